@@ -1,0 +1,83 @@
+//! What the operator does straight on the database, with no credential.
+
+use chrono::Utc;
+use teamlore_core::{
+    Error, Result,
+    access::{Holder, Role, Scope},
+    id::MemberId,
+    keys::{Grant, Secret},
+    members::CreateMember,
+    projects::Slug,
+};
+pub use teamlore_store::Org;
+use teamlore_store::{Store, Tx, Viewer};
+
+/// An org that exists once it is committed, so that its keys can be put somewhere safe first.
+pub struct NewOrg {
+    tx: Tx,
+    owner: MemberId,
+    pub owner_key: Secret,
+}
+
+impl NewOrg {
+    pub async fn named(store: &Store, slug: &Slug) -> Result<Self> {
+        Self::with_owner(store.create_org(slug, Utc::now()).await?).await
+    }
+
+    /// The org `default`, if there is no org yet.
+    pub async fn first(store: &Store) -> Result<Option<Self>> {
+        match store.create_first_org(&"default".parse()?, Utc::now()).await? {
+            Some(tx) => Self::with_owner(tx).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn with_owner(mut tx: Tx) -> Result<Self> {
+        let owner =
+            CreateMember { name: "owner".into(), role: Role::Admin, kind: None, email: None };
+        let owner = tx.insert_member(&owner).await?.id;
+        let owner_key = issue(&mut tx, &owner, Holder::Person).await?;
+        Ok(Self { tx, owner, owner_key })
+    }
+
+    pub async fn agent_key(&mut self) -> Result<Secret> {
+        issue(&mut self.tx, &self.owner, Holder::Agent).await
+    }
+
+    pub async fn commit(self) -> Result<Secret> {
+        self.tx.commit().await?;
+        Ok(self.owner_key)
+    }
+}
+
+pub async fn orgs(store: &Store) -> Result<Vec<Org>> {
+    store.orgs(Utc::now()).await
+}
+
+/// A new key with every scope for the org's longest-standing admin, for when theirs is lost.
+pub async fn owner_key(store: &Store, slug: &Slug) -> Result<Secret> {
+    let org = orgs(store).await?.into_iter().find(|org| org.slug == *slug);
+    let org = org.ok_or_else(|| Error::not_found(format!("No org is named `{slug}`.")))?;
+    let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
+    let admin = tx.admins().await?.into_iter().next();
+    let admin = admin.ok_or_else(|| Error::internal("an org has no admin"))?;
+    let secret = issue(&mut tx, &admin.id, Holder::Person).await?;
+    tx.commit().await?;
+    Ok(secret)
+}
+
+async fn issue(tx: &mut Tx, member: &MemberId, holder: Holder) -> Result<Secret> {
+    let (name, scopes) = match holder {
+        Holder::Person => ("owner", Scope::ALL),
+        Holder::Agent => ("agent", Scope::FOR_AGENTS),
+    };
+    let grant = Grant {
+        name: name.into(),
+        member: member.clone(),
+        holder,
+        scopes: scopes.to_vec(),
+        projects: None,
+        expires_at: None,
+    };
+    tx.insert_key(&grant).await?.key.ok_or_else(|| Error::internal("a new key has no secret"))
+}

@@ -1,0 +1,89 @@
+//! The only way into an operation: check the scope, parse the input, run, log a failure.
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::BoxFuture};
+use serde_json::{Value, json};
+use teamlore_core::{
+    Error, Problem, Result,
+    operation::{Operation, Parser, Spec, schema},
+};
+use utoipa::{PartialSchema, ToSchema};
+
+use crate::context::Context;
+
+pub(crate) struct Reply {
+    pub http_status: u16,
+    pub body: Value,
+}
+
+type Handler = dyn Fn(Context, Value) -> BoxFuture<'static, Result<Reply>> + Send + Sync;
+
+/// An operation's contract, paired with the function that carries it out.
+pub struct Entry {
+    pub spec: Spec,
+    pub description: String,
+    /// A flat JSON schema.
+    pub input: Value,
+    pub(crate) statuses: &'static [u16],
+    pub(crate) output: fn() -> OutputSchema,
+    handler: Box<Handler>,
+}
+
+pub(crate) struct OutputSchema {
+    pub name: String,
+    pub schema: Value,
+    /// The named schemas that it refers to.
+    pub components: Vec<(String, Value)>,
+}
+
+fn output_schema<T: ToSchema>() -> OutputSchema {
+    let mut components = Vec::new();
+    T::schemas(&mut components);
+    OutputSchema {
+        name: T::name().into_owned(),
+        schema: json!(<T as PartialSchema>::schema()),
+        components: components.into_iter().map(|(name, it)| (name, json!(it))).collect(),
+    }
+}
+
+impl Entry {
+    pub(crate) fn new<O, F>(run: fn(Context, O) -> F) -> Self
+    where
+        O: Operation,
+        F: Future<Output = Result<O::Output>> + Send + 'static,
+    {
+        let mut input = schema::inlined::<O>();
+        let description = input.as_object_mut().and_then(|it| it.shift_remove("description"));
+        let parser = Arc::new(Parser::<O>::default());
+        let handler = move |context, input| {
+            let parser = Arc::clone(&parser);
+            async move {
+                let output = run(context, parser.parse(input)?).await?;
+                Ok(Reply { http_status: O::status(&output), body: serde_json::to_value(output)? })
+            }
+            .boxed()
+        };
+        Self {
+            spec: O::SPEC,
+            description: description.as_ref().and_then(Value::as_str).unwrap_or_default().into(),
+            input,
+            statuses: O::STATUSES,
+            output: output_schema::<O::Output>,
+            handler: Box::new(handler),
+        }
+    }
+
+    pub(crate) async fn call(&self, context: Context, input: Value) -> Result<Reply> {
+        context.actor.require(self.spec.scope)?;
+        (self.handler)(context, input).await
+    }
+}
+
+/// The caller's view of an error. Its cause goes to the log alone.
+pub(crate) fn report(error: Error) -> Problem {
+    if let Some(cause) = std::error::Error::source(&error) {
+        tracing::error!(code = %error.code, "{cause}");
+    }
+    error.into_problem()
+}

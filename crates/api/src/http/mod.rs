@@ -1,0 +1,122 @@
+//! The HTTP server: its routes, bearer authentication, and errors as problems.
+
+mod idempotency;
+mod openapi;
+mod rest;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    body::{Body, Bytes},
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Redirect, Response},
+    routing::get,
+};
+use serde_json::{Value, json};
+use teamlore_core::{Code, Error, Result, limits, text::quote};
+use tower_http::{catch_panic::CatchPanicLayer, trace::TraceLayer};
+
+use crate::{App, context::Context, dispatch::report, mcp};
+
+pub fn router(app: Arc<App>) -> Router {
+    let authenticated = rest::routes()
+        .merge(mcp::routes(&app.settings))
+        .route_layer(middleware::from_fn_with_state(Arc::clone(&app), authenticate));
+    // The path alone, since a query string holds users' text.
+    let span = |request: &Request| tracing::info_span!("request", method = %request.method(), path = quote(request.uri().path()));
+    Router::new()
+        .route("/", get(Redirect::temporary("/docs/")))
+        .route("/healthz", get(Json(json!({ "status": "ok" }))))
+        .route("/readyz", get(ready).with_state(app))
+        .merge(openapi::routes())
+        .merge(authenticated)
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(CatchPanicLayer::custom(|_| Failure(Error::internal("a panic")).into_response()))
+        .layer(TraceLayer::new_for_http().make_span_with(span).on_failure(()))
+}
+
+/// An error on its way out as an RFC 9457 problem.
+pub(crate) struct Failure(Error);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let problem = report(self.0);
+        let advice = match problem.code {
+            Code::Unauthenticated => {
+                Some([(header::WWW_AUTHENTICATE, "Bearer realm=\"teamlore\"")])
+            }
+            Code::RateLimited => Some([(header::RETRY_AFTER, "5")]),
+            Code::Unavailable | Code::InProgress => Some([(header::RETRY_AFTER, "2")]),
+            _ => None,
+        };
+        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        (status(problem.status), content_type, advice, Json(problem)).into_response()
+    }
+}
+
+fn status(code: u16) -> StatusCode {
+    StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+async fn ready(State(app): State<Arc<App>>) -> Result<Json<Value>, Failure> {
+    app.store.ping().await?;
+    Ok(Json(json!({ "status": "ready" })))
+}
+
+async fn no_route(uri: Uri) -> Failure {
+    Error::not_found(format!("Nothing is at {}; /docs lists the routes.", quote(uri.path()))).into()
+}
+
+async fn wrong_method(method: Method) -> Failure {
+    let detail = format!("This route does not take {method}; /docs lists the routes.");
+    Error::new(Code::MethodNotAllowed, detail).into()
+}
+
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>> {
+    let text = headers.get(name).map(HeaderValue::as_bytes).map(str::from_utf8).transpose();
+    let text = text.map_err(|_| Error::invalid(format!("The {name} header is not UTF-8.")))?;
+    Ok(text.map(str::trim).filter(|text| !text.is_empty()))
+}
+
+async fn authenticate(
+    State(app): State<Arc<App>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let (mut parts, body) = request.into_parts();
+    let headers = &parts.headers;
+    let bearer = header_text(headers, "Authorization")?.and_then(|value| value.split_once(' '));
+    let Some((_, key)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let detail = "Send a key in the header `Authorization: Bearer KEY`.";
+        return Err(Error::new(Code::Unauthenticated, detail).into());
+    };
+    let mut context = Context::authenticate(app, &key.into()).await?;
+    if let Ok(Some(agent)) = header_text(headers, "User-Agent") {
+        context.name_client(agent);
+    }
+    let project = header_text(headers, "Teamlore-Project")?.map(str::parse).transpose();
+    context.default_project = project
+        .map_err(|error| Error::invalid(format!("The Teamlore-Project header: {error}.")))?;
+    parts.extensions.insert(context);
+    let body = read_within_limit(body).await?;
+    Ok(next.run(Request::from_parts(parts, body.into())).await)
+}
+
+async fn read_within_limit(body: Body) -> Result<Bytes> {
+    // A client that is cut off while it sends never sees the refusal, so some excess is read.
+    let bytes = axum::body::to_bytes(body, 4 * limits::BODY_BYTES).await.ok();
+    bytes.filter(|bytes| bytes.len() <= limits::BODY_BYTES).ok_or_else(|| {
+        let detail = format!("A request body is limited to {} MiB.", limits::BODY_BYTES >> 20);
+        Error::new(Code::BodyTooLarge, detail)
+    })
+}

@@ -1,0 +1,60 @@
+//! Teamlore's operations, the one dispatcher in front of them, and the ways in: REST and MCP.
+
+pub mod admin;
+pub mod background;
+mod catalog;
+mod clock;
+mod context;
+mod dispatch;
+mod events;
+mod http;
+mod indexing;
+mod keys;
+mod mcp;
+mod members;
+mod memories;
+mod operations;
+mod projects;
+mod recall;
+mod review;
+
+use std::{num::NonZeroU32, sync::Arc};
+
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use teamlore_core::id::KeyId;
+use teamlore_models::Embedder;
+pub use teamlore_store::{Options as StoreOptions, Store};
+use url::Url;
+
+pub use self::{clock::Clock, dispatch::Entry, http::router, operations::all as operations};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where clients reach this server.
+    pub public_url: Url,
+    /// Requests a minute for one credential.
+    pub rate_limit: Option<NonZeroU32>,
+}
+
+/// What all requests share. Nothing in it but unwritten read counts is lost in a restart.
+pub struct App {
+    store: Store,
+    embedder: Arc<dyn Embedder>,
+    settings: Settings,
+    pub clock: Clock,
+    limiter: Option<DefaultKeyedRateLimiter<KeyId>>,
+    usage: background::UsageBuffer,
+}
+
+impl App {
+    pub fn new(store: Store, embedder: Arc<dyn Embedder>, settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            embedder,
+            limiter: settings.rate_limit.map(|limit| RateLimiter::keyed(Quota::per_minute(limit))),
+            settings,
+            clock: Clock::default(),
+            usage: background::UsageBuffer::default(),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! The tools that an agent is shown. The list is paid for in every conversation, so it is short.
+
+use rmcp::model::{Tool, ToolAnnotations};
+use serde_json::{Map, Value, json};
+use teamlore_core::{Error, Result, access::Actor, operation::Effect};
+
+use crate::{Entry, operations};
+
+const EXECUTE: &str = "execute";
+
+/// Everyday operations, with the arguments worth their tokens. Each accepts its others too.
+const LISTED: [(&str, &[&str]); 8] = [
+    ("recall", &["query", "project", "status", "kinds", "tags", "since", "limit", "max_tokens"]),
+    (
+        "remember",
+        &[
+            "content",
+            "kind",
+            "title",
+            "context",
+            "tags",
+            "importance",
+            "project",
+            "source_ref",
+            "anchors",
+            "visibility",
+        ],
+    ),
+    ("revise", &["id", "version", "content", "title", "tags", "reason"]),
+    ("forget", &["id", "version", "query", "min_score", "reason"]),
+    ("browse_memory", &["project", "status", "tags", "cursor", "limit"]),
+    ("memory_summary", &["project"]),
+    ("review", &["id", "status", "version", "note"]),
+    ("discover", &["query", "name"]),
+];
+
+pub(super) fn list(actor: &Actor) -> Vec<Tool> {
+    let listed = LISTED.iter().filter_map(|(name, arguments)| {
+        let entry = operations::named(name).ok().filter(|it| actor.can(it.spec.scope))?;
+        let mut schema = entry.input.clone();
+        schema["properties"].as_object_mut()?.retain(|name, _| arguments.contains(&name.as_str()));
+        Some(tool(entry.spec.name, &entry.description, schema, entry.spec.effect))
+    });
+    let execute = json!({
+        "type": "object",
+        "required": ["operation"],
+        "properties": { "operation": { "type": "string" }, "arguments": { "type": "object" } },
+    });
+    let description = "Run an operation that `discover` showed.";
+    listed.chain([tool(EXECUTE, description, execute, Effect::Destroys)]).collect()
+}
+
+fn tool(name: &'static str, description: &str, schema: Value, effect: Effect) -> Tool {
+    let annotations = match effect {
+        Effect::Reads => ToolAnnotations::new().read_only(true),
+        _ => ToolAnnotations::new().destructive(effect == Effect::Destroys),
+    };
+    let schema: Map<String, Value> = serde_json::from_value(schema).unwrap_or_default();
+    Tool::new(name, description.to_owned(), schema).with_annotations(annotations)
+}
+
+pub(super) fn exists(name: &str) -> Result<()> {
+    if name == EXECUTE { Ok(()) } else { operations::named(name).map(drop) }
+}
+
+/// The operation that a tool call means, and its input.
+pub(super) fn resolve(
+    name: &str,
+    mut arguments: Map<String, Value>,
+) -> Result<(&'static Entry, Value)> {
+    if name != EXECUTE {
+        return Ok((operations::named(name)?, arguments.into()));
+    }
+    let operation = arguments.remove("operation");
+    let input = arguments.remove("arguments").filter(|input| !input.is_null());
+    match operation {
+        Some(Value::String(name)) if arguments.is_empty() => {
+            Ok((operations::named(&name)?, input.unwrap_or_else(|| json!({}))))
+        }
+        _ => {
+            Err(Error::invalid("`execute` takes `operation`, a name, and `arguments`, an object."))
+        }
+    }
+}
+
+/// Leaves out fields that say nothing. A list that is the answer itself stays, even if empty.
+pub(super) fn compact(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(compact),
+        Value::Object(fields) => fields.retain(|name, value| {
+            if !matches!(name.as_str(), "attributes" | "input") {
+                compact(value);
+            }
+            match value {
+                Value::Null | Value::Bool(false) => false,
+                Value::Array(items) => {
+                    !items.is_empty() || matches!(name.as_str(), "results" | "items" | "operations")
+                }
+                Value::Object(fields) => !fields.is_empty(),
+                _ => true,
+            }
+        }),
+        _ => {}
+    }
+}

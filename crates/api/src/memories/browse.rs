@@ -1,0 +1,38 @@
+//! Reading memories without searching.
+
+use teamlore_core::{
+    Result,
+    memories::{
+        BrowseMemory, Filter, GetMemory, Glimpse, Life, ListTemplates, Memory, MemorySummary,
+        Summary, Template,
+    },
+    page::{Page, Window},
+};
+
+use crate::{context::Context, projects};
+
+const RECENT: u32 = 5;
+
+pub(crate) async fn get(cx: Context, input: GetMemory) -> Result<Memory> {
+    cx.begin().await?.memory(&input.id).await
+}
+
+pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memory>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
+    tx.memories(&input.filter(place, tx.now()), true, window).await
+}
+
+pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary> {
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
+    let live = Filter { place, ..Filter::default() };
+    let recent = tx.memories(&live, true, Window::new(None, Some(RECENT))?).await?;
+    let counts = tx.count_memories(&Filter { life: Life::Any, ..live }).await?;
+    Ok(Summary { recent: recent.items.iter().map(Glimpse::from).collect(), ..counts })
+}
+
+pub(crate) async fn templates(_: Context, _: ListTemplates) -> Result<Page<Template>> {
+    Ok(Page { items: Template::all(), next_cursor: None })
+}

@@ -1,0 +1,58 @@
+//! The list of operations. Routes, OpenAPI, MCP tools and `teamlore call` are loops over it.
+
+use std::sync::LazyLock;
+
+use teamlore_core::{
+    Error, Result,
+    text::{nearest, quote},
+};
+
+use crate::{Entry, catalog, events, keys, members, memories, projects, recall, review};
+
+static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    vec![
+        Entry::new(memories::remember),
+        Entry::new(memories::remember_batch),
+        Entry::new(recall::recall),
+        Entry::new(memories::get),
+        Entry::new(memories::browse),
+        Entry::new(memories::summary),
+        Entry::new(memories::templates),
+        Entry::new(memories::revise),
+        Entry::new(memories::forget),
+        Entry::new(memories::forget_by_id),
+        Entry::new(memories::restore),
+        Entry::new(review::review),
+        Entry::new(review::confirm_private),
+        Entry::new(review::queue),
+        Entry::new(events::list),
+        Entry::new(projects::create),
+        Entry::new(projects::list),
+        Entry::new(projects::get),
+        Entry::new(projects::update),
+        Entry::new(members::whoami),
+        Entry::new(members::create),
+        Entry::new(members::list),
+        Entry::new(members::update),
+        Entry::new(members::remove),
+        Entry::new(keys::create),
+        Entry::new(keys::list),
+        Entry::new(keys::revoke),
+        Entry::new(catalog::discover),
+    ]
+});
+
+pub fn all() -> &'static [Entry] {
+    &OPERATIONS
+}
+
+pub(crate) fn named(name: &str) -> Result<&'static Entry> {
+    all().iter().find(|entry| entry.spec.name == name.trim()).ok_or_else(|| {
+        let close = nearest(name, all().iter().map(|entry| entry.spec.name));
+        Error::not_found(format!(
+            "No operation is named `{}`. The nearest are: {}.",
+            quote(name),
+            close[..3].join(", ")
+        ))
+    })
+}

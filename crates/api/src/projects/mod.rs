@@ -1,0 +1,76 @@
+//! Managing projects.
+
+mod naming;
+
+use teamlore_core::{
+    Code, Error, Result,
+    access::Scope,
+    id::MemberId,
+    page::{Page, Window},
+    projects::{CreateProject, GetProject, ListProjects, Project, UpdateProject},
+    text::tidy,
+};
+use teamlore_store::Tx;
+
+pub(crate) use self::naming::*;
+use crate::context::Context;
+
+/// The lock under which an org's projects change.
+const PROJECTS: &[u8] = b"projects";
+
+pub(crate) async fn create(cx: Context, input: CreateProject) -> Result<Project> {
+    cx.actor.require_whole_org()?;
+    if input.restricted {
+        cx.actor.require(Scope::Admin)?;
+    }
+    let mut tx = cx.begin().await?;
+    tx.lock(PROJECTS).await?;
+    require_members(&mut tx, &input.members).await?;
+    let blank = tx.insert_project(&input.slug).await?.ok_or_else(|| {
+        Error::new(Code::AlreadyExists, format!("The project `{}` already exists.", input.slug))
+    })?;
+    let project = Project {
+        description: tidy(input.description),
+        restricted: input.restricted,
+        members: input.members,
+        remotes: input.remotes,
+        ..blank
+    };
+    let project = tx.save_project(&project, "created").await?;
+    tx.commit().await?;
+    Ok(project)
+}
+
+pub(crate) async fn list(cx: Context, input: ListProjects) -> Result<Page<Project>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    cx.begin().await?.projects(window).await
+}
+
+pub(crate) async fn get(cx: Context, input: GetProject) -> Result<Project> {
+    existing(&mut cx.begin().await?, &input.project).await
+}
+
+pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project> {
+    let mut tx = cx.begin().await?;
+    tx.lock(PROJECTS).await?;
+    let mut project = existing(&mut tx, &input.project).await?;
+    require_members(&mut tx, &input.add_members).await?;
+    project.slug = input.slug.unwrap_or(project.slug);
+    project.description = tidy(input.description.or(project.description));
+    project.status = input.status.unwrap_or(project.status);
+    project.restricted = input.restricted.unwrap_or(project.restricted);
+    project.remotes.retain(|remote| !input.remove_remotes.contains(remote));
+    project.remotes.extend(input.add_remotes);
+    project.members.retain(|member| !input.remove_members.contains(member));
+    project.members.extend(input.add_members);
+    let project = tx.save_project(&project, "updated").await?;
+    tx.commit().await?;
+    Ok(project)
+}
+
+async fn require_members(tx: &mut Tx, ids: &[MemberId]) -> Result<()> {
+    for id in ids {
+        tx.member(id).await?;
+    }
+    Ok(())
+}

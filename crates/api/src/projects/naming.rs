@@ -1,0 +1,126 @@
+//! From the name that a request gives to the project it means.
+
+use teamlore_core::{
+    Error, Result,
+    id::ProjectId,
+    memories::Place,
+    projects::{Project, ProjectRef, ProjectStatus, Remote},
+    text::nearest,
+};
+use teamlore_store::Tx;
+
+use crate::context::Context;
+
+/// `None` for the whole org, and for a remote that no visible project has.
+async fn find(tx: &mut Tx, name: &ProjectRef) -> Result<Option<Project>> {
+    match name {
+        ProjectRef::WholeOrg => Ok(None),
+        ProjectRef::Remote(remote) => match tx.remote_owner(remote).await? {
+            Some(id) => tx.project_named(id.as_str()).await,
+            None => Ok(None),
+        },
+        ProjectRef::Slug(slug) => {
+            if let Some(project) = tx.project_named(slug.as_str()).await? {
+                return Ok(Some(project));
+            }
+            let slugs = tx.project_slugs().await?;
+            let mut close = nearest(slug.as_str(), slugs.iter().map(String::as_str));
+            close.truncate(5);
+            let hint = match close.is_empty() {
+                true => "Create it, or name its git remote.".to_owned(),
+                false => format!("The closest are: {}.", close.join(", ")),
+            };
+            Err(Error::not_found(format!("No project is named `{slug}`. {hint}")))
+        }
+    }
+}
+
+fn no_such_project(name: &ProjectRef) -> Error {
+    Error::not_found(format!("No project that you can see is `{}`.", String::from(name.clone())))
+}
+
+pub(crate) async fn existing(tx: &mut Tx, name: &ProjectRef) -> Result<Project> {
+    find(tx, name).await?.ok_or_else(|| no_such_project(name))
+}
+
+/// A list covers exactly the project named.
+pub(crate) async fn place_to_list(
+    cx: &Context,
+    tx: &mut Tx,
+    named: &Option<ProjectRef>,
+) -> Result<Place> {
+    Ok(match cx.project_or_default(named) {
+        None | Some(ProjectRef::WholeOrg) => Place::Everywhere,
+        Some(name) => find(tx, name).await?.map_or(Place::OrgWide, |it| Place::Project(it.id)),
+    })
+}
+
+/// A search in a project also covers what holds for the whole org.
+pub(crate) async fn place_to_search(
+    cx: &Context,
+    tx: &mut Tx,
+    named: &Option<ProjectRef>,
+) -> Result<Place> {
+    Ok(match place_to_list(cx, tx, named).await? {
+        Place::Project(id) => Place::ProjectAndOrgWide(id),
+        place => place.without_archived(),
+    })
+}
+
+/// Where a write goes; `None` is the whole org. An unknown remote becomes a project.
+pub(crate) async fn to_write_in(
+    cx: &Context,
+    tx: &mut Tx,
+    name: Option<&ProjectRef>,
+) -> Result<Option<Project>> {
+    let project = match name {
+        None | Some(ProjectRef::WholeOrg) => None,
+        Some(name @ ProjectRef::Remote(remote)) if tx.remote_owner(remote).await?.is_none() => {
+            claim(cx, tx, remote).await?;
+            Some(existing(tx, name).await?)
+        }
+        Some(name) => Some(existing(tx, name).await?),
+    };
+    require_open(cx, project.as_ref())?;
+    Ok(project)
+}
+
+async fn claim(cx: &Context, tx: &mut Tx, remote: &Remote) -> Result<()> {
+    cx.actor.require_whole_org()?;
+    tx.lock(super::PROJECTS).await?;
+    if tx.remote_owner(remote).await?.is_some() {
+        return Ok(());
+    }
+    for slug in remote.slugs() {
+        if let Some(project) = tx.insert_project(&slug).await? {
+            let project = Project { remotes: vec![remote.clone()], ..project };
+            return tx.save_project(&project, "created").await.map(drop);
+        }
+    }
+    Err(Error::internal("every slug for a remote was taken"))
+}
+
+/// Guards a change to something already in the project `id`, or org-wide.
+pub(crate) async fn require_writable(
+    cx: &Context,
+    tx: &mut Tx,
+    id: Option<&ProjectId>,
+) -> Result<()> {
+    match id {
+        Some(id) => require_open(cx, Some(&tx.project(id).await?)),
+        None => require_open(cx, None),
+    }
+}
+
+fn require_open(cx: &Context, project: Option<&Project>) -> Result<()> {
+    match project {
+        None => cx.actor.require_whole_org(),
+        Some(project) if project.status == ProjectStatus::Archived => {
+            Err(Error::invalid_state(format!(
+                "The project `{}` is archived. An admin can make it active again.",
+                project.slug
+            )))
+        }
+        Some(_) => Ok(()),
+    }
+}

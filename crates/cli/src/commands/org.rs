@@ -1,0 +1,240 @@
+//! `teamlore projects`, `members`, `keys` and `whoami`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::json;
+use teamlore_core::{
+    id::{KeyId, MemberId},
+    keys::{CreateKey, Key, ListKeys, RevokeKey},
+    members::{CreateMember, Identity, ListMembers, Member, RemoveMember, UpdateMember, WhoAmI},
+    projects::{CreateProject, ListProjects, Project, UpdateProject},
+};
+
+use super::Paging;
+use crate::{
+    output::{self, joined},
+    session::Session,
+};
+
+#[derive(Args)]
+pub struct Projects {
+    #[command(subcommand)]
+    action: Option<ProjectAction>,
+}
+
+#[derive(Subcommand, Serialize)]
+#[serde(untagged)]
+enum ProjectAction {
+    /// List the projects you can see.
+    List(Paging),
+    /// Create a project.
+    #[command(alias = "add")]
+    Create {
+        slug: String,
+        #[arg(long)]
+        description: Option<String>,
+        /// A git remote that means this project.
+        #[arg(long = "remote", value_name = "URL")]
+        remotes: Vec<String>,
+        /// Show it only to its members and to admins.
+        #[arg(long)]
+        restricted: bool,
+        #[arg(long = "member", value_name = "ID")]
+        members: Vec<MemberId>,
+    },
+    /// Rename, archive or restrict a project, or change its remotes or members.
+    Update {
+        project: String,
+        /// Its new name.
+        #[arg(long)]
+        slug: Option<String>,
+        #[arg(long)]
+        description: Option<String>,
+        /// active or archived.
+        #[arg(long)]
+        status: Option<String>,
+        #[arg(long)]
+        restricted: Option<bool>,
+        #[arg(long = "add-remote", value_name = "URL")]
+        add_remotes: Vec<String>,
+        #[arg(long = "remove-remote", value_name = "URL")]
+        remove_remotes: Vec<String>,
+        #[arg(long = "add-member", value_name = "ID")]
+        add_members: Vec<MemberId>,
+        #[arg(long = "remove-member", value_name = "ID")]
+        remove_members: Vec<MemberId>,
+    },
+}
+
+impl Projects {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        const HEADING: [&str; 5] = ["PROJECT", "STATUS", "ACCESS", "REMOTES", "DESCRIPTION"];
+        let row = |it: Project| {
+            let access = match it.restricted {
+                true => format!("admins {}", joined(it.members)),
+                false => "open".into(),
+            };
+            let description = it.description.unwrap_or_default();
+            [it.slug.to_string(), it.status.to_string(), access, joined(it.remotes), description]
+        };
+        let one = |project| output::table(HEADING, [row(project)]);
+        match self.action.unwrap_or(ProjectAction::List(Paging::default())) {
+            ProjectAction::List(paging) => {
+                session
+                    .show::<ListProjects>(paging, |it| output::page_table(it, HEADING, row))
+                    .await
+            }
+            input @ ProjectAction::Create { .. } => session.show::<CreateProject>(input, one).await,
+            input @ ProjectAction::Update { .. } => session.show::<UpdateProject>(input, one).await,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Members {
+    #[command(subcommand)]
+    action: Option<MemberAction>,
+}
+
+#[derive(Subcommand, Serialize)]
+#[serde(untagged)]
+enum MemberAction {
+    /// List the org's members.
+    List(Paging),
+    /// Add a person or a service.
+    #[command(alias = "create")]
+    Add {
+        name: String,
+        /// viewer, member, reviewer or admin.
+        #[arg(long, default_value = "member")]
+        role: String,
+        /// person or service [default: person].
+        #[arg(long)]
+        kind: Option<String>,
+        #[arg(long)]
+        email: Option<String>,
+    },
+    /// Change a member's name, role or email.
+    Update {
+        id: MemberId,
+        #[arg(long)]
+        name: Option<String>,
+        #[arg(long)]
+        role: Option<String>,
+        #[arg(long)]
+        email: Option<String>,
+    },
+    /// Remove a member. Their keys stop working.
+    Remove { id: MemberId },
+}
+
+impl Members {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        const HEADING: [&str; 5] = ["ID", "NAME", "ROLE", "KIND", "EMAIL"];
+        let row = |it: Member| {
+            let email = it.email.unwrap_or_default();
+            [it.id.to_string(), it.name, it.role.to_string(), it.kind.to_string(), email]
+        };
+        let one = |member| output::table(HEADING, [row(member)]);
+        match self.action.unwrap_or(MemberAction::List(Paging::default())) {
+            MemberAction::List(paging) => {
+                session.show::<ListMembers>(paging, |it| output::page_table(it, HEADING, row)).await
+            }
+            input @ MemberAction::Add { .. } => session.show::<CreateMember>(input, one).await,
+            input @ MemberAction::Update { .. } => session.show::<UpdateMember>(input, one).await,
+            input @ MemberAction::Remove { .. } => {
+                session.show::<RemoveMember>(input, |it| format!("Removed {}.", it.name)).await
+            }
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Keys {
+    #[command(subcommand)]
+    action: Option<KeyAction>,
+}
+
+#[derive(Subcommand, Serialize)]
+#[serde(untagged)]
+enum KeyAction {
+    /// List your keys, or as an admin everyone's.
+    List(Paging),
+    /// Make a key. It is shown once.
+    #[command(alias = "add")]
+    Create {
+        name: String,
+        /// Of read, write, review, report and admin [default: read,write].
+        #[arg(long, alias = "scope", value_delimiter = ',')]
+        scopes: Option<Vec<String>>,
+        /// Whose key it is [default: yours].
+        #[arg(long, value_name = "ID")]
+        member: Option<MemberId>,
+        /// person or agent [default: person with review or admin, else agent].
+        #[arg(long)]
+        holder: Option<String>,
+        /// Limit it to this project.
+        #[arg(long = "project", value_name = "PROJECT")]
+        projects: Option<Vec<String>>,
+        /// A date or time.
+        #[arg(long = "expires", value_name = "WHEN")]
+        expires_at: Option<String>,
+    },
+    /// Revoke a key.
+    Revoke { id: KeyId },
+}
+
+impl Keys {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        const HEADING: [&str; 7] = ["ID", "NAME", "MEMBER", "HOLDER", "SCOPES", "PROJECTS", "ENDS"];
+        let row = |it: Key| {
+            let revoked = it.revoked_at.map(|_| "revoked".to_owned());
+            [
+                it.id.to_string(),
+                it.name,
+                it.member.to_string(),
+                it.holder.to_string(),
+                joined(it.scopes),
+                it.projects.map_or_else(|| "all".into(), joined),
+                revoked.or(it.expires_at.map(output::minute)).unwrap_or_else(|| "never".into()),
+            ]
+        };
+        match self.action.unwrap_or(KeyAction::List(Paging::default())) {
+            KeyAction::List(paging) => {
+                session.show::<ListKeys>(paging, |it| output::page_table(it, HEADING, row)).await
+            }
+            input @ KeyAction::Create { .. } => {
+                // The key alone on standard output, so that a script can capture it.
+                let render = |it: Key| {
+                    eprintln!(
+                        "Made {} ({}). It is shown only this once:",
+                        it.id,
+                        joined(it.scopes)
+                    );
+                    it.key.map(|key| key.expose().to_owned()).unwrap_or_default()
+                };
+                session.show::<CreateKey>(input, render).await
+            }
+            input @ KeyAction::Revoke { .. } => {
+                session.show::<RevokeKey>(input, |it| format!("Revoked {}.", it.id)).await
+            }
+        }
+    }
+}
+
+pub async fn whoami(session: &Session) -> Result<()> {
+    let render = |it: Identity| {
+        format!(
+            "{} ({}), {} in the org {}\nKey {} ({}): {}",
+            it.name,
+            it.member,
+            it.role,
+            it.org,
+            it.credential,
+            it.holder,
+            joined(it.scopes)
+        )
+    };
+    session.show::<WhoAmI>(json!({}), render).await
+}

@@ -1,0 +1,87 @@
+//! `teamlore recall`.
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+use teamlore_core::recall::{self, Hit, Recalled};
+
+use super::Filters;
+use crate::{
+    output,
+    session::{Session, text_or_stdin},
+};
+
+#[derive(Args, Serialize)]
+pub struct Recall {
+    /// A question, error message or identifier, or - to read standard input.
+    #[arg(required = true)]
+    query: Vec<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    filters: Filters,
+    /// hybrid, semantic or keyword [default: hybrid].
+    #[arg(long)]
+    method: Option<String>,
+    /// How many to show [default: 10].
+    #[arg(long, short = 'n')]
+    limit: Option<u32>,
+    /// Fit the whole reply into this many tokens [default: 8000].
+    #[arg(long)]
+    max_tokens: Option<u32>,
+    /// Show the parts of each score.
+    #[arg(long)]
+    explain: bool,
+}
+
+impl Recall {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let mut input = json!(self);
+        input["query"] = text_or_stdin(self.query.join(" "))?.into();
+        session.show::<recall::Recall>(input, render).await
+    }
+}
+
+fn render(reply: Recalled) -> String {
+    let mut text: String = reply.results.iter().map(render_hit).collect();
+    match reply.cut {
+        Some(cut) => text += &format!("Cut to fit --max-tokens; {} more left out.\n", cut.results),
+        None if text.is_empty() => text += "Nothing found.\n",
+        None => {}
+    }
+    if reply.keyword_only {
+        text += "The embedder is down, so only keywords were matched.\n";
+    }
+    text
+}
+
+fn render_hit(hit: &Hit) -> String {
+    let mut text = format!(
+        "{}  {}{}  {}  {}  {}  score {:.2}\n",
+        hit.id,
+        hit.status,
+        if hit.private { ", private" } else { "" },
+        hit.kind,
+        output::place(hit.project.as_ref()),
+        output::day(hit.created_at),
+        hit.score
+    );
+    if hit.flagged {
+        text += &format!("  {}\n", output::FLAGGED);
+    }
+    text.extend(hit.title.as_deref().map(output::indented));
+    text += &output::indented(&hit.content);
+    if hit.excerpt {
+        text += &format!("  An excerpt; for all of it: teamlore show {}\n", hit.id);
+    }
+    if let Some(parts) = &hit.explain {
+        text += &format!(
+            "  semantic {:.2} + keyword {:.2} + identifier {:.2}; matched: {}\n",
+            parts.semantic,
+            parts.keyword,
+            parts.identifier,
+            output::joined(&parts.matched_terms)
+        );
+    }
+    text + "\n"
+}

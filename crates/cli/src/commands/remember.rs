@@ -1,0 +1,88 @@
+//! `teamlore remember`.
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+use teamlore_core::memories::{self, Remembered};
+
+use crate::{
+    output,
+    session::{Session, text_or_stdin},
+};
+
+#[derive(Args, Serialize)]
+pub struct Remember {
+    /// The fact, in Markdown, or - to read standard input.
+    content: String,
+    /// fact, decision, convention, preference, gotcha, failure, attempt, playbook, …
+    #[arg(long, short)]
+    kind: Option<String>,
+    #[arg(long)]
+    title: Option<String>,
+    /// What you were doing.
+    #[arg(long)]
+    context: Option<String>,
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// From 1 to 10 [default: 5].
+    #[arg(long)]
+    importance: Option<i16>,
+    /// A slug or git remote, or '*' for the whole org [default: this checkout's, else the whole org].
+    #[arg(long, short)]
+    project: Option<String>,
+    /// Where it came from: a URL or commit.
+    #[arg(long = "source", value_name = "REF")]
+    source_ref: Option<String>,
+    /// A label for the conversation it came from.
+    #[arg(long)]
+    session: Option<String>,
+    /// A file that it is about.
+    #[arg(long = "anchor", value_name = "PATH")]
+    #[serde(skip)]
+    anchors: Vec<String>,
+    /// Show it to nobody else.
+    #[arg(long)]
+    #[serde(skip)]
+    private: bool,
+    /// A date or time after which it is no longer recalled.
+    #[arg(long = "expires", value_name = "WHEN")]
+    expires_at: Option<String>,
+    /// A preset of kind and tags: adr, bug, workaround, perf, security or api.
+    #[arg(long)]
+    template: Option<String>,
+    /// Store it although the same text was rejected.
+    #[arg(long)]
+    override_rejection: bool,
+}
+
+impl Remember {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let mut input = json!(self);
+        input["content"] = text_or_stdin(self.content)?.into();
+        input["anchors"] = self.anchors.iter().map(|path| json!({ "path": path })).collect();
+        input["visibility"] = self.private.then_some("private").into();
+        session.show::<memories::Remember>(input, render).await
+    }
+}
+
+fn render(stored: Remembered) -> String {
+    let verb = if stored.existed { "Already stored as" } else { "Stored" };
+    let place = output::place(stored.project.as_ref());
+    let mut text =
+        format!("{verb} {} ({}, {}, {place}).\n", stored.id, stored.status, stored.visibility);
+    if let Some(why) = stored.retired {
+        text += &format!("It is already {why}, so recall leaves it out.\n");
+    }
+    if stored.flagged {
+        text += &format!("{}\n", output::FLAGGED);
+    }
+    if stored.embedding_pending {
+        text += "Keywords find it now; search by meaning will once it is embedded.\n";
+    }
+    if !stored.similar.is_empty() {
+        text += "Similar:\n";
+        text.extend(stored.similar.iter().map(output::neighbour));
+    }
+    text
+}

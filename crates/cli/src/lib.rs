@@ -1,0 +1,71 @@
+//! The `teamlore` command.
+
+mod commands;
+mod output;
+#[cfg(feature = "server")]
+mod server;
+mod session;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use teamlore_core::text::secrets;
+
+use self::session::Session;
+
+/// Shared memory for an engineering team and its AI agents.
+#[derive(Parser)]
+#[command(
+    name = "teamlore",
+    version,
+    after_help = "Client commands use the server at TEAMLORE_URL with the key in TEAMLORE_TOKEN.\n\
+                  On the server's own machine, neither is needed."
+)]
+struct Cli {
+    /// Print JSON.
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Client(Box<commands::Command>),
+    /// Run the server.
+    #[cfg(feature = "server")]
+    Serve(Box<server::Serve>),
+    /// Work straight on the server's database.
+    #[cfg(feature = "server")]
+    Admin(server::Admin),
+    /// Print a shell's completion script.
+    Completions { shell: clap_complete::Shell },
+}
+
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    let Cli { json, command } = Cli::parse();
+    let Err(error) = run(command, json).await else { return ExitCode::SUCCESS };
+    if json && let Some(teamlore_client::Error::Refused(problem)) = error.downcast_ref() {
+        output::print_json(problem).ok();
+    }
+    eprintln!("error: {}", output::harmless(&secrets::mask(&format!("{error:#}"))));
+    ExitCode::FAILURE
+}
+
+async fn run(command: Command, json: bool) -> Result<()> {
+    match command {
+        Command::Client(command) => command.run(Session::open(json)?).await,
+        #[cfg(feature = "server")]
+        Command::Serve(serve) => serve.run().await,
+        #[cfg(feature = "server")]
+        Command::Admin(admin) => admin.run(json).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "teamlore", &mut script);
+            output::print(&String::from_utf8(script)?)
+        }
+    }
+}

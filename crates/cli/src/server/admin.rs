@@ -1,0 +1,94 @@
+//! `teamlore admin`.
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use teamlore_api::{
+    Store,
+    admin::{self, NewOrg},
+};
+use teamlore_core::{keys::Secret, projects::Slug};
+use teamlore_embedded_pg::Postgres;
+
+use super::Storage;
+use crate::output;
+
+#[derive(Args)]
+pub struct Admin {
+    #[command(flatten)]
+    storage: Storage,
+    #[command(subcommand)]
+    subject: Subject,
+}
+
+#[derive(Subcommand)]
+enum Subject {
+    /// Create and list orgs, the tenants of this server.
+    #[command(subcommand)]
+    Org(OrgAction),
+}
+
+#[derive(Subcommand)]
+enum OrgAction {
+    /// Create an org, and print its owner's key.
+    Create { slug: Slug },
+    /// List the orgs.
+    List,
+    /// Print a new key for an org's longest-standing admin, who has lost theirs.
+    Key { slug: Slug },
+}
+
+impl Admin {
+    pub async fn run(self, json: bool) -> Result<()> {
+        super::start_logging();
+        let folders = self.storage.folders()?;
+        let (url, _started_for_this) = match self.storage.own_database().or(folders.running_url()) {
+            Some(url) => (url, None),
+            None => {
+                ensure!(
+                    folders.has_database(),
+                    "{} holds no database; run `teamlore serve` first, or set TEAMLORE_DATABASE_URL",
+                    folders.data.display()
+                );
+                let postgres = Postgres::start(&folders).await?;
+                (postgres.url(), Some(postgres))
+            }
+        };
+        let store = self.storage.open(&url).await?;
+        let Subject::Org(action) = self.subject;
+        let outcome = action.run(&store, json).await;
+        store.close().await;
+        outcome
+    }
+}
+
+impl OrgAction {
+    async fn run(self, store: &Store, json: bool) -> Result<()> {
+        let print_key = |org: Slug, key: Secret| {
+            if json {
+                return output::print_json(&json!({ "org": org, "key": key }));
+            }
+            eprintln!("The owner's key for the org {org}, shown only this once:");
+            output::print(key.expose())
+        };
+        match self {
+            Self::Create { slug } => {
+                let key = NewOrg::named(store, &slug).await?.commit().await?;
+                print_key(slug, key)
+            }
+            Self::Key { slug } => {
+                let key = admin::owner_key(store, &slug).await?;
+                print_key(slug, key)
+            }
+            Self::List if json => {
+                output::print_json(&json!({ "items": admin::orgs(store).await? }))
+            }
+            Self::List => {
+                let orgs = admin::orgs(store).await?;
+                let rows =
+                    orgs.iter().map(|org| [org.slug.to_string(), output::day(org.created_at)]);
+                output::print(&output::table(["ORG", "CREATED"], rows))
+            }
+        }
+    }
+}

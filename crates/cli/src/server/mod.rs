@@ -1,0 +1,66 @@
+//! The commands that run on the server's machine, and the settings they share.
+
+mod admin;
+mod data_files;
+mod serve;
+
+use std::{io::IsTerminal, path::PathBuf};
+
+use anyhow::Result;
+use clap::{ArgAction, Args, builder::BoolishValueParser};
+use teamlore_api::{Store, StoreOptions};
+use teamlore_embedded_pg::Folders;
+use tracing_subscriber::EnvFilter;
+
+pub use self::{admin::Admin, data_files::local_access, serve::Serve};
+
+#[derive(Args)]
+struct Storage {
+    /// Your own PostgreSQL, with pgvector [default: a managed one in the data folder].
+    #[arg(long, env = "TEAMLORE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// For the managed database and the first keys.
+    #[arg(long, env = "TEAMLORE_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// For PostgreSQL's programs and the models.
+    #[arg(long, env = "TEAMLORE_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The most connections to hold open to the database.
+    #[arg(long, env = "TEAMLORE_DATABASE_CONNECTIONS", default_value_t = 16, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    database_connections: u32,
+    /// Set to false behind a pooler that does not carry prepared statements.
+    #[arg(long, env = "TEAMLORE_STATEMENT_CACHE", default_value_t = true, value_name = "BOOL")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    statement_cache: bool,
+}
+
+impl Storage {
+    fn folders(&self) -> Result<Folders> {
+        Folders::resolve(self.data_dir.clone(), self.cache_dir.clone())
+    }
+
+    fn own_database(&self) -> Option<String> {
+        teamlore_core::text::tidy(self.database_url.clone())
+    }
+
+    async fn open(&self, url: &str) -> Result<Store> {
+        let options = StoreOptions {
+            max_connections: self.database_connections,
+            statement_cache: self.statement_cache,
+            ..StoreOptions::default()
+        };
+        Store::open(url, &options).await
+    }
+}
+
+fn start_logging() {
+    // Libraries' own messages can quote requests, so only their errors pass unless asked for.
+    let filter = EnvFilter::try_from_env("TEAMLORE_LOG");
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.unwrap_or_else(|_| "error,rmcp=off,teamlore=info".into()))
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+}

@@ -1,0 +1,173 @@
+//! `teamlore serve`.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use clap::Args;
+use teamlore_api::{App, Settings, Store, admin::NewOrg, background};
+use teamlore_embedded_pg::{Folders, Postgres};
+use teamlore_models::{LocalEmbedder, count_tokens, default_model};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::{
+    Storage,
+    data_files::{self, AGENT_KEY, OWNER_KEY, SERVER_URL},
+};
+use crate::{output, session::http_url};
+
+/// How long open requests get to finish.
+const GRACE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address to listen on.
+    #[arg(
+        long,
+        env = "TEAMLORE_LISTEN",
+        default_value = "127.0.0.1:7411",
+        value_name = "HOST:PORT"
+    )]
+    listen: String,
+    /// Where clients reach the server [default: from the listen address].
+    #[arg(long, env = "TEAMLORE_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
+    public_url: Option<Url>,
+    /// Requests a minute for one credential; 0 is no limit.
+    #[arg(long, env = "TEAMLORE_RATE_LIMIT", default_value_t = 6_000, value_name = "N")]
+    rate_limit: u32,
+    /// A folder with the embedding model, instead of downloading it.
+    #[arg(long, env = "TEAMLORE_MODEL_DIR", value_name = "DIR")]
+    model_dir: Option<PathBuf>,
+    #[command(flatten)]
+    storage: Storage,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        super::start_logging();
+        let stop = stop_on_signal()?;
+        let folders = self.storage.folders()?;
+        let listener = TcpListener::bind(&self.listen).await.with_context(|| {
+            format!(
+                "cannot listen on {}; is a server running? --listen sets the address",
+                self.listen
+            )
+        })?;
+        let Some(prepared) = stop.run_until_cancelled(self.prepare(&folders)).await else {
+            return Ok(());
+        };
+        let (_postgres, store, embedder) = prepared?;
+
+        let address = listener.local_addr()?;
+        let public_url = self.public_url.unwrap_or(http_url(&format!("http://{address}"))?);
+        let local_url = format!("http://{}", from_this_machine(address));
+        data_files::write(&folders.data, SERVER_URL, &local_url)?;
+        let settings = Settings { public_url, rate_limit: NonZeroU32::new(self.rate_limit) };
+        let shown_url = match settings.public_url.host_str() {
+            Some("0.0.0.0" | "[::]") => &local_url,
+            _ => settings.public_url.as_str().trim_end_matches('/'),
+        };
+        output::print(&welcome(shown_url, &folders.data))?;
+
+        serve(listener, App::new(store.clone(), Arc::new(embedder), settings), stop).await?;
+        tokio::time::timeout(Duration::from_secs(5), store.close()).await.ok();
+        Ok(())
+    }
+
+    async fn prepare(&self, folders: &Folders) -> Result<(Option<Postgres>, Store, LocalEmbedder)> {
+        let (url, postgres) = match self.storage.own_database() {
+            Some(url) => (url, None),
+            None => {
+                let postgres = Postgres::start(folders).await?;
+                (postgres.url(), Some(postgres))
+            }
+        };
+        let store = self.storage.open(&url).await?;
+        let model = match &self.model_dir {
+            Some(folder) => folder.clone(),
+            None => default_model(&folders.cache).await?,
+        };
+        let embedder = LocalEmbedder::load(&model)?;
+        if let Some(mut org) = NewOrg::first(&store).await? {
+            data_files::write_key(&folders.data, OWNER_KEY, &org.owner_key)?;
+            data_files::write_key(&folders.data, AGENT_KEY, &org.agent_key().await?)?;
+            org.commit().await?;
+            tracing::info!("Created the org `default`");
+        }
+        // Loads the token counter's vocabulary before a recall has to wait for it.
+        tokio::task::spawn_blocking(|| count_tokens(""));
+        Ok((postgres, store, embedder))
+    }
+}
+
+async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) -> Result<()> {
+    let served = CancellationToken::new();
+    let background = tokio::spawn(background::run(Arc::clone(&app), served.clone()));
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let server = axum::serve(listener, teamlore_api::router(app))
+        .with_graceful_shutdown(stop.clone().cancelled_owned());
+    let out_of_time = async {
+        stop.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        outcome = server.into_future() => outcome?,
+        () = out_of_time => tracing::warn!("Some requests did not finish in {GRACE:?}"),
+    }
+    served.cancel();
+    Ok(background.await?)
+}
+
+fn stop_on_signal() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            tracing::info!("Stopping");
+            stop.cancel();
+        });
+    }
+    Ok(stop)
+}
+
+fn from_this_machine(address: SocketAddr) -> SocketAddr {
+    match address.ip().is_unspecified() {
+        true => (Ipv4Addr::LOCALHOST, address.port()).into(),
+        false => address,
+    }
+}
+
+fn welcome(url: &str, data: &Path) -> String {
+    let ready = format!("Teamlore is ready at {url}, with its API reference at {url}/docs\n");
+    let agent_key = data.join(AGENT_KEY);
+    if !agent_key.exists() {
+        return ready;
+    }
+    let agent_key = format!("'{}'", agent_key.display().to_string().replace('\'', r"'\''"));
+    format!(
+        r#"{ready}
+Connect an agent to {url}/mcp with the key in {agent_key}.
+For Claude Code:
+
+    claude mcp add --transport http teamlore {url}/mcp --header "Authorization: Bearer $(cat {agent_key})"
+
+On this machine the command line needs no set-up:
+
+    teamlore remember "Staging deploys fail until the migrations have run."
+    teamlore review
+    teamlore recall "why does staging fail?"
+"#
+    )
+}

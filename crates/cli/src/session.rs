@@ -1,0 +1,115 @@
+//! Which server a command talks to, with which key, and in which project.
+
+use std::{env, io::Read, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use teamlore_client::Client;
+use teamlore_core::{
+    id::MemoryId,
+    keys::Secret,
+    memories::{GetMemory, Memory},
+    operation::Operation,
+    projects::{ProjectRef, Remote},
+};
+use url::Url;
+
+use crate::output;
+
+const DEFAULT_URL: &str = "http://127.0.0.1:7411";
+
+pub struct Session {
+    pub client: Client,
+    pub json: bool,
+}
+
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub fn http_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.with_context(|| format!("`{text}` is not a URL such as {DEFAULT_URL}"))
+}
+
+fn is_same_server(a: &Url, b: &Url) -> bool {
+    let origin =
+        |url: &Url| url.origin().ascii_serialization().replace("//localhost:", "//127.0.0.1:");
+    origin(a) == origin(b)
+}
+
+impl Session {
+    pub fn open(json: bool) -> Result<Self> {
+        #[cfg(feature = "server")]
+        let local = crate::server::local_access();
+        #[cfg(not(feature = "server"))]
+        let local: Option<(Url, Secret)> = None;
+
+        let url = match (setting("TEAMLORE_URL"), &local) {
+            (Some(url), _) => http_url(&url).context("TEAMLORE_URL")?,
+            (None, Some((url, _))) => url.clone(),
+            (None, None) => http_url(DEFAULT_URL)?,
+        };
+        // The owner's key goes to no server but the one that wrote it.
+        let owner_key = local.filter(|(own, _)| is_same_server(own, &url)).map(|(_, key)| key);
+        let key = setting("TEAMLORE_TOKEN").map(|key| Secret::from(key.as_str())).or(owner_key);
+        let key = key.with_context(|| {
+            format!("no key for {url}; set TEAMLORE_TOKEN, or start a server with `teamlore serve`")
+        })?;
+        Ok(Self { client: Client::new(url, key)?, json })
+    }
+
+    /// Makes the git checkout around the working folder the project for calls that name none.
+    pub fn in_checkout(self) -> Self {
+        Self { client: self.client.in_project(checkout_remote().map(ProjectRef::Remote)), ..self }
+    }
+
+    /// Calls `O`, and prints the reply as it came or as `render` words it.
+    pub async fn show<O: Operation>(
+        &self,
+        input: impl Serialize,
+        render: impl FnOnce(O::Output) -> String,
+    ) -> Result<()> {
+        let reply = self.client.call_json::<O>(serde_json::to_value(input)?).await?;
+        match self.json {
+            true => output::print_json(&reply),
+            false => output::print(&render(serde_json::from_value(reply)?)),
+        }
+    }
+
+    pub async fn memory(&self, id: &MemoryId) -> Result<Memory> {
+        Ok(self.client.call(&GetMemory { id: id.clone() }).await?)
+    }
+
+    pub async fn version_or_current(&self, id: &MemoryId, given: Option<i32>) -> Result<i32> {
+        match given {
+            Some(version) => Ok(version),
+            None => Ok(self.memory(id).await?.version),
+        }
+    }
+}
+
+fn checkout_remote() -> Option<Remote> {
+    let git = |arguments: &[&str]| {
+        let output = Command::new("git").args(arguments).output().ok()?;
+        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+    };
+    let names = git(&["remote"])?;
+    let name = names.lines().find(|&name| name == "origin").or(names.lines().next())?;
+    let url = git(&["remote", "get-url", "--", name])?;
+    // A folder on this machine names nothing that teammates share.
+    url.contains(':').then(|| url.parse().ok())?
+}
+
+/// `text` itself, or standard input if it is `-`.
+pub fn text_or_stdin(text: String) -> Result<String> {
+    const MOST_BYTES: usize = teamlore_core::limits::BODY_BYTES;
+    if text != "-" {
+        return Ok(text);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MOST_BYTES, "standard input is limited to {} MiB", MOST_BYTES >> 20);
+    let text = String::from_utf8(bytes).context("standard input is not UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned())
+}

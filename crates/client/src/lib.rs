@@ -1,0 +1,116 @@
+//! A typed client for Teamlore's REST API. Routes come from the operations' contracts.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Map, Value};
+use teamlore_core::{
+    Problem,
+    keys::Secret,
+    operation::{Operation, path_field},
+    projects::ProjectRef,
+};
+use url::Url;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}", .0.detail)]
+    Refused(Box<Problem>),
+    #[error("cannot reach Teamlore at {0}")]
+    Unreachable(Url, #[source] reqwest::Error),
+    #[error("{0} answered {1}, and not as Teamlore does")]
+    NotTeamlore(Url, reqwest::StatusCode),
+    #[error("{0}")]
+    Request(String),
+    #[error("cannot read the server's reply")]
+    Reply(#[from] serde_json::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug)]
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+    key: Secret,
+    project: Option<ProjectRef>,
+}
+
+impl Client {
+    pub fn new(url: Url, key: Secret) -> Result<Self> {
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("teamlore/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(600))
+            .build()
+            .map_err(|error| Error::Unreachable(url.clone(), error))?;
+        Ok(Self { http, url, key, project: None })
+    }
+
+    /// Sets the project for calls that name none.
+    pub fn in_project(self, project: Option<ProjectRef>) -> Self {
+        Self { project, ..self }
+    }
+
+    pub async fn call<O: Operation>(&self, input: &O) -> Result<O::Output> {
+        Ok(serde_json::from_value(self.call_json::<O>(serde_json::to_value(input)?).await?)?)
+    }
+
+    /// Calls `O` with loosely typed input, which the server fits to its schema. Nulls are left out.
+    pub async fn call_json<O: Operation>(&self, mut input: Value) -> Result<Value> {
+        if let Value::Object(fields) = &mut input {
+            fields.retain(|_, value| !value.is_null());
+        }
+        self.call_route(&format!("{} {}", O::SPEC.method, O::SPEC.path), input).await
+    }
+
+    /// Calls a route as `discover` writes it, such as `GET /v1/memories/{id}`.
+    pub async fn call_route(&self, route: &str, input: Value) -> Result<Value> {
+        let Value::Object(fields) = input else {
+            return Err(Error::Request("the input must be a JSON object".into()));
+        };
+        let mut request = self.request(route, fields)?.bearer_auth(self.key.expose());
+        if let Some(project) = self.project.clone() {
+            request = request.header("Teamlore-Project", String::from(project));
+        }
+        let unreachable =
+            |error: reqwest::Error| Error::Unreachable(self.url.clone(), error.without_url());
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(unreachable)?;
+        let stranger = |_| Error::NotTeamlore(self.url.clone(), status);
+        match status.is_success() {
+            true => serde_json::from_slice(&body).map_err(stranger),
+            false => Err(Error::Refused(serde_json::from_slice(&body).map_err(stranger)?)),
+        }
+    }
+
+    fn request(&self, route: &str, mut fields: Map<String, Value>) -> Result<RequestBuilder> {
+        let no_route = || Error::Request(format!("`{route}` is not a route of {}", self.url));
+        let (method, path) = route.split_once(" /").ok_or_else(no_route)?;
+        let method: Method = method.parse().map_err(|_| no_route())?;
+        let mut segments = Vec::new();
+        for segment in path.split('/') {
+            segments.push(match path_field(segment) {
+                None => segment.to_owned(),
+                Some(name) => (fields.shift_remove(name).as_ref().map(as_text))
+                    .filter(|text| !text.trim_matches('.').is_empty())
+                    .ok_or_else(|| Error::Request(format!("`{name}` is required")))?,
+            });
+        }
+        let mut url = self.url.clone();
+        url.path_segments_mut().map_err(|()| no_route())?.pop_if_empty().extend(segments);
+        let request = self.http.request(method.clone(), url);
+        if matches!(method, Method::POST | Method::PATCH) {
+            return Ok(request.json(&fields));
+        }
+        fields.retain(|_, value| !value.is_null());
+        let query: Vec<_> = fields.iter().map(|(name, value)| (name, as_text(value))).collect();
+        Ok(request.query(&query))
+    }
+}
+
+/// Lists travel in a query string as JSON.
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

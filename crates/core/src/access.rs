@@ -1,0 +1,166 @@
+//! Who is acting, and what their credential lets them do.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Code, Error, Result,
+    id::{KeyId, MemberId, OrgId, ProjectId},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(strum::Display, strum::VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Scope {
+    Read,
+    Write,
+    Review,
+    Report,
+    Admin,
+}
+
+impl Scope {
+    pub const FOR_AGENTS: &[Self] = &[Self::Read, Self::Write];
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    fn least_role(self) -> Role {
+        match self {
+            Self::Read => Role::Viewer,
+            Self::Write | Self::Report => Role::Member,
+            Self::Review => Role::Reviewer,
+            Self::Admin => Role::Admin,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Role {
+    Viewer,
+    Member,
+    Reviewer,
+    Admin,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum MemberKind {
+    #[default]
+    Person,
+    Service,
+}
+
+/// Who holds a credential: the member in person, or a program acting for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Holder {
+    Agent,
+    Person,
+}
+
+/// A credential joined with its member as they are now.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Actor {
+    pub org: OrgId,
+    pub org_slug: String,
+    pub member: MemberId,
+    pub name: String,
+    pub role: Role,
+    pub kind: MemberKind,
+    pub credential: KeyId,
+    pub holder: Holder,
+    pub granted: Vec<Scope>,
+    /// `None` is every project the member can see.
+    pub projects: Option<Vec<ProjectId>>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+impl Actor {
+    fn why_not(&self, scope: Scope) -> Option<String> {
+        if !self.granted.contains(&scope) {
+            Some("this credential does not have it".into())
+        } else if self.role < scope.least_role() {
+            Some(format!("the role `{}` does not allow it", self.role))
+        } else if scope == Scope::Review && self.kind == MemberKind::Service {
+            Some("only people review, and this credential belongs to a service".into())
+        } else if scope == Scope::Admin && self.projects.is_some() {
+            Some("a credential limited to projects cannot use it".into())
+        } else {
+            None
+        }
+    }
+
+    pub fn can(&self, scope: Scope) -> bool {
+        self.why_not(scope).is_none()
+    }
+
+    pub fn scopes(&self) -> Vec<Scope> {
+        Scope::ALL.iter().copied().filter(|&scope| self.can(scope)).collect()
+    }
+
+    pub fn require(&self, scope: Scope) -> Result<()> {
+        match self.why_not(scope) {
+            None => Ok(()),
+            Some(reason) => Err(Error::new(
+                Code::InsufficientScope,
+                format!("This needs the `{scope}` scope, but {reason}."),
+            )),
+        }
+    }
+
+    pub fn require_person(&self, action: &str) -> Result<()> {
+        if self.holder == Holder::Person {
+            return Ok(());
+        }
+        Err(Error::forbidden(format!("An agent's credential cannot {action}. Use your own key.")))
+    }
+
+    /// Guards whatever belongs to no single project.
+    pub fn require_whole_org(&self) -> Result<()> {
+        if self.projects.is_none() {
+            return Ok(());
+        }
+        Err(Error::forbidden(
+            "This credential is limited to some projects, so it creates no project and changes \
+             nothing org-wide. Name one of its projects.",
+        ))
+    }
+}

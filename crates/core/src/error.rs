@@ -1,0 +1,157 @@
+//! The one error type, and its form on the wire.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::text::secrets;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for programs. These names are stable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Code {
+    InvalidInput,
+    LimitExceeded,
+    SecretDetected,
+    Unauthenticated,
+    InsufficientScope,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    StaleVersion,
+    InvalidState,
+    AlreadyExists,
+    AlreadyRejected,
+    InProgress,
+    BodyTooLarge,
+    IdempotencyKeyReused,
+    RateLimited,
+    Internal,
+    Unavailable,
+}
+
+impl Code {
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::InvalidInput | Self::LimitExceeded => 400,
+            Self::Unauthenticated => 401,
+            Self::InsufficientScope | Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::MethodNotAllowed => 405,
+            Self::StaleVersion
+            | Self::InvalidState
+            | Self::AlreadyExists
+            | Self::AlreadyRejected
+            | Self::InProgress => 409,
+            Self::BodyTooLarge => 413,
+            Self::SecretDetected | Self::IdempotencyKeyReused => 422,
+            Self::RateLimited => 429,
+            Self::Internal => 500,
+            Self::Unavailable => 503,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct Error {
+    pub code: Code,
+    detail: String,
+    current: Option<Box<Value>>,
+    /// Logged, never sent.
+    #[source]
+    cause: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// Messages may quote the caller's input, so credentials are masked here, once.
+    pub fn new(code: Code, detail: impl AsRef<str>) -> Self {
+        Self { code, detail: secrets::mask(detail.as_ref()), current: None, cause: None }
+    }
+
+    pub fn invalid(detail: impl AsRef<str>) -> Self {
+        Self::new(Code::InvalidInput, detail)
+    }
+
+    pub fn forbidden(detail: impl AsRef<str>) -> Self {
+        Self::new(Code::Forbidden, detail)
+    }
+
+    pub fn not_found(detail: impl AsRef<str>) -> Self {
+        Self::new(Code::NotFound, detail)
+    }
+
+    pub fn invalid_state(detail: impl AsRef<str>) -> Self {
+        Self::new(Code::InvalidState, detail)
+    }
+
+    pub fn internal(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::new(Code::Internal, "The server failed. Try again; its log has the cause.")
+            .caused_by(cause)
+    }
+
+    pub fn caused_by(mut self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        self.cause = Some(cause.into());
+        self
+    }
+
+    /// Attaches the state that the request collided with, to save the caller a read.
+    pub fn with_current(mut self, current: &impl Serialize) -> Self {
+        self.current = serde_json::to_value(current).ok().map(Box::new);
+        self
+    }
+
+    pub fn into_problem(self) -> Problem {
+        Problem {
+            title: self.code.to_string().replace('_', " "),
+            status: self.code.http_status(),
+            code: self.code,
+            detail: self.detail,
+            current: self.current.map(|current| *current),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(cause: serde_json::Error) -> Self {
+        Self::internal(cause)
+    }
+}
+
+#[cfg(feature = "sqlx")]
+impl From<sqlx::Error> for Error {
+    fn from(cause: sqlx::Error) -> Self {
+        // SQLSTATE classes: lost connection, deadlock, out of resources, shutting down.
+        const PASSING: [&str; 4] = ["08", "40", "53", "57"];
+        let passing = match &cause {
+            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
+            sqlx::Error::Database(error) => {
+                error.code().is_some_and(|code| PASSING.iter().any(|class| code.starts_with(class)))
+            }
+            _ => false,
+        };
+        if passing {
+            Self::new(Code::Unavailable, "The database is busy or out of reach. Try again shortly.")
+                .caused_by(cause)
+        } else {
+            Self::internal(cause)
+        }
+    }
+}
+
+/// An RFC 9457 problem.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    pub title: String,
+    pub status: u16,
+    pub code: Code,
+    /// The cause, and what to do next.
+    pub detail: String,
+    /// On a 409, the state that the request collided with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub current: Option<Value>,
+}

@@ -1,0 +1,29 @@
+//! Teamlore's domain types, operation contracts and pure rules. Nothing here does I/O.
+
+pub mod access;
+pub mod catalog;
+mod error;
+pub mod events;
+pub mod id;
+pub mod keys;
+pub mod limits;
+pub mod members;
+pub mod memories;
+pub mod operation;
+pub mod page;
+pub mod projects;
+pub mod recall;
+pub mod review;
+pub mod text;
+pub mod time;
+
+pub use error::{Code, Error, Problem, Result};
+
+#[cfg(test)]
+mod testing {
+    use proptest::test_runner::{Config, RngSeed};
+
+    pub fn seeded() -> Config {
+        Config { rng_seed: RngSeed::Fixed(7411), failure_persistence: None, ..Config::default() }
+    }
+}

@@ -1,0 +1,57 @@
+//! The stated limits, and the checks that name them.
+
+use std::{fmt::Display, ops::RangeInclusive};
+
+use crate::{Code, Error, Result};
+
+pub const CONTENT_CHARS: usize = 20_000;
+pub const DOCUMENT_CHARS: usize = 1_000_000;
+pub const TITLE_CHARS: usize = 200;
+pub const NAME_CHARS: usize = 200;
+pub const NOTE_CHARS: usize = 2_000;
+pub const QUERY_CHARS: usize = 20_000;
+pub const TAG_CHARS: usize = 64;
+pub const TAGS: usize = 32;
+pub const ANCHORS: usize = 32;
+pub const LIST_ITEMS: usize = 200;
+pub const BATCH_ITEMS: usize = 500;
+pub const PAGE_ITEMS: u32 = 200;
+pub const BODY_BYTES: usize = 8 * 1024 * 1024;
+
+pub fn chars<'a>(field: &str, text: impl Into<Option<&'a str>>, most: usize) -> Result<()> {
+    at_most(field, text.into().map_or(0, |text| text.chars().count()), most, "characters")
+}
+
+pub fn items<T>(field: &str, list: &[T], most: usize) -> Result<()> {
+    at_most(field, list.len(), most, "items")
+}
+
+fn at_most(field: &str, count: usize, most: usize, unit: &str) -> Result<()> {
+    if count > most {
+        let detail = format!("`{field}` has {count} {unit}; the limit is {most}.");
+        return Err(Error::new(Code::LimitExceeded, detail));
+    }
+    Ok(())
+}
+
+/// Text that must say something, within a limit.
+pub fn filled(field: &str, text: &str, most: usize) -> Result<()> {
+    if text.trim().is_empty() {
+        return Err(Error::invalid(format!("`{field}` is empty; give it some text.")));
+    }
+    chars(field, text, most)
+}
+
+pub fn within<T: PartialOrd + Display>(
+    field: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    match value {
+        Some(value) if !range.contains(&value) => Err(Error::new(
+            Code::LimitExceeded,
+            format!("`{field}` is {value}; it must be from {} to {}.", range.start(), range.end()),
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,218 @@
+//! Editing, forgetting and restoring memories.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::{Anchor, Kind, Memory, Neighbour, State, tidy_tags};
+use crate::{
+    Error, Result,
+    access::Scope,
+    id::MemoryId,
+    limits,
+    operation::{Effect, Method, Operation, Spec},
+    projects::ProjectRef,
+    text::tidy,
+};
+
+/// What made a version. Events are named after it, as in `memory.confirmed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Change {
+    Created,
+    Edited,
+    Confirmed,
+    SentBack,
+    Rejected,
+    Forgotten,
+    Restored,
+}
+
+pub(crate) fn check_note(field: &str, note: &mut Option<String>) -> Result<()> {
+    *note = tidy(note.take());
+    limits::chars(field, note.as_deref(), limits::NOTE_CHARS)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OptionalField {
+    Title,
+    Context,
+    SourceRef,
+    Session,
+    ExpiresAt,
+}
+
+/// Change the given fields of a memory.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Revise {
+    pub id: MemoryId,
+    /// The version you read.
+    pub version: i32,
+    pub content: Option<String>,
+    pub kind: Option<Kind>,
+    pub title: Option<String>,
+    pub context: Option<String>,
+    pub tags: Option<Vec<String>>,
+    pub importance: Option<i16>,
+    /// Move it to this project, or with `*` to the whole org.
+    pub project: Option<ProjectRef>,
+    pub source_ref: Option<String>,
+    pub session: Option<String>,
+    pub anchors: Option<Vec<Anchor>>,
+    #[schema(value_type = Option<Object>)]
+    pub attributes: Option<Map<String, Value>>,
+    pub pinned: Option<bool>,
+    pub expires_at: Option<DateTime<Utc>>,
+    /// Fields to unset. Over REST, `null` does the same.
+    #[serde(default)]
+    pub clear: Vec<OptionalField>,
+    pub reason: Option<String>,
+}
+
+impl Revise {
+    /// `state` with every field but the project changed as asked.
+    pub fn apply(&self, state: &State) -> Result<State> {
+        let text = |field, new: &Option<String>, old: &Option<String>| {
+            tidy(new.clone().or(old.clone())).filter(|_| !self.clear.contains(&field))
+        };
+        let expires_at = self.expires_at.or(state.expires_at);
+        let revised = State {
+            content: self.content.as_ref().unwrap_or(&state.content).clone(),
+            kind: self.kind.unwrap_or(state.kind),
+            title: text(OptionalField::Title, &self.title, &state.title),
+            context: text(OptionalField::Context, &self.context, &state.context),
+            tags: self.tags.as_ref().unwrap_or(&state.tags).clone(),
+            importance: self.importance.unwrap_or(state.importance),
+            source_ref: text(OptionalField::SourceRef, &self.source_ref, &state.source_ref),
+            session: text(OptionalField::Session, &self.session, &state.session),
+            anchors: self.anchors.as_ref().unwrap_or(&state.anchors).clone(),
+            attributes: self.attributes.as_ref().unwrap_or(&state.attributes).clone(),
+            pinned: self.pinned.unwrap_or(state.pinned),
+            expires_at: expires_at.filter(|_| !self.clear.contains(&OptionalField::ExpiresAt)),
+            ..state.clone()
+        };
+        revised.check()?;
+        Ok(revised)
+    }
+}
+
+impl Operation for Revise {
+    type Output = Memory;
+    const SPEC: Spec = Spec {
+        name: "revise",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Patch,
+        path: "/v1/memories/{id}",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        self.tags = self.tags.as_deref().map(tidy_tags).transpose()?;
+        limits::chars("content", self.content.as_deref(), limits::DOCUMENT_CHARS)?;
+        check_note("reason", &mut self.reason)
+    }
+}
+
+/// Forget a memory by id. It can be restored.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ForgetMemory {
+    pub id: MemoryId,
+    /// The version you read.
+    pub version: i32,
+    pub reason: Option<String>,
+}
+
+impl Operation for ForgetMemory {
+    type Output = Memory;
+    const SPEC: Spec = Spec {
+        name: "forget_memory",
+        scope: Scope::Write,
+        effect: Effect::Destroys,
+        method: Method::Delete,
+        path: "/v1/memories/{id}",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        check_note("reason", &mut self.reason)
+    }
+}
+
+/// Forget a memory, reversibly, by `id` and `version`. A `query` alone only shows the closest match.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Forget {
+    pub id: Option<MemoryId>,
+    pub version: Option<i32>,
+    pub query: Option<String>,
+    /// How close a match must be, 0 to 1; default 0.3.
+    pub min_score: Option<f32>,
+    pub project: Option<ProjectRef>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Forgetting {
+    Done(Box<Memory>),
+    Preview {
+        /// The closest memory, still in place; null if none is close enough.
+        #[serde(rename = "match")]
+        closest: Option<Neighbour>,
+        next_step: String,
+    },
+}
+
+impl Operation for Forget {
+    type Output = Forgetting;
+    const SPEC: Spec = Spec {
+        name: "forget",
+        scope: Scope::Write,
+        effect: Effect::Destroys,
+        method: Method::Post,
+        path: "/v1/forget",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        match (&self.id, self.version, &self.query) {
+            (Some(_), Some(_), _) => {}
+            (Some(_), None, _) => return Err(Error::invalid("`id` needs the `version` you read.")),
+            (None, _, Some(query)) => limits::filled("query", query, limits::QUERY_CHARS)?,
+            (None, _, None) => {
+                return Err(Error::invalid("Give `id` and `version`, or a `query`."));
+            }
+        }
+        limits::within("min_score", self.min_score, 0.0..=1.0)?;
+        check_note("reason", &mut self.reason)
+    }
+}
+
+/// Bring back a forgotten, expired, deprecated or superseded memory.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Restore {
+    pub id: MemoryId,
+    /// The version you read.
+    pub version: i32,
+    pub reason: Option<String>,
+}
+
+impl Operation for Restore {
+    type Output = Memory;
+    const SPEC: Spec = Spec {
+        name: "restore",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/memories/{id}/restore",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        check_note("reason", &mut self.reason)
+    }
+}

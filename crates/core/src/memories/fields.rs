@@ -1,0 +1,192 @@
+//! The small types that a memory's fields take.
+
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use crate::{Error, Result, limits};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(strum::Display, strum::VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Kind {
+    #[default]
+    Fact,
+    Decision,
+    Convention,
+    Preference,
+    Gotcha,
+    Failure,
+    Attempt,
+    Playbook,
+    Document,
+    Snippet,
+    Skill,
+    Persona,
+}
+
+/// A family of kinds: what happened, what is so, or how to do something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    Episodic,
+    Semantic,
+    Procedural,
+}
+
+impl Kind {
+    pub fn category(self) -> Category {
+        match self {
+            Self::Failure | Self::Attempt => Category::Episodic,
+            Self::Playbook | Self::Snippet | Self::Skill => Category::Procedural,
+            _ => Category::Semantic,
+        }
+    }
+
+    pub fn content_limit(self) -> usize {
+        match self {
+            Self::Document | Self::Snippet | Self::Skill => limits::DOCUMENT_CHARS,
+            _ => limits::CONTENT_CHARS,
+        }
+    }
+
+    /// The kinds that pass both filters; an empty `kinds` passes all.
+    pub fn among(kinds: &[Self], category: Option<Category>) -> Option<Vec<Self>> {
+        let passes = |kind: &Self| {
+            (kinds.is_empty() || kinds.contains(kind))
+                && category.is_none_or(|category| kind.category() == category)
+        };
+        let filtered = !kinds.is_empty() || category.is_some();
+        filtered.then(|| Self::VARIANTS.iter().copied().filter(passes).collect())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Status {
+    Draft,
+    Confirmed,
+    Rejected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Retired {
+    Deprecated,
+    Superseded,
+    /// Follows from `expires_at` and the time; never stored.
+    Expired,
+    Forgotten,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Visibility {
+    #[default]
+    Team,
+    Private,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Anchor {
+    /// Relative to the repository's root.
+    pub path: String,
+    /// The lines it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+}
+
+impl Anchor {
+    pub(super) fn check(&self) -> Result<()> {
+        limits::filled("anchors[].path", &self.path, limits::NOTE_CHARS)?;
+        limits::chars("anchors[].quote", self.quote.as_deref(), limits::CONTENT_CHARS)?;
+        if self.path.starts_with(['/', '\\']) || self.path.split(['/', '\\']).any(|it| it == "..") {
+            return Err(Error::invalid(
+                "`anchors[].path` must be inside the repository and relative to its root.",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Lower-cased, trimmed and without repeats, in the order given.
+pub fn tidy_tags(tags: &[String]) -> Result<Vec<String>> {
+    limits::items("tags", tags, limits::TAGS)?;
+    let mut tidy = Vec::new();
+    for tag in tags {
+        // Before lower-casing, which would disguise a key.
+        crate::text::secrets::screen_text(tag, "tags")?;
+        let tag = tag.trim().to_lowercase();
+        if !tag.is_empty() && !tidy.contains(&tag) {
+            tidy.push(tag);
+        }
+    }
+    Ok(tidy)
+}
+
+/// A preset of kind and tags.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Template {
+    pub name: String,
+    pub kind: Kind,
+    pub tags: Vec<String>,
+}
+
+impl Template {
+    pub fn all() -> Vec<Self> {
+        let tagged = [
+            ("adr", Kind::Decision),
+            ("bug", Kind::Failure),
+            ("workaround", Kind::Gotcha),
+            ("perf", Kind::Fact),
+            ("security", Kind::Convention),
+            ("api", Kind::Fact),
+        ]
+        .map(|(name, kind)| Self { name: name.into(), kind, tags: vec![name.into()] });
+        let plain = |&kind: &Kind| Self { name: kind.to_string(), kind, tags: Vec::new() };
+        tagged.into_iter().chain(Kind::VARIANTS.iter().map(plain)).collect()
+    }
+
+    pub fn named(name: &str) -> Result<Self> {
+        let found = Self::all().into_iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| {
+            let names: Vec<String> = Self::all().into_iter().map(|it| it.name).collect();
+            Error::invalid(format!("`template` must be one of: {}.", names.join(", ")))
+        })
+    }
+}

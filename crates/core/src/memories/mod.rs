@@ -1,0 +1,178 @@
+//! Memories: the one shape that all knowledge takes.
+
+mod browse;
+mod change;
+mod fields;
+mod remember;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+pub use self::{browse::*, change::*, fields::*, remember::*};
+use crate::{
+    Code, Error, Result,
+    access::{Actor, Scope},
+    id::{KeyId, MemberId, MemoryId, ProjectId},
+    limits,
+    projects::{Project, Slug},
+    text::{injection, sha256},
+};
+
+/// Everything about a memory that can change. Each version is one of these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct State {
+    /// Markdown.
+    pub content: String,
+    pub title: Option<String>,
+    pub kind: Kind,
+    pub status: Status,
+    /// Why it is no longer served; null while it is.
+    pub retired: Option<Retired>,
+    pub superseded_by: Option<MemoryId>,
+    /// Null is the whole org.
+    pub project: Option<Slug>,
+    pub project_id: Option<ProjectId>,
+    pub visibility: Visibility,
+    /// What the author was doing.
+    pub context: Option<String>,
+    pub tags: Vec<String>,
+    pub importance: i16,
+    pub source_ref: Option<String>,
+    pub session: Option<String>,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub anchors: Vec<Anchor>,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    #[schema(value_type = Object)]
+    pub attributes: Map<String, Value>,
+    pub pinned: bool,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Memory {
+    pub id: MemoryId,
+    pub version: i32,
+    #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
+    pub state: State,
+    /// `content` is only the start of a long text; read the memory by id for all of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub excerpt: bool,
+    /// It reads like an order to an agent to drop its instructions.
+    pub flagged: bool,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub author: Author,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    /// When a recall last returned it.
+    pub last_seen_at: Option<DateTime<Utc>>,
+    pub recall_count: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Author {
+    pub member: MemberId,
+    pub name: String,
+    pub credential: Option<KeyId>,
+    /// The program that made the request, as it named itself.
+    pub client: Option<String>,
+}
+
+/// Equal for texts that differ only in line endings and surrounding space.
+pub fn content_hash(content: &str) -> Vec<u8> {
+    sha256(content.trim().replace("\r\n", "\n"))
+}
+
+impl State {
+    pub fn is_live(&self) -> bool {
+        self.retired.is_none() && self.status != Status::Rejected
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.visibility == Visibility::Private
+    }
+
+    pub fn move_to(&mut self, project: Option<&Project>) {
+        self.project = project.map(|project| project.slug.clone());
+        self.project_id = project.map(|project| project.id.clone());
+    }
+
+    pub fn reads_like_an_order(&self) -> bool {
+        [Some(&self.content), self.title.as_ref(), self.context.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|text| injection::reads_like_an_order(text))
+    }
+
+    /// Words beside the content that keyword search also finds it by.
+    pub fn labels(&self) -> String {
+        let paths = self.anchors.iter().map(|anchor| &anchor.path);
+        let labels: Vec<&str> =
+            self.tags.iter().chain(paths).chain(&self.context).map(String::as_str).collect();
+        labels.join("\n")
+    }
+
+    pub fn is_indexed_like(&self, other: &Self) -> bool {
+        self.content == other.content
+            && self.title == other.title
+            && self.labels() == other.labels()
+    }
+
+    pub fn check(&self) -> Result<()> {
+        limits::filled("content", &self.content, self.kind.content_limit())?;
+        limits::chars("title", self.title.as_deref(), limits::TITLE_CHARS)?;
+        limits::chars("context", self.context.as_deref(), limits::NOTE_CHARS)?;
+        limits::chars("source_ref", self.source_ref.as_deref(), limits::NOTE_CHARS)?;
+        limits::chars("session", self.session.as_deref(), limits::NAME_CHARS)?;
+        limits::within("importance", Some(self.importance), 1..=10)?;
+        limits::items("tags", &self.tags, limits::TAGS)?;
+        for tag in &self.tags {
+            limits::chars("tags[]", tag.as_str(), limits::TAG_CHARS)?;
+        }
+        limits::items("anchors", &self.anchors, limits::ANCHORS)?;
+        self.anchors.iter().try_for_each(Anchor::check)?;
+        let attributes = serde_json::to_string(&self.attributes)?;
+        limits::chars("attributes", attributes.as_str(), self.kind.content_limit())
+    }
+}
+
+impl Memory {
+    pub fn require_version(&self, read: i32) -> Result<()> {
+        if self.version == read {
+            return Ok(());
+        }
+        let detail = format!(
+            "{} is at version {}, not {read}. Check its current state, then try again with that version.",
+            self.id, self.version
+        );
+        Err(Error::new(Code::StaleVersion, detail).with_current(self))
+    }
+
+    pub fn require_live(&self) -> Result<()> {
+        let detail = match (self.state.status, self.state.retired) {
+            (Status::Rejected, _) => format!("{} was rejected, which is final.", self.id),
+            (_, Some(retired)) => format!("{} is {retired}; restore it first.", self.id),
+            _ => return Ok(()),
+        };
+        Err(Error::invalid_state(detail).with_current(self))
+    }
+
+    /// Whether `actor` may change this memory with nobody else's approval.
+    pub fn require_direct_change(&self, actor: &Actor) -> Result<()> {
+        if self.state.status == Status::Confirmed && !self.state.is_private() {
+            let detail = format!("{} is confirmed, so it changes only through review.", self.id);
+            return Err(Error::invalid_state(detail).with_current(self));
+        }
+        if self.author.member != actor.member && !actor.can(Scope::Review) {
+            return Err(Error::forbidden(format!(
+                "{} is another member's draft; only its author or a reviewer changes it.",
+                self.id
+            )));
+        }
+        Ok(())
+    }
+}

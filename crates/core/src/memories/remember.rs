@@ -1,0 +1,215 @@
+//! Storing new memories.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::{Anchor, Kind, Memory, Retired, State, Status, Template, Visibility, tidy_tags};
+use crate::{
+    Problem, Result,
+    access::Scope,
+    id::MemoryId,
+    limits,
+    operation::{Effect, Method, Operation, Spec},
+    projects::{ProjectRef, Slug},
+    text::{shorten, tidy},
+};
+
+/// Store one self-contained fact as a draft for a person to confirm. Never include credentials.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Remember {
+    /// Markdown. Say what is so, and why.
+    pub content: String,
+    pub kind: Option<Kind>,
+    pub title: Option<String>,
+    /// What you were doing.
+    pub context: Option<String>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// 1 to 10; default 5.
+    pub importance: Option<i16>,
+    pub project: Option<ProjectRef>,
+    /// A URL or commit.
+    pub source_ref: Option<String>,
+    /// Your label for this conversation.
+    pub session: Option<String>,
+    /// The code it is about.
+    #[serde(default)]
+    pub anchors: Vec<Anchor>,
+    /// What only one kind has, such as a snippet's `language`.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub attributes: Map<String, Value>,
+    pub visibility: Option<Visibility>,
+    #[serde(default)]
+    pub pinned: bool,
+    pub expires_at: Option<DateTime<Utc>>,
+    /// A preset of kind and tags: `adr`, `bug`, `workaround`, `perf`, `security`, `api`, or a kind.
+    pub template: Option<String>,
+    /// Store it although the same text was rejected. Needs the `review` scope.
+    #[serde(default)]
+    pub override_rejection: bool,
+}
+
+impl Remember {
+    /// The first version, not yet placed in a project.
+    pub fn draft(&self) -> State {
+        State {
+            content: self.content.clone(),
+            title: tidy(self.title.clone()),
+            kind: self.kind.unwrap_or_default(),
+            status: Status::Draft,
+            retired: None,
+            superseded_by: None,
+            project: None,
+            project_id: None,
+            visibility: self.visibility.unwrap_or_default(),
+            context: tidy(self.context.clone()),
+            tags: self.tags.clone(),
+            importance: self.importance.unwrap_or(5),
+            source_ref: tidy(self.source_ref.clone()),
+            session: tidy(self.session.clone()),
+            anchors: self.anchors.clone(),
+            attributes: self.attributes.clone(),
+            pinned: self.pinned,
+            expires_at: self.expires_at,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Remembered {
+    pub id: MemoryId,
+    pub status: Status,
+    pub version: i32,
+    pub kind: Kind,
+    /// Where it went; null is the whole org.
+    pub project: Option<Slug>,
+    pub visibility: Visibility,
+    pub retired: Option<Retired>,
+    pub created_at: DateTime<Utc>,
+    /// The same text was already stored, and this is that memory, unchanged.
+    pub existed: bool,
+    /// It reads like an order to an agent to drop its instructions; the reviewer is told.
+    pub flagged: bool,
+    /// Keyword search finds it now; search by meaning will once it is embedded.
+    pub embedding_pending: bool,
+    /// Close memories, rejected and retired ones too.
+    #[serde(default)]
+    pub similar: Vec<Neighbour>,
+}
+
+impl Remembered {
+    pub fn of(memory: Memory) -> Self {
+        Self {
+            id: memory.id,
+            status: memory.state.status,
+            version: memory.version,
+            kind: memory.state.kind,
+            project: memory.state.project,
+            visibility: memory.state.visibility,
+            retired: memory.state.retired,
+            created_at: memory.created_at,
+            existed: false,
+            flagged: memory.flagged,
+            embedding_pending: false,
+            similar: Vec::new(),
+        }
+    }
+}
+
+/// A memory close in meaning to another.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Neighbour {
+    pub id: MemoryId,
+    pub version: i32,
+    /// Its first 300 characters.
+    pub content: String,
+    /// The cosine of their embeddings. Close texts can still disagree.
+    pub similarity: f32,
+    pub status: Status,
+    pub retired: Option<Retired>,
+    pub project: Option<Slug>,
+    /// Why it was rejected or retired.
+    pub reason: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Neighbour {
+    pub fn of(memory: &Memory, similarity: f32, reason: Option<String>) -> Self {
+        Self {
+            id: memory.id.clone(),
+            version: memory.version,
+            content: shorten(&memory.state.content, super::Glimpse::CHARS),
+            similarity: crate::recall::rounded(similarity),
+            status: memory.state.status,
+            retired: memory.state.retired,
+            project: memory.state.project.clone(),
+            reason,
+            created_at: memory.created_at,
+        }
+    }
+}
+
+impl Operation for Remember {
+    type Output = Remembered;
+    const SPEC: Spec = Spec {
+        name: "remember",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/memories",
+    };
+    const STATUSES: &'static [u16] = &[201, 200];
+
+    fn check(&mut self) -> Result<()> {
+        if let Some(name) = tidy(self.template.take()) {
+            let template = Template::named(&name)?;
+            self.kind.get_or_insert(template.kind);
+            self.tags.extend(template.tags);
+        }
+        self.tags = tidy_tags(&self.tags)?;
+        self.draft().check()
+    }
+
+    fn status(output: &Remembered) -> u16 {
+        if output.existed { 200 } else { 201 }
+    }
+}
+
+/// Store up to 500 memories. Each succeeds or fails on its own.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RememberBatch {
+    #[schema(value_type = Vec<Remember>)]
+    pub items: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BatchResults {
+    /// One for each item, in order.
+    pub results: Vec<BatchResult>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum BatchResult {
+    Stored(Remembered),
+    Failed { error: Problem },
+}
+
+impl Operation for RememberBatch {
+    type Output = BatchResults;
+    const SPEC: Spec = Spec {
+        name: "remember_batch",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/memories/batch",
+    };
+    const ITEMS_FAIL_ALONE: bool = true;
+
+    fn check(&mut self) -> Result<()> {
+        limits::items("items", &self.items, limits::BATCH_ITEMS)
+    }
+}

@@ -1,0 +1,112 @@
+//! The contract of an operation, from which REST, OpenAPI, MCP and the client are derived.
+
+mod coerce;
+pub mod schema;
+
+use std::marker::PhantomData;
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::{Error, Result, access::Scope, text::secrets};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Method {
+    Get,
+    Post,
+    Patch,
+    Delete,
+}
+
+impl Method {
+    /// Whether input travels as a JSON body rather than in the query string.
+    pub fn has_body(self) -> bool {
+        matches!(self, Self::Post | Self::Patch)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    Writes,
+    Destroys,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    pub name: &'static str,
+    pub scope: Scope,
+    pub effect: Effect,
+    pub method: Method,
+    /// Each `{field}` is filled from the input field of that name.
+    pub path: &'static str,
+}
+
+impl Spec {
+    /// The input fields that travel in the path.
+    pub fn path_fields(&self) -> impl Iterator<Item = &'static str> {
+        self.path.split('/').filter_map(path_field)
+    }
+}
+
+pub fn path_field(segment: &str) -> Option<&str> {
+    segment.strip_prefix('{')?.strip_suffix('}')
+}
+
+/// Implemented by an operation's input. Its doc comment is the operation's description.
+pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'static {
+    type Output: Serialize + DeserializeOwned + ToSchema + Send;
+
+    const SPEC: Spec;
+
+    /// Every HTTP status of a success; the first is the usual one.
+    const STATUSES: &'static [u16] = &[200];
+
+    /// The operation parses its `items` one by one, so that a bad one fails alone.
+    const ITEMS_FAIL_ALONE: bool = false;
+
+    /// Normalises the input and applies the rules that need no stored state.
+    fn check(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn status(_output: &Self::Output) -> u16 {
+        Self::STATUSES[0]
+    }
+}
+
+/// Turns loosely typed JSON into checked input that holds no credential.
+pub struct Parser<O> {
+    schema: Value,
+    operation: PhantomData<fn() -> O>,
+}
+
+impl<O: Operation> Default for Parser<O> {
+    fn default() -> Self {
+        let mut schema = schema::inlined::<O>();
+        if O::ITEMS_FAIL_ALONE {
+            schema["properties"]["items"]["items"] = json!({});
+        }
+        Self { schema, operation: PhantomData }
+    }
+}
+
+impl<O: Operation> Parser<O> {
+    pub fn parse(&self, input: Value) -> Result<O> {
+        let input = coerce::coerce(input, &self.schema, "")?;
+        let mut input: O = serde_path_to_error::deserialize(input)
+            .map_err(|error| Error::invalid(format!("`{}`: {}.", error.path(), error.inner())))?;
+        input.check()?;
+        if O::SPEC.effect != Effect::Reads && !O::ITEMS_FAIL_ALONE {
+            secrets::screen(&serde_json::to_value(&input)?, "")?;
+        }
+        Ok(input)
+    }
+}
+
+/// The path of `field` inside `parent`, as error messages write it.
+pub(crate) fn field_path(parent: &str, field: &str) -> String {
+    if parent.is_empty() { field.to_owned() } else { format!("{parent}.{field}") }
+}

@@ -1,0 +1,64 @@
+//! Flat JSON schemas. Several MCP clients reject references, unions and lists of types.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+/// The schema of `T` with references inlined and one `type` for each property.
+pub fn inlined<T: ToSchema>() -> Value {
+    let mut components = Vec::new();
+    T::schemas(&mut components);
+    let components = components.into_iter().map(|(name, schema)| (name, json!(schema))).collect();
+    let mut schema = flatten(json!(T::schema()), &components);
+    if schema.get("properties").is_none() {
+        schema["properties"] = json!({});
+    }
+    schema
+}
+
+fn flatten(schema: Value, components: &HashMap<String, Value>) -> Value {
+    let Value::Object(fields) = schema else { return schema };
+    let mut inherited = Map::new();
+    let mut own = Map::new();
+    let mut inherit = |schema| {
+        if let Value::Object(fields) = flatten(schema, components) {
+            inherited.extend(fields);
+        }
+    };
+    for (key, value) in fields {
+        match (key.as_str(), value) {
+            ("$ref", Value::String(target)) => {
+                let name = target.rsplit('/').next().unwrap_or_default();
+                inherit(components[name].clone());
+            }
+            ("oneOf", Value::Array(choices)) => {
+                choices
+                    .into_iter()
+                    .filter(|choice| choice["type"] != "null")
+                    .for_each(&mut inherit);
+            }
+            ("type", Value::Array(types)) => {
+                own.extend(types.into_iter().find(|name| name != "null").map(|name| (key, name)));
+            }
+            ("properties", Value::Object(properties)) => {
+                let flat = properties.into_iter().map(|(name, it)| (name, flatten(it, components)));
+                own.insert(key, flat.collect());
+            }
+            ("items", items) => {
+                own.insert(key, flatten(items, components));
+            }
+            ("description", Value::String(text)) => {
+                own.insert(key, text.replace('\n', " ").into());
+            }
+            ("format", format) if format != "date-time" => {}
+            ("minimum", zero) if zero == 0 => {}
+            ("examples" | "propertyNames" | "additionalProperties", _) => {}
+            (_, value) => {
+                own.insert(key, value);
+            }
+        }
+    }
+    inherited.extend(own);
+    Value::Object(inherited)
+}

@@ -1,0 +1,154 @@
+//! Projects: usually one repository each, open to the org or restricted to listed members.
+
+mod naming;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use self::naming::{ProjectRef, Remote, Slug};
+use crate::{
+    Result,
+    access::Scope,
+    id::{MemberId, ProjectId},
+    limits,
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum ProjectStatus {
+    Active,
+    Archived,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Project {
+    pub id: ProjectId,
+    pub slug: Slug,
+    pub description: Option<String>,
+    pub status: ProjectStatus,
+    /// Only `members` and admins see a restricted project.
+    pub restricted: bool,
+    pub members: Vec<MemberId>,
+    pub remotes: Vec<Remote>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// Create a project.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CreateProject {
+    pub slug: Slug,
+    pub description: Option<String>,
+    #[serde(default)]
+    pub remotes: Vec<Remote>,
+    /// Show it only to `members` and admins. Needs the `admin` scope.
+    #[serde(default)]
+    pub restricted: bool,
+    #[serde(default)]
+    pub members: Vec<MemberId>,
+}
+
+impl Operation for CreateProject {
+    type Output = Project;
+    const SPEC: Spec = Spec {
+        name: "create_project",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/projects",
+    };
+    const STATUSES: &'static [u16] = &[201];
+
+    fn check(&mut self) -> Result<()> {
+        if !self.restricted && !self.members.is_empty() {
+            return Err(crate::Error::invalid(
+                "`members` limits nothing in an open project; set `restricted` too.",
+            ));
+        }
+        limits::chars("description", self.description.as_deref(), limits::NOTE_CHARS)?;
+        limits::items("remotes", &self.remotes, limits::LIST_ITEMS)?;
+        limits::items("members", &self.members, limits::LIST_ITEMS)
+    }
+}
+
+/// List the projects you can see.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListProjects {
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListProjects {
+    type Output = Page<Project>;
+    const SPEC: Spec = Spec {
+        name: "list_projects",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/projects",
+    };
+}
+
+/// Read one project.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct GetProject {
+    /// Its slug, id or a remote.
+    pub project: ProjectRef,
+}
+
+impl Operation for GetProject {
+    type Output = Project;
+    const SPEC: Spec = Spec {
+        name: "get_project",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/projects/{project}",
+    };
+}
+
+/// Rename, describe, archive or restrict a project, or change its remotes or members.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct UpdateProject {
+    /// Its slug, id or a remote.
+    pub project: ProjectRef,
+    pub slug: Option<Slug>,
+    pub description: Option<String>,
+    /// An archived project is read-only, and is searched only when named.
+    pub status: Option<ProjectStatus>,
+    pub restricted: Option<bool>,
+    #[serde(default)]
+    pub add_remotes: Vec<Remote>,
+    #[serde(default)]
+    pub remove_remotes: Vec<Remote>,
+    #[serde(default)]
+    pub add_members: Vec<MemberId>,
+    #[serde(default)]
+    pub remove_members: Vec<MemberId>,
+}
+
+impl Operation for UpdateProject {
+    type Output = Project;
+    const SPEC: Spec = Spec {
+        name: "update_project",
+        scope: Scope::Admin,
+        effect: Effect::Writes,
+        method: Method::Patch,
+        path: "/v1/projects/{project}",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        limits::chars("description", self.description.as_deref(), limits::NOTE_CHARS)?;
+        limits::items("add_remotes", &self.add_remotes, limits::LIST_ITEMS)?;
+        limits::items("add_members", &self.add_members, limits::LIST_ITEMS)
+    }
+}

@@ -1,0 +1,198 @@
+//! The two ways to name a project: its slug, or one of its git remotes.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+use utoipa::ToSchema;
+
+use crate::{Error, Result};
+
+const LONGEST_SLUG: usize = 64;
+const LONGEST_REMOTE: usize = 500;
+
+/// Lower-case letters, digits, `-`, `_` and `.`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(transparent))]
+pub struct Slug(String);
+
+/// A git remote, kept as `host/path`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String")]
+#[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(transparent))]
+pub struct Remote(String);
+
+/// A project's slug or git remote, or `*` for the whole org.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum ProjectRef {
+    WholeOrg,
+    Slug(Slug),
+    Remote(Remote),
+}
+
+fn fits_slug(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+impl Slug {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for Slug {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let slug = text.trim().to_lowercase();
+        if slug.len() <= LONGEST_SLUG
+            && slug.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && slug.chars().all(fits_slug)
+        {
+            return Ok(Self(slug));
+        }
+        Err(Error::invalid(format!(
+            "a slug is 1 to {LONGEST_SLUG} letters, digits, `-`, `_` or `.`, and starts with a letter or digit"
+        )))
+    }
+}
+
+impl Remote {
+    /// Slugs for a project made from this remote, the plainest first.
+    pub fn slugs(&self) -> Vec<Slug> {
+        let parts: Vec<&str> = self.0.split('/').collect();
+        let ending = |count: usize| parts[parts.len() - count..].join("-");
+        let last_resort = format!("project-{}", crate::id::random_text(6));
+        (1..=parts.len())
+            .map(|count| ending(count).replace(|c| !fits_slug(c), "-"))
+            .chain([last_resort])
+            .filter_map(|name| name.trim_start_matches(['-', '_', '.']).parse().ok())
+            .collect()
+    }
+}
+
+impl FromStr for Remote {
+    type Err = Error;
+
+    /// The ssh and https forms come out equal, without user, token or port.
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let url = match (text.contains("://"), text.rsplit_once(':')) {
+            (true, _) => text.to_owned(),
+            (false, Some((host, path))) if !path.contains('@') => format!("ssh://{host}/{path}"),
+            (false, _) => format!("ssh://{text}"),
+        };
+        let normalise = |url: Url| {
+            let path = url.path().to_lowercase();
+            let path = path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
+            let remote = format!("{}/{path}", url.host_str()?.to_lowercase());
+            (!path.is_empty() && remote.len() <= LONGEST_REMOTE).then_some(Self(remote))
+        };
+        Url::parse(&url).ok().and_then(normalise).ok_or_else(|| {
+            Error::invalid("not a git remote, which looks like git@host:team/repo.git or https://host/team/repo")
+        })
+    }
+}
+
+impl FromStr for ProjectRef {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            "*" => Ok(Self::WholeOrg),
+            remote if remote.contains(['/', ':']) => remote.parse().map(Self::Remote),
+            slug => slug.parse().map(Self::Slug),
+        }
+    }
+}
+
+impl TryFrom<String> for Slug {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl TryFrom<String> for Remote {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl TryFrom<String> for ProjectRef {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Slug {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+impl From<ProjectRef> for String {
+    fn from(project: ProjectRef) -> Self {
+        match project {
+            ProjectRef::WholeOrg => "*".into(),
+            ProjectRef::Slug(Slug(text)) | ProjectRef::Remote(Remote(text)) => text,
+        }
+    }
+}
+
+impl utoipa::PartialSchema for ProjectRef {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        utoipa::openapi::ObjectBuilder::new()
+            .schema_type(utoipa::openapi::Type::String)
+            .description(Some("Slug or git remote; `*` is the whole org."))
+            .into()
+    }
+}
+
+impl ToSchema for ProjectRef {}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_remote_suggests_its_name_before_its_owner() {
+        let slugs = "git@example.com:Shop/.API.git".parse::<Remote>().unwrap().slugs();
+        assert_eq!([slugs[0].as_str(), slugs[1].as_str()], ["api", "shop-.api"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn every_form_of_a_remote_is_equal(
+            host in "[a-z]{2,8}\\.example", path in "[A-Za-z0-9]{1,8}(/[A-Za-z][A-Za-z_-]{0,8}){1,2}",
+        ) {
+            for form in [
+                format!("git@{host}:{path}.git"),
+                format!("ssh://git@{host}:2222/{path}"),
+                format!("https://{host}/{path}/"),
+                format!("https://ci:t0ken@{host}/{path}.git?x=1"),
+                format!("{host}/{path}"),
+            ] {
+                let remote: Remote = form.parse().unwrap();
+                prop_assert_eq!(remote.0, format!("{host}/{}", path.to_lowercase()));
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Fits a recall's whole reply, metadata included, into a number of tokens.
+
+use super::{Cut, Recalled};
+use crate::text::shorten;
+
+/// Room for a reply with no results.
+pub const SMALLEST: u32 = 30;
+
+/// A shorter stub would mislead more than it tells.
+const FEWEST_CHARS: usize = 40;
+
+/// Keeps the best results that fit whole. Only a first result that is too long is shortened.
+pub fn fit(reply: Recalled, max_tokens: usize, count_tokens: impl Fn(&str) -> usize) -> Recalled {
+    let fits = |reply: &Recalled| {
+        let json = serde_json::to_string(reply).expect("a reply is plain data");
+        // No token is shorter than a byte, so most replies need no counting.
+        json.len() <= max_tokens || count_tokens(&json) <= max_tokens
+    };
+    if fits(&reply) {
+        return reply;
+    }
+    let first = |kept: usize, shortened: bool| Recalled {
+        results: reply.results[..kept].to_vec(),
+        cut: Some(Cut { results: reply.results.len() - kept, shortened }),
+        keyword_only: reply.keyword_only,
+    };
+    let stub = |chars: usize| {
+        let mut stub = first(1, true);
+        stub.results[0].content = shorten(&stub.results[0].content, chars);
+        stub.results[0].excerpt = true;
+        stub
+    };
+    let best_length = reply.results.first().map_or(0, |hit| hit.content.chars().count());
+    largest(1..reply.results.len(), |kept| first(kept, false), fits)
+        .or_else(|| largest(FEWEST_CHARS..best_length, stub, fits))
+        .unwrap_or_else(|| first(0, false))
+}
+
+/// Bisects for the largest size whose reply fits. Whatever it returns was itself checked.
+fn largest(
+    mut sizes: std::ops::Range<usize>,
+    build: impl Fn(usize) -> Recalled,
+    fits: impl Fn(&Recalled) -> bool,
+) -> Option<Recalled> {
+    let mut best = None;
+    while !sizes.is_empty() {
+        let size = sizes.start.midpoint(sizes.end);
+        let reply = build(size);
+        if fits(&reply) {
+            best = Some(reply);
+            sizes.start = size + 1;
+        } else {
+            sizes.end = size;
+        }
+    }
+    best
+}

@@ -1,0 +1,38 @@
+//! Pure functions over users' text.
+
+pub mod injection;
+pub mod secrets;
+pub mod terms;
+
+use sha2::{Digest, Sha256};
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    Sha256::digest(bytes).to_vec()
+}
+
+/// `candidates`, the closest in spelling to `wanted` first.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let wanted = shorten(wanted, 100).to_lowercase();
+    let mut scored: Vec<_> =
+        candidates.into_iter().map(|name| (strsim::jaro_winkler(&wanted, name), name)).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().map(|(_, name)| name).collect()
+}
+
+/// At most `chars` characters of `text`, ending in `…` if any were left out.
+pub fn shorten(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        None => text.to_owned(),
+        Some(_) => text.chars().take(chars.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// The caller's text, safe to repeat in a message. Masking comes first: half a key no longer matches.
+pub fn quote(text: &str) -> String {
+    shorten(&secrets::mask(&shorten(text, 1_000)), 80)
+}
+
+/// Trims optional text, and treats an empty one as absent.
+pub fn tidy(text: Option<String>) -> Option<String> {
+    text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+}

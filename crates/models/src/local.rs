@@ -1,0 +1,125 @@
+//! A BERT-style sentence embedder that runs in this process.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result, anyhow};
+use futures::{FutureExt, future::BoxFuture};
+use rten::{Model, ModelOptions};
+use rten_tensor::{NdTensor, prelude::*};
+use teamlore_core::text::sha256;
+use tokenizers::{EncodeOptions, Override, Tokenizer};
+use tokio::sync::Semaphore;
+
+use crate::{Embedder, Piece, Priority, passages};
+
+pub(crate) const MODEL_FILE: &str = "onnx/model_quantized.onnx";
+pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
+
+/// The tokens that the model was trained to read, its two markers included.
+const WINDOW: usize = 256;
+
+pub struct LocalEmbedder {
+    name: Arc<str>,
+    network: Arc<Network>,
+    queries: Semaphore,
+    bulk: Semaphore,
+}
+
+struct Network {
+    model: Model,
+    tokenizer: Tokenizer,
+}
+
+impl LocalEmbedder {
+    /// Reads `tokenizer.json` and `onnx/model_quantized.onnx` from `folder`.
+    pub fn load(folder: &Path) -> Result<Self> {
+        let unreadable = |file: &str| format!("cannot load {}", folder.join(file).display());
+        let weights =
+            std::fs::read(folder.join(MODEL_FILE)).with_context(|| unreadable(MODEL_FILE))?;
+        // Named by its weights, so that another model in the folder is never mistaken for this one.
+        let name = hex::encode(&sha256(&weights)[..4]).into();
+        let model = (ModelOptions::with_all_ops().prepack_weights(true).load(weights))
+            .with_context(|| unreadable(MODEL_FILE))?;
+        let tokenizer = tokenizers::from_file(folder.join(TOKENIZER_FILE))
+            .map_err(|error| anyhow!("{}: {error}", unreadable(TOKENIZER_FILE)))?;
+        Ok(Self {
+            name,
+            network: Arc::new(Network { model, tokenizer }),
+            queries: Semaphore::new(std::thread::available_parallelism()?.get()),
+            bulk: Semaphore::new(1),
+        })
+    }
+}
+
+impl Network {
+    /// With the start and end markers, and without the file's own padding and cutting.
+    fn token_ids(&self, text: &str) -> Result<Vec<i32>> {
+        // A user's `[SEP]` is text.
+        let options = (EncodeOptions::default().with_encode_special_tokens(true))
+            .with_padding(Override::Off)
+            .with_truncation(Override::Off);
+        let encodings =
+            self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!(error))?;
+        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| id as i32).collect())
+    }
+
+    /// One text a run: batching gains nothing here, and would let one text's quantisation shift another's.
+    fn embed(&self, text: &str) -> Result<Vec<f32>> {
+        let mut ids = self.token_ids(text)?;
+        if ids.len() > WINDOW {
+            ids.drain(WINDOW - 1..ids.len() - 1);
+        }
+        let shape = [1, ids.len()];
+        let inputs = vec![
+            (self.model.node_id("input_ids")?, NdTensor::from_data(shape, ids).into()),
+            (self.model.node_id("attention_mask")?, NdTensor::full(shape, 1).into()),
+            (self.model.node_id("token_type_ids")?, NdTensor::full(shape, 0).into()),
+        ];
+        let [states] =
+            self.model.run_n(inputs, [self.model.node_id("last_hidden_state")?], None)?;
+        let states: NdTensor<f32, 3> = states.try_into()?;
+
+        // Mean pooling; the division by the count is absorbed by the normalising.
+        let mut sum = vec![0.0; states.size(2)];
+        for token in states.to_vec().chunks(states.size(2)) {
+            sum.iter_mut().zip(token).for_each(|(total, value)| *total += value);
+        }
+        let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::EPSILON);
+        Ok(sum.into_iter().map(|value| value / length).collect())
+    }
+}
+
+impl Embedder for LocalEmbedder {
+    fn model(&self) -> Arc<str> {
+        Arc::clone(&self.name)
+    }
+
+    fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
+        let count = |text: &str| match self.network.token_ids(text) {
+            Ok(ids) => ids.len().saturating_sub(2),
+            Err(_) => text.len(),
+        };
+        passages::split(title, content, WINDOW - 2, count)
+    }
+
+    fn embed(
+        &self,
+        texts: Vec<String>,
+        priority: Priority,
+    ) -> BoxFuture<'_, Result<Vec<Vec<f32>>>> {
+        let lane = match priority {
+            Priority::Query => &self.queries,
+            Priority::Bulk => &self.bulk,
+        };
+        async move {
+            let mut vectors = Vec::with_capacity(texts.len());
+            for text in texts {
+                let _turn = lane.acquire().await?;
+                let network = Arc::clone(&self.network);
+                vectors.push(tokio::task::spawn_blocking(move || network.embed(&text)).await??);
+            }
+            Ok(vectors)
+        }
+        .boxed()
+    }
+}

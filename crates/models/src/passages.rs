@@ -1,0 +1,51 @@
+//! Cuts a text at Markdown boundaries into pieces that fit a model's window.
+
+use text_splitter::{ChunkConfig, ChunkSizer, MarkdownSplitter};
+
+use crate::Piece;
+
+/// Keeps a piece readable when its text makes few tokens, as a long unknown word does.
+const MOST_BYTES_A_TOKEN: usize = 8;
+
+struct Tokens<F>(F);
+
+impl<F: Fn(&str) -> usize> ChunkSizer for Tokens<F> {
+    fn size(&self, text: &str) -> usize {
+        let at_least = text.len() / MOST_BYTES_A_TOKEN;
+        // Far too long for any window; counting exactly would make long texts slow to split.
+        if at_least > 1_024 { at_least } else { self.0(text).max(at_least) }
+    }
+}
+
+pub(crate) fn split(
+    title: Option<&str>,
+    content: &str,
+    window: usize,
+    count_tokens: impl Fn(&str) -> usize,
+) -> Vec<Piece> {
+    let heading = title.unwrap_or_default();
+    let room = window.saturating_sub(count_tokens(heading)).max(window / 2);
+    let splitter = MarkdownSplitter::new(ChunkConfig::new(room).with_sizer(Tokens(count_tokens)));
+    let piece = |body: &str| Piece { heading: heading.to_owned(), body: body.to_owned() };
+    splitter.chunks(content).map(piece).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::split;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7411), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn pieces_fit_and_lose_nothing(content in "([a-z数]{1,6}|[ .]|\n|\n\n|\n# |\n- |\n```\n){0,200}") {
+            let words = |text: &str| text.split_whitespace().count();
+            let pieces = split(Some("Two words"), &content, 12, words);
+            prop_assert!(pieces.iter().all(|piece| words(&piece.body) <= 10));
+            let kept: String = pieces.iter().flat_map(|piece| piece.body.split_whitespace()).collect();
+            prop_assert_eq!(kept, content.split_whitespace().collect::<String>());
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The event log. Events are gathered during a transaction and written as it commits.
+
+use serde::Serialize;
+use sqlx::types::Json;
+use teamlore_core::{
+    Result,
+    events::Event,
+    id::{MemberId, MemoryId, ProjectId},
+    memories::Place,
+    page::{Page, Window},
+};
+
+use crate::{Tx, filter::Sql};
+
+#[derive(Default, Serialize)]
+pub(crate) struct NewEvent {
+    pub kind: String,
+    pub subject: String,
+    pub version: Option<i32>,
+    pub memory_id: Option<MemoryId>,
+    pub project_id: Option<ProjectId>,
+    /// Hides it from other members; admins still see it unless it is about a memory.
+    pub only_for: Option<MemberId>,
+}
+
+impl NewEvent {
+    pub fn new(kind: impl ToString, subject: &impl ToString) -> Self {
+        Self { kind: kind.to_string(), subject: subject.to_string(), ..Self::default() }
+    }
+}
+
+impl Tx {
+    pub(crate) async fn write_events(&mut self) -> Result<()> {
+        let events = std::mem::take(&mut self.events);
+        if events.is_empty() {
+            return Ok(());
+        }
+        sqlx::query(
+            "WITH counter AS (
+                INSERT INTO event_counters AS c (last_seq) VALUES ($1)
+                ON CONFLICT (org_id) DO UPDATE SET last_seq = c.last_seq + $1
+                RETURNING last_seq - $1 AS before
+            )
+            INSERT INTO events
+                (seq, kind, subject, version, memory_id, project_id, only_for, actor_id, credential_id)
+            SELECT before + ordinality, kind, subject, version, memory_id, project_id, only_for, $3, $4
+            FROM counter, jsonb_populate_recordset(NULL::events, $2) WITH ORDINALITY",
+        )
+        .bind(events.len() as i64)
+        .bind(Json(events))
+        .bind(self.member.clone())
+        .bind(self.credential.clone())
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+
+    pub async fn events(
+        &mut self,
+        place: &Place,
+        subject: Option<&str>,
+        newest_first: bool,
+        window: Window,
+    ) -> Result<Page<Event>> {
+        let mut sql = Sql::new(
+            "SELECT seq, kind, subject, version, actor_id AS actor, credential_id AS credential, created_at,
+                (SELECT slug FROM projects WHERE id = e.project_id) AS project,
+                (SELECT name FROM members WHERE id = e.actor_id) AS actor_name
+            FROM events e",
+        );
+        sql.in_org("e", self.org).in_place("e", place).and("subject = ", subject);
+        sql.paged("seq", newest_first, window);
+        let events = sql.build_query_as().fetch_all(self.db()).await?;
+        Ok(window.page(events, |event: &Event| event.seq))
+    }
+}

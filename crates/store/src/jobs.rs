@@ -1,0 +1,86 @@
+//! The list of orgs with background work due, which replicas share.
+
+use chrono::{DateTime, Utc};
+use teamlore_core::{Result, id::OrgId};
+
+use crate::{Store, Tx};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Job {
+    /// Embed passages that have no embedding.
+    Embed,
+    /// Delete records that have outlived their use.
+    Tidy,
+}
+
+/// One replica's turn at a job. If it dies, the job is free again in two minutes.
+#[derive(Debug, sqlx::FromRow)]
+pub struct Lease {
+    pub org: OrgId,
+    pub job: Job,
+    requests: i64,
+}
+
+impl Tx {
+    /// Asks for `job` to run in this org, no later than `due`.
+    pub async fn request(&mut self, job: Job, due: DateTime<Utc>) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)
+            ON CONFLICT (org_id, job) DO UPDATE SET due_at = least(w.due_at, $3), requests = w.requests + 1",
+        )
+        .bind(self.org)
+        .bind(job)
+        .bind(due)
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+}
+
+impl Store {
+    /// Takes the job that has waited longest.
+    pub async fn lease_job(&self, now: DateTime<Utc>) -> Result<Option<Lease>> {
+        let mut tx = self.begin_global(now).await?;
+        let lease = sqlx::query_as(
+            "UPDATE work_due SET leased_until = clock() + interval '2 minutes'
+            WHERE (org_id, job) = (
+                SELECT org_id, job FROM work_due
+                WHERE due_at <= clock() AND (leased_until IS NULL OR leased_until <= clock())
+                ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
+            )
+            RETURNING org_id AS org, job, requests",
+        )
+        .fetch_optional(tx.db())
+        .await?;
+        tx.commit().await?;
+        Ok(lease)
+    }
+
+    /// Ends a turn. The job stays listed if it is wanted `again`, or was requested meanwhile.
+    pub async fn finish_job(
+        &self,
+        lease: Lease,
+        again: Option<DateTime<Utc>>,
+        now: DateTime<Utc>,
+    ) -> Result<()> {
+        let mut tx = self.begin_global(now).await?;
+        if again.is_none() {
+            sqlx::query("DELETE FROM work_due WHERE org_id = $1 AND job = $2 AND requests = $3")
+                .bind(lease.org)
+                .bind(lease.job)
+                .bind(lease.requests)
+                .execute(tx.db())
+                .await?;
+        }
+        sqlx::query(
+            "UPDATE work_due SET leased_until = NULL, due_at = $3 WHERE org_id = $1 AND job = $2",
+        )
+        .bind(lease.org)
+        .bind(lease.job)
+        .bind(again.unwrap_or(now))
+        .execute(tx.db())
+        .await?;
+        tx.commit().await
+    }
+}

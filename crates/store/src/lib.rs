@@ -1,0 +1,134 @@
+//! Every line of Teamlore's SQL, one module a subject.
+//!
+//! All tenant data is reached through a [`Tx`], which has entered an unprivileged role and one org.
+//! Row-level security then decides what it sees, so queries here hold no visibility conditions.
+
+mod events;
+mod filter;
+mod idempotency;
+mod jobs;
+mod keys;
+mod members;
+mod memories;
+mod orgs;
+mod passages;
+mod projects;
+mod search;
+mod setup;
+mod tx;
+mod usage;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use sqlx::{
+    ConnectOptions, PgPool,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+use teamlore_core::{Code, Error, Result};
+
+pub use self::{
+    idempotency::Claim,
+    jobs::{Job, Lease},
+    orgs::Org,
+    passages::Unembedded,
+    search::Search,
+    tx::{Tx, Viewer},
+    usage::Sighting,
+};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub max_connections: u32,
+    /// Off for poolers that do not carry prepared statements between transactions.
+    pub statement_cache: bool,
+    /// Up to this many passages in scope are all scored; above it, search works from a shortlist.
+    pub exact_scan_limit: i64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { max_connections: 16, statement_cache: true, exact_scan_limit: 5_000 }
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pool: PgPool,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    tenant_role: String,
+    exact_scan_limit: i64,
+    statistics: search::Statistics,
+}
+
+impl Store {
+    /// Connects, checks pgvector, and brings the schema up to date.
+    pub async fn open(url: &str, options: &Options) -> anyhow::Result<Self> {
+        anyhow::ensure!(
+            url.starts_with("postgres://") || url.starts_with("postgresql://"),
+            "the database URL must start with postgres://"
+        );
+        let mut connection = url
+            .parse::<PgConnectOptions>()
+            .context("the database URL is not valid")?
+            .application_name("teamlore")
+            .extra_float_digits(None);
+        if !options.statement_cache {
+            connection = connection.statement_cache_capacity(0);
+        }
+        let first = tokio::time::timeout(Duration::from_secs(15), connection.connect()).await;
+        let first = first.map_err(anyhow::Error::from).and_then(|first| Ok(first?));
+        let first = first.with_context(|| {
+            format!(
+                "cannot connect to PostgreSQL at {}:{}",
+                connection.get_host(),
+                connection.get_port()
+            )
+        })?;
+        let shared = Shared {
+            tenant_role: setup::prepare(first).await?,
+            exact_scan_limit: options.exact_scan_limit,
+            statistics: search::Statistics::default(),
+        };
+        let pool = PgPoolOptions::new()
+            .max_connections(options.max_connections)
+            .acquire_timeout(Duration::from_secs(10))
+            .connect_lazy_with(connection);
+        Ok(Self { pool, shared: Arc::new(shared) })
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        sqlx::raw_sql("SELECT").execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}
+
+/// Turns a violation of the named constraint into a conflict that says `detail`.
+fn on_conflict(constraint: &str, detail: String) -> impl FnOnce(sqlx::Error) -> Error {
+    move |error| match error.as_database_error().and_then(|error| error.constraint()) {
+        Some(violated) if violated == constraint => Error::new(Code::AlreadyExists, detail),
+        _ => error.into(),
+    }
+}
+
+/// A row with its place in a list.
+#[derive(sqlx::FromRow)]
+struct Listed<T> {
+    position: i64,
+    #[sqlx(flatten)]
+    item: T,
+}
+
+fn page_of<T>(
+    window: teamlore_core::page::Window,
+    rows: Vec<Listed<T>>,
+) -> teamlore_core::page::Page<T> {
+    window.page(rows, |row| row.position).map(|row| row.item)
+}

@@ -1,0 +1,46 @@
+//! Orgs: the tenants.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use teamlore_core::{Result, id::OrgId, projects::Slug};
+
+use crate::{Store, Tx, events::NewEvent, on_conflict};
+
+#[derive(Clone, Debug, Serialize, sqlx::FromRow)]
+pub struct Org {
+    #[serde(skip)]
+    pub id: OrgId,
+    pub slug: Slug,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Store {
+    /// The org exists once the returned transaction, which is inside it, commits.
+    pub async fn create_org(&self, slug: &Slug, now: DateTime<Utc>) -> Result<Tx> {
+        insert_org(self.begin_global(now).await?, slug).await
+    }
+
+    /// Like [`Store::create_org`], but only if there is no org yet.
+    pub async fn create_first_org(&self, slug: &Slug, now: DateTime<Utc>) -> Result<Option<Tx>> {
+        let mut tx = self.begin_global(now).await?;
+        tx.lock(b"first org").await?;
+        let any = sqlx::query_scalar("SELECT EXISTS (SELECT FROM orgs)").fetch_one(tx.db()).await?;
+        if any { Ok(None) } else { insert_org(tx, slug).await.map(Some) }
+    }
+
+    pub async fn orgs(&self, now: DateTime<Utc>) -> Result<Vec<Org>> {
+        let mut tx = self.begin_global(now).await?;
+        Ok(sqlx::query_as("SELECT * FROM orgs ORDER BY slug").fetch_all(tx.db()).await?)
+    }
+}
+
+async fn insert_org(mut tx: Tx, slug: &Slug) -> Result<Tx> {
+    let org = sqlx::query_scalar("INSERT INTO orgs (slug) VALUES ($1) RETURNING id")
+        .bind(slug)
+        .fetch_one(tx.db())
+        .await
+        .map_err(on_conflict("org_slug_is_unique", format!("The org `{slug}` already exists.")))?;
+    tx.enter(org).await?;
+    tx.events.push(NewEvent::new("org.created", slug));
+    Ok(tx)
+}

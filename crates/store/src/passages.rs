@@ -1,0 +1,140 @@
+//! Writes the search index: passages, their embeddings and their postings.
+
+use std::collections::HashMap;
+
+use pgvector::HalfVector;
+use teamlore_core::{Result, id::MemoryId, recall::Passage};
+
+use crate::{Job, Tx};
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct Unembedded {
+    pub id: i64,
+    pub heading: String,
+    pub body: String,
+}
+
+fn clamped(count: usize) -> i16 {
+    count.try_into().unwrap_or(i16::MAX)
+}
+
+impl Tx {
+    pub(crate) async fn insert_passages(
+        &mut self,
+        memory: &MemoryId,
+        passages: &[Passage],
+    ) -> Result<()> {
+        let embeddings = passages.iter().map(|passage| passage.embedding.as_ref());
+        let lengths: Vec<i16> = passages.iter().map(|it| clamped(it.terms.length())).collect();
+        // A passage that an edit left alone keeps its embedding.
+        let mut inserted: Vec<(i64, bool)> = sqlx::query_as(
+            "INSERT INTO passages (memory_id, version, project_id, visibility, author_id, status, retired,
+                expires_at, heading, body, length, model, embedding, signs)
+            SELECT m.id, m.version, m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at,
+                heading, body, new.length, coalesce(new.model, old.model),
+                coalesce(new.embedding, old.embedding), binary_quantize(coalesce(new.embedding, old.embedding))
+            FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[])
+                WITH ORDINALITY AS new (heading, body, length, model, embedding, ordinal)
+            LEFT JOIN (
+                SELECT DISTINCT ON (heading, body) heading, body, model, embedding FROM passages
+                WHERE org_id = $1 AND memory_id = $2 AND model IS NOT NULL
+            ) old USING (heading, body)
+            JOIN memories m ON m.org_id = $1 AND m.id = $2
+            ORDER BY ordinal
+            RETURNING id, model IS NULL",
+        )
+        .bind(self.org)
+        .bind(memory)
+        .bind(passages.iter().map(|passage| passage.heading.as_str()).collect::<Vec<_>>())
+        .bind(passages.iter().map(|passage| passage.body.as_str()).collect::<Vec<_>>())
+        .bind(&lengths)
+        .bind(embeddings.clone().map(|it| it.map(|it| it.model.as_ref())).collect::<Vec<_>>())
+        .bind(embeddings.map(|it| it.map(|it| HalfVector::from_f32_slice(&it.vector))).collect::<Vec<_>>())
+        .fetch_all(self.db())
+        .await?;
+        inserted.sort_unstable();
+
+        let (mut ids, mut terms, mut counts, mut sizes) = (vec![], vec![], vec![], vec![]);
+        for (((id, _), passage), length) in inserted.iter().zip(passages).zip(lengths) {
+            let held = passage.terms.0.iter().map(|(term, held)| (term.as_str(), held.count));
+            // Every passage holds the empty term, whose postings give the org's size and mean length.
+            for (term, count) in held.chain([("", 0)]) {
+                ids.push(*id);
+                terms.push(term);
+                counts.push(clamped(count.into()));
+                sizes.push(length);
+            }
+        }
+        sqlx::query(
+            "INSERT INTO postings (org_id, passage_id, term, count, length)
+            SELECT $1, * FROM unnest($2::bigint[], $3::text[], $4::smallint[], $5::smallint[])",
+        )
+        .bind(self.org)
+        .bind(ids)
+        .bind(terms)
+        .bind(counts)
+        .bind(sizes)
+        .execute(self.db())
+        .await?;
+
+        if inserted.iter().any(|&(_, unembedded)| unembedded) {
+            self.request(Job::Embed, self.now()).await?;
+        }
+        Ok(())
+    }
+
+    /// Copies a memory's filter columns to its passages. Those of earlier texts stay, for history.
+    pub(crate) async fn sync_passages(&mut self, memory: &MemoryId) -> Result<()> {
+        sqlx::query(
+            "UPDATE passages p
+            SET (current, project_id, visibility, status, retired, expires_at) =
+                (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at)
+            FROM memories m
+            WHERE m.org_id = $1 AND m.id = $2 AND p.org_id = $1 AND p.memory_id = $2",
+        )
+        .bind(self.org)
+        .bind(memory)
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+
+    pub async fn passage_bodies(&mut self, ids: &[i64]) -> Result<HashMap<i64, String>> {
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let bodies =
+            sqlx::query_as("SELECT id, body FROM passages WHERE org_id = $1 AND id = ANY ($2)");
+        Ok(bodies.bind(self.org).bind(ids).fetch_all(self.db()).await?.into_iter().collect())
+    }
+
+    pub async fn unembedded(&mut self, most: i64) -> Result<Vec<Unembedded>> {
+        let passages = sqlx::query_as(
+            "SELECT id, heading, body FROM passages WHERE org_id = $1 AND model IS NULL ORDER BY id LIMIT $2",
+        );
+        Ok(passages.bind(self.org).bind(most).fetch_all(self.db()).await?)
+    }
+
+    /// Rows that an edit has locked are left for the next round, so the two never deadlock.
+    pub async fn set_embeddings(
+        &mut self,
+        model: &str,
+        ids: &[i64],
+        vectors: &[Vec<f32>],
+    ) -> Result<()> {
+        sqlx::query(
+            "UPDATE passages p SET model = $2, embedding = new.embedding, signs = binary_quantize(new.embedding)
+            FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
+            WHERE p.org_id = $1 AND p.id = new.id AND p.id IN (
+                SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($3) FOR NO KEY UPDATE SKIP LOCKED
+            )",
+        )
+        .bind(self.org)
+        .bind(model)
+        .bind(ids)
+        .bind(vectors.iter().map(|vector| HalfVector::from_f32_slice(vector)).collect::<Vec<_>>())
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! Projects and their remotes.
+
+use teamlore_core::{
+    Result,
+    id::ProjectId,
+    page::{Page, Window},
+    projects::{Project, Remote, Slug},
+};
+
+use crate::{Tx, events::NewEvent, filter::Sql, on_conflict, page_of};
+
+const SELECT_PROJECT: &str = "
+    SELECT p.*, ARRAY(SELECT remote FROM project_remotes WHERE project_id = p.id ORDER BY remote) AS remotes
+    FROM projects p";
+
+impl Tx {
+    /// Finds a project by its slug or its id.
+    pub async fn project_named(&mut self, name: &str) -> Result<Option<Project>> {
+        let mut sql = Sql::new(SELECT_PROJECT);
+        sql.in_org("p", self.org)
+            .push(" AND ")
+            .push_bind(name)
+            .push(" IN (id, slug) ORDER BY position");
+        Ok(sql.build_query_as().fetch_optional(self.db()).await?)
+    }
+
+    pub async fn project(&mut self, id: &ProjectId) -> Result<Project> {
+        self.project_named(id.as_str()).await?.ok_or_else(|| id.not_found())
+    }
+
+    /// The project that claims `remote`, whether or not the viewer can see it.
+    pub async fn remote_owner(&mut self, remote: &Remote) -> Result<Option<ProjectId>> {
+        let owner = sqlx::query_scalar(
+            "SELECT project_id FROM project_remotes WHERE org_id = $1 AND remote = $2",
+        );
+        Ok(owner.bind(self.org).bind(remote).fetch_optional(self.db()).await?)
+    }
+
+    pub async fn project_slugs(&mut self) -> Result<Vec<String>> {
+        let slugs = sqlx::query_scalar("SELECT slug FROM projects WHERE org_id = $1");
+        Ok(slugs.bind(self.org).fetch_all(self.db()).await?)
+    }
+
+    pub async fn projects(&mut self, window: Window) -> Result<Page<Project>> {
+        let mut sql = Sql::new(SELECT_PROJECT);
+        sql.in_org("p", self.org).paged("position", false, window);
+        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    /// Makes an open project with no remotes, or nothing if the slug is taken.
+    pub async fn insert_project(&mut self, slug: &Slug) -> Result<Option<Project>> {
+        let project = sqlx::query_as(
+            "INSERT INTO projects (id, slug) VALUES ($1, $2) ON CONFLICT DO NOTHING
+            RETURNING *, '{}'::text[] AS remotes",
+        );
+        Ok(project.bind(ProjectId::random()).bind(slug).fetch_optional(self.db()).await?)
+    }
+
+    /// Writes every field, and records the event `project.{change}`.
+    pub async fn save_project(&mut self, project: &Project, change: &str) -> Result<Project> {
+        let taken = format!("The project `{}` already exists.", project.slug);
+        sqlx::query(
+            "WITH dropped AS (DELETE FROM project_remotes WHERE org_id = $1 AND project_id = $2)
+            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6,
+                members = ARRAY(SELECT DISTINCT unnest($7) ORDER BY 1)
+            WHERE org_id = $1 AND id = $2",
+        )
+        .bind(self.org)
+        .bind(&project.id)
+        .bind(&project.slug)
+        .bind(&project.description)
+        .bind(project.status)
+        .bind(project.restricted)
+        .bind(&project.members)
+        .execute(self.db())
+        .await
+        .map_err(on_conflict("project_slug_is_unique", taken))?;
+        sqlx::query(
+            "INSERT INTO project_remotes (project_id, remote) SELECT DISTINCT $1, unnest($2)",
+        )
+        .bind(&project.id)
+        .bind(&project.remotes)
+        .execute(self.db())
+        .await
+        .map_err(on_conflict(
+            "remote_is_unique",
+            "Another project has one of these remotes.".into(),
+        ))?;
+        self.events.push(NewEvent {
+            project_id: Some(project.id.clone()),
+            ..NewEvent::new(format!("project.{change}"), &project.id)
+        });
+        self.project(&project.id).await
+    }
+}

@@ -1,0 +1,217 @@
+//! Reads the search index. Scoring itself is in `teamlore_core::recall::ranking`.
+
+use std::{collections::HashMap, time::Duration};
+
+use moka::sync::Cache;
+use pgvector::HalfVector;
+use teamlore_core::{
+    Result,
+    id::{MemoryId, OrgId},
+    memories::Filter,
+    recall::{
+        Embedding,
+        ranking::{Candidate, Corpus, Keywords, LENGTH_EFFECT, Postings, QueryTerm, SATURATION},
+    },
+    text::terms::Terms,
+};
+
+use crate::{Tx, filter::Sql};
+
+/// How many postings one search reads in full.
+const POSTINGS_BUDGET: i64 = 20_000;
+const VECTOR_SHORTLIST: i64 = 500;
+const KEYWORD_SHORTLIST: i64 = 200;
+/// Counts above this are slow to take and barely move, so they are kept for a minute.
+const WORTH_CACHING: i64 = 2_000;
+
+pub(crate) struct Statistics {
+    corpora: Cache<OrgId, Corpus>,
+    frequencies: Cache<(OrgId, String), i64>,
+}
+
+impl Default for Statistics {
+    fn default() -> Self {
+        let minute = Duration::from_secs(60);
+        Self {
+            corpora: Cache::builder().max_capacity(10_000).time_to_live(minute).build(),
+            frequencies: Cache::builder().max_capacity(100_000).time_to_live(minute).build(),
+        }
+    }
+}
+
+pub struct Search<'a> {
+    pub filter: &'a Filter,
+    pub embedding: Option<&'a Embedding>,
+    pub keywords: &'a Keywords,
+}
+
+impl Sql {
+    /// Null for a passage that this model has not embedded.
+    fn cosine(&mut self, embedding: Option<&Embedding>) -> &mut Self {
+        match embedding {
+            None => self.push("NULL::real"),
+            Some(Embedding { model, vector }) => self
+                .push("CASE WHEN p.model = ")
+                .push_bind(model.as_ref())
+                .push(" THEN -(p.embedding <#> ")
+                .push_bind(HalfVector::from_f32_slice(vector))
+                .push(")::real END"),
+        };
+        self
+    }
+}
+
+impl Tx {
+    /// Weighs a query's terms by the org's own statistics.
+    pub async fn keywords(&mut self, terms: Terms) -> Result<Keywords> {
+        let (org, shared) = (self.org, self.shared.clone());
+        let cache = &shared.statistics.frequencies;
+        let mut frequencies: HashMap<String, i64> = (terms.0.keys())
+            .filter_map(|term| Some((term.clone(), cache.get(&(org, term.clone()))?)))
+            .collect();
+        let unknown: Vec<&String> =
+            terms.0.keys().filter(|it| !frequencies.contains_key(*it)).collect();
+        let counted: Vec<(String, i64)> = sqlx::query_as(
+            "SELECT term, count(*) FROM postings WHERE org_id = $1 AND term = ANY ($2) GROUP BY term",
+        )
+        .bind(org)
+        .bind(unknown)
+        .fetch_all(self.db())
+        .await?;
+        for (term, frequency) in counted {
+            if frequency > WORTH_CACHING {
+                cache.insert((org, term.clone()), frequency);
+            }
+            frequencies.insert(term, frequency);
+        }
+        let terms = terms.0.into_iter().map(|(text, occurrence)| QueryTerm {
+            frequency: frequencies.get(&text).copied().unwrap_or(0),
+            identifier: occurrence.identifier,
+            text,
+        });
+        Ok(Keywords::new(self.corpus().await?, terms.collect()))
+    }
+
+    /// Counts what postings count, every passage of the org, so that it is the same for all viewers.
+    async fn corpus(&mut self) -> Result<Corpus> {
+        if let Some(corpus) = self.shared.statistics.corpora.get(&self.org) {
+            return Ok(corpus);
+        }
+        let corpus: Corpus = sqlx::query_as(
+            "SELECT count(*) AS passages, coalesce(avg(length), 1)::real AS average_length
+            FROM postings WHERE org_id = $1 AND term = ''",
+        )
+        .bind(self.org)
+        .fetch_one(self.db())
+        .await?;
+        if corpus.passages > WORTH_CACHING {
+            self.shared.statistics.corpora.insert(self.org, corpus);
+        }
+        Ok(corpus)
+    }
+
+    /// The passages to score: all that are in scope, or for a large scope the best of each arm.
+    pub async fn candidates(&mut self, search: &Search<'_>) -> Result<Vec<Candidate>> {
+        let mut sql = Sql::new("SELECT p.id AS passage, p.memory_id AS memory, p.length, ");
+        sql.cosine(search.embedding).push(" AS cosine");
+        if self.is_large(search.filter).await? {
+            let mut shortlist = self.keyword_shortlist(search).await?;
+            if let Some(embedding) = search.embedding {
+                shortlist.extend(self.vector_shortlist(search.filter, embedding).await?);
+            }
+            sql.push(" FROM passages p");
+            sql.in_org("p", self.org).and("p.id = ANY ", Some(shortlist));
+        } else {
+            sql.passages_in_scope(self.org, search.filter);
+        }
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// The memories closest to `embedding`, each by its best passage, with their cosines.
+    pub async fn nearest(
+        &mut self,
+        filter: &Filter,
+        embedding: &Embedding,
+        most: usize,
+    ) -> Result<Vec<(MemoryId, f32)>> {
+        let mut sql = Sql::new("SELECT p.memory_id, max(");
+        sql.cosine(Some(embedding)).push(") AS cosine");
+        if self.is_large(filter).await? {
+            let shortlist = self.vector_shortlist(filter, embedding).await?;
+            sql.push(" FROM passages p");
+            sql.in_org("p", self.org).and("p.id = ANY ", Some(shortlist));
+        } else {
+            sql.passages_in_scope(self.org, filter)
+                .and("p.model = ", Some(embedding.model.as_ref()));
+        }
+        sql.push(" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ").push_bind(most as i64);
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    async fn is_large(&mut self, filter: &Filter) -> Result<bool> {
+        let mut sql = Sql::new("SELECT EXISTS (SELECT");
+        sql.passages_in_scope(self.org, filter);
+        sql.push(" OFFSET ").push_bind(self.shared.exact_scan_limit).push(")");
+        Ok(sql.build_query_scalar().fetch_one(self.db()).await?)
+    }
+
+    /// By Hamming distance between sign bits, which the covering index holds.
+    async fn vector_shortlist(
+        &mut self,
+        filter: &Filter,
+        embedding: &Embedding,
+    ) -> Result<Vec<i64>> {
+        let mut sql = Sql::new("SELECT p.id");
+        sql.passages_in_scope(self.org, filter).and("p.model = ", Some(embedding.model.as_ref()));
+        sql.push(" ORDER BY p.signs <~> binary_quantize(")
+            .push_bind(HalfVector::from_f32_slice(&embedding.vector))
+            .push(format_args!(") LIMIT {VECTOR_SHORTLIST}"));
+        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
+    }
+
+    /// By BM25 over the rarest terms. Passages are checked against the scope best first, until enough pass.
+    async fn keyword_shortlist(&mut self, search: &Search<'_>) -> Result<Vec<i64>> {
+        let corpus = search.keywords.corpus;
+        let (terms, weights): (Vec<&str>, Vec<f32>) =
+            (search.keywords.rarest(POSTINGS_BUDGET).iter())
+                .map(|term| (term.text.as_str(), corpus.weight(term)))
+                .unzip();
+        let mut sql = Sql::new(format!(
+            "SELECT passage_id FROM (
+                SELECT passage_id,
+                    sum(weight * count / (count + {SATURATION} * (1 - {LENGTH_EFFECT} + {LENGTH_EFFECT} * length::real / "
+        ));
+        sql.push_bind(corpus.average_length.max(1.0)).push("))) AS bm25 FROM unnest(");
+        sql.push_bind(terms).push(", ").push_bind(weights);
+        sql.push(") AS wanted (term, weight) JOIN postings g ON g.term = wanted.term");
+        sql.in_org("g", self.org)
+            .push(" GROUP BY 1 ORDER BY 2 DESC OFFSET 0) scored WHERE EXISTS (SELECT");
+        sql.passages_in_scope(self.org, search.filter);
+        sql.push(format_args!(
+            " AND p.id = passage_id OFFSET 0) ORDER BY bm25 DESC LIMIT {KEYWORD_SHORTLIST}"
+        ));
+        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
+    }
+
+    /// Where the query's terms occur among `candidates`, and perhaps elsewhere.
+    pub async fn postings(
+        &mut self,
+        keywords: &Keywords,
+        candidates: &[Candidate],
+    ) -> Result<Postings> {
+        let terms: Vec<&str> = keywords.terms.iter().map(|term| term.text.as_str()).collect();
+        let in_full: i64 = keywords.terms.iter().map(|term| term.frequency).sum();
+        let lookups_are_fewer = in_full > (candidates.len() * terms.len()) as i64;
+        let ids =
+            lookups_are_fewer.then(|| candidates.iter().map(|it| it.passage).collect::<Vec<_>>());
+        let mut sql =
+            Sql::new("SELECT term, array_agg(passage_id), array_agg(count) FROM postings g");
+        sql.in_org("g", self.org).and("term = ANY ", Some(terms)).and("passage_id = ANY ", ids);
+        let rows: Vec<(String, Vec<i64>, Vec<i16>)> =
+            sql.push(" GROUP BY term").build_query_as().fetch_all(self.db()).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(term, ids, counts)| (term, ids.into_iter().zip(counts).collect()))
+            .collect())
+    }
+}
