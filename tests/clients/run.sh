@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Checks a teamlore binary with the official MCP clients and the conformance suite.
+# Needs node (22.6 or newer), npm and python3.
+set -euo pipefail
+
+# The first start on a machine downloads PostgreSQL and a model.
+readonly START_SECONDS=600
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+step() { printf '\n== %s\n' "$*"; }
+
+# Node strips types without being asked only from 22.18.
+run_ts() { node --experimental-strip-types --disable-warning=ExperimentalWarning "$@"; }
+
+check_tools() {
+  for tool in node npm python3; do
+    command -v "$tool" >/dev/null || fail "$tool is not on PATH"
+  done
+  run_ts --eval '' 2>/dev/null || fail "Node 22.6 or newer is needed, not $(node --version)"
+}
+
+start_server() {
+  unset TEAMLORE_URL TEAMLORE_TOKEN TEAMLORE_DATABASE_URL TEAMLORE_PUBLIC_URL
+  export TEAMLORE_DATA_DIR=$scratch/data
+  "$binary" serve --listen 127.0.0.1:0 >"$scratch/server.log" 2>&1 &
+  server_pid=$!
+  local deadline=$((SECONDS + START_SECONDS))
+  # The server writes this file last, after the keys.
+  until [[ -s $TEAMLORE_DATA_DIR/server.url ]]; do
+    kill -0 "$server_pid" 2>/dev/null || fail "the server stopped before it was ready"
+    ((SECONDS < deadline)) || fail "the server was not ready after $START_SECONDS seconds"
+    sleep 0.2
+  done
+  url=$(<"$TEAMLORE_DATA_DIR/server.url")
+}
+
+clean_up() {
+  local status=$?
+  if [[ -n $server_pid ]]; then
+    kill -TERM "$server_pid" 2>/dev/null || status=1
+    wait "$server_pid" || status=1
+    if ((status != 0)); then
+      step "Failed. The server's log"
+      cat "$scratch/server.log"
+    fi
+  fi
+  rm -rf "$scratch"
+  exit "$status"
+}
+
+new_team() { run_ts new-team.ts "$binary" "$url" "$1" >"$scratch/team.json"; }
+
+[[ $# -eq 1 && -f $1 && -x $1 ]] || fail "usage: $0 PATH_TO_TEAMLORE"
+binary=$(realpath "$1")
+check_tools
+cd "$(dirname "$0")"
+
+server_pid=
+scratch=$(mktemp -d)
+trap clean_up EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+# Under root, PostgreSQL runs as another user, who must be able to reach the data folder.
+chmod 711 "$scratch"
+python=$scratch/venv/bin/python
+
+step "Install"
+npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+python3 -m venv "$scratch/venv"
+"$python" -m pip install --quiet --disable-pip-version-check --requirement requirements.txt
+
+step "Type-check"
+node_modules/.bin/tsc --noEmit
+"$python" -m mypy --strict --cache-dir "$scratch/mypy" loop.py
+
+step "Start the server"
+start_server
+
+for revision in 2025-11-25 2026-07-28; do
+  step "The loop in TypeScript, at $revision"
+  new_team "ts-$revision"
+  run_ts loop.ts "$scratch/team.json" "$revision"
+done
+
+step "The loop in Python"
+new_team python
+"$python" loop.py "$scratch/team.json"
+
+step "Conformance"
+run_ts conformance.ts "$url" "$TEAMLORE_DATA_DIR/agent.key"
+
+step "All checks passed"
