@@ -84,7 +84,7 @@ assert.deepEqual(
 );
 
 const client = await authorClient(team, id);
-assert(client, "the memory does not say which client wrote it");
+assert(client && client !== "rmcp", "the memory does not say which client wrote it");
 
 await Promise.all([agent.close(), teammate.close(), reviewer.close()]);
 console.log(`Passed at ${revision}, with author.client "${client}".`);

@@ -106,18 +106,12 @@ impl Postgres {
     pub fn url(&self) -> String {
         url(&self.sockets)
     }
-
-    /// The command that stops it, for whoever must do so after this process is gone.
-    pub fn stop_command(&self) -> Command {
-        let mut command = self.account.command(self.programs.join("pg_ctl"));
-        command.args(["stop", "--mode=fast", "--wait", "--pgdata"]).arg(&self.cluster);
-        command
-    }
 }
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        match run(&mut self.stop_command()) {
+        let mut stop = self.account.command(self.programs.join("pg_ctl"));
+        match run(stop.args(["stop", "--mode=fast", "--wait", "--pgdata"]).arg(&self.cluster)) {
             Ok(()) => drop(fs::remove_dir(&self.sockets)),
             Err(error) => tracing::warn!("PostgreSQL did not stop cleanly: {error:#}"),
         }

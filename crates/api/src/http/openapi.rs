@@ -32,13 +32,8 @@ fn document() -> Value {
     for entry in operations::all() {
         let output = (entry.output)();
         schemas.extend(output.components);
-        // Pages of different things share one name, so they stay inline.
-        let reply = if output.name == "Page" {
-            output.schema
-        } else {
-            schemas.insert(output.name.clone(), output.schema);
-            reference(&output.name)
-        };
+        let reply = reference(&output.name);
+        schemas.insert(output.name, output.schema);
         let method = entry.spec.method.to_string().to_lowercase();
         paths[entry.spec.path][method] = operation(entry, &reply);
     }

@@ -43,17 +43,19 @@ pub(crate) fn routes(settings: &Settings) -> Router {
     let url = &settings.public_url;
     let host = url.host_str().unwrap_or_default();
     let port = url.port_or_known_default().unwrap_or_default();
-    let hosts = ["localhost", "127.0.0.1", "[::1]", host];
+    let loopback = ["localhost", "127.0.0.1", "[::1]"];
+    let origins = loopback.map(|host| format!("http://{host}:*"));
+    let public_origin = format!("{}://{host}:{port}", url.scheme());
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(limits::BODY_BYTES)
-        .with_allowed_origins(hosts.map(|host| format!("{}://{host}:{port}", url.scheme())))
+        .with_allowed_origins(origins.into_iter().chain([public_origin]))
         .enforce_origin_validation();
     // A server on every interface, with no public URL, cannot know its own name.
     let config = match host {
         "0.0.0.0" | "[::]" => config.disable_allowed_hosts(),
-        _ => config.with_allowed_hosts(hosts),
+        _ => config.with_allowed_hosts(loopback.into_iter().chain([host])),
     };
     let sessions = Arc::new(NeverSessionManager::default());
     Router::new().route_service("/mcp", StreamableHttpService::new(|| Ok(Server), sessions, config))
@@ -67,7 +69,8 @@ fn caller(request: &RequestContext<RoleServer>) -> Result<Context, ErrorData> {
         context.cloned().ok_or_else(|| ErrorData::internal_error("not authenticated", None))?;
     // Whoever's key it is, a model is making the call.
     context.actor.holder = Holder::Agent;
-    if let Some(client) = request.client_info() {
+    // Only 2026 clients name themselves in each call; older ones are known by their User-Agent.
+    if let Some(client) = request.meta.client_info() {
         context.name_client(&client.name);
     }
     Ok(context)
@@ -99,8 +102,6 @@ impl ServerHandler for Server {
         request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let context = caller(&request)?;
-        tools::exists(&call.name)
-            .map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
         let outcome = match tools::resolve(&call.name, call.arguments.unwrap_or_default()) {
             Ok((entry, input)) => entry.call(context, input).await,
             Err(error) => Err(error),

@@ -59,10 +59,6 @@ fn tool(name: &'static str, description: &str, schema: Value, effect: Effect) ->
     Tool::new(name, description.to_owned(), schema).with_annotations(annotations)
 }
 
-pub(super) fn exists(name: &str) -> Result<()> {
-    if name == EXECUTE { Ok(()) } else { operations::named(name).map(drop) }
-}
-
 /// The operation that a tool call means, and its input.
 pub(super) fn resolve(
     name: &str,

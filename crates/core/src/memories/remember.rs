@@ -127,7 +127,7 @@ pub struct Neighbour {
     /// Its first 300 characters.
     pub content: String,
     /// The cosine of their embeddings. Close texts can still disagree.
-    pub similarity: f32,
+    pub similarity: f64,
     pub status: Status,
     pub retired: Option<Retired>,
     pub project: Option<Slug>,

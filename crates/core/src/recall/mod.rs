@@ -42,8 +42,9 @@ pub fn embedding_input(heading: &str, body: &str) -> String {
     format!("{heading}\n{body}").trim().to_owned()
 }
 
-pub fn rounded(score: f32) -> f32 {
-    (score * 1000.0).round() / 1000.0
+/// For replies. An `f32` would gain a tail of digits on its way through JSON.
+pub fn rounded(score: f32) -> f64 {
+    (f64::from(score) * 1000.0).round() / 1000.0
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -130,7 +131,7 @@ pub struct Hit {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub excerpt: bool,
     /// Orders the results of this query; about 1 at best.
-    pub score: f32,
+    pub score: f64,
     pub status: Status,
     pub kind: Kind,
     pub version: i32,
@@ -156,13 +157,13 @@ pub struct Hit {
 /// `score` is `semantic + keyword + identifier`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Explanation {
-    pub semantic: f32,
-    pub keyword: f32,
+    pub semantic: f64,
+    pub keyword: f64,
     /// For holding an identifier from the query that few memories hold.
-    pub identifier: f32,
+    pub identifier: f64,
     /// Null if either text has no embedding.
-    pub cosine: Option<f32>,
-    pub bm25: f32,
+    pub cosine: Option<f64>,
+    pub bm25: f64,
     pub matched_terms: Vec<String>,
 }
 

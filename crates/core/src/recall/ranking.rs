@@ -10,7 +10,7 @@ pub const SATURATION: f32 = 1.2;
 pub const LENGTH_EFFECT: f32 = 0.75;
 
 const SEMANTIC_WEIGHT: f32 = 0.6;
-const IDENTIFIER_WEIGHT: f32 = 0.5;
+const IDENTIFIER_WEIGHT: f32 = 0.15;
 /// An identifier held by more passages than this is a topic, not a name.
 const RARE_IDENTIFIER: i64 = 10;
 /// A long query, such as a stack trace, is matched by its rarest terms.
@@ -142,6 +142,8 @@ pub fn rank(
     let matches = matches(keywords, candidates, postings);
     let best_cosine = candidates.iter().filter_map(|it| it.cosine).fold(f32::EPSILON, f32::max);
     let best_bm25 = matches.iter().map(|it| it.bm25).fold(f32::EPSILON, f32::max);
+    // When even the best passage holds little of the query, its words count for less.
+    let full_bm25 = best_bm25.max((best_bm25 * keywords.total_weight).sqrt());
     let identifiers = keywords.terms.iter().filter(|term| is_rare_identifier(term)).count().max(1);
     let semantic_weight = match method {
         SearchMethod::Hybrid => SEMANTIC_WEIGHT,
@@ -155,7 +157,7 @@ pub fn rank(
         if !is_relevant(candidate.cosine, coverage) && found.rare_identifiers == 0 {
             continue;
         }
-        let keyword = found.bm25 / best_bm25;
+        let keyword = found.bm25 / full_bm25;
         // A passage that waits for its embedding is judged by its words alone.
         let semantic = candidate.cosine.map_or(keyword, |cosine| cosine.max(0.0) / best_cosine);
         let parts = [

@@ -1,0 +1,111 @@
+use serde_json::json;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use teamlore_api::{Store, StoreOptions};
+
+use crate::harness::*;
+
+async fn run(connection: &mut PgConnection, sql: String) -> Result<u64, sqlx::Error> {
+    Ok(sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await?.rows_affected())
+}
+
+#[tokio::test]
+async fn row_level_security_alone_hides_another_orgs_rows() {
+    const GLOBAL: [&str; 4] = ["_sqlx_migrations", "orgs", "credential_orgs", "work_due"];
+    let database = new_database().await;
+    let (server, first) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    for org in [first, server.new_org().await] {
+        let memory = json!({ "content": PRICE_CACHE, "project": "example.com/a/b" });
+        org.with_header("Idempotency-Key", "1").remember(memory).await;
+        org.recall(PRICE_CACHE).await;
+    }
+    server.write_usage().await;
+
+    let db = &mut connect(&database).await;
+    let tables: Vec<(String, bool)> = sqlx::query_as(
+        "SELECT relname::text, relrowsecurity AND relforcerowsecurity FROM pg_class
+        WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace",
+    )
+    .fetch_all(&mut *db)
+    .await
+    .unwrap();
+    let tenant: String = sqlx::query_scalar(
+        "SELECT grantee::text FROM information_schema.table_privileges
+        WHERE table_name = 'memories' AND grantee <> current_user LIMIT 1",
+    )
+    .fetch_one(&mut *db)
+    .await
+    .unwrap();
+    for (table, forced) in tables.iter().filter(|(table, _)| !GLOBAL.contains(&table.as_str())) {
+        assert!(forced, "{table} does not force row-level security");
+        let in_first = run(db, format!("SELECT FROM {table} WHERE org_id = 1")).await.unwrap();
+        assert!(in_first > 0, "this test puts no row in {table}");
+        let mut tx = db.begin().await.unwrap();
+        run(&mut tx, format!("SET LOCAL ROLE {tenant}; SET LOCAL teamlore.sees = 'everything'"))
+            .await
+            .unwrap();
+        assert_eq!(run(&mut tx, format!("SELECT FROM {table}")).await.unwrap(), 0, "{table}");
+        run(&mut tx, "SET LOCAL teamlore.org = 1".into()).await.unwrap();
+        assert_eq!(
+            run(&mut tx, format!("SELECT FROM {table}")).await.unwrap(),
+            in_first,
+            "{table}"
+        );
+        assert_eq!(run(&mut tx, format!("DELETE FROM {table} WHERE org_id = 2")).await.unwrap(), 0);
+        let moved = run(&mut tx, format!("UPDATE {table} SET org_id = 2")).await.unwrap_err();
+        assert!(moved.to_string().contains("row-level security"), "{table}: {moved}");
+        tx.rollback().await.unwrap();
+    }
+}
+
+/// A database and the URL of its owner, who is no superuser.
+async fn with_plain_owner(powers: &str) -> (PgConnection, String) {
+    let (database, owner) = (new_database().await, unique("owner_"));
+    let mut db = connect(&database).await;
+    let name: String =
+        sqlx::query_scalar("SELECT current_database()::text").fetch_one(&mut db).await.unwrap();
+    run(
+        &mut db,
+        format!("CREATE ROLE {owner} LOGIN {powers}; ALTER DATABASE {name} OWNER TO {owner}"),
+    )
+    .await
+    .unwrap();
+    (db, database.replace("teamlore@", &format!("{owner}@")))
+}
+
+async fn refusal(url: &str) -> String {
+    format!("{:#}", Store::open(url, &StoreOptions::default()).await.err().unwrap())
+}
+
+#[tokio::test]
+async fn a_plain_owner_who_may_create_roles_is_enough() {
+    let (mut superuser, url) = with_plain_owner("CREATEROLE").await;
+    assert!(refusal(&url).await.contains("CREATE EXTENSION vector"));
+    run(&mut superuser, "CREATE EXTENSION vector".into()).await.unwrap();
+    let (server, owner) = Server::with(Setup { database: Some(url), ..Setup::default() }).await;
+    let id = owner.remember(PRICE_CACHE).await;
+    assert_eq!(owner.recall("price cache").await, [id]);
+    assert!(server.new_org().await.recall("price cache").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_database_that_will_not_do_is_refused_with_the_remedy() {
+    let (mut superuser, url) = with_plain_owner("").await;
+    run(&mut superuser, "CREATE EXTENSION vector".into()).await.unwrap();
+    assert!(refusal(&url).await.contains("CREATEROLE"));
+    run(
+        &mut superuser,
+        "UPDATE pg_extension SET extversion = '0.5.1' WHERE extname = 'vector'".into(),
+    )
+    .await
+    .unwrap();
+    assert!(refusal(&url).await.contains("pgvector 0.5.1 is too old"));
+}
+
+#[tokio::test]
+async fn two_replicas_migrate_at_once() {
+    let (url, options) = (new_database().await, StoreOptions::default());
+    let (first, second) = tokio::join!(Store::open(&url, &options), Store::open(&url, &options));
+    first.unwrap().ping().await.unwrap();
+    second.unwrap().ping().await.unwrap();
+}

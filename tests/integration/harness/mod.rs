@@ -1,0 +1,131 @@
+//! A server for each test, on one PostgreSQL and one model for them all.
+
+mod binary;
+mod caller;
+mod shared;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicUsize, Ordering},
+};
+
+use futures::{FutureExt, future::BoxFuture};
+use teamlore_api::{App, Settings, Store, StoreOptions, admin::NewOrg, background};
+use teamlore_models::{Embedder, Piece, Priority};
+use tokio::{
+    net::TcpListener,
+    sync::{Semaphore, SemaphorePermit},
+};
+
+pub use self::{
+    binary::Terminal,
+    caller::{Caller, Reply, ids, text},
+    shared::{cache_folder, connect, database_url, new_database},
+};
+
+pub const PRICE_CACHE: &str =
+    "Warm the price cache before switching traffic, or checkout times out for the first minute.";
+
+pub fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    format!("{prefix}{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The real model, with a switch that makes it fail.
+struct Breakable(Arc<dyn Embedder>, Arc<AtomicBool>);
+
+impl Embedder for Breakable {
+    fn model(&self) -> Arc<str> {
+        self.0.model()
+    }
+
+    fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
+        self.0.split(title, content)
+    }
+
+    fn embed(
+        &self,
+        texts: Vec<String>,
+        priority: Priority,
+    ) -> BoxFuture<'_, anyhow::Result<Vec<Vec<f32>>>> {
+        match self.1.load(Ordering::Relaxed) {
+            true => async { anyhow::bail!("switched off") }.boxed(),
+            false => self.0.embed(texts, priority),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Setup {
+    /// The shared database if none. Jobs are global, so a test that runs them needs its own.
+    pub database: Option<String>,
+    pub exact_scan_limit: Option<i64>,
+    pub rate_limit: u32,
+}
+
+pub struct Server {
+    pub app: Arc<App>,
+    pub url: String,
+    store: Store,
+    embedder_down: Arc<AtomicBool>,
+    _seat: SemaphorePermit<'static>,
+}
+
+impl Server {
+    /// A server, and the owner of a new org on it.
+    pub async fn start() -> (Self, Caller) {
+        Self::with(Setup::default()).await
+    }
+
+    pub async fn on_own_database() -> (Self, Caller) {
+        Self::with(Setup { database: Some(new_database().await), ..Setup::default() }).await
+    }
+
+    pub async fn with(setup: Setup) -> (Self, Caller) {
+        // Keeps a machine with many cores within PostgreSQL's 100 connections.
+        static SEATS: Semaphore = Semaphore::const_new(12);
+        let seat = SEATS.acquire().await.unwrap();
+        let mut options = StoreOptions { max_connections: 6, ..StoreOptions::default() };
+        options.exact_scan_limit = setup.exact_scan_limit.unwrap_or(options.exact_scan_limit);
+        let database = setup.database.unwrap_or(database_url().await);
+        let store = Store::open(&database, &options).await.unwrap();
+        let embedder_down = Arc::default();
+        let embedder = Breakable(shared::embedder().await, Arc::clone(&embedder_down));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let settings = Settings {
+            public_url: url.parse().unwrap(),
+            rate_limit: setup.rate_limit.try_into().ok(),
+        };
+        let app = App::new(store.clone(), Arc::new(embedder), settings);
+        tokio::spawn(axum::serve(listener, teamlore_api::router(Arc::clone(&app))).into_future());
+        let server = Self { app, url, store, embedder_down, _seat: seat };
+        let owner = server.new_org().await;
+        (server, owner)
+    }
+
+    pub async fn new_org(&self) -> Caller {
+        let org = NewOrg::named(&self.store, &unique("org-").parse().unwrap()).await.unwrap();
+        Caller::new(&self.url, org.commit().await.unwrap().expose())
+    }
+
+    pub fn set_embedder_down(&self, down: bool) {
+        self.embedder_down.store(down, Ordering::Relaxed);
+    }
+
+    pub fn pass_days(&self, days: i64) {
+        self.app.clock.advance(chrono::TimeDelta::days(days));
+    }
+
+    pub fn in_days(&self, days: i64) -> String {
+        (self.app.clock.now() + chrono::TimeDelta::days(days)).to_rfc3339()
+    }
+
+    pub async fn write_usage(&self) {
+        background::write_usage(&self.app).await;
+    }
+
+    pub async fn run_jobs(&self) {
+        while background::run_next_job(&self.app).await.unwrap() {}
+    }
+}

@@ -1,0 +1,221 @@
+use serde_json::{Value, json};
+use teamlore_models::count_tokens;
+
+use crate::harness::*;
+
+/// Every passage is scored, or a shortlist is, as in a large org.
+const BOTH_PATHS: [Option<i64>; 2] = [None, Some(0)];
+
+fn content(text: impl Into<Value>) -> Value {
+    json!({ "content": text.into() })
+}
+
+#[tokio::test]
+async fn an_identifier_finds_the_memory_that_holds_it_first() {
+    for exact_scan_limit in BOTH_PATHS {
+        let (_server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
+        let records =
+            (70..100).map(|n| format!("ADR-0{n} records a decision about the architecture."));
+        let others = [
+            "E0499 means two mutable borrows.",
+            "E0502 means a mutable borrow beside a shared one.",
+            "ERR_PNPM_OUTDATED_LOCKFILE goes away after an install.",
+            "ERR_PNPM_NO_LOCKFILE means that the pnpm lockfile is outdated or absent.",
+            "Tokens are checked in src/auth/jwt.rs.",
+            "Auth and JWT sessions live in src/auth/session.rs.",
+            "v2.3.1 fixed the leak.",
+            "v2.1.3 had the leak.",
+        ];
+        let texts: Vec<String> = records.chain(others.map(String::from)).collect();
+        owner.remember_all(texts.iter().cloned().map(content)).await;
+        for query in ["ADR-086", "E0502", "ERR_PNPM_OUTDATED_LOCKFILE", "src/auth/jwt.rs", "v2.3.1"]
+        {
+            let found = owner.ok("recall", json!({ "query": query })).await;
+            assert!(text(&found["results"][0]["content"]).contains(query), "{query}: {found}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn keywords_cross_naming_styles_scripts_and_accents() {
+    let (_server, owner) = Server::start().await;
+    for (stored, query) in [
+        ("Set maxRetryBudget to 3.", "retry budget"),
+        ("Set max_queue_depth to 3.", "queue depth"),
+        ("上线之前必须先完成数据库迁移否则服务无法启动", "数据库迁移"),
+        ("我们使用rerank提高质量", "rerank"),
+        ("Le déploiement a lieu le mardi.", "deploiement"),
+    ] {
+        let id = owner.remember(stored).await;
+        for method in ["keyword", "hybrid"] {
+            assert_eq!(
+                owner.recall(json!({ "query": query, "method": method })).await[0],
+                id,
+                "{query}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn any_query_is_plain_text_and_an_off_topic_one_finds_nothing() {
+    let (_server, owner) = Server::start().await;
+    let id = owner.remember("Staging deploys fail until the migrations have run.").await;
+    owner.remember(PRICE_CACHE).await;
+    assert_eq!(owner.recall(r#"staging & | ! : * ( " % ' migrations"#).await[0], id);
+    for query in ["recipe for banana bread", "the of and", "& | ! : * ( \" %"] {
+        assert_eq!(owner.recall(query).await, [""; 0], "{query}");
+    }
+    let frames: String =
+        (0..400).map(|n| format!("  at app::module{n}::run (src/f{n}.rs:{n})\n")).collect();
+    assert_eq!(
+        owner.recall(format!("staging deploy failed: migrations not run\n{frames}")).await[0],
+        id
+    );
+}
+
+#[tokio::test]
+async fn a_fact_at_the_end_of_a_long_memory_is_found_and_shown() {
+    let (_server, owner) = Server::start().await;
+    let filler =
+        "The onboarding guide covers laptops, badges and the lunch rota in some detail.\n\n"
+            .repeat(60);
+    let id =
+        owner.remember(format!("{filler}The signing certificate is renewed every March.")).await;
+    let hit = &owner
+        .ok("recall", json!({ "query": "when does the certificate get renewed?" }))
+        .await["results"][0];
+    assert_eq!((text(&hit["id"]), &hit["excerpt"]), (id.as_str(), &json!(true)));
+    assert!(text(&hit["content"]).ends_with("every March.") && text(&hit["content"]).len() < 2_000);
+}
+
+#[tokio::test]
+async fn a_small_project_in_a_large_org_gets_a_full_page() {
+    let (server, owner) =
+        Server::with(Setup { exact_scan_limit: Some(5), ..Setup::default() }).await;
+    for slug in ["large", "small"] {
+        owner.ok("create_project", json!({ "slug": slug })).await;
+    }
+    // More than either arm's shortlist holds, and each a better match than the small project's.
+    let large = |n| json!({ "content": format!("Deploy step {n}"), "project": "large" });
+    owner.remember_all((0..300).map(large)).await;
+    owner.remember_all((300..520).map(large)).await;
+    let small = |n| json!({ "content": format!("Before a deploy, check item {n} of the list."), "project": "small" });
+    let wanted = owner.remember_all((0..12).map(small)).await;
+    let found = owner.recall(json!({ "query": "deploy step", "project": "small" })).await;
+    assert!(found.len() == 10 && found.iter().all(|id| wanted.contains(id)), "{found:?}");
+
+    let neighbour = server.new_org().await;
+    let own = neighbour.remember("A deploy takes ten minutes.").await;
+    assert_eq!(neighbour.recall("deploy step").await, [own]);
+}
+
+#[tokio::test]
+async fn an_exact_match_beats_an_important_loose_one() {
+    let (_server, owner) = Server::start().await;
+    let exact = owner
+        .remember(
+            json!({ "content": "The Redis eviction policy is allkeys-lru.", "importance": 1 }),
+        )
+        .await;
+    let loose = owner
+        .remember(
+            json!({ "content": "Redis holds our sessions.", "importance": 10, "pinned": true }),
+        )
+        .await;
+    owner.decide(&loose, "confirmed").await;
+    assert_eq!(owner.recall("Redis eviction policy").await[0], exact);
+}
+
+#[tokio::test]
+async fn an_edit_is_found_by_its_new_words_and_not_its_old() {
+    for exact_scan_limit in BOTH_PATHS {
+        let (_server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
+        let id = owner
+            .remember(json!({ "content": "We queue jobs in RabbitMQ.", "tags": ["legacy"] }))
+            .await;
+        owner.change("revise", &id, json!({ "content": "We queue jobs in Kafka." })).await;
+        owner.change("revise", &id, json!({ "tags": ["streaming"] })).await;
+        for (query, count) in [("Kafka", 1), ("streaming", 1), ("RabbitMQ", 0), ("legacy", 0)] {
+            assert_eq!(
+                owner.recall(json!({ "query": query, "method": "keyword" })).await.len(),
+                count,
+                "{query}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_recall_in_a_project_covers_it_and_the_org_and_obeys_filters() {
+    let (_server, owner) = Server::start().await;
+    let stored = owner
+        .remember_all([
+            json!({ "content": "Shop deploys on Monday.", "project": "example.com/a/shop", "kind": "decision" }),
+            json!({ "content": "Blog deploys on Tuesday.", "project": "example.com/a/blog", "tags": ["web"] }),
+            json!({ "content": "Nobody deploys on Friday." }),
+        ])
+        .await;
+    let in_shop = owner.with_header("Teamlore-Project", "shop");
+    for (caller, filter, expected) in [
+        (&owner, json!({}), vec![0, 1, 2]),
+        (&owner, json!({ "project": "shop" }), vec![0, 2]),
+        (&owner, json!({ "project": "example.com/a/unknown" }), vec![2]),
+        (&owner, json!({ "kinds": ["decision"] }), vec![0]),
+        (&owner, json!({ "tags": ["web"] }), vec![1]),
+        (&in_shop, json!({}), vec![0, 2]),
+        (&in_shop, json!({ "project": "blog" }), vec![1, 2]),
+        (&in_shop, json!({ "project": "*" }), vec![0, 1, 2]),
+    ] {
+        let mut input = filter.clone();
+        input["query"] = "deploys".into();
+        let found = caller.recall(input).await;
+        assert_eq!(
+            Vec::from_iter((0..3).filter(|&n| found.contains(&stored[n]))),
+            expected,
+            "{filter}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_whole_reply_fits_max_tokens() {
+    let (_server, owner) = Server::start().await;
+    let memory = |n| {
+        content(format!(
+            "Deploy note {n}: <|endoftext|> {}",
+            "check the dashboards first. ".repeat(20)
+        ))
+    };
+    owner.remember_all((0..10).map(memory)).await;
+    for max_tokens in [30, 120, 500] {
+        let reply =
+            owner.ok("recall", json!({ "query": "deploy note", "max_tokens": max_tokens })).await;
+        assert!(count_tokens(&reply.to_string()) <= max_tokens, "{reply}");
+        assert_eq!(
+            ids(&reply["results"]).len() as u64 + reply["cut"]["results"].as_u64().unwrap(),
+            10
+        );
+        assert_eq!(reply.to_string().contains("<|endoftext|>"), max_tokens > 30);
+    }
+}
+
+#[tokio::test]
+async fn explain_adds_up_and_a_recall_is_counted() {
+    let (server, owner) = Server::start().await;
+    let id = owner.remember(PRICE_CACHE).await;
+    let hit =
+        &owner.ok("recall", json!({ "query": "price cache", "explain": true })).await["results"][0];
+    let parts = hit["explain"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|it| !["cosine", "bm25"].contains(&it.0.as_str()));
+    let sum: f64 = parts.filter_map(|(_, part)| part.as_f64()).sum();
+    assert!((sum - hit["score"].as_f64().unwrap()).abs() < 0.005, "{hit}");
+    server.write_usage().await;
+    let memory = owner.get(&id).await;
+    assert!(
+        memory["last_seen_at"].is_string() && memory["recall_count"] == 1 && memory["version"] == 1
+    );
+}
