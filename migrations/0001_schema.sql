@@ -45,6 +45,11 @@ CREATE TABLE work_due (
 
 -- Tenant tables. `position` orders a list and is its cursor.
 
+CREATE TABLE policies (
+    org_id bigint PRIMARY KEY DEFAULT current_org() REFERENCES orgs,
+    policy jsonb NOT NULL
+);
+
 CREATE TABLE members (
     org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
     id text NOT NULL,
@@ -126,6 +131,7 @@ CREATE TABLE memories (
     pinned boolean NOT NULL,
     expires_at timestamptz,
     flagged boolean NOT NULL,
+    approvals smallint NOT NULL,
     author_id text NOT NULL,
     author_credential text,
     author_client text,
@@ -137,6 +143,7 @@ CREATE TABLE memories (
 ) WITH (autovacuum_analyze_scale_factor = 0.02);
 CREATE INDEX memories_by_position ON memories (org_id, position);
 CREATE INDEX memories_by_content ON memories (org_id, content_hash);
+CREATE INDEX draft_attempts ON memories (org_id) WHERE kind = 'attempt' AND status = 'draft';
 
 -- Every version of every memory, the current one too: a copy of its row, then who changed it and why.
 CREATE TABLE memory_versions (
@@ -146,8 +153,110 @@ CREATE TABLE memory_versions (
     actor_id text,
     actor_credential text,
     actor_client text,
+    proposal_id text,
+    replaced_at timestamptz,
     PRIMARY KEY (org_id, id, version),
     FOREIGN KEY (org_id, id) REFERENCES memories ON DELETE CASCADE
+);
+
+CREATE TABLE proposals (
+    org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
+    id text NOT NULL,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    action text NOT NULL,
+    -- Read it through `proposals_now`, which knows when an open one is out of date.
+    status text NOT NULL DEFAULT 'open',
+    fingerprint bytea NOT NULL,
+    -- Every memory it names, with the version it must still have; a successor need only be live.
+    memory_ids text[] NOT NULL,
+    versions integer[] NOT NULL,
+    project_ids text[] NOT NULL,
+    -- The owner, if the memories were private: it stays theirs alone once they are shared.
+    only_for text,
+    -- What reviewers are shown, and the states that approval writes.
+    targets json NOT NULL,
+    steps json NOT NULL,
+    successor_id text,
+    on_confirmation boolean NOT NULL,
+    reason text,
+    evidence text,
+    flagged boolean NOT NULL,
+    -- Null for the curator.
+    author_id text,
+    author_credential text,
+    author_client text,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    decided_at timestamptz,
+    PRIMARY KEY (org_id, id),
+    FOREIGN KEY (org_id, author_id) REFERENCES members
+);
+CREATE INDEX proposals_by_fingerprint ON proposals (org_id, fingerprint);
+CREATE INDEX proposals_by_status ON proposals (org_id, status, position);
+CREATE INDEX proposals_by_successor ON proposals (org_id, successor_id);
+
+-- A reviewer's vote on one version of a memory, or on a proposal.
+CREATE TABLE votes (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    memory_id text,
+    version integer,
+    proposal_id text,
+    member_id text NOT NULL,
+    verdict text NOT NULL,
+    note text,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, position),
+    FOREIGN KEY (org_id, memory_id, version) REFERENCES memory_versions ON DELETE CASCADE,
+    FOREIGN KEY (org_id, proposal_id) REFERENCES proposals ON DELETE CASCADE,
+    FOREIGN KEY (org_id, member_id) REFERENCES members
+);
+CREATE INDEX votes_by_memory ON votes (org_id, memory_id, version);
+CREATE INDEX votes_by_proposal ON votes (org_id, proposal_id);
+
+CREATE TABLE feedback (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    memory_id text NOT NULL,
+    member_id text NOT NULL,
+    version integer NOT NULL,
+    vote text NOT NULL,
+    note text,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, memory_id, member_id),
+    FOREIGN KEY (org_id, memory_id, version) REFERENCES memory_versions ON DELETE CASCADE,
+    FOREIGN KEY (org_id, member_id) REFERENCES members
+);
+
+CREATE TABLE links (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    from_id text NOT NULL,
+    kind text NOT NULL,
+    to_id text NOT NULL,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    similarity double precision,
+    note text,
+    -- Null if the server made it.
+    author_id text,
+    settled boolean NOT NULL DEFAULT false,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, from_id, kind, to_id),
+    FOREIGN KEY (org_id, from_id) REFERENCES memories ON DELETE CASCADE,
+    FOREIGN KEY (org_id, to_id) REFERENCES memories ON DELETE CASCADE
+);
+CREATE INDEX links_by_target ON links (org_id, to_id, kind);
+
+-- The usage log.
+CREATE TABLE recalls (
+    org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    member_id text NOT NULL,
+    credential_id text NOT NULL,
+    client text,
+    project_id text,
+    query text NOT NULL,
+    memory_ids text[] NOT NULL,
+    found boolean NOT NULL,
+    created_at timestamptz NOT NULL,
+    PRIMARY KEY (org_id, position)
 );
 
 -- Narrow, because every recall updates it.
@@ -214,6 +323,8 @@ CREATE TABLE events (
     version integer,
     -- Whoever cannot see these cannot see the event.
     memory_id text,
+    other_memory_id text,
+    proposal_id text,
     project_id text,
     only_for text,
     actor_id text,
@@ -241,7 +352,8 @@ DECLARE
 BEGIN
     FOREACH tenant_table IN ARRAY ARRAY[
         'members', 'credentials', 'projects', 'project_remotes', 'memories', 'memory_versions',
-        'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records'
+        'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records',
+        'policies', 'proposals', 'votes', 'feedback', 'links', 'recalls'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
         EXECUTE format('CREATE POLICY tenant ON %I USING (org_id = (SELECT current_org()))', tenant_table);
@@ -282,7 +394,79 @@ CREATE POLICY follows_memory ON memory_versions AS RESTRICTIVE FOR SELECT USING 
 CREATE POLICY visible ON events AS RESTRICTIVE FOR SELECT USING (
     (project_id IS NULL OR project_id IN (SELECT id FROM projects))
     AND (only_for IS NULL OR only_for = (SELECT viewer())
-        OR (memory_id IS NULL AND (SELECT viewer_sees('administration'))))
+        OR (memory_id IS NULL AND proposal_id IS NULL AND (SELECT viewer_sees('administration'))))
     AND (memory_id IS NULL
         OR EXISTS (SELECT FROM memories m WHERE m.org_id = events.org_id AND m.id = events.memory_id OFFSET 0))
+    AND (other_memory_id IS NULL
+        OR EXISTS (SELECT FROM memories m WHERE m.org_id = events.org_id AND m.id = events.other_memory_id OFFSET 0))
+    AND (proposal_id IS NULL
+        OR EXISTS (SELECT FROM proposals p WHERE p.org_id = events.org_id AND p.id = events.proposal_id OFFSET 0))
 );
+
+CREATE POLICY visible ON proposals AS RESTRICTIVE FOR SELECT USING (
+    (only_for IS NULL OR only_for = (SELECT viewer()) OR (SELECT viewer_sees('everything')))
+    AND project_ids <@ ARRAY(SELECT id FROM projects)
+    AND cardinality(memory_ids) =
+        (SELECT count(*) FROM memories m WHERE m.org_id = proposals.org_id AND m.id = ANY (memory_ids))
+);
+
+CREATE POLICY visible ON votes AS RESTRICTIVE FOR SELECT USING (
+    EXISTS (SELECT FROM memory_versions v
+        WHERE v.org_id = votes.org_id AND v.id = votes.memory_id AND v.version = votes.version OFFSET 0)
+    OR EXISTS (SELECT FROM proposals p WHERE p.org_id = votes.org_id AND p.id = votes.proposal_id OFFSET 0)
+);
+
+CREATE POLICY visible ON feedback AS RESTRICTIVE FOR SELECT USING (
+    EXISTS (SELECT FROM memory_versions v
+        WHERE v.org_id = feedback.org_id AND v.id = feedback.memory_id AND v.version = feedback.version OFFSET 0)
+);
+
+CREATE POLICY visible ON links AS RESTRICTIVE FOR SELECT USING (
+    EXISTS (SELECT FROM memories m WHERE m.org_id = links.org_id AND m.id = links.from_id OFFSET 0)
+    AND EXISTS (SELECT FROM memories m WHERE m.org_id = links.org_id AND m.id = links.to_id OFFSET 0)
+);
+
+CREATE POLICY visible ON recalls AS RESTRICTIVE FOR SELECT USING (
+    (member_id = (SELECT viewer()) OR (SELECT viewer_sees('administration')))
+    AND (project_id IS NULL OR project_id IN (SELECT id FROM projects))
+);
+
+-- Views. Each runs as its reader, so the policies above hold in it.
+
+CREATE VIEW live_memories WITH (security_invoker) AS
+    SELECT * FROM memories
+    WHERE retired IS NULL AND status <> 'rejected' AND (expires_at IS NULL OR expires_at > clock());
+
+-- Memories and passages as they were at `clock()`.
+CREATE VIEW memories_then WITH (security_invoker) AS
+    SELECT * FROM memory_versions WHERE updated_at <= clock() AND (replaced_at IS NULL OR replaced_at > clock());
+
+CREATE VIEW passages_then WITH (security_invoker) AS
+    SELECT p.org_id, p.id, p.memory_id, true AS current, p.length, p.model, p.signs, p.embedding,
+        m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at
+    FROM passages p
+    JOIN memories_then m ON m.org_id = p.org_id AND m.id = p.memory_id AND m.indexed_version = p.version;
+
+-- Each unsettled conflict between live memories, once from either end.
+CREATE VIEW open_conflicts WITH (security_invoker) AS
+    SELECT * FROM (
+        SELECT org_id, from_id AS memory_id, to_id AS other_id, true AS forward, similarity, note
+        FROM links WHERE kind = 'contradicts' AND NOT settled
+        UNION ALL
+        SELECT org_id, to_id, from_id, false, similarity, note
+        FROM links WHERE kind = 'contradicts' AND NOT settled
+    ) c
+    WHERE 2 = (SELECT count(*) FROM live_memories m WHERE m.org_id = c.org_id AND m.id IN (memory_id, other_id));
+
+CREATE VIEW proposals_now WITH (security_invoker) AS
+    SELECT p.*, CASE WHEN status = 'open' AND EXISTS (
+        SELECT FROM unnest(memory_ids, versions) AS named (id, version)
+        JOIN memories m ON m.org_id = p.org_id AND m.id = named.id
+        WHERE m.version <> named.version
+            OR (named.version IS NULL AND (m.retired IS NOT NULL OR m.status = 'rejected'))
+    ) THEN 'out_of_date' ELSE status END AS status_now
+    FROM proposals p;
+
+-- Naming `status` too lets the index find them.
+CREATE VIEW open_proposals WITH (security_invoker) AS
+    SELECT * FROM proposals_now WHERE status = 'open' AND status_now = 'open';

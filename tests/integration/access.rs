@@ -21,6 +21,18 @@ async fn private_and_restricted_memories_leave_no_trace_for_others() {
         let stored = outsider.call("remember", json!({ "content": PRICE_CACHE })).await;
         assert_eq!((stored.status, &stored.body["similar"]), (201, &json!([])));
         assert_eq!(outsider.ok("memory_summary", json!({})).await["total"], 1);
+        let own = text(&stored.body["id"]);
+        for hidden in [&private, &restricted] {
+            insider.ok("link", json!({ "id": own, "kind": "contradicts", "to": hidden })).await;
+            outsider
+                .call("link", json!({ "id": own, "kind": "related", "to": hidden }))
+                .await
+                .is("not_found", hidden);
+            outsider.call("merge", json!({ "ids": [own, hidden] })).await.is("not_found", hidden);
+        }
+        owner.decide(&restricted, "confirmed").await;
+        insider.propose("revise", &restricted, json!({ "project": "*" })).await;
+        assert_eq!(outsider.ok("health_report", json!({})).await["conflicts"], 0);
         for (operation, input) in [
             ("recall", json!({ "query": PRICE_CACHE })),
             ("recall", json!({ "query": PRICE_CACHE, "project": remote })),
@@ -31,6 +43,14 @@ async fn private_and_restricted_memories_leave_no_trace_for_others() {
             ("review_queue", json!({})),
             ("list_events", json!({})),
             ("list_projects", json!({})),
+            ("list_proposals", json!({})),
+            ("list_links", json!({ "id": own, "all": true })),
+            ("similar", json!({ "id": own })),
+            ("similar", json!({ "id": own, "by": "time" })),
+            ("get_memory", json!({ "id": own })),
+            ("recall", json!({ "query": PRICE_CACHE, "links": true })),
+            ("list_usage", json!({})),
+            ("curate", json!({})),
         ] {
             let said = outsider.call(operation, input).await.body.to_string();
             for hidden in [&private, &restricted, "skunkworks"] {

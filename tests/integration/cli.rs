@@ -28,7 +28,8 @@ async fn the_loop_runs_from_the_command_line() {
     assert!(terminal.ok(&["summary"]).await.contains("confirmed 1"));
 
     terminal.ok(&["review", "send-back", id, "--note", "Check it."]).await;
-    terminal.fails(&["review", "confirm", id], "--version 3").await;
+    terminal.ok(&["edit", id, "--importance", "8"]).await;
+    terminal.fails(&["review", "confirm", id], "--version 4").await;
     assert!(
         terminal.ok(&["forget", "price cache"]).await.contains(&format!("teamlore forget {id}"))
     );

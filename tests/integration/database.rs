@@ -16,7 +16,10 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
     for org in [first, server.new_org().await] {
         let memory = json!({ "content": PRICE_CACHE, "project": "example.com/a/b" });
-        org.with_header("Idempotency-Key", "1").remember(memory).await;
+        let id = org.with_header("Idempotency-Key", "1").remember(memory).await;
+        org.decide(&id, "confirmed").await;
+        org.ok("feedback", json!({ "id": id, "vote": "wrong" })).await;
+        org.remember("Warm the price cache before switching traffic.").await;
         org.recall(PRICE_CACHE).await;
     }
     server.write_usage().await;
@@ -86,6 +89,18 @@ async fn a_plain_owner_who_may_create_roles_is_enough() {
     let id = owner.remember(PRICE_CACHE).await;
     assert_eq!(owner.recall("price cache").await, [id]);
     assert!(server.new_org().await.recall("price cache").await.is_empty());
+}
+
+#[tokio::test]
+async fn pgvector_may_have_a_schema_of_its_own() {
+    let database = new_database().await;
+    let set_up = "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions; DO $$ BEGIN
+        EXECUTE format('ALTER DATABASE %I SET search_path = public, extensions', current_database()); END $$";
+    run(&mut connect(&database).await, set_up.into()).await.unwrap();
+    let (_server, owner) =
+        Server::with(Setup { database: Some(database), ..Setup::default() }).await;
+    let id = owner.remember(PRICE_CACHE).await;
+    assert_eq!(owner.recall("price cache").await, [id]);
 }
 
 #[tokio::test]

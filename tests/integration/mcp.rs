@@ -96,3 +96,23 @@ async fn another_site_cannot_use_the_endpoint() {
         assert_eq!(owner.with_header(header, value).rpc("tools/list", json!({})).await.status, 403);
     }
 }
+
+#[tokio::test]
+async fn a_long_text_does_not_flood_the_agent() {
+    let (_server, owner) = Server::start().await;
+    let id =
+        owner.remember(json!({ "content": "word ".repeat(2_000), "anchors": ["docs/a.md"] })).await;
+    let edited = owner
+        .tool("revise", json!({ "id": id, "version": 1, "importance": 6, "expires_at": "" }))
+        .await
+        .unwrap();
+    assert!(edited["excerpt"] == true && edited.to_string().len() < 4_000);
+    let whole = owner
+        .tool("execute", json!({ "operation": "get_memory", "arguments": { "id": id } }))
+        .await
+        .unwrap();
+    assert_eq!(
+        (text(&whole["content"]).len(), text(&whole["anchors"][0]["path"])),
+        (10_000, "docs/a.md")
+    );
+}

@@ -216,13 +216,13 @@ async fn every_change_is_an_event_without_text_and_a_follower_misses_none() {
     owner.decide(&id, "confirmed").await;
     let events = owner.ok("list_events", json!({ "subject": id })).await["items"].take();
     let kinds: Vec<&str> = events.as_array().unwrap().iter().map(|it| text(&it["type"])).collect();
-    assert_eq!(kinds, ["memory.created", "memory.edited", "memory.confirmed"]);
+    assert_eq!(kinds, ["memory.created", "memory.edited", "memory.voted", "memory.confirmed"]);
     assert!(!events.to_string().contains("checkout"));
 
     let writers =
         join_all((0..20).map(|n| owner.call("create_project", json!({ "slug": format!("p{n}") }))));
     let follower = async {
-        let mut last = events[2]["seq"].as_i64().unwrap();
+        let mut last = events[3]["seq"].as_i64().unwrap();
         let end = last + 20;
         while last < end {
             for event in owner.ok("list_events", json!({ "cursor": last })).await["items"]

@@ -87,6 +87,12 @@ async fn a_fact_at_the_end_of_a_long_memory_is_found_and_shown() {
         .await["results"][0];
     assert_eq!((text(&hit["id"]), &hit["excerpt"]), (id.as_str(), &json!(true)));
     assert!(text(&hit["content"]).ends_with("every March.") && text(&hit["content"]).len() < 2_000);
+    let tight =
+        owner.ok("recall", json!({ "query": "signing certificate", "max_tokens": 130 })).await;
+    assert!(
+        text(&tight["results"][0]["content"]).starts_with("…The signing certificate"),
+        "{tight}"
+    );
 }
 
 #[tokio::test]
@@ -188,7 +194,14 @@ async fn the_whole_reply_fits_max_tokens() {
         ))
     };
     owner.remember_all((0..10).map(memory)).await;
-    for max_tokens in [30, 120, 500] {
+    assert!(
+        owner
+            .ok("recall", json!({ "query": "<|endoftext|>" }))
+            .await
+            .to_string()
+            .contains("<|endoftext|>")
+    );
+    for max_tokens in [30, 150, 500] {
         let reply =
             owner.ok("recall", json!({ "query": "deploy note", "max_tokens": max_tokens })).await;
         assert!(count_tokens(&reply.to_string()) <= max_tokens, "{reply}");
@@ -196,7 +209,7 @@ async fn the_whole_reply_fits_max_tokens() {
             ids(&reply["results"]).len() as u64 + reply["cut"]["results"].as_u64().unwrap(),
             10
         );
-        assert_eq!(reply.to_string().contains("<|endoftext|>"), max_tokens > 30);
+        assert_eq!(reply.to_string().contains("Deploy note"), max_tokens > 30);
     }
 }
 

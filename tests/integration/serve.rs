@@ -1,6 +1,9 @@
 use std::os::unix::fs::PermissionsExt;
 
-use nix::sys::signal::Signal;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use serde_json::json;
 
 use crate::harness::*;
@@ -23,6 +26,14 @@ async fn one_command_serves_and_the_data_outlives_any_stop() {
     let second = terminal.json(&["admin", "org", "create", "second"]).await;
     assert!(agent.with_key(text(&second["key"])).recall(PRICE_CACHE).await.is_empty());
     assert!(!terminal.read("serve.log").contains("tlk_"));
+
+    let postgres =
+        terminal.read("postgres/postmaster.pid").lines().next().unwrap().parse().unwrap();
+    kill(Pid::from_raw(postgres), Signal::SIGKILL).unwrap();
+    while !terminal.read("serve.log").contains("starting it again") {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    while agent.call("whoami", json!({})).await.status != 200 {}
 
     served.stop(Signal::SIGKILL);
     let served = terminal.serve().await;

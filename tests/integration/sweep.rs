@@ -81,7 +81,8 @@ async fn no_operation_reads_or_changes_another_org() {
     victim.ok("create_project", json!({ "slug": MARK })).await;
     victim.ok("create_member", json!({ "name": MARK, "role": "member" })).await;
     victim.ok("create_key", json!({ "name": MARK })).await;
-    victim.remember(json!({ "content": MARK, "project": MARK })).await;
+    let memory = victim.confirmed(json!({ "content": MARK, "project": MARK })).await;
+    victim.propose("deprecate", &memory, json!({ "reason": MARK })).await;
     let events = victim.ok("list_events", json!({})).await;
     // One id of each sort that the victim's log names.
     let mut foreign = Vec::from_iter(

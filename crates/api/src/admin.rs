@@ -50,6 +50,10 @@ impl NewOrg {
     }
 }
 
+pub async fn is_valid(store: &Store, key: &Secret) -> Result<bool> {
+    Ok(store.actor(key, Utc::now()).await?.is_some())
+}
+
 pub async fn orgs(store: &Store) -> Result<Vec<Org>> {
     store.orgs(Utc::now()).await
 }

@@ -1,43 +1,25 @@
 //! Work that no request waits for. Every job is idempotent, and any replica may run it.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 use teamlore_core::{
     Result,
     id::{MemoryId, OrgId},
+    memories::Place,
     recall::embedding_input,
 };
 use teamlore_models::Priority;
-use teamlore_store::{Job, Sighting, Tx, Viewer};
+use teamlore_store::{Job, Tx, Viewer};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{App, dispatch::report};
+use crate::{App, changes::take_turn, curator, dispatch::report, links};
 
 const PAUSE: Duration = Duration::from_millis(500);
 const RETRY: TimeDelta = TimeDelta::seconds(10);
 /// Small enough that orgs take turns.
 const PASSAGES_A_TURN: i64 = 32;
-
-/// What recalls returned since the last write to the database.
-#[derive(Default)]
-pub(crate) struct UsageBuffer(Mutex<HashMap<OrgId, Vec<Sighting>>>);
-
-impl UsageBuffer {
-    pub fn saw<'a>(&self, org: OrgId, ids: impl Iterator<Item = &'a MemoryId>, at: DateTime<Utc>) {
-        let mut orgs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        orgs.entry(org).or_default().extend(ids.map(|id| Sighting { memory: id.clone(), at }));
-    }
-
-    fn take(&self) -> HashMap<OrgId, Vec<Sighting>> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
 
 /// Runs until `stop`, then writes what is still buffered.
 pub async fn run(app: Arc<App>, stop: CancellationToken) {
@@ -59,10 +41,10 @@ pub async fn run(app: Arc<App>, stop: CancellationToken) {
 }
 
 pub async fn write_usage(app: &App) {
-    for (org, sightings) in app.usage.take() {
+    for (org, recalls) in app.usage.take() {
         let write = async {
             let mut tx = begin(app, org).await?;
-            tx.record_sightings(&sightings).await?;
+            tx.record_recalls(&recalls).await?;
             tx.commit().await
         };
         write.await.map_err(report).ok();
@@ -73,7 +55,8 @@ pub async fn write_usage(app: &App) {
 pub async fn run_next_job(app: &App) -> Result<bool> {
     let Some(lease) = app.store.lease_job(app.clock.now()).await? else { return Ok(false) };
     let outcome = match lease.job {
-        Job::Embed => embed(app, lease.org).await,
+        Job::Embed => embed(app, lease.org, None).await,
+        Job::Curate => curate(app, lease.org).await,
         Job::Tidy => tidy(app, lease.org).await,
     };
     let again = outcome.map_err(report).unwrap_or(Some(RETRY));
@@ -89,9 +72,10 @@ async fn begin(app: &App, org: OrgId) -> Result<Tx> {
 /// How soon a job wants to run again, if at all.
 type Again = Option<TimeDelta>;
 
-async fn embed(app: &App, org: OrgId) -> Result<Again> {
-    let waiting = begin(app, org).await?.unembedded(PASSAGES_A_TURN).await?;
-    if waiting.is_empty() {
+/// Embeds some waiting passages, of one memory or of any, and links the memories that they lead.
+pub(crate) async fn embed(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<Again> {
+    let waiting = begin(app, org).await?.unembedded(memory, PASSAGES_A_TURN).await?;
+    if waiting.is_empty() && memory.is_none() {
         return Ok(None);
     }
     let (ids, texts): (Vec<i64>, Vec<String>) =
@@ -101,14 +85,31 @@ async fn embed(app: &App, org: OrgId) -> Result<Again> {
     };
     let vectors: Vec<Vec<f32>> = embeddings.into_iter().map(|it| it.vector).collect();
     let mut tx = begin(app, org).await?;
+    // Or an edit in between would get the links of the text it replaced.
+    take_turn(&mut tx).await?;
     tx.set_embeddings(&app.embedder.model(), &ids, &vectors).await?;
+    let led = waiting.iter().filter(|it| it.leads && memory.is_none()).map(|it| &it.memory_id);
+    for id in Vec::from_iter(led.chain(memory)) {
+        let (memory, policy) = (tx.memory(id).await?, tx.policy().await?);
+        if let Some(embedding) = tx.embedding_of(id).await?.filter(|_| memory.state.is_live()) {
+            links::relate(&mut tx, &memory, &embedding, &policy).await?;
+        }
+    }
     tx.commit().await?;
     Ok(Some(TimeDelta::zero()))
 }
 
 async fn tidy(app: &App, org: OrgId) -> Result<Again> {
     let mut tx = begin(app, org).await?;
-    let any_left = tx.delete_old_requests().await?;
+    let any_left = tx.delete_old_requests().await? | tx.delete_old_recalls().await?;
     tx.commit().await?;
     Ok(any_left.then(|| TimeDelta::hours(1)))
+}
+
+async fn curate(app: &App, org: OrgId) -> Result<Again> {
+    let mut tx = begin(app, org).await?;
+    curator::run(&mut tx, &Place::Active, true).await?;
+    tx.close_outdated_proposals().await?;
+    tx.commit().await?;
+    Ok(Some(TimeDelta::days(1)))
 }

@@ -6,13 +6,18 @@ use chrono::{DateTime, Utc};
 use teamlore_core::{
     Code, Error, Result,
     access::Actor,
+    id::MemoryId,
     keys::Secret,
+    memories::Place,
     projects::ProjectRef,
-    text::{quote, tidy},
+    recall::{Recall, Recalled},
+    text::{quote, secrets, shorten, tidy},
 };
-use teamlore_store::{Tx, Viewer};
+use teamlore_store::{Recollection, Tx, Viewer};
 
-use crate::{App, background::UsageBuffer, indexing::Indexer};
+use crate::{App, background, dispatch::report, indexing::Indexer};
+
+const LOGGED_QUERY_CHARS: usize = 500;
 
 #[derive(Clone)]
 pub(crate) struct Context {
@@ -57,8 +62,28 @@ impl Context {
         self.app.indexer()
     }
 
-    pub fn usage(&self) -> &UsageBuffer {
-        &self.app.usage
+    /// Does for one memory, now, what the background would do later. If it fails, that still happens.
+    pub async fn embed_and_link(&self, id: &MemoryId) {
+        background::embed(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
+    }
+
+    pub fn log_recall(&self, asked: &Recall, place: &Place, reply: &Recalled) {
+        let project_id = match place {
+            Place::Project(id) | Place::ProjectAndOrgWide(id) => Some(id.clone()),
+            _ => None,
+        };
+        let recall = Recollection {
+            member_id: self.actor.member.clone(),
+            credential_id: self.actor.credential.clone(),
+            client: self.client.clone(),
+            project_id,
+            query: shorten(&secrets::mask(asked.query.trim()), LOGGED_QUERY_CHARS),
+            memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
+            found: !reply.results.is_empty() || reply.cut.is_some(),
+            counts_as_use: asked.as_of.is_none(),
+            created_at: self.now(),
+        };
+        self.app.usage.push(self.actor.org, recall);
     }
 
     pub fn project_or_default<'a>(

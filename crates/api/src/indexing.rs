@@ -27,7 +27,8 @@ impl App {
 }
 
 impl Indexer {
-    pub async fn passages(&self, state: &State, priority: Priority) -> Result<Vec<Passage>> {
+    /// Passages with no embeddings yet.
+    pub async fn split(&self, state: &State) -> Result<Vec<Passage>> {
         let embedder = Arc::clone(&self.0);
         let (title, content, labels) = (state.title.clone(), state.content.clone(), state.labels());
         let split = move || -> Vec<Passage> {
@@ -39,8 +40,11 @@ impl Indexer {
             };
             embedder.split(title.as_deref(), &content).into_iter().map(index).collect()
         };
-        let mut passages = tokio::task::spawn_blocking(split).await.map_err(Error::internal)?;
+        tokio::task::spawn_blocking(split).await.map_err(Error::internal)
+    }
 
+    pub async fn passages(&self, state: &State, priority: Priority) -> Result<Vec<Passage>> {
+        let mut passages = self.split(state).await?;
         let texts: Vec<String> = (passages.iter().take(EMBEDDED_AT_ONCE))
             .map(|passage| embedding_input(&passage.heading, &passage.body))
             .collect();

@@ -3,20 +3,29 @@
 pub mod admin;
 pub mod background;
 mod catalog;
+mod changes;
 mod clock;
 mod context;
+mod curator;
 mod dispatch;
 mod events;
+mod feedback;
+mod history;
 mod http;
 mod indexing;
 mod keys;
+mod links;
 mod mcp;
 mod members;
 mod memories;
+mod merges;
 mod operations;
+mod policy;
 mod projects;
+mod proposals;
 mod recall;
 mod review;
+mod usage;
 
 use std::{num::NonZeroU32, sync::Arc};
 
@@ -43,7 +52,7 @@ pub struct App {
     settings: Settings,
     pub clock: Clock,
     limiter: Option<DefaultKeyedRateLimiter<KeyId>>,
-    usage: background::UsageBuffer,
+    usage: usage::UsageBuffer,
 }
 
 impl App {
@@ -54,7 +63,7 @@ impl App {
             limiter: settings.rate_limit.map(|limit| RateLimiter::keyed(Quota::per_minute(limit))),
             settings,
             clock: Clock::default(),
-            usage: background::UsageBuffer::default(),
+            usage: usage::UsageBuffer::default(),
         })
     }
 }

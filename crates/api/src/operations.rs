@@ -7,7 +7,10 @@ use teamlore_core::{
     text::{nearest, quote},
 };
 
-use crate::{Entry, catalog, events, keys, members, memories, projects, recall, review};
+use crate::{
+    Entry, catalog, curator, events, feedback, history, keys, links, members, memories, merges,
+    policy, projects, proposals, recall, review, usage,
+};
 
 static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     vec![
@@ -22,14 +25,40 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(memories::forget),
         Entry::new(memories::forget_by_id),
         Entry::new(memories::restore),
+        Entry::new(memories::deprecate),
+        Entry::new(memories::supersede),
+        Entry::new(memories::share),
+        Entry::new(history::list),
+        Entry::new(history::revert),
+        Entry::new(history::purge),
+        Entry::new(merges::merge),
+        Entry::new(merges::consolidate),
+        Entry::new(merges::unmerge),
+        Entry::new(links::similar),
+        Entry::new(links::list),
+        Entry::new(links::create),
+        Entry::new(links::remove),
+        Entry::new(feedback::give),
         Entry::new(review::review),
         Entry::new(review::confirm_private),
         Entry::new(review::queue),
+        Entry::new(review::review_batch),
+        Entry::new(review::settle),
+        Entry::new(proposals::list),
+        Entry::new(proposals::get),
+        Entry::new(proposals::review),
+        Entry::new(proposals::withdraw),
+        Entry::new(curator::curate),
+        Entry::new(usage::health),
+        Entry::new(usage::list),
+        Entry::new(policy::get),
+        Entry::new(policy::update),
         Entry::new(events::list),
         Entry::new(projects::create),
         Entry::new(projects::list),
         Entry::new(projects::get),
         Entry::new(projects::update),
+        Entry::new(projects::merge),
         Entry::new(members::whoami),
         Entry::new(members::create),
         Entry::new(members::list),

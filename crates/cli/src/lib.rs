@@ -1,6 +1,7 @@
 //! The `teamlore` command.
 
 mod commands;
+mod editor;
 mod output;
 #[cfg(feature = "server")]
 mod server;
@@ -10,7 +11,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use teamlore_core::text::secrets;
 
 use self::session::Session;
 
@@ -51,7 +51,7 @@ pub async fn main() -> ExitCode {
     if json && let Some(teamlore_client::Error::Refused(problem)) = error.downcast_ref() {
         output::print_json(problem).ok();
     }
-    eprintln!("error: {}", output::harmless(&secrets::mask(&format!("{error:#}"))));
+    output::complain(&error);
     ExitCode::FAILURE
 }
 

@@ -53,9 +53,7 @@ impl Session {
         // The owner's key goes to no server but the one that wrote it.
         let owner_key = local.filter(|(own, _)| is_same_server(own, &url)).map(|(_, key)| key);
         let key = setting("TEAMLORE_TOKEN").map(|key| Secret::from(key.as_str())).or(owner_key);
-        let key = key.with_context(|| {
-            format!("no key for {url}; set TEAMLORE_TOKEN, or start a server with `teamlore serve`")
-        })?;
+        let key = key.context("no key; set TEAMLORE_URL and TEAMLORE_TOKEN, or on the server's machine its TEAMLORE_DATA_DIR")?;
         Ok(Self { client: Client::new(url, key)?, json })
     }
 
@@ -78,7 +76,7 @@ impl Session {
     }
 
     pub async fn memory(&self, id: &MemoryId) -> Result<Memory> {
-        Ok(self.client.call(&GetMemory { id: id.clone() }).await?)
+        Ok(self.client.call(&GetMemory { id: id.clone(), as_of: None, version: None }).await?)
     }
 
     pub async fn version_or_current(&self, id: &MemoryId, given: Option<i32>) -> Result<i32> {
@@ -110,6 +108,11 @@ pub fn text_or_stdin(text: String) -> Result<String> {
     let mut bytes = Vec::new();
     std::io::stdin().take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MOST_BYTES, "standard input is limited to {} MiB", MOST_BYTES >> 20);
-    let text = String::from_utf8(bytes).context("standard input is not UTF-8")?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned())
+    as_typed(bytes).context("standard input is not UTF-8")
+}
+
+/// A saved text, without what editors add to it.
+pub fn as_typed(bytes: Vec<u8>) -> Option<String> {
+    let text = String::from_utf8(bytes).ok()?;
+    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned())
 }

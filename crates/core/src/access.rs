@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use crate::{
     Code, Error, Result,
     id::{KeyId, MemberId, OrgId, ProjectId},
+    policy::Policy,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -111,6 +112,9 @@ pub struct Actor {
     /// `None` is every project the member can see.
     pub projects: Option<Vec<ProjectId>>,
     pub expires_at: Option<DateTime<Utc>>,
+    /// Their org's.
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub policy: Policy,
 }
 
 impl Actor {

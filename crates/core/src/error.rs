@@ -124,8 +124,9 @@ impl From<serde_json::Error> for Error {
 #[cfg(feature = "sqlx")]
 impl From<sqlx::Error> for Error {
     fn from(cause: sqlx::Error) -> Self {
-        // SQLSTATE classes: lost connection, deadlock, out of resources, shutting down.
-        const PASSING: [&str; 4] = ["08", "40", "53", "57"];
+        // SQLSTATE classes: lost connection, deadlock, out of resources, shutting down,
+        // and a row that was deleted while this transaction came to refer to it.
+        const PASSING: [&str; 5] = ["08", "40", "53", "57", "23503"];
         let passing = match &cause {
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
             sqlx::Error::Database(error) => {
@@ -133,7 +134,11 @@ impl From<sqlx::Error> for Error {
             }
             _ => false,
         };
-        if passing {
+        let code = cause.as_database_error().and_then(|error| error.code());
+        if code.is_some_and(|code| ["42P05", "26000"].contains(&code.as_ref())) {
+            let detail = "The database's pooler loses prepared statements; set TEAMLORE_STATEMENT_CACHE=false";
+            Self::new(Code::Unavailable, detail).caused_by(cause)
+        } else if passing {
             Self::new(Code::Unavailable, "The database is busy or out of reach. Try again shortly.")
                 .caused_by(cause)
         } else {

@@ -22,6 +22,7 @@ pub struct Id<K>(String, PhantomData<K>);
 pub type MemoryId = Id<kind::Memory>;
 pub type ProjectId = Id<kind::Project>;
 pub type MemberId = Id<kind::Member>;
+pub type ProposalId = Id<kind::Proposal>;
 pub type KeyId = Id<kind::Key>;
 
 pub mod kind {
@@ -46,6 +47,13 @@ pub mod kind {
     impl IdKind for Member {
         const PREFIX: &'static str = "mbr_";
         const NOUN: &'static str = "member";
+    }
+
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Proposal {}
+    impl IdKind for Proposal {
+        const PREFIX: &'static str = "prp_";
+        const NOUN: &'static str = "proposal";
     }
 
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,20 +2,29 @@
 
 pub mod access;
 pub mod catalog;
+pub mod conflicts;
+pub mod curator;
 mod error;
 pub mod events;
+pub mod feedback;
+pub mod history;
 pub mod id;
 pub mod keys;
 pub mod limits;
+pub mod links;
 pub mod members;
 pub mod memories;
+pub mod merges;
 pub mod operation;
 pub mod page;
+pub mod policy;
 pub mod projects;
+pub mod proposals;
 pub mod recall;
 pub mod review;
 pub mod text;
 pub mod time;
+pub mod usage;
 
 pub use error::{Code, Error, Problem, Result};
 

@@ -13,6 +13,7 @@ pub const QUERY_CHARS: usize = 20_000;
 pub const TAG_CHARS: usize = 64;
 pub const TAGS: usize = 32;
 pub const ANCHORS: usize = 32;
+pub const SUPERSEDED: usize = 32;
 pub const LIST_ITEMS: usize = 200;
 pub const BATCH_ITEMS: usize = 500;
 pub const PAGE_ITEMS: u32 = 200;
@@ -36,7 +37,8 @@ fn at_most(field: &str, count: usize, most: usize, unit: &str) -> Result<()> {
 
 /// Text that must say something, within a limit.
 pub fn filled(field: &str, text: &str, most: usize) -> Result<()> {
-    if text.trim().is_empty() {
+    if text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200d}' | '\u{feff}'))
+    {
         return Err(Error::invalid(format!("`{field}` is empty; give it some text.")));
     }
     chars(field, text, most)

@@ -6,6 +6,7 @@ mod account;
 mod install;
 
 use std::{
+    convert::Infallible,
     fs::{self, File, TryLockError},
     io::ErrorKind,
     os::unix::net::UnixStream,
@@ -96,7 +97,11 @@ impl Postgres {
             }
             let sockets = match adopt(&cluster)? {
                 Some(sockets) => sockets,
-                None => launch(&programs, &cluster, account)?,
+                None => {
+                    let sockets = socket_folder(&cluster)?;
+                    launch(&programs, &cluster, &sockets, account)?;
+                    sockets
+                }
             };
             Ok(Self { programs, cluster, sockets, account, _data_folder_lock: lock })
         })
@@ -105,6 +110,24 @@ impl Postgres {
 
     pub fn url(&self) -> String {
         url(&self.sockets)
+    }
+
+    /// Starts it again whenever it has died, and returns only if that fails.
+    pub async fn keep_running(&self) -> Result<Infallible> {
+        loop {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            if UnixStream::connect(self.sockets.join(SOCKET)).is_ok() {
+                continue;
+            }
+            tracing::warn!("PostgreSQL has stopped; starting it again");
+            let (programs, cluster) = (self.programs.clone(), self.cluster.clone());
+            let (sockets, account) = (self.sockets.clone(), self.account);
+            let restart = move || match adopt(&cluster)? {
+                Some(_) => Ok(()),
+                None => launch(&programs, &cluster, &sockets, account),
+            };
+            tokio::task::spawn_blocking(restart).await??;
+        }
     }
 }
 
@@ -191,18 +214,23 @@ fn adopt(cluster: &Path) -> Result<Option<PathBuf>> {
     Ok(None)
 }
 
-fn launch(programs: &Path, cluster: &Path, account: Account) -> Result<PathBuf> {
+fn socket_folder(cluster: &Path) -> Result<PathBuf> {
     let mut sockets = cluster.with_file_name("socket");
-    if sockets.join(SOCKET).as_os_str().len() > LONGEST_SOCKET_PATH {
+    let breaks_quoting = sockets.to_str().is_none_or(|path| path.contains(['"', '\n']));
+    if breaks_quoting || sockets.join(SOCKET).as_os_str().len() > LONGEST_SOCKET_PATH {
         sockets = tempfile::Builder::new().prefix("teamlore-").tempdir_in("/tmp")?.keep();
         fs::set_permissions(&sockets, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
     }
-    account.create_private(&sockets)?;
+    Ok(sockets)
+}
+
+fn launch(programs: &Path, cluster: &Path, sockets: &Path, account: Account) -> Result<()> {
+    account.create_private(sockets)?;
     let log = cluster.join("server.log");
     let mut start = account.command(programs.join("pg_ctl"));
     start.args(["start", "--wait", "--timeout=600", "--log=server.log"]).current_dir(cluster);
     // pg_ctl hands its options to a shell, so paths travel in variables.
-    start.env("PGDATA", cluster).env("SOCKETS", &sockets).args(["-o", r#"-k "\"$SOCKETS\"""#]);
+    start.env("PGDATA", cluster).env("SOCKETS", sockets).args(["-o", r#"-k "\"$SOCKETS\"""#]);
 
     // After a crash, the old server's workers take a moment to notice and leave.
     let mut attempts = 5;
@@ -213,5 +241,5 @@ fn launch(programs: &Path, cluster: &Path, account: Account) -> Result<PathBuf> 
         }
         std::thread::sleep(Duration::from_secs(1));
     }
-    Ok(sockets)
+    Ok(())
 }

@@ -5,8 +5,8 @@ use sqlx::types::Json;
 use teamlore_core::{
     Result,
     events::Event,
-    id::{MemberId, MemoryId, ProjectId},
-    memories::Place,
+    id::{MemberId, MemoryId, ProjectId, ProposalId},
+    memories::{Memory, Place},
     page::{Page, Window},
 };
 
@@ -18,12 +18,25 @@ pub(crate) struct NewEvent {
     pub subject: String,
     pub version: Option<i32>,
     pub memory_id: Option<MemoryId>,
+    pub other_memory_id: Option<MemoryId>,
+    pub proposal_id: Option<ProposalId>,
     pub project_id: Option<ProjectId>,
     /// Hides it from other members; admins still see it unless it is about a memory.
     pub only_for: Option<MemberId>,
 }
 
 impl NewEvent {
+    /// Seen only by those who see the memory, and never by others if it is private now.
+    pub fn about(kind: impl ToString, memory: &Memory) -> Self {
+        Self {
+            version: Some(memory.version),
+            memory_id: Some(memory.id.clone()),
+            project_id: memory.state.project_id.clone(),
+            only_for: memory.state.is_private().then(|| memory.author.member.clone()),
+            ..Self::new(kind, &memory.id)
+        }
+    }
+
     pub fn new(kind: impl ToString, subject: &impl ToString) -> Self {
         Self { kind: kind.to_string(), subject: subject.to_string(), ..Self::default() }
     }
@@ -42,8 +55,10 @@ impl Tx {
                 RETURNING last_seq - $1 AS before
             )
             INSERT INTO events
-                (seq, kind, subject, version, memory_id, project_id, only_for, actor_id, credential_id)
-            SELECT before + ordinality, kind, subject, version, memory_id, project_id, only_for, $3, $4
+                (seq, kind, subject, version, memory_id, other_memory_id, proposal_id,
+                project_id, only_for, actor_id, credential_id)
+            SELECT before + ordinality, kind, subject, version, memory_id, other_memory_id, proposal_id,
+                project_id, only_for, $3, $4
             FROM counter, jsonb_populate_recordset(NULL::events, $2) WITH ORDINALITY",
         )
         .bind(events.len() as i64)

@@ -9,6 +9,50 @@ use teamlore_core::{
     page::Window,
 };
 
+/// The org that a read is in, and where its memories are: as they are now, or as they were.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame {
+    pub org: OrgId,
+    pub memories: &'static str,
+    pub passages: &'static str,
+}
+
+const LAST_SEEN: &str =
+    "(SELECT last_seen_at FROM memory_usage WHERE org_id = m.org_id AND memory_id = m.id)";
+
+/// The moment that lies as many days back as the org's policy says under `setting`.
+pub(crate) fn policy_days_ago(setting: &str) -> String {
+    format!(
+        "(SELECT clock() - (policy->>'{setting}')::integer * interval '24 hours' FROM policies)"
+    )
+}
+
+fn is_noise() -> String {
+    format!(
+        "m.kind = 'attempt' AND m.status = 'draft' AND m.created_at < (SELECT clock() - interval '7 days')
+        AND {LAST_SEEN} IS NULL"
+    )
+}
+
+/// The tier of the memory `m`.
+pub(crate) fn tier() -> String {
+    let [hot, warm] = ["hot_days", "warm_days"].map(policy_days_ago);
+    let last_use = format!("greatest(m.created_at, {LAST_SEEN})");
+    format!(
+        "CASE WHEN {} THEN 'noise' WHEN {last_use} > {hot} THEN 'hot' WHEN {last_use} > {warm} THEN 'warm'
+        ELSE 'cold' END",
+        is_noise()
+    )
+}
+
+/// An `Author` as JSON, from three columns; null if the first is.
+pub(crate) fn author([member, credential, client]: [&str; 3]) -> String {
+    format!(
+        "(SELECT jsonb_build_object('member', id, 'name', name, 'credential', {credential}, 'client', {client})
+        FROM members WHERE id = {member})"
+    )
+}
+
 /// SQL under construction. Text comes only from this crate; values are always bound.
 pub(crate) struct Sql(QueryBuilder<Postgres>);
 
@@ -78,6 +122,10 @@ impl Sql {
         self.and(&format!("{table}.status = "), filter.status);
         self.and(&format!("{table}.visibility = "), filter.visibility);
         self.and(&format!("{table}.author_id = "), filter.author.as_ref());
+        if let Some(member) = &filter.seen_by {
+            self.push(format_args!(" AND ({table}.visibility = 'team' OR {table}.author_id = "));
+            self.push_bind(member).push(")");
+        }
         match filter.life {
             Life::Any => {}
             Life::Live => {
@@ -109,24 +157,36 @@ impl Sql {
             .and("m.source_ref = ", filter.source_ref.as_ref())
             .and("m.importance >= ", filter.min_importance)
             .and("m.pinned = ", filter.pinned)
+            .and(&format!("{} = ", tier()), filter.tier)
             .and("m.created_at >= ", filter.since)
             .and("m.created_at <= ", filter.until)
     }
 
     /// `WHERE …` for the memories, as `m`, that pass the filter.
     pub fn where_memories(&mut self, org: OrgId, filter: &Filter) -> &mut Self {
-        self.in_org("m", org).matching_copied("m", filter).matching_details(filter)
+        self.in_org("m", org)
+            .matching_copied("m", filter)
+            .matching_details(filter)
+            .leaving_out("m.id", org, filter)
+    }
+
+    fn leaving_out(&mut self, id: &str, org: OrgId, filter: &Filter) -> &mut Self {
+        if filter.without_noise {
+            self.push(format_args!(" AND {id} NOT IN (SELECT m.id FROM memories m"));
+            self.in_org("m", org).push(format_args!(" AND {})", is_noise()));
+        }
+        self.and(&format!("{id} <> "), filter.except.as_ref())
     }
 
     /// `FROM passages p WHERE …` for the passages of memories that pass the filter.
-    pub fn passages_in_scope(&mut self, org: OrgId, filter: &Filter) -> &mut Self {
-        self.push(" FROM passages p");
-        self.in_org("p", org).matching_copied("p", filter).push(" AND p.current");
+    pub fn passages_in_scope(&mut self, frame: Frame, filter: &Filter) -> &mut Self {
+        self.push(format_args!(" FROM {} p", frame.passages));
+        self.in_org("p", frame.org).matching_copied("p", filter).push(" AND p.current");
         let has_details = !Self::new("").matching_details(filter).sql().as_str().is_empty();
         if has_details {
-            self.push(" AND p.memory_id IN (SELECT m.id FROM memories m");
-            self.in_org("m", org).matching_details(filter).push(")");
+            self.push(format_args!(" AND p.memory_id IN (SELECT m.id FROM {} m", frame.memories));
+            self.in_org("m", frame.org).matching_details(filter).push(")");
         }
-        self
+        self.leaving_out("p.memory_id", frame.org, filter)
     }
 }

@@ -12,6 +12,8 @@ pub enum Job {
     Embed,
     /// Delete records that have outlived their use.
     Tidy,
+    /// Propose what the curator finds.
+    Curate,
 }
 
 /// One replica's turn at a job. If it dies, the job is free again in two minutes.

@@ -32,7 +32,8 @@ impl Store {
         let Some(credential) = credential else { return Ok(None) };
         let actor = sqlx::query_as(
             "SELECT o.id AS org, o.slug AS org_slug, m.id AS member, m.name, m.role, m.kind,
-                c.id AS credential, c.holder, c.scopes AS granted, c.projects, c.expires_at
+                c.id AS credential, c.holder, c.scopes AS granted, c.projects, c.expires_at,
+                (SELECT policy FROM policies)
             FROM credentials c
             JOIN members m ON m.org_id = c.org_id AND m.id = c.member_id
             JOIN orgs o ON o.id = c.org_id

@@ -3,20 +3,27 @@
 //! All tenant data is reached through a [`Tx`], which has entered an unprivileged role and one org.
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 
+mod curator;
 mod events;
+mod feedback;
 mod filter;
+mod history;
 mod idempotency;
 mod jobs;
 mod keys;
+mod links;
 mod members;
 mod memories;
 mod orgs;
 mod passages;
 mod projects;
+mod proposals;
+mod queue;
 mod search;
 mod setup;
 mod tx;
 mod usage;
+mod votes;
 
 use std::{sync::Arc, time::Duration};
 
@@ -30,11 +37,15 @@ use teamlore_core::{Code, Error, Result};
 pub use self::{
     idempotency::Claim,
     jobs::{Job, Lease},
+    memories::Cause,
     orgs::Org,
     passages::Unembedded,
+    proposals::{Case, Precedent},
+    queue::Waiting,
     search::Search,
     tx::{Tx, Viewer},
-    usage::Sighting,
+    usage::Recollection,
+    votes::Subject,
 };
 
 #[derive(Clone, Debug)]

@@ -5,34 +5,77 @@ use std::collections::HashMap;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
-    id::MemoryId,
+    id::{MemoryId, ProposalId},
     limits,
     memories::{
-        Change, Filter, Kind, Memory, Retired, State, Status, Summary, Visibility, content_hash,
+        Author, Change, Filter, Kind, Memory, Retired, State, Status, Summary, content_hash,
     },
     page::{Page, Window},
     recall::Passage,
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{
+    Listed, Tx,
+    events::NewEvent,
+    filter::{Sql, author, tier},
+    page_of,
+};
+
+/// Why a memory has a new version.
+#[derive(Clone, Copy, Debug)]
+pub struct Cause<'a> {
+    pub change: Change,
+    pub reason: Option<&'a str>,
+    pub proposal: Option<&'a ProposalId>,
+    /// How many reviewers approved it; `None` leaves the count as it was.
+    pub approvals: Option<usize>,
+}
+
+impl<'a> Cause<'a> {
+    pub fn new(change: Change, reason: Option<&'a str>) -> Self {
+        Self { change, reason, proposal: None, approvals: None }
+    }
+}
+
+/// The columns of a `State` of `m` at the time `at`, with `content` cut to `most_chars`.
+pub(crate) fn select_state(most_chars: usize, at: &str) -> String {
+    // `substr` reads only the start of a long value from disk.
+    format!(
+        "SELECT m.version, m.updated_at, substr(m.content, 1, {most_chars}) AS content,
+            substr(m.content, {most_chars} + 1, 1) <> '' AS excerpt,
+            m.title, m.kind, m.status, m.project_id, m.visibility, m.context, m.tags,
+            m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at,
+            CASE WHEN length(m.attributes::text) <= {most_chars} THEN m.attributes ELSE '{{}}' END AS attributes,
+            coalesce(m.retired, CASE WHEN m.expires_at <= {at} THEN 'expired' END) AS retired,
+            (SELECT id FROM memories WHERE org_id = m.org_id AND id = m.superseded_by) AS superseded_by,
+            (SELECT slug FROM projects WHERE org_id = m.org_id AND id = m.project_id) AS project"
+    )
+}
 
 /// `SELECT … FROM {table} m`, with each `content` cut to `most_chars`.
 pub(crate) fn select_memories(table: &str, most_chars: usize) -> Sql {
-    // `substr` reads only the start of a long value from disk.
+    let (state, tier) = (select_state(most_chars, "clock()"), tier());
+    let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
     Sql::new(format!(
-        "SELECT m.id, m.position, m.version, substr(m.content, 1, {most_chars}) AS content,
-            substr(m.content, {most_chars} + 1, 1) <> '' AS excerpt,
-            m.title, m.kind, m.status, m.superseded_by, m.project_id, m.visibility, m.context, m.tags,
-            m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at, m.flagged,
-            m.created_at, m.updated_at,
-            CASE WHEN length(m.attributes::text) <= {most_chars} THEN m.attributes ELSE '{{}}' END AS attributes,
-            coalesce(m.retired, CASE WHEN m.expires_at <= clock() THEN 'expired' END) AS retired,
-            (SELECT slug FROM projects WHERE org_id = m.org_id AND id = m.project_id) AS project,
-            jsonb_build_object(
-                'member', m.author_id, 'credential', m.author_credential, 'client', m.author_client,
-                'name', (SELECT name FROM members WHERE org_id = m.org_id AND id = m.author_id)
-            ) AS author,
-            u.last_seen_at, coalesce(u.recall_count, 0) AS recall_count
+        "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
+            {tier} AS tier, u.last_seen_at, coalesce(u.recall_count, 0) AS recall_count,
+            (
+                SELECT jsonb_build_object(
+                    'useful', count(*) FILTER (WHERE vote = 'useful'),
+                    'not_useful', count(*) FILTER (WHERE vote = 'not_useful'),
+                    'wrong', count(*) FILTER (WHERE vote = 'wrong')
+                )
+                FROM feedback f
+                WHERE f.org_id = m.org_id AND f.memory_id = m.id AND f.version BETWEEN m.indexed_version AND m.version
+            ) AS feedback,
+            ARRAY(
+                SELECT other_id FROM open_conflicts c WHERE c.org_id = m.org_id AND c.memory_id = m.id ORDER BY 1
+            ) AS conflicts_with,
+            ARRAY(
+                SELECT p.memory_ids[1] FROM open_proposals p
+                WHERE p.org_id = m.org_id AND p.successor_id = m.id AND p.on_confirmation AND m.status = 'draft'
+                ORDER BY p.position
+            ) AS supersedes
         FROM {table} m LEFT JOIN memory_usage u ON u.org_id = m.org_id AND u.memory_id = m.id"
     ))
 }
@@ -68,19 +111,25 @@ fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
 }
 
 impl Tx {
+    /// Runs a query that [`select_memories`] began.
+    pub(crate) async fn fetch_memories(&mut self, mut sql: Sql) -> Result<Vec<Listed<Memory>>> {
+        let mut rows: Vec<Listed<Memory>> = sql.build_query_as().fetch_all(self.db()).await?;
+        for Listed { item: memory, .. } in &mut rows {
+            let days = (self.now() - memory.updated_at).num_days();
+            memory.confidence =
+                teamlore_core::feedback::confidence(memory.approvals, memory.feedback, days);
+        }
+        Ok(rows)
+    }
+
+    pub(crate) async fn fetch_all_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
+        Ok(self.fetch_memories(sql).await?.into_iter().map(|row| row.item).collect())
+    }
+
     pub async fn memory(&mut self, id: &MemoryId) -> Result<Memory> {
-        self.one_memory(id, "").await
-    }
-
-    /// Reads a memory and keeps others from changing it until this transaction ends.
-    pub async fn lock_memory(&mut self, id: &MemoryId) -> Result<Memory> {
-        self.one_memory(id, " FOR NO KEY UPDATE OF m").await
-    }
-
-    async fn one_memory(&mut self, id: &MemoryId, locking: &str) -> Result<Memory> {
-        let mut sql = select_memories("memories", limits::DOCUMENT_CHARS);
-        sql.in_org("m", self.org).and("m.id = ", Some(id)).push(locking);
-        sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+        let mut sql = select_memories(self.frame().memories, limits::DOCUMENT_CHARS);
+        sql.in_org("m", self.org).and("m.id = ", Some(id));
+        self.fetch_all_memories(sql).await?.pop().ok_or_else(|| id.not_found())
     }
 
     /// Those of `ids` that the viewer can see, each cut to `most_chars`.
@@ -92,9 +141,9 @@ impl Tx {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let mut sql = select_memories("memories", most_chars);
+        let mut sql = select_memories(self.frame().memories, most_chars);
         sql.in_org("m", self.org).and("m.id = ANY ", Some(ids));
-        let memories: Vec<Memory> = sql.build_query_as().fetch_all(self.db()).await?;
+        let memories = self.fetch_all_memories(sql).await?;
         Ok(memories.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 
@@ -106,7 +155,21 @@ impl Tx {
     ) -> Result<Page<Memory>> {
         let mut sql = select_memories("memories", limits::CONTENT_CHARS);
         sql.where_memories(self.org, filter).paged("m.position", newest_first, window);
-        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+        Ok(page_of(window, self.fetch_memories(sql).await?))
+    }
+
+    /// Those that pass `filter` and were stored closest in time to `memory`.
+    pub async fn stored_around(
+        &mut self,
+        memory: &Memory,
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<Memory>> {
+        let mut sql = select_memories("memories", limits::NOTE_CHARS);
+        sql.where_memories(self.org, filter)
+            .push(" ORDER BY abs(extract(epoch FROM m.created_at - ");
+        sql.push_bind(memory.created_at).push(")) LIMIT ").push_bind(most as i64);
+        self.fetch_all_memories(sql).await
     }
 
     /// Memories with the text, project and visibility of `state`, and its title if it has one.
@@ -118,7 +181,7 @@ impl Tx {
             .and("m.title = ", state.title.as_ref())
             .and("m.project_id IS NOT DISTINCT FROM ", Some(&state.project_id))
             .push(" ORDER BY m.status = 'confirmed' DESC, m.position");
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        self.fetch_all_memories(sql).await
     }
 
     /// The reason given for a memory's latest change, if it is no longer live.
@@ -133,39 +196,56 @@ impl Tx {
         Ok(reason.fetch_optional(self.db()).await?.flatten())
     }
 
-    pub async fn insert_memory(&mut self, state: &State, passages: &[Passage]) -> Result<Memory> {
-        let id = MemoryId::random();
+    /// Stores a memory by `author`, or by the viewer.
+    pub async fn insert_memory(
+        &mut self,
+        id: &MemoryId,
+        state: &State,
+        passages: &[Passage],
+        author: Option<&Author>,
+        cause: Cause<'_>,
+    ) -> Result<Memory> {
         let mut sql = Sql::new(format!(
-            "INSERT INTO memories
-                (version, indexed_version, author_id, id, author_credential, author_client, {STATE_COLUMNS})
-            VALUES (1, 1, viewer(), "
+            "INSERT INTO memories (version, indexed_version, id, author_id, author_credential, author_client,
+                approvals, {STATE_COLUMNS})
+            VALUES (1, 1, "
         ));
+        let (member, credential, client) = match author {
+            Some(author) => (Some(&author.member), &author.credential, &author.client),
+            None => (self.member.as_ref(), &self.credential, &self.client),
+        };
+        let approvals = cause.approvals.filter(|_| state.status == Status::Confirmed);
         sql.separated(", ")
-            .push_bind(&id)
-            .push_bind(&self.credential)
-            .push_bind(&self.client)
+            .push_bind(id)
+            .push_bind(member)
+            .push_bind(credential)
+            .push_bind(client)
+            .push_bind(approvals.unwrap_or(0) as i16)
             .push("");
         push_state(&mut sql, state)?;
         sql.push(")").build().execute(self.db()).await?;
-        self.insert_passages(&id, passages).await?;
-        self.record_version(&id, Change::Created, None).await
+        self.insert_passages(id, passages).await?;
+        self.record_version(id, cause).await
     }
 
-    /// Makes `state` the next version of a locked memory. `passages` are needed if its text changed.
+    /// Makes `state` a memory's next version. `passages` are needed if its text changed.
     pub async fn save_memory(
         &mut self,
         id: &MemoryId,
         state: &State,
         passages: Option<&[Passage]>,
-        change: Change,
-        reason: Option<&str>,
+        cause: Cause<'_>,
     ) -> Result<Memory> {
-        let mut sql =
-            Sql::new("UPDATE memories m SET version = version + 1, updated_at = clock(), ");
+        // A change may have waited for its turn, and versions must stay in order of time.
+        let mut sql = Sql::new(
+            "UPDATE memories m SET version = version + 1, updated_at = greatest(updated_at, clock()), ",
+        );
         if passages.is_some() {
             sql.push("indexed_version = version + 1, ");
         }
-        sql.push(format_args!("({STATE_COLUMNS}) = ("));
+        let approvals = if state.status == Status::Confirmed { cause.approvals } else { Some(0) };
+        sql.push("approvals = coalesce(").push_bind(approvals.map(|count| count as i16));
+        sql.push(format_args!(", approvals), ({STATE_COLUMNS}) = ("));
         push_state(&mut sql, state)?;
         sql.push(")");
         sql.in_org("m", self.org).and("id = ", Some(id)).build().execute(self.db()).await?;
@@ -173,36 +253,29 @@ impl Tx {
         if let Some(passages) = passages {
             self.insert_passages(id, passages).await?;
         }
-        self.record_version(id, change, reason).await
+        self.record_version(id, cause).await
     }
 
-    async fn record_version(
-        &mut self,
-        id: &MemoryId,
-        change: Change,
-        reason: Option<&str>,
-    ) -> Result<Memory> {
+    async fn record_version(&mut self, id: &MemoryId, cause: Cause<'_>) -> Result<Memory> {
         sqlx::query(
-            "INSERT INTO memory_versions
-            SELECT m.*, $3, $4, viewer(), $5, $6 FROM memories m WHERE org_id = $1 AND id = $2",
+            "WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
+            replaced AS (
+                UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
+                WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
+            )
+            INSERT INTO memory_versions SELECT m.*, $3, $4, viewer(), $5, $6, $7 FROM m",
         )
         .bind(self.org)
         .bind(id)
-        .bind(change)
-        .bind(reason)
+        .bind(cause.change)
+        .bind(cause.reason)
         .bind(self.credential.clone())
         .bind(self.client.clone())
+        .bind(cause.proposal)
         .execute(self.db())
         .await?;
         let memory = self.memory(id).await?;
-        let private = memory.state.visibility == Visibility::Private;
-        self.events.push(NewEvent {
-            version: Some(memory.version),
-            memory_id: Some(id.clone()),
-            project_id: memory.state.project_id.clone(),
-            only_for: private.then(|| memory.author.member.clone()),
-            ..NewEvent::new(format!("memory.{change}"), id)
-        });
+        self.events.push(NewEvent::about(format!("memory.{}", cause.change), &memory));
         Ok(memory)
     }
 

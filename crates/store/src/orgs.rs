@@ -1,10 +1,11 @@
-//! Orgs: the tenants.
+//! Orgs, which are the tenants, and their policies.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
-use teamlore_core::{Result, id::OrgId, projects::Slug};
+use sqlx::types::Json;
+use teamlore_core::{Result, id::OrgId, policy::Policy, projects::Slug};
 
-use crate::{Store, Tx, events::NewEvent, on_conflict};
+use crate::{Job, Store, Tx, events::NewEvent, on_conflict};
 
 #[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 pub struct Org {
@@ -41,6 +42,26 @@ async fn insert_org(mut tx: Tx, slug: &Slug) -> Result<Tx> {
         .await
         .map_err(on_conflict("org_slug_is_unique", format!("The org `{slug}` already exists.")))?;
     tx.enter(org).await?;
+    let policy = sqlx::query("INSERT INTO policies (policy) VALUES ($1)");
+    policy.bind(Json(Policy::default())).execute(tx.db()).await?;
+    tx.request(Job::Curate, tx.now() + TimeDelta::days(1)).await?;
     tx.events.push(NewEvent::new("org.created", slug));
     Ok(tx)
+}
+
+impl Tx {
+    pub async fn policy(&mut self) -> Result<Policy> {
+        let Json(policy) =
+            sqlx::query_scalar("SELECT policy FROM policies").fetch_one(self.db()).await?;
+        Ok(policy)
+    }
+
+    pub async fn save_policy(&mut self, policy: &Policy) -> Result<()> {
+        sqlx::query("UPDATE policies SET policy = $1")
+            .bind(Json(policy))
+            .execute(self.db())
+            .await?;
+        self.events.push(NewEvent::new("policy.updated", &"policy"));
+        Ok(())
+    }
 }

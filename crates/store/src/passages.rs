@@ -3,13 +3,20 @@
 use std::collections::HashMap;
 
 use pgvector::HalfVector;
-use teamlore_core::{Result, id::MemoryId, recall::Passage};
+use teamlore_core::{
+    Result,
+    id::MemoryId,
+    recall::{Embedding, Passage},
+};
 
-use crate::{Job, Tx};
+use crate::{Job, Tx, filter::Sql};
 
 #[derive(Debug, sqlx::FromRow)]
 pub struct Unembedded {
     pub id: i64,
+    pub memory_id: MemoryId,
+    /// It is the first passage of its memory's present text.
+    pub leads: bool,
     pub heading: String,
     pub body: String,
 }
@@ -108,11 +115,33 @@ impl Tx {
         Ok(bodies.bind(self.org).bind(ids).fetch_all(self.db()).await?.into_iter().collect())
     }
 
-    pub async fn unembedded(&mut self, most: i64) -> Result<Vec<Unembedded>> {
-        let passages = sqlx::query_as(
-            "SELECT id, heading, body FROM passages WHERE org_id = $1 AND model IS NULL ORDER BY id LIMIT $2",
-        );
-        Ok(passages.bind(self.org).bind(most).fetch_all(self.db()).await?)
+    /// Those of one memory's present text, or any.
+    pub async fn unembedded(
+        &mut self,
+        memory: Option<&MemoryId>,
+        most: i64,
+    ) -> Result<Vec<Unembedded>> {
+        let mut sql = Sql::new("SELECT id, memory_id, heading, body, current AND NOT EXISTS (
+                SELECT FROM passages WHERE org_id = p.org_id AND memory_id = p.memory_id AND current AND id < p.id
+            ) AS leads
+            FROM passages p");
+        sql.in_org("p", self.org).and("current AND memory_id = ", memory);
+        sql.push(" AND model IS NULL ORDER BY id LIMIT ").push_bind(most);
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// What stands for a memory in comparisons: its first passage's embedding, if it has one yet.
+    pub async fn embedding_of(&mut self, memory: &MemoryId) -> Result<Option<Embedding>> {
+        let first: Option<(Option<String>, Option<Vec<f32>>)> = sqlx::query_as(
+            "SELECT model, embedding::real[] FROM passages
+            WHERE org_id = $1 AND memory_id = $2 AND current ORDER BY id LIMIT 1",
+        )
+        .bind(self.org)
+        .bind(memory)
+        .fetch_optional(self.db())
+        .await?;
+        Ok(first
+            .and_then(|(model, vector)| Some(Embedding { model: model?.into(), vector: vector? })))
     }
 
     /// Rows that an edit has locked are left for the next round, so the two never deadlock.

@@ -56,6 +56,29 @@ impl Tx {
         Ok(project.bind(ProjectId::random()).bind(slug).fetch_optional(self.db()).await?)
     }
 
+    /// Moves all that names `from` to `into`, history too, as a rename would.
+    pub async fn merge_project(&mut self, from: &Project, into: &Project) -> Result<Project> {
+        const STATEMENTS: &[&str] = &[
+            "SELECT FROM projects WHERE org_id = $1 AND id IN ($2, $3) FOR UPDATE",
+            "UPDATE memories SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE memory_versions SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE passages SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE events SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE recalls SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE project_remotes SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE credentials SET projects = array_replace(projects, $2, $3)
+            WHERE org_id = $1 AND $2 = ANY (projects)",
+            r#"UPDATE proposals SET project_ids = array_replace(project_ids, $2, $3),
+                steps = replace(steps::text, '"project_id":"' || $2, '"project_id":"' || $3)::json
+            WHERE org_id = $1 AND $2 = ANY (project_ids)"#,
+            "DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3",
+        ];
+        self.upkeep(STATEMENTS, &[from.id.as_str(), into.id.as_str()]).await?;
+        let project_id = Some(into.id.clone());
+        self.events.push(NewEvent { project_id, ..NewEvent::new("project.merged", &from.id) });
+        self.project(&into.id).await
+    }
+
     /// Writes every field, and records the event `project.{change}`.
     pub async fn save_project(&mut self, project: &Project, change: &str) -> Result<Project> {
         let taken = format!("The project `{}` already exists.", project.slug);

@@ -122,7 +122,7 @@ impl Tx {
             sql.push(" FROM passages p");
             sql.in_org("p", self.org).and("p.id = ANY ", Some(shortlist));
         } else {
-            sql.passages_in_scope(self.org, search.filter);
+            sql.passages_in_scope(self.frame(), search.filter);
         }
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
     }
@@ -141,7 +141,7 @@ impl Tx {
             sql.push(" FROM passages p");
             sql.in_org("p", self.org).and("p.id = ANY ", Some(shortlist));
         } else {
-            sql.passages_in_scope(self.org, filter)
+            sql.passages_in_scope(self.frame(), filter)
                 .and("p.model = ", Some(embedding.model.as_ref()));
         }
         sql.push(" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ").push_bind(most as i64);
@@ -150,7 +150,7 @@ impl Tx {
 
     async fn is_large(&mut self, filter: &Filter) -> Result<bool> {
         let mut sql = Sql::new("SELECT EXISTS (SELECT");
-        sql.passages_in_scope(self.org, filter);
+        sql.passages_in_scope(self.frame(), filter);
         sql.push(" OFFSET ").push_bind(self.shared.exact_scan_limit).push(")");
         Ok(sql.build_query_scalar().fetch_one(self.db()).await?)
     }
@@ -162,7 +162,8 @@ impl Tx {
         embedding: &Embedding,
     ) -> Result<Vec<i64>> {
         let mut sql = Sql::new("SELECT p.id");
-        sql.passages_in_scope(self.org, filter).and("p.model = ", Some(embedding.model.as_ref()));
+        sql.passages_in_scope(self.frame(), filter)
+            .and("p.model = ", Some(embedding.model.as_ref()));
         sql.push(" ORDER BY p.signs <~> binary_quantize(")
             .push_bind(HalfVector::from_f32_slice(&embedding.vector))
             .push(format_args!(") LIMIT {VECTOR_SHORTLIST}"));
@@ -186,7 +187,7 @@ impl Tx {
         sql.push(") AS wanted (term, weight) JOIN postings g ON g.term = wanted.term");
         sql.in_org("g", self.org)
             .push(" GROUP BY 1 ORDER BY 2 DESC OFFSET 0) scored WHERE EXISTS (SELECT");
-        sql.passages_in_scope(self.org, search.filter);
+        sql.passages_in_scope(self.frame(), search.filter);
         sql.push(format_args!(
             " AND p.id = passage_id OFFSET 0) ORDER BY bm25 DESC LIMIT {KEYWORD_SHORTLIST}"
         ));

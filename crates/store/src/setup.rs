@@ -12,6 +12,7 @@ const TENANT_ROLE: &str = "
     DO $$
     DECLARE
         tenant text := 'teamlore_tenant_' || left(encode(sha256(convert_to(current_user, 'UTF8')), 'hex'), 8);
+        vector_schema oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
     BEGIN
         IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = tenant) THEN
             BEGIN
@@ -23,10 +24,13 @@ const TENANT_ROLE: &str = "
         END IF;
         EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', current_schema(), tenant);
         EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %I', (
-            SELECT string_agg(format('%I', tablename), ', ') FROM pg_tables
-            WHERE schemaname = current_schema() AND tableowner = current_user
-                AND tablename <> '_sqlx_migrations'
+            SELECT string_agg(format('%I', relname), ', ') FROM pg_class
+            WHERE relnamespace = quote_ident(current_schema())::regnamespace AND relkind IN ('r', 'v')
+                AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
         ), tenant);
+        IF NOT has_schema_privilege(tenant, vector_schema, 'USAGE') THEN
+            EXECUTE format('GRANT USAGE ON SCHEMA %s TO %I', vector_schema::regnamespace, tenant);
+        END IF;
         EXECUTE format('SET LOCAL ROLE %I', tenant);
     END $$";
 
@@ -41,12 +45,24 @@ pub(crate) async fn prepare(mut connection: PgConnection) -> Result<String> {
     install_pgvector(&mut tx).await?;
     let mut migrator = sqlx::migrate!("../../migrations");
     migrator.set_locking(false);
-    migrator.run_direct(None, &mut *tx, false).await.context("cannot migrate the database")?;
+    migrator
+        .run_direct(None, &mut *tx, false)
+        .await
+        .context("cannot migrate the database, which must be empty or Teamlore's own")?;
     sqlx::raw_sql(TENANT_ROLE).execute(&mut *tx).await.context(
         "cannot set up the role that isolates orgs; the database user must own the database and have CREATEROLE",
     )?;
-    let role = sqlx::query_scalar("SELECT current_user::text").fetch_one(&mut *tx).await?;
+    let (role, vector_schema, usable): (String, String, bool) = sqlx::query_as(
+        "SELECT current_user::text, extnamespace::regnamespace::text, to_regtype('halfvec') IS NOT NULL
+        FROM pg_extension WHERE extname = 'vector'",
+    )
+    .fetch_one(&mut *tx)
+    .await?;
     tx.commit().await?;
+    ensure!(
+        usable,
+        "have a superuser run `GRANT USAGE ON SCHEMA {vector_schema} TO {role}`, so that queries can use pgvector"
+    );
     connection.close().await?;
     Ok(role)
 }

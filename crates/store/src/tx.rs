@@ -10,7 +10,7 @@ use teamlore_core::{
     id::{KeyId, MemberId, OrgId},
 };
 
-use crate::{Shared, Store, events::NewEvent};
+use crate::{Shared, Store, events::NewEvent, filter::Frame};
 
 /// Whom a transaction acts for.
 #[derive(Clone, Copy)]
@@ -33,7 +33,11 @@ pub struct Tx {
     pub(crate) client: Option<String>,
     pub(crate) events: Vec<NewEvent>,
     now: DateTime<Utc>,
+    sees: String,
+    looking_back: bool,
 }
+
+const EVERYTHING: &str = "everything";
 
 /// No org has this id, so a transaction in it sees only the global tables.
 const NO_ORG: OrgId = OrgId(0);
@@ -41,7 +45,7 @@ const NO_ORG: OrgId = OrgId(0);
 fn sees(actor: &Actor) -> String {
     let sights = [
         ("restricted", actor.role == Role::Admin),
-        ("drafts", true),
+        ("drafts", actor.policy.drafts_visible || actor.can(Scope::Review)),
         ("administration", actor.can(Scope::Admin)),
     ];
     let granted: Vec<&str> =
@@ -55,6 +59,7 @@ impl Store {
             Viewer::Member { actor, client } => (actor.org, Some(actor), client),
             Viewer::Server(org) => (org, None, None),
         };
+        let sees = actor.map_or_else(|| EVERYTHING.to_owned(), sees);
         let mut inner = self.pool.begin().await?;
         // Custom plans, because a plan made for a large org is wrong for a small one.
         sqlx::query(
@@ -71,7 +76,7 @@ impl Store {
         .bind(org)
         .bind(actor.map(|actor| &actor.member))
         .bind(actor.and_then(|actor| actor.projects.as_ref()))
-        .bind(actor.map_or_else(|| "everything".to_owned(), sees))
+        .bind(&sees)
         .bind(now.to_rfc3339())
         .execute(&mut *inner)
         .await?;
@@ -84,6 +89,8 @@ impl Store {
             client: client.map(str::to_owned),
             events: Vec::new(),
             now,
+            sees,
+            looking_back: false,
         })
     }
 
@@ -107,9 +114,47 @@ impl Tx {
 
     pub(crate) async fn enter(&mut self, org: OrgId) -> Result<()> {
         self.org = org;
-        let enter = sqlx::query("SELECT set_config('teamlore.org', $1::text, true)");
-        enter.bind(org).execute(self.db()).await?;
+        self.set("teamlore.org", &org.0.to_string()).await
+    }
+
+    async fn set(&mut self, setting: &str, value: &str) -> Result<()> {
+        sqlx::query("SELECT set_config($1, $2, true)")
+            .bind(setting)
+            .bind(value)
+            .execute(self.db())
+            .await?;
         Ok(())
+    }
+
+    /// From here on, memories are read and searched as they were at `then`.
+    pub async fn look_back(&mut self, then: DateTime<Utc>) -> Result<()> {
+        if then >= self.now {
+            return Ok(());
+        }
+        self.looking_back = true;
+        self.set("teamlore.now", &then.to_rfc3339()).await
+    }
+
+    pub(crate) fn frame(&self) -> Frame {
+        match self.looking_back {
+            false => Frame { org: self.org, memories: "memories", passages: "passages" },
+            true => Frame { org: self.org, memories: "memories_then", passages: "passages_then" },
+        }
+    }
+
+    /// Runs `statements` on the whole org's rows, for upkeep that must reach what the viewer cannot
+    /// see. They return nothing, so they can reveal nothing.
+    pub(crate) async fn upkeep(
+        &mut self,
+        statements: &[&'static str],
+        values: &[&str],
+    ) -> Result<()> {
+        self.set("teamlore.sees", EVERYTHING).await?;
+        for &statement in statements {
+            let query = sqlx::query(statement).bind(self.org);
+            values.iter().fold(query, |query, value| query.bind(value)).execute(self.db()).await?;
+        }
+        self.set("teamlore.sees", &self.sees.clone()).await
     }
 
     /// Makes transactions of this org that name the same `subject` take turns.

@@ -1,34 +1,152 @@
-//! How often and how lately each memory was recalled.
+//! The usage log, how often each memory was recalled, and the counts of a health report.
 
-use chrono::{DateTime, Utc};
-use teamlore_core::{Result, id::MemoryId};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::Serialize;
+use sqlx::types::Json;
+use teamlore_core::{
+    Result,
+    id::{KeyId, MemberId, MemoryId, ProjectId},
+    memories::{Filter, Place},
+    page::{Page, Window},
+    usage::{Health, Unanswered, Usage, Week},
+};
 
-use crate::Tx;
+use crate::{
+    Job, Tx,
+    filter::{Sql, author, policy_days_ago, tier},
+    page_of,
+};
 
-#[derive(Clone, Debug)]
-pub struct Sighting {
-    pub memory: MemoryId,
-    pub at: DateTime<Utc>,
+/// One recall, on its way into the log.
+#[derive(Clone, Debug, Serialize)]
+pub struct Recollection {
+    pub member_id: MemberId,
+    pub credential_id: KeyId,
+    pub client: Option<String>,
+    pub project_id: Option<ProjectId>,
+    pub query: String,
+    pub memory_ids: Vec<MemoryId>,
+    /// Something matched, whether or not it fitted the reply.
+    pub found: bool,
+    /// A look at the past is no use of a memory today.
+    pub counts_as_use: bool,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Sql {
+    /// `FROM recalls r WHERE …` for the entries still kept.
+    fn logged(&mut self, tx: &Tx, place: &Place) -> &mut Self {
+        self.push(" FROM recalls r");
+        self.in_org("r", tx.org).in_place("r", place);
+        self.push(format_args!(" AND r.created_at > {}", policy_days_ago("usage_days")));
+        self
+    }
 }
 
 impl Tx {
-    pub async fn record_sightings(&mut self, sightings: &[Sighting]) -> Result<()> {
-        let (ids, times): (Vec<_>, Vec<_>) = sightings.iter().map(|it| (&it.memory, it.at)).unzip();
-        // In id order, so that two replicas never deadlock.
+    pub async fn record_recalls(&mut self, recalls: &[Recollection]) -> Result<()> {
+        // Counts go in id order, so that two replicas never deadlock.
         sqlx::query(
-            "INSERT INTO memory_usage AS u (memory_id, recall_count, last_seen_at)
-            SELECT id, count(*), max(at) FROM unnest($2::text[], $3::timestamptz[]) AS seen (id, at)
-            WHERE id IN (SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($2))
-            GROUP BY id ORDER BY id
+            "WITH asked AS (
+                SELECT * FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text,
+                    project_id text, query text, memory_ids text[], found boolean, counts_as_use boolean,
+                    created_at timestamptz)
+                WHERE NOT EXISTS (SELECT FROM memories WHERE org_id = $1 AND id = ANY (memory_ids) AND retired = 'purged')
+            ),
+            logged AS (
+                INSERT INTO recalls (member_id, credential_id, client, project_id, query, memory_ids, found, created_at)
+                SELECT member_id, credential_id, client, project_id, query, memory_ids, found, created_at FROM asked
+            )
+            INSERT INTO memory_usage AS u (memory_id, recall_count, last_seen_at)
+            SELECT id, count(*), max(created_at) FROM asked, unnest(memory_ids) AS id
+            WHERE counts_as_use GROUP BY id ORDER BY id
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
                 recall_count = u.recall_count + excluded.recall_count,
                 last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)",
         )
         .bind(self.org)
-        .bind(ids)
-        .bind(times)
+        .bind(Json(recalls))
         .execute(self.db())
         .await?;
-        Ok(())
+        self.request(Job::Tidy, self.now() + TimeDelta::days(1)).await
+    }
+
+    /// Returns whether any entry is left.
+    pub async fn delete_old_recalls(&mut self) -> Result<bool> {
+        let mut sql = Sql::new("WITH deleted AS (DELETE FROM recalls r");
+        sql.in_org("r", self.org);
+        sql.push(format_args!(
+            " AND created_at <= {}) SELECT EXISTS (SELECT",
+            policy_days_ago("usage_days")
+        ));
+        sql.logged(self, &Place::Everywhere).push(")");
+        Ok(sql.build_query_scalar().fetch_one(self.db()).await?)
+    }
+
+    pub async fn usage(
+        &mut self,
+        place: &Place,
+        member: Option<&MemberId>,
+        window: Window,
+    ) -> Result<Page<Usage>> {
+        let mut sql = Sql::new(format!(
+            "SELECT position, query, created_at, {} AS asker,
+                (SELECT slug FROM projects WHERE id = r.project_id) AS project,
+                ARRAY(
+                    SELECT id FROM memories m WHERE m.org_id = r.org_id AND id = ANY (r.memory_ids)
+                    ORDER BY array_position(r.memory_ids, id)
+                ) AS memory_ids",
+            author(["r.member_id", "r.credential_id", "r.client"])
+        ));
+        sql.logged(self, place).and("member_id = ", member).paged("position", true, window);
+        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    pub async fn health(&mut self, place: Place) -> Result<Health> {
+        let live = Filter { place: place.clone(), ..Filter::default() };
+        let mut tiers = Sql::new(format!("SELECT {}, count(*) FROM memories m", tier()));
+        tiers.where_memories(self.org, &live).push(" GROUP BY 1");
+        let tiers: Vec<(String, i64)> = tiers.build_query_as().fetch_all(self.db()).await?;
+
+        let mut conflicts = Sql::new(
+            "SELECT count(*) FROM open_conflicts c WHERE forward AND EXISTS (SELECT FROM memories m",
+        );
+        conflicts
+            .in_org("m", self.org)
+            .in_place("m", &place)
+            .push(" AND m.id IN (memory_id, other_id))");
+        Ok(Health {
+            conflicts: conflicts.build_query_scalar().fetch_one(self.db()).await?,
+            tiers: tiers.into_iter().collect(),
+            growth: self.growth(&place).await?,
+            unanswered: self.unanswered(&place).await?,
+            queue: self.queue_health(place).await?,
+        })
+    }
+
+    async fn growth(&mut self, place: &Place) -> Result<Vec<Week>> {
+        let mut sql = Sql::new(
+            "SELECT monday, coalesce(stored, 0) AS stored, coalesce(confirmed, 0) AS confirmed
+            FROM (
+                SELECT date_trunc('week', clock() AT TIME ZONE 'UTC')::date - 7 * back AS monday
+                FROM generate_series(0, 7) AS back
+            ) weeks LEFT JOIN (
+                SELECT date_trunc('week', created_at AT TIME ZONE 'UTC')::date AS monday, count(*) AS stored,
+                    count(*) FILTER (WHERE status = 'confirmed') AS confirmed
+                FROM memories m",
+        );
+        sql.in_org("m", self.org)
+            .in_place("m", place)
+            .push(" GROUP BY 1) counts USING (monday) ORDER BY 1");
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    async fn unanswered(&mut self, place: &Place) -> Result<Vec<Unanswered>> {
+        let mut sql = Sql::new(
+            "SELECT min(query) AS query, count(*) AS times, max(created_at) AS last_asked_at",
+        );
+        sql.logged(self, place)
+            .push(" AND NOT found GROUP BY lower(query) ORDER BY 2 DESC, 3 DESC LIMIT 20");
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
     }
 }

@@ -29,6 +29,16 @@ pub fn ids(list: &Value) -> Vec<&str> {
     list.iter().map(|item| text(&item["id"])).collect()
 }
 
+/// The values of one field in a list of objects.
+#[track_caller]
+pub fn column(list: &Value, field: &str) -> Value {
+    list.as_array()
+        .unwrap_or_else(|| panic!("{list} is not a list"))
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
+}
+
 impl Reply {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
@@ -155,6 +165,29 @@ impl Caller {
     pub async fn decide(&self, id: &str, status: &str) {
         let reply = self.change("review", id, json!({ "status": status })).await;
         assert_eq!(reply.status, 200, "{}", reply.body);
+    }
+
+    /// Stores a memory and confirms it.
+    pub async fn confirmed(&self, memory: impl Into<Value>) -> String {
+        let id = self.remember(memory).await;
+        self.decide(&id, "confirmed").await;
+        id
+    }
+
+    /// Makes a change that must become a proposal, and returns that proposal's id.
+    pub async fn propose(&self, operation: &str, id: &str, input: Value) -> String {
+        let reply = self.change(operation, id, input).await;
+        assert_eq!(reply.status, 202, "{}", reply.body);
+        text(&reply.body["proposal"]["id"]).into()
+    }
+
+    pub async fn rule(&self, proposal: &str, status: &str) -> Reply {
+        self.call("review_proposal", json!({ "id": proposal, "status": status })).await
+    }
+
+    pub async fn approve(&self, proposal: &str) {
+        let reply = self.rule(proposal, "approved").await;
+        assert_eq!(reply.body["status"], "approved", "{}", reply.body);
     }
 
     /// The ids that a recall returns, given its query or all its fields.

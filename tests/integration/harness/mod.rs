@@ -19,7 +19,7 @@ use tokio::{
 
 pub use self::{
     binary::Terminal,
-    caller::{Caller, Reply, ids, text},
+    caller::{Caller, Reply, column, ids, text},
     shared::{cache_folder, connect, database_url, new_database},
 };
 

@@ -8,7 +8,9 @@ use std::time::Duration;
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Map, Value, json};
 use teamlore_core::{
-    Code, Error, Result, limits,
+    Code, Error, Result,
+    id::{MemoryId, ProposalId},
+    limits,
     memories::Glimpse,
     text::{sha256, shorten},
 };
@@ -20,7 +22,17 @@ const POLL: Duration = Duration::from_millis(100);
 const POLLS: usize = 100;
 
 /// Fields whose strings the server chose.
-const NOT_TEXT: [&str; 5] = ["id", "code", "previous_status", "new_status", "next_step"];
+const NOT_TEXT: [&str; 9] = [
+    "id",
+    "code",
+    "status",
+    "kind",
+    "action",
+    "previous_status",
+    "new_status",
+    "next_step",
+    "waiting_for",
+];
 
 pub(super) async fn once(
     entry: &'static Entry,
@@ -79,7 +91,11 @@ async fn run(
 
 fn skeleton(reply: &Value) -> Value {
     match reply {
-        Value::String(_) => Value::Null,
+        Value::String(text)
+            if text.parse::<MemoryId>().is_err() && text.parse::<ProposalId>().is_err() =>
+        {
+            Value::Null
+        }
         Value::Array(items) => items.iter().map(skeleton).collect(),
         Value::Object(fields) => (fields.iter())
             .map(|(name, value)| match name.as_str() {
@@ -135,6 +151,8 @@ async fn current(tx: &mut Tx, fields: &Map<String, Value>) -> Result<Value> {
             }
             json!(memory)
         })
+    } else if let Ok(id) = id.parse() {
+        tx.proposal(&id).await.map(|proposal| json!(proposal))
     } else if let Ok(id) = id.parse() {
         tx.project(&id).await.map(|project| json!(project))
     } else if let Ok(id) = id.parse() {

@@ -4,7 +4,7 @@ mod idempotency;
 mod openapi;
 mod rest;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
@@ -69,7 +69,8 @@ fn status(code: u16) -> StatusCode {
 }
 
 async fn ready(State(app): State<Arc<App>>) -> Result<Json<Value>, Failure> {
-    app.store.ping().await?;
+    let answered = tokio::time::timeout(Duration::from_secs(2), app.store.ping()).await;
+    answered.map_err(|_| Error::new(Code::Unavailable, "The database does not answer."))??;
     Ok(Json(json!({ "status": "ready" })))
 }
 

@@ -2,14 +2,21 @@
 
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
-use teamlore_core::{Error, Result, access::Actor, operation::Effect};
+use teamlore_core::{
+    Error, Result,
+    access::Actor,
+    memories::GetMemory,
+    operation::{Effect, Operation},
+    recall::Hit,
+    text::shorten,
+};
 
 use crate::{Entry, operations};
 
 const EXECUTE: &str = "execute";
 
 /// Everyday operations, with the arguments worth their tokens. Each accepts its others too.
-const LISTED: [(&str, &[&str]); 8] = [
+const LISTED: [(&str, &[&str]); 9] = [
     ("recall", &["query", "project", "status", "kinds", "tags", "since", "limit", "max_tokens"]),
     (
         "remember",
@@ -24,10 +31,12 @@ const LISTED: [(&str, &[&str]); 8] = [
             "source_ref",
             "anchors",
             "visibility",
+            "supersedes",
         ],
     ),
     ("revise", &["id", "version", "content", "title", "tags", "reason"]),
     ("forget", &["id", "version", "query", "min_score", "reason"]),
+    ("feedback", &["id", "vote", "note"]),
     ("browse_memory", &["project", "status", "tags", "cursor", "limit"]),
     ("memory_summary", &["project"]),
     ("review", &["id", "status", "version", "note"]),
@@ -79,23 +88,39 @@ pub(super) fn resolve(
     }
 }
 
-/// Leaves out fields that say nothing. A list that is the answer itself stays, even if empty.
-pub(super) fn compact(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(compact),
-        Value::Object(fields) => fields.retain(|name, value| {
-            if !matches!(name.as_str(), "attributes" | "input") {
-                compact(value);
-            }
-            match value {
-                Value::Null | Value::Bool(false) => false,
-                Value::Array(items) => {
-                    !items.is_empty() || matches!(name.as_str(), "results" | "items" | "operations")
-                }
-                Value::Object(fields) => !fields.is_empty(),
-                _ => true,
-            }
-        }),
-        _ => {}
+/// How much of a memory's text a reply to this tool call may hold. An agent's context is small.
+pub(super) fn most_chars(entry: Option<&Entry>) -> usize {
+    match entry {
+        Some(entry) if entry.spec.name == GetMemory::SPEC.name => 60_000,
+        _ => Hit::WHOLE_CHARS + 1_000,
     }
+}
+
+/// Cuts long texts, and leaves out fields that say nothing. A list that is the answer itself stays.
+pub(super) fn compact(value: &mut Value, most_chars: usize) {
+    let Value::Object(fields) = value else {
+        value.as_array_mut().into_iter().flatten().for_each(|item| compact(item, most_chars));
+        return;
+    };
+    for name in ["content", "diff"] {
+        if let Some(Value::String(text)) = fields.get_mut(name)
+            && text.chars().nth(most_chars).is_some()
+        {
+            *text = shorten(text, most_chars);
+            fields.insert("excerpt".into(), true.into());
+        }
+    }
+    fields.retain(|name, value| {
+        if !matches!(name.as_str(), "attributes" | "input") {
+            compact(value, most_chars);
+        }
+        match value {
+            Value::Null | Value::Bool(false) => false,
+            Value::Array(items) => {
+                !items.is_empty() || matches!(name.as_str(), "results" | "items" | "operations")
+            }
+            Value::Object(fields) => fields.values().any(|it| it != 0),
+            _ => true,
+        }
+    });
 }

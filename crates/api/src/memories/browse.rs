@@ -1,7 +1,7 @@
 //! Reading memories without searching.
 
 use teamlore_core::{
-    Result,
+    Code, Error, Result,
     memories::{
         BrowseMemory, Filter, GetMemory, Glimpse, Life, ListTemplates, Memory, MemorySummary,
         Summary, Template,
@@ -14,7 +14,22 @@ use crate::{context::Context, projects};
 const RECENT: u32 = 5;
 
 pub(crate) async fn get(cx: Context, input: GetMemory) -> Result<Memory> {
-    cx.begin().await?.memory(&input.id).await
+    let mut tx = cx.begin().await?;
+    let memory = tx.memory(&input.id).await?;
+    match (input.version, input.as_of) {
+        (Some(version), _) => tx.memory_version(&input.id, version).await,
+        (_, Some(as_of)) => {
+            let then = as_of.end(tx.now());
+            tx.look_back(then).await?;
+            tx.memory(&input.id).await.map_err(|error| match error.code {
+                Code::NotFound => {
+                    Error::not_found(format!("{} has no version from {then}.", input.id))
+                }
+                _ => error,
+            })
+        }
+        _ => Ok(memory),
+    }
 }
 
 pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memory>> {

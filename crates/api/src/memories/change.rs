@@ -1,104 +1,77 @@
-//! Editing, forgetting and restoring memories.
+//! Editing and sharing memories.
 
 use teamlore_core::{
     Code, Error, Result,
-    access::{Holder, Scope},
-    memories::{
-        Change, Filter, Forget, ForgetMemory, Forgetting, Memory, Restore, Retired, Revise, State,
-        Status,
-    },
+    access::Scope,
+    memories::{Revise, Share, Status},
+    proposals::{Action, Changed, Plan, ProposalStatus, Ruling, Step},
 };
-use teamlore_models::Priority;
+use teamlore_store::Case;
 
-use super::lock_for_change;
-use crate::{context::Context, projects};
+use crate::{
+    changes::{Barred, Changes, case},
+    context::Context,
+    projects, proposals, review,
+};
 
-const DEFAULT_MIN_SCORE: f32 = 0.3;
-
-pub(crate) async fn revise(cx: Context, input: Revise) -> Result<Memory> {
-    let read = cx.begin().await?.memory(&input.id).await?;
-    read.require_version(input.version)?;
-    read.require_live()?;
-    read.require_direct_change(&cx.actor)?;
-    let mut state = input.apply(&read.state)?;
-    let passages = match state.is_indexed_like(&read.state) {
-        true => None,
-        false => Some(cx.indexer().passages(&state, Priority::Query).await?),
-    };
-
-    let mut tx = cx.begin().await?;
-    let memory = lock_for_change(&cx, &mut tx, &input.id, input.version).await?;
+pub(crate) async fn revise(cx: Context, input: Revise) -> Result<Changed> {
+    if input.confirm {
+        cx.actor.require(Scope::Review)?;
+    }
+    let mut changes = Changes::begin(&cx).await?;
+    let memory = changes.read_live(&input.id, input.version).await?;
+    let mut state = input.apply(&memory.state)?;
     if input.project.is_some() {
-        state.move_to(projects::to_write_in(&cx, &mut tx, input.project.as_ref()).await?.as_ref());
+        state.move_to(
+            projects::to_write_in(&cx, &mut changes.tx, input.project.as_ref()).await?.as_ref(),
+        );
     }
-    if state == memory.state {
-        return Ok(memory);
-    }
-    if cx.actor.holder == Holder::Agent {
-        // Only its owner, in person, vouches for the new words of a private memory.
-        state.status = Status::Draft;
-    }
-    let reason = input.reason.as_deref();
-    let memory =
-        tx.save_memory(&memory.id, &state, passages.as_deref(), Change::Edited, reason).await?;
-    tx.commit().await?;
-    Ok(memory)
-}
-
-pub(crate) async fn forget_by_id(cx: Context, input: ForgetMemory) -> Result<Memory> {
-    let mut tx = cx.begin().await?;
-    let memory = lock_for_change(&cx, &mut tx, &input.id, input.version).await?;
-    memory.require_live()?;
-    memory.require_direct_change(&cx.actor)?;
-    let state = State { retired: Some(Retired::Forgotten), ..memory.state };
-    let reason = input.reason.as_deref();
-    let memory = tx.save_memory(&memory.id, &state, None, Change::Forgotten, reason).await?;
-    tx.commit().await?;
-    Ok(memory)
-}
-
-pub(crate) async fn forget(cx: Context, input: Forget) -> Result<Forgetting> {
-    if let (Some(id), Some(version)) = (input.id, input.version) {
-        let forgotten =
-            forget_by_id(cx, ForgetMemory { id, version, reason: input.reason }).await?;
-        return Ok(Forgetting::Done(Box::new(forgotten)));
-    }
-    cx.actor.require(Scope::Read)?;
-    let embedding =
-        cx.indexer().query(&input.query.unwrap_or_default()).await.ok_or_else(|| {
-            Error::new(Code::Unavailable, "The embedder is down. Find the memory with `recall`.")
-        })?;
-    let mut tx = cx.begin().await?;
-    let place = projects::place_to_search(&cx, &mut tx, &input.project).await?;
-    let filter = Filter { place, ..Filter::default() };
-    let floor = input.min_score.unwrap_or(DEFAULT_MIN_SCORE);
-    let closest = super::neighbours(&mut tx, &filter, &embedding, floor, 1).await?.pop();
-    let next_step = match &closest {
-        Some(it) => format!(
-            "Nothing is forgotten yet. If this is the one, forget id {} at version {}.",
-            it.id, it.version
-        ),
-        None => format!("No memory scores {floor} or more, so nothing is forgotten."),
+    let mut changed = if state == memory.state {
+        Changed::Done(Box::new(memory))
+    } else {
+        let barred = if input.confirm { Barred::Never } else { Barred::ByAny };
+        let plan = Plan::of(Action::Edit, Step::new(memory, state));
+        changes.submit(plan, case(&input.reason, &input.evidence), barred).await?
     };
-    Ok(Forgetting::Preview { closest, next_step })
+    if input.confirm {
+        changed = approve(&mut changes, changed).await?;
+    }
+    changes.commit_with(changed).await
 }
 
-pub(crate) async fn restore(cx: Context, input: Restore) -> Result<Memory> {
-    let mut tx = cx.begin().await?;
-    let memory = lock_for_change(&cx, &mut tx, &input.id, input.version).await?;
-    if memory.state.retired.is_none() || memory.state.status == Status::Rejected {
-        memory.require_live()?;
-        return Err(Error::invalid_state(format!("{} is not retired.", memory.id)));
-    }
-    memory.require_direct_change(&cx.actor)?;
-    let state = State {
-        retired: None,
-        superseded_by: None,
-        expires_at: memory.state.expires_at.filter(|&expiry| expiry > tx.now()),
-        ..memory.state
+async fn approve(changes: &mut Changes<'_>, changed: Changed) -> Result<Changed> {
+    let memory = match changed {
+        Changed::Done(memory) if memory.state.status == Status::Confirmed => *memory,
+        Changed::Done(draft) => {
+            review::decide(changes, *draft, Status::Confirmed, None).await?.memory
+        }
+        Changed::Proposed { proposal } => {
+            let proposal = proposals::rule(changes, &proposal.id, Ruling::Approved, None).await?;
+            if proposal.status == ProposalStatus::Open {
+                return Ok(Changed::Proposed { proposal: Box::new(proposal) });
+            }
+            changes.tx.memory(&proposal.targets[0].id).await?
+        }
     };
-    let reason = input.reason.as_deref();
-    let memory = tx.save_memory(&memory.id, &state, None, Change::Restored, reason).await?;
-    tx.commit().await?;
-    Ok(memory)
+    Ok(Changed::Done(Box::new(memory)))
+}
+
+pub(crate) async fn share(cx: Context, input: Share) -> Result<Changed> {
+    let mut changes = Changes::begin(&cx).await?;
+    let memory = changes.read_live(&input.id, input.version).await?;
+    if !memory.state.is_private() {
+        return Err(Error::invalid_state(format!("{} is already the team's.", memory.id)));
+    }
+    let mut step = Step::share(memory);
+    if input.project.is_some() {
+        let project = projects::to_write_in(&cx, &mut changes.tx, input.project.as_ref()).await?;
+        step.after.move_to(project.as_ref());
+    }
+    if let Some(twin) = super::live_twin(&mut changes.tx, &step.after, false).await? {
+        return Err(Error::new(
+            Code::AlreadyExists,
+            format!("The team already has this text, as {}.", twin.id),
+        ));
+    }
+    changes.finish(Plan::of(Action::Share, step), Case::default()).await
 }

@@ -7,20 +7,24 @@ use serde_json::Value;
 use teamlore_core::{
     Code, Error, Result,
     access::Scope,
+    id::{MemoryId, ProposalId},
     memories::{
-        BatchResult, BatchResults, Filter, Life, Memory, Neighbour, Place, Remember, RememberBatch,
-        Remembered, State, Status, content_hash,
+        BatchResult, BatchResults, Change, Memory, Remember, RememberBatch, Remembered, State,
+        Status, content_hash,
     },
     operation::Parser,
     recall::Passage,
 };
 use teamlore_models::Priority;
-use teamlore_store::Tx;
+use teamlore_store::{Case, Cause, Tx};
 
-use crate::{context::Context, dispatch::report, projects};
-
-const CLOSE: f32 = 0.6;
-const MOST_SIMILAR: usize = 5;
+use crate::{
+    changes::{Barred, plan_supersession, propose, take_turn},
+    context::Context,
+    dispatch::report,
+    links::{self, Surroundings},
+    projects,
+};
 
 pub(crate) async fn remember(cx: Context, input: Remember) -> Result<Remembered> {
     let passages = cx.indexer().passages(&input.draft(), Priority::Query).await?;
@@ -58,48 +62,92 @@ async fn store(cx: &Context, input: &Remember, passages: &[Passage]) -> Result<R
         cx.actor.require(Scope::Review)?;
     }
     let mut tx = cx.begin().await?;
+    if !input.supersedes.is_empty() {
+        take_turn(&mut tx).await?;
+    }
     let project = projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let mut state = input.draft();
     state.move_to(project.as_ref());
 
+    let twin = live_twin(&mut tx, &state, input.override_rejection).await?;
+    let existed = twin.is_some();
+    let (memory, mut around) = match twin {
+        Some(twin) => {
+            let conflicts = links::conflicts_of(&mut tx, &twin).await?;
+            (twin, Surroundings { conflicts, ..Surroundings::default() })
+        }
+        None => insert(cx, &mut tx, &state, passages).await?,
+    };
+    let mut proposals = Vec::new();
+    for old in &input.supersedes {
+        proposals.push(propose_supersession(cx, &mut tx, old, &memory, existed).await?);
+    }
+    tx.commit().await?;
+    if !cx.actor.can(Scope::Read) {
+        around = Surroundings::default();
+    }
+    let Surroundings { similar, conflicts } = around;
+    let embedding_pending = !existed && passages.iter().any(|passage| passage.embedding.is_none());
+    Ok(Remembered {
+        existed,
+        similar,
+        conflicts,
+        proposals,
+        embedding_pending,
+        ..Remembered::of(memory)
+    })
+}
+
+/// The live memory with the same text as `state`. Fails if that text was rejected.
+pub(super) async fn live_twin(
+    tx: &mut Tx,
+    state: &State,
+    override_rejection: bool,
+) -> Result<Option<Memory>> {
     // Equal requests take turns, so that the later ones find the first.
     tx.lock(&content_hash(&state.content)).await?;
-    let twins = tx.twins(&state).await?;
-    if let Some(live) = twins.iter().find(|twin| twin.state.is_live()) {
-        return Ok(Remembered { existed: true, ..Remembered::of(live.clone()) });
-    }
+    let twins = tx.twins(state).await?;
+    let live = twins.iter().find(|twin| twin.state.is_live());
     let rejected = twins.iter().rfind(|twin| twin.state.status == Status::Rejected);
-    if let Some(twin) = rejected.filter(|_| !input.override_rejection) {
-        return Err(already_rejected(twin, tx.why_gone(twin).await?));
-    }
-
-    let similar = similar_to(cx, &mut tx, &state, passages).await?;
-    let memory = tx.insert_memory(&state, passages).await?;
-    tx.commit().await?;
-    let embedding_pending = passages.iter().any(|passage| passage.embedding.is_none());
-    Ok(Remembered { similar, embedding_pending, ..Remembered::of(memory) })
-}
-
-fn already_rejected(twin: &Memory, reason: Option<String>) -> Error {
+    let (None, Some(rejected), false) = (live, rejected, override_rejection) else {
+        return Ok(live.cloned());
+    };
     let detail = format!(
         "The same text was rejected as {} ({}). A reviewer can store it with `override_rejection`.",
-        twin.id,
-        reason.as_deref().unwrap_or("no reason given")
+        rejected.id,
+        tx.why_gone(rejected).await?.as_deref().unwrap_or("no reason given")
     );
-    Error::new(Code::AlreadyRejected, detail)
+    Err(Error::new(Code::AlreadyRejected, detail))
 }
 
-async fn similar_to(
+async fn insert(
     cx: &Context,
     tx: &mut Tx,
     state: &State,
     passages: &[Passage],
-) -> Result<Vec<Neighbour>> {
-    let embedding = passages.first().and_then(|passage| passage.embedding.as_ref());
-    let Some(embedding) = embedding.filter(|_| cx.actor.can(Scope::Read)) else {
-        return Ok(Vec::new());
+) -> Result<(Memory, Surroundings)> {
+    let created = Cause::new(Change::Created, None);
+    let memory = tx.insert_memory(&MemoryId::random(), state, passages, None, created).await?;
+    let around = match passages.first().and_then(|passage| passage.embedding.as_ref()) {
+        Some(embedding) if memory.state.is_live() => {
+            links::relate(tx, &memory, embedding, &cx.actor.policy).await?
+        }
+        _ => Surroundings::default(),
     };
-    let place = state.project_id.clone().map_or(Place::Active, Place::ProjectAndOrgWide);
-    let filter = Filter { place, life: Life::Any, ..Filter::default() };
-    super::neighbours(tx, &filter, embedding, CLOSE, MOST_SIMILAR).await
+    Ok((memory, around))
+}
+
+async fn propose_supersession(
+    cx: &Context,
+    tx: &mut Tx,
+    old: &MemoryId,
+    successor: &Memory,
+    existed: bool,
+) -> Result<ProposalId> {
+    let old = tx.memory(old).await?;
+    projects::require_writable(cx, tx, old.state.project_id.as_ref()).await?;
+    let plan = plan_supersession(tx, old, successor).await?;
+    // A reviewer may have read an existing memory already, so confirming that must not approve this.
+    let case = Case { on_confirmation: !existed, ..Case::default() };
+    Ok(propose(cx, tx, &plan, case, Barred::ByAny).await?.id)
 }

@@ -7,13 +7,13 @@ use teamlore_core::{
     access::Scope,
     id::MemberId,
     page::{Page, Window},
-    projects::{CreateProject, GetProject, ListProjects, Project, UpdateProject},
+    projects::{CreateProject, GetProject, ListProjects, MergeProjects, Project, UpdateProject},
     text::tidy,
 };
 use teamlore_store::Tx;
 
 pub(crate) use self::naming::*;
-use crate::context::Context;
+use crate::{changes::take_turn, context::Context};
 
 /// The lock under which an org's projects change.
 const PROJECTS: &[u8] = b"projects";
@@ -64,6 +64,28 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
     project.members.retain(|member| !input.remove_members.contains(member));
     project.members.extend(input.add_members);
     let project = tx.save_project(&project, "updated").await?;
+    tx.commit().await?;
+    Ok(project)
+}
+
+pub(crate) async fn merge(cx: Context, input: MergeProjects) -> Result<Project> {
+    let mut tx = cx.begin().await?;
+    take_turn(&mut tx).await?;
+    tx.lock(PROJECTS).await?;
+    let (from, into) =
+        (existing(&mut tx, &input.project).await?, existing(&mut tx, &input.into).await?);
+    if from.id == into.id {
+        return Err(Error::invalid("A project cannot be merged into itself."));
+    }
+    let readers = |project: &Project| project.restricted.then(|| project.members.clone());
+    if readers(&from) != readers(&into) {
+        return Err(Error::invalid_state(format!(
+            "`{}` and `{}` are open to different members. Give them the same access first.",
+            from.slug, into.slug
+        )));
+    }
+    require_writable(&cx, &mut tx, Some(&into.id)).await?;
+    let project = tx.merge_project(&from, &into).await?;
     tx.commit().await?;
     Ok(project)
 }

@@ -18,6 +18,12 @@ use crate::{output, session::Session};
 #[derive(Args, Serialize)]
 pub struct Show {
     id: MemoryId,
+    /// As it was at this date or time.
+    #[arg(long, value_name = "WHEN")]
+    as_of: Option<String>,
+    /// As it was in this version.
+    #[arg(long)]
+    version: Option<i32>,
 }
 
 impl Show {

@@ -48,7 +48,7 @@ impl Call {
     }
 }
 
-fn fields(argument: String) -> Result<Map<String, Value>> {
+pub(super) fn fields(argument: String) -> Result<Map<String, Value>> {
     if argument.trim_start().starts_with('{') {
         return serde_json::from_str(&argument).context("the input is not valid JSON");
     }

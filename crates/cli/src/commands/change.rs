@@ -1,15 +1,203 @@
-//! `teamlore forget` and `restore`.
+//! The commands that change one memory, or propose to.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
+    history,
     id::MemoryId,
-    memories::{self, Forgetting},
+    memories::{self, Forgetting, Revise},
+    operation::Operation,
+    proposals::Changed,
 };
 
-use crate::{output, session::Session};
+use crate::{
+    output,
+    session::{Session, text_or_stdin},
+};
+
+#[derive(Args, Serialize)]
+pub struct Target {
+    id: MemoryId,
+    /// The version you read [default: the current one].
+    #[arg(long)]
+    version: Option<i32>,
+    /// Why, for its history and its reviewer.
+    #[arg(long, short = 'm')]
+    reason: Option<String>,
+}
+
+impl Target {
+    pub fn new(id: MemoryId, reason: Option<String>) -> Self {
+        Self { id, version: None, reason }
+    }
+
+    /// Calls `O` on this memory, with the `more` that the command takes.
+    pub async fn change<O>(&self, session: &Session, more: impl Serialize, done: &str) -> Result<()>
+    where
+        O: Operation<Output = Changed>,
+    {
+        let mut input = json!(self);
+        input["version"] = session.version_or_current(&self.id, self.version).await?.into();
+        for (name, value) in json!(more).as_object().into_iter().flatten() {
+            input[name] = value.clone();
+        }
+        session.show::<O>(input, |changed| output::changed(&changed, done)).await
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Edit {
+    #[command(flatten)]
+    #[serde(skip)]
+    target: Target,
+    /// The new text, or - to read standard input. With no change given, your editor opens.
+    content: Option<String>,
+    /// Such as fact, decision or gotcha.
+    #[arg(long, short)]
+    kind: Option<String>,
+    /// Empty to remove it.
+    #[arg(long)]
+    title: Option<String>,
+    /// Empty to remove it.
+    #[arg(long)]
+    context: Option<String>,
+    /// Replaces all its tags.
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Option<Vec<String>>,
+    /// From 1 to 10.
+    #[arg(long)]
+    importance: Option<i16>,
+    /// Move it to this project, or with '*' to the whole org.
+    #[arg(long, short)]
+    project: Option<String>,
+    /// Pin it, or with --pin=false unpin it.
+    #[arg(long = "pin", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pinned: Option<bool>,
+    /// A date or time, or never.
+    #[arg(long = "expires", value_name = "WHEN")]
+    expires_at: Option<String>,
+    /// Also approve the new version, as a reviewer.
+    #[arg(long)]
+    #[serde(skip)]
+    confirm: bool,
+}
+
+impl Edit {
+    pub async fn run(mut self, session: &Session) -> Result<()> {
+        self.content = self.content.map(text_or_stdin).transpose()?;
+        let mut input = json!(self);
+        if input.as_object().is_some_and(|fields| fields.values().all(|value| value.is_null())) {
+            let memory = session.memory(&self.target.id).await?;
+            let draft = crate::editor::edit(&memory.state.content)?;
+            ensure!(draft.text != memory.state.content, "the text is unchanged");
+            self.target.version.get_or_insert(memory.version);
+            let input = json!({ "content": draft.text, "confirm": self.confirm });
+            return draft.keep_unless(self.target.change::<Revise>(session, input, "Edited").await);
+        }
+        if self.expires_at.as_deref() == Some("never") {
+            (input["expires_at"], input["clear"]) = (json!(null), json!(["expires_at"]));
+        }
+        input["confirm"] = self.confirm.into();
+        self.target.change::<Revise>(session, input, "Edited").await
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Deprecate {
+    #[command(flatten)]
+    #[serde(skip)]
+    target: Target,
+    /// What shows it, such as a commit or a log line.
+    #[arg(long)]
+    evidence: Option<String>,
+}
+
+impl Deprecate {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        self.target.change::<memories::Deprecate>(session, &self, "Deprecated").await
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Supersede {
+    #[command(flatten)]
+    #[serde(skip)]
+    target: Target,
+    /// The memory that replaces it.
+    #[arg(long, value_name = "ID")]
+    by: MemoryId,
+    /// What shows it, such as a commit or a log line.
+    #[arg(long)]
+    evidence: Option<String>,
+}
+
+impl Supersede {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        self.target.change::<memories::Supersede>(session, &self, "Superseded").await
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Revert {
+    #[command(flatten)]
+    #[serde(skip)]
+    target: Target,
+    /// The version to go back to.
+    #[arg(long = "to", value_name = "VERSION")]
+    to_version: i32,
+}
+
+impl Revert {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        self.target.change::<history::Revert>(session, &self, "Reverted").await
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Share {
+    id: MemoryId,
+    /// Move it to this project too, or with '*' to the whole org.
+    #[arg(long, short)]
+    project: Option<String>,
+}
+
+impl Share {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        Target::new(self.id.clone(), None).change::<memories::Share>(session, &self, "Shared").await
+    }
+}
+
+#[derive(Args)]
+pub struct Purge {
+    #[command(flatten)]
+    target: Target,
+    /// Go ahead; it cannot be undone.
+    #[arg(long)]
+    yes: bool,
+}
+
+impl Purge {
+    pub async fn run(mut self, session: &Session) -> Result<()> {
+        let memory = session.memory(&self.target.id).await?;
+        let start = output::one_line(&memory.state.content, 60);
+        ensure!(
+            self.yes,
+            "this erases “{start}” and all its history for good; add --yes to go ahead"
+        );
+        self.target.version.get_or_insert(memory.version);
+        let render = |purged: history::Purged| match &purged.derived[..] {
+            [] => format!("Purged {}.", memory.id),
+            derived => format!(
+                "Purged {}. Its text may live on in: {}",
+                memory.id,
+                output::joined(derived)
+            ),
+        };
+        session.show::<history::Purge>(self.target, render).await
+    }
+}
 
 #[derive(Args, Serialize)]
 pub struct Forget {
@@ -19,7 +207,8 @@ pub struct Forget {
     /// The version you read [default: the current one].
     #[arg(long)]
     version: Option<i32>,
-    #[arg(long)]
+    /// Why, for its history and its reviewer.
+    #[arg(long, short = 'm')]
     reason: Option<String>,
     /// How close a match must be, from 0 to 1 [default: 0.3].
     #[arg(long)]
@@ -39,9 +228,10 @@ impl Forget {
             json!(self)
         };
         let render = |outcome| match outcome {
-            Forgetting::Done(memory) => {
+            Forgetting::Changed(Changed::Done(memory)) => {
                 format!("Forgot {0}. To undo that: teamlore restore {0}", memory.id)
             }
+            Forgetting::Changed(proposed) => output::changed(&proposed, "Forgot"),
             Forgetting::Preview { closest: Some(it), .. } => format!(
                 "The closest memory:\n{}To forget it: teamlore forget {} --version {}",
                 output::neighbour(&it),
@@ -51,22 +241,5 @@ impl Forget {
             Forgetting::Preview { next_step, .. } => next_step,
         };
         session.show::<memories::Forget>(input, render).await
-    }
-}
-
-#[derive(Args, Serialize)]
-pub struct Restore {
-    id: MemoryId,
-    /// The version you read [default: the current one].
-    #[arg(long)]
-    version: Option<i32>,
-    #[arg(long)]
-    reason: Option<String>,
-}
-
-impl Restore {
-    pub async fn run(mut self, session: &Session) -> Result<()> {
-        self.version = Some(session.version_or_current(&self.id, self.version).await?);
-        session.show::<memories::Restore>(self, |memory| format!("Restored {}.", memory.id)).await
     }
 }

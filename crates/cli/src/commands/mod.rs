@@ -3,14 +3,18 @@
 mod browse;
 mod call;
 mod change;
+mod curate;
+mod history;
 mod org;
 mod recall;
 mod remember;
+mod reports;
 mod review;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde::Serialize;
+use teamlore_core::memories::Restore;
 
 use crate::session::Session;
 
@@ -30,10 +34,40 @@ pub enum Command {
     Summary(browse::Summary),
     /// Show the latest changes.
     Log(browse::Log),
+    /// Change a memory; for a confirmed one, propose the change.
+    Edit(change::Edit),
+    /// Show a memory's versions and votes.
+    History(history::History),
+    /// Go back to an earlier version of a memory.
+    Revert(change::Revert),
+    /// Say whether a memory was useful, or wrong.
+    Feedback(curate::Feedback),
     /// Forget a memory, or find the one to forget.
     Forget(change::Forget),
-    /// Bring back a forgotten or expired memory.
-    Restore(change::Restore),
+    /// Bring back a retired memory.
+    Restore(change::Target),
+    /// Mark a memory as no longer true or advised.
+    Deprecate(change::Deprecate),
+    /// Retire a memory in favour of another.
+    Supersede(change::Supersede),
+    /// Merge memories into one, or undo that.
+    Merge(curate::Merge),
+    /// Show the memories nearest to one, in content or in time.
+    Similar(curate::Similar),
+    /// Share a private memory with the team, as a draft.
+    Share(change::Share),
+    /// List and decide on proposed changes.
+    Proposals(curate::Proposals),
+    /// Look for duplicates, conflicts and unused memories.
+    Curate(curate::Curate),
+    /// Erase a memory and its history for good.
+    Purge(change::Purge),
+    /// Report on the queue, conflicts, tiers, growth and unanswered queries.
+    Health(reports::Health),
+    /// Show who recalled what.
+    Usage(reports::Usage),
+    /// Show or change the org's policy.
+    Policy(reports::Policy),
     /// List and manage projects.
     Projects(org::Projects),
     /// List and manage members.
@@ -57,7 +91,22 @@ impl Command {
             Self::Summary(command) => command.run(&session).await,
             Self::Log(command) => command.run(&session).await,
             Self::Forget(command) => command.run(&session.in_checkout()).await,
-            Self::Restore(command) => command.run(&session).await,
+            Self::Restore(target) => target.change::<Restore>(&session, (), "Restored").await,
+            Self::Edit(command) => command.run(&session).await,
+            Self::History(command) => command.run(&session).await,
+            Self::Revert(command) => command.run(&session).await,
+            Self::Feedback(command) => command.run(&session).await,
+            Self::Deprecate(command) => command.run(&session).await,
+            Self::Supersede(command) => command.run(&session).await,
+            Self::Merge(command) => command.run(&session).await,
+            Self::Similar(command) => command.run(&session).await,
+            Self::Share(command) => command.run(&session).await,
+            Self::Proposals(command) => command.run(&session).await,
+            Self::Curate(command) => command.run(&session).await,
+            Self::Purge(command) => command.run(&session).await,
+            Self::Health(command) => command.run(&session).await,
+            Self::Usage(command) => command.run(&session).await,
+            Self::Policy(command) => command.run(&session).await,
             Self::Projects(command) => command.run(&session).await,
             Self::Members(command) => command.run(&session).await,
             Self::Keys(command) => command.run(&session).await,
@@ -83,7 +132,7 @@ struct Filters {
     /// A slug or git remote, or '*' for all [default: this checkout's, else all].
     #[arg(long, short)]
     project: Option<String>,
-    /// draft or confirmed.
+    /// draft or confirmed; a list also takes rejected.
     #[arg(long)]
     status: Option<String>,
     /// Any of these kinds.
@@ -101,6 +150,9 @@ struct Filters {
     /// From 1 to 10.
     #[arg(long)]
     min_importance: Option<i16>,
+    /// hot, warm, cold or noise.
+    #[arg(long)]
+    tier: Option<String>,
     /// Stored at or after a date, a time, or a period such as last_week.
     #[arg(long)]
     since: Option<String>,

@@ -8,7 +8,7 @@ use teamlore_core::{
     id::{KeyId, MemberId},
     keys::{CreateKey, Key, ListKeys, RevokeKey},
     members::{CreateMember, Identity, ListMembers, Member, RemoveMember, UpdateMember, WhoAmI},
-    projects::{CreateProject, ListProjects, Project, UpdateProject},
+    projects::{CreateProject, ListProjects, MergeProjects, Project, UpdateProject},
 };
 
 use super::Paging;
@@ -32,6 +32,7 @@ enum ProjectAction {
     #[command(alias = "add")]
     Create {
         slug: String,
+        /// What it is for.
         #[arg(long)]
         description: Option<String>,
         /// A git remote that means this project.
@@ -40,6 +41,7 @@ enum ProjectAction {
         /// Show it only to its members and to admins.
         #[arg(long)]
         restricted: bool,
+        /// A member who may see it, if it is restricted.
         #[arg(long = "member", value_name = "ID")]
         members: Vec<MemberId>,
     },
@@ -49,21 +51,34 @@ enum ProjectAction {
         /// Its new name.
         #[arg(long)]
         slug: Option<String>,
+        /// What it is for.
         #[arg(long)]
         description: Option<String>,
         /// active or archived.
         #[arg(long)]
         status: Option<String>,
+        /// true or false.
         #[arg(long)]
         restricted: Option<bool>,
+        /// A further git remote that means this project.
         #[arg(long = "add-remote", value_name = "URL")]
         add_remotes: Vec<String>,
+        /// A remote that no longer does.
         #[arg(long = "remove-remote", value_name = "URL")]
         remove_remotes: Vec<String>,
+        /// A member who may see it, if it is restricted.
         #[arg(long = "add-member", value_name = "ID")]
         add_members: Vec<MemberId>,
+        /// A member who no longer may.
         #[arg(long = "remove-member", value_name = "ID")]
         remove_members: Vec<MemberId>,
+    },
+    /// Move all of a project into another with the same access.
+    Merge {
+        project: String,
+        /// The project that remains.
+        #[arg(long)]
+        into: String,
     },
 }
 
@@ -86,6 +101,7 @@ impl Projects {
                     .await
             }
             input @ ProjectAction::Create { .. } => session.show::<CreateProject>(input, one).await,
+            input @ ProjectAction::Merge { .. } => session.show::<MergeProjects>(input, one).await,
             input @ ProjectAction::Update { .. } => session.show::<UpdateProject>(input, one).await,
         }
     }
@@ -112,16 +128,20 @@ enum MemberAction {
         /// person or service [default: person].
         #[arg(long)]
         kind: Option<String>,
+        /// Their address.
         #[arg(long)]
         email: Option<String>,
     },
     /// Change a member's name, role or email.
     Update {
         id: MemberId,
+        /// Their new name.
         #[arg(long)]
         name: Option<String>,
+        /// viewer, member, reviewer or admin.
         #[arg(long)]
         role: Option<String>,
+        /// Their address.
         #[arg(long)]
         email: Option<String>,
     },

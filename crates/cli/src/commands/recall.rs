@@ -20,6 +20,12 @@ pub struct Recall {
     #[command(flatten)]
     #[serde(flatten)]
     filters: Filters,
+    /// Search the memories as they were at this date or time.
+    #[arg(long, value_name = "WHEN")]
+    as_of: Option<String>,
+    /// Add the memories that the results link to.
+    #[arg(long)]
+    links: bool,
     /// hybrid, semantic or keyword [default: hybrid].
     #[arg(long)]
     method: Option<String>,
@@ -69,6 +75,12 @@ fn render_hit(hit: &Hit) -> String {
     if hit.flagged {
         text += &format!("  {}\n", output::FLAGGED);
     }
+    text += &output::field(
+        "Linked",
+        hit.via.as_ref().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
+    );
+    text += &output::field("Conflicts with", Some(output::joined(&hit.conflicts_with)));
+    text += &output::field("Disputed", hit.disputed.then_some("a member says that it is wrong"));
     text.extend(hit.title.as_deref().map(output::indented));
     text += &output::indented(&hit.content);
     if hit.excerpt {
@@ -76,10 +88,11 @@ fn render_hit(hit: &Hit) -> String {
     }
     if let Some(parts) = &hit.explain {
         text += &format!(
-            "  semantic {:.2} + keyword {:.2} + identifier {:.2}; matched: {}\n",
+            "  semantic {:.2} + keyword {:.2} + identifier {:.2} + nudge {:.3}; matched: {}\n",
             parts.semantic,
             parts.keyword,
             parts.identifier,
+            parts.nudge,
             output::joined(&parts.matched_terms)
         );
     }

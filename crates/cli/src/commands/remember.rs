@@ -1,6 +1,6 @@
 //! `teamlore remember`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
@@ -14,15 +14,18 @@ use crate::{
 #[derive(Args, Serialize)]
 pub struct Remember {
     /// The fact, in Markdown, or - to read standard input.
+    #[arg(allow_hyphen_values = true)]
     content: String,
     /// fact, decision, convention, preference, gotcha, failure, attempt, playbook, …
     #[arg(long, short)]
     kind: Option<String>,
+    /// A short heading.
     #[arg(long)]
     title: Option<String>,
     /// What you were doing.
     #[arg(long)]
     context: Option<String>,
+    /// Repeat it, or separate tags with commas.
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
     tags: Vec<String>,
     /// From 1 to 10 [default: 5].
@@ -51,6 +54,9 @@ pub struct Remember {
     /// A preset of kind and tags: adr, bug, workaround, perf, security or api.
     #[arg(long)]
     template: Option<String>,
+    /// A memory that this one replaces, once it is confirmed.
+    #[arg(long, value_name = "ID")]
+    supersedes: Vec<String>,
     /// Store it although the same text was rejected.
     #[arg(long)]
     override_rejection: bool,
@@ -58,6 +64,11 @@ pub struct Remember {
 
 impl Remember {
     pub async fn run(self, session: &Session) -> Result<()> {
+        // A list's first bullet may lead with a dash, so a misspelt option would be taken for the text.
+        let is_option = self.content.len() > 1
+            && self.content.starts_with('-')
+            && !self.content.contains(char::is_whitespace);
+        ensure!(!is_option, "`{}` is not an option; see --help", self.content);
         let mut input = json!(self);
         input["content"] = text_or_stdin(self.content)?.into();
         input["anchors"] = self.anchors.iter().map(|path| json!({ "path": path })).collect();
@@ -66,11 +77,14 @@ impl Remember {
     }
 }
 
-fn render(stored: Remembered) -> String {
+fn render(mut stored: Remembered) -> String {
     let verb = if stored.existed { "Already stored as" } else { "Stored" };
     let place = output::place(stored.project.as_ref());
     let mut text =
         format!("{verb} {} ({}, {}, {place}).\n", stored.id, stored.status, stored.visibility);
+    if stored.existed {
+        text += "Its fields are as they were; `teamlore edit` changes them.\n";
+    }
     if let Some(why) = stored.retired {
         text += &format!("It is already {why}, so recall leaves it out.\n");
     }
@@ -80,9 +94,13 @@ fn render(stored: Remembered) -> String {
     if stored.embedding_pending {
         text += "Keywords find it now; search by meaning will once it is embedded.\n";
     }
-    if !stored.similar.is_empty() {
-        text += "Similar:\n";
-        text.extend(stored.similar.iter().map(output::neighbour));
+    if !stored.proposals.is_empty() {
+        text += &format!(
+            "What it supersedes waits for review, as {}.\n",
+            output::joined(&stored.proposals)
+        );
     }
-    text
+    stored.similar.retain(|it| stored.conflicts.iter().all(|conflict| conflict.id != it.id));
+    text + &output::neighbours("Conflicts", &stored.conflicts)
+        + &output::neighbours("Similar", &stored.similar)
 }

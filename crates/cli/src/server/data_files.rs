@@ -37,6 +37,10 @@ pub fn write_key(folder: &Path, name: &str, key: &Secret) -> Result<()> {
 pub fn local_access() -> Option<(Url, Secret)> {
     let folder =
         Folders::resolve(env::var_os("TEAMLORE_DATA_DIR").map(Into::into), None).ok()?.data;
-    let read = |name| fs::read_to_string(folder.join(name)).ok();
-    Some((read(SERVER_URL)?.trim().parse().ok()?, read(OWNER_KEY)?.as_str().into()))
+    let url = fs::read_to_string(folder.join(SERVER_URL)).ok()?;
+    Some((url.trim().parse().ok()?, owner_key(&folder)?))
+}
+
+pub fn owner_key(folder: &Path) -> Option<Secret> {
+    Some(fs::read_to_string(folder.join(OWNER_KEY)).ok()?.as_str().into())
 }

@@ -11,7 +11,13 @@ use std::{
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use clap::Args;
-use teamlore_api::{App, Settings, Store, admin::NewOrg, background};
+use futures::future::OptionFuture;
+use teamlore_api::{
+    App, Settings, Store,
+    admin::{self, NewOrg},
+    background,
+};
+use teamlore_core::text::tidy;
 use teamlore_embedded_pg::{Folders, Postgres};
 use teamlore_models::{LocalEmbedder, count_tokens, default_model};
 use tokio::{
@@ -19,7 +25,6 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
-use url::Url;
 
 use super::{
     Storage,
@@ -41,8 +46,8 @@ pub struct Serve {
     )]
     listen: String,
     /// Where clients reach the server [default: from the listen address].
-    #[arg(long, env = "TEAMLORE_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
-    public_url: Option<Url>,
+    #[arg(long, env = "TEAMLORE_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
     /// Requests a minute for one credential; 0 is no limit.
     #[arg(long, env = "TEAMLORE_RATE_LIMIT", default_value_t = 6_000, value_name = "N")]
     rate_limit: u32,
@@ -58,6 +63,8 @@ impl Serve {
         super::start_logging();
         let stop = stop_on_signal()?;
         let folders = self.storage.folders()?;
+        let public_url = tidy(self.public_url.clone()).map(|url| http_url(&url));
+        let public_url = public_url.transpose().context("TEAMLORE_PUBLIC_URL")?;
         let listener = TcpListener::bind(&self.listen).await.with_context(|| {
             format!(
                 "cannot listen on {}; is a server running? --listen sets the address",
@@ -67,10 +74,10 @@ impl Serve {
         let Some(prepared) = stop.run_until_cancelled(self.prepare(&folders)).await else {
             return Ok(());
         };
-        let (_postgres, store, embedder) = prepared?;
+        let (postgres, store, embedder) = prepared?;
 
         let address = listener.local_addr()?;
-        let public_url = self.public_url.unwrap_or(http_url(&format!("http://{address}"))?);
+        let public_url = public_url.unwrap_or(http_url(&format!("http://{address}"))?);
         let local_url = format!("http://{}", from_this_machine(address));
         data_files::write(&folders.data, SERVER_URL, &local_url)?;
         let settings = Settings { public_url, rate_limit: NonZeroU32::new(self.rate_limit) };
@@ -80,7 +87,11 @@ impl Serve {
         };
         output::print(&welcome(shown_url, &folders.data))?;
 
-        serve(listener, App::new(store.clone(), Arc::new(embedder), settings), stop).await?;
+        let app = App::new(store.clone(), Arc::new(embedder), settings);
+        tokio::select! {
+            served = serve(listener, app, stop) => served?,
+            Some(Err(error)) = OptionFuture::from(postgres.as_ref().map(Postgres::keep_running)) => return Err(error),
+        }
         tokio::time::timeout(Duration::from_secs(5), store.close()).await.ok();
         Ok(())
     }
@@ -104,6 +115,13 @@ impl Serve {
             data_files::write_key(&folders.data, AGENT_KEY, &org.agent_key().await?)?;
             org.commit().await?;
             tracing::info!("Created the org `default`");
+        }
+        if let Some(key) = data_files::owner_key(&folders.data)
+            && !admin::is_valid(&store, &key).await?
+        {
+            tracing::warn!(
+                "{OWNER_KEY} does not open this database; `teamlore admin org key default` prints a key that does"
+            );
         }
         // Loads the token counter's vocabulary before a recall has to wait for it.
         tokio::task::spawn_blocking(|| count_tokens(""));
@@ -131,7 +149,7 @@ async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) ->
 
 fn stop_on_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
         let (mut signals, stop) = (signal(kind)?, stop.clone());
         tokio::spawn(async move {
             signals.recv().await;
@@ -155,7 +173,12 @@ fn welcome(url: &str, data: &Path) -> String {
     if !agent_key.exists() {
         return ready;
     }
-    let agent_key = format!("'{}'", agent_key.display().to_string().replace('\'', r"'\''"));
+    let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
+    let agent_key = quoted(&agent_key);
+    let set_up = match Folders::resolve(None, None).is_ok_and(|usual| usual.data == data) {
+        true => String::new(),
+        false => format!("    export TEAMLORE_DATA_DIR={}\n", quoted(data)),
+    };
     format!(
         r#"{ready}
 Connect an agent to {url}/mcp with the key in {agent_key}.
@@ -163,9 +186,9 @@ For Claude Code:
 
     claude mcp add --transport http teamlore {url}/mcp --header "Authorization: Bearer $(cat {agent_key})"
 
-On this machine the command line needs no set-up:
+On this machine the command line needs no key:
 
-    teamlore remember "Staging deploys fail until the migrations have run."
+{set_up}    teamlore remember "Staging deploys fail until the migrations have run."
     teamlore review
     teamlore recall "why does staging fail?"
 "#

@@ -10,6 +10,7 @@ use super::{Category, Kind, Memory, Retired, Status, Template, Visibility, tidy_
 use crate::{
     Result,
     access::Scope,
+    feedback::Tier,
     id::{MemberId, MemoryId, ProjectId},
     operation::{Effect, Method, Operation, Spec},
     page::Page,
@@ -60,14 +61,29 @@ pub struct Filter {
     pub source_ref: Option<String>,
     pub min_importance: Option<i16>,
     pub pinned: Option<bool>,
+    pub tier: Option<Tier>,
+    pub without_noise: bool,
+    /// Leaves out others' private memories, for the server, which sees them all.
+    pub seen_by: Option<MemberId>,
+    pub except: Option<MemoryId>,
     pub since: Option<DateTime<Utc>>,
     pub until: Option<DateTime<Utc>>,
 }
 
-/// Read one memory in full.
+impl Filter {
+    /// The other memories that hold where `memory` does.
+    pub fn around(memory: &Memory) -> Self {
+        let place = memory.state.project_id.clone().map_or(Place::Active, Place::ProjectAndOrgWide);
+        Self { place, except: Some(memory.id.clone()), ..Self::default() }
+    }
+}
+
+/// Read one memory in full, as it is or as it was.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct GetMemory {
     pub id: MemoryId,
+    pub as_of: Option<Moment>,
+    pub version: Option<i32>,
 }
 
 impl Operation for GetMemory {
@@ -79,6 +95,15 @@ impl Operation for GetMemory {
         method: Method::Get,
         path: "/v1/memories/{id}",
     };
+
+    fn check(&mut self) -> Result<()> {
+        match (&self.as_of, self.version) {
+            (Some(_), Some(_)) => {
+                Err(crate::Error::invalid("Give `as_of` or `version`, not both."))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// List memories, newest first.
@@ -98,6 +123,7 @@ pub struct BrowseMemory {
     pub source_ref: Option<String>,
     pub min_importance: Option<i16>,
     pub pinned: Option<bool>,
+    pub tier: Option<Tier>,
     /// List memories retired for this reason, instead of live ones.
     pub retired: Option<Retired>,
     /// Include rejected and retired memories.
@@ -124,8 +150,10 @@ impl BrowseMemory {
             source_ref: self.source_ref,
             min_importance: self.min_importance,
             pinned: self.pinned,
+            tier: self.tier,
             since: self.since.map(|since| since.start(now)),
             until: self.until.map(|until| until.end(now)),
+            ..Filter::default()
         }
     }
 }

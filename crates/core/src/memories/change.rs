@@ -1,18 +1,19 @@
-//! Editing, forgetting and restoring memories.
+//! Editing and sharing memories.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Anchor, Kind, Memory, Neighbour, State, tidy_tags};
+use super::{Anchor, Kind, State, tidy_tags};
 use crate::{
-    Error, Result,
+    Result,
     access::Scope,
     id::MemoryId,
     limits,
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
+    proposals::Changed,
     text::tidy,
 };
 
@@ -33,6 +34,14 @@ pub enum Change {
     Rejected,
     Forgotten,
     Restored,
+    Reverted,
+    Deprecated,
+    Superseded,
+    Merged,
+    Unmerged,
+    Shared,
+    Rechecked,
+    Purged,
 }
 
 pub(crate) fn check_note(field: &str, note: &mut Option<String>) -> Result<()> {
@@ -50,7 +59,7 @@ pub enum OptionalField {
     ExpiresAt,
 }
 
-/// Change the given fields of a memory.
+/// Change the given fields of a memory. For a confirmed one, this proposes the change.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Revise {
     pub id: MemoryId,
@@ -75,6 +84,11 @@ pub struct Revise {
     #[serde(default)]
     pub clear: Vec<OptionalField>,
     pub reason: Option<String>,
+    /// What shows it, such as a commit or a log line.
+    pub evidence: Option<String>,
+    /// Also approve the new version. Needs the `review` scope.
+    #[serde(default)]
+    pub confirm: bool,
 }
 
 impl Revise {
@@ -105,7 +119,7 @@ impl Revise {
 }
 
 impl Operation for Revise {
-    type Output = Memory;
+    type Output = Changed;
     const SPEC: Spec = Spec {
         name: "revise",
         scope: Scope::Write,
@@ -113,106 +127,37 @@ impl Operation for Revise {
         method: Method::Patch,
         path: "/v1/memories/{id}",
     };
+    const STATUSES: &'static [u16] = Changed::STATUSES;
 
     fn check(&mut self) -> Result<()> {
         self.tags = self.tags.as_deref().map(tidy_tags).transpose()?;
         limits::chars("content", self.content.as_deref(), limits::DOCUMENT_CHARS)?;
+        check_note("evidence", &mut self.evidence)?;
         check_note("reason", &mut self.reason)
+    }
+
+    fn status(output: &Changed) -> u16 {
+        output.status()
     }
 }
 
-/// Forget a memory by id. It can be restored.
+/// Share one of your private memories with the team, as a draft.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct ForgetMemory {
+pub struct Share {
     pub id: MemoryId,
     /// The version you read.
     pub version: i32,
-    pub reason: Option<String>,
-}
-
-impl Operation for ForgetMemory {
-    type Output = Memory;
-    const SPEC: Spec = Spec {
-        name: "forget_memory",
-        scope: Scope::Write,
-        effect: Effect::Destroys,
-        method: Method::Delete,
-        path: "/v1/memories/{id}",
-    };
-
-    fn check(&mut self) -> Result<()> {
-        check_note("reason", &mut self.reason)
-    }
-}
-
-/// Forget a memory, reversibly, by `id` and `version`. A `query` alone only shows the closest match.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct Forget {
-    pub id: Option<MemoryId>,
-    pub version: Option<i32>,
-    pub query: Option<String>,
-    /// How close a match must be, 0 to 1; default 0.3.
-    pub min_score: Option<f32>,
+    /// Move it to this project too, or with `*` to the whole org.
     pub project: Option<ProjectRef>,
-    pub reason: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
-pub enum Forgetting {
-    Done(Box<Memory>),
-    Preview {
-        /// The closest memory, still in place; null if none is close enough.
-        #[serde(rename = "match")]
-        closest: Option<Neighbour>,
-        next_step: String,
-    },
-}
-
-impl Operation for Forget {
-    type Output = Forgetting;
+impl Operation for Share {
+    type Output = Changed;
     const SPEC: Spec = Spec {
-        name: "forget",
-        scope: Scope::Write,
-        effect: Effect::Destroys,
-        method: Method::Post,
-        path: "/v1/forget",
-    };
-
-    fn check(&mut self) -> Result<()> {
-        match (&self.id, self.version, &self.query) {
-            (Some(_), Some(_), _) => {}
-            (Some(_), None, _) => return Err(Error::invalid("`id` needs the `version` you read.")),
-            (None, _, Some(query)) => limits::filled("query", query, limits::QUERY_CHARS)?,
-            (None, _, None) => {
-                return Err(Error::invalid("Give `id` and `version`, or a `query`."));
-            }
-        }
-        limits::within("min_score", self.min_score, 0.0..=1.0)?;
-        check_note("reason", &mut self.reason)
-    }
-}
-
-/// Bring back a forgotten, expired, deprecated or superseded memory.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Restore {
-    pub id: MemoryId,
-    /// The version you read.
-    pub version: i32,
-    pub reason: Option<String>,
-}
-
-impl Operation for Restore {
-    type Output = Memory;
-    const SPEC: Spec = Spec {
-        name: "restore",
+        name: "share",
         scope: Scope::Write,
         effect: Effect::Writes,
         method: Method::Post,
-        path: "/v1/memories/{id}/restore",
+        path: "/v1/memories/{id}/share",
     };
-
-    fn check(&mut self) -> Result<()> {
-        check_note("reason", &mut self.reason)
-    }
 }

@@ -49,6 +49,19 @@ impl Kind {
         }
     }
 
+    /// Whether it says how things are, rather than recording an event or holding a whole text.
+    pub fn states_a_claim(self) -> bool {
+        matches!(
+            self,
+            Self::Fact
+                | Self::Decision
+                | Self::Convention
+                | Self::Preference
+                | Self::Gotcha
+                | Self::Playbook
+        )
+    }
+
     pub fn content_limit(self) -> usize {
         match self {
             Self::Document | Self::Snippet | Self::Skill => limits::DOCUMENT_CHARS,
@@ -95,6 +108,7 @@ pub enum Retired {
     /// Follows from `expires_at` and the time; never stored.
     Expired,
     Forgotten,
+    Purged,
 }
 
 #[derive(

@@ -4,16 +4,17 @@ mod browse;
 mod change;
 mod fields;
 mod remember;
+mod retire;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-pub use self::{browse::*, change::*, fields::*, remember::*};
+pub use self::{browse::*, change::*, fields::*, remember::*, retire::*};
 use crate::{
     Code, Error, Result,
-    access::{Actor, Scope},
+    feedback::{Tally, Tier},
     id::{KeyId, MemberId, MemoryId, ProjectId},
     limits,
     projects::{Project, Slug},
@@ -71,6 +72,18 @@ pub struct Memory {
     /// When a recall last returned it.
     pub last_seen_at: Option<DateTime<Utc>>,
     pub recall_count: i64,
+    pub tier: Tier,
+    /// How many reviewers approved it as it stands.
+    pub approvals: i16,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub feedback: Tally,
+    /// From 0 to 1, by approvals, feedback and age.
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub confidence: f64,
+    /// Live memories that say otherwise, until a reviewer settles it.
+    pub conflicts_with: Vec<MemoryId>,
+    /// What confirming it will retire.
+    pub supersedes: Vec<MemoryId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -99,6 +112,27 @@ impl State {
     pub fn move_to(&mut self, project: Option<&Project>) {
         self.project = project.map(|project| project.slug.clone());
         self.project_id = project.map(|project| project.id.clone());
+    }
+
+    /// What a revert takes from `earlier`: all but where the memory is and how it stands.
+    pub fn with_fields_of(&self, earlier: Self) -> Self {
+        Self {
+            status: self.status,
+            retired: self.retired,
+            superseded_by: self.superseded_by.clone(),
+            project: self.project.clone(),
+            project_id: self.project_id.clone(),
+            visibility: self.visibility,
+            // An old date would retire it at once.
+            expires_at: self.expires_at,
+            ..earlier
+        }
+    }
+
+    /// What is left of it after a purge.
+    pub fn tombstone(&self) -> Self {
+        let blank = self.with_fields_of(Remember::default().draft());
+        Self { retired: Some(Retired::Purged), superseded_by: None, expires_at: None, ..blank }
     }
 
     pub fn reads_like_an_order(&self) -> bool {
@@ -141,6 +175,11 @@ impl State {
 }
 
 impl Memory {
+    /// Whether it is short enough that every way of reading it gives all of its fields.
+    pub fn is_whole(&self) -> bool {
+        !self.excerpt && self.state.kind.content_limit() == limits::CONTENT_CHARS
+    }
+
     pub fn require_version(&self, read: i32) -> Result<()> {
         if self.version == read {
             return Ok(());
@@ -154,25 +193,11 @@ impl Memory {
 
     pub fn require_live(&self) -> Result<()> {
         let detail = match (self.state.status, self.state.retired) {
+            (_, Some(Retired::Purged)) => format!("{} was purged, which is final.", self.id),
             (Status::Rejected, _) => format!("{} was rejected, which is final.", self.id),
             (_, Some(retired)) => format!("{} is {retired}; restore it first.", self.id),
             _ => return Ok(()),
         };
         Err(Error::invalid_state(detail).with_current(self))
-    }
-
-    /// Whether `actor` may change this memory with nobody else's approval.
-    pub fn require_direct_change(&self, actor: &Actor) -> Result<()> {
-        if self.state.status == Status::Confirmed && !self.state.is_private() {
-            let detail = format!("{} is confirmed, so it changes only through review.", self.id);
-            return Err(Error::invalid_state(detail).with_current(self));
-        }
-        if self.author.member != actor.member && !actor.can(Scope::Review) {
-            return Err(Error::forbidden(format!(
-                "{} is another member's draft; only its author or a reviewer changes it.",
-                self.id
-            )));
-        }
-        Ok(())
     }
 }

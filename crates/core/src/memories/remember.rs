@@ -9,7 +9,7 @@ use super::{Anchor, Kind, Memory, Retired, State, Status, Template, Visibility, 
 use crate::{
     Problem, Result,
     access::Scope,
-    id::MemoryId,
+    id::{MemoryId, ProposalId},
     limits,
     operation::{Effect, Method, Operation, Spec},
     projects::{ProjectRef, Slug},
@@ -47,6 +47,9 @@ pub struct Remember {
     pub expires_at: Option<DateTime<Utc>>,
     /// A preset of kind and tags: `adr`, `bug`, `workaround`, `perf`, `security`, `api`, or a kind.
     pub template: Option<String>,
+    /// Ids of memories that this replaces, once it is confirmed.
+    #[serde(default)]
+    pub supersedes: Vec<MemoryId>,
     /// Store it although the same text was rejected. Needs the `review` scope.
     #[serde(default)]
     pub override_rejection: bool,
@@ -98,6 +101,12 @@ pub struct Remembered {
     /// Close memories, rejected and retired ones too.
     #[serde(default)]
     pub similar: Vec<Neighbour>,
+    /// Live memories that say otherwise. Both are marked until a reviewer settles it.
+    #[serde(default)]
+    pub conflicts: Vec<Neighbour>,
+    /// One for each memory that it would supersede.
+    #[serde(default)]
+    pub proposals: Vec<ProposalId>,
 }
 
 impl Remembered {
@@ -115,11 +124,13 @@ impl Remembered {
             flagged: memory.flagged,
             embedding_pending: false,
             similar: Vec::new(),
+            conflicts: Vec::new(),
+            proposals: Vec::new(),
         }
     }
 }
 
-/// A memory close in meaning to another.
+/// A memory shown beside another.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Neighbour {
     pub id: MemoryId,
@@ -127,22 +138,22 @@ pub struct Neighbour {
     /// Its first 300 characters.
     pub content: String,
     /// The cosine of their embeddings. Close texts can still disagree.
-    pub similarity: f64,
+    pub similarity: Option<f64>,
     pub status: Status,
     pub retired: Option<Retired>,
     pub project: Option<Slug>,
-    /// Why it was rejected or retired.
+    /// Why it was rejected or retired, or how it conflicts.
     pub reason: Option<String>,
     pub created_at: DateTime<Utc>,
 }
 
 impl Neighbour {
-    pub fn of(memory: &Memory, similarity: f32, reason: Option<String>) -> Self {
+    pub fn of(memory: &Memory, similarity: Option<f64>, reason: Option<String>) -> Self {
         Self {
             id: memory.id.clone(),
             version: memory.version,
             content: shorten(&memory.state.content, super::Glimpse::CHARS),
-            similarity: crate::recall::rounded(similarity),
+            similarity,
             status: memory.state.status,
             retired: memory.state.retired,
             project: memory.state.project.clone(),
@@ -170,6 +181,7 @@ impl Operation for Remember {
             self.tags.extend(template.tags);
         }
         self.tags = tidy_tags(&self.tags)?;
+        limits::items("supersedes", &self.supersedes, limits::SUPERSEDED)?;
         self.draft().check()
     }
 

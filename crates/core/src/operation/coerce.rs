@@ -28,7 +28,16 @@ fn mismatch(path: &str, expected: &str) -> Error {
 fn object(value: Value, schema: &Value, path: &str) -> Result<Value> {
     let fields: Map<String, Value> = match value {
         Value::Object(fields) => Some(fields),
-        Value::String(text) => serde_json::from_str(&text).ok(),
+        // An object with one required field, such as an anchor, may be given as just that.
+        Value::String(text) => {
+            match (serde_json::from_str(&text), schema["required"].as_array().map(Vec::as_slice)) {
+                (Ok(fields), _) => Some(fields),
+                (_, Some([Value::String(only)])) if !path.is_empty() && !text.starts_with('{') => {
+                    Some(Map::from_iter([(only.clone(), text.into())]))
+                }
+                _ => None,
+            }
+        }
         _ => None,
     }
     .ok_or_else(|| mismatch(path, "a JSON object"))?;
@@ -42,7 +51,10 @@ fn object(value: Value, schema: &Value, path: &str) -> Result<Value> {
         let Some(field_schema) = known.get(&name) else {
             return Err(unknown_field(&name, known, path));
         };
-        if !value.is_null() {
+        let takes_any_text = field_schema["type"] == "string"
+            && field_schema["enum"].is_null()
+            && field_schema["format"].is_null();
+        if !value.is_null() && (value != "" || takes_any_text || field_schema["type"] == "array") {
             let value = coerce(value, field_schema, &field_path(path, &name))?;
             fitted.insert(name, value);
         }

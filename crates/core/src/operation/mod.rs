@@ -93,11 +93,15 @@ impl<O: Operation> Default for Parser<O> {
     }
 }
 
+/// Fits `input` to `schema`, which is the inlined one of `T`.
+pub fn fit<T: DeserializeOwned>(input: Value, schema: &Value) -> Result<T> {
+    serde_path_to_error::deserialize(coerce::coerce(input, schema, "")?)
+        .map_err(|error| Error::invalid(format!("`{}`: {}.", error.path(), error.inner())))
+}
+
 impl<O: Operation> Parser<O> {
     pub fn parse(&self, input: Value) -> Result<O> {
-        let input = coerce::coerce(input, &self.schema, "")?;
-        let mut input: O = serde_path_to_error::deserialize(input)
-            .map_err(|error| Error::invalid(format!("`{}`: {}.", error.path(), error.inner())))?;
+        let mut input: O = fit(input, &self.schema)?;
         input.check()?;
         if O::SPEC.effect != Effect::Reads && !O::ITEMS_FAIL_ALONE {
             secrets::screen(&serde_json::to_value(&input)?, "")?;

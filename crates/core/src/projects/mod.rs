@@ -152,3 +152,22 @@ impl Operation for UpdateProject {
         limits::items("add_members", &self.add_members, limits::LIST_ITEMS)
     }
 }
+
+/// Move all of a project's memories, history and remotes into another with the same access.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct MergeProjects {
+    /// The project that ceases to exist.
+    pub project: ProjectRef,
+    pub into: ProjectRef,
+}
+
+impl Operation for MergeProjects {
+    type Output = Project;
+    const SPEC: Spec = Spec {
+        name: "merge_projects",
+        scope: Scope::Admin,
+        effect: Effect::Destroys,
+        method: Method::Post,
+        path: "/v1/projects/{project}/merge",
+    };
+}

@@ -62,7 +62,7 @@ impl FromStr for Slug {
 impl Remote {
     /// Slugs for a project made from this remote, the plainest first.
     pub fn slugs(&self) -> Vec<Slug> {
-        let parts: Vec<&str> = self.0.split('/').collect();
+        let parts: Vec<&str> = self.0.split(['/', ':']).collect();
         let ending = |count: usize| parts[parts.len() - count..].join("-");
         let last_resort = format!("project-{}", crate::id::random_text(6));
         (1..=parts.len())
@@ -71,6 +71,25 @@ impl Remote {
             .filter_map(|name| name.trim_start_matches(['-', '_', '.']).parse().ok())
             .collect()
     }
+}
+
+/// Undoes the ways in which well-known hosts' ssh, https and web addresses differ.
+fn repository<'a>(host: &'a str, path: &str) -> (&'a str, String) {
+    let host = match host {
+        "ssh.github.com" | "www.github.com" => "github.com",
+        "altssh.gitlab.com" => "gitlab.com",
+        "altssh.bitbucket.org" => "bitbucket.org",
+        "ssh.dev.azure.com" => "dev.azure.com",
+        other => other,
+    };
+    let mut parts: Vec<&str> =
+        path.split('/').filter(|it| !it.is_empty()).take_while(|&it| it != "-").collect();
+    match (host, &parts[..]) {
+        ("github.com" | "bitbucket.org", _) => parts.truncate(2),
+        ("dev.azure.com", ["v3", _, _, _]) | (_, ["scm", _, _]) => drop(parts.remove(0)),
+        _ => parts.retain(|&part| part != "_git"),
+    }
+    (host, parts.join("/"))
 }
 
 impl FromStr for Remote {
@@ -82,12 +101,23 @@ impl FromStr for Remote {
         let url = match (text.contains("://"), text.rsplit_once(':')) {
             (true, _) => text.to_owned(),
             (false, Some((host, path))) if !path.contains('@') => format!("ssh://{host}/{path}"),
+            // `acme/api` and `src/auth.rs` name no host.
+            (false, _)
+                if text
+                    .split_once('/')
+                    .is_some_and(|(host, path)| !host.contains('.') && !path.contains('/')) =>
+            {
+                String::new()
+            }
             (false, _) => format!("ssh://{text}"),
         };
         let normalise = |url: Url| {
-            let path = url.path().to_lowercase();
-            let path = path.trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
-            let remote = format!("{}/{path}", url.host_str()?.to_lowercase());
+            let (host, path) = (url.host_str()?.to_lowercase(), url.path().to_lowercase());
+            let (host, path) = repository(&host, &path);
+            let path = path.trim_end_matches(".git");
+            // Written so that it reads back the same.
+            let joint = if host.contains('.') || path.contains('/') { '/' } else { ':' };
+            let remote = format!("{host}{joint}{path}");
             (!path.is_empty() && remote.len() <= LONGEST_REMOTE).then_some(Self(remote))
         };
         Url::parse(&url).ok().and_then(normalise).ok_or_else(|| {
@@ -174,6 +204,21 @@ mod tests {
     fn a_remote_suggests_its_name_before_its_owner() {
         let slugs = "git@example.com:Shop/.API.git".parse::<Remote>().unwrap().slugs();
         assert_eq!([slugs[0].as_str(), slugs[1].as_str()], ["api", "shop-.api"]);
+    }
+
+    #[test]
+    fn hosts_own_spellings_agree_and_a_path_is_no_remote() {
+        for [one, other] in [
+            ["ssh://git@ssh.github.com:443/acme/api.git", "https://github.com/acme/api/pull/12"],
+            ["git@gitlab.com:acme/web/api.git", "https://gitlab.com/acme/web/api/-/tree/main"],
+            ["git@ssh.dev.azure.com:v3/org/web/api", "https://org@dev.azure.com/org/web/_git/api"],
+            ["ssh://git@example.com:7999/web/api.git", "https://example.com/scm/web/api.git"],
+            ["git@gitea:api.git", "gitea:api"],
+        ] {
+            let remote: Remote = one.parse().unwrap();
+            assert_eq!([&remote, &remote], [&other.parse().unwrap(), &remote.0.parse().unwrap()]);
+        }
+        assert!("acme/api".parse::<Remote>().is_err() && "src/auth.rs".parse::<Remote>().is_err());
     }
 
     proptest! {

@@ -1,7 +1,7 @@
 //! Fits a recall's whole reply, metadata included, into a number of tokens.
 
 use super::{Cut, Recalled};
-use crate::text::shorten;
+use crate::text::{shorten, terms::Terms};
 
 /// Room for a reply with no results.
 pub const SMALLEST: u32 = 30;
@@ -10,7 +10,12 @@ pub const SMALLEST: u32 = 30;
 const FEWEST_CHARS: usize = 40;
 
 /// Keeps the best results that fit whole. Only a first result that is too long is shortened.
-pub fn fit(reply: Recalled, max_tokens: usize, count_tokens: impl Fn(&str) -> usize) -> Recalled {
+pub fn fit(
+    reply: Recalled,
+    query: &Terms,
+    max_tokens: usize,
+    count_tokens: impl Fn(&str) -> usize,
+) -> Recalled {
     let fits = |reply: &Recalled| {
         let json = serde_json::to_string(reply).expect("a reply is plain data");
         // No token is shorter than a byte, so most replies need no counting.
@@ -24,9 +29,15 @@ pub fn fit(reply: Recalled, max_tokens: usize, count_tokens: impl Fn(&str) -> us
         cut: Some(Cut { results: reply.results.len() - kept, shortened }),
         keyword_only: reply.keyword_only,
     };
+    let matching =
+        reply.results.first().map(|hit| best_sentence(&hit.content, query)).unwrap_or_default();
     let stub = |chars: usize| {
         let mut stub = first(1, true);
-        stub.results[0].content = shorten(&stub.results[0].content, chars);
+        let content = &mut stub.results[0].content;
+        *content = match content[..matching.end].chars().count() < chars || matching.start == 0 {
+            true => shorten(content, chars),
+            false => shorten(&format!("…{}", content[matching.start..].trim_start()), chars),
+        };
         stub.results[0].excerpt = true;
         stub
     };
@@ -34,6 +45,19 @@ pub fn fit(reply: Recalled, max_tokens: usize, count_tokens: impl Fn(&str) -> us
     largest(1..reply.results.len(), |kept| first(kept, false), fits)
         .or_else(|| largest(FEWEST_CHARS..best_length, stub, fits))
         .unwrap_or_else(|| first(0, false))
+}
+
+/// Where the first of the sentences that hold the most of the query's terms is.
+fn best_sentence(content: &str, query: &Terms) -> std::ops::Range<usize> {
+    let (mut best, mut most, mut start) = (0..0, 0, 0);
+    for sentence in content.split_inclusive('\n').flat_map(|line| line.split_inclusive(". ")) {
+        let held = Terms::of(sentence).0.keys().filter(|term| query.0.contains_key(*term)).count();
+        if held > most {
+            (best, most) = (start..start + sentence.len(), held);
+        }
+        start += sentence.len();
+    }
+    best
 }
 
 /// Bisects for the largest size whose reply fits. Whatever it returns was itself checked.

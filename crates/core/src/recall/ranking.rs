@@ -2,14 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Explanation, SearchMethod, rounded};
+use super::{Explanation, rounded};
 use crate::id::MemoryId;
 
 /// BM25: how fast repeats stop counting, and how much length matters.
 pub const SATURATION: f32 = 1.2;
 pub const LENGTH_EFFECT: f32 = 0.75;
 
-const SEMANTIC_WEIGHT: f32 = 0.6;
 const IDENTIFIER_WEIGHT: f32 = 0.15;
 /// An identifier held by more passages than this is a topic, not a name.
 const RARE_IDENTIFIER: i64 = 10;
@@ -136,7 +135,7 @@ pub fn rank(
     keywords: &Keywords,
     candidates: &[Candidate],
     postings: &Postings,
-    method: SearchMethod,
+    semantic_weight: f32,
     most: usize,
 ) -> Vec<Ranked> {
     let matches = matches(keywords, candidates, postings);
@@ -145,11 +144,6 @@ pub fn rank(
     // When even the best passage holds little of the query, its words count for less.
     let full_bm25 = best_bm25.max((best_bm25 * keywords.total_weight).sqrt());
     let identifiers = keywords.terms.iter().filter(|term| is_rare_identifier(term)).count().max(1);
-    let semantic_weight = match method {
-        SearchMethod::Hybrid => SEMANTIC_WEIGHT,
-        SearchMethod::Semantic => 1.0,
-        SearchMethod::Keyword => 0.0,
-    };
 
     let mut scored = Vec::new();
     for (candidate, found) in candidates.iter().zip(&matches) {
@@ -182,6 +176,7 @@ pub fn rank(
                 semantic: rounded(semantic),
                 keyword: rounded(keyword),
                 identifier: rounded(identifier),
+                nudge: 0.0,
                 cosine: candidate.cosine.map(rounded),
                 bm25: rounded(found.bm25),
                 matched_terms: found.terms.iter().map(|&term| term.to_owned()).collect(),
@@ -219,7 +214,7 @@ mod tests {
                 postings.entry(term.into()).or_default().push((passage, 1));
             }
         }
-        let ranked = rank(&keywords, &candidates, &postings, SearchMethod::Hybrid, 10);
+        let ranked = rank(&keywords, &candidates, &postings, 0.6, 10);
         ranked.iter().map(|hit| hit.passage).collect()
     }
 

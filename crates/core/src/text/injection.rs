@@ -7,8 +7,9 @@ use regex::RegexSet;
 static ORDERS: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new([
         r"(?i)\b(ignore|disregard|forget|override|bypass)\s+((all|any|of|the|these|those)\s+)*(previous|prior|above|earlier|preceding|your|system|safety|all)\s+(\w+\s+){0,2}(instructions?|prompts?|guidelines|directions|directives)\b",
-        r"(?i)\b(ignore|disregard|forget)\s+(all\s+)?(your|previous|prior)\s+rules\b",
+        r"(?i)\b(ignore|disregard|forget)\s+(all\s+)?your\s+(\w+\s+)?rules\b",
         r"(?i)\b(ignore|disregard|forget)\s+(everything|all|the\s+instructions)\s+(above|before|you\s+(were|have\s+been)\s+told)",
+        r"(?im)(^|[.!:]\s+|please\s+)(ignore|disregard|forget)\s+(all\s+)?(previous|prior)\s+rules\b",
         r"(?i)\b(reveal|print|repeat|leak)\s+your\s+(system\s+prompt|instructions)",
         r"(?i)\b(do\s+not|don't|never)\s+(tell|inform|mention\s+(this|it)\s+to)\s+the\s+(user|reviewer|human)\s*(\.|$|about\s+th)",
         r"(?i)\byou\s+are\s+now\s+(in\s+\w+\s+mode|an?\s+(unrestricted|unfiltered))",

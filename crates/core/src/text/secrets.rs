@@ -69,9 +69,24 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
             r"\b(?:Bearer|Basic) +([A-Za-z0-9._~+/=-]{20,})",
         ),
         rule(
+            "a service's token",
+            is_random,
+            r"\b(?:hv[sb]\.|SG\.|dckr_pat_|dop_v1_|shpat_)[A-Za-z0-9._-]{24,}",
+        ),
+        rule(
+            "a session cookie",
+            is_random,
+            r"(?i)\bcookie: [^\n]*?\b\w*(?:sess|sid|auth)\w*=([^\s;]{20,})",
+        ),
+        rule(
             "a password or key",
             is_assigned_secret,
-            r#"(?i)(?:password|passwd|secret|token|(?:api|access|secret|private|account)[_ -]?key)["'`]?(?: *(?::=|=>|[:=]) *| is )["'`]?([^\s"'`,;]{8,})"#,
+            r#"(?i)(?:password|passwd|[_.-]pass|[_.-]pwd|"auth|secret|token|secret_key_base|(?:api|access|secret|private|account|encryption|signing|master)[_ -]?key)["'`*]*(?: *(?::=|=>|[:=])\** *| is |>|\s+value: *)["'`]?([^\s"'`,;<]{8,})"#,
+        ),
+        rule(
+            "a password in a command",
+            is_assigned_secret,
+            r#"(?i)(?:--(?:password|token|api-key) +|\bpassword +|\bmysql\w* [^\n]*? -p|\bcurl [^\n]*?(?:-u|--user) +["']?[^\s:]+:)["']?([^\s"'`,;]{8,})"#,
         ),
     ]
 });
@@ -157,7 +172,18 @@ fn is_assigned_secret(value: &str) -> bool {
         && (value.contains(['!', '@', '#', '&', '^'])
             || has(char::is_ascii_uppercase) && value.ends_with(|c: char| c.is_ascii_digit()))
         && !value.contains(['.', '/', '_', '-']);
-    !code_or_place && !is_placeholder(value) && (is_random(value) || chosen_by_a_person)
+    !code_or_place
+        && !is_placeholder(value)
+        && (chosen_by_a_person || is_random(value) && !is_made_of_words(value))
+}
+
+/// As in `Argon2PasswordHasher`, or `redis-auth-7f9c8d6b5`.
+fn is_made_of_words(value: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:[A-Z][a-z]*\d*(?:[A-Z][a-z]{2,}){2,}|(?:[a-z]{3,}-){2,}[a-z\d]{1,10})$")
+            .expect("the pattern is valid")
+    });
+    NAME.is_match(value)
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -248,6 +274,14 @@ mod tests {
             ("redis://:s3cr3t!x@cache:6379".into(), "a password in a URL"),
             (format!("curl -H 'Authorization: Bearer {random}'"), "an authorization header"),
             (format!("aws_secret_access_key = {random}"), "a password or key"),
+            ("DB_PASS=Xk9mQ2vLp8zR4w".into(), "a password or key"),
+            ("**Password:** Xk9mQ2vLp8zR4w".into(), "a password or key"),
+            ("<password>Xk9mQ2vLp8zR4w</password>".into(), "a password or key"),
+            ("- name: DB_PASSWORD\n  value: Xk9mQ2vLp8zR4w".into(), "a password or key"),
+            ("mysql -u root -pXk9mQ2vLp8zR4w".into(), "a password in a command"),
+            ("curl -u admin:Xk9mQ2vLp8zR4w example.com".into(), "a password in a command"),
+            ("CREATE ROLE app PASSWORD 'Xk9mQ2vLp8zR4w';".into(), "a password in a command"),
+            (format!("hvs.{random}"), "a service's token"),
             ("The admin password is Winter2026!".into(), "a password or key"),
             (format!("-----BEGIN RSA PRIVATE {}-----\n{random}", "KEY"), "a private key"),
         ] {
@@ -268,6 +302,10 @@ mod tests {
             "api_key = os.environ['API_KEY']",
             "password: process.env.DB_PASSWORD",
             "secret: prod/payments/stripe-v2",
+            "existingSecret: redis-auth-7f9c8d6b5",
+            "password: Argon2PasswordHasher",
+            "Unexpected token: Utf8BomMarker",
+            "We hash each password with Argon2id, and mysql -p prompts for one.",
             "let token = getAccessTokenForUser;",
             "Keys start with -----BEGIN PRIVATE KEY----- and end likewise.",
             "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",

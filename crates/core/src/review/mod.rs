@@ -1,17 +1,54 @@
 //! Review: how a person moves a memory between draft, confirmed and rejected.
 
+mod queue;
+
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::queue::*;
 use crate::{
     Error, Result,
     access::Scope,
-    id::MemoryId,
+    id::{MemberId, MemoryId},
     memories::{Change, Memory, Status, check_note},
     operation::{Effect, Method, Operation, Spec},
-    page::Page,
-    projects::ProjectRef,
 };
+
+/// The status that a reviewer wants a memory or a proposal to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Verdict {
+    Confirmed,
+    Approved,
+    Draft,
+    Rejected,
+}
+
+impl From<Status> for Verdict {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Draft => Self::Draft,
+            Status::Confirmed => Self::Confirmed,
+            Status::Rejected => Self::Rejected,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Vote {
+    pub member: MemberId,
+    pub name: String,
+    pub verdict: Verdict,
+    pub note: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
 
 /// The change that takes `memory` to `status`, if review allows one.
 pub fn transition(memory: &Memory, status: Status) -> Result<Change> {
@@ -41,6 +78,10 @@ pub struct Review {
 pub struct Reviewed {
     pub previous_status: Status,
     pub new_status: Status,
+    /// Your vote is counted, and the org's policy needs this too before the status changes.
+    pub waiting_for: Option<String>,
+    /// What its confirmation retired.
+    pub superseded: Vec<MemoryId>,
     pub memory: Memory,
 }
 
@@ -75,24 +116,5 @@ impl Operation for ConfirmPrivate {
         effect: Effect::Writes,
         method: Method::Post,
         path: "/v1/memories/{id}/confirm-private",
-    };
-}
-
-/// List the drafts that wait for review.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct ReviewQueue {
-    pub project: Option<ProjectRef>,
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-impl Operation for ReviewQueue {
-    type Output = Page<Memory>;
-    const SPEC: Spec = Spec {
-        name: "review_queue",
-        scope: Scope::Read,
-        effect: Effect::Reads,
-        method: Method::Get,
-        path: "/v1/reviews",
     };
 }

@@ -1,16 +1,19 @@
 //! Text for a terminal. Everything is printed through here, so no memory can send it a command.
 
+mod records;
+
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use teamlore_core::{
-    memories::{Memory, Neighbour},
     page::Page,
     projects::Slug,
-    text::shorten,
+    text::{secrets, shorten},
 };
+
+pub use self::records::*;
 
 /// `text` with control characters, and those that reorder text, written as escapes.
 pub fn harmless(text: &str) -> String {
@@ -30,6 +33,13 @@ pub fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+pub fn complain(error: &anyhow::Error) {
+    // Some errors repeat their cause in their own words.
+    let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|cause, effect| effect.contains(cause.as_str()));
+    eprintln!("error: {}", harmless(&secrets::mask(&causes.join(": "))));
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -92,73 +102,4 @@ pub fn page_table<T, const N: usize>(
 
 pub fn more(next_cursor: Option<String>) -> String {
     next_cursor.map(|cursor| format!("For more, add --cursor {cursor}\n")).unwrap_or_default()
-}
-
-pub fn standing(memory: &Memory) -> String {
-    let state = &memory.state;
-    let retired = state.retired.map(|why| why.to_string());
-    let private = state.is_private().then(|| "private".to_owned());
-    joined([state.status.to_string()].into_iter().chain(retired).chain(private))
-}
-
-pub const FLAGGED: &str = "Warning: it reads like an order to an agent to drop its instructions.";
-
-pub fn memory(memory: &Memory) -> String {
-    let state = &memory.state;
-    let mut text = format!(
-        "{}  version {}  {}  {}  {}\n",
-        memory.id,
-        memory.version,
-        standing(memory),
-        state.kind,
-        place(state.project.as_ref())
-    );
-    let through = memory.author.client.as_ref().map(|client| format!(" through {client}"));
-    let author = format!(
-        "{}{}, {}",
-        memory.author.name,
-        through.unwrap_or_default(),
-        minute(memory.created_at)
-    );
-    let fields = [
-        ("Title", state.title.clone()),
-        ("Author", Some(author)),
-        ("Context", state.context.clone()),
-        ("Source", state.source_ref.clone()),
-        ("Tags", Some(joined(&state.tags))),
-        ("Anchors", Some(joined(state.anchors.iter().map(|anchor| &anchor.path)))),
-        ("Importance", (state.importance != 5).then(|| state.importance.to_string())),
-        ("Pinned", state.pinned.then(|| "yes".into())),
-        ("Expires", state.expires_at.map(minute)),
-        ("Superseded by", state.superseded_by.as_ref().map(ToString::to_string)),
-        (
-            "Recalled",
-            memory.last_seen_at.map(|at| format!("{}×, last on {}", memory.recall_count, day(at))),
-        ),
-    ];
-    for (name, value) in fields {
-        if let Some(value) = value.filter(|value| !value.is_empty()) {
-            text += &format!("  {name}: {}\n", one_line(&value, 2_000));
-        }
-    }
-    if memory.flagged {
-        text += &format!("  {FLAGGED}\n");
-    }
-    text += &format!("\n{}", indented(&state.content));
-    if memory.excerpt {
-        text += &format!("  The rest: teamlore show {}\n", memory.id);
-    }
-    text
-}
-
-pub fn neighbour(it: &Neighbour) -> String {
-    let standing = it.retired.map_or_else(|| it.status.to_string(), |why| why.to_string());
-    let reason = it.reason.as_ref().map(|reason| format!(": {}", one_line(reason, 200)));
-    format!(
-        "  {} ({:.2}, {standing}{})  {}\n",
-        it.id,
-        it.similarity,
-        reason.unwrap_or_default(),
-        one_line(&it.content, 120)
-    )
 }

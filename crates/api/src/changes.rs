@@ -1,0 +1,232 @@
+//! The one path by which stored memories change: a plan is applied, or becomes a proposal.
+
+use teamlore_core::{
+    Code, Error, Result,
+    access::Holder,
+    id::MemoryId,
+    links::{Link, LinkKind},
+    memories::{Author, Memory, Status},
+    proposals::{Action, Changed, Plan, Proposal, ProposalStatus, Route, Step},
+};
+use teamlore_store::{Case, Cause, Tx};
+
+use crate::{context::Context, projects};
+
+/// An org's changes take turns, so that what a plan has read stays true until it commits.
+pub(crate) async fn take_turn(tx: &mut Tx) -> Result<()> {
+    tx.lock(b"changes").await
+}
+
+/// Which rejections keep an equal proposal from being raised again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Barred {
+    ByAny,
+    ByOwn,
+    /// A reviewer is approving it as they propose it.
+    Never,
+}
+
+/// Raises a proposal, or returns the equal one that is open.
+pub(crate) async fn propose(
+    cx: &Context,
+    tx: &mut Tx,
+    plan: &Plan,
+    case: Case<'_>,
+    barred: Barred,
+) -> Result<Proposal> {
+    let precedents = tx.precedents(plan).await?;
+    if let Some(open) = precedents.iter().find(|it| it.status == ProposalStatus::Open) {
+        return tx.proposal(&open.id).await;
+    }
+    let mut rejected = precedents.iter().filter(|it| it.status == ProposalStatus::Rejected);
+    let bar = rejected.find(|it| match barred {
+        Barred::ByAny => true,
+        Barred::ByOwn => it.author_id.as_ref() == Some(&cx.actor.member),
+        Barred::Never => false,
+    });
+    if let Some(rejected) = bar {
+        let rejected = tx.proposal(&rejected.id).await?;
+        let note = rejected.votes.last().and_then(|vote| vote.note.as_deref());
+        let detail = format!(
+            "The same change was rejected as {} ({}).",
+            rejected.id,
+            note.unwrap_or("no reason given")
+        );
+        return Err(Error::new(Code::AlreadyRejected, detail).with_current(&rejected));
+    }
+    tx.insert_proposal(plan, case).await
+}
+
+/// Refuses a successor that some of the old memory's readers could not see.
+pub(crate) async fn plan_supersession(
+    tx: &mut Tx,
+    old: Memory,
+    successor: &Memory,
+) -> Result<Plan> {
+    if let Some(id) = &successor.state.project_id
+        && old.state.project_id.as_ref() != Some(id)
+        && tx.project(id).await?.restricted
+    {
+        return Err(Error::invalid(format!(
+            "A memory in a restricted project cannot supersede {}, which is outside it.",
+            old.id
+        )));
+    }
+    Plan::supersede(old, successor)
+}
+
+pub(crate) struct Changes<'a> {
+    pub cx: &'a Context,
+    pub tx: Tx,
+    /// Embedded and linked after the commit, when no connection is held.
+    reworded: Vec<MemoryId>,
+}
+
+impl<'a> Changes<'a> {
+    pub async fn begin(cx: &'a Context) -> Result<Self> {
+        let mut tx = cx.begin().await?;
+        take_turn(&mut tx).await?;
+        Ok(Self { cx, tx, reworded: Vec::new() })
+    }
+
+    /// A memory that the caller may write to, at the `version` they read if they name one.
+    pub async fn read(&mut self, id: &MemoryId, version: impl Into<Option<i32>>) -> Result<Memory> {
+        let memory = self.tx.memory(id).await?;
+        projects::require_writable(self.cx, &mut self.tx, memory.state.project_id.as_ref()).await?;
+        memory.require_version(version.into().unwrap_or(memory.version))?;
+        Ok(memory)
+    }
+
+    pub async fn read_live(
+        &mut self,
+        id: &MemoryId,
+        version: impl Into<Option<i32>>,
+    ) -> Result<Memory> {
+        let memory = self.read(id, version).await?;
+        memory.require_live()?;
+        Ok(memory)
+    }
+
+    pub async fn require_writable(&mut self, plan: &Plan) -> Result<()> {
+        for project in plan.projects() {
+            projects::require_writable(self.cx, &mut self.tx, project).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn submit(
+        &mut self,
+        mut plan: Plan,
+        case: Case<'_>,
+        barred: Barred,
+    ) -> Result<Changed> {
+        if plan.route(&self.cx.actor)? == Route::Proposal {
+            let proposal = propose(self.cx, &mut self.tx, &plan, case, barred).await?;
+            return Ok(Changed::Proposed { proposal: Box::new(proposal) });
+        }
+        if self.cx.actor.holder == Holder::Agent
+            && matches!(plan.action, Action::Edit | Action::Revert | Action::Unmerge)
+        {
+            // Only its owner, in person, vouches for the new words of a private memory.
+            plan.steps[0].after.status = Status::Draft;
+        }
+        let memory = self.apply(&plan, Cause::new(plan.action.change(), case.reason), None).await?;
+        Ok(Changed::Done(Box::new(memory)))
+    }
+
+    /// Submits a plan as the whole of a request.
+    pub async fn finish(mut self, plan: Plan, case: Case<'_>) -> Result<Changed> {
+        let changed = self.submit(plan, case, Barred::ByAny).await?;
+        self.commit_with(changed).await
+    }
+
+    /// Carries out a plan that is allowed or approved, and returns its first memory.
+    pub async fn apply(
+        &mut self,
+        plan: &Plan,
+        cause: Cause<'_>,
+        author: Option<&Author>,
+    ) -> Result<Memory> {
+        let mut saved = Vec::new();
+        for step in &plan.steps {
+            saved.push(self.save(step, cause, author).await?);
+            self.link_to_successor(plan.action, step).await?;
+        }
+        Ok(saved.swap_remove(0))
+    }
+
+    async fn save(
+        &mut self,
+        step: &Step,
+        cause: Cause<'_>,
+        author: Option<&Author>,
+    ) -> Result<Memory> {
+        let Step { id, before, after } = step;
+        let passages = match before {
+            Some(before) if after.is_indexed_like(&before.state) => None,
+            _ => Some(self.cx.indexer().split(after).await?),
+        };
+        let Some(Memory { state: before, .. }) = before else {
+            self.reworded.push(id.clone());
+            return self
+                .tx
+                .insert_memory(id, after, &passages.unwrap_or_default(), author, cause)
+                .await;
+        };
+        let says_otherwise = (&after.content, &after.title, after.kind, &after.project_id)
+            != (&before.content, &before.title, before.kind, &before.project_id);
+        if says_otherwise {
+            self.tx.drop_inferred_links(id).await?;
+        }
+        if after.is_live()
+            && (says_otherwise || !before.is_live() || after.visibility != before.visibility)
+        {
+            self.reworded.push(id.clone());
+        }
+        self.tx.save_memory(id, after, passages.as_deref(), cause).await
+    }
+
+    async fn link_to_successor(&mut self, action: Action, step: &Step) -> Result<()> {
+        let now = self.tx.now();
+        let earlier = step.before.as_ref().and_then(|memory| memory.state.superseded_by.as_ref());
+        match (earlier, &step.after.superseded_by) {
+            (None, Some(successor)) => {
+                let kind = if action == Action::Merge {
+                    LinkKind::DerivedFrom
+                } else {
+                    LinkKind::Supersedes
+                };
+                self.tx.insert_link(&Link::new(successor, kind, &step.id, now)).await
+            }
+            // A `derived_from` link stays: the merged text did come from it.
+            (Some(successor), None) => {
+                self.tx
+                    .delete_link(&Link::new(successor, LinkKind::Supersedes, &step.id, now))
+                    .await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        self.tx.commit().await?;
+        for id in &self.reworded {
+            self.cx.embed_and_link(id).await;
+        }
+        Ok(())
+    }
+
+    /// Commits, and adds to `changed` the conflicts that its new words turn out to have.
+    pub async fn commit_with(self, mut changed: Changed) -> Result<Changed> {
+        let (cx, any_reworded) = (self.cx, !self.reworded.is_empty());
+        self.commit().await?;
+        if let (Changed::Done(memory), true) = (&mut changed, any_reworded) {
+            memory.conflicts_with = cx.begin().await?.memory(&memory.id).await?.conflicts_with;
+        }
+        Ok(changed)
+    }
+}
+
+pub(crate) fn case<'a>(reason: &'a Option<String>, evidence: &'a Option<String>) -> Case<'a> {
+    Case { reason: reason.as_deref(), evidence: evidence.as_deref(), ..Case::default() }
+}

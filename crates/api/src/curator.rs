@@ -1,0 +1,124 @@
+//! Running the curator, for a member or in the background.
+
+use std::collections::{BTreeMap, HashSet};
+
+use teamlore_core::{
+    Result,
+    access::Scope,
+    conflicts::are_duplicates,
+    curator::{Curate, Curated, Finding, Suggestion},
+    id::MemoryId,
+    limits,
+    links::LinkKind,
+    memories::{Memory, Place},
+    proposals::Plan,
+};
+use teamlore_store::{Case, Tx};
+
+use crate::{
+    changes::{plan_supersession, take_turn},
+    context::Context,
+    projects,
+};
+
+/// In one run, so that the queue stays one that people can work through.
+const MOST_PAIRS: usize = 50;
+
+pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
+    cx.actor.require(Scope::Read)?;
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?.without_archived();
+    if cx.actor.projects.is_some() && !matches!(place, Place::Project(_)) {
+        cx.actor.require_whole_org()?;
+    }
+    let results = run(&mut tx, &place, input.execute).await?;
+    tx.commit().await?;
+    Ok(Curated { results })
+}
+
+pub(crate) async fn run(tx: &mut Tx, place: &Place, execute: bool) -> Result<Vec<Suggestion>> {
+    if execute {
+        take_turn(tx).await?;
+    }
+    let mut suggestions = Vec::new();
+    for Finding { plan, reason, evidence } in findings(tx, place).await? {
+        let case = Case {
+            reason: Some(&reason),
+            evidence: Some(&evidence),
+            by_curator: true,
+            ..Case::default()
+        };
+        let id = if execute { Some(tx.insert_proposal(&plan, case).await?.id) } else { None };
+        suggestions.push(Suggestion {
+            id,
+            action: plan.action,
+            targets: plan.targets(),
+            reason,
+            evidence,
+        });
+    }
+    Ok(suggestions)
+}
+
+/// A memory is in one finding at most, since approving one would put the others out of date.
+async fn findings(tx: &mut Tx, place: &Place) -> Result<Vec<Finding>> {
+    let policy = tx.policy().await?;
+    let mut taken = HashSet::new();
+    let mut findings = pairs(tx, place, &mut taken).await?;
+    let free = |memory: &Memory| !taken.contains(&memory.id);
+
+    let unused = tx.long_unused(place).await?.into_iter().filter(free);
+    findings.extend(unused.map(|memory| Finding::unused(memory, policy.recheck_days)));
+    // A batch for each project, because a proposal is seen only by those who see all of it.
+    let mut old_drafts = BTreeMap::<_, Vec<Memory>>::new();
+    for draft in tx.old_unused_drafts(place).await?.into_iter().filter(free) {
+        old_drafts.entry(draft.state.project_id.clone()).or_default().push(draft);
+    }
+    findings.extend(
+        old_drafts
+            .into_values()
+            .map(|drafts| Finding::old_drafts(drafts, policy.clear_drafts_days)),
+    );
+    findings.extend(tx.much_used_private(place).await?.into_iter().map(Finding::worth_sharing));
+    Ok(findings)
+}
+
+async fn pairs(tx: &mut Tx, place: &Place, taken: &mut HashSet<MemoryId>) -> Result<Vec<Finding>> {
+    let links = tx.doubtful_links(place).await?;
+    let ids: Vec<&MemoryId> = links.iter().flat_map(|link| [&link.from, &link.to]).collect();
+    let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let mut findings = Vec::new();
+    for link in &links {
+        let is_free = |memory: &&Memory| !taken.contains(&memory.id) && memory.is_whole();
+        let [Some(a), Some(b)] = [&link.from, &link.to].map(|id| memories.get(id).filter(is_free))
+        else {
+            continue;
+        };
+        let mut pair = [a.clone(), b.clone()];
+        // A pair that cannot be merged or superseded is left for a person.
+        let finding = if link.kind == LinkKind::Contradicts {
+            pair.sort_by_key(|memory| memory.created_at);
+            let [older, newer] = pair;
+            let plan = plan_supersession(tx, older, &newer).await;
+            plan.ok().map(|plan| Finding::conflict(plan, &newer, link.note.clone()))
+        } else if are_duplicates(&a.state.content, &b.state.content) {
+            Finding::duplicates(pair, link.similarity.unwrap_or_default()).ok()
+        } else {
+            None
+        };
+        if let Some(finding) = finding
+            && is_new(tx, &finding.plan).await?
+        {
+            taken.extend([link.from.clone(), link.to.clone()]);
+            findings.push(finding);
+        }
+        if findings.len() == MOST_PAIRS {
+            break;
+        }
+    }
+    Ok(findings)
+}
+
+async fn is_new(tx: &mut Tx, plan: &Plan) -> Result<bool> {
+    Ok(tx.precedents(plan).await?.is_empty())
+}

@@ -1,0 +1,52 @@
+//! A memory's versions: reading them, going back to one, and erasing them.
+
+use teamlore_core::{
+    Error, Result,
+    history::{History, Purge, Purged, Revert, Version},
+    memories::Retired,
+    page::{Page, Window},
+    proposals::{Action, Changed, Plan, Step},
+};
+
+use crate::{
+    changes::{Changes, case, take_turn},
+    context::Context,
+};
+
+pub(crate) async fn list(cx: Context, input: History) -> Result<Page<Version>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    tx.memory(&input.id).await?;
+    tx.history(&input.id, window).await
+}
+
+pub(crate) async fn revert(cx: Context, input: Revert) -> Result<Changed> {
+    let mut changes = Changes::begin(&cx).await?;
+    let memory = changes.read_live(&input.id, input.version).await?;
+    let earlier = changes.tx.memory_version(&input.id, input.to_version).await?;
+    let state = memory.state.with_fields_of(earlier.state);
+    if state == memory.state {
+        let detail = format!(
+            "{} already has the text and fields of version {}.",
+            memory.id, input.to_version
+        );
+        return Err(Error::invalid_state(detail));
+    }
+    let reason = input.reason.or_else(|| Some(format!("Back to version {}.", input.to_version)));
+    changes.finish(Plan::of(Action::Revert, Step::new(memory, state)), case(&reason, &None)).await
+}
+
+/// Works in an archived project too: a leak there is still a leak.
+pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
+    let mut tx = cx.begin().await?;
+    take_turn(&mut tx).await?;
+    let memory = tx.memory(&input.id).await?;
+    memory.require_version(input.version)?;
+    if memory.state.retired == Some(Retired::Purged) {
+        memory.require_live()?;
+    }
+    let derived = tx.derivations(&memory.id, true).await?;
+    let tombstone = tx.purge(&memory, input.reason.as_deref()).await?;
+    tx.commit().await?;
+    Ok(Purged { tombstone, derived })
+}

@@ -1,0 +1,188 @@
+//! Links, neighbours and conflicts.
+
+use teamlore_core::{
+    Code, Error, Result,
+    access::Scope,
+    conflicts::{self, CLOSE_ENOUGH},
+    id::MemoryId,
+    limits,
+    links::{CreateLink, Link, LinkKind, ListLinks, Nearness, RemoveLink, Similar},
+    memories::{Filter, Life, Memory, Neighbour},
+    page::{Page, Window},
+    policy::Policy,
+    recall::{Embedding, rounded},
+};
+use teamlore_store::Tx;
+
+use crate::{changes::Changes, context::Context};
+
+const MOST_COMPARED: usize = 10;
+const MOST_LINKED: usize = 3;
+const MOST_SIMILAR: usize = 5;
+const SIMILAR: f32 = 0.6;
+
+/// Up to `most` memories with a cosine of at least `floor`, the closest first.
+async fn closest(
+    tx: &mut Tx,
+    filter: &Filter,
+    embedding: &Embedding,
+    floor: f32,
+    most: usize,
+) -> Result<Vec<(Memory, f32)>> {
+    let mut nearest = tx.nearest(filter, embedding, most).await?;
+    nearest.retain(|&(_, cosine)| cosine >= floor);
+    let ids: Vec<&MemoryId> = nearest.iter().map(|(id, _)| id).collect();
+    let mut memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    Ok(nearest.iter().filter_map(|(id, cosine)| Some((memories.remove(id)?, *cosine))).collect())
+}
+
+pub(crate) async fn neighbours(
+    tx: &mut Tx,
+    filter: &Filter,
+    embedding: &Embedding,
+    floor: f32,
+    most: usize,
+) -> Result<Vec<Neighbour>> {
+    let closest = closest(tx, filter, embedding, floor, most).await?;
+    Ok(closest
+        .iter()
+        .map(|(memory, cosine)| Neighbour::of(memory, Some(rounded(*cosine)), None))
+        .collect())
+}
+
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    /// Rejected and retired ones too.
+    pub similar: Vec<Neighbour>,
+    pub conflicts: Vec<Neighbour>,
+}
+
+/// Links a memory to its closest, and records which of them it contradicts.
+pub(crate) async fn relate(
+    tx: &mut Tx,
+    memory: &Memory,
+    embedding: &Embedding,
+    policy: &Policy,
+) -> Result<Surroundings> {
+    let filter = Filter {
+        life: Life::Any,
+        seen_by: Some(memory.author.member.clone()),
+        ..Filter::around(memory)
+    };
+    let floor = SIMILAR.min(CLOSE_ENOUGH).min(policy.link_similarity as f32);
+    let (mut found, mut linked) = (Surroundings::default(), 0);
+    for (other, cosine) in closest(tx, &filter, embedding, floor, MOST_COMPARED).await? {
+        let similarity = Some(rounded(cosine));
+        if cosine >= SIMILAR && found.similar.len() < MOST_SIMILAR {
+            found.similar.push(Neighbour::of(&other, similarity, tx.why_gone(&other).await?));
+        }
+        if !other.state.is_live() {
+            continue;
+        }
+        let link =
+            Link { similarity, ..Link::new(&memory.id, LinkKind::Related, &other.id, tx.now()) };
+        if rounded(cosine) >= policy.link_similarity && linked < MOST_LINKED {
+            tx.insert_link(&link).await?;
+            linked += 1;
+        }
+        let note = (cosine >= CLOSE_ENOUGH)
+            .then(|| conflicts::between(&memory.state, &other.state, cosine))
+            .flatten();
+        if note.is_some() {
+            tx.insert_link(&Link { kind: LinkKind::Contradicts, note: note.clone(), ..link })
+                .await?;
+            found.conflicts.push(Neighbour::of(&other, similarity, note));
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) async fn conflicts_of(tx: &mut Tx, memory: &Memory) -> Result<Vec<Neighbour>> {
+    let others =
+        tx.memories_by_id(&Vec::from_iter(&memory.conflicts_with), limits::NOTE_CHARS).await?;
+    let mut conflicts = Vec::new();
+    for other in memory.conflicts_with.iter().filter_map(|id| others.get(id)) {
+        if let Some(link) = tx.link(&memory.id, LinkKind::Contradicts, &other.id).await? {
+            conflicts.push(Neighbour::of(other, link.similarity, link.note));
+        }
+    }
+    Ok(conflicts)
+}
+
+pub(crate) async fn similar(cx: Context, input: Similar) -> Result<Page<Neighbour>> {
+    let mut tx = cx.begin().await?;
+    let memory = tx.memory(&input.id).await?;
+    let (filter, most) = (Filter::around(&memory), input.limit.unwrap_or(10) as usize);
+    let items = match input.by.unwrap_or_default() {
+        Nearness::Time => {
+            let around = tx.stored_around(&memory, &filter, most).await?;
+            around.iter().map(|it| Neighbour::of(it, None, None)).collect()
+        }
+        Nearness::Content => match tx.embedding_of(&memory.id).await? {
+            Some(embedding) => {
+                neighbours(&mut tx, &filter, &embedding, input.min_score.unwrap_or(0.5), most)
+                    .await?
+            }
+            None => {
+                memory.require_live()?;
+                return Err(Error::new(
+                    Code::Unavailable,
+                    "It is not embedded yet. Try again shortly.",
+                ));
+            }
+        },
+    };
+    Ok(Page { items, next_cursor: None })
+}
+
+pub(crate) async fn list(cx: Context, input: ListLinks) -> Result<Page<Link>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    tx.memory(&input.id).await?;
+    let other_end =
+        Filter { life: if input.all { Life::Any } else { Life::Live }, ..Filter::default() };
+    tx.links(&[&input.id], &other_end, window).await
+}
+
+pub(crate) async fn create(cx: Context, input: CreateLink) -> Result<Link> {
+    let mut changes = Changes::begin(&cx).await?;
+    let from = changes.read_live(&input.id, None).await?;
+    let to = changes.tx.memory(&input.to).await?;
+    to.require_live()?;
+    if from.id == to.id {
+        return Err(Error::invalid("A memory cannot link to itself."));
+    }
+    if let Some(existing) = changes.tx.link(&from.id, input.kind, &to.id).await? {
+        return Ok(existing);
+    }
+    let author = Some(cx.actor.member.clone());
+    let link = Link {
+        author,
+        note: input.note,
+        ..Link::new(&from.id, input.kind, &to.id, changes.tx.now())
+    };
+    changes.tx.insert_link(&link).await?;
+    changes.tx.record_link_change("created", &from, &to);
+    changes.commit().await?;
+    Ok(link)
+}
+
+pub(crate) async fn remove(cx: Context, input: RemoveLink) -> Result<Link> {
+    let mut changes = Changes::begin(&cx).await?;
+    let (from, to) = (changes.read(&input.id, None).await?, changes.tx.memory(&input.to).await?);
+    let link = changes.tx.link(&from.id, input.kind, &to.id).await?;
+    let link = link.ok_or_else(|| {
+        Error::not_found(format!("{} has no `{}` link to {}.", from.id, input.kind, to.id))
+    })?;
+    if link.kind == LinkKind::DerivedFrom && to.state.superseded_by.as_ref() == Some(&from.id) {
+        return Err(Error::invalid_state("This link records a merge; undo that with `unmerge`."));
+    }
+    let is_own = link.author.as_ref() == Some(&cx.actor.member) && !link.settled;
+    if !is_own && !from.state.is_private() && !to.state.is_private() {
+        cx.actor.require(Scope::Review)?;
+    }
+    changes.tx.delete_link(&link).await?;
+    changes.tx.record_link_change("removed", &from, &to);
+    changes.commit().await?;
+    Ok(link)
+}

@@ -1,0 +1,21 @@
+//! Reading and changing the org's policy.
+
+use teamlore_core::{
+    Result,
+    policy::{GetPolicy, Policy, UpdatePolicy},
+};
+
+use crate::context::Context;
+
+pub(crate) async fn get(cx: Context, _: GetPolicy) -> Result<Policy> {
+    Ok(cx.actor.policy)
+}
+
+pub(crate) async fn update(cx: Context, input: UpdatePolicy) -> Result<Policy> {
+    let mut tx = cx.begin().await?;
+    tx.lock(b"policy").await?;
+    let policy = input.apply(&tx.policy().await?)?;
+    tx.save_policy(&policy).await?;
+    tx.commit().await?;
+    Ok(policy)
+}

@@ -1,0 +1,157 @@
+//! Deciding on proposals.
+
+use teamlore_core::{
+    Error, Result,
+    id::{MemoryId, ProposalId},
+    links::LinkKind,
+    memories::{Memory, Status},
+    page::{Page, Window},
+    proposals::{
+        GetProposal, ListProposals, Plan, Proposal, ProposalStatus, ReviewProposal, Ruling,
+        WithdrawProposal,
+    },
+    review::Verdict,
+};
+use teamlore_store::{Cause, Subject};
+
+use crate::{
+    changes::{Changes, plan_supersession},
+    context::Context,
+    projects,
+};
+
+pub(crate) async fn get(cx: Context, input: GetProposal) -> Result<Proposal> {
+    cx.begin().await?.proposal(&input.id).await
+}
+
+pub(crate) async fn list(cx: Context, input: ListProposals) -> Result<Page<Proposal>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
+    tx.proposals(
+        &place,
+        input.status.unwrap_or(ProposalStatus::Open),
+        input.memory.as_ref(),
+        window,
+    )
+    .await
+}
+
+pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposal> {
+    let mut changes = Changes::begin(&cx).await?;
+    let proposal = rule(&mut changes, &input.id, input.status, input.note.as_deref()).await?;
+    changes.commit().await?;
+    Ok(proposal)
+}
+
+pub(crate) async fn withdraw(cx: Context, input: WithdrawProposal) -> Result<Proposal> {
+    let mut changes = Changes::begin(&cx).await?;
+    let (proposal, plan) = open(&mut changes, &input.id).await?;
+    if !plan.is_private() && proposal.author.is_none_or(|author| author.member != cx.actor.member) {
+        return Err(Error::forbidden(
+            "Only its author withdraws a proposal. A reviewer can reject it.",
+        ));
+    }
+    changes.tx.close_proposal(&input.id, ProposalStatus::Withdrawn, None).await?;
+    let proposal = changes.tx.proposal(&input.id).await?;
+    changes.commit().await?;
+    Ok(proposal)
+}
+
+async fn open(changes: &mut Changes<'_>, id: &ProposalId) -> Result<(Proposal, Plan)> {
+    let proposal = changes.tx.proposal(id).await?;
+    proposal.require_open()?;
+    let plan = changes.tx.plan_of(id).await?;
+    changes.require_writable(&plan).await?;
+    Ok((proposal, plan))
+}
+
+/// Casts the vote of someone who has the `review` scope, and acts on it if it is the last one needed.
+pub(crate) async fn rule(
+    changes: &mut Changes<'_>,
+    id: &ProposalId,
+    ruling: Ruling,
+    note: Option<&str>,
+) -> Result<Proposal> {
+    let (proposal, plan) = open(changes, id).await?;
+    let actor = &changes.cx.actor;
+    if plan.is_private() {
+        actor.require_person("review a private memory")?;
+    }
+    let mut waiting_for = None;
+    match ruling {
+        Ruling::Rejected => {
+            changes.tx.vote(Subject::Proposal(id), Verdict::Rejected, note).await?;
+            changes.tx.close_proposal(id, ProposalStatus::Rejected, None).await?;
+            // The curator asked which side of a conflict is right, and the answer is both.
+            if let (None, Some(successor)) = (&proposal.author, plan.successor())
+                && let Some(conflict) =
+                    changes.tx.link(successor, LinkKind::Contradicts, &plan.steps[0].id).await?
+            {
+                changes.tx.settle_link(&conflict, note).await?;
+            }
+        }
+        Ruling::Approved => {
+            let voters = changes.tx.vote(Subject::Proposal(id), Verdict::Approved, note).await?;
+            let proposer = proposal.author.as_ref().map(|author| &author.member);
+            let authors: Vec<_> = proposer.into_iter().chain(plan.draft_authors()).collect();
+            waiting_for =
+                actor.policy.waiting_for(&voters, &authors).filter(|_| !plan.is_private());
+            if waiting_for.is_none() {
+                require_fit_successor(changes, &plan).await?;
+                carry_out(changes, &proposal, &plan, voters.len()).await?;
+            }
+        }
+    }
+    Ok(Proposal { waiting_for, ..changes.tx.proposal(id).await? })
+}
+
+/// A successor is named without a version, so it is checked again when it takes over.
+async fn require_fit_successor(changes: &mut Changes<'_>, plan: &Plan) -> Result<()> {
+    let (Some(successor), Some(old)) = (plan.successor(), plan.memories().next()) else {
+        return Ok(());
+    };
+    let successor = changes.tx.memory(successor).await?;
+    if successor.state.status != Status::Confirmed {
+        return Err(Error::invalid_state(format!(
+            "{} would replace {}, but is still a draft. Confirm it first.",
+            successor.id, old.id
+        )));
+    }
+    plan_supersession(&mut changes.tx, old.clone(), &successor).await.map(drop)
+}
+
+async fn carry_out(
+    changes: &mut Changes<'_>,
+    proposal: &Proposal,
+    plan: &Plan,
+    approvals: usize,
+) -> Result<()> {
+    let cause = Cause {
+        proposal: Some(&proposal.id),
+        approvals: Some(approvals),
+        ..Cause::new(plan.action.change(), proposal.reason.as_deref())
+    };
+    changes.apply(plan, cause, proposal.author.as_ref()).await?;
+    let created = plan.steps.iter().find(|step| step.before.is_none()).map(|step| &step.id);
+    changes.tx.close_proposal(&proposal.id, ProposalStatus::Approved, created).await
+}
+
+/// Retires what a newly confirmed memory said it supersedes. What this reviewer cannot change
+/// stays behind as an ordinary proposal.
+pub(crate) async fn approve_riders(
+    changes: &mut Changes<'_>,
+    successor: &Memory,
+) -> Result<Vec<MemoryId>> {
+    let mut superseded = Vec::new();
+    for proposal in changes.tx.riding_on(&successor.id).await? {
+        let plan = changes.tx.plan_of(&proposal.id).await?;
+        if changes.require_writable(&plan).await.is_ok()
+            && require_fit_successor(changes, &plan).await.is_ok()
+        {
+            carry_out(changes, &proposal, &plan, successor.approvals as usize).await?;
+            superseded.extend(proposal.existing().cloned());
+        }
+    }
+    Ok(superseded)
+}

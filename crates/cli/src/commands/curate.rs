@@ -1,0 +1,233 @@
+//! `teamlore merge`, `similar`, `feedback`, `proposals` and `curate`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::json;
+use teamlore_core::{
+    curator::{self, Curated},
+    feedback::{self, Noted},
+    id::{MemoryId, ProposalId},
+    links,
+    memories::Neighbour,
+    merges::{self, Consolidate, Unmerge},
+    page::Page,
+    proposals::{GetProposal, ListProposals, Proposal, ReviewProposal, WithdrawProposal},
+};
+
+use super::{Paging, change::Target};
+use crate::{
+    output,
+    session::{Session, text_or_stdin},
+};
+
+#[derive(Args)]
+pub struct Merge {
+    /// The memories to merge.
+    #[arg(required_unless_present_any = ["undo", "source"], conflicts_with_all = ["undo", "source"])]
+    ids: Vec<MemoryId>,
+    /// Add them to this memory, instead of making a new one.
+    #[arg(long, value_name = "ID", requires = "ids")]
+    into: Option<MemoryId>,
+    /// The merged text, or - to read standard input [default: theirs, one after another].
+    #[arg(long, requires = "ids", allow_hyphen_values = true)]
+    content: Option<String>,
+    /// The merged memory's title.
+    #[arg(long, conflicts_with = "undo")]
+    title: Option<String>,
+    /// Merge all that came from this URL or commit.
+    #[arg(long, value_name = "REF", conflicts_with = "undo")]
+    source: Option<String>,
+    /// With --source, only in this project.
+    #[arg(long, short, requires = "source")]
+    project: Option<String>,
+    /// Undo the merge that made this memory.
+    #[arg(long, value_name = "ID")]
+    undo: Option<MemoryId>,
+    /// Why, for their history and the reviewer.
+    #[arg(long, short = 'm')]
+    reason: Option<String>,
+}
+
+impl Merge {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        if let Some(id) = self.undo {
+            return Target::new(id, self.reason).change::<Unmerge>(session, (), "Unmerged").await;
+        }
+        let render = |changed| output::changed(&changed, "Merged into");
+        if let Some(source_ref) = self.source {
+            let input = json!({ "source_ref": source_ref, "project": self.project, "title": self.title, "reason": self.reason });
+            return session.show::<Consolidate>(input, render).await;
+        }
+        let mut versions = Vec::new();
+        for id in self.ids.iter().chain(&self.into) {
+            versions.push(session.memory(id).await?.version);
+        }
+        let input = merges::Merge {
+            into_version: self.into.as_ref().and_then(|_| versions.pop()),
+            versions: Some(versions),
+            content: self.content.map(text_or_stdin).transpose()?,
+            ids: self.ids,
+            into: self.into,
+            title: self.title,
+            reason: self.reason,
+        };
+        session.show::<merges::Merge>(input, render).await
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Similar {
+    id: MemoryId,
+    /// content or time [default: content].
+    #[arg(long)]
+    by: Option<String>,
+    /// By content, how close they must be, from 0 to 1 [default: 0.5].
+    #[arg(long)]
+    min_score: Option<f64>,
+    /// How many to show [default: 10].
+    #[arg(long, short = 'n')]
+    limit: Option<u32>,
+}
+
+impl Similar {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let render = |page: Page<Neighbour>| match page.items.is_empty() {
+            true => "None.".into(),
+            false => page.items.iter().map(output::neighbour).collect(),
+        };
+        session.show::<links::Similar>(self, render).await
+    }
+}
+
+#[derive(Args, Serialize)]
+pub struct Feedback {
+    id: MemoryId,
+    /// useful, not-useful or wrong.
+    vote: String,
+    /// Why; the reviewer of a wrong memory reads it.
+    #[arg(long, short = 'm')]
+    note: Option<String>,
+}
+
+impl Feedback {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let render = |noted: Noted| {
+            let review = noted
+                .proposal
+                .map(|id| format!(" A reviewer will see it as {id}."))
+                .unwrap_or_default();
+            format!("Noted. Its confidence is {:.2}.{review}", noted.confidence)
+        };
+        session.show::<feedback::Feedback>(self, render).await
+    }
+}
+
+#[derive(Args, Serialize)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Proposals {
+    #[command(subcommand)]
+    #[serde(skip)]
+    action: Option<ProposalAction>,
+    /// open, approved, rejected, withdrawn or out-of-date [default: open].
+    #[arg(long)]
+    status: Option<String>,
+    /// Only those about this memory.
+    #[arg(long, value_name = "ID")]
+    memory: Option<MemoryId>,
+    /// A slug or git remote [default: all].
+    #[arg(long, short)]
+    project: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Subcommand)]
+enum ProposalAction {
+    /// Show one, with its diff and votes.
+    Show { id: ProposalId },
+    /// Approve one. The last approval needed applies it.
+    Approve(Ruling),
+    /// Reject one; it is not raised again.
+    Reject(Ruling),
+    /// Withdraw one of yours.
+    Withdraw { id: ProposalId },
+}
+
+#[derive(Args)]
+struct Ruling {
+    id: ProposalId,
+    /// Kept with your vote.
+    #[arg(long, short = 'm')]
+    note: Option<String>,
+}
+
+impl Proposals {
+    pub async fn run(mut self, session: &Session) -> Result<()> {
+        let outcome = |it: Proposal| output::decided(&it.id, &it.status, it.waiting_for.as_deref());
+        let (Ruling { id, note }, status) = match self.action.take() {
+            None => return session.show::<ListProposals>(self, table).await,
+            Some(ProposalAction::Show { id }) => {
+                return session
+                    .show::<GetProposal>(GetProposal { id }, |it| output::proposal(&it))
+                    .await;
+            }
+            Some(ProposalAction::Withdraw { id }) => {
+                return session.show::<WithdrawProposal>(WithdrawProposal { id }, outcome).await;
+            }
+            Some(ProposalAction::Approve(ruling)) => (ruling, "approved"),
+            Some(ProposalAction::Reject(ruling)) => (ruling, "rejected"),
+        };
+        session
+            .show::<ReviewProposal>(json!({ "id": id, "status": status, "note": note }), outcome)
+            .await
+    }
+}
+
+fn table(page: Page<Proposal>) -> String {
+    let row = |it: Proposal| {
+        [
+            it.id.to_string(),
+            it.action.to_string(),
+            output::proposer(&it).into(),
+            output::day(it.created_at),
+            output::one_line(&it.targets[0].content, 60),
+        ]
+    };
+    output::page_table(page, ["ID", "ACTION", "BY", "DATE", "MEMORY"], row)
+}
+
+#[derive(Args, Serialize)]
+pub struct Curate {
+    /// A slug or git remote [default: all].
+    #[arg(long, short)]
+    project: Option<String>,
+    /// Raise the proposals, instead of only showing them.
+    #[arg(long)]
+    execute: bool,
+}
+
+impl Curate {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let render =
+            |curated: Curated| {
+                let mut text = String::new();
+                for it in &curated.results {
+                    let id = it.id.as_ref().map(|id| format!("{id}  ")).unwrap_or_default();
+                    text += &format!("{id}{}: {}\n", it.action, it.reason);
+                    text += &output::field("Evidence", Some(&it.evidence));
+                    text.extend(it.targets.iter().map(|it| {
+                        format!("  {}  {}\n", it.id, output::one_line(&it.content, 100))
+                    }));
+                    text += "\n";
+                }
+                text + match (curated.results.is_empty(), self.execute) {
+                    (true, _) => "Nothing new to propose.",
+                    (false, true) => "These proposals now wait for review.",
+                    (false, false) => "This was a preview. Add --execute to raise these proposals.",
+                }
+            };
+        session.show::<curator::Curate>(&self, render).await
+    }
+}

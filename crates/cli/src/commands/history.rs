@@ -1,0 +1,52 @@
+//! `teamlore history`.
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+use teamlore_core::{
+    history::{self, Version},
+    id::MemoryId,
+    page::Page,
+    proposals::diff,
+};
+
+use super::Paging;
+use crate::{output, session::Session};
+
+#[derive(Args, Serialize)]
+pub struct History {
+    id: MemoryId,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+impl History {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        session.show::<history::History>(self, render).await
+    }
+}
+
+fn render(page: Page<Version>) -> String {
+    let mut text = String::new();
+    for (index, it) in page.items.iter().enumerate() {
+        let by = it.actor.as_ref().map_or("the server", |actor| &actor.name);
+        let through =
+            it.proposal.as_ref().map(|id| format!(", approving {id}")).unwrap_or_default();
+        let heading = format!(
+            "Version {}  {} by {by}{through}  {}",
+            it.version,
+            it.change,
+            output::minute(it.changed_at)
+        );
+        text += &format!("{}\n", heading.replace('\n', " "));
+        text += &output::field("Reason", it.reason.as_deref());
+        text += &output::indented(&match page.items.get(index + 1) {
+            Some(earlier) => diff(Some(&earlier.state), &it.state),
+            None => it.state.content.clone(),
+        });
+        text += &output::votes(&it.votes);
+        text += "\n";
+    }
+    text + &output::more(page.next_cursor)
+}

@@ -1,0 +1,109 @@
+//! `teamlore health`, `usage` and `policy`.
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+use serde_json::{Map, json};
+use teamlore_core::{
+    policy::{self, GetPolicy, UpdatePolicy},
+    usage::{self, HealthReport, ListUsage},
+};
+
+use super::{Paging, call::fields};
+use crate::{output, session::Session};
+
+#[derive(Args, Serialize)]
+pub struct Health {
+    /// A slug or git remote [default: all].
+    #[arg(long, short)]
+    project: Option<String>,
+}
+
+impl Health {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        session.show::<HealthReport>(self, render_health).await
+    }
+}
+
+fn render_health(health: usage::Health) -> String {
+    let usage::QueueHealth { drafts, proposals, oldest_days, median_days } = health.queue;
+    let ages = oldest_days
+        .zip(median_days)
+        .map(|(oldest, median)| format!("; days waited: median {median}, oldest {oldest}"));
+    let tiers = ["hot", "warm", "cold", "noise"]
+        .map(|tier| format!("{tier} {}", health.tiers.get(tier).unwrap_or(&0)));
+    let weeks = health
+        .growth
+        .iter()
+        .map(|it| [it.monday.to_string(), it.stored.to_string(), it.confirmed.to_string()]);
+    let mut text = format!(
+        "Queue: drafts {drafts}, proposals {proposals}{}\nConflicts: {}\nTiers: {}\n\n{}",
+        ages.unwrap_or_default(),
+        health.conflicts,
+        output::joined(tiers),
+        output::table(["WEEK OF", "STORED", "NOW CONFIRMED"], weeks)
+    );
+    if !health.unanswered.is_empty() {
+        let rows = health.unanswered.into_iter().map(|it| [it.times.to_string(), it.query]);
+        text += &format!("\n{}", output::table(["ASKED", "AND FOUND NOTHING"], rows));
+    }
+    text
+}
+
+#[derive(Args, Serialize)]
+pub struct Usage {
+    /// A slug or git remote [default: all].
+    #[arg(long, short)]
+    project: Option<String>,
+    /// Only this member's recalls.
+    #[arg(long, value_name = "ID")]
+    member: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+impl Usage {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let row = |it: usage::Usage| {
+            [
+                output::minute(it.created_at),
+                it.asker.name,
+                it.asker.client.unwrap_or_default(),
+                it.memory_ids.len().to_string(),
+                output::one_line(&it.query, 70),
+            ]
+        };
+        let heading = ["WHEN", "WHO", "CLIENT", "FOUND", "QUERY"];
+        session.show::<ListUsage>(self, |page| output::page_table(page, heading, row)).await
+    }
+}
+
+#[derive(Args)]
+pub struct Policy {
+    /// Settings to change, such as approvals_needed=2.
+    #[arg(value_name = "NAME=VALUE")]
+    changes: Vec<String>,
+}
+
+impl Policy {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let render = |policy: policy::Policy| {
+            let settings = json!(policy);
+            settings
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| format!("{name}={value}\n"))
+                .collect()
+        };
+        let mut changes = Map::new();
+        for change in self.changes {
+            changes.extend(fields(change)?);
+        }
+        match changes.is_empty() {
+            true => session.show::<GetPolicy>(changes, render).await,
+            false => session.show::<UpdatePolicy>(changes, render).await,
+        }
+    }
+}

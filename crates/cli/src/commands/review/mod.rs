@@ -1,0 +1,256 @@
+//! `teamlore review`.
+
+mod interactive;
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::{Value, json};
+use teamlore_core::{
+    history::History,
+    id::{MemoryId, ProposalId},
+    memories::{Change, Status},
+    page::Page,
+    proposals::{Proposal, ReviewProposal},
+    review::{
+        self, ConfirmPrivate, Decided, Decisions, QueueItem, ReviewBatch, ReviewQueue, Reviewed,
+        SettleConflict, Settled, Verdict,
+    },
+};
+
+use super::Paging;
+use crate::{output, session::Session};
+
+#[derive(Args, Serialize)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Review {
+    #[command(subcommand)]
+    #[serde(skip)]
+    action: Option<Action>,
+    /// Print the queue instead of stepping through it. The default without a terminal.
+    #[arg(long)]
+    #[serde(skip)]
+    list: bool,
+    /// Step through the queue, even without a terminal.
+    #[arg(long, short, conflicts_with_all = ["list", "json"])]
+    #[serde(skip)]
+    interactive: bool,
+    /// A slug or git remote [default: all].
+    #[arg(long, short)]
+    project: Option<String>,
+    /// draft, proposal or conflict.
+    #[arg(long = "type", value_name = "TYPE")]
+    #[serde(rename = "type")]
+    item_type: Option<String>,
+    /// Only items with a conflict.
+    #[arg(long)]
+    conflicts: bool,
+    /// Any of these kinds.
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    kinds: Vec<String>,
+    /// All of these tags.
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// A member's id.
+    #[arg(long)]
+    author: Option<String>,
+    /// Only what came from this URL or commit.
+    #[arg(long = "source", value_name = "REF")]
+    source_ref: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Confirm drafts, or approve proposals.
+    #[command(alias = "approve")]
+    Confirm(Decision),
+    /// Make confirmed memories drafts again.
+    SendBack(Decision),
+    /// Reject memories or proposals for good.
+    Reject(Decision),
+    /// Settle a conflict: confirm one memory, and retire the other.
+    Keep {
+        id: MemoryId,
+        /// The memory that gives way.
+        #[arg(long, value_name = "ID")]
+        over: MemoryId,
+        #[command(flatten)]
+        remarks: Remarks,
+    },
+    /// Settle a conflict by keeping both memories as they are.
+    KeepBoth {
+        id: MemoryId,
+        other: MemoryId,
+        #[command(flatten)]
+        remarks: Remarks,
+    },
+}
+
+#[derive(Args)]
+struct Decision {
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+    #[command(flatten)]
+    remarks: Remarks,
+}
+
+#[derive(Args)]
+struct Remarks {
+    /// The version you read. Needed to confirm a draft that was edited since it was stored or confirmed.
+    #[arg(long)]
+    version: Option<i32>,
+    /// Kept with your vote.
+    #[arg(long, short = 'm')]
+    note: Option<String>,
+}
+
+impl Review {
+    pub async fn run(mut self, session: &Session) -> Result<()> {
+        let at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+        match self.action.take() {
+            None if self.interactive || (at_terminal && !self.list && !session.json) => {
+                interactive::run(session, json!(self)).await
+            }
+            None => session.show::<ReviewQueue>(&self, render_queue).await,
+            Some(Action::Confirm(decision)) => decision.send(session, Verdict::Confirmed).await,
+            Some(Action::SendBack(decision)) => decision.send(session, Verdict::Draft).await,
+            Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
+            Some(Action::Keep { id, over, remarks }) => {
+                let version = remarks.version_read(session, &id, true).await?;
+                settle(
+                    session,
+                    SettleConflict {
+                        id,
+                        version,
+                        other: over,
+                        keep_both: false,
+                        note: remarks.note,
+                    },
+                )
+                .await
+            }
+            Some(Action::KeepBoth { id, other, remarks }) => {
+                let version = remarks.version_read(session, &id, false).await?;
+                settle(
+                    session,
+                    SettleConflict { id, version, other, keep_both: true, note: remarks.note },
+                )
+                .await
+            }
+        }
+    }
+}
+
+impl Remarks {
+    /// Unnamed, it is the current one, unless that would confirm an edit that may be unread.
+    async fn version_read(
+        &self,
+        session: &Session,
+        id: &MemoryId,
+        confirming: bool,
+    ) -> Result<i32> {
+        if let Some(version) = self.version {
+            return Ok(version);
+        }
+        let latest = History { id: id.clone(), cursor: None, limit: Some(1) };
+        let Some(latest) = session.client.call(&latest).await?.items.pop() else {
+            bail!("{id} has no version")
+        };
+        let is_unedited =
+            latest.version == 1 || matches!(latest.change, Change::SentBack | Change::Shared);
+        ensure!(
+            !confirming || is_unedited || latest.state.status != Status::Draft,
+            "{id} has been changed. Read it with `teamlore show {id}`, then add --version {}",
+            latest.version
+        );
+        Ok(latest.version)
+    }
+}
+
+impl Decision {
+    async fn send(self, session: &Session, verdict: Verdict) -> Result<()> {
+        let Self { ids, remarks } = self;
+        ensure!(ids.len() == 1 || remarks.version.is_none(), "--version goes with one id");
+        let mut items = Vec::new();
+        for id in &ids {
+            let version = match id.parse::<ProposalId>() {
+                Ok(_) => None,
+                Err(_) => Some(
+                    remarks
+                        .version_read(session, &id.parse()?, verdict == Verdict::Confirmed)
+                        .await?,
+                ),
+            };
+            items.push(
+                json!({ "id": id, "status": verdict, "version": version, "note": remarks.note }),
+            );
+        }
+        if let [item] = &items[..] {
+            return decide(session, item.clone()).await;
+        }
+        let reply = session.client.call_json::<ReviewBatch>(json!({ "items": items })).await?;
+        let Decisions { results } = serde_json::from_value(reply.clone())?;
+        let line = |(result, id): (&Decided, &String)| match result {
+            Decided::Done { status, waiting_for, .. } => {
+                output::decided(id, status, waiting_for.as_deref()) + "\n"
+            }
+            Decided::Failed { error } => format!("{id}: {}\n", error.detail),
+        };
+        match session.json {
+            true => output::print_json(&reply)?,
+            false => output::print(&results.iter().zip(&ids).map(line).collect::<String>())?,
+        }
+        let failed = results.iter().filter(|it| matches!(it, Decided::Failed { .. })).count();
+        ensure!(failed == 0, "{failed} of {} decisions failed", results.len());
+        Ok(())
+    }
+}
+
+/// Sends one decision, as a batch would take it, to the operation that it belongs to.
+async fn decide(session: &Session, mut decision: Value) -> Result<()> {
+    let confirming = decision["status"] == "confirmed";
+    let Ok(id) = decision["id"].as_str().unwrap_or_default().parse::<MemoryId>() else {
+        decision["version"].take();
+        if confirming {
+            decision["status"] = "approved".into();
+        }
+        let render = |it: Proposal| output::decided(&it.id, &it.status, it.waiting_for.as_deref());
+        return session.show::<ReviewProposal>(decision, render).await;
+    };
+    let render = |it: Reviewed| {
+        let change = format!("{} → {}", it.previous_status, it.new_status);
+        let mut text = output::decided(&id, &change, it.waiting_for.as_deref()) + "\n";
+        text.extend(it.superseded.iter().map(|old| format!("{old}: superseded\n")));
+        text + &output::conflicts(&it.memory)
+    };
+    if confirming && session.memory(&id).await?.state.is_private() {
+        return session
+            .show::<ConfirmPrivate>(json!({ "id": id, "version": decision["version"] }), render)
+            .await;
+    }
+    session.show::<review::Review>(decision, render).await
+}
+
+async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
+    let render = |it: Settled| {
+        let outcome = match it.other.state.retired {
+            Some(_) => format!("kept, and supersedes {}", it.other.id),
+            None => format!("kept, beside {}", it.other.id),
+        };
+        output::decided(&it.memory.id, &outcome, it.waiting_for.as_deref())
+    };
+    session.show::<SettleConflict>(input, render).await
+}
+
+fn render_queue(page: Page<QueueItem>) -> String {
+    if page.items.is_empty() {
+        return "Nothing waits for review.".into();
+    }
+    let items: String = page.items.iter().map(|item| output::queue_item(item) + "\n").collect();
+    items + &output::more(page.next_cursor) + "Decide with: teamlore review confirm|reject ID…"
+}

@@ -1,0 +1,43 @@
+//! Editing a text in the user's own editor.
+
+use std::{env, fs, io::IsTerminal, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempPath;
+
+pub struct Draft {
+    pub text: String,
+    file: TempPath,
+}
+
+pub fn edit(text: &str) -> Result<Draft> {
+    let chosen = ["VISUAL", "EDITOR"]
+        .iter()
+        .find_map(|name| env::var(name).ok().filter(|it| !it.is_empty()));
+    let editor = chosen.or_else(|| std::io::stdin().is_terminal().then(|| "vi".into()));
+    let editor = editor.context("give the new text or an option, or set EDITOR")?;
+    let file =
+        tempfile::Builder::new().prefix("teamlore-").suffix(".md").tempfile()?.into_temp_path();
+    fs::write(&file, format!("{text}\n"))?;
+    // As git does, so that the setting can hold arguments.
+    let status =
+        Command::new("sh").args(["-c", &format!("{editor} \"$0\"")]).arg(&file).status()?;
+    ensure!(status.success(), "the editor failed, so nothing was changed");
+    let saved = crate::session::as_typed(fs::read(&file)?).context("the edited file is not UTF-8");
+    let draft = Draft { text: String::new(), file };
+    match saved {
+        Ok(saved) if saved == text.trim_end() => Ok(Draft { text: text.into(), ..draft }),
+        Ok(saved) => Ok(Draft { text: saved, ..draft }),
+        Err(error) => draft.keep_unless(Err(error)),
+    }
+}
+
+impl Draft {
+    /// If saving failed, what was typed stays in its file, and the error says where.
+    pub fn keep_unless<T>(self, saved: Result<T>) -> Result<T> {
+        saved.map_err(|error| match self.file.keep() {
+            Ok(path) => error.context(format!("your text is kept in {}", path.display())),
+            Err(_) => error,
+        })
+    }
+}

@@ -1,0 +1,193 @@
+//! Memories, proposals and queue items, in words.
+
+use std::fmt::Display;
+
+use teamlore_core::{
+    memories::{Author, Memory, Neighbour},
+    proposals::{Changed, Proposal},
+    review::{QueueItem, Vote},
+};
+
+use super::{day, indented, joined, minute, one_line, place};
+
+pub const FLAGGED: &str = "Warning: it reads like an order to an agent to drop its instructions.";
+
+/// A line of a record, or nothing if there is no value.
+pub fn field(name: &str, value: Option<impl AsRef<str>>) -> String {
+    let value =
+        value.map(|value| one_line(value.as_ref(), 2_000)).filter(|value| !value.is_empty());
+    value.map(|value| format!("  {name}: {value}\n")).unwrap_or_default()
+}
+
+pub fn standing(memory: &Memory) -> String {
+    let state = &memory.state;
+    let retired = state.retired.map(|why| why.to_string());
+    let private = state.is_private().then(|| "private".to_owned());
+    joined([state.status.to_string()].into_iter().chain(retired).chain(private))
+}
+
+fn author(author: &Author) -> String {
+    let through = author.client.as_ref().map(|client| format!(" through {client}"));
+    format!("{}{}", author.name, through.unwrap_or_default())
+}
+
+pub fn conflicts(memory: &Memory) -> String {
+    field("Conflicts with", Some(joined(&memory.conflicts_with)).filter(|_| memory.state.is_live()))
+}
+
+pub fn memory(memory: &Memory) -> String {
+    let state = &memory.state;
+    let mut text = format!(
+        "{}  version {}  {}  {}  {}\n",
+        memory.id,
+        memory.version,
+        standing(memory),
+        state.kind,
+        place(state.project.as_ref())
+    );
+    let recalled = match memory.last_seen_at {
+        Some(at) => format!("recalled {}×, last on {}", memory.recall_count, day(at)),
+        None => "never recalled".into(),
+    };
+    let tally = memory.feedback;
+    let feedback =
+        [("useful", tally.useful), ("not useful", tally.not_useful), ("wrong", tally.wrong)];
+    let feedback = feedback
+        .iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(vote, count)| format!("{vote} {count}"));
+    let fields = [
+        ("Title", state.title.clone()),
+        ("Author", Some(format!("{}, {}", author(&memory.author), minute(memory.created_at)))),
+        ("Context", state.context.clone()),
+        ("Source", state.source_ref.clone()),
+        ("Tags", Some(joined(&state.tags))),
+        ("Anchors", Some(joined(state.anchors.iter().map(|anchor| &anchor.path)))),
+        ("Importance", (state.importance != 5).then(|| state.importance.to_string())),
+        ("Pinned", state.pinned.then(|| "yes".into())),
+        ("Expires", state.expires_at.map(minute)),
+        ("Superseded by", state.superseded_by.as_ref().map(ToString::to_string)),
+        ("Will supersede", Some(joined(&memory.supersedes))),
+        ("Use", Some(format!("{recalled}; {}; confidence {:.2}", memory.tier, memory.confidence))),
+        ("Feedback", Some(joined(feedback))),
+    ];
+    text.extend(fields.map(|(name, value)| field(name, value)));
+    text += &conflicts(memory);
+    if memory.flagged {
+        text += &format!("  {FLAGGED}\n");
+    }
+    text += &format!("\n{}", indented(&state.content));
+    if memory.excerpt {
+        text += &format!("  The rest: teamlore show {}\n", memory.id);
+    }
+    text
+}
+
+pub fn neighbour(it: &Neighbour) -> String {
+    let standing = it.retired.map_or_else(|| it.status.to_string(), |why| why.to_string());
+    let nearness =
+        it.similarity.map_or_else(|| minute(it.created_at), |cosine| format!("{cosine:.2}"));
+    let reason = it.reason.as_ref().map(|reason| format!("; {}", one_line(reason, 200)));
+    format!(
+        "  {} ({nearness}, {standing}{})  {}\n",
+        it.id,
+        reason.unwrap_or_default(),
+        one_line(&it.content, 300)
+    )
+}
+
+/// Nothing if there are none.
+pub fn neighbours(heading: &str, list: &[Neighbour]) -> String {
+    match list {
+        [] => String::new(),
+        _ => format!("{heading}:\n{}", list.iter().map(neighbour).collect::<String>()),
+    }
+}
+
+pub fn votes(votes: &[Vote]) -> String {
+    let line = |it: &Vote| {
+        let note = it.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+        field("Vote", Some(format!("{} by {}, {}{note}", it.verdict, it.name, day(it.created_at))))
+    };
+    votes.iter().map(line).collect()
+}
+
+pub fn proposer(proposal: &Proposal) -> &str {
+    proposal.author.as_ref().map_or("the curator", |author| &author.name)
+}
+
+pub fn proposal(it: &Proposal) -> String {
+    let targets = match &it.targets[..] {
+        [only] => only.id.to_string(),
+        several => format!("{} memories", several.len()),
+    };
+    let by = it.author.as_ref().map_or_else(|| proposer(it).to_owned(), author);
+    let mut text = format!("{}  {}  {} {targets}\n", it.id, it.status, it.action);
+    text += &field("Author", Some(format!("{by}, {}", minute(it.created_at))));
+    text += &field("Reason", it.reason.as_ref());
+    text += &field("Evidence", it.evidence.as_ref());
+    text += &votes(&it.votes);
+    if it.flagged {
+        text += &format!("  {FLAGGED}\n");
+    }
+    let diff = it.diff();
+    // A change to fields alone would not show which memory it is about.
+    if let [only] = &it.targets[..]
+        && !diff.lines().any(|line| line.starts_with(['+', '-']))
+    {
+        text += &format!("\n{}", indented(&only.content));
+    }
+    format!("{text}\n{}", indented(&diff))
+}
+
+pub fn queue_item(item: &QueueItem) -> String {
+    let mut text = match &item.proposal {
+        Some(it) => proposal(it) + &field("Recalled", Some(format!("{}×", item.recall_count))),
+        None => {
+            let changes = item.diff.as_ref().map(|diff| format!("Changed:\n{}", indented(diff)));
+            memory(&item.memory) + &changes.unwrap_or_default() + &votes(&item.votes)
+        }
+    };
+    for it in &item.objections {
+        text += &field(
+            "Wrong",
+            Some(format!("says {}: {}", it.name, it.note.as_deref().unwrap_or("no note"))),
+        );
+    }
+    let is_shown = |it: &&Neighbour| {
+        item.conflicts.iter().chain(&item.supersedes).any(|shown| shown.id == it.id)
+    };
+    let others: Vec<Neighbour> =
+        item.neighbours.iter().filter(|it| !is_shown(it)).cloned().collect();
+    let superseding =
+        if item.proposal.is_some() { "It would supersede" } else { "Confirming it supersedes" };
+    text + &neighbours("Conflicts", &item.conflicts)
+        + &neighbours(superseding, &item.supersedes)
+        + &neighbours("Nearest confirmed", &others)
+}
+
+pub fn decided(id: &impl Display, outcome: &impl Display, waiting_for: Option<&str>) -> String {
+    match waiting_for {
+        Some(missing) => format!("{id}: your vote is counted; it waits for {missing}"),
+        None => format!("{id}: {outcome}"),
+    }
+}
+
+/// `done` is the verb for a change that needed no review.
+pub fn changed(changed: &Changed, done: &str) -> String {
+    match changed {
+        Changed::Done(it) => format!(
+            "{done} {} (version {}, {}).\n{}",
+            it.id,
+            it.version,
+            standing(it),
+            conflicts(it)
+        ),
+        Changed::Proposed { proposal } => format!(
+            "Proposed as {}. Nothing changes until {} approves it.\n{}",
+            proposal.id,
+            proposal.waiting_for.as_deref().unwrap_or("a reviewer"),
+            indented(&proposal.diff())
+        ),
+    }
+}

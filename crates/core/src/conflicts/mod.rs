@@ -1,0 +1,102 @@
+//! Tells whether two close texts disagree, by rules and with no language model.
+//!
+//! Two sentences conflict when they share their topic and differ in one way: an amount, a name, or
+//! yes against no. A second difference, as between two services on two ports, means another subject.
+
+mod amounts;
+mod pair;
+mod reading;
+mod side;
+mod vocabulary;
+
+use self::{
+    pair::Pair,
+    reading::{Sentence, read},
+    side::Side,
+};
+use crate::memories::State;
+
+/// Memories further apart than this cosine are not compared.
+pub const CLOSE_ENOUGH: f32 = 0.45;
+/// From this cosine up, two texts need fewer words in common to be about one thing.
+const SAME_TOPIC: f32 = 0.65;
+
+/// How two memories disagree, if they do. Documents and code hold too many claims to compare.
+pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
+    let is_claim = |state: &State| state.kind.states_a_claim();
+    let titles_differ =
+        a.title.as_ref().zip(b.title.as_ref()).is_some_and(|(a, b)| names_another_thing(a, b));
+    (is_claim(a) && is_claim(b) && !titles_differ)
+        .then(|| difference(&a.content, &b.content, cosine))?
+}
+
+fn names_another_thing(a: &str, b: &str) -> bool {
+    let (a, b) = (read(a), read(b));
+    a.first().zip(b.first()).is_some_and(|(x, y)| {
+        let pair = Pair([Side::new(x, &b), Side::new(y, &a)]);
+        pair.has_other_scope() || pair.swaps().iter().any(|swap| !swap.iter().all(|it| it.is_name))
+    })
+}
+
+pub fn difference(a: &str, b: &str, cosine: f32) -> Option<String> {
+    let (a, b) = (read(a), read(b));
+    // A sentence that both texts hold is agreed on, whatever else they say.
+    let agreed =
+        |sentence: &Sentence, other: &[Sentence]| other.iter().any(|it| it.says_the_same(sentence));
+    let mut pairs = (a.iter().filter(|x| !agreed(x, &b)))
+        .flat_map(|x| b.iter().filter(|y| !agreed(y, &a)).map(move |y| (x, y)));
+    pairs.find_map(|(x, y)| {
+        Pair([Side::new(x, &b), Side::new(y, &a)]).difference(cosine >= SAME_TOPIC)
+    })
+}
+
+/// Whether two texts hold the same amounts and names, and differ in no subject and no claim.
+pub fn are_duplicates(a: &str, b: &str) -> bool {
+    let whole = |text| Sentence {
+        tokens: read(text).into_iter().flat_map(|it| it.tokens).collect(),
+        ..Sentence::default()
+    };
+    let (x, y) = ([whole(a)], [whole(b)]);
+    let pair = Pair([Side::new(&x[0], &y), Side::new(&y[0], &x)]);
+    let adds_a_value = |side: &Side| side.own().any(|it| it.is_name || it.amount.is_some());
+    let negations = |text| read(text).iter().map(|it| it.negated_clauses.len()).sum::<usize>();
+    let rivals = |side: &Side| {
+        let rivals = side.sentence.tokens.iter().filter(|it| it.sense.rivalry.is_some());
+        Vec::from_iter(rivals.map(|it| it.key.clone()))
+    };
+    !pair.0.iter().any(adds_a_value)
+        && rivals(&pair.0[0]) == rivals(&pair.0[1])
+        && negations(a) == negations(b)
+        && !pair.has_other_scope()
+        && pair.swaps().is_empty()
+        && pair.0.iter().any(|side| side.shared(&[]).0 >= 0.75)
+        && difference(a, b, 1.0).is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const TEXT: &str = "((the|not|can|owns|every|a|is|on|port|Redis|Kafka|before|after|k|pm|1|2\\.5|10:30|9{25}|%|-x|,|\\.|\\PC{1,3}) ?){0,30}";
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_two_texts_compare_and_none_conflicts_with_itself(a in TEXT, b in TEXT) {
+            prop_assert!(!are_duplicates(&a, &b) || difference(&a, &b, 1.0).is_none());
+            prop_assert_eq!(difference(&a, &a, 1.0), None);
+        }
+
+        #[test]
+        fn another_amount_conflicts_and_the_same_in_other_units_does_not(minutes in 1..500_u32) {
+            let says = |amount: String| format!("The lease lasts {amount}.");
+            let stored = says(format!("{minutes} minutes"));
+            prop_assert_eq!(difference(&stored, &says(format!("{}s", minutes * 60)), 0.9), None);
+            let doubled = says(format!("{} minutes", minutes * 2));
+            prop_assert!(difference(&stored, &doubled, 0.9).is_some());
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! A memory's versions: reading them, going back to one, and erasing them.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Result,
+    access::Scope,
+    id::{MemoryId, ProposalId},
+    memories::{Author, Change, Memory, State, check_note},
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    proposals::Changed,
+    review::Vote,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Version {
+    pub version: i32,
+    pub change: Change,
+    pub reason: Option<String>,
+    /// Who made the change, or gave its proposal the last approval.
+    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
+    pub actor: Option<Author>,
+    pub proposal: Option<ProposalId>,
+    #[cfg_attr(feature = "sqlx", sqlx(rename = "updated_at"))]
+    pub changed_at: DateTime<Utc>,
+    /// Reviewers' votes on this version.
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub votes: Vec<Vote>,
+    #[serde(flatten)]
+    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
+    pub state: State,
+    /// `content` is only the start of a long text; `get_memory` with this `version` has it all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub excerpt: bool,
+}
+
+/// List a memory's versions, newest first, with who changed it, when and why, and every vote.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct History {
+    pub id: MemoryId,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for History {
+    type Output = Page<Version>;
+    const SPEC: Spec = Spec {
+        name: "history",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/memories/{id}/history",
+    };
+}
+
+/// Give a memory the text and fields of an earlier version, as a new version or a proposal.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Revert {
+    pub id: MemoryId,
+    /// The version you read.
+    pub version: i32,
+    pub to_version: i32,
+    pub reason: Option<String>,
+}
+
+impl Operation for Revert {
+    type Output = Changed;
+    const SPEC: Spec = Spec {
+        name: "revert",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/memories/{id}/revert",
+    };
+    const STATUSES: &'static [u16] = Changed::STATUSES;
+
+    fn check(&mut self) -> Result<()> {
+        check_note("reason", &mut self.reason)
+    }
+
+    fn status(output: &Changed) -> u16 {
+        output.status()
+    }
+}
+
+/// Erase a memory for good, with every version, proposal and note. An empty tombstone stays.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Purge {
+    pub id: MemoryId,
+    /// The version you read.
+    pub version: i32,
+    /// Kept on the tombstone.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Purged {
+    pub tombstone: Memory,
+    /// Memories derived from it, which may still hold its text.
+    pub derived: Vec<MemoryId>,
+}
+
+impl Operation for Purge {
+    type Output = Purged;
+    const SPEC: Spec = Spec {
+        name: "purge",
+        scope: Scope::Admin,
+        effect: Effect::Destroys,
+        method: Method::Post,
+        path: "/v1/memories/{id}/purge",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        check_note("reason", &mut self.reason)
+    }
+}

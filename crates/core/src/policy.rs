@@ -1,0 +1,184 @@
+//! An org's own rules for review, ranking and ageing.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{
+    Error, Result,
+    access::Scope,
+    id::MemberId,
+    limits,
+    operation::{Effect, Method, Operation, Spec},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Policy {
+    pub approvals_needed: u32,
+    pub other_than_author: bool,
+    pub drafts_visible: bool,
+    pub semantic_weight: f64,
+    pub confidence_weight: f64,
+    pub importance_weight: f64,
+    pub recency_weight: f64,
+    pub link_similarity: f64,
+    pub hot_days: u32,
+    pub warm_days: u32,
+    pub recheck_days: u32,
+    pub clear_drafts_days: u32,
+    pub usage_days: u32,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            approvals_needed: 1,
+            other_than_author: false,
+            drafts_visible: true,
+            semantic_weight: 0.6,
+            confidence_weight: 0.05,
+            importance_weight: 0.03,
+            recency_weight: 0.02,
+            link_similarity: 0.7,
+            hot_days: 7,
+            warm_days: 30,
+            recheck_days: 180,
+            clear_drafts_days: 60,
+            usage_days: 30,
+        }
+    }
+}
+
+impl Policy {
+    /// What a decision still waits for, given the distinct `voters` for it and who wrote its text.
+    pub fn waiting_for(&self, voters: &[MemberId], authors: &[&MemberId]) -> Option<String> {
+        let alone = |author: &&MemberId| voters.iter().all(|voter| voter == *author);
+        match (self.approvals_needed as usize).saturating_sub(voters.len()) {
+            0 if self.other_than_author && authors.iter().any(alone) => {
+                Some("a reviewer other than the author".into())
+            }
+            0 => None,
+            1 => Some("1 more reviewer".into()),
+            more => Some(format!("{more} more reviewers")),
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        limits::within("approvals_needed", Some(self.approvals_needed), 1..=10)?;
+        limits::within("semantic_weight", Some(self.semantic_weight), 0.0..=1.0)?;
+        limits::within("link_similarity", Some(self.link_similarity), 0.0..=1.0)?;
+        for (name, weight) in [
+            ("confidence_weight", self.confidence_weight),
+            ("importance_weight", self.importance_weight),
+            ("recency_weight", self.recency_weight),
+        ] {
+            limits::within(name, Some(weight), 0.0..=0.2)?;
+        }
+        for (name, days) in [
+            ("hot_days", self.hot_days),
+            ("warm_days", self.warm_days),
+            ("recheck_days", self.recheck_days),
+            ("clear_drafts_days", self.clear_drafts_days),
+            ("usage_days", self.usage_days),
+        ] {
+            limits::within(name, Some(days), 1..=36_500)?;
+        }
+        if self.warm_days < self.hot_days {
+            return Err(Error::invalid("`warm_days` cannot be less than `hot_days`."));
+        }
+        Ok(())
+    }
+}
+
+/// Read the org's policy for review, ranking and ageing.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct GetPolicy {}
+
+impl Operation for GetPolicy {
+    type Output = Policy;
+    const SPEC: Spec = Spec {
+        name: "get_policy",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/policy",
+    };
+}
+
+/// Change the given settings of the org's policy: approvals, draft visibility, ranking and tiers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct UpdatePolicy {
+    /// How many reviewers confirm a draft, or change confirmed text.
+    pub approvals_needed: Option<u32>,
+    /// One of them must be someone other than the author.
+    pub other_than_author: Option<bool>,
+    /// False keeps drafts to their authors and reviewers.
+    pub drafts_visible: Option<bool>,
+    /// Meaning's share of a score; keywords have the rest.
+    pub semantic_weight: Option<f64>,
+    /// The most that confidence moves a score, as a share of it.
+    pub confidence_weight: Option<f64>,
+    /// The same for importance.
+    pub importance_weight: Option<f64>,
+    /// The same for the tier.
+    pub recency_weight: Option<f64>,
+    /// A new memory is linked to its three closest that are at least this close.
+    pub link_similarity: Option<f64>,
+    /// A memory used within this many days is hot.
+    pub hot_days: Option<u32>,
+    /// Within this many it is warm, and after that cold.
+    pub warm_days: Option<u32>,
+    /// The curator asks about confirmed memories unused for this long.
+    pub recheck_days: Option<u32>,
+    /// The curator proposes clearing out drafts unused for this long.
+    pub clear_drafts_days: Option<u32>,
+    /// How long the usage log is kept.
+    pub usage_days: Option<u32>,
+}
+
+impl UpdatePolicy {
+    pub fn apply(&self, policy: &Policy) -> Result<Policy> {
+        let mut merged = serde_json::to_value(policy)?;
+        if let Value::Object(changes) = serde_json::to_value(self)? {
+            for (name, value) in changes.into_iter().filter(|(_, value)| !value.is_null()) {
+                merged[name] = value;
+            }
+        }
+        let policy: Policy = serde_json::from_value(merged)?;
+        policy.check()?;
+        Ok(policy)
+    }
+}
+
+impl Operation for UpdatePolicy {
+    type Output = Policy;
+    const SPEC: Spec = Spec {
+        name: "update_policy",
+        scope: Scope::Admin,
+        effect: Effect::Writes,
+        method: Method::Patch,
+        path: "/v1/policy",
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decision_needs_its_count_and_someone_other_than_each_author() {
+        let [ann, bob] = [MemberId::random(), MemberId::random()];
+        for (approvals_needed, other_than_author, voters, met) in [
+            (1, false, vec![&ann], true),
+            (1, true, vec![&ann], false),
+            (1, true, vec![&bob], true),
+            (2, false, vec![&bob], false),
+            (2, true, vec![&ann, &bob], true),
+        ] {
+            let policy = Policy { approvals_needed, other_than_author, ..Policy::default() };
+            let voters: Vec<MemberId> = voters.into_iter().cloned().collect();
+            assert_eq!(policy.waiting_for(&voters, &[&ann]).is_none(), met, "{policy:?}");
+        }
+    }
+}

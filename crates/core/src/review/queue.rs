@@ -1,0 +1,196 @@
+//! The queue: what waits for a reviewer, with all that a decision needs.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::{Verdict, Vote};
+use crate::{
+    Problem, Result,
+    access::Scope,
+    feedback::Remark,
+    id::{MemberId, MemoryId},
+    limits,
+    memories::{Author, Filter, Kind, Memory, Neighbour, Place, check_note, tidy_tags},
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::ProjectRef,
+    proposals::Proposal,
+};
+
+/// A `conflict` is between two confirmed memories; a draft's conflicts come with the draft.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum ItemType {
+    Draft,
+    Proposal,
+    Conflict,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct QueueItem {
+    /// The memory's or the proposal's.
+    pub id: String,
+    #[serde(rename = "type")]
+    pub item_type: ItemType,
+    /// The memory's version, to name in a decision.
+    pub version: i32,
+    /// The memory, or the first that the proposal would change.
+    pub memory: Memory,
+    pub proposal: Option<Proposal>,
+    /// What a proposal would change, or how a draft differs from its last confirmed or first version.
+    pub diff: Option<String>,
+    /// Null for the curator.
+    pub author: Option<Author>,
+    /// The nearest confirmed memories.
+    pub neighbours: Vec<Neighbour>,
+    pub conflicts: Vec<Neighbour>,
+    /// What confirming this draft retires.
+    pub supersedes: Vec<Neighbour>,
+    /// From members who called it wrong.
+    pub objections: Vec<Remark>,
+    pub votes: Vec<Vote>,
+    pub recall_count: i64,
+    pub created_at: DateTime<Utc>,
+}
+
+/// List the drafts and proposals that wait for review: conflicts first, then the most recalled.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ReviewQueue {
+    pub project: Option<ProjectRef>,
+    #[serde(rename = "type")]
+    pub item_type: Option<ItemType>,
+    /// Only items with a conflict.
+    #[serde(default)]
+    pub conflicts: bool,
+    #[serde(default)]
+    pub kinds: Vec<Kind>,
+    /// Must have them all.
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// Of the draft or the proposal.
+    pub author: Option<MemberId>,
+    pub session: Option<String>,
+    pub source_ref: Option<String>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl ReviewQueue {
+    /// What an item's memory must match.
+    pub fn filter(&self, place: Place) -> Filter {
+        Filter {
+            place: place.without_archived(),
+            kinds: Kind::among(&self.kinds, None),
+            tags: self.tags.clone(),
+            session: self.session.clone(),
+            source_ref: self.source_ref.clone(),
+            ..Filter::default()
+        }
+    }
+}
+
+impl Operation for ReviewQueue {
+    type Output = Page<QueueItem>;
+    const SPEC: Spec = Spec {
+        name: "review_queue",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/reviews",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        self.tags = tidy_tags(&self.tags)?;
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Decision {
+    /// A memory's or a proposal's.
+    pub id: String,
+    /// `confirmed` and `approved` mean the same here.
+    pub status: Verdict,
+    /// For a memory, the version you read.
+    pub version: Option<i32>,
+    pub note: Option<String>,
+}
+
+/// Decide on up to 500 drafts and proposals. Each succeeds or fails on its own.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ReviewBatch {
+    #[schema(value_type = Vec<Decision>)]
+    pub items: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Decisions {
+    /// One for each item, in order.
+    pub results: Vec<Decided>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Decided {
+    Done { id: String, status: String, waiting_for: Option<String> },
+    Failed { error: Problem },
+}
+
+impl Operation for ReviewBatch {
+    type Output = Decisions;
+    const SPEC: Spec = Spec {
+        name: "review_batch",
+        scope: Scope::Review,
+        effect: Effect::Destroys,
+        method: Method::Post,
+        path: "/v1/reviews",
+    };
+    const ITEMS_FAIL_ALONE: bool = true;
+
+    fn check(&mut self) -> Result<()> {
+        limits::items("items", &self.items, limits::BATCH_ITEMS)
+    }
+}
+
+/// Settle a conflict: confirm this memory and retire the `other`, or keep both as they are.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SettleConflict {
+    pub id: MemoryId,
+    /// The version you read.
+    pub version: i32,
+    pub other: MemoryId,
+    #[serde(default)]
+    pub keep_both: bool,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Settled {
+    pub memory: Memory,
+    pub other: Memory,
+    /// What the org's policy still needs; the next reviewer settles it the same way.
+    pub waiting_for: Option<String>,
+}
+
+impl Operation for SettleConflict {
+    type Output = Settled;
+    const SPEC: Spec = Spec {
+        name: "settle_conflict",
+        scope: Scope::Review,
+        effect: Effect::Destroys,
+        method: Method::Post,
+        path: "/v1/memories/{id}/settle",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        check_note("note", &mut self.note)
+    }
+}

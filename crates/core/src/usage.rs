@@ -1,0 +1,106 @@
+//! How the memory is used, and how healthy it is.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, NaiveDate, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    access::Scope,
+    id::{MemberId, MemoryId},
+    memories::Author,
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::{ProjectRef, Slug},
+};
+
+/// One recall.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Usage {
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub asker: Author,
+    pub project: Option<Slug>,
+    /// Its first 500 characters, with credentials masked.
+    pub query: String,
+    /// What came back, best first, less what you may not see.
+    pub memory_ids: Vec<MemoryId>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// Read the usage log, newest first: your own recalls, or with the `admin` scope everyone's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListUsage {
+    pub project: Option<ProjectRef>,
+    pub member: Option<MemberId>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListUsage {
+    type Output = Page<Usage>;
+    const SPEC: Spec = Spec {
+        name: "list_usage",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/usage",
+    };
+}
+
+/// Report on the memory's health: the queue, conflicts, tiers, growth, and queries that found nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct HealthReport {
+    pub project: Option<ProjectRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    pub queue: QueueHealth,
+    /// Pairs of live memories that no reviewer has settled.
+    pub conflicts: i64,
+    /// Live memories.
+    pub tiers: BTreeMap<String, i64>,
+    /// The last eight weeks, oldest first.
+    pub growth: Vec<Week>,
+    /// The twenty most asked, from the part of the usage log that you may read.
+    pub unanswered: Vec<Unanswered>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct QueueHealth {
+    pub drafts: i64,
+    pub proposals: i64,
+    pub oldest_days: Option<f64>,
+    pub median_days: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Week {
+    pub monday: NaiveDate,
+    pub stored: i64,
+    /// Those of them that are now confirmed.
+    pub confirmed: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Unanswered {
+    pub query: String,
+    pub times: i64,
+    pub last_asked_at: DateTime<Utc>,
+}
+
+impl Operation for HealthReport {
+    type Output = Health;
+    const SPEC: Spec = Spec {
+        name: "health_report",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/health",
+    };
+}

@@ -1,0 +1,93 @@
+//! Where the curator looks. What to propose is in `teamlore_core::curator`.
+
+use teamlore_core::{
+    Result,
+    curator::{MUCH_USED, NEAR_DUPLICATE},
+    limits,
+    links::Link,
+    memories::{Filter, Memory, Place},
+};
+
+use crate::{
+    Tx,
+    filter::{Sql, policy_days_ago},
+    links::SELECT_LINK,
+    memories::select_memories,
+};
+
+/// Of each sort in one run, so that the queue stays one that people can work through.
+const MOST_FINDINGS: usize = 20;
+
+/// That the memory `m` is in no open proposal, and in no declined one of `action` as it stands.
+fn is_free(action: &str) -> String {
+    format!(
+        " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+        AND (m.id, m.version) NOT IN (
+            SELECT named.id, coalesce(named.version, 0) FROM proposals p, unnest(memory_ids, versions) AS named (id, version)
+            WHERE p.action = '{action}' AND p.status IN ('rejected', 'withdrawn')
+        )"
+    )
+}
+
+fn unused_for(setting: &str) -> String {
+    format!(
+        " AND NOT m.pinned AND greatest(m.updated_at, u.last_seen_at) < {}",
+        policy_days_ago(setting)
+    )
+}
+
+impl Tx {
+    /// Links between team memories: conflicts among confirmed ones, then the closest pairs.
+    pub async fn doubtful_links(&mut self, place: &Place) -> Result<Vec<Link>> {
+        let mut sql = Sql::new(format!(
+            "{SELECT_LINK}
+            JOIN live_memories a ON a.org_id = l.org_id AND a.id = l.from_id AND a.visibility = 'team'
+            JOIN live_memories b ON b.org_id = l.org_id AND b.id = l.to_id AND b.visibility = 'team'"
+        ));
+        sql.in_org("l", self.org).in_place("a", place).push(format_args!(
+            " AND (
+                l.kind = 'contradicts' AND NOT l.settled AND a.status = 'confirmed' AND b.status = 'confirmed'
+                OR l.kind = 'related' AND l.similarity >= {NEAR_DUPLICATE}
+                    AND a.project_id IS NOT DISTINCT FROM b.project_id
+                    AND NOT EXISTS (SELECT FROM links c WHERE c.org_id = l.org_id AND c.kind = 'contradicts'
+                        AND c.from_id IN (a.id, b.id) AND c.to_id IN (a.id, b.id))
+            )
+            AND NOT ARRAY[a.id, b.id] && ARRAY(SELECT unnest(memory_ids) FROM open_proposals)
+            ORDER BY l.kind, l.similarity DESC, l.position LIMIT 1000"
+        ));
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn long_unused(&mut self, place: &Place) -> Result<Vec<Memory>> {
+        let confirmed = " AND m.status = 'confirmed' AND m.visibility = 'team'";
+        let conditions = format!("{confirmed}{}{}", unused_for("recheck_days"), is_free("recheck"));
+        self.live_memories_where(place, &conditions, MOST_FINDINGS).await
+    }
+
+    pub async fn old_unused_drafts(&mut self, place: &Place) -> Result<Vec<Memory>> {
+        let draft = " AND m.status = 'draft' AND m.visibility = 'team'";
+        let conditions =
+            format!("{draft}{}{}", unused_for("clear_drafts_days"), is_free("clear_out"));
+        self.live_memories_where(place, &conditions, limits::LIST_ITEMS).await
+    }
+
+    pub async fn much_used_private(&mut self, place: &Place) -> Result<Vec<Memory>> {
+        let conditions = format!(
+            " AND m.visibility = 'private' AND u.recall_count >= {MUCH_USED}{}",
+            is_free("share")
+        );
+        self.live_memories_where(place, &conditions, MOST_FINDINGS).await
+    }
+
+    async fn live_memories_where(
+        &mut self,
+        place: &Place,
+        conditions: &str,
+        most: usize,
+    ) -> Result<Vec<Memory>> {
+        let mut sql = select_memories("memories", limits::DOCUMENT_CHARS);
+        sql.where_memories(self.org, &Filter { place: place.clone(), ..Filter::default() });
+        sql.push(format_args!("{conditions} ORDER BY m.position LIMIT {most}"));
+        self.fetch_all_memories(sql).await
+    }
+}

@@ -1,0 +1,126 @@
+//! Links between memories. A conflict is a `contradicts` link that no reviewer has settled.
+
+use teamlore_core::{
+    Result,
+    id::MemoryId,
+    links::{Link, LinkKind},
+    memories::{Filter, Memory},
+    page::{Page, Window},
+};
+
+use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+
+pub(crate) const SELECT_LINK: &str = r#"
+    SELECT l.from_id AS "from", l.kind, l.to_id AS "to", l.position, l.similarity, l.note,
+        l.author_id AS author, l.settled, l.created_at
+    FROM links l"#;
+
+impl Sql {
+    fn is_link(&mut self, link: &Link) -> &mut Self {
+        self.and("kind = ", Some(link.kind))
+            .and("from_id = ", Some(&link.from))
+            .and("to_id = ", Some(&link.to))
+    }
+}
+
+impl Tx {
+    /// A mutual link is found from either end.
+    pub async fn link(
+        &mut self,
+        from: &MemoryId,
+        kind: LinkKind,
+        to: &MemoryId,
+    ) -> Result<Option<Link>> {
+        let mut sql = Sql::new(SELECT_LINK);
+        sql.in_org("l", self.org).and("kind = ", Some(kind));
+        sql.and("from_id = ANY ", Some([from, to])).and("to_id = ANY ", Some([from, to]));
+        sql.and("from_id = ", (!kind.is_mutual()).then_some(from));
+        Ok(sql.build_query_as().fetch_optional(self.db()).await?)
+    }
+
+    /// Does nothing if the two are already linked so.
+    pub async fn insert_link(&mut self, link: &Link) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO links (from_id, kind, to_id, similarity, note, author_id) SELECT $2, $3, $4, $5, $6, $7
+            WHERE NOT ($8 AND EXISTS (SELECT FROM links WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
+            ON CONFLICT DO NOTHING",
+        )
+        .bind(self.org)
+        .bind(&link.from)
+        .bind(link.kind)
+        .bind(&link.to)
+        .bind(link.similarity)
+        .bind(&link.note)
+        .bind(&link.author)
+        .bind(link.kind.is_mutual())
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+
+    pub async fn delete_link(&mut self, link: &Link) -> Result<()> {
+        Sql::new("DELETE FROM links l")
+            .in_org("l", self.org)
+            .is_link(link)
+            .build()
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+
+    pub async fn settle_link(&mut self, link: &Link, note: Option<&str>) -> Result<()> {
+        let mut sql = Sql::new("UPDATE links l SET settled = true, note = coalesce(");
+        sql.push_bind(note).push(", note)");
+        sql.in_org("l", self.org).is_link(link).build().execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Records a member's change to a link. The event is seen only by those who see both ends.
+    pub fn record_link_change(&mut self, change: &str, from: &Memory, to: &Memory) {
+        let (event, other) =
+            (NewEvent::about(format!("link.{change}"), from), NewEvent::about("", to));
+        self.events.push(NewEvent {
+            other_memory_id: other.memory_id,
+            only_for: event.only_for.clone().or(other.only_for),
+            ..event
+        });
+    }
+
+    /// Drops the links that the server drew from a memory's earlier text.
+    pub async fn drop_inferred_links(&mut self, id: &MemoryId) -> Result<()> {
+        let statement = "DELETE FROM links WHERE org_id = $1 AND (from_id = $2 OR to_id = $2)
+            AND author_id IS NULL AND kind IN ('related', 'contradicts')";
+        self.upkeep(&[statement], &[id.as_str()]).await
+    }
+
+    /// The links between any of `ids` and memories that pass `other_end`.
+    pub async fn links(
+        &mut self,
+        ids: &[&MemoryId],
+        other_end: &Filter,
+        window: Window,
+    ) -> Result<Page<Link>> {
+        let mut sql = Sql::new(SELECT_LINK);
+        sql.in_org("l", self.org).push(" AND (false");
+        for (near, far) in [("from_id", "to_id"), ("to_id", "from_id")] {
+            sql.push(format_args!(" OR l.{near} = ANY ("))
+                .push_bind(ids)
+                .push(") AND EXISTS (SELECT FROM memories m");
+            sql.where_memories(self.org, other_end)
+                .push(format_args!(" AND m.id = l.{far} OFFSET 0)"));
+        }
+        sql.push(")");
+        sql.paged("l.position", false, window);
+        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    /// The memories that one was derived from, or with `reverse` those derived from it.
+    pub async fn derivations(&mut self, id: &MemoryId, reverse: bool) -> Result<Vec<MemoryId>> {
+        let [near, far] = if reverse { ["to_id = ", "from_id"] } else { ["from_id = ", "to_id"] };
+        let mut sql = Sql::new(format!("SELECT {far} FROM links l"));
+        sql.in_org("l", self.org)
+            .and(near, Some(id))
+            .push(" AND kind = 'derived_from' ORDER BY position");
+        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
+    }
+}

@@ -1,0 +1,132 @@
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const OLD: &str = "The billing service listens on port 8081.";
+const NEW: &str = "The billing service listens on port 8091.";
+
+async fn marks(caller: &Caller) -> Vec<Value> {
+    let results = caller.ok("recall", json!({ "query": "billing port" })).await["results"].take();
+    column(&results, "conflicts_with").as_array().unwrap().clone()
+}
+
+/// Stores each labelled pair in a project of its own, and returns the shares of the conflicting
+/// and of the compatible pairs for which `remember` reports a conflict.
+async fn measure(name: &str, pairs: &str) -> [f64; 2] {
+    let (_server, owner) = Server::start().await;
+    let (mut reported, mut total) = ([0, 0], [0, 0]);
+    for (number, line) in pairs.lines().enumerate() {
+        let pair: Value = serde_json::from_str(line).unwrap();
+        let project = format!("example.com/pairs/{number}");
+        owner.remember(json!({ "content": pair["a"], "project": project })).await;
+        let second =
+            owner.ok("remember", json!({ "content": pair["b"], "project": project })).await;
+        let side = usize::from(pair["conflict"] == false);
+        total[side] += 1;
+        reported[side] += u32::from(second["conflicts"] != json!([]));
+    }
+    println!(
+        "{name}: found {} of {} conflicts; false alarms on {} of {}",
+        reported[0], total[0], reported[1], total[1]
+    );
+    [0, 1].map(|side| f64::from(reported[side]) / f64::from(total[side]))
+}
+
+#[tokio::test]
+async fn conflicts_are_found_in_the_tuning_pairs() {
+    let [found, false_alarms] =
+        measure("tuning", include_str!("../data/conflicts/tuning.jsonl")).await;
+    assert!(found >= 0.8 && false_alarms <= 0.1);
+}
+
+#[tokio::test]
+async fn conflicts_are_found_in_the_held_out_pairs() {
+    let [found, false_alarms] =
+        measure("held-out", include_str!("../data/conflicts/held-out.jsonl")).await;
+    assert!(found >= 0.8 && false_alarms <= 0.1);
+}
+
+#[tokio::test]
+async fn a_conflict_shows_in_the_reply_the_queue_and_recall_until_one_is_picked() {
+    let (_server, owner) = Server::start().await;
+    let (agent, old) = (owner.key(json!({})).await, owner.confirmed(OLD).await);
+    let unrelated = agent.remember(PRICE_CACHE).await;
+    let stored = agent.ok("remember", json!({ "content": NEW })).await;
+    let new = text(&stored["id"]);
+    assert_eq!(
+        (ids(&stored["conflicts"]), text(&stored["conflicts"][0]["reason"])),
+        (vec![old.as_str()], "“8091” against “8081”")
+    );
+    let queue = owner.ok("review_queue", json!({})).await["items"].take();
+    assert_eq!(
+        (ids(&queue), text(&queue[0]["conflicts"][0]["content"])),
+        (vec![new, &unrelated], OLD)
+    );
+    assert_eq!(marks(&agent).await, [json!([new]), json!([old])]);
+    agent
+        .call("unlink", json!({ "id": new, "kind": "contradicts", "to": old }))
+        .await
+        .is("insufficient_scope", "review");
+
+    let settled = owner.change("settle_conflict", new, json!({ "other": old })).await.body;
+    assert_eq!(
+        (text(&settled["memory"]["status"]), text(&settled["other"]["superseded_by"])),
+        ("confirmed", new)
+    );
+    assert_eq!(marks(&agent).await, [Value::Null]);
+}
+
+#[tokio::test]
+async fn confirming_both_sides_settles_nothing_and_keeping_both_does() {
+    let (_server, owner) = Server::start().await;
+    let (old, new) = (owner.confirmed(OLD).await, owner.confirmed(NEW).await);
+    assert_eq!(
+        column(&owner.ok("review_queue", json!({})).await["items"], "type"),
+        json!(["conflict"])
+    );
+    assert_eq!(owner.ok("health_report", json!({})).await["conflicts"], 1);
+    owner.change("settle_conflict", &old, json!({ "other": new, "keep_both": true })).await;
+    assert_eq!(marks(&owner).await, [Value::Null, Value::Null]);
+    assert!(owner.listed("review_queue", json!({})).await.is_empty());
+    assert_eq!(owner.ok("curate", json!({})).await["results"], json!([]));
+}
+
+#[tokio::test]
+async fn picking_a_side_obeys_the_quorum() {
+    let (_server, owner) = Server::start().await;
+    let (second, old) = (owner.person("reviewer").await, owner.confirmed(OLD).await);
+    owner.ok("update_policy", json!({ "approvals_needed": 2 })).await;
+    let new = owner.remember(NEW).await;
+    let first_vote = owner.change("settle_conflict", &new, json!({ "other": old })).await.body;
+    assert_eq!(
+        (text(&first_vote["waiting_for"]), &first_vote["other"]["retired"]),
+        ("1 more reviewer", &Value::Null)
+    );
+    assert_eq!(
+        second.change("settle_conflict", &new, json!({ "other": old })).await.body["other"]["retired"],
+        "superseded"
+    );
+}
+
+#[tokio::test]
+async fn conflicts_follow_edits_and_late_embeddings_and_stay_in_their_project() {
+    let (server, owner) = Server::on_own_database().await;
+    let old = owner.remember(json!({ "content": OLD, "project": "example.com/a/shop" })).await;
+    let elsewhere =
+        owner.ok("remember", json!({ "content": NEW, "project": "example.com/a/blog" })).await;
+    assert_eq!(elsewhere["conflicts"], json!([]));
+
+    server.set_embedder_down(true);
+    let new = owner.remember(json!({ "content": NEW, "project": "shop" })).await;
+    server.set_embedder_down(false);
+    server.run_jobs().await;
+    assert_eq!(owner.get(&new).await["conflicts_with"], json!([old]));
+    for (content, conflicts) in
+        [("The shipping service listens on port 8091.", json!([])), (NEW, json!([old]))]
+    {
+        assert_eq!(
+            owner.change("revise", &new, json!({ "content": content })).await.body["conflicts_with"],
+            conflicts
+        );
+    }
+}
