@@ -111,6 +111,9 @@ CREATE TABLE memories (
     version integer NOT NULL,
     -- The version whose passages hold this text.
     indexed_version integer NOT NULL,
+    -- The version that gave it this title and content, and who did.
+    worded_version integer NOT NULL,
+    worded_by text,
     content text NOT NULL,
     content_hash bytea NOT NULL,
     title text,
@@ -177,6 +180,8 @@ CREATE TABLE proposals (
     targets json NOT NULL,
     steps json NOT NULL,
     successor_id text,
+    -- The successor's `worded_version`, unless reviewers vote on this as they vote on it.
+    successor_wording integer,
     on_confirmation boolean NOT NULL,
     reason text,
     evidence text,
@@ -220,6 +225,8 @@ CREATE TABLE feedback (
     version integer NOT NULL,
     vote text NOT NULL,
     note text,
+    -- A reviewer has since held that it is true.
+    answered boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT clock(),
     PRIMARY KEY (org_id, memory_id, member_id),
     FOREIGN KEY (org_id, memory_id, version) REFERENCES memory_versions ON DELETE CASCADE,
@@ -243,6 +250,14 @@ CREATE TABLE links (
     FOREIGN KEY (org_id, to_id) REFERENCES memories ON DELETE CASCADE
 );
 CREATE INDEX links_by_target ON links (org_id, to_id, kind);
+
+-- Memories whose links and conflicts are still to be worked out.
+CREATE TABLE memories_to_link (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    memory_id text NOT NULL,
+    PRIMARY KEY (org_id, memory_id),
+    FOREIGN KEY (org_id, memory_id) REFERENCES memories ON DELETE CASCADE
+);
 
 -- The usage log.
 CREATE TABLE recalls (
@@ -353,7 +368,7 @@ BEGIN
     FOREACH tenant_table IN ARRAY ARRAY[
         'members', 'credentials', 'projects', 'project_remotes', 'memories', 'memory_versions',
         'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records',
-        'policies', 'proposals', 'votes', 'feedback', 'links', 'recalls'
+        'policies', 'proposals', 'votes', 'feedback', 'links', 'memories_to_link', 'recalls'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
         EXECUTE format('CREATE POLICY tenant ON %I USING (org_id = (SELECT current_org()))', tenant_table);
@@ -447,6 +462,11 @@ CREATE VIEW passages_then WITH (security_invoker) AS
     FROM passages p
     JOIN memories_then m ON m.org_id = p.org_id AND m.id = p.memory_id AND m.indexed_version = p.version;
 
+-- The feedback that counts: on a memory's present words, and not overruled.
+CREATE VIEW standing_feedback WITH (security_invoker) AS
+    SELECT f.* FROM feedback f JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id
+    WHERE f.version >= m.worded_version AND NOT f.answered;
+
 -- Each unsettled conflict between live memories, once from either end.
 CREATE VIEW open_conflicts WITH (security_invoker) AS
     SELECT * FROM (
@@ -463,7 +483,10 @@ CREATE VIEW proposals_now WITH (security_invoker) AS
         SELECT FROM unnest(memory_ids, versions) AS named (id, version)
         JOIN memories m ON m.org_id = p.org_id AND m.id = named.id
         WHERE m.version <> named.version
-            OR (named.version IS NULL AND (m.retired IS NOT NULL OR m.status = 'rejected'))
+            OR named.version IS NULL AND (
+                m.retired IS NOT NULL OR m.status = 'rejected' OR m.expires_at <= clock()
+                OR m.worded_version <> successor_wording
+            )
     ) THEN 'out_of_date' ELSE status END AS status_now
     FROM proposals p;
 

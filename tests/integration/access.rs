@@ -151,3 +151,31 @@ async fn members_see_and_revoke_only_their_own_keys() {
     let agent = owner.key(json!({})).await;
     agent.call("revoke_key", json!({ "id": owners_key })).await.is("forbidden", "agent");
 }
+
+#[tokio::test]
+async fn scores_do_not_tell_of_hidden_words() {
+    let (_server, owner) = Server::start().await;
+    owner.remember_all(["Zebra", "Okapi"].map(|it| json!({ "content": it }))).await;
+    owner
+        .person("member")
+        .await
+        .remember(json!({ "content": "Zebra", "visibility": "private" }))
+        .await;
+    let scores = column(
+        &owner.ok("recall", json!({ "query": "zebra okapi", "method": "keyword" })).await["results"],
+        "score",
+    );
+    assert_eq!(scores[0], scores[1]);
+}
+
+#[tokio::test]
+async fn a_key_without_read_changes_only_what_it_stored() {
+    let (_server, owner) = Server::start().await;
+    let pipeline = owner.key(json!({ "scopes": ["write"] })).await;
+    let (own, other) = (pipeline.remember("Mine.").await, owner.remember(PRICE_CACHE).await);
+    pipeline.ok("revise", json!({ "id": own, "version": 1, "importance": 6 })).await;
+    pipeline
+        .call("revise", json!({ "id": other, "version": 9 }))
+        .await
+        .is("insufficient_scope", "read");
+}

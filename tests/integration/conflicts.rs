@@ -68,7 +68,10 @@ async fn a_conflict_shows_in_the_reply_the_queue_and_recall_until_one_is_picked(
         .await
         .is("insufficient_scope", "review");
 
-    let settled = owner.change("settle_conflict", new, json!({ "other": old })).await.body;
+    let settled = owner
+        .change("settle_conflict", new, json!({ "other": old, "other_version": 2 }))
+        .await
+        .body;
     assert_eq!(
         (text(&settled["memory"]["status"]), text(&settled["other"]["superseded_by"])),
         ("confirmed", new)
@@ -85,7 +88,13 @@ async fn confirming_both_sides_settles_nothing_and_keeping_both_does() {
         json!(["conflict"])
     );
     assert_eq!(owner.ok("health_report", json!({})).await["conflicts"], 1);
-    owner.change("settle_conflict", &old, json!({ "other": new, "keep_both": true })).await;
+    owner
+        .change(
+            "settle_conflict",
+            &old,
+            json!({ "other": new, "other_version": 2, "keep_both": true }),
+        )
+        .await;
     assert_eq!(marks(&owner).await, [Value::Null, Value::Null]);
     assert!(owner.listed("review_queue", json!({})).await.is_empty());
     assert_eq!(owner.ok("curate", json!({})).await["results"], json!([]));
@@ -97,13 +106,19 @@ async fn picking_a_side_obeys_the_quorum() {
     let (second, old) = (owner.person("reviewer").await, owner.confirmed(OLD).await);
     owner.ok("update_policy", json!({ "approvals_needed": 2 })).await;
     let new = owner.remember(NEW).await;
-    let first_vote = owner.change("settle_conflict", &new, json!({ "other": old })).await.body;
+    let first_vote = owner
+        .change("settle_conflict", &new, json!({ "other": old, "other_version": 2 }))
+        .await
+        .body;
     assert_eq!(
         (text(&first_vote["waiting_for"]), &first_vote["other"]["retired"]),
         ("1 more reviewer", &Value::Null)
     );
     assert_eq!(
-        second.change("settle_conflict", &new, json!({ "other": old })).await.body["other"]["retired"],
+        second
+            .change("settle_conflict", &new, json!({ "other": old, "other_version": 2 }))
+            .await
+            .body["other"]["retired"],
         "superseded"
     );
 }
@@ -129,4 +144,49 @@ async fn conflicts_follow_edits_and_late_embeddings_and_stay_in_their_project() 
             conflicts
         );
     }
+}
+
+#[tokio::test]
+async fn a_draft_that_loses_cannot_come_back_and_a_project_cannot_overrule_the_org() {
+    let (_server, owner) = Server::start().await;
+    let (member, rule) = (owner.person("member").await, owner.confirmed(OLD).await);
+    let local = json!({ "content": NEW, "project": "example.com/a/shop" });
+    let draft = member.remember(local.clone()).await;
+    owner
+        .change("settle_conflict", &draft, json!({ "other": rule, "other_version": 2 }))
+        .await
+        .is("invalid_input", "org-wide");
+    owner
+        .change("settle_conflict", &rule, json!({ "other": draft, "other_version": 9 }))
+        .await
+        .is("stale_version", &draft);
+    owner.change("settle_conflict", &rule, json!({ "other": draft, "other_version": 1 })).await;
+
+    member.call("remember", local).await.is("already_rejected", &rule);
+    member
+        .call("remember", json!({ "content": NEW, "project": "shop", "title": "Ports" }))
+        .await
+        .is("already_rejected", &rule);
+    let harmless = member.remember(json!({ "content": "Harmless.", "project": "shop" })).await;
+    member
+        .change("revise", &harmless, json!({ "content": NEW }))
+        .await
+        .is("already_rejected", &rule);
+}
+
+#[tokio::test]
+async fn a_reviewer_sees_the_conflict_that_a_proposal_or_a_project_merge_would_bring() {
+    let (server, owner) = Server::on_own_database().await;
+    let old = owner.confirmed(json!({ "content": OLD, "project": "example.com/a/shop" })).await;
+    let other =
+        owner.confirmed(json!({ "content": "Invoices are yearly.", "project": "shop" })).await;
+    owner.propose("revise", &other, json!({ "content": NEW })).await;
+    assert_eq!(ids(&owner.ok("review_queue", json!({})).await["items"][0]["conflicts"]), [&old]);
+
+    let incoming =
+        owner.remember(json!({ "content": NEW, "project": "example.com/a/store" })).await;
+    owner.ok("merge_projects", json!({ "project": "store", "into": "shop" })).await;
+    server.run_jobs().await;
+    assert_eq!(owner.get(&old).await["conflicts_with"], json!([incoming]));
+    owner.call("merge", json!({ "ids": [old, incoming] })).await.is("invalid_input", "conflict");
 }

@@ -27,7 +27,10 @@ async fn the_curator_previews_then_proposes_and_changes_nothing_itself() {
     let raised = owner.ok("curate", json!({ "execute": true })).await["results"].take();
     assert_eq!(
         (ids(&raised[0]["targets"]), text(&raised[0]["evidence"])),
-        (vec![older.as_str()], "“60 seconds” against “30 seconds”")
+        (
+            vec![older.as_str()],
+            "“60 seconds” against “30 seconds”. The newer says: The timeout is 60 seconds."
+        )
     );
     assert_eq!(owner.ok("memory_summary", json!({})).await["total"], 6);
     assert_eq!(actions(&owner, "curate", "results").await, json!([]));

@@ -21,6 +21,9 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         org.ok("feedback", json!({ "id": id, "vote": "wrong" })).await;
         org.remember("Warm the price cache before switching traffic.").await;
         org.recall(PRICE_CACHE).await;
+        server.set_embedder_down(true);
+        org.remember("Not linked yet.").await;
+        server.set_embedder_down(false);
     }
     server.write_usage().await;
 

@@ -43,6 +43,14 @@ async fn wrong_puts_a_memory_before_a_reviewer_and_keeps_it_in_recall() {
 
     owner.rule(text(&proposal), "rejected").await;
     assert_eq!(first.ok("feedback", wrong.clone()).await["proposal"], Value::Null);
+    assert_eq!(owner.get(&id).await["confidence"], 0.75);
+
+    first
+        .ok("feedback", json!({ "id": id, "vote": "wrong", "note": "See pull request 99." }))
+        .await;
+    assert_eq!(owner.ok("review_queue", json!({})).await["items"][0]["type"], "disputed");
+    owner.decide(&id, "confirmed").await;
+    assert_eq!(owner.listed("review_queue", json!({})).await.len(), 1);
     assert!(second.ok("feedback", wrong).await["proposal"].is_string());
     owner
         .change(

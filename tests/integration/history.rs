@@ -81,6 +81,8 @@ async fn sharing_makes_a_team_draft_and_keeps_the_private_past_private() {
             json!({ "content": "Page the on-call for a quick answer.", "reason": "zebra" }),
         )
         .await;
+    let known = owner.confirmed(PRICE_CACHE).await;
+    member.ok("link", json!({ "id": id, "kind": "related", "to": known, "note": "zebra" })).await;
     member.change("confirm_private", &id, json!({})).await;
     let shared = member.change("share", &id, json!({})).await.body;
     assert_eq!((text(&shared["visibility"]), text(&shared["status"])), ("team", "draft"));
@@ -89,6 +91,7 @@ async fn sharing_makes_a_team_draft_and_keeps_the_private_past_private() {
     for (operation, input) in [
         ("history", json!({ "id": id })),
         ("review_queue", json!({})),
+        ("list_links", json!({ "id": id })),
         ("get_memory", json!({ "id": id, "version": 1 })),
         ("recall", json!({ "query": "team never answers", "as_of": shared["created_at"] })),
         ("revert", json!({ "id": id, "version": shared["version"], "to_version": 1 })),
@@ -129,7 +132,11 @@ async fn a_purge_leaves_no_word_of_a_memory_in_any_table() {
         .await;
     member.ok("feedback", json!({ "id": id, "vote": "wrong", "note": "zebra" })).await;
     member.ok("link", json!({ "id": kept, "kind": "depends_on", "to": id, "note": "zebra" })).await;
-    member.ok("merge", json!({ "ids": [kept, id] })).await;
+    let loser = owner.confirmed("Replaced.").await;
+    owner
+        .approve(&member.propose("supersede", &loser, json!({ "by": id, "reason": "zebra" })).await)
+        .await;
+    member.ok("merge", json!({ "ids": [kept, id], "versions": [2, 4], "content": "zebra" })).await;
     member.recall("zebra").await;
     server.write_usage().await;
     member.recall("zebra timeout").await;
@@ -149,6 +156,10 @@ async fn a_purge_leaves_no_word_of_a_memory_in_any_table() {
         )));
         assert_eq!(rows.fetch_all(&mut *db).await.unwrap() as Vec<String>, [""; 0], "{table}");
     }
+    assert_eq!(
+        owner.ok("history", json!({ "id": loser })).await["items"][0]["approvals"][0]["verdict"],
+        "approved"
+    );
     owner.change("restore", &id, json!({})).await.is("invalid_state", "purged");
     assert_eq!(owner.recall("timeout").await, [kept]);
     let events = owner.ok("list_events", json!({ "subject": id, "newest_first": true })).await;

@@ -148,8 +148,8 @@ async fn check_history(caller: &Caller, id: &str, memory: &Value) {
                 || !["forgotten", "deprecated", "superseded", "restored"].contains(&change)
         );
         let was_knowledge = replayed["status"] == "confirmed" && replayed["visibility"] == "team";
-        let was_reviewed =
-            version["proposal"].is_string() || ["sent_back", "rejected"].contains(&change);
+        let was_reviewed = version["proposal"].is_string()
+            || ["sent_back", "rejected", "rechecked"].contains(&change);
         assert!(!was_knowledge || was_reviewed, "{id} changed without review: {version}");
         replayed = next;
     }

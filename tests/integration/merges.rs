@@ -29,7 +29,7 @@ async fn drafts_are_merged_added_to_and_taken_apart_again() {
         (live(&agent).await, agent.recall("announce").await),
         (vec![id.to_owned()], vec![id.to_owned()])
     );
-    let mut links = agent.ok("list_links", json!({ "id": id, "all": true })).await["items"].take();
+    let mut links = agent.ok("list_links", json!({ "id": id })).await["items"].take();
     links.as_array_mut().unwrap().retain(|link| link["kind"] == "derived_from");
     assert_eq!(column(&links, "to"), json!(parts));
 
@@ -65,8 +65,11 @@ async fn a_merge_with_a_confirmed_memory_and_its_undoing_are_proposals() {
 async fn undoing_a_merge_into_an_older_memory_gives_it_back_its_words() {
     let (_server, owner) = Server::start().await;
     let (keeper, extra) =
-        (owner.remember("Tag the commit.").await, owner.remember("Sign the tag.").await);
-    owner.ok("merge", json!({ "ids": [extra], "into": keeper })).await;
+        (owner.remember("Tag the commit.").await, owner.remember("Tag the").await);
+    assert_eq!(
+        owner.ok("merge", json!({ "ids": [extra], "into": keeper })).await["content"],
+        "Tag the commit.\n\nTag the"
+    );
     let undone = owner.change("unmerge", &keeper, json!({})).await.body;
     assert_eq!((text(&undone["content"]), &undone["retired"]), ("Tag the commit.", &Value::Null));
     assert_eq!(live(&owner).await.len(), 2);

@@ -204,6 +204,10 @@ async fn a_quorum_counts_people_once_and_an_edit_voids_their_votes() {
 
     owner.decide(&id, "rejected").await;
     assert_eq!(owner.get(&id).await["status"], "confirmed");
+    assert_eq!(
+        column(&second.ok("review_queue", json!({})).await["items"], "type"),
+        json!(["disputed"])
+    );
     let proposal = second.propose("revise", &id, json!({ "importance": 9, "confirm": true })).await;
     owner.ok("update_member", json!({ "id": second.member_id().await, "role": "member" })).await;
     assert_eq!(owner.rule(&proposal, "approved").await.body["waiting_for"], "1 more reviewer");
@@ -220,8 +224,12 @@ async fn an_org_can_require_someone_other_than_the_author() {
     assert_eq!(own["waiting_for"], "a reviewer other than the author");
     other.decide(&id, "confirmed").await;
 
+    let rewritten = owner.remember("Anything.").await;
+    let edit = json!({ "content": "My own words.", "confirm": true });
+    assert_eq!(other.change("revise", &rewritten, edit).await.body["status"], "draft");
+
     // Nor can a draft be confirmed by its author inside a merge that someone else proposed.
-    let draft = owner.remember(NEW).await;
+    let draft = owner.remember(PRICE_CACHE).await;
     let merge = other.ok("merge", json!({ "ids": [id, draft] })).await["proposal"]["id"].take();
     assert_eq!(owner.rule(text(&merge), "approved").await.body["status"], "open");
     other.approve(text(&merge)).await;
@@ -249,4 +257,26 @@ async fn an_org_can_keep_drafts_to_their_authors_and_reviewers() {
         .call("update_policy", json!({ "approvals_needed": 0 }))
         .await
         .is("limit_exceeded", "1 to 10");
+}
+
+#[tokio::test]
+async fn a_vote_counts_only_for_what_its_reviewer_could_see() {
+    let (_server, owner) = Server::start().await;
+    owner.ok("create_project", json!({ "slug": "secret", "restricted": true })).await;
+    let hidden = owner.confirmed(json!({ "content": OLD, "project": "secret" })).await;
+    let (open, outsider) = (owner.confirmed(PRICE_CACHE).await, owner.person("reviewer").await);
+    owner.ok("update_policy", json!({ "approvals_needed": 2 })).await;
+    let new = owner.remember(json!({ "content": NEW, "supersedes": [hidden, open] })).await;
+    outsider.decide(&new, "confirmed").await;
+    assert_eq!(
+        owner.change("review", &new, json!({ "status": "confirmed" })).await.body["superseded"],
+        json!([open])
+    );
+    assert_eq!(owner.get(&hidden).await["retired"], Value::Null);
+
+    let draft = owner.remember("Jobs are queued in NATS.").await;
+    let proposal = owner.propose("supersede", &new, json!({ "by": draft })).await;
+    outsider.rule(&proposal, "approved").await;
+    owner.change("revise", &draft, json!({ "content": "Something else." })).await;
+    owner.rule(&proposal, "approved").await.is("stale_version", "out of date");
 }

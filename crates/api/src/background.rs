@@ -14,7 +14,7 @@ use teamlore_store::{Job, Tx, Viewer};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{App, changes::take_turn, curator, dispatch::report, links};
+use crate::{App, curator, dispatch::report, links};
 
 const PAUSE: Duration = Duration::from_millis(500);
 const RETRY: TimeDelta = TimeDelta::seconds(10);
@@ -55,7 +55,7 @@ pub async fn write_usage(app: &App) {
 pub async fn run_next_job(app: &App) -> Result<bool> {
     let Some(lease) = app.store.lease_job(app.clock.now()).await? else { return Ok(false) };
     let outcome = match lease.job {
-        Job::Embed => embed(app, lease.org, None).await,
+        Job::Embed => index(app, lease.org, None).await,
         Job::Curate => curate(app, lease.org).await,
         Job::Tidy => tidy(app, lease.org).await,
     };
@@ -69,34 +69,41 @@ async fn begin(app: &App, org: OrgId) -> Result<Tx> {
     app.store.begin(Viewer::Server(org), app.clock.now()).await
 }
 
+async fn begin_turn(app: &App, org: OrgId) -> Result<Tx> {
+    app.store.begin_turn(Viewer::Server(org), || app.clock.now()).await
+}
+
 /// How soon a job wants to run again, if at all.
 type Again = Option<TimeDelta>;
 
-/// Embeds some waiting passages, of one memory or of any, and links the memories that they lead.
-pub(crate) async fn embed(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<Again> {
+/// Embeds some waiting passages, then links a waiting memory: of one memory, or of any.
+pub(crate) async fn index(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<Again> {
     let waiting = begin(app, org).await?.unembedded(memory, PASSAGES_A_TURN).await?;
-    if waiting.is_empty() && memory.is_none() {
-        return Ok(None);
+    if !waiting.is_empty() {
+        let (ids, texts): (Vec<i64>, Vec<String>) =
+            waiting.iter().map(|it| (it.id, embedding_input(&it.heading, &it.body))).unzip();
+        let Some(embeddings) = app.indexer().embed(texts, Priority::Bulk).await else {
+            return Ok(Some(RETRY));
+        };
+        let vectors: Vec<Vec<f32>> = embeddings.into_iter().map(|it| it.vector).collect();
+        let mut tx = begin(app, org).await?;
+        tx.set_embeddings(&app.embedder.model(), &ids, &vectors).await?;
+        tx.commit().await?;
     }
-    let (ids, texts): (Vec<i64>, Vec<String>) =
-        waiting.iter().map(|it| (it.id, embedding_input(&it.heading, &it.body))).unzip();
-    let Some(embeddings) = app.indexer().embed(texts, Priority::Bulk).await else {
-        return Ok(Some(RETRY));
-    };
-    let vectors: Vec<Vec<f32>> = embeddings.into_iter().map(|it| it.vector).collect();
-    let mut tx = begin(app, org).await?;
-    // Or an edit in between would get the links of the text it replaced.
-    take_turn(&mut tx).await?;
-    tx.set_embeddings(&app.embedder.model(), &ids, &vectors).await?;
-    let led = waiting.iter().filter(|it| it.leads && memory.is_none()).map(|it| &it.memory_id);
-    for id in Vec::from_iter(led.chain(memory)) {
-        let (memory, policy) = (tx.memory(id).await?, tx.policy().await?);
-        if let Some(embedding) = tx.embedding_of(id).await?.filter(|_| memory.state.is_live()) {
-            links::relate(&mut tx, &memory, &embedding, &policy).await?;
-        }
+    let linked_one = link_next(app, org, memory).await?;
+    Ok((linked_one || !waiting.is_empty()).then(TimeDelta::zero))
+}
+
+/// In the org's turn, or an edit in between would get the links of the text it replaced.
+async fn link_next(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<bool> {
+    let mut tx = begin_turn(app, org).await?;
+    let Some(id) = tx.next_to_link(memory).await? else { return Ok(false) };
+    let (memory, policy) = (tx.memory(&id).await?, tx.policy().await?);
+    if let Some(embedding) = tx.embedding_of(&id).await?.filter(|_| memory.state.is_live()) {
+        links::relate(&mut tx, &memory, &embedding, &policy).await?;
     }
     tx.commit().await?;
-    Ok(Some(TimeDelta::zero()))
+    Ok(true)
 }
 
 async fn tidy(app: &App, org: OrgId) -> Result<Again> {
@@ -107,7 +114,7 @@ async fn tidy(app: &App, org: OrgId) -> Result<Again> {
 }
 
 async fn curate(app: &App, org: OrgId) -> Result<Again> {
-    let mut tx = begin(app, org).await?;
+    let mut tx = begin_turn(app, org).await?;
     curator::run(&mut tx, &Place::Active, true).await?;
     tx.close_outdated_proposals().await?;
     tx.commit().await?;

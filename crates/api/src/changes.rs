@@ -2,7 +2,7 @@
 
 use teamlore_core::{
     Code, Error, Result,
-    access::Holder,
+    access::{Holder, Scope},
     id::MemoryId,
     links::{Link, LinkKind},
     memories::{Author, Memory, Status},
@@ -11,11 +11,6 @@ use teamlore_core::{
 use teamlore_store::{Case, Cause, Tx};
 
 use crate::{context::Context, projects};
-
-/// An org's changes take turns, so that what a plan has read stays true until it commits.
-pub(crate) async fn take_turn(tx: &mut Tx) -> Result<()> {
-    tx.lock(b"changes").await
-}
 
 /// Which rejections keep an equal proposal from being raised again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,24 +52,6 @@ pub(crate) async fn propose(
     tx.insert_proposal(plan, case).await
 }
 
-/// Refuses a successor that some of the old memory's readers could not see.
-pub(crate) async fn plan_supersession(
-    tx: &mut Tx,
-    old: Memory,
-    successor: &Memory,
-) -> Result<Plan> {
-    if let Some(id) = &successor.state.project_id
-        && old.state.project_id.as_ref() != Some(id)
-        && tx.project(id).await?.restricted
-    {
-        return Err(Error::invalid(format!(
-            "A memory in a restricted project cannot supersede {}, which is outside it.",
-            old.id
-        )));
-    }
-    Plan::supersede(old, successor)
-}
-
 pub(crate) struct Changes<'a> {
     pub cx: &'a Context,
     pub tx: Tx,
@@ -84,14 +61,16 @@ pub(crate) struct Changes<'a> {
 
 impl<'a> Changes<'a> {
     pub async fn begin(cx: &'a Context) -> Result<Self> {
-        let mut tx = cx.begin().await?;
-        take_turn(&mut tx).await?;
-        Ok(Self { cx, tx, reworded: Vec::new() })
+        Ok(Self { cx, tx: cx.begin_turn().await?, reworded: Vec::new() })
     }
 
     /// A memory that the caller may write to, at the `version` they read if they name one.
     pub async fn read(&mut self, id: &MemoryId, version: impl Into<Option<i32>>) -> Result<Memory> {
         let memory = self.tx.memory(id).await?;
+        if memory.author.credential.as_ref() != Some(&self.cx.actor.credential) {
+            // Replies and refusals show the memory.
+            self.cx.actor.require(Scope::Read)?;
+        }
         projects::require_writable(self.cx, &mut self.tx, memory.state.project_id.as_ref()).await?;
         memory.require_version(version.into().unwrap_or(memory.version))?;
         Ok(memory)
@@ -167,23 +146,32 @@ impl<'a> Changes<'a> {
             _ => Some(self.cx.indexer().split(after).await?),
         };
         let Some(Memory { state: before, .. }) = before else {
-            self.reworded.push(id.clone());
-            return self
+            let memory = self
                 .tx
                 .insert_memory(id, after, &passages.unwrap_or_default(), author, cause)
-                .await;
+                .await?;
+            self.relink(id).await?;
+            return Ok(memory);
         };
-        let says_otherwise = (&after.content, &after.title, after.kind, &after.project_id)
-            != (&before.content, &before.title, before.kind, &before.project_id);
+        let rewords = (&after.content, &after.title) != (&before.content, &before.title);
+        let says_otherwise =
+            rewords || (after.kind, &after.project_id) != (before.kind, &before.project_id);
+        let is_shared = after.visibility != before.visibility;
         if says_otherwise {
             self.tx.drop_inferred_links(id).await?;
         }
-        if after.is_live()
-            && (says_otherwise || !before.is_live() || after.visibility != before.visibility)
-        {
-            self.reworded.push(id.clone());
+        if is_shared {
+            self.tx.drop_link_notes(id).await?;
         }
-        self.tx.save_memory(id, after, passages.as_deref(), cause).await
+        if after.is_live() && (says_otherwise || is_shared || !before.is_live()) {
+            self.relink(id).await?;
+        }
+        self.tx.save_memory(id, after, passages.as_deref(), Cause { rewords, ..cause }).await
+    }
+
+    async fn relink(&mut self, id: &MemoryId) -> Result<()> {
+        self.reworded.push(id.clone());
+        self.tx.want_links(id).await
     }
 
     async fn link_to_successor(&mut self, action: Action, step: &Step) -> Result<()> {

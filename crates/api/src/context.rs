@@ -54,6 +54,12 @@ impl Context {
         self.app.store.begin(viewer, self.now()).await
     }
 
+    /// The same, once the org's other changes are done.
+    pub async fn begin_turn(&self) -> Result<Tx> {
+        let viewer = Viewer::Member { actor: &self.actor, client: self.client.as_deref() };
+        self.app.store.begin_turn(viewer, || self.now()).await
+    }
+
     pub fn now(&self) -> DateTime<Utc> {
         self.app.clock.now()
     }
@@ -64,7 +70,7 @@ impl Context {
 
     /// Does for one memory, now, what the background would do later. If it fails, that still happens.
     pub async fn embed_and_link(&self, id: &MemoryId) {
-        background::embed(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
+        background::index(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
     }
 
     pub fn log_recall(&self, asked: &Recall, place: &Place, reply: &Recalled) {

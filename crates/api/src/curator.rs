@@ -15,18 +15,14 @@ use teamlore_core::{
 };
 use teamlore_store::{Case, Tx};
 
-use crate::{
-    changes::{plan_supersession, take_turn},
-    context::Context,
-    projects,
-};
+use crate::{context::Context, projects};
 
 /// In one run, so that the queue stays one that people can work through.
 const MOST_PAIRS: usize = 50;
 
 pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
     cx.actor.require(Scope::Read)?;
-    let mut tx = cx.begin().await?;
+    let mut tx = if input.execute { cx.begin_turn().await? } else { cx.begin().await? };
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?.without_archived();
     if cx.actor.projects.is_some() && !matches!(place, Place::Project(_)) {
         cx.actor.require_whole_org()?;
@@ -36,10 +32,8 @@ pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
     Ok(Curated { results })
 }
 
+/// To `execute`, the transaction must have the org's turn.
 pub(crate) async fn run(tx: &mut Tx, place: &Place, execute: bool) -> Result<Vec<Suggestion>> {
-    if execute {
-        take_turn(tx).await?;
-    }
     let mut suggestions = Vec::new();
     for Finding { plan, reason, evidence } in findings(tx, place).await? {
         let case = Case {
@@ -99,7 +93,7 @@ async fn pairs(tx: &mut Tx, place: &Place, taken: &mut HashSet<MemoryId>) -> Res
         let finding = if link.kind == LinkKind::Contradicts {
             pair.sort_by_key(|memory| memory.created_at);
             let [older, newer] = pair;
-            let plan = plan_supersession(tx, older, &newer).await;
+            let plan = Plan::supersede(older, &newer);
             plan.ok().map(|plan| Finding::conflict(plan, &newer, link.note.clone()))
         } else if are_duplicates(&a.state.content, &b.state.content) {
             Finding::duplicates(pair, link.similarity.unwrap_or_default()).ok()

@@ -9,7 +9,7 @@ use teamlore_core::{
 };
 
 use crate::{
-    changes::{Changes, case, take_turn},
+    changes::{Changes, case},
     context::Context,
 };
 
@@ -38,8 +38,7 @@ pub(crate) async fn revert(cx: Context, input: Revert) -> Result<Changed> {
 
 /// Works in an archived project too: a leak there is still a leak.
 pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
-    let mut tx = cx.begin().await?;
-    take_turn(&mut tx).await?;
+    let mut tx = cx.begin_turn().await?;
     let memory = tx.memory(&input.id).await?;
     memory.require_version(input.version)?;
     if memory.state.retired == Some(Retired::Purged) {

@@ -22,7 +22,7 @@ const MOST_SIMILAR: usize = 5;
 const SIMILAR: f32 = 0.6;
 
 /// Up to `most` memories with a cosine of at least `floor`, the closest first.
-async fn closest(
+pub(crate) async fn closest(
     tx: &mut Tx,
     filter: &Filter,
     embedding: &Embedding,
@@ -85,9 +85,7 @@ pub(crate) async fn relate(
             tx.insert_link(&link).await?;
             linked += 1;
         }
-        let note = (cosine >= CLOSE_ENOUGH)
-            .then(|| conflicts::between(&memory.state, &other.state, cosine))
-            .flatten();
+        let note = conflicts::between(&memory.state, &other.state, cosine);
         if note.is_some() {
             tx.insert_link(&Link { kind: LinkKind::Contradicts, note: note.clone(), ..link })
                 .await?;
@@ -141,7 +139,7 @@ pub(crate) async fn list(cx: Context, input: ListLinks) -> Result<Page<Link>> {
     tx.memory(&input.id).await?;
     let other_end =
         Filter { life: if input.all { Life::Any } else { Life::Live }, ..Filter::default() };
-    tx.links(&[&input.id], &other_end, window).await
+    tx.links(&[&input.id], &other_end, true, window).await
 }
 
 pub(crate) async fn create(cx: Context, input: CreateLink) -> Result<Link> {

@@ -60,11 +60,16 @@ pub(crate) async fn consolidate(cx: Context, input: Consolidate) -> Result<Chang
 
 pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
-    let merged = changes.read_live(&input.id, input.version).await?;
+    let merged = changes.read(&input.id, input.version).await?;
     let mut steps = Vec::new();
     for id in changes.tx.derivations(&merged.id, false).await? {
         let source = changes.tx.memory(&id).await?;
         if source.state.superseded_by.as_ref() == Some(&merged.id) {
+            if source.state.visibility != merged.state.visibility {
+                return Err(Error::invalid_state(
+                    "It was shared after the merge. Restore its private sources one by one.",
+                ));
+            }
             steps.push(Step::restore(source));
         }
     }
@@ -72,6 +77,7 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
     else {
         return Err(Error::invalid_state(format!("No memory is merged into {}.", merged.id)));
     };
+    merged.require_live()?;
     let undo = if first_merge == 1 {
         Step::retire(merged, Retired::Forgotten)
     } else {

@@ -2,23 +2,20 @@
 
 use teamlore_core::{
     Error, Result,
-    id::{MemoryId, ProposalId},
+    access::Scope,
+    id::{MemberId, MemoryId, ProposalId},
     links::LinkKind,
     memories::{Memory, Status},
     page::{Page, Window},
     proposals::{
-        GetProposal, ListProposals, Plan, Proposal, ProposalStatus, ReviewProposal, Ruling,
+        Action, GetProposal, ListProposals, Plan, Proposal, ProposalStatus, ReviewProposal, Ruling,
         WithdrawProposal,
     },
     review::Verdict,
 };
 use teamlore_store::{Cause, Subject};
 
-use crate::{
-    changes::{Changes, plan_supersession},
-    context::Context,
-    projects,
-};
+use crate::{changes::Changes, context::Context, projects};
 
 pub(crate) async fn get(cx: Context, input: GetProposal) -> Result<Proposal> {
     cx.begin().await?.proposal(&input.id).await
@@ -45,6 +42,7 @@ pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposa
 }
 
 pub(crate) async fn withdraw(cx: Context, input: WithdrawProposal) -> Result<Proposal> {
+    cx.actor.require(Scope::Read)?;
     let mut changes = Changes::begin(&cx).await?;
     let (proposal, plan) = open(&mut changes, &input.id).await?;
     if !plan.is_private() && proposal.author.is_none_or(|author| author.member != cx.actor.member) {
@@ -90,6 +88,9 @@ pub(crate) async fn rule(
             {
                 changes.tx.settle_link(&conflict, note).await?;
             }
+            if plan.action == Action::Deprecate {
+                changes.tx.answer_objections(&plan.steps[0].id).await?;
+            }
         }
         Ruling::Approved => {
             let voters = changes.tx.vote(Subject::Proposal(id), Verdict::Approved, note).await?;
@@ -118,7 +119,7 @@ async fn require_fit_successor(changes: &mut Changes<'_>, plan: &Plan) -> Result
             successor.id, old.id
         )));
     }
-    plan_supersession(&mut changes.tx, old.clone(), &successor).await.map(drop)
+    Plan::supersede(old.clone(), &successor).map(drop)
 }
 
 async fn carry_out(
@@ -137,19 +138,34 @@ async fn carry_out(
     changes.tx.close_proposal(&proposal.id, ProposalStatus::Approved, created).await
 }
 
-/// Retires what a newly confirmed memory said it supersedes. What this reviewer cannot change
-/// stays behind as an ordinary proposal.
+/// A vote to confirm a draft is also one for what it supersedes, as far as this reviewer can see
+/// and change that. `confirmers` are those whose votes have just confirmed it, if they have.
+/// A rider that lacks votes of its own stays behind as an ordinary proposal.
 pub(crate) async fn approve_riders(
     changes: &mut Changes<'_>,
-    successor: &Memory,
+    draft: &Memory,
+    confirmers: Option<&[MemberId]>,
 ) -> Result<Vec<MemoryId>> {
     let mut superseded = Vec::new();
-    for proposal in changes.tx.riding_on(&successor.id).await? {
+    for proposal in changes.tx.riding_on(&draft.id).await? {
         let plan = changes.tx.plan_of(&proposal.id).await?;
-        if changes.require_writable(&plan).await.is_ok()
+        if changes.require_writable(&plan).await.is_err() {
+            continue;
+        }
+        let mut voters =
+            changes.tx.vote(Subject::Proposal(&proposal.id), Verdict::Approved, None).await?;
+        let Some(confirmers) = confirmers else { continue };
+        voters.retain(|voter| confirmers.contains(voter));
+        let lacks_votes = changes
+            .cx
+            .actor
+            .policy
+            .waiting_for(&voters, &Vec::from_iter(draft.writers()))
+            .is_some();
+        if (plan.is_private() || !lacks_votes)
             && require_fit_successor(changes, &plan).await.is_ok()
         {
-            carry_out(changes, &proposal, &plan, successor.approvals as usize).await?;
+            carry_out(changes, &proposal, &plan, voters.len()).await?;
             superseded.extend(proposal.existing().cloned());
         }
     }

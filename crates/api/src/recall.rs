@@ -101,7 +101,8 @@ async fn hits(
 /// Up to `most` memories that pass the filter and are linked to a hit, the best hit's first.
 async fn one_hop(tx: &mut Tx, hits: &[Hit], filter: &Filter, most: usize) -> Result<Vec<Hit>> {
     let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
-    let links = tx.links(&found, filter, Window::new(None, Some(limits::PAGE_ITEMS))?).await?.items;
+    let links =
+        tx.links(&found, filter, false, Window::new(None, Some(limits::PAGE_ITEMS))?).await?.items;
     let mut reached: Vec<(&MemoryId, Via)> = Vec::new();
     for &id in &found {
         for link in links.iter().filter(|link| link.from == *id || link.to == *id) {

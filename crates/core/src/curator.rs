@@ -12,6 +12,7 @@ use crate::{
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
     proposals::{Action, Plan, Step, Target},
+    text::shorten,
 };
 
 /// Linked memories this close are compared word by word.
@@ -42,7 +43,10 @@ impl Finding {
         let [spare, keeper] = pair;
         let content = keeper.state.content.clone();
         Ok(Self {
-            reason: format!("{} says nearly the same as {}.", spare.id, keeper.id),
+            reason: format!(
+                "{} says nearly the same as {}, which would stay.",
+                spare.id, keeper.id
+            ),
             evidence: format!(
                 "Their similarity is {similarity:.2}, and no number or name differs."
             ),
@@ -55,7 +59,11 @@ impl Finding {
         Self {
             plan,
             reason: format!("It conflicts with the newer {}. Reject this to keep both.", newer.id),
-            evidence: difference.unwrap_or_else(|| "A member reported the conflict.".into()),
+            evidence: format!(
+                "{}. The newer says: {}",
+                difference.unwrap_or_default(),
+                shorten(&newer.state.content, 300)
+            ),
         }
     }
 

@@ -25,6 +25,11 @@ pub struct Version {
     #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
     pub actor: Option<Author>,
     pub proposal: Option<ProposalId>,
+    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
+    pub proposed_by: Option<Author>,
+    /// The votes on that proposal.
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub approvals: Vec<Vote>,
     #[cfg_attr(feature = "sqlx", sqlx(rename = "updated_at"))]
     pub changed_at: DateTime<Utc>,
     /// Reviewers' votes on this version.

@@ -116,7 +116,7 @@ impl Operation for RemoveLink {
     };
 }
 
-/// List the links between a memory and live ones.
+/// List the links between a memory and live ones, and to the memories it was derived from.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ListLinks {
     pub id: MemoryId,

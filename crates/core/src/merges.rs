@@ -27,10 +27,18 @@ pub fn plan(
     };
     for memory in &all {
         memory.require_live()?;
+        if let Some(other) =
+            all.iter().find(|it| content.is_none() && memory.conflicts_with.contains(&it.id))
+        {
+            return Err(Error::invalid(format!(
+                "{} and {} conflict. Give the merged `content`, or settle that first.",
+                memory.id, other.id
+            )));
+        }
         let home = |state: &State| (state.project_id.clone(), state.visibility);
         if home(&memory.state) != home(&first.state) {
             return Err(Error::invalid(format!(
-                "{} and {} differ in project or visibility. Move or share one first.",
+                "{} and {} differ in project or visibility. Move or share one first, or name one project.",
                 first.id, memory.id
             )));
         }
@@ -48,17 +56,21 @@ pub fn plan(
 /// The first memory's fields, widened by the others'.
 fn combined(memories: &[&Memory]) -> State {
     let mut merged = memories[0].state.clone();
-    for Memory { state, .. } in &memories[1..] {
+    for (index, Memory { state, .. }) in memories.iter().enumerate().skip(1) {
         let text = match state.title.as_ref().filter(|_| state.title != merged.title) {
             Some(title) => format!("## {title}\n\n{}", state.content.trim()),
             None => state.content.trim().to_owned(),
         };
-        if !merged.content.contains(&text) {
+        if memories[..index].iter().all(|earlier| earlier.state.content.trim() != text) {
             merged.content = format!("{}\n\n{text}", merged.content.trim_end());
         }
         add_new(&mut merged.tags, &state.tags);
         add_new(&mut merged.anchors, &state.anchors);
         merged.source_ref = merged.source_ref.or(state.source_ref.clone());
+        merged.context = merged.context.or(state.context.clone());
+        for (name, value) in &state.attributes {
+            merged.attributes.entry(name).or_insert_with(|| value.clone());
+        }
         merged.importance = merged.importance.max(state.importance);
         merged.pinned |= state.pinned;
         merged.expires_at = merged.expires_at.zip(state.expires_at).map(|(a, b)| a.max(b));

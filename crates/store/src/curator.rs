@@ -4,7 +4,7 @@ use teamlore_core::{
     Result,
     curator::{MUCH_USED, NEAR_DUPLICATE},
     limits,
-    links::Link,
+    links::{Link, LinkKind},
     memories::{Filter, Memory, Place},
 };
 
@@ -37,7 +37,7 @@ fn unused_for(setting: &str) -> String {
 }
 
 impl Tx {
-    /// Links between team memories: conflicts among confirmed ones, then the closest pairs.
+    /// Links between team memories: conflicts found among confirmed ones, then the closest pairs.
     pub async fn doubtful_links(&mut self, place: &Place) -> Result<Vec<Link>> {
         let mut sql = Sql::new(format!(
             "{SELECT_LINK}
@@ -46,16 +46,27 @@ impl Tx {
         ));
         sql.in_org("l", self.org).in_place("a", place).push(format_args!(
             " AND (
-                l.kind = 'contradicts' AND NOT l.settled AND a.status = 'confirmed' AND b.status = 'confirmed'
+                l.kind = 'contradicts' AND NOT l.settled AND l.author_id IS NULL
+                    AND a.status = 'confirmed' AND b.status = 'confirmed'
                 OR l.kind = 'related' AND l.similarity >= {NEAR_DUPLICATE}
                     AND a.project_id IS NOT DISTINCT FROM b.project_id
                     AND NOT EXISTS (SELECT FROM links c WHERE c.org_id = l.org_id AND c.kind = 'contradicts'
                         AND c.from_id IN (a.id, b.id) AND c.to_id IN (a.id, b.id))
             )
-            AND NOT ARRAY[a.id, b.id] && ARRAY(SELECT unnest(memory_ids) FROM open_proposals)
-            ORDER BY l.kind, l.similarity DESC, l.position LIMIT 1000"
+            AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+            AND b.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+            ORDER BY random() LIMIT 1000"
         ));
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        // A sample, so that pairs which come to nothing cannot crowd the others out for good.
+        let mut links: Vec<Link> = sql.build_query_as().fetch_all(self.db()).await?;
+        links.sort_by_key(|it| {
+            (
+                it.kind == LinkKind::Related,
+                (it.similarity.unwrap_or(0.0) * -1e3) as i64,
+                it.created_at,
+            )
+        });
+        Ok(links)
     }
 
     pub async fn long_unused(&mut self, place: &Place) -> Result<Vec<Memory>> {

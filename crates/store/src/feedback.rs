@@ -3,6 +3,7 @@
 use teamlore_core::{
     Result,
     feedback::{Opinion, Remark},
+    id::MemoryId,
     memories::Memory,
 };
 
@@ -15,6 +16,22 @@ impl Tx {
         vote: Opinion,
         note: Option<&str>,
     ) -> Result<()> {
+        // Saying the same again does not reopen what a reviewer has answered.
+        let is_repeat = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM feedback f JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id
+                WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer() AND f.version >= m.worded_version
+                    AND vote = $3 AND ($4::text IS NULL OR note = $4))",
+        );
+        if is_repeat
+            .bind(self.org)
+            .bind(&memory.id)
+            .bind(vote)
+            .bind(note)
+            .fetch_one(self.db())
+            .await?
+        {
+            return Ok(());
+        }
         // The earlier vote may be on a version that its member can no longer see.
         let member = self.member.as_ref().map(ToString::to_string).unwrap_or_default();
         let earlier =
@@ -31,16 +48,23 @@ impl Tx {
         Ok(())
     }
 
+    /// Records that reviewers have heard the objections to a memory, and hold that it is true.
+    pub async fn answer_objections(&mut self, id: &MemoryId) -> Result<()> {
+        let answer = sqlx::query(
+            "UPDATE feedback SET answered = true WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong'",
+        );
+        answer.bind(self.org).bind(id).execute(self.db()).await?;
+        Ok(())
+    }
+
     /// The votes that call a memory's present text wrong.
     pub async fn objections(&mut self, memory: &Memory) -> Result<Vec<Remark>> {
         if memory.feedback.wrong == 0 {
             return Ok(Vec::new());
         }
         let remarks = sqlx::query_as(
-            "SELECT member_id AS member, (SELECT name FROM members WHERE id = member_id), vote, note, f.created_at
-            FROM feedback f JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id
-            WHERE f.org_id = $1 AND memory_id = $2 AND vote = 'wrong' AND f.version >= m.indexed_version
-            ORDER BY f.created_at",
+            "SELECT member_id AS member, (SELECT name FROM members WHERE id = member_id), vote, note, created_at
+            FROM standing_feedback WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong' ORDER BY created_at",
         );
         Ok(remarks.bind(self.org).bind(&memory.id).fetch_all(self.db()).await?)
     }

@@ -19,10 +19,15 @@ use crate::{
 impl Tx {
     pub async fn history(&mut self, id: &MemoryId, window: Window) -> Result<Page<Version>> {
         let mut sql = Sql::new(format!(
-            "{}, m.change, m.reason, m.proposal_id AS proposal, {} AS actor, {} AS votes FROM memory_versions m",
+            "{}, m.change, m.reason, m.proposal_id AS proposal, {} AS actor, {} AS votes,
+                (SELECT {} FROM proposals p WHERE p.org_id = m.org_id AND p.id = m.proposal_id) AS proposed_by,
+                {} AS approvals
+            FROM memory_versions m",
             select_state(limits::CONTENT_CHARS, "m.updated_at"),
             author(["m.actor_id", "m.actor_credential", "m.actor_client"]),
             votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version"),
+            author(["p.author_id", "p.author_credential", "p.author_client"]),
+            votes_where("v.org_id = m.org_id AND v.proposal_id = m.proposal_id"),
         ));
         sql.in_org("m", self.org).and("m.id = ", Some(id)).paged("m.version", true, window);
         let versions = sql.build_query_as().fetch_all(self.db()).await?;
@@ -65,10 +70,16 @@ impl Tx {
             "DELETE FROM postings WHERE org_id = $1
                 AND passage_id IN (SELECT id FROM passages WHERE org_id = $1 AND memory_id = $2)",
             "DELETE FROM passages WHERE org_id = $1 AND memory_id = $2",
-            // Other memories' history repeats the reasons of the proposals that it shared with them.
+            // What was decided about other memories stays on record, without its words.
             "UPDATE memory_versions SET reason = NULL WHERE org_id = $1
                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
-            "DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)",
+            "DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)
+                AND (status <> 'approved' OR cardinality(memory_ids) = 1)",
+            "UPDATE votes SET note = NULL WHERE org_id = $1
+                AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
+            r#"UPDATE proposals SET reason = NULL, evidence = NULL, targets = (
+                SELECT json_agg(target || '{"content": "", "diff": ""}') FROM jsonb_array_elements(targets::jsonb) target
+            ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
             "DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id)",
             "DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)",
             // Votes and feedback go with their versions.

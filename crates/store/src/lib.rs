@@ -73,6 +73,8 @@ struct Shared {
     tenant_role: String,
     exact_scan_limit: i64,
     statistics: search::Statistics,
+    /// Only keeps waiters off the pool; an advisory lock keeps replicas apart.
+    turns: moka::sync::Cache<teamlore_core::id::OrgId, Arc<tokio::sync::Mutex<()>>>,
 }
 
 impl Store {
@@ -103,6 +105,7 @@ impl Store {
             tenant_role: setup::prepare(first).await?,
             exact_scan_limit: options.exact_scan_limit,
             statistics: search::Statistics::default(),
+            turns: moka::sync::Cache::new(10_000),
         };
         let pool = PgPoolOptions::new()
             .max_connections(options.max_connections)

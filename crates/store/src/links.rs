@@ -8,7 +8,7 @@ use teamlore_core::{
     page::{Page, Window},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{Job, Tx, events::NewEvent, filter::Sql, page_of};
 
 pub(crate) const SELECT_LINK: &str = r#"
     SELECT l.from_id AS "from", l.kind, l.to_id AS "to", l.position, l.similarity, l.note,
@@ -86,22 +86,55 @@ impl Tx {
         });
     }
 
-    /// Drops the links that the server drew from a memory's earlier text.
+    /// Drops what was inferred or settled about a memory's earlier text.
     pub async fn drop_inferred_links(&mut self, id: &MemoryId) -> Result<()> {
         let statement = "DELETE FROM links WHERE org_id = $1 AND (from_id = $2 OR to_id = $2)
-            AND author_id IS NULL AND kind IN ('related', 'contradicts')";
+            AND (author_id IS NULL OR settled) AND kind IN ('related', 'contradicts')";
         self.upkeep(&[statement], &[id.as_str()]).await
     }
 
-    /// The links between any of `ids` and memories that pass `other_end`.
+    /// Erases the notes written on a memory's links while it was private.
+    pub async fn drop_link_notes(&mut self, id: &MemoryId) -> Result<()> {
+        let statement = "UPDATE links SET note = NULL
+            WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NOT NULL OR settled)";
+        self.upkeep(&[statement], &[id.as_str()]).await
+    }
+
+    /// Has the background work out a memory's links, once it is embedded.
+    pub async fn want_links(&mut self, id: &MemoryId) -> Result<()> {
+        let want = sqlx::query(
+            "INSERT INTO memories_to_link (memory_id) VALUES ($1) ON CONFLICT DO NOTHING",
+        );
+        want.bind(id).execute(self.db()).await?;
+        self.request(Job::Embed, self.now()).await
+    }
+
+    /// Takes `memory`, or any, off that list, unless it still waits for its first embedding.
+    pub async fn next_to_link(&mut self, memory: Option<&MemoryId>) -> Result<Option<MemoryId>> {
+        let next = sqlx::query_scalar(
+            "DELETE FROM memories_to_link WHERE org_id = $1 AND memory_id = (
+                SELECT memory_id FROM memories_to_link w
+                WHERE org_id = $1 AND ($2::text IS NULL OR memory_id = $2) AND (
+                    SELECT model IS NULL FROM passages p
+                    WHERE p.org_id = $1 AND p.memory_id = w.memory_id AND current ORDER BY id LIMIT 1
+                ) IS NOT TRUE
+                LIMIT 1
+            ) RETURNING memory_id",
+        );
+        Ok(next.bind(self.org).bind(memory).fetch_optional(self.db()).await?)
+    }
+
+    /// The links between any of `ids` and memories that pass `other_end`, or that they came from.
     pub async fn links(
         &mut self,
         ids: &[&MemoryId],
         other_end: &Filter,
+        with_sources: bool,
         window: Window,
     ) -> Result<Page<Link>> {
         let mut sql = Sql::new(SELECT_LINK);
-        sql.in_org("l", self.org).push(" AND (false");
+        sql.in_org("l", self.org).push(" AND (l.kind = 'derived_from' AND l.from_id = ANY (");
+        sql.push_bind(if with_sources { ids } else { &[] }).push(")");
         for (near, far) in [("from_id", "to_id"), ("to_id", "from_id")] {
             sql.push(format_args!(" OR l.{near} = ANY ("))
                 .push_bind(ids)

@@ -29,11 +29,13 @@ pub struct Cause<'a> {
     pub proposal: Option<&'a ProposalId>,
     /// How many reviewers approved it; `None` leaves the count as it was.
     pub approvals: Option<usize>,
+    /// The title or content changes.
+    pub rewords: bool,
 }
 
 impl<'a> Cause<'a> {
     pub fn new(change: Change, reason: Option<&'a str>) -> Self {
-        Self { change, reason, proposal: None, approvals: None }
+        Self { change, reason, proposal: None, approvals: None, rewords: false }
     }
 }
 
@@ -58,6 +60,7 @@ pub(crate) fn select_memories(table: &str, most_chars: usize) -> Sql {
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
     Sql::new(format!(
         "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
+            nullif(m.worded_by, m.author_id) AS editor,
             {tier} AS tier, u.last_seen_at, coalesce(u.recall_count, 0) AS recall_count,
             (
                 SELECT jsonb_build_object(
@@ -66,7 +69,8 @@ pub(crate) fn select_memories(table: &str, most_chars: usize) -> Sql {
                     'wrong', count(*) FILTER (WHERE vote = 'wrong')
                 )
                 FROM feedback f
-                WHERE f.org_id = m.org_id AND f.memory_id = m.id AND f.version BETWEEN m.indexed_version AND m.version
+                WHERE f.org_id = m.org_id AND f.memory_id = m.id AND NOT f.answered
+                    AND f.version BETWEEN m.worded_version AND m.version
             ) AS feedback,
             ARRAY(
                 SELECT other_id FROM open_conflicts c WHERE c.org_id = m.org_id AND c.memory_id = m.id ORDER BY 1
@@ -126,10 +130,18 @@ impl Tx {
         Ok(self.fetch_memories(sql).await?.into_iter().map(|row| row.item).collect())
     }
 
+    /// For a lookup by key, which takes far longer to plan than to run and has one good plan.
+    async fn look_up_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
+        self.set("plan_cache_mode", "force_generic_plan").await?;
+        let memories = self.fetch_all_memories(sql).await?;
+        self.set("plan_cache_mode", "force_custom_plan").await?;
+        Ok(memories)
+    }
+
     pub async fn memory(&mut self, id: &MemoryId) -> Result<Memory> {
         let mut sql = select_memories(self.frame().memories, limits::DOCUMENT_CHARS);
         sql.in_org("m", self.org).and("m.id = ", Some(id));
-        self.fetch_all_memories(sql).await?.pop().ok_or_else(|| id.not_found())
+        self.look_up_memories(sql).await?.pop().ok_or_else(|| id.not_found())
     }
 
     /// Those of `ids` that the viewer can see, each cut to `most_chars`.
@@ -143,7 +155,7 @@ impl Tx {
         }
         let mut sql = select_memories(self.frame().memories, most_chars);
         sql.in_org("m", self.org).and("m.id = ANY ", Some(ids));
-        let memories = self.fetch_all_memories(sql).await?;
+        let memories = self.look_up_memories(sql).await?;
         Ok(memories.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 
@@ -172,13 +184,12 @@ impl Tx {
         self.fetch_all_memories(sql).await
     }
 
-    /// Memories with the text, project and visibility of `state`, and its title if it has one.
+    /// Memories with the text, project and visibility of `state`.
     pub async fn twins(&mut self, state: &State) -> Result<Vec<Memory>> {
         let mut sql = select_memories("memories", limits::CONTENT_CHARS);
         sql.in_org("m", self.org)
             .and("m.content_hash = ", Some(content_hash(&state.content)))
             .and("m.visibility = ", Some(state.visibility))
-            .and("m.title = ", state.title.as_ref())
             .and("m.project_id IS NOT DISTINCT FROM ", Some(&state.project_id))
             .push(" ORDER BY m.status = 'confirmed' DESC, m.position");
         self.fetch_all_memories(sql).await
@@ -206,9 +217,9 @@ impl Tx {
         cause: Cause<'_>,
     ) -> Result<Memory> {
         let mut sql = Sql::new(format!(
-            "INSERT INTO memories (version, indexed_version, id, author_id, author_credential, author_client,
+            "INSERT INTO memories (version, indexed_version, worded_version, id, author_id, author_credential, author_client,
                 approvals, {STATE_COLUMNS})
-            VALUES (1, 1, "
+            VALUES (1, 1, 1, "
         ));
         let (member, credential, client) = match author {
             Some(author) => (Some(&author.member), &author.credential, &author.client),
@@ -242,6 +253,9 @@ impl Tx {
         );
         if passages.is_some() {
             sql.push("indexed_version = version + 1, ");
+        }
+        if cause.rewords {
+            sql.push("worded_version = version + 1, worded_by = viewer(), ");
         }
         let approvals = if state.status == Status::Confirmed { cause.approvals } else { Some(0) };
         sql.push("approvals = coalesce(").push_bind(approvals.map(|count| count as i16));

@@ -14,9 +14,6 @@ use crate::{Job, Tx, filter::Sql};
 #[derive(Debug, sqlx::FromRow)]
 pub struct Unembedded {
     pub id: i64,
-    pub memory_id: MemoryId,
-    /// It is the first passage of its memory's present text.
-    pub leads: bool,
     pub heading: String,
     pub body: String,
 }
@@ -121,10 +118,7 @@ impl Tx {
         memory: Option<&MemoryId>,
         most: i64,
     ) -> Result<Vec<Unembedded>> {
-        let mut sql = Sql::new("SELECT id, memory_id, heading, body, current AND NOT EXISTS (
-                SELECT FROM passages WHERE org_id = p.org_id AND memory_id = p.memory_id AND current AND id < p.id
-            ) AS leads
-            FROM passages p");
+        let mut sql = Sql::new("SELECT id, heading, body FROM passages p");
         sql.in_org("p", self.org).and("current AND memory_id = ", memory);
         sql.push(" AND model IS NULL ORDER BY id LIMIT ").push_bind(most);
         Ok(sql.build_query_as().fetch_all(self.db()).await?)

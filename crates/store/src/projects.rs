@@ -7,7 +7,7 @@ use teamlore_core::{
     projects::{Project, Remote, Slug},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, on_conflict, page_of};
+use crate::{Job, Tx, events::NewEvent, filter::Sql, on_conflict, page_of};
 
 const SELECT_PROJECT: &str = "
     SELECT p.*, ARRAY(SELECT remote FROM project_remotes WHERE project_id = p.id ORDER BY remote) AS remotes
@@ -60,6 +60,8 @@ impl Tx {
     pub async fn merge_project(&mut self, from: &Project, into: &Project) -> Result<Project> {
         const STATEMENTS: &[&str] = &[
             "SELECT FROM projects WHERE org_id = $1 AND id IN ($2, $3) FOR UPDATE",
+            "INSERT INTO memories_to_link SELECT org_id, id FROM live_memories
+            WHERE org_id = $1 AND project_id = $2 ON CONFLICT DO NOTHING",
             "UPDATE memories SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE memory_versions SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE passages SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
@@ -74,6 +76,7 @@ impl Tx {
             "DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3",
         ];
         self.upkeep(STATEMENTS, &[from.id.as_str(), into.id.as_str()]).await?;
+        self.request(Job::Embed, self.now()).await?;
         let project_id = Some(into.id.clone());
         self.events.push(NewEvent { project_id, ..NewEvent::new("project.merged", &from.id) });
         self.project(&into.id).await

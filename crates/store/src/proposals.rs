@@ -70,8 +70,9 @@ impl Tx {
         sqlx::query(
             "INSERT INTO proposals (id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
                 successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential, author_client,
-                only_for)
-            VALUES ($1, $2, $3, $4, $5, $6, $7::json, $8::json, $9, $10, $11, $12, $13, $14, $15, $16, $17)",
+                only_for, successor_wording)
+            VALUES ($1, $2, $3, $4, $5, $6, $7::json, $8::json, $9, $10, $11, $12, $13, $14, $15, $16, $17,
+                (SELECT worded_version FROM memories WHERE id = $9 AND NOT $10))",
         )
         .bind(&id)
         .bind(plan.action)

@@ -30,37 +30,48 @@ impl Sql {
     fn waiting(&mut self, org: OrgId, queue: &ReviewQueue, place: Place) -> &mut Self {
         let filter = Filter { visibility: Some(Visibility::Team), ..queue.filter(place) };
         self.push(
-            " FROM (
-            SELECT m.id, CASE m.status WHEN 'draft' THEN 'draft' ELSE 'conflict' END AS item_type,
-                ARRAY[m.id] AS memory_ids, m.position, m.author_id, m.created_at
-            FROM memories m",
+            " FROM (WITH
+            conflicts AS MATERIALIZED (SELECT memory_id, other_id, forward FROM open_conflicts),
+            proposals AS MATERIALIZED (
+                SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at FROM open_proposals
+            ),
+            disputed AS MATERIALIZED (
+                SELECT memory_id FROM standing_feedback WHERE vote = 'wrong'
+                UNION SELECT memory_id FROM votes v
+                JOIN memories m ON (m.org_id, m.id, m.version) = (v.org_id, memory_id, v.version)
+                WHERE verdict IN ('draft', 'rejected')
+            ),
+            unsettled AS MATERIALIZED (
+                SELECT memory_id FROM (
+                    SELECT memory_id, other_id FROM conflicts WHERE forward
+                    EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposals, generate_series(1, 2) side
+                ) pairs JOIN memories o ON o.id = other_id WHERE o.status = 'confirmed' AND o.visibility = 'team'
+            ),
+            items AS (
+                SELECT m.id, m.id AS memory_id, 1 AS place, m.position, m.author_id, m.created_at, CASE
+                    WHEN m.status = 'draft' THEN 'draft'
+                    WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict' ELSE 'disputed'
+                END AS item_type
+                FROM memories m",
         );
+        // A proposal that rides on a draft is shown with that draft.
         self.where_memories(org, &filter).push(
-            " AND (m.status = 'draft' OR m.id IN (
-                SELECT memory_id FROM open_conflicts c JOIN memories o ON o.org_id = c.org_id AND o.id = other_id
-                WHERE forward AND o.status = 'confirmed' AND o.visibility = 'team' AND NOT EXISTS (
-                    SELECT FROM open_proposals p WHERE p.memory_ids @> ARRAY[memory_id, other_id]
-                )
-            ))
-            UNION ALL
-            SELECT p.id, 'proposal', p.memory_ids, p.position, p.author_id, p.created_at FROM open_proposals p",
-        );
-        // One that rides on a draft is shown with that draft.
-        self.in_org("p", org).push(
-            " AND NOT (p.on_confirmation AND EXISTS (
-                SELECT FROM memories s WHERE s.org_id = p.org_id AND s.id = p.successor_id AND s.status = 'draft'
-            )) AND EXISTS (SELECT FROM memories m",
+            " AND (m.status = 'draft' OR m.id IN (SELECT * FROM unsettled)
+                    OR m.id IN (SELECT * FROM disputed EXCEPT SELECT unnest(memory_ids) FROM proposals))
+                UNION ALL
+                SELECT p.id, named.id, named.place, p.position, p.author_id, p.created_at, 'proposal'
+                FROM proposals p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
+                WHERE NOT (p.on_confirmation AND (SELECT status FROM memories WHERE id = p.successor_id) = 'draft')
+                    AND EXISTS (SELECT FROM memories m",
         );
         self.where_memories(org, &Filter { life: Life::Any, visibility: None, ..filter }).push(
-            " AND m.id = ANY (p.memory_ids))
-            ) item, LATERAL (SELECT
-                memory_ids && ARRAY(SELECT memory_id FROM open_conflicts) AS in_conflict,
-                memory_ids && ARRAY(
-                    SELECT memory_id FROM feedback f JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id
-                    WHERE vote = 'wrong' AND f.version >= m.indexed_version
-                ) AS disputed,
-                (SELECT coalesce(max(recall_count), 0) FROM memory_usage WHERE memory_id = ANY (memory_ids)) AS recalls
-            ) signals WHERE true",
+            " AND m.id = named.id OFFSET 0)
+            )
+            SELECT id, item_type, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1] AS memory_id,
+                bool_or(memory_id IN (SELECT memory_id FROM conflicts)) AS in_conflict,
+                bool_or(memory_id IN (SELECT * FROM disputed)) AS disputed, coalesce(max(recall_count), 0) AS recalls
+            FROM items LEFT JOIN memory_usage USING (memory_id) GROUP BY 1, 2, 3, 4, 5
+            ) item WHERE true",
         );
         self.and("item_type = ", queue.item_type).and("author_id = ", queue.author.as_ref());
         self.and("in_conflict = ", queue.conflicts.then_some(true))
@@ -74,9 +85,8 @@ impl Tx {
         place: Place,
         window: Window,
     ) -> Result<Page<Waiting>> {
-        let mut sql = Sql::new(format!(
-            "SELECT * FROM (SELECT id, item_type, memory_ids[1] AS memory_id, {RANK} AS position"
-        ));
+        let mut sql =
+            Sql::new(format!("SELECT * FROM (SELECT id, item_type, memory_id, {RANK} AS position"));
         sql.waiting(self.org, queue, place).push(" OFFSET 0) ranked WHERE true");
         sql.paged("position", false, window);
         Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))

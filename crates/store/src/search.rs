@@ -4,6 +4,7 @@ use std::{collections::HashMap, time::Duration};
 
 use moka::sync::Cache;
 use pgvector::HalfVector;
+use sqlx::AssertSqlSafe;
 use teamlore_core::{
     Result,
     id::{MemoryId, OrgId},
@@ -21,6 +22,8 @@ use crate::{Tx, filter::Sql};
 const POSTINGS_BUDGET: i64 = 20_000;
 const VECTOR_SHORTLIST: i64 = 500;
 const KEYWORD_SHORTLIST: i64 = 200;
+/// A term in at most this many passages says something about each of them.
+const TELLING: i64 = 200;
 /// Counts above this are slow to take and barely move, so they are kept for a minute.
 const WORTH_CACHING: i64 = 2_000;
 
@@ -71,9 +74,18 @@ impl Tx {
             .collect();
         let unknown: Vec<&String> =
             terms.0.keys().filter(|it| !frequencies.contains_key(*it)).collect();
-        let counted: Vec<(String, i64)> = sqlx::query_as(
-            "SELECT term, count(*) FROM postings WHERE org_id = $1 AND term = ANY ($2) GROUP BY term",
-        )
+        // A rare term is counted among what the viewer sees, or scores would tell of hidden words.
+        let counted: Vec<(String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT term, CASE WHEN held > {TELLING} THEN held ELSE (
+                SELECT count(*) FROM postings g WHERE g.org_id = $1 AND g.term = counted.term AND EXISTS (
+                    SELECT FROM {} p WHERE p.org_id = $1 AND p.id = g.passage_id AND p.current OFFSET 0
+                )
+            ) END
+            FROM (
+                SELECT term, count(*) AS held FROM postings WHERE org_id = $1 AND term = ANY ($2) GROUP BY term
+            ) counted",
+            self.frame().passages
+        )))
         .bind(org)
         .bind(unknown)
         .fetch_all(self.db())

@@ -9,6 +9,7 @@ use teamlore_core::{
     access::{Actor, Role, Scope},
     id::{KeyId, MemberId, OrgId},
 };
+use tokio::sync::OwnedMutexGuard;
 
 use crate::{Shared, Store, events::NewEvent, filter::Frame};
 
@@ -35,6 +36,7 @@ pub struct Tx {
     now: DateTime<Utc>,
     sees: String,
     looking_back: bool,
+    _turn: Option<OwnedMutexGuard<()>>,
 }
 
 const EVERYTHING: &str = "everything";
@@ -91,7 +93,25 @@ impl Store {
             now,
             sees,
             looking_back: false,
+            _turn: None,
         })
+    }
+
+    /// An org's changes take turns, so that what one has read stays true until it commits.
+    pub async fn begin_turn(
+        &self,
+        viewer: Viewer<'_>,
+        now: impl FnOnce() -> DateTime<Utc>,
+    ) -> Result<Tx> {
+        let org = match viewer {
+            Viewer::Member { actor, .. } => actor.org,
+            Viewer::Server(org) => org,
+        };
+        // Waiting here holds no connection, so a busy org cannot drain the pool that all share.
+        let turn = self.shared.turns.get_with(org, Arc::default).lock_owned().await;
+        let mut tx = self.begin(viewer, now()).await?;
+        tx.lock(b"changes").await?;
+        Ok(Tx { _turn: Some(turn), ..tx })
     }
 
     pub(crate) async fn begin_global(&self, now: DateTime<Utc>) -> Result<Tx> {
@@ -117,7 +137,7 @@ impl Tx {
         self.set("teamlore.org", &org.0.to_string()).await
     }
 
-    async fn set(&mut self, setting: &str, value: &str) -> Result<()> {
+    pub(crate) async fn set(&mut self, setting: &str, value: &str) -> Result<()> {
         sqlx::query("SELECT set_config($1, $2, true)")
             .bind(setting)
             .bind(value)

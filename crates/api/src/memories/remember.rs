@@ -13,13 +13,14 @@ use teamlore_core::{
         Status, content_hash,
     },
     operation::Parser,
+    proposals::Plan,
     recall::Passage,
 };
 use teamlore_models::Priority;
 use teamlore_store::{Case, Cause, Tx};
 
 use crate::{
-    changes::{Barred, plan_supersession, propose, take_turn},
+    changes::{Barred, propose},
     context::Context,
     dispatch::report,
     links::{self, Surroundings},
@@ -61,10 +62,8 @@ async fn store(cx: &Context, input: &Remember, passages: &[Passage]) -> Result<R
     if input.override_rejection {
         cx.actor.require(Scope::Review)?;
     }
-    let mut tx = cx.begin().await?;
-    if !input.supersedes.is_empty() {
-        take_turn(&mut tx).await?;
-    }
+    let mut tx =
+        if input.supersedes.is_empty() { cx.begin().await? } else { cx.begin_turn().await? };
     let project = projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let mut state = input.draft();
     state.move_to(project.as_ref());
@@ -107,7 +106,9 @@ pub(super) async fn live_twin(
     // Equal requests take turns, so that the later ones find the first.
     tx.lock(&content_hash(&state.content)).await?;
     let twins = tx.twins(state).await?;
-    let live = twins.iter().find(|twin| twin.state.is_live());
+    // One line under two headings can mean two things.
+    let titled_alike = |twin: &Memory| state.title.is_none() || twin.state.title == state.title;
+    let live = twins.iter().find(|twin| twin.state.is_live() && titled_alike(twin));
     let rejected = twins.iter().rfind(|twin| twin.state.status == Status::Rejected);
     let (None, Some(rejected), false) = (live, rejected, override_rejection) else {
         return Ok(live.cloned());
@@ -132,7 +133,8 @@ async fn insert(
         Some(embedding) if memory.state.is_live() => {
             links::relate(tx, &memory, embedding, &cx.actor.policy).await?
         }
-        _ => Surroundings::default(),
+        Some(_) => Surroundings::default(),
+        None => tx.want_links(&memory.id).await.map(|()| Surroundings::default())?,
     };
     Ok((memory, around))
 }
@@ -146,7 +148,7 @@ async fn propose_supersession(
 ) -> Result<ProposalId> {
     let old = tx.memory(old).await?;
     projects::require_writable(cx, tx, old.state.project_id.as_ref()).await?;
-    let plan = plan_supersession(tx, old, successor).await?;
+    let plan = Plan::supersede(old, successor)?;
     // A reviewer may have read an existing memory already, so confirming that must not approve this.
     let case = Case { on_confirmation: !existed, ..Case::default() };
     Ok(propose(cx, tx, &plan, case, Barred::ByAny).await?.id)

@@ -10,7 +10,7 @@ use teamlore_core::{
 };
 
 use crate::{
-    changes::{Changes, case, plan_supersession},
+    changes::{Changes, case},
     context::Context,
     links, projects,
 };
@@ -28,7 +28,7 @@ pub(crate) async fn supersede(cx: Context, input: Supersede) -> Result<Changed> 
     let mut changes = Changes::begin(&cx).await?;
     let old = changes.read_live(&input.id, input.version).await?;
     let successor = changes.tx.memory(&input.by).await?;
-    let plan = plan_supersession(&mut changes.tx, old, &successor).await?;
+    let plan = Plan::supersede(old, &successor)?;
     changes.finish(plan, case(&input.reason, &input.evidence)).await
 }
 

@@ -13,7 +13,7 @@ use teamlore_core::{
 use teamlore_store::Tx;
 
 pub(crate) use self::naming::*;
-use crate::{changes::take_turn, context::Context};
+use crate::context::Context;
 
 /// The lock under which an org's projects change.
 const PROJECTS: &[u8] = b"projects";
@@ -69,8 +69,7 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
 }
 
 pub(crate) async fn merge(cx: Context, input: MergeProjects) -> Result<Project> {
-    let mut tx = cx.begin().await?;
-    take_turn(&mut tx).await?;
+    let mut tx = cx.begin_turn().await?;
     tx.lock(PROJECTS).await?;
     let (from, into) =
         (existing(&mut tx, &input.project).await?, existing(&mut tx, &input.into).await?);

@@ -6,15 +6,15 @@ use teamlore_core::{
     Error, Result,
     access::Scope,
     links::LinkKind,
-    memories::{Memory, State, Status},
-    proposals::{Changed, Route, Ruling},
-    review::{ConfirmPrivate, Review, Reviewed, SettleConflict, Settled, transition},
+    memories::{Change, Memory, State, Status},
+    proposals::{Changed, Plan, Ruling},
+    review::{ConfirmPrivate, Review, Reviewed, SettleConflict, Settled, Verdict, transition},
 };
 use teamlore_store::{Cause, Subject};
 
 pub(crate) use self::queue::*;
 use crate::{
-    changes::{Barred, Changes, case, plan_supersession},
+    changes::{Barred, Changes, case},
     context::Context,
     proposals,
 };
@@ -48,26 +48,35 @@ pub(crate) async fn decide(
     } else {
         actor.require(Scope::Review)?;
     }
-    let change = transition(&memory, status)?;
+    let votes = changes.tx.votes(Subject::Version(&memory)).await?;
+    let disputed =
+        memory.feedback.wrong > 0 || votes.iter().any(|vote| vote.verdict != Verdict::Confirmed);
+    let change = transition(&memory, status, disputed)?;
     let previous_status = memory.state.status;
     let voters = changes.tx.vote(Subject::Version(&memory), status.into(), note).await?;
     let is_weighty =
         !memory.state.is_private() && [previous_status, status].contains(&Status::Confirmed);
     let waiting_for =
-        actor.policy.waiting_for(&voters, &[&memory.author.member]).filter(|_| is_weighty);
+        actor.policy.waiting_for(&voters, &Vec::from_iter(memory.writers())).filter(|_| is_weighty);
 
-    let (mut memory, mut superseded) = (memory, Vec::new());
-    if waiting_for.is_none() {
-        let cause = Cause { approvals: Some(voters.len()), ..Cause::new(change, note) };
-        memory = changes
-            .tx
-            .save_memory(&memory.id, &State { status, ..memory.state }, None, cause)
-            .await?;
+    let is_decided = waiting_for.is_none();
+    if is_decided {
         if status == Status::Confirmed {
-            superseded = proposals::approve_riders(changes, &memory).await?;
-            memory.conflicts_with.retain(|id| !superseded.contains(id));
+            changes.tx.answer_objections(&memory.id).await?;
         }
+        let cause = Cause { approvals: Some(voters.len()), ..Cause::new(change, note) };
+        changes
+            .tx
+            .save_memory(&memory.id, &State { status, ..memory.state.clone() }, None, cause)
+            .await?;
     }
+    let superseded = match change {
+        Change::Confirmed => {
+            proposals::approve_riders(changes, &memory, is_decided.then_some(&voters)).await?
+        }
+        _ => Vec::new(),
+    };
+    let memory = changes.tx.memory(&memory.id).await?;
     Ok(Reviewed {
         previous_status,
         new_status: memory.state.status,
@@ -80,17 +89,17 @@ pub(crate) async fn decide(
 pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let other = changes.read_live(&input.other, None).await?;
-    let conflict = changes.tx.link(&memory.id, LinkKind::Contradicts, &other.id).await?;
-    let conflict = conflict.filter(|link| !link.settled).ok_or_else(|| {
-        Error::invalid_state(format!("{} and {} have no open conflict.", memory.id, other.id))
-    })?;
+    let other = changes.read_live(&input.other, input.other_version).await?;
     let waiting_for = if input.keep_both {
+        let conflict = changes.tx.link(&memory.id, LinkKind::Contradicts, &other.id).await?;
+        let conflict = conflict.filter(|link| !link.settled).ok_or_else(|| {
+            Error::invalid_state(format!("{} and {} have no open conflict.", memory.id, other.id))
+        })?;
         changes.tx.settle_link(&conflict, input.note.as_deref()).await?;
         changes.tx.record_link_change("settled", &memory, &other);
         None
     } else {
-        prefer(&mut changes, memory, &input).await?
+        prefer(&mut changes, memory, other, input.note).await?
     };
     let (memory, other) =
         (changes.tx.memory(&input.id).await?, changes.tx.memory(&input.other).await?);
@@ -98,29 +107,41 @@ pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled
     Ok(Settled { memory, other, waiting_for })
 }
 
-/// Votes both to confirm `kept` and to let it supersede the other. Returns what those still wait for.
+/// Votes both to confirm `kept` and to remove the `other`. Returns what those still wait for.
 async fn prefer(
     changes: &mut Changes<'_>,
-    mut kept: Memory,
-    input: &SettleConflict,
+    kept: Memory,
+    other: Memory,
+    note: Option<String>,
 ) -> Result<Option<String>> {
-    let (note, mut waiting_for) = (input.note.as_deref(), None);
+    if kept.id == other.id {
+        return Err(Error::invalid("Name two different memories."));
+    }
+    let (kept_id, mut waiting_for) = (kept.id.clone(), None);
+    let supersession = (other.state.status == Status::Confirmed)
+        .then(|| Plan::supersede(other.clone(), &kept))
+        .transpose()?;
     if kept.state.status == Status::Draft {
-        let reviewed = decide(changes, kept, Status::Confirmed, note).await?;
-        if reviewed.superseded.contains(&input.other) {
+        let reviewed = decide(changes, kept, Status::Confirmed, note.as_deref()).await?;
+        if reviewed.superseded.contains(&other.id) {
             return Ok(None);
         }
-        (kept, waiting_for) = (reviewed.memory, reviewed.waiting_for);
+        waiting_for = reviewed.waiting_for;
     }
-    let other = changes.tx.memory(&input.other).await?;
-    let plan = plan_supersession(&mut changes.tx, other, &kept).await?;
-    if waiting_for.is_some() && plan.route(&changes.cx.actor)? == Route::Direct {
+    let Some(plan) = supersession else {
+        // Rejected rather than retired, so that the same claim cannot be stored again.
+        if waiting_for.is_none() {
+            let note = note.unwrap_or_else(|| format!("{kept_id} was kept instead."));
+            decide(changes, other, Status::Rejected, Some(&note)).await?;
+        }
         return Ok(waiting_for);
-    }
-    Ok(match changes.submit(plan, case(&input.note, &None), Barred::Never).await? {
+    };
+    Ok(match changes.submit(plan, case(&note, &None), Barred::Never).await? {
         Changed::Done(_) => None,
         Changed::Proposed { proposal } => {
-            proposals::rule(changes, &proposal.id, Ruling::Approved, note).await?.waiting_for
+            proposals::rule(changes, &proposal.id, Ruling::Approved, note.as_deref())
+                .await?
+                .waiting_for
         }
     })
 }

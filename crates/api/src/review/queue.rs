@@ -4,13 +4,14 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 use teamlore_core::{
-    Error, Result,
+    Error, Result, conflicts,
     id::MemoryId,
     limits,
     memories::{Filter, Memory, Neighbour, Status},
     operation::{Operation, fit, schema},
     page::{Page, Window},
-    proposals::{ReviewProposal, Ruling, diff},
+    proposals::{Proposal, ReviewProposal, Ruling, Step, diff},
+    recall::{embedding_input, rounded},
     review::{
         Decided, Decision, Decisions, ItemType, QueueItem, Review, ReviewBatch, ReviewQueue,
         Verdict,
@@ -21,11 +22,13 @@ use teamlore_store::{Subject, Tx, Waiting};
 
 use crate::{context::Context, dispatch::report, links, projects, proposals};
 
+/// Each item costs a search.
+const PAGE: u32 = 25;
 const NEAR: f32 = 0.5;
 const MOST_NEIGHBOURS: usize = 3;
 
 pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueItem>> {
-    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let window = Window::new(input.cursor.as_deref(), input.limit.or(Some(PAGE)))?;
     let mut tx = cx.begin().await?;
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
     let Page { items: waiting, next_cursor } = tx.queue(&input, place, window).await?;
@@ -34,13 +37,17 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
     let mut items = Vec::new();
     for waiting in waiting {
         if let Some(memory) = memories.get(&waiting.memory_id) {
-            items.push(item(&mut tx, waiting, memory.clone()).await?);
+            items.push(item(&cx, &mut tx, waiting, memory.clone()).await?);
         }
+    }
+    drop(tx);
+    for item in &mut items {
+        foresee(&cx, item).await?;
     }
     Ok(Page { items, next_cursor })
 }
 
-async fn item(tx: &mut Tx, waiting: Waiting, memory: Memory) -> Result<QueueItem> {
+async fn item(cx: &Context, tx: &mut Tx, waiting: Waiting, memory: Memory) -> Result<QueueItem> {
     let superseded =
         tx.memories_by_id(&Vec::from_iter(&memory.supersedes), limits::NOTE_CHARS).await?;
     let superseded = memory.supersedes.iter().filter_map(|id| superseded.get(id));
@@ -56,6 +63,7 @@ async fn item(tx: &mut Tx, waiting: Waiting, memory: Memory) -> Result<QueueItem
         supersedes: superseded.map(|it| Neighbour::of(it, None, None)).collect(),
         objections: tx.objections(&memory).await?,
         votes: tx.votes(Subject::Version(&memory)).await?,
+        approvals_needed: cx.actor.policy.approvals_needed,
         recall_count: memory.recall_count,
         created_at: memory.created_at,
         memory,
@@ -77,6 +85,31 @@ async fn item(tx: &mut Tx, waiting: Waiting, memory: Memory) -> Result<QueueItem
         _ => {}
     }
     Ok(item)
+}
+
+/// For a proposal with new words, shows the neighbours and conflicts that those would have.
+async fn foresee(cx: &Context, item: &mut QueueItem) -> Result<()> {
+    let rewords = |it: &&Proposal| it.targets[0].diff.lines().any(|line| line.starts_with('+'));
+    let Some(proposal) = item.proposal.as_ref().filter(rewords) else { return Ok(()) };
+    let plan = cx.begin().await?.plan_of(&proposal.id).await?;
+    let Some(Step { after, .. }) = plan.steps.first() else { return Ok(()) };
+    let text = embedding_input(after.title.as_deref().unwrap_or_default(), &after.content);
+    let Some(embedding) = cx.indexer().query(&text).await else { return Ok(()) };
+
+    let filter = Filter::around(&Memory { state: after.clone(), ..item.memory.clone() });
+    let closest = links::closest(&mut cx.begin().await?, &filter, &embedding, NEAR, 10).await?;
+    (item.neighbours, item.conflicts) = (Vec::new(), Vec::new());
+    for (other, cosine) in
+        closest.iter().filter(|(it, _)| proposal.existing().all(|id| *id != it.id))
+    {
+        let near = |reason| Neighbour::of(other, Some(rounded(*cosine)), reason);
+        item.conflicts
+            .extend(conflicts::between(after, &other.state, *cosine).map(|it| near(Some(it))));
+        if other.state.status == Status::Confirmed && item.neighbours.len() < MOST_NEIGHBOURS {
+            item.neighbours.push(near(None));
+        }
+    }
+    Ok(())
 }
 
 async fn confirmed_neighbours(tx: &mut Tx, memory: &Memory) -> Result<Vec<Neighbour>> {

@@ -9,6 +9,7 @@ use serde_json::json;
 use teamlore_core::{
     events::{Event, ListEvents},
     id::MemoryId,
+    links::ListLinks,
     memories::{self, BrowseMemory, GetMemory, Memory, MemorySummary},
 };
 
@@ -28,7 +29,19 @@ pub struct Show {
 
 impl Show {
     pub async fn run(self, session: &Session) -> Result<()> {
-        session.show::<GetMemory>(self, |memory| output::memory(&memory)).await
+        let mut links = String::new();
+        if !session.json && self.as_of.is_none() && self.version.is_none() {
+            let page = session
+                .client
+                .call(&ListLinks { id: self.id.clone(), all: false, cursor: None, limit: None })
+                .await?;
+            links.extend(page.items.iter().map(|it| {
+                output::field("Link", Some(format!("{} {} {}", it.from, it.kind, it.to)))
+            }));
+        }
+        session
+            .show::<GetMemory>(self, |memory| format!("{}\n{links}", output::memory(&memory)))
+            .await
     }
 }
 

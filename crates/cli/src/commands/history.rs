@@ -7,7 +7,7 @@ use teamlore_core::{
     history::{self, Version},
     id::MemoryId,
     page::Page,
-    proposals::diff,
+    proposals::{by_words, diff},
 };
 
 use super::Paging;
@@ -31,18 +31,19 @@ fn render(page: Page<Version>) -> String {
     let mut text = String::new();
     for (index, it) in page.items.iter().enumerate() {
         let by = it.actor.as_ref().map_or("the server", |actor| &actor.name);
-        let through =
-            it.proposal.as_ref().map(|id| format!(", approving {id}")).unwrap_or_default();
+        let proposer = it.proposed_by.as_ref().map_or("the curator", |author| &author.name);
+        let by = it.proposal.as_ref().map_or(by.to_owned(), |id| format!("{proposer}, as {id}"));
         let heading = format!(
-            "Version {}  {} by {by}{through}  {}",
+            "Version {}  {} by {by}  {}",
             it.version,
             it.change,
             output::minute(it.changed_at)
         );
         text += &format!("{}\n", heading.replace('\n', " "));
         text += &output::field("Reason", it.reason.as_deref());
+        text += &output::votes(&it.approvals);
         text += &output::indented(&match page.items.get(index + 1) {
-            Some(earlier) => diff(Some(&earlier.state), &it.state),
+            Some(earlier) => by_words(&diff(Some(&earlier.state), &it.state)),
             None => it.state.content.clone(),
         });
         text += &output::votes(&it.votes);

@@ -63,14 +63,14 @@ fn render(reply: Recalled) -> String {
 
 fn render_hit(hit: &Hit) -> String {
     let mut text = format!(
-        "{}  {}{}  {}  {}  {}  score {:.2}\n",
+        "{}  {}{}  {}  {}  {}  {}\n",
         hit.id,
         hit.status,
         if hit.private { ", private" } else { "" },
         hit.kind,
         output::place(hit.project.as_ref()),
         output::day(hit.created_at),
-        hit.score
+        if hit.via.is_some() { "linked".into() } else { format!("score {:.2}", hit.score) }
     );
     if hit.flagged {
         text += &format!("  {}\n", output::FLAGGED);

@@ -70,11 +70,11 @@ impl Usage {
                 output::minute(it.created_at),
                 it.asker.name,
                 it.asker.client.unwrap_or_default(),
-                it.memory_ids.len().to_string(),
-                output::one_line(&it.query, 70),
+                output::one_line(&it.query, 60),
+                output::joined(&it.memory_ids),
             ]
         };
-        let heading = ["WHEN", "WHO", "CLIENT", "FOUND", "QUERY"];
+        let heading = ["WHEN", "WHO", "CLIENT", "QUERY", "FOUND"];
         session.show::<ListUsage>(self, |page| output::page_table(page, heading, row)).await
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use teamlore_core::{
     memories::{Author, Memory, Neighbour},
-    proposals::{Changed, Proposal},
+    proposals::{Changed, Proposal, by_words},
     review::{QueueItem, Vote},
 };
 
@@ -89,8 +89,9 @@ pub fn neighbour(it: &Neighbour) -> String {
         it.similarity.map_or_else(|| minute(it.created_at), |cosine| format!("{cosine:.2}"));
     let reason = it.reason.as_ref().map(|reason| format!("; {}", one_line(reason, 200)));
     format!(
-        "  {} ({nearness}, {standing}{})  {}\n",
+        "  {} ({nearness}, {standing}, {}{})\n      {}\n",
         it.id,
+        place(it.project.as_ref()),
         reason.unwrap_or_default(),
         one_line(&it.content, 300)
     )
@@ -109,7 +110,19 @@ pub fn votes(votes: &[Vote]) -> String {
         let note = it.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
         field("Vote", Some(format!("{} by {}, {}{note}", it.verdict, it.name, day(it.created_at))))
     };
-    votes.iter().map(line).collect()
+    // A vote that its member repeated would look like two.
+    let is_repeated = |index: usize, it: &Vote| {
+        votes[index + 1..].iter().any(|later| {
+            (&later.member, later.verdict) == (&it.member, it.verdict)
+                && (it.note.is_none() || it.note == later.note)
+        })
+    };
+    votes
+        .iter()
+        .enumerate()
+        .filter(|&(index, it)| !is_repeated(index, it))
+        .map(|(_, it)| line(it))
+        .collect()
 }
 
 pub fn proposer(proposal: &Proposal) -> &str {
@@ -119,7 +132,7 @@ pub fn proposer(proposal: &Proposal) -> &str {
 pub fn proposal(it: &Proposal) -> String {
     let targets = match &it.targets[..] {
         [only] => only.id.to_string(),
-        several => format!("{} memories", several.len()),
+        _ => format!("{} memories", it.existing().count()),
     };
     let by = it.author.as_ref().map_or_else(|| proposer(it).to_owned(), author);
     let mut text = format!("{}  {}  {} {targets}\n", it.id, it.status, it.action);
@@ -130,28 +143,42 @@ pub fn proposal(it: &Proposal) -> String {
     if it.flagged {
         text += &format!("  {FLAGGED}\n");
     }
-    let diff = it.diff();
-    // A change to fields alone would not show which memory it is about.
-    if let [only] = &it.targets[..]
-        && !diff.lines().any(|line| line.starts_with(['+', '-']))
-    {
-        text += &format!("\n{}", indented(&only.content));
+    format!("{text}\n{}", proposed_change(it))
+}
+
+fn proposed_change(proposal: &Proposal) -> String {
+    let diff = by_words(&proposal.diff());
+    match &proposal.targets[..] {
+        // A change to fields alone would not show which memory it is about.
+        [only] if !diff.lines().any(|line| line.starts_with(['+', '-', '~'])) => {
+            format!("{}\n{}", indented(&only.content), indented(&diff))
+        }
+        _ => indented(&diff),
     }
-    format!("{text}\n{}", indented(&diff))
 }
 
 pub fn queue_item(item: &QueueItem) -> String {
     let mut text = match &item.proposal {
         Some(it) => proposal(it) + &field("Recalled", Some(format!("{}×", item.recall_count))),
         None => {
-            let changes = item.diff.as_ref().map(|diff| format!("Changed:\n{}", indented(diff)));
-            memory(&item.memory) + &changes.unwrap_or_default() + &votes(&item.votes)
+            let changes =
+                item.diff.as_ref().map(|diff| format!("Changed:\n{}", indented(&by_words(diff))));
+            memory(&Memory {
+                conflicts_with: Vec::new(),
+                supersedes: Vec::new(),
+                ..item.memory.clone()
+            }) + &changes.unwrap_or_default()
+                + &votes(&item.votes)
         }
     };
+    text += &field(
+        "Approvals needed",
+        (item.approvals_needed > 1).then(|| item.approvals_needed.to_string()),
+    );
     for it in &item.objections {
         text += &field(
-            "Wrong",
-            Some(format!("says {}: {}", it.name, it.note.as_deref().unwrap_or("no note"))),
+            "Called wrong",
+            Some(format!("by {}: {}", it.name, it.note.as_deref().unwrap_or("no note"))),
         );
     }
     let is_shown = |it: &&Neighbour| {
@@ -187,7 +214,7 @@ pub fn changed(changed: &Changed, done: &str) -> String {
             "Proposed as {}. Nothing changes until {} approves it.\n{}",
             proposal.id,
             proposal.waiting_for.as_deref().unwrap_or("a reviewer"),
-            indented(&proposal.diff())
+            proposed_change(proposal)
         ),
     }
 }

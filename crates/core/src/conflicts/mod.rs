@@ -17,7 +17,7 @@ use self::{
 use crate::memories::State;
 
 /// Memories further apart than this cosine are not compared.
-pub const CLOSE_ENOUGH: f32 = 0.45;
+pub const CLOSE_ENOUGH: f32 = 0.55;
 /// From this cosine up, two texts need fewer words in common to be about one thing.
 const SAME_TOPIC: f32 = 0.65;
 
@@ -26,7 +26,7 @@ pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
     let is_claim = |state: &State| state.kind.states_a_claim();
     let titles_differ =
         a.title.as_ref().zip(b.title.as_ref()).is_some_and(|(a, b)| names_another_thing(a, b));
-    (is_claim(a) && is_claim(b) && !titles_differ)
+    (cosine >= CLOSE_ENOUGH && is_claim(a) && is_claim(b) && !titles_differ)
         .then(|| difference(&a.content, &b.content, cosine))?
 }
 

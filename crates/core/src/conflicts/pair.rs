@@ -12,6 +12,12 @@ use crate::text::shorten;
 
 const DENIAL: &str = "One denies what the other says";
 
+/// As in "orders are stored in" and "the orders database is on".
+fn is_verb_for_noun(a: &Token, b: &Token) -> bool {
+    let is_noun = |token: &Token| token.adjacent && !token.is_name && !token.sense.verb;
+    a.sense.verb && !a.adjacent && is_noun(b) || b.sense.verb && !b.adjacent && is_noun(a)
+}
+
 fn quoted([a, b]: [&Token; 2]) -> String {
     format!("“{}” against “{}”", shorten(&a.written, 60), shorten(&b.written, 60))
 }
@@ -24,14 +30,17 @@ impl<'a> Pair<'a> {
             return None;
         }
         let (swaps, rivals) = (self.swaps(), self.rivals());
-        let opposition =
-            self.opposition().or_else(|| self.denial().filter(|_| self.shares_topic(&[], close)));
+        let opposition = self
+            .opposition()
+            .or_else(|| self.denial().filter(|_| close && self.shares_topic(&[], false)));
         match (&(if rivals.is_empty() { &swaps } else { &rivals })[..], opposition) {
             ([], Some(opposition)) => self.amounts().is_none().then_some(opposition),
             ([], None) => {
                 let amounts = self.amounts().filter(|_| self.shares_topic(&[], close));
                 amounts
-                    .or_else(|| self.lone_names().filter(|names| self.are_claimed(names, false)))
+                    .or_else(|| {
+                        self.lone_names().filter(|names| close && self.are_claimed(names, false))
+                    })
                     .map(quoted)
             }
             ([names], None)
@@ -151,7 +160,12 @@ impl<'a> Pair<'a> {
                 let mixed = any_own(a, xs)
                     .zip(any_own(b, ys))
                     .filter(|_| alike.iter().all(Option::is_none));
-                alike.into_iter().chain([mixed]).flatten().map(<[_; 2]>::from)
+                alike
+                    .into_iter()
+                    .chain([mixed])
+                    .flatten()
+                    .filter(|(x, y)| !is_verb_for_noun(x, y))
+                    .map(<[_; 2]>::from)
             };
             return edits.iter().flat_map(swaps).collect();
         }

@@ -15,7 +15,7 @@ const MOST_WORDS: usize = 300;
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
     let region = r"\b[a-z]{2}-[a-z]+-\d\b";
     let word = r"[#/-]?[\p{L}\p{N}_]+(?:(?:[./:]|,\d{3}\b)[\p{L}\p{N}_]*[\p{L}\p{N}_]|,\d{3}\b)*";
-    Regex::new(&format!(r"{region}|\b[A-Z]\w*(?:-[A-Z]\w*)+|#[\w-]+|`[a-z]+`|{word}|%|[.;!?](?:\s|$)|\n\s*[\n*-]|[,:]\s"))
+    Regex::new(&format!(r"`[^`=\n ]+ [^`=\n]*[^`=\d\n]`|{region}|\b[A-Z]\w*(?:-[A-Z]\w*)+|#[\w-]+|`[a-z]+`|{word}|%|[.;!?](?:\s|$)|\n\s*[\n*-]|[,:]\s"))
         .expect("the pattern is valid")
 });
 
@@ -91,14 +91,21 @@ fn sentence(written: &[&str]) -> Sentence {
     let words: Vec<&str> = lower.iter().map(String::as_str).collect();
     let mut sentence = Sentence::default();
     let (mut at, mut clause, mut adjacent, mut after_verb) = (0, 0, false, false);
-    let (mut one_of_many, mut after_negation) = (false, false);
+    let (mut one_of_many, mut after_negation, mut in_condition) = (false, false, false);
     while let Some(&word) = words.get(at) {
         let is_label = (!after_verb || at < 3) && at > 0 && is_among(NUMBERED, words[at - 1]);
         let (mut token, taken) = match amount(&words, at).filter(|_| !is_label) {
             Some((amount, taken)) => {
                 (Token { amount: Some(amount), key: "#".into(), ..Token::default() }, taken)
             }
-            None => (name_or_word(written[at].trim_start_matches('-'), word, at == 0), 1),
+            None => (
+                name_or_word(
+                    written[at].trim_start_matches('-'),
+                    word,
+                    at == 0 || words[at - 1].starts_with(':'),
+                ),
+                1,
+            ),
         };
         if is_noun(written, at) {
             (token.sense.light, token.sense.verb, token.sense.many_valued) = (false, false, false);
@@ -115,13 +122,18 @@ fn sentence(written: &[&str]) -> Sentence {
         if word.starts_with([',', ':']) {
             // A short lead, as in "In production, …", belongs to what follows.
             let negation_follows = words.get(at).is_some_and(|next| is_among(NEGATIONS, next));
-            let is_lead = !after_verb && sentence.tokens.len() < 3 && !negation_follows;
+            let is_lead = !std::mem::take(&mut in_condition)
+                && !after_verb
+                && sentence.tokens.len() < 3
+                && !negation_follows;
             (clause, adjacent) = (clause + usize::from(!is_lead), false);
         } else if is_among(CLAUSE_BREAKS, word) {
             (clause, adjacent, after_negation) = (clause + 1, false, false);
+            in_condition = is_among("if when unless", word);
         } else if is_among(NEGATIONS, word) {
-            sentence.negated_clauses.push(clause);
-            after_negation = true;
+            // "If it is not running" denies nothing.
+            after_negation = !in_condition;
+            sentence.negated_clauses.extend(after_negation.then_some(clause));
         } else if token.amount.is_none()
             && (token.sense.light || is_among(FILLER, word))
             && !(token.is_name && is_among("US A", &token.written))
@@ -205,6 +217,10 @@ fn name_or_word(written: &str, lower: &str, starts_sentence: bool) -> Token {
     let is_region = lower.contains('-') && lower.ends_with(char::is_numeric);
     let shape = [is_channel, is_region].iter().position(|&is| is).map(|at| usize::MAX - at);
     let sense = Sense { scope: shared.scope, rivalry: shared.rivalry.or(shape), ..own };
+    if written.contains(' ') {
+        // A command is one word: two different ones usually do two different things.
+        return Token { key: lower.into(), ..Token::default() };
+    }
     let is_name = sense.rivalry.is_some()
         || written.chars().skip(usize::from(starts_sentence)).any(char::is_uppercase)
         || sense.pole.is_none() && written.contains(|c: char| !c.is_alphabetic());

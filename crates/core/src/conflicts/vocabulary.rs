@@ -20,7 +20,7 @@ pub(super) const CLAUSE_BREAKS: &str =
 /// Verbs that say little about the topic.
 pub(super) const LIGHT_VERBS: &str = "is are was were be been being has have had do does did will would \
     can could should must may might use run get got go goes make made take happen come sit live stay \
-    handle drive ship receive give put remain last hold say declare carry let provide treat";
+    handle drive ship receive give put remain last hold say declare carry let provide treat upgrade bump";
 
 /// Verbs after which a name is what is claimed, not what the claim is about.
 pub(super) const VERBS: &str = "own store keep host write written read build built deploy manage send \
@@ -44,7 +44,7 @@ const SYNONYMS: &str = "\
     production prod\ndevelopment dev\ndatabase db\nrepository repo\npostgres postgresql pg\n\
     kubernetes k8s\nconfig configuration\nenvironment env\nauthentication auth authenticate\n\
     keep kept retain retention store stored\ndelete remove purge drop torn prune\n\
-    port listen\nchange edit modify update\nexpire expiry expiration valid ttl lifetime\nrequest call\n\
+    port listen\npackage dependency\nchange edit modify update\nexpire expiry expiration valid ttl lifetime\nrequest call\n\
     pin lock\nstart begin kick launch\ndirect directly\nown owner ownership maintain\n\
     send sent\nbuild built\nwrite written\napprove approval\nminimum min least\nmaximum max most limit cap throttle ceiling\n\
     js javascript\nnode nodejs\ngo golang\nreplica pod instance\nnightly night\nweekly week\ndaily day";

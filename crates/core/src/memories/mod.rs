@@ -67,6 +67,8 @@ pub struct Memory {
     pub flagged: bool,
     #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub author: Author,
+    /// Who last changed its words, if not the author.
+    pub editor: Option<MemberId>,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
     /// When a recall last returned it.
@@ -175,6 +177,13 @@ impl State {
 }
 
 impl Memory {
+    /// Those who may not be its only approver, where the org requires another.
+    pub fn writers(&self) -> impl Iterator<Item = &MemberId> {
+        [&self.author.member]
+            .into_iter()
+            .chain(self.editor.iter().filter(|_| self.state.status == Status::Draft))
+    }
+
     /// Whether it is short enough that every way of reading it gives all of its fields.
     pub fn is_whole(&self) -> bool {
         !self.excerpt && self.state.kind.content_limit() == limits::CONTENT_CHARS

@@ -7,7 +7,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::{diff::diff, plan::*};
+pub use self::{
+    diff::{by_words, diff},
+    plan::*,
+};
 use crate::{
     Code, Error, Result,
     access::Scope,

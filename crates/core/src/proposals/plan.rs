@@ -122,6 +122,15 @@ impl Plan {
         if old.state.visibility != successor.state.visibility {
             return Err(Error::invalid("A private and a team memory cannot supersede each other."));
         }
+        if let Some(project) =
+            successor.state.project.as_ref().filter(|&it| Some(it) != old.state.project.as_ref())
+        {
+            return Err(Error::invalid(format!(
+                "A memory in `{project}` cannot supersede {}, which holds elsewhere. \
+                 Keep both, or make the new one org-wide with the project `*`.",
+                old.id
+            )));
+        }
         Ok(Self::of(Action::Supersede, Step::supersede(old, &successor.id)))
     }
 
@@ -174,7 +183,7 @@ impl Plan {
         let confirms =
             self.steps.iter().any(|it| it.after.is_live() && it.after.status == Status::Confirmed);
         let drafts = self.memories().filter(move |it| confirms && it.state.status == Status::Draft);
-        drafts.map(|memory| &memory.author.member)
+        drafts.flat_map(Memory::writers)
     }
 
     pub fn targets(&self) -> Vec<Target> {
@@ -194,13 +203,16 @@ impl Plan {
     pub fn fingerprint(&self) -> Result<Vec<u8>> {
         let mut steps = Vec::new();
         for step in &self.steps {
-            // A created memory's id is random, and a project's slug can change.
+            // A created memory's id is random, and a project can be renamed or merged.
             let id = step.before.as_ref().map(|memory| &memory.id);
             let created =
                 |id: &MemoryId| self.steps.iter().any(|it| it.id == *id && it.before.is_none());
             let superseded_by = step.after.superseded_by.clone().filter(|id| !created(id));
-            let after = State { superseded_by, project: None, ..step.after.clone() };
-            steps.push(serde_json::to_string(&(id, step.version(), after))?);
+            let moves =
+                step.before.as_ref().is_some_and(|it| it.state.project_id != step.after.project_id);
+            let project_id = step.after.project_id.clone().filter(|_| moves);
+            let after = State { superseded_by, project: None, project_id, ..step.after.clone() };
+            steps.push(serde_json::to_string(&(id, step.version(), moves, after))?);
         }
         steps.sort();
         Ok(sha256(format!("{}{}", self.action, steps.concat())))

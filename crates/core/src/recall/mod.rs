@@ -58,6 +58,12 @@ pub enum SearchMethod {
     Keyword,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Depth {
+    Fast,
+}
+
 /// Search the team's memory by meaning and keyword. Drafts are unreviewed; trust `confirmed` more.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Recall {
@@ -83,6 +89,7 @@ pub struct Recall {
     #[serde(default)]
     pub links: bool,
     pub method: Option<SearchMethod>,
+    pub depth: Option<Depth>,
     /// Default 10.
     pub limit: Option<u32>,
     /// For the whole reply; default 8000.

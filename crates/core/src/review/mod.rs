@@ -51,9 +51,10 @@ pub struct Vote {
 }
 
 /// The change that takes `memory` to `status`, if review allows one.
-pub fn transition(memory: &Memory, status: Status) -> Result<Change> {
+pub fn transition(memory: &Memory, status: Status, disputed: bool) -> Result<Change> {
     memory.require_live()?;
     match status {
+        Status::Confirmed if disputed && memory.state.status == status => Ok(Change::Rechecked),
         same if same == memory.state.status => {
             let detail = format!("{} already has the status `{same}`.", memory.id);
             Err(Error::invalid_state(detail).with_current(memory))

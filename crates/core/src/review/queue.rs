@@ -19,7 +19,8 @@ use crate::{
     proposals::Proposal,
 };
 
-/// A `conflict` is between two confirmed memories; a draft's conflicts come with the draft.
+/// A confirmed memory waits as a `conflict` with another, or is `disputed`: a member called it wrong,
+/// or a reviewer voted against it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -32,6 +33,7 @@ pub enum ItemType {
     Draft,
     Proposal,
     Conflict,
+    Disputed,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -57,6 +59,7 @@ pub struct QueueItem {
     /// From members who called it wrong.
     pub objections: Vec<Remark>,
     pub votes: Vec<Vote>,
+    pub approvals_needed: u32,
     pub recall_count: i64,
     pub created_at: DateTime<Utc>,
 }
@@ -160,13 +163,14 @@ impl Operation for ReviewBatch {
     }
 }
 
-/// Settle a conflict: confirm this memory and retire the `other`, or keep both as they are.
+/// Settle a conflict: confirm this memory, and supersede the `other` or reject it if a draft; or keep both.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct SettleConflict {
     pub id: MemoryId,
     /// The version you read.
     pub version: i32,
     pub other: MemoryId,
+    pub other_version: i32,
     #[serde(default)]
     pub keep_both: bool,
     pub note: Option<String>,

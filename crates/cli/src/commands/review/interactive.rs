@@ -1,11 +1,13 @@
-//! Stepping through the queue, one key a decision.
+//! Stepping through the queue, a letter and Enter for each decision.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use teamlore_core::{
-    memories::Revise,
+    access::Scope,
+    members::WhoAmI,
+    memories::{Neighbour, Revise},
     page::Page,
     review::{ItemType, QueueItem, ReviewQueue, SettleConflict},
 };
@@ -15,12 +17,14 @@ use crate::{editor, output, session::Session};
 
 /// Asks for one item at a time, since a decision can change or clear those after it.
 pub async fn run(session: &Session, mut filters: Value) -> Result<()> {
+    let may_review = session.client.call(&WhoAmI {}).await?.scopes.contains(&Scope::Review);
+    ensure!(may_review, "this key may not review; --list shows the queue");
     let mut seen: Vec<String> = Vec::new();
     filters["limit"] = 1.into();
     loop {
         let page = session.client.call_json::<ReviewQueue>(filters.clone()).await?;
         let Page::<QueueItem> { mut items, next_cursor } = serde_json::from_value(page)?;
-        let Some(item) = items.pop() else { break };
+        let Some(mut item) = items.pop() else { break };
         // What was skipped, or waits for another reviewer, is still first: move past it.
         let label = format!("{} {} {}", item.id, item.version, item.conflicts.len());
         if seen.contains(&label) {
@@ -29,10 +33,25 @@ pub async fn run(session: &Session, mut filters: Value) -> Result<()> {
             continue;
         }
         seen.push(label);
-        output::print(&format!("{}\n{}", "─".repeat(72), output::queue_item(&item)))?;
+        output::print(&format!(
+            "{:─<72}\n{}",
+            format!("── {} ", seen.len()),
+            output::queue_item(&item)
+        ))?;
         loop {
-            match act(session, &item, ask_key(&prompt(&item))?).await {
+            let choices = choices(&item);
+            let menu: Vec<String> =
+                choices.iter().map(|(key, words, _)| format!("  {key}  {words}")).collect();
+            output::print(&format!("\n{}", menu.join("\n")))?;
+            let Some(answer) = ask("> ")? else { return Ok(()) };
+            let Some((_, _, choice)) =
+                choices.into_iter().find(|(key, ..)| answer.eq_ignore_ascii_case(key))
+            else {
+                continue;
+            };
+            match act(session, &mut item, choice).await {
                 Ok(Next::Item) => break,
+                Ok(Next::Again) => {}
                 Ok(Next::Quit) => return Ok(()),
                 Err(error) => output::complain(&error),
             }
@@ -47,78 +66,102 @@ pub async fn run(session: &Session, mut filters: Value) -> Result<()> {
 
 enum Next {
     Item,
+    Again,
     Quit,
 }
 
-fn prompt(item: &QueueItem) -> String {
-    let usual = match item.item_type {
-        ItemType::Draft => "[c]onfirm  [e]dit and confirm  [r]eject  ",
-        ItemType::Proposal => "[a]pprove  [r]eject  ",
-        ItemType::Conflict => "",
-    };
-    let conflict = match item.conflicts.first().filter(|_| item.item_type != ItemType::Proposal) {
-        Some(other) => format!("keep [t]his  keep the [o]ther, {}  keep [b]oth  ", other.id),
-        None => String::new(),
-    };
-    format!("\n{usual}{conflict}[s]kip  [q]uit: ")
+enum Choice {
+    Accept,
+    Edit,
+    Reject,
+    Replace(Neighbour),
+    GiveWay(Neighbour),
+    KeepBoth(Neighbour),
+    Go(Next),
 }
 
-async fn act(session: &Session, item: &QueueItem, key: char) -> Result<Next> {
-    let decision = |status, note: Option<String>| json!({ "id": item.id, "version": item.version, "status": status, "note": note });
-    match (key, item.item_type, item.conflicts.first()) {
-        ('q', ..) => return Ok(Next::Quit),
-        ('s', ..) => {}
-        ('c' | 'a', ItemType::Draft | ItemType::Proposal, _) => {
-            decide(session, decision("confirmed", None)).await?
+/// Each with the key that picks it, and its words.
+fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
+    let mut choices = Vec::new();
+    let mut offer =
+        |key: &str, words: &str, choice| choices.push((key.to_owned(), words.to_owned(), choice));
+    match item.item_type {
+        ItemType::Draft => offer("c", "confirm", Choice::Accept),
+        ItemType::Disputed => offer("c", "confirm that it is still true", Choice::Accept),
+        ItemType::Proposal => offer("a", "approve", Choice::Accept),
+        ItemType::Conflict => {}
+    }
+    if item.item_type != ItemType::Proposal || !item.objections.is_empty() {
+        offer("e", "edit the memory, and confirm that", Choice::Edit);
+    }
+    if item.item_type != ItemType::Conflict {
+        offer("r", "reject, for good", Choice::Reject);
+    }
+    match (item.item_type, item.conflicts.first()) {
+        (ItemType::Proposal, _) => {}
+        (_, Some(other)) => {
+            offer(
+                "t",
+                &format!("keep this, in place of {}", other.id),
+                Choice::Replace(other.clone()),
+            );
+            offer("o", "keep the other", Choice::GiveWay(other.clone()));
+            offer("b", "they do not conflict", Choice::KeepBoth(other.clone()));
         }
-        ('r', ItemType::Draft | ItemType::Proposal, _) => match ask_line("Why? ")? {
-            Some(note) => decide(session, decision("rejected", Some(note))).await?,
-            None => return Ok(Next::Quit),
+        (_, None) => {
+            for (other, number) in item.neighbours.iter().zip(1..) {
+                offer(
+                    &format!("{number}"),
+                    &format!("confirm, in place of {}", other.id),
+                    Choice::Replace(other.clone()),
+                );
+            }
+        }
+    }
+    offer("s", "skip", Choice::Go(Next::Item));
+    offer("q", "quit", Choice::Go(Next::Quit));
+    choices
+}
+
+async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<Next> {
+    let decision = |status, note: Option<String>| json!({ "id": item.id, "version": item.version, "status": status, "note": note });
+    let this = (item.memory.id.clone(), item.version);
+    let keep = |(id, version), (other, other_version), keep_both| {
+        settle(session, SettleConflict { id, version, other, other_version, keep_both, note: None })
+    };
+    match choice {
+        Choice::Go(next) => return Ok(next),
+        Choice::Accept => decide(session, decision("confirmed", None)).await?,
+        Choice::Reject => match ask("Why? An empty line cancels.\n> ")? {
+            Some(note) if !note.is_empty() && !note.contains('\u{1b}') => {
+                decide(session, decision("rejected", Some(note))).await?
+            }
+            _ => return Ok(Next::Again),
         },
-        ('e', ItemType::Draft, _) => {
+        Choice::Edit => {
             // The queue shows only the start of a long text.
-            let draft = editor::edit(&session.memory(&item.memory.id).await?.state.content)?;
-            let edit = json!({ "id": item.id, "version": item.version, "content": draft.text, "confirm": true });
+            let draft = editor::edit(&session.memory(&this.0).await?.state.content)?;
+            let edit =
+                json!({ "id": this.0, "version": this.1, "content": draft.text, "confirm": true });
             draft.keep_unless(
                 session.show::<Revise>(edit, |it| output::changed(&it, "Edited")).await,
             )?;
         }
-        ('t' | 'o' | 'b', ItemType::Draft | ItemType::Conflict, Some(other)) => {
-            let mut sides =
-                [(item.memory.id.clone(), item.version), (other.id.clone(), other.version)];
-            if key == 'o' {
-                sides.reverse();
+        Choice::Replace(other) => keep(this, (other.id, other.version), false).await?,
+        Choice::GiveWay(other) => keep((other.id, other.version), this, false).await?,
+        Choice::KeepBoth(other) => {
+            keep(this, (other.id, other.version), true).await?;
+            item.conflicts.remove(0);
+            if item.item_type == ItemType::Draft {
+                return Ok(Next::Again);
             }
-            let [(id, version), (other, _)] = sides;
-            settle(
-                session,
-                SettleConflict { id, version, other, keep_both: key == 'b', note: None },
-            )
-            .await?;
         }
-        _ => bail!("`{key}` is not one of the choices"),
     }
     Ok(Next::Item)
 }
 
-/// One key at a terminal, and otherwise a line's first. The end of input quits.
-fn ask_key(prompt: &str) -> Result<char> {
-    let terminal = console::Term::stdout();
-    if !(terminal.is_term() && std::io::stdin().is_terminal()) {
-        return Ok(ask_line(prompt)?
-            .map_or('q', |line| line.chars().next().unwrap_or('s').to_ascii_lowercase()));
-    }
-    terminal.write_str(prompt)?;
-    let key = match terminal.read_key_raw()? {
-        console::Key::Char('\u{4}') | console::Key::CtrlC | console::Key::Escape => 'q',
-        console::Key::Char(key) => key.to_ascii_lowercase(),
-        _ => '?',
-    };
-    terminal.write_line(&output::harmless(&key.to_string()))?;
-    Ok(key)
-}
-
-fn ask_line(prompt: &str) -> Result<Option<String>> {
+/// A whole line, so that nothing typed ahead decides on an item unseen. `None` at the end of input.
+fn ask(prompt: &str) -> Result<Option<String>> {
     let mut out = std::io::stdout();
     out.write_all(prompt.as_bytes())?;
     out.flush()?;

@@ -40,7 +40,7 @@ pub struct Review {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
     project: Option<String>,
-    /// draft, proposal or conflict.
+    /// draft, proposal, conflict or disputed.
     #[arg(long = "type", value_name = "TYPE")]
     #[serde(rename = "type")]
     item_type: Option<String>,
@@ -73,7 +73,7 @@ enum Action {
     SendBack(Decision),
     /// Reject memories or proposals for good.
     Reject(Decision),
-    /// Settle a conflict: confirm one memory, and retire the other.
+    /// Confirm one memory in place of another, which is superseded, or rejected if a draft.
     Keep {
         id: MemoryId,
         /// The memory that gives way.
@@ -122,12 +122,14 @@ impl Review {
             Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
             Some(Action::Keep { id, over, remarks }) => {
                 let version = remarks.version_read(session, &id, true).await?;
+                let other_version = session.memory(&over).await?.version;
                 settle(
                     session,
                     SettleConflict {
                         id,
                         version,
                         other: over,
+                        other_version,
                         keep_both: false,
                         note: remarks.note,
                     },
@@ -136,9 +138,17 @@ impl Review {
             }
             Some(Action::KeepBoth { id, other, remarks }) => {
                 let version = remarks.version_read(session, &id, false).await?;
+                let other_version = session.memory(&other).await?.version;
                 settle(
                     session,
-                    SettleConflict { id, version, other, keep_both: true, note: remarks.note },
+                    SettleConflict {
+                        id,
+                        version,
+                        other,
+                        other_version,
+                        keep_both: true,
+                        note: remarks.note,
+                    },
                 )
                 .await
             }
@@ -164,7 +174,10 @@ impl Remarks {
         let is_unedited =
             latest.version == 1 || matches!(latest.change, Change::SentBack | Change::Shared);
         ensure!(
-            !confirming || is_unedited || latest.state.status != Status::Draft,
+            !confirming
+                || is_unedited
+                || latest.state.status != Status::Draft
+                || !latest.state.is_live(),
             "{id} has been changed. Read it with `teamlore show {id}`, then add --version {}",
             latest.version
         );
@@ -240,6 +253,9 @@ async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
     let render = |it: Settled| {
         let outcome = match it.other.state.retired {
             Some(_) => format!("kept, and supersedes {}", it.other.id),
+            None if it.other.state.status == Status::Rejected => {
+                format!("kept, and {} is rejected", it.other.id)
+            }
             None => format!("kept, beside {}", it.other.id),
         };
         output::decided(&it.memory.id, &outcome, it.waiting_for.as_deref())
