@@ -259,6 +259,81 @@ CREATE TABLE memories_to_link (
     FOREIGN KEY (org_id, memory_id) REFERENCES memories ON DELETE CASCADE
 );
 
+-- The block of a file that a memory was imported from.
+CREATE TABLE origins (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    memory_id text NOT NULL,
+    -- Together these say which file; a reviewer may since have moved the memory.
+    file text NOT NULL,
+    project_id text,
+    path text NOT NULL,
+    label text,
+    fingerprint bytea NOT NULL,
+    -- What an import last proposed, and the block's fingerprint then.
+    proposal_id text,
+    proposed bytea,
+    removed boolean NOT NULL,
+    PRIMARY KEY (org_id, memory_id),
+    FOREIGN KEY (org_id, memory_id) REFERENCES memories ON DELETE CASCADE
+);
+CREATE INDEX origins_by_file ON origins (org_id, file);
+
+CREATE TABLE entities (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    id text NOT NULL,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    version integer NOT NULL,
+    name text NOT NULL,
+    kind text NOT NULL,
+    aliases text[] NOT NULL,
+    notes text,
+    tags text[] NOT NULL,
+    -- All of its text, folded as names are, for searching.
+    words text NOT NULL,
+    project_ids text[] NOT NULL,
+    author_id text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, id),
+    FOREIGN KEY (org_id, author_id) REFERENCES members
+);
+
+-- The next three are shown only joined to their entities and memories, whose policies then apply.
+
+CREATE TABLE entity_names (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    first_word text COLLATE "C" NOT NULL,
+    key text NOT NULL,
+    entity_id text NOT NULL,
+    FOREIGN KEY (org_id, entity_id) REFERENCES entities ON DELETE CASCADE
+);
+CREATE INDEX names_by_first_word ON entity_names (org_id, first_word);
+CREATE INDEX names_by_entity ON entity_names (org_id, entity_id);
+
+CREATE TABLE relationships (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    from_id text NOT NULL,
+    kind text NOT NULL,
+    to_id text NOT NULL,
+    strength double precision NOT NULL,
+    metadata jsonb NOT NULL,
+    PRIMARY KEY (org_id, from_id, kind, to_id),
+    FOREIGN KEY (org_id, from_id) REFERENCES entities ON DELETE CASCADE,
+    FOREIGN KEY (org_id, to_id) REFERENCES entities ON DELETE CASCADE
+);
+CREATE INDEX relationships_by_target ON relationships (org_id, to_id);
+
+CREATE TABLE entity_memories (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    entity_id text NOT NULL,
+    memory_id text NOT NULL,
+    -- What a member said; null while the link is only a mention.
+    linked boolean,
+    PRIMARY KEY (org_id, entity_id, memory_id),
+    FOREIGN KEY (org_id, entity_id) REFERENCES entities ON DELETE CASCADE,
+    FOREIGN KEY (org_id, memory_id) REFERENCES memories ON DELETE CASCADE
+);
+CREATE INDEX entities_by_memory ON entity_memories (org_id, memory_id);
+
 -- The usage log.
 CREATE TABLE recalls (
     org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
@@ -368,7 +443,8 @@ BEGIN
     FOREACH tenant_table IN ARRAY ARRAY[
         'members', 'credentials', 'projects', 'project_remotes', 'memories', 'memory_versions',
         'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records',
-        'policies', 'proposals', 'votes', 'feedback', 'links', 'memories_to_link', 'recalls'
+        'policies', 'proposals', 'votes', 'feedback', 'links', 'memories_to_link', 'recalls',
+        'origins', 'entities', 'entity_names', 'relationships', 'entity_memories'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
         EXECUTE format('CREATE POLICY tenant ON %I USING (org_id = (SELECT current_org()))', tenant_table);
@@ -441,6 +517,16 @@ CREATE POLICY visible ON links AS RESTRICTIVE FOR SELECT USING (
     AND EXISTS (SELECT FROM memories m WHERE m.org_id = links.org_id AND m.id = links.to_id OFFSET 0)
 );
 
+CREATE POLICY visible ON origins AS RESTRICTIVE FOR SELECT USING (
+    (project_id IS NULL OR project_id IN (SELECT id FROM projects))
+    AND EXISTS (SELECT FROM memories m WHERE m.org_id = origins.org_id AND m.id = origins.memory_id OFFSET 0)
+    OR (SELECT viewer_sees('everything'))
+);
+
+CREATE POLICY visible ON entities AS RESTRICTIVE FOR SELECT USING (
+    project_ids = '{}' OR project_ids && ARRAY(SELECT id FROM projects) OR (SELECT viewer_sees('everything'))
+);
+
 CREATE POLICY visible ON recalls AS RESTRICTIVE FOR SELECT USING (
     (member_id = (SELECT viewer()) OR (SELECT viewer_sees('administration')))
     AND (project_id IS NULL OR project_id IN (SELECT id FROM projects))
@@ -477,6 +563,13 @@ CREATE VIEW open_conflicts WITH (security_invoker) AS
         FROM links WHERE kind = 'contradicts' AND NOT settled
     ) c
     WHERE 2 = (SELECT count(*) FROM live_memories m WHERE m.org_id = c.org_id AND m.id IN (memory_id, other_id));
+
+-- A mention counts unless the entity and the memory belong to different projects.
+CREATE VIEW entity_links WITH (security_invoker) AS
+    SELECT l.org_id, l.entity_id, l.memory_id FROM entity_memories l
+    JOIN entities e ON e.org_id = l.org_id AND e.id = l.entity_id
+    JOIN memories m ON m.org_id = l.org_id AND m.id = l.memory_id
+    WHERE coalesce(l.linked, e.project_ids = '{}' OR m.project_id IS NULL OR m.project_id = ANY (e.project_ids));
 
 CREATE VIEW proposals_now WITH (security_invoker) AS
     SELECT p.*, CASE WHEN status = 'open' AND EXISTS (

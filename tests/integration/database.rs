@@ -20,6 +20,12 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         org.decide(&id, "confirmed").await;
         org.ok("feedback", json!({ "id": id, "vote": "wrong" })).await;
         org.remember("Warm the price cache before switching traffic.").await;
+        org.ok("import_file", json!({ "path": "CLAUDE.md", "text": "- Use tabs.", "apply": true }))
+            .await;
+        for name in ["checkout", "ledger"] {
+            org.ok("create_entity", json!({ "name": name, "type": "service" })).await;
+        }
+        org.ok("relate", json!({ "from": "checkout", "type": "calls", "to": "ledger" })).await;
         org.recall(PRICE_CACHE).await;
         server.set_embedder_down(true);
         org.remember("Not linked yet.").await;

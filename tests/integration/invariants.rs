@@ -107,7 +107,12 @@ impl Dice {
                 .collect(),
             ("boolean", _) => self.random.random_bool(0.5).into(),
             ("integer" | "number", _) => self.random.random_range(1..4).into(),
-            (_, "id" | "ids" | "to" | "by" | "into" | "other" | "supersedes") => self.memory(),
+            (
+                _,
+                "id" | "ids" | "to" | "by" | "into" | "other" | "supersedes" | "derived_from"
+                | "memory",
+            ) => self.memory(),
+            (_, "path") => "CLAUDE.md".into(),
             (_, "project" | "slug") => json!(["shop", "blog", "*"].choose(&mut self.random)),
             (_, "expires_at") => json!(["2001-01-01", "2999-01-01"].choose(&mut self.random)),
             (_, "source_ref" | "template") => "bug".into(),
@@ -169,6 +174,10 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
     };
     let (mut writes, reviews) = (changing(Scope::Write), changing(Scope::Review));
     writes.extend(&reviews);
+    // Those that name memories come up three times as often.
+    let on_memories =
+        Vec::from_iter(writes.iter().copied().filter(|it| it.spec.path.starts_with("/v1/me")));
+    writes.extend(on_memories.repeat(2));
     let mut succeeded = BTreeMap::<&str, usize>::new();
 
     for seed in 0..SEEDS {

@@ -8,8 +8,8 @@ use teamlore_core::{
 };
 
 use crate::{
-    Entry, catalog, curator, events, feedback, history, keys, links, members, memories, merges,
-    policy, projects, proposals, recall, review, usage,
+    Entry, catalog, curator, events, feedback, graph, history, imports, keys, links, members,
+    memories, merges, policy, projects, proposals, recall, review, usage,
 };
 
 static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -38,6 +38,20 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(links::list),
         Entry::new(links::create),
         Entry::new(links::remove),
+        Entry::new(imports::import_file),
+        Entry::new(imports::progress),
+        Entry::new(imports::export_markdown),
+        Entry::new(imports::export_skills),
+        Entry::new(graph::create),
+        Entry::new(graph::get),
+        Entry::new(graph::list),
+        Entry::new(graph::update),
+        Entry::new(graph::delete),
+        Entry::new(graph::merge),
+        Entry::new(graph::link),
+        Entry::new(graph::relate),
+        Entry::new(graph::unrelate),
+        Entry::new(graph::subgraph),
         Entry::new(feedback::give),
         Entry::new(review::review),
         Entry::new(review::confirm_private),

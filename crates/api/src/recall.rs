@@ -1,15 +1,18 @@
 //! Recall: gather candidates from the index, rank them, and fit the reply to its budget.
 
+use std::{cmp::Reverse, collections::HashMap};
+
 use teamlore_core::{
     Error, Result,
     feedback::nudge,
+    graph::reach::{self, Reach},
     id::MemoryId,
     limits,
     memories::{Filter, Memory},
     page::Window,
     policy::Policy,
     recall::{
-        Hit, Recall, Recalled, SearchMethod, Via, budget,
+        Embedding, Hit, Recall, Recalled, SearchMethod, Via, budget, period,
         ranking::{self, Ranked},
         rounded,
     },
@@ -18,26 +21,24 @@ use teamlore_core::{
 use teamlore_models::count_tokens;
 use teamlore_store::{Search, Tx};
 
-use crate::{context::Context, projects};
+use crate::{context::Context, graph, projects};
 
 const DEFAULT_LIMIT: u32 = 10;
 const DEFAULT_MAX_TOKENS: u32 = 8_000;
 /// How many results just short of the page a nudge may lift into it.
 const RUNNERS_UP: usize = 10;
+/// Weighed instead when time decides the order, or adds to the score.
+const TIMED_POOL: usize = 100;
+const IN_PERIOD: f32 = 0.15;
 
 pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
-    let asked = input.method.unwrap_or_default();
-    let embedding = match asked {
+    let method = input.method.unwrap_or_default();
+    let embedding = match method {
         SearchMethod::Keyword => None,
         _ => cx.indexer().query(&input.query).await,
     };
-    let method = if embedding.is_some() { asked } else { SearchMethod::Keyword };
+    let keyword_only = embedding.is_none() && method != SearchMethod::Keyword;
     let terms = Terms::of(&input.query);
-    let (searched, semantic_weight) = match method {
-        SearchMethod::Hybrid => (terms.clone(), cx.actor.policy.semantic_weight as f32),
-        SearchMethod::Semantic => (Terms::default(), 1.0),
-        SearchMethod::Keyword => (terms.clone(), 0.0),
-    };
 
     let mut tx = cx.begin().await?;
     let place = projects::place_to_search(&cx, &mut tx, &input.project).await?;
@@ -45,21 +46,20 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     if let Some(as_of) = &input.as_of {
         tx.look_back(as_of.end(tx.now())).await?;
     }
-    let keywords = tx.keywords(searched).await?;
-    let search = Search { filter: &filter, embedding: embedding.as_ref(), keywords: &keywords };
-    let candidates = tx.candidates(&search).await?;
-    let postings = tx.postings(&keywords, &candidates).await?;
-    let limit = input.limit.unwrap_or(DEFAULT_LIMIT) as usize;
-    let ranked =
-        ranking::rank(&keywords, &candidates, &postings, semantic_weight, limit + RUNNERS_UP);
-    let mut results = hits(&mut tx, ranked, &cx.actor.policy, limit, input.explain).await?;
+    let query = Query {
+        input: &input,
+        terms: &terms,
+        embedding: embedding.as_ref(),
+        policy: &cx.actor.policy,
+    };
+    let mut results = query.hits(&mut tx, filter.clone()).await?;
     if input.links {
-        let linked = one_hop(&mut tx, &results, &filter, limit).await?;
+        let linked = one_hop(&mut tx, &results, &filter, query.limit()).await?;
         results.extend(linked);
     }
     drop(tx);
 
-    let reply = Recalled { results, cut: None, keyword_only: method != asked };
+    let reply = Recalled { results, cut: None, keyword_only };
     let max_tokens = input.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize;
     let fit =
         tokio::task::spawn_blocking(move || budget::fit(reply, &terms, max_tokens, count_tokens));
@@ -68,34 +68,104 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     Ok(reply)
 }
 
-/// The best `limit` of `ranked`, once each one's standing has nudged its score.
-async fn hits(
-    tx: &mut Tx,
-    ranked: Vec<Ranked>,
-    policy: &Policy,
-    limit: usize,
-    explain: bool,
-) -> Result<Vec<Hit>> {
-    let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
-    let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
-    let mut best: Vec<(Ranked, Memory)> = Vec::new();
-    for mut found in ranked {
-        let Some(memory) = memories.remove(&found.memory) else { continue };
-        let by = found.score * nudge(&memory, policy);
-        (found.score, found.parts.nudge) = (found.score + by, rounded(by));
-        best.push((found, memory));
-    }
-    best.sort_by(|(a, _), (b, _)| b.score.total_cmp(&a.score));
-    best.truncate(limit);
+struct Query<'a> {
+    input: &'a Recall,
+    terms: &'a Terms,
+    embedding: Option<&'a Embedding>,
+    policy: &'a Policy,
+}
 
-    let excerpts: Vec<i64> =
-        best.iter().filter(|(_, it)| it.excerpt).map(|(found, _)| found.passage).collect();
-    let mut bodies = tx.passage_bodies(&excerpts).await?;
-    let hit = |(found, memory): (Ranked, Memory)| Hit {
-        explain: explain.then_some(found.parts),
-        ..Hit::of(memory, bodies.remove(&found.passage), found.score)
-    };
-    Ok(best.into_iter().map(hit).collect())
+impl Query<'_> {
+    fn limit(&self) -> usize {
+        self.input.limit.unwrap_or(DEFAULT_LIMIT) as usize
+    }
+
+    async fn hits(&self, tx: &mut Tx, mut filter: Filter) -> Result<Vec<Hit>> {
+        let (text, method) = (&self.input.query, self.input.method.unwrap_or_default());
+        let is_now = self.input.as_of.is_none();
+        let by_time = method == SearchMethod::Temporal;
+        let reads_time = is_now && (by_time || method == SearchMethod::Hybrid);
+        let period = period::named_in(text, tx.now()).filter(|_| reads_time);
+        let asks_only_when = (period.is_some() || by_time && is_now) && !period::has_topic(text);
+        if let Some(period) = period.as_ref().filter(|_| by_time || asks_only_when) {
+            filter.since.get_or_insert(*period.start());
+            filter.until.get_or_insert(*period.end());
+        }
+        if asks_only_when {
+            let newest =
+                tx.memories(&filter, true, Window::new(None, Some(self.limit() as u32))?).await?;
+            let ids: Vec<&MemoryId> = newest.items.iter().map(|it| &it.id).collect();
+            let mut shown = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+            return Ok(ids
+                .into_iter()
+                .filter_map(|id| Some(Hit::of(shown.remove(id)?, None, IN_PERIOD)))
+                .collect());
+        }
+
+        let reached = match method {
+            SearchMethod::Hybrid | SearchMethod::Graph if is_now => {
+                graph::reach(tx, text, self.terms, &filter).await?
+            }
+            _ => HashMap::new(),
+        };
+        let pool = self.limit() + if by_time || period.is_some() { TIMED_POOL } else { RUNNERS_UP };
+        let ranked = self.rank(tx, &filter, &reached, pool).await?;
+        let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
+        let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+        let mut best: Vec<(Ranked, Memory)> = Vec::new();
+        for mut found in ranked {
+            let Some(memory) = memories.remove(&found.memory) else { continue };
+            let by = found.score * nudge(&memory, self.policy);
+            let time = if period.as_ref().is_some_and(|it| it.contains(&memory.created_at)) {
+                IN_PERIOD
+            } else {
+                0.0
+            };
+            (found.score, found.parts.nudge, found.parts.time) =
+                (found.score + by + time, rounded(by), rounded(time));
+            best.push((found, memory));
+        }
+        best.sort_by(|(a, _), (b, _)| b.score.total_cmp(&a.score));
+        if by_time {
+            best.sort_by_key(|(_, memory)| Reverse(memory.created_at));
+        }
+        reach::fill_page(&mut best, self.limit(), |(found, _)| {
+            reached.get(&found.memory).is_some_and(|it| it.asked)
+        });
+
+        let excerpts: Vec<i64> =
+            best.iter().filter(|(_, it)| it.excerpt).map(|(found, _)| found.passage).collect();
+        let mut bodies = tx.passage_bodies(&excerpts).await?;
+        let hit = |(found, memory): (Ranked, Memory)| Hit {
+            through: reached.get(&found.memory).map(|reach| reach.path.clone()),
+            explain: self.input.explain.then_some(found.parts),
+            ..Hit::of(memory, bodies.remove(&found.passage), found.score)
+        };
+        Ok(best.into_iter().map(hit).collect())
+    }
+
+    async fn rank(
+        &self,
+        tx: &mut Tx,
+        filter: &Filter,
+        reached: &HashMap<MemoryId, Reach>,
+        most: usize,
+    ) -> Result<Vec<Ranked>> {
+        let (terms, semantic_weight) = match (self.input.method, self.embedding) {
+            (_, None) => (self.terms.clone(), 0.0),
+            (Some(SearchMethod::Semantic), _) => (Terms::default(), 1.0),
+            _ => (self.terms.clone(), self.policy.semantic_weight as f32),
+        };
+        let keywords = tx.keywords(terms).await?;
+        let also = Vec::from_iter(reached.keys());
+        let search = Search { filter, embedding: self.embedding, keywords: &keywords, also: &also };
+        let mut candidates = tx.candidates(&search).await?;
+        if self.input.method == Some(SearchMethod::Graph) {
+            candidates.retain(|it| reached.contains_key(&it.memory));
+        }
+        let postings = tx.postings(&keywords, &candidates).await?;
+        Ok(ranking::rank(&keywords, &candidates, &postings, semantic_weight, reached, most))
+    }
 }
 
 /// Up to `most` memories that pass the filter and are linked to a hit, the best hit's first.

@@ -1,7 +1,9 @@
 //! The `teamlore` command.
 
+mod checkout;
 mod commands;
 mod editor;
+mod files;
 mod output;
 #[cfg(feature = "server")]
 mod server;
@@ -34,6 +36,9 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(Box<commands::Command>),
+    /// Import, export and check CLAUDE.md, AGENTS.md, rules and decision records.
+    #[command(subcommand)]
+    Md(commands::Md),
     /// Run the server.
     #[cfg(feature = "server")]
     Serve(Box<server::Serve>),
@@ -58,6 +63,7 @@ pub async fn main() -> ExitCode {
 async fn run(command: Command, json: bool) -> Result<()> {
     match command {
         Command::Client(command) => command.run(Session::open(json)?).await,
+        Command::Md(command) => command.run(json).await,
         #[cfg(feature = "server")]
         Command::Serve(serve) => serve.run().await,
         #[cfg(feature = "server")]

@@ -1,6 +1,6 @@
 //! Which server a command talks to, with which key, and in which project.
 
-use std::{env, io::Read, process::Command};
+use std::{env, io::Read};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
@@ -10,11 +10,11 @@ use teamlore_core::{
     keys::Secret,
     memories::{GetMemory, Memory},
     operation::Operation,
-    projects::{ProjectRef, Remote},
+    projects::ProjectRef,
 };
 use url::Url;
 
-use crate::output;
+use crate::{checkout::Checkout, output};
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
 
@@ -59,7 +59,12 @@ impl Session {
 
     /// Makes the git checkout around the working folder the project for calls that name none.
     pub fn in_checkout(self) -> Self {
-        Self { client: self.client.in_project(checkout_remote().map(ProjectRef::Remote)), ..self }
+        Self {
+            client: self
+                .client
+                .in_project(Checkout::here().and_then(|it| it.remote).map(ProjectRef::Remote)),
+            ..self
+        }
     }
 
     /// Calls `O`, and prints the reply as it came or as `render` words it.
@@ -85,18 +90,6 @@ impl Session {
             None => Ok(self.memory(id).await?.version),
         }
     }
-}
-
-fn checkout_remote() -> Option<Remote> {
-    let git = |arguments: &[&str]| {
-        let output = Command::new("git").args(arguments).output().ok()?;
-        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
-    };
-    let names = git(&["remote"])?;
-    let name = names.lines().find(|&name| name == "origin").or(names.lines().next())?;
-    let url = git(&["remote", "get-url", "--", name])?;
-    // A folder on this machine names nothing that teammates share.
-    url.contains(':').then(|| url.parse().ok())?
 }
 
 /// `text` itself, or standard input if it is `-`.

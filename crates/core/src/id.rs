@@ -23,6 +23,7 @@ pub type MemoryId = Id<kind::Memory>;
 pub type ProjectId = Id<kind::Project>;
 pub type MemberId = Id<kind::Member>;
 pub type ProposalId = Id<kind::Proposal>;
+pub type EntityId = Id<kind::Entity>;
 pub type KeyId = Id<kind::Key>;
 
 pub mod kind {
@@ -54,6 +55,13 @@ pub mod kind {
     impl IdKind for Proposal {
         const PREFIX: &'static str = "prp_";
         const NOUN: &'static str = "proposal";
+    }
+
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Entity {}
+    impl IdKind for Entity {
+        const PREFIX: &'static str = "ent_";
+        const NOUN: &'static str = "entity";
     }
 
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -16,6 +16,7 @@ pub const ANCHORS: usize = 32;
 pub const SUPERSEDED: usize = 32;
 pub const LIST_ITEMS: usize = 200;
 pub const BATCH_ITEMS: usize = 500;
+pub const IMPORTED_BLOCKS: usize = 1_000;
 pub const PAGE_ITEMS: u32 = 200;
 pub const BODY_BYTES: usize = 8 * 1024 * 1024;
 

@@ -159,7 +159,16 @@ impl Sql {
             .and("m.pinned = ", filter.pinned)
             .and(&format!("{} = ", tier()), filter.tier)
             .and("m.created_at >= ", filter.since)
-            .and("m.created_at <= ", filter.until)
+            .and("m.created_at <= ", filter.until);
+        if let Some(entity) = &filter.entity {
+            self.push(" AND m.id IN (SELECT memory_id FROM entity_links WHERE entity_id = ");
+            self.push_bind(entity).push(")");
+        }
+        if !filter.files.is_empty() {
+            self.push(" AND m.id IN (SELECT memory_id FROM origins WHERE ARRAY[file, path] && ");
+            self.push_bind(&filter.files).push(")");
+        }
+        self
     }
 
     /// `WHERE …` for the memories, as `m`, that pass the filter.

@@ -4,6 +4,7 @@
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 
 mod curator;
+mod entities;
 mod events;
 mod feedback;
 mod filter;
@@ -14,11 +15,14 @@ mod keys;
 mod links;
 mod members;
 mod memories;
+mod mentions;
 mod orgs;
+mod origins;
 mod passages;
 mod projects;
 mod proposals;
 mod queue;
+mod relationships;
 mod search;
 mod setup;
 mod tx;
@@ -39,6 +43,7 @@ pub use self::{
     jobs::{Job, Lease},
     memories::Cause,
     orgs::Org,
+    origins::SourceFile,
     passages::Unembedded,
     proposals::{Case, Precedent},
     queue::Waiting,

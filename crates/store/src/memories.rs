@@ -44,7 +44,7 @@ pub(crate) fn select_state(most_chars: usize, at: &str) -> String {
     // `substr` reads only the start of a long value from disk.
     format!(
         "SELECT m.version, m.updated_at, substr(m.content, 1, {most_chars}) AS content,
-            substr(m.content, {most_chars} + 1, 1) <> '' AS excerpt,
+            substr(m.content, {most_chars} + 1, 1) <> '' OR length(m.attributes::text) > {most_chars} AS excerpt,
             m.title, m.kind, m.status, m.project_id, m.visibility, m.context, m.tags,
             m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at,
             CASE WHEN length(m.attributes::text) <= {most_chars} THEN m.attributes ELSE '{{}}' END AS attributes,
@@ -236,6 +236,7 @@ impl Tx {
         push_state(&mut sql, state)?;
         sql.push(")").build().execute(self.db()).await?;
         self.insert_passages(id, passages).await?;
+        self.find_mentions_in(id, state).await?;
         self.record_version(id, cause).await
     }
 
@@ -266,6 +267,8 @@ impl Tx {
         self.sync_passages(id).await?;
         if let Some(passages) = passages {
             self.insert_passages(id, passages).await?;
+            self.drop_mentions_in(id).await?;
+            self.find_mentions_in(id, state).await?;
         }
         self.record_version(id, cause).await
     }

@@ -6,6 +6,7 @@ use pgvector::HalfVector;
 use teamlore_core::{
     Result,
     id::MemoryId,
+    imports::Progress,
     recall::{Embedding, Passage},
 };
 
@@ -122,6 +123,14 @@ impl Tx {
         sql.in_org("p", self.org).and("current AND memory_id = ", memory);
         sql.push(" AND model IS NULL ORDER BY id LIMIT ").push_bind(most);
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn progress(&mut self, memory: &MemoryId) -> Result<Progress> {
+        let progress = sqlx::query_as(
+            "SELECT count(*) AS passages, count(model) AS embedded FROM passages
+            WHERE org_id = $1 AND memory_id = $2 AND current",
+        );
+        Ok(progress.bind(self.org).bind(memory).fetch_one(self.db()).await?)
     }
 
     /// What stands for a memory in comparisons: its first passage's embedding, if it has one yet.

@@ -67,6 +67,9 @@ impl Tx {
             "UPDATE passages SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE events SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE recalls SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
+            WHERE org_id = $1 AND $2 = ANY (project_ids)",
             "UPDATE project_remotes SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE credentials SET projects = array_replace(projects, $2, $3)
             WHERE org_id = $1 AND $2 = ANY (projects)",

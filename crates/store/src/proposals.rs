@@ -155,6 +155,14 @@ impl Tx {
         Ok(earlier.bind(self.org).bind(plan.fingerprint()?).fetch_all(self.db()).await?)
     }
 
+    /// `None` if a purge has erased it.
+    pub async fn proposal_status(&mut self, id: &ProposalId) -> Result<Option<ProposalStatus>> {
+        let status = sqlx::query_scalar(
+            "SELECT status_now FROM proposals_now WHERE org_id = $1 AND id = $2",
+        );
+        Ok(status.bind(self.org).bind(id).fetch_optional(self.db()).await?)
+    }
+
     /// What approving an open proposal would do.
     pub async fn plan_of(&mut self, id: &ProposalId) -> Result<Plan> {
         let stored =

@@ -46,6 +46,8 @@ pub struct Search<'a> {
     pub filter: &'a Filter,
     pub embedding: Option<&'a Embedding>,
     pub keywords: &'a Keywords,
+    /// Scored even if neither arm would shortlist them. They must pass the filter.
+    pub also: &'a [&'a MemoryId],
 }
 
 impl Sql {
@@ -132,7 +134,8 @@ impl Tx {
                 shortlist.extend(self.vector_shortlist(search.filter, embedding).await?);
             }
             sql.push(" FROM passages p");
-            sql.in_org("p", self.org).and("p.id = ANY ", Some(shortlist));
+            sql.in_org("p", self.org).push(" AND (p.id = ANY (").push_bind(shortlist);
+            sql.push(") OR p.current AND p.memory_id = ANY (").push_bind(search.also).push("))");
         } else {
             sql.passages_in_scope(self.frame(), search.filter);
         }

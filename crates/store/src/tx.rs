@@ -169,12 +169,18 @@ impl Tx {
         statements: &[&'static str],
         values: &[&str],
     ) -> Result<()> {
-        self.set("teamlore.sees", EVERYTHING).await?;
+        self.see_everything(true).await?;
         for &statement in statements {
             let query = sqlx::query(statement).bind(self.org);
             values.iter().fold(query, |query, value| query.bind(value)).execute(self.db()).await?;
         }
-        self.set("teamlore.sees", &self.sees.clone()).await
+        self.see_everything(false).await
+    }
+
+    /// Nothing read while this is on may leave the store.
+    pub(crate) async fn see_everything(&mut self, on: bool) -> Result<()> {
+        let sees = if on { EVERYTHING.to_owned() } else { self.sees.clone() };
+        self.set("teamlore.sees", &sees).await
     }
 
     /// Makes transactions of this org that name the same `subject` take turns.

@@ -96,6 +96,38 @@ impl Terminal {
         served
     }
 
+    pub fn write(&self, file: &str, bytes: impl AsRef<[u8]>) {
+        let path = self.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let identity = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "commit.gpgsign=false",
+        ];
+        let output = Command::new("git")
+            .current_dir(self.path())
+            .args(identity)
+            .args(arguments)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    }
+
+    /// Makes the folder a clone of the repository `shop`.
+    pub fn in_checkout(self) -> Self {
+        self.git(&["init", "--quiet", "--initial-branch", "main"]);
+        self.git(&["remote", "add", "origin", "git@example.com:acme/shop.git"]);
+        self
+    }
+
     pub fn read(&self, file: &str) -> String {
         fs::read_to_string(self.path().join(file)).unwrap().trim().into()
     }

@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(100);
 const POLLS: usize = 100;
 
 /// Fields whose strings the server chose.
-const NOT_TEXT: [&str; 9] = [
+const NOT_TEXT: [&str; 13] = [
     "id",
     "code",
     "status",
@@ -32,6 +32,10 @@ const NOT_TEXT: [&str; 9] = [
     "new_status",
     "next_step",
     "waiting_for",
+    "outcome",
+    "why",
+    "from",
+    "to",
 ];
 
 pub(super) async fn once(
@@ -100,8 +104,10 @@ fn skeleton(reply: &Value) -> Value {
         Value::Object(fields) => (fields.iter())
             .map(|(name, value)| match name.as_str() {
                 // Users choose even the field names in here.
-                "attributes" => (name, Value::Null),
-                "detail" => (name, "This item failed; send it alone to see why.".into()),
+                "attributes" | "metadata" => (name, Value::Null),
+                "detail" if value.is_string() => {
+                    (name, "This item failed; send it alone to see why.".into())
+                }
                 kept if NOT_TEXT.contains(&kept) => (name, value.clone()),
                 _ => (name, skeleton(value)),
             })
@@ -153,6 +159,8 @@ async fn current(tx: &mut Tx, fields: &Map<String, Value>) -> Result<Value> {
         })
     } else if let Ok(id) = id.parse() {
         tx.proposal(&id).await.map(|proposal| json!(proposal))
+    } else if let Ok(id) = id.parse() {
+        tx.entity(&id).await.map(|entity| json!(entity))
     } else if let Ok(id) = id.parse() {
         tx.project(&id).await.map(|project| json!(project))
     } else if let Ok(id) = id.parse() {

@@ -111,7 +111,7 @@ pub(super) fn compact(value: &mut Value, most_chars: usize) {
         }
     }
     fields.retain(|name, value| {
-        if !matches!(name.as_str(), "attributes" | "input") {
+        if !matches!(name.as_str(), "attributes" | "metadata" | "input") {
             compact(value, most_chars);
         }
         match value {

@@ -9,7 +9,7 @@ use teamlore_core::{
     page::{Page, Window},
 };
 
-use crate::{context::Context, projects};
+use crate::{context::Context, graph, projects};
 
 const RECENT: u32 = 5;
 
@@ -36,7 +36,11 @@ pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memo
     let window = Window::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
-    tx.memories(&input.filter(place, tx.now()), true, window).await
+    let entity = match &input.entity {
+        Some(name) => Some(graph::named(&cx, &mut tx, name).await?.id),
+        None => None,
+    };
+    tx.memories(&Filter { entity, ..input.filter(place, tx.now()) }, true, window).await
 }
 
 pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary> {

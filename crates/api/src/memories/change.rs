@@ -43,7 +43,8 @@ pub(crate) async fn revise(cx: Context, input: Revise) -> Result<Changed> {
     changes.commit_with(changed).await
 }
 
-async fn approve(changes: &mut Changes<'_>, changed: Changed) -> Result<Changed> {
+/// Casts the caller's vote for a change that they have just made or proposed.
+pub(crate) async fn approve(changes: &mut Changes<'_>, changed: Changed) -> Result<Changed> {
     let memory = match changed {
         Changed::Done(memory) if memory.state.status == Status::Confirmed => *memory,
         Changed::Done(draft) => {

@@ -8,6 +8,7 @@ use teamlore_core::{
     Code, Error, Result,
     access::Scope,
     id::{MemoryId, ProposalId},
+    links::{Link, LinkKind},
     memories::{
         BatchResult, BatchResults, Change, Memory, Remember, RememberBatch, Remembered, State,
         Status, content_hash,
@@ -77,6 +78,12 @@ async fn store(cx: &Context, input: &Remember, passages: &[Passage]) -> Result<R
         }
         None => insert(cx, &mut tx, &state, passages).await?,
     };
+    if let Some(source) = input.derived_from.as_ref().filter(|&source| *source != memory.id) {
+        let source = tx.memory(source).await?;
+        let link = Link::new(&memory.id, LinkKind::DerivedFrom, &source.id, tx.now());
+        tx.insert_link(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
+        tx.record_link_change("created", &memory, &source);
+    }
     let mut proposals = Vec::new();
     for old in &input.supersedes {
         proposals.push(propose_supersession(cx, &mut tx, old, &memory, existed).await?);
@@ -98,7 +105,7 @@ async fn store(cx: &Context, input: &Remember, passages: &[Passage]) -> Result<R
 }
 
 /// The live memory with the same text as `state`. Fails if that text was rejected.
-pub(super) async fn live_twin(
+pub(crate) async fn live_twin(
     tx: &mut Tx,
     state: &State,
     override_rejection: bool,

@@ -34,10 +34,12 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
     let Page { items: waiting, next_cursor } = tx.queue(&input, place, window).await?;
     let ids: Vec<&MemoryId> = waiting.iter().map(|it| &it.memory_id).collect();
     let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let groups = tx.groups(&ids).await?;
     let mut items = Vec::new();
     for waiting in waiting {
         if let Some(memory) = memories.get(&waiting.memory_id) {
-            items.push(item(&cx, &mut tx, waiting, memory.clone()).await?);
+            let group = groups.get(&memory.id).cloned();
+            items.push(QueueItem { group, ..item(&cx, &mut tx, waiting, memory.clone()).await? });
         }
     }
     drop(tx);
@@ -56,6 +58,7 @@ async fn item(cx: &Context, tx: &mut Tx, waiting: Waiting, memory: Memory) -> Re
         item_type: waiting.item_type,
         version: memory.version,
         proposal: None,
+        group: None,
         diff: None,
         author: Some(memory.author.clone()),
         neighbours: confirmed_neighbours(tx, &memory).await?,

@@ -50,6 +50,9 @@ pub struct List {
     #[command(flatten)]
     #[serde(flatten)]
     filters: Filters,
+    /// Only those linked to this entity.
+    #[arg(long)]
+    entity: Option<String>,
     /// Include rejected and retired memories.
     #[arg(long)]
     all: bool,

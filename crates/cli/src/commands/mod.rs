@@ -4,18 +4,23 @@ mod browse;
 mod call;
 mod change;
 mod curate;
+mod entities;
 mod history;
+mod importing;
+mod md;
 mod org;
 mod recall;
 mod remember;
 mod reports;
 mod review;
+mod skills;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 use teamlore_core::memories::Restore;
 
+pub use self::md::Md;
 use crate::session::Session;
 
 #[derive(Subcommand)]
@@ -62,6 +67,14 @@ pub enum Command {
     Curate(curate::Curate),
     /// Erase a memory and its history for good.
     Purge(change::Purge),
+    /// Store documents or source files, each as one memory.
+    Document(importing::Document),
+    /// Import and export skills in the Agent Skills format.
+    #[command(subcommand)]
+    Skill(skills::Skill),
+    /// List and manage the entities of the knowledge graph.
+    #[command(subcommand)]
+    Entity(entities::Entity),
     /// Report on the queue, conflicts, tiers, growth and unanswered queries.
     Health(reports::Health),
     /// Show who recalled what.
@@ -104,6 +117,9 @@ impl Command {
             Self::Proposals(command) => command.run(&session).await,
             Self::Curate(command) => command.run(&session).await,
             Self::Purge(command) => command.run(&session).await,
+            Self::Document(command) => command.run(&session.in_checkout()).await,
+            Self::Skill(command) => command.run(&session.in_checkout()).await,
+            Self::Entity(command) => command.run(&session.in_checkout()).await,
             Self::Health(command) => command.run(&session).await,
             Self::Usage(command) => command.run(&session).await,
             Self::Policy(command) => command.run(&session).await,
@@ -117,7 +133,7 @@ impl Command {
 }
 
 #[derive(Args, Default, Serialize)]
-struct Paging {
+pub struct Paging {
     /// How many to show.
     #[arg(long, short = 'n')]
     limit: Option<u32>,

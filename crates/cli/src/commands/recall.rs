@@ -26,7 +26,7 @@ pub struct Recall {
     /// Add the memories that the results link to.
     #[arg(long)]
     links: bool,
-    /// hybrid, semantic or keyword [default: hybrid].
+    /// hybrid, semantic, keyword, graph or temporal [default: hybrid].
     #[arg(long)]
     method: Option<String>,
     /// How many to show [default: 10].
@@ -79,6 +79,7 @@ fn render_hit(hit: &Hit) -> String {
         "Linked",
         hit.via.as_ref().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
     );
+    text += &output::field("Through", hit.through.as_ref());
     text += &output::field("Conflicts with", Some(output::joined(&hit.conflicts_with)));
     text += &output::field("Disputed", hit.disputed.then_some("a member says that it is wrong"));
     text.extend(hit.title.as_deref().map(output::indented));
@@ -88,10 +89,12 @@ fn render_hit(hit: &Hit) -> String {
     }
     if let Some(parts) = &hit.explain {
         text += &format!(
-            "  semantic {:.2} + keyword {:.2} + identifier {:.2} + nudge {:.3}; matched: {}\n",
+            "  semantic {:.2} + keyword {:.2} + identifier {:.2} + graph {:.2} + time {:.2} + nudge {:.3}; matched: {}\n",
             parts.semantic,
             parts.keyword,
             parts.identifier,
+            parts.graph,
+            parts.time,
             parts.nudge,
             output::joined(&parts.matched_terms)
         );

@@ -57,6 +57,9 @@ pub struct Remember {
     /// A memory that this one replaces, once it is confirmed.
     #[arg(long, value_name = "ID")]
     supersedes: Vec<String>,
+    /// The document or other memory that it was drawn from.
+    #[arg(long = "from", value_name = "ID")]
+    derived_from: Option<String>,
     /// Store it although the same text was rejected.
     #[arg(long)]
     override_rejection: bool,

@@ -1,5 +1,6 @@
 //! Text for a terminal. Everything is printed through here, so no memory can send it a command.
 
+mod imports;
 mod records;
 
 use std::io::{ErrorKind, Write};
@@ -13,7 +14,7 @@ use teamlore_core::{
     text::{secrets, shorten},
 };
 
-pub use self::records::*;
+pub use self::{imports::*, records::*};
 
 /// `text` with control characters, and those that reorder text, written as escapes.
 pub fn harmless(text: &str) -> String {
@@ -69,6 +70,10 @@ pub fn place(project: Option<&Slug>) -> String {
 
 pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
 }
 
 pub fn table<const N: usize>(

@@ -6,6 +6,7 @@ use teamlore_core::{
     memories::{Author, Memory, Neighbour},
     proposals::{Changed, Proposal, by_words},
     review::{QueueItem, Vote},
+    skills,
 };
 
 use super::{day, indented, joined, minute, one_line, place};
@@ -77,6 +78,18 @@ pub fn memory(memory: &Memory) -> String {
         text += &format!("  {FLAGGED}\n");
     }
     text += &format!("\n{}", indented(&state.content));
+    // A skill's scripts run on teammates' machines, so a reviewer must see them.
+    for (name, value) in state.attributes.iter().filter(|(name, _)| !name.starts_with('_')) {
+        text += &field(
+            &one_line(name, 60),
+            Some(value.as_str().map_or_else(|| value.to_string(), String::from)),
+        );
+    }
+    for (path, file) in
+        state.attributes.get(skills::FILES).and_then(|it| it.as_object()).into_iter().flatten()
+    {
+        text += &(field("File", Some(path)) + &indented(file.as_str().unwrap_or_default()));
+    }
     if memory.excerpt {
         text += &format!("  The rest: teamlore show {}\n", memory.id);
     }
@@ -171,6 +184,8 @@ pub fn queue_item(item: &QueueItem) -> String {
                 + &votes(&item.votes)
         }
     };
+    let group = item.group.as_ref().filter(|it| it.drafts > 1);
+    text += &field("Group", group.map(|it| format!("{}, with {} drafts", it.path, it.drafts)));
     text += &field(
         "Approvals needed",
         (item.approvals_needed > 1).then(|| item.approvals_needed.to_string()),

@@ -20,14 +20,26 @@ use crate::memories::State;
 pub const CLOSE_ENOUGH: f32 = 0.55;
 /// From this cosine up, two texts need fewer words in common to be about one thing.
 const SAME_TOPIC: f32 = 0.65;
+/// Two paragraphs have so many pairs of sentences that one may seem to clash by chance, so they must be closer.
+const PARAGRAPH_BYTES: usize = 200;
+const SAME_PARAGRAPH: f32 = 0.8;
 
 /// How two memories disagree, if they do. Documents and code hold too many claims to compare.
 pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
     let is_claim = |state: &State| state.kind.states_a_claim();
     let titles_differ =
         a.title.as_ref().zip(b.title.as_ref()).is_some_and(|(a, b)| names_another_thing(a, b));
-    (cosine >= CLOSE_ENOUGH && is_claim(a) && is_claim(b) && !titles_differ)
-        .then(|| difference(&a.content, &b.content, cosine))?
+    if !is_claim(a) || !is_claim(b) || titles_differ {
+        return None;
+    }
+    let (a, b) = (prose(&a.content), prose(&b.content));
+    let floor = if a.len().min(b.len()) > PARAGRAPH_BYTES { SAME_PARAGRAPH } else { CLOSE_ENOUGH };
+    (cosine >= floor).then(|| difference(&a, &b, cosine))?
+}
+
+/// The text outside code fences.
+fn prose(text: &str) -> String {
+    text.split("```").step_by(2).collect::<Vec<_>>().join("\n\n")
 }
 
 fn names_another_thing(a: &str, b: &str) -> bool {

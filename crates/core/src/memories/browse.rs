@@ -11,7 +11,7 @@ use crate::{
     Result,
     access::Scope,
     feedback::Tier,
-    id::{MemberId, MemoryId, ProjectId},
+    id::{EntityId, MemberId, MemoryId, ProjectId},
     operation::{Effect, Method, Operation, Spec},
     page::Page,
     projects::{ProjectRef, Slug},
@@ -62,6 +62,9 @@ pub struct Filter {
     pub min_importance: Option<i16>,
     pub pinned: Option<bool>,
     pub tier: Option<Tier>,
+    pub entity: Option<EntityId>,
+    /// Imported from one of these files, each an id or a path.
+    pub files: Vec<String>,
     pub without_noise: bool,
     /// Leaves out others' private memories, for the server, which sees them all.
     pub seen_by: Option<MemberId>,
@@ -124,6 +127,8 @@ pub struct BrowseMemory {
     pub min_importance: Option<i16>,
     pub pinned: Option<bool>,
     pub tier: Option<Tier>,
+    /// Linked to the entity with this id, name or alias.
+    pub entity: Option<String>,
     /// List memories retired for this reason, instead of live ones.
     pub retired: Option<Retired>,
     /// Include rejected and retired memories.

@@ -69,6 +69,12 @@ impl Kind {
         }
     }
 
+    /// Those that hold one piece of knowledge, rather than a whole text.
+    pub fn short() -> Vec<Self> {
+        let is_short = |kind: &Self| kind.states_a_claim() || kind.category() == Category::Episodic;
+        Self::VARIANTS.iter().copied().filter(is_short).collect()
+    }
+
     /// The kinds that pass both filters; an empty `kinds` passes all.
     pub fn among(kinds: &[Self], category: Option<Category>) -> Option<Vec<Self>> {
         let passes = |kind: &Self| {

@@ -60,7 +60,7 @@ pub struct Memory {
     #[serde(flatten)]
     #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub state: State,
-    /// `content` is only the start of a long text; read the memory by id for all of it.
+    /// `content` is only the start of a long text, or long `attributes` are left out; read the memory by id for all of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub excerpt: bool,
     /// It reads like an order to an agent to drop its instructions.
@@ -95,6 +95,16 @@ pub struct Author {
     pub credential: Option<KeyId>,
     /// The program that made the request, as it named itself.
     pub client: Option<String>,
+}
+
+/// Looks in a skill's front matter and files too.
+fn holds_an_order(value: &Value) -> bool {
+    match value {
+        Value::String(text) => injection::reads_like_an_order(text),
+        Value::Array(items) => items.iter().any(holds_an_order),
+        Value::Object(fields) => fields.values().any(holds_an_order),
+        _ => false,
+    }
 }
 
 /// Equal for texts that differ only in line endings and surrounding space.
@@ -142,6 +152,7 @@ impl State {
             .into_iter()
             .flatten()
             .any(|text| injection::reads_like_an_order(text))
+            || self.attributes.values().any(holds_an_order)
     }
 
     /// Words beside the content that keyword search also finds it by.

@@ -47,6 +47,8 @@ pub struct Remember {
     pub expires_at: Option<DateTime<Utc>>,
     /// A preset of kind and tags: `adr`, `bug`, `workaround`, `perf`, `security`, `api`, or a kind.
     pub template: Option<String>,
+    /// The document or other memory that it was drawn from.
+    pub derived_from: Option<MemoryId>,
     /// Ids of memories that this replaces, once it is confirmed.
     #[serde(default)]
     pub supersedes: Vec<MemoryId>,

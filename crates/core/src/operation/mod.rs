@@ -64,7 +64,7 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// Every HTTP status of a success; the first is the usual one.
     const STATUSES: &'static [u16] = &[200];
 
-    /// The operation parses its `items` one by one, so that a bad one fails alone.
+    /// The operation parses and screens its `items`, or a file's blocks, one by one, so that a bad one fails alone.
     const ITEMS_FAIL_ALONE: bool = false;
 
     /// Normalises the input and applies the rules that need no stored state.
@@ -86,8 +86,8 @@ pub struct Parser<O> {
 impl<O: Operation> Default for Parser<O> {
     fn default() -> Self {
         let mut schema = schema::inlined::<O>();
-        if O::ITEMS_FAIL_ALONE {
-            schema["properties"]["items"]["items"] = json!({});
+        if let Some(items) = schema["properties"].get_mut("items").filter(|_| O::ITEMS_FAIL_ALONE) {
+            items["items"] = json!({});
         }
         Self { schema, operation: PhantomData }
     }

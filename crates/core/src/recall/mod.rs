@@ -1,6 +1,7 @@
 //! Recall: search by meaning and by keyword at once.
 
 pub mod budget;
+pub mod period;
 pub mod ranking;
 
 use chrono::{DateTime, Utc};
@@ -56,6 +57,8 @@ pub enum SearchMethod {
     Hybrid,
     Semantic,
     Keyword,
+    Graph,
+    Temporal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -172,6 +175,9 @@ pub struct Hit {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disputed: bool,
     pub confidence: f64,
+    /// The way to it from an entity that the query names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub through: Option<String>,
     /// It did not match, but is linked to a result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub via: Option<Via>,
@@ -189,13 +195,17 @@ pub struct Via {
     pub to: MemoryId,
 }
 
-/// `score` is `semantic + keyword + identifier + nudge`.
+/// `score` is `semantic + keyword + identifier + graph + time + nudge`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Explanation {
     pub semantic: f64,
     pub keyword: f64,
     /// For holding an identifier from the query that few memories hold.
     pub identifier: f64,
+    /// For its link to an entity that the query names, or to a neighbour of one.
+    pub graph: f64,
+    /// For being stored in the period that the query names.
+    pub time: f64,
     /// For confidence, importance and tier.
     pub nudge: f64,
     /// Null if either text has no embedding.
@@ -230,6 +240,7 @@ impl Hit {
             conflicts_with: memory.conflicts_with.into_iter().take(Self::MOST_CONFLICTS).collect(),
             disputed: memory.feedback.wrong > 0,
             confidence: memory.confidence,
+            through: None,
             via: None,
             author: memory.author.name,
             created_at: memory.created_at,
@@ -253,6 +264,11 @@ impl Operation for Recall {
         limits::within("limit", self.limit, 1..=limits::PAGE_ITEMS)?;
         limits::within("max_tokens", self.max_tokens, budget::SMALLEST..=1_000_000)?;
         self.tags = tidy_tags(&self.tags)?;
+        if self.method == Some(SearchMethod::Graph) && self.as_of.is_some() {
+            return Err(Error::invalid(
+                "The graph has no history, so `graph` cannot go with `as_of`.",
+            ));
+        }
         if self.links && self.as_of.is_some() {
             return Err(Error::invalid(
                 "Links have no history, so `links` cannot go with `as_of`.",

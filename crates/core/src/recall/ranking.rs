@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Explanation, rounded};
-use crate::id::MemoryId;
+use crate::{graph::reach::Reach, id::MemoryId};
 
 /// BM25: how fast repeats stop counting, and how much length matters.
 pub const SATURATION: f32 = 1.2;
 pub const LENGTH_EFFECT: f32 = 0.75;
 
 const IDENTIFIER_WEIGHT: f32 = 0.15;
+const GRAPH_WEIGHT: f32 = 0.3;
 /// An identifier held by more passages than this is a topic, not a name.
 const RARE_IDENTIFIER: i64 = 10;
 /// A long query, such as a stack trace, is matched by its rarest terms.
@@ -130,12 +131,14 @@ fn matches<'a>(
     matches
 }
 
-/// The `most` best memories, each by its best passage. Irrelevant ones are left out.
+/// The `most` best memories, each by its best passage, and then those that the query asks the graph for.
+/// Irrelevant ones are left out.
 pub fn rank(
     keywords: &Keywords,
     candidates: &[Candidate],
     postings: &Postings,
     semantic_weight: f32,
+    reached: &HashMap<MemoryId, Reach>,
     most: usize,
 ) -> Vec<Ranked> {
     let matches = matches(keywords, candidates, postings);
@@ -148,7 +151,11 @@ pub fn rank(
     let mut scored = Vec::new();
     for (candidate, found) in candidates.iter().zip(&matches) {
         let coverage = found.weight / keywords.total_weight.max(f32::EPSILON);
-        if !is_relevant(candidate.cosine, coverage) && found.rare_identifiers == 0 {
+        let reach = reached.get(&candidate.memory).map(|reach| reach.closeness);
+        if !is_relevant(candidate.cosine, coverage)
+            && found.rare_identifiers == 0
+            && reach.is_none()
+        {
             continue;
         }
         let keyword = found.bm25 / full_bm25;
@@ -158,6 +165,7 @@ pub fn rank(
             semantic_weight * semantic,
             (1.0 - semantic_weight) * keyword,
             IDENTIFIER_WEIGHT * found.rare_identifiers as f32 / identifiers as f32,
+            GRAPH_WEIGHT * reach.unwrap_or(0.0),
         ];
         scored.push((parts.iter().sum::<f32>(), parts, candidate, found));
     }
@@ -167,8 +175,13 @@ pub fn rank(
     scored
         .into_iter()
         .filter(|(_, _, candidate, _)| seen.insert(&candidate.memory))
-        .take(most)
-        .map(|(score, [semantic, keyword, identifier], candidate, found)| Ranked {
+        .enumerate()
+        .filter(|(place, it)| {
+            *place < most || reached.get(&it.2.memory).is_some_and(|reach| reach.asked)
+        })
+        .map(|(_, it)| it)
+        .take(2 * most)
+        .map(|(score, [semantic, keyword, identifier, graph], candidate, found)| Ranked {
             memory: candidate.memory.clone(),
             passage: candidate.passage,
             score,
@@ -176,6 +189,8 @@ pub fn rank(
                 semantic: rounded(semantic),
                 keyword: rounded(keyword),
                 identifier: rounded(identifier),
+                graph: rounded(graph),
+                time: 0.0,
                 nudge: 0.0,
                 cosine: candidate.cosine.map(rounded),
                 bm25: rounded(found.bm25),
@@ -214,7 +229,7 @@ mod tests {
                 postings.entry(term.into()).or_default().push((passage, 1));
             }
         }
-        let ranked = rank(&keywords, &candidates, &postings, 0.6, 10);
+        let ranked = rank(&keywords, &candidates, &postings, 0.6, &HashMap::new(), 10);
         ranked.iter().map(|hit| hit.passage).collect()
     }
 

@@ -47,6 +47,8 @@ pub struct QueueItem {
     /// The memory, or the first that the proposal would change.
     pub memory: Memory,
     pub proposal: Option<Proposal>,
+    /// The file that the memory was imported from. Its drafts can be confirmed together.
+    pub group: Option<Group>,
     /// What a proposal would change, or how a draft differs from its last confirmed or first version.
     pub diff: Option<String>,
     /// Null for the curator.
@@ -62,6 +64,15 @@ pub struct QueueItem {
     pub approvals_needed: u32,
     pub recall_count: i64,
     pub created_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Group {
+    /// As the queue's `group` filter takes it.
+    pub id: String,
+    pub path: String,
+    pub drafts: i64,
 }
 
 /// List the drafts and proposals that wait for review: conflicts first, then the most recalled.
@@ -82,6 +93,8 @@ pub struct ReviewQueue {
     pub author: Option<MemberId>,
     pub session: Option<String>,
     pub source_ref: Option<String>,
+    /// The id or path of an imported file.
+    pub group: Option<String>,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }
@@ -95,6 +108,7 @@ impl ReviewQueue {
             tags: self.tags.clone(),
             session: self.session.clone(),
             source_ref: self.source_ref.clone(),
+            files: Vec::from_iter(self.group.clone()),
             ..Filter::default()
         }
     }

@@ -6,13 +6,14 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use teamlore_core::{
     access::Scope,
+    limits,
     members::WhoAmI,
-    memories::{Neighbour, Revise},
+    memories::{Memory, Neighbour, Revise},
     page::Page,
-    review::{ItemType, QueueItem, ReviewQueue, SettleConflict},
+    review::{Group, ItemType, QueueItem, ReviewQueue, SettleConflict},
 };
 
-use super::{decide, settle};
+use super::{decide, decide_all, settle};
 use crate::{editor, output, session::Session};
 
 /// Asks for one item at a time, since a decision can change or clear those after it.
@@ -72,6 +73,7 @@ enum Next {
 
 enum Choice {
     Accept,
+    AcceptGroup(Group),
     Edit,
     Reject,
     Replace(Neighbour),
@@ -90,6 +92,15 @@ fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
         ItemType::Disputed => offer("c", "confirm that it is still true", Choice::Accept),
         ItemType::Proposal => offer("a", "approve", Choice::Accept),
         ItemType::Conflict => {}
+    }
+    if let Some(group) =
+        item.group.as_ref().filter(|it| it.drafts > 1 && item.item_type == ItemType::Draft)
+    {
+        offer(
+            "g",
+            &format!("read and confirm the {} drafts from its file", group.drafts),
+            Choice::AcceptGroup(group.clone()),
+        );
     }
     if item.item_type != ItemType::Proposal || !item.objections.is_empty() {
         offer("e", "edit the memory, and confirm that", Choice::Edit);
@@ -132,6 +143,11 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
     match choice {
         Choice::Go(next) => return Ok(next),
         Choice::Accept => decide(session, decision("confirmed", None)).await?,
+        Choice::AcceptGroup(group) => {
+            if !accept_group(session, group, item).await? {
+                return Ok(Next::Again);
+            }
+        }
         Choice::Reject => match ask("Why? An empty line cancels.\n> ")? {
             Some(note) if !note.is_empty() && !note.contains('\u{1b}') => {
                 decide(session, decision("rejected", Some(note))).await?
@@ -158,6 +174,46 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
         }
     }
     Ok(Next::Item)
+}
+
+/// Shows a file's drafts, flagged ones excepted, and confirms the versions shown. Returns whether `item` was one.
+async fn accept_group(session: &Session, group: Group, item: &QueueItem) -> Result<bool> {
+    let mut queue = ReviewQueue {
+        group: Some(group.id),
+        item_type: Some(ItemType::Draft),
+        ..ReviewQueue::default()
+    };
+    let mut drafts = Vec::new();
+    loop {
+        let page = session.client.call(&queue).await?;
+        let is_plain = |it: &Memory| {
+            !it.flagged && it.supersedes.is_empty() && it.state.project == item.memory.state.project
+        };
+        drafts.extend(page.items.into_iter().map(|it| it.memory).filter(is_plain));
+        let Some(next) = page.next_cursor else { break };
+        queue.cursor = Some(next);
+    }
+    let shown = |it: &Memory| {
+        let title = output::one_line(it.state.title.as_deref().unwrap_or_default(), 200);
+        format!(
+            "{}  {title}\n{}{}",
+            it.id,
+            output::indented(&it.state.content),
+            output::conflicts(it)
+        )
+    };
+    output::print(&drafts.iter().map(shown).collect::<String>())?;
+    if !ask(&format!("Confirm these {}? [y/N] ", drafts.len()))?
+        .is_some_and(|it| it.eq_ignore_ascii_case("y"))
+    {
+        return Ok(false);
+    }
+    for batch in drafts.chunks(limits::BATCH_ITEMS) {
+        let decision =
+            |it: &Memory| json!({ "id": it.id, "version": it.version, "status": "confirmed" });
+        decide_all(session, batch.iter().map(decision).collect()).await?;
+    }
+    Ok(drafts.iter().any(|it| it.id == item.memory.id))
 }
 
 /// A whole line, so that nothing typed ahead decides on an item unseen. `None` at the end of input.

@@ -59,6 +59,9 @@ pub struct Review {
     /// Only what came from this URL or commit.
     #[arg(long = "source", value_name = "REF")]
     source_ref: Option<String>,
+    /// Only what was imported from this file.
+    #[arg(long, value_name = "PATH")]
+    group: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     paging: Paging,
@@ -206,22 +209,29 @@ impl Decision {
         if let [item] = &items[..] {
             return decide(session, item.clone()).await;
         }
-        let reply = session.client.call_json::<ReviewBatch>(json!({ "items": items })).await?;
-        let Decisions { results } = serde_json::from_value(reply.clone())?;
-        let line = |(result, id): (&Decided, &String)| match result {
+        decide_all(session, items).await
+    }
+}
+
+async fn decide_all(session: &Session, items: Vec<Value>) -> Result<()> {
+    let reply = session.client.call_json::<ReviewBatch>(json!({ "items": items })).await?;
+    let Decisions { results } = serde_json::from_value(reply.clone())?;
+    let line = |(result, item): (&Decided, &Value)| {
+        let id = item["id"].as_str().unwrap_or_default();
+        match result {
             Decided::Done { status, waiting_for, .. } => {
-                output::decided(id, status, waiting_for.as_deref()) + "\n"
+                output::decided(&id, status, waiting_for.as_deref()) + "\n"
             }
             Decided::Failed { error } => format!("{id}: {}\n", error.detail),
-        };
-        match session.json {
-            true => output::print_json(&reply)?,
-            false => output::print(&results.iter().zip(&ids).map(line).collect::<String>())?,
         }
-        let failed = results.iter().filter(|it| matches!(it, Decided::Failed { .. })).count();
-        ensure!(failed == 0, "{failed} of {} decisions failed", results.len());
-        Ok(())
+    };
+    match session.json {
+        true => output::print_json(&reply)?,
+        false => output::print(&results.iter().zip(&items).map(line).collect::<String>())?,
     }
+    let failed = results.iter().filter(|it| matches!(it, Decided::Failed { .. })).count();
+    ensure!(failed == 0, "{failed} of {} decisions failed", results.len());
+    Ok(())
 }
 
 /// Sends one decision, as a batch would take it, to the operation that it belongs to.

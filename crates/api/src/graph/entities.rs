@@ -1,0 +1,207 @@
+//! Operations on entities.
+
+use teamlore_core::{
+    Code, Error, Result,
+    access::Scope,
+    graph::{
+        CreateEntity, DeleteEntity, Entity, EntityDetail, GetEntity, LinkEntity, ListEntities,
+        MergeEntities, UpdateEntity,
+    },
+    id::{EntityId, ProjectId},
+    limits,
+    memories::{Filter, Glimpse, Place},
+    page::{Page, Window},
+    projects::ProjectRef,
+    text::{quote, tidy},
+};
+use teamlore_store::Tx;
+
+use crate::{context::Context, projects};
+
+const NEWEST_MEMORIES: u32 = 20;
+
+/// By its id, name or alias. Of several with one name, the caller's project's is meant.
+pub(crate) async fn named(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entity> {
+    if let Ok(id) = name.parse() {
+        return tx.entity(&id).await;
+    }
+    let mut found = tx.entities_called(name).await?;
+    if found.len() > 1
+        && let Place::Project(here) = projects::place_to_list(cx, tx, &None).await?
+        && found.iter().any(|it| it.project_ids.contains(&here))
+    {
+        found.retain(|it| it.project_ids.contains(&here));
+    }
+    let name = quote(name);
+    if found.len() > 1 {
+        let each: Vec<String> = found.iter().map(|it| format!("{} ({})", it.id, it.kind)).collect();
+        return Err(Error::invalid(format!(
+            "`{name}` could be {}. Name one by its id.",
+            each.join(" or ")
+        )));
+    }
+    found.pop().ok_or_else(|| {
+        Error::not_found(format!("No entity is called `{name}`. Search with `list_entities`."))
+    })
+}
+
+/// The same, for a change. Its reply shows the entity.
+pub(super) async fn writable(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entity> {
+    let entity = named(cx, tx, name).await?;
+    cx.actor.require(Scope::Read)?;
+    if entity.project_ids.is_empty() {
+        cx.actor.require_whole_org()?;
+    }
+    Ok(entity)
+}
+
+async fn removable(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entity> {
+    let entity = writable(cx, tx, name).await?;
+    if entity.author != cx.actor.member && !cx.actor.can(Scope::Review) {
+        return Err(Error::forbidden(format!(
+            "Only its author or a reviewer removes {}.",
+            entity.id
+        )));
+    }
+    Ok(entity)
+}
+
+async fn project_ids(cx: &Context, tx: &mut Tx, names: &[ProjectRef]) -> Result<Vec<ProjectId>> {
+    let mut ids = Vec::new();
+    for name in names.iter().map(Some).chain(names.is_empty().then_some(None)) {
+        ids.extend(projects::to_write_in(cx, tx, name).await?.map(|project| project.id));
+    }
+    Ok(ids)
+}
+
+/// Commits, unless its projects already have an entity of that type and name.
+async fn save(mut tx: Tx, mut entity: Entity, change: &str) -> Result<Entity> {
+    entity.tidy()?;
+    let overlaps = |other: &Entity| {
+        other.project_ids == entity.project_ids
+            || other.project_ids.iter().any(|id| entity.project_ids.contains(id))
+    };
+    for name in [&entity.name].into_iter().chain(&entity.aliases) {
+        let others = tx.entities_called(name).await?;
+        if let Some(other) =
+            others.iter().find(|it| it.id != entity.id && it.kind == entity.kind && overlaps(it))
+        {
+            let detail =
+                format!("The {} `{}` already exists, as {}.", other.kind, quote(name), other.id);
+            return Err(Error::new(Code::AlreadyExists, detail));
+        }
+    }
+    let saved = tx.save_entity(&entity, change).await?;
+    tx.commit().await?;
+    Ok(saved)
+}
+
+pub(crate) async fn create(cx: Context, mut input: CreateEntity) -> Result<Entity> {
+    let mut tx = cx.begin_turn().await?;
+    if input.projects.is_empty() {
+        input.projects.extend(cx.default_project.clone());
+    }
+    let entity = Entity {
+        id: EntityId::random(),
+        version: 1,
+        name: input.name,
+        kind: input.kind,
+        aliases: input.aliases,
+        notes: tidy(input.notes),
+        tags: input.tags,
+        projects: Vec::new(),
+        project_ids: project_ids(&cx, &mut tx, &input.projects).await?,
+        author: cx.actor.member.clone(),
+        created_at: tx.now(),
+    };
+    save(tx, entity, "created").await
+}
+
+pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
+    let mut tx = cx.begin_turn().await?;
+    let old = writable(&cx, &mut tx, &input.entity).await?;
+    if old.version != input.version {
+        let detail = format!(
+            "{} is at version {}, not {}. Read it, then try again.",
+            old.id, old.version, input.version
+        );
+        return Err(Error::new(Code::StaleVersion, detail).with_current(&old));
+    }
+    let mut entity = Entity {
+        name: input.name.unwrap_or(old.name),
+        kind: input.kind.unwrap_or(old.kind),
+        aliases: input.aliases.unwrap_or(old.aliases),
+        notes: tidy(input.notes.or(old.notes)),
+        tags: input.tags.unwrap_or(old.tags),
+        ..old
+    };
+    if let Some(names) = &input.projects {
+        let mut ids = project_ids(&cx, &mut tx, names).await?;
+        for id in &entity.project_ids {
+            if !ids.is_empty() && tx.project_named(id.as_str()).await?.is_none() {
+                ids.push(id.clone());
+            }
+        }
+        entity.project_ids = ids;
+    }
+    save(tx, entity, "updated").await
+}
+
+pub(crate) async fn get(cx: Context, input: GetEntity) -> Result<EntityDetail> {
+    let mut tx = cx.begin().await?;
+    let entity = named(&cx, &mut tx, &input.entity).await?;
+    let relationships =
+        tx.relationships(&[&entity.id], &Place::Everywhere, limits::PAGE_ITEMS).await?;
+    let linked = Filter { entity: Some(entity.id.clone()), ..Filter::default() };
+    let newest = tx.memories(&linked, true, Window::new(None, Some(NEWEST_MEMORIES))?).await?;
+    Ok(EntityDetail {
+        entity,
+        relationships,
+        memories: newest.items.iter().map(Glimpse::from).collect(),
+    })
+}
+
+pub(crate) async fn list(cx: Context, input: ListEntities) -> Result<Page<Entity>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_search(&cx, &mut tx, &input.project).await?;
+    tx.entities(&input, &place, window).await
+}
+
+pub(crate) async fn delete(cx: Context, input: DeleteEntity) -> Result<Entity> {
+    let mut tx = cx.begin_turn().await?;
+    let entity = removable(&cx, &mut tx, &input.entity).await?;
+    tx.delete_entity(&entity, None).await?;
+    tx.commit().await?;
+    Ok(entity)
+}
+
+pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
+    let mut tx = cx.begin_turn().await?;
+    let from = removable(&cx, &mut tx, &input.entity).await?;
+    let mut into = writable(&cx, &mut tx, &input.into).await?;
+    if from.id == into.id {
+        return Err(Error::invalid("Name two different entities."));
+    }
+    let covers = |a: &Entity, b: &Entity| b.project_ids.iter().all(|id| a.project_ids.contains(id));
+    if !covers(&from, &into) || !covers(&into, &from) {
+        return Err(Error::invalid(
+            "These two belong to different projects. Give them the same ones first.",
+        ));
+    }
+    into.absorb(&from);
+    tx.delete_entity(&from, Some(&into.id)).await?;
+    save(tx, into, "merged").await
+}
+
+pub(crate) async fn link(cx: Context, input: LinkEntity) -> Result<Entity> {
+    let mut tx = cx.begin_turn().await?;
+    let entity = named(&cx, &mut tx, &input.entity).await?;
+    cx.actor.require(Scope::Read)?;
+    let memory = tx.memory(&input.memory).await?;
+    memory.require_live()?;
+    projects::require_writable(&cx, &mut tx, memory.state.project_id.as_ref()).await?;
+    tx.link_entity(&entity, &memory, input.linked.unwrap_or(true)).await?;
+    tx.commit().await?;
+    Ok(entity)
+}

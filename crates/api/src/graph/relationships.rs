@@ -1,0 +1,127 @@
+//! Relating entities, and walking from one to the next.
+
+use std::collections::HashMap;
+
+use teamlore_core::{
+    Error, Result,
+    access::Scope,
+    graph::{
+        Entity, Graph, Relate, Relationship, Subgraph, Unrelate,
+        reach::{self, Reach, Reached},
+    },
+    id::MemoryId,
+    limits,
+    memories::{Filter, Place},
+    text::terms::Terms,
+};
+use teamlore_store::Tx;
+
+use super::named;
+use crate::context::Context;
+
+const MOST_RELATIONSHIPS: u32 = 1_000;
+/// How many entities' memories one recall weighs.
+const MOST_REACHED: usize = 24;
+
+async fn ends(cx: &Context, tx: &mut Tx, from: &str, to: &str) -> Result<(Entity, Entity)> {
+    cx.actor.require(Scope::Read)?;
+    let (from, to) = (named(cx, tx, from).await?, named(cx, tx, to).await?);
+    if from.project_ids.is_empty() && to.project_ids.is_empty() {
+        cx.actor.require_whole_org()?;
+    }
+    if from.id == to.id {
+        return Err(Error::invalid("A relationship needs two different entities."));
+    }
+    Ok((from, to))
+}
+
+pub(crate) async fn relate(cx: Context, input: Relate) -> Result<Relationship> {
+    let mut tx = cx.begin_turn().await?;
+    let (from, to) = ends(&cx, &mut tx, &input.from, &input.to).await?;
+    let earlier = tx.relationship(&from.id, &input.kind, &to.id).await?;
+    let (strength, metadata) = earlier.map(|it| (it.strength, it.metadata)).unzip();
+    let relationship = Relationship {
+        from: from.id.clone(),
+        from_name: from.name.clone(),
+        kind: input.kind,
+        to: to.id,
+        to_name: to.name,
+        strength: input.strength.or(strength).unwrap_or(1.0),
+        metadata: input.metadata.or(metadata).unwrap_or_default(),
+    };
+    tx.save_relationship(&from, &relationship).await?;
+    tx.commit().await?;
+    Ok(relationship)
+}
+
+pub(crate) async fn unrelate(cx: Context, input: Unrelate) -> Result<Relationship> {
+    let mut tx = cx.begin_turn().await?;
+    let (from, to) = ends(&cx, &mut tx, &input.from, &input.to).await?;
+    let relationship = tx.relationship(&from.id, &input.kind, &to.id).await?.ok_or_else(|| {
+        Error::not_found(format!(
+            "{} has no `{}` relationship to {}.",
+            from.name, input.kind, to.name
+        ))
+    })?;
+    tx.delete_relationship(&from, &relationship).await?;
+    tx.commit().await?;
+    Ok(relationship)
+}
+
+pub(crate) async fn subgraph(cx: Context, input: Subgraph) -> Result<Graph> {
+    let mut tx = cx.begin().await?;
+    let mut ids = vec![named(&cx, &mut tx, &input.entity).await?.id];
+    let (depth, most) = (input.depth.unwrap_or(2), input.max_nodes.unwrap_or(50) as usize);
+    let (mut relationships, mut walked, mut truncated) = (Vec::<Relationship>::new(), 0, false);
+    // One step more than `depth` finds the relationships among the outermost entities.
+    for step in 0..=depth {
+        let frontier = Vec::from_iter(&ids[walked..]);
+        let found = tx.relationships(&frontier, &Place::Everywhere, MOST_RELATIONSHIPS).await?;
+        truncated |= found.len() == MOST_RELATIONSHIPS as usize;
+        let (earlier, inner) = (walked, ids.len());
+        for it in found {
+            let far = if ids[..inner].contains(&it.from) { &it.to } else { &it.from };
+            if step < depth && !ids.contains(far) {
+                truncated |= ids.len() == most;
+                ids.extend((ids.len() < most).then(|| far.clone()));
+            }
+            if [&it.from, &it.to].iter().all(|end| ids[earlier..].contains(end)) {
+                relationships.push(it);
+            }
+        }
+        walked = inner;
+    }
+    Ok(Graph {
+        entities: tx.entities_by_id(&Vec::from_iter(&ids)).await?,
+        relationships,
+        truncated,
+    })
+}
+
+/// The memories of the entities that a query names, and of those up to two relationships away.
+pub(crate) async fn reach(
+    tx: &mut Tx,
+    query: &str,
+    terms: &Terms,
+    filter: &Filter,
+) -> Result<HashMap<MemoryId, Reach>> {
+    let named = tx.entities_named_in(query, &filter.place).await?;
+    if named.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let mut reached: Reached =
+        named.into_iter().map(|(id, name)| (id, Reach::named(name))).collect();
+    for is_first in [true, false] {
+        let around = tx
+            .relationships(&Vec::from_iter(reached.keys()), &filter.place, limits::PAGE_ITEMS)
+            .await?;
+        reach::step(&mut reached, &around, terms, is_first);
+    }
+    let mut closest = Vec::from_iter(reached.keys());
+    closest.sort_by(|&a, &b| reached[b].closeness.total_cmp(&reached[a].closeness).then(a.cmp(b)));
+    closest.truncate(MOST_REACHED);
+    let mut links = tx.memories_of(&closest, filter).await?;
+    // A memory of several entities keeps the last, and so the closest.
+    links.sort_by_key(|(entity, _)| std::cmp::Reverse(closest.iter().position(|&id| id == entity)));
+    Ok(links.into_iter().map(|(entity, memory)| (memory, reached[&entity].clone())).collect())
+}

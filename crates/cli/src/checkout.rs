@@ -1,0 +1,42 @@
+//! The git checkout around a folder.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use teamlore_core::projects::Remote;
+
+#[derive(Clone, Debug)]
+pub struct Checkout {
+    /// With no symbolic link in it.
+    pub root: PathBuf,
+    pub remote: Option<Remote>,
+}
+
+fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let output = Command::new("git").current_dir(folder).args(arguments).output().ok()?;
+    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+}
+
+fn remote(folder: &Path) -> Option<Remote> {
+    let names = git(folder, &["remote"])?;
+    let name = names.lines().find(|&name| name == "origin").or(names.lines().next())?;
+    let url = git(folder, &["remote", "get-url", "--", name])?;
+    // A folder on this machine names nothing that teammates share.
+    url.contains(':').then(|| url.parse().ok())?
+}
+
+impl Checkout {
+    pub fn around(folder: &Path) -> Option<Self> {
+        let root = git(folder, &["rev-parse", "--show-toplevel"])?;
+        Some(Self {
+            root: Path::new(root.strip_suffix('\n')?).canonicalize().ok()?,
+            remote: remote(folder),
+        })
+    }
+
+    pub fn here() -> Option<Self> {
+        Self::around(Path::new("."))
+    }
+}

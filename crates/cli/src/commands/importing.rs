@@ -1,0 +1,200 @@
+//! What the importing commands share, and `teamlore document`.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+use teamlore_core::{
+    id::MemoryId,
+    imports::{Format, ImportFile, ImportReport, IndexProgress, Outcome, Why},
+    memories::{Kind, Visibility},
+    projects::ProjectRef,
+};
+
+use crate::{checkout::Checkout, files, output, session::Session};
+
+#[derive(Args)]
+pub struct Options {
+    /// Also approve what the files say, flagged text excepted.
+    #[arg(long)]
+    pub confirm: bool,
+    /// A slug or git remote, or '*' for the whole org [default: the file's checkout, else this one].
+    #[arg(long, short)]
+    project: Option<ProjectRef>,
+    /// Add these tags.
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Show them to nobody else. The default for CLAUDE.local.md and the like.
+    #[arg(long)]
+    private: bool,
+}
+
+/// A file, and where it stands.
+pub struct Source {
+    /// With no symbolic link in it.
+    pub path: PathBuf,
+    pub checkout: Option<Checkout>,
+}
+
+impl Source {
+    pub fn at(path: &Path) -> Result<Self> {
+        let path =
+            path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+        let checkout =
+            path.parent().and_then(Checkout::around).filter(|it| path.starts_with(&it.root));
+        Ok(Self { path, checkout })
+    }
+
+    /// From the checkout's root; outside one, its own name, which tells nothing of this machine.
+    pub fn name(&self) -> String {
+        let root = self.checkout.as_ref().map(|it| it.root.as_path()).or(self.path.parent());
+        files::slashed(
+            root.and_then(|root| self.path.strip_prefix(root).ok()).unwrap_or(&self.path),
+        )
+    }
+
+    pub fn project(&self, named: &Option<ProjectRef>) -> Option<ProjectRef> {
+        named.clone().or_else(|| self.checkout.as_ref()?.remote.clone().map(ProjectRef::Remote))
+    }
+
+    pub fn is_personal(&self) -> bool {
+        self.name().to_lowercase().contains(".local.")
+    }
+
+    pub fn to_import(&self, options: &Options, apply: bool) -> Result<ImportFile> {
+        // The same in every clone of a repository.
+        let origin = match self.checkout.as_ref().and_then(|it| it.remote.as_ref()) {
+            Some(remote) => format!("{remote} {}", self.name()),
+            None => hex::encode(teamlore_core::text::sha256(files::slashed(&self.path))),
+        };
+        Ok(ImportFile {
+            path: self.name(),
+            text: files::read(&self.path)?,
+            origin: Some(origin),
+            project: self.project(&options.project),
+            visibility: (options.private || self.is_personal()).then_some(Visibility::Private),
+            tags: options.tags.clone(),
+            apply: apply || options.confirm,
+            confirm: options.confirm,
+            ..ImportFile::default()
+        })
+    }
+}
+
+/// Imports each file that could be read. One that fails does not stop the others.
+pub async fn send(
+    session: &Session,
+    files: Vec<Result<ImportFile>>,
+    notes: Vec<String>,
+) -> Result<()> {
+    let (total, mut reports) = (files.len(), Vec::new());
+    for file in files {
+        let sent = async {
+            let file = file?;
+            let waiting = ProgressBar::new_spinner().with_message(output::harmless(&file.path));
+            waiting.enable_steady_tick(Duration::from_millis(100));
+            let report = session.client.call(&file).await;
+            waiting.finish_and_clear();
+            report.context(file.path)
+        };
+        match sent.await {
+            Ok(report) => {
+                if !session.json {
+                    output::print(&output::import_report(&report))?;
+                }
+                follow_embedding(session, &report).await?;
+                reports.push(report);
+            }
+            Err(error) if total == 1 => return Err(error),
+            Err(error) => output::complain(&error),
+        }
+    }
+    let closing = notes.iter().map(|note| format!("{note}\n")).collect::<String>()
+        + &output::next_step(&reports);
+    match session.json {
+        true => output::print_json(&json!({ "files": reports, "notes": notes }))?,
+        false if closing.is_empty() => {}
+        false => output::print(&closing)?,
+    }
+    let is_refused = |it: &ImportReport| matches!(&it.results[..], [only] if matches!(only.why, Some(Why::Secret | Why::Invalid)));
+    let failed = total - reports.iter().filter(|it| !is_refused(it)).count();
+    ensure!(failed == 0, "{failed} of {total} files could not be imported");
+    Ok(())
+}
+
+async fn follow_embedding(session: &Session, report: &ImportReport) -> Result<()> {
+    let is_long = |kind| matches!(kind, Kind::Document | Kind::Snippet | Kind::Skill);
+    let written =
+        report.results.iter().filter(|it| matches!(it.outcome, Outcome::New | Outcome::Edited));
+    for id in
+        written.filter(|it| report.applied && is_long(it.kind)).filter_map(|it| it.id.as_ref())
+    {
+        show_progress(session, id).await?;
+    }
+    Ok(())
+}
+
+async fn show_progress(session: &Session, id: &MemoryId) -> Result<()> {
+    const POLL: Duration = Duration::from_millis(500);
+    const PATIENCE: usize = 60;
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} passages")?);
+    let (mut idle, mut told) = (0, None);
+    while idle < PATIENCE {
+        let progress = session.client.call(&IndexProgress { id: id.clone() }).await?;
+        let (embedded, passages) =
+            (progress.embedded.unsigned_abs(), progress.passages.unsigned_abs());
+        if embedded == passages {
+            bar.finish_and_clear();
+            return Ok(());
+        }
+        let tenths = Some(10 * embedded / passages);
+        if told.is_none() {
+            eprintln!(
+                "Keywords find {id} now. It is being embedded, which goes on if you stop waiting."
+            );
+        } else if bar.is_hidden() && tenths != told {
+            eprintln!("{embedded}/{passages} passages");
+        }
+        idle = if embedded == bar.position() { idle + 1 } else { 0 };
+        told = tenths;
+        bar.set_length(passages);
+        bar.set_position(embedded);
+        tokio::time::sleep(POLL).await;
+    }
+    bar.finish_and_clear();
+    eprintln!("The embedder is busy or down; the server finishes {id} later.");
+    Ok(())
+}
+
+#[derive(Args)]
+pub struct Document {
+    /// Markdown and plain text become documents, and anything else a snippet.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Only show what would happen.
+    #[arg(long, conflicts_with = "confirm")]
+    dry_run: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn is_prose(path: &Path) -> bool {
+    let endings = ["md", "mdc", "mdx", "markdown", "txt", "rst", "adoc"];
+    path.extension().is_none_or(|ending| endings.iter().any(|it| ending.eq_ignore_ascii_case(it)))
+}
+
+impl Document {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let read = |path: &PathBuf| {
+            let format = Some(if is_prose(path) { Format::Document } else { Format::Snippet });
+            Ok(ImportFile { format, ..Source::at(path)?.to_import(&self.options, !self.dry_run)? })
+        };
+        send(session, self.files.iter().map(read).collect(), Vec::new()).await
+    }
+}

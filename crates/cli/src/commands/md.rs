@@ -1,0 +1,255 @@
+//! `teamlore md`.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use teamlore_core::{
+    imports::{self, ExportMarkdown, ExportedMarkdown, ImportFile, Imported, Why},
+    memories::Visibility,
+    projects::ProjectRef,
+};
+use walkdir::WalkDir;
+
+use super::importing::{Options, Source, is_prose, send};
+use crate::{files, output, session::Session};
+
+const DEEPEST_INCLUDE: usize = 5;
+
+#[derive(Subcommand)]
+pub enum Md {
+    /// Turn each block of a file into a draft. A dry run unless --apply or --confirm.
+    Import(Import),
+    /// Write the confirmed memories into a marked block, and leave the rest of the file alone.
+    Export(Export),
+    /// Check a file, with no server and without writing.
+    Doctor {
+        #[arg(default_value = "CLAUDE.md")]
+        file: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// Files, or folders of Markdown files.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Store them.
+    #[arg(long)]
+    apply: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[arg(default_value = "CLAUDE.md")]
+    file: PathBuf,
+    /// A slug or git remote [default: the file's checkout, else this one, else org-wide memories only].
+    #[arg(long, short)]
+    project: Option<ProjectRef>,
+    /// Any of these kinds [default: all but documents, snippets, skills and personas].
+    #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
+    kinds: Vec<String>,
+    /// All of these tags.
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Drop edits in the block that were never imported.
+    #[arg(long)]
+    force: bool,
+}
+
+impl Md {
+    pub async fn run(self, json: bool) -> Result<()> {
+        match self {
+            Self::Import(command) => command.run(&Session::open(json)?.in_checkout()).await,
+            Self::Export(command) => command.run(&Session::open(json)?.in_checkout()).await,
+            Self::Doctor { file } => doctor(&file, json),
+        }
+    }
+}
+
+/// The folder that an agent applies this file to, if not the whole repository.
+fn folder_of(name: &str) -> Option<String> {
+    let parts: Vec<&str> = name.split('/').collect();
+    let (file, folders) = parts.split_last()?;
+    let settings = folders.iter().position(|it| [".claude", ".cursor", ".github"].contains(it));
+    let is_for_agents = ["claude.", "agents.", "gemini.", ".cursorrules"]
+        .iter()
+        .any(|it| file.to_lowercase().starts_with(it));
+    let folder = &folders[..settings.or(is_for_agents.then_some(folders.len()))?];
+    (!folder.is_empty()).then(|| folder.join("/"))
+}
+
+fn markdown_in(path: &Path) -> Vec<Result<PathBuf>> {
+    if !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let is_markdown = |path: &Path| path.extension().is_some_and(|it| it == "md" || it == "mdc");
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter();
+    let entries =
+        entries.filter_entry(|it| it.file_name() != ".git" && it.file_name() != "node_modules");
+    let found: Vec<Result<PathBuf>> = entries
+        .filter(|entry| {
+            entry.as_ref().map_or(true, |it| it.file_type().is_file() && is_markdown(it.path()))
+        })
+        .map(|entry| Ok(entry?.into_path()))
+        .collect();
+    if found.is_empty() {
+        vec![Err(anyhow::anyhow!("{} holds no Markdown file", path.display()))]
+    } else {
+        found
+    }
+}
+
+/// The file that `@written` means, or why it is not followed. Nothing outside the checkout is touched.
+fn included(from: &Source, written: &str) -> Result<Source, &'static str> {
+    const OUTSIDE: &str = "it is outside the checkout";
+    let folder = from.path.parent().ok_or(OUTSIDE)?;
+    let root = from.checkout.as_ref().map_or(folder, |it| &it.root);
+    if written.starts_with(['/', '~']) {
+        return Err(OUTSIDE);
+    }
+    let path = folder.join(written).canonicalize().map_err(|_| "there is no such file")?;
+    let inside = path.strip_prefix(root).map_err(|_| OUTSIDE)?;
+    let is_hidden = inside.starts_with(".git")
+        || path.file_name().is_some_and(|it| it.to_string_lossy().starts_with('.'));
+    if !path.is_file() || !is_prose(&path) || is_hidden {
+        return Err("it is not a Markdown or text file");
+    }
+    Ok(Source { path, checkout: from.checkout.clone() })
+}
+
+impl Import {
+    async fn run(self, session: &Session) -> Result<()> {
+        let (mut files, mut notes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut waiting: VecDeque<(Source, Option<ImportFile>, usize)> = VecDeque::new();
+        for path in self.files.iter().flat_map(|path| markdown_in(path)) {
+            match path.and_then(|path| Source::at(&path)) {
+                Ok(source) => waiting.push_back((source, None, 0)),
+                Err(error) => files.push(Err(error)),
+            }
+        }
+        while let Some((source, includer, depth)) = waiting.pop_front() {
+            if !seen.insert(source.path.clone()) {
+                continue;
+            }
+            let file = source.to_import(&self.options, self.apply).map(|mut file| {
+                file.folder = folder_of(&file.path);
+                if let Some(includer) = includer {
+                    file.folder = includer.folder.or(file.folder);
+                    file.visibility = file
+                        .visibility
+                        .or(includer.visibility.filter(|&it| it == Visibility::Private));
+                }
+                file
+            });
+            if let Ok(file) = &file {
+                let heritage = ImportFile {
+                    folder: file.folder.clone(),
+                    visibility: file.visibility,
+                    ..ImportFile::default()
+                };
+                for written in imports::includes(&file.text).unwrap_or_default() {
+                    let next = (depth < DEEPEST_INCLUDE).then(|| included(&source, &written));
+                    match next.unwrap_or(Err("includes are followed five deep")) {
+                        Ok(next) => waiting.push_back((next, Some(heritage.clone()), depth + 1)),
+                        Err(why) => {
+                            notes.push(format!("{}: @{written} is not followed: {why}.", file.path))
+                        }
+                    }
+                }
+            }
+            files.push(file);
+        }
+        if !self.apply && !self.options.confirm {
+            notes.push("--apply stores these as drafts, and --confirm also confirms them.".into());
+        }
+        send(session, files, notes).await
+    }
+}
+
+impl Export {
+    async fn run(self, session: &Session) -> Result<()> {
+        // Through a symbolic link, such as a CLAUDE.md that points at AGENTS.md.
+        let source =
+            self.file.symlink_metadata().is_ok().then(|| Source::at(&self.file)).transpose()?;
+        let (path, old, project) = match source {
+            Some(it) => (it.path.clone(), files::read(&it.path)?, it.project(&self.project)),
+            None => (self.file.clone(), String::new(), self.project),
+        };
+        let name = self.file.display();
+        let input =
+            json!({ "text": old, "project": project, "kinds": self.kinds, "tags": self.tags });
+        let reply =
+            session.client.call_json::<ExportMarkdown>(input).await.context(name.to_string())?;
+        let ExportedMarkdown { text, memory_ids, unsaved_lines } = serde_json::from_value(reply)?;
+        ensure!(
+            self.force || unsaved_lines.is_empty(),
+            "{name} has edits in its marked block that were never imported, at line {}. \
+             Keep them with `teamlore md import {name} --apply`, or drop them with --force",
+            output::joined(&unsaved_lines)
+        );
+        let changed = text != old;
+        if changed {
+            files::replace(&path, &text)?;
+        }
+        let count = output::count(memory_ids.len(), "confirmed memory", "confirmed memories");
+        match (session.json, changed) {
+            (true, _) => {
+                output::print_json(&json!({ "changed": changed, "memory_ids": memory_ids }))
+            }
+            (_, true) => output::print(&format!("Wrote {count} to {name}.")),
+            (_, false) => output::print(&format!("{name} is up to date, with {count}.")),
+        }
+    }
+}
+
+fn doctor(path: &Path, json: bool) -> Result<()> {
+    let source = Source::at(path)?;
+    let file = ImportFile {
+        path: source.name(),
+        text: files::read(&source.path)?,
+        ..ImportFile::default()
+    };
+    let items = imports::read(&file).context(file.path.clone())?.items;
+    let (mut problems, mut ids) = (Vec::new(), HashSet::new());
+    for item in &items {
+        let Imported { why, detail, flagged, .. } = item.row();
+        let problem = match (why, &item.exported) {
+            (Some(why @ (Why::Secret | Why::Invalid | Why::Duplicate)), _) => {
+                format!("{why}. {}", detail.unwrap_or_default())
+            }
+            (_, Some(entry)) if !ids.insert(&entry.id) => {
+                format!("{} has a second entry here.", entry.id)
+            }
+            (None, None) if item.in_marked_block => {
+                "it is in the marked block with no id; import it before the next export.".into()
+            }
+            _ if flagged => "it reads like an order to an agent to drop its instructions.".into(),
+            _ => continue,
+        };
+        problems.push(format!("{}:{}: {problem}", file.path, item.lines[0]));
+    }
+    let notes: Vec<String> = (imports::includes(&file.text)?.iter())
+        .filter_map(|it| {
+            Some(format!("{}: @{it} is not followed: {}.", file.path, included(&source, it).err()?))
+        })
+        .collect();
+    let blocks = items.iter().filter(|it| it.skip.is_none() && it.exported.is_none()).count();
+    if json {
+        output::print_json(
+            &json!({ "blocks": blocks, "entries": ids.len(), "problems": problems, "notes": notes }),
+        )?;
+    } else {
+        let summary =
+            format!("{}: blocks to import {blocks}, exported entries {}.", file.path, ids.len());
+        output::print(&[&problems[..], &notes, &[summary]].concat().join("\n"))?;
+    }
+    ensure!(problems.is_empty(), "{} found", output::count(problems.len(), "problem", "problems"));
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Reading and writing the user's files.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use teamlore_core::limits;
+
+/// Byte for byte.
+pub fn read(path: &Path) -> Result<String> {
+    const MOST_BYTES: u64 = limits::BODY_BYTES as u64 / 2;
+    let read = || {
+        ensure!(fs::metadata(path)?.is_file(), "it is not a file");
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MOST_BYTES, "a file is limited to {} MiB", MOST_BYTES >> 20);
+        String::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+            .context("it is not UTF-8 text")
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces a file in one step, so that a failure leaves it as it was. It keeps its permissions.
+pub fn replace(path: &Path, text: &str) -> Result<()> {
+    let write = || {
+        let folder =
+            path.parent().filter(|it| it.components().next().is_some()).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        if let Ok(old) = fs::metadata(path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        anyhow::Ok(file.persist(path)?)
+    };
+    write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// With `/` between its parts, on any system.
+pub fn slashed(path: &Path) -> String {
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
+#[cfg(unix)]
+pub fn is_executable(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o100 != 0)
+}
+
+#[cfg(unix)]
+pub fn set_executable(path: &Path, executable: bool) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = fs::metadata(path)?.permissions().mode() & !0o111;
+    let mode = if executable { mode | (mode & 0o444) >> 2 } else { mode };
+    Ok(fs::set_permissions(path, fs::Permissions::from_mode(mode))?)
+}
+
+#[cfg(not(unix))]
+pub fn is_executable(_: &Path) -> bool {
+    false
+}
+
+#[cfg(not(unix))]
+pub fn set_executable(_: &Path, _: bool) -> Result<()> {
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! Finding an entity's name in a text.
+
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+use crate::text::terms::Terms;
+
+/// Lower-case, unaccented words between single spaces, so that `Checkout-API` is `checkout api`.
+/// Each character of a script without spaces is a word.
+pub fn key(text: &str) -> String {
+    let mut key = String::with_capacity(text.len());
+    for c in text.nfkd().filter(|&c| !is_combining_mark(c)).nfc().flat_map(char::to_lowercase) {
+        let stands_alone =
+            matches!(c, '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{e00}'..='\u{e7f}');
+        // As in C++ and C#.
+        let is_suffix = matches!(c, '+' | '#') && key.ends_with(|c| c != ' ');
+        let in_word = c.is_alphanumeric() || is_suffix;
+        if (stands_alone || !in_word) && key.ends_with(|c| c != ' ') {
+            key.push(' ');
+        }
+        if in_word {
+            key.push(c);
+            key.extend(stands_alone.then_some(' '));
+        }
+    }
+    key.truncate(key.trim_end().len());
+    key
+}
+
+/// Whether the key of a text holds the key of a name, as whole words.
+pub fn mentions(text: &str, name: &str) -> bool {
+    let is_edge = |c: Option<char>| c.is_none_or(|c| c == ' ');
+    text.match_indices(name).any(|(at, _)| {
+        is_edge(text[..at].chars().next_back()) && is_edge(text[at + name.len()..].chars().next())
+    })
+}
+
+/// A passage that mentions the name with this key is indexed under one of these terms.
+pub fn index_terms(key: &str) -> Vec<String> {
+    let longest = key.split(' ').max_by_key(|word| word.chars().count()).unwrap_or_default();
+    // A script without spaces is indexed by pairs of characters.
+    let word = if longest.chars().count() > 1 { longest.to_owned() } else { key.replace(' ', "") };
+    Terms::of(&word).0.into_keys().chain([word]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_as_whole_words_however_it_is_written() {
+        for (text, name, found) in [
+            ("Restart CHECKOUT-api's pods.", "Checkout API", true),
+            ("Ask Zoë.", "zoe", true),
+            ("支付服务依赖数据库", "支付服务", true),
+            ("Written in C++.", "C", false),
+            ("The checkouts are slow.", "checkout", false),
+        ] {
+            assert_eq!(mentions(&key(text), &key(name)), found, "{text}");
+        }
+    }
+}

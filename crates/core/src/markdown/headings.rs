@@ -1,0 +1,106 @@
+//! What the headings above a block say about it.
+
+use crate::{limits, memories::Kind, text::shorten};
+
+/// The first line that has a word of the nearest heading decides.
+const KINDS: [(Kind, &[&str]); 6] = [
+    (
+        Kind::Gotcha,
+        &[
+            "gotcha",
+            "pitfall",
+            "bite",
+            "caveat",
+            "known issue",
+            "warning",
+            "troubleshoot",
+            "trap",
+            "watch out",
+            "mistake",
+            "workaround",
+            "quirk",
+        ],
+    ),
+    (Kind::Decision, &["decision", "adr"]),
+    (Kind::Failure, &["failure", "incident", "postmortem"]),
+    (Kind::Preference, &["preference"]),
+    (
+        Kind::Convention,
+        &[
+            "convention",
+            "style",
+            "guideline",
+            "guidance",
+            "rule",
+            "standard",
+            "practice",
+            "principle",
+            "quality",
+            "checklist",
+            "policy",
+            "naming",
+        ],
+    ),
+    (
+        Kind::Playbook,
+        &[
+            "playbook",
+            "runbook",
+            "how to",
+            "command",
+            "setup",
+            "set up",
+            "setting up",
+            "install",
+            "build",
+            "workflow",
+            "procedure",
+            "deploy",
+            "getting started",
+        ],
+    ),
+];
+
+fn words(heading: &str) -> String {
+    let lower = heading.to_lowercase();
+    lower
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|it| !it.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// Such as `CLAUDE.md`, which names the file and not a subject.
+pub fn names_the_file(heading: &str) -> bool {
+    let is_file_name = !heading.contains(' ') && heading.to_lowercase().ends_with(".md");
+    is_file_name
+        || ["memory", "project memory", "agents", "claude", "readme"]
+            .contains(&words(heading).as_str())
+}
+
+pub fn kind(trail: &[String]) -> Option<Kind> {
+    trail.iter().rev().find_map(|heading| {
+        let words = format!(" {}", words(heading));
+        let has = |starts: &[&str]| starts.iter().any(|start| words.contains(&format!(" {start}")));
+        KINDS.iter().find(|(_, starts)| has(starts)).map(|&(kind, _)| kind)
+    })
+}
+
+fn nearest(trail: &[String]) -> &[String] {
+    &trail[trail.len().saturating_sub(2)..]
+}
+
+pub fn title(trail: &[String]) -> Option<String> {
+    (!trail.is_empty()).then(|| shorten(&nearest(trail).join(" › "), limits::TITLE_CHARS))
+}
+
+/// Short headings only; a sentence makes a poor tag.
+pub fn tags(trail: &[String]) -> Vec<String> {
+    let tags = nearest(trail).iter().map(|heading| words(heading).replace(' ', "-"));
+    tags.filter(|tag| !tag.is_empty() && tag.len() <= 32).collect()
+}
+
+pub fn section(kind: Kind) -> String {
+    let name = kind.to_string();
+    format!("{}{}s", name[..1].to_uppercase(), &name[1..])
+}

@@ -1,0 +1,159 @@
+//! The entities of the knowledge graph.
+
+use teamlore_core::{
+    Result,
+    graph::{Entity, ListEntities, names},
+    id::EntityId,
+    memories::{Memory, Place},
+    page::{Page, Window},
+};
+
+use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+
+const SELECT_ENTITY: &str = "
+    SELECT e.*, e.author_id AS author,
+        ARRAY(SELECT slug FROM projects WHERE id = ANY (e.project_ids) ORDER BY slug) AS projects
+    FROM entities e";
+
+/// A query that names more is no question about them.
+const MOST_NAMED: i64 = 8;
+
+impl Sql {
+    /// A project's entities and the org's.
+    pub(crate) fn entity_in(&mut self, table: &str, place: &Place) -> &mut Self {
+        let projects = match place {
+            Place::Everywhere | Place::Active => return self,
+            Place::OrgWide => None,
+            Place::Project(id) | Place::ProjectAndOrgWide(id) => Some(id),
+        };
+        self.push(format_args!(" AND ({table}.project_ids = '{{}}' OR ")).push_bind(projects);
+        self.push(format_args!(" = ANY ({table}.project_ids))"));
+        self
+    }
+}
+
+impl Tx {
+    pub async fn entities_by_id(&mut self, ids: &[&EntityId]) -> Result<Vec<Entity>> {
+        let mut sql = Sql::new(SELECT_ENTITY);
+        sql.in_org("e", self.org).and("e.id = ANY ", Some(ids));
+        sql.push(" ORDER BY array_position(").push_bind(ids).push(", e.id)");
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn entity(&mut self, id: &EntityId) -> Result<Entity> {
+        self.entities_by_id(&[id]).await?.pop().ok_or_else(|| id.not_found())
+    }
+
+    /// Those with this name or alias.
+    pub async fn entities_called(&mut self, name: &str) -> Result<Vec<Entity>> {
+        let key = names::key(name);
+        let mut sql = Sql::new(SELECT_ENTITY);
+        sql.in_org("e", self.org).push(" AND e.id IN (SELECT entity_id FROM entity_names n");
+        sql.in_org("n", self.org)
+            .and("first_word = ", key.split(' ').next())
+            .and("key = ", Some(&key));
+        Ok(sql.push(") ORDER BY position").build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn entities_named_in(
+        &mut self,
+        text: &str,
+        place: &Place,
+    ) -> Result<Vec<(EntityId, String)>> {
+        let mut sql = Sql::new("SELECT e.id, e.name FROM entities e");
+        sql.in_org("e", self.org).entity_in("e", place).push(" AND e.id IN (SELECT entity_id");
+        sql.names_in(self.org, text)
+            .push(format_args!(") ORDER BY length(e.name) DESC, e.id LIMIT {MOST_NAMED}"));
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn entities(
+        &mut self,
+        wanted: &ListEntities,
+        place: &Place,
+        window: Window,
+    ) -> Result<Page<Entity>> {
+        let mut sql = Sql::new(SELECT_ENTITY);
+        sql.in_org("e", self.org).entity_in("e", place).and("kind = ", wanted.kind.as_ref());
+        sql.and("tags @> ", Some(&wanted.tags));
+        for word in names::key(wanted.query.as_deref().unwrap_or_default()).split_whitespace() {
+            sql.push(" AND strpos(words, ").push_bind(word).push(") > 0");
+        }
+        if let Some(memory) = &wanted.memory {
+            sql.push(" AND e.id IN (SELECT entity_id FROM entity_links WHERE memory_id = ");
+            sql.push_bind(memory).push(")");
+        }
+        sql.paged("position", false, window);
+        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    /// Writes every field, and records the event `entity.{change}`.
+    pub async fn save_entity(&mut self, entity: &Entity, change: &str) -> Result<Entity> {
+        let texts = [&entity.name]
+            .into_iter()
+            .chain(&entity.aliases)
+            .chain(&entity.notes)
+            .chain(&entity.tags);
+        let words: Vec<String> = texts.map(|text| names::key(text)).collect();
+        sqlx::query(
+            "INSERT INTO entities AS e (id, version, name, kind, aliases, notes, tags, words, project_ids, author_id)
+            VALUES ($1, 1, $2, $3, $4, $5, $6, $7, $8, $9)
+            ON CONFLICT (org_id, id) DO UPDATE SET
+                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $2, $3, $4, $5, $6, $7, $8)",
+        )
+        .bind(&entity.id)
+        .bind(&entity.name)
+        .bind(&entity.kind)
+        .bind(&entity.aliases)
+        .bind(&entity.notes)
+        .bind(&entity.tags)
+        .bind(words.join(" "))
+        .bind(&entity.project_ids)
+        .bind(&entity.author)
+        .execute(self.db())
+        .await?;
+        self.save_names(entity).await?;
+        self.record_entity_change(change, entity, None);
+        self.entity(&entity.id).await
+    }
+
+    /// Its relationships and memories go to the `heir`, if it has one.
+    pub async fn delete_entity(&mut self, entity: &Entity, heir: Option<&EntityId>) -> Result<()> {
+        const BEQUESTS: &[&str] = &[
+            "INSERT INTO relationships AS r
+            SELECT org_id, replace(from_id, $2, $3), kind, replace(to_id, $2, $3), strength, metadata FROM relationships
+            WHERE org_id = $1 AND $2 IN (from_id, to_id) AND $3 NOT IN (from_id, to_id)
+            ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET
+                strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata",
+            "INSERT INTO entity_memories AS l SELECT org_id, $3, memory_id, linked FROM entity_memories
+            WHERE org_id = $1 AND entity_id = $2
+            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)",
+        ];
+        if let Some(heir) = heir {
+            self.upkeep(BEQUESTS, &[entity.id.as_str(), heir.as_str()]).await?;
+        }
+        let delete = sqlx::query("DELETE FROM entities WHERE org_id = $1 AND id = $2");
+        delete.bind(self.org).bind(&entity.id).execute(self.db()).await?;
+        self.record_entity_change("deleted", entity, None);
+        Ok(())
+    }
+
+    /// One event in each of its projects, so that whoever sees the entity sees the change.
+    pub(crate) fn record_entity_change(
+        &mut self,
+        change: &str,
+        entity: &Entity,
+        memory: Option<&Memory>,
+    ) {
+        let org_wide = entity.project_ids.is_empty().then_some(None);
+        for project_id in entity.project_ids.iter().cloned().map(Some).chain(org_wide) {
+            let about = memory.map(|memory| NewEvent::about("", memory)).unwrap_or_default();
+            self.events.push(NewEvent {
+                project_id,
+                memory_id: about.memory_id,
+                only_for: about.only_for,
+                ..NewEvent::new(format!("entity.{change}"), &entity.id)
+            });
+        }
+    }
+}
