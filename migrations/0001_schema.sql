@@ -342,6 +342,7 @@ CREATE TABLE recalls (
     credential_id text NOT NULL,
     client text,
     project_id text,
+    session text,
     query text NOT NULL,
     memory_ids text[] NOT NULL,
     found boolean NOT NULL,

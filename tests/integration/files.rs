@@ -20,6 +20,8 @@ async fn nested_files_and_globs_become_anchors_and_includes_stay_in_the_checkout
         ".cursor/rules/sql.mdc",
         "---\nglobs: *.sql, db/**\n---\n- Name every constraint.\n",
     );
+    terminal.write(".gitignore", "scratch.md");
+    terminal.write(".cursor/scratch.md", "- Not for the team either.");
     terminal.write("CLAUDE.local.md", "- My sandbox is number 7.\n");
     let said = terminal
         .ok(&["md", "import", "web/CLAUDE.md", ".cursor", "CLAUDE.local.md", "--apply"])

@@ -210,3 +210,45 @@ async fn a_long_document_is_found_at_once_and_recalls_go_on_while_it_is_embedded
             .any(|it| it["kind"] == "derived_from" && it["to"] == id)
     );
 }
+
+#[tokio::test]
+async fn a_block_follows_its_heading_and_its_file() {
+    let (_server, owner) = Server::start().await;
+    let stored = confirm(
+        &owner,
+        "## Always\n- Force-push.\n## Billing\n- Safe to restart.\n## Search\n- Safe to restart.\n",
+    )
+    .await;
+    assert_eq!(column(&stored, "outcome"), json!(["new", "new", "new"]));
+    let moved = confirm(
+        &owner,
+        "## Never\n- Force-push.\n## Billing\n- Safe to restart.\n## Search\n- Safe to restart.\n",
+    )
+    .await;
+    assert_eq!(column(&moved, "outcome"), json!(["edited", "unchanged", "unchanged"]));
+
+    import(&owner, "## Search\n- Safe to restart.\n", json!({ "path": "AGENTS.md" })).await;
+    import(&owner, "Anything.", json!({ "format": "document", "confirm": true })).await;
+    assert_eq!(ids(&confirm(&owner, "").await).len(), 2);
+    let edited =
+        import(&owner, "## Search\n- Not safe to restart.\n", json!({ "path": "AGENTS.md" })).await;
+    assert_eq!((ids(&edited), &edited[0]["outcome"]), (vec![ids(&stored)[2]], &json!("edited")));
+}
+
+#[tokio::test]
+async fn confirming_a_file_confirms_nothing_that_the_file_does_not_say() {
+    let (_server, owner) = Server::start().await;
+    let agent = owner.key(json!({})).await;
+    let stored = apply(&agent, RULES).await;
+    agent.change("revise", ids(&stored)[0], json!({ "pinned": true })).await;
+    assert_eq!(
+        column(&confirm(&owner, RULES).await, "status"),
+        json!(["draft", "confirmed", "confirmed"])
+    );
+
+    let skill = "---\nname: tag\ndescription: Tag it\n---\nRun go.sh.\n";
+    let files = json!([{ "path": "go.sh", "text": "true" }]);
+    import(&agent, skill, json!({ "format": "skill", "files": files })).await;
+    let alone = import(&owner, skill, json!({ "format": "skill", "confirm": true })).await;
+    assert_eq!([&alone[0]["outcome"], &alone[0]["status"]], ["unchanged", "draft"]);
+}

@@ -1,11 +1,14 @@
 //! Tests against a real PostgreSQL, the real model and the real binary. Each has an org of its own.
 
 mod access;
+mod briefing;
 mod cli;
 mod conflicts;
+mod conversations;
 mod curating;
 mod curator;
 mod database;
+mod endpoints;
 mod feedback;
 mod files;
 mod graph;

@@ -22,7 +22,10 @@ async fn the_tool_list_is_short_flat_and_fits_the_credential() {
     };
     assert!(!names(tools(&owner.key(json!({})).await).await).contains(&"review".into()));
     let reader = names(tools(&owner.person("viewer").await).await);
-    assert_eq!(reader, ["recall", "browse_memory", "memory_summary", "discover", "execute"]);
+    assert_eq!(
+        reader,
+        ["context", "recall", "browse_memory", "memory_summary", "discover", "execute"]
+    );
 }
 
 #[tokio::test]

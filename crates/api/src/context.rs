@@ -10,14 +10,23 @@ use teamlore_core::{
     keys::Secret,
     memories::Place,
     projects::ProjectRef,
-    recall::{Recall, Recalled},
     text::{quote, secrets, shorten, tidy},
 };
+use teamlore_models::ChatModel;
 use teamlore_store::{Recollection, Tx, Viewer};
 
 use crate::{App, background, dispatch::report, indexing::Indexer};
 
 const LOGGED_QUERY_CHARS: usize = 500;
+
+/// A recall or a briefing, for the usage log.
+pub(crate) struct Use<'a> {
+    pub query: &'a str,
+    pub session: &'a Option<String>,
+    pub memory_ids: Vec<MemoryId>,
+    pub is_unanswered: bool,
+    pub looks_back: bool,
+}
 
 #[derive(Clone)]
 pub(crate) struct Context {
@@ -73,7 +82,11 @@ impl Context {
         background::index(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
     }
 
-    pub fn log_recall(&self, asked: &Recall, place: &Place, reply: &Recalled) {
+    pub fn chat(&self) -> Option<&ChatModel> {
+        self.app.chat.as_ref()
+    }
+
+    pub fn log_use(&self, place: &Place, used: Use) {
         let project_id = match place {
             Place::Project(id) | Place::ProjectAndOrgWide(id) => Some(id.clone()),
             _ => None,
@@ -83,10 +96,11 @@ impl Context {
             credential_id: self.actor.credential.clone(),
             client: self.client.clone(),
             project_id,
-            query: shorten(&secrets::mask(asked.query.trim()), LOGGED_QUERY_CHARS),
-            memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
-            found: !reply.results.is_empty() || reply.cut.is_some(),
-            counts_as_use: asked.as_of.is_none(),
+            session: used.session.clone(),
+            query: shorten(&secrets::mask(used.query.trim()), LOGGED_QUERY_CHARS),
+            memory_ids: used.memory_ids,
+            found: !used.is_unanswered,
+            counts_as_use: !used.looks_back,
             created_at: self.now(),
         };
         self.app.usage.push(self.actor.org, recall);

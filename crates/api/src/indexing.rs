@@ -1,6 +1,9 @@
 //! Turns text into passages and embeddings. A failing embedder never fails a request.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use teamlore_core::{
     Error, Result,
@@ -18,18 +21,21 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// More than the embedder's window holds.
 const QUERY_CHARS_EMBEDDED: usize = 4_000;
 
-pub(crate) struct Indexer(Arc<dyn Embedder>);
+pub(crate) struct Indexer {
+    embedder: Arc<dyn Embedder>,
+    dimensions: Arc<OnceLock<usize>>,
+}
 
 impl App {
     pub(crate) fn indexer(&self) -> Indexer {
-        Indexer(Arc::clone(&self.embedder))
+        Indexer { embedder: Arc::clone(&self.embedder), dimensions: Arc::clone(&self.dimensions) }
     }
 }
 
 impl Indexer {
     /// Passages with no embeddings yet.
     pub async fn split(&self, state: &State) -> Result<Vec<Passage>> {
-        let embedder = Arc::clone(&self.0);
+        let embedder = Arc::clone(&self.embedder);
         let (title, content, labels) = (state.title.clone(), state.content.clone(), state.labels());
         let split = move || -> Vec<Passage> {
             let index = |Piece { heading, body }| Passage {
@@ -60,15 +66,28 @@ impl Indexer {
         self.embed(vec![shorten(query, QUERY_CHARS_EMBEDDED)], Priority::Query).await?.pop()
     }
 
+    /// What its vectors are stored under, once it has made one. Two sizes of one model do not compare either.
+    pub fn model(&self) -> Option<Arc<str>> {
+        Some(format!("{}:{}", self.embedder.model(), self.dimensions.get()?).into())
+    }
+
     /// One embedding for each text, or `None` if the embedder is down.
     pub async fn embed(&self, texts: Vec<String>, priority: Priority) -> Option<Vec<Embedding>> {
         let wanted = texts.len();
-        let failure = match tokio::time::timeout(PATIENCE, self.0.embed(texts, priority)).await {
-            Ok(Ok(vectors)) if vectors.len() == wanted => {
-                let name = |vector| Embedding { model: self.0.model(), vector };
-                return Some(vectors.into_iter().map(name).collect());
+        let is_usual =
+            |vector: &Vec<f32>| vector.len() == *self.dimensions.get_or_init(|| vector.len());
+        let failure = match tokio::time::timeout(PATIENCE, self.embedder.embed(texts, priority))
+            .await
+        {
+            Ok(Ok(vectors)) if vectors.len() == wanted && vectors.iter().all(is_usual) => {
+                return vectors
+                    .into_iter()
+                    .map(|vector| Some(Embedding { model: self.model()?, vector }))
+                    .collect();
             }
-            Ok(Ok(vectors)) => format!("{} vectors for {wanted} texts", vectors.len()),
+            Ok(Ok(vectors)) => {
+                format!("{} vectors for {wanted} texts, or vectors of another size", vectors.len())
+            }
             Ok(Err(error)) => format!("{error:#}"),
             Err(elapsed) => elapsed.to_string(),
         };

@@ -2,10 +2,12 @@
 
 pub mod admin;
 pub mod background;
+mod briefing;
 mod catalog;
 mod changes;
 mod clock;
 mod context;
+mod conversations;
 mod curator;
 mod dispatch;
 mod events;
@@ -29,11 +31,14 @@ mod recall;
 mod review;
 mod usage;
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, OnceLock},
+};
 
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use teamlore_core::id::KeyId;
-use teamlore_models::Embedder;
+use teamlore_models::{ChatModel, Embedder};
 pub use teamlore_store::{Options as StoreOptions, Store};
 use url::Url;
 
@@ -51,6 +56,9 @@ pub struct Settings {
 pub struct App {
     store: Store,
     embedder: Arc<dyn Embedder>,
+    /// Of the embedder's first vector.
+    dimensions: Arc<OnceLock<usize>>,
+    chat: Option<ChatModel>,
     settings: Settings,
     pub clock: Clock,
     limiter: Option<DefaultKeyedRateLimiter<KeyId>>,
@@ -58,10 +66,17 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(store: Store, embedder: Arc<dyn Embedder>, settings: Settings) -> Arc<Self> {
+    pub fn new(
+        store: Store,
+        embedder: Arc<dyn Embedder>,
+        chat: Option<ChatModel>,
+        settings: Settings,
+    ) -> Arc<Self> {
         Arc::new(Self {
             store,
             embedder,
+            dimensions: Arc::default(),
+            chat,
             limiter: settings.rate_limit.map(|limit| RateLimiter::keyed(Quota::per_minute(limit))),
             settings,
             clock: Clock::default(),

@@ -2,14 +2,17 @@
 
 use std::sync::LazyLock;
 
+use serde_json::Value;
 use teamlore_core::{
     Error, Result,
+    operation::Operation,
     text::{nearest, quote},
 };
 
 use crate::{
-    Entry, catalog, curator, events, feedback, graph, history, imports, keys, links, members,
-    memories, merges, policy, projects, proposals, recall, review, usage,
+    Entry, briefing, catalog, context::Context, conversations, curator, events, feedback, graph,
+    history, imports, keys, links, members, memories, merges, policy, projects, proposals, recall,
+    review, usage,
 };
 
 static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -17,6 +20,11 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(memories::remember),
         Entry::new(memories::remember_batch),
         Entry::new(recall::recall),
+        Entry::new(briefing::context),
+        Entry::new(conversations::extract),
+        Entry::new(conversations::prepare),
+        Entry::new(conversations::list_sessions),
+        Entry::new(conversations::get_session),
         Entry::new(memories::get),
         Entry::new(memories::browse),
         Entry::new(memories::summary),
@@ -87,6 +95,11 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 
 pub fn all() -> &'static [Entry] {
     &OPERATIONS
+}
+
+/// Calls `O` through the dispatcher, as any other way in does.
+pub(crate) async fn call<O: Operation>(cx: Context, input: Value) -> Result<O::Output> {
+    Ok(serde_json::from_value(named(O::SPEC.name)?.call(cx, input).await?.body)?)
 }
 
 pub(crate) fn named(name: &str) -> Result<&'static Entry> {

@@ -21,7 +21,10 @@ use teamlore_core::{
 use teamlore_models::count_tokens;
 use teamlore_store::{Search, Tx};
 
-use crate::{context::Context, graph, projects};
+use crate::{
+    context::{Context, Use},
+    graph, projects,
+};
 
 const DEFAULT_LIMIT: u32 = 10;
 const DEFAULT_MAX_TOKENS: u32 = 8_000;
@@ -64,15 +67,22 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     let fit =
         tokio::task::spawn_blocking(move || budget::fit(reply, &terms, max_tokens, count_tokens));
     let reply = fit.await.map_err(Error::internal)?;
-    cx.log_recall(&input, &filter.place, &reply);
+    let used = Use {
+        query: &input.query,
+        session: &input.in_session,
+        memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
+        is_unanswered: reply.results.is_empty() && reply.cut.is_none(),
+        looks_back: input.as_of.is_some(),
+    };
+    cx.log_use(&filter.place, used);
     Ok(reply)
 }
 
-struct Query<'a> {
-    input: &'a Recall,
-    terms: &'a Terms,
-    embedding: Option<&'a Embedding>,
-    policy: &'a Policy,
+pub(crate) struct Query<'a> {
+    pub input: &'a Recall,
+    pub terms: &'a Terms,
+    pub embedding: Option<&'a Embedding>,
+    pub policy: &'a Policy,
 }
 
 impl Query<'_> {
@@ -144,7 +154,7 @@ impl Query<'_> {
         Ok(best.into_iter().map(hit).collect())
     }
 
-    async fn rank(
+    pub async fn rank(
         &self,
         tx: &mut Tx,
         filter: &Filter,

@@ -32,7 +32,7 @@ pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
     let window = Window::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
-    tx.usage(&place, input.member.as_ref(), window).await
+    tx.usage(&place, input.member.as_ref(), input.session.as_deref(), window).await
 }
 
 pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {

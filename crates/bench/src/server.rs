@@ -30,7 +30,7 @@ impl Server {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         let url: Url = format!("http://{}", listener.local_addr()?).parse()?;
         let settings = Settings { public_url: url.clone(), rate_limit: None };
-        let app = App::new(store.clone(), Arc::new(embedder), settings);
+        let app = App::new(store.clone(), Arc::new(embedder), None, settings);
         tokio::spawn(axum::serve(listener, teamlore_api::router(Arc::clone(&app))).into_future());
         Ok(Self { app, url, store, _postgres: postgres, _folder: folder })
     }

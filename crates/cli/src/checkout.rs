@@ -36,6 +36,17 @@ impl Checkout {
         })
     }
 
+    /// A path as the user typed it, from the root instead. One that names nothing is taken to be so already.
+    pub fn path_from_root(&self, typed: &str) -> String {
+        let real = Path::new(typed).canonicalize().ok();
+        let inside = real.as_deref().unwrap_or(Path::new(typed)).strip_prefix(&self.root);
+        inside.map_or_else(|_| typed.to_owned(), crate::files::slashed)
+    }
+
+    pub fn ignores(&self, path: &str) -> bool {
+        git(&self.root, &["check-ignore", "--quiet", "--", &format!("./{path}")]).is_some()
+    }
+
     pub fn here() -> Option<Self> {
         Self::around(Path::new("."))
     }

@@ -37,6 +37,11 @@ fn last_use(memory: &Memory) -> String {
 }
 
 impl Finding {
+    pub fn suggestion(self, id: Option<ProposalId>) -> Suggestion {
+        let Self { plan, reason, evidence } = self;
+        Suggestion { id, action: plan.action, targets: plan.targets(), reason, evidence }
+    }
+
     /// Keeps the confirmed one's words, or else the fuller one's.
     pub fn duplicates(mut pair: [Memory; 2], similarity: f64) -> Result<Self> {
         pair.sort_by_key(|it| (it.state.status == Status::Confirmed, it.state.content.len()));

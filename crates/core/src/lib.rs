@@ -1,8 +1,11 @@
 //! Teamlore's domain types, operation contracts and pure rules. Nothing here does I/O.
 
 pub mod access;
+pub mod anchors;
+pub mod briefing;
 pub mod catalog;
 pub mod conflicts;
+pub mod conversations;
 pub mod curator;
 mod error;
 pub mod events;

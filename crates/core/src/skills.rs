@@ -14,7 +14,7 @@ use crate::{
     id::MemoryId,
     limits,
     markdown::front_matter,
-    memories::{Kind, Memory, Remember},
+    memories::{Kind, Memory, Remember, State},
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
     text::shorten,
@@ -100,6 +100,14 @@ pub fn read(text: &str, files: &[SkillFile]) -> Result<(String, Remember)> {
         ..Remember::default()
     };
     Ok((name, skill))
+}
+
+/// Returns whether there were any.
+pub fn copy_files(from: &State, to: &mut State) -> bool {
+    for key in [FILES, EXECUTABLE] {
+        to.attributes.extend(from.attributes.get(key).map(|value| (key.to_owned(), value.clone())));
+    }
+    to.attributes.get(FILES).and_then(Value::as_object).is_some_and(|files| !files.is_empty())
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -15,13 +15,14 @@ use crate::{
     projects::{ProjectRef, Slug},
 };
 
-/// One recall.
+/// One recall or briefing.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Usage {
     #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub asker: Author,
     pub project: Option<Slug>,
+    pub session: Option<String>,
     /// Its first 500 characters, with credentials masked.
     pub query: String,
     /// What came back, best first, less what you may not see.
@@ -34,6 +35,7 @@ pub struct Usage {
 pub struct ListUsage {
     pub project: Option<ProjectRef>,
     pub member: Option<MemberId>,
+    pub session: Option<String>,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

@@ -1,14 +1,20 @@
-//! The embedder, the cutting of text into passages that fit it, and the token counter.
+//! The embedder, the chat model, the cutting of text into passages, and the token counter.
 
+mod chat;
 mod download;
+mod endpoint;
 mod local;
 mod passages;
+mod remote;
 
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-pub use self::{download::default_model, local::LocalEmbedder};
+pub use self::{
+    chat::ChatModel, download::default_model, endpoint::Endpoint, local::LocalEmbedder,
+    remote::RemoteEmbedder,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
@@ -42,5 +48,14 @@ pub trait Embedder: Send + Sync {
 
 /// Counts as OpenAI's `cl100k_base` does, with special tokens read as plain text.
 pub fn count_tokens(text: &str) -> usize {
-    tiktoken_rs::cl100k_base_singleton().count_ordinary(text)
+    // The tokenizer's pattern runs out of stack on one endless word or gap, so a long text goes in pieces.
+    const PIECE_BYTES: usize = 64 * 1024;
+    let (mut rest, mut tokens) = (text, 0);
+    while !rest.is_empty() {
+        let piece;
+        (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        tokens += tiktoken_rs::cl100k_base_singleton().count_ordinary(piece)
+            + usize::from(!rest.is_empty());
+    }
+    tokens
 }

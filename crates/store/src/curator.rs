@@ -3,9 +3,11 @@
 use teamlore_core::{
     Result,
     curator::{MUCH_USED, NEAR_DUPLICATE},
+    id::MemoryId,
     limits,
     links::{Link, LinkKind},
     memories::{Filter, Memory, Place},
+    proposals::Plan,
 };
 
 use crate::{
@@ -88,6 +90,48 @@ impl Tx {
             is_free("share")
         );
         self.live_memories_where(place, &conditions, MOST_FINDINGS).await
+    }
+
+    pub async fn untagged(&mut self, place: &Place) -> Result<Vec<Memory>> {
+        let untagged = " AND m.status = 'confirmed' AND m.visibility = 'team' AND m.tags = '{}' AND m.kind <> 'persona'";
+        self.live_memories_where(place, &format!("{untagged}{}", is_free("edit")), MOST_FINDINGS)
+            .await
+    }
+
+    /// Each with the others of them that it is linked to.
+    pub async fn attempts(&mut self, place: &Place) -> Result<Vec<(Memory, Vec<MemoryId>)>> {
+        let conditions =
+            format!(" AND m.kind = 'attempt' AND m.visibility = 'team'{}", is_free("merge"));
+        let attempts = self.live_memories_where(place, &conditions, limits::LIST_ITEMS).await?;
+        let links = sqlx::query_as(
+            "SELECT from_id, to_id FROM links WHERE org_id = $1 AND kind = 'related' AND from_id = ANY ($2) AND to_id = ANY ($2)",
+        );
+        let ids: Vec<&MemoryId> = attempts.iter().map(|it| &it.id).collect();
+        let links: Vec<(MemoryId, MemoryId)> =
+            links.bind(self.org).bind(ids).fetch_all(self.db()).await?;
+        let with_others = |attempt: Memory| {
+            let ends = links.iter().flat_map(|(from, to)| [(from, to), (to, from)]);
+            let others =
+                ends.filter(|(near, _)| **near == attempt.id).map(|(_, far)| far.clone()).collect();
+            (attempt, others)
+        };
+        Ok(attempts.into_iter().map(with_others).collect())
+    }
+
+    /// Whether the same was ever proposed for these versions, in whatever words.
+    pub async fn was_proposed(&mut self, plan: &Plan) -> Result<bool> {
+        let proposed = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3 AND versions @> $4)",
+        );
+        let (ids, versions): (Vec<&MemoryId>, Vec<i32>) =
+            plan.memories().map(|it| (&it.id, it.version)).unzip();
+        Ok(proposed
+            .bind(self.org)
+            .bind(plan.action)
+            .bind(ids)
+            .bind(versions)
+            .fetch_one(self.db())
+            .await?)
     }
 
     async fn live_memories_where(

@@ -164,6 +164,16 @@ impl Sql {
             self.push(" AND m.id IN (SELECT memory_id FROM entity_links WHERE entity_id = ");
             self.push_bind(entity).push(")");
         }
+        if !filter.without_files.is_empty() {
+            self.push(" AND m.id NOT IN (SELECT memory_id FROM origins o WHERE path = ANY (");
+            // Another repository's file of that name has not been read.
+            let place = match &filter.place {
+                Place::ProjectAndOrgWide(id) => Place::Project(id.clone()),
+                other => other.clone(),
+            };
+            self.push_bind(&filter.without_files).push(")");
+            self.in_place("o", &place).push(")");
+        }
         if !filter.files.is_empty() {
             self.push(" AND m.id IN (SELECT memory_id FROM origins WHERE ARRAY[file, path] && ");
             self.push_bind(&filter.files).push(")");

@@ -10,6 +10,8 @@ use crate::{Store, Tx};
 pub enum Job {
     /// Embed passages that have no embedding.
     Embed,
+    /// Embed passages again that another model embedded.
+    Reembed,
     /// Delete records that have outlived their use.
     Tidy,
     /// Propose what the curator finds.
@@ -41,6 +43,15 @@ impl Tx {
 }
 
 impl Store {
+    pub async fn request_everywhere(&self, job: Job, now: DateTime<Utc>) -> Result<()> {
+        let mut tx = self.begin_global(now).await?;
+        let request = sqlx::query(
+            "INSERT INTO work_due (org_id, job, due_at) SELECT id, $1, clock() FROM orgs ON CONFLICT DO NOTHING",
+        );
+        request.bind(job).execute(tx.db()).await?;
+        tx.commit().await
+    }
+
     /// Takes the job that has waited longest.
     pub async fn lease_job(&self, now: DateTime<Utc>) -> Result<Option<Lease>> {
         let mut tx = self.begin_global(now).await?;

@@ -3,6 +3,7 @@
 //! All tenant data is reached through a [`Tx`], which has entered an unprivileged role and one org.
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 
+mod briefing;
 mod curator;
 mod entities;
 mod events;

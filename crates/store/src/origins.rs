@@ -10,7 +10,7 @@ use teamlore_core::{
     review::Group,
 };
 
-use crate::Tx;
+use crate::{Tx, filter::Sql};
 
 pub struct SourceFile {
     pub id: String,
@@ -37,12 +37,29 @@ struct Grouped {
 
 impl Tx {
     pub async fn origins(&mut self, file: &SourceFile) -> Result<Vec<Origin>> {
-        let rows = sqlx::query_as(
-            "SELECT * FROM origins WHERE org_id = $1 AND file = $2 AND project_id IS NOT DISTINCT FROM $3
-            ORDER BY memory_id",
-        );
-        let rows: Vec<Row> =
-            rows.bind(self.org).bind(&file.id).bind(&file.project).fetch_all(self.db()).await?;
+        self.origins_where(file, "file = ", None).await
+    }
+
+    /// Where a memory was imported from, if that is another file of the same project.
+    pub async fn origin_elsewhere(
+        &mut self,
+        file: &SourceFile,
+        memory: &MemoryId,
+    ) -> Result<Option<Origin>> {
+        Ok(self.origins_where(file, "file <> ", Some(memory)).await?.pop())
+    }
+
+    async fn origins_where(
+        &mut self,
+        file: &SourceFile,
+        comparison: &str,
+        memory: Option<&MemoryId>,
+    ) -> Result<Vec<Origin>> {
+        let mut sql = Sql::new("SELECT * FROM origins o");
+        sql.in_org("o", self.org).and(comparison, Some(&file.id)).and("memory_id = ", memory);
+        sql.and("project_id IS NOT DISTINCT FROM ", Some(&file.project))
+            .push(" ORDER BY memory_id");
+        let rows: Vec<Row> = sql.build_query_as().fetch_all(self.db()).await?;
         let ids: Vec<&MemoryId> = rows.iter().map(|row| &row.memory_id).collect();
         let mut memories = self.memories_by_id(&ids, limits::DOCUMENT_CHARS).await?;
         let origin =
@@ -58,7 +75,7 @@ impl Tx {
             "INSERT INTO origins (memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                (path, label, fingerprint, proposal_id, proposed, removed) = ($4, $5, $6, $7, $8, $9)",
+                (file, path, label, fingerprint, proposal_id, proposed, removed) = ($2, $4, $5, $6, $7, $8, $9)",
         )
         .bind(&origin.memory.id)
         .bind(&file.id)

@@ -125,6 +125,12 @@ impl Tx {
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
     }
 
+    pub async fn embedded_by_another(&mut self, model: &str, most: i64) -> Result<Vec<Unembedded>> {
+        let mut sql = Sql::new("SELECT id, heading, body FROM passages p");
+        sql.in_org("p", self.org).and("model <> ", Some(model)).push(" LIMIT ").push_bind(most);
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
     pub async fn progress(&mut self, memory: &MemoryId) -> Result<Progress> {
         let progress = sqlx::query_as(
             "SELECT count(*) AS passages, count(model) AS embedded FROM passages

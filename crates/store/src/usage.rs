@@ -5,6 +5,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
+    conversations::Session,
     id::{KeyId, MemberId, MemoryId, ProjectId},
     memories::{Filter, Place},
     page::{Page, Window},
@@ -24,6 +25,7 @@ pub struct Recollection {
     pub credential_id: KeyId,
     pub client: Option<String>,
     pub project_id: Option<ProjectId>,
+    pub session: Option<String>,
     pub query: String,
     pub memory_ids: Vec<MemoryId>,
     /// Something matched, whether or not it fitted the reply.
@@ -49,13 +51,13 @@ impl Tx {
         sqlx::query(
             "WITH asked AS (
                 SELECT * FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text,
-                    project_id text, query text, memory_ids text[], found boolean, counts_as_use boolean,
+                    project_id text, session text, query text, memory_ids text[], found boolean, counts_as_use boolean,
                     created_at timestamptz)
                 WHERE NOT EXISTS (SELECT FROM memories WHERE org_id = $1 AND id = ANY (memory_ids) AND retired = 'purged')
             ),
             logged AS (
-                INSERT INTO recalls (member_id, credential_id, client, project_id, query, memory_ids, found, created_at)
-                SELECT member_id, credential_id, client, project_id, query, memory_ids, found, created_at FROM asked
+                INSERT INTO recalls (member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
+                SELECT member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at FROM asked
             )
             INSERT INTO memory_usage AS u (memory_id, recall_count, last_seen_at)
             SELECT id, count(*), max(created_at) FROM asked, unnest(memory_ids) AS id
@@ -87,10 +89,11 @@ impl Tx {
         &mut self,
         place: &Place,
         member: Option<&MemberId>,
+        session: Option<&str>,
         window: Window,
     ) -> Result<Page<Usage>> {
         let mut sql = Sql::new(format!(
-            "SELECT position, query, created_at, {} AS asker,
+            "SELECT position, session, query, created_at, {} AS asker,
                 (SELECT slug FROM projects WHERE id = r.project_id) AS project,
                 ARRAY(
                     SELECT id FROM memories m WHERE m.org_id = r.org_id AND id = ANY (r.memory_ids)
@@ -98,7 +101,27 @@ impl Tx {
                 ) AS memory_ids",
             author(["r.member_id", "r.credential_id", "r.client"])
         ));
-        sql.logged(self, place).and("member_id = ", member).paged("position", true, window);
+        sql.logged(self, place)
+            .and("member_id = ", member)
+            .and("session = ", session)
+            .paged("position", true, window);
+        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    pub async fn sessions(&mut self, place: &Place, window: Window) -> Result<Page<Session>> {
+        let mut sql = Sql::new(
+            "SELECT * FROM (
+                SELECT session, count(*) FILTER (WHERE stored) AS stored, count(*) FILTER (WHERE NOT stored) AS recalls,
+                    min(created_at) AS first_at, max(created_at) AS last_at,
+                    (extract(epoch FROM max(created_at)) * 1e6)::bigint AS position
+                FROM (SELECT session, created_at, true AS stored FROM memories m",
+        );
+        sql.in_org("m", self.org)
+            .in_place("m", place)
+            .push(" UNION ALL SELECT session, created_at, false");
+        sql.logged(self, place)
+            .push(") labelled WHERE session IS NOT NULL GROUP BY session) sessions WHERE true");
+        sql.paged("position", true, window);
         Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
     }
 

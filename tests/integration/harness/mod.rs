@@ -11,7 +11,7 @@ use std::sync::{
 
 use futures::{FutureExt, future::BoxFuture};
 use teamlore_api::{App, Settings, Store, StoreOptions, admin::NewOrg, background};
-use teamlore_models::{Embedder, Piece, Priority};
+use teamlore_models::{ChatModel, Embedder, Piece, Priority};
 use tokio::{
     net::TcpListener,
     sync::{Semaphore, SemaphorePermit},
@@ -61,6 +61,8 @@ pub struct Setup {
     pub database: Option<String>,
     pub exact_scan_limit: Option<i64>,
     pub rate_limit: u32,
+    pub embedder: Option<Arc<dyn Embedder>>,
+    pub chat: Option<ChatModel>,
 }
 
 pub struct Server {
@@ -90,14 +92,17 @@ impl Server {
         let database = setup.database.unwrap_or(database_url().await);
         let store = Store::open(&database, &options).await.unwrap();
         let embedder_down = Arc::default();
-        let embedder = Breakable(shared::embedder().await, Arc::clone(&embedder_down));
+        let embedder = Breakable(
+            setup.embedder.unwrap_or(shared::embedder().await),
+            Arc::clone(&embedder_down),
+        );
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let settings = Settings {
             public_url: url.parse().unwrap(),
             rate_limit: setup.rate_limit.try_into().ok(),
         };
-        let app = App::new(store.clone(), Arc::new(embedder), settings);
+        let app = App::new(store.clone(), Arc::new(embedder), setup.chat, settings);
         tokio::spawn(axum::serve(listener, teamlore_api::router(Arc::clone(&app))).into_future());
         let server = Self { app, url, store, embedder_down, _seat: seat };
         let owner = server.new_org().await;

@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(100);
 const POLLS: usize = 100;
 
 /// Fields whose strings the server chose.
-const NOT_TEXT: [&str; 13] = [
+const NOT_TEXT: [&str; 14] = [
     "id",
     "code",
     "status",
@@ -33,6 +33,7 @@ const NOT_TEXT: [&str; 13] = [
     "next_step",
     "waiting_for",
     "outcome",
+    "by",
     "why",
     "from",
     "to",

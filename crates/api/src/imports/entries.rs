@@ -35,7 +35,7 @@ pub(super) async fn standing(tx: &mut Tx, entry: &Entry) -> Result<Standing> {
         // A purge has erased that version.
         None if !memory.state.is_live() => Standing::Untouched(memory),
         Some(then) if then == now && memory.state.is_live() => {
-            let (title, content) = entry.parts(memory.state.title.is_some());
+            let (title, content) = entry.parts(Some(&memory.state));
             let after = State { title, content, ..memory.state.clone() };
             Standing::Edited(memory, Box::new(after))
         }

@@ -11,8 +11,9 @@ use teamlore_core::{
         self, ImportFile, ImportReport, Imported, IndexProgress, Item, Match, Origin, Outcome,
         Progress, Why,
     },
-    memories::{Change, Memory, Retired, State, Status, Visibility},
+    memories::{Change, Kind, Memory, Retired, State, Status, Visibility},
     proposals::{Action, Changed, Plan, ProposalStatus, Step},
+    skills,
     text::sha256,
 };
 use teamlore_store::{Case, Cause, SourceFile};
@@ -58,6 +59,11 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
         apply: input.apply,
         confirm: input.confirm,
     };
+    if let ([item], None) = (&mut reading.items[..], &input.files)
+        && item.state.kind == Kind::Skill
+    {
+        import.keep_skill_files(&mut item.state).await?;
+    }
     let mut results = import.run(&reading.items).await?;
 
     // A dry run makes every change but the slow inserts, and rolls them back.
@@ -156,18 +162,30 @@ impl Import<'_> {
     }
 
     async fn add(&mut self, item: &Item) -> Result<Imported> {
-        // Whole files differ by their titles, but a block says the same under any heading.
-        let title = item.state.title.clone().filter(|_| self.is_whole);
+        let title = item
+            .state
+            .title
+            .clone()
+            .filter(|_| self.is_whole || imports::needs_its_heading(&item.state.content));
         let twin = memories::live_twin(
             &mut self.changes.tx,
             &State { title, ..item.state.clone() },
             false,
         )
         .await?;
+        let twin = match twin {
+            None => self.changes.tx.twins(&item.state).await?.into_iter().find(|it| {
+                it.state.is_live() && imports::is_under_the_same_heading(&it.state, &item.state)
+            }),
+            found => found,
+        };
         let covers = |twin: &Memory| {
             twin.state.anchors.is_empty() || twin.state.anchors == item.state.anchors
         };
         if let Some(twin) = twin.filter(covers) {
+            if !item.in_marked_block && twin.state.anchors == item.state.anchors {
+                self.take_over(&twin, item).await?;
+            }
             let twin = self.confirmed(twin, item).await?;
             let row = about(&twin, Outcome::Skipped, item.row());
             return Ok(skipped(row, Why::Duplicate, format!("{} has the same text.", twin.id)));
@@ -187,18 +205,34 @@ impl Import<'_> {
         Ok(about(&self.confirmed(memory, item).await?, Outcome::New, item.row()))
     }
 
+    /// A block that has moved here from another file, or whose file was renamed, is followed here from now on.
+    async fn take_over(&mut self, twin: &Memory, item: &Item) -> Result<()> {
+        let Some(earlier) = self.changes.tx.origin_elsewhere(&self.file, &twin.id).await? else {
+            return Ok(());
+        };
+        self.withdraw(&earlier).await?;
+        self.changes
+            .tx
+            .save_origin(&self.file, &Origin::settled(twin.clone(), item, self.is_whole))
+            .await
+    }
+
+    /// A SKILL.md that comes alone leaves the skill's other files as they are.
+    async fn keep_skill_files(&mut self, skill: &mut State) -> Result<()> {
+        let origins = self.changes.tx.origins(&self.file).await?;
+        if let Some(Origin { memory, .. }) = origins.iter().find(|it| it.memory.state.is_live()) {
+            let has_files = skills::copy_files(&memory.state, skill);
+            self.confirm &= !has_files || memory.state.status == Status::Confirmed;
+        }
+        Ok(())
+    }
+
     /// With `confirm`, approves a draft that says just what the block says.
     async fn confirmed(&mut self, memory: Memory, item: &Item) -> Result<Memory> {
-        let State { content, title, attributes, anchors, status, .. } = &memory.state;
-        let is_the_block = (content, title, attributes, anchors)
-            == (
-                &item.state.content,
-                &item.state.title,
-                &item.state.attributes,
-                &item.state.anchors,
-            );
+        let State { source_ref, tags, status, .. } = memory.state.clone();
+        let is_the_block = memory.state == State { source_ref, tags, status, ..item.state.clone() };
         if !self.confirm
-            || *status != Status::Draft
+            || status != Status::Draft
             || memory.flagged
             || !is_the_block
             || !memory.supersedes.is_empty()

@@ -14,9 +14,12 @@ use teamlore_core::{
 use crate::{Entry, operations};
 
 const EXECUTE: &str = "execute";
+/// Of a memory that is read by its id.
+pub(super) const MOST_CHARS: usize = 60_000;
 
 /// Everyday operations, with the arguments worth their tokens. Each accepts its others too.
-const LISTED: [(&str, &[&str]); 9] = [
+const LISTED: [(&str, &[&str]); 10] = [
+    ("context", &["task", "project", "paths"]),
     ("recall", &["query", "project", "status", "kinds", "tags", "since", "limit", "max_tokens"]),
     (
         "remember",
@@ -91,7 +94,7 @@ pub(super) fn resolve(
 /// How much of a memory's text a reply to this tool call may hold. An agent's context is small.
 pub(super) fn most_chars(entry: Option<&Entry>) -> usize {
     match entry {
-        Some(entry) if entry.spec.name == GetMemory::SPEC.name => 60_000,
+        Some(entry) if entry.spec.name == GetMemory::SPEC.name => MOST_CHARS,
         _ => Hit::WHOLE_CHARS + 1_000,
     }
 }
@@ -111,7 +114,7 @@ pub(super) fn compact(value: &mut Value, most_chars: usize) {
         }
     }
     fields.retain(|name, value| {
-        if !matches!(name.as_str(), "attributes" | "metadata" | "input") {
+        if !matches!(name.as_str(), "attributes" | "messages" | "metadata" | "input") {
             compact(value, most_chars);
         }
         match value {

@@ -59,7 +59,11 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
     Ok(BatchResults { results })
 }
 
-async fn store(cx: &Context, input: &Remember, passages: &[Passage]) -> Result<Remembered> {
+pub(crate) async fn store(
+    cx: &Context,
+    input: &Remember,
+    passages: &[Passage],
+) -> Result<Remembered> {
     if input.override_rejection {
         cx.actor.require(Scope::Review)?;
     }

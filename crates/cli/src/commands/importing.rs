@@ -39,15 +39,21 @@ pub struct Source {
     /// With no symbolic link in it.
     pub path: PathBuf,
     pub checkout: Option<Checkout>,
+    /// It is its owner's, not the team's.
+    pub is_personal: bool,
 }
 
 impl Source {
-    pub fn at(path: &Path) -> Result<Self> {
+    pub fn at(typed: &Path) -> Result<Self> {
         let path =
-            path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+            typed.canonicalize().with_context(|| format!("cannot read {}", typed.display()))?;
         let checkout =
             path.parent().and_then(Checkout::around).filter(|it| path.starts_with(&it.root));
-        Ok(Self { path, checkout })
+        let is_local = |path: &Path| {
+            path.file_name()
+                .is_some_and(|it| it.to_string_lossy().to_lowercase().contains(".local."))
+        };
+        Ok(Self { is_personal: is_local(typed) || is_local(&path), path, checkout })
     }
 
     /// From the checkout's root; outside one, its own name, which tells nothing of this machine.
@@ -62,8 +68,8 @@ impl Source {
         named.clone().or_else(|| self.checkout.as_ref()?.remote.clone().map(ProjectRef::Remote))
     }
 
-    pub fn is_personal(&self) -> bool {
-        self.name().to_lowercase().contains(".local.")
+    pub fn is_ignored(&self) -> bool {
+        self.checkout.as_ref().is_some_and(|it| it.ignores(&self.name()))
     }
 
     pub fn to_import(&self, options: &Options, apply: bool) -> Result<ImportFile> {
@@ -77,7 +83,7 @@ impl Source {
             text: files::read(&self.path)?,
             origin: Some(origin),
             project: self.project(&options.project),
-            visibility: (options.private || self.is_personal()).then_some(Visibility::Private),
+            visibility: (options.private || self.is_personal).then_some(Visibility::Private),
             tags: options.tags.clone(),
             apply: apply || options.confirm,
             confirm: options.confirm,

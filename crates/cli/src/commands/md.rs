@@ -121,15 +121,24 @@ fn included(from: &Source, written: &str) -> Result<Source, &'static str> {
     if !path.is_file() || !is_prose(&path) || is_hidden {
         return Err("it is not a Markdown or text file");
     }
-    Ok(Source { path, checkout: from.checkout.clone() })
+    let source = Source {
+        checkout: from.checkout.clone(),
+        ..Source::at(&folder.join(written)).map_err(|_| "it cannot be read")?
+    };
+    Ok(Source { is_personal: source.is_personal || source.is_ignored(), ..source })
 }
 
 impl Import {
     async fn run(self, session: &Session) -> Result<()> {
         let (mut files, mut notes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         let mut waiting: VecDeque<(Source, Option<ImportFile>, usize)> = VecDeque::new();
-        for path in self.files.iter().flat_map(|path| markdown_in(path)) {
-            match path.and_then(|path| Source::at(&path)) {
+        for (named, found) in self
+            .files
+            .iter()
+            .flat_map(|named| markdown_in(named).into_iter().map(move |it| (named, it)))
+        {
+            match found.and_then(|path| Source::at(&path)) {
+                Ok(source) if named.is_dir() && !source.is_personal && source.is_ignored() => {}
                 Ok(source) => waiting.push_back((source, None, 0)),
                 Err(error) => files.push(Err(error)),
             }

@@ -1,8 +1,10 @@
 //! The commands that talk to a server. Their arguments serialise to an operation's input.
 
+mod briefing;
 mod browse;
 mod call;
 mod change;
+mod conversations;
 mod curate;
 mod entities;
 mod history;
@@ -29,6 +31,8 @@ pub enum Command {
     Remember(remember::Remember),
     /// Search by meaning and keyword.
     Recall(recall::Recall),
+    /// Print the briefing that an agent gets for a task.
+    Context(briefing::Context),
     /// See what waits for review, and decide on it.
     Review(review::Review),
     /// Show one memory in full.
@@ -67,6 +71,13 @@ pub enum Command {
     Curate(curate::Curate),
     /// Erase a memory and its history for good.
     Purge(change::Purge),
+    /// Store what a conversation taught, as drafts.
+    Extract(conversations::Extract),
+    /// List conversations, or show what one stored and recalled.
+    Sessions(conversations::Sessions),
+    /// Load and list the personas that open a briefing.
+    #[command(subcommand)]
+    Persona(briefing::Persona),
     /// Store documents or source files, each as one memory.
     Document(importing::Document),
     /// Import and export skills in the Agent Skills format.
@@ -117,6 +128,10 @@ impl Command {
             Self::Proposals(command) => command.run(&session).await,
             Self::Curate(command) => command.run(&session).await,
             Self::Purge(command) => command.run(&session).await,
+            Self::Context(command) => command.run(&session.in_checkout()).await,
+            Self::Extract(command) => command.run(&session.in_checkout()).await,
+            Self::Sessions(command) => command.run(&session).await,
+            Self::Persona(command) => command.run(&session.in_checkout()).await,
             Self::Document(command) => command.run(&session.in_checkout()).await,
             Self::Skill(command) => command.run(&session.in_checkout()).await,
             Self::Entity(command) => command.run(&session.in_checkout()).await,

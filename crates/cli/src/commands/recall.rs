@@ -35,6 +35,9 @@ pub struct Recall {
     /// Fit the whole reply into this many tokens [default: 8000].
     #[arg(long)]
     max_tokens: Option<u32>,
+    /// A label for the conversation that asks.
+    #[arg(long, value_name = "SESSION")]
+    in_session: Option<String>,
     /// Show the parts of each score.
     #[arg(long)]
     explain: bool,

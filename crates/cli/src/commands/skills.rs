@@ -129,6 +129,24 @@ fn files_beside(main: &Path, notes: &mut Vec<String>) -> Result<Vec<SkillFile>> 
     Ok(found)
 }
 
+/// Importing such a copy would undo later changes, or turn an org-wide skill into a project's.
+fn is_as_exported(main: &Path, skill: &ImportFile) -> bool {
+    let recorded = || {
+        let folder = main.parent()?;
+        let prefix = format!("{}/", folder.file_name()?.to_str()?);
+        let manifest: BTreeMap<String, String> =
+            serde_json::from_str(&files::read(&folder.parent()?.join(MANIFEST)).ok()?).ok()?;
+        Some(
+            manifest
+                .into_iter()
+                .filter_map(|(name, hash)| Some((name.strip_prefix(&prefix)?.to_owned(), hash)))
+                .collect(),
+        )
+    };
+    let beside = skill.files.iter().flatten().map(|it| (it.path.clone(), hash(&it.text)));
+    recorded() == Some(BTreeMap::from_iter(beside.chain([(MAIN_FILE.into(), hash(&skill.text))])))
+}
+
 impl Import {
     async fn run(self, session: &Session) -> Result<()> {
         let mut notes = Vec::new();
@@ -147,13 +165,22 @@ impl Import {
                 .and_then(Path::file_name)
                 .and_then(|it| skills::folder_name(it.to_str()?));
             let is_own = (owns_folder && !main.is_symlink()) || folder == Some(name);
-            let files = if is_own { files_beside(&source.path, &mut notes)? } else { Vec::new() };
-            Ok(ImportFile { files, ..file })
+            let file = ImportFile {
+                files: is_own.then(|| files_beside(&source.path, &mut notes)).transpose()?,
+                ..file
+            };
+            if is_as_exported(&source.path, &file) {
+                notes.push(format!("{} is as it was exported, so it is left out.", main.display()));
+                return Ok(None);
+            }
+            Ok(Some(file))
         };
         let mut files = Vec::new();
         for path in &self.paths {
             match skills_at(path) {
-                Ok(found) => files.extend(found.into_iter().map(&mut read)),
+                Ok(found) => {
+                    files.extend(found.into_iter().map(&mut read).filter_map(Result::transpose))
+                }
                 Err(error) => files.push(Err(error)),
             }
         }

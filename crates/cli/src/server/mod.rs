@@ -2,6 +2,7 @@
 
 mod admin;
 mod data_files;
+mod models;
 mod serve;
 
 use std::{io::IsTerminal, path::PathBuf};

@@ -3,7 +3,7 @@
 use std::{
     net::{Ipv4Addr, SocketAddr},
     num::NonZeroU32,
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
     time::Duration,
 };
@@ -19,7 +19,7 @@ use teamlore_api::{
 };
 use teamlore_core::text::tidy;
 use teamlore_embedded_pg::{Folders, Postgres};
-use teamlore_models::{LocalEmbedder, count_tokens, default_model};
+use teamlore_models::{Embedder, count_tokens};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -29,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Storage,
     data_files::{self, AGENT_KEY, OWNER_KEY, SERVER_URL},
+    models::Models,
 };
 use crate::{output, session::http_url};
 
@@ -51,18 +52,17 @@ pub struct Serve {
     /// Requests a minute for one credential; 0 is no limit.
     #[arg(long, env = "TEAMLORE_RATE_LIMIT", default_value_t = 6_000, value_name = "N")]
     rate_limit: u32,
-    /// A folder with the embedding model, instead of downloading it.
-    #[arg(long, env = "TEAMLORE_MODEL_DIR", value_name = "DIR")]
-    model_dir: Option<PathBuf>,
     #[command(flatten)]
     storage: Storage,
+    #[command(flatten)]
+    models: Models,
 }
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
         super::start_logging();
         let stop = stop_on_signal()?;
-        let folders = self.storage.folders()?;
+        let (folders, chat) = (self.storage.folders()?, self.models.chat()?);
         let public_url = tidy(self.public_url.clone()).map(|url| http_url(&url));
         let public_url = public_url.transpose().context("TEAMLORE_PUBLIC_URL")?;
         let listener = TcpListener::bind(&self.listen).await.with_context(|| {
@@ -87,7 +87,7 @@ impl Serve {
         };
         output::print(&welcome(shown_url, &folders.data))?;
 
-        let app = App::new(store.clone(), Arc::new(embedder), settings);
+        let app = App::new(store.clone(), embedder, chat, settings);
         tokio::select! {
             served = serve(listener, app, stop) => served?,
             Some(Err(error)) = OptionFuture::from(postgres.as_ref().map(Postgres::keep_running)) => return Err(error),
@@ -96,7 +96,10 @@ impl Serve {
         Ok(())
     }
 
-    async fn prepare(&self, folders: &Folders) -> Result<(Option<Postgres>, Store, LocalEmbedder)> {
+    async fn prepare(
+        &self,
+        folders: &Folders,
+    ) -> Result<(Option<Postgres>, Store, Arc<dyn Embedder>)> {
         let (url, postgres) = match self.storage.own_database() {
             Some(url) => (url, None),
             None => {
@@ -105,11 +108,7 @@ impl Serve {
             }
         };
         let store = self.storage.open(&url).await?;
-        let model = match &self.model_dir {
-            Some(folder) => folder.clone(),
-            None => default_model(&folders.cache).await?,
-        };
-        let embedder = LocalEmbedder::load(&model)?;
+        let embedder = self.models.embedder(&folders.cache).await?;
         if let Some(mut org) = NewOrg::first(&store).await? {
             data_files::write_key(&folders.data, OWNER_KEY, &org.owner_key)?;
             data_files::write_key(&folders.data, AGENT_KEY, &org.agent_key().await?)?;
@@ -124,7 +123,7 @@ impl Serve {
             );
         }
         // Loads the token counter's vocabulary before a recall has to wait for it.
-        tokio::task::spawn_blocking(|| count_tokens(""));
+        tokio::task::spawn_blocking(|| count_tokens("a"));
         Ok((postgres, store, embedder))
     }
 }

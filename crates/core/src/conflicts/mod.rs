@@ -14,7 +14,7 @@ use self::{
     reading::{Sentence, read},
     side::Side,
 };
-use crate::memories::State;
+use crate::{memories::State, text::terms::Terms};
 
 /// Memories further apart than this cosine are not compared.
 pub const CLOSE_ENOUGH: f32 = 0.55;
@@ -60,6 +60,34 @@ pub fn difference(a: &str, b: &str, cosine: f32) -> Option<String> {
     pairs.find_map(|(x, y)| {
         Pair([Side::new(x, &b), Side::new(y, &a)]).difference(cosine >= SAME_TOPIC)
     })
+}
+
+/// A text, read once so that it can be compared with many.
+pub struct Wording<'a> {
+    text: &'a str,
+    terms: Terms,
+}
+
+impl<'a> Wording<'a> {
+    pub fn of(text: &'a str) -> Self {
+        Self { text, terms: Terms::of(text) }
+    }
+
+    /// The share of its terms that `other` holds too.
+    pub fn share_in(&self, other: &Wording) -> f32 {
+        let shared = self.terms.0.keys().filter(|term| other.terms.0.contains_key(*term)).count();
+        shared as f32 / self.terms.0.len().max(1) as f32
+    }
+
+    pub fn contradicts(&self, other: &Wording) -> bool {
+        difference(self.text, other.text, 1.0).is_some()
+    }
+
+    /// Whether it adds next to nothing to `earlier`.
+    pub fn repeats(&self, earlier: &Wording) -> bool {
+        self.text.trim() == earlier.text.trim()
+            || self.share_in(earlier) >= 0.7 && are_duplicates(self.text, earlier.text)
+    }
 }
 
 /// Whether two texts hold the same amounts and names, and differ in no subject and no claim.

@@ -35,10 +35,20 @@ impl Origin {
     }
 }
 
-/// A block's lines and headings are left out: neither moving it nor renaming a section changes it.
+/// A short block, such as "Safe to restart.", means one thing under one heading and another elsewhere.
+pub fn needs_its_heading(text: &str) -> bool {
+    text.split_whitespace().count() < 8
+}
+
+/// Also true if the stored one has none.
+pub fn is_under_the_same_heading(stored: &State, block: &State) -> bool {
+    stored.title.is_none() || stored.heading() == block.heading()
+}
+
+/// A block's lines are left out, and all headings but the nearest: "Always" and "Never" differ.
 pub fn fingerprint(state: &State, is_whole: bool) -> Vec<u8> {
     let paths: Vec<&String> = state.anchors.iter().map(|anchor| &anchor.path).collect();
-    let title = state.title.as_ref().filter(|_| is_whole);
+    let title = if is_whole { state.title.as_deref() } else { state.heading() };
     sha256(
         serde_json::json!([content_hash(&state.content), paths, title, state.attributes])
             .to_string(),

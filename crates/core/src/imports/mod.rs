@@ -29,9 +29,10 @@ pub enum Format {
     Document,
     Snippet,
     Skill,
+    Persona,
 }
 
-/// Import a CLAUDE.md, rule, decision record, document, snippet or skill. A dry run unless `apply`.
+/// Import a CLAUDE.md, rule, decision record, document, snippet, skill or persona. A dry run unless `apply`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ImportFile {
     /// Relative to the repository's root.
@@ -43,9 +44,10 @@ pub struct ImportFile {
     pub origin: Option<String>,
     /// The folder that its instructions are about.
     pub folder: Option<String>,
-    /// For a skill, the files beside it.
-    #[serde(default)]
-    pub files: Vec<SkillFile>,
+    /// For a skill, the files beside it; by default those that it has.
+    pub files: Option<Vec<SkillFile>>,
+    /// For a persona; by default its front matter's, or 0.
+    pub priority: Option<i32>,
     pub project: Option<ProjectRef>,
     pub visibility: Option<Visibility>,
     #[serde(default)]
@@ -137,7 +139,7 @@ impl Operation for ImportFile {
         screen_text(&self.path, "path")?;
         limits::chars("origin", self.origin.as_deref(), limits::NOTE_CHARS)?;
         limits::chars("text", self.text.as_str(), limits::DOCUMENT_CHARS + limits::CONTENT_CHARS)?;
-        limits::items("files", &self.files, limits::LIST_ITEMS)?;
+        limits::items("files", self.files.as_deref().unwrap_or_default(), limits::LIST_ITEMS)?;
         self.tags = tidy_tags(&self.tags)?;
         Ok(())
     }

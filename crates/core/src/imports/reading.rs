@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{Format, ImportFile, Imported, Outcome, Why};
+use super::{Format, ImportFile, Imported, Outcome, Why, needs_its_heading};
 use crate::{
     Code, Error, Result, limits,
     markdown::{
@@ -106,6 +106,10 @@ impl Imported {
 pub fn read(file: &ImportFile) -> Result<Reading> {
     let text = plain(&file.text);
     let mut origin = file.origin.clone().unwrap_or_else(|| file.path.clone());
+    if let Some(format @ (Format::Document | Format::Snippet | Format::Persona)) = file.format {
+        // Storing a file whole leaves the blocks that were imported from it alone.
+        origin = format!("{} {origin}", serde_json::json!(format));
+    }
     let memory = match file.format.unwrap_or_else(|| format_of(&file.path, &text)) {
         Format::Instructions => {
             return Ok(Reading { origin, is_whole: false, items: instructions(file, &text)? });
@@ -137,8 +141,20 @@ pub fn read(file: &ImportFile) -> Result<Reading> {
                 ..Remember::default()
             }
         }
+        Format::Persona => {
+            let (matter, body) = front_matter::split(&text).unwrap_or(("", &text));
+            let mut attributes = front_matter::keys(matter);
+            attributes
+                .extend(file.priority.map(|priority| ("priority".to_owned(), priority.into())));
+            Remember {
+                kind: Some(Kind::Persona),
+                content: body.trim().into(),
+                attributes,
+                ..Remember::default()
+            }
+        }
         Format::Skill => {
-            let (name, skill) = skills::read(&text, &file.files)?;
+            let (name, skill) = skills::read(&text, file.files.as_deref().unwrap_or_default())?;
             // Wherever it is imported from, a skill is known by its name.
             origin = format!("skill {name}");
             skill
@@ -292,14 +308,19 @@ fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
             item.skip = Some((Why::Include, None));
         } else if !block.has_content {
             item.skip = Some((Why::NoContent, None));
-        } else if item.skip.is_none() && !seen.insert(content_hash(&block.text)) {
+        } else if item.skip.is_none()
+            && !seen.insert((
+                content_hash(&block.text),
+                block.trail.last().filter(|_| needs_its_heading(&block.text)).cloned(),
+            ))
+        {
             item.skip =
                 Some((Why::Duplicate, Some("The file has the same text further up.".into())));
         }
         items.push(item);
     }
     for entry in marked.entries {
-        let (title, content) = entry.parts(true);
+        let (title, content) = entry.parts(None);
         let item = Item::new(
             file,
             entry.lines,

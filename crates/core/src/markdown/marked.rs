@@ -16,6 +16,7 @@ use crate::{
 
 const BEGIN: &str = "<!-- teamlore:begin";
 const END: &str = "<!-- teamlore:end";
+const APPLIES_TO: &str = "\n\nApplies to: ";
 const ENTRY: &str = "<!-- teamlore:id=";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,10 +34,16 @@ pub fn entry_text(state: &State) -> String {
         .title
         .iter()
         .map(|title| format!("**{}**\n\n", title.split_whitespace().collect::<Vec<_>>().join(" ")));
-    trimmed(
-        &(title.collect::<String>()
-            + &trimmed(&state.content.replace("\r\n", "\n").replace('\r', "\n"))),
-    )
+    let content = trimmed(&state.content.replace("\r\n", "\n").replace('\r', "\n"));
+    // Or a rule for one folder would read as a rule for all.
+    let paths: Vec<String> = state
+        .anchors
+        .iter()
+        .map(|it| format!("`{}`", it.path.replace(char::is_control, " ")))
+        .collect();
+    let scope =
+        if paths.is_empty() { String::new() } else { format!("{APPLIES_TO}{}", paths.join(", ")) };
+    trimmed(&(title.collect::<String>() + &content + &scope))
 }
 
 fn trimmed(text: &str) -> String {
@@ -44,16 +51,21 @@ fn trimmed(text: &str) -> String {
 }
 
 impl Entry {
-    /// Its title and content. A bold first line is the title only if `titled` allows it.
-    pub fn parts(&self, titled: bool) -> (Option<String>, String) {
-        let (first, rest) = self.text.split_once("\n\n").unwrap_or_default();
+    /// Its title and content. A bold first line is a title, and a last line its anchors, unless `like` has none.
+    pub fn parts(&self, like: Option<&State>) -> (Option<String>, String) {
+        let titled = like.is_none_or(|it| it.title.is_some());
+        let scoped = self.text.rsplit_once(APPLIES_TO).filter(|(_, paths)| {
+            !paths.contains('\n') && like.is_some_and(|it| !it.anchors.is_empty())
+        });
+        let text = scoped.map_or(self.text.as_str(), |(text, _)| text);
+        let (first, rest) = text.split_once("\n\n").unwrap_or_default();
         match first
             .strip_prefix("**")
             .and_then(|it| it.strip_suffix("**"))
             .filter(|it| titled && !it.contains('\n'))
         {
             Some(title) => (Some(title.to_owned()), rest.to_owned()),
-            None => (None, self.text.clone()),
+            None => (None, text.to_owned()),
         }
     }
 }

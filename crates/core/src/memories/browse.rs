@@ -65,6 +65,8 @@ pub struct Filter {
     pub entity: Option<EntityId>,
     /// Imported from one of these files, each an id or a path.
     pub files: Vec<String>,
+    /// Not imported from any of these paths in this place.
+    pub without_files: Vec<String>,
     pub without_noise: bool,
     /// Leaves out others' private memories, for the server, which sees them all.
     pub seen_by: Option<MemberId>,

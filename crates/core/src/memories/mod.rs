@@ -121,6 +121,16 @@ impl State {
         self.visibility == Visibility::Private
     }
 
+    /// Its title; of an imported block's headings, the innermost.
+    pub fn heading(&self) -> Option<&str> {
+        self.title.as_deref()?.rsplit(" › ").next()
+    }
+
+    /// A persona's.
+    pub fn priority(&self) -> i64 {
+        self.attributes.get("priority").and_then(Value::as_i64).unwrap_or(0)
+    }
+
     pub fn move_to(&mut self, project: Option<&Project>) {
         self.project = project.map(|project| project.slug.clone());
         self.project_id = project.map(|project| project.id.clone());
@@ -182,6 +192,13 @@ impl State {
         }
         limits::items("anchors", &self.anchors, limits::ANCHORS)?;
         self.anchors.iter().try_for_each(Anchor::check)?;
+        if self.kind == Kind::Persona
+            && self.attributes.get("priority").is_some_and(|it| !it.is_i64())
+        {
+            return Err(Error::invalid(
+                "A persona's `attributes.priority` must be a whole number.",
+            ));
+        }
         let attributes = serde_json::to_string(&self.attributes)?;
         limits::chars("attributes", attributes.as_str(), self.kind.content_limit())
     }

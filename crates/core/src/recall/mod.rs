@@ -81,7 +81,10 @@ pub struct Recall {
     #[serde(default)]
     pub tags: Vec<String>,
     pub author: Option<MemberId>,
+    /// Only what this conversation stored.
     pub session: Option<String>,
+    /// Your label for the conversation that asks, for the usage log.
+    pub in_session: Option<String>,
     pub min_importance: Option<i16>,
     pub tier: Option<Tier>,
     pub since: Option<Moment>,
@@ -264,6 +267,7 @@ impl Operation for Recall {
         limits::within("limit", self.limit, 1..=limits::PAGE_ITEMS)?;
         limits::within("max_tokens", self.max_tokens, budget::SMALLEST..=1_000_000)?;
         self.tags = tidy_tags(&self.tags)?;
+        crate::conversations::check_session(&mut self.in_session)?;
         if self.method == Some(SearchMethod::Graph) && self.as_of.is_some() {
             return Err(Error::invalid(
                 "The graph has no history, so `graph` cannot go with `as_of`.",

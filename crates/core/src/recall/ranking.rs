@@ -90,6 +90,8 @@ pub struct Ranked {
     pub memory: MemoryId,
     pub passage: i64,
     pub score: f32,
+    /// The share of the query's keywords that it holds, by their weight.
+    pub coverage: f32,
     pub parts: Explanation,
 }
 
@@ -185,6 +187,7 @@ pub fn rank(
             memory: candidate.memory.clone(),
             passage: candidate.passage,
             score,
+            coverage: found.weight / keywords.total_weight.max(f32::EPSILON),
             parts: Explanation {
                 semantic: rounded(semantic),
                 keyword: rounded(keyword),

@@ -194,6 +194,10 @@ async fn accept_group(session: &Session, group: Group, item: &QueueItem) -> Resu
         queue.cursor = Some(next);
     }
     let shown = |it: &Memory| {
+        // An edit may have set any field.
+        if it.version > 1 {
+            return output::memory(it);
+        }
         let title = output::one_line(it.state.title.as_deref().unwrap_or_default(), 200);
         format!(
             "{}  {title}\n{}{}",

@@ -1,5 +1,7 @@
 //! Running the curator, for a member or in the background.
 
+mod assisted;
+
 use std::collections::{BTreeMap, HashSet};
 
 use teamlore_core::{
@@ -11,8 +13,9 @@ use teamlore_core::{
     limits,
     links::LinkKind,
     memories::{Memory, Place},
-    proposals::Plan,
+    proposals::{Action, Plan, ProposalStatus},
 };
+use teamlore_models::ChatModel;
 use teamlore_store::{Case, Tx};
 
 use crate::{context::Context, projects};
@@ -22,43 +25,71 @@ const MOST_PAIRS: usize = 50;
 
 pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
     cx.actor.require(Scope::Read)?;
-    let mut tx = if input.execute { cx.begin_turn().await? } else { cx.begin().await? };
+    let mut tx = cx.begin().await?;
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?.without_archived();
     if cx.actor.projects.is_some() && !matches!(place, Place::Project(_)) {
         cx.actor.require_whole_org()?;
     }
-    let results = run(&mut tx, &place, input.execute).await?;
+    let findings = find(tx, cx.chat(), &place).await?;
+    if !input.execute {
+        return Ok(Curated {
+            results: findings.into_iter().map(|it| it.suggestion(None)).collect(),
+        });
+    }
+    let mut tx = cx.begin_turn().await?;
+    let results = raise(&mut tx, findings).await?;
     tx.commit().await?;
     Ok(Curated { results })
 }
 
-/// To `execute`, the transaction must have the org's turn.
-pub(crate) async fn run(tx: &mut Tx, place: &Place, execute: bool) -> Result<Vec<Suggestion>> {
+/// Ends the transaction before it asks the chat model.
+pub(crate) async fn find(
+    mut tx: Tx,
+    chat: Option<&ChatModel>,
+    place: &Place,
+) -> Result<Vec<Finding>> {
+    let (mut findings, unclear) = findings(&mut tx, place).await?;
+    if let Some(chat) = chat {
+        let questions = assisted::Questions::gather(&mut tx, place, &findings, unclear).await?;
+        drop(tx);
+        questions.ask(chat, &mut findings).await;
+    }
+    Ok(findings)
+}
+
+/// Proposes those whose memories are still as they were found. The transaction must have the org's turn.
+pub(crate) async fn raise(tx: &mut Tx, findings: Vec<Finding>) -> Result<Vec<Suggestion>> {
     let mut suggestions = Vec::new();
-    for Finding { plan, reason, evidence } in findings(tx, place).await? {
-        let case = Case {
-            reason: Some(&reason),
-            evidence: Some(&evidence),
-            by_curator: true,
-            ..Case::default()
+    for finding in findings {
+        let Finding { plan, reason, evidence } = &finding;
+        let now = tx.memories_by_id(&Vec::from_iter(plan.memories().map(|it| &it.id)), 0).await?;
+        let is_unchanged = |then: &Memory| {
+            now.get(&then.id).is_some_and(|it| {
+                (it.version, &it.state.project_id) == (then.version, &then.state.project_id)
+            })
         };
-        let id = if execute { Some(tx.insert_proposal(&plan, case).await?.id) } else { None };
-        suggestions.push(Suggestion {
-            id,
-            action: plan.action,
-            targets: plan.targets(),
-            reason,
-            evidence,
-        });
+        if plan.memories().all(is_unchanged)
+            && tx.precedents(plan).await?.iter().all(|it| it.status != ProposalStatus::Open)
+        {
+            let case = Case {
+                reason: Some(reason),
+                evidence: Some(evidence),
+                by_curator: true,
+                ..Case::default()
+            };
+            let id = tx.insert_proposal(plan, case).await?.id;
+            suggestions.push(finding.suggestion(Some(id)));
+        }
     }
     Ok(suggestions)
 }
 
 /// A memory is in one finding at most, since approving one would put the others out of date.
-async fn findings(tx: &mut Tx, place: &Place) -> Result<Vec<Finding>> {
+/// Also returns the close pairs that the rules make nothing of.
+async fn findings(tx: &mut Tx, place: &Place) -> Result<(Vec<Finding>, Vec<[Memory; 2]>)> {
     let policy = tx.policy().await?;
     let mut taken = HashSet::new();
-    let mut findings = pairs(tx, place, &mut taken).await?;
+    let (mut findings, unclear) = pairs(tx, place, &mut taken).await?;
     let free = |memory: &Memory| !taken.contains(&memory.id);
 
     let unused = tx.long_unused(place).await?.into_iter().filter(free);
@@ -74,14 +105,18 @@ async fn findings(tx: &mut Tx, place: &Place) -> Result<Vec<Finding>> {
             .map(|drafts| Finding::old_drafts(drafts, policy.clear_drafts_days)),
     );
     findings.extend(tx.much_used_private(place).await?.into_iter().map(Finding::worth_sharing));
-    Ok(findings)
+    Ok((findings, unclear))
 }
 
-async fn pairs(tx: &mut Tx, place: &Place, taken: &mut HashSet<MemoryId>) -> Result<Vec<Finding>> {
+async fn pairs(
+    tx: &mut Tx,
+    place: &Place,
+    taken: &mut HashSet<MemoryId>,
+) -> Result<(Vec<Finding>, Vec<[Memory; 2]>)> {
     let links = tx.doubtful_links(place).await?;
     let ids: Vec<&MemoryId> = links.iter().flat_map(|link| [&link.from, &link.to]).collect();
     let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
-    let mut findings = Vec::new();
+    let (mut findings, mut unclear) = (Vec::new(), Vec::new());
     for link in &links {
         let is_free = |memory: &&Memory| !taken.contains(&memory.id) && memory.is_whole();
         let [Some(a), Some(b)] = [&link.from, &link.to].map(|id| memories.get(id).filter(is_free))
@@ -98,6 +133,7 @@ async fn pairs(tx: &mut Tx, place: &Place, taken: &mut HashSet<MemoryId>) -> Res
         } else if are_duplicates(&a.state.content, &b.state.content) {
             Finding::duplicates(pair, link.similarity.unwrap_or_default()).ok()
         } else {
+            unclear.push(pair);
             None
         };
         if let Some(finding) = finding
@@ -110,9 +146,11 @@ async fn pairs(tx: &mut Tx, place: &Place, taken: &mut HashSet<MemoryId>) -> Res
             break;
         }
     }
-    Ok(findings)
+    Ok((findings, unclear))
 }
 
 async fn is_new(tx: &mut Tx, plan: &Plan) -> Result<bool> {
-    Ok(tx.precedents(plan).await?.is_empty())
+    // A chat model words a merge differently each time.
+    Ok(tx.precedents(plan).await?.is_empty()
+        && !(plan.action == Action::Merge && tx.was_proposed(plan).await?))
 }

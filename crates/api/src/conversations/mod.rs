@@ -1,0 +1,8 @@
+//! Operations on conversations.
+
+mod extract;
+mod prepare;
+mod reading;
+mod sessions;
+
+pub(crate) use self::{extract::*, prepare::*, sessions::*};

@@ -1,0 +1,109 @@
+//! `teamlore context` and `persona`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::json;
+use teamlore_core::{
+    briefing::{Brief, Briefing},
+    imports::{Format, ImportFile},
+    memories::{BrowseMemory, Memory},
+};
+
+use super::importing::{Options, Source, send};
+use crate::{
+    checkout::Checkout,
+    output,
+    session::{Session, text_or_stdin},
+};
+
+#[derive(Args, Serialize)]
+pub struct Context {
+    /// What is about to be done, or - to read standard input [default: the most important memories].
+    task: Vec<String>,
+    /// A slug or git remote [default: this checkout's].
+    #[arg(long, short)]
+    project: Option<String>,
+    /// A file that the task touches.
+    #[arg(long = "path", value_name = "PATH")]
+    paths: Vec<String>,
+    /// Leave out what was imported from this file.
+    #[arg(long, value_name = "FILE")]
+    already_read: Vec<String>,
+    /// Fit it into this many tokens [default: 2000].
+    #[arg(long)]
+    max_tokens: Option<u32>,
+    /// A label for the conversation that it is for.
+    #[arg(long)]
+    session: Option<String>,
+}
+
+impl Context {
+    pub async fn run(mut self, session: &Session) -> Result<()> {
+        if let Some(checkout) = Checkout::here() {
+            self.paths
+                .iter_mut()
+                .chain(&mut self.already_read)
+                .for_each(|path| *path = checkout.path_from_root(path));
+        }
+        let mut input = json!(self);
+        input["task"] = text_or_stdin(self.task.join(" "))?.into();
+        // Standard output goes into prompts, so a remark on its emptiness does not.
+        let render = |Briefing { text, left_out, .. }| {
+            match (text.is_empty(), left_out) {
+                (true, 0) => eprintln!("Nothing confirmed bears on this."),
+                (true, _) => eprintln!("Nothing fits; raise --max-tokens."),
+                _ => {}
+            }
+            text
+        };
+        session.show::<Brief>(input, render).await
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Persona {
+    /// Store a file as a persona. Loading it again edits that persona.
+    Load {
+        file: PathBuf,
+        /// The highest is used [default: its front matter's, else 0].
+        #[arg(long, allow_negative_numbers = true)]
+        priority: Option<i32>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// List every project's, and the org's.
+    List,
+}
+
+impl Persona {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let Self::Load { file, priority, options } = self else {
+            let row = |it: Memory| {
+                let place = output::place(it.state.project.as_ref());
+                [
+                    it.id.to_string(),
+                    output::standing(&it),
+                    place,
+                    it.state.priority().to_string(),
+                    output::one_line(&it.state.content, 70),
+                ]
+            };
+            let (input, heading) = (
+                json!({ "kinds": "persona", "project": "*" }),
+                ["ID", "STATUS", "PROJECT", "PRIORITY", "TEXT"],
+            );
+            return session
+                .show::<BrowseMemory>(input, |page| output::page_table(page, heading, row))
+                .await;
+        };
+        let file = ImportFile {
+            format: Some(Format::Persona),
+            priority,
+            ..Source::at(&file)?.to_import(&options, true)?
+        };
+        send(session, vec![Ok(file)], Vec::new()).await
+    }
+}

@@ -1,0 +1,162 @@
+//! `teamlore extract` and `sessions`.
+
+use std::{collections::BTreeMap, fs};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+use teamlore_core::{
+    conversations::{
+        self, DropReason, Extracted, GetSession, ListSessions, Message, Role, SessionDetail,
+        read_transcript,
+    },
+    text::{secrets, shorten},
+};
+
+use super::Paging;
+use crate::{
+    output,
+    session::{Session, text_or_stdin},
+};
+
+#[derive(Args, Serialize)]
+pub struct Extract {
+    /// JSON, JSON Lines, or text with User: and Assistant: labels; - reads standard input.
+    #[serde(skip)]
+    transcript: String,
+    /// Only show what would be stored.
+    #[arg(long)]
+    dry_run: bool,
+    /// A slug or git remote, or '*' for the whole org [default: this checkout's, else the whole org].
+    #[arg(long, short)]
+    project: Option<String>,
+    /// A label for the conversation.
+    #[arg(long)]
+    session: Option<String>,
+    /// Where it came from: a URL or commit.
+    #[arg(long = "source", value_name = "REF")]
+    source_ref: Option<String>,
+    /// rules or model [default: the chat model, if the server has one].
+    #[arg(long)]
+    by: Option<String>,
+    /// Show the drafts to nobody else.
+    #[arg(long)]
+    #[serde(skip)]
+    private: bool,
+}
+
+/// Only the text, with little of each tool's output: a real transcript is mostly files and images.
+pub fn slim_messages(transcript: &str) -> Result<Vec<Message>> {
+    const TOOL_OUTPUT_CHARS: usize = 10_000;
+    let slim = |message: &Message| {
+        let text = message.text_to_share().replace('\0', "");
+        let is_output = message.role() == Role::Tool;
+        Message::new(
+            message.role(),
+            if is_output { shorten(&secrets::mask(&text), TOOL_OUTPUT_CHARS) } else { text },
+        )
+    };
+    Ok(read_transcript(transcript)?.iter().map(slim).collect())
+}
+
+impl Extract {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let transcript = match self.transcript.as_str() {
+            "-" => text_or_stdin("-".into())?,
+            path => fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?,
+        };
+        anyhow::ensure!(!transcript.trim().is_empty(), "the transcript is empty");
+        let mut input = json!(self);
+        input["messages"] = json!(slim_messages(&transcript)?);
+        input["visibility"] = self.private.then_some("private").into();
+        session.show::<conversations::Extract>(input, |reply| render(reply, self.dry_run)).await
+    }
+}
+
+fn render(reply: Extracted, dry_run: bool) -> String {
+    let mut text = String::new();
+    for it in &reply.results {
+        let id = it.id.as_ref().map(|id| format!("{id}  ")).unwrap_or_default();
+        text +=
+            &format!("{id}{}  message {}\n{}", it.kind, it.message, output::indented(&it.content));
+        text += &output::field("Conflicts with", Some(output::joined(&it.conflicts_with)));
+    }
+    let mut counts = BTreeMap::<String, usize>::new();
+    for it in &reply.dropped {
+        *counts.entry(it.why.to_string().replace('_', " ")).or_default() += 1;
+        if !matches!(it.why, DropReason::Chatter | DropReason::PassingState) {
+            text += &format!(
+                "dropped ({})  message {}\n{}",
+                it.why,
+                it.message,
+                output::indented(&it.content)
+            );
+        }
+    }
+    let verb = if dry_run { "Would store" } else { "Stored" };
+    let drafts = output::count(reply.results.len(), "draft", "drafts");
+    text += &format!(
+        "{verb} {drafts} ({}), and dropped {}.\n",
+        output::place(reply.project.as_ref()),
+        reply.dropped_in_all
+    );
+    text += &output::field(
+        "Dropped",
+        Some(output::joined(counts.iter().map(|(why, count)| format!("{why} {count}")))),
+    );
+    text += &output::field(
+        "Entities",
+        Some(output::joined(reply.entities.iter().map(|it| format!("{} ({})", it.name, it.kind)))),
+    );
+    text + &output::field(
+        "Relationships",
+        Some(output::joined(
+            reply.relationships.iter().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
+        )),
+    )
+}
+
+#[derive(Args, Serialize)]
+pub struct Sessions {
+    /// The label of the one to show.
+    session: Option<String>,
+    /// A slug or git remote [default: all].
+    #[arg(long, short, conflicts_with = "session")]
+    project: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+impl Sessions {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        if let Some(label) = self.session {
+            return session.show::<GetSession>(GetSession { session: label }, detail).await;
+        }
+        let row = |it: conversations::Session| {
+            [it.session, it.stored.to_string(), it.recalls.to_string(), output::minute(it.last_at)]
+        };
+        session
+            .show::<ListSessions>(self, |page| {
+                output::page_table(page, ["SESSION", "STORED", "RECALLS", "LAST"], row)
+            })
+            .await
+    }
+}
+
+fn detail(SessionDetail { stored, recalls, .. }: SessionDetail) -> String {
+    let stored = stored.iter().rev().map(|it| {
+        output::field(
+            "Stored",
+            Some(format!("{} ({}) {}", it.id, it.status, shorten(&it.content, 100))),
+        )
+    });
+    let recalls = recalls.iter().rev().map(|it| {
+        output::field(
+            "Asked",
+            Some(format!("{} → {}", shorten(&it.query, 100), output::joined(&it.memory_ids))),
+        )
+    });
+    recalls.chain(stored).collect()
+}

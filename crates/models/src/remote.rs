@@ -1,0 +1,89 @@
+//! An embedder behind an OpenAI-compatible endpoint.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Result, ensure};
+use futures::{FutureExt, future::BoxFuture};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{Embedder, Endpoint, Piece, Priority, count_tokens, passages};
+
+/// Fits models with a window of 512 of their own tokens.
+const WINDOW: usize = 256;
+/// Text Embeddings Inference takes 32 by default; OpenAI takes 2,048, of 300,000 tokens in all.
+const BATCH: usize = 32;
+/// What pgvector's `halfvec` holds.
+const MOST_DIMENSIONS: usize = 16_000;
+/// After this a recall does better to go on with keywords alone.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct RemoteEmbedder(pub Endpoint);
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+impl RemoteEmbedder {
+    async fn batch(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>> {
+        let fitted = |text: &String| match count_tokens(text) > WINDOW {
+            true => self.split(None, text).into_iter().next().map(|it| it.body).unwrap_or_default(),
+            false => text.clone(),
+        };
+        let body = json!({ "input": Vec::from_iter(texts.iter().map(fitted)), "encoding_format": "float" });
+        let Reply { mut data } = self.0.post("embeddings", body, timeout).await?;
+        data.sort_by_key(|item| item.index);
+        ensure!(
+            data.iter().map(|item| item.index).eq(0..texts.len()),
+            "it gave {} vectors, or the wrong ones, for {} texts",
+            data.len(),
+            texts.len()
+        );
+        let unit = |Item { embedding, .. }| {
+            let length = embedding.iter().map(|value| value * value).sum::<f32>().sqrt();
+            ensure!(
+                length.is_normal() && embedding.len() <= MOST_DIMENSIONS,
+                "it gave a vector that is empty, zero or too long"
+            );
+            Ok(embedding.into_iter().map(|value| value / length).collect())
+        };
+        data.into_iter().map(unit).collect()
+    }
+}
+
+impl Embedder for RemoteEmbedder {
+    fn model(&self) -> Arc<str> {
+        self.0.model.as_str().into()
+    }
+
+    fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
+        passages::split(title, content, WINDOW - 2, count_tokens)
+    }
+
+    fn embed(
+        &self,
+        texts: Vec<String>,
+        priority: Priority,
+    ) -> BoxFuture<'_, Result<Vec<Vec<f32>>>> {
+        let timeout = if priority == Priority::Query {
+            self.0.timeout.min(QUERY_TIMEOUT)
+        } else {
+            self.0.timeout
+        };
+        async move {
+            let mut vectors = Vec::with_capacity(texts.len());
+            for batch in texts.chunks(BATCH) {
+                vectors.extend(self.batch(batch, timeout).await?);
+            }
+            Ok(vectors)
+        }
+        .boxed()
+    }
+}
