@@ -21,7 +21,7 @@ lint:
     cargo clippy --workspace --all-targets -- -D warnings
     cargo clippy --package teamlore --no-default-features -- -D warnings
 
-# Run the official MCP clients and the conformance suite. Needs Node 22 and Python 3.10, or newer.
+# Run the official MCP clients and the conformance suite. Needs Chromium, and Node 22 and Python 3.10 or newer.
 clients:
     cargo build --workspace
     tests/clients/run.sh "{{ target }}/debug/teamlore"

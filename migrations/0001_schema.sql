@@ -33,6 +33,81 @@ CREATE TABLE credential_orgs (
     credential_id text NOT NULL
 );
 
+-- A person, who may be a member of several orgs.
+CREATE TABLE accounts (
+    id text PRIMARY KEY,
+    name text NOT NULL,
+    -- What they sign in with beside their password. Nobody has verified it.
+    login text CONSTRAINT login_is_unique UNIQUE,
+    password_hash text,
+    created_at timestamptz NOT NULL DEFAULT clock()
+);
+
+-- An account at a single sign-on provider.
+CREATE TABLE identities (
+    issuer text NOT NULL,
+    subject text NOT NULL,
+    account_id text NOT NULL REFERENCES accounts,
+    verified_email text,
+    PRIMARY KEY (issuer, subject)
+);
+CREATE INDEX identities_by_account ON identities (account_id);
+
+-- It outlasts a member's removal, so that an allowed domain does not let them back in.
+CREATE TABLE memberships (
+    account_id text NOT NULL REFERENCES accounts,
+    org_id bigint NOT NULL REFERENCES orgs,
+    member_id text NOT NULL,
+    -- What the console acts through.
+    credential_id text NOT NULL,
+    PRIMARY KEY (account_id, org_id),
+    UNIQUE (org_id, member_id)
+);
+
+-- A copy of each org's `allowed_domains`.
+CREATE TABLE org_domains (
+    domain text NOT NULL,
+    org_id bigint NOT NULL REFERENCES orgs,
+    PRIMARY KEY (domain, org_id)
+);
+
+-- Secrets that expire, by their hash: links, browser sessions, codes and refresh tokens.
+CREATE TABLE tickets (
+    hash bytea PRIMARY KEY,
+    kind text NOT NULL,
+    -- Whose it is, so that all of theirs can be voided.
+    subject text NOT NULL,
+    data jsonb NOT NULL,
+    expires_at timestamptz NOT NULL,
+    used_at timestamptz
+);
+CREATE INDEX tickets_by_subject ON tickets (subject);
+CREATE INDEX tickets_by_expiry ON tickets (expires_at);
+
+-- Recent guesses at a password or a code.
+CREATE TABLE guesses (
+    target_hash bytea PRIMARY KEY,
+    count integer NOT NULL,
+    first_at timestamptz NOT NULL
+);
+
+CREATE TABLE oauth_clients (
+    id text PRIMARY KEY,
+    name text NOT NULL,
+    redirect_uris text[] NOT NULL,
+    saved_at timestamptz NOT NULL DEFAULT clock(),
+    -- Someone has consented to it. Anyone may register, so the others are cleared out.
+    is_used boolean NOT NULL DEFAULT false
+);
+CREATE INDEX unused_clients ON oauth_clients (saved_at) WHERE NOT is_used;
+
+CREATE TABLE signing_keys (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    secret text NOT NULL,
+    -- Null for the key that signs.
+    verifies_until timestamptz
+);
+
 CREATE TABLE work_due (
     org_id bigint NOT NULL REFERENCES orgs,
     job text NOT NULL,
@@ -68,6 +143,7 @@ CREATE TABLE credentials (
     org_id bigint NOT NULL DEFAULT current_org(),
     id text NOT NULL,
     position bigint GENERATED ALWAYS AS IDENTITY,
+    kind text NOT NULL,
     name text NOT NULL,
     member_id text NOT NULL,
     holder text NOT NULL,

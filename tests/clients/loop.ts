@@ -1,11 +1,12 @@
-// Usage: loop.ts TEAM_FILE REVISION
+// Usage: loop.ts TEAM_FILE REVISION [BINARY]
+// With a BINARY, the agents go through its bridge, which never lets a reviewer's key review.
 // An agent remembers, a teammate recalls and a reviewer confirms. loop.py takes the same steps.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 
 import type { Team } from "./new-team.ts";
-import { CLIENTS, type McpClient } from "./ts-clients.ts";
+import { CLIENTS, type McpClient, throughBridge } from "./ts-clients.ts";
 
 const FACT =
   "Warm the price cache before switching traffic, or checkout times out for the first minute.";
@@ -15,11 +16,13 @@ type Arguments = Record<string, unknown>;
 type ToolResult = { isError?: boolean; content: { type: string; text: string }[] };
 type Memory = { id: string; status: string; version: number; content: string };
 
-async function connect(team: Team, key: string, revision: string): Promise<McpClient> {
+async function connect(team: Team, key: string, revision: string, bridge?: string): Promise<McpClient> {
   const open = CLIENTS[revision];
   assert(open, `no client for the revision ${revision}`);
   const headers = { Authorization: `Bearer ${key}` };
-  const { client, negotiated } = await open(new URL("/mcp", team.url), { headers });
+  const { client, negotiated } = bridge
+    ? await throughBridge(bridge, team.url, key, revision)
+    : await open(new URL("/mcp", team.url), { headers });
   assert.equal(negotiated, revision);
   assert(client.getInstructions(), "the server has no instructions");
   return client;
@@ -56,11 +59,11 @@ async function authorClient(team: Team, id: string): Promise<string | undefined>
   return ((await response.json()) as { author: { client?: string } }).author.client;
 }
 
-const [teamFile, revision] = process.argv.slice(2);
+const [teamFile, revision, bridge] = process.argv.slice(2);
 assert(teamFile && revision, "usage: loop.ts TEAM_FILE REVISION");
 const team: Team = JSON.parse(readFileSync(teamFile, "utf8"));
-const agent = await connect(team, team.keys.agent, revision);
-const teammate = await connect(team, team.keys.teammate, revision);
+const agent = await connect(team, team.keys.agent, revision, bridge);
+const teammate = await connect(team, team.keys.teammate, revision, bridge);
 const reviewer = await connect(team, team.keys.reviewer, revision);
 
 const agentTools = await toolNames(agent);

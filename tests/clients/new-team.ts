@@ -6,6 +6,11 @@ import { execFileSync } from "node:child_process";
 
 export interface Team {
   url: string;
+  org: string;
+  /** Verified addresses here may join. */
+  domain: string;
+  /** A reviewer who signs in with a password. */
+  person: { email: string; password: string };
   keys: { agent: string; teammate: string; reviewer: string };
 }
 
@@ -21,14 +26,14 @@ assert(binary && url && slug, "usage: new-team.ts BINARY URL SLUG");
 const org = execFileSync(binary, ["admin", "org", "create", slug, "--json"], { encoding: "utf8" });
 const ownerKey: string = JSON.parse(org).key;
 
-async function post<Reply>(path: string, body: object): Promise<Reply> {
+async function post<Reply>(path: string, body: object, method = "POST"): Promise<Reply> {
   const response = await fetch(new URL(path, url), {
-    method: "POST",
+    method,
     headers: { Authorization: `Bearer ${ownerKey}`, "Content-Type": "application/json" },
     body: JSON.stringify(body),
   });
   const text = await response.text();
-  assert(response.ok, `POST ${path}: ${response.status} ${text}`);
+  assert(response.ok, `${method} ${path}: ${response.status} ${text}`);
   return JSON.parse(text);
 }
 
@@ -40,8 +45,20 @@ async function newMemberKey(name: string, role: string, scopes: string[]): Promi
 
 for (const content of OTHER_DRAFTS) await post("/v1/memories", { content });
 
+const domain = `${slug}.example.com`;
+await post("/v1/policy", { allowed_domains: [domain] }, "PATCH");
+
+const person = { email: `dee@${domain}`, password: "correct horse battery" };
+const { id } = await post<{ id: string }>("/v1/members", { name: "Dee", role: "reviewer" });
+const invitation = await post<{ url: string }>(`/v1/members/${id}/invitation`, {});
+const body = new URLSearchParams({ name: "Dee", ...person });
+assert.equal((await fetch(invitation.url, { method: "POST", body, redirect: "manual" })).status, 303);
+
 const team: Team = {
   url,
+  org: slug,
+  domain,
+  person,
   keys: {
     // The agent works for a reviewer, so only its key's scopes keep it from confirming.
     agent: await newMemberKey("Ada", "reviewer", ["read", "write"]),

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks a teamlore binary with the official MCP clients and the conformance suite.
-# Needs node (22.6 or newer), npm and python3.
+# Needs node (22.6 or newer), npm, python3 and Chromium.
 set -euo pipefail
 
 # The first start on a machine downloads PostgreSQL and a model.
@@ -20,12 +20,17 @@ check_tools() {
   for tool in node npm python3; do
     command -v "$tool" >/dev/null || fail "$tool is not on PATH"
   done
+  CHROMIUM=${CHROMIUM:-$(command -v chromium || command -v google-chrome)} || fail "install Chromium, or set CHROMIUM to it"
+  export CHROMIUM
   run_ts --eval '' 2>/dev/null || fail "Node 22.6 or newer is needed, not $(node --version)"
 }
 
 start_server() {
   unset TEAMLORE_URL TEAMLORE_TOKEN TEAMLORE_DATABASE_URL TEAMLORE_PUBLIC_URL
   export TEAMLORE_DATA_DIR=$scratch/data
+  export TEAMLORE_CONFIG_DIR=$scratch/config TEAMLORE_OIDC_CLIENT_ID=teamlore TEAMLORE_OIDC_CLIENT_SECRET='a secret'
+  TEAMLORE_OIDC_ISSUER=http://127.0.0.1:$("$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+  export TEAMLORE_OIDC_ISSUER
   "$binary" serve --listen 127.0.0.1:0 >"$scratch/server.log" 2>&1 &
   server_pid=$!
   local deadline=$((SECONDS + START_SECONDS))
@@ -75,7 +80,7 @@ python3 -m venv "$scratch/venv"
 
 step "Type-check"
 node_modules/.bin/tsc --noEmit
-"$python" -m mypy --strict --cache-dir "$scratch/mypy" loop.py
+"$python" -m mypy --strict --cache-dir "$scratch/mypy" ./*.py
 
 step "Start the server"
 start_server
@@ -84,13 +89,23 @@ for revision in 2025-11-25 2026-07-28; do
   step "The loop in TypeScript, at $revision"
   new_team "ts-$revision"
   run_ts loop.ts "$scratch/team.json" "$revision"
+  step "The same through the bridge"
+  new_team "bridge-$revision"
+  run_ts loop.ts "$scratch/team.json" "$revision" "$binary"
 done
 
 step "The loop in Python"
 new_team python
 "$python" loop.py "$scratch/team.json"
 
+step "OAuth and single sign-on"
+new_team oauth
+run_ts oauth.ts "$scratch/team.json"
+"$python" -B oauth.py "$scratch/team.json"
+run_ts sso.ts "$scratch/team.json"
+
 step "Conformance"
+node_modules/.bin/conformance authorization --url "$url" --scenario authorization-server-metadata-endpoint
 run_ts conformance.ts "$url" "$TEAMLORE_DATA_DIR/agent.key"
 
 step "All checks passed"

@@ -1,6 +1,7 @@
 // The two official TypeScript clients, behind one interface.
 
 import * as modern from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 
@@ -16,7 +17,7 @@ type Connect = (
   requestInit: RequestInit,
 ) => Promise<{ client: McpClient; negotiated: string | undefined }>;
 
-const IDENTITY = { name: "teamlore-ts-check", version: "1.0.0" };
+export const IDENTITY = { name: "teamlore-ts-check", version: "1.0.0" };
 
 /** Each client, by the revision that it should negotiate. */
 export const CLIENTS: Record<string, Connect> = {
@@ -33,3 +34,13 @@ export const CLIENTS: Record<string, Connect> = {
     return { client, negotiated: client.getNegotiatedProtocolVersion() };
   },
 };
+
+/** Starts `teamlore mcp`, which holds the key. */
+export async function throughBridge(binary: string, url: string, key: string, revision: string) {
+  const mode = revision.startsWith("2026") ? "auto" : "legacy";
+  const client = new modern.Client(IDENTITY, { versionNegotiation: { mode } });
+  const env = { TEAMLORE_URL: url, TEAMLORE_TOKEN: key };
+  const args = ["mcp", "--project", "*"];
+  await client.connect(new StdioClientTransport({ command: binary, args, env }));
+  return { client, negotiated: client.getNegotiatedProtocolVersion() };
+}

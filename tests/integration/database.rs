@@ -10,7 +10,20 @@ async fn run(connection: &mut PgConnection, sql: String) -> Result<u64, sqlx::Er
 
 #[tokio::test]
 async fn row_level_security_alone_hides_another_orgs_rows() {
-    const GLOBAL: [&str; 4] = ["_sqlx_migrations", "orgs", "credential_orgs", "work_due"];
+    const GLOBAL: [&str; 12] = [
+        "accounts",
+        "identities",
+        "memberships",
+        "org_domains",
+        "tickets",
+        "guesses",
+        "oauth_clients",
+        "signing_keys",
+        "_sqlx_migrations",
+        "orgs",
+        "credential_orgs",
+        "work_due",
+    ];
     let database = new_database().await;
     let (server, first) =
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;

@@ -49,9 +49,8 @@ impl Script {
                 Cue::Body(body) => Json(body).into_response(),
             }
         };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap()).parse().unwrap();
-        tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
+        let url =
+            format!("{}/v1", stand_in(|_| Router::new().fallback(answer)).await).parse().unwrap();
         (
             script,
             Endpoint::new(url, "scripted".into(), Some("sesame".into()), Duration::from_secs(4))

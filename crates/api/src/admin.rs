@@ -6,11 +6,13 @@ use teamlore_core::{
     access::{Holder, Role, Scope},
     id::MemberId,
     keys::{Grant, Secret},
-    members::CreateMember,
+    members::{CreateMember, Member},
     projects::Slug,
 };
 pub use teamlore_store::Org;
 use teamlore_store::{Store, Tx, Viewer};
+
+use crate::{oauth::tokens, people};
 
 /// An org that exists once it is committed, so that its keys can be put somewhere safe first.
 pub struct NewOrg {
@@ -60,14 +62,41 @@ pub async fn orgs(store: &Store) -> Result<Vec<Org>> {
 
 /// A new key with every scope for the org's longest-standing admin, for when theirs is lost.
 pub async fn owner_key(store: &Store, slug: &Slug) -> Result<Secret> {
+    let (mut tx, admin) = first_admin(store, slug).await?;
+    let secret = issue(&mut tx, &admin.id, Holder::Person).await?;
+    tx.commit().await?;
+    Ok(secret)
+}
+
+/// A link with which the org's longest-standing admin sets up their sign-in.
+pub async fn set_up_link(store: &Store, slug: &Slug, base: &str) -> Result<String> {
+    let (mut tx, admin) = first_admin(store, slug).await?;
+    let invitation = people::invite(&mut tx, base, &admin, None).await?;
+    tx.commit().await?;
+    Ok(invitation.url)
+}
+
+/// Only the operator makes one: an account may reach into orgs that no one admin answers for.
+pub async fn reset_link(store: &Store, login: &str, base: &str) -> Result<String> {
+    let mut tx = store.begin_global(Utc::now()).await?;
+    let url = people::offer_reset(&mut tx, base, login).await?;
+    tx.commit().await?;
+    Ok(url)
+}
+
+/// Tokens already issued run out as usual, unless `at_once`. Apps then refresh theirs.
+pub async fn rotate_signing_key(store: &Store, at_once: bool) -> Result<()> {
+    let mut tx = store.begin_global(Utc::now()).await?;
+    tx.retire_signing_keys(if at_once { tx.now() } else { tx.now() + tokens::LIFE }).await?;
+    tx.commit().await
+}
+
+async fn first_admin(store: &Store, slug: &Slug) -> Result<(Tx, Member)> {
     let org = orgs(store).await?.into_iter().find(|org| org.slug == *slug);
     let org = org.ok_or_else(|| Error::not_found(format!("No org is named `{slug}`.")))?;
     let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
     let admin = tx.admins().await?.into_iter().next();
-    let admin = admin.ok_or_else(|| Error::internal("an org has no admin"))?;
-    let secret = issue(&mut tx, &admin.id, Holder::Person).await?;
-    tx.commit().await?;
-    Ok(secret)
+    Ok((tx, admin.ok_or_else(|| Error::internal("an org has no admin"))?))
 }
 
 async fn issue(tx: &mut Tx, member: &MemberId, holder: Holder) -> Result<Secret> {

@@ -15,7 +15,12 @@ use teamlore_core::{
 use teamlore_models::ChatModel;
 use teamlore_store::{Recollection, Tx, Viewer};
 
-use crate::{App, background, dispatch::report, indexing::Indexer};
+use crate::{
+    App, Settings, background,
+    dispatch::report,
+    indexing::Indexer,
+    oauth::tokens::{self, Bounds, Resource},
+};
 
 const LOGGED_QUERY_CHARS: usize = 500;
 
@@ -32,24 +37,35 @@ pub(crate) struct Use<'a> {
 pub(crate) struct Context {
     app: Arc<App>,
     pub actor: Actor,
+    /// If it came with an access token.
+    pub token: Option<Bounds>,
     client: Option<String>,
     /// For calls that name no project.
     pub default_project: Option<ProjectRef>,
 }
 
 impl Context {
-    pub async fn authenticate(app: Arc<App>, secret: &Secret) -> Result<Self> {
-        let actor = app.store.actor(secret, app.clock.now()).await?.ok_or_else(|| {
-            let detail = "This key is unknown, revoked or expired. Ask an admin for a new one.";
+    /// With an API key, or an access token that is meant for `resource`.
+    pub async fn authenticate(app: Arc<App>, secret: &Secret, resource: Resource) -> Result<Self> {
+        let (actor, token) = match secret.expose().contains('.') {
+            true => tokens::verify(&app, secret, resource).await?.unzip(),
+            false => (app.store.actor(secret, app.clock.now()).await?, None),
+        };
+        let actor = actor.ok_or_else(|| {
+            let detail = "This key or token is unknown, revoked or expired. Sign in again, or ask an admin for a new key.";
             Error::new(Code::Unauthenticated, detail)
         })?;
+        Ok(Self { token, ..Self::of(app, actor)? })
+    }
+
+    pub fn of(app: Arc<App>, actor: Actor) -> Result<Self> {
         if let (Some(limiter), Some(limit)) = (&app.limiter, app.settings.rate_limit)
             && limiter.check_key(&actor.credential).is_err()
         {
             let detail = format!("A credential may make {limit} requests a minute. Slow down.");
             return Err(Error::new(Code::RateLimited, detail));
         }
-        Ok(Self { app, actor, client: None, default_project: None })
+        Ok(Self { app, actor, token: None, client: None, default_project: None })
     }
 
     /// Records the calling program's name for itself.
@@ -80,6 +96,10 @@ impl Context {
     /// Does for one memory, now, what the background would do later. If it fails, that still happens.
     pub async fn embed_and_link(&self, id: &MemoryId) {
         background::index(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.app.settings
     }
 
     pub fn chat(&self) -> Option<&ChatModel> {

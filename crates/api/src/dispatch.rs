@@ -81,7 +81,7 @@ impl Entry {
 }
 
 /// The caller's view of an error. Its cause goes to the log alone.
-pub(crate) fn report(error: Error) -> Problem {
+pub fn report(error: Error) -> Problem {
     if let Some(cause) = std::error::Error::source(&error) {
         tracing::error!(code = %error.code, "{cause}");
     }

@@ -2,12 +2,12 @@
 
 use teamlore_core::{
     Error, Result,
-    access::Scope,
-    keys::{CreateKey, Key, ListKeys, RevokeKey},
+    access::{Role, Scope},
+    keys::{AgentToken, CreateKey, Key, ListKeys, NarrowToken, RevokeKey},
     page::{Page, Window},
 };
 
-use crate::{context::Context, projects};
+use crate::{context::Context, oauth::tokens, projects};
 
 pub(crate) async fn create(cx: Context, input: CreateKey) -> Result<Key> {
     let mut tx = cx.begin().await?;
@@ -32,11 +32,15 @@ pub(crate) async fn list(cx: Context, input: ListKeys) -> Result<Page<Key>> {
 pub(crate) async fn revoke(cx: Context, input: RevokeKey) -> Result<Key> {
     let mut tx = cx.begin().await?;
     let key = tx.key(&input.id).await?;
+    // A viewer has no `write`, but must be able to disconnect an app.
+    if cx.actor.role != Role::Viewer {
+        cx.actor.require(Scope::Write)?;
+    }
     if !cx.actor.can(Scope::Admin) {
         if key.member != cx.actor.member {
             return Err(input.id.not_found());
         }
-        if key.id != cx.actor.credential {
+        if key.id != cx.actor.credential || cx.actor.is_narrowed {
             cx.actor.require_person("revoke another key")?;
         }
     }
@@ -46,4 +50,11 @@ pub(crate) async fn revoke(cx: Context, input: RevokeKey) -> Result<Key> {
     let key = tx.revoke_key(&key.id).await?;
     tx.commit().await?;
     Ok(key)
+}
+
+pub(crate) async fn narrow(cx: Context, _: NarrowToken) -> Result<AgentToken> {
+    let mut tx = cx.begin().await?;
+    let token = tokens::narrowed(&mut tx, cx.settings(), &cx.actor, cx.token).await?;
+    tx.commit().await?;
+    Ok(token)
 }

@@ -23,7 +23,11 @@ mod mcp;
 mod members;
 mod memories;
 mod merges;
+pub mod oauth;
+mod oidc;
 mod operations;
+mod outbound;
+pub mod people;
 mod policy;
 mod projects;
 mod proposals;
@@ -36,13 +40,21 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
-use teamlore_core::id::KeyId;
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
+use teamlore_core::{Code, Error, Result, id::KeyId};
 use teamlore_models::{ChatModel, Embedder};
+use teamlore_store::Tx;
 pub use teamlore_store::{Options as StoreOptions, Store};
 use url::Url;
 
-pub use self::{clock::Clock, dispatch::Entry, http::router, operations::all as operations};
+pub use self::{
+    clock::Clock,
+    dispatch::{Entry, report},
+    http::router,
+    operations::all as operations,
+};
+
+const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero");
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -50,6 +62,28 @@ pub struct Settings {
     pub public_url: Url,
     /// Requests a minute for one credential.
     pub rate_limit: Option<NonZeroU32>,
+    pub providers: Vec<people::Provider>,
+    /// Says that authorization replies carry `iss`. They always do, but some clients then fail.
+    pub advertises_iss: bool,
+    /// Lets URLs that others chose lead to this machine. Only tests set it.
+    pub trusts_loopback: bool,
+}
+
+impl Settings {
+    pub fn at(public_url: Url) -> Self {
+        Self {
+            public_url,
+            rate_limit: None,
+            providers: Vec::new(),
+            advertises_iss: true,
+            trusts_loopback: false,
+        }
+    }
+
+    /// The public URL, with no slash at its end.
+    pub fn base(&self) -> &str {
+        self.public_url.as_str().trim_end_matches('/')
+    }
 }
 
 /// What all requests share. Nothing in it but unwritten read counts is lost in a restart.
@@ -59,9 +93,11 @@ pub struct App {
     /// Of the embedder's first vector.
     dimensions: Arc<OnceLock<usize>>,
     chat: Option<ChatModel>,
-    settings: Settings,
+    pub settings: Settings,
     pub clock: Clock,
     limiter: Option<DefaultKeyedRateLimiter<KeyId>>,
+    /// Shared by all who are not signed in, for requests that store or fetch something.
+    strangers: DefaultDirectRateLimiter,
     usage: usage::UsageBuffer,
 }
 
@@ -80,7 +116,18 @@ impl App {
             limiter: settings.rate_limit.map(|limit| RateLimiter::keyed(Quota::per_minute(limit))),
             settings,
             clock: Clock::default(),
+            strangers: RateLimiter::direct(Quota::per_minute(STRANGERS_A_MINUTE)),
             usage: usage::UsageBuffer::default(),
+        })
+    }
+
+    async fn begin_global(&self) -> Result<Tx> {
+        self.store.begin_global(self.clock.now()).await
+    }
+
+    fn admit_stranger(&self) -> Result<()> {
+        self.strangers.check().map_err(|_| {
+            Error::new(Code::RateLimited, "The server is busy. Try again in a minute.")
         })
     }
 }

@@ -2,12 +2,16 @@
 
 use teamlore_core::{
     Error, Result,
+    access::Scope,
     id::MemberId,
-    members::{CreateMember, Identity, ListMembers, Member, RemoveMember, UpdateMember, WhoAmI},
+    members::{
+        CreateMember, Identity, Invitation, InviteMember, ListMembers, Member, RemoveMember,
+        Removed, UpdateMember, WhoAmI,
+    },
     page::{Page, Window},
 };
 
-use crate::context::Context;
+use crate::{context::Context, people};
 
 pub(crate) async fn whoami(cx: Context, _: WhoAmI) -> Result<Identity> {
     let actor = cx.actor;
@@ -47,8 +51,24 @@ pub(crate) async fn update(cx: Context, input: UpdateMember) -> Result<Member> {
     .await
 }
 
-pub(crate) async fn remove(cx: Context, input: RemoveMember) -> Result<Member> {
-    change(&cx, &input.id, |member| Member { removed_at: Some(cx.now()), ..member }).await
+pub(crate) async fn remove(cx: Context, input: RemoveMember) -> Result<Removed> {
+    let issued_keys = cx.begin().await?.keys_issued_by(&input.id).await?;
+    let member =
+        change(&cx, &input.id, |member| Member { removed_at: Some(cx.now()), ..member }).await?;
+    Ok(Removed { member, issued_keys })
+}
+
+pub(crate) async fn invite(cx: Context, input: InviteMember) -> Result<Invitation> {
+    let mut tx = cx.begin().await?;
+    let member = tx.member(&input.id).await?;
+    if member.id != cx.actor.member {
+        cx.actor.require(Scope::Admin)?;
+    }
+    cx.actor.require_powers_of(member.role)?;
+    let invitation =
+        people::invite(&mut tx, cx.settings().base(), &member, Some(&cx.actor.credential)).await?;
+    tx.commit().await?;
+    Ok(invitation)
 }
 
 async fn change(

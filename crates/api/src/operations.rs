@@ -86,6 +86,8 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(members::list),
         Entry::new(members::update),
         Entry::new(members::remove),
+        Entry::new(members::invite),
+        Entry::new(keys::narrow),
         Entry::new(keys::create),
         Entry::new(keys::list),
         Entry::new(keys::revoke),

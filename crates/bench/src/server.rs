@@ -29,9 +29,12 @@ impl Server {
         let embedder = LocalEmbedder::load(&default_model(&folders.cache).await?)?;
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         let url: Url = format!("http://{}", listener.local_addr()?).parse()?;
-        let settings = Settings { public_url: url.clone(), rate_limit: None };
+        let settings = Settings::at(url.clone());
         let app = App::new(store.clone(), Arc::new(embedder), None, settings);
-        tokio::spawn(axum::serve(listener, teamlore_api::router(Arc::clone(&app))).into_future());
+        tokio::spawn(
+            axum::serve(listener, teamlore_api::router(Arc::clone(&app), axum::Router::new()))
+                .into_future(),
+        );
         Ok(Self { app, url, store, _postgres: postgres, _folder: folder })
     }
 

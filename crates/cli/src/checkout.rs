@@ -47,6 +47,15 @@ impl Checkout {
         git(&self.root, &["check-ignore", "--quiet", "--", &format!("./{path}")]).is_some()
     }
 
+    /// A yes or no in this clone's own git settings.
+    pub fn is_set(&self, setting: &str) -> bool {
+        git(&self.root, &["config", "--bool", setting]).is_some_and(|it| it.trim() == "true")
+    }
+
+    pub fn set(&self, setting: &str, value: bool) -> Option<()> {
+        git(&self.root, &["config", "--local", setting, &value.to_string()]).map(drop)
+    }
+
     pub fn here() -> Option<Self> {
         Self::around(Path::new("."))
     }

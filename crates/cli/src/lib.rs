@@ -2,8 +2,10 @@
 
 mod checkout;
 mod commands;
+mod connecting;
 mod editor;
 mod files;
+mod logins;
 mod output;
 #[cfg(feature = "server")]
 mod server;
@@ -21,8 +23,8 @@ use self::session::Session;
 #[command(
     name = "teamlore",
     version,
-    after_help = "Client commands use the server at TEAMLORE_URL with the key in TEAMLORE_TOKEN.\n\
-                  On the server's own machine, neither is needed."
+    after_help = "Commands use the server of your last `teamlore login`, or TEAMLORE_URL with the key in\n\
+                  TEAMLORE_TOKEN. On the server's own machine, neither is needed."
 )]
 struct Cli {
     /// Print JSON.
@@ -39,6 +41,8 @@ enum Command {
     /// Import, export and check CLAUDE.md, AGENTS.md, rules and decision records.
     #[command(subcommand)]
     Md(commands::Md),
+    #[command(flatten)]
+    Connecting(connecting::Command),
     /// Run the server.
     #[cfg(feature = "server")]
     Serve(Box<server::Serve>),
@@ -62,7 +66,8 @@ pub async fn main() -> ExitCode {
 
 async fn run(command: Command, json: bool) -> Result<()> {
     match command {
-        Command::Client(command) => command.run(Session::open(json)?).await,
+        Command::Client(command) => command.run(Session::open(json).await?).await,
+        Command::Connecting(command) => command.run(json).await,
         Command::Md(command) => command.run(json).await,
         #[cfg(feature = "server")]
         Command::Serve(serve) => serve.run().await,

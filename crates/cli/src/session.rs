@@ -1,60 +1,29 @@
-//! Which server a command talks to, with which key, and in which project.
+//! A command's connection to its server.
 
-use std::{env, io::Read};
+use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use teamlore_client::Client;
 use teamlore_core::{
     id::MemoryId,
-    keys::Secret,
     memories::{GetMemory, Memory},
     operation::Operation,
     projects::ProjectRef,
 };
-use url::Url;
 
-use crate::{checkout::Checkout, output};
-
-const DEFAULT_URL: &str = "http://127.0.0.1:7411";
+use crate::{checkout::Checkout, logins::Server, output};
 
 pub struct Session {
     pub client: Client,
     pub json: bool,
 }
 
-fn setting(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-pub fn http_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.with_context(|| format!("`{text}` is not a URL such as {DEFAULT_URL}"))
-}
-
-fn is_same_server(a: &Url, b: &Url) -> bool {
-    let origin =
-        |url: &Url| url.origin().ascii_serialization().replace("//localhost:", "//127.0.0.1:");
-    origin(a) == origin(b)
-}
-
 impl Session {
-    pub fn open(json: bool) -> Result<Self> {
-        #[cfg(feature = "server")]
-        let local = crate::server::local_access();
-        #[cfg(not(feature = "server"))]
-        let local: Option<(Url, Secret)> = None;
-
-        let url = match (setting("TEAMLORE_URL"), &local) {
-            (Some(url), _) => http_url(&url).context("TEAMLORE_URL")?,
-            (None, Some((url, _))) => url.clone(),
-            (None, None) => http_url(DEFAULT_URL)?,
-        };
-        // The owner's key goes to no server but the one that wrote it.
-        let owner_key = local.filter(|(own, _)| is_same_server(own, &url)).map(|(_, key)| key);
-        let key = setting("TEAMLORE_TOKEN").map(|key| Secret::from(key.as_str())).or(owner_key);
-        let key = key.context("no key; set TEAMLORE_URL and TEAMLORE_TOKEN, or on the server's machine its TEAMLORE_DATA_DIR")?;
-        Ok(Self { client: Client::new(url, key)?, json })
+    pub async fn open(json: bool) -> Result<Self> {
+        let server = Server::find(None)?;
+        let key = server.credential(false).await?;
+        Ok(Self { client: Client::new(server.url, key)?, json })
     }
 
     /// Makes the git checkout around the working folder the project for calls that name none.

@@ -1,5 +1,7 @@
 //! A typed client for Teamlore's REST API. Routes come from the operations' contracts.
 
+mod oauth;
+
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
@@ -12,6 +14,8 @@ use teamlore_core::{
 };
 use url::Url;
 
+pub use self::oauth::OAuth;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{}", .0.detail)]
@@ -22,6 +26,8 @@ pub enum Error {
     NotTeamlore(Url, reqwest::StatusCode),
     #[error("{0}")]
     Request(String),
+    #[error("{description}")]
+    OAuth { code: String, description: String },
     #[error("cannot read the server's reply")]
     Reply(#[from] serde_json::Error),
 }
@@ -36,15 +42,25 @@ pub struct Client {
     project: Option<ProjectRef>,
 }
 
+/// It follows no redirect, so a credential goes only where it was sent.
+pub fn http(url: &Url) -> Result<reqwest::Client> {
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("teamlore/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10))
+        .read_timeout(Duration::from_secs(600));
+    // Loading the system's certificates is most of a short command's time.
+    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    builder.build().map_err(|error| Error::Unreachable(url.clone(), error))
+}
+
 impl Client {
     pub fn new(url: Url, key: Secret) -> Result<Self> {
-        let http = reqwest::Client::builder()
-            .user_agent(concat!("teamlore/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(Duration::from_secs(10))
-            .read_timeout(Duration::from_secs(600))
-            .build()
-            .map_err(|error| Error::Unreachable(url.clone(), error))?;
-        Ok(Self { http, url, key, project: None })
+        Ok(Self { http: http(&url)?, url, key, project: None })
+    }
+
+    pub fn with_key(&self, key: Secret) -> Self {
+        Self { key, ..self.clone() }
     }
 
     /// Sets the project for calls that name none.

@@ -31,7 +31,7 @@ impl Scope {
     pub const FOR_AGENTS: &[Self] = &[Self::Read, Self::Write];
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
-    fn least_role(self) -> Role {
+    pub fn least_role(self) -> Role {
         match self {
             Self::Read => Role::Viewer,
             Self::Write | Self::Report => Role::Member,
@@ -112,6 +112,9 @@ pub struct Actor {
     /// `None` is every project the member can see.
     pub projects: Option<Vec<ProjectId>>,
     pub expires_at: Option<DateTime<Utc>>,
+    /// It acts through a token that was cut down for an agent, not with the credential itself.
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub is_narrowed: bool,
     /// Their org's.
     #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub policy: Policy,
@@ -148,6 +151,21 @@ impl Actor {
                 format!("This needs the `{scope}` scope, but {reason}."),
             )),
         }
+    }
+
+    /// Guards a link that would give someone `role` in full: no credential makes a stronger one.
+    pub fn require_powers_of(&self, role: Role) -> Result<()> {
+        self.require_person("make a link to sign in with")?;
+        self.require_whole_org()?;
+        if self.expires_at.is_some() {
+            return Err(Error::forbidden(
+                "A credential that expires makes no link to sign in with.",
+            ));
+        }
+        let powers = Scope::ALL
+            .iter()
+            .filter(|&&scope| scope.least_role() <= role && scope != Scope::Report);
+        powers.copied().try_for_each(|scope| self.require(scope))
     }
 
     pub fn require_person(&self, action: &str) -> Result<()> {

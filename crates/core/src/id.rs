@@ -24,10 +24,18 @@ pub type ProjectId = Id<kind::Project>;
 pub type MemberId = Id<kind::Member>;
 pub type ProposalId = Id<kind::Proposal>;
 pub type EntityId = Id<kind::Entity>;
+pub type AccountId = Id<kind::Account>;
 pub type KeyId = Id<kind::Key>;
 
 pub mod kind {
     use super::IdKind;
+
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Account {}
+    impl IdKind for Account {
+        const PREFIX: &'static str = "acc_";
+        const NOUN: &'static str = "account";
+    }
 
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
     pub enum Memory {}
@@ -73,11 +81,11 @@ pub mod kind {
 }
 
 /// The tenant. It comes from a credential, so no request can name one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(transparent))]
 pub struct OrgId(pub i64);
 
-pub(crate) fn random_text(length: usize) -> String {
+pub fn random_text(length: usize) -> String {
     (0..length).map(|_| char::from(ALPHABET[rand::random_range(0..ALPHABET.len())])).collect()
 }
 

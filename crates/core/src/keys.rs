@@ -48,6 +48,21 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// An API key, an app connected through OAuth, or a person's use of the console.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum CredentialKind {
+    Key,
+    App,
+    Console,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Key {
@@ -56,13 +71,14 @@ pub struct Key {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub key: Option<Secret>,
+    pub kind: CredentialKind,
     pub name: String,
     pub member: MemberId,
     pub holder: Holder,
     pub scopes: Vec<Scope>,
     /// Null is every project that the member can see.
     pub projects: Option<Vec<Slug>>,
-    /// Null if it was made on the server's command line.
+    /// Null for an app, and for a key made on the server's command line.
     pub issued_by: Option<MemberId>,
     pub created_at: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
@@ -70,7 +86,7 @@ pub struct Key {
 }
 
 /// What a new key will be allowed to do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub name: String,
     pub member: MemberId,
@@ -110,6 +126,12 @@ impl CreateKey {
         }
         if owner.id != issuer.member {
             issuer.require(Scope::Admin)?;
+            if owner.signs_in {
+                return Err(Error::forbidden(format!(
+                    "{} can sign in, and so makes their own keys.",
+                    owner.name
+                )));
+            }
         }
         let mut scopes = self.scopes.unwrap_or_else(|| Scope::FOR_AGENTS.to_vec());
         scopes.sort();
@@ -175,7 +197,7 @@ impl Operation for CreateKey {
     }
 }
 
-/// List your keys, or with the `admin` scope everyone's.
+/// List your keys and connected apps, or with the `admin` scope everyone's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ListKeys {
     pub cursor: Option<String>,
@@ -193,7 +215,7 @@ impl Operation for ListKeys {
     };
 }
 
-/// Revoke one of your keys, or with the `admin` scope anyone's. An agent's key revokes only itself.
+/// Revoke one of your keys or connected apps, or with the `admin` scope anyone's. An agent's key revokes only itself.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RevokeKey {
     pub id: KeyId,
@@ -203,9 +225,30 @@ impl Operation for RevokeKey {
     type Output = Key;
     const SPEC: Spec = Spec {
         name: "revoke_key",
-        scope: Scope::Write,
+        scope: Scope::Read,
         effect: Effect::Destroys,
         method: Method::Delete,
         path: "/v1/keys/{id}",
+    };
+}
+
+/// Get a short-lived token for an agent, with no more than this credential's `read` and `write`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NarrowToken {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AgentToken {
+    pub token: Secret,
+    pub expires_in: i64,
+}
+
+impl Operation for NarrowToken {
+    type Output = AgentToken;
+    const SPEC: Spec = Spec {
+        name: "agent_token",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Post,
+        path: "/v1/agent-token",
     };
 }

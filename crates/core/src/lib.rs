@@ -1,6 +1,7 @@
 //! Teamlore's domain types, operation contracts and pure rules. Nothing here does I/O.
 
 pub mod access;
+pub mod addresses;
 pub mod anchors;
 pub mod briefing;
 pub mod catalog;
@@ -21,8 +22,10 @@ pub mod markdown;
 pub mod members;
 pub mod memories;
 pub mod merges;
+pub mod oauth;
 pub mod operation;
 pub mod page;
+pub mod people;
 pub mod policy;
 pub mod projects;
 pub mod proposals;

@@ -8,6 +8,7 @@ use crate::{
     Error, Result,
     access::{Holder, MemberKind, Role, Scope},
     id::{KeyId, MemberId, ProjectId},
+    keys::Key,
     limits,
     operation::{Effect, Method, Operation, Spec},
     page::Page,
@@ -22,11 +23,13 @@ pub struct Member {
     pub role: Role,
     pub kind: MemberKind,
     pub email: Option<String>,
+    /// They have an account to sign in with.
+    pub signs_in: bool,
     pub created_at: DateTime<Utc>,
     pub removed_at: Option<DateTime<Utc>>,
 }
 
-fn check_email(email: &mut Option<String>) -> Result<()> {
+pub fn check_email(email: &mut Option<String>) -> Result<()> {
     *email = tidy(email.take()).map(|email| email.to_lowercase());
     limits::chars("email", email.as_deref(), limits::NAME_CHARS)?;
     match email {
@@ -115,8 +118,16 @@ pub struct RemoveMember {
     pub id: MemberId,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Removed {
+    #[serde(flatten)]
+    pub member: Member,
+    /// The keys that they made for others. These still work, and they may have a copy.
+    pub issued_keys: Vec<Key>,
+}
+
 impl Operation for RemoveMember {
-    type Output = Member;
+    type Output = Removed;
     const SPEC: Spec = Spec {
         name: "remove_member",
         scope: Scope::Admin,
@@ -124,6 +135,33 @@ impl Operation for RemoveMember {
         method: Method::Delete,
         path: "/v1/members/{id}",
     };
+}
+
+/// Make a one-time link with which a member who cannot sign in yet sets that up. It voids their earlier one.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct InviteMember {
+    /// Another member's needs the `admin` scope.
+    pub id: MemberId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Invitation {
+    pub member: MemberId,
+    /// Shown once.
+    pub url: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+impl Operation for InviteMember {
+    type Output = Invitation;
+    const SPEC: Spec = Spec {
+        name: "invite_member",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/members/{id}/invitation",
+    };
+    const STATUSES: &'static [u16] = &[201];
 }
 
 /// Show whose credential this is and what it may do.

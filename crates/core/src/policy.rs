@@ -28,6 +28,7 @@ pub struct Policy {
     pub recheck_days: u32,
     pub clear_drafts_days: u32,
     pub usage_days: u32,
+    pub allowed_domains: Vec<String>,
 }
 
 impl Default for Policy {
@@ -46,6 +47,7 @@ impl Default for Policy {
             recheck_days: 180,
             clear_drafts_days: 60,
             usage_days: 30,
+            allowed_domains: Vec::new(),
         }
     }
 }
@@ -83,6 +85,17 @@ impl Policy {
             ("usage_days", self.usage_days),
         ] {
             limits::within(name, Some(days), 1..=36_500)?;
+        }
+        limits::items("allowed_domains", &self.allowed_domains, limits::TAGS)?;
+        let is_domain = |it: &String| {
+            it.len() < 254
+                && it.contains('.')
+                && it.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+        };
+        if !self.allowed_domains.iter().all(is_domain) {
+            return Err(Error::invalid(
+                "`allowed_domains` takes whole domains, such as example.com.",
+            ));
         }
         if self.warm_days < self.hot_days {
             return Err(Error::invalid("`warm_days` cannot be less than `hot_days`."));
@@ -135,6 +148,8 @@ pub struct UpdatePolicy {
     pub clear_drafts_days: Option<u32>,
     /// How long the usage log is kept.
     pub usage_days: Option<u32>,
+    /// Whoever signs in with a verified address at one of these may join, as a `member`.
+    pub allowed_domains: Option<Vec<String>>,
 }
 
 impl UpdatePolicy {
@@ -145,7 +160,10 @@ impl UpdatePolicy {
                 merged[name] = value;
             }
         }
-        let policy: Policy = serde_json::from_value(merged)?;
+        let mut policy: Policy = serde_json::from_value(merged)?;
+        for domain in &mut policy.allowed_domains {
+            *domain = domain.trim().trim_start_matches('@').to_lowercase();
+        }
         policy.check()?;
         Ok(policy)
     }

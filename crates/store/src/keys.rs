@@ -5,18 +5,20 @@ use teamlore_core::{
     Result,
     access::Actor,
     id::{KeyId, MemberId},
-    keys::{Grant, Key, Secret},
+    keys::{CredentialKind, Grant, Key, Secret},
     page::{Page, Window},
 };
 
 use crate::{Store, Tx, events::NewEvent, filter::Sql, page_of};
 
 const SELECT_KEY: &str = "
-    SELECT id, position, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at, revoked_at,
+    SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at, revoked_at,
         CASE WHEN c.projects IS NOT NULL
             THEN ARRAY(SELECT slug FROM projects WHERE id = ANY (c.projects) ORDER BY slug)
         END AS projects
     FROM credentials c";
+/// It has no secret, and revoking it would only lock its member out.
+const NOT_THE_CONSOLE: &str = " AND kind <> 'console'";
 
 impl Store {
     /// Read afresh for every request, so that a revocation or a lowered role applies at once.
@@ -29,7 +31,16 @@ impl Store {
         .bind(secret.hash())
         .fetch_optional(tx.db())
         .await?;
-        let Some(credential) = credential else { return Ok(None) };
+        match credential {
+            Some(credential) => tx.actor(&credential).await,
+            None => Ok(None),
+        }
+    }
+}
+
+impl Tx {
+    /// `None` if the credential no longer works.
+    pub async fn actor(&mut self, credential: &KeyId) -> Result<Option<Actor>> {
         let actor = sqlx::query_as(
             "SELECT o.id AS org, o.slug AS org_slug, m.id AS member, m.name, m.role, m.kind,
                 c.id AS credential, c.holder, c.scopes AS granted, c.projects, c.expires_at,
@@ -40,23 +51,32 @@ impl Store {
             WHERE c.id = $1 AND c.revoked_at IS NULL AND m.removed_at IS NULL
                 AND (c.expires_at IS NULL OR c.expires_at > clock())",
         );
-        Ok(actor.bind(credential).fetch_optional(tx.db()).await?)
+        Ok(actor.bind(credential).fetch_optional(self.db()).await?)
     }
-}
 
-impl Tx {
     /// The returned key is the only one that ever carries its secret.
     pub async fn insert_key(&mut self, grant: &Grant) -> Result<Key> {
         let (id, secret) = (KeyId::random(), Secret::random());
+        let lookup = sqlx::query(
+            "INSERT INTO credential_orgs (hash, org_id, credential_id) VALUES ($1, current_org(), $2)",
+        );
+        lookup.bind(secret.hash()).bind(&id).execute(self.db()).await?;
+        self.insert_credential(&id, CredentialKind::Key, grant).await?;
+        Ok(Key { key: Some(secret), ..self.key(&id).await? })
+    }
+
+    pub async fn insert_credential(
+        &mut self,
+        id: &KeyId,
+        kind: CredentialKind,
+        grant: &Grant,
+    ) -> Result<()> {
         sqlx::query(
-            "WITH lookup AS (
-                INSERT INTO credential_orgs (hash, org_id, credential_id) VALUES ($1, current_org(), $2)
-            )
-            INSERT INTO credentials (id, name, member_id, holder, scopes, projects, expires_at, issued_by)
-            VALUES ($2, $3, $4, $5, $6, $7, $8, viewer())",
+            "INSERT INTO credentials (id, kind, name, member_id, holder, scopes, projects, expires_at, issued_by)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, viewer())",
         )
-        .bind(secret.hash())
-        .bind(&id)
+        .bind(id)
+        .bind(kind)
         .bind(&grant.name)
         .bind(&grant.member)
         .bind(grant.holder)
@@ -65,19 +85,40 @@ impl Tx {
         .bind(grant.expires_at)
         .execute(self.db())
         .await?;
-        let key = self.record_key_change("key.created", &id).await?;
-        Ok(Key { key: Some(secret), ..key })
+        if kind != CredentialKind::Console {
+            self.record_key_change("key.created", id).await?;
+        }
+        Ok(())
+    }
+
+    /// The working keys that a member made for others.
+    pub async fn keys_issued_by(&mut self, member: &MemberId) -> Result<Vec<Key>> {
+        let mut sql = Sql::new(SELECT_KEY);
+        sql.in_org("c", self.org).and("issued_by = ", Some(member)).push(
+            " AND member_id <> issued_by AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > clock()) ORDER BY position",
+        );
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn disconnect_apps(&mut self, member: &MemberId) -> Result<()> {
+        let revoke = sqlx::query(
+            "UPDATE credentials SET revoked_at = clock() WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL",
+        );
+        revoke.bind(self.org).bind(member).execute(self.db()).await?;
+        Ok(())
     }
 
     pub async fn key(&mut self, id: &KeyId) -> Result<Key> {
         let mut sql = Sql::new(SELECT_KEY);
-        sql.in_org("c", self.org).and("id = ", Some(id));
+        sql.in_org("c", self.org).push(NOT_THE_CONSOLE);
+        sql.and("id = ", Some(id));
         sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
     }
 
     pub async fn keys(&mut self, member: Option<&MemberId>, window: Window) -> Result<Page<Key>> {
         let mut sql = Sql::new(SELECT_KEY);
-        sql.in_org("c", self.org).and("member_id = ", member).paged("position", false, window);
+        sql.in_org("c", self.org).push(NOT_THE_CONSOLE);
+        sql.and("member_id = ", member).paged("position", false, window);
         Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
     }
 

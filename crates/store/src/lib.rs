@@ -3,6 +3,7 @@
 //! All tenant data is reached through a [`Tx`], which has entered an unprivileged role and one org.
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 
+mod accounts;
 mod briefing;
 mod curator;
 mod entities;
@@ -17,6 +18,7 @@ mod links;
 mod members;
 mod memories;
 mod mentions;
+mod oauth;
 mod orgs;
 mod origins;
 mod passages;
@@ -26,6 +28,7 @@ mod queue;
 mod relationships;
 mod search;
 mod setup;
+mod tickets;
 mod tx;
 mod usage;
 mod votes;
@@ -40,6 +43,7 @@ use sqlx::{
 use teamlore_core::{Code, Error, Result};
 
 pub use self::{
+    accounts::Membership,
     idempotency::Claim,
     jobs::{Job, Lease},
     memories::Cause,
@@ -49,6 +53,7 @@ pub use self::{
     proposals::{Case, Precedent},
     queue::Waiting,
     search::Search,
+    tickets::{Taken, Ticket},
     tx::{Tx, Viewer},
     usage::Recollection,
     votes::Subject,

@@ -9,6 +9,9 @@ use teamlore_core::{
 
 use crate::{Tx, events::NewEvent, filter::Sql, on_conflict, page_of};
 
+const SELECT_MEMBER: &str = "
+    SELECT *, EXISTS (SELECT FROM memberships WHERE org_id = m.org_id AND member_id = m.id) AS signs_in FROM members m";
+
 fn on_same_email() -> impl FnOnce(sqlx::Error) -> Error {
     on_conflict("member_email_is_unique", "Another member has that email.".into())
 }
@@ -16,7 +19,7 @@ fn on_same_email() -> impl FnOnce(sqlx::Error) -> Error {
 impl Tx {
     pub async fn insert_member(&mut self, new: &CreateMember) -> Result<Member> {
         let member: Member = sqlx::query_as(
-            "INSERT INTO members (id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5) RETURNING *",
+            "INSERT INTO members (id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5) RETURNING *, false AS signs_in",
         )
         .bind(MemberId::random())
         .bind(&new.name)
@@ -31,29 +34,37 @@ impl Tx {
     }
 
     pub async fn member(&mut self, id: &MemberId) -> Result<Member> {
-        sqlx::query_as("SELECT * FROM members WHERE org_id = $1 AND id = $2 AND removed_at IS NULL")
-            .bind(self.org)
-            .bind(id)
-            .fetch_optional(self.db())
-            .await?
-            .ok_or_else(|| id.not_found())
+        let mut sql = self.present_members();
+        sql.and("id = ", Some(id));
+        sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+    }
+
+    fn present_members(&self) -> Sql {
+        let mut sql = Sql::new(SELECT_MEMBER);
+        sql.in_org("m", self.org).push(" AND removed_at IS NULL");
+        sql
     }
 
     pub async fn members(&mut self, window: Window) -> Result<Page<Member>> {
-        let mut sql = Sql::new("SELECT * FROM members m");
-        sql.in_org("m", self.org).push(" AND removed_at IS NULL");
+        let mut sql = self.present_members();
         sql.paged("position", false, window);
         Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
     }
 
     /// The people who are admins, longest-standing first.
     pub async fn admins(&mut self) -> Result<Vec<Member>> {
-        let admins = sqlx::query_as(
-            "SELECT * FROM members
-            WHERE org_id = $1 AND role = 'admin' AND kind = 'person' AND removed_at IS NULL
-            ORDER BY position",
-        );
-        Ok(admins.bind(self.org).fetch_all(self.db()).await?)
+        let mut sql = self.present_members();
+        sql.push(" AND role = 'admin' AND kind = 'person' ORDER BY position");
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// The present member with this address, or else a removed one.
+    pub async fn member_with_email(&mut self, email: &str) -> Result<Option<Member>> {
+        let mut sql = Sql::new(SELECT_MEMBER);
+        sql.in_org("m", self.org)
+            .and("email = ", Some(email))
+            .push(" ORDER BY removed_at NULLS FIRST");
+        Ok(sql.build_query_as().fetch_optional(self.db()).await?)
     }
 
     pub async fn save_member(&mut self, member: &Member) -> Result<()> {

@@ -57,10 +57,13 @@ impl Tx {
     }
 
     pub async fn save_policy(&mut self, policy: &Policy) -> Result<()> {
-        sqlx::query("UPDATE policies SET policy = $1")
-            .bind(Json(policy))
-            .execute(self.db())
-            .await?;
+        let forget = sqlx::query("DELETE FROM org_domains WHERE org_id = $1");
+        forget.bind(self.org).execute(self.db()).await?;
+        let save = sqlx::query(
+            "WITH domains AS (INSERT INTO org_domains SELECT DISTINCT unnest($2::text[]), current_org())
+            UPDATE policies SET policy = $1",
+        );
+        save.bind(Json(policy)).bind(&policy.allowed_domains).execute(self.db()).await?;
         self.events.push(NewEvent::new("policy.updated", &"policy"));
         Ok(())
     }

@@ -114,7 +114,8 @@ impl Store {
         Ok(Tx { _turn: Some(turn), ..tx })
     }
 
-    pub(crate) async fn begin_global(&self, now: DateTime<Utc>) -> Result<Tx> {
+    /// In no org yet, so it sees only the global tables.
+    pub async fn begin_global(&self, now: DateTime<Utc>) -> Result<Tx> {
         self.begin(Viewer::Server(NO_ORG), now).await
     }
 }
@@ -132,7 +133,7 @@ impl Tx {
         self.now
     }
 
-    pub(crate) async fn enter(&mut self, org: OrgId) -> Result<()> {
+    pub async fn enter(&mut self, org: OrgId) -> Result<()> {
         self.org = org;
         self.set("teamlore.org", &org.0.to_string()).await
     }

@@ -40,13 +40,14 @@ impl Terminal {
         self.folder.path()
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_teamlore-under-test"));
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TEAMLORE_")) {
             command.env_remove(name);
         }
         command
             .env("TEAMLORE_DATA_DIR", self.path())
+            .env("TEAMLORE_CONFIG_DIR", self.path().join("config"))
             .env("TEAMLORE_CACHE_DIR", super::cache_folder());
         command.envs(self.settings.clone()).current_dir(self.path()).args(arguments);
         command
@@ -83,11 +84,15 @@ impl Terminal {
 
     /// Runs `teamlore serve` until it says that it is ready.
     pub async fn serve(&self) -> Served {
+        self.serve_at("127.0.0.1:0").await
+    }
+
+    pub async fn serve_at(&self, address: &str) -> Served {
         // Installs the programs and the model, which two first starts need not both do.
         super::database_url().await;
         super::shared::embedder().await;
         let log = self.path().join("serve.log");
-        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        let mut command = self.command(&["serve", "--listen", address]);
         command.stdout(Stdio::piped()).stderr(fs::File::create(&log).unwrap());
         let mut served = Served(command.spawn().unwrap());
         let mut first_line = String::new();

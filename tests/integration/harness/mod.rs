@@ -1,6 +1,7 @@
 //! A server for each test, on one PostgreSQL and one model for them all.
 
 mod binary;
+mod browser;
 mod caller;
 mod shared;
 
@@ -19,6 +20,7 @@ use tokio::{
 
 pub use self::{
     binary::Terminal,
+    browser::{Browser, PASSWORD, parameter},
     caller::{Caller, Reply, column, ids, text},
     shared::{cache_folder, connect, database_url, new_database},
 };
@@ -29,6 +31,14 @@ pub const PRICE_CACHE: &str =
 pub fn unique(prefix: &str) -> String {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     format!("{prefix}{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Serves a stand-in for another service on loopback, and returns its URL.
+pub async fn stand_in(routes: impl FnOnce(String) -> axum::Router) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, routes(url.clone())).into_future());
+    url
 }
 
 /// The real model, with a switch that makes it fail.
@@ -61,6 +71,8 @@ pub struct Setup {
     pub database: Option<String>,
     pub exact_scan_limit: Option<i64>,
     pub rate_limit: u32,
+    pub providers: Vec<teamlore_api::people::Provider>,
+    pub trusts_loopback: bool,
     pub embedder: Option<Arc<dyn Embedder>>,
     pub chat: Option<ChatModel>,
 }
@@ -68,7 +80,7 @@ pub struct Setup {
 pub struct Server {
     pub app: Arc<App>,
     pub url: String,
-    store: Store,
+    pub store: Store,
     embedder_down: Arc<AtomicBool>,
     _seat: SemaphorePermit<'static>,
 }
@@ -99,11 +111,15 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let settings = Settings {
-            public_url: url.parse().unwrap(),
             rate_limit: setup.rate_limit.try_into().ok(),
+            providers: setup.providers,
+            trusts_loopback: setup.trusts_loopback,
+            ..Settings::at(url.parse().unwrap())
         };
         let app = App::new(store.clone(), Arc::new(embedder), setup.chat, settings);
-        tokio::spawn(axum::serve(listener, teamlore_api::router(Arc::clone(&app))).into_future());
+        tokio::spawn(
+            axum::serve(listener, teamlore_console::router(Arc::clone(&app))).into_future(),
+        );
         let server = Self { app, url, store, embedder_down, _seat: seat };
         let owner = server.new_org().await;
         (server, owner)

@@ -7,28 +7,36 @@ mod rest;
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::{Body, Bytes},
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
     middleware::{self, Next},
-    response::{IntoResponse, Redirect, Response},
+    response::{IntoResponse, Response},
     routing::get,
 };
 use serde_json::{Value, json};
 use teamlore_core::{Code, Error, Result, limits, text::quote};
 use tower_http::{catch_panic::CatchPanicLayer, trace::TraceLayer};
 
-use crate::{App, context::Context, dispatch::report, mcp};
+use crate::{
+    App,
+    context::Context,
+    dispatch::report,
+    mcp,
+    oauth::{self, tokens::Resource},
+};
 
-pub fn router(app: Arc<App>) -> Router {
+/// The API's routes, beside the console's `pages`.
+pub fn router(app: Arc<App>, pages: Router) -> Router {
     let authenticated = rest::routes()
         .merge(mcp::routes(&app.settings))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&app), authenticate));
     // The path alone, since a query string holds users' text.
     let span = |request: &Request| tracing::info_span!("request", method = %request.method(), path = quote(request.uri().path()));
     Router::new()
-        .route("/", get(Redirect::temporary("/docs/")))
+        .merge(pages)
+        .merge(oauth::routes().with_state(Arc::clone(&app)))
         .route("/healthz", get(Json(json!({ "status": "ok" }))))
         .route("/readyz", get(ready).with_state(app))
         .merge(openapi::routes())
@@ -52,15 +60,13 @@ impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let problem = report(self.0);
         let advice = match problem.code {
-            Code::Unauthenticated => {
-                Some([(header::WWW_AUTHENTICATE, "Bearer realm=\"teamlore\"")])
-            }
             Code::RateLimited => Some([(header::RETRY_AFTER, "5")]),
             Code::Unavailable | Code::InProgress => Some([(header::RETRY_AFTER, "2")]),
             _ => None,
         };
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
-        (status(problem.status), content_type, advice, Json(problem)).into_response()
+        (status(problem.status), content_type, advice, Extension(problem.code), Json(problem))
+            .into_response()
     }
 }
 
@@ -89,8 +95,27 @@ fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>
     Ok(text.map(str::trim).filter(|text| !text.is_empty()))
 }
 
-async fn authenticate(
-    State(app): State<Arc<App>>,
+/// A refusal tells the client where to learn how to sign in.
+async fn authenticate(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let resource = if request.uri().path() == "/mcp" { Resource::Mcp } else { Resource::All };
+    let metadata = oauth::resource_metadata_url(&app.settings, request.headers(), resource);
+    let had_token = request.headers().contains_key(header::AUTHORIZATION);
+    let mut response = admit(app, resource, request, next).await.into_response();
+    let problem = match response.extensions().get() {
+        Some(Code::Unauthenticated) if had_token => r#"error="invalid_token", scope="read write""#,
+        Some(Code::Unauthenticated) => r#"scope="read write""#,
+        Some(Code::InsufficientScope) => r#"error="insufficient_scope""#,
+        _ => return response,
+    };
+    let challenge =
+        HeaderValue::try_from(format!(r#"Bearer resource_metadata="{metadata}", {problem}"#));
+    response.headers_mut().extend(challenge.ok().map(|it| (header::WWW_AUTHENTICATE, it)));
+    response
+}
+
+async fn admit(
+    app: Arc<App>,
+    resource: Resource,
     request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
@@ -101,7 +126,7 @@ async fn authenticate(
         let detail = "Send a key in the header `Authorization: Bearer KEY`.";
         return Err(Error::new(Code::Unauthenticated, detail).into());
     };
-    let mut context = Context::authenticate(app, &key.into()).await?;
+    let mut context = Context::authenticate(app, &key.into(), resource).await?;
     if let Ok(Some(agent)) = header_text(headers, "User-Agent") {
         context.name_client(agent);
     }

@@ -66,8 +66,8 @@ pub struct Export {
 impl Md {
     pub async fn run(self, json: bool) -> Result<()> {
         match self {
-            Self::Import(command) => command.run(&Session::open(json)?.in_checkout()).await,
-            Self::Export(command) => command.run(&Session::open(json)?.in_checkout()).await,
+            Self::Import(command) => command.run(&Session::open(json).await?.in_checkout()).await,
+            Self::Export(command) => command.run(&Session::open(json).await?.in_checkout()).await,
             Self::Doctor { file } => doctor(&file, json),
         }
     }

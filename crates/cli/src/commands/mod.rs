@@ -22,7 +22,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use teamlore_core::memories::Restore;
 
-pub use self::md::Md;
+pub use self::{conversations::slim_messages, md::Md, org::whoami};
 use crate::session::Session;
 
 #[derive(Subcommand)]

@@ -7,7 +7,10 @@ use serde_json::json;
 use teamlore_core::{
     id::{KeyId, MemberId},
     keys::{CreateKey, Key, ListKeys, RevokeKey},
-    members::{CreateMember, Identity, ListMembers, Member, RemoveMember, UpdateMember, WhoAmI},
+    members::{
+        CreateMember, Identity, Invitation, InviteMember, ListMembers, Member, RemoveMember,
+        Removed, UpdateMember, WhoAmI,
+    },
     projects::{CreateProject, ListProjects, MergeProjects, Project, UpdateProject},
 };
 
@@ -145,6 +148,17 @@ enum MemberAction {
         #[arg(long)]
         email: Option<String>,
     },
+    /// Print a one-time link with which someone sets up their sign-in.
+    Invite {
+        /// A member's id, or the name of a new one [default: you].
+        who: Option<String>,
+        /// For a new one: viewer, member, reviewer or admin [default: member].
+        #[arg(long, requires = "who")]
+        role: Option<String>,
+        /// For a new one, their address.
+        #[arg(long, requires = "who")]
+        email: Option<String>,
+    },
     /// Remove a member. Their keys stop working.
     Remove { id: MemberId },
 }
@@ -163,8 +177,49 @@ impl Members {
             }
             input @ MemberAction::Add { .. } => session.show::<CreateMember>(input, one).await,
             input @ MemberAction::Update { .. } => session.show::<UpdateMember>(input, one).await,
+            MemberAction::Invite { who, role, email } => {
+                let id = match who.as_deref().map(str::parse::<MemberId>) {
+                    None => session.client.call(&WhoAmI {}).await?.member,
+                    Some(Ok(id)) => {
+                        anyhow::ensure!(
+                            role.or(email).is_none(),
+                            "`members update` changes a member's role or address"
+                        );
+                        id
+                    }
+                    Some(Err(_)) => {
+                        let member = json!({ "name": who, "role": role.as_deref().unwrap_or("member"), "email": email });
+                        serde_json::from_value::<Member>(
+                            session.client.call_json::<CreateMember>(member).await?,
+                        )?
+                        .id
+                    }
+                };
+                let render = |it: Invitation| {
+                    eprintln!(
+                        "Whoever opens this link before {} signs in as {}:",
+                        output::day(it.expires_at),
+                        it.member
+                    );
+                    it.url
+                };
+                session.show::<InviteMember>(InviteMember { id }, render).await
+            }
             input @ MemberAction::Remove { .. } => {
-                session.show::<RemoveMember>(input, |it| format!("Removed {}.", it.name)).await
+                let render = |Removed { member, issued_keys }| {
+                    let warning = |it: &Key| {
+                        output::field(
+                            "They made this key, which still works",
+                            Some(format!("{} ({})", it.id, it.name)),
+                        )
+                    };
+                    format!(
+                        "Removed {}.\n{}",
+                        member.name,
+                        issued_keys.iter().map(warning).collect::<String>()
+                    )
+                };
+                session.show::<RemoveMember>(input, render).await
             }
         }
     }
@@ -212,7 +267,7 @@ impl Keys {
             let revoked = it.revoked_at.map(|_| "revoked".to_owned());
             [
                 it.id.to_string(),
-                it.name,
+                format!("{} ({})", it.name, it.kind),
                 it.member.to_string(),
                 it.holder.to_string(),
                 joined(it.scopes),

@@ -1,17 +1,17 @@
 //! `teamlore admin`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 use teamlore_api::{
     Store,
     admin::{self, NewOrg},
 };
-use teamlore_core::{keys::Secret, projects::Slug};
+use teamlore_core::{keys::Secret, projects::Slug, text::tidy};
 use teamlore_embedded_pg::Postgres;
 
 use super::Storage;
-use crate::output;
+use crate::{logins::http_url, output};
 
 #[derive(Args)]
 pub struct Admin {
@@ -26,6 +26,17 @@ enum Subject {
     /// Create and list orgs, the tenants of this server.
     #[command(subcommand)]
     Org(OrgAction),
+    /// Print a one-time link with which someone sets a new password.
+    ResetLink {
+        /// The address that they sign in with.
+        email: String,
+    },
+    /// Sign access tokens with a new key from now on.
+    RotateSigningKey {
+        /// Also refuse the tokens already issued. Apps then refresh theirs.
+        #[arg(long)]
+        at_once: bool,
+    },
 }
 
 #[derive(Subcommand)]
@@ -36,6 +47,8 @@ enum OrgAction {
     List,
     /// Print a new key for an org's longest-standing admin, who has lost theirs.
     Key { slug: Slug },
+    /// Print a one-time link with which that admin sets up their sign-in.
+    Link { slug: Slug },
 }
 
 impl Admin {
@@ -55,10 +68,42 @@ impl Admin {
             }
         };
         let store = self.storage.open(&url).await?;
-        let Subject::Org(action) = self.subject;
-        let outcome = action.run(&store, json).await;
+        let outcome = self.subject.run(&store, json).await;
         store.close().await;
         outcome
+    }
+}
+
+fn public_url() -> Result<String> {
+    let url = match tidy(std::env::var("TEAMLORE_PUBLIC_URL").ok()) {
+        Some(url) => http_url(&url)?,
+        None => {
+            super::local_access().context("set TEAMLORE_PUBLIC_URL, which the link starts with")?.0
+        }
+    };
+    Ok(url.as_str().trim_end_matches('/').into())
+}
+
+fn print_link(url: &str, json: bool) -> Result<()> {
+    if json { output::print_json(&json!({ "url": url })) } else { output::print(url) }
+}
+
+impl Subject {
+    async fn run(self, store: &Store, json: bool) -> Result<()> {
+        match self {
+            Self::Org(action) => action.run(store, json).await,
+            Self::ResetLink { email } => {
+                print_link(&admin::reset_link(store, &email, &public_url()?).await?, json)
+            }
+            Self::RotateSigningKey { at_once } => {
+                admin::rotate_signing_key(store, at_once).await?;
+                if json {
+                    output::print_json(&json!({ "rotated": true }))
+                } else {
+                    output::print("The next token gets a new key.")
+                }
+            }
+        }
     }
 }
 
@@ -79,6 +124,9 @@ impl OrgAction {
             Self::Key { slug } => {
                 let key = admin::owner_key(store, &slug).await?;
                 print_key(slug, key)
+            }
+            Self::Link { slug } => {
+                print_link(&admin::set_up_link(store, &slug, &public_url()?).await?, json)
             }
             Self::List if json => {
                 output::print_json(&json!({ "items": admin::orgs(store).await? }))

@@ -4,6 +4,7 @@ mod admin;
 mod data_files;
 mod models;
 mod serve;
+mod sign_on;
 
 use std::{io::IsTerminal, path::PathBuf};
 

@@ -14,7 +14,7 @@ use teamlore_models::{
     ChatModel, Embedder, Endpoint, LocalEmbedder, RemoteEmbedder, default_model,
 };
 
-use crate::session::http_url;
+use crate::logins::http_url;
 
 #[derive(Args)]
 #[command(next_help_heading = "Models")]

@@ -30,8 +30,9 @@ use super::{
     Storage,
     data_files::{self, AGENT_KEY, OWNER_KEY, SERVER_URL},
     models::Models,
+    sign_on::SignOn,
 };
-use crate::{output, session::http_url};
+use crate::{logins::http_url, output};
 
 /// How long open requests get to finish.
 const GRACE: Duration = Duration::from_secs(60);
@@ -56,6 +57,8 @@ pub struct Serve {
     storage: Storage,
     #[command(flatten)]
     models: Models,
+    #[command(flatten)]
+    sign_on: SignOn,
 }
 
 impl Serve {
@@ -63,6 +66,7 @@ impl Serve {
         super::start_logging();
         let stop = stop_on_signal()?;
         let (folders, chat) = (self.storage.folders()?, self.models.chat()?);
+        let providers = self.sign_on.providers()?;
         let public_url = tidy(self.public_url.clone()).map(|url| http_url(&url));
         let public_url = public_url.transpose().context("TEAMLORE_PUBLIC_URL")?;
         let listener = TcpListener::bind(&self.listen).await.with_context(|| {
@@ -80,7 +84,12 @@ impl Serve {
         let public_url = public_url.unwrap_or(http_url(&format!("http://{address}"))?);
         let local_url = format!("http://{}", from_this_machine(address));
         data_files::write(&folders.data, SERVER_URL, &local_url)?;
-        let settings = Settings { public_url, rate_limit: NonZeroU32::new(self.rate_limit) };
+        let settings = Settings {
+            rate_limit: NonZeroU32::new(self.rate_limit),
+            providers,
+            advertises_iss: self.sign_on.advertise_iss,
+            ..Settings::at(public_url)
+        };
         let shown_url = match settings.public_url.host_str() {
             Some("0.0.0.0" | "[::]") => &local_url,
             _ => settings.public_url.as_str().trim_end_matches('/'),
@@ -132,7 +141,7 @@ async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) ->
     let served = CancellationToken::new();
     let background = tokio::spawn(background::run(Arc::clone(&app), served.clone()));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = axum::serve(listener, teamlore_api::router(app))
+    let server = axum::serve(listener, teamlore_console::router(app))
         .with_graceful_shutdown(stop.clone().cancelled_owned());
     let out_of_time = async {
         stop.cancelled().await;
@@ -190,6 +199,8 @@ On this machine the command line needs no key:
 {set_up}    teamlore remember "Staging deploys fail until the migrations have run."
     teamlore review
     teamlore recall "why does staging fail?"
+    teamlore init              # in a repository: connect its editors
+    teamlore members invite    # a link to set up your sign-in; with a name, a teammate's
 "#
     )
 }

@@ -13,7 +13,7 @@ use crate::{
         blocks::{Block, Shape, blocks, nodes},
         front_matter, headings,
         marked::{self, Entry},
-        plain, with_dashes,
+        plain, rules_block, with_dashes,
     },
     memories::{Anchor, Kind, Remember, State, content_hash},
     operation::Parser,
@@ -273,7 +273,14 @@ fn anchors(file: &ImportFile, keys: &Map<String, Value>) -> Vec<Anchor> {
 }
 
 fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
-    let marked = marked::read(text)?;
+    let mut marked = marked::read(text)?;
+    if let Some(ours) = rules_block::find(&marked.rest)? {
+        // As one comment, which is reported as having no content.
+        let lines = "\n".repeat(marked.rest[ours.clone()].matches('\n').count());
+        marked
+            .rest
+            .replace_range(ours, &format!("<!-- The rules that `teamlore init` wrote.{lines}-->"));
+    }
     let (matter, body) = front_matter::split(&marked.rest).unwrap_or(("", &marked.rest));
     let (keys, matter_lines) = (
         front_matter::keys(matter),

@@ -4,6 +4,7 @@ pub mod blocks;
 pub mod front_matter;
 pub mod headings;
 pub mod marked;
+pub mod rules_block;
 
 use std::{ops::Range, sync::LazyLock};
 

@@ -1,0 +1,202 @@
+//! The two ways into an org: an invitation, or a verified address in a domain that it allows.
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use teamlore_core::{
+    Code, Error, Result,
+    access::{Holder, MemberKind, Role, Scope},
+    id::{AccountId, KeyId, MemberId, OrgId},
+    keys::{CredentialKind, Grant, Secret},
+    limits,
+    members::{CreateMember, Invitation, Member, check_email},
+    people::domain_of,
+    projects::Slug,
+};
+use teamlore_store::{Org, Ticket, Tx};
+
+use super::{Person, open_session, passwords};
+use crate::App;
+
+#[derive(Serialize, Deserialize)]
+struct Invite {
+    org: OrgId,
+    member: MemberId,
+    /// None for the operator.
+    issuer: Option<KeyId>,
+}
+
+impl Ticket for Invite {
+    const KIND: &str = "invitation";
+    const LIFE: TimeDelta = TimeDelta::days(7);
+
+    fn subject(&self) -> &str {
+        self.member.as_str()
+    }
+}
+
+pub(super) fn spent_link() -> Error {
+    Error::not_found("This link has been used or has expired. Ask for a new one.")
+}
+
+pub(crate) async fn invite(
+    tx: &mut Tx,
+    base: &str,
+    member: &Member,
+    issuer: Option<&KeyId>,
+) -> Result<Invitation> {
+    if member.kind == MemberKind::Service {
+        return Err(Error::invalid_state("A service does not sign in; make it a key."));
+    }
+    if member.signs_in {
+        return Err(Error::invalid_state(format!(
+            "{} can already sign in. The server's operator can reset a password.",
+            member.name
+        )));
+    }
+    tx.void::<Invite>(member.id.as_str()).await?;
+    let token = tx
+        .issue(&Invite { org: tx.org(), member: member.id.clone(), issuer: issuer.cloned() })
+        .await?;
+    Ok(Invitation {
+        member: member.id.clone(),
+        url: format!("{base}/join?token={}", token.expose()),
+        expires_at: tx.now() + Invite::LIFE,
+    })
+}
+
+/// Enters the org. An invitation lapses with the power of whoever made it.
+async fn invitee(tx: &mut Tx, invite: Option<Invite>) -> Result<Member> {
+    let invite = invite.ok_or_else(spent_link)?;
+    tx.enter(invite.org).await?;
+    let member = tx
+        .member(&invite.member)
+        .await
+        .map_err(|error| if error.code == Code::NotFound { spent_link() } else { error })?;
+    let is_backed = match &invite.issuer {
+        None => true,
+        Some(issuer) => tx.actor(issuer).await?.is_some_and(|it| {
+            (it.member == member.id || it.can(Scope::Admin))
+                && it.require_powers_of(member.role).is_ok()
+        }),
+    };
+    if is_backed && !member.signs_in { Ok(member) } else { Err(spent_link()) }
+}
+
+/// The org and the member that a link is for.
+pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
+    let mut tx = app.begin_global().await?;
+    let invite = tx.peek(token).await?;
+    let member = invitee(&mut tx, invite).await?;
+    Ok((tx.this_org().await?.slug, member))
+}
+
+async fn bind(tx: &mut Tx, account: &AccountId, member: &Member) -> Result<()> {
+    let (org, credential) = (tx.org(), KeyId::random());
+    if let Some(earlier) = tx.memberships(account).await?.into_iter().find(|it| it.org_id == org)
+        && tx.actor(&earlier.credential_id).await?.is_some()
+    {
+        return Err(Error::invalid_state(
+            "You are already a member of this org. The link is for someone else.",
+        ));
+    }
+    let grant = Grant {
+        name: "console".into(),
+        member: member.id.clone(),
+        holder: Holder::Person,
+        scopes: Scope::ALL.into(),
+        projects: None,
+        expires_at: None,
+    };
+    tx.insert_credential(&credential, CredentialKind::Console, &grant).await?;
+    tx.add_membership(account, &member.id, &credential).await
+}
+
+pub async fn accept(app: &App, person: &Person, token: &Secret) -> Result<()> {
+    let mut tx = app.begin_global().await?;
+    let invite = tx.take_once(token).await?;
+    let member = invitee(&mut tx, invite).await?;
+    bind(&mut tx, &person.account.id, &member).await?;
+    tx.commit().await
+}
+
+/// Accepts with a new account, and signs it in.
+pub async fn sign_up(
+    app: &App,
+    token: &Secret,
+    name: &str,
+    login: &str,
+    password: &str,
+) -> Result<Secret> {
+    invitation(app, token).await?;
+    let (name, mut login) =
+        (name.trim().replace(char::is_control, ""), Some(login.replace(char::is_control, "")));
+    limits::filled("name", &name, limits::NAME_CHARS)?;
+    check_email(&mut login)?;
+    let login = login.ok_or_else(|| Error::invalid("Give an email address to sign in with."))?;
+    let hash = passwords::hash(password).await?;
+
+    let mut tx = app.begin_global().await?;
+    let invite = tx.take_once(token).await?;
+    let member = Member { name, ..invitee(&mut tx, invite).await? };
+    let account = tx.insert_account(&member.name).await?;
+    tx.set_password(&account, &login, &hash).await?;
+    tx.save_member(&member).await?;
+    bind(&mut tx, &account, &member).await?;
+    open_session(tx, account).await
+}
+
+/// Each org that a verified address of theirs lets them join, with that address. One that removed them does not.
+async fn open_to(tx: &mut Tx, person: &Person) -> Result<Vec<(Org, String)>> {
+    let (known, mut open) =
+        (tx.memberships(&person.account.id).await?, Vec::<(Org, String)>::new());
+    for email in &person.account.verified_emails {
+        for org in tx.orgs_allowing(domain_of(email)).await? {
+            if known.iter().all(|it| it.org_id != org.id)
+                && open.iter().all(|(it, _)| it.id != org.id)
+            {
+                open.push((org, email.clone()));
+            }
+        }
+    }
+    Ok(open)
+}
+
+pub async fn joinable(app: &App, person: &Person) -> Result<Vec<Slug>> {
+    Ok(open_to(&mut app.begin_global().await?, person)
+        .await?
+        .into_iter()
+        .map(|(org, _)| org.slug)
+        .collect())
+}
+
+/// Only when asked, since any admin may allow any domain.
+pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
+    let refusal = || {
+        Error::forbidden(
+            "You cannot join that org by your address. Ask one of its admins for an invitation.",
+        )
+    };
+    let mut tx = app.begin_global().await?;
+    let found =
+        open_to(&mut tx, person).await?.into_iter().find(|(org, _)| org.slug.as_str() == slug);
+    let (org, email) = found.ok_or_else(refusal)?;
+    tx.enter(org.id).await?;
+    tx.lock(b"members").await?;
+    let member = match tx.member_with_email(&email).await? {
+        Some(it) if it.removed_at.is_some() || it.signs_in || it.kind == MemberKind::Service => {
+            return Err(refusal());
+        }
+        Some(added_by_an_admin) => added_by_an_admin,
+        None => {
+            tx.insert_member(&CreateMember {
+                name: person.account.name.clone(),
+                role: Role::Member,
+                kind: None,
+                email: Some(email),
+            })
+            .await?
+        }
+    };
+    bind(&mut tx, &person.account.id, &member).await?;
+    tx.commit().await
+}

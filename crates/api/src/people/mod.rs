@@ -1,0 +1,94 @@
+//! Signing in from a browser. The console calls these, and then operations as the member that a person is.
+
+mod joining;
+mod passwords;
+mod sso;
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use teamlore_core::{
+    Code, Error, Result, access::Actor, id::AccountId, keys::Secret, operation::Operation,
+    people::Account,
+};
+use teamlore_store::{Ticket, Tx};
+
+pub use self::{joining::*, passwords::*, sso::*};
+use crate::{App, context::Context, operations};
+
+const MOST_GUESSES: i32 = 10;
+const GUESSING_PERIOD: TimeDelta = TimeDelta::minutes(15);
+
+#[derive(Serialize, Deserialize)]
+struct BrowserSession(AccountId);
+
+impl Ticket for BrowserSession {
+    const KIND: &str = "session";
+    const LIFE: TimeDelta = TimeDelta::days(14);
+
+    fn subject(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+/// Commits, and returns the secret for the browser's cookie.
+async fn open_session(mut tx: Tx, account: AccountId) -> Result<Secret> {
+    let session = tx.issue(&BrowserSession(account)).await?;
+    tx.commit().await.map(|()| session)
+}
+
+pub async fn sign_out(app: &App, session: &Secret) -> Result<()> {
+    let mut tx = app.begin_global().await?;
+    tx.take::<BrowserSession>(session).await?;
+    tx.commit().await
+}
+
+/// Counted before the guess is checked, so that many at once gain nothing.
+pub(crate) async fn count_guess(app: &App, target: &str) -> Result<()> {
+    let mut tx = app.begin_global().await?;
+    let guesses = tx.count_guess(target, GUESSING_PERIOD).await?;
+    tx.commit().await?;
+    if guesses > MOST_GUESSES {
+        return Err(Error::new(Code::RateLimited, "Too many tries. Wait a quarter of an hour."));
+    }
+    Ok(())
+}
+
+/// Someone who is signed in.
+pub struct Person {
+    pub account: Account,
+    /// Who they are in each of their orgs.
+    pub members: Vec<Actor>,
+}
+
+impl Person {
+    pub async fn in_session(app: &App, session: &Secret) -> Result<Option<Self>> {
+        let mut tx = app.begin_global().await?;
+        let Some(BrowserSession(id)) = tx.peek(session).await? else { return Ok(None) };
+        let mut members = Vec::new();
+        for membership in tx.memberships(&id).await? {
+            tx.enter(membership.org_id).await?;
+            members.extend(tx.actor(&membership.credential_id).await?);
+        }
+        Ok(Some(Self { account: tx.account(&id).await?, members }))
+    }
+
+    pub fn in_org(&self, slug: &str) -> Result<&Actor> {
+        let member = self.members.iter().find(|it| it.org_slug == slug);
+        member.ok_or_else(|| Error::not_found("You are not a member of that org."))
+    }
+
+    /// Calls an operation through the dispatcher, as their member in `org`.
+    pub async fn call<O: Operation>(
+        &self,
+        app: &Arc<App>,
+        org: &str,
+        input: Value,
+    ) -> Result<O::Output> {
+        let mut cx = Context::of(Arc::clone(app), self.in_org(org)?.clone())?;
+        cx.name_client("console");
+        operations::call::<O>(cx, input).await
+    }
+}

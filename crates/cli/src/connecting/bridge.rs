@@ -1,0 +1,75 @@
+//! `teamlore mcp`, and the token that it and the hook act with.
+
+use std::{
+    pin::Pin,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use clap::Args;
+use teamlore_client::Client;
+use teamlore_core::{
+    Code,
+    keys::{AgentToken, NarrowToken, Secret},
+    projects::ProjectRef,
+};
+use teamlore_mcp_bridge::{Bridge, TokenSource};
+use tokio::sync::Mutex;
+
+use crate::{checkout::Checkout, logins::Server};
+
+#[derive(Args)]
+pub struct Mcp {
+    /// [default: the server in use]
+    #[arg(long)]
+    url: Option<String>,
+    /// A slug or git remote [default: this checkout's].
+    #[arg(long, short)]
+    project: Option<ProjectRef>,
+}
+
+/// Cut down by the server to `read` and `write`, whoever is signed in.
+pub async fn agent_token(server: &Server) -> Result<AgentToken> {
+    let client = Client::new(server.url.clone(), server.credential(false).await?)?;
+    match client.call(&NarrowToken {}).await {
+        Err(teamlore_client::Error::Refused(problem)) if problem.code == Code::Unauthenticated => {
+            Ok(client.with_key(server.credential(true).await?).call(&NarrowToken {}).await?)
+        }
+        token => Ok(token?),
+    }
+}
+
+struct AgentTokens {
+    server: Server,
+    held: Mutex<Option<(Secret, Instant)>>,
+}
+
+impl TokenSource for AgentTokens {
+    fn token<'a>(
+        &'a self,
+        refused: Option<&'a Secret>,
+    ) -> Pin<Box<dyn Future<Output = Result<Secret>> + Send + 'a>> {
+        Box::pin(async move {
+            let mut held = self.held.lock().await;
+            held.take_if(|(token, until)| {
+                *until < Instant::now() || refused.is_some_and(|it| it.expose() == token.expose())
+            });
+            if let Some((token, _)) = &*held {
+                return Ok(token.clone());
+            }
+            let AgentToken { token, expires_in } = agent_token(&self.server).await?;
+            let until = Instant::now()
+                + Duration::from_secs(expires_in.clamp(0, 86_400).unsigned_abs() * 9 / 10);
+            Ok(held.insert((token, until)).0.clone())
+        })
+    }
+}
+
+impl Mcp {
+    pub async fn run(self) -> Result<()> {
+        let server = Server::find(self.url.as_deref())?;
+        let project = self.project.or_else(|| Checkout::here()?.remote.map(ProjectRef::Remote));
+        let url = server.url.clone();
+        Bridge::new(&url, project, AgentTokens { server, held: Mutex::default() })?.run().await
+    }
+}

@@ -1,0 +1,206 @@
+//! `teamlore init`.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Args, ValueEnum};
+use serde_json::json;
+use teamlore_core::{markdown::rules_block, oauth::is_loopback, projects::ProjectRef};
+
+use super::{
+    editors::{Editor, Route},
+    hook::OPT_IN,
+    settings_files::{with_hooks, with_json_server, with_toml_server},
+};
+use crate::{checkout::Checkout, files, logins::Server, output};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Via {
+    /// Each editor signs in by itself; teammates need no binary.
+    Url,
+    /// `teamlore mcp`, which uses the command line's sign-in.
+    Bridge,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// `all`, or some of: claude-code, cursor, vscode, windsurf, cline, roo, codex, opencode, kilo, gemini, zed [default: those in use].
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    ide: Vec<String>,
+    /// Write only the rules block, in AGENTS.md.
+    #[arg(long, conflicts_with = "ide")]
+    no_ide: bool,
+    /// Only show what would be written.
+    #[arg(long)]
+    dry_run: bool,
+    /// [default: the server in use]
+    #[arg(long)]
+    url: Option<String>,
+    /// A slug or git remote [default: this checkout's].
+    #[arg(long, short)]
+    project: Option<ProjectRef>,
+    /// How editors reach the server [default: bridge for a server on this machine, else url].
+    #[arg(long)]
+    via: Option<Via>,
+    /// For you, in this clone: when a Claude Code session ends, store what it taught as drafts.
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    extract: Option<bool>,
+}
+
+/// Every file is worked out before any is written, so one that cannot be read leaves all as they were.
+struct Edits {
+    root: PathBuf,
+    /// Each file's text as it is, and as it will be.
+    files: BTreeMap<PathBuf, (String, String)>,
+}
+
+impl Edits {
+    fn edit(&mut self, name: &str, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+        let path = self.root.join(name);
+        let existing =
+            path.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(&self.root);
+        let real = existing
+            .canonicalize()
+            .ok()
+            .filter(|it| it.starts_with(&self.root) && !it.starts_with(self.root.join(".git")));
+        let mut real = real.with_context(|| format!("{name} leads out of the checkout"))?;
+        real.extend(path.strip_prefix(existing)?);
+        let old = if real.exists() { files::read(&real)? } else { String::new() };
+        let (_, text) = self.files.entry(real).or_insert((old.clone(), old));
+        *text =
+            edit(text).with_context(|| format!("cannot edit {name}, so nothing was written"))?;
+        Ok(())
+    }
+
+    fn add_rules(&mut self, name: &str) -> Result<()> {
+        self.edit(name, |text| Ok(rules_block::write(text)?))
+    }
+}
+
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+impl Init {
+    fn editors(&self, root: &Path) -> Result<Vec<Editor>> {
+        let all = Editor::value_variants();
+        if self.ide.iter().any(|it| it.eq_ignore_ascii_case("all")) {
+            return Ok(all.to_vec());
+        }
+        if self.no_ide || !self.ide.is_empty() {
+            let known = || output::joined(all.iter().map(|it| it.name()));
+            let named = |name: &String| {
+                Editor::from_str(name.trim(), true)
+                    .map_err(|_| anyhow!("`{name}` is none of: all, {}", known()))
+            };
+            return self.ide.iter().map(named).collect();
+        }
+        let folders = Vec::from_iter([root.to_owned()].into_iter().chain(dirs::home_dir()));
+        let is_in_use = |editor: &Editor| {
+            let layout = editor.layout();
+            layout
+                .signs
+                .iter()
+                .chain(layout.files)
+                .any(|sign| folders.iter().any(|it| it.join(sign).exists()))
+        };
+        let found: Vec<Editor> = all.iter().copied().filter(is_in_use).collect();
+        ensure!(
+            !found.is_empty(),
+            "found no editor in use; name yours with --ide, or pass --no-ide"
+        );
+        Ok(found)
+    }
+
+    pub fn run(self, json: bool) -> Result<()> {
+        let checkout = Checkout::here().context("run this inside a git checkout")?;
+        let project = self.project.clone().or(checkout.remote.clone().map(ProjectRef::Remote));
+        let project = String::from(project.context("this checkout has no remote; name its project with --project, or '*' for the whole org")?);
+        let server = Server::find(self.url.as_deref())?.url;
+        // The origin alone, which holds no password.
+        let url = server.origin().ascii_serialization();
+        let via = self.via.unwrap_or(if is_loopback(&server) { Via::Bridge } else { Via::Url });
+        let route = match via {
+            Via::Url => Route::Url { url: format!("{url}/mcp"), project: project.clone() },
+            Via::Bridge => Route::Bridge(
+                ["mcp", "--url", &url, "--project", &project].map(String::from).into(),
+            ),
+        };
+
+        let (mut edits, mut snippets) =
+            (Edits { root: checkout.root.clone(), files: BTreeMap::new() }, BTreeMap::new());
+        for editor in self.editors(&checkout.root)? {
+            let layout = editor.layout();
+            let entry = editor.entry(&route);
+            match layout
+                .files
+                .iter()
+                .find(|it| checkout.root.join(it).exists())
+                .or(layout.files.first())
+            {
+                Some(file) if file.ends_with(".toml") => {
+                    edits.edit(file, |text| with_toml_server(text, layout.section, &entry))?
+                }
+                Some(file) => {
+                    edits.edit(file, |text| with_json_server(text, layout.section, &entry))?
+                }
+                None => drop(
+                    snippets
+                        .insert(layout.elsewhere, with_json_server("", layout.section, &entry)?),
+                ),
+            }
+            edits.add_rules(layout.rules)?;
+            if editor == Editor::ClaudeCode {
+                // A teammate without the binary sees nothing.
+                let command = format!(
+                    "teamlore hook --url {} --project {} 2>/dev/null || true",
+                    quoted(&url),
+                    quoted(&project)
+                );
+                edits.edit(".claude/settings.json", |text| with_hooks(text, &command))?;
+            }
+        }
+        if self.no_ide {
+            edits.add_rules("AGENTS.md")?;
+        }
+
+        edits.files.retain(|_, (old, new)| old != new);
+        if !self.dry_run {
+            edits.files.iter().try_for_each(|(path, (_, text))| files::replace(path, text))?;
+            self.extract
+                .map_or(Some(()), |wanted| checkout.set(OPT_IN, wanted))
+                .context("cannot change this clone's git settings")?;
+        }
+        let changed = Vec::from_iter(
+            edits
+                .files
+                .keys()
+                .filter_map(|it| it.strip_prefix(&checkout.root).ok())
+                .map(files::slashed),
+        );
+        if json {
+            return output::print_json(
+                &json!({ "project": project, "url": url, "changed": changed, "snippets": snippets, "dry_run": self.dry_run }),
+            );
+        }
+        let verb = if self.dry_run { "Would write" } else { "Wrote" };
+        let mut text = format!("The project {project}, on {url}\n");
+        text.extend(changed.iter().map(|file| format!("  {verb} {file}\n")));
+        text += match (changed.is_empty(), via) {
+            (true, _) => "Every file is up to date.\n",
+            (_, Via::Url) => {
+                "They hold no secret, so commit them. Each editor asks its user to sign in.\n"
+            }
+            (_, Via::Bridge) => "They hold no secret. Editors need `teamlore` on their PATH.\n",
+        };
+        for (file, snippet) in snippets {
+            text += &format!(
+                "\nAdd this to {file}. That file serves every repository, so change the project when you move to another.\n{snippet}"
+            );
+        }
+        output::print(&text)
+    }
+}

@@ -1,0 +1,43 @@
+//! The commands that connect people and agents to a server.
+
+mod bridge;
+mod editors;
+mod hook;
+mod init;
+mod login;
+mod settings_files;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Sign in to a server, in the browser.
+    Login(login::Login),
+    /// Sign out, here and on the server.
+    Logout {
+        /// [default: the server in use]
+        url: Option<String>,
+    },
+    /// Connect this repository's editors and agents.
+    Init(init::Init),
+    /// Serve MCP on standard input and output, by way of the server.
+    Mcp(bridge::Mcp),
+    /// Brief Claude Code; `init` installs it as a hook.
+    Hook(hook::Hook),
+}
+
+impl Command {
+    pub async fn run(self, json: bool) -> Result<()> {
+        match self {
+            Self::Login(command) => command.run(json).await,
+            Self::Logout { url } => login::logout(url, json).await,
+            Self::Init(command) => command.run(json),
+            Self::Mcp(command) => command.run().await,
+            Self::Hook(command) => {
+                command.run().await;
+                Ok(())
+            }
+        }
+    }
+}

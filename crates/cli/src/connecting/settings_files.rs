@@ -1,0 +1,166 @@
+//! Edits editors' settings, keeping the user's other settings, comments and layout.
+
+use anyhow::{Context, Result};
+use jsonc_parser::{
+    ParseOptions,
+    cst::{CstInputValue, CstNode, CstObject, CstRootNode},
+};
+use serde_json::Value;
+use toml_edit::{DocumentMut, Item, TableLike};
+
+pub const NAME: &str = "teamlore";
+/// The fields that say how to connect. An entry's others, such as `disabled`, are the user's.
+const OURS: [&str; 7] = ["type", "url", "serverUrl", "command", "args", "headers", "http_headers"];
+const HOOK_EVENTS: [&str; 3] = ["SessionStart", "UserPromptSubmit", "SessionEnd"];
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields.iter().map(|(name, it)| (name.clone(), input(it))).collect(),
+        ),
+        number => CstInputValue::Number(number.to_string()),
+    }
+}
+
+fn object_in(parent: &CstObject, name: &str) -> Result<CstObject> {
+    parent.object_value_or_create(name).with_context(|| format!("`{name}` is not an object"))
+}
+
+fn set(object: &CstObject, name: &str, value: &Value) -> Result<()> {
+    match (value, object.get(name)) {
+        (Value::Object(fields), Some(_)) => {
+            return fields
+                .iter()
+                .try_for_each(|(inner, it)| set(&object_in(object, name)?, inner, it));
+        }
+        (_, Some(old))
+            if old.value().and_then(|it| it.to_serde_value()).as_ref() == Some(value) => {}
+        (_, Some(old)) => old.set_value(input(value)),
+        (_, None) => drop(object.append(name, input(value))),
+    }
+    Ok(())
+}
+
+fn edit_json(text: &str, edit: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
+    let body = text.trim_start_matches('\u{feff}');
+    let root = CstRootNode::parse(
+        if body.trim().is_empty() { "{\n}\n" } else { body },
+        &ParseOptions::default(),
+    )?;
+    edit(&root.object_value_or_create().context("it is not a JSON object")?)?;
+    Ok(format!("{}{root}", &text[..text.len() - body.len()]))
+}
+
+pub fn with_json_server(text: &str, section: &str, entry: &Value) -> Result<String> {
+    edit_json(text, |root| {
+        let servers = object_in(root, section)?;
+        if let Some(old) = servers.object_value(NAME) {
+            // Headers that were meant for another server must not go to this one.
+            let address = |name: &&str| {
+                old.get(name).and_then(|it| it.value()?.to_serde_value()).as_ref()
+                    == entry.get(name)
+            };
+            let is_same_server = ["url", "serverUrl"].iter().all(address);
+            let is_stale = |name: &&&str| {
+                if name.ends_with("headers") {
+                    !is_same_server
+                } else {
+                    entry.get(**name).is_none()
+                }
+            };
+            OURS.iter()
+                .filter(is_stale)
+                .filter_map(|name| old.get(name))
+                .for_each(|field| field.remove());
+        }
+        set(&servers, NAME, entry)
+    })
+}
+
+pub fn with_hooks(text: &str, command: &str) -> Result<String> {
+    edit_json(text, |root| {
+        let events = object_in(root, "hooks")?;
+        for event in HOOK_EVENTS {
+            let groups = events
+                .array_value_or_create(event)
+                .with_context(|| format!("`{event}` is not a list"))?;
+            let hooks = groups
+                .elements()
+                .into_iter()
+                .filter_map(|it| it.as_object()?.array_value("hooks"))
+                .flat_map(|it| it.elements());
+            let is_ours = |it: &CstNode| {
+                it.to_serde_value().is_some_and(|it| {
+                    it["command"].as_str().is_some_and(|it| it.contains("teamlore hook"))
+                })
+            };
+            match Vec::from_iter(hooks).into_iter().find(is_ours).and_then(|it| it.as_object()) {
+                Some(hook) => set(&hook, "command", &command.into())?,
+                None => drop(groups.append(input(&serde_json::json!({ "hooks": [{ "type": "command", "command": command, "timeout": 5 }] })))),
+            }
+        }
+        Ok(())
+    })
+}
+
+fn toml_value(value: &Value) -> toml_edit::Value {
+    match value {
+        Value::Array(items) => items.iter().map(toml_value).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, it)| (name.as_str(), toml_value(it))).collect()
+        }
+        text => text.as_str().unwrap_or_default().into(),
+    }
+}
+
+fn table_in<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn TableLike> {
+    let mut table = toml_edit::Table::new();
+    table.set_implicit(true);
+    parent
+        .entry(name)
+        .or_insert(Item::Table(table))
+        .as_table_like_mut()
+        .with_context(|| format!("`{name}` is not a table"))
+}
+
+pub fn with_toml_server(text: &str, section: &str, entry: &Value) -> Result<String> {
+    let mut document: DocumentMut = text.parse()?;
+    let before = document.to_string();
+    let server = table_in(table_in(document.as_table_mut(), section)?, NAME)?;
+    if server.get("url").and_then(Item::as_str) != entry["url"].as_str() {
+        OURS.iter().chain(&["bearer_token_env_var"]).for_each(|name| drop(server.remove(name)));
+    }
+    let mut fields: Vec<(Option<&str>, &String, &Value)> = Vec::new();
+    for (name, value) in entry.as_object().into_iter().flatten() {
+        match value.as_object().filter(|_| server.contains_key(name)) {
+            Some(inner) => {
+                fields.extend(inner.iter().map(|(inner, it)| (Some(name.as_str()), inner, it)))
+            }
+            None => fields.push((None, name, value)),
+        }
+    }
+    for (within, name, value) in fields {
+        let table = match within {
+            Some(within) => table_in(server, within)?,
+            None => &mut *server,
+        };
+        let mut value = toml_value(value);
+        match table.get_mut(name).and_then(Item::as_value_mut) {
+            Some(old) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            None => drop(table.insert(name, Item::Value(value))),
+        }
+    }
+    let after = document.to_string();
+    Ok(if after == before {
+        text.into()
+    } else if text.contains("\r\n") {
+        after.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        after
+    })
+}

@@ -1,0 +1,183 @@
+//! Which server a command talks to, and with which credential. Each goes only to the server it came from.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    fs::{self, File},
+    io::Write,
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, bail};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use teamlore_client::OAuth;
+use teamlore_core::{keys::Secret, oauth::Tokens};
+use url::Url;
+
+const DEFAULT_URL: &str = "http://127.0.0.1:7411";
+const FILE: &str = "logins.json";
+/// A token with less to live might not last a long command.
+const MARGIN: TimeDelta = TimeDelta::minutes(20);
+
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub fn http_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.with_context(|| format!("`{text}` is not a URL such as {DEFAULT_URL}"))
+}
+
+/// A server's URL, also when it is given as that of its MCP endpoint.
+pub fn server_url(text: &str) -> Result<Url> {
+    http_url(text.trim().trim_end_matches('/').trim_end_matches("/mcp"))
+}
+
+fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization().replace("//localhost:", "//127.0.0.1:")
+}
+
+pub fn config_folder() -> Result<PathBuf> {
+    let folder = setting("TEAMLORE_CONFIG_DIR")
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::config_dir()?.join("teamlore")));
+    folder.context("there is no home folder; set TEAMLORE_CONFIG_DIR")
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Login {
+    access_token: Secret,
+    expires_at: DateTime<Utc>,
+    pub refresh_token: Secret,
+}
+
+impl From<Tokens> for Login {
+    fn from(tokens: Tokens) -> Self {
+        let expires_at = Utc::now() + TimeDelta::seconds(tokens.expires_in.clamp(0, 86_400));
+        Self { access_token: tokens.access_token, expires_at, refresh_token: tokens.refresh_token }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Logins {
+    /// The server last signed in to.
+    current: Option<String>,
+    servers: BTreeMap<String, Login>,
+}
+
+impl Logins {
+    fn read() -> Result<Self> {
+        let Some(path) = config_folder().ok().map(|it| it.join(FILE)).filter(|it| it.exists())
+        else {
+            return Ok(Self::default());
+        };
+        serde_json::from_str(&crate::files::read(&path)?)
+            .with_context(|| format!("{} is damaged; delete it and sign in again", path.display()))
+    }
+
+    /// Under a lock, since a refresh token works once and an editor runs many bridges.
+    async fn update<T>(change: impl AsyncFnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let folder = config_folder()?;
+        fs::create_dir_all(&folder)?;
+        let lock = File::create(folder.join("logins.lock"))?;
+        let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        let mut logins = Self::read()?;
+        let outcome = change(&mut logins).await?;
+        // A temporary file is made for its owner alone.
+        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        file.write_all(&serde_json::to_vec_pretty(&logins)?)?;
+        file.as_file().sync_all()?;
+        file.persist(folder.join(FILE))?;
+        Ok(outcome)
+    }
+
+    /// Returns the login that it replaces. With none, forgets the server.
+    pub async fn set(url: &Url, login: Option<Login>) -> Result<Option<Login>> {
+        Self::update(async |logins| {
+            let earlier = logins.servers.remove(&origin(url));
+            logins.current.take_if(|it| http_url(it).is_ok_and(|it| origin(&it) == origin(url)));
+            if let Some(login) = login {
+                logins.servers.insert(origin(url), login);
+                logins.current = Some(url.to_string());
+            }
+            Ok(earlier)
+        })
+        .await
+    }
+}
+
+#[cfg(feature = "server")]
+use crate::server::local_access;
+
+#[cfg(not(feature = "server"))]
+fn local_access() -> Option<(Url, Secret)> {
+    None
+}
+
+pub struct Server {
+    pub url: Url,
+    /// TEAMLORE_TOKEN, if it is for this server.
+    key: Option<Secret>,
+}
+
+impl Server {
+    /// `named` may come from a repository's settings, so TEAMLORE_TOKEN does not follow it elsewhere.
+    pub fn find(named: Option<&str>) -> Result<Self> {
+        let key = setting("TEAMLORE_TOKEN").map(|key| Secret::from(key.as_str()));
+        let usual = match (
+            setting("TEAMLORE_URL"),
+            key.is_some() || setting("TEAMLORE_DATA_DIR").is_some(),
+        ) {
+            (Some(url), _) => Some(server_url(&url).context("TEAMLORE_URL")?),
+            (None, true) => local_access().map(|(url, _)| url),
+            (None, false) => None,
+        };
+        let usual = match (usual, &key) {
+            (Some(url), _) => url,
+            (None, Some(_)) => http_url(DEFAULT_URL)?,
+            (None, None) => http_url(
+                &Logins::read()?
+                    .current
+                    .or_else(|| Some(local_access()?.0.into()))
+                    .unwrap_or(DEFAULT_URL.into()),
+            )?,
+        };
+        let url = named.map_or_else(|| Ok(usual.clone()), server_url)?;
+        Ok(Self { key: key.filter(|_| origin(&url) == origin(&usual)), url })
+    }
+
+    /// TEAMLORE_TOKEN, a login, or on the server's own machine its owner's key. `renew` refreshes a login early.
+    pub async fn credential(&self, renew: bool) -> Result<Secret> {
+        if let Some(key) = &self.key {
+            return Ok(key.clone());
+        }
+        let (url, origin) = (&self.url, origin(&self.url));
+        let Some(login) = Logins::read()?.servers.remove(&origin) else {
+            let owner_key =
+                local_access().filter(|(own, _)| self::origin(own) == origin).map(|(_, key)| key);
+            return owner_key.with_context(|| {
+                format!(
+                    "no key; run `teamlore login {origin}`, or set TEAMLORE_URL and TEAMLORE_TOKEN"
+                )
+            });
+        };
+        if !renew && login.expires_at > Utc::now() + MARGIN {
+            return Ok(login.access_token);
+        }
+        Logins::update(async |logins| {
+            let Some(stored) = logins.servers.get_mut(&origin) else { bail!("you are signed out") };
+            // Or another process has just done it.
+            if stored.refresh_token.expose() == login.refresh_token.expose() {
+                *stored = match OAuth::new(url)?.refresh(&stored.refresh_token).await {
+                    Err(teamlore_client::Error::OAuth { code, .. }) if code == "invalid_grant" => {
+                        bail!("your sign-in has ended; run `teamlore login {origin}`")
+                    }
+                    tokens => tokens?.into(),
+                };
+            }
+            Ok(stored.access_token.clone())
+        })
+        .await
+    }
+}

@@ -1,0 +1,158 @@
+//! Asking a person whether an app may act for them.
+
+use axum::{
+    Form,
+    extract::Query,
+    http::HeaderMap,
+    response::{IntoResponse, Redirect, Response},
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+use teamlore_api::{
+    oauth::{self, Authorization, Choice, Parameters},
+    people::Person,
+};
+use teamlore_core::{
+    Result,
+    access::Scope,
+    oauth::{CLI, is_loopback},
+};
+
+use crate::{
+    account,
+    layout::{Page, again, dialog, hidden},
+    visit::Visit,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Answer {
+    decision: String,
+    org: String,
+    review: Option<String>,
+    admin: Option<String>,
+    code: String,
+}
+
+impl Answer {
+    fn choice<'a>(&self, person: &'a Person) -> Result<Option<Choice<'a>>> {
+        let choice =
+            |actor| Choice { actor, review: self.review.is_some(), admin: self.admin.is_some() };
+        (self.decision == "allow").then(|| person.in_org(&self.org).map(choice)).transpose()
+    }
+}
+
+fn choices(person: &Person, everyday: &[Scope], in_person: bool) -> Markup {
+    let may = |scope| person.members.iter().any(|member| member.can(scope));
+    html! {
+        @if let [only] = &person.members[..] {
+            (hidden("org", &only.org_slug))
+            p { "In the org " strong { (only.org_slug) } ", it will be able to:" }
+        } @else {
+            label { "Org" select name="org" { @for member in &person.members { option { (member.org_slug) } } } }
+            p { "There, as far as your role allows, it will be able to:" }
+        }
+        ul {
+            li { "Read what you can read, your private memories too" }
+            @if everyday.contains(&Scope::Write) && may(Scope::Write) { li { "Store drafts and propose changes" } }
+            @if in_person { li { "Act as you in person, and make keys" } }
+        }
+        @if may(Scope::Review) {
+            label {
+                input type="checkbox" name="review"; " Also " strong { "review" } ": confirm and reject in your name."
+                @if !in_person { " Only for an agent that asks you each time." }
+            }
+        }
+        @if may(Scope::Admin) {
+            label { input type="checkbox" name="admin"; " Also " strong { "admin" } ": manage members, keys and policy." }
+        }
+        div.row {
+            button name="decision" value="allow" { "Allow" }
+            button.quiet name="decision" value="deny" { "Deny" }
+        }
+    }
+}
+
+async fn no_org(visit: &Visit, person: &Person) -> Result<Response> {
+    Ok(dialog(
+        "Join an org first",
+        Some(person),
+        account::offers(visit, person, &visit.here).await?,
+    )
+    .into_response())
+}
+
+pub async fn show(visit: Visit, headers: HeaderMap, Query(parameters): Query<Parameters>) -> Page {
+    // Before anything is fetched or redirected, so that a stranger can cause neither.
+    let person = visit.signed_in(&visit.here)?;
+    let request =
+        Authorization::check(&visit.app, parameters, oauth::issuer(&visit.app.settings, &headers))
+            .await?;
+    if let Some(url) = request.fault() {
+        return Ok(Redirect::to(url.as_str()).into_response());
+    }
+    if person.members.is_empty() {
+        return Ok(no_org(&visit, person).await?);
+    }
+    let Authorization { client, redirect, .. } = &request;
+    let vouching_host =
+        url::Url::parse(&client.id).ok().and_then(|url| url.host_str().map(String::from));
+    let body = html! {
+        p {
+            @if let Some(host) = vouching_host { "Its name comes from " strong { (host) } ". " }
+            @else if client.id != CLI { "It chose its name itself. " }
+            "Access goes to " strong { (redirect.host_str().unwrap_or_default()) }
+            @if is_loopback(redirect) || redirect.scheme() != "https" { ", a program on this computer" }
+            ". Allow it only if you have just asked to connect it."
+        }
+        form method="post" { (choices(person, &request.everyday_scopes(), client.id == CLI)) }
+    };
+    Ok(dialog(&format!("Connect {}?", client.name), Some(person), body).into_response())
+}
+
+pub async fn decide(
+    visit: Visit,
+    headers: HeaderMap,
+    Query(parameters): Query<Parameters>,
+    Form(answer): Form<Answer>,
+) -> Page {
+    let person = visit.signed_in(&visit.here)?;
+    let request =
+        Authorization::check(&visit.app, parameters, oauth::issuer(&visit.app.settings, &headers))
+            .await?;
+    Ok(Redirect::to(request.decide(&visit.app, answer.choice(person)?).await?.as_str())
+        .into_response())
+}
+
+/// The code is typed, never taken from a link, which a stranger could send with theirs in it.
+fn device_form(person: &Person, code: &str, alert: Markup) -> Markup {
+    let body = html! {
+        (alert)
+        p { "Type the code that " code { "teamlore login" } " shows in your own terminal. Never use one that someone sent you." }
+        form method="post" {
+            label { "Code" input name="code" value=(code) autocomplete="off" autofocus required; }
+            (choices(person, Scope::FOR_AGENTS, true))
+        }
+    };
+    dialog("Sign in on the command line", Some(person), body)
+}
+
+pub async fn show_device(visit: Visit) -> Page {
+    let person = visit.signed_in(&visit.here)?;
+    Ok(if person.members.is_empty() {
+        no_org(&visit, person).await?
+    } else {
+        device_form(person, "", html! {}).into_response()
+    })
+}
+
+pub async fn decide_device(visit: Visit, Form(answer): Form<Answer>) -> Page {
+    let person = visit.signed_in(&visit.here)?;
+    let choice = answer.choice(person)?;
+    let title = if choice.is_some() { "You are signed in" } else { "Denied" };
+    Ok(match oauth::decide_device(&visit.app, person, &answer.code, choice).await {
+        Ok(()) => dialog(title, Some(person), html! { p { "You can go back to your terminal." } })
+            .into_response(),
+        Err(error) => again(error, |alert| device_form(person, &answer.code, alert)),
+    })
+}

@@ -1,0 +1,98 @@
+//! The frame around every page, and the pieces that pages share. `maud` escapes all that is put in.
+
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Redirect, Response},
+};
+use maud::{DOCTYPE, Markup, html};
+use teamlore_api::{people::Person, report};
+use teamlore_core::Error;
+
+pub type Page = Result<Response, Stop>;
+
+/// Why a page is not shown.
+pub enum Stop {
+    Failed(Error),
+    SignIn(String),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl IntoResponse for Stop {
+    fn into_response(self) -> Response {
+        match self {
+            Self::SignIn(url) => Redirect::to(&url).into_response(),
+            Self::Failed(error) => again(error, |alert| {
+                dialog("That did not work", None, html! { (alert) a href="/" { "Go to Teamlore" } })
+            }),
+        }
+    }
+}
+
+/// A page with the error in it, so that a form keeps what was typed.
+pub fn again(error: Error, page: impl FnOnce(Markup) -> Markup) -> Response {
+    let problem = report(error);
+    // A 401 is for HTTP's own authentication.
+    let status =
+        StatusCode::from_u16(problem.status).ok().filter(|&it| it != StatusCode::UNAUTHORIZED);
+    (
+        status.unwrap_or(StatusCode::FORBIDDEN),
+        page(html! { p.alert role="alert" { (problem.detail) } }),
+    )
+        .into_response()
+}
+
+fn frame(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · Teamlore" }
+                link rel="stylesheet" href="/console.css";
+                link rel="icon" href="data:,";
+            }
+            body {
+                header {
+                    a.brand href="/" { "Teamlore" }
+                    @if let Some(person) = person {
+                        a href="/account" { (person.account.name) }
+                        form method="post" action="/sign-out" { button.quiet { "Sign out" } }
+                    }
+                }
+                main class=(class) { h1 { (title) } (body) }
+            }
+        }
+    }
+}
+
+pub fn page(title: &str, person: &Person, body: Markup) -> Markup {
+    frame(title, Some(person), "page", body)
+}
+
+/// A narrow page that asks one thing.
+pub fn dialog(title: &str, person: Option<&Person>, body: Markup) -> Markup {
+    frame(title, person, "dialog", body)
+}
+
+pub fn hidden(name: &str, value: &str) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
+}
+
+pub fn email_field(value: &str) -> Markup {
+    html! { label { "Email" input type="email" name="email" value=(value) autocomplete="username" required; } }
+}
+
+pub fn new_password_field() -> Markup {
+    html! {
+        label {
+            "New password " small { "(12 characters or more)" }
+            input type="password" name="password" autocomplete="new-password" minlength="12" required;
+        }
+    }
+}

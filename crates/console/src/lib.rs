@@ -1,0 +1,47 @@
+//! The web pages. They call operations as the member who is signed in, and never reach the store.
+
+mod account;
+mod consent;
+mod layout;
+mod links;
+mod sign_in;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::DefaultBodyLimit,
+    http::header,
+    middleware,
+    response::Redirect,
+    routing::{get, post},
+};
+use teamlore_api::App;
+
+/// Every route of the server: the pages, and the API beside them.
+pub fn router(app: Arc<App>) -> Router {
+    let pages = Router::new()
+        .route("/", get(Redirect::temporary("/account")))
+        .route(
+            "/console.css",
+            get(([(header::CONTENT_TYPE, "text/css")], include_str!("console.css"))),
+        )
+        .route("/sign-in", get(sign_in::show).post(sign_in::with_password))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/sso", post(sign_in::start_sso))
+        .route("/sso/callback", get(sign_in::finish_sso))
+        .route("/join", get(links::show_invitation).post(links::accept))
+        .route("/reset", get(links::show_reset).post(links::reset))
+        .route("/oauth/authorize", get(consent::show).post(consent::decide))
+        .route("/device", get(consent::show_device).post(consent::decide_device))
+        .route("/account", get(account::show))
+        .route("/account/join", post(account::join))
+        .route("/account/keys", post(account::create_key))
+        .route("/account/revoke", post(account::revoke))
+        .route("/account/password", post(account::change_password))
+        .layer(middleware::from_fn_with_state(Arc::clone(&app), visit::guard))
+        .layer(DefaultBodyLimit::max(256 * 1024))
+        .with_state(Arc::clone(&app));
+    teamlore_api::router(app, pages)
+}

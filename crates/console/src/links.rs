@@ -1,0 +1,115 @@
+//! Where invitation and reset links lead. Opening one changes nothing, since chat apps preview links.
+
+use axum::{
+    Form,
+    extract::Query,
+    response::{IntoResponse, Redirect},
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+use teamlore_api::people;
+use teamlore_core::{keys::Secret, members::Member, projects::Slug};
+
+use crate::{
+    layout::{Page, again, dialog, email_field, new_password_field},
+    sign_in::sso_buttons,
+    visit::{Visit, sign_in_url},
+};
+
+#[derive(Deserialize)]
+pub struct Link {
+    #[serde(default)]
+    token: String,
+}
+
+impl Link {
+    fn secret(&self) -> Secret {
+        self.token.as_str().into()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    name: String,
+    email: String,
+    password: String,
+}
+
+fn invitation(
+    visit: &Visit,
+    (org, member): &(Slug, Member),
+    fields: &Fields,
+    alert: Markup,
+) -> Markup {
+    let body = html! {
+        (alert)
+        p { "This link makes you " strong { (member.name) } ", with the role " strong { (member.role) } "." }
+        form method="post" {
+            @if visit.person.is_none() {
+                label { "Your name" input name="name" value=(fields.name) autocomplete="name" required; }
+                (email_field(&fields.email))
+                (new_password_field())
+            }
+            button { "Join " (org) }
+        }
+        @if visit.person.is_none() {
+            (sso_buttons(visit, "Continue with", &visit.here))
+            p.muted { "Already have an account here? " a href=(sign_in_url(&visit.here)) { "Sign in first" } "." }
+        }
+    };
+    dialog(&format!("Join {org}"), visit.person.as_ref(), body)
+}
+
+pub async fn show_invitation(visit: Visit, Query(link): Query<Link>) -> Page {
+    let invited = people::invitation(&visit.app, &link.secret()).await?;
+    let fields = Fields {
+        name: invited.1.name.clone(),
+        email: invited.1.email.clone().unwrap_or_default(),
+        ..Fields::default()
+    };
+    Ok(invitation(&visit, &invited, &fields, html! {}).into_response())
+}
+
+pub async fn accept(visit: Visit, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
+    let invited = people::invitation(&visit.app, &link.secret()).await?;
+    let joined = match &visit.person {
+        Some(person) => people::accept(&visit.app, person, &link.secret())
+            .await
+            .map(|()| Redirect::to("/").into_response()),
+        None => {
+            let session = people::sign_up(
+                &visit.app,
+                &link.secret(),
+                &fields.name,
+                &fields.email,
+                &fields.password,
+            )
+            .await;
+            session.map(|session| visit.enter(&session, "/"))
+        }
+    };
+    Ok(joined
+        .unwrap_or_else(|error| again(error, |alert| invitation(&visit, &invited, &fields, alert))))
+}
+
+fn reset_form(login: &str, alert: Markup) -> Markup {
+    let body = html! {
+        (alert)
+        p { "For " strong { (login) } ". This signs you out everywhere else, and disconnects your apps and sign-on accounts." }
+        form method="post" { (new_password_field()) button { "Set the password" } }
+    };
+    dialog("Reset your password", None, body)
+}
+
+pub async fn show_reset(visit: Visit, Query(link): Query<Link>) -> Page {
+    Ok(reset_form(&people::reset_of(&visit.app, &link.secret()).await?, html! {}).into_response())
+}
+
+pub async fn reset(visit: Visit, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
+    let login = people::reset_of(&visit.app, &link.secret()).await?;
+    Ok(match people::reset_password(&visit.app, &link.secret(), &fields.password).await {
+        Ok(session) => visit.enter(&session, "/"),
+        Err(error) => again(error, |alert| reset_form(&login, alert)),
+    })
+}

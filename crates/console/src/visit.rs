@@ -1,0 +1,152 @@
+//! Who is visiting, and the guards that every page shares.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{FromRequestParts, Request, State},
+    http::{HeaderMap, HeaderValue, Method, header, request::Parts},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use axum_extra::extract::{
+    CookieJar,
+    cookie::{Cookie, SameSite},
+};
+use teamlore_api::{App, oauth, people::Person};
+use teamlore_core::{Error, keys::Secret};
+use url::{Url, form_urlencoded};
+
+use crate::layout::Stop;
+
+pub const SESSION: &str = "teamlore_session";
+
+/// There is no `form-action`, which would block the redirect to an app after consent.
+const HEADERS: [(&str, &str); 4] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("cache-control", "no-store"),
+];
+
+/// A browser says where a request comes from, and a page cannot make it lie.
+fn is_from_another_site(app: &App, headers: &HeaderMap) -> bool {
+    match (headers.get("sec-fetch-site"), headers.get(header::ORIGIN)) {
+        (Some(site), _) => site != "same-origin" && site != "none",
+        (None, Some(origin)) => *origin != oauth::issuer(&app.settings, headers),
+        (None, None) => false,
+    }
+}
+
+pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let mut response =
+        match request.method() != Method::GET && is_from_another_site(&app, request.headers()) {
+            true => Stop::from(Error::forbidden(
+                "This form was sent from another site, so nothing was done.",
+            ))
+            .into_response(),
+            false => next.run(request).await,
+        };
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// `next` if it is a page of ours.
+pub fn own_page(next: &str) -> String {
+    let base = Url::parse("http://own.invalid").expect("the URL is valid");
+    let url = base
+        .join(next)
+        .ok()
+        .filter(|url| url.origin() == base.origin() && !url.path().starts_with("//"));
+    url.map_or_else(|| "/".into(), |url| url[url::Position::BeforePath..].to_owned())
+}
+
+pub fn sign_in_url(next: &str) -> String {
+    format!("/sign-in?next={}", String::from_iter(form_urlencoded::byte_serialize(next.as_bytes())))
+}
+
+pub struct Visit {
+    pub app: Arc<App>,
+    pub person: Option<Person>,
+    pub cookies: CookieJar,
+    /// This page's path and query.
+    pub here: String,
+}
+
+impl FromRequestParts<Arc<App>> for Visit {
+    type Rejection = Stop;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Stop> {
+        let here = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+        let mut visit = Self {
+            app: Arc::clone(app),
+            person: None,
+            cookies: CookieJar::from_headers(&parts.headers),
+            here,
+        };
+        if let Some(session) = visit.cookie(SESSION) {
+            visit.person = Person::in_session(app, &session.into()).await?;
+        }
+        Ok(visit)
+    }
+}
+
+impl Visit {
+    /// Or else off to sign in, and back to `then`.
+    pub fn signed_in(&self, then: &str) -> Result<&Person, Stop> {
+        self.person.as_ref().ok_or_else(|| Stop::SignIn(sign_in_url(then)))
+    }
+
+    fn is_secure(&self) -> bool {
+        self.app.settings.public_url.scheme() == "https"
+    }
+
+    /// The prefix keeps a sibling subdomain from planting one.
+    fn cookie_name(&self, name: &str) -> String {
+        format!("{}{name}", if self.is_secure() { "__Host-" } else { "" })
+    }
+
+    pub fn cookie(&self, name: &str) -> Option<&str> {
+        self.cookies.get(&self.cookie_name(name)).map(Cookie::value)
+    }
+
+    /// The server ends what a cookie stands for, so the cookie itself need not expire.
+    pub fn go_with_cookie(&self, name: &str, value: &str, url: &str) -> Response {
+        let cookie = Cookie::build((self.cookie_name(name), value.to_owned()))
+            .path("/")
+            .http_only(true)
+            .permanent();
+        (
+            self.cookies.clone().add(cookie.same_site(SameSite::Lax).secure(self.is_secure())),
+            Redirect::to(url),
+        )
+            .into_response()
+    }
+
+    pub fn enter(&self, session: &Secret, next: &str) -> Response {
+        self.go_with_cookie(SESSION, session.expose(), &own_page(next))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn next_never_leaves_the_site() {
+        assert_eq!(super::own_page("/join?token=a"), "/join?token=a");
+        for next in [
+            "",
+            "//example.com",
+            "/\\example.com",
+            "https://example.com",
+            "/.//example.com",
+            "/\t/example.com",
+            "javascript:x",
+        ] {
+            assert_eq!(super::own_page(next), "/", "{next}");
+        }
+    }
+}

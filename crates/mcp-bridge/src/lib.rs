@@ -1,0 +1,168 @@
+//! MCP on standard input and output, relayed message by message to a server.
+//!
+//! The server keeps no session, so the bridge keeps none, and carries on across a restart.
+
+mod headers;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, bail};
+use futures::future::BoxFuture;
+use reqwest::{Response, StatusCode, header::CONTENT_TYPE};
+use serde_json::{Value, json};
+use teamlore_core::{keys::Secret, projects::ProjectRef};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Stdout},
+    task::JoinSet,
+};
+use url::Url;
+
+use self::headers::Handshake;
+
+/// Long enough for a server to restart.
+const PATIENCE: Duration = Duration::from_secs(15);
+const PAUSE: Duration = Duration::from_millis(250);
+
+/// Where the bridge gets its token.
+pub trait TokenSource: Send + Sync + 'static {
+    /// Another than `refused`, if the server has refused one.
+    fn token<'a>(&'a self, refused: Option<&'a Secret>) -> BoxFuture<'a, Result<Secret>>;
+}
+
+pub struct Bridge<T> {
+    http: reqwest::Client,
+    url: Url,
+    project: Option<ProjectRef>,
+    tokens: T,
+    handshake: Mutex<Handshake>,
+    output: tokio::sync::Mutex<Stdout>,
+}
+
+/// Nothing was sent, so trying again cannot do anything twice.
+fn never_connected(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref()).any(reqwest::Error::is_connect)
+}
+
+fn failure(id: &Value, code: i32, message: String) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+}
+
+impl<T: TokenSource> Bridge<T> {
+    pub fn new(server: &Url, project: Option<ProjectRef>, tokens: T) -> Result<Self> {
+        let url = format!("{}/mcp", server.as_str().trim_end_matches('/')).parse()?;
+        let (http, output) = (teamlore_client::http(server)?, tokio::io::stdout().into());
+        Ok(Self { http, url, project, tokens, handshake: Mutex::default(), output })
+    }
+
+    /// Until standard input ends, and what was asked is answered.
+    pub async fn run(self) -> Result<()> {
+        let (bridge, mut running) = (Arc::new(self), JoinSet::new());
+        let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+        while let Some(line) = lines.next_segment().await? {
+            let bridge = Arc::clone(&bridge);
+            running.spawn(async move { bridge.answer(&line).await });
+            while running.try_join_next().is_some() {}
+        }
+        // A subscription never ends by itself.
+        tokio::time::timeout(2 * PATIENCE, running.join_all())
+            .await
+            .unwrap_or_default()
+            .into_iter()
+            .collect()
+    }
+
+    async fn answer(&self, line: &[u8]) -> Result<()> {
+        let message: Value = match serde_json::from_slice(line) {
+            Ok(message) => message,
+            Err(_) if line.trim_ascii().is_empty() => return Ok(()),
+            Err(error) => {
+                return self.write(&failure(&Value::Null, -32700, error.to_string())).await;
+            }
+        };
+        let Err(error) = self.relay(&message).await else { return Ok(()) };
+        let said = format!("Teamlore: {error:#}");
+        eprintln!("{said}");
+        match (message.get("id"), message.get("method")) {
+            (Some(id), Some(_)) => self.write(&failure(id, -32603, said)).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn write(&self, message: &Value) -> Result<()> {
+        let mut output = self.output.lock().await;
+        output.write_all(format!("{message}\n").as_bytes()).await?;
+        Ok(output.flush().await?)
+    }
+
+    fn handshake(&self) -> std::sync::MutexGuard<'_, Handshake> {
+        self.handshake.lock().expect("nothing panics while it is held")
+    }
+
+    async fn post(&self, message: &Value, refused: Option<&Secret>) -> Result<(Secret, Response)> {
+        let token = self.tokens.token(refused).await?;
+        let project = self.project.clone().map(|it| ("Teamlore-Project", String::from(it)));
+        let headers = self.handshake().headers_for(message).into_iter().chain(project);
+        let request = self.http.post(self.url.clone()).bearer_auth(token.expose()).json(message);
+        let request = headers.fold(request, |request, (name, value)| request.header(name, value));
+        Ok((token, request.send().await?))
+    }
+
+    async fn send(&self, message: &Value) -> Result<Response> {
+        let (started, mut refused) = (Instant::now(), None);
+        loop {
+            match self.post(message, refused.as_ref()).await {
+                Ok((token, response))
+                    if response.status() == StatusCode::UNAUTHORIZED && refused.is_none() =>
+                {
+                    refused = Some(token)
+                }
+                Err(error) if never_connected(&error) && started.elapsed() < PATIENCE => {
+                    tokio::time::sleep(PAUSE).await
+                }
+                outcome => return Ok(outcome?.1),
+            }
+        }
+    }
+
+    async fn relay(&self, message: &Value) -> Result<()> {
+        let mut response = self.send(message).await?;
+        let status = response.status();
+        if response
+            .headers()
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
+        {
+            let mut unread = Vec::new();
+            while let Some(chunk) = response.chunk().await? {
+                unread.extend(chunk);
+                while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
+                    let line = Vec::from_iter(unread.drain(..=end));
+                    if let Some(reply) =
+                        line.strip_prefix(b"data:").and_then(|it| serde_json::from_slice(it).ok())
+                    {
+                        self.pass_on(message, reply).await?;
+                    }
+                }
+            }
+            return Ok(());
+        }
+        let reply: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
+        match reply["detail"].as_str() {
+            _ if reply["jsonrpc"] == "2.0" => self.pass_on(message, reply).await,
+            _ if status == StatusCode::ACCEPTED => Ok(()),
+            Some(problem) => bail!("{problem}"),
+            None => bail!("the server answered {status}"),
+        }
+    }
+
+    async fn pass_on(&self, message: &Value, mut reply: Value) -> Result<()> {
+        self.handshake().note(message, &reply);
+        if reply["error"].is_object() && reply["id"].is_null() {
+            reply["id"] = message["id"].clone();
+        }
+        self.write(&reply).await
+    }
+}
