@@ -410,6 +410,64 @@ CREATE TABLE entity_memories (
 );
 CREATE INDEX entities_by_memory ON entity_memories (org_id, memory_id);
 
+CREATE TABLE plans (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    id text NOT NULL,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    version integer NOT NULL,
+    project_id text,
+    title text NOT NULL,
+    goal text,
+    context text,
+    external_ref text,
+    status text NOT NULL,
+    author_id text NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    updated_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, id),
+    FOREIGN KEY (org_id, project_id) REFERENCES projects,
+    FOREIGN KEY (org_id, author_id) REFERENCES members
+);
+CREATE UNIQUE INDEX external_ref_is_unique ON plans (org_id, coalesce(project_id, ''), external_ref);
+
+-- Read it through `tasks_now`, which knows when a lease has lapsed.
+CREATE TABLE tasks (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    id text NOT NULL,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    plan_id text NOT NULL,
+    version integer NOT NULL,
+    title text NOT NULL,
+    description text,
+    priority text NOT NULL,
+    state text NOT NULL,
+    criteria jsonb NOT NULL,
+    depends_on text[] NOT NULL,
+    memory_ids text[] NOT NULL,
+    claim_hash bytea,
+    holder_id text,
+    holder_agent text,
+    lease_seconds integer,
+    lease_until timestamptz,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    updated_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, id),
+    FOREIGN KEY (org_id, plan_id) REFERENCES plans
+);
+CREATE INDEX tasks_by_plan ON tasks (org_id, plan_id, priority, position);
+
+CREATE TABLE task_notes (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    task_id text NOT NULL,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    text text NOT NULL,
+    author_id text NOT NULL,
+    agent text,
+    created_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, task_id, position),
+    FOREIGN KEY (org_id, task_id) REFERENCES tasks
+);
+
 -- The usage log.
 CREATE TABLE recalls (
     org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
@@ -521,7 +579,7 @@ BEGIN
         'members', 'credentials', 'projects', 'project_remotes', 'memories', 'memory_versions',
         'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records',
         'policies', 'proposals', 'votes', 'feedback', 'links', 'memories_to_link', 'recalls',
-        'origins', 'entities', 'entity_names', 'relationships', 'entity_memories'
+        'origins', 'entities', 'entity_names', 'relationships', 'entity_memories', 'plans', 'tasks', 'task_notes'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
         EXECUTE format('CREATE POLICY tenant ON %I USING (org_id = (SELECT current_org()))', tenant_table);
@@ -604,6 +662,16 @@ CREATE POLICY visible ON entities AS RESTRICTIVE FOR SELECT USING (
     project_ids = '{}' OR project_ids && ARRAY(SELECT id FROM projects) OR (SELECT viewer_sees('everything'))
 );
 
+CREATE POLICY visible ON plans AS RESTRICTIVE FOR SELECT USING (
+    project_id IS NULL OR project_id IN (SELECT id FROM projects) OR (SELECT viewer_sees('everything'))
+);
+
+CREATE POLICY visible ON tasks AS RESTRICTIVE FOR SELECT USING (plan_id IN (SELECT id FROM plans));
+
+CREATE POLICY visible ON task_notes AS RESTRICTIVE FOR SELECT USING (
+    EXISTS (SELECT FROM tasks t WHERE t.org_id = task_notes.org_id AND t.id = task_notes.task_id OFFSET 0)
+);
+
 CREATE POLICY visible ON recalls AS RESTRICTIVE FOR SELECT USING (
     (member_id = (SELECT viewer()) OR (SELECT viewer_sees('administration')))
     AND (project_id IS NULL OR project_id IN (SELECT id FROM projects))
@@ -647,6 +715,17 @@ CREATE VIEW entity_links WITH (security_invoker) AS
     JOIN entities e ON e.org_id = l.org_id AND e.id = l.entity_id
     JOIN memories m ON m.org_id = l.org_id AND m.id = l.memory_id
     WHERE coalesce(l.linked, e.project_ids = '{}' OR m.project_id IS NULL OR m.project_id = ANY (e.project_ids));
+
+CREATE VIEW tasks_now WITH (security_invoker) AS
+    SELECT *, state_now = 'todo' AND blocked_by = '{}' AND plan_status = 'active' AS ready FROM (
+        SELECT t.*, p.project_id, p.status AS plan_status, p.position AS plan_position,
+            CASE WHEN lease_until <= clock() THEN 'todo' ELSE state END AS state_now,
+            ARRAY(
+                SELECT id FROM unnest(t.depends_on) AS needed (id)
+                WHERE (SELECT state FROM tasks d WHERE d.org_id = t.org_id AND d.id = needed.id) NOT IN ('done', 'cancelled')
+            ) AS blocked_by
+        FROM tasks t JOIN plans p ON p.org_id = t.org_id AND p.id = t.plan_id
+    ) tasks;
 
 CREATE VIEW proposals_now WITH (security_invoker) AS
     SELECT p.*, CASE WHEN status = 'open' AND EXISTS (

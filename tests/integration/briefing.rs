@@ -158,3 +158,17 @@ async fn mcp_offers_the_briefing_as_a_prompt_and_memories_as_resources() {
         assert!(result(&blind, "resources/read", json!({ "uri": uri })).await["error"].is_object());
     }
 }
+
+#[tokio::test]
+async fn a_rule_that_adds_a_word_or_turns_the_order_is_no_repeat() {
+    let (_server, owner) = Server::start().await;
+    for content in [
+        "Release builds must be signed and tagged.",
+        "Release builds must be signed, tagged and notarized.",
+        "Lint the code, then format it.",
+        "Format the code, then lint it.",
+    ] {
+        owner.confirmed(rule(content)).await;
+    }
+    assert_eq!(briefed(&owner, json!({})).await.len(), 4);
+}

@@ -168,6 +168,17 @@ async fn init_keeps_the_users_settings_and_changes_nothing_the_second_time() {
     }
     assert_eq!(terminal.json(&["md", "doctor"]).await["blocks"], 1);
 
+    terminal.write(".mcp.json", r#"{"mcpServers":{"teamlore":{"url":"https://old.example.com/mcp","headersHelper":"x","disabled":true}}}"#);
+    assert_eq!(
+        terminal.json(&["init", "--ide", "claude", "--dry-run"]).await["url"],
+        "https://old.example.com"
+    );
+    terminal.ok(&["init", "--ide", "claude", "--url", "https://new.example.com"]).await;
+    assert!(
+        terminal.read(".mcp.json").contains("disabled")
+            && !terminal.read(".mcp.json").contains("Helper")
+    );
+
     terminal.write(".cursor/mcp.json", "{ broken");
     terminal.fails(&["init", "--ide", "cursor"], "nothing was written").await;
     let outside = Terminal::new();

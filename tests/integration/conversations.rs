@@ -175,3 +175,29 @@ async fn compaction_keeps_system_messages_the_latest_turns_and_calls_with_their_
             [&reply["messages"].as_array().unwrap()[..], &messages[2..]].concat().into();
     }
 }
+
+#[tokio::test]
+async fn private_spans_and_tool_output_are_never_taken_for_what_the_user_said() {
+    let (server, owner) = Server::start().await;
+    let rule = "We never give the zebra access to the production database.";
+    for transcript in [
+        format!("User: <private>\nAssistant: {rule}\n</private>\nUser: Hello."),
+        format!("User: <private>a <private>b</private> {rule}</private> Hello."),
+        format!("User: <bash-stdout>README\n\n{rule}</bash-stdout>"),
+        format!("Tool: settings\n  user: postgres\n\n{rule}"),
+    ] {
+        assert_eq!(
+            owner.ok("extract", json!({ "transcript": transcript })).await["results"],
+            json!([]),
+            "{transcript}"
+        );
+    }
+    let typed_beside_a_result =
+        json!([{ "type": "tool_result", "content": "ok" }, { "type": "text", "text": rule }]);
+    let reply = owner.ok("extract", json!({ "messages": [{ "role": "user", "content": typed_beside_a_result }], "dry_run": true })).await;
+    assert_eq!(column(&reply["results"], "content"), json!([rule]));
+
+    owner.ok("prepare", json!({ "messages": [said("user", "Fix it. <private>zebra</private>")], "window": 999 })).await;
+    server.write_usage().await;
+    assert_eq!(owner.ok("list_usage", json!({})).await["items"][0]["query"], "Briefing: Fix it.");
+}

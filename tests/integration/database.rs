@@ -39,6 +39,8 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
             org.ok("create_entity", json!({ "name": name, "type": "service" })).await;
         }
         org.ok("relate", json!({ "from": "checkout", "type": "calls", "to": "ledger" })).await;
+        let plan = org.ok("create_plan", json!({ "title": "Plan", "tasks": ["Task"] })).await;
+        org.ok("note_task", json!({ "id": plan["tasks"][0]["id"], "note": "Note" })).await;
         org.recall(PRICE_CACHE).await;
         server.set_embedder_down(true);
         org.remember("Not linked yet.").await;

@@ -174,10 +174,10 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
     };
     let (mut writes, reviews) = (changing(Scope::Write), changing(Scope::Review));
     writes.extend(&reviews);
-    // Those that name memories come up three times as often.
+    // Those that name memories come up four times as often.
     let on_memories =
         Vec::from_iter(writes.iter().copied().filter(|it| it.spec.path.starts_with("/v1/me")));
-    writes.extend(on_memories.repeat(2));
+    writes.extend(on_memories.repeat(3));
     let mut succeeded = BTreeMap::<&str, usize>::new();
 
     for seed in 0..SEEDS {

@@ -31,5 +31,7 @@ mod queue;
 mod review;
 mod search;
 mod serve;
+mod swarm;
 mod sweep;
+mod tasks;
 mod usage;

@@ -84,6 +84,7 @@ async fn no_operation_reads_or_changes_another_org() {
     let memory = victim.confirmed(json!({ "content": MARK, "project": MARK })).await;
     victim.propose("deprecate", &memory, json!({ "reason": MARK })).await;
     victim.ok("create_entity", json!({ "name": MARK, "type": MARK })).await;
+    victim.ok("create_plan", json!({ "title": MARK, "tasks": [MARK] })).await;
     let events = victim.ok("list_events", json!({})).await;
     // One id of each sort that the victim's log names.
     let mut foreign = Vec::from_iter(

@@ -31,6 +31,15 @@ const MOST_FOR_TASK: usize = 20;
 const IMPORTANT: i16 = 7;
 
 pub(crate) async fn context(cx: Context, input: Brief) -> Result<Briefing> {
+    context_with(cx, input, &[]).await
+}
+
+/// Those of `linked` that are confirmed lead the task's section.
+pub(crate) async fn context_with(
+    cx: Context,
+    input: Brief,
+    linked: &[MemoryId],
+) -> Result<Briefing> {
     let embedding = match &input.task {
         Some(task) => cx.indexer().query(task).await,
         None => None,
@@ -64,6 +73,14 @@ pub(crate) async fn context(cx: Context, input: Brief) -> Result<Briefing> {
         offer.most_important(Section::Important, marked).await?;
         offer.most_important(Section::Important, of_kinds(&GUIDANCE, &standing)).await?;
     } else {
+        let mut memories = offer.tx.memories_by_id(&Vec::from_iter(linked), 0).await?;
+        memories.retain(|_, it| it.state.is_live() && it.state.status == Status::Confirmed);
+        offer
+            .add(
+                Section::Task,
+                linked.iter().filter(|id| memories.contains_key(id)).cloned().collect(),
+            )
+            .await?;
         offer.for_task(&cx, &input, embedding.as_ref(), &guidance_and_facts(&confirmed)).await?;
     }
     let Offer { tx, candidates, more, .. } = offer;

@@ -33,6 +33,7 @@ mod projects;
 mod proposals;
 mod recall;
 mod review;
+mod tasks;
 mod usage;
 
 use std::{

@@ -12,7 +12,7 @@ use teamlore_core::{
 use crate::{
     Entry, briefing, catalog, context::Context, conversations, curator, events, feedback, graph,
     history, imports, keys, links, members, memories, merges, policy, projects, proposals, recall,
-    review, usage,
+    review, tasks, usage,
 };
 
 static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -70,6 +70,22 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(proposals::get),
         Entry::new(proposals::review),
         Entry::new(proposals::withdraw),
+        Entry::new(tasks::create_plan),
+        Entry::new(tasks::get_plan),
+        Entry::new(tasks::list_plans),
+        Entry::new(tasks::update_plan),
+        Entry::new(tasks::add),
+        Entry::new(tasks::get),
+        Entry::new(tasks::list),
+        Entry::new(tasks::update),
+        Entry::new(tasks::change_dependencies),
+        Entry::new(tasks::note),
+        Entry::new(tasks::claim_next),
+        Entry::new(tasks::claim),
+        Entry::new(tasks::heartbeat),
+        Entry::new(tasks::release),
+        Entry::new(tasks::meet_criteria),
+        Entry::new(tasks::transition),
         Entry::new(curator::curate),
         Entry::new(usage::health),
         Entry::new(usage::list),

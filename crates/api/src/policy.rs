@@ -2,6 +2,7 @@
 
 use teamlore_core::{
     Result,
+    access::Role,
     policy::{GetPolicy, Policy, UpdatePolicy},
 };
 
@@ -12,6 +13,9 @@ pub(crate) async fn get(cx: Context, _: GetPolicy) -> Result<Policy> {
 }
 
 pub(crate) async fn update(cx: Context, input: UpdatePolicy) -> Result<Policy> {
+    if input.allowed_domains.is_some() {
+        cx.actor.require_powers_of(Role::Member)?;
+    }
     let mut tx = cx.begin().await?;
     tx.lock(b"policy").await?;
     let policy = input.apply(&tx.policy().await?)?;

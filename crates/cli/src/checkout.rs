@@ -36,9 +36,11 @@ impl Checkout {
         })
     }
 
-    /// A path as the user typed it, from the root instead. One that names nothing is taken to be so already.
+    /// A path as the user typed it, from the root instead. One that exists only from there is so already.
     pub fn path_from_root(&self, typed: &str) -> String {
-        let real = Path::new(typed).canonicalize().ok();
+        let real = Path::new(typed).canonicalize().ok().or_else(|| {
+            std::path::absolute(typed).ok().filter(|_| !self.root.join(typed).exists())
+        });
         let inside = real.as_deref().unwrap_or(Path::new(typed)).strip_prefix(&self.root);
         inside.map_or_else(|_| typed.to_owned(), crate::files::slashed)
     }

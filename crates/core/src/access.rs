@@ -153,14 +153,12 @@ impl Actor {
         }
     }
 
-    /// Guards a link that would give someone `role` in full: no credential makes a stronger one.
+    /// Guards a way in that would give someone `role` in full: no credential makes a stronger one.
     pub fn require_powers_of(&self, role: Role) -> Result<()> {
-        self.require_person("make a link to sign in with")?;
+        self.require_person("let someone in")?;
         self.require_whole_org()?;
         if self.expires_at.is_some() {
-            return Err(Error::forbidden(
-                "A credential that expires makes no link to sign in with.",
-            ));
+            return Err(Error::forbidden("A credential that expires cannot let someone in."));
         }
         let powers = Scope::ALL
             .iter()

@@ -33,7 +33,20 @@ pub fn cover(anchor: &str, paths: &[String]) -> Option<Cover> {
             || glob.as_ref().is_some_and(|it| it.is_match(&path));
         if path == anchor { Some(Cover::Exact) } else { is_loose.then_some(Cover::Loose) }
     };
-    paths.iter().map(|path| bare(path)).filter_map(cover).max()
+    paths.iter().flat_map(|path| readings(path)).filter_map(cover).max()
+}
+
+/// What a path may be from a repository's root. The server does not know where in an absolute one that lies.
+pub fn readings(path: &str) -> Vec<String> {
+    let is_absolute =
+        path.trim().starts_with(['/', '\\', '~']) || path.trim().get(1..2) == Some(":");
+    let path = bare(path);
+    let tails = path
+        .match_indices('/')
+        .filter(|_| is_absolute)
+        .take(32)
+        .map(|(at, _)| path[at + 1..].to_owned());
+    tails.chain([path.clone()]).collect()
 }
 
 #[cfg(test)]
@@ -47,6 +60,7 @@ mod tests {
             ("app/[id]/page.tsx", "app\\[id]\\page.tsx", Some(Cover::Exact)),
             ("web/", "web/src/a.ts", Some(Cover::Loose)),
             ("web/", "website/a.ts", None),
+            ("db/a.sql", "/home/me/shop/db/a.sql", Some(Cover::Exact)),
             ("src/auth/jwt.rs", "src/auth/", Some(Cover::Loose)),
             ("*.{ts,tsx}", "web/a.tsx", Some(Cover::Loose)),
             ("db/*.sql", "db/old/a.sql", None),

@@ -66,6 +66,17 @@ pub struct Error {
     cause: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
+/// A stale version is answered with what is current.
+pub fn require_version(id: &str, version: i32, read: i32, current: &impl Serialize) -> Result<()> {
+    if version == read {
+        return Ok(());
+    }
+    let detail = format!(
+        "{id} is at version {version}, not {read}. Check its current state, then try again with that version."
+    );
+    Err(Error::new(Code::StaleVersion, detail).with_current(current))
+}
+
 impl Error {
     /// Messages may quote the caller's input, so credentials are masked here, once.
     pub fn new(code: Code, detail: impl AsRef<str>) -> Self {

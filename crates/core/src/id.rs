@@ -25,10 +25,26 @@ pub type MemberId = Id<kind::Member>;
 pub type ProposalId = Id<kind::Proposal>;
 pub type EntityId = Id<kind::Entity>;
 pub type AccountId = Id<kind::Account>;
+pub type TaskId = Id<kind::Task>;
+pub type PlanId = Id<kind::Plan>;
 pub type KeyId = Id<kind::Key>;
 
 pub mod kind {
     use super::IdKind;
+
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Plan {}
+    impl IdKind for Plan {
+        const PREFIX: &'static str = "pln_";
+        const NOUN: &'static str = "plan";
+    }
+
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Task {}
+    impl IdKind for Task {
+        const PREFIX: &'static str = "tsk_";
+        const NOUN: &'static str = "task";
+    }
 
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
     pub enum Account {}

@@ -32,11 +32,12 @@ pub mod proposals;
 pub mod recall;
 pub mod review;
 pub mod skills;
+pub mod tasks;
 pub mod text;
 pub mod time;
 pub mod usage;
 
-pub use error::{Code, Error, Problem, Result};
+pub use error::{Code, Error, Problem, Result, require_version};
 
 #[cfg(test)]
 mod testing {

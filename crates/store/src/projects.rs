@@ -67,6 +67,10 @@ impl Tx {
             "UPDATE passages SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE events SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE recalls SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+            "UPDATE plans SET project_id = $3, external_ref = CASE
+                WHEN external_ref IN (SELECT external_ref FROM plans WHERE org_id = $1 AND project_id = $3)
+                THEN external_ref || ' (' || id || ')' ELSE external_ref
+            END WHERE org_id = $1 AND project_id = $2",
             "UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
             WHERE org_id = $1 AND $2 = ANY (project_ids)",

@@ -22,6 +22,8 @@ use super::reading::{self, Reading};
 use crate::{context::Context, links, memories, operations, projects};
 
 const NEAR: f32 = 0.75;
+/// From one call, so that the queue stays one that people can work through.
+const MOST_STORED: usize = 30;
 const MOST_ENTITIES: usize = 20;
 
 pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extracted> {
@@ -58,7 +60,12 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
 
     let mut results = Vec::new();
     for lesson in reading.lessons {
-        match store(&cx, &input, &place, &lesson).await? {
+        let outcome = if results.len() < MOST_STORED {
+            store(&cx, &input, &place, &lesson).await?
+        } else {
+            Err((DropReason::TooMany, None))
+        };
+        match outcome {
             Ok(stored) => results.push(stored),
             Err((why, id)) => {
                 dropped.push(Dropped { id, ..Dropped::new(&lesson.content, why, lesson.message) })

@@ -12,6 +12,7 @@ use teamlore_core::{
     memories::{Filter, Glimpse, Place},
     page::{Page, Window},
     projects::ProjectRef,
+    require_version,
     text::{quote, tidy},
 };
 use teamlore_store::Tx;
@@ -120,13 +121,7 @@ pub(crate) async fn create(cx: Context, mut input: CreateEntity) -> Result<Entit
 pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
     let mut tx = cx.begin_turn().await?;
     let old = writable(&cx, &mut tx, &input.entity).await?;
-    if old.version != input.version {
-        let detail = format!(
-            "{} is at version {}, not {}. Read it, then try again.",
-            old.id, old.version, input.version
-        );
-        return Err(Error::new(Code::StaleVersion, detail).with_current(&old));
-    }
+    require_version(old.id.as_str(), old.version, input.version, &old)?;
     let mut entity = Entity {
         name: input.name.unwrap_or(old.name),
         kind: input.kind.unwrap_or(old.kind),

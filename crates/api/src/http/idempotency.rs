@@ -163,6 +163,10 @@ async fn current(tx: &mut Tx, fields: &Map<String, Value>) -> Result<Value> {
     } else if let Ok(id) = id.parse() {
         tx.entity(&id).await.map(|entity| json!(entity))
     } else if let Ok(id) = id.parse() {
+        tx.task(&id).await.map(|task| json!(task))
+    } else if let Ok(id) = id.parse() {
+        tx.plan(&id).await.map(|plan| json!(plan))
+    } else if let Ok(id) = id.parse() {
         tx.project(&id).await.map(|project| json!(project))
     } else if let Ok(id) = id.parse() {
         tx.member(&id).await.map(|member| json!(member))

@@ -42,7 +42,7 @@ that in `supersedes`. If the reply lists `conflicts`, tell the user.
 Give `feedback` when a memory helped or proved wrong. A change to a confirmed memory becomes a \
 proposal for a person to approve.
 
-In a repository, pass its git remote as `project`. `discover` finds further operations, and \
+In a repository, pass its git remote as `project`. `discover` finds further operations, such as shared plans and tasks, and \
 `execute` runs them.";
 
 pub(crate) fn routes(settings: &Settings) -> Router {

@@ -132,7 +132,7 @@ pub(crate) async fn live_twin(
     Err(Error::new(Code::AlreadyRejected, detail))
 }
 
-async fn insert(
+pub(crate) async fn insert(
     cx: &Context,
     tx: &mut Tx,
     state: &State,

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use teamlore_core::{
     Result,
-    id::{KeyId, OrgId, random_text},
+    access::Scope,
+    id::{KeyId, MemberId, OrgId, random_text},
     keys::{CredentialKind, Grant, Secret},
     oauth::{CLI, DEVICE_GRANT, DeviceAuthorization, Tokens, challenge, scope_text, scopes_in},
 };
@@ -50,6 +51,10 @@ pub(super) struct Code {
 impl Ticket for Code {
     const KIND: &str = "code";
     const LIFE: TimeDelta = TimeDelta::minutes(5);
+
+    fn subject(&self) -> &str {
+        self.consent.grant.member.as_str()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,6 +101,17 @@ pub(super) struct DeviceAnswer(pub Option<Consent>);
 impl Ticket for DeviceAnswer {
     const KIND: &str = "device_answer";
     const LIFE: TimeDelta = DeviceCode::LIFE;
+
+    fn subject(&self) -> &str {
+        self.0.as_ref().map_or("", |consent| consent.grant.member.as_str())
+    }
+}
+
+/// Also those that have been allowed, and have not collected their tokens yet.
+pub(crate) async fn disconnect_apps(tx: &mut Tx, member: &MemberId) -> Result<()> {
+    tx.void::<Code>(member.as_str()).await?;
+    tx.void::<DeviceAnswer>(member.as_str()).await?;
+    tx.disconnect_apps(member).await
 }
 
 #[derive(Default, Deserialize)]
@@ -166,7 +182,7 @@ pub(super) async fn token(
         .ok_or_else(|| invalid_grant("This app was disconnected. Sign in again."))?;
     let (mut scopes, asked) = (actor.granted.clone(), scopes_in(&request.scope));
     // Clients repeat the scopes that they first asked for, which must not undo what the person ticked.
-    if asked == [teamlore_core::access::Scope::Read] {
+    if asked == [Scope::Read] {
         scopes.retain(|scope| asked.contains(scope));
     }
     let resource = if resource == Some(Resource::Mcp) { Resource::Mcp } else { consent.resource };

@@ -21,6 +21,7 @@ use teamlore_core::{
 };
 
 pub use self::consent::*;
+pub(crate) use self::grants::disconnect_apps;
 use self::tokens::Resource;
 use crate::{App, Settings, dispatch::report};
 

@@ -91,6 +91,14 @@ pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
 }
 
 async fn bind(tx: &mut Tx, account: &AccountId, member: &Member) -> Result<()> {
+    // So that, once removed, they are known again when they come by their domain.
+    let known = tx.account(account).await?;
+    if let (None, Some(email)) =
+        (&member.email, known.verified_emails.into_iter().chain(known.login).next())
+        && tx.member_with_email(&email).await?.is_none()
+    {
+        tx.save_member(&Member { email: Some(email), ..member.clone() }).await?;
+    }
     let (org, credential) = (tx.org(), KeyId::random());
     if let Some(earlier) = tx.memberships(account).await?.into_iter().find(|it| it.org_id == org)
         && tx.actor(&earlier.credential_id).await?.is_some()
@@ -183,7 +191,12 @@ pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
     tx.enter(org.id).await?;
     tx.lock(b"members").await?;
     let member = match tx.member_with_email(&email).await? {
-        Some(it) if it.removed_at.is_some() || it.signs_in || it.kind == MemberKind::Service => {
+        Some(it)
+            if it.removed_at.is_some()
+                || it.signs_in
+                || it.kind == MemberKind::Service
+                || it.role > Role::Member =>
+        {
             return Err(refusal());
         }
         Some(added_by_an_admin) => added_by_an_admin,

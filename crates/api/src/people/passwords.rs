@@ -12,8 +12,8 @@ use teamlore_core::{
 use teamlore_store::{Ticket, Tx};
 use tokio::sync::Semaphore;
 
-use super::{BrowserSession, Person, count_guess, open_session, spent_link};
-use crate::App;
+use super::{BrowserSession, Person, count_guess, open_session, spent_link, sso::Attempt};
+use crate::{App, oauth};
 
 /// Each hash takes 19 MiB and a core, so a crowd of them waits.
 async fn hashing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
@@ -68,6 +68,7 @@ async fn replace(mut tx: Tx, account: AccountId, hash: &str) -> Result<Secret> {
     tx.set_password(&account, &login, hash).await?;
     tx.forget_guesses(&login).await?;
     tx.void::<BrowserSession>(account.as_str()).await?;
+    tx.void::<Attempt>(account.as_str()).await?;
     tx.void::<Reset>(account.as_str()).await?;
     open_session(tx, account).await
 }
@@ -120,7 +121,7 @@ pub async fn reset_password(app: &App, token: &Secret, password: &str) -> Result
     tx.drop_identities(&account).await?;
     for membership in tx.memberships(&account).await? {
         tx.enter(membership.org_id).await?;
-        tx.disconnect_apps(&membership.member_id).await?;
+        oauth::disconnect_apps(&mut tx, &membership.member_id).await?;
     }
     replace(tx, account, &hash).await
 }

@@ -52,10 +52,15 @@ pub fn slim_messages(transcript: &str) -> Result<Vec<Message>> {
     let slim = |message: &Message| {
         let text = message.text_to_share().replace('\0', "");
         let is_output = message.role() == Role::Tool;
-        Message::new(
-            message.role(),
-            if is_output { shorten(&secrets::mask(&text), TOOL_OUTPUT_CHARS) } else { text },
-        )
+        if !is_output {
+            return Message::new(message.role(), text);
+        }
+        let output = json!({ "type": "tool_result", "content": shorten(&secrets::mask(&text), TOOL_OUTPUT_CHARS) });
+        let typed = json!({ "type": "text", "text": message.own_words().replace('\0', "") });
+        Message(serde_json::Map::from_iter([
+            ("role".into(), "user".into()),
+            ("content".into(), json!([output, typed])),
+        ]))
     };
     Ok(read_transcript(transcript)?.iter().map(slim).collect())
 }

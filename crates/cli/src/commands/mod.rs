@@ -11,11 +11,13 @@ mod history;
 mod importing;
 mod md;
 mod org;
+mod plans;
 mod recall;
 mod remember;
 mod reports;
 mod review;
 mod skills;
+mod tasks;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -86,6 +88,12 @@ pub enum Command {
     /// List and manage the entities of the knowledge graph.
     #[command(subcommand)]
     Entity(entities::Entity),
+    /// Make and follow plans.
+    #[command(subcommand)]
+    Plan(plans::Plan),
+    /// Claim, work on and finish a plan's tasks.
+    #[command(subcommand)]
+    Task(tasks::Task),
     /// Report on the queue, conflicts, tiers, growth and unanswered queries.
     Health(reports::Health),
     /// Show who recalled what.
@@ -135,6 +143,8 @@ impl Command {
             Self::Document(command) => command.run(&session.in_checkout()).await,
             Self::Skill(command) => command.run(&session.in_checkout()).await,
             Self::Entity(command) => command.run(&session.in_checkout()).await,
+            Self::Plan(command) => command.run(&session.in_checkout()).await,
+            Self::Task(command) => command.run(&session.in_checkout()).await,
             Self::Health(command) => command.run(&session).await,
             Self::Usage(command) => command.run(&session).await,
             Self::Policy(command) => command.run(&session).await,

@@ -150,7 +150,7 @@ enum MemberAction {
     },
     /// Print a one-time link with which someone sets up their sign-in.
     Invite {
-        /// A member's id, or the name of a new one [default: you].
+        /// A member's id or name, or the name of a new one [default: you].
         who: Option<String>,
         /// For a new one: viewer, member, reviewer or admin [default: member].
         #[arg(long, requires = "who")]
@@ -161,6 +161,21 @@ enum MemberAction {
     },
     /// Remove a member. Their keys stop working.
     Remove { id: MemberId },
+}
+
+async fn member_named(session: &Session, name: Option<&str>) -> Result<Option<Member>> {
+    let mut input = ListMembers::default();
+    loop {
+        let page = session.client.call(&input).await?;
+        let found = page
+            .items
+            .into_iter()
+            .find(|it| name.is_some_and(|name| it.name.eq_ignore_ascii_case(name.trim())));
+        if found.is_some() || page.next_cursor.is_none() {
+            return Ok(found);
+        }
+        input.cursor = page.next_cursor;
+    }
 }
 
 impl Members {
@@ -186,6 +201,20 @@ impl Members {
                             "`members update` changes a member's role or address"
                         );
                         id
+                    }
+                    Some(Err(_))
+                        if let Some(known) = member_named(session, who.as_deref()).await? =>
+                    {
+                        let is_as_asked = role
+                            .is_none_or(|it| it.eq_ignore_ascii_case(&known.role.to_string()))
+                            && email.is_none_or(|it| Some(it.to_lowercase()) == known.email);
+                        anyhow::ensure!(
+                            is_as_asked,
+                            "{} is already a member, as {}; `members update` changes them",
+                            known.name,
+                            known.id
+                        );
+                        known.id
                     }
                     Some(Err(_)) => {
                         let member = json!({ "name": who, "role": role.as_deref().unwrap_or("member"), "email": email });

@@ -13,7 +13,7 @@ use teamlore_core::{markdown::rules_block, oauth::is_loopback, projects::Project
 use super::{
     editors::{Editor, Route},
     hook::OPT_IN,
-    settings_files::{with_hooks, with_json_server, with_toml_server},
+    settings_files::{json_server, with_hooks, with_json_server, with_toml_server},
 };
 use crate::{checkout::Checkout, files, logins::Server, output};
 
@@ -36,7 +36,7 @@ pub struct Init {
     /// Only show what would be written.
     #[arg(long)]
     dry_run: bool,
-    /// [default: the server in use]
+    /// [default: the one that this repository has, else the server in use]
     #[arg(long)]
     url: Option<String>,
     /// A slug or git remote [default: this checkout's].
@@ -115,8 +115,41 @@ impl Init {
         Ok(found)
     }
 
-    pub fn run(self, json: bool) -> Result<()> {
+    /// What the team has set up stays, unless an option says otherwise. Returns whether there is any.
+    fn adopt_earlier(&mut self, root: &Path) -> bool {
+        let written = |editor: &Editor| {
+            let layout = editor.layout();
+            layout
+                .files
+                .iter()
+                .find_map(|file| json_server(&files::read(&root.join(file)).ok()?, layout.section))
+        };
+        let Some(entry) = Editor::value_variants().iter().find_map(written) else { return false };
+        let words = Vec::from_iter(
+            ["command", "args"]
+                .iter()
+                .filter_map(|&it| entry[it].as_array())
+                .flatten()
+                .filter_map(|it| it.as_str()),
+        );
+        let after = |flag: &str| words.iter().skip_while(|&&word| word != flag).nth(1).copied();
+        let project = entry["headers"]["Teamlore-Project"].as_str().or(after("--project"));
+        self.project = self.project.take().or(project.and_then(|it| it.parse().ok()));
+        if self.url.is_none() {
+            self.url = entry["url"].as_str().or(after("--url")).map(String::from);
+            self.via.get_or_insert(if entry["url"].is_string() { Via::Url } else { Via::Bridge });
+        }
+        true
+    }
+
+    pub fn run(mut self, json: bool) -> Result<()> {
         let checkout = Checkout::here().context("run this inside a git checkout")?;
+        let only_opts_in = self.extract.is_some()
+            && self.ide.is_empty()
+            && self.url.is_none()
+            && self.project.is_none()
+            && self.via.is_none();
+        let only_opts_in = self.adopt_earlier(&checkout.root) && only_opts_in;
         let project = self.project.clone().or(checkout.remote.clone().map(ProjectRef::Remote));
         let project = String::from(project.context("this checkout has no remote; name its project with --project, or '*' for the whole org")?);
         let server = Server::find(self.url.as_deref())?.url;
@@ -132,7 +165,7 @@ impl Init {
 
         let (mut edits, mut snippets) =
             (Edits { root: checkout.root.clone(), files: BTreeMap::new() }, BTreeMap::new());
-        for editor in self.editors(&checkout.root)? {
+        for editor in if only_opts_in { Vec::new() } else { self.editors(&checkout.root)? } {
             let layout = editor.layout();
             let entry = editor.entry(&route);
             match layout
@@ -196,6 +229,13 @@ impl Init {
             }
             (_, Via::Bridge) => "They hold no secret. Editors need `teamlore` on their PATH.\n",
         };
+        text.extend(self.extract.map(|on| {
+            if on {
+                "Your sessions here end with extraction.\n"
+            } else {
+                "Extraction is off for you here.\n"
+            }
+        }));
         for (file, snippet) in snippets {
             text += &format!(
                 "\nAdd this to {file}. That file serves every repository, so change the project when you move to another.\n{snippet}"

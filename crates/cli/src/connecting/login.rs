@@ -135,6 +135,11 @@ pub async fn logout(named: Option<String>, json: bool) -> Result<()> {
         .with_context(|| format!("you are not signed in to {url}"))?;
     let revoked = OAuth::new(&url)?.revoke(&login.refresh_token).await;
     revoked.context("signed out here, but the server was not told; revoke the command line on your account page")?;
+    if Server::find(Some(url.as_str()))?.credential(false).await.is_ok() {
+        eprintln!(
+            "Commands still reach it, with TEAMLORE_TOKEN or the owner's key on this machine."
+        );
+    }
     if json {
         output::print_json(&json!({ "signed_out_of": url.as_str() }))
     } else {

@@ -3,14 +3,19 @@
 use anyhow::{Context, Result};
 use jsonc_parser::{
     ParseOptions,
-    cst::{CstInputValue, CstNode, CstObject, CstRootNode},
+    cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode},
 };
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, TableLike};
 
 pub const NAME: &str = "teamlore";
-/// The fields that say how to connect. An entry's others, such as `disabled`, are the user's.
-const OURS: [&str; 7] = ["type", "url", "serverUrl", "command", "args", "headers", "http_headers"];
+/// The fields that say how to connect, or with what credential. An entry's others, such as `disabled`, are the user's.
+fn is_about_connecting(field: &str) -> bool {
+    ["type", "url", "command", "args", "env", "header", "auth", "token"]
+        .iter()
+        .any(|word| field.to_lowercase().contains(word))
+}
+
 const HOOK_EVENTS: [&str; 3] = ["SessionStart", "UserPromptSubmit", "SessionEnd"];
 
 fn input(value: &Value) -> CstInputValue {
@@ -53,27 +58,31 @@ fn edit_json(text: &str, edit: impl FnOnce(&CstObject) -> Result<()>) -> Result<
     Ok(format!("{}{root}", &text[..text.len() - body.len()]))
 }
 
+/// The entry that an earlier `init` wrote.
+pub fn json_server(text: &str, section: &str) -> Option<Value> {
+    let root =
+        CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).ok()?;
+    root.object_value()?.object_value(section)?.get(NAME)?.value()?.to_serde_value()
+}
+
 pub fn with_json_server(text: &str, section: &str, entry: &Value) -> Result<String> {
     edit_json(text, |root| {
         let servers = object_in(root, section)?;
         if let Some(old) = servers.object_value(NAME) {
-            // Headers that were meant for another server must not go to this one.
-            let address = |name: &&str| {
+            // A credential that was meant for another server must not go to this one.
+            let is_same = |name: &&str| {
                 old.get(name).and_then(|it| it.value()?.to_serde_value()).as_ref()
                     == entry.get(name)
             };
-            let is_same_server = ["url", "serverUrl"].iter().all(address);
-            let is_stale = |name: &&&str| {
-                if name.ends_with("headers") {
-                    !is_same_server
-                } else {
-                    entry.get(**name).is_none()
-                }
-            };
-            OURS.iter()
-                .filter(is_stale)
-                .filter_map(|name| old.get(name))
-                .for_each(|field| field.remove());
+            if !["url", "serverUrl", "command", "args"].iter().all(is_same) {
+                let is_stale = |field: &CstObjectProp| {
+                    field
+                        .name()
+                        .and_then(|it| it.decoded_value().ok())
+                        .is_some_and(|it| is_about_connecting(&it))
+                };
+                old.properties().into_iter().filter(is_stale).for_each(CstObjectProp::remove);
+            }
         }
         set(&servers, NAME, entry)
     })
@@ -93,7 +102,10 @@ pub fn with_hooks(text: &str, command: &str) -> Result<String> {
                 .flat_map(|it| it.elements());
             let is_ours = |it: &CstNode| {
                 it.to_serde_value().is_some_and(|it| {
-                    it["command"].as_str().is_some_and(|it| it.contains("teamlore hook"))
+                    it["command"].as_str().is_some_and(|it| {
+                        it.starts_with("teamlore hook --url ")
+                            && it.ends_with("2>/dev/null || true")
+                    })
                 })
             };
             match Vec::from_iter(hooks).into_iter().find(is_ours).and_then(|it| it.as_object()) {
@@ -130,7 +142,10 @@ pub fn with_toml_server(text: &str, section: &str, entry: &Value) -> Result<Stri
     let before = document.to_string();
     let server = table_in(table_in(document.as_table_mut(), section)?, NAME)?;
     if server.get("url").and_then(Item::as_str) != entry["url"].as_str() {
-        OURS.iter().chain(&["bearer_token_env_var"]).for_each(|name| drop(server.remove(name)));
+        let stale = Vec::from_iter(
+            server.iter().map(|(name, _)| name.to_owned()).filter(|name| is_about_connecting(name)),
+        );
+        stale.iter().for_each(|name| drop(server.remove(name)));
     }
     let mut fields: Vec<(Option<&str>, &String, &Value)> = Vec::new();
     for (name, value) in entry.as_object().into_iter().flatten() {

@@ -2,6 +2,7 @@
 
 mod imports;
 mod records;
+mod tasks;
 
 use std::io::{ErrorKind, Write};
 
@@ -14,7 +15,7 @@ use teamlore_core::{
     text::{secrets, shorten},
 };
 
-pub use self::{imports::*, records::*};
+pub use self::{imports::*, records::*, tasks::*};
 
 /// `text` with control characters, and those that reorder text, written as escapes.
 pub fn harmless(text: &str) -> String {

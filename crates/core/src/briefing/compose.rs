@@ -73,7 +73,10 @@ pub fn compose(
     let (mut chosen, mut left_out) = (Vec::<(Section, &Memory, String, Wording)>::new(), more);
     for (section, memory) in candidates {
         let wording = Wording::of(&memory.state.content);
-        if chosen.iter().any(|(_, it, _, earlier)| it.id == memory.id || wording.repeats(earlier)) {
+        if chosen
+            .iter()
+            .any(|(_, it, _, earlier)| it.id == memory.id || wording.is_covered_by(earlier))
+        {
             continue;
         }
         let is_first = chosen.last().is_none_or(|(last, ..)| last != section);

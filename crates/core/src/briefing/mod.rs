@@ -72,9 +72,8 @@ impl Operation for Brief {
         limits::items("paths", &self.paths, limits::IMPORTED_BLOCKS)?;
         limits::items("already_read", &self.already_read, limits::LIST_ITEMS)?;
         limits::items("except", &self.except, limits::IMPORTED_BLOCKS)?;
-        for path in &mut self.already_read {
-            *path = path.trim().trim_start_matches("./").to_owned();
-        }
+        self.already_read =
+            self.already_read.iter().flat_map(|path| crate::anchors::readings(path)).collect();
         crate::conversations::check_session(&mut self.session)
     }
 }

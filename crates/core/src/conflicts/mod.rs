@@ -83,6 +83,20 @@ impl<'a> Wording<'a> {
         difference(self.text, other.text, 1.0).is_some()
     }
 
+    /// Whether it says nothing that `earlier` does not: no further word that matters, and the same order.
+    pub fn is_covered_by(&self, earlier: &Wording) -> bool {
+        let terms = |text: &str| {
+            let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| {
+                !["always", "please", "must", "should"].contains(&word.to_lowercase().as_str())
+            });
+            Vec::from_iter(words.flat_map(|word| Terms::of(word).0.into_keys()))
+        };
+        self.repeats(earlier) && {
+            let mut theirs = terms(earlier.text).into_iter();
+            terms(self.text).into_iter().all(|term| theirs.any(|it| it == term))
+        }
+    }
+
     /// Whether it adds next to nothing to `earlier`.
     pub fn repeats(&self, earlier: &Wording) -> bool {
         self.text.trim() == earlier.text.trim()

@@ -93,7 +93,7 @@ impl Conversation {
         let asked =
             self.latest_first().map(|turn| &turn.messages[0]).filter(|it| it.role() == Role::User);
         let mut task = String::new();
-        for text in asked.map(Message::text).filter(|text| !text.starts_with(OPENING)).take(3) {
+        for text in asked.map(Message::own_words).filter(|text| !text.is_empty()).take(3) {
             if task.len() < 40 {
                 task = format!("{}\n{task}", shorten(&text, 4_000));
             }
@@ -199,28 +199,39 @@ impl Conversation {
 /// Lines taken word for word, weighted: what was learned or asked for, then errors, then the rest.
 pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
     const LINE_CHARS: usize = 300;
+    const REQUEST_CHARS: usize = 1_000;
     let mut lines = Vec::new();
-    for message in messages {
+    let last_request =
+        messages.iter().rposition(|it| it.role() == Role::User && !it.own_words().is_empty());
+    for (at, message) in messages.iter().enumerate() {
         let (role, text) = (message.role(), message.text());
         let said =
             |weight, words: &str| (weight, format!("{role}: {}", shorten(words, LINE_CHARS)));
         if let Some(summary) = text.strip_prefix(OPENING) {
-            let earlier = summary.lines().filter_map(|line| line.strip_prefix("- "));
+            let summary = format!("\n{}", summary.trim_end_matches(CLOSING));
+            let earlier = summary.split("\n- ").skip(1).map(str::trim_end);
             lines.extend(
                 earlier.map(|line| {
                     (if rules::kind_of(line).is_some() { 4 } else { 3 }, line.to_owned())
                 }),
             );
-        } else if role == Role::Tool {
-            lines.extend(error_line(&text).map(|line| said(2, line)));
         } else {
-            for (index, sentence) in paragraphs(&text).concat().iter().enumerate() {
+            lines
+                .extend(error_line(&text).filter(|_| role == Role::Tool).map(|line| said(2, line)));
+            let (words, speaker) =
+                (message.own_words(), if role == Role::Assistant { role } else { Role::User });
+            if Some(at) == last_request && words.chars().count() <= REQUEST_CHARS {
+                // Whole, code and all: it is what the work is about.
+                lines.push((5, format!("{speaker}: {words}")));
+                continue;
+            }
+            for (index, sentence) in paragraphs(&words).concat().iter().enumerate() {
                 let weight = match rules::kind_of(sentence) {
                     Some(_) => 4,
-                    None if role == Role::User && index < 3 && sentence.len() > 20 => 3,
+                    None if speaker == Role::User && index < 3 && sentence.len() > 20 => 3,
                     None => u8::from(sentence.contains('`') || index == 0),
                 };
-                lines.push(said(weight, sentence));
+                lines.push((weight, format!("{speaker}: {}", shorten(sentence, LINE_CHARS))));
             }
             lines.extend(
                 message

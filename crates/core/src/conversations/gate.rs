@@ -8,8 +8,8 @@ use crate::{
     text::secrets,
 };
 
-/// From one conversation, so that the queue stays one that people can work through.
-const MOST_LESSONS: usize = 30;
+/// Each is compared with the others, and then with what is stored.
+const MOST_LESSONS: usize = 200;
 /// A lesson with this share of its terms in one briefing entry only restates it.
 const RESTATED: f32 = 0.7;
 

@@ -49,6 +49,20 @@ fn text_of(content: &Value) -> String {
     }
 }
 
+fn without_private(text: &str) -> String {
+    static TAG: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?i)</?private>").expect("the pattern is valid"));
+    let (mut kept, mut from, mut depth) = (String::new(), 0, 0_usize);
+    for tag in TAG.find_iter(text) {
+        if depth == 0 {
+            kept += &format!("{}\n\n", &text[from..tag.start()]);
+        }
+        depth = if tag.as_str().starts_with("</") { depth.saturating_sub(1) } else { depth + 1 };
+        from = tag.end();
+    }
+    kept + if depth == 0 { &text[from..] } else { "" }
+}
+
 impl Message {
     pub fn new(role: Role, content: String) -> Self {
         Self(Map::from_iter([
@@ -78,10 +92,23 @@ impl Message {
 
     /// Its text, less what the user put between `<private>` tags.
     pub fn text_to_share(&self) -> String {
-        static PRIVATE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new("(?is)<private>.*?(?:</private>|$)").expect("the pattern is valid")
+        without_private(&self.text())
+    }
+
+    /// What its author wrote, less what the client put in. In a tool's result, that is what the user typed beside it.
+    pub fn own_words(&self) -> String {
+        static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
+            let tags = "team_memory earlier_turns system-reminder local-command-stdout bash-stdout bash-stderr task-notification";
+            let spans =
+                Vec::from_iter(tags.split(' ').map(|tag| format!("<{tag}>.*?(?:</{tag}>|$)")));
+            Regex::new(&format!("(?s){}", spans.join("|"))).expect("the pattern is valid")
         });
-        PRIVATE.replace_all(&self.text(), "\n\n").into_owned()
+        let text = match self.role() {
+            Role::Tool if self.parts("tool_result").next().is_none() => String::new(),
+            Role::Tool => self.parts("text").map(text_of).collect::<Vec<_>>().join("\n\n"),
+            _ => self.text(),
+        };
+        INJECTED.replace_all(&without_private(&text), "\n\n").trim().to_owned()
     }
 
     /// Each as its name and arguments.
@@ -94,17 +121,19 @@ impl Message {
         calls.map(|(name, arguments)| format!("{} {}", plain(name), plain(arguments))).collect()
     }
 
-    /// All of its text, a little for its framing, and a flat rate for each image.
+    /// All of its text, a little for its framing, and a flat rate for each image or attached file.
     pub fn tokens(&self, count: &impl Fn(&str) -> usize) -> usize {
         const FRAMING: usize = 4;
         const IMAGE: usize = 1_600;
+        fn is_binary(part: &Value) -> bool {
+            ["image", "image_url", "file", "input_audio"].iter().any(|&kind| part["type"] == kind)
+                || part["source"]["type"] == "base64"
+        }
         fn of(value: &Value, count: &impl Fn(&str) -> usize) -> usize {
             match value {
                 Value::String(text) => count(text),
                 Value::Array(items) => items.iter().map(|item| of(item, count)).sum(),
-                Value::Object(_) if value["type"] == "image" || value["type"] == "image_url" => {
-                    IMAGE
-                }
+                Value::Object(_) if is_binary(value) => IMAGE,
                 Value::Object(fields) => {
                     fields.iter().map(|(name, it)| count(name) + of(it, count)).sum()
                 }
@@ -138,7 +167,7 @@ pub(super) fn check_messages(messages: &[Message]) -> Result<()> {
 pub fn read_transcript(transcript: &str) -> Result<Vec<Message>> {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
-            r"(?im)^[#*> ]*(user|human|assistant|ai|agent|claude|tool|system)[* ]*(?::\**|$)",
+            r"(?im)^(?:[#>]+ ?)?\**(user|human|assistant|ai|agent|claude|tool|system)[* ]*(?::\**|$)",
         )
         .expect("the pattern is valid")
     });
@@ -168,6 +197,7 @@ pub fn read_transcript(transcript: &str) -> Result<Vec<Message>> {
             false => Ok(messages),
         };
     }
+    let text = &without_private(text);
     let (mut messages, mut role, mut start) = (Vec::new(), Role::User, 0);
     for label in LABEL.captures_iter(text) {
         let found = label.get_match();
@@ -181,17 +211,8 @@ pub fn read_transcript(transcript: &str) -> Result<Vec<Message>> {
 
 /// The paragraphs and list items of a message, each as its sentences. Code blocks, tables and quotations are left out.
 pub fn paragraphs(text: &str) -> Vec<Vec<String>> {
-    static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
-        let tags = ["team_memory", "earlier_turns", "system-reminder", "local-command-stdout"];
-        Regex::new(&format!(
-            "(?s){}",
-            tags.map(|tag| format!("<{tag}>.*?(?:</{tag}>|$)")).join("|")
-        ))
-        .expect("the pattern is valid")
-    });
-    let text = INJECTED.replace_all(text, "\n\n");
     let (mut found, mut current, mut skipping) = (Vec::new(), String::new(), 0);
-    for event in Parser::new_ext(&text, pulldown_cmark::Options::ENABLE_TABLES) {
+    for event in Parser::new_ext(text, pulldown_cmark::Options::ENABLE_TABLES) {
         match event {
             Event::Start(
                 Tag::CodeBlock(_) | Tag::Table(_) | Tag::BlockQuote(_) | Tag::Heading { .. },

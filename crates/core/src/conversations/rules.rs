@@ -146,17 +146,16 @@ fn tidied(sentences: &[String]) -> String {
 pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> {
     let (mut lessons, mut last_error) = (Vec::new(), None);
     for (message, number) in messages.iter().zip(1..) {
-        let text = message.text_to_share();
         match message.role() {
             Role::System => continue,
             Role::Tool => {
-                last_error =
-                    error_line(&text).map(|line| shorten(&secrets::mask(line), 300)).or(last_error);
-                continue;
+                last_error = error_line(&message.text_to_share())
+                    .map(|line| shorten(&secrets::mask(line), 300))
+                    .or(last_error)
             }
             Role::User | Role::Assistant => {}
         }
-        for sentences in paragraphs(&text) {
+        for sentences in paragraphs(&message.own_words()) {
             let verdicts: Vec<_> = sentences.iter().map(|sentence| judge(sentence)).collect();
             let mut start = 0;
             while start < sentences.len() {

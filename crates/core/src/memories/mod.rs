@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 pub use self::{browse::*, change::*, fields::*, remember::*, retire::*};
 use crate::{
-    Code, Error, Result,
+    Error, Result,
     feedback::{Tally, Tier},
     id::{KeyId, MemberId, MemoryId, ProjectId},
     limits,
@@ -218,14 +218,7 @@ impl Memory {
     }
 
     pub fn require_version(&self, read: i32) -> Result<()> {
-        if self.version == read {
-            return Ok(());
-        }
-        let detail = format!(
-            "{} is at version {}, not {read}. Check its current state, then try again with that version.",
-            self.id, self.version
-        );
-        Err(Error::new(Code::StaleVersion, detail).with_current(self))
+        crate::require_version(self.id.as_str(), self.version, read, self)
     }
 
     pub fn require_live(&self) -> Result<()> {

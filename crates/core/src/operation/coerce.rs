@@ -104,9 +104,9 @@ fn string(value: Value, schema: &Value, path: &str) -> Result<Value> {
     if let Some(choices) = schema["enum"].as_array() {
         let choices: Vec<&str> = choices.iter().flat_map(Value::as_str).collect();
         let wanted = text.trim().to_lowercase().replace([' ', '-'], "_");
-        return match choices.contains(&wanted.as_str()) {
-            true => Ok(wanted.into()),
-            false => Err(mismatch(path, &format!("one of: {}", choices.join(", ")))),
+        return match choices.iter().find(|choice| choice.eq_ignore_ascii_case(&wanted)) {
+            Some(&choice) => Ok(choice.into()),
+            None => Err(mismatch(path, &format!("one of: {}", choices.join(", ")))),
         };
     }
     if schema["format"] == "date-time" {

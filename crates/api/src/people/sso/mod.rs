@@ -14,7 +14,7 @@ use crate::App;
 
 /// A browser that is away at a provider.
 #[derive(Serialize, Deserialize)]
-struct Attempt {
+pub(super) struct Attempt {
     provider: String,
     /// For PKCE; the nonce is made from it too.
     verifier: String,
@@ -24,6 +24,13 @@ struct Attempt {
 impl Ticket for Attempt {
     const KIND: &str = "sso";
     const LIFE: TimeDelta = TimeDelta::minutes(15);
+
+    fn subject(&self) -> &str {
+        match &self.purpose {
+            Purpose::Link(account) => account.as_str(),
+            Purpose::SignIn { .. } => "",
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

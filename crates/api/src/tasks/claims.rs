@@ -1,0 +1,219 @@
+//! Claiming a task, working on it, and letting go of it.
+
+use teamlore_core::{
+    Code, Error, Result,
+    briefing::Brief,
+    id::{PlanId, TaskId, random_text},
+    limits,
+    memories::{Place, Remember, State},
+    projects::ProjectRef,
+    recall::Passage,
+    require_version,
+    tasks::{
+        ClaimNextTask, ClaimTask, Claimed, DEFAULT_LEASE_SECONDS, Heartbeat, Lease, MeetCriteria,
+        ReleaseTask, Task, TaskState, TransitionTask,
+    },
+    text::{sha256, shorten, tidy},
+};
+use teamlore_models::Priority;
+use teamlore_store::Tx;
+
+use super::{Locked, require_still_done};
+use crate::{briefing, context::Context, dispatch::report, memories, projects};
+
+const MOST_NOTES: i64 = 30;
+const BRIEFING_TOKENS: u32 = 1_000;
+
+pub(crate) async fn claim(cx: Context, input: ClaimTask) -> Result<Claimed> {
+    let (locked, task) = Locked::task_at(&cx, &input.id, input.version).await?;
+    if let Some(lease) = &task.holder {
+        return Err(Error::invalid_state(format!("{} is claimed until {}.", task.id, lease.until))
+            .with_current(&task));
+    }
+    take(cx, locked, task, input.agent, input.lease_seconds).await
+}
+
+pub(crate) async fn claim_next(cx: Context, input: ClaimNextTask) -> Result<Claimed> {
+    let (plan, org_wide_too) = (input.plan.as_ref(), cx.actor.projects.is_none());
+    loop {
+        let mut tx = cx.begin().await?;
+        let (place, candidate) = match plan {
+            Some(plan) => (Place::Everywhere, Some(plan.clone())),
+            None => {
+                let place =
+                    projects::place_to_list(&cx, &mut tx, &input.project).await?.without_archived();
+                let next = tx.next_ready(None, &place, org_wide_too).await?;
+                (place, next.map(|(plan, _)| plan))
+            }
+        };
+        let Some(candidate) = candidate else { return nothing_ready(&mut tx, None).await };
+        let mut locked = Locked::plan(&cx, tx, &candidate).await?;
+        // Another agent may have taken it while this one waited for the lock.
+        match locked.tx.next_ready(Some(&candidate), &place, org_wide_too).await? {
+            Some((_, id)) => {
+                let task = locked.tx.task(&id).await?;
+                return take(cx, locked, task, input.agent, input.lease_seconds).await;
+            }
+            None if plan.is_some() => return nothing_ready(&mut locked.tx, plan).await,
+            None => {}
+        }
+    }
+}
+
+async fn nothing_ready(tx: &mut Tx, plan: Option<&PlanId>) -> Result<Claimed> {
+    let next_step = match plan {
+        None => "No task is ready. `list_tasks` shows any that are claimed, blocked or waiting."
+            .to_owned(),
+        Some(id) => match tx.plan(id).await? {
+            plan if plan.counts.open() == 0 => {
+                format!("The plan is {}, and has no open task.", plan.status)
+            }
+            plan => format!(
+                "The plan is {}, and none of its {} open tasks is ready. Try again later.",
+                plan.status,
+                plan.counts.open()
+            ),
+        },
+    };
+    Ok(Claimed { next_step, ..Claimed::default() })
+}
+
+async fn take(
+    cx: Context,
+    mut locked: Locked,
+    task: Task,
+    agent: Option<String>,
+    seconds: Option<u32>,
+) -> Result<Claimed> {
+    task.require_move(TaskState::Doing, locked.plan.status)?;
+    let claim_id = format!("clm_{}", random_text(24));
+    let lease =
+        Lease { member: cx.actor.member.clone(), agent: tidy(agent), until: locked.tx.now() };
+    let task = Task {
+        state: TaskState::Doing,
+        holder: Some(lease),
+        claim_hash: Some(sha256(&claim_id)),
+        ..task
+    };
+    locked.tx.save_task(&locked.plan, &task, "claimed").await?;
+    locked.tx.renew_lease(&task.id, Some(seconds.unwrap_or(DEFAULT_LEASE_SECONDS))).await?;
+    let notes = locked
+        .tx
+        .task_notes(&Vec::from_iter([&task.id].into_iter().chain(&task.depends_on)), MOST_NOTES)
+        .await?;
+    let plan = locked.plan.clone();
+    let task = locked.commit(&task.id).await?;
+
+    let about = format!("{}\n{}", task.title, task.description.as_deref().unwrap_or_default());
+    let brief = Brief {
+        task: Some(shorten(about.trim(), limits::QUERY_CHARS)),
+        project: Some(plan.project.map_or(ProjectRef::WholeOrg, ProjectRef::Slug)),
+        max_tokens: Some(BRIEFING_TOKENS),
+        ..Brief::default()
+    };
+    // The claim has committed, so its id must reach the caller whatever happens here.
+    let briefing = briefing::context_with(cx, brief, &task.memories).await.map_err(report).ok();
+    Ok(Claimed {
+        next_step: "Do the task, and call `heartbeat` before the lease ends. Then `meet_criteria`, and `transition_task` to `done`; \
+            or `release_task`. Each takes the `claim_id`."
+            .into(),
+        task: Some(task),
+        claim_id: Some(claim_id),
+        plan_goal: plan.goal,
+        plan_context: plan.context,
+        briefing,
+        notes,
+    })
+}
+
+pub(crate) async fn heartbeat(cx: Context, input: Heartbeat) -> Result<Task> {
+    let (mut locked, task) = Locked::task(&cx, &input.id).await?;
+    task.require_holder(Some(&input.claim_id), &cx.actor)?;
+    locked.require_not_archived()?;
+    locked.tx.renew_lease(&task.id, input.lease_seconds).await?;
+    locked.commit(&task.id).await
+}
+
+/// Ends any claim on it.
+async fn move_to(
+    mut locked: Locked,
+    task: Task,
+    state: TaskState,
+    note: Option<&str>,
+    change: &str,
+) -> Result<Task> {
+    if let Some(note) = note {
+        let agent = task.holder.as_ref().and_then(|it| it.agent.as_deref());
+        locked.tx.add_task_note(&locked.plan, &task, note, agent).await?;
+    }
+    locked.save_move(&Task { state, holder: None, claim_hash: None, ..task }, change).await
+}
+
+pub(crate) async fn release(cx: Context, input: ReleaseTask) -> Result<Task> {
+    let (locked, task) = Locked::task(&cx, &input.id).await?;
+    task.require_holder(Some(&input.claim_id), &cx.actor)?;
+    move_to(locked, task, TaskState::Todo, input.note.as_deref(), "released").await
+}
+
+/// A lost claim is reported before a stale version, since trying again would not help.
+async fn as_holder(
+    cx: &Context,
+    id: &TaskId,
+    version: i32,
+    claim_id: Option<String>,
+) -> Result<(Locked, Task)> {
+    let (locked, task) = Locked::task(cx, id).await?;
+    let claim_id = tidy(claim_id);
+    task.require_holder(claim_id.as_deref(), &cx.actor)?;
+    require_version(id.as_str(), task.version, version, &task)?;
+    locked.require_not_archived()?;
+    Ok((locked, task))
+}
+
+pub(crate) async fn meet_criteria(cx: Context, input: MeetCriteria) -> Result<Task> {
+    let (locked, mut task) = as_holder(&cx, &input.id, input.version, input.claim_id).await?;
+    let count = task.criteria.len();
+    for number in input.criteria {
+        let criterion = (number as usize).checked_sub(1).and_then(|at| task.criteria.get_mut(at));
+        let criterion = criterion.ok_or_else(|| {
+            Error::invalid(format!(
+                "There is no criterion {number}; the task has {count}, numbered from 1."
+            ))
+        })?;
+        (criterion.met, criterion.by, criterion.evidence) =
+            (input.met.unwrap_or(true), Some(cx.actor.member.clone()), input.evidence.clone());
+    }
+    require_still_done(&task)?;
+    locked.save(&task, "updated").await
+}
+
+pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Task> {
+    let mut learned: Vec<(State, Vec<Passage>)> = Vec::new();
+    for content in input.learned {
+        let draft =
+            Remember { content, source_ref: Some(input.id.to_string()), ..Remember::default() }
+                .draft();
+        let passages = cx.indexer().passages(&draft, Priority::Query).await?;
+        learned.push((draft, passages));
+    }
+    let is_holder = input.claim_id.is_some();
+    let (mut locked, mut task) = as_holder(&cx, &input.id, input.version, input.claim_id).await?;
+    task.require_move(input.state, locked.plan.status)?;
+    // A reviewer's note must not be signed with the holder's name.
+    task.holder.take_if(|_| !is_holder);
+    for (draft, passages) in learned {
+        let draft = State {
+            project_id: locked.plan.project_id.clone(),
+            context: Some(task.title.clone()),
+            ..draft
+        };
+        let memory = match memories::live_twin(&mut locked.tx, &draft, false).await {
+            Err(error) if error.code == Code::AlreadyRejected => continue,
+            Ok(None) => memories::insert(&cx, &mut locked.tx, &draft, &passages).await?.0,
+            Ok(Some(twin)) => twin,
+            Err(error) => return Err(error),
+        };
+        task.memories.extend((!task.memories.contains(&memory.id)).then_some(memory.id));
+    }
+    move_to(locked, task, input.state, input.note.as_deref(), &input.state.to_string()).await
+}

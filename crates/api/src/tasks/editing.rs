@@ -1,0 +1,145 @@
+//! Adding, reading and changing tasks.
+
+use teamlore_core::{
+    Code, Error, Result,
+    id::{MemoryId, TaskId},
+    limits,
+    memories::Place,
+    page::{Page, Window},
+    tasks::{
+        AddTask, ChangeDependencies, GetTask, ListTasks, NoteTask, Task, TaskDetail, TaskState,
+        UpdateTask, criteria_from, dependencies::require_acyclic,
+    },
+    text::tidy,
+};
+use teamlore_store::Tx;
+
+use super::Locked;
+use crate::{context::Context, projects};
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    items.into_iter().fold(Vec::new(), |mut kept, item| {
+        kept.extend((!kept.contains(&item)).then_some(item));
+        kept
+    })
+}
+
+async fn visible(tx: &mut Tx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
+    let found = tx.memories_by_id(&Vec::from_iter(&ids), 0).await?;
+    ids.iter().find(|id| !found.contains_key(id)).map_or(Ok(()), |id| Err(id.not_found()))?;
+    Ok(distinct(ids))
+}
+
+pub(super) async fn new_task(tx: &mut Tx, id: TaskId, fields: AddTask) -> Result<Task> {
+    Ok(Task {
+        id,
+        plan: fields.id,
+        version: 1,
+        title: fields.title.trim().into(),
+        description: tidy(fields.description),
+        priority: fields.priority.unwrap_or_default(),
+        state: TaskState::Todo,
+        criteria: criteria_from(&fields.criteria, &[]),
+        depends_on: distinct(fields.depends_on),
+        blocked_by: Vec::new(),
+        ready: false,
+        holder: None,
+        memories: visible(tx, fields.memories).await?,
+        created_at: tx.now(),
+        updated_at: tx.now(),
+        claim_hash: None,
+    })
+}
+
+/// Its dependencies must be in its plan, and lead to no cycle.
+async fn check_dependencies(tx: &mut Tx, task: &Task) -> Result<()> {
+    limits::items("depends_on", &task.depends_on, limits::BATCH_ITEMS)?;
+    let mut edges = tx.dependencies_in(&task.plan).await?;
+    if let Some(stranger) =
+        task.depends_on.iter().find(|&needed| edges.iter().all(|(id, _)| id != needed))
+    {
+        return Err(Error::not_found(format!("The plan {} has no task {stranger}.", task.plan)));
+    }
+    edges.retain(|(id, _)| *id != task.id);
+    edges.insert(0, (task.id.clone(), task.depends_on.clone()));
+    require_acyclic(&edges)
+}
+
+pub(crate) async fn add(cx: Context, input: AddTask) -> Result<Task> {
+    let mut locked = Locked::plan(&cx, cx.begin().await?, &input.id).await?;
+    locked.require_not_archived()?;
+    if locked.plan.counts.all() >= limits::PLAN_TASKS {
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("A plan has up to {} tasks.", limits::PLAN_TASKS),
+        ));
+    }
+    let task = new_task(&mut locked.tx, TaskId::random(), input).await?;
+    check_dependencies(&mut locked.tx, &task).await?;
+    locked.save_move(&task, "created").await
+}
+
+pub(crate) async fn get(cx: Context, input: GetTask) -> Result<TaskDetail> {
+    let mut tx = cx.begin().await?;
+    Ok(TaskDetail {
+        task: tx.task(&input.id).await?,
+        notes: tx.task_notes(&[&input.id], limits::PAGE_ITEMS.into()).await?,
+    })
+}
+
+pub(crate) async fn list(cx: Context, input: ListTasks) -> Result<Page<Task>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let place = match &input.plan {
+        Some(plan) => tx.plan(plan).await.map(|_| Place::Everywhere)?,
+        None => projects::place_to_list(&cx, &mut tx, &input.project).await?,
+    };
+    tx.tasks(&input, &place, window).await
+}
+
+pub(crate) async fn update(cx: Context, input: UpdateTask) -> Result<Task> {
+    let (mut locked, mut task) = Locked::task_at(&cx, &input.id, input.version).await?;
+    if let Some(texts) = &input.criteria {
+        task.criteria = criteria_from(texts, &task.criteria);
+        require_still_done(&task)?;
+    }
+    if let Some(memories) = input.memories {
+        task.memories = visible(&mut locked.tx, memories).await?;
+    }
+    task.title = tidy(input.title).unwrap_or(task.title);
+    task.description = tidy(input.description.or(task.description));
+    task.priority = input.priority.unwrap_or(task.priority);
+    locked.save(&task, "updated").await
+}
+
+pub(super) fn require_still_done(task: &Task) -> Result<()> {
+    if task.state == TaskState::Done && task.criteria.iter().any(|it| !it.met) {
+        return Err(Error::invalid_state(
+            "A task that is done has every criterion met. Reopen it first, with the state `todo`.",
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) async fn change_dependencies(cx: Context, input: ChangeDependencies) -> Result<Task> {
+    let (mut locked, mut task) = Locked::task_at(&cx, &input.id, input.version).await?;
+    if input.remove {
+        if let Some(absent) = input.depends_on.iter().find(|id| !task.depends_on.contains(id)) {
+            return Err(Error::not_found(format!("{} does not depend on {absent}.", task.id)));
+        }
+        task.depends_on.retain(|id| !input.depends_on.contains(id));
+    } else {
+        task.depends_on = distinct(task.depends_on.into_iter().chain(input.depends_on));
+        check_dependencies(&mut locked.tx, &task).await?;
+    }
+    locked.save(&task, "updated").await
+}
+
+pub(crate) async fn note(cx: Context, input: NoteTask) -> Result<Task> {
+    let (mut locked, task) = Locked::task(&cx, &input.id).await?;
+    locked
+        .tx
+        .add_task_note(&locked.plan, &task, input.note.trim(), tidy(input.agent).as_deref())
+        .await?;
+    locked.commit(&task.id).await
+}

@@ -1,0 +1,79 @@
+//! Plans and tasks. Each change locks the plan, checks its guards and writes, in one transaction.
+
+mod claims;
+mod editing;
+mod plans;
+
+use teamlore_core::{
+    Error, Result,
+    access::Scope,
+    id::{PlanId, TaskId},
+    require_version,
+    tasks::{Plan, PlanStatus, Task},
+};
+use teamlore_store::Tx;
+
+pub(crate) use self::{claims::*, editing::*, plans::*};
+use crate::{context::Context, projects};
+
+/// A plan that nobody else changes until this commits or is dropped.
+struct Locked {
+    tx: Tx,
+    plan: Plan,
+}
+
+impl Locked {
+    async fn plan(cx: &Context, mut tx: Tx, id: &PlanId) -> Result<Self> {
+        // Replies and refusals show the plan or the task.
+        cx.actor.require(Scope::Read)?;
+        let plan = tx.lock_plan(id).await?;
+        projects::require_writable(cx, &mut tx, plan.project_id.as_ref()).await?;
+        Ok(Self { tx, plan })
+    }
+
+    async fn task(cx: &Context, id: &TaskId) -> Result<(Self, Task)> {
+        let mut tx = cx.begin().await?;
+        let plan = tx.task(id).await?.plan;
+        let mut locked = Self::plan(cx, tx, &plan).await?;
+        let task = locked.tx.task(id).await?;
+        Ok((locked, task))
+    }
+
+    /// For a change to the `version` that the caller read.
+    async fn task_at(cx: &Context, id: &TaskId, version: i32) -> Result<(Self, Task)> {
+        let (locked, task) = Self::task(cx, id).await?;
+        require_version(id.as_str(), task.version, version, &task)?;
+        locked.require_not_archived()?;
+        Ok((locked, task))
+    }
+
+    fn require_not_archived(&self) -> Result<()> {
+        match self.plan.status {
+            PlanStatus::Archived => Err(Error::invalid_state(format!(
+                "The plan {} is archived. Make it active first.",
+                self.plan.id
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    async fn save(mut self, task: &Task, change: &str) -> Result<Task> {
+        self.tx.save_task(&self.plan, task, change).await?;
+        self.commit(&task.id).await
+    }
+
+    /// For a new task or a new state, which the plan follows.
+    async fn save_move(mut self, task: &Task, change: &str) -> Result<Task> {
+        self.tx.save_task(&self.plan, task, change).await?;
+        let status = self.plan.status.following(self.tx.plan(&self.plan.id).await?.counts);
+        if status != self.plan.status {
+            self.tx.save_plan(&Plan { status, ..self.plan.clone() }, &status.to_string()).await?;
+        }
+        self.commit(&task.id).await
+    }
+
+    async fn commit(mut self, task: &TaskId) -> Result<Task> {
+        let task = self.tx.task(task).await?;
+        self.tx.commit().await.map(|()| task)
+    }
+}

@@ -1,0 +1,87 @@
+//! Making, reading and changing plans.
+
+use teamlore_core::{
+    Result,
+    id::{PlanId, TaskId},
+    page::{Page, Window},
+    require_version,
+    tasks::{
+        AddTask, CreatePlan, CreatedPlan, GetPlan, ListPlans, Plan, PlanStatus, PlannedTask,
+        TaskCounts, UpdatePlan,
+    },
+    text::tidy,
+};
+
+use super::{Locked, new_task};
+use crate::{context::Context, projects};
+
+pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<CreatedPlan> {
+    let dependencies = input.dependencies()?;
+    let mut tx = cx.begin().await?;
+    let project =
+        projects::to_write_in(&cx, &mut tx, cx.project_or_default(&input.project)).await?;
+    let plan = Plan {
+        id: PlanId::random(),
+        version: 1,
+        title: input.title.trim().into(),
+        goal: tidy(input.goal),
+        context: tidy(input.context),
+        external_ref: tidy(input.external_ref),
+        status: input.status.unwrap_or(PlanStatus::Active),
+        project: None,
+        project_id: project.map(|it| it.id),
+        counts: TaskCounts::default(),
+        author: cx.actor.member.clone(),
+        created_at: tx.now(),
+        updated_at: tx.now(),
+    };
+    tx.save_plan(&plan, "created").await?;
+    let ids: Vec<TaskId> = input.tasks.iter().map(|_| TaskId::random()).collect();
+    for ((planned, needs), id) in input.tasks.into_iter().zip(dependencies).zip(&ids) {
+        let PlannedTask { title, description, priority, criteria, memories, .. } = planned;
+        let depends_on = needs.into_iter().map(|at| ids[at].clone()).collect();
+        let fields = AddTask {
+            id: plan.id.clone(),
+            title,
+            description,
+            priority,
+            criteria,
+            depends_on,
+            memories,
+        };
+        let task = new_task(&mut tx, id.clone(), fields).await?;
+        tx.save_task(&plan, &task, "created").await?;
+    }
+    let created =
+        CreatedPlan { tasks: tx.tasks_of(&plan.id).await?, plan: tx.plan(&plan.id).await? };
+    tx.commit().await.map(|()| created)
+}
+
+pub(crate) async fn get_plan(cx: Context, input: GetPlan) -> Result<Plan> {
+    cx.begin().await?.plan(&input.id).await
+}
+
+pub(crate) async fn list_plans(cx: Context, input: ListPlans) -> Result<Page<Plan>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
+    tx.plans(&input, &place, window).await
+}
+
+pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> {
+    let Locked { mut tx, plan: old } = Locked::plan(&cx, cx.begin().await?, &input.id).await?;
+    require_version(old.id.as_str(), old.version, input.version, &old)?;
+    let moved = input.status.filter(|&status| status != old.status);
+    moved.iter().try_for_each(|&status| old.status.require_move(status, old.counts))?;
+    let plan = Plan {
+        title: tidy(input.title).unwrap_or(old.title),
+        goal: tidy(input.goal.or(old.goal)),
+        context: tidy(input.context.or(old.context)),
+        external_ref: tidy(input.external_ref.or(old.external_ref)),
+        status: moved.unwrap_or(old.status),
+        ..old
+    };
+    tx.save_plan(&plan, &moved.map_or("updated".into(), |status| status.to_string())).await?;
+    let plan = tx.plan(&plan.id).await?;
+    tx.commit().await.map(|()| plan)
+}

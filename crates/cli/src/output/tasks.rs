@@ -1,0 +1,148 @@
+//! Plans and tasks, in words and as a flowchart.
+
+use teamlore_core::tasks::{Claimed, Plan, Task, TaskNote, TaskState};
+
+use super::{field, indented, joined, minute, one_line, place};
+
+/// A long chain stops moving right.
+const DEEPEST: usize = 8;
+
+pub fn task_standing(task: &Task) -> String {
+    match (&task.holder, task.state) {
+        (Some(lease), _) => format!(
+            "doing by {}",
+            one_line(lease.agent.as_deref().unwrap_or(lease.member.as_str()), 40)
+        ),
+        (_, TaskState::Todo) if task.ready => "ready".into(),
+        (_, TaskState::Todo) if !task.blocked_by.is_empty() => "blocked".into(),
+        (_, state) => state.to_string(),
+    }
+}
+
+pub fn task(task: &Task, notes: &[TaskNote]) -> String {
+    let mut text = format!(
+        "{}  version {}  {}  {}  {}\n",
+        task.id,
+        task.version,
+        task.priority,
+        task_standing(task),
+        one_line(&task.title, 200)
+    );
+    text += &field("Plan", Some(task.plan.as_str()));
+    text += &field("Lease ends", task.holder.as_ref().map(|it| minute(it.until)));
+    text += &field("Depends on", Some(joined(&task.depends_on)));
+    text += &field("Blocked by", Some(joined(&task.blocked_by)));
+    text += &field("Memories", Some(joined(&task.memories)));
+    text.extend(task.description.as_deref().map(indented));
+    for (criterion, number) in task.criteria.iter().zip(1..) {
+        let evidence = criterion.evidence.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+        let mark = if criterion.met { "[x]" } else { "[ ]" };
+        text += &field(
+            &format!("Criterion {number}"),
+            Some(format!("{mark} {}{evidence}", criterion.text)),
+        );
+    }
+    for note in notes {
+        let by = one_line(note.agent.as_ref().unwrap_or(&note.author), 60);
+        text += &format!(
+            "  Unreviewed note on {} by {by}, {}:\n{}",
+            note.task,
+            minute(note.created_at),
+            indented(&note.text)
+        );
+    }
+    text
+}
+
+pub fn claimed(claimed: Claimed) -> String {
+    let (Some(it), Some(claim)) = (&claimed.task, &claimed.claim_id) else {
+        return claimed.next_step;
+    };
+    let plan = field("The plan's goal", claimed.plan_goal.as_ref())
+        + &field("The plan's context", claimed.plan_context.as_ref());
+    let briefing = claimed
+        .briefing
+        .filter(|it| !it.text.is_empty())
+        .map(|it| format!("\n{}\n", it.text))
+        .unwrap_or_default();
+    format!(
+        "{}{plan}{briefing}\nYour claim is shown only this once. When you finish:\n  teamlore task done {} --claim {claim}",
+        task(it, &claimed.notes),
+        it.id
+    )
+}
+
+pub fn plan(plan: &Plan, tasks: &[Task]) -> String {
+    let mut text = format!(
+        "{}  version {}  {}  {}  {}\n",
+        plan.id,
+        plan.version,
+        plan.status,
+        place(plan.project.as_ref()),
+        one_line(&plan.title, 200)
+    );
+    text += &(field("Goal", plan.goal.as_ref())
+        + &field("Context", plan.context.as_ref())
+        + &field("Reference", plan.external_ref.as_ref()));
+    let under = |parent: Option<&Task>| {
+        Vec::from_iter(tasks.iter().filter(|it| it.depends_on.last() == parent.map(|it| &it.id)))
+    };
+    let branches = |parent, lead: &str, depth| {
+        let children = under(parent);
+        Vec::from_iter(
+            children
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(at, &it)| (it, lead.to_owned(), at + 1 == children.len(), depth)),
+        )
+    };
+    let mut waiting = branches(None, "", 0);
+    while let Some((task, lead, is_last, depth)) = waiting.pop() {
+        let others = task.depends_on.split_last().filter(|(_, others)| !others.is_empty());
+        let others = others
+            .map(|(_, others)| format!("  (also after {})", joined(others)))
+            .unwrap_or_default();
+        let (fork, trunk) = if is_last { ("└─", "   ") } else { ("├─", "│  ") };
+        text += &format!(
+            "{lead}{fork} {}  {}  {}  {}{others}\n",
+            task.id,
+            task.priority,
+            task_standing(task),
+            one_line(&task.title, 80)
+        );
+        waiting.extend(branches(
+            Some(task),
+            &if depth < DEEPEST { lead + trunk } else { lead },
+            depth + 1,
+        ));
+    }
+    text
+}
+
+pub fn mermaid(tasks: &[Task]) -> String {
+    // As entities, so that no title can end its label or add markup.
+    let escaped = |text: &str| -> String {
+        text.chars()
+            .map(|c| {
+                if c.is_alphanumeric() || " ,.-".contains(c) {
+                    c.into()
+                } else {
+                    format!("#{};", u32::from(c))
+                }
+            })
+            .collect()
+    };
+    let mut text = "flowchart TD\n".to_owned();
+    for task in tasks {
+        text += &format!(
+            "    {}[\"{}<br>{} {}\"]\n",
+            task.id,
+            escaped(&one_line(&task.title, 80)),
+            task.priority,
+            escaped(&task_standing(task))
+        );
+        text.extend(task.depends_on.iter().map(|needed| format!("    {needed} --> {}\n", task.id)));
+    }
+    text
+}

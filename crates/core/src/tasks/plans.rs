@@ -1,0 +1,209 @@
+//! Making, reading and changing plans.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{PlanStatus, Priority, Task, TaskCounts, check_task, dependencies::require_acyclic};
+use crate::{
+    Error, Result,
+    access::Scope,
+    id::{MemberId, MemoryId, PlanId, ProjectId},
+    limits,
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::{ProjectRef, Slug},
+    text::quote,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Plan {
+    pub id: PlanId,
+    pub version: i32,
+    pub title: String,
+    pub goal: Option<String>,
+    pub context: Option<String>,
+    pub external_ref: Option<String>,
+    pub status: PlanStatus,
+    /// Null is the whole org.
+    pub project: Option<Slug>,
+    #[serde(skip)]
+    pub project_id: Option<ProjectId>,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub counts: TaskCounts,
+    pub author: MemberId,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+fn check_plan(
+    title: Option<&str>,
+    [goal, context, external_ref]: [&Option<String>; 3],
+) -> Result<()> {
+    title.iter().try_for_each(|title| limits::filled("title", title, limits::TITLE_CHARS))?;
+    limits::chars("goal", goal.as_deref(), limits::NOTE_CHARS)?;
+    limits::chars("context", context.as_deref(), limits::CONTENT_CHARS)?;
+    limits::chars("external_ref", external_ref.as_deref(), 500)
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct PlannedTask {
+    pub title: String,
+    /// A short name by which other tasks in this call depend on it; default its title.
+    pub key: Option<String>,
+    pub description: Option<String>,
+    pub priority: Option<Priority>,
+    #[serde(default)]
+    pub criteria: Vec<String>,
+    /// Keys.
+    #[serde(default)]
+    pub depends_on: Vec<String>,
+    #[serde(default)]
+    pub memories: Vec<MemoryId>,
+}
+
+/// Create a plan, with all its tasks and their dependencies in one step. Agents then use `claim_next_task`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct CreatePlan {
+    pub title: String,
+    pub project: Option<ProjectRef>,
+    pub goal: Option<String>,
+    pub context: Option<String>,
+    /// Such as an issue's URL. No two plans of a project have the same.
+    pub external_ref: Option<String>,
+    /// `active`, the default, or `draft`.
+    pub status: Option<PlanStatus>,
+    #[serde(default)]
+    pub tasks: Vec<PlannedTask>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CreatedPlan {
+    #[serde(flatten)]
+    pub plan: Plan,
+    /// In the order given.
+    pub tasks: Vec<Task>,
+}
+
+impl CreatePlan {
+    /// For each task, the places of those that it depends on.
+    pub fn dependencies(&self) -> Result<Vec<Vec<usize>>> {
+        let keys: Vec<&str> =
+            self.tasks.iter().map(|task| task.key.as_ref().unwrap_or(&task.title).trim()).collect();
+        let place = |key: &String| match Vec::from_iter(
+            (0..keys.len()).filter(|&at| keys[at] == key.trim()),
+        )[..]
+        {
+            [at] => Ok(at),
+            [] => Err(Error::invalid(format!(
+                "`depends_on` names `{}`, but no task here has that `key`.",
+                quote(key)
+            ))),
+            _ => Err(Error::invalid(format!(
+                "`depends_on` names `{}`, but several tasks have that `key`.",
+                quote(key)
+            ))),
+        };
+        let places: Vec<Vec<usize>> = self
+            .tasks
+            .iter()
+            .map(|task| task.depends_on.iter().map(place).collect())
+            .collect::<Result<_>>()?;
+        // A key that something depends on is unique, so only those can be in a cycle.
+        let edges = places
+            .iter()
+            .enumerate()
+            .map(|(at, needs)| (keys[at], needs.iter().map(|&at| keys[at]).collect()));
+        require_acyclic(&Vec::from_iter(edges)).map(|()| places)
+    }
+}
+
+impl Operation for CreatePlan {
+    type Output = CreatedPlan;
+    const SPEC: Spec = Spec {
+        name: "create_plan",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/plans",
+    };
+    const STATUSES: &'static [u16] = &[201];
+
+    fn check(&mut self) -> Result<()> {
+        check_plan(Some(&self.title), [&self.goal, &self.context, &self.external_ref])?;
+        if matches!(self.status, Some(PlanStatus::Completed | PlanStatus::Archived)) {
+            return Err(Error::invalid("A new plan is `active` or `draft`."));
+        }
+        limits::items("tasks", &self.tasks, limits::BATCH_ITEMS)?;
+        self.tasks.iter().try_for_each(|it| {
+            check_task(Some(&it.title), &it.description, &it.criteria, &it.depends_on, &it.memories)
+        })
+    }
+}
+
+/// Read a plan, with how many of its tasks are in each state. `list_tasks` lists them.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct GetPlan {
+    pub id: PlanId,
+}
+
+impl Operation for GetPlan {
+    type Output = Plan;
+    const SPEC: Spec = Spec {
+        name: "get_plan",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/plans/{id}",
+    };
+}
+
+/// List plans, newest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListPlans {
+    pub project: Option<ProjectRef>,
+    pub status: Option<PlanStatus>,
+    pub external_ref: Option<String>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListPlans {
+    type Output = Page<Plan>;
+    const SPEC: Spec = Spec {
+        name: "list_plans",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/plans",
+    };
+}
+
+/// Change a plan's fields, or activate, complete or archive it. Empty text removes a field.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct UpdatePlan {
+    pub id: PlanId,
+    /// The version you read.
+    pub version: i32,
+    pub title: Option<String>,
+    pub goal: Option<String>,
+    pub context: Option<String>,
+    pub external_ref: Option<String>,
+    pub status: Option<PlanStatus>,
+}
+
+impl Operation for UpdatePlan {
+    type Output = Plan;
+    const SPEC: Spec = Spec {
+        name: "update_plan",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Patch,
+        path: "/v1/plans/{id}",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        check_plan(self.title.as_deref(), [&self.goal, &self.context, &self.external_ref])
+    }
+}
