@@ -222,6 +222,7 @@ CREATE TABLE memories (
 ) WITH (autovacuum_analyze_scale_factor = 0.02);
 CREATE INDEX memories_by_position ON memories (org_id, position);
 CREATE INDEX memories_by_content ON memories (org_id, content_hash);
+CREATE INDEX anchored_memories ON memories (org_id, project_id) WHERE anchors <> '[]';
 CREATE INDEX draft_attempts ON memories (org_id) WHERE kind = 'attempt' AND status = 'draft';
 
 -- Every version of every memory, the current one too: a copy of its row, then who changed it and why.
@@ -468,6 +469,74 @@ CREATE TABLE task_notes (
     FOREIGN KEY (org_id, task_id) REFERENCES tasks
 );
 
+-- An anchor that has been seen on its project's default branch.
+CREATE TABLE seen_anchors (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    memory_id text NOT NULL,
+    key text NOT NULL,
+    anchor jsonb NOT NULL,
+    -- A `Stale`, while it is broken.
+    broken jsonb,
+    -- The lines that seem to have taken its quote's place.
+    now text,
+    PRIMARY KEY (org_id, memory_id, key),
+    FOREIGN KEY (org_id, memory_id) REFERENCES memories ON DELETE CASCADE
+);
+CREATE INDEX anchors_that_broke ON seen_anchors (org_id, memory_id) WHERE broken IS NOT NULL;
+
+-- The commit of each project's latest report.
+CREATE TABLE checked_commits (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    project_id text NOT NULL,
+    commit text NOT NULL,
+    committed_at timestamptz NOT NULL,
+    PRIMARY KEY (org_id, project_id),
+    FOREIGN KEY (org_id, project_id) REFERENCES projects ON DELETE CASCADE
+);
+
+CREATE TABLE failures (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    id text NOT NULL,
+    position bigint GENERATED ALWAYS AS IDENTITY,
+    project_id text NOT NULL,
+    signature text NOT NULL,
+    category text NOT NULL,
+    test text,
+    file text,
+    message text NOT NULL,
+    excerpt text NOT NULL,
+    source_ref text,
+    count bigint NOT NULL DEFAULT 1,
+    -- How often it came back after it was resolved.
+    returns integer NOT NULL DEFAULT 0,
+    resolved boolean NOT NULL DEFAULT false,
+    fix_ids text[] NOT NULL DEFAULT '{}',
+    first_seen_at timestamptz NOT NULL DEFAULT clock(),
+    last_seen_at timestamptz NOT NULL DEFAULT clock(),
+    PRIMARY KEY (org_id, id),
+    UNIQUE (org_id, project_id, signature),
+    FOREIGN KEY (org_id, project_id) REFERENCES projects
+);
+
+CREATE TABLE failure_days (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    failure_id text NOT NULL,
+    day date NOT NULL,
+    count integer NOT NULL,
+    PRIMARY KEY (org_id, failure_id, day),
+    FOREIGN KEY (org_id, failure_id) REFERENCES failures ON DELETE CASCADE
+);
+
+-- Which of a CI system's tokens stand for a credential.
+CREATE TABLE trusts (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    credential_id text NOT NULL,
+    issuer text NOT NULL,
+    claims jsonb NOT NULL,
+    PRIMARY KEY (org_id, credential_id),
+    FOREIGN KEY (org_id, credential_id) REFERENCES credentials
+);
+
 -- The usage log.
 CREATE TABLE recalls (
     org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
@@ -579,7 +648,8 @@ BEGIN
         'members', 'credentials', 'projects', 'project_remotes', 'memories', 'memory_versions',
         'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records',
         'policies', 'proposals', 'votes', 'feedback', 'links', 'memories_to_link', 'recalls',
-        'origins', 'entities', 'entity_names', 'relationships', 'entity_memories', 'plans', 'tasks', 'task_notes'
+        'origins', 'entities', 'entity_names', 'relationships', 'entity_memories', 'plans', 'tasks', 'task_notes',
+        'seen_anchors', 'checked_commits', 'failures', 'failure_days', 'trusts'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
         EXECUTE format('CREATE POLICY tenant ON %I USING (org_id = (SELECT current_org()))', tenant_table);
@@ -672,6 +742,14 @@ CREATE POLICY visible ON task_notes AS RESTRICTIVE FOR SELECT USING (
     EXISTS (SELECT FROM tasks t WHERE t.org_id = task_notes.org_id AND t.id = task_notes.task_id OFFSET 0)
 );
 
+CREATE POLICY visible ON seen_anchors AS RESTRICTIVE FOR SELECT USING (
+    EXISTS (SELECT FROM memories m WHERE m.org_id = seen_anchors.org_id AND m.id = seen_anchors.memory_id OFFSET 0)
+);
+
+CREATE POLICY visible ON failures AS RESTRICTIVE FOR SELECT USING (
+    project_id IN (SELECT id FROM projects) OR (SELECT viewer_sees('everything'))
+);
+
 CREATE POLICY visible ON recalls AS RESTRICTIVE FOR SELECT USING (
     (member_id = (SELECT viewer()) OR (SELECT viewer_sees('administration')))
     AND (project_id IS NULL OR project_id IN (SELECT id FROM projects))
@@ -715,6 +793,11 @@ CREATE VIEW entity_links WITH (security_invoker) AS
     JOIN entities e ON e.org_id = l.org_id AND e.id = l.entity_id
     JOIN memories m ON m.org_id = l.org_id AND m.id = l.memory_id
     WHERE coalesce(l.linked, e.project_ids = '{}' OR m.project_id IS NULL OR m.project_id = ANY (e.project_ids));
+
+-- Editing an anchor away is enough to mend it.
+CREATE VIEW broken_anchors WITH (security_invoker) AS
+    SELECT a.* FROM seen_anchors a JOIN memories m ON m.org_id = a.org_id AND m.id = a.memory_id
+    WHERE a.broken IS NOT NULL AND a.anchor IN (SELECT jsonb_array_elements(m.anchors));
 
 CREATE VIEW tasks_now WITH (security_invoker) AS
     SELECT *, state_now = 'todo' AND blocked_by = '{}' AND plan_status = 'active' AS ready FROM (

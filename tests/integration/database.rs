@@ -41,6 +41,15 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         org.ok("relate", json!({ "from": "checkout", "type": "calls", "to": "ledger" })).await;
         let plan = org.ok("create_plan", json!({ "title": "Plan", "tasks": ["Task"] })).await;
         org.ok("note_task", json!({ "id": plan["tasks"][0]["id"], "note": "Note" })).await;
+        org.ok("report_failures", json!({ "project": "b", "log": "error: it broke" })).await;
+        let mention = org.remember(json!({ "content": "See a.rs.", "project": "b" })).await;
+        let results =
+            json!([{ "id": mention, "key": "", "standing": "mentioned", "path": "a.rs" }]);
+        org.ok("report_anchors", json!({ "project": "b", "commit": "abcdef0", "committed_at": "2026-01-01", "results": results })).await;
+        let ci = org
+            .ok("create_member", json!({ "name": "ci", "role": "member", "kind": "service" }))
+            .await;
+        org.ok("create_trust", json!({ "issuer": "https://example.com", "claims": { "sub": "a" }, "member": ci["id"], "project": "b" })).await;
         org.recall(PRICE_CACHE).await;
         server.set_embedder_down(true);
         org.remember("Not linked yet.").await;

@@ -1,6 +1,7 @@
 //! Tests against a real PostgreSQL, the real model and the real binary. Each has an org of its own.
 
 mod access;
+mod anchors;
 mod briefing;
 mod cli;
 mod conflicts;
@@ -10,6 +11,7 @@ mod curating;
 mod curator;
 mod database;
 mod endpoints;
+mod failures;
 mod feedback;
 mod files;
 mod graph;
@@ -34,4 +36,5 @@ mod serve;
 mod swarm;
 mod sweep;
 mod tasks;
+mod trusts;
 mod usage;

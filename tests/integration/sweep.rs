@@ -61,7 +61,8 @@ async fn every_operation_refuses_too_weak_a_credential() {
         let mut weak = vec![owner.key(json!({ "scopes": others })).await];
         weak.extend((scope != Scope::Read).then(|| viewer.clone()));
         for entry in operations().iter().filter(|entry| entry.spec.scope == scope) {
-            for caller in &weak {
+            // A key with every other scope has the one that will also do.
+            for caller in &weak[usize::from(entry.other_scope.is_some())..] {
                 let input = sample(&entry.input, "x");
                 let said = over_mcp(caller, entry, &input).await.body.to_string();
                 assert!(said.contains("insufficient_scope"), "{}: {said}", entry.spec.name);
@@ -85,6 +86,7 @@ async fn no_operation_reads_or_changes_another_org() {
     victim.propose("deprecate", &memory, json!({ "reason": MARK })).await;
     victim.ok("create_entity", json!({ "name": MARK, "type": MARK })).await;
     victim.ok("create_plan", json!({ "title": MARK, "tasks": [MARK] })).await;
+    victim.ok("report_failures", json!({ "project": MARK, "log": format!("error: {MARK}") })).await;
     let events = victim.ok("list_events", json!({})).await;
     // One id of each sort that the victim's log names.
     let mut foreign = Vec::from_iter(

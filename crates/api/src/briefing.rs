@@ -26,6 +26,7 @@ use crate::{
 
 /// Of each section; the rest are only counted.
 const MOST_FETCHED: usize = 100;
+const MOST_FAILURES: usize = 3;
 const MOST_FOR_TASK: usize = 20;
 /// With no task, a plain fact is offered only if someone marked it as important.
 const IMPORTANT: i16 = 7;
@@ -50,6 +51,7 @@ pub(crate) async fn context_with(
         place,
         status: Some(Status::Confirmed),
         without_files: input.already_read.clone(),
+        without_stale: true,
         ..Filter::default()
     };
     // With no project named, one project's persona and pins would mislead in another.
@@ -74,7 +76,9 @@ pub(crate) async fn context_with(
         offer.most_important(Section::Important, of_kinds(&GUIDANCE, &standing)).await?;
     } else {
         let mut memories = offer.tx.memories_by_id(&Vec::from_iter(linked), 0).await?;
-        memories.retain(|_, it| it.state.is_live() && it.state.status == Status::Confirmed);
+        memories.retain(|_, it| {
+            it.state.is_live() && it.state.status == Status::Confirmed && it.stale.is_none()
+        });
         offer
             .add(
                 Section::Task,
@@ -83,12 +87,16 @@ pub(crate) async fn context_with(
             .await?;
         offer.for_task(&cx, &input, embedding.as_ref(), &guidance_and_facts(&confirmed)).await?;
     }
-    let Offer { tx, candidates, more, .. } = offer;
+    let Offer { mut tx, candidates, more, .. } = offer;
+    let failures = match &confirmed.place {
+        Place::ProjectAndOrgWide(project) => tx.open_failures(project, MOST_FAILURES).await?,
+        _ => Vec::new(),
+    };
     drop(tx);
 
     let max_tokens = input.max_tokens.unwrap_or(briefing::DEFAULT_MAX_TOKENS) as usize;
     let compose = tokio::task::spawn_blocking(move || {
-        briefing::compose(&candidates, more, max_tokens, count_tokens)
+        briefing::compose(&candidates, more, &failures, max_tokens, count_tokens)
     });
     let reply = compose.await.map_err(Error::internal)?;
     let query = &format!("Briefing: {}", input.task.as_deref().unwrap_or("no task"));

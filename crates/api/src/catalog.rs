@@ -13,7 +13,7 @@ use crate::{Entry, context::Context, operations};
 const MOST_MATCHES: usize = 4;
 
 pub(crate) async fn discover(cx: Context, input: Discover) -> Result<Catalog> {
-    let allowed = operations::all().iter().filter(|entry| cx.actor.can(entry.spec.scope));
+    let allowed = operations::all().iter().filter(|entry| entry.admit(&cx.actor).is_ok());
     let operations = match (tidy(input.name), tidy(input.query)) {
         (Some(name), _) => vec![explain(operations::named(&name)?)],
         (None, Some(query)) => {

@@ -20,6 +20,7 @@ use crate::{
     dispatch::report,
     indexing::Indexer,
     oauth::tokens::{self, Bounds, Resource},
+    trusts,
 };
 
 const LOGGED_QUERY_CHARS: usize = 500;
@@ -48,6 +49,7 @@ impl Context {
     /// With an API key, or an access token that is meant for `resource`.
     pub async fn authenticate(app: Arc<App>, secret: &Secret, resource: Resource) -> Result<Self> {
         let (actor, token) = match secret.expose().contains('.') {
+            true if trusts::is_foreign(secret) => (Some(trusts::verify(&app, secret).await?), None),
             true => tokens::verify(&app, secret, resource).await?.unzip(),
             false => (app.store.actor(secret, app.clock.now()).await?, None),
         };

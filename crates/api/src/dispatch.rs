@@ -6,6 +6,7 @@ use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 use teamlore_core::{
     Error, Problem, Result,
+    access::{Actor, Scope},
     operation::{Operation, Parser, Spec, schema},
 };
 use utoipa::{PartialSchema, ToSchema};
@@ -25,6 +26,8 @@ pub struct Entry {
     pub description: String,
     /// A flat JSON schema.
     pub input: Value,
+    pub other_scope: Option<Scope>,
+    pub(crate) raw_fields: &'static [&'static str],
     pub(crate) statuses: &'static [u16],
     pub(crate) output: fn() -> OutputSchema,
     handler: Box<Handler>,
@@ -68,14 +71,20 @@ impl Entry {
             spec: O::SPEC,
             description: description.as_ref().and_then(Value::as_str).unwrap_or_default().into(),
             input,
+            other_scope: O::OTHER_SCOPE,
+            raw_fields: O::RAW_FIELDS,
             statuses: O::STATUSES,
             output: output_schema::<O::Output>,
             handler: Box::new(handler),
         }
     }
 
+    pub(crate) fn admit(&self, actor: &Actor) -> Result<()> {
+        actor.require(self.other_scope.filter(|&scope| actor.can(scope)).unwrap_or(self.spec.scope))
+    }
+
     pub(crate) async fn call(&self, context: Context, input: Value) -> Result<Reply> {
-        context.actor.require(self.spec.scope)?;
+        self.admit(&context.actor)?;
         (self.handler)(context, input).await
     }
 }

@@ -1,6 +1,7 @@
 //! Teamlore's operations, the one dispatcher in front of them, and the ways in: REST and MCP.
 
 pub mod admin;
+mod anchors;
 pub mod background;
 mod briefing;
 mod catalog;
@@ -11,6 +12,7 @@ mod conversations;
 mod curator;
 mod dispatch;
 mod events;
+mod failures;
 mod feedback;
 mod graph;
 mod history;
@@ -34,6 +36,7 @@ mod proposals;
 mod recall;
 mod review;
 mod tasks;
+mod trusts;
 mod usage;
 
 use std::{
@@ -66,6 +69,8 @@ pub struct Settings {
     pub providers: Vec<people::Provider>,
     /// Says that authorization replies carry `iss`. They always do, but some clients then fail.
     pub advertises_iss: bool,
+    /// CI issuers that may be on a private network.
+    pub private_issuers: Vec<String>,
     /// Lets URLs that others chose lead to this machine. Only tests set it.
     pub trusts_loopback: bool,
 }
@@ -77,6 +82,7 @@ impl Settings {
             rate_limit: None,
             providers: Vec::new(),
             advertises_iss: true,
+            private_issuers: Vec::new(),
             trusts_loopback: false,
         }
     }
@@ -99,6 +105,7 @@ pub struct App {
     limiter: Option<DefaultKeyedRateLimiter<KeyId>>,
     /// Shared by all who are not signed in, for requests that store or fetch something.
     strangers: DefaultDirectRateLimiter,
+    issuer_keys: trusts::IssuerKeys,
     usage: usage::UsageBuffer,
 }
 
@@ -118,6 +125,7 @@ impl App {
             settings,
             clock: Clock::default(),
             strangers: RateLimiter::direct(Quota::per_minute(STRANGERS_A_MINUTE)),
+            issuer_keys: trusts::IssuerKeys::default(),
             usage: usage::UsageBuffer::default(),
         })
     }

@@ -37,6 +37,11 @@ impl Discovery {
 }
 
 impl Keys {
+    pub fn has_key_for(&self, token: &str) -> bool {
+        let kid = jsonwebtoken::decode_header(token).ok().and_then(|header| header.kid);
+        kid.is_none_or(|kid| self.keys.iter().any(|key| key["kid"] == kid))
+    }
+
     /// The claims of a token that is in date, and from `issuer` for `audience`.
     pub fn verify(&self, token: &str, issuer: &str, audience: &str) -> Result<Map<String, Value>> {
         let header = jsonwebtoken::decode_header(token)?;

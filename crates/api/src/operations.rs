@@ -10,9 +10,9 @@ use teamlore_core::{
 };
 
 use crate::{
-    Entry, briefing, catalog, context::Context, conversations, curator, events, feedback, graph,
-    history, imports, keys, links, members, memories, merges, policy, projects, proposals, recall,
-    review, tasks, usage,
+    Entry, anchors, briefing, catalog, context::Context, conversations, curator, events, failures,
+    feedback, graph, history, imports, keys, links, members, memories, merges, policy, projects,
+    proposals, recall, review, tasks, trusts, usage,
 };
 
 static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -86,6 +86,16 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(tasks::release),
         Entry::new(tasks::meet_criteria),
         Entry::new(tasks::transition),
+        Entry::new(anchors::list),
+        Entry::new(anchors::report),
+        Entry::new(anchors::mend),
+        Entry::new(failures::look_up),
+        Entry::new(failures::report),
+        Entry::new(failures::get),
+        Entry::new(failures::list),
+        Entry::new(failures::resolve),
+        Entry::new(trusts::create),
+        Entry::new(trusts::list),
         Entry::new(curator::curate),
         Entry::new(usage::health),
         Entry::new(usage::list),

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::HashMap};
 
 use teamlore_core::{
-    Error, Result,
+    Error, Result, anchors,
     feedback::nudge,
     graph::reach::{self, Reach},
     id::MemoryId,
@@ -45,7 +45,16 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
 
     let mut tx = cx.begin().await?;
     let place = projects::place_to_search(&cx, &mut tx, &input.project).await?;
-    let filter = input.filter(place, tx.now());
+    let mut filter = input.filter(place, tx.now());
+    if !input.paths.is_empty() {
+        let is_covered = |path: &String| anchors::cover(path, &input.paths).is_some();
+        let anchored = tx
+            .anchored(&filter)
+            .await?
+            .into_iter()
+            .filter(|(_, paths)| paths.iter().any(is_covered));
+        filter.only = Some(anchored.map(|(id, _)| id).collect());
+    }
     if let Some(as_of) = &input.as_of {
         tx.look_back(as_of.end(tx.now())).await?;
     }

@@ -5,7 +5,8 @@ use std::{
     process::Command,
 };
 
-use teamlore_core::projects::Remote;
+use anyhow::{Context, Result, ensure};
+use teamlore_core::{anchors::with_lines, memories::Anchor, projects::Remote};
 
 #[derive(Clone, Debug)]
 pub struct Checkout {
@@ -16,7 +17,7 @@ pub struct Checkout {
 
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let output = Command::new("git").current_dir(folder).args(arguments).output().ok()?;
-    String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn remote(folder: &Path) -> Option<Remote> {
@@ -58,7 +59,44 @@ impl Checkout {
         git(&self.root, &["config", "--local", setting, &value.to_string()]).map(drop)
     }
 
+    /// Its output, if it succeeds.
+    pub fn git(&self, arguments: &[&str]) -> Option<String> {
+        git(&self.root, arguments)
+    }
+
     pub fn here() -> Option<Self> {
         Self::around(Path::new("."))
     }
+}
+
+/// From `PATH`, or `PATH:10-20` with those lines as its quote.
+pub fn anchor(typed: &str) -> Result<Anchor> {
+    let ((path, lines), checkout) = (with_lines(typed.trim()), Checkout::here());
+    let mut from_root =
+        checkout.as_ref().map_or_else(|| path.to_owned(), |it| it.path_from_root(path));
+    if path.ends_with('/') && !from_root.ends_with('/') {
+        from_root.push('/');
+    }
+    let Some([first, last]) = lines else { return Ok(Anchor { path: from_root, quote: None }) };
+    let checkout =
+        checkout.context("an anchor's lines can be quoted only inside a git checkout")?;
+    let real = checkout
+        .root
+        .join(&from_root)
+        .canonicalize()
+        .with_context(|| format!("cannot read {path}"))?;
+    let inside = real
+        .strip_prefix(&checkout.root)
+        .ok()
+        .filter(|it| !it.starts_with(".git") && !checkout.ignores(&crate::files::slashed(it)));
+    ensure!(inside.is_some(), "{path} is outside the checkout, or ignored by git");
+    let text = crate::files::read(&real)?;
+    let all = Vec::from_iter(text.trim_start_matches('\u{feff}').lines());
+    let quote = first
+        .checked_sub(1)
+        .and_then(|start| all.get(start..last))
+        .map(|it| it.join("\n"))
+        .filter(|it| !it.trim().is_empty());
+    ensure!(quote.is_some(), "{typed} quotes nothing; the file has {} lines", all.len());
+    Ok(Anchor { path: from_root, quote })
 }

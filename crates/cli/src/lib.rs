@@ -7,6 +7,7 @@ mod editor;
 mod files;
 mod logins;
 mod output;
+mod pipelines;
 #[cfg(feature = "server")]
 mod server;
 mod session;
@@ -43,6 +44,8 @@ enum Command {
     Md(commands::Md),
     #[command(flatten)]
     Connecting(connecting::Command),
+    #[command(flatten)]
+    Pipelines(pipelines::Command),
     /// Run the server.
     #[cfg(feature = "server")]
     Serve(Box<server::Serve>),
@@ -68,6 +71,7 @@ async fn run(command: Command, json: bool) -> Result<()> {
     match command {
         Command::Client(command) => command.run(Session::open(json).await?).await,
         Command::Connecting(command) => command.run(json).await,
+        Command::Pipelines(command) => command.run(json).await,
         Command::Md(command) => command.run(json).await,
         #[cfg(feature = "server")]
         Command::Serve(serve) => serve.run().await,

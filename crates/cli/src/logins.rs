@@ -11,8 +11,8 @@ use std::{
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
-use teamlore_client::OAuth;
-use teamlore_core::{keys::Secret, oauth::Tokens};
+use teamlore_client::{OAuth, github_id_token};
+use teamlore_core::{keys::Secret, oauth::Tokens, trusts};
 use url::Url;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
@@ -147,12 +147,23 @@ impl Server {
         Ok(Self { key: key.filter(|_| origin(&url) == origin(&usual)), url })
     }
 
-    /// TEAMLORE_TOKEN, a login, or on the server's own machine its owner's key. `renew` refreshes a login early.
+    /// TEAMLORE_TOKEN, a GitHub job's token, a login, or on the server's own machine its owner's key. `renew` refreshes a login early.
     pub async fn credential(&self, renew: bool) -> Result<Secret> {
         if let Some(key) = &self.key {
             return Ok(key.clone());
         }
         let (url, origin) = (&self.url, origin(&self.url));
+        let job =
+            setting("ACTIONS_ID_TOKEN_REQUEST_URL").zip(setting("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
+        if let Some((address, token)) = job.filter(|_| {
+            setting("TEAMLORE_URL").is_some_and(|it| server_url(&it).is_ok_and(|it| it == *url))
+        }) {
+            let audience = trusts::audience(
+                url.as_str(),
+                &setting("TEAMLORE_ORG").unwrap_or("default".into()),
+            );
+            return Ok(github_id_token(http_url(&address)?, &token, &audience).await?);
+        }
         let Some(login) = Logins::read()?.servers.remove(&origin) else {
             let owner_key =
                 local_access().filter(|(own, _)| self::origin(own) == origin).map(|(_, key)| key);

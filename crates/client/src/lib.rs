@@ -14,7 +14,7 @@ use teamlore_core::{
 };
 use url::Url;
 
-pub use self::oauth::OAuth;
+pub use self::oauth::{OAuth, github_id_token};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,6 +30,18 @@ pub enum Error {
     OAuth { code: String, description: String },
     #[error("cannot read the server's reply")]
     Reply(#[from] serde_json::Error),
+}
+
+impl Error {
+    /// The server is down or overloaded, as opposed to refusing the request.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::Unreachable(..) => true,
+            Self::Refused(problem) => problem.status >= 429,
+            Self::NotTeamlore(_, status) => status.is_server_error(),
+            _ => false,
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

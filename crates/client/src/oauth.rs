@@ -120,3 +120,14 @@ impl OAuth {
         self.post::<Value>("revoke", &[("token", token.expose())]).await.map(drop)
     }
 }
+
+/// Asks GitHub Actions, at the address and with the token that it gives a job, to vouch for that job.
+pub async fn github_id_token(mut url: Url, request_token: &str, audience: &str) -> Result<Secret> {
+    let actions = OAuth::new(&url)?;
+    url.query_pairs_mut().append_pair("audience", audience);
+    let reply: Value = actions.send(actions.http.get(url).bearer_auth(request_token)).await?;
+    reply["value"]
+        .as_str()
+        .map(Secret::from)
+        .ok_or_else(|| Error::Request("GitHub Actions gave no ID token".into()))
+}

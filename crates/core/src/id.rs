@@ -27,10 +27,18 @@ pub type EntityId = Id<kind::Entity>;
 pub type AccountId = Id<kind::Account>;
 pub type TaskId = Id<kind::Task>;
 pub type PlanId = Id<kind::Plan>;
+pub type FailureId = Id<kind::Failure>;
 pub type KeyId = Id<kind::Key>;
 
 pub mod kind {
     use super::IdKind;
+
+    #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub enum Failure {}
+    impl IdKind for Failure {
+        const PREFIX: &'static str = "flr_";
+        const NOUN: &'static str = "failure";
+    }
 
     #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
     pub enum Plan {}

@@ -48,7 +48,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// An API key, an app connected through OAuth, or a person's use of the console.
+/// An API key, an app connected through OAuth, a person's use of the console, or a trusted CI system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -61,6 +61,7 @@ pub enum CredentialKind {
     Key,
     App,
     Console,
+    Trust,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

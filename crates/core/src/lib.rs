@@ -10,6 +10,7 @@ pub mod conversations;
 pub mod curator;
 mod error;
 pub mod events;
+pub mod failures;
 pub mod feedback;
 pub mod graph;
 pub mod history;
@@ -35,6 +36,7 @@ pub mod skills;
 pub mod tasks;
 pub mod text;
 pub mod time;
+pub mod trusts;
 pub mod usage;
 
 pub use error::{Code, Error, Problem, Result, require_version};

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{
     access::Scope,
+    failures::{FailureHealth, ProjectHealth},
     id::{MemberId, MemoryId},
     memories::Author,
     operation::{Effect, Method, Operation, Spec},
@@ -51,7 +52,7 @@ impl Operation for ListUsage {
     };
 }
 
-/// Report on the memory's health: the queue, conflicts, tiers, growth, and queries that found nothing.
+/// Report on the memory's health: the queue, conflicts, tiers, growth, unanswered queries, and CI failures.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct HealthReport {
     pub project: Option<ProjectRef>,
@@ -68,6 +69,9 @@ pub struct Health {
     pub growth: Vec<Week>,
     /// The twenty most asked, from the part of the usage log that you may read.
     pub unanswered: Vec<Unanswered>,
+    pub failures: FailureHealth,
+    /// The 200 active ones that fare worst.
+    pub projects: Vec<ProjectHealth>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -26,17 +26,20 @@ use self::headers::Handshake;
 const PATIENCE: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(250);
 
-/// Where the bridge gets its token.
-pub trait TokenSource: Send + Sync + 'static {
+/// What the bridge needs from the machine that it runs on.
+pub trait Host: Send + Sync + 'static {
     /// Another than `refused`, if the server has refused one.
     fn token<'a>(&'a self, refused: Option<&'a Secret>) -> BoxFuture<'a, Result<Secret>>;
+
+    /// Adds to a tool's arguments what only this machine knows.
+    fn complete(&self, arguments: &mut Value) -> Result<()>;
 }
 
 pub struct Bridge<T> {
     http: reqwest::Client,
     url: Url,
     project: Option<ProjectRef>,
-    tokens: T,
+    host: T,
     handshake: Mutex<Handshake>,
     output: tokio::sync::Mutex<Stdout>,
 }
@@ -50,11 +53,11 @@ fn failure(id: &Value, code: i32, message: String) -> Value {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
 }
 
-impl<T: TokenSource> Bridge<T> {
-    pub fn new(server: &Url, project: Option<ProjectRef>, tokens: T) -> Result<Self> {
+impl<T: Host> Bridge<T> {
+    pub fn new(server: &Url, project: Option<ProjectRef>, host: T) -> Result<Self> {
         let url = format!("{}/mcp", server.as_str().trim_end_matches('/')).parse()?;
         let (http, output) = (teamlore_client::http(server)?, tokio::io::stdout().into());
-        Ok(Self { http, url, project, tokens, handshake: Mutex::default(), output })
+        Ok(Self { http, url, project, host, handshake: Mutex::default(), output })
     }
 
     /// Until standard input ends, and what was asked is answered.
@@ -75,14 +78,23 @@ impl<T: TokenSource> Bridge<T> {
     }
 
     async fn answer(&self, line: &[u8]) -> Result<()> {
-        let message: Value = match serde_json::from_slice(line) {
+        let mut message: Value = match serde_json::from_slice(line) {
             Ok(message) => message,
             Err(_) if line.trim_ascii().is_empty() => return Ok(()),
             Err(error) => {
                 return self.write(&failure(&Value::Null, -32700, error.to_string())).await;
             }
         };
-        let Err(error) = self.relay(&message).await else { return Ok(()) };
+        let completed =
+            message.pointer_mut("/params/arguments").map_or(Ok(()), |it| self.host.complete(it));
+        let Err(error) = async {
+            completed?;
+            self.relay(&message).await
+        }
+        .await
+        else {
+            return Ok(());
+        };
         let said = format!("Teamlore: {error:#}");
         eprintln!("{said}");
         match (message.get("id"), message.get("method")) {
@@ -102,7 +114,7 @@ impl<T: TokenSource> Bridge<T> {
     }
 
     async fn post(&self, message: &Value, refused: Option<&Secret>) -> Result<(Secret, Response)> {
-        let token = self.tokens.token(refused).await?;
+        let token = self.host.token(refused).await?;
         let project = self.project.clone().map(|it| ("Teamlore-Project", String::from(it)));
         let headers = self.handshake().headers_for(message).into_iter().chain(project);
         let request = self.http.post(self.url.clone()).bearer_auth(token.expose()).json(message);

@@ -157,9 +157,13 @@ impl Sql {
             .and("m.source_ref = ", filter.source_ref.as_ref())
             .and("m.importance >= ", filter.min_importance)
             .and("m.pinned = ", filter.pinned)
+            .and("m.id = ANY ", filter.only.as_ref())
             .and(&format!("{} = ", tier()), filter.tier)
             .and("m.created_at >= ", filter.since)
             .and("m.created_at <= ", filter.until);
+        if filter.without_stale {
+            self.push(" AND m.id NOT IN (SELECT memory_id FROM broken_anchors)");
+        }
         if let Some(entity) = &filter.entity {
             self.push(" AND m.id IN (SELECT memory_id FROM entity_links WHERE entity_id = ");
             self.push_bind(entity).push(")");

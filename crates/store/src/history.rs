@@ -82,6 +82,7 @@ impl Tx {
             ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
             "DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id)",
             "DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2",
+            "DELETE FROM seen_anchors WHERE org_id = $1 AND memory_id = $2",
             "DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)",
             // Votes and feedback go with their versions.
             "DELETE FROM memory_versions WHERE org_id = $1 AND id = $2",

@@ -4,10 +4,12 @@
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 
 mod accounts;
+mod anchors;
 mod briefing;
 mod curator;
 mod entities;
 mod events;
+mod failures;
 mod feedback;
 mod filter;
 mod history;
@@ -31,6 +33,7 @@ mod search;
 mod setup;
 mod tasks;
 mod tickets;
+mod trusts;
 mod tx;
 mod usage;
 mod votes;
@@ -46,6 +49,8 @@ use teamlore_core::{Code, Error, Result};
 
 pub use self::{
     accounts::Membership,
+    anchors::Sighting,
+    failures::Resolution,
     idempotency::Claim,
     jobs::{Job, Lease},
     memories::Cause,

@@ -75,6 +75,11 @@ pub(crate) fn select_memories(table: &str, most_chars: usize) -> Sql {
             ARRAY(
                 SELECT other_id FROM open_conflicts c WHERE c.org_id = m.org_id AND c.memory_id = m.id ORDER BY 1
             ) AS conflicts_with,
+            (
+                SELECT broken FROM seen_anchors a WHERE a.org_id = m.org_id AND a.memory_id = m.id
+                    AND (broken->>'since')::timestamptz <= clock() AND anchor IN (SELECT jsonb_array_elements(m.anchors))
+                ORDER BY broken->>'since', key LIMIT 1
+            ) AS stale,
             ARRAY(
                 SELECT p.memory_ids[1] FROM open_proposals p
                 WHERE p.org_id = m.org_id AND p.successor_id = m.id AND p.on_confirmation AND m.status = 'draft'

@@ -71,6 +71,13 @@ impl Tx {
                 WHEN external_ref IN (SELECT external_ref FROM plans WHERE org_id = $1 AND project_id = $3)
                 THEN external_ref || ' (' || id || ')' ELSE external_ref
             END WHERE org_id = $1 AND project_id = $2",
+            "UPDATE failures kept SET count = kept.count + gone.count, fix_ids = kept.fix_ids || gone.fix_ids,
+                resolved = kept.resolved AND gone.resolved, last_seen_at = greatest(kept.last_seen_at, gone.last_seen_at)
+            FROM failures gone
+            WHERE (kept.org_id, gone.org_id, gone.project_id, kept.project_id, gone.signature) = ($1, $1, $2, $3, kept.signature)",
+            "DELETE FROM failures WHERE org_id = $1 AND project_id = $2
+                AND signature IN (SELECT signature FROM failures WHERE org_id = $1 AND project_id = $3)",
+            "UPDATE failures SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
             WHERE org_id = $1 AND $2 = ANY (project_ids)",

@@ -19,7 +19,7 @@ pub struct Waiting {
     pub memory_id: MemoryId,
 }
 
-/// Conflicts, then what members called wrong, then the most recalled, then the oldest. As one
+/// Conflicts, then what is stale or called wrong, then the most recalled, then the oldest. As one
 /// number it is also a cursor, which skips nothing when earlier items are decided.
 const RANK: &str = "
     (CASE WHEN in_conflict THEN 0 WHEN disputed THEN 1 ELSE 2 END::bigint << 60)
@@ -41,6 +41,7 @@ impl Sql {
                 JOIN memories m ON (m.org_id, m.id, m.version) = (v.org_id, memory_id, v.version)
                 WHERE verdict IN ('draft', 'rejected')
             ),
+            stale AS MATERIALIZED (SELECT memory_id FROM broken_anchors),
             unsettled AS MATERIALIZED (
                 SELECT memory_id FROM (
                     SELECT memory_id, other_id FROM conflicts WHERE forward
@@ -50,14 +51,15 @@ impl Sql {
             items AS (
                 SELECT m.id, m.id AS memory_id, 1 AS place, m.position, m.author_id, m.created_at, CASE
                     WHEN m.status = 'draft' THEN 'draft'
-                    WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict' ELSE 'disputed'
+                    WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict'
+                    WHEN m.id IN (SELECT * FROM stale) THEN 'stale' ELSE 'disputed'
                 END AS item_type
                 FROM memories m",
         );
         // A proposal that rides on a draft is shown with that draft.
         self.where_memories(org, &filter).push(
             " AND (m.status = 'draft' OR m.id IN (SELECT * FROM unsettled)
-                    OR m.id IN (SELECT * FROM disputed EXCEPT SELECT unnest(memory_ids) FROM proposals))
+                    OR m.id IN (SELECT * FROM disputed UNION SELECT * FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposals))
                 UNION ALL
                 SELECT p.id, named.id, named.place, p.position, p.author_id, p.created_at, 'proposal'
                 FROM proposals p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
@@ -69,7 +71,8 @@ impl Sql {
             )
             SELECT id, item_type, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1] AS memory_id,
                 bool_or(memory_id IN (SELECT memory_id FROM conflicts)) AS in_conflict,
-                bool_or(memory_id IN (SELECT * FROM disputed)) AS disputed, coalesce(max(recall_count), 0) AS recalls
+                bool_or(memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)) AS disputed,
+                coalesce(max(recall_count), 0) AS recalls
             FROM items LEFT JOIN memory_usage USING (memory_id) GROUP BY 1, 2, 3, 4, 5
             ) item WHERE true",
         );

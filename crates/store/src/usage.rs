@@ -143,6 +143,8 @@ impl Tx {
             tiers: tiers.into_iter().collect(),
             growth: self.growth(&place).await?,
             unanswered: self.unanswered(&place).await?,
+            failures: self.failure_health(&place).await?,
+            projects: self.project_health(&place).await?,
             queue: self.queue_health(place).await?,
         })
     }

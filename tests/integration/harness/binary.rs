@@ -42,7 +42,9 @@ impl Terminal {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_teamlore-under-test"));
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TEAMLORE_")) {
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            ["TEAMLORE_", "GITHUB_", "CI_", "ACTIONS_"].iter().any(|it| name.starts_with(it))
+        }) {
             command.env_remove(name);
         }
         command
@@ -131,6 +133,12 @@ impl Terminal {
         self.git(&["init", "--quiet", "--initial-branch", "main"]);
         self.git(&["remote", "add", "origin", "git@example.com:acme/shop.git"]);
         self
+    }
+
+    pub fn commit(&self) -> String {
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--allow-empty", "--message", "Change"]);
+        self.git(&["rev-parse", "HEAD"])
     }
 
     pub fn read(&self, file: &str) -> String {

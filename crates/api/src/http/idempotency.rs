@@ -167,6 +167,12 @@ async fn current(tx: &mut Tx, fields: &Map<String, Value>) -> Result<Value> {
     } else if let Ok(id) = id.parse() {
         tx.plan(&id).await.map(|plan| json!(plan))
     } else if let Ok(id) = id.parse() {
+        // Its fixes are filled in from their own ids.
+        tx.failure(&id).await.map(|failure| json!(failure)).map(|mut failure| {
+            failure.as_object_mut().map(|fields| fields.remove("fixes"));
+            failure
+        })
+    } else if let Ok(id) = id.parse() {
         tx.project(&id).await.map(|project| json!(project))
     } else if let Ok(id) = id.parse() {
         tx.member(&id).await.map(|member| json!(member))

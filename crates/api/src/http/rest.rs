@@ -1,5 +1,7 @@
 //! A route for each operation. The path, query string and body together make its input.
 
+use std::sync::LazyLock;
+
 use axum::{
     Extension, Json, Router,
     body::Bytes,
@@ -8,6 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{MethodFilter, on},
 };
+use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 use teamlore_core::{
     Error, Result,
@@ -44,8 +47,12 @@ async fn handle(
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<Response, Failure> {
-    context.actor.require(entry.spec.scope)?;
-    let mut input = body_fields(&body)?;
+    entry.admit(&context.actor)?;
+    let mut input = if entry.raw_fields.is_empty() {
+        body_fields(&body)?
+    } else {
+        raw_fields(entry, &headers, &body)?
+    };
     nulls_to_clear(&mut input, entry);
     add_query(&mut input, query.as_deref().unwrap_or_default());
     for (name, value) in &path.map_err(|error| Error::invalid(error.body_text()))? {
@@ -78,6 +85,30 @@ fn body_fields(body: &[u8]) -> Result<Map<String, Value>> {
                 false => "",
             };
             Err(Error::invalid(format!("The body is not valid JSON: {error}.{hint}")))
+        }
+    }
+}
+
+/// A program's output may be the whole body, and need not be valid Unicode.
+fn raw_fields(entry: &Entry, headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value>> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\\\")
+            .expect("the pattern is valid")
+    });
+    let (text, sort) =
+        (String::from_utf8_lossy(body), header_text(headers, "Content-Type")?.unwrap_or_default());
+    let field = if sort.contains("xml") {
+        entry.raw_fields.last()
+    } else {
+        entry.raw_fields.first().filter(|_| sort.starts_with("text/"))
+    };
+    match field {
+        Some(&field) => Ok(Map::from_iter([(field.into(), text.into())])),
+        None => {
+            let whole = |escape: &Captures| {
+                if escape.get(1).is_some() { "\u{fffd}".into() } else { escape[0].to_owned() }
+            };
+            body_fields(ESCAPE.replace_all(&text, whole).as_bytes())
         }
     }
 }

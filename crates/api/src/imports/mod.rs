@@ -180,10 +180,11 @@ impl Import<'_> {
             found => found,
         };
         let covers = |twin: &Memory| {
-            twin.state.anchors.is_empty() || twin.state.anchors == item.state.anchors
+            twin.state.chosen_anchors().is_empty()
+                || twin.state.chosen_anchors() == item.state.anchors
         };
         if let Some(twin) = twin.filter(covers) {
-            if !item.in_marked_block && twin.state.anchors == item.state.anchors {
+            if !item.in_marked_block && twin.state.chosen_anchors() == item.state.anchors {
                 self.take_over(&twin, item).await?;
             }
             let twin = self.confirmed(twin, item).await?;
@@ -230,7 +231,14 @@ impl Import<'_> {
     /// With `confirm`, approves a draft that says just what the block says.
     async fn confirmed(&mut self, memory: Memory, item: &Item) -> Result<Memory> {
         let State { source_ref, tags, status, .. } = memory.state.clone();
-        let is_the_block = memory.state == State { source_ref, tags, status, ..item.state.clone() };
+        let is_the_block = State { anchors: memory.state.chosen_anchors(), ..memory.state.clone() }
+            == State {
+                anchors: item.state.chosen_anchors(),
+                source_ref,
+                tags,
+                status,
+                ..item.state.clone()
+            };
         if !self.confirm
             || status != Status::Draft
             || memory.flagged

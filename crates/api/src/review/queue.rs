@@ -64,6 +64,7 @@ async fn item(cx: &Context, tx: &mut Tx, waiting: Waiting, memory: Memory) -> Re
         neighbours: confirmed_neighbours(tx, &memory).await?,
         conflicts: links::conflicts_of(tx, &memory).await?,
         supersedes: superseded.map(|it| Neighbour::of(it, None, None)).collect(),
+        broken_anchors: tx.broken_anchors(&memory).await?,
         objections: tx.objections(&memory).await?,
         votes: tx.votes(Subject::Version(&memory)).await?,
         approvals_needed: cx.actor.policy.approvals_needed,

@@ -8,6 +8,7 @@ use teamlore_core::recall::{self, Hit, Recalled};
 
 use super::Filters;
 use crate::{
+    checkout::Checkout,
     output,
     session::{Session, text_or_stdin},
 };
@@ -23,6 +24,9 @@ pub struct Recall {
     /// Search the memories as they were at this date or time.
     #[arg(long, value_name = "WHEN")]
     as_of: Option<String>,
+    /// Only memories anchored to this file or folder.
+    #[arg(long = "path", value_name = "PATH")]
+    paths: Vec<String>,
     /// Add the memories that the results link to.
     #[arg(long)]
     links: bool,
@@ -44,7 +48,10 @@ pub struct Recall {
 }
 
 impl Recall {
-    pub async fn run(self, session: &Session) -> Result<()> {
+    pub async fn run(mut self, session: &Session) -> Result<()> {
+        if let Some(checkout) = Checkout::here().filter(|_| !self.paths.is_empty()) {
+            self.paths.iter_mut().for_each(|path| *path = checkout.path_from_root(path));
+        }
         let mut input = json!(self);
         input["query"] = text_or_stdin(self.query.join(" "))?.into();
         session.show::<recall::Recall>(input, render).await
@@ -82,6 +89,7 @@ fn render_hit(hit: &Hit) -> String {
         "Linked",
         hit.via.as_ref().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
     );
+    text += &output::field("Stale", hit.stale.as_ref().map(ToString::to_string));
     text += &output::field("Through", hit.through.as_ref());
     text += &output::field("Conflicts with", Some(output::joined(&hit.conflicts_with)));
     text += &output::field("Disputed", hit.disputed.then_some("a member says that it is wrong"));

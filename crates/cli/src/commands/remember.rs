@@ -7,7 +7,7 @@ use serde_json::json;
 use teamlore_core::memories::{self, Remembered};
 
 use crate::{
-    output,
+    checkout, output,
     session::{Session, text_or_stdin},
 };
 
@@ -40,7 +40,7 @@ pub struct Remember {
     /// A label for the conversation it came from.
     #[arg(long)]
     session: Option<String>,
-    /// A file that it is about.
+    /// A file that it is about; with PATH:10-20, those lines.
     #[arg(long = "anchor", value_name = "PATH")]
     #[serde(skip)]
     anchors: Vec<String>,
@@ -74,7 +74,8 @@ impl Remember {
         ensure!(!is_option, "`{}` is not an option; see --help", self.content);
         let mut input = json!(self);
         input["content"] = text_or_stdin(self.content)?.into();
-        input["anchors"] = self.anchors.iter().map(|path| json!({ "path": path })).collect();
+        input["anchors"] =
+            json!(self.anchors.iter().map(|it| checkout::anchor(it)).collect::<Result<Vec<_>>>()?);
         input["visibility"] = self.private.then_some("private").into();
         session.show::<memories::Remember>(input, render).await
     }

@@ -5,6 +5,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Map, json};
 use teamlore_core::{
+    failures::{FailureHealth, ProjectHealth},
     policy::{self, GetPolicy, UpdatePolicy},
     usage::{self, HealthReport, ListUsage},
 };
@@ -43,6 +44,35 @@ fn render_health(health: usage::Health) -> String {
         output::joined(tiers),
         output::table(["WEEK OF", "STORED", "NOW CONFIRMED"], weeks)
     );
+    if !health.projects.is_empty() {
+        let row = |it: ProjectHealth| {
+            [
+                it.project.to_string(),
+                it.score.to_string(),
+                it.open_failures.to_string(),
+                format!("{} of {}", it.stale, it.anchored),
+            ]
+        };
+        text += &format!(
+            "\n{}",
+            output::table(
+                ["PROJECT", "SCORE", "OPEN FAILURES", "STALE"],
+                health.projects.into_iter().map(row)
+            )
+        );
+    }
+    let FailureHealth { hotspots, categories, trend } = health.failures;
+    if !categories.is_empty() {
+        text +=
+            &format!("\nFailures by week: {}\n", output::joined(trend.iter().map(|it| it.count)));
+        text += &format!(
+            "By category: {}\n",
+            output::joined(categories.iter().map(|(name, count)| format!("{name} {count}")))
+        );
+        let rows =
+            hotspots.into_iter().map(|it| [it.count.to_string(), it.project.to_string(), it.place]);
+        text += &output::table(["FAILED", "PROJECT", "HOTSPOT"], rows);
+    }
     if !health.unanswered.is_empty() {
         let rows = health.unanswered.into_iter().map(|it| [it.times.to_string(), it.query]);
         text += &format!("\n{}", output::table(["ASKED", "AND FOUND NOTHING"], rows));

@@ -7,16 +7,20 @@ use std::{
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::{Value, json};
 use teamlore_client::Client;
 use teamlore_core::{
     Code,
     keys::{AgentToken, NarrowToken, Secret},
     projects::ProjectRef,
 };
-use teamlore_mcp_bridge::{Bridge, TokenSource};
+use teamlore_mcp_bridge::{Bridge, Host};
 use tokio::sync::Mutex;
 
-use crate::{checkout::Checkout, logins::Server};
+use crate::{
+    checkout::{self, Checkout},
+    logins::Server,
+};
 
 #[derive(Args)]
 pub struct Mcp {
@@ -39,12 +43,35 @@ pub async fn agent_token(server: &Server) -> Result<AgentToken> {
     }
 }
 
-struct AgentTokens {
+struct ThisMachine {
     server: Server,
     held: Mutex<Option<(Secret, Instant)>>,
 }
 
-impl TokenSource for AgentTokens {
+impl Host for ThisMachine {
+    /// Quotes the lines of anchors such as `src/a.rs:10-20`, also inside `execute`.
+    fn complete(&self, arguments: &mut Value) -> Result<()> {
+        let path =
+            if arguments.get("anchors").is_some() { "/anchors" } else { "/arguments/anchors" };
+        let Some(anchors) = arguments.pointer_mut(path) else { return Ok(()) };
+        if let Some(text) = anchors.as_str() {
+            *anchors = serde_json::from_str(text)
+                .unwrap_or_else(|_| text.split(',').map(str::trim).collect());
+        }
+        for anchor in if anchors.is_array() {
+            anchors.as_array_mut().map_or(&mut [][..], |it| it)
+        } else {
+            std::slice::from_mut(anchors)
+        } {
+            if let (Some(typed), None) =
+                (anchor.as_str().or(anchor["path"].as_str()), anchor["quote"].as_str())
+            {
+                *anchor = json!(checkout::anchor(typed)?);
+            }
+        }
+        Ok(())
+    }
+
     fn token<'a>(
         &'a self,
         refused: Option<&'a Secret>,
@@ -70,6 +97,6 @@ impl Mcp {
         let server = Server::find(self.url.as_deref())?;
         let project = self.project.or_else(|| Checkout::here()?.remote.map(ProjectRef::Remote));
         let url = server.url.clone();
-        Bridge::new(&url, project, AgentTokens { server, held: Mutex::default() })?.run().await
+        Bridge::new(&url, project, ThisMachine { server, held: Mutex::default() })?.run().await
     }
 }

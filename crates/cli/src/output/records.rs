@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use teamlore_core::{
+    anchors::BrokenAnchor,
     memories::{Author, Memory, Neighbour},
     proposals::{Changed, Proposal, by_words},
     review::{QueueItem, Vote},
@@ -64,6 +65,7 @@ pub fn memory(memory: &Memory) -> String {
         ("Source", state.source_ref.clone()),
         ("Tags", Some(joined(&state.tags))),
         ("Anchors", Some(joined(state.anchors.iter().map(|anchor| &anchor.path)))),
+        ("Stale", memory.stale.as_ref().map(ToString::to_string)),
         ("Importance", (state.importance != 5).then(|| state.importance.to_string())),
         ("Pinned", state.pinned.then(|| "yes".into())),
         ("Expires", state.expires_at.map(minute)),
@@ -184,6 +186,15 @@ pub fn queue_item(item: &QueueItem) -> String {
                 + &votes(&item.votes)
         }
     };
+    for BrokenAnchor { anchor, now } in &item.broken_anchors {
+        text.extend(
+            anchor
+                .quote
+                .as_ref()
+                .map(|quote| field("It quotes", Some(&anchor.path)) + &indented(quote)),
+        );
+        text.extend(now.as_ref().map(|now| format!("  There is now:\n{}", indented(now))));
+    }
     let group = item.group.as_ref().filter(|it| it.drafts > 1);
     text += &field("Group", group.map(|it| format!("{}, with {} drafts", it.path, it.drafts)));
     text += &field(

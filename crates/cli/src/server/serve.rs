@@ -88,6 +88,7 @@ impl Serve {
             rate_limit: NonZeroU32::new(self.rate_limit),
             providers,
             advertises_iss: self.sign_on.advertise_iss,
+            private_issuers: self.sign_on.private_issuers.clone(),
             ..Settings::at(public_url)
         };
         let shown_url = match settings.public_url.host_str() {

@@ -32,6 +32,9 @@ pub struct SignOn {
         value_name = "URL"
     )]
     github_url: String,
+    /// CI issuers on a private network that admins may trust, with commas between.
+    #[arg(long, env = "TEAMLORE_PRIVATE_ISSUERS", value_delimiter = ',', value_name = "URLS")]
+    pub private_issuers: Vec<String>,
     /// False for Codex 0.143 to 0.146, which fail when `iss` is advertised.
     #[arg(long, env = "TEAMLORE_ADVERTISE_ISS", default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
     pub advertise_iss: bool,

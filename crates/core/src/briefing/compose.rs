@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Briefing;
-use crate::{conflicts::Wording, memories::Memory};
+use crate::{conflicts::Wording, failures::Failure, memories::Memory};
 
 pub const OPENING: &str = "<team_memory>";
 pub const CLOSING: &str = "</team_memory>";
@@ -52,7 +52,11 @@ pub fn entry(memory: &Memory) -> String {
     let text = title
         .map_or_else(|| state.content.clone(), |title| format!("{title}:{gap}{}", state.content));
     let is_disputed = !memory.conflicts_with.is_empty() || memory.feedback.wrong > 0;
-    let remarks = [(is_disputed, ", disputed"), (memory.excerpt, ", excerpt")];
+    let remarks = [
+        (is_disputed, ", disputed"),
+        (memory.stale.is_some(), ", stale"),
+        (memory.excerpt, ", excerpt"),
+    ];
     let remarks: String =
         remarks.iter().filter(|(holds, _)| *holds).map(|(_, remark)| *remark).collect();
     format!("- [{} {}{remarks}] {}\n", memory.id, memory.updated_at.date_naive(), as_data(&text))
@@ -66,10 +70,20 @@ pub fn marked(body: &str) -> String {
 pub fn compose(
     candidates: &[(Section, Memory)],
     more: usize,
+    failures: &[Failure],
     max_tokens: usize,
     count_tokens: impl Fn(&str) -> usize,
 ) -> Briefing {
     let mut room = max_tokens.saturating_sub(count_tokens(&marked("")) + LINE_TOKENS);
+    // Never their text: a log can say anything, and nobody has reviewed it.
+    let failing = Vec::from_iter(
+        failures.iter().map(|it| format!("{} ({}, {}×)", it.id, it.category, it.count)),
+    );
+    let failing = (!failing.is_empty()).then(|| {
+        format!("Unresolved CI failures, which `get_failure` shows: {}\n", failing.join(", "))
+    });
+    let mut failing = failing.filter(|line| 4 * count_tokens(line) <= room).unwrap_or_default();
+    room -= count_tokens(&failing);
     let (mut chosen, mut left_out) = (Vec::<(Section, &Memory, String, Wording)>::new(), more);
     for (section, memory) in candidates {
         let wording = Wording::of(&memory.state.content);
@@ -90,12 +104,12 @@ pub fn compose(
         }
     }
     // Tokens do not quite add up across lines, so the whole is counted.
-    while !chosen.is_empty() {
+    while !chosen.is_empty() || !failing.is_empty() {
         let mut body: String = chosen.iter().map(|(_, _, text, _)| text.as_str()).collect();
         if left_out > 0 {
             body += &format!("{left_out} more left out; `recall` finds them.\n");
         }
-        let text = marked(&body);
+        let text = marked(&(body + &failing));
         let tokens = count_tokens(&text);
         if tokens <= max_tokens {
             return Briefing {
@@ -105,8 +119,10 @@ pub fn compose(
                 left_out,
             };
         }
-        chosen.pop();
-        left_out += 1;
+        match chosen.pop() {
+            Some(_) => left_out += 1,
+            None => failing.clear(),
+        }
     }
     Briefing { left_out, ..Briefing::default() }
 }

@@ -47,7 +47,7 @@ pub fn is_under_the_same_heading(stored: &State, block: &State) -> bool {
 
 /// A block's lines are left out, and all headings but the nearest: "Always" and "Never" differ.
 pub fn fingerprint(state: &State, is_whole: bool) -> Vec<u8> {
-    let paths: Vec<&String> = state.anchors.iter().map(|anchor| &anchor.path).collect();
+    let paths: Vec<String> = state.chosen_anchors().into_iter().map(|anchor| anchor.path).collect();
     let title = if is_whole { state.title.as_deref() } else { state.heading() };
     sha256(
         serde_json::json!([content_hash(&state.content), paths, title, state.attributes])

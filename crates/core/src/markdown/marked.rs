@@ -37,7 +37,7 @@ pub fn entry_text(state: &State) -> String {
     let content = trimmed(&state.content.replace("\r\n", "\n").replace('\r', "\n"));
     // Or a rule for one folder would read as a rule for all.
     let paths: Vec<String> = state
-        .anchors
+        .chosen_anchors()
         .iter()
         .map(|it| format!("`{}`", it.path.replace(char::is_control, " ")))
         .collect();
@@ -55,7 +55,7 @@ impl Entry {
     pub fn parts(&self, like: Option<&State>) -> (Option<String>, String) {
         let titled = like.is_none_or(|it| it.title.is_some());
         let scoped = self.text.rsplit_once(APPLIES_TO).filter(|(_, paths)| {
-            !paths.contains('\n') && like.is_some_and(|it| !it.anchors.is_empty())
+            !paths.contains('\n') && like.is_some_and(|it| !it.chosen_anchors().is_empty())
         });
         let text = scoped.map_or(self.text.as_str(), |(text, _)| text);
         let (first, rest) = text.split_once("\n\n").unwrap_or_default();

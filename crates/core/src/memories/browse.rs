@@ -67,6 +67,8 @@ pub struct Filter {
     pub files: Vec<String>,
     /// Not imported from any of these paths in this place.
     pub without_files: Vec<String>,
+    pub only: Option<Vec<MemoryId>>,
+    pub without_stale: bool,
     pub without_noise: bool,
     /// Leaves out others' private memories, for the server, which sees them all.
     pub seen_by: Option<MemberId>,

@@ -41,6 +41,7 @@ pub enum Change {
     Unmerged,
     Shared,
     Rechecked,
+    Reanchored,
     Purged,
 }
 

@@ -152,7 +152,7 @@ pub struct Anchor {
 }
 
 impl Anchor {
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         limits::filled("anchors[].path", &self.path, limits::NOTE_CHARS)?;
         limits::chars("anchors[].quote", self.quote.as_deref(), limits::CONTENT_CHARS)?;
         if self.path.starts_with(['/', '\\']) || self.path.split(['/', '\\']).any(|it| it == "..") {

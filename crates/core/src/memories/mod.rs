@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 pub use self::{browse::*, change::*, fields::*, remember::*, retire::*};
 use crate::{
     Error, Result,
+    anchors::{self, Stale},
     feedback::{Tally, Tier},
     id::{KeyId, MemberId, MemoryId, ProjectId},
     limits,
@@ -84,6 +85,9 @@ pub struct Memory {
     pub confidence: f64,
     /// Live memories that say otherwise, until a reviewer settles it.
     pub conflicts_with: Vec<MemoryId>,
+    /// Null while its anchors hold.
+    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
+    pub stale: Option<Stale>,
     /// What confirming it will retire.
     pub supersedes: Vec<MemoryId>,
 }
@@ -124,6 +128,14 @@ impl State {
     /// Its title; of an imported block's headings, the innermost.
     pub fn heading(&self) -> Option<&str> {
         self.title.as_deref()?.rsplit(" › ").next()
+    }
+
+    /// Its anchors, less those that a report made from paths in its text.
+    pub fn chosen_anchors(&self) -> Vec<Anchor> {
+        let is_mention = |it: &&Anchor| {
+            it.quote.is_none() && anchors::mentioned(&self.content).contains(&it.path)
+        };
+        self.anchors.iter().filter(|it| !is_mention(it)).cloned().collect()
     }
 
     /// A persona's.

@@ -183,6 +183,10 @@ impl Operation for Remember {
             self.tags.extend(template.tags);
         }
         self.tags = tidy_tags(&self.tags)?;
+        for anchor in &mut self.anchors {
+            // Line numbers go out of date, and only a client can turn them into a quote.
+            anchor.path = crate::anchors::with_lines(anchor.path.trim()).0.into();
+        }
         limits::items("supersedes", &self.supersedes, limits::SUPERSEDED)?;
         self.draft().check()
     }

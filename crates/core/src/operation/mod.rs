@@ -67,6 +67,12 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// The operation parses and screens its `items`, or a file's blocks, one by one, so that a bad one fails alone.
     const ITEMS_FAIL_ALONE: bool = false;
 
+    /// A scope that will do in place of the one in `SPEC`.
+    const OTHER_SCOPE: Option<Scope> = None;
+
+    /// The fields that take a program's raw output, as text and as XML. They are cleaned rather than refused.
+    const RAW_FIELDS: &'static [&'static str] = &[];
+
     /// Normalises the input and applies the rules that need no stored state.
     fn check(&mut self) -> Result<()> {
         Ok(())
@@ -100,7 +106,12 @@ pub fn fit<T: DeserializeOwned>(input: Value, schema: &Value) -> Result<T> {
 }
 
 impl<O: Operation> Parser<O> {
-    pub fn parse(&self, input: Value) -> Result<O> {
+    pub fn parse(&self, mut input: Value) -> Result<O> {
+        for field in O::RAW_FIELDS {
+            if let Some(Value::String(text)) = input.get_mut(field) {
+                text.retain(|c| c != '\0');
+            }
+        }
         let mut input: O = fit(input, &self.schema)?;
         input.check()?;
         if O::SPEC.effect != Effect::Reads && !O::ITEMS_FAIL_ALONE {

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use crate::{
     Error, Result,
     access::Scope,
+    anchors::Stale,
     feedback::Tier,
     id::{MemberId, MemoryId},
     limits,
@@ -80,6 +81,9 @@ pub struct Recall {
     /// Must have them all.
     #[serde(default)]
     pub tags: Vec<String>,
+    /// Only memories anchored to one of these files or folders.
+    #[serde(default)]
+    pub paths: Vec<String>,
     pub author: Option<MemberId>,
     /// Only what this conversation stored.
     pub session: Option<String>,
@@ -177,6 +181,9 @@ pub struct Hit {
     /// Members have called it wrong.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub disputed: bool,
+    /// The code that it is about has changed, so check that it is still true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stale: Option<Stale>,
     pub confidence: f64,
     /// The way to it from an entity that the query names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -209,7 +216,7 @@ pub struct Explanation {
     pub graph: f64,
     /// For being stored in the period that the query names.
     pub time: f64,
-    /// For confidence, importance and tier.
+    /// For confidence, importance, tier and staleness.
     pub nudge: f64,
     /// Null if either text has no embedding.
     pub cosine: Option<f64>,
@@ -242,6 +249,7 @@ impl Hit {
             flagged: memory.flagged,
             conflicts_with: memory.conflicts_with.into_iter().take(Self::MOST_CONFLICTS).collect(),
             disputed: memory.feedback.wrong > 0,
+            stale: memory.stale,
             confidence: memory.confidence,
             through: None,
             via: None,
@@ -266,6 +274,7 @@ impl Operation for Recall {
         limits::filled("query", &self.query, limits::QUERY_CHARS)?;
         limits::within("limit", self.limit, 1..=limits::PAGE_ITEMS)?;
         limits::within("max_tokens", self.max_tokens, budget::SMALLEST..=1_000_000)?;
+        limits::items("paths", &self.paths, limits::LIST_ITEMS)?;
         self.tags = tidy_tags(&self.tags)?;
         crate::conversations::check_session(&mut self.in_session)?;
         if self.method == Some(SearchMethod::Graph) && self.as_of.is_some() {

@@ -9,6 +9,7 @@ use super::{Verdict, Vote};
 use crate::{
     Problem, Result,
     access::Scope,
+    anchors::BrokenAnchor,
     feedback::Remark,
     id::{MemberId, MemoryId},
     limits,
@@ -20,7 +21,7 @@ use crate::{
 };
 
 /// A confirmed memory waits as a `conflict` with another, or is `disputed`: a member called it wrong,
-/// or a reviewer voted against it.
+/// or a reviewer voted against it; or `stale`: its code has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -34,6 +35,7 @@ pub enum ItemType {
     Proposal,
     Conflict,
     Disputed,
+    Stale,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -58,6 +60,7 @@ pub struct QueueItem {
     pub conflicts: Vec<Neighbour>,
     /// What confirming this draft retires.
     pub supersedes: Vec<Neighbour>,
+    pub broken_anchors: Vec<BrokenAnchor>,
     /// From members who called it wrong.
     pub objections: Vec<Remark>,
     pub votes: Vec<Vote>,

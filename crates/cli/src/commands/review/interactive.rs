@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use teamlore_core::{
     access::Scope,
+    anchors::Mend,
     limits,
     members::WhoAmI,
     memories::{Memory, Neighbour, Revise},
@@ -13,7 +14,7 @@ use teamlore_core::{
     review::{Group, ItemType, QueueItem, ReviewQueue, SettleConflict},
 };
 
-use super::{decide, decide_all, settle};
+use super::{decide, decide_all, mend, settle};
 use crate::{editor, output, session::Session};
 
 /// Asks for one item at a time, since a decision can change or clear those after it.
@@ -75,6 +76,7 @@ enum Choice {
     Accept,
     AcceptGroup(Group),
     Edit,
+    Mend { edit: bool, retire: bool },
     Reject,
     Replace(Neighbour),
     GiveWay(Neighbour),
@@ -91,6 +93,17 @@ fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
         ItemType::Draft => offer("c", "confirm", Choice::Accept),
         ItemType::Disputed => offer("c", "confirm that it is still true", Choice::Accept),
         ItemType::Proposal => offer("a", "approve", Choice::Accept),
+        ItemType::Stale => {
+            let follows = item.broken_anchors.iter().any(|it| it.now.is_some());
+            let words = if follows {
+                "still true: anchor it to the lines there now"
+            } else {
+                "still true: drop the broken anchor"
+            };
+            offer("c", words, Choice::Mend { edit: false, retire: false });
+            offer("e", "edit it, and do the same", Choice::Mend { edit: true, retire: false });
+            offer("r", "retire it", Choice::Mend { edit: false, retire: true });
+        }
         ItemType::Conflict => {}
     }
     if let Some(group) =
@@ -102,14 +115,15 @@ fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
             Choice::AcceptGroup(group.clone()),
         );
     }
-    if item.item_type != ItemType::Proposal || !item.objections.is_empty() {
+    let is_stale = item.item_type == ItemType::Stale;
+    if !is_stale && (item.item_type != ItemType::Proposal || !item.objections.is_empty()) {
         offer("e", "edit the memory, and confirm that", Choice::Edit);
     }
-    if item.item_type != ItemType::Conflict {
+    if !is_stale && item.item_type != ItemType::Conflict {
         offer("r", "reject, for good", Choice::Reject);
     }
     match (item.item_type, item.conflicts.first()) {
-        (ItemType::Proposal, _) => {}
+        (ItemType::Proposal | ItemType::Stale, _) => {}
         (_, Some(other)) => {
             offer(
                 "t",
@@ -162,6 +176,24 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
             draft.keep_unless(
                 session.show::<Revise>(edit, |it| output::changed(&it, "Edited")).await,
             )?;
+        }
+        Choice::Mend { edit, retire } => {
+            let input = Mend {
+                id: this.0.clone(),
+                version: this.1,
+                content: None,
+                anchors: None,
+                retire,
+                note: None,
+            };
+            if edit {
+                let draft = editor::edit(&session.memory(&this.0).await?.state.content)?;
+                let mended =
+                    mend(session, Mend { content: Some(draft.text.clone()), ..input }).await;
+                draft.keep_unless(mended)?;
+            } else {
+                mend(session, input).await?;
+            }
         }
         Choice::Replace(other) => keep(this, (other.id, other.version), false).await?,
         Choice::GiveWay(other) => keep((other.id, other.version), this, false).await?,

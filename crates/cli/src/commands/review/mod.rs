@@ -9,6 +9,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::{Value, json};
 use teamlore_core::{
+    anchors::Mend,
     history::History,
     id::{MemoryId, ProposalId},
     memories::{Change, Status},
@@ -21,7 +22,7 @@ use teamlore_core::{
 };
 
 use super::Paging;
-use crate::{output, session::Session};
+use crate::{checkout, output, session::Session};
 
 #[derive(Args, Serialize)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -40,7 +41,7 @@ pub struct Review {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
     project: Option<String>,
-    /// draft, proposal, conflict or disputed.
+    /// draft, proposal, conflict, disputed or stale.
     #[arg(long = "type", value_name = "TYPE")]
     #[serde(rename = "type")]
     item_type: Option<String>,
@@ -85,6 +86,21 @@ enum Action {
         #[command(flatten)]
         remarks: Remarks,
     },
+    /// Settle a stale memory: anchor it to the code as it is now, or retire it.
+    Mend {
+        id: MemoryId,
+        /// In place of the broken ones, as PATH or PATH:10-20 [default: the lines that replaced them].
+        #[arg(long = "anchor", value_name = "PATH")]
+        anchors: Vec<String>,
+        /// Its new text.
+        #[arg(long)]
+        content: Option<String>,
+        /// It is no longer true.
+        #[arg(long, conflicts_with_all = ["anchors", "content"])]
+        retire: bool,
+        #[command(flatten)]
+        remarks: Remarks,
+    },
     /// Settle a conflict by keeping both memories as they are.
     KeepBoth {
         id: MemoryId,
@@ -123,6 +139,14 @@ impl Review {
             Some(Action::Confirm(decision)) => decision.send(session, Verdict::Confirmed).await,
             Some(Action::SendBack(decision)) => decision.send(session, Verdict::Draft).await,
             Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
+            Some(Action::Mend { id, anchors, content, retire, remarks }) => {
+                let anchors = (!anchors.is_empty())
+                    .then(|| anchors.iter().map(|it| checkout::anchor(it)).collect::<Result<_>>())
+                    .transpose()?;
+                let version = remarks.version_read(session, &id, false).await?;
+                mend(session, Mend { id, version, content, anchors, retire, note: remarks.note })
+                    .await
+            }
             Some(Action::Keep { id, over, remarks }) => {
                 let version = remarks.version_read(session, &id, true).await?;
                 let other_version = session.memory(&over).await?.version;
@@ -170,12 +194,16 @@ impl Remarks {
         if let Some(version) = self.version {
             return Ok(version);
         }
-        let latest = History { id: id.clone(), cursor: None, limit: Some(1) };
-        let Some(latest) = session.client.call(&latest).await?.items.pop() else {
-            bail!("{id} has no version")
-        };
-        let is_unedited =
-            latest.version == 1 || matches!(latest.change, Change::SentBack | Change::Shared);
+        let versions = session
+            .client
+            .call(&History { id: id.clone(), cursor: None, limit: Some(10) })
+            .await?
+            .items;
+        let Some(latest) = versions.first() else { bail!("{id} has no version") };
+        let by_a_member = versions.iter().find(|it| it.change != Change::Reanchored);
+        let is_unedited = by_a_member.is_some_and(|it| {
+            it.version == 1 || matches!(it.change, Change::SentBack | Change::Shared)
+        });
         ensure!(
             !confirming
                 || is_unedited
@@ -257,6 +285,11 @@ async fn decide(session: &Session, mut decision: Value) -> Result<()> {
             .await;
     }
     session.show::<review::Review>(decision, render).await
+}
+
+async fn mend(session: &Session, input: Mend) -> Result<()> {
+    let done = if input.retire { "Retired" } else { "Mended" };
+    session.show::<Mend>(input, |it| output::changed(&it, done)).await
 }
 
 async fn settle(session: &Session, input: SettleConflict) -> Result<()> {

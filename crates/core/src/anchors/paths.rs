@@ -1,6 +1,9 @@
 //! Which paths an anchor covers. It names a file, a folder or a glob.
 
-use globset::GlobBuilder;
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cover {
@@ -9,7 +12,7 @@ pub enum Cover {
     Exact,
 }
 
-fn bare(path: &str) -> String {
+pub fn bare(path: &str) -> String {
     path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/').to_owned()
 }
 
@@ -18,13 +21,16 @@ pub fn is_scope(anchor: &str) -> bool {
     anchor.ends_with('/') || anchor.contains(['*', '?', '{'])
 }
 
+pub fn glob(anchor: &str) -> Option<GlobMatcher> {
+    let anchor = Some(bare(anchor)).filter(|it| it.contains(['*', '?', '{']))?;
+    // As in `.gitignore`, a glob with no folder applies in any.
+    let pattern = if anchor.contains('/') { anchor } else { format!("**/{anchor}") };
+    Some(GlobBuilder::new(&pattern).literal_separator(true).build().ok()?.compile_matcher())
+}
+
 /// How closely `anchor` covers the closest of `paths`, which may be folders too.
 pub fn cover(anchor: &str, paths: &[String]) -> Option<Cover> {
-    let (is_glob, anchor) = (anchor.contains(['*', '?', '{']), bare(anchor));
-    // As in `.gitignore`, a glob with no folder applies in any.
-    let pattern = if anchor.contains('/') { anchor.clone() } else { format!("**/{anchor}") };
-    let glob = is_glob.then(|| GlobBuilder::new(&pattern).literal_separator(true).build().ok());
-    let glob = glob.flatten().map(|glob| glob.compile_matcher());
+    let (glob, anchor) = (glob(anchor), bare(anchor));
     let is_under =
         |path: &str, folder: &str| path.strip_prefix(folder).is_some_and(|it| it.starts_with('/'));
     let cover = |path: String| {
@@ -49,9 +55,47 @@ pub fn readings(path: &str) -> Vec<String> {
     tails.chain([path.clone()]).collect()
 }
 
+/// `src/a.rs:10-20` as its path and lines, counted from 1.
+pub fn with_lines(text: &str) -> (&str, Option<[usize; 2]>) {
+    static LINES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$").expect("the pattern is valid")
+    });
+    let Some(found) = LINES.captures(text) else { return (text, None) };
+    let number = |at: usize| found.get(at).and_then(|it| it.as_str().parse().ok());
+    (&text[..found.get_match().start()], number(1).map(|first| [first, number(2).unwrap_or(first)]))
+}
+
+/// The words of a text that could be the path of a file.
+pub fn mentioned(text: &str) -> Vec<String> {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\w@.~:/\[\]+-]*[\w\]]").expect("the pattern is valid"));
+    let words = PATH.find_iter(text).map(|word| {
+        with_lines(word.as_str().trim_start_matches('[').trim_end_matches(']'))
+            .0
+            .trim_start_matches("./")
+    });
+    let is_path = |word: &&str| {
+        word.contains(['.', '/'])
+            && !word.contains([':', '~'])
+            && !word.starts_with('/')
+            && !word.contains("..")
+    };
+    BTreeSet::from_iter(words.filter(is_path))
+        .into_iter()
+        .take(crate::limits::ANCHORS)
+        .map(String::from)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn paths_are_picked_out_of_prose() {
+        let text = "See `src/a.rs:12`, [./b.md](docs/b.md) and Cargo.toml. Not https://example.com/c.rs, /etc/hosts or ../d.rs.";
+        assert_eq!(mentioned(text), ["Cargo.toml", "b.md", "docs/b.md", "src/a.rs"]);
+    }
 
     #[test]
     fn files_folders_and_globs_cover_what_people_expect() {

@@ -1,0 +1,204 @@
+//! The working tree, as anchors see it. Only files that git lists are ever read.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::{Context, Result};
+use teamlore_core::{
+    anchors::{
+        self, Missing,
+        quotes::{self, Quotes},
+    },
+    memories::Anchor,
+};
+
+use crate::{checkout::Checkout, files};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Holds,
+    Moved(String),
+    Gone {
+        missing: Missing,
+        now: Option<String>,
+    },
+    /// Its file is in a submodule, outside a sparse checkout, or not text.
+    Unknown,
+}
+
+pub struct Tree<'a> {
+    checkout: &'a Checkout,
+    files: BTreeSet<String>,
+    /// Listed, but not here to be read.
+    opaque: Vec<String>,
+    /// Where renames were last looked for.
+    since: Option<String>,
+}
+
+/// What git says changed: the old path, and the new one.
+pub fn changes(name_status: &str) -> Vec<(String, String)> {
+    let (mut fields, mut changes) = (
+        name_status.split('\0').map(|it| it.trim_start_matches('\n')).filter(|it| !it.is_empty()),
+        Vec::new(),
+    );
+    while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
+        let new = if status.starts_with(['R', 'C']) { fields.next().unwrap_or(old) } else { old };
+        changes.push((old.to_owned(), new.to_owned()));
+    }
+    changes
+}
+
+impl<'a> Tree<'a> {
+    pub fn read(checkout: &'a Checkout, since: Option<String>) -> Result<Self> {
+        let listed = checkout
+            .git(&["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"])
+            .context("git cannot list the files")?;
+        let (mut files, mut opaque) = (BTreeSet::new(), Vec::new());
+        for (tag, path) in listed.split('\0').filter_map(|it| it.split_once(' ')) {
+            match checkout.root.join(path).symlink_metadata() {
+                Ok(found) if !found.is_dir() => drop(files.insert(path.to_owned())),
+                Err(_) if tag != "S" => {}
+                _ => opaque.push(path.trim_end_matches('/').to_owned()),
+            }
+        }
+        Ok(Self { checkout, files, opaque, since })
+    }
+
+    pub fn has_file(&self, path: &str) -> bool {
+        self.files.contains(path)
+    }
+
+    /// A link is followed only to another listed file.
+    pub fn text(&self, path: &str) -> Option<String> {
+        let real = self
+            .files
+            .get(path)
+            .and_then(|path| self.checkout.root.join(path).canonicalize().ok())?;
+        self.files.get(&files::slashed(real.strip_prefix(&self.checkout.root).ok()?))?;
+        files::read(&real).ok()
+    }
+
+    fn has(&self, path: &str) -> bool {
+        let folder = format!("{path}/");
+        self.has_file(path)
+            || self.files.range(folder.clone()..).next().is_some_and(|it| it.starts_with(&folder))
+            || anchors::glob(path)
+                .is_some_and(|glob| self.files.iter().any(|file| glob.is_match(file)))
+    }
+
+    fn is_opaque(&self, path: &str) -> bool {
+        !self.opaque.is_empty() && anchors::cover(path, &self.opaque).is_some()
+    }
+
+    /// Each old path with its next one: in recent history, since the last report, and not yet committed.
+    fn renames(&self) -> HashMap<String, String> {
+        let how = ["-z", "-M", "--diff-filter=R", "--name-status"];
+        let log = self
+            .checkout
+            .git(&[&["log", "--format=", "--reverse", "-n", "500"], &how[..]].concat());
+        let diffs = [self.since.as_deref(), Some("HEAD")].into_iter().flatten();
+        let diffs = diffs.filter_map(|from| {
+            self.checkout.git(&[&["diff"], &how[..], &["--end-of-options", from, "--"]].concat())
+        });
+        log.into_iter().chain(diffs).flat_map(|it| changes(&it)).collect()
+    }
+
+    fn renamed(&self, path: &str, renames: &HashMap<String, String>) -> Option<String> {
+        let follow = |path: &String| {
+            std::iter::successors(renames.get(path), |&it| renames.get(it))
+                .take(50)
+                .find(|it| self.has_file(it))
+        };
+        if let Some(file) = follow(&path.to_owned()) {
+            return Some(file.clone());
+        }
+        // A folder has moved if its files all went to the same new one.
+        let folder = format!("{path}/");
+        let new_folder =
+            |old: &String| follow(old)?.strip_suffix(old.strip_prefix(&folder)?).map(String::from);
+        let folders: HashSet<String> =
+            renames.keys().filter(|old| old.starts_with(&folder)).filter_map(new_folder).collect();
+        folders.iter().next().filter(|it| folders.len() == 1 && it.ends_with('/')).cloned()
+    }
+
+    pub fn verdicts(&self, anchors: &[&Anchor]) -> Result<Vec<Verdict>> {
+        let mut texts = HashMap::<String, Option<String>>::new();
+        let mut holds = |path: &str, quote: &Option<String>| {
+            let Some(quote) = quote else { return Some(self.has(path)) };
+            if !self.has_file(path) {
+                return Some(false);
+            }
+            let text = texts
+                .entry(path.into())
+                .or_insert_with(|| self.text(path).map(|it| quotes::squeezed(&it)));
+            text.as_ref().map(|text| text.contains(&quotes::squeezed(quote)))
+        };
+        let (mut verdicts, mut lost, mut renames) = (Vec::new(), Vec::new(), None);
+        for (at, Anchor { path, quote }) in anchors.iter().enumerate() {
+            let path = anchors::bare(anchors::with_lines(path).0);
+            let verdict = match holds(&path, quote) {
+                Some(true) => Verdict::Holds,
+                None => Verdict::Unknown,
+                Some(false) if self.is_opaque(&path) => Verdict::Unknown,
+                Some(false) => {
+                    let file = Some(path.clone()).filter(|it| self.has_file(it)).or_else(|| {
+                        self.renamed(&path, renames.get_or_insert_with(|| self.renames()))
+                    });
+                    match file {
+                        Some(file)
+                            if file != path
+                                && holds(file.trim_end_matches('/'), quote) == Some(true) =>
+                        {
+                            Verdict::Moved(file)
+                        }
+                        file => {
+                            lost.extend(
+                                quote.as_deref().map(|quote| (at, quote, path.ends_with(".md"))),
+                            );
+                            let now = quote
+                                .as_deref()
+                                .filter(|_| file.as_ref() == Some(&path))
+                                .and_then(|quote| quotes::closest(quote, &self.text(&path)?));
+                            Verdict::Gone {
+                                missing: if file.is_some() {
+                                    Missing::Quote
+                                } else {
+                                    Missing::File
+                                },
+                                now,
+                            }
+                        }
+                    }
+                }
+            };
+            verdicts.push(verdict);
+        }
+        for (at, file) in self.sole_homes(&lost)? {
+            verdicts[at] = Verdict::Moved(file);
+        }
+        Ok(verdicts)
+    }
+
+    /// The quotes that stand in exactly one file, and that file. Each comes with its place, and whether it was in Markdown.
+    fn sole_homes(&self, lost: &[(usize, &str, bool)]) -> Result<Vec<(usize, String)>> {
+        if lost.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (quotes, mut homes) =
+            (Quotes::new(lost.iter().map(|it| it.1))?, vec![Vec::new(); lost.len()]);
+        for file in self.files.iter().filter(|it| !self.checkout.root.join(it).is_symlink()) {
+            self.text(file)
+                .iter()
+                .flat_map(|text| quotes.in_text(text))
+                .for_each(|found| homes[found].push(file));
+        }
+        // Code that a changelog or a memory's export still quotes has not moved there.
+        Ok(lost
+            .iter()
+            .zip(homes)
+            .filter_map(|(&(at, _, is_prose), homes)| match homes[..] {
+                [only] if is_prose || !only.ends_with(".md") => Some((at, only.clone())),
+                _ => None,
+            })
+            .collect())
+    }
+}

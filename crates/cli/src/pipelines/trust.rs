@@ -1,0 +1,93 @@
+//! `teamlore trust`.
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use serde_json::{Map, json};
+use teamlore_core::{
+    id::{KeyId, MemberId},
+    keys::RevokeKey,
+    trusts::{self, CreateTrust, ListTrusts},
+};
+
+use crate::{checkout::Checkout, commands::Paging, output, session::Session};
+
+#[derive(Subcommand)]
+pub enum Trust {
+    /// List the trusted CI systems.
+    List(Paging),
+    /// Trust the tokens that have these exact claims.
+    Add {
+        /// github, gitlab, or an issuer's URL.
+        issuer: String,
+        /// Such as repository_id=123456 ref=refs/heads/main.
+        #[arg(required = true, value_name = "CLAIM=VALUE")]
+        claims: Vec<String>,
+        /// The service that they stand for.
+        #[arg(long, value_name = "ID")]
+        member: MemberId,
+        /// A slug or git remote [default: this checkout's].
+        #[arg(long, short)]
+        project: Option<String>,
+        /// Of read, write and report [default: read,write].
+        #[arg(long, value_delimiter = ',')]
+        scopes: Option<Vec<String>>,
+    },
+    /// End a trust.
+    Remove { id: KeyId },
+}
+
+fn described(it: &trusts::Trust) -> String {
+    let claims = it.claims.iter().map(|(name, value)| {
+        format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), String::from))
+    });
+    let fields = [
+        ("Issuer", it.issuer.clone()),
+        ("Claims", output::joined(claims)),
+        ("Audience", it.audience.clone()),
+    ];
+    let fields = fields.map(|(name, value)| output::field(name, Some(value))).concat();
+    format!(
+        "{}  {} in {}: {}\n{fields}",
+        it.id,
+        it.member,
+        output::joined(&it.projects),
+        output::joined(&it.scopes)
+    )
+}
+
+impl Trust {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        match self {
+            Self::List(paging) => {
+                session
+                    .show::<ListTrusts>(paging, |page| match page.items.is_empty() {
+                        true => "None.".into(),
+                        false => {
+                            page.items.iter().map(described).collect::<String>()
+                                + &output::more(page.next_cursor)
+                        }
+                    })
+                    .await
+            }
+            Self::Add { issuer, claims, member, project, scopes } => {
+                let issuer = match issuer.as_str() {
+                    "github" => "https://token.actions.githubusercontent.com",
+                    "gitlab" => "https://gitlab.com",
+                    url => url,
+                };
+                let claim = |it: &String| {
+                    it.split_once('=')
+                        .map(|(name, value)| (name.into(), value.into()))
+                        .with_context(|| format!("`{it}` is not CLAIM=VALUE"))
+                };
+                let claims: Map<_, _> = claims.iter().map(claim).collect::<Result<_>>()?;
+                let project = project.or_else(|| Some(Checkout::here()?.remote?.to_string()));
+                let input = json!({ "issuer": issuer, "claims": claims, "member": member, "project": project, "scopes": scopes });
+                session.show::<CreateTrust>(input, |it| described(&it)).await
+            }
+            Self::Remove { id } => {
+                session.show::<RevokeKey>(RevokeKey { id }, |it| format!("Ended {}.", it.id)).await
+            }
+        }
+    }
+}

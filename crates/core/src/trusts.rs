@@ -1,0 +1,126 @@
+//! CI without stored secrets: tokens that a CI system signs stand for a service member.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::{
+    Error, Result,
+    access::Scope,
+    id::{KeyId, MemberId},
+    limits,
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::{ProjectRef, Slug},
+};
+
+/// Without one of these, every repository on a shared CI system would match.
+const NAMES_A_REPOSITORY: [&str; 5] =
+    ["repository_id", "repository", "project_id", "project_path", "sub"];
+
+/// What a token must be made for. It names the org, so no other org can trust the same tokens.
+pub fn audience(server: &str, org: &str) -> String {
+    format!("{}/orgs/{org}", server.trim_end_matches('/'))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Trust {
+    /// `revoke_key` ends it.
+    pub id: KeyId,
+    pub name: String,
+    pub issuer: String,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    #[schema(value_type = Object)]
+    pub claims: Map<String, Value>,
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub audience: String,
+    pub member: MemberId,
+    pub projects: Vec<Slug>,
+    pub scopes: Vec<Scope>,
+}
+
+impl Trust {
+    /// Issuers differ in whether an id is a number or a string.
+    pub fn admits(&self, claims: &Map<String, Value>) -> bool {
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        self.claims
+            .iter()
+            .all(|(name, wanted)| claims.get(name).is_some_and(|it| plain(it) == plain(wanted)))
+    }
+}
+
+/// Trust a CI system's OpenID Connect tokens, with exact claims, as a service member in one project.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct CreateTrust {
+    /// Such as `https://token.actions.githubusercontent.com` or `https://gitlab.com`.
+    pub issuer: String,
+    /// Each must be equal, such as `repository_id` and `ref`.
+    #[schema(value_type = Object)]
+    pub claims: Map<String, Value>,
+    pub member: MemberId,
+    pub project: ProjectRef,
+    /// Of `read`, `write` and `report`; by default the first two. `report` needs the claim `ref` or `sub`.
+    pub scopes: Option<Vec<Scope>>,
+}
+
+impl Operation for CreateTrust {
+    type Output = Trust;
+    const SPEC: Spec = Spec {
+        name: "create_trust",
+        scope: Scope::Admin,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/trusts",
+    };
+    const STATUSES: &'static [u16] = &[201];
+
+    fn check(&mut self) -> Result<()> {
+        self.issuer = self.issuer.trim().into();
+        limits::filled("issuer", &self.issuer, limits::NAME_CHARS)?;
+        limits::chars("claims", serde_json::to_string(&self.claims)?.as_str(), limits::NOTE_CHARS)?;
+        let scopes = self.scopes.get_or_insert_with(|| Scope::FOR_AGENTS.into());
+        let has = |name: &str| self.claims.contains_key(name);
+        let fault: String =
+            if !url::Url::parse(&self.issuer).is_ok_and(|it| it.scheme().starts_with("http")) {
+                "`issuer` must be a URL.".into()
+            } else if !NAMES_A_REPOSITORY.into_iter().any(has) {
+                format!(
+                    "`claims` must name the repository, with one of: {}.",
+                    NAMES_A_REPOSITORY.join(", ")
+                )
+            } else if self.claims.values().any(|it| {
+                it.is_null() || it.is_array() || it.is_object() || it.to_string().contains('*')
+            }) {
+                "Each of `claims` is one exact value, with no wildcard.".into()
+            } else if scopes.is_empty()
+                || scopes.contains(&Scope::Review)
+                || scopes.contains(&Scope::Admin)
+            {
+                "`scopes` takes `read`, `write` and `report`.".into()
+            } else if scopes.contains(&Scope::Report) && !has("ref") && !has("sub") {
+                "`report` is for the default branch, so it needs the claim `ref`.".into()
+            } else {
+                return Ok(());
+            };
+        Err(Error::invalid(fault))
+    }
+}
+
+/// List the CI systems that the org trusts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListTrusts {
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListTrusts {
+    type Output = Page<Trust>;
+    const SPEC: Spec = Spec {
+        name: "list_trusts",
+        scope: Scope::Admin,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/trusts",
+    };
+}
