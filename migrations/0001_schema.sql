@@ -537,6 +537,14 @@ CREATE TABLE trusts (
     FOREIGN KEY (org_id, credential_id) REFERENCES credentials
 );
 
+CREATE TABLE digests (
+    org_id bigint PRIMARY KEY DEFAULT current_org() REFERENCES orgs,
+    url text NOT NULL,
+    hour integer NOT NULL,
+    next_at timestamptz NOT NULL,
+    failure text
+);
+
 -- The usage log.
 CREATE TABLE recalls (
     org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
@@ -649,7 +657,7 @@ BEGIN
         'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records',
         'policies', 'proposals', 'votes', 'feedback', 'links', 'memories_to_link', 'recalls',
         'origins', 'entities', 'entity_names', 'relationships', 'entity_memories', 'plans', 'tasks', 'task_notes',
-        'seen_anchors', 'checked_commits', 'failures', 'failure_days', 'trusts'
+        'seen_anchors', 'checked_commits', 'failures', 'failure_days', 'trusts', 'digests'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
         EXECUTE format('CREATE POLICY tenant ON %I USING (org_id = (SELECT current_org()))', tenant_table);

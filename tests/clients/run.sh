@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks a teamlore binary with the official MCP clients and the conformance suite.
+# Checks a teamlore binary with the official MCP clients, the conformance suite and a browser.
 # Needs node (22.6 or newer), npm, python3 and Chromium.
 set -euo pipefail
 
@@ -80,6 +80,7 @@ python3 -m venv "$scratch/venv"
 
 step "Type-check"
 node_modules/.bin/tsc --noEmit
+node_modules/.bin/tsc --project ../../crates/console
 "$python" -m mypy --strict --cache-dir "$scratch/mypy" ./*.py
 
 step "Start the server"
@@ -103,6 +104,9 @@ new_team oauth
 run_ts oauth.ts "$scratch/team.json"
 "$python" -B oauth.py "$scratch/team.json"
 run_ts sso.ts "$scratch/team.json"
+
+step "The console in Chromium"
+run_ts console.ts "$binary"
 
 step "Conformance"
 node_modules/.bin/conformance authorization --url "$url" --scenario authorization-server-metadata-endpoint

@@ -25,8 +25,12 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         "work_due",
     ];
     let database = new_database().await;
-    let (server, first) =
-        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    let (server, first) = Server::with(Setup {
+        database: Some(database.clone()),
+        trusts_loopback: true,
+        ..Setup::default()
+    })
+    .await;
     for org in [first, server.new_org().await] {
         let memory = json!({ "content": PRICE_CACHE, "project": "example.com/a/b" });
         let id = org.with_header("Idempotency-Key", "1").remember(memory).await;
@@ -50,6 +54,7 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
             .ok("create_member", json!({ "name": "ci", "role": "member", "kind": "service" }))
             .await;
         org.ok("create_trust", json!({ "issuer": "https://example.com", "claims": { "sub": "a" }, "member": ci["id"], "project": "b" })).await;
+        org.ok("set_digest", json!({ "url": server.url })).await;
         org.recall(PRICE_CACHE).await;
         server.set_embedder_down(true);
         org.remember("Not linked yet.").await;

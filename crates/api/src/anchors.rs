@@ -188,7 +188,7 @@ pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
     cx.actor.require(Scope::Read)?;
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let broken = changes.tx.broken_anchors(&memory).await?;
+    let broken = changes.tx.dossier(&memory.id).await?.broken_anchors;
     if broken.is_empty() {
         return Err(Error::invalid_state(format!("{} is not stale.", memory.id)));
     }

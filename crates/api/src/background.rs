@@ -14,7 +14,7 @@ use teamlore_store::{Job, Tx, Unembedded, Viewer};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{App, curator, dispatch::report, links};
+use crate::{App, curator, digest, dispatch::report, links};
 
 const PAUSE: Duration = Duration::from_millis(500);
 const RETRY: TimeDelta = TimeDelta::seconds(10);
@@ -64,6 +64,7 @@ pub async fn run_next_job(app: &App) -> Result<bool> {
         Job::Embed => index(app, lease.org, None).await,
         Job::Reembed => reembed(app, lease.org).await,
         Job::Curate => curate(app, lease.org).await,
+        Job::Digest => digest::send_if_due(app, lease.org).await,
         Job::Tidy => tidy(app, lease.org).await,
     };
     let again = outcome.map_err(report).unwrap_or(Some(RETRY));

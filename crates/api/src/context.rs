@@ -57,17 +57,22 @@ impl Context {
             let detail = "This key or token is unknown, revoked or expired. Sign in again, or ask an admin for a new key.";
             Error::new(Code::Unauthenticated, detail)
         })?;
-        Ok(Self { token, ..Self::of(app, actor)? })
+        Ok(Self { token, ..Self::of(app, actor) })
     }
 
-    pub fn of(app: Arc<App>, actor: Actor) -> Result<Self> {
-        if let (Some(limiter), Some(limit)) = (&app.limiter, app.settings.rate_limit)
-            && limiter.check_key(&actor.credential).is_err()
+    pub fn of(app: Arc<App>, actor: Actor) -> Self {
+        Self { app, actor, token: None, client: None, default_project: None }
+    }
+
+    /// Counts a request against the rate limit.
+    pub fn counted(self) -> Result<Self> {
+        if let (Some(limiter), Some(limit)) = (&self.app.limiter, self.app.settings.rate_limit)
+            && limiter.check_key(&self.actor.credential).is_err()
         {
             let detail = format!("A credential may make {limit} requests a minute. Slow down.");
             return Err(Error::new(Code::RateLimited, detail));
         }
-        Ok(Self { app, actor, token: None, client: None, default_project: None })
+        Ok(self)
     }
 
     /// Records the calling program's name for itself.
@@ -85,6 +90,11 @@ impl Context {
     pub async fn begin_turn(&self) -> Result<Tx> {
         let viewer = Viewer::Member { actor: &self.actor, client: self.client.as_deref() };
         self.app.store.begin_turn(viewer, || self.now()).await
+    }
+
+    /// One that sees nothing private or restricted.
+    pub async fn begin_for_team(&self) -> Result<Tx> {
+        self.app.store.begin(Viewer::Team(self.actor.org), self.now()).await
     }
 
     pub fn now(&self) -> DateTime<Utc> {

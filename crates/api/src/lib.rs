@@ -10,6 +10,8 @@ mod clock;
 mod context;
 mod conversations;
 mod curator;
+pub mod demo;
+mod digest;
 mod dispatch;
 mod events;
 mod failures;
@@ -35,6 +37,7 @@ mod projects;
 mod proposals;
 mod recall;
 mod review;
+mod status;
 mod tasks;
 mod trusts;
 mod usage;
@@ -49,13 +52,14 @@ use teamlore_core::{Code, Error, Result, id::KeyId};
 use teamlore_models::{ChatModel, Embedder};
 use teamlore_store::Tx;
 pub use teamlore_store::{Options as StoreOptions, Store};
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 pub use self::{
     clock::Clock,
     dispatch::{Entry, report},
     http::router,
-    operations::all as operations,
+    operations::{all as operations, named as operation},
 };
 
 const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero");
@@ -102,6 +106,8 @@ pub struct App {
     chat: Option<ChatModel>,
     pub settings: Settings,
     pub clock: Clock,
+    /// Ends event streams, which would otherwise hold up a shutdown.
+    pub closing: CancellationToken,
     limiter: Option<DefaultKeyedRateLimiter<KeyId>>,
     /// Shared by all who are not signed in, for requests that store or fetch something.
     strangers: DefaultDirectRateLimiter,
@@ -124,6 +130,7 @@ impl App {
             limiter: settings.rate_limit.map(|limit| RateLimiter::keyed(Quota::per_minute(limit))),
             settings,
             clock: Clock::default(),
+            closing: CancellationToken::new(),
             strangers: RateLimiter::direct(Quota::per_minute(STRANGERS_A_MINUTE)),
             issuer_keys: trusts::IssuerKeys::default(),
             usage: usage::UsageBuffer::default(),

@@ -1,5 +1,7 @@
 //! Links, neighbours and conflicts.
 
+use std::collections::HashMap;
+
 use teamlore_core::{
     Code, Error, Result,
     access::Scope,
@@ -12,7 +14,7 @@ use teamlore_core::{
     policy::Policy,
     recall::{Embedding, rounded},
 };
-use teamlore_store::Tx;
+use teamlore_store::{Dossier, Probe, Tx};
 
 use crate::{changes::Changes, context::Context};
 
@@ -29,7 +31,8 @@ pub(crate) async fn closest(
     floor: f32,
     most: usize,
 ) -> Result<Vec<(Memory, f32)>> {
-    let mut nearest = tx.nearest(filter, embedding, most).await?;
+    let probe = Probe { filter: filter.clone(), embedding: embedding.clone(), most };
+    let mut nearest = tx.nearest(&[probe]).await?.concat();
     nearest.retain(|&(_, cosine)| cosine >= floor);
     let ids: Vec<&MemoryId> = nearest.iter().map(|(id, _)| id).collect();
     let mut memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
@@ -96,15 +99,25 @@ pub(crate) async fn relate(
 }
 
 pub(crate) async fn conflicts_of(tx: &mut Tx, memory: &Memory) -> Result<Vec<Neighbour>> {
+    if memory.conflicts_with.is_empty() {
+        return Ok(Vec::new());
+    }
     let others =
         tx.memories_by_id(&Vec::from_iter(&memory.conflicts_with), limits::NOTE_CHARS).await?;
-    let mut conflicts = Vec::new();
-    for other in memory.conflicts_with.iter().filter_map(|id| others.get(id)) {
-        if let Some(link) = tx.link(&memory.id, LinkKind::Contradicts, &other.id).await? {
-            conflicts.push(Neighbour::of(other, link.similarity, link.note));
-        }
-    }
-    Ok(conflicts)
+    Ok(conflicts_in(&tx.dossier(&memory.id).await?, &others))
+}
+
+pub(crate) fn conflicts_in(
+    dossier: &Dossier,
+    memories: &HashMap<MemoryId, Memory>,
+) -> Vec<Neighbour> {
+    dossier
+        .conflicts
+        .iter()
+        .filter_map(|it| {
+            Some(Neighbour::of(memories.get(&it.other_id)?, it.similarity, it.note.clone()))
+        })
+        .collect()
 }
 
 pub(crate) async fn similar(cx: Context, input: Similar) -> Result<Page<Neighbour>> {

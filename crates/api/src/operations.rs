@@ -10,9 +10,9 @@ use teamlore_core::{
 };
 
 use crate::{
-    Entry, anchors, briefing, catalog, context::Context, conversations, curator, events, failures,
-    feedback, graph, history, imports, keys, links, members, memories, merges, policy, projects,
-    proposals, recall, review, tasks, trusts, usage,
+    Entry, anchors, briefing, catalog, context::Context, conversations, curator, digest, events,
+    failures, feedback, graph, history, imports, keys, links, members, memories, merges, policy,
+    projects, proposals, recall, review, status, tasks, trusts, usage,
 };
 
 static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -117,6 +117,13 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(keys::create),
         Entry::new(keys::list),
         Entry::new(keys::revoke),
+        Entry::new(review::count),
+        Entry::new(usage::sum),
+        Entry::new(digest::get),
+        Entry::new(digest::set),
+        Entry::new(digest::send_now),
+        Entry::new(status::get),
+        Entry::new(status::storage),
         Entry::new(catalog::discover),
     ]
 });
@@ -130,7 +137,7 @@ pub(crate) async fn call<O: Operation>(cx: Context, input: Value) -> Result<O::O
     Ok(serde_json::from_value(named(O::SPEC.name)?.call(cx, input).await?.body)?)
 }
 
-pub(crate) fn named(name: &str) -> Result<&'static Entry> {
+pub fn named(name: &str) -> Result<&'static Entry> {
     all().iter().find(|entry| entry.spec.name == name.trim()).ok_or_else(|| {
         let close = nearest(name, all().iter().map(|entry| entry.spec.name));
         Error::not_found(format!(

@@ -7,9 +7,10 @@ use std::{
 
 use teamlore_core::{
     Result,
+    access::Scope,
     id::OrgId,
     page::{Page, Window},
-    usage::{Health, HealthReport, ListUsage, Usage},
+    usage::{ClientUsage, Health, HealthReport, ListUsage, SumUsage, Usage},
 };
 use teamlore_store::Recollection;
 
@@ -39,4 +40,12 @@ pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {
     let mut tx = cx.begin().await?;
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
     tx.health(place).await
+}
+
+pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
+    tx.usage_by_client(&place, (!cx.actor.can(Scope::Admin)).then_some(&cx.actor.member), window)
+        .await
 }

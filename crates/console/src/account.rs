@@ -77,10 +77,10 @@ fn org_section(member: &Actor, keys: &[Key]) -> Markup {
     let org = hidden("org", &member.org_slug);
     html! {
         section {
-            h2 { (member.org_slug) " " small { (member.role) } }
+            h2 { a href={ "/orgs/" (member.org_slug) "/review" } { (member.org_slug) } " " small { (member.role) } }
             @if keys.is_empty() { p.muted { "No keys or connected apps." } } @else {
                 table {
-                    tr { th { "Key or app" } th { "Scopes" } th { "Since" } th {} }
+                    tr { th { "Key or app" } th { "Scopes" } th { "Since" } td {} }
                     @for key in keys {
                         tr {
                             td {

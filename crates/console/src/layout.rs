@@ -33,20 +33,22 @@ impl IntoResponse for Stop {
     }
 }
 
-/// A page with the error in it, so that a form keeps what was typed.
-pub fn again(error: Error, page: impl FnOnce(Markup) -> Markup) -> Response {
+/// An error's status, and its words for a page.
+pub fn refusal(error: Error) -> (StatusCode, Markup) {
     let problem = report(error);
     // A 401 is for HTTP's own authentication.
     let status =
         StatusCode::from_u16(problem.status).ok().filter(|&it| it != StatusCode::UNAUTHORIZED);
-    (
-        status.unwrap_or(StatusCode::FORBIDDEN),
-        page(html! { p.alert role="alert" { (problem.detail) } }),
-    )
-        .into_response()
+    (status.unwrap_or(StatusCode::FORBIDDEN), html! { p.alert role="alert" { (problem.detail) } })
 }
 
-fn frame(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Markup {
+/// A page with the error in it, so that a form keeps what was typed.
+pub fn again(error: Error, page: impl FnOnce(Markup) -> Markup) -> Response {
+    let (status, alert) = refusal(error);
+    (status, page(alert)).into_response()
+}
+
+pub fn document(title: &str, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -56,19 +58,28 @@ fn frame(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Mar
                 title { (title) " · Teamlore" }
                 link rel="stylesheet" href="/console.css";
                 link rel="icon" href="data:,";
+                script type="module" src="/console.js" {}
             }
-            body {
-                header {
-                    a.brand href="/" { "Teamlore" }
-                    @if let Some(person) = person {
-                        a href="/account" { (person.account.name) }
-                        form method="post" action="/sign-out" { button.quiet { "Sign out" } }
-                    }
-                }
-                main class=(class) { h1 { (title) } (body) }
+            body { (body) }
+        }
+    }
+}
+
+pub fn banner(person: Option<&Person>, org: Option<&str>) -> Markup {
+    html! {
+        header.banner {
+            a.brand href="/" { "Teamlore" }
+            @if let Some(org) = org { a.muted href="/account" title="Switch org" { (org) } }
+            @if let Some(person) = person {
+                a.person href="/account" { (person.account.name) }
+                form method="post" action="/sign-out" data-plain { button.quiet { "Sign out" } }
             }
         }
     }
+}
+
+fn frame(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Markup {
+    document(title, html! { (banner(person, None)) main class=(class) { h1 { (title) } (body) } })
 }
 
 pub fn page(title: &str, person: &Person, body: Markup) -> Markup {

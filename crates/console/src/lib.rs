@@ -4,6 +4,8 @@ mod account;
 mod consent;
 mod layout;
 mod links;
+mod org;
+mod parts;
 mod sign_in;
 mod visit;
 
@@ -14,7 +16,6 @@ use axum::{
     extract::DefaultBodyLimit,
     http::header,
     middleware,
-    response::Redirect,
     routing::{get, post},
 };
 use teamlore_api::App;
@@ -22,11 +23,16 @@ use teamlore_api::App;
 /// Every route of the server: the pages, and the API beside them.
 pub fn router(app: Arc<App>) -> Router {
     let pages = Router::new()
-        .route("/", get(Redirect::temporary("/account")))
+        .route("/", get(org::home))
         .route(
             "/console.css",
             get(([(header::CONTENT_TYPE, "text/css")], include_str!("console.css"))),
         )
+        .route(
+            "/console.js",
+            get(([(header::CONTENT_TYPE, "text/javascript")], include_str!("console.js"))),
+        )
+        .merge(org::routes())
         .route("/sign-in", get(sign_in::show).post(sign_in::with_password))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/sso", post(sign_in::start_sso))

@@ -73,10 +73,11 @@ pub async fn show_invitation(visit: Visit, Query(link): Query<Link>) -> Page {
 
 pub async fn accept(visit: Visit, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
     let invited = people::invitation(&visit.app, &link.secret()).await?;
+    let home = format!("/orgs/{}/review", invited.0);
     let joined = match &visit.person {
         Some(person) => people::accept(&visit.app, person, &link.secret())
             .await
-            .map(|()| Redirect::to("/").into_response()),
+            .map(|()| Redirect::to(&home).into_response()),
         None => {
             let session = people::sign_up(
                 &visit.app,
@@ -86,7 +87,7 @@ pub async fn accept(visit: Visit, Query(link): Query<Link>, Form(fields): Form<F
                 &fields.password,
             )
             .await;
-            session.map(|session| visit.enter(&session, "/"))
+            session.map(|session| visit.enter(&session, &home))
         }
     };
     Ok(joined

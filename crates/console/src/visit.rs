@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
+    extract::OriginalUri,
     extract::{FromRequestParts, Request, State},
     http::{HeaderMap, HeaderValue, Method, header, request::Parts},
     middleware::Next,
@@ -20,12 +21,9 @@ use crate::layout::Stop;
 
 pub const SESSION: &str = "teamlore_session";
 
-/// There is no `form-action`, which would block the redirect to an app after consent.
-const HEADERS: [(&str, &str); 4] = [
-    (
-        "content-security-policy",
-        "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
-    ),
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
+
+const HEADERS: [(&str, &str); 3] = [
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
     ("cache-control", "no-store"),
@@ -41,6 +39,9 @@ fn is_from_another_site(app: &App, headers: &HeaderMap) -> bool {
 }
 
 pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    // Signing in and consenting end in a redirect to another site, which `form-action` would block.
+    let forms =
+        if request.uri().path().starts_with("/orgs/") { "; form-action 'self'" } else { "" };
     let mut response =
         match request.method() != Method::GET && is_from_another_site(&app, request.headers()) {
             true => Stop::from(Error::forbidden(
@@ -49,6 +50,8 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
             .into_response(),
             false => next.run(request).await,
         };
+    let policy = HeaderValue::try_from(format!("{POLICY}{forms}")).expect("it is plain text");
+    response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
@@ -81,7 +84,8 @@ impl FromRequestParts<Arc<App>> for Visit {
     type Rejection = Stop;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Stop> {
-        let here = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+        let uri = parts.extensions.get().map_or(&parts.uri, |OriginalUri(uri)| uri);
+        let here = uri.path_and_query().map(ToString::to_string).unwrap_or_default();
         let mut visit = Self {
             app: Arc::clone(app),
             person: None,
@@ -115,16 +119,22 @@ impl Visit {
     }
 
     /// The server ends what a cookie stands for, so the cookie itself need not expire.
-    pub fn go_with_cookie(&self, name: &str, value: &str, url: &str) -> Response {
+    pub fn cookie_for(&self, name: &str, value: &str) -> Cookie<'static> {
         let cookie = Cookie::build((self.cookie_name(name), value.to_owned()))
             .path("/")
             .http_only(true)
             .permanent();
-        (
-            self.cookies.clone().add(cookie.same_site(SameSite::Lax).secure(self.is_secure())),
-            Redirect::to(url),
-        )
-            .into_response()
+        cookie.same_site(SameSite::Lax).secure(self.is_secure()).build()
+    }
+
+    pub fn go_with_cookie(&self, name: &str, value: &str, url: &str) -> Response {
+        (self.cookies.clone().add(self.cookie_for(name, value)), Redirect::to(url)).into_response()
+    }
+
+    pub fn without_cookie(&self, name: &str) -> CookieJar {
+        self.cookies
+            .clone()
+            .remove(Cookie::build(self.cookie_name(name)).path("/").secure(self.is_secure()))
     }
 
     pub fn enter(&self, session: &Secret, next: &str) -> Response {

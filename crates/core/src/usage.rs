@@ -79,6 +79,10 @@ pub struct Health {
 pub struct QueueHealth {
     pub drafts: i64,
     pub proposals: i64,
+    pub stale: i64,
+    /// Items of any type that have a conflict.
+    pub in_conflict: i64,
+    pub all: i64,
     pub oldest_days: Option<f64>,
     pub median_days: Option<f64>,
 }
@@ -108,5 +112,57 @@ impl Operation for HealthReport {
         effect: Effect::Reads,
         method: Method::Get,
         path: "/v1/health",
+    };
+}
+
+/// Count what waits for review.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct CountQueue {
+    pub project: Option<ProjectRef>,
+}
+
+impl Operation for CountQueue {
+    type Output = QueueHealth;
+    const SPEC: Spec = Spec {
+        name: "count_queue",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/reviews/count",
+    };
+}
+
+/// What one credential did through one client, for as long as the usage log is kept.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct ClientUsage {
+    pub member: String,
+    /// The name of the key or app.
+    pub credential: Option<String>,
+    pub client: Option<String>,
+    pub recalls: i64,
+    pub unanswered: i64,
+    pub stored: i64,
+    /// Those of them that are now confirmed.
+    pub confirmed: i64,
+    pub last_at: DateTime<Utc>,
+}
+
+/// Sum up use by agent and client, the busiest first: your own, or with the `admin` scope everyone's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct SumUsage {
+    pub project: Option<ProjectRef>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for SumUsage {
+    type Output = Page<ClientUsage>;
+    const SPEC: Spec = Spec {
+        name: "sum_usage",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/usage/clients",
     };
 }

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 pub struct Endpoint {
     http: reqwest::Client,
     url: Url,
-    pub(crate) model: String,
+    pub model: String,
     key: Option<String>,
     /// For one call, retries included.
     pub(crate) timeout: Duration,

@@ -37,7 +37,7 @@ impl LocalEmbedder {
         let weights =
             std::fs::read(folder.join(MODEL_FILE)).with_context(|| unreadable(MODEL_FILE))?;
         // Named by its weights, so that another model in the folder is never mistaken for this one.
-        let name = hex::encode(&sha256(&weights)[..4]).into();
+        let name = format!("built-in-{}", hex::encode(&sha256(&weights)[..4])).into();
         let model = (ModelOptions::with_all_ops().prepack_weights(true).load(weights))
             .with_context(|| unreadable(MODEL_FILE))?;
         let tokenizer = tokenizers::from_file(folder.join(TOKENIZER_FILE))

@@ -5,10 +5,10 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
-    anchors::{Anchored, BrokenAnchor, Stale},
+    anchors::{Anchored, Stale},
     id::{MemoryId, ProjectId},
     limits,
-    memories::{Anchor, Filter, Memory, Place},
+    memories::{Anchor, Filter, Place},
     page::{Page, Window},
 };
 
@@ -96,16 +96,6 @@ impl Tx {
             "SELECT id FROM live_memories WHERE org_id = $1 AND project_id = $2 AND id IN (SELECT memory_id FROM broken_anchors) ORDER BY position",
         );
         Ok(stale.bind(self.org).bind(project).fetch_all(self.db()).await?)
-    }
-
-    pub async fn broken_anchors(&mut self, memory: &Memory) -> Result<Vec<BrokenAnchor>> {
-        if memory.stale.is_none() {
-            return Ok(Vec::new());
-        }
-        let broken = sqlx::query_as(
-            "SELECT anchor, now FROM broken_anchors WHERE org_id = $1 AND memory_id = $2 ORDER BY key",
-        );
-        Ok(broken.bind(self.org).bind(&memory.id).fetch_all(self.db()).await?)
     }
 
     pub async fn record_staleness(&mut self, ids: &[MemoryId], change: &str) -> Result<()> {

@@ -1,11 +1,6 @@
 //! Members' opinions of memories: one each, about the text as it then was.
 
-use teamlore_core::{
-    Result,
-    feedback::{Opinion, Remark},
-    id::MemoryId,
-    memories::Memory,
-};
+use teamlore_core::{Result, feedback::Opinion, id::MemoryId, memories::Memory};
 
 use crate::{Tx, events::NewEvent};
 
@@ -55,17 +50,5 @@ impl Tx {
         );
         answer.bind(self.org).bind(id).execute(self.db()).await?;
         Ok(())
-    }
-
-    /// The votes that call a memory's present text wrong.
-    pub async fn objections(&mut self, memory: &Memory) -> Result<Vec<Remark>> {
-        if memory.feedback.wrong == 0 {
-            return Ok(Vec::new());
-        }
-        let remarks = sqlx::query_as(
-            "SELECT member_id AS member, (SELECT name FROM members WHERE id = member_id), vote, note, created_at
-            FROM standing_feedback WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong' ORDER BY created_at",
-        );
-        Ok(remarks.bind(self.org).bind(&memory.id).fetch_all(self.db()).await?)
     }
 }

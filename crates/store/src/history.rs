@@ -41,17 +41,16 @@ impl Tx {
         found.ok_or_else(|| Error::not_found(format!("{id} has no version {version}.")))
     }
 
-    /// The version that a reviewer compares a draft with: its last confirmed one, or else its first.
-    pub async fn baseline(&mut self, draft: &Memory) -> Result<Option<Memory>> {
+    /// The version that a reviewer compares each draft with: its last confirmed one, or else its first.
+    pub async fn baselines(&mut self, drafts: &[&MemoryId]) -> Result<Vec<Memory>> {
         let mut sql = select_memories("memory_versions", limits::CONTENT_CHARS);
-        sql.in_org("m", self.org)
-            .and("m.id = ", Some(&draft.id))
-            .and("m.version < ", Some(draft.version));
-        sql.push(" AND m.visibility = 'team'");
-        sql.push(
-            " ORDER BY CASE WHEN m.status = 'confirmed' THEN -m.version ELSE m.version END LIMIT 1",
+        sql.in_org("m", self.org).and("m.id = ANY ", Some(drafts)).push(
+            " AND m.version = (
+                SELECT version FROM memory_versions v WHERE v.org_id = m.org_id AND v.id = m.id AND visibility = 'team'
+                ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
+            )",
         );
-        Ok(self.fetch_all_memories(sql).await?.pop())
+        self.fetch_all_memories(sql).await
     }
 
     /// The version that the first merge still in force made.

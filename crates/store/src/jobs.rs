@@ -16,6 +16,8 @@ pub enum Job {
     Tidy,
     /// Propose what the curator finds.
     Curate,
+    /// Send the daily digest.
+    Digest,
 }
 
 /// One replica's turn at a job. If it dies, the job is free again in two minutes.

@@ -7,6 +7,8 @@ mod accounts;
 mod anchors;
 mod briefing;
 mod curator;
+mod digest;
+mod dossiers;
 mod entities;
 mod events;
 mod failures;
@@ -31,6 +33,7 @@ mod queue;
 mod relationships;
 mod search;
 mod setup;
+mod status;
 mod tasks;
 mod tickets;
 mod trusts;
@@ -38,7 +41,11 @@ mod tx;
 mod usage;
 mod votes;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
 
 use anyhow::Context;
 use sqlx::{
@@ -50,6 +57,8 @@ use teamlore_core::{Code, Error, Result};
 pub use self::{
     accounts::Membership,
     anchors::Sighting,
+    digest::Webhook,
+    dossiers::Dossier,
     failures::Resolution,
     idempotency::Claim,
     jobs::{Job, Lease},
@@ -59,7 +68,7 @@ pub use self::{
     passages::Unembedded,
     proposals::{Case, Precedent},
     queue::Waiting,
-    search::Search,
+    search::{Probe, Search},
     tickets::{Taken, Ticket},
     tx::{Tx, Viewer},
     usage::Recollection,
@@ -91,6 +100,7 @@ struct Shared {
     tenant_role: String,
     exact_scan_limit: i64,
     statistics: search::Statistics,
+    queries: AtomicU64,
     /// Only keeps waiters off the pool; an advisory lock keeps replicas apart.
     turns: moka::sync::Cache<teamlore_core::id::OrgId, Arc<tokio::sync::Mutex<()>>>,
 }
@@ -123,6 +133,7 @@ impl Store {
             tenant_role: setup::prepare(first).await?,
             exact_scan_limit: options.exact_scan_limit,
             statistics: search::Statistics::default(),
+            queries: AtomicU64::default(),
             turns: moka::sync::Cache::new(10_000),
         };
         let pool = PgPoolOptions::new()
@@ -130,6 +141,11 @@ impl Store {
             .acquire_timeout(Duration::from_secs(10))
             .connect_lazy_with(connection);
         Ok(Self { pool, shared: Arc::new(shared) })
+    }
+
+    /// How many have been sent inside transactions.
+    pub fn queries(&self) -> u64 {
+        self.shared.queries.load(Ordering::Relaxed)
     }
 
     pub async fn ping(&self) -> Result<()> {

@@ -50,6 +50,12 @@ async fn insert_org(mut tx: Tx, slug: &Slug) -> Result<Tx> {
 }
 
 impl Tx {
+    pub async fn org_slug(&mut self) -> Result<String> {
+        Ok(sqlx::query_scalar("SELECT slug FROM orgs WHERE id = current_org()")
+            .fetch_one(self.db())
+            .await?)
+    }
+
     pub async fn policy(&mut self) -> Result<Policy> {
         let Json(policy) =
             sqlx::query_scalar("SELECT policy FROM policies").fetch_one(self.db()).await?;

@@ -140,17 +140,26 @@ impl Tx {
     }
 
     /// What stands for a memory in comparisons: its first passage's embedding, if it has one yet.
-    pub async fn embedding_of(&mut self, memory: &MemoryId) -> Result<Option<Embedding>> {
-        let first: Option<(Option<String>, Option<Vec<f32>>)> = sqlx::query_as(
-            "SELECT model, embedding::real[] FROM passages
-            WHERE org_id = $1 AND memory_id = $2 AND current ORDER BY id LIMIT 1",
-        )
-        .bind(self.org)
-        .bind(memory)
-        .fetch_optional(self.db())
-        .await?;
+    pub async fn embeddings_of(
+        &mut self,
+        memories: &[&MemoryId],
+    ) -> Result<HashMap<MemoryId, Embedding>> {
+        let first = sqlx::query_as(
+            "SELECT * FROM (
+                SELECT DISTINCT ON (memory_id) memory_id, model, embedding::real[] FROM passages
+                WHERE org_id = $1 AND memory_id = ANY ($2) AND current ORDER BY memory_id, id
+            ) first WHERE model IS NOT NULL",
+        );
+        let first: Vec<(MemoryId, String, Vec<f32>)> =
+            first.bind(self.org).bind(memories).fetch_all(self.db()).await?;
         Ok(first
-            .and_then(|(model, vector)| Some(Embedding { model: model?.into(), vector: vector? })))
+            .into_iter()
+            .map(|(id, model, vector)| (id, Embedding { model: model.into(), vector }))
+            .collect())
+    }
+
+    pub async fn embedding_of(&mut self, memory: &MemoryId) -> Result<Option<Embedding>> {
+        Ok(self.embeddings_of(&[memory]).await?.remove(memory))
     }
 
     /// Rows that an edit has locked are left for the next round, so the two never deadlock.

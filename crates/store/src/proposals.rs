@@ -138,6 +138,29 @@ impl Tx {
         Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
     }
 
+    /// Each with the state that it would give its first target.
+    pub async fn proposals_by_id(
+        &mut self,
+        ids: &[&str],
+    ) -> Result<Vec<(Proposal, Option<State>)>> {
+        let states = sqlx::query_as(
+            "SELECT id, steps->0->'state' FROM proposals WHERE org_id = $1 AND id = ANY ($2) AND steps->0 IS NOT NULL",
+        );
+        let states: Vec<(ProposalId, Json<State>)> =
+            states.bind(self.org).bind(ids).fetch_all(self.db()).await?;
+        let mut states = std::collections::HashMap::<_, _>::from_iter(states);
+        let mut sql = select_proposals();
+        sql.in_org("p", self.org).and("p.id = ANY ", Some(ids));
+        let proposals: Vec<Proposal> = sql.build_query_as().fetch_all(self.db()).await?;
+        Ok(proposals
+            .into_iter()
+            .map(|it| {
+                let state = states.remove(&it.id);
+                (it, state.map(|it| it.0))
+            })
+            .collect())
+    }
+
     /// The open proposals that confirming `successor` approves.
     pub async fn riding_on(&mut self, successor: &MemoryId) -> Result<Vec<Proposal>> {
         let mut sql = select_proposals();

@@ -99,8 +99,10 @@ impl Tx {
         let mut sql = Sql::new(
             "SELECT count(*) FILTER (WHERE item_type = 'draft') AS drafts,
                 count(*) FILTER (WHERE item_type = 'proposal') AS proposals,
+                count(*) FILTER (WHERE item_type = 'stale') AS stale,
+                count(*) FILTER (WHERE in_conflict) AS in_conflict, count(*) AS \"all\",
                 max(days) AS oldest_days, percentile_disc(0.5) WITHIN GROUP (ORDER BY days) AS median_days
-            FROM (SELECT item_type, round(extract(epoch FROM clock() - created_at) / 86400, 1)::float8 AS days",
+            FROM (SELECT item_type, in_conflict, round(extract(epoch FROM clock() - created_at) / 86400, 1)::float8 AS days",
         );
         sql.waiting(self.org, &ReviewQueue::default(), place).push(") aged");
         Ok(sql.build_query_as().fetch_one(self.db()).await?)

@@ -16,7 +16,10 @@ use teamlore_core::{
     text::terms::Terms,
 };
 
-use crate::{Tx, filter::Sql};
+use crate::{
+    Tx,
+    filter::{Frame, Sql},
+};
 
 /// How many postings one search reads in full.
 const POSTINGS_BUDGET: i64 = 20_000;
@@ -50,7 +53,29 @@ pub struct Search<'a> {
     pub also: &'a [&'a MemoryId],
 }
 
+/// Asks for the memories closest to `embedding`.
+pub struct Probe {
+    pub filter: Filter,
+    pub embedding: Embedding,
+    pub most: usize,
+}
+
 impl Sql {
+    /// By Hamming distance between sign bits, which the covering index holds.
+    fn vector_shortlist(
+        &mut self,
+        frame: Frame,
+        filter: &Filter,
+        embedding: &Embedding,
+    ) -> &mut Self {
+        self.push("SELECT p.id");
+        self.passages_in_scope(frame, filter).and("p.model = ", Some(embedding.model.as_ref()));
+        self.push(" ORDER BY p.signs <~> binary_quantize(")
+            .push_bind(HalfVector::from_f32_slice(&embedding.vector));
+        self.push(format_args!(") LIMIT {VECTOR_SHORTLIST}"));
+        self
+    }
+
     /// Null for a passage that this model has not embedded.
     fn cosine(&mut self, embedding: Option<&Embedding>) -> &mut Self {
         match embedding {
@@ -131,7 +156,9 @@ impl Tx {
         if self.is_large(search.filter).await? {
             let mut shortlist = self.keyword_shortlist(search).await?;
             if let Some(embedding) = search.embedding {
-                shortlist.extend(self.vector_shortlist(search.filter, embedding).await?);
+                let mut closest = Sql::new("");
+                closest.vector_shortlist(self.frame(), search.filter, embedding);
+                shortlist.extend(closest.build_query_scalar::<i64>().fetch_all(self.db()).await?);
             }
             sql.push(" FROM passages p");
             sql.in_org("p", self.org).push(" AND (p.id = ANY (").push_bind(shortlist);
@@ -142,25 +169,33 @@ impl Tx {
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
     }
 
-    /// The memories closest to `embedding`, each by its best passage, with their cosines.
-    pub async fn nearest(
-        &mut self,
-        filter: &Filter,
-        embedding: &Embedding,
-        most: usize,
-    ) -> Result<Vec<(MemoryId, f32)>> {
-        let mut sql = Sql::new("SELECT p.memory_id, max(");
-        sql.cosine(Some(embedding)).push(") AS cosine");
-        if self.is_large(filter).await? {
-            let shortlist = self.vector_shortlist(filter, embedding).await?;
-            sql.push(" FROM passages p");
-            sql.in_org("p", self.org).and("p.id = ANY ", Some(shortlist));
-        } else {
-            sql.passages_in_scope(self.frame(), filter)
-                .and("p.model = ", Some(embedding.model.as_ref()));
+    /// For each probe, the closest memories, each by its best passage, with their cosines.
+    pub async fn nearest(&mut self, probes: &[Probe]) -> Result<Vec<Vec<(MemoryId, f32)>>> {
+        let is_large = match probes {
+            [] => return Ok(Vec::new()),
+            [only] => self.is_large(&only.filter).await?,
+            _ => self.is_large(&Filter::default()).await?,
+        };
+        let mut sql = Sql::new("");
+        for (at, Probe { filter, embedding, most }) in probes.iter().enumerate() {
+            sql.push(if at == 0 { "" } else { " UNION ALL " })
+                .push(format_args!("(SELECT {at}, p.memory_id, max("));
+            sql.cosine(Some(embedding)).push(")");
+            if is_large {
+                sql.push(" FROM passages p");
+                sql.in_org("p", self.org).push(" AND p.id = ANY (ARRAY(");
+                sql.vector_shortlist(self.frame(), filter, embedding).push("))");
+            } else {
+                sql.passages_in_scope(self.frame(), filter)
+                    .and("p.model = ", Some(embedding.model.as_ref()));
+            }
+            sql.push(format_args!(" GROUP BY 2 ORDER BY 3 DESC, 2 LIMIT {most})"));
         }
-        sql.push(" GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ").push_bind(most as i64);
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        let found: Vec<(i32, MemoryId, f32)> =
+            sql.build_query_as().persistent(probes.len() == 1).fetch_all(self.db()).await?;
+        let mut nearest = vec![Vec::new(); probes.len()];
+        found.into_iter().for_each(|(at, id, cosine)| nearest[at as usize].push((id, cosine)));
+        Ok(nearest)
     }
 
     async fn is_large(&mut self, filter: &Filter) -> Result<bool> {
@@ -168,21 +203,6 @@ impl Tx {
         sql.passages_in_scope(self.frame(), filter);
         sql.push(" OFFSET ").push_bind(self.shared.exact_scan_limit).push(")");
         Ok(sql.build_query_scalar().fetch_one(self.db()).await?)
-    }
-
-    /// By Hamming distance between sign bits, which the covering index holds.
-    async fn vector_shortlist(
-        &mut self,
-        filter: &Filter,
-        embedding: &Embedding,
-    ) -> Result<Vec<i64>> {
-        let mut sql = Sql::new("SELECT p.id");
-        sql.passages_in_scope(self.frame(), filter)
-            .and("p.model = ", Some(embedding.model.as_ref()));
-        sql.push(" ORDER BY p.signs <~> binary_quantize(")
-            .push_bind(HalfVector::from_f32_slice(&embedding.vector))
-            .push(format_args!(") LIMIT {VECTOR_SHORTLIST}"));
-        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
     }
 
     /// By BM25 over the rarest terms. Passages are checked against the scope best first, until enough pass.

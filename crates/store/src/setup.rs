@@ -1,7 +1,7 @@
 //! Gets a database ready: pgvector, the migrations, and the role that tenants' queries run as.
 
 use anyhow::{Context, Result, bail, ensure};
-use sqlx::{Connection, PgConnection};
+use sqlx::{Connection, PgConnection, migrate::Migrator};
 
 const OLDEST_POSTGRESQL: i32 = 15;
 const OLDEST_PGVECTOR: [u32; 2] = [0, 8];
@@ -34,6 +34,15 @@ const TENANT_ROLE: &str = "
         EXECUTE format('SET LOCAL ROLE %I', tenant);
     END $$";
 
+fn migrator() -> Migrator {
+    sqlx::migrate!("../../migrations")
+}
+
+/// A store opens only at this one.
+pub(crate) fn last_migration() -> i64 {
+    migrator().iter().map(|it| it.version).max().unwrap_or(0)
+}
+
 /// Returns the tenant role's name.
 pub(crate) async fn prepare(mut connection: PgConnection) -> Result<String> {
     let mut tx = connection.begin().await?;
@@ -43,7 +52,7 @@ pub(crate) async fn prepare(mut connection: PgConnection) -> Result<String> {
         .await?;
     check_server(&mut tx).await?;
     install_pgvector(&mut tx).await?;
-    let mut migrator = sqlx::migrate!("../../migrations");
+    let mut migrator = migrator();
     migrator.set_locking(false);
     migrator
         .run_direct(None, &mut *tx, false)

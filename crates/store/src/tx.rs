@@ -1,6 +1,6 @@
 //! A transaction inside one org, seen through one member's eyes.
 
-use std::sync::Arc;
+use std::{sync::Arc, sync::atomic::Ordering};
 
 use chrono::{DateTime, Utc};
 use sqlx::{PgConnection, Postgres, Transaction};
@@ -22,6 +22,8 @@ pub enum Viewer<'a> {
     },
     /// Background work and `teamlore admin`, which see all of one org.
     Server(OrgId),
+    /// What leaves for a channel that the whole team reads: nothing private or restricted.
+    Team(OrgId),
 }
 
 /// Dropping it without [`Tx::commit`] rolls it back.
@@ -59,9 +61,13 @@ impl Store {
     pub async fn begin(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<Tx> {
         let (org, actor, client) = match viewer {
             Viewer::Member { actor, client } => (actor.org, Some(actor), client),
-            Viewer::Server(org) => (org, None, None),
+            Viewer::Server(org) | Viewer::Team(org) => (org, None, None),
         };
-        let sees = actor.map_or_else(|| EVERYTHING.to_owned(), sees);
+        let sees = match viewer {
+            Viewer::Member { actor, .. } => sees(actor),
+            Viewer::Server(_) => EVERYTHING.into(),
+            Viewer::Team(_) => "drafts".into(),
+        };
         let mut inner = self.pool.begin().await?;
         // Custom plans, because a plan made for a large org is wrong for a small one.
         sqlx::query(
@@ -105,7 +111,7 @@ impl Store {
     ) -> Result<Tx> {
         let org = match viewer {
             Viewer::Member { actor, .. } => actor.org,
-            Viewer::Server(org) => org,
+            Viewer::Server(org) | Viewer::Team(org) => org,
         };
         // Waiting here holds no connection, so a busy org cannot drain the pool that all share.
         let turn = self.shared.turns.get_with(org, Arc::default).lock_owned().await;
@@ -122,6 +128,7 @@ impl Store {
 
 impl Tx {
     pub(crate) fn db(&mut self) -> &mut PgConnection {
+        self.shared.queries.fetch_add(1, Ordering::Relaxed);
         &mut self.inner
     }
 

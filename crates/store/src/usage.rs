@@ -9,7 +9,7 @@ use teamlore_core::{
     id::{KeyId, MemberId, MemoryId, ProjectId},
     memories::{Filter, Place},
     page::{Page, Window},
-    usage::{Health, Unanswered, Usage, Week},
+    usage::{ClientUsage, Health, Unanswered, Usage, Week},
 };
 
 use crate::{
@@ -105,6 +105,33 @@ impl Tx {
             .and("member_id = ", member)
             .and("session = ", session)
             .paged("position", true, window);
+        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    /// Of one member, or of all.
+    pub async fn usage_by_client(
+        &mut self,
+        place: &Place,
+        member: Option<&MemberId>,
+        window: Window,
+    ) -> Result<Page<ClientUsage>> {
+        let mut sql = Sql::new(
+            "SELECT * FROM (
+                SELECT (SELECT name FROM members WHERE id = member_id) AS member, client,
+                    (SELECT name FROM credentials WHERE id = credential_id) AS credential, max(created_at) AS last_at,
+                    count(found) AS recalls, count(*) FILTER (WHERE NOT found) AS unanswered,
+                    count(status) AS stored, count(*) FILTER (WHERE status = 'confirmed') AS confirmed,
+                    row_number() OVER (ORDER BY count(*) DESC, credential_id, client) AS position
+                FROM (SELECT member_id, credential_id, client, created_at, found, NULL AS status",
+        );
+        sql.logged(self, place).push(" UNION ALL SELECT author_id, author_credential, author_client, created_at, NULL, status FROM memories m");
+        sql.in_org("m", self.org).in_place("m", place).push(format_args!(
+            " AND created_at > {}) used WHERE true",
+            policy_days_ago("usage_days")
+        ));
+        sql.and("member_id = ", member)
+            .push(" GROUP BY member_id, credential_id, client) clients WHERE true");
+        sql.paged("position", false, window);
         Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
     }
 

@@ -150,3 +150,13 @@ impl Server {
         while background::run_next_job(&self.app).await.unwrap() {}
     }
 }
+
+/// What a stream sends, up to and with `words`.
+pub async fn read_until(stream: &mut reqwest::Response, words: &str) -> String {
+    let mut read = String::new();
+    while !read.contains(words) {
+        let chunk = tokio::time::timeout(std::time::Duration::from_secs(120), stream.chunk()).await;
+        read += str::from_utf8(&chunk.unwrap().unwrap().expect("the stream ended")).unwrap();
+    }
+    read
+}

@@ -3,6 +3,7 @@
 mod idempotency;
 mod openapi;
 mod rest;
+mod streams;
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +17,7 @@ use axum::{
     routing::get,
 };
 use serde_json::{Value, json};
-use teamlore_core::{Code, Error, Result, limits, text::quote};
+use teamlore_core::{Code, Error, Result, keys::Secret, limits, text::quote};
 use tower_http::{catch_panic::CatchPanicLayer, trace::TraceLayer};
 
 use crate::{
@@ -30,6 +31,7 @@ use crate::{
 /// The API's routes, beside the console's `pages`.
 pub fn router(app: Arc<App>, pages: Router) -> Router {
     let authenticated = rest::routes()
+        .merge(streams::routes().with_state(Arc::clone(&app)))
         .merge(mcp::routes(&app.settings))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&app), authenticate));
     // The path alone, since a query string holds users' text.
@@ -113,6 +115,16 @@ async fn authenticate(State(app): State<Arc<App>>, request: Request, next: Next)
     response
 }
 
+fn bearer(headers: &HeaderMap) -> Result<Secret> {
+    let given = header_text(headers, "Authorization")?.and_then(|value| value.split_once(' '));
+    let key = given
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, key)| key.into());
+    key.ok_or_else(|| {
+        Error::new(Code::Unauthenticated, "Send a key in the header `Authorization: Bearer KEY`.")
+    })
+}
+
 async fn admit(
     app: Arc<App>,
     resource: Resource,
@@ -121,12 +133,7 @@ async fn admit(
 ) -> Result<Response, Failure> {
     let (mut parts, body) = request.into_parts();
     let headers = &parts.headers;
-    let bearer = header_text(headers, "Authorization")?.and_then(|value| value.split_once(' '));
-    let Some((_, key)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-        let detail = "Send a key in the header `Authorization: Bearer KEY`.";
-        return Err(Error::new(Code::Unauthenticated, detail).into());
-    };
-    let mut context = Context::authenticate(app, &key.into(), resource).await?;
+    let mut context = Context::authenticate(app, &bearer(headers)?, resource).await?.counted()?;
     if let Ok(Some(agent)) = header_text(headers, "User-Agent") {
         context.name_client(agent);
     }

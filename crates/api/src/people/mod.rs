@@ -7,16 +7,17 @@ mod sso;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use teamlore_core::{
-    Code, Error, Result, access::Actor, id::AccountId, keys::Secret, operation::Operation,
-    people::Account,
+    Code, Error, Result, access::Actor, events::Event, id::AccountId, keys::Secret,
+    operation::Operation, people::Account,
 };
 use teamlore_store::{Ticket, Tx};
 
 pub use self::{joining::*, passwords::*, sso::*};
-use crate::{App, context::Context, operations};
+use crate::{App, context::Context, events, operations};
 
 const MOST_GUESSES: i32 = 10;
 const GUESSING_PERIOD: TimeDelta = TimeDelta::minutes(15);
@@ -87,8 +88,37 @@ impl Person {
         org: &str,
         input: Value,
     ) -> Result<O::Output> {
-        let mut cx = Context::of(Arc::clone(app), self.in_org(org)?.clone())?;
-        cx.name_client("console");
-        operations::call::<O>(cx, input).await
+        Ok(serde_json::from_value(self.call_named(app, org, O::SPEC.name, input).await?)?)
     }
+
+    pub async fn call_named(
+        &self,
+        app: &Arc<App>,
+        org: &str,
+        operation: &str,
+        input: Value,
+    ) -> Result<Value> {
+        let mut cx = Context::of(Arc::clone(app), self.in_org(org)?.clone()).counted()?;
+        cx.name_client("console");
+        Ok(operations::named(operation)?.call(cx, input).await?.body)
+    }
+}
+
+/// An org's events as they happen, for as long as this browser's session may see them.
+pub async fn follow_events(
+    app: Arc<App>,
+    session: Secret,
+    org: String,
+    input: Value,
+) -> Result<BoxStream<'static, Vec<Event>>> {
+    let who = move |app: Arc<App>| {
+        let (session, org) = (session.clone(), org.clone());
+        async move {
+            let person = Person::in_session(&app, &session)
+                .await?
+                .ok_or_else(|| Error::forbidden("You are signed out."))?;
+            Ok(Context::of(app, person.in_org(&org)?.clone()))
+        }
+    };
+    events::follow(app, input, who).await
 }

@@ -1,5 +1,6 @@
 //! Deciding on drafts and conflicts.
 
+mod batch;
 mod queue;
 
 use teamlore_core::{
@@ -12,7 +13,7 @@ use teamlore_core::{
 };
 use teamlore_store::{Cause, Subject};
 
-pub(crate) use self::queue::*;
+pub(crate) use self::{batch::*, queue::*};
 use crate::{
     changes::{Barred, Changes, case},
     context::Context,

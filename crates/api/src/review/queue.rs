@@ -1,165 +1,184 @@
-//! Showing the queue, and deciding on many of its items at once.
+//! Showing the queue. A page takes the same number of queries however long it is.
 
-use std::sync::LazyLock;
+use std::collections::HashMap;
 
-use serde_json::Value;
 use teamlore_core::{
-    Error, Result, conflicts,
+    Result, conflicts,
     id::MemoryId,
     limits,
-    memories::{Filter, Memory, Neighbour, Status},
-    operation::{Operation, fit, schema},
+    memories::{Filter, Memory, Neighbour, State, Status},
     page::{Page, Window},
-    proposals::{Proposal, ReviewProposal, Ruling, Step, diff},
-    recall::{embedding_input, rounded},
-    review::{
-        Decided, Decision, Decisions, ItemType, QueueItem, Review, ReviewBatch, ReviewQueue,
-        Verdict,
-    },
-    text::secrets,
+    proposals::{Proposal, diff},
+    recall::{Embedding, embedding_input, rounded},
+    review::{ItemType, QueueItem, ReviewQueue},
+    usage::{CountQueue, QueueHealth},
 };
-use teamlore_store::{Subject, Tx, Waiting};
+use teamlore_store::{Probe, Tx, Waiting};
 
-use crate::{context::Context, dispatch::report, links, projects, proposals};
+use crate::{context::Context, links, projects};
 
 /// Each item costs a search.
 const PAGE: u32 = 25;
 const NEAR: f32 = 0.5;
 const MOST_NEIGHBOURS: usize = 3;
+const MOST_COMPARED: usize = 10;
+
+/// An item, and the new words that it proposes.
+type Draft = (QueueItem, Option<State>);
+
+pub(crate) async fn count(cx: Context, input: CountQueue) -> Result<QueueHealth> {
+    let mut tx = cx.begin().await?;
+    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
+    tx.queue_health(place).await
+}
 
 pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueItem>> {
     let window = Window::new(input.cursor.as_deref(), input.limit.or(Some(PAGE)))?;
     let mut tx = cx.begin().await?;
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
     let Page { items: waiting, next_cursor } = tx.queue(&input, place, window).await?;
-    let ids: Vec<&MemoryId> = waiting.iter().map(|it| &it.memory_id).collect();
-    let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
-    let groups = tx.groups(&ids).await?;
-    let mut items = Vec::new();
-    for waiting in waiting {
-        if let Some(memory) = memories.get(&waiting.memory_id) {
-            let group = groups.get(&memory.id).cloned();
-            items.push(QueueItem { group, ..item(&cx, &mut tx, waiting, memory.clone()).await? });
-        }
-    }
+    let items = describe(&cx, &mut tx, &waiting).await?;
+    let stored = tx.embeddings_of(&Vec::from_iter(waiting.iter().map(|it| &it.memory_id))).await?;
     drop(tx);
-    for item in &mut items {
-        foresee(&cx, item).await?;
-    }
-    Ok(Page { items, next_cursor })
+    Ok(Page { items: with_neighbours(&cx, items, &stored).await?, next_cursor })
 }
 
-async fn item(cx: &Context, tx: &mut Tx, waiting: Waiting, memory: Memory) -> Result<QueueItem> {
-    let superseded =
-        tx.memories_by_id(&Vec::from_iter(&memory.supersedes), limits::NOTE_CHARS).await?;
-    let superseded = memory.supersedes.iter().filter_map(|id| superseded.get(id));
-    let mut item = QueueItem {
-        id: waiting.id,
-        item_type: waiting.item_type,
-        version: memory.version,
-        proposal: None,
-        group: None,
-        diff: None,
-        author: Some(memory.author.clone()),
-        neighbours: confirmed_neighbours(tx, &memory).await?,
-        conflicts: links::conflicts_of(tx, &memory).await?,
-        supersedes: superseded.map(|it| Neighbour::of(it, None, None)).collect(),
-        broken_anchors: tx.broken_anchors(&memory).await?,
-        objections: tx.objections(&memory).await?,
-        votes: tx.votes(Subject::Version(&memory)).await?,
-        approvals_needed: cx.actor.policy.approvals_needed,
-        recall_count: memory.recall_count,
-        created_at: memory.created_at,
-        memory,
+async fn describe(cx: &Context, tx: &mut Tx, waiting: &[Waiting]) -> Result<Vec<Draft>> {
+    let ids = Vec::from_iter(waiting.iter().map(|it| &it.memory_id));
+    let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let others = Vec::from_iter(
+        memories.values().flat_map(|it| it.supersedes.iter().chain(&it.conflicts_with)),
+    );
+    let others = tx.memories_by_id(&others, limits::NOTE_CHARS).await?;
+    let (groups, dossiers) = (tx.groups(&ids).await?, tx.dossiers(&ids).await?);
+    let baselines = tx
+        .baselines(&Vec::from_iter(memories.values().filter(|it| it.version > 1).map(|it| &it.id)))
+        .await?;
+    let proposals =
+        tx.proposals_by_id(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str()))).await?;
+
+    let item = |waiting: &Waiting| {
+        let (memory, dossier) =
+            (memories.get(&waiting.memory_id)?, dossiers.get(&waiting.memory_id)?.clone());
+        let baseline =
+            baselines.iter().find(|it| it.id == memory.id && waiting.item_type == ItemType::Draft);
+        let item = QueueItem {
+            id: waiting.id.clone(),
+            item_type: waiting.item_type,
+            version: memory.version,
+            proposal: None,
+            group: groups.get(&memory.id).cloned(),
+            diff: baseline
+                .map(|it| diff(Some(&it.state), &memory.state))
+                .filter(|it| !it.is_empty()),
+            author: Some(memory.author.clone()),
+            neighbours: Vec::new(),
+            conflicts: links::conflicts_in(&dossier, &others),
+            supersedes: memory
+                .supersedes
+                .iter()
+                .filter_map(|id| Some(Neighbour::of(others.get(id)?, None, None)))
+                .collect(),
+            broken_anchors: dossier.broken_anchors,
+            objections: dossier.objections,
+            votes: dossier.votes,
+            approvals_needed: cx.actor.policy.approvals_needed,
+            recall_count: memory.recall_count,
+            created_at: memory.created_at,
+            memory: memory.clone(),
+        };
+        match waiting.item_type {
+            ItemType::Proposal => proposals
+                .iter()
+                .find(|it| it.0.id.as_str() == waiting.id)
+                .cloned()
+                .map(|(proposal, after)| proposed(item, proposal, after)),
+            _ => Some((item, None)),
+        }
     };
-    match item.item_type {
-        ItemType::Proposal => {
-            let proposal = tx.proposal(&item.id.parse()?).await?;
-            item.diff = Some(proposal.diff());
-            (item.author, item.votes) = (proposal.author.clone(), proposal.votes.clone());
-            item.created_at = proposal.created_at;
-            item.proposal = Some(proposal);
-        }
-        ItemType::Draft if item.version > 1 => {
-            let baseline = tx.baseline(&item.memory).await?;
-            item.diff = baseline
-                .map(|it| diff(Some(&it.state), &item.memory.state))
-                .filter(|it| !it.is_empty());
-        }
-        _ => {}
-    }
-    Ok(item)
+    Ok(waiting.iter().filter_map(item).collect())
 }
 
-/// For a proposal with new words, shows the neighbours and conflicts that those would have.
-async fn foresee(cx: &Context, item: &mut QueueItem) -> Result<()> {
-    let rewords = |it: &&Proposal| it.targets[0].diff.lines().any(|line| line.starts_with('+'));
-    let Some(proposal) = item.proposal.as_ref().filter(rewords) else { return Ok(()) };
-    let plan = cx.begin().await?.plan_of(&proposal.id).await?;
-    let Some(Step { after, .. }) = plan.steps.first() else { return Ok(()) };
-    let text = embedding_input(after.title.as_deref().unwrap_or_default(), &after.content);
-    let Some(embedding) = cx.indexer().query(&text).await else { return Ok(()) };
-
-    let filter = Filter::around(&Memory { state: after.clone(), ..item.memory.clone() });
-    let closest = links::closest(&mut cx.begin().await?, &filter, &embedding, NEAR, 10).await?;
-    (item.neighbours, item.conflicts) = (Vec::new(), Vec::new());
-    for (other, cosine) in
-        closest.iter().filter(|(it, _)| proposal.existing().all(|id| *id != it.id))
-    {
-        let near = |reason| Neighbour::of(other, Some(rounded(*cosine)), reason);
-        item.conflicts
-            .extend(conflicts::between(after, &other.state, *cosine).map(|it| near(Some(it))));
-        if other.state.status == Status::Confirmed && item.neighbours.len() < MOST_NEIGHBOURS {
-            item.neighbours.push(near(None));
-        }
-    }
-    Ok(())
+fn proposed(item: QueueItem, proposal: Proposal, after: Option<State>) -> Draft {
+    let rewords = proposal.targets[0].diff.lines().any(|line| line.starts_with('+'));
+    let (diff, author, votes) =
+        (Some(proposal.diff()), proposal.author.clone(), proposal.votes.clone());
+    (
+        QueueItem {
+            diff,
+            author,
+            votes,
+            created_at: proposal.created_at,
+            proposal: Some(proposal),
+            ..item
+        },
+        after.filter(|_| rewords),
+    )
 }
 
-async fn confirmed_neighbours(tx: &mut Tx, memory: &Memory) -> Result<Vec<Neighbour>> {
-    let Some(embedding) = tx.embedding_of(&memory.id).await? else { return Ok(Vec::new()) };
-    let filter = Filter { status: Some(Status::Confirmed), ..Filter::around(memory) };
-    links::neighbours(tx, &filter, &embedding, NEAR, MOST_NEIGHBOURS).await
-}
-
-pub(crate) async fn review_batch(cx: Context, input: ReviewBatch) -> Result<Decisions> {
-    let mut results = Vec::new();
-    for item in input.items {
-        let decided = decide_one(cx.clone(), item).await;
-        results.push(decided.unwrap_or_else(|error| Decided::Failed { error: report(error) }));
-    }
-    Ok(Decisions { results })
-}
-
-async fn decide_one(cx: Context, item: Value) -> Result<Decided> {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::inlined::<Decision>);
-    let Decision { id, status, version, note } = fit(item, &SCHEMA)?;
-    secrets::screen_text(note.as_deref().unwrap_or_default(), "note")?;
-    let (status, waiting_for) = if let Ok(id) = id.parse() {
-        let status = match status {
-            Verdict::Confirmed | Verdict::Approved => Ruling::Approved,
-            Verdict::Rejected => Ruling::Rejected,
-            Verdict::Draft => {
-                return Err(Error::invalid("A proposal is `approved` or `rejected`."));
+/// A proposal with new words gets the neighbours and conflicts that those would have.
+async fn with_neighbours(
+    cx: &Context,
+    mut items: Vec<Draft>,
+    stored: &HashMap<MemoryId, Embedding>,
+) -> Result<Vec<QueueItem>> {
+    let (mut places, mut probes) = (Vec::new(), Vec::new());
+    for (at, (QueueItem { memory, .. }, after)) in items.iter().enumerate() {
+        let probe = match after {
+            Some(after) => {
+                let filter = Filter::around(&Memory { state: after.clone(), ..memory.clone() });
+                let text =
+                    embedding_input(after.title.as_deref().unwrap_or_default(), &after.content);
+                cx.indexer().query(&text).await.map(|embedding| Probe {
+                    filter,
+                    embedding,
+                    most: MOST_COMPARED,
+                })
+            }
+            None => {
+                let filter = Filter { status: Some(Status::Confirmed), ..Filter::around(memory) };
+                stored.get(&memory.id).cloned().map(|embedding| Probe {
+                    filter,
+                    embedding,
+                    most: MOST_NEIGHBOURS,
+                })
             }
         };
-        let mut review = ReviewProposal { id, status, note };
-        review.check()?;
-        let proposal = proposals::review(cx, review).await?;
-        (proposal.status.to_string(), proposal.waiting_for)
-    } else {
-        let id = id.parse()?;
-        let version =
-            version.ok_or_else(|| Error::invalid("A memory needs the `version` you read."))?;
-        let status = match status {
-            Verdict::Confirmed | Verdict::Approved => Status::Confirmed,
-            Verdict::Rejected => Status::Rejected,
-            Verdict::Draft => Status::Draft,
+        places.extend(probe.is_some().then_some(at));
+        probes.extend(probe);
+    }
+    let mut tx = cx.begin().await?;
+    let mut nearest = tx.nearest(&probes).await?;
+    nearest.iter_mut().for_each(|found| found.retain(|it| it.1 >= NEAR));
+    let others = tx
+        .memories_by_id(
+            &Vec::from_iter(nearest.iter().flatten().map(|it| &it.0)),
+            limits::CONTENT_CHARS,
+        )
+        .await?;
+
+    for (at, found) in places.into_iter().zip(&nearest) {
+        let (item, after) = &mut items[at];
+        item.conflicts.retain(|_| after.is_none());
+        let is_target = |id: &MemoryId| {
+            after.is_some() && item.proposal.iter().flat_map(Proposal::existing).any(|it| it == id)
         };
-        let mut review = Review { id, status, version, note };
-        review.check()?;
-        let reviewed = super::review(cx, review).await?;
-        (reviewed.new_status.to_string(), reviewed.waiting_for)
-    };
-    Ok(Decided::Done { id, status, waiting_for })
+        for (other, cosine) in found
+            .iter()
+            .filter(|it| !is_target(&it.0))
+            .filter_map(|(id, cosine)| Some((others.get(id)?, *cosine)))
+        {
+            let near = |reason| Neighbour::of(other, Some(rounded(cosine)), reason);
+            item.conflicts.extend(
+                after
+                    .as_ref()
+                    .and_then(|after| conflicts::between(after, &other.state, cosine))
+                    .map(|it| near(Some(it))),
+            );
+            if other.state.status == Status::Confirmed && item.neighbours.len() < MOST_NEIGHBOURS {
+                item.neighbours.push(near(None));
+            }
+        }
+    }
+    Ok(items.into_iter().map(|(item, _)| item).collect())
 }

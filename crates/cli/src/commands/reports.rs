@@ -27,7 +27,7 @@ impl Health {
 }
 
 fn render_health(health: usage::Health) -> String {
-    let usage::QueueHealth { drafts, proposals, oldest_days, median_days } = health.queue;
+    let usage::QueueHealth { drafts, proposals, oldest_days, median_days, .. } = health.queue;
     let ages = oldest_days
         .zip(median_days)
         .map(|(oldest, median)| format!("; days waited: median {median}, oldest {oldest}"));

@@ -6,11 +6,12 @@ use serde_json::json;
 use teamlore_api::{
     Store,
     admin::{self, NewOrg},
+    {App, Settings, demo},
 };
 use teamlore_core::{keys::Secret, projects::Slug, text::tidy};
-use teamlore_embedded_pg::Postgres;
+use teamlore_embedded_pg::{Folders, Postgres};
 
-use super::Storage;
+use super::{Storage, models::Models};
 use crate::{logins::http_url, output};
 
 #[derive(Args)]
@@ -26,6 +27,13 @@ enum Subject {
     /// Create and list orgs, the tenants of this server.
     #[command(subcommand)]
     Org(OrgAction),
+    /// Create an org with a made-up team's data, and print a link to sign in to it.
+    Demo {
+        #[arg(default_value = "demo")]
+        slug: Slug,
+        #[command(flatten)]
+        models: Models,
+    },
     /// Print a one-time link with which someone sets a new password.
     ResetLink {
         /// The address that they sign in with.
@@ -68,7 +76,7 @@ impl Admin {
             }
         };
         let store = self.storage.open(&url).await?;
-        let outcome = self.subject.run(&store, json).await;
+        let outcome = self.subject.run(&store, &folders, json).await;
         store.close().await;
         outcome
     }
@@ -89,8 +97,24 @@ fn print_link(url: &str, json: bool) -> Result<()> {
 }
 
 impl Subject {
-    async fn run(self, store: &Store, json: bool) -> Result<()> {
+    async fn run(self, store: &Store, folders: &Folders, json: bool) -> Result<()> {
         match self {
+            Self::Demo { slug, models } => {
+                let (base, embedder) = (public_url()?, models.embedder(&folders.cache).await?);
+                let key = NewOrg::named(store, &slug).await?.commit().await?;
+                demo::fill(
+                    App::new(store.clone(), embedder, None, Settings::at(base.parse()?)),
+                    &key,
+                )
+                .await?;
+                let url = admin::set_up_link(store, &slug, &base).await?;
+                match json {
+                    true => output::print_json(&json!({ "org": slug, "key": key, "url": url })),
+                    false => output::print(&format!(
+                        "Created the org {slug}. Join it as its owner:\n{url}"
+                    )),
+                }
+            }
             Self::Org(action) => action.run(store, json).await,
             Self::ResetLink { email } => {
                 print_link(&admin::reset_link(store, &email, &public_url()?).await?, json)

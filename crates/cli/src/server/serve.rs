@@ -142,10 +142,11 @@ async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) ->
     let served = CancellationToken::new();
     let background = tokio::spawn(background::run(Arc::clone(&app), served.clone()));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = axum::serve(listener, teamlore_console::router(app))
+    let server = axum::serve(listener, teamlore_console::router(Arc::clone(&app)))
         .with_graceful_shutdown(stop.clone().cancelled_owned());
     let out_of_time = async {
         stop.cancelled().await;
+        app.closing.cancel();
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
@@ -201,7 +202,7 @@ On this machine the command line needs no key:
     teamlore review
     teamlore recall "why does staging fail?"
     teamlore init              # in a repository: connect its editors
-    teamlore members invite    # a link to set up your sign-in; with a name, a teammate's
+    teamlore members invite    # a link to sign in to the web console; with a name, a teammate's
 "#
     )
 }

@@ -198,7 +198,7 @@ impl Operation for ReportAnchors {
         method: Method::Post,
         path: "/v1/anchors",
     };
-    const ITEMS_FAIL_ALONE: bool = true;
+    const REFUSES_SECRETS: bool = false;
 
     fn check(&mut self) -> Result<()> {
         if !(7..=64).contains(&self.commit.len())

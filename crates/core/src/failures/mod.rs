@@ -116,7 +116,7 @@ impl Operation for ReportFailures {
     };
     const OTHER_SCOPE: Option<Scope> = Some(Scope::Report);
     const RAW_FIELDS: &'static [&'static str] = &["log", "junit"];
-    const ITEMS_FAIL_ALONE: bool = true;
+    const REFUSES_SECRETS: bool = false;
 
     fn check(&mut self) -> Result<()> {
         match (&self.log, &self.junit) {

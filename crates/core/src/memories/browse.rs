@@ -131,6 +131,8 @@ pub struct BrowseMemory {
     pub min_importance: Option<i16>,
     pub pinned: Option<bool>,
     pub tier: Option<Tier>,
+    /// Only these.
+    pub ids: Option<Vec<MemoryId>>,
     /// Linked to the entity with this id, name or alias.
     pub entity: Option<String>,
     /// List memories retired for this reason, instead of live ones.
@@ -160,6 +162,7 @@ impl BrowseMemory {
             min_importance: self.min_importance,
             pinned: self.pinned,
             tier: self.tier,
+            only: self.ids,
             since: self.since.map(|since| since.start(now)),
             until: self.until.map(|until| until.end(now)),
             ..Filter::default()
@@ -179,7 +182,11 @@ impl Operation for BrowseMemory {
 
     fn check(&mut self) -> Result<()> {
         self.tags = tidy_tags(&self.tags)?;
-        Ok(())
+        crate::limits::items(
+            "ids",
+            self.ids.as_deref().unwrap_or_default(),
+            crate::limits::LIST_ITEMS,
+        )
     }
 }
 

@@ -67,6 +67,9 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// The operation parses and screens its `items`, or a file's blocks, one by one, so that a bad one fails alone.
     const ITEMS_FAIL_ALONE: bool = false;
 
+    /// False if it masks credentials itself, or is there to take one.
+    const REFUSES_SECRETS: bool = !Self::ITEMS_FAIL_ALONE;
+
     /// A scope that will do in place of the one in `SPEC`.
     const OTHER_SCOPE: Option<Scope> = None;
 
@@ -114,7 +117,7 @@ impl<O: Operation> Parser<O> {
         }
         let mut input: O = fit(input, &self.schema)?;
         input.check()?;
-        if O::SPEC.effect != Effect::Reads && !O::ITEMS_FAIL_ALONE {
+        if O::SPEC.effect != Effect::Reads && O::REFUSES_SECRETS {
             secrets::screen(&serde_json::to_value(&input)?, "")?;
         }
         Ok(input)

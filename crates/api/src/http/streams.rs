@@ -1,0 +1,43 @@
+//! The routes whose replies do not fit in one piece.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Router,
+    extract::{RawQuery, State},
+    http::HeaderMap,
+    response::{IntoResponse, Sse, sse},
+    routing::get,
+};
+use futures::{StreamExt, stream};
+use serde_json::{Map, json};
+
+use super::{Failure, bearer, header_text, rest::add_query};
+use crate::{App, context::Context, events, oauth::tokens::Resource};
+
+pub(super) fn routes() -> Router<Arc<App>> {
+    Router::new().route("/v1/events/stream", get(event_stream))
+}
+
+async fn event_stream(
+    State(app): State<Arc<App>>,
+    Extension(cx): Extension<Context>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Failure> {
+    let mut input = Map::from_iter([("project".into(), json!(cx.default_project))]);
+    let mut given = Map::new();
+    add_query(&mut given, query.as_deref().unwrap_or_default());
+    input.extend(given);
+    input
+        .extend(header_text(&headers, "Last-Event-ID")?.map(|last| ("cursor".into(), last.into())));
+    let key = bearer(&headers)?;
+    let who = move |app| {
+        let key = key.clone();
+        async move { Context::authenticate(app, &key, Resource::All).await }
+    };
+    let events = events::follow(app, input.into(), who).await?.flat_map(stream::iter);
+    let events =
+        events.map(|event| sse::Event::default().id(event.seq.to_string()).json_data(event));
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(sse::KeepAlive::default())))
+}

@@ -1,0 +1,28 @@
+//! The server's settings and versions, and an org's storage.
+
+use teamlore_core::{
+    Result,
+    page::{Page, Window},
+    status::{GetStatus, ListStorage, ProjectStorage, ServerStatus},
+};
+
+use crate::context::Context;
+
+pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
+    let (settings, indexer) = (cx.settings(), cx.indexer());
+    Ok(ServerStatus {
+        version: env!("CARGO_PKG_VERSION").into(),
+        public_url: settings.base().into(),
+        embedder_works: indexer.query("Does the embedder answer?").await.is_some(),
+        embedder: indexer.model().as_deref().unwrap_or("unknown").into(),
+        chat_model: cx.chat().map(|it| it.0.model.clone()),
+        sign_on: settings.providers.iter().map(|it| it.name.clone()).collect(),
+        rate_limit: settings.rate_limit.map(Into::into),
+        database: cx.begin().await?.database_status().await?,
+    })
+}
+
+pub(crate) async fn storage(cx: Context, input: ListStorage) -> Result<Page<ProjectStorage>> {
+    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    cx.begin().await?.storage(window).await
+}

@@ -1,0 +1,35 @@
+//! A preview of what an agent is told before a task.
+
+use maud::html;
+use teamlore_core::briefing::Brief;
+
+use super::Org;
+use crate::{
+    layout::Page,
+    parts::{copyable, empty, forms::input},
+};
+
+pub async fn preview(org: Org) -> Page {
+    let query = &org.query;
+    // A briefing counts as use, so one is made only when asked for.
+    let briefing =
+        if query.all("task").next().is_some() { Some(org.ask::<Brief>().await?) } else { None };
+    let body = html! {
+        p.muted { "What an agent is told before a task: confirmed memories only." }
+        form.filters {
+            (org.in_project())
+            (input("Task", "task", query.get("task")))
+            div.row {
+                (input("Files it touches, with commas between", "paths", query.get("paths")))
+                (input("Most tokens (2,000 if empty)", "max_tokens", query.get("max_tokens")))
+                button { "Preview" }
+            }
+        }
+        @match briefing {
+            Some(it) if it.text.is_empty() => (empty("The agent would be told nothing.")),
+            Some(it) => section { p.meta { span { (it.tokens) " tokens" } span { (it.left_out) " left out" } } (copyable(&it.text)) },
+            None => {}
+        }
+    };
+    org.page("briefing", "Briefing", body).await
+}

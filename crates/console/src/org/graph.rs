@@ -1,0 +1,151 @@
+//! The graph around one entity or memory: what points to it on the left, and what it points to on the right.
+
+use maud::{Markup, html};
+use serde_json::json;
+use teamlore_core::{
+    Result,
+    graph::{GetEntity, ListEntities},
+    id::EntityId,
+    links::ListLinks,
+    memories::{GetMemory, Glimpse},
+};
+
+use super::Org;
+use crate::{
+    layout::Page,
+    parts::{
+        diagram::{Edge, Node, diagram},
+        empty,
+        forms::input,
+        joined, one_line, place,
+    },
+};
+
+const MOST_ON_A_SIDE: usize = 20;
+const MOST_MEMORIES: usize = 8;
+
+struct Drawing<'a> {
+    org: &'a Org,
+    /// The first is in the middle.
+    nodes: Vec<Node>,
+    edges: Vec<Edge>,
+}
+
+impl Drawing<'_> {
+    fn entity(&self, id: &EntityId, name: &str, caption: &str) -> Node {
+        let href = self.org.to_with("graph", &[("entity", id.as_str())]);
+        Node {
+            id: id.to_string(),
+            column: 1,
+            label: name.into(),
+            caption: caption.into(),
+            word: "entity".into(),
+            href,
+        }
+    }
+
+    fn memory(&self, it: &Glimpse) -> Node {
+        let (href, caption) = (
+            self.org.to_with("graph", &[("memory", it.id.as_str())]),
+            format!("{} {} in {}", it.status, it.kind, place(it.project.as_ref())),
+        );
+        Node {
+            id: it.id.to_string(),
+            column: 1,
+            label: it.content.clone(),
+            caption,
+            word: it.status.to_string(),
+            href,
+        }
+    }
+
+    fn join(&mut self, node: Node, label: &str, is_outgoing: bool) {
+        let (middle, other) = (self.nodes[0].id.clone(), node.id.clone());
+        if self.nodes.iter().all(|it| it.id != other) {
+            self.nodes.push(Node { column: if is_outgoing { 2 } else { 0 }, ..node });
+        }
+        let (from, to) = if is_outgoing { (middle, other) } else { (other, middle) };
+        match self.edges.iter_mut().find(|it| it.from == from && it.to == to) {
+            Some(edge) => edge.label = joined([&edge.label, label]),
+            None => self.edges.push(Edge { from, to, label: label.into() }),
+        }
+    }
+
+    async fn around_entity(mut self, name: &str) -> Result<Markup> {
+        let it = self.org.call::<GetEntity>(json!({ "entity": name })).await?;
+        let entity = &it.entity;
+        self.nodes.push(self.entity(&entity.id, &entity.name, &entity.kind));
+        for related in it.relationships.iter().take(MOST_ON_A_SIDE) {
+            let is_outgoing = related.from == entity.id;
+            let (id, name) = if is_outgoing {
+                (&related.to, &related.to_name)
+            } else {
+                (&related.from, &related.from_name)
+            };
+            self.join(self.entity(id, name, "entity"), &related.kind, is_outgoing);
+        }
+        for memory in it.memories.iter().take(MOST_MEMORIES) {
+            self.join(self.memory(memory), "", false);
+        }
+        Ok(html! {
+            h2 { (entity.name) " " small { (joined(&entity.aliases)) } }
+            @if let Some(notes) = &entity.notes { p.source { (notes) } }
+            (diagram("Graph", &self.nodes, &self.edges))
+            @if it.relationships.len() > MOST_ON_A_SIDE { p.muted { "The " (MOST_ON_A_SIDE) " strongest relationships are shown." } }
+            a href=(self.org.to_with("memories", &[("entity", entity.id.as_str()), ("project", "")])) { "All its memories" }
+        })
+    }
+
+    async fn around_memory(mut self, id: &str) -> Result<Markup> {
+        let memory = self.org.call::<GetMemory>(json!({ "id": id })).await?;
+        let links =
+            self.org.call::<ListLinks>(json!({ "id": id, "limit": MOST_ON_A_SIDE })).await?.items;
+        let others = self
+            .org
+            .memories(Vec::from_iter(links.iter().map(|it| it.other_end(&memory.id).clone())))
+            .await?;
+        self.nodes.push(self.memory(&(&memory).into()));
+        for entity in self
+            .org
+            .call::<ListEntities>(json!({ "memory": id, "limit": MOST_ON_A_SIDE }))
+            .await?
+            .items
+        {
+            self.join(self.entity(&entity.id, &entity.name, &entity.kind), "mentions", true);
+        }
+        for (link, other) in
+            links.iter().filter_map(|it| Some((it, others.get(it.other_end(&memory.id))?)))
+        {
+            self.join(
+                self.memory(&other.into()),
+                &link.kind.to_string(),
+                link.from == memory.id && !link.kind.is_mutual(),
+            );
+        }
+        Ok(
+            html! { p { (self.org.memory_link(&memory.id, &memory.state.content)) } (diagram("Graph", &self.nodes, &self.edges)) },
+        )
+    }
+}
+
+pub async fn show(org: Org) -> Page {
+    let entities = org.submit::<ListEntities>(&org.query.clone().with("memory", ""), &[]).await?;
+    let drawing = Drawing { org: &org, nodes: Vec::new(), edges: Vec::new() };
+    let drawn = match (org.query.get("memory"), org.query.get("entity"), entities.items.first()) {
+        ("", "", None) => empty(
+            "No entities here. Agents add them with create_entity, and you with: teamlore entity add",
+        ),
+        ("", "", Some(first)) => drawing.around_entity(first.id.as_str()).await?,
+        ("", entity, _) => drawing.around_entity(entity).await?,
+        (memory, ..) => drawing.around_memory(memory).await?,
+    };
+    let body = html! {
+        section { (drawn) }
+        section {
+            form.row role="search" { (org.in_project()) (input("Find an entity", "query", org.query.get("query"))) button.quiet { "Find" } }
+            div.row { @for it in &entities.items { a.button href=(org.to_with("graph", &[("entity", it.id.as_str())])) { (one_line(&it.name, 30)) " " small { (one_line(&it.kind, 20)) } } } }
+            (org.pager(entities.next_cursor.as_ref()))
+        }
+    };
+    org.page("graph", "Graph", body).await
+}

@@ -1,0 +1,134 @@
+//! Searching and listing memories.
+
+use maud::{Markup, html};
+use serde_json::json;
+use teamlore_core::{
+    Result,
+    access::Scope,
+    limits,
+    memories::BrowseMemory,
+    recall::{Explanation, Hit, Recall},
+};
+
+use super::{Org, welcome};
+use crate::{
+    layout::Page,
+    parts::{
+        badge, empty,
+        forms::{choices, filter, input, select},
+        joined, one_line, place, when,
+    },
+};
+
+const HITS_A_PAGE: u32 = 20;
+
+fn why(parts: &Explanation) -> String {
+    let named = [
+        ("meaning", parts.semantic),
+        ("keywords", parts.keyword),
+        ("identifier", parts.identifier),
+        ("graph", parts.graph),
+        ("time", parts.time),
+        ("standing", parts.nudge),
+    ];
+    let shares = joined(
+        named
+            .iter()
+            .filter(|it| it.1.abs() >= 0.005)
+            .map(|(name, share)| format!("{name} {share:+.2}")),
+    );
+    if parts.matched_terms.is_empty() {
+        shares
+    } else {
+        format!("{shares}; matched {}", joined(&parts.matched_terms))
+    }
+}
+
+fn row(org: &Org, hit: &Hit, more: Markup) -> Markup {
+    let marks = [
+        (hit.private, "private"),
+        (hit.stale.is_some(), "stale"),
+        (!hit.conflicts_with.is_empty(), "conflict"),
+        (hit.disputed, "disputed"),
+        (hit.flagged, "flagged"),
+    ];
+    html! {
+        li.item id=(hit.id) tabindex="-1" {
+            a.title href=(org.to(&format!("memories/{}", hit.id))) data-key="o" {
+                @if let Some(title) = &hit.title { strong { (title) } " " }
+                (one_line(&hit.content, 300))
+            }
+            p.meta {
+                (badge(hit.status))
+                @for (_, mark) in marks.iter().filter(|it| it.0) { (badge(mark)) }
+                (more)
+                span { (hit.kind) " in " (place(hit.project.as_ref())) }
+                span { (hit.author) }
+                (when(hit.created_at))
+                @for tag in &hit.tags { a href=(org.to_with("memories", &[("tags", tag)])) { "#" (tag) } }
+            }
+            @if let Some(parts) = &hit.explain { p.meta { (format!("Score {:.2}: {}", hit.score, why(parts))) } }
+        }
+    }
+}
+
+async fn found(org: &Org) -> Result<Markup> {
+    let limit = org.query.get("limit").parse().unwrap_or(HITS_A_PAGE);
+    let found = org
+        .submit::<Recall>(
+            &org.query,
+            &[("explain", json!(true)), ("limit", json!(limit)), ("max_tokens", json!(1_000_000))],
+        )
+        .await?;
+    Ok(html! {
+        @if found.keyword_only { p.warning { "The embedder is down, so only keywords were matched." } }
+        @if found.results.is_empty() { (empty("Nothing relevant is stored.")) }
+        ul.list { @for hit in &found.results { (row(org, hit, html! {})) } }
+        @if found.results.len() == limit as usize && limit < limits::PAGE_ITEMS {
+            div.row { a.button href=(org.here_with("limit", &(limit + HITS_A_PAGE).min(limits::PAGE_ITEMS).to_string())) { "More" } }
+        }
+    })
+}
+
+async fn newest(org: &Org) -> Result<Markup> {
+    let page = org.ask::<BrowseMemory>().await?;
+    if page.items.is_empty() {
+        return welcome::or_empty(org, "No memory passes these filters.").await;
+    }
+    Ok(html! {
+        ul.list { @for it in page.items { @let retired = it.state.retired; (row(org, &Hit::of(it, None, 0.0), retired.map(badge).unwrap_or_default())) } }
+        (org.pager(page.next_cursor.as_ref()))
+    })
+}
+
+pub async fn list(org: Org) -> Page {
+    let query = &org.query;
+    // Recall leaves out what is rejected or retired.
+    let is_searchable = query.get("retired").is_empty() && query.get("status") != "rejected";
+    let results = match (query.get("query").trim(), is_searchable) {
+        ("", _) => newest(&org).await?,
+        (_, true) => found(&org).await?,
+        (_, false) => {
+            html! { p.warning { "Rejected and retired memories cannot be searched, so all of them are listed." } (newest(&org).await?) }
+        }
+    };
+    let body = html! {
+        form.filters role="search" data-live {
+            (org.in_project())
+            div.row {
+                input.grow type="search" name="query" value=(query.get("query")) placeholder="A question, an error or a name" aria-label="Search" data-key="/";
+                button { "Search" }
+                @if org.can(Scope::Write) { a.button href=(org.to("memories/new")) data-key="n" { "New memory" } }
+            }
+            div.row {
+                (filter("Status", "status", &choices::<BrowseMemory>("status"), query))
+                (filter("Kind", "kinds", &choices::<BrowseMemory>("kinds"), query))
+                (filter("Tier", "tier", &choices::<BrowseMemory>("tier"), query))
+                (select("Retired", "retired", [("", "no")].into_iter().chain(choices::<BrowseMemory>("retired").into_iter().map(|it| (it, it))), query.get("retired")))
+                (input("Tags", "tags", query.get("tags")))
+            }
+        }
+        (results)
+    };
+    org.page("memories", "Memories", body).await
+}

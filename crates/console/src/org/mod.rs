@@ -1,0 +1,77 @@
+//! The pages of one org, under `/orgs/SLUG`.
+
+mod actions;
+mod briefing;
+mod editing;
+mod failures;
+mod frame;
+mod graph;
+mod memories;
+mod memory;
+mod overview;
+mod plans;
+mod projects;
+mod review;
+mod settings;
+mod timeline;
+mod usage;
+mod welcome;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::DefaultBodyLimit,
+    response::{IntoResponse, Redirect},
+    routing::{get, post},
+};
+use teamlore_api::App;
+use teamlore_core::limits;
+
+use self::frame::Org;
+use crate::{layout::Page, visit::Visit};
+
+pub fn routes() -> Router<Arc<App>> {
+    let pages = Router::new()
+        .route("/", get(async |org: Org| Redirect::to(&org.to("review"))))
+        .route("/do/{id}", post(actions::call))
+        .route("/review", get(review::queue).post(review::decide_selected))
+        .route("/proposals/{id}", get(review::proposal))
+        .route("/memories", get(memories::list))
+        .route("/memories/new", get(editing::blank).post(editing::store))
+        .route("/memories/{id}", get(memory::show))
+        .route("/memories/{id}/edit", get(editing::show).post(editing::save))
+        .route("/briefing", get(briefing::preview))
+        .route("/overview", get(overview::show))
+        .route("/projects", get(projects::list))
+        .route("/projects/{id}", get(projects::show))
+        .route("/graph", get(graph::show))
+        .route("/plans", get(plans::list))
+        .route("/plans/{id}", get(plans::board))
+        .route("/tasks/{id}", get(plans::task))
+        .route("/failures", get(failures::list))
+        .route("/failures/{id}", get(failures::show))
+        .route("/timeline", get(timeline::show))
+        .route("/timeline/stream", get(timeline::stream))
+        .route("/usage", get(usage::show))
+        .route("/settings", get(settings::members::list).post(settings::members::add))
+        .route("/settings/keys", get(settings::keys::keys))
+        .route("/settings/trusts", get(settings::keys::trusts).post(settings::keys::add_trust))
+        .route("/settings/policy", get(settings::policy::show))
+        .route("/settings/digest", get(settings::policy::digest))
+        .route("/settings/server", get(settings::server::show));
+    Router::new().nest("/orgs/{org}", pages).layer(DefaultBodyLimit::max(limits::BODY_BYTES))
+}
+
+/// Leads to the org last visited, or else the first.
+pub async fn home(visit: Visit) -> Page {
+    let person = visit.signed_in("/")?;
+    let member = visit
+        .cookie(frame::LAST_ORG)
+        .and_then(|slug| person.in_org(slug).ok())
+        .or(person.members.first());
+    Ok(Redirect::to(
+        &member.map_or("/account".into(), |it| format!("/orgs/{}/review", it.org_slug)),
+    )
+    .into_response())
+}

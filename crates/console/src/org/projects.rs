@@ -1,0 +1,110 @@
+//! Listing, creating and setting up projects.
+
+use maud::{Markup, html};
+use serde_json::json;
+use teamlore_core::{
+    Result,
+    access::Scope,
+    limits,
+    members::ListMembers,
+    memories::MemorySummary,
+    projects::{CreateProject, GetProject, ListProjects, Project, UpdateProject},
+    usage::HealthReport,
+};
+
+use super::Org;
+use crate::{
+    layout::Page,
+    parts::{
+        badge, facts,
+        forms::{choices, input, one_of, required, select},
+        joined, optional, table, text,
+    },
+};
+
+pub async fn list(org: Org) -> Page {
+    let page = org.ask::<ListProjects>().await?;
+    let (summary, health) =
+        (org.call::<MemorySummary>(json!({})).await?, org.call::<HealthReport>(json!({})).await?);
+    let rows = html! {
+        @for it in &page.items {
+            @let (slug, health) = (it.slug.as_str(), health.projects.iter().find(|health| health.project == it.slug));
+            tr {
+                td { a href=(org.to(&format!("projects/{slug}"))) { (slug) } div.muted { (optional(it.description.as_ref())) } }
+                td { (badge(it.status)) " " @if it.restricted { (badge("restricted")) } }
+                td { a href=(org.to_with("memories", &[("project", slug)])) { (summary.by_project.get(slug).unwrap_or(&0)) } }
+                td { (optional(health.map(|it| it.stale))) }
+                td { (optional(health.map(|it| it.open_failures))) }
+                td { (optional(health.map(|it| it.score))) }
+            }
+        }
+    };
+    let body = html! {
+        section { (table("Projects", &["Project", "Status", "Memories", "Stale", "Open failures", "Health"], rows)) (org.pager(page.next_cursor.as_ref())) }
+        @if org.can(Scope::Write) {
+            section {
+                h2 { "New project" }
+                p.muted { "An agent's first memory in a repository also creates its project." }
+                form.row method="post" action=(org.action::<CreateProject>(&[])) {
+                    (required("Name", "slug")) (input("Git remote", "remotes", "")) (input("Description", "description", "")) button { "Create" }
+                }
+            }
+        }
+    };
+    org.page("projects", "Projects", body).await
+}
+
+async fn settings(org: &Org, it: &Project) -> Result<Markup> {
+    let members = org.call::<ListMembers>(json!({ "limit": limits::PAGE_ITEMS })).await?.items;
+    let (listed, others): (Vec<_>, Vec<_>) = members
+        .iter()
+        .filter(|it| it.removed_at.is_none())
+        .partition(|member| it.members.contains(&member.id));
+    let this = ("project", it.slug.as_str());
+    Ok(html! {
+        section {
+            h2 { "Settings" }
+            form.row method="post" action=(org.action::<UpdateProject>(&[this])) {
+                (input("Description", "description", it.description.as_deref().unwrap_or_default()))
+                (input("Add a git remote", "add_remotes", ""))
+                (one_of("Status", "status", &choices::<UpdateProject>("status"), &it.status.to_string()))
+                (select("Seen by", "restricted", [("false", "the whole org"), ("true", "its members and admins")], &it.restricted.to_string()))
+                button { "Save" }
+            }
+        }
+        @if it.restricted {
+            section {
+                h2 { "Members" }
+                (table("Members", &["Name", ""], html! { @for member in listed {
+                    tr { td { (member.name) } td { (org.button::<UpdateProject>("Remove", &[this, ("remove_members", member.id.as_str())], None)) } }
+                } }))
+                @if !others.is_empty() {
+                    form.row method="post" action=(org.action::<UpdateProject>(&[this])) {
+                        (select("Member", "add_members", others.iter().map(|it| (it.id.as_str(), &it.name)), "")) button { "Add" }
+                    }
+                }
+            }
+        }
+    })
+}
+
+pub async fn show(org: Org) -> Page {
+    let it = org.call::<GetProject>(json!({ "project": org.id })).await?;
+    let settings = if org.can(Scope::Admin) {
+        settings(&org, &it).await?
+    } else {
+        html! {}
+    };
+    let body = html! {
+        section {
+            (facts(&[("About", optional(it.description.as_ref())), ("Status", badge(it.status)), ("Remotes", text(joined(&it.remotes)))]))
+            div.row {
+                @for (page, name) in [("memories", "Memories"), ("review", "Review"), ("plans", "Plans"), ("failures", "Failures")] {
+                    a.button href=(org.to_with(page, &[("project", it.slug.as_str())])) { (name) }
+                }
+            }
+        }
+        (settings)
+    };
+    org.page("projects", it.slug.as_str(), body).await
+}

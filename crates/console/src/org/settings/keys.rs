@@ -1,0 +1,134 @@
+//! Credentials: keys, connected apps and trusted CI systems.
+
+use axum::body::Bytes;
+use maud::{Markup, html};
+use serde_json::{Map, Value, json};
+use teamlore_core::{
+    Error, Result,
+    access::{MemberKind, Scope},
+    id::{KeyId, MemberId},
+    keys::{CreateKey, ListKeys, RevokeKey},
+    limits,
+    members::{ListMembers, Member},
+    trusts::{CreateTrust, ListTrusts},
+};
+
+use super::Org;
+use crate::{
+    layout::{Page, hidden},
+    parts::{
+        badge,
+        forms::{Fields, checkbox, input, required, select},
+        joined, table, when,
+    },
+};
+
+async fn members(org: &Org) -> Result<Vec<Member>> {
+    Ok(org.call::<ListMembers>(json!({ "limit": limits::PAGE_ITEMS })).await?.items)
+}
+
+fn name_of<'a>(members: &'a [Member], id: &'a MemberId) -> &'a str {
+    members.iter().find(|it| it.id == *id).map_or(id.as_str(), |it| &it.name)
+}
+
+fn services(members: &[Member]) -> impl Iterator<Item = (&str, &str)> {
+    members
+        .iter()
+        .filter(|it| it.kind == MemberKind::Service && it.removed_at.is_none())
+        .map(|it| (it.id.as_str(), it.name.as_str()))
+}
+
+fn scopes(scopes: &[Scope]) -> Markup {
+    // With none ticked, the operation must refuse, and not take its default.
+    html! { fieldset.row { legend { "Scopes" } (hidden("scopes[]", "")) @for it in scopes { (checkbox(&it.to_string(), "scopes", &it.to_string(), Scope::FOR_AGENTS.contains(it))) } } }
+}
+
+fn revoke(org: &Org, id: &KeyId, name: &str) -> Markup {
+    org.button::<RevokeKey>(
+        "Revoke",
+        &[("id", id.as_str())],
+        Some(&format!("Revoke {name}? It stops working at once.")),
+    )
+}
+
+pub async fn keys(org: Org) -> Page {
+    let (page, members) = (org.ask::<ListKeys>().await?, members(&org).await?);
+    let rows = html! {
+        @for it in &page.items {
+            tr {
+                td { (it.name) " " (badge(it.kind)) }
+                td { (name_of(&members, &it.member)) }
+                td { (joined(&it.scopes)) @if let Some(projects) = &it.projects { div.muted { "in " (joined(projects)) } } }
+                td { (when(it.created_at)) @if let Some(end) = it.expires_at { div.muted { "expires " (when(end)) } } }
+                td { @if it.revoked_at.is_some() { (badge("revoked")) } @else { (revoke(&org, &it.id, &it.name)) } }
+            }
+        }
+    };
+    let owners =
+        [("", "Me")].into_iter().chain(services(&members).filter(|_| org.can(Scope::Admin)));
+    let body = html! {
+        section { (table("Keys and apps", &["Name", "Member", "Scopes", "Made", ""], rows)) (org.pager(page.next_cursor.as_ref())) }
+        @if org.can(Scope::Write) {
+            section {
+                h2 { "New key" }
+                form method="post" action=(org.action::<CreateKey>(&[])) {
+                    div.row {
+                        (required("What it is for", "name")) (select("Whose", "member", owners, "")) (input("Only in these projects", "projects", ""))
+                        label { "Expires" input type="date" name="expires_at"; }
+                    }
+                    (scopes(&org.actor.scopes()))
+                    button { "Make a key" }
+                }
+            }
+        }
+    };
+    super::page(&org, body).await
+}
+
+pub async fn trusts(org: Org) -> Page {
+    let (page, members, projects) =
+        (org.ask::<ListTrusts>().await?, members(&org).await?, org.projects().await?);
+    let rows = html! {
+        @for it in &page.items {
+            tr {
+                td { (it.issuer) div.muted { (joined(it.claims.iter().map(|(name, value)| format!("{name}={value}")))) } }
+                td { (name_of(&members, &it.member)) " in " (joined(&it.projects)) }
+                td { (joined(&it.scopes)) }
+                td { (revoke(&org, &it.id, &it.name)) }
+            }
+        }
+    };
+    let body = html! {
+        section { (table("Trusts", &["Issuer and claims", "Acts as", "Scopes", ""], rows)) (org.pager(page.next_cursor.as_ref())) }
+        section {
+            h2 { "Trust a CI system" }
+            p.muted { "Its jobs then need no stored secret. Their tokens' audience must be " code { (teamlore_core::trusts::audience(org.visit.app.settings.base(), &org.actor.org_slug)) } "." }
+            @if services(&members).next().is_none() || projects.is_empty() { p { "First add a service under Members, and create a project." } } @else {
+                form method="post" action=(org.to("settings/trusts")) {
+                    div.row {
+                        (input("Issuer", "issuer", "https://token.actions.githubusercontent.com"))
+                        (select("Service", "member", services(&members), ""))
+                        (select("In the project", "project", projects.iter().map(|it| (it.slug.as_str(), it.slug.as_str())), ""))
+                    }
+                    div.row { (required("Exact claims, such as: repository_id=123456 ref=refs/heads/main", "claims")) }
+                    (scopes(&[Scope::Read, Scope::Write, Scope::Report]))
+                    button { "Trust it" }
+                }
+            }
+        }
+    };
+    super::page(&org, body).await
+}
+
+pub async fn add_trust(org: Org, body: Bytes) -> Page {
+    let fields = Fields::parse(&body);
+    let claim = |text: &str| {
+        text.split_once('=')
+            .map(|(name, value)| (name.into(), value.into()))
+            .ok_or_else(|| Error::invalid("Write each claim as NAME=VALUE, with spaces between."))
+    };
+    let claims: Map<String, Value> =
+        fields.get("claims").split_whitespace().map(claim).collect::<Result<_>>()?;
+    org.submit::<CreateTrust>(&fields, &[("claims", claims.into())]).await?;
+    Ok(org.done("Trusted.", &org.to("settings/trusts")))
+}

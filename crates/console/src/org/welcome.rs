@@ -1,0 +1,30 @@
+//! What an org with no memories is shown.
+
+use maud::{Markup, html};
+use serde_json::json;
+use teamlore_core::{Result, memories::BrowseMemory};
+
+use super::Org;
+use crate::parts::{copyable, empty};
+
+/// `words` if the org has memories, and otherwise how to get some.
+pub async fn or_empty(org: &Org, words: &str) -> Result<Markup> {
+    if !org.call::<BrowseMemory>(json!({ "all": true, "limit": 1 })).await?.items.is_empty() {
+        return Ok(empty(words));
+    }
+    let base = org.visit.app.settings.base();
+    Ok(html! {
+        section {
+            h2 { "1. Connect an agent" }
+            p { "It stores what it learns as drafts, which wait here for you. For Claude Code:" }
+            (copyable(&format!("claude mcp add --transport http teamlore {base}/mcp")))
+            p { "Or, in a repository, set up every editor that your team uses:" }
+            (copyable(&format!("teamlore login {base}\nteamlore init")))
+        }
+        section {
+            h2 { "2. Bring in what you have written" }
+            p { "Each rule of a CLAUDE.md, AGENTS.md or decision record becomes a draft." }
+            (copyable("teamlore md import CLAUDE.md --apply"))
+        }
+    })
+}

@@ -1,0 +1,75 @@
+//! Renders a member's Markdown so that it can run nothing and load nothing.
+
+use maud::{Markup, PreEscaped, html};
+use pulldown_cmark::{
+    Alignment, CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd, html::push_html,
+};
+use url::Url;
+
+pub(super) fn is_web_address(text: &str) -> bool {
+    text.starts_with("http")
+        && Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+/// The page's own headings come first.
+fn lowered(level: HeadingLevel) -> HeadingLevel {
+    (level as usize + 1).try_into().unwrap_or(HeadingLevel::H6)
+}
+
+pub fn markdown(text: &str) -> Markup {
+    let mut closings = Vec::new();
+    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(
+        |event| match event {
+            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
+            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
+            // An image becomes a link to it, and any other kind of link shows its target.
+            Event::Start(
+                Tag::Link { dest_url, title, id, .. } | Tag::Image { dest_url, title, id, .. },
+            ) => {
+                let is_link = is_web_address(&dest_url);
+                closings.push(if is_link {
+                    Event::End(TagEnd::Link)
+                } else {
+                    Event::Text(format!(" ({dest_url})").into())
+                });
+                let link_type = pulldown_cmark::LinkType::Inline;
+                if is_link {
+                    Event::Start(Tag::Link { link_type, dest_url, title, id })
+                } else {
+                    Event::Text("".into())
+                }
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => closings.pop().unwrap_or(Event::SoftBreak),
+            // Alignment is written as an inline style, which the content security policy refuses.
+            Event::Start(Tag::Table(columns)) => {
+                Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
+            }
+            Event::Start(Tag::Heading { level, id, classes, attrs }) => {
+                Event::Start(Tag::Heading { level: lowered(level), id, classes, attrs })
+            }
+            Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(lowered(level))),
+            other => other,
+        },
+    );
+    let mut rendered = String::new();
+    push_html(&mut rendered, events);
+    html! { div.prose { (PreEscaped(rendered)) } }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn nothing_runs_or_loads(text in r#"(<script>|<img src=x>|!?\[a\]|\(javascript:a\)|\(https://a.example\)|\(//a\)|: data:a|<javascript:a>|\|:-\||```|[\n"<>a ]){0,14}"#) {
+            let page = markdown(&text).0.replace("<a href=\"https://a.example", "");
+            prop_assert!(["<script", "<img", "<a ", "style=\""].iter().all(|it| !page.contains(it)), "{page}");
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The pieces that pages are made of.
+
+pub mod charts;
+pub mod diagram;
+pub mod forms;
+mod markdown;
+
+use chrono::{DateTime, Utc};
+use maud::{Markup, html};
+use teamlore_core::{memories::Author, projects::Slug, proposals::by_words, text::shorten};
+
+pub use self::markdown::markdown;
+
+/// Its colour follows from its word, in the style sheet.
+pub fn badge(word: impl ToString) -> Markup {
+    let word = word.to_string();
+    html! { span.badge data-word=(word) { (word.replace('_', " ")) } }
+}
+
+pub fn when(time: DateTime<Utc>) -> Markup {
+    let minutes = (Utc::now() - time).num_minutes();
+    let span =
+        |text: String| if minutes > 0 { format!("{text} ago") } else { format!("in {text}") };
+    let words = match minutes.abs() {
+        0 => "just now".into(),
+        few @ ..60 => span(format!("{few} min")),
+        more @ ..1_440 => span(format!("{} h", more / 60)),
+        many @ ..43_200 => span(count(many / 1_440, "day", "days")),
+        _ => time.format("%-d %b %Y").to_string(),
+    };
+    html! { time datetime=(time.format("%FT%TZ")) title=(time.format("%F %R UTC")) { (words) } }
+}
+
+pub fn count(number: i64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    Vec::from_iter(items.into_iter().map(|it| it.to_string())).join(", ")
+}
+
+pub fn one_line(text: &str, chars: usize) -> String {
+    shorten(&Vec::from_iter(shorten(text, 4 * chars).split_whitespace()).join(" "), chars)
+}
+
+pub fn place(project: Option<&Slug>) -> String {
+    project.map_or_else(|| "whole org".into(), Slug::to_string)
+}
+
+pub fn author(author: Option<&Author>) -> Markup {
+    html! {
+        @if let Some(it) = author {
+            (it.name) @if let Some(client) = &it.client { " via " (one_line(client, 30)) }
+        } @else { "The curator" }
+    }
+}
+
+/// A link only if it is a web address.
+pub fn source(text: &str) -> Markup {
+    html! { @if markdown::is_web_address(text) { a href=(text) rel="noreferrer nofollow" { (one_line(text, 80)) } } @else { (text) } }
+}
+
+pub fn empty(words: &str) -> Markup {
+    html! { p.empty { (words) } }
+}
+
+/// Text as it is stored, with a button that copies it.
+pub fn copyable(text: &str) -> Markup {
+    html! { div.copyable { pre { (text) } button.quiet type="button" data-copy { "Copy" } } }
+}
+
+/// It scrolls sideways on a narrow screen. A heading may be empty, over a column of buttons.
+pub fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
+    html! {
+        @if rows.0.is_empty() { (empty("None yet.")) } @else {
+            div.scrolls tabindex="0" role="group" aria-label=(label) {
+                table {
+                    thead { tr { @for heading in headings { @if heading.is_empty() { td {} } @else { th { (heading) } } } } }
+                    tbody { (rows) }
+                }
+            }
+        }
+    }
+}
+
+/// Terms and their values; one with no value is left out.
+pub fn facts(facts: &[(&str, Markup)]) -> Markup {
+    html! { dl { @for (term, value) in facts.iter().filter(|it| !it.1.0.is_empty()) { dt { (term) } dd { (value) } } } }
+}
+
+pub fn text(value: impl ToString) -> Markup {
+    html! { (value.to_string()) }
+}
+
+pub fn optional(value: Option<impl ToString>) -> Markup {
+    value.map(text).unwrap_or_default()
+}
+
+/// A line of `by_words`, with its `[-old-]` and `{+new+}` marked.
+fn changed_words(mut rest: &str) -> Markup {
+    let mut pieces = Vec::new();
+    while let Some(at) = [rest.find("[-"), rest.find("{+")].into_iter().flatten().min() {
+        let is_old = rest[at..].starts_with('[');
+        let Some((words, after)) = rest[at + 2..].split_once(if is_old { "-]" } else { "+}" })
+        else {
+            break;
+        };
+        pieces
+            .push(html! { (rest[..at]) @if is_old { del { (words) } } @else { ins { (words) } } });
+        rest = after;
+    }
+    html! { @for piece in pieces { (piece) } (rest) }
+}
+
+pub fn diff(diff: &str) -> Markup {
+    // Such marks in the text itself must not pass for a change.
+    let diff =
+        if diff.contains("[-") || diff.contains("{+") { diff.into() } else { by_words(diff) };
+    html! {
+        div.diff {
+            @for line in diff.lines() {
+                @if let Some(words) = line.strip_prefix("~ ") { div { "~ " (changed_words(words)) } }
+                @else { div.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) } }
+            }
+        }
+    }
+}

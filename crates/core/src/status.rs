@@ -1,0 +1,79 @@
+//! How the server runs, and what an org stores on it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    access::Scope,
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::Slug,
+};
+
+/// Show the server's versions and settings, without secrets, and how much waits to be embedded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct GetStatus {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct DatabaseStatus {
+    pub postgresql: String,
+    pub pgvector: String,
+    /// The last one applied.
+    pub migration: i64,
+    /// Passages that you can see, and that only keywords find so far.
+    pub embedding_backlog: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ServerStatus {
+    pub version: String,
+    pub public_url: String,
+    pub database: DatabaseStatus,
+    pub embedder: String,
+    pub embedder_works: bool,
+    pub chat_model: Option<String>,
+    pub sign_on: Vec<String>,
+    /// Requests a minute for one credential.
+    pub rate_limit: Option<u32>,
+}
+
+impl Operation for GetStatus {
+    type Output = ServerStatus;
+    const SPEC: Spec = Spec {
+        name: "server_status",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/status",
+    };
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct ProjectStorage {
+    /// Null is the whole org.
+    pub project: Option<Slug>,
+    pub memories: i64,
+    pub versions: i64,
+    /// Of their text and vectors, without indexes.
+    pub bytes: i64,
+}
+
+/// List how much each project stores, the largest first. Others' private memories are not counted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListStorage {
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListStorage {
+    type Output = Page<ProjectStorage>;
+    const SPEC: Spec = Spec {
+        name: "list_storage",
+        scope: Scope::Admin,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/storage",
+    };
+}

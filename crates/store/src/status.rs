@@ -1,0 +1,38 @@
+//! The database's versions, and how much an org keeps in it.
+
+use teamlore_core::{
+    Result,
+    page::{Page, Window},
+    status::{DatabaseStatus, ProjectStorage},
+};
+
+use crate::{Tx, filter::Sql, page_of, setup};
+
+impl Tx {
+    pub async fn database_status(&mut self) -> Result<DatabaseStatus> {
+        let status = sqlx::query_as(
+            "SELECT current_setting('server_version') AS postgresql, $2 AS migration,
+                (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS pgvector,
+                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current) AS embedding_backlog",
+        );
+        Ok(status.bind(self.org).bind(setup::last_migration()).fetch_one(self.db()).await?)
+    }
+
+    pub async fn storage(&mut self, window: Window) -> Result<Page<ProjectStorage>> {
+        let mut sql = Sql::new(
+            "SELECT * FROM (
+                SELECT (SELECT slug FROM projects WHERE id = m.project_id) AS project, count(*) AS memories,
+                    sum(m.version) AS versions, sum(size)::bigint AS bytes,
+                    row_number() OVER (ORDER BY sum(size) DESC, m.project_id) AS position
+                FROM memories m JOIN (
+                    SELECT id, sum(size) AS size FROM (
+                        SELECT id, pg_column_size(content) AS size FROM memory_versions
+                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding), 0) FROM passages
+                    ) parts GROUP BY id
+                ) sizes USING (id)",
+        );
+        sql.in_org("m", self.org).push(" GROUP BY m.project_id) projects WHERE true");
+        sql.paged("position", false, window);
+        Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+}
