@@ -21,15 +21,43 @@ lint:
     cargo clippy --workspace --all-targets -- -D warnings
     cargo clippy --package teamlore --no-default-features -- -D warnings
 
-# Run the official MCP clients and the conformance suite. Needs Chromium, and Node 22 and Python 3.10 or newer.
+# Run the official MCP clients and the conformance suite. Needs Chromium, PgBouncer, and Node 22 and Python 3.10 or newer.
 clients:
     cargo build --workspace
     tests/clients/run.sh "{{ target }}/debug/teamlore"
 
 # Measure retrieval on folders in the BEIR layout.
 quality +folders:
-    cargo run --release --package teamlore-bench -- quality "$@"
+    cargo build --release --workspace
+    "{{ target }}/release/teamlore-bench" quality "$@"
+
+# Measure speed and memory on a JSON Lines file of short texts.
+load +arguments:
+    cargo build --release --workspace
+    "{{ target }}/release/teamlore-bench" load "$@"
 
 # Accept changes to the OpenAPI document and the MCP tool list.
 snapshots:
     INSTA_UPDATE=always cargo test --workspace
+
+# Send generated requests for every operation. Needs schemathesis.
+schemathesis *options:
+    cargo build --release
+    tests/schemathesis.sh "{{ target }}/release/teamlore" "$@"
+
+# Feed the parsers mutated copies of the files in these folders.
+fuzz seconds="120" *folders="docs tests/data":
+    cargo run --release --package teamlore-bench -- fuzz --seconds {{ seconds }} {{ folders }}
+
+# Pack a release archive into dist/. The flavour is server or client.
+dist flavour="server":
+    #!/usr/bin/env bash
+    set -euo pipefail
+    cargo build --release --locked {{ if flavour == "client" { "--no-default-features" } else { "" } }}
+    program=$(ls "{{ target }}"/release/teamlore.exe 2>/dev/null || echo "{{ target }}/release/teamlore")
+    name="teamlore-{{ flavour }}-$("$program" --version | cut -d' ' -f2)-{{ arch() }}-{{ os() }}"
+    mkdir -p "dist/$name"
+    cp -R "$program" README.md CHANGELOG.md docs "dist/$name"
+    tar -czf "dist/$name.tar.gz" -C dist "$name"
+    rm -r "dist/$name"
+    echo "dist/$name.tar.gz"

@@ -24,6 +24,9 @@ CREATE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE
 CREATE TABLE orgs (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     slug text NOT NULL CONSTRAINT org_slug_is_unique UNIQUE,
+    -- Set by the operator: live memories, and requests a minute.
+    memory_quota bigint,
+    rate_limit bigint,
     created_at timestamptz NOT NULL DEFAULT clock()
 );
 
@@ -601,6 +604,17 @@ CREATE INDEX passages_in_scope ON passages (org_id, project_id)
     WHERE current;
 CREATE INDEX passages_to_embed ON passages (org_id, id) WHERE model IS NULL;
 
+-- A new model's vectors wait here until the org has them all.
+CREATE TABLE next_embeddings (
+    org_id bigint NOT NULL DEFAULT current_org(),
+    passage_id bigint NOT NULL,
+    model text NOT NULL,
+    embedding halfvec NOT NULL,
+    PRIMARY KEY (org_id, model, passage_id),
+    FOREIGN KEY (org_id, passage_id) REFERENCES passages ON DELETE CASCADE
+);
+CREATE INDEX next_embeddings_by_passage ON next_embeddings (org_id, passage_id);
+
 -- The inverted index behind BM25. It is read index-only, which needs frequent vacuuming.
 CREATE TABLE postings (
     org_id bigint NOT NULL DEFAULT current_org(),
@@ -640,10 +654,13 @@ CREATE TABLE idempotency_records (
     org_id bigint NOT NULL DEFAULT current_org() REFERENCES orgs,
     key_hash bytea NOT NULL,
     request_hash bytea NOT NULL,
+    -- It has changed something, so it must not run again unless that is harmless.
+    committed boolean NOT NULL DEFAULT false,
     -- Null while the request runs. The reply is kept without its text.
     http_status smallint,
     reply jsonb,
-    created_at timestamptz NOT NULL DEFAULT clock(),
+    -- Renewed while it runs.
+    alive_at timestamptz NOT NULL DEFAULT clock(),
     PRIMARY KEY (org_id, key_hash)
 );
 
@@ -657,7 +674,7 @@ BEGIN
         'memory_usage', 'passages', 'postings', 'event_counters', 'events', 'idempotency_records',
         'policies', 'proposals', 'votes', 'feedback', 'links', 'memories_to_link', 'recalls',
         'origins', 'entities', 'entity_names', 'relationships', 'entity_memories', 'plans', 'tasks', 'task_notes',
-        'seen_anchors', 'checked_commits', 'failures', 'failure_days', 'trusts', 'digests'
+        'seen_anchors', 'checked_commits', 'failures', 'failure_days', 'trusts', 'digests', 'next_embeddings'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
         EXECUTE format('CREATE POLICY tenant ON %I USING (org_id = (SELECT current_org()))', tenant_table);
@@ -696,6 +713,7 @@ CREATE POLICY follows_memory ON memory_versions AS RESTRICTIVE FOR SELECT USING 
 );
 
 CREATE POLICY visible ON events AS RESTRICTIVE FOR SELECT USING (
+    (SELECT viewer_sees('everything')) OR
     (project_id IS NULL OR project_id IN (SELECT id FROM projects))
     AND (only_for IS NULL OR only_for = (SELECT viewer())
         OR (memory_id IS NULL AND proposal_id IS NULL AND (SELECT viewer_sees('administration'))))
@@ -708,7 +726,8 @@ CREATE POLICY visible ON events AS RESTRICTIVE FOR SELECT USING (
 );
 
 CREATE POLICY visible ON proposals AS RESTRICTIVE FOR SELECT USING (
-    (only_for IS NULL OR only_for = (SELECT viewer()) OR (SELECT viewer_sees('everything')))
+    (SELECT viewer_sees('everything')) OR
+    (only_for IS NULL OR only_for = (SELECT viewer()))
     AND project_ids <@ ARRAY(SELECT id FROM projects)
     AND cardinality(memory_ids) =
         (SELECT count(*) FROM memories m WHERE m.org_id = proposals.org_id AND m.id = ANY (memory_ids))
@@ -759,6 +778,7 @@ CREATE POLICY visible ON failures AS RESTRICTIVE FOR SELECT USING (
 );
 
 CREATE POLICY visible ON recalls AS RESTRICTIVE FOR SELECT USING (
+    (SELECT viewer_sees('everything')) OR
     (member_id = (SELECT viewer()) OR (SELECT viewer_sees('administration')))
     AND (project_id IS NULL OR project_id IN (SELECT id FROM projects))
 );

@@ -67,6 +67,11 @@ async function reviewByKeyboard(page: Page) {
     for (const key of keys) await page.keyboard.press(key);
   };
   const current = (text: string) => page.locator(".item.current", { hasText: text }).waitFor();
+  const goTo = async (text: string) => {
+    const place = (await page.locator(".item").allTextContents()).findIndex((it) => it.includes(text));
+    await press(...Array(5).fill("k"), ...Array(place).fill("j"));
+    await current(text);
+  };
   const said = (text: string) => page.getByRole("status").getByText(text).waitFor();
 
   await current("15 minutes");
@@ -78,11 +83,11 @@ async function reviewByKeyboard(page: Page) {
   await page.keyboard.type("A failed card payment is retried five times, an hour apart.");
   await press("Control+Enter");
   await said("Saved.");
-  await current("Sunday at 22:00");
+  await goTo("Sunday at 22:00");
   await press("c");
   await said("Approved.");
-  await current("top 1,000 products");
-  await press("j", "j", "r");
+  await goTo("Raising the Kafka");
+  await press("r");
   await page.keyboard.type("It was a one-off.");
   await press("Enter");
   await said("Rejected.");

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks a teamlore binary with the official MCP clients, the conformance suite and a browser.
-# Needs node (22.6 or newer), npm, python3 and Chromium.
+# Needs node (22.6 or newer), npm, python3, Chromium and PgBouncer.
 set -euo pipefail
 
 # The first start on a machine downloads PostgreSQL and a model.
@@ -21,7 +21,8 @@ check_tools() {
     command -v "$tool" >/dev/null || fail "$tool is not on PATH"
   done
   CHROMIUM=${CHROMIUM:-$(command -v chromium || command -v google-chrome)} || fail "install Chromium, or set CHROMIUM to it"
-  export CHROMIUM
+  PGBOUNCER=$(PATH=$PATH:/usr/sbin command -v pgbouncer) || fail "install PgBouncer"
+  export CHROMIUM PGBOUNCER
   run_ts --eval '' 2>/dev/null || fail "Node 22.6 or newer is needed, not $(node --version)"
 }
 
@@ -50,7 +51,7 @@ clean_up() {
     wait "$server_pid" || status=1
     if ((status != 0)); then
       step "Failed. The server's log"
-      cat "$scratch/server.log"
+      grep -v '"status":[234]' "$scratch/server.log"
     fi
   fi
   rm -rf "$scratch"
@@ -107,6 +108,9 @@ run_ts sso.ts "$scratch/team.json"
 
 step "The console in Chromium"
 run_ts console.ts "$binary"
+
+step "Two replicas behind PgBouncer"
+run_ts replicas.ts "$binary"
 
 step "Conformance"
 node_modules/.bin/conformance authorization --url "$url" --scenario authorization-server-metadata-endpoint

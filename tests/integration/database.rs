@@ -61,6 +61,8 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         server.set_embedder_down(false);
     }
     server.write_usage().await;
+    let staged = "INSERT INTO next_embeddings SELECT org_id, id, 'next', '[1]' FROM passages";
+    run(&mut connect(&database).await, staged.into()).await.unwrap();
 
     let db = &mut connect(&database).await;
     let tables: Vec<(String, bool)> = sqlx::query_as(

@@ -55,7 +55,7 @@ async fn the_health_report_covers_the_org_or_a_project() {
     let org = owner.ok("health_report", json!({})).await;
     assert_eq!(
         org["queue"],
-        json!({ "drafts": 2, "proposals": 1, "oldest_days": 14.0, "median_days": 0.0 })
+        json!({ "drafts": 2, "proposals": 1, "stale": 0, "in_conflict": 2, "all": 3, "oldest_days": 14.0, "median_days": 0.0 })
     );
     assert_eq!((&org["conflicts"], &org["tiers"]), (&json!(1), &json!({ "hot": 2, "warm": 1 })));
     assert_eq!(column(&org["growth"], "stored"), json!([0, 0, 0, 0, 0, 1, 0, 2]));

@@ -60,12 +60,36 @@ pub async fn orgs(store: &Store) -> Result<Vec<Org>> {
     store.orgs(Utc::now()).await
 }
 
-/// A new key with every scope for the org's longest-standing admin, for when theirs is lost.
-pub async fn owner_key(store: &Store, slug: &Slug) -> Result<Secret> {
+pub async fn org(store: &Store, slug: &Slug) -> Result<Org> {
+    let org = orgs(store).await?.into_iter().find(|org| org.slug == *slug);
+    org.ok_or_else(|| Error::not_found(format!("No org is named `{slug}`.")))
+}
+
+/// A new key for the org's longest-standing admin, or for their agent, for when theirs is lost.
+pub async fn new_key(store: &Store, slug: &Slug, holder: Holder) -> Result<Secret> {
     let (mut tx, admin) = first_admin(store, slug).await?;
-    let secret = issue(&mut tx, &admin.id, Holder::Person).await?;
+    let secret = issue(&mut tx, &admin.id, holder).await?;
     tx.commit().await?;
     Ok(secret)
+}
+
+pub async fn save_limits(store: &Store, org: &Org) -> Result<()> {
+    let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
+    tx.set_limits(org.memory_quota, org.rate_limit).await?;
+    tx.commit().await
+}
+
+/// Erases what it knows, and keeps its members, credentials, projects and settings.
+pub async fn reset(store: &Store, org: &Org) -> Result<()> {
+    let mut tx = store.begin_turn(Viewer::Server(org.id), Utc::now).await?;
+    tx.reset_org().await?;
+    tx.commit().await
+}
+
+pub async fn delete(store: &Store, org: &Org) -> Result<()> {
+    let mut tx = store.begin_turn(Viewer::Server(org.id), Utc::now).await?;
+    tx.delete_org().await?;
+    tx.commit().await
 }
 
 /// A link with which the org's longest-standing admin sets up their sign-in.
@@ -92,14 +116,13 @@ pub async fn rotate_signing_key(store: &Store, at_once: bool) -> Result<()> {
 }
 
 async fn first_admin(store: &Store, slug: &Slug) -> Result<(Tx, Member)> {
-    let org = orgs(store).await?.into_iter().find(|org| org.slug == *slug);
-    let org = org.ok_or_else(|| Error::not_found(format!("No org is named `{slug}`.")))?;
+    let org = org(store, slug).await?;
     let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
     let admin = tx.admins().await?.into_iter().next();
     Ok((tx, admin.ok_or_else(|| Error::internal("an org has no admin"))?))
 }
 
-async fn issue(tx: &mut Tx, member: &MemberId, holder: Holder) -> Result<Secret> {
+pub(crate) async fn issue(tx: &mut Tx, member: &MemberId, holder: Holder) -> Result<Secret> {
     let (name, scopes) = match holder {
         Holder::Person => ("owner", Scope::ALL),
         Holder::Agent => ("agent", Scope::FOR_AGENTS),

@@ -7,19 +7,24 @@ use teamlore_core::{
     Result,
     id::{MemoryId, OrgId},
     memories::Place,
-    recall::embedding_input,
 };
-use teamlore_models::Priority;
-use teamlore_store::{Job, Tx, Unembedded, Viewer};
+use teamlore_store::Job;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{App, curator, digest, dispatch::report, links};
+use crate::{
+    App, curator, digest,
+    dispatch::report,
+    links,
+    reembedding::{self, Step},
+};
 
 const PAUSE: Duration = Duration::from_millis(500);
 const RETRY: TimeDelta = TimeDelta::seconds(10);
+const AFTER_AN_IMPORT: TimeDelta = TimeDelta::seconds(2);
+const LINKED_A_TURN: usize = 8;
 /// Small enough that orgs take turns.
-const PASSAGES_A_TURN: i64 = 32;
+pub(crate) const PASSAGES_A_TURN: i64 = 32;
 
 /// Runs until `stop`, then writes what is still buffered.
 pub async fn run(app: Arc<App>, stop: CancellationToken) {
@@ -49,7 +54,7 @@ pub async fn check_embeddings(app: &App) -> Result<()> {
 pub async fn write_usage(app: &App) {
     for (org, recalls) in app.usage.take() {
         let write = async {
-            let mut tx = begin(app, org).await?;
+            let mut tx = app.begin(org).await?;
             tx.record_recalls(&recalls).await?;
             tx.commit().await
         };
@@ -73,61 +78,49 @@ pub async fn run_next_job(app: &App) -> Result<bool> {
     Ok(true)
 }
 
-async fn begin(app: &App, org: OrgId) -> Result<Tx> {
-    app.store.begin(Viewer::Server(org), app.clock.now()).await
-}
-
-async fn begin_turn(app: &App, org: OrgId) -> Result<Tx> {
-    app.store.begin_turn(Viewer::Server(org), || app.clock.now()).await
-}
-
 /// How soon a job wants to run again, if at all.
 type Again = Option<TimeDelta>;
 
-/// Embeds some waiting passages, then links a waiting memory: of one memory, or of any.
+/// Embeds some waiting passages, then links some waiting memories: of one memory, or of any.
 pub(crate) async fn index(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<Again> {
-    let waiting = begin(app, org).await?.unembedded(memory, PASSAGES_A_TURN).await?;
-    if !embed(app, org, &waiting).await? {
-        return Ok(Some(RETRY));
+    let Some(embedded) = embed_waiting(app, org, memory).await? else { return Ok(Some(RETRY)) };
+    if memory.is_none() && Arc::strong_count(&app.imports) > 1 {
+        return Ok(Some(if embedded > 0 { TimeDelta::zero() } else { AFTER_AN_IMPORT }));
     }
-    let linked_one = link_next(app, org, memory).await?;
-    Ok((linked_one || !waiting.is_empty()).then(TimeDelta::zero))
+    let mut linked = 0;
+    while linked < LINKED_A_TURN && link_next(app, org, memory).await? {
+        linked += 1;
+    }
+    Ok((linked == LINKED_A_TURN || embedded > 0).then(TimeDelta::zero))
+}
+
+/// How many passages it embedded, or `None` if the embedder is down.
+pub(crate) async fn embed_waiting(
+    app: &App,
+    org: OrgId,
+    memory: Option<&MemoryId>,
+) -> Result<Option<usize>> {
+    let waiting = app.begin(org).await?.unembedded(memory, PASSAGES_A_TURN).await?;
+    let Some(embedded) = app.indexer(org).embed_passages(&waiting).await else { return Ok(None) };
+    if !embedded.is_empty() {
+        let mut tx = app.begin(org).await?;
+        tx.set_embeddings(&embedded).await?;
+        tx.commit().await?;
+    }
+    Ok(Some(embedded.len()))
 }
 
 async fn reembed(app: &App, org: OrgId) -> Result<Again> {
-    let indexer = app.indexer();
-    if indexer.model().is_none() {
-        indexer.query("What size are this model's vectors?").await;
-    }
-    let Some(model) = indexer.model() else { return Ok(Some(RETRY)) };
-    let outdated = begin(app, org).await?.embedded_by_another(&model, PASSAGES_A_TURN).await?;
-    Ok(if embed(app, org, &outdated).await? {
-        (!outdated.is_empty()).then(TimeDelta::zero)
-    } else {
-        Some(RETRY)
+    Ok(match reembedding::step(app, org).await? {
+        Step::Embedded(_) => Some(TimeDelta::zero()),
+        Step::Switched => Some(reembedding::STRAGGLERS),
+        Step::Done => None,
     })
-}
-
-/// Returns false if the embedder is down.
-async fn embed(app: &App, org: OrgId, passages: &[Unembedded]) -> Result<bool> {
-    if passages.is_empty() {
-        return Ok(true);
-    }
-    let (ids, texts): (Vec<i64>, Vec<String>) =
-        passages.iter().map(|it| (it.id, embedding_input(&it.heading, &it.body))).unzip();
-    let Some(embeddings) = app.indexer().embed(texts, Priority::Bulk).await else {
-        return Ok(false);
-    };
-    let model = Arc::clone(&embeddings[0].model);
-    let vectors: Vec<Vec<f32>> = embeddings.into_iter().map(|it| it.vector).collect();
-    let mut tx = begin(app, org).await?;
-    tx.set_embeddings(&model, &ids, &vectors).await?;
-    tx.commit().await.map(|()| true)
 }
 
 /// In the org's turn, or an edit in between would get the links of the text it replaced.
 async fn link_next(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<bool> {
-    let mut tx = begin_turn(app, org).await?;
+    let mut tx = app.begin_turn(org).await?;
     let Some(id) = tx.next_to_link(memory).await? else { return Ok(false) };
     let (memory, policy) = (tx.memory(&id).await?, tx.policy().await?);
     if let Some(embedding) = tx.embedding_of(&id).await?.filter(|_| memory.state.is_live()) {
@@ -138,15 +131,16 @@ async fn link_next(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<b
 }
 
 async fn tidy(app: &App, org: OrgId) -> Result<Again> {
-    let mut tx = begin(app, org).await?;
+    let mut tx = app.begin(org).await?;
     let any_left = tx.delete_old_requests().await? | tx.delete_old_recalls().await?;
     tx.commit().await?;
     Ok(any_left.then(|| TimeDelta::hours(1)))
 }
 
 async fn curate(app: &App, org: OrgId) -> Result<Again> {
-    let findings = curator::find(begin(app, org).await?, app.chat.as_ref(), &Place::Active).await?;
-    let mut tx = begin_turn(app, org).await?;
+    let findings =
+        curator::find(app.begin(org).await?, app.models.chat.as_ref(), &Place::Active).await?;
+    let mut tx = app.begin_turn(org).await?;
     curator::raise(&mut tx, findings).await?;
     tx.close_outdated_proposals().await?;
     tx.commit().await?;

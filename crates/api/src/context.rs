@@ -12,13 +12,14 @@ use teamlore_core::{
     projects::ProjectRef,
     text::{quote, secrets, shorten, tidy},
 };
-use teamlore_models::ChatModel;
+use teamlore_models::{ChatModel, Reranker};
 use teamlore_store::{Recollection, Tx, Viewer};
 
 use crate::{
     App, Settings, background,
     dispatch::report,
     indexing::Indexer,
+    limiting,
     oauth::tokens::{self, Bounds, Resource},
     trusts,
 };
@@ -41,6 +42,8 @@ pub(crate) struct Context {
     /// If it came with an access token.
     pub token: Option<Bounds>,
     client: Option<String>,
+    /// The hash of its `Idempotency-Key`.
+    pub request: Option<Vec<u8>>,
     /// For calls that name no project.
     pub default_project: Option<ProjectRef>,
 }
@@ -61,17 +64,14 @@ impl Context {
     }
 
     pub fn of(app: Arc<App>, actor: Actor) -> Self {
-        Self { app, actor, token: None, client: None, default_project: None }
+        Self { app, actor, token: None, client: None, request: None, default_project: None }
     }
 
     /// Counts a request against the rate limit.
     pub fn counted(self) -> Result<Self> {
-        if let (Some(limiter), Some(limit)) = (&self.app.limiter, self.app.settings.rate_limit)
-            && limiter.check_key(&self.actor.credential).is_err()
-        {
-            let detail = format!("A credential may make {limit} requests a minute. Slow down.");
-            return Err(Error::new(Code::RateLimited, detail));
-        }
+        let (limiters, settings) = (&self.app.limiters, &self.app.settings);
+        limiters.count(&self.actor.credential, "A credential", settings.rate_limit)?;
+        limiters.count(self.actor.org.0, "This org", limiting::org_limit(settings, &self.actor))?;
         Ok(self)
     }
 
@@ -80,16 +80,28 @@ impl Context {
         self.client = tidy(Some(quote(name).replace(char::is_control, "")));
     }
 
+    fn viewer(&self) -> Viewer<'_> {
+        Viewer::Member { actor: &self.actor, client: self.client.as_deref() }
+    }
+
+    fn part_of_request(&self, mut tx: Tx) -> Tx {
+        tx.request.clone_from(&self.request);
+        tx
+    }
+
     /// A transaction that sees what the actor may see.
     pub async fn begin(&self) -> Result<Tx> {
-        let viewer = Viewer::Member { actor: &self.actor, client: self.client.as_deref() };
-        self.app.store.begin(viewer, self.now()).await
+        Ok(self.part_of_request(self.app.store.begin(self.viewer(), self.now()).await?))
     }
 
     /// The same, once the org's other changes are done.
     pub async fn begin_turn(&self) -> Result<Tx> {
-        let viewer = Viewer::Member { actor: &self.actor, client: self.client.as_deref() };
-        self.app.store.begin_turn(viewer, || self.now()).await
+        Ok(self.part_of_request(self.app.store.begin_turn(self.viewer(), || self.now()).await?))
+    }
+
+    /// The same, for a long read of one moment.
+    pub async fn begin_snapshot(&self) -> Result<Tx> {
+        self.app.store.begin_snapshot(self.viewer(), self.now()).await
     }
 
     /// One that sees nothing private or restricted.
@@ -102,7 +114,7 @@ impl Context {
     }
 
     pub fn indexer(&self) -> Indexer {
-        self.app.indexer()
+        self.app.indexer(self.actor.org)
     }
 
     /// Does for one memory, now, what the background would do later. If it fails, that still happens.
@@ -114,8 +126,17 @@ impl Context {
         &self.app.settings
     }
 
+    pub fn reranker(&self) -> Option<&Reranker> {
+        self.app.models.reranker.as_ref()
+    }
+
+    /// While this is held, the background leaves the processor to the import.
+    pub fn importing(&self) -> Arc<()> {
+        Arc::clone(&self.app.imports)
+    }
+
     pub fn chat(&self) -> Option<&ChatModel> {
-        self.app.chat.as_ref()
+        self.app.models.chat.as_ref()
     }
 
     pub fn log_use(&self, place: &Place, used: Use) {

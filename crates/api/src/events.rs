@@ -22,7 +22,7 @@ pub(crate) async fn list(cx: Context, input: ListEvents) -> Result<Page<Event>> 
     let window = Window::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
-    tx.events(&place, input.subject.as_deref(), input.newest_first, window).await
+    tx.events(&input, &place, window).await
 }
 
 /// The log as it grows, in batches. The caller is checked afresh for each, so that lost access applies at once.

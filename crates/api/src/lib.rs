@@ -2,6 +2,7 @@
 
 pub mod admin;
 mod anchors;
+pub mod archive;
 pub mod background;
 mod briefing;
 mod catalog;
@@ -22,11 +23,13 @@ mod http;
 mod imports;
 mod indexing;
 mod keys;
+mod limiting;
 mod links;
 mod mcp;
 mod members;
 mod memories;
 mod merges;
+pub mod metrics;
 pub mod oauth;
 mod oidc;
 mod operations;
@@ -36,22 +39,19 @@ mod policy;
 mod projects;
 mod proposals;
 mod recall;
+pub mod reembedding;
 mod review;
 mod status;
 mod tasks;
 mod trusts;
 mod usage;
 
-use std::{
-    num::NonZeroU32,
-    sync::{Arc, OnceLock},
-};
+use std::{num::NonZeroU32, sync::Arc};
 
-use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
-use teamlore_core::{Code, Error, Result, id::KeyId};
-use teamlore_models::{ChatModel, Embedder};
-use teamlore_store::Tx;
+use teamlore_core::{Result, id::OrgId};
+use teamlore_models::{ChatModel, Embedder, Reranker};
 pub use teamlore_store::{Options as StoreOptions, Store};
+use teamlore_store::{Tx, Viewer};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -97,41 +97,53 @@ impl Settings {
     }
 }
 
+pub struct Models {
+    pub embedder: Arc<dyn Embedder>,
+    /// Serves each org whose vectors it made, until `embedder` has made them all again.
+    pub previous_embedder: Option<Arc<dyn Embedder>>,
+    pub reranker: Option<Reranker>,
+    pub chat: Option<ChatModel>,
+}
+
+impl Models {
+    pub fn only(embedder: Arc<dyn Embedder>) -> Self {
+        Self { embedder, previous_embedder: None, reranker: None, chat: None }
+    }
+}
+
 /// What all requests share. Nothing in it but unwritten read counts is lost in a restart.
 pub struct App {
     store: Store,
-    embedder: Arc<dyn Embedder>,
-    /// Of the embedder's first vector.
-    dimensions: Arc<OnceLock<usize>>,
-    chat: Option<ChatModel>,
+    models: Models,
+    embedders: Arc<indexing::Embedders>,
+    target_model: tokio::sync::OnceCell<Arc<str>>,
     pub settings: Settings,
     pub clock: Clock,
     /// Ends event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
-    limiter: Option<DefaultKeyedRateLimiter<KeyId>>,
-    /// Shared by all who are not signed in, for requests that store or fetch something.
-    strangers: DefaultDirectRateLimiter,
+    /// Each running import holds a clone.
+    imports: Arc<()>,
+    limiters: limiting::Limiters,
+    capacity: http::Capacity,
+    metrics: metrics::Metrics,
     issuer_keys: trusts::IssuerKeys,
     usage: usage::UsageBuffer,
 }
 
 impl App {
-    pub fn new(
-        store: Store,
-        embedder: Arc<dyn Embedder>,
-        chat: Option<ChatModel>,
-        settings: Settings,
-    ) -> Arc<Self> {
+    pub fn new(store: Store, models: Models, settings: Settings) -> Arc<Self> {
         Arc::new(Self {
             store,
-            embedder,
-            dimensions: Arc::default(),
-            chat,
-            limiter: settings.rate_limit.map(|limit| RateLimiter::keyed(Quota::per_minute(limit))),
+            embedders: Arc::new(indexing::Embedders::of(&models)),
+            models,
+            target_model: tokio::sync::OnceCell::new(),
             settings,
             clock: Clock::default(),
             closing: CancellationToken::new(),
-            strangers: RateLimiter::direct(Quota::per_minute(STRANGERS_A_MINUTE)),
+            imports: Arc::default(),
+            limiters: limiting::Limiters::default(),
+            capacity: http::Capacity::default(),
+            metrics: metrics::Metrics::default(),
             issuer_keys: trusts::IssuerKeys::default(),
             usage: usage::UsageBuffer::default(),
         })
@@ -141,9 +153,17 @@ impl App {
         self.store.begin_global(self.clock.now()).await
     }
 
+    /// A transaction that sees all of one org.
+    async fn begin(&self, org: OrgId) -> Result<Tx> {
+        self.store.begin(Viewer::Server(org), self.clock.now()).await
+    }
+
+    async fn begin_turn(&self, org: OrgId) -> Result<Tx> {
+        self.store.begin_turn(Viewer::Server(org), || self.clock.now()).await
+    }
+
+    /// For requests that store or fetch something, from all who are not signed in.
     fn admit_stranger(&self) -> Result<()> {
-        self.strangers.check().map_err(|_| {
-            Error::new(Code::RateLimited, "The server is busy. Try again in a minute.")
-        })
+        self.limiters.count("strangers", "Clients that are not signed in", Some(STRANGERS_A_MINUTE))
     }
 }

@@ -124,6 +124,7 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(digest::send_now),
         Entry::new(status::get),
         Entry::new(status::storage),
+        Entry::new(memories::checksum),
         Entry::new(catalog::discover),
     ]
 });

@@ -11,11 +11,13 @@ use teamlore_core::{
     memories::{Filter, Memory},
     page::Window,
     policy::Policy,
+    recall::{Depth, embedding_input},
     recall::{
         Embedding, Hit, Recall, Recalled, SearchMethod, Via, budget, period,
         ranking::{self, Ranked},
         rounded,
     },
+    text::shorten,
     text::terms::Terms,
 };
 use teamlore_models::count_tokens;
@@ -26,13 +28,12 @@ use crate::{
     graph, projects,
 };
 
-const DEFAULT_LIMIT: u32 = 10;
-const DEFAULT_MAX_TOKENS: u32 = 8_000;
 /// How many results just short of the page a nudge may lift into it.
 const RUNNERS_UP: usize = 10;
 /// Weighed instead when time decides the order, or adds to the score.
 const TIMED_POOL: usize = 100;
 const IN_PERIOD: f32 = 0.15;
+const RERANK_PATIENCE: std::time::Duration = std::time::Duration::from_secs(45);
 
 pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     let method = input.method.unwrap_or_default();
@@ -64,15 +65,17 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         embedding: embedding.as_ref(),
         policy: &cx.actor.policy,
     };
-    let mut results = query.hits(&mut tx, filter.clone()).await?;
+    let Found { mut results, is_worth_reranking } = query.hits(&mut tx, filter.clone()).await?;
+    drop(tx);
+    let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
+    results.truncate(input.limit());
     if input.links {
-        let linked = one_hop(&mut tx, &results, &filter, query.limit()).await?;
+        let linked = one_hop(&mut cx.begin().await?, &results, &filter, input.limit()).await?;
         results.extend(linked);
     }
-    drop(tx);
 
-    let reply = Recalled { results, cut: None, keyword_only };
-    let max_tokens = input.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize;
+    let reply = Recalled { results, cut: None, keyword_only, not_reranked };
+    let max_tokens = input.max_tokens();
     let fit =
         tokio::task::spawn_blocking(move || budget::fit(reply, &terms, max_tokens, count_tokens));
     let reply = fit.await.map_err(Error::internal)?;
@@ -87,6 +90,27 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     Ok(reply)
 }
 
+/// Returns false if the reranker is down.
+async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
+    let Some(reranker) = cx.reranker() else { return false };
+    let read = |hit: &Hit| embedding_input(hit.title.as_deref().unwrap_or_default(), &hit.content);
+    let logits = reranker.logits(
+        shorten(query, Hit::WHOLE_CHARS),
+        hits.iter().take(ranking::RERANKED).map(read).collect(),
+    );
+    let logits = async { tokio::time::timeout(RERANK_PATIENCE, logits).await? }.await;
+    logits
+        .map(|logits| ranking::blend(hits, &logits))
+        .inspect_err(|error| tracing::warn!("The reranker failed: {error:#}"))
+        .is_ok()
+}
+
+struct Found {
+    results: Vec<Hit>,
+    /// It is asked for, and neither time nor the graph decides the order. There are then more results than a page.
+    is_worth_reranking: bool,
+}
+
 pub(crate) struct Query<'a> {
     pub input: &'a Recall,
     pub terms: &'a Terms,
@@ -95,11 +119,7 @@ pub(crate) struct Query<'a> {
 }
 
 impl Query<'_> {
-    fn limit(&self) -> usize {
-        self.input.limit.unwrap_or(DEFAULT_LIMIT) as usize
-    }
-
-    async fn hits(&self, tx: &mut Tx, mut filter: Filter) -> Result<Vec<Hit>> {
+    async fn hits(&self, tx: &mut Tx, mut filter: Filter) -> Result<Found> {
         let (text, method) = (&self.input.query, self.input.method.unwrap_or_default());
         let is_now = self.input.as_of.is_none();
         let by_time = method == SearchMethod::Temporal;
@@ -111,14 +131,16 @@ impl Query<'_> {
             filter.until.get_or_insert(*period.end());
         }
         if asks_only_when {
-            let newest =
-                tx.memories(&filter, true, Window::new(None, Some(self.limit() as u32))?).await?;
+            let newest = tx
+                .memories(&filter, true, Window::new(None, Some(self.input.limit() as u32))?)
+                .await?;
             let ids: Vec<&MemoryId> = newest.items.iter().map(|it| &it.id).collect();
             let mut shown = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
-            return Ok(ids
+            let results = ids
                 .into_iter()
                 .filter_map(|id| Some(Hit::of(shown.remove(id)?, None, IN_PERIOD)))
-                .collect());
+                .collect();
+            return Ok(Found { results, is_worth_reranking: false });
         }
 
         let reached = match method {
@@ -127,7 +149,11 @@ impl Query<'_> {
             }
             _ => HashMap::new(),
         };
-        let pool = self.limit() + if by_time || period.is_some() { TIMED_POOL } else { RUNNERS_UP };
+        let is_thorough = self.input.depth == Some(Depth::Thorough)
+            && !by_time
+            && !reached.values().any(|it| it.asked);
+        let page = self.input.limit().max(if is_thorough { ranking::RERANKED } else { 0 });
+        let pool = page + if by_time || period.is_some() { TIMED_POOL } else { RUNNERS_UP };
         let ranked = self.rank(tx, &filter, &reached, pool).await?;
         let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
         let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
@@ -148,7 +174,7 @@ impl Query<'_> {
         if by_time {
             best.sort_by_key(|(_, memory)| Reverse(memory.created_at));
         }
-        reach::fill_page(&mut best, self.limit(), |(found, _)| {
+        reach::fill_page(&mut best, page, |(found, _)| {
             reached.get(&found.memory).is_some_and(|it| it.asked)
         });
 
@@ -160,7 +186,10 @@ impl Query<'_> {
             explain: self.input.explain.then_some(found.parts),
             ..Hit::of(memory, bodies.remove(&found.passage), found.score)
         };
-        Ok(best.into_iter().map(hit).collect())
+        Ok(Found {
+            is_worth_reranking: is_thorough && best.len() > 1,
+            results: best.into_iter().map(hit).collect(),
+        })
     }
 
     pub async fn rank(

@@ -6,7 +6,7 @@ use teamlore_core::{
     status::{GetStatus, ListStorage, ProjectStorage, ServerStatus},
 };
 
-use crate::context::Context;
+use crate::{context::Context, limiting};
 
 pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
     let (settings, indexer) = (cx.settings(), cx.indexer());
@@ -14,10 +14,12 @@ pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
         version: env!("CARGO_PKG_VERSION").into(),
         public_url: settings.base().into(),
         embedder_works: indexer.query("Does the embedder answer?").await.is_some(),
-        embedder: indexer.model().as_deref().unwrap_or("unknown").into(),
+        embedder: indexer.model_name().await.to_string(),
         chat_model: cx.chat().map(|it| it.0.model.clone()),
         sign_on: settings.providers.iter().map(|it| it.name.clone()).collect(),
         rate_limit: settings.rate_limit.map(Into::into),
+        org_rate_limit: limiting::org_limit(settings, &cx.actor).map(Into::into),
+        memory_quota: cx.actor.memory_quota,
         database: cx.begin().await?.database_status().await?,
     })
 }

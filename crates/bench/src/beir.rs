@@ -36,7 +36,7 @@ fn read(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-fn texts(path: &Path) -> Result<Vec<Text>> {
+pub fn texts(path: &Path) -> Result<Vec<Text>> {
     let texts: Result<_, _> =
         serde_json::Deserializer::from_str(&read(path)?).into_iter().collect();
     texts.with_context(|| format!("cannot read {}", path.display()))

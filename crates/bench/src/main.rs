@@ -1,6 +1,8 @@
 //! Measures Teamlore through its HTTP API, on a server and database of its own.
 
 mod beir;
+mod fuzz;
+mod load;
 mod quality;
 mod server;
 
@@ -17,12 +19,21 @@ enum Command {
         /// Each holds corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv.
         #[arg(required = true, value_name = "DIR")]
         folders: Vec<PathBuf>,
+        /// Measure `depth: thorough` too.
+        #[arg(long)]
+        thorough: bool,
     },
+    /// Load orgs of up to 100,000 memories, and time them against plain pgvector.
+    Load(load::Load),
+    /// Feed each parser mutated files, and report any that panics or hangs.
+    Fuzz(fuzz::Fuzz),
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     match Command::parse() {
-        Command::Quality { folders } => quality::run(&folders).await,
+        Command::Quality { folders, thorough } => quality::run(&folders, thorough).await,
+        Command::Load(load) => load.run().await,
+        Command::Fuzz(fuzz) => fuzz.run(),
     }
 }

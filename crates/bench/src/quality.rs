@@ -13,7 +13,7 @@ use teamlore_core::{
     id::MemoryId,
     limits,
     memories::{BatchResult, Kind, RememberBatch},
-    recall::Recall,
+    recall::{Depth, Recall},
     text::shorten,
 };
 
@@ -24,45 +24,86 @@ use crate::{
 
 const DEPTH: usize = 10;
 
-pub async fn run(folders: &[PathBuf]) -> Result<()> {
+pub async fn run(folders: &[PathBuf], thorough: bool) -> Result<()> {
     let sets: Vec<Set> = folders.iter().map(|folder| Set::load(folder)).collect::<Result<_>>()?;
-    let server = Server::start().await?;
-    println!("{:<16}{:>10}{:>9}{:>9}{:>11}", "set", "documents", "queries", "nDCG@10", "recall@10");
-    let mut mean = [0.0; 2];
+    let (server, depths) =
+        (Server::start(None).await?, &[Depth::Fast, Depth::Thorough][..=usize::from(thorough)]);
+    println!(
+        "{:<12}{:<10}{:>10}{:>9}{:>9}{:>11}{:>6}",
+        "set", "depth", "documents", "queries", "nDCG@10", "recall@10", "ms"
+    );
+    let mut means = vec![[0.0; 3]; depths.len()];
     for (number, (folder, set)) in folders.iter().zip(&sets).enumerate() {
-        let [ndcg, recall] = measure(&server, number, set).await?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let (documents, queries) = (set.documents.len(), set.queries.len());
-        println!("{name:<16}{documents:>10}{queries:>9}{ndcg:>9.3}{recall:>11.3}");
-        mean = [mean[0] + ndcg / sets.len() as f64, mean[1] + recall / sets.len() as f64];
+        for ((depth, figures), mean) in
+            depths.iter().zip(measure(&server, number, set, depths).await?).zip(&mut means)
+        {
+            let ([ndcg, recall, ms], documents, queries) =
+                (figures, set.documents.len(), set.queries.len());
+            println!(
+                "{name:<12}{:<10}{documents:>10}{queries:>9}{ndcg:>9.3}{recall:>11.3}{ms:>6.0}",
+                format!("{depth:?}")
+            );
+            mean.iter_mut()
+                .zip(figures)
+                .for_each(|(mean, figure)| *mean += figure / sets.len() as f64);
+        }
     }
-    println!("{:<35}{:>9.3}{:>11.3}", "mean", mean[0], mean[1]);
+    for (depth, [ndcg, recall, ms]) in depths.iter().zip(means) {
+        println!("{:<12}{:<29}{ndcg:>9.3}{recall:>11.3}{ms:>6.0}", "mean", format!("{depth:?}"));
+    }
     Ok(())
 }
 
 /// Each group of documents gets an org of its own.
-async fn measure(server: &Server, number: usize, set: &Set) -> Result<[f64; 2]> {
+async fn measure(
+    server: &Server,
+    number: usize,
+    set: &Set,
+    depths: &[Depth],
+) -> Result<Vec<[f64; 3]>> {
     let mut groups = BTreeMap::<_, Vec<&Text>>::new();
     for document in &set.documents {
         groups.entry(&document.metadata.group).or_default().push(document);
     }
     let progress = ProgressBar::new((set.documents.len() + set.queries.len()) as u64);
-    let mut sums = [0.0; 2];
+    let mut means = vec![[0.0; 3]; depths.len()];
     for (index, (group, documents)) in groups.into_iter().enumerate() {
-        let client = server.new_org(&format!("set-{number}-{index}")).await?;
+        let client = server.org(&format!("set-{number}-{index}")).await?.client;
         let stored = store(&client, &documents, &progress).await?;
         server.finish_background_work().await?;
         for (query, judgements) in set.queries.iter().filter(|it| it.0.metadata.group == *group) {
-            let hits =
-                client.call(&Recall { query: query.text.clone(), ..Recall::default() }).await?;
-            let found: Vec<&str> =
-                hits.results.iter().flat_map(|hit| &stored[&hit.id]).copied().take(DEPTH).collect();
-            sums = [sums[0] + ndcg(&found, judgements), sums[1] + recall(&found, judgements)];
+            for (&depth, mean) in depths.iter().zip(&mut means) {
+                let started = std::time::Instant::now();
+                let hits = client
+                    .call(&Recall {
+                        query: query.text.clone(),
+                        depth: Some(depth),
+                        ..Recall::default()
+                    })
+                    .await?;
+                anyhow::ensure!(!hits.keyword_only && !hits.not_reranked, "a model is down");
+                let found: Vec<&str> = hits
+                    .results
+                    .iter()
+                    .flat_map(|hit| &stored[&hit.id])
+                    .copied()
+                    .take(DEPTH)
+                    .collect();
+                let figures = [
+                    ndcg(&found, judgements),
+                    recall(&found, judgements),
+                    started.elapsed().as_secs_f64() * 1_000.0,
+                ];
+                mean.iter_mut()
+                    .zip(figures)
+                    .for_each(|(mean, figure)| *mean += figure / set.queries.len() as f64);
+            }
             progress.inc(1);
         }
     }
     progress.finish_and_clear();
-    Ok(sums.map(|sum| sum / set.queries.len() as f64))
+    Ok(means)
 }
 
 /// The documents that each memory stands for; equal texts share one. A refused one counts as a miss.

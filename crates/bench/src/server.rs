@@ -1,50 +1,121 @@
-//! A real server on a temporary database.
+//! The real server, as a process of its own on a temporary database.
 
-use std::{env, sync::Arc};
+use std::{
+    env, fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    time::Duration,
+};
 
-use anyhow::Result;
-use teamlore_api::{App, Settings, Store, StoreOptions, admin::NewOrg, background};
+use anyhow::{Context, Result, ensure};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use sqlx::{PgPool, postgres::PgPoolOptions};
+use teamlore_api::{
+    Store, StoreOptions,
+    admin::{self, NewOrg},
+};
 use teamlore_client::Client;
-use teamlore_embedded_pg::{Folders, Postgres};
-use teamlore_models::{LocalEmbedder, default_model};
+use teamlore_core::access::Holder;
+use teamlore_embedded_pg::Folders;
 use tempfile::TempDir;
 use url::Url;
 
 pub struct Server {
-    app: Arc<App>,
+    pub folders: Folders,
+    /// As the superuser, past the product.
+    pub database: PgPool,
     url: Url,
     store: Store,
-    // Dropped in this order: PostgreSQL stops before its folder goes.
-    _postgres: Postgres,
-    _folder: TempDir,
+    // Dropped in this order: the server stops before its folder goes.
+    process: Process,
+    _temporary: TempDir,
+}
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        kill(Pid::from_raw(self.0.id() as i32), Signal::SIGTERM).ok();
+        self.0.wait().ok();
+    }
+}
+
+pub struct Org {
+    pub id: i64,
+    pub client: Client,
 }
 
 impl Server {
-    pub async fn start() -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let cache = env::var_os("TEAMLORE_CACHE_DIR").map(Into::into);
-        let folders = Folders::resolve(Some(folder.path().into()), cache)?;
-        let postgres = Postgres::start(&folders).await?;
-        let store = Store::open(&postgres.url(), &StoreOptions::default()).await?;
-        let embedder = LocalEmbedder::load(&default_model(&folders.cache).await?)?;
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-        let url: Url = format!("http://{}", listener.local_addr()?).parse()?;
-        let settings = Settings::at(url.clone());
-        let app = App::new(store.clone(), Arc::new(embedder), None, settings);
-        tokio::spawn(
-            axum::serve(listener, teamlore_api::router(Arc::clone(&app), axum::Router::new()))
-                .into_future(),
+    /// Runs the `teamlore` that was built beside this program. A `data` folder is kept for the next run.
+    pub async fn start(data: Option<&Path>) -> Result<Self> {
+        let (temporary, cache) =
+            (tempfile::tempdir()?, env::var_os("TEAMLORE_CACHE_DIR").map(PathBuf::from));
+        let folders = Folders::resolve(Some(data.unwrap_or(temporary.path()).into()), cache)?;
+        let mut serve = Command::new(env::current_exe()?.with_file_name("teamlore"));
+        serve
+            .args(["serve", "--listen", "127.0.0.1:0", "--rate-limit", "0", "--data-dir"])
+            .arg(&folders.data);
+        serve
+            .env_remove("TEAMLORE_DATABASE_URL")
+            .env("TEAMLORE_LOG", "warn")
+            .stdout(Stdio::piped());
+        let mut process =
+            Process(serve.spawn().context("cannot run teamlore; build the whole workspace first")?);
+        let mut greeting = String::new();
+        BufReader::new(process.0.stdout.as_mut().context("it has no output")?)
+            .read_line(&mut greeting)?;
+        ensure!(greeting.contains("ready"), "the server did not start");
+
+        let (url, database) = (
+            fs::read_to_string(folders.data.join("server.url"))?,
+            folders.running_url().context("it has no database")?,
         );
-        Ok(Self { app, url, store, _postgres: postgres, _folder: folder })
+        Ok(Self {
+            store: Store::open(&database, &StoreOptions::default()).await?,
+            database: PgPoolOptions::new()
+                .max_connections(1)
+                .test_before_acquire(false)
+                .connect(&database)
+                .await?,
+            url: url.trim().parse()?,
+            folders,
+            process,
+            _temporary: temporary,
+        })
     }
 
-    pub async fn new_org(&self, slug: &str) -> Result<Client> {
-        let key = NewOrg::named(&self.store, &slug.parse()?).await?.commit().await?;
-        Ok(Client::new(self.url.clone(), key)?)
+    /// Creates it if need be.
+    pub async fn org(&self, slug: &str) -> Result<Org> {
+        let slug = slug.parse()?;
+        let key = match NewOrg::named(&self.store, &slug).await {
+            Ok(new) => new.commit().await?,
+            Err(_) => admin::new_key(&self.store, &slug, Holder::Person).await?,
+        };
+        Ok(Org {
+            id: admin::org(&self.store, &slug).await?.id.0,
+            client: Client::new(self.url.clone(), key)?,
+        })
     }
 
     pub async fn finish_background_work(&self) -> Result<()> {
-        while background::run_next_job(&self.app).await? {}
+        let is_busy =
+            "SELECT EXISTS (SELECT FROM work_due WHERE due_at < now() + interval '30 seconds')";
+        while sqlx::query_scalar(is_busy).fetch_one(&self.database).await? {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
         Ok(())
+    }
+
+    /// The server's resident memory.
+    pub fn megabytes(&self) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.0.id()))?;
+        let kilobytes = status.lines().find_map(|line| {
+            line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse::<f64>().ok()
+        });
+        Ok(kilobytes.context("no VmRSS")? * 1.024 / 1_000.0)
     }
 }

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use teamlore_core::limits;
+use tempfile::NamedTempFile;
 
 /// Byte for byte.
 pub fn read(path: &Path) -> Result<String> {
@@ -40,6 +41,26 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
         anyhow::Ok(file.persist(path)?)
     };
     write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A file that only its owner can read, to be put in `path`'s place once it is whole.
+pub fn private_beside(path: &Path) -> Result<NamedTempFile> {
+    let folder =
+        path.parent().filter(|it| it.components().next().is_some()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)
+        .and_then(|()| NamedTempFile::new_in(folder))
+        .with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+pub fn put_in_place(file: NamedTempFile, path: &Path) -> Result<()> {
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut file = private_beside(path)?;
+    file.write_all(bytes)?;
+    put_in_place(file, path)
 }
 
 /// With `/` between its parts, on any system.

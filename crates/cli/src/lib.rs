@@ -1,11 +1,14 @@
 //! The `teamlore` command.
 
+mod archives;
 mod checkout;
 mod commands;
 mod connecting;
+mod doctor;
 mod editor;
 mod files;
 mod logins;
+mod offline;
 mod output;
 mod pipelines;
 #[cfg(feature = "server")]
@@ -46,6 +49,12 @@ enum Command {
     Connecting(connecting::Command),
     #[command(flatten)]
     Pipelines(pipelines::Command),
+    #[command(flatten)]
+    Offline(offline::Command),
+    #[command(flatten)]
+    Archives(archives::Command),
+    /// Check the set-up, and say how to fix what is wrong.
+    Doctor,
     /// Run the server.
     #[cfg(feature = "server")]
     Serve(Box<server::Serve>),
@@ -69,7 +78,10 @@ pub async fn main() -> ExitCode {
 
 async fn run(command: Command, json: bool) -> Result<()> {
     match command {
-        Command::Client(command) => command.run(Session::open(json).await?).await,
+        Command::Client(command) => command.run(json).await,
+        Command::Offline(command) => command.run(json).await,
+        Command::Archives(command) => command.run(&Session::open(json).await?).await,
+        Command::Doctor => doctor::run(json).await,
         Command::Connecting(command) => command.run(json).await,
         Command::Pipelines(command) => command.run(json).await,
         Command::Md(command) => command.run(json).await,

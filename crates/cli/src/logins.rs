@@ -4,7 +4,6 @@ use std::{
     collections::BTreeMap,
     env,
     fs::{self, File},
-    io::Write,
     path::PathBuf,
 };
 
@@ -12,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use teamlore_client::{OAuth, github_id_token};
-use teamlore_core::{keys::Secret, oauth::Tokens, trusts};
+use teamlore_core::{keys::Secret, oauth::Tokens, text::sha256, trusts};
 use url::Url;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
@@ -20,7 +19,7 @@ const FILE: &str = "logins.json";
 /// A token with less to live might not last a long command.
 const MARGIN: TimeDelta = TimeDelta::minutes(20);
 
-fn setting(name: &str) -> Option<String> {
+pub fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
@@ -34,7 +33,7 @@ pub fn server_url(text: &str) -> Result<Url> {
     http_url(text.trim().trim_end_matches('/').trim_end_matches("/mcp"))
 }
 
-fn origin(url: &Url) -> String {
+pub fn origin(url: &Url) -> String {
     url.origin().ascii_serialization().replace("//localhost:", "//127.0.0.1:")
 }
 
@@ -47,6 +46,8 @@ pub fn config_folder() -> Result<PathBuf> {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Login {
+    /// Stays the same while its tokens are renewed.
+    id: String,
     access_token: Secret,
     expires_at: DateTime<Utc>,
     pub refresh_token: Secret,
@@ -55,7 +56,12 @@ pub struct Login {
 impl From<Tokens> for Login {
     fn from(tokens: Tokens) -> Self {
         let expires_at = Utc::now() + TimeDelta::seconds(tokens.expires_in.clamp(0, 86_400));
-        Self { access_token: tokens.access_token, expires_at, refresh_token: tokens.refresh_token }
+        Self {
+            id: teamlore_core::id::random_text(16),
+            access_token: tokens.access_token,
+            expires_at,
+            refresh_token: tokens.refresh_token,
+        }
     }
 }
 
@@ -84,11 +90,7 @@ impl Logins {
         let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
         let mut logins = Self::read()?;
         let outcome = change(&mut logins).await?;
-        // A temporary file is made for its owner alone.
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(&serde_json::to_vec_pretty(&logins)?)?;
-        file.as_file().sync_all()?;
-        file.persist(folder.join(FILE))?;
+        crate::files::write_private(&folder.join(FILE), &serde_json::to_vec_pretty(&logins)?)?;
         Ok(outcome)
     }
 
@@ -147,6 +149,24 @@ impl Server {
         Ok(Self { key: key.filter(|_| origin(&url) == origin(&usual)), url })
     }
 
+    /// Tells one credential from another without asking the server, and without giving it away.
+    pub fn fingerprint(&self) -> Result<String> {
+        let own = || {
+            local_access().filter(|(url, _)| origin(url) == origin(&self.url)).map(|(_, key)| key)
+        };
+        let login = if self.key.is_none() {
+            Logins::read()?.servers.remove(&origin(&self.url))
+        } else {
+            None
+        };
+        let known = login
+            .map(|it| it.id.as_str().into())
+            .or(self.key.clone())
+            .or_else(own)
+            .context("you are not signed in")?;
+        Ok(hex::encode(&sha256(format!("offline {}", known.expose()))[..8]))
+    }
+
     /// TEAMLORE_TOKEN, a GitHub job's token, a login, or on the server's own machine its owner's key. `renew` refreshes a login early.
     pub async fn credential(&self, renew: bool) -> Result<Secret> {
         if let Some(key) = &self.key {
@@ -184,7 +204,7 @@ impl Server {
                     Err(teamlore_client::Error::OAuth { code, .. }) if code == "invalid_grant" => {
                         bail!("your sign-in has ended; run `teamlore login {origin}`")
                     }
-                    tokens => tokens?.into(),
+                    tokens => Login { id: login.id, ..tokens?.into() },
                 };
             }
             Ok(stored.access_token.clone())

@@ -5,11 +5,13 @@ mod oauth;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use teamlore_core::{
     Problem,
     keys::Secret,
     operation::{Operation, path_field},
+    page::Page,
     projects::ProjectRef,
 };
 use url::Url;
@@ -33,6 +35,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn code(&self) -> Option<teamlore_core::Code> {
+        match self {
+            Self::Refused(problem) => Some(problem.code),
+            _ => None,
+        }
+    }
+
     /// The server is down or overloaded, as opposed to refusing the request.
     pub fn is_outage(&self) -> bool {
         match self {
@@ -52,6 +61,7 @@ pub struct Client {
     url: Url,
     key: Secret,
     project: Option<ProjectRef>,
+    idempotency_key: Option<String>,
 }
 
 /// It follows no redirect, so a credential goes only where it was sent.
@@ -68,11 +78,16 @@ pub fn http(url: &Url) -> Result<reqwest::Client> {
 
 impl Client {
     pub fn new(url: Url, key: Secret) -> Result<Self> {
-        Ok(Self { http: http(&url)?, url, key, project: None })
+        Ok(Self { http: http(&url)?, url, key, project: None, idempotency_key: None })
     }
 
     pub fn with_key(&self, key: Secret) -> Self {
         Self { key, ..self.clone() }
+    }
+
+    /// The server runs a call with this key once, however often it is sent.
+    pub fn once(&self, key: &str) -> Self {
+        Self { idempotency_key: Some(key.into()), ..self.clone() }
     }
 
     /// Sets the project for calls that name none.
@@ -82,6 +97,22 @@ impl Client {
 
     pub async fn call<O: Operation>(&self, input: &O) -> Result<O::Output> {
         Ok(serde_json::from_value(self.call_json::<O>(serde_json::to_value(input)?).await?)?)
+    }
+
+    /// Every page of a list.
+    pub async fn all<O: Operation<Output = Page<T>>, T: DeserializeOwned>(
+        &self,
+        mut input: Value,
+    ) -> Result<Vec<T>> {
+        input["limit"] = teamlore_core::limits::PAGE_ITEMS.into();
+        let mut items = Vec::new();
+        loop {
+            let page: O::Output =
+                serde_json::from_value(self.call_json::<O>(input.clone()).await?)?;
+            items.extend(page.items);
+            let Some(next) = page.next_cursor else { return Ok(items) };
+            input["cursor"] = next.into();
+        }
     }
 
     /// Calls `O` with loosely typed input, which the server fits to its schema. Nulls are left out.
@@ -94,23 +125,36 @@ impl Client {
 
     /// Calls a route as `discover` writes it, such as `GET /v1/memories/{id}`.
     pub async fn call_route(&self, route: &str, input: Value) -> Result<Value> {
+        let response = self.open(route, input).await?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|error| self.unreachable(error))?;
+        serde_json::from_slice(&body).map_err(|_| Error::NotTeamlore(self.url.clone(), status))
+    }
+
+    /// The same, for a reply that is read as it comes.
+    pub async fn open(&self, route: &str, input: Value) -> Result<reqwest::Response> {
         let Value::Object(fields) = input else {
             return Err(Error::Request("the input must be a JSON object".into()));
         };
         let mut request = self.request(route, fields)?.bearer_auth(self.key.expose());
-        if let Some(project) = self.project.clone() {
-            request = request.header("Teamlore-Project", String::from(project));
+        for (name, value) in [
+            ("Teamlore-Project", self.project.clone().map(String::from)),
+            ("Idempotency-Key", self.idempotency_key.clone()),
+        ] {
+            request = value.into_iter().fold(request, |request, value| request.header(name, value));
         }
-        let unreachable =
-            |error: reqwest::Error| Error::Unreachable(self.url.clone(), error.without_url());
-        let response = request.send().await.map_err(unreachable)?;
+        let response = request.send().await.map_err(|error| self.unreachable(error))?;
         let status = response.status();
-        let body = response.bytes().await.map_err(unreachable)?;
-        let stranger = |_| Error::NotTeamlore(self.url.clone(), status);
-        match status.is_success() {
-            true => serde_json::from_slice(&body).map_err(stranger),
-            false => Err(Error::Refused(serde_json::from_slice(&body).map_err(stranger)?)),
+        if status.is_success() {
+            return Ok(response);
         }
+        let body = response.bytes().await.map_err(|error| self.unreachable(error))?;
+        Err(serde_json::from_slice(&body)
+            .map_or_else(|_| Error::NotTeamlore(self.url.clone(), status), Error::Refused))
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Error {
+        Error::Unreachable(self.url.clone(), error.without_url())
     }
 
     fn request(&self, route: &str, mut fields: Map<String, Value>) -> Result<RequestBuilder> {

@@ -129,4 +129,6 @@ for (const list of all("[data-stream]")) {
   connect();
 }
 
+// On a narrow screen, the graph opens on its centre.
+all("[aria-label=Graph] a")[0]?.scrollIntoView({ block: "nearest", inline: "center" });
 all("article.item")[0]?.classList.add("current");

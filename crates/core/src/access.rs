@@ -115,6 +115,8 @@ pub struct Actor {
     /// It acts through a token that was cut down for an agent, not with the credential itself.
     #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub is_narrowed: bool,
+    pub memory_quota: Option<i64>,
+    pub org_rate_limit: Option<i64>,
     /// Their org's.
     #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub policy: Policy,

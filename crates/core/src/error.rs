@@ -29,6 +29,7 @@ pub enum Code {
     BodyTooLarge,
     IdempotencyKeyReused,
     RateLimited,
+    QuotaExceeded,
     Internal,
     Unavailable,
 }
@@ -38,7 +39,7 @@ impl Code {
         match self {
             Self::InvalidInput | Self::LimitExceeded => 400,
             Self::Unauthenticated => 401,
-            Self::InsufficientScope | Self::Forbidden => 403,
+            Self::InsufficientScope | Self::Forbidden | Self::QuotaExceeded => 403,
             Self::NotFound => 404,
             Self::MethodNotAllowed => 405,
             Self::StaleVersion
@@ -61,6 +62,8 @@ pub struct Error {
     pub code: Code,
     detail: String,
     current: Option<Box<Value>>,
+    /// The seconds after which it is worth trying again.
+    pub retry_after: Option<u32>,
     /// Logged, never sent.
     #[source]
     cause: Option<Box<dyn std::error::Error + Send + Sync>>,
@@ -80,7 +83,13 @@ pub fn require_version(id: &str, version: i32, read: i32, current: &impl Seriali
 impl Error {
     /// Messages may quote the caller's input, so credentials are masked here, once.
     pub fn new(code: Code, detail: impl AsRef<str>) -> Self {
-        Self { code, detail: secrets::mask(detail.as_ref()), current: None, cause: None }
+        Self {
+            code,
+            detail: secrets::mask(detail.as_ref()),
+            current: None,
+            retry_after: None,
+            cause: None,
+        }
     }
 
     pub fn invalid(detail: impl AsRef<str>) -> Self {
@@ -102,6 +111,13 @@ impl Error {
     pub fn internal(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::new(Code::Internal, "The server failed. Try again; its log has the cause.")
             .caused_by(cause)
+    }
+
+    pub fn rate_limited(detail: impl AsRef<str>, wait: std::time::Duration) -> Self {
+        Self {
+            retry_after: Some(wait.as_secs_f64().ceil().max(1.0) as u32),
+            ..Self::new(Code::RateLimited, detail)
+        }
     }
 
     pub fn caused_by(mut self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {

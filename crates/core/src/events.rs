@@ -22,6 +22,9 @@ pub struct Event {
     pub kind: String,
     /// The id of what changed.
     pub subject: String,
+    /// With `describe`, its name or first words as they are now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
     /// The version that the change made.
     pub version: Option<i32>,
     pub project: Option<Slug>,
@@ -40,6 +43,9 @@ pub struct ListEvents {
     pub subject: Option<String>,
     #[serde(default)]
     pub newest_first: bool,
+    /// Say what each is `about`.
+    #[serde(default)]
+    pub describe: bool,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod addresses;
 pub mod anchors;
+pub mod archive;
 pub mod briefing;
 pub mod catalog;
 pub mod conflicts;
@@ -25,6 +26,7 @@ pub mod members;
 pub mod memories;
 pub mod merges;
 pub mod oauth;
+pub mod offline;
 pub mod operation;
 pub mod page;
 pub mod people;

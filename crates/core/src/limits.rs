@@ -19,6 +19,7 @@ pub const BATCH_ITEMS: usize = 500;
 pub const IMPORTED_BLOCKS: usize = 1_000;
 pub const PLAN_TASKS: usize = 2_000;
 pub const PAGE_ITEMS: u32 = 200;
+pub const BODY_VALUES: usize = 300_000;
 pub const BODY_BYTES: usize = 8 * 1024 * 1024;
 
 pub fn chars<'a>(field: &str, text: impl Into<Option<&'a str>>, most: usize) -> Result<()> {

@@ -36,6 +36,10 @@ pub struct ServerStatus {
     pub sign_on: Vec<String>,
     /// Requests a minute for one credential.
     pub rate_limit: Option<u32>,
+    /// The same for the whole org.
+    pub org_rate_limit: Option<u32>,
+    /// Live memories.
+    pub memory_quota: Option<i64>,
 }
 
 impl Operation for GetStatus {

@@ -3,6 +3,7 @@
 //! It listens only on a Unix socket in a folder that no other user can enter.
 
 mod account;
+mod dumps;
 mod install;
 
 use std::{
@@ -51,6 +52,17 @@ impl Folders {
         self.data.join("postgres")
     }
 
+    /// Those of the version that made the data folder.
+    async fn programs(&self) -> Result<PathBuf> {
+        let major = match fs::read_to_string(self.cluster().join("PG_VERSION")) {
+            Ok(version) => {
+                version.trim().parse().context("the data folder's PG_VERSION is damaged")?
+            }
+            Err(_) => MAJOR_VERSION,
+        };
+        install::programs(&self.cache, major).await
+    }
+
     pub fn has_database(&self) -> bool {
         self.cluster().exists()
     }
@@ -84,13 +96,7 @@ impl Postgres {
             account.admit_to(folder, setting)?;
         }
         let lock = lock(&folders.data)?;
-        let major = match fs::read_to_string(cluster.join("PG_VERSION")) {
-            Ok(version) => {
-                version.trim().parse().context("the data folder's PG_VERSION is damaged")?
-            }
-            Err(_) => MAJOR_VERSION,
-        };
-        let programs = install::programs(&folders.cache, major).await?;
+        let programs = folders.programs().await?;
         tokio::task::spawn_blocking(move || {
             if !cluster.exists() {
                 create_cluster(&programs, &cluster, account)?;

@@ -5,11 +5,12 @@
 mod headers;
 
 use std::{
+    sync::atomic::{AtomicBool, Ordering},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use futures::future::BoxFuture;
 use reqwest::{Response, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
@@ -24,6 +25,8 @@ use self::headers::Handshake;
 
 /// Long enough for a server to restart.
 const PATIENCE: Duration = Duration::from_secs(15);
+/// An editor gives up on a server that is slow to start.
+const PATIENCE_AT_START: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(250);
 
 /// What the bridge needs from the machine that it runs on.
@@ -33,6 +36,12 @@ pub trait Host: Send + Sync + 'static {
 
     /// Adds to a tool's arguments what only this machine knows.
     fn complete(&self, arguments: &mut Value) -> Result<()>;
+
+    /// Is shown each result, to keep those that it would give while the server is down.
+    fn keep(&self, message: &Value, result: &Value);
+
+    /// The result for a message that could not be sent, if this machine has one.
+    fn answer_offline(&self, message: &Value) -> Option<Result<Value>>;
 }
 
 pub struct Bridge<T> {
@@ -41,12 +50,19 @@ pub struct Bridge<T> {
     project: Option<ProjectRef>,
     host: T,
     handshake: Mutex<Handshake>,
+    /// The last message could not be sent, so the next does not wait for a restart.
+    was_down: AtomicBool,
     output: tokio::sync::Mutex<Stdout>,
 }
 
 /// Nothing was sent, so trying again cannot do anything twice.
 fn never_connected(error: &anyhow::Error) -> bool {
     error.chain().filter_map(|cause| cause.downcast_ref()).any(reqwest::Error::is_connect)
+}
+
+fn is_outage(error: &anyhow::Error) -> bool {
+    error.is::<reqwest::Error>()
+        || error.downcast_ref().is_some_and(teamlore_client::Error::is_outage)
 }
 
 fn failure(id: &Value, code: i32, message: String) -> Value {
@@ -57,7 +73,15 @@ impl<T: Host> Bridge<T> {
     pub fn new(server: &Url, project: Option<ProjectRef>, host: T) -> Result<Self> {
         let url = format!("{}/mcp", server.as_str().trim_end_matches('/')).parse()?;
         let (http, output) = (teamlore_client::http(server)?, tokio::io::stdout().into());
-        Ok(Self { http, url, project, host, handshake: Mutex::default(), output })
+        Ok(Self {
+            http,
+            url,
+            project,
+            host,
+            handshake: Mutex::default(),
+            was_down: AtomicBool::default(),
+            output,
+        })
     }
 
     /// Until standard input ends, and what was asked is answered.
@@ -87,14 +111,27 @@ impl<T: Host> Bridge<T> {
         };
         let completed =
             message.pointer_mut("/params/arguments").map_or(Ok(()), |it| self.host.complete(it));
-        let Err(error) = async {
+        let mut error = match async {
             completed?;
             self.relay(&message).await
         }
         .await
-        else {
-            return Ok(());
+        {
+            Ok(()) => return Ok(()),
+            Err(error) => error,
         };
+        match is_outage(&error).then(|| self.host.answer_offline(&message)).flatten() {
+            Some(Ok(result)) => {
+                return self
+                    .pass_on(
+                        &message,
+                        json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }),
+                    )
+                    .await;
+            }
+            Some(Err(why)) => error = why.context(error.to_string()),
+            None => {}
+        }
         let said = format!("Teamlore: {error:#}");
         eprintln!("{said}");
         match (message.get("id"), message.get("method")) {
@@ -123,6 +160,11 @@ impl<T: Host> Bridge<T> {
     }
 
     async fn send(&self, message: &Value) -> Result<Response> {
+        let patience = match message["method"].as_str() {
+            _ if self.was_down.load(Ordering::Relaxed) => Duration::ZERO,
+            Some("tools/call") => PATIENCE,
+            _ => PATIENCE_AT_START,
+        };
         let (started, mut refused) = (Instant::now(), None);
         loop {
             match self.post(message, refused.as_ref()).await {
@@ -131,10 +173,14 @@ impl<T: Host> Bridge<T> {
                 {
                     refused = Some(token)
                 }
-                Err(error) if never_connected(&error) && started.elapsed() < PATIENCE => {
+                Err(error) if never_connected(&error) && started.elapsed() < patience => {
                     tokio::time::sleep(PAUSE).await
                 }
-                outcome => return Ok(outcome?.1),
+                outcome => {
+                    self.was_down
+                        .store(outcome.as_ref().is_err_and(never_connected), Ordering::Relaxed);
+                    return Ok(outcome?.1);
+                }
             }
         }
     }
@@ -165,6 +211,10 @@ impl<T: Host> Bridge<T> {
         match reply["detail"].as_str() {
             _ if reply["jsonrpc"] == "2.0" => self.pass_on(message, reply).await,
             _ if status == StatusCode::ACCEPTED => Ok(()),
+            _ if status.is_server_error() => {
+                Err(teamlore_client::Error::NotTeamlore(self.url.clone(), status))
+                    .context(reply["detail"].as_str().unwrap_or("the server is down").to_owned())
+            }
             Some(problem) => bail!("{problem}"),
             None => bail!("the server answered {status}"),
         }
@@ -172,6 +222,9 @@ impl<T: Host> Bridge<T> {
 
     async fn pass_on(&self, message: &Value, mut reply: Value) -> Result<()> {
         self.handshake().note(message, &reply);
+        if let Some(result) = reply.get("result") {
+            self.host.keep(message, result);
+        }
         if reply["error"].is_object() && reply["id"].is_null() {
             reply["id"] = message["id"].clone();
         }

@@ -1,4 +1,4 @@
-//! Fetches the default embedding model, once.
+//! Fetches the built-in models, once.
 
 use std::{
     io::Write,
@@ -10,29 +10,65 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use teamlore_core::text::sha256;
 
-use crate::local::{MODEL_FILE, TOKENIZER_FILE};
+use crate::{cross_encoder, local, tokenizer};
 
-const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
-const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
-const CHECKSUMS: [(&str, &str); 2] = [
-    (TOKENIZER_FILE, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
-    (MODEL_FILE, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"),
-];
+/// A model on the Hugging Face Hub, with the SHA-256 of each file.
+struct Published {
+    repository: &'static str,
+    revision: &'static str,
+    files: [(&'static str, &'static str); 2],
+}
 
-/// The folder in `cache_dir` that holds the model. Only missing files need the network.
-pub async fn default_model(cache_dir: &Path) -> Result<PathBuf> {
-    let folder = cache_dir.join("models").join(REPOSITORY).join(REVISION);
-    for (file, checksum) in CHECKSUMS {
-        let path = folder.join(file);
-        if !path.exists() {
-            tracing::info!("Downloading {REPOSITORY}/{file}");
-            let url = format!("https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{file}");
-            download(&url, checksum, &path).await.with_context(|| {
-                format!("cannot download {url}; without network access, set TEAMLORE_MODEL_DIR")
-            })?;
-        }
+const EMBEDDER: Published = Published {
+    repository: "Xenova/all-MiniLM-L6-v2",
+    revision: "751bff37182d3f1213fa05d7196b954e230abad9",
+    files: [
+        (tokenizer::FILE, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
+        (local::FILE, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"),
+    ],
+};
+
+const RERANKER: Published = Published {
+    repository: "cross-encoder/ms-marco-MiniLM-L6-v2",
+    revision: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    files: [
+        (tokenizer::FILE, "d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66"),
+        (cross_encoder::FILE, "821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae"),
+    ],
+};
+
+impl Published {
+    fn folder(&self, cache_dir: &Path) -> PathBuf {
+        cache_dir.join("models").join(self.repository).join(self.revision)
     }
-    Ok(folder)
+
+    /// Only missing files need the network.
+    async fn fetch(&self, cache_dir: &Path) -> Result<PathBuf> {
+        let (folder, Self { repository, revision, files }) = (self.folder(cache_dir), self);
+        for (file, checksum) in files.iter().filter(|(file, _)| !folder.join(file).exists()) {
+            tracing::info!("Downloading {repository}/{file}");
+            let url = format!("https://huggingface.co/{repository}/resolve/{revision}/{file}");
+            download(&url, checksum, &folder.join(file))
+                .await
+                .with_context(|| format!("cannot download {url}"))?;
+        }
+        Ok(folder)
+    }
+}
+
+/// The built-in embedder's folder, if it has been fetched.
+pub fn downloaded_model(cache_dir: &Path) -> Option<PathBuf> {
+    Some(EMBEDDER.folder(cache_dir))
+        .filter(|it| EMBEDDER.files.iter().all(|(file, _)| it.join(file).exists()))
+}
+
+/// The built-in embedder's folder in `cache_dir`.
+pub async fn default_model(cache_dir: &Path) -> Result<PathBuf> {
+    EMBEDDER.fetch(cache_dir).await.context("without network access, set TEAMLORE_MODEL_DIR")
+}
+
+pub async fn default_reranker(cache_dir: &Path) -> Result<PathBuf> {
+    RERANKER.fetch(cache_dir).await
 }
 
 async fn download(url: &str, checksum: &str, path: &Path) -> Result<()> {

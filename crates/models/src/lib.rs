@@ -1,19 +1,26 @@
-//! The embedder, the chat model, the cutting of text into passages, and the token counter.
+//! The embedder, the reranker, the chat model, the cutting of text into passages, and the token counter.
 
 mod chat;
+mod cross_encoder;
 mod download;
 mod endpoint;
 mod local;
 mod passages;
 mod remote;
+mod reranker;
+mod tokenizer;
 
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
 pub use self::{
-    chat::ChatModel, download::default_model, endpoint::Endpoint, local::LocalEmbedder,
+    chat::ChatModel,
+    download::{default_model, default_reranker, downloaded_model},
+    endpoint::Endpoint,
+    local::LocalEmbedder,
     remote::RemoteEmbedder,
+    reranker::Reranker,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,18 +2,16 @@
 
 use std::{path::Path, sync::Arc};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures::{FutureExt, future::BoxFuture};
 use rten::{Model, ModelOptions};
 use rten_tensor::{NdTensor, prelude::*};
 use teamlore_core::text::sha256;
-use tokenizers::{EncodeOptions, Override, Tokenizer};
 use tokio::sync::Semaphore;
 
-use crate::{Embedder, Piece, Priority, passages};
+use crate::{Embedder, Piece, Priority, passages, tokenizer::Tokenizer};
 
-pub(crate) const MODEL_FILE: &str = "onnx/model_quantized.onnx";
-pub(crate) const TOKENIZER_FILE: &str = "tokenizer.json";
+pub(crate) const FILE: &str = "onnx/model_quantized.onnx";
 
 /// The tokens that the model was trained to read, its two markers included.
 const WINDOW: usize = 256;
@@ -34,14 +32,12 @@ impl LocalEmbedder {
     /// Reads `tokenizer.json` and `onnx/model_quantized.onnx` from `folder`.
     pub fn load(folder: &Path) -> Result<Self> {
         let unreadable = |file: &str| format!("cannot load {}", folder.join(file).display());
-        let weights =
-            std::fs::read(folder.join(MODEL_FILE)).with_context(|| unreadable(MODEL_FILE))?;
+        let weights = std::fs::read(folder.join(FILE)).with_context(|| unreadable(FILE))?;
         // Named by its weights, so that another model in the folder is never mistaken for this one.
         let name = format!("built-in-{}", hex::encode(&sha256(&weights)[..4])).into();
         let model = (ModelOptions::with_all_ops().prepack_weights(true).load(weights))
-            .with_context(|| unreadable(MODEL_FILE))?;
-        let tokenizer = tokenizers::from_file(folder.join(TOKENIZER_FILE))
-            .map_err(|error| anyhow!("{}: {error}", unreadable(TOKENIZER_FILE)))?;
+            .with_context(|| unreadable(FILE))?;
+        let tokenizer = Tokenizer::load(folder)?;
         Ok(Self {
             name,
             network: Arc::new(Network { model, tokenizer }),
@@ -52,23 +48,9 @@ impl LocalEmbedder {
 }
 
 impl Network {
-    /// With the start and end markers, and without the file's own padding and cutting.
-    fn token_ids(&self, text: &str) -> Result<Vec<i32>> {
-        // A user's `[SEP]` is text.
-        let options = (EncodeOptions::default().with_encode_special_tokens(true))
-            .with_padding(Override::Off)
-            .with_truncation(Override::Off);
-        let encodings =
-            self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!(error))?;
-        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| id as i32).collect())
-    }
-
     /// One text a run: batching gains nothing here, and would let one text's quantisation shift another's.
     fn embed(&self, text: &str) -> Result<Vec<f32>> {
-        let mut ids = self.token_ids(text)?;
-        if ids.len() > WINDOW {
-            ids.drain(WINDOW - 1..ids.len() - 1);
-        }
+        let ids = self.tokenizer.ids_within(text, WINDOW)?;
         let shape = [1, ids.len()];
         let inputs = vec![
             (self.model.node_id("input_ids")?, NdTensor::from_data(shape, ids).into()),
@@ -95,7 +77,7 @@ impl Embedder for LocalEmbedder {
     }
 
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
-        let count = |text: &str| match self.network.token_ids(text) {
+        let count = |text: &str| match self.network.tokenizer.ids(text) {
             Ok(ids) => ids.len().saturating_sub(2),
             Err(_) => text.len(),
         };

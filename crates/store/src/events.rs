@@ -4,7 +4,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
-    events::Event,
+    events::{Event, ListEvents},
     id::{MemberId, MemoryId, ProjectId, ProposalId},
     memories::{Memory, Place},
     page::{Page, Window},
@@ -24,6 +24,19 @@ pub(crate) struct NewEvent {
     /// Hides it from other members; admins still see it unless it is about a memory.
     pub only_for: Option<MemberId>,
 }
+
+/// What an event can be about, and the words that name it.
+const NAMED: [(&str, &str); 9] = [
+    ("memories", "content"),
+    ("proposals", "targets->0->>'content'"),
+    ("tasks", "title"),
+    ("plans", "title"),
+    ("failures", "message"),
+    ("entities", "name"),
+    ("members", "name"),
+    ("credentials", "name"),
+    ("projects", "slug"),
+];
 
 impl NewEvent {
     /// Seen only by those who see the memory, and never by others if it is private now.
@@ -72,19 +85,28 @@ impl Tx {
 
     pub async fn events(
         &mut self,
+        wanted: &ListEvents,
         place: &Place,
-        subject: Option<&str>,
-        newest_first: bool,
         window: Window,
     ) -> Result<Page<Event>> {
-        let mut sql = Sql::new(
+        let look_up = |(table, words)| {
+            format!(
+                "(SELECT substr({words}, 1, 200) FROM {table} it WHERE it.org_id = e.org_id AND it.id = e.subject)"
+            )
+        };
+        let about = if wanted.describe {
+            format!("coalesce({})", NAMED.map(look_up).join(", "))
+        } else {
+            "NULL".into()
+        };
+        let mut sql = Sql::new(format!(
             "SELECT seq, kind, subject, version, actor_id AS actor, credential_id AS credential, created_at,
                 (SELECT slug FROM projects WHERE id = e.project_id) AS project,
-                (SELECT name FROM members WHERE id = e.actor_id) AS actor_name
-            FROM events e",
-        );
-        sql.in_org("e", self.org).in_place("e", place).and("subject = ", subject);
-        sql.paged("seq", newest_first, window);
+                (SELECT name FROM members WHERE id = e.actor_id) AS actor_name, {about} AS about
+            FROM events e"
+        ));
+        sql.in_org("e", self.org).in_place("e", place).and("subject = ", wanted.subject.as_ref());
+        sql.paged("seq", wanted.newest_first, window);
         let events = sql.build_query_as().fetch_all(self.db()).await?;
         Ok(window.page(events, |event: &Event| event.seq))
     }

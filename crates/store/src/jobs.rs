@@ -29,6 +29,13 @@ pub struct Lease {
 }
 
 impl Tx {
+    pub async fn orgs_waiting_for(&mut self, job: Job) -> Result<Vec<OrgId>> {
+        Ok(sqlx::query_scalar("SELECT org_id FROM work_due WHERE job = $1")
+            .bind(job)
+            .fetch_all(self.db())
+            .await?)
+    }
+
     /// Asks for `job` to run in this org, no later than `due`.
     pub async fn request(&mut self, job: Job, due: DateTime<Utc>) -> Result<()> {
         sqlx::query(

@@ -24,6 +24,7 @@ impl Store {
     /// Read afresh for every request, so that a revocation or a lowered role applies at once.
     pub async fn actor(&self, secret: &Secret, now: DateTime<Utc>) -> Result<Option<Actor>> {
         let mut tx = self.begin_global(now).await?;
+        tx.reuse_plans(true).await?;
         let credential: Option<KeyId> = sqlx::query_scalar(
             "SELECT credential_id, set_config('teamlore.org', org_id::text, true)
             FROM credential_orgs WHERE hash = $1",
@@ -42,7 +43,8 @@ impl Tx {
     /// `None` if the credential no longer works.
     pub async fn actor(&mut self, credential: &KeyId) -> Result<Option<Actor>> {
         let actor = sqlx::query_as(
-            "SELECT o.id AS org, o.slug AS org_slug, m.id AS member, m.name, m.role, m.kind,
+            "SELECT o.id AS org, o.slug AS org_slug, o.memory_quota, o.rate_limit AS org_rate_limit,
+                m.id AS member, m.name, m.role, m.kind,
                 c.id AS credential, c.holder, c.scopes AS granted, c.projects, c.expires_at,
                 (SELECT policy FROM policies)
             FROM credentials c

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod anchors;
+mod archive;
 mod briefing;
 mod curator;
 mod digest;
@@ -30,6 +31,7 @@ mod plans;
 mod projects;
 mod proposals;
 mod queue;
+mod reembedding;
 mod relationships;
 mod search;
 mod setup;
@@ -57,6 +59,7 @@ use teamlore_core::{Code, Error, Result};
 pub use self::{
     accounts::Membership,
     anchors::Sighting,
+    archive::Import,
     digest::Webhook,
     dossiers::Dossier,
     failures::Resolution,
@@ -68,6 +71,7 @@ pub use self::{
     passages::Unembedded,
     proposals::{Case, Precedent},
     queue::Waiting,
+    reembedding::Coverage,
     search::{Probe, Search},
     tickets::{Taken, Ticket},
     tx::{Tx, Viewer},
@@ -146,6 +150,10 @@ impl Store {
     /// How many have been sent inside transactions.
     pub fn queries(&self) -> u64 {
         self.shared.queries.load(Ordering::Relaxed)
+    }
+
+    pub fn connections_in_use(&self) -> usize {
+        (self.pool.size() as usize).saturating_sub(self.pool.num_idle())
     }
 
     pub async fn ping(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use sqlx::types::Json;
 use teamlore_core::{
-    Result,
+    Code, Error, Result,
     id::{MemoryId, ProposalId},
     limits,
     memories::{
@@ -135,11 +135,10 @@ impl Tx {
         Ok(self.fetch_memories(sql).await?.into_iter().map(|row| row.item).collect())
     }
 
-    /// For a lookup by key, which takes far longer to plan than to run and has one good plan.
     async fn look_up_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
-        self.set("plan_cache_mode", "force_generic_plan").await?;
+        let before = self.reuse_plans(true).await?;
         let memories = self.fetch_all_memories(sql).await?;
-        self.set("plan_cache_mode", "force_custom_plan").await?;
+        self.reuse_plans(before).await?;
         Ok(memories)
     }
 
@@ -212,6 +211,21 @@ impl Tx {
         Ok(reason.fetch_optional(self.db()).await?.flatten())
     }
 
+    /// Writes that run at once may each take the last place.
+    async fn require_room(&mut self) -> Result<()> {
+        let Some(quota) = self.memory_quota else { return Ok(()) };
+        self.see_everything(true).await?;
+        let count = sqlx::query_scalar("SELECT count(*) FROM live_memories WHERE org_id = $1");
+        let count: i64 = count.bind(self.org).fetch_one(self.db()).await?;
+        if count >= quota {
+            let detail = format!(
+                "This org may hold {quota} live memories. Forget some, or ask the server's operator for more."
+            );
+            return Err(Error::new(Code::QuotaExceeded, detail));
+        }
+        self.see_everything(false).await
+    }
+
     /// Stores a memory by `author`, or by the viewer.
     pub async fn insert_memory(
         &mut self,
@@ -221,6 +235,9 @@ impl Tx {
         author: Option<&Author>,
         cause: Cause<'_>,
     ) -> Result<Memory> {
+        if cause.change == Change::Created {
+            self.require_room().await?;
+        }
         let mut sql = Sql::new(format!(
             "INSERT INTO memories (version, indexed_version, worded_version, id, author_id, author_credential, author_client,
                 approvals, {STATE_COLUMNS})
@@ -240,7 +257,7 @@ impl Tx {
             .push("");
         push_state(&mut sql, state)?;
         sql.push(")").build().execute(self.db()).await?;
-        self.insert_passages(id, passages).await?;
+        self.insert_passages(id, None, passages).await?;
         self.find_mentions_in(id, state).await?;
         self.record_version(id, cause).await
     }
@@ -271,7 +288,7 @@ impl Tx {
         sql.in_org("m", self.org).and("id = ", Some(id)).build().execute(self.db()).await?;
         self.sync_passages(id).await?;
         if let Some(passages) = passages {
-            self.insert_passages(id, passages).await?;
+            self.insert_passages(id, None, passages).await?;
             self.drop_mentions_in(id).await?;
             self.find_mentions_in(id, state).await?;
         }
@@ -299,6 +316,15 @@ impl Tx {
         let memory = self.memory(id).await?;
         self.events.push(NewEvent::about(format!("memory.{}", cause.change), &memory));
         Ok(memory)
+    }
+
+    /// See `Checksum`.
+    pub async fn checksum(&mut self) -> Result<String> {
+        let checksum = sqlx::query_scalar(
+            r#"SELECT encode(sha256(convert_to(coalesce(string_agg(id || version, ',' ORDER BY id COLLATE "C"), ''), 'UTF8')), 'hex')
+            FROM live_memories WHERE org_id = $1"#,
+        );
+        Ok(checksum.bind(self.org).fetch_one(self.db()).await?)
     }
 
     /// The counts of a summary, over every memory that passes `filter`.

@@ -12,6 +12,8 @@ pub struct Org {
     #[serde(skip)]
     pub id: OrgId,
     pub slug: Slug,
+    pub memory_quota: Option<i64>,
+    pub rate_limit: Option<i64>,
     pub created_at: DateTime<Utc>,
 }
 
@@ -50,6 +52,24 @@ async fn insert_org(mut tx: Tx, slug: &Slug) -> Result<Tx> {
 }
 
 impl Tx {
+    /// Deletes this org, and enters a new one of the same name.
+    pub async fn replace_org(mut self, slug: &Slug) -> Result<Self> {
+        self.delete_org().await?;
+        insert_org(self, slug).await
+    }
+
+    pub async fn set_limits(
+        &mut self,
+        memory_quota: Option<i64>,
+        rate_limit: Option<i64>,
+    ) -> Result<()> {
+        let set = sqlx::query(
+            "UPDATE orgs SET memory_quota = $1, rate_limit = $2 WHERE id = current_org()",
+        );
+        set.bind(memory_quota).bind(rate_limit).execute(self.db()).await?;
+        Ok(())
+    }
+
     pub async fn org_slug(&mut self) -> Result<String> {
         Ok(sqlx::query_scalar("SELECT slug FROM orgs WHERE id = current_org()")
             .fetch_one(self.db())

@@ -23,10 +23,18 @@ fn clamped(count: usize) -> i16 {
     count.try_into().unwrap_or(i16::MAX)
 }
 
+/// `None` for no passages. All must be of one model.
+pub(crate) fn columns(embedded: &[(i64, Embedding)]) -> Option<(&str, Vec<i64>, Vec<HalfVector>)> {
+    let (ids, vectors) =
+        embedded.iter().map(|(id, it)| (*id, HalfVector::from_f32_slice(&it.vector))).unzip();
+    Some((&embedded.first()?.1.model, ids, vectors))
+}
+
 impl Tx {
     pub(crate) async fn insert_passages(
         &mut self,
         memory: &MemoryId,
+        earlier_version: Option<i32>,
         passages: &[Passage],
     ) -> Result<()> {
         let embeddings = passages.iter().map(|passage| passage.embedding.as_ref());
@@ -35,7 +43,7 @@ impl Tx {
         let mut inserted: Vec<(i64, bool)> = sqlx::query_as(
             "INSERT INTO passages (memory_id, version, project_id, visibility, author_id, status, retired,
                 expires_at, heading, body, length, model, embedding, signs)
-            SELECT m.id, m.version, m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at,
+            SELECT m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at,
                 heading, body, new.length, coalesce(new.model, old.model),
                 coalesce(new.embedding, old.embedding), binary_quantize(coalesce(new.embedding, old.embedding))
             FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[])
@@ -55,6 +63,7 @@ impl Tx {
         .bind(&lengths)
         .bind(embeddings.clone().map(|it| it.map(|it| it.model.as_ref())).collect::<Vec<_>>())
         .bind(embeddings.map(|it| it.map(|it| HalfVector::from_f32_slice(&it.vector))).collect::<Vec<_>>())
+        .bind(earlier_version)
         .fetch_all(self.db())
         .await?;
         inserted.sort_unstable();
@@ -125,12 +134,6 @@ impl Tx {
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
     }
 
-    pub async fn embedded_by_another(&mut self, model: &str, most: i64) -> Result<Vec<Unembedded>> {
-        let mut sql = Sql::new("SELECT id, heading, body FROM passages p");
-        sql.in_org("p", self.org).and("model <> ", Some(model)).push(" LIMIT ").push_bind(most);
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
-    }
-
     pub async fn progress(&mut self, memory: &MemoryId) -> Result<Progress> {
         let progress = sqlx::query_as(
             "SELECT count(*) AS passages, count(model) AS embedded FROM passages
@@ -163,12 +166,8 @@ impl Tx {
     }
 
     /// Rows that an edit has locked are left for the next round, so the two never deadlock.
-    pub async fn set_embeddings(
-        &mut self,
-        model: &str,
-        ids: &[i64],
-        vectors: &[Vec<f32>],
-    ) -> Result<()> {
+    pub async fn set_embeddings(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
+        let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
         sqlx::query(
             "UPDATE passages p SET model = $2, embedding = new.embedding, signs = binary_quantize(new.embedding)
             FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
@@ -179,7 +178,7 @@ impl Tx {
         .bind(self.org)
         .bind(model)
         .bind(ids)
-        .bind(vectors.iter().map(|vector| HalfVector::from_f32_slice(vector)).collect::<Vec<_>>())
+        .bind(vectors)
         .execute(self.db())
         .await?;
         Ok(())

@@ -171,6 +171,7 @@ impl Tx {
 
     /// For each probe, the closest memories, each by its best passage, with their cosines.
     pub async fn nearest(&mut self, probes: &[Probe]) -> Result<Vec<Vec<(MemoryId, f32)>>> {
+        self.reuse_plans(false).await?;
         let is_large = match probes {
             [] => return Ok(Vec::new()),
             [only] => self.is_large(&only.filter).await?,

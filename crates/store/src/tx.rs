@@ -35,9 +35,13 @@ pub struct Tx {
     pub(crate) credential: Option<KeyId>,
     pub(crate) client: Option<String>,
     pub(crate) events: Vec<NewEvent>,
+    pub(crate) memory_quota: Option<i64>,
+    /// The idempotency record of the request that it is part of.
+    pub request: Option<Vec<u8>>,
     now: DateTime<Utc>,
     sees: String,
     looking_back: bool,
+    reuses_plans: bool,
     _turn: Option<OwnedMutexGuard<()>>,
 }
 
@@ -59,6 +63,24 @@ fn sees(actor: &Actor) -> String {
 
 impl Store {
     pub async fn begin(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<Tx> {
+        self.begin_with("BEGIN", viewer, now).await
+    }
+
+    /// It sees the org as it is at this moment, however long it reads.
+    pub async fn begin_snapshot(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<Tx> {
+        let mut tx =
+            self.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", viewer, now).await?;
+        tx.set("statement_timeout", "0").await?;
+        tx.set("timezone", "UTC").await?;
+        Ok(tx)
+    }
+
+    async fn begin_with(
+        &self,
+        statement: &'static str,
+        viewer: Viewer<'_>,
+        now: DateTime<Utc>,
+    ) -> Result<Tx> {
         let (org, actor, client) = match viewer {
             Viewer::Member { actor, client } => (actor.org, Some(actor), client),
             Viewer::Server(org) | Viewer::Team(org) => (org, None, None),
@@ -68,7 +90,7 @@ impl Store {
             Viewer::Server(_) => EVERYTHING.into(),
             Viewer::Team(_) => "drafts".into(),
         };
-        let mut inner = self.pool.begin().await?;
+        let mut inner = self.pool.begin_with(statement).await?;
         // Custom plans, because a plan made for a large org is wrong for a small one.
         sqlx::query(
             "SELECT set_config('role', $1, true),
@@ -78,6 +100,7 @@ impl Store {
                 set_config('teamlore.sees', $5, true),
                 set_config('teamlore.now', $6, true),
                 set_config('plan_cache_mode', 'force_custom_plan', true),
+                set_config('statement_timeout', CASE WHEN $3 IS NULL THEN '0' ELSE '60s' END, true),
                 set_config('jit', 'off', true)",
         )
         .bind(&self.shared.tenant_role)
@@ -96,9 +119,12 @@ impl Store {
             credential: actor.map(|actor| actor.credential.clone()),
             client: client.map(str::to_owned),
             events: Vec::new(),
+            memory_quota: actor.and_then(|actor| actor.memory_quota),
+            request: None,
             now,
             sees,
             looking_back: false,
+            reuses_plans: false,
             _turn: None,
         })
     }
@@ -154,6 +180,19 @@ impl Tx {
         Ok(())
     }
 
+    /// For lookups and writes by key, which take far longer to plan than to run and have one good plan.
+    /// Returns whether it was on.
+    pub async fn reuse_plans(&mut self, on: bool) -> Result<bool> {
+        if on != self.reuses_plans {
+            self.set(
+                "plan_cache_mode",
+                if on { "force_generic_plan" } else { "force_custom_plan" },
+            )
+            .await?;
+        }
+        Ok(std::mem::replace(&mut self.reuses_plans, on))
+    }
+
     /// From here on, memories are read and searched as they were at `then`.
     pub async fn look_back(&mut self, then: DateTime<Utc>) -> Result<()> {
         if then >= self.now {
@@ -202,6 +241,7 @@ impl Tx {
     }
 
     pub async fn commit(mut self) -> Result<()> {
+        self.mark_committed().await?;
         self.write_events().await?;
         Ok(self.inner.commit().await?)
     }

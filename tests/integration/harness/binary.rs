@@ -43,7 +43,9 @@ impl Terminal {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_teamlore-under-test"));
         for (name, _) in std::env::vars().filter(|(name, _)| {
-            ["TEAMLORE_", "GITHUB_", "CI_", "ACTIONS_"].iter().any(|it| name.starts_with(it))
+            ["TEAMLORE_", "GITHUB_", "GITLAB_", "CI_", "ACTIONS_"]
+                .iter()
+                .any(|it| name.starts_with(it))
         }) {
             command.env_remove(name);
         }

@@ -11,7 +11,7 @@ use std::sync::{
 };
 
 use futures::{FutureExt, future::BoxFuture};
-use teamlore_api::{App, Settings, Store, StoreOptions, admin::NewOrg, background};
+use teamlore_api::{App, Models, Settings, Store, StoreOptions, admin::NewOrg, background};
 use teamlore_models::{ChatModel, Embedder, Piece, Priority};
 use tokio::{
     net::TcpListener,
@@ -22,7 +22,7 @@ pub use self::{
     binary::Terminal,
     browser::{Browser, PASSWORD, parameter},
     caller::{Caller, Reply, column, ids, text},
-    shared::{cache_folder, connect, database_url, new_database},
+    shared::{cache_folder, connect, database_url, embedder, new_database},
 };
 
 pub const PRICE_CACHE: &str =
@@ -74,6 +74,8 @@ pub struct Setup {
     pub providers: Vec<teamlore_api::people::Provider>,
     pub trusts_loopback: bool,
     pub embedder: Option<Arc<dyn Embedder>>,
+    pub previous_embedder: Option<Arc<dyn Embedder>>,
+    pub reranker: Option<teamlore_models::Reranker>,
     pub chat: Option<ChatModel>,
 }
 
@@ -116,7 +118,16 @@ impl Server {
             trusts_loopback: setup.trusts_loopback,
             ..Settings::at(url.parse().unwrap())
         };
-        let app = App::new(store.clone(), Arc::new(embedder), setup.chat, settings);
+        let app = App::new(
+            store.clone(),
+            Models {
+                previous_embedder: setup.previous_embedder,
+                chat: setup.chat,
+                reranker: setup.reranker,
+                ..Models::only(Arc::new(embedder))
+            },
+            settings,
+        );
         tokio::spawn(
             axum::serve(listener, teamlore_console::router(Arc::clone(&app))).into_future(),
         );

@@ -15,11 +15,13 @@ use teamlore_core::{
     text::{sha256, shorten},
 };
 use teamlore_store::{Claim, Tx};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{Entry, context::Context, dispatch::Reply};
 
 const POLL: Duration = Duration::from_millis(100);
 const POLLS: usize = 100;
+const RENEWAL: Duration = Duration::from_secs(2);
 
 /// Fields whose strings the server chose.
 const NOT_TEXT: [&str; 14] = [
@@ -54,7 +56,7 @@ pub(super) async fn once(
     };
     for _ in 0..POLLS {
         let mut tx = cx.begin().await?;
-        match tx.claim_request(&key_hash, &request).await? {
+        match tx.claim_request(&key_hash, &request, entry.is_repeatable).await? {
             Claim::Granted => {
                 // Its own task, so that a client that hangs up leaves a finished record to retry against.
                 let run = tokio::spawn(run(entry, cx, tx, key_hash, input.take()));
@@ -66,6 +68,10 @@ pub(super) async fn once(
             Claim::UsedForAnotherRequest => {
                 let detail = "This Idempotency-Key was used for another request. Use a new one.";
                 return Err(Error::new(Code::IdempotencyKeyReused, detail));
+            }
+            Claim::ReplyLost => {
+                let detail = "This request was carried out, but its reply was lost. Look up what it changed.";
+                return Err(Error::new(Code::AlreadyExists, detail));
             }
             Claim::Running => drop(tx),
         }
@@ -82,7 +88,11 @@ async fn run(
     input: Value,
 ) -> Result<Reply> {
     claim.commit().await?;
-    let outcome = entry.call(cx.clone(), input).await;
+    let mut acting = cx.clone();
+    acting.request = Some(key_hash.clone());
+    let renewing = AbortOnDropHandle::new(tokio::spawn(renew(cx.clone(), key_hash.clone())));
+    let outcome = entry.call(acting, input).await;
+    drop(renewing);
     let mut tx = cx.begin().await?;
     match &outcome {
         Ok(reply) => {
@@ -92,6 +102,17 @@ async fn run(
     }
     tx.commit().await?;
     outcome
+}
+
+async fn renew(cx: Context, key_hash: Vec<u8>) {
+    loop {
+        tokio::time::sleep(RENEWAL).await;
+        if let Ok(mut tx) = cx.begin().await
+            && tx.renew_request(&key_hash).await.is_ok()
+        {
+            tx.commit().await.ok();
+        }
+    }
 }
 
 fn skeleton(reply: &Value) -> Value {

@@ -1,5 +1,6 @@
 //! The HTTP server: its routes, bearer authentication, and errors as problems.
 
+mod guard;
 mod idempotency;
 mod openapi;
 mod rest;
@@ -9,7 +10,6 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Extension, Json, Router,
-    body::{Body, Bytes},
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
     middleware::{self, Next},
@@ -17,9 +17,10 @@ use axum::{
     routing::get,
 };
 use serde_json::{Value, json};
-use teamlore_core::{Code, Error, Result, keys::Secret, limits, text::quote};
-use tower_http::{catch_panic::CatchPanicLayer, trace::TraceLayer};
+use teamlore_core::{Code, Error, Result, keys::Secret, text::quote};
+use tower_http::catch_panic::CatchPanicLayer;
 
+pub(crate) use self::guard::Capacity;
 use crate::{
     App,
     context::Context,
@@ -34,19 +35,17 @@ pub fn router(app: Arc<App>, pages: Router) -> Router {
         .merge(streams::routes().with_state(Arc::clone(&app)))
         .merge(mcp::routes(&app.settings))
         .route_layer(middleware::from_fn_with_state(Arc::clone(&app), authenticate));
-    // The path alone, since a query string holds users' text.
-    let span = |request: &Request| tracing::info_span!("request", method = %request.method(), path = quote(request.uri().path()));
     Router::new()
         .merge(pages)
         .merge(oauth::routes().with_state(Arc::clone(&app)))
         .route("/healthz", get(Json(json!({ "status": "ok" }))))
-        .route("/readyz", get(ready).with_state(app))
+        .route("/readyz", get(ready).with_state(Arc::clone(&app)))
         .merge(openapi::routes())
         .merge(authenticated)
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(CatchPanicLayer::custom(|_| Failure(Error::internal("a panic")).into_response()))
-        .layer(TraceLayer::new_for_http().make_span_with(span).on_failure(()))
+        .layer(middleware::from_fn_with_state(app, guard::guard))
 }
 
 /// An error on its way out as an RFC 9457 problem.
@@ -60,12 +59,13 @@ impl From<Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let problem = report(self.0);
-        let advice = match problem.code {
-            Code::RateLimited => Some([(header::RETRY_AFTER, "5")]),
-            Code::Unavailable | Code::InProgress => Some([(header::RETRY_AFTER, "2")]),
+        let wait = self.0.retry_after.or(match self.0.code {
+            Code::RateLimited => Some(60),
+            Code::Unavailable | Code::InProgress => Some(2),
             _ => None,
-        };
+        });
+        let (problem, advice) =
+            (report(self.0), wait.map(|it| [(header::RETRY_AFTER, it.to_string())]));
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
         (status(problem.status), content_type, advice, Extension(problem.code), Json(problem))
             .into_response()
@@ -133,7 +133,8 @@ async fn admit(
 ) -> Result<Response, Failure> {
     let (mut parts, body) = request.into_parts();
     let headers = &parts.headers;
-    let mut context = Context::authenticate(app, &bearer(headers)?, resource).await?.counted()?;
+    let mut context =
+        Context::authenticate(Arc::clone(&app), &bearer(headers)?, resource).await?.counted()?;
     if let Ok(Some(agent)) = header_text(headers, "User-Agent") {
         context.name_client(agent);
     }
@@ -141,15 +142,6 @@ async fn admit(
     context.default_project = project
         .map_err(|error| Error::invalid(format!("The Teamlore-Project header: {error}.")))?;
     parts.extensions.insert(context);
-    let body = read_within_limit(body).await?;
+    let (body, _room) = app.capacity.read(&parts.headers, body).await?;
     Ok(next.run(Request::from_parts(parts, body.into())).await)
-}
-
-async fn read_within_limit(body: Body) -> Result<Bytes> {
-    // A client that is cut off while it sends never sees the refusal, so some excess is read.
-    let bytes = axum::body::to_bytes(body, 4 * limits::BODY_BYTES).await.ok();
-    bytes.filter(|bytes| bytes.len() <= limits::BODY_BYTES).ok_or_else(|| {
-        let detail = format!("A request body is limited to {} MiB.", limits::BODY_BYTES >> 20);
-        Error::new(Code::BodyTooLarge, detail)
-    })
 }

@@ -4,19 +4,22 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Router,
+    body::Body,
     extract::{RawQuery, State},
     http::HeaderMap,
+    http::header,
     response::{IntoResponse, Sse, sse},
     routing::get,
 };
 use futures::{StreamExt, stream};
 use serde_json::{Map, json};
+use teamlore_core::access::Scope;
 
-use super::{Failure, bearer, header_text, rest::add_query};
-use crate::{App, context::Context, events, oauth::tokens::Resource};
+use super::{Failure, bearer, guard, header_text, rest::add_query};
+use crate::{App, archive, context::Context, events, oauth::tokens::Resource, report};
 
 pub(super) fn routes() -> Router<Arc<App>> {
-    Router::new().route("/v1/events/stream", get(event_stream))
+    Router::new().route("/v1/events/stream", get(event_stream)).route("/v1/export", get(export))
 }
 
 async fn event_stream(
@@ -40,4 +43,21 @@ async fn event_stream(
     let events =
         events.map(|event| sse::Event::default().id(event.seq.to_string()).json_data(event));
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(sse::KeepAlive::default())))
+}
+
+async fn export(
+    State(app): State<Arc<App>>,
+    Extension(cx): Extension<Context>,
+) -> Result<impl IntoResponse, Failure> {
+    cx.actor.require(Scope::Admin)?;
+    if !cx.actor.policy.drafts_visible {
+        // Or the file would quietly lack the drafts.
+        cx.actor.require(Scope::Review)?;
+    }
+    let turn = Arc::clone(&app.capacity.exports).try_acquire_owned().map_err(|_| guard::busy())?;
+    let lines = archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, turn);
+    Ok((
+        [(header::CONTENT_TYPE, "application/jsonl")],
+        Body::from_stream(lines.map(|line| line.map_err(|error| report(error).detail))),
+    ))
 }

@@ -6,6 +6,7 @@ use teamlore_core::{
         BrowseMemory, Filter, GetMemory, Glimpse, Life, ListTemplates, Memory, MemorySummary,
         Summary, Template,
     },
+    offline::{Checksum, GetChecksum},
     page::{Page, Window},
 };
 
@@ -54,4 +55,8 @@ pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary
 
 pub(crate) async fn templates(_: Context, _: ListTemplates) -> Result<Page<Template>> {
     Ok(Page { items: Template::all(), next_cursor: None })
+}
+
+pub(crate) async fn checksum(cx: Context, _: GetChecksum) -> Result<Checksum> {
+    Ok(Checksum { checksum: cx.begin().await?.checksum().await? })
 }

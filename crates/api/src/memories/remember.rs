@@ -28,6 +28,15 @@ use crate::{
     projects,
 };
 
+/// A longer batch is an import, which nobody reads the neighbours of. The background links it.
+const LINKED_AT_ONCE: usize = 50;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Linking {
+    Now,
+    Later,
+}
+
 pub(crate) async fn remember(cx: Context, input: Remember) -> Result<Remembered> {
     let passages = cx.indexer().passages(&input.draft(), Priority::Query).await?;
     store(&cx, &input, &passages).await
@@ -43,12 +52,14 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
             Ok::<_, Error>((item, passages))
         })
     };
+    let linking = if input.items.len() > LINKED_AT_ONCE { Linking::Later } else { Linking::Now };
+    let _importing = (linking == Linking::Later).then(|| cx.importing());
     // The next items are embedded while this one is written.
     let mut prepared = stream::iter(input.items).map(prepare).buffered(3);
     let mut results = Vec::new();
     while let Some(item) = prepared.next().await {
         let stored = match item.map_err(Error::internal).flatten() {
-            Ok((item, passages)) => store(&cx, &item, &passages).await,
+            Ok((item, passages)) => store_and_link(&cx, &item, &passages, linking).await,
             Err(error) => Err(error),
         };
         results.push(match stored {
@@ -64,11 +75,21 @@ pub(crate) async fn store(
     input: &Remember,
     passages: &[Passage],
 ) -> Result<Remembered> {
+    store_and_link(cx, input, passages, Linking::Now).await
+}
+
+async fn store_and_link(
+    cx: &Context,
+    input: &Remember,
+    passages: &[Passage],
+    linking: Linking,
+) -> Result<Remembered> {
     if input.override_rejection {
         cx.actor.require(Scope::Review)?;
     }
     let mut tx =
         if input.supersedes.is_empty() { cx.begin().await? } else { cx.begin_turn().await? };
+    tx.reuse_plans(true).await?;
     let project = projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let mut state = input.draft();
     state.move_to(project.as_ref());
@@ -80,7 +101,7 @@ pub(crate) async fn store(
             let conflicts = links::conflicts_of(&mut tx, &twin).await?;
             (twin, Surroundings { conflicts, ..Surroundings::default() })
         }
-        None => insert(cx, &mut tx, &state, passages).await?,
+        None => insert(cx, &mut tx, &state, passages, linking).await?,
     };
     if let Some(source) = input.derived_from.as_ref().filter(|&source| *source != memory.id) {
         let source = tx.memory(source).await?;
@@ -137,10 +158,15 @@ pub(crate) async fn insert(
     tx: &mut Tx,
     state: &State,
     passages: &[Passage],
+    linking: Linking,
 ) -> Result<(Memory, Surroundings)> {
     let created = Cause::new(Change::Created, None);
     let memory = tx.insert_memory(&MemoryId::random(), state, passages, None, created).await?;
-    let around = match passages.first().and_then(|passage| passage.embedding.as_ref()) {
+    let around = match passages
+        .first()
+        .and_then(|passage| passage.embedding.as_ref())
+        .filter(|_| linking == Linking::Now)
+    {
         Some(embedding) if memory.state.is_live() => {
             links::relate(tx, &memory, embedding, &cx.actor.policy).await?
         }

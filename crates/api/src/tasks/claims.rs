@@ -209,7 +209,11 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
         };
         let memory = match memories::live_twin(&mut locked.tx, &draft, false).await {
             Err(error) if error.code == Code::AlreadyRejected => continue,
-            Ok(None) => memories::insert(&cx, &mut locked.tx, &draft, &passages).await?.0,
+            Ok(None) => {
+                memories::insert(&cx, &mut locked.tx, &draft, &passages, memories::Linking::Now)
+                    .await?
+                    .0
+            }
             Ok(Some(twin)) => twin,
             Err(error) => return Err(error),
         };

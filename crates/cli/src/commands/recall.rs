@@ -9,8 +9,9 @@ use teamlore_core::recall::{self, Hit, Recalled};
 use super::Filters;
 use crate::{
     checkout::Checkout,
+    offline::{self, Local},
     output,
-    session::{Session, text_or_stdin},
+    session::text_or_stdin,
 };
 
 #[derive(Args, Serialize)]
@@ -33,6 +34,9 @@ pub struct Recall {
     /// hybrid, semantic, keyword, graph or temporal [default: hybrid].
     #[arg(long)]
     method: Option<String>,
+    /// fast, or thorough: a second model reads the best results [default: fast].
+    #[arg(long)]
+    depth: Option<String>,
     /// How many to show [default: 10].
     #[arg(long, short = 'n')]
     limit: Option<u32>,
@@ -48,13 +52,20 @@ pub struct Recall {
 }
 
 impl Recall {
-    pub async fn run(mut self, session: &Session) -> Result<()> {
+    pub async fn run(mut self, json: bool) -> Result<()> {
         if let Some(checkout) = Checkout::here().filter(|_| !self.paths.is_empty()) {
             self.paths.iter_mut().for_each(|path| *path = checkout.path_from_root(path));
         }
         let mut input = json!(self);
         input["query"] = text_or_stdin(self.query.join(" "))?.into();
-        session.show::<recall::Recall>(input, render).await
+        let reply = offline::call::<recall::Recall>(input, Local::recall).await?;
+        let notice = reply["notice"].as_str().map(String::from);
+        if json {
+            return output::print_json(&reply);
+        }
+        let reply: Recalled = serde_json::from_value(reply)?;
+        let keyword_only = reply.keyword_only && notice.is_none();
+        output::print(&(render(Recalled { keyword_only, ..reply }) + &notice.unwrap_or_default()))
     }
 }
 
@@ -64,6 +75,9 @@ fn render(reply: Recalled) -> String {
         Some(cut) => text += &format!("Cut to fit --max-tokens; {} more left out.\n", cut.results),
         None if text.is_empty() => text += "Nothing found.\n",
         None => {}
+    }
+    if reply.not_reranked {
+        text += "The reranker is down, so these are in the fast order.\n";
     }
     if reply.keyword_only {
         text += "The embedder is down, so only keywords were matched.\n";
@@ -100,13 +114,14 @@ fn render_hit(hit: &Hit) -> String {
     }
     if let Some(parts) = &hit.explain {
         text += &format!(
-            "  semantic {:.2} + keyword {:.2} + identifier {:.2} + graph {:.2} + time {:.2} + nudge {:.3}; matched: {}\n",
+            "  semantic {:.2} + keyword {:.2} + identifier {:.2} + graph {:.2} + time {:.2} + nudge {:.3} + rerank {:.2}; matched: {}\n",
             parts.semantic,
             parts.keyword,
             parts.identifier,
             parts.graph,
             parts.time,
             parts.nudge,
+            parts.rerank,
             output::joined(&parts.matched_terms)
         );
     }

@@ -7,8 +7,10 @@ use serde_json::json;
 use teamlore_core::memories::{self, Remembered};
 
 use crate::{
-    checkout, output,
-    session::{Session, text_or_stdin},
+    checkout,
+    offline::{self, Local},
+    output,
+    session::text_or_stdin,
 };
 
 #[derive(Args, Serialize)]
@@ -66,7 +68,7 @@ pub struct Remember {
 }
 
 impl Remember {
-    pub async fn run(self, session: &Session) -> Result<()> {
+    pub async fn run(self, json: bool) -> Result<()> {
         // A list's first bullet may lead with a dash, so a misspelt option would be taken for the text.
         let is_option = self.content.len() > 1
             && self.content.starts_with('-')
@@ -77,7 +79,12 @@ impl Remember {
         input["anchors"] =
             json!(self.anchors.iter().map(|it| checkout::anchor(it)).collect::<Result<Vec<_>>>()?);
         input["visibility"] = self.private.then_some("private").into();
-        session.show::<memories::Remember>(input, render).await
+        let reply = offline::call::<memories::Remember>(input, Local::enqueue).await?;
+        match reply["notice"].as_str() {
+            _ if json => output::print_json(&reply),
+            Some(queued) => output::print(queued),
+            None => output::print(&render(serde_json::from_value(reply)?)),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use teamlore_core::{
     Code,
     keys::{AgentToken, NarrowToken, Secret},
     projects::ProjectRef,
+    text::sha256,
 };
 use teamlore_mcp_bridge::{Bridge, Host};
 use tokio::sync::Mutex;
@@ -20,6 +21,7 @@ use tokio::sync::Mutex;
 use crate::{
     checkout::{self, Checkout},
     logins::Server,
+    offline::Local,
 };
 
 #[derive(Args)]
@@ -45,10 +47,43 @@ pub async fn agent_token(server: &Server) -> Result<AgentToken> {
 
 struct ThisMachine {
     server: Server,
+    project: Option<ProjectRef>,
     held: Mutex<Option<(Secret, Instant)>>,
 }
 
+/// Where the answer to a message is kept, if an editor needs it to start.
+fn greeting_file(message: &Value) -> Option<String> {
+    let method = message["method"]
+        .as_str()
+        .filter(|it| ["initialize", "server/discover"].contains(it) || it.ends_with("/list"))?;
+    let params = &message["params"];
+    let asked = json!([
+        method,
+        params["protocolVersion"],
+        params["_meta"]["io.modelcontextprotocol/protocolVersion"]
+    ]);
+    Some(format!("mcp-{}.json", hex::encode(&sha256(asked.to_string())[..8])))
+}
+
 impl Host for ThisMachine {
+    fn keep(&self, message: &Value, result: &Value) {
+        if let Some(file) = greeting_file(message) {
+            Local::of(&self.server).and_then(|local| local.write(&file, result)).ok();
+        }
+    }
+
+    fn answer_offline(&self, message: &Value) -> Option<Result<Value>> {
+        let local = Local::of(&self.server).ok()?;
+        let answer = match (message["method"].as_str()?, message["params"]["name"].as_str()) {
+            ("ping", _) => return Some(Ok(json!({}))),
+            ("tools/call", Some("remember")) => Local::enqueue,
+            ("tools/call", Some("recall")) => Local::recall,
+            _ => return local.read(&greeting_file(message)?).transpose(),
+        };
+        let reply = answer(&local, message["params"]["arguments"].clone(), self.project.clone());
+        Some(reply.map(|it| json!({ "resultType": "complete", "content": [{ "type": "text", "text": it.to_string() }] })))
+    }
+
     /// Quotes the lines of anchors such as `src/a.rs:10-20`, also inside `execute`.
     fn complete(&self, arguments: &mut Value) -> Result<()> {
         let path =
@@ -97,6 +132,8 @@ impl Mcp {
         let server = Server::find(self.url.as_deref())?;
         let project = self.project.or_else(|| Checkout::here()?.remote.map(ProjectRef::Remote));
         let url = server.url.clone();
-        Bridge::new(&url, project, ThisMachine { server, held: Mutex::default() })?.run().await
+        Bridge::new(&url, project.clone(), ThisMachine { server, project, held: Mutex::default() })?
+            .run()
+            .await
     }
 }

@@ -17,6 +17,7 @@ use url::Url;
 use crate::{
     commands::whoami,
     logins::{Logins, Server, server_url},
+    offline::Local,
     output,
     session::Session,
 };
@@ -130,6 +131,9 @@ async fn callback(mut stream: TcpStream, state: String) -> Option<HashMap<String
 
 pub async fn logout(named: Option<String>, json: bool) -> Result<()> {
     let url = Server::find(named.as_deref())?.url;
+    if let Ok(local) = Local::of(&Server::find(Some(url.as_str()))?) {
+        local.forget_snapshot()?;
+    }
     let login = Logins::set(&url, None)
         .await?
         .with_context(|| format!("you are not signed in to {url}"))?;

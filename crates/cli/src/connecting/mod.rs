@@ -1,11 +1,11 @@
 //! The commands that connect people and agents to a server.
 
 mod bridge;
-mod editors;
+pub mod editors;
 mod hook;
 mod init;
 mod login;
-mod settings_files;
+pub mod settings_files;
 
 use anyhow::Result;
 use clap::Subcommand;

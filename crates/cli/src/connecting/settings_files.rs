@@ -179,3 +179,16 @@ pub fn with_toml_server(text: &str, section: &str, entry: &Value) -> Result<Stri
         after
     })
 }
+
+/// Teamlore's entry in an editor's settings, as text. Fails if the editor could not read them either.
+pub fn written_entry(file: &str, text: &str, section: &str) -> Result<Option<String>> {
+    if file.ends_with(".toml") {
+        return Ok(text
+            .parse::<DocumentMut>()?
+            .get(section)
+            .and_then(|it| it.get(NAME))
+            .map(ToString::to_string));
+    }
+    edit_json(text, |_| Ok(()))?;
+    Ok(json_server(text, section).map(|it| it.to_string()))
+}

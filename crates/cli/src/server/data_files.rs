@@ -1,6 +1,6 @@
 //! The files through which a server tells the command line on its machine how to reach it.
 
-use std::{env, fs, io::Write, path::Path};
+use std::{env, fs, path::Path};
 
 use anyhow::{Context, Result};
 use teamlore_core::keys::Secret;
@@ -13,15 +13,8 @@ pub const SERVER_URL: &str = "server.url";
 
 /// Replaces a file, whole, with one of mode 0600.
 pub fn write(folder: &Path, name: &str, line: &str) -> Result<()> {
-    let write = || {
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(file, "{line}")?;
-        file.as_file().sync_all()?;
-        anyhow::Ok(file.persist(folder.join(name))?)
-    };
-    let failed = || format!("cannot write {name} in {}; check TEAMLORE_DATA_DIR", folder.display());
-    write().map(drop).with_context(failed)
+    crate::files::write_private(&folder.join(name), format!("{line}\n").as_bytes())
+        .context("check TEAMLORE_DATA_DIR")
 }
 
 /// A key already there opens another database, so it is set aside rather than lost.

@@ -56,13 +56,18 @@ impl Storage {
     }
 }
 
-fn start_logging() {
+/// A server whose log is not read at a terminal writes JSON.
+fn start_logging(is_server: bool) {
     // Libraries' own messages can quote requests, so only their errors pass unless asked for.
     let filter = EnvFilter::try_from_env("TEAMLORE_LOG");
-    tracing_subscriber::fmt()
-        .with_env_filter(filter.unwrap_or_else(|_| "error,rmcp=off,teamlore=info".into()))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    let (log, is_terminal) = (
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false),
+        std::io::stderr().is_terminal(),
+    );
+    let log = log.with_env_filter(filter.unwrap_or_else(|_| "error,rmcp=off,teamlore=info".into()));
+    if is_server && !is_terminal {
+        log.json().flatten_event(true).with_span_list(false).init()
+    } else {
+        log.with_ansi(is_terminal).init()
+    }
 }

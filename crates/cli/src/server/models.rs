@@ -11,7 +11,8 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use teamlore_core::text::tidy;
 use teamlore_models::{
-    ChatModel, Embedder, Endpoint, LocalEmbedder, RemoteEmbedder, default_model,
+    ChatModel, Embedder, Endpoint, LocalEmbedder, RemoteEmbedder, Reranker, default_model,
+    downloaded_model,
 };
 
 use crate::logins::http_url;
@@ -28,6 +29,23 @@ pub struct Models {
     /// The model to ask it for.
     #[arg(long, env = "TEAMLORE_EMBEDDING_MODEL", value_name = "NAME")]
     embedding_model: Option<String>,
+    /// The API that made the stored vectors, while they are made again; its key is read from TEAMLORE_PREVIOUS_EMBEDDING_KEY.
+    #[arg(
+        long,
+        env = "TEAMLORE_PREVIOUS_EMBEDDING_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    previous_embedding_url: Option<String>,
+    /// The model to ask it for.
+    #[arg(long, env = "TEAMLORE_PREVIOUS_EMBEDDING_MODEL", value_name = "NAME")]
+    previous_embedding_model: Option<String>,
+    /// An API with Cohere's /rerank, for thorough recall; its key is read from TEAMLORE_RERANK_KEY.
+    #[arg(long, env = "TEAMLORE_RERANK_URL", value_name = "URL", hide_env_values = true)]
+    rerank_url: Option<String>,
+    /// The model to ask it for.
+    #[arg(long, env = "TEAMLORE_RERANK_MODEL", value_name = "NAME")]
+    rerank_model: Option<String>,
     /// An OpenAI-compatible API for chat; its key is read from TEAMLORE_CHAT_KEY.
     #[arg(long, env = "TEAMLORE_CHAT_URL", value_name = "URL", hide_env_values = true)]
     chat_url: Option<String>,
@@ -57,21 +75,42 @@ fn endpoint(
 }
 
 impl Models {
-    pub async fn embedder(&self, cache: &Path) -> Result<Arc<dyn Embedder>> {
-        if let Some(endpoint) =
+    /// The first that is set embeds: an endpoint, a folder, the built-in model. The next one at hand counts as the previous.
+    pub async fn load(&self, cache: &Path) -> Result<teamlore_api::Models> {
+        let remote = |it| Arc::new(RemoteEmbedder(it)) as Arc<dyn Embedder>;
+        let chat = endpoint("TEAMLORE_CHAT", &self.chat_url, &self.chat_model, self.chat_timeout)?
+            .map(ChatModel);
+        let current =
             endpoint("TEAMLORE_EMBEDDING", &self.embedding_url, &self.embedding_model, 20)?
-        {
-            return Ok(Arc::new(RemoteEmbedder(endpoint)));
-        }
-        let folder = match &self.model_dir {
-            Some(folder) => folder.clone(),
-            None => default_model(cache).await?,
+                .map(remote);
+        let previous = endpoint(
+            "TEAMLORE_PREVIOUS_EMBEDDING",
+            &self.previous_embedding_url,
+            &self.previous_embedding_model,
+            20,
+        )?
+        .map(remote);
+        let reranker = endpoint("TEAMLORE_RERANK", &self.rerank_url, &self.rerank_model, 20)?;
+        let reranker =
+            Some(reranker.map_or_else(|| Reranker::built_in(cache.into()), Reranker::remote));
+        let mut folders = self.model_dir.clone().into_iter().chain(downloaded_model(cache));
+        let local = |folder: PathBuf| {
+            LocalEmbedder::load(&folder).map(|it| Arc::new(it) as Arc<dyn Embedder>)
         };
-        Ok(Arc::new(LocalEmbedder::load(&folder)?))
-    }
-
-    pub fn chat(&self) -> Result<Option<ChatModel>> {
-        Ok(endpoint("TEAMLORE_CHAT", &self.chat_url, &self.chat_model, self.chat_timeout)?
-            .map(ChatModel))
+        let embedder = match current {
+            Some(remote) => remote,
+            None => match folders.next() {
+                Some(folder) => local(folder)?,
+                None => local(default_model(cache).await?)?,
+            },
+        };
+        let previous_embedder =
+            previous.map(Ok).or_else(|| folders.next().map(local)).transpose()?;
+        Ok(teamlore_api::Models {
+            previous_embedder: previous_embedder.filter(|it| it.model() != embedder.model()),
+            embedder,
+            reranker,
+            chat,
+        })
     }
 }

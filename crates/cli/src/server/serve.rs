@@ -19,7 +19,7 @@ use teamlore_api::{
 };
 use teamlore_core::text::tidy;
 use teamlore_embedded_pg::{Folders, Postgres};
-use teamlore_models::{Embedder, count_tokens};
+use teamlore_models::count_tokens;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -50,6 +50,9 @@ pub struct Serve {
     /// Where clients reach the server [default: from the listen address].
     #[arg(long, env = "TEAMLORE_PUBLIC_URL", value_name = "URL")]
     public_url: Option<String>,
+    /// Where to serve /metrics, with no sign-in [default: nowhere].
+    #[arg(long, env = "TEAMLORE_METRICS_LISTEN", value_name = "HOST:PORT")]
+    metrics_listen: Option<String>,
     /// Requests a minute for one credential; 0 is no limit.
     #[arg(long, env = "TEAMLORE_RATE_LIMIT", default_value_t = 6_000, value_name = "N")]
     rate_limit: u32,
@@ -63,9 +66,9 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
-        super::start_logging();
+        super::start_logging(true);
         let stop = stop_on_signal()?;
-        let (folders, chat) = (self.storage.folders()?, self.models.chat()?);
+        let folders = self.storage.folders()?;
         let providers = self.sign_on.providers()?;
         let public_url = tidy(self.public_url.clone()).map(|url| http_url(&url));
         let public_url = public_url.transpose().context("TEAMLORE_PUBLIC_URL")?;
@@ -75,10 +78,13 @@ impl Serve {
                 self.listen
             )
         })?;
+        let metrics =
+            OptionFuture::from(tidy(self.metrics_listen.clone()).map(TcpListener::bind)).await;
+        let metrics = metrics.transpose().context("cannot listen on TEAMLORE_METRICS_LISTEN")?;
         let Some(prepared) = stop.run_until_cancelled(self.prepare(&folders)).await else {
             return Ok(());
         };
-        let (postgres, store, embedder) = prepared?;
+        let (postgres, store, models) = prepared?;
 
         let address = listener.local_addr()?;
         let public_url = public_url.unwrap_or(http_url(&format!("http://{address}"))?);
@@ -97,7 +103,13 @@ impl Serve {
         };
         output::print(&welcome(shown_url, &folders.data))?;
 
-        let app = App::new(store.clone(), embedder, chat, settings);
+        let app = App::new(store.clone(), models, settings);
+        if let Some(listener) = metrics {
+            tokio::spawn(
+                axum::serve(listener, teamlore_api::metrics::router(Arc::clone(&app)))
+                    .into_future(),
+            );
+        }
         tokio::select! {
             served = serve(listener, app, stop) => served?,
             Some(Err(error)) = OptionFuture::from(postgres.as_ref().map(Postgres::keep_running)) => return Err(error),
@@ -109,7 +121,8 @@ impl Serve {
     async fn prepare(
         &self,
         folders: &Folders,
-    ) -> Result<(Option<Postgres>, Store, Arc<dyn Embedder>)> {
+    ) -> Result<(Option<Postgres>, Store, teamlore_api::Models)> {
+        let models = self.models.load(&folders.cache).await?;
         let (url, postgres) = match self.storage.own_database() {
             Some(url) => (url, None),
             None => {
@@ -118,7 +131,7 @@ impl Serve {
             }
         };
         let store = self.storage.open(&url).await?;
-        let embedder = self.models.embedder(&folders.cache).await?;
+
         if let Some(mut org) = NewOrg::first(&store).await? {
             data_files::write_key(&folders.data, OWNER_KEY, &org.owner_key)?;
             data_files::write_key(&folders.data, AGENT_KEY, &org.agent_key().await?)?;
@@ -134,7 +147,7 @@ impl Serve {
         }
         // Loads the token counter's vocabulary before a recall has to wait for it.
         tokio::task::spawn_blocking(|| count_tokens("a"));
-        Ok((postgres, store, embedder))
+        Ok((postgres, store, models))
     }
 }
 

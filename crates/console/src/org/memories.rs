@@ -15,7 +15,7 @@ use crate::{
     layout::Page,
     parts::{
         badge, empty,
-        forms::{choices, filter, input, select},
+        forms::{choices, filter, input, one_of, select},
         joined, one_line, place, when,
     },
 };
@@ -30,6 +30,7 @@ fn why(parts: &Explanation) -> String {
         ("graph", parts.graph),
         ("time", parts.time),
         ("standing", parts.nudge),
+        ("reranker", parts.rerank),
     ];
     let shares = joined(
         named
@@ -125,6 +126,7 @@ pub async fn list(org: Org) -> Page {
                 (filter("Kind", "kinds", &choices::<BrowseMemory>("kinds"), query))
                 (filter("Tier", "tier", &choices::<BrowseMemory>("tier"), query))
                 (select("Retired", "retired", [("", "no")].into_iter().chain(choices::<BrowseMemory>("retired").into_iter().map(|it| (it, it))), query.get("retired")))
+                (one_of("Depth", "depth", &choices::<Recall>("depth"), query.get("depth")))
                 (input("Tags", "tags", query.get("tags")))
             }
         }

@@ -40,7 +40,7 @@ pub async fn show(org: Org) -> Page {
             (figure("stale", health.queue.stale, &org.to_with("review", &[("type", "stale")])))
         }
         div.grid {
-            section { h2 { "Stored each week " small { "darker: now confirmed" } } (weeks("Memories stored", health.growth.iter().map(|it| (it.monday, it.stored, it.confirmed)))) }
+            section { h2 { "Stored each week " small { "solid: now confirmed" } } (weeks("Memories stored", health.growth.iter().map(|it| (it.monday, it.stored, it.confirmed)))) }
             section { h2 { "Kinds" } (bars(kinds.iter().map(|(kind, count)| (listed("kinds", kind), **count)))) }
             section { h2 { "Tiers " small { "by last use" } } (bars(tiers)) }
             section { h2 { "Project health " small { "the lowest, out of 100" } } (bars(health.projects.iter().take(8).map(|it| (text(&it.project), it.score)))) }

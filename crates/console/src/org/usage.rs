@@ -43,7 +43,7 @@ pub async fn show(org: Org) -> Page {
         let page = org.ask::<ListUsage>().await?;
         let rows = html! {
             @for it in &page.items {
-                tr { td { @if it.query.is_empty() { span.muted { "A briefing" } } (one_line(&it.query, 200)) } td { (author(Some(&it.asker))) } td { (it.memory_ids.len()) } td { (when(it.created_at)) } }
+                tr { td { (one_line(&it.query, 200)) } td { (author(Some(&it.asker))) } td { (it.memory_ids.len()) } td { (when(it.created_at)) } }
             }
         };
         (table("Questions", &["Question", "Asked by", "Results", "When"], rows), page.next_cursor)

@@ -67,7 +67,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn nothing_runs_or_loads(text in r#"(<script>|<img src=x>|!?\[a\]|\(javascript:a\)|\(https://a.example\)|\(//a\)|: data:a|<javascript:a>|\|:-\||```|[\n"<>a ]){0,14}"#) {
+        fn nothing_runs_or_loads(text in r#"(<script>|<img src=x>|!?\[a\]|\(javascript:a\)|\(https://a\.example\)|\(//a\)|: data:a|<javascript:a>|\|:-\||```|[\n"<>a ]){0,14}"#) {
             let page = markdown(&text).0.replace("<a href=\"https://a.example", "");
             prop_assert!(["<script", "<img", "<a ", "style=\""].iter().all(|it| !page.contains(it)), "{page}");
         }

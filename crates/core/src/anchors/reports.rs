@@ -17,7 +17,7 @@ use crate::{
     text::{secrets, sha256},
 };
 
-pub const MOST_RESULTS: usize = 50_000;
+pub const MOST_RESULTS: usize = 40_000;
 
 impl Anchor {
     /// Names it in a report, so that the quote need not travel back.

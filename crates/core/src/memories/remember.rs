@@ -175,6 +175,7 @@ impl Operation for Remember {
         path: "/v1/memories",
     };
     const STATUSES: &'static [u16] = &[201, 200];
+    const IS_REPEATABLE: bool = true;
 
     fn check(&mut self) -> Result<()> {
         if let Some(name) = tidy(self.template.take()) {
@@ -226,6 +227,7 @@ impl Operation for RememberBatch {
         path: "/v1/memories/batch",
     };
     const ITEMS_FAIL_ALONE: bool = true;
+    const IS_REPEATABLE: bool = true;
 
     fn check(&mut self) -> Result<()> {
         limits::items("items", &self.items, limits::BATCH_ITEMS)

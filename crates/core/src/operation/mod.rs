@@ -70,6 +70,9 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// False if it masks credentials itself, or is there to take one.
     const REFUSES_SECRETS: bool = !Self::ITEMS_FAIL_ALONE;
 
+    /// Running it twice does no more than running it once.
+    const IS_REPEATABLE: bool = false;
+
     /// A scope that will do in place of the one in `SPEC`.
     const OTHER_SCOPE: Option<Scope> = None;
 

@@ -84,7 +84,7 @@ pub fn by_words(diff: &str) -> String {
     text
 }
 
-fn changed_lines(old: &str, new: &str) -> String {
+pub fn changed_lines(old: &str, new: &str) -> String {
     let mut text = String::new();
     let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
     let lines = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    diff::{by_words, diff},
+    diff::{by_words, changed_lines, diff},
     plan::*,
 };
 use crate::{

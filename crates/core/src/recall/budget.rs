@@ -28,6 +28,7 @@ pub fn fit(
         results: reply.results[..kept].to_vec(),
         cut: Some(Cut { results: reply.results.len() - kept, shortened }),
         keyword_only: reply.keyword_only,
+        not_reranked: reply.not_reranked,
     };
     let matching =
         reply.results.first().map(|hit| best_sentence(&hit.content, query)).unwrap_or_default();

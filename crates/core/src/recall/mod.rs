@@ -66,6 +66,7 @@ pub enum SearchMethod {
 #[serde(rename_all = "snake_case")]
 pub enum Depth {
     Fast,
+    Thorough,
 }
 
 /// Search the team's memory by meaning and keyword. Drafts are unreviewed; trust `confirmed` more.
@@ -99,6 +100,7 @@ pub struct Recall {
     #[serde(default)]
     pub links: bool,
     pub method: Option<SearchMethod>,
+    /// `thorough` has a second model read the best results. It is slower and more accurate.
     pub depth: Option<Depth>,
     /// Default 10.
     pub limit: Option<u32>,
@@ -110,6 +112,14 @@ pub struct Recall {
 }
 
 impl Recall {
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or(10) as usize
+    }
+
+    pub fn max_tokens(&self) -> usize {
+        self.max_tokens.unwrap_or(8_000) as usize
+    }
+
     pub fn filter(&self, place: Place, now: DateTime<Utc>) -> Filter {
         Filter {
             place,
@@ -138,6 +148,9 @@ pub struct Recalled {
     /// The embedder is down, so only keywords were matched.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keyword_only: bool,
+    /// The reranker is down, so the order is that of `fast`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_reranked: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -205,7 +218,7 @@ pub struct Via {
     pub to: MemoryId,
 }
 
-/// `score` is `semantic + keyword + identifier + graph + time + nudge`.
+/// `score` is `semantic + keyword + identifier + graph + time + nudge + rerank`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Explanation {
     pub semantic: f64,
@@ -218,6 +231,8 @@ pub struct Explanation {
     pub time: f64,
     /// For confidence, importance, tier and staleness.
     pub nudge: f64,
+    /// From the second model, with `depth: thorough`.
+    pub rerank: f64,
     /// Null if either text has no embedding.
     pub cosine: Option<f64>,
     pub bm25: f64,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Explanation, rounded};
+use super::{Explanation, Hit, rounded};
 use crate::{graph::reach::Reach, id::MemoryId};
 
 /// BM25: how fast repeats stop counting, and how much length matters.
@@ -195,12 +195,28 @@ pub fn rank(
                 graph: rounded(graph),
                 time: 0.0,
                 nudge: 0.0,
+                rerank: 0.0,
                 cosine: candidate.cosine.map(rounded),
                 bm25: rounded(found.bm25),
                 matched_terms: found.terms.iter().map(|&term| term.to_owned()).collect(),
             },
         })
         .collect()
+}
+
+/// How many results the reranker reads.
+pub const RERANKED: usize = 30;
+const RERANK_WEIGHT: f32 = 0.08;
+
+/// Adds the reranker's opinion of the first hits to their scores. Sorting by it alone does worse.
+pub fn blend(hits: &mut [Hit], logits: &[f32]) {
+    let lowest = logits.iter().copied().fold(f32::INFINITY, f32::min);
+    for (hit, logit) in hits.iter_mut().zip(logits) {
+        let share = RERANK_WEIGHT * (logit - lowest);
+        hit.score = rounded(hit.score as f32 + share);
+        hit.explain.iter_mut().for_each(|parts| parts.rerank = rounded(share));
+    }
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
 }
 
 fn is_relevant(cosine: Option<f32>, coverage: f32) -> bool {

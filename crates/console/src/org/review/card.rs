@@ -7,6 +7,7 @@ use teamlore_core::{
     access::Scope,
     id::MemoryId,
     memories::{Memory, Neighbour},
+    proposals::changed_lines,
     review::{ItemType, QueueItem, Vote},
 };
 
@@ -44,20 +45,15 @@ fn conflict(org: &Org, item: &QueueItem, conflict: &Neighbour, other: &Memory) -
             (side(other, html! { a href=(org.to(&format!("memories/{}", other.id))) { "The other" } }))
         }
         (facts(&[("They differ", optional(conflict.reason.as_ref()))]))
-        @if org.can(Scope::Review) { (decisions::settle(org, &item.memory, other)) }
+        @if org.can(Scope::Review) && item.conflicts.len() > 1 { (decisions::settle(org, &item.memory, other)) }
     }
 }
 
 fn broken_anchors(item: &QueueItem) -> Markup {
-    let marked = |mark: char, text: &Option<String>| {
-        String::from_iter(
-            text.iter().flat_map(|it| it.lines()).map(|line| format!("{mark} {line}\n")),
-        )
-    };
     html! {
         @if let Some(stale) = &item.memory.stale { p.warning { (stale) } }
-        @for it in item.broken_anchors.iter().filter(|it| it.anchor.quote.is_some()) {
-            (diff(&format!("{}\n{}{}", it.anchor.path, marked('-', &it.anchor.quote), marked('+', &it.now))))
+        @for it in &item.broken_anchors {
+            @if let Some(quote) = &it.anchor.quote { (diff(&changed_lines(quote, it.now.as_deref().unwrap_or_default()))) }
         }
     }
 }
@@ -156,7 +152,10 @@ pub fn card(org: &Org, item: &QueueItem, rivals: &HashMap<MemoryId, Memory>) -> 
             @if let Some(changes) = &item.diff { (diff(changes)) }
             (broken_anchors(item))
             (details(org, item))
-            @if org.can(Scope::Review) { (decisions::of(org, item)) }
+            @if org.can(Scope::Review) {
+                @if let ([(_, other)], 1) = (&conflicts[..], item.conflicts.len()) { (decisions::settle(org, memory, other)) }
+                (decisions::of(org, item))
+            }
         }
     }
 }

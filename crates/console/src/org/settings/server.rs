@@ -29,6 +29,8 @@ pub async fn show(org: Org) -> Page {
                 ("To embed", text(format!("{} passages", it.database.embedding_backlog))),
                 ("Chat model", or_none(it.chat_model)),
                 ("Single sign-on", or_none(Some(joined(&it.sign_on)))),
+                ("Org's limit", or_none(it.org_rate_limit.map(|it| format!("{it} requests a minute")))),
+                ("Quota", or_none(it.memory_quota.map(|it| format!("{it} memories")))),
                 ("Rate limit", or_none(it.rate_limit.map(|it| format!("{it} requests a minute for one credential")))),
             ]))
         }

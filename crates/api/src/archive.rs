@@ -1,0 +1,103 @@
+//! Exporting an org, and the operator's import of one.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
+use chrono::Utc;
+use futures::{Stream, StreamExt, stream};
+use serde::Serialize;
+use serde_json::Value;
+use teamlore_core::{
+    Error, Result,
+    access::Holder,
+    archive::{Header, Line, VERSION},
+    keys::Secret,
+    projects::Slug,
+};
+use teamlore_store::{Import, Org, Store, Tx, Viewer};
+use tokio::sync::mpsc;
+
+use crate::{App, admin};
+
+/// A reader that stalls for longer is holding a database connection for nothing.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+fn line(it: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(it)? + "\n")
+}
+
+/// The file's lines, made as they are read. `held` is dropped when the transaction ends.
+pub(crate) fn lines(
+    mut tx: Tx,
+    org: Slug,
+    held: impl Send + 'static,
+) -> impl Stream<Item = Result<String>> {
+    let (sender, mut receiver) = mpsc::channel(16);
+    tokio::spawn(async move {
+        let (_held, rows) = (held, AtomicU64::new(0));
+        let send = |line| async {
+            sender
+                .send_timeout(line, PATIENCE)
+                .await
+                .map_err(|_| Error::invalid("The export's reader has gone."))
+        };
+        let export = async {
+            send(line(&Header { teamlore_export: VERSION, org })).await?;
+            tx.export(|table, row| {
+                rows.fetch_add(1, Ordering::Relaxed);
+                send(line(&Line::Row { table: table.into(), row }))
+            })
+            .await?;
+            line(&Line::End { rows: rows.load(Ordering::Relaxed) })
+        };
+        send(export.await).await.ok();
+    });
+    stream::poll_fn(move |context| receiver.poll_recv(context)).fuse()
+}
+
+/// With everyone's private memories, and the usage log.
+pub async fn export(
+    store: &Store,
+    org: &Org,
+) -> Result<impl Stream<Item = Result<String>> + use<>> {
+    Ok(lines(store.begin_snapshot(Viewer::Server(org.id), Utc::now()).await?, org.slug.clone(), ()))
+}
+
+/// An org that is being imported. Nothing changes until it is finished.
+pub struct Importing<'a>(&'a App, Import);
+
+impl<'a> Importing<'a> {
+    pub async fn begin(app: &'a App, slug: &Slug, in_place_of: Option<&Org>) -> Result<Self> {
+        let tx = match in_place_of {
+            Some(org) => app.begin_turn(org.id).await?.replace_org(slug).await?,
+            None => app.store.create_org(slug, app.clock.now()).await?,
+        };
+        Ok(Self(app, Import(tx)))
+    }
+
+    pub async fn add(&mut self, table: &str, rows: &[Value]) -> Result<()> {
+        self.1.add(table, rows).await
+    }
+
+    /// Builds the keyword index, and leaves embedding to the background. Returns a key for the first admin.
+    pub async fn finish(self, progress: impl Fn(usize, usize)) -> Result<Secret> {
+        let Self(app, mut import) = self;
+        let texts = import.texts().await?;
+        for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
+            let state = import.0.memory_version(memory, *version).await?.state;
+            import.index(memory, *indexed_as, &app.indexer(None).split(&state).await?).await?;
+            progress(done + 1, texts.len());
+        }
+        let mut tx = import.finish().await?;
+        let admin = tx
+            .admins()
+            .await?
+            .into_iter()
+            .next()
+            .ok_or_else(|| Error::invalid("The file holds no admin."))?;
+        let key = admin::issue(&mut tx, &admin.id, Holder::Person).await?;
+        tx.commit().await.map(|()| key)
+    }
+}

@@ -1,0 +1,155 @@
+//! A mutation fuzzer for the parsers that read users' text. It is not guided by coverage.
+
+use std::{
+    fs,
+    panic::catch_unwind,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use teamlore_core::{
+    conflicts,
+    failures::Fault,
+    imports::{self, ImportFile},
+    markdown::marked,
+    skills,
+    text::{secrets, terms::Terms},
+};
+use walkdir::WalkDir;
+
+const MOST_BYTES: usize = 8_000;
+const SLOW: Duration = Duration::from_secs(1);
+const PIECES: [&str; 32] = [
+    "\n",
+    "\r\n",
+    "\t",
+    "    ",
+    "---\n",
+    "```",
+    "- ",
+    "1. ",
+    "# ",
+    "> ",
+    "|",
+    "<!-- ",
+    " -->",
+    "@",
+    "[",
+    "](",
+    "é",
+    "İ",
+    "数",
+    "\u{feff}",
+    "\u{301}",
+    "🙂",
+    "\u{1b}[",
+    "://",
+    "=\"",
+    "password",
+    "ghp_",
+    "<!-- unforgit:id=",
+    "<!-- teamlore:",
+    "name: ",
+    "E ",
+    "9999999999",
+];
+
+fn markdown(text: &str) {
+    for path in ["CLAUDE.md", "docs/adr/0001-a.md", ".cursor/rules/a.mdc"] {
+        imports::read(&ImportFile {
+            path: path.into(),
+            text: text.into(),
+            ..ImportFile::default()
+        })
+        .ok();
+    }
+    imports::includes(text).ok();
+    marked::read(text).ok();
+}
+
+/// A name, and a function that must not panic.
+type Target = (&'static str, fn(&str));
+
+const TARGETS: [Target; 6] = [
+    ("terms", |text| assert!(Terms::of(text).0.keys().all(|term| !term.is_empty()))),
+    ("secrets", |text| assert_eq!(secrets::mask(text) == text, secrets::find(text).is_empty())),
+    ("logs", |text| drop((Fault::in_log(text), Fault::in_junit(text)))),
+    ("markdown", markdown),
+    ("skills", |text| drop(skills::read(text, &[]))),
+    ("conflicts", |text| {
+        drop(conflicts::difference(&text[..text.floor_char_boundary(text.len() / 2)], text, 1.0))
+    }),
+];
+
+#[derive(Args)]
+pub struct Fuzz {
+    /// Their text files are what is mutated.
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// For each parser.
+    #[arg(long, default_value_t = 120)]
+    seconds: u64,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
+
+fn stretch(text: &str, most: usize, random: &mut StdRng) -> std::ops::Range<usize> {
+    let start = text.floor_char_boundary(random.random_range(0..=text.len()));
+    start..text.floor_char_boundary(start + random.random_range(0..=most))
+}
+
+fn mutated(files: &[String], random: &mut StdRng) -> String {
+    let file = &files[random.random_range(0..files.len())];
+    let mut text = file[if random.random() {
+        0..file.floor_char_boundary(MOST_BYTES)
+    } else {
+        stretch(file, 600, random)
+    }]
+    .to_owned();
+    for _ in 0..random.random_range(1..24) {
+        let other = &files[random.random_range(0..files.len())];
+        let new = match random.random_range(0..8) {
+            0 => String::new(),
+            1 => other[stretch(other, 200, random)].into(),
+            2 => random.random::<char>().into(),
+            3 => text[stretch(&text, 8, random)].repeat(random.random_range(1..200)),
+            _ => PIECES.choose(random).copied().unwrap_or_default().into(),
+        };
+        text.replace_range(stretch(&text, 6, random), &new);
+    }
+    text
+}
+
+impl Fuzz {
+    pub fn run(self) -> Result<()> {
+        let files = Vec::from_iter(
+            self.folders
+                .iter()
+                .flat_map(WalkDir::new)
+                .filter_map(|it| fs::read_to_string(it.ok()?.path()).ok()),
+        );
+        ensure!(!files.is_empty(), "those folders hold no text file");
+        let mut failures = 0;
+        for (name, parse) in TARGETS {
+            let (mut random, started, mut inputs) =
+                (StdRng::seed_from_u64(self.seed), Instant::now(), 0);
+            while started.elapsed().as_secs() < self.seconds {
+                let (text, began) = (mutated(&files, &mut random), Instant::now());
+                inputs += 1;
+                if catch_unwind(|| parse(&text)).is_err() || began.elapsed() > SLOW {
+                    let path = std::env::temp_dir().join(format!("teamlore-fuzz-{name}.txt"));
+                    fs::write(&path, text)?;
+                    println!("{name} panicked or was slow on {}", path.display());
+                    failures += 1;
+                    break;
+                }
+            }
+            println!("{name}: {inputs} inputs");
+        }
+        ensure!(failures == 0, "{failures} parsers failed");
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! The plain baseline: the same model, then one exact pgvector query, with no HTTP, sign-in or keywords.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use pgvector::HalfVector;
+use teamlore_models::{Embedder, LocalEmbedder, Priority, default_model};
+
+use crate::server::{Org, Server};
+
+pub struct Baseline(LocalEmbedder);
+
+impl Baseline {
+    pub async fn load(server: &Server) -> Result<Self> {
+        LocalEmbedder::load(&default_model(&server.folders.cache).await?).map(Self)
+    }
+
+    /// The ten closest memories, with their cosines.
+    pub async fn search(
+        &self,
+        server: &Server,
+        org: &Org,
+        query: &str,
+    ) -> Result<Vec<(String, f64)>> {
+        let vector =
+            self.0.embed(vec![query.into()], Priority::Query).await?.pop().context("no vector")?;
+        let closest = sqlx::query_as(
+            "SELECT memory_id, -(embedding <#> $2) FROM passages WHERE org_id = $1 ORDER BY embedding <#> $2 LIMIT 10",
+        );
+        Ok(closest
+            .persistent(false)
+            .bind(org.id)
+            .bind(HalfVector::from_f32_slice(&vector))
+            .fetch_all(&server.database)
+            .await?)
+    }
+
+    pub async fn texts_a_second(&self, texts: Vec<String>) -> Result<f64> {
+        let started = Instant::now();
+        Ok(self.0.embed(texts, Priority::Bulk).await?.len() as f64
+            / started.elapsed().as_secs_f64())
+    }
+}

@@ -1,0 +1,245 @@
+//! Speed and memory under load, as ratios from one run.
+
+mod baseline;
+mod corpus;
+
+use std::{ops::Range, path::PathBuf, time::Instant};
+
+use anyhow::Result;
+use clap::Args;
+use futures::{StreamExt, TryStreamExt, stream};
+use indicatif::ProgressBar;
+use serde_json::json;
+use teamlore_core::{
+    id::MemoryId,
+    memories::{Remember, RememberBatch},
+    recall::{Recall, SearchMethod},
+};
+
+use self::{baseline::Baseline, corpus::Corpus};
+use crate::server::{Org, Server};
+
+const SAMPLES: usize = 300;
+const BATCH: usize = 500;
+const SMALL_ORGS: usize = 2_000;
+/// Recall drops what is further than this.
+const RELEVANT: f64 = 0.28;
+
+#[derive(Args)]
+pub struct Load {
+    /// JSON Lines with `_id` and `text`: about 50,000 short lines.
+    corpus: PathBuf,
+    /// The size of the large org.
+    #[arg(long, default_value_t = 100_000)]
+    large: usize,
+    /// Keep the database here. A later run then skips the loading, and so has no figure for an org alone.
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+/// In milliseconds.
+#[derive(Default)]
+struct Times(Vec<f64>);
+
+impl Times {
+    async fn time<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let started = Instant::now();
+        work.await.inspect(|_| self.0.push(started.elapsed().as_secs_f64() * 1_000.0))
+    }
+
+    fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted[sorted.len() * percent / 100]
+    }
+}
+
+fn report(what: &str, value: f64, against: &str, other: f64) {
+    println!("{what:<44}{value:>8.1}  {against:<22}{other:>8.1}  ratio {:.2}", value / other);
+}
+
+async fn recall(org: &Org, query: &str) -> Result<Vec<MemoryId>> {
+    let reply = org.client.call(&Recall { query: query.into(), ..Recall::default() }).await?;
+    anyhow::ensure!(!reply.keyword_only, "the embedder is down");
+    Ok(reply.results.into_iter().map(|hit| hit.id).collect())
+}
+
+async fn time_recalls(org: &Org, queries: &[String]) -> Result<(Times, Vec<Vec<MemoryId>>)> {
+    let (mut times, mut results) = (Times::default(), Vec::new());
+    for query in queries {
+        results.push(times.time(recall(org, query)).await?);
+    }
+    Ok((times, results))
+}
+
+async fn import(org: &Org, texts: impl Iterator<Item = String>) -> Result<()> {
+    org.client
+        .call(&RememberBatch { items: texts.map(|text| json!({ "content": text })).collect() })
+        .await?;
+    Ok(())
+}
+
+struct Run {
+    server: Server,
+    baseline: Baseline,
+    corpus: Corpus,
+}
+
+impl Run {
+    /// Returns how many a second were stored, if any had to be.
+    async fn fill(&self, org: &Org, numbers: Range<usize>) -> Result<Option<f64>> {
+        let held: i64 = sqlx::query_scalar("SELECT count(*) FROM memories WHERE org_id = $1")
+            .bind(org.id)
+            .fetch_one(&self.server.database)
+            .await?;
+        // A few lines hold example credentials, and are refused.
+        if held as usize > numbers.len() * 98 / 100 {
+            return Ok(None);
+        }
+        let (missing, started) = (numbers.start + held as usize..numbers.end, Instant::now());
+        let progress = ProgressBar::new(missing.len() as u64);
+        for first in missing.clone().step_by(BATCH) {
+            import(
+                org,
+                (first..missing.end.min(first + BATCH)).map(|number| self.corpus.memory(number)),
+            )
+            .await?;
+            progress.inc(BATCH as u64);
+        }
+        progress.finish_and_clear();
+        Ok(Some(missing.len() as f64 / started.elapsed().as_secs_f64()))
+    }
+
+    /// Linking an import takes the background longer than the import, and no figure depends on it.
+    async fn settle(&self) -> Result<()> {
+        sqlx::raw_sql("DELETE FROM memories_to_link").execute(&self.server.database).await?;
+        self.server.finish_background_work().await?;
+        sqlx::raw_sql("VACUUM ANALYZE").execute(&self.server.database).await?;
+        Ok(())
+    }
+
+    async fn measure(&mut self, org: &Org, size: usize) -> Result<()> {
+        time_recalls(org, &self.corpus.queries(30)).await?;
+        let (mut ours, mut plain, mut kept, mut wanted) =
+            (Times::default(), Times::default(), 0, 0);
+        for query in self.corpus.queries(SAMPLES) {
+            ours.time(recall(org, &query)).await?;
+            let exact = plain.time(self.baseline.search(&self.server, org, &query)).await?;
+            let found = org
+                .client
+                .call(&Recall { query, method: Some(SearchMethod::Semantic), ..Recall::default() })
+                .await?
+                .results;
+            for (id, _) in exact.iter().filter(|(_, cosine)| *cosine >= RELEVANT) {
+                (kept, wanted) =
+                    (kept + usize::from(found.iter().any(|hit| hit.id.as_str() == id)), wanted + 1);
+            }
+        }
+        let (p50, (long, _)) =
+            (ours.percentile(50), time_recalls(org, &self.corpus.long_queries(30, 200)).await?);
+        report(&format!("{size}: recall p50, ms"), p50, "the baseline", plain.percentile(50));
+        report(&format!("{size}: vector arm's top 10 found"), kept as f64, "exact", wanted as f64);
+        report(&format!("{size}: recall p95, ms"), ours.percentile(95), "p50", p50);
+        report(&format!("{size}: 200-word query p50, ms"), long.percentile(50), "p50", p50);
+
+        let mut writes = Times::default();
+        for query in self.corpus.queries(100) {
+            let content = format!("{query}, as of run {}.", std::process::id());
+            writes
+                .time(async {
+                    Ok(org.client.call(&Remember { content, ..Remember::default() }).await?)
+                })
+                .await
+                .ok();
+        }
+        report(&format!("{size}: remember p50, ms"), writes.percentile(50), "recall", p50);
+
+        let mut rates = Vec::new();
+        for clients in [8, 1] {
+            let (queries, started) = (self.corpus.queries(SAMPLES), Instant::now());
+            stream::iter(&queries)
+                .map(|query| recall(org, query))
+                .buffer_unordered(clients)
+                .try_collect::<Vec<_>>()
+                .await?;
+            rates.push(SAMPLES as f64 / started.elapsed().as_secs_f64());
+        }
+        report(
+            &format!("{size}: recalls a second, eight clients"),
+            rates[0],
+            "one client",
+            rates[1],
+        );
+        println!("{size}: server memory, MB: {:.0}", self.server.megabytes()?);
+        Ok(())
+    }
+
+    async fn beside_an_import(&mut self, org: &Org) -> Result<()> {
+        let (idle, _) = time_recalls(org, &self.corpus.queries(SAMPLES)).await?;
+        let (importer, queries) = (
+            self.server.org(&format!("importer-{}", std::process::id())).await?,
+            self.corpus.queries(SAMPLES),
+        );
+        let (busy, _) = tokio::select! {
+            timed = time_recalls(org, &queries) => timed?,
+            ended = self.fill(&importer, 0..100_000) => anyhow::bail!("the import ended first: {ended:?}"),
+        };
+        report(
+            "recall p95 during another org's import, ms",
+            busy.percentile(95),
+            "idle",
+            idle.percentile(95),
+        );
+        Ok(())
+    }
+}
+
+impl Load {
+    pub async fn run(self) -> Result<()> {
+        let (corpus, server) =
+            (Corpus::load(&self.corpus)?, Server::start(self.data.as_deref()).await?);
+        let mut run = Run { baseline: Baseline::load(&server).await?, server, corpus };
+
+        let (small, its_queries) = (run.server.org("small").await?, run.corpus.queries(SAMPLES));
+        let was_alone = run.fill(&small, 10_000..11_000).await?.is_some();
+        run.settle().await?;
+        let (alone, results_alone) = time_recalls(&small, &its_queries).await?;
+
+        let medium = run.server.org("medium").await?;
+        let model_rate = run
+            .baseline
+            .texts_a_second((0..1_000).map(|number| run.corpus.memory(number)).collect())
+            .await?;
+        if let Some(rate) = run.fill(&medium, 0..10_000).await? {
+            report("import, memories a second", rate, "the model alone", model_rate);
+        }
+        run.settle().await?;
+        run.measure(&medium, 10_000).await?;
+
+        if self.large > 0 {
+            let large = run.server.org("large").await?;
+            if let Some(rate) = run.fill(&large, 0..self.large).await? {
+                println!("{}: import, memories a second: {rate:.0}", self.large);
+                for number in 0..SMALL_ORGS {
+                    import(
+                        &run.server.org(&format!("org-{number}")).await?,
+                        (0..3).map(|it| run.corpus.memory(3 * number + it)),
+                    )
+                    .await?;
+                }
+            }
+            run.settle().await?;
+            run.measure(&large, self.large).await?;
+            let (beside, results) = time_recalls(&small, &its_queries).await?;
+            report(
+                "1000: recall p50 beside the others, ms",
+                beside.percentile(50),
+                if was_alone { "alone" } else { "at the start" },
+                alone.percentile(50),
+            );
+            let same = results.iter().zip(&results_alone).filter(|(now, then)| now == then).count();
+            report("1000: the same results", same as f64, "queries", SAMPLES as f64);
+        }
+        run.beside_an_import(&medium).await
+    }
+}

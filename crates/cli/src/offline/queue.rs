@@ -1,0 +1,152 @@
+//! Memories that wait to be sent, a file for each.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use teamlore_core::{
+    Code, id::random_text, memories::Remember, operation::Parser, projects::ProjectRef,
+};
+
+use super::Local;
+use crate::{logins::setting, output, session::Session};
+
+#[derive(Serialize, Deserialize)]
+pub struct Queued {
+    /// Also its `Idempotency-Key`.
+    id: String,
+    queued_at: DateTime<Utc>,
+    credential: String,
+    memory: Remember,
+}
+
+fn file_of(id: &str) -> String {
+    format!("queue/{id}.json")
+}
+
+pub fn described(queue: &[Queued]) -> String {
+    let items = queue
+        .iter()
+        .map(|it| format!("> {}  {}\n", it.id, output::one_line(&it.memory.content, 90)));
+    format!("To push: {}.\n{}", queue.len(), String::from_iter(items))
+}
+
+impl Local {
+    /// Checks it as the server would, so that no credential is written to disk.
+    pub fn enqueue(&self, input: Value, project: Option<ProjectRef>) -> Result<Value> {
+        ensure!(
+            setting("GITHUB_ACTIONS").or(setting("GITLAB_CI")).is_none(),
+            "a CI job's queue would be lost with its machine, so nothing is queued"
+        );
+        let mut memory = Parser::<Remember>::default().parse(input)?;
+        memory.project = memory.project.or(project);
+        let item = Queued {
+            id: format!("que_{}", random_text(12)),
+            queued_at: Utc::now(),
+            credential: self.credential.clone(),
+            memory,
+        };
+        self.write(&file_of(&item.id), &item)?;
+        let notice = format!(
+            "The server cannot be reached, so this is queued on this machine as {}. `teamlore push` sends it.",
+            item.id
+        );
+        Ok(json!({ "queued": item.id, "notice": notice }))
+    }
+
+    /// Of every credential, oldest first.
+    pub fn queued(&self) -> Result<Vec<Queued>> {
+        let mut queue = Vec::<Queued>::new();
+        for entry in fs::read_dir(self.folder.join("queue")).into_iter().flatten() {
+            if let Some(id) = entry?.file_name().to_str().and_then(|it| it.strip_suffix(".json")) {
+                queue.extend(self.read(&file_of(id))?);
+            }
+        }
+        queue.sort_by_key(|it| it.queued_at);
+        Ok(queue)
+    }
+
+    fn dequeue(&self, item: &Queued) -> Result<()> {
+        let path = self.folder.join(file_of(&item.id));
+        // Another push may have been quicker.
+        Ok(fs::remove_file(&path)
+            .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?)
+    }
+}
+
+#[derive(Args)]
+pub struct Push {
+    /// Only show what would be sent.
+    #[arg(long)]
+    dry_run: bool,
+    /// Also send what was queued under another key or sign-in, which may have been for another org.
+    #[arg(long)]
+    all: bool,
+    /// Delete this item instead of sending anything.
+    #[arg(long, value_name = "ID", conflicts_with_all = ["dry_run", "all"])]
+    drop: Option<String>,
+}
+
+impl Push {
+    pub async fn run(self, local: &Local, json: bool) -> Result<()> {
+        let say = |value: Value, words: &str| {
+            if json { output::print_json(&value) } else { output::print(words) }
+        };
+        if let Some(id) = &self.drop {
+            local.dequeue(
+                local
+                    .queued()?
+                    .iter()
+                    .find(|it| it.id == *id)
+                    .with_context(|| format!("nothing is queued as {id}"))?,
+            )?;
+            return say(json!({ "dropped": id }), "Dropped.");
+        }
+        let (queue, others): (Vec<_>, Vec<_>) = local
+            .queued()?
+            .into_iter()
+            .partition(|it| self.all || it.credential == local.credential);
+        if !others.is_empty() {
+            eprintln!(
+                "{} queued under another key or sign-in; --all sends those too.",
+                output::count(others.len(), "memory was", "memories were")
+            );
+        }
+        if self.dry_run || queue.is_empty() {
+            return say(json!({ "to_push": queue, "results": [] }), &described(&queue));
+        }
+        let (client, mut results, mut words, mut refused) =
+            (Session::open(json).await?.client, Vec::new(), String::new(), 0);
+        for item in &queue {
+            match client.once(&item.id).call_json::<Remember>(json!(item.memory)).await {
+                Ok(stored) => {
+                    local.dequeue(item)?;
+                    words +=
+                        &format!("{} is {}\n", item.id, stored["id"].as_str().unwrap_or_default());
+                    results.push(json!({ "queued": item.id, "id": stored["id"] }));
+                }
+                Err(error) if error.is_outage() || error.code() == Some(Code::Unauthenticated) => {
+                    return Err(error).context(format!(
+                        "{} of {} are still queued",
+                        queue.len() - results.len() + refused,
+                        queue.len()
+                    ));
+                }
+                Err(error) => {
+                    words += &format!("{} was refused: {error}\n", item.id);
+                    results.push(json!({ "queued": item.id, "error": error.to_string() }));
+                    refused += 1;
+                }
+            }
+        }
+        say(json!({ "results": results }), &words)?;
+        ensure!(
+            refused == 0,
+            "what was refused is still queued; `teamlore push --drop ID` deletes it"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! The local copy of the live memories that a credential can see.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use teamlore_client::Client;
+use teamlore_core::{
+    Code,
+    events::ListEvents,
+    id::MemoryId,
+    limits,
+    memories::{BrowseMemory, Glimpse, Memory, Place},
+    offline::{self, Checksum, GetChecksum},
+    operation::Parser,
+    projects::{ListProjects, Project, ProjectRef, ProjectStatus},
+    recall::Recall,
+};
+
+use super::Local;
+use crate::{output, session::Session};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Snapshot {
+    version: u32,
+    pulled_at: DateTime<Utc>,
+    /// The last event that it knows.
+    cursor: i64,
+    projects: Vec<Project>,
+    memories: BTreeMap<MemoryId, Memory>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Changes {
+    added: Vec<Glimpse>,
+    changed: Vec<Glimpse>,
+    /// Retired, or no longer visible.
+    removed: Vec<MemoryId>,
+}
+
+impl Changes {
+    fn between(old: &BTreeMap<MemoryId, Memory>, new: &BTreeMap<MemoryId, Memory>) -> Self {
+        Self {
+            added: new.values().filter(|it| !old.contains_key(&it.id)).map(Glimpse::from).collect(),
+            changed: new
+                .values()
+                .filter(|it| old.get(&it.id).is_some_and(|old| old.version != it.version))
+                .map(Glimpse::from)
+                .collect(),
+            removed: old.keys().filter(|id| !new.contains_key(id)).cloned().collect(),
+        }
+    }
+
+    pub fn described(&self, dry_run: bool) -> String {
+        let counts = format!(
+            "{} added, {} changed, {} removed.\n",
+            self.added.len(),
+            self.changed.len(),
+            self.removed.len()
+        );
+        let marked =
+            self.added.iter().map(|it| ('+', it)).chain(self.changed.iter().map(|it| ('~', it)));
+        let lines = marked
+            .map(|(mark, it)| format!("{mark} {}  {}\n", it.id, output::one_line(&it.content, 90)));
+        match dry_run {
+            true => format!(
+                "To pull: {counts}{}",
+                String::from_iter(lines.chain(self.removed.iter().map(|id| format!("- {id}\n"))))
+            ),
+            false => format!("Pulled: {counts}"),
+        }
+    }
+}
+
+impl Snapshot {
+    async fn fetch(&mut self, client: &Client, ids: Option<&[MemoryId]>) -> Result<()> {
+        let memories = client.all::<BrowseMemory, Memory>(json!({ "ids": ids })).await?;
+        self.memories.extend(memories.into_iter().map(|it| (it.id.clone(), it)));
+        Ok(())
+    }
+
+    async fn follow_events(&mut self, client: &Client) -> Result<()> {
+        let events = client.all::<ListEvents, _>(json!({ "cursor": self.cursor })).await?;
+        let touched = Vec::from_iter(
+            events.iter().filter_map(|it| it.subject.parse().ok()).collect::<BTreeSet<MemoryId>>(),
+        );
+        self.cursor = events.last().map_or(self.cursor, |it| it.seq);
+        self.memories.retain(|id, it| {
+            touched.binary_search(id).is_err()
+                && it.state.expires_at.is_none_or(|end| end > Utc::now())
+        });
+        for ids in touched.chunks(limits::LIST_ITEMS) {
+            self.fetch(client, Some(ids)).await?;
+        }
+        Ok(())
+    }
+
+    /// No event tells of access that was lost or gained, so a checksum shows whether the events were enough.
+    async fn updated(earlier: Option<Self>, client: &Client) -> Result<Self> {
+        let (pulled_at, projects) = (Utc::now(), client.all::<ListProjects, _>(json!({})).await?);
+        if let Some(mut it) = earlier {
+            for _ in 0..2 {
+                it.follow_events(client).await?;
+                if client.call(&GetChecksum {}).await? == Checksum::of(&it.memories) {
+                    return Ok(Self { pulled_at, projects, ..it });
+                }
+            }
+        }
+        let last = client
+            .call(&ListEvents { newest_first: true, limit: Some(1), ..ListEvents::default() })
+            .await?
+            .items;
+        let mut it = Self {
+            version: VERSION,
+            pulled_at,
+            cursor: last.first().map_or(0, |it| it.seq),
+            projects,
+            memories: BTreeMap::new(),
+        };
+        it.fetch(client, None).await.map(|()| it)
+    }
+
+    fn place(&self, named: Option<ProjectRef>) -> Result<Place> {
+        let found = |is_it: &dyn Fn(&Project) -> bool| {
+            self.projects
+                .iter()
+                .find(|it| is_it(it))
+                .map(|it| Place::ProjectAndOrgWide(it.id.clone()))
+        };
+        Ok(match named {
+            None | Some(ProjectRef::WholeOrg) => Place::Active,
+            Some(ProjectRef::Remote(remote)) => {
+                found(&|it| it.remotes.contains(&remote)).unwrap_or(Place::OrgWide)
+            }
+            Some(ProjectRef::Slug(slug)) => found(&|it| it.slug == slug)
+                .with_context(|| format!("the local copy has no project `{slug}`"))?,
+        })
+    }
+}
+
+impl Local {
+    fn snapshot_file(&self) -> String {
+        format!("snapshot-{}.json", self.credential)
+    }
+
+    pub fn forget_snapshot(&self) -> Result<()> {
+        let path = self.folder.join(self.snapshot_file());
+        if path.exists() {
+            std::fs::remove_file(path)?;
+        }
+        Ok(())
+    }
+
+    pub async fn pull(&self, dry_run: bool) -> Result<Changes> {
+        // One that cannot be read is only a copy, and is fetched again.
+        let earlier = self
+            .read::<Snapshot>(&self.snapshot_file())
+            .ok()
+            .flatten()
+            .filter(|it| it.version == VERSION);
+        let updated =
+            async { Snapshot::updated(earlier.clone(), &Session::open(false).await?.client).await }
+                .await;
+        let is_refused = |error: &anyhow::Error| {
+            error.downcast_ref().and_then(teamlore_client::Error::code)
+                == Some(Code::Unauthenticated)
+        };
+        if !dry_run && updated.as_ref().is_err_and(is_refused) {
+            self.forget_snapshot()?;
+        }
+        let updated = updated?;
+        if !dry_run {
+            self.write(&self.snapshot_file(), &updated)?;
+        }
+        Ok(Changes::between(&earlier.map(|it| it.memories).unwrap_or_default(), &updated.memories))
+    }
+
+    pub fn recall(&self, input: Value, project: Option<ProjectRef>) -> Result<Value> {
+        let copy: Snapshot = self
+            .read(&self.snapshot_file())?
+            .context("there is no local copy to recall from; `teamlore pull` makes one")?;
+        ensure!(
+            copy.version == VERSION,
+            "the local copy is from another version of Teamlore; `teamlore pull` replaces it"
+        );
+        let input = Parser::<Recall>::default().parse(input)?;
+        let place = copy.place(input.project.clone().or(project))?;
+        let archived = Vec::from_iter(
+            copy.projects
+                .iter()
+                .filter(|it| it.status == ProjectStatus::Archived && place == Place::Active)
+                .map(|it| &it.id),
+        );
+        let memories = copy
+            .memories
+            .values()
+            .filter(|it| it.state.project_id.as_ref().is_none_or(|id| !archived.contains(&id)));
+        let mut reply = json!(offline::recall(memories, &input, place, Utc::now())?);
+        reply["offline"] = true.into();
+        reply["notice"] = format!(
+            "The server cannot be reached, so this is by keyword, from the copy pulled {}.",
+            output::minute(copy.pulled_at)
+        )
+        .into();
+        Ok(reply)
+    }
+}

@@ -1,0 +1,54 @@
+//! `teamlore admin embeddings`.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use indicatif::ProgressBar;
+use serde_json::json;
+use teamlore_api::{admin, reembedding};
+
+use super::{Database, Models, Said};
+use crate::output;
+
+#[derive(Args)]
+pub struct Embeddings {
+    action: Action,
+    #[command(flatten)]
+    models: Models,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Action {
+    /// Show each org's model, and how far the configured one has got.
+    Status,
+    /// Embed what the configured model has not, as a running server does in the background.
+    Backfill,
+}
+
+impl Embeddings {
+    pub(super) async fn run(self, database: &Database) -> Result<Said> {
+        let app = database.app(&self.models).await?;
+        let (target, mut items, mut rows) =
+            (reembedding::target(&app).await?, Vec::new(), Vec::new());
+        for org in admin::orgs(&database.store).await? {
+            if self.action == Action::Backfill {
+                let (_, before) = reembedding::status(&app, org.id).await?;
+                let bar =
+                    ProgressBar::new(before.passages as u64).with_position(before.done as u64);
+                reembedding::backfill(&app, org.id, |count| bar.inc(count as u64)).await?;
+                bar.finish_and_clear();
+            }
+            let (in_use, it) = reembedding::status(&app, org.id).await?;
+            items.push(json!({ "org": org.slug, "in_use": in_use, "passages": it.passages, "done": it.done }));
+            rows.push([
+                org.slug.to_string(),
+                in_use.unwrap_or("-".into()),
+                format!("{} of {}", it.done, it.passages),
+            ]);
+        }
+        let table = output::table(["ORG", "RECALL USES", "PASSAGES DONE"], rows);
+        Ok((
+            json!({ "model": *target, "items": items }),
+            format!("The configured model is {target}.\n{table}"),
+        ))
+    }
+}

@@ -1,0 +1,213 @@
+//! `teamlore admin`.
+
+mod backups;
+mod embeddings;
+mod orgs;
+
+use std::{io::Write, sync::Arc};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+use teamlore_api::{
+    App, Settings, Store,
+    admin::{self, NewOrg},
+    demo,
+};
+use teamlore_core::{access::Holder, projects::Slug, text::tidy};
+use teamlore_embedded_pg::{Folders, Postgres};
+
+use super::{Storage, data_files, models::Models};
+use crate::{logins::http_url, output};
+
+#[derive(Args)]
+pub struct Admin {
+    #[command(flatten)]
+    storage: Storage,
+    #[command(subcommand)]
+    subject: Subject,
+}
+
+#[derive(Subcommand)]
+enum Subject {
+    /// Create, limit, reset and delete orgs, the tenants of this server.
+    #[command(subcommand)]
+    Org(orgs::Action),
+    /// Write an org to a file, with everyone's private memories.
+    Export(backups::Export),
+    /// Create an org from an exported file, with its history, authors and approvals.
+    Import(backups::Import),
+    /// Back up the managed database, while the server runs or not.
+    Backup,
+    /// List the backups.
+    Backups {
+        #[arg(value_parser = ["list"], hide = true)]
+        list: Option<String>,
+    },
+    /// Replace the managed database with a backup. Stop the server first.
+    Restore(backups::Restore),
+    /// Follow or finish a change of embedding model.
+    Embeddings(embeddings::Embeddings),
+    /// Download the built-in models now, for a machine that will have no network.
+    FetchModels,
+    /// Create an org with a made-up team's data, and print a link to sign in to it.
+    Demo {
+        #[arg(default_value = "demo")]
+        slug: Slug,
+        #[command(flatten)]
+        models: Models,
+    },
+    /// Print a one-time link with which someone sets a new password.
+    ResetLink {
+        /// The address that they sign in with.
+        email: String,
+    },
+    /// Sign access tokens with a new key from now on.
+    RotateSigningKey {
+        /// Also refuse the tokens already issued. Apps then refresh theirs.
+        #[arg(long)]
+        at_once: bool,
+    },
+}
+
+/// What a command reports: as JSON, and in words.
+type Said = (Value, String);
+
+/// The server's database, started for this command if need be.
+struct Database {
+    store: Store,
+    folders: Folders,
+    _started: Option<Postgres>,
+}
+
+impl Database {
+    async fn open(storage: &Storage) -> Result<Self> {
+        let folders = storage.folders()?;
+        let (url, started) = match storage.own_database().or(folders.running_url()) {
+            Some(url) => (url, None),
+            None => {
+                ensure!(
+                    folders.has_database(),
+                    "{} holds no database; run `teamlore serve` first, or set TEAMLORE_DATABASE_URL",
+                    folders.data.display()
+                );
+                let postgres = Postgres::start(&folders).await?;
+                (postgres.url(), Some(postgres))
+            }
+        };
+        Ok(Self { store: storage.open(&url).await?, folders, _started: started })
+    }
+
+    /// For work that needs the embedder. It serves nobody, so its URL does not matter.
+    async fn app(&self, models: &Models) -> Result<Arc<App>> {
+        Ok(App::new(
+            self.store.clone(),
+            models.load(&self.folders.cache).await?,
+            Settings::at(http_url("http://localhost")?),
+        ))
+    }
+
+    /// After the org `default` has been replaced, the data folder's keys must open the new one.
+    async fn renew_local_keys(&self) -> Result<()> {
+        let (data, slug) = (&self.folders.data, "default".parse()?);
+        let works = match data_files::owner_key(data) {
+            Some(key) => admin::is_valid(&self.store, &key).await?,
+            None => !self.folders.has_database(),
+        };
+        if !works && admin::org(&self.store, &slug).await.is_ok() {
+            for (file, holder) in
+                [(data_files::OWNER_KEY, Holder::Person), (data_files::AGENT_KEY, Holder::Agent)]
+            {
+                data_files::write_key(
+                    data,
+                    file,
+                    &admin::new_key(&self.store, &slug, holder).await?,
+                )?;
+            }
+            eprintln!("The data folder has a new owner.key and agent.key.");
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+struct Consent {
+    /// Do not ask first.
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Consent {
+    fn ask(&self, danger: &str, word: &str) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        eprint!("{danger} A backup is taken first. Type `{word}` to go on: ");
+        std::io::stderr().flush()?;
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
+        ensure!(answer.trim() == word, "nothing was changed; in a script, pass --yes");
+        Ok(())
+    }
+}
+
+fn public_url() -> Result<String> {
+    let url = match tidy(std::env::var("TEAMLORE_PUBLIC_URL").ok()) {
+        Some(url) => http_url(&url)?,
+        None => {
+            super::local_access().context("set TEAMLORE_PUBLIC_URL, which the link starts with")?.0
+        }
+    };
+    Ok(url.as_str().trim_end_matches('/').into())
+}
+
+fn link(url: String) -> Said {
+    (json!({ "url": url }), url)
+}
+
+impl Admin {
+    pub async fn run(self, json: bool) -> Result<()> {
+        super::start_logging(false);
+        let (value, words) = self.subject.run(&self.storage).await?;
+        if json { output::print_json(&value) } else { output::print(&words) }
+    }
+}
+
+impl Subject {
+    async fn run(self, storage: &Storage) -> Result<Said> {
+        let database = || Database::open(storage);
+        match self {
+            Self::Org(action) => action.run(&database().await?).await,
+            Self::Export(command) => command.run(&database().await?).await,
+            Self::Import(command) => command.run(&database().await?).await,
+            Self::Backup => backups::back_up(storage).await,
+            Self::Backups { .. } => backups::list(&storage.folders()?),
+            Self::Restore(command) => command.run(storage).await,
+            Self::Embeddings(command) => command.run(&database().await?).await,
+            Self::FetchModels => {
+                let cache = storage.folders()?.cache;
+                teamlore_models::default_model(&cache).await?;
+                teamlore_models::default_reranker(&cache).await?;
+                Ok((json!({ "folder": cache }), format!("The models are in {}.", cache.display())))
+            }
+            Self::Demo { slug, models } => {
+                let (database, base) = (database().await?, public_url()?);
+                let app = database.app(&models).await?;
+                let key = NewOrg::named(&database.store, &slug).await?.commit().await?;
+                demo::fill(app, &key).await?;
+                let url = admin::set_up_link(&database.store, &slug, &base).await?;
+                Ok((
+                    json!({ "org": slug, "key": key, "url": url }),
+                    format!("Created the org {slug}. Join it as its owner:\n{url}"),
+                ))
+            }
+            Self::ResetLink { email } => {
+                Ok(link(admin::reset_link(&database().await?.store, &email, &public_url()?).await?))
+            }
+            Self::RotateSigningKey { at_once } => {
+                admin::rotate_signing_key(&database().await?.store, at_once).await?;
+                Ok((json!({ "rotated": true }), "The next token gets a new key.".into()))
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! `teamlore admin org`.
+
+use anyhow::Result;
+use clap::Subcommand;
+use serde_json::json;
+use teamlore_api::admin::{self, NewOrg, Org};
+use teamlore_core::{access::Holder, keys::Secret, projects::Slug};
+
+use super::{Consent, Database, Said, backups, link, public_url};
+use crate::output;
+
+#[derive(Subcommand)]
+pub(super) enum Action {
+    /// Create an org, and print its owner's key.
+    Create { slug: Slug },
+    /// List the orgs.
+    List,
+    /// Print a new key for an org's longest-standing admin, who has lost theirs.
+    Key { slug: Slug },
+    /// Print a one-time link with which that admin sets up their sign-in.
+    Link { slug: Slug },
+    /// Set an org's limits. 0 removes one.
+    Limit {
+        slug: Slug,
+        /// Live memories [default: no limit].
+        #[arg(long, value_name = "N")]
+        memories: Option<u32>,
+        /// Requests a minute [default: five times TEAMLORE_RATE_LIMIT].
+        #[arg(long, value_name = "N")]
+        requests: Option<u32>,
+    },
+    /// Erase all that an org knows. Its members, keys, projects and settings stay.
+    Reset {
+        slug: Slug,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Delete an org.
+    Delete {
+        slug: Slug,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+pub fn new_key(org: &Slug, key: &Secret) -> Said {
+    eprintln!("The owner's key for the org {org}, shown only this once:");
+    (json!({ "org": org, "key": key }), key.expose().into())
+}
+
+fn listed(orgs: &[Org]) -> Said {
+    let limit = |it: Option<i64>| it.map_or("-".into(), |it| it.to_string());
+    let rows = orgs.iter().map(|it| {
+        [
+            it.slug.to_string(),
+            output::day(it.created_at),
+            limit(it.memory_quota),
+            limit(it.rate_limit),
+        ]
+    });
+    (
+        json!({ "items": orgs }),
+        output::table(["ORG", "CREATED", "MEMORY QUOTA", "REQUESTS A MINUTE"], rows),
+    )
+}
+
+impl Action {
+    pub(super) async fn run(self, database: &Database) -> Result<Said> {
+        let (store, deletes) = (&database.store, matches!(self, Self::Delete { .. }));
+        Ok(match self {
+            Self::Create { slug } => {
+                new_key(&slug, &NewOrg::named(store, &slug).await?.commit().await?)
+            }
+            Self::Key { slug } => {
+                new_key(&slug, &admin::new_key(store, &slug, Holder::Person).await?)
+            }
+            Self::Link { slug } => link(admin::set_up_link(store, &slug, &public_url()?).await?),
+            Self::List => listed(&admin::orgs(store).await?),
+            Self::Limit { slug, memories, requests } => {
+                let mut org = admin::org(store, &slug).await?;
+                let limit = |new: Option<u32>, old: Option<i64>| {
+                    new.map(i64::from).or(old).filter(|&it| it > 0)
+                };
+                (org.memory_quota, org.rate_limit) =
+                    (limit(memories, org.memory_quota), limit(requests, org.rate_limit));
+                admin::save_limits(store, &org).await?;
+                listed(&[org])
+            }
+            Self::Reset { slug, consent } | Self::Delete { slug, consent } => {
+                let org = admin::org(store, &slug).await?;
+                let danger = if deletes {
+                    "This deletes the org"
+                } else {
+                    "This erases the memories, graph, plans and failures of"
+                };
+                consent.ask(&format!("{danger} {slug}."), slug.as_str())?;
+                let backup = backups::save_org(database, &org).await?;
+                if deletes {
+                    admin::delete(store, &org).await?
+                } else {
+                    admin::reset(store, &org).await?
+                }
+                (
+                    json!({ "org": slug, "backup": backup }),
+                    format!("Done. To undo it: teamlore admin import {}", backup.display()),
+                )
+            }
+        })
+    }
+}

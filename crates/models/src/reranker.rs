@@ -1,0 +1,95 @@
+//! Scores texts against a query, with the built-in cross-encoder or a rerank endpoint.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::{
+    sync::{OnceCell, Semaphore},
+    task::spawn_blocking,
+};
+
+use crate::{Endpoint, cross_encoder::CrossEncoder, default_reranker};
+
+/// The built-in model's logits stay within this.
+const MOST_LOGIT: f32 = 11.0;
+
+pub struct Reranker(Source);
+
+enum Source {
+    BuiltIn(Arc<BuiltIn>),
+    Remote(Box<Endpoint>),
+}
+
+struct BuiltIn {
+    cache_dir: PathBuf,
+    model: OnceCell<Arc<CrossEncoder>>,
+    turn: Semaphore,
+}
+
+impl BuiltIn {
+    async fn model(self: Arc<Self>) -> Result<Arc<CrossEncoder>> {
+        let load = || async {
+            let folder = default_reranker(&self.cache_dir).await?;
+            spawn_blocking(move || CrossEncoder::load(&folder).map(Arc::new)).await?
+        };
+        self.model.get_or_try_init(load).await.cloned()
+    }
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    results: Vec<Scored>,
+}
+
+#[derive(Deserialize)]
+struct Scored {
+    index: usize,
+    relevance_score: f32,
+}
+
+impl Reranker {
+    /// Fetched and loaded when it is first used.
+    pub fn built_in(cache_dir: PathBuf) -> Self {
+        Self(Source::BuiltIn(Arc::new(BuiltIn {
+            cache_dir,
+            model: OnceCell::new(),
+            turn: Semaphore::new(1),
+        })))
+    }
+
+    /// One that takes Cohere's `/rerank` request, as Jina, vLLM and llama.cpp do.
+    pub fn remote(endpoint: Endpoint) -> Self {
+        Self(Source::Remote(Box::new(endpoint)))
+    }
+
+    /// A logit for each text, in order.
+    pub async fn logits(&self, query: String, texts: Vec<String>) -> Result<Vec<f32>> {
+        match &self.0 {
+            Source::Remote(endpoint) => ask(endpoint, &query, &texts).await,
+            Source::BuiltIn(own) => {
+                // Its own task, so that a caller who stops waiting does not end the download.
+                let model = tokio::spawn(Arc::clone(own).model()).await??;
+                let _turn = own.turn.acquire().await?;
+                spawn_blocking(move || texts.iter().map(|text| model.logit(&query, text)).collect())
+                    .await?
+            }
+        }
+    }
+}
+
+async fn ask(endpoint: &Endpoint, query: &str, texts: &[String]) -> Result<Vec<f32>> {
+    let Reply { mut results } = endpoint
+        .post("rerank", json!({ "query": query, "documents": texts }), endpoint.timeout)
+        .await?;
+    results.sort_by_key(|it| it.index);
+    ensure!(
+        results.iter().map(|it| it.index).eq(0..texts.len()),
+        "it did not score each text once"
+    );
+    // Some servers give probabilities, and others logits.
+    let are_odds = results.iter().all(|it| (0.0..=1.0).contains(&it.relevance_score));
+    let logit = |score: f32| if are_odds { (score / (1.0 - score)).ln() } else { score };
+    Ok(results.iter().map(|it| logit(it.relevance_score).clamp(-MOST_LOGIT, MOST_LOGIT)).collect())
+}

@@ -1,0 +1,38 @@
+//! A BERT model's tokenizer.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use tokenizers::{EncodeOptions, Override, Tokenizer as Pipeline};
+
+pub(crate) const FILE: &str = "tokenizer.json";
+
+pub(crate) struct Tokenizer(Pipeline);
+
+impl Tokenizer {
+    pub fn load(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE);
+        tokenizers::from_file(&path)
+            .map(Self)
+            .map_err(|error| anyhow!("cannot load {}: {error}", path.display()))
+    }
+
+    /// A longer text is cut, and keeps its end marker.
+    pub fn ids_within(&self, text: &str, most: usize) -> Result<Vec<i32>> {
+        let mut ids = self.ids(text)?;
+        if ids.len() > most {
+            ids.drain(most - 1..ids.len() - 1);
+        }
+        Ok(ids)
+    }
+
+    /// With the start and end markers, and without the file's own padding and cutting.
+    pub fn ids(&self, text: &str) -> Result<Vec<i32>> {
+        // A user's `[SEP]` is text.
+        let options = (EncodeOptions::default().with_encode_special_tokens(true))
+            .with_padding(Override::Off)
+            .with_truncation(Override::Off);
+        let encodings = self.0.encode(text, &options).wait().map_err(|error| anyhow!(error))?;
+        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| id as i32).collect())
+    }
+}

@@ -1,0 +1,157 @@
+//! Export and import, backup and restore.
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::{Caller, Server, Setup, Terminal, column, new_database, text};
+
+/// A server with the demo's data, which has a row in almost every table, and a member's private memory.
+async fn filled() -> (Server, Caller, Terminal) {
+    let database = new_database().await;
+    let (server, owner) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    teamlore_api::demo::fill(server.app.clone(), &owner.key.as_str().into()).await.unwrap();
+    server.pass_days(1);
+    let member = owner.person("member").await;
+    member.remember(json!({ "content": "A private zebra.", "visibility": "private" })).await;
+    owner.ok("create_project", json!({ "slug": "vault", "restricted": true })).await;
+    owner.remember(json!({ "content": "The vault opens at nine.", "project": "vault", "attributes": { "z": 1, "a": 2 } })).await;
+    let terminal = Terminal::of(&owner).with("TEAMLORE_DATABASE_URL", &database);
+    (server, owner, terminal)
+}
+
+#[tokio::test]
+async fn an_org_moves_to_a_new_server_whole() {
+    let (_old, owner, here) = filled().await;
+    let (org, file) = (owner.org().await, here.path().join("org.jsonl").display().to_string());
+    here.ok(&["admin", "export", &org, &file]).await;
+    let exported = here.read("org.jsonl");
+    assert!(exported.contains("zebra") && !exported.contains("tlk_"));
+    // A change here needs a new format version, and a way to read the old one.
+    let rows = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let shape = |it: Value| {
+        Some((
+            it["table"].as_str()?.to_owned(),
+            Vec::from_iter(it["row"].as_object()?.keys().cloned()).join(" "),
+        ))
+    };
+    insta::assert_json_snapshot!(
+        "format",
+        std::collections::BTreeMap::from_iter(rows.filter_map(shape))
+    );
+
+    let database = new_database().await;
+    let (new, _) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    let there = Terminal::new().with("TEAMLORE_DATABASE_URL", &database);
+    there.write("saved.jsonl", format!("\u{feff}{}\r\n\r\n", exported.replace('\n', "\r\n")));
+    let moved =
+        Caller::new(&new.url, text(&there.json(&["admin", "import", "saved.jsonl"]).await["key"]));
+    there.ok(&["admin", "export", &org, "again.jsonl"]).await;
+    assert_eq!(there.read("again.jsonl"), exported);
+
+    new.pass_days(1);
+    new.run_jobs().await;
+    for query in [
+        json!({ "query": "why is paying slow after a release" }),
+        json!({ "query": "session timeout", "as_of": "30d" }),
+    ] {
+        assert_eq!(moved.recall(query.clone()).await[0], owner.recall(query).await[0]);
+    }
+    let later = moved.remember("Work goes on.").await;
+
+    there.write("cut.jsonl", &exported[..exported.rfind('\n').unwrap()]);
+    there.fails(&["admin", "import", "cut.jsonl", "--yes"], "cut off").await;
+    assert_eq!(moved.get(&later).await["status"], "draft");
+}
+
+#[tokio::test]
+async fn a_members_export_and_import_leak_and_forge_nothing() {
+    let (server, owner, terminal) = filled().await;
+    terminal.ok(&["export", "org.jsonl"]).await;
+    let exported = terminal.read("org.jsonl");
+    assert!(
+        exported.contains("vault opens")
+            && !exported.contains("zebra")
+            && !exported.contains(r#""visibility":"private""#)
+    );
+    Terminal::of(&owner.person("reviewer").await).fails(&["export"], "`admin` scope").await;
+
+    let other = server.new_org().await;
+    let (importer, file) =
+        (Terminal::of(&other), terminal.path().join("org.jsonl").display().to_string());
+    let first = importer.json(&["import", &file]).await["imported"].take();
+    assert_eq!(
+        json!([first["memories"], first["entities"], first["relationships"], first["plans"]]),
+        json!([22, 7, 8, 1])
+    );
+    let memories = other.ok("browse_memory", json!({})).await["items"].take();
+    let me = other.member_id().await;
+    assert!(
+        memories
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|it| it["status"] == "draft" && it["author"]["member"] == me)
+    );
+    assert_eq!(other.ok("get_project", json!({ "project": "vault" })).await["restricted"], true);
+    assert_eq!(importer.json(&["import", &file]).await["imported"]["memories"], 0);
+    assert_eq!(other.listed("list_plans", json!({})).await.len(), 1);
+
+    let careless = server.new_org().await;
+    careless.ok("create_project", json!({ "slug": "vault" })).await;
+    Terminal::of(&careless).fails(&["import", &file], "1 refused").await;
+    assert!(!careless.ok("browse_memory", json!({})).await.to_string().contains("vault opens"));
+}
+
+#[tokio::test]
+async fn erasing_an_org_asks_first_and_can_be_undone() {
+    let (server, owner, terminal) = filled().await;
+    let (org, bystander) = (owner.org().await, server.new_org().await);
+    let kept = bystander.remember("Another org's.").await;
+    terminal.fails(&["admin", "org", "reset", &org], "nothing was changed").await;
+    let reset: Value = serde_json::from_str(
+        &terminal.typing(&["admin", "org", "reset", &org, "--json"], &org).await,
+    )
+    .unwrap();
+    assert!(owner.listed("browse_memory", json!({ "all": true })).await.is_empty());
+    assert_eq!(
+        column(&owner.ok("list_events", json!({})).await["items"], "type"),
+        json!(["org.reset"])
+    );
+
+    let back = owner.with_key(text(
+        &terminal.json(&["admin", "import", text(&reset["backup"]), "--yes"]).await["key"],
+    ));
+    assert_eq!(back.ok("memory_summary", json!({})).await["total"], 22);
+    terminal.ok(&["admin", "org", "delete", &org, "--yes"]).await;
+    back.call("whoami", json!({})).await.is("unauthenticated", "");
+    assert_eq!(bystander.recall("another org").await, [kept]);
+    assert_eq!(
+        terminal.json(&["admin", "backups", "list"]).await["items"].as_array().unwrap().len(),
+        3
+    );
+}
+
+#[tokio::test]
+async fn a_backup_restores_here_or_into_a_new_folder() {
+    let here = Terminal::new();
+    let served = here.serve().await;
+    here.ok(&["remember", "From before the backup."]).await;
+    here.ok(&["admin", "export", "default", "before.jsonl"]).await;
+    let backup = here.ok(&["admin", "backup"]).await.trim().to_owned();
+    here.ok(&["remember", "From after it."]).await;
+    here.fails(&["admin", "restore", &backup, "--yes"], "stop it").await;
+    served.stop(Signal::SIGTERM);
+
+    let whole = std::fs::read(&backup).unwrap();
+    here.write("cut.dump", &whole[..whole.len() - 400]);
+    here.fails(&["admin", "restore", "cut.dump", "--yes"], "as it was").await;
+    for terminal in [&here, &Terminal::new()] {
+        terminal.ok(&["admin", "restore", &backup, "--yes"]).await;
+        terminal.ok(&["admin", "export", "default", "after.jsonl"]).await;
+        assert_eq!(terminal.read("after.jsonl"), here.read("before.jsonl"));
+        let _served = terminal.serve().await;
+        assert!(terminal.ok(&["recall", "backup"]).await.contains("From before"));
+    }
+}
