@@ -30,7 +30,7 @@ services:
     # The last two keep memories out of the log.
     command: >
       postgres -c shared_buffers=512MB -c work_mem=16MB -c random_page_cost=1.1 -c autovacuum_naptime=10s
-      -c log_error_verbosity=terse -c log_min_error_statement=panic
+      -c maintenance_work_mem=256MB -c log_error_verbosity=terse -c log_min_error_statement=panic
     environment:
       POSTGRES_USER: teamlore
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}

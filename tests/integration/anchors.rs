@@ -138,6 +138,9 @@ async fn unmerged_code_is_pending_and_a_mentioned_path_becomes_an_anchor() {
     let agent = Terminal::of(&owner.key(json!({})).await).in_checkout();
     agent.commit();
     agent.fails(&["check", "--report"], "`report` scope").await;
+    shop.git(&["checkout", "--quiet", "-b", "feature"]);
+    shop.fails(&["check", "--report"], "default branch").await;
+    shop.git(&["checkout", "--quiet", "--detach"]);
     shop.with("GITHUB_HEAD_REF", "feature").fails(&["check", "--report"], "default branch").await;
 }
 

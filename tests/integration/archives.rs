@@ -98,6 +98,11 @@ async fn a_members_export_and_import_leak_and_forge_nothing() {
     assert_eq!(importer.json(&["import", &file]).await["imported"]["memories"], 0);
     assert_eq!(other.listed("list_plans", json!({})).await.len(), 1);
 
+    terminal.ok(&["admin", "export", &owner.org().await, "whole.jsonl"]).await;
+    importer.ok(&["import", &file.replace("org.jsonl", "whole.jsonl")]).await;
+    assert!(other.recall("zebra").await.is_empty());
+    importer.fails(&["export", &file], "another org").await;
+
     let careless = server.new_org().await;
     careless.ok("create_project", json!({ "slug": "vault" })).await;
     Terminal::of(&careless).fails(&["import", &file], "1 refused").await;
@@ -123,7 +128,7 @@ async fn erasing_an_org_asks_first_and_can_be_undone() {
     let back = owner.with_key(text(
         &terminal.json(&["admin", "import", text(&reset["backup"]), "--yes"]).await["key"],
     ));
-    assert_eq!(back.ok("memory_summary", json!({})).await["total"], 22);
+    assert_eq!(owner.ok("memory_summary", json!({})).await["total"], 22);
     terminal.ok(&["admin", "org", "delete", &org, "--yes"]).await;
     back.call("whoami", json!({})).await.is("unauthenticated", "");
     assert_eq!(bystander.recall("another org").await, [kept]);

@@ -171,6 +171,28 @@ async fn the_pages_have_the_members_permissions_and_no_more() {
 }
 
 #[tokio::test]
+async fn an_old_form_does_not_undo_what_was_saved_since() {
+    let (_server, owner) = Server::start().await;
+    let ((admin, _), org) = (Browser::invited(&owner, "admin").await, owner.org().await);
+    owner.ok("create_project", json!({ "slug": "vault" })).await;
+    admin
+        .get(&format!("/orgs/{org}/projects/vault"))
+        .await
+        .says(200, r#"name="was.restricted" value="false""#);
+    owner.ok("update_project", json!({ "project": "vault", "restricted": true })).await;
+    let fields = [
+        ("project", "vault"),
+        ("description", "Keys"),
+        ("was.description", ""),
+        ("restricted", "false"),
+        ("was.restricted", "false"),
+    ];
+    admin.post(&format!("/orgs/{org}/do/update_project"), &fields).await.location();
+    let project = owner.ok("get_project", json!({ "project": "vault" })).await;
+    assert_eq!(json!([project["description"], project["restricted"]]), json!(["Keys", true]));
+}
+
+#[tokio::test]
 async fn a_version_conflict_keeps_both_edits() {
     let (_server, owner) = Server::start().await;
     let (browser, _) = Browser::invited(&owner, "reviewer").await;

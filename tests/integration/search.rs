@@ -232,3 +232,40 @@ async fn explain_adds_up_and_a_recall_is_counted() {
         memory["last_seen_at"].is_string() && memory["recall_count"] == 1 && memory["version"] == 1
     );
 }
+
+#[tokio::test]
+async fn a_very_large_org_gets_an_index_that_finds_the_same() {
+    let database = crate::harness::new_database().await;
+    let (server, owner) = Server::with(Setup {
+        database: Some(database.clone()),
+        exact_scan_limit: Some(10),
+        ..Setup::default()
+    })
+    .await;
+    owner.remember_all((0..300).map(|number| json!({ "content": format!("Invoice template {number} is for region {}.", number * 7) }))).await;
+    let wanted = owner.remember(crate::harness::PRICE_CACHE).await;
+    let hidden = owner
+        .person("member")
+        .await
+        .remember(
+            json!({ "content": "Payments are slow after a release.", "visibility": "private" }),
+        )
+        .await;
+    let query = json!({ "query": "slow payments after a release", "method": "semantic" });
+    let before = owner.recall(query.clone()).await;
+    assert!(before[0] == wanted && !before.contains(&hidden));
+
+    let mut connection = crate::harness::connect(&database).await;
+    let mut indexes = async || {
+        let count = sqlx::query_scalar::<_, i64>(
+            "SELECT count(*) FROM pg_indexes WHERE indexdef LIKE '%hnsw%'",
+        );
+        count.fetch_one(&mut connection).await.unwrap()
+    };
+    server.store.build_vector_index().await.unwrap();
+    assert_eq!((indexes().await, owner.recall(query).await), (1, before));
+    let org =
+        teamlore_api::admin::org(&server.store, &owner.org().await.parse().unwrap()).await.unwrap();
+    teamlore_api::admin::delete(&server.store, &org).await.unwrap();
+    assert_eq!(indexes().await, 0);
+}

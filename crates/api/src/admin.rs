@@ -89,7 +89,8 @@ pub async fn reset(store: &Store, org: &Org) -> Result<()> {
 pub async fn delete(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin_turn(Viewer::Server(org.id), Utc::now).await?;
     tx.delete_org().await?;
-    tx.commit().await
+    tx.commit().await?;
+    store.drop_vector_indexes(org.id, "").await
 }
 
 /// A link with which the org's longest-standing admin sets up their sign-in.

@@ -32,6 +32,7 @@ fn line(it: &impl Serialize) -> Result<String> {
 pub(crate) fn lines(
     mut tx: Tx,
     org: Slug,
+    by_operator: bool,
     held: impl Send + 'static,
 ) -> impl Stream<Item = Result<String>> {
     let (sender, mut receiver) = mpsc::channel(16);
@@ -44,7 +45,7 @@ pub(crate) fn lines(
                 .map_err(|_| Error::invalid("The export's reader has gone."))
         };
         let export = async {
-            send(line(&Header { teamlore_export: VERSION, org })).await?;
+            send(line(&Header { teamlore_export: VERSION, org, by_operator })).await?;
             tx.export(|table, row| {
                 rows.fetch_add(1, Ordering::Relaxed);
                 send(line(&Line::Row { table: table.into(), row }))
@@ -62,7 +63,12 @@ pub async fn export(
     store: &Store,
     org: &Org,
 ) -> Result<impl Stream<Item = Result<String>> + use<>> {
-    Ok(lines(store.begin_snapshot(Viewer::Server(org.id), Utc::now()).await?, org.slug.clone(), ()))
+    Ok(lines(
+        store.begin_snapshot(Viewer::Server(org.id), Utc::now()).await?,
+        org.slug.clone(),
+        true,
+        (),
+    ))
 }
 
 /// An org that is being imported. Nothing changes until it is finished.
@@ -71,10 +77,10 @@ pub struct Importing<'a>(&'a App, Import);
 impl<'a> Importing<'a> {
     pub async fn begin(app: &'a App, slug: &Slug, in_place_of: Option<&Org>) -> Result<Self> {
         let tx = match in_place_of {
-            Some(org) => app.begin_turn(org.id).await?.replace_org(slug).await?,
+            Some(org) => app.begin_turn(org.id).await?,
             None => app.store.create_org(slug, app.clock.now()).await?,
         };
-        Ok(Self(app, Import(tx)))
+        Ok(Self(app, Import::begin(tx).await?))
     }
 
     pub async fn add(&mut self, table: &str, rows: &[Value]) -> Result<()> {
@@ -86,7 +92,7 @@ impl<'a> Importing<'a> {
         let Self(app, mut import) = self;
         let texts = import.texts().await?;
         for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
-            let state = import.0.memory_version(memory, *version).await?.state;
+            let state = import.tx.memory_version(memory, *version).await?.state;
             import.index(memory, *indexed_as, &app.indexer(None).split(&state).await?).await?;
             progress(done + 1, texts.len());
         }

@@ -42,7 +42,14 @@ pub async fn run(app: Arc<App>, stop: CancellationToken) {
             write_usage(&app).await;
         }
     };
-    tokio::join!(stop.run_until_cancelled(jobs), usage);
+    // Apart from the jobs, since it can take minutes.
+    let indexes = async {
+        loop {
+            sleep(PAUSE).await;
+            app.store.build_vector_index().await.map_err(report).ok();
+        }
+    };
+    tokio::join!(stop.run_until_cancelled(jobs), stop.run_until_cancelled(indexes), usage);
     write_usage(&app).await;
 }
 

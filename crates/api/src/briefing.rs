@@ -12,16 +12,15 @@ use teamlore_core::{
     id::MemoryId,
     limits,
     memories::{Filter, Kind, Memory, Place, Status},
-    recall::{Embedding, Hit, Recall},
+    recall::{Embedding, Hit, SearchMethod},
     text::terms::Terms,
 };
 use teamlore_models::count_tokens;
-use teamlore_store::Tx;
+use teamlore_store::{Search, Tx};
 
 use crate::{
     context::{Context, Use},
-    projects,
-    recall::Query,
+    projects, recall,
 };
 
 /// Of each section; the rest are only counted.
@@ -176,15 +175,22 @@ impl Offer {
         }
         let mut ranked = Vec::new();
         if let Some(task) = &input.task {
-            let query = Query {
-                input: &Recall::default(),
-                terms: &Terms::of(task),
+            let search = Search {
+                filter,
+                leads: self.tx.leads(filter, Terms::of(task)).await?,
                 embedding,
-                policy: &cx.actor.policy,
+                also: &[],
             };
-            ranked = query
-                .rank(&mut self.tx, filter, &HashMap::new(), MOST_FOR_TASK + elsewhere.len())
-                .await?;
+            let most = MOST_FOR_TASK + elsewhere.len();
+            ranked = recall::rank(
+                &mut self.tx,
+                search,
+                SearchMethod::Hybrid,
+                &cx.actor.policy,
+                &HashMap::new(),
+                most,
+            )
+            .await?;
             ranked.retain(|it| !elsewhere.contains(&it.memory));
             ranked.truncate(MOST_FOR_TASK);
             ranked = briefing::bearing_on_task(ranked);

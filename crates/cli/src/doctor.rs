@@ -65,7 +65,9 @@ impl Checks {
         outcome: Result<T, impl Into<anyhow::Error>>,
         fix: &str,
     ) -> Option<T> {
-        outcome.map_err(|error| self.add(name, Status::Failed, error.into(), fix)).ok()
+        outcome
+            .map_err(|error| self.add(name, Status::Failed, format!("{:#}", error.into()), fix))
+            .ok()
     }
 
     fn settings(&mut self) {
@@ -73,13 +75,15 @@ impl Checks {
             .lines()
             .filter_map(|it| Some(it.strip_prefix("# TEAMLORE_")?.split_once('=')?.0));
         let (known, set) = (
-            Vec::from_iter(names),
+            Vec::from_iter(names.map(str::to_lowercase)),
             env::vars_os()
                 .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix("TEAMLORE_")?.to_owned())),
         );
-        for name in set.filter(|it| !known.contains(&it.as_str())) {
-            let fix =
-                format!("The nearest is TEAMLORE_{}.", nearest(&name, known.iter().copied())[0]);
+        for name in set.filter(|it| !known.contains(&it.to_lowercase())) {
+            let fix = format!(
+                "The nearest is TEAMLORE_{}.",
+                nearest(&name, known.iter().map(String::as_str))[0].to_uppercase()
+            );
             self.add(
                 "configuration",
                 Status::Warning,

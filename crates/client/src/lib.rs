@@ -76,6 +76,31 @@ pub fn http(url: &Url) -> Result<reqwest::Client> {
     builder.build().map_err(|error| Error::Unreachable(url.clone(), error))
 }
 
+/// Sends a request, which may take long, for as long as the server shows life.
+pub async fn send(request: RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    let (http, request) = request.build_split();
+    let request = request?;
+    let mut health = request.url().clone();
+    health.set_path("/healthz");
+    health.set_query(None);
+    let hung = async {
+        loop {
+            tokio::time::sleep(PATIENCE).await;
+            // One that is shutting down refuses connections, but still finishes this request.
+            if let Err(error) = http.get(health.clone()).timeout(PATIENCE).send().await
+                && error.is_timeout()
+            {
+                return Err(error);
+            }
+        }
+    };
+    tokio::select! {
+        response = http.execute(request) => response,
+        error = hung => error,
+    }
+}
+
 impl Client {
     pub fn new(url: Url, key: Secret) -> Result<Self> {
         Ok(Self { http: http(&url)?, url, key, project: None, idempotency_key: None })
@@ -143,7 +168,7 @@ impl Client {
         ] {
             request = value.into_iter().fold(request, |request, value| request.header(name, value));
         }
-        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let response = send(request).await.map_err(|error| self.unreachable(error))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);

@@ -34,6 +34,8 @@ document.addEventListener("keydown", (event) => {
     target.blur();
     return moveTo(current);
   }
+  // A browser would send the checkbox's form, and so confirm the selection.
+  if (key === "Enter" && target.matches("[form=selected]")) return event.preventDefault();
   if (key === "Enter" && (event.ctrlKey || event.metaKey)) return target.closest("form")?.requestSubmit();
   if (target.matches(FIELDS) || event.ctrlKey || event.metaKey || event.altKey || isSending) return;
   if (key === "j" || key === "k") {
@@ -79,12 +81,16 @@ function show(page, sent) {
   const decisions = (item) => all("[formaction]", item).map((it) => it.getAttribute("formaction")).join();
   for (const item of before) {
     const fresh = page.getElementById(item.id);
-    if (fresh && !item.contains(sent) && sent.id !== "selected" && decisions(fresh) === decisions(item)) fresh.replaceWith(item);
+    const wasSent = item.contains(sent) || (sent.id === "selected" && item.querySelector("[form=selected]:checked"));
+    if (fresh && !wasSent && decisions(fresh) === decisions(item)) fresh.replaceWith(item);
   }
   for (const id of ["main", "notice"]) document.getElementById(id)?.replaceChildren(...(page.getElementById(id)?.childNodes ?? []));
   document.title = page.title;
   moveTo(following.map((it) => document.getElementById(it.id)).find((it) => it !== null) ?? all(".item").at(-1));
 }
+
+/** @param {Response} response */
+const read = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
 document.addEventListener("submit", async (event) => {
   const [form, button] = [/** @type {HTMLFormElement} */ (event.target), event.submitter];
@@ -97,16 +103,20 @@ document.addEventListener("submit", async (event) => {
   try {
     const body = new URLSearchParams(/** @type {string[][]} */ ([...new FormData(form, button)]));
     const response = await fetch(button?.getAttribute("formaction") ?? form.action, { method: "POST", body });
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const page = await read(response);
     if (response.ok) return page.getElementById("main") ? show(page, form) : location.reload();
     alert.textContent = page.querySelector("[role=alert]")?.textContent ?? `The server answered ${response.status}.`;
+    // An item that has changed is shown afresh, unless that would lose typed text.
+    if (response.status === 409 && form.closest(".item") && !all(FIELDS, form).length) show(await read(await fetch(location.href)), form);
   } catch {
     alert.textContent = "The server cannot be reached. Try again.";
   } finally {
     isSending = false;
   }
   for (const earlier of all("[role=alert]")) earlier.remove();
-  form.after(alert);
+  document.getElementById("notice")?.replaceChildren();
+  if (form.isConnected) form.after(alert);
+  else all(".item.current, #main").at(-1)?.prepend(alert);
 });
 
 for (const list of all("[data-stream]")) {

@@ -8,10 +8,12 @@ use crate::projects::Slug;
 /// It goes up whenever an exported table changes.
 pub const VERSION: u32 = 1;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub teamlore_export: u32,
     pub org: Slug,
+    /// It holds everyone's private memories.
+    pub by_operator: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -23,7 +23,7 @@ use crate::{
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct GetChecksum {}
 
-/// The SHA-256 of each id and version, in order of id, with commas between.
+/// The SHA-256 of each one's id, project id, `updated_at` in microseconds and version, in order of id, with commas between.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Checksum {
     pub checksum: String,
@@ -42,7 +42,10 @@ impl Operation for GetChecksum {
 
 impl Checksum {
     pub fn of(memories: &BTreeMap<MemoryId, Memory>) -> Self {
-        let named = Vec::from_iter(memories.values().map(|it| format!("{}{}", it.id, it.version)));
+        let named = Vec::from_iter(memories.values().map(|it| {
+            let project = it.state.project_id.as_ref().map_or("", |id| id.as_str());
+            format!("{}{project}{}{}", it.id, it.updated_at.timestamp_micros(), it.version)
+        }));
         Self { checksum: hex::encode(sha256(named.join(","))) }
     }
 }

@@ -93,6 +93,13 @@ impl Operation for CreateTrust {
                 it.is_null() || it.is_array() || it.is_object() || it.to_string().contains('*')
             }) {
                 "Each of `claims` is one exact value, with no wildcard.".into()
+            } else if self
+                .claims
+                .values()
+                .flat_map(Value::as_str)
+                .any(|it| it.ends_with(',') || it.contains([',', ' ']) && it.contains('='))
+            {
+                "One of `claims` looks like several. Give each by itself, with no comma.".into()
             } else if scopes.is_empty()
                 || scopes.contains(&Scope::Review)
                 || scopes.contains(&Scope::Admin)

@@ -1,6 +1,11 @@
 //! Backing up the managed database, and restoring it.
 
-use std::{fs::File, path::Path, process::Command};
+use std::{
+    fs::File,
+    io,
+    path::Path,
+    process::{Command, Stdio},
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -14,7 +19,7 @@ fn client(account: Account, programs: &Path, program: &str, sockets: &Path) -> C
 
 impl Folders {
     /// Writes one moment of the running database, while it goes on serving.
-    pub async fn dump(&self, file: File) -> Result<()> {
+    pub async fn dump(&self, mut file: File) -> Result<()> {
         let sockets = recorded_socket_folder(&self.cluster())
             .context("the managed PostgreSQL is not running")?;
         let mut dump = client(
@@ -23,8 +28,22 @@ impl Folders {
             "pg_dump",
             &sockets,
         );
-        run(dump.args(["--format=custom", "postgres"]).stdout(file))
-            .context("cannot back up the database")
+        // Through a pipe: straight to a file, it would append its table of contents again.
+        let mut dump = dump
+            .args(["--format=custom", "postgres"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let copied =
+            dump.stdout.take().map(|mut output| io::copy(&mut output, &mut file)).transpose();
+        let ended = dump.wait_with_output()?;
+        copied.context("cannot write the backup")?;
+        ensure!(
+            ended.status.success(),
+            "cannot back up the database: {}",
+            String::from_utf8_lossy(&ended.stderr).trim()
+        );
+        Ok(())
     }
 }
 

@@ -187,6 +187,7 @@ fn create_cluster(programs: &Path, cluster: &Path, account: Account) -> Result<(
         "listen_addresses=",
         "shared_buffers=256MB",
         "work_mem=16MB",
+        "maintenance_work_mem=256MB",
         "random_page_cost=1.1",
         "autovacuum_naptime=10s",
         // A failed statement's text and row would put memories in the log.

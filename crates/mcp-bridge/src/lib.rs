@@ -156,7 +156,7 @@ impl<T: Host> Bridge<T> {
         let headers = self.handshake().headers_for(message).into_iter().chain(project);
         let request = self.http.post(self.url.clone()).bearer_auth(token.expose()).json(message);
         let request = headers.fold(request, |request, (name, value)| request.header(name, value));
-        Ok((token, request.send().await?))
+        Ok((token, teamlore_client::send(request).await?))
     }
 
     async fn send(&self, message: &Value) -> Result<Response> {

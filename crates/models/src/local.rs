@@ -4,7 +4,9 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use futures::{FutureExt, future::BoxFuture};
-use rten::{Model, ModelOptions};
+use rten::{
+    Model, ModelOptions, {RunOptions, ThreadPool},
+};
 use rten_tensor::{NdTensor, prelude::*};
 use teamlore_core::text::sha256;
 use tokio::sync::Semaphore;
@@ -21,6 +23,8 @@ pub struct LocalEmbedder {
     network: Arc<Network>,
     queries: Semaphore,
     bulk: Semaphore,
+    /// Half of the cores, so that an import leaves room for its own writes and for queries.
+    bulk_threads: Arc<ThreadPool>,
 }
 
 struct Network {
@@ -38,18 +42,20 @@ impl LocalEmbedder {
         let model = (ModelOptions::with_all_ops().prepack_weights(true).load(weights))
             .with_context(|| unreadable(FILE))?;
         let tokenizer = Tokenizer::load(folder)?;
+        let cores = std::thread::available_parallelism()?.get();
         Ok(Self {
             name,
             network: Arc::new(Network { model, tokenizer }),
-            queries: Semaphore::new(std::thread::available_parallelism()?.get()),
+            queries: Semaphore::new(cores),
             bulk: Semaphore::new(1),
+            bulk_threads: Arc::new(ThreadPool::with_num_threads((cores / 2).max(1))),
         })
     }
 }
 
 impl Network {
     /// One text a run: batching gains nothing here, and would let one text's quantisation shift another's.
-    fn embed(&self, text: &str) -> Result<Vec<f32>> {
+    fn embed(&self, text: &str, threads: Option<Arc<ThreadPool>>) -> Result<Vec<f32>> {
         let ids = self.tokenizer.ids_within(text, WINDOW)?;
         let shape = [1, ids.len()];
         let inputs = vec![
@@ -57,8 +63,11 @@ impl Network {
             (self.model.node_id("attention_mask")?, NdTensor::full(shape, 1).into()),
             (self.model.node_id("token_type_ids")?, NdTensor::full(shape, 0).into()),
         ];
-        let [states] =
-            self.model.run_n(inputs, [self.model.node_id("last_hidden_state")?], None)?;
+        let [states] = self.model.run_n(
+            inputs,
+            [self.model.node_id("last_hidden_state")?],
+            Some(RunOptions::default().with_thread_pool(threads)),
+        )?;
         let states: NdTensor<f32, 3> = states.try_into()?;
 
         // Mean pooling; the division by the count is absorbed by the normalising.
@@ -89,16 +98,18 @@ impl Embedder for LocalEmbedder {
         texts: Vec<String>,
         priority: Priority,
     ) -> BoxFuture<'_, Result<Vec<Vec<f32>>>> {
-        let lane = match priority {
-            Priority::Query => &self.queries,
-            Priority::Bulk => &self.bulk,
+        let (lane, threads) = match priority {
+            Priority::Query => (&self.queries, None),
+            Priority::Bulk => (&self.bulk, Some(&self.bulk_threads)),
         };
         async move {
             let mut vectors = Vec::with_capacity(texts.len());
             for text in texts {
                 let _turn = lane.acquire().await?;
-                let network = Arc::clone(&self.network);
-                vectors.push(tokio::task::spawn_blocking(move || network.embed(&text)).await??);
+                let (network, threads) = (Arc::clone(&self.network), threads.cloned());
+                vectors.push(
+                    tokio::task::spawn_blocking(move || network.embed(&text, threads)).await??,
+                );
             }
             Ok(vectors)
         }

@@ -57,20 +57,9 @@ const KNOWLEDGE: [&str; 12] = [
     "events",
     "idempotency_records",
 ];
-const THE_REST: [&str; 12] = [
-    "trusts",
-    "credentials",
-    "digests",
-    "project_remotes",
-    "projects",
-    "members",
-    "policies",
-    "event_counters",
-    "credential_orgs",
-    "memberships",
-    "org_domains",
-    "work_due",
-];
+const SETTINGS: [&str; 4] = ["project_remotes", "projects", "policies", "org_domains"];
+const ACCESS: [&str; 6] =
+    ["trusts", "credential_orgs", "memberships", "credentials", "digests", "members"];
 
 impl Tx {
     /// All but those that only mean something in this database.
@@ -122,26 +111,44 @@ impl Tx {
     }
 
     pub async fn delete_org(&mut self) -> Result<()> {
-        self.delete_from(&[KNOWLEDGE, THE_REST].concat()).await?;
+        self.delete_from(
+            &[&KNOWLEDGE[..], &SETTINGS, &ACCESS, &["event_counters", "work_due"]].concat(),
+        )
+        .await?;
         sqlx::query("DELETE FROM orgs WHERE id = $1").bind(self.org).execute(self.db()).await?;
         Ok(())
     }
 }
 
-/// Fills a new org with exported rows, exactly as they are.
-pub struct Import(pub Tx);
+/// Puts exported rows in place of an org's own, exactly as they are.
+pub struct Import {
+    pub tx: Tx,
+    has_met_members: bool,
+}
 
 impl Import {
+    pub async fn begin(mut tx: Tx) -> Result<Self> {
+        tx.delete_from(&[&KNOWLEDGE[..], &SETTINGS].concat()).await?;
+        Ok(Self { tx, has_met_members: false })
+    }
+
     pub async fn add(&mut self, table: &str, rows: &[Value]) -> Result<()> {
-        let tx = &mut self.0;
+        let tx = &mut self.tx;
         let Some((table, ..)) = EXPORTED.into_iter().find(|it| it.0 == table) else {
             return Err(Error::invalid(format!(
                 "This version of Teamlore has no table `{table}`."
             )));
         };
-        if table == "policies" {
-            tx.delete_from(&[table]).await?;
+        // An org that gets its own export back keeps its members, keys and sign-ins as they are now.
+        if table == "members" && !std::mem::replace(&mut self.has_met_members, true) {
+            let is_own = sqlx::query_scalar("SELECT EXISTS (SELECT FROM members WHERE id = $1)")
+                .bind(rows.first().and_then(|it| it["id"].as_str()));
+            let is_own: bool = is_own.fetch_one(tx.db()).await?;
+            if !is_own {
+                tx.delete_from(&ACCESS).await?;
+            }
         }
+        let known = if table == "members" { "ON CONFLICT (org_id, id) DO NOTHING" } else { "" };
         let columns = tx.portable_columns(table).await?.join(", ");
         let [position, value] = match table {
             "memory_versions" => [
@@ -152,7 +159,7 @@ impl Import {
         };
         let insert = format!(
             "INSERT INTO {table} (org_id, {columns}{position}) SELECT current_org(), {columns}{value}
-            FROM json_populate_recordset(NULL::{table}, $1::json) WITH ORDINALITY it ORDER BY ordinality"
+            FROM json_populate_recordset(NULL::{table}, $1::json) WITH ORDINALITY it ORDER BY ordinality {known}"
         );
         match sqlx::query(AssertSqlSafe(insert))
             .bind(serde_json::to_string(rows)?)
@@ -173,7 +180,7 @@ impl Import {
             "SELECT id, indexed_version, min(version) FROM memory_versions
             WHERE org_id = $1 AND content <> '' GROUP BY position, 1, 2 ORDER BY position, 2",
         );
-        Ok(texts.bind(self.0.org).fetch_all(self.0.db()).await?)
+        Ok(texts.bind(self.tx.org).fetch_all(self.tx.db()).await?)
     }
 
     pub async fn index(
@@ -182,18 +189,19 @@ impl Import {
         version: i32,
         passages: &[Passage],
     ) -> Result<()> {
-        self.0.insert_passages(memory, Some(version), passages).await?;
-        self.0.sync_passages(memory).await
+        self.tx.insert_passages(memory, Some(version), passages).await?;
+        self.tx.sync_passages(memory).await
     }
 
     /// The log goes on from where the exported one ended.
     pub async fn finish(self) -> Result<Tx> {
-        let mut tx = self.0;
+        let mut tx = self.tx;
         let policy = tx.policy().await?;
         tx.save_policy(&policy).await?;
         tx.events.clear();
         sqlx::query(
-            "INSERT INTO event_counters (last_seq) SELECT coalesce(max(seq), 0) FROM events",
+            "INSERT INTO event_counters (last_seq) SELECT coalesce(max(seq), 0) FROM events
+            ON CONFLICT (org_id) DO UPDATE SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)",
         )
         .execute(tx.db())
         .await?;

@@ -41,6 +41,7 @@ mod tickets;
 mod trusts;
 mod tx;
 mod usage;
+mod vector_index;
 mod votes;
 
 use std::{
@@ -72,7 +73,7 @@ pub use self::{
     proposals::{Case, Precedent},
     queue::Waiting,
     reembedding::Coverage,
-    search::{Probe, Search},
+    search::{Leads, Probe, Search},
     tickets::{Taken, Ticket},
     tx::{Tx, Viewer},
     usage::Recollection,
@@ -104,6 +105,7 @@ struct Shared {
     tenant_role: String,
     exact_scan_limit: i64,
     statistics: search::Statistics,
+    vector_indexes: vector_index::Known,
     queries: AtomicU64,
     /// Only keeps waiters off the pool; an advisory lock keeps replicas apart.
     turns: moka::sync::Cache<teamlore_core::id::OrgId, Arc<tokio::sync::Mutex<()>>>,
@@ -137,6 +139,7 @@ impl Store {
             tenant_role: setup::prepare(first).await?,
             exact_scan_limit: options.exact_scan_limit,
             statistics: search::Statistics::default(),
+            vector_indexes: vector_index::Known::default(),
             queries: AtomicU64::default(),
             turns: moka::sync::Cache::new(10_000),
         };

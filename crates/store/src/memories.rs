@@ -321,7 +321,8 @@ impl Tx {
     /// See `Checksum`.
     pub async fn checksum(&mut self) -> Result<String> {
         let checksum = sqlx::query_scalar(
-            r#"SELECT encode(sha256(convert_to(coalesce(string_agg(id || version, ',' ORDER BY id COLLATE "C"), ''), 'UTF8')), 'hex')
+            r#"SELECT encode(sha256(convert_to(coalesce(string_agg(
+                concat(id, project_id, (extract(epoch FROM updated_at) * 1e6)::bigint, version), ',' ORDER BY id COLLATE "C"), ''), 'UTF8')), 'hex')
             FROM live_memories WHERE org_id = $1"#,
         );
         Ok(checksum.bind(self.org).fetch_one(self.db()).await?)

@@ -52,12 +52,6 @@ async fn insert_org(mut tx: Tx, slug: &Slug) -> Result<Tx> {
 }
 
 impl Tx {
-    /// Deletes this org, and enters a new one of the same name.
-    pub async fn replace_org(mut self, slug: &Slug) -> Result<Self> {
-        self.delete_org().await?;
-        insert_org(self, slug).await
-    }
-
     pub async fn set_limits(
         &mut self,
         memory_quota: Option<i64>,

@@ -13,17 +13,21 @@ use teamlore_core::{
         Embedding,
         ranking::{Candidate, Corpus, Keywords, LENGTH_EFFECT, Postings, QueryTerm, SATURATION},
     },
+    text::sha256,
     text::terms::Terms,
 };
 
 use crate::{
     Tx,
     filter::{Frame, Sql},
+    vector_index,
 };
 
 /// How many postings one search reads in full.
 const POSTINGS_BUDGET: i64 = 20_000;
-const VECTOR_SHORTLIST: i64 = 500;
+const VECTOR_SHORTLIST: usize = 250;
+/// A scope of this many times the exact limit is searched through an index.
+const VAST: i64 = 5;
 const KEYWORD_SHORTLIST: i64 = 200;
 /// A term in at most this many passages says something about each of them.
 const TELLING: i64 = 200;
@@ -31,6 +35,8 @@ const TELLING: i64 = 200;
 const WORTH_CACHING: i64 = 2_000;
 
 pub(crate) struct Statistics {
+    /// By a hash of the viewer and the filter. Small ones are quick to count, and are not kept.
+    sizes: Cache<(OrgId, Vec<u8>), Size>,
     corpora: Cache<OrgId, Corpus>,
     frequencies: Cache<(OrgId, String), i64>,
 }
@@ -39,16 +45,33 @@ impl Default for Statistics {
     fn default() -> Self {
         let minute = Duration::from_secs(60);
         Self {
+            sizes: Cache::builder().max_capacity(10_000).time_to_live(minute).build(),
             corpora: Cache::builder().max_capacity(10_000).time_to_live(minute).build(),
             frequencies: Cache::builder().max_capacity(100_000).time_to_live(minute).build(),
         }
     }
 }
 
+/// How many passages a filter leaves, which decides how they are searched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Size {
+    Small,
+    Large,
+    Vast,
+}
+
+/// What a search knows before its query is embedded.
+pub struct Leads {
+    pub keywords: Keywords,
+    size: Size,
+    /// The best passages by keywords, unless all will be scored.
+    shortlist: Vec<i64>,
+}
+
 pub struct Search<'a> {
     pub filter: &'a Filter,
     pub embedding: Option<&'a Embedding>,
-    pub keywords: &'a Keywords,
+    pub leads: Leads,
     /// Scored even if neither arm would shortlist them. They must pass the filter.
     pub also: &'a [&'a MemoryId],
 }
@@ -61,16 +84,22 @@ pub struct Probe {
 }
 
 impl Sql {
-    /// By Hamming distance between sign bits, which the covering index holds.
+    /// By Hamming distance between sign bits: through the org's HNSW index, or a scan of the covering one.
     fn vector_shortlist(
         &mut self,
         frame: Frame,
         filter: &Filter,
         embedding: &Embedding,
+        by_index: bool,
     ) -> &mut Self {
         self.push("SELECT p.id");
         self.passages_in_scope(frame, filter).and("p.model = ", Some(embedding.model.as_ref()));
-        self.push(" ORDER BY p.signs <~> binary_quantize(")
+        let signs = if by_index {
+            vector_index::expression(embedding.vector.len())
+        } else {
+            "signs".into()
+        };
+        self.push(format_args!(" ORDER BY {signs} <~> binary_quantize("))
             .push_bind(HalfVector::from_f32_slice(&embedding.vector));
         self.push(format_args!(") LIMIT {VECTOR_SHORTLIST}"));
         self
@@ -92,8 +121,21 @@ impl Sql {
 }
 
 impl Tx {
+    pub async fn leads(&mut self, filter: &Filter, terms: Terms) -> Result<Leads> {
+        let size = self.size(filter).await?;
+        self.reuse_plans(size != Size::Small).await?;
+        let keywords = self.keywords(terms).await?;
+        self.reuse_plans(false).await?;
+        let shortlist = if size == Size::Small {
+            Vec::new()
+        } else {
+            self.keyword_shortlist(filter, &keywords).await?
+        };
+        Ok(Leads { keywords, size, shortlist })
+    }
+
     /// Weighs a query's terms by the org's own statistics.
-    pub async fn keywords(&mut self, terms: Terms) -> Result<Keywords> {
+    async fn keywords(&mut self, terms: Terms) -> Result<Keywords> {
         let (org, shared) = (self.org, self.shared.clone());
         let cache = &shared.statistics.frequencies;
         let mut frequencies: HashMap<String, i64> = (terms.0.keys())
@@ -153,39 +195,69 @@ impl Tx {
     pub async fn candidates(&mut self, search: &Search<'_>) -> Result<Vec<Candidate>> {
         let mut sql = Sql::new("SELECT p.id AS passage, p.memory_id AS memory, p.length, ");
         sql.cosine(search.embedding).push(" AS cosine");
-        if self.is_large(search.filter).await? {
-            let mut shortlist = self.keyword_shortlist(search).await?;
-            if let Some(embedding) = search.embedding {
-                let mut closest = Sql::new("");
-                closest.vector_shortlist(self.frame(), search.filter, embedding);
-                shortlist.extend(closest.build_query_scalar::<i64>().fetch_all(self.db()).await?);
-            }
-            sql.push(" FROM passages p");
-            sql.in_org("p", self.org).push(" AND (p.id = ANY (").push_bind(shortlist);
-            sql.push(") OR p.current AND p.memory_id = ANY (").push_bind(search.also).push("))");
-        } else {
+        if search.leads.size == Size::Small {
             sql.passages_in_scope(self.frame(), search.filter);
+            return Ok(sql.build_query_as().fetch_all(self.db()).await?);
         }
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        let mut shortlist = search.leads.shortlist.clone();
+        if let Some(embedding) = search.embedding {
+            shortlist
+                .extend(self.closest_passages(search.filter, embedding, search.leads.size).await?);
+        }
+        sql.push(" FROM passages p");
+        sql.in_org("p", self.org).push(" AND (p.id = ANY (").push_bind(shortlist).push(")");
+        if !search.also.is_empty() {
+            sql.push(" OR p.current AND p.memory_id = ANY (").push_bind(search.also).push(")");
+        }
+        Ok(sql.push(")").build_query_as().fetch_all(self.db()).await?)
+    }
+
+    async fn closest_passages(
+        &mut self,
+        filter: &Filter,
+        embedding: &Embedding,
+        size: Size,
+    ) -> Result<Vec<i64>> {
+        let mut by_index =
+            size == Size::Vast && self.use_vector_index(embedding, VECTOR_SHORTLIST).await?;
+        loop {
+            let mut sql = Sql::new("");
+            let found: Vec<i64> = sql
+                .vector_shortlist(self.frame(), filter, embedding, by_index)
+                .build_query_scalar()
+                .fetch_all(self.db())
+                .await?;
+            // The index gives up if the filter rules out nearly all that is close.
+            if !std::mem::take(&mut by_index) || found.len() == VECTOR_SHORTLIST {
+                return Ok(found);
+            }
+        }
     }
 
     /// For each probe, the closest memories, each by its best passage, with their cosines.
     pub async fn nearest(&mut self, probes: &[Probe]) -> Result<Vec<Vec<(MemoryId, f32)>>> {
         self.reuse_plans(false).await?;
-        let is_large = match probes {
+        let (size, by_index) = match probes {
             [] => return Ok(Vec::new()),
-            [only] => self.is_large(&only.filter).await?,
-            _ => self.is_large(&Filter::default()).await?,
+            [only] => {
+                let size = self.size(&only.filter).await?;
+                (
+                    size,
+                    size == Size::Vast
+                        && self.use_vector_index(&only.embedding, VECTOR_SHORTLIST).await?,
+                )
+            }
+            _ => (self.size(&Filter::default()).await?, false),
         };
         let mut sql = Sql::new("");
         for (at, Probe { filter, embedding, most }) in probes.iter().enumerate() {
             sql.push(if at == 0 { "" } else { " UNION ALL " })
                 .push(format_args!("(SELECT {at}, p.memory_id, max("));
             sql.cosine(Some(embedding)).push(")");
-            if is_large {
+            if size != Size::Small {
                 sql.push(" FROM passages p");
                 sql.in_org("p", self.org).push(" AND p.id = ANY (ARRAY(");
-                sql.vector_shortlist(self.frame(), filter, embedding).push("))");
+                sql.vector_shortlist(self.frame(), filter, embedding, by_index).push("))");
             } else {
                 sql.passages_in_scope(self.frame(), filter)
                     .and("p.model = ", Some(embedding.model.as_ref()));
@@ -199,20 +271,38 @@ impl Tx {
         Ok(nearest)
     }
 
-    async fn is_large(&mut self, filter: &Filter) -> Result<bool> {
-        let mut sql = Sql::new("SELECT EXISTS (SELECT");
-        sql.passages_in_scope(self.frame(), filter);
-        sql.push(" OFFSET ").push_bind(self.shared.exact_scan_limit).push(")");
-        Ok(sql.build_query_scalar().fetch_one(self.db()).await?)
+    async fn size(&mut self, filter: &Filter) -> Result<Size> {
+        let (frame, shared, filter) =
+            (self.frame(), self.shared.clone(), Filter { except: None, ..filter.clone() });
+        let key =
+            (self.org, sha256(format!("{:?} {} {filter:?}", self.credential, frame.passages)));
+        if let Some(size) = shared.statistics.sizes.get(&key) {
+            return Ok(size);
+        }
+        let (large, mut sql) = (shared.exact_scan_limit, Sql::new("SELECT count(*) FROM (SELECT"));
+        sql.passages_in_scope(frame, &filter)
+            .push(" LIMIT ")
+            .push_bind(VAST * large + 1)
+            .push(") counted");
+        let size = match sql.build_query_scalar::<i64>().fetch_one(self.db()).await? {
+            count if count <= large => return Ok(Size::Small),
+            count if count <= VAST * large || frame.passages != "passages" => Size::Large,
+            _ => Size::Vast,
+        };
+        shared.statistics.sizes.insert(key, size);
+        Ok(size)
     }
 
     /// By BM25 over the rarest terms. Passages are checked against the scope best first, until enough pass.
-    async fn keyword_shortlist(&mut self, search: &Search<'_>) -> Result<Vec<i64>> {
-        let corpus = search.keywords.corpus;
-        let (terms, weights): (Vec<&str>, Vec<f32>) =
-            (search.keywords.rarest(POSTINGS_BUDGET).iter())
-                .map(|term| (term.text.as_str(), corpus.weight(term)))
-                .unzip();
+    async fn keyword_shortlist(
+        &mut self,
+        filter: &Filter,
+        keywords: &Keywords,
+    ) -> Result<Vec<i64>> {
+        let corpus = keywords.corpus;
+        let (terms, weights): (Vec<&str>, Vec<f32>) = (keywords.rarest(POSTINGS_BUDGET).iter())
+            .map(|term| (term.text.as_str(), corpus.weight(term)))
+            .unzip();
         let mut sql = Sql::new(format!(
             "SELECT passage_id FROM (
                 SELECT passage_id,
@@ -223,7 +313,7 @@ impl Tx {
         sql.push(") AS wanted (term, weight) JOIN postings g ON g.term = wanted.term");
         sql.in_org("g", self.org)
             .push(" GROUP BY 1 ORDER BY 2 DESC OFFSET 0) scored WHERE EXISTS (SELECT");
-        sql.passages_in_scope(self.frame(), search.filter);
+        sql.passages_in_scope(self.frame(), filter);
         sql.push(format_args!(
             " AND p.id = passage_id OFFSET 0) ORDER BY bm25 DESC LIMIT {KEYWORD_SHORTLIST}"
         ));

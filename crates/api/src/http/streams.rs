@@ -55,7 +55,7 @@ async fn export(
         cx.actor.require(Scope::Review)?;
     }
     let turn = Arc::clone(&app.capacity.exports).try_acquire_owned().map_err(|_| guard::busy())?;
-    let lines = archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, turn);
+    let lines = archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, false, turn);
     Ok((
         [(header::CONTENT_TYPE, "application/jsonl")],
         Body::from_stream(lines.map(|line| line.map_err(|error| report(error).detail))),

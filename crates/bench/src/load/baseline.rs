@@ -35,9 +35,10 @@ impl Baseline {
             .await?)
     }
 
+    /// On all cores.
     pub async fn texts_a_second(&self, texts: Vec<String>) -> Result<f64> {
         let started = Instant::now();
-        Ok(self.0.embed(texts, Priority::Bulk).await?.len() as f64
+        Ok(self.0.embed(texts, Priority::Query).await?.len() as f64
             / started.elapsed().as_secs_f64())
     }
 }

@@ -119,7 +119,9 @@ impl Run {
     }
 
     async fn measure(&mut self, org: &Org, size: usize) -> Result<()> {
+        // A very large org's first searches have its index built.
         time_recalls(org, &self.corpus.queries(30)).await?;
+        self.server.finish_background_work().await?;
         let (mut ours, mut plain, mut kept, mut wanted) =
             (Times::default(), Times::default(), 0, 0);
         for query in self.corpus.queries(SAMPLES) {
@@ -201,7 +203,7 @@ impl Load {
         let mut run = Run { baseline: Baseline::load(&server).await?, server, corpus };
 
         let (small, its_queries) = (run.server.org("small").await?, run.corpus.queries(SAMPLES));
-        let was_alone = run.fill(&small, 10_000..11_000).await?.is_some();
+        run.fill(&small, 10_000..11_000).await?;
         run.settle().await?;
         let (alone, results_alone) = time_recalls(&small, &its_queries).await?;
 
@@ -234,7 +236,7 @@ impl Load {
             report(
                 "1000: recall p50 beside the others, ms",
                 beside.percentile(50),
-                if was_alone { "alone" } else { "at the start" },
+                "alone",
                 alone.percentile(50),
             );
             let same = results.iter().zip(&results_alone).filter(|(now, then)| now == then).count();

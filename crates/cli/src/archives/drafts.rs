@@ -43,6 +43,8 @@ const GATHERED: [&str; 4] = ["projects", "project_remotes", "plans", "tasks"];
 
 struct Import<'a> {
     client: &'a Client,
+    /// An operator's file holds other people's private memories.
+    takes_private: bool,
     /// From the file's ids to this org's.
     ids: HashMap<Value, Value>,
     gathered: HashMap<String, Vec<Value>>,
@@ -113,6 +115,10 @@ impl Import<'_> {
             self.client.all::<ListProjects, Project>(json!({})).await?,
         );
         for row in &projects {
+            ensure!(
+                row["restricted"].is_boolean(),
+                "the export is damaged: a project does not say whether it is restricted"
+            );
             let remotes = Vec::from_iter(
                 remotes.iter().filter(|it| it["project_id"] == row["id"]).map(|it| &it["remote"]),
             );
@@ -138,11 +144,18 @@ impl Import<'_> {
     async fn memories(&mut self, rows: &[Value]) -> Result<()> {
         let item = |row: &Value| {
             let mut item = pick(row, &MEMORY_FIELDS);
-            item["project"] = self.place(&row["project_id"])?;
+            item["project"] = self.place(row.get("project_id")?)?;
             Some(item)
         };
-        let (rows, items): (Vec<&Value>, Vec<Value>) =
-            rows.iter().filter(|it| is_live(it)).filter_map(|row| Some((row, item(row)?))).unzip();
+        let (rows, items): (Vec<&Value>, Vec<Value>) = rows
+            .iter()
+            .filter(|it| {
+                is_live(it)
+                    && (it["visibility"] == "team"
+                        || self.takes_private && it["visibility"] == "private")
+            })
+            .filter_map(|row| Some((row, item(row)?)))
+            .unzip();
         let reply = self.send::<RememberBatch>(&json!({ "items": items })).await?;
         rows.iter()
             .zip(reply["results"].as_array().into_iter().flatten())
@@ -244,6 +257,7 @@ pub async fn import(session: &Session, path: &Path) -> Result<()> {
     let mut file = Reader::open(path)?;
     let mut import = Import {
         client: &session.client,
+        takes_private: !file.header.by_operator,
         ids: HashMap::new(),
         gathered: HashMap::new(),
         imported: BTreeMap::new(),
@@ -264,7 +278,7 @@ pub async fn import(session: &Session, path: &Path) -> Result<()> {
         let counts =
             String::from_iter(imported.iter().map(|(noun, count)| format!("{noun}: {count}\n")));
         output::print(&format!(
-            "{counts}Memories came in as your drafts. History, votes, failures, and what is retired or done stayed behind.\n{}",
+            "{counts}Memories came in as your drafts. History, votes, failures, others' private memories, and what is retired or done stayed behind.\n{}",
             refused.join("\n")
         ))?;
     }

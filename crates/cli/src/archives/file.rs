@@ -9,10 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
 use serde_json::Value;
-use teamlore_core::{
-    archive::{Header, Line, VERSION},
-    projects::Slug,
-};
+use teamlore_core::archive::{Header, Line, VERSION};
 use tempfile::NamedTempFile;
 
 use crate::files;
@@ -56,13 +53,20 @@ impl Writer {
     pub fn finish(self) -> Result<u64> {
         let file = self.file.into_inner()?;
         self.bar.finish_and_clear();
-        let rows = Reader::open(file.path())?.check()?;
+        let new = Reader::open(file.path())?;
+        let is_alike = !self.path.exists() || Reader::open(&self.path)?.header == new.header;
+        ensure!(
+            is_alike,
+            "{} is an export of another org, or of another kind; name another file",
+            self.path.display()
+        );
+        let rows = new.check()?;
         files::put_in_place(file, &self.path).map(|()| rows)
     }
 }
 
 pub struct Reader {
-    pub org: Slug,
+    pub header: Header,
     lines: Lines<BufReader<ProgressBarIter<File>>>,
     line_number: usize,
     rows: u64,
@@ -79,13 +83,14 @@ impl Reader {
         let mut lines = BufReader::new(bar.wrap_read(file)).lines();
         let first = lines.next().and_then(Result::ok).unwrap_or_default();
         let header = serde_json::from_str(first.trim_start_matches('\u{feff}')).ok();
-        let Header { teamlore_export, org } = header
+        let header: Header = header
             .with_context(|| format!("{} is not a Teamlore export in UTF-8", path.display()))?;
+        let teamlore_export = header.teamlore_export;
         ensure!(
             teamlore_export == VERSION,
             "this export is in format {teamlore_export}, and this version of Teamlore reads format {VERSION}"
         );
-        Ok(Self { org, lines, line_number: 1, rows: 0, ahead: None, has_ended: false })
+        Ok(Self { header, lines, line_number: 1, rows: 0, ahead: None, has_ended: false })
     }
 
     /// With its size.

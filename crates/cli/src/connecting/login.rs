@@ -131,12 +131,11 @@ async fn callback(mut stream: TcpStream, state: String) -> Option<HashMap<String
 
 pub async fn logout(named: Option<String>, json: bool) -> Result<()> {
     let url = Server::find(named.as_deref())?.url;
-    if let Ok(local) = Local::of(&Server::find(Some(url.as_str()))?) {
-        local.forget_snapshot()?;
-    }
+    let local = Local::of(&Server::find(Some(url.as_str()))?);
     let login = Logins::set(&url, None)
         .await?
         .with_context(|| format!("you are not signed in to {url}"))?;
+    local?.forget_snapshots(std::time::Duration::ZERO)?;
     let revoked = OAuth::new(&url)?.revoke(&login.refresh_token).await;
     revoked.context("signed out here, but the server was not told; revoke the command line on your account page")?;
     if Server::find(Some(url.as_str()))?.credential(false).await.is_ok() {

@@ -69,8 +69,8 @@ impl Local {
         Ok(queue)
     }
 
-    fn dequeue(&self, item: &Queued) -> Result<()> {
-        let path = self.folder.join(file_of(&item.id));
+    fn dequeue(&self, id: &str) -> Result<()> {
+        let path = self.folder.join(file_of(id));
         // Another push may have been quicker.
         Ok(fs::remove_file(&path)
             .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?)
@@ -85,6 +85,9 @@ pub struct Push {
     /// Also send what was queued under another key or sign-in, which may have been for another org.
     #[arg(long)]
     all: bool,
+    /// First give this item another project.
+    #[arg(long = "move", num_args = 2, value_names = ["ID", "PROJECT"], conflicts_with = "dry_run")]
+    moved: Vec<String>,
     /// Delete this item instead of sending anything.
     #[arg(long, value_name = "ID", conflicts_with_all = ["dry_run", "all"])]
     drop: Option<String>,
@@ -96,14 +99,21 @@ impl Push {
             if json { output::print_json(&value) } else { output::print(words) }
         };
         if let Some(id) = &self.drop {
-            local.dequeue(
-                local
-                    .queued()?
-                    .iter()
-                    .find(|it| it.id == *id)
-                    .with_context(|| format!("nothing is queued as {id}"))?,
-            )?;
+            ensure!(
+                !id.contains(['/', '\\']) && local.folder.join(file_of(id)).exists(),
+                "nothing is queued as {id}"
+            );
+            local.dequeue(id)?;
             return say(json!({ "dropped": id }), "Dropped.");
+        }
+        if let [id, project] = &self.moved[..] {
+            let mut item = local
+                .queued()?
+                .into_iter()
+                .find(|it| it.id == *id)
+                .with_context(|| format!("nothing is queued as {id}"))?;
+            item.memory.project = Some(project.parse()?);
+            local.write(&file_of(id), &item)?;
         }
         let (queue, others): (Vec<_>, Vec<_>) = local
             .queued()?
@@ -123,7 +133,7 @@ impl Push {
         for item in &queue {
             match client.once(&item.id).call_json::<Remember>(json!(item.memory)).await {
                 Ok(stored) => {
-                    local.dequeue(item)?;
+                    local.dequeue(&item.id)?;
                     words +=
                         &format!("{} is {}\n", item.id, stored["id"].as_str().unwrap_or_default());
                     results.push(json!({ "queued": item.id, "id": stored["id"] }));
@@ -145,7 +155,7 @@ impl Push {
         say(json!({ "results": results }), &words)?;
         ensure!(
             refused == 0,
-            "what was refused is still queued; `teamlore push --drop ID` deletes it"
+            "what was refused is still queued; `teamlore push --move ID PROJECT` redirects it, and `--drop ID` deletes it"
         );
         Ok(())
     }

@@ -1,6 +1,10 @@
 //! The local copy of the live memories that a credential can see.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
@@ -23,6 +27,8 @@ use super::Local;
 use crate::{output, session::Session};
 
 const VERSION: u32 = 1;
+/// A copy that has not been pulled for so long is likely of a key that has been replaced.
+const ABANDONED: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Snapshot {
@@ -48,7 +54,12 @@ impl Changes {
             added: new.values().filter(|it| !old.contains_key(&it.id)).map(Glimpse::from).collect(),
             changed: new
                 .values()
-                .filter(|it| old.get(&it.id).is_some_and(|old| old.version != it.version))
+                .filter(|it| {
+                    old.get(&it.id).is_some_and(|old| {
+                        (old.version, old.updated_at, &old.state.project_id)
+                            != (it.version, it.updated_at, &it.state.project_id)
+                    })
+                })
                 .map(Glimpse::from)
                 .collect(),
             removed: old.keys().filter(|id| !new.contains_key(id)).cloned().collect(),
@@ -147,10 +158,15 @@ impl Local {
         format!("snapshot-{}.json", self.credential)
     }
 
-    pub fn forget_snapshot(&self) -> Result<()> {
-        let path = self.folder.join(self.snapshot_file());
-        if path.exists() {
-            std::fs::remove_file(path)?;
+    /// Deletes the copies of any credential that are at least this old.
+    pub fn forget_snapshots(&self, age: Duration) -> Result<()> {
+        for entry in fs::read_dir(&self.folder).into_iter().flatten() {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with("snapshot-")
+                && entry.metadata()?.modified()?.elapsed().unwrap_or_default() >= age
+            {
+                fs::remove_file(entry.path())?;
+            }
         }
         Ok(())
     }
@@ -170,11 +186,12 @@ impl Local {
                 == Some(Code::Unauthenticated)
         };
         if !dry_run && updated.as_ref().is_err_and(is_refused) {
-            self.forget_snapshot()?;
+            fs::remove_file(self.folder.join(self.snapshot_file())).ok();
         }
         let updated = updated?;
         if !dry_run {
             self.write(&self.snapshot_file(), &updated)?;
+            self.forget_snapshots(ABANDONED)?;
         }
         Ok(Changes::between(&earlier.map(|it| it.memories).unwrap_or_default(), &updated.memories))
     }

@@ -70,15 +70,23 @@ fn require_default_branch(checkout: &Checkout) -> Result<()> {
             .git(&["symbolic-ref", "--quiet", "--short", reference])
             .map(|it| it.trim().to_owned())
     };
+    let exists = |branch: &&str| {
+        ["heads", "remotes/origin"].iter().any(|it| {
+            checkout.git(&["show-ref", "--verify", &format!("refs/{it}/{branch}")]).is_some()
+        })
+    };
+    let usual = Vec::from_iter(
+        ["main", "master"].into_iter().filter(exists).map(|it| format!("origin/{it}")),
+    );
+    let defaults = name("refs/remotes/origin/HEAD").map_or(usual, |it| vec![it]);
     let by_git = name("HEAD")
-        .zip(name("refs/remotes/origin/HEAD"))
-        .is_some_and(|(here, default)| default != format!("origin/{here}"));
+        .is_some_and(|here| !defaults.is_empty() && !defaults.contains(&format!("origin/{here}")));
     let by_gitlab = env::var("CI_DEFAULT_BRANCH")
         .is_ok_and(|default| env::var("CI_COMMIT_BRANCH") != Ok(default));
     let by_github = env::var("GITHUB_HEAD_REF").is_ok_and(|it| !it.is_empty());
     ensure!(
         !(by_git || by_gitlab || by_github),
-        "--report is for the default branch; on another, use --base"
+        "--report is for the default branch; on another, use --base. `git remote set-head origin BRANCH` says which that is"
     );
     Ok(())
 }

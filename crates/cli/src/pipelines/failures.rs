@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
+    Code,
     failures::{
         self, Failure, Fix, GetFailure, KnownErrors, ListFailures, LookUpFailure, ReportFailures,
         ResolveFailure, logs,
@@ -154,20 +155,47 @@ fn failure(it: &Failure, text: &str) -> String {
     )
 }
 
-async fn report(session: Session, reports: Vec<ReportFailures>) -> Result<()> {
-    let mut all = failures::Failures { failures: Vec::new(), left_out: 0 };
-    for report in reports {
-        let reply = session.client.call(&report).await?;
-        all.failures.extend(reply.failures);
-        all.left_out += reply.left_out;
+fn prepared(file: &PathBuf, base: &ReportFailures) -> Result<ReportFailures> {
+    let text = read(file)?;
+    let is_xml = ["<?xml", "<testsuite"]
+        .iter()
+        .any(|it| text.trim_start_matches('\u{feff}').trim_start().starts_with(it));
+    Ok(if is_xml {
+        ReportFailures { junit: Some(text), ..base.clone() }
+    } else {
+        ReportFailures { log: Some(fit_to_send(&text)), ..base.clone() }
+    })
+}
+
+/// A crashed job leaves empty and cut-off files, which must not keep the others from being reported.
+async fn report(session: Session, files: &[PathBuf], base: ReportFailures) -> Result<()> {
+    let (mut all, mut unread) =
+        (failures::Failures { failures: Vec::new(), left_out: 0 }, Vec::new());
+    for file in files {
+        match async { anyhow::Ok(session.client.call(&prepared(file, &base)?).await?) }.await {
+            Ok(reply) => {
+                all.failures.extend(reply.failures);
+                all.left_out += reply.left_out;
+            }
+            Err(error) => match error.downcast_ref().map(teamlore_client::Error::code) {
+                None => unread.push(format!("{error:#}")),
+                Some(Some(Code::InvalidInput | Code::LimitExceeded | Code::BodyTooLarge)) => {
+                    unread.push(format!("{}: {error}", file.display()))
+                }
+                Some(_) => return Err(error),
+            },
+        }
     }
     let listed: String = all.failures.iter().map(|it| failure(it, &it.message)).collect();
     match (session.json, all.left_out) {
-        (true, _) => output::print_json(&all),
-        _ if listed.is_empty() => output::print("No error was found in it."),
-        (_, 0) => output::print(&listed),
-        (_, more) => output::print(&format!("{listed}{more} more were not recorded.")),
+        _ if unread.len() == files.len() => {}
+        (true, _) => output::print_json(&all)?,
+        _ if listed.is_empty() => output::print("No error was found in it.")?,
+        (_, 0) => output::print(&listed)?,
+        (_, more) => output::print(&format!("{listed}{more} more were not recorded."))?,
     }
+    ensure!(unread.is_empty(), "{}", unread.join("; "));
+    Ok(())
 }
 
 impl Failures {
@@ -175,26 +203,8 @@ impl Failures {
         let session = async || Session::open(json).await.map(Session::in_checkout);
         match self.action.unwrap_or(Action::List(self.list)) {
             Action::Report { files, project, source_ref, outage } => {
-                let prepare = |file| {
-                    let (text, base) = (
-                        read(file)?,
-                        ReportFailures {
-                            project: project.clone(),
-                            source_ref: source_ref.clone(),
-                            ..ReportFailures::default()
-                        },
-                    );
-                    let is_xml = ["<?xml", "<testsuite"]
-                        .iter()
-                        .any(|it| text.trim_start_matches('\u{feff}').trim_start().starts_with(it));
-                    Ok(if is_xml {
-                        ReportFailures { junit: Some(text), ..base }
-                    } else {
-                        ReportFailures { log: Some(fit_to_send(&text)), ..base }
-                    })
-                };
-                let reports = files.iter().map(prepare).collect::<Result<_>>()?;
-                outage.survive(json, async |session| report(session, reports).await).await
+                let base = ReportFailures { project, source_ref, ..ReportFailures::default() };
+                outage.survive(json, async |session| report(session, &files, base).await).await
             }
             Action::List(list) => {
                 let row = |it: Failure| {

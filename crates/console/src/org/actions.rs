@@ -3,7 +3,7 @@
 use axum::body::Bytes;
 use maud::html;
 use serde_json::Value;
-use teamlore_core::Error;
+use teamlore_core::{Code, Error};
 
 use super::Org;
 use crate::{
@@ -13,7 +13,14 @@ use crate::{
 
 pub async fn call(org: Org, body: Bytes) -> Page {
     let fields = Fields::parse(&body).overlaid(&org.query);
-    let reply = org.call_named(&org.id, fields.input_of(teamlore_api::operation(&org.id)?)).await?;
+    let reply = org.call_named(&org.id, fields.input_of(teamlore_api::operation(&org.id)?)).await;
+    let reply = reply.map_err(|error| match error.code {
+        Code::StaleVersion => Error::new(
+            error.code,
+            "It changed after this page was loaded, so nothing was done. Read it again first.",
+        ),
+        _ => error,
+    })?;
     let back = fields.get("back");
     match (org.id.as_str(), reply["key"].as_str().or(reply["url"].as_str())) {
         ("create_key", Some(key)) => {
@@ -40,6 +47,9 @@ pub fn outcome(operation: &str, reply: &Value) -> String {
         ("settle_conflict", _) => "The conflict is settled.",
         ("feedback", _) => "Your feedback is counted.",
         ("revoke_key", _) => "Revoked.",
+        ("forget_memory", _) => "Forgotten.",
+        ("restore", _) => "Restored.",
+        ("resolve_failure", _) => "Resolved. Builds are told of a fix once it is confirmed.",
         ("send_digest", _) => "Sent.",
         ("remove_member", _) if reply["issued_keys"][0].is_object() => {
             "Removed. Keys that they made for others still work; see Keys and apps."

@@ -79,6 +79,7 @@ async fn form(org: &Org, memory: Option<&Memory>, typed: &Fields, above: Markup)
 }
 
 pub async fn blank(org: Org) -> Result<Markup, Stop> {
+    org.actor.require(Scope::Write)?;
     Ok(form(&org, None, &org.query.clone().with("importance", "5"), html! {}).await?)
 }
 
@@ -94,6 +95,7 @@ pub async fn store(org: Org, body: Bytes) -> Page {
 }
 
 pub async fn show(org: Org) -> Result<Markup, Stop> {
+    org.actor.require(Scope::Write)?;
     let memory = org.call::<GetMemory>(json!({ "id": org.id })).await?;
     Ok(form(&org, Some(&memory), &fields_of(&memory), html! {}).await?)
 }

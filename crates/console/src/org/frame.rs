@@ -206,6 +206,7 @@ impl Org {
                 nav.sections aria-label="Sections" {
                     form action=(self.to_with(section, &[("project", "")])) data-live {
                         (forms::select("Project", "project", projects, self.query.get("project")))
+                        @if self.path.ends_with(section) { (self.query.clone().with("project", "").with("cursor", "").as_hidden()) }
                         noscript { button.quiet { "Show" } }
                     }
                     div { @for (path, name) in SECTIONS { a href=(self.to(path)) aria-current=[(path == section).then_some("page")] { (name) } } }

@@ -17,7 +17,7 @@ use crate::{
     layout::Page,
     parts::{
         badge, facts,
-        forms::{choices, input, one_of, required, select},
+        forms::{as_shown, choices, input, one_of, required, select},
         joined, optional, table, text,
     },
 };
@@ -69,6 +69,9 @@ async fn settings(org: &Org, it: &Project) -> Result<Markup> {
                 (input("Add a git remote", "add_remotes", ""))
                 (one_of("Status", "status", &choices::<UpdateProject>("status"), &it.status.to_string()))
                 (select("Seen by", "restricted", [("false", "the whole org"), ("true", "its members and admins")], &it.restricted.to_string()))
+                (as_shown("description", it.description.as_deref().unwrap_or_default()))
+                (as_shown("status", &it.status.to_string()))
+                (as_shown("restricted", &it.restricted.to_string()))
                 button { "Save" }
             }
         }

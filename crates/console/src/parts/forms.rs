@@ -45,6 +45,10 @@ impl Fields {
         self
     }
 
+    pub fn as_hidden(&self) -> Markup {
+        html! { @for (name, value) in &self.0 { (crate::layout::hidden(name, value)) } }
+    }
+
     pub fn on(&self, path: &str) -> String {
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(self.0.iter().filter(|it| !it.1.is_empty()))
@@ -56,7 +60,14 @@ impl Fields {
     /// Checkboxes with none ticked send nothing, so `NAME[]` says that they were there.
     pub fn input_of(&self, operation: &Entry) -> Value {
         let mut input = Map::new();
-        for name in operation.input["properties"].as_object().into_iter().flat_map(Map::keys) {
+        let is_changed =
+            |name: &&String| self.all(&format!("was.{name}")).all(|shown| shown != self.get(name));
+        for name in operation.input["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(Map::keys)
+            .filter(is_changed)
+        {
             match Vec::from_iter(
                 self.all(name)
                     .filter(|it| !it.is_empty() || operation.spec.method == Method::Patch),
@@ -84,6 +95,11 @@ pub fn choices<O: Operation>(field: &str) -> Vec<&'static str> {
         .flatten()
         .flat_map(Value::as_str)
         .collect()
+}
+
+/// With this, a field counts only if it is changed, so an old page cannot undo what was saved since.
+pub fn as_shown(name: &str, value: &str) -> Markup {
+    crate::layout::hidden(&format!("was.{name}"), value)
 }
 
 pub fn input(label: &str, name: &str, value: &str) -> Markup {

@@ -206,6 +206,18 @@ mod tests {
                 "  ● Cart › adds\n\n    expect(received).toBe(expected)\n\n      at Object.<anonymous> (cart.test.js:3:1)",
                 "expect(received).toBe(expected)",
             ),
+            (
+                "--- FAIL: TestA (0.00s)\n    a_test.go:4: \n\tError Trace:\ta_test.go:4\n\tError:\tReceived unexpected error:\n\t\tdial failed\nFAIL",
+                "Received unexpected error: dial failed",
+            ),
+            (
+                " FAIL  a.test.ts > adds\nAssertionError: no\n ❯ a.test.ts:4:13\n FAIL  b.test.ts > names\nAssertionError: no",
+                "AssertionError: no | AssertionError: no",
+            ),
+            (
+                "___ test_a ___\nE   assert 4 == 3\n=== summary ===\nFAILED t.py::test_a - assert 4...\nERROR t.py::test_b - OSError: no",
+                "assert 4 == 3 | OSError: no",
+            ),
             ("src/a.ts(3,7): error TS2322: Type 'a' is wrong.", "error TS2322: Type 'a' is wrong."),
             (
                 "2026-01-01T10:00:00.1Z \u{1b}[31m ERR_PNPM_OUTDATED_LOCKFILE\u{1b}[0m Cannot install\r\n2026-01-01T10:00:01.1Z ##[error]Process completed with exit code 1.",

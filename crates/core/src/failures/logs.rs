@@ -1,6 +1,6 @@
 //! Finds the real errors in a program's output.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
@@ -37,7 +37,7 @@ pub fn clean(log: &str) -> String {
 }
 
 struct Patterns {
-    /// Opens one failed test's output: pytest, Go, Jest, Node's two reporters, Surefire.
+    /// Opens one failed test's output: pytest, Vitest, Go, Jest, Node's two reporters, Surefire.
     test: Regex,
     /// Ends it.
     boundary: Regex,
@@ -55,10 +55,10 @@ struct Patterns {
 
 static IS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
     test: pattern(
-        r"^(?:_{3,} (.+?) _{3,}|--- FAIL: (\S+) .*|● (.+)|✖ (.+) \([0-9.]+m?s\)|not ok [0-9]+ - (.+)|(?:\[ERROR\] )?(\S+) +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)!)$",
+        r"^(?:_{3,} (?:ERROR at (?:setup|teardown) of )?(.+?) _{3,}|FAIL +(\S+ > .+)|--- FAIL: (\S+) .*|● (.+)|✖ (.+) \([0-9.]+m?s\)|not ok [0-9]+ - (.+)|(?:\[ERROR\] )?(\S+) +(?:-- )?Time elapsed.*<<< (?:FAILURE|ERROR)!)$",
     ),
     boundary: pattern(
-        r"^(?:={3,} .* ={3,}$|-+ Captured |--- (?:PASS|SKIP)|=== RUN|(?:FAIL|PASS|ok)(?:\s|$)|Test Suites: |[ℹ✔▶] |# Subtest|✖ failing tests)",
+        r"^(?:={3,} .* ={3,}$|-+ Captured |--- (?:PASS|SKIP)|=== RUN|(?:FAIL|PASS|ok)(?:\s|$)|Test Suites: |[ℹ✔▶] |# Subtest|✖ failing tests|⎯)",
     ),
     panic: pattern(
         r"^thread '(.*)'(?: \([0-9]+\))? panicked at (?:'(.*)', )?([^:]+):[0-9]+:[0-9]+:?$",
@@ -71,7 +71,7 @@ static IS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
         r"^(?:Exception in thread \S+ |Caused by: |Uncaught )?((?:[\w$]+\.)*\w*(?:Error|Exception)(?: \[\w+\])?(?::.*)?|panic: .+)$",
     ),
     frame: pattern(
-        r#"(?:^File "|^at (?:.*\()?(?:file://)?|^--> |^location: '|^)((?:[A-Z]:)?[\w./\\@-]+\.[a-z]+)(?:", line |:)[0-9]+"#,
+        r#"(?:^File "|^at (?:.*\()?(?:file://)?|^--> |^❯ (?:\S+ )?|^location: '|^)((?:[A-Z]:)?[\w./\\@-]+\.[a-z]+)(?:", line |:)[0-9]+"#,
     ),
     foreign: pattern(
         r"node_modules|site-packages|/lib/python|/rustc/|\.cargo/registry|/usr/local/go/|node:|^at (?:java|jdk|sun|org\.junit|org\.hamcrest)",
@@ -197,6 +197,15 @@ pub(super) fn diagnose(lines: &[&str]) -> Option<Fault> {
         return Some(found.0);
     }
     let said = Vec::from_iter(lines.iter().map(|it| it.trim()).filter(|it| !it.is_empty()));
+    // Testify labels its message, and may go on with it on the next line.
+    if let Some(at) = said
+        .windows(2)
+        .position(|it| it[0].starts_with("Error Trace:") && it[1].starts_with("Error:"))
+    {
+        let first = said[at + 1]["Error:".len()..].trim();
+        let more = said.get(at + 2).filter(|_| first.ends_with(':')).unwrap_or(&"");
+        return Some(fault(&format!("{first} {more}"), own_files(lines).next(), lines));
+    }
     let message = match said.iter().position(|it| it.starts_with("error: ") && said[0] == "---") {
         Some(at) if said[at].starts_with("error: |") => said.get(at + 1)?,
         Some(at) => said[at]["error: ".len()..].trim_matches(['\'', '"']),
@@ -243,17 +252,25 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
         found.extend(fault.filter(|it| !it.message.is_empty()));
         at += taken;
     }
-    if found.is_empty() {
-        let summed_up = |(at, line): (usize, &&str)| {
-            let it = IS.pytest_summary.captures(line)?;
-            let message = it.get(3).map_or("failed", |it| it.as_str());
-            Some(Fault {
-                test: Some(it[2].replace("::", ".")),
-                ..fault(message, Some(it[1].into()), &lines[at..=at])
-            })
-        };
-        found.extend(lines.iter().enumerate().filter_map(summed_up));
-    }
+    let summed_up = |(at, line): (usize, &&str)| {
+        let it = IS.pytest_summary.captures(line)?;
+        let message = it.get(3).map_or("failed", |it| it.as_str());
+        Some(Fault {
+            test: Some(it[2].replace("::", ".")),
+            ..fault(message, Some(it[1].into()), &lines[at..=at])
+        })
+    };
+    let told: HashSet<String> = found
+        .iter()
+        .filter_map(|it| Some(it.test.as_ref()?.trim_start_matches("[doctest] ").to_owned()))
+        .collect();
+    found.extend(
+        lines
+            .iter()
+            .enumerate()
+            .filter_map(summed_up)
+            .filter(|it| it.test.as_ref().is_some_and(|test| !told.contains(test))),
+    );
     if found.is_empty() {
         found.extend(complaint(&lines));
     }

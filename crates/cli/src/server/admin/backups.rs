@@ -165,11 +165,12 @@ pub struct Import {
 impl Import {
     pub(super) async fn run(self, database: &Database) -> Result<Said> {
         let mut file = Reader::open(&self.file)?;
-        let (slug, app) = (self.org.unwrap_or(file.org.clone()), database.app(&self.models).await?);
+        let (slug, app) =
+            (self.org.unwrap_or(file.header.org.clone()), database.app(&self.models).await?);
         let existing = admin::orgs(&database.store).await?.into_iter().find(|it| it.slug == slug);
         if let Some(org) = &existing {
             self.consent.ask(
-                &format!("This replaces the org {slug}, and ends its keys and sign-ins."),
+                &format!("This replaces all that the org {slug} knows; unless the file is from this org, its members and keys too."),
                 slug.as_str(),
             )?;
             eprintln!("What it replaces is in {}.", save_org(database, org).await?.display());

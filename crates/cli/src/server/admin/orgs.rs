@@ -102,7 +102,11 @@ impl Action {
                 }
                 (
                     json!({ "org": slug, "backup": backup }),
-                    format!("Done. To undo it: teamlore admin import {}", backup.display()),
+                    format!(
+                        "Done. To undo it{}: teamlore admin import {}",
+                        if deletes { ", except for keys and sign-ins" } else { "" },
+                        backup.display()
+                    ),
                 )
             }
         })

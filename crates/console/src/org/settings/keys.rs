@@ -18,7 +18,7 @@ use crate::{
     layout::{Page, hidden},
     parts::{
         badge,
-        forms::{Fields, checkbox, input, required, select},
+        forms::{Fields, checkbox, input, required, select, text_area},
         joined, table, when,
     },
 };
@@ -110,7 +110,7 @@ pub async fn trusts(org: Org) -> Page {
                         (select("Service", "member", services(&members), ""))
                         (select("In the project", "project", projects.iter().map(|it| (it.slug.as_str(), it.slug.as_str())), ""))
                     }
-                    div.row { (required("Exact claims, such as: repository_id=123456 ref=refs/heads/main", "claims")) }
+                    div.row { (text_area("Exact claims, one a line, such as repository_id=123456 and ref=refs/heads/main", "claims", "", 3)) }
                     (scopes(&[Scope::Read, Scope::Write, Scope::Report]))
                     button { "Trust it" }
                 }
@@ -124,11 +124,15 @@ pub async fn add_trust(org: Org, body: Bytes) -> Page {
     let fields = Fields::parse(&body);
     let claim = |text: &str| {
         text.split_once('=')
-            .map(|(name, value)| (name.into(), value.into()))
-            .ok_or_else(|| Error::invalid("Write each claim as NAME=VALUE, with spaces between."))
+            .map(|(name, value)| (name.trim().into(), value.trim().into()))
+            .ok_or_else(|| Error::invalid("Write each claim as NAME=VALUE, on a line of its own."))
     };
-    let claims: Map<String, Value> =
-        fields.get("claims").split_whitespace().map(claim).collect::<Result<_>>()?;
+    let claims: Map<String, Value> = fields
+        .get("claims")
+        .lines()
+        .filter(|it| !it.trim().is_empty())
+        .map(claim)
+        .collect::<Result<_>>()?;
     org.submit::<CreateTrust>(&fields, &[("claims", claims.into())]).await?;
     Ok(org.done("Trusted.", &org.to("settings/trusts")))
 }

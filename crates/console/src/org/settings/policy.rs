@@ -14,7 +14,7 @@ use crate::{
     layout::Page,
     parts::{
         facts,
-        forms::{input, required},
+        forms::{as_shown, input, required},
         joined, optional, when,
     },
 };
@@ -27,7 +27,8 @@ fn setting(name: &str, schema: &Value, value: &Value) -> Markup {
         label.setting {
             span { (name.replace('_', " ")) small { (schema["description"].as_str().unwrap_or_default().replace('`', "")) } }
             @if value.is_boolean() { select name=(name) { @for it in ["true", "false"] { option selected[it == shown] { (it) } } } }
-            @else { input name=(name) value=(shown); }
+            @else { input name=(name) value=(shown) required[!value.is_array()]; }
+            (as_shown(name, &shown))
         }
     }
 }

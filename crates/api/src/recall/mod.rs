@@ -1,0 +1,95 @@
+//! Recall: gather candidates from the index, rank them, and fit the reply to its budget.
+
+mod query;
+
+use std::time::Duration;
+
+use teamlore_core::{
+    Error, Result,
+    id::MemoryId,
+    limits,
+    memories::Filter,
+    page::Window,
+    recall::{Hit, Recall, Recalled, SearchMethod, Via, budget, embedding_input, ranking},
+    text::{shorten, terms::Terms},
+};
+use teamlore_models::count_tokens;
+use teamlore_store::Tx;
+
+pub(crate) use self::query::rank;
+use self::query::{Found, Query};
+use crate::context::{Context, Use};
+
+const RERANK_PATIENCE: Duration = Duration::from_secs(45);
+
+pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
+    let (by_meaning, terms) =
+        (input.method != Some(SearchMethod::Keyword), Terms::of(&input.query));
+    let embedding =
+        async { if by_meaning { cx.indexer().query(&input.query).await } else { None } };
+    let (embedding, query) = tokio::join!(embedding, Query::prepare(&cx, &input, &terms));
+    let (keyword_only, query) = (by_meaning && embedding.is_none(), query?);
+    let filter = query.filter.clone();
+
+    let Found { mut results, is_worth_reranking } = query.hits(embedding.as_ref()).await?;
+    let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
+    results.truncate(input.limit());
+    if input.links {
+        let linked = one_hop(&mut cx.begin().await?, &results, &filter, input.limit()).await?;
+        results.extend(linked);
+    }
+
+    let reply = Recalled { results, cut: None, keyword_only, not_reranked };
+    let max_tokens = input.max_tokens();
+    let fit =
+        tokio::task::spawn_blocking(move || budget::fit(reply, &terms, max_tokens, count_tokens));
+    let reply = fit.await.map_err(Error::internal)?;
+    let used = Use {
+        query: &input.query,
+        session: &input.in_session,
+        memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
+        is_unanswered: reply.results.is_empty() && reply.cut.is_none(),
+        looks_back: input.as_of.is_some(),
+    };
+    cx.log_use(&filter.place, used);
+    Ok(reply)
+}
+
+/// Returns false if the reranker is down.
+async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
+    let Some(reranker) = cx.reranker() else { return false };
+    let read = |hit: &Hit| embedding_input(hit.title.as_deref().unwrap_or_default(), &hit.content);
+    let logits = reranker.logits(
+        shorten(query, Hit::WHOLE_CHARS),
+        hits.iter().take(ranking::RERANKED).map(read).collect(),
+    );
+    let logits = async { tokio::time::timeout(RERANK_PATIENCE, logits).await? }.await;
+    logits
+        .map(|logits| ranking::blend(hits, &logits))
+        .inspect_err(|error| tracing::warn!("The reranker failed: {error:#}"))
+        .is_ok()
+}
+
+/// Up to `most` memories that pass the filter and are linked to a hit, the best hit's first.
+async fn one_hop(tx: &mut Tx, hits: &[Hit], filter: &Filter, most: usize) -> Result<Vec<Hit>> {
+    let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
+    let links =
+        tx.links(&found, filter, false, Window::new(None, Some(limits::PAGE_ITEMS))?).await?.items;
+    let mut reached: Vec<(&MemoryId, Via)> = Vec::new();
+    for &id in &found {
+        for link in links.iter().filter(|link| link.from == *id || link.to == *id) {
+            let other = link.other_end(id);
+            if !found.contains(&other) && reached.iter().all(|(id, _)| *id != other) {
+                reached.push((
+                    other,
+                    Via { from: link.from.clone(), kind: link.kind, to: link.to.clone() },
+                ));
+            }
+        }
+    }
+    reached.truncate(most);
+    let ids: Vec<&MemoryId> = reached.iter().map(|(id, _)| *id).collect();
+    let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+    let hit = |(id, via)| Some(Hit { via: Some(via), ..Hit::of(memories.remove(id)?, None, 0.0) });
+    Ok(reached.into_iter().filter_map(hit).collect())
+}

@@ -1,0 +1,177 @@
+//! One search, in two parts: what can be done while the query is being embedded, and the rest.
+
+use std::{cmp::Reverse, collections::HashMap, ops::RangeInclusive};
+
+use chrono::{DateTime, Utc};
+use teamlore_core::{
+    Result, anchors,
+    feedback::nudge,
+    graph::reach::{self, Reach},
+    id::MemoryId,
+    memories::{Filter, Memory},
+    page::Window,
+    policy::Policy,
+    recall::{
+        Depth, Embedding, Hit, Recall, SearchMethod, period,
+        ranking::{self, Ranked},
+        rounded,
+    },
+    text::terms::Terms,
+};
+use teamlore_store::{Leads, Search, Tx};
+
+use crate::{context::Context, graph, projects};
+
+/// How many results just short of the page a nudge may lift into it.
+const RUNNERS_UP: usize = 10;
+/// Weighed instead when time decides the order, or adds to the score.
+const TIMED_POOL: usize = 100;
+const IN_PERIOD: f32 = 0.15;
+
+pub(super) struct Found {
+    pub results: Vec<Hit>,
+    /// It is asked for, and neither time nor the graph decides the order. There are then more results than a page.
+    pub is_worth_reranking: bool,
+}
+
+pub(super) struct Query<'a> {
+    cx: &'a Context,
+    input: &'a Recall,
+    pub filter: Filter,
+    period: Option<RangeInclusive<DateTime<Utc>>>,
+    reached: HashMap<MemoryId, Reach>,
+    /// `None` if it names a period and no topic.
+    leads: Option<Leads>,
+}
+
+async fn look_back(tx: &mut Tx, input: &Recall) -> Result<()> {
+    match &input.as_of {
+        Some(as_of) => tx.look_back(as_of.end(tx.now())).await,
+        None => Ok(()),
+    }
+}
+
+impl<'a> Query<'a> {
+    pub async fn prepare(cx: &'a Context, input: &'a Recall, terms: &Terms) -> Result<Self> {
+        let mut tx = cx.begin().await?;
+        let mut filter =
+            input.filter(projects::place_to_search(cx, &mut tx, &input.project).await?, tx.now());
+        if !input.paths.is_empty() {
+            let is_covered = |path: &String| anchors::cover(path, &input.paths).is_some();
+            let anchored = tx
+                .anchored(&filter)
+                .await?
+                .into_iter()
+                .filter(|(_, paths)| paths.iter().any(is_covered));
+            filter.only = Some(anchored.map(|(id, _)| id).collect());
+        }
+        look_back(&mut tx, input).await?;
+
+        let (text, method, is_now) =
+            (&input.query, input.method.unwrap_or_default(), input.as_of.is_none());
+        let by_time = method == SearchMethod::Temporal;
+        let period = period::named_in(text, tx.now())
+            .filter(|_| is_now && (by_time || method == SearchMethod::Hybrid));
+        let asks_only_when = (period.is_some() || by_time && is_now) && !period::has_topic(text);
+        if let Some(period) = period.as_ref().filter(|_| by_time || asks_only_when) {
+            filter.since.get_or_insert(*period.start());
+            filter.until.get_or_insert(*period.end());
+        }
+        let (mut reached, mut leads) = (HashMap::new(), None);
+        if !asks_only_when {
+            if is_now && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph) {
+                reached = graph::reach(&mut tx, text, terms, &filter).await?;
+            }
+            leads = Some(tx.leads(&filter, terms.clone()).await?);
+        }
+        Ok(Self { cx, input, filter, period, reached, leads })
+    }
+
+    pub async fn hits(self, embedding: Option<&Embedding>) -> Result<Found> {
+        let Self { cx, input, filter, period, reached, leads } = self;
+        let mut tx = cx.begin().await?;
+        look_back(&mut tx, input).await?;
+        let Some(leads) = leads else { return newest(&mut tx, &filter, input.limit()).await };
+
+        let (by_time, policy) = (input.method == Some(SearchMethod::Temporal), &cx.actor.policy);
+        let is_thorough = input.depth == Some(Depth::Thorough)
+            && !by_time
+            && !reached.values().any(|it| it.asked);
+        let page = input.limit().max(if is_thorough { ranking::RERANKED } else { 0 });
+        let pool = page + if by_time || period.is_some() { TIMED_POOL } else { RUNNERS_UP };
+        let search =
+            Search { filter: &filter, leads, embedding, also: &Vec::from_iter(reached.keys()) };
+        let ranked =
+            rank(&mut tx, search, input.method.unwrap_or_default(), policy, &reached, pool).await?;
+        let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
+        let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+        let mut best: Vec<(Ranked, Memory)> = Vec::new();
+        for mut found in ranked {
+            let Some(memory) = memories.remove(&found.memory) else { continue };
+            let by = found.score * nudge(&memory, policy);
+            let time = if period.as_ref().is_some_and(|it| it.contains(&memory.created_at)) {
+                IN_PERIOD
+            } else {
+                0.0
+            };
+            (found.score, found.parts.nudge, found.parts.time) =
+                (found.score + by + time, rounded(by), rounded(time));
+            best.push((found, memory));
+        }
+        best.sort_by(|(a, _), (b, _)| b.score.total_cmp(&a.score));
+        if by_time {
+            best.sort_by_key(|(_, memory)| Reverse(memory.created_at));
+        }
+        reach::fill_page(&mut best, page, |(found, _)| {
+            reached.get(&found.memory).is_some_and(|it| it.asked)
+        });
+
+        let excerpts: Vec<i64> =
+            best.iter().filter(|(_, it)| it.excerpt).map(|(found, _)| found.passage).collect();
+        let mut bodies = tx.passage_bodies(&excerpts).await?;
+        let hit = |(found, memory): (Ranked, Memory)| Hit {
+            through: reached.get(&found.memory).map(|reach| reach.path.clone()),
+            explain: input.explain.then_some(found.parts),
+            ..Hit::of(memory, bodies.remove(&found.passage), found.score)
+        };
+        Ok(Found {
+            is_worth_reranking: is_thorough && best.len() > 1,
+            results: best.into_iter().map(hit).collect(),
+        })
+    }
+}
+
+async fn newest(tx: &mut Tx, filter: &Filter, most: usize) -> Result<Found> {
+    let newest = tx.memories(filter, true, Window::new(None, Some(most as u32))?).await?;
+    let ids: Vec<&MemoryId> = newest.items.iter().map(|it| &it.id).collect();
+    let mut shown = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+    let results = ids
+        .into_iter()
+        .filter_map(|id| Some(Hit::of(shown.remove(id)?, None, IN_PERIOD)))
+        .collect();
+    Ok(Found { results, is_worth_reranking: false })
+}
+
+pub(crate) async fn rank(
+    tx: &mut Tx,
+    mut search: Search<'_>,
+    method: SearchMethod,
+    policy: &Policy,
+    reached: &HashMap<MemoryId, Reach>,
+    most: usize,
+) -> Result<Vec<Ranked>> {
+    let semantic_weight = match (method, search.embedding) {
+        (_, None) => 0.0,
+        (SearchMethod::Semantic, _) => {
+            search.leads.keywords.terms.clear();
+            1.0
+        }
+        _ => policy.semantic_weight as f32,
+    };
+    let (mut candidates, keywords) = (tx.candidates(&search).await?, &search.leads.keywords);
+    if method == SearchMethod::Graph {
+        candidates.retain(|it| reached.contains_key(&it.memory));
+    }
+    let postings = tx.postings(keywords, &candidates).await?;
+    Ok(ranking::rank(keywords, &candidates, &postings, semantic_weight, reached, most))
+}
