@@ -20,7 +20,7 @@ async fn fill(owner: &Caller, words: &str, number: usize) {
             &owner.ok("create_key", json!({ "name": words, "member": member["id"] })).await["key"],
         ))
         .with_header("User-Agent", words);
-    owner.ok("create_trust", json!({ "issuer": "https://example.com", "claims": { "sub": words }, "member": member["id"], "project": project })).await;
+    owner.ok("create_trust", json!({ "issuer": "https://example.com", "claims": { "sub": words.replace('=', "") }, "member": member["id"], "project": project })).await;
     owner
         .ok(
             "create_entity",

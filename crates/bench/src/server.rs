@@ -88,6 +88,10 @@ impl Server {
         })
     }
 
+    pub async fn has_org(&self, slug: &str) -> Result<bool> {
+        Ok(admin::org(&self.store, &slug.parse()?).await.is_ok())
+    }
+
     /// Creates it if need be.
     pub async fn org(&self, slug: &str) -> Result<Org> {
         let slug = slug.parse()?;

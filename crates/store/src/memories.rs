@@ -190,6 +190,15 @@ impl Tx {
 
     /// Memories with the text, project and visibility of `state`.
     pub async fn twins(&mut self, state: &State) -> Result<Vec<Memory>> {
+        // There seldom is one, and the full query is slow to start.
+        let any = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM memories WHERE org_id = $1 AND content_hash = $2)",
+        );
+        let any: bool =
+            any.bind(self.org).bind(content_hash(&state.content)).fetch_one(self.db()).await?;
+        if !any {
+            return Ok(Vec::new());
+        }
         let mut sql = select_memories("memories", limits::CONTENT_CHARS);
         sql.in_org("m", self.org)
             .and("m.content_hash = ", Some(content_hash(&state.content)))

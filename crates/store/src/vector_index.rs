@@ -14,8 +14,13 @@ use crate::{Store, Tx};
 
 pub(crate) struct Known {
     is_ready: Cache<String, bool>,
-    /// By name: the org, the model and its dimensions.
-    wanted: Mutex<BTreeMap<String, (OrgId, Arc<str>, usize)>>,
+    wanted: Mutex<BTreeMap<String, Wanted>>,
+}
+
+struct Wanted {
+    org: OrgId,
+    model: Arc<str>,
+    dimensions: usize,
 }
 
 impl Default for Known {
@@ -59,10 +64,9 @@ impl Tx {
                 if !is_valid {
                     let mut wanted =
                         shared.vector_indexes.wanted.lock().unwrap_or_else(PoisonError::into_inner);
-                    wanted.insert(
-                        name,
-                        (self.org, Arc::clone(&embedding.model), embedding.vector.len()),
-                    );
+                    let (model, dimensions) =
+                        (Arc::clone(&embedding.model), embedding.vector.len());
+                    wanted.insert(name, Wanted { org: self.org, model, dimensions });
                 }
                 is_valid
             }
@@ -81,7 +85,7 @@ impl Store {
     /// Builds one that is wanted, without blocking writes. It runs as the tables' owner, and reads no row back.
     pub async fn build_vector_index(&self) -> Result<()> {
         let known = &self.shared.vector_indexes;
-        let Some((name, (org, model, dimensions))) =
+        let Some((name, Wanted { org, model, dimensions })) =
             known.wanted.lock().unwrap_or_else(PoisonError::into_inner).pop_first()
         else {
             return Ok(());

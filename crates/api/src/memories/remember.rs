@@ -30,6 +30,7 @@ use crate::{
 
 /// A longer batch is an import, which nobody reads the neighbours of. The background links it.
 const LINKED_AT_ONCE: usize = 50;
+const EMBEDDED_AHEAD: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Linking {
@@ -55,7 +56,7 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
     let linking = if input.items.len() > LINKED_AT_ONCE { Linking::Later } else { Linking::Now };
     let _importing = (linking == Linking::Later).then(|| cx.importing());
     // The next items are embedded while this one is written.
-    let mut prepared = stream::iter(input.items).map(prepare).buffered(3);
+    let mut prepared = stream::iter(input.items).map(prepare).buffered(EMBEDDED_AHEAD);
     let mut results = Vec::new();
     while let Some(item) = prepared.next().await {
         let stored = match item.map_err(Error::internal).flatten() {

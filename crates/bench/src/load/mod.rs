@@ -11,7 +11,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
 use serde_json::json;
 use teamlore_core::{
-    id::MemoryId,
     memories::{Remember, RememberBatch},
     recall::{Recall, SearchMethod},
 };
@@ -32,7 +31,7 @@ pub struct Load {
     /// The size of the large org.
     #[arg(long, default_value_t = 100_000)]
     large: usize,
-    /// Keep the database here. A later run then skips the loading, and so has no figure for an org alone.
+    /// Keep the database here. A later run then skips loading the large org.
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
 }
@@ -58,24 +57,32 @@ fn report(what: &str, value: f64, against: &str, other: f64) {
     println!("{what:<44}{value:>8.1}  {against:<22}{other:>8.1}  ratio {:.2}", value / other);
 }
 
-async fn recall(org: &Org, query: &str) -> Result<Vec<MemoryId>> {
+async fn recall(org: &Org, query: &str) -> Result<Vec<String>> {
     let reply = org.client.call(&Recall { query: query.into(), ..Recall::default() }).await?;
     anyhow::ensure!(!reply.keyword_only, "the embedder is down");
-    Ok(reply.results.into_iter().map(|hit| hit.id).collect())
+    Ok(reply.results.into_iter().map(|hit| hit.content).collect())
 }
 
-async fn time_recalls(org: &Org, queries: &[String]) -> Result<(Times, Vec<Vec<MemoryId>>)> {
-    let (mut times, mut results) = (Times::default(), Vec::new());
+async fn time_recalls(org: &Org, queries: &[String]) -> Result<Times> {
+    let mut times = Times::default();
     for query in queries {
-        results.push(times.time(recall(org, query)).await?);
+        times.time(recall(org, query)).await?;
     }
-    Ok((times, results))
+    Ok(times)
 }
 
 async fn import(org: &Org, texts: impl Iterator<Item = String>) -> Result<()> {
     org.client
         .call(&RememberBatch { items: texts.map(|text| json!({ "content": text })).collect() })
         .await?;
+    Ok(())
+}
+
+/// Linking an import takes the background longer than the import, and no figure depends on it.
+async fn settle(server: &Server) -> Result<()> {
+    sqlx::raw_sql("DELETE FROM memories_to_link").execute(&server.database).await?;
+    server.finish_background_work().await?;
+    sqlx::raw_sql("VACUUM ANALYZE").execute(&server.database).await?;
     Ok(())
 }
 
@@ -110,14 +117,6 @@ impl Run {
         Ok(Some(missing.len() as f64 / started.elapsed().as_secs_f64()))
     }
 
-    /// Linking an import takes the background longer than the import, and no figure depends on it.
-    async fn settle(&self) -> Result<()> {
-        sqlx::raw_sql("DELETE FROM memories_to_link").execute(&self.server.database).await?;
-        self.server.finish_background_work().await?;
-        sqlx::raw_sql("VACUUM ANALYZE").execute(&self.server.database).await?;
-        Ok(())
-    }
-
     async fn measure(&mut self, org: &Org, size: usize) -> Result<()> {
         // A very large org's first searches have its index built.
         time_recalls(org, &self.corpus.queries(30)).await?;
@@ -137,7 +136,7 @@ impl Run {
                     (kept + usize::from(found.iter().any(|hit| hit.id.as_str() == id)), wanted + 1);
             }
         }
-        let (p50, (long, _)) =
+        let (p50, long) =
             (ours.percentile(50), time_recalls(org, &self.corpus.long_queries(30, 200)).await?);
         report(&format!("{size}: recall p50, ms"), p50, "the baseline", plain.percentile(50));
         report(&format!("{size}: vector arm's top 10 found"), kept as f64, "exact", wanted as f64);
@@ -176,13 +175,44 @@ impl Run {
         Ok(())
     }
 
+    /// Beside the others, and on a server of its own, in turn.
+    async fn small_org(&mut self) -> Result<()> {
+        let own_server = Server::start(None).await?;
+        let orgs = [
+            self.server.org(&format!("small-{}", std::process::id())).await?,
+            own_server.org("small").await?,
+        ];
+        for (org, server) in orgs.iter().zip([&self.server, &own_server]) {
+            for first in [10_000, 10_000 + BATCH] {
+                import(org, (first..first + BATCH).map(|number| self.corpus.memory(number)))
+                    .await?;
+            }
+            settle(server).await?;
+        }
+        let (mut beside, mut alone, mut same) = (Times::default(), Times::default(), 0);
+        for query in self.corpus.queries(SAMPLES) {
+            same += usize::from(
+                beside.time(recall(&orgs[0], &query)).await?
+                    == alone.time(recall(&orgs[1], &query)).await?,
+            );
+        }
+        report(
+            "1000: recall p50 beside the others, ms",
+            beside.percentile(50),
+            "alone",
+            alone.percentile(50),
+        );
+        report("1000: the same results", same as f64, "queries", SAMPLES as f64);
+        Ok(())
+    }
+
     async fn beside_an_import(&mut self, org: &Org) -> Result<()> {
-        let (idle, _) = time_recalls(org, &self.corpus.queries(SAMPLES)).await?;
+        let idle = time_recalls(org, &self.corpus.queries(SAMPLES)).await?;
         let (importer, queries) = (
             self.server.org(&format!("importer-{}", std::process::id())).await?,
             self.corpus.queries(SAMPLES),
         );
-        let (busy, _) = tokio::select! {
+        let busy = tokio::select! {
             timed = time_recalls(org, &queries) => timed?,
             ended = self.fill(&importer, 0..100_000) => anyhow::bail!("the import ended first: {ended:?}"),
         };
@@ -202,12 +232,8 @@ impl Load {
             (Corpus::load(&self.corpus)?, Server::start(self.data.as_deref()).await?);
         let mut run = Run { baseline: Baseline::load(&server).await?, server, corpus };
 
-        let (small, its_queries) = (run.server.org("small").await?, run.corpus.queries(SAMPLES));
-        run.fill(&small, 10_000..11_000).await?;
-        run.settle().await?;
-        let (alone, results_alone) = time_recalls(&small, &its_queries).await?;
-
-        let medium = run.server.org("medium").await?;
+        let medium = run.server.org(&format!("medium-{}", std::process::id())).await?;
+        settle(&run.server).await?;
         let model_rate = run
             .baseline
             .texts_a_second((0..1_000).map(|number| run.corpus.memory(number)).collect())
@@ -215,13 +241,15 @@ impl Load {
         if let Some(rate) = run.fill(&medium, 0..10_000).await? {
             report("import, memories a second", rate, "the model alone", model_rate);
         }
-        run.settle().await?;
+        settle(&run.server).await?;
         run.measure(&medium, 10_000).await?;
 
         if self.large > 0 {
             let large = run.server.org("large").await?;
             if let Some(rate) = run.fill(&large, 0..self.large).await? {
                 println!("{}: import, memories a second: {rate:.0}", self.large);
+            }
+            if !run.server.has_org(&format!("org-{}", SMALL_ORGS - 1)).await? {
                 for number in 0..SMALL_ORGS {
                     import(
                         &run.server.org(&format!("org-{number}")).await?,
@@ -230,17 +258,9 @@ impl Load {
                     .await?;
                 }
             }
-            run.settle().await?;
+            settle(&run.server).await?;
             run.measure(&large, self.large).await?;
-            let (beside, results) = time_recalls(&small, &its_queries).await?;
-            report(
-                "1000: recall p50 beside the others, ms",
-                beside.percentile(50),
-                "alone",
-                alone.percentile(50),
-            );
-            let same = results.iter().zip(&results_alone).filter(|(now, then)| now == then).count();
-            report("1000: the same results", same as f64, "queries", SAMPLES as f64);
+            run.small_org().await?;
         }
         run.beside_an_import(&medium).await
     }
