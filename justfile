@@ -36,6 +36,11 @@ load +arguments:
     cargo build --release --workspace
     "{{ target }}/release/teamlore-bench" load "$@"
 
+# Measure how input past each limit is refused.
+limits:
+    cargo build --release --workspace
+    "{{ target }}/release/teamlore-bench" limits
+
 # Accept changes to the OpenAPI document and the MCP tool list.
 snapshots:
     INSTA_UPDATE=always cargo test --workspace

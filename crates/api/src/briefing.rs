@@ -175,9 +175,11 @@ impl Offer {
         }
         let mut ranked = Vec::new();
         if let Some(task) = &input.task {
+            let size = self.tx.size(filter).await?;
             let search = Search {
                 filter,
-                leads: self.tx.leads(filter, Terms::of(task)).await?,
+                leads: self.tx.leads(filter, size, Terms::of(task)).await?,
+                closest: self.tx.closest_passages(filter, size, embedding).await?,
                 embedding,
                 also: &[],
             };

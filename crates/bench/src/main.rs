@@ -2,6 +2,7 @@
 
 mod beir;
 mod fuzz;
+mod limits;
 mod load;
 mod quality;
 mod server;
@@ -28,6 +29,8 @@ enum Command {
     },
     /// Load orgs of up to 100,000 memories, and time them against plain pgvector.
     Load(load::Load),
+    /// Send input far past each stated limit, and print the time and the server's memory.
+    Limits,
     /// Feed each parser mutated files, and report any that panics or hangs.
     Fuzz(fuzz::Fuzz),
 }
@@ -39,6 +42,7 @@ async fn main() -> Result<()> {
             quality::run(&folders, thorough, dump).await
         }
         Command::Load(load) => load.run().await,
+        Command::Limits => limits::run().await,
         Command::Fuzz(fuzz) => fuzz.run(),
     }
 }

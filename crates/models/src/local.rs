@@ -23,7 +23,7 @@ pub struct LocalEmbedder {
     network: Arc<Network>,
     queries: Semaphore,
     bulk: Semaphore,
-    /// Half of the cores, so that an import leaves room for its own writes and for queries.
+    /// About half of the cores, so that an import leaves room for its own writes and for queries.
     bulk_threads: Arc<ThreadPool>,
 }
 
@@ -47,8 +47,8 @@ impl LocalEmbedder {
             name,
             network: Arc::new(Network { model, tokenizer }),
             queries: Semaphore::new(cores),
-            bulk: Semaphore::new(1),
-            bulk_threads: Arc::new(ThreadPool::with_num_threads((cores / 2).max(1))),
+            bulk: Semaphore::new(2),
+            bulk_threads: Arc::new(ThreadPool::with_num_threads(cores / 2 + 1)),
         })
     }
 }

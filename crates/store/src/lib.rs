@@ -73,7 +73,7 @@ pub use self::{
     proposals::{Case, Precedent},
     queue::Waiting,
     reembedding::Coverage,
-    search::{Leads, Probe, Search},
+    search::{Leads, Probe, Search, Size},
     tickets::{Taken, Ticket},
     tx::{Tx, Viewer},
     usage::Recollection,

@@ -89,6 +89,19 @@ pub(crate) fn select_memories(table: &str, most_chars: usize) -> Sql {
     ))
 }
 
+/// The same columns for a memory that nothing refers to yet, in a fraction of the time.
+fn select_new_memory() -> Sql {
+    let state = select_state(limits::DOCUMENT_CHARS, "clock()");
+    let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
+    Sql::new(format!(
+        "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
+            NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at, 0::bigint AS recall_count,
+            jsonb_build_object('useful', 0, 'not_useful', 0, 'wrong', 0) AS feedback,
+            '{{}}'::text[] AS conflicts_with, NULL::jsonb AS stale, '{{}}'::text[] AS supersedes
+        FROM memories m"
+    ))
+}
+
 const STATE_COLUMNS: &str = "content, content_hash, title, kind, status, retired, superseded_by,
     project_id, visibility, context, tags, importance, source_ref, session, anchors, attributes,
     pinned, expires_at, flagged";
@@ -143,7 +156,11 @@ impl Tx {
     }
 
     pub async fn memory(&mut self, id: &MemoryId) -> Result<Memory> {
-        let mut sql = select_memories(self.frame().memories, limits::DOCUMENT_CHARS);
+        self.look_up_memory(select_memories(self.frame().memories, limits::DOCUMENT_CHARS), id)
+            .await
+    }
+
+    async fn look_up_memory(&mut self, mut sql: Sql, id: &MemoryId) -> Result<Memory> {
         sql.in_org("m", self.org).and("m.id = ", Some(id));
         self.look_up_memories(sql).await?.pop().ok_or_else(|| id.not_found())
     }
@@ -322,7 +339,10 @@ impl Tx {
         .bind(cause.proposal)
         .execute(self.db())
         .await?;
-        let memory = self.memory(id).await?;
+        let memory = match cause.change {
+            Change::Created => self.look_up_memory(select_new_memory(), id).await?,
+            _ => self.memory(id).await?,
+        };
         self.events.push(NewEvent::about(format!("memory.{}", cause.change), &memory));
         Ok(memory)
     }

@@ -54,13 +54,13 @@ impl Default for Statistics {
 
 /// How many passages a filter leaves, which decides how they are searched.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Size {
+pub enum Size {
     Small,
     Large,
     Vast,
 }
 
-/// What a search knows before its query is embedded.
+/// What the keyword arm finds.
 pub struct Leads {
     pub keywords: Keywords,
     size: Size,
@@ -72,6 +72,8 @@ pub struct Search<'a> {
     pub filter: &'a Filter,
     pub embedding: Option<&'a Embedding>,
     pub leads: Leads,
+    /// From [`Tx::closest_passages`].
+    pub closest: Vec<i64>,
     /// Scored even if neither arm would shortlist them. They must pass the filter.
     pub also: &'a [&'a MemoryId],
 }
@@ -121,8 +123,7 @@ impl Sql {
 }
 
 impl Tx {
-    pub async fn leads(&mut self, filter: &Filter, terms: Terms) -> Result<Leads> {
-        let size = self.size(filter).await?;
+    pub async fn leads(&mut self, filter: &Filter, size: Size, terms: Terms) -> Result<Leads> {
         self.reuse_plans(size != Size::Small).await?;
         let keywords = self.keywords(terms).await?;
         self.reuse_plans(false).await?;
@@ -199,11 +200,7 @@ impl Tx {
             sql.passages_in_scope(self.frame(), search.filter);
             return Ok(sql.build_query_as().fetch_all(self.db()).await?);
         }
-        let mut shortlist = search.leads.shortlist.clone();
-        if let Some(embedding) = search.embedding {
-            shortlist
-                .extend(self.closest_passages(search.filter, embedding, search.leads.size).await?);
-        }
+        let shortlist = [&search.leads.shortlist[..], &search.closest].concat();
         sql.push(" FROM passages p");
         sql.in_org("p", self.org).push(" AND (p.id = ANY (").push_bind(shortlist).push(")");
         if !search.also.is_empty() {
@@ -212,12 +209,16 @@ impl Tx {
         Ok(sql.push(")").build_query_as().fetch_all(self.db()).await?)
     }
 
-    async fn closest_passages(
+    /// What the vector arm finds, unless all will be scored.
+    pub async fn closest_passages(
         &mut self,
         filter: &Filter,
-        embedding: &Embedding,
         size: Size,
+        embedding: Option<&Embedding>,
     ) -> Result<Vec<i64>> {
+        let Some(embedding) = embedding.filter(|_| size != Size::Small) else {
+            return Ok(Vec::new());
+        };
         let mut by_index =
             size == Size::Vast && self.use_vector_index(embedding, VECTOR_SHORTLIST).await?;
         loop {
@@ -271,7 +272,7 @@ impl Tx {
         Ok(nearest)
     }
 
-    async fn size(&mut self, filter: &Filter) -> Result<Size> {
+    pub async fn size(&mut self, filter: &Filter) -> Result<Size> {
         let (frame, shared, filter) =
             (self.frame(), self.shared.clone(), Filter { except: None, ..filter.clone() });
         let key =

@@ -120,6 +120,7 @@ impl Capacity {
                 if size.max(stated) <= limits::BODY_BYTES {
                     if size > LARGE_BYTES && turn.is_none() {
                         turn = self.large.acquire().await.ok();
+                        bytes.reserve_exact(stated.saturating_sub(bytes.len()));
                     }
                     bytes.extend_from_slice(&chunk);
                 }

@@ -4,6 +4,7 @@ mod query;
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use teamlore_core::{
     Error, Result,
     id::MemoryId,
@@ -26,12 +27,14 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     let (by_meaning, terms) =
         (input.method != Some(SearchMethod::Keyword), Terms::of(&input.query));
     let embedding =
-        async { if by_meaning { cx.indexer().query(&input.query).await } else { None } };
-    let (embedding, query) = tokio::join!(embedding, Query::prepare(&cx, &input, &terms));
-    let (keyword_only, query) = (by_meaning && embedding.is_none(), query?);
-    let filter = query.filter.clone();
-
-    let Found { mut results, is_worth_reranking } = query.hits(embedding.as_ref()).await?;
+        async { if by_meaning { cx.indexer().query(&input.query).await } else { None } }.shared();
+    let search = async {
+        let query = Query::prepare(&cx, &input, &terms).await?;
+        Ok::<_, Error>((query.filter.clone(), query.hits(embedding.clone()).await?))
+    };
+    let (embedded, found) = tokio::join!(embedding.clone(), search);
+    let keyword_only = by_meaning && embedded.is_none();
+    let (filter, Found { mut results, is_worth_reranking }) = found?;
     let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
     results.truncate(input.limit());
     if input.links {

@@ -1,10 +1,10 @@
-//! One search, in two parts: what can be done while the query is being embedded, and the rest.
+//! One search. The keyword arm runs beside the embedding and the vector arm.
 
 use std::{cmp::Reverse, collections::HashMap, ops::RangeInclusive};
 
 use chrono::{DateTime, Utc};
 use teamlore_core::{
-    Result, anchors,
+    Error, Result, anchors,
     feedback::nudge,
     graph::reach::{self, Reach},
     id::MemoryId,
@@ -18,7 +18,7 @@ use teamlore_core::{
     },
     text::terms::Terms,
 };
-use teamlore_store::{Leads, Search, Tx};
+use teamlore_store::{Search, Tx};
 
 use crate::{context::Context, graph, projects};
 
@@ -37,11 +37,13 @@ pub(super) struct Found {
 pub(super) struct Query<'a> {
     cx: &'a Context,
     input: &'a Recall,
+    terms: &'a Terms,
+    /// For the keyword and graph arms.
+    tx: Tx,
     pub filter: Filter,
     period: Option<RangeInclusive<DateTime<Utc>>>,
-    reached: HashMap<MemoryId, Reach>,
-    /// `None` if it names a period and no topic.
-    leads: Option<Leads>,
+    /// It names a period and no topic.
+    asks_only_when: bool,
 }
 
 async fn look_back(tx: &mut Tx, input: &Recall) -> Result<()> {
@@ -52,7 +54,7 @@ async fn look_back(tx: &mut Tx, input: &Recall) -> Result<()> {
 }
 
 impl<'a> Query<'a> {
-    pub async fn prepare(cx: &'a Context, input: &'a Recall, terms: &Terms) -> Result<Self> {
+    pub async fn prepare(cx: &'a Context, input: &'a Recall, terms: &'a Terms) -> Result<Self> {
         let mut tx = cx.begin().await?;
         let mut filter =
             input.filter(projects::place_to_search(cx, &mut tx, &input.project).await?, tx.now());
@@ -77,21 +79,36 @@ impl<'a> Query<'a> {
             filter.since.get_or_insert(*period.start());
             filter.until.get_or_insert(*period.end());
         }
-        let (mut reached, mut leads) = (HashMap::new(), None);
-        if !asks_only_when {
-            if is_now && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph) {
-                reached = graph::reach(&mut tx, text, terms, &filter).await?;
-            }
-            leads = Some(tx.leads(&filter, terms.clone()).await?);
-        }
-        Ok(Self { cx, input, filter, period, reached, leads })
+        Ok(Self { cx, input, terms, tx, filter, period, asks_only_when })
     }
 
-    pub async fn hits(self, embedding: Option<&Embedding>) -> Result<Found> {
-        let Self { cx, input, filter, period, reached, leads } = self;
-        let mut tx = cx.begin().await?;
-        look_back(&mut tx, input).await?;
-        let Some(leads) = leads else { return newest(&mut tx, &filter, input.limit()).await };
+    pub async fn hits(self, embedding: impl Future<Output = Option<Embedding>>) -> Result<Found> {
+        let Self { cx, input, terms, mut tx, filter, period, asks_only_when } = self;
+        if asks_only_when {
+            return newest(&mut tx, &filter, input.limit()).await;
+        }
+        let size = tx.size(&filter).await?;
+        let by_graph = input.as_of.is_none()
+            && matches!(
+                input.method.unwrap_or_default(),
+                SearchMethod::Hybrid | SearchMethod::Graph
+            );
+        // This has its connection and gives it back unaided, so searches cannot deadlock on the pool.
+        let by_words = async {
+            let (mut tx, mut reached) = (tx, HashMap::new());
+            if by_graph {
+                reached = graph::reach(&mut tx, &input.query, terms, &filter).await?;
+            }
+            Ok::<_, Error>((reached, tx.leads(&filter, size, terms.clone()).await?))
+        };
+        let by_meaning = async {
+            let (embedding, mut tx) = (embedding.await, cx.begin().await?);
+            look_back(&mut tx, input).await?;
+            Ok((tx.closest_passages(&filter, size, embedding.as_ref()).await?, embedding, tx))
+        };
+        let ((reached, leads), (closest, embedding, mut tx)) =
+            tokio::try_join!(by_words, by_meaning)?;
+        let embedding = embedding.as_ref();
 
         let (by_time, policy) = (input.method == Some(SearchMethod::Temporal), &cx.actor.policy);
         let is_thorough = input.depth == Some(Depth::Thorough)
@@ -99,8 +116,13 @@ impl<'a> Query<'a> {
             && !reached.values().any(|it| it.asked);
         let page = input.limit().max(if is_thorough { ranking::RERANKED } else { 0 });
         let pool = page + if by_time || period.is_some() { TIMED_POOL } else { RUNNERS_UP };
-        let search =
-            Search { filter: &filter, leads, embedding, also: &Vec::from_iter(reached.keys()) };
+        let search = Search {
+            filter: &filter,
+            leads,
+            closest,
+            embedding,
+            also: &Vec::from_iter(reached.keys()),
+        };
         let ranked =
             rank(&mut tx, search, input.method.unwrap_or_default(), policy, &reached, pool).await?;
         let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
