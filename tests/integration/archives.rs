@@ -97,6 +97,8 @@ async fn a_members_export_and_import_leak_and_forge_nothing() {
     assert_eq!(other.ok("get_project", json!({ "project": "vault" })).await["restricted"], true);
     assert_eq!(importer.json(&["import", &file]).await["imported"]["memories"], 0);
     assert_eq!(other.listed("list_plans", json!({})).await.len(), 1);
+    terminal.ok(&["import", &file]).await;
+    assert_eq!(owner.listed("list_plans", json!({})).await.len(), 1);
 
     terminal.ok(&["admin", "export", &owner.org().await, "whole.jsonl"]).await;
     importer.ok(&["import", &file.replace("org.jsonl", "whole.jsonl")]).await;

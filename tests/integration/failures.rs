@@ -73,6 +73,8 @@ async fn a_fix_is_offered_wherever_the_failure_returns() {
     let known = owner.ok("look_up_failure", pasted.clone()).await["results"][0].take();
     assert_eq!((&known["count"], ids(&known["fixes"])), (&json!(2), vec![fix.as_str()]));
     assert_eq!(owner.ok("get_failure", json!({ "id": first["id"] })).await["count"], 2);
+    let fragment = json!({ "log": "refused the connection" });
+    assert_eq!(ids(&owner.ok("look_up_failure", fragment).await["results"][0]["fixes"]), [&fix]);
 
     owner.ok("update_project", json!({ "project": "shop", "restricted": true })).await;
     let outsider = owner.person("member").await;

@@ -24,6 +24,17 @@ async fn a_request_sent_many_times_runs_once_and_gets_one_reply() {
 }
 
 #[tokio::test]
+async fn text_that_a_repeat_cannot_show_is_empty_and_fits_the_schema() {
+    let (_server, owner) = Server::start().await;
+    let caller = owner.with_header("Idempotency-Key", "1");
+    let file = json!({ "path": "CLAUDE.md", "text": PRICE_CACHE });
+    caller.ok("import_file", file.clone()).await;
+    let repeat: teamlore_core::imports::ImportReport =
+        serde_json::from_value(caller.ok("import_file", file).await).unwrap();
+    assert_eq!((&*repeat.path, &*repeat.results[0].content), ("", ""));
+}
+
+#[tokio::test]
 async fn a_key_belongs_to_one_request_of_one_credential_and_a_failure_frees_it() {
     let (_server, owner) = Server::start().await;
     let agent = owner.key(json!({})).await.with_header("Idempotency-Key", "1");

@@ -22,6 +22,7 @@ const MOST_RECORDED: usize = 50;
 const MOST_LOOKED_UP: usize = 10;
 const MOST_FIXES: usize = 5;
 const SIMILAR: f32 = 0.6;
+const SHORTEST_FRAGMENT: usize = 10;
 
 /// The failures that errors are compared with.
 struct Known(Vec<(Resolution, Gist)>);
@@ -126,6 +127,7 @@ pub(crate) async fn look_up(
     cx: Context,
     LookUpFailure { log }: LookUpFailure,
 ) -> Result<KnownErrors> {
+    let may_be_a_fragment = !log.trim().contains('\n');
     let read = move || match Fault::in_log(&log) {
         // Someone who pastes one line means that line, whatever its shape.
         none if none.is_empty() => vec![Fault {
@@ -144,9 +146,11 @@ pub(crate) async fn look_up(
         let is_same = |(it, theirs): &(&Resolution, &String)| {
             it.signature == signature || fault.test.is_none() && **theirs == message
         };
-        let same = Vec::from_iter(
-            known.0.iter().map(|it| &it.0).zip(&messages).filter(is_same).map(|it| it.0),
-        );
+        let seen = || known.0.iter().map(|it| &it.0).zip(&messages);
+        let mut same = Vec::from_iter(seen().filter(is_same).map(|it| it.0));
+        if same.is_empty() && may_be_a_fragment && message.len() >= SHORTEST_FRAGMENT {
+            same.extend(seen().filter(|it| it.1.contains(&message)).map(|it| it.0));
+        }
         results.push(KnownError {
             count: same.iter().map(|it| it.count).sum(),
             seen_as: same.iter().take(MOST_LOOKED_UP).map(|it| it.id.clone()).collect(),

@@ -23,9 +23,6 @@ enum Command {
         /// Measure `depth: thorough` too.
         #[arg(long)]
         thorough: bool,
-        /// Write each result's scores and relevance here, for tuning weights.
-        #[arg(long, value_name = "FILE")]
-        dump: Option<PathBuf>,
     },
     /// Load orgs of up to 100,000 memories, and time them against plain pgvector.
     Load(load::Load),
@@ -38,9 +35,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> Result<()> {
     match Command::parse() {
-        Command::Quality { folders, thorough, dump } => {
-            quality::run(&folders, thorough, dump).await
-        }
+        Command::Quality { folders, thorough } => quality::run(&folders, thorough).await,
         Command::Load(load) => load.run().await,
         Command::Limits => limits::run().await,
         Command::Fuzz(fuzz) => fuzz.run(),

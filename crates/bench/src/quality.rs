@@ -2,8 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fs::File,
-    io::Write,
     path::PathBuf,
 };
 
@@ -15,7 +13,6 @@ use teamlore_core::{
     id::MemoryId,
     limits,
     memories::{BatchResult, Kind, RememberBatch},
-    recall::ranking::RERANKED,
     recall::{Depth, Recall},
     text::shorten,
 };
@@ -27,8 +24,7 @@ use crate::{
 
 const DEPTH: usize = 10;
 
-pub async fn run(folders: &[PathBuf], thorough: bool, dump: Option<PathBuf>) -> Result<()> {
-    let mut dump = dump.map(File::create).transpose()?;
+pub async fn run(folders: &[PathBuf], thorough: bool) -> Result<()> {
     let sets: Vec<Set> = folders.iter().map(|folder| Set::load(folder)).collect::<Result<_>>()?;
     let (server, depths) =
         (Server::start(None).await?, &[Depth::Fast, Depth::Thorough][..=usize::from(thorough)]);
@@ -39,10 +35,8 @@ pub async fn run(folders: &[PathBuf], thorough: bool, dump: Option<PathBuf>) -> 
     let mut means = vec![[0.0; 3]; depths.len()];
     for (number, (folder, set)) in folders.iter().zip(&sets).enumerate() {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        for ((depth, figures), mean) in depths
-            .iter()
-            .zip(measure(&server, number, set, depths, &mut dump).await?)
-            .zip(&mut means)
+        for ((depth, figures), mean) in
+            depths.iter().zip(measure(&server, number, set, depths).await?).zip(&mut means)
         {
             let ([ndcg, recall, ms], documents, queries) =
                 (figures, set.documents.len(), set.queries.len());
@@ -67,7 +61,6 @@ async fn measure(
     number: usize,
     set: &Set,
     depths: &[Depth],
-    dump: &mut Option<File>,
 ) -> Result<Vec<[f64; 3]>> {
     let mut groups = BTreeMap::<_, Vec<&Text>>::new();
     for document in &set.documents {
@@ -86,9 +79,6 @@ async fn measure(
                     .call(&Recall {
                         query: query.text.clone(),
                         depth: Some(depth),
-                        explain: dump.is_some(),
-                        limit: dump.is_some().then_some(RERANKED as u32),
-                        max_tokens: dump.is_some().then_some(1_000_000),
                         ..Recall::default()
                     })
                     .await?;
@@ -100,23 +90,6 @@ async fn measure(
                     .copied()
                     .take(DEPTH)
                     .collect();
-                if let Some(file) = dump.as_mut() {
-                    let gain = |id: &MemoryId| {
-                        Vec::from_iter(
-                            stored[id].iter().map(|&it| judgements.get(it).unwrap_or(&0.0)),
-                        )
-                    };
-                    let parts = Vec::from_iter(
-                        hits.results
-                            .iter()
-                            .map(|hit| json!({ "gains": gain(&hit.id), "parts": hit.explain })),
-                    );
-                    writeln!(
-                        file,
-                        "{}",
-                        json!({ "set": number, "depth": depth, "ideal": Vec::from_iter(judgements.values()), "hits": parts })
-                    )?;
-                }
                 let figures = [
                     ndcg(&found, judgements),
                     recall(&found, judgements),

@@ -64,7 +64,7 @@ fn choices(person: &Person, everyday: &[Scope], in_person: bool) -> Markup {
             }
         }
         @if may(Scope::Admin) {
-            label { input type="checkbox" name="admin"; " Also " strong { "admin" } ": manage members, keys and policy." }
+            label { input type="checkbox" name="admin"; " Also " strong { "admin" } ": manage members, keys, CI reports and policy." }
         }
         div.row {
             button name="decision" value="allow" { "Allow" }

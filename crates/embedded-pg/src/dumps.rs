@@ -59,7 +59,7 @@ impl Postgres {
         let contents = client("pg_restore").arg("--list").stdin(open()?).output()?;
         ensure!(
             String::from_utf8_lossy(&contents.stdout).contains("memory_versions"),
-            "{} is not a backup of a Teamlore database",
+            "{} is damaged, or is not a backup of a Teamlore database",
             dump.display()
         );
         for statement in [

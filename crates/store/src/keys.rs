@@ -12,7 +12,8 @@ use teamlore_core::{
 use crate::{Store, Tx, events::NewEvent, filter::Sql, page_of};
 
 const SELECT_KEY: &str = "
-    SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at, revoked_at,
+    SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at,
+        coalesce(revoked_at, (SELECT removed_at FROM members WHERE org_id = c.org_id AND id = c.member_id)) AS revoked_at,
         CASE WHEN c.projects IS NOT NULL
             THEN ARRAY(SELECT slug FROM projects WHERE id = ANY (c.projects) ORDER BY slug)
         END AS projects

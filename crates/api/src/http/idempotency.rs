@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use chrono::DateTime;
 use futures::{FutureExt, future::BoxFuture};
 use serde_json::{Map, Value, json};
 use teamlore_core::{
@@ -63,7 +64,9 @@ pub(super) async fn once(
                 return run.await.map_err(Error::internal)?;
             }
             Claim::Finished { http_status, reply } => {
-                return Ok(Reply { http_status, body: refill(&mut tx, reply).await? });
+                let (mut body, output) = (refill(&mut tx, reply).await?, (entry.output)());
+                leave_empty(&mut body, &output.schema, &output.components);
+                return Ok(Reply { http_status, body });
             }
             Claim::UsedForAnotherRequest => {
                 let detail = "This Idempotency-Key was used for another request. Use a new one.";
@@ -118,7 +121,9 @@ async fn renew(cx: Context, key_hash: Vec<u8>) {
 fn skeleton(reply: &Value) -> Value {
     match reply {
         Value::String(text)
-            if text.parse::<MemoryId>().is_err() && text.parse::<ProposalId>().is_err() =>
+            if text.parse::<MemoryId>().is_err()
+                && text.parse::<ProposalId>().is_err()
+                && DateTime::parse_from_rfc3339(text).is_err() =>
         {
             Value::Null
         }
@@ -164,6 +169,30 @@ fn refill(tx: &mut Tx, skeleton: Value) -> BoxFuture<'_, Result<Value>> {
         }
     }
     .boxed()
+}
+
+/// Text that could not be filled in becomes empty wherever `schema` allows no null.
+fn leave_empty(value: &mut Value, schema: &Value, components: &[(String, Value)]) {
+    let name = schema["$ref"].as_str().and_then(|it| it.rsplit('/').next());
+    let schema = components.iter().find(|it| Some(&*it.0) == name).map_or(schema, |it| &it.1);
+    match value {
+        Value::Null if schema["type"] == "string" => *value = json!(""),
+        Value::Null if schema["type"] == "object" => *value = json!({}),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| leave_empty(item, &schema["items"], components));
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                leave_empty(field, &schema["properties"][name], components);
+            }
+        }
+        _ => {}
+    }
+    if !value.is_null() {
+        for part in ["allOf", "oneOf"].iter().filter_map(|it| schema[it].as_array()).flatten() {
+            leave_empty(value, part, components);
+        }
+    }
 }
 
 /// What the `id` among `fields` names now; null if the caller can no longer see it.

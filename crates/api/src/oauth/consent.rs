@@ -52,9 +52,10 @@ pub struct Choice<'a> {
 
 impl Choice<'_> {
     fn consent(&self, client: &Client, everyday: Vec<Scope>, resource: Resource) -> Consent {
-        let ticked = [(self.review, Scope::Review), (self.admin, Scope::Admin)]
-            .into_iter()
-            .filter(|it| it.0);
+        let ticked =
+            [(self.review, Scope::Review), (self.admin, Scope::Report), (self.admin, Scope::Admin)]
+                .into_iter()
+                .filter(|it| it.0);
         let scopes = everyday
             .into_iter()
             .chain(ticked.map(|it| it.1))

@@ -17,7 +17,7 @@ use teamlore_core::{
     memories::RememberBatch,
     operation::Operation,
     projects::{CreateProject, ListProjects, Project},
-    tasks::CreatePlan,
+    tasks::{CreatePlan, GetPlan},
 };
 
 use super::Reader;
@@ -190,6 +190,12 @@ impl Import<'_> {
         else {
             return Ok(());
         };
+        // The file may be this org's own.
+        match self.send::<GetPlan>(&pick(row, &["id"])).await {
+            Ok(_) => return Ok(()),
+            Err(error) if error.is_outage() => return Err(error.into()),
+            Err(_) => {}
+        }
         let open = Vec::from_iter(tasks.iter().filter(|it| {
             it["plan_id"] == row["id"] && it["state"] != "done" && it["state"] != "cancelled"
         }));

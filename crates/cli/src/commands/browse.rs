@@ -64,12 +64,13 @@ pub struct List {
 impl List {
     pub async fn run(self, session: &Session) -> Result<()> {
         let row = |memory: Memory| {
+            let title = memory.state.title.as_ref().map(|it| output::one_line(it, 40) + ": ");
             [
                 memory.id.to_string(),
                 output::standing(&memory),
                 memory.state.kind.to_string(),
                 output::place(memory.state.project.as_ref()),
-                output::one_line(memory.state.title.as_ref().unwrap_or(&memory.state.content), 70),
+                output::one_line(&(title.unwrap_or_default() + &memory.state.content), 90),
             ]
         };
         let heading = ["ID", "STATUS", "KIND", "PROJECT", "TEXT"];

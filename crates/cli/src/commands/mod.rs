@@ -182,6 +182,9 @@ struct Filters {
     /// Any of these kinds.
     #[arg(long = "kind", value_name = "KIND", value_delimiter = ',')]
     kinds: Vec<String>,
+    /// episodic, procedural or semantic.
+    #[arg(long)]
+    category: Option<String>,
     /// All of these tags.
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
     tags: Vec<String>,

@@ -193,6 +193,7 @@ impl Members {
             input @ MemberAction::Add { .. } => session.show::<CreateMember>(input, one).await,
             input @ MemberAction::Update { .. } => session.show::<UpdateMember>(input, one).await,
             MemberAction::Invite { who, role, email } => {
+                let mut is_new = false;
                 let id = match who.as_deref().map(str::parse::<MemberId>) {
                     None => session.client.call(&WhoAmI {}).await?.member,
                     Some(Ok(id)) => {
@@ -217,6 +218,7 @@ impl Members {
                         known.id
                     }
                     Some(Err(_)) => {
+                        is_new = true;
                         let member = json!({ "name": who, "role": role.as_deref().unwrap_or("member"), "email": email });
                         serde_json::from_value::<Member>(
                             session.client.call_json::<CreateMember>(member).await?,
@@ -232,7 +234,12 @@ impl Members {
                     );
                     it.url
                 };
-                session.show::<InviteMember>(InviteMember { id }, render).await
+                let invited =
+                    session.show::<InviteMember>(InviteMember { id: id.clone() }, render).await;
+                if is_new && invited.is_err() {
+                    session.client.call(&RemoveMember { id }).await.ok();
+                }
+                invited
             }
             input @ MemberAction::Remove { .. } => {
                 let render = |Removed { member, issued_keys }| {

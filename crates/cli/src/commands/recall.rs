@@ -65,6 +65,7 @@ impl Recall {
         }
         let reply: Recalled = serde_json::from_value(reply)?;
         let keyword_only = reply.keyword_only && notice.is_none();
+        offline::mention_queue();
         output::print(&(render(Recalled { keyword_only, ..reply }) + &notice.unwrap_or_default()))
     }
 }

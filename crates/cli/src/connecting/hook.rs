@@ -127,6 +127,7 @@ impl Hook {
         told.memory_ids.extend(briefing.memory_ids);
         files::replace(&record, &serde_json::to_string(&told)?)?;
         if briefing.text.is_empty() {
+            eprintln!("The briefing is empty: nothing confirmed applies here.");
             return Ok(());
         }
         output::print_json(

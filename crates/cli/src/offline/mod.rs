@@ -5,7 +5,7 @@ mod snapshot;
 
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Subcommand;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -61,9 +61,18 @@ pub async fn call<O: Operation>(
             let project = Checkout::here().and_then(|it| it.remote).map(ProjectRef::Remote);
             Local::of(&Server::find(None)?)
                 .and_then(|local| instead(&local, input, project))
-                .context(error.to_string())
+                .map_err(|failure| anyhow!("{failure:#} ({error})"))
         }
         reply => reply,
+    }
+}
+
+/// Recall does not search the queue, which is easily forgotten.
+pub fn mention_queue() {
+    let queued = Server::find(None).and_then(|server| Local::of(&server)?.queued());
+    if let Some(queued) = queued.ok().filter(|it| !it.is_empty()) {
+        let count = output::count(queued.len(), "queued memory", "queued memories");
+        eprintln!("Not searched: {count}, until `teamlore push`.");
     }
 }
 

@@ -49,7 +49,7 @@ pub fn import_report(report: &ImportReport) -> String {
     let confirmed = report
         .results
         .iter()
-        .filter(|it| it.status == Some(Status::Confirmed) && it.why.is_none())
+        .filter(|it| it.status == Some(Status::Confirmed) && it.why.is_none() && !it.proposed)
         .count();
     let counts = counts.iter().map(|(verdict, count)| format!("{count} {verdict}"));
     let summary = if report.results.is_empty() { "nothing in it".into() } else { joined(counts) };

@@ -169,8 +169,9 @@ pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> 
                     start + 1 + (start + 1..sentences.len()).take(2).take_while(joins).count();
                 let content = tidied(&sentences[start..end]);
                 let kind = verdicts[start..end].iter().find_map(|it| it.ok());
+                let is_rule = content.starts_with("Always ") || content.starts_with("Never ");
                 let stands_alone = is_technical(&content)
-                    && content.split_whitespace().count() >= FEWEST_WORDS
+                    && (is_rule || content.split_whitespace().count() >= FEWEST_WORDS)
                     && (!LEANS_BACK.is_match(&content)
                         || content.to_lowercase().starts_with("the "));
                 match kind.filter(|_| stands_alone) {

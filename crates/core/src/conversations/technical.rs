@@ -12,11 +12,11 @@ static VOCABULARY: LazyLock<Terms> = LazyLock::new(|| {
          constraint consumer container cookie crash crate credential cron currency cursor customer daemon dashboard data database \
          deadlock debug decode dependency deploy deployment diff directory disk docker domain driver emulator encode encrypt endpoint \
          enum env environment error event exception export field file firewall firmware fixture flag flaky folder fork format \
-         framework frontend function gateway git handler hash header heap hook host hotfix import index infra input install \
+         framework frontend function gateway git handler hash header heap hook host hotfix import indent index infra input install \
          instance integer integration interface invoice kernel kubernetes lambda latency library lint linter linux locale lock \
-         lockfile log logging login macro memory merge method metric middleware migration mock module monitoring monorepo mutex \
+         lockfile log logging login macro makefile memory merge method metric middleware migration mock module monitoring monorepo mutex \
          namespace network node null oncall package pagination parameter parse parser partition patch payload payment permission \
-         pipeline plugin pod pool port postgres process prod production protocol proxy python query queue quota rebase redis \
+         pipeline plugin pod pool port postgres process prod production protocol proxy push python query queue quota rebase redis \
          refactor refund regex region registry release render replica repo repository request response retry rollback rollout route \
          router row runner runtime rust sandbox schema script sdk secret serialize server service session shard shell simulator \
          snapshot socket stack staging storage string struct subnet sync syntax table tag template tenant terraform test thread \

@@ -36,9 +36,12 @@ fn fault_of(case: Node) -> Option<Fault> {
         .children()
         .filter(|it| it.has_tag_name("system-err") || it.has_tag_name("system-out"))
         .map(text_of);
-    let texts = [text_of(failure), failure.attribute("message").unwrap_or_default().into()]
-        .into_iter()
-        .chain(output);
+    let (mut body, message) = (text_of(failure), failure.attribute("message").unwrap_or_default());
+    // Some runners leave only the stack in the body.
+    if body.trim_start().starts_with("at ") {
+        body = format!("{message}\n{body}");
+    }
+    let texts = [body, message.into()].into_iter().chain(output);
     let found = texts
         .map(|text| secrets::mask(&logs::clean(&text)))
         .find_map(|text| logs::diagnose(&logs::lines(&text)));
@@ -88,4 +91,15 @@ pub(super) fn faults(xml: &str) -> Result<Vec<Fault>> {
             && all.iter().flat_map(|it| &it.test).any(|other| other.starts_with(&prefix))
     };
     Ok(all.iter().filter(|fault| !is_parent(fault)).cloned().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_with_only_a_stack_leaves_the_message() {
+        let xml = r#"<testcase name="adds"><failure message="Expected 3 to be 4">  at add (src/cart.js:10:5)</failure></testcase>"#;
+        assert_eq!(faults(xml).unwrap()[0].message, "Expected 3 to be 4");
+    }
 }

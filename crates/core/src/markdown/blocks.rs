@@ -4,7 +4,12 @@ use std::{collections::HashMap, ops::Range};
 
 use pulldown_cmark::{Event, Tag, TagEnd};
 
-use super::{LineIndex, Lines, headings::names_the_file, parser, with_dashes};
+use super::{
+    LineIndex, Lines,
+    headings::{announces_steps, is_a_step, names_the_file},
+    parser, with_dashes,
+};
+use crate::limits;
 
 /// Below any real heading: a bold line, or a comment line in a `.cursorrules`.
 const INFORMAL: usize = 7;
@@ -12,6 +17,7 @@ const INFORMAL: usize = 7;
 const LONGEST_LEAD: usize = 200;
 /// Items this short only complete their introduction.
 const MERE_NAME: usize = 30;
+const MOST_STEPS: usize = 50;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Block {
@@ -261,8 +267,42 @@ impl Cutter<'_> {
         at
     }
 
+    /// Numbered steps stay together, since apart they lose their order. Numbered rules do not.
+    fn procedure(&mut self, nodes: &[Node]) -> Option<usize> {
+        let has_lead = nodes[0].shape == Shape::Paragraph && introduces(&self.written(&nodes[0]));
+        let number = |node: &Node| {
+            let (marker, _) = self.text[node.range.clone()].trim_start().split_once(['.', ')'])?;
+            marker.parse::<usize>().ok().filter(|_| node.shape == Shape::Item)
+        };
+        let (mut steps, mut end) = (Vec::new(), usize::from(has_lead));
+        while nodes.get(end).and_then(number).is_some() && steps.len() <= MOST_STEPS {
+            let step = &nodes[end..end + self.with_exhibits(&nodes[end..])];
+            steps.push(step);
+            end += step.len();
+        }
+        let lead = has_lead.then(|| self.written(&nodes[0]));
+        let mut labels = lead.iter().chain(self.trail.last().map(|it| &it.1));
+        let is_ordered =
+            labels.any(|it| announces_steps(it)) || steps.iter().any(|it| is_a_step(&it[0].words));
+        if !is_ordered || !(2..=MOST_STEPS).contains(&steps.len()) {
+            return None;
+        }
+        let numbered = steps.iter().zip(number(&steps[0][0])?..).map(|(step, number)| {
+            let marker = format!("{number}. ");
+            let indent = format!("\n{:1$}", "", marker.len());
+            tidied((marker + &self.joined(step).replace('\n', &indent)).lines())
+        });
+        let text = Vec::from_iter(lead.into_iter().chain(numbered)).join("\n");
+        (text.len() <= limits::CONTENT_CHARS).then(|| self.push(&nodes[..end], text))?;
+        Some(end)
+    }
+
     fn cut(&mut self, mut nodes: &[Node]) {
         while let [first, rest @ ..] = nodes {
+            if let Some(taken) = self.procedure(nodes) {
+                nodes = &nodes[taken..];
+                continue;
+            }
             let lists = rest.first().is_some_and(|next| next.shape == Shape::Item);
             let taken = match first.shape {
                 Shape::Heading(level) => {
@@ -354,8 +394,11 @@ mod tests {
             ("- One\n    * nested\n- Two", &["One\n- nested", "Two"][..]),
             (
                 "1. Run:\n   ```\n   make\n   ```\n2. Then:\n```\nls\n```",
-                &["Run:\n```\nmake\n```", "Then:\n\n```\nls\n```"],
+                &["1. Run:\n   ```\n   make\n   ```\n2. Then:\n\n   ```\n   ls\n   ```"],
             ),
+            ("## Rollback\n1. Stop.\n1. Restore.\n- Tell.", &["1. Stop.\n2. Restore.", "Tell."]),
+            ("To release:\n1) Tag.\n2) Push.", &["To release:\n1. Tag.\n2. Push."]),
+            ("## Release rules\n1. No Fridays.\n2. Sign tags.", &["No Fridays.", "Sign tags."]),
             ("Build it.\n\n```\nmake\n```\n\nDone.", &["Build it.\n\n```\nmake\n```", "Done."]),
             (
                 "Never:\n- deploy on a Friday afternoon, or before a holiday\n- skip CI",

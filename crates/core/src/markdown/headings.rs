@@ -86,6 +86,28 @@ pub fn kind(trail: &[String]) -> Option<Kind> {
     })
 }
 
+/// Whether a heading, or the line before a list, announces things to do in order.
+pub fn announces_steps(label: &str) -> bool {
+    const STARTS: &str = "step process order sequence flow roll releas migrat upgrad restor recover rotat \
+        adding creating making running writing before after when";
+    let words = words(label);
+    match kind(&[label.to_owned()]) {
+        Some(Kind::Playbook) => true,
+        Some(Kind::Convention | Kind::Gotcha) => false,
+        _ => {
+            words.starts_with("to ")
+                || words.split(' ').any(|word| STARTS.split(' ').any(|it| word.starts_with(it)))
+        }
+    }
+}
+
+/// Whether a list item refers to those around it.
+pub fn is_a_step(item: &str) -> bool {
+    let words = words(item);
+    matches!(words.split(' ').next(), Some("first" | "then" | "next" | "finally" | "afterwards"))
+        || words.split("step ").skip(1).any(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 fn nearest(trail: &[String]) -> &[String] {
     &trail[trail.len().saturating_sub(2)..]
 }
