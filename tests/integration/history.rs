@@ -8,7 +8,7 @@ async fn as_of_finds_a_since_expired_memory_in_the_words_it_had() {
     for exact_scan_limit in [None, Some(0)] {
         let (server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
         let before = server.in_days(-1);
-        let id = owner.remember(json!({ "content": "Jobs go to RabbitMQ.", "tags": ["old"], "expires_at": server.in_days(9) })).await;
+        let id = owner.remember(json!({ "content": "Jobs go to RabbitMQ.", "tags": ["old"], "anchors": [{ "path": "jobs.rs" }], "expires_at": server.in_days(9) })).await;
         let early = server.in_days(1);
         server.pass_days(2);
         owner
@@ -26,6 +26,7 @@ async fn as_of_finds_a_since_expired_memory_in_the_words_it_had() {
             (json!({ "as_of": before }), json!([])),
             (json!({ "as_of": early }), json!(["Jobs go to RabbitMQ."])),
             (json!({ "as_of": early, "tags": ["old"] }), json!(["Jobs go to RabbitMQ."])),
+            (json!({ "as_of": early, "paths": ["jobs.rs"] }), json!(["Jobs go to RabbitMQ."])),
             (json!({ "as_of": early, "status": "confirmed" }), json!([])),
             (json!({ "as_of": late, "status": "confirmed" }), json!(["Jobs go to Kafka."])),
         ] {

@@ -3,28 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
-use teamlore_core::{
-    Result,
-    id::{MemoryId, OrgId},
-    memories::Place,
-};
+use teamlore_core::{Result, id::OrgId, memories::Place};
 use teamlore_store::Job;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    App, curator, digest,
+    App, backlog, curator, digest,
     dispatch::report,
-    links,
     reembedding::{self, Step},
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
-const RETRY: TimeDelta = TimeDelta::seconds(10);
-const AFTER_AN_IMPORT: TimeDelta = TimeDelta::seconds(2);
-const LINKED_A_TURN: usize = 8;
-/// Small enough that orgs take turns.
-pub(crate) const PASSAGES_A_TURN: i64 = 32;
 
 /// Runs until `stop`, then writes what is still buffered.
 pub async fn run(app: Arc<App>, stop: CancellationToken) {
@@ -73,13 +63,13 @@ pub async fn write_usage(app: &App) {
 pub async fn run_next_job(app: &App) -> Result<bool> {
     let Some(lease) = app.store.lease_job(app.clock.now()).await? else { return Ok(false) };
     let outcome = match lease.job {
-        Job::Embed => index(app, lease.org, None).await,
+        Job::Embed => backlog::work(app, lease.org, None).await,
         Job::Reembed => reembed(app, lease.org).await,
         Job::Curate => curate(app, lease.org).await,
         Job::Digest => digest::send_if_due(app, lease.org).await,
         Job::Tidy => tidy(app, lease.org).await,
     };
-    let again = outcome.map_err(report).unwrap_or(Some(RETRY));
+    let again = outcome.map_err(report).unwrap_or(Some(backlog::RETRY));
     let now = app.clock.now();
     app.store.finish_job(lease, again.map(|wait| now + wait), now).await?;
     Ok(true)
@@ -88,53 +78,12 @@ pub async fn run_next_job(app: &App) -> Result<bool> {
 /// How soon a job wants to run again, if at all.
 type Again = Option<TimeDelta>;
 
-/// Embeds some waiting passages, then links some waiting memories: of one memory, or of any.
-pub(crate) async fn index(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<Again> {
-    let Some(embedded) = embed_waiting(app, org, memory).await? else { return Ok(Some(RETRY)) };
-    if memory.is_none() && Arc::strong_count(&app.imports) > 1 {
-        return Ok(Some(if embedded > 0 { TimeDelta::zero() } else { AFTER_AN_IMPORT }));
-    }
-    let mut linked = 0;
-    while linked < LINKED_A_TURN && link_next(app, org, memory).await? {
-        linked += 1;
-    }
-    Ok((linked == LINKED_A_TURN || embedded > 0).then(TimeDelta::zero))
-}
-
-/// How many passages it embedded, or `None` if the embedder is down.
-pub(crate) async fn embed_waiting(
-    app: &App,
-    org: OrgId,
-    memory: Option<&MemoryId>,
-) -> Result<Option<usize>> {
-    let waiting = app.begin(org).await?.unembedded(memory, PASSAGES_A_TURN).await?;
-    let Some(embedded) = app.indexer(org).embed_passages(&waiting).await else { return Ok(None) };
-    if !embedded.is_empty() {
-        let mut tx = app.begin(org).await?;
-        tx.set_embeddings(&embedded).await?;
-        tx.commit().await?;
-    }
-    Ok(Some(embedded.len()))
-}
-
 async fn reembed(app: &App, org: OrgId) -> Result<Again> {
     Ok(match reembedding::step(app, org).await? {
         Step::Embedded(_) => Some(TimeDelta::zero()),
         Step::Switched => Some(reembedding::STRAGGLERS),
         Step::Done => None,
     })
-}
-
-/// In the org's turn, or an edit in between would get the links of the text it replaced.
-async fn link_next(app: &App, org: OrgId, memory: Option<&MemoryId>) -> Result<bool> {
-    let mut tx = app.begin_turn(org).await?;
-    let Some(id) = tx.next_to_link(memory).await? else { return Ok(false) };
-    let (memory, policy) = (tx.memory(&id).await?, tx.policy().await?);
-    if let Some(embedding) = tx.embedding_of(&id).await?.filter(|_| memory.state.is_live()) {
-        links::relate(&mut tx, &memory, &embedding, &policy).await?;
-    }
-    tx.commit().await?;
-    Ok(true)
 }
 
 async fn tidy(app: &App, org: OrgId) -> Result<Again> {

@@ -16,7 +16,7 @@ use teamlore_models::{ChatModel, Reranker};
 use teamlore_store::{Recollection, Tx, Viewer};
 
 use crate::{
-    App, Settings, background,
+    App, Settings, backlog,
     dispatch::report,
     indexing::Indexer,
     limiting,
@@ -119,7 +119,7 @@ impl Context {
 
     /// Does for one memory, now, what the background would do later. If it fails, that still happens.
     pub async fn embed_and_link(&self, id: &MemoryId) {
-        background::index(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
+        backlog::work(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
     }
 
     pub fn settings(&self) -> &Settings {
@@ -132,7 +132,7 @@ impl Context {
 
     /// While this is held, the background leaves the processor to the import.
     pub fn importing(&self) -> Arc<()> {
-        Arc::clone(&self.app.imports)
+        self.app.imports.start(self.actor.org)
     }
 
     pub fn chat(&self) -> Option<&ChatModel> {

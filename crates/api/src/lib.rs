@@ -4,6 +4,7 @@ pub mod admin;
 mod anchors;
 pub mod archive;
 pub mod background;
+mod backlog;
 mod briefing;
 mod catalog;
 mod changes;
@@ -121,8 +122,7 @@ pub struct App {
     pub clock: Clock,
     /// Ends event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
-    /// Each running import holds a clone.
-    imports: Arc<()>,
+    imports: backlog::Imports,
     limiters: limiting::Limiters,
     capacity: http::Capacity,
     metrics: metrics::Metrics,
@@ -140,7 +140,7 @@ impl App {
             settings,
             clock: Clock::default(),
             closing: CancellationToken::new(),
-            imports: Arc::default(),
+            imports: backlog::Imports::default(),
             limiters: limiting::Limiters::default(),
             capacity: http::Capacity::default(),
             metrics: metrics::Metrics::default(),

@@ -7,7 +7,10 @@ use teamlore_core::{Code, Error, Result, id::OrgId};
 pub use teamlore_store::Coverage;
 use teamlore_store::Job;
 
-use crate::{App, background::PASSAGES_A_TURN};
+use crate::{
+    App,
+    backlog::{self, PASSAGES_A_TURN},
+};
 
 /// A write that began before the switch may still bring an old vector.
 pub(crate) const STRAGGLERS: TimeDelta = TimeDelta::minutes(1);
@@ -49,7 +52,7 @@ pub async fn step(app: &App, org: OrgId) -> Result<Step> {
         if !tx.switch_embeddings(&target).await? {
             return Ok(Step::Done);
         }
-        tx.request(Job::Reembed, tx.now() + STRAGGLERS).await?;
+        tx.request(Job::Reembed, tx.now() + STRAGGLERS);
         return tx.commit().await.map(|()| Step::Switched);
     }
     let embedded =
@@ -65,13 +68,12 @@ pub async fn backfill(app: &App, org: OrgId, progress: impl Fn(usize)) -> Result
         match step(app, org).await? {
             Step::Embedded(count) => progress(count),
             Step::Switched => {}
-            Step::Done => match crate::background::embed_waiting(app, org, None)
-                .await?
-                .ok_or_else(embedder_is_down)?
-            {
-                0 => return Ok(()),
-                count => progress(count),
-            },
+            Step::Done => {
+                match backlog::embed_waiting(app, org, None).await?.ok_or_else(embedder_is_down)? {
+                    0 => return Ok(()),
+                    count => progress(count),
+                }
+            }
         }
     }
 }

@@ -27,7 +27,7 @@ pub use self::{
 pub enum Priority {
     /// Someone is waiting for this text.
     Query,
-    /// Runs one text at a time, so that queries never queue behind an import.
+    /// Runs in a lane of its own, so that queries never queue behind an import.
     Bulk,
 }
 

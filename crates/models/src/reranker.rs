@@ -25,7 +25,7 @@ enum Source {
 struct BuiltIn {
     cache_dir: PathBuf,
     model: OnceCell<Arc<CrossEncoder>>,
-    turn: Semaphore,
+    turn: Arc<Semaphore>,
 }
 
 impl BuiltIn {
@@ -55,7 +55,7 @@ impl Reranker {
         Self(Source::BuiltIn(Arc::new(BuiltIn {
             cache_dir,
             model: OnceCell::new(),
-            turn: Semaphore::new(1),
+            turn: Semaphore::new(1).into(),
         })))
     }
 
@@ -71,9 +71,13 @@ impl Reranker {
             Source::BuiltIn(own) => {
                 // Its own task, so that a caller who stops waiting does not end the download.
                 let model = tokio::spawn(Arc::clone(own).model()).await??;
-                let _turn = own.turn.acquire().await?;
-                spawn_blocking(move || texts.iter().map(|text| model.logit(&query, text)).collect())
-                    .await?
+                let turn = Arc::clone(&own.turn).acquire_owned().await?;
+                spawn_blocking(move || {
+                    // Held here, since the run outlives a caller who stops waiting.
+                    let _turn = turn;
+                    texts.iter().map(|text| model.logit(&query, text)).collect()
+                })
+                .await?
             }
         }
     }

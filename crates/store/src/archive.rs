@@ -205,7 +205,7 @@ impl Import {
         )
         .execute(tx.db())
         .await?;
-        tx.request(Job::Tidy, tx.now()).await?;
+        tx.request(Job::Tidy, tx.now());
         Ok(tx)
     }
 }

@@ -23,9 +23,10 @@ impl Tx {
 
     /// Each memory that has anchors, with their paths, the most important first.
     pub async fn anchored(&mut self, filter: &Filter) -> Result<Vec<(MemoryId, Vec<String>)>> {
-        let mut sql = Sql::new(
-            "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') FROM memories m",
-        );
+        let mut sql = Sql::new(format!(
+            "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') FROM {} m",
+            self.frame().memories
+        ));
         sql.where_memories(self.org, filter)
             .push(format_args!(" AND m.anchors <> '[]' {BY_IMPORTANCE}"));
         Ok(sql.build_query_as().fetch_all(self.db()).await?)

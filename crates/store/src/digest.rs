@@ -25,7 +25,7 @@ impl Tx {
             let insert =
                 sqlx::query("INSERT INTO digests (url, hour, next_at) VALUES ($1, $2, $3)");
             insert.bind(&it.url).bind(it.hour).bind(it.next_at).execute(self.db()).await?;
-            self.request(Job::Digest, it.next_at).await?;
+            self.request(Job::Digest, it.next_at);
         }
         self.events.push(NewEvent::new("digest.updated", &"digest"));
         Ok(())

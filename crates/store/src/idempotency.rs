@@ -44,7 +44,7 @@ impl Tx {
         .execute(self.db())
         .await?;
         if granted.rows_affected() == 1 {
-            self.request(Job::Tidy, self.now() + KEPT).await?;
+            self.request(Job::Tidy, self.now() + KEPT);
             return Ok(Claim::Granted);
         }
         let record: (bool, Option<i16>, Option<Value>, bool) = sqlx::query_as(

@@ -5,7 +5,7 @@ use teamlore_core::{Result, id::OrgId};
 
 use crate::{Store, Tx};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum Job {
     /// Embed passages that have no embedding.
@@ -37,16 +37,23 @@ impl Tx {
     }
 
     /// Asks for `job` to run in this org, no later than `due`.
-    pub async fn request(&mut self, job: Job, due: DateTime<Utc>) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)
-            ON CONFLICT (org_id, job) DO UPDATE SET due_at = least(w.due_at, $3), requests = w.requests + 1",
-        )
-        .bind(self.org)
-        .bind(job)
-        .bind(due)
-        .execute(self.db())
-        .await?;
+    pub fn request(&mut self, job: Job, due: DateTime<Utc>) {
+        self.jobs.entry(job).and_modify(|it| *it = due.min(*it)).or_insert(due);
+    }
+
+    /// At the commit, so that a long transaction keeps no other waiting for these rows.
+    pub(crate) async fn write_requests(&mut self) -> Result<()> {
+        for (job, due) in std::mem::take(&mut self.jobs) {
+            sqlx::query(
+                "INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)
+                ON CONFLICT (org_id, job) DO UPDATE SET due_at = least(w.due_at, $3), requests = w.requests + 1",
+            )
+            .bind(self.org)
+            .bind(job)
+            .bind(due)
+            .execute(self.db())
+            .await?;
+        }
         Ok(())
     }
 }

@@ -106,7 +106,8 @@ impl Tx {
             "INSERT INTO memories_to_link (memory_id) VALUES ($1) ON CONFLICT DO NOTHING",
         );
         want.bind(id).execute(self.db()).await?;
-        self.request(Job::Embed, self.now()).await
+        self.request(Job::Embed, self.now());
+        Ok(())
     }
 
     /// Takes `memory`, or any, off that list, unless it still waits for its first embedding.

@@ -46,7 +46,7 @@ async fn insert_org(mut tx: Tx, slug: &Slug) -> Result<Tx> {
     tx.enter(org).await?;
     let policy = sqlx::query("INSERT INTO policies (policy) VALUES ($1)");
     policy.bind(Json(Policy::default())).execute(tx.db()).await?;
-    tx.request(Job::Curate, tx.now() + TimeDelta::days(1)).await?;
+    tx.request(Job::Curate, tx.now() + TimeDelta::days(1));
     tx.events.push(NewEvent::new("org.created", slug));
     Ok(tx)
 }

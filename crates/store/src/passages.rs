@@ -92,7 +92,7 @@ impl Tx {
         .await?;
 
         if inserted.iter().any(|&(_, unembedded)| unembedded) {
-            self.request(Job::Embed, self.now()).await?;
+            self.request(Job::Embed, self.now());
         }
         Ok(())
     }

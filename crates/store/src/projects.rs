@@ -90,7 +90,7 @@ impl Tx {
             "DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3",
         ];
         self.upkeep(STATEMENTS, &[from.id.as_str(), into.id.as_str()]).await?;
-        self.request(Job::Embed, self.now()).await?;
+        self.request(Job::Embed, self.now());
         let project_id = Some(into.id.clone());
         self.events.push(NewEvent { project_id, ..NewEvent::new("project.merged", &from.id) });
         self.project(&into.id).await

@@ -1,6 +1,9 @@
 //! A transaction inside one org, seen through one member's eyes.
 
-use std::{sync::Arc, sync::atomic::Ordering};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering},
+};
 
 use chrono::{DateTime, Utc};
 use sqlx::{PgConnection, Postgres, Transaction};
@@ -11,7 +14,7 @@ use teamlore_core::{
 };
 use tokio::sync::OwnedMutexGuard;
 
-use crate::{Shared, Store, events::NewEvent, filter::Frame};
+use crate::{Job, Shared, Store, events::NewEvent, filter::Frame};
 
 /// Whom a transaction acts for.
 #[derive(Clone, Copy)]
@@ -35,6 +38,7 @@ pub struct Tx {
     pub(crate) credential: Option<KeyId>,
     pub(crate) client: Option<String>,
     pub(crate) events: Vec<NewEvent>,
+    pub(crate) jobs: BTreeMap<Job, DateTime<Utc>>,
     pub(crate) memory_quota: Option<i64>,
     /// The idempotency record of the request that it is part of.
     pub request: Option<Vec<u8>>,
@@ -119,6 +123,7 @@ impl Store {
             credential: actor.map(|actor| actor.credential.clone()),
             client: client.map(str::to_owned),
             events: Vec::new(),
+            jobs: BTreeMap::new(),
             memory_quota: actor.and_then(|actor| actor.memory_quota),
             request: None,
             now,
@@ -242,6 +247,7 @@ impl Tx {
 
     pub async fn commit(mut self) -> Result<()> {
         self.mark_committed().await?;
+        self.write_requests().await?;
         self.write_events().await?;
         Ok(self.inner.commit().await?)
     }

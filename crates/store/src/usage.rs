@@ -70,7 +70,8 @@ impl Tx {
         .bind(Json(recalls))
         .execute(self.db())
         .await?;
-        self.request(Job::Tidy, self.now() + TimeDelta::days(1)).await
+        self.request(Job::Tidy, self.now() + TimeDelta::days(1));
+        Ok(())
     }
 
     /// Returns whether any entry is left.

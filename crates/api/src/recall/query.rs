@@ -58,6 +58,7 @@ impl<'a> Query<'a> {
         let mut tx = cx.begin().await?;
         let mut filter =
             input.filter(projects::place_to_search(cx, &mut tx, &input.project).await?, tx.now());
+        look_back(&mut tx, input).await?;
         if !input.paths.is_empty() {
             let is_covered = |path: &String| anchors::cover(path, &input.paths).is_some();
             let anchored = tx
@@ -67,7 +68,6 @@ impl<'a> Query<'a> {
                 .filter(|(_, paths)| paths.iter().any(is_covered));
             filter.only = Some(anchored.map(|(id, _)| id).collect());
         }
-        look_back(&mut tx, input).await?;
 
         let (text, method, is_now) =
             (&input.query, input.method.unwrap_or_default(), input.as_of.is_none());
@@ -88,6 +88,7 @@ impl<'a> Query<'a> {
             return newest(&mut tx, &filter, input.limit()).await;
         }
         let size = tx.size(&filter).await?;
+        let is_semantic = input.method == Some(SearchMethod::Semantic);
         let by_graph = input.as_of.is_none()
             && matches!(
                 input.method.unwrap_or_default(),
@@ -99,16 +100,20 @@ impl<'a> Query<'a> {
             if by_graph {
                 reached = graph::reach(&mut tx, &input.query, terms, &filter).await?;
             }
-            Ok::<_, Error>((reached, tx.leads(&filter, size, terms.clone()).await?))
+            let terms = if is_semantic { Terms::default() } else { terms.clone() };
+            Ok::<_, Error>((reached, tx.leads(&filter, size, terms).await?))
         };
         let by_meaning = async {
             let (embedding, mut tx) = (embedding.await, cx.begin().await?);
             look_back(&mut tx, input).await?;
             Ok((tx.closest_passages(&filter, size, embedding.as_ref()).await?, embedding, tx))
         };
-        let ((reached, leads), (closest, embedding, mut tx)) =
+        let ((reached, mut leads), (closest, embedding, mut tx)) =
             tokio::try_join!(by_words, by_meaning)?;
         let embedding = embedding.as_ref();
+        if is_semantic && embedding.is_none() {
+            leads = tx.leads(&filter, size, terms.clone()).await?;
+        }
 
         let (by_time, policy) = (input.method == Some(SearchMethod::Temporal), &cx.actor.policy);
         let is_thorough = input.depth == Some(Depth::Thorough)
@@ -176,7 +181,7 @@ async fn newest(tx: &mut Tx, filter: &Filter, most: usize) -> Result<Found> {
 
 pub(crate) async fn rank(
     tx: &mut Tx,
-    mut search: Search<'_>,
+    search: Search<'_>,
     method: SearchMethod,
     policy: &Policy,
     reached: &HashMap<MemoryId, Reach>,
@@ -184,10 +189,7 @@ pub(crate) async fn rank(
 ) -> Result<Vec<Ranked>> {
     let semantic_weight = match (method, search.embedding) {
         (_, None) => 0.0,
-        (SearchMethod::Semantic, _) => {
-            search.leads.keywords.terms.clear();
-            1.0
-        }
+        (SearchMethod::Semantic, _) => 1.0,
         _ => policy.semantic_weight as f32,
     };
     let (mut candidates, keywords) = (tx.candidates(&search).await?, &search.leads.keywords);

@@ -247,11 +247,13 @@ impl Hit {
     pub fn of(memory: Memory, passage: Option<String>, score: f32) -> Self {
         let private = memory.state.is_private();
         let state = memory.state;
+        // Long attributes make a memory an excerpt too, but a hit shows none.
+        let excerpt = memory.excerpt && state.content.chars().count() >= Self::WHOLE_CHARS;
         Self {
             id: memory.id,
             title: state.title,
-            content: passage.filter(|_| memory.excerpt).unwrap_or(state.content),
-            excerpt: memory.excerpt,
+            content: passage.filter(|_| excerpt).unwrap_or(state.content),
+            excerpt,
             score: rounded(score),
             status: state.status,
             kind: state.kind,
