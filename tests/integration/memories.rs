@@ -69,6 +69,39 @@ async fn one_bad_item_in_a_batch_fails_alone() {
 }
 
 #[tokio::test]
+async fn a_long_batch_keeps_its_order_around_refused_and_repeated_items() {
+    let (_server, owner) = Server::start().await;
+    let mut items = Vec::from_iter((0..60).map(|at| json!({ "content": format!("Fact {at}.") })));
+    items[3] = json!({ "content": "" });
+    items[5] = items[4].clone();
+    items[20]["project"] = json!("missing");
+    let batch = json!({ "items": items });
+    let results = owner.ok("remember_batch", batch).await["results"].take();
+    for (at, result) in results.as_array().unwrap().iter().enumerate() {
+        match at {
+            3 => assert_eq!(result["error"]["code"], "invalid_input"),
+            20 => assert_eq!(result["error"]["code"], "not_found"),
+            _ => {
+                assert_eq!(result["existed"] == true, at == 5, "{result}");
+                assert_eq!(owner.get(text(&result["id"])).await["content"], items[at]["content"]);
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn batches_of_the_same_texts_in_opposite_orders_store_each_once() {
+    let (_server, owner) = Server::start().await;
+    let items = Vec::from_iter((0..16).map(|at| json!({ "content": format!("Fact {at}.") })));
+    let batches = [Vec::from_iter(&items), Vec::from_iter(items.iter().rev())];
+    let replies =
+        join_all(batches.map(|items| owner.ok("remember_batch", json!({ "items": items })))).await;
+    for at in 0..16 {
+        assert_eq!(text(&replies[0]["results"][at]["id"]), replies[1]["results"][15 - at]["id"]);
+    }
+}
+
+#[tokio::test]
 async fn of_two_edits_from_one_version_one_wins() {
     let (_server, owner) = Server::start().await;
     let id = owner.remember("Original.").await;

@@ -238,17 +238,13 @@ impl Tx {
     /// For each probe, the closest memories, each by its best passage, with their cosines.
     pub async fn nearest(&mut self, probes: &[Probe]) -> Result<Vec<Vec<(MemoryId, f32)>>> {
         self.reuse_plans(false).await?;
-        let (size, by_index) = match probes {
+        let (size, shortlist) = match probes {
             [] => return Ok(Vec::new()),
-            [only] => {
-                let size = self.size(&only.filter).await?;
-                (
-                    size,
-                    size == Size::Vast
-                        && self.use_vector_index(&only.embedding, VECTOR_SHORTLIST).await?,
-                )
+            [Probe { filter, embedding, .. }] => {
+                let size = self.size(filter).await?;
+                (size, Some(self.closest_passages(filter, size, Some(embedding)).await?))
             }
-            _ => (self.size(&Filter::default()).await?, false),
+            _ => (self.size(&Filter::default()).await?, None),
         };
         let mut sql = Sql::new("");
         for (at, Probe { filter, embedding, most }) in probes.iter().enumerate() {
@@ -257,8 +253,13 @@ impl Tx {
             sql.cosine(Some(embedding)).push(")");
             if size != Size::Small {
                 sql.push(" FROM passages p");
-                sql.in_org("p", self.org).push(" AND p.id = ANY (ARRAY(");
-                sql.vector_shortlist(self.frame(), filter, embedding, by_index).push("))");
+                sql.in_org("p", self.org).push(" AND p.id = ANY (");
+                if let Some(shortlist) = &shortlist {
+                    sql.push_bind(shortlist).push(")");
+                } else {
+                    sql.push("ARRAY(");
+                    sql.vector_shortlist(self.frame(), filter, embedding, false).push("))");
+                }
             } else {
                 sql.passages_in_scope(self.frame(), filter)
                     .and("p.model = ", Some(embedding.model.as_ref()));

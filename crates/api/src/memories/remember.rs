@@ -30,7 +30,8 @@ use crate::{
 
 /// A longer batch is an import, which nobody reads the neighbours of. The background links it.
 const LINKED_AT_ONCE: usize = 50;
-const EMBEDDED_AHEAD: usize = 8;
+/// A batch's items share a transaction, which costs as much as one of them.
+const STORED_TOGETHER: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Linking {
@@ -55,18 +56,28 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
     };
     let linking = if input.items.len() > LINKED_AT_ONCE { Linking::Later } else { Linking::Now };
     let _importing = (linking == Linking::Later).then(|| cx.importing());
-    // The next items are embedded while this one is written.
-    let mut prepared = stream::iter(input.items).map(prepare).buffered(EMBEDDED_AHEAD);
+    // The next group is embedded while this one is written.
+    let mut groups = (stream::iter(input.items).map(prepare).buffered(2 * STORED_TOGETHER))
+        .map(|item| item.map_err(Error::internal).flatten())
+        .chunks(STORED_TOGETHER);
     let mut results = Vec::new();
-    while let Some(item) = prepared.next().await {
-        let stored = match item.map_err(Error::internal).flatten() {
-            Ok((item, passages)) => store_and_link(&cx, &item, &passages, linking).await,
-            Err(error) => Err(error),
-        };
-        results.push(match stored {
-            Ok(stored) => BatchResult::Stored(stored),
-            Err(error) => BatchResult::Failed { error: report(error) },
-        });
+    while let Some(group) = groups.next().await {
+        // If one item is refused, the group is rolled back and each is tried alone.
+        let mut together =
+            store_together(&cx, &group, linking).await.unwrap_or_default().into_iter();
+        for item in group {
+            let stored = match item {
+                Ok((item, passages)) => match together.next() {
+                    Some(stored) => Ok(stored),
+                    None => store_alone(&cx, &item, &passages, linking).await,
+                },
+                Err(error) => Err(error),
+            };
+            results.push(match stored {
+                Ok(stored) => BatchResult::Stored(stored),
+                Err(error) => BatchResult::Failed { error: report(error) },
+            });
+        }
     }
     Ok(BatchResults { results })
 }
@@ -76,11 +87,38 @@ pub(crate) async fn store(
     input: &Remember,
     passages: &[Passage],
 ) -> Result<Remembered> {
-    store_and_link(cx, input, passages, Linking::Now).await
+    store_alone(cx, input, passages, Linking::Now).await
 }
 
-async fn store_and_link(
+async fn store_alone(
     cx: &Context,
+    input: &Remember,
+    passages: &[Passage],
+    linking: Linking,
+) -> Result<Remembered> {
+    let mut tx =
+        if input.supersedes.is_empty() { cx.begin().await? } else { cx.begin_turn().await? };
+    let stored = store_in(cx, &mut tx, input, passages, linking).await?;
+    tx.commit().await.map(|()| stored)
+}
+
+/// All the valid items, or none.
+async fn store_together(
+    cx: &Context,
+    items: &[Result<(Remember, Vec<Passage>)>],
+    linking: Linking,
+) -> Result<Vec<Remembered>> {
+    // It locks many texts, and two that did so at once could deadlock.
+    let (mut tx, mut stored) = (cx.begin_turn().await?, Vec::new());
+    for (input, passages) in items.iter().flatten() {
+        stored.push(store_in(cx, &mut tx, input, passages, linking).await?);
+    }
+    tx.commit().await.map(|()| stored)
+}
+
+async fn store_in(
+    cx: &Context,
+    tx: &mut Tx,
     input: &Remember,
     passages: &[Passage],
     linking: Linking,
@@ -88,21 +126,19 @@ async fn store_and_link(
     if input.override_rejection {
         cx.actor.require(Scope::Review)?;
     }
-    let mut tx =
-        if input.supersedes.is_empty() { cx.begin().await? } else { cx.begin_turn().await? };
     tx.reuse_plans(true).await?;
-    let project = projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?;
+    let project = projects::to_write_in(cx, tx, cx.project_or_default(&input.project)).await?;
     let mut state = input.draft();
     state.move_to(project.as_ref());
 
-    let twin = live_twin(&mut tx, &state, input.override_rejection).await?;
+    let twin = live_twin(tx, &state, input.override_rejection).await?;
     let existed = twin.is_some();
     let (memory, mut around) = match twin {
         Some(twin) => {
-            let conflicts = links::conflicts_of(&mut tx, &twin).await?;
+            let conflicts = links::conflicts_of(tx, &twin).await?;
             (twin, Surroundings { conflicts, ..Surroundings::default() })
         }
-        None => insert(cx, &mut tx, &state, passages, linking).await?,
+        None => insert(cx, tx, &state, passages, linking).await?,
     };
     if let Some(source) = input.derived_from.as_ref().filter(|&source| *source != memory.id) {
         let source = tx.memory(source).await?;
@@ -112,9 +148,8 @@ async fn store_and_link(
     }
     let mut proposals = Vec::new();
     for old in &input.supersedes {
-        proposals.push(propose_supersession(cx, &mut tx, old, &memory, existed).await?);
+        proposals.push(propose_supersession(cx, tx, old, &memory, existed).await?);
     }
-    tx.commit().await?;
     if !cx.actor.can(Scope::Read) {
         around = Surroundings::default();
     }
