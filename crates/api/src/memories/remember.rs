@@ -57,7 +57,7 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
     let linking = if input.items.len() > LINKED_AT_ONCE { Linking::Later } else { Linking::Now };
     let _importing = (linking == Linking::Later).then(|| cx.importing());
     // The next group is embedded while this one is written.
-    let mut groups = (stream::iter(input.items).map(prepare).buffered(2 * STORED_TOGETHER))
+    let mut groups = (stream::iter(input.items).map(prepare).buffered(STORED_TOGETHER))
         .map(|item| item.map_err(Error::internal).flatten())
         .chunks(STORED_TOGETHER);
     let mut results = Vec::new();
