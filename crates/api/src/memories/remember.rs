@@ -63,8 +63,11 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
     let mut results = Vec::new();
     while let Some(group) = groups.next().await {
         // If one item is refused, the group is rolled back and each is tried alone.
-        let mut together =
-            store_together(&cx, &group, linking).await.unwrap_or_default().into_iter();
+        let mut together = store_together(&cx, &group, linking)
+            .await
+            .map_err(report)
+            .unwrap_or_default()
+            .into_iter();
         for item in group {
             let stored = match item {
                 Ok((item, passages)) => match together.next() {
