@@ -9,7 +9,7 @@ use teamlore_core::Code;
 
 use crate::server::Server;
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 12;
 const AT_ONCE: usize = 8;
 
 /// A name, a route and its input.
