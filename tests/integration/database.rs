@@ -1,16 +1,13 @@
 use serde_json::json;
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::Connection;
 use teamlore_api::{Store, StoreOptions};
 
 use crate::harness::*;
 
-async fn run(connection: &mut PgConnection, sql: String) -> Result<u64, sqlx::Error> {
-    Ok(sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await?.rows_affected())
-}
-
 #[tokio::test]
 async fn row_level_security_alone_hides_another_orgs_rows() {
-    const GLOBAL: [&str; 12] = [
+    const GLOBAL: [&str; 13] = [
+        "restore_marker",
         "accounts",
         "identities",
         "memberships",
@@ -62,7 +59,7 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
     }
     server.write_usage().await;
     let staged = "INSERT INTO next_embeddings SELECT org_id, id, 'next', '[1]' FROM passages";
-    run(&mut connect(&database).await, staged.into()).await.unwrap();
+    run(&mut connect(&database).await, staged).await.unwrap();
 
     let db = &mut connect(&database).await;
     let tables: Vec<(String, bool)> = sqlx::query_as(
@@ -88,7 +85,7 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
             .await
             .unwrap();
         assert_eq!(run(&mut tx, format!("SELECT FROM {table}")).await.unwrap(), 0, "{table}");
-        run(&mut tx, "SET LOCAL teamlore.org = 1".into()).await.unwrap();
+        run(&mut tx, "SET LOCAL teamlore.org = 1").await.unwrap();
         assert_eq!(
             run(&mut tx, format!("SELECT FROM {table}")).await.unwrap(),
             in_first,
@@ -101,21 +98,6 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
     }
 }
 
-/// A database and the URL of its owner, who is no superuser.
-async fn with_plain_owner(powers: &str) -> (PgConnection, String) {
-    let (database, owner) = (new_database().await, unique("owner_"));
-    let mut db = connect(&database).await;
-    let name: String =
-        sqlx::query_scalar("SELECT current_database()::text").fetch_one(&mut db).await.unwrap();
-    run(
-        &mut db,
-        format!("CREATE ROLE {owner} LOGIN {powers}; ALTER DATABASE {name} OWNER TO {owner}"),
-    )
-    .await
-    .unwrap();
-    (db, database.replace("teamlore@", &format!("{owner}@")))
-}
-
 async fn refusal(url: &str) -> String {
     format!("{:#}", Store::open(url, &StoreOptions::default()).await.err().unwrap())
 }
@@ -124,7 +106,7 @@ async fn refusal(url: &str) -> String {
 async fn a_plain_owner_who_may_create_roles_is_enough() {
     let (mut superuser, url) = with_plain_owner("CREATEROLE").await;
     assert!(refusal(&url).await.contains("CREATE EXTENSION vector"));
-    run(&mut superuser, "CREATE EXTENSION vector".into()).await.unwrap();
+    run(&mut superuser, "CREATE EXTENSION vector").await.unwrap();
     let (server, owner) = Server::with(Setup { database: Some(url), ..Setup::default() }).await;
     let id = owner.remember(PRICE_CACHE).await;
     assert_eq!(owner.recall("price cache").await, [id]);
@@ -134,9 +116,9 @@ async fn a_plain_owner_who_may_create_roles_is_enough() {
 #[tokio::test]
 async fn pgvector_may_have_a_schema_of_its_own() {
     let database = new_database().await;
-    let set_up = "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions; DO $$ BEGIN
-        EXECUTE format('ALTER DATABASE %I SET search_path = public, extensions', current_database()); END $$";
-    run(&mut connect(&database).await, set_up.into()).await.unwrap();
+    // As on a hosted server, the schema is not on the search path.
+    let set_up = "CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions";
+    run(&mut connect(&database).await, set_up).await.unwrap();
     let (_server, owner) =
         Server::with(Setup { database: Some(database), ..Setup::default() }).await;
     let id = owner.remember(PRICE_CACHE).await;
@@ -146,14 +128,11 @@ async fn pgvector_may_have_a_schema_of_its_own() {
 #[tokio::test]
 async fn a_database_that_will_not_do_is_refused_with_the_remedy() {
     let (mut superuser, url) = with_plain_owner("").await;
-    run(&mut superuser, "CREATE EXTENSION vector".into()).await.unwrap();
+    run(&mut superuser, "CREATE EXTENSION vector").await.unwrap();
     assert!(refusal(&url).await.contains("CREATEROLE"));
-    run(
-        &mut superuser,
-        "UPDATE pg_extension SET extversion = '0.5.1' WHERE extname = 'vector'".into(),
-    )
-    .await
-    .unwrap();
+    run(&mut superuser, "UPDATE pg_extension SET extversion = '0.5.1' WHERE extname = 'vector'")
+        .await
+        .unwrap();
     assert!(refusal(&url).await.contains("pgvector 0.5.1 is too old"));
 }
 
@@ -163,4 +142,21 @@ async fn two_replicas_migrate_at_once() {
     let (first, second) = tokio::join!(Store::open(&url, &options), Store::open(&url, &options));
     first.unwrap().ping().await.unwrap();
     second.unwrap().ping().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_hosts_default_grants_open_no_table_to_its_anonymous_role() {
+    let (mut superuser, url) = with_plain_owner("CREATEROLE").await;
+    let anonymous = unique("anonymous_");
+    run(&mut superuser, format!("CREATE EXTENSION vector; CREATE ROLE {anonymous}")).await.unwrap();
+    let defaults = format!(
+        "ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO {anonymous}, PUBLIC"
+    );
+    run(&mut connect(&url).await, defaults).await.unwrap();
+    Store::open(&url, &StoreOptions::default()).await.unwrap();
+    let open = format!(
+        "SELECT FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'v')
+             AND has_table_privilege('{anonymous}', oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE')"
+    );
+    assert_eq!(run(&mut superuser, open).await.unwrap(), 0);
 }

@@ -131,7 +131,7 @@ async fn a_new_embedder_takes_over_and_its_failures_lose_nothing() {
     script.cue([Cue::Body(json!({ "data": [{ "index": 0, "embedding": [1, 2] }] }))]);
     let stored = owner.ok("remember", json!({ "content": "qqqq qq" })).await;
     assert_eq!(stored["embedding_pending"], true);
-    teamlore_api::background::check_embeddings(&server.app).await.unwrap();
+    teamlore_api::background::check_indexes(&server.app).await.unwrap();
     server.run_jobs().await;
     assert_eq!(owner.recall("z").await, [old]);
     assert_eq!(owner.recall("q").await, [text(&stored["id"])]);

@@ -24,14 +24,38 @@ async fn a_request_sent_many_times_runs_once_and_gets_one_reply() {
 }
 
 #[tokio::test]
-async fn text_that_a_repeat_cannot_show_is_empty_and_fits_the_schema() {
+async fn a_repeated_claim_gives_the_claim_id_that_finishes_the_task() {
     let (_server, owner) = Server::start().await;
-    let caller = owner.with_header("Idempotency-Key", "1");
-    let file = json!({ "path": "CLAUDE.md", "text": PRICE_CACHE });
-    caller.ok("import_file", file.clone()).await;
-    let repeat: teamlore_core::imports::ImportReport =
-        serde_json::from_value(caller.ok("import_file", file).await).unwrap();
-    assert_eq!((&*repeat.path, &*repeat.results[0].content), ("", ""));
+    owner.ok("create_plan", json!({ "title": "Plan", "tasks": ["Task"] })).await;
+    let agent = owner.with_header("Idempotency-Key", "1");
+    let first = agent.ok("claim_next_task", json!({})).await;
+    let repeat = agent.ok("claim_next_task", json!({})).await;
+    assert_eq!(repeat, first);
+    let task = &repeat["task"];
+    let done = json!({ "id": task["id"], "version": task["version"], "state": "done", "claim_id": repeat["claim_id"] });
+    assert_eq!(owner.ok("transition_task", done).await["state"], "done");
+}
+
+#[tokio::test]
+async fn a_repeat_shows_no_purged_text_and_nothing_of_a_lost_project() {
+    let (_server, owner) = Server::start().await;
+    let member = owner.person("member").await;
+    let members = [member.member_id().await];
+    owner
+        .ok("create_project", json!({ "slug": "vault", "restricted": true, "members": members }))
+        .await;
+    let neighbour = owner.remember(PRICE_CACHE).await;
+    let similar = json!({ "content": "Warm the price cache before switching traffic." });
+    let plan = json!({ "title": "Plan", "project": "vault" });
+    let [first, second] = ["1", "2"].map(|key| member.with_header("Idempotency-Key", key));
+    assert_eq!(ids(&first.ok("remember", similar.clone()).await["similar"]), [&neighbour]);
+    second.ok("create_plan", plan.clone()).await;
+
+    owner.change("purge", &neighbour, json!({})).await;
+    first.call("remember", similar).await.is("already_exists", "was carried out");
+    second.ok("create_plan", plan.clone()).await;
+    owner.ok("update_project", json!({ "project": "vault", "remove_members": members })).await;
+    second.call("create_plan", plan).await.is("already_exists", "was carried out");
 }
 
 #[tokio::test]
@@ -59,7 +83,9 @@ async fn records_hold_no_text_or_keys_and_go_after_a_day() {
     owner.with_header("Idempotency-Key", "zebra-2").change("revise", &id, edit).await;
 
     let records = async || -> Vec<String> {
-        let all = sqlx::query_scalar("SELECT r::text FROM idempotency_records r");
+        let all = sqlx::query_scalar(
+            "SELECT r::text || encode(sealed_reply, 'escape') FROM idempotency_records r",
+        );
         all.fetch_all(&mut connect(&database).await).await.unwrap()
     };
     let kept = records().await;

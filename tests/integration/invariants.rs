@@ -10,7 +10,7 @@ use teamlore_core::{access::Scope, operation::Effect};
 use crate::harness::*;
 
 const SEEDS: u64 = 4;
-const STEPS: usize = 200;
+const STEPS: usize = 400;
 
 /// Few, so that twins, neighbours and conflicts come up.
 const TEXTS: [&str; 6] = [
@@ -73,6 +73,11 @@ impl Dice {
         if entry.spec.path.starts_with("/v1/proposals") {
             input["id"] =
                 json!(self.proposals.choose(&mut self.random).map_or("prp_000000000000", |it| it));
+        }
+        if entry.spec.name == "import_file" {
+            let blocks = TEXTS.sample(&mut self.random, 3).map(|text| format!("- {text}\n"));
+            let path = ["CLAUDE.md", "docs/rules.md"].choose(&mut self.random);
+            input = json!({ "path": path, "text": String::from_iter(blocks), "apply": true, "confirm": input["confirm"] });
         }
         if entry.spec.name == "revert" {
             input["to_version"] = 1.into();
@@ -139,8 +144,54 @@ fn knowledge(memories: &BTreeMap<String, Value>) -> BTreeMap<&String, Value> {
     confirmed.map(|(id, memory)| (id, state(memory))).collect()
 }
 
-async fn check_history(caller: &Caller, id: &str, memory: &Value) {
+/// Checks that whoever wrote a draft's words was not the only one to confirm them.
+fn check_other_than_author(id: &str, newest_first: &[Value]) {
+    let (mut writers, mut earlier) = (Vec::new(), &Value::Null);
+    for version in newest_first.iter().rev() {
+        if ["content", "title", "context", "attributes"]
+            .iter()
+            .any(|&field| version[field] != earlier[field])
+        {
+            writers
+                .push(version["proposed_by"].get("member").unwrap_or(&version["actor"]["member"]));
+        }
+        if version["status"] == "confirmed" && version["visibility"] == "team" {
+            let votes = if version["proposal"].is_string() {
+                &version["approvals"]
+            } else {
+                &earlier["votes"]
+            };
+            let voters = column(votes, "member");
+            for writer in writers.drain(..) {
+                assert!(
+                    voters.as_array().unwrap().iter().any(|voter| voter != writer),
+                    "{id}: {version}"
+                );
+            }
+        }
+        earlier = version;
+    }
+}
+
+/// Checks that the hook tells an agent every confirmed rule that its CLAUDE.md does not say word for word.
+async fn check_hook(agent: &Caller, memories: &BTreeMap<String, Value>, in_file: &str) {
+    let terminal = Terminal::of(agent);
+    terminal.write("CLAUDE.md", format!("- {in_file}\n"));
+    let event = json!({ "hook_event_name": "SessionStart", "session_id": "s" }).to_string();
+    let said = terminal.typing(&["hook", "--wait"], &event).await;
+    // A briefing also drops a rule that repeats another, so this is what it says with no file at all.
+    let without_file = agent.ok("context", json!({ "max_tokens": 1_200 })).await;
+    for id in without_file["memory_ids"].as_array().unwrap().iter().map(text) {
+        let is_in_file = memories[id]["content"] == in_file && memories[id]["title"].is_null();
+        assert_eq!(said.contains(id), !is_in_file, "{}: {said}", memories[id]);
+    }
+}
+
+async fn check_history(caller: &Caller, id: &str, memory: &Value, other_than_author: bool) {
     let versions = caller.ok("history", json!({ "id": id, "limit": 200 })).await["items"].take();
+    if other_than_author {
+        check_other_than_author(id, versions.as_array().unwrap());
+    }
     let (mut replayed, mut count) = (Value::Null, 0);
     for version in versions.as_array().unwrap().iter().rev() {
         count += 1;
@@ -178,21 +229,30 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
     let on_memories =
         Vec::from_iter(writes.iter().copied().filter(|it| it.spec.path.starts_with("/v1/me")));
     writes.extend(on_memories.repeat(3));
+    writes.extend([teamlore_api::operation("import_file").unwrap(); 6]);
     let mut succeeded = BTreeMap::<&str, usize>::new();
 
     for seed in 0..SEEDS {
         let (server, owner) = Server::start().await;
         // The admin's own key, held in person, and the author of everything: only its scopes stop it.
         let writer = owner.key(json!({ "scopes": ["read", "write"], "holder": "person" })).await;
+        let writers = [
+            writer.clone(),
+            owner.person("member").await,
+            owner.person("reviewer").await.key(json!({})).await,
+        ];
+        let reviewers = [owner.person("reviewer").await, owner.clone()];
+        let other_than_author = seed % 2 == 1;
+        owner.ok("update_policy", json!({ "other_than_author": other_than_author })).await;
         for slug in ["shop", "blog"] {
             owner.ok("create_project", json!({ "slug": slug })).await;
         }
         for (number, content) in TEXTS.iter().enumerate() {
             let id = writer
-                .remember(json!({ "content": content, "kind": (number == 0).then_some("attempt") }))
+                .remember(json!({ "content": content, "kind": if number == 0 { "attempt" } else { "convention" } }))
                 .await;
             if number % 2 == 0 {
-                owner.decide(&id, "confirmed").await;
+                reviewers[0].decide(&id, "confirmed").await;
             }
         }
         let mut dice = Dice {
@@ -203,7 +263,13 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
 
         for step in 0..STEPS {
             let reviewing = step % 5 == 4;
-            let (caller, choices) = if reviewing { (&owner, &reviews) } else { (&writer, &writes) };
+            let (callers, choices) = match step % 10 {
+                4 => (&reviewers[..], &reviews),
+                // Reviewers also write, and may confirm as they do.
+                9 => (&reviewers[..], &writes),
+                _ => (&writers[..], &writes),
+            };
+            let caller = callers.choose(&mut dice.random).unwrap();
             let entry = choices.choose(&mut dice.random).unwrap();
             let input = dice.input(entry);
             let reply = caller.call(entry.spec.name, input.clone()).await;
@@ -223,8 +289,10 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
         }
 
         server.pass_days(30);
-        for (id, memory) in &all_memories(&owner).await {
-            check_history(&owner, id, memory).await;
+        let memories = all_memories(&owner).await;
+        check_hook(&writer, &memories, TEXTS[4]).await;
+        for (id, memory) in &memories {
+            check_history(&owner, id, memory, other_than_author).await;
             if memory["status"] == "confirmed" && memory["retired"].is_null() {
                 let found = writer
                     .recall(
@@ -237,6 +305,7 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
     }
     for operation in [
         "remember",
+        "import_file",
         "revise",
         "merge",
         "supersede",

@@ -20,7 +20,7 @@ fn sample(schema: &Value, name: &str) -> Value {
 }
 
 /// The required fields alone, then with each other field that could name something.
-fn inputs(entry: &Entry, name: &str) -> Vec<Value> {
+pub fn inputs(entry: &Entry, name: &str) -> Vec<Value> {
     let least = sample(&entry.input, name);
     let fields = entry.input["properties"].as_object().unwrap().iter();
     let with_each = fields.filter_map(|(field, schema)| {

@@ -10,31 +10,31 @@ use teamlore_core::{
     projects::Slug,
 };
 pub use teamlore_store::Org;
-use teamlore_store::{Store, Tx, Viewer};
+use teamlore_store::{OrgTx, Store, Viewer};
 
 use crate::{oauth::tokens, people};
 
 /// An org that exists once it is committed, so that its keys can be put somewhere safe first.
 pub struct NewOrg {
-    tx: Tx,
+    tx: OrgTx,
     owner: MemberId,
     pub owner_key: Secret,
 }
 
 impl NewOrg {
     pub async fn named(store: &Store, slug: &Slug) -> Result<Self> {
-        Self::with_owner(store.create_org(slug, Utc::now()).await?).await
+        Self::with_owner(store.create_org(slug, Utc::now()).await?.into()).await
     }
 
     /// The org `default`, if there is no org yet.
     pub async fn first(store: &Store) -> Result<Option<Self>> {
         match store.create_first_org(&"default".parse()?, Utc::now()).await? {
-            Some(tx) => Self::with_owner(tx).await.map(Some),
+            Some(tx) => Self::with_owner(tx.into()).await.map(Some),
             None => Ok(None),
         }
     }
 
-    async fn with_owner(mut tx: Tx) -> Result<Self> {
+    async fn with_owner(mut tx: OrgTx) -> Result<Self> {
         let owner =
             CreateMember { name: "owner".into(), role: Role::Admin, kind: None, email: None };
         let owner = tx.insert_member(&owner).await?.id;
@@ -79,15 +79,22 @@ pub async fn save_limits(store: &Store, org: &Org) -> Result<()> {
     tx.commit().await
 }
 
+/// Has the background rebuild the org's keyword index. Searches go on meanwhile.
+pub async fn reindex(store: &Store, org: &Org) -> Result<()> {
+    let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
+    tx.request_reindexing().await?;
+    tx.commit().await
+}
+
 /// Erases what it knows, and keeps its members, credentials, projects and settings.
 pub async fn reset(store: &Store, org: &Org) -> Result<()> {
-    let mut tx = store.begin_turn(Viewer::Server(org.id), Utc::now).await?;
+    let mut tx = store.begin_write(Viewer::Server(org.id), Utc::now).await?;
     tx.reset_org().await?;
     tx.commit().await
 }
 
 pub async fn delete(store: &Store, org: &Org) -> Result<()> {
-    let mut tx = store.begin_turn(Viewer::Server(org.id), Utc::now).await?;
+    let mut tx = store.begin_write(Viewer::Server(org.id), Utc::now).await?;
     tx.delete_org().await?;
     tx.commit().await?;
     store.drop_vector_indexes(org.id, "").await
@@ -103,27 +110,25 @@ pub async fn set_up_link(store: &Store, slug: &Slug, base: &str) -> Result<Strin
 
 /// Only the operator makes one: an account may reach into orgs that no one admin answers for.
 pub async fn reset_link(store: &Store, login: &str, base: &str) -> Result<String> {
-    let mut tx = store.begin_global(Utc::now()).await?;
-    let url = people::offer_reset(&mut tx, base, login).await?;
-    tx.commit().await?;
-    Ok(url)
+    people::offer_reset(store.begin_global(Utc::now()).await?, base, login).await
 }
 
 /// Tokens already issued run out as usual, unless `at_once`. Apps then refresh theirs.
 pub async fn rotate_signing_key(store: &Store, at_once: bool) -> Result<()> {
     let mut tx = store.begin_global(Utc::now()).await?;
-    tx.retire_signing_keys(if at_once { tx.now() } else { tx.now() + tokens::LIFE }).await?;
+    let verify_until = if at_once { tx.now() } else { tx.now() + tokens::LIFE };
+    tx.retire_signing_keys(verify_until).await?;
     tx.commit().await
 }
 
-async fn first_admin(store: &Store, slug: &Slug) -> Result<(Tx, Member)> {
+async fn first_admin(store: &Store, slug: &Slug) -> Result<(OrgTx, Member)> {
     let org = org(store, slug).await?;
     let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
     let admin = tx.admins().await?.into_iter().next();
     Ok((tx, admin.ok_or_else(|| Error::internal("an org has no admin"))?))
 }
 
-pub(crate) async fn issue(tx: &mut Tx, member: &MemberId, holder: Holder) -> Result<Secret> {
+pub(crate) async fn issue(tx: &mut OrgTx, member: &MemberId, holder: Holder) -> Result<Secret> {
     let (name, scopes) = match holder {
         Holder::Person => ("owner", Scope::ALL),
         Holder::Agent => ("agent", Scope::FOR_AGENTS),

@@ -163,7 +163,6 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
                     .apply(
                         &Plan::of(Action::Edit, Step::new(before, after)),
                         Cause::new(Change::Reanchored, Some(&reason)),
-                        None,
                     )
                     .await?;
                 reported.reanchored.push(memory.id);

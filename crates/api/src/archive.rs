@@ -8,15 +8,9 @@ use std::{
 use chrono::Utc;
 use futures::{Stream, StreamExt, stream};
 use serde::Serialize;
-use serde_json::Value;
-use teamlore_core::{
-    Error, Result,
-    access::Holder,
-    archive::{Header, Line, VERSION},
-    keys::Secret,
-    projects::Slug,
-};
-use teamlore_store::{Import, Org, Store, Tx, Viewer};
+use teamlore_core::{Error, Result, access::Holder, keys::Secret, projects::Slug};
+use teamlore_export::{FORMAT, Footer, Header, Record};
+use teamlore_store::{Import, Org, OrgTx, Store, Viewer};
 use tokio::sync::mpsc;
 
 use crate::{App, admin};
@@ -30,7 +24,7 @@ fn line(it: &impl Serialize) -> Result<String> {
 
 /// The file's lines, made as they are read. `held` is dropped when the transaction ends.
 pub(crate) fn lines(
-    mut tx: Tx,
+    mut tx: OrgTx,
     org: Slug,
     by_operator: bool,
     held: impl Send + 'static,
@@ -45,13 +39,13 @@ pub(crate) fn lines(
                 .map_err(|_| Error::invalid("The export's reader has gone."))
         };
         let export = async {
-            send(line(&Header { teamlore_export: VERSION, org, by_operator })).await?;
-            tx.export(|table, row| {
+            send(line(&Header { format: FORMAT, org, by_operator })).await?;
+            tx.export(|record| {
                 rows.fetch_add(1, Ordering::Relaxed);
-                send(line(&Line::Row { table: table.into(), row }))
+                send(line(&record))
             })
             .await?;
-            line(&Line::End { rows: rows.load(Ordering::Relaxed) })
+            line(&Footer { rows: rows.load(Ordering::Relaxed) })
         };
         send(export.await).await.ok();
     });
@@ -75,22 +69,27 @@ pub async fn export(
 pub struct Importing<'a>(&'a App, Import);
 
 impl<'a> Importing<'a> {
-    pub async fn begin(app: &'a App, slug: &Slug, in_place_of: Option<&Org>) -> Result<Self> {
+    pub async fn begin(
+        app: &'a App,
+        slug: &Slug,
+        in_place_of: Option<&Org>,
+        header: &Header,
+    ) -> Result<Self> {
         let tx = match in_place_of {
-            Some(org) => app.begin_turn(org.id).await?,
+            Some(org) => app.begin_write(org.id).await?,
             None => app.store.create_org(slug, app.clock.now()).await?,
         };
-        Ok(Self(app, Import::begin(tx).await?))
+        Ok(Self(app, Import::begin(tx, header).await?))
     }
 
-    pub async fn add(&mut self, table: &str, rows: &[Value]) -> Result<()> {
-        self.1.add(table, rows).await
+    pub async fn add(&mut self, records: &[Record]) -> Result<()> {
+        self.1.add(records).await
     }
 
     /// Builds the keyword index, and leaves embedding to the background. Returns a key for the first admin.
     pub async fn finish(self, progress: impl Fn(usize, usize)) -> Result<Secret> {
         let Self(app, mut import) = self;
-        let texts = import.texts().await?;
+        let texts = import.texts_to_index().await?;
         for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
             let state = import.tx.memory_version(memory, *version).await?.state;
             import.index(memory, *indexed_as, &app.indexer(None).split(&state).await?).await?;

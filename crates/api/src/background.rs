@@ -1,9 +1,14 @@
 //! Work that no request waits for. Every job is idempotent, and any replica may run it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, PoisonError},
+    time::Duration,
+};
 
 use chrono::TimeDelta;
-use teamlore_core::{Result, id::OrgId, memories::Place};
+use futures::FutureExt;
+use teamlore_core::{Error, Result, id::OrgId, memories::Place};
 use teamlore_store::Job;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -12,6 +17,7 @@ use crate::{
     App, backlog, curator, digest,
     dispatch::report,
     reembedding::{self, Step},
+    reindexing,
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -19,9 +25,12 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// Runs until `stop`, then writes what is still buffered.
 pub async fn run(app: Arc<App>, stop: CancellationToken) {
     let jobs = async {
-        check_embeddings(&app).await.map_err(report).ok();
+        // The database may be out of reach at first.
+        while surviving(check_indexes(&app)).await.map_err(report).is_err() {
+            sleep(10 * PAUSE).await;
+        }
         loop {
-            if !run_next_job(&app).await.map_err(report).unwrap_or(false) {
+            if !surviving(run_next_job(&app)).await.map_err(report).unwrap_or(false) {
                 sleep(PAUSE).await;
             }
         }
@@ -36,16 +45,23 @@ pub async fn run(app: Arc<App>, stop: CancellationToken) {
     let indexes = async {
         loop {
             sleep(PAUSE).await;
-            app.store.build_vector_index().await.map_err(report).ok();
+            surviving(app.store.build_vector_index()).await.map_err(report).ok();
         }
     };
     tokio::join!(stop.run_until_cancelled(jobs), stop.run_until_cancelled(indexes), usage);
     write_usage(&app).await;
 }
 
-/// The operator may have changed the embedding model since the last start.
-pub async fn check_embeddings(app: &App) -> Result<()> {
-    app.store.request_everywhere(Job::Reembed, app.clock.now()).await
+/// Turns a panic into an error, so that it costs one step and not all background work.
+async fn surviving<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|_| Err(Error::internal("background work panicked")))
+}
+
+/// The embedding model or the tokenizer may have changed since the last start.
+pub async fn check_indexes(app: &App) -> Result<()> {
+    app.store.request_everywhere(Job::Reembed, app.clock.now()).await?;
+    app.store.request_everywhere(Job::Reindex, app.clock.now()).await
 }
 
 pub async fn write_usage(app: &App) {
@@ -55,24 +71,48 @@ pub async fn write_usage(app: &App) {
             tx.record_recalls(&recalls).await?;
             tx.commit().await
         };
-        write.await.map_err(report).ok();
+        surviving(write).await.map_err(report).ok();
     }
 }
 
 /// Returns whether a job was due.
 pub async fn run_next_job(app: &App) -> Result<bool> {
     let Some(lease) = app.store.lease_job(app.clock.now()).await? else { return Ok(false) };
-    let outcome = match lease.job {
-        Job::Embed => backlog::work(app, lease.org, None).await,
-        Job::Reembed => reembed(app, lease.org).await,
-        Job::Curate => curate(app, lease.org).await,
-        Job::Digest => digest::send_if_due(app, lease.org).await,
-        Job::Tidy => tidy(app, lease.org).await,
+    let job = async {
+        match lease.job {
+            Job::Embed => backlog::work(app, lease.org, None).await,
+            Job::Reembed => reembed(app, lease.org).await,
+            Job::Reindex => reindexing::step(app, lease.org).await,
+            Job::Curate => curate(app, lease.org).await,
+            Job::Digest => digest::send_if_due(app, lease.org).await,
+            Job::Tidy => tidy(app, lease.org).await,
+        }
     };
+    let outcome = surviving(job).await;
+    app.failing_jobs.record(lease.org, lease.job, outcome.is_err());
     let again = outcome.map_err(report).unwrap_or(Some(backlog::RETRY));
     let now = app.clock.now();
     app.store.finish_job(lease, again.map(|wait| now + wait), now).await?;
     Ok(true)
+}
+
+/// The jobs whose last run on this replica failed, for `doctor`.
+#[derive(Default)]
+pub(crate) struct FailingJobs(std::sync::Mutex<Vec<(OrgId, Job)>>);
+
+impl FailingJobs {
+    fn record(&self, org: OrgId, job: Job, has_failed: bool) {
+        let mut failing = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        failing.retain(|known| *known != (org, job));
+        if has_failed {
+            failing.push((org, job));
+        }
+    }
+
+    pub fn latest_in(&self, org: OrgId) -> Option<Job> {
+        let failing = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        failing.iter().rfind(|(of, _)| *of == org).map(|(_, job)| *job)
+    }
 }
 
 /// How soon a job wants to run again, if at all.
@@ -96,7 +136,7 @@ async fn tidy(app: &App, org: OrgId) -> Result<Again> {
 async fn curate(app: &App, org: OrgId) -> Result<Again> {
     let findings =
         curator::find(app.begin(org).await?, app.models.chat.as_ref(), &Place::Active).await?;
-    let mut tx = app.begin_turn(org).await?;
+    let mut tx = app.begin_write(org).await?;
     curator::raise(&mut tx, findings).await?;
     tx.close_outdated_proposals().await?;
     tx.commit().await?;

@@ -8,7 +8,7 @@ use teamlore_core::{
     Result,
     id::{MemoryId, OrgId},
 };
-use teamlore_store::Tx;
+use teamlore_store::WriteTx;
 use tokio::time::timeout;
 
 use crate::{App, links};
@@ -57,7 +57,7 @@ pub(crate) async fn work(
     while linked < LINKED_A_TURN {
         // In the org's turn, or an edit in between would get the links of the text it replaced.
         let patience = if memory.is_some() { Duration::MAX } else { PATIENCE };
-        let Ok(turn) = timeout(patience, app.begin_turn(org)).await else {
+        let Ok(turn) = timeout(patience, app.begin_write(org)).await else {
             return Ok(Some(AFTER_AN_IMPORT));
         };
         if !link_next(turn?, memory).await? {
@@ -65,7 +65,11 @@ pub(crate) async fn work(
         }
         linked += 1;
     }
-    Ok((linked == LINKED_A_TURN || embedded > 0).then(TimeDelta::zero))
+    if linked == LINKED_A_TURN || embedded > 0 {
+        return Ok(Some(TimeDelta::zero()));
+    }
+    let retries = memory.is_none() && app.begin(org).await?.has_refused_passages().await?;
+    Ok(retries.then(|| TimeDelta::days(1)))
 }
 
 /// How many passages it embedded, or `None` if the embedder is down.
@@ -76,15 +80,16 @@ pub(crate) async fn embed_waiting(
 ) -> Result<Option<usize>> {
     let waiting = app.begin(org).await?.unembedded(memory, PASSAGES_A_TURN).await?;
     let Some(embedded) = app.indexer(org).embed_passages(&waiting).await else { return Ok(None) };
-    if !embedded.is_empty() {
+    if embedded.count() > 0 {
         let mut tx = app.begin(org).await?;
-        tx.set_embeddings(&embedded).await?;
+        tx.set_embeddings(&embedded.embeddings).await?;
+        tx.mark_refused(&embedded.refused).await?;
         tx.commit().await?;
     }
-    Ok(Some(embedded.len()))
+    Ok(Some(embedded.count()))
 }
 
-async fn link_next(mut tx: Tx, memory: Option<&MemoryId>) -> Result<bool> {
+async fn link_next(mut tx: WriteTx, memory: Option<&MemoryId>) -> Result<bool> {
     let Some(id) = tx.next_to_link(memory).await? else { return Ok(false) };
     let (memory, policy) = (tx.memory(&id).await?, tx.policy().await?);
     if let Some(embedding) = tx.embedding_of(&id).await?.filter(|_| memory.state.is_live()) {

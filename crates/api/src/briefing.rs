@@ -16,7 +16,7 @@ use teamlore_core::{
     text::terms::Terms,
 };
 use teamlore_models::count_tokens;
-use teamlore_store::{Search, Tx};
+use teamlore_store::{OrgTx, Search};
 
 use crate::{
     context::{Context, Use},
@@ -46,10 +46,12 @@ pub(crate) async fn context_with(
     };
     let mut tx = cx.begin().await?;
     let place = projects::place_to_search(&cx, &mut tx, &input.project).await?;
+    let mut known = tx.memories_saying(&input.known_blocks).await?;
+    known.extend(tx.memories_unchanged_from(&input.already_read, &place).await?);
     let confirmed = Filter {
         place,
         status: Some(Status::Confirmed),
-        without_files: input.already_read.clone(),
+        without_ids: known,
         without_stale: true,
         ..Filter::default()
     };
@@ -116,7 +118,7 @@ fn guidance_and_facts(filter: &Filter) -> Filter {
 }
 
 struct Offer {
-    tx: Tx,
+    tx: OrgTx,
     seen: HashSet<MemoryId>,
     candidates: Vec<(Section, Memory)>,
     more: usize,

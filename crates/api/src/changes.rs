@@ -5,12 +5,12 @@ use teamlore_core::{
     access::{Holder, Scope},
     id::MemoryId,
     links::{Link, LinkKind},
-    memories::{Author, Memory, Status},
+    memories::{Memory, Status},
     proposals::{Action, Changed, Plan, Proposal, ProposalStatus, Route, Step},
 };
-use teamlore_store::{Case, Cause, Tx};
+use teamlore_store::{Case, Cause, OrgTx, WriteTx};
 
-use crate::{context::Context, projects};
+use crate::{context::Context, projects, rejections};
 
 /// Which rejections keep an equal proposal from being raised again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub(crate) enum Barred {
 /// Raises a proposal, or returns the equal one that is open.
 pub(crate) async fn propose(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     plan: &Plan,
     case: Case<'_>,
     barred: Barred,
@@ -54,14 +54,21 @@ pub(crate) async fn propose(
 
 pub(crate) struct Changes<'a> {
     pub cx: &'a Context,
-    pub tx: Tx,
+    pub tx: WriteTx,
+    /// A reviewer is typing the text, so an earlier rejection of it does not stand in the way.
+    pub overrides_rejection: bool,
     /// Embedded and linked after the commit, when no connection is held.
     reworded: Vec<MemoryId>,
 }
 
 impl<'a> Changes<'a> {
     pub async fn begin(cx: &'a Context) -> Result<Self> {
-        Ok(Self { cx, tx: cx.begin_turn().await?, reworded: Vec::new() })
+        Ok(Self {
+            cx,
+            tx: cx.begin_write().await?,
+            overrides_rejection: false,
+            reworded: Vec::new(),
+        })
     }
 
     /// A memory that the caller may write to, at the `version` they read if they name one.
@@ -93,13 +100,44 @@ impl<'a> Changes<'a> {
         Ok(())
     }
 
-    pub async fn submit(
+    /// Returns whether [`Self::require_writable`] would pass.
+    pub async fn is_writable(&mut self, plan: &Plan) -> Result<bool> {
+        for id in plan.projects() {
+            let project = match id {
+                Some(id) => Some(self.tx.project(id).await?),
+                None => None,
+            };
+            if projects::require_open(self.cx, project.as_ref()).is_err() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Applies a plan, or proposes it if it needs review.
+    pub async fn submit(&mut self, plan: Plan, case: Case<'_>, barred: Barred) -> Result<Changed> {
+        let route = plan.route(&self.cx.actor)?;
+        self.submit_by(route, plan, case, barred).await
+    }
+
+    /// The same, but what the caller may not change directly is proposed instead of refused.
+    pub async fn submit_or_propose(&mut self, plan: Plan, case: Case<'_>) -> Result<Changed> {
+        let route = plan.route(&self.cx.actor).unwrap_or(Route::Proposal);
+        self.submit_by(route, plan, case, Barred::ByAny).await
+    }
+
+    async fn submit_by(
         &mut self,
+        route: Route,
         mut plan: Plan,
         case: Case<'_>,
         barred: Barred,
     ) -> Result<Changed> {
-        if plan.route(&self.cx.actor)? == Route::Proposal {
+        self.require_writable(&plan).await?;
+        if !self.overrides_rejection {
+            rejections::require_none_rejected(&mut self.tx, &plan).await?;
+        }
+        if route == Route::Proposal {
             let proposal = propose(self.cx, &mut self.tx, &plan, case, barred).await?;
             return Ok(Changed::Proposed { proposal: Box::new(proposal) });
         }
@@ -109,7 +147,7 @@ impl<'a> Changes<'a> {
             // Only its owner, in person, vouches for the new words of a private memory.
             plan.steps[0].after.status = Status::Draft;
         }
-        let memory = self.apply(&plan, Cause::new(plan.action.change(), case.reason), None).await?;
+        let memory = self.apply(&plan, Cause::new(plan.action.change(), case.reason)).await?;
         Ok(Changed::Done(Box::new(memory)))
     }
 
@@ -120,36 +158,24 @@ impl<'a> Changes<'a> {
     }
 
     /// Carries out a plan that is allowed or approved, and returns its first memory.
-    pub async fn apply(
-        &mut self,
-        plan: &Plan,
-        cause: Cause<'_>,
-        author: Option<&Author>,
-    ) -> Result<Memory> {
+    pub async fn apply(&mut self, plan: &Plan, cause: Cause<'_>) -> Result<Memory> {
         let mut saved = Vec::new();
         for step in &plan.steps {
-            saved.push(self.save(step, cause, author).await?);
+            saved.push(self.save(step, cause).await?);
             self.link_to_successor(plan.action, step).await?;
         }
         Ok(saved.swap_remove(0))
     }
 
-    async fn save(
-        &mut self,
-        step: &Step,
-        cause: Cause<'_>,
-        author: Option<&Author>,
-    ) -> Result<Memory> {
+    async fn save(&mut self, step: &Step, cause: Cause<'_>) -> Result<Memory> {
         let Step { id, before, after } = step;
         let passages = match before {
             Some(before) if after.is_indexed_like(&before.state) => None,
             _ => Some(self.cx.indexer().split(after).await?),
         };
-        let Some(Memory { state: before, .. }) = before else {
-            let memory = self
-                .tx
-                .insert_memory(id, after, &passages.unwrap_or_default(), author, cause)
-                .await?;
+        let Some(stored @ Memory { state: before, .. }) = before else {
+            let memory =
+                self.tx.insert_memory(id, after, &passages.unwrap_or_default(), cause).await?;
             self.relink(id).await?;
             return Ok(memory);
         };
@@ -166,7 +192,7 @@ impl<'a> Changes<'a> {
         if after.is_live() && (says_otherwise || is_shared || !before.is_live()) {
             self.relink(id).await?;
         }
-        self.tx.save_memory(id, after, passages.as_deref(), Cause { rewords, ..cause }).await
+        self.tx.save_memory(stored, after, passages.as_deref(), cause).await
     }
 
     async fn relink(&mut self, id: &MemoryId) -> Result<()> {

@@ -13,12 +13,12 @@ use teamlore_core::{
     text::{quote, secrets, shorten, tidy},
 };
 use teamlore_models::{ChatModel, Reranker};
-use teamlore_store::{Recollection, Tx, Viewer};
+use teamlore_store::{Job, OrgTx, Recollection, Viewer, WriteTx};
 
 use crate::{
     App, Settings, backlog,
     dispatch::report,
-    indexing::Indexer,
+    indexer::Indexer,
     limiting,
     oauth::tokens::{self, Bounds, Resource},
     trusts,
@@ -84,28 +84,27 @@ impl Context {
         Viewer::Member { actor: &self.actor, client: self.client.as_deref() }
     }
 
-    fn part_of_request(&self, mut tx: Tx) -> Tx {
-        tx.request.clone_from(&self.request);
-        tx
-    }
-
     /// A transaction that sees what the actor may see.
-    pub async fn begin(&self) -> Result<Tx> {
-        Ok(self.part_of_request(self.app.store.begin(self.viewer(), self.now()).await?))
+    pub async fn begin(&self) -> Result<OrgTx> {
+        let mut tx = self.app.store.begin(self.viewer(), self.now()).await?;
+        tx.request.clone_from(&self.request);
+        Ok(tx)
     }
 
     /// The same, once the org's other changes are done.
-    pub async fn begin_turn(&self) -> Result<Tx> {
-        Ok(self.part_of_request(self.app.store.begin_turn(self.viewer(), || self.now()).await?))
+    pub async fn begin_write(&self) -> Result<WriteTx> {
+        let mut tx = self.app.store.begin_write(self.viewer(), || self.now()).await?;
+        tx.request.clone_from(&self.request);
+        Ok(tx)
     }
 
     /// The same, for a long read of one moment.
-    pub async fn begin_snapshot(&self) -> Result<Tx> {
+    pub async fn begin_snapshot(&self) -> Result<OrgTx> {
         self.app.store.begin_snapshot(self.viewer(), self.now()).await
     }
 
     /// One that sees nothing private or restricted.
-    pub async fn begin_for_team(&self) -> Result<Tx> {
+    pub async fn begin_for_team(&self) -> Result<OrgTx> {
         self.app.store.begin(Viewer::Team(self.actor.org), self.now()).await
     }
 
@@ -120,6 +119,18 @@ impl Context {
     /// Does for one memory, now, what the background would do later. If it fails, that still happens.
     pub async fn embed_and_link(&self, id: &MemoryId) {
         backlog::work(&self.app, self.actor.org, Some(id)).await.map_err(report).ok();
+    }
+
+    /// Why the database takes no writes, if it does not.
+    pub async fn write_fault(&self) -> Option<String> {
+        // One at a time, so that a crowd of callers cannot fill the disk or the pool with probes.
+        static PROBING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        let _only_probe = PROBING.lock().await;
+        self.app.store.probe_writes().await.err().map(|error| report(error).detail)
+    }
+
+    pub fn failing_job(&self) -> Option<Job> {
+        self.app.failing_jobs.latest_in(self.actor.org)
     }
 
     pub fn settings(&self) -> &Settings {

@@ -11,7 +11,7 @@ use teamlore_core::{
     page::Window,
     review::ReviewQueue,
 };
-use teamlore_store::{Tx, Viewer, Webhook};
+use teamlore_store::{OrgTx, Viewer, Webhook};
 use url::Url;
 
 use crate::{App, Settings, context::Context, outbound};
@@ -77,7 +77,7 @@ pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelt
 }
 
 /// The message, and how many items wait.
-async fn compose(mut tx: Tx, settings: &Settings) -> Result<(String, i64)> {
+async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
     let (org, policy, counts) =
         (tx.org_slug().await?, tx.policy().await?, tx.queue_health(Place::Active).await?);
     let first = tx

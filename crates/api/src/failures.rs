@@ -13,7 +13,7 @@ use teamlore_core::{
     recall::Hit,
     text::{secrets, shorten},
 };
-use teamlore_store::{Resolution, Tx};
+use teamlore_store::{Lock, OrgTx, Resolution};
 use tokio::task::spawn_blocking;
 
 use crate::{context::Context, projects};
@@ -28,7 +28,7 @@ const SHORTEST_FRAGMENT: usize = 10;
 struct Known(Vec<(Resolution, Gist)>);
 
 impl Known {
-    async fn around(tx: &mut Tx, signatures: Vec<String>, unfixed_too: bool) -> Result<Self> {
+    async fn around(tx: &mut OrgTx, signatures: Vec<String>, unfixed_too: bool) -> Result<Self> {
         let known = tx.resolutions(&signatures, unfixed_too).await?;
         let with_gist = |it: Resolution| {
             let gist = Gist::of(if it.fix_ids.is_empty() { "" } else { &it.message });
@@ -40,7 +40,7 @@ impl Known {
     }
 
     /// Of the same failure in any project, then of the most similar ones.
-    async fn fixes(&self, tx: &mut Tx, signature: &str, message: &str) -> Result<Vec<Fix>> {
+    async fn fixes(&self, tx: &mut OrgTx, signature: &str, message: &str) -> Result<Vec<Fix>> {
         let gist = Gist::of(message);
         let likeness = |(it, theirs): &(Resolution, Gist)| {
             if it.signature == signature { 2.0 } else { gist.likeness(theirs) }
@@ -83,7 +83,7 @@ impl Known {
     }
 }
 
-async fn add_fixes(tx: &mut Tx, failures: &mut [Failure]) -> Result<()> {
+async fn add_fixes(tx: &mut OrgTx, failures: &mut [Failure]) -> Result<()> {
     let known =
         Known::around(tx, failures.iter().map(|it| it.signature.clone()).collect(), false).await?;
     for failure in failures {
@@ -92,7 +92,7 @@ async fn add_fixes(tx: &mut Tx, failures: &mut [Failure]) -> Result<()> {
     Ok(())
 }
 
-async fn with_fixes(tx: &mut Tx, mut failure: Failure) -> Result<Failure> {
+async fn with_fixes(tx: &mut OrgTx, mut failure: Failure) -> Result<Failure> {
     add_fixes(tx, std::slice::from_mut(&mut failure)).await.map(|()| failure)
 }
 
@@ -111,7 +111,7 @@ pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failure
     let project = project
         .ok_or_else(|| Error::invalid("A failure belongs to a repository. Name its `project`."))?;
     // Parallel jobs report the same failures in different orders, which would deadlock.
-    tx.lock(project.id.as_str().as_bytes()).await?;
+    tx.lock(Lock::Failures(&project.id)).await?;
     let mut failures = Vec::new();
     for fault in faults.iter().take(MOST_RECORDED) {
         failures.push(tx.record_failure(&project.id, fault, source_ref.as_deref()).await?);

@@ -1,7 +1,7 @@
 //! Taking feedback.
 
 use teamlore_core::{
-    Code, Result,
+    Result,
     feedback::{Feedback, Noted, Opinion},
     memories::{Retired, Status},
     proposals::{Action, Plan, Step},
@@ -32,12 +32,10 @@ pub(crate) async fn give(cx: Context, input: Feedback) -> Result<Noted> {
             evidence: input.note.as_deref(),
             ..Case::default()
         };
-        proposal = match propose(&cx, &mut changes.tx, &plan, case, Barred::ByOwn).await {
-            Ok(proposal) => Some(proposal.id),
-            // It is in the queue all the same, as disputed.
-            Err(error) if error.code == Code::AlreadyRejected => None,
-            Err(error) => return Err(error),
-        };
+        let savepoint = changes.tx.savepoint().await?;
+        let proposed = propose(&cx, &mut changes.tx, &plan, case, Barred::ByOwn).await;
+        // If the member's proposal was rejected before, the memory is still in the queue, as disputed.
+        proposal = changes.tx.end_savepoint(savepoint, proposed).await?.ok().map(|it| it.id);
     }
     changes.commit().await?;
     Ok(Noted { id: memory.id, feedback: memory.feedback, confidence: memory.confidence, proposal })

@@ -1,9 +1,8 @@
-//! A memory's versions: reading them, going back to one, and erasing them.
+//! A memory's versions: reading them, and going back to one.
 
 use teamlore_core::{
     Error, Result,
-    history::{History, Purge, Purged, Revert, Version},
-    memories::Retired,
+    history::{History, Revert, Version},
     page::{Page, Window},
     proposals::{Action, Changed, Plan, Step},
 };
@@ -34,18 +33,4 @@ pub(crate) async fn revert(cx: Context, input: Revert) -> Result<Changed> {
     }
     let reason = input.reason.or_else(|| Some(format!("Back to version {}.", input.to_version)));
     changes.finish(Plan::of(Action::Revert, Step::new(memory, state)), case(&reason, &None)).await
-}
-
-/// Works in an archived project too: a leak there is still a leak.
-pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
-    let mut tx = cx.begin_turn().await?;
-    let memory = tx.memory(&input.id).await?;
-    memory.require_version(input.version)?;
-    if memory.state.retired == Some(Retired::Purged) {
-        memory.require_live()?;
-    }
-    let derived = tx.derivations(&memory.id, true).await?;
-    let tombstone = tx.purge(&memory, input.reason.as_deref()).await?;
-    tx.commit().await?;
-    Ok(Purged { tombstone, derived })
 }

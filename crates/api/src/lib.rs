@@ -15,6 +15,7 @@ mod curator;
 pub mod demo;
 mod digest;
 mod dispatch;
+mod embedder;
 mod events;
 mod failures;
 mod feedback;
@@ -22,7 +23,7 @@ mod graph;
 mod history;
 mod http;
 mod imports;
-mod indexing;
+mod indexer;
 mod keys;
 mod limiting;
 mod links;
@@ -39,8 +40,11 @@ pub mod people;
 mod policy;
 mod projects;
 mod proposals;
+mod purge;
 mod recall;
 pub mod reembedding;
+mod reindexing;
+mod rejections;
 mod review;
 mod status;
 mod tasks;
@@ -51,8 +55,8 @@ use std::{num::NonZeroU32, sync::Arc};
 
 use teamlore_core::{Result, id::OrgId};
 use teamlore_models::{ChatModel, Embedder, Reranker};
+use teamlore_store::{GlobalTx, OrgTx, Viewer, WriteTx};
 pub use teamlore_store::{Options as StoreOptions, Store};
-use teamlore_store::{Tx, Viewer};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -62,8 +66,6 @@ pub use self::{
     http::router,
     operations::{all as operations, named as operation},
 };
-
-const STRANGERS_A_MINUTE: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero");
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -116,13 +118,14 @@ impl Models {
 pub struct App {
     store: Store,
     models: Models,
-    embedders: Arc<indexing::Embedders>,
+    embedders: Arc<indexer::Embedders>,
     target_model: tokio::sync::OnceCell<Arc<str>>,
     pub settings: Settings,
     pub clock: Clock,
     /// Ends event streams, which would otherwise hold up a shutdown.
     pub closing: CancellationToken,
     imports: backlog::Imports,
+    failing_jobs: background::FailingJobs,
     limiters: limiting::Limiters,
     capacity: http::Capacity,
     metrics: metrics::Metrics,
@@ -134,13 +137,14 @@ impl App {
     pub fn new(store: Store, models: Models, settings: Settings) -> Arc<Self> {
         Arc::new(Self {
             store,
-            embedders: Arc::new(indexing::Embedders::of(&models)),
+            embedders: Arc::new(indexer::Embedders::of(&models)),
             models,
             target_model: tokio::sync::OnceCell::new(),
             settings,
             clock: Clock::default(),
             closing: CancellationToken::new(),
             imports: backlog::Imports::default(),
+            failing_jobs: background::FailingJobs::default(),
             limiters: limiting::Limiters::default(),
             capacity: http::Capacity::default(),
             metrics: metrics::Metrics::default(),
@@ -149,21 +153,16 @@ impl App {
         })
     }
 
-    async fn begin_global(&self) -> Result<Tx> {
+    async fn begin_global(&self) -> Result<GlobalTx> {
         self.store.begin_global(self.clock.now()).await
     }
 
     /// A transaction that sees all of one org.
-    async fn begin(&self, org: OrgId) -> Result<Tx> {
+    async fn begin(&self, org: OrgId) -> Result<OrgTx> {
         self.store.begin(Viewer::Server(org), self.clock.now()).await
     }
 
-    async fn begin_turn(&self, org: OrgId) -> Result<Tx> {
-        self.store.begin_turn(Viewer::Server(org), || self.clock.now()).await
-    }
-
-    /// For requests that store or fetch something, from all who are not signed in.
-    fn admit_stranger(&self) -> Result<()> {
-        self.limiters.count("strangers", "Clients that are not signed in", Some(STRANGERS_A_MINUTE))
+    async fn begin_write(&self, org: OrgId) -> Result<WriteTx> {
+        self.store.begin_write(Viewer::Server(org), || self.clock.now()).await
     }
 }

@@ -14,7 +14,7 @@ use teamlore_core::{
     policy::Policy,
     recall::{Embedding, rounded},
 };
-use teamlore_store::{Dossier, Probe, Tx};
+use teamlore_store::{Dossier, OrgTx, Probe};
 
 use crate::{changes::Changes, context::Context};
 
@@ -25,7 +25,7 @@ const SIMILAR: f32 = 0.6;
 
 /// Up to `most` memories with a cosine of at least `floor`, the closest first.
 pub(crate) async fn closest(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     filter: &Filter,
     embedding: &Embedding,
     floor: f32,
@@ -40,7 +40,7 @@ pub(crate) async fn closest(
 }
 
 pub(crate) async fn neighbours(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     filter: &Filter,
     embedding: &Embedding,
     floor: f32,
@@ -62,7 +62,7 @@ pub(crate) struct Surroundings {
 
 /// Links a memory to its closest, and records which of them it contradicts.
 pub(crate) async fn relate(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     memory: &Memory,
     embedding: &Embedding,
     policy: &Policy,
@@ -98,7 +98,7 @@ pub(crate) async fn relate(
     Ok(found)
 }
 
-pub(crate) async fn conflicts_of(tx: &mut Tx, memory: &Memory) -> Result<Vec<Neighbour>> {
+pub(crate) async fn conflicts_of(tx: &mut OrgTx, memory: &Memory) -> Result<Vec<Neighbour>> {
     if memory.conflicts_with.is_empty() {
         return Ok(Vec::new());
     }

@@ -2,7 +2,7 @@
 
 use teamlore_core::{
     Error, Result,
-    access::Scope,
+    access::{MemberKind, Role, Scope},
     id::MemberId,
     members::{
         CreateMember, Identity, Invitation, InviteMember, ListMembers, Member, RemoveMember,
@@ -10,6 +10,8 @@ use teamlore_core::{
     },
     page::{Page, Window},
 };
+
+use teamlore_store::Lock;
 
 use crate::{context::Context, people};
 
@@ -78,12 +80,15 @@ async fn change(
 ) -> Result<Member> {
     let mut tx = cx.begin().await?;
     // Or two admins could demote each other at once.
-    tx.lock(b"members").await?;
-    let member = edit(tx.member(id).await?);
+    tx.lock(Lock::Members).await?;
+    let before = tx.member(id).await?;
+    let was_admin = before.role == Role::Admin && before.kind == MemberKind::Person;
+    let member = edit(before);
     tx.save_member(&member).await?;
-    if tx.admins().await?.is_empty() {
+    let steps_down = was_admin && (member.role != Role::Admin || member.removed_at.is_some());
+    if steps_down && !tx.has_acting_admin().await? {
         return Err(Error::invalid_state(
-            "This is the org's last admin. Make another person an admin first.",
+            "This is the org's last admin who can act. Make another person an admin first, and wait until they have signed in.",
         ));
     }
     tx.commit().await?;

@@ -87,6 +87,5 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
     };
     steps.insert(0, undo);
     let plan = Plan { action: Action::Unmerge, steps };
-    changes.require_writable(&plan).await?;
     changes.finish(plan, case(&input.reason, &None)).await
 }

@@ -51,8 +51,9 @@ pub fn router(app: Arc<App>) -> Router {
 async fn embedding_backlog(app: &App) -> Result<i64> {
     let (mut tx, mut backlog) = (app.begin_global().await?, 0);
     for org in tx.orgs_waiting_for(teamlore_store::Job::Embed).await? {
-        tx.enter(org).await?;
-        backlog += tx.database_status().await?.embedding_backlog;
+        let mut in_org = tx.enter(org).await?;
+        backlog += in_org.database_status().await?.embedding_backlog;
+        tx = in_org.leave().await?;
     }
     Ok(backlog)
 }

@@ -12,7 +12,7 @@ use teamlore_core::{
 use crate::{
     Entry, anchors, briefing, catalog, context::Context, conversations, curator, digest, events,
     failures, feedback, graph, history, imports, keys, links, members, memories, merges, policy,
-    projects, proposals, recall, review, status, tasks, trusts, usage,
+    projects, proposals, purge, recall, review, status, tasks, trusts, usage,
 };
 
 static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
@@ -38,7 +38,7 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(memories::share),
         Entry::new(history::list),
         Entry::new(history::revert),
-        Entry::new(history::purge),
+        Entry::new(purge::purge),
         Entry::new(merges::merge),
         Entry::new(merges::consolidate),
         Entry::new(merges::unmerge),

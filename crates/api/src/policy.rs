@@ -6,6 +6,8 @@ use teamlore_core::{
     policy::{GetPolicy, Policy, UpdatePolicy},
 };
 
+use teamlore_store::Lock;
+
 use crate::context::Context;
 
 pub(crate) async fn get(cx: Context, _: GetPolicy) -> Result<Policy> {
@@ -17,7 +19,7 @@ pub(crate) async fn update(cx: Context, input: UpdatePolicy) -> Result<Policy> {
         cx.actor.require_powers_of(Role::Member)?;
     }
     let mut tx = cx.begin().await?;
-    tx.lock(b"policy").await?;
+    tx.lock(Lock::Policy).await?;
     let policy = input.apply(&tx.policy().await?)?;
     tx.save_policy(&policy).await?;
     tx.commit().await?;

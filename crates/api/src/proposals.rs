@@ -13,9 +13,9 @@ use teamlore_core::{
     },
     review::Verdict,
 };
-use teamlore_store::{Cause, Subject};
+use teamlore_store::{Cause, Subject, Writer};
 
-use crate::{changes::Changes, context::Context, projects};
+use crate::{changes::Changes, context::Context, projects, review};
 
 pub(crate) async fn get(cx: Context, input: GetProposal) -> Result<Proposal> {
     cx.begin().await?.proposal(&input.id).await
@@ -94,12 +94,20 @@ pub(crate) async fn rule(
         }
         Ruling::Approved => {
             let voters = changes.tx.vote(Subject::Proposal(id), Verdict::Approved, note).await?;
-            let proposer = proposal.author.as_ref().map(|author| &author.member);
-            let authors: Vec<_> = proposer.into_iter().chain(plan.draft_authors()).collect();
-            waiting_for =
-                actor.policy.waiting_for(&voters, &authors).filter(|_| !plan.is_private());
+            if !plan.is_private() {
+                let proposer = proposal.author.as_ref().map(|author| &author.member);
+                waiting_for = review::still_needed(
+                    changes,
+                    &voters,
+                    proposer,
+                    plan.confirmed_drafts().collect(),
+                )
+                .await?;
+            }
             if waiting_for.is_none() {
-                require_fit_successor(changes, &plan).await?;
+                if let Some(refusal) = unfit_successor(changes, &plan).await? {
+                    return Err(refusal);
+                }
                 carry_out(changes, &proposal, &plan, voters.len()).await?;
             }
         }
@@ -108,18 +116,19 @@ pub(crate) async fn rule(
 }
 
 /// A successor is named without a version, so it is checked again when it takes over.
-async fn require_fit_successor(changes: &mut Changes<'_>, plan: &Plan) -> Result<()> {
+/// Returns why it cannot.
+async fn unfit_successor(changes: &mut Changes<'_>, plan: &Plan) -> Result<Option<Error>> {
     let (Some(successor), Some(old)) = (plan.successor(), plan.memories().next()) else {
-        return Ok(());
+        return Ok(None);
     };
     let successor = changes.tx.memory(successor).await?;
     if successor.state.status != Status::Confirmed {
-        return Err(Error::invalid_state(format!(
+        return Ok(Some(Error::invalid_state(format!(
             "{} would replace {}, but is still a draft. Confirm it first.",
             successor.id, old.id
-        )));
+        ))));
     }
-    Plan::supersede(old.clone(), &successor).map(drop)
+    Ok(Plan::supersede(old.clone(), &successor).err())
 }
 
 async fn carry_out(
@@ -131,9 +140,10 @@ async fn carry_out(
     let cause = Cause {
         proposal: Some(&proposal.id),
         approvals: Some(approvals),
+        writer: proposal.author.as_ref().map_or(Writer::Curator, Writer::Proposer),
         ..Cause::new(plan.action.change(), proposal.reason.as_deref())
     };
-    changes.apply(plan, cause, proposal.author.as_ref()).await?;
+    changes.apply(plan, cause).await?;
     let created = plan.steps.iter().find(|step| step.before.is_none()).map(|step| &step.id);
     changes.tx.close_proposal(&proposal.id, ProposalStatus::Approved, created).await
 }
@@ -149,22 +159,16 @@ pub(crate) async fn approve_riders(
     let mut superseded = Vec::new();
     for proposal in changes.tx.riding_on(&draft.id).await? {
         let plan = changes.tx.plan_of(&proposal.id).await?;
-        if changes.require_writable(&plan).await.is_err() {
+        if !changes.is_writable(&plan).await? {
             continue;
         }
         let mut voters =
             changes.tx.vote(Subject::Proposal(&proposal.id), Verdict::Approved, None).await?;
         let Some(confirmers) = confirmers else { continue };
         voters.retain(|voter| confirmers.contains(voter));
-        let lacks_votes = changes
-            .cx
-            .actor
-            .policy
-            .waiting_for(&voters, &Vec::from_iter(draft.writers()))
-            .is_some();
-        if (plan.is_private() || !lacks_votes)
-            && require_fit_successor(changes, &plan).await.is_ok()
-        {
+        let lacks_votes =
+            review::still_needed(changes, &voters, None, vec![draft]).await?.is_some();
+        if (plan.is_private() || !lacks_votes) && unfit_successor(changes, &plan).await?.is_none() {
             carry_out(changes, &proposal, &plan, voters.len()).await?;
             superseded.extend(proposal.existing().cloned());
         }

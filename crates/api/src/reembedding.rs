@@ -27,13 +27,8 @@ fn embedder_is_down() -> Error {
 
 /// What the current embedder's vectors are stored under.
 pub async fn target(app: &App) -> Result<Arc<str>> {
-    let probe = async {
-        app.indexer(None)
-            .query("What size are this model's vectors?")
-            .await
-            .map(|it| it.model)
-            .ok_or_else(embedder_is_down)
-    };
+    let probe =
+        async { Ok(app.embedders.current.probe().await.ok_or_else(embedder_is_down)?.model) };
     app.target_model.get_or_try_init(|| probe).await.cloned()
 }
 
@@ -48,18 +43,22 @@ pub async fn step(app: &App, org: OrgId) -> Result<Step> {
     let target = target(app).await?;
     let outdated = app.begin(org).await?.embedded_by_another(&target, PASSAGES_A_TURN).await?;
     if outdated.is_empty() {
-        let mut tx = app.begin_turn(org).await?;
+        let mut tx = app.begin_write(org).await?;
         if !tx.switch_embeddings(&target).await? {
             return Ok(Step::Done);
         }
-        tx.request(Job::Reembed, tx.now() + STRAGGLERS);
+        tx.request(Job::Reembed, app.clock.now() + STRAGGLERS);
         return tx.commit().await.map(|()| Step::Switched);
     }
     let embedded =
         app.indexer(None).embed_passages(&outdated).await.ok_or_else(embedder_is_down)?;
     let mut tx = app.begin(org).await?;
-    tx.stage_embeddings(&embedded).await?;
-    tx.commit().await.map(|()| Step::Embedded(embedded.len()))
+    tx.stage_embeddings(&embedded.embeddings).await?;
+    tx.mark_refused(&embedded.refused).await?;
+    if !embedded.refused.is_empty() {
+        tx.request_now(Job::Embed);
+    }
+    tx.commit().await.map(|()| Step::Embedded(embedded.count()))
 }
 
 /// Works until every passage has a vector of the current model, telling `progress` of each few.

@@ -1,5 +1,8 @@
 //! The server's settings and versions, and an org's storage.
 
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
 use teamlore_core::{
     Result,
     page::{Page, Window},
@@ -10,11 +13,19 @@ use crate::{context::Context, limiting};
 
 pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
     let (settings, indexer) = (cx.settings(), cx.indexer());
+    let serving = indexer.serving().await;
+    let next = Some(indexer.current()).filter(|current| !Arc::ptr_eq(current, serving));
+    let (answer, next_answer) =
+        tokio::join!(serving.probe(), OptionFuture::from(next.map(|next| next.probe())));
     Ok(ServerStatus {
         version: env!("CARGO_PKG_VERSION").into(),
         public_url: settings.base().into(),
-        embedder_works: indexer.query("Does the embedder answer?").await.is_some(),
-        embedder: indexer.model_name().await.to_string(),
+        embedder: serving.model.model().to_string(),
+        embedder_works: answer.is_some(),
+        next_embedder: next.map(|next| next.model.model().to_string()),
+        next_embedder_works: next_answer.map(|answer| answer.is_some()),
+        write_fault: cx.write_fault().await,
+        failing_job: cx.failing_job().map(|job| job.to_string()),
         chat_model: cx.chat().map(|it| it.0.model.clone()),
         sign_on: settings.providers.iter().map(|it| it.name.clone()).collect(),
         rate_limit: settings.rate_limit.map(Into::into),

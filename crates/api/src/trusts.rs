@@ -22,6 +22,7 @@ use url::Url;
 use crate::{
     App,
     context::Context,
+    limiting::Anonymous,
     oidc::{Discovery, Keys, discovery_url},
     outbound, projects,
 };
@@ -92,8 +93,10 @@ pub(crate) async fn verify(app: &App, token: &Secret) -> Result<Actor> {
     let (issuer, meant_for) = text("iss").zip(text("aud")).ok_or_else(refusal)?;
 
     let mut tx = app.begin_global().await?;
+    let org = tx.org_named(meant_for.strip_prefix(&prefix).ok_or_else(refusal)?).await?;
+    let mut tx = tx.enter(org.ok_or_else(refusal)?).await?;
     let mut actor = None;
-    for trust in tx.trusts_of(meant_for.strip_prefix(&prefix).ok_or_else(refusal)?, issuer).await? {
+    for trust in tx.trusts_in(issuer).await? {
         if actor.is_none() && trust.admits(&claims) {
             actor = tx.actor(&trust.id).await?;
         }
@@ -114,7 +117,7 @@ async fn keys_of(app: &App, issuer: &str, token: &Secret) -> Result<Arc<Keys>> {
     if let Some((keys, _)) = known {
         return Ok(keys);
     }
-    app.admit_stranger()?;
+    app.limiters.count_anonymous(Anonymous::Fetch)?;
     let fetched = async {
         let found: Discovery = fetch(app, issuer, discovery_url(issuer)?).await?;
         fetch::<Keys>(app, issuer, found.of(issuer)?.jwks_uri.parse()?).await

@@ -6,13 +6,21 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use teamlore_core::{anchors::with_lines, memories::Anchor, projects::Remote};
+use itertools::Itertools;
+use teamlore_core::{
+    anchors::with_lines,
+    memories::Anchor,
+    projects::{ProjectRef, Remote},
+};
+
+use crate::connecting::committed::committed_settings;
 
 #[derive(Clone, Debug)]
 pub struct Checkout {
     /// With no symbolic link in it.
     pub root: PathBuf,
-    pub remote: Option<Remote>,
+    /// `origin` first.
+    pub remotes: Vec<Remote>,
 }
 
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
@@ -20,12 +28,16 @@ fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-fn remote(folder: &Path) -> Option<Remote> {
-    let names = git(folder, &["remote"])?;
-    let name = names.lines().find(|&name| name == "origin").or(names.lines().next())?;
-    let url = git(folder, &["remote", "get-url", "--", name])?;
+fn remotes(folder: &Path) -> Vec<Remote> {
+    let listed = git(folder, &["remote", "--verbose"]).unwrap_or_default();
+    let fetched =
+        listed.lines().filter_map(|line| line.rsplit_once(" (fetch)")?.0.split_once('\t'));
     // A folder on this machine names nothing that teammates share.
-    url.contains(':').then(|| url.parse().ok())?
+    let shared = fetched.filter(|(_, url)| url.contains(':'));
+    shared
+        .sorted_by_key(|(name, _)| *name != "origin")
+        .filter_map(|(_, url)| url.parse().ok())
+        .collect()
 }
 
 impl Checkout {
@@ -33,8 +45,17 @@ impl Checkout {
         let root = git(folder, &["rev-parse", "--show-toplevel"])?;
         Some(Self {
             root: Path::new(root.strip_suffix('\n')?).canonicalize().ok()?,
-            remote: remote(folder),
+            remotes: remotes(folder),
         })
+    }
+
+    /// The names that the server tries for this checkout's project: the one that `init` committed, then
+    /// every remote. So a fork finds its upstream's project, and does not get an open one of its own.
+    pub fn project(&self) -> Option<ProjectRef> {
+        let committed = committed_settings(&self.root).and_then(|settings| settings.project);
+        ProjectRef::first_known(
+            committed.into_iter().chain(self.remotes.iter().cloned().map(ProjectRef::Remote)),
+        )
     }
 
     /// A path as the user typed it, from the root instead. One that exists only from there is so already.

@@ -149,6 +149,14 @@ impl Checks {
             format!("PostgreSQL {}, pgvector {}", database.postgresql, database.pgvector),
             "",
         );
+        if let Some(fault) = &it.write_fault {
+            self.add(
+                "database",
+                Status::Failed,
+                format!("writes fail: {fault}"),
+                "Free space on its disk, or see the server's log. Nothing needs a restart.",
+            );
+        }
         self.add("migrations", Status::Ok, format!("applied up to {}", database.migration), "");
         let (status, state) = if it.embedder_works {
             (Status::Ok, "answers")
@@ -161,12 +169,39 @@ impl Checks {
             format!("{} {state}", it.embedder),
             "Check the server's TEAMLORE_EMBEDDING_ settings; its log has the cause.",
         );
+        if let (Some(next), Some(false)) = (&it.next_embedder, it.next_embedder_works) {
+            self.add(
+                "model",
+                Status::Failed,
+                format!("{next}, which is to take over, does not answer"),
+                "Check the server's TEAMLORE_EMBEDDING_ settings; its log has the cause.",
+            );
+        }
+        if let Some(job) = &it.failing_job {
+            self.add(
+                "background",
+                Status::Failed,
+                format!("the job `{job}` fails"),
+                "The server's log has the cause. It is tried again every few seconds.",
+            );
+        }
+        if database.refused_passages > 0 {
+            let refused = output::count(database.refused_passages as usize, "passage", "passages");
+            self.add(
+                "backlog",
+                Status::Warning,
+                format!("the model refuses {refused}"),
+                "Keywords still find them. The server's log has the model's reason.",
+            );
+        }
+        let unlinked =
+            output::count(database.linking_backlog as usize, "memory waits", "memories wait");
         let waiting =
             output::count(database.embedding_backlog as usize, "passage waits", "passages wait");
         self.expect(
             "backlog",
-            database.embedding_backlog == 0,
-            format!("{waiting} to be embedded"),
+            database.embedding_backlog == 0 && database.linking_backlog == 0,
+            format!("{waiting} to be embedded, and {unlinked} for links and conflict checks"),
             "It clears by itself while the model answers. Keywords find them meanwhile.",
         );
     }

@@ -7,6 +7,7 @@ mod connecting;
 mod doctor;
 mod editor;
 mod files;
+mod instructions;
 mod logins;
 mod offline;
 mod output;

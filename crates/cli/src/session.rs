@@ -9,7 +9,6 @@ use teamlore_core::{
     id::MemoryId,
     memories::{GetMemory, Memory},
     operation::Operation,
-    projects::ProjectRef,
 };
 
 use crate::{checkout::Checkout, logins::Server, output};
@@ -29,9 +28,7 @@ impl Session {
     /// Makes the git checkout around the working folder the project for calls that name none.
     pub fn in_checkout(self) -> Self {
         Self {
-            client: self
-                .client
-                .in_project(Checkout::here().and_then(|it| it.remote).map(ProjectRef::Remote)),
+            client: self.client.in_project(Checkout::here().and_then(|it| it.project())),
             ..self
         }
     }

@@ -125,6 +125,11 @@ impl Error {
         self
     }
 
+    /// Whether the request was at fault, and not the server or the database.
+    pub fn is_refusal(&self) -> bool {
+        self.code.http_status() < 500
+    }
+
     /// Attaches the state that the request collided with, to save the caller a read.
     pub fn with_current(mut self, current: &impl Serialize) -> Self {
         self.current = serde_json::to_value(current).ok().map(Box::new);
@@ -162,7 +167,19 @@ impl From<sqlx::Error> for Error {
             _ => false,
         };
         let code = cause.as_database_error().and_then(|error| error.code());
-        if code.is_some_and(|code| ["42P05", "26000"].contains(&code.as_ref())) {
+        if code.as_deref() == Some("53100") {
+            Self::new(
+                Code::Unavailable,
+                "The database's disk is full. Its operator must free some space.",
+            )
+            .caused_by(cause)
+        } else if code.as_deref() == Some("25006") {
+            Self::new(
+                Code::Unavailable,
+                "The database is read-only, as a standby is, or a hosted one that is full.",
+            )
+            .caused_by(cause)
+        } else if code.is_some_and(|code| ["42P05", "26000"].contains(&code.as_ref())) {
             let detail = "The database's pooler loses prepared statements; set TEAMLORE_STATEMENT_CACHE=false";
             Self::new(Code::Unavailable, detail).caused_by(cause)
         } else if passing {

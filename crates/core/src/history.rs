@@ -7,8 +7,9 @@ use utoipa::ToSchema;
 use crate::{
     Result,
     access::Scope,
+    graph::Entity,
     id::{MemoryId, ProposalId},
-    memories::{Author, Change, Memory, State, check_note},
+    memories::{Author, Change, Glimpse, Memory, State, check_note},
     operation::{Effect, Method, Operation, Spec},
     page::Page,
     proposals::Changed,
@@ -92,7 +93,7 @@ impl Operation for Revert {
     }
 }
 
-/// Erase a memory for good, with every version, proposal and note. An empty tombstone stays.
+/// Erase a memory for good, with every version, proposal and note. An empty tombstone stays. A private one's owner needs no `admin`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Purge {
     pub id: MemoryId,
@@ -100,13 +101,30 @@ pub struct Purge {
     pub version: i32,
     /// Kept on the tombstone.
     pub reason: Option<String>,
+    /// Also erase its `copies`, and the `entities` that only those name.
+    #[serde(default)]
+    pub with_copies: bool,
+    /// Only show what would be erased, and what would be left.
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Purged {
+    /// In a dry run, the memory as it is.
     pub tombstone: Memory,
-    /// Memories derived from it, which may still hold its text.
+    /// The ids of every memory and entity that was erased.
+    #[serde(default)]
+    pub erased: Vec<String>,
+    /// The memories left that may hold its text: what it was merged into or from, what it was drawn
+    /// from or into, and what has had the same words.
+    #[serde(default)]
+    pub copies: Vec<Glimpse>,
+    /// The ids of those `copies` that were derived from it.
     pub derived: Vec<MemoryId>,
+    /// The entities left that no other memory names.
+    #[serde(default)]
+    pub entities: Vec<Entity>,
 }
 
 impl Operation for Purge {
@@ -118,6 +136,8 @@ impl Operation for Purge {
         method: Method::Post,
         path: "/v1/memories/{id}/purge",
     };
+    /// For its owner, in person, to purge a private memory.
+    const OTHER_SCOPE: Option<Scope> = Some(Scope::Write);
 
     fn check(&mut self) -> Result<()> {
         check_note("reason", &mut self.reason)

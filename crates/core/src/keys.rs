@@ -185,6 +185,9 @@ impl Operation for CreateKey {
         path: "/v1/keys",
     };
     const STATUSES: &'static [u16] = &[201];
+    fn hide_credential(reply: &mut serde_json::Value) {
+        reply["key"].take();
+    }
 
     fn check(&mut self) -> Result<()> {
         limits::filled("name", &self.name, limits::NAME_CHARS)?;

@@ -3,7 +3,6 @@
 pub mod access;
 pub mod addresses;
 pub mod anchors;
-pub mod archive;
 pub mod briefing;
 pub mod catalog;
 pub mod conflicts;

@@ -17,6 +17,7 @@ pub const SUPERSEDED: usize = 32;
 pub const LIST_ITEMS: usize = 200;
 pub const BATCH_ITEMS: usize = 500;
 pub const IMPORTED_BLOCKS: usize = 1_000;
+pub const KNOWN_BLOCKS: usize = 5_000;
 pub const PLAN_TASKS: usize = 2_000;
 pub const PAGE_ITEMS: u32 = 200;
 pub const BODY_VALUES: usize = 300_000;

@@ -162,6 +162,10 @@ impl Operation for InviteMember {
         path: "/v1/members/{id}/invitation",
     };
     const STATUSES: &'static [u16] = &[201];
+
+    fn hide_credential(reply: &mut serde_json::Value) {
+        reply["url"] = "".into();
+    }
 }
 
 /// Show whose credential this is and what it may do.

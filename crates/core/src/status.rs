@@ -23,6 +23,12 @@ pub struct DatabaseStatus {
     pub migration: i64,
     /// Passages that you can see, and that only keywords find so far.
     pub embedding_backlog: i64,
+    /// Passages that the embedder refuses. Keywords find them, and it is asked again each day.
+    #[serde(default)]
+    pub refused_passages: i64,
+    /// Memories whose links and conflicts are still to be worked out.
+    #[serde(default)]
+    pub linking_backlog: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -32,6 +38,13 @@ pub struct ServerStatus {
     pub database: DatabaseStatus,
     pub embedder: String,
     pub embedder_works: bool,
+    /// The model that is set, while recall still uses an earlier one.
+    pub next_embedder: Option<String>,
+    pub next_embedder_works: Option<bool>,
+    /// Why the database takes no writes; null while it does.
+    pub write_fault: Option<String>,
+    /// The background job that last failed on this replica, until that job next succeeds.
+    pub failing_job: Option<String>,
     pub chat_model: Option<String>,
     pub sign_on: Vec<String>,
     /// Requests a minute for one credential.

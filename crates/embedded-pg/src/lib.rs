@@ -53,7 +53,7 @@ impl Folders {
     }
 
     /// Those of the version that made the data folder.
-    async fn programs(&self) -> Result<PathBuf> {
+    pub async fn programs(&self) -> Result<PathBuf> {
         let major = match fs::read_to_string(self.cluster().join("PG_VERSION")) {
             Ok(version) => {
                 version.trim().parse().context("the data folder's PG_VERSION is damaged")?
@@ -118,8 +118,8 @@ impl Postgres {
         url(&self.sockets)
     }
 
-    /// Starts it again whenever it has died, and returns only if that fails.
-    pub async fn keep_running(&self) -> Result<Infallible> {
+    /// Starts it again whenever it has died. It never gives up, since a full disk can be cleared.
+    pub async fn keep_running(&self) -> Infallible {
         loop {
             tokio::time::sleep(Duration::from_secs(2)).await;
             if UnixStream::connect(self.sockets.join(SOCKET)).is_ok() {
@@ -132,7 +132,9 @@ impl Postgres {
                 Some(_) => Ok(()),
                 None => launch(&programs, &cluster, &sockets, account),
             };
-            tokio::task::spawn_blocking(restart).await??;
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(restart).await {
+                tracing::error!("{error:#}. Is its disk full? Trying again");
+            }
         }
     }
 }

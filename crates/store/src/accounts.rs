@@ -6,7 +6,7 @@ use teamlore_core::{
     people::{Account, Identity},
 };
 
-use crate::{Org, Tx, events::NewEvent, on_conflict};
+use crate::{GlobalTx, Org, OrgTx, events::NewEvent, on_conflict};
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Membership {
@@ -15,7 +15,7 @@ pub struct Membership {
     pub credential_id: KeyId,
 }
 
-impl Tx {
+impl GlobalTx {
     pub async fn account(&mut self, id: &AccountId) -> Result<Account> {
         let account = sqlx::query_as(
             "SELECT *, ARRAY(SELECT verified_email FROM identities WHERE account_id = $1 AND verified_email IS NOT NULL) AS verified_emails
@@ -93,6 +93,15 @@ impl Tx {
         Ok(all.bind(account).fetch_all(self.db()).await?)
     }
 
+    pub async fn orgs_allowing(&mut self, domain: &str) -> Result<Vec<Org>> {
+        let orgs = sqlx::query_as(
+            "SELECT o.* FROM orgs o JOIN org_domains d ON d.org_id = o.id WHERE domain = $1 ORDER BY slug",
+        );
+        Ok(orgs.bind(domain).fetch_all(self.db()).await?)
+    }
+}
+
+impl OrgTx {
     /// In the transaction's org, in place of any membership that the account had there.
     pub async fn add_membership(
         &mut self,
@@ -107,13 +116,6 @@ impl Tx {
         add.bind(account).bind(member).bind(credential).execute(self.db()).await?;
         self.events.push(NewEvent::new("member.joined", member));
         Ok(())
-    }
-
-    pub async fn orgs_allowing(&mut self, domain: &str) -> Result<Vec<Org>> {
-        let orgs = sqlx::query_as(
-            "SELECT o.* FROM orgs o JOIN org_domains d ON d.org_id = o.id WHERE domain = $1 ORDER BY slug",
-        );
-        Ok(orgs.bind(domain).fetch_all(self.db()).await?)
     }
 
     /// The org that the transaction is in.

@@ -12,7 +12,7 @@ use teamlore_core::{
     page::{Page, Window},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{OrgTx, events::NewEvent, filter::Sql, page_of};
 
 /// An anchor as a report found it.
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ pub struct Sighting {
     pub now: Option<String>,
 }
 
-impl Tx {
+impl OrgTx {
     /// A whole text's many paths are not what it is about, so it is listed only for its anchors.
     pub async fn anchored_in(
         &mut self,

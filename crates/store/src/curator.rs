@@ -11,8 +11,8 @@ use teamlore_core::{
 };
 
 use crate::{
-    Tx,
-    filter::{Sql, policy_days_ago},
+    OrgTx,
+    filter::{PolicyDays, Sql, policy_days_ago},
     links::SELECT_LINK,
     memories::select_memories,
 };
@@ -31,14 +31,14 @@ fn is_free(action: &str) -> String {
     )
 }
 
-fn unused_for(setting: &str) -> String {
+fn unused_for(setting: PolicyDays) -> String {
     format!(
         " AND NOT m.pinned AND greatest(m.updated_at, u.last_seen_at) < {}",
         policy_days_ago(setting)
     )
 }
 
-impl Tx {
+impl OrgTx {
     /// Links between team memories: conflicts found among confirmed ones, then the closest pairs.
     pub async fn doubtful_links(&mut self, place: &Place) -> Result<Vec<Link>> {
         let mut sql = Sql::new(format!(
@@ -73,14 +73,15 @@ impl Tx {
 
     pub async fn long_unused(&mut self, place: &Place) -> Result<Vec<Memory>> {
         let confirmed = " AND m.status = 'confirmed' AND m.visibility = 'team'";
-        let conditions = format!("{confirmed}{}{}", unused_for("recheck_days"), is_free("recheck"));
+        let conditions =
+            format!("{confirmed}{}{}", unused_for(PolicyDays::Recheck), is_free("recheck"));
         self.live_memories_where(place, &conditions, MOST_FINDINGS).await
     }
 
     pub async fn old_unused_drafts(&mut self, place: &Place) -> Result<Vec<Memory>> {
         let draft = " AND m.status = 'draft' AND m.visibility = 'team'";
         let conditions =
-            format!("{draft}{}{}", unused_for("clear_drafts_days"), is_free("clear_out"));
+            format!("{draft}{}{}", unused_for(PolicyDays::ClearDrafts), is_free("clear_out"));
         self.live_memories_where(place, &conditions, limits::LIST_ITEMS).await
     }
 

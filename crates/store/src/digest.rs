@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use teamlore_core::Result;
 
-use crate::{Job, Tx, events::NewEvent};
+use crate::{Job, Lock, OrgTx, events::NewEvent};
 
 #[derive(sqlx::FromRow)]
 pub struct Webhook {
@@ -13,13 +13,13 @@ pub struct Webhook {
     pub failure: Option<String>,
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn webhook(&mut self) -> Result<Option<Webhook>> {
         Ok(sqlx::query_as("SELECT * FROM digests").fetch_optional(self.db()).await?)
     }
 
     pub async fn set_webhook(&mut self, webhook: Option<&Webhook>) -> Result<()> {
-        self.lock(b"digest").await?;
+        self.lock(Lock::Digest).await?;
         sqlx::query("DELETE FROM digests").execute(self.db()).await?;
         if let Some(it) = webhook {
             let insert =

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use teamlore_core::{Result, anchors::BrokenAnchor, feedback::Remark, id::MemoryId, review::Vote};
 
-use crate::{Tx, filter::Sql, votes::votes_where};
+use crate::{OrgTx, filter::Sql, votes::votes_where};
 
 #[derive(Clone, Default, sqlx::FromRow)]
 pub struct Dossier {
@@ -35,7 +35,7 @@ struct Row {
     dossier: Dossier,
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn dossiers(&mut self, ids: &[&MemoryId]) -> Result<HashMap<MemoryId, Dossier>> {
         let its = "it.org_id = m.org_id AND it.memory_id = m.id";
         let mut sql = Sql::new(format!(

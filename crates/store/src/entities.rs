@@ -1,14 +1,15 @@
 //! The entities of the knowledge graph.
 
+use itertools::Itertools;
 use teamlore_core::{
     Result,
     graph::{Entity, ListEntities, names},
-    id::EntityId,
+    id::{EntityId, ProjectId},
     memories::{Memory, Place},
     page::{Page, Window},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{OrgTx, events::NewEvent, filter::Sql, page_of};
 
 const SELECT_ENTITY: &str = "
     SELECT e.*, e.author_id AS author,
@@ -32,7 +33,7 @@ impl Sql {
     }
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn entities_by_id(&mut self, ids: &[&EntityId]) -> Result<Vec<Entity>> {
         let mut sql = Sql::new(SELECT_ENTITY);
         sql.in_org("e", self.org).and("e.id = ANY ", Some(ids));
@@ -99,7 +100,8 @@ impl Tx {
             "INSERT INTO entities AS e (id, version, name, kind, aliases, notes, tags, words, project_ids, author_id)
             VALUES ($1, 1, $2, $3, $4, $5, $6, $7, $8, $9)
             ON CONFLICT (org_id, id) DO UPDATE SET
-                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $2, $3, $4, $5, $6, $7, $8)",
+                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $2, $3, $4, $5, $6, $7, $8),
+                 extracted = false",
         )
         .bind(&entity.id)
         .bind(&entity.name)
@@ -117,15 +119,33 @@ impl Tx {
         self.entity(&entity.id).await
     }
 
+    /// Records that extraction made the entity. Any later edit makes it a member's own.
+    pub async fn mark_extracted(&mut self, id: &EntityId) -> Result<()> {
+        let mark =
+            sqlx::query("UPDATE entities SET extracted = true WHERE org_id = $1 AND id = $2");
+        mark.bind(self.org).bind(id).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Takes an entity out of all its projects but those `kept`.
+    pub async fn withdraw_entity(&mut self, entity: &Entity, kept: &[ProjectId]) -> Result<()> {
+        let withdraw = "UPDATE entities SET project_ids = string_to_array($3, ',') WHERE org_id = $1 AND id = $2";
+        self.upkeep(&[withdraw], &[entity.id.as_str(), &kept.iter().join(",")]).await?;
+        let project_ids =
+            entity.project_ids.iter().filter(|id| !kept.contains(id)).cloned().collect();
+        self.record_entity_change("deleted", &Entity { project_ids, ..entity.clone() }, None);
+        Ok(())
+    }
+
     /// Its relationships and memories go to the `heir`, if it has one.
     pub async fn delete_entity(&mut self, entity: &Entity, heir: Option<&EntityId>) -> Result<()> {
         const BEQUESTS: &[&str] = &[
-            "INSERT INTO relationships AS r
+            "INSERT INTO relationships AS r (org_id, from_id, kind, to_id, strength, metadata)
             SELECT org_id, replace(from_id, $2, $3), kind, replace(to_id, $2, $3), strength, metadata FROM relationships
             WHERE org_id = $1 AND $2 IN (from_id, to_id) AND $3 NOT IN (from_id, to_id)
             ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET
                 strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata",
-            "INSERT INTO entity_memories AS l SELECT org_id, $3, memory_id, linked FROM entity_memories
+            "INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked) SELECT org_id, $3, memory_id, linked FROM entity_memories
             WHERE org_id = $1 AND entity_id = $2
             ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)",
         ];

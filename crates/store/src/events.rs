@@ -3,14 +3,14 @@
 use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
-    Result,
+    Error, Result,
     events::{Event, ListEvents},
     id::{MemberId, MemoryId, ProjectId, ProposalId},
     memories::{Memory, Place},
     page::{Page, Window},
 };
 
-use crate::{Tx, filter::Sql};
+use crate::{OrgTx, filter::Sql};
 
 #[derive(Default, Serialize)]
 pub(crate) struct NewEvent {
@@ -55,7 +55,7 @@ impl NewEvent {
     }
 }
 
-impl Tx {
+impl OrgTx {
     pub(crate) async fn write_events(&mut self) -> Result<()> {
         let events = std::mem::take(&mut self.events);
         if events.is_empty() {
@@ -83,6 +83,11 @@ impl Tx {
         Ok(())
     }
 
+    async fn last_seq(&mut self) -> Result<i64> {
+        let last = sqlx::query_scalar("SELECT last_seq FROM event_counters WHERE org_id = $1");
+        Ok(last.bind(self.org).fetch_one(self.db()).await?)
+    }
+
     pub async fn events(
         &mut self,
         wanted: &ListEvents,
@@ -107,7 +112,13 @@ impl Tx {
         ));
         sql.in_org("e", self.org).in_place("e", place).and("subject = ", wanted.subject.as_ref());
         sql.paged("seq", wanted.newest_first, window);
-        let events = sql.build_query_as().fetch_all(self.db()).await?;
+        let events: Vec<Event> = sql.build_query_as().fetch_all(self.db()).await?;
+        if events.is_empty() && !wanted.newest_first && window.after > Some(self.last_seq().await?)
+        {
+            return Err(Error::invalid_state(
+                "`cursor` is past the end of the log, so it is from before a restore or from another server. Start again without it.",
+            ));
+        }
         Ok(window.page(events, |event: &Event| event.seq))
     }
 }

@@ -9,7 +9,7 @@ use teamlore_core::{
     page::{Page, Window},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{OrgTx, events::NewEvent, filter::Sql, page_of};
 
 const SELECT_FAILURE: &str =
     "SELECT *, (SELECT slug FROM projects WHERE id = f.project_id) AS project FROM failures f";
@@ -29,7 +29,7 @@ pub struct Resolution {
 
 impl Sql {
     /// `FROM … WHERE …` for each failure's days in the last eight weeks.
-    fn recent_days(&mut self, tx: &Tx, place: &Place) -> &mut Self {
+    fn recent_days(&mut self, tx: &OrgTx, place: &Place) -> &mut Self {
         self.push(
             " FROM failures f JOIN failure_days d ON d.org_id = f.org_id AND d.failure_id = f.id",
         );
@@ -40,7 +40,7 @@ impl Sql {
     }
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn failure(&mut self, id: &FailureId) -> Result<Failure> {
         let mut sql = Sql::new(SELECT_FAILURE);
         sql.in_org("f", self.org).and("id = ", Some(id));

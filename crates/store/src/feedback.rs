@@ -2,9 +2,9 @@
 
 use teamlore_core::{Result, feedback::Opinion, id::MemoryId, memories::Memory};
 
-use crate::{Tx, events::NewEvent};
+use crate::{OrgTx, events::NewEvent};
 
-impl Tx {
+impl OrgTx {
     pub async fn give_feedback(
         &mut self,
         memory: &Memory,

@@ -7,6 +7,7 @@ use teamlore_core::{
     id::OrgId,
     memories::{Filter, Life, Place, Retired},
     page::Window,
+    policy::Policy,
 };
 
 /// The org that a read is in, and where its memories are: as they are now, or as they were.
@@ -20,10 +21,28 @@ pub(crate) struct Frame {
 const LAST_SEEN: &str =
     "(SELECT last_seen_at FROM memory_usage WHERE org_id = m.org_id AND memory_id = m.id)";
 
-/// The moment that lies as many days back as the org's policy says under `setting`.
-pub(crate) fn policy_days_ago(setting: &str) -> String {
+/// A setting of the org's policy that counts days.
+#[derive(Clone, Copy)]
+pub(crate) enum PolicyDays {
+    Hot,
+    Warm,
+    Recheck,
+    ClearDrafts,
+    Usage,
+}
+
+/// The moment that many days ago. A policy that was stored before the setting existed has its default.
+pub(crate) fn policy_days_ago(setting: PolicyDays) -> String {
+    let defaults = Policy::default();
+    let (name, default) = match setting {
+        PolicyDays::Hot => ("hot_days", defaults.hot_days),
+        PolicyDays::Warm => ("warm_days", defaults.warm_days),
+        PolicyDays::Recheck => ("recheck_days", defaults.recheck_days),
+        PolicyDays::ClearDrafts => ("clear_drafts_days", defaults.clear_drafts_days),
+        PolicyDays::Usage => ("usage_days", defaults.usage_days),
+    };
     format!(
-        "(SELECT clock() - (policy->>'{setting}')::integer * interval '24 hours' FROM policies)"
+        "(SELECT clock() - coalesce((policy->>'{name}')::integer, {default}) * interval '24 hours' FROM policies)"
     )
 }
 
@@ -36,7 +55,7 @@ fn is_noise() -> String {
 
 /// The tier of the memory `m`.
 pub(crate) fn tier() -> String {
-    let [hot, warm] = ["hot_days", "warm_days"].map(policy_days_ago);
+    let [hot, warm] = [PolicyDays::Hot, PolicyDays::Warm].map(policy_days_ago);
     let last_use = format!("greatest(m.created_at, {LAST_SEEN})");
     format!(
         "CASE WHEN {} THEN 'noise' WHEN {last_use} > {hot} THEN 'hot' WHEN {last_use} > {warm} THEN 'warm'
@@ -168,16 +187,7 @@ impl Sql {
             self.push(" AND m.id IN (SELECT memory_id FROM entity_links WHERE entity_id = ");
             self.push_bind(entity).push(")");
         }
-        if !filter.without_files.is_empty() {
-            self.push(" AND m.id NOT IN (SELECT memory_id FROM origins o WHERE path = ANY (");
-            // Another repository's file of that name has not been read.
-            let place = match &filter.place {
-                Place::ProjectAndOrgWide(id) => Place::Project(id.clone()),
-                other => other.clone(),
-            };
-            self.push_bind(&filter.without_files).push(")");
-            self.in_place("o", &place).push(")");
-        }
+        self.and("m.id <> ALL ", Some(&filter.without_ids).filter(|ids| !ids.is_empty()));
         if !filter.files.is_empty() {
             self.push(" AND m.id IN (SELECT memory_id FROM origins WHERE ARRAY[file, path] && ");
             self.push_bind(&filter.files).push(")");

@@ -1,22 +1,22 @@
-//! Reading a memory's versions, and erasing them.
+//! Reading a memory's versions.
 
 use teamlore_core::{
     Error, Result,
     history::Version,
-    id::MemoryId,
+    id::{MemberId, MemoryId},
     limits,
-    memories::{Change, Memory},
+    memories::Memory,
     page::{Page, Window},
 };
 
 use crate::{
-    Cause, Tx,
+    OrgTx,
     filter::{Sql, author},
     memories::{select_memories, select_state},
     votes::votes_where,
 };
 
-impl Tx {
+impl OrgTx {
     pub async fn history(&mut self, id: &MemoryId, window: Window) -> Result<Page<Version>> {
         let mut sql = Sql::new(format!(
             "{}, m.change, m.reason, m.proposal_id AS proposal, {} AS actor, {} AS votes,
@@ -63,36 +63,13 @@ impl Tx {
         Ok(first.bind(self.org).bind(id).fetch_one(self.db()).await?)
     }
 
-    /// Erases all that holds a memory's text or speaks of it, and leaves its row empty.
-    pub async fn purge(&mut self, memory: &Memory, reason: Option<&str>) -> Result<Memory> {
-        const STATEMENTS: &[&str] = &[
-            "DELETE FROM postings WHERE org_id = $1
-                AND passage_id IN (SELECT id FROM passages WHERE org_id = $1 AND memory_id = $2)",
-            "DELETE FROM passages WHERE org_id = $1 AND memory_id = $2",
-            // What was decided about other memories stays on record, without its words.
-            "UPDATE memory_versions SET reason = NULL WHERE org_id = $1
-                AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
-            "DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)
-                AND (status <> 'approved' OR cardinality(memory_ids) = 1)",
-            "UPDATE votes SET note = NULL WHERE org_id = $1
-                AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
-            r#"UPDATE proposals SET reason = NULL, evidence = NULL, targets = (
-                SELECT json_agg(target || '{"content": "", "diff": ""}') FROM jsonb_array_elements(targets::jsonb) target
-            ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
-            "DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id)",
-            "DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2",
-            "DELETE FROM seen_anchors WHERE org_id = $1 AND memory_id = $2",
-            "DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)",
-            // Votes and feedback go with their versions.
-            "DELETE FROM memory_versions WHERE org_id = $1 AND id = $2",
-        ];
-        self.upkeep(STATEMENTS, &[memory.id.as_str()]).await?;
-        self.save_memory(
-            &memory.id,
-            &memory.state.tombstone(),
-            None,
-            Cause::new(Change::Purged, reason),
-        )
-        .await
+    /// Returns who has changed what a draft says, up to this version of it, since it was last confirmed.
+    pub async fn draft_writers(&mut self, draft: &Memory) -> Result<Vec<MemberId>> {
+        let writers = sqlx::query_scalar(
+            "WITH versions AS (SELECT version, status, worded_by FROM memory_versions WHERE org_id = $1 AND id = $2 AND version <= $3)
+             SELECT DISTINCT worded_by FROM versions
+             WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions WHERE status = 'confirmed')",
+);
+        Ok(writers.bind(self.org).bind(&draft.id).bind(draft.version).fetch_all(self.db()).await?)
     }
 }

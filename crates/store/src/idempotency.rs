@@ -1,29 +1,33 @@
 //! Records of requests that carried an `Idempotency-Key`.
 
 use chrono::TimeDelta;
-use serde_json::Value;
-use teamlore_core::Result;
+use teamlore_core::{Result, id::MemoryId};
 
-use crate::{Job, Tx};
+use crate::{Job, OrgTx};
 
 const KEPT: TimeDelta = TimeDelta::hours(24);
 /// A request that has shown no life for so long died with its server.
 const ABANDONED: TimeDelta = TimeDelta::seconds(8);
 
+pub struct SealedReply {
+    pub http_status: u16,
+    /// Encrypted, with a key that only a repeat of the request gives.
+    pub body: Vec<u8>,
+}
+
 pub enum Claim {
     /// The key is new, and the caller now runs the request.
     Granted,
     Running,
-    Finished {
-        http_status: u16,
-        reply: Value,
-    },
+    Finished(SealedReply),
     /// It changed something, and then its server died.
     ReplyLost,
+    /// It finished, but its reply names a memory that was purged, or the caller has lost a project since.
+    ReplyWithheld,
     UsedForAnotherRequest,
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn claim_request(
         &mut self,
         key_hash: &[u8],
@@ -33,8 +37,8 @@ impl Tx {
         let granted = sqlx::query(
             "INSERT INTO idempotency_records AS r (key_hash, request_hash) VALUES ($1, $2)
             ON CONFLICT (org_id, key_hash) DO UPDATE SET
-                request_hash = $2, committed = false, http_status = NULL, reply = NULL, alive_at = clock()
-            WHERE r.alive_at < CASE WHEN r.reply IS NULL AND (NOT r.committed OR $5 AND r.request_hash = $2) THEN $3 ELSE $4 END",
+                request_hash = $2, committed = false, http_status = NULL, sealed_reply = NULL, alive_at = clock()
+            WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $5 AND r.request_hash = $2) THEN $3 ELSE $4 END",
         )
         .bind(key_hash)
         .bind(request_hash)
@@ -47,8 +51,10 @@ impl Tx {
             self.request(Job::Tidy, self.now() + KEPT);
             return Ok(Claim::Granted);
         }
-        let record: (bool, Option<i16>, Option<Value>, bool) = sqlx::query_as(
-            "SELECT request_hash = $2, http_status, reply, alive_at < $3 FROM idempotency_records WHERE key_hash = $1",
+        let record: (bool, Option<i16>, Option<Vec<u8>>, bool) = sqlx::query_as(
+            "SELECT request_hash = $2, http_status,
+                 CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects) THEN sealed_reply END, alive_at < $3
+             FROM idempotency_records WHERE key_hash = $1",
         )
         .bind(key_hash)
         .bind(request_hash)
@@ -57,9 +63,10 @@ impl Tx {
         .await?;
         Ok(match record {
             (false, ..) => Claim::UsedForAnotherRequest,
-            (_, Some(status), Some(reply), _) => {
-                Claim::Finished { http_status: status as u16, reply }
+            (_, Some(status), Some(body), _) => {
+                Claim::Finished(SealedReply { http_status: status as u16, body })
             }
+            (_, Some(_), None, _) => Claim::ReplyWithheld,
             (.., true) => Claim::ReplyLost,
             _ => Claim::Running,
         })
@@ -83,18 +90,22 @@ impl Tx {
         Ok(())
     }
 
+    /// Keeps the reply, with the memories that it names and the projects that the caller can see.
     pub async fn finish_request(
         &mut self,
         key_hash: &[u8],
-        http_status: u16,
-        reply: &Value,
+        reply: &SealedReply,
+        memories: &[MemoryId],
     ) -> Result<()> {
         sqlx::query(
-            "UPDATE idempotency_records SET http_status = $2, reply = $3 WHERE key_hash = $1",
+            "UPDATE idempotency_records SET http_status = $2, sealed_reply = $3, memory_ids = $4,
+                 project_ids = ARRAY(SELECT id FROM projects)
+             WHERE key_hash = $1",
         )
         .bind(key_hash)
-        .bind(http_status as i16)
-        .bind(reply)
+        .bind(reply.http_status as i16)
+        .bind(&reply.body)
+        .bind(memories)
         .execute(self.db())
         .await?;
         Ok(())

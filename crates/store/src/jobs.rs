@@ -3,15 +3,18 @@
 use chrono::{DateTime, Utc};
 use teamlore_core::{Result, id::OrgId};
 
-use crate::{Store, Tx};
+use crate::{GlobalTx, OrgTx, Store};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum Job {
     /// Embed passages that have no embedding.
     Embed,
     /// Embed passages again that another model embedded.
     Reembed,
+    /// Rebuild the postings that an older tokenizer made.
+    Reindex,
     /// Delete records that have outlived their use.
     Tidy,
     /// Propose what the curator finds.
@@ -28,17 +31,23 @@ pub struct Lease {
     requests: i64,
 }
 
-impl Tx {
+impl GlobalTx {
     pub async fn orgs_waiting_for(&mut self, job: Job) -> Result<Vec<OrgId>> {
         Ok(sqlx::query_scalar("SELECT org_id FROM work_due WHERE job = $1")
             .bind(job)
             .fetch_all(self.db())
             .await?)
     }
+}
 
+impl OrgTx {
     /// Asks for `job` to run in this org, no later than `due`.
     pub fn request(&mut self, job: Job, due: DateTime<Utc>) {
         self.jobs.entry(job).and_modify(|it| *it = due.min(*it)).or_insert(due);
+    }
+
+    pub fn request_now(&mut self, job: Job) {
+        self.request(job, self.now());
     }
 
     /// At the commit, so that a long transaction keeps no other waiting for these rows.
@@ -72,7 +81,7 @@ impl Store {
     pub async fn lease_job(&self, now: DateTime<Utc>) -> Result<Option<Lease>> {
         let mut tx = self.begin_global(now).await?;
         let lease = sqlx::query_as(
-            "UPDATE work_due SET leased_until = clock() + interval '2 minutes'
+            "UPDATE work_due SET leased_until = clock() + interval '2 minutes', due_at = clock() + interval '2 minutes'
             WHERE (org_id, job) = (
                 SELECT org_id, job FROM work_due
                 WHERE due_at <= clock() AND (leased_until IS NULL OR leased_until <= clock())
@@ -103,11 +112,13 @@ impl Store {
                 .await?;
         }
         sqlx::query(
-            "UPDATE work_due SET leased_until = NULL, due_at = $3 WHERE org_id = $1 AND job = $2",
+            // A request that came while it ran may be due sooner than the job wants.
+            "UPDATE work_due SET leased_until = NULL, due_at = CASE WHEN requests = $4 THEN $3 ELSE least($3, due_at) END
+             WHERE org_id = $1 AND job = $2",
         )
         .bind(lease.org)
         .bind(lease.job)
-        .bind(again.unwrap_or(now))
+        .bind(again.unwrap_or(now)).bind(lease.requests)
         .execute(tx.db())
         .await?;
         tx.commit().await

@@ -4,12 +4,12 @@ use chrono::{DateTime, Utc};
 use teamlore_core::{
     Result,
     access::Actor,
-    id::{KeyId, MemberId},
+    id::{KeyId, MemberId, OrgId},
     keys::{CredentialKind, Grant, Key, Secret},
     page::{Page, Window},
 };
 
-use crate::{Store, Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{OrgTx, Store, events::NewEvent, filter::Sql, page_of};
 
 const SELECT_KEY: &str = "
     SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at,
@@ -26,21 +26,19 @@ impl Store {
     pub async fn actor(&self, secret: &Secret, now: DateTime<Utc>) -> Result<Option<Actor>> {
         let mut tx = self.begin_global(now).await?;
         tx.reuse_plans(true).await?;
-        let credential: Option<KeyId> = sqlx::query_scalar(
-            "SELECT credential_id, set_config('teamlore.org', org_id::text, true)
-            FROM credential_orgs WHERE hash = $1",
-        )
-        .bind(secret.hash())
-        .fetch_optional(tx.db())
-        .await?;
-        match credential {
-            Some(credential) => tx.actor(&credential).await,
+        let found: Option<(OrgId, KeyId)> =
+            sqlx::query_as("SELECT org_id, credential_id FROM credential_orgs WHERE hash = $1")
+                .bind(secret.hash())
+                .fetch_optional(tx.db())
+                .await?;
+        match found {
+            Some((org, credential)) => tx.enter(org).await?.actor(&credential).await,
             None => Ok(None),
         }
     }
 }
 
-impl Tx {
+impl OrgTx {
     /// `None` if the credential no longer works.
     pub async fn actor(&mut self, credential: &KeyId) -> Result<Option<Actor>> {
         let actor = sqlx::query_as(
@@ -104,10 +102,14 @@ impl Tx {
     }
 
     pub async fn disconnect_apps(&mut self, member: &MemberId) -> Result<()> {
-        let revoke = sqlx::query(
-            "UPDATE credentials SET revoked_at = clock() WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL",
-        );
-        revoke.bind(self.org).bind(member).execute(self.db()).await?;
+        let revoke = sqlx::query_scalar(
+            "UPDATE credentials SET revoked_at = clock()
+             WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL RETURNING id",
+);
+        let revoked: Vec<KeyId> = revoke.bind(self.org).bind(member).fetch_all(self.db()).await?;
+        for id in &revoked {
+            self.record_key_change("key.revoked", id).await?;
+        }
         Ok(())
     }
 

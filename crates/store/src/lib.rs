@@ -1,6 +1,6 @@
 //! Every line of Teamlore's SQL, one module a subject.
 //!
-//! All tenant data is reached through a [`Tx`], which has entered an unprivileged role and one org.
+//! All tenant data is reached through a [`OrgTx`], which has entered an unprivileged role and one org.
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 
 mod accounts;
@@ -20,9 +20,11 @@ mod idempotency;
 mod jobs;
 mod keys;
 mod links;
+mod locks;
 mod members;
 mod memories;
 mod mentions;
+mod migrations;
 mod oauth;
 mod orgs;
 mod origins;
@@ -30,18 +32,23 @@ mod passages;
 mod plans;
 mod projects;
 mod proposals;
+mod purge;
 mod queue;
+mod quota;
 mod reembedding;
+mod reindexing;
 mod relationships;
+mod restores;
 mod search;
 mod setup;
 mod status;
 mod tasks;
 mod tickets;
+mod transaction;
 mod trusts;
-mod tx;
 mod usage;
 mod vector_index;
+mod viewer;
 mod votes;
 
 use std::{
@@ -60,23 +67,27 @@ use teamlore_core::{Code, Error, Result};
 pub use self::{
     accounts::Membership,
     anchors::Sighting,
-    archive::Import,
+    archive::{Import, LEFT_OUT_OF_EXPORTS},
     digest::Webhook,
     dossiers::Dossier,
     failures::Resolution,
-    idempotency::Claim,
+    idempotency::{Claim, SealedReply},
     jobs::{Job, Lease},
-    memories::Cause,
+    locks::Lock,
+    memories::{Cause, Writer},
     orgs::Org,
     origins::SourceFile,
     passages::Unembedded,
     proposals::{Case, Precedent},
+    purge::Copies,
     queue::Waiting,
     reembedding::Coverage,
+    reindexing::OutdatedPassage,
     search::{Leads, Probe, Search, Size},
     tickets::{Taken, Ticket},
-    tx::{Tx, Viewer},
+    transaction::{GlobalTx, OrgTx, Savepoint, WriteTx},
     usage::Recollection,
+    viewer::Viewer,
     votes::Subject,
 };
 
@@ -87,11 +98,21 @@ pub struct Options {
     pub statement_cache: bool,
     /// Up to this many passages in scope are all scored; above it, search works from a shortlist.
     pub exact_scan_limit: i64,
+    /// Run after the built-in migrations, to try one out on stored data.
+    pub trial_migrations: Vec<sqlx::migrate::Migration>,
+    /// The database has just been restored from a backup.
+    pub is_restored: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_connections: 16, statement_cache: true, exact_scan_limit: 5_000 }
+        Self {
+            max_connections: 16,
+            statement_cache: true,
+            exact_scan_limit: 5_000,
+            trial_migrations: Vec::new(),
+            is_restored: false,
+        }
     }
 }
 
@@ -103,12 +124,13 @@ pub struct Store {
 
 struct Shared {
     tenant_role: String,
+    search_path: String,
     exact_scan_limit: i64,
     statistics: search::Statistics,
     vector_indexes: vector_index::Known,
     queries: AtomicU64,
     /// Only keeps waiters off the pool; an advisory lock keeps replicas apart.
-    turns: moka::sync::Cache<teamlore_core::id::OrgId, Arc<tokio::sync::Mutex<()>>>,
+    write_permits: moka::sync::Cache<teamlore_core::id::OrgId, Arc<tokio::sync::Mutex<()>>>,
 }
 
 impl Store {
@@ -135,19 +157,23 @@ impl Store {
                 connection.get_port()
             )
         })?;
+        let prepared = setup::prepare(first, &options.trial_migrations).await?;
         let shared = Shared {
-            tenant_role: setup::prepare(first).await?,
+            tenant_role: prepared.tenant_role,
+            search_path: prepared.search_path,
             exact_scan_limit: options.exact_scan_limit,
             statistics: search::Statistics::default(),
             vector_indexes: vector_index::Known::default(),
             queries: AtomicU64::default(),
-            turns: moka::sync::Cache::new(10_000),
+            write_permits: moka::sync::Cache::new(10_000),
         };
         let pool = PgPoolOptions::new()
             .max_connections(options.max_connections)
             .acquire_timeout(Duration::from_secs(10))
             .connect_lazy_with(connection);
-        Ok(Self { pool, shared: Arc::new(shared) })
+        let store = Self { pool, shared: Arc::new(shared) };
+        store.notice_restore(options.is_restored, chrono::Utc::now()).await?;
+        Ok(store)
     }
 
     /// How many have been sent inside transactions.

@@ -8,7 +8,7 @@ use teamlore_core::{
     page::{Page, Window},
 };
 
-use crate::{Job, Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{Job, OrgTx, events::NewEvent, filter::Sql, page_of};
 
 pub(crate) const SELECT_LINK: &str = r#"
     SELECT l.from_id AS "from", l.kind, l.to_id AS "to", l.position, l.similarity, l.note,
@@ -23,7 +23,7 @@ impl Sql {
     }
 }
 
-impl Tx {
+impl OrgTx {
     /// A mutual link is found from either end.
     pub async fn link(
         &mut self,
@@ -72,6 +72,8 @@ impl Tx {
         let mut sql = Sql::new("UPDATE links l SET settled = true, note = coalesce(");
         sql.push_bind(note).push(", note)");
         sql.in_org("l", self.org).is_link(link).build().execute(self.db()).await?;
+        let (from, to) = (self.memory(&link.from).await?, self.memory(&link.to).await?);
+        self.record_link_change("settled", &from, &to);
         Ok(())
     }
 
@@ -106,7 +108,7 @@ impl Tx {
             "INSERT INTO memories_to_link (memory_id) VALUES ($1) ON CONFLICT DO NOTHING",
         );
         want.bind(id).execute(self.db()).await?;
-        self.request(Job::Embed, self.now());
+        self.request_now(Job::Embed);
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use teamlore_core::{
     page::{Page, Window},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, on_conflict, page_of};
+use crate::{OrgTx, events::NewEvent, filter::Sql, on_conflict, page_of};
 
 const SELECT_MEMBER: &str = "
     SELECT *, EXISTS (SELECT FROM memberships WHERE org_id = m.org_id AND member_id = m.id) AS signs_in FROM members m";
@@ -16,7 +16,7 @@ fn on_same_email() -> impl FnOnce(sqlx::Error) -> Error {
     on_conflict("member_email_is_unique", "Another member has that email.".into())
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn insert_member(&mut self, new: &CreateMember) -> Result<Member> {
         let member: Member = sqlx::query_as(
             "INSERT INTO members (id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5) RETURNING *, false AS signs_in",
@@ -56,6 +56,25 @@ impl Tx {
         let mut sql = self.present_members();
         sql.push(" AND role = 'admin' AND kind = 'person' ORDER BY position");
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// Whether some admin can act in person, by signing in or with a key that does not expire.
+    pub async fn has_acting_admin(&mut self) -> Result<bool> {
+        let any = sqlx::query_scalar(
+            "SELECT EXISTS (
+                 SELECT FROM members m JOIN credentials c ON c.org_id = $1 AND c.member_id = m.id
+                 WHERE m.org_id = $1 AND m.role = 'admin' AND m.kind = 'person' AND m.removed_at IS NULL
+                     AND c.holder = 'person' AND 'admin' = ANY (c.scopes) AND c.projects IS NULL
+                     AND c.revoked_at IS NULL AND c.expires_at IS NULL
+             )",
+);
+        Ok(any.bind(self.org).fetch_one(self.db()).await?)
+    }
+
+    /// Records a change to how a member signs in, which only they and the admins see.
+    pub fn record_sign_in_change(&mut self, kind: &str, member: &MemberId) {
+        self.events
+            .push(NewEvent { only_for: Some(member.clone()), ..NewEvent::new(kind, member) });
     }
 
     /// The present member with this address, or else a removed one.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use sqlx::types::Json;
 use teamlore_core::{
-    Code, Error, Result,
-    id::{MemoryId, ProposalId},
+    Result,
+    id::{MemberId, MemoryId, ProposalId},
     limits,
     memories::{
         Author, Change, Filter, Kind, Memory, Retired, State, Status, Summary, content_hash,
@@ -15,7 +15,7 @@ use teamlore_core::{
 };
 
 use crate::{
-    Listed, Tx,
+    Listed, OrgTx, WriteTx,
     events::NewEvent,
     filter::{Sql, author, tier},
     page_of,
@@ -29,13 +29,20 @@ pub struct Cause<'a> {
     pub proposal: Option<&'a ProposalId>,
     /// How many reviewers approved it; `None` leaves the count as it was.
     pub approvals: Option<usize>,
-    /// The title or content changes.
-    pub rewords: bool,
+    /// Who wrote the change, if not the viewer, who then only approved it.
+    pub writer: Writer<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Writer<'a> {
+    Viewer,
+    Proposer(&'a Author),
+    Curator,
 }
 
 impl<'a> Cause<'a> {
     pub fn new(change: Change, reason: Option<&'a str>) -> Self {
-        Self { change, reason, proposal: None, approvals: None, rewords: false }
+        Self { change, reason, proposal: None, approvals: None, writer: Writer::Viewer }
     }
 }
 
@@ -132,7 +139,7 @@ fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
     Ok(())
 }
 
-impl Tx {
+impl OrgTx {
     /// Runs a query that [`select_memories`] began.
     pub(crate) async fn fetch_memories(&mut self, mut sql: Sql) -> Result<Vec<Listed<Memory>>> {
         let mut rows: Vec<Listed<Memory>> = sql.build_query_as().fetch_all(self.db()).await?;
@@ -237,41 +244,38 @@ impl Tx {
         Ok(reason.fetch_optional(self.db()).await?.flatten())
     }
 
-    /// Writes that run at once may each take the last place.
-    async fn require_room(&mut self) -> Result<()> {
-        let Some(quota) = self.memory_quota else { return Ok(()) };
-        self.see_everything(true).await?;
-        let count = sqlx::query_scalar("SELECT count(*) FROM live_memories WHERE org_id = $1");
-        let count: i64 = count.bind(self.org).fetch_one(self.db()).await?;
-        if count >= quota {
-            let detail = format!(
-                "This org may hold {quota} live memories. Forget some, or ask the server's operator for more."
-            );
-            return Err(Error::new(Code::QuotaExceeded, detail));
+    /// Returns the newest rejected memory with the text, project and visibility of `state`, even if
+    /// the viewer cannot see it. Another member's private memory never counts.
+    pub async fn rejected_copy(&mut self, state: &State) -> Result<Option<MemoryId>> {
+        let query = sqlx::query_scalar(
+            "SELECT id FROM memories WHERE org_id = $1 AND content_hash = $2 AND status = 'rejected'
+                 AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team' OR author_id = viewer())
+             ORDER BY position DESC LIMIT 1",
+).bind(self.org).bind(content_hash(&state.content)).bind(&state.project_id).bind(state.visibility);
+        if self.sees_all_drafts() {
+            return Ok(query.fetch_optional(self.db()).await?);
         }
-        self.see_everything(false).await
+        self.unrestricted(async |db| query.fetch_optional(db).await).await
     }
 
-    /// Stores a memory by `author`, or by the viewer.
+    /// Stores a new memory. Its author is whoever proposed it, or else the viewer.
     pub async fn insert_memory(
         &mut self,
         id: &MemoryId,
         state: &State,
         passages: &[Passage],
-        author: Option<&Author>,
         cause: Cause<'_>,
     ) -> Result<Memory> {
-        if cause.change == Change::Created {
-            self.require_room().await?;
-        }
         let mut sql = Sql::new(format!(
             "INSERT INTO memories (version, indexed_version, worded_version, id, author_id, author_credential, author_client,
                 approvals, {STATE_COLUMNS})
             VALUES (1, 1, 1, "
         ));
-        let (member, credential, client) = match author {
-            Some(author) => (Some(&author.member), &author.credential, &author.client),
-            None => (self.member.as_ref(), &self.credential, &self.client),
+        let (member, credential, client) = match cause.writer {
+            Writer::Proposer(author) => (Some(&author.member), &author.credential, &author.client),
+            Writer::Viewer | Writer::Curator => {
+                (self.member.as_ref(), &self.credential, &self.client)
+            }
         };
         let approvals = cause.approvals.filter(|_| state.status == Status::Confirmed);
         sql.separated(", ")
@@ -285,17 +289,22 @@ impl Tx {
         sql.push(")").build().execute(self.db()).await?;
         self.insert_passages(id, None, passages).await?;
         self.find_mentions_in(id, state).await?;
-        self.record_version(id, cause).await
+        let memory = self.record_version(id, cause).await?;
+        self.live_memories_added += i64::from(memory.state.is_live());
+        Ok(memory)
     }
+}
 
-    /// Makes `state` a memory's next version. `passages` are needed if its text changed.
+impl WriteTx {
+    /// Makes `state` the next version of the memory `before`. `passages` are needed if its text changed.
     pub async fn save_memory(
         &mut self,
-        id: &MemoryId,
+        before: &Memory,
         state: &State,
         passages: Option<&[Passage]>,
         cause: Cause<'_>,
     ) -> Result<Memory> {
+        let id = &before.id;
         // A change may have waited for its turn, and versions must stay in order of time.
         let mut sql = Sql::new(
             "UPDATE memories m SET version = version + 1, updated_at = greatest(updated_at, clock()), ",
@@ -303,8 +312,13 @@ impl Tx {
         if passages.is_some() {
             sql.push("indexed_version = version + 1, ");
         }
-        if cause.rewords {
-            sql.push("worded_version = version + 1, worded_by = viewer(), ");
+        if !state.is_worded_like(&before.state) {
+            let writer: Option<&MemberId> = match cause.writer {
+                Writer::Viewer => self.member.as_ref(),
+                Writer::Proposer(author) => Some(&author.member),
+                Writer::Curator => None,
+            };
+            sql.push("worded_version = version + 1, worded_by = ").push_bind(writer).push(", ");
         }
         let approvals = if state.status == Status::Confirmed { cause.approvals } else { Some(0) };
         sql.push("approvals = coalesce(").push_bind(approvals.map(|count| count as i16));
@@ -318,18 +332,36 @@ impl Tx {
             self.drop_mentions_in(id).await?;
             self.find_mentions_in(id, state).await?;
         }
-        self.record_version(id, cause).await
+        let memory = self.record_version(id, cause).await?;
+        self.live_memories_added +=
+            i64::from(memory.state.is_live()) - i64::from(before.state.is_live());
+        Ok(memory)
     }
+}
 
+impl OrgTx {
+    /// Copies the memory's row into its history. A new column of `memories` belongs in both lists.
     async fn record_version(&mut self, id: &MemoryId, cause: Cause<'_>) -> Result<Memory> {
         sqlx::query(
             "WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
-            replaced AS (
-                UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
-                WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
-            )
-            INSERT INTO memory_versions SELECT m.*, $3, $4, viewer(), $5, $6, $7 FROM m",
-        )
+             replaced AS (
+                 UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
+                 WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
+             )
+             INSERT INTO memory_versions (
+                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
+                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
+                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
+                 author_credential, author_client, created_at, updated_at,
+                 change, reason, actor_id, actor_credential, actor_client, proposal_id
+             ) SELECT
+                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
+                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
+                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
+                 author_credential, author_client, created_at, updated_at,
+                 $3, $4, viewer(), $5, $6, $7
+             FROM m",
+)
         .bind(self.org)
         .bind(id)
         .bind(cause.change)

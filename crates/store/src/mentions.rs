@@ -9,7 +9,7 @@ use teamlore_core::{
     memories::{Filter, Memory, State},
 };
 
-use crate::{Tx, filter::Sql};
+use crate::{OrgTx, filter::Sql};
 
 /// How many of an entity's memories one recall weighs.
 const NEWEST: i64 = 100;
@@ -26,7 +26,7 @@ impl Sql {
     }
 }
 
-impl Tx {
+impl OrgTx {
     pub(crate) async fn find_mentions_in(
         &mut self,
         memory: &MemoryId,
@@ -68,7 +68,6 @@ impl Tx {
         }
 
         // Others' private memories are linked too, for those who see them.
-        self.see_everything(true).await?;
         let texts = sqlx::query_as(
             "SELECT id, concat_ws(' ', title, content) FROM memories WHERE org_id = $1 AND id IN (
                 SELECT memory_id FROM postings g JOIN passages p ON p.org_id = $1 AND p.id = g.passage_id
@@ -76,9 +75,10 @@ impl Tx {
             )",
         );
         let terms: Vec<String> = keys.iter().flat_map(|key| names::index_terms(key)).collect();
-        let texts: Vec<(MemoryId, String)> =
-            texts.bind(self.org).bind(terms).fetch_all(self.db()).await?;
-        self.see_everything(false).await?;
+        let texts: Vec<(MemoryId, String)> = {
+            let query = texts.bind(self.org).bind(terms);
+            self.unrestricted(async |db| query.fetch_all(db).await).await?
+        };
         let mentions = |text: String| keys.iter().any(|key| names::mentions(&text, key));
         let found = texts.iter().filter(|(_, text)| mentions(names::key(text))).map(|(id, _)| id);
         sqlx::query(

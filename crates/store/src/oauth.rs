@@ -3,9 +3,9 @@
 use chrono::{DateTime, Utc};
 use teamlore_core::{Result, keys::Secret, oauth::Client};
 
-use crate::Tx;
+use crate::GlobalTx;
 
-impl Tx {
+impl GlobalTx {
     pub async fn oauth_client(
         &mut self,
         id: &str,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{Result, id::OrgId, policy::Policy, projects::Slug};
 
-use crate::{Job, Store, Tx, events::NewEvent, on_conflict};
+use crate::{GlobalTx, Job, OrgTx, Store, WriteTx, events::NewEvent, on_conflict};
 
 #[derive(Clone, Debug, Serialize, sqlx::FromRow)]
 pub struct Org {
@@ -19,14 +19,20 @@ pub struct Org {
 
 impl Store {
     /// The org exists once the returned transaction, which is inside it, commits.
-    pub async fn create_org(&self, slug: &Slug, now: DateTime<Utc>) -> Result<Tx> {
+    pub async fn create_org(&self, slug: &Slug, now: DateTime<Utc>) -> Result<WriteTx> {
         insert_org(self.begin_global(now).await?, slug).await
     }
 
     /// Like [`Store::create_org`], but only if there is no org yet.
-    pub async fn create_first_org(&self, slug: &Slug, now: DateTime<Utc>) -> Result<Option<Tx>> {
+    pub async fn create_first_org(
+        &self,
+        slug: &Slug,
+        now: DateTime<Utc>,
+    ) -> Result<Option<WriteTx>> {
         let mut tx = self.begin_global(now).await?;
-        tx.lock(b"first org").await?;
+        sqlx::raw_sql("SELECT pg_advisory_xact_lock(hashtextextended('teamlore.first_org', 0))")
+            .execute(tx.db())
+            .await?;
         let any = sqlx::query_scalar("SELECT EXISTS (SELECT FROM orgs)").fetch_one(tx.db()).await?;
         if any { Ok(None) } else { insert_org(tx, slug).await.map(Some) }
     }
@@ -37,21 +43,30 @@ impl Store {
     }
 }
 
-async fn insert_org(mut tx: Tx, slug: &Slug) -> Result<Tx> {
+async fn insert_org(mut tx: GlobalTx, slug: &Slug) -> Result<WriteTx> {
     let org = sqlx::query_scalar("INSERT INTO orgs (slug) VALUES ($1) RETURNING id")
         .bind(slug)
         .fetch_one(tx.db())
         .await
         .map_err(on_conflict("org_slug_is_unique", format!("The org `{slug}` already exists.")))?;
-    tx.enter(org).await?;
+    let mut tx = tx.enter(org).await?;
     let policy = sqlx::query("INSERT INTO policies (policy) VALUES ($1)");
     policy.bind(Json(Policy::default())).execute(tx.db()).await?;
     tx.request(Job::Curate, tx.now() + TimeDelta::days(1));
     tx.events.push(NewEvent::new("org.created", slug));
-    Ok(tx)
+    WriteTx::lock_org(tx).await
 }
 
-impl Tx {
+impl GlobalTx {
+    pub async fn org_named(&mut self, slug: &str) -> Result<Option<OrgId>> {
+        Ok(sqlx::query_scalar("SELECT id FROM orgs WHERE slug = $1")
+            .bind(slug)
+            .fetch_optional(self.db())
+            .await?)
+    }
+}
+
+impl OrgTx {
     pub async fn set_limits(
         &mut self,
         memory_quota: Option<i64>,
@@ -61,6 +76,7 @@ impl Tx {
             "UPDATE orgs SET memory_quota = $1, rate_limit = $2 WHERE id = current_org()",
         );
         set.bind(memory_quota).bind(rate_limit).execute(self.db()).await?;
+        self.events.push(NewEvent::new("org.limited", &"org"));
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use teamlore_core::{
     review::Group,
 };
 
-use crate::{Tx, filter::Sql};
+use crate::{OrgTx, filter::Sql};
 
 pub struct SourceFile {
     pub id: String,
@@ -35,7 +35,7 @@ struct Grouped {
     group: Group,
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn origins(&mut self, file: &SourceFile) -> Result<Vec<Origin>> {
         self.origins_where(file, "file = ", None).await
     }

@@ -8,9 +8,10 @@ use teamlore_core::{
     id::MemoryId,
     imports::Progress,
     recall::{Embedding, Passage},
+    text::terms::Terms,
 };
 
-use crate::{Job, Tx, filter::Sql};
+use crate::{Job, OrgTx, filter::Sql};
 
 #[derive(Debug, sqlx::FromRow)]
 pub struct Unembedded {
@@ -19,7 +20,7 @@ pub struct Unembedded {
     pub body: String,
 }
 
-fn clamped(count: usize) -> i16 {
+pub(crate) fn clamped(count: usize) -> i16 {
     count.try_into().unwrap_or(i16::MAX)
 }
 
@@ -30,7 +31,7 @@ pub(crate) fn columns(embedded: &[(i64, Embedding)]) -> Option<(&str, Vec<i64>, 
     Some((&embedded.first()?.1.model, ids, vectors))
 }
 
-impl Tx {
+impl OrgTx {
     pub(crate) async fn insert_passages(
         &mut self,
         memory: &MemoryId,
@@ -42,10 +43,10 @@ impl Tx {
         // A passage that an edit left alone keeps its embedding.
         let mut inserted: Vec<(i64, bool)> = sqlx::query_as(
             "INSERT INTO passages (memory_id, version, project_id, visibility, author_id, status, retired,
-                expires_at, heading, body, length, model, embedding, signs)
+                expires_at, heading, body, length, model, embedding, signs, terms_version)
             SELECT m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at,
                 heading, body, new.length, coalesce(new.model, old.model),
-                coalesce(new.embedding, old.embedding), binary_quantize(coalesce(new.embedding, old.embedding))
+                coalesce(new.embedding, old.embedding), binary_quantize(coalesce(new.embedding, old.embedding)), $9
             FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[])
                 WITH ORDINALITY AS new (heading, body, length, model, embedding, ordinal)
             LEFT JOIN (
@@ -64,13 +65,24 @@ impl Tx {
         .bind(embeddings.clone().map(|it| it.map(|it| it.model.as_ref())).collect::<Vec<_>>())
         .bind(embeddings.map(|it| it.map(|it| HalfVector::from_f32_slice(&it.vector))).collect::<Vec<_>>())
         .bind(earlier_version)
+        .bind(Terms::VERSION)
         .fetch_all(self.db())
         .await?;
         inserted.sort_unstable();
 
+        let terms = inserted.iter().zip(passages).map(|((id, _), passage)| (*id, &passage.terms));
+        self.insert_postings(&Vec::from_iter(terms)).await?;
+        if inserted.iter().any(|&(_, unembedded)| unembedded) {
+            self.request_now(Job::Embed);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn insert_postings(&mut self, passages: &[(i64, &Terms)]) -> Result<()> {
         let (mut ids, mut terms, mut counts, mut sizes) = (vec![], vec![], vec![], vec![]);
-        for (((id, _), passage), length) in inserted.iter().zip(passages).zip(lengths) {
-            let held = passage.terms.0.iter().map(|(term, held)| (term.as_str(), held.count));
+        for (id, passage_terms) in passages {
+            let length = clamped(passage_terms.length());
+            let held = passage_terms.0.iter().map(|(term, held)| (term.as_str(), held.count));
             // Every passage holds the empty term, whose postings give the org's size and mean length.
             for (term, count) in held.chain([("", 0)]) {
                 ids.push(*id);
@@ -90,10 +102,6 @@ impl Tx {
         .bind(sizes)
         .execute(self.db())
         .await?;
-
-        if inserted.iter().any(|&(_, unembedded)| unembedded) {
-            self.request(Job::Embed, self.now());
-        }
         Ok(())
     }
 
@@ -130,8 +138,29 @@ impl Tx {
     ) -> Result<Vec<Unembedded>> {
         let mut sql = Sql::new("SELECT id, heading, body FROM passages p");
         sql.in_org("p", self.org).and("current AND memory_id = ", memory);
-        sql.push(" AND model IS NULL ORDER BY id LIMIT ").push_bind(most);
+        sql.push(" AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day') ORDER BY id LIMIT ").push_bind(most);
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// Sets aside passages that the embedder refuses, so that the rest go on. They are tried again after a day.
+    pub async fn mark_refused(&mut self, ids: &[i64]) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        sqlx::query(
+            "UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL, signs = NULL
+             WHERE org_id = $1 AND id IN (
+                 SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($2) FOR NO KEY UPDATE SKIP LOCKED
+             )",
+).bind(self.org).bind(ids).execute(self.db()).await?;
+        Ok(())
+    }
+
+    pub async fn has_refused_passages(&mut self) -> Result<bool> {
+        let any = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM passages WHERE org_id = $1 AND model IS NULL AND refused_at IS NOT NULL)",
+        );
+        Ok(any.bind(self.org).fetch_one(self.db()).await?)
     }
 
     pub async fn progress(&mut self, memory: &MemoryId) -> Result<Progress> {
@@ -169,7 +198,7 @@ impl Tx {
     pub async fn set_embeddings(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
         let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
         sqlx::query(
-            "UPDATE passages p SET model = $2, embedding = new.embedding, signs = binary_quantize(new.embedding)
+            "UPDATE passages p SET refused_at = NULL, model = $2, embedding = new.embedding, signs = binary_quantize(new.embedding)
             FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
             WHERE p.org_id = $1 AND p.id = new.id AND p.id IN (
                 SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($3) FOR NO KEY UPDATE SKIP LOCKED

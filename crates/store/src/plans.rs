@@ -8,7 +8,7 @@ use teamlore_core::{
     tasks::{ListPlans, Plan},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, on_conflict, page_of};
+use crate::{OrgTx, events::NewEvent, filter::Sql, on_conflict, page_of};
 
 const SELECT_PLAN: &str = "
     SELECT p.*, author_id AS author, (SELECT slug FROM projects WHERE id = p.project_id) AS project, (
@@ -18,7 +18,7 @@ const SELECT_PLAN: &str = "
     ) AS counts
     FROM plans p";
 
-impl Tx {
+impl OrgTx {
     pub async fn plan(&mut self, id: &PlanId) -> Result<Plan> {
         let mut sql = Sql::new(SELECT_PLAN);
         sql.in_org("p", self.org).and("id = ", Some(id));

@@ -7,13 +7,13 @@ use teamlore_core::{
     projects::{Project, Remote, Slug},
 };
 
-use crate::{Job, Tx, events::NewEvent, filter::Sql, on_conflict, page_of};
+use crate::{Job, OrgTx, WriteTx, events::NewEvent, filter::Sql, on_conflict, page_of};
 
 const SELECT_PROJECT: &str = "
     SELECT p.*, ARRAY(SELECT remote FROM project_remotes WHERE project_id = p.id ORDER BY remote) AS remotes
     FROM projects p";
 
-impl Tx {
+impl OrgTx {
     /// Finds a project by its slug or its id.
     pub async fn project_named(&mut self, name: &str) -> Result<Option<Project>> {
         let mut sql = Sql::new(SELECT_PROJECT);
@@ -56,6 +56,18 @@ impl Tx {
         Ok(project.bind(ProjectId::random()).bind(slug).fetch_optional(self.db()).await?)
     }
 
+    /// Whether a project has this slug or id, whether or not the viewer can see it.
+    pub async fn project_exists(&mut self, name: &str) -> Result<bool> {
+        let query = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM projects WHERE org_id = $1 AND $2 IN (id, slug))",
+        )
+        .bind(self.org)
+        .bind(name);
+        self.unrestricted(async |db| query.fetch_one(db).await).await
+    }
+}
+
+impl WriteTx {
     /// Moves all that names `from` to `into`, history too, as a rename would.
     pub async fn merge_project(&mut self, from: &Project, into: &Project) -> Result<Project> {
         const STATEMENTS: &[&str] = &[
@@ -71,10 +83,20 @@ impl Tx {
                 WHEN external_ref IN (SELECT external_ref FROM plans WHERE org_id = $1 AND project_id = $3)
                 THEN external_ref || ' (' || id || ')' ELSE external_ref
             END WHERE org_id = $1 AND project_id = $2",
-            "UPDATE failures kept SET count = kept.count + gone.count, fix_ids = kept.fix_ids || gone.fix_ids,
-                resolved = kept.resolved AND gone.resolved, last_seen_at = greatest(kept.last_seen_at, gone.last_seen_at)
-            FROM failures gone
-            WHERE (kept.org_id, gone.org_id, gone.project_id, kept.project_id, gone.signature) = ($1, $1, $2, $3, kept.signature)",
+            "UPDATE failures kept SET count = kept.count + gone.count, returns = kept.returns + gone.returns,
+                 fix_ids = kept.fix_ids || ARRAY(SELECT fix FROM unnest(gone.fix_ids) fix WHERE fix <> ALL (kept.fix_ids)),
+                 resolved = kept.resolved AND gone.resolved, first_seen_at = least(kept.first_seen_at, gone.first_seen_at),
+                 last_seen_at = greatest(kept.last_seen_at, gone.last_seen_at)
+             FROM failures gone
+             WHERE (kept.org_id, gone.org_id, gone.project_id, kept.project_id, gone.signature) = ($1, $1, $2, $3, kept.signature)",
+            "INSERT INTO failure_days AS d (org_id, failure_id, day, count)
+             SELECT $1, kept.id, days.day, days.count FROM failure_days days, failures gone, failures kept
+             WHERE days.org_id = $1 AND gone.org_id = $1 AND kept.org_id = $1 AND days.failure_id = gone.id
+                 AND gone.project_id = $2 AND kept.project_id = $3 AND gone.signature = kept.signature
+             ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + excluded.count",
+            "UPDATE events e SET subject = kept.id FROM failures gone, failures kept
+             WHERE e.org_id = $1 AND gone.org_id = $1 AND kept.org_id = $1 AND e.subject = gone.id
+                 AND gone.project_id = $2 AND kept.project_id = $3 AND gone.signature = kept.signature",
             "DELETE FROM failures WHERE org_id = $1 AND project_id = $2
                 AND signature IN (SELECT signature FROM failures WHERE org_id = $1 AND project_id = $3)",
             "UPDATE failures SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
@@ -90,12 +112,14 @@ impl Tx {
             "DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3",
         ];
         self.upkeep(STATEMENTS, &[from.id.as_str(), into.id.as_str()]).await?;
-        self.request(Job::Embed, self.now());
+        self.request_now(Job::Embed);
         let project_id = Some(into.id.clone());
         self.events.push(NewEvent { project_id, ..NewEvent::new("project.merged", &from.id) });
         self.project(&into.id).await
     }
+}
 
+impl OrgTx {
     /// Writes every field, and records the event `project.{change}`.
     pub async fn save_project(&mut self, project: &Project, change: &str) -> Result<Project> {
         let taken = format!("The project `{}` already exists.", project.slug);

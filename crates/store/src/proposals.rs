@@ -7,11 +7,11 @@ use teamlore_core::{
     id::{MemberId, MemoryId, ProposalId},
     memories::{Place, State},
     page::{Page, Window},
-    proposals::{Action, Plan, Proposal, ProposalStatus, Step},
+    proposals::{Action, Plan, Proposal, ProposalStatus, Step, StoredState},
 };
 
 use crate::{
-    Tx,
+    OrgTx,
     events::NewEvent,
     filter::{Sql, author},
     page_of,
@@ -39,7 +39,7 @@ pub struct Precedent {
 struct StoredStep {
     id: MemoryId,
     creates: bool,
-    state: State,
+    state: StoredState,
 }
 
 fn select_proposals() -> Sql {
@@ -53,7 +53,7 @@ fn select_proposals() -> Sql {
     ))
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn insert_proposal(&mut self, plan: &Plan, case: Case<'_>) -> Result<Proposal> {
         let id = ProposalId::random();
         let named = plan.memories().map(|it| (&it.id, Some(it.version)));
@@ -62,7 +62,7 @@ impl Tx {
         let stored = |step: &Step| StoredStep {
             id: step.id.clone(),
             creates: step.before.is_none(),
-            state: step.after.clone(),
+            state: step.after.clone().into(),
         };
         let steps: Vec<StoredStep> = plan.steps.iter().map(stored).collect();
         let by_member = !case.by_curator;
@@ -86,7 +86,7 @@ impl Tx {
         .bind(case.on_confirmation)
         .bind(case.reason)
         .bind(case.evidence)
-        .bind(steps.iter().any(|step| step.state.is_live() && step.state.reads_like_an_order()))
+        .bind(plan.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()))
         .bind(self.member.clone().filter(|_| by_member))
         .bind(self.credential.clone().filter(|_| by_member))
         .bind(self.client.clone().filter(|_| by_member))
@@ -146,7 +146,7 @@ impl Tx {
         let states = sqlx::query_as(
             "SELECT id, steps->0->'state' FROM proposals WHERE org_id = $1 AND id = ANY ($2) AND steps->0 IS NOT NULL",
         );
-        let states: Vec<(ProposalId, Json<State>)> =
+        let states: Vec<(ProposalId, Json<StoredState>)> =
             states.bind(self.org).bind(ids).fetch_all(self.db()).await?;
         let mut states = std::collections::HashMap::<_, _>::from_iter(states);
         let mut sql = select_proposals();
@@ -156,7 +156,7 @@ impl Tx {
             .into_iter()
             .map(|it| {
                 let state = states.remove(&it.id);
-                (it, state.map(|it| it.0))
+                (it, state.map(|Json(state)| state.into()))
             })
             .collect())
     }
@@ -195,7 +195,7 @@ impl Tx {
         let mut steps = Vec::new();
         for StoredStep { id, creates, state } in stored {
             let before = if creates { None } else { Some(self.memory(&id).await?) };
-            steps.push(Step { id, before, after: state });
+            steps.push(Step { id, before, after: state.into() });
         }
         Ok(Plan { action, steps })
     }

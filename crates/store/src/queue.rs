@@ -9,7 +9,7 @@ use teamlore_core::{
     usage::QueueHealth,
 };
 
-use crate::{Tx, filter::Sql, page_of};
+use crate::{OrgTx, filter::Sql, page_of};
 
 #[derive(Debug, sqlx::FromRow)]
 pub struct Waiting {
@@ -81,7 +81,7 @@ impl Sql {
     }
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn queue(
         &mut self,
         queue: &ReviewQueue,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use teamlore_core::{Result, recall::Embedding};
 
-use crate::{Tx, Unembedded, filter::Sql, passages::columns};
+use crate::{OrgTx, Unembedded, WriteTx, filter::Sql, passages::columns};
 
 /// Counts of an org's passages, as they stand towards one model.
 #[derive(Serialize, sqlx::FromRow)]
@@ -13,7 +13,7 @@ pub struct Coverage {
     pub done: i64,
 }
 
-impl Tx {
+impl OrgTx {
     /// That of the oldest vector, since a change of model replaces them all at once.
     pub async fn model_in_use(&mut self) -> Result<Option<String>> {
         let model = sqlx::query_scalar(
@@ -26,8 +26,8 @@ impl Tx {
         let coverage = sqlx::query_as(
             "SELECT count(*) AS passages,
                 count(*) FILTER (WHERE model = $2 OR id IN (SELECT passage_id FROM next_embeddings WHERE model = $2)) AS done
-            FROM passages WHERE org_id = $1",
-        );
+            FROM passages WHERE org_id = $1 AND refused_at IS NULL",
+);
         Ok(coverage.bind(self.org).bind(model).fetch_one(self.db()).await?)
     }
 
@@ -54,7 +54,9 @@ impl Tx {
         stage.bind(self.org).bind(model).bind(ids).bind(vectors).execute(self.db()).await?;
         Ok(())
     }
+}
 
+impl WriteTx {
     /// Returns whether any were waiting.
     pub async fn switch_embeddings(&mut self, model: &str) -> Result<bool> {
         let switch = sqlx::query(

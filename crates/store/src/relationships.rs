@@ -8,7 +8,7 @@ use teamlore_core::{
     memories::Place,
 };
 
-use crate::{Tx, filter::Sql};
+use crate::{OrgTx, filter::Sql};
 
 const SELECT_RELATIONSHIP: &str = r#"
     SELECT r.from_id AS "from", f.name AS from_name, r.kind, r.to_id AS "to", t.name AS to_name, r.strength, r.metadata
@@ -16,7 +16,7 @@ const SELECT_RELATIONSHIP: &str = r#"
     JOIN entities f ON f.org_id = r.org_id AND f.id = r.from_id
     JOIN entities t ON t.org_id = r.org_id AND t.id = r.to_id"#;
 
-impl Tx {
+impl OrgTx {
     pub async fn relationship(
         &mut self,
         from: &EntityId,
@@ -46,23 +46,23 @@ impl Tx {
         Ok(sql.build_query_as().fetch_all(self.db()).await?)
     }
 
-    pub async fn save_relationship(&mut self, from: &Entity, it: &Relationship) -> Result<()> {
+    pub async fn save_relationship(&mut self, subject: &Entity, it: &Relationship) -> Result<()> {
         let save = sqlx::query(
             "INSERT INTO relationships (from_id, kind, to_id, strength, metadata) VALUES ($1, $2, $3, $4, $5)
             ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET strength = $4, metadata = $5",
         );
         let save = save.bind(&it.from).bind(&it.kind).bind(&it.to).bind(it.strength);
         save.bind(Json(&it.metadata)).execute(self.db()).await?;
-        self.record_entity_change("related", from, None);
+        self.record_entity_change("related", subject, None);
         Ok(())
     }
 
-    pub async fn delete_relationship(&mut self, from: &Entity, it: &Relationship) -> Result<()> {
+    pub async fn delete_relationship(&mut self, subject: &Entity, it: &Relationship) -> Result<()> {
         let delete = sqlx::query(
             "DELETE FROM relationships WHERE (org_id, from_id, kind, to_id) = ($1, $2, $3, $4)",
         );
         delete.bind(self.org).bind(&it.from).bind(&it.kind).bind(&it.to).execute(self.db()).await?;
-        self.record_entity_change("unrelated", from, None);
+        self.record_entity_change("unrelated", subject, None);
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use teamlore_core::{
 };
 
 use crate::{
-    Tx,
+    OrgTx,
     filter::{Frame, Sql},
     vector_index,
 };
@@ -72,7 +72,7 @@ pub struct Search<'a> {
     pub filter: &'a Filter,
     pub embedding: Option<&'a Embedding>,
     pub leads: Leads,
-    /// From [`Tx::closest_passages`].
+    /// From [`OrgTx::closest_passages`].
     pub closest: Vec<i64>,
     /// Scored even if neither arm would shortlist them. They must pass the filter.
     pub also: &'a [&'a MemoryId],
@@ -122,7 +122,7 @@ impl Sql {
     }
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn leads(&mut self, filter: &Filter, size: Size, terms: Terms) -> Result<Leads> {
         self.reuse_plans(size != Size::Small).await?;
         let keywords = self.keywords(terms).await?;

@@ -1,7 +1,9 @@
 //! Gets a database ready: pgvector, the migrations, and the role that tenants' queries run as.
 
 use anyhow::{Context, Result, bail, ensure};
-use sqlx::{Connection, PgConnection, migrate::Migrator};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, migrate::Migration};
+
+use crate::migrations::migrate;
 
 const OLDEST_POSTGRESQL: i32 = 15;
 const OLDEST_PGVECTOR: [u32; 2] = [0, 8];
@@ -9,71 +11,99 @@ const OLDEST_PGVECTOR: [u32; 2] = [0, 8];
 /// Roles belong to the whole cluster, so each owner gets one of its own. Grants are renewed at every
 /// start, which also covers new tables and a dump restored without them.
 const TENANT_ROLE: &str = "
-    DO $$
-    DECLARE
-        tenant text := 'teamlore_tenant_' || left(encode(sha256(convert_to(current_user, 'UTF8')), 'hex'), 8);
-        vector_schema oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
-    BEGIN
-        IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = tenant) THEN
-            BEGIN
-                EXECUTE format('CREATE ROLE %I NOLOGIN', tenant);
-                EXECUTE format('GRANT %I TO CURRENT_USER', tenant);
-            EXCEPTION WHEN duplicate_object OR unique_violation THEN
-                -- A server on another database of this cluster made it first.
-            END;
-        END IF;
-        EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', current_schema(), tenant);
-        EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %I', (
-            SELECT string_agg(format('%I', relname), ', ') FROM pg_class
-            WHERE relnamespace = quote_ident(current_schema())::regnamespace AND relkind IN ('r', 'v')
-                AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
-        ), tenant);
-        IF NOT has_schema_privilege(tenant, vector_schema, 'USAGE') THEN
-            EXECUTE format('GRANT USAGE ON SCHEMA %s TO %I', vector_schema::regnamespace, tenant);
-        END IF;
-        EXECUTE format('SET LOCAL ROLE %I', tenant);
-    END $$";
+DO $$
+DECLARE
+    tenant text := 'teamlore_tenant_' || left(encode(sha256(convert_to(current_user, 'UTF8')), 'hex'), 8);
+    vector_schema oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
+    own_schema oid := quote_ident(current_schema())::regnamespace;
+    exposed record;
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = tenant) THEN
+        BEGIN
+            EXECUTE format('CREATE ROLE %I NOLOGIN', tenant);
+            -- By name: `TO CURRENT_USER` crashes a cluster that runs supautils before 3.2.3.
+            EXECUTE format('GRANT %I TO %I', tenant, current_user);
+        EXCEPTION WHEN duplicate_object OR unique_violation THEN
+            -- A server on another database of this cluster made it first.
+        END;
+    END IF;
 
-fn migrator() -> Migrator {
-    sqlx::migrate!("../../migrations")
+    -- A host's default privileges may have opened each new table to its anonymous role.
+    FOR exposed IN SELECT DISTINCT c.oid::regclass AS relation, given.grantee
+        FROM pg_class c, aclexplode(relacl) given
+        WHERE relnamespace = own_schema AND pg_get_userbyid(relowner) = current_user AND given.grantee <> relowner
+            AND (given.grantee = 0 OR given.grantee IN (SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl))
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s', exposed.relation,
+            CASE exposed.grantee WHEN 0 THEN 'PUBLIC' ELSE exposed.grantee::regrole::text END);
+    END LOOP;
+
+    EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', current_schema(), tenant);
+    EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %I', (
+        SELECT string_agg(format('%I', relname), ', ') FROM pg_class
+        WHERE relnamespace = own_schema AND relkind IN ('r', 'v')
+            AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
+    ), tenant);
+    IF NOT has_schema_privilege(tenant, vector_schema, 'USAGE') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA %s TO %I', vector_schema::regnamespace, tenant);
+    END IF;
+    EXECUTE format('SET LOCAL ROLE %I', tenant);
+END $$";
+
+/// What every later transaction needs to know about the database.
+pub(crate) struct Prepared {
+    pub tenant_role: String,
+    /// Teamlore's schema and pgvector's, quoted.
+    pub search_path: String,
 }
 
-/// A store opens only at this one.
-pub(crate) fn last_migration() -> i64 {
-    migrator().iter().map(|it| it.version).max().unwrap_or(0)
-}
-
-/// Returns the tenant role's name.
-pub(crate) async fn prepare(mut connection: PgConnection) -> Result<String> {
+pub(crate) async fn prepare(
+    mut connection: PgConnection,
+    trial_migrations: &[Migration],
+) -> Result<Prepared> {
     let mut tx = connection.begin().await?;
-    // Held to the end of the transaction, so replicas take turns even through a pooler.
+    // Held to the end of the transaction, so replicas wait for each other even through a pooler.
     sqlx::raw_sql("SELECT pg_advisory_xact_lock(hashtextextended('teamlore.migrations', 0))")
         .execute(&mut *tx)
         .await?;
     check_server(&mut tx).await?;
     install_pgvector(&mut tx).await?;
-    let mut migrator = migrator();
-    migrator.set_locking(false);
-    migrator
-        .run_direct(None, &mut *tx, false)
-        .await
-        .context("cannot migrate the database, which must be empty or Teamlore's own")?;
+
+    // Hosts keep extensions in a schema of their own, which need not be on the search path.
+    let (own_schema, vector_schema, may_use_vectors): (Option<String>, String, bool) =
+        sqlx::query_as(
+            "SELECT quote_ident(current_schema()), extnamespace::regnamespace::text,
+             has_schema_privilege(extnamespace, 'USAGE')
+         FROM pg_extension WHERE extname = 'vector'",
+        )
+        .fetch_one(&mut *tx)
+        .await?;
+    let own_schema =
+        own_schema.context("the database user's search_path names no schema that exists")?;
+    ensure!(
+        may_use_vectors,
+        "pgvector is in the schema {vector_schema}; have a superuser grant the database user USAGE on it, WITH GRANT OPTION"
+    );
+    let search_path = format!("{own_schema}, {vector_schema}");
+    sqlx::raw_sql(AssertSqlSafe(format!("SET LOCAL search_path = {search_path}")))
+        .execute(&mut *tx)
+        .await?;
+    migrate(&mut tx, trial_migrations).await?;
+
     sqlx::raw_sql(TENANT_ROLE).execute(&mut *tx).await.context(
         "cannot set up the role that isolates orgs; the database user must own the database and have CREATEROLE",
     )?;
-    let (role, vector_schema, usable): (String, String, bool) = sqlx::query_as(
-        "SELECT current_user::text, extnamespace::regnamespace::text, to_regtype('halfvec') IS NOT NULL
-        FROM pg_extension WHERE extname = 'vector'",
-    )
-    .fetch_one(&mut *tx)
-    .await?;
+    let (tenant_role, usable): (String, bool) =
+        sqlx::query_as("SELECT current_user::text, to_regtype('halfvec') IS NOT NULL")
+            .fetch_one(&mut *tx)
+            .await?;
     tx.commit().await?;
     ensure!(
         usable,
-        "have a superuser run `GRANT USAGE ON SCHEMA {vector_schema} TO {role}`, so that queries can use pgvector"
+        "have a superuser run `GRANT USAGE ON SCHEMA {vector_schema} TO {tenant_role}`, so that queries can use pgvector"
     );
     connection.close().await?;
-    Ok(role)
+    Ok(Prepared { tenant_role, search_path })
 }
 
 async fn check_server(connection: &mut PgConnection) -> Result<()> {

@@ -6,16 +6,32 @@ use teamlore_core::{
     status::{DatabaseStatus, ProjectStorage},
 };
 
-use crate::{Tx, filter::Sql, page_of, setup};
+use crate::{OrgTx, Store, filter::Sql, migrations::last_migration, page_of};
 
-impl Tx {
+impl Store {
+    /// Writes a megabyte and takes it back. A small write can succeed on a full disk, in space that a file already has.
+    pub async fn probe_writes(&self) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        sqlx::raw_sql("CREATE TEMPORARY TABLE write_probe AS SELECT repeat('x', 1000) FROM generate_series(1, 1000)").execute(&mut *tx).await?;
+        Ok(tx.rollback().await?)
+    }
+}
+
+impl OrgTx {
     pub async fn database_status(&mut self) -> Result<DatabaseStatus> {
         let status = sqlx::query_as(
             "SELECT current_setting('server_version') AS postgresql, $2 AS migration,
                 (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS pgvector,
-                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current) AS embedding_backlog",
+                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NULL) AS embedding_backlog,
+                 (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NOT NULL) AS refused_passages,
+                 (
+                     SELECT count(*) FROM memories_to_link w JOIN memories m ON m.org_id = $1 AND m.id = w.memory_id
+                     WHERE w.org_id = $1 AND NOT EXISTS (
+                         SELECT FROM passages p WHERE p.org_id = $1 AND p.memory_id = m.id AND current AND refused_at IS NOT NULL
+                     )
+                 ) AS linking_backlog",
         );
-        Ok(status.bind(self.org).bind(setup::last_migration()).fetch_one(self.db()).await?)
+        Ok(status.bind(self.org).bind(last_migration()).fetch_one(self.db()).await?)
     }
 
     pub async fn storage(&mut self, window: Window) -> Result<Page<ProjectStorage>> {

@@ -9,7 +9,7 @@ use teamlore_core::{
     tasks::{ListTasks, Plan, Task, TaskNote},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql, page_of};
+use crate::{OrgTx, events::NewEvent, filter::Sql, page_of};
 
 const SELECT_TASK: &str = "
     SELECT id, position, plan_id AS plan, version, title, description, priority, state_now AS state, criteria,
@@ -21,7 +21,7 @@ const SELECT_TASK: &str = "
         ARRAY(SELECT id FROM memories m WHERE m.org_id = t.org_id AND m.id = ANY (t.memory_ids) ORDER BY position) AS memories
     FROM tasks_now t";
 
-impl Tx {
+impl OrgTx {
     pub async fn task(&mut self, id: &TaskId) -> Result<Task> {
         let mut sql = Sql::new(SELECT_TASK);
         sql.in_org("t", self.org).and("id = ", Some(id));

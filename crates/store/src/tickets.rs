@@ -5,14 +5,14 @@ use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
 use teamlore_core::{Result, keys::Secret, text::sha256};
 
-use crate::Tx;
+use crate::GlobalTx;
 
 /// What a secret stands for. One of another kind is never found in its place.
 pub trait Ticket: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
     const KIND: &str;
     const LIFE: TimeDelta;
 
-    /// Whose it is, for [`Tx::void`].
+    /// Whose it is, for [`GlobalTx::void`].
     fn subject(&self) -> &str {
         ""
     }
@@ -24,7 +24,7 @@ pub struct Taken<T> {
     pub used_at: Option<DateTime<Utc>>,
 }
 
-impl Tx {
+impl GlobalTx {
     pub async fn issue<T: Ticket>(&mut self, ticket: &T) -> Result<Secret> {
         let secret = Secret::random();
         self.issue_as(&secret, ticket).await.map(|()| secret)

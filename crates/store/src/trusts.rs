@@ -3,14 +3,14 @@
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
-    id::{KeyId, OrgId},
+    id::KeyId,
     page::{Page, Window},
     trusts::{CreateTrust, Trust},
 };
 
-use crate::{Tx, filter::Sql, page_of};
+use crate::{OrgTx, filter::Sql, page_of};
 
-impl Tx {
+impl OrgTx {
     fn select_trusts(&self) -> Sql {
         let mut sql = Sql::new(
             "SELECT id, position, name, issuer, claims, member_id AS member, scopes,
@@ -44,14 +44,8 @@ impl Tx {
         Ok(page_of(window, sql.build_query_as().fetch_all(self.db()).await?))
     }
 
-    /// Enters the org, and returns its trusts in this issuer, the strongest first.
-    pub async fn trusts_of(&mut self, org: &str, issuer: &str) -> Result<Vec<Trust>> {
-        let org: Option<OrgId> = sqlx::query_scalar("SELECT id FROM orgs WHERE slug = $1")
-            .bind(org)
-            .fetch_optional(self.db())
-            .await?;
-        let Some(org) = org else { return Ok(Vec::new()) };
-        self.enter(org).await?;
+    /// Returns the trusts in this issuer, the strongest first.
+    pub async fn trusts_in(&mut self, issuer: &str) -> Result<Vec<Trust>> {
         let mut sql = self.select_trusts();
         sql.and("rtrim(issuer, '/') = ", Some(issuer.trim_end_matches('/')))
             .push(" ORDER BY cardinality(scopes) DESC, position");

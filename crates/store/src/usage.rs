@@ -13,8 +13,8 @@ use teamlore_core::{
 };
 
 use crate::{
-    Job, Tx,
-    filter::{Sql, author, policy_days_ago, tier},
+    Job, OrgTx,
+    filter::{PolicyDays, Sql, author, policy_days_ago, tier},
     page_of,
 };
 
@@ -37,15 +37,15 @@ pub struct Recollection {
 
 impl Sql {
     /// `FROM recalls r WHERE …` for the entries still kept.
-    fn logged(&mut self, tx: &Tx, place: &Place) -> &mut Self {
+    fn logged(&mut self, tx: &OrgTx, place: &Place) -> &mut Self {
         self.push(" FROM recalls r");
         self.in_org("r", tx.org).in_place("r", place);
-        self.push(format_args!(" AND r.created_at > {}", policy_days_ago("usage_days")));
+        self.push(format_args!(" AND r.created_at > {}", policy_days_ago(PolicyDays::Usage)));
         self
     }
 }
 
-impl Tx {
+impl OrgTx {
     pub async fn record_recalls(&mut self, recalls: &[Recollection]) -> Result<()> {
         // Counts go in id order, so that two replicas never deadlock.
         sqlx::query(
@@ -80,7 +80,7 @@ impl Tx {
         sql.in_org("r", self.org);
         sql.push(format_args!(
             " AND created_at <= {}) SELECT EXISTS (SELECT",
-            policy_days_ago("usage_days")
+            policy_days_ago(PolicyDays::Usage)
         ));
         sql.logged(self, &Place::Everywhere).push(")");
         Ok(sql.build_query_scalar().fetch_one(self.db()).await?)
@@ -128,7 +128,7 @@ impl Tx {
         sql.logged(self, place).push(" UNION ALL SELECT author_id, author_credential, author_client, created_at, NULL, status FROM memories m");
         sql.in_org("m", self.org).in_place("m", place).push(format_args!(
             " AND created_at > {}) used WHERE true",
-            policy_days_ago("usage_days")
+            policy_days_ago(PolicyDays::Usage)
         ));
         sql.and("member_id = ", member)
             .push(" GROUP BY member_id, credential_id, client) clients WHERE true");

@@ -10,7 +10,7 @@ use moka::sync::Cache;
 use sqlx::AssertSqlSafe;
 use teamlore_core::{Result, id::OrgId, recall::Embedding, text::sha256};
 
-use crate::{Store, Tx};
+use crate::{OrgTx, Store};
 
 pub(crate) struct Known {
     is_ready: Cache<String, bool>,
@@ -44,7 +44,7 @@ fn prefix(org: OrgId) -> String {
     format!("vectors_{}_", org.0)
 }
 
-impl Tx {
+impl OrgTx {
     /// Returns whether the org has one for this model. If so, the next search for the `most` closest is set to use it.
     pub(crate) async fn use_vector_index(
         &mut self,
@@ -72,10 +72,11 @@ impl Tx {
             }
         };
         if is_ready {
-            let set = sqlx::query(
-                "SELECT set_config('hnsw.ef_search', $1, true), set_config('hnsw.iterative_scan', 'relaxed_order', true)",
-            );
-            set.bind(most.to_string()).execute(self.db()).await?;
+            self.set(&[
+                ("hnsw.ef_search", &most.to_string()),
+                ("hnsw.iterative_scan", "relaxed_order"),
+            ])
+            .await?;
         }
         Ok(is_ready)
     }
@@ -99,8 +100,9 @@ impl Store {
         }
         self.drop_vector_indexes(org, &name).await?;
         let create = sqlx::query_scalar(
-            "SELECT format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON passages USING hnsw (%s bit_hamming_ops)
-                WHERE org_id = %s AND model = %L AND current', $1, $2, $3, $4)",
+            "SELECT format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON passages USING hnsw (%s %s.bit_hamming_ops)
+                 WHERE org_id = %s AND model = %L AND current', $1, $2, extnamespace::regnamespace, $3, $4)
+             FROM pg_extension WHERE extname = 'vector'",
         );
         let create: String = create
             .bind(&name)

@@ -8,7 +8,7 @@ use teamlore_core::{
     review::{Verdict, Vote},
 };
 
-use crate::{Tx, events::NewEvent, filter::Sql};
+use crate::{OrgTx, events::NewEvent, filter::Sql};
 
 /// What a vote is on.
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ impl Sql {
     }
 }
 
-impl Tx {
+impl OrgTx {
     /// Casts the viewer's vote, and returns all who now hold that verdict and may still review.
     pub async fn vote(
         &mut self,

@@ -11,7 +11,11 @@ use std::sync::{
 };
 
 use futures::{FutureExt, future::BoxFuture};
-use teamlore_api::{App, Models, Settings, Store, StoreOptions, admin::NewOrg, background};
+use teamlore_api::{
+    App, Models, Settings, Store, StoreOptions,
+    admin::{self, NewOrg},
+    background,
+};
 use teamlore_models::{ChatModel, Embedder, Piece, Priority};
 use tokio::{
     net::TcpListener,
@@ -22,7 +26,10 @@ pub use self::{
     binary::Terminal,
     browser::{Browser, PASSWORD, parameter},
     caller::{Caller, Reply, column, ids, text},
-    shared::{cache_folder, connect, database_url, embedder, new_database},
+    shared::{
+        as_superuser, cache_folder, connect, database_url, embedder, new_database, run,
+        with_plain_owner,
+    },
 };
 
 pub const PRICE_CACHE: &str =
@@ -70,6 +77,7 @@ pub struct Setup {
     /// The shared database if none. Jobs are global, so a test that runs them needs its own.
     pub database: Option<String>,
     pub exact_scan_limit: Option<i64>,
+    pub trial_migrations: Vec<sqlx::migrate::Migration>,
     pub rate_limit: u32,
     pub providers: Vec<teamlore_api::people::Provider>,
     pub trusts_loopback: bool,
@@ -101,7 +109,11 @@ impl Server {
         // Keeps a machine with many cores within PostgreSQL's 100 connections.
         static SEATS: Semaphore = Semaphore::const_new(12);
         let seat = SEATS.acquire().await.unwrap();
-        let mut options = StoreOptions { max_connections: 6, ..StoreOptions::default() };
+        let mut options = StoreOptions {
+            max_connections: 6,
+            trial_migrations: setup.trial_migrations,
+            ..StoreOptions::default()
+        };
         options.exact_scan_limit = setup.exact_scan_limit.unwrap_or(options.exact_scan_limit);
         let database = setup.database.unwrap_or(database_url().await);
         let store = Store::open(&database, &options).await.unwrap();
@@ -129,7 +141,12 @@ impl Server {
             settings,
         );
         tokio::spawn(
-            axum::serve(listener, teamlore_console::router(Arc::clone(&app))).into_future(),
+            axum::serve(
+                listener,
+                teamlore_console::router(Arc::clone(&app))
+                    .into_make_service_with_connect_info::<std::net::SocketAddr>(),
+            )
+            .into_future(),
         );
         let server = Self { app, url, store, embedder_down, _seat: seat };
         let owner = server.new_org().await;
@@ -139,6 +156,13 @@ impl Server {
     pub async fn new_org(&self) -> Caller {
         let org = NewOrg::named(&self.store, &unique("org-").parse().unwrap()).await.unwrap();
         Caller::new(&self.url, org.commit().await.unwrap().expose())
+    }
+
+    pub async fn set_quota(&self, owner: &Caller, memories: i64) {
+        let org = admin::org(&self.store, &owner.org().await.parse().unwrap()).await.unwrap();
+        admin::save_limits(&self.store, &admin::Org { memory_quota: Some(memories), ..org })
+            .await
+            .unwrap();
     }
 
     pub fn set_embedder_down(&self, down: bool) {

@@ -51,3 +51,27 @@ pub async fn new_database() -> String {
     create.execute(&mut connect(&url).await).await.unwrap();
     url.replace("/postgres?", &format!("/{name}?"))
 }
+
+/// Returns how many rows the statements gave or changed.
+pub async fn run(
+    connection: &mut PgConnection,
+    sql: impl Into<String>,
+) -> Result<u64, sqlx::Error> {
+    Ok(sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(connection).await?.rows_affected())
+}
+
+/// Returns a superuser's connection to a new database, and the URL of its owner, who is none.
+pub async fn with_plain_owner(powers: &str) -> (PgConnection, String) {
+    let (database, owner) = (new_database().await, super::unique("owner_"));
+    let mut db = connect(&database).await;
+    let name: String =
+        sqlx::query_scalar("SELECT current_database()::text").fetch_one(&mut db).await.unwrap();
+    let set_up =
+        format!("CREATE ROLE {owner} LOGIN {powers}; ALTER DATABASE {name} OWNER TO {owner}");
+    run(&mut db, set_up).await.unwrap();
+    (db, database.replace("teamlore@", &format!("{owner}@")))
+}
+
+pub fn as_superuser(url: &str) -> String {
+    format!("postgres://teamlore@{}", url.split_once('@').unwrap().1)
+}

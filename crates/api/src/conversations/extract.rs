@@ -1,5 +1,7 @@
 //! Stores what a conversation taught.
 
+use std::collections::HashMap;
+
 use serde_json::json;
 use teamlore_core::{
     Code, Error, Result,
@@ -9,8 +11,8 @@ use teamlore_core::{
         DropReason, Dropped, Extract, Extracted, Lesson, NamedEntity, NamedRelationship, Reader,
         gate, named, rules,
     },
-    graph::{CreateEntity, Relate, names},
-    id::{EntityId, MemoryId},
+    graph::{Entity, Relate, names},
+    id::MemoryId,
     limits,
     memories::{Filter, Life, Place, Remember, Status, Visibility},
     operation::Parser,
@@ -19,7 +21,7 @@ use teamlore_core::{
 use teamlore_models::Priority;
 
 use super::reading::{self, Reading};
-use crate::{context::Context, links, memories, operations, projects};
+use crate::{context::Context, graph, links, memories, operations, projects};
 
 const NEAR: f32 = 0.75;
 /// From one call, so that the queue stays one that people can work through.
@@ -90,7 +92,8 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     });
     relationships.truncate(MOST_ENTITIES);
     if !input.dry_run && input.visibility != Some(Visibility::Private) {
-        add_to_graph(&cx, &mut entities, &mut relationships).await?;
+        let is_restricted = project.as_ref().is_some_and(|project| project.restricted);
+        add_to_graph(&cx, is_restricted, &mut entities, &mut relationships).await?;
     }
 
     let dropped_in_all = dropped.len();
@@ -190,18 +193,17 @@ async fn said_before(
 
 /// `None` for a refusal, such as a name that is ambiguous or too long.
 fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
-    result
-        .map(Some)
-        .or_else(|error| if error.code.http_status() < 500 { Ok(None) } else { Err(error) })
+    result.map(Some).or_else(|error| if error.is_refusal() { Ok(None) } else { Err(error) })
 }
 
 /// Leaves in the lists what the graph now holds.
 async fn add_to_graph(
     cx: &Context,
+    is_restricted: bool,
     entities: &mut Vec<NamedEntity>,
     relationships: &mut Vec<NamedRelationship>,
 ) -> Result<()> {
-    let mut ids: Vec<(String, EntityId)> = Vec::new();
+    let mut stored = HashMap::<String, Entity>::new();
     for entity in std::mem::take(entities) {
         let mut tx = cx.begin().await?;
         let here = projects::place_to_search(cx, &mut tx, &None).await?;
@@ -211,17 +213,25 @@ async fn add_to_graph(
             it.project_ids.is_empty()
                 || matches!(&here, Place::ProjectAndOrgWide(id) if it.project_ids.contains(id))
         });
-        let create = operations::call::<CreateEntity>(cx.clone(), json!(entity));
+        let input = Parser::default().parse(json!(entity));
+        let create = async { graph::create_extracted(cx, input?).await };
         let found = if known.is_empty() { unless_refused(create.await)? } else { known.pop() };
         if let Some(found) = found {
-            ids.push((names::key(&entity.name), found.id));
+            stored.insert(names::key(&entity.name), found);
             entities.push(entity);
         }
     }
     for it in std::mem::take(relationships) {
-        let id =
-            |name: &str| ids.iter().find(|(key, _)| *key == names::key(name)).map(|(_, id)| id);
-        let input = json!({ "from": id(&it.from), "type": it.kind, "to": id(&it.to) });
+        let [Some(from), Some(to)] = [&it.from, &it.to].map(|name| stored.get(&names::key(name)))
+        else {
+            continue;
+        };
+        // Whoever sees both ends sees a relationship, so one end must be hidden as the project is.
+        let is_only_here = |end: &Entity| end.project_ids.len() == 1;
+        if is_restricted && !is_only_here(from) && !is_only_here(to) {
+            continue;
+        }
+        let input = json!({ "from": from.id, "type": it.kind, "to": to.id });
         let relate = operations::call::<Relate>(cx.clone(), input);
         relationships.extend(unless_refused(relate.await)?.map(|_| it));
     }

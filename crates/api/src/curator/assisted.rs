@@ -16,7 +16,7 @@ use teamlore_core::{
     text::{secrets, shorten},
 };
 use teamlore_models::ChatModel;
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
@@ -54,7 +54,7 @@ pub(super) struct Questions {
 
 impl Questions {
     pub async fn gather(
-        tx: &mut Tx,
+        tx: &mut OrgTx,
         place: &Place,
         findings: &[Finding],
         mut pairs: Vec<[Memory; 2]>,

@@ -16,7 +16,7 @@ use teamlore_core::{
     proposals::{Action, Plan, ProposalStatus},
 };
 use teamlore_models::ChatModel;
-use teamlore_store::{Case, Tx};
+use teamlore_store::{Case, OrgTx, WriteTx};
 
 use crate::{context::Context, projects};
 
@@ -36,7 +36,7 @@ pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
             results: findings.into_iter().map(|it| it.suggestion(None)).collect(),
         });
     }
-    let mut tx = cx.begin_turn().await?;
+    let mut tx = cx.begin_write().await?;
     let results = raise(&mut tx, findings).await?;
     tx.commit().await?;
     Ok(Curated { results })
@@ -44,7 +44,7 @@ pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
 
 /// Ends the transaction before it asks the chat model.
 pub(crate) async fn find(
-    mut tx: Tx,
+    mut tx: OrgTx,
     chat: Option<&ChatModel>,
     place: &Place,
 ) -> Result<Vec<Finding>> {
@@ -57,8 +57,8 @@ pub(crate) async fn find(
     Ok(findings)
 }
 
-/// Proposes those whose memories are still as they were found. The transaction must have the org's turn.
-pub(crate) async fn raise(tx: &mut Tx, findings: Vec<Finding>) -> Result<Vec<Suggestion>> {
+/// Proposes those whose memories are still as they were found.
+pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Vec<Suggestion>> {
     let mut suggestions = Vec::new();
     for finding in findings {
         let Finding { plan, reason, evidence } = &finding;
@@ -68,7 +68,12 @@ pub(crate) async fn raise(tx: &mut Tx, findings: Vec<Finding>) -> Result<Vec<Sug
                 (it.version, &it.state.project_id) == (then.version, &then.state.project_id)
             })
         };
-        if plan.memories().all(is_unchanged)
+        let mut is_rejected = false;
+        for step in plan.steps.iter().filter(|step| step.serves_new_text()) {
+            is_rejected |= tx.rejected_copy(&step.after).await?.is_some();
+        }
+        if !is_rejected
+            && plan.memories().all(is_unchanged)
             && tx.precedents(plan).await?.iter().all(|it| it.status != ProposalStatus::Open)
         {
             let case = Case {
@@ -86,7 +91,7 @@ pub(crate) async fn raise(tx: &mut Tx, findings: Vec<Finding>) -> Result<Vec<Sug
 
 /// A memory is in one finding at most, since approving one would put the others out of date.
 /// Also returns the close pairs that the rules make nothing of.
-async fn findings(tx: &mut Tx, place: &Place) -> Result<(Vec<Finding>, Vec<[Memory; 2]>)> {
+async fn findings(tx: &mut OrgTx, place: &Place) -> Result<(Vec<Finding>, Vec<[Memory; 2]>)> {
     let policy = tx.policy().await?;
     let mut taken = HashSet::new();
     let (mut findings, unclear) = pairs(tx, place, &mut taken).await?;
@@ -109,7 +114,7 @@ async fn findings(tx: &mut Tx, place: &Place) -> Result<(Vec<Finding>, Vec<[Memo
 }
 
 async fn pairs(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     place: &Place,
     taken: &mut HashSet<MemoryId>,
 ) -> Result<(Vec<Finding>, Vec<[Memory; 2]>)> {
@@ -149,7 +154,7 @@ async fn pairs(
     Ok((findings, unclear))
 }
 
-async fn is_new(tx: &mut Tx, plan: &Plan) -> Result<bool> {
+async fn is_new(tx: &mut OrgTx, plan: &Plan) -> Result<bool> {
     // A chat model words a merge differently each time.
     Ok(tx.precedents(plan).await?.is_empty()
         && !(plan.action == Action::Merge && tx.was_proposed(plan).await?))

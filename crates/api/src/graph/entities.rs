@@ -11,18 +11,18 @@ use teamlore_core::{
     limits,
     memories::{Filter, Glimpse, Place},
     page::{Page, Window},
-    projects::ProjectRef,
+    projects::{ProjectRef, ProjectStatus},
     require_version,
     text::{quote, tidy},
 };
-use teamlore_store::Tx;
+use teamlore_store::{OrgTx, WriteTx};
 
 use crate::{context::Context, projects};
 
 const NEWEST_MEMORIES: u32 = 20;
 
 /// By its id, name or alias. Of several with one name, the caller's project's is meant.
-pub(crate) async fn named(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entity> {
+pub(crate) async fn named(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     if let Ok(id) = name.parse() {
         return tx.entity(&id).await;
     }
@@ -47,16 +47,51 @@ pub(crate) async fn named(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entit
 }
 
 /// The same, for a change. Its reply shows the entity.
-pub(super) async fn writable(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entity> {
+pub(super) async fn writable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     let entity = named(cx, tx, name).await?;
     cx.actor.require(Scope::Read)?;
     if entity.project_ids.is_empty() {
         cx.actor.require_whole_org()?;
     }
+    require_not_archived(tx, &entity).await?;
     Ok(entity)
 }
 
-async fn removable(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entity> {
+/// Returns the entity's projects that the caller cannot change: the archived ones, and those hidden from them.
+async fn closed_projects(tx: &mut OrgTx, entity: &Entity) -> Result<Vec<ProjectId>> {
+    let mut closed = Vec::new();
+    for id in &entity.project_ids {
+        let project = tx.project_named(id.as_str()).await?;
+        if project.is_none_or(|project| project.status == ProjectStatus::Archived) {
+            closed.push(id.clone());
+        }
+    }
+    Ok(closed)
+}
+
+/// An entity that an active project shares with an archived one can still change.
+pub(super) async fn require_not_archived(tx: &mut OrgTx, entity: &Entity) -> Result<()> {
+    let closed = closed_projects(tx, entity).await?;
+    if !closed.is_empty() && closed.len() == entity.project_ids.len() {
+        return Err(Error::invalid_state(format!(
+            "The project of {} is archived. An admin can make it active again.",
+            entity.id
+        )));
+    }
+    Ok(())
+}
+
+/// Whether only the members of restricted projects can see the entity.
+pub(crate) async fn is_restricted(tx: &mut OrgTx, entity: &Entity) -> Result<bool> {
+    for id in &entity.project_ids {
+        if tx.project_named(id.as_str()).await?.is_some_and(|project| !project.restricted) {
+            return Ok(false);
+        }
+    }
+    Ok(!entity.project_ids.is_empty())
+}
+
+async fn removable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     let entity = writable(cx, tx, name).await?;
     if entity.author != cx.actor.member && !cx.actor.can(Scope::Review) {
         return Err(Error::forbidden(format!(
@@ -67,7 +102,7 @@ async fn removable(cx: &Context, tx: &mut Tx, name: &str) -> Result<Entity> {
     Ok(entity)
 }
 
-async fn project_ids(cx: &Context, tx: &mut Tx, names: &[ProjectRef]) -> Result<Vec<ProjectId>> {
+async fn project_ids(cx: &Context, tx: &mut OrgTx, names: &[ProjectRef]) -> Result<Vec<ProjectId>> {
     let mut ids = Vec::new();
     for name in names.iter().map(Some).chain(names.is_empty().then_some(None)) {
         ids.extend(projects::to_write_in(cx, tx, name).await?.map(|project| project.id));
@@ -75,8 +110,8 @@ async fn project_ids(cx: &Context, tx: &mut Tx, names: &[ProjectRef]) -> Result<
     Ok(ids)
 }
 
-/// Commits, unless its projects already have an entity of that type and name.
-async fn save(mut tx: Tx, mut entity: Entity, change: &str) -> Result<Entity> {
+/// Fails if its projects already have an entity of that type and name.
+async fn save(tx: &mut WriteTx, mut entity: Entity, change: &str) -> Result<Entity> {
     entity.tidy()?;
     let overlaps = |other: &Entity| {
         other.project_ids == entity.project_ids
@@ -92,13 +127,24 @@ async fn save(mut tx: Tx, mut entity: Entity, change: &str) -> Result<Entity> {
             return Err(Error::new(Code::AlreadyExists, detail));
         }
     }
-    let saved = tx.save_entity(&entity, change).await?;
-    tx.commit().await?;
-    Ok(saved)
+    tx.save_entity(&entity, change).await
 }
 
-pub(crate) async fn create(cx: Context, mut input: CreateEntity) -> Result<Entity> {
-    let mut tx = cx.begin_turn().await?;
+pub(crate) async fn create(cx: Context, input: CreateEntity) -> Result<Entity> {
+    let mut tx = cx.begin_write().await?;
+    let entity = insert(&cx, &mut tx, input).await?;
+    tx.commit().await.map(|()| entity)
+}
+
+/// Creates an entity whose name came out of a memory, so that purging that memory erases it too.
+pub(crate) async fn create_extracted(cx: &Context, input: CreateEntity) -> Result<Entity> {
+    let mut tx = cx.begin_write().await?;
+    let entity = insert(cx, &mut tx, input).await?;
+    tx.mark_extracted(&entity.id).await?;
+    tx.commit().await.map(|()| entity)
+}
+
+async fn insert(cx: &Context, tx: &mut WriteTx, mut input: CreateEntity) -> Result<Entity> {
     if input.projects.is_empty() {
         input.projects.extend(cx.default_project.clone());
     }
@@ -111,7 +157,7 @@ pub(crate) async fn create(cx: Context, mut input: CreateEntity) -> Result<Entit
         notes: tidy(input.notes),
         tags: input.tags,
         projects: Vec::new(),
-        project_ids: project_ids(&cx, &mut tx, &input.projects).await?,
+        project_ids: project_ids(cx, tx, &input.projects).await?,
         author: cx.actor.member.clone(),
         created_at: tx.now(),
     };
@@ -119,7 +165,7 @@ pub(crate) async fn create(cx: Context, mut input: CreateEntity) -> Result<Entit
 }
 
 pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
-    let mut tx = cx.begin_turn().await?;
+    let mut tx = cx.begin_write().await?;
     let old = writable(&cx, &mut tx, &input.entity).await?;
     require_version(old.id.as_str(), old.version, input.version, &old)?;
     let mut entity = Entity {
@@ -131,15 +177,27 @@ pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
         ..old
     };
     if let Some(names) = &input.projects {
-        let mut ids = project_ids(&cx, &mut tx, names).await?;
-        for id in &entity.project_ids {
-            if !ids.is_empty() && tx.project_named(id.as_str()).await?.is_none() {
-                ids.push(id.clone());
+        // An archived project may be named again, and stays whether or not it is.
+        let closed = closed_projects(&mut tx, &entity).await?;
+        let mut open_names = Vec::new();
+        for name in names {
+            let is_closed = matches!(name, ProjectRef::Slug(slug) if tx.project_named(slug.as_str()).await?.is_some_and(|project| closed.contains(&project.id)));
+            if !is_closed {
+                open_names.push(name.clone());
             }
         }
-        entity.project_ids = ids;
+        let is_only_closed = open_names.is_empty() && !names.is_empty();
+        let open = if is_only_closed {
+            Vec::new()
+        } else {
+            project_ids(&cx, &mut tx, &open_names).await?
+        };
+        // An org-wide entity is in every project already.
+        entity.project_ids =
+            if open.is_empty() && !is_only_closed { open } else { [open, closed].concat() };
     }
-    save(tx, entity, "updated").await
+    let entity = save(&mut tx, entity, "updated").await?;
+    tx.commit().await.map(|()| entity)
 }
 
 pub(crate) async fn get(cx: Context, input: GetEntity) -> Result<EntityDetail> {
@@ -164,15 +222,18 @@ pub(crate) async fn list(cx: Context, input: ListEntities) -> Result<Page<Entity
 }
 
 pub(crate) async fn delete(cx: Context, input: DeleteEntity) -> Result<Entity> {
-    let mut tx = cx.begin_turn().await?;
+    let mut tx = cx.begin_write().await?;
     let entity = removable(&cx, &mut tx, &input.entity).await?;
-    tx.delete_entity(&entity, None).await?;
+    match &closed_projects(&mut tx, &entity).await?[..] {
+        [] => tx.delete_entity(&entity, None).await?,
+        closed => tx.withdraw_entity(&entity, closed).await?,
+    }
     tx.commit().await?;
     Ok(entity)
 }
 
 pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
-    let mut tx = cx.begin_turn().await?;
+    let mut tx = cx.begin_write().await?;
     let from = removable(&cx, &mut tx, &input.entity).await?;
     let mut into = writable(&cx, &mut tx, &input.into).await?;
     if from.id == into.id {
@@ -184,15 +245,22 @@ pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
             "These two belong to different projects. Give them the same ones first.",
         ));
     }
+    if !closed_projects(&mut tx, &from).await?.is_empty() {
+        return Err(Error::invalid_state(
+            "These two also belong to a project that you cannot change.",
+        ));
+    }
     into.absorb(&from);
     tx.delete_entity(&from, Some(&into.id)).await?;
-    save(tx, into, "merged").await
+    let merged = save(&mut tx, into, "merged").await?;
+    tx.commit().await.map(|()| merged)
 }
 
 pub(crate) async fn link(cx: Context, input: LinkEntity) -> Result<Entity> {
-    let mut tx = cx.begin_turn().await?;
+    let mut tx = cx.begin_write().await?;
     let entity = named(&cx, &mut tx, &input.entity).await?;
     cx.actor.require(Scope::Read)?;
+    require_not_archived(&mut tx, &entity).await?;
     let memory = tx.memory(&input.memory).await?;
     memory.require_live()?;
     projects::require_writable(&cx, &mut tx, memory.state.project_id.as_ref()).await?;

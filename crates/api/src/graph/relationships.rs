@@ -14,16 +14,16 @@ use teamlore_core::{
     memories::{Filter, Place},
     text::terms::Terms,
 };
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 
-use super::named;
+use super::{is_restricted, named, require_not_archived};
 use crate::context::Context;
 
 const MOST_RELATIONSHIPS: u32 = 1_000;
 /// How many entities' memories one recall weighs.
 const MOST_REACHED: usize = 24;
 
-async fn ends(cx: &Context, tx: &mut Tx, from: &str, to: &str) -> Result<(Entity, Entity)> {
+async fn ends(cx: &Context, tx: &mut OrgTx, from: &str, to: &str) -> Result<(Entity, Entity)> {
     cx.actor.require(Scope::Read)?;
     let (from, to) = (named(cx, tx, from).await?, named(cx, tx, to).await?);
     if from.project_ids.is_empty() && to.project_ids.is_empty() {
@@ -32,11 +32,18 @@ async fn ends(cx: &Context, tx: &mut Tx, from: &str, to: &str) -> Result<(Entity
     if from.id == to.id {
         return Err(Error::invalid("A relationship needs two different entities."));
     }
+    require_not_archived(tx, &from).await?;
+    require_not_archived(tx, &to).await?;
     Ok((from, to))
 }
 
+/// The end that a relationship's event is about. Whoever sees that end sees the event.
+async fn less_visible<'a>(tx: &mut OrgTx, from: &'a Entity, to: &'a Entity) -> Result<&'a Entity> {
+    Ok(if is_restricted(tx, to).await? { to } else { from })
+}
+
 pub(crate) async fn relate(cx: Context, input: Relate) -> Result<Relationship> {
-    let mut tx = cx.begin_turn().await?;
+    let mut tx = cx.begin_write().await?;
     let (from, to) = ends(&cx, &mut tx, &input.from, &input.to).await?;
     let earlier = tx.relationship(&from.id, &input.kind, &to.id).await?;
     let (strength, metadata) = earlier.map(|it| (it.strength, it.metadata)).unzip();
@@ -44,18 +51,19 @@ pub(crate) async fn relate(cx: Context, input: Relate) -> Result<Relationship> {
         from: from.id.clone(),
         from_name: from.name.clone(),
         kind: input.kind,
-        to: to.id,
-        to_name: to.name,
+        to: to.id.clone(),
+        to_name: to.name.clone(),
         strength: input.strength.or(strength).unwrap_or(1.0),
         metadata: input.metadata.or(metadata).unwrap_or_default(),
     };
-    tx.save_relationship(&from, &relationship).await?;
+    let subject = less_visible(&mut tx, &from, &to).await?;
+    tx.save_relationship(subject, &relationship).await?;
     tx.commit().await?;
     Ok(relationship)
 }
 
 pub(crate) async fn unrelate(cx: Context, input: Unrelate) -> Result<Relationship> {
-    let mut tx = cx.begin_turn().await?;
+    let mut tx = cx.begin_write().await?;
     let (from, to) = ends(&cx, &mut tx, &input.from, &input.to).await?;
     let relationship = tx.relationship(&from.id, &input.kind, &to.id).await?.ok_or_else(|| {
         Error::not_found(format!(
@@ -63,7 +71,8 @@ pub(crate) async fn unrelate(cx: Context, input: Unrelate) -> Result<Relationshi
             from.name, input.kind, to.name
         ))
     })?;
-    tx.delete_relationship(&from, &relationship).await?;
+    let subject = less_visible(&mut tx, &from, &to).await?;
+    tx.delete_relationship(subject, &relationship).await?;
     tx.commit().await?;
     Ok(relationship)
 }
@@ -100,7 +109,7 @@ pub(crate) async fn subgraph(cx: Context, input: Subgraph) -> Result<Graph> {
 
 /// The memories of the entities that a query names, and of those up to two relationships away.
 pub(crate) async fn reach(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     query: &str,
     terms: &Terms,
     filter: &Filter,

@@ -1,18 +1,20 @@
 //! What every request passes: a place among those that run, a time limit, an id, a log line and a bound on its body.
 
 use std::{
+    net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use axum::{
     body::Body,
-    extract::{MatchedPath, Request, State},
+    extract::{ConnectInfo, MatchedPath, Request, State},
     http::{HeaderMap, HeaderName, HeaderValue},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use futures::StreamExt;
+use itertools::Itertools;
 use teamlore_core::{Code, Error, Result, id::random_text, limits};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
@@ -21,7 +23,10 @@ use tokio::{
 use tracing::Instrument;
 
 use super::{Failure, header_text};
-use crate::App;
+use crate::{
+    App,
+    limiting::{CLIENT_ADDRESS, client_address},
+};
 
 const MOST_RUNNING: usize = 512;
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -68,6 +73,14 @@ pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
         .map_or_else(|| random_text(16), String::from);
     let (span, started) =
         (tracing::info_span!("request", id, method = %request.method(), route), Instant::now());
+    let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
+    let forwarded_for = request
+        .headers()
+        .get_all("X-Forwarded-For")
+        .iter()
+        .filter_map(|it| it.to_str().ok())
+        .join(",");
+    let client = peer.map(|peer| client_address(peer, &forwarded_for));
     let answer = async {
         let _place = app.capacity.running.try_acquire().map_err(|_| busy())?;
         let late = |_| {
@@ -76,7 +89,7 @@ pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
                 format!("The request took over {TIME_LIMIT:?}. Send less at once."),
             )
         };
-        timeout(TIME_LIMIT, next.run(request)).await.map_err(late)
+        timeout(TIME_LIMIT, CLIENT_ADDRESS.scope(client, next.run(request))).await.map_err(late)
     };
     let mut response = answer.instrument(span.clone()).await.map_err(Failure).into_response();
     let (status, took) = (response.status().as_u16(), started.elapsed());

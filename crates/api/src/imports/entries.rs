@@ -6,7 +6,7 @@ use teamlore_core::{
     markdown::marked::{Entry, entry_text},
     memories::{Memory, State},
 };
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 
 use super::{Import, about, skipped};
 
@@ -19,7 +19,7 @@ pub(super) enum Standing {
     Stale(Memory),
 }
 
-pub(super) async fn standing(tx: &mut Tx, entry: &Entry) -> Result<Standing> {
+pub(super) async fn standing(tx: &mut OrgTx, entry: &Entry) -> Result<Standing> {
     let found = |result: Result<Memory>| match result {
         Err(error) if error.code == Code::NotFound => Ok(None),
         other => other.map(Some),

@@ -11,7 +11,7 @@ use teamlore_core::{
     proposals::{Action, Plan, Step},
     skills::{ExportSkills, Skill},
 };
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 
 use super::entries::{Standing, standing};
 use crate::{context::Context, projects};
@@ -20,7 +20,7 @@ use crate::{context::Context, projects};
 const SKILLS_A_PAGE: u32 = 10;
 
 /// With no project only the org's, so that one repository's file never holds another's memories.
-async fn exportable(cx: &Context, tx: &mut Tx, project: &Option<ProjectRef>) -> Result<Filter> {
+async fn exportable(cx: &Context, tx: &mut OrgTx, project: &Option<ProjectRef>) -> Result<Filter> {
     let place = match projects::place_to_search(cx, tx, project).await? {
         Place::Active => Place::OrgWide,
         place => place,
@@ -33,7 +33,7 @@ async fn exportable(cx: &Context, tx: &mut Tx, project: &Option<ProjectRef>) -> 
     })
 }
 
-async fn whole_page(tx: &mut Tx, filter: &Filter, window: Window) -> Result<Page<Memory>> {
+async fn whole_page(tx: &mut OrgTx, filter: &Filter, window: Window) -> Result<Page<Memory>> {
     let mut page = tx.memories(filter, false, window).await?;
     for memory in page.items.iter_mut().filter(|it| it.excerpt) {
         *memory = tx.memory(&memory.id).await?;
@@ -106,7 +106,7 @@ pub(crate) async fn export_markdown(
 }
 
 /// Whether the server knows what this part of the old block says.
-async fn is_saved(tx: &mut Tx, mut item: Item, place: &Place) -> Result<bool> {
+async fn is_saved(tx: &mut OrgTx, mut item: Item, place: &Place) -> Result<bool> {
     let standing = match &item.exported {
         Some(entry) => standing(tx, entry).await?,
         None => Standing::Unknown,

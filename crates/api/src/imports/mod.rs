@@ -16,14 +16,10 @@ use teamlore_core::{
     skills,
     text::sha256,
 };
-use teamlore_store::{Case, Cause, SourceFile};
+use teamlore_store::{Case, Cause, Savepoint, SourceFile};
 
 pub(crate) use self::export::*;
-use crate::{
-    changes::{Barred, Changes, propose},
-    context::Context,
-    memories, projects,
-};
+use crate::{changes::Changes, context::Context, memories, projects};
 
 pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progress> {
     let mut tx = cx.begin().await?;
@@ -111,16 +107,26 @@ fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Imported {
     }
 }
 
-/// One block's refusal is its own; a failure of the database ends the import.
-fn or_skipped(result: Result<Imported>, row: Imported) -> Result<Imported> {
-    result.or_else(|error| match error.code {
-        Code::Internal | Code::Unavailable => Err(error),
-        Code::AlreadyRejected => Ok(skipped(row, Why::Rejected, error)),
-        _ => Ok(skipped(row, Why::Invalid, error)),
-    })
-}
-
 impl Import<'_> {
+    /// Ends one block's work. If it was refused, none of it stays, and the other blocks go on.
+    async fn end_block(
+        &mut self,
+        savepoint: Savepoint,
+        mut outcome: Result<Imported>,
+        row: Imported,
+    ) -> Result<Imported> {
+        if outcome.as_ref().is_ok_and(|row| matches!(row.outcome, Outcome::New | Outcome::Restored))
+        {
+            outcome = self.changes.tx.check_quota().await.and(outcome);
+        }
+        Ok(match self.changes.tx.end_savepoint(savepoint, outcome).await? {
+            Ok(imported) => imported,
+            Err(refusal) if refusal.code == Code::AlreadyRejected => {
+                skipped(row, Why::Rejected, refusal)
+            }
+            Err(refusal) => skipped(row, Why::Invalid, refusal),
+        })
+    }
     async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
         let origins = self.changes.tx.origins(&self.file).await?;
         let matches = imports::pair(items, &origins, self.is_whole);
@@ -129,6 +135,7 @@ impl Import<'_> {
         for (item, matched) in items.iter().zip(matches) {
             let origin =
                 matched.and_then(|(Match::Same(at) | Match::Changed(at))| origins[at].take());
+            let savepoint = self.changes.tx.savepoint().await?;
             let result = match (&item.exported, origin) {
                 (Some(entry), _) => self.entry(item, entry).await,
                 _ if item.skip.is_some() => Ok(item.row()),
@@ -138,7 +145,7 @@ impl Import<'_> {
                 }
                 (_, Some(origin)) => self.edit(item, origin).await,
             };
-            results.push(or_skipped(result, item.row())?);
+            results.push(self.end_block(savepoint, result, item.row()).await?);
         }
         for origin in origins.into_iter().flatten().filter(|it| it.memory.state.is_live()) {
             if items
@@ -156,7 +163,9 @@ impl Import<'_> {
                 Outcome::Retired,
                 Imported::of(&origin.memory.state, Outcome::Retired),
             );
-            results.push(or_skipped(self.retire(origin, row.clone()).await, row)?);
+            let savepoint = self.changes.tx.savepoint().await?;
+            let result = self.retire(origin, row.clone()).await;
+            results.push(self.end_block(savepoint, result, row).await?);
         }
         Ok(results)
     }
@@ -196,7 +205,7 @@ impl Import<'_> {
         }
         let step = Step { id: MemoryId::random(), before: None, after: item.state.clone() };
         let created = Cause::new(Change::Created, None);
-        let memory = self.changes.apply(&Plan::of(Action::Edit, step), created, None).await?;
+        let memory = self.changes.apply(&Plan::of(Action::Edit, step), created).await?;
         if !item.in_marked_block {
             self.changes
                 .tx
@@ -304,10 +313,6 @@ impl Import<'_> {
         row: Imported,
     ) -> Result<(Imported, Changed)> {
         after.check()?;
-        if after.content != memory.state.content {
-            // Rejected text cannot come back by way of an edit.
-            memories::live_twin(&mut self.changes.tx, &after, false).await?;
-        }
         self.submit(Plan::of(Action::Edit, Step::new(memory, after)), "It was changed in", row)
             .await
     }
@@ -370,19 +375,11 @@ impl Import<'_> {
         why: &str,
         row: Imported,
     ) -> Result<(Imported, Changed)> {
-        let (cx, reason) = (self.changes.cx, format!("{why} {}.", self.file.path));
+        let reason = format!("{why} {}.", self.file.path);
         let case = Case { reason: Some(&reason), ..Case::default() };
         let approves = self.confirm && !plan.steps[0].after.reads_like_an_order();
-        self.changes.require_writable(&plan).await?;
-        let mut changed = match plan.route(&cx.actor) {
-            Ok(_) => self.changes.submit(plan, case, Barred::ByAny).await?,
-            // A teammate imported the file first, and its drafts are theirs.
-            Err(_) => {
-                let proposal =
-                    propose(cx, &mut self.changes.tx, &plan, case, Barred::ByAny).await?;
-                Changed::Proposed { proposal: Box::new(proposal) }
-            }
-        };
+        // If a teammate imported the file first, its drafts are theirs.
+        let mut changed = self.changes.submit_or_propose(plan, case).await?;
         // Retiring or restoring a draft needs no approval, and does not confirm it.
         if approves
             && (row.outcome == Outcome::Edited || matches!(changed, Changed::Proposed { .. }))

@@ -26,10 +26,8 @@ pub(crate) async fn revise(cx: Context, input: Revise) -> Result<Changed> {
             projects::to_write_in(&cx, &mut changes.tx, input.project.as_ref()).await?.as_ref(),
         );
     }
-    if state.content != memory.state.content && !cx.actor.can(Scope::Review) {
-        // Rejected text cannot come back by way of an edit.
-        super::live_twin(&mut changes.tx, &state, false).await?;
-    }
+    changes.overrides_rejection =
+        state.content != memory.state.content && cx.actor.can(Scope::Review);
     let mut changed = if state == memory.state {
         Changed::Done(Box::new(memory))
     } else {

@@ -1,31 +1,35 @@
 //! Storing new memories.
 
-use std::sync::LazyLock;
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::LazyLock,
+};
 
 use futures::{StreamExt, stream};
 use serde_json::Value;
 use teamlore_core::{
-    Code, Error, Result,
+    Error, Result,
     access::Scope,
     id::{MemoryId, ProposalId},
     links::{Link, LinkKind},
     memories::{
         BatchResult, BatchResults, Change, Memory, Remember, RememberBatch, Remembered, State,
-        Status, content_hash,
+        content_hash,
     },
     operation::Parser,
+    projects::Project,
     proposals::Plan,
     recall::Passage,
 };
 use teamlore_models::Priority;
-use teamlore_store::{Case, Cause, Tx};
+use teamlore_store::{Case, Cause, Lock, OrgTx};
 
 use crate::{
     changes::{Barred, propose},
     context::Context,
     dispatch::report,
     links::{self, Surroundings},
-    projects,
+    projects, rejections,
 };
 
 /// A longer batch is an import, which nobody reads the neighbours of. The background links it.
@@ -99,9 +103,14 @@ async fn store_alone(
     passages: &[Passage],
     linking: Linking,
 ) -> Result<Remembered> {
-    let mut tx =
-        if input.supersedes.is_empty() { cx.begin().await? } else { cx.begin_turn().await? };
-    let stored = store_in(cx, &mut tx, input, passages, linking).await?;
+    let mut tx = if input.supersedes.is_empty() {
+        cx.begin().await?
+    } else {
+        cx.begin_write().await?.into()
+    };
+    tx.reuse_plans(true).await?;
+    let project = projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?;
+    let stored = store_in(cx, &mut tx, input, project.as_ref(), passages, linking).await?;
     tx.commit().await.map(|()| stored)
 }
 
@@ -111,18 +120,32 @@ async fn store_together(
     items: &[Result<(Remember, Vec<Passage>)>],
     linking: Linking,
 ) -> Result<Vec<Remembered>> {
-    // It locks many texts, and two that did so at once could deadlock.
-    let (mut tx, mut stored) = (cx.begin_turn().await?, Vec::new());
+    // Only a holder of the write lock may lock many texts.
+    let mut tx = cx.begin_write().await?;
+    // Creating a project takes a lock that comes before any text's.
+    let mut found = HashMap::new();
+    let name_in =
+        |input: &Remember| cx.project_or_default(&input.project).cloned().map(String::from);
+    for (input, _) in items.iter().flatten() {
+        if let Entry::Vacant(unknown) = found.entry(name_in(input)) {
+            unknown.insert(
+                projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?,
+            );
+        }
+    }
+    let mut stored = Vec::new();
     for (input, passages) in items.iter().flatten() {
-        stored.push(store_in(cx, &mut tx, input, passages, linking).await?);
+        let project = found[&name_in(input)].as_ref();
+        stored.push(store_in(cx, &mut tx, input, project, passages, linking).await?);
     }
     tx.commit().await.map(|()| stored)
 }
 
 async fn store_in(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     input: &Remember,
+    project: Option<&Project>,
     passages: &[Passage],
     linking: Linking,
 ) -> Result<Remembered> {
@@ -130,9 +153,8 @@ async fn store_in(
         cx.actor.require(Scope::Review)?;
     }
     tx.reuse_plans(true).await?;
-    let project = projects::to_write_in(cx, tx, cx.project_or_default(&input.project)).await?;
     let mut state = input.draft();
-    state.move_to(project.as_ref());
+    state.move_to(project);
 
     let twin = live_twin(tx, &state, input.override_rejection).await?;
     let existed = twin.is_some();
@@ -170,37 +192,31 @@ async fn store_in(
 
 /// The live memory with the same text as `state`. Fails if that text was rejected.
 pub(crate) async fn live_twin(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     state: &State,
     override_rejection: bool,
 ) -> Result<Option<Memory>> {
     // Equal requests take turns, so that the later ones find the first.
-    tx.lock(&content_hash(&state.content)).await?;
+    tx.lock(Lock::Text(&content_hash(&state.content))).await?;
     let twins = tx.twins(state).await?;
     // One line under two headings can mean two things.
     let titled_alike = |twin: &Memory| state.title.is_none() || twin.state.title == state.title;
     let live = twins.iter().find(|twin| twin.state.is_live() && titled_alike(twin));
-    let rejected = twins.iter().rfind(|twin| twin.state.status == Status::Rejected);
-    let (None, Some(rejected), false) = (live, rejected, override_rejection) else {
-        return Ok(live.cloned());
-    };
-    let detail = format!(
-        "The same text was rejected as {} ({}). A reviewer can store it with `override_rejection`.",
-        rejected.id,
-        tx.why_gone(rejected).await?.as_deref().unwrap_or("no reason given")
-    );
-    Err(Error::new(Code::AlreadyRejected, detail))
+    if live.is_none() && !override_rejection {
+        rejections::require_not_rejected(tx, state).await?;
+    }
+    Ok(live.cloned())
 }
 
 pub(crate) async fn insert(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     state: &State,
     passages: &[Passage],
     linking: Linking,
 ) -> Result<(Memory, Surroundings)> {
     let created = Cause::new(Change::Created, None);
-    let memory = tx.insert_memory(&MemoryId::random(), state, passages, None, created).await?;
+    let memory = tx.insert_memory(&MemoryId::random(), state, passages, created).await?;
     let around = match passages
         .first()
         .and_then(|passage| passage.embedding.as_ref())
@@ -217,7 +233,7 @@ pub(crate) async fn insert(
 
 async fn propose_supersession(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     old: &MemoryId,
     successor: &Memory,
     existed: bool,

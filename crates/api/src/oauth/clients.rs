@@ -14,7 +14,7 @@ use teamlore_core::{
 use url::Url;
 
 use super::{Refusal, uncached};
-use crate::{App, outbound};
+use crate::{App, limiting::Anonymous, outbound};
 
 const DOCUMENT_LIFE: TimeDelta = TimeDelta::hours(1);
 
@@ -23,7 +23,7 @@ pub(super) async fn register(
     State(app): State<Arc<App>>,
     body: Bytes,
 ) -> Result<Response, Refusal> {
-    app.admit_stranger()?;
+    app.limiters.count_anonymous(Anonymous::Registration)?;
     let metadata = serde_json::from_slice(&body).map_err(|_| {
         Refusal::new("invalid_client_metadata", "Send a JSON object with `redirect_uris`.")
     })?;
@@ -67,7 +67,7 @@ pub(super) async fn find(app: &App, id: &str) -> Result<Client> {
         return Ok(client);
     }
     let document = document.ok_or_else(unknown)?;
-    app.admit_stranger()?;
+    app.limiters.count_anonymous(Anonymous::Fetch)?;
     let metadata = fetch(app, id, document).await;
     let metadata = metadata.map_err(|error| {
         Error::invalid(format!("The app's document at {} is of no use: {error}.", quote(id)))

@@ -18,7 +18,7 @@ use teamlore_core::{
     keys::{CredentialKind, Grant, Secret},
     oauth::{CLI, DEVICE_GRANT, DeviceAuthorization, Tokens, challenge, scope_text, scopes_in},
 };
-use teamlore_store::{Taken, Ticket, Tx};
+use teamlore_store::{GlobalTx, OrgTx, Taken, Ticket};
 use url::Url;
 
 use super::{
@@ -26,7 +26,7 @@ use super::{
     tokens::{self, Resource},
     uncached,
 };
-use crate::App;
+use crate::{App, limiting::Anonymous};
 
 /// An editor's parallel sessions share one refresh token, and a slow one retries a minute later.
 const GRACE: TimeDelta = TimeDelta::minutes(2);
@@ -108,7 +108,7 @@ impl Ticket for DeviceAnswer {
 }
 
 /// Also those that have been allowed, and have not collected their tokens yet.
-pub(crate) async fn disconnect_apps(tx: &mut Tx, member: &MemberId) -> Result<()> {
+pub(crate) async fn disconnect_apps(tx: &mut OrgTx, member: &MemberId) -> Result<()> {
     tx.void::<Code>(member.as_str()).await?;
     tx.void::<DeviceAnswer>(member.as_str()).await?;
     tx.disconnect_apps(member).await
@@ -159,7 +159,7 @@ pub(super) async fn token(
         .transpose()?;
 
     let mut tx = app.begin_global().await?;
-    let consent = match request.grant_type.as_str() {
+    let redeemed = match request.grant_type.as_str() {
         "authorization_code" => redeem_code(&mut tx, &request).await,
         "refresh_token" => redeem_refresh(&mut tx, &request).await,
         DEVICE_GRANT => redeem_device(&mut tx, &request).await,
@@ -168,9 +168,21 @@ pub(super) async fn token(
             "Use `authorization_code` or `refresh_token`.",
         )),
     };
-    let consent = match consent {
-        Ok(consent) => consent,
-        // A refusal also burns the code, or revokes what was stolen.
+    let (consent, mut tx) = match redeemed {
+        Ok(Redeemed::New(consent)) => {
+            let mut tx = tx.enter(consent.org).await?;
+            tx.insert_credential(&consent.credential, CredentialKind::App, &consent.grant).await?;
+            (consent, tx)
+        }
+        Ok(Redeemed::Refreshed(consent)) => {
+            let tx = tx.enter(consent.org).await?;
+            (consent, tx)
+        }
+        Ok(Redeemed::Replayed(consent, why)) => {
+            disconnect(tx, consent.org, &consent.credential).await?;
+            return Err(invalid_grant(why));
+        }
+        // A refusal also uses up the code.
         Err(refusal) => return Err(tx.commit().await.map_or_else(Refusal::from, |()| refusal)),
     };
     if consent.client != request.client_id {
@@ -197,21 +209,24 @@ pub(super) async fn token(
     Ok(uncached(StatusCode::OK, tokens))
 }
 
-async fn connect(tx: &mut Tx, consent: Consent) -> Result<Consent, Refusal> {
-    tx.enter(consent.org).await?;
-    tx.insert_credential(&consent.credential, CredentialKind::App, &consent.grant).await?;
-    Ok(consent)
+enum Redeemed {
+    /// The app has no credential yet.
+    New(Consent),
+    Refreshed(Consent),
+    /// It was used before, so it may be stolen. The text says so to the app.
+    Replayed(Consent, &'static str),
 }
 
-async fn disconnect(tx: &mut Tx, org: OrgId, credential: &KeyId) -> Result<()> {
-    tx.enter(org).await?;
+/// Revokes an app's credential, and commits.
+async fn disconnect(tx: GlobalTx, org: OrgId, credential: &KeyId) -> Result<()> {
+    let mut tx = tx.enter(org).await?;
     if tx.actor(credential).await?.is_some() {
         tx.revoke_key(credential).await?;
     }
-    Ok(())
+    tx.commit().await
 }
 
-async fn redeem_code(tx: &mut Tx, request: &Request) -> Result<Consent, Refusal> {
+async fn redeem_code(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, Refusal> {
     let taken = tx.take::<Code>(&request.code.as_str().into()).await?;
     let Taken { ticket: code, used_at } =
         taken.ok_or_else(|| invalid_grant("This code is unknown or has expired."))?;
@@ -225,27 +240,23 @@ async fn redeem_code(tx: &mut Tx, request: &Request) -> Result<Consent, Refusal>
         ));
     }
     if used_at.is_some() {
-        disconnect(tx, code.consent.org, &code.consent.credential).await?;
-        return Err(invalid_grant("This code was already used."));
+        return Ok(Redeemed::Replayed(code.consent, "This code was already used."));
     }
-    connect(tx, code.consent).await
+    Ok(Redeemed::New(code.consent))
 }
 
-async fn redeem_refresh(tx: &mut Tx, request: &Request) -> Result<Consent, Refusal> {
+async fn redeem_refresh(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, Refusal> {
     let taken = tx.take(&request.refresh_token.as_str().into()).await?;
     let Taken { ticket: Refresh(consent), used_at } =
         taken.ok_or_else(|| invalid_grant("This refresh token is unknown or has expired."))?;
     if used_at.is_some_and(|then| tx.now() - then > GRACE) {
-        disconnect(tx, consent.org, &consent.credential).await?;
-        return Err(invalid_grant(
-            "This refresh token was already used, so the app is disconnected. Sign in again.",
-        ));
+        let why = "This refresh token was already used, so the app is disconnected. Sign in again.";
+        return Ok(Redeemed::Replayed(consent, why));
     }
-    tx.enter(consent.org).await?;
-    Ok(consent)
+    Ok(Redeemed::Refreshed(consent))
 }
 
-async fn redeem_device(tx: &mut Tx, request: &Request) -> Result<Consent, Refusal> {
+async fn redeem_device(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, Refusal> {
     let secret = request.device_code.as_str().into();
     let code = tx
         .peek::<DeviceCode>(&secret)
@@ -255,8 +266,9 @@ async fn redeem_device(tx: &mut Tx, request: &Request) -> Result<Consent, Refusa
     let DeviceAnswer(consent) =
         answer.ok_or_else(|| Refusal::new("authorization_pending", "Nobody has answered yet."))?;
     tx.take::<DeviceCode>(&secret).await?;
-    connect(tx, consent.ok_or_else(|| Refusal::new("access_denied", "The sign-in was refused."))?)
-        .await
+    consent
+        .map(Redeemed::New)
+        .ok_or_else(|| Refusal::new("access_denied", "The sign-in was refused."))
 }
 
 pub(super) async fn start_device(
@@ -270,7 +282,7 @@ pub(super) async fn start_device(
             "Only Teamlore's command line signs in with a device code.",
         ));
     }
-    app.admit_stranger()?;
+    app.limiters.count_anonymous(Anonymous::DeviceCode)?;
     let (answer, user_code) =
         (Secret::random(), format!("{}-{}", random_text(4), random_text(4)).to_uppercase());
     let mut tx = app.begin_global().await?;
@@ -300,11 +312,9 @@ pub(super) async fn revoke(
     let mut tx = app.begin_global().await?;
     let by_refresh =
         tx.take(&token).await?.map(|Taken { ticket: Refresh(it), .. }| (it.org, it.credential));
-    if let Some((org, credential)) =
-        by_refresh.or(by_access.map(|(actor, _)| (actor.org, actor.credential)))
-    {
-        disconnect(&mut tx, org, &credential).await?;
+    match by_refresh.or(by_access.map(|(actor, _)| (actor.org, actor.credential))) {
+        Some((org, credential)) => disconnect(tx, org, &credential).await?,
+        None => tx.commit().await?,
     }
-    tx.commit().await?;
     Ok(uncached(StatusCode::OK, json!({})))
 }

@@ -10,7 +10,7 @@ use teamlore_core::{
     keys::{AgentToken, Secret},
     oauth::{scope_text, scopes_in},
 };
-use teamlore_store::Tx;
+use teamlore_store::GlobalTx;
 use url::Url;
 
 use crate::{App, Settings};
@@ -68,7 +68,7 @@ struct Claims {
 }
 
 async fn sign(
-    tx: &mut Tx,
+    tx: &mut GlobalTx,
     settings: &Settings,
     actor: &Actor,
     scopes: &[Scope],
@@ -100,7 +100,7 @@ async fn sign(
 }
 
 pub(super) async fn issue(
-    tx: &mut Tx,
+    tx: &mut GlobalTx,
     settings: &Settings,
     actor: &Actor,
     scopes: &[Scope],
@@ -112,7 +112,7 @@ pub(super) async fn issue(
 
 /// It never outlives the token that it was asked for with, so a token cannot renew itself.
 pub(crate) async fn narrowed(
-    tx: &mut Tx,
+    tx: &mut GlobalTx,
     settings: &Settings,
     actor: &Actor,
     from: Option<Bounds>,
@@ -150,7 +150,7 @@ pub(crate) async fn verify(
         return Ok(None);
     };
 
-    tx.enter(claims.org).await?;
+    let mut tx = tx.enter(claims.org).await?;
     let Some(mut actor) = tx.actor(&claims.credential).await? else { return Ok(None) };
     actor.granted.retain(|scope| scopes_in(&claims.scope).contains(scope));
     if claims.narrowed {

@@ -12,7 +12,7 @@ use teamlore_core::{
     people::domain_of,
     projects::Slug,
 };
-use teamlore_store::{Org, Ticket, Tx};
+use teamlore_store::{GlobalTx, Lock, Org, OrgTx, Ticket};
 
 use super::{Person, open_session, passwords};
 use crate::App;
@@ -39,7 +39,7 @@ pub(super) fn spent_link() -> Error {
 }
 
 pub(crate) async fn invite(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     base: &str,
     member: &Member,
     issuer: Option<&KeyId>,
@@ -54,9 +54,9 @@ pub(crate) async fn invite(
         )));
     }
     tx.void::<Invite>(member.id.as_str()).await?;
-    let token = tx
-        .issue(&Invite { org: tx.org(), member: member.id.clone(), issuer: issuer.cloned() })
-        .await?;
+    let invite = Invite { org: tx.org(), member: member.id.clone(), issuer: issuer.cloned() };
+    let token = tx.issue(&invite).await?;
+    tx.record_sign_in_change("member.invited", &member.id);
     Ok(Invitation {
         member: member.id.clone(),
         url: format!("{base}/join?token={}", token.expose()),
@@ -65,9 +65,9 @@ pub(crate) async fn invite(
 }
 
 /// Enters the org. An invitation lapses with the power of whoever made it.
-async fn invitee(tx: &mut Tx, invite: Option<Invite>) -> Result<Member> {
+async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)> {
     let invite = invite.ok_or_else(spent_link)?;
-    tx.enter(invite.org).await?;
+    let mut tx = tx.enter(invite.org).await?;
     let member = tx
         .member(&invite.member)
         .await
@@ -79,18 +79,18 @@ async fn invitee(tx: &mut Tx, invite: Option<Invite>) -> Result<Member> {
                 && it.require_powers_of(member.role).is_ok()
         }),
     };
-    if is_backed && !member.signs_in { Ok(member) } else { Err(spent_link()) }
+    if is_backed && !member.signs_in { Ok((tx, member)) } else { Err(spent_link()) }
 }
 
 /// The org and the member that a link is for.
 pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
     let mut tx = app.begin_global().await?;
     let invite = tx.peek(token).await?;
-    let member = invitee(&mut tx, invite).await?;
+    let (mut tx, member) = invitee(tx, invite).await?;
     Ok((tx.this_org().await?.slug, member))
 }
 
-async fn bind(tx: &mut Tx, account: &AccountId, member: &Member) -> Result<()> {
+async fn bind(tx: &mut OrgTx, account: &AccountId, member: &Member) -> Result<()> {
     // So that, once removed, they are known again when they come by their domain.
     let known = tx.account(account).await?;
     if let (None, Some(email)) =
@@ -122,7 +122,7 @@ async fn bind(tx: &mut Tx, account: &AccountId, member: &Member) -> Result<()> {
 pub async fn accept(app: &App, person: &Person, token: &Secret) -> Result<()> {
     let mut tx = app.begin_global().await?;
     let invite = tx.take_once(token).await?;
-    let member = invitee(&mut tx, invite).await?;
+    let (mut tx, member) = invitee(tx, invite).await?;
     bind(&mut tx, &person.account.id, &member).await?;
     tx.commit().await
 }
@@ -145,16 +145,17 @@ pub async fn sign_up(
 
     let mut tx = app.begin_global().await?;
     let invite = tx.take_once(token).await?;
-    let member = Member { name, ..invitee(&mut tx, invite).await? };
+    let (mut tx, invited) = invitee(tx, invite).await?;
+    let member = Member { name, ..invited };
     let account = tx.insert_account(&member.name).await?;
     tx.set_password(&account, &login, &hash).await?;
     tx.save_member(&member).await?;
     bind(&mut tx, &account, &member).await?;
-    open_session(tx, account).await
+    open_session(tx.leave().await?, account).await
 }
 
 /// Each org that a verified address of theirs lets them join, with that address. One that removed them does not.
-async fn open_to(tx: &mut Tx, person: &Person) -> Result<Vec<(Org, String)>> {
+async fn open_to(tx: &mut GlobalTx, person: &Person) -> Result<Vec<(Org, String)>> {
     let (known, mut open) =
         (tx.memberships(&person.account.id).await?, Vec::<(Org, String)>::new());
     for email in &person.account.verified_emails {
@@ -188,8 +189,8 @@ pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
     let found =
         open_to(&mut tx, person).await?.into_iter().find(|(org, _)| org.slug.as_str() == slug);
     let (org, email) = found.ok_or_else(refusal)?;
-    tx.enter(org.id).await?;
-    tx.lock(b"members").await?;
+    let mut tx = tx.enter(org.id).await?;
+    tx.lock(Lock::Members).await?;
     let member = match tx.member_with_email(&email).await? {
         Some(it)
             if it.removed_at.is_some()

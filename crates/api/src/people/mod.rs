@@ -14,7 +14,7 @@ use teamlore_core::{
     Code, Error, Result, access::Actor, events::Event, id::AccountId, keys::Secret,
     operation::Operation, people::Account,
 };
-use teamlore_store::{Ticket, Tx};
+use teamlore_store::{GlobalTx, Ticket};
 
 pub use self::{joining::*, passwords::*, sso::*};
 use crate::{App, context::Context, events, operations};
@@ -35,7 +35,7 @@ impl Ticket for BrowserSession {
 }
 
 /// Commits, and returns the secret for the browser's cookie.
-async fn open_session(mut tx: Tx, account: AccountId) -> Result<Secret> {
+async fn open_session(mut tx: GlobalTx, account: AccountId) -> Result<Secret> {
     let session = tx.issue(&BrowserSession(account)).await?;
     tx.commit().await.map(|()| session)
 }
@@ -70,8 +70,9 @@ impl Person {
         let Some(BrowserSession(id)) = tx.peek(session).await? else { return Ok(None) };
         let mut members = Vec::new();
         for membership in tx.memberships(&id).await? {
-            tx.enter(membership.org_id).await?;
-            members.extend(tx.actor(&membership.credential_id).await?);
+            let mut in_org = tx.enter(membership.org_id).await?;
+            members.extend(in_org.actor(&membership.credential_id).await?);
+            tx = in_org.leave().await?;
         }
         Ok(Some(Self { account: tx.account(&id).await?, members }))
     }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Code, Error, Result, id::AccountId, keys::Secret, people::check_password, text::quote,
 };
-use teamlore_store::{Ticket, Tx};
+use teamlore_store::{GlobalTx, Ticket};
 use tokio::sync::Semaphore;
 
 use super::{BrowserSession, Person, count_guess, open_session, spent_link, sso::Attempt};
-use crate::{App, oauth};
+use crate::{App, limiting::Anonymous, oauth};
 
 /// Each hash takes 19 MiB and a core, so a crowd of them waits.
 async fn hashing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
@@ -54,7 +54,7 @@ async fn verify(app: &App, login: &str, password: &str) -> Result<AccountId> {
 }
 
 pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<Secret> {
-    app.admit_stranger()?;
+    app.limiters.count_anonymous(Anonymous::Password)?;
     let login = tidy(login);
     let account = verify(app, &login, password).await?;
     let mut tx = app.begin_global().await?;
@@ -62,8 +62,18 @@ pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<Secret> {
     open_session(tx, account).await
 }
 
+/// Writes the event in the log of each org that the account belongs to.
+async fn record_in_each_org(mut tx: GlobalTx, account: &AccountId, kind: &str) -> Result<GlobalTx> {
+    for membership in tx.memberships(account).await? {
+        let mut in_org = tx.enter(membership.org_id).await?;
+        in_org.record_sign_in_change(kind, &membership.member_id);
+        tx = in_org.leave().await?;
+    }
+    Ok(tx)
+}
+
 /// Ends every other session, and returns a new one.
-async fn replace(mut tx: Tx, account: AccountId, hash: &str) -> Result<Secret> {
+async fn replace(mut tx: GlobalTx, account: AccountId, hash: &str) -> Result<Secret> {
     let login = tx.account(&account).await?.login.unwrap_or_default();
     tx.set_password(&account, &login, hash).await?;
     tx.forget_guesses(&login).await?;
@@ -81,7 +91,9 @@ pub async fn change_password(
 ) -> Result<Secret> {
     let account = verify(app, person.account.login.as_deref().unwrap_or_default(), current).await?;
     let hash = hash(new).await?;
-    replace(app.begin_global().await?, account, &hash).await
+    let tx =
+        record_in_each_org(app.begin_global().await?, &account, "member.password_changed").await?;
+    replace(tx, account, &hash).await
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,13 +108,15 @@ impl Ticket for Reset {
     }
 }
 
-pub(crate) async fn offer_reset(tx: &mut Tx, base: &str, login: &str) -> Result<String> {
+pub(crate) async fn offer_reset(mut tx: GlobalTx, base: &str, login: &str) -> Result<String> {
     let found = tx.password_of(&tidy(login)).await?;
     let (account, _) = found.ok_or_else(|| {
         Error::not_found(format!("Nobody signs in with a password as `{}`.", quote(login)))
     })?;
     tx.void::<Reset>(account.as_str()).await?;
-    Ok(format!("{base}/reset?token={}", tx.issue(&Reset(account)).await?.expose()))
+    let token = tx.issue(&Reset(account.clone())).await?;
+    record_in_each_org(tx, &account, "member.reset_offered").await?.commit().await?;
+    Ok(format!("{base}/reset?token={}", token.expose()))
 }
 
 /// The address whose password this link resets.
@@ -120,8 +134,10 @@ pub async fn reset_password(app: &App, token: &Secret, password: &str) -> Result
     let Reset(account) = tx.take_once(token).await?.ok_or_else(spent_link)?;
     tx.drop_identities(&account).await?;
     for membership in tx.memberships(&account).await? {
-        tx.enter(membership.org_id).await?;
-        oauth::disconnect_apps(&mut tx, &membership.member_id).await?;
+        let mut in_org = tx.enter(membership.org_id).await?;
+        oauth::disconnect_apps(&mut in_org, &membership.member_id).await?;
+        in_org.record_sign_in_change("member.password_reset", &membership.member_id);
+        tx = in_org.leave().await?;
     }
     replace(tx, account, &hash).await
 }

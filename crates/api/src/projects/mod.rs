@@ -10,13 +10,10 @@ use teamlore_core::{
     projects::{CreateProject, GetProject, ListProjects, MergeProjects, Project, UpdateProject},
     text::tidy,
 };
-use teamlore_store::Tx;
+use teamlore_store::{Lock, OrgTx};
 
 pub(crate) use self::naming::*;
 use crate::context::Context;
-
-/// The lock under which an org's projects change.
-const PROJECTS: &[u8] = b"projects";
 
 pub(crate) async fn create(cx: Context, input: CreateProject) -> Result<Project> {
     cx.actor.require_whole_org()?;
@@ -24,7 +21,7 @@ pub(crate) async fn create(cx: Context, input: CreateProject) -> Result<Project>
         cx.actor.require(Scope::Admin)?;
     }
     let mut tx = cx.begin().await?;
-    tx.lock(PROJECTS).await?;
+    tx.lock(Lock::Projects).await?;
     require_members(&mut tx, &input.members).await?;
     let blank = tx.insert_project(&input.slug).await?.ok_or_else(|| {
         Error::new(Code::AlreadyExists, format!("The project `{}` already exists.", input.slug))
@@ -52,7 +49,7 @@ pub(crate) async fn get(cx: Context, input: GetProject) -> Result<Project> {
 
 pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project> {
     let mut tx = cx.begin().await?;
-    tx.lock(PROJECTS).await?;
+    tx.lock(Lock::Projects).await?;
     let mut project = existing(&mut tx, &input.project).await?;
     require_members(&mut tx, &input.add_members).await?;
     project.slug = input.slug.unwrap_or(project.slug);
@@ -69,8 +66,8 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
 }
 
 pub(crate) async fn merge(cx: Context, input: MergeProjects) -> Result<Project> {
-    let mut tx = cx.begin_turn().await?;
-    tx.lock(PROJECTS).await?;
+    let mut tx = cx.begin_write().await?;
+    tx.lock(Lock::Projects).await?;
     let (from, into) =
         (existing(&mut tx, &input.project).await?, existing(&mut tx, &input.into).await?);
     if from.id == into.id {
@@ -89,7 +86,7 @@ pub(crate) async fn merge(cx: Context, input: MergeProjects) -> Result<Project> 
     Ok(project)
 }
 
-async fn require_members(tx: &mut Tx, ids: &[MemberId]) -> Result<()> {
+async fn require_members(tx: &mut OrgTx, ids: &[MemberId]) -> Result<()> {
     for id in ids {
         tx.member(id).await?;
     }

@@ -7,14 +7,31 @@ use teamlore_core::{
     projects::{Project, ProjectRef, ProjectStatus, Remote},
     text::nearest,
 };
-use teamlore_store::Tx;
+use teamlore_store::{Lock, OrgTx};
 
 use crate::context::Context;
 
+/// Picks the first candidate that names a project. One that the caller cannot see counts too, or a
+/// write from a fork of a restricted repository would make an open project.
+async fn choose<'a>(tx: &mut OrgTx, name: &'a ProjectRef) -> Result<&'a ProjectRef> {
+    let ProjectRef::FirstKnown(candidates) = name else { return Ok(name) };
+    for candidate in candidates {
+        let is_known = match candidate {
+            ProjectRef::Slug(slug) => tx.project_exists(slug.as_str()).await?,
+            ProjectRef::Remote(remote) => tx.remote_owner(remote).await?.is_some(),
+            ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => false,
+        };
+        if is_known {
+            return Ok(candidate);
+        }
+    }
+    Ok(name.fallback())
+}
+
 /// `None` for the whole org, and for a remote that no visible project has.
-async fn find(tx: &mut Tx, name: &ProjectRef) -> Result<Option<Project>> {
-    match name {
-        ProjectRef::WholeOrg => Ok(None),
+async fn find(tx: &mut OrgTx, name: &ProjectRef) -> Result<Option<Project>> {
+    match choose(tx, name).await? {
+        ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => Ok(None),
         ProjectRef::Remote(remote) => match tx.remote_owner(remote).await? {
             Some(id) => tx.project_named(id.as_str()).await,
             None => Ok(None),
@@ -39,14 +56,14 @@ fn no_such_project(name: &ProjectRef) -> Error {
     Error::not_found(format!("No project that you can see is `{}`.", String::from(name.clone())))
 }
 
-pub(crate) async fn existing(tx: &mut Tx, name: &ProjectRef) -> Result<Project> {
+pub(crate) async fn existing(tx: &mut OrgTx, name: &ProjectRef) -> Result<Project> {
     find(tx, name).await?.ok_or_else(|| no_such_project(name))
 }
 
 /// A list covers exactly the project named.
 pub(crate) async fn place_to_list(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     named: &Option<ProjectRef>,
 ) -> Result<Place> {
     Ok(match cx.project_or_default(named) {
@@ -58,7 +75,7 @@ pub(crate) async fn place_to_list(
 /// A search in a project also covers what holds for the whole org.
 pub(crate) async fn place_to_search(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     named: &Option<ProjectRef>,
 ) -> Result<Place> {
     Ok(match place_to_list(cx, tx, named).await? {
@@ -70,9 +87,13 @@ pub(crate) async fn place_to_search(
 /// Where a write goes; `None` is the whole org. An unknown remote becomes a project.
 pub(crate) async fn to_write_in(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     name: Option<&ProjectRef>,
 ) -> Result<Option<Project>> {
+    let name = match name {
+        Some(name) => Some(choose(tx, name).await?),
+        None => None,
+    };
     let project = match name {
         None | Some(ProjectRef::WholeOrg) => None,
         Some(name @ ProjectRef::Remote(remote)) if tx.remote_owner(remote).await?.is_none() => {
@@ -85,9 +106,9 @@ pub(crate) async fn to_write_in(
     Ok(project)
 }
 
-async fn claim(cx: &Context, tx: &mut Tx, remote: &Remote) -> Result<()> {
+async fn claim(cx: &Context, tx: &mut OrgTx, remote: &Remote) -> Result<()> {
     cx.actor.require_whole_org()?;
-    tx.lock(super::PROJECTS).await?;
+    tx.lock(Lock::Projects).await?;
     if tx.remote_owner(remote).await?.is_some() {
         return Ok(());
     }
@@ -103,7 +124,7 @@ async fn claim(cx: &Context, tx: &mut Tx, remote: &Remote) -> Result<()> {
 /// Guards a change to something already in the project `id`, or org-wide.
 pub(crate) async fn require_writable(
     cx: &Context,
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     id: Option<&ProjectId>,
 ) -> Result<()> {
     match id {
@@ -112,7 +133,7 @@ pub(crate) async fn require_writable(
     }
 }
 
-fn require_open(cx: &Context, project: Option<&Project>) -> Result<()> {
+pub(crate) fn require_open(cx: &Context, project: Option<&Project>) -> Result<()> {
     match project {
         None => cx.actor.require_whole_org(),
         Some(project) if project.status == ProjectStatus::Archived => {

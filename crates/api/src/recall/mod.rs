@@ -15,7 +15,7 @@ use teamlore_core::{
     text::{shorten, terms::Terms},
 };
 use teamlore_models::count_tokens;
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 
 pub(crate) use self::query::rank;
 use self::query::{Found, Query};
@@ -74,7 +74,7 @@ async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
 }
 
 /// Up to `most` memories that pass the filter and are linked to a hit, the best hit's first.
-async fn one_hop(tx: &mut Tx, hits: &[Hit], filter: &Filter, most: usize) -> Result<Vec<Hit>> {
+async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, most: usize) -> Result<Vec<Hit>> {
     let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
     let links =
         tx.links(&found, filter, false, Window::new(None, Some(limits::PAGE_ITEMS))?).await?.items;

@@ -18,7 +18,7 @@ use teamlore_core::{
     },
     text::terms::Terms,
 };
-use teamlore_store::{Search, Tx};
+use teamlore_store::{OrgTx, Search};
 
 use crate::{context::Context, graph, projects};
 
@@ -39,14 +39,14 @@ pub(super) struct Query<'a> {
     input: &'a Recall,
     terms: &'a Terms,
     /// For the keyword and graph arms.
-    tx: Tx,
+    tx: OrgTx,
     pub filter: Filter,
     period: Option<RangeInclusive<DateTime<Utc>>>,
     /// It names a period and no topic.
     asks_only_when: bool,
 }
 
-async fn look_back(tx: &mut Tx, input: &Recall) -> Result<()> {
+async fn look_back(tx: &mut OrgTx, input: &Recall) -> Result<()> {
     match &input.as_of {
         Some(as_of) => tx.look_back(as_of.end(tx.now())).await,
         None => Ok(()),
@@ -168,7 +168,7 @@ impl<'a> Query<'a> {
     }
 }
 
-async fn newest(tx: &mut Tx, filter: &Filter, most: usize) -> Result<Found> {
+async fn newest(tx: &mut OrgTx, filter: &Filter, most: usize) -> Result<Found> {
     let newest = tx.memories(filter, true, Window::new(None, Some(most as u32))?).await?;
     let ids: Vec<&MemoryId> = newest.items.iter().map(|it| &it.id).collect();
     let mut shown = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
@@ -180,7 +180,7 @@ async fn newest(tx: &mut Tx, filter: &Filter, most: usize) -> Result<Found> {
 }
 
 pub(crate) async fn rank(
-    tx: &mut Tx,
+    tx: &mut OrgTx,
     search: Search<'_>,
     method: SearchMethod,
     policy: &Policy,

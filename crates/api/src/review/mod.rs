@@ -6,6 +6,7 @@ mod queue;
 use teamlore_core::{
     Error, Result,
     access::Scope,
+    id::MemberId,
     links::LinkKind,
     memories::{Change, Memory, State, Status},
     proposals::{Changed, Plan, Ruling},
@@ -58,7 +59,7 @@ pub(crate) async fn decide(
     let is_weighty =
         !memory.state.is_private() && [previous_status, status].contains(&Status::Confirmed);
     let waiting_for =
-        actor.policy.waiting_for(&voters, &Vec::from_iter(memory.writers())).filter(|_| is_weighty);
+        if is_weighty { still_needed(changes, &voters, None, vec![&memory]).await? } else { None };
 
     let is_decided = waiting_for.is_none();
     if is_decided {
@@ -68,7 +69,7 @@ pub(crate) async fn decide(
         let cause = Cause { approvals: Some(voters.len()), ..Cause::new(change, note) };
         changes
             .tx
-            .save_memory(&memory.id, &State { status, ..memory.state.clone() }, None, cause)
+            .save_memory(&memory, &State { status, ..memory.state.clone() }, None, cause)
             .await?;
     }
     let superseded = match change {
@@ -87,6 +88,24 @@ pub(crate) async fn decide(
     })
 }
 
+/// Returns what the org's policy still needs for a decision on `memories`, given those who are for it.
+pub(crate) async fn still_needed(
+    changes: &mut Changes<'_>,
+    voters: &[MemberId],
+    proposer: Option<&MemberId>,
+    memories: Vec<&Memory>,
+) -> Result<Option<String>> {
+    let policy = &changes.cx.actor.policy;
+    let mut writers = Vec::from_iter(proposer.cloned());
+    for memory in memories {
+        writers.push(memory.author.member.clone());
+        if policy.other_than_author && memory.state.status == Status::Draft {
+            writers.extend(changes.tx.draft_writers(memory).await?);
+        }
+    }
+    Ok(policy.waiting_for(voters, &Vec::from_iter(&writers)))
+}
+
 pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
@@ -97,7 +116,6 @@ pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled
             Error::invalid_state(format!("{} and {} have no open conflict.", memory.id, other.id))
         })?;
         changes.tx.settle_link(&conflict, input.note.as_deref()).await?;
-        changes.tx.record_link_change("settled", &memory, &other);
         None
     } else {
         prefer(&mut changes, memory, other, input.note).await?

@@ -13,7 +13,7 @@ use teamlore_core::{
     review::{ItemType, QueueItem, ReviewQueue},
     usage::{CountQueue, QueueHealth},
 };
-use teamlore_store::{Probe, Tx, Waiting};
+use teamlore_store::{OrgTx, Probe, Waiting};
 
 use crate::{context::Context, links, projects};
 
@@ -43,7 +43,7 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
     Ok(Page { items: with_neighbours(&cx, items, &stored).await?, next_cursor })
 }
 
-async fn describe(cx: &Context, tx: &mut Tx, waiting: &[Waiting]) -> Result<Vec<Draft>> {
+async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<Vec<Draft>> {
     let ids = Vec::from_iter(waiting.iter().map(|it| &it.memory_id));
     let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
     let others = Vec::from_iter(

@@ -1,7 +1,7 @@
 //! Claiming a task, working on it, and letting go of it.
 
 use teamlore_core::{
-    Code, Error, Result,
+    Error, Result,
     briefing::Brief,
     id::{PlanId, TaskId, random_text},
     limits,
@@ -16,7 +16,7 @@ use teamlore_core::{
     text::{sha256, shorten, tidy},
 };
 use teamlore_models::Priority;
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 
 use super::{Locked, require_still_done};
 use crate::{briefing, context::Context, dispatch::report, memories, projects};
@@ -60,7 +60,7 @@ pub(crate) async fn claim_next(cx: Context, input: ClaimNextTask) -> Result<Clai
     }
 }
 
-async fn nothing_ready(tx: &mut Tx, plan: Option<&PlanId>) -> Result<Claimed> {
+async fn nothing_ready(tx: &mut OrgTx, plan: Option<&PlanId>) -> Result<Claimed> {
     let next_step = match plan {
         None => "No task is ready. `list_tasks` shows any that are claimed, blocked or waiting."
             .to_owned(),
@@ -158,11 +158,12 @@ pub(crate) async fn release(cx: Context, input: ReleaseTask) -> Result<Task> {
 /// A lost claim is reported before a stale version, since trying again would not help.
 async fn as_holder(
     cx: &Context,
+    tx: OrgTx,
     id: &TaskId,
     version: i32,
     claim_id: Option<String>,
 ) -> Result<(Locked, Task)> {
-    let (locked, task) = Locked::task(cx, id).await?;
+    let (locked, task) = Locked::task_in(cx, tx, id).await?;
     let claim_id = tidy(claim_id);
     task.require_holder(claim_id.as_deref(), &cx.actor)?;
     require_version(id.as_str(), task.version, version, &task)?;
@@ -171,7 +172,8 @@ async fn as_holder(
 }
 
 pub(crate) async fn meet_criteria(cx: Context, input: MeetCriteria) -> Result<Task> {
-    let (locked, mut task) = as_holder(&cx, &input.id, input.version, input.claim_id).await?;
+    let (locked, mut task) =
+        as_holder(&cx, cx.begin().await?, &input.id, input.version, input.claim_id).await?;
     let count = task.criteria.len();
     for number in input.criteria {
         let criterion = (number as usize).checked_sub(1).and_then(|at| task.criteria.get_mut(at));
@@ -197,7 +199,10 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
         learned.push((draft, passages));
     }
     let is_holder = input.claim_id.is_some();
-    let (mut locked, mut task) = as_holder(&cx, &input.id, input.version, input.claim_id).await?;
+    // Only a holder of the write lock may lock many texts.
+    let tx = if learned.len() > 1 { cx.begin_write().await?.into() } else { cx.begin().await? };
+    let (mut locked, mut task) =
+        as_holder(&cx, tx, &input.id, input.version, input.claim_id).await?;
     task.require_move(input.state, locked.plan.status)?;
     // A reviewer's note must not be signed with the holder's name.
     task.holder.take_if(|_| !is_holder);
@@ -207,15 +212,16 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
             context: Some(task.title.clone()),
             ..draft
         };
-        let memory = match memories::live_twin(&mut locked.tx, &draft, false).await {
-            Err(error) if error.code == Code::AlreadyRejected => continue,
-            Ok(None) => {
+        if locked.tx.rejected_copy(&draft).await?.is_some() {
+            continue;
+        }
+        let memory = match memories::live_twin(&mut locked.tx, &draft, true).await? {
+            None => {
                 memories::insert(&cx, &mut locked.tx, &draft, &passages, memories::Linking::Now)
                     .await?
                     .0
             }
-            Ok(Some(twin)) => twin,
-            Err(error) => return Err(error),
+            Some(twin) => twin,
         };
         task.memories.extend((!task.memories.contains(&memory.id)).then_some(memory.id));
     }

@@ -12,7 +12,7 @@ use teamlore_core::{
     },
     text::tidy,
 };
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 
 use super::Locked;
 use crate::{context::Context, projects};
@@ -24,13 +24,13 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     })
 }
 
-async fn visible(tx: &mut Tx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
+async fn visible(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
     let found = tx.memories_by_id(&Vec::from_iter(&ids), 0).await?;
     ids.iter().find(|id| !found.contains_key(id)).map_or(Ok(()), |id| Err(id.not_found()))?;
     Ok(distinct(ids))
 }
 
-pub(super) async fn new_task(tx: &mut Tx, id: TaskId, fields: AddTask) -> Result<Task> {
+pub(super) async fn new_task(tx: &mut OrgTx, id: TaskId, fields: AddTask) -> Result<Task> {
     Ok(Task {
         id,
         plan: fields.id,
@@ -52,7 +52,7 @@ pub(super) async fn new_task(tx: &mut Tx, id: TaskId, fields: AddTask) -> Result
 }
 
 /// Its dependencies must be in its plan, and lead to no cycle.
-async fn check_dependencies(tx: &mut Tx, task: &Task) -> Result<()> {
+async fn check_dependencies(tx: &mut OrgTx, task: &Task) -> Result<()> {
     limits::items("depends_on", &task.depends_on, limits::BATCH_ITEMS)?;
     let mut edges = tx.dependencies_in(&task.plan).await?;
     if let Some(stranger) =

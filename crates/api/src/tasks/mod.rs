@@ -11,19 +11,19 @@ use teamlore_core::{
     require_version,
     tasks::{Plan, PlanStatus, Task},
 };
-use teamlore_store::Tx;
+use teamlore_store::OrgTx;
 
 pub(crate) use self::{claims::*, editing::*, plans::*};
 use crate::{context::Context, projects};
 
 /// A plan that nobody else changes until this commits or is dropped.
 struct Locked {
-    tx: Tx,
+    tx: OrgTx,
     plan: Plan,
 }
 
 impl Locked {
-    async fn plan(cx: &Context, mut tx: Tx, id: &PlanId) -> Result<Self> {
+    async fn plan(cx: &Context, mut tx: OrgTx, id: &PlanId) -> Result<Self> {
         // Replies and refusals show the plan or the task.
         cx.actor.require(Scope::Read)?;
         let plan = tx.lock_plan(id).await?;
@@ -32,7 +32,10 @@ impl Locked {
     }
 
     async fn task(cx: &Context, id: &TaskId) -> Result<(Self, Task)> {
-        let mut tx = cx.begin().await?;
+        Self::task_in(cx, cx.begin().await?, id).await
+    }
+
+    async fn task_in(cx: &Context, mut tx: OrgTx, id: &TaskId) -> Result<(Self, Task)> {
         let plan = tx.task(id).await?.plan;
         let mut locked = Self::plan(cx, tx, &plan).await?;
         let task = locked.tx.task(id).await?;

@@ -7,66 +7,40 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use chrono::{DateTime, Utc};
-use serde_json::{Value, json};
-use teamlore_client::Client;
+use chrono::Utc;
+use serde_json::json;
+use teamlore_client::{Client, Error};
 use teamlore_core::{
     Code,
     graph::{CreateEntity, GetEntity, Relate},
+    id::{EntityId, MemoryId, ProjectId},
     links::CreateLink,
-    memories::RememberBatch,
+    memories::{BatchResult, Remember, RememberBatch, Status, Visibility},
     operation::Operation,
-    projects::{CreateProject, ListProjects, Project},
-    tasks::{CreatePlan, GetPlan},
+    projects::{CreateProject, ListProjects, Project, ProjectRef, Remote},
+    tasks::{CreatePlan, GetPlan, PlanStatus, PlannedTask, TaskState},
 };
+use teamlore_export::{Record, records};
 
-use super::Reader;
 use crate::{output, session::Session};
-
-const MEMORY_FIELDS: [&str; 13] = [
-    "content",
-    "title",
-    "kind",
-    "visibility",
-    "context",
-    "tags",
-    "importance",
-    "source_ref",
-    "session",
-    "anchors",
-    "attributes",
-    "pinned",
-    "expires_at",
-];
-/// Small tables that are needed whole.
-const GATHERED: [&str; 4] = ["projects", "project_remotes", "plans", "tasks"];
 
 struct Import<'a> {
     client: &'a Client,
     /// An operator's file holds other people's private memories.
     takes_private: bool,
-    /// From the file's ids to this org's.
-    ids: HashMap<Value, Value>,
-    gathered: HashMap<String, Vec<Value>>,
+    /// These lead from the file's ids to what stands for them in this org.
+    projects: HashMap<ProjectId, ProjectRef>,
+    memories: HashMap<MemoryId, MemoryId>,
+    entities: HashMap<EntityId, EntityId>,
     imported: BTreeMap<&'static str, usize>,
     refused: Vec<String>,
 }
 
-fn pick(row: &Value, fields: &[&str]) -> Value {
-    fields.iter().map(|&name| (name, row[name].clone())).collect()
-}
-
-fn is_live(memory: &Value) -> bool {
-    let has_expired = serde_json::from_value::<DateTime<Utc>>(memory["expires_at"].clone())
-        .is_ok_and(|end| end <= Utc::now());
-    memory["retired"].is_null() && memory["status"] != "rejected" && !has_expired
-}
-
 impl Import<'_> {
     /// Waits out the rate limit.
-    async fn send<O: Operation>(&self, input: &Value) -> teamlore_client::Result<Value> {
+    async fn send<O: Operation>(&self, input: &O) -> Result<O::Output, Error> {
         loop {
-            match self.client.call_json::<O>(input.clone()).await {
+            match self.client.call(input).await {
                 Err(error) if error.code() == Some(Code::RateLimited) => {
                     tokio::time::sleep(Duration::from_secs(1)).await
                 }
@@ -75,208 +49,266 @@ impl Import<'_> {
         }
     }
 
-    /// Makes one thing, and notes its new id or why it was refused. One that exists is left as it is.
-    async fn make<O: Operation>(
+    /// Creates one thing, and counts it or notes why it was refused. One that exists is left as it is.
+    async fn create<O: Operation>(
         &mut self,
         noun: &'static str,
-        row: &Value,
-        input: Value,
-    ) -> Result<()> {
-        match self.send::<O>(&input).await {
-            Ok(reply) => self.note(noun, row, &reply),
+        name: impl ToString,
+        input: O,
+    ) -> Result<Option<O::Output>> {
+        match self.send(&input).await {
+            Ok(reply) => {
+                *self.imported.entry(noun).or_default() += 1;
+                return Ok(Some(reply));
+            }
             Err(error) if error.is_outage() => return Err(error.into()),
+            // A project that exists here was not in the list, so it is closed to this member.
             Err(error) if error.code() == Some(Code::AlreadyExists) && noun != "projects" => {}
-            Err(error) => {
-                self.note(noun, row, &json!({ "error": { "detail": error.to_string() } }))
-            }
+            Err(error) => self.refused.push(format!("{}: {error}", name.to_string())),
         }
-        Ok(())
+        Ok(None)
     }
 
-    fn note(&mut self, noun: &'static str, row: &Value, reply: &Value) {
-        if let Some(why) = reply["error"]["detail"].as_str() {
-            return self.refused.push(format!("{}: {why}", row["id"].as_str().unwrap_or(noun)));
-        }
-        *self.imported.entry(noun).or_default() += usize::from(reply["existed"] != true);
-        if row["id"].is_string() {
-            self.ids.insert(row["id"].clone(), reply.get("slug").unwrap_or(&reply["id"]).clone());
-        }
+    /// Returns `None` if the project was refused, since nothing of it may land anywhere wider.
+    fn project_here(&self, id: Option<&ProjectId>) -> Option<ProjectRef> {
+        id.map_or(Some(ProjectRef::WholeOrg), |id| self.projects.get(id).cloned())
     }
 
-    /// `None` if its project was refused, since it must not land anywhere wider.
-    fn place(&self, project_id: &Value) -> Option<Value> {
-        if project_id.is_null() { Some("*".into()) } else { self.ids.get(project_id).cloned() }
-    }
-
-    async fn projects(&mut self) -> Result<()> {
-        let Some(projects) = self.gathered.remove("projects") else { return Ok(()) };
-        let (remotes, here) = (
-            self.gathered.remove("project_remotes").unwrap_or_default(),
-            self.client.all::<ListProjects, Project>(json!({})).await?,
-        );
-        for row in &projects {
-            ensure!(
-                row["restricted"].is_boolean(),
-                "the export is damaged: a project does not say whether it is restricted"
-            );
-            let remotes = Vec::from_iter(
-                remotes.iter().filter(|it| it["project_id"] == row["id"]).map(|it| &it["remote"]),
-            );
-            let is_same = |it: &&Project| {
-                row["slug"] == it.slug.as_str()
-                    || it.remotes.iter().any(|remote| remotes.contains(&&json!(remote)))
+    async fn add_projects(
+        &mut self,
+        projects: Vec<records::Project>,
+        remotes: &[records::ProjectRemote],
+    ) -> Result<()> {
+        let here = self.client.all::<ListProjects, Project>(json!({})).await?;
+        for project in projects {
+            let remotes = remotes.iter().filter(|row| row.project_id == project.id);
+            let remotes: Vec<Remote> =
+                remotes.map(|row| row.remote.parse()).collect::<Result<_, _>>()?;
+            let is_same = |other: &&Project| {
+                other.slug == project.slug
+                    || other.remotes.iter().any(|remote| remotes.contains(remote))
             };
-            match here.iter().find(is_same) {
-                Some(it) if row["restricted"] == true && !it.restricted => {
-                    self.refused.push(format!("{} is restricted in the file but open here, so nothing of it was imported.", it.slug));
+            let slug = match here.iter().find(is_same) {
+                Some(open) if project.restricted && !open.restricted => {
+                    self.refused.push(format!(
+                        "{} is restricted in the file but open here, so nothing of it was imported.",
+                        open.slug
+                    ));
+                    None
                 }
-                Some(it) => drop(self.ids.insert(row["id"].clone(), json!(it.slug))),
+                Some(same) => Some(same.slug.clone()),
                 None => {
-                    let mut input = pick(row, &["slug", "description", "restricted"]);
-                    input["remotes"] = json!(remotes);
-                    self.make::<CreateProject>("projects", row, input).await?;
+                    let records::Project { slug, description, restricted, .. } = project;
+                    let input = CreateProject {
+                        slug,
+                        description,
+                        remotes,
+                        restricted,
+                        members: Vec::new(),
+                    };
+                    self.create("projects", &project.id, input).await?.map(|made| made.slug)
+                }
+            };
+            if let Some(slug) = slug {
+                self.projects.insert(project.id, ProjectRef::Slug(slug));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns `None` for a memory that stays behind.
+    fn draft_of(&self, row: records::Memory) -> Option<Remember> {
+        let is_live = row.retired.is_none()
+            && row.status != Status::Rejected
+            && row.expires_at.is_none_or(|end| end > Utc::now());
+        if !is_live || row.visibility == Visibility::Private && !self.takes_private {
+            return None;
+        }
+        Some(Remember {
+            project: Some(self.project_here(row.project_id.as_ref())?),
+            content: row.content,
+            title: row.title,
+            kind: Some(row.kind),
+            visibility: Some(row.visibility),
+            context: row.context,
+            tags: row.tags,
+            importance: Some(row.importance),
+            source_ref: row.source_ref,
+            session: row.session,
+            anchors: row.anchors,
+            attributes: row.attributes,
+            pinned: row.pinned,
+            expires_at: row.expires_at,
+            ..Remember::default()
+        })
+    }
+
+    async fn add_memories(&mut self, rows: Vec<records::Memory>) -> Result<()> {
+        let drafts =
+            rows.into_iter().filter_map(|row| Some((row.id.clone(), json!(self.draft_of(row)?))));
+        let (ids, items): (Vec<_>, Vec<_>) = drafts.unzip();
+        for (id, result) in ids.into_iter().zip(self.send(&RememberBatch { items }).await?.results)
+        {
+            match result {
+                BatchResult::Stored(stored) => {
+                    *self.imported.entry("memories").or_default() += usize::from(!stored.existed);
+                    self.memories.insert(id, stored.id);
+                }
+                BatchResult::Failed { error } => {
+                    self.refused.push(format!("{id}: {}", error.detail))
                 }
             }
         }
         Ok(())
     }
 
-    async fn memories(&mut self, rows: &[Value]) -> Result<()> {
-        let item = |row: &Value| {
-            let mut item = pick(row, &MEMORY_FIELDS);
-            item["project"] = self.place(row.get("project_id")?)?;
-            Some(item)
-        };
-        let (rows, items): (Vec<&Value>, Vec<Value>) = rows
-            .iter()
-            .filter(|it| {
-                is_live(it)
-                    && (it["visibility"] == "team"
-                        || self.takes_private && it["visibility"] == "private")
-            })
-            .filter_map(|row| Some((row, item(row)?)))
-            .unzip();
-        let reply = self.send::<RememberBatch>(&json!({ "items": items })).await?;
-        rows.iter()
-            .zip(reply["results"].as_array().into_iter().flatten())
-            .for_each(|(row, result)| self.note("memories", row, result));
-        Ok(())
-    }
-
-    async fn entity(&mut self, row: &Value) -> Result<()> {
-        let projects = row["project_ids"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|id| self.place(id))
-            .collect::<Option<Vec<_>>>();
-        let Some(projects) = projects else { return Ok(()) };
-        let mut input = pick(row, &["name", "aliases", "notes", "tags"]);
-        (input["type"], input["projects"]) = (row["kind"].clone(), projects.into());
-        self.make::<CreateEntity>("entities", row, input).await?;
-        if !self.ids.contains_key(&row["id"])
-            && let Ok(existing) = self.send::<GetEntity>(&json!({ "entity": row["name"] })).await
+    /// Only links that a member made and nobody has settled; the server finds the others again.
+    async fn add_link(&mut self, row: records::Link) -> Result<()> {
+        if let (Some(from), Some(to)) =
+            (self.memories.get(&row.from_id), self.memories.get(&row.to_id))
+            && from != to
+            && row.author_id.is_some()
+            && !row.settled
         {
-            self.ids.insert(row["id"].clone(), existing["id"].clone());
+            let input =
+                CreateLink { id: from.clone(), kind: row.kind, to: to.clone(), note: row.note };
+            self.create("links", row.from_id, input).await?;
         }
         Ok(())
     }
 
-    /// With the tasks that are still open.
-    async fn plan(&mut self, row: &Value, tasks: &[Value]) -> Result<()> {
-        let Some(project) = self
-            .place(&row["project_id"])
-            .filter(|_| row["status"] == "active" || row["status"] == "draft")
-        else {
-            return Ok(());
+    async fn add_entity(&mut self, row: records::Entity) -> Result<()> {
+        let projects = row.project_ids.iter().map(|id| self.project_here(Some(id))).collect();
+        let Some(projects) = projects else { return Ok(()) };
+        let records::Entity { id, name, kind, aliases, notes, tags, .. } = row;
+        let input = CreateEntity { name: name.clone(), kind, aliases, notes, tags, projects };
+        let here = match self.create("entities", &id, input).await? {
+            Some(made) => Some(made.id),
+            None => self.send(&GetEntity { entity: name }).await.ok().map(|found| found.entity.id),
         };
+        if let Some(here) = here {
+            self.entities.insert(id, here);
+        }
+        Ok(())
+    }
+
+    async fn add_relationship(&mut self, row: records::Relationship) -> Result<()> {
+        if let (Some(from), Some(to)) =
+            (self.entities.get(&row.from_id), self.entities.get(&row.to_id))
+            && from != to
+        {
+            let input = Relate {
+                from: from.to_string(),
+                kind: row.kind,
+                to: to.to_string(),
+                strength: Some(row.strength),
+                metadata: Some(row.metadata),
+            };
+            self.create("relationships", row.from_id, input).await?;
+        }
+        Ok(())
+    }
+
+    /// Adds a plan that is not over, with the tasks that are still open.
+    async fn add_plan(&mut self, row: records::Plan, tasks: &[records::Task]) -> Result<()> {
+        let project = self.project_here(row.project_id.as_ref());
+        if project.is_none() || !matches!(row.status, PlanStatus::Active | PlanStatus::Draft) {
+            return Ok(());
+        }
         // The file may be this org's own.
-        match self.send::<GetPlan>(&pick(row, &["id"])).await {
+        match self.send(&GetPlan { id: row.id.clone() }).await {
             Ok(_) => return Ok(()),
             Err(error) if error.is_outage() => return Err(error.into()),
             Err(_) => {}
         }
-        let open = Vec::from_iter(tasks.iter().filter(|it| {
-            it["plan_id"] == row["id"] && it["state"] != "done" && it["state"] != "cancelled"
-        }));
-        let task = |it: &&Value| {
-            let each = |field: &str| it[field].as_array().into_iter().flatten();
-            let mut task = pick(it, &["title", "description", "priority"]);
-            task["key"] = it["id"].clone();
-            task["criteria"] = each("criteria").map(|it| it["text"].clone()).collect();
-            task["depends_on"] = each("depends_on")
-                .filter(|id| open.iter().any(|it| it["id"] == **id))
-                .cloned()
-                .collect();
-            task["memories"] =
-                each("memory_ids").filter_map(|id| self.ids.get(id)).cloned().collect();
-            task
+        let is_open = |task: &&records::Task| {
+            task.plan_id == row.id && !matches!(task.state, TaskState::Done | TaskState::Cancelled)
         };
-        let mut input = pick(row, &["title", "goal", "context", "status"]);
-        // With a reference, importing again finds that it exists.
-        input["external_ref"] =
-            row[if row["external_ref"].is_null() { "id" } else { "external_ref" }].clone();
-        (input["project"], input["tasks"]) = (project, open.iter().map(task).collect());
-        self.make::<CreatePlan>("plans", row, input).await
+        let open = Vec::from_iter(tasks.iter().filter(is_open));
+        let planned = |task: &&records::Task| {
+            let needed =
+                task.depends_on.iter().filter(|id| open.iter().any(|other| other.id == **id));
+            PlannedTask {
+                title: task.title.clone(),
+                key: Some(task.id.to_string()),
+                description: task.description.clone(),
+                priority: Some(task.priority),
+                criteria: task.criteria.iter().map(|criterion| criterion.text.clone()).collect(),
+                depends_on: needed.map(ToString::to_string).collect(),
+                memories: task
+                    .memory_ids
+                    .iter()
+                    .filter_map(|id| self.memories.get(id))
+                    .cloned()
+                    .collect(),
+            }
+        };
+        let input = CreatePlan {
+            tasks: open.iter().map(planned).collect(),
+            project,
+            // With a reference, importing again finds that it exists.
+            external_ref: row.external_ref.or(Some(row.id.to_string())),
+            title: row.title,
+            goal: row.goal,
+            context: row.context,
+            status: Some(row.status),
+        };
+        self.create("plans", row.id, input).await.map(drop)
     }
 
-    async fn rows(&mut self, table: String, rows: Vec<Value>) -> Result<()> {
-        if GATHERED.contains(&table.as_str()) {
-            self.gathered.entry(table).or_default().extend(rows);
-            return Ok(());
-        }
-        self.projects().await?;
-        if table == "memories" {
-            return self.memories(&rows).await;
-        }
-        for row in &rows {
-            let ends = self
-                .ids
-                .get(&row["from_id"])
-                .zip(self.ids.get(&row["to_id"]))
-                .filter(|(from, to)| from != to);
-            match (table.as_str(), ends) {
-                ("entities", _) => self.entity(row).await?,
-                ("links", Some((from, to)))
-                    if row["author_id"].is_string() && row["settled"] != true =>
-                {
-                    self.make::<CreateLink>(
-                        "links",
-                        row,
-                        json!({ "id": from, "to": to, "kind": row["kind"], "note": row["note"] }),
-                    )
-                    .await?;
+    async fn run(&mut self, path: &Path) -> Result<()> {
+        // A first pass finds damage before anything is sent, and gathers the small tables that are needed whole.
+        let (mut projects, mut remotes, mut plans, mut tasks) = (vec![], vec![], vec![], vec![]);
+        let mut file = super::open(path)?;
+        self.takes_private = !file.header.by_operator;
+        while let Some(batch) = file.next_batch()? {
+            for record in batch {
+                match record {
+                    Record::Project(row) => projects.push(*row),
+                    Record::ProjectRemote(row) => remotes.push(*row),
+                    Record::Plan(row) => plans.push(*row),
+                    Record::Task(row) => tasks.push(*row),
+                    _ => {}
                 }
-                ("relationships", Some((from, to))) => {
-                    let input = json!({ "from": from, "to": to, "type": row["kind"], "strength": row["strength"], "metadata": row["metadata"] });
-                    self.make::<Relate>("relationships", row, input).await?;
-                }
-                _ => {}
             }
+        }
+        self.add_projects(projects, &remotes).await?;
+
+        let mut file = super::open(path)?;
+        while let Some(batch) = file.next_batch()? {
+            let mut memories = Vec::new();
+            for record in batch {
+                match record {
+                    Record::Memory(row) => memories.push(*row),
+                    Record::Link(row) => self.add_link(*row).await?,
+                    Record::Entity(row) => self.add_entity(*row).await?,
+                    Record::Relationship(row) => self.add_relationship(*row).await?,
+                    _ => {}
+                }
+            }
+            if !memories.is_empty() {
+                self.add_memories(memories).await?;
+            }
+        }
+        for plan in plans {
+            self.add_plan(plan, &tasks).await?;
         }
         Ok(())
     }
 }
 
 pub async fn import(session: &Session, path: &Path) -> Result<()> {
-    Reader::open(path)?.check()?;
-    let mut file = Reader::open(path)?;
     let mut import = Import {
         client: &session.client,
-        takes_private: !file.header.by_operator,
-        ids: HashMap::new(),
-        gathered: HashMap::new(),
+        takes_private: false,
+        projects: HashMap::new(),
+        memories: HashMap::new(),
+        entities: HashMap::new(),
         imported: BTreeMap::new(),
         refused: Vec::new(),
     };
-    while let Some((table, rows)) = file.next_rows()? {
-        import.rows(table, rows).await?;
-    }
-    let [plans, tasks] =
-        ["plans", "tasks"].map(|table| import.gathered.remove(table).unwrap_or_default());
-    for plan in &plans {
-        import.plan(plan, &tasks).await?;
-    }
+    import.run(path).await?;
+
     let Import { imported, refused, .. } = import;
     if session.json {
         output::print_json(&json!({ "imported": imported, "refused": refused }))?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde_json::json;
 
-pub use self::file::{Reader, Writer};
+pub use self::file::{Writer, open};
 use crate::{output, session::Session};
 
 #[derive(Subcommand)]

@@ -15,6 +15,7 @@ use teamlore_core::{
 use super::importing::{Options, Source, send};
 use crate::{
     checkout::Checkout,
+    instructions::known_blocks,
     output,
     session::{Session, text_or_stdin},
 };
@@ -29,7 +30,7 @@ pub struct Context {
     /// A file that the task touches.
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
-    /// Leave out what was imported from this file.
+    /// Leave out what this file says.
     #[arg(long, value_name = "FILE")]
     already_read: Vec<String>,
     /// Fit it into this many tokens [default: 2000].
@@ -42,13 +43,19 @@ pub struct Context {
 
 impl Context {
     pub async fn run(mut self, session: &Session) -> Result<()> {
+        let mut known = Vec::new();
         if let Some(checkout) = Checkout::here() {
             self.paths
                 .iter_mut()
                 .chain(&mut self.already_read)
                 .for_each(|path| *path = checkout.path_from_root(path));
+            // A file that is here is compared word for word. The server can only go by the name of another.
+            let here = self.already_read.extract_if(.., |path| checkout.root.join(path).is_file());
+            known =
+                known_blocks(here.map(|path| checkout.root.join(path)).collect(), &checkout.root);
         }
         let mut input = json!(self);
+        input["known_blocks"] = json!(known);
         input["task"] = text_or_stdin(self.task.join(" "))?.into();
         // Standard output goes into prompts, so a remark on its emptiness does not.
         let render = |Briefing { text, left_out, .. }| {

@@ -1,6 +1,6 @@
 //! The commands that change one memory, or propose to.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
@@ -176,26 +176,54 @@ pub struct Purge {
     /// Go ahead; it cannot be undone.
     #[arg(long)]
     yes: bool,
+    /// Also erase its copies, such as a merge that it went into or the memories that it was merged from.
+    #[arg(long)]
+    with_copies: bool,
+}
+
+fn left_by(purged: &history::Purged) -> String {
+    let copies = purged
+        .copies
+        .iter()
+        .map(|copy| format!("  {}  {}\n", copy.id, output::one_line(&copy.content, 70)));
+    let entities = purged
+        .entities
+        .iter()
+        .map(|entity| format!("  {}  {}\n", entity.id, output::one_line(&entity.name, 70)));
+    match String::from_iter(copies.chain(entities)) {
+        none if none.is_empty() => none,
+        left => format!("\nIts text may live on in these, which --with-copies erases too:\n{left}"),
+    }
 }
 
 impl Purge {
-    pub async fn run(mut self, session: &Session) -> Result<()> {
-        let memory = session.memory(&self.target.id).await?;
-        let start = output::one_line(&memory.state.content, 60);
-        ensure!(
-            self.yes,
-            "this erases “{start}” and all its history for good; add --yes to go ahead"
-        );
-        self.target.version.get_or_insert(memory.version);
-        let render = |purged: history::Purged| match &purged.derived[..] {
-            [] => format!("Purged {}.", memory.id),
-            derived => format!(
-                "Purged {}. Its text may live on in: {}",
-                memory.id,
-                output::joined(derived)
-            ),
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let Target { id, version, reason } = self.target;
+        let version = session.version_or_current(&id, version).await?;
+        let input = history::Purge {
+            id,
+            version,
+            reason,
+            with_copies: self.with_copies,
+            dry_run: !self.yes,
         };
-        session.show::<history::Purge>(self.target, render).await
+        if input.dry_run {
+            let preview = session.client.call(&input).await?;
+            let start = output::one_line(&preview.tombstone.state.content, 60);
+            eprintln!(
+                "{}",
+                output::harmless(&format!(
+                    "It would erase {}.{}",
+                    output::joined(&preview.erased),
+                    left_by(&preview)
+                ))
+            );
+            bail!("this erases “{start}” and all its history for good; add --yes to go ahead");
+        }
+        let render = |purged: history::Purged| {
+            format!("Purged {}.{}", output::joined(&purged.erased), left_by(&purged))
+        };
+        session.show::<history::Purge>(input, render).await
     }
 }
 

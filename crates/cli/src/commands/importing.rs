@@ -65,7 +65,7 @@ impl Source {
     }
 
     pub fn project(&self, named: &Option<ProjectRef>) -> Option<ProjectRef> {
-        named.clone().or_else(|| self.checkout.as_ref()?.remote.clone().map(ProjectRef::Remote))
+        named.clone().or_else(|| self.checkout.as_ref()?.project())
     }
 
     pub fn is_ignored(&self) -> bool {
@@ -74,7 +74,7 @@ impl Source {
 
     pub fn to_import(&self, options: &Options, apply: bool) -> Result<ImportFile> {
         // The same in every clone of a repository.
-        let origin = match self.checkout.as_ref().and_then(|it| it.remote.as_ref()) {
+        let origin = match self.checkout.as_ref().and_then(|it| it.remotes.first()) {
             Some(remote) => format!("{remote} {}", self.name()),
             None => hex::encode(teamlore_core::text::sha256(files::slashed(&self.path))),
         };

@@ -130,7 +130,7 @@ impl Host for ThisMachine {
 impl Mcp {
     pub async fn run(self) -> Result<()> {
         let server = Server::find(self.url.as_deref())?;
-        let project = self.project.or_else(|| Checkout::here()?.remote.map(ProjectRef::Remote));
+        let project = self.project.or_else(|| Checkout::here()?.project());
         let url = server.url.clone();
         Bridge::new(&url, project.clone(), ThisMachine { server, project, held: Mutex::default() })?
             .run()

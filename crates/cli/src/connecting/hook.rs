@@ -18,9 +18,7 @@ use teamlore_core::{
     briefing::Brief,
     conversations::Extract,
     id::MemoryId,
-    imports::includes,
     limits,
-    markdown::marked,
     projects::ProjectRef,
     text::{sha256, shorten},
 };
@@ -31,6 +29,7 @@ use crate::{
     checkout::Checkout,
     commands::slim_messages,
     files,
+    instructions::known_blocks,
     logins::{Server, config_folder},
     output,
 };
@@ -111,18 +110,15 @@ impl Hook {
         // First, so that a server that is down delays one prompt and not each.
         files::replace(&record, &serde_json::to_string(&told)?)?;
 
-        let mut brief = Brief {
+        let root = checkout.as_ref().map_or(&folder, |it| &it.root);
+        let brief = Brief {
             task,
             max_tokens: Some(MAX_TOKENS),
             session: Some(event.session_id),
             except: told.memory_ids.clone(),
+            known_blocks: known_blocks(instruction_files(&folder, root), root),
             ..Brief::default()
         };
-        leave_out_instructions(
-            &mut brief,
-            &folder,
-            checkout.as_ref().map_or(&folder, |it| &it.root),
-        );
         let briefing = self.client(checkout).await?.call(&brief).await?;
         told.memory_ids.extend(briefing.memory_ids);
         files::replace(&record, &serde_json::to_string(&told)?)?;
@@ -137,7 +133,7 @@ impl Hook {
 
     async fn client(&self, checkout: Option<Checkout>) -> Result<Client> {
         let server = Server::find(self.url.as_deref())?;
-        let project = self.project.clone().or_else(|| checkout?.remote.map(ProjectRef::Remote));
+        let project = self.project.clone().or_else(|| checkout?.project());
         let token = agent_token(&server).await?.token;
         Ok(Client::new(server.url, token)?.in_project(project))
     }
@@ -177,28 +173,8 @@ async fn hand_over() -> Result<()> {
     Ok(())
 }
 
-/// The agent has read the instruction files from `folder` up to the root, and what they include.
-fn leave_out_instructions(brief: &mut Brief, folder: &Path, root: &Path) {
+/// The instruction files that the agent has read: those from `folder` up to the root.
+fn instruction_files(folder: &Path, root: &Path) -> Vec<PathBuf> {
     let folders = folder.ancestors().take_while(|it| it.starts_with(root));
-    let mut waiting: Vec<PathBuf> =
-        folders.flat_map(|it| INSTRUCTIONS.map(|name| it.join(name))).collect();
-    while let Some(path) = waiting.pop().filter(|_| brief.already_read.len() < limits::LIST_ITEMS) {
-        let Ok(path) = path.canonicalize() else { continue };
-        let name = path
-            .strip_prefix(root)
-            .ok()
-            .map(files::slashed)
-            .filter(|it| !brief.already_read.contains(it));
-        let Some((name, text)) = name.and_then(|name| Some((name, files::read(&path).ok()?)))
-        else {
-            continue;
-        };
-        brief.already_read.push(name);
-        brief.except.extend(
-            marked::read(&text).unwrap_or_default().entries.into_iter().map(|entry| entry.id),
-        );
-        waiting
-            .extend(includes(&text).unwrap_or_default().iter().map(|it| path.with_file_name(it)));
-    }
-    brief.except.truncate(limits::IMPORTED_BLOCKS);
+    folders.flat_map(|it| INSTRUCTIONS.map(|name| it.join(name))).collect()
 }

@@ -11,9 +11,10 @@ use serde_json::json;
 use teamlore_core::{markdown::rules_block, oauth::is_loopback, projects::ProjectRef};
 
 use super::{
+    committed::committed_settings,
     editors::{Editor, Route},
     hook::OPT_IN,
-    settings_files::{json_server, with_hooks, with_json_server, with_toml_server},
+    settings_files::{with_hooks, with_json_server, with_toml_server},
 };
 use crate::{checkout::Checkout, files, logins::Server, output};
 
@@ -117,27 +118,11 @@ impl Init {
 
     /// What the team has set up stays, unless an option says otherwise. Returns whether there is any.
     fn adopt_earlier(&mut self, root: &Path) -> bool {
-        let written = |editor: &Editor| {
-            let layout = editor.layout();
-            layout
-                .files
-                .iter()
-                .find_map(|file| json_server(&files::read(&root.join(file)).ok()?, layout.section))
-        };
-        let Some(entry) = Editor::value_variants().iter().find_map(written) else { return false };
-        let words = Vec::from_iter(
-            ["command", "args"]
-                .iter()
-                .filter_map(|&it| entry[it].as_array())
-                .flatten()
-                .filter_map(|it| it.as_str()),
-        );
-        let after = |flag: &str| words.iter().skip_while(|&&word| word != flag).nth(1).copied();
-        let project = entry["headers"]["Teamlore-Project"].as_str().or(after("--project"));
-        self.project = self.project.take().or(project.and_then(|it| it.parse().ok()));
+        let Some(committed) = committed_settings(root) else { return false };
+        self.project = self.project.take().or(committed.project);
         if self.url.is_none() {
-            self.url = entry["url"].as_str().or(after("--url")).map(String::from);
-            self.via.get_or_insert(if entry["url"].is_string() { Via::Url } else { Via::Bridge });
+            self.url = committed.url;
+            self.via.get_or_insert(if committed.is_by_url { Via::Url } else { Via::Bridge });
         }
         true
     }
@@ -150,7 +135,7 @@ impl Init {
             && self.project.is_none()
             && self.via.is_none();
         let only_opts_in = self.adopt_earlier(&checkout.root) && only_opts_in;
-        let project = self.project.clone().or(checkout.remote.clone().map(ProjectRef::Remote));
+        let project = self.project.clone().or(checkout.project());
         let project = String::from(project.context("this checkout has no remote; name its project with --project, or '*' for the whole org")?);
         let server = Server::find(self.url.as_deref())?.url;
         // The origin alone, which holds no password.

@@ -1,6 +1,7 @@
 //! The commands that connect people and agents to a server.
 
 mod bridge;
+pub mod committed;
 pub mod editors;
 mod hook;
 mod init;

@@ -59,7 +59,16 @@ fn edit_json(text: &str, edit: impl FnOnce(&CstObject) -> Result<()>) -> Result<
 }
 
 /// The entry that an earlier `init` wrote.
-pub fn json_server(text: &str, section: &str) -> Option<Value> {
+/// Teamlore's entry in a JSON or TOML file of MCP servers.
+pub fn server_entry(file: &str, text: &str, section: &str) -> Option<Value> {
+    if !file.ends_with(".toml") {
+        return json_server(text, section);
+    }
+    let settings: Value = toml_edit::de::from_str(text).ok()?;
+    settings.get(section)?.get(NAME).cloned()
+}
+
+fn json_server(text: &str, section: &str) -> Option<Value> {
     let root =
         CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).ok()?;
     root.object_value()?.object_value(section)?.get(NAME)?.value()?.to_serde_value()

@@ -58,7 +58,7 @@ pub async fn call<O: Operation>(
     };
     match online.await {
         Err(error) if is_down(&error) => {
-            let project = Checkout::here().and_then(|it| it.remote).map(ProjectRef::Remote);
+            let project = Checkout::here().and_then(|it| it.project());
             Local::of(&Server::find(None)?)
                 .and_then(|local| instead(&local, input, project))
                 .map_err(|failure| anyhow!("{failure:#} ({error})"))

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -113,7 +113,13 @@ impl Snapshot {
     /// No event tells of access that was lost or gained, so a checksum shows whether the events were enough.
     async fn updated(earlier: Option<Self>, client: &Client) -> Result<Self> {
         let (pulled_at, projects) = (Utc::now(), client.all::<ListProjects, _>(json!({})).await?);
-        if let Some(mut it) = earlier {
+        let last = client
+            .call(&ListEvents { newest_first: true, limit: Some(1), ..ListEvents::default() })
+            .await?
+            .items;
+        let last_seq = last.first().map_or(0, |event| event.seq);
+        // A cursor past the end is from before a restore.
+        if let Some(mut it) = earlier.filter(|copy| copy.cursor <= last_seq) {
             for _ in 0..2 {
                 it.follow_events(client).await?;
                 if client.call(&GetChecksum {}).await? == Checksum::of(&it.memories) {
@@ -121,14 +127,10 @@ impl Snapshot {
                 }
             }
         }
-        let last = client
-            .call(&ListEvents { newest_first: true, limit: Some(1), ..ListEvents::default() })
-            .await?
-            .items;
         let mut it = Self {
             version: VERSION,
             pulled_at,
-            cursor: last.first().map_or(0, |it| it.seq),
+            cursor: last_seq,
             projects,
             memories: BTreeMap::new(),
         };
@@ -136,20 +138,21 @@ impl Snapshot {
     }
 
     fn place(&self, named: Option<ProjectRef>) -> Result<Place> {
-        let found = |is_it: &dyn Fn(&Project) -> bool| {
-            self.projects
-                .iter()
-                .find(|it| is_it(it))
-                .map(|it| Place::ProjectAndOrgWide(it.id.clone()))
+        let Some(named) = named.filter(|name| *name != ProjectRef::WholeOrg) else {
+            return Ok(Place::Active);
         };
-        Ok(match named {
-            None | Some(ProjectRef::WholeOrg) => Place::Active,
-            Some(ProjectRef::Remote(remote)) => {
-                found(&|it| it.remotes.contains(&remote)).unwrap_or(Place::OrgWide)
-            }
-            Some(ProjectRef::Slug(slug)) => found(&|it| it.slug == slug)
-                .with_context(|| format!("the local copy has no project `{slug}`"))?,
-        })
+        let project_called = |name: &ProjectRef| {
+            self.projects.iter().find(|project| match name {
+                ProjectRef::Remote(remote) => project.remotes.contains(remote),
+                ProjectRef::Slug(slug) => project.slug == *slug,
+                ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => false,
+            })
+        };
+        match (named.candidates().iter().find_map(project_called), named.fallback()) {
+            (Some(project), _) => Ok(Place::ProjectAndOrgWide(project.id.clone())),
+            (None, ProjectRef::Slug(slug)) => bail!("the local copy has no project `{slug}`"),
+            (None, _) => Ok(Place::OrgWide),
+        }
     }
 }
 

@@ -95,7 +95,7 @@ impl Check {
     pub async fn run(self, json: bool) -> Result<()> {
         let checkout = Checkout::here().context("run this inside a git checkout")?;
         ensure!(
-            self.project.is_some() || checkout.remote.is_some(),
+            self.project.is_some() || checkout.project().is_some(),
             "this checkout has no remote; name its project with --project"
         );
         if self.report {

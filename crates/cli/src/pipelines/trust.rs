@@ -81,7 +81,7 @@ impl Trust {
                         .with_context(|| format!("`{it}` is not CLAIM=VALUE"))
                 };
                 let claims: Map<_, _> = claims.iter().map(claim).collect::<Result<_>>()?;
-                let project = project.or_else(|| Some(Checkout::here()?.remote?.to_string()));
+                let project = project.or_else(|| Some(Checkout::here()?.project()?.into()));
                 let input = json!({ "issuer": issuer, "claims": claims, "member": member, "project": project, "scopes": scopes });
                 session.show::<CreateTrust>(input, |it| described(&it)).await
             }

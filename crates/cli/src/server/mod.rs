@@ -46,8 +46,9 @@ impl Storage {
         teamlore_core::text::tidy(self.database_url.clone())
     }
 
-    async fn open(&self, url: &str) -> Result<Store> {
+    async fn open(&self, url: &str, is_restored: bool) -> Result<Store> {
         let options = StoreOptions {
+            is_restored,
             max_connections: self.database_connections,
             statement_cache: self.statement_cache,
             ..StoreOptions::default()
@@ -61,7 +62,10 @@ fn start_logging(is_server: bool) {
     // Libraries' own messages can quote requests, so only their errors pass unless asked for.
     let filter = EnvFilter::try_from_env("TEAMLORE_LOG");
     let (log, is_terminal) = (
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false),
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr) // Reporting that the log cannot be written, as on a full disk, would itself panic.
+            .log_internal_errors(false)
+            .with_target(false),
         std::io::stderr().is_terminal(),
     );
     let log = log.with_env_filter(filter.unwrap_or_else(|_| "error,rmcp=off,teamlore=info".into()));

@@ -112,7 +112,7 @@ impl Serve {
         }
         tokio::select! {
             served = serve(listener, app, stop) => served?,
-            Some(Err(error)) = OptionFuture::from(postgres.as_ref().map(Postgres::keep_running)) => return Err(error),
+            Some(never) = OptionFuture::from(postgres.as_ref().map(Postgres::keep_running)) => match never {},
         }
         tokio::time::timeout(Duration::from_secs(5), store.close()).await.ok();
         Ok(())
@@ -130,7 +130,7 @@ impl Serve {
                 (postgres.url(), Some(postgres))
             }
         };
-        let store = self.storage.open(&url).await?;
+        let store = self.storage.open(&url, false).await?;
 
         if let Some(mut org) = NewOrg::first(&store).await? {
             data_files::write_key(&folders.data, OWNER_KEY, &org.owner_key)?;
@@ -155,7 +155,8 @@ async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) ->
     let served = CancellationToken::new();
     let background = tokio::spawn(background::run(Arc::clone(&app), served.clone()));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = axum::serve(listener, teamlore_console::router(Arc::clone(&app)))
+    let routes = teamlore_console::router(Arc::clone(&app));
+    let server = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>())
         .with_graceful_shutdown(stop.clone().cancelled_owned());
     let out_of_time = async {
         stop.cancelled().await;

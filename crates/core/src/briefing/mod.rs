@@ -1,11 +1,12 @@
 //! The briefing: what an agent should know before a task, as one short prompt fragment.
 
 mod compose;
+mod known;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::compose::*;
+pub use self::{compose::*, known::BlockHash};
 use crate::{
     Result,
     access::Scope,
@@ -35,9 +36,12 @@ pub struct Brief {
     pub paths: Vec<String>,
     /// Default 2000.
     pub max_tokens: Option<u32>,
-    /// Files you have read, such as CLAUDE.md; what was imported from them is left out.
+    /// Files you have read, such as CLAUDE.md; what was imported from them is left out, unless it has been reworded since.
     #[serde(default)]
     pub already_read: Vec<String>,
+    /// What those files say now, by hash. A memory with the very words of one of these blocks is left out.
+    #[serde(default)]
+    pub known_blocks: Vec<BlockHash>,
     /// Memories that you already have.
     #[serde(default)]
     pub except: Vec<MemoryId>,
@@ -71,6 +75,7 @@ impl Operation for Brief {
         limits::within("max_tokens", self.max_tokens, 1..=MOST_TOKENS)?;
         limits::items("paths", &self.paths, limits::IMPORTED_BLOCKS)?;
         limits::items("already_read", &self.already_read, limits::LIST_ITEMS)?;
+        limits::items("known_blocks", &self.known_blocks, limits::KNOWN_BLOCKS)?;
         limits::items("except", &self.except, limits::IMPORTED_BLOCKS)?;
         self.already_read =
             self.already_read.iter().flat_map(|path| crate::anchors::readings(path)).collect();

@@ -63,6 +63,29 @@ fn without_private(text: &str) -> String {
     kept + if depth == 0 { &text[from..] } else { "" }
 }
 
+fn spans_of(tags: &str) -> Regex {
+    let spans = tags.split_whitespace().map(|tag| format!("<{tag}>.*?(?:</{tag}>|$)"));
+    Regex::new(&format!("(?s){}", Vec::from_iter(spans).join("|"))).expect("the pattern is valid")
+}
+
+/// Briefings and summaries. They stay in what is shared, so that extraction knows a restated memory.
+static OURS: LazyLock<Regex> = LazyLock::new(|| spans_of("team_memory earlier_turns"));
+
+/// A client injects the user's private instruction files and open files among these.
+fn without_injected(text: &str) -> String {
+    static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
+        spans_of(
+            "system-reminder local-command-stdout local-command-stderr local-command-caveat
+             bash-stdout bash-stderr task-notification ide_selection ide_opened_file",
+        )
+    });
+    static BRIEFING: LazyLock<Regex> = LazyLock::new(|| spans_of("team_memory"));
+    let briefings_in = |span: &regex::Captures| {
+        String::from_iter(BRIEFING.find_iter(&span[0]).map(|found| found.as_str())) + "\n\n"
+    };
+    INJECTED.replace_all(text, briefings_in).into_owned()
+}
+
 impl Message {
     pub fn new(role: Role, content: String) -> Self {
         Self(Map::from_iter([
@@ -90,25 +113,20 @@ impl Message {
         self.0.get("content").map(text_of).unwrap_or_default()
     }
 
-    /// Its text, less what the user put between `<private>` tags.
+    /// Its text, less what the user put between `<private>` tags and what the client put in.
     pub fn text_to_share(&self) -> String {
-        without_private(&self.text())
+        without_injected(&without_private(&self.text()))
     }
 
-    /// What its author wrote, less what the client put in. In a tool's result, that is what the user typed beside it.
+    /// What its author wrote. In a tool's result, that is what the user typed beside it.
     pub fn own_words(&self) -> String {
-        static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
-            let tags = "team_memory earlier_turns system-reminder local-command-stdout bash-stdout bash-stderr task-notification";
-            let spans =
-                Vec::from_iter(tags.split(' ').map(|tag| format!("<{tag}>.*?(?:</{tag}>|$)")));
-            Regex::new(&format!("(?s){}", spans.join("|"))).expect("the pattern is valid")
-        });
         let text = match self.role() {
             Role::Tool if self.parts("tool_result").next().is_none() => String::new(),
             Role::Tool => self.parts("text").map(text_of).collect::<Vec<_>>().join("\n\n"),
             _ => self.text(),
         };
-        INJECTED.replace_all(&without_private(&text), "\n\n").trim().to_owned()
+        let said = without_injected(&without_private(&text));
+        OURS.replace_all(&said, "\n\n").trim().to_owned()
     }
 
     /// Each as its name and arguments.
@@ -163,6 +181,20 @@ pub(super) fn check_messages(messages: &[Message]) -> Result<()> {
     Ok(())
 }
 
+/// Whether a transcript's record is a turn of the conversation. Others hold what the client
+/// injected, what a subagent was told, or whole API requests with the user's private instruction files.
+fn is_spoken(record: &Value) -> bool {
+    let is_a_turn = match record["type"].as_str() {
+        Some(kind) if record.get("message").is_some() => ["user", "assistant"].contains(&kind),
+        Some(kind) => kind == "message" || role_named(kind).is_some(),
+        None => true,
+    };
+    is_a_turn
+        && ["isMeta", "isSidechain", "isCompactSummary"]
+            .iter()
+            .all(|&mark| record[mark] != json!(true))
+}
+
 /// Reads a JSON list of messages, JSON Lines as Claude Code keeps them, or text with `User:` and `Assistant:` labels.
 pub fn read_transcript(transcript: &str) -> Result<Vec<Message>> {
     static LABEL: LazyLock<Regex> = LazyLock::new(|| {
@@ -182,12 +214,7 @@ pub fn read_transcript(transcript: &str) -> Result<Vec<Message>> {
                 Error::invalid(format!("The transcript is not valid JSON: {error}."))
             })?;
             let listed = record.as_array().or(record["messages"].as_array()).cloned();
-            // What the client injected, or a subagent was told, is not what the user said.
-            let spoken = listed.unwrap_or(vec![record]).into_iter().filter(|it| {
-                ["isMeta", "isSidechain", "isCompactSummary"]
-                    .iter()
-                    .all(|&mark| it[mark] != json!(true))
-            });
+            let spoken = listed.unwrap_or(vec![record]).into_iter().filter(is_spoken);
             let bare =
                 spoken.filter_map(|it| it.get("message").unwrap_or(&it).as_object().cloned());
             messages.extend(bare.filter(|it| it.contains_key("role")).map(Message));

@@ -54,9 +54,19 @@ impl Entry {
     /// Its title and content. A bold first line is a title, and a last line its anchors, unless `like` has none.
     pub fn parts(&self, like: Option<&State>) -> (Option<String>, String) {
         let titled = like.is_none_or(|it| it.title.is_some());
-        let scoped = self.text.rsplit_once(APPLIES_TO).filter(|(_, paths)| {
-            !paths.contains('\n') && like.is_some_and(|it| !it.chosen_anchors().is_empty())
-        });
+        self.split(titled, like.is_some_and(|it| !it.chosen_anchors().is_empty()))
+    }
+
+    /// Its title and content, without a last line that lists its anchors.
+    pub fn unscoped_parts(&self) -> (Option<String>, String) {
+        self.split(true, true)
+    }
+
+    fn split(&self, titled: bool, anchored: bool) -> (Option<String>, String) {
+        let scoped = self
+            .text
+            .rsplit_once(APPLIES_TO)
+            .filter(|(_, paths)| anchored && !paths.contains('\n'));
         let text = scoped.map_or(self.text.as_str(), |(text, _)| text);
         let (first, rest) = text.split_once("\n\n").unwrap_or_default();
         match first

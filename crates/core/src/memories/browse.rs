@@ -65,8 +65,7 @@ pub struct Filter {
     pub entity: Option<EntityId>,
     /// Imported from one of these files, each an id or a path.
     pub files: Vec<String>,
-    /// Not imported from any of these paths in this place.
-    pub without_files: Vec<String>,
+    pub without_ids: Vec<MemoryId>,
     pub only: Option<Vec<MemoryId>>,
     pub without_stale: bool,
     pub without_noise: bool,

@@ -185,6 +185,14 @@ impl State {
         labels.join("\n")
     }
 
+    /// Whether the two say the same to an agent. A skill's scripts are among its attributes.
+    pub fn is_worded_like(&self, other: &Self) -> bool {
+        self.content == other.content
+            && self.title == other.title
+            && self.context == other.context
+            && self.attributes == other.attributes
+    }
+
     pub fn is_indexed_like(&self, other: &Self) -> bool {
         self.content == other.content
             && self.title == other.title
@@ -217,13 +225,6 @@ impl State {
 }
 
 impl Memory {
-    /// Those who may not be its only approver, where the org requires another.
-    pub fn writers(&self) -> impl Iterator<Item = &MemberId> {
-        [&self.author.member]
-            .into_iter()
-            .chain(self.editor.iter().filter(|_| self.state.status == Status::Draft))
-    }
-
     /// Whether it is short enough that every way of reading it gives all of its fields.
     pub fn is_whole(&self) -> bool {
         !self.excerpt && self.state.kind.content_limit() == limits::CONTENT_CHARS

@@ -84,6 +84,9 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
         Ok(())
     }
 
+    /// Takes out of a reply the credential that is shown once, before it is kept for a repeat of the request.
+    fn hide_credential(_reply: &mut Value) {}
+
     fn status(_output: &Self::Output) -> u16 {
         Self::STATUSES[0]
     }

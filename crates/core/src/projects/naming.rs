@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
@@ -30,6 +31,45 @@ pub enum ProjectRef {
     WholeOrg,
     Slug(Slug),
     Remote(Remote),
+    /// Slugs and remotes, written with commas between. The first that names a project is meant, so
+    /// a fork finds its upstream's project. If none does, the first remote is meant.
+    FirstKnown(Vec<ProjectRef>),
+}
+
+const MAX_CANDIDATES: usize = 16;
+
+impl ProjectRef {
+    /// Returns `None` if there are no candidates.
+    pub fn first_known(candidates: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut distinct = Vec::new();
+        for candidate in candidates.into_iter().flat_map(|name| name.candidates().to_vec()) {
+            if candidate != Self::WholeOrg
+                && !distinct.contains(&candidate)
+                && distinct.len() < MAX_CANDIDATES
+            {
+                distinct.push(candidate);
+            }
+        }
+        if distinct.len() > 1 { Some(Self::FirstKnown(distinct)) } else { distinct.pop() }
+    }
+
+    /// The single names to try, in order.
+    pub fn candidates(&self) -> &[Self] {
+        match self {
+            Self::FirstKnown(candidates) => candidates,
+            single => std::slice::from_ref(single),
+        }
+    }
+
+    /// The name that stands for it when no candidate names a project.
+    pub fn fallback(&self) -> &Self {
+        let candidates = self.candidates();
+        candidates
+            .iter()
+            .find(|name| matches!(name, Self::Remote(_)))
+            .or(candidates.first())
+            .unwrap_or(self)
+    }
 }
 
 fn fits_slug(c: char) -> bool {
@@ -114,7 +154,8 @@ impl FromStr for Remote {
         let normalise = |url: Url| {
             let (host, path) = (url.host_str()?.to_lowercase(), url.path().to_lowercase());
             let (host, path) = repository(&host, &path);
-            let path = path.trim_end_matches(".git");
+            // A comma separates the names in a list of projects.
+            let path = path.trim_end_matches(".git").replace(',', "%2c");
             // Written so that it reads back the same.
             let joint = if host.contains('.') || path.contains('/') { '/' } else { ':' };
             let remote = format!("{host}{joint}{path}");
@@ -132,6 +173,15 @@ impl FromStr for ProjectRef {
     fn from_str(text: &str) -> Result<Self> {
         match text.trim() {
             "*" => Ok(Self::WholeOrg),
+            list if list.contains(',') => {
+                let candidates = list.split(',').map(str::parse).collect::<Result<Vec<Self>>>()?;
+                if candidates.len() > MAX_CANDIDATES || candidates.contains(&Self::WholeOrg) {
+                    return Err(Error::invalid(format!(
+                        "a list of projects has up to {MAX_CANDIDATES} slugs or remotes"
+                    )));
+                }
+                Ok(Self::FirstKnown(candidates))
+            }
             remote if remote.contains(['/', ':']) => remote.parse().map(Self::Remote),
             slug => slug.parse().map(Self::Slug),
         }
@@ -178,6 +228,7 @@ impl From<ProjectRef> for String {
     fn from(project: ProjectRef) -> Self {
         match project {
             ProjectRef::WholeOrg => "*".into(),
+            ProjectRef::FirstKnown(candidates) => candidates.into_iter().map(Self::from).join(","),
             ProjectRef::Slug(Slug(text)) | ProjectRef::Remote(Remote(text)) => text,
         }
     }

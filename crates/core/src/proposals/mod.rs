@@ -2,6 +2,7 @@
 
 mod diff;
 mod plan;
+mod stored;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use utoipa::ToSchema;
 pub use self::{
     diff::{by_words, changed_lines, diff},
     plan::*,
+    stored::StoredState,
 };
 use crate::{
     Code, Error, Result,

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Target, diff};
+use super::{StoredState, Target, diff};
 use crate::{
     Error, Result,
     access::{Actor, Scope},
-    id::{MemberId, MemoryId, ProjectId},
-    memories::{Change, Glimpse, Memory, Retired, State, Status, Visibility},
+    id::{MemoryId, ProjectId},
+    memories::{Change, Glimpse, Memory, Retired, State, Status, Visibility, content_hash},
     text::{sha256, shorten},
 };
 
@@ -87,6 +87,18 @@ impl Step {
         let after =
             State { visibility: Visibility::Team, status: Status::Draft, ..memory.state.clone() };
         Self::new(memory, after)
+    }
+
+    /// Whether it puts text before agents in a place where this memory did not have it.
+    pub fn serves_new_text(&self) -> bool {
+        let is_as_before = |before: &State| {
+            before.is_live()
+                && content_hash(&before.content) == content_hash(&self.after.content)
+                && before.project_id == self.after.project_id
+                && before.visibility == self.after.visibility
+        };
+        self.after.is_live()
+            && !self.before.as_ref().is_some_and(|memory| is_as_before(&memory.state))
     }
 
     fn version(&self) -> i32 {
@@ -178,12 +190,11 @@ impl Plan {
         }
     }
 
-    /// The authors of drafts whose words an approval would confirm.
-    pub fn draft_authors(&self) -> impl Iterator<Item = &MemberId> {
+    /// The drafts whose words an approval would confirm.
+    pub fn confirmed_drafts(&self) -> impl Iterator<Item = &Memory> {
         let confirms =
             self.steps.iter().any(|it| it.after.is_live() && it.after.status == Status::Confirmed);
-        let drafts = self.memories().filter(move |it| confirms && it.state.status == Status::Draft);
-        drafts.flat_map(Memory::writers)
+        self.memories().filter(move |it| confirms && it.state.status == Status::Draft)
     }
 
     pub fn targets(&self) -> Vec<Target> {
@@ -212,7 +223,12 @@ impl Plan {
                 step.before.as_ref().is_some_and(|it| it.state.project_id != step.after.project_id);
             let project_id = step.after.project_id.clone().filter(|_| moves);
             let after = State { superseded_by, project: None, project_id, ..step.after.clone() };
-            steps.push(serde_json::to_string(&(id, step.version(), moves, after))?);
+            steps.push(serde_json::to_string(&(
+                id,
+                step.version(),
+                moves,
+                StoredState::from(after),
+            ))?);
         }
         steps.sort();
         Ok(sha256(format!("{}{}", self.action, steps.concat())))

@@ -41,6 +41,8 @@ pub struct Occurrence {
 pub struct Terms(pub BTreeMap<String, Occurrence>);
 
 impl Terms {
+    /// Raise it with any change to the terms that a text gives. Stored passages are then indexed again.
+    pub const VERSION: i16 = 1;
     pub fn of(text: &str) -> Self {
         let folded: String = text.nfkd().filter(|&c| !is_combining_mark(c)).nfc().collect();
         let stemmer = Stemmer::create(Algorithm::English);

@@ -10,7 +10,7 @@ use url::Url;
 
 pub use self::providers::{Protocol, Provider};
 use super::{Person, invitation, open_session};
-use crate::App;
+use crate::{App, limiting::Anonymous};
 
 /// A browser that is away at a provider.
 #[derive(Serialize, Deserialize)]
@@ -71,7 +71,7 @@ pub async fn start_sso(
     person: Option<&Person>,
     invite: Option<&Secret>,
 ) -> Result<(Url, Secret)> {
-    app.admit_stranger()?;
+    app.limiters.count_anonymous(Anonymous::SingleSignOn)?;
     let provider = provider(app, id)?;
     if let Some(token) = invite {
         invitation(app, token).await?;

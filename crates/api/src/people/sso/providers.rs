@@ -3,7 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use reqwest::Client;
 use serde_json::{Map, Value};
-use teamlore_core::{keys::Secret, limits, oauth::challenge, people::Identity, text::shorten};
+use teamlore_core::{
+    keys::Secret,
+    limits,
+    oauth::challenge,
+    people::{Identity, domain_of},
+    text::shorten,
+};
 use url::Url;
 
 use crate::{
@@ -45,6 +51,18 @@ fn identity(issuer: &str, subject: String, names: [&Value; 3], email: Option<&st
         name,
         verified_email: email.map(str::to_ascii_lowercase),
     }
+}
+
+/// The address in `claims`, if the provider vouches that this account holds it today.
+fn vouched_email<'a>(issuer: &str, claims: &'a Value) -> Option<&'a str> {
+    let email = claims["email"].as_str()?;
+    // Amazon Cognito writes it as a string.
+    let is_verified = claims["email_verified"] == true || claims["email_verified"] == "true";
+    // A personal Google account keeps a work address that it verified years ago. Only a Workspace account has `hd`.
+    let is_personal_google = issuer.trim_end_matches('/').ends_with("accounts.google.com")
+        && claims["hd"].as_str().is_none_or(str::is_empty)
+        && !["gmail.com", "googlemail.com"].contains(&domain_of(&email.to_ascii_lowercase()));
+    (is_verified && !is_personal_google).then_some(email)
 }
 
 impl Provider {
@@ -142,10 +160,7 @@ impl Provider {
             claims = more;
         }
         let claims = Value::Object(claims);
-        // Amazon Cognito writes it as a string.
-        let email = claims["email"]
-            .as_str()
-            .filter(|_| claims["email_verified"] == true || claims["email_verified"] == "true");
+        let email = vouched_email(&found.issuer, &claims);
         let subject = claims["sub"].as_str().context("it named no subject")?.into();
         Ok(identity(
             &found.issuer,
@@ -186,5 +201,26 @@ impl Provider {
         // A login can be renamed and taken by another; the number stays.
         let subject = user["id"].as_u64().context("it named no user")?.to_string();
         Ok(identity(&self.url, subject, [&user["name"], &user["login"], &user["email"]], email))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn google_vouches_for_an_address_outside_gmail_only_in_a_workspace() {
+        const GOOGLE: &str = "https://accounts.google.com";
+        for (issuer, email, hd, is_vouched) in [
+            (GOOGLE, "ann@example.com", None, false),
+            (GOOGLE, "ann@example.com", Some("example.com"), true),
+            (GOOGLE, "ann@Gmail.com", None, true),
+            ("https://sso.example.com", "ann@example.com", None, true),
+        ] {
+            let claims = json!({ "email": email, "email_verified": true, "hd": hd });
+            assert_eq!(vouched_email(issuer, &claims).is_some(), is_vouched, "{issuer} {claims}");
+        }
     }
 }

@@ -21,7 +21,7 @@ use teamlore_embedded_pg::{Folders, Postgres};
 
 use super::{Consent, Database, Models, Said, Storage, orgs::new_key};
 use crate::{
-    archives::{Reader, Writer},
+    archives::{self, Writer},
     files, output,
 };
 
@@ -102,14 +102,17 @@ impl Restore {
         let postgres = Postgres::start(&folders).await?;
         let mut backup = None;
         if had_data {
-            self.consent.ask("This replaces every org with what the backup holds.", "restore")?;
+            self.consent.ask("This replaces every org with what the backup holds, and so brings back revoked keys and purged text.", "restore")?;
             backup =
                 Some(dump(&folders).await.context(
                     "if the database is beyond repair, move the data folder aside first",
                 )?);
         }
         postgres.restore(&self.file)?;
-        Database::open(storage).await?.renew_local_keys().await?;
+        Database::open_as(storage, true).await?.renew_local_keys().await?;
+        eprintln!(
+            "Keys that were revoked, members who were removed and text that was purged since the backup are back. Remove them again."
+        );
         let kept = backup
             .as_ref()
             .map(|it| format!(" What it replaced is in {}.", it.display()))
@@ -164,7 +167,7 @@ pub struct Import {
 
 impl Import {
     pub(super) async fn run(self, database: &Database) -> Result<Said> {
-        let mut file = Reader::open(&self.file)?;
+        let mut file = archives::open(&self.file)?;
         let (slug, app) =
             (self.org.unwrap_or(file.header.org.clone()), database.app(&self.models).await?);
         let existing = admin::orgs(&database.store).await?.into_iter().find(|it| it.slug == slug);
@@ -175,9 +178,9 @@ impl Import {
             )?;
             eprintln!("What it replaces is in {}.", save_org(database, org).await?.display());
         }
-        let mut importing = Importing::begin(&app, &slug, existing.as_ref()).await?;
-        while let Some((table, rows)) = file.next_rows()? {
-            importing.add(&table, &rows).await?;
+        let mut importing = Importing::begin(&app, &slug, existing.as_ref(), &file.header).await?;
+        while let Some(records) = file.next_batch()? {
+            importing.add(&records).await?;
         }
         let bar = ProgressBar::no_length();
         let key = importing

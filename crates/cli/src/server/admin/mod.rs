@@ -82,6 +82,11 @@ struct Database {
 
 impl Database {
     async fn open(storage: &Storage) -> Result<Self> {
+        Self::open_as(storage, false).await
+    }
+
+    /// `is_restored` says that it has just been restored from a backup.
+    async fn open_as(storage: &Storage, is_restored: bool) -> Result<Self> {
         let folders = storage.folders()?;
         let (url, started) = match storage.own_database().or(folders.running_url()) {
             Some(url) => (url, None),
@@ -95,7 +100,7 @@ impl Database {
                 (postgres.url(), Some(postgres))
             }
         };
-        Ok(Self { store: storage.open(&url).await?, folders, _started: started })
+        Ok(Self { store: storage.open(&url, is_restored).await?, folders, _started: started })
     }
 
     /// For work that needs the embedder. It serves nobody, so its URL does not matter.

@@ -29,6 +29,8 @@ pub(super) enum Action {
         #[arg(long, value_name = "N")]
         requests: Option<u32>,
     },
+    /// Have the running server rebuild an org's keyword index. Searches go on meanwhile.
+    Reindex { slug: Slug },
     /// Erase all that an org knows. Its members, keys, projects and settings stay.
     Reset {
         slug: Slug,
@@ -75,6 +77,10 @@ impl Action {
                 new_key(&slug, &admin::new_key(store, &slug, Holder::Person).await?)
             }
             Self::Link { slug } => link(admin::set_up_link(store, &slug, &public_url()?).await?),
+            Self::Reindex { slug } => {
+                admin::reindex(store, &admin::org(store, &slug).await?).await?;
+                (json!({ "org": slug }), "The server rebuilds it in the background.".into())
+            }
             Self::List => listed(&admin::orgs(store).await?),
             Self::Limit { slug, memories, requests } => {
                 let mut org = admin::org(store, &slug).await?;

@@ -1,9 +1,6 @@
 //! Turns text into passages and embeddings. A failing embedder never fails a request.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use chrono::Utc;
 use moka::sync::Cache;
@@ -14,35 +11,48 @@ use teamlore_core::{
     recall::{Embedding, Passage, embedding_input},
     text::{shorten, terms::Terms},
 };
-use teamlore_models::{Embedder, Piece, Priority};
+use teamlore_models::{Piece, Priority};
 use teamlore_store::{Store, Unembedded, Viewer};
 
-use crate::{App, Models};
+use crate::{App, Models, embedder::GuardedEmbedder};
 
 /// A longer text is embedded in the background, so that its writer is not kept waiting.
 const EMBEDDED_AT_ONCE: usize = 32;
-const PATIENCE: Duration = Duration::from_secs(20);
 /// More than the embedder's window holds.
 const QUERY_CHARS_EMBEDDED: usize = 4_000;
 
-/// An embedder, and the size of its first vector.
-struct Loaded(Arc<dyn Embedder>, OnceLock<usize>);
+/// What became of passages that were sent to the embedder.
+#[derive(Default)]
+pub(crate) struct Embedded {
+    pub embeddings: Vec<(i64, Embedding)>,
+    pub refused: Vec<i64>,
+}
+
+impl Embedded {
+    pub fn count(&self) -> usize {
+        self.embeddings.len() + self.refused.len()
+    }
+}
+
+/// The terms that keyword search finds a passage by. `labels` are its memory's.
+pub(crate) fn passage_terms(heading: &str, body: &str, labels: &str) -> Terms {
+    Terms::of(&format!("{heading}\n{body}\n{labels}"))
+}
 
 pub(crate) struct Embedders {
-    current: Loaded,
-    previous: Option<Loaded>,
+    pub current: Arc<GuardedEmbedder>,
+    previous: Option<Arc<GuardedEmbedder>>,
     /// Orgs that no longer need the previous one.
     moved_on: Cache<OrgId, ()>,
 }
 
 impl Embedders {
     pub fn of(models: &Models) -> Self {
-        let loaded = |it: &Arc<dyn Embedder>| Loaded(Arc::clone(it), OnceLock::new());
         let moved_on =
             Cache::builder().max_capacity(100_000).time_to_live(Duration::from_secs(60)).build();
         Self {
-            current: loaded(&models.embedder),
-            previous: models.previous_embedder.as_ref().map(loaded),
+            current: GuardedEmbedder::new(&models.embedder),
+            previous: models.previous_embedder.as_ref().map(GuardedEmbedder::new),
             moved_on,
         }
     }
@@ -69,11 +79,11 @@ impl App {
 impl Indexer {
     /// Passages with no embeddings yet.
     pub async fn split(&self, state: &State) -> Result<Vec<Passage>> {
-        let embedder = Arc::clone(&self.embedders.current.0);
+        let embedder = Arc::clone(&self.embedders.current.model);
         let (title, content, labels) = (state.title.clone(), state.content.clone(), state.labels());
         let split = move || -> Vec<Passage> {
             let index = |Piece { heading, body }| Passage {
-                terms: Terms::of(&format!("{heading}\n{body}\n{labels}")),
+                terms: passage_terms(&heading, &body, &labels),
                 heading,
                 body,
                 embedding: None,
@@ -100,7 +110,8 @@ impl Indexer {
         self.embed(vec![shorten(query, QUERY_CHARS_EMBEDDED)], Priority::Query).await?.pop()
     }
 
-    async fn serving(&self) -> &Loaded {
+    /// The embedder that made the org's vectors.
+    pub async fn serving(&self) -> &Arc<GuardedEmbedder> {
         let Embedders { current, previous, moved_on } = &*self.embedders;
         let Some((previous, org)) =
             previous.as_ref().zip(self.org).filter(|(_, org)| !moved_on.contains_key(org))
@@ -111,7 +122,9 @@ impl Indexer {
             async { self.store.begin(Viewer::Server(org), Utc::now()).await?.model_in_use().await };
         match in_use.await {
             Ok(Some(model))
-                if model.rsplit_once(':').is_some_and(|(name, _)| *name == *previous.0.model()) =>
+                if model
+                    .rsplit_once(':')
+                    .is_some_and(|(name, _)| *name == *previous.model.model()) =>
             {
                 return previous;
             }
@@ -121,43 +134,27 @@ impl Indexer {
         current
     }
 
-    pub async fn model_name(&self) -> Arc<str> {
-        self.serving().await.0.model()
+    /// The embedder that is set, which an org moves to in the background.
+    pub fn current(&self) -> &Arc<GuardedEmbedder> {
+        &self.embedders.current
     }
 
-    pub async fn embed_passages(&self, passages: &[Unembedded]) -> Option<Vec<(i64, Embedding)>> {
+    /// Returns `None` if the embedder is down.
+    pub async fn embed_passages(&self, passages: &[Unembedded]) -> Option<Embedded> {
         let texts = passages.iter().map(|it| embedding_input(&it.heading, &it.body)).collect();
-        Some(
-            passages.iter().map(|it| it.id).zip(self.embed(texts, Priority::Bulk).await?).collect(),
-        )
+        let mut embedded = Embedded::default();
+        for (passage, embedding) in
+            passages.iter().zip(self.serving().await.embed_each(texts).await?)
+        {
+            match embedding {
+                Some(embedding) => embedded.embeddings.push((passage.id, embedding)),
+                None => embedded.refused.push(passage.id),
+            }
+        }
+        Some(embedded)
     }
 
-    /// One embedding for each text, or `None` if the embedder is down.
-    pub async fn embed(&self, texts: Vec<String>, priority: Priority) -> Option<Vec<Embedding>> {
-        if texts.is_empty() {
-            return Some(Vec::new());
-        }
-        let Loaded(embedder, dimensions) = self.serving().await;
-        let wanted = texts.len();
-        let is_usual = |vector: &Vec<f32>| vector.len() == *dimensions.get_or_init(|| vector.len());
-        let failure = match tokio::time::timeout(PATIENCE, embedder.embed(texts, priority)).await {
-            Ok(Ok(vectors)) if vectors.len() == wanted && vectors.iter().all(is_usual) => {
-                // Two sizes of one model do not compare either.
-                let model: Arc<str> = format!("{}:{}", embedder.model(), vectors[0].len()).into();
-                return Some(
-                    vectors
-                        .into_iter()
-                        .map(|vector| Embedding { model: Arc::clone(&model), vector })
-                        .collect(),
-                );
-            }
-            Ok(Ok(vectors)) => {
-                format!("{} vectors for {wanted} texts, or vectors of another size", vectors.len())
-            }
-            Ok(Err(error)) => format!("{error:#}"),
-            Err(elapsed) => elapsed.to_string(),
-        };
-        tracing::warn!("The embedder failed: {failure}");
-        None
+    async fn embed(&self, texts: Vec<String>, priority: Priority) -> Option<Vec<Embedding>> {
+        self.serving().await.embed(texts, priority).await
     }
 }

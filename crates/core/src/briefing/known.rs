@@ -1,0 +1,64 @@
+//! What an agent's instruction files already say, so that a briefing need not repeat it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Error, Result,
+    imports::{self, ImportFile},
+    memories::content_hash,
+    text::sha256,
+};
+
+const CONTENT_BYTES: usize = 32;
+const HEADING_BYTES: usize = 8;
+
+/// The SHA-256 of a block's text, then the first 8 bytes of that of its nearest heading, in hex.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String)]
+pub struct BlockHash(Vec<u8>);
+
+impl BlockHash {
+    /// The heading counts, because the same words under "Never" are another rule.
+    pub fn new(content_hash: &[u8], title: Option<&str>) -> Self {
+        let heading = title.and_then(|title| title.rsplit(" › ").next()).unwrap_or_default();
+        Self([content_hash, &sha256(heading)[..HEADING_BYTES]].concat())
+    }
+
+    /// Returns one for each block of a file, cut as an import would cut it. Only hashes leave the machine.
+    pub fn of_file(path: &str, text: &str) -> Vec<Self> {
+        let file = ImportFile { path: path.into(), text: text.into(), ..ImportFile::default() };
+        let items = imports::read(&file).map(|reading| reading.items).unwrap_or_default();
+        let mut hashes = Vec::new();
+        for item in items {
+            hashes.push(Self::new(&content_hash(&item.state.content), item.state.title.as_deref()));
+            if let Some(entry) = item.exported {
+                // An exported entry ends with its anchors, which are no part of the memory's text.
+                let (title, content) = entry.unscoped_parts();
+                hashes.push(Self::new(&content_hash(&content), title.as_deref()));
+            }
+        }
+        hashes
+    }
+
+    pub fn content_hash(&self) -> &[u8] {
+        &self.0[..CONTENT_BYTES]
+    }
+}
+
+impl TryFrom<String> for BlockHash {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        let bytes =
+            hex::decode(text).ok().filter(|bytes| bytes.len() == CONTENT_BYTES + HEADING_BYTES);
+        bytes.map(Self).ok_or_else(|| Error::invalid("not a block's hash, which has 80 hex digits"))
+    }
+}
+
+impl From<BlockHash> for String {
+    fn from(hash: BlockHash) -> Self {
+        hex::encode(hash.0)
+    }
+}

@@ -1,0 +1,50 @@
+//! Erases an org, or what it knows.
+
+use sqlx::AssertSqlSafe;
+use teamlore_core::Result;
+
+use crate::{WriteTx, events::NewEvent};
+
+/// What an org knows, in an order in which it can be deleted. Other tables follow by cascade.
+pub(super) const KNOWLEDGE: &[&str] = &[
+    "postings",
+    "proposals",
+    "memories",
+    "entities",
+    "task_notes",
+    "tasks",
+    "plans",
+    "failures",
+    "checked_commits",
+    "recalls",
+    "events",
+    "idempotency_records",
+];
+pub(super) const SETTINGS: &[&str] = &["project_remotes", "projects", "policies", "org_domains"];
+pub(super) const ACCESS: &[&str] =
+    &["trusts", "credential_orgs", "memberships", "credentials", "digests", "members"];
+
+impl WriteTx {
+    pub(super) async fn delete_from(&mut self, tables: &[&str]) -> Result<()> {
+        for table in tables {
+            sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE org_id = $1")))
+                .bind(self.org)
+                .execute(self.db())
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Erases what the org knows. Its members, credentials, projects and settings stay.
+    pub async fn reset_org(&mut self) -> Result<()> {
+        self.events.push(NewEvent::new("org.reset", &"org"));
+        self.delete_from(KNOWLEDGE).await
+    }
+
+    pub async fn delete_org(&mut self) -> Result<()> {
+        let tables = [KNOWLEDGE, SETTINGS, ACCESS, &["event_counters", "work_due"]].concat();
+        self.delete_from(&tables).await?;
+        sqlx::query("DELETE FROM orgs WHERE id = $1").bind(self.org).execute(self.db()).await?;
+        Ok(())
+    }
+}

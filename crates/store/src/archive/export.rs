@@ -1,0 +1,88 @@
+//! Reads an org as the records of an export.
+
+use futures::TryStreamExt;
+use itertools::Itertools;
+use sqlx::AssertSqlSafe;
+use teamlore_core::{Error, Result};
+use teamlore_export::{Record, Table};
+
+use crate::OrgTx;
+
+/// The tenant tables that an export does not hold, each with the reason. A test fails for one that
+/// is neither here nor in [`Table::ALL`].
+pub const LEFT_OUT_OF_EXPORTS: &[(&str, &str)] = &[
+    ("credentials", "keys work only on the server that made them"),
+    ("trusts", "they belong to credentials"),
+    ("digests", "a webhook's URL is a secret"),
+    ("idempotency_records", "they belong to credentials, and last a day"),
+    ("event_counters", "the import counts on from the last event"),
+    ("passages", "the import indexes every text again"),
+    ("postings", "the same"),
+    ("next_embeddings", "the same"),
+];
+
+fn order(table: Table) -> &'static str {
+    match table {
+        Table::Policy => "org_id",
+        Table::ProjectRemote => "remote",
+        Table::MemoryVersion => "position, version",
+        Table::Feedback => "memory_id, member_id",
+        Table::MemoryToLink | Table::MemoryUsage | Table::Origin => "memory_id",
+        Table::SeenAnchor => "memory_id, key",
+        Table::CheckedCommit => "project_id",
+        Table::EntityName => "entity_id, key",
+        Table::Relationship => "from_id, kind, to_id",
+        Table::EntityMemory => "entity_id, memory_id",
+        Table::FailureDay => "failure_id, day",
+        Table::Event => "seq",
+        _ => "position",
+    }
+}
+
+/// Which rows of the table `t` go, of those that its policies show.
+fn condition(table: Table) -> &'static str {
+    match table {
+        // No policy ties these to their memories.
+        Table::MemoryToLink | Table::MemoryUsage | Table::EntityMemory => {
+            "EXISTS (SELECT FROM memories m WHERE m.org_id = $1 AND m.id = t.memory_id)"
+        }
+        Table::Recall => "viewer_sees('everything')",
+        // These speak of this server, not of the org.
+        Table::Event => "kind NOT LIKE 'key.%' AND kind <> 'org.restored'",
+        _ => "true",
+    }
+}
+
+fn column(table: Table, field: &'static str) -> &'static str {
+    match (table, field) {
+        (Table::Task, "memory_ids") => {
+            "ARRAY(SELECT linked FROM unnest(memory_ids) linked
+                WHERE EXISTS (SELECT FROM memories m WHERE m.org_id = $1 AND m.id = linked)) AS memory_ids"
+        }
+        _ => field,
+    }
+}
+
+impl OrgTx {
+    /// Calls `take` with every record that the viewer can see, in the file's order.
+    pub async fn export<F: Future<Output = Result<()>>>(
+        &mut self,
+        mut take: impl FnMut(Record) -> F,
+    ) -> Result<()> {
+        for &table in Table::ALL {
+            let select = format!(
+                "SELECT (SELECT to_json(fields) FROM (SELECT {}) fields) FROM {} t WHERE org_id = $1 AND {} ORDER BY {}",
+                table.fields().iter().map(|field| column(table, field)).join(", "),
+                table.name(),
+                condition(table),
+                order(table)
+            );
+            let mut rows =
+                sqlx::query_scalar(AssertSqlSafe(select)).bind(self.org).fetch(self.db());
+            while let Some(row) = rows.try_next().await? {
+                take(table.record(row).map_err(Error::internal)?).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Puts an export's records in place of an org's own rows.
+
+use serde_json::Value;
+use sqlx::AssertSqlSafe;
+use teamlore_core::{Error, Result, id::MemoryId, recall::Passage};
+use teamlore_export::{Header, Record, Table};
+
+use super::{
+    erase::{ACCESS, KNOWLEDGE, SETTINGS},
+    private,
+};
+use crate::{Job, WriteTx, events::NewEvent};
+
+pub struct Import {
+    pub tx: WriteTx,
+    format: u32,
+    /// Whether the org held anything before.
+    replaces: bool,
+    has_met_members: bool,
+    /// What the org had that the file cannot hold; see [`private`].
+    set_aside: Vec<Record>,
+}
+
+pub(super) enum OnDuplicate {
+    Refuse,
+    KeepStored,
+}
+
+/// `records` must all be of one table. A column that they have no field for gets its default.
+pub(super) async fn insert(
+    tx: &mut WriteTx,
+    records: &[Record],
+    on_duplicate: OnDuplicate,
+) -> Result<()> {
+    let Some(table) = records.first().map(Record::table) else { return Ok(()) };
+    let (name, columns) = (table.name(), table.fields().join(", "));
+    let (position, its_value) = match table {
+        Table::MemoryVersion => (
+            ", position",
+            ", (SELECT position FROM memories m WHERE m.org_id = $1 AND m.id = new.id)",
+        ),
+        _ => ("", ""),
+    };
+    let on_conflict = match on_duplicate {
+        OnDuplicate::Refuse => "",
+        OnDuplicate::KeepStored => "ON CONFLICT DO NOTHING",
+    };
+    let statement = format!(
+        "INSERT INTO {name} (org_id, {columns}{position}) SELECT $1, {columns}{its_value}
+         FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new ORDER BY ordinality {on_conflict}"
+    );
+    let rows = records.iter().map(|record| Ok(serde_json::to_value(record)?["row"].take()));
+    let rows = Value::Array(rows.collect::<Result<_>>()?).to_string();
+    let outcome =
+        sqlx::query(AssertSqlSafe(statement)).bind(tx.org).bind(rows).execute(tx.db()).await;
+    // SQLSTATE classes 22 and 23 are bad values and broken constraints.
+    let is_about_the_rows = |code: &str| code.starts_with("22") || code.starts_with("23");
+    match outcome {
+        Err(sqlx::Error::Database(refusal))
+            if refusal.code().is_some_and(|code| is_about_the_rows(&code)) =>
+        {
+            Err(Error::invalid(format!("A row of `{name}` is damaged: {}.", refusal.message())))
+        }
+        other => Ok(other.map(drop)?),
+    }
+}
+
+impl Import {
+    pub async fn begin(mut tx: WriteTx, header: &Header) -> Result<Self> {
+        let replaces = !tx.admins().await?.is_empty();
+        let set_aside =
+            if header.by_operator { Vec::new() } else { private::set_aside(&mut tx).await? };
+        tx.delete_from(&[KNOWLEDGE, SETTINGS].concat()).await?;
+        Ok(Self { tx, format: header.format, replaces, has_met_members: false, set_aside })
+    }
+
+    /// `records` must all be of one table.
+    pub async fn add(&mut self, records: &[Record]) -> Result<()> {
+        let Some(Record::Member(first)) = records.first() else {
+            return insert(&mut self.tx, records, OnDuplicate::Refuse).await;
+        };
+        // An org that gets its own export back keeps its members, keys and sign-ins as they are now.
+        if !std::mem::replace(&mut self.has_met_members, true) {
+            let is_own: bool = sqlx::query_scalar(
+                "SELECT EXISTS (SELECT FROM members WHERE org_id = $1 AND id = $2)",
+            )
+            .bind(self.tx.org)
+            .bind(&first.id)
+            .fetch_one(self.tx.db())
+            .await?;
+            if !is_own {
+                self.set_aside.clear();
+                self.tx.delete_from(ACCESS).await?;
+            }
+        }
+        insert(&mut self.tx, records, OnDuplicate::KeepStored).await
+    }
+
+    /// Ends the adding of records. Returns each text that search has to know: its memory, the
+    /// version that its passages go by, and a version that holds it.
+    pub async fn texts_to_index(&mut self) -> Result<Vec<(MemoryId, i32, i32)>> {
+        private::put_back(&mut self.tx, std::mem::take(&mut self.set_aside)).await?;
+        let texts = sqlx::query_as(
+            "SELECT id, indexed_version, min(version) FROM memory_versions
+             WHERE org_id = $1 AND content <> '' GROUP BY position, 1, 2 ORDER BY position, 2",
+        );
+        Ok(texts.bind(self.tx.org).fetch_all(self.tx.db()).await?)
+    }
+
+    pub async fn index(
+        &mut self,
+        memory: &MemoryId,
+        version: i32,
+        passages: &[Passage],
+    ) -> Result<()> {
+        self.tx.insert_passages(memory, Some(version), passages).await?;
+        self.tx.sync_passages(memory).await
+    }
+
+    /// The event log goes on from where the exported one ended.
+    pub async fn finish(self) -> Result<WriteTx> {
+        let mut tx = self.tx;
+        if self.format == 1 {
+            sqlx::query("SELECT credit_proposers($1)").bind(tx.org).execute(tx.db()).await?;
+        }
+        let policy = tx.policy().await?;
+        tx.save_policy(&policy).await?;
+        tx.events.clear();
+        if self.replaces {
+            tx.events.push(NewEvent::new("org.restored", &"org"));
+        }
+        sqlx::query(
+            "INSERT INTO event_counters (org_id, last_seq) SELECT $1, coalesce(max(seq), 0) FROM events WHERE org_id = $1
+             ON CONFLICT (org_id) DO UPDATE SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)",
+        )
+        .bind(tx.org)
+        .execute(tx.db())
+        .await?;
+        let now = tx.now();
+        tx.request(Job::Tidy, now);
+        Ok(tx)
+    }
+}

@@ -1,0 +1,8 @@
+//! Reading, writing and erasing all the rows of one org.
+
+mod erase;
+mod export;
+mod import;
+mod private;
+
+pub use self::{export::LEFT_OUT_OF_EXPORTS, import::Import};

@@ -1,0 +1,131 @@
+//! Carries an org's private memories across the import of a file that cannot hold them.
+//!
+//! `teamlore export` shows an admin only their own private memories. When the org gets that file
+//! back, everyone else's are set aside and then put back, with what hangs on them.
+
+use std::{collections::HashSet, future::ready};
+
+use teamlore_core::{Error, Result, id::MemoryId};
+use teamlore_export::Record;
+
+use super::import::{OnDuplicate, insert};
+use crate::WriteTx;
+
+/// Returns the records of every memory that is or was private, and the rest that only an operator's export has.
+pub(super) async fn set_aside(tx: &mut WriteTx) -> Result<Vec<Record>> {
+    let ids: Vec<MemoryId> = sqlx::query_scalar(
+        "SELECT DISTINCT id FROM memory_versions WHERE org_id = $1 AND visibility = 'private'",
+    )
+    .bind(tx.org)
+    .fetch_all(tx.db())
+    .await?;
+    let private = HashSet::<MemoryId>::from_iter(ids);
+    let (mut records, mut proposals) = (Vec::new(), HashSet::new());
+    tx.export(|record| {
+        let is_kept = match &record {
+            Record::Project(_) | Record::Recall(_) => true,
+            Record::Proposal(proposal) => {
+                proposal.only_for.is_some() && proposals.insert(proposal.id.clone())
+            }
+            Record::Vote(vote) if vote.proposal_id.iter().any(|id| proposals.contains(id)) => true,
+            Record::Event(event) if event.only_for.is_some() => true,
+            other => memories_named(other).iter().any(|id| private.contains(id)),
+        };
+        if is_kept {
+            records.push(record);
+        }
+        ready(Ok(()))
+    })
+    .await?;
+
+    // A project that the file lacks comes back only if one of these memories is in it.
+    let mut needed = HashSet::new();
+    for record in &records {
+        if let Record::Memory(memory) = record {
+            needed.extend(memory.project_id.clone());
+        }
+    }
+    records.retain(
+        |record| !matches!(record, Record::Project(project) if !needed.contains(&project.id)),
+    );
+    Ok(records)
+}
+
+fn memories_named(record: &Record) -> Vec<&MemoryId> {
+    match record {
+        Record::Memory(row) => vec![&row.id],
+        Record::MemoryVersion(row) => vec![&row.id],
+        Record::Vote(row) => Vec::from_iter(&row.memory_id),
+        Record::Feedback(row) => vec![&row.memory_id],
+        Record::Link(row) => vec![&row.from_id, &row.to_id],
+        Record::MemoryToLink(row) => vec![&row.memory_id],
+        Record::MemoryUsage(row) => vec![&row.memory_id],
+        Record::Origin(row) => vec![&row.memory_id],
+        Record::SeenAnchor(row) => vec![&row.memory_id],
+        Record::EntityMemory(row) => vec![&row.memory_id],
+        Record::Event(row) => Vec::from_iter(&row.memory_id),
+        Record::Task(row) => Vec::from_iter(&row.memory_ids),
+        _ => Vec::new(),
+    }
+}
+
+/// Call it once the file's records are in. Where the file has a row too, the file's stays.
+pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<()> {
+    for record in records {
+        match &record {
+            // Votes have no key that would show a duplicate.
+            Record::Vote(vote) => {
+                let is_there: bool = sqlx::query_scalar(
+                    "SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
+                         AND (memory_id = $4 OR proposal_id = $5))",
+                )
+                .bind(tx.org)
+                .bind(&vote.member_id)
+                .bind(vote.created_at)
+                .bind(&vote.memory_id)
+                .bind(&vote.proposal_id)
+                .fetch_one(tx.db())
+                .await?;
+                if is_there {
+                    continue;
+                }
+            }
+            // The task is the file's; only its links to private memories are missing there.
+            Record::Task(task) => {
+                sqlx::query(
+                    "UPDATE tasks t SET memory_ids = memory_ids || ARRAY(
+                         SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY ($3)
+                             AND visibility = 'private' AND id <> ALL (t.memory_ids)
+                     ) WHERE org_id = $1 AND id = $2",
+                )
+                .bind(tx.org)
+                .bind(&task.id)
+                .bind(&task.memory_ids)
+                .execute(tx.db())
+                .await?;
+                continue;
+            }
+            _ => {}
+        }
+        // A link to a team memory that the file does not have is refused, and goes with that memory.
+        let savepoint = tx.savepoint().await?;
+        let outcome = insert(tx, std::slice::from_ref(&record), OnDuplicate::KeepStored).await;
+        if let (Err(error), Record::Memory(memory)) =
+            (tx.end_savepoint(savepoint, outcome).await?, &record)
+        {
+            return Err(Error::invalid(format!(
+                "The private memory {} could not be kept, so nothing was imported. {error}",
+                memory.id
+            )));
+        }
+    }
+    // Where the file has the memory, it has gone back to the file's version.
+    sqlx::query(
+        "DELETE FROM memory_versions v USING memories m
+         WHERE v.org_id = $1 AND m.org_id = $1 AND m.id = v.id AND v.version > m.version",
+    )
+    .bind(tx.org)
+    .execute(tx.db())
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! Advisory locks within one org. Each is held until its transaction ends.
+
+use teamlore_core::{Result, id::ProjectId};
+
+use crate::OrgTx;
+
+/// A transaction takes its locks in the order that they are listed here, so no two can deadlock.
+/// A plan's row is locked after `Write` and before `Text`; the event counter's comes last of all.
+#[derive(Clone, Copy, Debug)]
+pub enum Lock<'a> {
+    /// Changes to existing memories; see [`crate::WriteTx`].
+    Write,
+    Members,
+    Policy,
+    Digest,
+    /// Creating and changing projects.
+    Projects,
+    /// Recording one project's failures.
+    Failures(&'a ProjectId),
+    /// Storing the text with this hash. Only a holder of `Write` may take more than one.
+    Text(&'a [u8]),
+    /// Counting the org's live memories, at the commit.
+    Quota,
+}
+
+impl Lock<'_> {
+    fn rank_and_name(&self) -> (u8, &[u8]) {
+        match *self {
+            Self::Write => (1, b"changes"),
+            Self::Members => (2, b"members"),
+            Self::Policy => (3, b"policy"),
+            Self::Digest => (4, b"digest"),
+            Self::Projects => (5, b"projects"),
+            Self::Failures(project) => (6, project.as_str().as_bytes()),
+            Self::Text(hash) => (7, hash),
+            Self::Quota => (8, b"quota"),
+        }
+    }
+}
+
+impl OrgTx {
+    /// Waits until no other transaction of this org holds `lock`.
+    pub async fn lock(&mut self, lock: Lock<'_>) -> Result<()> {
+        let (rank, name) = lock.rank_and_name();
+        debug_assert!(rank >= self.lock_rank, "{lock:?} is taken out of order");
+        self.lock_rank = rank;
+        sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended(encode($2, 'hex'), $1))")
+            .bind(self.org)
+            .bind(name)
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+}

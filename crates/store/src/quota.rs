@@ -1,0 +1,41 @@
+//! The operator's limit on an org's live memories.
+
+use teamlore_core::{Code, Error, Result};
+
+use crate::{Lock, OrgTx};
+
+impl OrgTx {
+    /// Fails if what this transaction has done so far would put the org over its quota. The commit
+    /// checks in any case; call this to refuse one step of many.
+    pub async fn check_quota(&mut self) -> Result<()> {
+        let Some(quota) = self.quota_to_check() else { return Ok(()) };
+        let org = self.org;
+        let live: i64 = self
+            .unrestricted(async |db| {
+                let count =
+                    sqlx::query_scalar("SELECT count(*) FROM live_memories WHERE org_id = $1");
+                count.bind(org).fetch_one(db).await
+            })
+            .await?;
+        if live > quota {
+            let detail = format!(
+                "This org may hold {quota} live memories. Forget some, or ask the server's operator for more."
+            );
+            return Err(Error::new(Code::QuotaExceeded, detail));
+        }
+        Ok(())
+    }
+
+    /// The lock is held until the commit, so two writers cannot both take the last place.
+    pub(crate) async fn enforce_quota(&mut self) -> Result<()> {
+        if self.quota_to_check().is_some() {
+            self.lock(Lock::Quota).await?;
+        }
+        self.check_quota().await
+    }
+
+    /// An org that is over a lowered quota may still do anything that adds no memory.
+    fn quota_to_check(&self) -> Option<i64> {
+        self.memory_quota.filter(|_| self.live_memories_added > 0)
+    }
+}
