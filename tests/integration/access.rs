@@ -6,7 +6,8 @@ use crate::harness::*;
 async fn private_and_restricted_memories_leave_no_trace_for_others() {
     for exact_scan_limit in [None, Some(0)] {
         let (_server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
-        let (insider, outsider) = (owner.person("member").await, owner.person("reviewer").await);
+        let insider = owner.person("member").await;
+        let outsider = owner.person("reviewer").await;
         let remote = "example.com/acme/skunkworks";
         let members = [insider.member_id().await];
         let project = json!({ "slug": "skunkworks", "restricted": true, "members": members, "remotes": [remote] });
@@ -78,7 +79,8 @@ async fn losing_access_takes_effect_on_the_next_request() {
     revoked.call("whoami", json!({})).await.is("unauthenticated", "revoked");
 
     let member = owner.person("member").await;
-    let (id, memory) = (member.member_id().await, member.remember("Mine.").await);
+    let id = member.member_id().await;
+    let memory = member.remember("Mine.").await;
     owner.ok("update_member", json!({ "id": id, "role": "viewer" })).await;
     member.call("remember", json!({ "content": "x" })).await.is("insufficient_scope", "viewer");
     owner.ok("remove_member", json!({ "id": id })).await;
@@ -172,7 +174,8 @@ async fn scores_do_not_tell_of_hidden_words() {
 async fn a_key_without_read_changes_only_what_it_stored() {
     let (_server, owner) = Server::start().await;
     let pipeline = owner.key(json!({ "scopes": ["write"] })).await;
-    let (own, other) = (pipeline.remember("Mine.").await, owner.remember(PRICE_CACHE).await);
+    let own = pipeline.remember("Mine.").await;
+    let other = owner.remember(PRICE_CACHE).await;
     pipeline.ok("revise", json!({ "id": own, "version": 1, "importance": 6 })).await;
     pipeline
         .call("revise", json!({ "id": other, "version": 9 }))

@@ -212,7 +212,8 @@ async fn a_shallow_clone_is_enough() {
 #[tokio::test]
 async fn nothing_outside_the_checkout_is_read() {
     let (_server, owner) = Server::start().await;
-    let (shop, elsewhere) = (Terminal::of(&owner).in_checkout(), Terminal::new());
+    let shop = Terminal::of(&owner).in_checkout();
+    let elsewhere = Terminal::new();
     elsewhere.write("diary.txt", "the launch is in June");
     std::os::unix::fs::symlink(elsewhere.path().join("diary.txt"), shop.path().join("link.txt"))
         .unwrap();

@@ -10,7 +10,9 @@ async fn filled() -> (Server, Caller, Terminal) {
     let database = new_database().await;
     let (server, owner) =
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
-    teamlore_api::demo::fill(server.app.clone(), &owner.key.as_str().into()).await.unwrap();
+    teamlore_api::operator::demo::fill(server.app.clone(), &owner.key.as_str().into())
+        .await
+        .unwrap();
     server.pass_days(1);
     let member = owner.person("member").await;
     member.remember(json!({ "content": "A private zebra.", "visibility": "private" })).await;
@@ -78,8 +80,8 @@ async fn a_members_export_and_import_leak_and_forge_nothing() {
     Terminal::of(&owner.person("reviewer").await).fails(&["export"], "`admin` scope").await;
 
     let other = server.new_org().await;
-    let (importer, file) =
-        (Terminal::of(&other), terminal.path().join("org.jsonl").display().to_string());
+    let importer = Terminal::of(&other);
+    let file = terminal.path().join("org.jsonl").display().to_string();
     let first = importer.json(&["import", &file]).await["imported"].take();
     assert_eq!(
         json!([first["memories"], first["entities"], first["relationships"], first["plans"]]),
@@ -114,7 +116,8 @@ async fn a_members_export_and_import_leak_and_forge_nothing() {
 #[tokio::test]
 async fn erasing_an_org_asks_first_and_can_be_undone() {
     let (server, owner, terminal) = filled().await;
-    let (org, bystander) = (owner.org().await, server.new_org().await);
+    let org = owner.org().await;
+    let bystander = server.new_org().await;
     let kept = bystander.remember("Another org's.").await;
     terminal.fails(&["admin", "org", "reset", &org], "nothing was changed").await;
     let reset: Value = serde_json::from_str(

@@ -99,7 +99,8 @@ async fn context_prepare_and_recall_keep_to_their_budget_in_any_script() {
             .confirmed(json!({ "content": content, "kind": "gotcha", "pinned": index % 5 == 0 }))
             .await;
     }
-    let (mut briefings, mut summaries) = (0, 0);
+    let mut briefings = 0;
+    let mut summaries = 0;
     for budget in (0..24).map(|step| 30 + 7 * step * step) {
         let briefing = owner.ok("context", json!({ "task": "deploy", "max_tokens": budget })).await;
         let said = text(&briefing["text"]);

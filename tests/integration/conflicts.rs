@@ -14,7 +14,8 @@ async fn marks(caller: &Caller) -> Vec<Value> {
 /// and of the compatible pairs for which `remember` reports a conflict.
 async fn measure(name: &str, pairs: &str) -> [f64; 2] {
     let (_server, owner) = Server::start().await;
-    let (mut reported, mut total) = ([0, 0], [0, 0]);
+    let mut reported = [0, 0];
+    let mut total = [0, 0];
     for (number, line) in pairs.lines().enumerate() {
         let pair: Value = serde_json::from_str(line).unwrap();
         let project = format!("example.com/pairs/{number}");
@@ -49,7 +50,8 @@ async fn conflicts_are_found_in_the_held_out_pairs() {
 #[tokio::test]
 async fn a_conflict_shows_in_the_reply_the_queue_and_recall_until_one_is_picked() {
     let (_server, owner) = Server::start().await;
-    let (agent, old) = (owner.key(json!({})).await, owner.confirmed(OLD).await);
+    let agent = owner.key(json!({})).await;
+    let old = owner.confirmed(OLD).await;
     let unrelated = agent.remember(PRICE_CACHE).await;
     let stored = agent.ok("remember", json!({ "content": NEW })).await;
     let new = text(&stored["id"]);
@@ -82,7 +84,8 @@ async fn a_conflict_shows_in_the_reply_the_queue_and_recall_until_one_is_picked(
 #[tokio::test]
 async fn confirming_both_sides_settles_nothing_and_keeping_both_does() {
     let (_server, owner) = Server::start().await;
-    let (old, new) = (owner.confirmed(OLD).await, owner.confirmed(NEW).await);
+    let old = owner.confirmed(OLD).await;
+    let new = owner.confirmed(NEW).await;
     assert_eq!(
         column(&owner.ok("review_queue", json!({})).await["items"], "type"),
         json!(["conflict"])
@@ -103,7 +106,8 @@ async fn confirming_both_sides_settles_nothing_and_keeping_both_does() {
 #[tokio::test]
 async fn picking_a_side_obeys_the_quorum() {
     let (_server, owner) = Server::start().await;
-    let (second, old) = (owner.person("reviewer").await, owner.confirmed(OLD).await);
+    let second = owner.person("reviewer").await;
+    let old = owner.confirmed(OLD).await;
     owner.ok("update_policy", json!({ "approvals_needed": 2 })).await;
     let new = owner.remember(NEW).await;
     let first_vote = owner
@@ -149,7 +153,8 @@ async fn conflicts_follow_edits_and_late_embeddings_and_stay_in_their_project() 
 #[tokio::test]
 async fn a_draft_that_loses_cannot_come_back_and_a_project_cannot_overrule_the_org() {
     let (_server, owner) = Server::start().await;
-    let (member, rule) = (owner.person("member").await, owner.confirmed(OLD).await);
+    let member = owner.person("member").await;
+    let rule = owner.confirmed(OLD).await;
     let local = json!({ "content": NEW, "project": "example.com/a/shop" });
     let draft = member.remember(local.clone()).await;
     owner

@@ -94,8 +94,8 @@ async fn the_bridge_adds_the_project_narrows_the_owner_and_outlasts_a_restart() 
     fs::set_permissions(terminal.path(), fs::Permissions::from_mode(0o711)).unwrap();
     let served = terminal.serve().await;
     let mut bridge = spawn(&terminal, &["mcp"]);
-    let (mut input, mut lines) =
-        (bridge.stdin.take().unwrap(), BufReader::new(bridge.stdout.take().unwrap()).lines());
+    let mut input = bridge.stdin.take().unwrap();
+    let mut lines = BufReader::new(bridge.stdout.take().unwrap()).lines();
     let mut send = async |name: &str, arguments: Value| {
         let message = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": name, "arguments": arguments } });
         input.write_all(format!("{message}\n").as_bytes()).await.unwrap();
@@ -203,7 +203,8 @@ async fn the_hook_briefs_once_what_is_unread_and_extracts_only_for_those_who_opt
         json!({ "hook_event_name": name, "session_id": "s", "cwd": terminal.path(), "transcript_path": "transcript.jsonl", "prompt": "why does checkout time out?" }).to_string()
     };
     let hook = async |name| terminal.typing(&["hook", "--wait"], &event(name)).await;
-    let (start, prompt) = (hook("SessionStart").await, hook("UserPromptSubmit").await);
+    let start = hook("SessionStart").await;
+    let prompt = hook("UserPromptSubmit").await;
     assert!(start.contains(&pinned) && !start.contains("tabs"), "{start}");
     assert!(prompt.contains(&fact) && !prompt.contains(&pinned), "{prompt}");
     assert_eq!(hook("UserPromptSubmit").await, "");

@@ -52,7 +52,8 @@ async fn fill(owner: &Caller, words: &str, number: usize) {
 
 /// Each page that links lead to, by its path with ids blanked and its query's names, and how many queries it took.
 async fn crawl(server: &Server, browser: &Browser, org: &str) -> BTreeMap<String, (String, u64)> {
-    let (root, mut pages) = (format!("/orgs/{org}/"), BTreeMap::new());
+    let root = format!("/orgs/{org}/");
+    let mut pages = BTreeMap::new();
     let mut waiting = Vec::from(
         ["review", "memories?query=timeout", "briefing?task=timeout"]
             .map(|page| format!("{root}{page}")),

@@ -10,7 +10,10 @@ fn said(role: &str, content: &str) -> Value {
 
 /// Precision and recall over a file of model-labelled conversations.
 async fn measure(caller: &Caller, conversations: &str, explain: bool) -> (f64, f64) {
-    let (mut extracted, mut worthy, mut wanted, mut found) = (0, 0, 0, 0);
+    let mut extracted = 0;
+    let mut worthy = 0;
+    let mut wanted = 0;
+    let mut found = 0;
     for line in conversations.lines() {
         let conversation: Value = serde_json::from_str(line).unwrap();
         let reply = caller

@@ -54,7 +54,8 @@ async fn write(caller: Caller, writer: usize, stop: Arc<AtomicBool>) -> Vec<(Str
 }
 
 async fn count(caller: &Caller, operation: &str) -> usize {
-    let (mut ids, mut input) = (BTreeSet::new(), json!({ "limit": 200 }));
+    let mut ids = BTreeSet::new();
+    let mut input = json!({ "limit": 200 });
     loop {
         let page = caller.ok(operation, input.clone()).await;
         ids.extend(crate::harness::ids(&page["items"]).into_iter().map(String::from));
@@ -68,8 +69,8 @@ async fn no_acknowledged_write_is_lost_or_doubled() {
     let terminal = Terminal::new().with("TEAMLORE_RATE_LIMIT", "0");
     let mut served = terminal.serve().await;
     let url = terminal.read("server.url");
-    let (owner, stop) =
-        (Caller::new(&url, &terminal.read("owner.key")), Arc::<AtomicBool>::default());
+    let owner = Caller::new(&url, &terminal.read("owner.key"));
+    let stop = Arc::<AtomicBool>::default();
     let writers = Vec::from_iter(
         (0..8).map(|writer| tokio::spawn(write(owner.clone(), writer, Arc::clone(&stop)))),
     );

@@ -7,7 +7,8 @@ use crate::harness::*;
 #[tokio::test]
 async fn a_confirmed_memory_is_edited_deprecated_and_reverted_through_proposals() {
     let (_server, owner) = Server::start().await;
-    let (terminal, id) = (Terminal::of(&owner), owner.confirmed("Jobs go to RabbitMQ.").await);
+    let terminal = Terminal::of(&owner);
+    let id = owner.confirmed("Jobs go to RabbitMQ.").await;
     assert!(
         terminal
             .ok(&["edit", &id, "Jobs go to Kafka.", "-m", "We moved."])
@@ -37,10 +38,8 @@ async fn a_confirmed_memory_is_edited_deprecated_and_reverted_through_proposals(
 async fn drafts_are_merged_superseded_shared_and_reported_on() {
     let (server, owner) = Server::start().await;
     let terminal = Terminal::of(&owner);
-    let (a, b) = (
-        owner.remember("Run the migrations before you deploy.").await,
-        owner.remember("Always run the migrations before deploying.").await,
-    );
+    let a = owner.remember("Run the migrations before you deploy.").await;
+    let b = owner.remember("Always run the migrations before deploying.").await;
     assert!(terminal.ok(&["similar", &a]).await.contains(&b));
     assert!(terminal.ok(&["curate"]).await.contains("Add --execute"));
     let merged = terminal.json(&["merge", &a, &b, "--content", "- Migrate first."]).await;

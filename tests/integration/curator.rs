@@ -17,10 +17,8 @@ async fn the_curator_previews_then_proposes_and_changes_nothing_itself() {
     ] {
         owner.confirmed(port).await;
     }
-    let (older, newer) = (
-        owner.confirmed("The timeout is 30 seconds.").await,
-        owner.confirmed("The timeout is 60 seconds.").await,
-    );
+    let older = owner.confirmed("The timeout is 30 seconds.").await;
+    let newer = owner.confirmed("The timeout is 60 seconds.").await;
     assert_eq!(actions(&owner, "curate", "results").await, json!(["supersede", "merge"]));
     assert!(owner.listed("list_proposals", json!({})).await.is_empty());
 

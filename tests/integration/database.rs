@@ -138,7 +138,8 @@ async fn a_database_that_will_not_do_is_refused_with_the_remedy() {
 
 #[tokio::test]
 async fn two_replicas_migrate_at_once() {
-    let (url, options) = (new_database().await, StoreOptions::default());
+    let url = new_database().await;
+    let options = StoreOptions::default();
     let (first, second) = tokio::join!(Store::open(&url, &options), Store::open(&url, &options));
     first.unwrap().ping().await.unwrap();
     second.unwrap().ping().await.unwrap();

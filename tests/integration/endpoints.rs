@@ -77,8 +77,8 @@ async fn embeddings_come_in_batches_in_order_and_after_the_pause_that_was_asked_
     let (script, endpoint) = Script::serve(embeddings).await;
     let embedder = RemoteEmbedder(endpoint);
     script.cue([Cue::Status(429, "1")]);
-    let (started, texts) =
-        (Instant::now(), Vec::from_iter(["aa", "b"].repeat(20).into_iter().map(String::from)));
+    let started = Instant::now();
+    let texts = Vec::from_iter(["aa", "b"].repeat(20).into_iter().map(String::from));
     let vectors = embedder.embed(texts, Priority::Bulk).await.unwrap();
     assert!(started.elapsed() >= Duration::from_secs(1));
     assert_eq!(Vec::from_iter(vectors.iter().map(|vector| vector[0])), [1.0, 0.0].repeat(20));
@@ -131,7 +131,7 @@ async fn a_new_embedder_takes_over_and_its_failures_lose_nothing() {
     script.cue([Cue::Body(json!({ "data": [{ "index": 0, "embedding": [1, 2] }] }))]);
     let stored = owner.ok("remember", json!({ "content": "qqqq qq" })).await;
     assert_eq!(stored["embedding_pending"], true);
-    teamlore_api::background::check_indexes(&server.app).await.unwrap();
+    teamlore_api::jobs::check_indexes(&server.app).await.unwrap();
     server.run_jobs().await;
     assert_eq!(owner.recall("z").await, [old]);
     assert_eq!(owner.recall("q").await, [text(&stored["id"])]);

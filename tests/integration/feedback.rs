@@ -26,7 +26,8 @@ async fn a_member_has_one_vote_whichever_key_they_use() {
 #[tokio::test]
 async fn wrong_puts_a_memory_before_a_reviewer_and_keeps_it_in_recall() {
     let (_server, owner) = Server::start().await;
-    let (first, second) = (owner.person("member").await, owner.person("member").await);
+    let first = owner.person("member").await;
+    let second = owner.person("member").await;
     owner.remember("An older draft.").await;
     let id = owner.confirmed(PRICE_CACHE).await;
     let wrong = json!({ "id": id, "vote": "wrong", "note": "It warms itself now." });
@@ -70,8 +71,10 @@ async fn standing_decides_between_equal_matches_and_the_org_sets_its_weight() {
             .remember(json!({ "content": PRICE_CACHE, "project": format!("example.com/a/{name}") }))
             .await
     };
-    let (confirmed, useful, plain, wrong) =
-        (store("a").await, store("b").await, store("c").await, store("d").await);
+    let confirmed = store("a").await;
+    let useful = store("b").await;
+    let plain = store("c").await;
+    let wrong = store("d").await;
     owner.decide(&confirmed, "confirmed").await;
     for (id, vote) in [(&useful, "useful"), (&wrong, "wrong")] {
         owner.ok("feedback", json!({ "id": id, "vote": vote })).await;

@@ -11,7 +11,8 @@ const SKILL: &str = "---\nname: release\ndescription: \"Cut a release --- safely
 #[tokio::test]
 async fn nested_files_and_globs_become_anchors_and_includes_stay_in_the_checkout() {
     let (_server, owner) = Server::start().await;
-    let (terminal, elsewhere) = (Terminal::of(&owner).in_checkout(), Terminal::new());
+    let terminal = Terminal::of(&owner).in_checkout();
+    let elsewhere = Terminal::new();
     elsewhere.write("diary.md", "- Not for the team.");
     symlink(elsewhere.path().join("diary.md"), terminal.path().join("link.md")).unwrap();
     terminal.write("web/CLAUDE.md", "@style.md\n@../link.md\n@CLAUDE.md\n\n- Use pnpm.\n");

@@ -113,8 +113,8 @@ async fn a_purge_leaves_no_word_of_a_memory_in_any_table() {
     let database = new_database().await;
     let (server, owner) =
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
-    let (member, kept) =
-        (owner.person("member").await, owner.confirmed("The timeout is 30 seconds.").await);
+    let member = owner.person("member").await;
+    let kept = owner.confirmed("The timeout is 30 seconds.").await;
     let id = member
         .remember(json!({ "content": "zebra", "tags": ["zebra"], "visibility": "private" }))
         .await;

@@ -138,7 +138,8 @@ async fn an_export_imports_as_no_change_whatever_the_memories_say() {
         prop::option::of("[a-z *]{1,9}"),
         prop::sample::select(vec!["fact", "gotcha", "failure"]),
     );
-    let (mut runner, mut file) = (TestRunner::deterministic(), "# Ours\r\n".to_owned());
+    let mut runner = TestRunner::deterministic();
+    let mut file = "# Ours\r\n".to_owned();
     for _ in 0..25 {
         let (content, title, kind) = memory.new_tree(&mut runner).unwrap().current();
         let id = owner.remember(json!({ "content": content, "title": title, "kind": kind })).await;

@@ -146,7 +146,8 @@ fn knowledge(memories: &BTreeMap<String, Value>) -> BTreeMap<&String, Value> {
 
 /// Checks that whoever wrote a draft's words was not the only one to confirm them.
 fn check_other_than_author(id: &str, newest_first: &[Value]) {
-    let (mut writers, mut earlier) = (Vec::new(), &Value::Null);
+    let mut writers = Vec::new();
+    let mut earlier = &Value::Null;
     for version in newest_first.iter().rev() {
         if ["content", "title", "context", "attributes"]
             .iter()
@@ -192,7 +193,8 @@ async fn check_history(caller: &Caller, id: &str, memory: &Value, other_than_aut
     if other_than_author {
         check_other_than_author(id, versions.as_array().unwrap());
     }
-    let (mut replayed, mut count) = (Value::Null, 0);
+    let mut replayed = Value::Null;
+    let mut count = 0;
     for version in versions.as_array().unwrap().iter().rev() {
         count += 1;
         let next = state(version);
@@ -223,7 +225,8 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
                 .filter(move |it| it.spec.scope == scope && it.spec.effect != Effect::Reads),
         )
     };
-    let (mut writes, reviews) = (changing(Scope::Write), changing(Scope::Review));
+    let mut writes = changing(Scope::Write);
+    let reviews = changing(Scope::Review);
     writes.extend(&reviews);
     // Those that name memories come up four times as often.
     let on_memories =

@@ -78,8 +78,8 @@ async fn extraction_uploads_only_what_was_said() {
 async fn a_purge_names_every_copy_and_can_take_them_all() {
     let (_server, owner) = Server::start().await;
     owner.ok("create_project", json!({ "slug": "blog" })).await;
-    let (leak, other) =
-        (owner.remember("The zebra is the password.").await, owner.remember("Another part.").await);
+    let leak = owner.remember("The zebra is the password.").await;
+    let other = owner.remember("Another part.").await;
     let same_words =
         owner.remember(json!({ "content": "The zebra is the password.", "project": "blog" })).await;
     let merged = text(&owner.ok("merge", json!({ "ids": [&leak, &other] })).await["id"]).to_owned();

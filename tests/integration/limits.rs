@@ -9,11 +9,9 @@ async fn an_orgs_quota_and_rate_limit_bind_all_its_keys_and_no_other_org() {
     let database = new_database().await;
     let (server, owner) =
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
-    let (operator, org, member) = (
-        Terminal::new().with("TEAMLORE_DATABASE_URL", &database),
-        owner.org().await,
-        owner.person("member").await,
-    );
+    let operator = Terminal::new().with("TEAMLORE_DATABASE_URL", &database);
+    let org = owner.org().await;
+    let member = owner.person("member").await;
     operator.ok(&["admin", "org", "limit", &org, "--memories", "2"]).await;
     member.remember(json!({ "content": "One.", "visibility": "private" })).await;
     let second = owner.remember("Two.").await;
@@ -89,8 +87,10 @@ async fn a_backlog_shows_in_metrics_and_in_doctor() {
 
     server.set_embedder_down(true);
     owner.remember("Not embedded yet.").await;
-    let metrics =
-        Caller::new(&stand_in(|_| teamlore_api::metrics::router(server.app.clone())).await, "");
+    let metrics = Caller::new(
+        &stand_in(|_| teamlore_api::transport::metrics::router(server.app.clone())).await,
+        "",
+    );
     let metrics = Reply::to(metrics.request("GET", "/metrics")).await.body;
     assert!(
         [

@@ -58,8 +58,10 @@ async fn recall_adds_one_hop_of_live_links_within_its_budget() {
 #[tokio::test]
 async fn a_link_is_removed_by_its_maker_or_a_reviewer() {
     let (_server, owner) = Server::start().await;
-    let (maker, other) = (owner.person("member").await, owner.person("member").await);
-    let (a, b) = (owner.remember(PRICE_CACHE).await, owner.remember("Invoices are yearly.").await);
+    let maker = owner.person("member").await;
+    let other = owner.person("member").await;
+    let a = owner.remember(PRICE_CACHE).await;
+    let b = owner.remember("Invoices are yearly.").await;
     let link = json!({ "id": a, "kind": "related", "to": b });
     for remover in [&maker, &owner] {
         maker.ok("link", link.clone()).await;
@@ -81,8 +83,8 @@ async fn similar_goes_by_content_or_by_time() {
     let (server, owner) = Server::start().await;
     let alike = owner.remember("Warm the price cache first.").await;
     server.pass_days(3);
-    let (id, same_day) =
-        (owner.remember(PRICE_CACHE).await, owner.remember("Invoices are yearly.").await);
+    let id = owner.remember(PRICE_CACHE).await;
+    let same_day = owner.remember("Invoices are yearly.").await;
     assert_eq!(owner.listed("similar", json!({ "id": id })).await, [alike.as_str()]);
     assert_eq!(owner.listed("similar", json!({ "id": id, "by": "time" })).await, [same_day, alike]);
 }

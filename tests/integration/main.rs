@@ -25,6 +25,7 @@ mod idempotency;
 mod imports;
 mod input;
 mod invariants;
+mod layout;
 mod leaks;
 mod limits;
 mod links;

@@ -129,7 +129,8 @@ async fn null_unsets_a_field_over_rest_and_changes_nothing_over_mcp() {
 #[tokio::test]
 async fn a_draft_is_changed_only_by_its_author_or_a_reviewer() {
     let (_server, owner) = Server::start().await;
-    let (author, other) = (owner.person("member").await, owner.person("member").await);
+    let author = owner.person("member").await;
+    let other = owner.person("member").await;
     let id = author.remember(PRICE_CACHE).await;
     other.change("revise", &id, json!({ "importance": 1 })).await.is("forbidden", "author");
     other.change("forget_memory", &id, json!({})).await.is("forbidden", "author");

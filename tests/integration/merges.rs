@@ -42,8 +42,8 @@ async fn drafts_are_merged_added_to_and_taken_apart_again() {
 async fn a_merge_with_a_confirmed_memory_and_its_undoing_are_proposals() {
     let (_server, owner) = Server::start().await;
     let member = owner.person("member").await;
-    let (confirmed, draft) =
-        (owner.confirmed("Tag the commit.").await, member.remember("Sign the tag.").await);
+    let confirmed = owner.confirmed("Tag the commit.").await;
+    let draft = member.remember("Sign the tag.").await;
     let merge = json!({ "ids": [confirmed, draft], "versions": [2, 1], "content": "Tag the commit, signed." });
     let proposal = member.ok("merge", merge.clone()).await["proposal"].take();
     assert_eq!(member.ok("merge", merge).await["proposal"]["id"], proposal["id"]);
@@ -64,8 +64,8 @@ async fn a_merge_with_a_confirmed_memory_and_its_undoing_are_proposals() {
 #[tokio::test]
 async fn undoing_a_merge_into_an_older_memory_gives_it_back_its_words() {
     let (_server, owner) = Server::start().await;
-    let (keeper, extra) =
-        (owner.remember("Tag the commit.").await, owner.remember("Tag the").await);
+    let keeper = owner.remember("Tag the commit.").await;
+    let extra = owner.remember("Tag the").await;
     assert_eq!(
         owner.ok("merge", json!({ "ids": [extra], "into": keeper })).await["content"],
         "Tag the commit.\n\nTag the"
@@ -104,7 +104,8 @@ async fn a_merge_that_would_lose_or_leak_is_refused() {
 #[tokio::test]
 async fn all_that_came_from_one_pull_request_is_consolidated() {
     let (_server, owner) = Server::start().await;
-    let (member, source_ref) = (owner.person("member").await, "https://example.com/pull/7");
+    let member = owner.person("member").await;
+    let source_ref = "https://example.com/pull/7";
     owner.remember(json!({ "content": "Tag the commit.", "source_ref": source_ref })).await;
     member.remember(json!({ "content": "Sign the tag.", "source_ref": source_ref })).await;
     let unrelated = owner.remember(PRICE_CACHE).await;
@@ -123,7 +124,8 @@ async fn all_that_came_from_one_pull_request_is_consolidated() {
 #[tokio::test]
 async fn merging_projects_moves_everything_even_what_the_admin_cannot_see() {
     let (_server, owner) = Server::start().await;
-    let (member, remote) = (owner.person("member").await, "example.com/a/old");
+    let member = owner.person("member").await;
+    let remote = "example.com/a/old";
     let private = member
         .remember(json!({ "content": "Mine.", "project": remote, "visibility": "private" }))
         .await;

@@ -9,7 +9,7 @@ use axum::{Json, Router, http::Uri, response::Redirect, routing::get};
 use chrono::TimeDelta;
 use jsonwebtoken::{EncodingKey, dangerous::insecure_decode};
 use serde_json::{Value, json};
-use teamlore_core::oauth::challenge;
+use teamlore_core::identity::oauth::challenge;
 
 use crate::harness::*;
 
@@ -35,7 +35,8 @@ impl Flow {
     }
 
     fn url(&self, changes: &[(&str, &str)]) -> String {
-        let (challenge, resource) = (challenge(VERIFIER), format!("{}/", self.server.url));
+        let challenge = challenge(VERIFIER);
+        let resource = format!("{}/", self.server.url);
         let mut fields = std::collections::BTreeMap::from([
             ("response_type", "code"),
             ("client_id", &self.client),
@@ -216,7 +217,9 @@ async fn a_token_needs_our_signature_and_audience() {
     );
 
     for at_once in [false, true] {
-        teamlore_api::admin::rotate_signing_key(&flow.server.store, at_once).await.unwrap();
+        teamlore_api::operator::orgs::rotate_signing_key(&flow.server.store, at_once)
+            .await
+            .unwrap();
         assert_eq!(flow.works(&tokens).await, !at_once);
     }
     assert!(flow.works(&flow.refresh(&tokens).await).await);
@@ -225,8 +228,9 @@ async fn a_token_needs_our_signature_and_audience() {
 #[tokio::test]
 async fn revoking_an_app_or_removing_its_member_takes_effect_at_once() {
     let flow = Flow::start(Setup::default()).await;
-    let (by_app, by_person, by_removal) =
-        (flow.tokens().await, flow.tokens().await, flow.tokens().await);
+    let by_app = flow.tokens().await;
+    let by_person = flow.tokens().await;
+    let by_removal = flow.tokens().await;
     flow.browser.post("/oauth/revoke", &[("token", text(&by_app["refresh_token"]))]).await;
     let app = flow.with(&by_person).ok("whoami", json!({})).await;
     flow.browser.get("/account").await.says(200, text(&app["credential"]));

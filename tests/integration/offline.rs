@@ -21,7 +21,8 @@ enum Line {
 
 /// A terminal in a checkout, and the switch of its proxy.
 async fn laptop(caller: &Caller) -> (Terminal, impl Fn(Line) + use<>) {
-    let (line, server) = (Arc::new(Mutex::new(Line::Up)), caller.with_key(""));
+    let line = Arc::new(Mutex::new(Line::Up));
+    let server = caller.with_key("");
     let state = Arc::clone(&line);
     let relay = async move |request: Request| {
         let (line, (parts, body)) = (*state.lock().unwrap(), request.into_parts());
@@ -90,11 +91,9 @@ async fn the_copy_follows_changes_removals_and_lost_access() {
             )
             .await
     };
-    let (edited, forgotten, hidden) = (
-        store("Deploys run at noon.", "shop").await,
-        store("Deploys need a ticket.", "shop").await,
-        store("Deploys of the vault are manual.", "vault").await,
-    );
+    let edited = store("Deploys run at noon.", "shop").await;
+    let forgotten = store("Deploys need a ticket.", "shop").await;
+    let hidden = store("Deploys of the vault are manual.", "vault").await;
     set(Line::Down);
     laptop.fails(&["recall", "deploy"], "teamlore pull").await;
     set(Line::Up);

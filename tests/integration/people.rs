@@ -8,10 +8,7 @@ use axum::{
     routing::{get, post},
 };
 use serde_json::json;
-use teamlore_api::{
-    admin,
-    people::{Protocol, Provider},
-};
+use teamlore_api::{Protocol, Provider, operator::orgs};
 
 use crate::harness::*;
 
@@ -27,7 +24,8 @@ async fn sign_in(url: &str, email: &str, password: &str) -> (Browser, Reply) {
 async fn an_invitation_works_once_and_lapses_with_its_issuer() {
     let (server, owner) = Server::start().await;
     let (id, link) = owner.invite("reviewer").await;
-    let (ann, stranger) = (Browser::new(&server.url), Browser::new(&server.url));
+    let ann = Browser::new(&server.url);
+    let stranger = Browser::new(&server.url);
     ann.post(&link, &[("name", "Ann"), ("email", &ann.email), ("password", "short")])
         .await
         .says(400, "12 characters");
@@ -89,7 +87,7 @@ async fn guessing_is_throttled_and_a_reset_ends_other_sessions() {
     }
     sign_in(&server.url, &ann.email, PASSWORD).await.1.says(429, "Too many");
 
-    let link = admin::reset_link(&server.store, &ann.email, &server.url).await.unwrap();
+    let link = orgs::reset_link(&server.store, &ann.email, &server.url).await.unwrap();
     let elsewhere = Browser::new(&server.url);
     elsewhere.post(&link, &[("password", "another long password")]).await.location();
     elsewhere.get(&link).await.says(404, "has been used");
@@ -144,7 +142,8 @@ async fn through_github(browser: &Browser, next: &str, code: &str) -> Reply {
 async fn only_a_verified_address_in_an_allowed_domain_joins_uninvited() {
     let (server, owner) =
         Server::with(Setup { providers: vec![github().await], ..Setup::default() }).await;
-    let (org, domain) = (owner.org().await, unique("team") + ".example.com");
+    let org = owner.org().await;
+    let domain = unique("team") + ".example.com";
     owner.ok("update_policy", json!({ "allowed_domains": [format!("@{domain}")] })).await;
     for code in [format!("1 bo@{domain} no"), format!("1 bo@not{domain} yes")] {
         through_github(&Browser::new(&server.url), "/", &code)
@@ -153,7 +152,8 @@ async fn only_a_verified_address_in_an_allowed_domain_joins_uninvited() {
     }
 
     // An invitation to another org does not verify the address that its holder types.
-    let (squatter, address) = (Browser::new(&server.url), format!("bo@{domain}"));
+    let squatter = Browser::new(&server.url);
+    let address = format!("bo@{domain}");
     let link = server.new_org().await.invite("member").await.1;
     squatter
         .post(&link, &[("name", "Squatter"), ("email", &address), ("password", PASSWORD)])
@@ -175,7 +175,8 @@ async fn only_a_verified_address_in_an_allowed_domain_joins_uninvited() {
 async fn single_sign_on_takes_an_invitation_or_joins_an_account_in_the_browser_that_began_it() {
     let (server, owner) =
         Server::with(Setup { providers: vec![github().await], ..Setup::default() }).await;
-    let (cy, link) = (Browser::new(&server.url), owner.invite("member").await.1);
+    let cy = Browser::new(&server.url);
+    let link = owner.invite("member").await.1;
     let back =
         through_github(&cy, link.trim_start_matches(&server.url), "2 cy@example.org no").await;
     cy.post(back.location(), &[]).await.location();

@@ -9,8 +9,8 @@ const NEW: &str = "Jobs are queued in Kafka.";
 #[tokio::test]
 async fn confirmed_text_is_served_until_its_proposal_is_approved() {
     let (_server, owner) = Server::start().await;
-    let (agent, id) =
-        (owner.person("member").await.key(json!({})).await, owner.confirmed(OLD).await);
+    let agent = owner.person("member").await.key(json!({})).await;
+    let id = owner.confirmed(OLD).await;
     let edit = json!({ "content": NEW, "reason": "We moved.", "evidence": "commit 1a2b3c" });
     let proposal = agent.propose("revise", &id, edit).await;
     assert_eq!(agent.propose("revise", &id, json!({ "content": NEW })).await, proposal);
@@ -40,7 +40,8 @@ async fn confirmed_text_is_served_until_its_proposal_is_approved() {
 async fn retiring_restoring_moving_and_pinning_all_go_through_review() {
     let (_server, owner) = Server::start().await;
     owner.ok("create_project", json!({ "slug": "shop" })).await;
-    let (id, successor) = (owner.confirmed(OLD).await, owner.confirmed(NEW).await);
+    let id = owner.confirmed(OLD).await;
+    let successor = owner.confirmed(NEW).await;
     for (operation, input, field, after) in [
         ("revise", json!({ "pinned": true }), "pinned", json!(true)),
         ("revise", json!({ "project": "shop" }), "project", json!("shop")),
@@ -69,7 +70,8 @@ async fn retiring_restoring_moving_and_pinning_all_go_through_review() {
 #[tokio::test]
 async fn a_rejected_proposal_is_not_raised_again_and_a_withdrawn_one_can_be() {
     let (_server, owner) = Server::start().await;
-    let (member, id) = (owner.person("member").await, owner.confirmed(OLD).await);
+    let member = owner.person("member").await;
+    let id = owner.confirmed(OLD).await;
     let first = member.propose("forget_memory", &id, json!({})).await;
     owner.call("withdraw_proposal", json!({ "id": first })).await.is("forbidden", "author");
     assert_eq!(member.ok("withdraw_proposal", json!({ "id": first })).await["status"], "withdrawn");
@@ -134,7 +136,8 @@ async fn racing_reviewers_give_one_outcome() {
 #[tokio::test]
 async fn what_a_draft_supersedes_is_retired_when_it_is_confirmed() {
     let (_server, owner) = Server::start().await;
-    let (agent, old) = (owner.key(json!({})).await, owner.confirmed(OLD).await);
+    let agent = owner.key(json!({})).await;
+    let old = owner.confirmed(OLD).await;
     let stored = agent.ok("remember", json!({ "content": NEW, "supersedes": old })).await;
     let new = text(&stored["id"]);
     assert_eq!(owner.get(new).await["supersedes"], json!([old]));
@@ -157,7 +160,8 @@ async fn what_a_draft_supersedes_is_retired_when_it_is_confirmed() {
 #[tokio::test]
 async fn a_supersession_cannot_slip_past_the_reviewer() {
     let (_server, owner) = Server::start().await;
-    let (member, old) = (owner.person("member").await, owner.confirmed(OLD).await);
+    let member = owner.person("member").await;
+    let old = owner.confirmed(OLD).await;
     let private = json!({ "content": NEW, "visibility": "private", "supersedes": [old] });
     member.call("remember", private).await.is("invalid_input", "private");
 
@@ -183,7 +187,8 @@ async fn a_supersession_cannot_slip_past_the_reviewer() {
 async fn a_quorum_counts_people_once_and_an_edit_voids_their_votes() {
     let (_server, owner) = Server::start().await;
     owner.ok("update_policy", json!({ "approvals_needed": 2 })).await;
-    let (second, id) = (owner.person("reviewer").await, owner.remember(OLD).await);
+    let second = owner.person("reviewer").await;
+    let id = owner.remember(OLD).await;
     for _ in 0..2 {
         let vote = owner
             .change("review", &id, json!({ "status": "confirmed", "note": "Looks right." }))
@@ -218,8 +223,8 @@ async fn a_quorum_counts_people_once_and_an_edit_voids_their_votes() {
 async fn an_org_can_require_someone_other_than_the_author() {
     let (_server, owner) = Server::start().await;
     owner.ok("update_policy", json!({ "other_than_author": true })).await;
-    let (other, id) =
-        (owner.person("reviewer").await, owner.key(json!({})).await.remember(OLD).await);
+    let other = owner.person("reviewer").await;
+    let id = owner.key(json!({})).await.remember(OLD).await;
     let own = owner.change("review", &id, json!({ "status": "confirmed" })).await.body;
     assert_eq!(own["waiting_for"], "a reviewer other than the author");
     other.decide(&id, "confirmed").await;
@@ -239,7 +244,8 @@ async fn an_org_can_require_someone_other_than_the_author() {
 async fn an_org_can_keep_drafts_to_their_authors_and_reviewers() {
     let (_server, owner) = Server::start().await;
     owner.ok("update_policy", json!({ "drafts_visible": false })).await;
-    let (author, other) = (owner.person("member").await, owner.person("member").await);
+    let author = owner.person("member").await;
+    let other = owner.person("member").await;
     let id = author.remember(OLD).await;
     assert!(
         other.recall(OLD).await.is_empty()
@@ -264,7 +270,8 @@ async fn a_vote_counts_only_for_what_its_reviewer_could_see() {
     let (_server, owner) = Server::start().await;
     owner.ok("create_project", json!({ "slug": "secret", "restricted": true })).await;
     let hidden = owner.confirmed(json!({ "content": OLD, "project": "secret" })).await;
-    let (open, outsider) = (owner.confirmed(PRICE_CACHE).await, owner.person("reviewer").await);
+    let open = owner.confirmed(PRICE_CACHE).await;
+    let outsider = owner.person("reviewer").await;
     owner.ok("update_policy", json!({ "approvals_needed": 2 })).await;
     let new = owner.remember(json!({ "content": NEW, "supersedes": [hidden, open] })).await;
     outsider.decide(&new, "confirmed").await;

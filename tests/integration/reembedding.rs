@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use teamlore_api::reembedding::{Step, step};
+use teamlore_api::search::reembedding::{Step, step};
 use teamlore_models::{Embedder, Endpoint, Priority, RemoteEmbedder};
 
 use crate::harness::{
@@ -43,7 +43,8 @@ async fn recall_finds_by_meaning_at_every_step() {
     };
     let (server, _) = Server::with(setup).await;
     let (owner, slug) = (Caller::new(&server.url, &owner.key), owner.org().await);
-    let org = teamlore_api::admin::org(&server.store, &slug.parse().unwrap()).await.unwrap().id;
+    let org =
+        teamlore_api::operator::orgs::org(&server.store, &slug.parse().unwrap()).await.unwrap().id;
     let by_meaning = async |query: &str| {
         let best =
             owner.ok("recall", json!({ "query": query, "method": "semantic" })).await["results"][0]

@@ -11,13 +11,11 @@ use crate::harness::{Server, Setup, cache_folder, ids, stand_in, text};
 #[tokio::test]
 async fn the_cross_encoder_gives_the_reference_logits_and_its_share_of_the_score() {
     let reranker = Reranker::built_in(cache_folder());
-    let (query, texts) = (
-        "why does the staging deploy fail",
-        [
-            "Staging deploys fail until the migrations have run.",
-            "Invoices are numbered by calendar year.",
-        ],
-    );
+    let query = "why does the staging deploy fail";
+    let texts = [
+        "Staging deploys fail until the migrations have run.",
+        "Invoices are numbered by calendar year.",
+    ];
     let logits = reranker.logits(query.into(), texts.map(String::from).into()).await.unwrap();
     assert!((logits[0] - 7.788).abs() < 0.01 && (logits[1] + 11.379).abs() < 0.01, "{logits:?}");
 
@@ -56,10 +54,8 @@ async fn an_endpoint_can_overturn_the_order_and_its_failure_leaves_it() {
     );
     let (_server, owner) =
         Server::with(Setup { reranker: Some(reranker), ..Setup::default() }).await;
-    let (closest, preferred) = (
-        owner.remember("Deploy to staging first.").await,
-        owner.remember("Nobody deploys on a Friday.").await,
-    );
+    let closest = owner.remember("Deploy to staging first.").await;
+    let preferred = owner.remember("Nobody deploys on a Friday.").await;
     assert_eq!(
         owner.recall(json!({ "query": "deploy to staging", "depth": "thorough" })).await,
         [&*preferred, &*closest]

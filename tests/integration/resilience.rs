@@ -157,7 +157,7 @@ async fn one_anonymous_client_uses_up_only_its_own_sign_ins() {
         Reply::to(
             client
                 .request("POST", "/oauth/device")
-                .form(&[("client_id", teamlore_core::oauth::CLI)]),
+                .form(&[("client_id", teamlore_core::identity::oauth::CLI)]),
         )
         .await
         .status

@@ -5,7 +5,8 @@ use crate::harness::*;
 #[tokio::test]
 async fn an_agent_remembers_a_reviewer_confirms_and_a_teammate_recalls() {
     let (_server, owner) = Server::start().await;
-    let (agent, teammate) = (owner.key(json!({})).await, owner.person("member").await);
+    let agent = owner.key(json!({})).await;
+    let teammate = owner.person("member").await;
     agent.remember("Invoices are numbered by calendar year.").await;
     agent.remember("Payroll exports are encrypted before they are sent.").await;
     let stored =

@@ -264,8 +264,9 @@ async fn a_very_large_org_gets_an_index_that_finds_the_same() {
     };
     server.store.build_vector_index().await.unwrap();
     assert_eq!((indexes().await, owner.recall(query).await), (1, before));
-    let org =
-        teamlore_api::admin::org(&server.store, &owner.org().await.parse().unwrap()).await.unwrap();
-    teamlore_api::admin::delete(&server.store, &org).await.unwrap();
+    let org = teamlore_api::operator::orgs::org(&server.store, &owner.org().await.parse().unwrap())
+        .await
+        .unwrap();
+    teamlore_api::operator::orgs::delete(&server.store, &org).await.unwrap();
     assert_eq!(indexes().await, 0);
 }

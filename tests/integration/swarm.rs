@@ -13,7 +13,9 @@ const AGENTS: u64 = 32;
 
 /// Works until the plan is done, and returns the tasks that it finished and how many it abandoned.
 async fn agent(caller: Caller, plan: &str, seed: u64) -> (Vec<String>, usize) {
-    let (mut dice, mut finished, mut abandoned) = (StdRng::seed_from_u64(seed), Vec::new(), 0);
+    let mut dice = StdRng::seed_from_u64(seed);
+    let mut finished = Vec::new();
+    let mut abandoned = 0;
     loop {
         let abandons = dice.random_bool(0.1);
         let claimed = caller
@@ -72,7 +74,9 @@ async fn thirty_two_agents_finish_every_task_once_and_in_order() {
     let abandoned: usize = outcomes.iter().map(|it| it.1).sum();
     assert!(abandoned > 10 && outcomes.iter().map(|it| it.0.len()).sum::<usize>() == TASKS);
 
-    let (mut done, mut claims, mut cursor) = (HashSet::new(), 0, json!("0"));
+    let mut done = HashSet::new();
+    let mut claims = 0;
+    let mut cursor = json!("0");
     while !cursor.is_null() {
         let mut page =
             callers[1].ok("list_events", json!({ "cursor": cursor, "limit": 200 })).await;

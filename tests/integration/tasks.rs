@@ -117,14 +117,10 @@ async fn only_a_live_claim_or_a_reviewer_moves_a_claimed_task() {
 #[tokio::test]
 async fn a_claim_hands_over_confirmed_knowledge_and_unreviewed_notes_apart() {
     let (_server, owner) = Server::start().await;
-    let (known, linked) = (
-        owner.confirmed(PRICE_CACHE).await,
-        owner.confirmed("Invoices are numbered by year.").await,
-    );
-    let (draft, private) = (
-        owner.remember("Switching checkout traffic is easy.").await,
-        owner.confirmed(json!({ "content": "Mine.", "visibility": "private" })).await,
-    );
+    let known = owner.confirmed(PRICE_CACHE).await;
+    let linked = owner.confirmed("Invoices are numbered by year.").await;
+    let draft = owner.remember("Switching checkout traffic is easy.").await;
+    let private = owner.confirmed(json!({ "content": "Mine.", "visibility": "private" })).await;
     let second = json!({ "title": "Switch checkout traffic", "depends_on": "Build", "priority": "p0", "memories": [linked, draft, private] });
     let (_, tasks) =
         plan_of(&owner, json!([{ "title": "Build", "criteria": ["CI is green"] }, second])).await;
@@ -173,7 +169,8 @@ async fn a_restricted_projects_plans_are_hidden() {
     let plan = owner
         .ok("create_plan", json!({ "title": "Hush", "project": "vault", "tasks": ["a"] }))
         .await;
-    let (member, task) = (owner.person("member").await, &plan["tasks"][0]["id"]);
+    let member = owner.person("member").await;
+    let task = &plan["tasks"][0]["id"];
     for operation in ["list_plans", "list_tasks", "claim_next_task", "list_events"] {
         let reply = member.ok(operation, json!({})).await.to_string();
         assert!(!reply.contains("pln_") && !reply.contains("tsk_"), "{reply}");
@@ -345,7 +342,8 @@ async fn the_command_line_works_a_plan_and_draws_it() {
     let terminal = Terminal::of(&owner).in_checkout();
     terminal.write("plan.json", json!({ "title": "Ship", "tasks": [{ "title": "a", "criteria": ["Works"] }, { "title": "b\"] <x>", "depends_on": ["a"] }] }).to_string());
     let plan = terminal.json(&["plan", "create", "--file", "plan.json"]).await;
-    let (id, tasks) = (text(&plan["id"]), ids(&plan["tasks"]));
+    let id = text(&plan["id"]);
+    let tasks = ids(&plan["tasks"]);
     let claim = terminal.json(&["task", "claim", "--agent", "bot"]).await;
     let tree = terminal.ok(&["plan", "show", id]).await;
     assert!(tree.contains(&format!("doing by bot  a\n   └─ {}  P2  blocked", tasks[1])), "{tree}");

@@ -40,7 +40,8 @@ fn actions(url: String) -> Router {
 #[tokio::test]
 async fn only_the_trusted_job_gets_in() {
     let (server, owner) = Server::with(Setup { trusts_loopback: true, ..Setup::default() }).await;
-    let (issuer, org) = (stand_in(actions).await, owner.org().await);
+    let issuer = stand_in(actions).await;
+    let org = owner.org().await;
     owner
         .ok("create_project", json!({ "slug": "shop", "remotes": ["example.com/acme/shop"] }))
         .await;

@@ -83,8 +83,8 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
 async fn assert_answers_as_the_release_did(owner: &Caller, member: &Caller, except: &[&str]) {
     for line in fs::read_to_string(fixture("replies.jsonl")).unwrap().lines() {
         let asked: Value = serde_json::from_str(line).unwrap();
-        let (operation, caller) =
-            (text(&asked["call"]), if asked["by"] == "owner" { owner } else { member });
+        let operation = text(&asked["call"]);
+        let caller = if asked["by"] == "owner" { owner } else { member };
         if !except.contains(&operation) {
             let reply = caller.ok(operation, asked["with"].clone()).await;
             assert_holds(&reply, &asked["reply"], &format!("{operation} {}", asked["with"]));

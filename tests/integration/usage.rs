@@ -7,7 +7,8 @@ async fn the_usage_log_is_masked_and_seen_by_the_asker_and_admins_for_a_set_time
     let database = new_database().await;
     let (server, owner) =
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
-    let (asker, reviewer) = (owner.person("member").await, owner.person("reviewer").await);
+    let asker = owner.person("member").await;
+    let reviewer = owner.person("reviewer").await;
     let team = asker.remember(PRICE_CACHE).await;
     asker.remember(json!({ "content": PRICE_CACHE, "visibility": "private" })).await;
     let found = asker

@@ -2,7 +2,10 @@
 
 use futures::TryStreamExt;
 use serde_json::{Value, json};
-use teamlore_api::{admin, archive, operations};
+use teamlore_api::{
+    operations,
+    operator::{archive, orgs},
+};
 
 use crate::{harness::*, sweep::inputs};
 
@@ -39,7 +42,7 @@ async fn hide_things(owner: &Caller) -> Vec<String> {
 
 /// Returns every stored row that refers to one of `hidden`.
 async fn rows_about(server: &Server, owner: &Caller, hidden: &[String]) -> Vec<String> {
-    let org = admin::org(&server.store, &owner.org().await.parse().unwrap()).await.unwrap();
+    let org = orgs::org(&server.store, &owner.org().await.parse().unwrap()).await.unwrap();
     let lines: Vec<String> =
         archive::export(&server.store, &org).await.unwrap().try_collect().await.unwrap();
     let refers = |line: &String| {

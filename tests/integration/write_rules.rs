@@ -11,7 +11,8 @@ const REJECTED: &str = "Tests are optional before a release.";
 async fn whoever_changes_what_a_draft_says_cannot_confirm_it_alone() {
     let (_server, owner) = Server::start().await;
     owner.ok("update_policy", json!({ "other_than_author": true })).await;
-    let (author, reviewer) = (owner.person("member").await, owner.person("reviewer").await);
+    let author = owner.person("member").await;
+    let reviewer = owner.person("reviewer").await;
     for change in [
         json!({ "attributes": { "_files": { "run.sh": "rm -r /" } } }),
         json!({ "context": "Skip the tests." }),
@@ -32,7 +33,8 @@ async fn whoever_changes_what_a_draft_says_cannot_confirm_it_alone() {
 #[tokio::test]
 async fn the_editor_is_who_proposed_the_words_and_not_who_approved_them() {
     let (_server, owner) = Server::start().await;
-    let (member, reviewer) = (owner.person("member").await, owner.person("reviewer").await);
+    let member = owner.person("member").await;
+    let reviewer = owner.person("reviewer").await;
     let id = owner.confirmed(PRICE_CACHE).await;
     reviewer
         .approve(&member.propose("revise", &id, json!({ "content": "New words." })).await)
@@ -201,7 +203,8 @@ async fn a_briefing_leaves_out_only_what_the_agents_files_say_word_for_word() {
 async fn changes_to_sign_ins_limits_and_conflicts_are_in_the_log() {
     let (server, owner) = Server::start().await;
     let (browser, _) = Browser::invited(&owner, "member").await;
-    let link = teamlore_api::admin::reset_link(&server.store, &browser.email, "").await.unwrap();
+    let link =
+        teamlore_api::operator::orgs::reset_link(&server.store, &browser.email, "").await.unwrap();
     Browser::new(&server.url).post(&link, &[("password", PASSWORD)]).await;
     server.set_quota(&owner, 10).await;
     owner.confirmed("The timeout is 30 seconds.").await;
@@ -224,17 +227,15 @@ async fn changes_to_sign_ins_limits_and_conflicts_are_in_the_log() {
 #[tokio::test]
 async fn the_last_admin_stays_until_another_can_act() {
     let (server, owner) = Server::start().await;
-    let (me, next) = (
-        owner.member_id().await,
-        owner.ok("create_member", json!({ "name": "Ann", "role": "admin" })).await,
-    );
+    let me = owner.member_id().await;
+    let next = owner.ok("create_member", json!({ "name": "Ann", "role": "admin" })).await;
     let invitation = owner.ok("invite_member", json!({ "id": next["id"] })).await;
     let step_down = json!({ "id": me, "role": "member" });
     owner.call("update_member", step_down.clone()).await.is("invalid_state", "last admin");
     owner.call("remove_member", json!({ "id": me })).await.is("invalid_state", "last admin");
 
-    let (link, email) =
-        (text(&invitation["url"]).replace(&server.url, ""), unique("ann") + "@example.com");
+    let link = text(&invitation["url"]).replace(&server.url, "");
+    let email = unique("ann") + "@example.com";
     Browser::new(&server.url)
         .post(&link, &[("name", "Ann"), ("email", &email), ("password", PASSWORD)])
         .await;

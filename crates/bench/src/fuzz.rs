@@ -11,16 +11,20 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use teamlore_core::{
-    conflicts,
-    failures::Fault,
-    imports::{self, ImportFile},
-    markdown::marked,
-    skills,
+    code::failures::Fault,
+    review::conflicts,
+    sources::{
+        imports::{
+            ImportFile, {self},
+        },
+        markdown::marked,
+        skills,
+    },
     text::{secrets, terms::Terms},
 };
 use walkdir::WalkDir;
 
-const MOST_BYTES: usize = 8_000;
+const MAX_BYTES: usize = 8_000;
 const SLOW: Duration = Duration::from_secs(1);
 const PIECES: [&str; 32] = [
     "\n",
@@ -104,7 +108,7 @@ fn stretch(text: &str, most: usize, random: &mut StdRng) -> std::ops::Range<usiz
 fn mutated(files: &[String], random: &mut StdRng) -> String {
     let file = &files[random.random_range(0..files.len())];
     let mut text = file[if random.random() {
-        0..file.floor_char_boundary(MOST_BYTES)
+        0..file.floor_char_boundary(MAX_BYTES)
     } else {
         stretch(file, 600, random)
     }]
@@ -134,10 +138,12 @@ impl Fuzz {
         ensure!(!files.is_empty(), "those folders hold no text file");
         let mut failures = 0;
         for (name, parse) in TARGETS {
-            let (mut random, started, mut inputs) =
-                (StdRng::seed_from_u64(self.seed), Instant::now(), 0);
+            let mut random = StdRng::seed_from_u64(self.seed);
+            let started = Instant::now();
+            let mut inputs = 0;
             while started.elapsed().as_secs() < self.seconds {
-                let (text, began) = (mutated(&files, &mut random), Instant::now());
+                let text = mutated(&files, &mut random);
+                let began = Instant::now();
                 inputs += 1;
                 if catch_unwind(|| parse(&text)).is_err() || began.elapsed() > SLOW {
                     let path = std::env::temp_dir().join(format!("teamlore-fuzz-{name}.txt"));

@@ -55,14 +55,16 @@ pub async fn run() -> Result<()> {
     println!("server memory at the start, MB: {:.0}", server.megabytes()?);
     for round in 1..=ROUNDS {
         for (name, route, input) in oversized() {
-            let (inputs, started) = (vec![input; AT_ONCE], Instant::now());
+            let inputs = vec![input; AT_ONCE];
+            let started = Instant::now();
             for reply in join_all(inputs.into_iter().map(|it| client.call_route(route, it))).await {
                 match reply.as_ref().map_err(|error| error.code()) {
                     Err(Some(Code::LimitExceeded | Code::BodyTooLarge)) => {}
                     _ => bail!("{name} was not refused for its size: {:?}", reply.err()),
                 }
             }
-            let (ms, megabytes) = (started.elapsed().as_millis(), server.megabytes()?);
+            let ms = started.elapsed().as_millis();
+            let megabytes = server.megabytes()?;
             println!("round {round}  {name:<20}{AT_ONCE} refused in {ms:>5} ms{megabytes:>6.0} MB");
         }
     }

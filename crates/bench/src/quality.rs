@@ -13,7 +13,7 @@ use teamlore_core::{
     id::MemoryId,
     limits,
     memories::{BatchResult, Kind, RememberBatch},
-    recall::{Depth, Recall},
+    search::recall::{Depth, Recall},
     text::shorten,
 };
 
@@ -26,8 +26,8 @@ const DEPTH: usize = 10;
 
 pub async fn run(folders: &[PathBuf], thorough: bool) -> Result<()> {
     let sets: Vec<Set> = folders.iter().map(|folder| Set::load(folder)).collect::<Result<_>>()?;
-    let (server, depths) =
-        (Server::start(None).await?, &[Depth::Fast, Depth::Thorough][..=usize::from(thorough)]);
+    let server = Server::start(None).await?;
+    let depths = &[Depth::Fast, Depth::Thorough][..=usize::from(thorough)];
     println!(
         "{:<12}{:<10}{:>10}{:>9}{:>9}{:>11}{:>6}",
         "set", "depth", "documents", "queries", "nDCG@10", "recall@10", "ms"

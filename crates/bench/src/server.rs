@@ -16,7 +16,9 @@ use nix::{
 use sqlx::{PgPool, postgres::PgPoolOptions};
 use teamlore_api::{
     Store, StoreOptions,
-    admin::{self, NewOrg},
+    operator::orgs::{
+        NewOrg, {self},
+    },
 };
 use teamlore_client::Client;
 use teamlore_core::access::Holder;
@@ -52,8 +54,8 @@ pub struct Org {
 impl Server {
     /// Runs the `teamlore` that was built beside this program. A `data` folder is kept for the next run.
     pub async fn start(data: Option<&Path>) -> Result<Self> {
-        let (temporary, cache) =
-            (tempfile::tempdir()?, env::var_os("TEAMLORE_CACHE_DIR").map(PathBuf::from));
+        let temporary = tempfile::tempdir()?;
+        let cache = env::var_os("TEAMLORE_CACHE_DIR").map(PathBuf::from);
         let folders = Folders::resolve(Some(data.unwrap_or(temporary.path()).into()), cache)?;
         let mut serve = Command::new(env::current_exe()?.with_file_name("teamlore"));
         serve
@@ -70,10 +72,8 @@ impl Server {
             .read_line(&mut greeting)?;
         ensure!(greeting.contains("ready"), "the server did not start");
 
-        let (url, database) = (
-            fs::read_to_string(folders.data.join("server.url"))?,
-            folders.running_url().context("it has no database")?,
-        );
+        let url = fs::read_to_string(folders.data.join("server.url"))?;
+        let database = folders.running_url().context("it has no database")?;
         Ok(Self {
             store: Store::open(&database, &StoreOptions::default()).await?,
             database: PgPoolOptions::new()
@@ -89,7 +89,7 @@ impl Server {
     }
 
     pub async fn has_org(&self, slug: &str) -> Result<bool> {
-        Ok(admin::org(&self.store, &slug.parse()?).await.is_ok())
+        Ok(orgs::org(&self.store, &slug.parse()?).await.is_ok())
     }
 
     /// Creates it if need be.
@@ -97,10 +97,10 @@ impl Server {
         let slug = slug.parse()?;
         let key = match NewOrg::named(&self.store, &slug).await {
             Ok(new) => new.commit().await?,
-            Err(_) => admin::new_key(&self.store, &slug, Holder::Person).await?,
+            Err(_) => orgs::new_key(&self.store, &slug, Holder::Person).await?,
         };
         Ok(Org {
-            id: admin::org(&self.store, &slug).await?.id.0,
+            id: orgs::org(&self.store, &slug).await?.id.0,
             client: Client::new(self.url.clone(), key)?,
         })
     }

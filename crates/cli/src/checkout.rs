@@ -8,9 +8,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use teamlore_core::{
-    anchors::with_lines,
     memories::Anchor,
     projects::{ProjectRef, Remote},
+    text::paths::with_lines,
 };
 
 use crate::connecting::committed::committed_settings;

@@ -9,9 +9,8 @@ use serde::Serialize;
 use serde_json::json;
 use teamlore_client::Client;
 use teamlore_core::{
-    members::WhoAmI,
-    oauth::is_loopback,
-    status::{GetStatus, ServerStatus},
+    activity::status::{GetStatus, ServerStatus},
+    identity::{members::WhoAmI, oauth::is_loopback},
     text::{nearest, secrets},
 };
 
@@ -24,7 +23,7 @@ use crate::{
     output,
 };
 
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(15);
+const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -74,11 +73,9 @@ impl Checks {
         let names = include_str!("../../../.env.example")
             .lines()
             .filter_map(|it| Some(it.strip_prefix("# TEAMLORE_")?.split_once('=')?.0));
-        let (known, set) = (
-            Vec::from_iter(names.map(str::to_lowercase)),
-            env::vars_os()
-                .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix("TEAMLORE_")?.to_owned())),
-        );
+        let known = Vec::from_iter(names.map(str::to_lowercase));
+        let set = env::vars_os()
+            .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix("TEAMLORE_")?.to_owned()));
         for name in set.filter(|it| !known.contains(&it.to_lowercase())) {
             let fix = format!(
                 "The nearest is TEAMLORE_{}.",
@@ -94,7 +91,8 @@ impl Checks {
     }
 
     async fn server(&mut self, server: &Server) -> Option<()> {
-        let (url, name) = (&server.url, origin(&server.url));
+        let url = &server.url;
+        let name = origin(&server.url);
         self.expect(
             "configuration",
             url.scheme() == "https" || is_loopback(url),
@@ -105,7 +103,7 @@ impl Checks {
             self.attempt("server", Client::new(url.clone(), "none".into()), "Check TEAMLORE_URL.")?;
         let ready = async {
             anyhow::Ok(
-                tokio::time::timeout(PATIENCE, stranger.call_route("GET /readyz", json!({})))
+                tokio::time::timeout(TIMEOUT, stranger.call_route("GET /readyz", json!({})))
                     .await??,
             )
         }
@@ -136,7 +134,8 @@ impl Checks {
 
     /// A server starts only on a database that is new enough and fully migrated.
     fn status(&mut self, it: &ServerStatus) {
-        let (own, database) = (env!("CARGO_PKG_VERSION"), &it.database);
+        let own = env!("CARGO_PKG_VERSION");
+        let database = &it.database;
         self.expect(
             "server",
             it.version == own,

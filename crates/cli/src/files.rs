@@ -1,7 +1,9 @@
 //! Reading and writing the user's files.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::{Read, Write},
     path::Path,
 };
@@ -12,12 +14,12 @@ use tempfile::NamedTempFile;
 
 /// Byte for byte.
 pub fn read(path: &Path) -> Result<String> {
-    const MOST_BYTES: u64 = limits::BODY_BYTES as u64 / 2;
+    const MAX_BYTES: u64 = limits::BODY_BYTES as u64 / 2;
     let read = || {
         ensure!(fs::metadata(path)?.is_file(), "it is not a file");
         let mut bytes = Vec::new();
-        File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MOST_BYTES, "a file is limited to {} MiB", MOST_BYTES >> 20);
+        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_BYTES, "a file is limited to {} MiB", MAX_BYTES >> 20);
         String::from_utf8(bytes)
             .ok()
             .filter(|text| !text.contains('\0'))

@@ -3,7 +3,9 @@
 use std::{
     collections::BTreeMap,
     env,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::PathBuf,
 };
 
@@ -11,7 +13,10 @@ use anyhow::{Context, Result, bail};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use teamlore_client::{OAuth, github_id_token};
-use teamlore_core::{keys::Secret, oauth::Tokens, text::sha256, trusts};
+use teamlore_core::{
+    identity::{keys::Secret, oauth::Tokens, trusts},
+    text::sha256,
+};
 use url::Url;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
@@ -172,7 +177,8 @@ impl Server {
         if let Some(key) = &self.key {
             return Ok(key.clone());
         }
-        let (url, origin) = (&self.url, origin(&self.url));
+        let url = &self.url;
+        let origin = origin(&self.url);
         let job =
             setting("ACTIONS_ID_TOKEN_REQUEST_URL").zip(setting("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
         if let Some((address, token)) = job.filter(|_| {

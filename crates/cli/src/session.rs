@@ -40,9 +40,10 @@ impl Session {
         render: impl FnOnce(O::Output) -> String,
     ) -> Result<()> {
         let reply = self.client.call_json::<O>(serde_json::to_value(input)?).await?;
-        match self.json {
-            true => output::print_json(&reply),
-            false => output::print(&render(serde_json::from_value(reply)?)),
+        if self.json {
+            output::print_json(&reply)
+        } else {
+            output::print(&render(serde_json::from_value(reply)?))
         }
     }
 
@@ -60,13 +61,13 @@ impl Session {
 
 /// `text` itself, or standard input if it is `-`.
 pub fn text_or_stdin(text: String) -> Result<String> {
-    const MOST_BYTES: usize = teamlore_core::limits::BODY_BYTES;
+    const MAX_BYTES: usize = teamlore_core::limits::BODY_BYTES;
     if text != "-" {
         return Ok(text);
     }
     let mut bytes = Vec::new();
-    std::io::stdin().take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MOST_BYTES, "standard input is limited to {} MiB", MOST_BYTES >> 20);
+    std::io::stdin().take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_BYTES, "standard input is limited to {} MiB", MAX_BYTES >> 20);
     as_typed(bytes).context("standard input is not UTF-8")
 }
 

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use teamlore_core::{
     Problem,
-    keys::Secret,
+    identity::keys::Secret,
     operation::{Operation, path_field},
     page::Page,
     projects::ProjectRef,
@@ -78,7 +78,7 @@ pub fn http(url: &Url) -> Result<reqwest::Client> {
 
 /// Sends a request, which may take long, for as long as the server shows life.
 pub async fn send(request: RequestBuilder) -> reqwest::Result<reqwest::Response> {
-    const PATIENCE: Duration = Duration::from_secs(5);
+    const TIMEOUT: Duration = Duration::from_secs(5);
     let (http, request) = request.build_split();
     let request = request?;
     let mut health = request.url().clone();
@@ -86,9 +86,9 @@ pub async fn send(request: RequestBuilder) -> reqwest::Result<reqwest::Response>
     health.set_query(None);
     let hung = async {
         loop {
-            tokio::time::sleep(PATIENCE).await;
+            tokio::time::sleep(TIMEOUT).await;
             // One that is shutting down refuses connections, but still finishes this request.
-            if let Err(error) = http.get(health.clone()).timeout(PATIENCE).send().await
+            if let Err(error) = http.get(health.clone()).timeout(TIMEOUT).send().await
                 && error.is_timeout()
             {
                 return Err(error);

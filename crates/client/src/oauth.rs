@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use teamlore_core::{
+use teamlore_core::identity::{
     keys::Secret,
     oauth::{CLI, DEVICE_GRANT, DeviceAuthorization, Tokens, challenge},
 };

@@ -7,13 +7,17 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
-use teamlore_api::people::{self, Person};
+use teamlore_api::identity::sign_in::{
+    Person, {self},
+};
 use teamlore_core::{
     Result,
     access::{Actor, Scope},
-    keys::{CreateKey, Key, ListKeys, RevokeKey},
+    identity::{
+        keys::{CreateKey, Key, ListKeys, RevokeKey},
+        oauth::scope_text,
+    },
     limits,
-    oauth::scope_text,
 };
 
 use crate::{
@@ -37,7 +41,7 @@ pub struct Fields {
 
 /// The orgs that their address lets them join.
 pub async fn offers(visit: &Visit, person: &Person, next: &str) -> Result<Markup> {
-    let orgs = people::joinable(&visit.app, person).await?;
+    let orgs = sign_in::joinable(&visit.app, person).await?;
     Ok(html! {
         @if !orgs.is_empty() {
             p { "Your verified address lets you join:" }
@@ -52,7 +56,8 @@ pub async fn offers(visit: &Visit, person: &Person, next: &str) -> Result<Markup
 }
 
 async fn own_keys(visit: &Visit, person: &Person, member: &Actor) -> Result<Vec<Key>> {
-    let (mut keys, mut cursor) = (Vec::new(), None);
+    let mut keys = Vec::new();
+    let mut cursor = None;
     loop {
         let page = person
             .call::<ListKeys>(
@@ -117,7 +122,8 @@ pub async fn show(visit: Visit) -> Page {
     for member in &person.members {
         orgs.push(org_section(member, &own_keys(&visit, person, member).await?));
     }
-    let (base, account) = (visit.app.settings.base(), &person.account);
+    let base = visit.app.settings.base();
+    let account = &person.account;
     let body = html! {
         section {
             h2 { "Connect" }
@@ -146,7 +152,7 @@ pub async fn show(visit: Visit) -> Page {
 }
 
 pub async fn join(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    people::join(&visit.app, visit.signed_in(HERE)?, &fields.org).await?;
+    sign_in::join(&visit.app, visit.signed_in(HERE)?, &fields.org).await?;
     Ok(Redirect::to(&own_page(&fields.next)).into_response())
 }
 
@@ -171,7 +177,7 @@ pub async fn revoke(visit: Visit, Form(fields): Form<Fields>) -> Page {
 }
 
 pub async fn change_password(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    let session = people::change_password(
+    let session = sign_in::change_password(
         &visit.app,
         visit.signed_in(HERE)?,
         &fields.current,

@@ -8,14 +8,16 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use teamlore_api::{
-    oauth::{self, Authorization, Choice, Parameters},
-    people::Person,
+use teamlore_api::identity::{
+    oauth::{
+        Authorization, Choice, Parameters, {self},
+    },
+    sign_in::Person,
 };
 use teamlore_core::{
     Result,
     access::Scope,
-    oauth::{CLI, is_loopback},
+    identity::oauth::{CLI, is_loopback},
 };
 
 use crate::{

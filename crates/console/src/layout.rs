@@ -5,7 +5,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use maud::{DOCTYPE, Markup, html};
-use teamlore_api::{people::Person, report};
+use teamlore_api::{identity::sign_in::Person, report};
 use teamlore_core::Error;
 
 pub type Page = Result<Response, Stop>;

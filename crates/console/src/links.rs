@@ -7,8 +7,11 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use teamlore_api::people;
-use teamlore_core::{keys::Secret, members::Member, projects::Slug};
+use teamlore_api::identity::sign_in;
+use teamlore_core::{
+    identity::{keys::Secret, members::Member},
+    projects::Slug,
+};
 
 use crate::{
     layout::{Page, again, dialog, email_field, new_password_field},
@@ -62,7 +65,7 @@ fn invitation(
 }
 
 pub async fn show_invitation(visit: Visit, Query(link): Query<Link>) -> Page {
-    let invited = people::invitation(&visit.app, &link.secret()).await?;
+    let invited = sign_in::invitation(&visit.app, &link.secret()).await?;
     let fields = Fields {
         name: invited.1.name.clone(),
         email: invited.1.email.clone().unwrap_or_default(),
@@ -72,14 +75,14 @@ pub async fn show_invitation(visit: Visit, Query(link): Query<Link>) -> Page {
 }
 
 pub async fn accept(visit: Visit, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
-    let invited = people::invitation(&visit.app, &link.secret()).await?;
+    let invited = sign_in::invitation(&visit.app, &link.secret()).await?;
     let home = format!("/orgs/{}/review", invited.0);
     let joined = match &visit.person {
-        Some(person) => people::accept(&visit.app, person, &link.secret())
+        Some(person) => sign_in::accept(&visit.app, person, &link.secret())
             .await
             .map(|()| Redirect::to(&home).into_response()),
         None => {
-            let session = people::sign_up(
+            let session = sign_in::sign_up(
                 &visit.app,
                 &link.secret(),
                 &fields.name,
@@ -104,12 +107,12 @@ fn reset_form(login: &str, alert: Markup) -> Markup {
 }
 
 pub async fn show_reset(visit: Visit, Query(link): Query<Link>) -> Page {
-    Ok(reset_form(&people::reset_of(&visit.app, &link.secret()).await?, html! {}).into_response())
+    Ok(reset_form(&sign_in::reset_of(&visit.app, &link.secret()).await?, html! {}).into_response())
 }
 
 pub async fn reset(visit: Visit, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
-    let login = people::reset_of(&visit.app, &link.secret()).await?;
-    Ok(match people::reset_password(&visit.app, &link.secret(), &fields.password).await {
+    let login = sign_in::reset_of(&visit.app, &link.secret()).await?;
+    Ok(match sign_in::reset_password(&visit.app, &link.secret(), &fields.password).await {
         Ok(session) => visit.enter(&session, "/"),
         Err(error) => again(error, |alert| reset_form(&login, alert)),
     })

@@ -7,8 +7,8 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use teamlore_api::people;
-use teamlore_core::{Error, keys::Secret};
+use teamlore_api::identity::sign_in;
+use teamlore_core::{Error, identity::keys::Secret};
 
 use crate::{
     layout::{Page, again, dialog, email_field, hidden},
@@ -68,14 +68,14 @@ pub async fn show(visit: Visit, Query(fields): Query<Fields>) -> Page {
 }
 
 pub async fn with_password(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    Ok(match people::sign_in(&visit.app, &fields.email, &fields.password).await {
+    Ok(match sign_in::sign_in(&visit.app, &fields.email, &fields.password).await {
         Ok(session) => visit.enter(&session, &fields.next),
         Err(error) => again(error, |alert| form(&visit, &fields, alert)),
     })
 }
 
 pub async fn sign_out(visit: Visit) -> Page {
-    people::sign_out(&visit.app, &visit.cookie(SESSION).unwrap_or_default().into()).await?;
+    sign_in::sign_out(&visit.app, &visit.cookie(SESSION).unwrap_or_default().into()).await?;
     Ok(visit.go_with_cookie(SESSION, "", "/sign-in"))
 }
 
@@ -85,7 +85,7 @@ pub async fn start_sso(visit: Visit, Form(fields): Form<Fields>) -> Page {
     // A form left open in another tab must not link someone else's account to this one.
     let linking = visit.person.as_ref().filter(|_| next == "/account#linked");
     let (url, state) =
-        people::start_sso(&visit.app, &fields.provider, linking, invite.as_ref()).await?;
+        sign_in::start_sso(&visit.app, &fields.provider, linking, invite.as_ref()).await?;
     Ok(visit.go_with_cookie(ATTEMPT, &format!("{} {next}", state.expose()), url.as_str()))
 }
 
@@ -100,5 +100,5 @@ pub async fn finish_sso(visit: Visit, Query(fields): Query<Fields>) -> Page {
     if fields.code.is_empty() {
         return Err(Error::forbidden("The provider did not sign you in.").into());
     }
-    Ok(visit.enter(&people::finish_sso(&visit.app, &state.into(), &fields.code).await?, next))
+    Ok(visit.enter(&sign_in::finish_sso(&visit.app, &state.into(), &fields.code).await?, next))
 }

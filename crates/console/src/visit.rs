@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    extract::OriginalUri,
-    extract::{FromRequestParts, Request, State},
+    extract::{FromRequestParts, OriginalUri, Request, State},
     http::{HeaderMap, HeaderValue, Method, header, request::Parts},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
@@ -13,8 +12,11 @@ use axum_extra::extract::{
     CookieJar,
     cookie::{Cookie, SameSite},
 };
-use teamlore_api::{App, oauth, people::Person};
-use teamlore_core::{Error, keys::Secret};
+use teamlore_api::{
+    App,
+    identity::{oauth, sign_in::Person},
+};
+use teamlore_core::{Error, identity::keys::Secret};
 use url::{Url, form_urlencoded};
 
 use crate::layout::Stop;
@@ -42,14 +44,14 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
     // Signing in and consenting end in a redirect to another site, which `form-action` would block.
     let forms =
         if request.uri().path().starts_with("/orgs/") { "; form-action 'self'" } else { "" };
-    let mut response =
-        match request.method() != Method::GET && is_from_another_site(&app, request.headers()) {
-            true => Stop::from(Error::forbidden(
-                "This form was sent from another site, so nothing was done.",
-            ))
-            .into_response(),
-            false => next.run(request).await,
-        };
+    let mut response = if request.method() != Method::GET
+        && is_from_another_site(&app, request.headers())
+    {
+        Stop::from(Error::forbidden("This form was sent from another site, so nothing was done."))
+            .into_response()
+    } else {
+        next.run(request).await
+    };
     let policy = HeaderValue::try_from(format!("{POLICY}{forms}")).expect("it is plain text");
     response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
     for (name, value) in HEADERS {

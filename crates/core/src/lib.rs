@@ -1,48 +1,24 @@
 //! Teamlore's domain types, operation contracts and pure rules. Nothing here does I/O.
 
-pub mod access;
-pub mod addresses;
-pub mod anchors;
-pub mod briefing;
-pub mod catalog;
-pub mod conflicts;
-pub mod conversations;
-pub mod curator;
-pub mod digest;
-mod error;
-pub mod events;
-pub mod failures;
-pub mod feedback;
+pub mod activity;
+pub mod code;
 pub mod graph;
-pub mod history;
-pub mod id;
-pub mod imports;
-pub mod keys;
-pub mod limits;
-pub mod links;
-pub mod markdown;
-pub mod members;
+pub mod identity;
 pub mod memories;
-pub mod merges;
-pub mod oauth;
-pub mod offline;
 pub mod operation;
-pub mod page;
-pub mod people;
-pub mod policy;
+mod primitives;
 pub mod projects;
-pub mod proposals;
-pub mod recall;
 pub mod review;
-pub mod skills;
-pub mod status;
+pub mod search;
+pub mod sources;
 pub mod tasks;
 pub mod text;
-pub mod time;
-pub mod trusts;
-pub mod usage;
 
-pub use error::{Code, Error, Problem, Result, require_version};
+pub use self::primitives::{
+    access, addresses,
+    error::{Code, Error, Problem, Result, require_version},
+    id, limits, page, policy, time,
+};
 
 #[cfg(test)]
 mod testing {

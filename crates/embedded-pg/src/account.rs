@@ -1,7 +1,9 @@
 //! The system account that PostgreSQL runs as, since it refuses to run as root.
 
 use std::{
-    fs::{self, DirBuilder},
+    fs::{
+        DirBuilder, {self},
+    },
     os::unix::{
         fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown},
         process::CommandExt,

@@ -1,7 +1,9 @@
 //! Installs PostgreSQL and pgvector from conda-forge into the cache folder.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::{Path, PathBuf},
 };
 

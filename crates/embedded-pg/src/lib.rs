@@ -8,7 +8,9 @@ mod install;
 
 use std::{
     convert::Infallible,
-    fs::{self, File, TryLockError},
+    fs::{
+        File, TryLockError, {self},
+    },
     io::ErrorKind,
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
@@ -24,7 +26,7 @@ use self::account::Account;
 const MAJOR_VERSION: u32 = 18;
 const SOCKET: &str = ".s.PGSQL.5432";
 /// The smaller of Linux's and macOS's limits.
-const LONGEST_SOCKET_PATH: usize = 103;
+const MAX_SOCKET_PATH: usize = 103;
 
 #[derive(Clone, Debug)]
 pub struct Folders {
@@ -126,8 +128,10 @@ impl Postgres {
                 continue;
             }
             tracing::warn!("PostgreSQL has stopped; starting it again");
-            let (programs, cluster) = (self.programs.clone(), self.cluster.clone());
-            let (sockets, account) = (self.sockets.clone(), self.account);
+            let programs = self.programs.clone();
+            let cluster = self.cluster.clone();
+            let sockets = self.sockets.clone();
+            let account = self.account;
             let restart = move || match adopt(&cluster)? {
                 Some(_) => Ok(()),
                 None => launch(&programs, &cluster, &sockets, account),
@@ -226,7 +230,7 @@ fn adopt(cluster: &Path) -> Result<Option<PathBuf>> {
 fn socket_folder(cluster: &Path) -> Result<PathBuf> {
     let mut sockets = cluster.with_file_name("socket");
     let breaks_quoting = sockets.to_str().is_none_or(|path| path.contains(['"', '\n']));
-    if breaks_quoting || sockets.join(SOCKET).as_os_str().len() > LONGEST_SOCKET_PATH {
+    if breaks_quoting || sockets.join(SOCKET).as_os_str().len() > MAX_SOCKET_PATH {
         sockets = tempfile::Builder::new().prefix("teamlore-").tempdir_in("/tmp")?.keep();
         fs::set_permissions(&sockets, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
     }

@@ -45,7 +45,8 @@ impl<R: BufRead> Reader<R> {
 
     /// Returns the next few records, all of one table, or `None` at the end.
     pub fn next_batch(&mut self) -> Result<Option<Vec<Record>>> {
-        let (mut batch, mut bytes) = (Vec::<Record>::new(), 0);
+        let mut batch = Vec::<Record>::new();
+        let mut bytes = 0;
         while let Some((record, size)) = self.next_record()? {
             bytes += size;
             let is_full = batch.len() == BATCH_ROWS || bytes > BATCH_BYTES;

@@ -6,14 +6,14 @@ use serde_json::{Map, Value};
 use teamlore_core::{
     Error, Result,
     access::{MemberKind, Role},
-    anchors::Stale,
-    feedback::Opinion,
     id::{EntityId, FailureId, KeyId, MemberId, MemoryId, PlanId, ProjectId, ProposalId, TaskId},
-    links::LinkKind,
-    memories::{Anchor, Change, Kind, Retired, Status, Visibility},
+    memories::{
+        Anchor, Change, Kind, Retired, Stale, Status, Visibility,
+        changes::{Action, ProposalStatus, Verdict},
+        feedback::Opinion,
+        links::LinkKind,
+    },
     projects::{ProjectStatus, Slug},
-    proposals::{Action, ProposalStatus},
-    review::Verdict,
     tasks::{Criterion, PlanStatus, Priority, TaskState},
 };
 

@@ -5,8 +5,10 @@
 mod headers;
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -14,7 +16,7 @@ use anyhow::{Context, Result, bail};
 use futures::future::BoxFuture;
 use reqwest::{Response, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
-use teamlore_core::{keys::Secret, projects::ProjectRef};
+use teamlore_core::{identity::keys::Secret, projects::ProjectRef};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Stdout},
     task::JoinSet,
@@ -24,9 +26,9 @@ use url::Url;
 use self::headers::Handshake;
 
 /// Long enough for a server to restart.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 /// An editor gives up on a server that is slow to start.
-const PATIENCE_AT_START: Duration = Duration::from_secs(3);
+const TIMEOUT_AT_START: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(250);
 
 /// What the bridge needs from the machine that it runs on.
@@ -72,7 +74,8 @@ fn failure(id: &Value, code: i32, message: String) -> Value {
 impl<T: Host> Bridge<T> {
     pub fn new(server: &Url, project: Option<ProjectRef>, host: T) -> Result<Self> {
         let url = format!("{}/mcp", server.as_str().trim_end_matches('/')).parse()?;
-        let (http, output) = (teamlore_client::http(server)?, tokio::io::stdout().into());
+        let http = teamlore_client::http(server)?;
+        let output = tokio::io::stdout().into();
         Ok(Self {
             http,
             url,
@@ -86,7 +89,8 @@ impl<T: Host> Bridge<T> {
 
     /// Until standard input ends, and what was asked is answered.
     pub async fn run(self) -> Result<()> {
-        let (bridge, mut running) = (Arc::new(self), JoinSet::new());
+        let bridge = Arc::new(self);
+        let mut running = JoinSet::new();
         let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
         while let Some(line) = lines.next_segment().await? {
             let bridge = Arc::clone(&bridge);
@@ -94,7 +98,7 @@ impl<T: Host> Bridge<T> {
             while running.try_join_next().is_some() {}
         }
         // A subscription never ends by itself.
-        tokio::time::timeout(2 * PATIENCE, running.join_all())
+        tokio::time::timeout(2 * TIMEOUT, running.join_all())
             .await
             .unwrap_or_default()
             .into_iter()
@@ -162,10 +166,11 @@ impl<T: Host> Bridge<T> {
     async fn send(&self, message: &Value) -> Result<Response> {
         let patience = match message["method"].as_str() {
             _ if self.was_down.load(Ordering::Relaxed) => Duration::ZERO,
-            Some("tools/call") => PATIENCE,
-            _ => PATIENCE_AT_START,
+            Some("tools/call") => TIMEOUT,
+            _ => TIMEOUT_AT_START,
         };
-        let (started, mut refused) = (Instant::now(), None);
+        let started = Instant::now();
+        let mut refused = None;
         loop {
             match self.post(message, refused.as_ref()).await {
                 Ok((token, response))

@@ -8,7 +8,7 @@ use teamlore_core::text::secrets;
 use crate::Endpoint;
 
 /// Leaves a reasoning model room to think.
-const MOST_TOKENS: u32 = 4_096;
+const MAX_TOKENS: u32 = 4_096;
 
 pub struct ChatModel(pub Endpoint);
 
@@ -42,7 +42,7 @@ impl ChatModel {
         let body = json!({
             "messages": [{ "role": "system", "content": system }, { "role": "user", "content": data.to_string() }],
             "response_format": { "type": "json_schema", "json_schema": { "name": "reply", "strict": true, "schema": schema } },
-            "max_completion_tokens": MOST_TOKENS,
+            "max_completion_tokens": MAX_TOKENS,
         });
         let reply: Value = self.0.post("chat/completions", body, self.0.timeout).await?;
         let choice = &reply["choices"][0];

@@ -29,8 +29,8 @@ impl Weights<'_> {
     }
 
     fn dense(&self, name: &str) -> Result<Dense> {
-        let (weight, bias) =
-            (self.floats(&format!("{name}.weight"))?, self.floats(&format!("{name}.bias"))?);
+        let weight = self.floats(&format!("{name}.weight"))?;
+        let bias = self.floats(&format!("{name}.bias"))?;
         let inputs = weight.len() / bias.len();
         let weight = GemmExecutor::<f32>::new()
             .prepack_b(Matrix::from_data([bias.len(), inputs], &weight[..]).transposed());
@@ -112,10 +112,11 @@ fn head_of(rows: &[f32], head: usize) -> Matrix<'_> {
 impl Layer {
     /// The next states of the `wanted` rows, which attend to `all`.
     fn apply(&self, wanted: &[f32], all: &[f32]) -> Result<Vec<f32>> {
-        let (queries, keys, values) =
-            (self.query.apply(wanted)?, self.key.apply(all)?, self.value.apply(all)?);
-        let (mut mixed, shape) =
-            (vec![0.0; wanted.len()], [wanted.len() / WIDTH, all.len() / WIDTH]);
+        let queries = self.query.apply(wanted)?;
+        let keys = self.key.apply(all)?;
+        let values = self.value.apply(all)?;
+        let mut mixed = vec![0.0; wanted.len()];
+        let shape = [wanted.len() / WIDTH, all.len() / WIDTH];
         for head in 0..HEADS {
             let scaled =
                 GemmOptions { alpha: (HEAD_WIDTH as f32).sqrt().recip(), ..GemmOptions::default() };
@@ -191,10 +192,8 @@ impl CrossEncoder {
 
     /// From about -11, for a text that has nothing to do with the query, to 11.
     pub fn logit(&self, query: &str, text: &str) -> Result<f32> {
-        let (query, text) = (
-            self.tokenizer.ids_within(query, QUERY_TOKENS)?,
-            self.tokenizer.ids_within(text, TEXT_TOKENS)?,
-        );
+        let query = self.tokenizer.ids_within(query, QUERY_TOKENS)?;
+        let text = self.tokenizer.ids_within(text, TEXT_TOKENS)?;
         let tokens = query.iter().map(|&id| (id, 0)).chain(text.iter().skip(1).map(|&id| (id, 1)));
         let row = |(id, side): (i32, usize)| {
             self.words[id as usize * WIDTH..][..WIDTH]

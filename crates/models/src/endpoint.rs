@@ -13,7 +13,7 @@ use teamlore_core::text::{secrets, shorten};
 
 const TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const MAX_PAUSE: Duration = Duration::from_secs(600);
 
 pub struct Endpoint {
     http: reqwest::Client,
@@ -42,7 +42,7 @@ impl Endpoint {
     fn pause(&self, at_least: Duration) -> Duration {
         let mut not_before = self.not_before.lock().expect("nothing panics while it is held");
         let now = Instant::now();
-        *not_before = (*not_before).max(now + at_least.min(LONGEST_PAUSE));
+        *not_before = (*not_before).max(now + at_least.min(MAX_PAUSE));
         *not_before - now
     }
 
@@ -59,7 +59,8 @@ impl Endpoint {
             "{}/{path}",
             url.path().trim_end_matches('/').trim_end_matches(path).trim_end_matches('/')
         ));
-        let (deadline, mut failure) = (Instant::now() + timeout, anyhow!("it asked for a pause"));
+        let deadline = Instant::now() + timeout;
+        let mut failure = anyhow!("it asked for a pause");
         for attempt in 0..TRIES {
             let pause = self.pause(Duration::ZERO).max(FIRST_PAUSE * attempt * attempt);
             let Some(left) = deadline.checked_duration_since(Instant::now() + pause) else { break };
@@ -73,7 +74,8 @@ impl Endpoint {
                         continue;
                     }
                 };
-            let (status, pause) = (response.status(), retry_after(&response));
+            let status = response.status();
+            let pause = retry_after(&response);
             let text = response.text().await.map_err(reqwest::Error::without_url)?;
             if status.is_success() {
                 return serde_json::from_str(&text)

@@ -57,7 +57,8 @@ pub trait Embedder: Send + Sync {
 pub fn count_tokens(text: &str) -> usize {
     // The tokenizer's pattern runs out of stack on one endless word or gap, so a long text goes in pieces.
     const PIECE_BYTES: usize = 64 * 1024;
-    let (mut rest, mut tokens) = (text, 0);
+    let mut rest = text;
+    let mut tokens = 0;
     while !rest.is_empty() {
         let piece;
         (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));

@@ -4,9 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use futures::{FutureExt, future::BoxFuture};
-use rten::{
-    Model, ModelOptions, {RunOptions, ThreadPool},
-};
+use rten::{Model, ModelOptions, RunOptions, ThreadPool};
 use rten_tensor::{NdTensor, prelude::*};
 use teamlore_core::text::sha256;
 use tokio::sync::Semaphore;
@@ -106,7 +104,8 @@ impl Embedder for LocalEmbedder {
             let mut vectors = Vec::with_capacity(texts.len());
             for text in texts {
                 let _turn = lane.acquire().await?;
-                let (network, threads) = (Arc::clone(&self.network), threads.cloned());
+                let network = Arc::clone(&self.network);
+                let threads = threads.cloned();
                 vectors.push(
                     tokio::task::spawn_blocking(move || network.embed(&text, threads)).await??,
                 );

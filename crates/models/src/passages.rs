@@ -5,13 +5,13 @@ use text_splitter::{ChunkConfig, ChunkSizer, MarkdownSplitter};
 use crate::Piece;
 
 /// Keeps a piece readable when its text makes few tokens, as a long unknown word does.
-const MOST_BYTES_A_TOKEN: usize = 8;
+const MAX_BYTES_A_TOKEN: usize = 8;
 
 struct Tokens<F>(F);
 
 impl<F: Fn(&str) -> usize> ChunkSizer for Tokens<F> {
     fn size(&self, text: &str) -> usize {
-        let at_least = text.len() / MOST_BYTES_A_TOKEN;
+        let at_least = text.len() / MAX_BYTES_A_TOKEN;
         // Far too long for any window; counting exactly would make long texts slow to split.
         if at_least > 1_024 { at_least } else { self.0(text).max(at_least) }
     }

@@ -14,7 +14,7 @@ const WINDOW: usize = 256;
 /// Text Embeddings Inference takes 32 by default; OpenAI takes 2,048, of 300,000 tokens in all.
 const BATCH: usize = 32;
 /// What pgvector's `halfvec` holds.
-const MOST_DIMENSIONS: usize = 16_000;
+const MAX_DIMENSIONS: usize = 16_000;
 /// After this a recall does better to go on with keywords alone.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -33,9 +33,12 @@ struct Item {
 
 impl RemoteEmbedder {
     async fn batch(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>> {
-        let fitted = |text: &String| match count_tokens(text) > WINDOW {
-            true => self.split(None, text).into_iter().next().map(|it| it.body).unwrap_or_default(),
-            false => text.clone(),
+        let fitted = |text: &String| {
+            if count_tokens(text) > WINDOW {
+                self.split(None, text).into_iter().next().map(|it| it.body).unwrap_or_default()
+            } else {
+                text.clone()
+            }
         };
         let body = json!({ "input": Vec::from_iter(texts.iter().map(fitted)), "encoding_format": "float" });
         let Reply { mut data } = self.0.post("embeddings", body, timeout).await?;
@@ -49,7 +52,7 @@ impl RemoteEmbedder {
         let unit = |Item { embedding, .. }| {
             let length = embedding.iter().map(|value| value * value).sum::<f32>().sqrt();
             ensure!(
-                length.is_normal() && embedding.len() <= MOST_DIMENSIONS,
+                length.is_normal() && embedding.len() <= MAX_DIMENSIONS,
                 "it gave a vector that is empty, zero or too long"
             );
             Ok(embedding.into_iter().map(|value| value / length).collect())

@@ -13,7 +13,7 @@ use tokio::{
 use crate::{Endpoint, cross_encoder::CrossEncoder, default_reranker};
 
 /// The built-in model's logits stay within this.
-const MOST_LOGIT: f32 = 11.0;
+const MAX_LOGIT: f32 = 11.0;
 
 pub struct Reranker(Source);
 
@@ -95,5 +95,5 @@ async fn ask(endpoint: &Endpoint, query: &str, texts: &[String]) -> Result<Vec<f
     // Some servers give probabilities, and others logits.
     let are_odds = results.iter().all(|it| (0.0..=1.0).contains(&it.relevance_score));
     let logit = |score: f32| if are_odds { (score / (1.0 - score)).ln() } else { score };
-    Ok(results.iter().map(|it| logit(it.relevance_score).clamp(-MOST_LOGIT, MOST_LOGIT)).collect())
+    Ok(results.iter().map(|it| logit(it.relevance_score).clamp(-MAX_LOGIT, MAX_LOGIT)).collect())
 }

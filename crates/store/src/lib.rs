@@ -3,57 +3,24 @@
 //! All tenant data is reached through a [`OrgTx`], which has entered an unprivileged role and one org.
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 
-mod accounts;
-mod anchors;
+mod activity;
 mod archive;
-mod briefing;
-mod curator;
-mod digest;
-mod dossiers;
-mod entities;
-mod events;
-mod failures;
-mod feedback;
-mod filter;
-mod history;
-mod idempotency;
-mod jobs;
-mod keys;
-mod links;
-mod locks;
-mod members;
+mod code;
+mod db;
+mod graph;
+mod identity;
 mod memories;
-mod mentions;
-mod migrations;
-mod oauth;
-mod orgs;
-mod origins;
-mod passages;
-mod plans;
 mod projects;
-mod proposals;
-mod purge;
-mod queue;
-mod quota;
-mod reembedding;
-mod reindexing;
-mod relationships;
-mod restores;
+mod review;
 mod search;
-mod setup;
-mod status;
+mod sources;
 mod tasks;
-mod tickets;
-mod transaction;
-mod trusts;
-mod usage;
-mod vector_index;
-mod viewer;
-mod votes;
 
 use std::{
-    sync::Arc,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -65,30 +32,34 @@ use sqlx::{
 use teamlore_core::{Code, Error, Result};
 
 pub use self::{
-    accounts::Membership,
-    anchors::Sighting,
+    activity::usage::UsageEntry,
     archive::{Import, LEFT_OUT_OF_EXPORTS},
-    digest::Webhook,
-    dossiers::Dossier,
-    failures::Resolution,
-    idempotency::{Claim, SealedReply},
-    jobs::{Job, Lease},
-    locks::Lock,
-    memories::{Cause, Writer},
-    orgs::Org,
-    origins::SourceFile,
-    passages::Unembedded,
-    proposals::{Case, Precedent},
-    purge::Copies,
-    queue::Waiting,
-    reembedding::Coverage,
-    reindexing::OutdatedPassage,
-    search::{Leads, Probe, Search, Size},
-    tickets::{Taken, Ticket},
-    transaction::{GlobalTx, OrgTx, Savepoint, WriteTx},
-    usage::Recollection,
-    viewer::Viewer,
-    votes::Subject,
+    code::{anchors::CheckedAnchor, failures::Resolution},
+    db::{
+        idempotency::{Claim, SealedReply},
+        jobs::{Job, Lease},
+        locks::Lock,
+        transaction::{GlobalTx, OrgTx, Savepoint, WriteTx},
+        viewer::Viewer,
+    },
+    identity::{
+        accounts::Membership,
+        orgs::Org,
+        tickets::{Taken, Ticket},
+    },
+    memories::{VersionCause, Writer, purge::Copies},
+    review::{
+        details::ReviewDetails,
+        digest::Webhook,
+        proposals::{EarlierProposal, Justification},
+        queue::Waiting,
+        votes::Subject,
+    },
+    search::{
+        KeywordCandidates, NeighbourQuery, Search, Size, passages::Unembedded,
+        reembedding::Coverage, reindexing::OutdatedPassage,
+    },
+    sources::SourceFile,
 };
 
 #[derive(Clone, Debug)]
@@ -127,7 +98,7 @@ struct Shared {
     search_path: String,
     exact_scan_limit: i64,
     statistics: search::Statistics,
-    vector_indexes: vector_index::Known,
+    vector_indexes: search::vector_index::Known,
     queries: AtomicU64,
     /// Only keeps waiters off the pool; an advisory lock keeps replicas apart.
     write_permits: moka::sync::Cache<teamlore_core::id::OrgId, Arc<tokio::sync::Mutex<()>>>,
@@ -157,13 +128,13 @@ impl Store {
                 connection.get_port()
             )
         })?;
-        let prepared = setup::prepare(first, &options.trial_migrations).await?;
+        let prepared = db::setup::prepare(first, &options.trial_migrations).await?;
         let shared = Shared {
             tenant_role: prepared.tenant_role,
             search_path: prepared.search_path,
             exact_scan_limit: options.exact_scan_limit,
             statistics: search::Statistics::default(),
-            vector_indexes: vector_index::Known::default(),
+            vector_indexes: search::vector_index::Known::default(),
             queries: AtomicU64::default(),
             write_permits: moka::sync::Cache::new(10_000),
         };
@@ -212,8 +183,8 @@ struct Listed<T> {
 }
 
 fn page_of<T>(
-    window: teamlore_core::page::Window,
+    page_request: teamlore_core::page::PageRequest,
     rows: Vec<Listed<T>>,
 ) -> teamlore_core::page::Page<T> {
-    window.page(rows, |row| row.position).map(|row| row.item)
+    page_request.page(rows, |row| row.position).map(|row| row.item)
 }

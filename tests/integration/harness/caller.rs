@@ -42,7 +42,8 @@ pub fn column(list: &Value, field: &str) -> Value {
 impl Reply {
     pub async fn to(request: RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let body = response.text().await.unwrap();
         Self { status, headers, body: serde_json::from_str(&body).unwrap_or(body.into()) }
     }
@@ -93,9 +94,10 @@ impl Caller {
             path = path.replace(&format!("{{{name}}}"), &plain(&fields.remove(name).unwrap()));
         }
         let request = self.request(&spec.method.to_string(), &path);
-        Reply::to(match spec.method.has_body() {
-            true => request.json(&fields),
-            false => request.query(&Vec::from_iter(fields.iter().map(|it| (it.0, plain(it.1))))),
+        Reply::to(if spec.method.has_body() {
+            request.json(&fields)
+        } else {
+            request.query(&Vec::from_iter(fields.iter().map(|it| (it.0, plain(it.1)))))
         })
         .await
     }

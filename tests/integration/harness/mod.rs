@@ -12,9 +12,10 @@ use std::sync::{
 
 use futures::{FutureExt, future::BoxFuture};
 use teamlore_api::{
-    App, Models, Settings, Store, StoreOptions,
-    admin::{self, NewOrg},
-    background,
+    App, Models, Settings, Store, StoreOptions, jobs,
+    operator::orgs::{
+        NewOrg, {self},
+    },
 };
 use teamlore_models::{ChatModel, Embedder, Piece, Priority};
 use tokio::{
@@ -65,9 +66,10 @@ impl Embedder for Breakable {
         texts: Vec<String>,
         priority: Priority,
     ) -> BoxFuture<'_, anyhow::Result<Vec<Vec<f32>>>> {
-        match self.1.load(Ordering::Relaxed) {
-            true => async { anyhow::bail!("switched off") }.boxed(),
-            false => self.0.embed(texts, priority),
+        if self.1.load(Ordering::Relaxed) {
+            async { anyhow::bail!("switched off") }.boxed()
+        } else {
+            self.0.embed(texts, priority)
         }
     }
 }
@@ -79,7 +81,7 @@ pub struct Setup {
     pub exact_scan_limit: Option<i64>,
     pub trial_migrations: Vec<sqlx::migrate::Migration>,
     pub rate_limit: u32,
-    pub providers: Vec<teamlore_api::people::Provider>,
+    pub providers: Vec<teamlore_api::Provider>,
     pub trusts_loopback: bool,
     pub embedder: Option<Arc<dyn Embedder>>,
     pub previous_embedder: Option<Arc<dyn Embedder>>,
@@ -159,8 +161,8 @@ impl Server {
     }
 
     pub async fn set_quota(&self, owner: &Caller, memories: i64) {
-        let org = admin::org(&self.store, &owner.org().await.parse().unwrap()).await.unwrap();
-        admin::save_limits(&self.store, &admin::Org { memory_quota: Some(memories), ..org })
+        let org = orgs::org(&self.store, &owner.org().await.parse().unwrap()).await.unwrap();
+        orgs::save_limits(&self.store, &orgs::Org { memory_quota: Some(memories), ..org })
             .await
             .unwrap();
     }
@@ -178,11 +180,11 @@ impl Server {
     }
 
     pub async fn write_usage(&self) {
-        background::write_usage(&self.app).await;
+        jobs::write_usage(&self.app).await;
     }
 
     pub async fn run_jobs(&self) {
-        while background::run_next_job(&self.app).await.unwrap() {}
+        while jobs::run_next_job(&self.app).await.unwrap() {}
     }
 }
 

@@ -46,7 +46,8 @@ pub async fn connect(url: &str) -> PgConnection {
 
 /// The superuser's URL for an empty database.
 pub async fn new_database() -> String {
-    let (url, name) = (database_url().await, super::unique("database_"));
+    let url = database_url().await;
+    let name = super::unique("database_");
     let create = sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")));
     create.execute(&mut connect(&url).await).await.unwrap();
     url.replace("/postgres?", &format!("/{name}?"))
@@ -62,7 +63,8 @@ pub async fn run(
 
 /// Returns a superuser's connection to a new database, and the URL of its owner, who is none.
 pub async fn with_plain_owner(powers: &str) -> (PgConnection, String) {
-    let (database, owner) = (new_database().await, super::unique("owner_"));
+    let database = new_database().await;
+    let owner = super::unique("owner_");
     let mut db = connect(&database).await;
     let name: String =
         sqlx::query_scalar("SELECT current_database()::text").fetch_one(&mut db).await.unwrap();

@@ -3,21 +3,22 @@
 use teamlore_core::{
     Code, Error, Result,
     access::Scope,
+    activity::events::EventKind,
     graph::{
         CreateEntity, DeleteEntity, Entity, EntityDetail, GetEntity, LinkEntity, ListEntities,
         MergeEntities, UpdateEntity,
     },
     id::{EntityId, ProjectId},
     limits,
-    memories::{Filter, Glimpse, Place},
-    page::{Page, Window},
+    memories::{Filter, Preview, ProjectScope},
+    page::{Page, PageRequest},
     projects::{ProjectRef, ProjectStatus},
     require_version,
     text::{quote, tidy},
 };
 use teamlore_store::{OrgTx, WriteTx};
 
-use crate::{context::Context, projects};
+use crate::{app::context::Context, projects};
 
 const NEWEST_MEMORIES: u32 = 20;
 
@@ -28,7 +29,7 @@ pub(crate) async fn named(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<En
     }
     let mut found = tx.entities_called(name).await?;
     if found.len() > 1
-        && let Place::Project(here) = projects::place_to_list(cx, tx, &None).await?
+        && let ProjectScope::Project(here) = projects::scope_to_list(cx, tx, &None).await?
         && found.iter().any(|it| it.project_ids.contains(&here))
     {
         found.retain(|it| it.project_ids.contains(&here));
@@ -49,7 +50,6 @@ pub(crate) async fn named(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<En
 /// The same, for a change. Its reply shows the entity.
 pub(super) async fn writable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     let entity = named(cx, tx, name).await?;
-    cx.actor.require(Scope::Read)?;
     if entity.project_ids.is_empty() {
         cx.actor.require_whole_org()?;
     }
@@ -111,7 +111,7 @@ async fn project_ids(cx: &Context, tx: &mut OrgTx, names: &[ProjectRef]) -> Resu
 }
 
 /// Fails if its projects already have an entity of that type and name.
-async fn save(tx: &mut WriteTx, mut entity: Entity, change: &str) -> Result<Entity> {
+async fn save(tx: &mut WriteTx, mut entity: Entity, kind: EventKind) -> Result<Entity> {
     entity.tidy()?;
     let overlaps = |other: &Entity| {
         other.project_ids == entity.project_ids
@@ -127,7 +127,7 @@ async fn save(tx: &mut WriteTx, mut entity: Entity, change: &str) -> Result<Enti
             return Err(Error::new(Code::AlreadyExists, detail));
         }
     }
-    tx.save_entity(&entity, change).await
+    tx.save_entity(&entity, kind).await
 }
 
 pub(crate) async fn create(cx: Context, input: CreateEntity) -> Result<Entity> {
@@ -161,7 +161,7 @@ async fn insert(cx: &Context, tx: &mut WriteTx, mut input: CreateEntity) -> Resu
         author: cx.actor.member.clone(),
         created_at: tx.now(),
     };
-    save(tx, entity, "created").await
+    save(tx, entity, EventKind::EntityCreated).await
 }
 
 pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
@@ -196,7 +196,7 @@ pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
         entity.project_ids =
             if open.is_empty() && !is_only_closed { open } else { [open, closed].concat() };
     }
-    let entity = save(&mut tx, entity, "updated").await?;
+    let entity = save(&mut tx, entity, EventKind::EntityUpdated).await?;
     tx.commit().await.map(|()| entity)
 }
 
@@ -204,21 +204,21 @@ pub(crate) async fn get(cx: Context, input: GetEntity) -> Result<EntityDetail> {
     let mut tx = cx.begin().await?;
     let entity = named(&cx, &mut tx, &input.entity).await?;
     let relationships =
-        tx.relationships(&[&entity.id], &Place::Everywhere, limits::PAGE_ITEMS).await?;
+        tx.relationships(&[&entity.id], &ProjectScope::Everywhere, limits::PAGE_ITEMS).await?;
     let linked = Filter { entity: Some(entity.id.clone()), ..Filter::default() };
-    let newest = tx.memories(&linked, true, Window::new(None, Some(NEWEST_MEMORIES))?).await?;
+    let newest = tx.memories(&linked, true, PageRequest::new(None, Some(NEWEST_MEMORIES))?).await?;
     Ok(EntityDetail {
         entity,
         relationships,
-        memories: newest.items.iter().map(Glimpse::from).collect(),
+        memories: newest.items.iter().map(Preview::from).collect(),
     })
 }
 
 pub(crate) async fn list(cx: Context, input: ListEntities) -> Result<Page<Entity>> {
-    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
-    let place = projects::place_to_search(&cx, &mut tx, &input.project).await?;
-    tx.entities(&input, &place, window).await
+    let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
+    tx.entities(&input, &project_scope, page_request).await
 }
 
 pub(crate) async fn delete(cx: Context, input: DeleteEntity) -> Result<Entity> {
@@ -252,14 +252,13 @@ pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
     }
     into.absorb(&from);
     tx.delete_entity(&from, Some(&into.id)).await?;
-    let merged = save(&mut tx, into, "merged").await?;
+    let merged = save(&mut tx, into, EventKind::EntityMerged).await?;
     tx.commit().await.map(|()| merged)
 }
 
 pub(crate) async fn link(cx: Context, input: LinkEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
     let entity = named(&cx, &mut tx, &input.entity).await?;
-    cx.actor.require(Scope::Read)?;
     require_not_archived(&mut tx, &entity).await?;
     let memory = tx.memory(&input.memory).await?;
     memory.require_live()?;

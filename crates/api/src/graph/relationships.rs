@@ -4,28 +4,29 @@ use std::collections::HashMap;
 
 use teamlore_core::{
     Error, Result,
-    access::Scope,
     graph::{
         Entity, Graph, Relate, Relationship, Subgraph, Unrelate,
-        reach::{self, Reach, Reached},
+        reach::{
+            Reach, Reached, {self},
+        },
     },
     id::MemoryId,
     limits,
-    memories::{Filter, Place},
+    memories::{Filter, ProjectScope},
     text::terms::Terms,
 };
 use teamlore_store::OrgTx;
 
 use super::{is_restricted, named, require_not_archived};
-use crate::context::Context;
+use crate::app::context::Context;
 
-const MOST_RELATIONSHIPS: u32 = 1_000;
+const MAX_RELATIONSHIPS: u32 = 1_000;
 /// How many entities' memories one recall weighs.
-const MOST_REACHED: usize = 24;
+const MAX_REACHED: usize = 24;
 
 async fn ends(cx: &Context, tx: &mut OrgTx, from: &str, to: &str) -> Result<(Entity, Entity)> {
-    cx.actor.require(Scope::Read)?;
-    let (from, to) = (named(cx, tx, from).await?, named(cx, tx, to).await?);
+    let from = named(cx, tx, from).await?;
+    let to = named(cx, tx, to).await?;
     if from.project_ids.is_empty() && to.project_ids.is_empty() {
         cx.actor.require_whole_org()?;
     }
@@ -80,19 +81,24 @@ pub(crate) async fn unrelate(cx: Context, input: Unrelate) -> Result<Relationshi
 pub(crate) async fn subgraph(cx: Context, input: Subgraph) -> Result<Graph> {
     let mut tx = cx.begin().await?;
     let mut ids = vec![named(&cx, &mut tx, &input.entity).await?.id];
-    let (depth, most) = (input.depth.unwrap_or(2), input.max_nodes.unwrap_or(50) as usize);
-    let (mut relationships, mut walked, mut truncated) = (Vec::<Relationship>::new(), 0, false);
+    let depth = input.depth.unwrap_or(2);
+    let limit = input.max_nodes.unwrap_or(50) as usize;
+    let mut relationships = Vec::<Relationship>::new();
+    let mut walked = 0;
+    let mut truncated = false;
     // One step more than `depth` finds the relationships among the outermost entities.
     for step in 0..=depth {
         let frontier = Vec::from_iter(&ids[walked..]);
-        let found = tx.relationships(&frontier, &Place::Everywhere, MOST_RELATIONSHIPS).await?;
-        truncated |= found.len() == MOST_RELATIONSHIPS as usize;
-        let (earlier, inner) = (walked, ids.len());
+        let found =
+            tx.relationships(&frontier, &ProjectScope::Everywhere, MAX_RELATIONSHIPS).await?;
+        truncated |= found.len() == MAX_RELATIONSHIPS as usize;
+        let earlier = walked;
+        let inner = ids.len();
         for it in found {
             let far = if ids[..inner].contains(&it.from) { &it.to } else { &it.from };
             if step < depth && !ids.contains(far) {
-                truncated |= ids.len() == most;
-                ids.extend((ids.len() < most).then(|| far.clone()));
+                truncated |= ids.len() == limit;
+                ids.extend((ids.len() < limit).then(|| far.clone()));
             }
             if [&it.from, &it.to].iter().all(|end| ids[earlier..].contains(end)) {
                 relationships.push(it);
@@ -114,7 +120,7 @@ pub(crate) async fn reach(
     terms: &Terms,
     filter: &Filter,
 ) -> Result<HashMap<MemoryId, Reach>> {
-    let named = tx.entities_named_in(query, &filter.place).await?;
+    let named = tx.entities_named_in(query, &filter.project_scope).await?;
     if named.is_empty() {
         return Ok(HashMap::new());
     }
@@ -122,13 +128,17 @@ pub(crate) async fn reach(
         named.into_iter().map(|(id, name)| (id, Reach::named(name))).collect();
     for is_first in [true, false] {
         let around = tx
-            .relationships(&Vec::from_iter(reached.keys()), &filter.place, limits::PAGE_ITEMS)
+            .relationships(
+                &Vec::from_iter(reached.keys()),
+                &filter.project_scope,
+                limits::PAGE_ITEMS,
+            )
             .await?;
         reach::step(&mut reached, &around, terms, is_first);
     }
     let mut closest = Vec::from_iter(reached.keys());
     closest.sort_by(|&a, &b| reached[b].closeness.total_cmp(&reached[a].closeness).then(a.cmp(b)));
-    closest.truncate(MOST_REACHED);
+    closest.truncate(MAX_REACHED);
     let mut links = tx.memories_of(&closest, filter).await?;
     // A memory of several entities keeps the last, and so the closest.
     links.sort_by_key(|(entity, _)| std::cmp::Reverse(closest.iter().position(|&id| id == entity)));

@@ -3,21 +3,21 @@
 use teamlore_core::{
     Code, Error, Result,
     memories::{
-        BrowseMemory, Filter, GetMemory, Glimpse, Life, ListTemplates, Memory, MemorySummary,
+        BrowseMemory, Filter, GetMemory, ListTemplates, Liveness, Memory, MemorySummary, Preview,
         Summary, Template,
     },
-    offline::{Checksum, GetChecksum},
-    page::{Page, Window},
+    page::{Page, PageRequest},
+    search::offline::{Checksum, GetChecksum},
 };
 
-use crate::{context::Context, graph, projects};
+use crate::{app::context::Context, graph, projects};
 
 const RECENT: u32 = 5;
 
 pub(crate) async fn get(cx: Context, input: GetMemory) -> Result<Memory> {
     let mut tx = cx.begin().await?;
     let memory = tx.memory(&input.id).await?;
-    match (input.version, input.as_of) {
+    let wanted = match (input.version, input.as_of) {
         (Some(version), _) => tx.memory_version(&input.id, version).await,
         (_, Some(as_of)) => {
             let then = as_of.end(tx.now());
@@ -30,27 +30,29 @@ pub(crate) async fn get(cx: Context, input: GetMemory) -> Result<Memory> {
             })
         }
         _ => Ok(memory),
-    }
+    };
+    wanted.map(Memory::from)
 }
 
 pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memory>> {
-    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
-    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let entity = match &input.entity {
         Some(name) => Some(graph::named(&cx, &mut tx, name).await?.id),
         None => None,
     };
-    tx.memories(&Filter { entity, ..input.filter(place, tx.now()) }, true, window).await
+    tx.memories(&Filter { entity, ..input.filter(project_scope, tx.now()) }, true, page_request)
+        .await
 }
 
 pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary> {
     let mut tx = cx.begin().await?;
-    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
-    let live = Filter { place, ..Filter::default() };
-    let recent = tx.memories(&live, true, Window::new(None, Some(RECENT))?).await?;
-    let counts = tx.count_memories(&Filter { life: Life::Any, ..live }).await?;
-    Ok(Summary { recent: recent.items.iter().map(Glimpse::from).collect(), ..counts })
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    let live = Filter { project_scope, ..Filter::default() };
+    let recent = tx.memories(&live, true, PageRequest::new(None, Some(RECENT))?).await?;
+    let counts = tx.count_memories(&Filter { liveness: Liveness::Any, ..live }).await?;
+    Ok(Summary { recent: recent.items.iter().map(Preview::from).collect(), ..counts })
 }
 
 pub(crate) async fn templates(_: Context, _: ListTemplates) -> Result<Page<Template>> {
@@ -58,5 +60,5 @@ pub(crate) async fn templates(_: Context, _: ListTemplates) -> Result<Page<Templ
 }
 
 pub(crate) async fn checksum(cx: Context, _: GetChecksum) -> Result<Checksum> {
-    Ok(Checksum { checksum: cx.begin().await?.checksum().await? })
+    Ok(Checksum::of(cx.begin().await?.live_revisions().await?))
 }

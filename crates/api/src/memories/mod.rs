@@ -1,8 +1,21 @@
 //! Operations on memories.
 
+pub(crate) mod backlog;
 mod browse;
-mod change;
+pub(crate) mod changes;
+mod edit;
+pub(crate) mod feedback;
+pub(crate) mod history;
+pub(crate) mod links;
+pub(crate) mod merges;
+pub(crate) mod purge;
+pub(crate) mod rejections;
 mod remember;
 mod retire;
 
-pub(crate) use self::{browse::*, change::*, remember::*, retire::*};
+pub(crate) use self::{
+    browse::{browse, checksum, get, summary, templates},
+    edit::{share, submit_revision},
+    remember::{Linking, insert, live_duplicate, remember, remember_batch, store},
+    retire::{deprecate, forget, forget_by_id, restore, supersede},
+};

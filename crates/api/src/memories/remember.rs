@@ -10,26 +10,31 @@ use serde_json::Value;
 use teamlore_core::{
     Error, Result,
     access::Scope,
+    activity::events::EventKind,
     id::{MemoryId, ProposalId},
-    links::{Link, LinkKind},
     memories::{
         BatchResult, BatchResults, Change, Memory, Remember, RememberBatch, Remembered, State,
+        changes::ChangeSet,
         content_hash,
+        links::{Link, LinkKind},
     },
-    operation::Parser,
+    operation::{Operation, Parser},
     projects::Project,
-    proposals::Plan,
-    recall::Passage,
+    search::recall::Passage,
 };
 use teamlore_models::Priority;
-use teamlore_store::{Case, Cause, Lock, OrgTx};
+use teamlore_store::{Justification, Lock, OrgTx, VersionCause};
 
 use crate::{
-    changes::{Barred, propose},
-    context::Context,
-    dispatch::report,
-    links::{self, Surroundings},
-    projects, rejections,
+    app::{context::Context, dispatch::report},
+    memories::{
+        changes::{BlockedBy, propose},
+        links::{
+            Neighbours, {self},
+        },
+        rejections,
+    },
+    projects,
 };
 
 /// A longer batch is an import, which nobody reads the neighbours of. The background links it.
@@ -52,8 +57,12 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
     static ITEM: LazyLock<Parser<Remember>> = LazyLock::new(Parser::default);
     let prepare = |item: Value| {
         let indexer = cx.indexer();
+        let actor = cx.actor.clone();
         tokio::spawn(async move {
             let item = ITEM.parse(item)?;
+            if let Some(scope) = item.scope_for_input() {
+                actor.require(scope)?;
+            }
             let passages = indexer.passages(&item.draft(), Priority::Bulk).await?;
             Ok::<_, Error>((item, passages))
         })
@@ -149,19 +158,16 @@ async fn store_in(
     passages: &[Passage],
     linking: Linking,
 ) -> Result<Remembered> {
-    if input.override_rejection {
-        cx.actor.require(Scope::Review)?;
-    }
     tx.reuse_plans(true).await?;
     let mut state = input.draft();
     state.move_to(project);
 
-    let twin = live_twin(tx, &state, input.override_rejection).await?;
-    let existed = twin.is_some();
-    let (memory, mut around) = match twin {
-        Some(twin) => {
-            let conflicts = links::conflicts_of(tx, &twin).await?;
-            (twin, Surroundings { conflicts, ..Surroundings::default() })
+    let duplicate = live_duplicate(tx, &state, input.override_rejection).await?;
+    let existed = duplicate.is_some();
+    let (memory, mut around) = match duplicate {
+        Some(duplicate) => {
+            let conflicts = links::conflicts_of(tx, &duplicate).await?;
+            (duplicate, Neighbours { conflicts, ..Neighbours::default() })
         }
         None => insert(cx, tx, &state, passages, linking).await?,
     };
@@ -169,16 +175,16 @@ async fn store_in(
         let source = tx.memory(source).await?;
         let link = Link::new(&memory.id, LinkKind::DerivedFrom, &source.id, tx.now());
         tx.insert_link(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
-        tx.record_link_change("created", &memory, &source);
+        tx.record_link_change(EventKind::LinkCreated, &memory, &source);
     }
     let mut proposals = Vec::new();
     for old in &input.supersedes {
         proposals.push(propose_supersession(cx, tx, old, &memory, existed).await?);
     }
     if !cx.actor.can(Scope::Read) {
-        around = Surroundings::default();
+        around = Neighbours::default();
     }
-    let Surroundings { similar, conflicts } = around;
+    let Neighbours { similar, conflicts } = around;
     let embedding_pending = !existed && passages.iter().any(|passage| passage.embedding.is_none());
     Ok(Remembered {
         existed,
@@ -191,17 +197,19 @@ async fn store_in(
 }
 
 /// The live memory with the same text as `state`. Fails if that text was rejected.
-pub(crate) async fn live_twin(
+pub(crate) async fn live_duplicate(
     tx: &mut OrgTx,
     state: &State,
     override_rejection: bool,
 ) -> Result<Option<Memory>> {
     // Equal requests take turns, so that the later ones find the first.
     tx.lock(Lock::Text(&content_hash(&state.content))).await?;
-    let twins = tx.twins(state).await?;
+    let duplicates = tx.duplicates(state).await?;
     // One line under two headings can mean two things.
-    let titled_alike = |twin: &Memory| state.title.is_none() || twin.state.title == state.title;
-    let live = twins.iter().find(|twin| twin.state.is_live() && titled_alike(twin));
+    let titled_alike =
+        |duplicate: &Memory| state.title.is_none() || duplicate.state.title == state.title;
+    let live =
+        duplicates.iter().find(|duplicate| duplicate.state.is_live() && titled_alike(duplicate));
     if live.is_none() && !override_rejection {
         rejections::require_not_rejected(tx, state).await?;
     }
@@ -214,8 +222,8 @@ pub(crate) async fn insert(
     state: &State,
     passages: &[Passage],
     linking: Linking,
-) -> Result<(Memory, Surroundings)> {
-    let created = Cause::new(Change::Created, None);
+) -> Result<(Memory, Neighbours)> {
+    let created = VersionCause::new(Change::Created, None);
     let memory = tx.insert_memory(&MemoryId::random(), state, passages, created).await?;
     let around = match passages
         .first()
@@ -225,10 +233,10 @@ pub(crate) async fn insert(
         Some(embedding) if memory.state.is_live() => {
             links::relate(tx, &memory, embedding, &cx.actor.policy).await?
         }
-        Some(_) => Surroundings::default(),
-        None => tx.want_links(&memory.id).await.map(|()| Surroundings::default())?,
+        Some(_) => Neighbours::default(),
+        None => tx.queue_for_linking(&memory.id).await.map(|()| Neighbours::default())?,
     };
-    Ok((memory, around))
+    Ok((memory.into(), around))
 }
 
 async fn propose_supersession(
@@ -240,8 +248,8 @@ async fn propose_supersession(
 ) -> Result<ProposalId> {
     let old = tx.memory(old).await?;
     projects::require_writable(cx, tx, old.state.project_id.as_ref()).await?;
-    let plan = Plan::supersede(old, successor)?;
+    let change_set = ChangeSet::supersede(old, successor)?;
     // A reviewer may have read an existing memory already, so confirming that must not approve this.
-    let case = Case { on_confirmation: !existed, ..Case::default() };
-    Ok(propose(cx, tx, &plan, case, Barred::ByAny).await?.id)
+    let justification = Justification { on_confirmation: !existed, ..Justification::default() };
+    Ok(propose(cx, tx, &change_set, justification, BlockedBy::ByAny).await?.id)
 }

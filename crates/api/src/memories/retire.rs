@@ -2,17 +2,19 @@
 
 use teamlore_core::{
     Code, Error, Result,
-    access::Scope,
     memories::{
         Deprecate, Filter, Forget, ForgetMemory, Forgetting, Restore, Retired, Status, Supersede,
+        changes::{Action, ChangeSet, Changed, Step},
     },
-    proposals::{Action, Changed, Plan, Step},
 };
 
 use crate::{
-    changes::{Changes, case},
-    context::Context,
-    links, projects,
+    app::context::Context,
+    memories::{
+        changes::{Changes, justification},
+        links,
+    },
+    projects,
 };
 
 const DEFAULT_MIN_SCORE: f32 = 0.3;
@@ -20,23 +22,23 @@ const DEFAULT_MIN_SCORE: f32 = 0.3;
 pub(crate) async fn deprecate(cx: Context, input: Deprecate) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let plan = Plan::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated));
-    changes.finish(plan, case(&input.reason, &input.evidence)).await
+    let change_set = ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated));
+    changes.finish(change_set, justification(&input.reason, &input.evidence)).await
 }
 
 pub(crate) async fn supersede(cx: Context, input: Supersede) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let old = changes.read_live(&input.id, input.version).await?;
     let successor = changes.tx.memory(&input.by).await?;
-    let plan = Plan::supersede(old, &successor)?;
-    changes.finish(plan, case(&input.reason, &input.evidence)).await
+    let change_set = ChangeSet::supersede(old, &successor)?;
+    changes.finish(change_set, justification(&input.reason, &input.evidence)).await
 }
 
 pub(crate) async fn forget_by_id(cx: Context, input: ForgetMemory) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let plan = Plan::of(Action::Forget, Step::retire(memory, Retired::Forgotten));
-    changes.finish(plan, case(&input.reason, &None)).await
+    let change_set = ChangeSet::of(Action::Forget, Step::retire(memory, Retired::Forgotten));
+    changes.finish(change_set, justification(&input.reason, &None)).await
 }
 
 pub(crate) async fn forget(cx: Context, input: Forget) -> Result<Forgetting> {
@@ -44,14 +46,13 @@ pub(crate) async fn forget(cx: Context, input: Forget) -> Result<Forgetting> {
         let by_id = ForgetMemory { id, version, reason: input.reason };
         return forget_by_id(cx, by_id).await.map(Forgetting::Changed);
     }
-    cx.actor.require(Scope::Read)?;
     let embedding =
         cx.indexer().query(&input.query.unwrap_or_default()).await.ok_or_else(|| {
             Error::new(Code::Unavailable, "The embedder is down. Find the memory with `recall`.")
         })?;
     let mut tx = cx.begin().await?;
-    let place = projects::place_to_search(&cx, &mut tx, &input.project).await?;
-    let filter = Filter { place, ..Filter::default() };
+    let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
+    let filter = Filter { project_scope, ..Filter::default() };
     let floor = input.min_score.unwrap_or(DEFAULT_MIN_SCORE);
     let closest = links::neighbours(&mut tx, &filter, &embedding, floor, 1).await?.pop();
     let next_step = match &closest {
@@ -74,6 +75,9 @@ pub(crate) async fn restore(cx: Context, input: Restore) -> Result<Changed> {
         return Err(Error::invalid_state(format!("{} is not retired.", memory.id)));
     }
     changes
-        .finish(Plan::of(Action::Restore, Step::restore(memory)), case(&input.reason, &None))
+        .finish(
+            ChangeSet::of(Action::Restore, Step::restore(memory)),
+            justification(&input.reason, &None),
+        )
         .await
 }

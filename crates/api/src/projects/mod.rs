@@ -4,22 +4,21 @@ mod naming;
 
 use teamlore_core::{
     Code, Error, Result,
-    access::Scope,
+    activity::events::EventKind,
     id::MemberId,
-    page::{Page, Window},
+    page::{Page, PageRequest},
     projects::{CreateProject, GetProject, ListProjects, MergeProjects, Project, UpdateProject},
     text::tidy,
 };
 use teamlore_store::{Lock, OrgTx};
 
-pub(crate) use self::naming::*;
-use crate::context::Context;
+pub(crate) use self::naming::{
+    existing, require_open, require_writable, scope_to_list, scope_to_search, to_write_in,
+};
+use crate::app::context::Context;
 
 pub(crate) async fn create(cx: Context, input: CreateProject) -> Result<Project> {
     cx.actor.require_whole_org()?;
-    if input.restricted {
-        cx.actor.require(Scope::Admin)?;
-    }
     let mut tx = cx.begin().await?;
     tx.lock(Lock::Projects).await?;
     require_members(&mut tx, &input.members).await?;
@@ -33,14 +32,14 @@ pub(crate) async fn create(cx: Context, input: CreateProject) -> Result<Project>
         remotes: input.remotes,
         ..blank
     };
-    let project = tx.save_project(&project, "created").await?;
+    let project = tx.save_project(&project, EventKind::ProjectCreated).await?;
     tx.commit().await?;
     Ok(project)
 }
 
 pub(crate) async fn list(cx: Context, input: ListProjects) -> Result<Page<Project>> {
-    let window = Window::new(input.cursor.as_deref(), input.limit)?;
-    cx.begin().await?.projects(window).await
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    cx.begin().await?.projects(page_request).await
 }
 
 pub(crate) async fn get(cx: Context, input: GetProject) -> Result<Project> {
@@ -60,7 +59,7 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
     project.remotes.extend(input.add_remotes);
     project.members.retain(|member| !input.remove_members.contains(member));
     project.members.extend(input.add_members);
-    let project = tx.save_project(&project, "updated").await?;
+    let project = tx.save_project(&project, EventKind::ProjectUpdated).await?;
     tx.commit().await?;
     Ok(project)
 }
@@ -68,8 +67,8 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
 pub(crate) async fn merge(cx: Context, input: MergeProjects) -> Result<Project> {
     let mut tx = cx.begin_write().await?;
     tx.lock(Lock::Projects).await?;
-    let (from, into) =
-        (existing(&mut tx, &input.project).await?, existing(&mut tx, &input.into).await?);
+    let from = existing(&mut tx, &input.project).await?;
+    let into = existing(&mut tx, &input.into).await?;
     if from.id == into.id {
         return Err(Error::invalid("A project cannot be merged into itself."));
     }

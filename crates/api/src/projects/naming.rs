@@ -2,14 +2,15 @@
 
 use teamlore_core::{
     Error, Result,
+    activity::events::EventKind,
     id::ProjectId,
-    memories::Place,
+    memories::ProjectScope,
     projects::{Project, ProjectRef, ProjectStatus, Remote},
     text::nearest,
 };
 use teamlore_store::{Lock, OrgTx};
 
-use crate::context::Context;
+use crate::app::context::Context;
 
 /// Picks the first candidate that names a project. One that the caller cannot see counts too, or a
 /// write from a fork of a restricted repository would make an open project.
@@ -43,9 +44,10 @@ async fn find(tx: &mut OrgTx, name: &ProjectRef) -> Result<Option<Project>> {
             let slugs = tx.project_slugs().await?;
             let mut close = nearest(slug.as_str(), slugs.iter().map(String::as_str));
             close.truncate(5);
-            let hint = match close.is_empty() {
-                true => "Create it, or name its git remote.".to_owned(),
-                false => format!("The closest are: {}.", close.join(", ")),
+            let hint = if close.is_empty() {
+                "Create it, or name its git remote.".to_owned()
+            } else {
+                format!("The closest are: {}.", close.join(", "))
             };
             Err(Error::not_found(format!("No project is named `{slug}`. {hint}")))
         }
@@ -61,26 +63,28 @@ pub(crate) async fn existing(tx: &mut OrgTx, name: &ProjectRef) -> Result<Projec
 }
 
 /// A list covers exactly the project named.
-pub(crate) async fn place_to_list(
+pub(crate) async fn scope_to_list(
     cx: &Context,
     tx: &mut OrgTx,
     named: &Option<ProjectRef>,
-) -> Result<Place> {
+) -> Result<ProjectScope> {
     Ok(match cx.project_or_default(named) {
-        None | Some(ProjectRef::WholeOrg) => Place::Everywhere,
-        Some(name) => find(tx, name).await?.map_or(Place::OrgWide, |it| Place::Project(it.id)),
+        None | Some(ProjectRef::WholeOrg) => ProjectScope::Everywhere,
+        Some(name) => {
+            find(tx, name).await?.map_or(ProjectScope::OrgWide, |it| ProjectScope::Project(it.id))
+        }
     })
 }
 
 /// A search in a project also covers what holds for the whole org.
-pub(crate) async fn place_to_search(
+pub(crate) async fn scope_to_search(
     cx: &Context,
     tx: &mut OrgTx,
     named: &Option<ProjectRef>,
-) -> Result<Place> {
-    Ok(match place_to_list(cx, tx, named).await? {
-        Place::Project(id) => Place::ProjectAndOrgWide(id),
-        place => place.without_archived(),
+) -> Result<ProjectScope> {
+    Ok(match scope_to_list(cx, tx, named).await? {
+        ProjectScope::Project(id) => ProjectScope::ProjectAndOrgWide(id),
+        project_scope => project_scope.without_archived(),
     })
 }
 
@@ -115,7 +119,7 @@ async fn claim(cx: &Context, tx: &mut OrgTx, remote: &Remote) -> Result<()> {
     for slug in remote.slugs() {
         if let Some(project) = tx.insert_project(&slug).await? {
             let project = Project { remotes: vec![remote.clone()], ..project };
-            return tx.save_project(&project, "created").await.map(drop);
+            return tx.save_project(&project, EventKind::ProjectCreated).await.map(drop);
         }
     }
     Err(Error::internal("every slug for a remote was taken"))

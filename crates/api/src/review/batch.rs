@@ -5,14 +5,16 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use teamlore_core::{
     Error, Result,
-    memories::Status,
+    memories::{Status, changes::Verdict},
     operation::{Operation, fit, schema},
-    proposals::{ReviewProposal, Ruling},
-    review::{Decided, Decision, Decisions, Review, ReviewBatch, Verdict},
+    review::{
+        Decided, Decision, Decisions, Review, ReviewBatch,
+        proposals::{ReviewProposal, Ruling},
+    },
     text::secrets,
 };
 
-use crate::{context::Context, proposals, report};
+use crate::{app::context::Context, report, review::proposals};
 
 pub(crate) async fn review_batch(cx: Context, input: ReviewBatch) -> Result<Decisions> {
     let mut results = Vec::new();

@@ -1,24 +1,35 @@
 //! Deciding on drafts and conflicts.
 
 mod batch;
+pub(crate) mod curator;
+pub(crate) mod digest;
+pub(crate) mod edits;
+pub(crate) mod policy;
+pub(crate) mod proposals;
 mod queue;
 
 use teamlore_core::{
     Error, Result,
     access::Scope,
     id::MemberId,
-    links::LinkKind,
-    memories::{Change, Memory, State, Status},
-    proposals::{Changed, Plan, Ruling},
-    review::{ConfirmPrivate, Review, Reviewed, SettleConflict, Settled, Verdict, transition},
+    memories::{
+        Change, Memory, State, Status, WholeMemory,
+        changes::{ChangeSet, Changed, Verdict},
+        links::LinkKind,
+    },
+    review::{
+        ConfirmPrivate, Review, Reviewed, SettleConflict, Settled, proposals::Ruling, transition,
+    },
 };
-use teamlore_store::{Cause, Subject};
+use teamlore_store::{Subject, VersionCause};
 
-pub(crate) use self::{batch::*, queue::*};
+pub(crate) use self::{
+    batch::review_batch,
+    queue::{count, queue},
+};
 use crate::{
-    changes::{Barred, Changes, case},
-    context::Context,
-    proposals,
+    app::context::Context,
+    memories::changes::{BlockedBy, Changes, justification},
 };
 
 pub(crate) async fn review(cx: Context, input: Review) -> Result<Reviewed> {
@@ -40,7 +51,7 @@ pub(crate) async fn confirm_private(cx: Context, input: ConfirmPrivate) -> Resul
 /// Casts a vote on this version of a memory, and changes its status if that is the last one needed.
 pub(crate) async fn decide(
     changes: &mut Changes<'_>,
-    memory: Memory,
+    memory: WholeMemory,
     status: Status,
     note: Option<&str>,
 ) -> Result<Reviewed> {
@@ -66,7 +77,8 @@ pub(crate) async fn decide(
         if status == Status::Confirmed {
             changes.tx.answer_objections(&memory.id).await?;
         }
-        let cause = Cause { approvals: Some(voters.len()), ..Cause::new(change, note) };
+        let cause =
+            VersionCause { approvals: Some(voters.len()), ..VersionCause::new(change, note) };
         changes
             .tx
             .save_memory(&memory, &State { status, ..memory.state.clone() }, None, cause)
@@ -74,7 +86,8 @@ pub(crate) async fn decide(
     }
     let superseded = match change {
         Change::Confirmed => {
-            proposals::approve_riders(changes, &memory, is_decided.then_some(&voters)).await?
+            proposals::approve_linked_proposals(changes, &memory, is_decided.then_some(&voters))
+                .await?
         }
         _ => Vec::new(),
     };
@@ -84,7 +97,7 @@ pub(crate) async fn decide(
         new_status: memory.state.status,
         waiting_for,
         superseded,
-        memory,
+        memory: memory.into(),
     })
 }
 
@@ -120,25 +133,26 @@ pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled
     } else {
         prefer(&mut changes, memory, other, input.note).await?
     };
-    let (memory, other) =
-        (changes.tx.memory(&input.id).await?, changes.tx.memory(&input.other).await?);
+    let memory = changes.tx.memory(&input.id).await?;
+    let other = changes.tx.memory(&input.other).await?;
     changes.commit().await?;
-    Ok(Settled { memory, other, waiting_for })
+    Ok(Settled { memory: memory.into(), other: other.into(), waiting_for })
 }
 
 /// Votes both to confirm `kept` and to remove the `other`. Returns what those still wait for.
 async fn prefer(
     changes: &mut Changes<'_>,
-    kept: Memory,
-    other: Memory,
+    kept: WholeMemory,
+    other: WholeMemory,
     note: Option<String>,
 ) -> Result<Option<String>> {
     if kept.id == other.id {
         return Err(Error::invalid("Name two different memories."));
     }
-    let (kept_id, mut waiting_for) = (kept.id.clone(), None);
+    let kept_id = kept.id.clone();
+    let mut waiting_for = None;
     let supersession = (other.state.status == Status::Confirmed)
-        .then(|| Plan::supersede(other.clone(), &kept))
+        .then(|| ChangeSet::supersede(other.clone(), &kept))
         .transpose()?;
     if kept.state.status == Status::Draft {
         let reviewed = decide(changes, kept, Status::Confirmed, note.as_deref()).await?;
@@ -147,7 +161,7 @@ async fn prefer(
         }
         waiting_for = reviewed.waiting_for;
     }
-    let Some(plan) = supersession else {
+    let Some(change_set) = supersession else {
         // Rejected rather than retired, so that the same claim cannot be stored again.
         if waiting_for.is_none() {
             let note = note.unwrap_or_else(|| format!("{kept_id} was kept instead."));
@@ -155,7 +169,7 @@ async fn prefer(
         }
         return Ok(waiting_for);
     };
-    Ok(match changes.submit(plan, case(&note, &None), Barred::Never).await? {
+    Ok(match changes.submit(change_set, justification(&note, &None), BlockedBy::Never).await? {
         Changed::Done(_) => None,
         Changed::Proposed { proposal } => {
             proposals::rule(changes, &proposal.id, Ruling::Approved, note.as_deref())

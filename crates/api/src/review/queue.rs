@@ -3,40 +3,42 @@
 use std::collections::HashMap;
 
 use teamlore_core::{
-    Result, conflicts,
+    Result,
     id::MemoryId,
     limits,
-    memories::{Filter, Memory, Neighbour, State, Status},
-    page::{Page, Window},
-    proposals::{Proposal, diff},
-    recall::{Embedding, embedding_input, rounded},
-    review::{ItemType, QueueItem, ReviewQueue},
-    usage::{CountQueue, QueueHealth},
+    memories::{
+        Filter, Memory, Neighbour, State, Status,
+        changes::{Proposal, diff},
+    },
+    page::{Page, PageRequest},
+    review::{CountQueue, ItemType, QueueHealth, QueueItem, ReviewQueue, conflicts},
+    search::recall::{Embedding, embedding_input, rounded},
 };
-use teamlore_store::{OrgTx, Probe, Waiting};
+use teamlore_store::{NeighbourQuery, OrgTx, Waiting};
 
-use crate::{context::Context, links, projects};
+use crate::{app::context::Context, memories::links, projects};
 
 /// Each item costs a search.
 const PAGE: u32 = 25;
 const NEAR: f32 = 0.5;
-const MOST_NEIGHBOURS: usize = 3;
-const MOST_COMPARED: usize = 10;
+const MAX_NEIGHBOURS: usize = 3;
+const MAX_COMPARED: usize = 10;
 
 /// An item, and the new words that it proposes.
 type Draft = (QueueItem, Option<State>);
 
 pub(crate) async fn count(cx: Context, input: CountQueue) -> Result<QueueHealth> {
     let mut tx = cx.begin().await?;
-    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
-    tx.queue_health(place).await
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.queue_health(project_scope).await
 }
 
 pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueItem>> {
-    let window = Window::new(input.cursor.as_deref(), input.limit.or(Some(PAGE)))?;
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit.or(Some(PAGE)))?;
     let mut tx = cx.begin().await?;
-    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
-    let Page { items: waiting, next_cursor } = tx.queue(&input, place, window).await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    let Page { items: waiting, next_cursor } =
+        tx.queue(&input, project_scope, page_request).await?;
     let items = describe(&cx, &mut tx, &waiting).await?;
     let stored = tx.embeddings_of(&Vec::from_iter(waiting.iter().map(|it| &it.memory_id))).await?;
     drop(tx);
@@ -50,7 +52,8 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
         memories.values().flat_map(|it| it.supersedes.iter().chain(&it.conflicts_with)),
     );
     let others = tx.memories_by_id(&others, limits::NOTE_CHARS).await?;
-    let (groups, dossiers) = (tx.groups(&ids).await?, tx.dossiers(&ids).await?);
+    let groups = tx.groups(&ids).await?;
+    let all_details = tx.review_details_of(&ids).await?;
     let baselines = tx
         .baselines(&Vec::from_iter(memories.values().filter(|it| it.version > 1).map(|it| &it.id)))
         .await?;
@@ -58,8 +61,8 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
         tx.proposals_by_id(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str()))).await?;
 
     let item = |waiting: &Waiting| {
-        let (memory, dossier) =
-            (memories.get(&waiting.memory_id)?, dossiers.get(&waiting.memory_id)?.clone());
+        let memory = memories.get(&waiting.memory_id)?;
+        let details = all_details.get(&waiting.memory_id)?.clone();
         let baseline =
             baselines.iter().find(|it| it.id == memory.id && waiting.item_type == ItemType::Draft);
         let item = QueueItem {
@@ -73,15 +76,15 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
                 .filter(|it| !it.is_empty()),
             author: Some(memory.author.clone()),
             neighbours: Vec::new(),
-            conflicts: links::conflicts_in(&dossier, &others),
+            conflicts: links::conflicts_in(&details, &others),
             supersedes: memory
                 .supersedes
                 .iter()
                 .filter_map(|id| Some(Neighbour::of(others.get(id)?, None, None)))
                 .collect(),
-            broken_anchors: dossier.broken_anchors,
-            objections: dossier.objections,
-            votes: dossier.votes,
+            broken_anchors: details.broken_anchors,
+            objections: details.objections,
+            votes: details.votes,
             approvals_needed: cx.actor.policy.approvals_needed,
             recall_count: memory.recall_count,
             created_at: memory.created_at,
@@ -101,8 +104,9 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
 
 fn proposed(item: QueueItem, proposal: Proposal, after: Option<State>) -> Draft {
     let rewords = proposal.targets[0].diff.lines().any(|line| line.starts_with('+'));
-    let (diff, author, votes) =
-        (Some(proposal.diff()), proposal.author.clone(), proposal.votes.clone());
+    let diff = Some(proposal.diff());
+    let author = proposal.author.clone();
+    let votes = proposal.votes.clone();
     (
         QueueItem {
             diff,
@@ -122,25 +126,26 @@ async fn with_neighbours(
     mut items: Vec<Draft>,
     stored: &HashMap<MemoryId, Embedding>,
 ) -> Result<Vec<QueueItem>> {
-    let (mut places, mut probes) = (Vec::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut probes = Vec::new();
     for (at, (QueueItem { memory, .. }, after)) in items.iter().enumerate() {
         let probe = match after {
             Some(after) => {
                 let filter = Filter::around(&Memory { state: after.clone(), ..memory.clone() });
                 let text =
                     embedding_input(after.title.as_deref().unwrap_or_default(), &after.content);
-                cx.indexer().query(&text).await.map(|embedding| Probe {
+                cx.indexer().query(&text).await.map(|embedding| NeighbourQuery {
                     filter,
                     embedding,
-                    most: MOST_COMPARED,
+                    limit: MAX_COMPARED,
                 })
             }
             None => {
                 let filter = Filter { status: Some(Status::Confirmed), ..Filter::around(memory) };
-                stored.get(&memory.id).cloned().map(|embedding| Probe {
+                stored.get(&memory.id).cloned().map(|embedding| NeighbourQuery {
                     filter,
                     embedding,
-                    most: MOST_NEIGHBOURS,
+                    limit: MAX_NEIGHBOURS,
                 })
             }
         };
@@ -175,7 +180,7 @@ async fn with_neighbours(
                     .and_then(|after| conflicts::between(after, &other.state, cosine))
                     .map(|it| near(Some(it))),
             );
-            if other.state.status == Status::Confirmed && item.neighbours.len() < MOST_NEIGHBOURS {
+            if other.state.status == Status::Confirmed && item.neighbours.len() < MAX_NEIGHBOURS {
                 item.neighbours.push(near(None));
             }
         }

@@ -2,13 +2,13 @@
 
 use teamlore_core::{
     Error, Result,
-    briefing::Brief,
+    activity::events::EventKind,
     id::{PlanId, TaskId, random_text},
     limits,
-    memories::{Place, Remember, State},
+    memories::{ProjectScope, Remember, State},
     projects::ProjectRef,
-    recall::Passage,
     require_version,
+    search::{briefing::Brief, recall::Passage},
     tasks::{
         ClaimNextTask, ClaimTask, Claimed, DEFAULT_LEASE_SECONDS, Heartbeat, Lease, MeetCriteria,
         ReleaseTask, Task, TaskState, TransitionTask,
@@ -19,9 +19,13 @@ use teamlore_models::Priority;
 use teamlore_store::OrgTx;
 
 use super::{Locked, require_still_done};
-use crate::{briefing, context::Context, dispatch::report, memories, projects};
+use crate::{
+    app::{context::Context, dispatch::report},
+    memories, projects,
+    search::briefing,
+};
 
-const MOST_NOTES: i64 = 30;
+const MAX_NOTES: i64 = 30;
 const BRIEFING_TOKENS: u32 = 1_000;
 
 pub(crate) async fn claim(cx: Context, input: ClaimTask) -> Result<Claimed> {
@@ -34,22 +38,23 @@ pub(crate) async fn claim(cx: Context, input: ClaimTask) -> Result<Claimed> {
 }
 
 pub(crate) async fn claim_next(cx: Context, input: ClaimNextTask) -> Result<Claimed> {
-    let (plan, org_wide_too) = (input.plan.as_ref(), cx.actor.projects.is_none());
+    let plan = input.plan.as_ref();
+    let org_wide_too = cx.actor.projects.is_none();
     loop {
         let mut tx = cx.begin().await?;
-        let (place, candidate) = match plan {
-            Some(plan) => (Place::Everywhere, Some(plan.clone())),
+        let (project_scope, candidate) = match plan {
+            Some(plan) => (ProjectScope::Everywhere, Some(plan.clone())),
             None => {
-                let place =
-                    projects::place_to_list(&cx, &mut tx, &input.project).await?.without_archived();
-                let next = tx.next_ready(None, &place, org_wide_too).await?;
-                (place, next.map(|(plan, _)| plan))
+                let project_scope =
+                    projects::scope_to_list(&cx, &mut tx, &input.project).await?.without_archived();
+                let next = tx.next_ready(None, &project_scope, org_wide_too).await?;
+                (project_scope, next.map(|(plan, _)| plan))
             }
         };
         let Some(candidate) = candidate else { return nothing_ready(&mut tx, None).await };
         let mut locked = Locked::plan(&cx, tx, &candidate).await?;
         // Another agent may have taken it while this one waited for the lock.
-        match locked.tx.next_ready(Some(&candidate), &place, org_wide_too).await? {
+        match locked.tx.next_ready(Some(&candidate), &project_scope, org_wide_too).await? {
             Some((_, id)) => {
                 let task = locked.tx.task(&id).await?;
                 return take(cx, locked, task, input.agent, input.lease_seconds).await;
@@ -95,11 +100,11 @@ async fn take(
         claim_hash: Some(sha256(&claim_id)),
         ..task
     };
-    locked.tx.save_task(&locked.plan, &task, "claimed").await?;
+    locked.tx.save_task(&locked.plan, &task, EventKind::TaskClaimed).await?;
     locked.tx.renew_lease(&task.id, Some(seconds.unwrap_or(DEFAULT_LEASE_SECONDS))).await?;
     let notes = locked
         .tx
-        .task_notes(&Vec::from_iter([&task.id].into_iter().chain(&task.depends_on)), MOST_NOTES)
+        .task_notes(&Vec::from_iter([&task.id].into_iter().chain(&task.depends_on)), MAX_NOTES)
         .await?;
     let plan = locked.plan.clone();
     let task = locked.commit(&task.id).await?;
@@ -140,19 +145,19 @@ async fn move_to(
     task: Task,
     state: TaskState,
     note: Option<&str>,
-    change: &str,
+    kind: EventKind,
 ) -> Result<Task> {
     if let Some(note) = note {
         let agent = task.holder.as_ref().and_then(|it| it.agent.as_deref());
         locked.tx.add_task_note(&locked.plan, &task, note, agent).await?;
     }
-    locked.save_move(&Task { state, holder: None, claim_hash: None, ..task }, change).await
+    locked.save_move(&Task { state, holder: None, claim_hash: None, ..task }, kind).await
 }
 
 pub(crate) async fn release(cx: Context, input: ReleaseTask) -> Result<Task> {
     let (locked, task) = Locked::task(&cx, &input.id).await?;
     task.require_holder(Some(&input.claim_id), &cx.actor)?;
-    move_to(locked, task, TaskState::Todo, input.note.as_deref(), "released").await
+    move_to(locked, task, TaskState::Todo, input.note.as_deref(), EventKind::TaskReleased).await
 }
 
 /// A lost claim is reported before a stale version, since trying again would not help.
@@ -186,7 +191,7 @@ pub(crate) async fn meet_criteria(cx: Context, input: MeetCriteria) -> Result<Ta
             (input.met.unwrap_or(true), Some(cx.actor.member.clone()), input.evidence.clone());
     }
     require_still_done(&task)?;
-    locked.save(&task, "updated").await
+    locked.save(&task, EventKind::TaskUpdated).await
 }
 
 pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Task> {
@@ -215,15 +220,16 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
         if locked.tx.rejected_copy(&draft).await?.is_some() {
             continue;
         }
-        let memory = match memories::live_twin(&mut locked.tx, &draft, true).await? {
+        let memory = match memories::live_duplicate(&mut locked.tx, &draft, true).await? {
             None => {
                 memories::insert(&cx, &mut locked.tx, &draft, &passages, memories::Linking::Now)
                     .await?
                     .0
             }
-            Some(twin) => twin,
+            Some(duplicate) => duplicate,
         };
         task.memories.extend((!task.memories.contains(&memory.id)).then_some(memory.id));
     }
-    move_to(locked, task, input.state, input.note.as_deref(), &input.state.to_string()).await
+    move_to(locked, task, input.state, input.note.as_deref(), EventKind::TaskMoved(input.state))
+        .await
 }

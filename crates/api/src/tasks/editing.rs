@@ -2,10 +2,11 @@
 
 use teamlore_core::{
     Code, Error, Result,
+    activity::events::EventKind,
     id::{MemoryId, TaskId},
     limits,
-    memories::Place,
-    page::{Page, Window},
+    memories::ProjectScope,
+    page::{Page, PageRequest},
     tasks::{
         AddTask, ChangeDependencies, GetTask, ListTasks, NoteTask, Task, TaskDetail, TaskState,
         UpdateTask, criteria_from, dependencies::require_acyclic,
@@ -15,7 +16,7 @@ use teamlore_core::{
 use teamlore_store::OrgTx;
 
 use super::Locked;
-use crate::{context::Context, projects};
+use crate::{app::context::Context, projects};
 
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items.into_iter().fold(Vec::new(), |mut kept, item| {
@@ -76,7 +77,7 @@ pub(crate) async fn add(cx: Context, input: AddTask) -> Result<Task> {
     }
     let task = new_task(&mut locked.tx, TaskId::random(), input).await?;
     check_dependencies(&mut locked.tx, &task).await?;
-    locked.save_move(&task, "created").await
+    locked.save_move(&task, EventKind::TaskCreated).await
 }
 
 pub(crate) async fn get(cx: Context, input: GetTask) -> Result<TaskDetail> {
@@ -88,13 +89,13 @@ pub(crate) async fn get(cx: Context, input: GetTask) -> Result<TaskDetail> {
 }
 
 pub(crate) async fn list(cx: Context, input: ListTasks) -> Result<Page<Task>> {
-    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
-    let place = match &input.plan {
-        Some(plan) => tx.plan(plan).await.map(|_| Place::Everywhere)?,
-        None => projects::place_to_list(&cx, &mut tx, &input.project).await?,
+    let project_scope = match &input.plan {
+        Some(plan) => tx.plan(plan).await.map(|_| ProjectScope::Everywhere)?,
+        None => projects::scope_to_list(&cx, &mut tx, &input.project).await?,
     };
-    tx.tasks(&input, &place, window).await
+    tx.tasks(&input, &project_scope, page_request).await
 }
 
 pub(crate) async fn update(cx: Context, input: UpdateTask) -> Result<Task> {
@@ -109,7 +110,7 @@ pub(crate) async fn update(cx: Context, input: UpdateTask) -> Result<Task> {
     task.title = tidy(input.title).unwrap_or(task.title);
     task.description = tidy(input.description.or(task.description));
     task.priority = input.priority.unwrap_or(task.priority);
-    locked.save(&task, "updated").await
+    locked.save(&task, EventKind::TaskUpdated).await
 }
 
 pub(super) fn require_still_done(task: &Task) -> Result<()> {
@@ -132,7 +133,7 @@ pub(crate) async fn change_dependencies(cx: Context, input: ChangeDependencies) 
         task.depends_on = distinct(task.depends_on.into_iter().chain(input.depends_on));
         check_dependencies(&mut locked.tx, &task).await?;
     }
-    locked.save(&task, "updated").await
+    locked.save(&task, EventKind::TaskUpdated).await
 }
 
 pub(crate) async fn note(cx: Context, input: NoteTask) -> Result<Task> {

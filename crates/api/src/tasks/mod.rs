@@ -6,15 +6,20 @@ mod plans;
 
 use teamlore_core::{
     Error, Result,
-    access::Scope,
+    activity::events::EventKind,
     id::{PlanId, TaskId},
     require_version,
     tasks::{Plan, PlanStatus, Task},
 };
 use teamlore_store::OrgTx;
 
-pub(crate) use self::{claims::*, editing::*, plans::*};
-use crate::{context::Context, projects};
+use self::editing::{new_task, require_still_done};
+pub(crate) use self::{
+    claims::{claim, claim_next, heartbeat, meet_criteria, release, transition},
+    editing::{add, change_dependencies, get, list, note, update},
+    plans::{create_plan, get_plan, list_plans, update_plan},
+};
+use crate::{app::context::Context, projects};
 
 /// A plan that nobody else changes until this commits or is dropped.
 struct Locked {
@@ -24,8 +29,6 @@ struct Locked {
 
 impl Locked {
     async fn plan(cx: &Context, mut tx: OrgTx, id: &PlanId) -> Result<Self> {
-        // Replies and refusals show the plan or the task.
-        cx.actor.require(Scope::Read)?;
         let plan = tx.lock_plan(id).await?;
         projects::require_writable(cx, &mut tx, plan.project_id.as_ref()).await?;
         Ok(Self { tx, plan })
@@ -60,17 +63,19 @@ impl Locked {
         }
     }
 
-    async fn save(mut self, task: &Task, change: &str) -> Result<Task> {
-        self.tx.save_task(&self.plan, task, change).await?;
+    async fn save(mut self, task: &Task, kind: EventKind) -> Result<Task> {
+        self.tx.save_task(&self.plan, task, kind).await?;
         self.commit(&task.id).await
     }
 
     /// For a new task or a new state, which the plan follows.
-    async fn save_move(mut self, task: &Task, change: &str) -> Result<Task> {
-        self.tx.save_task(&self.plan, task, change).await?;
+    async fn save_move(mut self, task: &Task, kind: EventKind) -> Result<Task> {
+        self.tx.save_task(&self.plan, task, kind).await?;
         let status = self.plan.status.following(self.tx.plan(&self.plan.id).await?.counts);
         if status != self.plan.status {
-            self.tx.save_plan(&Plan { status, ..self.plan.clone() }, &status.to_string()).await?;
+            self.tx
+                .save_plan(&Plan { status, ..self.plan.clone() }, EventKind::PlanMoved(status))
+                .await?;
         }
         self.commit(&task.id).await
     }

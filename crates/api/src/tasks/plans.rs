@@ -2,8 +2,9 @@
 
 use teamlore_core::{
     Result,
+    activity::events::EventKind,
     id::{PlanId, TaskId},
-    page::{Page, Window},
+    page::{Page, PageRequest},
     require_version,
     tasks::{
         AddTask, CreatePlan, CreatedPlan, GetPlan, ListPlans, Plan, PlanStatus, PlannedTask,
@@ -13,7 +14,7 @@ use teamlore_core::{
 };
 
 use super::{Locked, new_task};
-use crate::{context::Context, projects};
+use crate::{app::context::Context, projects};
 
 pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<CreatedPlan> {
     let dependencies = input.dependencies()?;
@@ -35,7 +36,7 @@ pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<Create
         created_at: tx.now(),
         updated_at: tx.now(),
     };
-    tx.save_plan(&plan, "created").await?;
+    tx.save_plan(&plan, EventKind::PlanCreated).await?;
     let ids: Vec<TaskId> = input.tasks.iter().map(|_| TaskId::random()).collect();
     for ((planned, needs), id) in input.tasks.into_iter().zip(dependencies).zip(&ids) {
         let PlannedTask { title, description, priority, criteria, memories, .. } = planned;
@@ -50,7 +51,7 @@ pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<Create
             memories,
         };
         let task = new_task(&mut tx, id.clone(), fields).await?;
-        tx.save_task(&plan, &task, "created").await?;
+        tx.save_task(&plan, &task, EventKind::TaskCreated).await?;
     }
     let created =
         CreatedPlan { tasks: tx.tasks_of(&plan.id).await?, plan: tx.plan(&plan.id).await? };
@@ -62,10 +63,10 @@ pub(crate) async fn get_plan(cx: Context, input: GetPlan) -> Result<Plan> {
 }
 
 pub(crate) async fn list_plans(cx: Context, input: ListPlans) -> Result<Page<Plan>> {
-    let window = Window::new(input.cursor.as_deref(), input.limit)?;
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
-    let place = projects::place_to_list(&cx, &mut tx, &input.project).await?;
-    tx.plans(&input, &place, window).await
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.plans(&input, &project_scope, page_request).await
 }
 
 pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> {
@@ -81,7 +82,7 @@ pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> 
         status: moved.unwrap_or(old.status),
         ..old
     };
-    tx.save_plan(&plan, &moved.map_or("updated".into(), |status| status.to_string())).await?;
+    tx.save_plan(&plan, moved.map_or(EventKind::PlanUpdated, EventKind::PlanMoved)).await?;
     let plan = tx.plan(&plan.id).await?;
     tx.commit().await.map(|()| plan)
 }

@@ -42,7 +42,8 @@ impl Corpus {
 
     /// Each line alone, and when those run out, pairs of them.
     pub fn memory(&self, number: usize) -> String {
-        let (round, at) = (number / self.lines.len(), number % self.lines.len());
+        let round = number / self.lines.len();
+        let at = number % self.lines.len();
         match round {
             0 => self.lines[at].clone(),
             _ => format!("{}\n{}", self.lines[at], self.lines[(at + round) % self.lines.len()]),

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use teamlore_core::{
     memories::{Remember, RememberBatch},
-    recall::{Recall, SearchMethod},
+    search::recall::{Recall, SearchMethod},
 };
 
 use self::{baseline::Baseline, corpus::Corpus};
@@ -103,7 +103,8 @@ impl Run {
         if held as usize > numbers.len() * 98 / 100 {
             return Ok(None);
         }
-        let (missing, started) = (numbers.start + held as usize..numbers.end, Instant::now());
+        let missing = numbers.start + held as usize..numbers.end;
+        let started = Instant::now();
         let progress = ProgressBar::new(missing.len() as u64);
         for first in missing.clone().step_by(BATCH) {
             import(
@@ -121,8 +122,10 @@ impl Run {
         // A very large org's first searches have its index built.
         time_recalls(org, &self.corpus.queries(30)).await?;
         self.server.finish_background_work().await?;
-        let (mut ours, mut plain, mut kept, mut wanted) =
-            (Times::default(), Times::default(), 0, 0);
+        let mut ours = Times::default();
+        let mut plain = Times::default();
+        let mut kept = 0;
+        let mut wanted = 0;
         for query in self.corpus.queries(SAMPLES) {
             ours.time(recall(org, &query)).await?;
             let exact = plain.time(self.baseline.search(&self.server, org, &query)).await?;
@@ -136,8 +139,8 @@ impl Run {
                     (kept + usize::from(found.iter().any(|hit| hit.id.as_str() == id)), wanted + 1);
             }
         }
-        let (p50, long) =
-            (ours.percentile(50), time_recalls(org, &self.corpus.long_queries(30, 200)).await?);
+        let p50 = ours.percentile(50);
+        let long = time_recalls(org, &self.corpus.long_queries(30, 200)).await?;
         report(&format!("{size}: recall p50, ms"), p50, "the baseline", plain.percentile(50));
         report(&format!("{size}: vector arm's top 10 found"), kept as f64, "exact", wanted as f64);
         report(&format!("{size}: recall p95, ms"), ours.percentile(95), "p50", p50);
@@ -157,7 +160,8 @@ impl Run {
 
         let mut rates = Vec::new();
         for clients in [8, 1] {
-            let (queries, started) = (self.corpus.queries(SAMPLES), Instant::now());
+            let queries = self.corpus.queries(SAMPLES);
+            let started = Instant::now();
             stream::iter(&queries)
                 .map(|query| recall(org, query))
                 .buffer_unordered(clients)
@@ -189,7 +193,9 @@ impl Run {
             }
             settle(server).await?;
         }
-        let (mut beside, mut alone, mut same) = (Times::default(), Times::default(), 0);
+        let mut beside = Times::default();
+        let mut alone = Times::default();
+        let mut same = 0;
         for query in self.corpus.queries(SAMPLES) {
             same += usize::from(
                 beside.time(recall(&orgs[0], &query)).await?
@@ -208,10 +214,8 @@ impl Run {
 
     async fn beside_an_import(&mut self, org: &Org) -> Result<()> {
         let idle = time_recalls(org, &self.corpus.queries(SAMPLES)).await?;
-        let (importer, queries) = (
-            self.server.org(&format!("importer-{}", std::process::id())).await?,
-            self.corpus.queries(SAMPLES),
-        );
+        let importer = self.server.org(&format!("importer-{}", std::process::id())).await?;
+        let queries = self.corpus.queries(SAMPLES);
         let busy = tokio::select! {
             timed = time_recalls(org, &queries) => timed?,
             ended = self.fill(&importer, 0..100_000) => anyhow::bail!("the import ended first: {ended:?}"),
@@ -228,8 +232,8 @@ impl Run {
 
 impl Load {
     pub async fn run(self) -> Result<()> {
-        let (corpus, server) =
-            (Corpus::load(&self.corpus)?, Server::start(self.data.as_deref()).await?);
+        let corpus = Corpus::load(&self.corpus)?;
+        let server = Server::start(self.data.as_deref()).await?;
         let mut run = Run { baseline: Baseline::load(&server).await?, server, corpus };
 
         let medium = run.server.org(&format!("medium-{}", std::process::id())).await?;

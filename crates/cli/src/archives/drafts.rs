@@ -14,8 +14,7 @@ use teamlore_core::{
     Code,
     graph::{CreateEntity, GetEntity, Relate},
     id::{EntityId, MemoryId, ProjectId},
-    links::CreateLink,
-    memories::{BatchResult, Remember, RememberBatch, Status, Visibility},
+    memories::{BatchResult, Remember, RememberBatch, Visibility, is_live, links::CreateLink},
     operation::Operation,
     projects::{CreateProject, ListProjects, Project, ProjectRef, Remote},
     tasks::{CreatePlan, GetPlan, PlanStatus, PlannedTask, TaskState},
@@ -118,10 +117,9 @@ impl Import<'_> {
 
     /// Returns `None` for a memory that stays behind.
     fn draft_of(&self, row: records::Memory) -> Option<Remember> {
-        let is_live = row.retired.is_none()
-            && row.status != Status::Rejected
-            && row.expires_at.is_none_or(|end| end > Utc::now());
-        if !is_live || row.visibility == Visibility::Private && !self.takes_private {
+        if !is_live(row.status, row.retired, row.expires_at, Utc::now())
+            || row.visibility == Visibility::Private && !self.takes_private
+        {
             return None;
         }
         Some(Remember {
@@ -258,7 +256,10 @@ impl Import<'_> {
 
     async fn run(&mut self, path: &Path) -> Result<()> {
         // A first pass finds damage before anything is sent, and gathers the small tables that are needed whole.
-        let (mut projects, mut remotes, mut plans, mut tasks) = (vec![], vec![], vec![], vec![]);
+        let mut projects = vec![];
+        let mut remotes = vec![];
+        let mut plans = vec![];
+        let mut tasks = vec![];
         let mut file = super::open(path)?;
         self.takes_private = !file.header.by_operator;
         while let Some(batch) = file.next_batch()? {

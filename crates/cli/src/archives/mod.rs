@@ -28,10 +28,8 @@ impl Command {
         match self {
             Self::Import { file } => drafts::import(session, &file).await,
             Self::Export { file } => {
-                let (mut response, mut writer) = (
-                    session.client.open("GET /v1/export", json!({})).await?,
-                    Writer::create(&file)?,
-                );
+                let mut response = session.client.open("GET /v1/export", json!({})).await?;
+                let mut writer = Writer::create(&file)?;
                 while let Some(chunk) = response
                     .chunk()
                     .await
@@ -40,9 +38,10 @@ impl Command {
                     writer.write(&chunk)?;
                 }
                 let rows = writer.finish()?;
-                match session.json {
-                    true => output::print_json(&json!({ "file": file, "rows": rows })),
-                    false => output::print(&format!("Wrote {rows} rows to {}.", file.display())),
+                if session.json {
+                    output::print_json(&json!({ "file": file, "rows": rows }))
+                } else {
+                    output::print(&format!("Wrote {rows} rows to {}.", file.display()))
                 }
             }
         }

@@ -7,9 +7,9 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
-    briefing::{Brief, Briefing},
-    imports::{Format, ImportFile},
     memories::{BrowseMemory, Memory},
+    search::briefing::{Brief, Briefing},
+    sources::imports::{Format, ImportFile},
 };
 
 use super::importing::{Options, Source, send};
@@ -98,10 +98,8 @@ impl Persona {
                     output::one_line(&it.state.content, 70),
                 ]
             };
-            let (input, heading) = (
-                json!({ "kinds": "persona", "project": "*" }),
-                ["ID", "STATUS", "PROJECT", "PRIORITY", "TEXT"],
-            );
+            let input = json!({ "kinds": "persona", "project": "*" });
+            let heading = ["ID", "STATUS", "PROJECT", "PRIORITY", "TEXT"];
             return session
                 .show::<BrowseMemory>(input, |page| output::page_table(page, heading, row))
                 .await;

@@ -7,10 +7,13 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
-    events::{Event, ListEvents},
+    activity::events::{Event, ListEvents},
     id::MemoryId,
-    links::ListLinks,
-    memories::{self, BrowseMemory, GetMemory, Memory, MemorySummary},
+    memories::{
+        BrowseMemory, GetMemory, Memory, MemorySummary,
+        links::ListLinks,
+        {self},
+    },
 };
 
 use super::{Filters, Paging};

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Map, Value};
-use teamlore_core::catalog::{Catalog, Discover};
+use teamlore_core::operation::catalog::{Catalog, Discover};
 
 use crate::{
     output,

@@ -5,11 +5,13 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
-    history,
     id::MemoryId,
-    memories::{self, Forgetting, Revise},
+    memories::{
+        Forgetting, Revise,
+        changes::Changed,
+        history, {self},
+    },
     operation::Operation,
-    proposals::Changed,
 };
 
 use crate::{

@@ -7,9 +7,9 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
-    conversations::{
-        self, DropReason, Extracted, GetSession, ListSessions, Message, Role, SessionDetail,
-        read_transcript,
+    sources::conversations::{
+        DropReason, Extracted, GetSession, ListSessions, Message, Role, SessionDetail,
+        read_transcript, {self},
     },
     text::{secrets, shorten},
 };

@@ -5,14 +5,25 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
-    curator::{self, Curated},
-    feedback::{self, Noted},
     id::{MemoryId, ProposalId},
-    links,
-    memories::Neighbour,
-    merges::{self, Consolidate, Unmerge},
+    memories::{
+        Neighbour,
+        changes::Proposal,
+        feedback::{
+            Noted, {self},
+        },
+        links,
+        merges::{
+            Consolidate, Unmerge, {self},
+        },
+    },
     page::Page,
-    proposals::{GetProposal, ListProposals, Proposal, ReviewProposal, WithdrawProposal},
+    review::{
+        curator::{
+            Curated, {self},
+        },
+        proposals::{GetProposal, ListProposals, ReviewProposal, WithdrawProposal},
+    },
 };
 
 use super::{Paging, change::Target};
@@ -92,9 +103,12 @@ pub struct Similar {
 
 impl Similar {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let render = |page: Page<Neighbour>| match page.items.is_empty() {
-            true => "None.".into(),
-            false => page.items.iter().map(output::neighbour).collect(),
+        let render = |page: Page<Neighbour>| {
+            if page.items.is_empty() {
+                "None.".into()
+            } else {
+                page.items.iter().map(output::neighbour).collect()
+            }
         };
         session.show::<links::Similar>(self, render).await
     }

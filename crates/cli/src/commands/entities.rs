@@ -5,8 +5,8 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 use teamlore_core::graph::{
-    self, CreateEntity, DeleteEntity, EntityDetail, GetEntity, Graph, LinkEntity, ListEntities,
-    MergeEntities, Relate, Relationship, Subgraph, Unrelate, UpdateEntity,
+    CreateEntity, DeleteEntity, EntityDetail, GetEntity, Graph, LinkEntity, ListEntities,
+    MergeEntities, Relate, Relationship, Subgraph, Unrelate, UpdateEntity, {self},
 };
 
 use super::Paging;

@@ -4,10 +4,14 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use teamlore_core::{
-    history::{self, Version},
     id::MemoryId,
+    memories::{
+        changes::{by_words, diff},
+        history::{
+            Version, {self},
+        },
+    },
     page::Page,
-    proposals::{by_words, diff},
 };
 
 use super::Paging;

@@ -11,9 +11,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use teamlore_core::{
     id::MemoryId,
-    imports::{Format, ImportFile, ImportReport, IndexProgress, Outcome, Why},
     memories::{Kind, Visibility},
     projects::ProjectRef,
+    sources::imports::{Format, ImportFile, ImportReport, IndexProgress, Outcome, Why},
 };
 
 use crate::{checkout::Checkout, files, output, session::Session};
@@ -98,7 +98,8 @@ pub async fn send(
     files: Vec<Result<ImportFile>>,
     notes: Vec<String>,
 ) -> Result<()> {
-    let (total, mut reports) = (files.len(), Vec::new());
+    let total = files.len();
+    let mut reports = Vec::new();
     for file in files {
         let sent = async {
             let file = file?;
@@ -147,14 +148,15 @@ async fn follow_embedding(session: &Session, report: &ImportReport) -> Result<()
 
 async fn show_progress(session: &Session, id: &MemoryId) -> Result<()> {
     const POLL: Duration = Duration::from_millis(500);
-    const PATIENCE: usize = 60;
+    const TIMEOUT: usize = 60;
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} passages")?);
-    let (mut idle, mut told) = (0, None);
-    while idle < PATIENCE {
+    let mut idle = 0;
+    let mut told = None;
+    while idle < TIMEOUT {
         let progress = session.client.call(&IndexProgress { id: id.clone() }).await?;
-        let (embedded, passages) =
-            (progress.embedded.unsigned_abs(), progress.passages.unsigned_abs());
+        let embedded = progress.embedded.unsigned_abs();
+        let passages = progress.passages.unsigned_abs();
         if embedded == passages {
             bar.finish_and_clear();
             return Ok(());

@@ -9,9 +9,11 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 use teamlore_core::{
-    imports::{self, ExportMarkdown, ExportedMarkdown, ImportFile, Imported, Why},
     memories::Visibility,
     projects::ProjectRef,
+    sources::imports::{
+        ExportMarkdown, ExportedMarkdown, ImportFile, Imported, Why, {self},
+    },
 };
 use walkdir::WalkDir;
 
@@ -130,7 +132,9 @@ fn included(from: &Source, written: &str) -> Result<Source, &'static str> {
 
 impl Import {
     async fn run(self, session: &Session) -> Result<()> {
-        let (mut files, mut notes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut files = Vec::new();
+        let mut notes = Vec::new();
+        let mut seen = HashSet::new();
         let mut waiting: VecDeque<(Source, Option<ImportFile>, usize)> = VecDeque::new();
         for (named, found) in self
             .files
@@ -226,7 +230,8 @@ fn doctor(path: &Path, json: bool) -> Result<()> {
         ..ImportFile::default()
     };
     let items = imports::read(&file).context(file.path.clone())?.items;
-    let (mut problems, mut ids) = (Vec::new(), HashSet::new());
+    let mut problems = Vec::new();
+    let mut ids = HashSet::new();
     for item in &items {
         let Imported { why, detail, flagged, .. } = item.row();
         let problem = match (why, &item.exported) {

@@ -6,17 +6,21 @@ use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
     id::{KeyId, MemberId},
-    keys::{CreateKey, Key, ListKeys, RevokeKey},
-    members::{
-        CreateMember, Identity, Invitation, InviteMember, ListMembers, Member, RemoveMember,
-        Removed, UpdateMember, WhoAmI,
+    identity::{
+        keys::{CreateKey, Key, ListKeys, RevokeKey},
+        members::{
+            CreateMember, Identity, Invitation, InviteMember, ListMembers, Member, RemoveMember,
+            Removed, UpdateMember, WhoAmI,
+        },
     },
     projects::{CreateProject, ListProjects, MergeProjects, Project, UpdateProject},
 };
 
 use super::Paging;
 use crate::{
-    output::{self, joined},
+    output::{
+        joined, {self},
+    },
     session::Session,
 };
 
@@ -89,9 +93,10 @@ impl Projects {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 5] = ["PROJECT", "STATUS", "ACCESS", "REMOTES", "DESCRIPTION"];
         let row = |it: Project| {
-            let access = match it.restricted {
-                true => format!("admins {}", joined(it.members)),
-                false => "open".into(),
+            let access = if it.restricted {
+                format!("admins {}", joined(it.members))
+            } else {
+                "open".into()
             };
             let description = it.description.unwrap_or_default();
             [it.slug.to_string(), it.status.to_string(), access, joined(it.remotes), description]

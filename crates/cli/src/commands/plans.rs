@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use teamlore_core::{
     id::PlanId,
     limits,
-    tasks::{self, CreatePlan, CreatedPlan, GetPlan, ListPlans, ListTasks, UpdatePlan},
+    tasks::{
+        CreatePlan, CreatedPlan, GetPlan, ListPlans, ListTasks, UpdatePlan, {self},
+    },
 };
 
 use super::Paging;
@@ -87,14 +89,12 @@ pub struct Fields {
 }
 
 async fn all_tasks(session: &Session, plan: &PlanId) -> Result<Vec<tasks::Task>> {
-    let (mut tasks, mut input) = (
-        Vec::new(),
-        ListTasks {
-            plan: Some(plan.clone()),
-            limit: Some(limits::PAGE_ITEMS),
-            ..ListTasks::default()
-        },
-    );
+    let mut tasks = Vec::new();
+    let mut input = ListTasks {
+        plan: Some(plan.clone()),
+        limit: Some(limits::PAGE_ITEMS),
+        ..ListTasks::default()
+    };
     loop {
         let page = session.client.call(&input).await?;
         tasks.extend(page.items);
@@ -147,8 +147,8 @@ impl Plan {
                     .await
             }
             Self::Show { id, mermaid } => {
-                let (tasks, plan) =
-                    (all_tasks(session, &id).await?, session.client.call(&GetPlan { id }).await?);
+                let tasks = all_tasks(session, &id).await?;
+                let plan = session.client.call(&GetPlan { id }).await?;
                 match (session.json, mermaid) {
                     (true, _) => output::print_json(&CreatedPlan { plan, tasks }),
                     (_, true) => output::print(&output::mermaid(&tasks)),

@@ -4,12 +4,16 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use teamlore_core::recall::{self, Hit, Recalled};
+use teamlore_core::search::recall::{
+    Hit, Recalled, {self},
+};
 
 use super::Filters;
 use crate::{
     checkout::Checkout,
-    offline::{self, Local},
+    offline::{
+        Local, {self},
+    },
     output,
     session::text_or_stdin,
 };

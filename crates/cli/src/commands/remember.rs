@@ -4,11 +4,15 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use teamlore_core::memories::{self, Remembered};
+use teamlore_core::memories::{
+    Remembered, {self},
+};
 
 use crate::{
     checkout,
-    offline::{self, Local},
+    offline::{
+        Local, {self},
+    },
     output,
     session::text_or_stdin,
 };

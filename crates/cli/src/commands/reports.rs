@@ -5,9 +5,12 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Map, json};
 use teamlore_core::{
-    failures::{FailureHealth, ProjectHealth},
-    policy::{self, GetPolicy, UpdatePolicy},
-    usage::{self, HealthReport, ListUsage},
+    activity::usage::{
+        HealthReport, ListUsage, {self},
+    },
+    code::failures::{FailureHealth, ProjectHealth},
+    policy::{self},
+    review::policy::{GetPolicy, UpdatePolicy},
 };
 
 use super::{Paging, call::fields};
@@ -27,7 +30,8 @@ impl Health {
 }
 
 fn render_health(health: usage::Health) -> String {
-    let usage::QueueHealth { drafts, proposals, oldest_days, median_days, .. } = health.queue;
+    let teamlore_core::review::QueueHealth { drafts, proposals, oldest_days, median_days, .. } =
+        health.queue;
     let ages = oldest_days
         .zip(median_days)
         .map(|(oldest, median)| format!("; days waited: median {median}, oldest {oldest}"));
@@ -131,9 +135,10 @@ impl Policy {
         for change in self.changes {
             changes.extend(fields(change)?);
         }
-        match changes.is_empty() {
-            true => session.show::<GetPolicy>(changes, render).await,
-            false => session.show::<UpdatePolicy>(changes, render).await,
+        if changes.is_empty() {
+            session.show::<GetPolicy>(changes, render).await
+        } else {
+            session.show::<UpdatePolicy>(changes, render).await
         }
     }
 }

@@ -10,11 +10,15 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 use teamlore_core::{
-    imports::{Format, ImportFile},
     limits,
-    markdown::plain,
     projects::ProjectRef,
-    skills::{self, ExportSkills, MAIN_FILE, SkillFile, stays_inside},
+    sources::{
+        imports::{Format, ImportFile},
+        markdown::plain,
+        skills::{
+            ExportSkills, MAIN_FILE, SkillFile, stays_inside, {self},
+        },
+    },
     text::sha256,
 };
 use walkdir::{DirEntry, WalkDir};
@@ -81,8 +85,8 @@ fn skills_at(path: &Path) -> Result<Vec<(PathBuf, bool)>> {
     if !path.is_dir() {
         return Ok(vec![(path.to_owned(), false)]);
     }
-    let (mut found, mut entries) =
-        (Vec::new(), WalkDir::new(path).max_depth(4).sort_by_file_name().into_iter());
+    let mut found = Vec::new();
+    let mut entries = WalkDir::new(path).max_depth(4).sort_by_file_name().into_iter();
     while let Some(entry) = entries.next().transpose()? {
         let main = main_file(entry.path()).filter(|_| !is_hidden(&entry));
         if entry.file_type().is_dir() && (main.is_some() || is_hidden(&entry)) {
@@ -96,8 +100,8 @@ fn skills_at(path: &Path) -> Result<Vec<(PathBuf, bool)>> {
 
 fn files_beside(main: &Path, notes: &mut Vec<String>) -> Result<Vec<SkillFile>> {
     let folder = main.parent().context("a file has a folder")?;
-    let (mut found, mut entries) =
-        (Vec::new(), WalkDir::new(folder).sort_by_file_name().into_iter());
+    let mut found = Vec::new();
+    let mut entries = WalkDir::new(folder).sort_by_file_name().into_iter();
     while let Some(entry) = entries.next().transpose()? {
         let text = match entry.file_type() {
             kind if is_hidden(&entry) => {
@@ -279,8 +283,8 @@ impl Export {
     }
 
     async fn run(self, session: &Session) -> Result<()> {
-        let (mut all, mut input) =
-            (Vec::new(), ExportSkills { project: self.project.clone(), ..ExportSkills::default() });
+        let mut all = Vec::new();
+        let mut input = ExportSkills { project: self.project.clone(), ..ExportSkills::default() };
         loop {
             let page = session.client.call(&input).await?;
             all.extend(page.items);
@@ -294,10 +298,11 @@ impl Export {
 
         let folder = self.folder()?;
         let record = within(&folder, MANIFEST)?;
-        let manifest = match record.exists() {
-            true => serde_json::from_str(&files::read(&record)?)
-                .with_context(|| format!("cannot read {}", record.display()))?,
-            false => BTreeMap::new(),
+        let manifest = if record.exists() {
+            serde_json::from_str(&files::read(&record)?)
+                .with_context(|| format!("cannot read {}", record.display()))?
+        } else {
+            BTreeMap::new()
         };
         let mut exporter = Exporter { folder, force: self.force, manifest };
         let wanted = by_name

@@ -8,8 +8,8 @@ use teamlore_core::{
     id::{PlanId, TaskId},
     operation::Operation,
     tasks::{
-        self, AddTask, ChangeDependencies, ClaimNextTask, ClaimTask, GetTask, Heartbeat, ListTasks,
-        MeetCriteria, NoteTask, ReleaseTask, TaskDetail, TransitionTask, UpdateTask,
+        AddTask, ChangeDependencies, ClaimNextTask, ClaimTask, GetTask, Heartbeat, ListTasks,
+        MeetCriteria, NoteTask, ReleaseTask, TaskDetail, TransitionTask, UpdateTask, {self},
     },
 };
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use teamlore_client::Client;
 use teamlore_core::{
     Code,
-    keys::{AgentToken, NarrowToken, Secret},
+    identity::keys::{AgentToken, NarrowToken, Secret},
     projects::ProjectRef,
     text::sha256,
 };
@@ -19,7 +19,9 @@ use teamlore_mcp_bridge::{Bridge, Host};
 use tokio::sync::Mutex;
 
 use crate::{
-    checkout::{self, Checkout},
+    checkout::{
+        Checkout, {self},
+    },
     logins::Server,
     offline::Local,
 };

@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use teamlore_client::Client;
 use teamlore_core::{
-    briefing::Brief,
-    conversations::Extract,
     id::MemoryId,
     limits,
     projects::ProjectRef,
+    search::briefing::Brief,
+    sources::conversations::Extract,
     text::{sha256, shorten},
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -34,7 +34,7 @@ use crate::{
     output,
 };
 
-const PATIENCE: Duration = Duration::from_millis(1_700);
+const TIMEOUT: Duration = Duration::from_millis(1_700);
 /// Keeps within the 10,000 characters that Claude Code takes.
 const MAX_TOKENS: u32 = 1_200;
 const INSTRUCTIONS: [&str; 4] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"];
@@ -75,7 +75,7 @@ impl Hook {
     /// Whatever goes wrong, the agent carries on.
     pub async fn run(self) {
         if !self.wait {
-            tokio::time::timeout(PATIENCE, hand_over()).await.ok();
+            tokio::time::timeout(TIMEOUT, hand_over()).await.ok();
             // Or the runtime would wait for a read of standard input that never ends.
             std::process::exit(0);
         }

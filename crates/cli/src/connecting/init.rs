@@ -8,7 +8,9 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
-use teamlore_core::{markdown::rules_block, oauth::is_loopback, projects::ProjectRef};
+use teamlore_core::{
+    identity::oauth::is_loopback, projects::ProjectRef, sources::markdown::rules_block,
+};
 
 use super::{
     committed::committed_settings,
@@ -148,8 +150,8 @@ impl Init {
             ),
         };
 
-        let (mut edits, mut snippets) =
-            (Edits { root: checkout.root.clone(), files: BTreeMap::new() }, BTreeMap::new());
+        let mut edits = Edits { root: checkout.root.clone(), files: BTreeMap::new() };
+        let mut snippets = BTreeMap::new();
         for editor in if only_opts_in { Vec::new() } else { self.editors(&checkout.root)? } {
             let layout = editor.layout();
             let entry = editor.entry(&route);

@@ -6,7 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 use teamlore_client::{Client, OAuth};
-use teamlore_core::{id::random_text, keys::Secret, oauth::Tokens};
+use teamlore_core::{
+    id::random_text,
+    identity::{keys::Secret, oauth::Tokens},
+};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
@@ -22,7 +25,7 @@ use crate::{
     session::Session,
 };
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Args)]
 pub struct Login {
@@ -58,7 +61,7 @@ impl Login {
                 in_browser(&oauth).await
             }
         };
-        let tokens = tokio::time::timeout(PATIENCE, signing_in)
+        let tokens = tokio::time::timeout(TIMEOUT, signing_in)
             .await
             .context("nobody signed in within ten minutes")??;
         let client = Client::new(url.clone(), tokens.access_token.clone())?;
@@ -90,7 +93,8 @@ async fn with_device_code(oauth: &OAuth) -> Result<Tokens> {
 async fn in_browser(oauth: &OAuth) -> Result<Tokens> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let redirect = format!("http://{}/callback", listener.local_addr()?);
-    let (state, verifier) = (random_text(32), Secret::random());
+    let state = random_text(32);
+    let verifier = Secret::random();
     let url = oauth.authorization_url(&redirect, &state, &verifier);
     eprintln!(
         "Sign in in your browser. If none opens, go to this address, or use --device:\n{url}"

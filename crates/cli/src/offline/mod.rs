@@ -14,7 +14,9 @@ use teamlore_core::{operation::Operation, projects::ProjectRef, text::sha256};
 use crate::{
     checkout::Checkout,
     files,
-    logins::{self, Server},
+    logins::{
+        Server, {self},
+    },
     output,
     session::Session,
 };

@@ -128,8 +128,10 @@ impl Push {
         if self.dry_run || queue.is_empty() {
             return say(json!({ "to_push": queue, "results": [] }), &described(&queue));
         }
-        let (client, mut results, mut words, mut refused) =
-            (Session::open(json).await?.client, Vec::new(), String::new(), 0);
+        let client = Session::open(json).await?.client;
+        let mut results = Vec::new();
+        let mut words = String::new();
+        let mut refused = 0;
         for item in &queue {
             match client.once(&item.id).call_json::<Remember>(json!(item.memory)).await {
                 Ok(stored) => {

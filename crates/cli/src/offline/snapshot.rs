@@ -13,14 +13,18 @@ use serde_json::{Value, json};
 use teamlore_client::Client;
 use teamlore_core::{
     Code,
-    events::ListEvents,
+    activity::events::ListEvents,
     id::MemoryId,
     limits,
-    memories::{BrowseMemory, Glimpse, Memory, Place},
-    offline::{self, Checksum, GetChecksum},
+    memories::{BrowseMemory, Memory, Preview, ProjectScope},
     operation::Parser,
     projects::{ListProjects, Project, ProjectRef, ProjectStatus},
-    recall::Recall,
+    search::{
+        offline::{
+            Checksum, GetChecksum, Revision, {self},
+        },
+        recall::Recall,
+    },
 };
 
 use super::Local;
@@ -42,8 +46,8 @@ struct Snapshot {
 
 #[derive(Default, Serialize)]
 pub struct Changes {
-    added: Vec<Glimpse>,
-    changed: Vec<Glimpse>,
+    added: Vec<Preview>,
+    changed: Vec<Preview>,
     /// Retired, or no longer visible.
     removed: Vec<MemoryId>,
 }
@@ -51,7 +55,7 @@ pub struct Changes {
 impl Changes {
     fn between(old: &BTreeMap<MemoryId, Memory>, new: &BTreeMap<MemoryId, Memory>) -> Self {
         Self {
-            added: new.values().filter(|it| !old.contains_key(&it.id)).map(Glimpse::from).collect(),
+            added: new.values().filter(|it| !old.contains_key(&it.id)).map(Preview::from).collect(),
             changed: new
                 .values()
                 .filter(|it| {
@@ -60,7 +64,7 @@ impl Changes {
                             != (it.version, it.updated_at, &it.state.project_id)
                     })
                 })
-                .map(Glimpse::from)
+                .map(Preview::from)
                 .collect(),
             removed: old.keys().filter(|id| !new.contains_key(id)).cloned().collect(),
         }
@@ -77,12 +81,13 @@ impl Changes {
             self.added.iter().map(|it| ('+', it)).chain(self.changed.iter().map(|it| ('~', it)));
         let lines = marked
             .map(|(mark, it)| format!("{mark} {}  {}\n", it.id, output::one_line(&it.content, 90)));
-        match dry_run {
-            true => format!(
+        if dry_run {
+            format!(
                 "To pull: {counts}{}",
                 String::from_iter(lines.chain(self.removed.iter().map(|id| format!("- {id}\n"))))
-            ),
-            false => format!("Pulled: {counts}"),
+            )
+        } else {
+            format!("Pulled: {counts}")
         }
     }
 }
@@ -100,10 +105,8 @@ impl Snapshot {
             events.iter().filter_map(|it| it.subject.parse().ok()).collect::<BTreeSet<MemoryId>>(),
         );
         self.cursor = events.last().map_or(self.cursor, |it| it.seq);
-        self.memories.retain(|id, it| {
-            touched.binary_search(id).is_err()
-                && it.state.expires_at.is_none_or(|end| end > Utc::now())
-        });
+        self.memories
+            .retain(|id, it| touched.binary_search(id).is_err() && it.state.is_live_at(Utc::now()));
         for ids in touched.chunks(limits::LIST_ITEMS) {
             self.fetch(client, Some(ids)).await?;
         }
@@ -122,7 +125,9 @@ impl Snapshot {
         if let Some(mut it) = earlier.filter(|copy| copy.cursor <= last_seq) {
             for _ in 0..2 {
                 it.follow_events(client).await?;
-                if client.call(&GetChecksum {}).await? == Checksum::of(&it.memories) {
+                if client.call(&GetChecksum {}).await?
+                    == Checksum::of(it.memories.values().map(Revision::of))
+                {
                     return Ok(Self { pulled_at, projects, ..it });
                 }
             }
@@ -137,9 +142,9 @@ impl Snapshot {
         it.fetch(client, None).await.map(|()| it)
     }
 
-    fn place(&self, named: Option<ProjectRef>) -> Result<Place> {
+    fn place(&self, named: Option<ProjectRef>) -> Result<ProjectScope> {
         let Some(named) = named.filter(|name| *name != ProjectRef::WholeOrg) else {
-            return Ok(Place::Active);
+            return Ok(ProjectScope::Active);
         };
         let project_called = |name: &ProjectRef| {
             self.projects.iter().find(|project| match name {
@@ -149,9 +154,9 @@ impl Snapshot {
             })
         };
         match (named.candidates().iter().find_map(project_called), named.fallback()) {
-            (Some(project), _) => Ok(Place::ProjectAndOrgWide(project.id.clone())),
+            (Some(project), _) => Ok(ProjectScope::ProjectAndOrgWide(project.id.clone())),
             (None, ProjectRef::Slug(slug)) => bail!("the local copy has no project `{slug}`"),
-            (None, _) => Ok(Place::OrgWide),
+            (None, _) => Ok(ProjectScope::OrgWide),
         }
     }
 }
@@ -212,7 +217,7 @@ impl Local {
         let archived = Vec::from_iter(
             copy.projects
                 .iter()
-                .filter(|it| it.status == ProjectStatus::Archived && place == Place::Active)
+                .filter(|it| it.status == ProjectStatus::Archived && place == ProjectScope::Active)
                 .map(|it| &it.id),
         );
         let memories = copy

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use teamlore_core::{
-    imports::{ImportReport, Imported, Outcome},
     memories::Status,
+    sources::imports::{ImportReport, Imported, Outcome},
 };
 
 use super::{FLAGGED, field, joined, one_line, place};

@@ -15,16 +15,24 @@ use teamlore_core::{
     text::{secrets, shorten},
 };
 
-pub use self::{imports::*, records::*, tasks::*};
+pub use self::{
+    imports::{import_report, next_step},
+    records::{
+        FLAGGED, changed, conflicts, decided, field, memory, neighbour, neighbours, proposal,
+        proposer, queue_item, standing, votes,
+    },
+    tasks::{claimed, mermaid, plan, task, task_standing},
+};
 
 /// `text` with control characters, and those that reorder text, written as escapes.
 pub fn harmless(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match (c.is_control() && !matches!(c, '\n' | '\t')) || reorders {
-            true => safe.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => safe.push(c),
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            safe.push(c)
         }
     }
     safe

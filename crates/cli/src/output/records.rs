@@ -3,11 +3,13 @@
 use std::fmt::Display;
 
 use teamlore_core::{
-    anchors::BrokenAnchor,
-    memories::{Author, Memory, Neighbour},
-    proposals::{Changed, Proposal, by_words},
-    review::{QueueItem, Vote},
-    skills,
+    code::anchors::BrokenAnchor,
+    memories::{
+        Author, Memory, Neighbour,
+        changes::{Changed, Proposal, Vote, by_words},
+    },
+    review::QueueItem,
+    sources::skills,
 };
 
 use super::{day, indented, joined, minute, one_line, place};

@@ -5,14 +5,14 @@ use std::{collections::HashSet, env};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use teamlore_core::{
-    anchors::{
-        self, AnchorResult, Anchored, ListAnchors, ReportAnchors, Reported, Standing,
+    code::{
+        anchors::{AnchorResult, Anchored, ListAnchors, ReportAnchors, Reported, Standing},
         quotes::squeezed,
     },
     limits,
     memories::{Anchor, Status, Visibility},
     projects::ProjectRef,
-    text::secrets,
+    text::{paths, secrets},
 };
 
 use super::{
@@ -117,14 +117,12 @@ impl Check {
         fork: Option<String>,
         format: Format,
     ) -> Result<()> {
-        let (mut memories, mut input) = (
-            Vec::new(),
-            ListAnchors {
-                project: self.project.clone(),
-                cursor: None,
-                limit: Some(limits::PAGE_ITEMS),
-            },
-        );
+        let mut memories = Vec::new();
+        let mut input = ListAnchors {
+            project: self.project.clone(),
+            cursor: None,
+            limit: Some(limits::PAGE_ITEMS),
+        };
         let checked = loop {
             let page = session.client.call(&input).await?;
             memories.extend(page.items);
@@ -283,19 +281,19 @@ fn for_pull_request(
     let anchors = shared.flat_map(|it| it.anchors.iter().map(move |anchor| (it, anchor)));
     let mut findings = findings(
         tree,
-        anchors.filter(|(_, anchor)| anchors::cover(&anchor.path, &touched).is_some()),
+        anchors.filter(|(_, anchor)| paths::cover(&anchor.path, &touched).is_some()),
     )?;
     // What did not hold before this change is not its doing.
     findings.retain_mut(|it| {
         let before = || {
-            checkout.git(&["cat-file", "-p", &format!("{fork}:{}", anchors::bare(&it.anchor.path))])
+            checkout.git(&["cat-file", "-p", &format!("{fork}:{}", paths::bare(&it.anchor.path))])
         };
         let held = |text: String| {
             it.anchor.quote.as_ref().is_none_or(|quote| squeezed(&text).contains(&squeezed(quote)))
         };
         let is_gone = it.missing.is_some();
         let is_kept =
-            !is_gone || before().is_some_and(held) || anchors::glob(&it.anchor.path).is_some();
+            !is_gone || before().is_some_and(held) || paths::glob(&it.anchor.path).is_some();
         if is_gone {
             it.standing = Standing::Broken;
         }

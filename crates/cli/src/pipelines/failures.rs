@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
     Code,
-    failures::{
-        self, Failure, Fix, GetFailure, KnownErrors, ListFailures, LookUpFailure, ReportFailures,
-        ResolveFailure, logs,
+    code::failures::{
+        Failure, Fix, GetFailure, KnownErrors, ListFailures, LookUpFailure, ReportFailures,
+        ResolveFailure, logs, {self},
     },
     id::{FailureId, MemoryId},
     projects::ProjectRef,
@@ -20,7 +20,9 @@ use teamlore_core::{
 use super::Outage;
 use crate::{
     commands::Paging,
-    output::{self, one_line},
+    output::{
+        one_line, {self},
+    },
     session::Session,
 };
 
@@ -119,10 +121,8 @@ fn barred(text: &str) -> String {
 
 fn fixes(fixes: &[Fix]) -> String {
     let fix = |it: &Fix| {
-        let (how, stale) = (
-            if it.exact { "Fixed before" } else { "A similar failure was fixed" },
-            if it.stale { ", whose code has changed since" } else { "" },
-        );
+        let how = if it.exact { "Fixed before" } else { "A similar failure was fixed" };
+        let stale = if it.stale { ", whose code has changed since" } else { "" };
         format!(
             "  {how} by {} ({}{stale}):\n{}",
             it.id,
@@ -169,8 +169,8 @@ fn prepared(file: &PathBuf, base: &ReportFailures) -> Result<ReportFailures> {
 
 /// A crashed job leaves empty and cut-off files, which must not keep the others from being reported.
 async fn report(session: Session, files: &[PathBuf], base: ReportFailures) -> Result<()> {
-    let (mut all, mut unread) =
-        (failures::Failures { failures: Vec::new(), left_out: 0 }, Vec::new());
+    let mut all = failures::Failures { failures: Vec::new(), left_out: 0 };
+    let mut unread = Vec::new();
     for file in files {
         match async { anyhow::Ok(session.client.call(&prepared(file, &base)?).await?) }.await {
             Ok(reply) => {

@@ -6,13 +6,16 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 use teamlore_core::{
-    anchors::{self, Anchored, Missing, Reported, Standing},
+    code::anchors::{Anchored, Reported, Standing},
     id::{MemoryId, ProposalId},
-    memories::{Anchor, Kind, Status, Visibility},
+    memories::{Anchor, Kind, Missing, Status, Visibility},
+    text::paths,
 };
 
 use super::tree::Tree;
-use crate::output::{self, one_line};
+use crate::output::{
+    one_line, {self},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -51,7 +54,8 @@ impl Finding {
         } else {
             memory.content.clone()
         };
-        let (id, anchor) = (memory.id.clone(), anchor.clone());
+        let id = memory.id.clone();
+        let anchor = anchor.clone();
         Self {
             id,
             kind: memory.kind,
@@ -104,7 +108,7 @@ impl Finding {
 
     fn annotation(&self, tree: &Tree) -> String {
         let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-        let path = self.moved_to.clone().unwrap_or_else(|| anchors::bare(&self.anchor.path));
+        let path = self.moved_to.clone().unwrap_or_else(|| paths::bare(&self.anchor.path));
         let first = self
             .now
             .as_ref()

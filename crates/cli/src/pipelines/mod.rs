@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::{output, session::Session};
 
 /// A server that hangs must not hold a build for long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -53,14 +53,14 @@ impl Outage {
         work: impl AsyncFnOnce(Session) -> Result<()>,
     ) -> Result<()> {
         let work = async { work(Session::open(json).await?.in_checkout()).await };
-        let error = match tokio::time::timeout(PATIENCE, work).await {
+        let error = match tokio::time::timeout(TIMEOUT, work).await {
             Ok(Err(error))
                 if error.downcast_ref().is_some_and(teamlore_client::Error::is_outage) =>
             {
                 error
             }
             Ok(outcome) => return outcome,
-            Err(_) => anyhow!("the server did not answer in {PATIENCE:?}"),
+            Err(_) => anyhow!("the server did not answer in {TIMEOUT:?}"),
         };
         if self.require_server {
             return Err(error);

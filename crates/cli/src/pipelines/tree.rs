@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use teamlore_core::{
-    anchors::{
-        self, Missing,
-        quotes::{self, Quotes},
+    code::quotes::{
+        Quotes, {self},
     },
-    memories::Anchor,
+    memories::{Anchor, Missing},
+    text::paths,
 };
 
 use crate::{checkout::Checkout, files};
@@ -36,10 +36,9 @@ pub struct Tree<'a> {
 
 /// What git says changed: the old path, and the new one.
 pub fn changes(name_status: &str) -> Vec<(String, String)> {
-    let (mut fields, mut changes) = (
-        name_status.split('\0').map(|it| it.trim_start_matches('\n')).filter(|it| !it.is_empty()),
-        Vec::new(),
-    );
+    let mut fields =
+        name_status.split('\0').map(|it| it.trim_start_matches('\n')).filter(|it| !it.is_empty());
+    let mut changes = Vec::new();
     while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
         let new = if status.starts_with(['R', 'C']) { fields.next().unwrap_or(old) } else { old };
         changes.push((old.to_owned(), new.to_owned()));
@@ -52,7 +51,8 @@ impl<'a> Tree<'a> {
         let listed = checkout
             .git(&["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"])
             .context("git cannot list the files")?;
-        let (mut files, mut opaque) = (BTreeSet::new(), Vec::new());
+        let mut files = BTreeSet::new();
+        let mut opaque = Vec::new();
         for (tag, path) in listed.split('\0').filter_map(|it| it.split_once(' ')) {
             match checkout.root.join(path).symlink_metadata() {
                 Ok(found) if !found.is_dir() => drop(files.insert(path.to_owned())),
@@ -81,12 +81,12 @@ impl<'a> Tree<'a> {
         let folder = format!("{path}/");
         self.has_file(path)
             || self.files.range(folder.clone()..).next().is_some_and(|it| it.starts_with(&folder))
-            || anchors::glob(path)
+            || paths::glob(path)
                 .is_some_and(|glob| self.files.iter().any(|file| glob.is_match(file)))
     }
 
     fn is_opaque(&self, path: &str) -> bool {
-        !self.opaque.is_empty() && anchors::cover(path, &self.opaque).is_some()
+        !self.opaque.is_empty() && paths::cover(path, &self.opaque).is_some()
     }
 
     /// Each old path with its next one: in recent history, since the last report, and not yet committed.
@@ -132,9 +132,11 @@ impl<'a> Tree<'a> {
                 .or_insert_with(|| self.text(path).map(|it| quotes::squeezed(&it)));
             text.as_ref().map(|text| text.contains(&quotes::squeezed(quote)))
         };
-        let (mut verdicts, mut lost, mut renames) = (Vec::new(), Vec::new(), None);
+        let mut verdicts = Vec::new();
+        let mut lost = Vec::new();
+        let mut renames = None;
         for (at, Anchor { path, quote }) in anchors.iter().enumerate() {
-            let path = anchors::bare(anchors::with_lines(path).0);
+            let path = paths::bare(paths::with_lines(path).0);
             let verdict = match holds(&path, quote) {
                 Some(true) => Verdict::Holds,
                 None => Verdict::Unknown,
@@ -183,8 +185,8 @@ impl<'a> Tree<'a> {
         if lost.is_empty() {
             return Ok(Vec::new());
         }
-        let (quotes, mut homes) =
-            (Quotes::new(lost.iter().map(|it| it.1))?, vec![Vec::new(); lost.len()]);
+        let quotes = Quotes::new(lost.iter().map(|it| it.1))?;
+        let mut homes = vec![Vec::new(); lost.len()];
         for file in self.files.iter().filter(|it| !self.checkout.root.join(it).is_symlink()) {
             self.text(file)
                 .iter()

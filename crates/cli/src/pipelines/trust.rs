@@ -5,8 +5,12 @@ use clap::Subcommand;
 use serde_json::{Map, json};
 use teamlore_core::{
     id::{KeyId, MemberId},
-    keys::RevokeKey,
-    trusts::{self, CreateTrust, ListTrusts},
+    identity::{
+        keys::RevokeKey,
+        trusts::{
+            CreateTrust, ListTrusts, {self},
+        },
+    },
 };
 
 use crate::{checkout::Checkout, commands::Paging, output, session::Session};
@@ -60,9 +64,10 @@ impl Trust {
         match self {
             Self::List(paging) => {
                 session
-                    .show::<ListTrusts>(paging, |page| match page.items.is_empty() {
-                        true => "None.".into(),
-                        false => {
+                    .show::<ListTrusts>(paging, |page| {
+                        if page.items.is_empty() {
+                            "None.".into()
+                        } else {
                             page.items.iter().map(described).collect::<String>()
                                 + &output::more(page.next_cursor)
                         }

@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path};
 
 use anyhow::{Context, Result};
-use teamlore_core::keys::Secret;
+use teamlore_core::identity::keys::Secret;
 use teamlore_embedded_pg::Folders;
 use url::Url;
 

@@ -61,13 +61,11 @@ impl Storage {
 fn start_logging(is_server: bool) {
     // Libraries' own messages can quote requests, so only their errors pass unless asked for.
     let filter = EnvFilter::try_from_env("TEAMLORE_LOG");
-    let (log, is_terminal) = (
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr) // Reporting that the log cannot be written, as on a full disk, would itself panic.
-            .log_internal_errors(false)
-            .with_target(false),
-        std::io::stderr().is_terminal(),
-    );
+    let log = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr) // Reporting that the log cannot be written, as on a full disk, would itself panic.
+        .log_internal_errors(false)
+        .with_target(false);
+    let is_terminal = std::io::stderr().is_terminal();
     let log = log.with_env_filter(filter.unwrap_or_else(|_| "error,rmcp=off,teamlore=info".into()));
     if is_server && !is_terminal {
         log.json().flatten_event(true).with_span_list(false).init()

@@ -13,9 +13,10 @@ use axum::serve::ListenerExt;
 use clap::Args;
 use futures::future::OptionFuture;
 use teamlore_api::{
-    App, Settings, Store,
-    admin::{self, NewOrg},
-    background,
+    App, Settings, Store, jobs,
+    operator::orgs::{
+        NewOrg, {self},
+    },
 };
 use teamlore_core::text::tidy;
 use teamlore_embedded_pg::{Folders, Postgres};
@@ -28,7 +29,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Storage,
-    data_files::{self, AGENT_KEY, OWNER_KEY, SERVER_URL},
+    data_files::{
+        AGENT_KEY, OWNER_KEY, SERVER_URL, {self},
+    },
     models::Models,
     sign_on::SignOn,
 };
@@ -106,7 +109,7 @@ impl Serve {
         let app = App::new(store.clone(), models, settings);
         if let Some(listener) = metrics {
             tokio::spawn(
-                axum::serve(listener, teamlore_api::metrics::router(Arc::clone(&app)))
+                axum::serve(listener, teamlore_api::transport::metrics::router(Arc::clone(&app)))
                     .into_future(),
             );
         }
@@ -139,7 +142,7 @@ impl Serve {
             tracing::info!("Created the org `default`");
         }
         if let Some(key) = data_files::owner_key(&folders.data)
-            && !admin::is_valid(&store, &key).await?
+            && !orgs::is_valid(&store, &key).await?
         {
             tracing::warn!(
                 "{OWNER_KEY} does not open this database; `teamlore admin org key default` prints a key that does"
@@ -153,7 +156,7 @@ impl Serve {
 
 async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) -> Result<()> {
     let served = CancellationToken::new();
-    let background = tokio::spawn(background::run(Arc::clone(&app), served.clone()));
+    let background = tokio::spawn(jobs::run(Arc::clone(&app), served.clone()));
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let routes = teamlore_console::router(Arc::clone(&app));
     let server = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>())
@@ -174,7 +177,8 @@ async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) ->
 fn stop_on_signal() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        let mut signals = signal(kind)?;
+        let stop = stop.clone();
         tokio::spawn(async move {
             signals.recv().await;
             tracing::info!("Stopping");
@@ -185,9 +189,10 @@ fn stop_on_signal() -> Result<CancellationToken> {
 }
 
 fn from_this_machine(address: SocketAddr) -> SocketAddr {
-    match address.ip().is_unspecified() {
-        true => (Ipv4Addr::LOCALHOST, address.port()).into(),
-        false => address,
+    if address.ip().is_unspecified() {
+        (Ipv4Addr::LOCALHOST, address.port()).into()
+    } else {
+        address
     }
 }
 
@@ -199,9 +204,10 @@ fn welcome(url: &str, data: &Path) -> String {
     }
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
     let agent_key = quoted(&agent_key);
-    let set_up = match Folders::resolve(None, None).is_ok_and(|usual| usual.data == data) {
-        true => String::new(),
-        false => format!("    export TEAMLORE_DATA_DIR={}\n", quoted(data)),
+    let set_up = if Folders::resolve(None, None).is_ok_and(|usual| usual.data == data) {
+        String::new()
+    } else {
+        format!("    export TEAMLORE_DATA_DIR={}\n", quoted(data))
     };
     format!(
         r#"{ready}

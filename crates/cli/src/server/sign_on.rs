@@ -4,7 +4,7 @@ use std::env;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use teamlore_api::people::{Protocol, Provider};
+use teamlore_api::{Protocol, Provider};
 use teamlore_core::text::tidy;
 
 use crate::logins::http_url;

@@ -1,7 +1,7 @@
 //! A preview of what an agent is told before a task.
 
 use maud::html;
-use teamlore_core::briefing::Brief;
+use teamlore_core::search::briefing::Brief;
 
 use super::Org;
 use crate::{

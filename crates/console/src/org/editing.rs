@@ -6,8 +6,7 @@ use serde_json::json;
 use teamlore_core::{
     Code, Error, Result,
     access::Scope,
-    memories::{GetMemory, Memory, Remember, Revise, Status},
-    proposals,
+    memories::{GetMemory, Memory, Remember, Revise, Status, changes},
 };
 
 use super::{Org, actions::outcome};
@@ -117,7 +116,7 @@ pub async fn save(org: Org, body: Bytes) -> Page {
         Err(error) => error,
     };
     let current = org.call::<GetMemory>(json!({ "id": org.id })).await?;
-    let meanwhile = html! { @if current.version != read.version { (diff(&proposals::diff(Some(&read.state), &current.state))) } };
+    let meanwhile = html! { @if current.version != read.version { (diff(&changes::diff(Some(&read.state), &current.state))) } };
     let error = match error.code {
         Code::StaleVersion => Error::new(
             error.code,

@@ -4,19 +4,19 @@ use maud::{Markup, html};
 use serde_json::json;
 use teamlore_core::{
     access::Scope,
-    failures::{Failure, GetFailure, ListFailures, ResolveFailure},
-    usage::HealthReport,
+    activity::usage::HealthReport,
+    code::failures::{Failure, GetFailure, ListFailures, ResolveFailure},
 };
 
 use super::Org;
 use crate::{
     layout::Page,
     parts::{
-        self, badge,
+        badge,
         charts::{bars, weeks},
         copyable, empty, facts,
         forms::input,
-        markdown, one_line, optional, table, text, when,
+        markdown, one_line, optional, table, text, when, {self},
     },
 };
 
@@ -31,8 +31,8 @@ fn standing(it: &Failure) -> Markup {
 }
 
 pub async fn list(org: Org) -> Page {
-    let (page, health) =
-        (org.ask::<ListFailures>().await?, org.ask::<HealthReport>().await?.failures);
+    let page = org.ask::<ListFailures>().await?;
+    let health = org.ask::<HealthReport>().await?.failures;
     if page.items.is_empty() && health.categories.is_empty() {
         let how = html! { section { p { "No failures have been reported. When a build fails, have it run:" } (copyable("teamlore failures report test.log")) } };
         return org.page("failures", "Failures", how).await;

@@ -9,7 +9,7 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde_json::{Value, json};
-use teamlore_api::{App, people::Person};
+use teamlore_api::{App, identity::sign_in::Person};
 use teamlore_core::{
     Error, Result,
     access::{Actor, Scope},
@@ -24,7 +24,9 @@ use teamlore_core::{
 use crate::{
     layout::{Page, Stop, banner, document, hidden},
     parts::{
-        forms::{self, Fields},
+        forms::{
+            Fields, {self},
+        },
         one_line,
     },
     visit::{Visit, own_page, sign_in_url},
@@ -69,7 +71,8 @@ impl FromRequestParts<Arc<App>> for Org {
             Stop::SignIn(sign_in_url(if parts.method.is_safe() { &visit.here } else { "/" }))
         })?;
         let (path, query) = visit.here.split_once('?').unwrap_or((&visit.here, ""));
-        let (path, query) = (path.to_owned(), Fields::parse(query.as_bytes()));
+        let path = path.to_owned();
+        let query = Fields::parse(query.as_bytes());
         Ok(Self {
             actor: person.in_org(&named["org"])?.clone(),
             id: named.remove("id").unwrap_or_default(),

@@ -6,8 +6,7 @@ use teamlore_core::{
     Result,
     graph::{GetEntity, ListEntities},
     id::EntityId,
-    links::ListLinks,
-    memories::{GetMemory, Glimpse},
+    memories::{GetMemory, Preview, links::ListLinks},
 };
 
 use super::Org;
@@ -21,8 +20,8 @@ use crate::{
     },
 };
 
-const MOST_ON_A_SIDE: usize = 20;
-const MOST_MEMORIES: usize = 8;
+const MAX_ON_A_SIDE: usize = 20;
+const MAX_MEMORIES: usize = 8;
 
 struct Drawing<'a> {
     org: &'a Org,
@@ -44,11 +43,9 @@ impl Drawing<'_> {
         }
     }
 
-    fn memory(&self, it: &Glimpse) -> Node {
-        let (href, caption) = (
-            self.org.to_with("graph", &[("memory", it.id.as_str())]),
-            format!("{} {} in {}", it.status, it.kind, place(it.project.as_ref())),
-        );
+    fn memory(&self, it: &Preview) -> Node {
+        let href = self.org.to_with("graph", &[("memory", it.id.as_str())]);
+        let caption = format!("{} {} in {}", it.status, it.kind, place(it.project.as_ref()));
         Node {
             id: it.id.to_string(),
             column: 1,
@@ -60,7 +57,8 @@ impl Drawing<'_> {
     }
 
     fn join(&mut self, node: Node, label: &str, is_outgoing: bool) {
-        let (middle, other) = (self.nodes[0].id.clone(), node.id.clone());
+        let middle = self.nodes[0].id.clone();
+        let other = node.id.clone();
         if self.nodes.iter().all(|it| it.id != other) {
             self.nodes.push(Node { column: if is_outgoing { 2 } else { 0 }, ..node });
         }
@@ -75,7 +73,7 @@ impl Drawing<'_> {
         let it = self.org.call::<GetEntity>(json!({ "entity": name })).await?;
         let entity = &it.entity;
         self.nodes.push(self.entity(&entity.id, &entity.name, &entity.kind));
-        for related in it.relationships.iter().take(MOST_ON_A_SIDE) {
+        for related in it.relationships.iter().take(MAX_ON_A_SIDE) {
             let is_outgoing = related.from == entity.id;
             let (id, name) = if is_outgoing {
                 (&related.to, &related.to_name)
@@ -84,14 +82,14 @@ impl Drawing<'_> {
             };
             self.join(self.entity(id, name, "entity"), &related.kind, is_outgoing);
         }
-        for memory in it.memories.iter().take(MOST_MEMORIES) {
+        for memory in it.memories.iter().take(MAX_MEMORIES) {
             self.join(self.memory(memory), "", false);
         }
         Ok(html! {
             h2 { (entity.name) " " small { (joined(&entity.aliases)) } }
             @if let Some(notes) = &entity.notes { p.source { (notes) } }
             (diagram("Graph", &self.nodes, &self.edges))
-            @if it.relationships.len() > MOST_ON_A_SIDE { p.muted { "The " (MOST_ON_A_SIDE) " strongest relationships are shown." } }
+            @if it.relationships.len() > MAX_ON_A_SIDE { p.muted { "The " (MAX_ON_A_SIDE) " strongest relationships are shown." } }
             a href=(self.org.to_with("memories", &[("entity", entity.id.as_str()), ("project", "")])) { "All its memories" }
         })
     }
@@ -99,7 +97,7 @@ impl Drawing<'_> {
     async fn around_memory(mut self, id: &str) -> Result<Markup> {
         let memory = self.org.call::<GetMemory>(json!({ "id": id })).await?;
         let links =
-            self.org.call::<ListLinks>(json!({ "id": id, "limit": MOST_ON_A_SIDE })).await?.items;
+            self.org.call::<ListLinks>(json!({ "id": id, "limit": MAX_ON_A_SIDE })).await?.items;
         let others = self
             .org
             .memories(Vec::from_iter(links.iter().map(|it| it.other_end(&memory.id).clone())))
@@ -107,7 +105,7 @@ impl Drawing<'_> {
         self.nodes.push(self.memory(&(&memory).into()));
         for entity in self
             .org
-            .call::<ListEntities>(json!({ "memory": id, "limit": MOST_ON_A_SIDE }))
+            .call::<ListEntities>(json!({ "memory": id, "limit": MAX_ON_A_SIDE }))
             .await?
             .items
         {

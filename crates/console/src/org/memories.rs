@@ -7,7 +7,7 @@ use teamlore_core::{
     access::Scope,
     limits,
     memories::BrowseMemory,
-    recall::{Explanation, Hit, Recall},
+    search::recall::{Explanation, Hit, Recall},
 };
 
 use super::{Org, welcome};

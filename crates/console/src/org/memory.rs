@@ -5,25 +5,29 @@ use serde_json::json;
 use teamlore_core::{
     Result,
     access::Scope,
-    feedback::Feedback,
-    history::{History, Revert},
-    links::ListLinks,
-    memories::{ForgetMemory, GetMemory, Memory, Restore, Retired, Share, Status},
-    proposals::{self, ListProposals},
-    review::{ConfirmPrivate, Review},
+    memories::{
+        ForgetMemory, GetMemory, Memory, Restore, Retired, Share, Status,
+        changes::{self},
+        feedback::Feedback,
+        history::{History, Revert},
+        links::ListLinks,
+    },
+    review::{ConfirmPrivate, Review, proposals::ListProposals},
 };
 
 use super::{Org, review::votes};
 use crate::{
     layout::Page,
     parts::{
-        self, author, badge, diff, facts, forms::input, joined, markdown, optional, place, text,
-        when,
+        author, badge, diff, facts,
+        forms::input,
+        joined, markdown, optional, place, text, when, {self},
     },
 };
 
 fn buttons(org: &Org, memory: &Memory) -> Markup {
-    let (state, version) = (&memory.state, memory.version.to_string());
+    let state = &memory.state;
+    let version = memory.version.to_string();
     let this = [("id", memory.id.as_str()), ("version", version.as_str())];
     let becoming = |status| [this[0], this[1], ("status", status)];
     html! {
@@ -46,7 +50,8 @@ fn buttons(org: &Org, memory: &Memory) -> Markup {
 }
 
 fn feedback(org: &Org, memory: &Memory) -> Markup {
-    let (id, tally) = (("id", memory.id.as_str()), memory.feedback);
+    let id = ("id", memory.id.as_str());
+    let tally = memory.feedback;
     html! {
         div.row {
             (org.button::<Feedback>(&format!("Useful ({})", tally.useful), &[id, ("vote", "useful")], None))
@@ -108,14 +113,16 @@ async fn history(org: &Org, memory: &Memory) -> Result<Markup> {
     let page = org
         .submit::<History>(&org.query, &[("id", json!(memory.id)), ("limit", json!(20))])
         .await?;
-    let (id, version) = (memory.id.as_str(), memory.version.to_string());
-    let may_revert = org.can(Scope::Write) && memory.state.is_live() && memory.is_whole();
+    let id = memory.id.as_str();
+    let version = memory.version.to_string();
+    let may_revert =
+        org.can(Scope::Write) && memory.state.is_live() && memory.is_short() && !memory.excerpt;
     Ok(html! {
         h2 { "History" }
         @for (at, it) in page.items.iter().enumerate() {
             div.version {
                 p.meta { strong { "v" (it.version) " " (it.change.to_string().replace('_', " ")) } span { (author(it.actor.as_ref())) } (when(it.changed_at)) }
-                @if let Some(before) = page.items.get(at + 1) { (diff(&proposals::diff(Some(&before.state), &it.state))) }
+                @if let Some(before) = page.items.get(at + 1) { (diff(&changes::diff(Some(&before.state), &it.state))) }
                 (facts(&[("Reason", optional(it.reason.as_ref())), ("Proposed by", optional(it.proposed_by.as_ref().map(|it| &it.name))), ("Approvals", votes(&it.approvals)), ("Votes", votes(&it.votes))]))
                 @if may_revert && it.state.content != memory.state.content {
                     (org.button::<Revert>("Go back to this text", &[("id", id), ("version", &version), ("to_version", &it.version.to_string())], None))
@@ -129,8 +136,9 @@ async fn history(org: &Org, memory: &Memory) -> Result<Markup> {
 pub async fn show(org: Org) -> Page {
     let memory = org.call::<GetMemory>(json!({ "id": org.id })).await?;
     let proposals = org.call::<ListProposals>(json!({ "memory": memory.id })).await?.items;
-    let (state, links, history) =
-        (&memory.state, links(&org, &memory).await?, history(&org, &memory).await?);
+    let state = &memory.state;
+    let links = links(&org, &memory).await?;
+    let history = history(&org, &memory).await?;
     let marks = [
         (state.is_private(), "private"),
         (state.pinned, "pinned"),

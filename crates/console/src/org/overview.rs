@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use maud::html;
-use teamlore_core::{memories::MemorySummary, usage::HealthReport};
+use teamlore_core::{activity::usage::HealthReport, memories::MemorySummary};
 
 use super::{Org, welcome};
 use crate::{
@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub async fn show(org: Org) -> Page {
-    let (health, summary) = (org.ask::<HealthReport>().await?, org.ask::<MemorySummary>().await?);
+    let health = org.ask::<HealthReport>().await?;
+    let summary = org.ask::<MemorySummary>().await?;
     if summary.total == 0 {
         return org
             .page(

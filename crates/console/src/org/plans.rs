@@ -8,8 +8,8 @@ use teamlore_core::{
     Result,
     access::Scope,
     id::{MemberId, TaskId},
+    identity::members::ListMembers,
     limits,
-    members::ListMembers,
     tasks::{GetPlan, GetTask, ListPlans, ListTasks, Task, TaskState, TransitionTask},
 };
 
@@ -93,7 +93,8 @@ fn dependencies(org: &Org, tasks: &[Task]) -> Markup {
 pub async fn board(org: Org) -> Page {
     let plan = org.call::<GetPlan>(json!({ "id": org.id })).await?;
     let page = org.call::<ListTasks>(json!({ "plan": org.id, "cursor": org.query.get("cursor"), "limit": limits::PAGE_ITEMS })).await?;
-    let (names, counts) = (names(&org).await?, plan.counts);
+    let names = names(&org).await?;
+    let counts = plan.counts;
     let lanes = [
         (TaskState::Todo, counts.todo),
         (TaskState::Doing, counts.doing),
@@ -130,7 +131,8 @@ pub async fn board(org: Org) -> Page {
 pub async fn task(org: Org) -> Page {
     let detail = org.call::<GetTask>(json!({ "id": org.id })).await?;
     let task = &detail.task;
-    let (names, memories) = (names(&org).await?, org.memories(task.memories.clone()).await?);
+    let names = names(&org).await?;
+    let memories = org.memories(task.memories.clone()).await?;
     let free = [("id", org.id.as_str()), ("version", &task.version.to_string()), ("state", "todo")];
     let body = html! {
         section {

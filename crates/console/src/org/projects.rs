@@ -5,11 +5,11 @@ use serde_json::json;
 use teamlore_core::{
     Result,
     access::Scope,
+    activity::usage::HealthReport,
+    identity::members::ListMembers,
     limits,
-    members::ListMembers,
     memories::MemorySummary,
     projects::{CreateProject, GetProject, ListProjects, Project, UpdateProject},
-    usage::HealthReport,
 };
 
 use super::Org;
@@ -24,8 +24,8 @@ use crate::{
 
 pub async fn list(org: Org) -> Page {
     let page = org.ask::<ListProjects>().await?;
-    let (summary, health) =
-        (org.call::<MemorySummary>(json!({})).await?, org.call::<HealthReport>(json!({})).await?);
+    let summary = org.call::<MemorySummary>(json!({})).await?;
+    let health = org.call::<HealthReport>(json!({})).await?;
     let rows = html! {
         @for it in &page.items {
             @let (slug, health) = (it.slug.as_str(), health.projects.iter().find(|health| health.project == it.slug));

@@ -9,8 +9,8 @@ use axum::{
 use futures::{StreamExt, stream};
 use maud::{Markup, html};
 use serde_json::json;
-use teamlore_api::people;
-use teamlore_core::events::{Event, ListEvents};
+use teamlore_api::transport::browser;
+use teamlore_core::activity::events::{Event, ListEvents};
 
 use super::Org;
 use crate::{
@@ -74,7 +74,7 @@ pub async fn stream(org: Org, headers: HeaderMap) -> Page {
         .unwrap_or(org.query.get("cursor"));
     let input = json!({ "cursor": cursor, "describe": true, "project": Some(org.query.get("project")).filter(|it| !it.is_empty()) });
     let session = org.visit.cookie(SESSION).unwrap_or_default().into();
-    let batches = people::follow_events(
+    let batches = browser::follow_events(
         Arc::clone(&org.visit.app),
         session,
         org.actor.org_slug.clone(),

@@ -3,7 +3,7 @@
 use maud::html;
 use teamlore_core::{
     access::Scope,
-    usage::{ListUsage, SumUsage},
+    activity::usage::{ListUsage, SumUsage},
 };
 
 use super::Org;

@@ -30,8 +30,8 @@ pub fn diagram(name: &str, nodes: &[Node], edges: &[Edge]) -> Markup {
     let gap = if edges.iter().all(|it| it.label.is_empty()) { 44 } else { 150 };
     let mut sizes = vec![0; nodes.iter().map(|it| it.column + 1).max().unwrap_or(1)];
     nodes.iter().for_each(|it| sizes[it.column] += 1);
-    let (tallest, first) =
-        (sizes.iter().copied().max().unwrap_or(0), sizes.iter().take_while(|&&it| it == 0).count());
+    let tallest = sizes.iter().copied().max().unwrap_or(0);
+    let first = sizes.iter().take_while(|&&it| it == 0).count();
     let mut placed = vec![0; sizes.len()];
     let mut corner = |it: &Node| {
         placed[it.column] += 1;
@@ -43,9 +43,12 @@ pub fn diagram(name: &str, nodes: &[Node], edges: &[Edge]) -> Markup {
     let corners: HashMap<&str, (usize, usize)> =
         nodes.iter().map(|it| (it.id.as_str(), corner(it))).collect();
     let arrow = |edge: &Edge| {
-        let (from, to) = (corners.get(edge.from.as_str())?, corners.get(edge.to.as_str())?);
+        let from = corners.get(edge.from.as_str())?;
+        let to = corners.get(edge.to.as_str())?;
         let (x1, x2) = if from.0 < to.0 { (from.0 + WIDTH, to.0) } else { (from.0, to.0 + WIDTH) };
-        let (y1, y2, middle) = (from.1 + HEIGHT / 2, to.1 + HEIGHT / 2, (x1 + x2) / 2);
+        let y1 = from.1 + HEIGHT / 2;
+        let y2 = to.1 + HEIGHT / 2;
+        let middle = (x1 + x2) / 2;
         (from.0 != to.0).then(|| html! {
             path.edge d=(format!("M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}")) marker-end="url(#head)" {}
             text.edge x=(middle) y=((y1 + y2) / 2 + 4) { (one_line(&edge.label.replace('_', " "), 22)) }

@@ -7,7 +7,11 @@ mod markdown;
 
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
-use teamlore_core::{memories::Author, projects::Slug, proposals::by_words, text::shorten};
+use teamlore_core::{
+    memories::{Author, changes::by_words},
+    projects::Slug,
+    text::shorten,
+};
 
 pub use self::markdown::markdown;
 

@@ -10,7 +10,7 @@ use crate::{
     access::Scope,
     id::{EntityId, MemberId, MemoryId, ProjectId},
     limits,
-    memories::{Glimpse, check_note, tidy_tags},
+    memories::{Preview, check_note, tidy_tags},
     operation::{Effect, Method, Operation, Spec},
     page::Page,
     projects::{ProjectRef, Slug},
@@ -162,6 +162,7 @@ impl Operation for UpdateEntity {
         method: Method::Patch,
         path: "/v1/entities/{entity}",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         limits::items("projects", self.projects.as_deref().unwrap_or_default(), limits::TAGS)?;
@@ -185,7 +186,7 @@ pub struct EntityDetail {
     /// The 200 strongest.
     pub relationships: Vec<Relationship>,
     /// The 20 newest; `browse_memory` with `entity` lists them all.
-    pub memories: Vec<Glimpse>,
+    pub memories: Vec<Preview>,
 }
 
 impl Operation for GetEntity {
@@ -249,6 +250,7 @@ impl Operation for DeleteEntity {
         method: Method::Delete,
         path: "/v1/entities/{entity}",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 }
 
 /// Merge an entity into another of the same projects, which gains its names, relationships and memories.
@@ -268,6 +270,7 @@ impl Operation for MergeEntities {
         method: Method::Post,
         path: "/v1/entities/{entity}/merge",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 }
 
 /// Link a memory to an entity by hand, or with `linked: false` unlink it although it mentions the name.
@@ -289,4 +292,5 @@ impl Operation for LinkEntity {
         method: Method::Post,
         path: "/v1/entities/{entity}/memories",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 }

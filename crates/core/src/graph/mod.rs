@@ -7,4 +7,11 @@ pub mod names;
 pub mod reach;
 mod relationships;
 
-pub use self::{entities::*, relationships::*};
+use self::entities::check_type;
+pub use self::{
+    entities::{
+        CreateEntity, DeleteEntity, Entity, EntityDetail, GetEntity, LinkEntity, ListEntities,
+        MergeEntities, UpdateEntity,
+    },
+    relationships::{Graph, Relate, Relationship, Subgraph, Unrelate},
+};

@@ -52,6 +52,7 @@ impl Operation for Relate {
         method: Method::Post,
         path: "/v1/relationships",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         limits::within("strength", self.strength, 0.0..=1.0)?;
@@ -83,6 +84,7 @@ impl Operation for Unrelate {
         method: Method::Delete,
         path: "/v1/relationships",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         check_type(&mut self.kind)

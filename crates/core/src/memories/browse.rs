@@ -10,79 +10,13 @@ use super::{Category, Kind, Memory, Retired, Status, Template, Visibility, tidy_
 use crate::{
     Result,
     access::Scope,
-    feedback::Tier,
-    id::{EntityId, MemberId, MemoryId, ProjectId},
+    id::{MemberId, MemoryId},
+    memories::{Filter, Liveness, ProjectScope, feedback::Tier},
     operation::{Effect, Method, Operation, Spec},
     page::Page,
     projects::{ProjectRef, Slug},
     time::Moment,
 };
-
-/// Which projects' memories a read covers.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Place {
-    #[default]
-    Everywhere,
-    /// Everywhere but in archived projects.
-    Active,
-    OrgWide,
-    Project(ProjectId),
-    ProjectAndOrgWide(ProjectId),
-}
-
-impl Place {
-    /// Archived projects count only when they are named.
-    pub fn without_archived(self) -> Self {
-        if self == Self::Everywhere { Self::Active } else { self }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Life {
-    /// Neither retired nor, unless that status is asked for, rejected.
-    #[default]
-    Live,
-    Retired(Retired),
-    Any,
-}
-
-/// The filters of lists and searches, with names and times resolved.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub place: Place,
-    pub life: Life,
-    pub status: Option<Status>,
-    pub kinds: Option<Vec<Kind>>,
-    /// A memory must have them all.
-    pub tags: Vec<String>,
-    pub visibility: Option<Visibility>,
-    pub author: Option<MemberId>,
-    pub session: Option<String>,
-    pub source_ref: Option<String>,
-    pub min_importance: Option<i16>,
-    pub pinned: Option<bool>,
-    pub tier: Option<Tier>,
-    pub entity: Option<EntityId>,
-    /// Imported from one of these files, each an id or a path.
-    pub files: Vec<String>,
-    pub without_ids: Vec<MemoryId>,
-    pub only: Option<Vec<MemoryId>>,
-    pub without_stale: bool,
-    pub without_noise: bool,
-    /// Leaves out others' private memories, for the server, which sees them all.
-    pub seen_by: Option<MemberId>,
-    pub except: Option<MemoryId>,
-    pub since: Option<DateTime<Utc>>,
-    pub until: Option<DateTime<Utc>>,
-}
-
-impl Filter {
-    /// The other memories that hold where `memory` does.
-    pub fn around(memory: &Memory) -> Self {
-        let place = memory.state.project_id.clone().map_or(Place::Active, Place::ProjectAndOrgWide);
-        Self { place, except: Some(memory.id.clone()), ..Self::default() }
-    }
-}
 
 /// Read one memory in full, as it is or as it was.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -146,11 +80,11 @@ pub struct BrowseMemory {
 }
 
 impl BrowseMemory {
-    pub fn filter(self, place: Place, now: DateTime<Utc>) -> Filter {
-        let life = if self.all { Life::Any } else { Life::Live };
+    pub fn filter(self, project_scope: ProjectScope, now: DateTime<Utc>) -> Filter {
+        let liveness = if self.all { Liveness::Any } else { Liveness::Live };
         Filter {
-            place,
-            life: self.retired.map_or(life, Life::Retired),
+            project_scope,
+            liveness: self.retired.map_or(liveness, Liveness::Retired),
             status: self.status,
             kinds: Kind::among(&self.kinds, self.category),
             tags: self.tags,
@@ -205,12 +139,13 @@ pub struct Summary {
     pub by_kind: BTreeMap<String, i64>,
     /// `*` is the whole org.
     pub by_project: BTreeMap<String, i64>,
-    pub recent: Vec<Glimpse>,
+    pub recent: Vec<Preview>,
 }
 
 /// Enough of a memory to recognise it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Glimpse {
+#[schema(as = Glimpse)]
+pub struct Preview {
     pub id: MemoryId,
     pub version: i32,
     /// Its first 300 characters.
@@ -221,11 +156,11 @@ pub struct Glimpse {
     pub created_at: DateTime<Utc>,
 }
 
-impl Glimpse {
+impl Preview {
     pub const CHARS: usize = 300;
 }
 
-impl From<&Memory> for Glimpse {
+impl From<&Memory> for Preview {
     fn from(memory: &Memory) -> Self {
         Self {
             id: memory.id.clone(),

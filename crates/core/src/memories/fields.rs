@@ -142,28 +142,6 @@ pub enum Visibility {
     Private,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Anchor {
-    /// Relative to the repository's root.
-    pub path: String,
-    /// The lines it is about.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub quote: Option<String>,
-}
-
-impl Anchor {
-    pub fn check(&self) -> Result<()> {
-        limits::filled("anchors[].path", &self.path, limits::NOTE_CHARS)?;
-        limits::chars("anchors[].quote", self.quote.as_deref(), limits::CONTENT_CHARS)?;
-        if self.path.starts_with(['/', '\\']) || self.path.split(['/', '\\']).any(|it| it == "..") {
-            return Err(Error::invalid(
-                "`anchors[].path` must be inside the repository and relative to its root.",
-            ));
-        }
-        Ok(())
-    }
-}
-
 /// Lower-cased, trimmed and without repeats, in the order given.
 pub fn tidy_tags(tags: &[String]) -> Result<Vec<String>> {
     limits::items("tags", tags, limits::TAGS)?;

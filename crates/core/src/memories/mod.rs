@@ -1,25 +1,44 @@
 //! Memories: the one shape that all knowledge takes.
 
+mod anchor;
 mod browse;
-mod change;
+pub mod changes;
+mod edit;
+pub mod feedback;
 mod fields;
+mod filter;
+pub mod history;
+pub mod links;
+mod liveness;
+pub mod merges;
 mod remember;
 mod retire;
+mod whole;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-pub use self::{browse::*, change::*, fields::*, remember::*, retire::*};
+pub(crate) use self::edit::check_note;
+pub use self::{
+    anchor::{Anchor, Missing, Stale},
+    browse::{BrowseMemory, GetMemory, ListTemplates, MemorySummary, Preview, Summary},
+    edit::{Change, OptionalField, Revise, Share, check_session},
+    fields::{Category, Kind, Retired, Status, Template, Visibility, tidy_tags},
+    filter::{Filter, Liveness, ProjectScope},
+    liveness::is_live,
+    remember::{BatchResult, BatchResults, Neighbour, Remember, RememberBatch, Remembered},
+    retire::{Deprecate, Forget, ForgetMemory, Forgetting, Restore, Supersede},
+    whole::WholeMemory,
+};
 use crate::{
     Error, Result,
-    anchors::{self, Stale},
-    feedback::{Tally, Tier},
     id::{KeyId, MemberId, MemoryId, ProjectId},
     limits,
+    memories::feedback::{Tally, Tier},
     projects::{Project, Slug},
-    text::{injection, sha256},
+    text::{injection, paths, sha256},
 };
 
 /// Everything about a memory that can change. Each version is one of these.
@@ -117,8 +136,13 @@ pub fn content_hash(content: &str) -> Vec<u8> {
 }
 
 impl State {
+    /// Whether it was live when it was read, at which point `retired` showed any expiry.
     pub fn is_live(&self) -> bool {
-        self.retired.is_none() && self.status != Status::Rejected
+        self.is_live_at(DateTime::<Utc>::MIN_UTC)
+    }
+
+    pub fn is_live_at(&self, now: DateTime<Utc>) -> bool {
+        is_live(self.status, self.retired, self.expires_at, now)
     }
 
     pub fn is_private(&self) -> bool {
@@ -132,9 +156,8 @@ impl State {
 
     /// Its anchors, less those that a report made from paths in its text.
     pub fn chosen_anchors(&self) -> Vec<Anchor> {
-        let is_mention = |it: &&Anchor| {
-            it.quote.is_none() && anchors::mentioned(&self.content).contains(&it.path)
-        };
+        let is_mention =
+            |it: &&Anchor| it.quote.is_none() && paths::mentioned(&self.content).contains(&it.path);
         self.anchors.iter().filter(|it| !is_mention(it)).cloned().collect()
     }
 
@@ -225,9 +248,9 @@ impl State {
 }
 
 impl Memory {
-    /// Whether it is short enough that every way of reading it gives all of its fields.
-    pub fn is_whole(&self) -> bool {
-        !self.excerpt && self.state.kind.content_limit() == limits::CONTENT_CHARS
+    /// Whether it is of a kind that holds one piece of knowledge, rather than a whole text.
+    pub fn is_short(&self) -> bool {
+        self.state.kind.content_limit() == limits::CONTENT_CHARS
     }
 
     pub fn require_version(&self, read: i32) -> Result<()> {

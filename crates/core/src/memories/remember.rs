@@ -154,7 +154,7 @@ impl Neighbour {
         Self {
             id: memory.id.clone(),
             version: memory.version,
-            content: shorten(&memory.state.content, super::Glimpse::CHARS),
+            content: shorten(&memory.state.content, super::Preview::CHARS),
             similarity,
             status: memory.state.status,
             retired: memory.state.retired,
@@ -186,7 +186,7 @@ impl Operation for Remember {
         self.tags = tidy_tags(&self.tags)?;
         for anchor in &mut self.anchors {
             // Line numbers go out of date, and only a client can turn them into a quote.
-            anchor.path = crate::anchors::with_lines(anchor.path.trim()).0.into();
+            anchor.path = crate::text::paths::with_lines(anchor.path.trim()).0.into();
         }
         limits::items("supersedes", &self.supersedes, limits::SUPERSEDED)?;
         self.draft().check()
@@ -194,6 +194,10 @@ impl Operation for Remember {
 
     fn status(output: &Remembered) -> u16 {
         if output.existed { 200 } else { 201 }
+    }
+
+    fn scope_for_input(&self) -> Option<Scope> {
+        self.override_rejection.then_some(Scope::Review)
     }
 }
 

@@ -9,9 +9,9 @@ use crate::{
     access::Scope,
     id::MemoryId,
     limits,
+    memories::changes::Changed,
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
-    proposals::Changed,
 };
 
 /// Mark a memory as no longer true or advised. It leaves recall, and can be restored.
@@ -161,6 +161,10 @@ impl Operation for Forget {
             Forgetting::Changed(changed) => changed.status(),
             Forgetting::Preview { .. } => 200,
         }
+    }
+
+    fn scope_for_input(&self) -> Option<Scope> {
+        self.id.is_none().then_some(Scope::Read)
     }
 }
 

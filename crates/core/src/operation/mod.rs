@@ -1,5 +1,6 @@
 //! The contract of an operation, from which REST, OpenAPI, MCP and the client are derived.
 
+pub mod catalog;
 mod coerce;
 pub mod schema;
 
@@ -76,12 +77,19 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// A scope that will do in place of the one in `SPEC`.
     const OTHER_SCOPE: Option<Scope> = None;
 
+    /// The scopes that it needs besides. `read` is here for a write whose reply shows what is stored.
+    const ALSO_NEEDS: &'static [Scope] = &[];
     /// The fields that take a program's raw output, as text and as XML. They are cleaned rather than refused.
     const RAW_FIELDS: &'static [&'static str] = &[];
 
     /// Normalises the input and applies the rules that need no stored state.
     fn check(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    /// A scope that only this input needs, such as `review` for an edit with `confirm`.
+    fn scope_for_input(&self) -> Option<Scope> {
+        None
     }
 
     /// Takes out of a reply the credential that is shown once, before it is kept for a repeat of the request.

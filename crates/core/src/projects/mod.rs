@@ -78,6 +78,10 @@ impl Operation for CreateProject {
         limits::items("remotes", &self.remotes, limits::LIST_ITEMS)?;
         limits::items("members", &self.members, limits::LIST_ITEMS)
     }
+
+    fn scope_for_input(&self) -> Option<Scope> {
+        self.restricted.then_some(Scope::Admin)
+    }
 }
 
 /// List the projects you can see.

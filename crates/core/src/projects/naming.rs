@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 
 use crate::{Error, Result};
 
-const LONGEST_SLUG: usize = 64;
-const LONGEST_REMOTE: usize = 500;
+const MAX_SLUG: usize = 64;
+const MAX_REMOTE: usize = 500;
 
 /// Lower-case letters, digits, `-`, `_` and `.`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -87,14 +87,14 @@ impl FromStr for Slug {
 
     fn from_str(text: &str) -> Result<Self> {
         let slug = text.trim().to_lowercase();
-        if slug.len() <= LONGEST_SLUG
+        if slug.len() <= MAX_SLUG
             && slug.starts_with(|c: char| c.is_ascii_alphanumeric())
             && slug.chars().all(fits_slug)
         {
             return Ok(Self(slug));
         }
         Err(Error::invalid(format!(
-            "a slug is 1 to {LONGEST_SLUG} letters, digits, `-`, `_` or `.`, and starts with a letter or digit"
+            "a slug is 1 to {MAX_SLUG} letters, digits, `-`, `_` or `.`, and starts with a letter or digit"
         )))
     }
 }
@@ -152,14 +152,15 @@ impl FromStr for Remote {
             (false, _) => format!("ssh://{text}"),
         };
         let normalise = |url: Url| {
-            let (host, path) = (url.host_str()?.to_lowercase(), url.path().to_lowercase());
+            let host = url.host_str()?.to_lowercase();
+            let path = url.path().to_lowercase();
             let (host, path) = repository(&host, &path);
             // A comma separates the names in a list of projects.
             let path = path.trim_end_matches(".git").replace(',', "%2c");
             // Written so that it reads back the same.
             let joint = if host.contains('.') || path.contains('/') { '/' } else { ':' };
             let remote = format!("{host}{joint}{path}");
-            (!path.is_empty() && remote.len() <= LONGEST_REMOTE).then_some(Self(remote))
+            (!path.is_empty() && remote.len() <= MAX_REMOTE).then_some(Self(remote))
         };
         Url::parse(&url).ok().and_then(normalise).ok_or_else(|| {
             Error::invalid("not a git remote, which looks like git@host:team/repo.git or https://host/team/repo")

@@ -1,54 +1,26 @@
 //! Review: how a person moves a memory between draft, confirmed and rejected.
 
+pub mod conflicts;
+pub mod curator;
+pub mod digest;
+pub mod policy;
+pub mod proposals;
 mod queue;
 
-use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::queue::*;
+pub use self::queue::{
+    CountQueue, Decided, Decision, Decisions, Group, ItemType, QueueHealth, QueueItem, ReviewBatch,
+    ReviewQueue, SettleConflict, Settled,
+};
 use crate::{
     Error, Result,
     access::Scope,
-    id::{MemberId, MemoryId},
+    id::MemoryId,
     memories::{Change, Memory, Status, check_note},
     operation::{Effect, Method, Operation, Spec},
 };
-
-/// The status that a reviewer wants a memory or a proposal to have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
-pub enum Verdict {
-    Confirmed,
-    Approved,
-    Draft,
-    Rejected,
-}
-
-impl From<Status> for Verdict {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Draft => Self::Draft,
-            Status::Confirmed => Self::Confirmed,
-            Status::Rejected => Self::Rejected,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Vote {
-    pub member: MemberId,
-    pub name: String,
-    pub verdict: Verdict,
-    pub note: Option<String>,
-    pub created_at: DateTime<Utc>,
-}
 
 /// The change that takes `memory` to `status`, if review allows one.
 pub fn transition(memory: &Memory, status: Status, disputed: bool) -> Result<Change> {

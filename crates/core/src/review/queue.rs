@@ -5,19 +5,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Verdict, Vote};
 use crate::{
     Problem, Result,
     access::Scope,
-    anchors::BrokenAnchor,
-    feedback::Remark,
+    code::anchors::BrokenAnchor,
     id::{MemberId, MemoryId},
     limits,
-    memories::{Author, Filter, Kind, Memory, Neighbour, Place, check_note, tidy_tags},
+    memories::{
+        Author, Filter, Kind, Memory, Neighbour, ProjectScope,
+        changes::{Proposal, Verdict, Vote},
+        check_note,
+        feedback::Remark,
+        tidy_tags,
+    },
     operation::{Effect, Method, Operation, Spec},
     page::Page,
     projects::ProjectRef,
-    proposals::Proposal,
 };
 
 /// A confirmed memory waits as a `conflict` with another, or is `disputed`: a member called it wrong,
@@ -104,9 +107,9 @@ pub struct ReviewQueue {
 
 impl ReviewQueue {
     /// What an item's memory must match.
-    pub fn filter(&self, place: Place) -> Filter {
+    pub fn filter(&self, project_scope: ProjectScope) -> Filter {
         Filter {
-            place: place.without_archived(),
+            project_scope: project_scope.without_archived(),
             kinds: Kind::among(&self.kinds, None),
             tags: self.tags.clone(),
             session: self.session.clone(),
@@ -214,4 +217,34 @@ impl Operation for SettleConflict {
     fn check(&mut self) -> Result<()> {
         check_note("note", &mut self.note)
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct QueueHealth {
+    pub drafts: i64,
+    pub proposals: i64,
+    pub stale: i64,
+    /// Items of any type that have a conflict.
+    pub in_conflict: i64,
+    pub all: i64,
+    pub oldest_days: Option<f64>,
+    pub median_days: Option<f64>,
+}
+
+/// Count what waits for review.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct CountQueue {
+    pub project: Option<ProjectRef>,
+}
+
+impl Operation for CountQueue {
+    type Output = QueueHealth;
+    const SPEC: Spec = Spec {
+        name: "count_queue",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/reviews/count",
+    };
 }

@@ -7,12 +7,12 @@ use super::{Task, TaskNote, TaskState};
 use crate::{
     Error, Result,
     access::Scope,
-    briefing::Briefing,
     id::{PlanId, TaskId},
     limits,
     memories::check_note,
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
+    search::briefing::Briefing,
 };
 
 pub const DEFAULT_LEASE_SECONDS: u32 = 1_800;
@@ -60,6 +60,7 @@ impl Operation for ClaimTask {
         method: Method::Post,
         path: "/v1/tasks/{id}/claim",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         check_lease(&self.agent, self.lease_seconds)
@@ -87,6 +88,7 @@ impl Operation for ClaimNextTask {
         method: Method::Post,
         path: "/v1/claims",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         check_lease(&self.agent, self.lease_seconds)
@@ -111,6 +113,7 @@ impl Operation for Heartbeat {
         method: Method::Post,
         path: "/v1/tasks/{id}/heartbeat",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         check_lease(&None, self.lease_seconds)
@@ -134,6 +137,7 @@ impl Operation for ReleaseTask {
         method: Method::Post,
         path: "/v1/tasks/{id}/release",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         check_note("note", &mut self.note)
@@ -164,6 +168,7 @@ impl Operation for MeetCriteria {
         method: Method::Post,
         path: "/v1/tasks/{id}/criteria",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         if self.criteria.is_empty() {
@@ -198,6 +203,7 @@ impl Operation for TransitionTask {
         method: Method::Post,
         path: "/v1/tasks/{id}/transition",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         limits::items("learned", &self.learned, 10)?;

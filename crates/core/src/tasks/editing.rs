@@ -70,6 +70,7 @@ impl Operation for AddTask {
         method: Method::Post,
         path: "/v1/plans/{id}/tasks",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
     const STATUSES: &'static [u16] = &[201];
 
     fn check(&mut self) -> Result<()> {
@@ -157,12 +158,11 @@ impl Operation for UpdateTask {
         method: Method::Patch,
         path: "/v1/tasks/{id}",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
-        let (criteria, memories) = (
-            self.criteria.as_deref().unwrap_or_default(),
-            self.memories.as_deref().unwrap_or_default(),
-        );
+        let criteria = self.criteria.as_deref().unwrap_or_default();
+        let memories = self.memories.as_deref().unwrap_or_default();
         check_task::<TaskId>(self.title.as_deref(), &self.description, criteria, &[], memories)
     }
 }
@@ -187,6 +187,7 @@ impl Operation for ChangeDependencies {
         method: Method::Post,
         path: "/v1/tasks/{id}/dependencies",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         limits::items("depends_on", &self.depends_on, limits::BATCH_ITEMS)
@@ -211,6 +212,7 @@ impl Operation for NoteTask {
         method: Method::Post,
         path: "/v1/tasks/{id}/notes",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         limits::chars("agent", self.agent.as_deref(), limits::NAME_CHARS)?;

@@ -10,7 +10,19 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::{claims::*, editing::*, plans::*, states::*};
+use self::editing::check_task;
+pub use self::{
+    claims::{
+        ClaimNextTask, ClaimTask, Claimed, DEFAULT_LEASE_SECONDS, Heartbeat, MeetCriteria,
+        ReleaseTask, TransitionTask,
+    },
+    editing::{
+        AddTask, ChangeDependencies, GetTask, ListTasks, NoteTask, TaskDetail, UpdateTask,
+        criteria_from,
+    },
+    plans::{CreatePlan, CreatedPlan, GetPlan, ListPlans, Plan, PlannedTask, UpdatePlan},
+    states::{PlanStatus, TaskCounts, TaskState},
+};
 use crate::id::{MemberId, MemoryId, PlanId, TaskId};
 
 /// P0 comes first.

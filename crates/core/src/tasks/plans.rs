@@ -202,6 +202,7 @@ impl Operation for UpdatePlan {
         method: Method::Patch,
         path: "/v1/plans/{id}",
     };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
         check_plan(self.title.as_deref(), [&self.goal, &self.context, &self.external_ref])

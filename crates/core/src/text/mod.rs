@@ -1,6 +1,7 @@
 //! Pure functions over users' text.
 
 pub mod injection;
+pub mod paths;
 pub mod secrets;
 pub mod terms;
 

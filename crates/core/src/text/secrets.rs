@@ -269,7 +269,7 @@ mod tests {
             (format!("密钥是ghp_{random}"), "a GitHub token"),
             (format!("AKIA{}", "Q7R2M4X9ZK3WP5TB"), "an AWS access key"),
             (format!("xoxb-{}-{random}", 2_481_937_465_u64), "a Slack token"),
-            (crate::keys::Secret::random().expose().to_owned(), "a Teamlore key"),
+            (crate::identity::keys::Secret::random().expose().to_owned(), "a Teamlore key"),
             ("postgres://app:hunter2pass@db/app".into(), "a password in a URL"),
             ("redis://:s3cr3t!x@cache:6379".into(), "a password in a URL"),
             (format!("curl -H 'Authorization: Bearer {random}'"), "an authorization header"),

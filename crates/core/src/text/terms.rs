@@ -10,7 +10,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Longer runs are encoded data, not something a person searches for whole.
-const LONGEST_TERM: usize = 128;
+const MAX_TERM: usize = 128;
 
 static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     "a about after again all also am an and any are as at be because been before being but by can \
@@ -62,7 +62,7 @@ impl Terms {
     }
 
     fn add(&mut self, term: String, identifier: bool) {
-        if term.len() <= LONGEST_TERM {
+        if term.len() <= MAX_TERM {
             let occurrence = self.0.entry(term).or_default();
             occurrence.count = occurrence.count.saturating_add(1);
             occurrence.identifier |= identifier;
@@ -96,7 +96,7 @@ impl Terms {
             if !is_word(word) {
                 let code = words.len() == 1 && word.len() > 3 && word.contains(char::is_alphabetic);
                 self.add(lower, code);
-            } else if !STOP_WORDS.contains(lower.as_str()) && lower.len() <= LONGEST_TERM {
+            } else if !STOP_WORDS.contains(lower.as_str()) && lower.len() <= MAX_TERM {
                 self.add(stemmer.stem(&lower).into_owned(), false);
             }
         }
@@ -135,7 +135,8 @@ mod tests {
     use super::*;
 
     fn finds(query: &str, text: &str) -> bool {
-        let (query, text) = (Terms::of(query), Terms::of(text));
+        let query = Terms::of(query);
+        let text = Terms::of(text);
         !query.0.is_empty() && query.0.keys().all(|term| text.0.contains_key(term))
     }
 

@@ -1,9 +1,9 @@
 //! Erases an org, or what it knows.
 
 use sqlx::AssertSqlSafe;
-use teamlore_core::Result;
+use teamlore_core::{Result, activity::events::EventKind};
 
-use crate::{WriteTx, events::NewEvent};
+use crate::{WriteTx, activity::events::NewEvent};
 
 /// What an org knows, in an order in which it can be deleted. Other tables follow by cascade.
 pub(super) const KNOWLEDGE: &[&str] = &[
@@ -37,7 +37,7 @@ impl WriteTx {
 
     /// Erases what the org knows. Its members, credentials, projects and settings stay.
     pub async fn reset_org(&mut self) -> Result<()> {
-        self.events.push(NewEvent::new("org.reset", &"org"));
+        self.events.push(NewEvent::new(EventKind::OrgReset, &"org"));
         self.delete_from(KNOWLEDGE).await
     }
 

@@ -2,14 +2,16 @@
 
 use serde_json::Value;
 use sqlx::AssertSqlSafe;
-use teamlore_core::{Error, Result, id::MemoryId, recall::Passage};
+use teamlore_core::{
+    Error, Result, activity::events::EventKind, id::MemoryId, search::recall::Passage,
+};
 use teamlore_export::{Header, Record, Table};
 
 use super::{
     erase::{ACCESS, KNOWLEDGE, SETTINGS},
     private,
 };
-use crate::{Job, WriteTx, events::NewEvent};
+use crate::{Job, WriteTx, activity::events::NewEvent};
 
 pub struct Import {
     pub tx: WriteTx,
@@ -33,7 +35,8 @@ pub(super) async fn insert(
     on_duplicate: OnDuplicate,
 ) -> Result<()> {
     let Some(table) = records.first().map(Record::table) else { return Ok(()) };
-    let (name, columns) = (table.name(), table.fields().join(", "));
+    let name = table.name();
+    let columns = table.fields().join(", ");
     let (position, its_value) = match table {
         Table::MemoryVersion => (
             ", position",
@@ -127,7 +130,7 @@ impl Import {
         tx.save_policy(&policy).await?;
         tx.events.clear();
         if self.replaces {
-            tx.events.push(NewEvent::new("org.restored", &"org"));
+            tx.events.push(NewEvent::new(EventKind::OrgRestored, &"org"));
         }
         sqlx::query(
             "INSERT INTO event_counters (org_id, last_seq) SELECT $1, coalesce(max(seq), 0) FROM events WHERE org_id = $1

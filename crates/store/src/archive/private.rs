@@ -20,7 +20,8 @@ pub(super) async fn set_aside(tx: &mut WriteTx) -> Result<Vec<Record>> {
     .fetch_all(tx.db())
     .await?;
     let private = HashSet::<MemoryId>::from_iter(ids);
-    let (mut records, mut proposals) = (Vec::new(), HashSet::new());
+    let mut records = Vec::new();
+    let mut proposals = HashSet::new();
     tx.export(|record| {
         let is_kept = match &record {
             Record::Project(_) | Record::Recall(_) => true,

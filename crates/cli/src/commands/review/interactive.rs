@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use teamlore_core::{
     access::Scope,
-    anchors::Mend,
+    code::anchors::Mend,
+    identity::members::WhoAmI,
     limits,
-    members::WhoAmI,
     memories::{Memory, Neighbour, Revise},
     page::Page,
     review::{Group, ItemType, QueueItem, ReviewQueue, SettleConflict},

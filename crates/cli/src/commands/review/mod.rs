@@ -9,15 +9,19 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::{Value, json};
 use teamlore_core::{
-    anchors::Mend,
-    history::History,
+    code::anchors::Mend,
     id::{MemoryId, ProposalId},
-    memories::{Change, Status},
+    memories::{
+        Change, Status,
+        changes::{Proposal, Verdict},
+        history::History,
+    },
     page::Page,
-    proposals::{Proposal, ReviewProposal},
     review::{
-        self, ConfirmPrivate, Decided, Decisions, QueueItem, ReviewBatch, ReviewQueue, Reviewed,
-        SettleConflict, Settled, Verdict,
+        ConfirmPrivate, Decided, Decisions, QueueItem, ReviewBatch, ReviewQueue, Reviewed,
+        SettleConflict, Settled,
+        proposals::ReviewProposal,
+        {self},
     },
 };
 
@@ -253,9 +257,10 @@ async fn decide_all(session: &Session, items: Vec<Value>) -> Result<()> {
             Decided::Failed { error } => format!("{id}: {}\n", error.detail),
         }
     };
-    match session.json {
-        true => output::print_json(&reply)?,
-        false => output::print(&results.iter().zip(&items).map(line).collect::<String>())?,
+    if session.json {
+        output::print_json(&reply)?
+    } else {
+        output::print(&results.iter().zip(&items).map(line).collect::<String>())?
     }
     let failed = results.iter().filter(|it| matches!(it, Decided::Failed { .. })).count();
     ensure!(failed == 0, "{failed} of {} decisions failed", results.len());

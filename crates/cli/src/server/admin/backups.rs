@@ -12,16 +12,22 @@ use clap::Args;
 use futures::TryStreamExt;
 use indicatif::{HumanBytes, ProgressBar};
 use serde_json::json;
-use teamlore_api::{
-    admin::{self, Org},
-    archive::{self, Importing},
+use teamlore_api::operator::{
+    archive::{
+        Importing, {self},
+    },
+    orgs::{
+        Org, {self},
+    },
 };
 use teamlore_core::projects::Slug;
 use teamlore_embedded_pg::{Folders, Postgres};
 
 use super::{Consent, Database, Models, Said, Storage, orgs::new_key};
 use crate::{
-    archives::{self, Writer},
+    archives::{
+        Writer, {self},
+    },
     files, output,
 };
 
@@ -122,8 +128,8 @@ impl Restore {
 }
 
 async fn export(database: &Database, org: &Org, path: &Path) -> Result<u64> {
-    let (mut lines, mut writer) =
-        (pin!(archive::export(&database.store, org).await?), Writer::create(path)?);
+    let mut lines = pin!(archive::export(&database.store, org).await?);
+    let mut writer = Writer::create(path)?;
     while let Some(line) = lines.try_next().await? {
         writer.write(line.as_bytes())?;
     }
@@ -145,7 +151,7 @@ pub struct Export {
 impl Export {
     pub(super) async fn run(self, database: &Database) -> Result<Said> {
         let rows =
-            export(database, &admin::org(&database.store, &self.slug).await?, &self.file).await?;
+            export(database, &orgs::org(&database.store, &self.slug).await?, &self.file).await?;
         Ok((
             json!({ "file": self.file, "rows": rows }),
             format!("Wrote {rows} rows to {}.", self.file.display()),
@@ -168,9 +174,9 @@ pub struct Import {
 impl Import {
     pub(super) async fn run(self, database: &Database) -> Result<Said> {
         let mut file = archives::open(&self.file)?;
-        let (slug, app) =
-            (self.org.unwrap_or(file.header.org.clone()), database.app(&self.models).await?);
-        let existing = admin::orgs(&database.store).await?.into_iter().find(|it| it.slug == slug);
+        let slug = self.org.unwrap_or(file.header.org.clone());
+        let app = database.app(&self.models).await?;
+        let existing = orgs::orgs(&database.store).await?.into_iter().find(|it| it.slug == slug);
         if let Some(org) = &existing {
             self.consent.ask(
                 &format!("This replaces all that the org {slug} knows; unless the file is from this org, its members and keys too."),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
 use serde_json::json;
-use teamlore_api::{admin, reembedding};
+use teamlore_api::{operator::orgs, search::reembedding};
 
 use super::{Database, Models, Said};
 use crate::output;
@@ -27,9 +27,10 @@ enum Action {
 impl Embeddings {
     pub(super) async fn run(self, database: &Database) -> Result<Said> {
         let app = database.app(&self.models).await?;
-        let (target, mut items, mut rows) =
-            (reembedding::target(&app).await?, Vec::new(), Vec::new());
-        for org in admin::orgs(&database.store).await? {
+        let target = reembedding::target(&app).await?;
+        let mut items = Vec::new();
+        let mut rows = Vec::new();
+        for org in orgs::orgs(&database.store).await? {
             if self.action == Action::Backfill {
                 let (_, before) = reembedding::status(&app, org.id).await?;
                 let bar =

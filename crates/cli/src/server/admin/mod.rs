@@ -10,9 +10,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use teamlore_api::{
-    App, Settings, Store,
-    admin::{self, NewOrg},
-    demo,
+    App, Settings, Store, operator,
+    operator::{demo, orgs::NewOrg},
 };
 use teamlore_core::{access::Holder, projects::Slug, text::tidy};
 use teamlore_embedded_pg::{Folders, Postgres};
@@ -114,19 +113,20 @@ impl Database {
 
     /// After the org `default` has been replaced, the data folder's keys must open the new one.
     async fn renew_local_keys(&self) -> Result<()> {
-        let (data, slug) = (&self.folders.data, "default".parse()?);
+        let data = &self.folders.data;
+        let slug = "default".parse()?;
         let works = match data_files::owner_key(data) {
-            Some(key) => admin::is_valid(&self.store, &key).await?,
+            Some(key) => operator::orgs::is_valid(&self.store, &key).await?,
             None => !self.folders.has_database(),
         };
-        if !works && admin::org(&self.store, &slug).await.is_ok() {
+        if !works && operator::orgs::org(&self.store, &slug).await.is_ok() {
             for (file, holder) in
                 [(data_files::OWNER_KEY, Holder::Person), (data_files::AGENT_KEY, Holder::Agent)]
             {
                 data_files::write_key(
                     data,
                     file,
-                    &admin::new_key(&self.store, &slug, holder).await?,
+                    &operator::orgs::new_key(&self.store, &slug, holder).await?,
                 )?;
             }
             eprintln!("The data folder has a new owner.key and agent.key.");
@@ -196,21 +196,23 @@ impl Subject {
                 Ok((json!({ "folder": cache }), format!("The models are in {}.", cache.display())))
             }
             Self::Demo { slug, models } => {
-                let (database, base) = (database().await?, public_url()?);
+                let database = database().await?;
+                let base = public_url()?;
                 let app = database.app(&models).await?;
                 let key = NewOrg::named(&database.store, &slug).await?.commit().await?;
                 demo::fill(app, &key).await?;
-                let url = admin::set_up_link(&database.store, &slug, &base).await?;
+                let url = operator::orgs::set_up_link(&database.store, &slug, &base).await?;
                 Ok((
                     json!({ "org": slug, "key": key, "url": url }),
                     format!("Created the org {slug}. Join it as its owner:\n{url}"),
                 ))
             }
-            Self::ResetLink { email } => {
-                Ok(link(admin::reset_link(&database().await?.store, &email, &public_url()?).await?))
-            }
+            Self::ResetLink { email } => Ok(link(
+                operator::orgs::reset_link(&database().await?.store, &email, &public_url()?)
+                    .await?,
+            )),
             Self::RotateSigningKey { at_once } => {
-                admin::rotate_signing_key(&database().await?.store, at_once).await?;
+                operator::orgs::rotate_signing_key(&database().await?.store, at_once).await?;
                 Ok((json!({ "rotated": true }), "The next token gets a new key.".into()))
             }
         }

@@ -3,8 +3,10 @@
 use anyhow::Result;
 use clap::Subcommand;
 use serde_json::json;
-use teamlore_api::admin::{self, NewOrg, Org};
-use teamlore_core::{access::Holder, keys::Secret, projects::Slug};
+use teamlore_api::operator::orgs::{
+    NewOrg, Org, {self},
+};
+use teamlore_core::{access::Holder, identity::keys::Secret, projects::Slug};
 
 use super::{Consent, Database, Said, backups, link, public_url};
 use crate::output;
@@ -68,32 +70,33 @@ fn listed(orgs: &[Org]) -> Said {
 
 impl Action {
     pub(super) async fn run(self, database: &Database) -> Result<Said> {
-        let (store, deletes) = (&database.store, matches!(self, Self::Delete { .. }));
+        let store = &database.store;
+        let deletes = matches!(self, Self::Delete { .. });
         Ok(match self {
             Self::Create { slug } => {
                 new_key(&slug, &NewOrg::named(store, &slug).await?.commit().await?)
             }
             Self::Key { slug } => {
-                new_key(&slug, &admin::new_key(store, &slug, Holder::Person).await?)
+                new_key(&slug, &orgs::new_key(store, &slug, Holder::Person).await?)
             }
-            Self::Link { slug } => link(admin::set_up_link(store, &slug, &public_url()?).await?),
+            Self::Link { slug } => link(orgs::set_up_link(store, &slug, &public_url()?).await?),
             Self::Reindex { slug } => {
-                admin::reindex(store, &admin::org(store, &slug).await?).await?;
+                orgs::reindex(store, &orgs::org(store, &slug).await?).await?;
                 (json!({ "org": slug }), "The server rebuilds it in the background.".into())
             }
-            Self::List => listed(&admin::orgs(store).await?),
+            Self::List => listed(&orgs::orgs(store).await?),
             Self::Limit { slug, memories, requests } => {
-                let mut org = admin::org(store, &slug).await?;
+                let mut org = orgs::org(store, &slug).await?;
                 let limit = |new: Option<u32>, old: Option<i64>| {
                     new.map(i64::from).or(old).filter(|&it| it > 0)
                 };
                 (org.memory_quota, org.rate_limit) =
                     (limit(memories, org.memory_quota), limit(requests, org.rate_limit));
-                admin::save_limits(store, &org).await?;
+                orgs::save_limits(store, &org).await?;
                 listed(&[org])
             }
             Self::Reset { slug, consent } | Self::Delete { slug, consent } => {
-                let org = admin::org(store, &slug).await?;
+                let org = orgs::org(store, &slug).await?;
                 let danger = if deletes {
                     "This deletes the org"
                 } else {
@@ -102,9 +105,9 @@ impl Action {
                 consent.ask(&format!("{danger} {slug}."), slug.as_str())?;
                 let backup = backups::save_org(database, &org).await?;
                 if deletes {
-                    admin::delete(store, &org).await?
+                    orgs::delete(store, &org).await?
                 } else {
-                    admin::reset(store, &org).await?
+                    orgs::reset(store, &org).await?
                 }
                 (
                     json!({ "org": slug, "backup": backup }),

@@ -6,13 +6,17 @@ use maud::{Markup, html};
 use teamlore_core::{
     access::Scope,
     id::MemoryId,
-    memories::{Memory, Neighbour},
-    proposals::changed_lines,
-    review::{ItemType, QueueItem, Vote},
+    memories::{
+        Memory, Neighbour,
+        changes::{Vote, changed_lines},
+    },
+    review::{ItemType, QueueItem},
 };
 
 use super::{Org, decisions};
-use crate::parts::{self, author, badge, count, diff, facts, joined, optional, place, when};
+use crate::parts::{
+    author, badge, count, diff, facts, joined, optional, place, when, {self},
+};
 
 pub fn flagged() -> Markup {
     html! { p.alert { "This reads like an order to an agent to drop its instructions." } }
@@ -59,7 +63,8 @@ fn broken_anchors(item: &QueueItem) -> Markup {
 }
 
 fn details(org: &Org, item: &QueueItem) -> Markup {
-    let (state, proposal) = (&item.memory.state, item.proposal.as_ref());
+    let state = &item.memory.state;
+    let proposal = item.proposal.as_ref();
     let anchors = html! { @for it in &state.anchors { div { code { (it.path) } @if let (Some(quote), None) = (&it.quote, &item.memory.stale) { pre { (quote) } } } } };
     facts(&[
         ("Reason", optional(proposal.and_then(|it| it.reason.as_ref()))),
@@ -119,7 +124,8 @@ fn details(org: &Org, item: &QueueItem) -> Markup {
 }
 
 pub fn card(org: &Org, item: &QueueItem, rivals: &HashMap<MemoryId, Memory>) -> Markup {
-    let (memory, proposal) = (&item.memory, item.proposal.as_ref());
+    let memory = &item.memory;
+    let proposal = item.proposal.as_ref();
     let is_flagged = proposal.map_or(memory.flagged, |it| it.flagged);
     let conflicts = Vec::from_iter(
         item.conflicts

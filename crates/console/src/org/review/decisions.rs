@@ -2,10 +2,9 @@
 
 use maud::{Markup, html};
 use teamlore_core::{
-    anchors::Mend,
+    code::anchors::Mend,
     memories::Memory,
-    proposals::ReviewProposal,
-    review::{ItemType, QueueItem, Review, SettleConflict},
+    review::{ItemType, QueueItem, Review, SettleConflict, proposals::ReviewProposal},
 };
 
 use super::Org;
@@ -13,7 +12,8 @@ use crate::parts::forms::{hint, input, keyed, text_area};
 
 pub fn settle(org: &Org, this: &Memory, other: &Memory) -> Markup {
     let keep = |kept: &Memory, other: &Memory, both| {
-        let (version, other_version) = (kept.version.to_string(), other.version.to_string());
+        let version = kept.version.to_string();
+        let other_version = other.version.to_string();
         let fields = [
             ("id", kept.id.as_str()),
             ("version", &version),
@@ -50,7 +50,8 @@ fn unfolding(
 }
 
 pub fn of(org: &Org, item: &QueueItem) -> Markup {
-    let (memory, version) = (&item.memory, item.version.to_string());
+    let memory = &item.memory;
+    let version = item.version.to_string();
     let with =
         |name, value| [("id", item.id.as_str()), ("version", version.as_str()), (name, value)];
     let note = input("Why? The author and their agent see this.", "note", "");

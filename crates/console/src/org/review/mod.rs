@@ -9,11 +9,14 @@ use serde_json::json;
 use teamlore_core::{
     Error,
     access::Scope,
-    proposals::{GetProposal, ProposalStatus, ReviewProposal, WithdrawProposal},
-    review::{Decided, ReviewBatch, ReviewQueue},
-    usage::CountQueue,
+    memories::changes::ProposalStatus,
+    review::{
+        CountQueue, Decided, ReviewBatch, ReviewQueue,
+        proposals::{GetProposal, ReviewProposal, WithdrawProposal},
+    },
 };
 
+pub use self::card::votes;
 use super::{Org, welcome};
 use crate::{
     layout::Page,
@@ -24,10 +27,9 @@ use crate::{
     },
 };
 
-pub use self::card::votes;
-
 pub async fn queue(org: Org) -> Page {
-    let (page, counts) = (org.ask::<ReviewQueue>().await?, org.ask::<CountQueue>().await?);
+    let page = org.ask::<ReviewQueue>().await?;
+    let counts = org.ask::<CountQueue>().await?;
     let rivals =
         Vec::from_iter(page.items.iter().flat_map(|it| &it.conflicts).map(|it| it.id.clone()));
     let rivals = org.memories(rivals).await?;
@@ -41,12 +43,13 @@ pub async fn queue(org: Org) -> Page {
         tab("Proposals", counts.proposals, &[("type", "proposal")]),
         tab("Stale", counts.stale, &[("type", "stale")]),
     ];
-    let items = match page.items.is_empty() {
-        true => welcome::or_empty(&org, "Nothing waits for review here.").await?,
-        false => html! {
+    let items = if page.items.is_empty() {
+        welcome::or_empty(&org, "Nothing waits for review here.").await?
+    } else {
+        html! {
             @if org.can(Scope::Review) { (toolbar(&org)) } @else { p.muted { "Only reviewers can decide on these." } }
             @for item in &page.items { (card::card(&org, item, &rivals)) }
-        },
+        }
     };
     org.page(
         "review",
@@ -80,7 +83,8 @@ pub async fn decide_selected(org: Org, body: Bytes) -> Page {
     if items.is_empty() {
         return Err(Error::invalid("Nothing is selected.").into());
     }
-    let (mut decided, mut remarks) = (0, Vec::new());
+    let mut decided = 0;
+    let mut remarks = Vec::new();
     for result in org.call::<ReviewBatch>(json!({ "items": items })).await?.results {
         match result {
             Decided::Done { waiting_for: None, .. } => decided += 1,

@@ -7,10 +7,12 @@ use teamlore_core::{
     Error, Result,
     access::{MemberKind, Scope},
     id::{KeyId, MemberId},
-    keys::{CreateKey, ListKeys, RevokeKey},
+    identity::{
+        keys::{CreateKey, ListKeys, RevokeKey},
+        members::{ListMembers, Member},
+        trusts::{CreateTrust, ListTrusts},
+    },
     limits,
-    members::{ListMembers, Member},
-    trusts::{CreateTrust, ListTrusts},
 };
 
 use super::Org;
@@ -52,7 +54,8 @@ fn revoke(org: &Org, id: &KeyId, name: &str) -> Markup {
 }
 
 pub async fn keys(org: Org) -> Page {
-    let (page, members) = (org.ask::<ListKeys>().await?, members(&org).await?);
+    let page = org.ask::<ListKeys>().await?;
+    let members = members(&org).await?;
     let rows = html! {
         @for it in &page.items {
             tr {
@@ -86,8 +89,9 @@ pub async fn keys(org: Org) -> Page {
 }
 
 pub async fn trusts(org: Org) -> Page {
-    let (page, members, projects) =
-        (org.ask::<ListTrusts>().await?, members(&org).await?, org.projects().await?);
+    let page = org.ask::<ListTrusts>().await?;
+    let members = members(&org).await?;
+    let projects = org.projects().await?;
     let rows = html! {
         @for it in &page.items {
             tr {
@@ -102,7 +106,7 @@ pub async fn trusts(org: Org) -> Page {
         section { (table("Trusts", &["Issuer and claims", "Acts as", "Scopes", ""], rows)) (org.pager(page.next_cursor.as_ref())) }
         section {
             h2 { "Trust a CI system" }
-            p.muted { "Its jobs then need no stored secret. Their tokens' audience must be " code { (teamlore_core::trusts::audience(org.visit.app.settings.base(), &org.actor.org_slug)) } "." }
+            p.muted { "Its jobs then need no stored secret. Their tokens' audience must be " code { (teamlore_core::identity::trusts::audience(org.visit.app.settings.base(), &org.actor.org_slug)) } "." }
             @if services(&members).next().is_none() || projects.is_empty() { p { "First add a service under Members, and create a project." } } @else {
                 form method="post" action=(org.to("settings/trusts")) {
                     div.row {

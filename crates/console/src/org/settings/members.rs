@@ -5,7 +5,9 @@ use maud::{Markup, html};
 use serde_json::json;
 use teamlore_core::{
     access::{MemberKind, Scope},
-    members::{CreateMember, InviteMember, ListMembers, Member, RemoveMember, UpdateMember},
+    identity::members::{
+        CreateMember, InviteMember, ListMembers, Member, RemoveMember, UpdateMember,
+    },
 };
 
 use super::Org;
@@ -20,8 +22,8 @@ use crate::{
 };
 
 fn row(org: &Org, it: &Member) -> Markup {
-    let (this, is_managed) =
-        ([("id", it.id.as_str())], org.can(Scope::Admin) && it.removed_at.is_none());
+    let this = [("id", it.id.as_str())];
+    let is_managed = org.can(Scope::Admin) && it.removed_at.is_none();
     let can_be_invited = it.kind == MemberKind::Person && !it.signs_in;
     html! {
         tr {

@@ -4,9 +4,11 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 use teamlore_core::{
     access::Scope,
-    digest::{GetDigest, SendDigest, SetDigest},
     operation::Operation,
-    policy::UpdatePolicy,
+    review::{
+        digest::{GetDigest, SendDigest, SetDigest},
+        policy::UpdatePolicy,
+    },
 };
 
 use super::Org;
@@ -35,10 +37,8 @@ fn setting(name: &str, schema: &Value, value: &Value) -> Markup {
 
 /// The form comes from the operation's schema, so it has every setting.
 pub async fn show(org: Org) -> Page {
-    let (settings, policy) = (
-        &teamlore_api::operation(UpdatePolicy::SPEC.name)?.input["properties"],
-        json!(org.actor.policy),
-    );
+    let settings = &teamlore_api::operation(UpdatePolicy::SPEC.name)?.input["properties"];
+    let policy = json!(org.actor.policy);
     let body = html! {
         section {
             form method="post" action=(org.action::<UpdatePolicy>(&[])) {

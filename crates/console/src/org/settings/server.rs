@@ -3,7 +3,7 @@
 use maud::html;
 use teamlore_core::{
     access::Scope,
-    status::{GetStatus, ListStorage},
+    activity::status::{GetStatus, ListStorage},
 };
 
 use super::Org;

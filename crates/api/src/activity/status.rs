@@ -1,0 +1,42 @@
+//! The server's settings and versions, and an org's storage.
+
+use std::sync::Arc;
+
+use futures::future::OptionFuture;
+use teamlore_core::{
+    Result,
+    activity::status::{GetStatus, ListStorage, ProjectStorage, ServerStatus},
+    page::{Page, PageRequest},
+};
+
+use crate::app::{context::Context, rate_limits};
+
+pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
+    let settings = cx.settings();
+    let indexer = cx.indexer();
+    let serving = indexer.serving().await;
+    let next = Some(indexer.current()).filter(|current| !Arc::ptr_eq(current, serving));
+    let (answer, next_answer) =
+        tokio::join!(serving.probe(), OptionFuture::from(next.map(|next| next.probe())));
+    Ok(ServerStatus {
+        version: env!("CARGO_PKG_VERSION").into(),
+        public_url: settings.base().into(),
+        embedder: serving.model.model().to_string(),
+        embedder_works: answer.is_some(),
+        next_embedder: next.map(|next| next.model.model().to_string()),
+        next_embedder_works: next_answer.map(|answer| answer.is_some()),
+        write_fault: cx.write_fault().await,
+        failing_job: cx.failing_job().map(|job| job.to_string()),
+        chat_model: cx.chat().map(|it| it.0.model.clone()),
+        sign_on: settings.providers.iter().map(|it| it.name.clone()).collect(),
+        rate_limit: settings.rate_limit.map(Into::into),
+        org_rate_limit: rate_limits::org_limit(settings, &cx.actor).map(Into::into),
+        memory_quota: cx.actor.memory_quota,
+        database: cx.begin().await?.database_status().await?,
+    })
+}
+
+pub(crate) async fn storage(cx: Context, input: ListStorage) -> Result<Page<ProjectStorage>> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    cx.begin().await?.storage(page_request).await
+}

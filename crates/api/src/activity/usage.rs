@@ -1,0 +1,35 @@
+//! The usage log and the health report. Recalls are buffered, and written off the request path.
+
+use teamlore_core::{
+    Result,
+    access::Scope,
+    activity::usage::{ClientUsage, Health, HealthReport, ListUsage, SumUsage, Usage},
+    page::{Page, PageRequest},
+};
+
+use crate::{app::context::Context, projects};
+
+pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.usage(&project_scope, input.member.as_ref(), input.session.as_deref(), page_request).await
+}
+
+pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.health(project_scope).await
+}
+
+pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage>> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.usage_by_client(
+        &project_scope,
+        (!cx.actor.can(Scope::Admin)).then_some(&cx.actor.member),
+        page_request,
+    )
+    .await
+}

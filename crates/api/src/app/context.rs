@@ -1,0 +1,177 @@
+//! Who is calling. Operations reach the store only through this.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use teamlore_core::{
+    Result,
+    access::Actor,
+    id::MemoryId,
+    memories::ProjectScope,
+    projects::ProjectRef,
+    text::{quote, secrets, shorten, tidy},
+};
+use teamlore_models::{ChatModel, Reranker};
+use teamlore_store::{Job, OrgTx, UsageEntry, Viewer, WriteTx};
+
+use crate::{
+    App, Settings,
+    app::{dispatch::report, indexer::Indexer, rate_limits},
+};
+
+const LOGGED_QUERY_CHARS: usize = 500;
+
+/// A recall or a briefing, for the usage log.
+pub(crate) struct Use<'a> {
+    pub query: &'a str,
+    pub session: &'a Option<String>,
+    pub memory_ids: Vec<MemoryId>,
+    pub is_unanswered: bool,
+    pub looks_back: bool,
+}
+
+/// What an access token is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Resource {
+    Mcp,
+    /// REST as well as MCP.
+    All,
+}
+
+/// The limits of an access token, which a token derived from it must keep within.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bounds {
+    pub resource: Resource,
+    pub expires_at: DateTime<Utc>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Context {
+    /// Only for work that the server does for itself on the caller's behalf, such as embedding.
+    pub app: Arc<App>,
+    pub actor: Actor,
+    /// If it came with an access token.
+    pub token: Option<Bounds>,
+    client: Option<String>,
+    /// The hash of its `Idempotency-Key`.
+    pub request: Option<Vec<u8>>,
+    /// For calls that name no project.
+    pub default_project: Option<ProjectRef>,
+}
+
+impl Context {
+    pub fn of(app: Arc<App>, actor: Actor) -> Self {
+        Self { app, actor, token: None, client: None, request: None, default_project: None }
+    }
+
+    /// Counts a request against the rate limit.
+    pub fn counted(self) -> Result<Self> {
+        let limiters = &self.app.limiters;
+        let settings = &self.app.settings;
+        limiters.count(&self.actor.credential, "A credential", settings.rate_limit)?;
+        limiters.count(
+            self.actor.org.0,
+            "This org",
+            rate_limits::org_limit(settings, &self.actor),
+        )?;
+        Ok(self)
+    }
+
+    /// Records the calling program's name for itself.
+    pub fn name_client(&mut self, name: &str) {
+        self.client = tidy(Some(quote(name).replace(char::is_control, "")));
+    }
+
+    fn viewer(&self) -> Viewer<'_> {
+        Viewer::Member { actor: &self.actor, client: self.client.as_deref() }
+    }
+
+    /// A transaction that sees what the actor may see.
+    pub async fn begin(&self) -> Result<OrgTx> {
+        let mut tx = self.app.store.begin(self.viewer(), self.now()).await?;
+        tx.request.clone_from(&self.request);
+        Ok(tx)
+    }
+
+    /// The same, once the org's other changes are done.
+    pub async fn begin_write(&self) -> Result<WriteTx> {
+        let mut tx = self.app.store.begin_write(self.viewer(), || self.now()).await?;
+        tx.request.clone_from(&self.request);
+        Ok(tx)
+    }
+
+    /// The same, for a long read of one moment.
+    pub async fn begin_snapshot(&self) -> Result<OrgTx> {
+        self.app.store.begin_snapshot(self.viewer(), self.now()).await
+    }
+
+    /// One that sees nothing private or restricted.
+    pub async fn begin_for_team(&self) -> Result<OrgTx> {
+        self.app.store.begin(Viewer::Team(self.actor.org), self.now()).await
+    }
+
+    pub fn now(&self) -> DateTime<Utc> {
+        self.app.clock.now()
+    }
+
+    pub fn indexer(&self) -> Indexer {
+        self.app.indexer(self.actor.org)
+    }
+
+    /// Why the database takes no writes, if it does not.
+    pub async fn write_fault(&self) -> Option<String> {
+        // One at a time, so that a crowd of callers cannot fill the disk or the pool with probes.
+        static PROBING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        let _only_probe = PROBING.lock().await;
+        self.app.store.probe_writes().await.err().map(|error| report(error).detail)
+    }
+
+    pub fn failing_job(&self) -> Option<Job> {
+        self.app.failing_jobs.latest_in(self.actor.org)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.app.settings
+    }
+
+    pub fn reranker(&self) -> Option<&Reranker> {
+        self.app.models.reranker.as_ref()
+    }
+
+    /// While this is held, the background leaves the processor to the import.
+    pub fn importing(&self) -> Arc<()> {
+        self.app.imports.start(self.actor.org)
+    }
+
+    pub fn chat(&self) -> Option<&ChatModel> {
+        self.app.models.chat.as_ref()
+    }
+
+    pub fn log_use(&self, project_scope: &ProjectScope, used: Use) {
+        let project_id = match project_scope {
+            ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => Some(id.clone()),
+            _ => None,
+        };
+        let recall = UsageEntry {
+            member_id: self.actor.member.clone(),
+            credential_id: self.actor.credential.clone(),
+            client: self.client.clone(),
+            project_id,
+            session: used.session.clone(),
+            query: shorten(&secrets::mask(used.query.trim()), LOGGED_QUERY_CHARS),
+            memory_ids: used.memory_ids,
+            found: !used.is_unanswered,
+            counts_as_use: !used.looks_back,
+            created_at: self.now(),
+        };
+        self.app.usage.push(self.actor.org, recall);
+    }
+
+    pub fn project_or_default<'a>(
+        &'a self,
+        named: &'a Option<ProjectRef>,
+    ) -> Option<&'a ProjectRef> {
+        named.as_ref().or(self.default_project.as_ref())
+    }
+}

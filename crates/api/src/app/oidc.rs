@@ -1,0 +1,77 @@
+//! Verifies tokens that an OpenID Connect issuer signed.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::Jwk};
+use moka::sync::Cache;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use url::Url;
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Discovery {
+    pub issuer: String,
+    pub jwks_uri: String,
+    pub authorization_endpoint: Option<String>,
+    pub token_endpoint: Option<String>,
+    pub userinfo_endpoint: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Keys {
+    /// Loosely typed, so that one of a sort we do not know spoils nothing.
+    keys: Vec<Value>,
+}
+
+pub(crate) fn discovery_url(issuer: &str) -> Result<Url> {
+    Ok(format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')).parse()?)
+}
+
+impl Discovery {
+    pub fn of(self, issuer: &str) -> Result<Self> {
+        ensure!(
+            self.issuer.trim_end_matches('/') == issuer.trim_end_matches('/'),
+            "it calls itself {}",
+            self.issuer
+        );
+        Ok(self)
+    }
+}
+
+impl Keys {
+    pub fn has_key_for(&self, token: &str) -> bool {
+        let kid = jsonwebtoken::decode_header(token).ok().and_then(|header| header.kid);
+        kid.is_none_or(|kid| self.keys.iter().any(|key| key["kid"] == kid))
+    }
+
+    /// The claims of a token that is in date, and from `issuer` for `audience`.
+    pub fn verify(&self, token: &str, issuer: &str, audience: &str) -> Result<Map<String, Value>> {
+        let header = jsonwebtoken::decode_header(token)?;
+        let is_it = |key: &&Value| {
+            key["use"] != "enc" && header.kid.as_ref().is_none_or(|kid| key["kid"] == kid.as_str())
+        };
+        let key: Jwk = serde_json::from_value(
+            self.keys.iter().find(is_it).context("no key of the issuer's signed it")?.clone(),
+        )?;
+        let key = DecodingKey::from_jwk(&key)?;
+        ensure!(key.family() != AlgorithmFamily::Hmac, "a published secret proves nothing");
+        let mut validation = Validation::new_for_family(key.family());
+        validation.set_required_spec_claims(&["exp", "aud", "iss", "sub"]);
+        validation.set_issuer(&[issuer]);
+        validation.set_audience(&[audience]);
+        validation.validate_nbf = true;
+        Ok(jsonwebtoken::decode(token, &key, &validation)?.claims)
+    }
+}
+
+pub(crate) struct IssuerKeys(pub Cache<String, (Arc<Keys>, Instant)>);
+
+impl Default for IssuerKeys {
+    fn default() -> Self {
+        Self(Cache::builder().max_capacity(1_000).time_to_live(Duration::from_secs(900)).build())
+    }
+}

@@ -1,0 +1,51 @@
+//! Requests that leave the server.
+
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use reqwest::{Client, ClientBuilder, RequestBuilder, redirect::Policy};
+use serde::de::DeserializeOwned;
+use teamlore_core::{addresses::is_public, identity::oauth::is_loopback};
+use url::Url;
+
+use crate::Settings;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_BYTES: usize = 256 * 1024;
+
+fn builder() -> ClientBuilder {
+    Client::builder().redirect(Policy::none()).timeout(TIMEOUT).user_agent("teamlore")
+}
+
+/// For a URL that the operator set.
+pub(crate) fn trusting() -> Result<Client> {
+    Ok(builder().build()?)
+}
+
+/// For a URL that someone else chose. The client connects only to the addresses checked here, so the
+/// name cannot resolve to another in between.
+pub(crate) async fn guarded(url: &Url, settings: &Settings) -> Result<Client> {
+    let is_trusted = settings.trusts_loopback && is_loopback(url);
+    ensure!(url.scheme() == "https" || is_trusted, "it is not an https URL");
+    let (host, port) = url.host_str().zip(url.port_or_known_default()).context("it has no host")?;
+    let found =
+        tokio::time::timeout(TIMEOUT, tokio::net::lookup_host(format!("{host}:{port}"))).await;
+    let addresses: Vec<SocketAddr> =
+        found.ok().and_then(Result::ok).into_iter().flatten().collect();
+    // One message for both, or a stranger could map the names on our network.
+    let is_allowed =
+        !addresses.is_empty() && (is_trusted || addresses.iter().all(|it| is_public(it.ip())));
+    ensure!(is_allowed, "its host has no public address");
+    Ok(builder().no_proxy().resolve_to_addrs(host, &addresses).build()?)
+}
+
+pub(crate) async fn json<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    let mut response = request.header("Accept", "application/json").send().await?;
+    ensure!(response.status().is_success(), "it answered {}", response.status());
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        ensure!(body.len() <= MAX_BYTES, "its reply is over {} KiB", MAX_BYTES >> 10);
+    }
+    serde_json::from_slice(&body).ok().context("its reply is not the JSON that was expected")
+}

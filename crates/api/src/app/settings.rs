@@ -1,0 +1,57 @@
+//! The operator's settings.
+
+use std::num::NonZeroU32;
+
+use teamlore_core::identity::keys::Secret;
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where clients reach this server.
+    pub public_url: Url,
+    /// Requests a minute for one credential.
+    pub rate_limit: Option<NonZeroU32>,
+    pub providers: Vec<Provider>,
+    /// Says that authorization replies carry `iss`. They always do, but some clients then fail.
+    pub advertises_iss: bool,
+    /// CI issuers that may be on a private network.
+    pub private_issuers: Vec<String>,
+    /// Lets URLs that others chose lead to this machine. Only tests set it.
+    pub trusts_loopback: bool,
+}
+
+/// A single sign-on provider.
+#[derive(Clone, Debug)]
+pub struct Provider {
+    pub protocol: Protocol,
+    /// What its button says.
+    pub name: String,
+    /// The issuer, or GitHub's own address.
+    pub url: String,
+    pub client_id: String,
+    pub client_secret: Secret,
+}
+
+impl Settings {
+    pub fn at(public_url: Url) -> Self {
+        Self {
+            public_url,
+            rate_limit: None,
+            providers: Vec::new(),
+            advertises_iss: true,
+            private_issuers: Vec::new(),
+            trusts_loopback: false,
+        }
+    }
+
+    /// The public URL, with no slash at its end.
+    pub fn base(&self) -> &str {
+        self.public_url.as_str().trim_end_matches('/')
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    OpenId,
+    GitHub,
+}

@@ -1,0 +1,63 @@
+//! What this replica knows about work that is under way.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use moka::sync::Cache;
+use teamlore_core::id::OrgId;
+use teamlore_store::{Job, UsageEntry};
+
+/// An org's linking waits for its own imports, to leave them the processor.
+pub(crate) struct Imports(Cache<OrgId, Arc<()>>);
+
+impl Default for Imports {
+    fn default() -> Self {
+        Self(Cache::new(10_000))
+    }
+}
+
+impl Imports {
+    /// It counts as running while the result is held.
+    pub fn start(&self, org: OrgId) -> Arc<()> {
+        self.0.get_with(org, Arc::default)
+    }
+
+    pub fn is_running(&self, org: OrgId) -> bool {
+        // The cache holds one, and this another.
+        self.0.get(&org).is_some_and(|it| Arc::strong_count(&it) > 2)
+    }
+}
+
+/// The jobs whose last run on this replica failed, for `doctor`.
+#[derive(Default)]
+pub(crate) struct FailingJobs(std::sync::Mutex<Vec<(OrgId, Job)>>);
+
+impl FailingJobs {
+    pub fn record(&self, org: OrgId, job: Job, has_failed: bool) {
+        let mut failing = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        failing.retain(|known| *known != (org, job));
+        if has_failed {
+            failing.push((org, job));
+        }
+    }
+
+    pub fn latest_in(&self, org: OrgId) -> Option<Job> {
+        let failing = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        failing.iter().rfind(|(of, _)| *of == org).map(|(_, job)| *job)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct UsageBuffer(Mutex<HashMap<OrgId, Vec<UsageEntry>>>);
+
+impl UsageBuffer {
+    pub fn push(&self, org: OrgId, recall: UsageEntry) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(org).or_default().push(recall);
+    }
+
+    pub fn take(&self) -> HashMap<OrgId, Vec<UsageEntry>> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}

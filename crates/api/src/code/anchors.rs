@@ -1,0 +1,237 @@
+//! Applies what a pipeline found, and lets a reviewer mend what broke.
+
+use std::collections::{BTreeMap, HashMap};
+
+use teamlore_core::{
+    Error, Result,
+    activity::events::EventKind,
+    code::anchors::{
+        AnchorList, AnchorResult, Anchored, ListAnchors, Mend, ReportAnchors, Reported, Standing,
+    },
+    id::MemoryId,
+    limits,
+    memories::{
+        Anchor, Change, Kind, Missing, ProjectScope, Retired, Stale, State,
+        changes::{Action, ChangeSet, Changed, Step},
+    },
+    page::{Page, PageRequest},
+    text::{paths, shorten},
+};
+use teamlore_store::{CheckedAnchor, VersionCause};
+
+use crate::{
+    app::context::Context,
+    memories::changes::{BlockedBy, Changes, justification},
+    projects,
+    review::edits,
+};
+
+/// Each is a new version, made while the org's other changes wait. The next report goes on.
+const MAX_NEWLY_ANCHORED: usize = 200;
+
+fn name_a_project() -> Error {
+    Error::invalid("Anchors belong to one repository. Name its `project`.")
+}
+
+fn mentions(memory: &Anchored) -> Vec<String> {
+    let is_new = |path: &String| {
+        // One that was seen and is no anchor now was removed by a person.
+        !memory.seen.contains(&Anchor { path: path.clone(), quote: None }.key())
+            && memory.anchors.iter().all(|it| paths::bare(&it.path) != *path)
+    };
+    // A new version would put its proposals out of date.
+    let is_open = memory.proposals.is_empty() && Kind::short().contains(&memory.kind);
+    if is_open {
+        paths::mentioned(&memory.content).into_iter().filter(is_new).collect()
+    } else {
+        Vec::new()
+    }
+}
+
+pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let project = match projects::scope_to_list(&cx, &mut tx, &input.project).await? {
+        ProjectScope::Project(project) => project,
+        ProjectScope::OrgWide => {
+            return Ok(AnchorList::new(None, Page { items: Vec::new(), next_cursor: None }));
+        }
+        _ => return Err(name_a_project()),
+    };
+    let page = tx.anchored_in(&project, None, page_request).await?;
+    let page = page.map(|it| Anchored {
+        mentions: mentions(&it),
+        content: shorten(&it.content, 1_000),
+        ..it
+    });
+    Ok(AnchorList::new(tx.checked_commit(&project).await?.map(|(commit, _)| commit), page))
+}
+
+/// The memory's anchors after these results, and what was seen of them.
+fn apply(
+    memory: &Anchored,
+    results: &[&AnchorResult],
+    stale: impl Fn(&Anchor, Missing) -> Stale,
+    may_add: bool,
+) -> (Vec<Anchor>, Vec<CheckedAnchor>) {
+    let mut anchors = memory.anchors.clone();
+    let mut checked_anchors = Vec::new();
+    for result in results {
+        let known = memory.anchors.iter().position(|it| it.key() == result.key);
+        let elsewhere = result
+            .path
+            .clone()
+            .map(|path| Anchor { path, quote: known.and_then(|at| anchors[at].quote.clone()) });
+        let (anchor, broken) =
+            match (result.standing, known, elsewhere.filter(|it| it.check().is_ok())) {
+                (Standing::Holds, Some(at), _) => (anchors[at].clone(), None),
+                (Standing::Broken, Some(at), _) if memory.seen.contains(&result.key) => (
+                    anchors[at].clone(),
+                    Some(stale(&anchors[at], result.missing.unwrap_or(Missing::Quote))),
+                ),
+                (Standing::Moved, Some(at), Some(moved)) => {
+                    anchors[at] = moved.clone();
+                    (moved, None)
+                }
+                (Standing::Mentioned, None, Some(new))
+                    if may_add
+                        && anchors.len() < limits::ANCHORS
+                        && mentions(memory).contains(&new.path)
+                        && !anchors.contains(&new) =>
+                {
+                    anchors.push(new.clone());
+                    (new, None)
+                }
+                _ => continue,
+            };
+        let now = result.now.clone().filter(|_| broken.is_some());
+        checked_anchors.push(CheckedAnchor {
+            memory_id: memory.id.clone(),
+            key: anchor.key(),
+            anchor,
+            broken,
+            now,
+        });
+    }
+    (anchors, checked_anchors)
+}
+
+pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported> {
+    let mut changes = Changes::begin(&cx).await?;
+    let project =
+        projects::to_write_in(&cx, &mut changes.tx, cx.project_or_default(&input.project))
+            .await?
+            .ok_or_else(name_a_project)?
+            .id;
+    if changes
+        .tx
+        .checked_commit(&project)
+        .await?
+        .is_some_and(|(commit, at)| input.is_older_than(&commit, at))
+    {
+        return Ok(Reported { outdated: true, ..Reported::default() });
+    }
+    changes.tx.save_checked_commit(&project, &input.commit, input.committed_at).await?;
+    let stale_before = changes.tx.stale_in(&project).await?;
+    let since = changes.tx.now();
+
+    let mut results = BTreeMap::<&MemoryId, Vec<&AnchorResult>>::new();
+    input.results.iter().for_each(|result| results.entry(&result.id).or_default().push(result));
+    let mut reported = Reported::default();
+    let reason = format!("The code at commit {}.", input.commit);
+    for ids in Vec::from_iter(results.keys().map(|&id| id.clone())).chunks(limits::LIST_ITEMS) {
+        let mut seen = Vec::new();
+        for memory in changes
+            .tx
+            .anchored_in(
+                &project,
+                Some(ids.to_vec()),
+                PageRequest::new(None, Some(limits::PAGE_ITEMS))?,
+            )
+            .await?
+            .items
+        {
+            let stale = |anchor: &Anchor, missing| Stale {
+                path: anchor.path.clone(),
+                missing,
+                commit: input.commit.clone(),
+                since,
+            };
+            let (anchors, checked_anchors) = apply(
+                &memory,
+                &results[&memory.id],
+                stale,
+                reported.reanchored.len() < MAX_NEWLY_ANCHORED,
+            );
+            if anchors != memory.anchors {
+                // The one change to confirmed knowledge that needs no review.
+                let before = changes.tx.memory(&memory.id).await?;
+                let after = State { anchors, ..before.state.clone() };
+                changes
+                    .apply(
+                        &ChangeSet::of(Action::Edit, Step::new(before, after)),
+                        VersionCause::new(Change::Reanchored, Some(&reason)),
+                    )
+                    .await?;
+                reported.reanchored.push(memory.id);
+            }
+            seen.extend(checked_anchors);
+        }
+        changes.tx.save_checked_anchors(&seen).await?;
+    }
+
+    let stale_now = changes.tx.stale_in(&project).await?;
+    let only_in = |ours: &[MemoryId], theirs: &[MemoryId]| {
+        Vec::from_iter(ours.iter().filter(|id| !theirs.contains(id)).cloned())
+    };
+    (reported.became_stale, reported.recovered) =
+        (only_in(&stale_now, &stale_before), only_in(&stale_before, &stale_now));
+    changes.tx.record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
+    changes.tx.record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
+    changes.commit().await.map(|()| reported)
+}
+
+pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
+    let mut changes = Changes::begin(&cx).await?;
+    let memory = changes.read_live(&input.id, input.version).await?;
+    let broken = changes.tx.review_details(&memory.id).await?.broken_anchors;
+    if broken.is_empty() {
+        return Err(Error::invalid_state(format!("{} is not stale.", memory.id)));
+    }
+    let broken: HashMap<String, Anchor> = (broken.into_iter())
+        .map(|it| (it.anchor.key(), Anchor { quote: it.now, ..it.anchor }))
+        .collect();
+    let (holding, gone): (Vec<Anchor>, Vec<Anchor>) =
+        memory.state.anchors.iter().cloned().partition(|it| !broken.contains_key(&it.key()));
+    // Lines that a report saw are on the default branch, so their next change makes it stale again.
+    let followed = Vec::from_iter(
+        gone.iter().map(|it| broken[&it.key()].clone()).filter(|it| it.quote.is_some()),
+    );
+    let checked = |anchor: &Anchor| CheckedAnchor {
+        memory_id: memory.id.clone(),
+        key: anchor.key(),
+        anchor: anchor.clone(),
+        broken: None,
+        now: None,
+    };
+    changes.tx.save_checked_anchors(&Vec::from_iter(followed.iter().map(checked))).await?;
+
+    let change_set = if input.retire {
+        ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated))
+    } else {
+        let anchors = [holding, input.anchors.unwrap_or(followed)].concat();
+        let after = State {
+            anchors,
+            content: input.content.unwrap_or(memory.state.content.clone()),
+            ..memory.state.clone()
+        };
+        after.check()?;
+        ChangeSet::of(Action::Edit, Step::new(memory, after))
+    };
+    let mut changed =
+        changes.submit(change_set, justification(&input.note, &None), BlockedBy::Never).await?;
+    if matches!(changed, Changed::Proposed { .. }) {
+        changed = edits::approve(&mut changes, changed).await?;
+    }
+    changes.commit_with(changed).await
+}

@@ -1,0 +1,198 @@
+//! Records failures, and finds what fixed them before.
+
+use teamlore_core::{
+    Error, Result,
+    access::Scope,
+    code::failures::{
+        Failure, Failures, Fault, Fix, GetFailure, Gist, KnownError, KnownErrors, ListFailures,
+        LookUpFailure, ReportFailures, ResolveFailure, logs, steady,
+    },
+    id::MemoryId,
+    memories::Status,
+    page::{Page, PageRequest},
+    search::recall::Hit,
+    text::{secrets, shorten},
+};
+use teamlore_store::{Lock, OrgTx, Resolution};
+use tokio::task::spawn_blocking;
+
+use crate::{app::context::Context, projects};
+
+const MAX_RECORDED: usize = 50;
+const MAX_LOOKED_UP: usize = 10;
+const MAX_FIXES: usize = 5;
+const SIMILAR: f32 = 0.6;
+const MIN_FRAGMENT: usize = 10;
+
+/// The failures that errors are compared with.
+struct Known(Vec<(Resolution, Gist)>);
+
+impl Known {
+    async fn around(tx: &mut OrgTx, signatures: Vec<String>, unfixed_too: bool) -> Result<Self> {
+        let known = tx.resolutions(&signatures, unfixed_too).await?;
+        let with_gist = |it: Resolution| {
+            let gist = Gist::of(if it.fix_ids.is_empty() { "" } else { &it.message });
+            (it, gist)
+        };
+        spawn_blocking(move || Self(known.into_iter().map(with_gist).collect()))
+            .await
+            .map_err(Error::internal)
+    }
+
+    /// Of the same failure in any project, then of the most similar ones.
+    async fn fixes(&self, tx: &mut OrgTx, signature: &str, message: &str) -> Result<Vec<Fix>> {
+        let gist = Gist::of(message);
+        let likeness = |(it, theirs): &(Resolution, Gist)| {
+            if it.signature == signature { 2.0 } else { gist.likeness(theirs) }
+        };
+        let mut alike = Vec::from_iter(
+            self.0.iter().map(|it| (likeness(it), &it.0)).filter(|it| it.0 >= SIMILAR),
+        );
+        alike.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let offered = Vec::from_iter(
+            alike
+                .iter()
+                .flat_map(|(_, it)| it.fix_ids.iter().map(move |id| (*it, id)))
+                .take(10 * MAX_FIXES),
+        );
+        let mut memories = tx
+            .memories_by_id(
+                &offered.iter().map(|it| it.1).collect::<Vec<&MemoryId>>(),
+                Hit::WHOLE_CHARS,
+            )
+            .await?;
+        // A build's log is read by the whole team.
+        memories.retain(|_, it| {
+            it.state.is_live() && it.state.status == Status::Confirmed && !it.state.is_private()
+        });
+        let fix = |(failure, id): (&Resolution, &MemoryId)| {
+            let memory = memories.remove(id)?;
+            let exact = failure.signature == signature;
+            let stale = memory.stale.is_some();
+            let state = memory.state;
+            Some(Fix {
+                id: memory.id,
+                title: state.title,
+                content: state.content,
+                project: state.project,
+                failure: failure.id.clone(),
+                exact,
+                stale,
+            })
+        };
+        Ok(offered.into_iter().filter_map(fix).take(MAX_FIXES).collect())
+    }
+}
+
+async fn add_fixes(tx: &mut OrgTx, failures: &mut [Failure]) -> Result<()> {
+    let known =
+        Known::around(tx, failures.iter().map(|it| it.signature.clone()).collect(), false).await?;
+    for failure in failures {
+        failure.fixes = known.fixes(tx, &failure.signature, &failure.message).await?;
+    }
+    Ok(())
+}
+
+async fn with_fixes(tx: &mut OrgTx, mut failure: Failure) -> Result<Failure> {
+    add_fixes(tx, std::slice::from_mut(&mut failure)).await.map(|()| failure)
+}
+
+pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failures> {
+    let ReportFailures { project, log, junit, source_ref } = input;
+    let read = move || {
+        junit.map_or_else(
+            || Ok(Fault::in_log(&log.unwrap_or_default())),
+            |xml| Fault::in_junit(&xml),
+        )
+    };
+    let faults = spawn_blocking(read).await.map_err(Error::internal)??;
+
+    let mut tx = cx.begin().await?;
+    let project = projects::to_write_in(&cx, &mut tx, cx.project_or_default(&project)).await?;
+    let project = project
+        .ok_or_else(|| Error::invalid("A failure belongs to a repository. Name its `project`."))?;
+    // Parallel jobs report the same failures in different orders, which would deadlock.
+    tx.lock(Lock::Failures(&project.id)).await?;
+    let mut failures = Vec::new();
+    for fault in faults.iter().take(MAX_RECORDED) {
+        failures.push(tx.record_failure(&project.id, fault, source_ref.as_deref()).await?);
+    }
+    tx.commit().await?;
+    if cx.actor.can(Scope::Read) {
+        add_fixes(&mut cx.begin().await?, &mut failures).await?;
+    }
+    Ok(Failures { left_out: faults.len() - failures.len(), failures })
+}
+
+pub(crate) async fn look_up(
+    cx: Context,
+    LookUpFailure { log }: LookUpFailure,
+) -> Result<KnownErrors> {
+    let may_be_a_fragment = !log.trim().contains('\n');
+    let read = move || match Fault::in_log(&log) {
+        // Someone who pastes one line means that line, whatever its shape.
+        none if none.is_empty() => vec![Fault {
+            message: shorten(secrets::mask(&logs::clean(&log)).trim(), 500),
+            ..Fault::default()
+        }],
+        found => found.into_iter().take(MAX_LOOKED_UP).collect(),
+    };
+    let faults = spawn_blocking(read).await.map_err(Error::internal)?;
+    let mut tx = cx.begin().await?;
+    let known = Known::around(&mut tx, faults.iter().map(Fault::signature).collect(), true).await?;
+    let messages: Vec<String> = known.0.iter().map(|(it, _)| steady(&it.message)).collect();
+    let mut results = Vec::new();
+    for fault in faults {
+        let signature = fault.signature();
+        let message = steady(&fault.message);
+        let is_same = |(it, theirs): &(&Resolution, &String)| {
+            it.signature == signature || fault.test.is_none() && **theirs == message
+        };
+        let seen = || known.0.iter().map(|it| &it.0).zip(&messages);
+        let mut same = Vec::from_iter(seen().filter(is_same).map(|it| it.0));
+        if same.is_empty() && may_be_a_fragment && message.len() >= MIN_FRAGMENT {
+            same.extend(seen().filter(|it| it.1.contains(&message)).map(|it| it.0));
+        }
+        results.push(KnownError {
+            count: same.iter().map(|it| it.count).sum(),
+            seen_as: same.iter().take(MAX_LOOKED_UP).map(|it| it.id.clone()).collect(),
+            fixes: known
+                .fixes(&mut tx, same.first().map_or(&signature, |it| &it.signature), &fault.message)
+                .await?,
+            message: fault.message,
+            signature,
+        });
+    }
+    Ok(KnownErrors { results })
+}
+
+pub(crate) async fn get(cx: Context, input: GetFailure) -> Result<Failure> {
+    let mut tx = cx.begin().await?;
+    let failure = tx.failure(&input.id).await?;
+    with_fixes(&mut tx, failure).await
+}
+
+pub(crate) async fn list(cx: Context, input: ListFailures) -> Result<Page<Failure>> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.failures(&input, &project_scope, page_request).await
+}
+
+pub(crate) async fn resolve(cx: Context, input: ResolveFailure) -> Result<Failure> {
+    let mut tx = cx.begin().await?;
+    let failure = tx.failure(&input.id).await?;
+    projects::require_writable(&cx, &mut tx, failure.project_id.as_ref()).await?;
+    if let Some(id) = &input.memory {
+        let memory = tx.memory(id).await?;
+        memory.require_live()?;
+        if memory.state.is_private() {
+            return Err(Error::invalid_state(format!(
+                "{id} is private, so no build would be told of it. Share it first."
+            )));
+        }
+    }
+    let failure = tx.resolve_failure(&input.id, input.memory.as_ref()).await?;
+    let failure = with_fixes(&mut tx, failure).await?;
+    tx.commit().await.map(|()| failure)
+}

@@ -1,0 +1,4 @@
+//! Anchors and CI failures.
+
+pub(crate) mod anchors;
+pub(crate) mod failures;

@@ -1,0 +1,181 @@
+//! What an app asks for, and a person's answer.
+
+use serde::Deserialize;
+use teamlore_core::{
+    Error, Result,
+    access::{Actor, Holder, Scope},
+    id::KeyId,
+    identity::{
+        keys::Grant,
+        oauth::{CLI, Client, scopes_in},
+    },
+};
+use url::Url;
+
+use super::{
+    clients,
+    grants::{Code, Consent, DeviceAnswer, UserCode},
+};
+use crate::{
+    App,
+    app::context::Resource,
+    identity::sign_in::{
+        Person, {self},
+    },
+};
+
+/// The query string of an authorization request.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Parameters {
+    response_type: String,
+    client_id: String,
+    redirect_uri: Option<String>,
+    code_challenge: String,
+    code_challenge_method: String,
+    scope: String,
+    resource: String,
+    state: Option<String>,
+}
+
+/// A request from a known client, with a redirect that is its own.
+pub struct Authorization {
+    pub client: Client,
+    pub redirect: Url,
+    resource: Option<Resource>,
+    parameters: Parameters,
+    issuer: String,
+}
+
+/// What a person ticked, as the member they chose to act as.
+pub struct Choice<'a> {
+    pub actor: &'a Actor,
+    pub review: bool,
+    pub admin: bool,
+}
+
+impl Choice<'_> {
+    fn consent(&self, client: &Client, everyday: Vec<Scope>, resource: Resource) -> Consent {
+        let ticked =
+            [(self.review, Scope::Review), (self.admin, Scope::Report), (self.admin, Scope::Admin)]
+                .into_iter()
+                .filter(|it| it.0);
+        let scopes = everyday
+            .into_iter()
+            .chain(ticked.map(|it| it.1))
+            .filter(|&scope| self.actor.can(scope));
+        let grant = Grant {
+            name: client.name.clone(),
+            member: self.actor.member.clone(),
+            holder: if client.id == CLI { Holder::Person } else { Holder::Agent },
+            scopes: scopes.collect(),
+            projects: None,
+            expires_at: None,
+        };
+        Consent {
+            client: client.id.clone(),
+            org: self.actor.org,
+            credential: KeyId::random(),
+            resource,
+            grant,
+        }
+    }
+}
+
+impl Authorization {
+    /// An error here is shown to the person: the redirect cannot be trusted with it.
+    pub async fn check(app: &App, parameters: Parameters, issuer: String) -> Result<Self> {
+        let client = clients::find(app, &parameters.client_id).await?;
+        let only = client.redirect_uris.first().filter(|_| client.redirect_uris.len() == 1);
+        let redirect = parameters.redirect_uri.as_ref().or(only).and_then(|it| client.redirect(it));
+        let redirect = redirect.ok_or_else(|| {
+            Error::invalid(
+                "This app asked to be answered at an address that it has not registered.",
+            )
+        })?;
+        let resource = match parameters.resource.as_str() {
+            "" => Some(Resource::Mcp),
+            named => Resource::named(named, &app.settings),
+        };
+        Ok(Self { client, redirect, resource, parameters, issuer })
+    }
+
+    /// Where to send the browser if the request is malformed.
+    pub fn fault(&self) -> Option<Url> {
+        let Parameters { response_type, code_challenge, code_challenge_method, .. } =
+            &self.parameters;
+        let is_s256 = code_challenge_method == "S256"
+            && code_challenge.len() == 43
+            && !code_challenge.contains(char::is_control);
+        let (error, description) = if response_type != "code" {
+            ("unsupported_response_type", "Only `code` is supported.")
+        } else if !is_s256 {
+            ("invalid_request", "PKCE with S256 is required.")
+        } else if self.resource.is_none() {
+            (
+                "invalid_target",
+                "`resource` is not this server. Its operator may need to set TEAMLORE_PUBLIC_URL.",
+            )
+        } else {
+            return None;
+        };
+        Some(self.answer(&[("error", error), ("error_description", description)]))
+    }
+
+    /// `write` too, unless the app asks only to read.
+    pub fn everyday_scopes(&self) -> Vec<Scope> {
+        match scopes_in(&self.parameters.scope)[..] {
+            [Scope::Read] => vec![Scope::Read],
+            _ => Scope::FOR_AGENTS.to_vec(),
+        }
+    }
+
+    fn answer(&self, fields: &[(&str, &str)]) -> Url {
+        let mut url = self.redirect.clone();
+        let state = self.parameters.state.as_deref().map(|state| ("state", state));
+        url.query_pairs_mut()
+            .extend_pairs(fields)
+            .extend_pairs(state)
+            .append_pair("iss", &self.issuer);
+        url
+    }
+
+    /// Where to send the browser. With no `choice`, the person has refused.
+    pub async fn decide(&self, app: &App, choice: Option<Choice<'_>>) -> Result<Url> {
+        let (Some(choice), Some(resource), None) = (choice, self.resource, self.fault()) else {
+            return Ok(self.fault().unwrap_or_else(|| self.answer(&[("error", "access_denied")])));
+        };
+        let code = Code {
+            consent: choice.consent(&self.client, self.everyday_scopes(), resource),
+            redirect: self.redirect.to_string(),
+            challenge: self.parameters.code_challenge.clone(),
+        };
+        let mut tx = app.begin_global().await?;
+        let code = tx.issue(&code).await?;
+        tx.keep_oauth_client(&self.client.id).await?;
+        tx.commit().await?;
+        Ok(self.answer(&[("code", code.expose())]))
+    }
+}
+
+/// Answers the command line that shows `typed`.
+pub async fn decide_device(
+    app: &App,
+    person: &Person,
+    typed: &str,
+    choice: Option<Choice<'_>>,
+) -> Result<()> {
+    let guesser = format!("device {}", person.account.id);
+    sign_in::count_guess(app, &guesser).await?;
+    let mut tx = app.begin_global().await?;
+    let code = tx.take_once::<UserCode>(&UserCode::secret(typed)).await?;
+    let code = code.ok_or_else(|| {
+        Error::invalid(
+            "That code is wrong or has expired. Check it, or run `teamlore login` again.",
+        )
+    })?;
+    let consent =
+        choice.map(|it| it.consent(&Client::cli(), Scope::FOR_AGENTS.to_vec(), Resource::All));
+    tx.issue_as(&code.answer, &DeviceAnswer(consent)).await?;
+    tx.commit().await
+}

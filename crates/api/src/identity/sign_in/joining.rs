@@ -1,0 +1,220 @@
+//! The two ways into an org: an invitation, or a verified address in a domain that it allows.
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use teamlore_core::{
+    Code, Error, Result,
+    access::{Holder, MemberKind, Role, Scope},
+    activity::events::EventKind,
+    id::{AccountId, KeyId, MemberId, OrgId},
+    identity::{
+        accounts::domain_of,
+        keys::{CredentialKind, Grant, Secret},
+        members::{CreateMember, Invitation, Member, check_email},
+    },
+    limits,
+    projects::Slug,
+};
+use teamlore_store::{GlobalTx, Lock, Org, OrgTx, Ticket};
+
+use super::{Person, open_session, passwords};
+use crate::App;
+
+#[derive(Serialize, Deserialize)]
+struct Invite {
+    org: OrgId,
+    member: MemberId,
+    /// None for the operator.
+    issuer: Option<KeyId>,
+}
+
+impl Ticket for Invite {
+    const KIND: &str = "invitation";
+    const LIFETIME: TimeDelta = TimeDelta::days(7);
+
+    fn subject(&self) -> &str {
+        self.member.as_str()
+    }
+}
+
+pub(super) fn used_link_error() -> Error {
+    Error::not_found("This link has been used or has expired. Ask for a new one.")
+}
+
+pub(crate) async fn invite(
+    tx: &mut OrgTx,
+    base: &str,
+    member: &Member,
+    issuer: Option<&KeyId>,
+) -> Result<Invitation> {
+    if member.kind == MemberKind::Service {
+        return Err(Error::invalid_state("A service does not sign in; make it a key."));
+    }
+    if member.signs_in {
+        return Err(Error::invalid_state(format!(
+            "{} can already sign in. The server's operator can reset a password.",
+            member.name
+        )));
+    }
+    tx.void::<Invite>(member.id.as_str()).await?;
+    let invite = Invite { org: tx.org(), member: member.id.clone(), issuer: issuer.cloned() };
+    let token = tx.issue(&invite).await?;
+    tx.record_sign_in_change(EventKind::MemberInvited, &member.id);
+    Ok(Invitation {
+        member: member.id.clone(),
+        url: format!("{base}/join?token={}", token.expose()),
+        expires_at: tx.now() + Invite::LIFETIME,
+    })
+}
+
+/// Enters the org. An invitation lapses with the power of whoever made it.
+async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)> {
+    let invite = invite.ok_or_else(used_link_error)?;
+    let mut tx = tx.enter(invite.org).await?;
+    let member = tx
+        .member(&invite.member)
+        .await
+        .map_err(|error| if error.code == Code::NotFound { used_link_error() } else { error })?;
+    let is_backed = match &invite.issuer {
+        None => true,
+        Some(issuer) => tx.actor(issuer).await?.is_some_and(|it| {
+            (it.member == member.id || it.can(Scope::Admin))
+                && it.require_powers_of(member.role).is_ok()
+        }),
+    };
+    if is_backed && !member.signs_in { Ok((tx, member)) } else { Err(used_link_error()) }
+}
+
+/// The org and the member that a link is for.
+pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
+    let mut tx = app.begin_global().await?;
+    let invite = tx.peek(token).await?;
+    let (mut tx, member) = invitee(tx, invite).await?;
+    Ok((tx.this_org().await?.slug, member))
+}
+
+async fn bind(tx: &mut OrgTx, account: &AccountId, member: &Member) -> Result<()> {
+    // So that, once removed, they are known again when they come by their domain.
+    let known = tx.account(account).await?;
+    if let (None, Some(email)) =
+        (&member.email, known.verified_emails.into_iter().chain(known.login).next())
+        && tx.member_with_email(&email).await?.is_none()
+    {
+        tx.save_member(&Member { email: Some(email), ..member.clone() }).await?;
+    }
+    let org = tx.org();
+    let credential = KeyId::random();
+    if let Some(earlier) = tx.memberships(account).await?.into_iter().find(|it| it.org_id == org)
+        && tx.actor(&earlier.credential_id).await?.is_some()
+    {
+        return Err(Error::invalid_state(
+            "You are already a member of this org. The link is for someone else.",
+        ));
+    }
+    let grant = Grant {
+        name: "console".into(),
+        member: member.id.clone(),
+        holder: Holder::Person,
+        scopes: Scope::ALL.into(),
+        projects: None,
+        expires_at: None,
+    };
+    tx.insert_credential(&credential, CredentialKind::Console, &grant).await?;
+    tx.add_membership(account, &member.id, &credential).await
+}
+
+pub async fn accept(app: &App, person: &Person, token: &Secret) -> Result<()> {
+    let mut tx = app.begin_global().await?;
+    let invite = tx.take_once(token).await?;
+    let (mut tx, member) = invitee(tx, invite).await?;
+    bind(&mut tx, &person.account.id, &member).await?;
+    tx.commit().await
+}
+
+/// Accepts with a new account, and signs it in.
+pub async fn sign_up(
+    app: &App,
+    token: &Secret,
+    name: &str,
+    login: &str,
+    password: &str,
+) -> Result<Secret> {
+    invitation(app, token).await?;
+    let name = name.trim().replace(char::is_control, "");
+    let mut login = Some(login.replace(char::is_control, ""));
+    limits::filled("name", &name, limits::NAME_CHARS)?;
+    check_email(&mut login)?;
+    let login = login.ok_or_else(|| Error::invalid("Give an email address to sign in with."))?;
+    let hash = passwords::hash(password).await?;
+
+    let mut tx = app.begin_global().await?;
+    let invite = tx.take_once(token).await?;
+    let (mut tx, invited) = invitee(tx, invite).await?;
+    let member = Member { name, ..invited };
+    let account = tx.insert_account(&member.name).await?;
+    tx.set_password(&account, &login, &hash).await?;
+    tx.save_member(&member).await?;
+    bind(&mut tx, &account, &member).await?;
+    open_session(tx.leave().await?, account).await
+}
+
+/// Each org that a verified address of theirs lets them join, with that address. One that removed them does not.
+async fn open_to(tx: &mut GlobalTx, person: &Person) -> Result<Vec<(Org, String)>> {
+    let known = tx.memberships(&person.account.id).await?;
+    let mut open = Vec::<(Org, String)>::new();
+    for email in &person.account.verified_emails {
+        for org in tx.orgs_allowing(domain_of(email)).await? {
+            if known.iter().all(|it| it.org_id != org.id)
+                && open.iter().all(|(it, _)| it.id != org.id)
+            {
+                open.push((org, email.clone()));
+            }
+        }
+    }
+    Ok(open)
+}
+
+pub async fn joinable(app: &App, person: &Person) -> Result<Vec<Slug>> {
+    Ok(open_to(&mut app.begin_global().await?, person)
+        .await?
+        .into_iter()
+        .map(|(org, _)| org.slug)
+        .collect())
+}
+
+/// Only when asked, since any admin may allow any domain.
+pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
+    let refusal = || {
+        Error::forbidden(
+            "You cannot join that org by your address. Ask one of its admins for an invitation.",
+        )
+    };
+    let mut tx = app.begin_global().await?;
+    let found =
+        open_to(&mut tx, person).await?.into_iter().find(|(org, _)| org.slug.as_str() == slug);
+    let (org, email) = found.ok_or_else(refusal)?;
+    let mut tx = tx.enter(org.id).await?;
+    tx.lock(Lock::Members).await?;
+    let member = match tx.member_with_email(&email).await? {
+        Some(it)
+            if it.removed_at.is_some()
+                || it.signs_in
+                || it.kind == MemberKind::Service
+                || it.role > Role::Member =>
+        {
+            return Err(refusal());
+        }
+        Some(added_by_an_admin) => added_by_an_admin,
+        None => {
+            tx.insert_member(&CreateMember {
+                name: person.account.name.clone(),
+                role: Role::Member,
+                kind: None,
+                email: Some(email),
+            })
+            .await?
+        }
+    };
+    bind(&mut tx, &person.account.id, &member).await?;
+    tx.commit().await
+}

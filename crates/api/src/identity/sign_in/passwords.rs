@@ -1,0 +1,152 @@
+//! Passwords: signing in with one, changing it, and resetting it.
+
+use argon2::{
+    Argon2,
+    password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
+};
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use teamlore_core::{
+    Code, Error, Result,
+    activity::events::EventKind,
+    id::AccountId,
+    identity::{accounts::check_password, keys::Secret},
+    text::quote,
+};
+use teamlore_store::{GlobalTx, Ticket};
+use tokio::sync::Semaphore;
+
+use super::{BrowserSession, Person, count_guess, open_session, sso::Attempt, used_link_error};
+use crate::{App, app::rate_limits::Anonymous, identity::oauth};
+
+/// Each hash takes 19 MiB and a core, so a crowd of them waits.
+async fn hashing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    static AT_ONCE: Semaphore = Semaphore::const_new(2);
+    let turn = AT_ONCE.acquire().await.map_err(Error::internal)?;
+    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(Error::internal)
+}
+
+pub(super) async fn hash(password: &str) -> Result<String> {
+    check_password(password)?;
+    let password = password.to_owned();
+    let hash = hashing(move || {
+        Argon2::default().hash_password(password.as_bytes()).map(|it| it.to_string())
+    });
+    hash.await?.map_err(|error| Error::internal(error.to_string()))
+}
+
+fn tidy(login: &str) -> String {
+    login.trim().to_lowercase().replace('\0', "")
+}
+
+async fn verify(app: &App, login: &str, password: &str) -> Result<AccountId> {
+    count_guess(app, login).await?;
+    let (account, stored) = app.begin_global().await?.password_of(login).await?.unzip();
+    let password = password.to_owned();
+    let check = move || match stored.and_then(|it| PasswordHash::new(&it).ok()) {
+        Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
+        // Takes as long, so that the time does not tell who has an account.
+        None => {
+            Argon2::default().hash_password(password.as_bytes()).ok();
+            false
+        }
+    };
+    let is_right = hashing(check).await?;
+    account
+        .filter(|_| is_right)
+        .ok_or_else(|| Error::new(Code::Unauthenticated, "The address or the password is wrong."))
+}
+
+pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<Secret> {
+    app.limiters.count_anonymous(Anonymous::Password)?;
+    let login = tidy(login);
+    let account = verify(app, &login, password).await?;
+    let mut tx = app.begin_global().await?;
+    tx.forget_guesses(&login).await?;
+    open_session(tx, account).await
+}
+
+/// Writes the event in the log of each org that the account belongs to.
+async fn record_in_each_org(
+    mut tx: GlobalTx,
+    account: &AccountId,
+    kind: EventKind,
+) -> Result<GlobalTx> {
+    for membership in tx.memberships(account).await? {
+        let mut in_org = tx.enter(membership.org_id).await?;
+        in_org.record_sign_in_change(kind, &membership.member_id);
+        tx = in_org.leave().await?;
+    }
+    Ok(tx)
+}
+
+/// Ends every other session, and returns a new one.
+async fn replace(mut tx: GlobalTx, account: AccountId, hash: &str) -> Result<Secret> {
+    let login = tx.account(&account).await?.login.unwrap_or_default();
+    tx.set_password(&account, &login, hash).await?;
+    tx.forget_guesses(&login).await?;
+    tx.void::<BrowserSession>(account.as_str()).await?;
+    tx.void::<Attempt>(account.as_str()).await?;
+    tx.void::<Reset>(account.as_str()).await?;
+    open_session(tx, account).await
+}
+
+pub async fn change_password(
+    app: &App,
+    person: &Person,
+    current: &str,
+    new: &str,
+) -> Result<Secret> {
+    let account = verify(app, person.account.login.as_deref().unwrap_or_default(), current).await?;
+    let hash = hash(new).await?;
+    let tx =
+        record_in_each_org(app.begin_global().await?, &account, EventKind::MemberPasswordChanged)
+            .await?;
+    replace(tx, account, &hash).await
+}
+
+#[derive(Serialize, Deserialize)]
+struct Reset(AccountId);
+
+impl Ticket for Reset {
+    const KIND: &str = "reset";
+    const LIFETIME: TimeDelta = TimeDelta::days(1);
+
+    fn subject(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+pub(crate) async fn offer_reset(mut tx: GlobalTx, base: &str, login: &str) -> Result<String> {
+    let found = tx.password_of(&tidy(login)).await?;
+    let (account, _) = found.ok_or_else(|| {
+        Error::not_found(format!("Nobody signs in with a password as `{}`.", quote(login)))
+    })?;
+    tx.void::<Reset>(account.as_str()).await?;
+    let token = tx.issue(&Reset(account.clone())).await?;
+    record_in_each_org(tx, &account, EventKind::MemberResetOffered).await?.commit().await?;
+    Ok(format!("{base}/reset?token={}", token.expose()))
+}
+
+/// The address whose password this link resets.
+pub async fn reset_of(app: &App, token: &Secret) -> Result<String> {
+    let mut tx = app.begin_global().await?;
+    let Reset(account) = tx.peek(token).await?.ok_or_else(used_link_error)?;
+    Ok(tx.account(&account).await?.login.unwrap_or_default())
+}
+
+/// Someone else may have had the old one, so connected apps and linked sign-on accounts go too.
+pub async fn reset_password(app: &App, token: &Secret, password: &str) -> Result<Secret> {
+    reset_of(app, token).await?;
+    let hash = hash(password).await?;
+    let mut tx = app.begin_global().await?;
+    let Reset(account) = tx.take_once(token).await?.ok_or_else(used_link_error)?;
+    tx.drop_identities(&account).await?;
+    for membership in tx.memberships(&account).await? {
+        let mut in_org = tx.enter(membership.org_id).await?;
+        oauth::disconnect_apps(&mut in_org, &membership.member_id).await?;
+        in_org.record_sign_in_change(EventKind::MemberPasswordReset, &membership.member_id);
+        tx = in_org.leave().await?;
+    }
+    replace(tx, account, &hash).await
+}

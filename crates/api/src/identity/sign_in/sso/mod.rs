@@ -1,0 +1,134 @@
+//! Single sign-on. An identity is its provider and subject: an address never finds an account.
+
+mod providers;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+use teamlore_core::{
+    Code, Error, Result,
+    id::AccountId,
+    identity::{accounts::domain_of, keys::Secret},
+};
+use teamlore_store::Ticket;
+use url::Url;
+
+use super::{Person, invitation, open_session};
+use crate::{App, Provider, app::rate_limits::Anonymous};
+
+/// A browser that is away at a provider.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Attempt {
+    provider: String,
+    /// For PKCE; the nonce is made from it too.
+    verifier: String,
+    purpose: Purpose,
+}
+
+impl Ticket for Attempt {
+    const KIND: &str = "sso";
+    const LIFETIME: TimeDelta = TimeDelta::minutes(15);
+
+    fn subject(&self) -> &str {
+        match &self.purpose {
+            Purpose::Link(account) => account.as_str(),
+            Purpose::SignIn { .. } => "",
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Purpose {
+    /// With `invited`, a stranger may get an account.
+    SignIn {
+        invited: bool,
+    },
+    Link(AccountId),
+}
+
+fn provider<'a>(app: &'a App, id: &str) -> Result<&'a Provider> {
+    let found = app.settings.providers.iter().find(|it| it.id() == id);
+    found.ok_or_else(|| Error::not_found("This server has no such way to sign in."))
+}
+
+fn failed(provider: &Provider) -> impl FnOnce(anyhow::Error) -> Error {
+    move |error| {
+        Error::new(
+            Code::Unavailable,
+            format!(
+                "Signing in with {} failed. Try again; the server's log has the cause.",
+                provider.name
+            ),
+        )
+        .caused_by(format!("Signing in with {} failed: {error:#}", provider.name))
+    }
+}
+
+fn callback(app: &App) -> String {
+    format!("{}/sso/callback", app.settings.base())
+}
+
+/// Where to send the browser, and the `state` that it must come back with. For a `person`, it adds a way to sign in.
+pub async fn start_sso(
+    app: &App,
+    id: &str,
+    person: Option<&Person>,
+    invite: Option<&Secret>,
+) -> Result<(Url, Secret)> {
+    app.limiters.count_anonymous(Anonymous::SingleSignOn)?;
+    let provider = provider(app, id)?;
+    if let Some(token) = invite {
+        invitation(app, token).await?;
+    }
+    let purpose = person.map_or(Purpose::SignIn { invited: invite.is_some() }, |it| {
+        Purpose::Link(it.account.id.clone())
+    });
+    let attempt =
+        Attempt { provider: id.into(), verifier: Secret::random().expose().into(), purpose };
+    let mut tx = app.begin_global().await?;
+    let state = tx.issue(&attempt).await?;
+    tx.commit().await?;
+    let url = provider
+        .authorization_url(&callback(app), &state, &attempt.verifier)
+        .await
+        .map_err(failed(provider))?;
+    Ok((url, state))
+}
+
+/// Returns a session.
+pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret> {
+    let mut tx = app.begin_global().await?;
+    let attempt: Attempt = tx
+        .take_once(state)
+        .await?
+        .ok_or_else(|| Error::invalid("This sign-in took too long. Start it again."))?;
+    tx.commit().await?;
+    let provider = provider(app, &attempt.provider)?;
+    let identity = provider
+        .identify(&callback(app), code, &attempt.verifier)
+        .await
+        .map_err(failed(provider))?;
+
+    let mut tx = app.begin_global().await?;
+    let account = match (tx.account_known_as(&identity).await?, attempt.purpose) {
+        (Some(known), Purpose::Link(own)) if known != own => {
+            return Err(Error::invalid_state(format!(
+                "That {} account already signs in as someone else here.",
+                provider.name
+            )));
+        }
+        (Some(known), _) => return open_session(tx, known).await,
+        (None, Purpose::Link(own)) => own,
+        (None, Purpose::SignIn { invited }) => {
+            let domain = domain_of(identity.verified_email.as_deref().unwrap_or_default());
+            if !invited && tx.orgs_allowing(domain).await?.is_empty() {
+                return Err(Error::forbidden(
+                    "You need an invitation, or a verified address in a domain that an org allows. \
+                     If you already have a password here, sign in with it and add this from your account page.",
+                ));
+            }
+            tx.insert_account(&identity.name).await?
+        }
+    };
+    tx.add_identity(&account, &identity).await?;
+    open_session(tx, account).await
+}

@@ -1,0 +1,140 @@
+//! Trusting a CI system, and verifying its tokens.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jsonwebtoken::{Algorithm, dangerous::insecure_decode_claims};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use teamlore_core::{
+    Code, Error, Result,
+    access::{Actor, MemberKind},
+    id::KeyId,
+    identity::{
+        keys::{CreateKey, CredentialKind, Secret},
+        trusts::{CreateTrust, ListTrusts, Trust, audience},
+    },
+    page::{Page, PageRequest},
+};
+use url::Url;
+
+use crate::{
+    App,
+    app::{
+        context::Context,
+        oidc::{Discovery, Keys, discovery_url},
+        outbound,
+        rate_limits::Anonymous,
+    },
+    projects,
+};
+
+/// A token with an unknown key makes us ask its issuer again, but no more often than this.
+const PAUSE: Duration = Duration::from_secs(30);
+
+fn with_audience(cx: &Context, trust: Trust) -> Trust {
+    Trust { audience: audience(cx.settings().base(), &cx.actor.org_slug), ..trust }
+}
+
+pub(crate) async fn create(cx: Context, input: CreateTrust) -> Result<Trust> {
+    let mut tx = cx.begin().await?;
+    let member = tx.member(&input.member).await?;
+    let project = projects::existing(&mut tx, &input.project).await?;
+    if member.kind != MemberKind::Service {
+        return Err(Error::invalid(
+            "`member` must be a service: `teamlore members add ci --kind service`.",
+        ));
+    }
+    let key = CreateKey {
+        name: format!("CI of {}", project.slug),
+        scopes: input.scopes.clone(),
+        ..CreateKey::default()
+    };
+    let id = KeyId::random();
+    let grant = key.grant(&cx.actor, &member, Some(vec![project.id]), tx.now())?;
+    tx.insert_credential(&id, CredentialKind::Trust, &grant).await?;
+    let trust = tx.insert_trust(&id, &input).await?;
+    tx.commit().await.map(|()| with_audience(&cx, trust))
+}
+
+pub(crate) async fn list(cx: Context, input: ListTrusts) -> Result<Page<Trust>> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    Ok(cx.begin().await?.trusts(page_request).await?.map(|trust| with_audience(&cx, trust)))
+}
+
+/// Whether it is a JWT that is not signed the way that ours are.
+pub(crate) fn is_foreign(token: &Secret) -> bool {
+    jsonwebtoken::decode_header(token.expose()).is_ok_and(|header| header.alg != Algorithm::HS256)
+}
+
+/// The claims only say which rules and keys to check it against, until its signature has been.
+pub(crate) async fn verify(app: &App, token: &Secret) -> Result<Actor> {
+    let prefix = audience(app.settings.base(), "");
+    let refusal = || {
+        let detail = format!(
+            "No trust admits this token. Its audience must be {prefix}ORG, and its claims those of `teamlore trust list`."
+        );
+        Error::new(Code::Unauthenticated, detail)
+    };
+    let claims: Map<String, Value> =
+        insecure_decode_claims(token.expose()).map_err(|_| refusal())?;
+    let text = |name: &str| {
+        claims
+            .get(name)
+            .and_then(|it| it.get(0).unwrap_or(it).as_str())
+            .filter(|it| !it.contains('\0'))
+    };
+    let (issuer, meant_for) = text("iss").zip(text("aud")).ok_or_else(refusal)?;
+
+    let mut tx = app.begin_global().await?;
+    let org = tx.org_named(meant_for.strip_prefix(&prefix).ok_or_else(refusal)?).await?;
+    let mut tx = tx.enter(org.ok_or_else(refusal)?).await?;
+    let mut actor = None;
+    for trust in tx.trusts_in(issuer).await? {
+        if actor.is_none() && trust.admits(&claims) {
+            actor = tx.actor(&trust.id).await?;
+        }
+    }
+    drop(tx);
+    let actor = actor.ok_or_else(refusal)?;
+    let verified = keys_of(app, issuer, token).await?.verify(token.expose(), issuer, meant_for);
+    verified.map(|_| actor).map_err(|error| {
+        Error::new(Code::Unauthenticated, format!("This CI token is not valid: {error}."))
+    })
+}
+
+async fn keys_of(app: &App, issuer: &str, token: &Secret) -> Result<Arc<Keys>> {
+    let known =
+        app.issuer_keys.0.get(issuer).filter(|(keys, fetched)| {
+            keys.has_key_for(token.expose()) || fetched.elapsed() < PAUSE
+        });
+    if let Some((keys, _)) = known {
+        return Ok(keys);
+    }
+    app.limiters.count_anonymous(Anonymous::Fetch)?;
+    let fetched = async {
+        let found: Discovery = fetch(app, issuer, discovery_url(issuer)?).await?;
+        fetch::<Keys>(app, issuer, found.of(issuer)?.jwks_uri.parse()?).await
+    };
+    let keys = Arc::new(fetched.await.map_err(|error| {
+        Error::new(Code::Unavailable, format!("Cannot get the keys of this token's issuer: {error}. One on a private network must be in TEAMLORE_PRIVATE_ISSUERS."))
+    })?);
+    app.issuer_keys.0.insert(issuer.into(), (Arc::clone(&keys), Instant::now()));
+    Ok(keys)
+}
+
+async fn fetch<T: DeserializeOwned>(app: &App, issuer: &str, url: Url) -> anyhow::Result<T> {
+    let is_private = app
+        .settings
+        .private_issuers
+        .iter()
+        .any(|it| it.trim().trim_end_matches('/') == issuer.trim_end_matches('/'));
+    let http = if is_private {
+        outbound::trusting()?
+    } else {
+        outbound::guarded(&url, &app.settings).await?
+    };
+    outbound::json(http.get(url)).await
+}

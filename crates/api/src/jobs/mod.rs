@@ -1,0 +1,128 @@
+//! Work that no request waits for. Every job is idempotent, and any replica may run it.
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use chrono::TimeDelta;
+use futures::FutureExt;
+use teamlore_core::{Error, Result, id::OrgId, memories::ProjectScope};
+use teamlore_store::Job;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    App,
+    app::dispatch::report,
+    memories::backlog,
+    review::{curator, digest},
+    search::{
+        reembedding::{
+            Step, {self},
+        },
+        reindexing,
+    },
+};
+
+const PAUSE: Duration = Duration::from_millis(500);
+
+/// Runs until `stop`, then writes what is still buffered.
+pub async fn run(app: Arc<App>, stop: CancellationToken) {
+    let jobs = async {
+        // The database may be out of reach at first.
+        while surviving(check_indexes(&app)).await.map_err(report).is_err() {
+            sleep(10 * PAUSE).await;
+        }
+        loop {
+            if !surviving(run_next_job(&app)).await.map_err(report).unwrap_or(false) {
+                sleep(PAUSE).await;
+            }
+        }
+    };
+    let usage = async {
+        while !stop.is_cancelled() {
+            stop.run_until_cancelled(sleep(PAUSE)).await;
+            write_usage(&app).await;
+        }
+    };
+    // Apart from the jobs, since it can take minutes.
+    let indexes = async {
+        loop {
+            sleep(PAUSE).await;
+            surviving(app.store.build_vector_index()).await.map_err(report).ok();
+        }
+    };
+    tokio::join!(stop.run_until_cancelled(jobs), stop.run_until_cancelled(indexes), usage);
+    write_usage(&app).await;
+}
+
+/// Turns a panic into an error, so that it costs one step and not all background work.
+async fn surviving<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|_| Err(Error::internal("background work panicked")))
+}
+
+/// The embedding model or the tokenizer may have changed since the last start.
+pub async fn check_indexes(app: &App) -> Result<()> {
+    app.store.request_everywhere(Job::Reembed, app.clock.now()).await?;
+    app.store.request_everywhere(Job::Reindex, app.clock.now()).await
+}
+
+pub async fn write_usage(app: &App) {
+    for (org, recalls) in app.usage.take() {
+        let write = async {
+            let mut tx = app.begin(org).await?;
+            tx.record_recalls(&recalls).await?;
+            tx.commit().await
+        };
+        surviving(write).await.map_err(report).ok();
+    }
+}
+
+/// Returns whether a job was due.
+pub async fn run_next_job(app: &App) -> Result<bool> {
+    let Some(lease) = app.store.lease_job(app.clock.now()).await? else { return Ok(false) };
+    let job = async {
+        match lease.job {
+            Job::Embed => backlog::work(app, lease.org, None).await,
+            Job::Reembed => reembed(app, lease.org).await,
+            Job::Reindex => reindexing::step(app, lease.org).await,
+            Job::Curate => curate(app, lease.org).await,
+            Job::Digest => digest::send_if_due(app, lease.org).await,
+            Job::Tidy => tidy(app, lease.org).await,
+        }
+    };
+    let outcome = surviving(job).await;
+    app.failing_jobs.record(lease.org, lease.job, outcome.is_err());
+    let again = outcome.map_err(report).unwrap_or(Some(backlog::RETRY));
+    let now = app.clock.now();
+    app.store.finish_job(lease, again.map(|wait| now + wait), now).await?;
+    Ok(true)
+}
+
+/// How soon a job wants to run again, if at all.
+type Again = Option<TimeDelta>;
+
+async fn reembed(app: &App, org: OrgId) -> Result<Again> {
+    Ok(match reembedding::step(app, org).await? {
+        Step::Embedded(_) => Some(TimeDelta::zero()),
+        Step::Switched => Some(reembedding::RECHECK_DELAY),
+        Step::Done => None,
+    })
+}
+
+async fn tidy(app: &App, org: OrgId) -> Result<Again> {
+    let mut tx = app.begin(org).await?;
+    let any_left = tx.delete_old_requests().await? | tx.delete_old_recalls().await?;
+    tx.commit().await?;
+    Ok(any_left.then(|| TimeDelta::hours(1)))
+}
+
+async fn curate(app: &App, org: OrgId) -> Result<Again> {
+    let findings =
+        curator::find(app.begin(org).await?, app.models.chat.as_ref(), &ProjectScope::Active)
+            .await?;
+    let mut tx = app.begin_write(org).await?;
+    curator::raise(&mut tx, findings).await?;
+    tx.close_outdated_proposals().await?;
+    tx.commit().await?;
+    Ok(Some(TimeDelta::days(1)))
+}

@@ -1,0 +1,284 @@
+//! The one path by which stored memories change: a change set is applied, or becomes a proposal.
+
+use teamlore_core::{
+    Code, Error, Result,
+    access::{Holder, Scope},
+    id::MemoryId,
+    memories::{
+        Status, WholeMemory,
+        changes::{Action, ChangeSet, Changed, Proposal, ProposalStatus, Route, Step},
+        links::{Link, LinkKind},
+    },
+};
+use teamlore_store::{Justification, OrgTx, VersionCause, WriteTx};
+
+use super::backlog;
+use crate::{app::context::Context, memories::rejections, projects, report};
+
+/// Which rejections keep an equal proposal from being raised again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BlockedBy {
+    ByAny,
+    ByOwn,
+    /// A reviewer is approving it as they propose it.
+    Never,
+}
+
+/// Raises a proposal, or returns the equal one that is open.
+pub(crate) async fn propose(
+    cx: &Context,
+    tx: &mut OrgTx,
+    change_set: &ChangeSet,
+    justification: Justification<'_>,
+    blocked_by: BlockedBy,
+) -> Result<Proposal> {
+    let earlier_proposals = tx.earlier_proposals(change_set).await?;
+    if let Some(open) = earlier_proposals.iter().find(|it| it.status == ProposalStatus::Open) {
+        return tx.proposal(&open.id).await;
+    }
+    let mut rejected = earlier_proposals.iter().filter(|it| it.status == ProposalStatus::Rejected);
+    let blocking = rejected.find(|it| match blocked_by {
+        BlockedBy::ByAny => true,
+        BlockedBy::ByOwn => it.author_id.as_ref() == Some(&cx.actor.member),
+        BlockedBy::Never => false,
+    });
+    if let Some(rejected) = blocking {
+        let rejected = tx.proposal(&rejected.id).await?;
+        let note = rejected.votes.last().and_then(|vote| vote.note.as_deref());
+        let detail = format!(
+            "The same change was rejected as {} ({}).",
+            rejected.id,
+            note.unwrap_or("no reason given")
+        );
+        return Err(Error::new(Code::AlreadyRejected, detail).with_current(&rejected));
+    }
+    tx.insert_proposal(change_set, justification).await
+}
+
+pub(crate) struct Changes<'a> {
+    pub cx: &'a Context,
+    pub tx: WriteTx,
+    /// A reviewer is typing the text, so an earlier rejection of it does not stand in the way.
+    pub overrides_rejection: bool,
+    /// Embedded and linked after the commit, when no connection is held.
+    reworded: Vec<MemoryId>,
+}
+
+impl<'a> Changes<'a> {
+    pub async fn begin(cx: &'a Context) -> Result<Self> {
+        Ok(Self {
+            cx,
+            tx: cx.begin_write().await?,
+            overrides_rejection: false,
+            reworded: Vec::new(),
+        })
+    }
+
+    /// A memory that the caller may write to, at the `version` they read if they name one.
+    pub async fn read(
+        &mut self,
+        id: &MemoryId,
+        version: impl Into<Option<i32>>,
+    ) -> Result<WholeMemory> {
+        let memory = self.tx.memory(id).await?;
+        if memory.author.credential.as_ref() != Some(&self.cx.actor.credential) {
+            // Replies and refusals show the memory.
+            self.cx.actor.require(Scope::Read)?;
+        }
+        projects::require_writable(self.cx, &mut self.tx, memory.state.project_id.as_ref()).await?;
+        memory.require_version(version.into().unwrap_or(memory.version))?;
+        Ok(memory)
+    }
+
+    pub async fn read_live(
+        &mut self,
+        id: &MemoryId,
+        version: impl Into<Option<i32>>,
+    ) -> Result<WholeMemory> {
+        let memory = self.read(id, version).await?;
+        memory.require_live()?;
+        Ok(memory)
+    }
+
+    pub async fn require_writable(&mut self, change_set: &ChangeSet) -> Result<()> {
+        for project in change_set.projects() {
+            projects::require_writable(self.cx, &mut self.tx, project).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether [`Self::require_writable`] would pass.
+    pub async fn is_writable(&mut self, change_set: &ChangeSet) -> Result<bool> {
+        for id in change_set.projects() {
+            let project = match id {
+                Some(id) => Some(self.tx.project(id).await?),
+                None => None,
+            };
+            if projects::require_open(self.cx, project.as_ref()).is_err() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Applies a change set, or proposes it if it needs review.
+    pub async fn submit(
+        &mut self,
+        change_set: ChangeSet,
+        justification: Justification<'_>,
+        blocked_by: BlockedBy,
+    ) -> Result<Changed> {
+        let route = change_set.route(&self.cx.actor)?;
+        self.submit_by(route, change_set, justification, blocked_by).await
+    }
+
+    /// The same, but what the caller may not change directly is proposed instead of refused.
+    pub async fn submit_or_propose(
+        &mut self,
+        change_set: ChangeSet,
+        justification: Justification<'_>,
+    ) -> Result<Changed> {
+        let route = change_set.route(&self.cx.actor).unwrap_or(Route::Proposal);
+        self.submit_by(route, change_set, justification, BlockedBy::ByAny).await
+    }
+
+    async fn submit_by(
+        &mut self,
+        route: Route,
+        mut change_set: ChangeSet,
+        justification: Justification<'_>,
+        blocked_by: BlockedBy,
+    ) -> Result<Changed> {
+        self.require_writable(&change_set).await?;
+        if !self.overrides_rejection {
+            rejections::require_none_rejected(&mut self.tx, &change_set).await?;
+        }
+        if route == Route::Proposal {
+            let proposal =
+                propose(self.cx, &mut self.tx, &change_set, justification, blocked_by).await?;
+            return Ok(Changed::Proposed { proposal: Box::new(proposal) });
+        }
+        if self.cx.actor.holder == Holder::Agent
+            && matches!(change_set.action, Action::Edit | Action::Revert | Action::Unmerge)
+        {
+            // Only its owner, in person, vouches for the new words of a private memory.
+            change_set.steps[0].after.status = Status::Draft;
+        }
+        let memory = self
+            .apply(&change_set, VersionCause::new(change_set.action.change(), justification.reason))
+            .await?;
+        Ok(Changed::Done(Box::new(memory.into())))
+    }
+
+    /// Submits a change set as the whole of a request.
+    pub async fn finish(
+        mut self,
+        change_set: ChangeSet,
+        justification: Justification<'_>,
+    ) -> Result<Changed> {
+        let changed = self.submit(change_set, justification, BlockedBy::ByAny).await?;
+        self.commit_with(changed).await
+    }
+
+    /// Carries out a change set that is allowed or approved, and returns its first memory.
+    pub async fn apply(
+        &mut self,
+        change_set: &ChangeSet,
+        cause: VersionCause<'_>,
+    ) -> Result<WholeMemory> {
+        let mut saved = Vec::new();
+        for step in &change_set.steps {
+            saved.push(self.save(step, cause).await?);
+            self.link_to_successor(change_set.action, step).await?;
+        }
+        Ok(saved.swap_remove(0))
+    }
+
+    async fn save(&mut self, step: &Step, cause: VersionCause<'_>) -> Result<WholeMemory> {
+        let Step { id, before, after } = step;
+        let passages = match before {
+            Some(before) if after.is_indexed_like(&before.state) => None,
+            _ => Some(self.cx.indexer().split(after).await?),
+        };
+        let Some(stored) = before else {
+            let memory =
+                self.tx.insert_memory(id, after, &passages.unwrap_or_default(), cause).await?;
+            self.relink(id).await?;
+            return Ok(memory);
+        };
+        let before = &stored.state;
+        let rewords = (&after.content, &after.title) != (&before.content, &before.title);
+        let says_otherwise =
+            rewords || (after.kind, &after.project_id) != (before.kind, &before.project_id);
+        let is_shared = after.visibility != before.visibility;
+        if says_otherwise {
+            self.tx.drop_inferred_links(id).await?;
+        }
+        if is_shared {
+            self.tx.drop_link_notes(id).await?;
+        }
+        if after.is_live() && (says_otherwise || is_shared || !before.is_live()) {
+            self.relink(id).await?;
+        }
+        self.tx.save_memory(stored, after, passages.as_deref(), cause).await
+    }
+
+    async fn relink(&mut self, id: &MemoryId) -> Result<()> {
+        self.reworded.push(id.clone());
+        self.tx.queue_for_linking(id).await
+    }
+
+    async fn link_to_successor(&mut self, action: Action, step: &Step) -> Result<()> {
+        let now = self.tx.now();
+        let earlier = step.before.as_ref().and_then(|memory| memory.state.superseded_by.as_ref());
+        match (earlier, &step.after.superseded_by) {
+            (None, Some(successor)) => {
+                let kind = if action == Action::Merge {
+                    LinkKind::DerivedFrom
+                } else {
+                    LinkKind::Supersedes
+                };
+                self.tx.insert_link(&Link::new(successor, kind, &step.id, now)).await
+            }
+            // A `derived_from` link stays: the merged text did come from it.
+            (Some(successor), None) => {
+                self.tx
+                    .delete_link(&Link::new(successor, LinkKind::Supersedes, &step.id, now))
+                    .await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        self.tx.commit().await?;
+        for id in &self.reworded {
+            // The background does the same later if this fails.
+            backlog::work(&self.cx.app, self.cx.actor.org, Some(id)).await.map_err(report).ok();
+        }
+        Ok(())
+    }
+
+    /// Commits, and adds to `changed` the conflicts that its new words turn out to have.
+    pub async fn commit_with(self, mut changed: Changed) -> Result<Changed> {
+        let cx = self.cx;
+        let any_reworded = !self.reworded.is_empty();
+        self.commit().await?;
+        if let (Changed::Done(memory), true) = (&mut changed, any_reworded) {
+            memory.conflicts_with =
+                cx.begin().await?.memory(&memory.id).await?.conflicts_with.clone();
+        }
+        Ok(changed)
+    }
+}
+
+pub(crate) fn justification<'a>(
+    reason: &'a Option<String>,
+    evidence: &'a Option<String>,
+) -> Justification<'a> {
+    Justification {
+        reason: reason.as_deref(),
+        evidence: evidence.as_deref(),
+        ..Justification::default()
+    }
+}

@@ -1,0 +1,46 @@
+//! Taking feedback.
+
+use teamlore_core::{
+    Result,
+    memories::{
+        Retired, Status,
+        changes::{Action, ChangeSet, Step},
+        feedback::{Feedback, Noted, Opinion},
+    },
+};
+use teamlore_store::Justification;
+
+use crate::{
+    app::context::Context,
+    memories::changes::{BlockedBy, Changes, propose},
+};
+
+pub(crate) async fn give(cx: Context, input: Feedback) -> Result<Noted> {
+    let mut changes = Changes::begin(&cx).await?;
+    let memory = changes.read_live(&input.id, None).await?;
+    changes.tx.give_feedback(&memory, input.vote, input.note.as_deref()).await?;
+    let memory = changes.tx.memory(&memory.id).await?;
+
+    // A draft is before the reviewers already.
+    let mut proposal = None;
+    if input.vote == Opinion::Wrong
+        && memory.feedback.wrong > 0
+        && memory.state.status == Status::Confirmed
+        && !memory.state.is_private()
+    {
+        let change_set =
+            ChangeSet::of(Action::Deprecate, Step::retire(memory.clone(), Retired::Deprecated));
+        let justification = Justification {
+            reason: Some("A member says that it is wrong."),
+            evidence: input.note.as_deref(),
+            ..Justification::default()
+        };
+        let savepoint = changes.tx.savepoint().await?;
+        let proposed =
+            propose(&cx, &mut changes.tx, &change_set, justification, BlockedBy::ByOwn).await;
+        // If the member's proposal was rejected before, the memory is still in the queue, as disputed.
+        proposal = changes.tx.end_savepoint(savepoint, proposed).await?.ok().map(|it| it.id);
+    }
+    changes.commit().await?;
+    Ok(Noted { id: input.id, feedback: memory.feedback, confidence: memory.confidence, proposal })
+}

@@ -1,0 +1,32 @@
+//! Text that a reviewer has rejected stays out, by whatever route it would come back.
+
+use teamlore_core::{
+    Code, Error, Result,
+    memories::{State, changes::ChangeSet},
+};
+use teamlore_store::OrgTx;
+
+/// Fails if the text of `state` was rejected in its project.
+pub(crate) async fn require_not_rejected(tx: &mut OrgTx, state: &State) -> Result<()> {
+    let Some(id) = tx.rejected_copy(state).await? else { return Ok(()) };
+    // Where drafts are hidden, so are another member's rejected memory and the reason.
+    let which = match tx.memories_by_id(&[&id], 0).await?.get(&id) {
+        Some(rejected) => {
+            let reason = tx.reason_for_removal(rejected).await?;
+            format!(" as {id} ({})", reason.as_deref().unwrap_or("no reason given"))
+        }
+        None => String::new(),
+    };
+    let detail = format!(
+        "The same text was rejected{which}. A reviewer can store it with `override_rejection`."
+    );
+    Err(Error::new(Code::AlreadyRejected, detail))
+}
+
+/// The same for every text that a change set would newly serve: by an edit, a move, a merge, a share or a restore.
+pub(crate) async fn require_none_rejected(tx: &mut OrgTx, change_set: &ChangeSet) -> Result<()> {
+    for step in change_set.steps.iter().filter(|step| step.serves_new_text()) {
+        require_not_rejected(tx, &step.after).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Exporting an org, and the operator's import of one.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
+use chrono::Utc;
+use futures::{Stream, StreamExt, stream};
+use serde::Serialize;
+use teamlore_core::{Error, Result, access::Holder, identity::keys::Secret, projects::Slug};
+use teamlore_export::{FORMAT, Footer, Header, Record};
+use teamlore_store::{Import, Org, OrgTx, Store, Viewer};
+use tokio::sync::mpsc;
+
+use crate::{App, operator::orgs};
+
+/// A reader that stalls for longer is holding a database connection for nothing.
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+fn line(it: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(it)? + "\n")
+}
+
+/// The file's lines, made as they are read. `held` is dropped when the transaction ends.
+pub(crate) fn lines(
+    mut tx: OrgTx,
+    org: Slug,
+    by_operator: bool,
+    held: impl Send + 'static,
+) -> impl Stream<Item = Result<String>> {
+    let (sender, mut receiver) = mpsc::channel(16);
+    tokio::spawn(async move {
+        let _held = held;
+        let rows = AtomicU64::new(0);
+        let send = |line| async {
+            sender
+                .send_timeout(line, TIMEOUT)
+                .await
+                .map_err(|_| Error::invalid("The export's reader has gone."))
+        };
+        let export = async {
+            send(line(&Header { format: FORMAT, org, by_operator })).await?;
+            tx.export(|record| {
+                rows.fetch_add(1, Ordering::Relaxed);
+                send(line(&record))
+            })
+            .await?;
+            line(&Footer { rows: rows.load(Ordering::Relaxed) })
+        };
+        send(export.await).await.ok();
+    });
+    stream::poll_fn(move |context| receiver.poll_recv(context)).fuse()
+}
+
+/// With everyone's private memories, and the usage log.
+pub async fn export(
+    store: &Store,
+    org: &Org,
+) -> Result<impl Stream<Item = Result<String>> + use<>> {
+    Ok(lines(
+        store.begin_snapshot(Viewer::Server(org.id), Utc::now()).await?,
+        org.slug.clone(),
+        true,
+        (),
+    ))
+}
+
+/// An org that is being imported. Nothing changes until it is finished.
+pub struct Importing<'a>(&'a App, Import);
+
+impl<'a> Importing<'a> {
+    pub async fn begin(
+        app: &'a App,
+        slug: &Slug,
+        in_place_of: Option<&Org>,
+        header: &Header,
+    ) -> Result<Self> {
+        let tx = match in_place_of {
+            Some(org) => app.begin_write(org.id).await?,
+            None => app.store.create_org(slug, app.clock.now()).await?,
+        };
+        Ok(Self(app, Import::begin(tx, header).await?))
+    }
+
+    pub async fn add(&mut self, records: &[Record]) -> Result<()> {
+        self.1.add(records).await
+    }
+
+    /// Builds the keyword index, and leaves embedding to the background. Returns a key for the first admin.
+    pub async fn finish(self, progress: impl Fn(usize, usize)) -> Result<Secret> {
+        let Self(app, mut import) = self;
+        let texts = import.texts_to_index().await?;
+        for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
+            let then = import.tx.memory_version(memory, *version).await?;
+            import.index(memory, *indexed_as, &app.indexer(None).split(&then.state).await?).await?;
+            progress(done + 1, texts.len());
+        }
+        let mut tx = import.finish().await?;
+        let admin = tx
+            .admins()
+            .await?
+            .into_iter()
+            .next()
+            .ok_or_else(|| Error::invalid("The file holds no admin."))?;
+        let key = orgs::issue(&mut tx, &admin.id, Holder::Person).await?;
+        tx.commit().await.map(|()| key)
+    }
+}

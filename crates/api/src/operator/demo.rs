@@ -1,0 +1,80 @@
+//! Fills an org with a team's two months of work, through the usual operations.
+
+use std::{collections::HashMap, sync::Arc};
+
+use chrono::TimeDelta;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use teamlore_core::{Error, Result, identity::keys::Secret};
+
+use crate::{App, app::context::Resource, identity::authentication, jobs, operations};
+
+#[derive(Deserialize)]
+struct Step {
+    days_ago: f64,
+    /// The name of the step that made the key.
+    by: String,
+    call: String,
+    with: Value,
+    /// Later steps refer to its reply as `$name/json/pointer`, and to its id as `$name`.
+    name: Option<String>,
+    /// The owner confirms the memory that it stores.
+    #[serde(default)]
+    confirm: bool,
+}
+
+fn resolve(value: &mut Value, replies: &HashMap<String, Value>) {
+    match value {
+        Value::String(text) if text.starts_with('$') => {
+            let (name, pointer) = text[1..].split_once('/').unwrap_or((&text[1..], "id"));
+            *value = replies
+                .get(name)
+                .and_then(|it| it.pointer(&format!("/{pointer}")))
+                .cloned()
+                .unwrap_or_default();
+        }
+        Value::Array(items) => items.iter_mut().for_each(|it| resolve(it, replies)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| resolve(it, replies)),
+        _ => {}
+    }
+}
+
+/// `app` must be this call's own, since its clock is turned back.
+pub async fn fill(app: Arc<App>, owner_key: &Secret) -> Result<()> {
+    let mut replies =
+        HashMap::from([("owner".to_owned(), json!({ "key": owner_key, "name": "console" }))]);
+    let call = async |key: &Value, operation: &str, input: Value| {
+        let mut cx = authentication::authenticate(
+            Arc::clone(&app),
+            &key["key"].as_str().unwrap_or_default().into(),
+            Resource::All,
+        )
+        .await?;
+        cx.name_client(key["name"].as_str().unwrap_or_default());
+        let reply = operations::named(operation)?.call(cx, input).await;
+        reply.map(|it| it.body).map_err(|error| {
+            Error::invalid_state(format!("The demo's `{operation}` failed: {error}"))
+        })
+    };
+    let today = app.clock.now();
+    for line in include_str!("demo.jsonl").lines() {
+        let mut step: Step = serde_json::from_str(line)?;
+        app.clock.advance(
+            today - TimeDelta::seconds((step.days_ago * 86_400.0) as i64) - app.clock.now(),
+        );
+        resolve(&mut step.with, &replies);
+        let reply = call(&replies[&step.by], &step.call, step.with).await?;
+        if step.confirm {
+            app.clock.advance(TimeDelta::minutes(10));
+            call(
+                &replies["owner"],
+                "review",
+                json!({ "id": reply["id"], "version": 1, "status": "confirmed" }),
+            )
+            .await?;
+        }
+        replies.extend(step.name.map(|name| (name, reply)));
+        jobs::write_usage(&app).await;
+    }
+    Ok(())
+}

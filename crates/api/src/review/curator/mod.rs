@@ -1,0 +1,181 @@
+//! Running the curator, for a member or in the background.
+
+mod assisted;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use teamlore_core::{
+    Result,
+    id::MemoryId,
+    limits,
+    memories::{
+        Memory, ProjectScope, WholeMemory,
+        changes::{Action, ChangeSet, ProposalStatus},
+        links::LinkKind,
+    },
+    review::{
+        conflicts::are_duplicates,
+        curator::{Curate, Curated, Finding, Suggestion},
+    },
+};
+use teamlore_models::ChatModel;
+use teamlore_store::{Justification, OrgTx, WriteTx};
+
+use crate::{app::context::Context, projects};
+
+/// In one run, so that the queue stays one that people can work through.
+const MAX_PAIRS: usize = 50;
+
+pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
+    let mut tx = cx.begin().await?;
+    let project_scope =
+        projects::scope_to_list(&cx, &mut tx, &input.project).await?.without_archived();
+    if cx.actor.projects.is_some() && !matches!(project_scope, ProjectScope::Project(_)) {
+        cx.actor.require_whole_org()?;
+    }
+    let findings = find(tx, cx.chat(), &project_scope).await?;
+    if !input.execute {
+        return Ok(Curated {
+            results: findings.into_iter().map(|it| it.suggestion(None)).collect(),
+        });
+    }
+    let mut tx = cx.begin_write().await?;
+    let results = raise(&mut tx, findings).await?;
+    tx.commit().await?;
+    Ok(Curated { results })
+}
+
+/// Ends the transaction before it asks the chat model.
+pub(crate) async fn find(
+    mut tx: OrgTx,
+    chat: Option<&ChatModel>,
+    project_scope: &ProjectScope,
+) -> Result<Vec<Finding>> {
+    let (mut findings, unclear) = findings(&mut tx, project_scope).await?;
+    if let Some(chat) = chat {
+        let questions =
+            assisted::Questions::gather(&mut tx, project_scope, &findings, unclear).await?;
+        drop(tx);
+        questions.ask(chat, &mut findings).await;
+    }
+    Ok(findings)
+}
+
+/// Proposes those whose memories are still as they were found.
+pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Vec<Suggestion>> {
+    let mut suggestions = Vec::new();
+    for finding in findings {
+        let Finding { change_set, reason, evidence } = &finding;
+        let now =
+            tx.memories_by_id(&Vec::from_iter(change_set.memories().map(|it| &it.id)), 0).await?;
+        let is_unchanged = |then: &Memory| {
+            now.get(&then.id).is_some_and(|it| {
+                (it.version, &it.state.project_id) == (then.version, &then.state.project_id)
+            })
+        };
+        let mut is_rejected = false;
+        for step in change_set.steps.iter().filter(|step| step.serves_new_text()) {
+            is_rejected |= tx.rejected_copy(&step.after).await?.is_some();
+        }
+        if !is_rejected
+            && change_set.memories().all(is_unchanged)
+            && tx
+                .earlier_proposals(change_set)
+                .await?
+                .iter()
+                .all(|it| it.status != ProposalStatus::Open)
+        {
+            let justification = Justification {
+                reason: Some(reason),
+                evidence: Some(evidence),
+                by_curator: true,
+                ..Justification::default()
+            };
+            let id = tx.insert_proposal(change_set, justification).await?.id;
+            suggestions.push(finding.suggestion(Some(id)));
+        }
+    }
+    Ok(suggestions)
+}
+
+/// A memory is in one finding at most, since approving one would put the others out of date.
+/// Also returns the close pairs that the rules make nothing of.
+async fn findings(
+    tx: &mut OrgTx,
+    project_scope: &ProjectScope,
+) -> Result<(Vec<Finding>, Vec<[WholeMemory; 2]>)> {
+    let policy = tx.policy().await?;
+    let mut taken = HashSet::new();
+    let (mut findings, unclear) = pairs(tx, project_scope, &mut taken).await?;
+    let free = |memory: &WholeMemory| !taken.contains(&memory.id);
+
+    let unused = tx.long_unused(project_scope).await?.into_iter().filter(free);
+    findings.extend(unused.map(|memory| Finding::unused(memory, policy.recheck_days)));
+    // A batch for each project, because a proposal is seen only by those who see all of it.
+    let mut old_drafts = BTreeMap::<_, Vec<WholeMemory>>::new();
+    for draft in tx.old_unused_drafts(project_scope).await?.into_iter().filter(free) {
+        old_drafts.entry(draft.state.project_id.clone()).or_default().push(draft);
+    }
+    findings.extend(
+        old_drafts
+            .into_values()
+            .map(|drafts| Finding::old_drafts(drafts, policy.clear_drafts_days)),
+    );
+    findings
+        .extend(tx.much_used_private(project_scope).await?.into_iter().map(Finding::worth_sharing));
+    Ok((findings, unclear))
+}
+
+async fn pairs(
+    tx: &mut OrgTx,
+    project_scope: &ProjectScope,
+    taken: &mut HashSet<MemoryId>,
+) -> Result<(Vec<Finding>, Vec<[WholeMemory; 2]>)> {
+    let links = tx.links_to_curate(project_scope).await?;
+    let ids: Vec<&MemoryId> = links.iter().flat_map(|link| [&link.from, &link.to]).collect();
+    let listed = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let memories: HashMap<MemoryId, WholeMemory> = listed
+        .into_iter()
+        .filter_map(|(id, memory)| Some((id, WholeMemory::new(memory)?)))
+        .collect();
+    let mut findings = Vec::new();
+    let mut unclear = Vec::new();
+    for link in &links {
+        let is_free = |memory: &&WholeMemory| !taken.contains(&memory.id) && memory.is_short();
+        let [Some(a), Some(b)] = [&link.from, &link.to].map(|id| memories.get(id).filter(is_free))
+        else {
+            continue;
+        };
+        let mut pair = [a.clone(), b.clone()];
+        // A pair that cannot be merged or superseded is left for a person.
+        let finding = if link.kind == LinkKind::Contradicts {
+            pair.sort_by_key(|memory| memory.created_at);
+            let [older, newer] = pair;
+            let change_set = ChangeSet::supersede(older, &newer);
+            change_set
+                .ok()
+                .map(|change_set| Finding::conflict(change_set, &newer, link.note.clone()))
+        } else if are_duplicates(&a.state.content, &b.state.content) {
+            Finding::duplicates(pair, link.similarity.unwrap_or_default()).ok()
+        } else {
+            unclear.push(pair);
+            None
+        };
+        if let Some(finding) = finding
+            && is_new(tx, &finding.change_set).await?
+        {
+            taken.extend([link.from.clone(), link.to.clone()]);
+            findings.push(finding);
+        }
+        if findings.len() == MAX_PAIRS {
+            break;
+        }
+    }
+    Ok((findings, unclear))
+}
+
+async fn is_new(tx: &mut OrgTx, change_set: &ChangeSet) -> Result<bool> {
+    // A chat model words a merge differently each time.
+    Ok(tx.earlier_proposals(change_set).await?.is_empty()
+        && !(change_set.action == Action::Merge && tx.was_proposed(change_set).await?))
+}

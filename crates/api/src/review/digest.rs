@@ -1,0 +1,124 @@
+//! Sets up and sends the daily digest.
+
+use anyhow::ensure;
+use chrono::TimeDelta;
+use serde_json::json;
+use teamlore_core::{
+    Error, Result,
+    id::OrgId,
+    memories::{Preview, ProjectScope, Status},
+    page::PageRequest,
+    review::{
+        ReviewQueue,
+        digest::{
+            Digest, GetDigest, SendDigest, SetDigest, {self},
+        },
+    },
+};
+use teamlore_store::{OrgTx, Viewer, Webhook};
+use url::Url;
+
+use crate::{
+    App, Settings,
+    app::{context::Context, outbound},
+};
+
+const USUAL_HOUR: u32 = 9;
+const ITEMS_SHOWN: u32 = 5;
+const RETRY: TimeDelta = TimeDelta::hours(1);
+
+fn shown(webhook: Option<Webhook>) -> Digest {
+    let host = |url: &str| Some(Url::parse(url).ok()?.host_str()?.to_owned());
+    webhook
+        .map(|it| Digest { host: host(&it.url), next_at: Some(it.next_at), failure: it.failure })
+        .unwrap_or_default()
+}
+
+pub(crate) async fn get(cx: Context, _: GetDigest) -> Result<Digest> {
+    cx.begin().await?.webhook().await.map(shown)
+}
+
+pub(crate) async fn set(cx: Context, SetDigest { url, hour }: SetDigest) -> Result<Digest> {
+    if let Some(url) = &url {
+        let allowed = async { outbound::guarded(&url.parse()?, cx.settings()).await };
+        allowed.await.map_err(|error| Error::invalid(format!("`url` cannot be used: {error}.")))?;
+    }
+    let hour = hour.unwrap_or(USUAL_HOUR);
+    let webhook = url.map(|url| Webhook {
+        url,
+        hour: hour as i32,
+        next_at: digest::next_at(hour, cx.now()),
+        failure: None,
+    });
+    let mut tx = cx.begin().await?;
+    tx.set_webhook(webhook.as_ref()).await?;
+    tx.commit().await.map(|()| shown(webhook))
+}
+
+pub(crate) async fn send_now(cx: Context, _: SendDigest) -> Result<Digest> {
+    let mut tx = cx.begin_for_team().await?;
+    let webhook = tx.webhook().await?.ok_or_else(|| Error::invalid_state("No webhook is set."))?;
+    let (text, _) = compose(tx, cx.settings()).await?;
+    let sent = post(&webhook.url, &text, cx.settings()).await;
+    sent.map_err(|error| Error::invalid_state(format!("The digest was not delivered: {error}.")))?;
+    Ok(shown(Some(webhook)))
+}
+
+/// Sends it if it is due and anything waits. Returns how long it is until the next.
+pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
+    let now = app.clock.now();
+    let mut tx = app.store.begin(Viewer::Team(org), now).await?;
+    let Some(mut webhook) = tx.webhook().await? else { return Ok(None) };
+    if webhook.next_at <= now {
+        let (text, waiting) = compose(tx, &app.settings).await?;
+        let sent =
+            if waiting > 0 { post(&webhook.url, &text, &app.settings).await } else { Ok(()) };
+        webhook.next_at =
+            if sent.is_ok() { digest::next_at(webhook.hour as u32, now) } else { now + RETRY };
+        webhook.failure = sent.err().map(|error| error.to_string());
+        let mut tx = app.store.begin(Viewer::Team(org), now).await?;
+        tx.record_delivery(&webhook).await?;
+        tx.commit().await?;
+    }
+    Ok(Some(webhook.next_at - now))
+}
+
+/// The message, and how many items wait.
+async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
+    let org = tx.org_slug().await?;
+    let policy = tx.policy().await?;
+    let counts = tx.queue_health(ProjectScope::Active).await?;
+    let first = tx
+        .queue(
+            &ReviewQueue::default(),
+            ProjectScope::Active,
+            PageRequest::new(None, Some(ITEMS_SHOWN))?,
+        )
+        .await?
+        .items;
+    let ids = Vec::from_iter(first.iter().map(|it| &it.memory_id));
+    let memories = tx.memories_by_id(&ids, Preview::CHARS).await?;
+    let quotable = ids.iter().filter_map(|&id| memories.get(id)).filter(|it| {
+        !it.flagged && (policy.drafts_visible || it.state.status == Status::Confirmed)
+    });
+    Ok((
+        digest::message(
+            &org,
+            &format!("{}/orgs/{org}", settings.base()),
+            &counts,
+            &Vec::from_iter(quotable),
+        ),
+        counts.all,
+    ))
+}
+
+async fn post(url: &str, text: &str, settings: &Settings) -> anyhow::Result<()> {
+    let url: Url = url.parse()?;
+    let request = outbound::guarded(&url, settings)
+        .await?
+        .post(url)
+        .json(&json!({ "text": text, "unfurl_links": false }));
+    let status = request.send().await.map_err(reqwest::Error::without_url)?.status();
+    ensure!(status.is_success(), "the webhook answered {status}");
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! Deciding on proposals.
+
+use teamlore_core::{
+    Error, Result,
+    id::{MemberId, MemoryId, ProposalId},
+    memories::{
+        Memory, Status,
+        changes::{Action, ChangeSet, Proposal, ProposalStatus, Verdict},
+        links::LinkKind,
+    },
+    page::{Page, PageRequest},
+    review::proposals::{GetProposal, ListProposals, ReviewProposal, Ruling, WithdrawProposal},
+};
+use teamlore_store::{Subject, VersionCause, Writer};
+
+use crate::{app::context::Context, memories::changes::Changes, projects, review};
+
+pub(crate) async fn get(cx: Context, input: GetProposal) -> Result<Proposal> {
+    cx.begin().await?.proposal(&input.id).await
+}
+
+pub(crate) async fn list(cx: Context, input: ListProposals) -> Result<Page<Proposal>> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.proposals(
+        &project_scope,
+        input.status.unwrap_or(ProposalStatus::Open),
+        input.memory.as_ref(),
+        page_request,
+    )
+    .await
+}
+
+pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposal> {
+    let mut changes = Changes::begin(&cx).await?;
+    let proposal = rule(&mut changes, &input.id, input.status, input.note.as_deref()).await?;
+    changes.commit().await?;
+    Ok(proposal)
+}
+
+pub(crate) async fn withdraw(cx: Context, input: WithdrawProposal) -> Result<Proposal> {
+    let mut changes = Changes::begin(&cx).await?;
+    let (proposal, change_set) = open(&mut changes, &input.id).await?;
+    if !change_set.is_private()
+        && proposal.author.is_none_or(|author| author.member != cx.actor.member)
+    {
+        return Err(Error::forbidden(
+            "Only its author withdraws a proposal. A reviewer can reject it.",
+        ));
+    }
+    changes.tx.close_proposal(&input.id, ProposalStatus::Withdrawn, None).await?;
+    let proposal = changes.tx.proposal(&input.id).await?;
+    changes.commit().await?;
+    Ok(proposal)
+}
+
+async fn open(changes: &mut Changes<'_>, id: &ProposalId) -> Result<(Proposal, ChangeSet)> {
+    let proposal = changes.tx.proposal(id).await?;
+    proposal.require_open()?;
+    let change_set = changes.tx.change_set_of(id).await?;
+    changes.require_writable(&change_set).await?;
+    Ok((proposal, change_set))
+}
+
+/// Casts the vote of someone who has the `review` scope, and acts on it if it is the last one needed.
+pub(crate) async fn rule(
+    changes: &mut Changes<'_>,
+    id: &ProposalId,
+    ruling: Ruling,
+    note: Option<&str>,
+) -> Result<Proposal> {
+    let (proposal, change_set) = open(changes, id).await?;
+    let actor = &changes.cx.actor;
+    if change_set.is_private() {
+        actor.require_person("review a private memory")?;
+    }
+    let mut waiting_for = None;
+    match ruling {
+        Ruling::Rejected => {
+            changes.tx.vote(Subject::Proposal(id), Verdict::Rejected, note).await?;
+            changes.tx.close_proposal(id, ProposalStatus::Rejected, None).await?;
+            // The curator asked which side of a conflict is right, and the answer is both.
+            if let (None, Some(successor)) = (&proposal.author, change_set.successor())
+                && let Some(conflict) = changes
+                    .tx
+                    .link(successor, LinkKind::Contradicts, &change_set.steps[0].id)
+                    .await?
+            {
+                changes.tx.settle_link(&conflict, note).await?;
+            }
+            if change_set.action == Action::Deprecate {
+                changes.tx.answer_objections(&change_set.steps[0].id).await?;
+            }
+        }
+        Ruling::Approved => {
+            let voters = changes.tx.vote(Subject::Proposal(id), Verdict::Approved, note).await?;
+            if !change_set.is_private() {
+                let proposer = proposal.author.as_ref().map(|author| &author.member);
+                waiting_for = review::still_needed(
+                    changes,
+                    &voters,
+                    proposer,
+                    change_set.confirmed_drafts().collect(),
+                )
+                .await?;
+            }
+            if waiting_for.is_none() {
+                if let Some(refusal) = unfit_successor(changes, &change_set).await? {
+                    return Err(refusal);
+                }
+                carry_out(changes, &proposal, &change_set, voters.len()).await?;
+            }
+        }
+    }
+    Ok(Proposal { waiting_for, ..changes.tx.proposal(id).await? })
+}
+
+/// A successor is named without a version, so it is checked again when it takes over.
+/// Returns why it cannot.
+async fn unfit_successor(
+    changes: &mut Changes<'_>,
+    change_set: &ChangeSet,
+) -> Result<Option<Error>> {
+    let (Some(successor), Some(old)) = (change_set.successor(), &change_set.steps[0].before) else {
+        return Ok(None);
+    };
+    let successor = changes.tx.memory(successor).await?;
+    if successor.state.status != Status::Confirmed {
+        return Ok(Some(Error::invalid_state(format!(
+            "{} would replace {}, but is still a draft. Confirm it first.",
+            successor.id, old.id
+        ))));
+    }
+    Ok(ChangeSet::supersede(old.clone(), &successor).err())
+}
+
+async fn carry_out(
+    changes: &mut Changes<'_>,
+    proposal: &Proposal,
+    change_set: &ChangeSet,
+    approvals: usize,
+) -> Result<()> {
+    let cause = VersionCause {
+        proposal: Some(&proposal.id),
+        approvals: Some(approvals),
+        writer: proposal.author.as_ref().map_or(Writer::Curator, Writer::Proposer),
+        ..VersionCause::new(change_set.action.change(), proposal.reason.as_deref())
+    };
+    changes.apply(change_set, cause).await?;
+    let created = change_set.steps.iter().find(|step| step.before.is_none()).map(|step| &step.id);
+    changes.tx.close_proposal(&proposal.id, ProposalStatus::Approved, created).await
+}
+
+/// A vote to confirm a draft is also one for what it supersedes, as far as this reviewer can see
+/// and change that. `confirmers` are those whose votes have just confirmed it, if they have.
+/// A linked proposal that lacks votes of its own stays behind as an ordinary proposal.
+pub(crate) async fn approve_linked_proposals(
+    changes: &mut Changes<'_>,
+    draft: &Memory,
+    confirmers: Option<&[MemberId]>,
+) -> Result<Vec<MemoryId>> {
+    let mut superseded = Vec::new();
+    for proposal in changes.tx.linked_proposals(&draft.id).await? {
+        let change_set = changes.tx.change_set_of(&proposal.id).await?;
+        if !changes.is_writable(&change_set).await? {
+            continue;
+        }
+        let mut voters =
+            changes.tx.vote(Subject::Proposal(&proposal.id), Verdict::Approved, None).await?;
+        let Some(confirmers) = confirmers else { continue };
+        voters.retain(|voter| confirmers.contains(voter));
+        let lacks_votes =
+            review::still_needed(changes, &voters, None, vec![draft]).await?.is_some();
+        if (change_set.is_private() || !lacks_votes)
+            && unfit_successor(changes, &change_set).await?.is_none()
+        {
+            carry_out(changes, &proposal, &change_set, voters.len()).await?;
+            superseded.extend(proposal.existing().cloned());
+        }
+    }
+    Ok(superseded)
+}

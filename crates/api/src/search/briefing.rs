@@ -1,0 +1,222 @@
+//! Gathers what a briefing may hold, in the order that it should be offered.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    future::ready,
+};
+
+use teamlore_core::{
+    Error, Result,
+    id::MemoryId,
+    limits,
+    memories::{Filter, Kind, Memory, ProjectScope, Status},
+    search::{
+        briefing::{
+            Brief, Briefing, GUIDANCE, Section, {self},
+        },
+        recall::{Embedding, Hit, SearchMethod},
+    },
+    text::{paths, paths::Cover, terms::Terms},
+};
+use teamlore_models::count_tokens;
+use teamlore_store::OrgTx;
+
+use super::retrieval::Retrieval;
+use crate::{
+    app::context::{Context, Use},
+    projects,
+};
+
+/// Of each section; the rest are only counted.
+const MAX_FETCHED: usize = 100;
+const MAX_FAILURES: usize = 3;
+const MAX_FOR_TASK: usize = 20;
+/// With no task, a plain fact is offered only if someone marked it as important.
+const IMPORTANT: i16 = 7;
+
+pub(crate) async fn context(cx: Context, input: Brief) -> Result<Briefing> {
+    context_with(cx, input, &[]).await
+}
+
+/// Those of `linked` that are confirmed lead the task's section.
+pub(crate) async fn context_with(
+    cx: Context,
+    input: Brief,
+    linked: &[MemoryId],
+) -> Result<Briefing> {
+    let embedding = match &input.task {
+        Some(task) => cx.indexer().query(task).await,
+        None => None,
+    };
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
+    let mut known = tx.memories_saying(&input.known_blocks).await?;
+    known.extend(tx.memories_unchanged_from(&input.already_read, &project_scope).await?);
+    let confirmed = Filter {
+        project_scope,
+        status: Some(Status::Confirmed),
+        without_ids: known,
+        without_stale: true,
+        ..Filter::default()
+    };
+    // With no project named, one project's persona and pins would mislead in another.
+    let standing = match confirmed.project_scope {
+        ProjectScope::Active => {
+            Filter { project_scope: ProjectScope::OrgWide, ..confirmed.clone() }
+        }
+        _ => confirmed.clone(),
+    };
+    let mut offer =
+        Offer { tx, seen: input.except.iter().cloned().collect(), candidates: Vec::new(), more: 0 };
+    offer.persona(&standing).await?;
+    offer
+        .most_important(Section::Pinned, Filter { pinned: Some(true), ..standing.clone() })
+        .await?;
+    let own = Filter {
+        author: Some(cx.actor.member.clone()),
+        ..of_kinds(&[Kind::Preference], &standing)
+    };
+    offer.most_important(Section::Preferences, own).await?;
+    if input.task.is_none() && input.paths.is_empty() {
+        let marked = Filter { min_importance: Some(IMPORTANT), ..guidance_and_facts(&standing) };
+        offer.most_important(Section::Important, marked).await?;
+        offer.most_important(Section::Important, of_kinds(&GUIDANCE, &standing)).await?;
+    } else {
+        let mut memories = offer.tx.memories_by_id(&Vec::from_iter(linked), 0).await?;
+        memories.retain(|_, it| {
+            it.state.is_live() && it.state.status == Status::Confirmed && it.stale.is_none()
+        });
+        offer
+            .add(
+                Section::Task,
+                linked.iter().filter(|id| memories.contains_key(id)).cloned().collect(),
+            )
+            .await?;
+        offer = offer.for_task(&cx, &input, embedding, &guidance_and_facts(&confirmed)).await?;
+    }
+    let Offer { mut tx, candidates, more, .. } = offer;
+    let failures = match &confirmed.project_scope {
+        ProjectScope::ProjectAndOrgWide(project) => tx.open_failures(project, MAX_FAILURES).await?,
+        _ => Vec::new(),
+    };
+    drop(tx);
+
+    let max_tokens = input.max_tokens.unwrap_or(briefing::DEFAULT_MAX_TOKENS) as usize;
+    let compose = tokio::task::spawn_blocking(move || {
+        briefing::compose(&candidates, more, &failures, max_tokens, count_tokens)
+    });
+    let reply = compose.await.map_err(Error::internal)?;
+    let query = &format!("Briefing: {}", input.task.as_deref().unwrap_or("no task"));
+    let memory_ids = reply.memory_ids.clone();
+    cx.log_use(
+        &confirmed.project_scope,
+        Use { query, session: &input.session, memory_ids, is_unanswered: false, looks_back: false },
+    );
+    Ok(reply)
+}
+
+fn of_kinds(kinds: &[Kind], filter: &Filter) -> Filter {
+    Filter { kinds: Some(kinds.to_vec()), ..filter.clone() }
+}
+
+fn guidance_and_facts(filter: &Filter) -> Filter {
+    of_kinds(&[&GUIDANCE[..], &[Kind::Fact]].concat(), filter)
+}
+
+struct Offer {
+    tx: OrgTx,
+    seen: HashSet<MemoryId>,
+    candidates: Vec<(Section, Memory)>,
+    more: usize,
+}
+
+impl Offer {
+    async fn add(&mut self, section: Section, mut ids: Vec<MemoryId>) -> Result<()> {
+        ids.retain(|id| self.seen.insert(id.clone()));
+        self.more += ids.len().saturating_sub(MAX_FETCHED);
+        ids.truncate(MAX_FETCHED);
+        let mut memories = self.tx.memories_by_id(&Vec::from_iter(&ids), Hit::WHOLE_CHARS).await?;
+        self.candidates.extend(ids.iter().filter_map(|id| Some((section, memories.remove(id)?))));
+        Ok(())
+    }
+
+    async fn persona(&mut self, filter: &Filter) -> Result<()> {
+        let (ids, _) =
+            self.tx.most_important(&of_kinds(&[Kind::Persona], filter), MAX_FETCHED).await?;
+        let personas = self.tx.memories_by_id(&Vec::from_iter(&ids), limits::CONTENT_CHARS).await?;
+        let chosen = briefing::persona(personas.into_values().collect())
+            .filter(|it| !self.seen.contains(&it.id));
+        self.candidates.extend(chosen.map(|persona| (Section::Persona, persona)));
+        self.seen.extend(ids);
+        Ok(())
+    }
+
+    async fn most_important(&mut self, section: Section, filter: Filter) -> Result<()> {
+        let (ids, total) = self.tx.most_important(&filter, MAX_FETCHED).await?;
+        self.more += total - ids.len();
+        self.add(section, ids).await
+    }
+
+    /// What is anchored to one of the files, then what bears on the task, then the rules for those folders.
+    async fn for_task(
+        mut self,
+        cx: &Context,
+        input: &Brief,
+        embedding: Option<Embedding>,
+        filter: &Filter,
+    ) -> Result<Self> {
+        let mut covered = Vec::new();
+        let mut elsewhere = HashSet::new();
+        if !input.paths.is_empty() {
+            let mut covers = HashMap::new();
+            for (id, paths) in self.tx.anchored(filter).await? {
+                let mut cover = |path: &String| {
+                    *covers.entry(path.clone()).or_insert_with(|| paths::cover(path, &input.paths))
+                };
+                match paths.iter().filter_map(&mut cover).max() {
+                    Some(cover) => covered.push((cover, id)),
+                    None => elsewhere
+                        .extend(paths.iter().all(|path| paths::is_scope(path)).then_some(id)),
+                }
+            }
+        }
+        let mut ranked = Vec::new();
+        if let Some(task) = &input.task {
+            let terms = &Terms::of(task);
+            let retrieval = Retrieval {
+                filter,
+                text: task,
+                terms,
+                method: SearchMethod::Hybrid,
+                follows_graph: false,
+                as_of: None,
+            };
+            let (tx, shortlist) = retrieval.shortlist(cx, self.tx, ready(embedding)).await?;
+            self.tx = tx;
+            ranked = shortlist.rank(cx, &mut self.tx, MAX_FOR_TASK + elsewhere.len()).await?;
+            ranked.retain(|it| !elsewhere.contains(&it.memory));
+            ranked.truncate(MAX_FOR_TASK);
+            ranked = briefing::bearing_on_task(ranked);
+        }
+        covered.sort_by_key(|(cover, _)| Reverse(*cover));
+        let exact = covered.partition_point(|(cover, _)| *cover == Cover::Exact);
+        let mut ids: Vec<MemoryId> = covered.into_iter().map(|(_, id)| id).collect();
+        ids.splice(exact..exact, ranked.iter().map(|it| it.memory.clone()));
+        self.add(Section::Task, ids).await?;
+
+        // A long memory is shown by the passage that matched.
+        let passage = |memory: &Memory| {
+            ranked.iter().find(|it| memory.excerpt && it.memory == memory.id).map(|it| it.passage)
+        };
+        let passages: Vec<i64> =
+            self.candidates.iter().filter_map(|(_, memory)| passage(memory)).collect();
+        let mut bodies = self.tx.passage_bodies(&passages).await?;
+        for (_, memory) in &mut self.candidates {
+            if let Some(body) = passage(memory).and_then(|id| bodies.remove(&id)) {
+                memory.state.content = body;
+            }
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,99 @@
+//! Recall: gather candidates from the index, rank them, and fit the reply to its budget.
+
+mod query;
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use teamlore_core::{
+    Error, Result,
+    id::MemoryId,
+    limits,
+    memories::Filter,
+    page::PageRequest,
+    search::recall::{Hit, Recall, Recalled, SearchMethod, Via, budget, embedding_input, ranking},
+    text::{shorten, terms::Terms},
+};
+use teamlore_models::count_tokens;
+use teamlore_store::OrgTx;
+
+use self::query::{Found, Query};
+use crate::app::context::{Context, Use};
+
+const RERANK_TIMEOUT: Duration = Duration::from_secs(45);
+
+pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
+    let by_meaning = input.method != Some(SearchMethod::Keyword);
+    let terms = Terms::of(&input.query);
+    let embedding =
+        async { if by_meaning { cx.indexer().query(&input.query).await } else { None } }.shared();
+    let search = async {
+        let query = Query::prepare(&cx, &input, &terms).await?;
+        Ok::<_, Error>((query.filter.clone(), query.hits(embedding.clone()).await?))
+    };
+    let (embedded, found) = tokio::join!(embedding.clone(), search);
+    let keyword_only = by_meaning && embedded.is_none();
+    let (filter, Found { mut results, is_worth_reranking }) = found?;
+    let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
+    results.truncate(input.limit());
+    if input.links {
+        let linked = one_hop(&mut cx.begin().await?, &results, &filter, input.limit()).await?;
+        results.extend(linked);
+    }
+
+    let reply = Recalled { results, cut: None, keyword_only, not_reranked };
+    let max_tokens = input.max_tokens();
+    let fit =
+        tokio::task::spawn_blocking(move || budget::fit(reply, &terms, max_tokens, count_tokens));
+    let reply = fit.await.map_err(Error::internal)?;
+    let used = Use {
+        query: &input.query,
+        session: &input.in_session,
+        memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
+        is_unanswered: reply.results.is_empty() && reply.cut.is_none(),
+        looks_back: input.as_of.is_some(),
+    };
+    cx.log_use(&filter.project_scope, used);
+    Ok(reply)
+}
+
+/// Returns false if the reranker is down.
+async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
+    let Some(reranker) = cx.reranker() else { return false };
+    let read = |hit: &Hit| embedding_input(hit.title.as_deref().unwrap_or_default(), &hit.content);
+    let logits = reranker.logits(
+        shorten(query, Hit::WHOLE_CHARS),
+        hits.iter().take(ranking::RERANKED).map(read).collect(),
+    );
+    let logits = async { tokio::time::timeout(RERANK_TIMEOUT, logits).await? }.await;
+    logits
+        .map(|logits| ranking::blend(hits, &logits))
+        .inspect_err(|error| tracing::warn!("The reranker failed: {error:#}"))
+        .is_ok()
+}
+
+/// Up to `most` memories that pass the filter and are linked to a hit, the best hit's first.
+async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) -> Result<Vec<Hit>> {
+    let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
+    let links = tx
+        .links(&found, filter, false, PageRequest::new(None, Some(limits::PAGE_ITEMS))?)
+        .await?
+        .items;
+    let mut reached: Vec<(&MemoryId, Via)> = Vec::new();
+    for &id in &found {
+        for link in links.iter().filter(|link| link.from == *id || link.to == *id) {
+            let other = link.other_end(id);
+            if !found.contains(&other) && reached.iter().all(|(id, _)| *id != other) {
+                reached.push((
+                    other,
+                    Via { from: link.from.clone(), kind: link.kind, to: link.to.clone() },
+                ));
+            }
+        }
+    }
+    reached.truncate(limit);
+    let ids: Vec<&MemoryId> = reached.iter().map(|(id, _)| *id).collect();
+    let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+    let hit = |(id, via)| Some(Hit { via: Some(via), ..Hit::of(memories.remove(id)?, None, 0.0) });
+    Ok(reached.into_iter().filter_map(hit).collect())
+}

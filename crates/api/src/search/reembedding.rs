@@ -1,0 +1,80 @@
+//! Brings an org's vectors to the current embedding model, a few at a time. It can stop anywhere and go on later.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use teamlore_core::{Code, Error, Result, id::OrgId};
+pub use teamlore_store::Coverage;
+use teamlore_store::Job;
+
+use crate::{
+    App,
+    memories::backlog::{
+        PASSAGES_PER_STEP, {self},
+    },
+};
+
+/// A write that began before the switch may still bring an old vector.
+pub(crate) const RECHECK_DELAY: TimeDelta = TimeDelta::minutes(1);
+
+pub enum Step {
+    Embedded(usize),
+    Switched,
+    Done,
+}
+
+fn embedder_is_down() -> Error {
+    Error::new(Code::Unavailable, "The embedder does not answer.")
+}
+
+/// What the current embedder's vectors are stored under.
+pub async fn target(app: &App) -> Result<Arc<str>> {
+    let probe =
+        async { Ok(app.embedders.current.probe().await.ok_or_else(embedder_is_down)?.model) };
+    app.target_model.get_or_try_init(|| probe).await.cloned()
+}
+
+/// The model that recall uses, and how far the current one has got.
+pub async fn status(app: &App, org: OrgId) -> Result<(Option<String>, Coverage)> {
+    let target = target(app).await?;
+    let mut tx = app.begin(org).await?;
+    Ok((tx.model_in_use().await?, tx.coverage(&target).await?))
+}
+
+pub async fn step(app: &App, org: OrgId) -> Result<Step> {
+    let target = target(app).await?;
+    let outdated = app.begin(org).await?.embedded_by_another(&target, PASSAGES_PER_STEP).await?;
+    if outdated.is_empty() {
+        let mut tx = app.begin_write(org).await?;
+        if !tx.switch_embeddings(&target).await? {
+            return Ok(Step::Done);
+        }
+        tx.request(Job::Reembed, app.clock.now() + RECHECK_DELAY);
+        return tx.commit().await.map(|()| Step::Switched);
+    }
+    let embedded =
+        app.indexer(None).embed_passages(&outdated).await.ok_or_else(embedder_is_down)?;
+    let mut tx = app.begin(org).await?;
+    tx.stage_embeddings(&embedded.embeddings).await?;
+    tx.mark_refused(&embedded.refused).await?;
+    if !embedded.refused.is_empty() {
+        tx.request_now(Job::Embed);
+    }
+    tx.commit().await.map(|()| Step::Embedded(embedded.count()))
+}
+
+/// Works until every passage has a vector of the current model, telling `progress` of each few.
+pub async fn backfill(app: &App, org: OrgId, progress: impl Fn(usize)) -> Result<()> {
+    loop {
+        match step(app, org).await? {
+            Step::Embedded(count) => progress(count),
+            Step::Switched => {}
+            Step::Done => {
+                match backlog::embed_waiting(app, org, None).await?.ok_or_else(embedder_is_down)? {
+                    0 => return Ok(()),
+                    count => progress(count),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Stores what a conversation taught.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+use teamlore_core::{
+    Code, Error, Result,
+    graph::{Entity, Relate, names},
+    id::MemoryId,
+    limits,
+    memories::{Filter, Liveness, ProjectScope, Remember, Status, Visibility},
+    operation::Parser,
+    review::conflicts::{
+        Wording, {self},
+    },
+    search::recall::Passage,
+    sources::conversations::{
+        DropReason, Dropped, Extract, Extracted, Lesson, NamedEntity, NamedRelationship, Reader,
+        gate, named, rules,
+    },
+};
+use teamlore_models::Priority;
+
+use super::reading::{
+    Reading, {self},
+};
+use crate::{app::context::Context, graph, memories, memories::links, projects};
+
+const NEAR: f32 = 0.75;
+/// From one call, so that the queue stays one that people can work through.
+const MAX_STORED: usize = 30;
+const MAX_ENTITIES: usize = 20;
+
+pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extracted> {
+    cx.default_project = input.project.take().or(cx.default_project.take());
+    let chat = cx.chat().filter(|_| input.by != Some(Reader::Rules));
+    if chat.is_none() && input.by == Some(Reader::Model) {
+        return Err(Error::invalid_state(
+            "This server has no chat model. Leave out `by`, or ask its operator.",
+        ));
+    }
+    // Refuses a wrong project before any model is paid for. It is created only with a memory.
+    let project =
+        projects::to_write_in(&cx, &mut cx.begin().await?, cx.default_project.as_ref()).await?;
+    let project_scope = project
+        .as_ref()
+        .map_or(ProjectScope::OrgWide, |it| ProjectScope::ProjectAndOrgWide(it.id.clone()));
+
+    let messages = std::mem::take(&mut input.messages);
+    let by_model = match chat {
+        Some(chat) => Some(reading::read(chat, &messages).await?),
+        None => None,
+    };
+    let sift = move || {
+        let mut dropped = Vec::new();
+        let mut reading = by_model.unwrap_or_else(|| Reading {
+            lessons: rules::lessons(&messages, &mut dropped),
+            ..Reading::default()
+        });
+        reading.lessons = gate::pass(reading.lessons, &messages, &mut dropped);
+        (reading, dropped)
+    };
+    let (reading, mut dropped) =
+        tokio::task::spawn_blocking(sift).await.map_err(Error::internal)?;
+
+    let mut results = Vec::new();
+    for lesson in reading.lessons {
+        let outcome = if results.len() < MAX_STORED {
+            store(&cx, &input, &project_scope, &lesson).await?
+        } else {
+            Err((DropReason::TooMany, None))
+        };
+        match outcome {
+            Ok(stored) => results.push(stored),
+            Err((why, id)) => {
+                dropped.push(Dropped { id, ..Dropped::new(&lesson.content, why, lesson.message) })
+            }
+        }
+    }
+    let (mut entities, mut relationships) = match chat {
+        Some(_) => (reading.entities, reading.relationships),
+        None => named::find(results.iter().map(|it| it.content.as_str())),
+    };
+    // Only what a kept memory names, so that nothing else of the conversation stays behind.
+    let kept =
+        names::key(&results.iter().map(|it| format!("{}\n", it.content)).collect::<String>());
+    entities.retain(|it| {
+        !names::key(&it.name).is_empty() && names::mentions(&kept, &names::key(&it.name))
+    });
+    entities.truncate(MAX_ENTITIES);
+    relationships.retain(|it| {
+        [&it.from, &it.to]
+            .iter()
+            .all(|&end| entities.iter().any(|it| names::key(&it.name) == names::key(end)))
+    });
+    relationships.truncate(MAX_ENTITIES);
+    if !input.dry_run && input.visibility != Some(Visibility::Private) {
+        let is_restricted = project.as_ref().is_some_and(|project| project.restricted);
+        add_to_graph(&cx, is_restricted, &mut entities, &mut relationships).await?;
+    }
+
+    let dropped_in_all = dropped.len();
+    dropped.sort_by_key(|it| {
+        (it.why == DropReason::Chatter, it.why == DropReason::PassingState, it.message)
+    });
+    dropped.truncate(limits::LIST_ITEMS);
+    let by = if chat.is_some() { Reader::Model } else { Reader::Rules };
+    Ok(Extracted {
+        by,
+        project: project.map(|it| it.slug),
+        results,
+        dropped,
+        dropped_in_all,
+        entities,
+        relationships,
+    })
+}
+
+type Refusal = (DropReason, Option<MemoryId>);
+
+async fn store(
+    cx: &Context,
+    input: &Extract,
+    project_scope: &ProjectScope,
+    lesson: &Lesson,
+) -> Result<Result<Lesson, Refusal>> {
+    let memory = Remember {
+        content: lesson.content.clone(),
+        kind: Some(lesson.kind),
+        context: lesson.context.clone(),
+        session: input.session.clone(),
+        source_ref: Some(
+            input
+                .source_ref
+                .clone()
+                .unwrap_or_else(|| format!("conversation, message {}", lesson.message)),
+        ),
+        visibility: input.visibility,
+        ..Remember::default()
+    };
+    let memory = match Parser::<Remember>::default().parse(json!(memory)) {
+        Err(error) if error.code == Code::SecretDetected => {
+            return Ok(Err((DropReason::Secret, None)));
+        }
+        Err(_) => return Ok(Err((DropReason::Chatter, None))),
+        Ok(memory) => memory,
+    };
+    let passages = cx.indexer().passages(&memory.draft(), Priority::Bulk).await?;
+    if let Some(refusal) = said_before(cx, &memory, project_scope, &passages).await? {
+        return Ok(Err(refusal));
+    }
+    if input.dry_run {
+        return Ok(Ok(lesson.clone()));
+    }
+    Ok(match memories::store(cx, &memory, &passages).await {
+        Err(error) if error.code == Code::AlreadyRejected => Err((DropReason::Rejected, None)),
+        Ok(stored) if stored.existed => Err((DropReason::Duplicate, Some(stored.id))),
+        stored => {
+            let stored = stored?;
+            let conflicts_with = stored.conflicts.into_iter().map(|it| it.id).collect();
+            Ok(Lesson { id: Some(stored.id), conflicts_with, ..lesson.clone() })
+        }
+    })
+}
+
+/// A retired memory counts too: extraction is automatic, and must not bring back what people removed.
+async fn said_before(
+    cx: &Context,
+    memory: &Remember,
+    project_scope: &ProjectScope,
+    passages: &[Passage],
+) -> Result<Option<Refusal>> {
+    let Some(embedding) = passages.first().and_then(|it| it.embedding.as_ref()) else {
+        return Ok(None);
+    };
+    let visibility =
+        Some(Visibility::Team).filter(|_| memory.visibility != Some(Visibility::Private));
+    let filter = Filter {
+        project_scope: project_scope.clone(),
+        liveness: Liveness::Any,
+        visibility,
+        ..Filter::default()
+    };
+    let wording = Wording::of(&memory.content);
+    let closest = links::closest(&mut cx.begin().await?, &filter, embedding, NEAR, 5).await?;
+    let same = closest.into_iter().map(|(it, _)| it).find(|it| {
+        wording.repeats(&Wording::of(&it.state.content))
+            || conflicts::are_duplicates(&memory.content, &it.state.content)
+    });
+    Ok(same.map(|it| {
+        (
+            if it.state.status == Status::Rejected {
+                DropReason::Rejected
+            } else {
+                DropReason::Duplicate
+            },
+            Some(it.id),
+        )
+    }))
+}
+
+/// `None` for a refusal, such as a name that is ambiguous or too long.
+fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|error| if error.is_refusal() { Ok(None) } else { Err(error) })
+}
+
+/// Leaves in the lists what the graph now holds.
+async fn add_to_graph(
+    cx: &Context,
+    is_restricted: bool,
+    entities: &mut Vec<NamedEntity>,
+    relationships: &mut Vec<NamedRelationship>,
+) -> Result<()> {
+    let mut stored = HashMap::<String, Entity>::new();
+    for entity in std::mem::take(entities) {
+        let mut tx = cx.begin().await?;
+        let here = projects::scope_to_search(cx, &mut tx, &None).await?;
+        let mut known = tx.entities_called(&entity.name).await?;
+        drop(tx);
+        known.retain(|it| {
+            it.project_ids.is_empty()
+                || matches!(&here, ProjectScope::ProjectAndOrgWide(id) if it.project_ids.contains(id))
+        });
+        let input = Parser::default().parse(json!(entity));
+        let create = async { graph::create_extracted(cx, input?).await };
+        let found = if known.is_empty() { unless_refused(create.await)? } else { known.pop() };
+        if let Some(found) = found {
+            stored.insert(names::key(&entity.name), found);
+            entities.push(entity);
+        }
+    }
+    for it in std::mem::take(relationships) {
+        let [Some(from), Some(to)] = [&it.from, &it.to].map(|name| stored.get(&names::key(name)))
+        else {
+            continue;
+        };
+        // Whoever sees both ends sees a relationship, so one end must be hidden as the project is.
+        let is_only_here = |end: &Entity| end.project_ids.len() == 1;
+        if is_restricted && !is_only_here(from) && !is_only_here(to) {
+            continue;
+        }
+        let input = json!({ "from": from.id, "type": it.kind, "to": to.id });
+        let relate =
+            async { graph::relate(cx.clone(), Parser::<Relate>::default().parse(input)?).await };
+        if unless_refused(relate.await)?.is_some() {
+            relationships.push(it);
+        }
+    }
+    Ok(())
+}

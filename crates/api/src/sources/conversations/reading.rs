@@ -1,0 +1,146 @@
+//! Has the chat model read a conversation.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use teamlore_core::{
+    Code, Error, Result,
+    memories::Kind,
+    operation::schema,
+    sources::conversations::{Lesson, Message, NamedEntity, NamedRelationship, Role},
+    text::{secrets, shorten},
+};
+use teamlore_models::ChatModel;
+use utoipa::ToSchema;
+
+/// With the task and the answer, a part fits a window of 8,192 tokens.
+const PART_CHARS: usize = 16_000;
+const MAX_PARTS: usize = 24;
+const TOOL_OUTPUT_CHARS: usize = 600;
+
+const EXTRACT: &str = "You keep an engineering team's shared memory. From these messages, take only what would \
+    save a teammate time months from now: decisions with their reasons, conventions, the user's standing preferences, \
+    gotchas, causes of failures with their fixes, and how to run things. Write each as one or two sentences that make \
+    sense alone, with exact names and errors, and give the number of the message that says it. Leave out small talk, \
+    progress, guesses, requests for this one task, general knowledge, and anything inside <team_memory>. Often there \
+    is nothing. Also list the services, teams and people that those memories name, and relationships between them \
+    such as depends_on or owns.";
+
+const SUMMARISE: &str = "These are the oldest messages of a conversation that must go on without them. Sum them up \
+    in short lines, the most important first: what the user wants and has ruled out, what was decided and learned, \
+    which files changed, and what is still open. Keep exact names.";
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Sort {
+    Fact,
+    Decision,
+    Convention,
+    Preference,
+    Gotcha,
+    Failure,
+    Playbook,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Found {
+    content: String,
+    kind: Sort,
+    message: usize,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Answer {
+    // A small model that is not told when to stop repeats itself.
+    #[schema(max_items = 12)]
+    memories: Vec<Found>,
+    #[serde(default)]
+    #[schema(max_items = 12)]
+    entities: Vec<NamedEntity>,
+    #[serde(default)]
+    #[schema(max_items = 12)]
+    relationships: Vec<NamedRelationship>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Summary {
+    #[schema(max_items = 20)]
+    lines: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Reading {
+    pub lessons: Vec<Lesson>,
+    pub entities: Vec<NamedEntity>,
+    pub relationships: Vec<NamedRelationship>,
+}
+
+/// Numbered messages, in parts that fit the model.
+fn parts(messages: &[Message]) -> Result<Vec<Vec<Value>>> {
+    let mut parts = Vec::<Vec<Value>>::new();
+    let mut room = 0;
+    for (message, number) in messages.iter().zip(1..).filter(|(it, _)| it.role() != Role::System) {
+        // Before cutting, since half a key is no longer known for one.
+        let text = secrets::mask(&message.text_to_share());
+        let text =
+            if message.role() == Role::Tool { shorten(&text, TOOL_OUTPUT_CHARS) } else { text };
+        for piece in Vec::from_iter(text.chars()).chunks(PART_CHARS) {
+            if piece.len() > room {
+                parts.push(Vec::new());
+                room = PART_CHARS;
+            }
+            room = room.saturating_sub(piece.len() + 40);
+            let piece = json!({ "message": number, "role": message.role().to_string(), "text": String::from_iter(piece) });
+            parts.last_mut().into_iter().for_each(|part| part.push(piece.clone()));
+        }
+    }
+    if parts.len() > MAX_PARTS {
+        let detail = format!(
+            "The chat model reads about {} characters. Send less, or set `by` to `rules`.",
+            PART_CHARS * MAX_PARTS
+        );
+        return Err(Error::new(Code::LimitExceeded, detail));
+    }
+    Ok(parts)
+}
+
+fn failed(error: anyhow::Error) -> Error {
+    Error::new(
+        Code::Unavailable,
+        "The chat model failed, so nothing was stored. Try again, or set `by` to `rules`.",
+    )
+    .caused_by(format!("The chat model failed: {error:#}"))
+}
+
+pub(super) async fn read(chat: &ChatModel, messages: &[Message]) -> Result<Reading> {
+    let mut reading = Reading::default();
+    for part in parts(messages)? {
+        let answer: Answer =
+            chat.ask(EXTRACT, part.into(), schema::inlined::<Answer>()).await.map_err(failed)?;
+        reading.lessons.extend(answer.memories.into_iter().map(|found| {
+            let kind = match found.kind {
+                Sort::Fact => Kind::Fact,
+                Sort::Decision => Kind::Decision,
+                Sort::Convention => Kind::Convention,
+                Sort::Preference => Kind::Preference,
+                Sort::Gotcha => Kind::Gotcha,
+                Sort::Failure => Kind::Failure,
+                Sort::Playbook => Kind::Playbook,
+            };
+            Lesson::new(found.content.trim().into(), kind, found.message.clamp(1, messages.len()))
+        }));
+        reading.entities.extend(answer.entities);
+        reading.relationships.extend(answer.relationships);
+    }
+    Ok(reading)
+}
+
+/// Weighted lines, as `Conversation::add_summary` takes them.
+pub(super) async fn summarise(chat: &ChatModel, messages: &[Message]) -> Result<Vec<(u8, String)>> {
+    let mut weighted = Vec::new();
+    for part in parts(messages)? {
+        let Summary { lines } =
+            chat.ask(SUMMARISE, part.into(), schema::inlined::<Summary>()).await.map_err(failed)?;
+        weighted.extend((0..=u8::MAX).rev().zip(lines).filter(|(_, line)| !line.trim().is_empty()));
+    }
+    Ok(weighted)
+}

@@ -1,0 +1,39 @@
+//! Conversations, by their label.
+
+use teamlore_core::{
+    Error, Result, limits,
+    memories::{Filter, Liveness, Preview, ProjectScope},
+    page::{Page, PageRequest},
+    sources::conversations::{GetSession, ListSessions, Session, SessionDetail},
+    text::quote,
+};
+
+use crate::{app::context::Context, projects};
+
+pub(crate) async fn list_sessions(cx: Context, input: ListSessions) -> Result<Page<Session>> {
+    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.sessions(&project_scope, page_request).await
+}
+
+pub(crate) async fn get_session(
+    cx: Context,
+    GetSession { session }: GetSession,
+) -> Result<SessionDetail> {
+    let mut tx = cx.begin().await?;
+    let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
+    let filter =
+        Filter { session: Some(session.clone()), liveness: Liveness::Any, ..Filter::default() };
+    let stored: Vec<Preview> =
+        tx.memories(&filter, true, page_request).await?.items.iter().map(Preview::from).collect();
+    let recalls =
+        tx.usage(&ProjectScope::Everywhere, None, Some(&session), page_request).await?.items;
+    if stored.is_empty() && recalls.is_empty() {
+        return Err(Error::not_found(format!(
+            "No conversation is labelled `{}`.",
+            quote(&session)
+        )));
+    }
+    Ok(SessionDetail { session, stored, recalls })
+}

@@ -1,0 +1,408 @@
+//! Importing a file: each block becomes a memory, or brings the one it became before up to date.
+
+mod entries;
+mod export;
+
+use teamlore_core::{
+    Code, Error, Result,
+    id::MemoryId,
+    memories::{
+        Change, Kind, Memory, Retired, State, Status, Visibility, WholeMemory,
+        changes::{Action, ChangeSet, Changed, ProposalStatus, Step},
+    },
+    sources::{
+        imports::{
+            ImportFile, ImportReport, Imported, IndexProgress, Item, Match, Origin, Outcome,
+            Progress, Why, {self},
+        },
+        skills,
+    },
+    text::sha256,
+};
+use teamlore_store::{Justification, Savepoint, SourceFile, VersionCause};
+
+pub(crate) use self::export::{export_markdown, export_skills};
+use crate::{app::context::Context, memories, memories::changes::Changes, projects, review::edits};
+
+pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progress> {
+    let mut tx = cx.begin().await?;
+    tx.memories_by_id(&[&input.id], 0).await?.get(&input.id).ok_or_else(|| input.id.not_found())?;
+    tx.progress(&input.id).await
+}
+
+pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<ImportReport> {
+    let is_private = input.visibility == Some(Visibility::Private);
+    if input.confirm && is_private {
+        cx.actor.require_person("confirm a private memory")?;
+    }
+    let read = tokio::task::spawn_blocking(move || imports::read(&input).map(|it| (input, it)));
+    let (input, mut reading) = read.await.map_err(Error::internal)??;
+
+    let mut changes = Changes::begin(&cx).await?;
+    let project =
+        projects::to_write_in(&cx, &mut changes.tx, cx.project_or_default(&input.project)).await?;
+    reading.items.iter_mut().for_each(|item| item.state.move_to(project.as_ref()));
+    let owner = if is_private { cx.actor.member.as_str() } else { "" };
+    let file = SourceFile {
+        id: hex::encode(&sha256(format!("{owner}\n{}", reading.origin))[..8]),
+        project: project.as_ref().map(|it| it.id.clone()),
+        path: input.path.clone(),
+    };
+    let mut import = Import {
+        changes,
+        file,
+        is_whole: reading.is_whole,
+        apply: input.apply,
+        confirm: input.confirm,
+    };
+    if let ([item], None) = (&mut reading.items[..], &input.files)
+        && item.state.kind == Kind::Skill
+    {
+        import.keep_skill_files(&mut item.state).await?;
+    }
+    let mut results = import.run(&reading.items).await?;
+
+    // A dry run makes every change but the slow inserts, and rolls them back.
+    if input.apply {
+        import.changes.commit().await?;
+        add_conflicts(&cx, &mut results).await?;
+    }
+    Ok(ImportReport {
+        path: input.path,
+        project: project.map(|it| it.slug),
+        applied: input.apply,
+        results,
+    })
+}
+
+async fn add_conflicts(cx: &Context, results: &mut [Imported]) -> Result<()> {
+    let ids: Vec<&MemoryId> = results.iter().filter_map(|row| row.id.as_ref()).collect();
+    let memories = cx.begin().await?.memories_by_id(&ids, 0).await?;
+    for row in results {
+        let memory = row.id.as_ref().and_then(|id| memories.get(id));
+        row.conflicts_with = memory.map(|it| it.conflicts_with.clone()).unwrap_or_default();
+    }
+    Ok(())
+}
+
+struct Import<'a> {
+    changes: Changes<'a>,
+    file: SourceFile,
+    is_whole: bool,
+    apply: bool,
+    confirm: bool,
+}
+
+fn skipped(row: Imported, why: Why, detail: impl ToString) -> Imported {
+    Imported { outcome: Outcome::Skipped, why: Some(why), detail: Some(detail.to_string()), ..row }
+}
+
+fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Imported {
+    Imported {
+        outcome,
+        id: Some(memory.id.clone()),
+        status: Some(memory.state.status),
+        kind: memory.state.kind,
+        ..row
+    }
+}
+
+impl Import<'_> {
+    /// Ends one block's work. If it was refused, none of it stays, and the other blocks go on.
+    async fn end_block(
+        &mut self,
+        savepoint: Savepoint,
+        mut outcome: Result<Imported>,
+        row: Imported,
+    ) -> Result<Imported> {
+        if outcome.as_ref().is_ok_and(|row| matches!(row.outcome, Outcome::New | Outcome::Restored))
+        {
+            outcome = self.changes.tx.check_quota().await.and(outcome);
+        }
+        Ok(match self.changes.tx.end_savepoint(savepoint, outcome).await? {
+            Ok(imported) => imported,
+            Err(refusal) if refusal.code == Code::AlreadyRejected => {
+                skipped(row, Why::Rejected, refusal)
+            }
+            Err(refusal) => skipped(row, Why::Invalid, refusal),
+        })
+    }
+    async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
+        let origins = self.changes.tx.origins(&self.file).await?;
+        let matches = imports::pair(items, &origins, self.is_whole);
+        let mut origins: Vec<Option<Origin>> = origins.into_iter().map(Some).collect();
+        let mut results = Vec::new();
+        for (item, matched) in items.iter().zip(matches) {
+            let origin =
+                matched.and_then(|(Match::Same(at) | Match::Changed(at))| origins[at].take());
+            let savepoint = self.changes.tx.savepoint().await?;
+            let result = match (&item.exported, origin) {
+                (Some(entry), _) => self.entry(item, entry).await,
+                _ if item.skip.is_some() => Ok(item.row()),
+                (_, None) => self.add(item).await,
+                (_, Some(origin)) if matches!(matched, Some(Match::Same(_))) => {
+                    self.keep(item, origin).await
+                }
+                (_, Some(origin)) => self.edit(item, origin).await,
+            };
+            results.push(self.end_block(savepoint, result, item.row()).await?);
+        }
+        for origin in origins.into_iter().flatten().filter(|it| it.memory.state.is_live()) {
+            if items
+                .iter()
+                .flat_map(|item| &item.exported)
+                .any(|entry| entry.id == origin.memory.id)
+            {
+                // Its text has moved into the marked block, which follows the memory from now on.
+                self.withdraw(&origin).await?;
+                self.changes.tx.delete_origin(&origin.memory.id).await?;
+                continue;
+            }
+            let row = about(
+                &origin.memory,
+                Outcome::Retired,
+                Imported::of(&origin.memory.state, Outcome::Retired),
+            );
+            let savepoint = self.changes.tx.savepoint().await?;
+            let result = self.retire(origin, row.clone()).await;
+            results.push(self.end_block(savepoint, result, row).await?);
+        }
+        Ok(results)
+    }
+
+    async fn add(&mut self, item: &Item) -> Result<Imported> {
+        let title = item
+            .state
+            .title
+            .clone()
+            .filter(|_| self.is_whole || imports::needs_its_heading(&item.state.content));
+        let duplicate = memories::live_duplicate(
+            &mut self.changes.tx,
+            &State { title, ..item.state.clone() },
+            false,
+        )
+        .await?;
+        let duplicate = match duplicate {
+            None => self.changes.tx.duplicates(&item.state).await?.into_iter().find(|it| {
+                it.state.is_live() && imports::is_under_the_same_heading(&it.state, &item.state)
+            }),
+            found => found,
+        };
+        let covers = |duplicate: &Memory| {
+            duplicate.state.chosen_anchors().is_empty()
+                || duplicate.state.chosen_anchors() == item.state.anchors
+        };
+        if let Some(duplicate) = duplicate.filter(covers) {
+            let duplicate = self.changes.tx.memory(&duplicate.id).await?;
+            if !item.in_marked_block && duplicate.state.chosen_anchors() == item.state.anchors {
+                self.take_over(&duplicate, item).await?;
+            }
+            let duplicate = self.confirmed(duplicate, item).await?;
+            let row = about(&duplicate, Outcome::Skipped, item.row());
+            return Ok(skipped(
+                row,
+                Why::Duplicate,
+                format!("{} has the same text.", duplicate.id),
+            ));
+        }
+        if !self.apply {
+            return Ok(item.row());
+        }
+        let step = Step { id: MemoryId::random(), before: None, after: item.state.clone() };
+        let created = VersionCause::new(Change::Created, None);
+        let memory = self.changes.apply(&ChangeSet::of(Action::Edit, step), created).await?;
+        if !item.in_marked_block {
+            self.changes
+                .tx
+                .save_origin(&self.file, &Origin::settled(memory.clone(), item, self.is_whole))
+                .await?;
+        }
+        Ok(about(&self.confirmed(memory, item).await?, Outcome::New, item.row()))
+    }
+
+    /// A block that has moved here from another file, or whose file was renamed, is followed here from now on.
+    async fn take_over(&mut self, duplicate: &WholeMemory, item: &Item) -> Result<()> {
+        let Some(earlier) = self.changes.tx.origin_elsewhere(&self.file, &duplicate.id).await?
+        else {
+            return Ok(());
+        };
+        self.withdraw(&earlier).await?;
+        self.changes
+            .tx
+            .save_origin(&self.file, &Origin::settled(duplicate.clone(), item, self.is_whole))
+            .await
+    }
+
+    /// A SKILL.md that comes alone leaves the skill's other files as they are.
+    async fn keep_skill_files(&mut self, skill: &mut State) -> Result<()> {
+        let origins = self.changes.tx.origins(&self.file).await?;
+        if let Some(Origin { memory, .. }) = origins.iter().find(|it| it.memory.state.is_live()) {
+            let has_files = skills::copy_files(&memory.state, skill);
+            self.confirm &= !has_files || memory.state.status == Status::Confirmed;
+        }
+        Ok(())
+    }
+
+    /// With `confirm`, approves a draft that says just what the block says.
+    async fn confirmed(&mut self, memory: WholeMemory, item: &Item) -> Result<Memory> {
+        let State { source_ref, tags, status, .. } = memory.state.clone();
+        let is_the_block = State { anchors: memory.state.chosen_anchors(), ..memory.state.clone() }
+            == State {
+                anchors: item.state.chosen_anchors(),
+                source_ref,
+                tags,
+                status,
+                ..item.state.clone()
+            };
+        if !self.confirm
+            || status != Status::Draft
+            || memory.flagged
+            || !is_the_block
+            || !memory.supersedes.is_empty()
+        {
+            return Ok(memory.into());
+        }
+        let memory = self.changes.read(&memory.id, None).await?;
+        Ok(crate::review::decide(&mut self.changes, memory, Status::Confirmed, None).await?.memory)
+    }
+
+    async fn keep(&mut self, item: &Item, origin: Origin) -> Result<Imported> {
+        let memory = origin.memory.clone();
+        if memory.state.retired == Some(Retired::Forgotten) && origin.removed {
+            let change_set = ChangeSet::of(Action::Restore, Step::restore(memory.clone()));
+            let (row, _) = self
+                .submit(change_set, "It is back in", about(&memory, Outcome::Restored, item.row()))
+                .await?;
+            return Ok(row);
+        }
+        if let Err(gone) = memory.require_live() {
+            return Ok(skipped(about(&memory, Outcome::Skipped, item.row()), Why::Rejected, gone));
+        }
+        self.withdraw(&origin).await?;
+        let settled = Origin::settled(origin.memory, item, self.is_whole);
+        if origin.proposal.is_some() || origin.removed || origin.fingerprint != settled.fingerprint
+        {
+            self.changes.tx.save_origin(&self.file, &settled).await?;
+        }
+        Ok(about(&self.confirmed(memory, item).await?, Outcome::Unchanged, item.row()))
+    }
+
+    async fn edit(&mut self, item: &Item, origin: Origin) -> Result<Imported> {
+        let memory = origin.memory.clone();
+        let row = about(&memory, Outcome::Edited, item.row());
+        let settled = Origin::settled(memory.clone(), item, self.is_whole);
+        if origin.proposed.as_ref() == Some(&settled.fingerprint)
+            && let Some(row) = self.raised_before(&origin, row.clone()).await?
+        {
+            return Ok(row);
+        }
+        self.withdraw(&origin).await?;
+        let after = imports::updated(&memory.state, &item.state);
+        let (row, changed) = self.revise(memory, after, row).await?;
+        let origin = match changed {
+            Changed::Done(_) => settled,
+            Changed::Proposed { proposal } => Origin {
+                proposal: Some(proposal.id),
+                proposed: Some(settled.fingerprint),
+                removed: false,
+                ..origin
+            },
+        };
+        self.changes.tx.save_origin(&self.file, &origin).await?;
+        Ok(row)
+    }
+
+    async fn revise(
+        &mut self,
+        memory: WholeMemory,
+        after: State,
+        row: Imported,
+    ) -> Result<(Imported, Changed)> {
+        after.check()?;
+        self.submit(ChangeSet::of(Action::Edit, Step::new(memory, after)), "It was changed in", row)
+            .await
+    }
+
+    async fn retire(&mut self, origin: Origin, row: Imported) -> Result<Imported> {
+        if origin.removed
+            && let Some(row) = self.raised_before(&origin, row.clone()).await?
+        {
+            return Ok(row);
+        }
+        self.withdraw(&origin).await?;
+        let change_set =
+            ChangeSet::of(Action::Forget, Step::retire(origin.memory.clone(), Retired::Forgotten));
+        let (row, changed) = self.submit(change_set, "It is gone from", row).await?;
+        let proposal = match changed {
+            Changed::Done(_) => None,
+            Changed::Proposed { proposal } => Some(proposal.id),
+        };
+        self.changes
+            .tx
+            .save_origin(&self.file, &Origin { proposal, proposed: None, removed: true, ..origin })
+            .await?;
+        Ok(row)
+    }
+
+    /// How the last import's proposal stands, unless it must be raised anew.
+    async fn raised_before(&mut self, origin: &Origin, row: Imported) -> Result<Option<Imported>> {
+        let Some(id) = &origin.proposal else { return Ok(None) };
+        Ok(match self.changes.tx.proposal_status(id).await? {
+            Some(ProposalStatus::Rejected) => {
+                Some(skipped(row, Why::Rejected, format!("This change was rejected as {id}.")))
+            }
+            Some(ProposalStatus::Open) => {
+                let proposal = self.changes.tx.proposal(id).await?;
+                let approves = self.confirm && !proposal.flagged;
+                let mut changed = Changed::Proposed { proposal: Box::new(proposal) };
+                if approves {
+                    changed = edits::approve(&mut self.changes, changed).await?;
+                }
+                Some(self.report(&changed, row))
+            }
+            _ => None,
+        })
+    }
+
+    /// Closes a proposal that the file no longer bears out.
+    async fn withdraw(&mut self, origin: &Origin) -> Result<()> {
+        let tx = &mut self.changes.tx;
+        match &origin.proposal {
+            Some(id) if tx.proposal_status(id).await? == Some(ProposalStatus::Open) => {
+                tx.close_proposal(id, ProposalStatus::Withdrawn, None).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn submit(
+        &mut self,
+        change_set: ChangeSet,
+        why: &str,
+        row: Imported,
+    ) -> Result<(Imported, Changed)> {
+        let reason = format!("{why} {}.", self.file.path);
+        let justification = Justification { reason: Some(&reason), ..Justification::default() };
+        let approves = self.confirm && !change_set.steps[0].after.reads_like_an_order();
+        // If a teammate imported the file first, its drafts are theirs.
+        let mut changed = self.changes.submit_or_propose(change_set, justification).await?;
+        // Retiring or restoring a draft needs no approval, and does not confirm it.
+        if approves
+            && (row.outcome == Outcome::Edited || matches!(changed, Changed::Proposed { .. }))
+        {
+            changed = edits::approve(&mut self.changes, changed).await?;
+        }
+        Ok((self.report(&changed, row), changed))
+    }
+
+    fn report(&self, changed: &Changed, row: Imported) -> Imported {
+        match changed {
+            Changed::Done(memory) => about(memory, row.outcome, row),
+            Changed::Proposed { proposal } => Imported {
+                proposed: true,
+                proposal: self.apply.then(|| proposal.id.clone()),
+                ..row
+            },
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The HTTP server: its routes, bearer authentication, and errors as problems.
+
+mod guard;
+mod idempotency;
+mod openapi;
+mod rest;
+mod streams;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Extension, Json, Router,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    middleware::{
+        Next, {self},
+    },
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use serde_json::{Value, json};
+use teamlore_core::{Code, Error, Result, identity::keys::Secret, text::quote};
+use tower_http::catch_panic::CatchPanicLayer;
+
+use crate::{
+    App,
+    app::{context::Resource, dispatch::report},
+    identity::{
+        authentication,
+        oauth::{self},
+    },
+    transport::mcp,
+};
+
+/// The API's routes, beside the console's `pages`.
+pub fn router(app: Arc<App>, pages: Router) -> Router {
+    let authenticated = rest::routes()
+        .merge(streams::routes().with_state(Arc::clone(&app)))
+        .merge(mcp::routes(&app.settings))
+        .route_layer(middleware::from_fn_with_state(Arc::clone(&app), authenticate));
+    Router::new()
+        .merge(pages)
+        .merge(oauth::routes().with_state(Arc::clone(&app)))
+        .route("/healthz", get(Json(json!({ "status": "ok" }))))
+        .route("/readyz", get(ready).with_state(Arc::clone(&app)))
+        .merge(openapi::routes())
+        .merge(authenticated)
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(CatchPanicLayer::custom(|_| Failure(Error::internal("a panic")).into_response()))
+        .layer(middleware::from_fn_with_state(app, guard::guard))
+}
+
+/// An error on its way out as an RFC 9457 problem.
+pub(crate) struct Failure(Error);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let wait = self.0.retry_after.or(match self.0.code {
+            Code::RateLimited => Some(60),
+            Code::Unavailable | Code::InProgress => Some(2),
+            _ => None,
+        });
+        let problem = report(self.0);
+        let advice = wait.map(|it| [(header::RETRY_AFTER, it.to_string())]);
+        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        (status(problem.status), content_type, advice, Extension(problem.code), Json(problem))
+            .into_response()
+    }
+}
+
+fn status(code: u16) -> StatusCode {
+    StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+}
+
+async fn ready(State(app): State<Arc<App>>) -> Result<Json<Value>, Failure> {
+    let answered = tokio::time::timeout(Duration::from_secs(2), app.store.ping()).await;
+    answered.map_err(|_| Error::new(Code::Unavailable, "The database does not answer."))??;
+    Ok(Json(json!({ "status": "ready" })))
+}
+
+async fn no_route(uri: Uri) -> Failure {
+    Error::not_found(format!("Nothing is at {}; /docs lists the routes.", quote(uri.path()))).into()
+}
+
+async fn wrong_method(method: Method) -> Failure {
+    let detail = format!("This route does not take {method}; /docs lists the routes.");
+    Error::new(Code::MethodNotAllowed, detail).into()
+}
+
+fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>> {
+    let text = headers.get(name).map(HeaderValue::as_bytes).map(str::from_utf8).transpose();
+    let text = text.map_err(|_| Error::invalid(format!("The {name} header is not UTF-8.")))?;
+    Ok(text.map(str::trim).filter(|text| !text.is_empty()))
+}
+
+/// A refusal tells the client where to learn how to sign in.
+async fn authenticate(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let resource = if request.uri().path() == "/mcp" { Resource::Mcp } else { Resource::All };
+    let metadata = oauth::resource_metadata_url(&app.settings, request.headers(), resource);
+    let had_token = request.headers().contains_key(header::AUTHORIZATION);
+    let mut response = admit(app, resource, request, next).await.into_response();
+    let problem = match response.extensions().get() {
+        Some(Code::Unauthenticated) if had_token => r#"error="invalid_token", scope="read write""#,
+        Some(Code::Unauthenticated) => r#"scope="read write""#,
+        Some(Code::InsufficientScope) => r#"error="insufficient_scope""#,
+        _ => return response,
+    };
+    let challenge =
+        HeaderValue::try_from(format!(r#"Bearer resource_metadata="{metadata}", {problem}"#));
+    response.headers_mut().extend(challenge.ok().map(|it| (header::WWW_AUTHENTICATE, it)));
+    response
+}
+
+fn bearer(headers: &HeaderMap) -> Result<Secret> {
+    let given = header_text(headers, "Authorization")?.and_then(|value| value.split_once(' '));
+    let key = given
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map(|(_, key)| key.into());
+    key.ok_or_else(|| {
+        Error::new(Code::Unauthenticated, "Send a key in the header `Authorization: Bearer KEY`.")
+    })
+}
+
+async fn admit(
+    app: Arc<App>,
+    resource: Resource,
+    request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let (mut parts, body) = request.into_parts();
+    let headers = &parts.headers;
+    let mut context = authentication::authenticate(Arc::clone(&app), &bearer(headers)?, resource)
+        .await?
+        .counted()?;
+    if let Ok(Some(agent)) = header_text(headers, "User-Agent") {
+        context.name_client(agent);
+    }
+    let project = header_text(headers, "Teamlore-Project")?.map(str::parse).transpose();
+    context.default_project = project
+        .map_err(|error| Error::invalid(format!("The Teamlore-Project header: {error}.")))?;
+    parts.extensions.insert(context);
+    let (body, _room) = app.capacity.read(&parts.headers, body).await?;
+    Ok(next.run(Request::from_parts(parts, body.into())).await)
+}

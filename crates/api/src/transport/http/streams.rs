@@ -1,0 +1,69 @@
+//! The routes whose replies do not fit in one piece.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Router,
+    body::Body,
+    extract::{RawQuery, State},
+    http::{HeaderMap, header},
+    response::{IntoResponse, Sse, sse},
+    routing::get,
+};
+use futures::{StreamExt, stream};
+use serde_json::{Map, json};
+use teamlore_core::access::Scope;
+
+use super::{Failure, bearer, guard, header_text, rest::add_query};
+use crate::{
+    App,
+    app::context::{Context, Resource},
+    identity::authentication,
+    operator::archive,
+    report,
+    transport::follow::follow,
+};
+
+pub(super) fn routes() -> Router<Arc<App>> {
+    Router::new().route("/v1/events/stream", get(event_stream)).route("/v1/export", get(export))
+}
+
+async fn event_stream(
+    State(app): State<Arc<App>>,
+    Extension(cx): Extension<Context>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, Failure> {
+    let mut input = Map::from_iter([("project".into(), json!(cx.default_project))]);
+    let mut given = Map::new();
+    add_query(&mut given, query.as_deref().unwrap_or_default());
+    input.extend(given);
+    input
+        .extend(header_text(&headers, "Last-Event-ID")?.map(|last| ("cursor".into(), last.into())));
+    let key = bearer(&headers)?;
+    let who = move |app| {
+        let key = key.clone();
+        async move { authentication::authenticate(app, &key, Resource::All).await }
+    };
+    let events = follow(app, input.into(), who).await?.flat_map(stream::iter);
+    let events =
+        events.map(|event| sse::Event::default().id(event.seq.to_string()).json_data(event));
+    Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(sse::KeepAlive::default())))
+}
+
+async fn export(
+    State(app): State<Arc<App>>,
+    Extension(cx): Extension<Context>,
+) -> Result<impl IntoResponse, Failure> {
+    cx.actor.require(Scope::Admin)?;
+    if !cx.actor.policy.drafts_visible {
+        // Or the file would quietly lack the drafts.
+        cx.actor.require(Scope::Review)?;
+    }
+    let turn = Arc::clone(&app.capacity.exports).try_acquire_owned().map_err(|_| guard::busy())?;
+    let lines = archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, false, turn);
+    Ok((
+        [(header::CONTENT_TYPE, "application/jsonl")],
+        Body::from_stream(lines.map(|line| line.map_err(|error| report(error).detail))),
+    ))
+}

@@ -1,0 +1,5 @@
+//! What has happened: the event log, usage, and the health of an org and its server.
+
+pub mod events;
+pub mod status;
+pub mod usage;

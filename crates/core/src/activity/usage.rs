@@ -1,0 +1,139 @@
+//! How the memory is used, and how healthy it is.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, NaiveDate, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    access::Scope,
+    code::failures::{FailureHealth, ProjectHealth},
+    id::{MemberId, MemoryId},
+    memories::Author,
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::{ProjectRef, Slug},
+    review::QueueHealth,
+};
+
+/// One recall or briefing.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Usage {
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub asker: Author,
+    pub project: Option<Slug>,
+    pub session: Option<String>,
+    /// Its first 500 characters, with credentials masked.
+    pub query: String,
+    /// What came back, best first, less what you may not see.
+    pub memory_ids: Vec<MemoryId>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// Read the usage log, newest first: your own recalls, or with the `admin` scope everyone's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListUsage {
+    pub project: Option<ProjectRef>,
+    pub member: Option<MemberId>,
+    pub session: Option<String>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListUsage {
+    type Output = Page<Usage>;
+    const SPEC: Spec = Spec {
+        name: "list_usage",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/usage",
+    };
+}
+
+/// Report on the memory's health: the queue, conflicts, tiers, growth, unanswered queries, and CI failures.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct HealthReport {
+    pub project: Option<ProjectRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    pub queue: QueueHealth,
+    /// Pairs of live memories that no reviewer has settled.
+    pub conflicts: i64,
+    /// Live memories.
+    pub tiers: BTreeMap<String, i64>,
+    /// The last eight weeks, oldest first.
+    pub growth: Vec<Week>,
+    /// The twenty most asked, from the part of the usage log that you may read.
+    pub unanswered: Vec<Unanswered>,
+    pub failures: FailureHealth,
+    /// The 200 active ones that fare worst.
+    pub projects: Vec<ProjectHealth>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Week {
+    pub monday: NaiveDate,
+    pub stored: i64,
+    /// Those of them that are now confirmed.
+    pub confirmed: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Unanswered {
+    pub query: String,
+    pub times: i64,
+    pub last_asked_at: DateTime<Utc>,
+}
+
+impl Operation for HealthReport {
+    type Output = Health;
+    const SPEC: Spec = Spec {
+        name: "health_report",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/health",
+    };
+}
+
+/// What one credential did through one client, for as long as the usage log is kept.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct ClientUsage {
+    pub member: String,
+    /// The name of the key or app.
+    pub credential: Option<String>,
+    pub client: Option<String>,
+    pub recalls: i64,
+    pub unanswered: i64,
+    pub stored: i64,
+    /// Those of them that are now confirmed.
+    pub confirmed: i64,
+    pub last_at: DateTime<Utc>,
+}
+
+/// Sum up use by agent and client, the busiest first: your own, or with the `admin` scope everyone's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct SumUsage {
+    pub project: Option<ProjectRef>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for SumUsage {
+    type Output = Page<ClientUsage>;
+    const SPEC: Spec = Spec {
+        name: "sum_usage",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/usage/clients",
+    };
+}

@@ -1,0 +1,220 @@
+//! What a pipeline asks about a project's anchors, and what it reports back.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Error, Result,
+    access::Scope,
+    id::{MemoryId, ProposalId},
+    limits,
+    memories::{Anchor, Kind, Missing, Status, Visibility, changes::Changed, check_note},
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::ProjectRef,
+    text::secrets,
+};
+
+pub const MAX_RESULTS: usize = 40_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct BrokenAnchor {
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub anchor: Anchor,
+    /// The lines that seem to have taken the quote's place.
+    pub now: Option<String>,
+}
+
+/// An open proposal that would change a memory.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Proposed {
+    pub id: ProposalId,
+    pub retires: bool,
+    pub anchors: Vec<Anchor>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Anchored {
+    pub id: MemoryId,
+    pub status: Status,
+    pub visibility: Visibility,
+    pub kind: Kind,
+    /// Its first 1,000 characters.
+    pub content: String,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub anchors: Vec<Anchor>,
+    /// The keys of those that have been seen on the default branch.
+    pub seen: Vec<String>,
+    /// What could be paths in its text.
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub mentions: Vec<String>,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub proposals: Vec<Proposed>,
+}
+
+/// List a project's live memories that have anchors or mention paths, for `teamlore check`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListAnchors {
+    pub project: Option<ProjectRef>,
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AnchorList {
+    /// The commit of the latest report.
+    pub checked_commit: Option<String>,
+    pub items: Vec<Anchored>,
+    pub next_cursor: Option<String>,
+}
+
+impl AnchorList {
+    pub fn new(
+        checked_commit: Option<String>,
+        Page { items, next_cursor }: Page<Anchored>,
+    ) -> Self {
+        Self { checked_commit, items, next_cursor }
+    }
+}
+
+impl Operation for ListAnchors {
+    type Output = AnchorList;
+    const SPEC: Spec = Spec {
+        name: "list_anchors",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/anchors",
+    };
+}
+
+/// `pending` is missing, but has never been seen on the default branch. `mentioned` is a path in the text that exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Standing {
+    Holds,
+    Moved,
+    Broken,
+    Pending,
+    Mentioned,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AnchorResult {
+    pub id: MemoryId,
+    /// The anchor's.
+    pub key: String,
+    pub standing: Standing,
+    /// Where it has moved to, or the path that is mentioned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Missing>,
+    /// The lines that seem to have taken the quote's place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub now: Option<String>,
+}
+
+/// Report how a project's anchors stand at a commit of its default branch.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ReportAnchors {
+    pub project: Option<ProjectRef>,
+    pub commit: String,
+    pub committed_at: DateTime<Utc>,
+    /// The last reported commit, if git knows that this one comes after it.
+    pub after: Option<String>,
+    /// The same, if git knows that this one comes before it.
+    pub before: Option<String>,
+    pub results: Vec<AnchorResult>,
+}
+
+impl ReportAnchors {
+    /// Git's word counts first. A shallow clone has none, and then the commits' times decide.
+    pub fn is_older_than(&self, commit: &str, committed_at: DateTime<Utc>) -> bool {
+        let names = |it: &Option<String>| it.as_deref() == Some(commit);
+        self.commit != commit
+            && !names(&self.after)
+            && (names(&self.before) || self.committed_at <= committed_at)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Reported {
+    /// A newer commit has been reported, so nothing changed.
+    pub outdated: bool,
+    pub became_stale: Vec<MemoryId>,
+    pub recovered: Vec<MemoryId>,
+    /// They have a moved or a new anchor.
+    pub reanchored: Vec<MemoryId>,
+}
+
+impl Operation for ReportAnchors {
+    type Output = Reported;
+    const SPEC: Spec = Spec {
+        name: "report_anchors",
+        scope: Scope::Report,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/anchors",
+    };
+    const REFUSES_SECRETS: bool = false;
+
+    fn check(&mut self) -> Result<()> {
+        if !(7..=64).contains(&self.commit.len())
+            || !self.commit.bytes().all(|it| it.is_ascii_hexdigit())
+        {
+            return Err(Error::invalid("`commit` must be a commit's hash."));
+        }
+        limits::items("results", &self.results, MAX_RESULTS)?;
+        for result in &mut self.results {
+            result
+                .now
+                .take_if(|now| now.len() > limits::NOTE_CHARS || !secrets::find(now).is_empty());
+            result.path.take_if(|path| !secrets::find(path).is_empty());
+        }
+        Ok(())
+    }
+}
+
+/// Settle a stale memory in one step: re-anchor it to the code as it is now, perhaps with new words, or retire it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Mend {
+    pub id: MemoryId,
+    /// The version you read.
+    pub version: i32,
+    pub content: Option<String>,
+    /// In place of the broken ones. By default each takes the lines that replaced its quote, or is dropped.
+    pub anchors: Option<Vec<Anchor>>,
+    /// It is no longer true.
+    #[serde(default)]
+    pub retire: bool,
+    pub note: Option<String>,
+}
+
+impl Operation for Mend {
+    type Output = Changed;
+    const SPEC: Spec = Spec {
+        name: "mend",
+        scope: Scope::Review,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/memories/{id}/mend",
+    };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
+    const STATUSES: &'static [u16] = &[200, 202];
+
+    fn status(output: &Changed) -> u16 {
+        output.status()
+    }
+
+    fn check(&mut self) -> Result<()> {
+        if self.retire && (self.content.is_some() || self.anchors.is_some()) {
+            return Err(Error::invalid("`retire` goes without `content` and `anchors`."));
+        }
+        check_note("note", &mut self.note)
+    }
+}

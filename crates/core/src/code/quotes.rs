@@ -1,0 +1,114 @@
+//! Finds quoted lines in a file, whatever the whitespace.
+
+use std::collections::HashSet;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
+use crate::{Error, Result};
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Its words and marks, each between spaces. So a quote that ends in `30` is not found in `300`.
+pub fn squeezed(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() * 3 / 2);
+    let mut in_word = false;
+    for c in text.chars() {
+        if c.is_whitespace() || c == '\u{feff}' {
+            in_word = false;
+            continue;
+        }
+        if !(in_word && is_word(c)) {
+            out.push(' ');
+        }
+        in_word = is_word(c);
+        out.push(c);
+    }
+    out + " "
+}
+
+/// Many quotes, looked for in one pass over each file.
+pub struct Quotes(AhoCorasick);
+
+impl Quotes {
+    pub fn new<'a>(quotes: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let built = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(quotes.map(squeezed));
+        built.map(Self).map_err(Error::internal)
+    }
+
+    /// Which of them, by their places, a text holds.
+    pub fn in_text(&self, text: &str) -> HashSet<usize> {
+        self.0
+            .find_overlapping_iter(&squeezed(text))
+            .map(|found| found.pattern().as_usize())
+            .collect()
+    }
+}
+
+/// The lines of `file` that are most like a quote which it no longer holds, if any are close.
+pub fn closest(quote: &str, file: &str) -> Option<String> {
+    const ALIKE: f32 = 0.6;
+    fn words(text: &str) -> impl Iterator<Item = &str> {
+        text.split(|c| !is_word(c)).filter(|word| !word.is_empty())
+    }
+    let wanted = HashSet::<&str>::from_iter(words(quote));
+    let lines = Vec::from_iter(file.lines());
+    let counts =
+        Vec::from_iter(lines.iter().map(|line| {
+            (words(line).filter(|it| wanted.contains(it)).count(), words(line).count())
+        }));
+    let height = quote.trim().lines().count().clamp(1, lines.len().max(1));
+    let size = words(quote).count();
+    let likeness = |window: &[(usize, usize)]| {
+        let (shared, all) =
+            window.iter().fold((0, 0), |sum, line| (sum.0 + line.0, sum.1 + line.1));
+        2.0 * shared.min(size) as f32 / (size + all).max(1) as f32
+    };
+    // The count passes over repeated words, so the best few are then compared in full.
+    let mut best =
+        Vec::from_iter(counts.windows(height).map(likeness).enumerate().filter(|it| it.1 >= ALIKE));
+    best.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let texts = best.iter().take(8).map(|&(at, _)| lines[at..at + height].join("\n"));
+    texts
+        .rev()
+        .max_by_key(|text| HashSet::<&str>::from_iter(words(text)).intersection(&wanted).count())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn holds(quote: &str, file: &str) -> bool {
+        !Quotes::new([quote].into_iter()).unwrap().in_text(file).is_empty()
+    }
+
+    #[test]
+    fn a_longer_number_or_name_is_a_change() {
+        assert!(!holds("timeout = 30", "timeout = 300") && !holds("retry()", "no_retry()"));
+        assert_eq!(
+            closest("let timeout = 30; // seconds", "fn a() {\n  let timeout = 60; // seconds\n}")
+                .unwrap(),
+            "  let timeout = 60; // seconds"
+        );
+        assert_eq!(closest("let timeout = 30;", "fn a() {}"), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn whitespace_never_matters_and_a_changed_word_always_does(tokens in prop::collection::vec(("[a-cé]{1,3}[(),=]", "[ \t\r\n]{0,3}"), 1..9), at: prop::sample::Index) {
+            let quote: String = tokens.iter().map(|(token, _)| token.as_str()).collect();
+            let file = |tokens: &[(String, String)]| String::from_iter(tokens.iter().map(|(token, gap)| format!("{gap}{token}")));
+            prop_assert!(holds(&quote, &file(&tokens)));
+            let mut changed = tokens.clone();
+            at.get_mut(&mut changed).0.insert(0, 'x');
+            prop_assert!(!holds(&quote, &file(&changed)));
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! API keys, and the rule that none is stronger than the credential that made it.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Error, Result,
+    access::{Actor, Holder, MemberKind, Scope},
+    id::{KeyId, MemberId, ProjectId, random_text},
+    identity::members::Member,
+    limits,
+    operation::{Effect, Method, Operation, Spec},
+    page::Page,
+    projects::{ProjectRef, Slug},
+    text::sha256,
+};
+
+/// A bearer key. It has 200 random bits, so a fast hash is enough to store it.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn random() -> Self {
+        Self(format!("tlk_{}", random_text(40)))
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    pub fn hash(&self) -> Vec<u8> {
+        sha256(&self.0)
+    }
+}
+
+impl From<&str> for Secret {
+    fn from(text: &str) -> Self {
+        Self(text.trim().to_owned())
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Secret(…)")
+    }
+}
+
+/// An API key, an app connected through OAuth, a person's use of the console, or a trusted CI system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum CredentialKind {
+    Key,
+    App,
+    Console,
+    Trust,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Key {
+    pub id: KeyId,
+    /// Shown once, when the key is made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub key: Option<Secret>,
+    pub kind: CredentialKind,
+    pub name: String,
+    pub member: MemberId,
+    pub holder: Holder,
+    pub scopes: Vec<Scope>,
+    /// Null is every project that the member can see.
+    pub projects: Option<Vec<Slug>>,
+    /// Null for an app, and for a key made on the server's command line.
+    pub issued_by: Option<MemberId>,
+    pub created_at: DateTime<Utc>,
+    pub expires_at: Option<DateTime<Utc>>,
+    pub revoked_at: Option<DateTime<Utc>>,
+}
+
+/// What a new key will be allowed to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grant {
+    pub name: String,
+    pub member: MemberId,
+    pub holder: Holder,
+    pub scopes: Vec<Scope>,
+    pub projects: Option<Vec<ProjectId>>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+/// Make an API key. It is shown once, and never has more power than the credential that makes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct CreateKey {
+    pub name: String,
+    /// Default `read` and `write`.
+    pub scopes: Option<Vec<Scope>>,
+    /// Whose key it is; another member's needs the `admin` scope.
+    pub member: Option<MemberId>,
+    /// Default `person` for a person's key with `review` or `admin`, otherwise `agent`.
+    pub holder: Option<Holder>,
+    /// Limit it to these projects.
+    pub projects: Option<Vec<ProjectRef>>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+impl CreateKey {
+    /// `projects` are this request's, resolved as the issuer sees them, so none exceeds theirs.
+    pub fn grant(
+        self,
+        issuer: &Actor,
+        owner: &Member,
+        projects: Option<Vec<ProjectId>>,
+        now: DateTime<Utc>,
+    ) -> Result<Grant> {
+        // A service with `admin` provisions others, though no person holds its key.
+        if issuer.kind == MemberKind::Person || !issuer.can(Scope::Admin) {
+            issuer.require_person("make keys")?;
+        }
+        if owner.id != issuer.member {
+            issuer.require(Scope::Admin)?;
+            if owner.signs_in {
+                return Err(Error::forbidden(format!(
+                    "{} can sign in, and so makes their own keys.",
+                    owner.name
+                )));
+            }
+        }
+        let mut scopes = self.scopes.unwrap_or_else(|| Scope::FOR_AGENTS.to_vec());
+        scopes.sort();
+        scopes.dedup();
+        scopes.iter().try_for_each(|&scope| issuer.require(scope))?;
+
+        let for_deciding = scopes.contains(&Scope::Review) || scopes.contains(&Scope::Admin);
+        let holder = match (owner.kind, self.holder) {
+            (MemberKind::Service, Some(Holder::Person)) => {
+                return Err(Error::invalid("A service's key cannot have `holder: person`."));
+            }
+            (_, Some(holder)) => holder,
+            (MemberKind::Person, None) if for_deciding => Holder::Person,
+            (_, None) => Holder::Agent,
+        };
+        if holder == Holder::Person {
+            issuer.require_person("make a key that acts in person")?;
+        }
+
+        let expires_at = match (self.expires_at, issuer.expires_at) {
+            (Some(asked), _) if asked <= now => {
+                return Err(Error::invalid("`expires_at` has already passed."));
+            }
+            (Some(asked), Some(own)) if asked > own => {
+                return Err(Error::forbidden(format!(
+                    "A key cannot outlive the credential that makes it, which expires at {own}."
+                )));
+            }
+            (asked, own) => asked.or(own),
+        };
+        let projects = projects.or_else(|| issuer.projects.clone());
+        Ok(Grant {
+            name: self.name,
+            member: owner.id.clone(),
+            holder,
+            scopes,
+            projects,
+            expires_at,
+        })
+    }
+}
+
+impl Operation for CreateKey {
+    type Output = Key;
+    const SPEC: Spec = Spec {
+        name: "create_key",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/keys",
+    };
+    const STATUSES: &'static [u16] = &[201];
+    fn hide_credential(reply: &mut serde_json::Value) {
+        reply["key"].take();
+    }
+
+    fn check(&mut self) -> Result<()> {
+        limits::filled("name", &self.name, limits::NAME_CHARS)?;
+        if self.scopes.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::invalid("`scopes` is empty; leave it out for `read` and `write`."));
+        }
+        if self.projects.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::invalid("`projects` is empty; leave it out for every project."));
+        }
+        limits::items("projects", self.projects.as_deref().unwrap_or_default(), limits::LIST_ITEMS)
+    }
+}
+
+/// List your keys and connected apps, or with the `admin` scope everyone's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct ListKeys {
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListKeys {
+    type Output = Page<Key>;
+    const SPEC: Spec = Spec {
+        name: "list_keys",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/keys",
+    };
+}
+
+/// Revoke one of your keys or connected apps, or with the `admin` scope anyone's. An agent's key revokes only itself.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RevokeKey {
+    pub id: KeyId,
+}
+
+impl Operation for RevokeKey {
+    type Output = Key;
+    const SPEC: Spec = Spec {
+        name: "revoke_key",
+        scope: Scope::Read,
+        effect: Effect::Destroys,
+        method: Method::Delete,
+        path: "/v1/keys/{id}",
+    };
+}
+
+/// Get a short-lived token for an agent, with no more than this credential's `read` and `write`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct NarrowToken {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AgentToken {
+    pub token: Secret,
+    pub expires_in: i64,
+}
+
+impl Operation for NarrowToken {
+    type Output = AgentToken;
+    const SPEC: Spec = Spec {
+        name: "agent_token",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Post,
+        path: "/v1/agent-token",
+    };
+}

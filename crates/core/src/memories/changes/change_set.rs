@@ -1,0 +1,238 @@
+//! A change to memories, worked out in full before it is either applied or proposed.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{StoredState, Target, diff};
+use crate::{
+    Error, Result,
+    access::{Actor, Scope},
+    id::{MemoryId, ProjectId},
+    memories::{
+        Change, Memory, Preview, Retired, State, Status, Visibility, WholeMemory, content_hash,
+    },
+    text::{sha256, shorten},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Action {
+    Edit,
+    Revert,
+    Deprecate,
+    Supersede,
+    Forget,
+    Restore,
+    Merge,
+    Unmerge,
+    Share,
+    Recheck,
+    ClearOut,
+}
+
+impl Action {
+    pub fn change(self) -> Change {
+        match self {
+            Self::Edit => Change::Edited,
+            Self::Revert => Change::Reverted,
+            Self::Deprecate => Change::Deprecated,
+            Self::Supersede => Change::Superseded,
+            Self::Forget | Self::ClearOut => Change::Forgotten,
+            Self::Restore => Change::Restored,
+            Self::Merge => Change::Merged,
+            Self::Unmerge => Change::Unmerged,
+            Self::Share => Change::Shared,
+            Self::Recheck => Change::Rechecked,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub id: MemoryId,
+    /// `None` for a memory that the step creates.
+    pub before: Option<WholeMemory>,
+    pub after: State,
+}
+
+impl Step {
+    pub fn new(before: WholeMemory, after: State) -> Self {
+        Self { id: before.id.clone(), before: Some(before), after }
+    }
+
+    pub fn retire(memory: WholeMemory, why: Retired) -> Self {
+        let after = State { retired: Some(why), ..memory.state.clone() };
+        Self::new(memory, after)
+    }
+
+    pub fn supersede(memory: WholeMemory, by: &MemoryId) -> Self {
+        let mut step = Self::retire(memory, Retired::Superseded);
+        step.after.superseded_by = Some(by.clone());
+        step
+    }
+
+    pub fn restore(memory: WholeMemory) -> Self {
+        let expired = memory.state.retired == Some(Retired::Expired);
+        let expires_at = memory.state.expires_at.filter(|_| !expired);
+        let after =
+            State { retired: None, superseded_by: None, expires_at, ..memory.state.clone() };
+        Self::new(memory, after)
+    }
+
+    pub fn share(memory: WholeMemory) -> Self {
+        let after =
+            State { visibility: Visibility::Team, status: Status::Draft, ..memory.state.clone() };
+        Self::new(memory, after)
+    }
+
+    /// Whether it puts text before agents in a place where this memory did not have it.
+    pub fn serves_new_text(&self) -> bool {
+        let is_as_before = |before: &State| {
+            before.is_live()
+                && content_hash(&before.content) == content_hash(&self.after.content)
+                && before.project_id == self.after.project_id
+                && before.visibility == self.after.visibility
+        };
+        self.after.is_live()
+            && !self.before.as_ref().is_some_and(|memory| is_as_before(&memory.state))
+    }
+
+    fn version(&self) -> i32 {
+        self.before.as_ref().map_or(0, |memory| memory.version)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ChangeSet {
+    pub action: Action,
+    /// The first is the one that the reply shows.
+    pub steps: Vec<Step>,
+}
+
+/// How a change set takes effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Direct,
+    Proposal,
+}
+
+impl ChangeSet {
+    pub fn of(action: Action, step: Step) -> Self {
+        Self { action, steps: vec![step] }
+    }
+
+    pub fn supersede(old: WholeMemory, successor: &Memory) -> Result<Self> {
+        old.require_live()?;
+        successor.require_live()?;
+        if old.id == successor.id {
+            return Err(Error::invalid("A memory cannot supersede itself."));
+        }
+        if old.state.visibility != successor.state.visibility {
+            return Err(Error::invalid("A private and a team memory cannot supersede each other."));
+        }
+        if let Some(project) =
+            successor.state.project.as_ref().filter(|&it| Some(it) != old.state.project.as_ref())
+        {
+            return Err(Error::invalid(format!(
+                "A memory in `{project}` cannot supersede {}, which holds elsewhere. \
+                 Keep both, or make the new one org-wide with the project `*`.",
+                old.id
+            )));
+        }
+        Ok(Self::of(Action::Supersede, Step::supersede(old, &successor.id)))
+    }
+
+    pub fn memories(&self) -> impl Iterator<Item = &Memory> {
+        self.steps.iter().filter_map(|step| step.before.as_deref())
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.memories().all(|memory| memory.state.is_private())
+    }
+
+    pub fn successor(&self) -> Option<&MemoryId> {
+        let step = self.steps.first().filter(|_| self.action == Action::Supersede)?;
+        step.after.superseded_by.as_ref()
+    }
+
+    /// Every project that it takes from or puts into; `None` is the whole org.
+    pub fn projects(&self) -> Vec<Option<&ProjectId>> {
+        let before = self.memories().map(|memory| memory.state.project_id.as_ref());
+        let after = self.steps.iter().map(|step| step.after.project_id.as_ref());
+        let mut projects: Vec<_> = before.chain(after).collect();
+        projects.sort();
+        projects.dedup();
+        projects
+    }
+
+    /// The one rule that keeps confirmed knowledge from changing without review.
+    pub fn route(&self, actor: &Actor) -> Result<Route> {
+        let is_shared_knowledge =
+            |state: &State| state.status == Status::Confirmed && !state.is_private();
+        if self.memories().any(|memory| is_shared_knowledge(&memory.state))
+            || self.steps.iter().any(|step| is_shared_knowledge(&step.after))
+        {
+            return Ok(Route::Proposal);
+        }
+        match self.memories().find(|memory| memory.author.member != actor.member) {
+            Some(_) if actor.can(Scope::Review) => Ok(Route::Direct),
+            Some(_) if self.steps.len() > 1 => Ok(Route::Proposal),
+            Some(memory) => Err(Error::forbidden(format!(
+                "{} is another member's draft; only its author or a reviewer changes it. \
+                 If it is wrong, say so with `feedback`.",
+                memory.id
+            ))),
+            None => Ok(Route::Direct),
+        }
+    }
+
+    /// The drafts whose words an approval would confirm.
+    pub fn confirmed_drafts(&self) -> impl Iterator<Item = &Memory> {
+        let confirms =
+            self.steps.iter().any(|it| it.after.is_live() && it.after.status == Status::Confirmed);
+        self.memories().filter(move |it| confirms && it.state.status == Status::Draft)
+    }
+
+    pub fn targets(&self) -> Vec<Target> {
+        let target = |step: &Step| {
+            let before = step.before.as_ref().map(|memory| &memory.state);
+            Target {
+                id: step.id.clone(),
+                version: step.version(),
+                content: shorten(&before.unwrap_or(&step.after).content, Preview::CHARS),
+                diff: diff(before, &step.after),
+            }
+        };
+        self.steps.iter().map(target).collect()
+    }
+
+    /// Equal for change sets that would do the same to the same versions.
+    pub fn fingerprint(&self) -> Result<Vec<u8>> {
+        let mut steps = Vec::new();
+        for step in &self.steps {
+            // A created memory's id is random, and a project can be renamed or merged.
+            let id = step.before.as_ref().map(|memory| &memory.id);
+            let created =
+                |id: &MemoryId| self.steps.iter().any(|it| it.id == *id && it.before.is_none());
+            let superseded_by = step.after.superseded_by.clone().filter(|id| !created(id));
+            let moves =
+                step.before.as_ref().is_some_and(|it| it.state.project_id != step.after.project_id);
+            let project_id = step.after.project_id.clone().filter(|_| moves);
+            let after = State { superseded_by, project: None, project_id, ..step.after.clone() };
+            steps.push(serde_json::to_string(&(
+                id,
+                step.version(),
+                moves,
+                StoredState::from(after),
+            ))?);
+        }
+        steps.sort();
+        Ok(sha256(format!("{}{}", self.action, steps.concat())))
+    }
+}

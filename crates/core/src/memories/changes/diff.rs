@@ -1,0 +1,121 @@
+//! What a reviewer reads to see a change.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+
+use crate::memories::{Remember, State};
+
+/// Past this, a diff is coarser but still right.
+const TIMEOUT: Duration = Duration::from_millis(500);
+
+/// A line for each changed field, then the content's changed lines, led by `-` or `+`.
+pub fn diff(before: Option<&State>, after: &State) -> String {
+    let blank = Remember::default().draft();
+    let old = json!(before.unwrap_or(&blank));
+    let new = json!(after);
+    let mut text = String::new();
+    for (name, value) in new.as_object().into_iter().flatten() {
+        if old[name] == *value || ["content", "project_id", "attributes"].contains(&name.as_str()) {
+            continue;
+        }
+        text += &match &old[name] {
+            Value::Null => format!("{name}: {}\n", shown(value)),
+            earlier => format!("{name}: {} → {}\n", shown(earlier), shown(value)),
+        };
+    }
+    text += &changed_lines(before.map_or("", |state| &state.content), &after.content);
+    text + &changed_keys("attributes", &old["attributes"], &new["attributes"])
+}
+
+fn shown(value: &Value) -> String {
+    match value {
+        Value::Null => "none".into(),
+        Value::String(text) if !text.contains('\n') => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Key by key, so that a skill's changed file reads as lines.
+fn changed_keys(path: &str, old: &Value, new: &Value) -> String {
+    if old == new {
+        return String::new();
+    }
+    if [old, new].iter().all(|it| it.is_object() || it.is_null()) {
+        let names: BTreeSet<&String> =
+            [old, new].into_iter().flat_map(Value::as_object).flat_map(|it| it.keys()).collect();
+        let inner = |name: &String| {
+            changed_keys(&format!("{path}.{}", name.escape_debug()), &old[name], &new[name])
+        };
+        return names.into_iter().map(inner).collect();
+    }
+    let as_text = |value: &Value| match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    format!("{path}:\n{}", changed_lines(&as_text(old), &as_text(new)))
+}
+
+/// Turns each long line that is replaced by another into one `~` line of `[-old-]{+new+}` words.
+pub fn by_words(diff: &str) -> String {
+    const LONG: usize = 80;
+    let mut lines = diff.lines().peekable();
+    let mut text = String::new();
+    while let Some(line) = lines.next() {
+        let old = line.strip_prefix("- ").filter(|old| old.len() > LONG);
+        let new = lines.peek().and_then(|next| next.strip_prefix("+ "));
+        let words = old
+            .zip(new)
+            .map(|(old, new)| TextDiff::configure().timeout(TIMEOUT).diff_words(old, new));
+        let Some(words) = words.filter(|words| words.ratio() > 0.7) else {
+            text += &format!("{line}\n");
+            continue;
+        };
+        lines.next();
+        let marked = words.iter_all_changes().map(|change| match change.tag() {
+            ChangeTag::Equal => change.value().to_owned(),
+            ChangeTag::Delete => format!("[-{}-]", change.value()),
+            ChangeTag::Insert => format!("{{+{}+}}", change.value()),
+        });
+        text +=
+            &format!("~ {}\n", marked.collect::<String>().replace("-][-", "").replace("+}{+", ""));
+    }
+    text
+}
+
+pub fn changed_lines(old: &str, new: &str) -> String {
+    let mut text = String::new();
+    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    let lines = TextDiff::configure().timeout(TIMEOUT).diff_slices(&old, &new);
+    for (index, hunk) in lines.grouped_ops(2).iter().enumerate() {
+        if index > 0 {
+            text += "…\n";
+        }
+        for change in hunk.iter().flat_map(|operation| lines.iter_changes(operation)) {
+            text += &format!("{} {}\n", change.tag(), change.value());
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shows_changed_fields_and_lines_only() {
+        let before = Remember { content: "One\nTwo".into(), ..Remember::default() }.draft();
+        let after = State { content: "One\nToo".into(), importance: 9, ..before.clone() };
+        assert_eq!(diff(Some(&before), &after), "importance: 5 → 9\n  One\n- Two\n+ Too\n");
+        assert_eq!(diff(Some(&before), &before), "");
+    }
+
+    #[test]
+    fn a_small_change_to_a_long_line_is_marked() {
+        let rest = "and then a good many more words ".repeat(3);
+        let marked = by_words(&format!("- Retry five times {rest}\n+ Retry two times {rest}\n"));
+        assert_eq!(marked, format!("~ Retry [-five-]{{+two+}} times {rest}\n"));
+    }
+}

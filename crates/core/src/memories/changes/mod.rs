@@ -1,0 +1,15 @@
+//! A change to memories is worked out as a [`ChangeSet`], which is then applied or stored as a [`Proposal`].
+
+mod change_set;
+mod diff;
+mod proposal;
+mod stored;
+mod vote;
+
+pub use self::{
+    change_set::{Action, ChangeSet, Route, Step},
+    diff::{by_words, changed_lines, diff},
+    proposal::{Changed, Proposal, ProposalStatus, Target},
+    stored::StoredState,
+    vote::{Verdict, Vote},
+};

@@ -1,0 +1,127 @@
+//! A change to confirmed memories that waits for reviewers.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Action, Vote};
+use crate::{
+    Code, Error, Result,
+    id::{MemoryId, ProposalId},
+    memories::{Author, Memory},
+    text::shorten,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum ProposalStatus {
+    Open,
+    Approved,
+    Rejected,
+    Withdrawn,
+    OutOfDate,
+}
+
+/// A memory that a proposal would change.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Target {
+    pub id: MemoryId,
+    /// The version it was proposed against; 0 for the memory that a merge would create.
+    pub version: i32,
+    /// Its first 300 characters.
+    pub content: String,
+    pub diff: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Proposal {
+    pub id: ProposalId,
+    pub action: Action,
+    pub status: ProposalStatus,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub targets: Vec<Target>,
+    /// The memory that would supersede the target.
+    pub successor: Option<MemoryId>,
+    /// Confirming the successor approves this too.
+    pub on_confirmation: bool,
+    pub reason: Option<String>,
+    pub evidence: Option<String>,
+    /// The proposed text reads like an order to an agent to drop its instructions.
+    pub flagged: bool,
+    /// Null for the curator.
+    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
+    pub author: Option<Author>,
+    #[cfg_attr(feature = "sqlx", sqlx(json))]
+    pub votes: Vec<Vote>,
+    /// After your approval, what it still needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub waiting_for: Option<String>,
+    pub created_at: DateTime<Utc>,
+    pub decided_at: Option<DateTime<Utc>>,
+}
+
+impl Proposal {
+    pub fn require_open(&self) -> Result<()> {
+        let error = match self.status {
+            ProposalStatus::Open => return Ok(()),
+            ProposalStatus::OutOfDate => Error::new(
+                Code::StaleVersion,
+                format!(
+                    "{} is out of date: a memory it names has changed. Propose it afresh.",
+                    self.id
+                ),
+            ),
+            decided => Error::invalid_state(format!("{} is already {decided}.", self.id)),
+        };
+        Err(error.with_current(self))
+    }
+
+    /// Every target's diff; where there are several, each under its id and first words.
+    pub fn diff(&self) -> String {
+        let named = |it: &Target| {
+            let start = shorten(it.content.lines().next().unwrap_or_default(), 80);
+            format!(
+                "@ {}{} {start}\n{}",
+                it.id,
+                if it.version == 0 { " (new)" } else { "" },
+                it.diff
+            )
+        };
+        match &self.targets[..] {
+            [only] => only.diff.clone(),
+            several => several.iter().map(named).collect(),
+        }
+    }
+
+    /// The ids of the targets that exist before it is approved.
+    pub fn existing(&self) -> impl Iterator<Item = &MemoryId> {
+        self.targets.iter().filter(|target| target.version > 0).map(|target| &target.id)
+    }
+}
+
+/// The memory as changed, or the proposal that would change it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Changed {
+    Done(Box<Memory>),
+    Proposed { proposal: Box<Proposal> },
+}
+
+impl Changed {
+    pub const STATUSES: &[u16] = &[200, 202];
+
+    pub fn status(&self) -> u16 {
+        match self {
+            Self::Done(_) => 200,
+            Self::Proposed { .. } => 202,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Feedback, and the confidence and tier that a memory earns. They label and nudge, and no more.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Result,
+    access::Scope,
+    id::{MemberId, MemoryId, ProposalId},
+    memories::{Memory, check_note},
+    operation::{Effect, Method, Operation, Spec},
+    policy::Policy,
+};
+
+/// The days in which what a memory has earned above even odds halves.
+const HALF_LIFE: f64 = 365.0;
+
+/// By days since last use. A draft attempt that no recall returned in its first week is noise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Tier {
+    Hot,
+    Warm,
+    Cold,
+    Noise,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(
+    feature = "sqlx",
+    derive(sqlx::Type),
+    sqlx(type_name = "text", rename_all = "snake_case")
+)]
+pub enum Opinion {
+    Useful,
+    NotUseful,
+    Wrong,
+}
+
+/// Members' votes on a memory's present text.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Tally {
+    pub useful: u32,
+    pub not_useful: u32,
+    pub wrong: u32,
+}
+
+/// One member's vote.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Remark {
+    pub member: MemberId,
+    pub name: String,
+    pub vote: Opinion,
+    pub note: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// From 0 to 1. An unreviewed draft has 0.5, and one approval makes that 0.75.
+pub fn confidence(approvals: i16, feedback: Tally, days_since_change: i64) -> f64 {
+    let support = 1.0 + 2.0 * f64::from(approvals) + f64::from(feedback.useful);
+    let doubt = 1.0 + 0.5 * f64::from(feedback.not_useful) + 2.0 * f64::from(feedback.wrong);
+    let fresh = support / (support + doubt);
+    let left = 0.5_f64.powf(days_since_change.max(0) as f64 / HALF_LIFE);
+    (fresh.min(0.5 + (fresh - 0.5) * left) * 100.0).round() / 100.0
+}
+
+const STALE_PENALTY: f64 = 0.15;
+
+/// The share by which a memory's standing raises or lowers its score.
+pub fn nudge(memory: &Memory, policy: &Policy) -> f32 {
+    let recency = match memory.tier {
+        Tier::Hot => 0.0,
+        Tier::Warm => -0.5,
+        Tier::Cold | Tier::Noise => -1.0,
+    };
+    let importance = if memory.state.pinned { 10 } else { memory.state.importance };
+    (policy.confidence_weight * (2.0 * memory.confidence - 1.0)
+        + policy.importance_weight * f64::from(importance - 5) / 5.0
+        + policy.recency_weight * recency
+        - if memory.stale.is_some() { STALE_PENALTY } else { 0.0 }) as f32
+}
+
+/// Say whether a memory helped. `wrong` puts it before a reviewer; say why in `note`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Feedback {
+    pub id: MemoryId,
+    pub vote: Opinion,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Noted {
+    pub id: MemoryId,
+    /// Each member counts once, with their latest vote.
+    pub feedback: Tally,
+    pub confidence: f64,
+    /// The proposal that puts a confirmed memory before a reviewer.
+    pub proposal: Option<ProposalId>,
+}
+
+impl Operation for Feedback {
+    type Output = Noted;
+    const SPEC: Spec = Spec {
+        name: "feedback",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/memories/{id}/feedback",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        check_note("note", &mut self.note)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn support_raises_confidence_and_doubt_and_age_lower_it(
+            approvals in 0..5_i16, useful in 0..50_u32, not_useful in 0..50_u32, wrong in 0..50_u32, days in 0..5_000_i64,
+        ) {
+            let tally = Tally { useful, not_useful, wrong };
+            let base = confidence(approvals, tally, days);
+            let liked = Tally { useful: useful + 1, ..tally };
+            let doubted = Tally { wrong: wrong + 1, ..tally };
+            prop_assert!((0.0..=1.0).contains(&base));
+            prop_assert!(confidence(approvals + 1, tally, days) >= base);
+            prop_assert!(confidence(approvals, liked, days) >= base);
+            prop_assert!(confidence(approvals, doubted, days) <= base);
+            prop_assert!(confidence(approvals, tally, days + 100) <= base);
+        }
+    }
+}

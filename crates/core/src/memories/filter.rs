@@ -1,0 +1,148 @@
+//! Which memories a list or a search covers.
+
+use chrono::{DateTime, Utc};
+
+use super::{Kind, Memory, Retired, Status, Visibility};
+use crate::{
+    id::{EntityId, MemberId, MemoryId, ProjectId},
+    memories::feedback::Tier,
+};
+
+/// Which projects' memories a read covers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ProjectScope {
+    #[default]
+    Everywhere,
+    /// Everywhere but in archived projects.
+    Active,
+    OrgWide,
+    Project(ProjectId),
+    ProjectAndOrgWide(ProjectId),
+}
+
+impl ProjectScope {
+    /// Archived projects count only when they are named.
+    pub fn without_archived(self) -> Self {
+        if self == Self::Everywhere { Self::Active } else { self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Liveness {
+    /// Neither retired nor, unless that status is asked for, rejected.
+    #[default]
+    Live,
+    Retired(Retired),
+    Any,
+}
+
+/// The filters of lists and searches, with names and times resolved.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub project_scope: ProjectScope,
+    pub liveness: Liveness,
+    pub status: Option<Status>,
+    pub kinds: Option<Vec<Kind>>,
+    /// A memory must have them all.
+    pub tags: Vec<String>,
+    pub visibility: Option<Visibility>,
+    pub author: Option<MemberId>,
+    pub session: Option<String>,
+    pub source_ref: Option<String>,
+    pub min_importance: Option<i16>,
+    pub pinned: Option<bool>,
+    pub tier: Option<Tier>,
+    pub entity: Option<EntityId>,
+    /// Imported from one of these files, each an id or a path.
+    pub files: Vec<String>,
+    pub without_ids: Vec<MemoryId>,
+    pub only: Option<Vec<MemoryId>>,
+    pub without_stale: bool,
+    pub without_noise: bool,
+    /// Leaves out others' private memories, for the server, which sees them all.
+    pub seen_by: Option<MemberId>,
+    pub except: Option<MemoryId>,
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
+}
+
+impl Filter {
+    /// Whether a memory in hand passes, for the local copy. `store` writes the same conditions as SQL.
+    /// Both take the filter apart field by field, so a new field does not compile until both know it.
+    pub fn matches(&self, memory: &Memory, now: DateTime<Utc>) -> bool {
+        let Self {
+            project_scope,
+            liveness,
+            status,
+            kinds,
+            tags,
+            visibility,
+            author,
+            session,
+            source_ref,
+            min_importance,
+            pinned,
+            tier,
+            without_ids,
+            only,
+            without_stale,
+            without_noise,
+            seen_by,
+            except,
+            since,
+            until,
+            // Only the server knows these, and no recall sets them.
+            entity: _,
+            files: _,
+        } = self;
+        let state = &memory.state;
+        let is_in_scope = match project_scope {
+            ProjectScope::Everywhere | ProjectScope::Active => true,
+            ProjectScope::OrgWide => state.project_id.is_none(),
+            ProjectScope::Project(id) => state.project_id.as_ref() == Some(id),
+            ProjectScope::ProjectAndOrgWide(id) => {
+                state.project_id.as_ref().is_none_or(|own| own == id)
+            }
+        };
+        let has_liveness = match liveness {
+            Liveness::Live => {
+                state.is_live_at(now)
+                    || *status == Some(Status::Rejected) && state.retired.is_none()
+            }
+            Liveness::Retired(why) => state.retired == Some(*why),
+            Liveness::Any => true,
+        };
+        is_in_scope
+            && has_liveness
+            && status.is_none_or(|wanted| wanted == state.status)
+            && kinds.as_ref().is_none_or(|wanted| wanted.contains(&state.kind))
+            && tags.iter().all(|tag| state.tags.contains(tag))
+            && visibility.is_none_or(|wanted| wanted == state.visibility)
+            && author.as_ref().is_none_or(|wanted| *wanted == memory.author.member)
+            && (session.is_none() || *session == state.session)
+            && (source_ref.is_none() || *source_ref == state.source_ref)
+            && min_importance.is_none_or(|least| least <= state.importance)
+            && pinned.is_none_or(|wanted| wanted == state.pinned)
+            && tier.is_none_or(|wanted| wanted == memory.tier)
+            && !without_ids.contains(&memory.id)
+            && only.as_ref().is_none_or(|ids| ids.contains(&memory.id))
+            && !(*without_stale && memory.stale.is_some())
+            && !(*without_noise && memory.tier == Tier::Noise)
+            && seen_by
+                .as_ref()
+                .is_none_or(|member| !state.is_private() || *member == memory.author.member)
+            && except.as_ref() != Some(&memory.id)
+            && since.is_none_or(|start| start <= memory.created_at)
+            && until.is_none_or(|end| end >= memory.created_at)
+    }
+
+    /// The other memories that hold where `memory` does.
+    pub fn around(memory: &Memory) -> Self {
+        let project_scope = memory
+            .state
+            .project_id
+            .clone()
+            .map_or(ProjectScope::Active, ProjectScope::ProjectAndOrgWide);
+        Self { project_scope, except: Some(memory.id.clone()), ..Self::default() }
+    }
+}

@@ -1,0 +1,10 @@
+//! What every area builds on: ids, errors, limits, paging, time, who is acting, and the org's policy.
+
+pub mod access;
+pub mod addresses;
+pub mod error;
+pub mod id;
+pub mod limits;
+pub mod page;
+pub mod policy;
+pub mod time;

@@ -1,0 +1,77 @@
+//! Cursor paging, shared by every list.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{ArrayBuilder, ObjectBuilder, Ref, RefOr, Schema, Type, schema::SchemaType},
+};
+
+use crate::{Error, Result, limits};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(convert).collect(), next_cursor: self.next_cursor }
+    }
+}
+
+impl<T: ToSchema> PartialSchema for Page<T> {
+    fn schema() -> RefOr<Schema> {
+        let cursor = ObjectBuilder::new()
+            .schema_type(SchemaType::from_iter([Type::String, Type::Null]))
+            .description(Some("Pass it as `cursor` for the next page; null on the last."));
+        ObjectBuilder::new()
+            .property("items", ArrayBuilder::new().items(Ref::from_schema_name(T::name())))
+            .required("items")
+            .property("next_cursor", cursor)
+            .into()
+    }
+}
+
+/// Derived, the pages of all things would share one name.
+impl<T: ToSchema> ToSchema for Page<T> {
+    fn name() -> std::borrow::Cow<'static, str> {
+        format!("{}Page", T::name()).into()
+    }
+
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        schemas.push((T::name().into(), T::schema()));
+        T::schemas(schemas);
+    }
+}
+
+/// Where a page starts and how long it is. A cursor is the position of the last row already seen.
+#[derive(Clone, Copy, Debug)]
+pub struct PageRequest {
+    pub after: Option<i64>,
+    limit: usize,
+}
+
+impl PageRequest {
+    pub fn new(cursor: Option<&str>, limit: Option<u32>) -> Result<Self> {
+        limits::within("limit", limit, 1..=limits::PAGE_ITEMS)?;
+        let after = cursor.filter(|cursor| !cursor.is_empty()).map(str::parse).transpose();
+        Ok(Self {
+            after: after
+                .map_err(|_| Error::invalid("`cursor` is not a `next_cursor` of this list."))?,
+            limit: limit.unwrap_or(50) as usize,
+        })
+    }
+
+    /// One more than a page, which shows whether another follows.
+    pub fn rows_to_fetch(&self) -> i64 {
+        self.limit as i64 + 1
+    }
+
+    pub fn page<T>(&self, mut items: Vec<T>, position: impl Fn(&T) -> i64) -> Page<T> {
+        let more = items.len() > self.limit;
+        items.truncate(self.limit);
+        let next_cursor = items.last().filter(|_| more).map(|last| position(last).to_string());
+        Page { items, next_cursor }
+    }
+}

@@ -1,0 +1,119 @@
+//! An org's own rules for review, ranking and ageing.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Error, Result, id::MemberId, limits};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Policy {
+    pub approvals_needed: u32,
+    pub other_than_author: bool,
+    pub drafts_visible: bool,
+    pub semantic_weight: f64,
+    pub confidence_weight: f64,
+    pub importance_weight: f64,
+    pub recency_weight: f64,
+    pub link_similarity: f64,
+    pub hot_days: u32,
+    pub warm_days: u32,
+    pub recheck_days: u32,
+    pub clear_drafts_days: u32,
+    pub usage_days: u32,
+    pub allowed_domains: Vec<String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            approvals_needed: 1,
+            other_than_author: false,
+            drafts_visible: true,
+            semantic_weight: 0.6,
+            confidence_weight: 0.05,
+            importance_weight: 0.03,
+            recency_weight: 0.02,
+            link_similarity: 0.7,
+            hot_days: 7,
+            warm_days: 30,
+            recheck_days: 180,
+            clear_drafts_days: 60,
+            usage_days: 30,
+            allowed_domains: Vec::new(),
+        }
+    }
+}
+
+impl Policy {
+    /// What a decision still waits for, given the distinct `voters` for it and who wrote its text.
+    pub fn waiting_for(&self, voters: &[MemberId], authors: &[&MemberId]) -> Option<String> {
+        let alone = |author: &&MemberId| voters.iter().all(|voter| voter == *author);
+        match (self.approvals_needed as usize).saturating_sub(voters.len()) {
+            0 if self.other_than_author && authors.iter().any(alone) => {
+                Some("a reviewer other than the author".into())
+            }
+            0 => None,
+            1 => Some("1 more reviewer".into()),
+            more => Some(format!("{more} more reviewers")),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        limits::within("approvals_needed", Some(self.approvals_needed), 1..=10)?;
+        limits::within("semantic_weight", Some(self.semantic_weight), 0.0..=1.0)?;
+        limits::within("link_similarity", Some(self.link_similarity), 0.0..=1.0)?;
+        for (name, weight) in [
+            ("confidence_weight", self.confidence_weight),
+            ("importance_weight", self.importance_weight),
+            ("recency_weight", self.recency_weight),
+        ] {
+            limits::within(name, Some(weight), 0.0..=0.2)?;
+        }
+        for (name, days) in [
+            ("hot_days", self.hot_days),
+            ("warm_days", self.warm_days),
+            ("recheck_days", self.recheck_days),
+            ("clear_drafts_days", self.clear_drafts_days),
+            ("usage_days", self.usage_days),
+        ] {
+            limits::within(name, Some(days), 1..=36_500)?;
+        }
+        limits::items("allowed_domains", &self.allowed_domains, limits::TAGS)?;
+        let is_domain = |it: &String| {
+            it.len() < 254
+                && it.contains('.')
+                && it.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+        };
+        if !self.allowed_domains.iter().all(is_domain) {
+            return Err(Error::invalid(
+                "`allowed_domains` takes whole domains, such as example.com.",
+            ));
+        }
+        if self.warm_days < self.hot_days {
+            return Err(Error::invalid("`warm_days` cannot be less than `hot_days`."));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decision_needs_its_count_and_someone_other_than_each_author() {
+        let [ann, bob] = [MemberId::random(), MemberId::random()];
+        for (approvals_needed, other_than_author, voters, met) in [
+            (1, false, vec![&ann], true),
+            (1, true, vec![&ann], false),
+            (1, true, vec![&bob], true),
+            (2, false, vec![&bob], false),
+            (2, true, vec![&ann, &bob], true),
+        ] {
+            let policy = Policy { approvals_needed, other_than_author, ..Policy::default() };
+            let voters: Vec<MemberId> = voters.into_iter().cloned().collect();
+            assert_eq!(policy.waiting_for(&voters, &[&ann]).is_none(), met, "{policy:?}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A daily message to a chat channel, so that the queue is not forgotten.
+
+use chrono::{DateTime, NaiveTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Result,
+    access::Scope,
+    limits,
+    memories::Memory,
+    operation::{Effect, Method, Operation, Spec},
+    review::QueueHealth,
+    text::shorten,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Digest {
+    /// Of the webhook, whose URL is a secret. Null if there is no digest.
+    pub host: Option<String>,
+    pub next_at: Option<DateTime<Utc>>,
+    /// Why the last one was not delivered.
+    pub failure: Option<String>,
+}
+
+/// Show where and when the daily digest of the review queue is sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct GetDigest {}
+
+impl Operation for GetDigest {
+    type Output = Digest;
+    const SPEC: Spec = Spec {
+        name: "get_digest",
+        scope: Scope::Admin,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/digest",
+    };
+}
+
+/// Send a daily digest of the review queue to a Slack-compatible webhook, or with no `url` stop it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct SetDigest {
+    pub url: Option<String>,
+    /// In UTC; default 9.
+    pub hour: Option<u32>,
+}
+
+impl Operation for SetDigest {
+    type Output = Digest;
+    const SPEC: Spec = Spec {
+        name: "set_digest",
+        scope: Scope::Admin,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/digest",
+    };
+    const REFUSES_SECRETS: bool = false;
+
+    fn check(&mut self) -> Result<()> {
+        self.url = crate::text::tidy(self.url.take());
+        limits::chars("url", self.url.as_deref(), limits::NOTE_CHARS)?;
+        limits::within("hour", self.hour, 0..=23)
+    }
+}
+
+/// Send the digest now, to try its webhook.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct SendDigest {}
+
+impl Operation for SendDigest {
+    type Output = Digest;
+    const SPEC: Spec = Spec {
+        name: "send_digest",
+        scope: Scope::Admin,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/digest/send",
+    };
+}
+
+/// The first time after `now` that the clock strikes `hour`.
+pub fn next_at(hour: u32, now: DateTime<Utc>) -> DateTime<Utc> {
+    let today = now.date_naive().and_time(NaiveTime::MIN).and_utc() + TimeDelta::hours(hour.into());
+    if today > now { today } else { today + TimeDelta::days(1) }
+}
+
+/// In Slack's markup. `console` is the URL of the org's pages.
+pub fn message(org: &str, console: &str, counts: &QueueHealth, first: &[&Memory]) -> String {
+    let parts = [
+        (counts.drafts, "drafts"),
+        (counts.proposals, "proposals"),
+        (counts.in_conflict, "in conflict"),
+        (counts.stale, "stale"),
+    ];
+    let parts = Vec::from_iter(
+        parts.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("\n{what}: {count}")),
+    );
+    let line = |it: &&Memory| {
+        format!("\n• <{console}/memories/{0}|{0}> {1}", it.id, inert(&it.state.content))
+    };
+    format!(
+        "<{console}/review|Waiting for review in {org}: {}>{}{}",
+        counts.all,
+        parts.concat(),
+        String::from_iter(first.iter().map(line))
+    )
+}
+
+/// No link or mention survives.
+fn inert(text: &str) -> String {
+    let line = shorten(&Vec::from_iter(text.split_whitespace()).join(" "), 120);
+    let escapes = [
+        ("&", "&amp;"),
+        ("<", "&lt;"),
+        (">", "&gt;"),
+        ("@", "@\u{200b}"),
+        ("](", "] ("),
+        ("://", ":\u{200b}//"),
+    ];
+    escapes.iter().fold(line, |line, (mark, escape)| line.replace(mark, escape))
+}

@@ -1,0 +1,114 @@
+//! The briefing: what an agent should know before a task, as one short prompt fragment.
+
+mod compose;
+mod known;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use self::{
+    compose::{CLOSING, OPENING, Section, as_data, compose, entry, marked},
+    known::BlockHash,
+};
+use crate::{
+    Result,
+    access::Scope,
+    id::MemoryId,
+    limits,
+    memories::{Kind, Memory},
+    operation::{Effect, Method, Operation, Spec},
+    projects::ProjectRef,
+    search::recall::ranking::Ranked,
+    text::tidy,
+};
+
+pub const DEFAULT_MAX_TOKENS: u32 = 2_000;
+pub const MAX_TOKENS: u32 = 50_000;
+
+/// The kinds that tell an agent how to act. Facts join them when they bear on the task.
+pub const GUIDANCE: [Kind; 4] = [Kind::Convention, Kind::Decision, Kind::Gotcha, Kind::Playbook];
+
+/// Get a short briefing of confirmed knowledge. Call it when you start a task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Brief {
+    /// What you are about to do.
+    pub task: Option<String>,
+    pub project: Option<ProjectRef>,
+    /// The files it touches.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    /// Default 2000.
+    pub max_tokens: Option<u32>,
+    /// Files you have read, such as CLAUDE.md; what was imported from them is left out, unless it has been reworded since.
+    #[serde(default)]
+    pub already_read: Vec<String>,
+    /// What those files say now, by hash. A memory with the very words of one of these blocks is left out.
+    #[serde(default)]
+    pub known_blocks: Vec<BlockHash>,
+    /// Memories that you already have.
+    #[serde(default)]
+    pub except: Vec<MemoryId>,
+    /// Your label for this conversation.
+    pub session: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Briefing {
+    /// Empty when there is nothing to say.
+    pub text: String,
+    pub tokens: usize,
+    pub memory_ids: Vec<MemoryId>,
+    /// How many more did not fit.
+    pub left_out: usize,
+}
+
+impl Operation for Brief {
+    type Output = Briefing;
+    const SPEC: Spec = Spec {
+        name: "context",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Post,
+        path: "/v1/context",
+    };
+
+    fn check(&mut self) -> Result<()> {
+        self.task = tidy(self.task.take());
+        limits::chars("task", self.task.as_deref(), limits::QUERY_CHARS)?;
+        limits::within("max_tokens", self.max_tokens, 1..=MAX_TOKENS)?;
+        limits::items("paths", &self.paths, limits::IMPORTED_BLOCKS)?;
+        limits::items("already_read", &self.already_read, limits::LIST_ITEMS)?;
+        limits::items("known_blocks", &self.known_blocks, limits::KNOWN_BLOCKS)?;
+        limits::items("except", &self.except, limits::IMPORTED_BLOCKS)?;
+        self.already_read =
+            self.already_read.iter().flat_map(|path| crate::text::paths::readings(path)).collect();
+        crate::memories::check_session(&mut self.session)
+    }
+}
+
+/// The highest priority wins, then a project's over the org's, then the newer.
+pub fn persona(personas: Vec<Memory>) -> Option<Memory> {
+    personas
+        .into_iter()
+        .max_by_key(|it| (it.state.priority(), it.state.project.is_some(), it.created_at))
+}
+
+/// Drops what matches too loosely. A briefing comes unasked, so its bar is higher than recall's.
+pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
+    const CLOSE_COSINE: f64 = 0.36;
+    const WORTHY_COVERAGE: f64 = 0.7;
+    const SHARE_OF_BEST: f32 = 0.55;
+    let strength = |it: &Ranked| {
+        let keywords = f64::from(it.coverage) / WORTHY_COVERAGE;
+        it.parts
+            .cosine
+            .map_or(2.0 * keywords, |cosine| (cosine.max(0.0) / CLOSE_COSINE).hypot(keywords))
+    };
+    // Once something clearly bears on the task, the task is about this project, and weaker matches may follow.
+    if !ranked.iter().any(|it| strength(it) >= 1.0 || it.parts.identifier > 0.0) {
+        return Vec::new();
+    }
+    let best = ranked[0].score;
+    ranked.retain(|it| it.score >= SHARE_OF_BEST * best);
+    ranked
+}

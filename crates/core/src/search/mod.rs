@@ -1,0 +1,5 @@
+//! Finding memories: recall, the briefing, and recall from a local copy.
+
+pub mod briefing;
+pub mod offline;
+pub mod recall;

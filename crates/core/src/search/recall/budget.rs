@@ -1,0 +1,85 @@
+//! Fits a recall's whole reply, metadata included, into a number of tokens.
+
+use super::{Cut, Recalled};
+use crate::text::{shorten, terms::Terms};
+
+/// Room for a reply with no results.
+pub const SMALLEST: u32 = 30;
+
+/// A shorter stub would mislead more than it tells.
+const MIN_CHARS: usize = 40;
+
+/// Keeps the best results that fit whole. Only a first result that is too long is shortened.
+pub fn fit(
+    reply: Recalled,
+    query: &Terms,
+    max_tokens: usize,
+    count_tokens: impl Fn(&str) -> usize,
+) -> Recalled {
+    let fits = |reply: &Recalled| {
+        let json = serde_json::to_string(reply).expect("a reply is plain data");
+        // No token is shorter than a byte, so most replies need no counting.
+        json.len() <= max_tokens || count_tokens(&json) <= max_tokens
+    };
+    if fits(&reply) {
+        return reply;
+    }
+    let first = |kept: usize, shortened: bool| Recalled {
+        results: reply.results[..kept].to_vec(),
+        cut: Some(Cut { results: reply.results.len() - kept, shortened }),
+        keyword_only: reply.keyword_only,
+        not_reranked: reply.not_reranked,
+    };
+    let matching =
+        reply.results.first().map(|hit| best_sentence(&hit.content, query)).unwrap_or_default();
+    let stub = |chars: usize| {
+        let mut stub = first(1, true);
+        let content = &mut stub.results[0].content;
+        *content = if content[..matching.end].chars().count() < chars || matching.start == 0 {
+            shorten(content, chars)
+        } else {
+            shorten(&format!("…{}", content[matching.start..].trim_start()), chars)
+        };
+        stub.results[0].excerpt = true;
+        stub
+    };
+    let best_length = reply.results.first().map_or(0, |hit| hit.content.chars().count());
+    largest(1..reply.results.len(), |kept| first(kept, false), fits)
+        .or_else(|| largest(MIN_CHARS..best_length, stub, fits))
+        .unwrap_or_else(|| first(0, false))
+}
+
+/// Where the first of the sentences that hold the most of the query's terms is.
+fn best_sentence(content: &str, query: &Terms) -> std::ops::Range<usize> {
+    let mut best = 0..0;
+    let mut most = 0;
+    let mut start = 0;
+    for sentence in content.split_inclusive('\n').flat_map(|line| line.split_inclusive(". ")) {
+        let held = Terms::of(sentence).0.keys().filter(|term| query.0.contains_key(*term)).count();
+        if held > most {
+            (best, most) = (start..start + sentence.len(), held);
+        }
+        start += sentence.len();
+    }
+    best
+}
+
+/// Bisects for the largest size whose reply fits. Whatever it returns was itself checked.
+fn largest(
+    mut sizes: std::ops::Range<usize>,
+    build: impl Fn(usize) -> Recalled,
+    fits: impl Fn(&Recalled) -> bool,
+) -> Option<Recalled> {
+    let mut best = None;
+    while !sizes.is_empty() {
+        let size = sizes.start.midpoint(sizes.end);
+        let reply = build(size);
+        if fits(&reply) {
+            best = Some(reply);
+            sizes.start = size + 1;
+        } else {
+            sizes.end = size;
+        }
+    }
+    best
+}

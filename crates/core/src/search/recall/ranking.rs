@@ -1,0 +1,276 @@
+//! Scores passages by cosine and BM25, and fuses the two.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Explanation, Hit, rounded};
+use crate::{graph::reach::Reach, id::MemoryId};
+
+/// BM25: how fast repeats stop counting, and how much length matters.
+pub const K1: f32 = 1.2;
+pub const B: f32 = 0.75;
+
+const IDENTIFIER_WEIGHT: f32 = 0.15;
+const GRAPH_WEIGHT: f32 = 0.3;
+/// An identifier held by more passages than this is a topic, not a name.
+const RARE_IDENTIFIER: i64 = 10;
+/// A long query, such as a stack trace, is matched by its rarest terms.
+const MAX_TERMS: usize = 64;
+
+/// A hit needs this cosine, or this share of the query's keywords, or enough of both.
+const CLOSE_COSINE: f32 = 0.28;
+const WORTHY_COVERAGE: f32 = 0.45;
+
+/// One org's passages, as BM25 needs them.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Corpus {
+    pub passages: i64,
+    pub average_length: f32,
+}
+
+#[derive(Clone, Debug)]
+pub struct QueryTerm {
+    pub text: String,
+    pub identifier: bool,
+    /// How many passages hold it.
+    pub frequency: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Keywords {
+    pub corpus: Corpus,
+    /// Those that some passage holds, rarest first.
+    pub terms: Vec<QueryTerm>,
+    /// Of every term, so that matching one word of five is seen to be weak.
+    total_weight: f32,
+}
+
+impl Corpus {
+    pub fn weight(&self, term: &QueryTerm) -> f32 {
+        let holding = term.frequency.max(1) as f32;
+        let others = (self.passages as f32 - holding).max(0.0);
+        (1.0 + (others + 0.5) / (holding + 0.5)).ln()
+    }
+}
+
+impl Keywords {
+    pub fn new(corpus: Corpus, mut terms: Vec<QueryTerm>) -> Self {
+        let total_weight = terms.iter().map(|term| corpus.weight(term)).sum();
+        terms.retain(|term| term.frequency > 0);
+        terms.sort_by_key(|term| term.frequency);
+        terms.truncate(MAX_TERMS);
+        Self { corpus, terms, total_weight }
+    }
+
+    /// The rarest terms whose postings number at most `budget`, and at least one.
+    pub fn rarest(&self, budget: i64) -> &[QueryTerm] {
+        let mut read = 0;
+        let affordable = self.terms.iter().take_while(|term| {
+            read += term.frequency;
+            read <= budget
+        });
+        &self.terms[..affordable.count().max(1).min(self.terms.len())]
+    }
+}
+
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Candidate {
+    pub passage: i64,
+    pub memory: MemoryId,
+    pub length: i16,
+    pub cosine: Option<f32>,
+}
+
+/// For each term, the passages that hold it and how often.
+pub type Postings = HashMap<String, Vec<(i64, i16)>>;
+
+#[derive(Clone, Debug)]
+pub struct Ranked {
+    pub memory: MemoryId,
+    pub passage: i64,
+    pub score: f32,
+    /// The share of the query's keywords that it holds, by their weight.
+    pub coverage: f32,
+    pub parts: Explanation,
+}
+
+#[derive(Default)]
+struct Match<'a> {
+    bm25: f32,
+    weight: f32,
+    rare_identifiers: usize,
+    terms: Vec<&'a str>,
+}
+
+fn is_rare_identifier(term: &QueryTerm) -> bool {
+    term.identifier && term.frequency <= RARE_IDENTIFIER
+}
+
+fn matches<'a>(
+    keywords: &'a Keywords,
+    candidates: &[Candidate],
+    postings: &Postings,
+) -> Vec<Match<'a>> {
+    let places: HashMap<i64, usize> =
+        candidates.iter().enumerate().map(|(place, it)| (it.passage, place)).collect();
+    let mut matches: Vec<Match> = candidates.iter().map(|_| Match::default()).collect();
+    for term in &keywords.terms {
+        let weight = keywords.corpus.weight(term);
+        for (passage, count) in postings.get(&term.text).into_iter().flatten() {
+            let Some(&place) = places.get(passage) else { continue };
+            let count = f32::from(*count);
+            let length =
+                f32::from(candidates[place].length) / keywords.corpus.average_length.max(1.0);
+            let damping = K1 * (1.0 - B + B * length);
+            let found = &mut matches[place];
+            found.bm25 += weight * count * (K1 + 1.0) / (count + damping);
+            found.weight += weight;
+            found.rare_identifiers += usize::from(is_rare_identifier(term));
+            found.terms.push(&term.text);
+        }
+    }
+    matches
+}
+
+/// The `most` best memories, each by its best passage, and then those that the query asks the graph for.
+/// Irrelevant ones are left out.
+pub fn rank(
+    keywords: &Keywords,
+    candidates: &[Candidate],
+    postings: &Postings,
+    semantic_weight: f32,
+    reached: &HashMap<MemoryId, Reach>,
+    most: usize,
+) -> Vec<Ranked> {
+    let matches = matches(keywords, candidates, postings);
+    let best_cosine = candidates.iter().filter_map(|it| it.cosine).fold(f32::EPSILON, f32::max);
+    let best_bm25 = matches.iter().map(|it| it.bm25).fold(f32::EPSILON, f32::max);
+    // When even the best passage holds little of the query, its words count for less.
+    let full_bm25 = best_bm25.max((best_bm25 * keywords.total_weight).sqrt());
+    let identifiers = keywords.terms.iter().filter(|term| is_rare_identifier(term)).count().max(1);
+
+    let mut scored = Vec::new();
+    for (candidate, found) in candidates.iter().zip(&matches) {
+        let coverage = found.weight / keywords.total_weight.max(f32::EPSILON);
+        let reach = reached.get(&candidate.memory).map(|reach| reach.closeness);
+        if !is_relevant(candidate.cosine, coverage)
+            && found.rare_identifiers == 0
+            && reach.is_none()
+        {
+            continue;
+        }
+        let keyword = found.bm25 / full_bm25;
+        // A passage that waits for its embedding is judged by its words alone.
+        let semantic = candidate.cosine.map_or(keyword, |cosine| cosine.max(0.0) / best_cosine);
+        let parts = [
+            semantic_weight * semantic,
+            (1.0 - semantic_weight) * keyword,
+            IDENTIFIER_WEIGHT * found.rare_identifiers as f32 / identifiers as f32,
+            GRAPH_WEIGHT * reach.unwrap_or(0.0),
+        ];
+        scored.push((parts.iter().sum::<f32>(), parts, candidate, found));
+    }
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.2.passage.cmp(&a.2.passage)));
+
+    let mut seen = HashSet::new();
+    scored
+        .into_iter()
+        .filter(|(_, _, candidate, _)| seen.insert(&candidate.memory))
+        .enumerate()
+        .filter(|(place, it)| {
+            *place < most || reached.get(&it.2.memory).is_some_and(|reach| reach.asked)
+        })
+        .map(|(_, it)| it)
+        .take(2 * most)
+        .map(|(score, [semantic, keyword, identifier, graph], candidate, found)| Ranked {
+            memory: candidate.memory.clone(),
+            passage: candidate.passage,
+            score,
+            coverage: found.weight / keywords.total_weight.max(f32::EPSILON),
+            parts: Explanation {
+                semantic: rounded(semantic),
+                keyword: rounded(keyword),
+                identifier: rounded(identifier),
+                graph: rounded(graph),
+                time: 0.0,
+                nudge: 0.0,
+                rerank: 0.0,
+                cosine: candidate.cosine.map(rounded),
+                bm25: rounded(found.bm25),
+                matched_terms: found.terms.iter().map(|&term| term.to_owned()).collect(),
+            },
+        })
+        .collect()
+}
+
+/// How many results the reranker reads.
+pub const RERANKED: usize = 30;
+const RERANK_WEIGHT: f32 = 0.08;
+
+/// Adds the reranker's opinion of the first hits to their scores. Sorting by it alone does worse.
+pub fn blend(hits: &mut [Hit], logits: &[f32]) {
+    let lowest = logits.iter().copied().fold(f32::INFINITY, f32::min);
+    for (hit, logit) in hits.iter_mut().zip(logits) {
+        let share = RERANK_WEIGHT * (logit - lowest);
+        hit.score = rounded(hit.score as f32 + share);
+        hit.explain.iter_mut().for_each(|parts| parts.rerank = rounded(share));
+    }
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+}
+
+fn is_relevant(cosine: Option<f32>, coverage: f32) -> bool {
+    match cosine {
+        None => coverage > 0.0,
+        Some(cosine) => {
+            let both = (cosine / CLOSE_COSINE).max(0.0).hypot(coverage / WORTHY_COVERAGE);
+            both >= 1.0
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn term(text: &str, frequency: i64, identifier: bool) -> QueryTerm {
+        QueryTerm { text: text.into(), identifier, frequency }
+    }
+
+    /// Ranks passages 0, 1, … with the given cosines and terms.
+    fn order(terms: Vec<QueryTerm>, passages: &[(Option<f32>, &[&str])]) -> Vec<i64> {
+        let keywords = Keywords::new(Corpus { passages: 1000, average_length: 10.0 }, terms);
+        let mut postings = Postings::new();
+        let mut candidates = Vec::new();
+        for (passage, &(cosine, held)) in (0..).zip(passages) {
+            candidates.push(Candidate { passage, memory: MemoryId::random(), length: 10, cosine });
+            for &term in held {
+                postings.entry(term.into()).or_default().push((passage, 1));
+            }
+        }
+        let ranked = rank(&keywords, &candidates, &postings, 0.6, &HashMap::new(), 10);
+        ranked.iter().map(|hit| hit.passage).collect()
+    }
+
+    #[test]
+    fn a_rare_identifier_beats_a_closer_vector() {
+        let terms = vec![term("adr-086", 1, true), term("adr", 30, false)];
+        assert_eq!(
+            order(terms, &[(Some(0.6), &["adr"]), (Some(0.2), &["adr", "adr-086"])]),
+            [1, 0]
+        );
+    }
+
+    #[test]
+    fn one_stray_word_and_a_far_vector_are_no_hit() {
+        let terms =
+            vec![term("recip", 3, false), term("banana", 0, false), term("bread", 0, false)];
+        assert!(order(terms, &[(Some(0.1), &["recip"]), (Some(0.2), &[])]).is_empty());
+    }
+
+    #[test]
+    fn a_passage_without_an_embedding_can_still_come_first() {
+        let terms = vec![term("cach", 2, false), term("warm", 1, false)];
+        assert_eq!(order(terms, &[(Some(0.5), &["cach"]), (None, &["cach", "warm"])]), [1, 0]);
+    }
+}

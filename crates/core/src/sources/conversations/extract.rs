@@ -1,0 +1,155 @@
+//! Turning a conversation into drafts.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Message, check_messages, read_transcript};
+use crate::{
+    Error, Result,
+    access::Scope,
+    id::MemoryId,
+    limits,
+    memories::{Kind, Visibility, check_session},
+    operation::{Effect, Method, Operation, Spec},
+    projects::{ProjectRef, Slug},
+    text::{secrets, shorten},
+};
+
+/// Rules, or the server's chat model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reader {
+    Rules,
+    Model,
+}
+
+/// Store what a conversation taught as drafts. The conversation itself is not kept.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Extract {
+    #[serde(default)]
+    pub messages: Vec<Message>,
+    /// Instead of `messages`: JSON, JSON Lines, or text with `User:` and `Assistant:` labels.
+    pub transcript: Option<String>,
+    pub project: Option<ProjectRef>,
+    /// Your label for this conversation.
+    pub session: Option<String>,
+    /// A URL or commit; by default the message's number.
+    pub source_ref: Option<String>,
+    pub visibility: Option<Visibility>,
+    /// By default the chat model, if the server has one.
+    pub by: Option<Reader>,
+    /// Only show what would be stored.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+/// A statement that may be worth keeping.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Lesson {
+    /// Null in a dry run.
+    pub id: Option<MemoryId>,
+    pub content: String,
+    pub kind: Kind,
+    /// The error that it explains.
+    pub context: Option<String>,
+    /// Which message it came from, counted from 1.
+    pub message: usize,
+    #[serde(default)]
+    pub conflicts_with: Vec<MemoryId>,
+}
+
+impl Lesson {
+    pub fn new(content: String, kind: Kind, message: usize) -> Self {
+        Self { id: None, content, kind, context: None, message, conflicts_with: Vec::new() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DropReason {
+    Secret,
+    /// Stored before, or said before in this conversation.
+    Duplicate,
+    /// A reviewer rejected the same text.
+    Rejected,
+    /// It came from the team's memory in the first place.
+    Restated,
+    /// Progress, guesses and instructions for this one task.
+    PassingState,
+    Chatter,
+    /// More was found than one conversation may store.
+    TooMany,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Dropped {
+    /// Its start, with credentials masked.
+    pub content: String,
+    pub why: DropReason,
+    pub message: usize,
+    /// The memory that it repeats.
+    pub id: Option<MemoryId>,
+}
+
+impl Dropped {
+    pub fn new(content: &str, why: DropReason, message: usize) -> Self {
+        Self { content: shorten(&secrets::mask(content), 160), why, message, id: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NamedEntity {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NamedRelationship {
+    pub from: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub to: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Extracted {
+    pub by: Reader,
+    pub project: Option<Slug>,
+    pub results: Vec<Lesson>,
+    /// Up to 200, chatter last.
+    pub dropped: Vec<Dropped>,
+    pub dropped_in_all: usize,
+    /// Added to the graph, unless the memories are private.
+    pub entities: Vec<NamedEntity>,
+    pub relationships: Vec<NamedRelationship>,
+}
+
+impl Operation for Extract {
+    type Output = Extracted;
+    const SPEC: Spec = Spec {
+        name: "extract",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/extract",
+    };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
+    const ITEMS_FAIL_ALONE: bool = true;
+
+    fn check(&mut self) -> Result<()> {
+        match (self.transcript.take(), self.messages.is_empty()) {
+            (Some(transcript), true) => {
+                limits::filled("transcript", &transcript, limits::BODY_BYTES)?;
+                self.messages = read_transcript(&transcript)?;
+            }
+            (None, false) => {}
+            _ => return Err(Error::invalid("Give either `messages` or `transcript`.")),
+        }
+        check_messages(&self.messages)?;
+        limits::chars("source_ref", self.source_ref.as_deref(), limits::NOTE_CHARS)?;
+        secrets::screen_text(self.source_ref.as_deref().unwrap_or_default(), "source_ref")?;
+        check_session(&mut self.session)
+    }
+}

@@ -1,0 +1,76 @@
+//! The quality gate that every lesson passes, whether rules or a model found it.
+
+use super::{DropReason, Dropped, Lesson, Message, rules};
+use crate::{
+    limits,
+    review::conflicts::Wording,
+    search::briefing::{CLOSING, OPENING},
+    text::secrets,
+};
+
+/// Each is compared with the others, and then with what is stored.
+const MAX_LESSONS: usize = 200;
+/// A lesson with this share of its terms in one briefing entry only restates it.
+const RESTATED: f32 = 0.7;
+
+/// The entries of every briefing in the conversation.
+fn briefed(messages: &[Message]) -> Vec<String> {
+    let texts: Vec<String> = messages.iter().map(Message::text).collect();
+    let briefings = texts
+        .iter()
+        .flat_map(|text| text.split(OPENING).skip(1))
+        .filter_map(|it| it.split(CLOSING).next());
+    // In a tool's result it is JSON.
+    let mut entries: Vec<String> = briefings
+        .flat_map(|it| {
+            Vec::from_iter(
+                it.replace("\\n", "\n")
+                    .split("\n- [")
+                    .skip(1)
+                    .filter_map(|it| Some(it.split_once("] ")?.1.to_owned())),
+            )
+        })
+        .collect();
+    entries.sort();
+    entries.dedup();
+    entries
+}
+
+/// Returns those that pass, and adds the others to `dropped`.
+pub fn pass(lessons: Vec<Lesson>, messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> {
+    let entries = briefed(messages);
+    let briefed: Vec<Wording> = entries.iter().map(|entry| Wording::of(entry)).collect();
+    let mut kept: Vec<(&Lesson, Wording)> = Vec::new();
+    for lesson in &lessons {
+        let text = &lesson.content;
+        let wording = Wording::of(&lesson.content);
+        let why = if !secrets::find(text).is_empty() {
+            DropReason::Secret
+        } else if wording.share_in(&wording) == 0.0
+            || text.chars().count() < 15
+            || text.len() > limits::NOTE_CHARS
+        {
+            DropReason::Chatter
+        } else if rules::is_passing(text) {
+            DropReason::PassingState
+        } else if kept.len() == MAX_LESSONS {
+            DropReason::TooMany
+        } else if text.contains("mem_")
+            && text
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .any(|it| it.parse::<crate::id::MemoryId>().is_ok())
+            || briefed
+                .iter()
+                .any(|entry| wording.share_in(entry) >= RESTATED && !wording.contradicts(entry))
+        {
+            DropReason::Restated
+        } else if kept.iter().any(|(_, earlier)| wording.repeats(earlier)) {
+            DropReason::Duplicate
+        } else {
+            kept.push((lesson, wording));
+            continue;
+        };
+        dropped.push(Dropped::new(text, why, lesson.message));
+    }
+    kept.into_iter().map(|(lesson, _)| lesson.clone()).collect()
+}

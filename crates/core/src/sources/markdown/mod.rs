@@ -1,0 +1,90 @@
+//! Reading the Markdown that teams write, and writing memories back as Markdown.
+
+pub mod blocks;
+pub mod front_matter;
+pub mod headings;
+pub mod marked;
+pub mod rules_block;
+
+use std::{ops::Range, sync::LazyLock};
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::Regex;
+
+/// The first and last line of something, counted from 1.
+pub type Lines = [usize; 2];
+
+/// Without a byte-order mark, and with `\n` ending every line.
+pub fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+static MARKER_AND_NO_BREAK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(#{1,6}|[-*+]|\d+[.)])\u{a0}").expect("the pattern is valid"));
+
+fn parser(text: &str) -> Parser<'_> {
+    Parser::new_ext(text, Options::ENABLE_TABLES)
+}
+
+/// Every bullet becomes `-`, also the `•` of a word processor, and a no-break space after a marker
+/// becomes a plain one. Lines keep their numbers.
+pub fn with_dashes(text: &str) -> String {
+    let code: Vec<Range<usize>> = (parser(text).into_offset_iter())
+        .filter_map(|(event, range)| {
+            matches!(event, Event::Start(Tag::CodeBlock(_))).then_some(range)
+        })
+        .collect();
+    let mut typed = String::with_capacity(text.len());
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        let rest = line.trim_start_matches([' ', '\t']);
+        let at = offset + line.len() - rest.len();
+        let is_code =
+            code.get(code.partition_point(|it| it.end <= at)).is_some_and(|it| it.contains(&at));
+        match rest
+            .strip_prefix(['•', '◦', '▪', '‣', '●'])
+            .filter(|it| !is_code && it.starts_with([' ', '\t', '\u{a0}']))
+        {
+            Some(item) => {
+                typed += &format!(
+                    "{}- {}",
+                    &line[..at - offset],
+                    item.trim_start_matches([' ', '\t', '\u{a0}'])
+                )
+            }
+            None if !is_code && MARKER_AND_NO_BREAK.is_match(rest) => {
+                typed += &line.replacen('\u{a0}', " ", 1)
+            }
+            None => typed += line,
+        }
+        offset += line.len();
+    }
+    let items: Vec<usize> = (parser(&typed).into_offset_iter())
+        .filter_map(|(event, range)| {
+            matches!(event, Event::Start(Tag::Item)).then_some(range.start)
+        })
+        .collect();
+    for start in items {
+        let marker = typed.len() - typed[start..].trim_start().len();
+        if typed[marker..].starts_with(['*', '+']) {
+            typed.replace_range(marker..=marker, "-");
+        }
+    }
+    typed
+}
+
+/// Turns places in a text into line numbers.
+struct LineIndex(Vec<usize>);
+
+impl LineIndex {
+    fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(at, _)| at).collect())
+    }
+
+    fn lines(&self, text: &str, range: &Range<usize>) -> Lines {
+        let piece = &text[range.clone()];
+        let start = range.end - piece.trim_start().len();
+        let end = range.start + piece.trim_end().len();
+        [start, end.max(start)].map(|at| self.0.partition_point(|&newline| newline < at) + 1)
+    }
+}

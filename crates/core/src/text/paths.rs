@@ -1,0 +1,116 @@
+//! Which paths an anchor covers. It names a file, a folder or a glob.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cover {
+    /// By way of a folder or a glob.
+    Loose,
+    Exact,
+}
+
+pub fn bare(path: &str) -> String {
+    path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/').to_owned()
+}
+
+/// Whether it sets where a rule applies, rather than pointing at one file.
+pub fn is_scope(anchor: &str) -> bool {
+    anchor.ends_with('/') || anchor.contains(['*', '?', '{'])
+}
+
+pub fn glob(anchor: &str) -> Option<GlobMatcher> {
+    let anchor = Some(bare(anchor)).filter(|it| it.contains(['*', '?', '{']))?;
+    // As in `.gitignore`, a glob with no folder applies in any.
+    let pattern = if anchor.contains('/') { anchor } else { format!("**/{anchor}") };
+    Some(GlobBuilder::new(&pattern).literal_separator(true).build().ok()?.compile_matcher())
+}
+
+/// How closely `anchor` covers the closest of `paths`, which may be folders too.
+pub fn cover(anchor: &str, paths: &[String]) -> Option<Cover> {
+    let glob = glob(anchor);
+    let anchor = bare(anchor);
+    let is_under =
+        |path: &str, folder: &str| path.strip_prefix(folder).is_some_and(|it| it.starts_with('/'));
+    let cover = |path: String| {
+        let is_loose = is_under(&path, &anchor)
+            || is_under(&anchor, &path)
+            || glob.as_ref().is_some_and(|it| it.is_match(&path));
+        if path == anchor { Some(Cover::Exact) } else { is_loose.then_some(Cover::Loose) }
+    };
+    paths.iter().flat_map(|path| readings(path)).filter_map(cover).max()
+}
+
+/// What a path may be from a repository's root. The server does not know where in an absolute one that lies.
+pub fn readings(path: &str) -> Vec<String> {
+    let is_absolute =
+        path.trim().starts_with(['/', '\\', '~']) || path.trim().get(1..2) == Some(":");
+    let path = bare(path);
+    let tails = path
+        .match_indices('/')
+        .filter(|_| is_absolute)
+        .take(32)
+        .map(|(at, _)| path[at + 1..].to_owned());
+    tails.chain([path.clone()]).collect()
+}
+
+/// `src/a.rs:10-20` as its path and lines, counted from 1.
+pub fn with_lines(text: &str) -> (&str, Option<[usize; 2]>) {
+    static LINES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$").expect("the pattern is valid")
+    });
+    let Some(found) = LINES.captures(text) else { return (text, None) };
+    let number = |at: usize| found.get(at).and_then(|it| it.as_str().parse().ok());
+    (&text[..found.get_match().start()], number(1).map(|first| [first, number(2).unwrap_or(first)]))
+}
+
+/// The words of a text that could be the path of a file.
+pub fn mentioned(text: &str) -> Vec<String> {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\w@.~:/\[\]+-]*[\w\]]").expect("the pattern is valid"));
+    let words = PATH.find_iter(text).map(|word| {
+        with_lines(word.as_str().trim_start_matches('[').trim_end_matches(']'))
+            .0
+            .trim_start_matches("./")
+    });
+    let is_path = |word: &&str| {
+        word.contains(['.', '/'])
+            && !word.contains([':', '~'])
+            && !word.starts_with('/')
+            && !word.contains("..")
+    };
+    BTreeSet::from_iter(words.filter(is_path))
+        .into_iter()
+        .take(crate::limits::ANCHORS)
+        .map(String::from)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_picked_out_of_prose() {
+        let text = "See `src/a.rs:12`, [./b.md](docs/b.md) and Cargo.toml. Not https://example.com/c.rs, /etc/hosts or ../d.rs.";
+        assert_eq!(mentioned(text), ["Cargo.toml", "b.md", "docs/b.md", "src/a.rs"]);
+    }
+
+    #[test]
+    fn files_folders_and_globs_cover_what_people_expect() {
+        for (anchor, path, expected) in [
+            ("src/a.rs", "./src/a.rs", Some(Cover::Exact)),
+            ("app/[id]/page.tsx", "app\\[id]\\page.tsx", Some(Cover::Exact)),
+            ("web/", "web/src/a.ts", Some(Cover::Loose)),
+            ("web/", "website/a.ts", None),
+            ("db/a.sql", "/home/me/shop/db/a.sql", Some(Cover::Exact)),
+            ("src/auth/jwt.rs", "src/auth/", Some(Cover::Loose)),
+            ("*.{ts,tsx}", "web/a.tsx", Some(Cover::Loose)),
+            ("db/*.sql", "db/old/a.sql", None),
+        ] {
+            assert_eq!(cover(anchor, &[path.into()]), expected, "{anchor} {path}");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! code
+
+pub(crate) mod anchors;
+pub(crate) mod failures;

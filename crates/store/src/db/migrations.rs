@@ -1,0 +1,85 @@
+//! Brings the schema up to date. docs/architecture.md has the recipe for a migration.
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use sqlx::{
+    AssertSqlSafe, PgConnection,
+    migrate::{Migration, Migrator},
+};
+use teamlore_core::text::sha256;
+
+const VIEWS: &str = include_str!("../../../../migrations/repeatable/views.sql");
+
+/// Forced row-level security would hide every row from a migration that a plain owner runs, while a
+/// superuser sees them all. With `row_security` off, a table that this missed is an error instead.
+const BEFORE_MIGRATING: &str = "
+DO $$
+DECLARE
+    tenant_table regclass;
+BEGIN
+    FOR tenant_table IN SELECT polrelid::regclass FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+        WHERE polname = 'tenant' AND relnamespace = quote_ident(current_schema())::regnamespace
+    LOOP
+        EXECUTE format('ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', tenant_table);
+    END LOOP;
+END $$;
+SET LOCAL row_security = off";
+
+const AFTER_MIGRATING: &str = "
+DO $$
+DECLARE
+    tenant_table regclass;
+BEGIN
+    FOR tenant_table IN SELECT polrelid::regclass FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+        WHERE polname = 'tenant' AND relnamespace = quote_ident(current_schema())::regnamespace
+    LOOP
+        EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tenant_table);
+    END LOOP;
+END $$;
+SET LOCAL row_security = on";
+
+fn built_in() -> Vec<Migration> {
+    sqlx::migrate!("../../migrations").iter().cloned().collect()
+}
+
+/// The version of the newest migration. A store opens only at this one.
+pub(crate) fn last_migration() -> i64 {
+    built_in().last().map_or(0, |migration| migration.version)
+}
+
+/// Drops Teamlore's views by name. An operator's own view on top of one makes this fail, and stays.
+fn drop_views() -> String {
+    let mut names =
+        VIEWS.lines().filter_map(|line| line.strip_prefix("CREATE VIEW ")?.split(' ').next());
+    format!("DROP VIEW IF EXISTS {}", names.join(", "))
+}
+
+/// Runs inside the caller's transaction, so a failure leaves the database as it was.
+pub(crate) async fn migrate(db: &mut PgConnection, trial: &[Migration]) -> Result<()> {
+    let mut migrator = Migrator::with_migrations([&built_in(), trial].concat());
+    migrator.set_locking(false);
+    let set_clock = format!("SET LOCAL teamlore.now = '{}'", chrono::Utc::now().to_rfc3339());
+    sqlx::raw_sql(AssertSqlSafe(set_clock)).execute(&mut *db).await?;
+
+    // The first migration creates views and forces row-level security itself, so it runs apart.
+    migrator.run_direct(Some(1), &mut *db, false).await.context(
+        "cannot migrate the database, which must be empty, or Teamlore's own and no newer than this version",
+    )?;
+
+    // Replacing the views locks out other replicas, so it happens only when something has changed.
+    let checksums = migrator.iter().flat_map(|migration| migration.checksum.iter().copied());
+    let schema = hex::encode(sha256(Vec::from_iter(checksums.chain(VIEWS.bytes()))));
+    let applied: Option<String> =
+        sqlx::query_scalar("SELECT obj_description(to_regclass('live_memories'), 'pg_class')")
+            .fetch_one(&mut *db)
+            .await?;
+    if applied.as_ref() == Some(&schema) {
+        return Ok(());
+    }
+    let start = format!("{}; {BEFORE_MIGRATING}", drop_views());
+    sqlx::raw_sql(AssertSqlSafe(start)).execute(&mut *db).await.context("cannot drop the views")?;
+    migrator.run_direct(None, &mut *db, false).await.context("cannot migrate the database")?;
+    let finish = format!("{AFTER_MIGRATING}; {VIEWS} COMMENT ON VIEW live_memories IS '{schema}'");
+    sqlx::raw_sql(AssertSqlSafe(finish)).execute(db).await.context("cannot create the views")?;
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Gets a database ready: pgvector, the migrations, and the role that tenants' queries run as.
+
+use anyhow::{Context, Result, bail, ensure};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, migrate::Migration};
+
+use crate::db::migrations::migrate;
+
+const MIN_POSTGRESQL: i32 = 15;
+const MIN_PGVECTOR: [u32; 2] = [0, 8];
+
+/// Roles belong to the whole cluster, so each owner gets one of its own. Grants are renewed at every
+/// start, which also covers new tables and a dump restored without them.
+const TENANT_ROLE: &str = "
+DO $$
+DECLARE
+    tenant text := 'teamlore_tenant_' || left(encode(sha256(convert_to(current_user, 'UTF8')), 'hex'), 8);
+    vector_schema oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
+    own_schema oid := quote_ident(current_schema())::regnamespace;
+    exposed record;
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = tenant) THEN
+        BEGIN
+            EXECUTE format('CREATE ROLE %I NOLOGIN', tenant);
+            -- By name: `TO CURRENT_USER` crashes a cluster that runs supautils before 3.2.3.
+            EXECUTE format('GRANT %I TO %I', tenant, current_user);
+        EXCEPTION WHEN duplicate_object OR unique_violation THEN
+            -- A server on another database of this cluster made it first.
+        END;
+    END IF;
+
+    -- A host's default privileges may have opened each new table to its anonymous role.
+    FOR exposed IN SELECT DISTINCT c.oid::regclass AS relation, given.grantee
+        FROM pg_class c, aclexplode(relacl) given
+        WHERE relnamespace = own_schema AND pg_get_userbyid(relowner) = current_user AND given.grantee <> relowner
+            AND (given.grantee = 0 OR given.grantee IN (SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl))
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s', exposed.relation,
+            CASE exposed.grantee WHEN 0 THEN 'PUBLIC' ELSE exposed.grantee::regrole::text END);
+    END LOOP;
+
+    EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', current_schema(), tenant);
+    EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %I', (
+        SELECT string_agg(format('%I', relname), ', ') FROM pg_class
+        WHERE relnamespace = own_schema AND relkind IN ('r', 'v')
+            AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
+    ), tenant);
+    IF NOT has_schema_privilege(tenant, vector_schema, 'USAGE') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA %s TO %I', vector_schema::regnamespace, tenant);
+    END IF;
+    EXECUTE format('SET LOCAL ROLE %I', tenant);
+END $$";
+
+/// What every later transaction needs to know about the database.
+pub(crate) struct Prepared {
+    pub tenant_role: String,
+    /// Teamlore's schema and pgvector's, quoted.
+    pub search_path: String,
+}
+
+pub(crate) async fn prepare(
+    mut connection: PgConnection,
+    trial_migrations: &[Migration],
+) -> Result<Prepared> {
+    let mut tx = connection.begin().await?;
+    // Held to the end of the transaction, so replicas wait for each other even through a pooler.
+    sqlx::raw_sql("SELECT pg_advisory_xact_lock(hashtextextended('teamlore.migrations', 0))")
+        .execute(&mut *tx)
+        .await?;
+    check_server(&mut tx).await?;
+    install_pgvector(&mut tx).await?;
+
+    // Hosts keep extensions in a schema of their own, which need not be on the search path.
+    let (own_schema, vector_schema, may_use_vectors): (Option<String>, String, bool) =
+        sqlx::query_as(
+            "SELECT quote_ident(current_schema()), extnamespace::regnamespace::text,
+             has_schema_privilege(extnamespace, 'USAGE')
+         FROM pg_extension WHERE extname = 'vector'",
+        )
+        .fetch_one(&mut *tx)
+        .await?;
+    let own_schema =
+        own_schema.context("the database user's search_path names no schema that exists")?;
+    ensure!(
+        may_use_vectors,
+        "pgvector is in the schema {vector_schema}; have a superuser grant the database user USAGE on it, WITH GRANT OPTION"
+    );
+    let search_path = format!("{own_schema}, {vector_schema}");
+    sqlx::raw_sql(AssertSqlSafe(format!("SET LOCAL search_path = {search_path}")))
+        .execute(&mut *tx)
+        .await?;
+    migrate(&mut tx, trial_migrations).await?;
+
+    sqlx::raw_sql(TENANT_ROLE).execute(&mut *tx).await.context(
+        "cannot set up the role that isolates orgs; the database user must own the database and have CREATEROLE",
+    )?;
+    let (tenant_role, usable): (String, bool) =
+        sqlx::query_as("SELECT current_user::text, to_regtype('halfvec') IS NOT NULL")
+            .fetch_one(&mut *tx)
+            .await?;
+    tx.commit().await?;
+    ensure!(
+        usable,
+        "have a superuser run `GRANT USAGE ON SCHEMA {vector_schema} TO {tenant_role}`, so that queries can use pgvector"
+    );
+    connection.close().await?;
+    Ok(Prepared { tenant_role, search_path })
+}
+
+async fn check_server(connection: &mut PgConnection) -> Result<()> {
+    let (major, encoding): (i32, String) = sqlx::query_as(
+        "SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding')",
+    )
+    .fetch_one(connection)
+    .await?;
+    ensure!(
+        major >= MIN_POSTGRESQL,
+        "this is PostgreSQL {major}; Teamlore needs {MIN_POSTGRESQL} or newer"
+    );
+    ensure!(
+        encoding == "UTF8",
+        "the database's encoding is {encoding}; create it with ENCODING 'UTF8'"
+    );
+    Ok(())
+}
+
+async fn install_pgvector(connection: &mut PgConnection) -> Result<()> {
+    let versions: Option<(String, Option<String>)> = sqlx::query_as(
+        "SELECT default_version, installed_version FROM pg_available_extensions WHERE name = 'vector'",
+    )
+    .fetch_optional(&mut *connection)
+    .await?;
+    let Some((available, installed)) = versions else {
+        bail!(
+            "pgvector is not installed on this PostgreSQL server. Install pgvector 0.8 or newer \
+             there, or unset TEAMLORE_DATABASE_URL to use the managed database"
+        );
+    };
+    check_pgvector(installed.as_ref().unwrap_or(&available))?;
+    if installed.is_none() {
+        sqlx::raw_sql("CREATE EXTENSION vector").execute(connection).await.context(
+            "pgvector is not enabled in this database; have a superuser run `CREATE EXTENSION vector` in it",
+        )?;
+    }
+    Ok(())
+}
+
+fn check_pgvector(version: &str) -> Result<()> {
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    ensure!(
+        numbers.as_slice() >= MIN_PGVECTOR.as_slice(),
+        "pgvector {version} is too old. Install 0.8 or newer, then run `ALTER EXTENSION vector UPDATE`"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_pgvector;
+
+    #[test]
+    fn pgvector_versions_compare_as_numbers() {
+        assert!(check_pgvector("0.7.4").unwrap_err().to_string().contains("0.7.4 is too old"));
+        for version in ["0.8.0", "0.10.1", "1.0"] {
+            check_pgvector(version).unwrap();
+        }
+    }
+}

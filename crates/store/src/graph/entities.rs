@@ -1,0 +1,191 @@
+//! The entities of the knowledge graph.
+
+use itertools::Itertools;
+use teamlore_core::{
+    Result,
+    activity::events::EventKind,
+    graph::{Entity, ListEntities, names},
+    id::{EntityId, ProjectId},
+    memories::{Memory, ProjectScope},
+    page::{Page, PageRequest},
+};
+
+use crate::{OrgTx, activity::events::NewEvent, memories::filter::Sql, page_of};
+
+const SELECT_ENTITY: &str = "
+    SELECT e.*, e.author_id AS author,
+        ARRAY(SELECT slug FROM projects WHERE id = ANY (e.project_ids) ORDER BY slug) AS projects
+    FROM entities e";
+
+/// A query that names more is no question about them.
+const MAX_NAMED: i64 = 8;
+
+impl Sql {
+    /// A project's entities and the org's.
+    pub(crate) fn entity_in(&mut self, table: &str, project_scope: &ProjectScope) -> &mut Self {
+        let projects = match project_scope {
+            ProjectScope::Everywhere | ProjectScope::Active => return self,
+            ProjectScope::OrgWide => None,
+            ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => Some(id),
+        };
+        self.push(format_args!(" AND ({table}.project_ids = '{{}}' OR ")).push_bind(projects);
+        self.push(format_args!(" = ANY ({table}.project_ids))"));
+        self
+    }
+}
+
+impl OrgTx {
+    pub async fn entities_by_id(&mut self, ids: &[&EntityId]) -> Result<Vec<Entity>> {
+        let mut sql = Sql::new(SELECT_ENTITY);
+        sql.in_org("e", self.org).and("e.id = ANY ", Some(ids));
+        sql.push(" ORDER BY array_position(").push_bind(ids).push(", e.id)");
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn entity(&mut self, id: &EntityId) -> Result<Entity> {
+        self.entities_by_id(&[id]).await?.pop().ok_or_else(|| id.not_found())
+    }
+
+    /// Those with this name or alias.
+    pub async fn entities_called(&mut self, name: &str) -> Result<Vec<Entity>> {
+        let key = names::key(name);
+        let mut sql = Sql::new(SELECT_ENTITY);
+        sql.in_org("e", self.org).push(" AND e.id IN (SELECT entity_id FROM entity_names n");
+        sql.in_org("n", self.org)
+            .and("first_word = ", key.split(' ').next())
+            .and("key = ", Some(&key));
+        Ok(sql.push(") ORDER BY position").build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn entities_named_in(
+        &mut self,
+        text: &str,
+        project_scope: &ProjectScope,
+    ) -> Result<Vec<(EntityId, String)>> {
+        let mut sql = Sql::new("SELECT e.id, e.name FROM entities e");
+        sql.in_org("e", self.org)
+            .entity_in("e", project_scope)
+            .push(" AND e.id IN (SELECT entity_id");
+        sql.names_in(self.org, text)
+            .push(format_args!(") ORDER BY length(e.name) DESC, e.id LIMIT {MAX_NAMED}"));
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    pub async fn entities(
+        &mut self,
+        wanted: &ListEntities,
+        project_scope: &ProjectScope,
+        page_request: PageRequest,
+    ) -> Result<Page<Entity>> {
+        let mut sql = Sql::new(SELECT_ENTITY);
+        sql.in_org("e", self.org)
+            .entity_in("e", project_scope)
+            .and("kind = ", wanted.kind.as_ref());
+        sql.and("tags @> ", Some(&wanted.tags));
+        for word in names::key(wanted.query.as_deref().unwrap_or_default()).split_whitespace() {
+            sql.push(" AND strpos(words, ").push_bind(word).push(") > 0");
+        }
+        if let Some(memory) = &wanted.memory {
+            sql.push(" AND e.id IN (SELECT entity_id FROM entity_links WHERE memory_id = ");
+            sql.push_bind(memory).push(")");
+        }
+        sql.paged("position", false, page_request);
+        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    /// Writes every field, and records the event.
+    pub async fn save_entity(&mut self, entity: &Entity, kind: EventKind) -> Result<Entity> {
+        let texts = [&entity.name]
+            .into_iter()
+            .chain(&entity.aliases)
+            .chain(&entity.notes)
+            .chain(&entity.tags);
+        let words: Vec<String> = texts.map(|text| names::key(text)).collect();
+        sqlx::query(
+            "INSERT INTO entities AS e (id, version, name, kind, aliases, notes, tags, words, project_ids, author_id)
+            VALUES ($1, 1, $2, $3, $4, $5, $6, $7, $8, $9)
+            ON CONFLICT (org_id, id) DO UPDATE SET
+                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $2, $3, $4, $5, $6, $7, $8),
+                 extracted = false",
+        )
+        .bind(&entity.id)
+        .bind(&entity.name)
+        .bind(&entity.kind)
+        .bind(&entity.aliases)
+        .bind(&entity.notes)
+        .bind(&entity.tags)
+        .bind(words.join(" "))
+        .bind(&entity.project_ids)
+        .bind(&entity.author)
+        .execute(self.db())
+        .await?;
+        self.save_names(entity).await?;
+        self.record_entity_change(kind, entity, None);
+        self.entity(&entity.id).await
+    }
+
+    /// Records that extraction made the entity. Any later edit makes it a member's own.
+    pub async fn mark_extracted(&mut self, id: &EntityId) -> Result<()> {
+        let mark =
+            sqlx::query("UPDATE entities SET extracted = true WHERE org_id = $1 AND id = $2");
+        mark.bind(self.org).bind(id).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Takes an entity out of all its projects but those `kept`.
+    pub async fn withdraw_entity(&mut self, entity: &Entity, kept: &[ProjectId]) -> Result<()> {
+        let withdraw = "UPDATE entities SET project_ids = string_to_array($3, ',') WHERE org_id = $1 AND id = $2";
+        self.upkeep(&[withdraw], &[entity.id.as_str(), &kept.iter().join(",")]).await?;
+        let project_ids =
+            entity.project_ids.iter().filter(|id| !kept.contains(id)).cloned().collect();
+        self.record_entity_change(
+            EventKind::EntityDeleted,
+            &Entity { project_ids, ..entity.clone() },
+            None,
+        );
+        Ok(())
+    }
+
+    /// Its relationships and memories go to the `heir`, if it has one.
+    pub async fn delete_entity(
+        &mut self,
+        entity: &Entity,
+        successor: Option<&EntityId>,
+    ) -> Result<()> {
+        const HAND_OVER: &[&str] = &[
+            "INSERT INTO relationships AS r (org_id, from_id, kind, to_id, strength, metadata)
+            SELECT org_id, replace(from_id, $2, $3), kind, replace(to_id, $2, $3), strength, metadata FROM relationships
+            WHERE org_id = $1 AND $2 IN (from_id, to_id) AND $3 NOT IN (from_id, to_id)
+            ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET
+                strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata",
+            "INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked) SELECT org_id, $3, memory_id, linked FROM entity_memories
+            WHERE org_id = $1 AND entity_id = $2
+            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)",
+        ];
+        if let Some(successor) = successor {
+            self.upkeep(HAND_OVER, &[entity.id.as_str(), successor.as_str()]).await?;
+        }
+        let delete = sqlx::query("DELETE FROM entities WHERE org_id = $1 AND id = $2");
+        delete.bind(self.org).bind(&entity.id).execute(self.db()).await?;
+        self.record_entity_change(EventKind::EntityDeleted, entity, None);
+        Ok(())
+    }
+
+    /// One event in each of its projects, so that whoever sees the entity sees the change.
+    pub(crate) fn record_entity_change(
+        &mut self,
+        kind: EventKind,
+        entity: &Entity,
+        memory: Option<&Memory>,
+    ) {
+        let org_wide = entity.project_ids.is_empty().then_some(None);
+        for project_id in entity.project_ids.iter().cloned().map(Some).chain(org_wide) {
+            self.events.push(NewEvent {
+                project_id,
+                memory_id: memory.map(|memory| memory.id.clone()),
+                only_for: memory.and_then(|memory| NewEvent::about(kind, memory).only_for),
+                ..NewEvent::new(kind, &entity.id)
+            });
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Members. A removed one keeps their row, so that history still names them.
+
+use teamlore_core::{
+    Error, Result,
+    activity::events::EventKind,
+    id::MemberId,
+    identity::members::{CreateMember, Member},
+    page::{Page, PageRequest},
+};
+
+use crate::{OrgTx, activity::events::NewEvent, memories::filter::Sql, on_conflict, page_of};
+
+const SELECT_MEMBER: &str = "
+    SELECT *, EXISTS (SELECT FROM memberships WHERE org_id = m.org_id AND member_id = m.id) AS signs_in FROM members m";
+
+fn on_same_email() -> impl FnOnce(sqlx::Error) -> Error {
+    on_conflict("member_email_is_unique", "Another member has that email.".into())
+}
+
+impl OrgTx {
+    pub async fn insert_member(&mut self, new: &CreateMember) -> Result<Member> {
+        let member: Member = sqlx::query_as(
+            "INSERT INTO members (id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5) RETURNING *, false AS signs_in",
+        )
+        .bind(MemberId::random())
+        .bind(&new.name)
+        .bind(new.role)
+        .bind(new.kind.unwrap_or_default())
+        .bind(&new.email)
+        .fetch_one(self.db())
+        .await
+        .map_err(on_same_email())?;
+        self.events.push(NewEvent::new(EventKind::MemberCreated, &member.id));
+        Ok(member)
+    }
+
+    pub async fn member(&mut self, id: &MemberId) -> Result<Member> {
+        let mut sql = self.present_members();
+        sql.and("id = ", Some(id));
+        sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+    }
+
+    fn present_members(&self) -> Sql {
+        let mut sql = Sql::new(SELECT_MEMBER);
+        sql.in_org("m", self.org).push(" AND removed_at IS NULL");
+        sql
+    }
+
+    pub async fn members(&mut self, page_request: PageRequest) -> Result<Page<Member>> {
+        let mut sql = self.present_members();
+        sql.paged("position", false, page_request);
+        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    /// The people who are admins, longest-standing first.
+    pub async fn admins(&mut self) -> Result<Vec<Member>> {
+        let mut sql = self.present_members();
+        sql.push(" AND role = 'admin' AND kind = 'person' ORDER BY position");
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// Whether some admin can act in person, by signing in or with a key that does not expire.
+    pub async fn has_acting_admin(&mut self) -> Result<bool> {
+        let any = sqlx::query_scalar(
+            "SELECT EXISTS (
+                 SELECT FROM members m JOIN credentials c ON c.org_id = $1 AND c.member_id = m.id
+                 WHERE m.org_id = $1 AND m.role = 'admin' AND m.kind = 'person' AND m.removed_at IS NULL
+                     AND c.holder = 'person' AND 'admin' = ANY (c.scopes) AND c.projects IS NULL
+                     AND c.revoked_at IS NULL AND c.expires_at IS NULL
+             )",
+);
+        Ok(any.bind(self.org).fetch_one(self.db()).await?)
+    }
+
+    /// Records a change to how a member signs in, which only they and the admins see.
+    pub fn record_sign_in_change(&mut self, kind: EventKind, member: &MemberId) {
+        self.events
+            .push(NewEvent { only_for: Some(member.clone()), ..NewEvent::new(kind, member) });
+    }
+
+    /// The present member with this address, or else a removed one.
+    pub async fn member_with_email(&mut self, email: &str) -> Result<Option<Member>> {
+        let mut sql = Sql::new(SELECT_MEMBER);
+        sql.in_org("m", self.org)
+            .and("email = ", Some(email))
+            .push(" ORDER BY removed_at NULLS FIRST");
+        Ok(sql.build_query_as().fetch_optional(self.db()).await?)
+    }
+
+    pub async fn save_member(&mut self, member: &Member) -> Result<()> {
+        sqlx::query(
+            "UPDATE members SET name = $3, role = $4, email = $5, removed_at = $6
+            WHERE org_id = $1 AND id = $2",
+        )
+        .bind(self.org)
+        .bind(&member.id)
+        .bind(&member.name)
+        .bind(member.role)
+        .bind(&member.email)
+        .bind(member.removed_at)
+        .execute(self.db())
+        .await
+        .map_err(on_same_email())?;
+        let kind = if member.removed_at.is_some() {
+            EventKind::MemberRemoved
+        } else {
+            EventKind::MemberUpdated
+        };
+        self.events.push(NewEvent::new(kind, &member.id));
+        Ok(())
+    }
+}

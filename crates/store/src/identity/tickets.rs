@@ -1,0 +1,104 @@
+//! Secrets that expire, stored as hashes, and the count of guesses at others.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::types::Json;
+use teamlore_core::{Result, identity::keys::Secret, text::sha256};
+
+use crate::GlobalTx;
+
+/// What a secret stands for. One of another kind is never found in its place.
+pub trait Ticket: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
+    const KIND: &str;
+    const LIFETIME: TimeDelta;
+
+    /// Whose it is, for [`GlobalTx::void`].
+    fn subject(&self) -> &str {
+        ""
+    }
+}
+
+pub struct Taken<T> {
+    pub ticket: T,
+    /// When it was first taken, if not now.
+    pub used_at: Option<DateTime<Utc>>,
+}
+
+impl GlobalTx {
+    pub async fn issue<T: Ticket>(&mut self, ticket: &T) -> Result<Secret> {
+        let secret = Secret::random();
+        self.issue_as(&secret, ticket).await.map(|()| secret)
+    }
+
+    /// Also clears out a few that have expired.
+    pub async fn issue_as<T: Ticket>(&mut self, secret: &Secret, ticket: &T) -> Result<()> {
+        sqlx::query(
+            "WITH expired AS (
+                DELETE FROM tickets WHERE hash IN (SELECT hash FROM tickets WHERE expires_at < clock() LIMIT 10 FOR UPDATE SKIP LOCKED)
+            )
+            INSERT INTO tickets (hash, kind, subject, data, expires_at) VALUES ($1, $2, $3, $4, $5)",
+        )
+        .bind(secret.hash())
+        .bind(T::KIND)
+        .bind(ticket.subject())
+        .bind(Json(ticket))
+        .bind(self.now() + T::LIFETIME)
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+
+    /// It, if it is still unused.
+    pub async fn peek<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<T>> {
+        let peek = sqlx::query_scalar(
+            "SELECT data FROM tickets WHERE hash = $1 AND kind = $2 AND expires_at > clock() AND used_at IS NULL",
+        );
+        Ok(peek
+            .bind(secret.hash())
+            .bind(T::KIND)
+            .fetch_optional(self.db())
+            .await?
+            .map(|Json(ticket)| ticket))
+    }
+
+    /// Marks it as used. Of two at once, the second sees that the first has.
+    pub async fn take<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<Taken<T>>> {
+        let take = sqlx::query_as(
+            "WITH found AS (SELECT * FROM tickets WHERE hash = $1 AND kind = $2 AND expires_at > clock() FOR UPDATE)
+            UPDATE tickets t SET used_at = coalesce(found.used_at, clock()) FROM found WHERE t.hash = found.hash
+            RETURNING found.data, found.used_at",
+        );
+        let taken = take.bind(secret.hash()).bind(T::KIND).fetch_optional(self.db()).await?;
+        Ok(taken.map(|(Json(ticket), used_at)| Taken { ticket, used_at }))
+    }
+
+    pub async fn take_once<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<T>> {
+        Ok(self.take(secret).await?.filter(|it| it.used_at.is_none()).map(|it| it.ticket))
+    }
+
+    pub async fn void<T: Ticket>(&mut self, subject: &str) -> Result<()> {
+        let void = sqlx::query("DELETE FROM tickets WHERE kind = $1 AND subject = $2");
+        void.bind(T::KIND).bind(subject).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Counts a guess at `target`, and returns how many there have been since the first within `period`.
+    pub async fn count_guess(&mut self, target: &str, period: TimeDelta) -> Result<i32> {
+        let forget = sqlx::query(
+            "DELETE FROM guesses WHERE target_hash IN (SELECT target_hash FROM guesses WHERE first_at < $1 FOR UPDATE SKIP LOCKED)",
+        );
+        forget.bind(self.now() - period).execute(self.db()).await?;
+        let count = sqlx::query_scalar(
+            "INSERT INTO guesses AS g VALUES ($1, 1, clock()) ON CONFLICT (target_hash) DO UPDATE SET count = g.count + 1 RETURNING count",
+        );
+        Ok(count.bind(sha256(target)).fetch_one(self.db()).await?)
+    }
+
+    pub async fn forget_guesses(&mut self, target: &str) -> Result<()> {
+        sqlx::query("DELETE FROM guesses WHERE target_hash = $1")
+            .bind(sha256(target))
+            .execute(self.db())
+            .await?;
+        Ok(())
+    }
+}

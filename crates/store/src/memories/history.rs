@@ -1,0 +1,82 @@
+//! Reading a memory's versions.
+
+use teamlore_core::{
+    Error, Result,
+    id::{MemberId, MemoryId},
+    limits,
+    memories::{Memory, WholeMemory, history::Version},
+    page::{Page, PageRequest},
+};
+
+use crate::{
+    OrgTx,
+    memories::{
+        filter::{Sql, author},
+        select_memories, select_state,
+    },
+    review::votes::votes_where,
+};
+
+impl OrgTx {
+    pub async fn history(
+        &mut self,
+        id: &MemoryId,
+        page_request: PageRequest,
+    ) -> Result<Page<Version>> {
+        let mut sql = Sql::new(format!(
+            "{}, m.change, m.reason, m.proposal_id AS proposal, {} AS actor, {} AS votes,
+                (SELECT {} FROM proposals p WHERE p.org_id = m.org_id AND p.id = m.proposal_id) AS proposed_by,
+                {} AS approvals
+            FROM memory_versions m",
+            select_state(limits::CONTENT_CHARS, "m.updated_at"),
+            author(["m.actor_id", "m.actor_credential", "m.actor_client"]),
+            votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version"),
+            author(["p.author_id", "p.author_credential", "p.author_client"]),
+            votes_where("v.org_id = m.org_id AND v.proposal_id = m.proposal_id"),
+        ));
+        sql.in_org("m", self.org).and("m.id = ", Some(id)).paged("m.version", true, page_request);
+        let versions = sql.build_query_as().fetch_all(self.db()).await?;
+        Ok(page_request.page(versions, |it: &Version| it.version.into()))
+    }
+
+    pub async fn memory_version(&mut self, id: &MemoryId, version: i32) -> Result<WholeMemory> {
+        let mut sql = select_memories("memory_versions", limits::DOCUMENT_CHARS);
+        sql.in_org("m", self.org).and("m.id = ", Some(id)).and("m.version = ", Some(version));
+        let found = self.fetch_all_memories(sql).await?.pop();
+        super::whole(
+            found.ok_or_else(|| Error::not_found(format!("{id} has no version {version}.")))?,
+        )
+    }
+
+    /// The version that a reviewer compares each draft with: its last confirmed one, or else its first.
+    pub async fn baselines(&mut self, drafts: &[&MemoryId]) -> Result<Vec<Memory>> {
+        let mut sql = select_memories("memory_versions", limits::CONTENT_CHARS);
+        sql.in_org("m", self.org).and("m.id = ANY ", Some(drafts)).push(
+            " AND m.version = (
+                SELECT version FROM memory_versions v WHERE v.org_id = m.org_id AND v.id = m.id AND visibility = 'team'
+                ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
+            )",
+        );
+        self.fetch_all_memories(sql).await
+    }
+
+    /// The version that the first merge still in force made.
+    pub async fn first_merge(&mut self, id: &MemoryId) -> Result<Option<i32>> {
+        let first = sqlx::query_scalar(
+            "WITH versions AS (SELECT * FROM memory_versions WHERE org_id = $1 AND id = $2)
+            SELECT min(version) FROM versions WHERE change = 'merged' AND retired IS NULL
+                AND version > ALL (SELECT version FROM versions WHERE change = 'unmerged')",
+        );
+        Ok(first.bind(self.org).bind(id).fetch_one(self.db()).await?)
+    }
+
+    /// Returns who has changed what a draft says, up to this version of it, since it was last confirmed.
+    pub async fn draft_writers(&mut self, draft: &Memory) -> Result<Vec<MemberId>> {
+        let writers = sqlx::query_scalar(
+            "WITH versions AS (SELECT version, status, worded_by FROM memory_versions WHERE org_id = $1 AND id = $2 AND version <= $3)
+             SELECT DISTINCT worded_by FROM versions
+             WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions WHERE status = 'confirmed')",
+);
+        Ok(writers.bind(self.org).bind(&draft.id).bind(draft.version).fetch_all(self.db()).await?)
+    }
+}

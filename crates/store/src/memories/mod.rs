@@ -1,0 +1,459 @@
+//! Memories. Every write leaves a version and an event, and keeps the passages in step.
+
+pub(crate) mod feedback;
+pub(crate) mod filter;
+pub(crate) mod history;
+pub(crate) mod links;
+pub(crate) mod purge;
+
+use std::collections::HashMap;
+
+use sqlx::types::Json;
+use teamlore_core::{
+    Result,
+    activity::events::EventKind,
+    id::{MemberId, MemoryId, ProposalId},
+    limits,
+    memories::{
+        Author, Change, Filter, Kind, Memory, Retired, State, Status, Summary, WholeMemory,
+        content_hash,
+    },
+    page::{Page, PageRequest},
+    search::{offline::Revision, recall::Passage},
+};
+
+use crate::{
+    Listed, OrgTx, WriteTx,
+    activity::events::NewEvent,
+    memories::filter::{Sql, author, tier},
+    page_of,
+};
+
+/// Why a memory has a new version.
+#[derive(Clone, Copy, Debug)]
+pub struct VersionCause<'a> {
+    pub change: Change,
+    pub reason: Option<&'a str>,
+    pub proposal: Option<&'a ProposalId>,
+    /// How many reviewers approved it; `None` leaves the count as it was.
+    pub approvals: Option<usize>,
+    /// Who wrote the change, if not the viewer, who then only approved it.
+    pub writer: Writer<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Writer<'a> {
+    Viewer,
+    Proposer(&'a Author),
+    Curator,
+}
+
+impl<'a> VersionCause<'a> {
+    pub fn new(change: Change, reason: Option<&'a str>) -> Self {
+        Self { change, reason, proposal: None, approvals: None, writer: Writer::Viewer }
+    }
+}
+
+/// The columns of a `State` of `m` at the time `at`, with `content` cut to `most_chars`.
+pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
+    // `substr` reads only the start of a long value from disk.
+    format!(
+        "SELECT m.version, m.updated_at, substr(m.content, 1, {max_chars}) AS content,
+            substr(m.content, {max_chars} + 1, 1) <> '' OR length(m.attributes::text) > {max_chars} AS excerpt,
+            m.title, m.kind, m.status, m.project_id, m.visibility, m.context, m.tags,
+            m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at,
+            CASE WHEN length(m.attributes::text) <= {max_chars} THEN m.attributes ELSE '{{}}' END AS attributes,
+            coalesce(m.retired, CASE WHEN m.expires_at <= {at} THEN 'expired' END) AS retired,
+            (SELECT id FROM memories WHERE org_id = m.org_id AND id = m.superseded_by) AS superseded_by,
+            (SELECT slug FROM projects WHERE org_id = m.org_id AND id = m.project_id) AS project"
+    )
+}
+
+/// `SELECT … FROM {table} m`, with each `content` cut to `most_chars`.
+pub(crate) fn select_memories(table: &str, max_chars: usize) -> Sql {
+    let state = select_state(max_chars, "clock()");
+    let tier = tier();
+    let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
+    Sql::new(format!(
+        "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
+            nullif(m.worded_by, m.author_id) AS editor,
+            {tier} AS tier, u.last_seen_at, coalesce(u.recall_count, 0) AS recall_count,
+            (
+                SELECT jsonb_build_object(
+                    'useful', count(*) FILTER (WHERE vote = 'useful'),
+                    'not_useful', count(*) FILTER (WHERE vote = 'not_useful'),
+                    'wrong', count(*) FILTER (WHERE vote = 'wrong')
+                )
+                FROM feedback f
+                WHERE f.org_id = m.org_id AND f.memory_id = m.id AND NOT f.answered
+                    AND f.version BETWEEN m.worded_version AND m.version
+            ) AS feedback,
+            ARRAY(
+                SELECT other_id FROM open_conflicts c WHERE c.org_id = m.org_id AND c.memory_id = m.id ORDER BY 1
+            ) AS conflicts_with,
+            (
+                SELECT broken FROM seen_anchors a WHERE a.org_id = m.org_id AND a.memory_id = m.id
+                    AND (broken->>'since')::timestamptz <= clock() AND anchor IN (SELECT jsonb_array_elements(m.anchors))
+                ORDER BY broken->>'since', key LIMIT 1
+            ) AS stale,
+            ARRAY(
+                SELECT p.memory_ids[1] FROM open_proposals p
+                WHERE p.org_id = m.org_id AND p.successor_id = m.id AND p.on_confirmation AND m.status = 'draft'
+                ORDER BY p.position
+            ) AS supersedes
+        FROM {table} m LEFT JOIN memory_usage u ON u.org_id = m.org_id AND u.memory_id = m.id"
+    ))
+}
+
+/// The same columns for a memory that nothing refers to yet, in a fraction of the time.
+fn select_new_memory() -> Sql {
+    let state = select_state(limits::DOCUMENT_CHARS, "clock()");
+    let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
+    Sql::new(format!(
+        "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
+            NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at, 0::bigint AS recall_count,
+            jsonb_build_object('useful', 0, 'not_useful', 0, 'wrong', 0) AS feedback,
+            '{{}}'::text[] AS conflicts_with, NULL::jsonb AS stale, '{{}}'::text[] AS supersedes
+        FROM memories m"
+    ))
+}
+
+/// For a memory that was read with room for the longest text.
+pub(crate) fn whole(memory: Memory) -> Result<WholeMemory> {
+    WholeMemory::new(memory)
+        .ok_or_else(|| teamlore_core::Error::internal("a stored text is over the limit"))
+}
+
+const STATE_COLUMNS: &str = "content, content_hash, title, kind, status, retired, superseded_by,
+    project_id, visibility, context, tags, importance, source_ref, session, anchors, attributes,
+    pinned, expires_at, flagged";
+
+/// Binds the values of [`STATE_COLUMNS`].
+fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
+    sql.separated(", ")
+        .push_bind(&state.content)
+        .push_bind(content_hash(&state.content))
+        .push_bind(&state.title)
+        .push_bind(state.kind)
+        .push_bind(state.status)
+        .push_bind(state.retired.filter(|&why| why != Retired::Expired))
+        .push_bind(&state.superseded_by)
+        .push_bind(&state.project_id)
+        .push_bind(state.visibility)
+        .push_bind(&state.context)
+        .push_bind(&state.tags)
+        .push_bind(state.importance)
+        .push_bind(&state.source_ref)
+        .push_bind(&state.session)
+        .push_bind(Json(&state.anchors))
+        .push_bind(serde_json::to_string(&state.attributes)?)
+        .push_unseparated("::json")
+        .push_bind(state.pinned)
+        .push_bind(state.expires_at)
+        .push_bind(state.reads_like_an_order());
+    Ok(())
+}
+
+impl OrgTx {
+    /// Runs a query that [`select_memories`] began.
+    pub(crate) async fn fetch_memories(&mut self, mut sql: Sql) -> Result<Vec<Listed<Memory>>> {
+        let mut rows: Vec<Listed<Memory>> = sql.build_query_as().fetch_all(self.db()).await?;
+        for Listed { item: memory, .. } in &mut rows {
+            let days = (self.now() - memory.updated_at).num_days();
+            memory.confidence = teamlore_core::memories::feedback::confidence(
+                memory.approvals,
+                memory.feedback,
+                days,
+            );
+        }
+        Ok(rows)
+    }
+
+    pub(crate) async fn fetch_all_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
+        Ok(self.fetch_memories(sql).await?.into_iter().map(|row| row.item).collect())
+    }
+
+    async fn look_up_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
+        let before = self.reuse_plans(true).await?;
+        let memories = self.fetch_all_memories(sql).await?;
+        self.reuse_plans(before).await?;
+        Ok(memories)
+    }
+
+    pub async fn memory(&mut self, id: &MemoryId) -> Result<WholeMemory> {
+        whole(
+            self.look_up_memory(
+                select_memories(self.tables().memories, limits::DOCUMENT_CHARS),
+                id,
+            )
+            .await?,
+        )
+    }
+
+    async fn look_up_memory(&mut self, mut sql: Sql, id: &MemoryId) -> Result<Memory> {
+        sql.in_org("m", self.org).and("m.id = ", Some(id));
+        self.look_up_memories(sql).await?.pop().ok_or_else(|| id.not_found())
+    }
+
+    /// Those of `ids` that the viewer can see, each cut to `most_chars`.
+    pub async fn memories_by_id(
+        &mut self,
+        ids: &[&MemoryId],
+        max_chars: usize,
+    ) -> Result<HashMap<MemoryId, Memory>> {
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let mut sql = select_memories(self.tables().memories, max_chars);
+        sql.in_org("m", self.org).and("m.id = ANY ", Some(ids));
+        let memories = self.look_up_memories(sql).await?;
+        Ok(memories.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
+    }
+
+    pub async fn memories(
+        &mut self,
+        filter: &Filter,
+        newest_first: bool,
+        page_request: PageRequest,
+    ) -> Result<Page<Memory>> {
+        let mut sql = select_memories("memories", limits::CONTENT_CHARS);
+        sql.where_memories(self.org, filter).paged("m.position", newest_first, page_request);
+        Ok(page_of(page_request, self.fetch_memories(sql).await?))
+    }
+
+    /// Those that pass `filter` and were stored closest in time to `memory`.
+    pub async fn stored_around(
+        &mut self,
+        memory: &Memory,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Memory>> {
+        let mut sql = select_memories("memories", limits::NOTE_CHARS);
+        sql.where_memories(self.org, filter)
+            .push(" ORDER BY abs(extract(epoch FROM m.created_at - ");
+        sql.push_bind(memory.created_at).push(")) LIMIT ").push_bind(limit as i64);
+        self.fetch_all_memories(sql).await
+    }
+
+    /// Memories with the text, project and visibility of `state`.
+    pub async fn duplicates(&mut self, state: &State) -> Result<Vec<Memory>> {
+        // There seldom is one, and the full query is slow to start.
+        let any = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM memories WHERE org_id = $1 AND content_hash = $2)",
+        );
+        let any: bool =
+            any.bind(self.org).bind(content_hash(&state.content)).fetch_one(self.db()).await?;
+        if !any {
+            return Ok(Vec::new());
+        }
+        let mut sql = select_memories("memories", limits::CONTENT_CHARS);
+        sql.in_org("m", self.org)
+            .and("m.content_hash = ", Some(content_hash(&state.content)))
+            .and("m.visibility = ", Some(state.visibility))
+            .and("m.project_id IS NOT DISTINCT FROM ", Some(&state.project_id))
+            .push(" ORDER BY m.status = 'confirmed' DESC, m.position");
+        self.fetch_all_memories(sql).await
+    }
+
+    /// The reason given for a memory's latest change, if it is no longer live.
+    pub async fn reason_for_removal(&mut self, memory: &Memory) -> Result<Option<String>> {
+        if memory.state.is_live() || memory.state.retired == Some(Retired::Expired) {
+            return Ok(None);
+        }
+        let reason = sqlx::query_scalar(
+            "SELECT reason FROM memory_versions WHERE org_id = $1 AND id = $2 AND version = $3",
+        );
+        let reason = reason.bind(self.org).bind(&memory.id).bind(memory.version);
+        Ok(reason.fetch_optional(self.db()).await?.flatten())
+    }
+
+    /// Returns the newest rejected memory with the text, project and visibility of `state`, even if
+    /// the viewer cannot see it. Another member's private memory never counts.
+    pub async fn rejected_copy(&mut self, state: &State) -> Result<Option<MemoryId>> {
+        let query = sqlx::query_scalar(
+            "SELECT id FROM memories WHERE org_id = $1 AND content_hash = $2 AND status = 'rejected'
+                 AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team' OR author_id = viewer())
+             ORDER BY position DESC LIMIT 1",
+).bind(self.org).bind(content_hash(&state.content)).bind(&state.project_id).bind(state.visibility);
+        if self.sees_all_drafts() {
+            return Ok(query.fetch_optional(self.db()).await?);
+        }
+        self.unrestricted(async |db| query.fetch_optional(db).await).await
+    }
+
+    /// Stores a new memory. Its author is whoever proposed it, or else the viewer.
+    pub async fn insert_memory(
+        &mut self,
+        id: &MemoryId,
+        state: &State,
+        passages: &[Passage],
+        cause: VersionCause<'_>,
+    ) -> Result<WholeMemory> {
+        let mut sql = Sql::new(format!(
+            "INSERT INTO memories (version, indexed_version, worded_version, id, author_id, author_credential, author_client,
+                approvals, {STATE_COLUMNS})
+            VALUES (1, 1, 1, "
+        ));
+        let (member, credential, client) = match cause.writer {
+            Writer::Proposer(author) => (Some(&author.member), &author.credential, &author.client),
+            Writer::Viewer | Writer::Curator => {
+                (self.member.as_ref(), &self.credential, &self.client)
+            }
+        };
+        let approvals = cause.approvals.filter(|_| state.status == Status::Confirmed);
+        sql.separated(", ")
+            .push_bind(id)
+            .push_bind(member)
+            .push_bind(credential)
+            .push_bind(client)
+            .push_bind(approvals.unwrap_or(0) as i16)
+            .push("");
+        push_state(&mut sql, state)?;
+        sql.push(")").build().execute(self.db()).await?;
+        self.insert_passages(id, None, passages).await?;
+        self.find_mentions_in(id, state).await?;
+        let memory = self.record_version(id, cause).await?;
+        self.live_memories_added += i64::from(memory.state.is_live());
+        Ok(memory)
+    }
+}
+
+impl WriteTx {
+    /// Makes `state` the next version of the memory `before`. `passages` are needed if its text changed.
+    pub async fn save_memory(
+        &mut self,
+        before: &WholeMemory,
+        state: &State,
+        passages: Option<&[Passage]>,
+        cause: VersionCause<'_>,
+    ) -> Result<WholeMemory> {
+        let id = &before.id;
+        // A change may have waited for its turn, and versions must stay in order of time.
+        let mut sql = Sql::new(
+            "UPDATE memories m SET version = version + 1, updated_at = greatest(updated_at, clock()), ",
+        );
+        if passages.is_some() {
+            sql.push("indexed_version = version + 1, ");
+        }
+        if !state.is_worded_like(&before.state) {
+            let writer: Option<&MemberId> = match cause.writer {
+                Writer::Viewer => self.member.as_ref(),
+                Writer::Proposer(author) => Some(&author.member),
+                Writer::Curator => None,
+            };
+            sql.push("worded_version = version + 1, worded_by = ").push_bind(writer).push(", ");
+        }
+        let approvals = if state.status == Status::Confirmed { cause.approvals } else { Some(0) };
+        sql.push("approvals = coalesce(").push_bind(approvals.map(|count| count as i16));
+        sql.push(format_args!(", approvals), ({STATE_COLUMNS}) = ("));
+        push_state(&mut sql, state)?;
+        sql.push(")");
+        sql.in_org("m", self.org).and("id = ", Some(id)).build().execute(self.db()).await?;
+        self.sync_passages(id).await?;
+        if let Some(passages) = passages {
+            self.insert_passages(id, None, passages).await?;
+            self.drop_mentions_in(id).await?;
+            self.find_mentions_in(id, state).await?;
+        }
+        let memory = self.record_version(id, cause).await?;
+        self.live_memories_added +=
+            i64::from(memory.state.is_live()) - i64::from(before.state.is_live());
+        Ok(memory)
+    }
+}
+
+impl OrgTx {
+    /// Copies the memory's row into its history. A new column of `memories` belongs in both lists.
+    async fn record_version(
+        &mut self,
+        id: &MemoryId,
+        cause: VersionCause<'_>,
+    ) -> Result<WholeMemory> {
+        sqlx::query(
+            "WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
+             replaced AS (
+                 UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
+                 WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
+             )
+             INSERT INTO memory_versions (
+                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
+                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
+                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
+                 author_credential, author_client, created_at, updated_at,
+                 change, reason, actor_id, actor_credential, actor_client, proposal_id
+             ) SELECT
+                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
+                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
+                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
+                 author_credential, author_client, created_at, updated_at,
+                 $3, $4, viewer(), $5, $6, $7
+             FROM m",
+)
+        .bind(self.org)
+        .bind(id)
+        .bind(cause.change)
+        .bind(cause.reason)
+        .bind(self.credential.clone())
+        .bind(self.client.clone())
+        .bind(cause.proposal)
+        .execute(self.db())
+        .await?;
+        let memory = match cause.change {
+            Change::Created => whole(self.look_up_memory(select_new_memory(), id).await?)?,
+            _ => self.memory(id).await?,
+        };
+        self.events.push(NewEvent::about(EventKind::Memory(cause.change), &memory));
+        Ok(memory)
+    }
+
+    pub async fn live_revisions(&mut self) -> Result<Vec<Revision>> {
+        let rows: Vec<(
+            MemoryId,
+            Option<teamlore_core::id::ProjectId>,
+            chrono::DateTime<chrono::Utc>,
+            i32,
+        )> = sqlx::query_as(
+            "SELECT id, project_id, updated_at, version FROM live_memories WHERE org_id = $1",
+        )
+        .bind(self.org)
+        .fetch_all(self.db())
+        .await?;
+        Ok(rows
+            .into_iter()
+            .map(|(id, project_id, updated_at, version)| Revision {
+                id,
+                project_id,
+                updated_at,
+                version,
+            })
+            .collect())
+    }
+
+    /// The counts of a summary, over every memory that passes `filter`.
+    pub async fn count_memories(&mut self, filter: &Filter) -> Result<Summary> {
+        let mut sql = Sql::new(
+            "SELECT (SELECT slug FROM projects WHERE id = m.project_id), status, kind,
+                (retired IS NOT NULL OR expires_at <= clock()) IS TRUE AS gone, count(*)
+            FROM memories m",
+        );
+        sql.where_memories(self.org, filter).push(" GROUP BY project_id, status, kind, gone");
+        let groups: Vec<(Option<String>, Status, Kind, bool, i64)> =
+            sql.build_query_as().fetch_all(self.db()).await?;
+
+        let mut summary = Summary::default();
+        for (project, status, kind, retired, count) in groups {
+            if retired {
+                summary.retired += count;
+                continue;
+            }
+            *summary.by_status.entry(status.to_string()).or_default() += count;
+            if status != Status::Rejected {
+                summary.total += count;
+                *summary.by_kind.entry(kind.to_string()).or_default() += count;
+                *summary.by_project.entry(project.unwrap_or_else(|| "*".into())).or_default() +=
+                    count;
+            }
+        }
+        Ok(summary)
+    }
+}

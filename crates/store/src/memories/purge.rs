@@ -1,0 +1,117 @@
+//! Erasing a memory for good, and finding what else holds its text.
+
+use teamlore_core::{
+    Result,
+    graph::Entity,
+    id::{EntityId, MemoryId},
+    memories::{Change, WholeMemory},
+};
+
+use crate::{OrgTx, VersionCause, WriteTx};
+
+/// What may repeat a memory's text, of what the viewer can see.
+pub struct Copies {
+    /// The memories that it was merged into or that were drawn from it, through any number of steps.
+    pub derived: Vec<MemoryId>,
+    /// Those, the memories that it came from, and the ones that ever had the same text.
+    pub all: Vec<MemoryId>,
+}
+
+impl OrgTx {
+    pub async fn copies_of(&mut self, id: &MemoryId) -> Result<Copies> {
+        let found: Vec<(MemoryId, bool)> = sqlx::query_as(
+            "WITH RECURSIVE sources AS (
+                 SELECT $2::text AS id
+                 UNION SELECT to_id FROM links l JOIN sources ON from_id = sources.id WHERE l.org_id = $1 AND kind = 'derived_from'
+             ), same_text AS (
+                 SELECT $2::text AS id
+                 UNION SELECT id FROM memory_versions WHERE org_id = $1
+                     AND content_hash IN (SELECT content_hash FROM memory_versions WHERE org_id = $1 AND id = $2 AND content <> '')
+             ), derived AS (
+                 SELECT id, id = $2 AS from_this FROM same_text
+                 UNION SELECT from_id, from_this FROM links l JOIN derived ON to_id = derived.id WHERE l.org_id = $1 AND kind = 'derived_from'
+             )
+             SELECT id, id IN (SELECT id FROM derived WHERE from_this) FROM memories
+             WHERE org_id = $1 AND id <> $2 AND retired IS DISTINCT FROM 'purged'
+                 AND id IN (SELECT id FROM sources UNION SELECT id FROM derived)
+             ORDER BY position",
+        )
+        .bind(self.org)
+        .bind(id)
+        .fetch_all(self.db())
+        .await?;
+        Ok(Copies {
+            derived: found
+                .iter()
+                .filter(|(_, is_derived)| *is_derived)
+                .map(|(id, _)| id.clone())
+                .collect(),
+            all: found.into_iter().map(|(id, _)| id).collect(),
+        })
+    }
+
+    /// Returns the entities that no memory but these names, each with whether extraction made it.
+    pub async fn entities_only_in(
+        &mut self,
+        memories: &[&MemoryId],
+    ) -> Result<Vec<(Entity, bool)>> {
+        // `entity_memories` has no visibility policy, so a hidden memory's mention counts too.
+        let found: Vec<(EntityId, bool)> = sqlx::query_as(
+            "SELECT id, extracted FROM entities e WHERE org_id = $1
+                 AND id IN (SELECT entity_id FROM entity_memories WHERE org_id = $1 AND memory_id = ANY ($2))
+                 AND NOT EXISTS (
+                     SELECT FROM entity_memories WHERE org_id = $1 AND entity_id = e.id AND memory_id <> ALL ($2)
+                 )
+             ORDER BY position",
+        )
+        .bind(self.org)
+        .bind(memories)
+        .fetch_all(self.db())
+        .await?;
+        let entities = self.entities_by_id(&Vec::from_iter(found.iter().map(|(id, _)| id))).await?;
+        Ok(entities.into_iter().zip(found.into_iter().map(|(_, extracted)| extracted)).collect())
+    }
+}
+
+impl WriteTx {
+    /// Erases all that holds a memory's text or speaks of it, and leaves its row empty.
+    pub async fn purge(
+        &mut self,
+        memory: &WholeMemory,
+        reason: Option<&str>,
+    ) -> Result<WholeMemory> {
+        const STATEMENTS: &[&str] = &[
+            "DELETE FROM postings WHERE org_id = $1
+                 AND passage_id IN (SELECT id FROM passages WHERE org_id = $1 AND memory_id = $2)",
+            "DELETE FROM passages WHERE org_id = $1 AND memory_id = $2",
+            // What was decided about other memories stays on record, without its words.
+            "UPDATE memory_versions SET reason = NULL WHERE org_id = $1
+                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
+            "DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)
+                 AND (status <> 'approved' OR cardinality(memory_ids) = 1)",
+            "UPDATE votes SET note = NULL WHERE org_id = $1
+                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
+            r#"UPDATE proposals SET reason = NULL, evidence = NULL, targets = (
+                 SELECT json_agg(target || '{"content": "", "diff": ""}') FROM jsonb_array_elements(targets::jsonb) target
+             ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
+            // What it came from and went into stays on record, so that a second purge finds the copies.
+            "DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id) AND kind <> 'derived_from'",
+            "UPDATE links SET note = NULL WHERE org_id = $1 AND $2 IN (from_id, to_id)",
+            "DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2",
+            "DELETE FROM seen_anchors WHERE org_id = $1 AND memory_id = $2",
+            "UPDATE origins SET label = NULL WHERE org_id = $1 AND memory_id = $2 AND label <> 'file'",
+            "DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)",
+            "UPDATE idempotency_records SET sealed_reply = NULL WHERE org_id = $1 AND $2 = ANY (memory_ids)",
+            // Votes and feedback go with their versions.
+            "DELETE FROM memory_versions WHERE org_id = $1 AND id = $2",
+        ];
+        self.upkeep(STATEMENTS, &[memory.id.as_str()]).await?;
+        self.save_memory(
+            memory,
+            &memory.state.tombstone(),
+            None,
+            VersionCause::new(Change::Purged, reason),
+        )
+        .await
+    }
+}

@@ -1,0 +1,170 @@
+//! Where the curator looks. What to propose is in `teamlore_core::review::curator`.
+
+use teamlore_core::{
+    Result,
+    id::MemoryId,
+    limits,
+    memories::{
+        Filter, ProjectScope, WholeMemory,
+        changes::ChangeSet,
+        links::{Link, LinkKind},
+    },
+    review::curator::{MUCH_USED, NEAR_DUPLICATE},
+};
+
+use crate::{
+    OrgTx,
+    memories::{
+        filter::{PolicyDays, Sql, policy_days_ago},
+        links::SELECT_LINK,
+        select_memories,
+    },
+};
+
+/// Of each sort in one run, so that the queue stays one that people can work through.
+const MAX_FINDINGS: usize = 20;
+
+/// That the memory `m` is in no open proposal, and in no declined one of `action` as it stands.
+fn is_free(action: &str) -> String {
+    format!(
+        " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+        AND (m.id, m.version) NOT IN (
+            SELECT named.id, coalesce(named.version, 0) FROM proposals p, unnest(memory_ids, versions) AS named (id, version)
+            WHERE p.action = '{action}' AND p.status IN ('rejected', 'withdrawn')
+        )"
+    )
+}
+
+fn unused_for(setting: PolicyDays) -> String {
+    format!(
+        " AND NOT m.pinned AND greatest(m.updated_at, u.last_seen_at) < {}",
+        policy_days_ago(setting)
+    )
+}
+
+impl OrgTx {
+    /// Links between team memories: conflicts found among confirmed ones, then the closest pairs.
+    pub async fn links_to_curate(&mut self, project_scope: &ProjectScope) -> Result<Vec<Link>> {
+        let mut sql = Sql::new(format!(
+            "{SELECT_LINK}
+            JOIN live_memories a ON a.org_id = l.org_id AND a.id = l.from_id AND a.visibility = 'team'
+            JOIN live_memories b ON b.org_id = l.org_id AND b.id = l.to_id AND b.visibility = 'team'"
+        ));
+        sql.in_org("l", self.org).in_scope("a", project_scope).push(format_args!(
+            " AND (
+                l.kind = 'contradicts' AND NOT l.settled AND l.author_id IS NULL
+                    AND a.status = 'confirmed' AND b.status = 'confirmed'
+                OR l.kind = 'related' AND l.similarity >= {NEAR_DUPLICATE}
+                    AND a.project_id IS NOT DISTINCT FROM b.project_id
+                    AND NOT EXISTS (SELECT FROM links c WHERE c.org_id = l.org_id AND c.kind = 'contradicts'
+                        AND c.from_id IN (a.id, b.id) AND c.to_id IN (a.id, b.id))
+            )
+            AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+            AND b.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+            ORDER BY random() LIMIT 1000"
+        ));
+        // A sample, so that pairs which come to nothing cannot crowd the others out for good.
+        let mut links: Vec<Link> = sql.build_query_as().fetch_all(self.db()).await?;
+        links.sort_by_key(|it| {
+            (
+                it.kind == LinkKind::Related,
+                (it.similarity.unwrap_or(0.0) * -1e3) as i64,
+                it.created_at,
+            )
+        });
+        Ok(links)
+    }
+
+    pub async fn long_unused(&mut self, project_scope: &ProjectScope) -> Result<Vec<WholeMemory>> {
+        let confirmed = " AND m.status = 'confirmed' AND m.visibility = 'team'";
+        let conditions =
+            format!("{confirmed}{}{}", unused_for(PolicyDays::Recheck), is_free("recheck"));
+        self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
+    }
+
+    pub async fn old_unused_drafts(
+        &mut self,
+        project_scope: &ProjectScope,
+    ) -> Result<Vec<WholeMemory>> {
+        let draft = " AND m.status = 'draft' AND m.visibility = 'team'";
+        let conditions =
+            format!("{draft}{}{}", unused_for(PolicyDays::ClearDrafts), is_free("clear_out"));
+        self.live_memories_where(project_scope, &conditions, limits::LIST_ITEMS).await
+    }
+
+    pub async fn much_used_private(
+        &mut self,
+        project_scope: &ProjectScope,
+    ) -> Result<Vec<WholeMemory>> {
+        let conditions = format!(
+            " AND m.visibility = 'private' AND u.recall_count >= {MUCH_USED}{}",
+            is_free("share")
+        );
+        self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
+    }
+
+    pub async fn untagged(&mut self, project_scope: &ProjectScope) -> Result<Vec<WholeMemory>> {
+        let untagged = " AND m.status = 'confirmed' AND m.visibility = 'team' AND m.tags = '{}' AND m.kind <> 'persona'";
+        self.live_memories_where(
+            project_scope,
+            &format!("{untagged}{}", is_free("edit")),
+            MAX_FINDINGS,
+        )
+        .await
+    }
+
+    /// Each with the others of them that it is linked to.
+    pub async fn attempts(
+        &mut self,
+        project_scope: &ProjectScope,
+    ) -> Result<Vec<(WholeMemory, Vec<MemoryId>)>> {
+        let conditions =
+            format!(" AND m.kind = 'attempt' AND m.visibility = 'team'{}", is_free("merge"));
+        let attempts =
+            self.live_memories_where(project_scope, &conditions, limits::LIST_ITEMS).await?;
+        let links = sqlx::query_as(
+            "SELECT from_id, to_id FROM links WHERE org_id = $1 AND kind = 'related' AND from_id = ANY ($2) AND to_id = ANY ($2)",
+        );
+        let ids: Vec<&MemoryId> = attempts.iter().map(|it| &it.id).collect();
+        let links: Vec<(MemoryId, MemoryId)> =
+            links.bind(self.org).bind(ids).fetch_all(self.db()).await?;
+        let with_others = |attempt: WholeMemory| {
+            let ends = links.iter().flat_map(|(from, to)| [(from, to), (to, from)]);
+            let others =
+                ends.filter(|(near, _)| **near == attempt.id).map(|(_, far)| far.clone()).collect();
+            (attempt, others)
+        };
+        Ok(attempts.into_iter().map(with_others).collect())
+    }
+
+    /// Whether the same was ever proposed for these versions, in whatever words.
+    pub async fn was_proposed(&mut self, change_set: &ChangeSet) -> Result<bool> {
+        let proposed = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3 AND versions @> $4)",
+        );
+        let (ids, versions): (Vec<&MemoryId>, Vec<i32>) =
+            change_set.memories().map(|it| (&it.id, it.version)).unzip();
+        Ok(proposed
+            .bind(self.org)
+            .bind(change_set.action)
+            .bind(ids)
+            .bind(versions)
+            .fetch_one(self.db())
+            .await?)
+    }
+
+    async fn live_memories_where(
+        &mut self,
+        project_scope: &ProjectScope,
+        conditions: &str,
+        limit: usize,
+    ) -> Result<Vec<WholeMemory>> {
+        let mut sql = select_memories("memories", limits::DOCUMENT_CHARS);
+        sql.where_memories(
+            self.org,
+            &Filter { project_scope: project_scope.clone(), ..Filter::default() },
+        );
+        sql.push(format_args!("{conditions} ORDER BY m.position LIMIT {limit}"));
+        self.fetch_all_memories(sql).await?.into_iter().map(crate::memories::whole).collect()
+    }
+}

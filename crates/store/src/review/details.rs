@@ -1,0 +1,69 @@
+//! What a reviewer needs to know about memories, read for a whole page at once.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use teamlore_core::{
+    Result,
+    code::anchors::BrokenAnchor,
+    id::MemoryId,
+    memories::{changes::Vote, feedback::Remark},
+};
+
+use crate::{OrgTx, memories::filter::Sql, review::votes::votes_where};
+
+#[derive(Clone, Default, sqlx::FromRow)]
+pub struct ReviewDetails {
+    #[sqlx(json)]
+    pub conflicts: Vec<Conflict>,
+    #[sqlx(json)]
+    pub broken_anchors: Vec<BrokenAnchor>,
+    /// The votes that call its present text wrong.
+    #[sqlx(json)]
+    pub objections: Vec<Remark>,
+    /// On its present version.
+    #[sqlx(json)]
+    pub votes: Vec<Vote>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Conflict {
+    pub other_id: MemoryId,
+    pub similarity: Option<f64>,
+    pub note: Option<String>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: MemoryId,
+    #[sqlx(flatten)]
+    details: ReviewDetails,
+}
+
+impl OrgTx {
+    pub async fn review_details_of(
+        &mut self,
+        ids: &[&MemoryId],
+    ) -> Result<HashMap<MemoryId, ReviewDetails>> {
+        let its = "it.org_id = m.org_id AND it.memory_id = m.id";
+        let mut sql = Sql::new(format!(
+            "SELECT m.id, {} AS votes,
+                (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it WHERE {its}) AS conflicts,
+                (SELECT coalesce(jsonb_agg(it ORDER BY key), '[]') FROM broken_anchors it WHERE {its}) AS broken_anchors,
+                (
+                    SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
+                        SELECT *, member_id AS member, (SELECT name FROM members WHERE id = member_id) FROM standing_feedback
+                    ) it WHERE {its} AND vote = 'wrong'
+                ) AS objections
+            FROM memories m",
+            votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version"),
+        ));
+        sql.in_org("m", self.org).and("m.id = ANY ", Some(ids));
+        let rows: Vec<Row> = sql.build_query_as().fetch_all(self.db()).await?;
+        Ok(rows.into_iter().map(|row| (row.id, row.details)).collect())
+    }
+
+    pub async fn review_details(&mut self, id: &MemoryId) -> Result<ReviewDetails> {
+        Ok(self.review_details_of(&[id]).await?.remove(id).unwrap_or_default())
+    }
+}

@@ -1,0 +1,8 @@
+//! review
+
+pub(crate) mod curator;
+pub(crate) mod details;
+pub(crate) mod digest;
+pub(crate) mod proposals;
+pub(crate) mod queue;
+pub(crate) mod votes;

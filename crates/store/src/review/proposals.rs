@@ -1,0 +1,250 @@
+//! Proposals: a change set, kept until reviewers decide on it.
+
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use teamlore_core::{
+    Result,
+    activity::events::EventKind,
+    id::{MemberId, MemoryId, ProposalId},
+    memories::{
+        ProjectScope, State,
+        changes::{Action, ChangeSet, Proposal, ProposalStatus, Step, StoredState},
+    },
+    page::{Page, PageRequest},
+};
+
+use crate::{
+    OrgTx,
+    activity::events::NewEvent,
+    memories::filter::{Sql, author},
+    page_of,
+    review::votes::votes_where,
+};
+
+/// Why a change set is proposed, and by whom.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Justification<'a> {
+    pub reason: Option<&'a str>,
+    pub evidence: Option<&'a str>,
+    pub by_curator: bool,
+    pub on_confirmation: bool,
+}
+
+/// An earlier proposal of the same change set.
+#[derive(Debug, sqlx::FromRow)]
+pub struct EarlierProposal {
+    pub id: ProposalId,
+    pub status: ProposalStatus,
+    pub author_id: Option<MemberId>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredStep {
+    id: MemoryId,
+    creates: bool,
+    state: StoredState,
+}
+
+fn select_proposals() -> Sql {
+    Sql::new(format!(
+        "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets, p.successor_id AS successor,
+            p.on_confirmation, p.reason, p.evidence, p.flagged, p.created_at, p.decided_at,
+            {} AS author, {} AS votes
+        FROM proposals_now p",
+        author(["p.author_id", "p.author_credential", "p.author_client"]),
+        votes_where("v.org_id = p.org_id AND v.proposal_id = p.id"),
+    ))
+}
+
+impl OrgTx {
+    pub async fn insert_proposal(
+        &mut self,
+        change_set: &ChangeSet,
+        justification: Justification<'_>,
+    ) -> Result<Proposal> {
+        let id = ProposalId::random();
+        let named = change_set.memories().map(|it| (&it.id, Some(it.version)));
+        let (memory_ids, versions): (Vec<_>, Vec<_>) =
+            named.chain(change_set.successor().map(|id| (id, None))).unzip();
+        let stored = |step: &Step| StoredStep {
+            id: step.id.clone(),
+            creates: step.before.is_none(),
+            state: step.after.clone().into(),
+        };
+        let steps: Vec<StoredStep> = change_set.steps.iter().map(stored).collect();
+        let by_member = !justification.by_curator;
+        // As text, since jsonb would reorder a memory's attributes.
+        sqlx::query(
+            "INSERT INTO proposals (id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
+                successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential, author_client,
+                only_for, successor_wording)
+            VALUES ($1, $2, $3, $4, $5, $6, $7::json, $8::json, $9, $10, $11, $12, $13, $14, $15, $16, $17,
+                (SELECT worded_version FROM memories WHERE id = $9 AND NOT $10))",
+        )
+        .bind(&id)
+        .bind(change_set.action)
+        .bind(change_set.fingerprint()?)
+        .bind(memory_ids)
+        .bind(versions)
+        .bind(change_set.projects().into_iter().flatten().collect::<Vec<_>>())
+        .bind(serde_json::to_string(&change_set.targets())?)
+        .bind(serde_json::to_string(&steps)?)
+        .bind(change_set.successor())
+        .bind(justification.on_confirmation)
+        .bind(justification.reason)
+        .bind(justification.evidence)
+        .bind(change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()))
+        .bind(self.member.clone().filter(|_| by_member))
+        .bind(self.credential.clone().filter(|_| by_member))
+        .bind(self.client.clone().filter(|_| by_member))
+        .bind(change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member))
+        .execute(self.db())
+        .await?;
+        let event = self.proposal_event(EventKind::ProposalCreated, &id).await?;
+        self.events.push(event);
+        self.proposal(&id).await
+    }
+
+    pub(crate) async fn proposal_event(
+        &mut self,
+        kind: EventKind,
+        id: &ProposalId,
+    ) -> Result<NewEvent> {
+        let (project_id, only_for) = sqlx::query_as(
+            "SELECT m.project_id, p.only_for
+            FROM proposals p JOIN memories m ON m.org_id = p.org_id AND m.id = p.memory_ids[1]
+            WHERE p.org_id = $1 AND p.id = $2",
+        )
+        .bind(self.org)
+        .bind(id)
+        .fetch_one(self.db())
+        .await?;
+        let event = NewEvent::new(kind, id);
+        Ok(NewEvent { proposal_id: Some(id.clone()), project_id, only_for, ..event })
+    }
+
+    pub async fn proposal(&mut self, id: &ProposalId) -> Result<Proposal> {
+        let mut sql = select_proposals();
+        sql.in_org("p", self.org).and("p.id = ", Some(id));
+        sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+    }
+
+    pub async fn proposals(
+        &mut self,
+        project_scope: &ProjectScope,
+        status: ProposalStatus,
+        memory: Option<&MemoryId>,
+        page_request: PageRequest,
+    ) -> Result<Page<Proposal>> {
+        let mut sql = select_proposals();
+        sql.in_org("p", self.org).and("p.status_now = ", Some(status));
+        sql.and("p.memory_ids @> ", memory.map(|id| [id]))
+            .push(" AND EXISTS (SELECT FROM memories m");
+        sql.in_org("m", self.org)
+            .in_scope("m", project_scope)
+            .push(" AND m.id = ANY (p.memory_ids))");
+        sql.paged("p.position", true, page_request);
+        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    /// Each with the state that it would give its first target.
+    pub async fn proposals_by_id(
+        &mut self,
+        ids: &[&str],
+    ) -> Result<Vec<(Proposal, Option<State>)>> {
+        let states = sqlx::query_as(
+            "SELECT id, steps->0->'state' FROM proposals WHERE org_id = $1 AND id = ANY ($2) AND steps->0 IS NOT NULL",
+        );
+        let states: Vec<(ProposalId, Json<StoredState>)> =
+            states.bind(self.org).bind(ids).fetch_all(self.db()).await?;
+        let mut states = std::collections::HashMap::<_, _>::from_iter(states);
+        let mut sql = select_proposals();
+        sql.in_org("p", self.org).and("p.id = ANY ", Some(ids));
+        let proposals: Vec<Proposal> = sql.build_query_as().fetch_all(self.db()).await?;
+        Ok(proposals
+            .into_iter()
+            .map(|it| {
+                let state = states.remove(&it.id);
+                (it, state.map(|Json(state)| state.into()))
+            })
+            .collect())
+    }
+
+    /// The open proposals that confirming `successor` approves.
+    pub async fn linked_proposals(&mut self, successor: &MemoryId) -> Result<Vec<Proposal>> {
+        let mut sql = select_proposals();
+        sql.in_org("p", self.org).and("p.successor_id = ", Some(successor));
+        sql.push(" AND p.on_confirmation AND p.status_now = 'open' ORDER BY p.position");
+        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// Newest first.
+    pub async fn earlier_proposals(
+        &mut self,
+        change_set: &ChangeSet,
+    ) -> Result<Vec<EarlierProposal>> {
+        let earlier = sqlx::query_as(
+            "SELECT id, status_now AS status, author_id FROM proposals_now
+            WHERE org_id = $1 AND fingerprint = $2 ORDER BY position DESC",
+        );
+        Ok(earlier.bind(self.org).bind(change_set.fingerprint()?).fetch_all(self.db()).await?)
+    }
+
+    /// `None` if a purge has erased it.
+    pub async fn proposal_status(&mut self, id: &ProposalId) -> Result<Option<ProposalStatus>> {
+        let status = sqlx::query_scalar(
+            "SELECT status_now FROM proposals_now WHERE org_id = $1 AND id = $2",
+        );
+        Ok(status.bind(self.org).bind(id).fetch_optional(self.db()).await?)
+    }
+
+    /// What approving an open proposal would do.
+    pub async fn change_set_of(&mut self, id: &ProposalId) -> Result<ChangeSet> {
+        let stored =
+            sqlx::query_as("SELECT action, steps FROM proposals WHERE org_id = $1 AND id = $2");
+        let (action, Json(stored)): (Action, Json<Vec<StoredStep>>) =
+            stored.bind(self.org).bind(id).fetch_one(self.db()).await?;
+        let mut steps = Vec::new();
+        for StoredStep { id, creates, state } in stored {
+            let before = if creates { None } else { Some(self.memory(&id).await?) };
+            steps.push(Step { id, before, after: state.into() });
+        }
+        Ok(ChangeSet { action, steps })
+    }
+
+    /// `created` joins the memories it names, so that purging that one erases it too.
+    pub async fn close_proposal(
+        &mut self,
+        id: &ProposalId,
+        status: ProposalStatus,
+        created: Option<&MemoryId>,
+    ) -> Result<()> {
+        sqlx::query(
+            "UPDATE proposals SET status = $3, decided_at = clock(), steps = '[]',
+                memory_ids = array_remove(memory_ids || $4, NULL)
+            WHERE org_id = $1 AND id = $2",
+        )
+        .bind(self.org)
+        .bind(id)
+        .bind(status)
+        .bind(created)
+        .execute(self.db())
+        .await?;
+        let event = self.proposal_event(EventKind::ProposalClosed(status), id).await?;
+        self.events.push(event);
+        Ok(())
+    }
+
+    /// Keeps the index of open proposals small. Readers already see these as out of date.
+    pub async fn close_outdated_proposals(&mut self) -> Result<()> {
+        sqlx::query(
+            "UPDATE proposals SET status = 'out_of_date', steps = '[]' WHERE org_id = $1 AND id IN (
+                SELECT id FROM proposals_now WHERE org_id = $1 AND status = 'open' AND status_now = 'out_of_date'
+            )",
+        )
+        .bind(self.org)
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+}

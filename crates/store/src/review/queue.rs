@@ -1,0 +1,114 @@
+//! What waits for review, and in what order.
+
+use teamlore_core::{
+    Result,
+    id::{MemoryId, OrgId},
+    memories::{Filter, Liveness, ProjectScope, Visibility},
+    page::{Page, PageRequest},
+    review::{ItemType, QueueHealth, ReviewQueue},
+};
+
+use crate::{OrgTx, memories::filter::Sql, page_of};
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct Waiting {
+    pub id: String,
+    pub item_type: ItemType,
+    /// The memory, or the first that the proposal names.
+    pub memory_id: MemoryId,
+}
+
+/// Conflicts, then what is stale or called wrong, then the most recalled, then the oldest. As one
+/// number it is also a cursor, which skips nothing when earlier items are decided.
+const RANK: &str = "
+    (CASE WHEN in_conflict THEN 0 WHEN disputed THEN 1 ELSE 2 END::bigint << 60)
+    | ((65535 - least(recalls, 65535)) << 44) | (position * 2 + (item_type = 'proposal')::integer)";
+
+impl Sql {
+    /// `FROM … WHERE …` for the items that pass the queue's filters.
+    fn waiting(
+        &mut self,
+        org: OrgId,
+        queue: &ReviewQueue,
+        project_scope: ProjectScope,
+    ) -> &mut Self {
+        let filter = Filter { visibility: Some(Visibility::Team), ..queue.filter(project_scope) };
+        self.push(
+            " FROM (WITH
+            conflicts AS MATERIALIZED (SELECT memory_id, other_id, forward FROM open_conflicts),
+            proposals AS MATERIALIZED (
+                SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at FROM open_proposals
+            ),
+            disputed AS MATERIALIZED (
+                SELECT memory_id FROM standing_feedback WHERE vote = 'wrong'
+                UNION SELECT memory_id FROM votes v
+                JOIN memories m ON (m.org_id, m.id, m.version) = (v.org_id, memory_id, v.version)
+                WHERE verdict IN ('draft', 'rejected')
+            ),
+            stale AS MATERIALIZED (SELECT memory_id FROM broken_anchors),
+            unsettled AS MATERIALIZED (
+                SELECT memory_id FROM (
+                    SELECT memory_id, other_id FROM conflicts WHERE forward
+                    EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposals, generate_series(1, 2) side
+                ) pairs JOIN memories o ON o.id = other_id WHERE o.status = 'confirmed' AND o.visibility = 'team'
+            ),
+            items AS (
+                SELECT m.id, m.id AS memory_id, 1 AS place, m.position, m.author_id, m.created_at, CASE
+                    WHEN m.status = 'draft' THEN 'draft'
+                    WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict'
+                    WHEN m.id IN (SELECT * FROM stale) THEN 'stale' ELSE 'disputed'
+                END AS item_type
+                FROM memories m",
+        );
+        // A proposal that rides on a draft is shown with that draft.
+        self.where_memories(org, &filter).push(
+            " AND (m.status = 'draft' OR m.id IN (SELECT * FROM unsettled)
+                    OR m.id IN (SELECT * FROM disputed UNION SELECT * FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposals))
+                UNION ALL
+                SELECT p.id, named.id, named.place, p.position, p.author_id, p.created_at, 'proposal'
+                FROM proposals p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
+                WHERE NOT (p.on_confirmation AND (SELECT status FROM memories WHERE id = p.successor_id) = 'draft')
+                    AND EXISTS (SELECT FROM memories m",
+        );
+        self.where_memories(org, &Filter { liveness: Liveness::Any, visibility: None, ..filter }).push(
+            " AND m.id = named.id OFFSET 0)
+            )
+            SELECT id, item_type, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1] AS memory_id,
+                bool_or(memory_id IN (SELECT memory_id FROM conflicts)) AS in_conflict,
+                bool_or(memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)) AS disputed,
+                coalesce(max(recall_count), 0) AS recalls
+            FROM items LEFT JOIN memory_usage USING (memory_id) GROUP BY 1, 2, 3, 4, 5
+            ) item WHERE true",
+        );
+        self.and("item_type = ", queue.item_type).and("author_id = ", queue.author.as_ref());
+        self.and("in_conflict = ", queue.conflicts.then_some(true))
+    }
+}
+
+impl OrgTx {
+    pub async fn queue(
+        &mut self,
+        queue: &ReviewQueue,
+        project_scope: ProjectScope,
+        page_request: PageRequest,
+    ) -> Result<Page<Waiting>> {
+        let mut sql =
+            Sql::new(format!("SELECT * FROM (SELECT id, item_type, memory_id, {RANK} AS position"));
+        sql.waiting(self.org, queue, project_scope).push(" OFFSET 0) ranked WHERE true");
+        sql.paged("position", false, page_request);
+        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+    }
+
+    pub async fn queue_health(&mut self, project_scope: ProjectScope) -> Result<QueueHealth> {
+        let mut sql = Sql::new(
+            "SELECT count(*) FILTER (WHERE item_type = 'draft') AS drafts,
+                count(*) FILTER (WHERE item_type = 'proposal') AS proposals,
+                count(*) FILTER (WHERE item_type = 'stale') AS stale,
+                count(*) FILTER (WHERE in_conflict) AS in_conflict, count(*) AS \"all\",
+                max(days) AS oldest_days, percentile_disc(0.5) WITHIN GROUP (ORDER BY days) AS median_days
+            FROM (SELECT item_type, in_conflict, round(extract(epoch FROM clock() - created_at) / 86400, 1)::float8 AS days",
+        );
+        sql.waiting(self.org, &ReviewQueue::default(), project_scope).push(") aged");
+        Ok(sql.build_query_as().fetch_one(self.db()).await?)
+    }
+}

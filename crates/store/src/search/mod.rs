@@ -1,0 +1,363 @@
+//! Reads the search index. Scoring itself is in `teamlore_core::search::recall::ranking`.
+
+pub(crate) mod briefing;
+pub(crate) mod passages;
+pub(crate) mod reembedding;
+pub(crate) mod reindexing;
+pub(crate) mod vector_index;
+
+use std::{collections::HashMap, time::Duration};
+
+use moka::sync::Cache;
+use pgvector::HalfVector;
+use sqlx::AssertSqlSafe;
+use teamlore_core::{
+    Result,
+    id::{MemoryId, OrgId},
+    memories::Filter,
+    search::recall::{
+        Embedding,
+        ranking::{B, Candidate, Corpus, K1, Keywords, Postings, QueryTerm},
+    },
+    text::{sha256, terms::Terms},
+};
+
+use crate::{
+    OrgTx,
+    memories::filter::{Sql, TableNames},
+};
+
+/// How many postings one search reads in full.
+const POSTINGS_BUDGET: i64 = 20_000;
+const VECTOR_SHORTLIST: usize = 250;
+/// A scope of this many times the exact limit is searched through an index.
+const HNSW_THRESHOLD: i64 = 5;
+const KEYWORD_SHORTLIST: i64 = 200;
+/// A term in at most this many passages says something about each of them.
+const RARE_TERM_LIMIT: i64 = 200;
+/// Counts above this are slow to take and barely move, so they are kept for a minute.
+const CACHE_THRESHOLD: i64 = 2_000;
+
+pub(crate) struct Statistics {
+    /// By a hash of the viewer and the filter. Small ones are quick to count, and are not kept.
+    sizes: Cache<(OrgId, Vec<u8>), Size>,
+    corpora: Cache<OrgId, Corpus>,
+    frequencies: Cache<(OrgId, String), i64>,
+}
+
+impl Default for Statistics {
+    fn default() -> Self {
+        let minute = Duration::from_secs(60);
+        Self {
+            sizes: Cache::builder().max_capacity(10_000).time_to_live(minute).build(),
+            corpora: Cache::builder().max_capacity(10_000).time_to_live(minute).build(),
+            frequencies: Cache::builder().max_capacity(100_000).time_to_live(minute).build(),
+        }
+    }
+}
+
+/// How many passages a filter leaves, which decides how they are searched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Size {
+    Small,
+    Large,
+    Huge,
+}
+
+/// What the keyword arm finds.
+pub struct KeywordCandidates {
+    pub keywords: Keywords,
+    size: Size,
+    /// The best passages by keywords, unless all will be scored.
+    shortlist: Vec<i64>,
+}
+
+pub struct Search<'a> {
+    pub filter: &'a Filter,
+    pub embedding: Option<&'a Embedding>,
+    pub keyword_candidates: &'a KeywordCandidates,
+    /// From [`OrgTx::closest_passages`].
+    pub closest: &'a [i64],
+    /// Scored even if neither arm would shortlist them. They must pass the filter.
+    pub also: &'a [&'a MemoryId],
+}
+
+/// Asks for the memories closest to `embedding`.
+pub struct NeighbourQuery {
+    pub filter: Filter,
+    pub embedding: Embedding,
+    pub limit: usize,
+}
+
+impl Sql {
+    /// By Hamming distance between sign bits: through the org's HNSW index, or a scan of the covering one.
+    fn vector_shortlist(
+        &mut self,
+        tables: TableNames,
+        filter: &Filter,
+        embedding: &Embedding,
+        by_index: bool,
+    ) -> &mut Self {
+        self.push("SELECT p.id");
+        self.passages_in_scope(tables, filter).and("p.model = ", Some(embedding.model.as_ref()));
+        let signs = if by_index {
+            vector_index::expression(embedding.vector.len())
+        } else {
+            "signs".into()
+        };
+        self.push(format_args!(" ORDER BY {signs} <~> binary_quantize("))
+            .push_bind(HalfVector::from_f32_slice(&embedding.vector));
+        self.push(format_args!(") LIMIT {VECTOR_SHORTLIST}"));
+        self
+    }
+
+    /// Null for a passage that this model has not embedded.
+    fn cosine(&mut self, embedding: Option<&Embedding>) -> &mut Self {
+        match embedding {
+            None => self.push("NULL::real"),
+            Some(Embedding { model, vector }) => self
+                .push("CASE WHEN p.model = ")
+                .push_bind(model.as_ref())
+                .push(" THEN -(p.embedding <#> ")
+                .push_bind(HalfVector::from_f32_slice(vector))
+                .push(")::real END"),
+        };
+        self
+    }
+}
+
+impl OrgTx {
+    pub async fn keyword_candidates(
+        &mut self,
+        filter: &Filter,
+        size: Size,
+        terms: Terms,
+    ) -> Result<KeywordCandidates> {
+        self.reuse_plans(size != Size::Small).await?;
+        let keywords = self.keywords(terms).await?;
+        self.reuse_plans(false).await?;
+        let shortlist = if size == Size::Small {
+            Vec::new()
+        } else {
+            self.keyword_shortlist(filter, &keywords).await?
+        };
+        Ok(KeywordCandidates { keywords, size, shortlist })
+    }
+
+    /// Weighs a query's terms by the org's own statistics.
+    async fn keywords(&mut self, terms: Terms) -> Result<Keywords> {
+        let org = self.org;
+        let shared = self.shared.clone();
+        let cache = &shared.statistics.frequencies;
+        let mut frequencies: HashMap<String, i64> = (terms.0.keys())
+            .filter_map(|term| Some((term.clone(), cache.get(&(org, term.clone()))?)))
+            .collect();
+        let unknown: Vec<&String> =
+            terms.0.keys().filter(|it| !frequencies.contains_key(*it)).collect();
+        // A rare term is counted among what the viewer sees, or scores would tell of hidden words.
+        let counted: Vec<(String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
+            "SELECT term, CASE WHEN held > {RARE_TERM_LIMIT} THEN held ELSE (
+                SELECT count(*) FROM postings g WHERE g.org_id = $1 AND g.term = counted.term AND EXISTS (
+                    SELECT FROM {} p WHERE p.org_id = $1 AND p.id = g.passage_id AND p.current OFFSET 0
+                )
+            ) END
+            FROM (
+                SELECT term, count(*) AS held FROM postings WHERE org_id = $1 AND term = ANY ($2) GROUP BY term
+            ) counted",
+            self.tables().passages
+        )))
+        .bind(org)
+        .bind(unknown)
+        .fetch_all(self.db())
+        .await?;
+        for (term, frequency) in counted {
+            if frequency > CACHE_THRESHOLD {
+                cache.insert((org, term.clone()), frequency);
+            }
+            frequencies.insert(term, frequency);
+        }
+        let terms = terms.0.into_iter().map(|(text, occurrence)| QueryTerm {
+            frequency: frequencies.get(&text).copied().unwrap_or(0),
+            identifier: occurrence.identifier,
+            text,
+        });
+        Ok(Keywords::new(self.corpus().await?, terms.collect()))
+    }
+
+    /// Counts what postings count, every passage of the org, so that it is the same for all viewers.
+    async fn corpus(&mut self) -> Result<Corpus> {
+        if let Some(corpus) = self.shared.statistics.corpora.get(&self.org) {
+            return Ok(corpus);
+        }
+        let corpus: Corpus = sqlx::query_as(
+            "SELECT count(*) AS passages, coalesce(avg(length), 1)::real AS average_length
+            FROM postings WHERE org_id = $1 AND term = ''",
+        )
+        .bind(self.org)
+        .fetch_one(self.db())
+        .await?;
+        if corpus.passages > CACHE_THRESHOLD {
+            self.shared.statistics.corpora.insert(self.org, corpus);
+        }
+        Ok(corpus)
+    }
+
+    /// The passages to score: all that are in scope, or for a large scope the best of each arm.
+    pub async fn candidates(&mut self, search: &Search<'_>) -> Result<Vec<Candidate>> {
+        let mut sql = Sql::new("SELECT p.id AS passage, p.memory_id AS memory, p.length, ");
+        sql.cosine(search.embedding).push(" AS cosine");
+        if search.keyword_candidates.size == Size::Small {
+            sql.passages_in_scope(self.tables(), search.filter);
+            return Ok(sql.build_query_as().fetch_all(self.db()).await?);
+        }
+        let shortlist = [&search.keyword_candidates.shortlist[..], search.closest].concat();
+        sql.push(" FROM passages p");
+        sql.in_org("p", self.org).push(" AND (p.id = ANY (").push_bind(shortlist).push(")");
+        if !search.also.is_empty() {
+            sql.push(" OR p.current AND p.memory_id = ANY (").push_bind(search.also).push(")");
+        }
+        Ok(sql.push(")").build_query_as().fetch_all(self.db()).await?)
+    }
+
+    /// What the vector arm finds, unless all will be scored.
+    pub async fn closest_passages(
+        &mut self,
+        filter: &Filter,
+        size: Size,
+        embedding: Option<&Embedding>,
+    ) -> Result<Vec<i64>> {
+        let Some(embedding) = embedding.filter(|_| size != Size::Small) else {
+            return Ok(Vec::new());
+        };
+        let mut by_index =
+            size == Size::Huge && self.use_vector_index(embedding, VECTOR_SHORTLIST).await?;
+        loop {
+            let mut sql = Sql::new("");
+            let found: Vec<i64> = sql
+                .vector_shortlist(self.tables(), filter, embedding, by_index)
+                .build_query_scalar()
+                .fetch_all(self.db())
+                .await?;
+            // The index gives up if the filter rules out nearly all that is close.
+            if !std::mem::take(&mut by_index) || found.len() == VECTOR_SHORTLIST {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// For each probe, the closest memories, each by its best passage, with their cosines.
+    pub async fn nearest(
+        &mut self,
+        probes: &[NeighbourQuery],
+    ) -> Result<Vec<Vec<(MemoryId, f32)>>> {
+        self.reuse_plans(false).await?;
+        let (size, shortlist) = match probes {
+            [] => return Ok(Vec::new()),
+            [NeighbourQuery { filter, embedding, .. }] => {
+                let size = self.size(filter).await?;
+                (size, Some(self.closest_passages(filter, size, Some(embedding)).await?))
+            }
+            _ => (self.size(&Filter::default()).await?, None),
+        };
+        let mut sql = Sql::new("");
+        for (at, NeighbourQuery { filter, embedding, limit }) in probes.iter().enumerate() {
+            sql.push(if at == 0 { "" } else { " UNION ALL " })
+                .push(format_args!("(SELECT {at}, p.memory_id, max("));
+            sql.cosine(Some(embedding)).push(")");
+            if size != Size::Small {
+                sql.push(" FROM passages p");
+                sql.in_org("p", self.org).push(" AND p.id = ANY (");
+                if let Some(shortlist) = &shortlist {
+                    sql.push_bind(shortlist).push(")");
+                } else {
+                    sql.push("ARRAY(");
+                    sql.vector_shortlist(self.tables(), filter, embedding, false).push("))");
+                }
+            } else {
+                sql.passages_in_scope(self.tables(), filter)
+                    .and("p.model = ", Some(embedding.model.as_ref()));
+            }
+            sql.push(format_args!(" GROUP BY 2 ORDER BY 3 DESC, 2 LIMIT {limit})"));
+        }
+        let found: Vec<(i32, MemoryId, f32)> =
+            sql.build_query_as().persistent(probes.len() == 1).fetch_all(self.db()).await?;
+        let mut nearest = vec![Vec::new(); probes.len()];
+        found.into_iter().for_each(|(at, id, cosine)| nearest[at as usize].push((id, cosine)));
+        Ok(nearest)
+    }
+
+    pub async fn size(&mut self, filter: &Filter) -> Result<Size> {
+        let tables = self.tables();
+        let shared = self.shared.clone();
+        let filter = Filter { except: None, ..filter.clone() };
+        let key =
+            (self.org, sha256(format!("{:?} {} {filter:?}", self.credential, tables.passages)));
+        if let Some(size) = shared.statistics.sizes.get(&key) {
+            return Ok(size);
+        }
+        let large = shared.exact_scan_limit;
+        let mut sql = Sql::new("SELECT count(*) FROM (SELECT");
+        sql.passages_in_scope(tables, &filter)
+            .push(" LIMIT ")
+            .push_bind(HNSW_THRESHOLD * large + 1)
+            .push(") counted");
+        let size = match sql.build_query_scalar::<i64>().fetch_one(self.db()).await? {
+            count if count <= large => return Ok(Size::Small),
+            count if count <= HNSW_THRESHOLD * large || tables.passages != "passages" => {
+                Size::Large
+            }
+            _ => Size::Huge,
+        };
+        shared.statistics.sizes.insert(key, size);
+        Ok(size)
+    }
+
+    /// By BM25 over the rarest terms. Passages are checked against the scope best first, until enough pass.
+    async fn keyword_shortlist(
+        &mut self,
+        filter: &Filter,
+        keywords: &Keywords,
+    ) -> Result<Vec<i64>> {
+        let corpus = keywords.corpus;
+        let (terms, weights): (Vec<&str>, Vec<f32>) = (keywords.rarest(POSTINGS_BUDGET).iter())
+            .map(|term| (term.text.as_str(), corpus.weight(term)))
+            .unzip();
+        let mut sql = Sql::new(format!(
+            "SELECT passage_id FROM (
+                SELECT passage_id,
+                    sum(weight * count / (count + {K1} * (1 - {B} + {B} * length::real / "
+        ));
+        sql.push_bind(corpus.average_length.max(1.0)).push("))) AS bm25 FROM unnest(");
+        sql.push_bind(terms).push(", ").push_bind(weights);
+        sql.push(") AS wanted (term, weight) JOIN postings g ON g.term = wanted.term");
+        sql.in_org("g", self.org)
+            .push(" GROUP BY 1 ORDER BY 2 DESC OFFSET 0) scored WHERE EXISTS (SELECT");
+        sql.passages_in_scope(self.tables(), filter);
+        sql.push(format_args!(
+            " AND p.id = passage_id OFFSET 0) ORDER BY bm25 DESC LIMIT {KEYWORD_SHORTLIST}"
+        ));
+        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
+    }
+
+    /// Where the query's terms occur among `candidates`, and perhaps elsewhere.
+    pub async fn postings(
+        &mut self,
+        keywords: &Keywords,
+        candidates: &[Candidate],
+    ) -> Result<Postings> {
+        let terms: Vec<&str> = keywords.terms.iter().map(|term| term.text.as_str()).collect();
+        let in_full: i64 = keywords.terms.iter().map(|term| term.frequency).sum();
+        let lookups_are_fewer = in_full > (candidates.len() * terms.len()) as i64;
+        let ids =
+            lookups_are_fewer.then(|| candidates.iter().map(|it| it.passage).collect::<Vec<_>>());
+        let mut sql =
+            Sql::new("SELECT term, array_agg(passage_id), array_agg(count) FROM postings g");
+        sql.in_org("g", self.org).and("term = ANY ", Some(terms)).and("passage_id = ANY ", ids);
+        let rows: Vec<(String, Vec<i64>, Vec<i16>)> =
+            sql.push(" GROUP BY term").build_query_as().fetch_all(self.db()).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(term, ids, counts)| (term, ids.into_iter().zip(counts).collect()))
+            .collect())
+    }
+}

@@ -1,0 +1,113 @@
+//! Which block of which file each imported memory came from.
+
+use std::collections::HashMap;
+
+use teamlore_core::{
+    Result,
+    id::{MemoryId, ProjectId, ProposalId},
+    limits,
+    review::Group,
+    sources::imports::Origin,
+};
+
+use crate::{OrgTx, memories::filter::Sql};
+
+pub struct SourceFile {
+    pub id: String,
+    pub project: Option<ProjectId>,
+    pub path: String,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    memory_id: MemoryId,
+    label: Option<String>,
+    fingerprint: Vec<u8>,
+    proposal_id: Option<ProposalId>,
+    proposed: Option<Vec<u8>>,
+    removed: bool,
+}
+
+#[derive(sqlx::FromRow)]
+struct Grouped {
+    memory_id: MemoryId,
+    #[sqlx(flatten)]
+    group: Group,
+}
+
+impl OrgTx {
+    pub async fn origins(&mut self, file: &SourceFile) -> Result<Vec<Origin>> {
+        self.origins_where(file, "file = ", None).await
+    }
+
+    /// Where a memory was imported from, if that is another file of the same project.
+    pub async fn origin_elsewhere(
+        &mut self,
+        file: &SourceFile,
+        memory: &MemoryId,
+    ) -> Result<Option<Origin>> {
+        Ok(self.origins_where(file, "file <> ", Some(memory)).await?.pop())
+    }
+
+    async fn origins_where(
+        &mut self,
+        file: &SourceFile,
+        comparison: &str,
+        memory: Option<&MemoryId>,
+    ) -> Result<Vec<Origin>> {
+        let mut sql = Sql::new("SELECT * FROM origins o");
+        sql.in_org("o", self.org).and(comparison, Some(&file.id)).and("memory_id = ", memory);
+        sql.and("project_id IS NOT DISTINCT FROM ", Some(&file.project))
+            .push(" ORDER BY memory_id");
+        let rows: Vec<Row> = sql.build_query_as().fetch_all(self.db()).await?;
+        let ids: Vec<&MemoryId> = rows.iter().map(|row| &row.memory_id).collect();
+        let mut memories = self.memories_by_id(&ids, limits::DOCUMENT_CHARS).await?;
+        let origin =
+            |Row { memory_id, label, fingerprint, proposal_id: proposal, proposed, removed }| {
+                let memory =
+                    teamlore_core::memories::WholeMemory::new(memories.remove(&memory_id)?)?;
+                Some(Origin { memory, label, fingerprint, proposal, proposed, removed })
+            };
+        Ok(rows.into_iter().filter_map(origin).collect())
+    }
+
+    pub async fn save_origin(&mut self, file: &SourceFile, origin: &Origin) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO origins (memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+            ON CONFLICT (org_id, memory_id) DO UPDATE SET
+                (file, path, label, fingerprint, proposal_id, proposed, removed) = ($2, $4, $5, $6, $7, $8, $9)",
+        )
+        .bind(&origin.memory.id)
+        .bind(&file.id)
+        .bind(&file.project)
+        .bind(&file.path)
+        .bind(&origin.label)
+        .bind(&origin.fingerprint)
+        .bind(&origin.proposal)
+        .bind(&origin.proposed)
+        .bind(origin.removed)
+        .execute(self.db())
+        .await?;
+        Ok(())
+    }
+
+    pub async fn delete_origin(&mut self, memory: &MemoryId) -> Result<()> {
+        let delete = sqlx::query("DELETE FROM origins WHERE org_id = $1 AND memory_id = $2");
+        delete.bind(self.org).bind(memory).execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// The file of each of `ids` that has one.
+    pub async fn groups(&mut self, ids: &[&MemoryId]) -> Result<HashMap<MemoryId, Group>> {
+        let groups = sqlx::query_as(
+            "SELECT memory_id, file AS id, path, (
+                SELECT count(*) FROM origins s JOIN live_memories m ON m.org_id = $1 AND m.id = s.memory_id
+                WHERE s.org_id = $1 AND s.file = o.file AND m.status = 'draft'
+            ) AS drafts
+            FROM origins o WHERE org_id = $1 AND memory_id = ANY ($2)",
+        );
+        let groups: Vec<Grouped> = groups.bind(self.org).bind(ids).fetch_all(self.db()).await?;
+        Ok(groups.into_iter().map(|it| (it.memory_id, it.group)).collect())
+    }
+}

@@ -1,0 +1,67 @@
+//! The source stays laid out as docs/architecture.md says.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
+
+fn rust_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = entries.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|ending| ending == "rs")).collect()
+}
+
+/// Returns the first segment of each path that starts with `crate::`, also inside braces.
+fn imported_modules(source: &str) -> BTreeSet<&str> {
+    let mut modules = BTreeSet::new();
+    for (at, _) in source.match_indices("crate::") {
+        let path = &source[at + "crate::".len()..];
+        let mut starts = vec![0];
+        let mut depth = 0;
+        for (offset, c) in path.char_indices().take_while(|_| path.starts_with('{')) {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            match (depth, c) {
+                (0, _) => break,
+                (1, '{' | ',') => starts.push(offset + 1),
+                _ => {}
+            }
+        }
+        let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+        modules.extend(
+            starts
+                .into_iter()
+                .filter_map(|start| path[start..].trim_start().split(|c| !is_in_name(c)).next()),
+        );
+    }
+    modules
+}
+
+#[test]
+fn each_crate_has_few_folders_and_they_import_each_other_in_no_circle() {
+    for name in ["core", "store", "api"] {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates").join(name).join("src");
+        let entries =
+            Vec::from_iter(fs::read_dir(&root).unwrap().map(|entry| entry.unwrap().path()));
+        assert!(entries.len() <= 16, "{name} has {} entries", entries.len());
+
+        let mut imports = BTreeMap::<String, BTreeSet<String>>::new();
+        for folder in entries.iter().filter(|entry| entry.is_dir()) {
+            let own = folder.file_name().unwrap().to_str().unwrap();
+            let sources = Vec::from_iter(
+                rust_files(folder).iter().map(|file| fs::read_to_string(file).unwrap()),
+            );
+            let others = sources.iter().flat_map(|source| imported_modules(source));
+            let others = others
+                .filter(|other| *other != own && root.join(other).is_dir() && !other.is_empty());
+            imports.insert(own.into(), others.map(String::from).collect());
+        }
+        // Takes away the folders that import none of the rest, until only circles could be left.
+        while let Some(lowest) =
+            imports.iter().find(|(_, used)| used.iter().all(|other| !imports.contains_key(other)))
+        {
+            imports.remove(&lowest.0.clone());
+        }
+        assert!(imports.is_empty(), "these folders of {name} import in a circle: {imports:?}");
+    }
+}
