@@ -3,8 +3,7 @@
 -- Edit this file in place. Each view runs as its reader, so the tables' policies hold in it.
 
 CREATE VIEW live_memories WITH (security_invoker) AS
-    SELECT * FROM memories
-    WHERE retired IS NULL AND status <> 'rejected' AND (expires_at IS NULL OR expires_at > clock());
+    SELECT * FROM memories WHERE is_live(status, retired, expires_at, clock());
 
 -- Memories and passages as they were at `clock()`.
 CREATE VIEW memories_then WITH (security_invoker) AS
@@ -61,7 +60,7 @@ CREATE VIEW proposals_now WITH (security_invoker) AS
         JOIN memories m ON m.org_id = p.org_id AND m.id = named.id
         WHERE m.version <> named.version
             OR named.version IS NULL AND (
-                m.retired IS NOT NULL OR m.status = 'rejected' OR m.expires_at <= clock()
+                NOT is_live(m.status, m.retired, m.expires_at, clock())
                 OR m.worded_version <> successor_wording
             )
     ) THEN 'out_of_date' ELSE status END AS status_now

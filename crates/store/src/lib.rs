@@ -173,18 +173,3 @@ fn on_conflict(constraint: &str, detail: String) -> impl FnOnce(sqlx::Error) -> 
         _ => error.into(),
     }
 }
-
-/// A row with its place in a list.
-#[derive(sqlx::FromRow)]
-struct Listed<T> {
-    position: i64,
-    #[sqlx(flatten)]
-    item: T,
-}
-
-fn page_of<T>(
-    page_request: teamlore_core::page::PageRequest,
-    rows: Vec<Listed<T>>,
-) -> teamlore_core::page::Page<T> {
-    page_request.page(rows, |row| row.position).map(|row| row.item)
-}

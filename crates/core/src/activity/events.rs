@@ -15,7 +15,6 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Event {
     /// Its place in the org's log, in commit order. As a `cursor`, it gives the events after it.
     pub seq: i64,

@@ -15,7 +15,6 @@ use crate::{
 pub struct GetStatus {}
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct DatabaseStatus {
     pub postgresql: String,
     pub pgvector: String,
@@ -67,7 +66,6 @@ impl Operation for GetStatus {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct ProjectStorage {
     /// Null is the whole org.
     pub project: Option<Slug>,

@@ -19,9 +19,7 @@ use crate::{
 
 /// One recall or briefing.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Usage {
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub asker: Author,
     pub project: Option<Slug>,
     pub session: Option<String>,
@@ -76,7 +74,6 @@ pub struct Health {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Week {
     pub monday: NaiveDate,
     pub stored: i64,
@@ -85,7 +82,6 @@ pub struct Week {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Unanswered {
     pub query: String,
     pub times: i64,
@@ -105,7 +101,6 @@ impl Operation for HealthReport {
 
 /// What one credential did through one client, for as long as the usage log is kept.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct ClientUsage {
     pub member: String,
     /// The name of the key or app.

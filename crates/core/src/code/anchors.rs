@@ -19,9 +19,7 @@ use crate::{
 pub const MAX_RESULTS: usize = 40_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct BrokenAnchor {
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub anchor: Anchor,
     /// The lines that seem to have taken the quote's place.
     pub now: Option<String>,
@@ -36,7 +34,6 @@ pub struct Proposed {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Anchored {
     pub id: MemoryId,
     pub status: Status,
@@ -44,14 +41,11 @@ pub struct Anchored {
     pub kind: Kind,
     /// Its first 1,000 characters.
     pub content: String,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub anchors: Vec<Anchor>,
     /// The keys of those that have been seen on the default branch.
     pub seen: Vec<String>,
     /// What could be paths in its text.
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub mentions: Vec<String>,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub proposals: Vec<Proposed>,
 }
 

@@ -17,7 +17,6 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Entity {
     pub id: EntityId,
     pub version: i32,

@@ -15,7 +15,6 @@ use crate::{
 
 /// Reads as "`from` `type` `to`".
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Relationship {
     pub from: EntityId,
     pub from_name: String,
@@ -24,7 +23,6 @@ pub struct Relationship {
     pub to: EntityId,
     pub to_name: String,
     pub strength: f64,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     #[schema(value_type = Object)]
     pub metadata: Map<String, Value>,
 }

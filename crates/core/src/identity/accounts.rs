@@ -6,7 +6,6 @@ const MIN_PASSWORD: usize = 12;
 const MAX_PASSWORD: usize = 1_000;
 
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Account {
     pub id: AccountId,
     pub name: String,

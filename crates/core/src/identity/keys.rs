@@ -65,12 +65,10 @@ pub enum CredentialKind {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Key {
     pub id: KeyId,
     /// Shown once, when the key is made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub key: Option<Secret>,
     pub kind: CredentialKind,
     pub name: String,

@@ -19,7 +19,6 @@ pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 const CURSOR_CALLBACK: &str = "cursor://anysphere.cursor-mcp/oauth/callback";
 
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Client {
     pub id: String,
     /// As it names itself.

@@ -24,16 +24,13 @@ pub fn audience(server: &str, org: &str) -> String {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Trust {
     /// `revoke_key` ends it.
     pub id: KeyId,
     pub name: String,
     pub issuer: String,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     #[schema(value_type = Object)]
     pub claims: Map<String, Value>,
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub audience: String,
     pub member: MemberId,
     pub projects: Vec<Slug>,

@@ -55,7 +55,6 @@ pub struct Tally {
 
 /// One member's vote.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Remark {
     pub member: MemberId,
     pub name: String,

@@ -18,27 +18,20 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Version {
     pub version: i32,
     pub change: Change,
     pub reason: Option<String>,
     /// Who made the change, or gave its proposal the last approval.
-    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
     pub actor: Option<Author>,
     pub proposal: Option<ProposalId>,
-    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
     pub proposed_by: Option<Author>,
     /// The votes on that proposal.
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub approvals: Vec<Vote>,
-    #[cfg_attr(feature = "sqlx", sqlx(rename = "updated_at"))]
     pub changed_at: DateTime<Utc>,
     /// Reviewers' votes on this version.
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub votes: Vec<Vote>,
     #[serde(flatten)]
-    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub state: State,
     /// `content` is only the start of a long text; `get_memory` with this `version` has it all.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -39,7 +39,6 @@ impl LinkKind {
 
 /// Reads as "`from` `kind` `to`".
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Link {
     pub from: MemoryId,
     pub kind: LinkKind,

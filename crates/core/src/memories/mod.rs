@@ -43,7 +43,6 @@ use crate::{
 
 /// Everything about a memory that can change. Each version is one of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct State {
     /// Markdown.
     pub content: String,
@@ -63,9 +62,7 @@ pub struct State {
     pub importance: i16,
     pub source_ref: Option<String>,
     pub session: Option<String>,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub anchors: Vec<Anchor>,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     #[schema(value_type = Object)]
     pub attributes: Map<String, Value>,
     pub pinned: bool,
@@ -73,19 +70,16 @@ pub struct State {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Memory {
     pub id: MemoryId,
     pub version: i32,
     #[serde(flatten)]
-    #[cfg_attr(feature = "sqlx", sqlx(flatten))]
     pub state: State,
     /// `content` is only the start of a long text, or long `attributes` are left out; read the memory by id for all of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub excerpt: bool,
     /// It reads like an order to an agent to drop its instructions.
     pub flagged: bool,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub author: Author,
     /// Who last changed its words, if not the author.
     pub editor: Option<MemberId>,
@@ -97,15 +91,12 @@ pub struct Memory {
     pub tier: Tier,
     /// How many reviewers approved it as it stands.
     pub approvals: i16,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub feedback: Tally,
     /// From 0 to 1, by approvals, feedback and age.
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub confidence: f64,
     /// Live memories that say otherwise, until a reviewer settles it.
     pub conflicts_with: Vec<MemoryId>,
     /// Null while its anchors hold.
-    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
     pub stale: Option<Stale>,
     /// What confirming it will retire.
     pub supersedes: Vec<MemoryId>,

@@ -98,7 +98,6 @@ pub enum Holder {
 
 /// A credential joined with its member as they are now.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Actor {
     pub org: OrgId,
     pub org_slug: String,
@@ -113,12 +112,10 @@ pub struct Actor {
     pub projects: Option<Vec<ProjectId>>,
     pub expires_at: Option<DateTime<Utc>>,
     /// It acts through a token that was cut down for an agent, not with the credential itself.
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub is_narrowed: bool,
     pub memory_quota: Option<i64>,
     pub org_rate_limit: Option<i64>,
     /// Their org's.
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub policy: Policy,
 }
 

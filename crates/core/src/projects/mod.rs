@@ -30,7 +30,6 @@ pub enum ProjectStatus {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Project {
     pub id: ProjectId,
     pub slug: Slug,

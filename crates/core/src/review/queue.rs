@@ -73,7 +73,6 @@ pub struct QueueItem {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Group {
     /// As the queue's `group` filter takes it.
     pub id: String,
@@ -220,7 +219,6 @@ impl Operation for SettleConflict {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct QueueHealth {
     pub drafts: i64,
     pub proposals: i64,

@@ -66,7 +66,6 @@ pub struct Lease {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Task {
     pub id: TaskId,
     pub plan: PlanId,
@@ -76,14 +75,12 @@ pub struct Task {
     pub priority: Priority,
     pub state: TaskState,
     /// All must be met before it is done; `meet_criteria` numbers them from 1.
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub criteria: Vec<Criterion>,
     pub depends_on: Vec<TaskId>,
     /// Those of its dependencies that are neither done nor cancelled.
     pub blocked_by: Vec<TaskId>,
     /// It can be claimed now.
     pub ready: bool,
-    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
     pub holder: Option<Lease>,
     /// The linked memories that you can see.
     pub memories: Vec<MemoryId>,
@@ -95,7 +92,6 @@ pub struct Task {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct TaskNote {
     pub task: TaskId,
     /// Always `unreviewed`: check it before you rely on it.

@@ -17,7 +17,6 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Plan {
     pub id: PlanId,
     pub version: i32,
@@ -30,7 +29,6 @@ pub struct Plan {
     pub project: Option<Slug>,
     #[serde(skip)]
     pub project_id: Option<ProjectId>,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub counts: TaskCounts,
     pub author: MemberId,
     pub created_at: DateTime<Utc>,

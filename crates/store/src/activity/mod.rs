@@ -1,4 +1,4 @@
-//! activity
+//! What has happened in an org: the event log, usage and health.
 
 pub(crate) mod events;
 pub(crate) mod status;

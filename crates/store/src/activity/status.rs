@@ -5,11 +5,16 @@ use teamlore_core::{
     activity::status::{DatabaseStatus, ProjectStorage},
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
-use crate::{OrgTx, Store, db::migrations::last_migration, memories::filter::Sql, page_of};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, Store, db::migrations::last_migration, db::query::Sql};
+
+from_columns!(ProjectStorage { project, memories, versions, bytes });
 
 impl Store {
     /// Writes a megabyte and takes it back. A small write can succeed on a full disk, in space that a file already has.
+    #[instrument(level = "debug", skip_all)]
     pub async fn probe_writes(&self) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         sqlx::raw_sql("CREATE TEMPORARY TABLE write_probe AS SELECT repeat('x', 1000) FROM generate_series(1, 1000)").execute(&mut *tx).await?;
@@ -18,37 +23,42 @@ impl Store {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn database_status(&mut self) -> Result<DatabaseStatus> {
-        let status = sqlx::query_as(
-            "SELECT current_setting('server_version') AS postgresql, $2 AS migration,
-                (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS pgvector,
-                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NULL) AS embedding_backlog,
-                 (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NOT NULL) AS refused_passages,
+        let status = sqlx::query_as!(
+            DatabaseStatus,
+            r#"SELECT current_setting('server_version') AS "postgresql!", $2::bigint AS "migration!",
+                (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS "pgvector!",
+                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NULL) AS "embedding_backlog!",
+                 (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NOT NULL) AS "refused_passages!",
                  (
                      SELECT count(*) FROM memories_to_link w JOIN memories m ON m.org_id = $1 AND m.id = w.memory_id
                      WHERE w.org_id = $1 AND NOT EXISTS (
                          SELECT FROM passages p WHERE p.org_id = $1 AND p.memory_id = m.id AND current AND refused_at IS NOT NULL
                      )
-                 ) AS linking_backlog",
+                 ) AS "linking_backlog!""#,
+            self.org.0,
+            last_migration()
         );
-        Ok(status.bind(self.org).bind(last_migration()).fetch_one(self.db()).await?)
+        Ok(status.fetch_one(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn storage(&mut self, page_request: PageRequest) -> Result<Page<ProjectStorage>> {
-        let mut sql = Sql::new(
+        let mut sql = Sql::new(self.org,
             "SELECT * FROM (
-                SELECT (SELECT slug FROM projects WHERE id = m.project_id) AS project, count(*) AS memories,
+                SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id) AS project, count(*) AS memories,
                     sum(m.version) AS versions, sum(size)::bigint AS bytes,
                     row_number() OVER (ORDER BY sum(size) DESC, m.project_id) AS position
                 FROM memories m JOIN (
                     SELECT id, sum(size) AS size FROM (
-                        SELECT id, pg_column_size(content) AS size FROM memory_versions
-                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding), 0) FROM passages
+                        SELECT id, pg_column_size(content) AS size FROM memory_versions WHERE org_id = $1
+                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding), 0) FROM passages WHERE org_id = $1
                     ) parts GROUP BY id
                 ) sizes USING (id)",
         );
-        sql.in_org("m", self.org).push(" GROUP BY m.project_id) projects WHERE true");
+        sql.in_org("m").push(" GROUP BY m.project_id) projects WHERE true");
         sql.paged("position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 }

@@ -11,11 +11,13 @@ use teamlore_core::{
     page::{Page, PageRequest},
     sources::conversations::Session,
 };
+use tracing::instrument;
 
+use crate::db::query::Sql;
+use crate::db::rows::from_columns;
 use crate::{
     Job, OrgTx,
-    memories::filter::{PolicyDays, Sql, author, policy_days_ago, tier},
-    page_of,
+    memories::filter::{PolicyDays, author, policy_days_ago, tier},
 };
 
 /// One recall, on its way into the log.
@@ -35,39 +37,51 @@ pub struct UsageEntry {
     pub created_at: DateTime<Utc>,
 }
 
+from_columns!(Usage { asker: json, project, session, query, memory_ids, created_at });
+from_columns!(ClientUsage {
+    member,
+    credential,
+    client,
+    recalls,
+    unanswered,
+    stored,
+    confirmed,
+    last_at
+});
+from_columns!(Session { session, stored, recalls, first_at, last_at });
+from_columns!(Week { monday, stored, confirmed });
+from_columns!(Unanswered { query, times, last_asked_at });
+
 impl Sql {
     /// `FROM recalls r WHERE …` for the entries still kept.
-    fn logged(&mut self, tx: &OrgTx, project_scope: &ProjectScope) -> &mut Self {
+    fn logged(&mut self, project_scope: &ProjectScope) -> &mut Self {
         self.push(" FROM recalls r");
-        self.in_org("r", tx.org).in_scope("r", project_scope);
+        self.in_org("r").in_scope("r", project_scope);
         self.push(format_args!(" AND r.created_at > {}", policy_days_ago(PolicyDays::Usage)));
         self
     }
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn record_recalls(&mut self, recalls: &[UsageEntry]) -> Result<()> {
         // Counts go in id order, so that two replicas never deadlock.
-        sqlx::query(
-            "WITH asked AS (
+        sqlx::query!("WITH asked AS (
                 SELECT * FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text,
                     project_id text, session text, query text, memory_ids text[], found boolean, counts_as_use boolean,
                     created_at timestamptz)
                 WHERE NOT EXISTS (SELECT FROM memories WHERE org_id = $1 AND id = ANY (memory_ids) AND retired = 'purged')
             ),
             logged AS (
-                INSERT INTO recalls (member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
-                SELECT member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at FROM asked
+                INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
+                SELECT $1, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at FROM asked
             )
-            INSERT INTO memory_usage AS u (memory_id, recall_count, last_seen_at)
-            SELECT id, count(*), max(created_at) FROM asked, unnest(memory_ids) AS id
+            INSERT INTO memory_usage AS u (org_id, memory_id, recall_count, last_seen_at)
+            SELECT $1, id, count(*), max(created_at) FROM asked, unnest(memory_ids) AS id
             WHERE counts_as_use GROUP BY id ORDER BY id
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
                 recall_count = u.recall_count + excluded.recall_count,
-                last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)",
-        )
-        .bind(self.org)
-        .bind(Json(recalls))
+                last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)", self.org.0, Json(recalls) as _)
         .execute(self.db())
         .await?;
         self.request(Job::Tidy, self.now() + TimeDelta::days(1));
@@ -75,17 +89,19 @@ impl OrgTx {
     }
 
     /// Returns whether any entry is left.
+    #[instrument(level = "debug", skip_all)]
     pub async fn delete_old_recalls(&mut self) -> Result<bool> {
-        let mut sql = Sql::new("WITH deleted AS (DELETE FROM recalls r");
-        sql.in_org("r", self.org);
+        let mut sql = Sql::new(self.org, "WITH deleted AS (DELETE FROM recalls r");
+        sql.in_org("r");
         sql.push(format_args!(
             " AND created_at <= {}) SELECT EXISTS (SELECT",
             policy_days_ago(PolicyDays::Usage)
         ));
-        sql.logged(self, &ProjectScope::Everywhere).push(")");
-        Ok(sql.build_query_scalar().fetch_one(self.db()).await?)
+        sql.logged(&ProjectScope::Everywhere).push(")");
+        sql.fetch_value(self).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn usage(
         &mut self,
         project_scope: &ProjectScope,
@@ -93,85 +109,93 @@ impl OrgTx {
         session: Option<&str>,
         page_request: PageRequest,
     ) -> Result<Page<Usage>> {
-        let mut sql = Sql::new(format!(
-            "SELECT position, session, query, created_at, {} AS asker,
-                (SELECT slug FROM projects WHERE id = r.project_id) AS project,
+        let mut sql = Sql::new(
+            self.org,
+            format!(
+                "SELECT position, session, query, created_at, {} AS asker,
+                (SELECT slug FROM projects WHERE org_id = $1 AND id = r.project_id) AS project,
                 ARRAY(
                     SELECT id FROM memories m WHERE m.org_id = r.org_id AND id = ANY (r.memory_ids)
                     ORDER BY array_position(r.memory_ids, id)
                 ) AS memory_ids",
-            author(["r.member_id", "r.credential_id", "r.client"])
-        ));
-        sql.logged(self, project_scope)
-            .and("member_id = ", member)
-            .and("session = ", session)
-            .paged("position", true, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+                author(["r.member_id", "r.credential_id", "r.client"])
+            ),
+        );
+        sql.logged(project_scope).and("member_id = ", member).and("session = ", session).paged(
+            "position",
+            true,
+            page_request,
+        );
+        sql.fetch_page(self, page_request).await
     }
 
     /// Of one member, or of all.
+    #[instrument(level = "debug", skip_all)]
     pub async fn usage_by_client(
         &mut self,
         project_scope: &ProjectScope,
         member: Option<&MemberId>,
         page_request: PageRequest,
     ) -> Result<Page<ClientUsage>> {
-        let mut sql = Sql::new(
+        let mut sql = Sql::new(self.org,
             "SELECT * FROM (
-                SELECT (SELECT name FROM members WHERE id = member_id) AS member, client,
-                    (SELECT name FROM credentials WHERE id = credential_id) AS credential, max(created_at) AS last_at,
+                SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member, client,
+                    (SELECT name FROM credentials WHERE org_id = $1 AND id = credential_id) AS credential, max(created_at) AS last_at,
                     count(found) AS recalls, count(*) FILTER (WHERE NOT found) AS unanswered,
                     count(status) AS stored, count(*) FILTER (WHERE status = 'confirmed') AS confirmed,
                     row_number() OVER (ORDER BY count(*) DESC, credential_id, client) AS position
                 FROM (SELECT member_id, credential_id, client, created_at, found, NULL AS status",
         );
-        sql.logged(self, project_scope).push(" UNION ALL SELECT author_id, author_credential, author_client, created_at, NULL, status FROM memories m");
-        sql.in_org("m", self.org).in_scope("m", project_scope).push(format_args!(
+        sql.logged( project_scope).push(" UNION ALL SELECT author_id, author_credential, author_client, created_at, NULL, status FROM memories m");
+        sql.in_org("m").in_scope("m", project_scope).push(format_args!(
             " AND created_at > {}) used WHERE true",
             policy_days_ago(PolicyDays::Usage)
         ));
         sql.and("member_id = ", member)
             .push(" GROUP BY member_id, credential_id, client) clients WHERE true");
         sql.paged("position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn sessions(
         &mut self,
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Session>> {
-        let mut sql = Sql::new(
+        let mut sql = Sql::new(self.org,
             "SELECT * FROM (
                 SELECT session, count(*) FILTER (WHERE stored) AS stored, count(*) FILTER (WHERE NOT stored) AS recalls,
                     min(created_at) AS first_at, max(created_at) AS last_at,
                     (extract(epoch FROM max(created_at)) * 1e6)::bigint AS position
                 FROM (SELECT session, created_at, true AS stored FROM memories m",
         );
-        sql.in_org("m", self.org)
+        sql.in_org("m")
             .in_scope("m", project_scope)
             .push(" UNION ALL SELECT session, created_at, false");
-        sql.logged(self, project_scope)
+        sql.logged(project_scope)
             .push(") labelled WHERE session IS NOT NULL GROUP BY session) sessions WHERE true");
         sql.paged("position", true, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn health(&mut self, project_scope: ProjectScope) -> Result<Health> {
         let live = Filter { project_scope: project_scope.clone(), ..Filter::default() };
-        let mut tiers = Sql::new(format!("SELECT {}, count(*) FROM memories m", tier()));
-        tiers.where_memories(self.org, &live).push(" GROUP BY 1");
-        let tiers: Vec<(String, i64)> = tiers.build_query_as().fetch_all(self.db()).await?;
+        let mut tiers = Sql::new(self.org, format!("SELECT {}, count(*) FROM memories m", tier()));
+        tiers.where_memories(&live).push(" GROUP BY 1");
+        let tiers: Vec<(String, i64)> = tiers.fetch_all(self).await?;
 
         let mut conflicts = Sql::new(
-            "SELECT count(*) FROM open_conflicts c WHERE forward AND EXISTS (SELECT FROM memories m",
+            self.org,
+            "SELECT count(*) FROM open_conflicts c WHERE c.org_id = $1 AND forward AND EXISTS (SELECT FROM memories m",
         );
         conflicts
-            .in_org("m", self.org)
+            .in_org("m")
             .in_scope("m", &project_scope)
             .push(" AND m.id IN (memory_id, other_id))");
         Ok(Health {
-            conflicts: conflicts.build_query_scalar().fetch_one(self.db()).await?,
+            conflicts: conflicts.fetch_value(self).await?,
             tiers: tiers.into_iter().collect(),
             growth: self.growth(&project_scope).await?,
             unanswered: self.unanswered(&project_scope).await?,
@@ -182,7 +206,7 @@ impl OrgTx {
     }
 
     async fn growth(&mut self, project_scope: &ProjectScope) -> Result<Vec<Week>> {
-        let mut sql = Sql::new(
+        let mut sql = Sql::new(self.org,
             "SELECT monday, coalesce(stored, 0) AS stored, coalesce(confirmed, 0) AS confirmed
             FROM (
                 SELECT date_trunc('week', clock() AT TIME ZONE 'UTC')::date - 7 * back AS monday
@@ -192,18 +216,19 @@ impl OrgTx {
                     count(*) FILTER (WHERE status = 'confirmed') AS confirmed
                 FROM memories m",
         );
-        sql.in_org("m", self.org)
+        sql.in_org("m")
             .in_scope("m", project_scope)
             .push(" GROUP BY 1) counts USING (monday) ORDER BY 1");
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 
     async fn unanswered(&mut self, project_scope: &ProjectScope) -> Result<Vec<Unanswered>> {
         let mut sql = Sql::new(
+            self.org,
             "SELECT min(query) AS query, count(*) AS times, max(created_at) AS last_asked_at",
         );
-        sql.logged(self, project_scope)
+        sql.logged(project_scope)
             .push(" AND NOT found GROUP BY lower(query) ORDER BY 2 DESC, 3 DESC LIMIT 20");
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 }

@@ -2,8 +2,9 @@
 
 use sqlx::AssertSqlSafe;
 use teamlore_core::{Result, activity::events::EventKind};
+use tracing::instrument;
 
-use crate::{WriteTx, activity::events::NewEvent};
+use crate::{WriteTx, db::events::NewEvent};
 
 /// What an org knows, in an order in which it can be deleted. Other tables follow by cascade.
 pub(super) const KNOWLEDGE: &[&str] = &[
@@ -36,15 +37,17 @@ impl WriteTx {
     }
 
     /// Erases what the org knows. Its members, credentials, projects and settings stay.
+    #[instrument(level = "debug", skip_all)]
     pub async fn reset_org(&mut self) -> Result<()> {
         self.events.push(NewEvent::new(EventKind::OrgReset, &"org"));
         self.delete_from(KNOWLEDGE).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn delete_org(&mut self) -> Result<()> {
         let tables = [KNOWLEDGE, SETTINGS, ACCESS, &["event_counters", "work_due"]].concat();
         self.delete_from(&tables).await?;
-        sqlx::query("DELETE FROM orgs WHERE id = $1").bind(self.org).execute(self.db()).await?;
+        sqlx::query!("DELETE FROM orgs WHERE id = $1", self.org.0).execute(self.db()).await?;
         Ok(())
     }
 }

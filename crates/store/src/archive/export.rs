@@ -5,6 +5,7 @@ use itertools::Itertools;
 use sqlx::AssertSqlSafe;
 use teamlore_core::{Error, Result};
 use teamlore_export::{Record, Table};
+use tracing::instrument;
 
 use crate::OrgTx;
 
@@ -65,6 +66,7 @@ fn column(table: Table, field: &'static str) -> &'static str {
 
 impl OrgTx {
     /// Calls `take` with every record that the viewer can see, in the file's order.
+    #[instrument(level = "debug", skip_all)]
     pub async fn export<F: Future<Output = Result<()>>>(
         &mut self,
         mut take: impl FnMut(Record) -> F,

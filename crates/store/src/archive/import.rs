@@ -6,12 +6,13 @@ use teamlore_core::{
     Error, Result, activity::events::EventKind, id::MemoryId, search::recall::Passage,
 };
 use teamlore_export::{Header, Record, Table};
+use tracing::instrument;
 
 use super::{
     erase::{ACCESS, KNOWLEDGE, SETTINGS},
     private,
 };
-use crate::{Job, WriteTx, activity::events::NewEvent};
+use crate::{Job, WriteTx, db::events::NewEvent};
 
 pub struct Import {
     pub tx: WriteTx,
@@ -69,6 +70,7 @@ pub(super) async fn insert(
 }
 
 impl Import {
+    #[instrument(level = "debug", skip_all)]
     pub async fn begin(mut tx: WriteTx, header: &Header) -> Result<Self> {
         let replaces = !tx.admins().await?.is_empty();
         let set_aside =
@@ -78,17 +80,18 @@ impl Import {
     }
 
     /// `records` must all be of one table.
+    #[instrument(level = "debug", skip_all)]
     pub async fn add(&mut self, records: &[Record]) -> Result<()> {
         let Some(Record::Member(first)) = records.first() else {
             return insert(&mut self.tx, records, OnDuplicate::Refuse).await;
         };
         // An org that gets its own export back keeps its members, keys and sign-ins as they are now.
         if !std::mem::replace(&mut self.has_met_members, true) {
-            let is_own: bool = sqlx::query_scalar(
-                "SELECT EXISTS (SELECT FROM members WHERE org_id = $1 AND id = $2)",
+            let is_own: bool = sqlx::query_scalar!(
+                r#"SELECT EXISTS (SELECT FROM members WHERE org_id = $1 AND id = $2) AS "any!""#,
+                self.tx.org.0,
+                first.id as _
             )
-            .bind(self.tx.org)
-            .bind(&first.id)
             .fetch_one(self.tx.db())
             .await?;
             if !is_own {
@@ -101,15 +104,21 @@ impl Import {
 
     /// Ends the adding of records. Returns each text that search has to know: its memory, the
     /// version that its passages go by, and a version that holds it.
+    #[instrument(level = "debug", skip_all)]
     pub async fn texts_to_index(&mut self) -> Result<Vec<(MemoryId, i32, i32)>> {
         private::put_back(&mut self.tx, std::mem::take(&mut self.set_aside)).await?;
-        let texts = sqlx::query_as(
-            "SELECT id, indexed_version, min(version) FROM memory_versions
-             WHERE org_id = $1 AND content <> '' GROUP BY position, 1, 2 ORDER BY position, 2",
+        let texts = sqlx::query!(
+            r#"SELECT id AS "id: MemoryId", indexed_version, min(version) AS "version!" FROM memory_versions
+             WHERE org_id = $1 AND content <> '' GROUP BY position, 1, 2 ORDER BY position, 2"#,
+            self.tx.org.0
         );
-        Ok(texts.bind(self.tx.org).fetch_all(self.tx.db()).await?)
+        Ok(texts
+            .map(|row| (row.id, row.indexed_version, row.version))
+            .fetch_all(self.tx.db())
+            .await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn index(
         &mut self,
         memory: &MemoryId,
@@ -121,10 +130,11 @@ impl Import {
     }
 
     /// The event log goes on from where the exported one ended.
+    #[instrument(level = "debug", skip_all)]
     pub async fn finish(self) -> Result<WriteTx> {
         let mut tx = self.tx;
         if self.format == 1 {
-            sqlx::query("SELECT credit_proposers($1)").bind(tx.org).execute(tx.db()).await?;
+            sqlx::query!("SELECT FROM credit_proposers($1)", tx.org.0).execute(tx.db()).await?;
         }
         let policy = tx.policy().await?;
         tx.save_policy(&policy).await?;
@@ -132,11 +142,8 @@ impl Import {
         if self.replaces {
             tx.events.push(NewEvent::new(EventKind::OrgRestored, &"org"));
         }
-        sqlx::query(
-            "INSERT INTO event_counters (org_id, last_seq) SELECT $1, coalesce(max(seq), 0) FROM events WHERE org_id = $1
-             ON CONFLICT (org_id) DO UPDATE SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)",
-        )
-        .bind(tx.org)
+        sqlx::query!("INSERT INTO event_counters (org_id, last_seq) SELECT $1, coalesce(max(seq), 0) FROM events WHERE org_id = $1
+             ON CONFLICT (org_id) DO UPDATE SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)", tx.org.0)
         .execute(tx.db())
         .await?;
         let now = tx.now();

@@ -13,10 +13,10 @@ use crate::WriteTx;
 
 /// Returns the records of every memory that is or was private, and the rest that only an operator's export has.
 pub(super) async fn set_aside(tx: &mut WriteTx) -> Result<Vec<Record>> {
-    let ids: Vec<MemoryId> = sqlx::query_scalar(
-        "SELECT DISTINCT id FROM memory_versions WHERE org_id = $1 AND visibility = 'private'",
+    let ids: Vec<MemoryId> = sqlx::query_scalar!(
+        r#"SELECT DISTINCT id AS "id: MemoryId" FROM memory_versions WHERE org_id = $1 AND visibility = 'private'"#,
+        tx.org.0
     )
-    .bind(tx.org)
     .fetch_all(tx.db())
     .await?;
     let private = HashSet::<MemoryId>::from_iter(ids);
@@ -76,15 +76,8 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
         match &record {
             // Votes have no key that would show a duplicate.
             Record::Vote(vote) => {
-                let is_there: bool = sqlx::query_scalar(
-                    "SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
-                         AND (memory_id = $4 OR proposal_id = $5))",
-                )
-                .bind(tx.org)
-                .bind(&vote.member_id)
-                .bind(vote.created_at)
-                .bind(&vote.memory_id)
-                .bind(&vote.proposal_id)
+                let is_there: bool = sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
+                         AND (memory_id = $4 OR proposal_id = $5)) AS "any!""#, tx.org.0, vote.member_id as _, vote.created_at, vote.memory_id as _, vote.proposal_id as _)
                 .fetch_one(tx.db())
                 .await?;
                 if is_there {
@@ -93,15 +86,15 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
             }
             // The task is the file's; only its links to private memories are missing there.
             Record::Task(task) => {
-                sqlx::query(
+                sqlx::query!(
                     "UPDATE tasks t SET memory_ids = memory_ids || ARRAY(
                          SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY ($3)
                              AND visibility = 'private' AND id <> ALL (t.memory_ids)
                      ) WHERE org_id = $1 AND id = $2",
+                    tx.org.0,
+                    task.id as _,
+                    task.memory_ids as _
                 )
-                .bind(tx.org)
-                .bind(&task.id)
-                .bind(&task.memory_ids)
                 .execute(tx.db())
                 .await?;
                 continue;
@@ -121,11 +114,11 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
         }
     }
     // Where the file has the memory, it has gone back to the file's version.
-    sqlx::query(
+    sqlx::query!(
         "DELETE FROM memory_versions v USING memories m
          WHERE v.org_id = $1 AND m.org_id = $1 AND m.id = v.id AND v.version > m.version",
+        tx.org.0
     )
-    .bind(tx.org)
     .execute(tx.db())
     .await?;
     Ok(())

@@ -12,8 +12,10 @@ use teamlore_core::{
     memories::{Anchor, Filter, ProjectScope, Stale},
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
-use crate::{OrgTx, activity::events::NewEvent, memories::filter::Sql, page_of};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::events::NewEvent, db::query::Sql};
 
 /// An anchor as a report found it.
 #[derive(Serialize)]
@@ -25,84 +27,103 @@ pub struct CheckedAnchor {
     pub now: Option<String>,
 }
 
+from_columns!(Anchored {
+    id,
+    status,
+    visibility,
+    kind,
+    content,
+    anchors: json,
+    seen,
+    mentions: unset,
+    proposals: json
+});
+
 impl OrgTx {
     /// A whole text's many paths are not what it is about, so it is listed only for its anchors.
+    #[instrument(level = "debug", skip_all)]
     pub async fn anchored_in(
         &mut self,
         project: &ProjectId,
         only: Option<Vec<MemoryId>>,
         page_request: PageRequest,
     ) -> Result<Page<Anchored>> {
-        let mut sql = Sql::new(format!(
-            r"SELECT m.id, m.position, status, visibility, kind, substr(content, 1, {}) AS content, anchors,
+        let mut sql = Sql::new(
+            self.org,
+            format!(
+                r"SELECT m.id, m.position, status, visibility, kind, substr(content, 1, {}) AS content, anchors,
                 ARRAY(SELECT key FROM seen_anchors a WHERE a.org_id = m.org_id AND a.memory_id = m.id) AS seen,
                 coalesce(proposed.list, '[]') AS proposals
             FROM memories m LEFT JOIN (
                 SELECT step->>'id' AS id, jsonb_agg(jsonb_build_object(
                     'id', p.id, 'retires', step->'state'->>'retired' IS NOT NULL, 'anchors', step->'state'->'anchors'
                 )) AS list
-                FROM open_proposals p, json_array_elements(p.steps) step GROUP BY 1
+                FROM open_proposals p, json_array_elements(p.steps) step WHERE p.org_id = $1 GROUP BY 1
             ) proposed USING (id)",
-            limits::CONTENT_CHARS
-        ));
-        sql.where_memories(
-            self.org,
-            &Filter {
-                project_scope: ProjectScope::Project(project.clone()),
-                only,
-                ..Filter::default()
-            },
+                limits::CONTENT_CHARS
+            ),
         );
+        sql.where_memories(&Filter {
+            project_scope: ProjectScope::Project(project.clone()),
+            only,
+            ..Filter::default()
+        });
         sql.push(r" AND (anchors <> '[]' OR kind NOT IN ('document', 'snippet', 'skill') AND content ~ '[./]\w')");
         sql.paged("m.position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn checked_commit(
         &mut self,
         project: &ProjectId,
     ) -> Result<Option<(String, DateTime<Utc>)>> {
-        let last = sqlx::query_as(
+        let last = sqlx::query!(
             "SELECT commit, committed_at FROM checked_commits WHERE org_id = $1 AND project_id = $2",
+            self.org.0,
+            project as _
         );
-        Ok(last.bind(self.org).bind(project).fetch_optional(self.db()).await?)
+        Ok(last.fetch_optional(self.db()).await?.map(|row| (row.commit, row.committed_at)))
     }
 
     /// A commit from the future counts as made now, or it would shut out every later report.
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_checked_commit(
         &mut self,
         project: &ProjectId,
         commit: &str,
         committed_at: DateTime<Utc>,
     ) -> Result<()> {
-        let save = sqlx::query(
-            "INSERT INTO checked_commits (project_id, commit, committed_at) VALUES ($1, $2, least($3, clock()))
-            ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $2, committed_at = excluded.committed_at",
-        );
-        save.bind(project).bind(commit).bind(committed_at).execute(self.db()).await?;
+        let save = sqlx::query!("INSERT INTO checked_commits (org_id, project_id, commit, committed_at) VALUES ($1, $2, $3, least($4, clock()))
+            ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $3, committed_at = excluded.committed_at", self.org.0, project as _, commit, committed_at);
+        save.execute(self.db()).await?;
         Ok(())
     }
 
     /// One that stays broken keeps the commit that broke it.
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_checked_anchors(&mut self, checked_anchors: &[CheckedAnchor]) -> Result<()> {
-        let save = sqlx::query(
-            "INSERT INTO seen_anchors AS a (memory_id, key, anchor, broken, now)
-            SELECT DISTINCT ON (memory_id, key) memory_id, key, anchor, broken, now FROM jsonb_populate_recordset(NULL::seen_anchors, $1)
+        let save = sqlx::query!("INSERT INTO seen_anchors AS a (org_id, memory_id, key, anchor, broken, now)
+            SELECT DISTINCT ON (memory_id, key) $1, memory_id, key, anchor, broken, now FROM jsonb_populate_recordset(NULL::seen_anchors, $2)
             ON CONFLICT (org_id, memory_id, key) DO UPDATE SET now = excluded.now,
                 broken = CASE WHEN a.broken->'missing' = excluded.broken->'missing' THEN a.broken ELSE excluded.broken END
-            WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL",
-        );
-        save.bind(Json(checked_anchors)).execute(self.db()).await?;
+            WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL", self.org.0, Json(checked_anchors) as _);
+        save.execute(self.db()).await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn stale_in(&mut self, project: &ProjectId) -> Result<Vec<MemoryId>> {
-        let stale = sqlx::query_scalar(
-            "SELECT id FROM live_memories WHERE org_id = $1 AND project_id = $2 AND id IN (SELECT memory_id FROM broken_anchors) ORDER BY position",
+        let stale = sqlx::query_scalar!(
+            r#"SELECT id AS "id!: MemoryId" FROM live_memories
+            WHERE org_id = $1 AND project_id = $2 AND id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1) ORDER BY position"#,
+            self.org.0,
+            project as _
         );
-        Ok(stale.bind(self.org).bind(project).fetch_all(self.db()).await?)
+        Ok(stale.fetch_all(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn record_staleness(&mut self, ids: &[MemoryId], kind: EventKind) -> Result<()> {
         let memories = self.memories_by_id(&Vec::from_iter(ids), 0).await?;
         self.events.extend(

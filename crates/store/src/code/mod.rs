@@ -1,4 +1,4 @@
-//! code
+//! What pipelines report about the code: anchors that broke, and failures.
 
 pub(crate) mod anchors;
 pub(crate) mod failures;

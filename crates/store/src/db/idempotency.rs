@@ -2,6 +2,7 @@
 
 use chrono::TimeDelta;
 use teamlore_core::{Result, id::MemoryId};
+use tracing::instrument;
 
 use crate::{Job, OrgTx};
 
@@ -28,40 +29,29 @@ pub enum Claim {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn claim_request(
         &mut self,
         key_hash: &[u8],
         request_hash: &[u8],
         is_repeatable: bool,
     ) -> Result<Claim> {
-        let granted = sqlx::query(
-            "INSERT INTO idempotency_records AS r (key_hash, request_hash) VALUES ($1, $2)
+        let granted = sqlx::query!("INSERT INTO idempotency_records AS r (org_id, key_hash, request_hash) VALUES ($1, $2, $3)
             ON CONFLICT (org_id, key_hash) DO UPDATE SET
-                request_hash = $2, committed = false, http_status = NULL, sealed_reply = NULL, alive_at = clock()
-            WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $5 AND r.request_hash = $2) THEN $3 ELSE $4 END",
-        )
-        .bind(key_hash)
-        .bind(request_hash)
-        .bind(self.now() - ABANDONED)
-        .bind(self.now() - KEPT)
-        .bind(is_repeatable)
+                request_hash = $3, committed = false, http_status = NULL, sealed_reply = NULL, alive_at = clock()
+            WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $6 AND r.request_hash = $3) THEN $4::timestamptz ELSE $5 END", self.org.0, key_hash, request_hash, self.now() - ABANDONED, self.now() - KEPT, is_repeatable)
         .execute(self.db())
         .await?;
         if granted.rows_affected() == 1 {
             self.request(Job::Tidy, self.now() + KEPT);
             return Ok(Claim::Granted);
         }
-        let record: (bool, Option<i16>, Option<Vec<u8>>, bool) = sqlx::query_as(
-            "SELECT request_hash = $2, http_status,
-                 CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects) THEN sealed_reply END, alive_at < $3
-             FROM idempotency_records WHERE key_hash = $1",
-        )
-        .bind(key_hash)
-        .bind(request_hash)
-.bind(self.now() - ABANDONED)
+        let record = sqlx::query!(r#"SELECT request_hash = $3 AS "is_same!", http_status, alive_at < $4 AS "is_abandoned!",
+                CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects WHERE org_id = $1) THEN sealed_reply END AS reply
+            FROM idempotency_records WHERE org_id = $1 AND key_hash = $2"#, self.org.0, key_hash, request_hash, self.now() - ABANDONED)
         .fetch_one(self.db())
         .await?;
-        Ok(match record {
+        Ok(match (record.is_same, record.http_status, record.reply, record.is_abandoned) {
             (false, ..) => Claim::UsedForAnotherRequest,
             (_, Some(status), Some(body), _) => {
                 Claim::Finished(SealedReply { http_status: status as u16, body })
@@ -72,59 +62,74 @@ impl OrgTx {
         })
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn renew_request(&mut self, key_hash: &[u8]) -> Result<()> {
-        let renew =
-            sqlx::query("UPDATE idempotency_records SET alive_at = clock() WHERE key_hash = $1");
-        renew.bind(key_hash).execute(self.db()).await?;
+        let renew = sqlx::query!(
+            "UPDATE idempotency_records SET alive_at = clock() WHERE org_id = $1 AND key_hash = $2",
+            self.org.0,
+            key_hash
+        );
+        renew.execute(self.db()).await?;
         Ok(())
     }
 
     /// In the transaction that makes the change, so that no crash comes between them.
     pub(crate) async fn mark_committed(&mut self) -> Result<()> {
         if let Some(key_hash) = self.request.take().filter(|_| !self.events.is_empty()) {
-            let mark = sqlx::query(
-                "UPDATE idempotency_records SET committed = true WHERE key_hash = $1 AND NOT committed",
+            let mark = sqlx::query!(
+                "UPDATE idempotency_records SET committed = true WHERE org_id = $1 AND key_hash = $2 AND NOT committed",
+                self.org.0,
+                key_hash
             );
-            mark.bind(key_hash).execute(self.db()).await?;
+            mark.execute(self.db()).await?;
         }
         Ok(())
     }
 
     /// Keeps the reply, with the memories that it names and the projects that the caller can see.
+    #[instrument(level = "debug", skip_all)]
     pub async fn finish_request(
         &mut self,
         key_hash: &[u8],
         reply: &SealedReply,
         memories: &[MemoryId],
     ) -> Result<()> {
-        sqlx::query(
-            "UPDATE idempotency_records SET http_status = $2, sealed_reply = $3, memory_ids = $4,
-                 project_ids = ARRAY(SELECT id FROM projects)
-             WHERE key_hash = $1",
+        sqlx::query!(
+            "UPDATE idempotency_records SET http_status = $3, sealed_reply = $4, memory_ids = $5,
+                 project_ids = ARRAY(SELECT id FROM projects WHERE org_id = $1)
+            WHERE org_id = $1 AND key_hash = $2",
+            self.org.0,
+            key_hash,
+            reply.http_status as i16,
+            reply.body,
+            memories as _
         )
-        .bind(key_hash)
-        .bind(reply.http_status as i16)
-        .bind(&reply.body)
-        .bind(memories)
         .execute(self.db())
         .await?;
         Ok(())
     }
 
     /// Frees the key of a request that failed, so that it can be tried again.
+    #[instrument(level = "debug", skip_all)]
     pub async fn release_request(&mut self, key_hash: &[u8]) -> Result<()> {
-        let release =
-            sqlx::query("DELETE FROM idempotency_records WHERE key_hash = $1 AND NOT committed");
-        release.bind(key_hash).execute(self.db()).await?;
+        let release = sqlx::query!(
+            "DELETE FROM idempotency_records WHERE org_id = $1 AND key_hash = $2 AND NOT committed",
+            self.org.0,
+            key_hash
+        );
+        release.execute(self.db()).await?;
         Ok(())
     }
 
     /// Returns whether any record is left.
+    #[instrument(level = "debug", skip_all)]
     pub async fn delete_old_requests(&mut self) -> Result<bool> {
-        let left = sqlx::query_scalar(
-            "WITH deleted AS (DELETE FROM idempotency_records WHERE org_id = $1 AND alive_at <= $2)
-            SELECT EXISTS (SELECT FROM idempotency_records WHERE org_id = $1 AND alive_at > $2)",
+        let left = sqlx::query_scalar!(
+            r#"WITH deleted AS (DELETE FROM idempotency_records WHERE org_id = $1 AND alive_at <= $2)
+            SELECT EXISTS (SELECT FROM idempotency_records WHERE org_id = $1 AND alive_at > $2) AS "any!""#,
+            self.org.0,
+            self.now() - KEPT
         );
-        Ok(left.bind(self.org).bind(self.now() - KEPT).fetch_one(self.db()).await?)
+        Ok(left.fetch_one(self.db()).await?)
     }
 }

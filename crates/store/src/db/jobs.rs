@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use teamlore_core::{Result, id::OrgId};
+use tracing::instrument;
 
 use crate::{GlobalTx, OrgTx, Store};
 
@@ -23,8 +24,8 @@ pub enum Job {
     Digest,
 }
 
-/// One replica's turn at a job. If it dies, the job is free again in two minutes.
-#[derive(Debug, sqlx::FromRow)]
+/// One replica's hold on a job. If the replica dies, the job is free again in two minutes.
+#[derive(Debug)]
 pub struct Lease {
     pub org: OrgId,
     pub job: Job,
@@ -32,11 +33,14 @@ pub struct Lease {
 }
 
 impl GlobalTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn orgs_waiting_for(&mut self, job: Job) -> Result<Vec<OrgId>> {
-        Ok(sqlx::query_scalar("SELECT org_id FROM work_due WHERE job = $1")
-            .bind(job)
-            .fetch_all(self.db())
-            .await?)
+        Ok(sqlx::query_scalar!(
+            r#"SELECT org_id AS "org: OrgId" FROM work_due WHERE job = $1"#,
+            job as _
+        )
+        .fetch_all(self.db())
+        .await?)
     }
 }
 
@@ -53,13 +57,8 @@ impl OrgTx {
     /// At the commit, so that a long transaction keeps no other waiting for these rows.
     pub(crate) async fn write_requests(&mut self) -> Result<()> {
         for (job, due) in std::mem::take(&mut self.jobs) {
-            sqlx::query(
-                "INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)
-                ON CONFLICT (org_id, job) DO UPDATE SET due_at = least(w.due_at, $3), requests = w.requests + 1",
-            )
-            .bind(self.org)
-            .bind(job)
-            .bind(due)
+            sqlx::query!("INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)
+                ON CONFLICT (org_id, job) DO UPDATE SET due_at = least(w.due_at, $3), requests = w.requests + 1", self.org.0, job as _, due)
             .execute(self.db())
             .await?;
         }
@@ -68,34 +67,36 @@ impl OrgTx {
 }
 
 impl Store {
+    #[instrument(level = "debug", skip_all)]
     pub async fn request_everywhere(&self, job: Job, now: DateTime<Utc>) -> Result<()> {
         let mut tx = self.begin_global(now).await?;
-        let request = sqlx::query(
+        let request = sqlx::query!(
             "INSERT INTO work_due (org_id, job, due_at) SELECT id, $1, clock() FROM orgs ON CONFLICT DO NOTHING",
+            job as _
         );
-        request.bind(job).execute(tx.db()).await?;
+        request.execute(tx.db()).await?;
         tx.commit().await
     }
 
     /// Takes the job that has waited longest.
+    #[instrument(level = "debug", skip_all)]
     pub async fn lease_job(&self, now: DateTime<Utc>) -> Result<Option<Lease>> {
         let mut tx = self.begin_global(now).await?;
-        let lease = sqlx::query_as(
-            "UPDATE work_due SET leased_until = clock() + interval '2 minutes', due_at = clock() + interval '2 minutes'
+        let lease = sqlx::query_as!(Lease, r#"UPDATE work_due SET leased_until = clock() + interval '2 minutes', due_at = clock() + interval '2 minutes'
             WHERE (org_id, job) = (
                 SELECT org_id, job FROM work_due
                 WHERE due_at <= clock() AND (leased_until IS NULL OR leased_until <= clock())
                 ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
             )
-            RETURNING org_id AS org, job, requests",
-        )
+            RETURNING org_id AS "org: _", job AS "job: _", requests"#)
         .fetch_optional(tx.db())
         .await?;
         tx.commit().await?;
         Ok(lease)
     }
 
-    /// Ends a turn. The job stays listed if it is wanted `again`, or was requested meanwhile.
+    /// Ends a lease. The job stays listed if it is wanted `again`, or was requested meanwhile.
+    #[instrument(level = "debug", skip_all)]
     pub async fn finish_job(
         &self,
         lease: Lease,
@@ -104,21 +105,19 @@ impl Store {
     ) -> Result<()> {
         let mut tx = self.begin_global(now).await?;
         if again.is_none() {
-            sqlx::query("DELETE FROM work_due WHERE org_id = $1 AND job = $2 AND requests = $3")
-                .bind(lease.org)
-                .bind(lease.job)
-                .bind(lease.requests)
-                .execute(tx.db())
-                .await?;
+            sqlx::query!(
+                "DELETE FROM work_due WHERE org_id = $1 AND job = $2 AND requests = $3",
+                lease.org.0,
+                lease.job as _,
+                lease.requests
+            )
+            .execute(tx.db())
+            .await?;
         }
-        sqlx::query(
-            // A request that came while it ran may be due sooner than the job wants.
+        // A request that came while it ran may be due sooner than the job wants.
+        sqlx::query!(
             "UPDATE work_due SET leased_until = NULL, due_at = CASE WHEN requests = $4 THEN $3 ELSE least($3, due_at) END
-             WHERE org_id = $1 AND job = $2",
-        )
-        .bind(lease.org)
-        .bind(lease.job)
-        .bind(again.unwrap_or(now)).bind(lease.requests)
+             WHERE org_id = $1 AND job = $2", lease.org.0, lease.job as _, again.unwrap_or(now), lease.requests)
         .execute(tx.db())
         .await?;
         tx.commit().await

@@ -1,6 +1,7 @@
 //! Advisory locks within one org. Each is held until its transaction ends.
 
 use teamlore_core::{Result, id::ProjectId};
+use tracing::instrument;
 
 use crate::OrgTx;
 
@@ -40,15 +41,18 @@ impl Lock<'_> {
 
 impl OrgTx {
     /// Waits until no other transaction of this org holds `lock`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn lock(&mut self, lock: Lock<'_>) -> Result<()> {
         let (rank, name) = lock.rank_and_name();
         debug_assert!(rank >= self.lock_rank, "{lock:?} is taken out of order");
         self.lock_rank = rank;
-        sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended(encode($2, 'hex'), $1))")
-            .bind(self.org)
-            .bind(name)
-            .execute(self.db())
-            .await?;
+        sqlx::query!(
+            "SELECT FROM pg_advisory_xact_lock(hashtextextended(encode($2, 'hex'), $1))",
+            self.org.0,
+            name
+        )
+        .execute(self.db())
+        .await?;
         Ok(())
     }
 }

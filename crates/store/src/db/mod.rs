@@ -1,11 +1,14 @@
-//! db
+//! What every area needs of the database: setup, transactions, locks, and building and reading statements.
 
+pub(crate) mod events;
 pub(crate) mod idempotency;
 pub(crate) mod jobs;
 pub(crate) mod locks;
 pub(crate) mod migrations;
+pub(crate) mod query;
 pub(crate) mod quota;
 pub(crate) mod restores;
+pub(crate) mod rows;
 pub(crate) mod setup;
 pub(crate) mod transaction;
 pub(crate) mod viewer;

@@ -1,20 +1,24 @@
 //! The operator's limit on an org's live memories.
 
 use teamlore_core::{Code, Error, Result};
+use tracing::instrument;
 
 use crate::{Lock, OrgTx};
 
 impl OrgTx {
     /// Fails if what this transaction has done so far would put the org over its quota. The commit
     /// checks in any case; call this to refuse one step of many.
+    #[instrument(level = "debug", skip_all)]
     pub async fn check_quota(&mut self) -> Result<()> {
         let Some(quota) = self.quota_to_check() else { return Ok(()) };
         let org = self.org;
         let live: i64 = self
             .unrestricted(async |db| {
-                let count =
-                    sqlx::query_scalar("SELECT count(*) FROM live_memories WHERE org_id = $1");
-                count.bind(org).fetch_one(db).await
+                let count = sqlx::query_scalar!(
+                    r#"SELECT count(*) AS "count!" FROM live_memories WHERE org_id = $1"#,
+                    org.0
+                );
+                count.fetch_one(db).await
             })
             .await?;
         if live > quota {

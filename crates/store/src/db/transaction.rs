@@ -24,9 +24,10 @@ use tokio::sync::OwnedMutexGuard;
 
 use crate::{
     Job, Lock, Shared, Store, Viewer,
-    activity::events::NewEvent,
-    db::viewer::{Access, access_setting},
-    memories::filter::TableNames,
+    db::{
+        events::NewEvent,
+        viewer::{Access, access_setting},
+    },
 };
 
 pub struct GlobalTx {
@@ -58,6 +59,13 @@ pub struct OrgTx {
 }
 
 pub struct WriteTx(OrgTx);
+
+/// Where a read finds memories and passages: as they are now, or as they were.
+#[derive(Clone, Copy)]
+pub(crate) struct TableNames {
+    pub memories: &'static str,
+    pub passages: &'static str,
+}
 
 /// Where to return to if the next step is refused. End it with [`OrgTx::end_savepoint`].
 #[must_use]
@@ -224,9 +232,9 @@ impl OrgTx {
 
     pub(crate) fn tables(&self) -> TableNames {
         if self.looking_back {
-            TableNames { org: self.org, memories: "memories_then", passages: "passages_then" }
+            TableNames { memories: "memories_then", passages: "passages_then" }
         } else {
-            TableNames { org: self.org, memories: "memories", passages: "passages" }
+            TableNames { memories: "memories", passages: "passages" }
         }
     }
 
@@ -248,26 +256,6 @@ impl OrgTx {
         let restored = self.set(&[("teamlore.sees", &usual)]).await;
         let value = outcome?;
         restored.map(|()| value)
-    }
-
-    /// Runs `statements` on the whole org's rows, for upkeep that must reach what the viewer cannot see.
-    pub(crate) async fn upkeep(
-        &mut self,
-        statements: &[&'static str],
-        values: &[&str],
-    ) -> Result<()> {
-        let org = self.org;
-        self.unrestricted(async |db| {
-            for &statement in statements {
-                let mut query = sqlx::query(statement).bind(org);
-                for value in values {
-                    query = query.bind(value);
-                }
-                query.execute(&mut *db).await?;
-            }
-            Ok(())
-        })
-        .await
     }
 
     /// Starts a step that may be refused without ending the transaction.

@@ -1,6 +1,5 @@
 //! The entities of the knowledge graph.
 
-use itertools::Itertools;
 use teamlore_core::{
     Result,
     activity::events::EventKind,
@@ -9,15 +8,31 @@ use teamlore_core::{
     memories::{Memory, ProjectScope},
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
-use crate::{OrgTx, activity::events::NewEvent, memories::filter::Sql, page_of};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::events::NewEvent, db::query::Sql};
 
 const SELECT_ENTITY: &str = "
     SELECT e.*, e.author_id AS author,
-        ARRAY(SELECT slug FROM projects WHERE id = ANY (e.project_ids) ORDER BY slug) AS projects
+        ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (e.project_ids) ORDER BY slug) AS projects
     FROM entities e";
 
-/// A query that names more is no question about them.
+from_columns!(Entity {
+    id,
+    version,
+    name,
+    kind,
+    aliases,
+    notes,
+    tags,
+    projects,
+    project_ids,
+    author,
+    created_at
+});
+
+/// The most entities that one query is taken to be about.
 const MAX_NAMED: i64 = 8;
 
 impl Sql {
@@ -35,65 +50,65 @@ impl Sql {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn entities_by_id(&mut self, ids: &[&EntityId]) -> Result<Vec<Entity>> {
-        let mut sql = Sql::new(SELECT_ENTITY);
-        sql.in_org("e", self.org).and("e.id = ANY ", Some(ids));
+        let mut sql = Sql::new(self.org, SELECT_ENTITY);
+        sql.in_org("e").and("e.id = ANY ", Some(ids));
         sql.push(" ORDER BY array_position(").push_bind(ids).push(", e.id)");
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn entity(&mut self, id: &EntityId) -> Result<Entity> {
         self.entities_by_id(&[id]).await?.pop().ok_or_else(|| id.not_found())
     }
 
     /// Those with this name or alias.
+    #[instrument(level = "debug", skip_all)]
     pub async fn entities_called(&mut self, name: &str) -> Result<Vec<Entity>> {
         let key = names::key(name);
-        let mut sql = Sql::new(SELECT_ENTITY);
-        sql.in_org("e", self.org).push(" AND e.id IN (SELECT entity_id FROM entity_names n");
-        sql.in_org("n", self.org)
-            .and("first_word = ", key.split(' ').next())
-            .and("key = ", Some(&key));
-        Ok(sql.push(") ORDER BY position").build_query_as().fetch_all(self.db()).await?)
+        let mut sql = Sql::new(self.org, SELECT_ENTITY);
+        sql.in_org("e").push(" AND e.id IN (SELECT entity_id FROM entity_names n");
+        sql.in_org("n").and("first_word = ", key.split(' ').next()).and("key = ", Some(&key));
+        sql.push(") ORDER BY position").fetch_all(self).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn entities_named_in(
         &mut self,
         text: &str,
         project_scope: &ProjectScope,
     ) -> Result<Vec<(EntityId, String)>> {
-        let mut sql = Sql::new("SELECT e.id, e.name FROM entities e");
-        sql.in_org("e", self.org)
-            .entity_in("e", project_scope)
-            .push(" AND e.id IN (SELECT entity_id");
-        sql.names_in(self.org, text)
+        let mut sql = Sql::new(self.org, "SELECT e.id, e.name FROM entities e");
+        sql.in_org("e").entity_in("e", project_scope).push(" AND e.id IN (SELECT entity_id");
+        sql.names_in(text)
             .push(format_args!(") ORDER BY length(e.name) DESC, e.id LIMIT {MAX_NAMED}"));
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn entities(
         &mut self,
         wanted: &ListEntities,
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Entity>> {
-        let mut sql = Sql::new(SELECT_ENTITY);
-        sql.in_org("e", self.org)
-            .entity_in("e", project_scope)
-            .and("kind = ", wanted.kind.as_ref());
+        let mut sql = Sql::new(self.org, SELECT_ENTITY);
+        sql.in_org("e").entity_in("e", project_scope).and("kind = ", wanted.kind.as_ref());
         sql.and("tags @> ", Some(&wanted.tags));
         for word in names::key(wanted.query.as_deref().unwrap_or_default()).split_whitespace() {
             sql.push(" AND strpos(words, ").push_bind(word).push(") > 0");
         }
         if let Some(memory) = &wanted.memory {
-            sql.push(" AND e.id IN (SELECT entity_id FROM entity_links WHERE memory_id = ");
+            sql.push(" AND e.id IN (SELECT entity_id FROM entity_links WHERE org_id = $1 AND memory_id = ");
             sql.push_bind(memory).push(")");
         }
         sql.paged("position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
     /// Writes every field, and records the event.
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_entity(&mut self, entity: &Entity, kind: EventKind) -> Result<Entity> {
         let texts = [&entity.name]
             .into_iter()
@@ -101,22 +116,11 @@ impl OrgTx {
             .chain(&entity.notes)
             .chain(&entity.tags);
         let words: Vec<String> = texts.map(|text| names::key(text)).collect();
-        sqlx::query(
-            "INSERT INTO entities AS e (id, version, name, kind, aliases, notes, tags, words, project_ids, author_id)
-            VALUES ($1, 1, $2, $3, $4, $5, $6, $7, $8, $9)
+        sqlx::query!("INSERT INTO entities AS e (org_id, id, version, name, kind, aliases, notes, tags, words, project_ids, author_id)
+            VALUES ($1, $2, 1, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, id) DO UPDATE SET
-                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $2, $3, $4, $5, $6, $7, $8),
-                 extracted = false",
-        )
-        .bind(&entity.id)
-        .bind(&entity.name)
-        .bind(&entity.kind)
-        .bind(&entity.aliases)
-        .bind(&entity.notes)
-        .bind(&entity.tags)
-        .bind(words.join(" "))
-        .bind(&entity.project_ids)
-        .bind(&entity.author)
+                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $3, $4, $5, $6, $7, $8, $9),
+                 extracted = false", self.org.0, entity.id as _, entity.name, entity.kind, entity.aliases as _, entity.notes, entity.tags as _, words.join(" "), entity.project_ids as _, entity.author as _)
         .execute(self.db())
         .await?;
         self.save_names(entity).await?;
@@ -125,17 +129,27 @@ impl OrgTx {
     }
 
     /// Records that extraction made the entity. Any later edit makes it a member's own.
+    #[instrument(level = "debug", skip_all)]
     pub async fn mark_extracted(&mut self, id: &EntityId) -> Result<()> {
-        let mark =
-            sqlx::query("UPDATE entities SET extracted = true WHERE org_id = $1 AND id = $2");
-        mark.bind(self.org).bind(id).execute(self.db()).await?;
+        let mark = sqlx::query!(
+            "UPDATE entities SET extracted = true WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            id as _
+        );
+        mark.execute(self.db()).await?;
         Ok(())
     }
 
     /// Takes an entity out of all its projects but those `kept`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn withdraw_entity(&mut self, entity: &Entity, kept: &[ProjectId]) -> Result<()> {
-        let withdraw = "UPDATE entities SET project_ids = string_to_array($3, ',') WHERE org_id = $1 AND id = $2";
-        self.upkeep(&[withdraw], &[entity.id.as_str(), &kept.iter().join(",")]).await?;
+        let withdraw = sqlx::query!(
+            "UPDATE entities SET project_ids = $3 WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            entity.id as _,
+            kept as _
+        );
+        self.unrestricted(async |db| withdraw.execute(db).await).await?;
         let project_ids =
             entity.project_ids.iter().filter(|id| !kept.contains(id)).cloned().collect();
         self.record_entity_change(
@@ -146,27 +160,34 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Its relationships and memories go to the `heir`, if it has one.
+    /// Its relationships and memories go to the `successor`, if it has one.
+    #[instrument(level = "debug", skip_all)]
     pub async fn delete_entity(
         &mut self,
         entity: &Entity,
         successor: Option<&EntityId>,
     ) -> Result<()> {
-        const HAND_OVER: &[&str] = &[
-            "INSERT INTO relationships AS r (org_id, from_id, kind, to_id, strength, metadata)
+        if let Some(successor) = successor {
+            let org = self.org;
+
+            self.unrestricted(async |db| {
+sqlx::query!("INSERT INTO relationships AS r (org_id, from_id, kind, to_id, strength, metadata)
             SELECT org_id, replace(from_id, $2, $3), kind, replace(to_id, $2, $3), strength, metadata FROM relationships
             WHERE org_id = $1 AND $2 IN (from_id, to_id) AND $3 NOT IN (from_id, to_id)
             ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET
-                strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata",
-            "INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked) SELECT org_id, $3, memory_id, linked FROM entity_memories
+                strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata", org.0, entity.id as _, successor as _).execute(&mut *db).await?;
+sqlx::query!("INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked) SELECT org_id, $3, memory_id, linked FROM entity_memories
             WHERE org_id = $1 AND entity_id = $2
-            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)",
-        ];
-        if let Some(successor) = successor {
-            self.upkeep(HAND_OVER, &[entity.id.as_str(), successor.as_str()]).await?;
+            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)", org.0, entity.id as _, successor as _).execute(&mut *db).await?;
+Ok(())
+}).await?;
         }
-        let delete = sqlx::query("DELETE FROM entities WHERE org_id = $1 AND id = $2");
-        delete.bind(self.org).bind(&entity.id).execute(self.db()).await?;
+        let delete = sqlx::query!(
+            "DELETE FROM entities WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            entity.id as _
+        );
+        delete.execute(self.db()).await?;
         self.record_entity_change(EventKind::EntityDeleted, entity, None);
         Ok(())
     }

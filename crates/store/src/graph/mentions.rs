@@ -1,27 +1,28 @@
 //! Which memories are about which entities: by a mention of a name, or by a member's word.
 
 use std::collections::BTreeSet;
+use tracing::instrument;
 
 use teamlore_core::{
     Result,
     activity::events::EventKind,
     graph::{Entity, names},
-    id::{EntityId, MemoryId, OrgId},
+    id::{EntityId, MemoryId},
     memories::{Filter, Memory, State},
 };
 
-use crate::{OrgTx, memories::filter::Sql};
+use crate::{OrgTx, db::query::Sql};
 
 /// How many of an entity's memories one recall weighs.
 const NEWEST: i64 = 100;
 
 impl Sql {
     /// `FROM entity_names n WHERE …` for the names that `text` holds.
-    pub(crate) fn names_in(&mut self, org: OrgId, text: &str) -> &mut Self {
+    pub(crate) fn names_in(&mut self, text: &str) -> &mut Self {
         let key = names::key(text);
         let words: BTreeSet<&str> = key.split(' ').collect();
         self.push(" FROM entity_names n");
-        self.in_org("n", org).and("first_word = ANY ", Some(Vec::from_iter(words)));
+        self.in_org("n").and("first_word = ANY ", Some(Vec::from_iter(words)));
         self.push(" AND strpos(").push_bind(format!(" {key} ")).push(", ' ' || key || ' ') > 0");
         self
     }
@@ -35,78 +36,82 @@ impl OrgTx {
     ) -> Result<()> {
         let text = format!("{}\n{}", state.title.as_deref().unwrap_or_default(), state.content);
         // The lock makes a name that is being deleted drop out, rather than fail the write.
-        let mut sql =
-            Sql::new("INSERT INTO entity_memories (entity_id, memory_id) SELECT entity_id, ");
+        let mut sql = Sql::new(
+            self.org,
+            "INSERT INTO entity_memories (org_id, entity_id, memory_id) SELECT $1, entity_id, ",
+        );
         sql.push_bind(memory);
-        sql.names_in(self.org, &text).push(" FOR KEY SHARE SKIP LOCKED ON CONFLICT DO NOTHING");
-        sql.build().execute(self.db()).await?;
+        sql.names_in(&text).push(" FOR KEY SHARE SKIP LOCKED ON CONFLICT DO NOTHING");
+        sql.execute(self).await?;
         Ok(())
     }
 
     pub(crate) async fn drop_mentions_in(&mut self, memory: &MemoryId) -> Result<()> {
-        let delete = sqlx::query(
+        let delete = sqlx::query!(
             "DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2 AND linked IS NULL",
+            self.org.0,
+            memory as _
         );
-        delete.bind(self.org).bind(memory).execute(self.db()).await?;
+        delete.execute(self.db()).await?;
         Ok(())
     }
 
     /// If its names changed, also finds the memories that mention them.
     pub(crate) async fn save_names(&mut self, entity: &Entity) -> Result<()> {
         let keys = entity.keys();
-        let earlier = sqlx::query_scalar(
+        let earlier = sqlx::query_scalar!(
             "WITH new AS (
-                INSERT INTO entity_names (first_word, key, entity_id)
-                SELECT split_part(key, ' ', 1), key, $2 FROM unnest($3::text[]) AS key
+                INSERT INTO entity_names (org_id, first_word, key, entity_id)
+                SELECT $1, split_part(key, ' ', 1), key, $2 FROM unnest($3::text[]) AS key
             )
             DELETE FROM entity_names WHERE org_id = $1 AND entity_id = $2 RETURNING key",
+            self.org.0,
+            entity.id as _,
+            keys as _
         );
-        let mut earlier: Vec<String> =
-            earlier.bind(self.org).bind(&entity.id).bind(&keys).fetch_all(self.db()).await?;
+        let mut earlier: Vec<String> = earlier.fetch_all(self.db()).await?;
         earlier.sort();
         if earlier == keys {
             return Ok(());
         }
 
         // Others' private memories are linked too, for those who see them.
-        let texts = sqlx::query_as(
-            "SELECT id, concat_ws(' ', title, content) FROM memories WHERE org_id = $1 AND id IN (
+        let terms: Vec<String> = keys.iter().flat_map(|key| names::index_terms(key)).collect();
+        let texts = sqlx::query!(
+            r#"SELECT id AS "id: MemoryId", concat_ws(' ', title, content) AS "text!" FROM memories WHERE org_id = $1 AND id IN (
                 SELECT memory_id FROM postings g JOIN passages p ON p.org_id = $1 AND p.id = g.passage_id
                 WHERE g.org_id = $1 AND term = ANY ($2) AND p.current
-            )",
+            )"#,
+            self.org.0,
+            terms as _
         );
-        let terms: Vec<String> = keys.iter().flat_map(|key| names::index_terms(key)).collect();
-        let texts: Vec<(MemoryId, String)> = {
-            let query = texts.bind(self.org).bind(terms);
-            self.unrestricted(async |db| query.fetch_all(db).await).await?
-        };
+        let texts = self.unrestricted(async |db| texts.fetch_all(db).await).await?;
         let mentions = |text: String| keys.iter().any(|key| names::mentions(&text, key));
-        let found = texts.iter().filter(|(_, text)| mentions(names::key(text))).map(|(id, _)| id);
-        sqlx::query(
-            "WITH gone AS (
+        let found = texts.iter().filter(|row| mentions(names::key(&row.text))).map(|row| &row.id);
+        sqlx::query!("WITH gone AS (
                 DELETE FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND linked IS NULL AND memory_id <> ALL ($3)
             )
-            INSERT INTO entity_memories (entity_id, memory_id) SELECT $2, unnest($3) ON CONFLICT DO NOTHING",
-        )
-        .bind(self.org)
-        .bind(&entity.id)
-        .bind(Vec::from_iter(found))
+            INSERT INTO entity_memories (org_id, entity_id, memory_id) SELECT $1, $2, unnest($3) ON CONFLICT DO NOTHING", self.org.0, entity.id as _, Vec::from_iter(found) as _)
         .execute(self.db())
         .await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn link_entity(
         &mut self,
         entity: &Entity,
         memory: &Memory,
         linked: bool,
     ) -> Result<()> {
-        let link = sqlx::query(
-            "INSERT INTO entity_memories (entity_id, memory_id, linked) VALUES ($1, $2, $3)
-            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = $3",
+        let link = sqlx::query!(
+            "INSERT INTO entity_memories (org_id, entity_id, memory_id, linked) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = $4", self.org.0,
+            entity.id as _,
+            memory.id as _,
+            linked
         );
-        link.bind(&entity.id).bind(&memory.id).bind(linked).execute(self.db()).await?;
+        link.execute(self.db()).await?;
         self.record_entity_change(
             if linked { EventKind::EntityLinked } else { EventKind::EntityUnlinked },
             entity,
@@ -116,17 +121,18 @@ impl OrgTx {
     }
 
     /// The newest memories of each entity that pass the filter.
+    #[instrument(level = "debug", skip_all)]
     pub async fn memories_of(
         &mut self,
         entities: &[&EntityId],
         filter: &Filter,
     ) -> Result<Vec<(EntityId, MemoryId)>> {
-        let mut sql = Sql::new("SELECT entity, newest.id FROM unnest(");
+        let mut sql = Sql::new(self.org, "SELECT entity, newest.id FROM unnest(");
         sql.push_bind(entities).push(") AS entity, LATERAL (SELECT m.id FROM memories m");
-        sql.where_memories(self.org, filter).push(format_args!(
-            " AND m.id IN (SELECT memory_id FROM entity_links WHERE entity_id = entity)
+        sql.where_memories(filter).push(format_args!(
+            " AND m.id IN (SELECT memory_id FROM entity_links WHERE org_id = $1 AND entity_id = entity)
             ORDER BY m.position + 0 DESC LIMIT {NEWEST}) newest"
         ));
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 }

@@ -6,10 +6,11 @@ use teamlore_core::{
     id::{AccountId, KeyId, MemberId, OrgId},
     identity::accounts::{Account, Identity},
 };
+use tracing::instrument;
 
-use crate::{GlobalTx, Org, OrgTx, activity::events::NewEvent, on_conflict};
+use crate::{GlobalTx, Org, OrgTx, db::events::NewEvent, on_conflict};
 
-#[derive(Clone, Debug, sqlx::FromRow)]
+#[derive(Clone, Debug)]
 pub struct Membership {
     pub org_id: OrgId,
     pub member_id: MemberId,
@@ -17,26 +18,39 @@ pub struct Membership {
 }
 
 impl GlobalTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn account(&mut self, id: &AccountId) -> Result<Account> {
-        let account = sqlx::query_as(
-            "SELECT *, ARRAY(SELECT verified_email FROM identities WHERE account_id = $1 AND verified_email IS NOT NULL) AS verified_emails
-            FROM accounts WHERE id = $1",
+        let account = sqlx::query_as!(
+            Account,
+            r#"SELECT id AS "id: _", name, login,
+                ARRAY(SELECT verified_email FROM identities WHERE account_id = $1 AND verified_email IS NOT NULL) AS "verified_emails!"
+            FROM accounts WHERE id = $1"#,
+            id as _
         );
-        account.bind(id).fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+        account.fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn insert_account(&mut self, name: &str) -> Result<AccountId> {
-        let insert =
-            sqlx::query_scalar("INSERT INTO accounts (id, name) VALUES ($1, $2) RETURNING id");
-        Ok(insert.bind(AccountId::random()).bind(name).fetch_one(self.db()).await?)
+        let insert = sqlx::query_scalar!(
+            r#"INSERT INTO accounts (id, name) VALUES ($1, $2) RETURNING id AS "id: AccountId""#,
+            AccountId::random() as _,
+            name
+        );
+        Ok(insert.fetch_one(self.db()).await?)
     }
 
     /// The account that signs in with this address, and its password's hash.
+    #[instrument(level = "debug", skip_all)]
     pub async fn password_of(&mut self, login: &str) -> Result<Option<(AccountId, String)>> {
-        let found = sqlx::query_as("SELECT id, password_hash FROM accounts WHERE login = $1");
-        Ok(found.bind(login).fetch_optional(self.db()).await?)
+        let found = sqlx::query!(
+            r#"SELECT id AS "id: AccountId", password_hash AS "hash!" FROM accounts WHERE login = $1"#,
+            login
+        );
+        Ok(found.fetch_optional(self.db()).await?.map(|account| (account.id, account.hash)))
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn set_password(
         &mut self,
         account: &AccountId,
@@ -44,85 +58,103 @@ impl GlobalTx {
         hash: &str,
     ) -> Result<()> {
         let taken = "That address already has an account. Sign in with it first.".to_owned();
-        let set = sqlx::query("UPDATE accounts SET login = $2, password_hash = $3 WHERE id = $1");
-        set.bind(account)
-            .bind(login)
-            .bind(hash)
-            .execute(self.db())
-            .await
-            .map_err(on_conflict("login_is_unique", taken))?;
+        let set = sqlx::query!(
+            "UPDATE accounts SET login = $2, password_hash = $3 WHERE id = $1",
+            account as _,
+            login,
+            hash
+        );
+        set.execute(self.db()).await.map_err(on_conflict("login_is_unique", taken))?;
         Ok(())
     }
 
     /// The account that has this identity, whose address is brought up to date.
+    #[instrument(level = "debug", skip_all)]
     pub async fn account_known_as(&mut self, identity: &Identity) -> Result<Option<AccountId>> {
-        let found = sqlx::query_scalar(
-            "UPDATE identities SET verified_email = $3 WHERE issuer = $1 AND subject = $2 RETURNING account_id",
+        let found = sqlx::query_scalar!(
+            r#"UPDATE identities SET verified_email = $3 WHERE issuer = $1 AND subject = $2 RETURNING account_id AS "id: AccountId""#,
+            identity.issuer,
+            identity.subject,
+            identity.verified_email
         );
-        Ok(found
-            .bind(&identity.issuer)
-            .bind(&identity.subject)
-            .bind(&identity.verified_email)
-            .fetch_optional(self.db())
-            .await?)
+        Ok(found.fetch_optional(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn add_identity(&mut self, account: &AccountId, identity: &Identity) -> Result<()> {
-        let add = sqlx::query(
+        let add = sqlx::query!(
             "INSERT INTO identities (issuer, subject, account_id, verified_email) VALUES ($1, $2, $3, $4)",
+            identity.issuer,
+            identity.subject,
+            account as _,
+            identity.verified_email
         );
-        add.bind(&identity.issuer)
-            .bind(&identity.subject)
-            .bind(account)
-            .bind(&identity.verified_email)
-            .execute(self.db())
-            .await?;
+        add.execute(self.db()).await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn drop_identities(&mut self, account: &AccountId) -> Result<()> {
-        sqlx::query("DELETE FROM identities WHERE account_id = $1")
-            .bind(account)
+        sqlx::query!("DELETE FROM identities WHERE account_id = $1", account as _)
             .execute(self.db())
             .await?;
         Ok(())
     }
 
     /// Also those whose member was removed.
+    #[instrument(level = "debug", skip_all)]
     pub async fn memberships(&mut self, account: &AccountId) -> Result<Vec<Membership>> {
-        let all = sqlx::query_as("SELECT * FROM memberships WHERE account_id = $1 ORDER BY org_id");
-        Ok(all.bind(account).fetch_all(self.db()).await?)
+        let all = sqlx::query_as!(
+            Membership,
+            r#"SELECT org_id AS "org_id: _", member_id AS "member_id: _", credential_id AS "credential_id: _"
+            FROM memberships WHERE account_id = $1 ORDER BY org_id"#,
+            account as _
+        );
+        Ok(all.fetch_all(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn orgs_allowing(&mut self, domain: &str) -> Result<Vec<Org>> {
-        let orgs = sqlx::query_as(
-            "SELECT o.* FROM orgs o JOIN org_domains d ON d.org_id = o.id WHERE domain = $1 ORDER BY slug",
+        let orgs = sqlx::query_as!(
+            Org,
+            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at
+            FROM orgs o JOIN org_domains d ON d.org_id = o.id WHERE domain = $1 ORDER BY slug"#,
+            domain
         );
-        Ok(orgs.bind(domain).fetch_all(self.db()).await?)
+        Ok(orgs.fetch_all(self.db()).await?)
     }
 }
 
 impl OrgTx {
     /// In the transaction's org, in place of any membership that the account had there.
+    #[instrument(level = "debug", skip_all)]
     pub async fn add_membership(
         &mut self,
         account: &AccountId,
         member: &MemberId,
         credential: &KeyId,
     ) -> Result<()> {
-        let add = sqlx::query(
-            "INSERT INTO memberships VALUES ($1, current_org(), $2, $3)
-            ON CONFLICT (account_id, org_id) DO UPDATE SET member_id = $2, credential_id = $3",
+        let add = sqlx::query!(
+            "INSERT INTO memberships (account_id, org_id, member_id, credential_id) VALUES ($2, $1, $3, $4)
+            ON CONFLICT (account_id, org_id) DO UPDATE SET member_id = $3, credential_id = $4", self.org.0,
+            account as _,
+            member as _,
+            credential as _
         );
-        add.bind(account).bind(member).bind(credential).execute(self.db()).await?;
+        add.execute(self.db()).await?;
         self.events.push(NewEvent::new(EventKind::MemberJoined, member));
         Ok(())
     }
 
     /// The org that the transaction is in.
+    #[instrument(level = "debug", skip_all)]
     pub async fn this_org(&mut self) -> Result<Org> {
-        Ok(sqlx::query_as("SELECT * FROM orgs WHERE id = current_org()")
-            .fetch_one(self.db())
-            .await?)
+        let org = sqlx::query_as!(
+            Org,
+            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at
+            FROM orgs WHERE id = $1"#,
+            self.org.0
+        );
+        Ok(org.fetch_one(self.db()).await?)
     }
 }

@@ -7,69 +7,72 @@ use teamlore_core::{
     identity::members::{CreateMember, Member},
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
-use crate::{OrgTx, activity::events::NewEvent, memories::filter::Sql, on_conflict, page_of};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::events::NewEvent, db::query::Sql, on_conflict};
 
 const SELECT_MEMBER: &str = "
     SELECT *, EXISTS (SELECT FROM memberships WHERE org_id = m.org_id AND member_id = m.id) AS signs_in FROM members m";
+
+from_columns!(Member { id, name, role, kind, email, signs_in, created_at, removed_at });
 
 fn on_same_email() -> impl FnOnce(sqlx::Error) -> Error {
     on_conflict("member_email_is_unique", "Another member has that email.".into())
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn insert_member(&mut self, new: &CreateMember) -> Result<Member> {
-        let member: Member = sqlx::query_as(
-            "INSERT INTO members (id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5) RETURNING *, false AS signs_in",
-        )
-        .bind(MemberId::random())
-        .bind(&new.name)
-        .bind(new.role)
-        .bind(new.kind.unwrap_or_default())
-        .bind(&new.email)
-        .fetch_one(self.db())
+        let id = MemberId::random();
+        sqlx::query!("INSERT INTO members (org_id, id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5, $6)", self.org.0, id as _, new.name, new.role as _, new.kind.unwrap_or_default() as _, new.email).execute(self.db())
         .await
         .map_err(on_same_email())?;
-        self.events.push(NewEvent::new(EventKind::MemberCreated, &member.id));
-        Ok(member)
+        self.events.push(NewEvent::new(EventKind::MemberCreated, &id));
+        self.member(&id).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn member(&mut self, id: &MemberId) -> Result<Member> {
         let mut sql = self.present_members();
         sql.and("id = ", Some(id));
-        sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
     }
 
     fn present_members(&self) -> Sql {
-        let mut sql = Sql::new(SELECT_MEMBER);
-        sql.in_org("m", self.org).push(" AND removed_at IS NULL");
+        let mut sql = Sql::new(self.org, SELECT_MEMBER);
+        sql.in_org("m").push(" AND removed_at IS NULL");
         sql
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn members(&mut self, page_request: PageRequest) -> Result<Page<Member>> {
         let mut sql = self.present_members();
         sql.paged("position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
     /// The people who are admins, longest-standing first.
+    #[instrument(level = "debug", skip_all)]
     pub async fn admins(&mut self) -> Result<Vec<Member>> {
         let mut sql = self.present_members();
         sql.push(" AND role = 'admin' AND kind = 'person' ORDER BY position");
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 
     /// Whether some admin can act in person, by signing in or with a key that does not expire.
+    #[instrument(level = "debug", skip_all)]
     pub async fn has_acting_admin(&mut self) -> Result<bool> {
-        let any = sqlx::query_scalar(
-            "SELECT EXISTS (
+        let any = sqlx::query_scalar!(
+            r#"SELECT EXISTS (
                  SELECT FROM members m JOIN credentials c ON c.org_id = $1 AND c.member_id = m.id
                  WHERE m.org_id = $1 AND m.role = 'admin' AND m.kind = 'person' AND m.removed_at IS NULL
                      AND c.holder = 'person' AND 'admin' = ANY (c.scopes) AND c.projects IS NULL
                      AND c.revoked_at IS NULL AND c.expires_at IS NULL
-             )",
-);
-        Ok(any.bind(self.org).fetch_one(self.db()).await?)
+            ) AS "any!""#,
+            self.org.0
+        );
+        Ok(any.fetch_one(self.db()).await?)
     }
 
     /// Records a change to how a member signs in, which only they and the admins see.
@@ -79,25 +82,25 @@ impl OrgTx {
     }
 
     /// The present member with this address, or else a removed one.
+    #[instrument(level = "debug", skip_all)]
     pub async fn member_with_email(&mut self, email: &str) -> Result<Option<Member>> {
-        let mut sql = Sql::new(SELECT_MEMBER);
-        sql.in_org("m", self.org)
-            .and("email = ", Some(email))
-            .push(" ORDER BY removed_at NULLS FIRST");
-        Ok(sql.build_query_as().fetch_optional(self.db()).await?)
+        let mut sql = Sql::new(self.org, SELECT_MEMBER);
+        sql.in_org("m").and("email = ", Some(email)).push(" ORDER BY removed_at NULLS FIRST");
+        sql.fetch_optional(self).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_member(&mut self, member: &Member) -> Result<()> {
-        sqlx::query(
+        sqlx::query!(
             "UPDATE members SET name = $3, role = $4, email = $5, removed_at = $6
             WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            member.id as _,
+            member.name,
+            member.role as _,
+            member.email,
+            member.removed_at
         )
-        .bind(self.org)
-        .bind(&member.id)
-        .bind(&member.name)
-        .bind(member.role)
-        .bind(&member.email)
-        .bind(member.removed_at)
         .execute(self.db())
         .await
         .map_err(on_same_email())?;

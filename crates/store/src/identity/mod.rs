@@ -1,4 +1,4 @@
-//! identity
+//! Orgs, their members, and every way to prove who one is.
 
 pub(crate) mod accounts;
 pub(crate) mod keys;

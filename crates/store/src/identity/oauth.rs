@@ -5,71 +5,74 @@ use teamlore_core::{
     Result,
     identity::{keys::Secret, oauth::Client},
 };
+use tracing::instrument;
 
 use crate::GlobalTx;
 
 impl GlobalTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn oauth_client(
         &mut self,
         id: &str,
         saved_since: Option<DateTime<Utc>>,
     ) -> Result<Option<Client>> {
-        let client = sqlx::query_as(
-            "SELECT * FROM oauth_clients WHERE id = $1 AND (saved_at > $2) IS NOT FALSE",
+        let client = sqlx::query_as!(
+            Client,
+            "SELECT id, name, redirect_uris FROM oauth_clients WHERE id = $1 AND (saved_at > $2) IS NOT FALSE",
+            id,
+            saved_since
         );
-        Ok(client.bind(id).bind(saved_since).fetch_optional(self.db()).await?)
+        Ok(client.fetch_optional(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_oauth_client(&mut self, client: &Client) -> Result<()> {
-        let save = sqlx::query(
-            "WITH unused AS (DELETE FROM oauth_clients WHERE NOT is_used AND saved_at < clock() - interval '30 days' AND id <> $1)
+        let save = sqlx::query!("WITH unused AS (DELETE FROM oauth_clients WHERE NOT is_used AND saved_at < clock() - interval '30 days' AND id <> $1)
             INSERT INTO oauth_clients (id, name, redirect_uris) VALUES ($1, $2, $3)
-            ON CONFLICT (id) DO UPDATE SET (name, redirect_uris, saved_at) = ($2, $3, clock())",
-        );
-        save.bind(&client.id)
-            .bind(&client.name)
-            .bind(&client.redirect_uris)
-            .execute(self.db())
-            .await?;
+            ON CONFLICT (id) DO UPDATE SET (name, redirect_uris, saved_at) = ($2, $3, clock())", client.id, client.name, client.redirect_uris as _);
+        save.execute(self.db()).await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn keep_oauth_client(&mut self, id: &str) -> Result<()> {
-        sqlx::query("UPDATE oauth_clients SET is_used = true WHERE id = $1")
-            .bind(id)
+        sqlx::query!("UPDATE oauth_clients SET is_used = true WHERE id = $1", id)
             .execute(self.db())
             .await?;
         Ok(())
     }
 
     /// The key that signs, with its id. The first use makes one.
+    #[instrument(level = "debug", skip_all)]
     pub async fn signing_key(&mut self) -> Result<(i64, Secret)> {
-        let key = sqlx::query_as(
-            "WITH newest AS (SELECT id, secret FROM signing_keys WHERE verifies_until IS NULL ORDER BY id DESC LIMIT 1),
-            made AS (INSERT INTO signing_keys (secret) SELECT $1 WHERE NOT EXISTS (SELECT FROM newest) RETURNING id, secret)
-            SELECT * FROM newest UNION ALL SELECT * FROM made",
-        );
         let fresh =
             [Secret::random(), Secret::random()].map(|half| half.expose().to_owned()).concat();
-        let (id, secret): (i64, String) = key.bind(fresh).fetch_one(self.db()).await?;
-        Ok((id, secret.as_str().into()))
-    }
-
-    pub async fn verifying_key(&mut self, id: i64) -> Result<Option<Secret>> {
-        let key = sqlx::query_scalar(
-            "SELECT secret FROM signing_keys WHERE id = $1 AND (verifies_until > clock()) IS NOT FALSE",
+        let key = sqlx::query!(
+            r#"WITH newest AS (SELECT id, secret FROM signing_keys WHERE verifies_until IS NULL ORDER BY id DESC LIMIT 1),
+            made AS (INSERT INTO signing_keys (secret) SELECT $1 WHERE NOT EXISTS (SELECT FROM newest) RETURNING id, secret)
+            SELECT id AS "id!", secret AS "secret!" FROM newest UNION ALL SELECT id, secret FROM made"#,
+            fresh
         );
-        Ok(key
-            .bind(id)
-            .fetch_optional(self.db())
-            .await?
-            .map(|secret: String| secret.as_str().into()))
+        let key = key.fetch_one(self.db()).await?;
+        Ok((key.id, key.secret.as_str().into()))
     }
 
+    #[instrument(level = "debug", skip_all)]
+    pub async fn verifying_key(&mut self, id: i64) -> Result<Option<Secret>> {
+        let key = sqlx::query_scalar!(
+            "SELECT secret FROM signing_keys WHERE id = $1 AND (verifies_until > clock()) IS NOT FALSE",
+            id
+        );
+        Ok(key.fetch_optional(self.db()).await?.map(|secret: String| secret.as_str().into()))
+    }
+
+    #[instrument(level = "debug", skip_all)]
     pub async fn retire_signing_keys(&mut self, verify_until: DateTime<Utc>) -> Result<()> {
-        let retire =
-            sqlx::query("UPDATE signing_keys SET verifies_until = least(verifies_until, $1)");
-        retire.bind(verify_until).execute(self.db()).await?;
+        let retire = sqlx::query!(
+            "UPDATE signing_keys SET verifies_until = least(verifies_until, $1)",
+            verify_until
+        );
+        retire.execute(self.db()).await?;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::types::Json;
 use teamlore_core::{Result, identity::keys::Secret, text::sha256};
+use tracing::instrument;
 
 use crate::GlobalTx;
 
@@ -25,78 +26,81 @@ pub struct Taken<T> {
 }
 
 impl GlobalTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn issue<T: Ticket>(&mut self, ticket: &T) -> Result<Secret> {
         let secret = Secret::random();
         self.issue_as(&secret, ticket).await.map(|()| secret)
     }
 
     /// Also clears out a few that have expired.
+    #[instrument(level = "debug", skip_all)]
     pub async fn issue_as<T: Ticket>(&mut self, secret: &Secret, ticket: &T) -> Result<()> {
-        sqlx::query(
-            "WITH expired AS (
+        sqlx::query!("WITH expired AS (
                 DELETE FROM tickets WHERE hash IN (SELECT hash FROM tickets WHERE expires_at < clock() LIMIT 10 FOR UPDATE SKIP LOCKED)
             )
-            INSERT INTO tickets (hash, kind, subject, data, expires_at) VALUES ($1, $2, $3, $4, $5)",
-        )
-        .bind(secret.hash())
-        .bind(T::KIND)
-        .bind(ticket.subject())
-        .bind(Json(ticket))
-        .bind(self.now() + T::LIFETIME)
+            INSERT INTO tickets (hash, kind, subject, data, expires_at) VALUES ($1, $2, $3, $4, $5)", secret.hash(), T::KIND, ticket.subject(), Json(ticket) as _, self.now() + T::LIFETIME)
         .execute(self.db())
         .await?;
         Ok(())
     }
 
     /// It, if it is still unused.
+    #[instrument(level = "debug", skip_all)]
     pub async fn peek<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<T>> {
-        let peek = sqlx::query_scalar(
-            "SELECT data FROM tickets WHERE hash = $1 AND kind = $2 AND expires_at > clock() AND used_at IS NULL",
+        let peek = sqlx::query_scalar!(
+            r#"SELECT data AS "data: Json<T>" FROM tickets WHERE hash = $1 AND kind = $2 AND expires_at > clock() AND used_at IS NULL"#,
+            secret.hash(),
+            T::KIND
         );
-        Ok(peek
-            .bind(secret.hash())
-            .bind(T::KIND)
-            .fetch_optional(self.db())
-            .await?
-            .map(|Json(ticket)| ticket))
+        Ok(peek.fetch_optional(self.db()).await?.map(|Json(ticket)| ticket))
     }
 
     /// Marks it as used. Of two at once, the second sees that the first has.
+    #[instrument(level = "debug", skip_all)]
     pub async fn take<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<Taken<T>>> {
-        let take = sqlx::query_as(
-            "WITH found AS (SELECT * FROM tickets WHERE hash = $1 AND kind = $2 AND expires_at > clock() FOR UPDATE)
+        let take = sqlx::query!(
+            r#"WITH found AS (SELECT hash, data, used_at FROM tickets WHERE hash = $1 AND kind = $2 AND expires_at > clock() FOR UPDATE)
             UPDATE tickets t SET used_at = coalesce(found.used_at, clock()) FROM found WHERE t.hash = found.hash
-            RETURNING found.data, found.used_at",
+            RETURNING found.data AS "data: Json<serde_json::Value>", found.used_at"#,
+            secret.hash(),
+            T::KIND
         );
-        let taken = take.bind(secret.hash()).bind(T::KIND).fetch_optional(self.db()).await?;
-        Ok(taken.map(|(Json(ticket), used_at)| Taken { ticket, used_at }))
+        let taken = take.fetch_optional(self.db()).await?;
+        let Some(taken) = taken else { return Ok(None) };
+        Ok(Some(Taken { ticket: serde_json::from_value(taken.data.0)?, used_at: taken.used_at }))
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn take_once<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<T>> {
         Ok(self.take(secret).await?.filter(|it| it.used_at.is_none()).map(|it| it.ticket))
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn void<T: Ticket>(&mut self, subject: &str) -> Result<()> {
-        let void = sqlx::query("DELETE FROM tickets WHERE kind = $1 AND subject = $2");
-        void.bind(T::KIND).bind(subject).execute(self.db()).await?;
+        let void =
+            sqlx::query!("DELETE FROM tickets WHERE kind = $1 AND subject = $2", T::KIND, subject);
+        void.execute(self.db()).await?;
         Ok(())
     }
 
     /// Counts a guess at `target`, and returns how many there have been since the first within `period`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn count_guess(&mut self, target: &str, period: TimeDelta) -> Result<i32> {
-        let forget = sqlx::query(
+        let forget = sqlx::query!(
             "DELETE FROM guesses WHERE target_hash IN (SELECT target_hash FROM guesses WHERE first_at < $1 FOR UPDATE SKIP LOCKED)",
+            self.now() - period
         );
-        forget.bind(self.now() - period).execute(self.db()).await?;
-        let count = sqlx::query_scalar(
-            "INSERT INTO guesses AS g VALUES ($1, 1, clock()) ON CONFLICT (target_hash) DO UPDATE SET count = g.count + 1 RETURNING count",
+        forget.execute(self.db()).await?;
+        let count = sqlx::query_scalar!(
+            "INSERT INTO guesses AS g (target_hash, count, first_at) VALUES ($1, 1, clock()) ON CONFLICT (target_hash) DO UPDATE SET count = g.count + 1 RETURNING count",
+            sha256(target)
         );
-        Ok(count.bind(sha256(target)).fetch_one(self.db()).await?)
+        Ok(count.fetch_one(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn forget_guesses(&mut self, target: &str) -> Result<()> {
-        sqlx::query("DELETE FROM guesses WHERE target_hash = $1")
-            .bind(sha256(target))
+        sqlx::query!("DELETE FROM guesses WHERE target_hash = $1", sha256(target))
             .execute(self.db())
             .await?;
         Ok(())

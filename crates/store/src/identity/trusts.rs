@@ -7,48 +7,50 @@ use teamlore_core::{
     identity::trusts::{CreateTrust, Trust},
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
-use crate::{OrgTx, memories::filter::Sql, page_of};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::query::Sql};
+
+from_columns!(Trust { id, name, issuer, claims: json, audience: unset, member, projects, scopes });
 
 impl OrgTx {
     fn select_trusts(&self) -> Sql {
-        let mut sql = Sql::new(
+        let mut sql = Sql::new(self.org,
             "SELECT id, position, name, issuer, claims, member_id AS member, scopes,
-                ARRAY(SELECT slug FROM projects WHERE id = ANY (c.projects)) AS projects
+                ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (c.projects)) AS projects
             FROM trusts t JOIN credentials c ON c.org_id = t.org_id AND c.id = t.credential_id",
         );
-        sql.in_org("t", self.org).push(" AND revoked_at IS NULL");
+        sql.in_org("t").push(" AND revoked_at IS NULL");
         sql
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn insert_trust(&mut self, credential: &KeyId, trust: &CreateTrust) -> Result<Trust> {
-        let insert =
-            sqlx::query("INSERT INTO trusts (credential_id, issuer, claims) VALUES ($1, $2, $3)");
-        insert
-            .bind(credential)
-            .bind(&trust.issuer)
-            .bind(Json(&trust.claims))
-            .execute(self.db())
-            .await?;
-        Ok(self
-            .select_trusts()
-            .and("id = ", Some(credential))
-            .build_query_as()
-            .fetch_one(self.db())
-            .await?)
+        let insert = sqlx::query!(
+            "INSERT INTO trusts (org_id, credential_id, issuer, claims) VALUES ($1, $2, $3, $4)",
+            self.org.0,
+            credential as _,
+            trust.issuer,
+            Json(&trust.claims) as _
+        );
+        insert.execute(self.db()).await?;
+        self.select_trusts().and("id = ", Some(credential)).fetch_one(self).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn trusts(&mut self, page_request: PageRequest) -> Result<Page<Trust>> {
         let mut sql = self.select_trusts();
         sql.paged("position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
     /// Returns the trusts in this issuer, the strongest first.
+    #[instrument(level = "debug", skip_all)]
     pub async fn trusts_in(&mut self, issuer: &str) -> Result<Vec<Trust>> {
         let mut sql = self.select_trusts();
         sql.and("rtrim(issuer, '/') = ", Some(issuer.trim_end_matches('/')))
             .push(" ORDER BY cardinality(scopes) DESC, position");
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 }

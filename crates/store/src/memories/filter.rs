@@ -1,22 +1,11 @@
 //! Builds the conditions that lists and searches share.
 
-use std::ops::{Deref, DerefMut};
-
-use sqlx::{Encode, Postgres, QueryBuilder, Type};
 use teamlore_core::{
-    id::OrgId,
     memories::{Filter, Liveness, ProjectScope, Retired},
-    page::PageRequest,
     policy::Policy,
 };
 
-/// The org that a read is in, and where its memories are: as they are now, or as they were.
-#[derive(Clone, Copy)]
-pub(crate) struct TableNames {
-    pub org: OrgId,
-    pub memories: &'static str,
-    pub passages: &'static str,
-}
+use crate::db::{query::Sql, transaction::TableNames};
 
 const LAST_SEEN: &str =
     "(SELECT last_seen_at FROM memory_usage WHERE org_id = m.org_id AND memory_id = m.id)";
@@ -42,7 +31,7 @@ pub(crate) fn policy_days_ago(setting: PolicyDays) -> String {
         PolicyDays::Usage => ("usage_days", defaults.usage_days),
     };
     format!(
-        "(SELECT clock() - coalesce((policy->>'{name}')::integer, {default}) * interval '24 hours' FROM policies)"
+        "(SELECT clock() - coalesce((policy->>'{name}')::integer, {default}) * interval '24 hours' FROM policies WHERE org_id = $1)"
     )
 }
 
@@ -68,68 +57,17 @@ pub(crate) fn tier() -> String {
 pub(crate) fn author([member, credential, client]: [&str; 3]) -> String {
     format!(
         "(SELECT jsonb_build_object('member', id, 'name', name, 'credential', {credential}, 'client', {client})
-        FROM members WHERE id = {member})"
+        FROM members WHERE org_id = $1 AND id = {member})"
     )
 }
 
-/// SQL under construction. Text comes only from this crate; values are always bound.
-pub(crate) struct Sql(QueryBuilder<Postgres>);
-
-impl Deref for Sql {
-    type Target = QueryBuilder<Postgres>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl DerefMut for Sql {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
-    }
-}
-
 impl Sql {
-    pub fn new(start: impl Into<String>) -> Self {
-        Self(QueryBuilder::new(start))
-    }
-
-    /// Opens the `WHERE`. Row-level security checks the org too, but the planner needs its value.
-    pub fn in_org(&mut self, table: &str, org: OrgId) -> &mut Self {
-        self.push(format_args!(" WHERE {table}.org_id = ")).push_bind(org);
-        self
-    }
-
-    /// Adds `AND {comparison}({value})`, if there is a value.
-    pub fn and<'a, T>(&mut self, comparison: &str, value: Option<T>) -> &mut Self
-    where
-        T: Encode<'a, Postgres> + Type<Postgres>,
-    {
-        if let Some(value) = value {
-            self.push(format_args!(" AND {comparison}(")).push_bind(value).push(")");
-        }
-        self
-    }
-
-    pub fn paged(
-        &mut self,
-        column: &str,
-        descending: bool,
-        page_request: PageRequest,
-    ) -> &mut Self {
-        let (beyond, order) = if descending { ("<", "DESC") } else { (">", "ASC") };
-        self.and(&format!("{column} {beyond} "), page_request.after);
-        self.push(format_args!(" ORDER BY {column} {order} LIMIT "))
-            .push_bind(page_request.rows_to_fetch());
-        self
-    }
-
     pub fn in_scope(&mut self, table: &str, project_scope: &ProjectScope) -> &mut Self {
         let column = format!("{table}.project_id");
         match project_scope {
             ProjectScope::Everywhere => return self,
             ProjectScope::Active => self.push(format_args!(
-                " AND ({column} IS NULL OR {column} IN (SELECT id FROM projects WHERE status = 'active'))"
+                " AND ({column} IS NULL OR {column} IN (SELECT id FROM projects WHERE org_id = $1 AND status = 'active'))"
             )),
             ProjectScope::OrgWide => self.push(format_args!(" AND {column} IS NULL")),
             ProjectScope::Project(id) => self.push(format_args!(" AND {column} = ")).push_bind(id),
@@ -140,8 +78,8 @@ impl Sql {
         self
     }
 
-    /// The conditions on columns that passages copy from their memory.
-    pub fn matching_copied(&mut self, table: &str, filter: &Filter) -> &mut Self {
+    /// Adds the conditions on the columns that passages copy from their memory.
+    fn matching_copied_columns(&mut self, table: &str, filter: &Filter) -> &mut Self {
         self.in_scope(table, &filter.project_scope);
         self.and(&format!("{table}.status = "), filter.status);
         self.and(&format!("{table}.visibility = "), filter.visibility);
@@ -150,81 +88,100 @@ impl Sql {
             self.push(format_args!(" AND ({table}.visibility = 'team' OR {table}.author_id = "));
             self.push_bind(member).push(")");
         }
+        // As a subquery, the time is read once instead of once a row.
+        let retirement = format!("{table}.retired, {table}.expires_at, (SELECT clock())");
         match filter.liveness {
-            Liveness::Any => {}
-            Liveness::Live => {
-                self.push(format_args!(
-                    " AND {table}.retired IS NULL
-                      AND ({table}.expires_at IS NULL OR {table}.expires_at > (SELECT clock()))"
-                ));
-                if filter.status.is_none() {
-                    self.push(format_args!(" AND {table}.status <> 'rejected'"));
-                }
+            Liveness::Any => self,
+            // Asking for rejected memories by status finds them.
+            Liveness::Live if filter.status.is_some() => {
+                self.push(format_args!(" AND NOT is_retired({retirement})"))
             }
+            Liveness::Live => self.push(format_args!(" AND is_live({table}.status, {retirement})")),
             Liveness::Retired(Retired::Expired) => {
-                self.push(format_args!(
-                    " AND {table}.retired IS NULL AND {table}.expires_at <= clock()"
-                ));
+                self.push(format_args!(" AND {table}.retired IS NULL AND is_retired({retirement})"))
             }
-            Liveness::Retired(why) => {
-                self.and(&format!("{table}.retired = "), Some(why));
-            }
+            Liveness::Retired(why) => self.and(&format!("{table}.retired = "), Some(why)),
+        }
+    }
+
+    /// Adds the conditions that only a memory's own row, as `m`, can answer.
+    fn matching_own_columns(&mut self, filter: &Filter) -> &mut Self {
+        // Every field is named, so a new one does not compile until it has its condition.
+        let Filter {
+            kinds,
+            tags,
+            session,
+            source_ref,
+            min_importance,
+            pinned,
+            only,
+            tier: wanted_tier,
+            since,
+            until,
+            without_stale,
+            entity,
+            without_ids,
+            files,
+            // In `matching_copied_columns`.
+            project_scope: _,
+            status: _,
+            visibility: _,
+            author: _,
+            seen_by: _,
+            liveness: _,
+            // In `leaving_out`.
+            without_noise: _,
+            except: _,
+        } = filter;
+        self.and("m.kind = ANY ", kinds.as_ref())
+            .and("m.tags @> ", Some(tags).filter(|tags| !tags.is_empty()))
+            .and("m.session = ", session.as_ref())
+            .and("m.source_ref = ", source_ref.as_ref())
+            .and("m.importance >= ", *min_importance)
+            .and("m.pinned = ", *pinned)
+            .and("m.id = ANY ", only.as_ref())
+            .and("m.id <> ALL ", Some(without_ids).filter(|ids| !ids.is_empty()))
+            .and(&format!("{} = ", tier()), *wanted_tier)
+            .and("m.created_at >= ", *since)
+            .and("m.created_at <= ", *until);
+        if *without_stale {
+            self.push(" AND m.id NOT IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)");
+        }
+        if let Some(entity) = entity {
+            self.push(" AND m.id IN (SELECT memory_id FROM entity_links l").in_org("l");
+            self.and("entity_id = ", Some(entity)).push(")");
+        }
+        if !files.is_empty() {
+            self.push(" AND m.id IN (SELECT memory_id FROM origins o").in_org("o");
+            self.and("ARRAY[file, path] && ", Some(files)).push(")");
         }
         self
     }
 
-    /// The conditions that only a memory's own row, as `m`, can answer.
-    fn matching_details(&mut self, filter: &Filter) -> &mut Self {
-        self.and("m.kind = ANY ", filter.kinds.as_ref())
-            .and("m.tags @> ", Some(&filter.tags).filter(|tags| !tags.is_empty()))
-            .and("m.session = ", filter.session.as_ref())
-            .and("m.source_ref = ", filter.source_ref.as_ref())
-            .and("m.importance >= ", filter.min_importance)
-            .and("m.pinned = ", filter.pinned)
-            .and("m.id = ANY ", filter.only.as_ref())
-            .and(&format!("{} = ", tier()), filter.tier)
-            .and("m.created_at >= ", filter.since)
-            .and("m.created_at <= ", filter.until);
-        if filter.without_stale {
-            self.push(" AND m.id NOT IN (SELECT memory_id FROM broken_anchors)");
-        }
-        if let Some(entity) = &filter.entity {
-            self.push(" AND m.id IN (SELECT memory_id FROM entity_links WHERE entity_id = ");
-            self.push_bind(entity).push(")");
-        }
-        self.and("m.id <> ALL ", Some(&filter.without_ids).filter(|ids| !ids.is_empty()));
-        if !filter.files.is_empty() {
-            self.push(" AND m.id IN (SELECT memory_id FROM origins WHERE ARRAY[file, path] && ");
-            self.push_bind(&filter.files).push(")");
-        }
-        self
-    }
-
-    /// `WHERE …` for the memories, as `m`, that pass the filter.
-    pub fn where_memories(&mut self, org: OrgId, filter: &Filter) -> &mut Self {
-        self.in_org("m", org)
-            .matching_copied("m", filter)
-            .matching_details(filter)
-            .leaving_out("m.id", org, filter)
-    }
-
-    fn leaving_out(&mut self, id: &str, org: OrgId, filter: &Filter) -> &mut Self {
+    fn leaving_out(&mut self, id: &str, filter: &Filter) -> &mut Self {
         if filter.without_noise {
             self.push(format_args!(" AND {id} NOT IN (SELECT m.id FROM memories m"));
-            self.in_org("m", org).push(format_args!(" AND {})", is_noise()));
+            self.in_org("m").push(format_args!(" AND {})", is_noise()));
         }
         self.and(&format!("{id} <> "), filter.except.as_ref())
     }
 
-    /// `FROM passages p WHERE …` for the passages of memories that pass the filter.
+    /// Adds `WHERE …` for the memories, as `m`, that pass the filter.
+    pub fn where_memories(&mut self, filter: &Filter) -> &mut Self {
+        self.in_org("m").matching_copied_columns("m", filter);
+        self.matching_own_columns(filter).leaving_out("m.id", filter)
+    }
+
+    /// Adds `FROM passages p WHERE …` for the passages of memories that pass the filter.
     pub fn passages_in_scope(&mut self, tables: TableNames, filter: &Filter) -> &mut Self {
         self.push(format_args!(" FROM {} p", tables.passages));
-        self.in_org("p", tables.org).matching_copied("p", filter).push(" AND p.current");
-        let has_details = !Self::new("").matching_details(filter).sql().as_str().is_empty();
-        if has_details {
+        self.in_org("p").matching_copied_columns("p", filter).push(" AND p.current");
+        // Most searches need no join: the covering index on passages answers them.
+        let mut trial = Self::new(teamlore_core::id::OrgId(0), "");
+        if !trial.matching_own_columns(filter).sql().as_str().is_empty() {
             self.push(format_args!(" AND p.memory_id IN (SELECT m.id FROM {} m", tables.memories));
-            self.in_org("m", tables.org).matching_details(filter).push(")");
+            self.in_org("m").matching_own_columns(filter).push(")");
         }
-        self.leaving_out("p.memory_id", tables.org, filter)
+        self.leaving_out("p.memory_id", filter)
     }
 }

@@ -7,24 +7,39 @@ use teamlore_core::{
     memories::{Memory, WholeMemory, history::Version},
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
+use crate::db::query::Sql;
+use crate::db::rows::from_columns;
 use crate::{
     OrgTx,
-    memories::{
-        filter::{Sql, author},
-        select_memories, select_state,
-    },
+    memories::{filter::author, select_memories, select_state},
     review::votes::votes_where,
 };
 
+from_columns!(Version {
+    version,
+    change,
+    reason,
+    actor: nullable_json,
+    proposal,
+    proposed_by: nullable_json,
+    approvals: json,
+    changed_at,
+    votes: json,
+    state: nested,
+    excerpt,
+});
+
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn history(
         &mut self,
         id: &MemoryId,
         page_request: PageRequest,
     ) -> Result<Page<Version>> {
-        let mut sql = Sql::new(format!(
-            "{}, m.change, m.reason, m.proposal_id AS proposal, {} AS actor, {} AS votes,
+        let mut sql = Sql::new(self.org, format!(
+            "{}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at, {} AS actor, {} AS votes,
                 (SELECT {} FROM proposals p WHERE p.org_id = m.org_id AND p.id = m.proposal_id) AS proposed_by,
                 {} AS approvals
             FROM memory_versions m",
@@ -34,14 +49,15 @@ impl OrgTx {
             author(["p.author_id", "p.author_credential", "p.author_client"]),
             votes_where("v.org_id = m.org_id AND v.proposal_id = m.proposal_id"),
         ));
-        sql.in_org("m", self.org).and("m.id = ", Some(id)).paged("m.version", true, page_request);
-        let versions = sql.build_query_as().fetch_all(self.db()).await?;
+        sql.in_org("m").and("m.id = ", Some(id)).paged("m.version", true, page_request);
+        let versions = sql.fetch_all(self).await?;
         Ok(page_request.page(versions, |it: &Version| it.version.into()))
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn memory_version(&mut self, id: &MemoryId, version: i32) -> Result<WholeMemory> {
-        let mut sql = select_memories("memory_versions", limits::DOCUMENT_CHARS);
-        sql.in_org("m", self.org).and("m.id = ", Some(id)).and("m.version = ", Some(version));
+        let mut sql = select_memories(self.org, "memory_versions", limits::DOCUMENT_CHARS);
+        sql.in_org("m").and("m.id = ", Some(id)).and("m.version = ", Some(version));
         let found = self.fetch_all_memories(sql).await?.pop();
         super::whole(
             found.ok_or_else(|| Error::not_found(format!("{id} has no version {version}.")))?,
@@ -49,9 +65,10 @@ impl OrgTx {
     }
 
     /// The version that a reviewer compares each draft with: its last confirmed one, or else its first.
+    #[instrument(level = "debug", skip_all)]
     pub async fn baselines(&mut self, drafts: &[&MemoryId]) -> Result<Vec<Memory>> {
-        let mut sql = select_memories("memory_versions", limits::CONTENT_CHARS);
-        sql.in_org("m", self.org).and("m.id = ANY ", Some(drafts)).push(
+        let mut sql = select_memories(self.org, "memory_versions", limits::CONTENT_CHARS);
+        sql.in_org("m").and("m.id = ANY ", Some(drafts)).push(
             " AND m.version = (
                 SELECT version FROM memory_versions v WHERE v.org_id = m.org_id AND v.id = m.id AND visibility = 'team'
                 ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
@@ -61,22 +78,29 @@ impl OrgTx {
     }
 
     /// The version that the first merge still in force made.
+    #[instrument(level = "debug", skip_all)]
     pub async fn first_merge(&mut self, id: &MemoryId) -> Result<Option<i32>> {
-        let first = sqlx::query_scalar(
-            "WITH versions AS (SELECT * FROM memory_versions WHERE org_id = $1 AND id = $2)
+        let first = sqlx::query_scalar!(
+            "WITH versions AS (SELECT version, change, retired FROM memory_versions WHERE org_id = $1 AND id = $2)
             SELECT min(version) FROM versions WHERE change = 'merged' AND retired IS NULL
                 AND version > ALL (SELECT version FROM versions WHERE change = 'unmerged')",
+            self.org.0,
+            id as _
         );
-        Ok(first.bind(self.org).bind(id).fetch_one(self.db()).await?)
+        Ok(first.fetch_one(self.db()).await?)
     }
 
     /// Returns who has changed what a draft says, up to this version of it, since it was last confirmed.
+    #[instrument(level = "debug", skip_all)]
     pub async fn draft_writers(&mut self, draft: &Memory) -> Result<Vec<MemberId>> {
-        let writers = sqlx::query_scalar(
-            "WITH versions AS (SELECT version, status, worded_by FROM memory_versions WHERE org_id = $1 AND id = $2 AND version <= $3)
-             SELECT DISTINCT worded_by FROM versions
-             WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions WHERE status = 'confirmed')",
-);
-        Ok(writers.bind(self.org).bind(&draft.id).bind(draft.version).fetch_all(self.db()).await?)
+        let writers = sqlx::query_scalar!(
+            r#"WITH versions AS (SELECT version, status, worded_by FROM memory_versions WHERE org_id = $1 AND id = $2 AND version <= $3)
+             SELECT DISTINCT worded_by AS "writer!: MemberId" FROM versions
+             WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions WHERE status = 'confirmed')"#,
+            self.org.0,
+            draft.id as _,
+            draft.version
+        );
+        Ok(writers.fetch_all(self.db()).await?)
     }
 }

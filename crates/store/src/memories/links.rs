@@ -10,71 +10,72 @@ use teamlore_core::{
     },
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
-use crate::{Job, OrgTx, activity::events::NewEvent, memories::filter::Sql, page_of};
+use crate::db::rows::from_columns;
+use crate::{Job, OrgTx, db::events::NewEvent, db::query::Sql};
 
 pub(crate) const SELECT_LINK: &str = r#"
     SELECT l.from_id AS "from", l.kind, l.to_id AS "to", l.position, l.similarity, l.note,
         l.author_id AS author, l.settled, l.created_at
     FROM links l"#;
 
-impl Sql {
-    fn is_link(&mut self, link: &Link) -> &mut Self {
-        self.and("kind = ", Some(link.kind))
-            .and("from_id = ", Some(&link.from))
-            .and("to_id = ", Some(&link.to))
-    }
-}
+from_columns!(Link { from, kind, to, similarity, note, author, settled, created_at });
 
 impl OrgTx {
     /// A mutual link is found from either end.
+    #[instrument(level = "debug", skip_all)]
     pub async fn link(
         &mut self,
         from: &MemoryId,
         kind: LinkKind,
         to: &MemoryId,
     ) -> Result<Option<Link>> {
-        let mut sql = Sql::new(SELECT_LINK);
-        sql.in_org("l", self.org).and("kind = ", Some(kind));
+        let mut sql = Sql::new(self.org, SELECT_LINK);
+        sql.in_org("l").and("kind = ", Some(kind));
         sql.and("from_id = ANY ", Some([from, to])).and("to_id = ANY ", Some([from, to]));
         sql.and("from_id = ", (!kind.is_mutual()).then_some(from));
-        Ok(sql.build_query_as().fetch_optional(self.db()).await?)
+        sql.fetch_optional(self).await
     }
 
     /// Does nothing if the two are already linked so.
+    #[instrument(level = "debug", skip_all)]
     pub async fn insert_link(&mut self, link: &Link) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO links (from_id, kind, to_id, similarity, note, author_id) SELECT $2, $3, $4, $5, $6, $7
+        sqlx::query!("INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id) SELECT $1, $2, $3, $4, $5, $6, $7
             WHERE NOT ($8 AND EXISTS (SELECT FROM links WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
-            ON CONFLICT DO NOTHING",
-        )
-        .bind(self.org)
-        .bind(&link.from)
-        .bind(link.kind)
-        .bind(&link.to)
-        .bind(link.similarity)
-        .bind(&link.note)
-        .bind(&link.author)
-        .bind(link.kind.is_mutual())
+            ON CONFLICT DO NOTHING", self.org.0, link.from as _, link.kind as _, link.to as _, link.similarity, link.note, link.author as _, link.kind.is_mutual())
         .execute(self.db())
         .await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn delete_link(&mut self, link: &Link) -> Result<()> {
-        Sql::new("DELETE FROM links l")
-            .in_org("l", self.org)
-            .is_link(link)
-            .build()
-            .execute(self.db())
-            .await?;
+        sqlx::query!(
+            "DELETE FROM links WHERE org_id = $1 AND from_id = $2 AND kind = $3 AND to_id = $4",
+            self.org.0,
+            link.from as _,
+            link.kind as _,
+            link.to as _
+        )
+        .execute(self.db())
+        .await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn settle_link(&mut self, link: &Link, note: Option<&str>) -> Result<()> {
-        let mut sql = Sql::new("UPDATE links l SET settled = true, note = coalesce(");
-        sql.push_bind(note).push(", note)");
-        sql.in_org("l", self.org).is_link(link).build().execute(self.db()).await?;
+        sqlx::query!(
+            "UPDATE links SET settled = true, note = coalesce($5, note)
+            WHERE org_id = $1 AND from_id = $2 AND kind = $3 AND to_id = $4",
+            self.org.0,
+            link.from as _,
+            link.kind as _,
+            link.to as _,
+            note
+        )
+        .execute(self.db())
+        .await?;
         let from = self.memory(&link.from).await?;
         let to = self.memory(&link.to).await?;
         self.record_link_change(EventKind::LinkSettled, &from, &to);
@@ -93,45 +94,58 @@ impl OrgTx {
     }
 
     /// Drops what was inferred or settled about a memory's earlier text.
+    #[instrument(level = "debug", skip_all)]
     pub async fn drop_inferred_links(&mut self, id: &MemoryId) -> Result<()> {
-        let statement = "DELETE FROM links WHERE org_id = $1 AND (from_id = $2 OR to_id = $2)
-            AND (author_id IS NULL OR settled) AND kind IN ('related', 'contradicts')";
-        self.upkeep(&[statement], &[id.as_str()]).await
+        let delete = sqlx::query!(
+            "DELETE FROM links WHERE org_id = $1 AND (from_id = $2 OR to_id = $2)
+            AND (author_id IS NULL OR settled) AND kind IN ('related', 'contradicts')",
+            self.org.0,
+            id as _
+        );
+        self.unrestricted(async |db| delete.execute(db).await.map(drop)).await
     }
 
     /// Erases the notes written on a memory's links while it was private.
+    #[instrument(level = "debug", skip_all)]
     pub async fn drop_link_notes(&mut self, id: &MemoryId) -> Result<()> {
-        let statement = "UPDATE links SET note = NULL
-            WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NOT NULL OR settled)";
-        self.upkeep(&[statement], &[id.as_str()]).await
+        let erase = sqlx::query!("UPDATE links SET note = NULL
+            WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NOT NULL OR settled)", self.org.0, id as _);
+        self.unrestricted(async |db| erase.execute(db).await.map(drop)).await
     }
 
     /// Has the background work out a memory's links, once it is embedded.
+    #[instrument(level = "debug", skip_all)]
     pub async fn queue_for_linking(&mut self, id: &MemoryId) -> Result<()> {
-        let want = sqlx::query(
-            "INSERT INTO memories_to_link (memory_id) VALUES ($1) ON CONFLICT DO NOTHING",
+        let want = sqlx::query!(
+            "INSERT INTO memories_to_link (org_id, memory_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            self.org.0,
+            id as _
         );
-        want.bind(id).execute(self.db()).await?;
+        want.execute(self.db()).await?;
         self.request_now(Job::Embed);
         Ok(())
     }
 
     /// Takes `memory`, or any, off that list, unless it still waits for its first embedding.
+    #[instrument(level = "debug", skip_all)]
     pub async fn next_to_link(&mut self, memory: Option<&MemoryId>) -> Result<Option<MemoryId>> {
-        let next = sqlx::query_scalar(
-            "DELETE FROM memories_to_link WHERE org_id = $1 AND memory_id = (
+        let next = sqlx::query_scalar!(
+            r#"DELETE FROM memories_to_link WHERE org_id = $1 AND memory_id = (
                 SELECT memory_id FROM memories_to_link w
                 WHERE org_id = $1 AND ($2::text IS NULL OR memory_id = $2) AND (
                     SELECT model IS NULL FROM passages p
                     WHERE p.org_id = $1 AND p.memory_id = w.memory_id AND current ORDER BY id LIMIT 1
                 ) IS NOT TRUE
                 LIMIT 1
-            ) RETURNING memory_id",
+            ) RETURNING memory_id AS "id: MemoryId""#,
+            self.org.0,
+            memory as _
         );
-        Ok(next.bind(self.org).bind(memory).fetch_optional(self.db()).await?)
+        Ok(next.fetch_optional(self.db()).await?)
     }
 
     /// The links between any of `ids` and memories that pass `other_end`, or that they came from.
+    #[instrument(level = "debug", skip_all)]
     pub async fn links(
         &mut self,
         ids: &[&MemoryId],
@@ -139,28 +153,26 @@ impl OrgTx {
         with_sources: bool,
         page_request: PageRequest,
     ) -> Result<Page<Link>> {
-        let mut sql = Sql::new(SELECT_LINK);
-        sql.in_org("l", self.org).push(" AND (l.kind = 'derived_from' AND l.from_id = ANY (");
+        let mut sql = Sql::new(self.org, SELECT_LINK);
+        sql.in_org("l").push(" AND (l.kind = 'derived_from' AND l.from_id = ANY (");
         sql.push_bind(if with_sources { ids } else { &[] }).push(")");
         for (near, far) in [("from_id", "to_id"), ("to_id", "from_id")] {
             sql.push(format_args!(" OR l.{near} = ANY ("))
                 .push_bind(ids)
                 .push(") AND EXISTS (SELECT FROM memories m");
-            sql.where_memories(self.org, other_end)
-                .push(format_args!(" AND m.id = l.{far} OFFSET 0)"));
+            sql.where_memories(other_end).push(format_args!(" AND m.id = l.{far} OFFSET 0)"));
         }
         sql.push(")");
         sql.paged("l.position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
     /// The memories that one was derived from, or with `reverse` those derived from it.
+    #[instrument(level = "debug", skip_all)]
     pub async fn derivations(&mut self, id: &MemoryId, reverse: bool) -> Result<Vec<MemoryId>> {
         let [near, far] = if reverse { ["to_id = ", "from_id"] } else { ["from_id = ", "to_id"] };
-        let mut sql = Sql::new(format!("SELECT {far} FROM links l"));
-        sql.in_org("l", self.org)
-            .and(near, Some(id))
-            .push(" AND kind = 'derived_from' ORDER BY position");
-        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
+        let mut sql = Sql::new(self.org, format!("SELECT {far} FROM links l"));
+        sql.in_org("l").and(near, Some(id)).push(" AND kind = 'derived_from' ORDER BY position");
+        sql.fetch_column(self).await
     }
 }

@@ -7,12 +7,13 @@ pub(crate) mod links;
 pub(crate) mod purge;
 
 use std::collections::HashMap;
+use tracing::instrument;
 
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::{MemberId, MemoryId, ProposalId},
+    id::{MemberId, MemoryId, OrgId, ProposalId},
     limits,
     memories::{
         Author, Change, Filter, Kind, Memory, Retired, State, Status, Summary, WholeMemory,
@@ -22,11 +23,12 @@ use teamlore_core::{
     search::{offline::Revision, recall::Passage},
 };
 
+use crate::db::query::Sql;
+use crate::db::rows::from_columns;
 use crate::{
-    Listed, OrgTx, WriteTx,
-    activity::events::NewEvent,
-    memories::filter::{Sql, author, tier},
-    page_of,
+    OrgTx, WriteTx,
+    db::events::NewEvent,
+    memories::filter::{author, tier},
 };
 
 /// Why a memory has a new version.
@@ -54,6 +56,48 @@ impl<'a> VersionCause<'a> {
     }
 }
 
+from_columns!(State {
+    content,
+    title,
+    kind,
+    status,
+    retired,
+    superseded_by,
+    project,
+    project_id,
+    visibility,
+    context,
+    tags,
+    importance,
+    source_ref,
+    session,
+    anchors: json,
+    attributes: json,
+    pinned,
+    expires_at,
+});
+
+from_columns!(Memory {
+    id,
+    version,
+    state: nested,
+    excerpt,
+    flagged,
+    author: json,
+    editor,
+    created_at,
+    updated_at,
+    last_seen_at,
+    recall_count,
+    tier,
+    approvals,
+    feedback: json,
+    confidence: unset,
+    conflicts_with,
+    stale: nullable_json,
+    supersedes,
+});
+
 /// The columns of a `State` of `m` at the time `at`, with `content` cut to `most_chars`.
 pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
     // `substr` reads only the start of a long value from disk.
@@ -70,11 +114,11 @@ pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
 }
 
 /// `SELECT … FROM {table} m`, with each `content` cut to `most_chars`.
-pub(crate) fn select_memories(table: &str, max_chars: usize) -> Sql {
+pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql {
     let state = select_state(max_chars, "clock()");
     let tier = tier();
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
-    Sql::new(format!(
+    Sql::new(org, format!(
         "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
             nullif(m.worded_by, m.author_id) AS editor,
             {tier} AS tier, u.last_seen_at, coalesce(u.recall_count, 0) AS recall_count,
@@ -106,10 +150,10 @@ pub(crate) fn select_memories(table: &str, max_chars: usize) -> Sql {
 }
 
 /// The same columns for a memory that nothing refers to yet, in a fraction of the time.
-fn select_new_memory() -> Sql {
+fn select_new_memory(org: OrgId) -> Sql {
     let state = select_state(limits::DOCUMENT_CHARS, "clock()");
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
-    Sql::new(format!(
+    Sql::new(org, format!(
         "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
             NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at, 0::bigint AS recall_count,
             jsonb_build_object('useful', 0, 'not_useful', 0, 'wrong', 0) AS feedback,
@@ -155,22 +199,17 @@ fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
 }
 
 impl OrgTx {
-    /// Runs a query that [`select_memories`] began.
-    pub(crate) async fn fetch_memories(&mut self, mut sql: Sql) -> Result<Vec<Listed<Memory>>> {
-        let mut rows: Vec<Listed<Memory>> = sql.build_query_as().fetch_all(self.db()).await?;
-        for Listed { item: memory, .. } in &mut rows {
-            let days = (self.now() - memory.updated_at).num_days();
-            memory.confidence = teamlore_core::memories::feedback::confidence(
-                memory.approvals,
-                memory.feedback,
-                days,
-            );
-        }
-        Ok(rows)
+    fn with_confidence(&self, memory: Memory) -> Memory {
+        let days = (self.now() - memory.updated_at).num_days();
+        let confidence =
+            teamlore_core::memories::feedback::confidence(memory.approvals, memory.feedback, days);
+        Memory { confidence, ..memory }
     }
 
-    pub(crate) async fn fetch_all_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
-        Ok(self.fetch_memories(sql).await?.into_iter().map(|row| row.item).collect())
+    /// Runs a query that [`select_memories`] began.
+    pub(crate) async fn fetch_all_memories(&mut self, mut sql: Sql) -> Result<Vec<Memory>> {
+        let memories = sql.fetch_all(self).await?;
+        Ok(memories.into_iter().map(|memory| self.with_confidence(memory)).collect())
     }
 
     async fn look_up_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
@@ -180,10 +219,11 @@ impl OrgTx {
         Ok(memories)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn memory(&mut self, id: &MemoryId) -> Result<WholeMemory> {
         whole(
             self.look_up_memory(
-                select_memories(self.tables().memories, limits::DOCUMENT_CHARS),
+                select_memories(self.org, self.tables().memories, limits::DOCUMENT_CHARS),
                 id,
             )
             .await?,
@@ -191,11 +231,12 @@ impl OrgTx {
     }
 
     async fn look_up_memory(&mut self, mut sql: Sql, id: &MemoryId) -> Result<Memory> {
-        sql.in_org("m", self.org).and("m.id = ", Some(id));
+        sql.in_org("m").and("m.id = ", Some(id));
         self.look_up_memories(sql).await?.pop().ok_or_else(|| id.not_found())
     }
 
     /// Those of `ids` that the viewer can see, each cut to `most_chars`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn memories_by_id(
         &mut self,
         ids: &[&MemoryId],
@@ -204,50 +245,53 @@ impl OrgTx {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let mut sql = select_memories(self.tables().memories, max_chars);
-        sql.in_org("m", self.org).and("m.id = ANY ", Some(ids));
+        let mut sql = select_memories(self.org, self.tables().memories, max_chars);
+        sql.in_org("m").and("m.id = ANY ", Some(ids));
         let memories = self.look_up_memories(sql).await?;
         Ok(memories.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn memories(
         &mut self,
         filter: &Filter,
         newest_first: bool,
         page_request: PageRequest,
     ) -> Result<Page<Memory>> {
-        let mut sql = select_memories("memories", limits::CONTENT_CHARS);
-        sql.where_memories(self.org, filter).paged("m.position", newest_first, page_request);
-        Ok(page_of(page_request, self.fetch_memories(sql).await?))
+        let mut sql = select_memories(self.org, "memories", limits::CONTENT_CHARS);
+        sql.where_memories(filter).paged("m.position", newest_first, page_request);
+        Ok(sql.fetch_page(self, page_request).await?.map(|memory| self.with_confidence(memory)))
     }
 
     /// Those that pass `filter` and were stored closest in time to `memory`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn stored_around(
         &mut self,
         memory: &Memory,
         filter: &Filter,
         limit: usize,
     ) -> Result<Vec<Memory>> {
-        let mut sql = select_memories("memories", limits::NOTE_CHARS);
-        sql.where_memories(self.org, filter)
-            .push(" ORDER BY abs(extract(epoch FROM m.created_at - ");
+        let mut sql = select_memories(self.org, "memories", limits::NOTE_CHARS);
+        sql.where_memories(filter).push(" ORDER BY abs(extract(epoch FROM m.created_at - ");
         sql.push_bind(memory.created_at).push(")) LIMIT ").push_bind(limit as i64);
         self.fetch_all_memories(sql).await
     }
 
     /// Memories with the text, project and visibility of `state`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn duplicates(&mut self, state: &State) -> Result<Vec<Memory>> {
         // There seldom is one, and the full query is slow to start.
-        let any = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT FROM memories WHERE org_id = $1 AND content_hash = $2)",
+        let any = sqlx::query_scalar!(
+            r#"SELECT EXISTS (SELECT FROM memories WHERE org_id = $1 AND content_hash = $2) AS "any!""#,
+            self.org.0,
+            content_hash(&state.content)
         );
-        let any: bool =
-            any.bind(self.org).bind(content_hash(&state.content)).fetch_one(self.db()).await?;
+        let any: bool = any.fetch_one(self.db()).await?;
         if !any {
             return Ok(Vec::new());
         }
-        let mut sql = select_memories("memories", limits::CONTENT_CHARS);
-        sql.in_org("m", self.org)
+        let mut sql = select_memories(self.org, "memories", limits::CONTENT_CHARS);
+        sql.in_org("m")
             .and("m.content_hash = ", Some(content_hash(&state.content)))
             .and("m.visibility = ", Some(state.visibility))
             .and("m.project_id IS NOT DISTINCT FROM ", Some(&state.project_id))
@@ -256,25 +300,33 @@ impl OrgTx {
     }
 
     /// The reason given for a memory's latest change, if it is no longer live.
+    #[instrument(level = "debug", skip_all)]
     pub async fn reason_for_removal(&mut self, memory: &Memory) -> Result<Option<String>> {
         if memory.state.is_live() || memory.state.retired == Some(Retired::Expired) {
             return Ok(None);
         }
-        let reason = sqlx::query_scalar(
+        let reason = sqlx::query_scalar!(
             "SELECT reason FROM memory_versions WHERE org_id = $1 AND id = $2 AND version = $3",
+            self.org.0,
+            memory.id as _,
+            memory.version
         );
-        let reason = reason.bind(self.org).bind(&memory.id).bind(memory.version);
         Ok(reason.fetch_optional(self.db()).await?.flatten())
     }
 
     /// Returns the newest rejected memory with the text, project and visibility of `state`, even if
     /// the viewer cannot see it. Another member's private memory never counts.
+    #[instrument(level = "debug", skip_all)]
     pub async fn rejected_copy(&mut self, state: &State) -> Result<Option<MemoryId>> {
-        let query = sqlx::query_scalar(
-            "SELECT id FROM memories WHERE org_id = $1 AND content_hash = $2 AND status = 'rejected'
+        let query = sqlx::query_scalar!(
+            r#"SELECT id AS "id: MemoryId" FROM memories WHERE org_id = $1 AND content_hash = $2 AND status = 'rejected'
                  AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team' OR author_id = viewer())
-             ORDER BY position DESC LIMIT 1",
-).bind(self.org).bind(content_hash(&state.content)).bind(&state.project_id).bind(state.visibility);
+             ORDER BY position DESC LIMIT 1"#,
+            self.org.0,
+            content_hash(&state.content),
+            state.project_id as _,
+            state.visibility as _
+        );
         if self.sees_all_drafts() {
             return Ok(query.fetch_optional(self.db()).await?);
         }
@@ -282,6 +334,7 @@ impl OrgTx {
     }
 
     /// Stores a new memory. Its author is whoever proposed it, or else the viewer.
+    #[instrument(level = "debug", skip_all)]
     pub async fn insert_memory(
         &mut self,
         id: &MemoryId,
@@ -289,10 +342,10 @@ impl OrgTx {
         passages: &[Passage],
         cause: VersionCause<'_>,
     ) -> Result<WholeMemory> {
-        let mut sql = Sql::new(format!(
-            "INSERT INTO memories (version, indexed_version, worded_version, id, author_id, author_credential, author_client,
+        let mut sql = Sql::new(self.org, format!(
+            "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id, author_credential, author_client,
                 approvals, {STATE_COLUMNS})
-            VALUES (1, 1, 1, "
+            VALUES ($1, 1, 1, 1, "
         ));
         let (member, credential, client) = match cause.writer {
             Writer::Proposer(author) => (Some(&author.member), &author.credential, &author.client),
@@ -309,7 +362,7 @@ impl OrgTx {
             .push_bind(approvals.unwrap_or(0) as i16)
             .push("");
         push_state(&mut sql, state)?;
-        sql.push(")").build().execute(self.db()).await?;
+        sql.push(")").execute(self).await?;
         self.insert_passages(id, None, passages).await?;
         self.find_mentions_in(id, state).await?;
         let memory = self.record_version(id, cause).await?;
@@ -320,6 +373,7 @@ impl OrgTx {
 
 impl WriteTx {
     /// Makes `state` the next version of the memory `before`. `passages` are needed if its text changed.
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_memory(
         &mut self,
         before: &WholeMemory,
@@ -328,8 +382,9 @@ impl WriteTx {
         cause: VersionCause<'_>,
     ) -> Result<WholeMemory> {
         let id = &before.id;
-        // A change may have waited for its turn, and versions must stay in order of time.
+        // A change may have waited for the write lock, and versions must stay in order of time.
         let mut sql = Sql::new(
+            self.org,
             "UPDATE memories m SET version = version + 1, updated_at = greatest(updated_at, clock()), ",
         );
         if passages.is_some() {
@@ -348,7 +403,7 @@ impl WriteTx {
         sql.push(format_args!(", approvals), ({STATE_COLUMNS}) = ("));
         push_state(&mut sql, state)?;
         sql.push(")");
-        sql.in_org("m", self.org).and("id = ", Some(id)).build().execute(self.db()).await?;
+        sql.in_org("m").and("id = ", Some(id)).execute(self).await?;
         self.sync_passages(id).await?;
         if let Some(passages) = passages {
             self.insert_passages(id, None, passages).await?;
@@ -369,8 +424,7 @@ impl OrgTx {
         id: &MemoryId,
         cause: VersionCause<'_>,
     ) -> Result<WholeMemory> {
-        sqlx::query(
-            "WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
+        sqlx::query!("WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
              replaced AS (
                  UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
                  WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
@@ -387,58 +441,38 @@ impl OrgTx {
                  source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
                  author_credential, author_client, created_at, updated_at,
                  $3, $4, viewer(), $5, $6, $7
-             FROM m",
-)
-        .bind(self.org)
-        .bind(id)
-        .bind(cause.change)
-        .bind(cause.reason)
-        .bind(self.credential.clone())
-        .bind(self.client.clone())
-        .bind(cause.proposal)
+             FROM m", self.org.0, id as _, cause.change as _, cause.reason, self.credential.clone() as _, self.client.clone(), cause.proposal as _)
         .execute(self.db())
         .await?;
         let memory = match cause.change {
-            Change::Created => whole(self.look_up_memory(select_new_memory(), id).await?)?,
+            Change::Created => whole(self.look_up_memory(select_new_memory(self.org), id).await?)?,
             _ => self.memory(id).await?,
         };
         self.events.push(NewEvent::about(EventKind::Memory(cause.change), &memory));
         Ok(memory)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn live_revisions(&mut self) -> Result<Vec<Revision>> {
-        let rows: Vec<(
-            MemoryId,
-            Option<teamlore_core::id::ProjectId>,
-            chrono::DateTime<chrono::Utc>,
-            i32,
-        )> = sqlx::query_as(
-            "SELECT id, project_id, updated_at, version FROM live_memories WHERE org_id = $1",
-        )
-        .bind(self.org)
-        .fetch_all(self.db())
-        .await?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, project_id, updated_at, version)| Revision {
-                id,
-                project_id,
-                updated_at,
-                version,
-            })
-            .collect())
+        let live = sqlx::query_as!(
+            Revision,
+            r#"SELECT id AS "id!: _", project_id AS "project_id: _", updated_at AS "updated_at!", version AS "version!"
+            FROM live_memories WHERE org_id = $1"#,
+            self.org.0
+        );
+        Ok(live.fetch_all(self.db()).await?)
     }
 
     /// The counts of a summary, over every memory that passes `filter`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn count_memories(&mut self, filter: &Filter) -> Result<Summary> {
-        let mut sql = Sql::new(
-            "SELECT (SELECT slug FROM projects WHERE id = m.project_id), status, kind,
-                (retired IS NOT NULL OR expires_at <= clock()) IS TRUE AS gone, count(*)
+        let mut sql = Sql::new(self.org,
+            "SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id), status, kind,
+                is_retired(retired, expires_at, clock()) AS gone, count(*)
             FROM memories m",
         );
-        sql.where_memories(self.org, filter).push(" GROUP BY project_id, status, kind, gone");
-        let groups: Vec<(Option<String>, Status, Kind, bool, i64)> =
-            sql.build_query_as().fetch_all(self.db()).await?;
+        sql.where_memories(filter).push(" GROUP BY project_id, status, kind, gone");
+        let groups: Vec<(Option<String>, Status, Kind, bool, i64)> = sql.fetch_all(self).await?;
 
         let mut summary = Summary::default();
         for (project, status, kind, retired, count) in groups {

@@ -6,6 +6,7 @@ use teamlore_core::{
     id::{EntityId, MemoryId},
     memories::{Change, WholeMemory},
 };
+use tracing::instrument;
 
 use crate::{OrgTx, VersionCause, WriteTx};
 
@@ -18,9 +19,9 @@ pub struct Copies {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn copies_of(&mut self, id: &MemoryId) -> Result<Copies> {
-        let found: Vec<(MemoryId, bool)> = sqlx::query_as(
-            "WITH RECURSIVE sources AS (
+        let found = sqlx::query!(r#"WITH RECURSIVE sources AS (
                  SELECT $2::text AS id
                  UNION SELECT to_id FROM links l JOIN sources ON from_id = sources.id WHERE l.org_id = $1 AND kind = 'derived_from'
              ), same_text AS (
@@ -31,81 +32,79 @@ impl OrgTx {
                  SELECT id, id = $2 AS from_this FROM same_text
                  UNION SELECT from_id, from_this FROM links l JOIN derived ON to_id = derived.id WHERE l.org_id = $1 AND kind = 'derived_from'
              )
-             SELECT id, id IN (SELECT id FROM derived WHERE from_this) FROM memories
+             SELECT id AS "id: MemoryId", id IN (SELECT id FROM derived WHERE from_this) AS "is_derived!" FROM memories
              WHERE org_id = $1 AND id <> $2 AND retired IS DISTINCT FROM 'purged'
                  AND id IN (SELECT id FROM sources UNION SELECT id FROM derived)
-             ORDER BY position",
-        )
-        .bind(self.org)
-        .bind(id)
+             ORDER BY position"#, self.org.0, id as _)
         .fetch_all(self.db())
         .await?;
         Ok(Copies {
             derived: found
                 .iter()
-                .filter(|(_, is_derived)| *is_derived)
-                .map(|(id, _)| id.clone())
+                .filter(|copy| copy.is_derived)
+                .map(|copy| copy.id.clone())
                 .collect(),
-            all: found.into_iter().map(|(id, _)| id).collect(),
+            all: found.into_iter().map(|copy| copy.id).collect(),
         })
     }
 
     /// Returns the entities that no memory but these names, each with whether extraction made it.
+    #[instrument(level = "debug", skip_all)]
     pub async fn entities_only_in(
         &mut self,
         memories: &[&MemoryId],
     ) -> Result<Vec<(Entity, bool)>> {
         // `entity_memories` has no visibility policy, so a hidden memory's mention counts too.
-        let found: Vec<(EntityId, bool)> = sqlx::query_as(
-            "SELECT id, extracted FROM entities e WHERE org_id = $1
+        let found = sqlx::query!(r#"SELECT id AS "id: EntityId", extracted FROM entities e WHERE org_id = $1
                  AND id IN (SELECT entity_id FROM entity_memories WHERE org_id = $1 AND memory_id = ANY ($2))
                  AND NOT EXISTS (
                      SELECT FROM entity_memories WHERE org_id = $1 AND entity_id = e.id AND memory_id <> ALL ($2)
                  )
-             ORDER BY position",
-        )
-        .bind(self.org)
-        .bind(memories)
+             ORDER BY position"#, self.org.0, memories as _)
         .fetch_all(self.db())
         .await?;
-        let entities = self.entities_by_id(&Vec::from_iter(found.iter().map(|(id, _)| id))).await?;
-        Ok(entities.into_iter().zip(found.into_iter().map(|(_, extracted)| extracted)).collect())
+        let entities =
+            self.entities_by_id(&Vec::from_iter(found.iter().map(|row| &row.id))).await?;
+        Ok(entities.into_iter().zip(found.into_iter().map(|row| row.extracted)).collect())
     }
 }
 
 impl WriteTx {
     /// Erases all that holds a memory's text or speaks of it, and leaves its row empty.
+    #[instrument(level = "debug", skip_all)]
     pub async fn purge(
         &mut self,
         memory: &WholeMemory,
         reason: Option<&str>,
     ) -> Result<WholeMemory> {
-        const STATEMENTS: &[&str] = &[
-            "DELETE FROM postings WHERE org_id = $1
-                 AND passage_id IN (SELECT id FROM passages WHERE org_id = $1 AND memory_id = $2)",
-            "DELETE FROM passages WHERE org_id = $1 AND memory_id = $2",
-            // What was decided about other memories stays on record, without its words.
-            "UPDATE memory_versions SET reason = NULL WHERE org_id = $1
-                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
-            "DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)
-                 AND (status <> 'approved' OR cardinality(memory_ids) = 1)",
-            "UPDATE votes SET note = NULL WHERE org_id = $1
-                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
-            r#"UPDATE proposals SET reason = NULL, evidence = NULL, targets = (
+        let org = self.org;
+        let id = &memory.id;
+        self.unrestricted(async |db| {
+sqlx::query!("DELETE FROM postings WHERE org_id = $1
+                 AND passage_id IN (SELECT id FROM passages WHERE org_id = $1 AND memory_id = $2)", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("DELETE FROM passages WHERE org_id = $1 AND memory_id = $2", org.0, id as _).execute(&mut *db).await?;
+// What was decided about other memories stays on record, without its words.
+sqlx::query!("UPDATE memory_versions SET reason = NULL WHERE org_id = $1
+                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)
+                 AND (status <> 'approved' OR cardinality(memory_ids) = 1)", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("UPDATE votes SET note = NULL WHERE org_id = $1
+                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!(r#"UPDATE proposals SET reason = NULL, evidence = NULL, targets = (
                  SELECT json_agg(target || '{"content": "", "diff": ""}') FROM jsonb_array_elements(targets::jsonb) target
-             ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
-            // What it came from and went into stays on record, so that a second purge finds the copies.
-            "DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id) AND kind <> 'derived_from'",
-            "UPDATE links SET note = NULL WHERE org_id = $1 AND $2 IN (from_id, to_id)",
-            "DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2",
-            "DELETE FROM seen_anchors WHERE org_id = $1 AND memory_id = $2",
-            "UPDATE origins SET label = NULL WHERE org_id = $1 AND memory_id = $2 AND label <> 'file'",
-            "DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)",
-            "UPDATE idempotency_records SET sealed_reply = NULL WHERE org_id = $1 AND $2 = ANY (memory_ids)",
-            // Votes and feedback go with their versions.
-            "DELETE FROM memory_versions WHERE org_id = $1 AND id = $2",
-        ];
-        self.upkeep(STATEMENTS, &[memory.id.as_str()]).await?;
+             ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#, org.0, id as _).execute(&mut *db).await?;
+// What it came from and went into stays on record, so that a second purge finds the copies.
+sqlx::query!("DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id) AND kind <> 'derived_from'", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("UPDATE links SET note = NULL WHERE org_id = $1 AND $2 IN (from_id, to_id)", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("DELETE FROM seen_anchors WHERE org_id = $1 AND memory_id = $2", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("UPDATE origins SET label = NULL WHERE org_id = $1 AND memory_id = $2 AND label <> 'file'", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("UPDATE idempotency_records SET sealed_reply = NULL WHERE org_id = $1 AND $2 = ANY (memory_ids)", org.0, id as _).execute(&mut *db).await?;
+// Votes and feedback go with their versions.
+sqlx::query!("DELETE FROM memory_versions WHERE org_id = $1 AND id = $2", org.0, id as _).execute(&mut *db).await?;
+Ok(())
+}).await?;
         self.save_memory(
             memory,
             &memory.state.tombstone(),

@@ -11,11 +11,13 @@ use teamlore_core::{
     },
     review::curator::{MUCH_USED, NEAR_DUPLICATE},
 };
+use tracing::instrument;
 
+use crate::db::query::Sql;
 use crate::{
     OrgTx,
     memories::{
-        filter::{PolicyDays, Sql, policy_days_ago},
+        filter::{PolicyDays, policy_days_ago},
         links::SELECT_LINK,
         select_memories,
     },
@@ -27,10 +29,10 @@ const MAX_FINDINGS: usize = 20;
 /// That the memory `m` is in no open proposal, and in no declined one of `action` as it stands.
 fn is_free(action: &str) -> String {
     format!(
-        " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+        " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
         AND (m.id, m.version) NOT IN (
             SELECT named.id, coalesce(named.version, 0) FROM proposals p, unnest(memory_ids, versions) AS named (id, version)
-            WHERE p.action = '{action}' AND p.status IN ('rejected', 'withdrawn')
+            WHERE p.org_id = $1 AND p.action = '{action}' AND p.status IN ('rejected', 'withdrawn')
         )"
     )
 }
@@ -44,13 +46,14 @@ fn unused_for(setting: PolicyDays) -> String {
 
 impl OrgTx {
     /// Links between team memories: conflicts found among confirmed ones, then the closest pairs.
+    #[instrument(level = "debug", skip_all)]
     pub async fn links_to_curate(&mut self, project_scope: &ProjectScope) -> Result<Vec<Link>> {
-        let mut sql = Sql::new(format!(
+        let mut sql = Sql::new(self.org, format!(
             "{SELECT_LINK}
             JOIN live_memories a ON a.org_id = l.org_id AND a.id = l.from_id AND a.visibility = 'team'
             JOIN live_memories b ON b.org_id = l.org_id AND b.id = l.to_id AND b.visibility = 'team'"
         ));
-        sql.in_org("l", self.org).in_scope("a", project_scope).push(format_args!(
+        sql.in_org("l").in_scope("a", project_scope).push(format_args!(
             " AND (
                 l.kind = 'contradicts' AND NOT l.settled AND l.author_id IS NULL
                     AND a.status = 'confirmed' AND b.status = 'confirmed'
@@ -59,12 +62,12 @@ impl OrgTx {
                     AND NOT EXISTS (SELECT FROM links c WHERE c.org_id = l.org_id AND c.kind = 'contradicts'
                         AND c.from_id IN (a.id, b.id) AND c.to_id IN (a.id, b.id))
             )
-            AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
-            AND b.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals)
+            AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
+            AND b.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
             ORDER BY random() LIMIT 1000"
         ));
         // A sample, so that pairs which come to nothing cannot crowd the others out for good.
-        let mut links: Vec<Link> = sql.build_query_as().fetch_all(self.db()).await?;
+        let mut links: Vec<Link> = sql.fetch_all(self).await?;
         links.sort_by_key(|it| {
             (
                 it.kind == LinkKind::Related,
@@ -75,6 +78,7 @@ impl OrgTx {
         Ok(links)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn long_unused(&mut self, project_scope: &ProjectScope) -> Result<Vec<WholeMemory>> {
         let confirmed = " AND m.status = 'confirmed' AND m.visibility = 'team'";
         let conditions =
@@ -82,6 +86,7 @@ impl OrgTx {
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn old_unused_drafts(
         &mut self,
         project_scope: &ProjectScope,
@@ -92,6 +97,7 @@ impl OrgTx {
         self.live_memories_where(project_scope, &conditions, limits::LIST_ITEMS).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn much_used_private(
         &mut self,
         project_scope: &ProjectScope,
@@ -103,6 +109,7 @@ impl OrgTx {
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn untagged(&mut self, project_scope: &ProjectScope) -> Result<Vec<WholeMemory>> {
         let untagged = " AND m.status = 'confirmed' AND m.visibility = 'team' AND m.tags = '{}' AND m.kind <> 'persona'";
         self.live_memories_where(
@@ -114,6 +121,7 @@ impl OrgTx {
     }
 
     /// Each with the others of them that it is linked to.
+    #[instrument(level = "debug", skip_all)]
     pub async fn attempts(
         &mut self,
         project_scope: &ProjectScope,
@@ -122,12 +130,14 @@ impl OrgTx {
             format!(" AND m.kind = 'attempt' AND m.visibility = 'team'{}", is_free("merge"));
         let attempts =
             self.live_memories_where(project_scope, &conditions, limits::LIST_ITEMS).await?;
-        let links = sqlx::query_as(
-            "SELECT from_id, to_id FROM links WHERE org_id = $1 AND kind = 'related' AND from_id = ANY ($2) AND to_id = ANY ($2)",
-        );
         let ids: Vec<&MemoryId> = attempts.iter().map(|it| &it.id).collect();
-        let links: Vec<(MemoryId, MemoryId)> =
-            links.bind(self.org).bind(ids).fetch_all(self.db()).await?;
+        let links = sqlx::query!(
+            r#"SELECT from_id AS "from: MemoryId", to_id AS "to: MemoryId" FROM links
+            WHERE org_id = $1 AND kind = 'related' AND from_id = ANY ($2) AND to_id = ANY ($2)"#,
+            self.org.0,
+            ids as _
+        );
+        let links = links.map(|link| (link.from, link.to)).fetch_all(self.db()).await?;
         let with_others = |attempt: WholeMemory| {
             let ends = links.iter().flat_map(|(from, to)| [(from, to), (to, from)]);
             let others =
@@ -138,19 +148,18 @@ impl OrgTx {
     }
 
     /// Whether the same was ever proposed for these versions, in whatever words.
+    #[instrument(level = "debug", skip_all)]
     pub async fn was_proposed(&mut self, change_set: &ChangeSet) -> Result<bool> {
-        let proposed = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3 AND versions @> $4)",
-        );
         let (ids, versions): (Vec<&MemoryId>, Vec<i32>) =
             change_set.memories().map(|it| (&it.id, it.version)).unzip();
-        Ok(proposed
-            .bind(self.org)
-            .bind(change_set.action)
-            .bind(ids)
-            .bind(versions)
-            .fetch_one(self.db())
-            .await?)
+        let proposed = sqlx::query_scalar!(
+            r#"SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3 AND versions @> $4) AS "any!""#,
+            self.org.0,
+            change_set.action as _,
+            ids as _,
+            versions as _
+        );
+        Ok(proposed.fetch_one(self.db()).await?)
     }
 
     async fn live_memories_where(
@@ -159,11 +168,8 @@ impl OrgTx {
         conditions: &str,
         limit: usize,
     ) -> Result<Vec<WholeMemory>> {
-        let mut sql = select_memories("memories", limits::DOCUMENT_CHARS);
-        sql.where_memories(
-            self.org,
-            &Filter { project_scope: project_scope.clone(), ..Filter::default() },
-        );
+        let mut sql = select_memories(self.org, "memories", limits::DOCUMENT_CHARS);
+        sql.where_memories(&Filter { project_scope: project_scope.clone(), ..Filter::default() });
         sql.push(format_args!("{conditions} ORDER BY m.position LIMIT {limit}"));
         self.fetch_all_memories(sql).await?.into_iter().map(crate::memories::whole).collect()
     }

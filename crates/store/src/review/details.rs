@@ -1,6 +1,7 @@
 //! What a reviewer needs to know about memories, read for a whole page at once.
 
 use std::collections::HashMap;
+use tracing::instrument;
 
 use serde::Deserialize;
 use teamlore_core::{
@@ -10,19 +11,16 @@ use teamlore_core::{
     memories::{changes::Vote, feedback::Remark},
 };
 
-use crate::{OrgTx, memories::filter::Sql, review::votes::votes_where};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::query::Sql, review::votes::votes_where};
 
-#[derive(Clone, Default, sqlx::FromRow)]
+#[derive(Clone, Default)]
 pub struct ReviewDetails {
-    #[sqlx(json)]
     pub conflicts: Vec<Conflict>,
-    #[sqlx(json)]
     pub broken_anchors: Vec<BrokenAnchor>,
     /// The votes that call its present text wrong.
-    #[sqlx(json)]
     pub objections: Vec<Remark>,
     /// On its present version.
-    #[sqlx(json)]
     pub votes: Vec<Vote>,
 }
 
@@ -33,36 +31,45 @@ pub struct Conflict {
     pub note: Option<String>,
 }
 
-#[derive(sqlx::FromRow)]
 struct Row {
     id: MemoryId,
-    #[sqlx(flatten)]
     details: ReviewDetails,
 }
 
+from_columns!(ReviewDetails {
+    conflicts: json,
+    broken_anchors: json,
+    objections: json,
+    votes: json
+});
+from_columns!(Row { id, details: nested });
+
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn review_details_of(
         &mut self,
         ids: &[&MemoryId],
     ) -> Result<HashMap<MemoryId, ReviewDetails>> {
         let its = "it.org_id = m.org_id AND it.memory_id = m.id";
-        let mut sql = Sql::new(format!(
+        let mut sql = Sql::new(self.org, format!(
             "SELECT m.id, {} AS votes,
                 (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it WHERE {its}) AS conflicts,
                 (SELECT coalesce(jsonb_agg(it ORDER BY key), '[]') FROM broken_anchors it WHERE {its}) AS broken_anchors,
                 (
                     SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
-                        SELECT *, member_id AS member, (SELECT name FROM members WHERE id = member_id) FROM standing_feedback
+                        SELECT *, member_id AS member, (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
+                    FROM standing_feedback WHERE org_id = $1
                     ) it WHERE {its} AND vote = 'wrong'
                 ) AS objections
             FROM memories m",
             votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version"),
         ));
-        sql.in_org("m", self.org).and("m.id = ANY ", Some(ids));
-        let rows: Vec<Row> = sql.build_query_as().fetch_all(self.db()).await?;
+        sql.in_org("m").and("m.id = ANY ", Some(ids));
+        let rows: Vec<Row> = sql.fetch_all(self).await?;
         Ok(rows.into_iter().map(|row| (row.id, row.details)).collect())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn review_details(&mut self, id: &MemoryId) -> Result<ReviewDetails> {
         Ok(self.review_details_of(&[id]).await?.remove(id).unwrap_or_default())
     }

@@ -2,10 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use teamlore_core::{Result, activity::events::EventKind};
+use tracing::instrument;
 
-use crate::{Job, Lock, OrgTx, activity::events::NewEvent};
+use crate::{Job, Lock, OrgTx, db::events::NewEvent};
 
-#[derive(sqlx::FromRow)]
 pub struct Webhook {
     pub url: String,
     pub hour: i32,
@@ -14,17 +14,31 @@ pub struct Webhook {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn webhook(&mut self) -> Result<Option<Webhook>> {
-        Ok(sqlx::query_as("SELECT * FROM digests").fetch_optional(self.db()).await?)
+        let webhook = sqlx::query_as!(
+            Webhook,
+            "SELECT url, hour, next_at, failure FROM digests WHERE org_id = $1",
+            self.org.0
+        );
+        Ok(webhook.fetch_optional(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn set_webhook(&mut self, webhook: Option<&Webhook>) -> Result<()> {
         self.lock(Lock::Digest).await?;
-        sqlx::query("DELETE FROM digests").execute(self.db()).await?;
+        sqlx::query!("DELETE FROM digests WHERE org_id = $1", self.org.0)
+            .execute(self.db())
+            .await?;
         if let Some(it) = webhook {
-            let insert =
-                sqlx::query("INSERT INTO digests (url, hour, next_at) VALUES ($1, $2, $3)");
-            insert.bind(&it.url).bind(it.hour).bind(it.next_at).execute(self.db()).await?;
+            let insert = sqlx::query!(
+                "INSERT INTO digests (org_id, url, hour, next_at) VALUES ($1, $2, $3, $4)",
+                self.org.0,
+                it.url,
+                it.hour,
+                it.next_at
+            );
+            insert.execute(self.db()).await?;
             self.request(Job::Digest, it.next_at);
         }
         self.events.push(NewEvent::new(EventKind::DigestUpdated, &"digest"));
@@ -32,17 +46,17 @@ impl OrgTx {
     }
 
     /// Does nothing if the webhook has been changed meanwhile.
+    #[instrument(level = "debug", skip_all)]
     pub async fn record_delivery(&mut self, it: &Webhook) -> Result<()> {
-        let record = sqlx::query(
-            "UPDATE digests SET next_at = $3, failure = $4 WHERE url = $1 AND hour = $2",
+        let record = sqlx::query!(
+            "UPDATE digests SET next_at = $4, failure = $5 WHERE org_id = $1 AND url = $2 AND hour = $3",
+            self.org.0,
+            it.url,
+            it.hour,
+            it.next_at,
+            it.failure
         );
-        record
-            .bind(&it.url)
-            .bind(it.hour)
-            .bind(it.next_at)
-            .bind(&it.failure)
-            .execute(self.db())
-            .await?;
+        record.execute(self.db()).await?;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! review
+//! Proposals, votes, the review queue, and what the curator and the digest read.
 
 pub(crate) mod curator;
 pub(crate) mod details;

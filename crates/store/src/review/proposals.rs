@@ -5,21 +5,18 @@ use sqlx::types::Json;
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::{MemberId, MemoryId, ProposalId},
+    id::{MemberId, MemoryId, OrgId, ProjectId, ProposalId},
     memories::{
         ProjectScope, State,
         changes::{Action, ChangeSet, Proposal, ProposalStatus, Step, StoredState},
     },
     page::{Page, PageRequest},
 };
+use tracing::instrument;
 
-use crate::{
-    OrgTx,
-    activity::events::NewEvent,
-    memories::filter::{Sql, author},
-    page_of,
-    review::votes::votes_where,
-};
+use crate::db::query::Sql;
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::events::NewEvent, memories::filter::author, review::votes::votes_where};
 
 /// Why a change set is proposed, and by whom.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,22 +28,39 @@ pub struct Justification<'a> {
 }
 
 /// An earlier proposal of the same change set.
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug)]
 pub struct EarlierProposal {
     pub id: ProposalId,
     pub status: ProposalStatus,
     pub author_id: Option<MemberId>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct StoredStep {
     id: MemoryId,
     creates: bool,
     state: StoredState,
 }
 
-fn select_proposals() -> Sql {
-    Sql::new(format!(
+from_columns!(Proposal {
+    id,
+    action,
+    status,
+    targets: json,
+    successor,
+    on_confirmation,
+    reason,
+    evidence,
+    flagged,
+    author: nullable_json,
+    votes: json,
+    waiting_for: unset,
+    created_at,
+    decided_at,
+});
+
+fn select_proposals(org: OrgId) -> Sql {
+    Sql::new(org, format!(
         "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets, p.successor_id AS successor,
             p.on_confirmation, p.reason, p.evidence, p.flagged, p.created_at, p.decided_at,
             {} AS author, {} AS votes
@@ -57,6 +71,7 @@ fn select_proposals() -> Sql {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn insert_proposal(
         &mut self,
         change_set: &ChangeSet,
@@ -74,30 +89,11 @@ impl OrgTx {
         let steps: Vec<StoredStep> = change_set.steps.iter().map(stored).collect();
         let by_member = !justification.by_curator;
         // As text, since jsonb would reorder a memory's attributes.
-        sqlx::query(
-            "INSERT INTO proposals (id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
+        sqlx::query!("INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
                 successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential, author_client,
                 only_for, successor_wording)
-            VALUES ($1, $2, $3, $4, $5, $6, $7::json, $8::json, $9, $10, $11, $12, $13, $14, $15, $16, $17,
-                (SELECT worded_version FROM memories WHERE id = $9 AND NOT $10))",
-        )
-        .bind(&id)
-        .bind(change_set.action)
-        .bind(change_set.fingerprint()?)
-        .bind(memory_ids)
-        .bind(versions)
-        .bind(change_set.projects().into_iter().flatten().collect::<Vec<_>>())
-        .bind(serde_json::to_string(&change_set.targets())?)
-        .bind(serde_json::to_string(&steps)?)
-        .bind(change_set.successor())
-        .bind(justification.on_confirmation)
-        .bind(justification.reason)
-        .bind(justification.evidence)
-        .bind(change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()))
-        .bind(self.member.clone().filter(|_| by_member))
-        .bind(self.credential.clone().filter(|_| by_member))
-        .bind(self.client.clone().filter(|_| by_member))
-        .bind(change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member))
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15, $16, $17, $18,
+                (SELECT worded_version FROM memories WHERE org_id = $1 AND id = $10 AND NOT $11))", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, serde_json::to_string(&change_set.targets())?, serde_json::to_string(&steps)?, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _)
         .execute(self.db())
         .await?;
         let event = self.proposal_event(EventKind::ProposalCreated, &id).await?;
@@ -110,25 +106,32 @@ impl OrgTx {
         kind: EventKind,
         id: &ProposalId,
     ) -> Result<NewEvent> {
-        let (project_id, only_for) = sqlx::query_as(
-            "SELECT m.project_id, p.only_for
+        let about = sqlx::query!(
+            r#"SELECT m.project_id AS "project_id: ProjectId", p.only_for AS "only_for: MemberId"
             FROM proposals p JOIN memories m ON m.org_id = p.org_id AND m.id = p.memory_ids[1]
-            WHERE p.org_id = $1 AND p.id = $2",
+            WHERE p.org_id = $1 AND p.id = $2"#,
+            self.org.0,
+            id as _
         )
-        .bind(self.org)
-        .bind(id)
         .fetch_one(self.db())
         .await?;
         let event = NewEvent::new(kind, id);
-        Ok(NewEvent { proposal_id: Some(id.clone()), project_id, only_for, ..event })
+        Ok(NewEvent {
+            proposal_id: Some(id.clone()),
+            project_id: about.project_id,
+            only_for: about.only_for,
+            ..event
+        })
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn proposal(&mut self, id: &ProposalId) -> Result<Proposal> {
-        let mut sql = select_proposals();
-        sql.in_org("p", self.org).and("p.id = ", Some(id));
-        sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+        let mut sql = select_proposals(self.org);
+        sql.in_org("p").and("p.id = ", Some(id));
+        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn proposals(
         &mut self,
         project_scope: &ProjectScope,
@@ -136,31 +139,32 @@ impl OrgTx {
         memory: Option<&MemoryId>,
         page_request: PageRequest,
     ) -> Result<Page<Proposal>> {
-        let mut sql = select_proposals();
-        sql.in_org("p", self.org).and("p.status_now = ", Some(status));
+        let mut sql = select_proposals(self.org);
+        sql.in_org("p").and("p.status_now = ", Some(status));
         sql.and("p.memory_ids @> ", memory.map(|id| [id]))
             .push(" AND EXISTS (SELECT FROM memories m");
-        sql.in_org("m", self.org)
-            .in_scope("m", project_scope)
-            .push(" AND m.id = ANY (p.memory_ids))");
+        sql.in_org("m").in_scope("m", project_scope).push(" AND m.id = ANY (p.memory_ids))");
         sql.paged("p.position", true, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
     /// Each with the state that it would give its first target.
+    #[instrument(level = "debug", skip_all)]
     pub async fn proposals_by_id(
         &mut self,
         ids: &[&str],
     ) -> Result<Vec<(Proposal, Option<State>)>> {
-        let states = sqlx::query_as(
-            "SELECT id, steps->0->'state' FROM proposals WHERE org_id = $1 AND id = ANY ($2) AND steps->0 IS NOT NULL",
+        let states = sqlx::query!(
+            r#"SELECT id AS "id: ProposalId", steps->0->'state' AS "state!: Json<StoredState>"
+            FROM proposals WHERE org_id = $1 AND id = ANY ($2) AND steps->0 IS NOT NULL"#,
+            self.org.0,
+            ids as _
         );
-        let states: Vec<(ProposalId, Json<StoredState>)> =
-            states.bind(self.org).bind(ids).fetch_all(self.db()).await?;
+        let states = states.map(|row| (row.id, row.state)).fetch_all(self.db()).await?;
         let mut states = std::collections::HashMap::<_, _>::from_iter(states);
-        let mut sql = select_proposals();
-        sql.in_org("p", self.org).and("p.id = ANY ", Some(ids));
-        let proposals: Vec<Proposal> = sql.build_query_as().fetch_all(self.db()).await?;
+        let mut sql = select_proposals(self.org);
+        sql.in_org("p").and("p.id = ANY ", Some(ids));
+        let proposals: Vec<Proposal> = sql.fetch_all(self).await?;
         Ok(proposals
             .into_iter()
             .map(|it| {
@@ -171,63 +175,76 @@ impl OrgTx {
     }
 
     /// The open proposals that confirming `successor` approves.
+    #[instrument(level = "debug", skip_all)]
     pub async fn linked_proposals(&mut self, successor: &MemoryId) -> Result<Vec<Proposal>> {
-        let mut sql = select_proposals();
-        sql.in_org("p", self.org).and("p.successor_id = ", Some(successor));
+        let mut sql = select_proposals(self.org);
+        sql.in_org("p").and("p.successor_id = ", Some(successor));
         sql.push(" AND p.on_confirmation AND p.status_now = 'open' ORDER BY p.position");
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 
     /// Newest first.
+    #[instrument(level = "debug", skip_all)]
     pub async fn earlier_proposals(
         &mut self,
         change_set: &ChangeSet,
     ) -> Result<Vec<EarlierProposal>> {
-        let earlier = sqlx::query_as(
-            "SELECT id, status_now AS status, author_id FROM proposals_now
-            WHERE org_id = $1 AND fingerprint = $2 ORDER BY position DESC",
+        let earlier = sqlx::query_as!(
+            EarlierProposal,
+            r#"SELECT id AS "id!: _", status_now AS "status!: _", author_id AS "author_id: _" FROM proposals_now
+            WHERE org_id = $1 AND fingerprint = $2 ORDER BY position DESC"#,
+            self.org.0,
+            change_set.fingerprint()?
         );
-        Ok(earlier.bind(self.org).bind(change_set.fingerprint()?).fetch_all(self.db()).await?)
+        Ok(earlier.fetch_all(self.db()).await?)
     }
 
     /// `None` if a purge has erased it.
+    #[instrument(level = "debug", skip_all)]
     pub async fn proposal_status(&mut self, id: &ProposalId) -> Result<Option<ProposalStatus>> {
-        let status = sqlx::query_scalar(
-            "SELECT status_now FROM proposals_now WHERE org_id = $1 AND id = $2",
+        let status = sqlx::query_scalar!(
+            r#"SELECT status_now AS "status!: ProposalStatus" FROM proposals_now WHERE org_id = $1 AND id = $2"#,
+            self.org.0,
+            id as _
         );
-        Ok(status.bind(self.org).bind(id).fetch_optional(self.db()).await?)
+        Ok(status.fetch_optional(self.db()).await?)
     }
 
     /// What approving an open proposal would do.
+    #[instrument(level = "debug", skip_all)]
     pub async fn change_set_of(&mut self, id: &ProposalId) -> Result<ChangeSet> {
-        let stored =
-            sqlx::query_as("SELECT action, steps FROM proposals WHERE org_id = $1 AND id = $2");
-        let (action, Json(stored)): (Action, Json<Vec<StoredStep>>) =
-            stored.bind(self.org).bind(id).fetch_one(self.db()).await?;
+        let stored = sqlx::query!(
+            r#"SELECT action AS "action: Action", steps AS "steps: Json<Vec<StoredStep>>"
+            FROM proposals WHERE org_id = $1 AND id = $2"#,
+            self.org.0,
+            id as _
+        );
+        let stored = stored.fetch_one(self.db()).await?;
         let mut steps = Vec::new();
-        for StoredStep { id, creates, state } in stored {
+        for StoredStep { id, creates, state } in stored.steps.0 {
             let before = if creates { None } else { Some(self.memory(&id).await?) };
             steps.push(Step { id, before, after: state.into() });
         }
-        Ok(ChangeSet { action, steps })
+        Ok(ChangeSet { action: stored.action, steps })
     }
 
     /// `created` joins the memories it names, so that purging that one erases it too.
+    #[instrument(level = "debug", skip_all)]
     pub async fn close_proposal(
         &mut self,
         id: &ProposalId,
         status: ProposalStatus,
         created: Option<&MemoryId>,
     ) -> Result<()> {
-        sqlx::query(
+        sqlx::query!(
             "UPDATE proposals SET status = $3, decided_at = clock(), steps = '[]',
-                memory_ids = array_remove(memory_ids || $4, NULL)
+                memory_ids = array_remove(memory_ids || $4::text, NULL)
             WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            id as _,
+            status as _,
+            created as _
         )
-        .bind(self.org)
-        .bind(id)
-        .bind(status)
-        .bind(created)
         .execute(self.db())
         .await?;
         let event = self.proposal_event(EventKind::ProposalClosed(status), id).await?;
@@ -236,13 +253,11 @@ impl OrgTx {
     }
 
     /// Keeps the index of open proposals small. Readers already see these as out of date.
+    #[instrument(level = "debug", skip_all)]
     pub async fn close_outdated_proposals(&mut self) -> Result<()> {
-        sqlx::query(
-            "UPDATE proposals SET status = 'out_of_date', steps = '[]' WHERE org_id = $1 AND id IN (
+        sqlx::query!("UPDATE proposals SET status = 'out_of_date', steps = '[]' WHERE org_id = $1 AND id IN (
                 SELECT id FROM proposals_now WHERE org_id = $1 AND status = 'open' AND status_now = 'out_of_date'
-            )",
-        )
-        .bind(self.org)
+            )", self.org.0)
         .execute(self.db())
         .await?;
         Ok(())

@@ -2,21 +2,26 @@
 
 use teamlore_core::{
     Result,
-    id::{MemoryId, OrgId},
+    id::MemoryId,
     memories::{Filter, Liveness, ProjectScope, Visibility},
     page::{Page, PageRequest},
     review::{ItemType, QueueHealth, ReviewQueue},
 };
+use tracing::instrument;
 
-use crate::{OrgTx, memories::filter::Sql, page_of};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::query::Sql};
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug)]
 pub struct Waiting {
     pub id: String,
     pub item_type: ItemType,
     /// The memory, or the first that the proposal names.
     pub memory_id: MemoryId,
 }
+
+from_columns!(Waiting { id, item_type, memory_id });
+from_columns!(QueueHealth { drafts, proposals, stale, in_conflict, all, oldest_days, median_days });
 
 /// Conflicts, then what is stale or called wrong, then the most recalled, then the oldest. As one
 /// number it is also a cursor, which skips nothing when earlier items are decided.
@@ -26,31 +31,27 @@ const RANK: &str = "
 
 impl Sql {
     /// `FROM … WHERE …` for the items that pass the queue's filters.
-    fn waiting(
-        &mut self,
-        org: OrgId,
-        queue: &ReviewQueue,
-        project_scope: ProjectScope,
-    ) -> &mut Self {
+    fn waiting(&mut self, queue: &ReviewQueue, project_scope: ProjectScope) -> &mut Self {
         let filter = Filter { visibility: Some(Visibility::Team), ..queue.filter(project_scope) };
         self.push(
             " FROM (WITH
-            conflicts AS MATERIALIZED (SELECT memory_id, other_id, forward FROM open_conflicts),
+            conflicts AS MATERIALIZED (SELECT memory_id, other_id, forward FROM open_conflicts WHERE org_id = $1),
             proposals AS MATERIALIZED (
                 SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at FROM open_proposals
+                WHERE org_id = $1
             ),
             disputed AS MATERIALIZED (
-                SELECT memory_id FROM standing_feedback WHERE vote = 'wrong'
+                SELECT memory_id FROM standing_feedback WHERE org_id = $1 AND vote = 'wrong'
                 UNION SELECT memory_id FROM votes v
                 JOIN memories m ON (m.org_id, m.id, m.version) = (v.org_id, memory_id, v.version)
-                WHERE verdict IN ('draft', 'rejected')
+                WHERE v.org_id = $1 AND verdict IN ('draft', 'rejected')
             ),
-            stale AS MATERIALIZED (SELECT memory_id FROM broken_anchors),
+            stale AS MATERIALIZED (SELECT memory_id FROM broken_anchors WHERE org_id = $1),
             unsettled AS MATERIALIZED (
                 SELECT memory_id FROM (
                     SELECT memory_id, other_id FROM conflicts WHERE forward
                     EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposals, generate_series(1, 2) side
-                ) pairs JOIN memories o ON o.id = other_id WHERE o.status = 'confirmed' AND o.visibility = 'team'
+                ) pairs JOIN memories o ON o.org_id = $1 AND o.id = other_id WHERE o.status = 'confirmed' AND o.visibility = 'team'
             ),
             items AS (
                 SELECT m.id, m.id AS memory_id, 1 AS place, m.position, m.author_id, m.created_at, CASE
@@ -61,23 +62,23 @@ impl Sql {
                 FROM memories m",
         );
         // A proposal that rides on a draft is shown with that draft.
-        self.where_memories(org, &filter).push(
+        self.where_memories(&filter).push(
             " AND (m.status = 'draft' OR m.id IN (SELECT * FROM unsettled)
                     OR m.id IN (SELECT * FROM disputed UNION SELECT * FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposals))
                 UNION ALL
                 SELECT p.id, named.id, named.place, p.position, p.author_id, p.created_at, 'proposal'
                 FROM proposals p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
-                WHERE NOT (p.on_confirmation AND (SELECT status FROM memories WHERE id = p.successor_id) = 'draft')
+                WHERE NOT (p.on_confirmation AND (SELECT status FROM memories WHERE org_id = $1 AND id = p.successor_id) = 'draft')
                     AND EXISTS (SELECT FROM memories m",
         );
-        self.where_memories(org, &Filter { liveness: Liveness::Any, visibility: None, ..filter }).push(
+        self.where_memories(&Filter { liveness: Liveness::Any, visibility: None, ..filter }).push(
             " AND m.id = named.id OFFSET 0)
             )
             SELECT id, item_type, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1] AS memory_id,
                 bool_or(memory_id IN (SELECT memory_id FROM conflicts)) AS in_conflict,
                 bool_or(memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)) AS disputed,
                 coalesce(max(recall_count), 0) AS recalls
-            FROM items LEFT JOIN memory_usage USING (memory_id) GROUP BY 1, 2, 3, 4, 5
+            FROM items LEFT JOIN (SELECT memory_id, recall_count FROM memory_usage WHERE org_id = $1) usage USING (memory_id) GROUP BY 1, 2, 3, 4, 5
             ) item WHERE true",
         );
         self.and("item_type = ", queue.item_type).and("author_id = ", queue.author.as_ref());
@@ -86,21 +87,25 @@ impl Sql {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn queue(
         &mut self,
         queue: &ReviewQueue,
         project_scope: ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Waiting>> {
-        let mut sql =
-            Sql::new(format!("SELECT * FROM (SELECT id, item_type, memory_id, {RANK} AS position"));
-        sql.waiting(self.org, queue, project_scope).push(" OFFSET 0) ranked WHERE true");
+        let mut sql = Sql::new(
+            self.org,
+            format!("SELECT * FROM (SELECT id, item_type, memory_id, {RANK} AS position"),
+        );
+        sql.waiting(queue, project_scope).push(" OFFSET 0) ranked WHERE true");
         sql.paged("position", false, page_request);
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn queue_health(&mut self, project_scope: ProjectScope) -> Result<QueueHealth> {
-        let mut sql = Sql::new(
+        let mut sql = Sql::new(self.org,
             "SELECT count(*) FILTER (WHERE item_type = 'draft') AS drafts,
                 count(*) FILTER (WHERE item_type = 'proposal') AS proposals,
                 count(*) FILTER (WHERE item_type = 'stale') AS stale,
@@ -108,7 +113,7 @@ impl OrgTx {
                 max(days) AS oldest_days, percentile_disc(0.5) WITHIN GROUP (ORDER BY days) AS median_days
             FROM (SELECT item_type, in_conflict, round(extract(epoch FROM clock() - created_at) / 86400, 1)::float8 AS days",
         );
-        sql.waiting(self.org, &ReviewQueue::default(), project_scope).push(") aged");
-        Ok(sql.build_query_as().fetch_one(self.db()).await?)
+        sql.waiting(&ReviewQueue::default(), project_scope).push(") aged");
+        sql.fetch_one(self).await
     }
 }

@@ -10,8 +10,9 @@ use teamlore_core::{
         changes::{Verdict, Vote},
     },
 };
+use tracing::instrument;
 
-use crate::{OrgTx, activity::events::NewEvent, memories::filter::Sql};
+use crate::{OrgTx, db::events::NewEvent, db::query::Sql};
 
 /// What a vote is on.
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ pub enum Subject<'a> {
 
 const VOTES_AS_JSON: &str = "
     SELECT coalesce(jsonb_agg(jsonb_build_object(
-        'member', v.member_id, 'name', (SELECT name FROM members WHERE id = v.member_id),
+        'member', v.member_id, 'name', (SELECT name FROM members WHERE org_id = $1 AND id = v.member_id),
         'verdict', v.verdict, 'note', v.note, 'created_at', v.created_at
     ) ORDER BY v.position), '[]') FROM votes v";
 
@@ -43,6 +44,7 @@ impl Sql {
 
 impl OrgTx {
     /// Casts the viewer's vote, and returns all who now hold that verdict and may still review.
+    #[instrument(level = "debug", skip_all)]
     pub async fn vote(
         &mut self,
         subject: Subject<'_>,
@@ -53,32 +55,35 @@ impl OrgTx {
             Subject::Version(memory) => NewEvent::about(EventKind::MemoryVoted, memory),
             Subject::Proposal(id) => self.proposal_event(EventKind::ProposalVoted, id).await?,
         };
-        sqlx::query(
-            "INSERT INTO votes (memory_id, version, proposal_id, member_id, verdict, note)
-            VALUES ($1, $2, $3, viewer(), $4, $5)",
+        sqlx::query!(
+            "INSERT INTO votes (org_id, memory_id, version, proposal_id, member_id, verdict, note)
+            VALUES ($1, $2, $3, $4, viewer(), $5, $6)",
+            self.org.0,
+            event.memory_id as _,
+            event.version,
+            event.proposal_id as _,
+            verdict as _,
+            note
         )
-        .bind(&event.memory_id)
-        .bind(event.version)
-        .bind(&event.proposal_id)
-        .bind(verdict)
-        .bind(note)
         .execute(self.db())
         .await?;
         self.events.push(event);
 
-        let mut sql =
-            Sql::new("SELECT member_id FROM (SELECT DISTINCT ON (member_id) * FROM votes v");
-        sql.in_org("v", self.org).on(subject).push(
-            " ORDER BY member_id, position DESC) latest JOIN members m ON m.id = member_id
+        let mut sql = Sql::new(
+            self.org,
+            "SELECT member_id FROM (SELECT DISTINCT ON (member_id) * FROM votes v",
+        );
+        sql.in_org("v").on(subject).push(
+            " ORDER BY member_id, position DESC) latest JOIN members m ON m.org_id = $1 AND m.id = member_id
             WHERE (m.id = viewer() OR (m.role IN ('reviewer', 'admin') AND m.removed_at IS NULL))",
         );
-        Ok(sql.and("verdict = ", Some(verdict)).build_query_scalar().fetch_all(self.db()).await?)
+        sql.and("verdict = ", Some(verdict)).fetch_column(self).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn votes(&mut self, subject: Subject<'_>) -> Result<Vec<Vote>> {
-        let mut sql = Sql::new(VOTES_AS_JSON);
-        let Json(votes) =
-            sql.in_org("v", self.org).on(subject).build_query_scalar().fetch_one(self.db()).await?;
+        let mut sql = Sql::new(self.org, VOTES_AS_JSON);
+        let Json(votes) = sql.in_org("v").on(subject).fetch_value(self).await?;
         Ok(votes)
     }
 }

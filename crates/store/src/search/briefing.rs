@@ -1,6 +1,7 @@
 //! What a briefing draws on besides search.
 
 use std::collections::HashSet;
+use tracing::instrument;
 
 use teamlore_core::{
     Result,
@@ -9,42 +10,43 @@ use teamlore_core::{
     search::briefing::BlockHash,
 };
 
-use crate::{OrgTx, memories::filter::Sql};
+use crate::{OrgTx, db::query::Sql};
 
 /// The most important first, then a project's before the org's, then as they were stored.
 const BY_IMPORTANCE: &str = " ORDER BY m.importance DESC, m.project_id IS NULL, m.position";
 
 impl OrgTx {
     /// The first `most`, and how many there are in all.
+    #[instrument(level = "debug", skip_all)]
     pub async fn most_important(
         &mut self,
         filter: &Filter,
         limit: usize,
     ) -> Result<(Vec<MemoryId>, usize)> {
-        let mut sql = Sql::new("SELECT m.id, count(*) OVER () FROM memories m");
-        sql.where_memories(self.org, filter).push(format_args!("{BY_IMPORTANCE} LIMIT {limit}"));
-        let rows: Vec<(MemoryId, i64)> = sql.build_query_as().fetch_all(self.db()).await?;
+        let mut sql = Sql::new(self.org, "SELECT m.id, count(*) OVER () FROM memories m");
+        sql.where_memories(filter).push(format_args!("{BY_IMPORTANCE} LIMIT {limit}"));
+        let rows: Vec<(MemoryId, i64)> = sql.fetch_all(self).await?;
         let total = rows.first().map_or(0, |row| row.1 as usize);
         Ok((rows.into_iter().map(|row| row.0).collect(), total))
     }
 
     /// Returns the memories that say, word for word, what one of these blocks of a file says.
+    #[instrument(level = "debug", skip_all)]
     pub async fn memories_saying(&mut self, blocks: &[BlockHash]) -> Result<Vec<MemoryId>> {
         if blocks.is_empty() {
             return Ok(Vec::new());
         }
-        let same_content: Vec<(MemoryId, Vec<u8>, Option<String>)> = sqlx::query_as(
-            "SELECT id, content_hash, title FROM memories WHERE org_id = $1 AND content_hash = ANY ($2)",
-).bind(self.org).bind(Vec::from_iter(blocks.iter().map(BlockHash::content_hash))).fetch_all(self.db()).await?;
+        let same_content = sqlx::query!(r#"SELECT id AS "id: MemoryId", content_hash, title FROM memories WHERE org_id = $1 AND content_hash = ANY ($2)"#, self.org.0, Vec::from_iter(blocks.iter().map(BlockHash::content_hash)) as _).fetch_all(self.db()).await?;
         let blocks = HashSet::<&BlockHash>::from_iter(blocks);
-        let same = same_content
-            .into_iter()
-            .filter(|(_, hash, title)| blocks.contains(&BlockHash::new(hash, title.as_deref())));
-        Ok(same.map(|(id, ..)| id).collect())
+        let same = same_content.into_iter().filter(|row| {
+            blocks.contains(&BlockHash::new(&row.content_hash, row.title.as_deref()))
+        });
+        Ok(same.map(|row| row.id).collect())
     }
 
     /// Returns the memories that were made from a file at one of these paths, and still have the words
     /// that they had there. `source_ref` and the version are reviewed; an origin alone is not.
+    #[instrument(level = "debug", skip_all)]
     pub async fn memories_unchanged_from(
         &mut self,
         paths: &[String],
@@ -59,24 +61,28 @@ impl OrgTx {
             other => other.clone(),
         };
         let mut sql = Sql::new(
+            self.org,
             "SELECT m.id FROM origins o JOIN memories m ON m.org_id = o.org_id AND m.id = o.memory_id",
         );
-        sql.in_org("o", self.org).in_scope("o", &project_scope).and("o.path = ANY ", Some(paths));
+        sql.in_org("o").in_scope("o", &project_scope).and("o.path = ANY ", Some(paths));
         sql.push(
             " AND NOT o.removed AND o.proposal_id IS NULL AND m.worded_version = 1
                 AND starts_with(m.source_ref || ':', o.path || ':')",
         );
-        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
+        sql.fetch_column(self).await
     }
 
     /// Each memory that has anchors, with their paths, the most important first.
+    #[instrument(level = "debug", skip_all)]
     pub async fn anchored(&mut self, filter: &Filter) -> Result<Vec<(MemoryId, Vec<String>)>> {
-        let mut sql = Sql::new(format!(
-            "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') FROM {} m",
-            self.tables().memories
-        ));
-        sql.where_memories(self.org, filter)
-            .push(format_args!(" AND m.anchors <> '[]' {BY_IMPORTANCE}"));
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        let mut sql = Sql::new(
+            self.org,
+            format!(
+                "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') FROM {} m",
+                self.tables().memories
+            ),
+        );
+        sql.where_memories(filter).push(format_args!(" AND m.anchors <> '[]' {BY_IMPORTANCE}"));
+        sql.fetch_all(self).await
     }
 }

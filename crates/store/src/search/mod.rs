@@ -7,10 +7,10 @@ pub(crate) mod reindexing;
 pub(crate) mod vector_index;
 
 use std::{collections::HashMap, time::Duration};
+use tracing::instrument;
 
 use moka::sync::Cache;
 use pgvector::HalfVector;
-use sqlx::AssertSqlSafe;
 use teamlore_core::{
     Result,
     id::{MemoryId, OrgId},
@@ -22,10 +22,9 @@ use teamlore_core::{
     text::{sha256, terms::Terms},
 };
 
-use crate::{
-    OrgTx,
-    memories::filter::{Sql, TableNames},
-};
+use crate::db::query::Sql;
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::transaction::TableNames};
 
 /// How many postings one search reads in full.
 const POSTINGS_BUDGET: i64 = 20_000;
@@ -89,6 +88,8 @@ pub struct NeighbourQuery {
     pub limit: usize,
 }
 
+from_columns!(Candidate { passage, memory, length, cosine });
+
 impl Sql {
     /// By Hamming distance between sign bits: through the org's HNSW index, or a scan of the covering one.
     fn vector_shortlist(
@@ -127,6 +128,7 @@ impl Sql {
 }
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn keyword_candidates(
         &mut self,
         filter: &Filter,
@@ -155,21 +157,17 @@ impl OrgTx {
         let unknown: Vec<&String> =
             terms.0.keys().filter(|it| !frequencies.contains_key(*it)).collect();
         // A rare term is counted among what the viewer sees, or scores would tell of hidden words.
-        let counted: Vec<(String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
+        let mut sql = Sql::new(org, format!(
             "SELECT term, CASE WHEN held > {RARE_TERM_LIMIT} THEN held ELSE (
                 SELECT count(*) FROM postings g WHERE g.org_id = $1 AND g.term = counted.term AND EXISTS (
                     SELECT FROM {} p WHERE p.org_id = $1 AND p.id = g.passage_id AND p.current OFFSET 0
                 )
             ) END
             FROM (
-                SELECT term, count(*) AS held FROM postings WHERE org_id = $1 AND term = ANY ($2) GROUP BY term
-            ) counted",
-            self.tables().passages
-        )))
-        .bind(org)
-        .bind(unknown)
-        .fetch_all(self.db())
-        .await?;
+                SELECT term, count(*) AS held FROM postings g",
+self.tables().passages));
+        sql.in_org("g").and("term = ANY ", Some(unknown)).push(" GROUP BY term) counted");
+        let counted: Vec<(String, i64)> = sql.fetch_all(self).await?;
         for (term, frequency) in counted {
             if frequency > CACHE_THRESHOLD {
                 cache.insert((org, term.clone()), frequency);
@@ -189,11 +187,12 @@ impl OrgTx {
         if let Some(corpus) = self.shared.statistics.corpora.get(&self.org) {
             return Ok(corpus);
         }
-        let corpus: Corpus = sqlx::query_as(
-            "SELECT count(*) AS passages, coalesce(avg(length), 1)::real AS average_length
-            FROM postings WHERE org_id = $1 AND term = ''",
+        let corpus: Corpus = sqlx::query_as!(
+            Corpus,
+            r#"SELECT count(*) AS "passages!", coalesce(avg(length), 1)::real AS "average_length!"
+            FROM postings WHERE org_id = $1 AND term = ''"#,
+            self.org.0
         )
-        .bind(self.org)
         .fetch_one(self.db())
         .await?;
         if corpus.passages > CACHE_THRESHOLD {
@@ -203,23 +202,26 @@ impl OrgTx {
     }
 
     /// The passages to score: all that are in scope, or for a large scope the best of each arm.
+    #[instrument(level = "debug", skip_all)]
     pub async fn candidates(&mut self, search: &Search<'_>) -> Result<Vec<Candidate>> {
-        let mut sql = Sql::new("SELECT p.id AS passage, p.memory_id AS memory, p.length, ");
+        let mut sql =
+            Sql::new(self.org, "SELECT p.id AS passage, p.memory_id AS memory, p.length, ");
         sql.cosine(search.embedding).push(" AS cosine");
         if search.keyword_candidates.size == Size::Small {
             sql.passages_in_scope(self.tables(), search.filter);
-            return Ok(sql.build_query_as().fetch_all(self.db()).await?);
+            return sql.fetch_all(self).await;
         }
         let shortlist = [&search.keyword_candidates.shortlist[..], search.closest].concat();
         sql.push(" FROM passages p");
-        sql.in_org("p", self.org).push(" AND (p.id = ANY (").push_bind(shortlist).push(")");
+        sql.in_org("p").push(" AND (p.id = ANY (").push_bind(shortlist).push(")");
         if !search.also.is_empty() {
             sql.push(" OR p.current AND p.memory_id = ANY (").push_bind(search.also).push(")");
         }
-        Ok(sql.push(")").build_query_as().fetch_all(self.db()).await?)
+        sql.push(")").fetch_all(self).await
     }
 
     /// What the vector arm finds, unless all will be scored.
+    #[instrument(level = "debug", skip_all)]
     pub async fn closest_passages(
         &mut self,
         filter: &Filter,
@@ -232,11 +234,10 @@ impl OrgTx {
         let mut by_index =
             size == Size::Huge && self.use_vector_index(embedding, VECTOR_SHORTLIST).await?;
         loop {
-            let mut sql = Sql::new("");
+            let mut sql = Sql::new(self.org, "");
             let found: Vec<i64> = sql
                 .vector_shortlist(self.tables(), filter, embedding, by_index)
-                .build_query_scalar()
-                .fetch_all(self.db())
+                .fetch_column(self)
                 .await?;
             // The index gives up if the filter rules out nearly all that is close.
             if !std::mem::take(&mut by_index) || found.len() == VECTOR_SHORTLIST {
@@ -246,6 +247,7 @@ impl OrgTx {
     }
 
     /// For each probe, the closest memories, each by its best passage, with their cosines.
+    #[instrument(level = "debug", skip_all)]
     pub async fn nearest(
         &mut self,
         probes: &[NeighbourQuery],
@@ -259,14 +261,14 @@ impl OrgTx {
             }
             _ => (self.size(&Filter::default()).await?, None),
         };
-        let mut sql = Sql::new("");
+        let mut sql = Sql::new(self.org, "");
         for (at, NeighbourQuery { filter, embedding, limit }) in probes.iter().enumerate() {
             sql.push(if at == 0 { "" } else { " UNION ALL " })
                 .push(format_args!("(SELECT {at}, p.memory_id, max("));
             sql.cosine(Some(embedding)).push(")");
             if size != Size::Small {
                 sql.push(" FROM passages p");
-                sql.in_org("p", self.org).push(" AND p.id = ANY (");
+                sql.in_org("p").push(" AND p.id = ANY (");
                 if let Some(shortlist) = &shortlist {
                     sql.push_bind(shortlist).push(")");
                 } else {
@@ -286,6 +288,7 @@ impl OrgTx {
         Ok(nearest)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn size(&mut self, filter: &Filter) -> Result<Size> {
         let tables = self.tables();
         let shared = self.shared.clone();
@@ -296,12 +299,12 @@ impl OrgTx {
             return Ok(size);
         }
         let large = shared.exact_scan_limit;
-        let mut sql = Sql::new("SELECT count(*) FROM (SELECT");
+        let mut sql = Sql::new(self.org, "SELECT count(*) FROM (SELECT");
         sql.passages_in_scope(tables, &filter)
             .push(" LIMIT ")
             .push_bind(HNSW_THRESHOLD * large + 1)
             .push(") counted");
-        let size = match sql.build_query_scalar::<i64>().fetch_one(self.db()).await? {
+        let size = match sql.fetch_value::<i64>(self).await? {
             count if count <= large => return Ok(Size::Small),
             count if count <= HNSW_THRESHOLD * large || tables.passages != "passages" => {
                 Size::Large
@@ -322,24 +325,27 @@ impl OrgTx {
         let (terms, weights): (Vec<&str>, Vec<f32>) = (keywords.rarest(POSTINGS_BUDGET).iter())
             .map(|term| (term.text.as_str(), corpus.weight(term)))
             .unzip();
-        let mut sql = Sql::new(format!(
-            "SELECT passage_id FROM (
+        let mut sql = Sql::new(
+            self.org,
+            format!(
+                "SELECT passage_id FROM (
                 SELECT passage_id,
                     sum(weight * count / (count + {K1} * (1 - {B} + {B} * length::real / "
-        ));
+            ),
+        );
         sql.push_bind(corpus.average_length.max(1.0)).push("))) AS bm25 FROM unnest(");
         sql.push_bind(terms).push(", ").push_bind(weights);
         sql.push(") AS wanted (term, weight) JOIN postings g ON g.term = wanted.term");
-        sql.in_org("g", self.org)
-            .push(" GROUP BY 1 ORDER BY 2 DESC OFFSET 0) scored WHERE EXISTS (SELECT");
+        sql.in_org("g").push(" GROUP BY 1 ORDER BY 2 DESC OFFSET 0) scored WHERE EXISTS (SELECT");
         sql.passages_in_scope(self.tables(), filter);
         sql.push(format_args!(
             " AND p.id = passage_id OFFSET 0) ORDER BY bm25 DESC LIMIT {KEYWORD_SHORTLIST}"
         ));
-        Ok(sql.build_query_scalar().fetch_all(self.db()).await?)
+        sql.fetch_column(self).await
     }
 
     /// Where the query's terms occur among `candidates`, and perhaps elsewhere.
+    #[instrument(level = "debug", skip_all)]
     pub async fn postings(
         &mut self,
         keywords: &Keywords,
@@ -350,11 +356,13 @@ impl OrgTx {
         let lookups_are_fewer = in_full > (candidates.len() * terms.len()) as i64;
         let ids =
             lookups_are_fewer.then(|| candidates.iter().map(|it| it.passage).collect::<Vec<_>>());
-        let mut sql =
-            Sql::new("SELECT term, array_agg(passage_id), array_agg(count) FROM postings g");
-        sql.in_org("g", self.org).and("term = ANY ", Some(terms)).and("passage_id = ANY ", ids);
+        let mut sql = Sql::new(
+            self.org,
+            "SELECT term, array_agg(passage_id), array_agg(count) FROM postings g",
+        );
+        sql.in_org("g").and("term = ANY ", Some(terms)).and("passage_id = ANY ", ids);
         let rows: Vec<(String, Vec<i64>, Vec<i16>)> =
-            sql.push(" GROUP BY term").build_query_as().fetch_all(self.db()).await?;
+            sql.push(" GROUP BY term").fetch_all(self).await?;
         Ok(rows
             .into_iter()
             .map(|(term, ids, counts)| (term, ids.into_iter().zip(counts).collect()))

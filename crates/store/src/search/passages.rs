@@ -1,6 +1,7 @@
 //! Writes the search index: passages, their embeddings and their postings.
 
 use std::collections::HashMap;
+use tracing::instrument;
 
 use pgvector::HalfVector;
 use teamlore_core::{
@@ -11,14 +12,17 @@ use teamlore_core::{
     text::terms::Terms,
 };
 
-use crate::{Job, OrgTx, memories::filter::Sql};
+use crate::db::rows::from_columns;
+use crate::{Job, OrgTx, db::query::Sql};
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug)]
 pub struct Unembedded {
     pub id: i64,
     pub heading: String,
     pub body: String,
 }
+
+from_columns!(Unembedded { id, heading, body });
 
 pub(crate) fn clamped(count: usize) -> i16 {
     count.try_into().unwrap_or(i16::MAX)
@@ -39,12 +43,17 @@ impl OrgTx {
         passages: &[Passage],
     ) -> Result<()> {
         let embeddings = passages.iter().map(|passage| passage.embedding.as_ref());
+        let models = Vec::from_iter(embeddings.clone().map(|it| it.map(|it| it.model.as_ref())));
+        let vectors = Vec::from_iter(
+            embeddings.map(|it| it.map(|it| HalfVector::from_f32_slice(&it.vector))),
+        );
+        let headings = Vec::from_iter(passages.iter().map(|passage| passage.heading.as_str()));
+        let bodies = Vec::from_iter(passages.iter().map(|passage| passage.body.as_str()));
         let lengths: Vec<i16> = passages.iter().map(|it| clamped(it.terms.length())).collect();
         // A passage that an edit left alone keeps its embedding.
-        let mut inserted: Vec<(i64, bool)> = sqlx::query_as(
-            "INSERT INTO passages (memory_id, version, project_id, visibility, author_id, status, retired,
+        let mut inserted: Vec<(i64, bool)> = sqlx::query!(r#"INSERT INTO passages (org_id, memory_id, version, project_id, visibility, author_id, status, retired,
                 expires_at, heading, body, length, model, embedding, signs, terms_version)
-            SELECT m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at,
+            SELECT $1, m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at,
                 heading, body, new.length, coalesce(new.model, old.model),
                 coalesce(new.embedding, old.embedding), binary_quantize(coalesce(new.embedding, old.embedding)), $9
             FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[])
@@ -55,17 +64,8 @@ impl OrgTx {
             ) old USING (heading, body)
             JOIN memories m ON m.org_id = $1 AND m.id = $2
             ORDER BY ordinal
-            RETURNING id, model IS NULL",
-        )
-        .bind(self.org)
-        .bind(memory)
-        .bind(passages.iter().map(|passage| passage.heading.as_str()).collect::<Vec<_>>())
-        .bind(passages.iter().map(|passage| passage.body.as_str()).collect::<Vec<_>>())
-        .bind(&lengths)
-        .bind(embeddings.clone().map(|it| it.map(|it| it.model.as_ref())).collect::<Vec<_>>())
-        .bind(embeddings.map(|it| it.map(|it| HalfVector::from_f32_slice(&it.vector))).collect::<Vec<_>>())
-        .bind(earlier_version)
-        .bind(Terms::VERSION)
+            RETURNING id, model IS NULL AS "is_unembedded!""#, self.org.0, memory as _, headings as _, bodies as _, &lengths, models as _, vectors as _, earlier_version, Terms::VERSION)
+.map(|row| (row.id, row.is_unembedded))
         .fetch_all(self.db())
         .await?;
         inserted.sort_unstable();
@@ -94,15 +94,15 @@ impl OrgTx {
                 sizes.push(length);
             }
         }
-        sqlx::query(
+        sqlx::query!(
             "INSERT INTO postings (org_id, passage_id, term, count, length)
             SELECT $1, * FROM unnest($2::bigint[], $3::text[], $4::smallint[], $5::smallint[])",
+            self.org.0,
+            ids as _,
+            terms as _,
+            counts as _,
+            sizes as _
         )
-        .bind(self.org)
-        .bind(ids)
-        .bind(terms)
-        .bind(counts)
-        .bind(sizes)
         .execute(self.db())
         .await?;
         Ok(())
@@ -110,108 +110,111 @@ impl OrgTx {
 
     /// Copies a memory's filter columns to its passages. Those of earlier texts stay, for history.
     pub(crate) async fn sync_passages(&mut self, memory: &MemoryId) -> Result<()> {
-        sqlx::query(
-            "UPDATE passages p
+        sqlx::query!("UPDATE passages p
             SET (current, project_id, visibility, status, retired, expires_at) =
                 (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at)
             FROM memories m
-            WHERE m.org_id = $1 AND m.id = $2 AND p.org_id = $1 AND p.memory_id = $2",
-        )
-        .bind(self.org)
-        .bind(memory)
+            WHERE m.org_id = $1 AND m.id = $2 AND p.org_id = $1 AND p.memory_id = $2", self.org.0, memory as _)
         .execute(self.db())
         .await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn passage_bodies(&mut self, ids: &[i64]) -> Result<HashMap<i64, String>> {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let bodies =
-            sqlx::query_as("SELECT id, body FROM passages WHERE org_id = $1 AND id = ANY ($2)");
-        Ok(bodies.bind(self.org).bind(ids).fetch_all(self.db()).await?.into_iter().collect())
+        let bodies = sqlx::query!(
+            "SELECT id, body FROM passages WHERE org_id = $1 AND id = ANY ($2)",
+            self.org.0,
+            ids
+        );
+        Ok(bodies.map(|row| (row.id, row.body)).fetch_all(self.db()).await?.into_iter().collect())
     }
 
     /// Those of one memory's present text, or any.
+    #[instrument(level = "debug", skip_all)]
     pub async fn unembedded(
         &mut self,
         memory: Option<&MemoryId>,
         limit: i64,
     ) -> Result<Vec<Unembedded>> {
-        let mut sql = Sql::new("SELECT id, heading, body FROM passages p");
-        sql.in_org("p", self.org).and("current AND memory_id = ", memory);
+        let mut sql = Sql::new(self.org, "SELECT id, heading, body FROM passages p");
+        sql.in_org("p").and("current AND memory_id = ", memory);
         sql.push(" AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day') ORDER BY id LIMIT ").push_bind(limit);
-        Ok(sql.build_query_as().fetch_all(self.db()).await?)
+        sql.fetch_all(self).await
     }
 
     /// Sets aside passages that the embedder refuses, so that the rest go on. They are tried again after a day.
+    #[instrument(level = "debug", skip_all)]
     pub async fn mark_refused(&mut self, ids: &[i64]) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
-        sqlx::query(
-            "UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL, signs = NULL
+        sqlx::query!("UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL, signs = NULL
              WHERE org_id = $1 AND id IN (
                  SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($2) FOR NO KEY UPDATE SKIP LOCKED
-             )",
-).bind(self.org).bind(ids).execute(self.db()).await?;
+             )", self.org.0, ids).execute(self.db()).await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn has_refused_passages(&mut self) -> Result<bool> {
-        let any = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT FROM passages WHERE org_id = $1 AND model IS NULL AND refused_at IS NOT NULL)",
+        let any = sqlx::query_scalar!(
+            r#"SELECT EXISTS (SELECT FROM passages WHERE org_id = $1 AND model IS NULL AND refused_at IS NOT NULL) AS "any!""#,
+            self.org.0
         );
-        Ok(any.bind(self.org).fetch_one(self.db()).await?)
+        Ok(any.fetch_one(self.db()).await?)
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn progress(&mut self, memory: &MemoryId) -> Result<Progress> {
-        let progress = sqlx::query_as(
-            "SELECT count(*) AS passages, count(model) AS embedded FROM passages
-            WHERE org_id = $1 AND memory_id = $2 AND current",
+        let progress = sqlx::query_as!(
+            Progress,
+            r#"SELECT count(*) AS "passages!", count(model) AS "embedded!" FROM passages
+            WHERE org_id = $1 AND memory_id = $2 AND current"#,
+            self.org.0,
+            memory as _
         );
-        Ok(progress.bind(self.org).bind(memory).fetch_one(self.db()).await?)
+        Ok(progress.fetch_one(self.db()).await?)
     }
 
     /// What stands for a memory in comparisons: its first passage's embedding, if it has one yet.
+    #[instrument(level = "debug", skip_all)]
     pub async fn embeddings_of(
         &mut self,
         memories: &[&MemoryId],
     ) -> Result<HashMap<MemoryId, Embedding>> {
-        let first = sqlx::query_as(
-            "SELECT * FROM (
+        let first = sqlx::query!(
+            r#"SELECT memory_id AS "id: MemoryId", model AS "model!", embedding AS "vector!" FROM (
                 SELECT DISTINCT ON (memory_id) memory_id, model, embedding::real[] FROM passages
                 WHERE org_id = $1 AND memory_id = ANY ($2) AND current ORDER BY memory_id, id
-            ) first WHERE model IS NOT NULL",
+            ) first WHERE model IS NOT NULL"#,
+            self.org.0,
+            memories as _
         );
-        let first: Vec<(MemoryId, String, Vec<f32>)> =
-            first.bind(self.org).bind(memories).fetch_all(self.db()).await?;
+        let first = first.fetch_all(self.db()).await?;
         Ok(first
             .into_iter()
-            .map(|(id, model, vector)| (id, Embedding { model: model.into(), vector }))
+            .map(|row| (row.id, Embedding { model: row.model.into(), vector: row.vector }))
             .collect())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn embedding_of(&mut self, memory: &MemoryId) -> Result<Option<Embedding>> {
         Ok(self.embeddings_of(&[memory]).await?.remove(memory))
     }
 
     /// Rows that an edit has locked are left for the next round, so the two never deadlock.
+    #[instrument(level = "debug", skip_all)]
     pub async fn set_embeddings(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
         let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
-        sqlx::query(
-            "UPDATE passages p SET refused_at = NULL, model = $2, embedding = new.embedding, signs = binary_quantize(new.embedding)
+        sqlx::query!("UPDATE passages p SET refused_at = NULL, model = $2, embedding = new.embedding, signs = binary_quantize(new.embedding)
             FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
             WHERE p.org_id = $1 AND p.id = new.id AND p.id IN (
                 SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($3) FOR NO KEY UPDATE SKIP LOCKED
-            )",
-        )
-        .bind(self.org)
-        .bind(model)
-        .bind(ids)
-        .bind(vectors)
-        .execute(self.db())
+            )", self.org.0, model, &ids, vectors as _).execute(self.db())
         .await?;
         Ok(())
     }

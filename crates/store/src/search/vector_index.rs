@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
+use tracing::instrument;
 
 use moka::sync::Cache;
 use sqlx::AssertSqlSafe;
@@ -56,10 +57,11 @@ impl OrgTx {
         let is_ready = match shared.vector_indexes.is_ready.get(&name) {
             Some(known) => known,
             None => {
-                let is_valid = sqlx::query_scalar(
-                    "SELECT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass($1) AND indisvalid)",
+                let is_valid = sqlx::query_scalar!(
+                    r#"SELECT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass($1) AND indisvalid) AS "any!""#,
+                    name
                 );
-                let is_valid: bool = is_valid.bind(&name).fetch_one(self.db()).await?;
+                let is_valid: bool = is_valid.fetch_one(self.db()).await?;
                 shared.vector_indexes.is_ready.insert(name.clone(), is_valid);
                 if !is_valid {
                     let mut wanted =
@@ -84,6 +86,7 @@ impl OrgTx {
 
 impl Store {
     /// Builds one that is wanted, without blocking writes. It runs as the tables' owner, and reads no row back.
+    #[instrument(level = "debug", skip_all)]
     pub async fn build_vector_index(&self) -> Result<()> {
         let known = &self.shared.vector_indexes;
         let Some((name, Wanted { org, model, dimensions })) =
@@ -92,37 +95,39 @@ impl Store {
             return Ok(());
         };
         // While another replica builds one, it looks like one that a crash left unfinished.
-        let is_busy = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT FROM pg_stat_progress_create_index WHERE relid = 'passages'::regclass)",
+        let is_busy = sqlx::query_scalar!(
+            r#"SELECT EXISTS (SELECT FROM pg_stat_progress_create_index WHERE relid = 'passages'::regclass) AS "any!""#
         );
         if is_busy.fetch_one(&self.pool).await? {
             return Ok(());
         }
         self.drop_vector_indexes(org, &name).await?;
-        let create = sqlx::query_scalar(
-            "SELECT format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON passages USING hnsw (%s %s.bit_hamming_ops)
-                 WHERE org_id = %s AND model = %L AND current', $1, $2, extnamespace::regnamespace, $3, $4)
-             FROM pg_extension WHERE extname = 'vector'",
+        let create = sqlx::query_scalar!(
+            r#"SELECT format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON passages USING hnsw (%s %s.bit_hamming_ops)
+                 WHERE org_id = %s AND model = %L AND current', $1::text, $2::text, extnamespace::regnamespace, $3::bigint, $4::text) AS "statement!"
+             FROM pg_extension WHERE extname = 'vector'"#,
+            name,
+            expression(dimensions),
+            org.0,
+            &*model
         );
-        let create: String = create
-            .bind(&name)
-            .bind(expression(dimensions))
-            .bind(org)
-            .bind(&*model)
-            .fetch_one(&self.pool)
-            .await?;
+        let create: String = create.fetch_one(&self.pool).await?;
         sqlx::raw_sql(AssertSqlSafe(create)).execute(&self.pool).await?;
         known.is_ready.invalidate(&name);
         Ok(())
     }
 
     /// All of an org's but a finished one named `kept`.
+    #[instrument(level = "debug", skip_all)]
     pub async fn drop_vector_indexes(&self, org: OrgId, kept: &str) -> Result<()> {
-        let drops = sqlx::query_scalar(
-            "SELECT format('DROP INDEX CONCURRENTLY IF EXISTS %I', relname) FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-            WHERE indrelid = 'passages'::regclass AND starts_with(relname, $1) AND NOT (relname = $2 AND indisvalid)",
+        let drops = sqlx::query_scalar!(
+            r#"SELECT format('DROP INDEX CONCURRENTLY IF EXISTS %I', relname) AS "statement!"
+            FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+            WHERE indrelid = 'passages'::regclass AND starts_with(relname, $1) AND NOT (relname = $2 AND indisvalid)"#,
+            prefix(org),
+            kept
         );
-        let drops: Vec<String> = drops.bind(prefix(org)).bind(kept).fetch_all(&self.pool).await?;
+        let drops: Vec<String> = drops.fetch_all(&self.pool).await?;
         for statement in drops {
             sqlx::raw_sql(AssertSqlSafe(statement)).execute(&self.pool).await?;
         }

@@ -1,6 +1,7 @@
 //! Which block of which file each imported memory came from.
 
 use std::collections::HashMap;
+use tracing::instrument;
 
 use teamlore_core::{
     Result,
@@ -10,7 +11,8 @@ use teamlore_core::{
     sources::imports::Origin,
 };
 
-use crate::{OrgTx, memories::filter::Sql};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::query::Sql};
 
 pub struct SourceFile {
     pub id: String,
@@ -18,7 +20,6 @@ pub struct SourceFile {
     pub path: String,
 }
 
-#[derive(sqlx::FromRow)]
 struct Row {
     memory_id: MemoryId,
     label: Option<String>,
@@ -28,19 +29,16 @@ struct Row {
     removed: bool,
 }
 
-#[derive(sqlx::FromRow)]
-struct Grouped {
-    memory_id: MemoryId,
-    #[sqlx(flatten)]
-    group: Group,
-}
+from_columns!(Row { memory_id, label, fingerprint, proposal_id, proposed, removed });
 
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn origins(&mut self, file: &SourceFile) -> Result<Vec<Origin>> {
         self.origins_where(file, "file = ", None).await
     }
 
     /// Where a memory was imported from, if that is another file of the same project.
+    #[instrument(level = "debug", skip_all)]
     pub async fn origin_elsewhere(
         &mut self,
         file: &SourceFile,
@@ -55,11 +53,11 @@ impl OrgTx {
         comparison: &str,
         memory: Option<&MemoryId>,
     ) -> Result<Vec<Origin>> {
-        let mut sql = Sql::new("SELECT * FROM origins o");
-        sql.in_org("o", self.org).and(comparison, Some(&file.id)).and("memory_id = ", memory);
+        let mut sql = Sql::new(self.org, "SELECT * FROM origins o");
+        sql.in_org("o").and(comparison, Some(&file.id)).and("memory_id = ", memory);
         sql.and("project_id IS NOT DISTINCT FROM ", Some(&file.project))
             .push(" ORDER BY memory_id");
-        let rows: Vec<Row> = sql.build_query_as().fetch_all(self.db()).await?;
+        let rows: Vec<Row> = sql.fetch_all(self).await?;
         let ids: Vec<&MemoryId> = rows.iter().map(|row| &row.memory_id).collect();
         let mut memories = self.memories_by_id(&ids, limits::DOCUMENT_CHARS).await?;
         let origin =
@@ -71,43 +69,42 @@ impl OrgTx {
         Ok(rows.into_iter().filter_map(origin).collect())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_origin(&mut self, file: &SourceFile, origin: &Origin) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO origins (memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+        sqlx::query!("INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                (file, path, label, fingerprint, proposal_id, proposed, removed) = ($2, $4, $5, $6, $7, $8, $9)",
-        )
-        .bind(&origin.memory.id)
-        .bind(&file.id)
-        .bind(&file.project)
-        .bind(&file.path)
-        .bind(&origin.label)
-        .bind(&origin.fingerprint)
-        .bind(&origin.proposal)
-        .bind(&origin.proposed)
-        .bind(origin.removed)
+                (file, path, label, fingerprint, proposal_id, proposed, removed) = ($3, $5, $6, $7, $8, $9, $10)", self.org.0, origin.memory.id as _, file.id, file.project as _, file.path, origin.label, origin.fingerprint, origin.proposal as _, origin.proposed, origin.removed)
         .execute(self.db())
         .await?;
         Ok(())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn delete_origin(&mut self, memory: &MemoryId) -> Result<()> {
-        let delete = sqlx::query("DELETE FROM origins WHERE org_id = $1 AND memory_id = $2");
-        delete.bind(self.org).bind(memory).execute(self.db()).await?;
+        let delete = sqlx::query!(
+            "DELETE FROM origins WHERE org_id = $1 AND memory_id = $2",
+            self.org.0,
+            memory as _
+        );
+        delete.execute(self.db()).await?;
         Ok(())
     }
 
     /// The file of each of `ids` that has one.
+    #[instrument(level = "debug", skip_all)]
     pub async fn groups(&mut self, ids: &[&MemoryId]) -> Result<HashMap<MemoryId, Group>> {
-        let groups = sqlx::query_as(
-            "SELECT memory_id, file AS id, path, (
+        let groups = sqlx::query!(
+            r#"SELECT memory_id AS "memory: MemoryId", file, path, (
                 SELECT count(*) FROM origins s JOIN live_memories m ON m.org_id = $1 AND m.id = s.memory_id
                 WHERE s.org_id = $1 AND s.file = o.file AND m.status = 'draft'
-            ) AS drafts
-            FROM origins o WHERE org_id = $1 AND memory_id = ANY ($2)",
+            ) AS "drafts!"
+            FROM origins o WHERE org_id = $1 AND memory_id = ANY ($2)"#,
+            self.org.0,
+            ids as _
         );
-        let groups: Vec<Grouped> = groups.bind(self.org).bind(ids).fetch_all(self.db()).await?;
-        Ok(groups.into_iter().map(|it| (it.memory_id, it.group)).collect())
+        let groups = groups
+            .map(|row| (row.memory, Group { id: row.file, path: row.path, drafts: row.drafts }));
+        Ok(groups.fetch_all(self.db()).await?.into_iter().collect())
     }
 }

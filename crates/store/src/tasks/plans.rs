@@ -8,71 +8,87 @@ use teamlore_core::{
     page::{Page, PageRequest},
     tasks::{ListPlans, Plan},
 };
+use tracing::instrument;
 
-use crate::{OrgTx, activity::events::NewEvent, memories::filter::Sql, on_conflict, page_of};
+use crate::db::rows::from_columns;
+use crate::{OrgTx, db::events::NewEvent, db::query::Sql, on_conflict};
 
 const SELECT_PLAN: &str = "
-    SELECT p.*, author_id AS author, (SELECT slug FROM projects WHERE id = p.project_id) AS project, (
+    SELECT p.*, author_id AS author, (SELECT slug FROM projects WHERE org_id = $1 AND id = p.project_id) AS project, (
         SELECT coalesce(jsonb_object_agg(state_now, count), '{}') FROM (
             SELECT state_now, count(*) FROM tasks_now t WHERE t.org_id = p.org_id AND t.plan_id = p.id GROUP BY 1
         ) states
     ) AS counts
     FROM plans p";
 
+from_columns!(Plan {
+    id,
+    version,
+    title,
+    goal,
+    context,
+    external_ref,
+    status,
+    project,
+    project_id,
+    counts: json,
+    author,
+    created_at,
+    updated_at,
+});
+
 impl OrgTx {
+    #[instrument(level = "debug", skip_all)]
     pub async fn plan(&mut self, id: &PlanId) -> Result<Plan> {
-        let mut sql = Sql::new(SELECT_PLAN);
-        sql.in_org("p", self.org).and("id = ", Some(id));
-        sql.build_query_as().fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+        let mut sql = Sql::new(self.org, SELECT_PLAN);
+        sql.in_org("p").and("id = ", Some(id));
+        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn lock_plan(&mut self, id: &PlanId) -> Result<Plan> {
         // A statement of its own, so that the next one sees what the last holder of the lock wrote.
-        let lock = sqlx::query("SELECT FROM plans WHERE org_id = $1 AND id = $2 FOR NO KEY UPDATE");
-        lock.bind(self.org).bind(id).execute(self.db()).await?;
+        let lock = sqlx::query!(
+            "SELECT FROM plans WHERE org_id = $1 AND id = $2 FOR NO KEY UPDATE",
+            self.org.0,
+            id as _
+        );
+        lock.execute(self.db()).await?;
         self.plan(id).await
     }
 
+    #[instrument(level = "debug", skip_all)]
     pub async fn plans(
         &mut self,
         wanted: &ListPlans,
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Plan>> {
-        let mut sql = Sql::new(SELECT_PLAN);
-        sql.in_org("p", self.org).in_scope("p", project_scope).and("status = ", wanted.status);
+        let mut sql = Sql::new(self.org, SELECT_PLAN);
+        sql.in_org("p").in_scope("p", project_scope).and("status = ", wanted.status);
         sql.and("external_ref = ", wanted.external_ref.as_ref()).paged(
             "position",
             true,
             page_request,
         );
-        Ok(page_of(page_request, sql.build_query_as().fetch_all(self.db()).await?))
+        sql.fetch_page(self, page_request).await
     }
 
     /// Writes its next version, and records the event.
+    #[instrument(level = "debug", skip_all)]
     pub async fn save_plan(&mut self, plan: &Plan, kind: EventKind) -> Result<()> {
         let taken = "Another plan of this project has that `external_ref`; `list_plans` finds it."
             .to_owned();
-        let version = sqlx::query_scalar(
-            "INSERT INTO plans AS p (id, version, project_id, title, goal, context, external_ref, status, author_id)
-            VALUES ($1, 1, $2, $3, $4, $5, $6, $7, $8)
+        let version = sqlx::query_scalar!("INSERT INTO plans AS p (org_id, id, version, project_id, title, goal, context, external_ref, status, author_id)
+            VALUES ($1, $2, 1, $3, $4, $5, $6, $7, $8, $9)
             ON CONFLICT (org_id, id) DO UPDATE SET
-                (version, title, goal, context, external_ref, status, updated_at) = (p.version + 1, $3, $4, $5, $6, $7, clock())
-            RETURNING version",
-        )
-        .bind(&plan.id)
-        .bind(&plan.project_id)
-        .bind(&plan.title)
-        .bind(&plan.goal)
-        .bind(&plan.context)
-        .bind(&plan.external_ref)
-        .bind(plan.status)
-        .bind(&plan.author)
+                (version, title, goal, context, external_ref, status, updated_at) = (p.version + 1, $4, $5, $6, $7, $8, clock())
+            RETURNING version", self.org.0, plan.id as _, plan.project_id as _, plan.title, plan.goal, plan.context, plan.external_ref, plan.status as _, plan.author as _)
         .fetch_one(self.db())
         .await
         .map_err(on_conflict("external_ref_is_unique", taken))?;
         self.events.push(NewEvent {
-            version,
+            version: Some(version),
             project_id: plan.project_id.clone(),
             ..NewEvent::new(kind, &plan.id)
         });

@@ -45,7 +45,6 @@ pub enum FailureCategory {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Failure {
     pub id: FailureId,
     pub project: Slug,
@@ -67,7 +66,6 @@ pub struct Failure {
     pub first_seen_at: DateTime<Utc>,
     pub last_seen_at: DateTime<Utc>,
     /// Its own first, then those of similar failures. Not filled in lists.
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub fixes: Vec<Fix>,
 }
 
@@ -236,7 +234,6 @@ pub struct FailureHealth {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Hotspot {
     pub project: Slug,
     pub place: String,
@@ -244,18 +241,15 @@ pub struct Hotspot {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct FailingWeek {
     pub monday: NaiveDate,
     pub count: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct ProjectHealth {
     pub project: Slug,
     /// From 0 to 100.
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub score: i64,
     /// Unresolved, and seen in the last 14 days.
     pub open_failures: i64,

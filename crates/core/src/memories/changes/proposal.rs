@@ -40,12 +40,10 @@ pub struct Target {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Proposal {
     pub id: ProposalId,
     pub action: Action,
     pub status: ProposalStatus,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub targets: Vec<Target>,
     /// The memory that would supersede the target.
     pub successor: Option<MemoryId>,
@@ -56,13 +54,10 @@ pub struct Proposal {
     /// The proposed text reads like an order to an agent to drop its instructions.
     pub flagged: bool,
     /// Null for the curator.
-    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
     pub author: Option<Author>,
-    #[cfg_attr(feature = "sqlx", sqlx(json))]
     pub votes: Vec<Vote>,
     /// After your approval, what it still needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub waiting_for: Option<String>,
     pub created_at: DateTime<Utc>,
     pub decided_at: Option<DateTime<Utc>>,

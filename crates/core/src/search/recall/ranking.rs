@@ -22,7 +22,6 @@ const WORTHY_COVERAGE: f32 = 0.45;
 
 /// One org's passages, as BM25 needs them.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Corpus {
     pub passages: i64,
     pub average_length: f32,
@@ -74,7 +73,6 @@ impl Keywords {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Candidate {
     pub passage: i64,
     pub memory: MemoryId,

@@ -22,7 +22,6 @@ pub struct ListSessions {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Session {
     pub session: String,
     /// Memories that you can see.

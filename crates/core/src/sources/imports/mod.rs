@@ -202,7 +202,6 @@ pub struct IndexProgress {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
 pub struct Progress {
     pub passages: i64,
     pub embedded: i64,
