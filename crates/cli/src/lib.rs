@@ -1,6 +1,7 @@
 //! The `teamlore` command.
 
 mod archives;
+mod arguments;
 mod checkout;
 mod commands;
 mod connecting;

@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use teamlore_client::Client;
 use teamlore_core::{
     id::MemoryId,
@@ -33,13 +34,21 @@ impl Session {
         }
     }
 
-    /// Calls `O`, and prints the reply as it came or as `render` words it.
+    /// Calls an operation and prints its reply.
     pub async fn show<O: Operation>(
         &self,
-        input: impl Serialize,
+        input: &O,
         render: impl FnOnce(O::Output) -> String,
     ) -> Result<()> {
-        let reply = self.client.call_json::<O>(serde_json::to_value(input)?).await?;
+        self.print_reply(self.client.call_raw(input).await?, render)
+    }
+
+    /// Prints the reply unchanged for `--json`, and otherwise the text that `render` makes of it.
+    pub fn print_reply<T: DeserializeOwned>(
+        &self,
+        reply: Value,
+        render: impl FnOnce(T) -> String,
+    ) -> Result<()> {
         if self.json {
             output::print_json(&reply)
         } else {

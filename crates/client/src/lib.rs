@@ -121,19 +121,26 @@ impl Client {
     }
 
     pub async fn call<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        Ok(serde_json::from_value(self.call_json::<O>(serde_json::to_value(input)?).await?)?)
+        Ok(serde_json::from_value(self.call_raw(input).await?)?)
     }
 
-    /// Every page of a list.
+    /// Returns the reply as the server sent it, with any fields that this version does not know.
+    pub async fn call_raw<O: Operation>(&self, input: &O) -> Result<Value> {
+        self.call_untyped::<O>(serde_json::to_value(input)?).await
+    }
+
+    /// Returns the items of every page, starting at `input`'s cursor. Its `limit` is ignored.
     pub async fn all<O: Operation<Output = Page<T>>, T: DeserializeOwned>(
         &self,
-        mut input: Value,
+        input: &O,
     ) -> Result<Vec<T>> {
+        // Every list operation has `limit` and `cursor`, but no trait exposes them.
+        let mut input = serde_json::to_value(input)?;
         input["limit"] = teamlore_core::limits::PAGE_ITEMS.into();
         let mut items = Vec::new();
         loop {
             let page: O::Output =
-                serde_json::from_value(self.call_json::<O>(input.clone()).await?)?;
+                serde_json::from_value(self.call_untyped::<O>(input.clone()).await?)?;
             items.extend(page.items);
             let Some(next) = page.next_cursor else { return Ok(items) };
             input["cursor"] = next.into();
@@ -141,7 +148,7 @@ impl Client {
     }
 
     /// Calls `O` with loosely typed input, which the server fits to its schema. Nulls are left out.
-    pub async fn call_json<O: Operation>(&self, mut input: Value) -> Result<Value> {
+    pub async fn call_untyped<O: Operation>(&self, mut input: Value) -> Result<Value> {
         if let Value::Object(fields) = &mut input {
             fields.retain(|_, value| !value.is_null());
         }

@@ -78,7 +78,7 @@ impl Import<'_> {
         projects: Vec<records::Project>,
         remotes: &[records::ProjectRemote],
     ) -> Result<()> {
-        let here = self.client.all::<ListProjects, Project>(json!({})).await?;
+        let here = self.client.all(&ListProjects::default()).await?;
         for project in projects {
             let remotes = remotes.iter().filter(|row| row.project_id == project.id);
             let remotes: Vec<Remote> =

@@ -4,23 +4,23 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
-    memories::{BrowseMemory, Memory},
+    memories::{BrowseMemory, Kind, Memory},
+    projects::ProjectRef,
     search::briefing::{Brief, Briefing},
     sources::imports::{Format, ImportFile},
 };
 
 use super::importing::{Options, Source, send};
 use crate::{
+    arguments,
     checkout::Checkout,
     instructions::known_blocks,
     output,
     session::{Session, text_or_stdin},
 };
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Context {
     /// What is about to be done, or - to read standard input [default: the most important memories].
     task: Vec<String>,
@@ -54,9 +54,16 @@ impl Context {
             known =
                 known_blocks(here.map(|path| checkout.root.join(path)).collect(), &checkout.root);
         }
-        let mut input = json!(self);
-        input["known_blocks"] = json!(known);
-        input["task"] = text_or_stdin(self.task.join(" "))?.into();
+        let input = Brief {
+            task: Some(text_or_stdin(self.task.join(" "))?),
+            project: arguments::optional("project", self.project)?,
+            paths: self.paths,
+            max_tokens: self.max_tokens,
+            already_read: self.already_read,
+            session: self.session,
+            known_blocks: known,
+            except: Vec::new(),
+        };
         // Standard output goes into prompts, so a remark on its emptiness does not.
         let render = |Briefing { text, left_out, .. }| {
             match (text.is_empty(), left_out) {
@@ -66,7 +73,7 @@ impl Context {
             }
             text
         };
-        session.show::<Brief>(input, render).await
+        session.show(&input, render).await
     }
 }
 
@@ -98,11 +105,13 @@ impl Persona {
                     output::one_line(&it.state.content, 70),
                 ]
             };
-            let input = json!({ "kinds": "persona", "project": "*" });
+            let input = BrowseMemory {
+                kinds: vec![Kind::Persona],
+                project: Some(ProjectRef::WholeOrg),
+                ..BrowseMemory::default()
+            };
             let heading = ["ID", "STATUS", "PROJECT", "PRIORITY", "TEXT"];
-            return session
-                .show::<BrowseMemory>(input, |page| output::page_table(page, heading, row))
-                .await;
+            return session.show(&input, |page| output::page_table(page, heading, row)).await;
         };
         let file = ImportFile {
             format: Some(Format::Persona),

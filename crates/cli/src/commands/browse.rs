@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
     activity::events::{Event, ListEvents},
     id::MemoryId,
@@ -17,9 +15,9 @@ use teamlore_core::{
 };
 
 use super::{Filters, Paging};
-use crate::{output, session::Session};
+use crate::{arguments, output, session::Session};
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Show {
     id: MemoryId,
     /// As it was at this date or time.
@@ -42,16 +40,18 @@ impl Show {
                 output::field("Link", Some(format!("{} {} {}", it.from, it.kind, it.to)))
             }));
         }
-        session
-            .show::<GetMemory>(self, |memory| format!("{}\n{links}", output::memory(&memory)))
-            .await
+        let input = GetMemory {
+            id: self.id,
+            as_of: arguments::optional("as_of", self.as_of)?,
+            version: self.version,
+        };
+        session.show(&input, |memory| format!("{}\n{links}", output::memory(&memory))).await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct List {
     #[command(flatten)]
-    #[serde(flatten)]
     filters: Filters,
     /// Only those linked to this entity.
     #[arg(long)]
@@ -60,7 +60,6 @@ pub struct List {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
@@ -77,11 +76,30 @@ impl List {
             ]
         };
         let heading = ["ID", "STATUS", "KIND", "PROJECT", "TEXT"];
-        session.show::<BrowseMemory>(self, |page| output::page_table(page, heading, row)).await
+        let filters = self.filters;
+        let input = BrowseMemory {
+            project: arguments::optional("project", filters.project)?,
+            status: arguments::optional("status", filters.status)?,
+            category: arguments::optional("category", filters.category)?,
+            author: arguments::optional("author", filters.author)?,
+            tier: arguments::optional("tier", filters.tier)?,
+            since: arguments::optional("since", filters.since)?,
+            until: arguments::optional("until", filters.until)?,
+            kinds: arguments::list("kinds", filters.kinds)?,
+            tags: filters.tags,
+            session: filters.session,
+            min_importance: filters.min_importance,
+            entity: self.entity,
+            all: self.all,
+            cursor: self.paging.cursor,
+            limit: self.paging.limit,
+            ..BrowseMemory::default()
+        };
+        session.show(&input, |page| output::page_table(page, heading, row)).await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Summary {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
@@ -106,11 +124,12 @@ impl Summary {
                 recent.collect::<String>()
             )
         };
-        session.show::<MemorySummary>(self, render).await
+        let input = MemorySummary { project: arguments::optional("project", self.project)? };
+        session.show(&input, render).await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Log {
     /// Only changes to the memory, project, member or key with this id.
     #[arg(value_name = "ID")]
@@ -119,14 +138,19 @@ pub struct Log {
     #[arg(long, short)]
     project: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
 impl Log {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let mut input = json!(self);
-        input["newest_first"] = true.into();
+        let input = ListEvents {
+            project: arguments::optional("project", self.project)?,
+            subject: self.subject,
+            newest_first: true,
+            cursor: self.paging.cursor,
+            limit: self.paging.limit,
+            ..ListEvents::default()
+        };
         let row = |event: Event| {
             [
                 output::minute(event.created_at),
@@ -138,6 +162,6 @@ impl Log {
             ]
         };
         let heading = ["WHEN", "CHANGE", "ID", "VERSION", "PROJECT", "BY"];
-        session.show::<ListEvents>(input, |page| output::page_table(page, heading, row)).await
+        session.show(&input, |page| output::page_table(page, heading, row)).await
     }
 }

@@ -33,7 +33,7 @@ impl Call {
                     .map(|it| [it.name, it.scope.to_string(), it.description]);
                 output::table(["OPERATION", "SCOPE", "WHAT IT DOES"], rows)
             };
-            return session.show::<Discover>(discover, render).await;
+            return session.show(&discover, render).await;
         }
         let operation = session.client.call(&discover).await?.operations.pop();
         let operation = operation.context("the server did not describe that operation")?;

@@ -2,24 +2,24 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
     id::MemoryId,
     memories::{
-        Forgetting, Revise,
+        Forgetting, OptionalField, Revise,
         changes::Changed,
-        history, {self},
+        history,
+        merges::Unmerge,
+        {self},
     },
     operation::Operation,
 };
 
 use crate::{
-    output,
+    arguments, output,
     session::{Session, text_or_stdin},
 };
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Target {
     id: MemoryId,
     /// The version you read [default: the current one].
@@ -35,24 +35,60 @@ impl Target {
         Self { id, version: None, reason }
     }
 
-    /// Calls `O` on this memory, with the `more` that the command takes.
-    pub async fn change<O>(&self, session: &Session, more: impl Serialize, done: &str) -> Result<()>
-    where
-        O: Operation<Output = Changed>,
-    {
-        let mut input = json!(self);
-        input["version"] = session.version_or_current(&self.id, self.version).await?.into();
-        for (name, value) in json!(more).as_object().into_iter().flatten() {
-            input[name] = value.clone();
-        }
-        session.show::<O>(input, |changed| output::changed(&changed, done)).await
+    async fn version(&self, session: &Session) -> Result<i32> {
+        session.version_or_current(&self.id, self.version).await
+    }
+
+    pub async fn restore(self, session: &Session) -> Result<()> {
+        let version = self.version(session).await?;
+        let input = memories::Restore { id: self.id, version, reason: self.reason };
+        show_change(session, &input, "Restored").await
+    }
+
+    pub async fn unmerge(self, session: &Session) -> Result<()> {
+        let version = self.version(session).await?;
+        let input = Unmerge { id: self.id, version, reason: self.reason };
+        show_change(session, &input, "Unmerged").await
     }
 }
 
-#[derive(Args, Serialize)]
+/// Prints `verb` if the change was made, and the proposal if it needs review first.
+pub async fn show_change<O: Operation<Output = Changed>>(
+    session: &Session,
+    input: &O,
+    verb: &str,
+) -> Result<()> {
+    session.show(input, |changed| output::changed(&changed, verb)).await
+}
+
+/// Returns an edit that changes nothing, as a base for struct update syntax.
+pub fn empty_edit(id: MemoryId, version: i32) -> Revise {
+    Revise {
+        id,
+        version,
+        content: None,
+        kind: None,
+        title: None,
+        context: None,
+        tags: None,
+        importance: None,
+        project: None,
+        source_ref: None,
+        session: None,
+        anchors: None,
+        attributes: None,
+        pinned: None,
+        expires_at: None,
+        clear: Vec::new(),
+        reason: None,
+        evidence: None,
+        confirm: false,
+    }
+}
+
+#[derive(Args)]
 pub struct Edit {
     #[command(flatten)]
-    #[serde(skip)]
     target: Target,
     /// The new text, or - to read standard input. With no change given, your editor opens.
     content: Option<String>,
@@ -82,34 +118,71 @@ pub struct Edit {
     expires_at: Option<String>,
     /// Also approve the new version, as a reviewer.
     #[arg(long)]
-    #[serde(skip)]
     confirm: bool,
 }
 
 impl Edit {
-    pub async fn run(mut self, session: &Session) -> Result<()> {
-        self.content = self.content.map(text_or_stdin).transpose()?;
-        let mut input = json!(self);
-        if input.as_object().is_some_and(|fields| fields.values().all(|value| value.is_null())) {
-            let memory = session.memory(&self.target.id).await?;
-            let draft = crate::editor::edit(&memory.state.content)?;
-            ensure!(draft.text != memory.state.content, "the text is unchanged");
-            self.target.version.get_or_insert(memory.version);
-            let input = json!({ "content": draft.text, "confirm": self.confirm });
-            return draft.keep_unless(self.target.change::<Revise>(session, input, "Edited").await);
+    pub async fn run(self, session: &Session) -> Result<()> {
+        if !self.names_a_change() {
+            return self.run_in_editor(session).await;
         }
-        if self.expires_at.as_deref() == Some("never") {
-            (input["expires_at"], input["clear"]) = (json!(null), json!(["expires_at"]));
-        }
-        input["confirm"] = self.confirm.into();
-        self.target.change::<Revise>(session, input, "Edited").await
+        let content = self.content.map(text_or_stdin).transpose()?;
+        let version = self.target.version(session).await?;
+        let (expires_at, clear) = match self.expires_at.as_deref() {
+            Some("never") => (None, vec![OptionalField::ExpiresAt]),
+            _ => (arguments::date_time("expires_at", self.expires_at)?, Vec::new()),
+        };
+        let input = Revise {
+            content,
+            kind: arguments::optional("kind", self.kind)?,
+            project: arguments::optional("project", self.project)?,
+            title: self.title,
+            context: self.context,
+            tags: self.tags,
+            importance: self.importance,
+            pinned: self.pinned,
+            confirm: self.confirm,
+            expires_at,
+            clear,
+            reason: self.target.reason,
+            ..empty_edit(self.target.id, version)
+        };
+        show_change(session, &input, "Edited").await
+    }
+
+    fn names_a_change(&self) -> bool {
+        let texts = [
+            &self.content,
+            &self.kind,
+            &self.title,
+            &self.context,
+            &self.project,
+            &self.expires_at,
+        ];
+        texts.iter().any(|text| text.is_some())
+            || self.tags.is_some()
+            || self.importance.is_some()
+            || self.pinned.is_some()
+    }
+
+    async fn run_in_editor(self, session: &Session) -> Result<()> {
+        let Target { id, version, reason } = self.target;
+        let memory = session.memory(&id).await?;
+        let draft = crate::editor::edit(&memory.state.content)?;
+        ensure!(draft.text != memory.state.content, "the text is unchanged");
+        let input = Revise {
+            content: Some(draft.text.clone()),
+            reason,
+            confirm: self.confirm,
+            ..empty_edit(id, version.unwrap_or(memory.version))
+        };
+        draft.keep_unless(show_change(session, &input, "Edited").await)
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Deprecate {
     #[command(flatten)]
-    #[serde(skip)]
     target: Target,
     /// What shows it, such as a commit or a log line.
     #[arg(long)]
@@ -118,14 +191,16 @@ pub struct Deprecate {
 
 impl Deprecate {
     pub async fn run(self, session: &Session) -> Result<()> {
-        self.target.change::<memories::Deprecate>(session, &self, "Deprecated").await
+        let version = self.target.version(session).await?;
+        let Target { id, reason, .. } = self.target;
+        let input = memories::Deprecate { id, version, reason, evidence: self.evidence };
+        show_change(session, &input, "Deprecated").await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Supersede {
     #[command(flatten)]
-    #[serde(skip)]
     target: Target,
     /// The memory that replaces it.
     #[arg(long, value_name = "ID")]
@@ -137,14 +212,17 @@ pub struct Supersede {
 
 impl Supersede {
     pub async fn run(self, session: &Session) -> Result<()> {
-        self.target.change::<memories::Supersede>(session, &self, "Superseded").await
+        let version = self.target.version(session).await?;
+        let Target { id, reason, .. } = self.target;
+        let input =
+            memories::Supersede { id, version, reason, by: self.by, evidence: self.evidence };
+        show_change(session, &input, "Superseded").await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Revert {
     #[command(flatten)]
-    #[serde(skip)]
     target: Target,
     /// The version to go back to.
     #[arg(long = "to", value_name = "VERSION")]
@@ -153,11 +231,14 @@ pub struct Revert {
 
 impl Revert {
     pub async fn run(self, session: &Session) -> Result<()> {
-        self.target.change::<history::Revert>(session, &self, "Reverted").await
+        let version = self.target.version(session).await?;
+        let Target { id, reason, .. } = self.target;
+        let input = history::Revert { id, version, reason, to_version: self.to_version };
+        show_change(session, &input, "Reverted").await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Share {
     id: MemoryId,
     /// Move it to this project too, or with '*' to the whole org.
@@ -167,7 +248,13 @@ pub struct Share {
 
 impl Share {
     pub async fn run(self, session: &Session) -> Result<()> {
-        Target::new(self.id.clone(), None).change::<memories::Share>(session, &self, "Shared").await
+        let version = session.memory(&self.id).await?.version;
+        let input = memories::Share {
+            id: self.id,
+            version,
+            project: arguments::optional("project", self.project)?,
+        };
+        show_change(session, &input, "Shared").await
     }
 }
 
@@ -183,7 +270,7 @@ pub struct Purge {
     with_copies: bool,
 }
 
-fn left_by(purged: &history::Purged) -> String {
+fn describe_copies(purged: &history::Purged) -> String {
     let copies = purged
         .copies
         .iter()
@@ -217,19 +304,19 @@ impl Purge {
                 output::harmless(&format!(
                     "It would erase {}.{}",
                     output::joined(&preview.erased),
-                    left_by(&preview)
+                    describe_copies(&preview)
                 ))
             );
             bail!("this erases “{start}” and all its history for good; add --yes to go ahead");
         }
         let render = |purged: history::Purged| {
-            format!("Purged {}.{}", output::joined(&purged.erased), left_by(&purged))
+            format!("Purged {}.{}", output::joined(&purged.erased), describe_copies(&purged))
         };
-        session.show::<history::Purge>(input, render).await
+        session.show(&input, render).await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Forget {
     /// The memory's id. Other text only shows the closest memory.
     #[arg(value_name = "ID_OR_QUERY")]
@@ -253,9 +340,21 @@ impl Forget {
         let input = if self.query.trim().starts_with("mem_") {
             let id = self.query.parse()?;
             let version = session.version_or_current(&id, self.version).await?;
-            json!({ "id": id, "version": version, "reason": self.reason })
+            memories::Forget {
+                id: Some(id),
+                version: Some(version),
+                reason: self.reason,
+                ..memories::Forget::default()
+            }
         } else {
-            json!(self)
+            memories::Forget {
+                id: None,
+                query: Some(self.query),
+                version: self.version,
+                min_score: self.min_score,
+                reason: self.reason,
+                project: arguments::optional("project", self.project)?,
+            }
         };
         let render = |outcome| match outcome {
             Forgetting::Changed(Changed::Done(memory)) => {
@@ -270,6 +369,6 @@ impl Forget {
             ),
             Forgetting::Preview { next_step, .. } => next_step,
         };
-        session.show::<memories::Forget>(input, render).await
+        session.show(&input, render).await
     }
 }

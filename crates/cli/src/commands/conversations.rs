@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, fs};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use serde::Serialize;
 use serde_json::json;
 use teamlore_core::{
+    memories::Visibility,
     sources::conversations::{
         DropReason, Extracted, GetSession, ListSessions, Message, Role, SessionDetail,
         read_transcript, {self},
@@ -16,14 +16,13 @@ use teamlore_core::{
 
 use super::Paging;
 use crate::{
-    output,
+    arguments, output,
     session::{Session, text_or_stdin},
 };
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Extract {
     /// JSON, JSON Lines, or text with User: and Assistant: labels; - reads standard input.
-    #[serde(skip)]
     transcript: String,
     /// Only show what would be stored.
     #[arg(long)]
@@ -42,7 +41,6 @@ pub struct Extract {
     by: Option<String>,
     /// Show the drafts to nobody else.
     #[arg(long)]
-    #[serde(skip)]
     private: bool,
 }
 
@@ -72,10 +70,17 @@ impl Extract {
             path => fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?,
         };
         anyhow::ensure!(!transcript.trim().is_empty(), "the transcript is empty");
-        let mut input = json!(self);
-        input["messages"] = json!(slim_messages(&transcript)?);
-        input["visibility"] = self.private.then_some("private").into();
-        session.show::<conversations::Extract>(input, |reply| render(reply, self.dry_run)).await
+        let input = conversations::Extract {
+            messages: slim_messages(&transcript)?,
+            transcript: None,
+            project: arguments::optional("project", self.project)?,
+            by: arguments::optional("by", self.by)?,
+            visibility: self.private.then_some(Visibility::Private),
+            session: self.session,
+            source_ref: self.source_ref,
+            dry_run: self.dry_run,
+        };
+        session.show(&input, |reply| render(reply, self.dry_run)).await
     }
 }
 
@@ -122,7 +127,7 @@ fn render(reply: Extracted, dry_run: bool) -> String {
     )
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Sessions {
     /// The label of the one to show.
     session: Option<String>,
@@ -130,20 +135,24 @@ pub struct Sessions {
     #[arg(long, short, conflicts_with = "session")]
     project: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
 impl Sessions {
     pub async fn run(self, session: &Session) -> Result<()> {
         if let Some(label) = self.session {
-            return session.show::<GetSession>(GetSession { session: label }, detail).await;
+            return session.show(&GetSession { session: label }, detail).await;
         }
         let row = |it: conversations::Session| {
             [it.session, it.stored.to_string(), it.recalls.to_string(), output::minute(it.last_at)]
         };
+        let input = ListSessions {
+            project: arguments::optional("project", self.project)?,
+            cursor: self.paging.cursor,
+            limit: self.paging.limit,
+        };
         session
-            .show::<ListSessions>(self, |page| {
+            .show(&input, |page| {
                 output::page_table(page, ["SESSION", "STORED", "RECALLS", "LAST"], row)
             })
             .await

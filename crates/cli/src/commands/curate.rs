@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
     id::{MemoryId, ProposalId},
     memories::{
@@ -14,7 +12,7 @@ use teamlore_core::{
         },
         links,
         merges::{
-            Consolidate, Unmerge, {self},
+            Consolidate, {self},
         },
     },
     page::Page,
@@ -22,13 +20,13 @@ use teamlore_core::{
         curator::{
             Curated, {self},
         },
-        proposals::{GetProposal, ListProposals, ReviewProposal, WithdrawProposal},
+        proposals::{GetProposal, ListProposals, ReviewProposal, Ruling, WithdrawProposal},
     },
 };
 
 use super::{Paging, change::Target};
 use crate::{
-    output,
+    arguments, output,
     session::{Session, text_or_stdin},
 };
 
@@ -63,12 +61,17 @@ pub struct Merge {
 impl Merge {
     pub async fn run(self, session: &Session) -> Result<()> {
         if let Some(id) = self.undo {
-            return Target::new(id, self.reason).change::<Unmerge>(session, (), "Unmerged").await;
+            return Target::new(id, self.reason).unmerge(session).await;
         }
         let render = |changed| output::changed(&changed, "Merged into");
         if let Some(source_ref) = self.source {
-            let input = json!({ "source_ref": source_ref, "project": self.project, "title": self.title, "reason": self.reason });
-            return session.show::<Consolidate>(input, render).await;
+            let input = Consolidate {
+                source_ref,
+                project: arguments::optional("project", self.project)?,
+                title: self.title,
+                reason: self.reason,
+            };
+            return session.show(&input, render).await;
         }
         let mut versions = Vec::new();
         for id in self.ids.iter().chain(&self.into) {
@@ -83,11 +86,11 @@ impl Merge {
             title: self.title,
             reason: self.reason,
         };
-        session.show::<merges::Merge>(input, render).await
+        session.show(&input, render).await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Similar {
     id: MemoryId,
     /// content or time [default: content].
@@ -95,7 +98,7 @@ pub struct Similar {
     by: Option<String>,
     /// By content, how close they must be, from 0 to 1 [default: 0.5].
     #[arg(long)]
-    min_score: Option<f64>,
+    min_score: Option<f32>,
     /// How many to show [default: 10].
     #[arg(long, short = 'n')]
     limit: Option<u32>,
@@ -110,11 +113,17 @@ impl Similar {
                 page.items.iter().map(output::neighbour).collect()
             }
         };
-        session.show::<links::Similar>(self, render).await
+        let input = links::Similar {
+            id: self.id,
+            by: arguments::optional("by", self.by)?,
+            min_score: self.min_score,
+            limit: self.limit,
+        };
+        session.show(&input, render).await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Feedback {
     id: MemoryId,
     /// useful, not-useful or wrong.
@@ -133,15 +142,19 @@ impl Feedback {
                 .unwrap_or_default();
             format!("Noted. Its confidence is {:.2}.{review}", noted.confidence)
         };
-        session.show::<feedback::Feedback>(self, render).await
+        let input = feedback::Feedback {
+            id: self.id,
+            vote: arguments::required("vote", self.vote)?,
+            note: self.note,
+        };
+        session.show(&input, render).await
     }
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Proposals {
     #[command(subcommand)]
-    #[serde(skip)]
     action: Option<ProposalAction>,
     /// open, approved, rejected, withdrawn or out-of-date [default: open].
     #[arg(long)]
@@ -153,7 +166,6 @@ pub struct Proposals {
     #[arg(long, short)]
     project: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
@@ -162,15 +174,15 @@ enum ProposalAction {
     /// Show one, with its diff and votes.
     Show { id: ProposalId },
     /// Approve one. The last approval needed applies it.
-    Approve(Ruling),
+    Approve(Vote),
     /// Reject one; it is not raised again.
-    Reject(Ruling),
+    Reject(Vote),
     /// Withdraw one of yours.
     Withdraw { id: ProposalId },
 }
 
 #[derive(Args)]
-struct Ruling {
+struct Vote {
     id: ProposalId,
     /// Kept with your vote.
     #[arg(long, short = 'm')]
@@ -178,24 +190,29 @@ struct Ruling {
 }
 
 impl Proposals {
-    pub async fn run(mut self, session: &Session) -> Result<()> {
+    pub async fn run(self, session: &Session) -> Result<()> {
         let outcome = |it: Proposal| output::decided(&it.id, &it.status, it.waiting_for.as_deref());
-        let (Ruling { id, note }, status) = match self.action.take() {
-            None => return session.show::<ListProposals>(self, table).await,
+        let (Vote { id, note }, status) = match self.action {
+            None => {
+                let input = ListProposals {
+                    status: arguments::optional("status", self.status)?,
+                    memory: self.memory,
+                    project: arguments::optional("project", self.project)?,
+                    cursor: self.paging.cursor,
+                    limit: self.paging.limit,
+                };
+                return session.show(&input, table).await;
+            }
             Some(ProposalAction::Show { id }) => {
-                return session
-                    .show::<GetProposal>(GetProposal { id }, |it| output::proposal(&it))
-                    .await;
+                return session.show(&GetProposal { id }, |it| output::proposal(&it)).await;
             }
             Some(ProposalAction::Withdraw { id }) => {
-                return session.show::<WithdrawProposal>(WithdrawProposal { id }, outcome).await;
+                return session.show(&WithdrawProposal { id }, outcome).await;
             }
-            Some(ProposalAction::Approve(ruling)) => (ruling, "approved"),
-            Some(ProposalAction::Reject(ruling)) => (ruling, "rejected"),
+            Some(ProposalAction::Approve(vote)) => (vote, Ruling::Approved),
+            Some(ProposalAction::Reject(vote)) => (vote, Ruling::Rejected),
         };
-        session
-            .show::<ReviewProposal>(json!({ "id": id, "status": status, "note": note }), outcome)
-            .await
+        session.show(&ReviewProposal { id, status, note }, outcome).await
     }
 }
 
@@ -212,7 +229,7 @@ fn table(page: Page<Proposal>) -> String {
     output::page_table(page, ["ID", "ACTION", "BY", "DATE", "MEMORY"], row)
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Curate {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
@@ -242,6 +259,10 @@ impl Curate {
                     (false, false) => "This was a preview. Add --execute to raise these proposals.",
                 }
             };
-        session.show::<curator::Curate>(&self, render).await
+        let input = curator::Curate {
+            project: arguments::optional("project", self.project)?,
+            execute: self.execute,
+        };
+        session.show(&input, render).await
     }
 }

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
 use serde_json::json;
 use teamlore_core::graph::{
     CreateEntity, DeleteEntity, EntityDetail, GetEntity, Graph, LinkEntity, ListEntities,
@@ -10,11 +9,10 @@ use teamlore_core::graph::{
 };
 
 use super::Paging;
-use crate::{output, session::Session};
+use crate::{arguments, output, session::Session};
 
 /// An ENTITY is an id, a name or an alias.
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 pub enum Entity {
     /// List them, or search their names, aliases, notes and tags.
     List {
@@ -26,7 +24,6 @@ pub enum Entity {
         #[arg(long, short)]
         project: Option<String>,
         #[command(flatten)]
-        #[serde(flatten)]
         paging: Paging,
     },
     /// Add one. Memories that mention its name or an alias are linked to it.
@@ -35,7 +32,6 @@ pub enum Entity {
         r#type: String,
         name: String,
         #[command(flatten)]
-        #[serde(flatten)]
         details: Details,
     },
     /// Show one, with its relationships and newest memories.
@@ -50,7 +46,6 @@ pub enum Entity {
         #[arg(long)]
         r#type: Option<String>,
         #[command(flatten)]
-        #[serde(flatten)]
         details: Details,
     },
     /// Record a relationship, such as: checkout depends_on ledger.
@@ -87,7 +82,7 @@ pub enum Entity {
     Delete { entity: String },
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Details {
     /// Another name for it; repeat it for more.
     #[arg(long = "alias", value_name = "NAME")]
@@ -103,12 +98,12 @@ pub struct Details {
     projects: Option<Vec<String>>,
 }
 
-fn place(entity: &graph::Entity) -> String {
+fn projects_label(entity: &graph::Entity) -> String {
     if entity.projects.is_empty() { output::place(None) } else { output::joined(&entity.projects) }
 }
 
 fn done(verb: &str) -> impl FnOnce(graph::Entity) -> String {
-    move |it| format!("{verb} {} ({} {}, {}).", it.id, it.kind, it.name, place(&it))
+    move |it| format!("{verb} {} ({} {}, {}).", it.id, it.kind, it.name, projects_label(&it))
 }
 
 fn relationship(it: &Relationship) -> String {
@@ -125,7 +120,8 @@ fn relationship(it: &Relationship) -> String {
 }
 
 fn detail(EntityDetail { entity, relationships, memories }: EntityDetail) -> String {
-    let mut text = format!("{}  {}  {}  {}\n", entity.id, entity.kind, entity.name, place(&entity));
+    let mut text =
+        format!("{}  {}  {}  {}\n", entity.id, entity.kind, entity.name, projects_label(&entity));
     text += &output::field("Aliases", Some(output::joined(&entity.aliases)));
     text += &output::field("Tags", Some(output::joined(&entity.tags)));
     text.extend(entity.notes.as_deref().map(output::indented));
@@ -138,7 +134,7 @@ fn detail(EntityDetail { entity, relationships, memories }: EntityDetail) -> Str
     text
 }
 
-fn around(graph: Graph) -> String {
+fn render_graph(graph: Graph) -> String {
     let lines: String = graph.relationships.iter().map(relationship).collect();
     match (lines.is_empty(), graph.truncated) {
         (_, true) => lines + "There is more; raise --max-nodes.",
@@ -149,44 +145,81 @@ fn around(graph: Graph) -> String {
 
 impl Entity {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let mut input = json!(self);
         match self {
-            Self::List { .. } => {
-                let row = |it: graph::Entity| {
+            Self::List { query, r#type: kind, project, paging } => {
+                let input = ListEntities {
+                    query,
+                    kind,
+                    project: arguments::optional("project", project)?,
+                    cursor: paging.cursor,
+                    limit: paging.limit,
+                    ..ListEntities::default()
+                };
+                let row = |entity: graph::Entity| {
                     [
-                        it.id.to_string(),
-                        it.kind.clone(),
-                        place(&it),
-                        it.name,
-                        output::joined(it.aliases),
+                        entity.id.to_string(),
+                        entity.kind.clone(),
+                        projects_label(&entity),
+                        entity.name,
+                        output::joined(entity.aliases),
                     ]
                 };
                 let heading = ["ID", "TYPE", "PROJECTS", "NAME", "ALIASES"];
-                session
-                    .show::<ListEntities>(input, |page| output::page_table(page, heading, row))
-                    .await
+                session.show(&input, |page| output::page_table(page, heading, row)).await
             }
-            Self::Add { .. } => session.show::<CreateEntity>(input, done("Added")).await,
-            Self::Show { .. } => session.show::<GetEntity>(input, detail).await,
-            Self::Edit { entity, .. } => {
-                input["version"] =
-                    session.client.call(&GetEntity { entity }).await?.entity.version.into();
-                session.show::<UpdateEntity>(input, done("Changed")).await
+            Self::Add { r#type: kind, name, details } => {
+                let input = CreateEntity {
+                    name,
+                    kind,
+                    aliases: details.aliases.unwrap_or_default(),
+                    notes: details.notes,
+                    tags: details.tags.unwrap_or_default(),
+                    projects: arguments::list("projects", details.projects)?,
+                };
+                session.show(&input, done("Added")).await
             }
-            Self::Relate { .. } => session.show::<Relate>(input, |it| relationship(&it)).await,
-            Self::Unrelate { .. } => {
-                session
-                    .show::<Unrelate>(input, |it| format!("Removed: {}", relationship(&it)))
-                    .await
+            Self::Show { entity } => session.show(&GetEntity { entity }, detail).await,
+            Self::Edit { entity, name, r#type: kind, details } => {
+                let current = session.client.call(&GetEntity { entity: entity.clone() }).await?;
+                let input = UpdateEntity {
+                    entity,
+                    version: current.entity.version,
+                    name,
+                    kind,
+                    notes: details.notes,
+                    aliases: details.aliases,
+                    tags: details.tags,
+                    projects: arguments::optional_list("projects", details.projects)?,
+                };
+                session.show(&input, done("Changed")).await
             }
-            Self::Link { .. } => session.show::<LinkEntity>(input, done("Linked to")).await,
-            Self::Unlink { .. } => {
-                input["linked"] = false.into();
-                session.show::<LinkEntity>(input, done("Unlinked from")).await
+            Self::Relate { from, r#type: kind, to, strength, metadata } => {
+                let metadata = arguments::json_object("metadata", metadata)?;
+                let input = Relate { from, kind, to, strength, metadata };
+                session.show(&input, |added| relationship(&added)).await
             }
-            Self::Graph { .. } => session.show::<Subgraph>(input, around).await,
-            Self::Merge { .. } => session.show::<MergeEntities>(input, done("Merged into")).await,
-            Self::Delete { .. } => session.show::<DeleteEntity>(input, done("Deleted")).await,
+            Self::Unrelate { from, r#type: kind, to } => {
+                let render = |removed| format!("Removed: {}", relationship(&removed));
+                session.show(&Unrelate { from, kind, to }, render).await
+            }
+            Self::Link { entity, memory } => {
+                let memory = arguments::required("memory", memory)?;
+                session.show(&LinkEntity { entity, memory, linked: None }, done("Linked to")).await
+            }
+            Self::Unlink { entity, memory } => {
+                let memory = arguments::required("memory", memory)?;
+                let input = LinkEntity { entity, memory, linked: Some(false) };
+                session.show(&input, done("Unlinked from")).await
+            }
+            Self::Graph { entity, depth, max_nodes } => {
+                session.show(&Subgraph { entity, depth, max_nodes }, render_graph).await
+            }
+            Self::Merge { entity, into } => {
+                session.show(&MergeEntities { entity, into }, done("Merged into")).await
+            }
+            Self::Delete { entity } => {
+                session.show(&DeleteEntity { entity }, done("Deleted")).await
+            }
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
 use teamlore_core::{
     id::MemoryId,
     memories::{
@@ -17,17 +16,18 @@ use teamlore_core::{
 use super::Paging;
 use crate::{output, session::Session};
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct History {
     id: MemoryId,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
 impl History {
     pub async fn run(self, session: &Session) -> Result<()> {
-        session.show::<history::History>(self, render).await
+        let input =
+            history::History { id: self.id, cursor: self.paging.cursor, limit: self.paging.limit };
+        session.show(&input, render).await
     }
 }
 

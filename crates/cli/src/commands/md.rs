@@ -18,7 +18,7 @@ use teamlore_core::{
 use walkdir::WalkDir;
 
 use super::importing::{Options, Source, is_prose, send};
-use crate::{files, output, session::Session};
+use crate::{arguments, files, output, session::Session};
 
 const DEEPEST_INCLUDE: usize = 5;
 
@@ -196,11 +196,14 @@ impl Export {
             None => (self.file.clone(), String::new(), self.project),
         };
         let name = self.file.display();
-        let input =
-            json!({ "text": old, "project": project, "kinds": self.kinds, "tags": self.tags });
-        let reply =
-            session.client.call_json::<ExportMarkdown>(input).await.context(name.to_string())?;
-        let ExportedMarkdown { text, memory_ids, unsaved_lines } = serde_json::from_value(reply)?;
+        let input = ExportMarkdown {
+            text: old.clone(),
+            project,
+            kinds: arguments::list("kinds", self.kinds)?,
+            tags: self.tags,
+        };
+        let ExportedMarkdown { text, memory_ids, unsaved_lines } =
+            session.client.call(&input).await.context(name.to_string())?;
         ensure!(
             self.force || unsaved_lines.is_empty(),
             "{name} has edits in its marked block that were never imported, at line {}. \

@@ -1,4 +1,4 @@
-//! The commands that talk to a server. Their arguments serialise to an operation's input.
+//! The commands that talk to a server. Each builds an operation's input from its arguments.
 
 mod briefing;
 mod browse;
@@ -21,8 +21,6 @@ mod tasks;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use teamlore_core::memories::Restore;
 
 pub use self::{conversations::slim_messages, md::Md, org::whoami};
 use crate::session::Session;
@@ -124,9 +122,7 @@ impl Command {
             Self::Summary(command) => command.run(&session().await?).await,
             Self::Log(command) => command.run(&session().await?).await,
             Self::Forget(command) => command.run(&session().await?.in_checkout()).await,
-            Self::Restore(target) => {
-                target.change::<Restore>(&session().await?, (), "Restored").await
-            }
+            Self::Restore(target) => target.restore(&session().await?).await,
             Self::Edit(command) => command.run(&session().await?).await,
             Self::History(command) => command.run(&session().await?).await,
             Self::Revert(command) => command.run(&session().await?).await,
@@ -160,18 +156,18 @@ impl Command {
     }
 }
 
-#[derive(Args, Default, Serialize)]
+#[derive(Args, Default)]
 pub struct Paging {
     /// How many to show.
     #[arg(long, short = 'n')]
-    limit: Option<u32>,
+    pub limit: Option<u32>,
     /// Where the last page ended.
     #[arg(long)]
-    cursor: Option<String>,
+    pub cursor: Option<String>,
 }
 
 /// The filters that `recall` and `list` share.
-#[derive(Args, Serialize)]
+#[derive(Args)]
 struct Filters {
     /// A slug or git remote, or '*' for all [default: this checkout's, else all].
     #[arg(long, short)]

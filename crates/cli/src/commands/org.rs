@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
     id::{KeyId, MemberId},
     identity::{
@@ -18,6 +16,7 @@ use teamlore_core::{
 
 use super::Paging;
 use crate::{
+    arguments,
     output::{
         joined, {self},
     },
@@ -30,8 +29,7 @@ pub struct Projects {
     action: Option<ProjectAction>,
 }
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 enum ProjectAction {
     /// List the projects you can see.
     List(Paging),
@@ -104,13 +102,50 @@ impl Projects {
         let one = |project| output::table(HEADING, [row(project)]);
         match self.action.unwrap_or(ProjectAction::List(Paging::default())) {
             ProjectAction::List(paging) => {
-                session
-                    .show::<ListProjects>(paging, |it| output::page_table(it, HEADING, row))
-                    .await
+                let input = ListProjects { cursor: paging.cursor, limit: paging.limit };
+                session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
-            input @ ProjectAction::Create { .. } => session.show::<CreateProject>(input, one).await,
-            input @ ProjectAction::Merge { .. } => session.show::<MergeProjects>(input, one).await,
-            input @ ProjectAction::Update { .. } => session.show::<UpdateProject>(input, one).await,
+            ProjectAction::Create { slug, description, remotes, restricted, members } => {
+                let input = CreateProject {
+                    slug: arguments::required("slug", slug)?,
+                    description,
+                    remotes: arguments::list("remotes", remotes)?,
+                    restricted,
+                    members,
+                };
+                session.show(&input, one).await
+            }
+            ProjectAction::Merge { project, into } => {
+                let input = MergeProjects {
+                    project: arguments::required("project", project)?,
+                    into: arguments::required("into", into)?,
+                };
+                session.show(&input, one).await
+            }
+            ProjectAction::Update {
+                project,
+                slug,
+                description,
+                status,
+                restricted,
+                add_remotes,
+                remove_remotes,
+                add_members,
+                remove_members,
+            } => {
+                let input = UpdateProject {
+                    project: arguments::required("project", project)?,
+                    slug: arguments::optional("slug", slug)?,
+                    description,
+                    status: arguments::optional("status", status)?,
+                    restricted,
+                    add_remotes: arguments::list("add_remotes", add_remotes)?,
+                    remove_remotes: arguments::list("remove_remotes", remove_remotes)?,
+                    add_members,
+                    remove_members,
+                };
+                session.show(&input, one).await
+            }
         }
     }
 }
@@ -121,8 +156,7 @@ pub struct Members {
     action: Option<MemberAction>,
 }
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 enum MemberAction {
     /// List the org's members.
     List(Paging),
@@ -193,10 +227,22 @@ impl Members {
         let one = |member| output::table(HEADING, [row(member)]);
         match self.action.unwrap_or(MemberAction::List(Paging::default())) {
             MemberAction::List(paging) => {
-                session.show::<ListMembers>(paging, |it| output::page_table(it, HEADING, row)).await
+                let input = ListMembers { cursor: paging.cursor, limit: paging.limit };
+                session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
-            input @ MemberAction::Add { .. } => session.show::<CreateMember>(input, one).await,
-            input @ MemberAction::Update { .. } => session.show::<UpdateMember>(input, one).await,
+            MemberAction::Add { name, role, kind, email } => {
+                let input = CreateMember {
+                    name,
+                    role: arguments::required("role", role)?,
+                    kind: arguments::optional("kind", kind)?,
+                    email,
+                };
+                session.show(&input, one).await
+            }
+            MemberAction::Update { id, name, role, email } => {
+                let role = arguments::optional("role", role)?;
+                session.show(&UpdateMember { id, name, role, email }, one).await
+            }
             MemberAction::Invite { who, role, email } => {
                 let mut is_new = false;
                 let id = match who.as_deref().map(str::parse::<MemberId>) {
@@ -224,11 +270,14 @@ impl Members {
                     }
                     Some(Err(_)) => {
                         is_new = true;
-                        let member = json!({ "name": who, "role": role.as_deref().unwrap_or("member"), "email": email });
-                        serde_json::from_value::<Member>(
-                            session.client.call_json::<CreateMember>(member).await?,
-                        )?
-                        .id
+                        let role = role.unwrap_or_else(|| "member".into());
+                        let input = CreateMember {
+                            name: who.unwrap_or_default(),
+                            role: arguments::required("role", role)?,
+                            kind: None,
+                            email,
+                        };
+                        session.client.call(&input).await?.id
                     }
                 };
                 let render = |it: Invitation| {
@@ -239,14 +288,13 @@ impl Members {
                     );
                     it.url
                 };
-                let invited =
-                    session.show::<InviteMember>(InviteMember { id: id.clone() }, render).await;
+                let invited = session.show(&InviteMember { id: id.clone() }, render).await;
                 if is_new && invited.is_err() {
                     session.client.call(&RemoveMember { id }).await.ok();
                 }
                 invited
             }
-            input @ MemberAction::Remove { .. } => {
+            MemberAction::Remove { id } => {
                 let render = |Removed { member, issued_keys }| {
                     let warning = |it: &Key| {
                         output::field(
@@ -260,7 +308,7 @@ impl Members {
                         issued_keys.iter().map(warning).collect::<String>()
                     )
                 };
-                session.show::<RemoveMember>(input, render).await
+                session.show(&RemoveMember { id }, render).await
             }
         }
     }
@@ -272,8 +320,7 @@ pub struct Keys {
     action: Option<KeyAction>,
 }
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 enum KeyAction {
     /// List your keys, or as an admin everyone's.
     List(Paging),
@@ -318,9 +365,18 @@ impl Keys {
         };
         match self.action.unwrap_or(KeyAction::List(Paging::default())) {
             KeyAction::List(paging) => {
-                session.show::<ListKeys>(paging, |it| output::page_table(it, HEADING, row)).await
+                let input = ListKeys { cursor: paging.cursor, limit: paging.limit };
+                session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
-            input @ KeyAction::Create { .. } => {
+            KeyAction::Create { name, scopes, member, holder, projects, expires_at } => {
+                let input = CreateKey {
+                    name,
+                    scopes: arguments::optional_list("scopes", scopes)?,
+                    member,
+                    holder: arguments::optional("holder", holder)?,
+                    projects: arguments::optional_list("projects", projects)?,
+                    expires_at: arguments::date_time("expires_at", expires_at)?,
+                };
                 // The key alone on standard output, so that a script can capture it.
                 let render = |it: Key| {
                     eprintln!(
@@ -330,10 +386,10 @@ impl Keys {
                     );
                     it.key.map(|key| key.expose().to_owned()).unwrap_or_default()
                 };
-                session.show::<CreateKey>(input, render).await
+                session.show(&input, render).await
             }
-            input @ KeyAction::Revoke { .. } => {
-                session.show::<RevokeKey>(input, |it| format!("Revoked {}.", it.id)).await
+            KeyAction::Revoke { id } => {
+                session.show(&RevokeKey { id }, |it| format!("Revoked {}.", it.id)).await
             }
         }
     }
@@ -352,5 +408,5 @@ pub async fn whoami(session: &Session) -> Result<()> {
             joined(it.scopes)
         )
     };
-    session.show::<WhoAmI>(json!({}), render).await
+    session.show(&WhoAmI {}, render).await
 }

@@ -1,14 +1,12 @@
 //! `teamlore plan`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 use teamlore_core::{
     id::PlanId,
-    limits,
     tasks::{
         CreatePlan, CreatedPlan, GetPlan, ListPlans, ListTasks, UpdatePlan, {self},
     },
@@ -16,12 +14,11 @@ use teamlore_core::{
 
 use super::Paging;
 use crate::{
-    files, output,
+    arguments, files, output,
     session::{Session, text_or_stdin},
 };
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 pub enum Plan {
     /// List plans, newest first.
     List {
@@ -32,7 +29,6 @@ pub enum Plan {
         #[arg(long)]
         status: Option<String>,
         #[command(flatten)]
-        #[serde(flatten)]
         paging: Paging,
     },
     /// Create one, empty or with all its tasks.
@@ -41,13 +37,11 @@ pub enum Plan {
         title: Option<String>,
         /// The whole plan as JSON, as `call create_plan --describe` shows; - reads standard input.
         #[arg(long)]
-        #[serde(skip)]
         file: Option<PathBuf>,
         /// A slug or git remote, or '*' for the whole org [default: this checkout's].
         #[arg(long, short)]
         project: Option<String>,
         #[command(flatten)]
-        #[serde(flatten)]
         fields: Fields,
     },
     /// Show one, with each task under the last that it depends on.
@@ -67,12 +61,11 @@ pub enum Plan {
         #[arg(long)]
         version: Option<i32>,
         #[command(flatten)]
-        #[serde(flatten)]
         fields: Fields,
     },
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Fields {
     /// What it is for.
     #[arg(long)]
@@ -88,26 +81,43 @@ pub struct Fields {
     status: Option<String>,
 }
 
-async fn all_tasks(session: &Session, plan: &PlanId) -> Result<Vec<tasks::Task>> {
-    let mut tasks = Vec::new();
-    let mut input = ListTasks {
-        plan: Some(plan.clone()),
-        limit: Some(limits::PAGE_ITEMS),
-        ..ListTasks::default()
-    };
-    loop {
-        let page = session.client.call(&input).await?;
-        tasks.extend(page.items);
-        let Some(next) = page.next_cursor else { return Ok(tasks) };
-        input.cursor = Some(next);
+/// Reads a plan from a JSON file. Arguments that were given replace the file's fields.
+fn read_plan(
+    file: &Path,
+    title: Option<String>,
+    project: Option<String>,
+    fields: Fields,
+) -> Result<CreatePlan> {
+    let text =
+        if file.as_os_str() == "-" { text_or_stdin("-".into())? } else { files::read(file)? };
+    let mut plan: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .context("the plan is not a JSON object")?;
+    for (name, argument) in [
+        ("title", title),
+        ("project", project),
+        ("goal", fields.goal),
+        ("context", fields.context),
+        ("external_ref", fields.external_ref),
+        ("status", fields.status),
+    ] {
+        if let Some(argument) = argument {
+            plan.insert(name.into(), argument.into());
+        }
     }
+    arguments::whole_input(plan)
 }
 
 impl Plan {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let mut input = json!(self);
         match self {
-            Self::List { .. } => {
+            Self::List { project, status, paging } => {
+                let input = ListPlans {
+                    project: arguments::optional("project", project)?,
+                    status: arguments::optional("status", status)?,
+                    external_ref: None,
+                    cursor: paging.cursor,
+                    limit: paging.limit,
+                };
                 let row = |it: tasks::Plan| {
                     let done =
                         format!("{}/{}", it.counts.done, it.counts.all() - it.counts.cancelled);
@@ -120,34 +130,31 @@ impl Plan {
                     ]
                 };
                 session
-                    .show::<ListPlans>(input, |page| {
+                    .show(&input, |page| {
                         output::page_table(page, ["ID", "STATUS", "PROJECT", "DONE", "TITLE"], row)
                     })
                     .await
             }
-            Self::Create { file, .. } => {
-                if let Some(file) = file {
-                    let text = if file.as_os_str() == "-" {
-                        text_or_stdin("-".into())?
-                    } else {
-                        files::read(&file)?
-                    };
-                    let written: serde_json::Map<String, Value> =
-                        serde_json::from_str(text.trim_start_matches('\u{feff}'))
-                            .context("the plan is not a JSON object")?;
-                    for (name, value) in written {
-                        input[&name] =
-                            if input[&name].is_null() { value } else { input[&name].take() };
-                    }
-                }
+            Self::Create { title, file, project, fields } => {
+                let input = match file {
+                    Some(file) => read_plan(&file, title, project, fields)?,
+                    None => CreatePlan {
+                        title: title.unwrap_or_default(),
+                        project: arguments::optional("project", project)?,
+                        goal: fields.goal,
+                        context: fields.context,
+                        external_ref: fields.external_ref,
+                        status: arguments::optional("status", fields.status)?,
+                        tasks: Vec::new(),
+                    },
+                };
                 session
-                    .show::<CreatePlan>(input, |CreatedPlan { plan, tasks }| {
-                        output::plan(&plan, &tasks)
-                    })
+                    .show(&input, |CreatedPlan { plan, tasks }| output::plan(&plan, &tasks))
                     .await
             }
             Self::Show { id, mermaid } => {
-                let tasks = all_tasks(session, &id).await?;
+                let in_plan = ListTasks { plan: Some(id.clone()), ..ListTasks::default() };
+                let tasks = session.client.all(&in_plan).await?;
                 let plan = session.client.call(&GetPlan { id }).await?;
                 match (session.json, mermaid) {
                     (true, _) => output::print_json(&CreatedPlan { plan, tasks }),
@@ -155,11 +162,21 @@ impl Plan {
                     _ => output::print(&output::plan(&plan, &tasks)),
                 }
             }
-            Self::Edit { id, version, .. } => {
-                if version.is_none() {
-                    input["version"] = session.client.call(&GetPlan { id }).await?.version.into();
-                }
-                session.show::<UpdatePlan>(input, |plan| output::plan(&plan, &[])).await
+            Self::Edit { id, title, version, fields } => {
+                let version = match version {
+                    Some(version) => version,
+                    None => session.client.call(&GetPlan { id: id.clone() }).await?.version,
+                };
+                let input = UpdatePlan {
+                    id,
+                    version,
+                    title,
+                    goal: fields.goal,
+                    context: fields.context,
+                    external_ref: fields.external_ref,
+                    status: arguments::optional("status", fields.status)?,
+                };
+                session.show(&input, |plan| output::plan(&plan, &[])).await
             }
         }
     }

@@ -2,14 +2,13 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::search::recall::{
     Hit, Recalled, {self},
 };
 
 use super::Filters;
 use crate::{
+    arguments,
     checkout::Checkout,
     offline::{
         Local, {self},
@@ -18,13 +17,12 @@ use crate::{
     session::text_or_stdin,
 };
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Recall {
     /// A question, error message or identifier, or - to read standard input.
     #[arg(required = true)]
     query: Vec<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     filters: Filters,
     /// Search the memories as they were at this date or time.
     #[arg(long, value_name = "WHEN")]
@@ -60,9 +58,31 @@ impl Recall {
         if let Some(checkout) = Checkout::here().filter(|_| !self.paths.is_empty()) {
             self.paths.iter_mut().for_each(|path| *path = checkout.path_from_root(path));
         }
-        let mut input = json!(self);
-        input["query"] = text_or_stdin(self.query.join(" "))?.into();
-        let reply = offline::call::<recall::Recall>(input, Local::recall).await?;
+        let filters = self.filters;
+        let input = recall::Recall {
+            query: text_or_stdin(self.query.join(" "))?,
+            project: arguments::optional("project", filters.project)?,
+            status: arguments::optional("status", filters.status)?,
+            category: arguments::optional("category", filters.category)?,
+            author: arguments::optional("author", filters.author)?,
+            tier: arguments::optional("tier", filters.tier)?,
+            since: arguments::optional("since", filters.since)?,
+            until: arguments::optional("until", filters.until)?,
+            kinds: arguments::list("kinds", filters.kinds)?,
+            tags: filters.tags,
+            session: filters.session,
+            min_importance: filters.min_importance,
+            as_of: arguments::optional("as_of", self.as_of)?,
+            method: arguments::optional("method", self.method)?,
+            depth: arguments::optional("depth", self.depth)?,
+            paths: self.paths,
+            in_session: self.in_session,
+            links: self.links,
+            limit: self.limit,
+            max_tokens: self.max_tokens,
+            explain: self.explain,
+        };
+        let reply = offline::call(&input, Local::recall).await?;
         let notice = reply["notice"].as_str().map(String::from);
         if json {
             return output::print_json(&reply);

@@ -2,14 +2,12 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::memories::{
-    Remembered, {self},
+    Remembered, Visibility, {self},
 };
 
 use crate::{
-    checkout,
+    arguments, checkout,
     offline::{
         Local, {self},
     },
@@ -17,7 +15,7 @@ use crate::{
     session::text_or_stdin,
 };
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Remember {
     /// The fact, in Markdown, or - to read standard input.
     #[arg(allow_hyphen_values = true)]
@@ -48,11 +46,9 @@ pub struct Remember {
     session: Option<String>,
     /// A file that it is about; with PATH:10-20, those lines.
     #[arg(long = "anchor", value_name = "PATH")]
-    #[serde(skip)]
     anchors: Vec<String>,
     /// Show it to nobody else.
     #[arg(long)]
-    #[serde(skip)]
     private: bool,
     /// A date or time after which it is no longer recalled.
     #[arg(long = "expires", value_name = "WHEN")]
@@ -78,12 +74,30 @@ impl Remember {
             && self.content.starts_with('-')
             && !self.content.contains(char::is_whitespace);
         ensure!(!is_option, "`{}` is not an option; see --help", self.content);
-        let mut input = json!(self);
-        input["content"] = text_or_stdin(self.content)?.into();
-        input["anchors"] =
-            json!(self.anchors.iter().map(|it| checkout::anchor(it)).collect::<Result<Vec<_>>>()?);
-        input["visibility"] = self.private.then_some("private").into();
-        let reply = offline::call::<memories::Remember>(input, Local::enqueue).await?;
+        let input = memories::Remember {
+            content: text_or_stdin(self.content)?,
+            kind: arguments::optional("kind", self.kind)?,
+            project: arguments::optional("project", self.project)?,
+            title: self.title,
+            context: self.context,
+            tags: self.tags,
+            importance: self.importance,
+            source_ref: self.source_ref,
+            session: self.session,
+            template: self.template,
+            override_rejection: self.override_rejection,
+            anchors: self
+                .anchors
+                .iter()
+                .map(|anchor| checkout::anchor(anchor))
+                .collect::<Result<_>>()?,
+            visibility: self.private.then_some(Visibility::Private),
+            expires_at: arguments::date_time("expires_at", self.expires_at)?,
+            supersedes: arguments::list("supersedes", self.supersedes)?,
+            derived_from: arguments::optional("derived_from", self.derived_from)?,
+            ..memories::Remember::default()
+        };
+        let reply = offline::call(&input, Local::enqueue).await?;
         match reply["notice"].as_str() {
             _ if json => output::print_json(&reply),
             Some(queued) => output::print(queued),

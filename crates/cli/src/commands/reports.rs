@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
 use serde_json::{Map, json};
 use teamlore_core::{
     activity::usage::{
@@ -14,9 +13,9 @@ use teamlore_core::{
 };
 
 use super::{Paging, call::fields};
-use crate::{output, session::Session};
+use crate::{arguments, output, session::Session};
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Health {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
@@ -25,7 +24,8 @@ pub struct Health {
 
 impl Health {
     pub async fn run(self, session: &Session) -> Result<()> {
-        session.show::<HealthReport>(self, render_health).await
+        let input = HealthReport { project: arguments::optional("project", self.project)? };
+        session.show(&input, render_health).await
     }
 }
 
@@ -84,7 +84,7 @@ fn render_health(health: usage::Health) -> String {
     text
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Usage {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
@@ -93,7 +93,6 @@ pub struct Usage {
     #[arg(long, value_name = "ID")]
     member: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
@@ -109,7 +108,14 @@ impl Usage {
             ]
         };
         let heading = ["WHEN", "WHO", "CLIENT", "QUERY", "FOUND"];
-        session.show::<ListUsage>(self, |page| output::page_table(page, heading, row)).await
+        let input = ListUsage {
+            project: arguments::optional("project", self.project)?,
+            member: arguments::optional("member", self.member)?,
+            session: None,
+            cursor: self.paging.cursor,
+            limit: self.paging.limit,
+        };
+        session.show(&input, |page| output::page_table(page, heading, row)).await
     }
 }
 
@@ -136,9 +142,11 @@ impl Policy {
             changes.extend(fields(change)?);
         }
         if changes.is_empty() {
-            session.show::<GetPolicy>(changes, render).await
+            session.show(&GetPolicy {}, render).await
         } else {
-            session.show::<UpdatePolicy>(changes, render).await
+            // The server checks the names, so that it can have settings that this version lacks.
+            let reply = session.client.call_untyped::<UpdatePolicy>(changes.into()).await?;
+            session.print_reply(reply, render)
         }
     }
 }

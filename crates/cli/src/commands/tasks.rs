@@ -2,22 +2,20 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::{Value, json};
 use teamlore_core::{
     id::{PlanId, TaskId},
     operation::Operation,
     tasks::{
         AddTask, ChangeDependencies, ClaimNextTask, ClaimTask, GetTask, Heartbeat, ListTasks,
-        MeetCriteria, NoteTask, ReleaseTask, TaskDetail, TransitionTask, UpdateTask, {self},
+        MeetCriteria, NoteTask, ReleaseTask, TaskDetail, TaskState, TransitionTask, UpdateTask,
+        {self},
     },
 };
 
 use super::Paging;
-use crate::{output, session::Session};
+use crate::{arguments, output, session::Session};
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 pub enum Task {
     /// List tasks.
     List {
@@ -38,14 +36,11 @@ pub enum Task {
         holder: Option<String>,
         /// Only those that can be claimed now.
         #[arg(long)]
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
         ready: bool,
         /// Only those that wait for another.
         #[arg(long)]
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
         blocked: bool,
         #[command(flatten)]
-        #[serde(flatten)]
         paging: Paging,
     },
     /// Add one to a plan.
@@ -57,7 +52,6 @@ pub enum Task {
         #[arg(long, value_name = "ID", value_delimiter = ',')]
         depends_on: Vec<TaskId>,
         #[command(flatten)]
-        #[serde(flatten)]
         fields: Fields,
     },
     /// Show one, with its notes.
@@ -65,19 +59,16 @@ pub enum Task {
     /// Change one. A list that you give replaces the old one.
     Edit {
         #[command(flatten)]
-        #[serde(flatten)]
         target: Target,
         /// Its new title.
         #[arg(long)]
         title: Option<String>,
         #[command(flatten)]
-        #[serde(flatten)]
         fields: Fields,
     },
     /// Make one depend on others.
     Depend {
         #[command(flatten)]
-        #[serde(flatten)]
         target: Target,
         #[arg(required = true, value_name = "ON")]
         depends_on: Vec<TaskId>,
@@ -121,7 +112,6 @@ pub enum Task {
     /// Record that criteria are met.
     Meet {
         #[command(flatten)]
-        #[serde(flatten)]
         target: Target,
         /// Their numbers, from 1.
         #[arg(required = true, value_name = "N")]
@@ -141,7 +131,6 @@ pub enum Task {
     /// Move one to another state.
     Move {
         #[command(flatten)]
-        #[serde(flatten)]
         step: Step,
         /// todo, doing, waiting, done or cancelled.
         state: String,
@@ -150,7 +139,7 @@ pub enum Task {
     Note { id: TaskId, note: String },
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Target {
     id: TaskId,
     /// The version you read [default: the current one].
@@ -158,7 +147,7 @@ pub struct Target {
     version: Option<i32>,
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Fields {
     /// More than fits the title.
     #[arg(long)]
@@ -174,10 +163,9 @@ pub struct Fields {
     memories: Option<Vec<String>>,
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Step {
     #[command(flatten)]
-    #[serde(flatten)]
     target: Target,
     /// What `task claim` printed.
     #[arg(long = "claim", value_name = "CLAIM")]
@@ -190,71 +178,118 @@ pub struct Step {
     learned: Vec<String>,
 }
 
-async fn at_version(session: &Session, mut input: Value) -> Result<Value> {
-    if input["version"].is_null() {
-        input["version"] =
-            session.client.call_json::<GetTask>(json!({ "id": input["id"] })).await?["version"]
-                .take();
+impl Target {
+    /// Returns the version that was given, or else the task's current one.
+    async fn version(&self, session: &Session) -> Result<i32> {
+        match self.version {
+            Some(version) => Ok(version),
+            None => Ok(session.client.call(&GetTask { id: self.id.clone() }).await?.task.version),
+        }
     }
-    Ok(input)
 }
 
-async fn show<O: Operation<Output = tasks::Task>>(session: &Session, input: Value) -> Result<()> {
-    session.show::<O>(input, |task| output::task(&task, &[])).await
+impl Step {
+    async fn move_to(self, session: &Session, state: TaskState) -> Result<()> {
+        let Self { target, claim_id, note, learned } = self;
+        let version = target.version(session).await?;
+        let input = TransitionTask { id: target.id, version, state, claim_id, note, learned };
+        show(session, &input).await
+    }
+}
+
+async fn show<O: Operation<Output = tasks::Task>>(session: &Session, input: &O) -> Result<()> {
+    session.show(input, |task| output::task(&task, &[])).await
 }
 
 impl Task {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let mut input = json!(self);
         match self {
-            Self::List { .. } => {
-                let row = |it: tasks::Task| {
+            Self::List { plan, project, state, priority, holder, ready, blocked, paging } => {
+                let input = ListTasks {
+                    plan,
+                    project: arguments::optional("project", project)?,
+                    state: arguments::optional("state", state)?,
+                    priority: arguments::optional("priority", priority)?,
+                    holder,
+                    // `Some(false)` would ask for only the tasks that are not ready, or not blocked.
+                    ready: ready.then_some(true),
+                    blocked: blocked.then_some(true),
+                    cursor: paging.cursor,
+                    limit: paging.limit,
+                };
+                let row = |task: tasks::Task| {
                     [
-                        it.id.to_string(),
-                        it.priority.to_string(),
-                        output::task_standing(&it),
-                        it.title,
+                        task.id.to_string(),
+                        task.priority.to_string(),
+                        output::task_standing(&task),
+                        task.title,
                     ]
                 };
-                session
-                    .show::<ListTasks>(input, |page| {
-                        output::page_table(page, ["ID", "PRIORITY", "STATE", "TITLE"], row)
-                    })
-                    .await
+                let heading = ["ID", "PRIORITY", "STATE", "TITLE"];
+                session.show(&input, |page| output::page_table(page, heading, row)).await
             }
-            Self::Show { .. } => {
-                session
-                    .show::<GetTask>(input, |TaskDetail { task, notes }| {
-                        output::task(&task, &notes)
-                    })
-                    .await
+            Self::Show { id } => {
+                let render = |TaskDetail { task, notes }| output::task(&task, &notes);
+                session.show(&GetTask { id }, render).await
             }
-            Self::Claim { id: None, .. } => {
-                session.show::<ClaimNextTask>(input, output::claimed).await
+            Self::Claim { id: None, plan, project, agent, lease_seconds } => {
+                let project = arguments::optional("project", project)?;
+                let input = ClaimNextTask { plan, project, agent, lease_seconds };
+                session.show(&input, output::claimed).await
             }
-            Self::Claim { .. } => {
-                session.show::<ClaimTask>(at_version(session, input).await?, output::claimed).await
+            Self::Claim { id: Some(id), agent, lease_seconds, .. } => {
+                let target = Target { id, version: None };
+                let version = target.version(session).await?;
+                let input = ClaimTask { id: target.id, version, agent, lease_seconds };
+                session.show(&input, output::claimed).await
             }
-            Self::Add { .. } => show::<AddTask>(session, input).await,
-            Self::Edit { .. } => {
-                show::<UpdateTask>(session, at_version(session, input).await?).await
+            Self::Add { id, title, depends_on, fields } => {
+                let input = AddTask {
+                    id,
+                    title,
+                    description: fields.description,
+                    priority: arguments::optional("priority", fields.priority)?,
+                    criteria: fields.criteria.unwrap_or_default(),
+                    depends_on,
+                    memories: arguments::list("memories", fields.memories)?,
+                };
+                show(session, &input).await
             }
-            Self::Depend { .. } => {
-                show::<ChangeDependencies>(session, at_version(session, input).await?).await
+            Self::Edit { target, title, fields } => {
+                let version = target.version(session).await?;
+                let input = UpdateTask {
+                    id: target.id,
+                    version,
+                    title,
+                    description: fields.description,
+                    priority: arguments::optional("priority", fields.priority)?,
+                    criteria: fields.criteria,
+                    memories: arguments::optional_list("memories", fields.memories)?,
+                };
+                show(session, &input).await
             }
-            Self::Heartbeat { .. } => show::<Heartbeat>(session, input).await,
-            Self::Release { .. } => show::<ReleaseTask>(session, input).await,
-            Self::Meet { .. } => {
-                show::<MeetCriteria>(session, at_version(session, input).await?).await
+            Self::Depend { target, depends_on, remove } => {
+                let version = target.version(session).await?;
+                let input = ChangeDependencies { id: target.id, version, depends_on, remove };
+                show(session, &input).await
             }
-            Self::Note { .. } => show::<NoteTask>(session, input).await,
-            Self::Move { .. } => {
-                show::<TransitionTask>(session, at_version(session, input).await?).await
+            Self::Heartbeat { id, claim_id } => {
+                show(session, &Heartbeat { id, claim_id, lease_seconds: None }).await
             }
-            Self::Done(_) => {
-                input["state"] = "done".into();
-                show::<TransitionTask>(session, at_version(session, input).await?).await
+            Self::Release { id, claim_id, note } => {
+                show(session, &ReleaseTask { id, claim_id, note }).await
             }
+            Self::Meet { target, criteria, evidence, met, claim_id } => {
+                let version = target.version(session).await?;
+                let input =
+                    MeetCriteria { id: target.id, version, criteria, met, evidence, claim_id };
+                show(session, &input).await
+            }
+            Self::Note { id, note } => show(session, &NoteTask { id, note, agent: None }).await,
+            Self::Move { step, state } => {
+                step.move_to(session, arguments::required("state", state)?).await
+            }
+            Self::Done(step) => step.move_to(session, TaskState::Done).await,
         }
     }
 }

@@ -50,19 +50,17 @@ pub fn is_down(error: &anyhow::Error) -> bool {
 
 /// Calls `O` in this checkout's project. If the server is down, `instead` answers, with a `notice` that says so.
 pub async fn call<O: Operation>(
-    input: Value,
+    input: &O,
     instead: impl FnOnce(&Local, Value, Option<ProjectRef>) -> Result<Value>,
 ) -> Result<Value> {
     let online = async {
-        anyhow::Ok(
-            Session::open(false).await?.in_checkout().client.call_json::<O>(input.clone()).await?,
-        )
+        anyhow::Ok(Session::open(false).await?.in_checkout().client.call_raw(input).await?)
     };
     match online.await {
         Err(error) if is_down(&error) => {
             let project = Checkout::here().and_then(|it| it.project());
             Local::of(&Server::find(None)?)
-                .and_then(|local| instead(&local, input, project))
+                .and_then(|local| instead(&local, serde_json::to_value(input)?, project))
                 .map_err(|failure| anyhow!("{failure:#} ({error})"))
         }
         reply => reply,

@@ -133,7 +133,7 @@ impl Push {
         let mut words = String::new();
         let mut refused = 0;
         for item in &queue {
-            match client.once(&item.id).call_json::<Remember>(json!(item.memory)).await {
+            match client.once(&item.id).call_raw(&item.memory).await {
                 Ok(stored) => {
                     local.dequeue(&item.id)?;
                     words +=

@@ -94,13 +94,15 @@ impl Changes {
 
 impl Snapshot {
     async fn fetch(&mut self, client: &Client, ids: Option<&[MemoryId]>) -> Result<()> {
-        let memories = client.all::<BrowseMemory, Memory>(json!({ "ids": ids })).await?;
+        let input = BrowseMemory { ids: ids.map(<[_]>::to_vec), ..BrowseMemory::default() };
+        let memories = client.all(&input).await?;
         self.memories.extend(memories.into_iter().map(|it| (it.id.clone(), it)));
         Ok(())
     }
 
     async fn follow_events(&mut self, client: &Client) -> Result<()> {
-        let events = client.all::<ListEvents, _>(json!({ "cursor": self.cursor })).await?;
+        let input = ListEvents { cursor: Some(self.cursor.to_string()), ..ListEvents::default() };
+        let events = client.all(&input).await?;
         let touched = Vec::from_iter(
             events.iter().filter_map(|it| it.subject.parse().ok()).collect::<BTreeSet<MemoryId>>(),
         );
@@ -115,7 +117,8 @@ impl Snapshot {
 
     /// No event tells of access that was lost or gained, so a checksum shows whether the events were enough.
     async fn updated(earlier: Option<Self>, client: &Client) -> Result<Self> {
-        let (pulled_at, projects) = (Utc::now(), client.all::<ListProjects, _>(json!({})).await?);
+        let pulled_at = Utc::now();
+        let projects = client.all(&ListProjects::default()).await?;
         let last = client
             .call(&ListEvents { newest_first: true, limit: Some(1), ..ListEvents::default() })
             .await?

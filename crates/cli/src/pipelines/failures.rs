@@ -4,8 +4,6 @@ use std::{fs, io::Read, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
     Code,
     code::failures::{
@@ -19,6 +17,7 @@ use teamlore_core::{
 
 use super::Outage;
 use crate::{
+    arguments,
     commands::Paging,
     output::{
         one_line, {self},
@@ -39,7 +38,7 @@ pub struct Failures {
     list: List,
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 struct List {
     /// A slug or git remote, or '*' for all [default: this checkout's, else all].
     #[arg(long, short)]
@@ -51,7 +50,6 @@ struct List {
     #[arg(long)]
     category: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
@@ -207,6 +205,13 @@ impl Failures {
                 outage.survive(json, async |session| report(session, &files, base).await).await
             }
             Action::List(list) => {
+                let input = ListFailures {
+                    project: arguments::optional("project", list.project)?,
+                    resolved: list.resolved,
+                    category: arguments::optional("category", list.category)?,
+                    cursor: list.paging.cursor,
+                    limit: list.paging.limit,
+                };
                 let row = |it: Failure| {
                     [
                         it.id.to_string(),
@@ -218,10 +223,7 @@ impl Failures {
                     ]
                 };
                 let heading = ["ID", "PROJECT", "STATE", "SEEN", "LAST", "ERROR"];
-                session()
-                    .await?
-                    .show::<ListFailures>(list, |page| output::page_table(page, heading, row))
-                    .await
+                session().await?.show(&input, |page| output::page_table(page, heading, row)).await
             }
             Action::Lookup { text } => {
                 let log = fit_to_send(&if text == "-" { read(&"-".into())? } else { text });
@@ -236,13 +238,10 @@ impl Failures {
                         )
                     }))
                 };
-                session().await?.show::<LookUpFailure>(LookUpFailure { log }, render).await
+                session().await?.show(&LookUpFailure { log }, render).await
             }
             Action::Show { id } => {
-                session()
-                    .await?
-                    .show::<GetFailure>(GetFailure { id }, |it| failure(&it, &it.excerpt))
-                    .await
+                session().await?.show(&GetFailure { id }, |it| failure(&it, &it.excerpt)).await
             }
             Action::Resolve { id, memory } => {
                 let is_waiting = |it: &Failure| {
@@ -256,10 +255,7 @@ impl Failures {
                             ""
                         }
                 };
-                session()
-                    .await?
-                    .show::<ResolveFailure>(json!({ "id": id, "memory": memory }), render)
-                    .await
+                session().await?.show(&ResolveFailure { id, memory: memory.clone() }, render).await
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use serde_json::{Map, json};
+use serde_json::Map;
 use teamlore_core::{
     id::{KeyId, MemberId},
     identity::{
@@ -13,7 +13,7 @@ use teamlore_core::{
     },
 };
 
-use crate::{checkout::Checkout, commands::Paging, output, session::Session};
+use crate::{arguments, checkout::Checkout, commands::Paging, output, session::Session};
 
 #[derive(Subcommand)]
 pub enum Trust {
@@ -63,8 +63,9 @@ impl Trust {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
             Self::List(paging) => {
+                let input = ListTrusts { cursor: paging.cursor, limit: paging.limit };
                 session
-                    .show::<ListTrusts>(paging, |page| {
+                    .show(&input, |page| {
                         if page.items.is_empty() {
                             "None.".into()
                         } else {
@@ -87,11 +88,17 @@ impl Trust {
                 };
                 let claims: Map<_, _> = claims.iter().map(claim).collect::<Result<_>>()?;
                 let project = project.or_else(|| Some(Checkout::here()?.project()?.into()));
-                let input = json!({ "issuer": issuer, "claims": claims, "member": member, "project": project, "scopes": scopes });
-                session.show::<CreateTrust>(input, |it| described(&it)).await
+                let input = CreateTrust {
+                    issuer: issuer.into(),
+                    claims,
+                    member,
+                    project: arguments::required("project", project)?,
+                    scopes: arguments::optional_list("scopes", scopes)?,
+                };
+                session.show(&input, |it| described(&it)).await
             }
             Self::Remove { id } => {
-                session.show::<RevokeKey>(RevokeKey { id }, |it| format!("Ended {}.", it.id)).await
+                session.show(&RevokeKey { id }, |it| format!("Ended {}.", it.id)).await
             }
         }
     }

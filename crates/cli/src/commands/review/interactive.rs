@@ -3,35 +3,37 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
 use teamlore_core::{
     access::Scope,
     code::anchors::Mend,
     identity::members::WhoAmI,
     limits,
-    memories::{Memory, Neighbour, Revise},
+    memories::{Memory, Neighbour, Revise, changes::Verdict},
     page::Page,
-    review::{Group, ItemType, QueueItem, ReviewQueue, SettleConflict},
+    review::{Decision, Group, ItemType, QueueItem, ReviewQueue, SettleConflict},
 };
 
 use super::{decide, decide_all, mend, settle};
-use crate::{editor, output, session::Session};
+use crate::{
+    commands::change::{empty_edit, show_change},
+    editor, output,
+    session::Session,
+};
 
 /// Asks for one item at a time, since a decision can change or clear those after it.
-pub async fn run(session: &Session, mut filters: Value) -> Result<()> {
+pub async fn run(session: &Session, mut queue: ReviewQueue) -> Result<()> {
     let may_review = session.client.call(&WhoAmI {}).await?.scopes.contains(&Scope::Review);
     ensure!(may_review, "this key may not review; --list shows the queue");
     let mut seen: Vec<String> = Vec::new();
-    filters["limit"] = 1.into();
+    queue.limit = Some(1);
     loop {
-        let page = session.client.call_json::<ReviewQueue>(filters.clone()).await?;
-        let Page::<QueueItem> { mut items, next_cursor } = serde_json::from_value(page)?;
+        let Page { mut items, next_cursor } = session.client.call(&queue).await?;
         let Some(mut item) = items.pop() else { break };
         // What was skipped, or waits for another reviewer, is still first: move past it.
         let label = format!("{} {} {}", item.id, item.version, item.conflicts.len());
         if seen.contains(&label) {
             let Some(cursor) = next_cursor else { break };
-            filters["cursor"] = cursor.into();
+            queue.cursor = Some(cursor);
             continue;
         }
         seen.push(label);
@@ -149,14 +151,19 @@ fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
 }
 
 async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<Next> {
-    let decision = |status, note: Option<String>| json!({ "id": item.id, "version": item.version, "status": status, "note": note });
+    let decision = |status, note: Option<String>| Decision {
+        id: item.id.to_string(),
+        status,
+        version: Some(item.version),
+        note,
+    };
     let this = (item.memory.id.clone(), item.version);
     let keep = |(id, version), (other, other_version), keep_both| {
         settle(session, SettleConflict { id, version, other, other_version, keep_both, note: None })
     };
     match choice {
         Choice::Go(next) => return Ok(next),
-        Choice::Accept => decide(session, decision("confirmed", None)).await?,
+        Choice::Accept => decide(session, decision(Verdict::Confirmed, None)).await?,
         Choice::AcceptGroup(group) => {
             if !accept_group(session, group, item).await? {
                 return Ok(Next::Again);
@@ -164,18 +171,19 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
         }
         Choice::Reject => match ask("Why? An empty line cancels.\n> ")? {
             Some(note) if !note.is_empty() && !note.contains('\u{1b}') => {
-                decide(session, decision("rejected", Some(note))).await?
+                decide(session, decision(Verdict::Rejected, Some(note))).await?
             }
             _ => return Ok(Next::Again),
         },
         Choice::Edit => {
             // The queue shows only the start of a long text.
             let draft = editor::edit(&session.memory(&this.0).await?.state.content)?;
-            let edit =
-                json!({ "id": this.0, "version": this.1, "content": draft.text, "confirm": true });
-            draft.keep_unless(
-                session.show::<Revise>(edit, |it| output::changed(&it, "Edited")).await,
-            )?;
+            let edit = Revise {
+                content: Some(draft.text.clone()),
+                confirm: true,
+                ..empty_edit(this.0, this.1)
+            };
+            draft.keep_unless(show_change(session, &edit, "Edited").await)?;
         }
         Choice::Mend { edit, retire } => {
             let input = Mend {
@@ -245,8 +253,12 @@ async fn accept_group(session: &Session, group: Group, item: &QueueItem) -> Resu
         return Ok(false);
     }
     for batch in drafts.chunks(limits::BATCH_ITEMS) {
-        let decision =
-            |it: &Memory| json!({ "id": it.id, "version": it.version, "status": "confirmed" });
+        let decision = |draft: &Memory| Decision {
+            id: draft.id.to_string(),
+            status: Verdict::Confirmed,
+            version: Some(draft.version),
+            note: None,
+        };
         decide_all(session, batch.iter().map(decision).collect()).await?;
     }
     Ok(drafts.iter().any(|it| it.id == item.memory.id))

@@ -4,10 +4,8 @@ mod interactive;
 
 use std::io::IsTerminal;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::{Value, json};
 use teamlore_core::{
     code::anchors::Mend,
     id::{MemoryId, ProposalId},
@@ -18,36 +16,32 @@ use teamlore_core::{
     },
     page::Page,
     review::{
-        ConfirmPrivate, Decided, Decisions, QueueItem, ReviewBatch, ReviewQueue, Reviewed,
-        SettleConflict, Settled,
-        proposals::ReviewProposal,
+        ConfirmPrivate, Decided, Decision, Decisions, QueueItem, ReviewBatch, ReviewQueue,
+        Reviewed, SettleConflict, Settled,
+        proposals::{ReviewProposal, Ruling},
         {self},
     },
 };
 
-use super::Paging;
-use crate::{checkout, output, session::Session};
+use super::{Paging, change::show_change};
+use crate::{arguments, checkout, output, session::Session};
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Review {
     #[command(subcommand)]
-    #[serde(skip)]
     action: Option<Action>,
     /// Print the queue instead of stepping through it. The default without a terminal.
     #[arg(long)]
-    #[serde(skip)]
     list: bool,
     /// Step through the queue, even without a terminal.
     #[arg(long, short, conflicts_with_all = ["list", "json"])]
-    #[serde(skip)]
     interactive: bool,
     /// A slug or git remote [default: all].
     #[arg(long, short)]
     project: Option<String>,
     /// draft, proposal, conflict, disputed or stale.
     #[arg(long = "type", value_name = "TYPE")]
-    #[serde(rename = "type")]
     item_type: Option<String>,
     /// Only items with a conflict.
     #[arg(long)]
@@ -68,7 +62,6 @@ pub struct Review {
     #[arg(long, value_name = "PATH")]
     group: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
@@ -76,11 +69,11 @@ pub struct Review {
 enum Action {
     /// Confirm drafts, or approve proposals.
     #[command(alias = "approve")]
-    Confirm(Decision),
+    Confirm(DecisionArgs),
     /// Make confirmed memories drafts again.
-    SendBack(Decision),
+    SendBack(DecisionArgs),
     /// Reject memories or proposals for good.
-    Reject(Decision),
+    Reject(DecisionArgs),
     /// Confirm one memory in place of another, which is superseded, or rejected if a draft.
     Keep {
         id: MemoryId,
@@ -115,7 +108,7 @@ enum Action {
 }
 
 #[derive(Args)]
-struct Decision {
+struct DecisionArgs {
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
     #[command(flatten)]
@@ -133,13 +126,29 @@ struct Remarks {
 }
 
 impl Review {
+    fn queue(self) -> Result<ReviewQueue> {
+        Ok(ReviewQueue {
+            project: arguments::optional("project", self.project)?,
+            item_type: arguments::optional("type", self.item_type)?,
+            kinds: arguments::list("kinds", self.kinds)?,
+            author: arguments::optional("author", self.author)?,
+            conflicts: self.conflicts,
+            tags: self.tags,
+            source_ref: self.source_ref,
+            group: self.group,
+            session: None,
+            cursor: self.paging.cursor,
+            limit: self.paging.limit,
+        })
+    }
+
     pub async fn run(mut self, session: &Session) -> Result<()> {
         let at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         match self.action.take() {
             None if self.interactive || (at_terminal && !self.list && !session.json) => {
-                interactive::run(session, json!(self)).await
+                interactive::run(session, self.queue()?).await
             }
-            None => session.show::<ReviewQueue>(&self, render_queue).await,
+            None => session.show(&self.queue()?, render_queue).await,
             Some(Action::Confirm(decision)) => decision.send(session, Verdict::Confirmed).await,
             Some(Action::SendBack(decision)) => decision.send(session, Verdict::Draft).await,
             Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
@@ -220,7 +229,7 @@ impl Remarks {
     }
 }
 
-impl Decision {
+impl DecisionArgs {
     async fn send(self, session: &Session, verdict: Verdict) -> Result<()> {
         let Self { ids, remarks } = self;
         ensure!(ids.len() == 1 || remarks.version.is_none(), "--version goes with one id");
@@ -234,9 +243,12 @@ impl Decision {
                         .await?,
                 ),
             };
-            items.push(
-                json!({ "id": id, "status": verdict, "version": version, "note": remarks.note }),
-            );
+            items.push(Decision {
+                id: id.clone(),
+                status: verdict,
+                version,
+                note: remarks.note.clone(),
+            });
         }
         if let [item] = &items[..] {
             return decide(session, item.clone()).await;
@@ -245,11 +257,13 @@ impl Decision {
     }
 }
 
-async fn decide_all(session: &Session, items: Vec<Value>) -> Result<()> {
-    let reply = session.client.call_json::<ReviewBatch>(json!({ "items": items })).await?;
+async fn decide_all(session: &Session, items: Vec<Decision>) -> Result<()> {
+    let batch =
+        ReviewBatch { items: items.iter().map(serde_json::to_value).collect::<Result<_, _>>()? };
+    let reply = session.client.call_raw(&batch).await?;
     let Decisions { results } = serde_json::from_value(reply.clone())?;
-    let line = |(result, item): (&Decided, &Value)| {
-        let id = item["id"].as_str().unwrap_or_default();
+    let line = |(result, item): (&Decided, &Decision)| {
+        let id = &item.id;
         match result {
             Decided::Done { status, waiting_for, .. } => {
                 output::decided(&id, status, waiting_for.as_deref()) + "\n"
@@ -267,16 +281,33 @@ async fn decide_all(session: &Session, items: Vec<Value>) -> Result<()> {
     Ok(())
 }
 
-/// Sends one decision, as a batch would take it, to the operation that it belongs to.
-async fn decide(session: &Session, mut decision: Value) -> Result<()> {
-    let confirming = decision["status"] == "confirmed";
-    let Ok(id) = decision["id"].as_str().unwrap_or_default().parse::<MemoryId>() else {
-        decision["version"].take();
-        if confirming {
-            decision["status"] = "approved".into();
-        }
-        let render = |it: Proposal| output::decided(&it.id, &it.status, it.waiting_for.as_deref());
-        return session.show::<ReviewProposal>(decision, render).await;
+/// Sends one decision to the operation for its kind of id.
+///
+/// `review_batch` cannot take its place: that replies with only the new status, whereas this prints
+/// the old status, what was superseded and any conflicts. A batch also needs the `review` scope,
+/// which confirming one's own private memory does not.
+async fn decide(session: &Session, decision: Decision) -> Result<()> {
+    let Decision { id, status: verdict, version, note } = decision;
+    if let Ok(id) = id.parse::<ProposalId>() {
+        let status = match verdict {
+            Verdict::Confirmed => Ruling::Approved,
+            // `draft` is not a ruling, so it is refused here.
+            other => arguments::required(
+                "status",
+                serde_json::to_value(other)?.as_str().map(String::from),
+            )?,
+        };
+        let render = |proposal: Proposal| {
+            output::decided(&proposal.id, &proposal.status, proposal.waiting_for.as_deref())
+        };
+        return session.show(&ReviewProposal { id, status, note }, render).await;
+    }
+    let id: MemoryId = id.parse()?;
+    let version = version.context("a memory needs the version that you read")?;
+    let status = match verdict {
+        Verdict::Confirmed | Verdict::Approved => Status::Confirmed,
+        Verdict::Draft => Status::Draft,
+        Verdict::Rejected => Status::Rejected,
     };
     let render = |it: Reviewed| {
         let change = format!("{} → {}", it.previous_status, it.new_status);
@@ -284,17 +315,15 @@ async fn decide(session: &Session, mut decision: Value) -> Result<()> {
         text.extend(it.superseded.iter().map(|old| format!("{old}: superseded\n")));
         text + &output::conflicts(&it.memory)
     };
-    if confirming && session.memory(&id).await?.state.is_private() {
-        return session
-            .show::<ConfirmPrivate>(json!({ "id": id, "version": decision["version"] }), render)
-            .await;
+    if status == Status::Confirmed && session.memory(&id).await?.state.is_private() {
+        return session.show(&ConfirmPrivate { id: id.clone(), version }, render).await;
     }
-    session.show::<review::Review>(decision, render).await
+    session.show(&review::Review { id: id.clone(), status, version, note }, render).await
 }
 
 async fn mend(session: &Session, input: Mend) -> Result<()> {
     let done = if input.retire { "Retired" } else { "Mended" };
-    session.show::<Mend>(input, |it| output::changed(&it, done)).await
+    show_change(session, &input, done).await
 }
 
 async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
@@ -308,7 +337,7 @@ async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
         };
         output::decided(&it.memory.id, &outcome, it.waiting_for.as_deref())
     };
-    session.show::<SettleConflict>(input, render).await
+    session.show(&input, render).await
 }
 
 fn render_queue(page: Page<QueueItem>) -> String {
