@@ -8,6 +8,7 @@ mod connecting;
 mod doctor;
 mod editor;
 mod files;
+mod help;
 mod instructions;
 mod logins;
 mod offline;
@@ -20,7 +21,7 @@ mod session;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::session::Session;
 
@@ -40,6 +41,7 @@ struct Cli {
     command: Command,
 }
 
+// A new top-level command also needs its name in `help::GROUPS`.
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
@@ -69,7 +71,9 @@ enum Command {
 
 #[tokio::main]
 pub async fn main() -> ExitCode {
-    let Cli { json, command } = Cli::parse();
+    let matches = help::with_grouped_commands(Cli::command()).get_matches();
+    let Cli { json, command } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let Err(error) = run(command, json).await else { return ExitCode::SUCCESS };
     if json && let Some(teamlore_client::Error::Refused(problem)) = error.downcast_ref() {
         output::print_json(problem).ok();
