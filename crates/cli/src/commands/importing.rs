@@ -13,7 +13,9 @@ use teamlore_core::{
     id::MemoryId,
     memories::{Kind, Visibility},
     projects::ProjectRef,
-    sources::imports::{Format, ImportFile, ImportReport, IndexProgress, Outcome, Why},
+    sources::imports::{
+        Format, ImportFile, ImportReport, IndexProgress, Outcome, Why, is_personal_file,
+    },
 };
 
 use crate::{checkout::Checkout, files, output, session::Session};
@@ -49,9 +51,9 @@ impl Source {
             typed.canonicalize().with_context(|| format!("cannot read {}", typed.display()))?;
         let checkout =
             path.parent().and_then(Checkout::around).filter(|it| path.starts_with(&it.root));
+        // The server sees only a symbolic link's target, so the name as typed is checked here.
         let is_local = |path: &Path| {
-            path.file_name()
-                .is_some_and(|it| it.to_string_lossy().to_lowercase().contains(".local."))
+            path.file_name().is_some_and(|name| is_personal_file(&name.to_string_lossy()))
         };
         Ok(Self { is_personal: is_local(typed) || is_local(&path), path, checkout })
     }

@@ -75,18 +75,6 @@ impl Md {
     }
 }
 
-/// The folder that an agent applies this file to, if not the whole repository.
-fn folder_of(name: &str) -> Option<String> {
-    let parts: Vec<&str> = name.split('/').collect();
-    let (file, folders) = parts.split_last()?;
-    let settings = folders.iter().position(|it| [".claude", ".cursor", ".github"].contains(it));
-    let is_for_agents = ["claude.", "agents.", "gemini.", ".cursorrules"]
-        .iter()
-        .any(|it| file.to_lowercase().starts_with(it));
-    let folder = &folders[..settings.or(is_for_agents.then_some(folders.len()))?];
-    (!folder.is_empty()).then(|| folder.join("/"))
-}
-
 fn markdown_in(path: &Path) -> Vec<Result<PathBuf>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
@@ -152,13 +140,14 @@ impl Import {
                 continue;
             }
             let file = source.to_import(&self.options, self.apply).map(|mut file| {
-                file.folder = folder_of(&file.path);
                 if let Some(includer) = includer {
-                    file.folder = includer.folder.or(file.folder);
+                    file.folder = includer.folder;
                     file.visibility = file
                         .visibility
                         .or(includer.visibility.filter(|&it| it == Visibility::Private));
                 }
+                // The server does this too, but the files that this one includes inherit the result.
+                file.fill_defaults_from_path();
                 file
             });
             if let Ok(file) = &file {

@@ -127,6 +127,41 @@ pub struct ImportReport {
     pub results: Vec<Imported>,
 }
 
+impl ImportFile {
+    /// Fills in the `visibility` and `folder` that the file's path implies, unless they are given.
+    pub fn fill_defaults_from_path(&mut self) {
+        let file_name = self.path.rsplit('/').next().unwrap_or_default();
+        if self.visibility.is_none() && is_personal_file(file_name) {
+            self.visibility = Some(Visibility::Private);
+        }
+        if self.folder.is_none() && matches!(self.format, None | Some(Format::Instructions)) {
+            self.folder = folder_of(&self.path);
+        }
+    }
+}
+
+/// Whether a file is one person's rather than the team's, as `CLAUDE.local.md` is by convention.
+pub fn is_personal_file(file_name: &str) -> bool {
+    file_name.to_lowercase().contains(".local.")
+}
+
+/// Returns the folder that agents apply a file to, or `None` if that is the whole repository.
+fn folder_of(path: &str) -> Option<String> {
+    const SETTINGS_FOLDERS: [&str; 3] = [".claude", ".cursor", ".github"];
+    const AGENT_FILE_PREFIXES: [&str; 4] = ["claude.", "agents.", "gemini.", ".cursorrules"];
+
+    let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let (file_name, folders) = parts.split_last()?;
+    let file_name = file_name.to_lowercase();
+    let is_for_agents = AGENT_FILE_PREFIXES.iter().any(|prefix| file_name.starts_with(prefix));
+    let folders = match folders.iter().position(|folder| SETTINGS_FOLDERS.contains(folder)) {
+        Some(settings) => &folders[..settings],
+        None if is_for_agents => folders,
+        None => return None,
+    };
+    (!folders.is_empty()).then(|| folders.join("/"))
+}
+
 impl Operation for ImportFile {
     type Output = ImportReport;
     const SPEC: Spec = Spec {
@@ -146,6 +181,7 @@ impl Operation for ImportFile {
         limits::chars("text", self.text.as_str(), limits::DOCUMENT_CHARS + limits::CONTENT_CHARS)?;
         limits::items("files", self.files.as_deref().unwrap_or_default(), limits::LIST_ITEMS)?;
         self.tags = tidy_tags(&self.tags)?;
+        self.fill_defaults_from_path();
         Ok(())
     }
 
@@ -217,4 +253,50 @@ impl Operation for IndexProgress {
         method: Method::Get,
         path: "/v1/memories/{id}/progress",
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file_at(path: &str) -> ImportFile {
+        ImportFile { path: path.into(), ..ImportFile::default() }
+    }
+
+    fn checked(mut file: ImportFile) -> ImportFile {
+        file.check().unwrap();
+        file
+    }
+
+    #[test]
+    fn nested_instructions_apply_to_their_folder() {
+        for (path, folder) in [
+            ("CLAUDE.md", None),
+            ("./CLAUDE.md", None),
+            ("web/CLAUDE.md", Some("web")),
+            ("services/api/AGENTS.md", Some("services/api")),
+            (".cursor/rules/style.mdc", None),
+            ("web/.cursor/rules/style.mdc", Some("web")),
+            ("docs/rules.md", None),
+        ] {
+            assert_eq!(checked(file_at(path)).folder.as_deref(), folder, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_local_file_is_private_by_default() {
+        assert_eq!(checked(file_at("web/CLAUDE.Local.md")).visibility, Some(Visibility::Private));
+        assert_eq!(checked(file_at("my.local.site/CLAUDE.md")).visibility, None);
+    }
+
+    #[test]
+    fn given_values_win_over_the_path() {
+        let file = checked(ImportFile {
+            visibility: Some(Visibility::Team),
+            folder: Some(String::new()),
+            ..file_at("web/CLAUDE.local.md")
+        });
+        assert_eq!(file.visibility, Some(Visibility::Team));
+        assert_eq!(file.folder.as_deref(), Some(""));
+    }
 }
