@@ -19,7 +19,7 @@ use crate::{
     connecting::{editors::Editor, settings_files::written_entry},
     files,
     logins::{Server, origin},
-    offline::Local,
+    offline::OfflineStore,
     output,
 };
 
@@ -99,19 +99,22 @@ impl Checks {
             format!("the server is {name}"),
             "Keys travel unencrypted; put the server behind TLS.",
         );
-        let stranger =
+        let anonymous_client =
             self.attempt("server", Client::new(url.clone(), "none".into()), "Check TEAMLORE_URL.")?;
         let ready = async {
             anyhow::Ok(
-                tokio::time::timeout(TIMEOUT, stranger.call_route("GET /readyz", json!({})))
-                    .await??,
+                tokio::time::timeout(
+                    TIMEOUT,
+                    anonymous_client.call_route("GET /readyz", json!({})),
+                )
+                .await??,
             )
         }
         .await;
         self.attempt("server", ready, "Start it with `teamlore serve`, or check TEAMLORE_URL. If it runs, its log says why its database does not.")?;
 
         let sign_in = format!("Run `teamlore login {name}`, or set TEAMLORE_TOKEN.");
-        let client = stranger.with_key(self.attempt(
+        let client = anonymous_client.with_key(self.attempt(
             "credential",
             server.credential(false).await,
             &sign_in,
@@ -132,7 +135,8 @@ impl Checks {
         Some(())
     }
 
-    /// A server starts only on a database that is new enough and fully migrated.
+    /// Reports on the server. Its database needs no check: a server starts only on one that is
+    /// fully migrated.
     fn status(&mut self, it: &ServerStatus) {
         let own = env!("CARGO_PKG_VERSION");
         let database = &it.database;
@@ -206,7 +210,7 @@ impl Checks {
     }
 
     fn queue(&mut self, server: &Server) {
-        if let Ok(local) = Local::of(server)
+        if let Ok(local) = OfflineStore::of(server)
             && let Some(queue) =
                 self.attempt("queue", local.queued(), "Repair or delete that file.")
         {

@@ -19,7 +19,7 @@ pub fn edit(text: &str) -> Result<Draft> {
     let file =
         tempfile::Builder::new().prefix("teamlore-").suffix(".md").tempfile()?.into_temp_path();
     fs::write(&file, format!("{text}\n"))?;
-    // As git does, so that the setting can hold arguments.
+    // The editor runs through a shell, as git runs it, so that the setting can hold arguments.
     let status =
         Command::new("sh").args(["-c", &format!("{editor} \"$0\"")]).arg(&file).status()?;
     ensure!(status.success(), "the editor failed, so nothing was changed");
@@ -28,13 +28,13 @@ pub fn edit(text: &str) -> Result<Draft> {
     match saved {
         Ok(saved) if saved == text.trim_end() => Ok(Draft { text: text.into(), ..draft }),
         Ok(saved) => Ok(Draft { text: saved, ..draft }),
-        Err(error) => draft.keep_unless(Err(error)),
+        Err(error) => draft.keep_file_on_error(Err(error)),
     }
 }
 
 impl Draft {
     /// If saving failed, what was typed stays in its file, and the error says where.
-    pub fn keep_unless<T>(self, saved: Result<T>) -> Result<T> {
+    pub fn keep_file_on_error<T>(self, saved: Result<T>) -> Result<T> {
         saved.map_err(|error| match self.file.keep() {
             Ok(path) => error.context(format!("your text is kept in {}", path.display())),
             Err(_) => error,

@@ -78,7 +78,7 @@ pub async fn main() -> ExitCode {
     if json && let Some(teamlore_client::Error::Refused(problem)) = error.downcast_ref() {
         output::print_json(problem).ok();
     }
-    output::complain(&error);
+    output::print_error(&error);
     ExitCode::FAILURE
 }
 

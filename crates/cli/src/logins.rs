@@ -21,8 +21,9 @@ use url::Url;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:7411";
 const FILE: &str = "logins.json";
-/// A token with less to live might not last a long command.
-const MARGIN: TimeDelta = TimeDelta::minutes(20);
+/// A token that expires sooner than this is refreshed first, since it might not outlast a long
+/// command.
+const REFRESH_MARGIN: TimeDelta = TimeDelta::minutes(20);
 
 pub fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
@@ -51,7 +52,7 @@ pub fn config_folder() -> Result<PathBuf> {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Login {
-    /// Stays the same while its tokens are renewed.
+    /// Identifies the login, and stays the same when its tokens are renewed.
     id: String,
     access_token: Secret,
     expires_at: DateTime<Utc>,
@@ -87,7 +88,8 @@ impl Logins {
             .with_context(|| format!("{} is damaged; delete it and sign in again", path.display()))
     }
 
-    /// Under a lock, since a refresh token works once and an editor runs many bridges.
+    /// Changes the stored logins under a lock, since a refresh token works once and an editor runs
+    /// many bridges.
     async fn update<T>(change: impl AsyncFnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let folder = config_folder()?;
         fs::create_dir_all(&folder)?;
@@ -99,7 +101,7 @@ impl Logins {
         Ok(outcome)
     }
 
-    /// Returns the login that it replaces. With none, forgets the server.
+    /// Stores a server's login, or removes it if `login` is `None`. Returns the previous login.
     pub async fn set(url: &Url, login: Option<Login>) -> Result<Option<Login>> {
         Self::update(async |logins| {
             let earlier = logins.servers.remove(&origin(url));
@@ -199,12 +201,12 @@ impl Server {
                 )
             });
         };
-        if !renew && login.expires_at > Utc::now() + MARGIN {
+        if !renew && login.expires_at > Utc::now() + REFRESH_MARGIN {
             return Ok(login.access_token);
         }
         Logins::update(async |logins| {
             let Some(stored) = logins.servers.get_mut(&origin) else { bail!("you are signed out") };
-            // Or another process has just done it.
+            // If the refresh token has changed, another process has just refreshed this login.
             if stored.refresh_token.expose() == login.refresh_token.expose() {
                 *stored = match OAuth::new(url)?.refresh(&stored.refresh_token).await {
                     Err(teamlore_client::Error::OAuth { code, .. }) if code == "invalid_grant" => {

@@ -68,7 +68,7 @@ impl Session {
     }
 }
 
-/// `text` itself, or standard input if it is `-`.
+/// Returns `text`, or reads standard input if `text` is `-`.
 pub fn text_or_stdin(text: String) -> Result<String> {
     const MAX_BYTES: usize = teamlore_core::limits::BODY_BYTES;
     if text != "-" {
@@ -80,7 +80,8 @@ pub fn text_or_stdin(text: String) -> Result<String> {
     as_typed(bytes).context("standard input is not UTF-8")
 }
 
-/// A saved text, without what editors add to it.
+/// Decodes text, without the byte order mark, CRLF line endings and trailing space that editors
+/// add.
 pub fn as_typed(bytes: Vec<u8>) -> Option<String> {
     let text = String::from_utf8(bytes).ok()?;
     Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned())

@@ -64,7 +64,7 @@ pub struct Client {
     idempotency_key: Option<String>,
 }
 
-/// It follows no redirect, so a credential goes only where it was sent.
+/// Builds an HTTP client that follows no redirects, so that a credential cannot reach another host.
 pub fn http(url: &Url) -> Result<reqwest::Client> {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("teamlore/", env!("CARGO_PKG_VERSION")))
@@ -76,7 +76,7 @@ pub fn http(url: &Url) -> Result<reqwest::Client> {
     builder.build().map_err(|error| Error::Unreachable(url.clone(), error))
 }
 
-/// Sends a request, which may take long, for as long as the server shows life.
+/// Sends a request, and waits for the reply for as long as the server answers health checks.
 pub async fn send(request: RequestBuilder) -> reqwest::Result<reqwest::Response> {
     const TIMEOUT: Duration = Duration::from_secs(5);
     let (http, request) = request.build_split();
@@ -87,7 +87,8 @@ pub async fn send(request: RequestBuilder) -> reqwest::Result<reqwest::Response>
     let hung = async {
         loop {
             tokio::time::sleep(TIMEOUT).await;
-            // One that is shutting down refuses connections, but still finishes this request.
+            // Only a timeout counts: a server that is shutting down refuses new connections, but
+            // still finishes this request.
             if let Err(error) = http.get(health.clone()).timeout(TIMEOUT).send().await
                 && error.is_timeout()
             {
@@ -163,7 +164,7 @@ impl Client {
         serde_json::from_slice(&body).map_err(|_| Error::NotTeamlore(self.url.clone(), status))
     }
 
-    /// The same, for a reply that is read as it comes.
+    /// Like `call_route`, but returns the response so that the caller can stream its body.
     pub async fn open(&self, route: &str, input: Value) -> Result<reqwest::Response> {
         let Value::Object(fields) = input else {
             return Err(Error::Request("the input must be a JSON object".into()));
@@ -173,7 +174,9 @@ impl Client {
             ("Teamlore-Project", self.project.clone().map(String::from)),
             ("Idempotency-Key", self.idempotency_key.clone()),
         ] {
-            request = value.into_iter().fold(request, |request, value| request.header(name, value));
+            if let Some(value) = value {
+                request = request.header(name, value);
+            }
         }
         let response = send(request).await.map_err(|error| self.unreachable(error))?;
         let status = response.status();

@@ -12,7 +12,8 @@ use url::Url;
 
 use crate::{Error, Result};
 
-/// Well within the time that the server lets a refresh token be used twice.
+/// Short enough that a retry falls within the time for which the server accepts a refresh token
+/// twice.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct OAuth {
@@ -36,15 +37,15 @@ impl OAuth {
             |error: reqwest::Error| Error::Unreachable(self.server.clone(), error.without_url());
         let response = request.timeout(TIMEOUT).send().await.map_err(unreachable)?;
         let status = response.status();
-        let stranger = |_| Error::NotTeamlore(self.server.clone(), status);
+        let not_teamlore = |_| Error::NotTeamlore(self.server.clone(), status);
         let body: Value = serde_json::from_slice(&response.bytes().await.map_err(unreachable)?)
-            .map_err(stranger)?;
+            .map_err(not_teamlore)?;
         match (body["error"].as_str(), body["error_description"].as_str()) {
             (Some(code), description) => Err(Error::OAuth {
                 code: code.into(),
                 description: description.unwrap_or(code).into(),
             }),
-            _ => serde_json::from_value(body).map_err(stranger),
+            _ => serde_json::from_value(body).map_err(not_teamlore),
         }
     }
 
@@ -55,7 +56,7 @@ impl OAuth {
         .await
     }
 
-    /// What the server calls itself.
+    /// Returns the server's issuer URL, which may differ from the address that reaches it.
     pub async fn issuer(&self) -> Result<String> {
         let mut url = self.server.clone();
         url.set_path("/.well-known/oauth-authorization-server");
@@ -102,7 +103,7 @@ impl OAuth {
         self.post("device", &[]).await
     }
 
-    /// `None` until the person has answered.
+    /// Returns the tokens, or `None` if the person has not answered yet.
     pub async fn poll(&self, device: &DeviceAuthorization) -> Result<Option<Tokens>> {
         match self
             .post(

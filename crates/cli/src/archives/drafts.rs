@@ -27,7 +27,7 @@ struct Import<'a> {
     client: &'a Client,
     /// An operator's file holds other people's private memories.
     takes_private: bool,
-    /// These lead from the file's ids to what stands for them in this org.
+    /// These map the ids in the file to their counterparts in this org.
     projects: HashMap<ProjectId, ProjectRef>,
     memories: HashMap<MemoryId, MemoryId>,
     entities: HashMap<EntityId, EntityId>,
@@ -36,7 +36,7 @@ struct Import<'a> {
 }
 
 impl Import<'_> {
-    /// Waits out the rate limit.
+    /// Calls an operation, and retries after a wait when it is rate limited.
     async fn send<O: Operation>(&self, input: &O) -> Result<O::Output, Error> {
         loop {
             match self.client.call(input).await {
@@ -213,7 +213,7 @@ impl Import<'_> {
         if project.is_none() || !matches!(row.status, PlanStatus::Active | PlanStatus::Draft) {
             return Ok(());
         }
-        // The file may be this org's own.
+        // The file may have been exported from this org, in which case the plan already exists.
         match self.send(&GetPlan { id: row.id.clone() }).await {
             Ok(_) => return Ok(()),
             Err(error) if error.is_outage() => return Err(error.into()),

@@ -26,7 +26,7 @@ pub fn open(path: &Path) -> Result<Reader<BufReader<ProgressBarIter<File>>>> {
     Reader::new(BufReader::new(bar.wrap_read(file))).with_context(cannot_read)
 }
 
-/// The file appears only once it is whole.
+/// Writes an export to a temporary file, so that an interrupted one leaves no partial file.
 pub struct Writer {
     file: BufWriter<NamedTempFile>,
     path: PathBuf,

@@ -64,7 +64,8 @@ impl Context {
             known_blocks: known,
             except: Vec::new(),
         };
-        // Standard output goes into prompts, so a remark on its emptiness does not.
+        // Standard output is pasted into prompts, so the note about an empty briefing goes to
+        // standard error.
         let render = |Briefing { text, left_out, .. }| {
             match (text.is_empty(), left_out) {
                 (true, 0) => eprintln!("Nothing confirmed bears on this."),
@@ -95,14 +96,14 @@ pub enum Persona {
 impl Persona {
     pub async fn run(self, session: &Session) -> Result<()> {
         let Self::Load { file, priority, options } = self else {
-            let row = |it: Memory| {
-                let place = output::place(it.state.project.as_ref());
+            let row = |memory: Memory| {
+                let project = output::project_label(memory.state.project.as_ref());
                 [
-                    it.id.to_string(),
-                    output::standing(&it),
-                    place,
-                    it.state.priority().to_string(),
-                    output::one_line(&it.state.content, 70),
+                    memory.id.to_string(),
+                    output::status_label(&memory),
+                    project,
+                    memory.state.priority().to_string(),
+                    output::one_line(&memory.state.content, 70),
                 ]
             };
             let input = BrowseMemory {

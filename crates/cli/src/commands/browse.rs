@@ -69,9 +69,9 @@ impl List {
             let title = memory.state.title.as_ref().map(|it| output::one_line(it, 40) + ": ");
             [
                 memory.id.to_string(),
-                output::standing(&memory),
+                output::status_label(&memory),
                 memory.state.kind.to_string(),
-                output::place(memory.state.project.as_ref()),
+                output::project_label(memory.state.project.as_ref()),
                 output::one_line(&(title.unwrap_or_default() + &memory.state.content), 90),
             ]
         };

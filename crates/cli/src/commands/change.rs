@@ -176,7 +176,7 @@ impl Edit {
             confirm: self.confirm,
             ..empty_edit(id, version.unwrap_or(memory.version))
         };
-        draft.keep_unless(show_change(session, &input, "Edited").await)
+        draft.keep_file_on_error(show_change(session, &input, "Edited").await)
     }
 }
 
@@ -301,7 +301,7 @@ impl Purge {
             let start = output::one_line(&preview.tombstone.state.content, 60);
             eprintln!(
                 "{}",
-                output::harmless(&format!(
+                output::escape_controls(&format!(
                     "It would erase {}.{}",
                     output::joined(&preview.erased),
                     describe_copies(&preview)

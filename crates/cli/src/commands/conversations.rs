@@ -44,7 +44,8 @@ pub struct Extract {
     private: bool,
 }
 
-/// Only the text, with little of each tool's output: a real transcript is mostly files and images.
+/// Keeps a transcript's text and the start of each tool's output, because a real one is mostly
+/// files and images.
 pub fn slim_messages(transcript: &str) -> Result<Vec<Message>> {
     const TOOL_OUTPUT_CHARS: usize = 10_000;
     let slim = |message: &Message| {
@@ -108,7 +109,7 @@ fn render(reply: Extracted, dry_run: bool) -> String {
     let drafts = output::count(reply.results.len(), "draft", "drafts");
     text += &format!(
         "{verb} {drafts} ({}), and dropped {}.\n",
-        output::place(reply.project.as_ref()),
+        output::project_label(reply.project.as_ref()),
         reply.dropped_in_all
     );
     text += &output::field(
@@ -143,8 +144,13 @@ impl Sessions {
         if let Some(label) = self.session {
             return session.show(&GetSession { session: label }, detail).await;
         }
-        let row = |it: conversations::Session| {
-            [it.session, it.stored.to_string(), it.recalls.to_string(), output::minute(it.last_at)]
+        let row = |conversation: conversations::Session| {
+            [
+                conversation.session,
+                conversation.stored.to_string(),
+                conversation.recalls.to_string(),
+                output::minute(conversation.last_at),
+            ]
         };
         let input = ListSessions {
             project: arguments::optional("project", self.project)?,

@@ -217,13 +217,13 @@ impl Proposals {
 }
 
 fn table(page: Page<Proposal>) -> String {
-    let row = |it: Proposal| {
+    let row = |proposal: Proposal| {
         [
-            it.id.to_string(),
-            it.action.to_string(),
-            output::proposer(&it).into(),
-            output::day(it.created_at),
-            output::one_line(&it.targets[0].content, 60),
+            proposal.id.to_string(),
+            proposal.action.to_string(),
+            output::proposer(&proposal).into(),
+            output::day(proposal.created_at),
+            output::one_line(&proposal.targets[0].content, 60),
         ]
     };
     output::page_table(page, ["ID", "ACTION", "BY", "DATE", "MEMORY"], row)

@@ -99,7 +99,11 @@ pub struct Details {
 }
 
 fn projects_label(entity: &graph::Entity) -> String {
-    if entity.projects.is_empty() { output::place(None) } else { output::joined(&entity.projects) }
+    if entity.projects.is_empty() {
+        output::project_label(None)
+    } else {
+        output::joined(&entity.projects)
+    }
 }
 
 fn done(verb: &str) -> impl FnOnce(graph::Entity) -> String {

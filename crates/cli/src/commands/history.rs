@@ -33,24 +33,25 @@ impl History {
 
 fn render(page: Page<Version>) -> String {
     let mut text = String::new();
-    for (index, it) in page.items.iter().enumerate() {
-        let by = it.actor.as_ref().map_or("the server", |actor| &actor.name);
-        let proposer = it.proposed_by.as_ref().map_or("the curator", |author| &author.name);
-        let by = it.proposal.as_ref().map_or(by.to_owned(), |id| format!("{proposer}, as {id}"));
+    for (index, version) in page.items.iter().enumerate() {
+        let by = version.actor.as_ref().map_or("the server", |actor| &actor.name);
+        let proposer = version.proposed_by.as_ref().map_or("the curator", |author| &author.name);
+        let by =
+            version.proposal.as_ref().map_or(by.to_owned(), |id| format!("{proposer}, as {id}"));
         let heading = format!(
             "Version {}  {} by {by}  {}",
-            it.version,
-            it.change,
-            output::minute(it.changed_at)
+            version.version,
+            version.change,
+            output::minute(version.changed_at)
         );
         text += &format!("{}\n", heading.replace('\n', " "));
-        text += &output::field("Reason", it.reason.as_deref());
-        text += &output::votes(&it.approvals);
+        text += &output::field("Reason", version.reason.as_deref());
+        text += &output::votes(&version.approvals);
         text += &output::indented(&match page.items.get(index + 1) {
-            Some(earlier) => by_words(&diff(Some(&earlier.state), &it.state)),
-            None => it.state.content.clone(),
+            Some(earlier) => by_words(&diff(Some(&earlier.state), &version.state)),
+            None => version.state.content.clone(),
         });
-        text += &output::votes(&it.votes);
+        text += &output::votes(&version.votes);
         text += "\n";
     }
     text + &output::more(page.next_cursor)

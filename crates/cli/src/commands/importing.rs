@@ -36,12 +36,12 @@ pub struct Options {
     private: bool,
 }
 
-/// A file, and where it stands.
+/// A file to import, and the git checkout that contains it.
 pub struct Source {
-    /// With no symbolic link in it.
+    /// The canonical path, with symbolic links resolved.
     pub path: PathBuf,
     pub checkout: Option<Checkout>,
-    /// It is its owner's, not the team's.
+    /// Whether the file is one person's rather than the team's, and so is imported as private.
     pub is_personal: bool,
 }
 
@@ -58,7 +58,8 @@ impl Source {
         Ok(Self { is_personal: is_local(typed) || is_local(&path), path, checkout })
     }
 
-    /// From the checkout's root; outside one, its own name, which tells nothing of this machine.
+    /// Returns the path from the checkout's root. Outside a checkout, returns only the file name,
+    /// so that no local path reaches the server.
     pub fn name(&self) -> String {
         let root = self.checkout.as_ref().map(|it| it.root.as_path()).or(self.path.parent());
         files::slashed(
@@ -75,7 +76,7 @@ impl Source {
     }
 
     pub fn to_import(&self, options: &Options, apply: bool) -> Result<ImportFile> {
-        // The same in every clone of a repository.
+        // The origin is based on the remote, so that it is the same in every clone of a repository.
         let origin = match self.checkout.as_ref().and_then(|it| it.remotes.first()) {
             Some(remote) => format!("{remote} {}", self.name()),
             None => hex::encode(teamlore_core::text::sha256(files::slashed(&self.path))),
@@ -105,7 +106,8 @@ pub async fn send(
     for file in files {
         let sent = async {
             let file = file?;
-            let waiting = ProgressBar::new_spinner().with_message(output::harmless(&file.path));
+            let waiting =
+                ProgressBar::new_spinner().with_message(output::escape_controls(&file.path));
             waiting.enable_steady_tick(Duration::from_millis(100));
             let report = session.client.call(&file).await;
             waiting.finish_and_clear();
@@ -120,7 +122,7 @@ pub async fn send(
                 reports.push(report);
             }
             Err(error) if total == 1 => return Err(error),
-            Err(error) => output::complain(&error),
+            Err(error) => output::print_error(&error),
         }
     }
     let closing = notes.iter().map(|note| format!("{note}\n")).collect::<String>()
@@ -149,13 +151,13 @@ async fn follow_embedding(session: &Session, report: &ImportReport) -> Result<()
 }
 
 async fn show_progress(session: &Session, id: &MemoryId) -> Result<()> {
-    const POLL: Duration = Duration::from_millis(500);
-    const TIMEOUT: usize = 60;
+    const POLL_INTERVAL: Duration = Duration::from_millis(500);
+    const MAX_IDLE_POLLS: usize = 60;
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} passages")?);
     let mut idle = 0;
-    let mut told = None;
-    while idle < TIMEOUT {
+    let mut reported_tenths = None;
+    while idle < MAX_IDLE_POLLS {
         let progress = session.client.call(&IndexProgress { id: id.clone() }).await?;
         let embedded = progress.embedded.unsigned_abs();
         let passages = progress.passages.unsigned_abs();
@@ -164,18 +166,18 @@ async fn show_progress(session: &Session, id: &MemoryId) -> Result<()> {
             return Ok(());
         }
         let tenths = Some(10 * embedded / passages);
-        if told.is_none() {
+        if reported_tenths.is_none() {
             eprintln!(
                 "Keywords find {id} now. It is being embedded, which goes on if you stop waiting."
             );
-        } else if bar.is_hidden() && tenths != told {
+        } else if bar.is_hidden() && tenths != reported_tenths {
             eprintln!("{embedded}/{passages} passages");
         }
         idle = if embedded == bar.position() { idle + 1 } else { 0 };
-        told = tenths;
+        reported_tenths = tenths;
         bar.set_length(passages);
         bar.set_position(embedded);
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     bar.finish_and_clear();
     eprintln!("The embedder is busy or down; the server finishes {id} later.");

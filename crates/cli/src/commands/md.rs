@@ -20,7 +20,7 @@ use walkdir::WalkDir;
 use super::importing::{Options, Source, is_prose, send};
 use crate::{arguments, files, output, session::Session};
 
-const DEEPEST_INCLUDE: usize = 5;
+const MAX_INCLUDE_DEPTH: usize = 5;
 
 #[derive(Subcommand)]
 pub enum Md {
@@ -151,15 +151,15 @@ impl Import {
                 file
             });
             if let Ok(file) = &file {
-                let heritage = ImportFile {
+                let inherited = ImportFile {
                     folder: file.folder.clone(),
                     visibility: file.visibility,
                     ..ImportFile::default()
                 };
                 for written in imports::includes(&file.text).unwrap_or_default() {
-                    let next = (depth < DEEPEST_INCLUDE).then(|| included(&source, &written));
+                    let next = (depth < MAX_INCLUDE_DEPTH).then(|| included(&source, &written));
                     match next.unwrap_or(Err("includes are followed five deep")) {
-                        Ok(next) => waiting.push_back((next, Some(heritage.clone()), depth + 1)),
+                        Ok(next) => waiting.push_back((next, Some(inherited.clone()), depth + 1)),
                         Err(why) => {
                             notes.push(format!("{}: @{written} is not followed: {why}.", file.path))
                         }
@@ -177,7 +177,7 @@ impl Import {
 
 impl Export {
     async fn run(self, session: &Session) -> Result<()> {
-        // Through a symbolic link, such as a CLAUDE.md that points at AGENTS.md.
+        // A symbolic link is followed, since a CLAUDE.md often points at AGENTS.md.
         let source =
             self.file.symlink_metadata().is_ok().then(|| Source::at(&self.file)).transpose()?;
         let (path, old, project) = match source {

@@ -90,14 +90,20 @@ enum ProjectAction {
 impl Projects {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 5] = ["PROJECT", "STATUS", "ACCESS", "REMOTES", "DESCRIPTION"];
-        let row = |it: Project| {
-            let access = if it.restricted {
-                format!("admins {}", joined(it.members))
+        let row = |project: Project| {
+            let access = if project.restricted {
+                format!("admins {}", joined(project.members))
             } else {
                 "open".into()
             };
-            let description = it.description.unwrap_or_default();
-            [it.slug.to_string(), it.status.to_string(), access, joined(it.remotes), description]
+            let description = project.description.unwrap_or_default();
+            [
+                project.slug.to_string(),
+                project.status.to_string(),
+                access,
+                joined(project.remotes),
+                description,
+            ]
         };
         let one = |project| output::table(HEADING, [row(project)]);
         match self.action.unwrap_or(ProjectAction::List(Paging::default())) {
@@ -220,9 +226,15 @@ async fn member_named(session: &Session, name: Option<&str>) -> Result<Option<Me
 impl Members {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 5] = ["ID", "NAME", "ROLE", "KIND", "EMAIL"];
-        let row = |it: Member| {
-            let email = it.email.unwrap_or_default();
-            [it.id.to_string(), it.name, it.role.to_string(), it.kind.to_string(), email]
+        let row = |member: Member| {
+            let email = member.email.unwrap_or_default();
+            [
+                member.id.to_string(),
+                member.name,
+                member.role.to_string(),
+                member.kind.to_string(),
+                email,
+            ]
         };
         let one = |member| output::table(HEADING, [row(member)]);
         match self.action.unwrap_or(MemberAction::List(Paging::default())) {
@@ -280,13 +292,13 @@ impl Members {
                         session.client.call(&input).await?.id
                     }
                 };
-                let render = |it: Invitation| {
+                let render = |invitation: Invitation| {
                     eprintln!(
                         "Whoever opens this link before {} signs in as {}:",
-                        output::day(it.expires_at),
-                        it.member
+                        output::day(invitation.expires_at),
+                        invitation.member
                     );
-                    it.url
+                    invitation.url
                 };
                 let invited = session.show(&InviteMember { id: id.clone() }, render).await;
                 if is_new && invited.is_err() {
@@ -296,10 +308,10 @@ impl Members {
             }
             MemberAction::Remove { id } => {
                 let render = |Removed { member, issued_keys }| {
-                    let warning = |it: &Key| {
+                    let warning = |key: &Key| {
                         output::field(
                             "They made this key, which still works",
-                            Some(format!("{} ({})", it.id, it.name)),
+                            Some(format!("{} ({})", key.id, key.name)),
                         )
                     };
                     format!(
@@ -351,16 +363,16 @@ enum KeyAction {
 impl Keys {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 7] = ["ID", "NAME", "MEMBER", "HOLDER", "SCOPES", "PROJECTS", "ENDS"];
-        let row = |it: Key| {
-            let revoked = it.revoked_at.map(|_| "revoked".to_owned());
+        let row = |key: Key| {
+            let revoked = key.revoked_at.map(|_| "revoked".to_owned());
             [
-                it.id.to_string(),
-                format!("{} ({})", it.name, it.kind),
-                it.member.to_string(),
-                it.holder.to_string(),
-                joined(it.scopes),
-                it.projects.map_or_else(|| "all".into(), joined),
-                revoked.or(it.expires_at.map(output::minute)).unwrap_or_else(|| "never".into()),
+                key.id.to_string(),
+                format!("{} ({})", key.name, key.kind),
+                key.member.to_string(),
+                key.holder.to_string(),
+                joined(key.scopes),
+                key.projects.map_or_else(|| "all".into(), joined),
+                revoked.or(key.expires_at.map(output::minute)).unwrap_or_else(|| "never".into()),
             ]
         };
         match self.action.unwrap_or(KeyAction::List(Paging::default())) {
@@ -377,7 +389,7 @@ impl Keys {
                     projects: arguments::optional_list("projects", projects)?,
                     expires_at: arguments::date_time("expires_at", expires_at)?,
                 };
-                // The key alone on standard output, so that a script can capture it.
+                // Only the key goes to standard output, so that a script can capture it.
                 let render = |it: Key| {
                     eprintln!(
                         "Made {} ({}). It is shown only this once:",
@@ -396,16 +408,16 @@ impl Keys {
 }
 
 pub async fn whoami(session: &Session) -> Result<()> {
-    let render = |it: Identity| {
+    let render = |identity: Identity| {
         format!(
             "{} ({}), {} in the org {}\nKey {} ({}): {}",
-            it.name,
-            it.member,
-            it.role,
-            it.org,
-            it.credential,
-            it.holder,
-            joined(it.scopes)
+            identity.name,
+            identity.member,
+            identity.role,
+            identity.org,
+            identity.credential,
+            identity.holder,
+            joined(identity.scopes)
         )
     };
     session.show(&WhoAmI {}, render).await

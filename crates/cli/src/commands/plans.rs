@@ -118,15 +118,18 @@ impl Plan {
                     cursor: paging.cursor,
                     limit: paging.limit,
                 };
-                let row = |it: tasks::Plan| {
-                    let done =
-                        format!("{}/{}", it.counts.done, it.counts.all() - it.counts.cancelled);
+                let row = |plan: tasks::Plan| {
+                    let done = format!(
+                        "{}/{}",
+                        plan.counts.done,
+                        plan.counts.all() - plan.counts.cancelled
+                    );
                     [
-                        it.id.to_string(),
-                        it.status.to_string(),
-                        output::place(it.project.as_ref()),
+                        plan.id.to_string(),
+                        plan.status.to_string(),
+                        output::project_label(plan.project.as_ref()),
                         done,
-                        it.title,
+                        plan.title,
                     ]
                 };
                 session

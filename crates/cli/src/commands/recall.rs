@@ -11,7 +11,7 @@ use crate::{
     arguments,
     checkout::Checkout,
     offline::{
-        Local, {self},
+        OfflineStore, {self},
     },
     output,
     session::text_or_stdin,
@@ -82,7 +82,7 @@ impl Recall {
             max_tokens: self.max_tokens,
             explain: self.explain,
         };
-        let reply = offline::call(&input, Local::recall).await?;
+        let reply = offline::call(&input, OfflineStore::recall).await?;
         let notice = reply["notice"].as_str().map(String::from);
         if json {
             return output::print_json(&reply);
@@ -117,7 +117,7 @@ fn render_hit(hit: &Hit) -> String {
         hit.status,
         if hit.private { ", private" } else { "" },
         hit.kind,
-        output::place(hit.project.as_ref()),
+        output::project_label(hit.project.as_ref()),
         output::day(hit.created_at),
         if hit.via.is_some() { "linked".into() } else { format!("score {:.2}", hit.score) }
     );

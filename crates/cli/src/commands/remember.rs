@@ -9,7 +9,7 @@ use teamlore_core::memories::{
 use crate::{
     arguments, checkout,
     offline::{
-        Local, {self},
+        OfflineStore, {self},
     },
     output,
     session::text_or_stdin,
@@ -97,7 +97,7 @@ impl Remember {
             derived_from: arguments::optional("derived_from", self.derived_from)?,
             ..memories::Remember::default()
         };
-        let reply = offline::call(&input, Local::enqueue).await?;
+        let reply = offline::call(&input, OfflineStore::enqueue).await?;
         match reply["notice"].as_str() {
             _ if json => output::print_json(&reply),
             Some(queued) => output::print(queued),
@@ -108,9 +108,9 @@ impl Remember {
 
 fn render(mut stored: Remembered) -> String {
     let verb = if stored.existed { "Already stored as" } else { "Stored" };
-    let place = output::place(stored.project.as_ref());
+    let project = output::project_label(stored.project.as_ref());
     let mut text =
-        format!("{verb} {} ({}, {}, {place}).\n", stored.id, stored.status, stored.visibility);
+        format!("{verb} {} ({}, {}, {project}).\n", stored.id, stored.status, stored.visibility);
     if stored.existed {
         text += "Its fields are as they were; `teamlore edit` changes them.\n";
     }

@@ -49,12 +49,12 @@ fn render_health(health: usage::Health) -> String {
         output::table(["WEEK OF", "STORED", "NOW CONFIRMED"], weeks)
     );
     if !health.projects.is_empty() {
-        let row = |it: ProjectHealth| {
+        let row = |health: ProjectHealth| {
             [
-                it.project.to_string(),
-                it.score.to_string(),
-                it.open_failures.to_string(),
-                format!("{} of {}", it.stale, it.anchored),
+                health.project.to_string(),
+                health.score.to_string(),
+                health.open_failures.to_string(),
+                format!("{} of {}", health.stale, health.anchored),
             ]
         };
         text += &format!(
@@ -98,13 +98,13 @@ pub struct Usage {
 
 impl Usage {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let row = |it: usage::Usage| {
+        let row = |usage: usage::Usage| {
             [
-                output::minute(it.created_at),
-                it.asker.name,
-                it.asker.client.unwrap_or_default(),
-                output::one_line(&it.query, 60),
-                output::joined(&it.memory_ids),
+                output::minute(usage.created_at),
+                usage.asker.name,
+                usage.asker.client.unwrap_or_default(),
+                output::one_line(&usage.query, 60),
+                output::joined(&usage.memory_ids),
             ]
         };
         let heading = ["WHEN", "WHO", "CLIENT", "QUERY", "FOUND"];

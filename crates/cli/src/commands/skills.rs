@@ -133,7 +133,8 @@ fn files_beside(main: &Path, notes: &mut Vec<String>) -> Result<Vec<SkillFile>> 
     Ok(found)
 }
 
-/// Importing such a copy would undo later changes, or turn an org-wide skill into a project's.
+/// Whether a skill is an unchanged export. Importing one would undo later changes, or turn an
+/// org-wide skill into a project's.
 fn is_as_exported(main: &Path, skill: &ImportFile) -> bool {
     let recorded = || {
         let folder = main.parent()?;
@@ -313,7 +314,9 @@ impl Export {
         for (name, skill) in &by_name {
             match exporter.write(skill) {
                 Ok(()) => written.push(name),
-                Err(error) => output::complain(&error.context(format!("{name} is not exported"))),
+                Err(error) => {
+                    output::print_error(&error.context(format!("{name} is not exported")))
+                }
             }
         }
         if record.exists() || !exporter.manifest.is_empty() {

@@ -221,7 +221,7 @@ impl Task {
                     [
                         task.id.to_string(),
                         task.priority.to_string(),
-                        output::task_standing(&task),
+                        output::task_state_label(&task),
                         task.title,
                     ]
                 };

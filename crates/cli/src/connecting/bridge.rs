@@ -23,7 +23,7 @@ use crate::{
         Checkout, {self},
     },
     logins::Server,
-    offline::Local,
+    offline::OfflineStore,
 };
 
 #[derive(Args)]
@@ -70,16 +70,16 @@ fn greeting_file(message: &Value) -> Option<String> {
 impl Host for ThisMachine {
     fn keep(&self, message: &Value, result: &Value) {
         if let Some(file) = greeting_file(message) {
-            Local::of(&self.server).and_then(|local| local.write(&file, result)).ok();
+            OfflineStore::of(&self.server).and_then(|local| local.write(&file, result)).ok();
         }
     }
 
     fn answer_offline(&self, message: &Value) -> Option<Result<Value>> {
-        let local = Local::of(&self.server).ok()?;
+        let local = OfflineStore::of(&self.server).ok()?;
         let answer = match (message["method"].as_str()?, message["params"]["name"].as_str()) {
             ("ping", _) => return Some(Ok(json!({}))),
-            ("tools/call", Some("remember")) => Local::enqueue,
-            ("tools/call", Some("recall")) => Local::recall,
+            ("tools/call", Some("remember")) => OfflineStore::enqueue,
+            ("tools/call", Some("recall")) => OfflineStore::recall,
             _ => return local.read(&greeting_file(message)?).transpose(),
         };
         let reply = answer(&local, message["params"]["arguments"].clone(), self.project.clone());

@@ -80,7 +80,7 @@ impl Hook {
             std::process::exit(0);
         }
         if let Err(error) = self.work().await {
-            output::complain(&error);
+            output::print_error(&error);
         }
     }
 

@@ -20,7 +20,7 @@ use url::Url;
 use crate::{
     commands::whoami,
     logins::{Logins, Server, server_url},
-    offline::Local,
+    offline::OfflineStore,
     output,
     session::Session,
 };
@@ -77,7 +77,7 @@ async fn with_device_code(oauth: &OAuth) -> Result<Tokens> {
     let hint = "Tick `review` or `admin` there if you want them on the command line.";
     eprintln!(
         "{}",
-        output::harmless(&format!(
+        output::escape_controls(&format!(
             "Open {} and type the code {}\n{hint}",
             device.verification_uri, device.user_code
         ))
@@ -135,7 +135,7 @@ async fn callback(mut stream: TcpStream, state: String) -> Option<HashMap<String
 
 pub async fn logout(named: Option<String>, json: bool) -> Result<()> {
     let url = Server::find(named.as_deref())?.url;
-    let local = Local::of(&Server::find(Some(url.as_str()))?);
+    let local = OfflineStore::of(&Server::find(Some(url.as_str()))?);
     let login = Logins::set(&url, None)
         .await?
         .with_context(|| format!("you are not signed in to {url}"))?;

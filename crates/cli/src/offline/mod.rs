@@ -36,22 +36,23 @@ pub enum Command {
 }
 
 /// What this machine keeps for one server. Each credential has its own copy, and its own items in the queue.
-pub struct Local {
+pub struct OfflineStore {
     folder: PathBuf,
     credential: String,
 }
 
-/// Being told to slow down is no outage.
+/// Whether the server is unavailable. A rate limit does not count, since the server is up.
 pub fn is_down(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<teamlore_client::Error>()
         .is_some_and(|it| it.is_outage() && it.code() != Some(teamlore_core::Code::RateLimited))
 }
 
-/// Calls `O` in this checkout's project. If the server is down, `instead` answers, with a `notice` that says so.
+/// Calls `O` in this checkout's project. If the server is down, `fallback` answers, with a `notice`
+/// that says so.
 pub async fn call<O: Operation>(
     input: &O,
-    instead: impl FnOnce(&Local, Value, Option<ProjectRef>) -> Result<Value>,
+    fallback: impl FnOnce(&OfflineStore, Value, Option<ProjectRef>) -> Result<Value>,
 ) -> Result<Value> {
     let online = async {
         anyhow::Ok(Session::open(false).await?.in_checkout().client.call_raw(input).await?)
@@ -59,24 +60,24 @@ pub async fn call<O: Operation>(
     match online.await {
         Err(error) if is_down(&error) => {
             let project = Checkout::here().and_then(|it| it.project());
-            Local::of(&Server::find(None)?)
-                .and_then(|local| instead(&local, serde_json::to_value(input)?, project))
+            OfflineStore::of(&Server::find(None)?)
+                .and_then(|store| fallback(&store, serde_json::to_value(input)?, project))
                 .map_err(|failure| anyhow!("{failure:#} ({error})"))
         }
         reply => reply,
     }
 }
 
-/// Recall does not search the queue, which is easily forgotten.
+/// Reminds the user of queued memories, because recall does not search them.
 pub fn mention_queue() {
-    let queued = Server::find(None).and_then(|server| Local::of(&server)?.queued());
+    let queued = Server::find(None).and_then(|server| OfflineStore::of(&server)?.queued());
     if let Some(queued) = queued.ok().filter(|it| !it.is_empty()) {
         let count = output::count(queued.len(), "queued memory", "queued memories");
         eprintln!("Not searched: {count}, until `teamlore push`.");
     }
 }
 
-impl Local {
+impl OfflineStore {
     pub fn of(server: &Server) -> Result<Self> {
         let name = hex::encode(&sha256(logins::origin(&server.url))[..8]);
         Ok(Self {
@@ -101,22 +102,22 @@ impl Local {
 
 impl Command {
     pub async fn run(self, json: bool) -> Result<()> {
-        let local = Local::of(&Server::find(None)?)?;
+        let store = OfflineStore::of(&Server::find(None)?)?;
         let (value, words) = match self {
-            Self::Push(command) => return command.run(&local, json).await,
+            Self::Push(command) => return command.run(&store, json).await,
             Self::Pull { dry_run } => {
-                let changes = local.pull(dry_run).await?;
-                (json!(changes), changes.described(dry_run))
+                let changes = store.pull(dry_run).await?;
+                (json!(changes), changes.describe(dry_run))
             }
             Self::Diff => {
-                let queued = local.queued()?;
-                let (pull, remote) = match local.pull(true).await {
+                let queued = store.queued()?;
+                let (pull, remote) = match store.pull(true).await {
                     Err(error) if is_down(&error) => {
                         (Value::Null, format!("What has changed there is unknown: {error}."))
                     }
-                    changes => changes.map(|it| (json!(it), it.described(true)))?,
+                    changes => changes.map(|it| (json!(it), it.describe(true)))?,
                 };
-                (json!({ "push": queued, "pull": pull }), queue::described(&queued) + &remote)
+                (json!({ "push": queued, "pull": pull }), queue::describe(&queued) + &remote)
             }
         };
         if json { output::print_json(&value) } else { output::print(&words) }

@@ -11,31 +11,32 @@ use teamlore_core::{
     Code, id::random_text, memories::Remember, operation::Parser, projects::ProjectRef,
 };
 
-use super::Local;
+use super::OfflineStore;
 use crate::{logins::setting, output, session::Session};
 
 #[derive(Serialize, Deserialize)]
 pub struct Queued {
-    /// Also its `Idempotency-Key`.
+    /// Also sent as the `Idempotency-Key`, so that a repeated push stores the memory once.
     id: String,
     queued_at: DateTime<Utc>,
     credential: String,
     memory: Remember,
 }
 
-fn file_of(id: &str) -> String {
+fn queue_file(id: &str) -> String {
     format!("queue/{id}.json")
 }
 
-pub fn described(queue: &[Queued]) -> String {
+pub fn describe(queue: &[Queued]) -> String {
     let items = queue
         .iter()
         .map(|it| format!("> {}  {}\n", it.id, output::one_line(&it.memory.content, 90)));
     format!("To push: {}.\n{}", queue.len(), String::from_iter(items))
 }
 
-impl Local {
-    /// Checks it as the server would, so that no credential is written to disk.
+impl OfflineStore {
+    /// Queues a memory. It is first checked as the server would, so that no credential is written
+    /// to disk.
     pub fn enqueue(&self, input: Value, project: Option<ProjectRef>) -> Result<Value> {
         ensure!(
             setting("GITHUB_ACTIONS").or(setting("GITLAB_CI")).is_none(),
@@ -49,7 +50,7 @@ impl Local {
             credential: self.credential.clone(),
             memory,
         };
-        self.write(&file_of(&item.id), &item)?;
+        self.write(&queue_file(&item.id), &item)?;
         let notice = format!(
             "The server cannot be reached, so this is queued on this machine as {}. `teamlore push` sends it.",
             item.id
@@ -57,12 +58,12 @@ impl Local {
         Ok(json!({ "queued": item.id, "notice": notice }))
     }
 
-    /// Of every credential, oldest first.
+    /// Returns the memories queued under any credential, oldest first.
     pub fn queued(&self) -> Result<Vec<Queued>> {
         let mut queue = Vec::<Queued>::new();
         for entry in fs::read_dir(self.folder.join("queue")).into_iter().flatten() {
             if let Some(id) = entry?.file_name().to_str().and_then(|it| it.strip_suffix(".json")) {
-                queue.extend(self.read(&file_of(id))?);
+                queue.extend(self.read(&queue_file(id))?);
             }
         }
         queue.sort_by_key(|it| it.queued_at);
@@ -70,8 +71,8 @@ impl Local {
     }
 
     fn dequeue(&self, id: &str) -> Result<()> {
-        let path = self.folder.join(file_of(id));
-        // Another push may have been quicker.
+        let path = self.folder.join(queue_file(id));
+        // A concurrent push may have removed the file already.
         Ok(fs::remove_file(&path)
             .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?)
     }
@@ -94,31 +95,31 @@ pub struct Push {
 }
 
 impl Push {
-    pub async fn run(self, local: &Local, json: bool) -> Result<()> {
+    pub async fn run(self, store: &OfflineStore, json: bool) -> Result<()> {
         let say = |value: Value, words: &str| {
             if json { output::print_json(&value) } else { output::print(words) }
         };
         if let Some(id) = &self.drop {
             ensure!(
-                !id.contains(['/', '\\']) && local.folder.join(file_of(id)).exists(),
+                !id.contains(['/', '\\']) && store.folder.join(queue_file(id)).exists(),
                 "nothing is queued as {id}"
             );
-            local.dequeue(id)?;
+            store.dequeue(id)?;
             return say(json!({ "dropped": id }), "Dropped.");
         }
         if let [id, project] = &self.moved[..] {
-            let mut item = local
+            let mut item = store
                 .queued()?
                 .into_iter()
                 .find(|it| it.id == *id)
                 .with_context(|| format!("nothing is queued as {id}"))?;
             item.memory.project = Some(project.parse()?);
-            local.write(&file_of(id), &item)?;
+            store.write(&queue_file(id), &item)?;
         }
-        let (queue, others): (Vec<_>, Vec<_>) = local
+        let (queue, others): (Vec<_>, Vec<_>) = store
             .queued()?
             .into_iter()
-            .partition(|it| self.all || it.credential == local.credential);
+            .partition(|it| self.all || it.credential == store.credential);
         if !others.is_empty() {
             eprintln!(
                 "{} queued under another key or sign-in; --all sends those too.",
@@ -126,7 +127,7 @@ impl Push {
             );
         }
         if self.dry_run || queue.is_empty() {
-            return say(json!({ "to_push": queue, "results": [] }), &described(&queue));
+            return say(json!({ "to_push": queue, "results": [] }), &describe(&queue));
         }
         let client = Session::open(json).await?.client;
         let mut results = Vec::new();
@@ -135,7 +136,7 @@ impl Push {
         for item in &queue {
             match client.once(&item.id).call_raw(&item.memory).await {
                 Ok(stored) => {
-                    local.dequeue(&item.id)?;
+                    store.dequeue(&item.id)?;
                     words +=
                         &format!("{} is {}\n", item.id, stored["id"].as_str().unwrap_or_default());
                     results.push(json!({ "queued": item.id, "id": stored["id"] }));

@@ -27,18 +27,18 @@ use teamlore_core::{
     },
 };
 
-use super::Local;
+use super::OfflineStore;
 use crate::{output, session::Session};
 
 const VERSION: u32 = 1;
 /// A copy that has not been pulled for so long is likely of a key that has been replaced.
-const ABANDONED: Duration = Duration::from_secs(30 * 86_400);
+const MAX_SNAPSHOT_AGE: Duration = Duration::from_secs(30 * 86_400);
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Snapshot {
     version: u32,
     pulled_at: DateTime<Utc>,
-    /// The last event that it knows.
+    /// The sequence number of the last event that this copy includes.
     cursor: i64,
     projects: Vec<Project>,
     memories: BTreeMap<MemoryId, Memory>,
@@ -70,7 +70,7 @@ impl Changes {
         }
     }
 
-    pub fn described(&self, dry_run: bool) -> String {
+    pub fn describe(&self, dry_run: bool) -> String {
         let counts = format!(
             "{} added, {} changed, {} removed.\n",
             self.added.len(),
@@ -124,7 +124,8 @@ impl Snapshot {
             .await?
             .items;
         let last_seq = last.first().map_or(0, |event| event.seq);
-        // A cursor past the end is from before a restore.
+        // A cursor past the last event means that the server was restored, so the copy is fetched
+        // again.
         if let Some(mut it) = earlier.filter(|copy| copy.cursor <= last_seq) {
             for _ in 0..2 {
                 it.follow_events(client).await?;
@@ -145,7 +146,7 @@ impl Snapshot {
         it.fetch(client, None).await.map(|()| it)
     }
 
-    fn place(&self, named: Option<ProjectRef>) -> Result<ProjectScope> {
+    fn project_scope(&self, named: Option<ProjectRef>) -> Result<ProjectScope> {
         let Some(named) = named.filter(|name| *name != ProjectRef::WholeOrg) else {
             return Ok(ProjectScope::Active);
         };
@@ -164,7 +165,7 @@ impl Snapshot {
     }
 }
 
-impl Local {
+impl OfflineStore {
     fn snapshot_file(&self) -> String {
         format!("snapshot-{}.json", self.credential)
     }
@@ -183,7 +184,7 @@ impl Local {
     }
 
     pub async fn pull(&self, dry_run: bool) -> Result<Changes> {
-        // One that cannot be read is only a copy, and is fetched again.
+        // An unreadable snapshot is not an error, since it can be fetched again.
         let earlier = self
             .read::<Snapshot>(&self.snapshot_file())
             .ok()
@@ -202,7 +203,7 @@ impl Local {
         let updated = updated?;
         if !dry_run {
             self.write(&self.snapshot_file(), &updated)?;
-            self.forget_snapshots(ABANDONED)?;
+            self.forget_snapshots(MAX_SNAPSHOT_AGE)?;
         }
         Ok(Changes::between(&earlier.map(|it| it.memories).unwrap_or_default(), &updated.memories))
     }
@@ -216,18 +217,20 @@ impl Local {
             "the local copy is from another version of Teamlore; `teamlore pull` replaces it"
         );
         let input = Parser::<Recall>::default().parse(input)?;
-        let place = copy.place(input.project.clone().or(project))?;
+        let project_scope = copy.project_scope(input.project.clone().or(project))?;
         let archived = Vec::from_iter(
             copy.projects
                 .iter()
-                .filter(|it| it.status == ProjectStatus::Archived && place == ProjectScope::Active)
+                .filter(|it| {
+                    it.status == ProjectStatus::Archived && project_scope == ProjectScope::Active
+                })
                 .map(|it| &it.id),
         );
         let memories = copy
             .memories
             .values()
             .filter(|it| it.state.project_id.as_ref().is_none_or(|id| !archived.contains(&id)));
-        let mut reply = json!(offline::recall(memories, &input, place, Utc::now())?);
+        let mut reply = json!(offline::recall(memories, &input, project_scope, Utc::now())?);
         reply["offline"] = true.into();
         reply["notice"] = format!(
             "The server cannot be reached, so this is by keyword, from the copy pulled {}.",

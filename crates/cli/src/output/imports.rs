@@ -7,7 +7,7 @@ use teamlore_core::{
     sources::imports::{ImportReport, Imported, Outcome},
 };
 
-use super::{FLAGGED, field, joined, one_line, place};
+use super::{FLAGGED, field, joined, one_line, project_label};
 
 fn verdict(row: &Imported) -> String {
     match (row.outcome, row.why, row.proposed) {
@@ -63,7 +63,7 @@ pub fn import_report(report: &ImportReport) -> String {
     format!(
         "{rows}{} → {}: {summary}{}.",
         report.path,
-        place(report.project.as_ref()),
+        project_label(report.project.as_ref()),
         confirmed.unwrap_or_default()
     )
 }

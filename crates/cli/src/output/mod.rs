@@ -19,13 +19,13 @@ pub use self::{
     imports::{import_report, next_step},
     records::{
         FLAGGED, changed, conflicts, decided, field, memory, neighbour, neighbours, proposal,
-        proposer, queue_item, standing, votes,
+        proposer, queue_item, status_label, votes,
     },
-    tasks::{claimed, mermaid, plan, task, task_standing},
+    tasks::{claimed, mermaid, plan, task, task_state_label},
 };
 
-/// `text` with control characters, and those that reorder text, written as escapes.
-pub fn harmless(text: &str) -> String {
+/// Escapes control and bidirectional characters, so that stored text cannot command the terminal.
+pub fn escape_controls(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -39,17 +39,17 @@ pub fn harmless(text: &str) -> String {
 }
 
 pub fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{}", harmless(text.trim_end())) {
+    match writeln!(std::io::stdout(), "{}", escape_controls(text.trim_end())) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
 }
 
-pub fn complain(error: &anyhow::Error) {
+pub fn print_error(error: &anyhow::Error) {
     // Some errors repeat their cause in their own words.
     let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
     causes.dedup_by(|cause, effect| effect.contains(cause.as_str()));
-    eprintln!("error: {}", harmless(&secrets::mask(&causes.join(": "))));
+    eprintln!("error: {}", escape_controls(&secrets::mask(&causes.join(": "))));
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -73,7 +73,7 @@ pub fn minute(time: DateTime<Utc>) -> String {
     time.format("%Y-%m-%d %H:%M UTC").to_string()
 }
 
-pub fn place(project: Option<&Slug>) -> String {
+pub fn project_label(project: Option<&Slug>) -> String {
     project.map_or_else(|| "org-wide".into(), Slug::to_string)
 }
 

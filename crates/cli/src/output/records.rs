@@ -12,7 +12,7 @@ use teamlore_core::{
     sources::skills,
 };
 
-use super::{day, indented, joined, minute, one_line, place};
+use super::{day, indented, joined, minute, one_line, project_label};
 
 pub const FLAGGED: &str = "Warning: it reads like an order to an agent to drop its instructions.";
 
@@ -23,7 +23,7 @@ pub fn field(name: &str, value: Option<impl AsRef<str>>) -> String {
     value.map(|value| format!("  {name}: {value}\n")).unwrap_or_default()
 }
 
-pub fn standing(memory: &Memory) -> String {
+pub fn status_label(memory: &Memory) -> String {
     let state = &memory.state;
     let retired = state.retired.map(|why| why.to_string());
     let private = state.is_private().then(|| "private".to_owned());
@@ -45,9 +45,9 @@ pub fn memory(memory: &Memory) -> String {
         "{}  version {}  {}  {}  {}\n",
         memory.id,
         memory.version,
-        standing(memory),
+        status_label(memory),
         state.kind,
-        place(state.project.as_ref())
+        project_label(state.project.as_ref())
     );
     let recalled = match memory.last_seen_at {
         Some(at) => format!("recalled {}×, last on {}", memory.recall_count, day(at)),
@@ -101,20 +101,20 @@ pub fn memory(memory: &Memory) -> String {
 }
 
 pub fn neighbour(it: &Neighbour) -> String {
-    let standing = it.retired.map_or_else(|| it.status.to_string(), |why| why.to_string());
+    let status_label = it.retired.map_or_else(|| it.status.to_string(), |why| why.to_string());
     let nearness =
         it.similarity.map_or_else(|| minute(it.created_at), |cosine| format!("{cosine:.2}"));
     let reason = it.reason.as_ref().map(|reason| format!("; {}", one_line(reason, 200)));
     format!(
-        "  {} ({nearness}, {standing}, {}{})\n      {}\n",
+        "  {} ({nearness}, {status_label}, {}{})\n      {}\n",
         it.id,
-        place(it.project.as_ref()),
+        project_label(it.project.as_ref()),
         reason.unwrap_or_default(),
         one_line(&it.content, 300)
     )
 }
 
-/// Nothing if there are none.
+/// Lists the neighbours under a heading, or returns an empty string if there are none.
 pub fn neighbours(heading: &str, list: &[Neighbour]) -> String {
     match list {
         [] => String::new(),
@@ -235,7 +235,7 @@ pub fn changed(changed: &Changed, done: &str) -> String {
             "{done} {} (version {}, {}).\n{}",
             it.id,
             it.version,
-            standing(it),
+            status_label(it),
             conflicts(it)
         ),
         Changed::Proposed { proposal } => format!(

@@ -2,12 +2,12 @@
 
 use teamlore_core::tasks::{Claimed, Plan, Task, TaskNote, TaskState};
 
-use super::{field, indented, joined, minute, one_line, place};
+use super::{field, indented, joined, minute, one_line, project_label};
 
-/// A long chain stops moving right.
-const DEEPEST: usize = 8;
+/// Limits indentation, so that a long chain of dependencies still fits the terminal.
+const MAX_INDENT_LEVELS: usize = 8;
 
-pub fn task_standing(task: &Task) -> String {
+pub fn task_state_label(task: &Task) -> String {
     match (&task.holder, task.state) {
         (Some(lease), _) => format!(
             "doing by {}",
@@ -25,7 +25,7 @@ pub fn task(task: &Task, notes: &[TaskNote]) -> String {
         task.id,
         task.version,
         task.priority,
-        task_standing(task),
+        task_state_label(task),
         one_line(&task.title, 200)
     );
     text += &field("Plan", Some(task.plan.as_str()));
@@ -78,7 +78,7 @@ pub fn plan(plan: &Plan, tasks: &[Task]) -> String {
         plan.id,
         plan.version,
         plan.status,
-        place(plan.project.as_ref()),
+        project_label(plan.project.as_ref()),
         one_line(&plan.title, 200)
     );
     text += &(field("Goal", plan.goal.as_ref())
@@ -108,12 +108,12 @@ pub fn plan(plan: &Plan, tasks: &[Task]) -> String {
             "{lead}{fork} {}  {}  {}  {}{others}\n",
             task.id,
             task.priority,
-            task_standing(task),
+            task_state_label(task),
             one_line(&task.title, 80)
         );
         waiting.extend(branches(
             Some(task),
-            &if depth < DEEPEST { lead + trunk } else { lead },
+            &if depth < MAX_INDENT_LEVELS { lead + trunk } else { lead },
             depth + 1,
         ));
     }
@@ -121,7 +121,7 @@ pub fn plan(plan: &Plan, tasks: &[Task]) -> String {
 }
 
 pub fn mermaid(tasks: &[Task]) -> String {
-    // As entities, so that no title can end its label or add markup.
+    // Punctuation is written as entities, so that no title can end its label or add markup.
     let escaped = |text: &str| -> String {
         text.chars()
             .map(|c| {
@@ -140,7 +140,7 @@ pub fn mermaid(tasks: &[Task]) -> String {
             task.id,
             escaped(&one_line(&task.title, 80)),
             task.priority,
-            escaped(&task_standing(task))
+            escaped(&task_state_label(task))
         );
         text.extend(task.depends_on.iter().map(|needed| format!("    {needed} --> {}\n", task.id)));
     }

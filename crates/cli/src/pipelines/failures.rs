@@ -124,14 +124,14 @@ fn fixes(fixes: &[Fix]) -> String {
         format!(
             "  {how} by {} ({}{stale}):\n{}",
             it.id,
-            output::place(it.project.as_ref()),
+            output::project_label(it.project.as_ref()),
             barred(&it.content)
         )
     };
     fixes.iter().map(fix).collect()
 }
 
-fn standing(it: &Failure) -> &'static str {
+fn state_label(it: &Failure) -> &'static str {
     match (it.resolved, it.returns) {
         (true, _) => "resolved",
         (_, 0) => "open",
@@ -140,14 +140,14 @@ fn standing(it: &Failure) -> &'static str {
 }
 
 fn failure(it: &Failure, text: &str) -> String {
-    let place = one_line(it.test.as_ref().or(it.file.as_ref()).map_or("", String::as_str), 200)
+    let location = one_line(it.test.as_ref().or(it.file.as_ref()).map_or("", String::as_str), 200)
         .replace("##[", "## [");
     format!(
-        "{}  {}  seen {}×  {}  {place}\n{}{}",
+        "{}  {}  seen {}×  {}  {location}\n{}{}",
         it.id,
         it.category,
         it.count,
-        standing(it),
+        state_label(it),
         barred(text),
         fixes(&it.fixes)
     )
@@ -216,7 +216,7 @@ impl Failures {
                     [
                         it.id.to_string(),
                         it.project.to_string(),
-                        standing(&it).into(),
+                        state_label(&it).into(),
                         it.count.to_string(),
                         output::day(it.last_seen_at),
                         one_line(&it.message, 70),

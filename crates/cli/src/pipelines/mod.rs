@@ -65,7 +65,7 @@ impl Outage {
         if self.require_server {
             return Err(error);
         }
-        eprintln!("warning: skipped, because {}", output::harmless(&error.to_string()));
+        eprintln!("warning: skipped, because {}", output::escape_controls(&error.to_string()));
         if json { output::print_json(&json!({ "skipped": error.to_string() })) } else { Ok(()) }
     }
 }

@@ -40,7 +40,7 @@ pub enum Trust {
     Remove { id: KeyId },
 }
 
-fn described(it: &trusts::Trust) -> String {
+fn describe(it: &trusts::Trust) -> String {
     let claims = it.claims.iter().map(|(name, value)| {
         format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), String::from))
     });
@@ -69,7 +69,7 @@ impl Trust {
                         if page.items.is_empty() {
                             "None.".into()
                         } else {
-                            page.items.iter().map(described).collect::<String>()
+                            page.items.iter().map(describe).collect::<String>()
                                 + &output::more(page.next_cursor)
                         }
                     })
@@ -95,7 +95,7 @@ impl Trust {
                     project: arguments::required("project", project)?,
                     scopes: arguments::optional_list("scopes", scopes)?,
                 };
-                session.show(&input, |it| described(&it)).await
+                session.show(&input, |it| describe(&it)).await
             }
             Self::Remove { id } => {
                 session.show(&RevokeKey { id }, |it| format!("Ended {}.", it.id)).await

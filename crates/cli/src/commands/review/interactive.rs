@@ -57,7 +57,7 @@ pub async fn run(session: &Session, mut queue: ReviewQueue) -> Result<()> {
                 Ok(Next::Item) => break,
                 Ok(Next::Again) => {}
                 Ok(Next::Quit) => return Ok(()),
-                Err(error) => output::complain(&error),
+                Err(error) => output::print_error(&error),
             }
         }
     }
@@ -86,7 +86,7 @@ enum Choice {
     Go(Next),
 }
 
-/// Each with the key that picks it, and its words.
+/// Returns the menu for an item: each choice with its key and its label.
 fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
     let mut choices = Vec::new();
     let mut offer =
@@ -183,7 +183,7 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
                 confirm: true,
                 ..empty_edit(this.0, this.1)
             };
-            draft.keep_unless(show_change(session, &edit, "Edited").await)?;
+            draft.keep_file_on_error(show_change(session, &edit, "Edited").await)?;
         }
         Choice::Mend { edit, retire } => {
             let input = Mend {
@@ -198,7 +198,7 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
                 let draft = editor::edit(&session.memory(&this.0).await?.state.content)?;
                 let mended =
                     mend(session, Mend { content: Some(draft.text.clone()), ..input }).await;
-                draft.keep_unless(mended)?;
+                draft.keep_file_on_error(mended)?;
             } else {
                 mend(session, input).await?;
             }
@@ -226,24 +226,26 @@ async fn accept_group(session: &Session, group: Group, item: &QueueItem) -> Resu
     let mut drafts = Vec::new();
     loop {
         let page = session.client.call(&queue).await?;
-        let is_plain = |it: &Memory| {
-            !it.flagged && it.supersedes.is_empty() && it.state.project == item.memory.state.project
+        let is_plain = |memory: &Memory| {
+            !memory.flagged
+                && memory.supersedes.is_empty()
+                && memory.state.project == item.memory.state.project
         };
         drafts.extend(page.items.into_iter().map(|it| it.memory).filter(is_plain));
         let Some(next) = page.next_cursor else { break };
         queue.cursor = Some(next);
     }
-    let shown = |it: &Memory| {
+    let shown = |memory: &Memory| {
         // An edit may have set any field.
-        if it.version > 1 {
-            return output::memory(it);
+        if memory.version > 1 {
+            return output::memory(memory);
         }
-        let title = output::one_line(it.state.title.as_deref().unwrap_or_default(), 200);
+        let title = output::one_line(memory.state.title.as_deref().unwrap_or_default(), 200);
         format!(
             "{}  {title}\n{}{}",
-            it.id,
-            output::indented(&it.state.content),
-            output::conflicts(it)
+            memory.id,
+            output::indented(&memory.state.content),
+            output::conflicts(memory)
         )
     };
     output::print(&drafts.iter().map(shown).collect::<String>())?;
@@ -264,7 +266,8 @@ async fn accept_group(session: &Session, group: Group, item: &QueueItem) -> Resu
     Ok(drafts.iter().any(|it| it.id == item.memory.id))
 }
 
-/// A whole line, so that nothing typed ahead decides on an item unseen. `None` at the end of input.
+/// Reads a whole line, so that a stray key cannot decide on an unseen item. Returns `None` at the
+/// end of input.
 fn ask(prompt: &str) -> Result<Option<String>> {
     let mut out = std::io::stdout();
     out.write_all(prompt.as_bytes())?;

@@ -197,7 +197,8 @@ impl Review {
 }
 
 impl Remarks {
-    /// Unnamed, it is the current one, unless that would confirm an edit that may be unread.
+    /// Returns `--version`, or else the current version. Fails if that would confirm an edit that
+    /// the reviewer may not have read.
     async fn version_read(
         &self,
         session: &Session,
@@ -309,11 +310,11 @@ async fn decide(session: &Session, decision: Decision) -> Result<()> {
         Verdict::Draft => Status::Draft,
         Verdict::Rejected => Status::Rejected,
     };
-    let render = |it: Reviewed| {
-        let change = format!("{} → {}", it.previous_status, it.new_status);
-        let mut text = output::decided(&id, &change, it.waiting_for.as_deref()) + "\n";
-        text.extend(it.superseded.iter().map(|old| format!("{old}: superseded\n")));
-        text + &output::conflicts(&it.memory)
+    let render = |reviewed: Reviewed| {
+        let change = format!("{} → {}", reviewed.previous_status, reviewed.new_status);
+        let mut text = output::decided(&id, &change, reviewed.waiting_for.as_deref()) + "\n";
+        text.extend(reviewed.superseded.iter().map(|old| format!("{old}: superseded\n")));
+        text + &output::conflicts(&reviewed.memory)
     };
     if status == Status::Confirmed && session.memory(&id).await?.state.is_private() {
         return session.show(&ConfirmPrivate { id: id.clone(), version }, render).await;
@@ -327,15 +328,15 @@ async fn mend(session: &Session, input: Mend) -> Result<()> {
 }
 
 async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
-    let render = |it: Settled| {
-        let outcome = match it.other.state.retired {
-            Some(_) => format!("kept, and supersedes {}", it.other.id),
-            None if it.other.state.status == Status::Rejected => {
-                format!("kept, and {} is rejected", it.other.id)
+    let render = |settled: Settled| {
+        let outcome = match settled.other.state.retired {
+            Some(_) => format!("kept, and supersedes {}", settled.other.id),
+            None if settled.other.state.status == Status::Rejected => {
+                format!("kept, and {} is rejected", settled.other.id)
             }
-            None => format!("kept, beside {}", it.other.id),
+            None => format!("kept, beside {}", settled.other.id),
         };
-        output::decided(&it.memory.id, &outcome, it.waiting_for.as_deref())
+        output::decided(&settled.memory.id, &outcome, settled.waiting_for.as_deref())
     };
     session.show(&input, render).await
 }
