@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use teamlore_client::Client;
 use teamlore_core::{
     id::MemoryId,
@@ -33,13 +34,21 @@ impl Session {
         }
     }
 
-    /// Calls `O`, and prints the reply as it came or as `render` words it.
+    /// Calls an operation and prints its reply.
     pub async fn show<O: Operation>(
         &self,
-        input: impl Serialize,
+        input: &O,
         render: impl FnOnce(O::Output) -> String,
     ) -> Result<()> {
-        let reply = self.client.call_json::<O>(serde_json::to_value(input)?).await?;
+        self.print_reply(self.client.call_raw(input).await?, render)
+    }
+
+    /// Prints the reply unchanged for `--json`, and otherwise the text that `render` makes of it.
+    pub fn print_reply<T: DeserializeOwned>(
+        &self,
+        reply: Value,
+        render: impl FnOnce(T) -> String,
+    ) -> Result<()> {
         if self.json {
             output::print_json(&reply)
         } else {
@@ -59,7 +68,7 @@ impl Session {
     }
 }
 
-/// `text` itself, or standard input if it is `-`.
+/// Returns `text`, or reads standard input if `text` is `-`.
 pub fn text_or_stdin(text: String) -> Result<String> {
     const MAX_BYTES: usize = teamlore_core::limits::BODY_BYTES;
     if text != "-" {
@@ -71,7 +80,8 @@ pub fn text_or_stdin(text: String) -> Result<String> {
     as_typed(bytes).context("standard input is not UTF-8")
 }
 
-/// A saved text, without what editors add to it.
+/// Decodes text, without the byte order mark, CRLF line endings and trailing space that editors
+/// add.
 pub fn as_typed(bytes: Vec<u8>) -> Option<String> {
     let text = String::from_utf8(bytes).ok()?;
     Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned())

@@ -4,23 +4,23 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
-    memories::{BrowseMemory, Memory},
+    memories::{BrowseMemory, Kind, Memory},
+    projects::ProjectRef,
     search::briefing::{Brief, Briefing},
     sources::imports::{Format, ImportFile},
 };
 
 use super::importing::{Options, Source, send};
 use crate::{
+    arguments,
     checkout::Checkout,
     instructions::known_blocks,
     output,
     session::{Session, text_or_stdin},
 };
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Context {
     /// What is about to be done, or - to read standard input [default: the most important memories].
     task: Vec<String>,
@@ -54,10 +54,18 @@ impl Context {
             known =
                 known_blocks(here.map(|path| checkout.root.join(path)).collect(), &checkout.root);
         }
-        let mut input = json!(self);
-        input["known_blocks"] = json!(known);
-        input["task"] = text_or_stdin(self.task.join(" "))?.into();
-        // Standard output goes into prompts, so a remark on its emptiness does not.
+        let input = Brief {
+            task: Some(text_or_stdin(self.task.join(" "))?),
+            project: arguments::optional("project", self.project)?,
+            paths: self.paths,
+            max_tokens: self.max_tokens,
+            already_read: self.already_read,
+            session: self.session,
+            known_blocks: known,
+            except: Vec::new(),
+        };
+        // Standard output is pasted into prompts, so the note about an empty briefing goes to
+        // standard error.
         let render = |Briefing { text, left_out, .. }| {
             match (text.is_empty(), left_out) {
                 (true, 0) => eprintln!("Nothing confirmed bears on this."),
@@ -66,7 +74,7 @@ impl Context {
             }
             text
         };
-        session.show::<Brief>(input, render).await
+        session.show(&input, render).await
     }
 }
 
@@ -88,21 +96,23 @@ pub enum Persona {
 impl Persona {
     pub async fn run(self, session: &Session) -> Result<()> {
         let Self::Load { file, priority, options } = self else {
-            let row = |it: Memory| {
-                let place = output::place(it.state.project.as_ref());
+            let row = |memory: Memory| {
+                let project = output::project_label(memory.state.project.as_ref());
                 [
-                    it.id.to_string(),
-                    output::standing(&it),
-                    place,
-                    it.state.priority().to_string(),
-                    output::one_line(&it.state.content, 70),
+                    memory.id.to_string(),
+                    output::status_label(&memory),
+                    project,
+                    memory.state.priority().to_string(),
+                    output::one_line(&memory.state.content, 70),
                 ]
             };
-            let input = json!({ "kinds": "persona", "project": "*" });
+            let input = BrowseMemory {
+                kinds: vec![Kind::Persona],
+                project: Some(ProjectRef::WholeOrg),
+                ..BrowseMemory::default()
+            };
             let heading = ["ID", "STATUS", "PROJECT", "PRIORITY", "TEXT"];
-            return session
-                .show::<BrowseMemory>(input, |page| output::page_table(page, heading, row))
-                .await;
+            return session.show(&input, |page| output::page_table(page, heading, row)).await;
         };
         let file = ImportFile {
             format: Some(Format::Persona),

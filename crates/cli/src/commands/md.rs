@@ -18,9 +18,9 @@ use teamlore_core::{
 use walkdir::WalkDir;
 
 use super::importing::{Options, Source, is_prose, send};
-use crate::{files, output, session::Session};
+use crate::{arguments, files, output, session::Session};
 
-const DEEPEST_INCLUDE: usize = 5;
+const MAX_INCLUDE_DEPTH: usize = 5;
 
 #[derive(Subcommand)]
 pub enum Md {
@@ -73,18 +73,6 @@ impl Md {
             Self::Doctor { file } => doctor(&file, json),
         }
     }
-}
-
-/// The folder that an agent applies this file to, if not the whole repository.
-fn folder_of(name: &str) -> Option<String> {
-    let parts: Vec<&str> = name.split('/').collect();
-    let (file, folders) = parts.split_last()?;
-    let settings = folders.iter().position(|it| [".claude", ".cursor", ".github"].contains(it));
-    let is_for_agents = ["claude.", "agents.", "gemini.", ".cursorrules"]
-        .iter()
-        .any(|it| file.to_lowercase().starts_with(it));
-    let folder = &folders[..settings.or(is_for_agents.then_some(folders.len()))?];
-    (!folder.is_empty()).then(|| folder.join("/"))
 }
 
 fn markdown_in(path: &Path) -> Vec<Result<PathBuf>> {
@@ -152,25 +140,26 @@ impl Import {
                 continue;
             }
             let file = source.to_import(&self.options, self.apply).map(|mut file| {
-                file.folder = folder_of(&file.path);
                 if let Some(includer) = includer {
-                    file.folder = includer.folder.or(file.folder);
+                    file.folder = includer.folder;
                     file.visibility = file
                         .visibility
                         .or(includer.visibility.filter(|&it| it == Visibility::Private));
                 }
+                // The server does this too, but the files that this one includes inherit the result.
+                file.fill_defaults_from_path();
                 file
             });
             if let Ok(file) = &file {
-                let heritage = ImportFile {
+                let inherited = ImportFile {
                     folder: file.folder.clone(),
                     visibility: file.visibility,
                     ..ImportFile::default()
                 };
                 for written in imports::includes(&file.text).unwrap_or_default() {
-                    let next = (depth < DEEPEST_INCLUDE).then(|| included(&source, &written));
+                    let next = (depth < MAX_INCLUDE_DEPTH).then(|| included(&source, &written));
                     match next.unwrap_or(Err("includes are followed five deep")) {
-                        Ok(next) => waiting.push_back((next, Some(heritage.clone()), depth + 1)),
+                        Ok(next) => waiting.push_back((next, Some(inherited.clone()), depth + 1)),
                         Err(why) => {
                             notes.push(format!("{}: @{written} is not followed: {why}.", file.path))
                         }
@@ -188,7 +177,7 @@ impl Import {
 
 impl Export {
     async fn run(self, session: &Session) -> Result<()> {
-        // Through a symbolic link, such as a CLAUDE.md that points at AGENTS.md.
+        // A symbolic link is followed, since a CLAUDE.md often points at AGENTS.md.
         let source =
             self.file.symlink_metadata().is_ok().then(|| Source::at(&self.file)).transpose()?;
         let (path, old, project) = match source {
@@ -196,11 +185,14 @@ impl Export {
             None => (self.file.clone(), String::new(), self.project),
         };
         let name = self.file.display();
-        let input =
-            json!({ "text": old, "project": project, "kinds": self.kinds, "tags": self.tags });
-        let reply =
-            session.client.call_json::<ExportMarkdown>(input).await.context(name.to_string())?;
-        let ExportedMarkdown { text, memory_ids, unsaved_lines } = serde_json::from_value(reply)?;
+        let input = ExportMarkdown {
+            text: old.clone(),
+            project,
+            kinds: arguments::list("kinds", self.kinds)?,
+            tags: self.tags,
+        };
+        let ExportedMarkdown { text, memory_ids, unsaved_lines } =
+            session.client.call(&input).await.context(name.to_string())?;
         ensure!(
             self.force || unsaved_lines.is_empty(),
             "{name} has edits in its marked block that were never imported, at line {}. \

@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
     id::{KeyId, MemberId},
     identity::{
@@ -18,6 +16,7 @@ use teamlore_core::{
 
 use super::Paging;
 use crate::{
+    arguments,
     output::{
         joined, {self},
     },
@@ -30,8 +29,7 @@ pub struct Projects {
     action: Option<ProjectAction>,
 }
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 enum ProjectAction {
     /// List the projects you can see.
     List(Paging),
@@ -92,25 +90,68 @@ enum ProjectAction {
 impl Projects {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 5] = ["PROJECT", "STATUS", "ACCESS", "REMOTES", "DESCRIPTION"];
-        let row = |it: Project| {
-            let access = if it.restricted {
-                format!("admins {}", joined(it.members))
+        let row = |project: Project| {
+            let access = if project.restricted {
+                format!("admins {}", joined(project.members))
             } else {
                 "open".into()
             };
-            let description = it.description.unwrap_or_default();
-            [it.slug.to_string(), it.status.to_string(), access, joined(it.remotes), description]
+            let description = project.description.unwrap_or_default();
+            [
+                project.slug.to_string(),
+                project.status.to_string(),
+                access,
+                joined(project.remotes),
+                description,
+            ]
         };
         let one = |project| output::table(HEADING, [row(project)]);
         match self.action.unwrap_or(ProjectAction::List(Paging::default())) {
             ProjectAction::List(paging) => {
-                session
-                    .show::<ListProjects>(paging, |it| output::page_table(it, HEADING, row))
-                    .await
+                let input = ListProjects { cursor: paging.cursor, limit: paging.limit };
+                session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
-            input @ ProjectAction::Create { .. } => session.show::<CreateProject>(input, one).await,
-            input @ ProjectAction::Merge { .. } => session.show::<MergeProjects>(input, one).await,
-            input @ ProjectAction::Update { .. } => session.show::<UpdateProject>(input, one).await,
+            ProjectAction::Create { slug, description, remotes, restricted, members } => {
+                let input = CreateProject {
+                    slug: arguments::required("slug", slug)?,
+                    description,
+                    remotes: arguments::list("remotes", remotes)?,
+                    restricted,
+                    members,
+                };
+                session.show(&input, one).await
+            }
+            ProjectAction::Merge { project, into } => {
+                let input = MergeProjects {
+                    project: arguments::required("project", project)?,
+                    into: arguments::required("into", into)?,
+                };
+                session.show(&input, one).await
+            }
+            ProjectAction::Update {
+                project,
+                slug,
+                description,
+                status,
+                restricted,
+                add_remotes,
+                remove_remotes,
+                add_members,
+                remove_members,
+            } => {
+                let input = UpdateProject {
+                    project: arguments::required("project", project)?,
+                    slug: arguments::optional("slug", slug)?,
+                    description,
+                    status: arguments::optional("status", status)?,
+                    restricted,
+                    add_remotes: arguments::list("add_remotes", add_remotes)?,
+                    remove_remotes: arguments::list("remove_remotes", remove_remotes)?,
+                    add_members,
+                    remove_members,
+                };
+                session.show(&input, one).await
+            }
         }
     }
 }
@@ -121,8 +162,7 @@ pub struct Members {
     action: Option<MemberAction>,
 }
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 enum MemberAction {
     /// List the org's members.
     List(Paging),
@@ -186,17 +226,35 @@ async fn member_named(session: &Session, name: Option<&str>) -> Result<Option<Me
 impl Members {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 5] = ["ID", "NAME", "ROLE", "KIND", "EMAIL"];
-        let row = |it: Member| {
-            let email = it.email.unwrap_or_default();
-            [it.id.to_string(), it.name, it.role.to_string(), it.kind.to_string(), email]
+        let row = |member: Member| {
+            let email = member.email.unwrap_or_default();
+            [
+                member.id.to_string(),
+                member.name,
+                member.role.to_string(),
+                member.kind.to_string(),
+                email,
+            ]
         };
         let one = |member| output::table(HEADING, [row(member)]);
         match self.action.unwrap_or(MemberAction::List(Paging::default())) {
             MemberAction::List(paging) => {
-                session.show::<ListMembers>(paging, |it| output::page_table(it, HEADING, row)).await
+                let input = ListMembers { cursor: paging.cursor, limit: paging.limit };
+                session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
-            input @ MemberAction::Add { .. } => session.show::<CreateMember>(input, one).await,
-            input @ MemberAction::Update { .. } => session.show::<UpdateMember>(input, one).await,
+            MemberAction::Add { name, role, kind, email } => {
+                let input = CreateMember {
+                    name,
+                    role: arguments::required("role", role)?,
+                    kind: arguments::optional("kind", kind)?,
+                    email,
+                };
+                session.show(&input, one).await
+            }
+            MemberAction::Update { id, name, role, email } => {
+                let role = arguments::optional("role", role)?;
+                session.show(&UpdateMember { id, name, role, email }, one).await
+            }
             MemberAction::Invite { who, role, email } => {
                 let mut is_new = false;
                 let id = match who.as_deref().map(str::parse::<MemberId>) {
@@ -224,34 +282,36 @@ impl Members {
                     }
                     Some(Err(_)) => {
                         is_new = true;
-                        let member = json!({ "name": who, "role": role.as_deref().unwrap_or("member"), "email": email });
-                        serde_json::from_value::<Member>(
-                            session.client.call_json::<CreateMember>(member).await?,
-                        )?
-                        .id
+                        let role = role.unwrap_or_else(|| "member".into());
+                        let input = CreateMember {
+                            name: who.unwrap_or_default(),
+                            role: arguments::required("role", role)?,
+                            kind: None,
+                            email,
+                        };
+                        session.client.call(&input).await?.id
                     }
                 };
-                let render = |it: Invitation| {
+                let render = |invitation: Invitation| {
                     eprintln!(
                         "Whoever opens this link before {} signs in as {}:",
-                        output::day(it.expires_at),
-                        it.member
+                        output::day(invitation.expires_at),
+                        invitation.member
                     );
-                    it.url
+                    invitation.url
                 };
-                let invited =
-                    session.show::<InviteMember>(InviteMember { id: id.clone() }, render).await;
+                let invited = session.show(&InviteMember { id: id.clone() }, render).await;
                 if is_new && invited.is_err() {
                     session.client.call(&RemoveMember { id }).await.ok();
                 }
                 invited
             }
-            input @ MemberAction::Remove { .. } => {
+            MemberAction::Remove { id } => {
                 let render = |Removed { member, issued_keys }| {
-                    let warning = |it: &Key| {
+                    let warning = |key: &Key| {
                         output::field(
                             "They made this key, which still works",
-                            Some(format!("{} ({})", it.id, it.name)),
+                            Some(format!("{} ({})", key.id, key.name)),
                         )
                     };
                     format!(
@@ -260,7 +320,7 @@ impl Members {
                         issued_keys.iter().map(warning).collect::<String>()
                     )
                 };
-                session.show::<RemoveMember>(input, render).await
+                session.show(&RemoveMember { id }, render).await
             }
         }
     }
@@ -272,8 +332,7 @@ pub struct Keys {
     action: Option<KeyAction>,
 }
 
-#[derive(Subcommand, Serialize)]
-#[serde(untagged)]
+#[derive(Subcommand)]
 enum KeyAction {
     /// List your keys, or as an admin everyone's.
     List(Paging),
@@ -304,24 +363,33 @@ enum KeyAction {
 impl Keys {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 7] = ["ID", "NAME", "MEMBER", "HOLDER", "SCOPES", "PROJECTS", "ENDS"];
-        let row = |it: Key| {
-            let revoked = it.revoked_at.map(|_| "revoked".to_owned());
+        let row = |key: Key| {
+            let revoked = key.revoked_at.map(|_| "revoked".to_owned());
             [
-                it.id.to_string(),
-                format!("{} ({})", it.name, it.kind),
-                it.member.to_string(),
-                it.holder.to_string(),
-                joined(it.scopes),
-                it.projects.map_or_else(|| "all".into(), joined),
-                revoked.or(it.expires_at.map(output::minute)).unwrap_or_else(|| "never".into()),
+                key.id.to_string(),
+                format!("{} ({})", key.name, key.kind),
+                key.member.to_string(),
+                key.holder.to_string(),
+                joined(key.scopes),
+                key.projects.map_or_else(|| "all".into(), joined),
+                revoked.or(key.expires_at.map(output::minute)).unwrap_or_else(|| "never".into()),
             ]
         };
         match self.action.unwrap_or(KeyAction::List(Paging::default())) {
             KeyAction::List(paging) => {
-                session.show::<ListKeys>(paging, |it| output::page_table(it, HEADING, row)).await
+                let input = ListKeys { cursor: paging.cursor, limit: paging.limit };
+                session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
-            input @ KeyAction::Create { .. } => {
-                // The key alone on standard output, so that a script can capture it.
+            KeyAction::Create { name, scopes, member, holder, projects, expires_at } => {
+                let input = CreateKey {
+                    name,
+                    scopes: arguments::optional_list("scopes", scopes)?,
+                    member,
+                    holder: arguments::optional("holder", holder)?,
+                    projects: arguments::optional_list("projects", projects)?,
+                    expires_at: arguments::date_time("expires_at", expires_at)?,
+                };
+                // Only the key goes to standard output, so that a script can capture it.
                 let render = |it: Key| {
                     eprintln!(
                         "Made {} ({}). It is shown only this once:",
@@ -330,27 +398,27 @@ impl Keys {
                     );
                     it.key.map(|key| key.expose().to_owned()).unwrap_or_default()
                 };
-                session.show::<CreateKey>(input, render).await
+                session.show(&input, render).await
             }
-            input @ KeyAction::Revoke { .. } => {
-                session.show::<RevokeKey>(input, |it| format!("Revoked {}.", it.id)).await
+            KeyAction::Revoke { id } => {
+                session.show(&RevokeKey { id }, |it| format!("Revoked {}.", it.id)).await
             }
         }
     }
 }
 
 pub async fn whoami(session: &Session) -> Result<()> {
-    let render = |it: Identity| {
+    let render = |identity: Identity| {
         format!(
             "{} ({}), {} in the org {}\nKey {} ({}): {}",
-            it.name,
-            it.member,
-            it.role,
-            it.org,
-            it.credential,
-            it.holder,
-            joined(it.scopes)
+            identity.name,
+            identity.member,
+            identity.role,
+            identity.org,
+            identity.credential,
+            identity.holder,
+            joined(identity.scopes)
         )
     };
-    session.show::<WhoAmI>(json!({}), render).await
+    session.show(&WhoAmI {}, render).await
 }

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
 use serde_json::{Map, json};
 use teamlore_core::{
     activity::usage::{
@@ -14,9 +13,9 @@ use teamlore_core::{
 };
 
 use super::{Paging, call::fields};
-use crate::{output, session::Session};
+use crate::{arguments, output, session::Session};
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Health {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
@@ -25,7 +24,8 @@ pub struct Health {
 
 impl Health {
     pub async fn run(self, session: &Session) -> Result<()> {
-        session.show::<HealthReport>(self, render_health).await
+        let input = HealthReport { project: arguments::optional("project", self.project)? };
+        session.show(&input, render_health).await
     }
 }
 
@@ -49,12 +49,12 @@ fn render_health(health: usage::Health) -> String {
         output::table(["WEEK OF", "STORED", "NOW CONFIRMED"], weeks)
     );
     if !health.projects.is_empty() {
-        let row = |it: ProjectHealth| {
+        let row = |health: ProjectHealth| {
             [
-                it.project.to_string(),
-                it.score.to_string(),
-                it.open_failures.to_string(),
-                format!("{} of {}", it.stale, it.anchored),
+                health.project.to_string(),
+                health.score.to_string(),
+                health.open_failures.to_string(),
+                format!("{} of {}", health.stale, health.anchored),
             ]
         };
         text += &format!(
@@ -84,7 +84,7 @@ fn render_health(health: usage::Health) -> String {
     text
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct Usage {
     /// A slug or git remote [default: all].
     #[arg(long, short)]
@@ -93,23 +93,29 @@ pub struct Usage {
     #[arg(long, value_name = "ID")]
     member: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
 impl Usage {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let row = |it: usage::Usage| {
+        let row = |usage: usage::Usage| {
             [
-                output::minute(it.created_at),
-                it.asker.name,
-                it.asker.client.unwrap_or_default(),
-                output::one_line(&it.query, 60),
-                output::joined(&it.memory_ids),
+                output::minute(usage.created_at),
+                usage.asker.name,
+                usage.asker.client.unwrap_or_default(),
+                output::one_line(&usage.query, 60),
+                output::joined(&usage.memory_ids),
             ]
         };
         let heading = ["WHEN", "WHO", "CLIENT", "QUERY", "FOUND"];
-        session.show::<ListUsage>(self, |page| output::page_table(page, heading, row)).await
+        let input = ListUsage {
+            project: arguments::optional("project", self.project)?,
+            member: arguments::optional("member", self.member)?,
+            session: None,
+            cursor: self.paging.cursor,
+            limit: self.paging.limit,
+        };
+        session.show(&input, |page| output::page_table(page, heading, row)).await
     }
 }
 
@@ -136,9 +142,11 @@ impl Policy {
             changes.extend(fields(change)?);
         }
         if changes.is_empty() {
-            session.show::<GetPolicy>(changes, render).await
+            session.show(&GetPolicy {}, render).await
         } else {
-            session.show::<UpdatePolicy>(changes, render).await
+            // The server checks the names, so that it can have settings that this version lacks.
+            let reply = session.client.call_untyped::<UpdatePolicy>(changes.into()).await?;
+            session.print_reply(reply, render)
         }
     }
 }

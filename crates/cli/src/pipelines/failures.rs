@@ -4,8 +4,6 @@ use std::{fs, io::Read, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use serde::Serialize;
-use serde_json::json;
 use teamlore_core::{
     Code,
     code::failures::{
@@ -19,6 +17,7 @@ use teamlore_core::{
 
 use super::Outage;
 use crate::{
+    arguments,
     commands::Paging,
     output::{
         one_line, {self},
@@ -39,7 +38,7 @@ pub struct Failures {
     list: List,
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 struct List {
     /// A slug or git remote, or '*' for all [default: this checkout's, else all].
     #[arg(long, short)]
@@ -51,7 +50,6 @@ struct List {
     #[arg(long)]
     category: Option<String>,
     #[command(flatten)]
-    #[serde(flatten)]
     paging: Paging,
 }
 
@@ -126,14 +124,14 @@ fn fixes(fixes: &[Fix]) -> String {
         format!(
             "  {how} by {} ({}{stale}):\n{}",
             it.id,
-            output::place(it.project.as_ref()),
+            output::project_label(it.project.as_ref()),
             barred(&it.content)
         )
     };
     fixes.iter().map(fix).collect()
 }
 
-fn standing(it: &Failure) -> &'static str {
+fn state_label(it: &Failure) -> &'static str {
     match (it.resolved, it.returns) {
         (true, _) => "resolved",
         (_, 0) => "open",
@@ -142,14 +140,14 @@ fn standing(it: &Failure) -> &'static str {
 }
 
 fn failure(it: &Failure, text: &str) -> String {
-    let place = one_line(it.test.as_ref().or(it.file.as_ref()).map_or("", String::as_str), 200)
+    let location = one_line(it.test.as_ref().or(it.file.as_ref()).map_or("", String::as_str), 200)
         .replace("##[", "## [");
     format!(
-        "{}  {}  seen {}×  {}  {place}\n{}{}",
+        "{}  {}  seen {}×  {}  {location}\n{}{}",
         it.id,
         it.category,
         it.count,
-        standing(it),
+        state_label(it),
         barred(text),
         fixes(&it.fixes)
     )
@@ -207,21 +205,25 @@ impl Failures {
                 outage.survive(json, async |session| report(session, &files, base).await).await
             }
             Action::List(list) => {
+                let input = ListFailures {
+                    project: arguments::optional("project", list.project)?,
+                    resolved: list.resolved,
+                    category: arguments::optional("category", list.category)?,
+                    cursor: list.paging.cursor,
+                    limit: list.paging.limit,
+                };
                 let row = |it: Failure| {
                     [
                         it.id.to_string(),
                         it.project.to_string(),
-                        standing(&it).into(),
+                        state_label(&it).into(),
                         it.count.to_string(),
                         output::day(it.last_seen_at),
                         one_line(&it.message, 70),
                     ]
                 };
                 let heading = ["ID", "PROJECT", "STATE", "SEEN", "LAST", "ERROR"];
-                session()
-                    .await?
-                    .show::<ListFailures>(list, |page| output::page_table(page, heading, row))
-                    .await
+                session().await?.show(&input, |page| output::page_table(page, heading, row)).await
             }
             Action::Lookup { text } => {
                 let log = fit_to_send(&if text == "-" { read(&"-".into())? } else { text });
@@ -236,13 +238,10 @@ impl Failures {
                         )
                     }))
                 };
-                session().await?.show::<LookUpFailure>(LookUpFailure { log }, render).await
+                session().await?.show(&LookUpFailure { log }, render).await
             }
             Action::Show { id } => {
-                session()
-                    .await?
-                    .show::<GetFailure>(GetFailure { id }, |it| failure(&it, &it.excerpt))
-                    .await
+                session().await?.show(&GetFailure { id }, |it| failure(&it, &it.excerpt)).await
             }
             Action::Resolve { id, memory } => {
                 let is_waiting = |it: &Failure| {
@@ -256,10 +255,7 @@ impl Failures {
                             ""
                         }
                 };
-                session()
-                    .await?
-                    .show::<ResolveFailure>(json!({ "id": id, "memory": memory }), render)
-                    .await
+                session().await?.show(&ResolveFailure { id, memory: memory.clone() }, render).await
             }
         }
     }

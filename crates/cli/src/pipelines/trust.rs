@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use serde_json::{Map, json};
+use serde_json::Map;
 use teamlore_core::{
     id::{KeyId, MemberId},
     identity::{
@@ -13,7 +13,7 @@ use teamlore_core::{
     },
 };
 
-use crate::{checkout::Checkout, commands::Paging, output, session::Session};
+use crate::{arguments, checkout::Checkout, commands::Paging, output, session::Session};
 
 #[derive(Subcommand)]
 pub enum Trust {
@@ -40,7 +40,7 @@ pub enum Trust {
     Remove { id: KeyId },
 }
 
-fn described(it: &trusts::Trust) -> String {
+fn describe(it: &trusts::Trust) -> String {
     let claims = it.claims.iter().map(|(name, value)| {
         format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), String::from))
     });
@@ -63,12 +63,13 @@ impl Trust {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
             Self::List(paging) => {
+                let input = ListTrusts { cursor: paging.cursor, limit: paging.limit };
                 session
-                    .show::<ListTrusts>(paging, |page| {
+                    .show(&input, |page| {
                         if page.items.is_empty() {
                             "None.".into()
                         } else {
-                            page.items.iter().map(described).collect::<String>()
+                            page.items.iter().map(describe).collect::<String>()
                                 + &output::more(page.next_cursor)
                         }
                     })
@@ -87,11 +88,17 @@ impl Trust {
                 };
                 let claims: Map<_, _> = claims.iter().map(claim).collect::<Result<_>>()?;
                 let project = project.or_else(|| Some(Checkout::here()?.project()?.into()));
-                let input = json!({ "issuer": issuer, "claims": claims, "member": member, "project": project, "scopes": scopes });
-                session.show::<CreateTrust>(input, |it| described(&it)).await
+                let input = CreateTrust {
+                    issuer: issuer.into(),
+                    claims,
+                    member,
+                    project: arguments::required("project", project)?,
+                    scopes: arguments::optional_list("scopes", scopes)?,
+                };
+                session.show(&input, |it| describe(&it)).await
             }
             Self::Remove { id } => {
-                session.show::<RevokeKey>(RevokeKey { id }, |it| format!("Ended {}.", it.id)).await
+                session.show(&RevokeKey { id }, |it| format!("Ended {}.", it.id)).await
             }
         }
     }
