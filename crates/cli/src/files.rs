@@ -1,18 +1,17 @@
 //! Reading and writing the user's files.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io::{Read, Write},
     path::Path,
 };
 
 use anyhow::{Context, Result, ensure};
 use teamlore_core::limits;
-use tempfile::NamedTempFile;
+use teamlore_files::folder_of;
+pub use teamlore_files::{private_beside, put_in_place, write_private};
 
-/// Byte for byte.
+/// Reads a text file unchanged. A file that is binary, or too large to send, is an error.
 pub fn read(path: &Path) -> Result<String> {
     const MAX_BYTES: u64 = limits::BODY_BYTES as u64 / 2;
     let read = || {
@@ -31,8 +30,7 @@ pub fn read(path: &Path) -> Result<String> {
 /// Replaces a file in one step, so that a failure leaves it as it was. It keeps its permissions.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
     let write = || {
-        let folder =
-            path.parent().filter(|it| it.components().next().is_some()).unwrap_or(Path::new("."));
+        let folder = folder_of(path);
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
         if let Ok(old) = fs::metadata(path) {
@@ -45,27 +43,7 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
     write().map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A file that only its owner can read, to be put in `path`'s place once it is whole.
-pub fn private_beside(path: &Path) -> Result<NamedTempFile> {
-    let folder =
-        path.parent().filter(|it| it.components().next().is_some()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)
-        .and_then(|()| NamedTempFile::new_in(folder))
-        .with_context(|| format!("cannot write in {}", folder.display()))
-}
-
-pub fn put_in_place(file: NamedTempFile, path: &Path) -> Result<()> {
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut file = private_beside(path)?;
-    file.write_all(bytes)?;
-    put_in_place(file, path)
-}
-
-/// With `/` between its parts, on any system.
+/// Returns the path with `/` between its parts, also on Windows.
 pub fn slashed(path: &Path) -> String {
     path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }
@@ -73,7 +51,7 @@ pub fn slashed(path: &Path) -> String {
 #[cfg(unix)]
 pub fn is_executable(path: &Path) -> bool {
     use std::os::unix::fs::PermissionsExt;
-    fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o100 != 0)
+    fs::metadata(path).is_ok_and(|metadata| metadata.permissions().mode() & 0o100 != 0)
 }
 
 #[cfg(unix)]

@@ -18,20 +18,21 @@ use crate::{App, operator::orgs};
 /// A reader that stalls for longer is holding a database connection for nothing.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
-fn line(it: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string(it)? + "\n")
+fn line(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)? + "\n")
 }
 
-/// The file's lines, made as they are read. `held` is dropped when the transaction ends.
+/// Streams the export's lines as the reader asks for them. `guard`, such as a concurrency permit, is
+/// kept until the transaction ends.
 pub(crate) fn lines(
     mut tx: OrgTx,
     org: Slug,
     by_operator: bool,
-    held: impl Send + 'static,
+    guard: impl Send + 'static,
 ) -> impl Stream<Item = Result<String>> {
     let (sender, mut receiver) = mpsc::channel(16);
     tokio::spawn(async move {
-        let _held = held;
+        let _guard = guard;
         let rows = AtomicU64::new(0);
         let send = |line| async {
             sender
@@ -53,7 +54,7 @@ pub(crate) fn lines(
     stream::poll_fn(move |context| receiver.poll_recv(context)).fuse()
 }
 
-/// With everyone's private memories, and the usage log.
+/// Streams the operator's export, which includes everyone's private memories and the usage log.
 pub async fn export(
     store: &Store,
     org: &Org,
@@ -67,7 +68,10 @@ pub async fn export(
 }
 
 /// An org that is being imported. Nothing changes until it is finished.
-pub struct Importing<'a>(&'a App, Import);
+pub struct Importing<'a> {
+    app: &'a App,
+    import: Import,
+}
 
 impl<'a> Importing<'a> {
     pub async fn begin(
@@ -80,20 +84,22 @@ impl<'a> Importing<'a> {
             Some(org) => app.begin_write(org.id).await?,
             None => app.store.create_org(slug, app.clock.now()).await?,
         };
-        Ok(Self(app, Import::begin(tx, header).await?))
+        Ok(Self { app, import: Import::begin(tx, header).await? })
     }
 
     pub async fn add(&mut self, records: &[Record]) -> Result<()> {
-        self.1.add(records).await
+        self.import.add(records).await
     }
 
     /// Builds the keyword index, and leaves embedding to the background. Returns a key for the first admin.
     pub async fn finish(self, progress: impl Fn(usize, usize)) -> Result<Secret> {
-        let Self(app, mut import) = self;
+        let Self { app, mut import } = self;
         let texts = import.texts_to_index().await?;
         for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
-            let then = import.tx.memory_version(memory, *version).await?;
-            import.index(memory, *indexed_as, &app.indexer(None).split(&then.state).await?).await?;
+            let stored = import.tx.memory_version(memory, *version).await?;
+            import
+                .index(memory, *indexed_as, &app.indexer(None).split(&stored.state).await?)
+                .await?;
             progress(done + 1, texts.len());
         }
         let mut tx = import.finish().await?;

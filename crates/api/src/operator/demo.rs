@@ -29,17 +29,17 @@ fn resolve(value: &mut Value, replies: &HashMap<String, Value>) {
             let (name, pointer) = text[1..].split_once('/').unwrap_or((&text[1..], "id"));
             *value = replies
                 .get(name)
-                .and_then(|it| it.pointer(&format!("/{pointer}")))
+                .and_then(|reply| reply.pointer(&format!("/{pointer}")))
                 .cloned()
                 .unwrap_or_default();
         }
-        Value::Array(items) => items.iter_mut().for_each(|it| resolve(it, replies)),
-        Value::Object(fields) => fields.values_mut().for_each(|it| resolve(it, replies)),
+        Value::Array(items) => items.iter_mut().for_each(|inner| resolve(inner, replies)),
+        Value::Object(fields) => fields.values_mut().for_each(|inner| resolve(inner, replies)),
         _ => {}
     }
 }
 
-/// `app` must be this call's own, since its clock is turned back.
+/// Replays the demo's steps. `app` must not be shared, because this turns its clock back.
 pub async fn fill(app: Arc<App>, owner_key: &Secret) -> Result<()> {
     let mut replies =
         HashMap::from([("owner".to_owned(), json!({ "key": owner_key, "name": "console" }))]);
@@ -52,7 +52,7 @@ pub async fn fill(app: Arc<App>, owner_key: &Secret) -> Result<()> {
         .await?;
         cx.name_client(key["name"].as_str().unwrap_or_default());
         let reply = operations::named(operation)?.call(cx, input).await;
-        reply.map(|it| it.body).map_err(|error| {
+        reply.map(|reply| reply.body).map_err(|error| {
             Error::invalid_state(format!("The demo's `{operation}` failed: {error}"))
         })
     };
@@ -73,7 +73,9 @@ pub async fn fill(app: Arc<App>, owner_key: &Secret) -> Result<()> {
             )
             .await?;
         }
-        replies.extend(step.name.map(|name| (name, reply)));
+        if let Some(name) = step.name {
+            replies.insert(name, reply);
+        }
         jobs::write_usage(&app).await;
     }
     Ok(())

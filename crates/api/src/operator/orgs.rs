@@ -16,6 +16,9 @@ use teamlore_store::{OrgTx, Store, Viewer};
 
 use crate::identity::{oauth::tokens, sign_in};
 
+/// The org that a new server starts with.
+pub(super) const DEFAULT_ORG: &str = "default";
+
 /// An org that exists once it is committed, so that its keys can be put somewhere safe first.
 pub struct NewOrg {
     tx: OrgTx,
@@ -28,9 +31,9 @@ impl NewOrg {
         Self::with_owner(store.create_org(slug, Utc::now()).await?.into()).await
     }
 
-    /// The org `default`, if there is no org yet.
+    /// Begins the org `default`, if there is no org yet.
     pub async fn first(store: &Store) -> Result<Option<Self>> {
-        match store.create_first_org(&"default".parse()?, Utc::now()).await? {
+        match store.create_first_org(&DEFAULT_ORG.parse()?, Utc::now()).await? {
             Some(tx) => Self::with_owner(tx.into()).await.map(Some),
             None => Ok(None),
         }
@@ -62,12 +65,16 @@ pub async fn orgs(store: &Store) -> Result<Vec<Org>> {
     store.orgs(Utc::now()).await
 }
 
+pub async fn find(store: &Store, slug: &Slug) -> Result<Option<Org>> {
+    Ok(orgs(store).await?.into_iter().find(|org| org.slug == *slug))
+}
+
 pub async fn org(store: &Store, slug: &Slug) -> Result<Org> {
-    let org = orgs(store).await?.into_iter().find(|org| org.slug == *slug);
+    let org = find(store, slug).await?;
     org.ok_or_else(|| Error::not_found(format!("No org is named `{slug}`.")))
 }
 
-/// A new key for the org's longest-standing admin, or for their agent, for when theirs is lost.
+/// Issues a key to the org's longest-standing admin, or to their agent, to replace a lost one.
 pub async fn new_key(store: &Store, slug: &Slug, holder: Holder) -> Result<Secret> {
     let (mut tx, admin) = first_admin(store, slug).await?;
     let secret = issue(&mut tx, &admin.id, holder).await?;
@@ -81,14 +88,14 @@ pub async fn save_limits(store: &Store, org: &Org) -> Result<()> {
     tx.commit().await
 }
 
-/// Has the background rebuild the org's keyword index. Searches go on meanwhile.
+/// Asks the background jobs to rebuild the org's keyword index. Searches go on meanwhile.
 pub async fn reindex(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
     tx.request_reindexing().await?;
     tx.commit().await
 }
 
-/// Erases what it knows, and keeps its members, credentials, projects and settings.
+/// Erases what the org knows, and keeps its members, credentials, projects and settings.
 pub async fn reset(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin_write(Viewer::Server(org.id), Utc::now).await?;
     tx.reset_org().await?;
@@ -102,7 +109,7 @@ pub async fn delete(store: &Store, org: &Org) -> Result<()> {
     store.drop_vector_indexes(org.id, "").await
 }
 
-/// A link with which the org's longest-standing admin sets up their sign-in.
+/// Returns a link with which the org's longest-standing admin sets up their sign-in.
 pub async fn set_up_link(store: &Store, slug: &Slug, base: &str) -> Result<String> {
     let (mut tx, admin) = first_admin(store, slug).await?;
     let invitation = sign_in::invite(&mut tx, base, &admin, None).await?;
@@ -110,12 +117,13 @@ pub async fn set_up_link(store: &Store, slug: &Slug, base: &str) -> Result<Strin
     Ok(invitation.url)
 }
 
-/// Only the operator makes one: an account may reach into orgs that no one admin answers for.
+/// Returns a password reset link. Only the operator may make one, because an account can belong to
+/// several orgs, and one org's admin must not gain access to the others.
 pub async fn reset_link(store: &Store, login: &str, base: &str) -> Result<String> {
     sign_in::offer_reset(store.begin_global(Utc::now()).await?, base, login).await
 }
 
-/// Tokens already issued run out as usual, unless `at_once`. Apps then refresh theirs.
+/// Retires the signing keys. Tokens already issued stay valid until they expire, unless `at_once`.
 pub async fn rotate_signing_key(store: &Store, at_once: bool) -> Result<()> {
     let mut tx = store.begin_global(Utc::now()).await?;
     let verify_until = if at_once { tx.now() } else { tx.now() + tokens::LIFETIME };

@@ -1,20 +1,21 @@
 //! The commands that run on the server's machine, and the settings they share.
 
 mod admin;
-mod data_files;
 mod models;
 mod serve;
 mod sign_on;
 
-use std::{io::IsTerminal, path::PathBuf};
+use std::{env, io::IsTerminal, path::PathBuf};
 
 use anyhow::Result;
 use clap::{ArgAction, Args, builder::BoolishValueParser};
-use teamlore_api::{Store, StoreOptions};
+use teamlore_api::operator::{data_files, database};
+use teamlore_core::{identity::keys::Secret, text::tidy};
 use teamlore_embedded_pg::Folders;
 use tracing_subscriber::EnvFilter;
+use url::Url;
 
-pub use self::{admin::Admin, data_files::local_access, serve::Serve};
+pub use self::{admin::Admin, serve::Serve};
 
 #[derive(Args)]
 struct Storage {
@@ -42,27 +43,29 @@ impl Storage {
         Folders::resolve(self.data_dir.clone(), self.cache_dir.clone())
     }
 
-    fn own_database(&self) -> Option<String> {
-        teamlore_core::text::tidy(self.database_url.clone())
-    }
-
-    async fn open(&self, url: &str, is_restored: bool) -> Result<Store> {
-        let options = StoreOptions {
-            is_restored,
+    fn config(&self) -> Result<database::Config> {
+        Ok(database::Config {
+            url: tidy(self.database_url.clone()),
+            folders: self.folders()?,
             max_connections: self.database_connections,
             statement_cache: self.statement_cache,
-            ..StoreOptions::default()
-        };
-        Store::open(url, &options).await
+        })
     }
 }
 
-/// A server whose log is not read at a terminal writes JSON.
+/// Returns the URL and the owner's key of the server that uses this machine's data folder.
+pub fn local_access() -> Option<(Url, Secret)> {
+    let folders = Folders::resolve(env::var_os("TEAMLORE_DATA_DIR").map(Into::into), None).ok()?;
+    data_files::url_and_owner_key(&folders.data)
+}
+
+/// Logs to stderr. A server logs JSON, unless stderr is a terminal.
 fn start_logging(is_server: bool) {
     // Libraries' own messages can quote requests, so only their errors pass unless asked for.
     let filter = EnvFilter::try_from_env("TEAMLORE_LOG");
     let log = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr) // Reporting that the log cannot be written, as on a full disk, would itself panic.
+        .with_writer(std::io::stderr)
+        // Reporting that the log cannot be written, as on a full disk, would itself panic.
         .log_internal_errors(false)
         .with_target(false);
     let is_terminal = std::io::stderr().is_terminal();

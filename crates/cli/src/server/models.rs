@@ -75,9 +75,10 @@ fn endpoint(
 }
 
 impl Models {
-    /// The first that is set embeds: an endpoint, a folder, the built-in model. The next one at hand counts as the previous.
+    /// Loads the models. The embedder is the first available of: an endpoint, a folder, the built-in
+    /// model. Unless a previous endpoint is set, the next local one is kept to search older vectors.
     pub async fn load(&self, cache: &Path) -> Result<teamlore_api::Models> {
-        let remote = |it| Arc::new(RemoteEmbedder(it)) as Arc<dyn Embedder>;
+        let remote = |endpoint| Arc::new(RemoteEmbedder(endpoint)) as Arc<dyn Embedder>;
         let chat = endpoint("TEAMLORE_CHAT", &self.chat_url, &self.chat_model, self.chat_timeout)?
             .map(ChatModel);
         let current =
@@ -95,7 +96,7 @@ impl Models {
             Some(reranker.map_or_else(|| Reranker::built_in(cache.into()), Reranker::remote));
         let mut folders = self.model_dir.clone().into_iter().chain(downloaded_model(cache));
         let local = |folder: PathBuf| {
-            LocalEmbedder::load(&folder).map(|it| Arc::new(it) as Arc<dyn Embedder>)
+            LocalEmbedder::load(&folder).map(|embedder| Arc::new(embedder) as Arc<dyn Embedder>)
         };
         let embedder = match current {
             Some(remote) => remote,
@@ -107,7 +108,8 @@ impl Models {
         let previous_embedder =
             previous.map(Ok).or_else(|| folders.next().map(local)).transpose()?;
         Ok(teamlore_api::Models {
-            previous_embedder: previous_embedder.filter(|it| it.model() != embedder.model()),
+            previous_embedder: previous_embedder
+                .filter(|previous| previous.model() != embedder.model()),
             embedder,
             reranker,
             chat,

@@ -1,44 +1,22 @@
 //! `teamlore serve`.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr},
-    num::NonZeroU32,
-    path::Path,
-    sync::Arc,
-    time::Duration,
-};
+use std::{num::NonZeroU32, path::Path};
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
 use clap::Args;
-use futures::future::OptionFuture;
 use teamlore_api::{
-    App, Settings, Store, jobs,
-    operator::orgs::{
-        NewOrg, {self},
+    Settings,
+    operator::{
+        data_files::AGENT_KEY,
+        serve::{Addresses, Server},
     },
+    transport::metrics,
 };
 use teamlore_core::text::tidy;
-use teamlore_embedded_pg::{Folders, Postgres};
-use teamlore_models::count_tokens;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
-use tokio_util::sync::CancellationToken;
+use teamlore_embedded_pg::Folders;
 
-use super::{
-    Storage,
-    data_files::{
-        AGENT_KEY, OWNER_KEY, SERVER_URL, {self},
-    },
-    models::Models,
-    sign_on::SignOn,
-};
+use super::{Storage, models::Models, sign_on::SignOn};
 use crate::{logins::http_url, output};
-
-/// How long open requests get to finish.
-const GRACE: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Serve {
@@ -70,129 +48,27 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> Result<()> {
         super::start_logging(true);
-        let stop = stop_on_signal()?;
-        let folders = self.storage.folders()?;
+        let database = self.storage.config()?;
         let providers = self.sign_on.providers()?;
-        let public_url = tidy(self.public_url.clone()).map(|url| http_url(&url));
-        let public_url = public_url.transpose().context("TEAMLORE_PUBLIC_URL")?;
-        let listener = TcpListener::bind(&self.listen).await.with_context(|| {
-            format!(
-                "cannot listen on {}; is a server running? --listen sets the address",
-                self.listen
-            )
-        })?;
-        let metrics =
-            OptionFuture::from(tidy(self.metrics_listen.clone()).map(TcpListener::bind)).await;
-        let metrics = metrics.transpose().context("cannot listen on TEAMLORE_METRICS_LISTEN")?;
-        let Some(prepared) = stop.run_until_cancelled(self.prepare(&folders)).await else {
-            return Ok(());
+        let public_url = tidy(self.public_url).map(|url| http_url(&url));
+        let addresses = Addresses {
+            listen: self.listen,
+            metrics_listen: tidy(self.metrics_listen),
+            public_url: public_url.transpose().context("TEAMLORE_PUBLIC_URL")?,
         };
-        let (postgres, store, models) = prepared?;
-
-        let address = listener.local_addr()?;
-        let public_url = public_url.unwrap_or(http_url(&format!("http://{address}"))?);
-        let local_url = format!("http://{}", from_this_machine(address));
-        data_files::write(&folders.data, SERVER_URL, &local_url)?;
-        let settings = Settings {
+        let models = self.models.load(&database.folders.cache);
+        let settings = |public_url| Settings {
             rate_limit: NonZeroU32::new(self.rate_limit),
             providers,
             advertises_iss: self.sign_on.advertise_iss,
-            private_issuers: self.sign_on.private_issuers.clone(),
+            private_issuers: self.sign_on.private_issuers,
             ..Settings::at(public_url)
         };
-        let shown_url = match settings.public_url.host_str() {
-            Some("0.0.0.0" | "[::]") => &local_url,
-            _ => settings.public_url.as_str().trim_end_matches('/'),
+        let Some(server) = Server::start(addresses, &database, models, settings).await? else {
+            return Ok(());
         };
-        output::print(&welcome(shown_url, &folders.data))?;
-
-        let app = App::new(store.clone(), models, settings);
-        if let Some(listener) = metrics {
-            tokio::spawn(
-                axum::serve(listener, teamlore_api::transport::metrics::router(Arc::clone(&app)))
-                    .into_future(),
-            );
-        }
-        tokio::select! {
-            served = serve(listener, app, stop) => served?,
-            Some(never) = OptionFuture::from(postgres.as_ref().map(Postgres::keep_running)) => match never {},
-        }
-        tokio::time::timeout(Duration::from_secs(5), store.close()).await.ok();
-        Ok(())
-    }
-
-    async fn prepare(
-        &self,
-        folders: &Folders,
-    ) -> Result<(Option<Postgres>, Store, teamlore_api::Models)> {
-        let models = self.models.load(&folders.cache).await?;
-        let (url, postgres) = match self.storage.own_database() {
-            Some(url) => (url, None),
-            None => {
-                let postgres = Postgres::start(folders).await?;
-                (postgres.url(), Some(postgres))
-            }
-        };
-        let store = self.storage.open(&url, false).await?;
-
-        if let Some(mut org) = NewOrg::first(&store).await? {
-            data_files::write_key(&folders.data, OWNER_KEY, &org.owner_key)?;
-            data_files::write_key(&folders.data, AGENT_KEY, &org.agent_key().await?)?;
-            org.commit().await?;
-            tracing::info!("Created the org `default`");
-        }
-        if let Some(key) = data_files::owner_key(&folders.data)
-            && !orgs::is_valid(&store, &key).await?
-        {
-            tracing::warn!(
-                "{OWNER_KEY} does not open this database; `teamlore admin org key default` prints a key that does"
-            );
-        }
-        // Loads the token counter's vocabulary before a recall has to wait for it.
-        tokio::task::spawn_blocking(|| count_tokens("a"));
-        Ok((postgres, store, models))
-    }
-}
-
-async fn serve(listener: TcpListener, app: Arc<App>, stop: CancellationToken) -> Result<()> {
-    let served = CancellationToken::new();
-    let background = tokio::spawn(jobs::run(Arc::clone(&app), served.clone()));
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let routes = teamlore_console::router(Arc::clone(&app));
-    let server = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>())
-        .with_graceful_shutdown(stop.clone().cancelled_owned());
-    let out_of_time = async {
-        stop.cancelled().await;
-        app.closing.cancel();
-        tokio::time::sleep(GRACE).await;
-    };
-    tokio::select! {
-        outcome = server.into_future() => outcome?,
-        () = out_of_time => tracing::warn!("Some requests did not finish in {GRACE:?}"),
-    }
-    served.cancel();
-    Ok(background.await?)
-}
-
-fn stop_on_signal() -> Result<CancellationToken> {
-    let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let mut signals = signal(kind)?;
-        let stop = stop.clone();
-        tokio::spawn(async move {
-            signals.recv().await;
-            tracing::info!("Stopping");
-            stop.cancel();
-        });
-    }
-    Ok(stop)
-}
-
-fn from_this_machine(address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        (Ipv4Addr::LOCALHOST, address.port()).into()
-    } else {
-        address
+        output::print(&welcome(server.url(), &database.folders.data))?;
+        server.run(teamlore_console::router, metrics::router).await
     }
 }
 

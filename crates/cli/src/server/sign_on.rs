@@ -64,7 +64,7 @@ impl SignOn {
     pub fn providers(&self) -> Result<Vec<Provider>> {
         let [issuer, oidc_id, github_id] =
             [&self.oidc_issuer, &self.oidc_client_id, &self.github_client_id]
-                .map(|it| tidy(it.clone()));
+                .map(|setting| tidy(setting.clone()));
         let oidc = (issuer.is_some() || oidc_id.is_some())
             .then(|| provider(Protocol::OpenId, "TEAMLORE_OIDC", &self.oidc_name, issuer, oidc_id));
         let github = github_id.map(|id| {

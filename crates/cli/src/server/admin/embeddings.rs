@@ -6,7 +6,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use teamlore_api::{operator::orgs, search::reembedding};
 
-use super::{Database, Models, Said};
+use super::{Database, Models, Report};
 use crate::output;
 
 #[derive(Args)]
@@ -25,8 +25,8 @@ enum Action {
 }
 
 impl Embeddings {
-    pub(super) async fn run(self, database: &Database) -> Result<Said> {
-        let app = database.app(&self.models).await?;
+    pub(super) async fn run(self, database: &Database) -> Result<Report> {
+        let app = database.app(self.models.load(&database.folders.cache).await?)?;
         let target = reembedding::target(&app).await?;
         let mut items = Vec::new();
         let mut rows = Vec::new();
@@ -38,16 +38,16 @@ impl Embeddings {
                 reembedding::backfill(&app, org.id, |count| bar.inc(count as u64)).await?;
                 bar.finish_and_clear();
             }
-            let (in_use, it) = reembedding::status(&app, org.id).await?;
-            items.push(json!({ "org": org.slug, "in_use": in_use, "passages": it.passages, "done": it.done }));
+            let (in_use, progress) = reembedding::status(&app, org.id).await?;
+            items.push(json!({ "org": org.slug, "in_use": in_use, "passages": progress.passages, "done": progress.done }));
             rows.push([
                 org.slug.to_string(),
                 in_use.unwrap_or("-".into()),
-                format!("{} of {}", it.done, it.passages),
+                format!("{} of {}", progress.done, progress.passages),
             ]);
         }
         let table = output::table(["ORG", "RECALL USES", "PASSAGES DONE"], rows);
-        Ok((
+        Ok(Report::new(
             json!({ "model": *target, "items": items }),
             format!("The configured model is {target}.\n{table}"),
         ))

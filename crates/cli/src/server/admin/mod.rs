@@ -4,19 +4,15 @@ mod backups;
 mod embeddings;
 mod orgs;
 
-use std::{io::Write, sync::Arc};
+use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
-use teamlore_api::{
-    App, Settings, Store, operator,
-    operator::{demo, orgs::NewOrg},
-};
-use teamlore_core::{access::Holder, projects::Slug, text::tidy};
-use teamlore_embedded_pg::{Folders, Postgres};
+use teamlore_api::operator::{self, database::Database, demo, orgs::NewOrg};
+use teamlore_core::{projects::Slug, text::tidy};
 
-use super::{Storage, data_files, models::Models};
+use super::{Storage, models::Models};
 use crate::{logins::http_url, output};
 
 #[derive(Args)]
@@ -69,69 +65,15 @@ enum Subject {
     },
 }
 
-/// What a command reports: as JSON, and in words.
-type Said = (Value, String);
-
-/// The server's database, started for this command if need be.
-struct Database {
-    store: Store,
-    folders: Folders,
-    _started: Option<Postgres>,
+/// What a command prints: `json` with `--json`, and otherwise `text`.
+struct Report {
+    json: Value,
+    text: String,
 }
 
-impl Database {
-    async fn open(storage: &Storage) -> Result<Self> {
-        Self::open_as(storage, false).await
-    }
-
-    /// `is_restored` says that it has just been restored from a backup.
-    async fn open_as(storage: &Storage, is_restored: bool) -> Result<Self> {
-        let folders = storage.folders()?;
-        let (url, started) = match storage.own_database().or(folders.running_url()) {
-            Some(url) => (url, None),
-            None => {
-                ensure!(
-                    folders.has_database(),
-                    "{} holds no database; run `teamlore serve` first, or set TEAMLORE_DATABASE_URL",
-                    folders.data.display()
-                );
-                let postgres = Postgres::start(&folders).await?;
-                (postgres.url(), Some(postgres))
-            }
-        };
-        Ok(Self { store: storage.open(&url, is_restored).await?, folders, _started: started })
-    }
-
-    /// For work that needs the embedder. It serves nobody, so its URL does not matter.
-    async fn app(&self, models: &Models) -> Result<Arc<App>> {
-        Ok(App::new(
-            self.store.clone(),
-            models.load(&self.folders.cache).await?,
-            Settings::at(http_url("http://localhost")?),
-        ))
-    }
-
-    /// After the org `default` has been replaced, the data folder's keys must open the new one.
-    async fn renew_local_keys(&self) -> Result<()> {
-        let data = &self.folders.data;
-        let slug = "default".parse()?;
-        let works = match data_files::owner_key(data) {
-            Some(key) => operator::orgs::is_valid(&self.store, &key).await?,
-            None => !self.folders.has_database(),
-        };
-        if !works && operator::orgs::org(&self.store, &slug).await.is_ok() {
-            for (file, holder) in
-                [(data_files::OWNER_KEY, Holder::Person), (data_files::AGENT_KEY, Holder::Agent)]
-            {
-                data_files::write_key(
-                    data,
-                    file,
-                    &operator::orgs::new_key(&self.store, &slug, holder).await?,
-                )?;
-            }
-            eprintln!("The data folder has a new owner.key and agent.key.");
-        }
-        Ok(())
+impl Report {
+    fn new(json: Value, text: impl Into<String>) -> Self {
+        Self { json, text: text.into() }
     }
 }
 
@@ -166,43 +108,46 @@ fn public_url() -> Result<String> {
     Ok(url.as_str().trim_end_matches('/').into())
 }
 
-fn link(url: String) -> Said {
-    (json!({ "url": url }), url)
+fn link(url: String) -> Report {
+    Report::new(json!({ "url": url }), url)
 }
 
 impl Admin {
     pub async fn run(self, json: bool) -> Result<()> {
         super::start_logging(false);
-        let (value, words) = self.subject.run(&self.storage).await?;
-        if json { output::print_json(&value) } else { output::print(&words) }
+        let report = self.subject.run(&self.storage).await?;
+        if json { output::print_json(&report.json) } else { output::print(&report.text) }
     }
 }
 
 impl Subject {
-    async fn run(self, storage: &Storage) -> Result<Said> {
-        let database = || Database::open(storage);
+    async fn run(self, storage: &Storage) -> Result<Report> {
+        let database = async || Database::open(&storage.config()?).await;
         match self {
             Self::Org(action) => action.run(&database().await?).await,
             Self::Export(command) => command.run(&database().await?).await,
             Self::Import(command) => command.run(&database().await?).await,
-            Self::Backup => backups::back_up(storage).await,
+            Self::Backup => backups::back_up(&storage.config()?).await,
             Self::Backups { .. } => backups::list(&storage.folders()?),
-            Self::Restore(command) => command.run(storage).await,
+            Self::Restore(command) => command.run(&storage.config()?).await,
             Self::Embeddings(command) => command.run(&database().await?).await,
             Self::FetchModels => {
                 let cache = storage.folders()?.cache;
                 teamlore_models::default_model(&cache).await?;
                 teamlore_models::default_reranker(&cache).await?;
-                Ok((json!({ "folder": cache }), format!("The models are in {}.", cache.display())))
+                Ok(Report::new(
+                    json!({ "folder": cache }),
+                    format!("The models are in {}.", cache.display()),
+                ))
             }
             Self::Demo { slug, models } => {
                 let database = database().await?;
                 let base = public_url()?;
-                let app = database.app(&models).await?;
+                let app = database.app(models.load(&database.folders.cache).await?)?;
                 let key = NewOrg::named(&database.store, &slug).await?.commit().await?;
                 demo::fill(app, &key).await?;
                 let url = operator::orgs::set_up_link(&database.store, &slug, &base).await?;
-                Ok((
+                Ok(Report::new(
                     json!({ "org": slug, "key": key, "url": url }),
                     format!("Created the org {slug}. Join it as its owner:\n{url}"),
                 ))
@@ -213,7 +158,7 @@ impl Subject {
             )),
             Self::RotateSigningKey { at_once } => {
                 operator::orgs::rotate_signing_key(&database().await?.store, at_once).await?;
-                Ok((json!({ "rotated": true }), "The next token gets a new key.".into()))
+                Ok(Report::new(json!({ "rotated": true }), "The next token gets a new key."))
             }
         }
     }

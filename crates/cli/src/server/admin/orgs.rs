@@ -3,13 +3,14 @@
 use anyhow::Result;
 use clap::Subcommand;
 use serde_json::json;
-use teamlore_api::operator::orgs::{
-    NewOrg, Org, {self},
+use teamlore_api::operator::{
+    backups::SavedOrg,
+    orgs::{self, NewOrg, Org},
 };
 use teamlore_core::{access::Holder, identity::keys::Secret, projects::Slug};
 
-use super::{Consent, Database, Said, backups, link, public_url};
-use crate::output;
+use super::{Consent, Database, Report, link, public_url};
+use crate::{archives::Writer, output};
 
 #[derive(Subcommand)]
 pub(super) enum Action {
@@ -47,29 +48,29 @@ pub(super) enum Action {
     },
 }
 
-pub fn new_key(org: &Slug, key: &Secret) -> Said {
+pub fn new_key(org: &Slug, key: &Secret) -> Report {
     eprintln!("The owner's key for the org {org}, shown only this once:");
-    (json!({ "org": org, "key": key }), key.expose().into())
+    Report::new(json!({ "org": org, "key": key }), key.expose())
 }
 
-fn listed(orgs: &[Org]) -> Said {
-    let limit = |it: Option<i64>| it.map_or("-".into(), |it| it.to_string());
-    let rows = orgs.iter().map(|it| {
+fn org_table(orgs: &[Org]) -> Report {
+    let limit = |limit: Option<i64>| limit.map_or("-".into(), |limit| limit.to_string());
+    let rows = orgs.iter().map(|org| {
         [
-            it.slug.to_string(),
-            output::day(it.created_at),
-            limit(it.memory_quota),
-            limit(it.rate_limit),
+            org.slug.to_string(),
+            output::day(org.created_at),
+            limit(org.memory_quota),
+            limit(org.rate_limit),
         ]
     });
-    (
+    Report::new(
         json!({ "items": orgs }),
         output::table(["ORG", "CREATED", "MEMORY QUOTA", "REQUESTS A MINUTE"], rows),
     )
 }
 
 impl Action {
-    pub(super) async fn run(self, database: &Database) -> Result<Said> {
+    pub(super) async fn run(self, database: &Database) -> Result<Report> {
         let store = &database.store;
         let deletes = matches!(self, Self::Delete { .. });
         Ok(match self {
@@ -82,18 +83,18 @@ impl Action {
             Self::Link { slug } => link(orgs::set_up_link(store, &slug, &public_url()?).await?),
             Self::Reindex { slug } => {
                 orgs::reindex(store, &orgs::org(store, &slug).await?).await?;
-                (json!({ "org": slug }), "The server rebuilds it in the background.".into())
+                Report::new(json!({ "org": slug }), "The server rebuilds it in the background.")
             }
-            Self::List => listed(&orgs::orgs(store).await?),
+            Self::List => org_table(&orgs::orgs(store).await?),
             Self::Limit { slug, memories, requests } => {
                 let mut org = orgs::org(store, &slug).await?;
                 let limit = |new: Option<u32>, old: Option<i64>| {
-                    new.map(i64::from).or(old).filter(|&it| it > 0)
+                    new.map(i64::from).or(old).filter(|&limit| limit > 0)
                 };
-                (org.memory_quota, org.rate_limit) =
-                    (limit(memories, org.memory_quota), limit(requests, org.rate_limit));
+                org.memory_quota = limit(memories, org.memory_quota);
+                org.rate_limit = limit(requests, org.rate_limit);
                 orgs::save_limits(store, &org).await?;
-                listed(&[org])
+                org_table(&[org])
             }
             Self::Reset { slug, consent } | Self::Delete { slug, consent } => {
                 let org = orgs::org(store, &slug).await?;
@@ -103,13 +104,14 @@ impl Action {
                     "This erases the memories, graph, plans and failures of"
                 };
                 consent.ask(&format!("{danger} {slug}."), slug.as_str())?;
-                let backup = backups::save_org(database, &org).await?;
+                let saved = SavedOrg::save::<Writer>(database, org).await?;
+                let backup = saved.file();
                 if deletes {
-                    orgs::delete(store, &org).await?
+                    saved.delete(database).await?
                 } else {
-                    orgs::reset(store, &org).await?
+                    saved.reset(database).await?
                 }
-                (
+                Report::new(
                     json!({ "org": slug, "backup": backup }),
                     format!(
                         "Done. To undo it{}: teamlore admin import {}",
