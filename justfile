@@ -15,11 +15,27 @@ serve *arguments:
 test *arguments:
     cargo test --workspace "$@"
 
-# Check formatting and lints, also of the client-only build.
-lint:
+# Check formatting, lints and types in every language.
+lint: lint-scripts lint-rust
+
+# Check the Rust code, also of the client-only build.
+lint-rust:
     cargo fmt --all --check
-    cargo clippy --workspace --all-targets -- -D warnings
-    cargo clippy --package teamlore --no-default-features -- -D warnings
+    cargo clippy --locked --workspace --all-targets -- -D warnings
+    cargo clippy --locked --package teamlore --no-default-features -- -D warnings
+
+# Check the TypeScript, JavaScript, Python, shell and workflows. Needs biome, ruff, shellcheck, actionlint, Node and Python.
+lint-scripts:
+    biome lint --error-on-warnings $(git ls-files '*.ts' '*.js')
+    ruff check --no-cache $(git ls-files '*.py')
+    ruff format --no-cache --check $(git ls-files '*.py')
+    shellcheck .ci/run $(git ls-files '*.sh')
+    actionlint
+    tests/clients/type-check.sh
+
+# Refresh the offline data that lets the checked SQL compile without a database.
+sqlx:
+    cargo run --package teamlore-sql-check -- refresh
 
 # Run the official MCP clients and the conformance suite. Needs Chromium, PgBouncer, and Node 22 and Python 3.10 or newer.
 clients:

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import httpx2
+from loop import IDENTITY, Json, call
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.client.streamable_http import streamable_http_client
@@ -19,8 +20,6 @@ from mcp.shared.auth import (
     OAuthToken,
 )
 from pydantic import AnyUrl
-
-from loop import IDENTITY, Json, call
 
 
 class Storage:

@@ -38,13 +38,21 @@ class Provider {
   visits: URL[] = [];
 
   clientInformation = () => this.registration;
-  saveClientInformation = (it: OAuthClientInformationMixed) => void (this.registration = it);
+  saveClientInformation = (registration: OAuthClientInformationMixed) => {
+    this.registration = registration;
+  };
   tokens = () => this.saved;
-  saveTokens = (it: OAuthTokens) => void (this.saved = it);
+  saveTokens = (tokens: OAuthTokens) => {
+    this.saved = tokens;
+  };
   discoveryState = () => this.discovery;
-  saveDiscoveryState = (it: modern.OAuthDiscoveryState) => void (this.discovery = it);
+  saveDiscoveryState = (state: modern.OAuthDiscoveryState) => {
+    this.discovery = state;
+  };
   codeVerifier = () => this.verifier;
-  saveCodeVerifier = (it: string) => void (this.verifier = it);
+  saveCodeVerifier = (verifier: string) => {
+    this.verifier = verifier;
+  };
   redirectToAuthorization = (it: URL) => void this.visits.push(it);
 
   get visit(): URL {

@@ -28,7 +28,7 @@ export function overHttp(team: Team): Consent {
 }
 
 export async function withPage<T>(use: (page: Page) => Promise<T>): Promise<T> {
-  const executablePath = process.env["CHROMIUM"];
+  const executablePath = process.env.CHROMIUM;
   assert(executablePath, "CHROMIUM is not set");
   const browser = await chromium.launch({ executablePath });
   try {

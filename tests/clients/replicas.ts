@@ -14,7 +14,7 @@ import { promisify } from "node:util";
 import type { Team } from "./new-team.ts";
 
 const [binary] = process.argv.slice(2);
-const data = process.env["TEAMLORE_DATA_DIR"];
+const data = process.env.TEAMLORE_DATA_DIR;
 assert(binary && data, "usage: replicas.ts BINARY");
 
 async function listen(server: Server): Promise<number> {
@@ -55,7 +55,7 @@ chmodSync(folder, 0o755);
 const settings = ["listen_addr = 127.0.0.1", `listen_port = ${pooler}`, "unix_socket_dir =", "auth_type = any", "pool_mode = transaction", "default_pool_size = 3"];
 writeFileSync(`${folder}/pgbouncer.ini`, `[databases]\nshared = host=${status[4]} user=shared\n[pgbouncer]\n${settings.join("\n")}\n`, { mode: 0o644 });
 const { uid, gid } = statSync(`${data}/postgres`);
-const running: ChildProcess[] = [spawn(process.env["PGBOUNCER"] ?? "pgbouncer", ["--quiet", `${folder}/pgbouncer.ini`], { uid, gid, stdio: "inherit" })];
+const running: ChildProcess[] = [spawn(process.env.PGBOUNCER ?? "pgbouncer", ["--quiet", `${folder}/pgbouncer.ini`], { uid, gid, stdio: "inherit" })];
 
 const env = {
   ...process.env,

@@ -75,14 +75,7 @@ chmod 711 "$scratch"
 python=$scratch/venv/bin/python
 
 step "Install"
-npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
-python3 -m venv "$scratch/venv"
-"$python" -m pip install --quiet --disable-pip-version-check --requirement requirements.txt
-
-step "Type-check"
-node_modules/.bin/tsc --noEmit
-node_modules/.bin/tsc --project ../../crates/console
-"$python" -m mypy --strict --cache-dir "$scratch/mypy" ./*.py
+./install.sh "$scratch/venv"
 
 step "Start the server"
 start_server

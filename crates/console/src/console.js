@@ -34,7 +34,7 @@ document.addEventListener("keydown", (event) => {
     target.blur();
     return moveTo(current);
   }
-  // A browser would send the checkbox's form, and so confirm the selection.
+  // Enter on a checkbox would submit its form, and so confirm the whole selection.
   if (key === "Enter" && target.matches("[form=selected]")) return event.preventDefault();
   if (key === "Enter" && (event.ctrlKey || event.metaKey)) return target.closest("form")?.requestSubmit();
   if (target.matches(FIELDS) || event.ctrlKey || event.metaKey || event.altKey || isSending) return;
@@ -42,7 +42,7 @@ document.addEventListener("keydown", (event) => {
     const items = all(".item");
     return moveTo(items[current ? items.indexOf(current) + (key === "j" ? 1 : -1) : 0]);
   }
-  const control = all("[data-key]").find((it) => it.dataset["key"] === key && [null, current].includes(it.closest(".item")) && it.checkVisibility());
+  const control = all("[data-key]").find((it) => it.dataset.key === key && [null, current].includes(it.closest(".item")) && it.checkVisibility());
   // A held key must not decide on items that nobody has read.
   if (!control || event.repeat) return;
   event.preventDefault();
@@ -120,7 +120,7 @@ document.addEventListener("submit", async (event) => {
 });
 
 for (const list of all("[data-stream]")) {
-  const url = new URL(list.dataset["stream"] ?? "", location.href);
+  const url = new URL(list.dataset.stream ?? "", location.href);
   const status = /** @type {HTMLElement} */ (document.getElementById("connection"));
   const connect = () => {
     const source = new EventSource(url);

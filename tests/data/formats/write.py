@@ -30,9 +30,7 @@ class Server:
         self.env = {name: value for name, value in os.environ.items() if "TEAMLORE" not in name}
         self.env["TEAMLORE_DATA_DIR"] = str(folder)
         self.env["TEAMLORE_CONFIG_DIR"] = str(folder / "config")
-        self.process = subprocess.Popen(
-            [binary, "serve", "--listen", LISTEN], env=self.env, stdout=subprocess.PIPE
-        )
+        self.process = subprocess.Popen([binary, "serve", "--listen", LISTEN], env=self.env, stdout=subprocess.PIPE)
         assert self.process.stdout and b"ready" in self.process.stdout.readline()
         with urllib.request.urlopen(f"{URL}/openapi.json") as reply:
             paths = json.load(reply)["paths"]
@@ -112,9 +110,7 @@ def replies(server: Server, keys: dict[str, str]) -> list[dict[str, Any]]:
     owner = keys["owner"]
     lists = "list_projects list_members list_keys list_entities list_plans list_tasks"
     lists += " list_failures list_trusts list_events list_usage"
-    calls: list[tuple[str, str, dict[str, Any]]] = [
-        ("owner", name, {"limit": 200}) for name in lists.split()
-    ]
+    calls: list[tuple[str, str, dict[str, Any]]] = [("owner", name, {"limit": 200}) for name in lists.split()]
     calls += [("owner", "get_policy", {}), ("owner", "export_skills", {})]
     calls += [(who, "browse_memory", {"all": "true", "limit": 200}) for who in keys]
     calls += [("owner", "list_proposals", {"status": it}) for it in ("open", "approved", "rejected")]
