@@ -6,10 +6,7 @@ use axum::{
 };
 use maud::{Markup, html};
 use serde::Deserialize;
-use serde_json::json;
-use teamlore_api::identity::sign_in::{
-    Person, {self},
-};
+use teamlore_api::identity::sign_in::{self, Person};
 use teamlore_core::{
     Result,
     access::{Actor, Scope},
@@ -22,8 +19,9 @@ use teamlore_core::{
 
 use crate::{
     layout::{Page, dialog, hidden, new_password_field, page},
+    parts::forms::parse_field,
     sign_in::sso_buttons,
-    visit::{Visit, own_page},
+    visitor::{Visitor, local_path},
 };
 
 const HERE: &str = "/account";
@@ -39,9 +37,9 @@ pub struct Fields {
     password: String,
 }
 
-/// The orgs that their address lets them join.
-pub async fn offers(visit: &Visit, person: &Person, next: &str) -> Result<Markup> {
-    let orgs = sign_in::joinable(&visit.app, person).await?;
+/// Shows a button for each org that the person's verified email address lets them join.
+pub async fn orgs_to_join(visitor: &Visitor, person: &Person, next: &str) -> Result<Markup> {
+    let orgs = sign_in::joinable(&visitor.app, person).await?;
     Ok(html! {
         @if !orgs.is_empty() {
             p { "Your verified address lets you join:" }
@@ -55,15 +53,15 @@ pub async fn offers(visit: &Visit, person: &Person, next: &str) -> Result<Markup
     })
 }
 
-async fn own_keys(visit: &Visit, person: &Person, member: &Actor) -> Result<Vec<Key>> {
+async fn own_keys(visitor: &Visitor, person: &Person, member: &Actor) -> Result<Vec<Key>> {
     let mut keys = Vec::new();
     let mut cursor = None;
     loop {
         let page = person
-            .call::<ListKeys>(
-                &visit.app,
+            .call(
+                &visitor.app,
                 &member.org_slug,
-                json!({ "cursor": cursor, "limit": limits::PAGE_ITEMS }),
+                ListKeys { cursor, limit: Some(limits::PAGE_ITEMS) },
             )
             .await?;
         keys.extend(
@@ -116,13 +114,13 @@ fn org_section(member: &Actor, keys: &[Key]) -> Markup {
     }
 }
 
-pub async fn show(visit: Visit) -> Page {
-    let person = visit.signed_in(HERE)?;
+pub async fn show(visitor: Visitor) -> Page {
+    let person = visitor.signed_in(HERE)?;
     let mut orgs = Vec::new();
     for member in &person.members {
-        orgs.push(org_section(member, &own_keys(&visit, person, member).await?));
+        orgs.push(org_section(member, &own_keys(&visitor, person, member).await?));
     }
-    let base = visit.app.settings.base();
+    let base = visitor.app.settings.base();
     let account = &person.account;
     let body = html! {
         section {
@@ -131,7 +129,7 @@ pub async fn show(visit: Visit) -> Page {
             pre { (base) "/mcp" }
             p { "Or set up a repository for the whole team:" }
             pre { "teamlore login " (base) "\nteamlore init" }
-            (offers(&visit, person, HERE).await?)
+            (orgs_to_join(&visitor, person, HERE).await?)
         }
         @for org in orgs { (org) }
         section #linked {
@@ -145,21 +143,22 @@ pub async fn show(visit: Visit) -> Page {
                     button.quiet { "Change it" }
                 }
             }
-            (sso_buttons(&visit, "Also sign in with", "/account#linked"))
+            (sso_buttons(&visitor, "Also sign in with", "/account#linked"))
         }
     };
     Ok(page("Your account", person, body).into_response())
 }
 
-pub async fn join(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    sign_in::join(&visit.app, visit.signed_in(HERE)?, &fields.org).await?;
-    Ok(Redirect::to(&own_page(&fields.next)).into_response())
+pub async fn join(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+    sign_in::join(&visitor.app, visitor.signed_in(HERE)?, &fields.org).await?;
+    Ok(Redirect::to(&local_path(&fields.next)).into_response())
 }
 
-pub async fn create_key(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    let person = visit.signed_in(HERE)?;
-    let key =
-        person.call::<CreateKey>(&visit.app, &fields.org, json!({ "name": fields.name })).await?;
+pub async fn create_key(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+    let person = visitor.signed_in(HERE)?;
+    let key = person
+        .call(&visitor.app, &fields.org, CreateKey { name: fields.name, ..Default::default() })
+        .await?;
     let body = html! {
         p { "It can read and store drafts in " strong { (fields.org) } ", and is shown only this once." }
         pre { @if let Some(secret) = &key.key { (secret.expose()) } }
@@ -168,21 +167,21 @@ pub async fn create_key(visit: Visit, Form(fields): Form<Fields>) -> Page {
     Ok(dialog("Your new key", Some(person), body).into_response())
 }
 
-pub async fn revoke(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    visit
+pub async fn revoke(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+    visitor
         .signed_in(HERE)?
-        .call::<RevokeKey>(&visit.app, &fields.org, json!({ "id": fields.id }))
+        .call(&visitor.app, &fields.org, RevokeKey { id: parse_field("id", &fields.id)? })
         .await?;
     Ok(Redirect::to(HERE).into_response())
 }
 
-pub async fn change_password(visit: Visit, Form(fields): Form<Fields>) -> Page {
+pub async fn change_password(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
     let session = sign_in::change_password(
-        &visit.app,
-        visit.signed_in(HERE)?,
+        &visitor.app,
+        visitor.signed_in(HERE)?,
         &fields.current,
         &fields.password,
     )
     .await?;
-    Ok(visit.enter(&session, HERE))
+    Ok(visitor.start_session(&session, HERE))
 }

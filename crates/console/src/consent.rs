@@ -9,9 +9,7 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 use teamlore_api::identity::{
-    oauth::{
-        Authorization, Choice, Parameters, {self},
-    },
+    oauth::{self, Authorization, Choice, Parameters},
     sign_in::Person,
 };
 use teamlore_core::{
@@ -22,8 +20,8 @@ use teamlore_core::{
 
 use crate::{
     account,
-    layout::{Page, again, dialog, hidden},
-    visit::Visit,
+    layout::{Page, dialog, hidden, show_with_error},
+    visitor::Visitor,
 };
 
 #[derive(Default, Deserialize)]
@@ -75,26 +73,33 @@ fn choices(person: &Person, everyday: &[Scope], in_person: bool) -> Markup {
     }
 }
 
-async fn no_org(visit: &Visit, person: &Person) -> Result<Response> {
+async fn no_org(visitor: &Visitor, person: &Person) -> Result<Response> {
     Ok(dialog(
         "Join an org first",
         Some(person),
-        account::offers(visit, person, &visit.here).await?,
+        account::orgs_to_join(visitor, person, &visitor.here).await?,
     )
     .into_response())
 }
 
-pub async fn show(visit: Visit, headers: HeaderMap, Query(parameters): Query<Parameters>) -> Page {
-    // Before anything is fetched or redirected, so that a stranger can cause neither.
-    let person = visit.signed_in(&visit.here)?;
-    let request =
-        Authorization::check(&visit.app, parameters, oauth::issuer(&visit.app.settings, &headers))
-            .await?;
+pub async fn show(
+    visitor: Visitor,
+    headers: HeaderMap,
+    Query(parameters): Query<Parameters>,
+) -> Page {
+    // Sign-in is checked first, so that an anonymous caller cannot cause a fetch or a redirect.
+    let person = visitor.signed_in(&visitor.here)?;
+    let request = Authorization::check(
+        &visitor.app,
+        parameters,
+        oauth::issuer(&visitor.app.settings, &headers),
+    )
+    .await?;
     if let Some(url) = request.fault() {
         return Ok(Redirect::to(url.as_str()).into_response());
     }
     if person.members.is_empty() {
-        return Ok(no_org(&visit, person).await?);
+        return Ok(no_org(&visitor, person).await?);
     }
     let Authorization { client, redirect, .. } = &request;
     let vouching_host =
@@ -113,20 +118,23 @@ pub async fn show(visit: Visit, headers: HeaderMap, Query(parameters): Query<Par
 }
 
 pub async fn decide(
-    visit: Visit,
+    visitor: Visitor,
     headers: HeaderMap,
     Query(parameters): Query<Parameters>,
     Form(answer): Form<Answer>,
 ) -> Page {
-    let person = visit.signed_in(&visit.here)?;
-    let request =
-        Authorization::check(&visit.app, parameters, oauth::issuer(&visit.app.settings, &headers))
-            .await?;
-    Ok(Redirect::to(request.decide(&visit.app, answer.choice(person)?).await?.as_str())
+    let person = visitor.signed_in(&visitor.here)?;
+    let request = Authorization::check(
+        &visitor.app,
+        parameters,
+        oauth::issuer(&visitor.app.settings, &headers),
+    )
+    .await?;
+    Ok(Redirect::to(request.decide(&visitor.app, answer.choice(person)?).await?.as_str())
         .into_response())
 }
 
-/// The code is typed, never taken from a link, which a stranger could send with theirs in it.
+/// The code must be typed. If a link could carry it, an attacker could send one with their own code.
 fn device_form(person: &Person, code: &str, alert: Markup) -> Markup {
     let body = html! {
         (alert)
@@ -139,22 +147,22 @@ fn device_form(person: &Person, code: &str, alert: Markup) -> Markup {
     dialog("Sign in on the command line", Some(person), body)
 }
 
-pub async fn show_device(visit: Visit) -> Page {
-    let person = visit.signed_in(&visit.here)?;
+pub async fn show_device(visitor: Visitor) -> Page {
+    let person = visitor.signed_in(&visitor.here)?;
     Ok(if person.members.is_empty() {
-        no_org(&visit, person).await?
+        no_org(&visitor, person).await?
     } else {
         device_form(person, "", html! {}).into_response()
     })
 }
 
-pub async fn decide_device(visit: Visit, Form(answer): Form<Answer>) -> Page {
-    let person = visit.signed_in(&visit.here)?;
+pub async fn decide_device(visitor: Visitor, Form(answer): Form<Answer>) -> Page {
+    let person = visitor.signed_in(&visitor.here)?;
     let choice = answer.choice(person)?;
     let title = if choice.is_some() { "You are signed in" } else { "Denied" };
-    Ok(match oauth::decide_device(&visit.app, person, &answer.code, choice).await {
+    Ok(match oauth::decide_device(&visitor.app, person, &answer.code, choice).await {
         Ok(()) => dialog(title, Some(person), html! { p { "You can go back to your terminal." } })
             .into_response(),
-        Err(error) => again(error, |alert| device_form(person, &answer.code, alert)),
+        Err(error) => show_with_error(error, |alert| device_form(person, &answer.code, alert)),
     })
 }

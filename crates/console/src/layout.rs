@@ -1,4 +1,4 @@
-//! The frame around every page, and the pieces that pages share. `maud` escapes all that is put in.
+//! The layout around every page, and the pieces that pages share. `maud` escapes all that is put in.
 
 use axum::{
     http::StatusCode,
@@ -8,43 +8,44 @@ use maud::{DOCTYPE, Markup, html};
 use teamlore_api::{identity::sign_in::Person, report};
 use teamlore_core::Error;
 
-pub type Page = Result<Response, Stop>;
+pub type Page = Result<Response, PageError>;
 
 /// Why a page is not shown.
-pub enum Stop {
+pub enum PageError {
     Failed(Error),
     SignIn(String),
 }
 
-impl From<Error> for Stop {
+impl From<Error> for PageError {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
 }
 
-impl IntoResponse for Stop {
+impl IntoResponse for PageError {
     fn into_response(self) -> Response {
         match self {
             Self::SignIn(url) => Redirect::to(&url).into_response(),
-            Self::Failed(error) => again(error, |alert| {
+            Self::Failed(error) => show_with_error(error, |alert| {
                 dialog("That did not work", None, html! { (alert) a href="/" { "Go to Teamlore" } })
             }),
         }
     }
 }
 
-/// An error's status, and its words for a page.
-pub fn refusal(error: Error) -> (StatusCode, Markup) {
+/// Returns an error's HTTP status, and its message as an alert.
+pub fn status_and_alert(error: Error) -> (StatusCode, Markup) {
     let problem = report(error);
-    // A 401 is for HTTP's own authentication.
-    let status =
-        StatusCode::from_u16(problem.status).ok().filter(|&it| it != StatusCode::UNAUTHORIZED);
+    // A 401 asks for HTTP authentication, which these pages do not use, so it becomes a 403.
+    let status = StatusCode::from_u16(problem.status)
+        .ok()
+        .filter(|&status| status != StatusCode::UNAUTHORIZED);
     (status.unwrap_or(StatusCode::FORBIDDEN), html! { p.alert role="alert" { (problem.detail) } })
 }
 
-/// A page with the error in it, so that a form keeps what was typed.
-pub fn again(error: Error, page: impl FnOnce(Markup) -> Markup) -> Response {
-    let (status, alert) = refusal(error);
+/// Shows a page again with the error in it, so that a form keeps what was typed.
+pub fn show_with_error(error: Error, page: impl FnOnce(Markup) -> Markup) -> Response {
+    let (status, alert) = status_and_alert(error);
     (status, page(alert)).into_response()
 }
 
@@ -78,17 +79,17 @@ pub fn banner(person: Option<&Person>, org: Option<&str>) -> Markup {
     }
 }
 
-fn frame(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Markup {
+fn with_banner(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Markup {
     document(title, html! { (banner(person, None)) main class=(class) { h1 { (title) } (body) } })
 }
 
 pub fn page(title: &str, person: &Person, body: Markup) -> Markup {
-    frame(title, Some(person), "page", body)
+    with_banner(title, Some(person), "page", body)
 }
 
 /// A narrow page that asks one thing.
 pub fn dialog(title: &str, person: Option<&Person>, body: Markup) -> Markup {
-    frame(title, person, "dialog", body)
+    with_banner(title, person, "dialog", body)
 }
 
 pub fn hidden(name: &str, value: &str) -> Markup {

@@ -7,7 +7,7 @@ mod links;
 mod org;
 mod parts;
 mod sign_in;
-mod visit;
+mod visitor;
 
 use std::sync::Arc;
 
@@ -46,7 +46,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/account/keys", post(account::create_key))
         .route("/account/revoke", post(account::revoke))
         .route("/account/password", post(account::change_password))
-        .layer(middleware::from_fn_with_state(Arc::clone(&app), visit::guard))
+        .layer(middleware::from_fn_with_state(Arc::clone(&app), visitor::guard))
         .layer(DefaultBodyLimit::max(256 * 1024))
         .with_state(Arc::clone(&app));
     teamlore_api::router(app, pages)

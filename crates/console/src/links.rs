@@ -14,9 +14,9 @@ use teamlore_core::{
 };
 
 use crate::{
-    layout::{Page, again, dialog, email_field, new_password_field},
+    layout::{Page, dialog, email_field, new_password_field, show_with_error},
     sign_in::sso_buttons,
-    visit::{Visit, sign_in_url},
+    visitor::{Visitor, sign_in_url},
 };
 
 #[derive(Deserialize)]
@@ -40,7 +40,7 @@ pub struct Fields {
 }
 
 fn invitation(
-    visit: &Visit,
+    visitor: &Visitor,
     (org, member): &(Slug, Member),
     fields: &Fields,
     alert: Markup,
@@ -49,52 +49,57 @@ fn invitation(
         (alert)
         p { "This link makes you " strong { (member.name) } ", with the role " strong { (member.role) } "." }
         form method="post" {
-            @if visit.person.is_none() {
+            @if visitor.person.is_none() {
                 label { "Your name" input name="name" value=(fields.name) autocomplete="name" required; }
                 (email_field(&fields.email))
                 (new_password_field())
             }
             button { "Join " (org) }
         }
-        @if visit.person.is_none() {
-            (sso_buttons(visit, "Continue with", &visit.here))
-            p.muted { "Already have an account here? " a href=(sign_in_url(&visit.here)) { "Sign in first" } "." }
+        @if visitor.person.is_none() {
+            (sso_buttons(visitor, "Continue with", &visitor.here))
+            p.muted { "Already have an account here? " a href=(sign_in_url(&visitor.here)) { "Sign in first" } "." }
         }
     };
-    dialog(&format!("Join {org}"), visit.person.as_ref(), body)
+    dialog(&format!("Join {org}"), visitor.person.as_ref(), body)
 }
 
-pub async fn show_invitation(visit: Visit, Query(link): Query<Link>) -> Page {
-    let invited = sign_in::invitation(&visit.app, &link.secret()).await?;
+pub async fn show_invitation(visitor: Visitor, Query(link): Query<Link>) -> Page {
+    let invited = sign_in::invitation(&visitor.app, &link.secret()).await?;
     let fields = Fields {
         name: invited.1.name.clone(),
         email: invited.1.email.clone().unwrap_or_default(),
         ..Fields::default()
     };
-    Ok(invitation(&visit, &invited, &fields, html! {}).into_response())
+    Ok(invitation(&visitor, &invited, &fields, html! {}).into_response())
 }
 
-pub async fn accept(visit: Visit, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
-    let invited = sign_in::invitation(&visit.app, &link.secret()).await?;
+pub async fn accept(
+    visitor: Visitor,
+    Query(link): Query<Link>,
+    Form(fields): Form<Fields>,
+) -> Page {
+    let invited = sign_in::invitation(&visitor.app, &link.secret()).await?;
     let home = format!("/orgs/{}/review", invited.0);
-    let joined = match &visit.person {
-        Some(person) => sign_in::accept(&visit.app, person, &link.secret())
+    let joined = match &visitor.person {
+        Some(person) => sign_in::accept(&visitor.app, person, &link.secret())
             .await
             .map(|()| Redirect::to(&home).into_response()),
         None => {
             let session = sign_in::sign_up(
-                &visit.app,
+                &visitor.app,
                 &link.secret(),
                 &fields.name,
                 &fields.email,
                 &fields.password,
             )
             .await;
-            session.map(|session| visit.enter(&session, &home))
+            session.map(|session| visitor.start_session(&session, &home))
         }
     };
-    Ok(joined
-        .unwrap_or_else(|error| again(error, |alert| invitation(&visit, &invited, &fields, alert))))
+    Ok(joined.unwrap_or_else(|error| {
+        show_with_error(error, |alert| invitation(&visitor, &invited, &fields, alert))
+    }))
 }
 
 fn reset_form(login: &str, alert: Markup) -> Markup {
@@ -106,14 +111,15 @@ fn reset_form(login: &str, alert: Markup) -> Markup {
     dialog("Reset your password", None, body)
 }
 
-pub async fn show_reset(visit: Visit, Query(link): Query<Link>) -> Page {
-    Ok(reset_form(&sign_in::reset_of(&visit.app, &link.secret()).await?, html! {}).into_response())
+pub async fn show_reset(visitor: Visitor, Query(link): Query<Link>) -> Page {
+    Ok(reset_form(&sign_in::reset_of(&visitor.app, &link.secret()).await?, html! {})
+        .into_response())
 }
 
-pub async fn reset(visit: Visit, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
-    let login = sign_in::reset_of(&visit.app, &link.secret()).await?;
-    Ok(match sign_in::reset_password(&visit.app, &link.secret(), &fields.password).await {
-        Ok(session) => visit.enter(&session, "/"),
-        Err(error) => again(error, |alert| reset_form(&login, alert)),
+pub async fn reset(visitor: Visitor, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {
+    let login = sign_in::reset_of(&visitor.app, &link.secret()).await?;
+    Ok(match sign_in::reset_password(&visitor.app, &link.secret(), &fields.password).await {
+        Ok(session) => visitor.start_session(&session, "/"),
+        Err(error) => show_with_error(error, |alert| reset_form(&login, alert)),
     })
 }

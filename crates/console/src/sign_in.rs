@@ -11,8 +11,8 @@ use teamlore_api::identity::sign_in;
 use teamlore_core::{Error, identity::keys::Secret};
 
 use crate::{
-    layout::{Page, again, dialog, email_field, hidden},
-    visit::{SESSION, Visit, own_page},
+    layout::{Page, dialog, email_field, hidden, show_with_error},
+    visitor::{SESSION, Visitor, local_path},
 };
 
 /// Holds `state` and where to go next, so that only the browser that began a sign-in can finish it.
@@ -29,12 +29,12 @@ pub struct Fields {
     state: String,
 }
 
-pub fn sso_buttons(visit: &Visit, verb: &str, next: &str) -> Markup {
+pub fn sso_buttons(visitor: &Visitor, verb: &str, next: &str) -> Markup {
     html! {
-        @if !visit.app.settings.providers.is_empty() {
+        @if !visitor.app.settings.providers.is_empty() {
             form.row method="post" action="/sso" {
                 (hidden("next", next))
-                @for provider in &visit.app.settings.providers {
+                @for provider in &visitor.app.settings.providers {
                     button.quiet name="provider" value=(provider.id()) { (verb) " " (provider.name) }
                 }
             }
@@ -42,7 +42,7 @@ pub fn sso_buttons(visit: &Visit, verb: &str, next: &str) -> Markup {
     }
 }
 
-fn form(visit: &Visit, fields: &Fields, alert: Markup) -> Markup {
+fn form(visitor: &Visitor, fields: &Fields, alert: Markup) -> Markup {
     let body = html! {
         (alert)
         form method="post" action="/sign-in" {
@@ -51,7 +51,7 @@ fn form(visit: &Visit, fields: &Fields, alert: Markup) -> Markup {
             label { "Password" input type="password" name="password" autocomplete="current-password" required; }
             button { "Sign in" }
         }
-        (sso_buttons(visit, "Continue with", &fields.next))
+        (sso_buttons(visitor, "Continue with", &fields.next))
         p.muted {
             "No account? Ask an admin for an invitation. With a key, run " code { "teamlore members invite" }
             ". The server's operator can reset a password."
@@ -60,37 +60,37 @@ fn form(visit: &Visit, fields: &Fields, alert: Markup) -> Markup {
     dialog("Sign in", None, body)
 }
 
-pub async fn show(visit: Visit, Query(fields): Query<Fields>) -> Page {
-    Ok(match visit.person {
-        Some(_) => Redirect::to(&own_page(&fields.next)).into_response(),
-        None => form(&visit, &fields, html! {}).into_response(),
+pub async fn show(visitor: Visitor, Query(fields): Query<Fields>) -> Page {
+    Ok(match visitor.person {
+        Some(_) => Redirect::to(&local_path(&fields.next)).into_response(),
+        None => form(&visitor, &fields, html! {}).into_response(),
     })
 }
 
-pub async fn with_password(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    Ok(match sign_in::sign_in(&visit.app, &fields.email, &fields.password).await {
-        Ok(session) => visit.enter(&session, &fields.next),
-        Err(error) => again(error, |alert| form(&visit, &fields, alert)),
+pub async fn with_password(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+    Ok(match sign_in::sign_in(&visitor.app, &fields.email, &fields.password).await {
+        Ok(session) => visitor.start_session(&session, &fields.next),
+        Err(error) => show_with_error(error, |alert| form(&visitor, &fields, alert)),
     })
 }
 
-pub async fn sign_out(visit: Visit) -> Page {
-    sign_in::sign_out(&visit.app, &visit.cookie(SESSION).unwrap_or_default().into()).await?;
-    Ok(visit.go_with_cookie(SESSION, "", "/sign-in"))
+pub async fn sign_out(visitor: Visitor) -> Page {
+    sign_in::sign_out(&visitor.app, &visitor.cookie(SESSION).unwrap_or_default().into()).await?;
+    Ok(visitor.redirect_with_cookie(SESSION, "", "/sign-in"))
 }
 
-pub async fn start_sso(visit: Visit, Form(fields): Form<Fields>) -> Page {
-    let next = own_page(&fields.next);
+pub async fn start_sso(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
+    let next = local_path(&fields.next);
     let invite = next.strip_prefix("/join?token=").map(Secret::from);
     // A form left open in another tab must not link someone else's account to this one.
-    let linking = visit.person.as_ref().filter(|_| next == "/account#linked");
+    let linking = visitor.person.as_ref().filter(|_| next == "/account#linked");
     let (url, state) =
-        sign_in::start_sso(&visit.app, &fields.provider, linking, invite.as_ref()).await?;
-    Ok(visit.go_with_cookie(ATTEMPT, &format!("{} {next}", state.expose()), url.as_str()))
+        sign_in::start_sso(&visitor.app, &fields.provider, linking, invite.as_ref()).await?;
+    Ok(visitor.redirect_with_cookie(ATTEMPT, &format!("{} {next}", state.expose()), url.as_str()))
 }
 
-pub async fn finish_sso(visit: Visit, Query(fields): Query<Fields>) -> Page {
-    let attempt = visit
+pub async fn finish_sso(visitor: Visitor, Query(fields): Query<Fields>) -> Page {
+    let attempt = visitor
         .cookie(ATTEMPT)
         .and_then(|it| it.split_once(' '))
         .filter(|(state, _)| *state == fields.state);
@@ -100,5 +100,8 @@ pub async fn finish_sso(visit: Visit, Query(fields): Query<Fields>) -> Page {
     if fields.code.is_empty() {
         return Err(Error::forbidden("The provider did not sign you in.").into());
     }
-    Ok(visit.enter(&sign_in::finish_sso(&visit.app, &state.into(), &fields.code).await?, next))
+    Ok(visitor.start_session(
+        &sign_in::finish_sso(&visitor.app, &state.into(), &fields.code).await?,
+        next,
+    ))
 }

@@ -1,11 +1,14 @@
-//! The way in for the console, which calls operations as the member that a signed-in person is.
+//! How the console calls operations: as the signed-in person's member in the org.
 
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use serde_json::Value;
 use teamlore_core::{
-    Error, Result, activity::events::Event, identity::keys::Secret, operation::Operation,
+    Error, Result,
+    activity::events::{Event, ListEvents},
+    identity::keys::Secret,
+    operation::Operation,
 };
 
 use super::follow::follow;
@@ -17,12 +20,14 @@ impl Person {
         &self,
         app: &Arc<App>,
         org: &str,
-        input: Value,
+        input: O,
     ) -> Result<O::Output> {
-        Ok(serde_json::from_value(self.call_named(app, org, O::SPEC.name, input).await?)?)
+        let reply = self.call_untyped(app, org, O::SPEC.name, serde_json::to_value(input)?).await?;
+        Ok(serde_json::from_value(reply)?)
     }
 
-    pub async fn call_named(
+    /// Like [`call`](Self::call), for an operation whose name is only known at run time.
+    pub async fn call_untyped(
         &self,
         app: &Arc<App>,
         org: &str,
@@ -35,14 +40,14 @@ impl Person {
     }
 }
 
-/// An org's events as they happen, for as long as this browser's session may see them.
+/// Streams an org's events as they happen, for as long as this browser's session may see them.
 pub async fn follow_events(
     app: Arc<App>,
     session: Secret,
     org: String,
-    input: Value,
+    input: ListEvents,
 ) -> Result<BoxStream<'static, Vec<Event>>> {
-    let who = move |app: Arc<App>| {
+    let authenticate = move |app: Arc<App>| {
         let session = session.clone();
         let org = org.clone();
         async move {
@@ -52,5 +57,5 @@ pub async fn follow_events(
             Ok(Context::of(app, person.in_org(&org)?.clone()))
         }
     };
-    follow(app, input, who).await
+    follow(app, serde_json::to_value(input)?, authenticate).await
 }

@@ -1,19 +1,20 @@
-//! Most forms are one operation. They are all sent here.
+//! The generic route for forms that call one operation, which the URL names.
 
 use axum::body::Bytes;
 use maud::html;
 use serde_json::Value;
 use teamlore_core::{Code, Error};
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{copyable, forms::Fields},
 };
 
-pub async fn call(org: Org, body: Bytes) -> Page {
+pub async fn call(org: OrgRequest, body: Bytes) -> Page {
     let fields = Fields::parse(&body).overlaid(&org.query);
-    let reply = org.call_named(&org.id, fields.input_of(teamlore_api::operation(&org.id)?)).await;
+    let reply =
+        org.call_untyped(&org.id, fields.to_untyped_input(teamlore_api::operation(&org.id)?)).await;
     let reply = reply.map_err(|error| match error.code {
         Code::StaleVersion => Error::new(
             error.code,
@@ -28,7 +29,7 @@ pub async fn call(org: Org, body: Bytes) -> Page {
         }
         ("invite_member", Some(url)) => invitation(&org, url, back).await,
         (_, Some(_)) => Err(Error::invalid("This operation has no page.").into()),
-        _ => Ok(org.done(&outcome(&org.id, &reply), back)),
+        _ => Ok(org.redirect_with_notice(&outcome(&org.id, &reply), back)),
     }
 }
 
@@ -59,7 +60,7 @@ pub fn outcome(operation: &str, reply: &Value) -> String {
     words.into()
 }
 
-pub async fn invitation(org: &Org, url: &str, back: &str) -> Page {
+pub async fn invitation(org: &OrgRequest, url: &str, back: &str) -> Page {
     shown_once(
         org,
         "The invitation",
@@ -70,7 +71,7 @@ pub async fn invitation(org: &Org, url: &str, back: &str) -> Page {
     .await
 }
 
-async fn shown_once(org: &Org, title: &str, about: &str, secret: &str, back: &str) -> Page {
-    let body = html! { section { p { (about) } (copyable(secret)) a.button href=(crate::visit::own_page(back)) { "Done" } } };
+async fn shown_once(org: &OrgRequest, title: &str, about: &str, secret: &str, back: &str) -> Page {
+    let body = html! { section { p { (about) } (copyable(secret)) a.button href=(crate::visitor::local_path(back)) { "Done" } } };
     org.page("settings", title, body).await
 }

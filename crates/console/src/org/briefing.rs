@@ -3,21 +3,24 @@
 use maud::html;
 use teamlore_core::search::briefing::Brief;
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{copyable, empty, forms::input},
 };
 
-pub async fn preview(org: Org) -> Page {
+pub async fn preview(org: OrgRequest) -> Page {
     let query = &org.query;
     // A briefing counts as use, so one is made only when asked for.
-    let briefing =
-        if query.all("task").next().is_some() { Some(org.ask::<Brief>().await?) } else { None };
+    let briefing = if query.all("task").next().is_some() {
+        Some(org.call_with_filters::<Brief>().await?)
+    } else {
+        None
+    };
     let body = html! {
         p.muted { "What an agent is told before a task: confirmed memories only." }
         form.filters {
-            (org.in_project())
+            (org.project_field())
             (input("Task", "task", query.get("task")))
             div.row {
                 (input("Files it touches, with commas between", "paths", query.get("paths")))

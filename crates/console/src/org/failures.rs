@@ -1,14 +1,13 @@
 //! CI's failures, with their hotspots, trend and fixes.
 
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     access::Scope,
     activity::usage::HealthReport,
     code::failures::{Failure, GetFailure, ListFailures, ResolveFailure},
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{
@@ -20,30 +19,30 @@ use crate::{
     },
 };
 
-fn standing(it: &Failure) -> Markup {
-    badge(if it.resolved {
+fn status_summary(failure: &Failure) -> Markup {
+    badge(if failure.resolved {
         "resolved"
-    } else if it.returns > 0 {
+    } else if failure.returns > 0 {
         "back_again"
     } else {
         "unresolved"
     })
 }
 
-pub async fn list(org: Org) -> Page {
-    let page = org.ask::<ListFailures>().await?;
-    let health = org.ask::<HealthReport>().await?.failures;
+pub async fn list(org: OrgRequest) -> Page {
+    let page = org.call_with_filters::<ListFailures>().await?;
+    let health = org.call_with_filters::<HealthReport>().await?.failures;
     if page.items.is_empty() && health.categories.is_empty() {
         let how = html! { section { p { "No failures have been reported. When a build fails, have it run:" } (copyable("teamlore failures report test.log")) } };
         return org.page("failures", "Failures", how).await;
     }
     let tabs = [("All", ""), ("Unresolved", "false"), ("Resolved", "true")]
-        .map(|(words, value)| (text(words), org.to_with("failures", &[("resolved", value)])));
+        .map(|(words, value)| (text(words), org.url_with("failures", &[("resolved", value)])));
     let rows = html! {
-        @for it in &page.items {
+        @for failure in &page.items {
             tr {
-                td { a href=(org.to(&format!("failures/{}", it.id))) { (one_line(&it.message, 120)) } div.muted { (optional(it.test.as_ref().or(it.file.as_ref()))) } }
-                td { (it.project) } td { (standing(it)) } td { (it.count) "×" } td { (when(it.last_seen_at)) }
+                td { a href=(org.url(&format!("failures/{}", failure.id))) { (one_line(&failure.message, 120)) } div.muted { (optional(failure.test.as_ref().or(failure.file.as_ref()))) } }
+                td { (failure.project) } td { (status_summary(failure)) } td { (failure.count) "×" } td { (when(failure.last_seen_at)) }
             }
         }
     };
@@ -61,27 +60,27 @@ pub async fn list(org: Org) -> Page {
     org.page("failures", "Failures", body).await
 }
 
-pub async fn show(org: Org) -> Page {
-    let it = org.call::<GetFailure>(json!({ "id": org.id })).await?;
+pub async fn show(org: OrgRequest) -> Page {
+    let failure = org.call(GetFailure { id: org.path_id()? }).await?;
     let body = html! {
         section {
-            p.meta { (standing(&it)) span { (it.category) " in " (it.project) } span { "seen " (it.count) "×" } span { "first " (when(it.first_seen_at)) } span { "last " (when(it.last_seen_at)) } }
-            pre { (it.excerpt) }
-            (facts(&[("Test", optional(it.test.as_ref())), ("File", optional(it.file.as_ref())), ("Run", it.source_ref.as_deref().map(parts::source).unwrap_or_default())]))
+            p.meta { (status_summary(&failure)) span { (failure.category) " in " (failure.project) } span { "seen " (failure.count) "×" } span { "first " (when(failure.first_seen_at)) } span { "last " (when(failure.last_seen_at)) } }
+            pre { (failure.excerpt) }
+            (facts(&[("Test", optional(failure.test.as_ref())), ("File", optional(failure.file.as_ref())), ("Run", failure.source_ref.as_deref().map(parts::source).unwrap_or_default())]))
         }
         section {
             h2 { "Fixes" }
-            @if it.fixes.is_empty() { (empty("No confirmed memory has fixed it yet.")) }
-            @for fix in &it.fixes {
+            @if failure.fixes.is_empty() { (empty("No confirmed memory has fixed it yet.")) }
+            @for fix in &failure.fixes {
                 p.meta { (org.memory_link(&fix.id, if fix.exact { "Fixed this failure" } else { "Fixed a similar failure" })) @if fix.stale { (badge("stale")) } }
                 (markdown(&fix.content))
             }
-            @if !it.resolved && org.can(Scope::Write) {
+            @if !failure.resolved && org.can(Scope::Write) {
                 form.row method="post" action=(org.action::<ResolveFailure>(&[("id", &org.id)])) {
                     (input("The id of the memory that fixed it, if any", "memory", "")) button { "Resolve" }
                 }
             }
         }
     };
-    org.page("failures", &one_line(&it.message, 120), body).await
+    org.page("failures", &one_line(&failure.message, 120), body).await
 }

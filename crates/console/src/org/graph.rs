@@ -1,7 +1,6 @@
 //! The graph around one entity or memory: what points to it on the left, and what it points to on the right.
 
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     Result,
     graph::{GetEntity, ListEntities},
@@ -9,13 +8,13 @@ use teamlore_core::{
     memories::{GetMemory, Preview, links::ListLinks},
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{
         diagram::{Edge, Node, diagram},
         empty,
-        forms::input,
+        forms::{input, parse_field},
         joined, one_line, place,
     },
 };
@@ -24,15 +23,15 @@ const MAX_ON_A_SIDE: usize = 20;
 const MAX_MEMORIES: usize = 8;
 
 struct Drawing<'a> {
-    org: &'a Org,
-    /// The first is in the middle.
+    org: &'a OrgRequest,
+    /// The first node is drawn in the middle, with the others around it.
     nodes: Vec<Node>,
     edges: Vec<Edge>,
 }
 
 impl Drawing<'_> {
     fn entity(&self, id: &EntityId, name: &str, caption: &str) -> Node {
-        let href = self.org.to_with("graph", &[("entity", id.as_str())]);
+        let href = self.org.url_with("graph", &[("entity", id.as_str())]);
         Node {
             id: id.to_string(),
             column: 1,
@@ -43,15 +42,16 @@ impl Drawing<'_> {
         }
     }
 
-    fn memory(&self, it: &Preview) -> Node {
-        let href = self.org.to_with("graph", &[("memory", it.id.as_str())]);
-        let caption = format!("{} {} in {}", it.status, it.kind, place(it.project.as_ref()));
+    fn memory(&self, memory: &Preview) -> Node {
+        let href = self.org.url_with("graph", &[("memory", memory.id.as_str())]);
+        let caption =
+            format!("{} {} in {}", memory.status, memory.kind, place(memory.project.as_ref()));
         Node {
-            id: it.id.to_string(),
+            id: memory.id.to_string(),
             column: 1,
-            label: it.content.clone(),
+            label: memory.content.clone(),
             caption,
-            word: it.status.to_string(),
+            word: memory.status.to_string(),
             href,
         }
     }
@@ -70,10 +70,10 @@ impl Drawing<'_> {
     }
 
     async fn around_entity(mut self, name: &str) -> Result<Markup> {
-        let it = self.org.call::<GetEntity>(json!({ "entity": name })).await?;
-        let entity = &it.entity;
+        let details = self.org.call(GetEntity { entity: name.into() }).await?;
+        let entity = &details.entity;
         self.nodes.push(self.entity(&entity.id, &entity.name, &entity.kind));
-        for related in it.relationships.iter().take(MAX_ON_A_SIDE) {
+        for related in details.relationships.iter().take(MAX_ON_A_SIDE) {
             let is_outgoing = related.from == entity.id;
             let (id, name) = if is_outgoing {
                 (&related.to, &related.to_name)
@@ -82,22 +82,33 @@ impl Drawing<'_> {
             };
             self.join(self.entity(id, name, "entity"), &related.kind, is_outgoing);
         }
-        for memory in it.memories.iter().take(MAX_MEMORIES) {
+        for memory in details.memories.iter().take(MAX_MEMORIES) {
             self.join(self.memory(memory), "", false);
         }
         Ok(html! {
             h2 { (entity.name) " " small { (joined(&entity.aliases)) } }
             @if let Some(notes) = &entity.notes { p.source { (notes) } }
             (diagram("Graph", &self.nodes, &self.edges))
-            @if it.relationships.len() > MAX_ON_A_SIDE { p.muted { "The " (MAX_ON_A_SIDE) " strongest relationships are shown." } }
-            a href=(self.org.to_with("memories", &[("entity", entity.id.as_str()), ("project", "")])) { "All its memories" }
+            @if details.relationships.len() > MAX_ON_A_SIDE { p.muted { "The " (MAX_ON_A_SIDE) " strongest relationships are shown." } }
+            a href=(self.org.url_with("memories", &[("entity", entity.id.as_str()), ("project", "")])) { "All its memories" }
         })
     }
 
     async fn around_memory(mut self, id: &str) -> Result<Markup> {
-        let memory = self.org.call::<GetMemory>(json!({ "id": id })).await?;
-        let links =
-            self.org.call::<ListLinks>(json!({ "id": id, "limit": MAX_ON_A_SIDE })).await?.items;
+        let memory = self
+            .org
+            .call(GetMemory { id: parse_field("id", id)?, as_of: None, version: None })
+            .await?;
+        let links = self
+            .org
+            .call(ListLinks {
+                id: memory.id.clone(),
+                all: false,
+                cursor: None,
+                limit: Some(MAX_ON_A_SIDE as u32),
+            })
+            .await?
+            .items;
         let others = self
             .org
             .memories(Vec::from_iter(links.iter().map(|it| it.other_end(&memory.id).clone())))
@@ -105,7 +116,11 @@ impl Drawing<'_> {
         self.nodes.push(self.memory(&(&memory).into()));
         for entity in self
             .org
-            .call::<ListEntities>(json!({ "memory": id, "limit": MAX_ON_A_SIDE }))
+            .call(ListEntities {
+                memory: Some(memory.id.clone()),
+                limit: Some(MAX_ON_A_SIDE as u32),
+                ..Default::default()
+            })
             .await?
             .items
         {
@@ -126,8 +141,9 @@ impl Drawing<'_> {
     }
 }
 
-pub async fn show(org: Org) -> Page {
-    let entities = org.submit::<ListEntities>(&org.query.clone().with("memory", ""), &[]).await?;
+pub async fn show(org: OrgRequest) -> Page {
+    let entities =
+        org.call(org.query.clone().with("memory", "").to_input::<ListEntities>()?).await?;
     let drawing = Drawing { org: &org, nodes: Vec::new(), edges: Vec::new() };
     let drawn = match (org.query.get("memory"), org.query.get("entity"), entities.items.first()) {
         ("", "", None) => empty(
@@ -140,8 +156,8 @@ pub async fn show(org: Org) -> Page {
     let body = html! {
         section { (drawn) }
         section {
-            form.row role="search" { (org.in_project()) (input("Find an entity", "query", org.query.get("query"))) button.quiet { "Find" } }
-            div.row { @for it in &entities.items { a.button href=(org.to_with("graph", &[("entity", it.id.as_str())])) { (one_line(&it.name, 30)) " " small { (one_line(&it.kind, 20)) } } } }
+            form.row role="search" { (org.project_field()) (input("Find an entity", "query", org.query.get("query"))) button.quiet { "Find" } }
+            div.row { @for it in &entities.items { a.button href=(org.url_with("graph", &[("entity", it.id.as_str())])) { (one_line(&it.name, 30)) " " small { (one_line(&it.kind, 20)) } } } }
             (org.pager(entities.next_cursor.as_ref()))
         }
     };

@@ -1,7 +1,6 @@
 //! Searching and listing memories.
 
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     Result,
     access::Scope,
@@ -10,7 +9,7 @@ use teamlore_core::{
     search::recall::{Explanation, Hit, Recall},
 };
 
-use super::{Org, welcome};
+use super::{OrgRequest, welcome};
 use crate::{
     layout::Page,
     parts::{
@@ -45,7 +44,7 @@ fn why(parts: &Explanation) -> String {
     }
 }
 
-fn row(org: &Org, hit: &Hit, more: Markup) -> Markup {
+fn row(org: &OrgRequest, hit: &Hit, more: Markup) -> Markup {
     let marks = [
         (hit.private, "private"),
         (hit.stale.is_some(), "stale"),
@@ -55,7 +54,7 @@ fn row(org: &Org, hit: &Hit, more: Markup) -> Markup {
     ];
     html! {
         li.item id=(hit.id) tabindex="-1" {
-            a.title href=(org.to(&format!("memories/{}", hit.id))) data-key="o" {
+            a.title href=(org.url(&format!("memories/{}", hit.id))) data-key="o" {
                 @if let Some(title) = &hit.title { strong { (title) } " " }
                 (one_line(&hit.content, 300))
             }
@@ -66,20 +65,22 @@ fn row(org: &Org, hit: &Hit, more: Markup) -> Markup {
                 span { (hit.kind) " in " (place(hit.project.as_ref())) }
                 span { (hit.author) }
                 (when(hit.created_at))
-                @for tag in &hit.tags { a href=(org.to_with("memories", &[("tags", tag)])) { "#" (tag) } }
+                @for tag in &hit.tags { a href=(org.url_with("memories", &[("tags", tag)])) { "#" (tag) } }
             }
             @if let Some(parts) = &hit.explain { p.meta { (format!("Score {:.2}: {}", hit.score, why(parts))) } }
         }
     }
 }
 
-async fn found(org: &Org) -> Result<Markup> {
+async fn search_results(org: &OrgRequest) -> Result<Markup> {
     let limit = org.query.get("limit").parse().unwrap_or(HITS_A_PAGE);
     let found = org
-        .submit::<Recall>(
-            &org.query,
-            &[("explain", json!(true)), ("limit", json!(limit)), ("max_tokens", json!(1_000_000))],
-        )
+        .call(Recall {
+            explain: true,
+            limit: Some(limit),
+            max_tokens: Some(1_000_000),
+            ..org.query.clone().with("limit", "").to_input()?
+        })
         .await?;
     Ok(html! {
         @if found.keyword_only { p.warning { "The embedder is down, so only keywords were matched." } }
@@ -91,8 +92,8 @@ async fn found(org: &Org) -> Result<Markup> {
     })
 }
 
-async fn newest(org: &Org) -> Result<Markup> {
-    let page = org.ask::<BrowseMemory>().await?;
+async fn newest(org: &OrgRequest) -> Result<Markup> {
+    let page = org.call_with_filters::<BrowseMemory>().await?;
     if page.items.is_empty() {
         return welcome::or_empty(org, "No memory passes these filters.").await;
     }
@@ -102,24 +103,24 @@ async fn newest(org: &Org) -> Result<Markup> {
     })
 }
 
-pub async fn list(org: Org) -> Page {
+pub async fn list(org: OrgRequest) -> Page {
     let query = &org.query;
     // Recall leaves out what is rejected or retired.
     let is_searchable = query.get("retired").is_empty() && query.get("status") != "rejected";
     let results = match (query.get("query").trim(), is_searchable) {
         ("", _) => newest(&org).await?,
-        (_, true) => found(&org).await?,
+        (_, true) => search_results(&org).await?,
         (_, false) => {
             html! { p.warning { "Rejected and retired memories cannot be searched, so all of them are listed." } (newest(&org).await?) }
         }
     };
     let body = html! {
         form.filters role="search" data-live {
-            (org.in_project())
+            (org.project_field())
             div.row {
                 input.grow type="search" name="query" value=(query.get("query")) placeholder="A question, an error or a name" aria-label="Search" data-key="/";
                 button { "Search" }
-                @if org.can(Scope::Write) { a.button href=(org.to("memories/new")) data-key="n" { "New memory" } }
+                @if org.can(Scope::Write) { a.button href=(org.url("memories/new")) data-key="n" { "New memory" } }
             }
             div.row {
                 (filter("Status", "status", &choices::<BrowseMemory>("status"), query))

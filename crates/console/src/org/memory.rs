@@ -15,7 +15,7 @@ use teamlore_core::{
     review::{ConfirmPrivate, Review, proposals::ListProposals},
 };
 
-use super::{Org, review::votes};
+use super::{OrgRequest, review::votes};
 use crate::{
     layout::Page,
     parts::{
@@ -25,7 +25,7 @@ use crate::{
     },
 };
 
-fn buttons(org: &Org, memory: &Memory) -> Markup {
+fn buttons(org: &OrgRequest, memory: &Memory) -> Markup {
     let state = &memory.state;
     let version = memory.version.to_string();
     let this = [("id", memory.id.as_str()), ("version", version.as_str())];
@@ -33,7 +33,7 @@ fn buttons(org: &Org, memory: &Memory) -> Markup {
     html! {
         div.row {
             @if state.is_live() {
-                a.button href=(org.to(&format!("memories/{}/edit", memory.id))) data-key="e" { "Edit" }
+                a.button href=(org.url(&format!("memories/{}/edit", memory.id))) data-key="e" { "Edit" }
                 @match (state.is_private(), state.status) {
                     (true, Status::Draft) => (org.button::<ConfirmPrivate>("Confirm", &this, None)),
                     (false, Status::Draft) if org.can(Scope::Review) => (org.button::<Review>("Confirm", &becoming("confirmed"), None)),
@@ -49,7 +49,7 @@ fn buttons(org: &Org, memory: &Memory) -> Markup {
     }
 }
 
-fn feedback(org: &Org, memory: &Memory) -> Markup {
+fn feedback(org: &OrgRequest, memory: &Memory) -> Markup {
     let id = ("id", memory.id.as_str());
     let tally = memory.feedback;
     html! {
@@ -64,7 +64,7 @@ fn feedback(org: &Org, memory: &Memory) -> Markup {
     }
 }
 
-fn standing(org: &Org, memory: &Memory) -> Markup {
+fn status_summary(org: &OrgRequest, memory: &Memory) -> Markup {
     let state = &memory.state;
     facts(&[
         ("Id", html! { code { (memory.id) } }),
@@ -88,9 +88,15 @@ fn standing(org: &Org, memory: &Memory) -> Markup {
     ])
 }
 
-async fn links(org: &Org, memory: &Memory) -> Result<Markup> {
-    let page =
-        org.call::<ListLinks>(json!({ "id": memory.id, "cursor": org.query.get("links") })).await?;
+async fn links(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
+    let page = org
+        .call(ListLinks {
+            id: memory.id.clone(),
+            all: false,
+            cursor: org.query.optional("links")?,
+            limit: None,
+        })
+        .await?;
     let others = org
         .memories(Vec::from_iter(page.items.iter().map(|it| it.other_end(&memory.id).clone())))
         .await?;
@@ -104,14 +110,18 @@ async fn links(org: &Org, memory: &Memory) -> Result<Markup> {
         }
         div.row {
             @if let Some(next) = &page.next_cursor { a.button href=(org.here_with("links", next)) { "More links" } }
-            a.button href=(org.to_with("graph", &[("memory", memory.id.as_str())])) { "Show in the graph" }
+            a.button href=(org.url_with("graph", &[("memory", memory.id.as_str())])) { "Show in the graph" }
         }
     })
 }
 
-async fn history(org: &Org, memory: &Memory) -> Result<Markup> {
+async fn history(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
     let page = org
-        .submit::<History>(&org.query, &[("id", json!(memory.id)), ("limit", json!(20))])
+        .call(History {
+            id: memory.id.clone(),
+            cursor: org.query.optional("cursor")?,
+            limit: Some(20),
+        })
         .await?;
     let id = memory.id.as_str();
     let version = memory.version.to_string();
@@ -133,9 +143,12 @@ async fn history(org: &Org, memory: &Memory) -> Result<Markup> {
     })
 }
 
-pub async fn show(org: Org) -> Page {
-    let memory = org.call::<GetMemory>(json!({ "id": org.id })).await?;
-    let proposals = org.call::<ListProposals>(json!({ "memory": memory.id })).await?.items;
+pub async fn show(org: OrgRequest) -> Page {
+    let memory = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?;
+    let proposals = org
+        .call(ListProposals { memory: Some(memory.id.clone()), ..Default::default() })
+        .await?
+        .items;
     let state = &memory.state;
     let links = links(&org, &memory).await?;
     let history = history(&org, &memory).await?;
@@ -155,7 +168,7 @@ pub async fn show(org: Org) -> Page {
                         span { (state.kind) " in " (place(state.project.as_ref())) }
                     }
                     @if let Some(stale) = &memory.stale { p.warning { (stale) } }
-                    @for it in &proposals { p.warning { a href=(org.to(&format!("proposals/{}", it.id))) { "A proposal to " (it.action.to_string().replace('_', " ")) " it" } " waits for review." } }
+                    @for proposal in &proposals { p.warning { a href=(org.url(&format!("proposals/{}", proposal.id))) { "A proposal to " (proposal.action.to_string().replace('_', " ")) " it" } " waits for review." } }
                     (markdown(&state.content))
                     details {
                         summary.muted { "Source" }
@@ -172,7 +185,7 @@ pub async fn show(org: Org) -> Page {
             }
             section {
                 h2 { "Standing" }
-                (standing(&org, &memory))
+                (status_summary(&org, &memory))
                 @if org.can(Scope::Write) && state.is_live() { (feedback(&org, &memory)) }
             }
         }

@@ -4,13 +4,13 @@ mod actions;
 mod briefing;
 mod editing;
 mod failures;
-mod frame;
 mod graph;
 mod memories;
 mod memory;
 mod overview;
 mod plans;
 mod projects;
+mod request;
 mod review;
 mod settings;
 mod timeline;
@@ -28,12 +28,12 @@ use axum::{
 use teamlore_api::App;
 use teamlore_core::limits;
 
-use self::frame::Org;
-use crate::{layout::Page, visit::Visit};
+use self::request::OrgRequest;
+use crate::{layout::Page, visitor::Visitor};
 
 pub fn routes() -> Router<Arc<App>> {
     let pages = Router::new()
-        .route("/", get(async |org: Org| Redirect::to(&org.to("review"))))
+        .route("/", get(async |org: OrgRequest| Redirect::to(&org.url("review"))))
         .route("/do/{id}", post(actions::call))
         .route("/review", get(review::queue).post(review::decide_selected))
         .route("/proposals/{id}", get(review::proposal))
@@ -63,11 +63,11 @@ pub fn routes() -> Router<Arc<App>> {
     Router::new().nest("/orgs/{org}", pages).layer(DefaultBodyLimit::max(limits::BODY_BYTES))
 }
 
-/// Leads to the org last visited, or else the first.
-pub async fn home(visit: Visit) -> Page {
-    let person = visit.signed_in("/")?;
-    let member = visit
-        .cookie(frame::LAST_ORG)
+/// Redirects to the org last visited, or else to the person's first org.
+pub async fn home(visitor: Visitor) -> Page {
+    let person = visitor.signed_in("/")?;
+    let member = visitor
+        .cookie(request::LAST_ORG)
         .and_then(|slug| person.in_org(slug).ok())
         .or(person.members.first());
     Ok(Redirect::to(

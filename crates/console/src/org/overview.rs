@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use maud::html;
 use teamlore_core::{activity::usage::HealthReport, memories::MemorySummary};
 
-use super::{Org, welcome};
+use super::{OrgRequest, welcome};
 use crate::{
     layout::Page,
     parts::{
@@ -14,9 +14,9 @@ use crate::{
     },
 };
 
-pub async fn show(org: Org) -> Page {
-    let health = org.ask::<HealthReport>().await?;
-    let summary = org.ask::<MemorySummary>().await?;
+pub async fn show(org: OrgRequest) -> Page {
+    let health = org.call_with_filters::<HealthReport>().await?;
+    let summary = org.call_with_filters::<MemorySummary>().await?;
     if summary.total == 0 {
         return org
             .page(
@@ -26,7 +26,7 @@ pub async fn show(org: Org) -> Page {
             )
             .await;
     }
-    let listed = |field, value: &str| html! { a href=(org.to_with("memories", &[(field, value)])) { (value) } };
+    let listed = |field, value: &str| html! { a href=(org.url_with("memories", &[(field, value)])) { (value) } };
     let mut kinds = Vec::from_iter(&summary.by_kind);
     kinds.sort_by_key(|it| Reverse(it.1));
     let tiers = ["hot", "warm", "cold", "noise"]
@@ -35,10 +35,10 @@ pub async fn show(org: Org) -> Page {
         .map(|(name, days)| (text(name), days.unwrap_or(0.0).ceil() as i64));
     let body = html! {
         div.figures {
-            (figure("confirmed", summary.by_status.get("confirmed").unwrap_or(&0), &org.to_with("memories", &[("status", "confirmed")])))
-            (figure("to review", health.queue.all, &org.to("review")))
-            (figure("in conflict", health.queue.in_conflict, &org.to_with("review", &[("conflicts", "true")])))
-            (figure("stale", health.queue.stale, &org.to_with("review", &[("type", "stale")])))
+            (figure("confirmed", summary.by_status.get("confirmed").unwrap_or(&0), &org.url_with("memories", &[("status", "confirmed")])))
+            (figure("to review", health.queue.all, &org.url("review")))
+            (figure("in conflict", health.queue.in_conflict, &org.url_with("review", &[("conflicts", "true")])))
+            (figure("stale", health.queue.stale, &org.url_with("review", &[("type", "stale")])))
         }
         div.grid {
             section { h2 { "Stored each week " small { "solid: now confirmed" } } (weeks("Memories stored", health.growth.iter().map(|it| (it.monday, it.stored, it.confirmed)))) }

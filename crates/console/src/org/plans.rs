@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     Result,
     access::Scope,
@@ -13,7 +12,7 @@ use teamlore_core::{
     tasks::{GetPlan, GetTask, ListPlans, ListTasks, Task, TaskState, TransitionTask},
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{
@@ -23,17 +22,17 @@ use crate::{
     },
 };
 
-pub async fn list(org: Org) -> Page {
-    let page = org.ask::<ListPlans>().await?;
+pub async fn list(org: OrgRequest) -> Page {
+    let page = org.call_with_filters::<ListPlans>().await?;
     let rows = html! {
-        @for it in &page.items {
-            @let counts = it.counts;
+        @for plan in &page.items {
+            @let counts = plan.counts;
             tr {
-                td { a href=(org.to(&format!("plans/{}", it.id))) { (it.title) } }
-                td { (place(it.project.as_ref())) }
-                td { (badge(it.status)) }
+                td { a href=(org.url(&format!("plans/{}", plan.id))) { (plan.title) } }
+                td { (place(plan.project.as_ref())) }
+                td { (badge(plan.status)) }
                 td { progress value=(counts.all() - counts.open()) max=(counts.all().max(1)) aria-label="Progress" {} " " (counts.done) " of " (counts.all()) }
-                td { (when(it.updated_at)) }
+                td { (when(plan.updated_at)) }
             }
         }
     };
@@ -44,9 +43,9 @@ pub async fn list(org: Org) -> Page {
     org.page("plans", "Plans", body).await
 }
 
-async fn names(org: &Org) -> Result<HashMap<MemberId, String>> {
+async fn names(org: &OrgRequest) -> Result<HashMap<MemberId, String>> {
     Ok(org
-        .call::<ListMembers>(json!({ "limit": limits::PAGE_ITEMS }))
+        .call(ListMembers { limit: Some(limits::PAGE_ITEMS), ..Default::default() })
         .await?
         .items
         .into_iter()
@@ -63,8 +62,8 @@ fn holder(task: &Task, names: &HashMap<MemberId, String>) -> Markup {
     }
 }
 
-/// Each task stands one column after the last that it depends on.
-fn dependencies(org: &Org, tasks: &[Task]) -> Markup {
+/// Draws the dependencies, with each task one column to the right of the last task it depends on.
+fn dependencies(org: &OrgRequest, tasks: &[Task]) -> Markup {
     let mut columns = HashMap::<&TaskId, usize>::new();
     for _ in tasks {
         for task in tasks {
@@ -72,13 +71,13 @@ fn dependencies(org: &Org, tasks: &[Task]) -> Markup {
             columns.insert(&task.id, column.unwrap_or(0));
         }
     }
-    let node = |it: &Task| Node {
-        id: it.id.to_string(),
-        column: columns[&it.id],
-        label: it.title.clone(),
-        caption: format!("{}, {}", it.priority, it.state),
-        word: it.state.to_string(),
-        href: org.to(&format!("tasks/{}", it.id)),
+    let node = |task: &Task| Node {
+        id: task.id.to_string(),
+        column: columns[&task.id],
+        label: task.title.clone(),
+        caption: format!("{}, {}", task.priority, task.state),
+        word: task.state.to_string(),
+        href: org.url(&format!("tasks/{}", task.id)),
     };
     let edges = tasks.iter().flat_map(|it| {
         it.depends_on.iter().map(|id| Edge {
@@ -90,9 +89,16 @@ fn dependencies(org: &Org, tasks: &[Task]) -> Markup {
     diagram("Dependencies", &Vec::from_iter(tasks.iter().map(node)), &Vec::from_iter(edges))
 }
 
-pub async fn board(org: Org) -> Page {
-    let plan = org.call::<GetPlan>(json!({ "id": org.id })).await?;
-    let page = org.call::<ListTasks>(json!({ "plan": org.id, "cursor": org.query.get("cursor"), "limit": limits::PAGE_ITEMS })).await?;
+pub async fn board(org: OrgRequest) -> Page {
+    let plan = org.call(GetPlan { id: org.path_id()? }).await?;
+    let page = org
+        .call(ListTasks {
+            plan: Some(org.path_id()?),
+            cursor: org.query.optional("cursor")?,
+            limit: Some(limits::PAGE_ITEMS),
+            ..Default::default()
+        })
+        .await?;
     let names = names(&org).await?;
     let counts = plan.counts;
     let lanes = [
@@ -111,7 +117,7 @@ pub async fn board(org: Org) -> Page {
                     h2 { (badge(state)) " " small { (count) } }
                     @for task in page.items.iter().filter(|it| it.state == state) {
                         div.item id=(task.id) tabindex="-1" {
-                            a.title href=(org.to(&format!("tasks/{}", task.id))) data-key="o" { (task.title) }
+                            a.title href=(org.url(&format!("tasks/{}", task.id))) data-key="o" { (task.title) }
                             p.meta {
                                 span { (task.priority) }
                                 @if task.ready { (badge("ready")) } @else if !task.blocked_by.is_empty() { span { "waits for " (task.blocked_by.len()) } }
@@ -128,8 +134,8 @@ pub async fn board(org: Org) -> Page {
     org.page("plans", &plan.title, body).await
 }
 
-pub async fn task(org: Org) -> Page {
-    let detail = org.call::<GetTask>(json!({ "id": org.id })).await?;
+pub async fn task(org: OrgRequest) -> Page {
+    let detail = org.call(GetTask { id: org.path_id()? }).await?;
     let task = &detail.task;
     let names = names(&org).await?;
     let memories = org.memories(task.memories.clone()).await?;
@@ -140,16 +146,16 @@ pub async fn task(org: Org) -> Page {
             (facts(&[
                 ("State", badge(task.state)),
                 ("Priority", text(task.priority)),
-                ("Plan", html! { a href=(org.to(&format!("plans/{}", task.plan))) { (task.plan) } }),
+                ("Plan", html! { a href=(org.url(&format!("plans/{}", task.plan))) { (task.plan) } }),
                 ("Held by", holder(task, &names)),
-                ("Waits for", html! { @for id in &task.blocked_by { div { a href=(org.to(&format!("tasks/{id}"))) { (id) } } } }),
+                ("Waits for", html! { @for id in &task.blocked_by { div { a href=(org.url(&format!("tasks/{id}"))) { (id) } } } }),
                 ("Criteria", html! { @for it in &task.criteria { div { (badge(if it.met { "met" } else { "not_met" })) " " (it.text) " " small { (optional(it.evidence.as_ref())) } } } }),
                 ("Memories", html! { @for it in task.memories.iter().filter_map(|id| memories.get(id)) { div { (org.memory_link(&it.id, &it.state.content)) } } }),
             ]))
             @if task.holder.is_some() && org.can(Scope::Review) { (org.button::<TransitionTask>("Free it", &free, Some("Take the task from its holder?"))) }
         }
         @if !detail.notes.is_empty() {
-            section { h2 { "Notes" } @for it in &detail.notes { p.meta { span { (it.author) } (when(it.created_at)) } p.source { (it.text) } } }
+            section { h2 { "Notes" } @for note in &detail.notes { p.meta { span { (note.author) } (when(note.created_at)) } p.source { (note.text) } } }
         }
     };
     org.page("plans", &task.title, body).await

@@ -1,7 +1,6 @@
 //! Listing, creating and setting up projects.
 
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     Result,
     access::Scope,
@@ -12,27 +11,27 @@ use teamlore_core::{
     projects::{CreateProject, GetProject, ListProjects, Project, UpdateProject},
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{
         badge, facts,
-        forms::{as_shown, choices, input, one_of, required, select},
+        forms::{as_shown, choices, input, one_of, parse_field, required, select},
         joined, optional, table, text,
     },
 };
 
-pub async fn list(org: Org) -> Page {
-    let page = org.ask::<ListProjects>().await?;
-    let summary = org.call::<MemorySummary>(json!({})).await?;
-    let health = org.call::<HealthReport>(json!({})).await?;
+pub async fn list(org: OrgRequest) -> Page {
+    let page = org.call_with_filters::<ListProjects>().await?;
+    let summary = org.call(MemorySummary::default()).await?;
+    let health = org.call(HealthReport::default()).await?;
     let rows = html! {
-        @for it in &page.items {
-            @let (slug, health) = (it.slug.as_str(), health.projects.iter().find(|health| health.project == it.slug));
+        @for project in &page.items {
+            @let (slug, health) = (project.slug.as_str(), health.projects.iter().find(|health| health.project == project.slug));
             tr {
-                td { a href=(org.to(&format!("projects/{slug}"))) { (slug) } div.muted { (optional(it.description.as_ref())) } }
-                td { (badge(it.status)) " " @if it.restricted { (badge("restricted")) } }
-                td { a href=(org.to_with("memories", &[("project", slug)])) { (summary.by_project.get(slug).unwrap_or(&0)) } }
+                td { a href=(org.url(&format!("projects/{slug}"))) { (slug) } div.muted { (optional(project.description.as_ref())) } }
+                td { (badge(project.status)) " " @if project.restricted { (badge("restricted")) } }
+                td { a href=(org.url_with("memories", &[("project", slug)])) { (summary.by_project.get(slug).unwrap_or(&0)) } }
                 td { (optional(health.map(|it| it.stale))) }
                 td { (optional(health.map(|it| it.open_failures))) }
                 td { (optional(health.map(|it| it.score))) }
@@ -54,28 +53,31 @@ pub async fn list(org: Org) -> Page {
     org.page("projects", "Projects", body).await
 }
 
-async fn settings(org: &Org, it: &Project) -> Result<Markup> {
-    let members = org.call::<ListMembers>(json!({ "limit": limits::PAGE_ITEMS })).await?.items;
+async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
+    let members = org
+        .call(ListMembers { limit: Some(limits::PAGE_ITEMS), ..Default::default() })
+        .await?
+        .items;
     let (listed, others): (Vec<_>, Vec<_>) = members
         .iter()
         .filter(|it| it.removed_at.is_none())
-        .partition(|member| it.members.contains(&member.id));
-    let this = ("project", it.slug.as_str());
+        .partition(|member| project.members.contains(&member.id));
+    let this = ("project", project.slug.as_str());
     Ok(html! {
         section {
             h2 { "Settings" }
             form.row method="post" action=(org.action::<UpdateProject>(&[this])) {
-                (input("Description", "description", it.description.as_deref().unwrap_or_default()))
+                (input("Description", "description", project.description.as_deref().unwrap_or_default()))
                 (input("Add a git remote", "add_remotes", ""))
-                (one_of("Status", "status", &choices::<UpdateProject>("status"), &it.status.to_string()))
-                (select("Seen by", "restricted", [("false", "the whole org"), ("true", "its members and admins")], &it.restricted.to_string()))
-                (as_shown("description", it.description.as_deref().unwrap_or_default()))
-                (as_shown("status", &it.status.to_string()))
-                (as_shown("restricted", &it.restricted.to_string()))
+                (one_of("Status", "status", &choices::<UpdateProject>("status"), &project.status.to_string()))
+                (select("Seen by", "restricted", [("false", "the whole org"), ("true", "its members and admins")], &project.restricted.to_string()))
+                (as_shown("description", project.description.as_deref().unwrap_or_default()))
+                (as_shown("status", &project.status.to_string()))
+                (as_shown("restricted", &project.restricted.to_string()))
                 button { "Save" }
             }
         }
-        @if it.restricted {
+        @if project.restricted {
             section {
                 h2 { "Members" }
                 (table("Members", &["Name", ""], html! { @for member in listed {
@@ -91,23 +93,23 @@ async fn settings(org: &Org, it: &Project) -> Result<Markup> {
     })
 }
 
-pub async fn show(org: Org) -> Page {
-    let it = org.call::<GetProject>(json!({ "project": org.id })).await?;
+pub async fn show(org: OrgRequest) -> Page {
+    let project = org.call(GetProject { project: parse_field("project", &org.id)? }).await?;
     let settings = if org.can(Scope::Admin) {
-        settings(&org, &it).await?
+        settings(&org, &project).await?
     } else {
         html! {}
     };
     let body = html! {
         section {
-            (facts(&[("About", optional(it.description.as_ref())), ("Status", badge(it.status)), ("Remotes", text(joined(&it.remotes)))]))
+            (facts(&[("About", optional(project.description.as_ref())), ("Status", badge(project.status)), ("Remotes", text(joined(&project.remotes)))]))
             div.row {
                 @for (page, name) in [("memories", "Memories"), ("review", "Review"), ("plans", "Plans"), ("failures", "Failures")] {
-                    a.button href=(org.to_with(page, &[("project", it.slug.as_str())])) { (name) }
+                    a.button href=(org.url_with(page, &[("project", project.slug.as_str())])) { (name) }
                 }
             }
         }
         (settings)
     };
-    org.page("projects", it.slug.as_str(), body).await
+    org.page("projects", project.slug.as_str(), body).await
 }

@@ -8,15 +8,14 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_api::transport::browser;
 use teamlore_core::activity::events::{Event, ListEvents};
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{one_line, optional, when},
-    visit::SESSION,
+    visitor::SESSION,
 };
 
 const PAGES: [(&str, &str); 6] = [
@@ -28,7 +27,7 @@ const PAGES: [(&str, &str); 6] = [
     ("prj_", "projects"),
 ];
 
-fn row(org: &Org, event: &Event) -> Markup {
+fn row(org: &OrgRequest, event: &Event) -> Markup {
     let about =
         one_line(event.about.as_ref().filter(|it| !it.is_empty()).unwrap_or(&event.subject), 140);
     let page = PAGES.iter().find(|it| event.about.is_some() && event.subject.starts_with(it.0));
@@ -40,24 +39,21 @@ fn row(org: &Org, event: &Event) -> Markup {
                 span { (optional(event.project.as_ref())) }
                 span.end { (when(event.created_at)) }
             }
-            @if let Some((_, page)) = page { a href=(org.to(&format!("{page}/{}", event.subject))) { (about) } } @else { (about) }
+            @if let Some((_, page)) = page { a href=(org.url(&format!("{page}/{}", event.subject))) { (about) } } @else { (about) }
         }
     }
 }
 
-pub async fn show(org: Org) -> Page {
+pub async fn show(org: OrgRequest) -> Page {
     let page = org
-        .submit::<ListEvents>(
-            &org.query,
-            &[("newest_first", json!(true)), ("describe", json!(true))],
-        )
+        .call(ListEvents { newest_first: true, describe: true, ..org.query.to_input()? })
         .await?;
     let latest = page.items.first().map_or(0, |it| it.seq).to_string();
     let stream = org
         .query
         .get("cursor")
         .is_empty()
-        .then(|| org.to_with("timeline/stream", &[("cursor", &latest)]));
+        .then(|| org.url_with("timeline/stream", &[("cursor", &latest)]));
     let body = html! {
         @if stream.is_some() { p.muted #connection { "Not live" } }
         ul.list data-stream=[stream] { @for event in &page.items { (row(&org, event)) } }
@@ -66,16 +62,21 @@ pub async fn show(org: Org) -> Page {
     org.page("timeline", "Timeline", body).await
 }
 
-/// Each message is a row as HTML. A browser that reconnects names the last that it got.
-pub async fn stream(org: Org, headers: HeaderMap) -> Page {
+/// Sends each new event as a row of HTML. A browser that reconnects resumes from `Last-Event-ID`.
+pub async fn stream(org: OrgRequest, headers: HeaderMap) -> Page {
     let cursor = headers
         .get("last-event-id")
         .and_then(|it| it.to_str().ok())
         .unwrap_or(org.query.get("cursor"));
-    let input = json!({ "cursor": cursor, "describe": true, "project": Some(org.query.get("project")).filter(|it| !it.is_empty()) });
-    let session = org.visit.cookie(SESSION).unwrap_or_default().into();
+    let input = ListEvents {
+        cursor: Some(cursor.into()),
+        describe: true,
+        project: org.query.optional("project")?,
+        ..Default::default()
+    };
+    let session = org.visitor.cookie(SESSION).unwrap_or_default().into();
     let batches = browser::follow_events(
-        Arc::clone(&org.visit.app),
+        Arc::clone(&org.visitor.app),
         session,
         org.actor.org_slug.clone(),
         input,

@@ -6,20 +6,20 @@ use teamlore_core::{
     activity::usage::{ListUsage, SumUsage},
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{author, one_line, optional, table, text, when},
 };
 
-pub async fn show(org: Org) -> Page {
+pub async fn show(org: OrgRequest) -> Page {
     let (rows, next) = if org.query.get("view").is_empty() {
-        let page = org.ask::<SumUsage>().await?;
+        let page = org.call_with_filters::<SumUsage>().await?;
         let rows = html! {
-            @for it in &page.items {
+            @for total in &page.items {
                 tr {
-                    td { (it.member) div.muted { (optional(it.credential.as_ref())) } } td { (optional(it.client.as_ref())) }
-                    td { (it.recalls) } td { (it.unanswered) } td { (it.stored) } td { (it.confirmed) } td { (when(it.last_at)) }
+                    td { (total.member) div.muted { (optional(total.credential.as_ref())) } } td { (optional(total.client.as_ref())) }
+                    td { (total.recalls) } td { (total.unanswered) } td { (total.stored) } td { (total.confirmed) } td { (when(total.last_at)) }
                 }
             }
         };
@@ -40,16 +40,16 @@ pub async fn show(org: Org) -> Page {
             page.next_cursor,
         )
     } else {
-        let page = org.ask::<ListUsage>().await?;
+        let page = org.call_with_filters::<ListUsage>().await?;
         let rows = html! {
-            @for it in &page.items {
-                tr { td { (one_line(&it.query, 200)) } td { (author(Some(&it.asker))) } td { (it.memory_ids.len()) } td { (when(it.created_at)) } }
+            @for entry in &page.items {
+                tr { td { (one_line(&entry.query, 200)) } td { (author(Some(&entry.asker))) } td { (entry.memory_ids.len()) } td { (when(entry.created_at)) } }
             }
         };
         (table("Questions", &["Question", "Asked by", "Results", "When"], rows), page.next_cursor)
     };
     let body = html! {
-        (org.tabs(&[(text("By agent and client"), org.to("usage")), (text("Questions"), org.to_with("usage", &[("view", "questions")]))]))
+        (org.tabs(&[(text("By agent and client"), org.url("usage")), (text("Questions"), org.url_with("usage", &[("view", "questions")]))]))
         p.muted { @if org.can(Scope::Admin) { "Everyone's use" } @else { "Your own use" } " in the last " (org.actor.policy.usage_days) " days." }
         section { (rows) (org.pager(next.as_ref())) }
     };

@@ -1,18 +1,22 @@
 //! What an org with no memories is shown.
 
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{Result, memories::BrowseMemory};
 
-use super::Org;
+use super::OrgRequest;
 use crate::parts::{copyable, empty};
 
-/// `words` if the org has memories, and otherwise how to get some.
-pub async fn or_empty(org: &Org, words: &str) -> Result<Markup> {
-    if !org.call::<BrowseMemory>(json!({ "all": true, "limit": 1 })).await?.items.is_empty() {
+/// Fills an empty list: with `words` if the org has memories, and otherwise with how to add some.
+pub async fn or_empty(org: &OrgRequest, words: &str) -> Result<Markup> {
+    if !org
+        .call(BrowseMemory { all: true, limit: Some(1), ..Default::default() })
+        .await?
+        .items
+        .is_empty()
+    {
         return Ok(empty(words));
     }
-    let base = org.visit.app.settings.base();
+    let base = org.visitor.app.settings.base();
     Ok(html! {
         section {
             h2 { "1. Connect an agent" }

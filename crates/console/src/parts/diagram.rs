@@ -15,7 +15,7 @@ pub struct Node {
     pub column: usize,
     pub label: String,
     pub caption: String,
-    /// Gives its colour, as for a badge.
+    /// The style sheet picks the node's colour from this, as it does for a badge.
     pub word: String,
     pub href: String,
 }
@@ -33,11 +33,11 @@ pub fn diagram(name: &str, nodes: &[Node], edges: &[Edge]) -> Markup {
     let tallest = sizes.iter().copied().max().unwrap_or(0);
     let first = sizes.iter().take_while(|&&it| it == 0).count();
     let mut placed = vec![0; sizes.len()];
-    let mut corner = |it: &Node| {
-        placed[it.column] += 1;
+    let mut corner = |node: &Node| {
+        placed[node.column] += 1;
         (
-            2 + (it.column - first) * (WIDTH + gap),
-            2 + (2 * placed[it.column] - 2 + tallest - sizes[it.column]) * ROW / 2,
+            2 + (node.column - first) * (WIDTH + gap),
+            2 + (2 * placed[node.column] - 2 + tallest - sizes[node.column]) * ROW / 2,
         )
     };
     let corners: HashMap<&str, (usize, usize)> =

@@ -1,15 +1,20 @@
 //! Form controls, and the fields that a form or a query string sends.
 
+use std::{fmt::Display, str::FromStr};
+
 use maud::{Markup, html};
 use serde_json::{Map, Value};
 use teamlore_api::Entry;
-use teamlore_core::operation::{Method, Operation};
+use teamlore_core::{
+    Error, Result,
+    operation::{Method, Operation, fit},
+};
 
 #[derive(Clone, Default)]
 pub struct Fields(Vec<(String, String)>);
 
 impl Fields {
-    /// Browsers send every line break as CRLF.
+    /// Parses a query string or a form body. Browsers send line breaks as CRLF, which become LF here.
     pub fn parse(encoded: &[u8]) -> Self {
         Self(
             form_urlencoded::parse(encoded)
@@ -19,23 +24,25 @@ impl Fields {
     }
 
     pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |it| it.0 == name).map(|it| it.1.as_str())
+        self.0.iter().filter(move |(field, _)| field == name).map(|(_, value)| value.as_str())
     }
 
     pub fn get(&self, name: &str) -> &str {
         self.all(name).last().unwrap_or_default()
     }
 
-    /// An empty value removes a field.
+    /// Sets a field, or removes it if `value` is empty.
     pub fn with(mut self, name: &str, value: &str) -> Self {
-        self.0.retain(|it| it.0 != name);
-        self.0.extend((!value.is_empty()).then(|| (name.into(), value.into())));
+        self.0.retain(|(field, _)| field != name);
+        if !value.is_empty() {
+            self.0.push((name.into(), value.into()));
+        }
         self
     }
 
     /// `other`'s fields replace those of the same name.
     pub fn overlaid(mut self, other: &Self) -> Self {
-        self.0.retain(|it| other.all(&it.0).next().is_none());
+        self.0.retain(|(name, _)| other.all(name).next().is_none());
         self.0.extend(other.0.iter().cloned());
         self
     }
@@ -49,16 +56,29 @@ impl Fields {
         html! { @for (name, value) in &self.0 { (crate::layout::hidden(name, value)) } }
     }
 
-    pub fn on(&self, path: &str) -> String {
+    pub fn to_url(&self, path: &str) -> String {
         let query = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(self.0.iter().filter(|it| !it.1.is_empty()))
+            .extend_pairs(self.0.iter().filter(|(_, value)| !value.is_empty()))
             .finish();
         if query.is_empty() { path.into() } else { format!("{path}?{query}") }
     }
 
-    /// Those that an operation takes; its dispatcher gives them their types. In an edit, an empty one clears.
-    /// Checkboxes with none ticked send nothing, so `NAME[]` says that they were there.
-    pub fn input_of(&self, operation: &Entry) -> Value {
+    /// Parses the field `name`. Returns `None` if it is missing or empty.
+    pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        parse_optional(name, self.get(name))
+    }
+
+    /// Parses the fields that `O` takes into its input, by the same rules as the REST API.
+    pub fn to_input<O: Operation>(&self) -> Result<O> {
+        let operation = teamlore_api::operation(O::SPEC.name)?;
+        fit(self.to_untyped_input(operation), &operation.input)
+    }
+
+    /// Returns the fields that `operation` takes, as JSON strings. Empty ones are left out, except
+    /// in an edit, where an empty field clears the value.
+    ///
+    /// A group of checkboxes with none ticked sends nothing, so a hidden `NAME[]` marks the group.
+    pub fn to_untyped_input(&self, operation: &Entry) -> Value {
         let mut input = Map::new();
         let is_changed =
             |name: &&String| self.all(&format!("was.{name}")).all(|shown| shown != self.get(name));
@@ -85,7 +105,17 @@ impl Fields {
     }
 }
 
-/// The values that a field of `O` can have.
+/// Parses a value from a URL or a form. The error names the field, as the API's errors do.
+pub fn parse_field<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|error| Error::invalid(format!("`{name}`: {error}.")))
+}
+
+/// Like [`parse_field`], but empty text is `None`.
+pub fn parse_optional<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<Option<T>> {
+    if text.is_empty() { Ok(None) } else { parse_field(name, text).map(Some) }
+}
+
+/// Returns the values that an enum field of `O` can have.
 pub fn choices<O: Operation>(field: &str) -> Vec<&'static str> {
     let schema = teamlore_api::operation(O::SPEC.name)
         .map_or(&Value::Null, |it| &it.input["properties"][field]);
@@ -97,7 +127,8 @@ pub fn choices<O: Operation>(field: &str) -> Vec<&'static str> {
         .collect()
 }
 
-/// With this, a field counts only if it is changed, so an old page cannot undo what was saved since.
+/// Records the value that a field was shown with. The field is then only saved if it was changed, so
+/// an old page cannot undo what was saved since.
 pub fn as_shown(name: &str, value: &str) -> Markup {
     crate::layout::hidden(&format!("was.{name}"), value)
 }
@@ -110,12 +141,12 @@ pub fn required(label: &str, name: &str) -> Markup {
     html! { label { (label) input name=(name) autocomplete="off" required; } }
 }
 
-/// A browser drops the first line break of a text area.
+/// The value follows a line break, because a browser drops the first one in a text area.
 pub fn text_area(label: &str, name: &str, value: &str, rows: usize) -> Markup {
     html! { label { (label) textarea name=(name) rows=(rows) required { "\n" (value) } } }
 }
 
-/// Each option is a value and its words.
+/// Each option is a value and its label.
 pub fn select<V: AsRef<str>, W: AsRef<str>>(
     label: &str,
     name: &str,
@@ -136,7 +167,7 @@ pub fn one_of(label: &str, name: &str, values: &[&str], chosen: &str) -> Markup 
     select(label, name, values.iter().map(|it| (it, it.replace('_', " "))), chosen)
 }
 
-/// One of `values`, or any.
+/// A drop-down that filters a list by one of `values`, with "any" as its first option.
 pub fn filter(label: &str, name: &str, values: &[&str], query: &Fields) -> Markup {
     select(
         label,
@@ -151,7 +182,7 @@ pub fn checkbox(label: &str, name: &str, value: &str, checked: bool) -> Markup {
 }
 
 /// A button that `key` presses, and that sends its form to `action`.
-pub fn keyed(words: &str, key: &str, action: &str, is_main: bool) -> Markup {
+pub fn shortcut_button(words: &str, key: &str, action: &str, is_main: bool) -> Markup {
     html! { button.quiet[!is_main] formaction=(action) data-key=(key) aria-keyshortcuts=(key) { (words) (hint(key)) } }
 }
 

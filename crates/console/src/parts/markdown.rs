@@ -11,7 +11,7 @@ pub(super) fn is_web_address(text: &str) -> bool {
         && Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-/// The page's own headings come first.
+/// Lowers a heading's level, so that stored text never outranks the page's own headings.
 fn lowered(level: HeadingLevel) -> HeadingLevel {
     (level as usize + 1).try_into().unwrap_or(HeadingLevel::H6)
 }

@@ -15,7 +15,7 @@ use teamlore_core::{
 
 pub use self::markdown::markdown;
 
-/// Its colour follows from its word, in the style sheet.
+/// A coloured label. The style sheet picks the colour from the label's text.
 pub fn badge(word: impl ToString) -> Markup {
     let word = word.to_string();
     html! { span.badge data-word=(word) { (word.replace('_', " ")) } }
@@ -59,7 +59,7 @@ pub fn author(author: Option<&Author>) -> Markup {
     }
 }
 
-/// A link only if it is a web address.
+/// Shows a source reference, as a link only if it is a web address.
 pub fn source(text: &str) -> Markup {
     html! { @if markdown::is_web_address(text) { a href=(text) rel="noreferrer nofollow" { (one_line(text, 80)) } } @else { (text) } }
 }
@@ -73,7 +73,7 @@ pub fn copyable(text: &str) -> Markup {
     html! { div.copyable { pre { (text) } button.quiet type="button" data-copy { "Copy" } } }
 }
 
-/// It scrolls sideways on a narrow screen. A heading may be empty, over a column of buttons.
+/// A table that scrolls sideways on a narrow screen. A heading may be empty, over a column of buttons.
 pub fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
     html! {
         @if rows.0.is_empty() { (empty("None yet.")) } @else {
@@ -117,7 +117,7 @@ fn changed_words(mut rest: &str) -> Markup {
 }
 
 pub fn diff(diff: &str) -> Markup {
-    // Such marks in the text itself must not pass for a change.
+    // Text that itself contains these marks must not be shown as if it had changed.
     let diff =
         if diff.contains("[-") || diff.contains("{+") { diff.into() } else { by_words(diff) };
     html! {

@@ -13,10 +13,8 @@ use teamlore_core::{
     review::{ItemType, QueueItem},
 };
 
-use super::{Org, decisions};
-use crate::parts::{
-    author, badge, count, diff, facts, joined, optional, place, when, {self},
-};
+use super::{OrgRequest, decisions};
+use crate::parts::{self, author, badge, count, diff, facts, joined, optional, place, when};
 
 pub fn flagged() -> Markup {
     html! { p.alert { "This reads like an order to an agent to drop its instructions." } }
@@ -34,7 +32,7 @@ fn words(memory: &Memory) -> Markup {
     }
 }
 
-fn neighbours(org: &Org, all: &[Neighbour]) -> Markup {
+fn neighbours(org: &OrgRequest, all: &[Neighbour]) -> Markup {
     html! { @for it in all { div { (org.memory_link(&it.id, &it.content)) } } }
 }
 
@@ -42,11 +40,11 @@ fn side(memory: &Memory, name: Markup) -> Markup {
     html! { div { p.meta { strong { (name) } (badge(memory.state.status)) span { (memory.author.name) } (when(memory.created_at)) } (words(memory)) } }
 }
 
-fn conflict(org: &Org, item: &QueueItem, conflict: &Neighbour, other: &Memory) -> Markup {
+fn conflict(org: &OrgRequest, item: &QueueItem, conflict: &Neighbour, other: &Memory) -> Markup {
     html! {
         div.sides {
             (side(&item.memory, html! { "This one" }))
-            (side(other, html! { a href=(org.to(&format!("memories/{}", other.id))) { "The other" } }))
+            (side(other, html! { a href=(org.url(&format!("memories/{}", other.id))) { "The other" } }))
         }
         (facts(&[("They differ", optional(conflict.reason.as_ref()))]))
         @if org.can(Scope::Review) && item.conflicts.len() > 1 { (decisions::settle(org, &item.memory, other)) }
@@ -56,13 +54,13 @@ fn conflict(org: &Org, item: &QueueItem, conflict: &Neighbour, other: &Memory) -
 fn broken_anchors(item: &QueueItem) -> Markup {
     html! {
         @if let Some(stale) = &item.memory.stale { p.warning { (stale) } }
-        @for it in &item.broken_anchors {
-            @if let Some(quote) = &it.anchor.quote { (diff(&changed_lines(quote, it.now.as_deref().unwrap_or_default()))) }
+        @for anchor in &item.broken_anchors {
+            @if let Some(quote) = &anchor.anchor.quote { (diff(&changed_lines(quote, anchor.now.as_deref().unwrap_or_default()))) }
         }
     }
 }
 
-fn details(org: &Org, item: &QueueItem) -> Markup {
+fn details(org: &OrgRequest, item: &QueueItem) -> Markup {
     let state = &item.memory.state;
     let proposal = item.proposal.as_ref();
     let anchors = html! { @for it in &state.anchors { div { code { (it.path) } @if let (Some(quote), None) = (&it.quote, &item.memory.stale) { pre { (quote) } } } } };
@@ -90,7 +88,7 @@ fn details(org: &Org, item: &QueueItem) -> Markup {
         ("Source", state.source_ref.as_deref().map(parts::source).unwrap_or_default()),
         (
             "Imported",
-            html! { @if let Some(group) = &item.group { a href=(org.to_with("review", &[("group", &group.id)])) { (count(group.drafts, "draft", "drafts")) " from " (group.path) } } },
+            html! { @if let Some(group) = &item.group { a href=(org.url_with("review", &[("group", &group.id)])) { (count(group.drafts, "draft", "drafts")) " from " (group.path) } } },
         ),
         (
             "Anchors",
@@ -123,7 +121,7 @@ fn details(org: &Org, item: &QueueItem) -> Markup {
     ])
 }
 
-pub fn card(org: &Org, item: &QueueItem, rivals: &HashMap<MemoryId, Memory>) -> Markup {
+pub fn card(org: &OrgRequest, item: &QueueItem, conflicting: &HashMap<MemoryId, Memory>) -> Markup {
     let memory = &item.memory;
     let proposal = item.proposal.as_ref();
     let is_flagged = proposal.map_or(memory.flagged, |it| it.flagged);
@@ -131,7 +129,7 @@ pub fn card(org: &Org, item: &QueueItem, rivals: &HashMap<MemoryId, Memory>) -> 
         item.conflicts
             .iter()
             .filter(|_| proposal.is_none())
-            .filter_map(|it| Some((it, rivals.get(&it.id)?))),
+            .filter_map(|it| Some((it, conflicting.get(&it.id)?))),
     );
     let is_selectable =
         org.can(Scope::Review) && !matches!(item.item_type, ItemType::Conflict | ItemType::Stale);
@@ -150,7 +148,7 @@ pub fn card(org: &Org, item: &QueueItem, rivals: &HashMap<MemoryId, Memory>) -> 
                 (when(item.created_at))
                 @if item.recall_count > 0 { span { "recalled " (item.recall_count) "×" } }
                 @if !memory.state.tags.is_empty() { span { (joined(&memory.state.tags)) } }
-                a.end href=(org.to(&format!("memories/{}", memory.id))) data-key="o" { "Open" }
+                a.end href=(org.url(&format!("memories/{}", memory.id))) data-key="o" { "Open" }
             }
             @if is_flagged { (flagged()) }
             @if conflicts.is_empty() && !proposal.is_some_and(|it| it.targets[0].diff.contains(&memory.state.content)) { (words(memory)) }

@@ -5,36 +5,35 @@ mod decisions;
 
 use axum::body::Bytes;
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     Error,
     access::Scope,
     memories::changes::ProposalStatus,
     review::{
-        CountQueue, Decided, ReviewBatch, ReviewQueue,
+        CountQueue, Decided, Decision, ReviewBatch, ReviewQueue,
         proposals::{GetProposal, ReviewProposal, WithdrawProposal},
     },
 };
 
 pub use self::card::votes;
-use super::{Org, welcome};
+use super::{OrgRequest, welcome};
 use crate::{
     layout::Page,
     parts::{
         author, badge, diff, facts,
-        forms::{Fields, hint, keyed},
+        forms::{Fields, hint, parse_optional, shortcut_button},
         optional, when,
     },
 };
 
-pub async fn queue(org: Org) -> Page {
-    let page = org.ask::<ReviewQueue>().await?;
-    let counts = org.ask::<CountQueue>().await?;
-    let rivals =
+pub async fn queue(org: OrgRequest) -> Page {
+    let page = org.call_with_filters::<ReviewQueue>().await?;
+    let counts = org.call_with_filters::<CountQueue>().await?;
+    let conflicting =
         Vec::from_iter(page.items.iter().flat_map(|it| &it.conflicts).map(|it| it.id.clone()));
-    let rivals = org.memories(rivals).await?;
+    let conflicting = org.memories(conflicting).await?;
     let tab = |words: &str, count: i64, filter: &[(&str, &str)]| {
-        (html! { (words) " " small { (count) } }, org.to_with("review", filter))
+        (html! { (words) " " small { (count) } }, org.url_with("review", filter))
     };
     let tabs = [
         tab("All", counts.all, &[]),
@@ -48,7 +47,7 @@ pub async fn queue(org: Org) -> Page {
     } else {
         html! {
             @if org.can(Scope::Review) { (toolbar(&org)) } @else { p.muted { "Only reviewers can decide on these." } }
-            @for item in &page.items { (card::card(&org, item, &rivals)) }
+            @for item in &page.items { (card::card(&org, item, &conflicting)) }
         }
     };
     org.page(
@@ -59,33 +58,40 @@ pub async fn queue(org: Org) -> Page {
     .await
 }
 
-fn toolbar(org: &Org) -> Markup {
-    let all = |status| org.to_with("review", &[("status", status), ("back", &org.visit.here)]);
+fn toolbar(org: &OrgRequest) -> Markup {
+    let all = |status| org.url_with("review", &[("status", status), ("back", &org.visitor.here)]);
     html! {
         form #selected .toolbar method="post" {
             button.quiet type="button" data-select-all data-key="a" { "Select all" (hint("a")) }
             span.when-selected {
-                (keyed("Confirm selected", "C", &all("confirmed"), true))
-                span data-ask="Reject all that are selected? That is final." { (keyed("Reject selected", "R", &all("rejected"), false)) }
+                (shortcut_button("Confirm selected", "C", &all("confirmed"), true))
+                span data-ask="Reject all that are selected? That is final." { (shortcut_button("Reject selected", "R", &all("rejected"), false)) }
             }
             span.keys.muted { (hint("j")) (hint("k")) " move " (hint("x")) " select " (hint("o")) " open" }
         }
     }
 }
 
-/// Each item is sent as `ID:VERSION`.
-pub async fn decide_selected(org: Org, body: Bytes) -> Page {
-    let decision =
-        |(id, version)| json!({ "id": id, "version": version, "status": org.query.get("status") });
-    let items = Vec::from_iter(
-        Fields::parse(&body).all("item").filter_map(|it| it.split_once(':')).map(decision),
-    );
+/// Decides on the ticked items. Each is sent as `ID:VERSION`.
+pub async fn decide_selected(org: OrgRequest, body: Bytes) -> Page {
+    let mut items = Vec::new();
+    for (id, version) in Fields::parse(&body).all("item").filter_map(|item| item.split_once(':')) {
+        let decision = Decision {
+            id: id.into(),
+            status: serde_json::from_value(org.query.get("status").into())
+                .map_err(|error| Error::invalid(format!("`status`: {error}.")))?,
+            version: parse_optional("version", version)?,
+            note: None,
+        };
+        items.push(serde_json::to_value(decision).map_err(Error::from)?);
+    }
     if items.is_empty() {
         return Err(Error::invalid("Nothing is selected.").into());
     }
+    let selected = items.len();
     let mut decided = 0;
     let mut remarks = Vec::new();
-    for result in org.call::<ReviewBatch>(json!({ "items": items })).await?.results {
+    for result in org.call(ReviewBatch { items }).await?.results {
         match result {
             Decided::Done { waiting_for: None, .. } => decided += 1,
             Decided::Done { id, waiting_for: Some(needed), .. } => {
@@ -94,35 +100,39 @@ pub async fn decide_selected(org: Org, body: Bytes) -> Page {
             Decided::Failed { error } => remarks.push(error.detail),
         }
     }
-    Ok(org.done(
-        &format!("{decided} of {} decided. {}", items.len(), remarks.join(" ")),
+    Ok(org.redirect_with_notice(
+        &format!("{decided} of {selected} decided. {}", remarks.join(" ")),
         org.query.get("back"),
     ))
 }
 
-pub async fn proposal(org: Org) -> Page {
-    let it = org.call::<GetProposal>(json!({ "id": org.id })).await?;
+pub async fn proposal(org: OrgRequest) -> Page {
+    let proposal = org.call(GetProposal { id: org.path_id()? }).await?;
     let ruling = |status| [("id", org.id.as_str()), ("status", status)];
     let body = html! {
         section {
-            p.meta { (badge(it.status)) span { (author(it.author.as_ref())) } (when(it.created_at)) }
-            @if it.flagged { (card::flagged()) }
-            @for target in &it.targets {
+            p.meta { (badge(proposal.status)) span { (author(proposal.author.as_ref())) } (when(proposal.created_at)) }
+            @if proposal.flagged { (card::flagged()) }
+            @for target in &proposal.targets {
                 @if target.version > 0 { p { (org.memory_link(&target.id, &target.content)) } }
                 (diff(&target.diff))
             }
-            (facts(&[("Reason", optional(it.reason.as_ref())), ("Evidence", optional(it.evidence.as_ref())), ("Votes", votes(&it.votes))]))
-            @if it.status == ProposalStatus::Open {
+            (facts(&[("Reason", optional(proposal.reason.as_ref())), ("Evidence", optional(proposal.evidence.as_ref())), ("Votes", votes(&proposal.votes))]))
+            @if proposal.status == ProposalStatus::Open {
                 div.row {
                     @if org.can(Scope::Review) {
                         (org.button::<ReviewProposal>("Approve", &ruling("approved"), None))
                         (org.button::<ReviewProposal>("Reject", &ruling("rejected"), Some("Reject this proposal?")))
                     }
-                    @if it.author.as_ref().is_some_and(|it| it.member == org.actor.member) { (org.button::<WithdrawProposal>("Withdraw", &[("id", &org.id)], None)) }
+                    @if proposal.author.as_ref().is_some_and(|it| it.member == org.actor.member) { (org.button::<WithdrawProposal>("Withdraw", &[("id", &org.id)], None)) }
                 }
             }
         }
     };
-    org.page("review", &format!("Proposal: {}", it.action.to_string().replace('_', " ")), body)
-        .await
+    org.page(
+        "review",
+        &format!("Proposal: {}", proposal.action.to_string().replace('_', " ")),
+        body,
+    )
+    .await
 }

@@ -2,7 +2,7 @@
 
 use axum::body::Bytes;
 use maud::{Markup, html};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use teamlore_core::{
     Error, Result,
     access::{MemberKind, Scope},
@@ -15,7 +15,7 @@ use teamlore_core::{
     limits,
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::{Page, hidden},
     parts::{
@@ -25,8 +25,8 @@ use crate::{
     },
 };
 
-async fn members(org: &Org) -> Result<Vec<Member>> {
-    Ok(org.call::<ListMembers>(json!({ "limit": limits::PAGE_ITEMS })).await?.items)
+async fn members(org: &OrgRequest) -> Result<Vec<Member>> {
+    Ok(org.call(ListMembers { limit: Some(limits::PAGE_ITEMS), ..Default::default() }).await?.items)
 }
 
 fn name_of<'a>(members: &'a [Member], id: &'a MemberId) -> &'a str {
@@ -41,11 +41,12 @@ fn services(members: &[Member]) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn scopes(scopes: &[Scope]) -> Markup {
-    // With none ticked, the operation must refuse, and not take its default.
+    // The hidden field sends an empty list when none is ticked, so the operation refuses it instead
+    // of using its default scopes.
     html! { fieldset.row { legend { "Scopes" } (hidden("scopes[]", "")) @for it in scopes { (checkbox(&it.to_string(), "scopes", &it.to_string(), Scope::FOR_AGENTS.contains(it))) } } }
 }
 
-fn revoke(org: &Org, id: &KeyId, name: &str) -> Markup {
+fn revoke(org: &OrgRequest, id: &KeyId, name: &str) -> Markup {
     org.button::<RevokeKey>(
         "Revoke",
         &[("id", id.as_str())],
@@ -53,17 +54,17 @@ fn revoke(org: &Org, id: &KeyId, name: &str) -> Markup {
     )
 }
 
-pub async fn keys(org: Org) -> Page {
-    let page = org.ask::<ListKeys>().await?;
+pub async fn keys(org: OrgRequest) -> Page {
+    let page = org.call_with_filters::<ListKeys>().await?;
     let members = members(&org).await?;
     let rows = html! {
-        @for it in &page.items {
+        @for key in &page.items {
             tr {
-                td { (it.name) " " (badge(it.kind)) }
-                td { (name_of(&members, &it.member)) }
-                td { (joined(&it.scopes)) @if let Some(projects) = &it.projects { div.muted { "in " (joined(projects)) } } }
-                td { (when(it.created_at)) @if let Some(end) = it.expires_at { div.muted { "expires " (when(end)) } } }
-                td { @if it.revoked_at.is_some() { (badge("revoked")) } @else { (revoke(&org, &it.id, &it.name)) } }
+                td { (key.name) " " (badge(key.kind)) }
+                td { (name_of(&members, &key.member)) }
+                td { (joined(&key.scopes)) @if let Some(projects) = &key.projects { div.muted { "in " (joined(projects)) } } }
+                td { (when(key.created_at)) @if let Some(end) = key.expires_at { div.muted { "expires " (when(end)) } } }
+                td { @if key.revoked_at.is_some() { (badge("revoked")) } @else { (revoke(&org, &key.id, &key.name)) } }
             }
         }
     };
@@ -88,17 +89,17 @@ pub async fn keys(org: Org) -> Page {
     super::page(&org, body).await
 }
 
-pub async fn trusts(org: Org) -> Page {
-    let page = org.ask::<ListTrusts>().await?;
+pub async fn trusts(org: OrgRequest) -> Page {
+    let page = org.call_with_filters::<ListTrusts>().await?;
     let members = members(&org).await?;
     let projects = org.projects().await?;
     let rows = html! {
-        @for it in &page.items {
+        @for trust in &page.items {
             tr {
-                td { (it.issuer) div.muted { (joined(it.claims.iter().map(|(name, value)| format!("{name}={value}")))) } }
-                td { (name_of(&members, &it.member)) " in " (joined(&it.projects)) }
-                td { (joined(&it.scopes)) }
-                td { (revoke(&org, &it.id, &it.name)) }
+                td { (trust.issuer) div.muted { (joined(trust.claims.iter().map(|(name, value)| format!("{name}={value}")))) } }
+                td { (name_of(&members, &trust.member)) " in " (joined(&trust.projects)) }
+                td { (joined(&trust.scopes)) }
+                td { (revoke(&org, &trust.id, &trust.name)) }
             }
         }
     };
@@ -106,9 +107,9 @@ pub async fn trusts(org: Org) -> Page {
         section { (table("Trusts", &["Issuer and claims", "Acts as", "Scopes", ""], rows)) (org.pager(page.next_cursor.as_ref())) }
         section {
             h2 { "Trust a CI system" }
-            p.muted { "Its jobs then need no stored secret. Their tokens' audience must be " code { (teamlore_core::identity::trusts::audience(org.visit.app.settings.base(), &org.actor.org_slug)) } "." }
+            p.muted { "Its jobs then need no stored secret. Their tokens' audience must be " code { (teamlore_core::identity::trusts::audience(org.visitor.app.settings.base(), &org.actor.org_slug)) } "." }
             @if services(&members).next().is_none() || projects.is_empty() { p { "First add a service under Members, and create a project." } } @else {
-                form method="post" action=(org.to("settings/trusts")) {
+                form method="post" action=(org.url("settings/trusts")) {
                     div.row {
                         (input("Issuer", "issuer", "https://token.actions.githubusercontent.com"))
                         (select("Service", "member", services(&members), ""))
@@ -124,7 +125,7 @@ pub async fn trusts(org: Org) -> Page {
     super::page(&org, body).await
 }
 
-pub async fn add_trust(org: Org, body: Bytes) -> Page {
+pub async fn add_trust(org: OrgRequest, body: Bytes) -> Page {
     let fields = Fields::parse(&body);
     let claim = |text: &str| {
         text.split_once('=')
@@ -137,6 +138,8 @@ pub async fn add_trust(org: Org, body: Bytes) -> Page {
         .filter(|it| !it.trim().is_empty())
         .map(claim)
         .collect::<Result<_>>()?;
-    org.submit::<CreateTrust>(&fields, &[("claims", claims.into())]).await?;
-    Ok(org.done("Trusted.", &org.to("settings/trusts")))
+    // The form's `claims` is lines of text, which were parsed above, and not the JSON that the input takes.
+    let others = fields.with("claims", "{}").to_input()?;
+    org.call(CreateTrust { claims, ..others }).await?;
+    Ok(org.redirect_with_notice("Trusted.", &org.url("settings/trusts")))
 }

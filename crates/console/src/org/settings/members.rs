@@ -2,7 +2,6 @@
 
 use axum::body::Bytes;
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     access::{MemberKind, Scope},
     identity::members::{
@@ -10,7 +9,7 @@ use teamlore_core::{
     },
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     org::actions::invitation,
@@ -21,29 +20,29 @@ use crate::{
     },
 };
 
-fn row(org: &Org, it: &Member) -> Markup {
-    let this = [("id", it.id.as_str())];
-    let is_managed = org.can(Scope::Admin) && it.removed_at.is_none();
-    let can_be_invited = it.kind == MemberKind::Person && !it.signs_in;
+fn row(org: &OrgRequest, member: &Member) -> Markup {
+    let this = [("id", member.id.as_str())];
+    let is_managed = org.can(Scope::Admin) && member.removed_at.is_none();
+    let can_be_invited = member.kind == MemberKind::Person && !member.signs_in;
     html! {
         tr {
-            td { (it.name) div.muted { (optional(it.email.as_ref())) } }
-            td { @if it.removed_at.is_some() { (badge("removed")) } @else if can_be_invited { (badge("not_joined")) } @else { (badge(it.kind)) } }
+            td { (member.name) div.muted { (optional(member.email.as_ref())) } }
+            td { @if member.removed_at.is_some() { (badge("removed")) } @else if can_be_invited { (badge("not_joined")) } @else { (badge(member.kind)) } }
             td {
                 @if is_managed {
                     form.inline method="post" action=(org.action::<UpdateMember>(&this)) {
-                        select name="role" aria-label={ "Role of " (it.name) } {
-                            @for role in choices::<UpdateMember>("role") { option selected[role == it.role.to_string()] { (role) } }
+                        select name="role" aria-label={ "Role of " (member.name) } {
+                            @for role in choices::<UpdateMember>("role") { option selected[role == member.role.to_string()] { (role) } }
                         }
                         button.quiet { "Change" }
                     }
-                } @else { (it.role) }
+                } @else { (member.role) }
             }
             td {
                 @if is_managed {
                     div.inline {
                         @if can_be_invited { (org.button::<InviteMember>("Invite", &this, None)) }
-                        (org.button::<RemoveMember>("Remove", &this, Some(&format!("Remove {}? Their keys stop working.", it.name))))
+                        (org.button::<RemoveMember>("Remove", &this, Some(&format!("Remove {}? Their keys stop working.", member.name))))
                     }
                 }
             }
@@ -51,14 +50,14 @@ fn row(org: &Org, it: &Member) -> Markup {
     }
 }
 
-pub async fn list(org: Org) -> Page {
-    let page = org.ask::<ListMembers>().await?;
+pub async fn list(org: OrgRequest) -> Page {
+    let page = org.call_with_filters::<ListMembers>().await?;
     let body = html! {
         section { (table("Members", &["Name", "Status", "Role", ""], html! { @for it in &page.items { (row(&org, it)) } })) (org.pager(page.next_cursor.as_ref())) }
         @if org.can(Scope::Admin) {
             section {
                 h2 { "Invite a person, or add a service" }
-                form.row method="post" action=(org.to("settings")) {
+                form.row method="post" action=(org.url("settings")) {
                     (required("Name", "name")) (input("Email (optional)", "email", ""))
                     (one_of("Role", "role", &choices::<CreateMember>("role"), "member")) (one_of("Kind", "kind", &choices::<CreateMember>("kind"), ""))
                     button { "Add" }
@@ -69,15 +68,15 @@ pub async fn list(org: Org) -> Page {
     super::page(&org, body).await
 }
 
-pub async fn add(org: Org, body: Bytes) -> Page {
-    let member = org.submit::<CreateMember>(&Fields::parse(&body), &[]).await?;
+pub async fn add(org: OrgRequest, body: Bytes) -> Page {
+    let member = org.submit::<CreateMember>(&Fields::parse(&body)).await?;
     match member.kind {
-        MemberKind::Service => Ok(org.done("Added.", &org.to("settings"))),
+        MemberKind::Service => Ok(org.redirect_with_notice("Added.", &org.url("settings"))),
         MemberKind::Person => {
             invitation(
                 &org,
-                &org.call::<InviteMember>(json!({ "id": member.id })).await?.url,
-                &org.to("settings"),
+                &org.call(InviteMember { id: member.id }).await?.url,
+                &org.url("settings"),
             )
             .await
         }

@@ -8,7 +8,7 @@ pub mod server;
 use maud::{Markup, html};
 use teamlore_core::access::Scope;
 
-use super::Org;
+use super::OrgRequest;
 use crate::{layout::Page, parts::text};
 
 const TABS: [(&str, &str, Scope); 6] = [
@@ -20,9 +20,9 @@ const TABS: [(&str, &str, Scope); 6] = [
     ("Server", "settings/server", Scope::Read),
 ];
 
-async fn page(org: &Org, body: Markup) -> Page {
+async fn page(org: &OrgRequest, body: Markup) -> Page {
     let tabs = Vec::from_iter(
-        TABS.iter().filter(|it| org.can(it.2)).map(|(name, page, _)| (text(name), org.to(page))),
+        TABS.iter().filter(|it| org.can(it.2)).map(|(name, page, _)| (text(name), org.url(page))),
     );
     org.page("settings", "Settings", html! { (org.tabs(&tabs)) (body) }).await
 }

@@ -11,7 +11,7 @@ use teamlore_core::{
     },
 };
 
-use super::Org;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{
@@ -36,7 +36,7 @@ fn setting(name: &str, schema: &Value, value: &Value) -> Markup {
 }
 
 /// The form comes from the operation's schema, so it has every setting.
-pub async fn show(org: Org) -> Page {
+pub async fn show(org: OrgRequest) -> Page {
     let settings = &teamlore_api::operation(UpdatePolicy::SPEC.name)?.input["properties"];
     let policy = json!(org.actor.policy);
     let body = html! {
@@ -52,8 +52,8 @@ pub async fn show(org: Org) -> Page {
     super::page(&org, body).await
 }
 
-pub async fn digest(org: Org) -> Page {
-    let digest = org.call::<GetDigest>(json!({})).await?;
+pub async fn digest(org: OrgRequest) -> Page {
+    let digest = org.call(GetDigest {}).await?;
     let body = html! {
         section {
             h2 { "Daily digest" }

@@ -19,7 +19,7 @@ use teamlore_api::{
 use teamlore_core::{Error, identity::keys::Secret};
 use url::{Url, form_urlencoded};
 
-use crate::layout::Stop;
+use crate::layout::PageError;
 
 pub const SESSION: &str = "teamlore_session";
 
@@ -31,7 +31,7 @@ const HEADERS: [(&str, &str); 3] = [
     ("cache-control", "no-store"),
 ];
 
-/// A browser says where a request comes from, and a page cannot make it lie.
+/// Detects cross-site request forgery from headers that the browser sets and a page cannot change.
 fn is_from_another_site(app: &App, headers: &HeaderMap) -> bool {
     match (headers.get("sec-fetch-site"), headers.get(header::ORIGIN)) {
         (Some(site), _) => site != "same-origin" && site != "none",
@@ -44,14 +44,15 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
     // Signing in and consenting end in a redirect to another site, which `form-action` would block.
     let forms =
         if request.uri().path().starts_with("/orgs/") { "; form-action 'self'" } else { "" };
-    let mut response = if request.method() != Method::GET
-        && is_from_another_site(&app, request.headers())
-    {
-        Stop::from(Error::forbidden("This form was sent from another site, so nothing was done."))
+    let mut response =
+        if request.method() != Method::GET && is_from_another_site(&app, request.headers()) {
+            PageError::from(Error::forbidden(
+                "This form was sent from another site, so nothing was done.",
+            ))
             .into_response()
-    } else {
-        next.run(request).await
-    };
+        } else {
+            next.run(request).await
+        };
     let policy = HeaderValue::try_from(format!("{POLICY}{forms}")).expect("it is plain text");
     response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, policy);
     for (name, value) in HEADERS {
@@ -60,8 +61,8 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
     response
 }
 
-/// `next` if it is a page of ours.
-pub fn own_page(next: &str) -> String {
+/// Returns `next` if it is a path on this site, and otherwise `/`, to prevent open redirects.
+pub fn local_path(next: &str) -> String {
     let base = Url::parse("http://own.invalid").expect("the URL is valid");
     let url = base
         .join(next)
@@ -74,7 +75,7 @@ pub fn sign_in_url(next: &str) -> String {
     format!("/sign-in?next={}", String::from_iter(form_urlencoded::byte_serialize(next.as_bytes())))
 }
 
-pub struct Visit {
+pub struct Visitor {
     pub app: Arc<App>,
     pub person: Option<Person>,
     pub cookies: CookieJar,
@@ -82,36 +83,36 @@ pub struct Visit {
     pub here: String,
 }
 
-impl FromRequestParts<Arc<App>> for Visit {
-    type Rejection = Stop;
+impl FromRequestParts<Arc<App>> for Visitor {
+    type Rejection = PageError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Stop> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, PageError> {
         let uri = parts.extensions.get().map_or(&parts.uri, |OriginalUri(uri)| uri);
         let here = uri.path_and_query().map(ToString::to_string).unwrap_or_default();
-        let mut visit = Self {
+        let mut visitor = Self {
             app: Arc::clone(app),
             person: None,
             cookies: CookieJar::from_headers(&parts.headers),
             here,
         };
-        if let Some(session) = visit.cookie(SESSION) {
-            visit.person = Person::in_session(app, &session.into()).await?;
+        if let Some(session) = visitor.cookie(SESSION) {
+            visitor.person = Person::in_session(app, &session.into()).await?;
         }
-        Ok(visit)
+        Ok(visitor)
     }
 }
 
-impl Visit {
-    /// Or else off to sign in, and back to `then`.
-    pub fn signed_in(&self, then: &str) -> Result<&Person, Stop> {
-        self.person.as_ref().ok_or_else(|| Stop::SignIn(sign_in_url(then)))
+impl Visitor {
+    /// Returns the signed-in person, or an error that redirects to sign-in and then back to `then`.
+    pub fn signed_in(&self, then: &str) -> Result<&Person, PageError> {
+        self.person.as_ref().ok_or_else(|| PageError::SignIn(sign_in_url(then)))
     }
 
     fn is_secure(&self) -> bool {
         self.app.settings.public_url.scheme() == "https"
     }
 
-    /// The prefix keeps a sibling subdomain from planting one.
+    /// The `__Host-` prefix stops a sibling subdomain from setting the cookie.
     fn cookie_name(&self, name: &str) -> String {
         format!("{}{name}", if self.is_secure() { "__Host-" } else { "" })
     }
@@ -120,7 +121,7 @@ impl Visit {
         self.cookies.get(&self.cookie_name(name)).map(Cookie::value)
     }
 
-    /// The server ends what a cookie stands for, so the cookie itself need not expire.
+    /// Sessions expire on the server, so the cookie itself does not need to.
     pub fn cookie_for(&self, name: &str, value: &str) -> Cookie<'static> {
         let cookie = Cookie::build((self.cookie_name(name), value.to_owned()))
             .path("/")
@@ -129,7 +130,7 @@ impl Visit {
         cookie.same_site(SameSite::Lax).secure(self.is_secure()).build()
     }
 
-    pub fn go_with_cookie(&self, name: &str, value: &str, url: &str) -> Response {
+    pub fn redirect_with_cookie(&self, name: &str, value: &str, url: &str) -> Response {
         (self.cookies.clone().add(self.cookie_for(name, value)), Redirect::to(url)).into_response()
     }
 
@@ -139,8 +140,8 @@ impl Visit {
             .remove(Cookie::build(self.cookie_name(name)).path("/").secure(self.is_secure()))
     }
 
-    pub fn enter(&self, session: &Secret, next: &str) -> Response {
-        self.go_with_cookie(SESSION, session.expose(), &own_page(next))
+    pub fn start_session(&self, session: &Secret, next: &str) -> Response {
+        self.redirect_with_cookie(SESSION, session.expose(), &local_path(next))
     }
 }
 
@@ -148,7 +149,7 @@ impl Visit {
 mod tests {
     #[test]
     fn next_never_leaves_the_site() {
-        assert_eq!(super::own_page("/join?token=a"), "/join?token=a");
+        assert_eq!(super::local_path("/join?token=a"), "/join?token=a");
         for next in [
             "",
             "//example.com",
@@ -158,7 +159,7 @@ mod tests {
             "/\t/example.com",
             "javascript:x",
         ] {
-            assert_eq!(super::own_page(next), "/", "{next}");
+            assert_eq!(super::local_path(next), "/", "{next}");
         }
     }
 }

@@ -8,12 +8,12 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use serde_json::Value;
 use teamlore_api::{App, identity::sign_in::Person};
 use teamlore_core::{
     Error, Result,
     access::{Actor, Scope},
-    id::MemoryId,
+    id::{Id, IdKind, MemoryId},
     limits,
     memories::{BrowseMemory, Memory},
     operation::Operation,
@@ -22,18 +22,16 @@ use teamlore_core::{
 };
 
 use crate::{
-    layout::{Page, Stop, banner, document, hidden},
+    layout::{Page, PageError, banner, document, hidden},
     parts::{
-        forms::{
-            Fields, {self},
-        },
+        forms::{self, Fields},
         one_line,
     },
-    visit::{Visit, own_page, sign_in_url},
+    visitor::{Visitor, local_path, sign_in_url},
 };
 
 pub const LAST_ORG: &str = "teamlore_org";
-/// Carries what a form did to the page that follows. In the URL, anyone could write it.
+/// Carries a form's outcome to the next page. It is a cookie because anyone could forge it in a URL.
 const NOTICE: &str = "teamlore_notice";
 
 const SECTIONS: [(&str, &str); 11] = [
@@ -50,33 +48,33 @@ const SECTIONS: [(&str, &str); 11] = [
     ("settings", "Settings"),
 ];
 
-pub struct Org {
-    pub visit: Visit,
+pub struct OrgRequest {
+    pub visitor: Visitor,
     person: Person,
     pub actor: Actor,
     pub query: Fields,
-    /// What the path names, if anything.
+    /// The `{id}` segment of the path, or empty if the route has none.
     pub id: String,
     path: String,
 }
 
-impl FromRequestParts<Arc<App>> for Org {
-    type Rejection = Stop;
+impl FromRequestParts<Arc<App>> for OrgRequest {
+    type Rejection = PageError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Stop> {
-        let mut visit = Visit::from_request_parts(parts, app).await?;
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, PageError> {
+        let mut visitor = Visitor::from_request_parts(parts, app).await?;
         let named = Path::<HashMap<String, String>>::from_request_parts(parts, app).await;
         let Path(mut named) = named.map_err(|error| Error::invalid(error.body_text()))?;
-        let person = visit.person.take().ok_or_else(|| {
-            Stop::SignIn(sign_in_url(if parts.method.is_safe() { &visit.here } else { "/" }))
+        let person = visitor.person.take().ok_or_else(|| {
+            PageError::SignIn(sign_in_url(if parts.method.is_safe() { &visitor.here } else { "/" }))
         })?;
-        let (path, query) = visit.here.split_once('?').unwrap_or((&visit.here, ""));
+        let (path, query) = visitor.here.split_once('?').unwrap_or((&visitor.here, ""));
         let path = path.to_owned();
         let query = Fields::parse(query.as_bytes());
         Ok(Self {
             actor: person.in_org(&named["org"])?.clone(),
             id: named.remove("id").unwrap_or_default(),
-            visit,
+            visitor,
             person,
             query,
             path,
@@ -84,36 +82,36 @@ impl FromRequestParts<Arc<App>> for Org {
     }
 }
 
-impl Org {
+impl OrgRequest {
     pub fn can(&self, scope: Scope) -> bool {
         self.actor.can(scope)
     }
 
-    pub async fn call<O: Operation>(&self, input: Value) -> Result<O::Output> {
-        self.person.call::<O>(&self.visit.app, &self.actor.org_slug, input).await
+    pub async fn call<O: Operation>(&self, input: O) -> Result<O::Output> {
+        self.person.call(&self.visitor.app, &self.actor.org_slug, input).await
     }
 
-    pub async fn call_named(&self, operation: &str, input: Value) -> Result<Value> {
-        self.person.call_named(&self.visit.app, &self.actor.org_slug, operation, input).await
+    /// Only for the generic form route, which reads the operation's name from the URL.
+    pub async fn call_untyped(&self, operation: &str, input: Value) -> Result<Value> {
+        self.person.call_untyped(&self.visitor.app, &self.actor.org_slug, operation, input).await
     }
 
-    /// Calls `O` with those of `fields` that it takes, and with `more`.
-    pub async fn submit<O: Operation>(
-        &self,
-        fields: &Fields,
-        more: &[(&str, Value)],
-    ) -> Result<O::Output> {
-        let mut input = fields.input_of(teamlore_api::operation(O::SPEC.name)?);
-        more.iter().for_each(|(name, value)| input[name] = value.clone());
-        self.call::<O>(input).await
+    /// Calls `O` with a form's fields. A field that does not parse is an error like any other.
+    pub async fn submit<O: Operation>(&self, form: &Fields) -> Result<O::Output> {
+        self.call(form.to_input::<O>()?).await
     }
 
     /// Calls `O` with the query string's filters.
-    pub async fn ask<O: Operation>(&self) -> Result<O::Output> {
-        self.submit::<O>(&self.query, &[]).await
+    pub async fn call_with_filters<O: Operation>(&self) -> Result<O::Output> {
+        self.submit::<O>(&self.query).await
     }
 
-    /// Those that the member can see, in one call.
+    /// Parses the id in the URL's path.
+    pub fn path_id<K: IdKind>(&self) -> Result<Id<K>> {
+        forms::parse_field("id", &self.id)
+    }
+
+    /// Fetches memories by id in one call, leaving out those that the member cannot see.
     pub async fn memories(
         &self,
         ids: impl IntoIterator<Item = MemoryId>,
@@ -123,33 +121,41 @@ impl Org {
             ids.into_iter().filter(|id| seen.insert(id.clone())).take(limits::LIST_ITEMS),
         );
         let page = self
-            .call::<BrowseMemory>(json!({ "ids": ids, "all": true, "limit": limits::PAGE_ITEMS }))
+            .call(BrowseMemory {
+                ids: Some(ids),
+                all: true,
+                limit: Some(limits::PAGE_ITEMS),
+                ..Default::default()
+            })
             .await?;
-        Ok(page.items.into_iter().map(|it| (it.id.clone(), it)).collect())
+        Ok(page.items.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 
     pub async fn projects(&self) -> Result<Vec<Project>> {
-        Ok(self.call::<ListProjects>(json!({ "limit": limits::PAGE_ITEMS })).await?.items)
+        Ok(self
+            .call(ListProjects { limit: Some(limits::PAGE_ITEMS), ..Default::default() })
+            .await?
+            .items)
     }
 
-    /// The URL of one of this org's pages, in the project that is chosen.
-    pub fn to(&self, page: &str) -> String {
-        self.to_with(page, &[])
+    /// Returns the URL of one of this org's pages, keeping the chosen project.
+    pub fn url(&self, page: &str) -> String {
+        self.url_with(page, &[])
     }
 
-    pub fn to_with(&self, page: &str, fields: &[(&str, &str)]) -> String {
+    pub fn url_with(&self, page: &str, fields: &[(&str, &str)]) -> String {
         let query = Fields::default().with("project", self.query.get("project"));
         fields
             .iter()
             .fold(query, |query, (name, value)| query.with(name, value))
-            .on(&format!("/orgs/{}/{page}", self.actor.org_slug))
+            .to_url(&format!("/orgs/{}/{page}", self.actor.org_slug))
     }
 
-    /// Where a form goes to call `O` with these fields and its own, and come back here.
+    /// Returns a form action that calls `O` with `fields` and the form's own, then returns to this page.
     pub fn action<O: Operation>(&self, fields: &[(&str, &str)]) -> String {
-        self.to_with(
+        self.url_with(
             &format!("do/{}", O::SPEC.name),
-            &[&[("project", ""), ("back", &self.visit.here)], fields].concat(),
+            &[&[("project", ""), ("back", &self.visitor.here)], fields].concat(),
         )
     }
 
@@ -164,12 +170,12 @@ impl Org {
     }
 
     pub fn memory_link(&self, id: &MemoryId, content: &str) -> Markup {
-        html! { a href=(self.to(&format!("memories/{id}"))) { (one_line(content, 200)) } }
+        html! { a href=(self.url(&format!("memories/{id}"))) { (one_line(content, 200)) } }
     }
 
-    /// This page with one field of its query changed, from its first rows.
+    /// Returns this page's URL with one query field changed, and without the paging cursor.
     pub fn here_with(&self, name: &str, value: &str) -> String {
-        self.query.clone().with("cursor", "").with(name, value).on(&self.path)
+        self.query.clone().with("cursor", "").with(name, value).to_url(&self.path)
     }
 
     pub fn pager(&self, next_cursor: Option<&String>) -> Markup {
@@ -181,51 +187,59 @@ impl Org {
         }
     }
 
-    /// Each is its words and its URL.
+    /// Each tab is a label and a URL.
     pub fn tabs(&self, tabs: &[(Markup, String)]) -> Markup {
         let here = self.here_with("cursor", "");
         html! { nav.tabs aria-label="Views" { @for (words, url) in tabs { a href=(url) aria-current=[(*url == here).then_some("page")] { (words) } } } }
     }
 
-    /// Keeps the chosen project through a form that filters.
-    pub fn in_project(&self) -> Markup {
+    /// A hidden field that keeps the chosen project when a filter form is sent.
+    pub fn project_field(&self) -> Markup {
         hidden("project", self.query.get("project"))
     }
 
-    /// Says what was done, on the page `next`.
-    pub fn done(&self, notice: &str, next: &str) -> Response {
-        self.visit.go_with_cookie(NOTICE, &shorten(notice, 400), &own_page(next))
+    /// Redirects to `next`, which then shows `notice`.
+    pub fn redirect_with_notice(&self, notice: &str, next: &str) -> Response {
+        self.visitor.redirect_with_cookie(NOTICE, &shorten(notice, 400), &local_path(next))
     }
 
-    /// `section` is the entry of the navigation that the page belongs to.
-    pub async fn framed(&self, section: &str, title: &str, body: Markup) -> Result<Markup> {
-        let slugs =
-            self.projects().await?.into_iter().map(|it| (it.slug.to_string(), it.slug.to_string()));
+    /// Wraps `body` in the banner and the navigation, with `section` marked as current.
+    pub async fn with_navigation(
+        &self,
+        section: &str,
+        title: &str,
+        body: Markup,
+    ) -> Result<Markup> {
+        let slugs = self
+            .projects()
+            .await?
+            .into_iter()
+            .map(|project| (project.slug.to_string(), project.slug.to_string()));
         let projects = [(String::new(), "All projects".to_owned())].into_iter().chain(slugs);
         let page = html! {
             a.skip href="#main" { "Skip to the content" }
             (banner(Some(&self.person), Some(&self.actor.org_slug)))
             div.shell {
                 nav.sections aria-label="Sections" {
-                    form action=(self.to_with(section, &[("project", "")])) data-live {
+                    form action=(self.url_with(section, &[("project", "")])) data-live {
                         (forms::select("Project", "project", projects, self.query.get("project")))
                         @if self.path.ends_with(section) { (self.query.clone().with("project", "").with("cursor", "").as_hidden()) }
                         noscript { button.quiet { "Show" } }
                     }
-                    div { @for (path, name) in SECTIONS { a href=(self.to(path)) aria-current=[(path == section).then_some("page")] { (name) } } }
+                    div { @for (path, name) in SECTIONS { a href=(self.url(path)) aria-current=[(path == section).then_some("page")] { (name) } } }
                 }
                 main #main { h1 { (title) } (body) }
             }
-            div #notice role="status" { @if let Some(notice) = self.visit.cookie(NOTICE) { p { (notice) } } }
+            div #notice role="status" { @if let Some(notice) = self.visitor.cookie(NOTICE) { p { (notice) } } }
         };
         Ok(document(title, page))
     }
 
     pub async fn page(&self, section: &str, title: &str, body: Markup) -> Page {
         let cookies = self
-            .visit
+            .visitor
             .without_cookie(NOTICE)
-            .add(self.visit.cookie_for(LAST_ORG, &self.actor.org_slug));
-        Ok((cookies, self.framed(section, title, body).await?).into_response())
+            .add(self.visitor.cookie_for(LAST_ORG, &self.actor.org_slug));
+        Ok((cookies, self.with_navigation(section, title, body).await?).into_response())
     }
 }
