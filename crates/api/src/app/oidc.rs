@@ -1,4 +1,4 @@
-//! Verifies tokens that an OpenID Connect issuer signed.
+//! Finds an OpenID Connect issuer's keys, and verifies the tokens that a CI system signed with them.
 
 use std::{
     sync::Arc,
@@ -16,9 +16,6 @@ use url::Url;
 pub(crate) struct Discovery {
     pub issuer: String,
     pub jwks_uri: String,
-    pub authorization_endpoint: Option<String>,
-    pub token_endpoint: Option<String>,
-    pub userinfo_endpoint: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -31,13 +28,19 @@ pub(crate) fn discovery_url(issuer: &str) -> Result<Url> {
     Ok(format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')).parse()?)
 }
 
+/// Operators write an issuer with or without its trailing slash, so the comparison ignores it.
+pub(crate) fn require_same_issuer(published: &str, configured: &str) -> Result<()> {
+    ensure!(
+        published.trim_end_matches('/') == configured.trim_end_matches('/'),
+        "it calls itself {published}"
+    );
+    Ok(())
+}
+
 impl Discovery {
+    /// Returns the document, or an error if it describes another issuer.
     pub fn of(self, issuer: &str) -> Result<Self> {
-        ensure!(
-            self.issuer.trim_end_matches('/') == issuer.trim_end_matches('/'),
-            "it calls itself {}",
-            self.issuer
-        );
+        require_same_issuer(&self.issuer, issuer)?;
         Ok(self)
     }
 }
@@ -51,11 +54,15 @@ impl Keys {
     /// The claims of a token that is in date, and from `issuer` for `audience`.
     pub fn verify(&self, token: &str, issuer: &str, audience: &str) -> Result<Map<String, Value>> {
         let header = jsonwebtoken::decode_header(token)?;
-        let is_it = |key: &&Value| {
+        let is_signing_key = |key: &&Value| {
             key["use"] != "enc" && header.kid.as_ref().is_none_or(|kid| key["kid"] == kid.as_str())
         };
         let key: Jwk = serde_json::from_value(
-            self.keys.iter().find(is_it).context("no key of the issuer's signed it")?.clone(),
+            self.keys
+                .iter()
+                .find(is_signing_key)
+                .context("no key of the issuer's signed it")?
+                .clone(),
         )?;
         let key = DecodingKey::from_jwk(&key)?;
         ensure!(key.family() != AlgorithmFamily::Hmac, "a published secret proves nothing");

@@ -1,9 +1,11 @@
 //! Requests that leave the server.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, ClientBuilder, RequestBuilder, redirect::Policy};
+use futures::{TryFutureExt, future::BoxFuture};
+use openidconnect::{AsyncHttpClient, HttpRequest, HttpResponse};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, redirect::Policy};
 use serde::de::DeserializeOwned;
 use teamlore_core::{addresses::is_public, identity::oauth::is_loopback};
 use url::Url;
@@ -39,13 +41,42 @@ pub(crate) async fn guarded(url: &Url, settings: &Settings) -> Result<Client> {
     Ok(builder().no_proxy().resolve_to_addrs(host, &addresses).build()?)
 }
 
-pub(crate) async fn json<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
-    let mut response = request.header("Accept", "application/json").send().await?;
-    ensure!(response.status().is_success(), "it answered {}", response.status());
+async fn bounded_body(mut response: Response) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
         ensure!(body.len() <= MAX_BYTES, "its reply is over {} KiB", MAX_BYTES >> 10);
     }
+    Ok(body)
+}
+
+pub(crate) async fn json<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    let response = request.header("Accept", "application/json").send().await?;
+    ensure!(response.status().is_success(), "it answered {}", response.status());
+    let body = bounded_body(response).await?;
     serde_json::from_slice(&body).ok().context("its reply is not the JSON that was expected")
+}
+
+/// Sends the `openidconnect` crate's requests through one of our clients, so that they have the same
+/// limits on time, size and redirects.
+pub(crate) struct OpenIdHttp(pub Client);
+
+impl OpenIdHttp {
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
+        let response = self.0.execute(request.try_into()?).await?;
+        let mut reply = HttpResponse::default();
+        *reply.status_mut() = response.status();
+        *reply.headers_mut() = response.headers().clone();
+        *reply.body_mut() = bounded_body(response).await?;
+        Ok(reply)
+    }
+}
+
+impl<'c> AsyncHttpClient<'c> for OpenIdHttp {
+    type Error = io::Error;
+    type Future = BoxFuture<'c, io::Result<HttpResponse>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(self.send(request).map_err(io::Error::other))
+    }
 }

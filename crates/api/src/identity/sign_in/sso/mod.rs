@@ -1,5 +1,7 @@
 //! Single sign-on. An identity is its provider and subject: an address never finds an account.
 
+mod github;
+mod openid;
 mod providers;
 
 use chrono::TimeDelta;
