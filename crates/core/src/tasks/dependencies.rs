@@ -1,40 +1,36 @@
 //! Keeps a plan's dependencies free of cycles.
 
-use std::{collections::HashMap, fmt::Display, hash::Hash};
+use std::{collections::HashSet, fmt::Display, hash::Hash};
+
+use itertools::Itertools;
+use petgraph::{
+    algo::{astar, kosaraju_scc},
+    graphmap::DiGraphMap,
+};
 
 use crate::{Error, Result};
 
-/// The error shows a cycle's path. `edges` gives each task's dependencies.
-pub fn require_acyclic<T: Eq + Hash + Display>(edges: &[(T, Vec<T>)]) -> Result<()> {
-    let needs: HashMap<&T, &[T]> = edges.iter().map(|(task, needs)| (task, &needs[..])).collect();
-    // True while a task is on the path that is being walked.
-    let mut visited: HashMap<&T, bool> = HashMap::new();
-    for (start, _) in edges {
-        let mut path = vec![(start, 0)];
-        while let Some((task, tried)) = path.last_mut() {
-            let next = needs.get(task).and_then(|needs| needs.get(*tried));
-            visited.insert(task, next.is_some());
-            *tried += 1;
-            match next.map(|next| (next, visited.get(next))) {
-                None => drop(path.pop()),
-                Some((next, None)) => path.push((next, 0)),
-                Some((_, Some(false))) => {}
-                Some((next, Some(true))) => {
-                    let cycle = path
-                        .iter()
-                        .map(|(task, _)| *task)
-                        .skip_while(|&task| task != next)
-                        .chain([next]);
-                    let cycle: Vec<String> = cycle.map(ToString::to_string).collect();
-                    return Err(Error::invalid_state(format!(
-                        "That would make a cycle of dependencies: {}.",
-                        cycle.join(" → ")
-                    )));
-                }
-            }
-        }
-    }
-    Ok(())
+/// Fails if the tasks depend on each other in a cycle. `edges` gives each task's dependencies, and
+/// the error shows the shortest cycle through the first task that is in one.
+pub fn require_acyclic<T: Ord + Hash + Display>(edges: &[(T, Vec<T>)]) -> Result<()> {
+    let graph: DiGraphMap<&T, ()> =
+        edges.iter().flat_map(|(task, needs)| needs.iter().map(move |need| (task, need))).collect();
+    // Unlike petgraph's `tarjan_scc`, this does not recurse, so a long chain cannot overflow the stack.
+    let in_cycles: HashSet<&T> = kosaraju_scc(&graph)
+        .into_iter()
+        .filter(|group| group.len() > 1 || graph.contains_edge(group[0], group[0]))
+        .flatten()
+        .collect();
+    let Some(start) = edges.iter().map(|(task, _)| task).find(|task| in_cycles.contains(task))
+    else {
+        return Ok(());
+    };
+    let (_, path) = astar(&graph, start, |task| graph.contains_edge(task, start), |_| 1, |_| 0)
+        .expect("a task in a cycle has a path back to itself");
+    Err(Error::invalid_state(format!(
+        "That would make a cycle of dependencies: {} → {start}.",
+        path.iter().join(" → ")
+    )))
 }
 
 #[cfg(test)]
@@ -42,6 +38,20 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn the_error_names_only_the_tasks_in_the_cycle() {
+        let edges = [("a", vec!["x", "b"]), ("b", vec!["c"]), ("c", vec!["x", "b"])];
+        let error = require_acyclic(&edges).unwrap_err().to_string();
+        assert!(error.ends_with("dependencies: b → c → b."), "{error}");
+    }
+
+    #[test]
+    fn a_chain_as_long_as_the_largest_plan_is_accepted() {
+        let edges =
+            Vec::from_iter((0..crate::limits::PLAN_TASKS).map(|task| (task, vec![task + 1])));
+        assert!(require_acyclic(&edges).is_ok());
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
