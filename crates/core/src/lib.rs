@@ -21,10 +21,4 @@ pub use self::primitives::{
 };
 
 #[cfg(test)]
-mod testing {
-    use proptest::test_runner::{Config, RngSeed};
-
-    pub fn seeded() -> Config {
-        Config { rng_seed: RngSeed::Fixed(7411), failure_persistence: None, ..Config::default() }
-    }
-}
+use self::primitives::testing;

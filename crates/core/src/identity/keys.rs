@@ -256,3 +256,101 @@ impl Operation for NarrowToken {
         path: "/v1/agent-token",
     };
 }
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+
+    use super::*;
+    use crate::{
+        Code,
+        access::Role,
+        testing::{actor, assert_refused, member, now},
+    };
+
+    fn with_scopes(scopes: &[Scope]) -> CreateKey {
+        CreateKey { scopes: Some(scopes.to_vec()), ..CreateKey::default() }
+    }
+
+    fn own_key(request: CreateKey, issuer: &Actor) -> Result<Grant> {
+        request.grant(issuer, &member(issuer), None, now())
+    }
+
+    fn service() -> Actor {
+        Actor { kind: MemberKind::Service, holder: Holder::Agent, ..actor() }
+    }
+
+    #[test]
+    fn a_key_is_for_an_agent_unless_it_can_review_or_administer() {
+        let plain = own_key(CreateKey::default(), &actor()).unwrap();
+        assert_eq!((plain.holder, &plain.scopes[..]), (Holder::Agent, Scope::FOR_AGENTS));
+        for scope in [Scope::Review, Scope::Admin] {
+            assert_eq!(own_key(with_scopes(&[scope]), &actor()).unwrap().holder, Holder::Person);
+        }
+    }
+
+    #[test]
+    fn a_key_has_no_scope_that_its_issuer_lacks() {
+        let issuer = Actor { role: Role::Member, ..actor() };
+        assert_refused(
+            own_key(with_scopes(&[Scope::Review]), &issuer),
+            Code::InsufficientScope,
+            "`review`",
+        );
+    }
+
+    #[test]
+    fn a_key_inherits_its_issuers_projects_and_expiry() {
+        let projects = Some(vec![ProjectId::random()]);
+        let issuer = Actor { projects, expires_at: Some(now() + TimeDelta::days(2)), ..actor() };
+        let grant = own_key(CreateKey::default(), &issuer).unwrap();
+        assert_eq!((grant.projects, grant.expires_at), (issuer.projects, issuer.expires_at));
+    }
+
+    #[test]
+    fn a_key_expires_in_the_future_and_no_later_than_its_issuer() {
+        let in_days = |days| Some(now() + TimeDelta::days(days));
+        let issuer = Actor { expires_at: in_days(2), ..actor() };
+        let lasting = |days| {
+            own_key(CreateKey { expires_at: in_days(days), ..CreateKey::default() }, &issuer)
+        };
+        assert_refused(lasting(0), Code::InvalidInput, "already passed");
+        assert_eq!(lasting(1).unwrap().expires_at, in_days(1));
+        assert_eq!(lasting(2).unwrap().expires_at, in_days(2));
+        assert_refused(lasting(3), Code::Forbidden, "cannot outlive");
+    }
+
+    #[test]
+    fn an_agent_makes_keys_only_for_a_service_with_admin_and_never_for_use_in_person() {
+        let agent = Actor { holder: Holder::Agent, ..actor() };
+        for issuer in [agent, Actor { role: Role::Member, ..service() }] {
+            assert_refused(own_key(CreateKey::default(), &issuer), Code::Forbidden, "make keys");
+        }
+        let person = member(&actor());
+        assert!(CreateKey::default().grant(&service(), &person, None, now()).is_ok());
+        let in_person = with_scopes(&[Scope::Admin]).grant(&service(), &person, None, now());
+        assert_refused(in_person, Code::Forbidden, "acts in person");
+    }
+
+    #[test]
+    fn only_an_admin_makes_another_members_key_and_only_if_they_cannot_sign_in() {
+        let grant = |issuer, owner| CreateKey::default().grant(&issuer, &owner, None, now());
+        let owner = member(&actor());
+        assert_eq!(grant(actor(), owner.clone()).unwrap().member, owner.id);
+        let reviewer = Actor { role: Role::Reviewer, ..actor() };
+        assert_refused(grant(reviewer, owner.clone()), Code::InsufficientScope, "`admin`");
+        assert_refused(
+            grant(actor(), Member { signs_in: true, ..owner }),
+            Code::Forbidden,
+            "can sign in",
+        );
+    }
+
+    #[test]
+    fn a_services_key_never_acts_in_person() {
+        let grant = |request: CreateKey| request.grant(&actor(), &member(&service()), None, now());
+        assert_eq!(grant(with_scopes(&[Scope::Admin])).unwrap().holder, Holder::Agent);
+        let in_person = CreateKey { holder: Some(Holder::Person), ..CreateKey::default() };
+        assert_refused(grant(in_person), Code::InvalidInput, "A service's key");
+    }
+}

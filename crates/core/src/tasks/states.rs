@@ -1,5 +1,6 @@
 //! The two state machines, and the guards on them.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -62,10 +63,6 @@ impl TaskCounts {
     }
 }
 
-fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join(", ")
-}
-
 fn require_step<T: PartialEq + std::fmt::Display>(
     what: &str,
     from: T,
@@ -77,7 +74,7 @@ fn require_step<T: PartialEq + std::fmt::Display>(
     }
     Err(Error::invalid_state(format!(
         "A {what} that is `{from}` cannot become `{to}`, only: {}.",
-        listed(allowed)
+        allowed.iter().join(", ")
     )))
 }
 
@@ -118,14 +115,19 @@ impl Task {
             Done | Cancelled => &[Todo],
         };
         require_step("task", self.state, to, allowed).map_err(|error| error.with_current(self))?;
-        let unmet = self.criteria.iter().zip(1..).filter(|(it, _)| !it.met);
-        let unmet = listed(unmet.map(|(it, number)| format!("{number} ({})", quote(&it.text))));
+        let unmet = self
+            .criteria
+            .iter()
+            .zip(1..)
+            .filter(|(criterion, _)| !criterion.met)
+            .map(|(criterion, number)| format!("{number} ({})", quote(&criterion.text)))
+            .join(", ");
         let obstacle = match to {
             Doing if plan != PlanStatus::Active => {
                 format!("Its plan, {}, is `{plan}`. Make that active first.", self.plan)
             }
             Doing if !self.blocked_by.is_empty() => {
-                format!("It waits for {}.", listed(&self.blocked_by))
+                format!("It waits for {}.", self.blocked_by.iter().join(", "))
             }
             Done if !unmet.is_empty() => {
                 format!("These criteria are not met: {unmet}. Record them with `meet_criteria`.")
@@ -150,6 +152,110 @@ impl Task {
                 )))
             }
             _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        TaskState::{Cancelled, Doing, Done, Todo, Waiting},
+        *,
+    };
+    use crate::{
+        Code,
+        access::Role,
+        id::{MemberId, TaskId},
+        tasks::{Criterion, Lease},
+        testing::{actor, assert_refused, now, task},
+    };
+
+    #[test]
+    fn a_task_is_done_only_from_doing_and_a_closed_one_can_only_reopen() {
+        for (from, allowed) in [
+            (Todo, vec![Doing, Waiting, Cancelled]),
+            (Doing, vec![Todo, Waiting, Done, Cancelled]),
+            (Waiting, vec![Todo, Doing, Cancelled]),
+            (Done, vec![Todo]),
+            (Cancelled, vec![Todo]),
+        ] {
+            for to in [Todo, Doing, Waiting, Done, Cancelled] {
+                let moved = task(from).require_move(to, PlanStatus::Active);
+                assert_eq!(moved.is_ok(), allowed.contains(&to), "{from} to {to}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_task_starts_only_in_an_active_plan_and_after_its_dependencies() {
+        for plan in [PlanStatus::Draft, PlanStatus::Completed, PlanStatus::Archived] {
+            assert_refused(
+                task(Todo).require_move(Doing, plan),
+                Code::InvalidState,
+                "active first",
+            );
+        }
+        let blocker = TaskId::random();
+        let blocked = Task { blocked_by: vec![blocker.clone()], ..task(Todo) };
+        assert_refused(
+            blocked.require_move(Doing, PlanStatus::Active),
+            Code::InvalidState,
+            blocker.as_str(),
+        );
+        assert!(blocked.require_move(Cancelled, PlanStatus::Draft).is_ok());
+    }
+
+    #[test]
+    fn a_task_is_not_done_until_every_criterion_is_met() {
+        let finish = |met| {
+            let criterion = |met| Criterion { text: "Tested".into(), met, ..Criterion::default() };
+            Task { criteria: vec![criterion(true), criterion(met)], ..task(Doing) }
+                .require_move(Done, PlanStatus::Active)
+        };
+        assert_refused(finish(false), Code::InvalidState, "not met: 2 (");
+        assert!(finish(true).is_ok());
+    }
+
+    #[test]
+    fn a_claimed_task_needs_its_claim_or_a_reviewer() {
+        let lease = Lease { member: MemberId::random(), agent: None, until: now() };
+        let claimed =
+            Task { holder: Some(lease), claim_hash: Some(sha256("claim")), ..task(Doing) };
+        let member = Actor { role: Role::Member, ..actor() };
+        let reviewer = Actor { role: Role::Reviewer, ..actor() };
+        assert!(claimed.require_holder(Some("claim"), &member).is_ok());
+        assert!(claimed.require_holder(None, &reviewer).is_ok());
+        assert_refused(claimed.require_holder(None, &member), Code::Forbidden, "is claimed");
+        assert_refused(
+            claimed.require_holder(Some("old"), &reviewer),
+            Code::InvalidState,
+            "lapsed",
+        );
+    }
+
+    #[test]
+    fn a_plan_with_open_tasks_can_be_archived_but_not_completed() {
+        let open = TaskCounts { waiting: 1, done: 1, ..TaskCounts::default() };
+        assert!(PlanStatus::Active.require_move(PlanStatus::Archived, open).is_ok());
+        assert_refused(
+            PlanStatus::Active.require_move(PlanStatus::Completed, open),
+            Code::InvalidState,
+            "still open",
+        );
+    }
+
+    #[test]
+    fn a_plan_completes_with_its_last_task_and_reopens_with_a_new_one() {
+        use PlanStatus::{Active, Archived, Completed};
+        for (status, todo, done, expected) in [
+            (Active, 0, 1, Completed),
+            (Active, 1, 1, Active),
+            (Active, 0, 0, Active),
+            (Completed, 1, 1, Active),
+            (Archived, 1, 1, Archived),
+        ] {
+            let tasks = TaskCounts { todo, done, cancelled: 1, ..TaskCounts::default() };
+            assert_eq!(status.following(tasks), expected, "{status} {tasks:?}");
         }
     }
 }

@@ -1,6 +1,8 @@
 //! A change to memories is worked out as a [`ChangeSet`], which is then applied or stored as a [`Proposal`].
 
 mod change_set;
+#[cfg(test)]
+mod change_set_tests;
 mod diff;
 mod proposal;
 mod stored;
