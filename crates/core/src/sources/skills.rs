@@ -1,6 +1,6 @@
 //! Skills in the Agent Skills format: a `SKILL.md`, and the text files beside it.
 //!
-//! The body is the memory's content. Its attributes are the front matter's keys, with three of ours.
+//! The body is the memory's content. Its attributes are the front matter's keys, followed by a [`SkillFolder`].
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ use crate::{
 };
 
 pub const MAIN_FILE: &str = "SKILL.md";
-const AS_WRITTEN: &str = "_front_matter";
+const FRONT_MATTER: &str = "_front_matter";
 pub const FILES: &str = "_files";
 const EXECUTABLE: &str = "_executable";
 
@@ -32,6 +32,54 @@ pub struct SkillFile {
     pub text: String,
     #[serde(default)]
     pub executable: bool,
+}
+
+/// What a skill's folder holds besides its instructions. It is stored in three of the memory's attributes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SkillFolder {
+    /// The front matter exactly as its author wrote it, so that an export keeps its comments and layout.
+    pub front_matter: Option<String>,
+    /// The files beside `SKILL.md`.
+    pub files: Vec<SkillFile>,
+}
+
+impl SkillFolder {
+    const KEYS: [&str; 3] = [FRONT_MATTER, FILES, EXECUTABLE];
+
+    /// Sorts the files by path. Of two with the same path, the later is kept.
+    fn new(front_matter: &str, files: &[SkillFile]) -> Self {
+        let by_path: BTreeMap<&String, &SkillFile> =
+            files.iter().map(|file| (&file.path, file)).collect();
+        Self {
+            front_matter: Some(front_matter.into()),
+            files: by_path.into_values().cloned().collect(),
+        }
+    }
+
+    /// `remember` accepts any attributes, so a value of the wrong type is skipped.
+    pub fn from_attributes(attributes: &Map<String, Value>) -> Self {
+        let executables = attributes.get(EXECUTABLE).and_then(Value::as_array);
+        let file = |(path, text): (&String, &Value)| {
+            let executable =
+                executables.is_some_and(|paths| paths.iter().any(|listed| listed == path));
+            Some(SkillFile { path: path.clone(), text: text.as_str()?.into(), executable })
+        };
+        let files = attributes.get(FILES).and_then(Value::as_object);
+        Self {
+            front_matter: attributes.get(FRONT_MATTER).and_then(Value::as_str).map(String::from),
+            files: files.into_iter().flatten().filter_map(file).collect(),
+        }
+    }
+
+    fn write_to(&self, attributes: &mut Map<String, Value>) {
+        if let Some(front_matter) = &self.front_matter {
+            attributes.insert(FRONT_MATTER.into(), front_matter.as_str().into());
+        }
+        let texts = self.files.iter().map(|file| (&file.path, file.text.as_str()));
+        attributes.insert(FILES.into(), texts.collect());
+        let executables = self.files.iter().filter(|file| file.executable);
+        attributes.insert(EXECUTABLE.into(), executables.map(|file| file.path.as_str()).collect());
+    }
 }
 
 /// Whether a path stays inside the folder that it is joined to, on any system.
@@ -82,15 +130,7 @@ pub fn read(text: &str, files: &[SkillFile]) -> Result<(String, Remember)> {
         return Err(Error::invalid("The skill has no instructions after its front matter."));
     }
 
-    attributes.insert(AS_WRITTEN.into(), matter.into());
-    let sorted: BTreeMap<&String, &SkillFile> =
-        files.iter().map(|file| (&file.path, file)).collect();
-    attributes
-        .insert(FILES.into(), sorted.values().map(|it| (&it.path, it.text.as_str())).collect());
-    attributes.insert(
-        EXECUTABLE.into(),
-        sorted.values().filter(|it| it.executable).map(|it| it.path.as_str()).collect(),
-    );
+    SkillFolder::new(matter, files).write_to(&mut attributes);
     let skill = Remember {
         content: body.to_owned(),
         kind: Some(Kind::Skill),
@@ -103,10 +143,13 @@ pub fn read(text: &str, files: &[SkillFile]) -> Result<(String, Remember)> {
     Ok((name, skill))
 }
 
-/// Returns whether there were any.
+/// Gives `to` the files of `from`, and returns whether `to` then has any. The JSON is copied
+/// unparsed, so that a skill that is imported again compares equal to the stored one.
 pub fn copy_files(from: &State, to: &mut State) -> bool {
     for key in [FILES, EXECUTABLE] {
-        to.attributes.extend(from.attributes.get(key).map(|value| (key.to_owned(), value.clone())));
+        if let Some(value) = from.attributes.get(key) {
+            to.attributes.insert(key.into(), value.clone());
+        }
     }
     to.attributes.get(FILES).and_then(Value::as_object).is_some_and(|files| !files.is_empty())
 }
@@ -126,18 +169,17 @@ impl Skill {
     /// Works for any memory of the kind, also one that `remember` stored with no front matter.
     pub fn of(memory: &Memory) -> Self {
         let state = &memory.state;
-        let mut keys: Map<String, Value> = state.attributes.clone();
-        let [as_written, files, executable] =
-            [AS_WRITTEN, FILES, EXECUTABLE].map(|key| keys.shift_remove(key).unwrap_or_default());
+        let folder = SkillFolder::from_attributes(&state.attributes);
+        let mut keys = state.attributes.clone();
+        keys.retain(|key, _| !SkillFolder::KEYS.contains(&key.as_str()));
         let named = keys.get("name").and_then(Value::as_str).or(state.title.as_deref());
         let name =
             named.and_then(folder_name).unwrap_or_else(|| memory.id.as_str().replace('_', "-"));
 
-        // As written, unless its keys were edited since.
-        let matter = as_written
-            .as_str()
-            .filter(|it| it.ends_with('\n') && front_matter::keys(it) == keys)
-            .map(str::to_owned);
+        // The author's own front matter is used, unless its keys have been edited since.
+        let matter = folder
+            .front_matter
+            .filter(|matter| matter.ends_with('\n') && front_matter::keys(matter) == keys);
         let matter = matter.unwrap_or_else(|| {
             let about = state.context.as_ref().or(state.title.as_ref()).unwrap_or(&state.content);
             keys.entry("name").or_insert(name.as_str().into());
@@ -158,16 +200,11 @@ impl Skill {
             text: format!("---\n{matter}---\n{}", state.content),
             executable: false,
         };
-        let beside = files.as_object().into_iter().flatten().filter_map(|(path, text)| {
-            let executable =
-                executable.as_array().is_some_and(|paths| paths.contains(&path.as_str().into()));
-            Some(SkillFile { path: path.clone(), text: text.as_str()?.into(), executable })
-        });
         Self {
             id: memory.id.clone(),
             name,
             org_wide: state.project.is_none(),
-            files: [main].into_iter().chain(beside).collect(),
+            files: [main].into_iter().chain(folder.files).collect(),
         }
     }
 }
@@ -189,4 +226,48 @@ impl Operation for ExportSkills {
         method: Method::Get,
         path: "/v1/skills",
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing;
+
+    const TEXT: &str = "---\nname: deploy  # Short.\ndescription: Ship it\n---\nRun the script.\n";
+
+    fn file(path: &str, text: &str, executable: bool) -> SkillFile {
+        SkillFile { path: path.into(), text: text.into(), executable }
+    }
+
+    #[test]
+    fn a_skill_is_stored_as_the_same_json_as_in_earlier_releases() {
+        let (_, skill) =
+            read(TEXT, &[file("run.sh", "ls", true), file("a.md", "A", false)]).unwrap();
+        assert_eq!(
+            serde_json::to_string(&skill.attributes).unwrap(),
+            concat!(
+                r#"{"name":"deploy","description":"Ship it","#,
+                r#""_front_matter":"name: deploy  # Short.\ndescription: Ship it\n","#,
+                r#""_files":{"a.md":"A","run.sh":"ls"},"_executable":["run.sh"]}"#,
+            )
+        );
+    }
+
+    #[test]
+    fn a_skill_is_exported_as_it_was_written() {
+        let script = file("run.sh", "ls", true);
+        let (_, skill) = read(TEXT, std::slice::from_ref(&script)).unwrap();
+        let memory = testing::memory(&testing::actor(), skill.draft());
+        assert_eq!(Skill::of(&memory).files, [file(MAIN_FILE, TEXT, false), script]);
+    }
+
+    #[test]
+    fn attributes_of_the_wrong_type_are_skipped() {
+        let attributes =
+            json!({ "_front_matter": 1, "_files": { "a": 1, "b": "B" }, "_executable": "b" });
+        let folder = SkillFolder::from_attributes(attributes.as_object().unwrap());
+        assert_eq!(folder, SkillFolder { front_matter: None, files: vec![file("b", "B", false)] });
+    }
 }
