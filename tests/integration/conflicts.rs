@@ -10,43 +10,6 @@ async fn marks(caller: &Caller) -> Vec<Value> {
     column(&results, "conflicts_with").as_array().unwrap().clone()
 }
 
-/// Stores each labelled pair in a project of its own, and returns the shares of the conflicting
-/// and of the compatible pairs for which `remember` reports a conflict.
-async fn measure(name: &str, pairs: &str) -> [f64; 2] {
-    let (_server, owner) = Server::start().await;
-    let mut reported = [0, 0];
-    let mut total = [0, 0];
-    for (number, line) in pairs.lines().enumerate() {
-        let pair: Value = serde_json::from_str(line).unwrap();
-        let project = format!("example.com/pairs/{number}");
-        owner.remember(json!({ "content": pair["a"], "project": project })).await;
-        let second =
-            owner.ok("remember", json!({ "content": pair["b"], "project": project })).await;
-        let side = usize::from(pair["conflict"] == false);
-        total[side] += 1;
-        reported[side] += u32::from(second["conflicts"] != json!([]));
-    }
-    println!(
-        "{name}: found {} of {} conflicts; false alarms on {} of {}",
-        reported[0], total[0], reported[1], total[1]
-    );
-    [0, 1].map(|side| f64::from(reported[side]) / f64::from(total[side]))
-}
-
-#[tokio::test]
-async fn conflicts_are_found_in_the_tuning_pairs() {
-    let [found, false_alarms] =
-        measure("tuning", include_str!("../data/conflicts/tuning.jsonl")).await;
-    assert!(found >= 0.8 && false_alarms <= 0.1);
-}
-
-#[tokio::test]
-async fn conflicts_are_found_in_the_held_out_pairs() {
-    let [found, false_alarms] =
-        measure("held-out", include_str!("../data/conflicts/held-out.jsonl")).await;
-    assert!(found >= 0.8 && false_alarms <= 0.1);
-}
-
 #[tokio::test]
 async fn a_conflict_shows_in_the_reply_the_queue_and_recall_until_one_is_picked() {
     let (_server, owner) = Server::start().await;

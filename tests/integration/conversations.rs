@@ -8,62 +8,6 @@ fn said(role: &str, content: &str) -> Value {
     json!({ "role": role, "content": content })
 }
 
-/// Precision and recall over a file of model-labelled conversations.
-async fn measure(caller: &Caller, conversations: &str, explain: bool) -> (f64, f64) {
-    let mut extracted = 0;
-    let mut worthy = 0;
-    let mut wanted = 0;
-    let mut found = 0;
-    for line in conversations.lines() {
-        let conversation: Value = serde_json::from_str(line).unwrap();
-        let reply = caller
-            .ok("extract", json!({ "messages": conversation["messages"], "dry_run": true }))
-            .await;
-        let lessons = Vec::from_iter(
-            reply["results"].as_array().unwrap().iter().map(|it| text(&it["content"])),
-        );
-        let pieces: Vec<Vec<String>> =
-            serde_json::from_value(conversation["keep"].clone()).unwrap();
-        let plain = |text: &str| text.to_lowercase().replace('*', "");
-        let states = |lesson: &str, piece: &Vec<String>| {
-            piece.iter().any(|phrase| plain(lesson).contains(&plain(phrase)))
-        };
-        assert!(
-            lessons.is_empty() || !text(&conversation["name"]).starts_with("small-talk"),
-            "{lessons:?}"
-        );
-        let junk = Vec::from_iter(
-            lessons.iter().filter(|lesson| !pieces.iter().any(|piece| states(lesson, piece))),
-        );
-        let missed = Vec::from_iter(
-            pieces.iter().filter(|piece| !lessons.iter().any(|lesson| states(lesson, piece))),
-        );
-        if explain {
-            println!("{}: junk {junk:?}, missed {missed:?}", conversation["name"]);
-        }
-        (extracted, worthy) = (extracted + lessons.len(), worthy + lessons.len() - junk.len());
-        (wanted, found) = (wanted + pieces.len(), found + pieces.len() - missed.len());
-    }
-    println!("precision {worthy}/{extracted}, recall {found}/{wanted}");
-    (worthy as f64 / extracted as f64, found as f64 / wanted as f64)
-}
-
-#[tokio::test]
-async fn the_rules_extract_what_is_worth_keeping_in_the_tuning_set() {
-    let (_server, owner) = Server::start().await;
-    let (precision, recall) =
-        measure(&owner, include_str!("../data/conversations/tuning.jsonl"), true).await;
-    assert!(precision >= 0.8 && recall >= 0.5);
-}
-
-#[tokio::test]
-async fn the_rules_extract_what_is_worth_keeping_in_the_held_out_set() {
-    let (_server, owner) = Server::start().await;
-    let (precision, recall) =
-        measure(&owner, include_str!("../data/conversations/held-out.jsonl"), false).await;
-    assert!(precision >= 0.8 && recall >= 0.4);
-}
-
 #[tokio::test]
 async fn extraction_stores_drafts_with_their_source_and_says_what_it_dropped() {
     let (server, owner) = Server::start().await;

@@ -4,6 +4,8 @@
 //! yes against no. A second difference, as between two services on two ports, means another subject.
 
 mod amounts;
+#[cfg(test)]
+mod case_tests;
 mod pair;
 mod reading;
 mod side;

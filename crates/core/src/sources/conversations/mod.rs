@@ -1,5 +1,7 @@
 //! Conversations: listing them, drawing memories from them, and fitting them to a model's window.
 
+#[cfg(test)]
+mod case_tests;
 pub mod compaction;
 mod extract;
 pub mod gate;
