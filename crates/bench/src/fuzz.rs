@@ -14,9 +14,7 @@ use teamlore_core::{
     code::failures::Fault,
     review::conflicts,
     sources::{
-        imports::{
-            ImportFile, {self},
-        },
+        imports::{self, ImportFile},
         markdown::marked,
         skills,
     },

@@ -16,9 +16,7 @@ use nix::{
 use sqlx::{PgPool, postgres::PgPoolOptions};
 use teamlore_api::{
     Store, StoreOptions,
-    operator::orgs::{
-        NewOrg, {self},
-    },
+    operator::orgs::{self, NewOrg},
 };
 use teamlore_client::Client;
 use teamlore_core::access::Holder;
@@ -28,7 +26,7 @@ use url::Url;
 
 pub struct Server {
     pub folders: Folders,
-    /// As the superuser, past the product.
+    /// A superuser connection, which bypasses the API and its access rules.
     pub database: PgPool,
     url: Url,
     store: Store,
@@ -92,7 +90,7 @@ impl Server {
         Ok(orgs::org(&self.store, &slug.parse()?).await.is_ok())
     }
 
-    /// Creates it if need be.
+    /// Returns the org, and creates it if it does not exist.
     pub async fn org(&self, slug: &str) -> Result<Org> {
         let slug = slug.parse()?;
         let key = match NewOrg::named(&self.store, &slug).await {

@@ -12,7 +12,7 @@ const MAX_TOKENS: u32 = 4_096;
 
 pub struct ChatModel(pub Endpoint);
 
-/// As OpenAI's strict mode wants a schema: every field required, and no others.
+/// Rewrites a schema for OpenAI's strict mode: every field is required, and no others are allowed.
 fn strict(mut schema: Value) -> Value {
     if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
         properties.values_mut().for_each(|it| *it = strict(it.take()));

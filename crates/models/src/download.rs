@@ -42,7 +42,7 @@ impl Published {
         cache_dir.join("models").join(self.repository).join(self.revision)
     }
 
-    /// Only missing files need the network.
+    /// Downloads the files that are not in the cache yet, and returns their folder.
     async fn fetch(&self, cache_dir: &Path) -> Result<PathBuf> {
         let (folder, Self { repository, revision, files }) = (self.folder(cache_dir), self);
         for (file, checksum) in files.iter().filter(|(file, _)| !folder.join(file).exists()) {
@@ -72,9 +72,9 @@ pub async fn default_reranker(cache_dir: &Path) -> Result<PathBuf> {
 }
 
 async fn download(url: &str, checksum: &str, path: &Path) -> Result<()> {
-    let patience = Duration::from_secs(60);
+    let timeout = Duration::from_secs(60);
     let client =
-        reqwest::Client::builder().connect_timeout(patience).read_timeout(patience).build()?;
+        reqwest::Client::builder().connect_timeout(timeout).read_timeout(timeout).build()?;
     let mut response = client.get(url).send().await?.error_for_status()?;
     let progress = ProgressBar::new(response.content_length().unwrap_or(0))
         .with_style(ProgressStyle::with_template("{bar:40} {bytes}/{total_bytes}")?);

@@ -20,7 +20,7 @@ pub struct Endpoint {
     url: Url,
     pub model: String,
     key: Option<String>,
-    /// For one call, retries included.
+    /// The time limit for one call, retries included.
     pub(crate) timeout: Duration,
     /// Set by `Retry-After`, and obeyed by every call.
     not_before: Mutex<Instant>,
@@ -46,7 +46,7 @@ impl Endpoint {
         *not_before - now
     }
 
-    /// Refusals that would only be repeated are not retried.
+    /// Sends a request, and retries only the failures that may be temporary.
     pub(crate) async fn post<T: DeserializeOwned>(
         &self,
         path: &str,

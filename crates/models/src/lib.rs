@@ -25,9 +25,9 @@ pub use self::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
-    /// Someone is waiting for this text.
+    /// A caller is waiting for this embedding.
     Query,
-    /// Runs in a lane of its own, so that queries never queue behind an import.
+    /// Bulk work has its own capacity, so that queries never wait behind an import.
     Bulk,
 }
 
@@ -39,7 +39,8 @@ pub struct Piece {
 }
 
 pub trait Embedder: Send + Sync {
-    /// Stored with every vector, since vectors from two models do not compare.
+    /// The model's name. It is stored with every vector, because vectors from different models
+    /// cannot be compared.
     fn model(&self) -> Arc<str>;
 
     /// Cuts `content` at Markdown boundaries into pieces that fit the model's window.

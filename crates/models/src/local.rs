@@ -52,7 +52,8 @@ impl LocalEmbedder {
 }
 
 impl Network {
-    /// One text a run: batching gains nothing here, and would let one text's quantisation shift another's.
+    /// Embeds one text at a time: batching gains nothing here, and would let one text's
+    /// quantisation shift another's.
     fn embed(&self, text: &str, threads: Option<Arc<ThreadPool>>) -> Result<Vec<f32>> {
         let ids = self.tokenizer.ids_within(text, WINDOW)?;
         let shape = [1, ids.len()];

@@ -13,9 +13,9 @@ use crate::{Embedder, Endpoint, Piece, Priority, count_tokens, passages};
 const WINDOW: usize = 256;
 /// Text Embeddings Inference takes 32 by default; OpenAI takes 2,048, of 300,000 tokens in all.
 const BATCH: usize = 32;
-/// What pgvector's `halfvec` holds.
+/// The most dimensions that pgvector's `halfvec` can hold.
 const MAX_DIMENSIONS: usize = 16_000;
-/// After this a recall does better to go on with keywords alone.
+/// After this long, a recall stops waiting and goes on with keywords alone.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct RemoteEmbedder(pub Endpoint);

@@ -25,7 +25,8 @@ enum Source {
 struct BuiltIn {
     cache_dir: PathBuf,
     model: OnceCell<Arc<CrossEncoder>>,
-    turn: Arc<Semaphore>,
+    /// Lets one rerank run at a time.
+    running: Arc<Semaphore>,
 }
 
 impl BuiltIn {
@@ -50,16 +51,16 @@ struct Scored {
 }
 
 impl Reranker {
-    /// Fetched and loaded when it is first used.
+    /// Uses the built-in cross-encoder, which is downloaded and loaded on first use.
     pub fn built_in(cache_dir: PathBuf) -> Self {
         Self(Source::BuiltIn(Arc::new(BuiltIn {
             cache_dir,
             model: OnceCell::new(),
-            turn: Semaphore::new(1).into(),
+            running: Semaphore::new(1).into(),
         })))
     }
 
-    /// One that takes Cohere's `/rerank` request, as Jina, vLLM and llama.cpp do.
+    /// Uses an endpoint that takes Cohere's `/rerank` request, as Jina, vLLM and llama.cpp do.
     pub fn remote(endpoint: Endpoint) -> Self {
         Self(Source::Remote(Box::new(endpoint)))
     }
@@ -69,12 +70,14 @@ impl Reranker {
         match &self.0 {
             Source::Remote(endpoint) => ask(endpoint, &query, &texts).await,
             Source::BuiltIn(own) => {
-                // Its own task, so that a caller who stops waiting does not end the download.
+                // Loading runs in its own task, so that a caller who stops waiting does not cancel
+                // the download.
                 let model = tokio::spawn(Arc::clone(own).model()).await??;
-                let turn = Arc::clone(&own.turn).acquire_owned().await?;
+                let permit = Arc::clone(&own.running).acquire_owned().await?;
                 spawn_blocking(move || {
-                    // Held here, since the run outlives a caller who stops waiting.
-                    let _turn = turn;
+                    // The permit moves into the thread, because the run outlives a caller who stops
+                    // waiting.
+                    let _permit = permit;
                     texts.iter().map(|text| model.logit(&query, text)).collect()
                 })
                 .await?

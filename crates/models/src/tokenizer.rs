@@ -17,7 +17,7 @@ impl Tokenizer {
             .map_err(|error| anyhow!("cannot load {}: {error}", path.display()))
     }
 
-    /// A longer text is cut, and keeps its end marker.
+    /// Returns at most `most` token ids. A longer text is cut, and keeps its end marker.
     pub fn ids_within(&self, text: &str, most: usize) -> Result<Vec<i32>> {
         let mut ids = self.ids(text)?;
         if ids.len() > most {
@@ -26,9 +26,10 @@ impl Tokenizer {
         Ok(ids)
     }
 
-    /// With the start and end markers, and without the file's own padding and cutting.
+    /// Returns the token ids with the start and end markers, ignoring the tokenizer file's padding
+    /// and truncation.
     pub fn ids(&self, text: &str) -> Result<Vec<i32>> {
-        // A user's `[SEP]` is text.
+        // A `[SEP]` that a user wrote is encoded as ordinary text, not as the special token.
         let options = (EncodeOptions::default().with_encode_special_tokens(true))
             .with_padding(Override::Off)
             .with_truncation(Override::Off);

@@ -20,7 +20,8 @@ pub(crate) struct Discovery {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Keys {
-    /// Loosely typed, so that one of a sort we do not know spoils nothing.
+    /// The keys stay raw JSON, so that a key of an unknown type does not make the whole set
+    /// unreadable.
     keys: Vec<Value>,
 }
 
@@ -51,7 +52,7 @@ impl Keys {
         kid.is_none_or(|kid| self.keys.iter().any(|key| key["kid"] == kid))
     }
 
-    /// The claims of a token that is in date, and from `issuer` for `audience`.
+    /// Returns the claims of a token that has not expired, and that `issuer` signed for `audience`.
     pub fn verify(&self, token: &str, issuer: &str, audience: &str) -> Result<Map<String, Value>> {
         let header = jsonwebtoken::decode_header(token)?;
         let is_signing_key = |key: &&Value| {

@@ -19,7 +19,7 @@ fn builder() -> ClientBuilder {
     Client::builder().redirect(Policy::none()).timeout(TIMEOUT).user_agent("teamlore")
 }
 
-/// For a URL that the operator set.
+/// Returns a client for a URL that the operator configured, which may be on a private network.
 pub(crate) fn trusting() -> Result<Client> {
     Ok(builder().build()?)
 }
@@ -34,7 +34,8 @@ pub(crate) async fn guarded(url: &Url, settings: &Settings) -> Result<Client> {
         tokio::time::timeout(TIMEOUT, tokio::net::lookup_host(format!("{host}:{port}"))).await;
     let addresses: Vec<SocketAddr> =
         found.ok().and_then(Result::ok).into_iter().flatten().collect();
-    // One message for both, or a stranger could map the names on our network.
+    // An unknown host and a private one get the same message, or a caller could map the names on
+    // our network.
     let is_allowed =
         !addresses.is_empty() && (is_trusted || addresses.iter().all(|it| is_public(it.ip())));
     ensure!(is_allowed, "its host has no public address");

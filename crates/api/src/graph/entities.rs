@@ -22,7 +22,8 @@ use crate::{app::context::Context, projects};
 
 const NEWEST_MEMORIES: u32 = 20;
 
-/// By its id, name or alias. Of several with one name, the caller's project's is meant.
+/// Finds an entity by its id, name or alias. If several share the name, the one in the caller's
+/// project wins.
 pub(crate) async fn named(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     if let Ok(id) = name.parse() {
         return tx.entity(&id).await;
@@ -47,7 +48,7 @@ pub(crate) async fn named(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<En
     })
 }
 
-/// The same, for a change. Its reply shows the entity.
+/// Finds an entity as [`named`] does, and checks that the caller may change it.
 pub(super) async fn writable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     let entity = named(cx, tx, name).await?;
     if entity.project_ids.is_empty() {
@@ -104,13 +105,15 @@ async fn removable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
 
 async fn project_ids(cx: &Context, tx: &mut OrgTx, names: &[ProjectRef]) -> Result<Vec<ProjectId>> {
     let mut ids = Vec::new();
-    for name in names.iter().map(Some).chain(names.is_empty().then_some(None)) {
+    // Naming no project means the whole org, which `to_write_in` checks when it is given `None`.
+    let names = if names.is_empty() { vec![None] } else { names.iter().map(Some).collect() };
+    for name in names {
         ids.extend(projects::to_write_in(cx, tx, name).await?.map(|project| project.id));
     }
     Ok(ids)
 }
 
-/// Fails if its projects already have an entity of that type and name.
+/// Saves the entity. Fails if its projects already have another of that type and name.
 async fn save(tx: &mut WriteTx, mut entity: Entity, kind: EventKind) -> Result<Entity> {
     entity.tidy()?;
     let overlaps = |other: &Entity| {
@@ -177,7 +180,7 @@ pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
         ..old
     };
     if let Some(names) = &input.projects {
-        // An archived project may be named again, and stays whether or not it is.
+        // The entity stays in its archived projects, whether or not the input names them.
         let closed = closed_projects(&mut tx, &entity).await?;
         let mut open_names = Vec::new();
         for name in names {

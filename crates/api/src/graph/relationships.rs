@@ -6,9 +6,7 @@ use teamlore_core::{
     Error, Result,
     graph::{
         Entity, Graph, Relate, Relationship, Subgraph, Unrelate,
-        reach::{
-            Reach, Reached, {self},
-        },
+        reach::{self, Reach, Reached},
     },
     id::MemoryId,
     limits,
@@ -38,7 +36,8 @@ async fn ends(cx: &Context, tx: &mut OrgTx, from: &str, to: &str) -> Result<(Ent
     Ok((from, to))
 }
 
-/// The end that a relationship's event is about. Whoever sees that end sees the event.
+/// Returns the end that a relationship's event is recorded on. Whoever sees that entity sees the
+/// event.
 async fn less_visible<'a>(tx: &mut OrgTx, from: &'a Entity, to: &'a Entity) -> Result<&'a Entity> {
     Ok(if is_restricted(tx, to).await? { to } else { from })
 }
@@ -94,14 +93,21 @@ pub(crate) async fn subgraph(cx: Context, input: Subgraph) -> Result<Graph> {
         truncated |= found.len() == MAX_RELATIONSHIPS as usize;
         let earlier = walked;
         let inner = ids.len();
-        for it in found {
-            let far = if ids[..inner].contains(&it.from) { &it.to } else { &it.from };
+        for relationship in found {
+            let far = if ids[..inner].contains(&relationship.from) {
+                &relationship.to
+            } else {
+                &relationship.from
+            };
             if step < depth && !ids.contains(far) {
                 truncated |= ids.len() == limit;
-                ids.extend((ids.len() < limit).then(|| far.clone()));
+                if ids.len() < limit {
+                    ids.push(far.clone());
+                }
             }
-            if [&it.from, &it.to].iter().all(|end| ids[earlier..].contains(end)) {
-                relationships.push(it);
+            if [&relationship.from, &relationship.to].iter().all(|end| ids[earlier..].contains(end))
+            {
+                relationships.push(relationship);
             }
         }
         walked = inner;
@@ -140,7 +146,7 @@ pub(crate) async fn reach(
     closest.sort_by(|&a, &b| reached[b].closeness.total_cmp(&reached[a].closeness).then(a.cmp(b)));
     closest.truncate(MAX_REACHED);
     let mut links = tx.memories_of(&closest, filter).await?;
-    // A memory of several entities keeps the last, and so the closest.
+    // The closest entity is sorted last, because a memory linked to several keeps the last one.
     links.sort_by_key(|(entity, _)| std::cmp::Reverse(closest.iter().position(|&id| id == entity)));
     Ok(links.into_iter().map(|(entity, memory)| (memory, reached[&entity].clone())).collect())
 }

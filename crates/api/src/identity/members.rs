@@ -78,7 +78,7 @@ async fn change(
     edit: impl FnOnce(Member) -> Member,
 ) -> Result<Member> {
     let mut tx = cx.begin().await?;
-    // Or two admins could demote each other at once.
+    // Without this lock, two admins could demote each other at once.
     tx.lock(Lock::Members).await?;
     let before = tx.member(id).await?;
     let was_admin = before.role == Role::Admin && before.kind == MemberKind::Person;

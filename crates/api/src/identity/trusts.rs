@@ -31,7 +31,8 @@ use crate::{
     projects,
 };
 
-/// A token with an unknown key makes us ask its issuer again, but no more often than this.
+/// A token signed with an unknown key makes us fetch its issuer's keys again, but no more often
+/// than this.
 const PAUSE: Duration = Duration::from_secs(30);
 
 fn with_audience(cx: &Context, trust: Trust) -> Trust {
@@ -64,12 +65,13 @@ pub(crate) async fn list(cx: Context, input: ListTrusts) -> Result<Page<Trust>> 
     Ok(cx.begin().await?.trusts(page_request).await?.map(|trust| with_audience(&cx, trust)))
 }
 
-/// Whether it is a JWT that is not signed the way that ours are.
+/// Whether the token is a JWT that is not signed with our algorithm, and so may be a CI system's.
 pub(crate) fn is_foreign(token: &Secret) -> bool {
     jsonwebtoken::decode_header(token.expose()).is_ok_and(|header| header.alg != Algorithm::HS256)
 }
 
-/// The claims only say which rules and keys to check it against, until its signature has been.
+/// Verifies a CI system's token. Until the signature is checked, its claims only select the rules
+/// and keys to check it against.
 pub(crate) async fn verify(app: &App, token: &Secret) -> Result<Actor> {
     let prefix = audience(app.settings.base(), "");
     let refusal = || {

@@ -139,7 +139,7 @@ pub(crate) async fn heartbeat(cx: Context, input: Heartbeat) -> Result<Task> {
     locked.commit(&task.id).await
 }
 
-/// Ends any claim on it.
+/// Moves the task to another state, and ends any claim on it.
 async fn move_to(
     mut locked: Locked,
     task: Task,
@@ -160,7 +160,8 @@ pub(crate) async fn release(cx: Context, input: ReleaseTask) -> Result<Task> {
     move_to(locked, task, TaskState::Todo, input.note.as_deref(), EventKind::TaskReleased).await
 }
 
-/// A lost claim is reported before a stale version, since trying again would not help.
+/// Locks a task for its holder. A lost claim is reported before a stale version, because retrying
+/// would not help.
 async fn as_holder(
     cx: &Context,
     tx: OrgTx,
@@ -228,7 +229,9 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
             }
             Some(duplicate) => duplicate,
         };
-        task.memories.extend((!task.memories.contains(&memory.id)).then_some(memory.id));
+        if !task.memories.contains(&memory.id) {
+            task.memories.push(memory.id);
+        }
     }
     move_to(locked, task, input.state, input.note.as_deref(), EventKind::TaskMoved(input.state))
         .await

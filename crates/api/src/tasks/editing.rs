@@ -1,5 +1,6 @@
 //! Adding, reading and changing tasks.
 
+use itertools::Itertools;
 use teamlore_core::{
     Code, Error, Result,
     activity::events::EventKind,
@@ -18,17 +19,12 @@ use teamlore_store::OrgTx;
 use super::Locked;
 use crate::{app::context::Context, projects};
 
-fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    items.into_iter().fold(Vec::new(), |mut kept, item| {
-        kept.extend((!kept.contains(&item)).then_some(item));
-        kept
-    })
-}
-
 async fn visible(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
     let found = tx.memories_by_id(&Vec::from_iter(&ids), 0).await?;
-    ids.iter().find(|id| !found.contains_key(id)).map_or(Ok(()), |id| Err(id.not_found()))?;
-    Ok(distinct(ids))
+    if let Some(missing) = ids.iter().find(|id| !found.contains_key(id)) {
+        return Err(missing.not_found());
+    }
+    Ok(ids.into_iter().unique().collect())
 }
 
 pub(super) async fn new_task(tx: &mut OrgTx, id: TaskId, fields: AddTask) -> Result<Task> {
@@ -41,7 +37,7 @@ pub(super) async fn new_task(tx: &mut OrgTx, id: TaskId, fields: AddTask) -> Res
         priority: fields.priority.unwrap_or_default(),
         state: TaskState::Todo,
         criteria: criteria_from(&fields.criteria, &[]),
-        depends_on: distinct(fields.depends_on),
+        depends_on: fields.depends_on.into_iter().unique().collect(),
         blocked_by: Vec::new(),
         ready: false,
         holder: None,
@@ -52,14 +48,14 @@ pub(super) async fn new_task(tx: &mut OrgTx, id: TaskId, fields: AddTask) -> Res
     })
 }
 
-/// Its dependencies must be in its plan, and lead to no cycle.
+/// Checks that the task's dependencies are in its plan, and that they form no cycle.
 async fn check_dependencies(tx: &mut OrgTx, task: &Task) -> Result<()> {
     limits::items("depends_on", &task.depends_on, limits::BATCH_ITEMS)?;
     let mut edges = tx.dependencies_in(&task.plan).await?;
-    if let Some(stranger) =
+    if let Some(unknown) =
         task.depends_on.iter().find(|&needed| edges.iter().all(|(id, _)| id != needed))
     {
-        return Err(Error::not_found(format!("The plan {} has no task {stranger}.", task.plan)));
+        return Err(Error::not_found(format!("The plan {} has no task {unknown}.", task.plan)));
     }
     edges.retain(|(id, _)| *id != task.id);
     edges.insert(0, (task.id.clone(), task.depends_on.clone()));
@@ -130,7 +126,7 @@ pub(crate) async fn change_dependencies(cx: Context, input: ChangeDependencies) 
         }
         task.depends_on.retain(|id| !input.depends_on.contains(id));
     } else {
-        task.depends_on = distinct(task.depends_on.into_iter().chain(input.depends_on));
+        task.depends_on = task.depends_on.into_iter().chain(input.depends_on).unique().collect();
         check_dependencies(&mut locked.tx, &task).await?;
     }
     locked.save(&task, EventKind::TaskUpdated).await

@@ -45,7 +45,8 @@ impl Locked {
         Ok((locked, task))
     }
 
-    /// For a change to the `version` that the caller read.
+    /// Locks the task's plan, and fails unless the task is still at the `version` that the caller
+    /// read.
     async fn task_at(cx: &Context, id: &TaskId, version: i32) -> Result<(Self, Task)> {
         let (locked, task) = Self::task(cx, id).await?;
         require_version(id.as_str(), task.version, version, &task)?;
@@ -68,7 +69,7 @@ impl Locked {
         self.commit(&task.id).await
     }
 
-    /// For a new task or a new state, which the plan follows.
+    /// Saves a task that is new or has changed state, and updates the plan's status to match.
     async fn save_move(mut self, task: &Task, kind: EventKind) -> Result<Task> {
         self.tx.save_task(&self.plan, task, kind).await?;
         let status = self.plan.status.following(self.tx.plan(&self.plan.id).await?.counts);

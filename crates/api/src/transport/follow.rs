@@ -4,9 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{
     StreamExt,
-    stream::{
-        BoxStream, {self},
-    },
+    stream::{self, BoxStream},
 };
 use serde_json::Value;
 use teamlore_core::{
@@ -17,10 +15,11 @@ use teamlore_core::{
 
 use crate::{App, app::context::Context, operations};
 
-/// PostgreSQL's `LISTEN` does not pass a pooler.
+/// The log is polled, because PostgreSQL's `LISTEN` does not work through a connection pooler.
 const POLL: Duration = Duration::from_secs(1);
 
-/// The log as it grows, in batches. The caller is checked afresh for each, so that lost access applies at once.
+/// Streams new events in batches. The caller's access is checked again for each, so that losing it
+/// takes effect at once.
 pub(crate) async fn follow<F>(
     app: Arc<App>,
     mut input: Value,

@@ -35,7 +35,7 @@ impl Baseline {
             .await?)
     }
 
-    /// On all cores.
+    /// Measures how many texts a second the model embeds on all cores.
     pub async fn texts_a_second(&self, texts: Vec<String>) -> Result<f64> {
         let started = Instant::now();
         Ok(self.0.embed(texts, Priority::Query).await?.len() as f64

@@ -36,7 +36,7 @@ pub struct Load {
     data: Option<PathBuf>,
 }
 
-/// In milliseconds.
+/// Measured times, in milliseconds.
 #[derive(Default)]
 struct Times(Vec<f64>);
 
@@ -78,7 +78,8 @@ async fn import(org: &Org, texts: impl Iterator<Item = String>) -> Result<()> {
     Ok(())
 }
 
-/// Linking an import takes the background longer than the import, and no figure depends on it.
+/// Waits for background work, except linking: that takes longer than the import, and no figure
+/// depends on it.
 async fn settle(server: &Server) -> Result<()> {
     sqlx::raw_sql("DELETE FROM memories_to_link").execute(&server.database).await?;
     server.finish_background_work().await?;
@@ -179,7 +180,7 @@ impl Run {
         Ok(())
     }
 
-    /// Beside the others, and on a server of its own, in turn.
+    /// Times a small org on the shared server and on a server of its own, alternately.
     async fn small_org(&mut self) -> Result<()> {
         let own_server = Server::start(None).await?;
         let orgs = [

@@ -1,6 +1,9 @@
 //! Entities: the people, teams, services and other things that memories are about.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -36,25 +39,21 @@ pub struct Entity {
 }
 
 impl Entity {
-    /// The keys of its name and aliases.
+    /// Returns the lookup keys of its name and aliases, sorted and without duplicates.
     pub fn keys(&self) -> Vec<String> {
-        let mut keys: Vec<String> =
-            [&self.name].into_iter().chain(&self.aliases).map(|name| names::key(name)).collect();
-        keys.sort();
-        keys.dedup();
-        keys
+        [&self.name]
+            .into_iter()
+            .chain(&self.aliases)
+            .map(|name| names::key(name))
+            .sorted()
+            .dedup()
+            .collect()
     }
 
     /// Drops repeats, and applies the limits.
     pub fn tidy(&mut self) -> Result<()> {
-        let mut seen = vec![names::key(&self.name)];
-        self.aliases.retain(|alias| {
-            let key = names::key(alias);
-            !seen.contains(&key) && {
-                seen.push(key);
-                true
-            }
-        });
+        let mut seen = HashSet::from([names::key(&self.name)]);
+        self.aliases.retain(|alias| seen.insert(names::key(alias)));
         self.project_ids.sort();
         self.project_ids.dedup();
         self.tags = tidy_tags(&self.tags)?;
@@ -66,7 +65,7 @@ impl Entity {
         limits::chars("notes", self.notes.as_deref(), limits::CONTENT_CHARS)
     }
 
-    /// Takes in all that describes `other`.
+    /// Merges the details of `other` into this entity.
     pub fn absorb(&mut self, other: &Self) {
         self.aliases.extend([&other.name].into_iter().chain(&other.aliases).cloned());
         self.tags.extend(
@@ -79,7 +78,7 @@ impl Entity {
 }
 
 fn check_name(field: &str, name: &mut String) -> Result<()> {
-    *name = name.split_whitespace().collect::<Vec<_>>().join(" ");
+    *name = name.split_whitespace().join(" ");
     limits::filled(field, name, limits::NAME_CHARS)?;
     if names::key(name).is_empty() {
         return Err(Error::invalid(format!("`{field}` needs letters or digits.")));
@@ -87,15 +86,10 @@ fn check_name(field: &str, name: &mut String) -> Result<()> {
     Ok(())
 }
 
-/// A type becomes lower-case words joined by `_`.
+/// Normalises a type to lower-case words joined by `_`.
 pub(super) fn check_type(kind: &mut String) -> Result<()> {
     crate::text::secrets::screen_text(kind, "type")?;
-    *kind = kind
-        .to_lowercase()
-        .split([' ', '-', '_'])
-        .filter(|it| !it.trim().is_empty())
-        .collect::<Vec<_>>()
-        .join("_");
+    *kind = kind.to_lowercase().split([' ', '-', '_']).filter(|it| !it.trim().is_empty()).join("_");
     limits::filled("type", kind, limits::TAG_CHARS)
 }
 

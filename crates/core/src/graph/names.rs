@@ -11,7 +11,7 @@ pub fn key(text: &str) -> String {
     for c in text.nfkd().filter(|&c| !is_combining_mark(c)).nfc().flat_map(char::to_lowercase) {
         let stands_alone =
             matches!(c, '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{e00}'..='\u{e7f}');
-        // As in C++ and C#.
+        // A trailing `+` or `#` is part of the name, as in C++ and C#.
         let is_suffix = matches!(c, '+' | '#') && key.ends_with(|c| c != ' ');
         let in_word = c.is_alphanumeric() || is_suffix;
         if (stands_alone || !in_word) && key.ends_with(|c| c != ' ') {
@@ -19,7 +19,9 @@ pub fn key(text: &str) -> String {
         }
         if in_word {
             key.push(c);
-            key.extend(stands_alone.then_some(' '));
+            if stands_alone {
+                key.push(' ');
+            }
         }
     }
     key.truncate(key.trim_end().len());

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::Relationship;
 use crate::{id::EntityId, text::terms::Terms};
 
-/// Its memories match by keyword anyway.
+/// The weight of an entity that the query names. It is low, because its memories match by keyword
+/// anyway.
 const NAMED: f32 = 0.5;
 const FAINTEST: f32 = 0.12;
 
@@ -61,8 +62,12 @@ pub fn step(reached: &mut Reached, relationships: &[Relationship], query: &Terms
 pub fn fill_page<T>(ranked: &mut Vec<T>, limit: usize, is_asked: impl Fn(&T) -> bool) {
     let mut reserved = ranked.iter().filter(|it| is_asked(it)).count().min(limit / 3);
     let mut free = limit - reserved;
-    ranked.retain(|it| {
-        let places = if reserved > 0 && is_asked(it) { &mut reserved } else { &mut free };
-        places.checked_sub(1).map(|left| *places = left).is_some()
+    ranked.retain(|result| {
+        let slots = if reserved > 0 && is_asked(result) { &mut reserved } else { &mut free };
+        if *slots == 0 {
+            return false;
+        }
+        *slots -= 1;
+        true
     });
 }

@@ -113,7 +113,8 @@ pub struct CreateKey {
 }
 
 impl CreateKey {
-    /// `projects` are this request's, resolved as the issuer sees them, so none exceeds theirs.
+    /// Works out what the new key may do. `projects` must have been resolved as the issuer sees
+    /// them, so that none is beyond the issuer's own.
     pub fn grant(
         self,
         issuer: &Actor,

@@ -1,6 +1,7 @@
 //! The rules of OAuth that the server and the command line share.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -96,7 +97,8 @@ impl Client {
         Ok(Self { id, name: shorten(&name, 80), redirect_uris })
     }
 
-    /// The URI, if it is registered. On loopback any port will do, since a desktop app takes a free one.
+    /// Returns the redirect URI if it is registered. On loopback any port matches, because a
+    /// desktop app picks a free one.
     pub fn redirect(&self, asked: &str) -> Option<Url> {
         let portless = |text: &str| {
             let mut url = redirect_uri(text).filter(is_loopback)?;
@@ -109,12 +111,12 @@ impl Client {
     }
 }
 
-/// PKCE's S256.
+/// Returns the PKCE challenge for a verifier, by the S256 method.
 pub fn challenge(verifier: &str) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(sha256(verifier))
 }
 
-/// Those of ours in a `scope` parameter. Clients also send ones such as `offline_access`.
+/// Returns our scopes in a `scope` parameter, and ignores others such as `offline_access`.
 pub fn scopes_in(text: &str) -> Vec<Scope> {
     Scope::ALL
         .iter()
@@ -124,7 +126,7 @@ pub fn scopes_in(text: &str) -> Vec<Scope> {
 }
 
 pub fn scope_text(scopes: &[Scope]) -> String {
-    scopes.iter().map(Scope::to_string).collect::<Vec<_>>().join(" ")
+    scopes.iter().map(Scope::to_string).join(" ")
 }
 
 #[cfg(test)]

@@ -18,7 +18,8 @@ use crate::{
 const NAMES_A_REPOSITORY: [&str; 5] =
     ["repository_id", "repository", "project_id", "project_path", "sub"];
 
-/// What a token must be made for. It names the org, so no other org can trust the same tokens.
+/// Returns the audience that a CI token must have. It names the org, so no other org can trust the
+/// same tokens.
 pub fn audience(server: &str, org: &str) -> String {
     format!("{}/orgs/{org}", server.trim_end_matches('/'))
 }
@@ -41,7 +42,8 @@ pub struct Trust {
 }
 
 impl Trust {
-    /// Issuers differ in whether an id is a number or a string.
+    /// Whether a token's claims match this trust. Issuers differ in whether an id is a number or a
+    /// string, so either matches.
     pub fn admits(&self, claims: &Map<String, Value>) -> bool {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         self.claims
@@ -89,8 +91,11 @@ impl Operation for CreateTrust {
                     "`claims` must name the repository, with one of: {}.",
                     NAMES_A_REPOSITORY.join(", ")
                 )
-            } else if self.claims.values().any(|it| {
-                it.is_null() || it.is_array() || it.is_object() || it.to_string().contains('*')
+            } else if self.claims.values().any(|value| {
+                value.is_null()
+                    || value.is_array()
+                    || value.is_object()
+                    || value.to_string().contains('*')
             }) {
                 "Each of `claims` is one exact value, with no wildcard.".into()
             } else if self

@@ -74,10 +74,10 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// Running it twice does no more than running it once.
     const IS_REPEATABLE: bool = false;
 
-    /// A scope that will do in place of the one in `SPEC`.
+    /// A scope that is accepted in place of the one in `SPEC`.
     const OTHER_SCOPE: Option<Scope> = None;
 
-    /// The scopes that it needs besides. `read` is here for a write whose reply shows what is stored.
+    /// Further scopes that it needs. A write whose reply shows stored data lists `read` here.
     const ALSO_NEEDS: &'static [Scope] = &[];
     /// The fields that take a program's raw output, as text and as XML. They are cleaned rather than refused.
     const RAW_FIELDS: &'static [&'static str] = &[];

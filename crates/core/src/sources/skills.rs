@@ -99,7 +99,8 @@ pub fn folder_name(name: &str) -> Option<String> {
     Some(name.trim_end_matches('-').to_owned()).filter(|name| !name.is_empty())
 }
 
-/// Returns its folder's name too. `text` must be plain.
+/// Parses a `SKILL.md` into its folder's name and the memory to store. `text` must have been
+/// through `markdown::plain`.
 pub fn read(text: &str, files: &[SkillFile]) -> Result<(String, Remember)> {
     let (matter, body) = front_matter::split(text).ok_or_else(|| {
         Error::invalid(
@@ -166,7 +167,8 @@ pub struct Skill {
 }
 
 impl Skill {
-    /// Works for any memory of the kind, also one that `remember` stored with no front matter.
+    /// Turns a skill memory into files. Front matter is generated for one that `remember` stored
+    /// without any.
     pub fn of(memory: &Memory) -> Self {
         let state = &memory.state;
         let folder = SkillFolder::from_attributes(&state.attributes);
@@ -185,7 +187,7 @@ impl Skill {
             keys.entry("name").or_insert(name.as_str().into());
             keys.entry("description").or_insert(shorten(about, 1_024).into());
             let is_plain = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-            // JSON is YAML.
+            // Values are written as JSON, which is also valid YAML.
             let line = |(key, value): (&String, &Value)| {
                 if is_plain(key) {
                     format!("{key}: {value}\n")

@@ -29,7 +29,7 @@ pub(super) fn check_task<T>(
     criteria.iter().try_for_each(|text| limits::filled("criteria[]", text, limits::NOTE_CHARS))
 }
 
-/// A criterion that keeps its words keeps its standing.
+/// Builds criteria from their texts. One whose text is unchanged keeps whether it is met.
 pub fn criteria_from(texts: &[String], earlier: &[Criterion]) -> Vec<Criterion> {
     let criterion = |text: &str| {
         earlier

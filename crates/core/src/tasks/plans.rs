@@ -87,7 +87,7 @@ pub struct CreatedPlan {
 }
 
 impl CreatePlan {
-    /// For each task, the places of those that it depends on.
+    /// Returns, for each task, the indices of the tasks that it depends on.
     pub fn dependencies(&self) -> Result<Vec<Vec<usize>>> {
         let keys: Vec<&str> =
             self.tasks.iter().map(|task| task.key.as_ref().unwrap_or(&task.title).trim()).collect();

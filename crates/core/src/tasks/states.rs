@@ -95,7 +95,7 @@ impl PlanStatus {
         Ok(())
     }
 
-    /// What it becomes when a task has been added or has moved.
+    /// Returns the plan's status after a task has been added or has changed state.
     pub fn following(self, tasks: TaskCounts) -> Self {
         match self {
             Self::Active if tasks.open() == 0 && tasks.done > 0 => Self::Completed,

@@ -177,7 +177,7 @@ fn is_assigned_secret(value: &str) -> bool {
         && (chosen_by_a_person || is_random(value) && !is_made_of_words(value))
 }
 
-/// As in `Argon2PasswordHasher`, or `redis-auth-7f9c8d6b5`.
+/// Whether the value is made of words, as `Argon2PasswordHasher` and `redis-auth-7f9c8d6b5` are.
 fn is_made_of_words(value: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(?:[A-Z][a-z]*\d*(?:[A-Z][a-z]{2,}){2,}|(?:[a-z]{3,}-){2,}[a-z\d]{1,10})$")
@@ -233,7 +233,8 @@ pub fn screen(value: &Value, path: &str) -> Result<()> {
             screen_text(name, path)?;
             let path = field_path(path, name);
             match value {
-                // With its name, so that `{"password": "…"}` reads as an assignment.
+                // The value is screened with its field's name, so that `{"password": "…"}` reads as
+                // an assignment.
                 Value::String(text) => screen_text(&format!("{name}: {text}"), &path),
                 nested => screen(nested, &path),
             }

@@ -1,4 +1,5 @@
-//! Who an OAuth client is: the command line, one that registered, or one whose id is its document's URL.
+//! Identifies an OAuth client: the command line, one that registered, or one whose id is the URL of
+//! its metadata.
 
 use std::sync::Arc;
 

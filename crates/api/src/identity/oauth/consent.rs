@@ -1,4 +1,4 @@
-//! What an app asks for, and a person's answer.
+//! An app's authorization request, and the person's decision on it.
 
 use serde::Deserialize;
 use teamlore_core::{
@@ -19,9 +19,7 @@ use super::{
 use crate::{
     App,
     app::context::Resource,
-    identity::sign_in::{
-        Person, {self},
-    },
+    identity::sign_in::{self, Person},
 };
 
 /// The query string of an authorization request.
@@ -83,7 +81,8 @@ impl Choice<'_> {
 }
 
 impl Authorization {
-    /// An error here is shown to the person: the redirect cannot be trusted with it.
+    /// Checks an authorization request. An error is shown to the person, because the redirect URI
+    /// is not yet trusted.
     pub async fn check(app: &App, parameters: Parameters, issuer: String) -> Result<Self> {
         let client = clients::find(app, &parameters.client_id).await?;
         let only = client.redirect_uris.first().filter(|_| client.redirect_uris.len() == 1);
@@ -122,7 +121,8 @@ impl Authorization {
         Some(self.answer(&[("error", error), ("error_description", description)]))
     }
 
-    /// `write` too, unless the app asks only to read.
+    /// Returns the default scopes: `read` and `write`, or only `read` if that is all the app asks
+    /// for.
     pub fn everyday_scopes(&self) -> Vec<Scope> {
         match scopes_in(&self.parameters.scope)[..] {
             [Scope::Read] => vec![Scope::Read],
@@ -140,7 +140,8 @@ impl Authorization {
         url
     }
 
-    /// Where to send the browser. With no `choice`, the person has refused.
+    /// Records the decision and returns where to send the browser. A `choice` of `None` is a
+    /// refusal.
     pub async fn decide(&self, app: &App, choice: Option<Choice<'_>>) -> Result<Url> {
         let (Some(choice), Some(resource), None) = (choice, self.resource, self.fault()) else {
             return Ok(self.fault().unwrap_or_else(|| self.answer(&[("error", "access_denied")])));
@@ -158,7 +159,7 @@ impl Authorization {
     }
 }
 
-/// Answers the command line that shows `typed`.
+/// Records the decision for the command line that displays the user code `typed`.
 pub async fn decide_device(
     app: &App,
     person: &Person,

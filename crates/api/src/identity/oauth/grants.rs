@@ -23,24 +23,21 @@ use teamlore_core::{
 use teamlore_store::{GlobalTx, OrgTx, Taken, Ticket};
 use url::Url;
 
-use super::{
-    Refusal, clients, issuer,
-    tokens::{self},
-    uncached,
-};
+use super::{Refusal, clients, issuer, tokens, uncached};
 use crate::{
     App,
     app::{context::Resource, rate_limits::Anonymous},
 };
 
-/// An editor's parallel sessions share one refresh token, and a slow one retries a minute later.
+/// How long a used refresh token still works. An editor's parallel sessions share one, and a slow
+/// session retries a minute later.
 const GRACE: TimeDelta = TimeDelta::minutes(2);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Consent {
     pub client: String,
     pub org: OrgId,
-    /// Made when the app collects its tokens.
+    /// The id of the credential that is created when the app collects its tokens.
     pub credential: KeyId,
     pub resource: Resource,
     pub grant: Grant,
@@ -70,7 +67,8 @@ impl Ticket for Refresh {
     const LIFETIME: TimeDelta = TimeDelta::days(90);
 }
 
-/// What the command line polls with. It says where the answer will be.
+/// The device code that the command line polls with. It points to where the person's decision will
+/// be stored.
 #[derive(Serialize, Deserialize)]
 struct DeviceCode {
     answer: Secret,
@@ -81,7 +79,7 @@ impl Ticket for DeviceCode {
     const LIFETIME: TimeDelta = TimeDelta::minutes(10);
 }
 
-/// What the person types. It says where to put the answer.
+/// The user code that the person types. It points to where their decision must be stored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct UserCode {
     pub answer: Secret,
@@ -112,7 +110,8 @@ impl Ticket for DeviceAnswer {
     }
 }
 
-/// Also those that have been allowed, and have not collected their tokens yet.
+/// Disconnects a member's apps, including those that were allowed but have not collected their
+/// tokens yet.
 pub(crate) async fn disconnect_apps(tx: &mut OrgTx, member: &MemberId) -> Result<()> {
     tx.void::<Code>(member.as_str()).await?;
     tx.void::<DeviceAnswer>(member.as_str()).await?;
@@ -158,8 +157,8 @@ pub(super) async fn token(
         .filter(|it| !it.is_empty())
         .map(|it| Resource::named(it, &app.settings));
     let resource = resource
-        .map(|it| {
-            it.ok_or_else(|| Refusal::new("invalid_target", "`resource` is not this server."))
+        .map(|resource| {
+            resource.ok_or_else(|| Refusal::new("invalid_target", "`resource` is not this server."))
         })
         .transpose()?;
 
@@ -187,7 +186,7 @@ pub(super) async fn token(
             disconnect(tx, consent.org, &consent.credential).await?;
             return Err(invalid_grant(why));
         }
-        // A refusal also uses up the code.
+        // The transaction commits on a refusal too, so that the code cannot be tried again.
         Err(refusal) => return Err(tx.commit().await.map_or_else(Refusal::from, |()| refusal)),
     };
     if consent.client != request.client_id {
@@ -219,7 +218,8 @@ enum Redeemed {
     /// The app has no credential yet.
     New(Consent),
     Refreshed(Consent),
-    /// It was used before, so it may be stolen. The text says so to the app.
+    /// The code or token was used before, so it may be stolen. The string is the message for the
+    /// app.
     Replayed(Consent, &'static str),
 }
 
@@ -306,7 +306,8 @@ pub(super) async fn start_device(
     Ok(uncached(StatusCode::OK, started))
 }
 
-/// Either token disconnects the app. One that is unknown is no error.
+/// Disconnects the app that an access or refresh token belongs to. An unknown token is not an
+/// error.
 pub(super) async fn revoke(
     State(app): State<Arc<App>>,
     posted: Posted,

@@ -100,7 +100,7 @@ async fn server_metadata(State(app): State<Arc<App>>, headers: HeaderMap) -> Jso
     }))
 }
 
-/// An error as OAuth words it.
+/// An error in OAuth's response format.
 struct Refusal {
     status: StatusCode,
     code: &'static str,

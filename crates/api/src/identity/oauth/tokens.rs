@@ -34,10 +34,10 @@ impl Resource {
         format!("{}{}", settings.base(), self.path())
     }
 
-    /// `None` for another server's.
+    /// Parses a `resource` URL. Returns `None` if it is not one of this server's.
     pub fn named(text: &str, settings: &Settings) -> Option<Self> {
-        let url = Url::parse(text).ok().filter(|it| {
-            it.origin() == settings.public_url.origin() || super::is_local_alias(settings, it)
+        let url = Url::parse(text).ok().filter(|url| {
+            url.origin() == settings.public_url.origin() || super::is_local_alias(settings, url)
         })?;
         [Self::Mcp, Self::All].into_iter().find(|it| url.path().trim_end_matches('/') == it.path())
     }
@@ -100,7 +100,8 @@ pub(super) async fn issue(
     sign(tx, settings, actor, scopes, bounds, false).await
 }
 
-/// It never outlives the token that it was asked for with, so a token cannot renew itself.
+/// Issues a short-lived token for an agent. It never outlives the token that requested it, so a
+/// token cannot renew itself.
 pub(crate) async fn narrowed(
     tx: &mut GlobalTx,
     settings: &Settings,
@@ -115,7 +116,8 @@ pub(crate) async fn narrowed(
     Ok(AgentToken { token, expires_in: (bounds.expires_at - tx.now()).num_seconds() })
 }
 
-/// `None` unless it is ours, in date, meant for `resource`, and its credential still works.
+/// Returns `None` unless we signed the token for `resource`, it has not expired, and its credential
+/// still works.
 pub(crate) async fn verify(
     app: &App,
     token: &Secret,
@@ -131,7 +133,7 @@ pub(crate) async fn verify(
     validation.set_required_spec_claims(&["exp", "aud", "iss"]);
     validation.set_issuer(&[app.settings.base()]);
     validation.set_audience(&[resource, Resource::All].map(|it| it.audience(&app.settings)));
-    // Expiry goes by the server's one clock, below.
+    // Expiry is checked below against the server's clock, which tests can move.
     validation.validate_exp = false;
     let decoded = DecodingKey::from_secret(key.expose().as_bytes())
         .and_then(|key| jsonwebtoken::decode::<Claims>(token.expose(), &key, &validation));

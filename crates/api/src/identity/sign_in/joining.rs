@@ -24,7 +24,7 @@ use crate::App;
 struct Invite {
     org: OrgId,
     member: MemberId,
-    /// None for the operator.
+    /// The credential that made the invitation, or `None` if the operator did.
     issuer: Option<KeyId>,
 }
 
@@ -67,7 +67,8 @@ pub(crate) async fn invite(
     })
 }
 
-/// Enters the org. An invitation lapses with the power of whoever made it.
+/// Returns a transaction in the org, and the invited member. An invitation stops working once its
+/// issuer could no longer make it.
 async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)> {
     let invite = invite.ok_or_else(used_link_error)?;
     let mut tx = tx.enter(invite.org).await?;
@@ -77,15 +78,15 @@ async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)
         .map_err(|error| if error.code == Code::NotFound { used_link_error() } else { error })?;
     let is_backed = match &invite.issuer {
         None => true,
-        Some(issuer) => tx.actor(issuer).await?.is_some_and(|it| {
-            (it.member == member.id || it.can(Scope::Admin))
-                && it.require_powers_of(member.role).is_ok()
+        Some(issuer) => tx.actor(issuer).await?.is_some_and(|issuer| {
+            (issuer.member == member.id || issuer.can(Scope::Admin))
+                && issuer.require_powers_of(member.role).is_ok()
         }),
     };
     if is_backed && !member.signs_in { Ok((tx, member)) } else { Err(used_link_error()) }
 }
 
-/// The org and the member that a link is for.
+/// Returns the org and the member that an invitation link is for.
 pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
     let mut tx = app.begin_global().await?;
     let invite = tx.peek(token).await?;
@@ -94,7 +95,8 @@ pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
 }
 
 async fn bind(tx: &mut OrgTx, account: &AccountId, member: &Member) -> Result<()> {
-    // So that, once removed, they are known again when they come by their domain.
+    // Their address is recorded so that, if they are removed, they cannot rejoin through an allowed
+    // domain.
     let known = tx.account(account).await?;
     if let (None, Some(email)) =
         (&member.email, known.verified_emails.into_iter().chain(known.login).next())
@@ -131,7 +133,7 @@ pub async fn accept(app: &App, person: &Person, token: &Secret) -> Result<()> {
     tx.commit().await
 }
 
-/// Accepts with a new account, and signs it in.
+/// Accepts an invitation with a new account, and signs that account in.
 pub async fn sign_up(
     app: &App,
     token: &Secret,
@@ -158,7 +160,8 @@ pub async fn sign_up(
     open_session(tx.leave().await?, account).await
 }
 
-/// Each org that a verified address of theirs lets them join, with that address. One that removed them does not.
+/// Returns each org that a verified address lets the person join, with that address. Orgs that
+/// removed them are left out.
 async fn open_to(tx: &mut GlobalTx, person: &Person) -> Result<Vec<(Org, String)>> {
     let known = tx.memberships(&person.account.id).await?;
     let mut open = Vec::<(Org, String)>::new();
@@ -182,7 +185,8 @@ pub async fn joinable(app: &App, person: &Person) -> Result<Vec<Slug>> {
         .collect())
 }
 
-/// Only when asked, since any admin may allow any domain.
+/// Joins an org that allows the person's domain. It is never automatic, because any admin may allow
+/// any domain.
 pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
     let refusal = || {
         Error::forbidden(

@@ -50,7 +50,8 @@ pub async fn sign_out(app: &App, session: &Secret) -> Result<()> {
     tx.commit().await
 }
 
-/// Counted before the guess is checked, so that many at once gain nothing.
+/// Counts an attempt before it is checked, so that sending many at once does not get past the
+/// limit.
 pub(crate) async fn count_guess(app: &App, target: &str) -> Result<()> {
     let mut tx = app.begin_global().await?;
     let guesses = tx.count_guess(target, GUESSING_PERIOD).await?;

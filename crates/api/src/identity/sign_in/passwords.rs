@@ -19,11 +19,12 @@ use tokio::sync::Semaphore;
 use super::{BrowserSession, Person, count_guess, open_session, sso::Attempt, used_link_error};
 use crate::{App, app::rate_limits::Anonymous, identity::oauth};
 
-/// Each hash takes 19 MiB and a core, so a crowd of them waits.
+/// Runs a password hash on a blocking thread. Each takes 19 MiB and a core, so only a few run at
+/// once.
 async fn hashing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     static AT_ONCE: Semaphore = Semaphore::const_new(2);
-    let turn = AT_ONCE.acquire().await.map_err(Error::internal)?;
-    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(Error::internal)
+    let permit = AT_ONCE.acquire().await.map_err(Error::internal)?;
+    tokio::task::spawn_blocking(move || (work(), permit).0).await.map_err(Error::internal)
 }
 
 pub(super) async fn hash(password: &str) -> Result<String> {
@@ -45,7 +46,7 @@ async fn verify(app: &App, login: &str, password: &str) -> Result<AccountId> {
     let password = password.to_owned();
     let check = move || match stored.and_then(|it| PasswordHash::new(&it).ok()) {
         Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
-        // Takes as long, so that the time does not tell who has an account.
+        // An unknown address costs a hash too, so that timing does not reveal who has an account.
         None => {
             Argon2::default().hash_password(password.as_bytes()).ok();
             false
@@ -80,7 +81,7 @@ async fn record_in_each_org(
     Ok(tx)
 }
 
-/// Ends every other session, and returns a new one.
+/// Replaces the password, ends every session, and returns a new one.
 async fn replace(mut tx: GlobalTx, account: AccountId, hash: &str) -> Result<Secret> {
     let login = tx.account(&account).await?.login.unwrap_or_default();
     tx.set_password(&account, &login, hash).await?;
@@ -128,14 +129,15 @@ pub(crate) async fn offer_reset(mut tx: GlobalTx, base: &str, login: &str) -> Re
     Ok(format!("{base}/reset?token={}", token.expose()))
 }
 
-/// The address whose password this link resets.
+/// Returns the address whose password this link resets.
 pub async fn reset_of(app: &App, token: &Secret) -> Result<String> {
     let mut tx = app.begin_global().await?;
     let Reset(account) = tx.peek(token).await?.ok_or_else(used_link_error)?;
     Ok(tx.account(&account).await?.login.unwrap_or_default())
 }
 
-/// Someone else may have had the old one, so connected apps and linked sign-on accounts go too.
+/// Sets a new password. Someone else may have had the old one, so connected apps and linked sign-on
+/// accounts are removed too.
 pub async fn reset_password(app: &App, token: &Secret, password: &str) -> Result<Secret> {
     reset_of(app, token).await?;
     let hash = hash(password).await?;

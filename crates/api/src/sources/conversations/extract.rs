@@ -10,9 +10,7 @@ use teamlore_core::{
     limits,
     memories::{Filter, Liveness, ProjectScope, Remember, Status, Visibility},
     operation::Parser,
-    review::conflicts::{
-        Wording, {self},
-    },
+    review::conflicts::{self, Wording},
     search::recall::Passage,
     sources::conversations::{
         DropReason, Dropped, Extract, Extracted, Lesson, NamedEntity, NamedRelationship, Reader,
@@ -21,13 +19,11 @@ use teamlore_core::{
 };
 use teamlore_models::Priority;
 
-use super::reading::{
-    Reading, {self},
-};
+use super::reading::{self, Reading};
 use crate::{app::context::Context, graph, memories, memories::links, projects};
 
 const NEAR: f32 = 0.75;
-/// From one call, so that the queue stays one that people can work through.
+/// The most drafts that one call stores, so that the review queue stays manageable.
 const MAX_STORED: usize = 30;
 const MAX_ENTITIES: usize = 20;
 
@@ -39,7 +35,8 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
             "This server has no chat model. Leave out `by`, or ask its operator.",
         ));
     }
-    // Refuses a wrong project before any model is paid for. It is created only with a memory.
+    // The project is checked before any model call is paid for. It is created only when a memory is
+    // stored.
     let project =
         projects::to_write_in(&cx, &mut cx.begin().await?, cx.default_project.as_ref()).await?;
     let project_scope = project
@@ -81,17 +78,18 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
         Some(_) => (reading.entities, reading.relationships),
         None => named::find(results.iter().map(|it| it.content.as_str())),
     };
-    // Only what a kept memory names, so that nothing else of the conversation stays behind.
+    // Only entities that a kept memory names are stored, so that nothing else of the conversation
+    // stays behind.
     let kept =
         names::key(&results.iter().map(|it| format!("{}\n", it.content)).collect::<String>());
-    entities.retain(|it| {
-        !names::key(&it.name).is_empty() && names::mentions(&kept, &names::key(&it.name))
+    entities.retain(|entity| {
+        !names::key(&entity.name).is_empty() && names::mentions(&kept, &names::key(&entity.name))
     });
     entities.truncate(MAX_ENTITIES);
-    relationships.retain(|it| {
-        [&it.from, &it.to]
+    relationships.retain(|relationship| {
+        [&relationship.from, &relationship.to]
             .iter()
-            .all(|&end| entities.iter().any(|it| names::key(&it.name) == names::key(end)))
+            .all(|&end| entities.iter().any(|entity| names::key(&entity.name) == names::key(end)))
     });
     relationships.truncate(MAX_ENTITIES);
     if !input.dry_run && input.visibility != Some(Visibility::Private) {
@@ -100,8 +98,12 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     }
 
     let dropped_in_all = dropped.len();
-    dropped.sort_by_key(|it| {
-        (it.why == DropReason::Chatter, it.why == DropReason::PassingState, it.message)
+    dropped.sort_by_key(|dropped| {
+        (
+            dropped.why == DropReason::Chatter,
+            dropped.why == DropReason::PassingState,
+            dropped.message,
+        )
     });
     dropped.truncate(limits::LIST_ITEMS);
     let by = if chat.is_some() { Reader::Model } else { Reader::Rules };
@@ -183,28 +185,30 @@ async fn said_before(
     };
     let wording = Wording::of(&memory.content);
     let closest = links::closest(&mut cx.begin().await?, &filter, embedding, NEAR, 5).await?;
-    let same = closest.into_iter().map(|(it, _)| it).find(|it| {
-        wording.repeats(&Wording::of(&it.state.content))
-            || conflicts::are_duplicates(&memory.content, &it.state.content)
+    let same = closest.into_iter().map(|(stored, _)| stored).find(|stored| {
+        wording.repeats(&Wording::of(&stored.state.content))
+            || conflicts::are_duplicates(&memory.content, &stored.state.content)
     });
-    Ok(same.map(|it| {
+    Ok(same.map(|stored| {
         (
-            if it.state.status == Status::Rejected {
+            if stored.state.status == Status::Rejected {
                 DropReason::Rejected
             } else {
                 DropReason::Duplicate
             },
-            Some(it.id),
+            Some(stored.id),
         )
     }))
 }
 
-/// `None` for a refusal, such as a name that is ambiguous or too long.
+/// Returns `None` for a refusal, such as a name that is ambiguous or too long. Other errors pass
+/// through.
 fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     result.map(Some).or_else(|error| if error.is_refusal() { Ok(None) } else { Err(error) })
 }
 
-/// Leaves in the lists what the graph now holds.
+/// Adds entities and relationships to the graph, and removes from the lists those that it could not
+/// add.
 async fn add_to_graph(
     cx: &Context,
     is_restricted: bool,
@@ -217,9 +221,9 @@ async fn add_to_graph(
         let here = projects::scope_to_search(cx, &mut tx, &None).await?;
         let mut known = tx.entities_called(&entity.name).await?;
         drop(tx);
-        known.retain(|it| {
-            it.project_ids.is_empty()
-                || matches!(&here, ProjectScope::ProjectAndOrgWide(id) if it.project_ids.contains(id))
+        known.retain(|candidate| {
+            candidate.project_ids.is_empty()
+                || matches!(&here, ProjectScope::ProjectAndOrgWide(id) if candidate.project_ids.contains(id))
         });
         let input = Parser::default().parse(json!(entity));
         let create = async { graph::create_extracted(cx, input?).await };

@@ -79,7 +79,7 @@ fn parts(messages: &[Message]) -> Result<Vec<Vec<Value>>> {
     let mut parts = Vec::<Vec<Value>>::new();
     let mut room = 0;
     for (message, number) in messages.iter().zip(1..).filter(|(it, _)| it.role() != Role::System) {
-        // Before cutting, since half a key is no longer known for one.
+        // Secrets are masked before the text is cut, because half a key is no longer recognised.
         let text = secrets::mask(&message.text_to_share());
         let text =
             if message.role() == Role::Tool { shorten(&text, TOOL_OUTPUT_CHARS) } else { text };
@@ -134,7 +134,7 @@ pub(super) async fn read(chat: &ChatModel, messages: &[Message]) -> Result<Readi
     Ok(reading)
 }
 
-/// Weighted lines, as `Conversation::add_summary` takes them.
+/// Returns a summary as weighted lines, for `Conversation::add_summary`.
 pub(super) async fn summarise(chat: &ChatModel, messages: &[Message]) -> Result<Vec<(u8, String)>> {
     let mut weighted = Vec::new();
     for part in parts(messages)? {

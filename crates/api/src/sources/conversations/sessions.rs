@@ -1,4 +1,4 @@
-//! Conversations, by their label.
+//! Listing and reading conversations, which are grouped by their session label.
 
 use teamlore_core::{
     Error, Result, limits,

@@ -1,4 +1,5 @@
-//! What every request passes: a place among those that run, a time limit, an id, a log line and a bound on its body.
+//! What applies to every request: a concurrency limit, a time limit, an id, a log line and a limit
+//! on its body.
 
 use std::{
     net::SocketAddr,
@@ -9,7 +10,7 @@ use std::{
 use axum::{
     body::Body,
     extract::{ConnectInfo, MatchedPath, Request, State},
-    http::{HeaderMap, HeaderName, HeaderValue},
+    http::{HeaderMap, HeaderValue},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -30,59 +31,65 @@ use crate::{
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const BODY_TIME_LIMIT: Duration = Duration::from_secs(120);
-/// Requests with more than this take turns, which bounds the memory that all hold.
+/// A body larger than this needs a permit, which bounds the memory that all requests hold together.
 const LARGE_BYTES: usize = 256 * 1024;
 
 pub(super) fn busy() -> Error {
     Error::new(Code::Unavailable, "The server is busy. Try again shortly.")
 }
 
-pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    // The route, since a path or a query string can hold users' text.
-    let route =
-        request.extensions().get::<MatchedPath>().map_or("unknown", MatchedPath::as_str).to_owned();
-    if ["/healthz", "/readyz"].contains(&route.as_str()) {
-        return next.run(request).await;
+/// Returns the caller's `X-Request-Id` if it is safe to log, or else a new id.
+fn request_id(headers: &HeaderMap) -> String {
+    let is_safe =
+        |id: &str| id.len() <= 64 && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    match header_text(headers, "X-Request-Id") {
+        Ok(Some(id)) if is_safe(id) => id.into(),
+        _ => random_text(16),
     }
-    let is_plain =
-        |id: &&str| id.len() <= 64 && id.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
-    let id = header_text(request.headers(), "X-Request-Id")
-        .ok()
-        .flatten()
-        .filter(is_plain)
-        .map_or_else(|| random_text(16), String::from);
-    let span = tracing::info_span!("request", id, method = %request.method(), route);
-    let started = Instant::now();
+}
+
+/// Runs the request, unless too many are running already or it takes too long.
+async fn run_within_limits(app: &App, request: Request, next: Next) -> Result<Response> {
+    let _permit = app.capacity.running.try_acquire().map_err(|_| busy())?;
     let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
     let forwarded_for = request
         .headers()
         .get_all("X-Forwarded-For")
         .iter()
-        .filter_map(|it| it.to_str().ok())
+        .filter_map(|value| value.to_str().ok())
         .join(",");
     let client = peer.map(|peer| client_address(peer, &forwarded_for));
-    let answer = async {
-        let _place = app.capacity.running.try_acquire().map_err(|_| busy())?;
-        let late = |_| {
-            Error::new(
-                Code::Unavailable,
-                format!("The request took over {TIME_LIMIT:?}. Send less at once."),
-            )
-        };
-        timeout(TIME_LIMIT, CLIENT_ADDRESS.scope(client, next.run(request))).await.map_err(late)
-    };
-    let mut response = answer.instrument(span.clone()).await.map_err(Failure).into_response();
+    timeout(TIME_LIMIT, CLIENT_ADDRESS.scope(client, next.run(request))).await.map_err(|_| {
+        Error::new(
+            Code::Unavailable,
+            format!("The request took over {TIME_LIMIT:?}. Send less at once."),
+        )
+    })
+}
+
+pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    // The log gets the route's pattern, because a path or a query string can hold users' text.
+    let route =
+        request.extensions().get::<MatchedPath>().map_or("unknown", MatchedPath::as_str).to_owned();
+    if ["/healthz", "/readyz"].contains(&route.as_str()) {
+        return next.run(request).await;
+    }
+    let id = request_id(request.headers());
+    let span = tracing::info_span!("request", id, method = %request.method(), route);
+    let started = Instant::now();
+    let result = run_within_limits(&app, request, next).instrument(span.clone()).await;
+    let mut response = result.map_err(Failure).into_response();
     let status = response.status().as_u16();
     let took = started.elapsed();
     tracing::info!(target: "teamlore::requests", parent: &span, status, ms = took.as_millis() as u64);
     app.metrics.count(route, status, took);
-    response.headers_mut().extend(
-        HeaderValue::try_from(id).ok().map(|it| (HeaderName::from_static("x-request-id"), it)),
-    );
+    if let Ok(id) = HeaderValue::try_from(id) {
+        response.headers_mut().insert("x-request-id", id);
+    }
     response
 }
 
-/// Parsed, each value takes far more memory than its text.
+/// Values are counted before parsing, because a parsed value takes far more memory than its text.
 fn holds_too_many_values(json: &[u8]) -> bool {
     let mut values = 0;
     let mut in_string = false;
@@ -96,7 +103,8 @@ fn holds_too_many_values(json: &[u8]) -> bool {
 }
 
 impl Capacity {
-    /// The body, and for a large one its turn, which must be held until it is answered.
+    /// Reads the body. A large one comes with a permit, which the caller must hold until it has
+    /// replied.
     pub(super) async fn read(
         &self,
         headers: &HeaderMap,
@@ -108,7 +116,7 @@ impl Capacity {
             let mut chunks = body.into_data_stream();
             let mut bytes = Vec::new();
             let mut size = 0;
-            let mut turn = None;
+            let mut permit = None;
             // A client that is cut off while it sends never sees the refusal, so some excess is read and dropped.
             while size <= 8 * limits::BODY_BYTES
                 && let Some(chunk) = chunks.next().await
@@ -116,24 +124,24 @@ impl Capacity {
                 let chunk = chunk.map_err(|_| Error::invalid("The request's body was cut off."))?;
                 size += chunk.len();
                 if size.max(stated) <= limits::BODY_BYTES {
-                    if size > LARGE_BYTES && turn.is_none() {
-                        turn = self.large.acquire().await.ok();
+                    if size > LARGE_BYTES && permit.is_none() {
+                        permit = self.large.acquire().await.ok();
                         bytes.reserve_exact(stated.saturating_sub(bytes.len()));
                     }
                     bytes.extend_from_slice(&chunk);
                 }
             }
-            Ok::<_, Error>((bytes, size, turn))
+            Ok::<_, Error>((bytes, size, permit))
         };
-        let (bytes, size, turn) = timeout(BODY_TIME_LIMIT, read).await.map_err(|_| busy())??;
+        let (bytes, size, permit) = timeout(BODY_TIME_LIMIT, read).await.map_err(|_| busy())??;
         let is_raw = header_text(headers, "Content-Type")?
             .is_some_and(|it| it.starts_with("text/") || it.contains("xml"));
-        let limit = match size > limits::BODY_BYTES {
-            true => format!("{} MiB", limits::BODY_BYTES >> 20),
-            false if !is_raw && holds_too_many_values(&bytes) => {
-                format!("{} JSON values", limits::BODY_VALUES)
-            }
-            false => return Ok((bytes, turn)),
+        let limit = if size > limits::BODY_BYTES {
+            format!("{} MiB", limits::BODY_BYTES >> 20)
+        } else if !is_raw && holds_too_many_values(&bytes) {
+            format!("{} JSON values", limits::BODY_VALUES)
+        } else {
+            return Ok((bytes, permit));
         };
         Err(Error::new(Code::BodyTooLarge, format!("A request body is limited to {limit}.")))
     }

@@ -45,7 +45,8 @@ pub(super) async fn once(
         };
         match tx.claim_request(&key_hash, &request_hash, entry.is_repeatable).await? {
             Claim::Granted => {
-                // Its own task, so that a client that hangs up leaves a finished record to retry against.
+                // The operation runs in its own task, so that a client that hangs up leaves a
+                // finished record to retry against.
                 let run = tokio::spawn(run(entry, cx, tx, key_hash, seal, input.take()));
                 return run.await.map_err(Error::internal)?;
             }
@@ -109,7 +110,7 @@ async fn renew(cx: Context, key_hash: Vec<u8>) {
     }
 }
 
-/// Purging any of these erases the stored reply.
+/// Returns the memories that a reply mentions. Purging any of them erases the stored reply.
 fn memories_named(reply: &str) -> Vec<MemoryId> {
     static ID: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("mem_[a-z0-9]{12}").expect("the pattern is valid"));

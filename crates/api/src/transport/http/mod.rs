@@ -12,9 +12,7 @@ use axum::{
     Extension, Json, Router,
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
-    middleware::{
-        Next, {self},
-    },
+    middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -25,10 +23,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 use crate::{
     App,
     app::{context::Resource, dispatch::report},
-    identity::{
-        authentication,
-        oauth::{self},
-    },
+    identity::{authentication, oauth},
     transport::mcp,
 };
 
@@ -100,7 +95,8 @@ fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>
     Ok(text.map(str::trim).filter(|text| !text.is_empty()))
 }
 
-/// A refusal tells the client where to learn how to sign in.
+/// Authenticates a request. A refusal gets a `WWW-Authenticate` header that tells the client how to
+/// sign in.
 async fn authenticate(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let resource = if request.uri().path() == "/mcp" { Resource::Mcp } else { Resource::All };
     let metadata = oauth::resource_metadata_url(&app.settings, request.headers(), resource);
@@ -114,7 +110,9 @@ async fn authenticate(State(app): State<Arc<App>>, request: Request, next: Next)
     };
     let challenge =
         HeaderValue::try_from(format!(r#"Bearer resource_metadata="{metadata}", {problem}"#));
-    response.headers_mut().extend(challenge.ok().map(|it| (header::WWW_AUTHENTICATE, it)));
+    if let Ok(challenge) = challenge {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+    }
     response
 }
 
@@ -146,6 +144,6 @@ async fn admit(
     context.default_project = project
         .map_err(|error| Error::invalid(format!("The Teamlore-Project header: {error}.")))?;
     parts.extensions.insert(context);
-    let (body, _room) = app.capacity.read(&parts.headers, body).await?;
+    let (body, _permit) = app.capacity.read(&parts.headers, body).await?;
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }

@@ -75,7 +75,9 @@ fn operation(entry: &Entry, reply: &Value) -> Value {
             );
         } else {
             properties[name] = schema.clone();
-            required.extend(is_required(name).then_some(name));
+            if is_required(name) {
+                required.push(name);
+            }
         }
     }
     if spec.effect != Effect::Reads {

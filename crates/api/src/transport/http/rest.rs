@@ -114,7 +114,8 @@ fn raw_fields(entry: &Entry, headers: &HeaderMap, body: &[u8]) -> Result<Map<Str
     }
 }
 
-/// A repeated name makes a list, and an empty value is none.
+/// Adds a query string to the input. A repeated name makes a list, and an empty value counts as
+/// absent.
 pub(super) fn add_query(input: &mut Map<String, Value>, query: &str) {
     for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|it| !it.1.is_empty()) {
         match input.entry(name).or_insert(Value::Null) {

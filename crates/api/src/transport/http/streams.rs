@@ -1,4 +1,4 @@
-//! The routes whose replies do not fit in one piece.
+//! The routes that stream their replies.
 
 use std::sync::Arc;
 
@@ -57,11 +57,13 @@ async fn export(
 ) -> Result<impl IntoResponse, Failure> {
     cx.actor.require(Scope::Admin)?;
     if !cx.actor.policy.drafts_visible {
-        // Or the file would quietly lack the drafts.
+        // Without `review`, the export could silently lack the drafts.
         cx.actor.require(Scope::Review)?;
     }
-    let turn = Arc::clone(&app.capacity.exports).try_acquire_owned().map_err(|_| guard::busy())?;
-    let lines = archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, false, turn);
+    let permit =
+        Arc::clone(&app.capacity.exports).try_acquire_owned().map_err(|_| guard::busy())?;
+    let lines =
+        archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, false, permit);
     Ok((
         [(header::CONTENT_TYPE, "application/jsonl")],
         Body::from_stream(lines.map(|line| line.map_err(|error| report(error).detail))),

@@ -76,7 +76,7 @@ fn caller(request: &RequestContext<RoleServer>) -> Result<Context, ErrorData> {
     let context = request.extensions.get::<Parts>().and_then(|it| it.extensions.get::<Context>());
     let mut context =
         context.cloned().ok_or_else(|| ErrorData::internal_error("not authenticated", None))?;
-    // Whoever's key it is, a model is making the call.
+    // An MCP call always comes from a model, even with a person's key.
     context.actor.holder = Holder::Agent;
     // Only 2026 clients name themselves in each call; older ones are known by their User-Agent.
     if let Some(client) = request.meta.client_info() {
@@ -117,7 +117,8 @@ impl ServerHandler for Server {
             Ok((entry, input)) => entry.call(context, input).await,
             Err(error) => Err(error),
         };
-        // Text alone, because clients differ in which of text and structure they show the model.
+        // The reply is text only, because clients differ in whether they show the model text or
+        // structured content.
         let text = |mut body| {
             tools::compact(&mut body, max_chars);
             vec![ContentBlock::text(body.to_string())]

@@ -31,11 +31,11 @@ pub(super) fn templates() -> Vec<ResourceTemplate> {
 pub(super) async fn list(cx: Context, cursor: Option<String>) -> Result<ListResourcesResult> {
     let projects = operations::call::<ListProjects>(cx, json!({ "cursor": cursor })).await?;
     let active = projects.items.iter().filter(|project| project.status == ProjectStatus::Active);
-    let resources = active.flat_map(|it| {
+    let resources = active.flat_map(|project| {
         LISTS.map(|list| {
             Resource::new(
-                format!("teamlore://projects/{}/{list}", it.slug),
-                format!("{} {list}", it.slug),
+                format!("teamlore://projects/{}/{list}", project.slug),
+                format!("{} {list}", project.slug),
             )
         })
     });

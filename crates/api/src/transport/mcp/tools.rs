@@ -14,10 +14,11 @@ use teamlore_core::{
 use crate::{Entry, operations};
 
 const EXECUTE: &str = "execute";
-/// Of a memory that is read by its id.
+/// The most characters of a memory's text that are returned when it is read by its id.
 pub(super) const MAX_CHARS: usize = 60_000;
 
-/// Everyday operations, with the arguments worth their tokens. Each accepts its others too.
+/// The operations that are listed as tools, and the arguments shown for each. Unlisted arguments
+/// are still accepted.
 const LISTED: [(&str, &[&str]); 10] = [
     ("context", &["task", "project", "paths"]),
     ("recall", &["query", "project", "status", "kinds", "tags", "since", "limit", "max_tokens"]),
@@ -71,7 +72,7 @@ fn tool(name: &'static str, description: &str, schema: Value, effect: Effect) ->
     Tool::new(name, description.to_owned(), schema).with_annotations(annotations)
 }
 
-/// The operation that a tool call means, and its input.
+/// Returns the operation that a tool call stands for, and its input.
 pub(super) fn resolve(
     name: &str,
     mut arguments: Map<String, Value>,

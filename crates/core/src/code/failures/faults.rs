@@ -76,7 +76,7 @@ pub fn steady(text: &str) -> String {
 }
 
 impl Fault {
-    /// Each different one, in order, with credentials masked.
+    /// Returns each distinct fault in a log, in order, with credentials masked.
     pub fn in_log(log: &str) -> Vec<Self> {
         Self::distinct(logs::faults(&secrets::mask(&logs::clean(log))))
     }
@@ -96,7 +96,7 @@ impl Fault {
         faults.into_iter().map(cut).filter(|it| seen.insert(it.signature())).collect()
     }
 
-    /// Its message, and its test or else its file's name.
+    /// Identifies the fault by its message, and by its test or else its file's name.
     pub fn signature(&self) -> String {
         let file = self
             .file
@@ -148,7 +148,8 @@ impl Fault {
     }
 }
 
-/// GitHub's and GitLab's runners check out to known places.
+/// Makes a path relative to the repository. GitHub's and GitLab's runners check out to known
+/// folders.
 fn from_the_checkout(file: &str) -> String {
     static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(?:/home/runner/work|/Users/runner/work|/__w|D:/a|/builds)/[^/]+/[^/]+/|^\./")
@@ -173,7 +174,7 @@ impl Gist {
         Self(terms)
     }
 
-    /// From 0 to 1. Two bare assertions have nothing to be alike in.
+    /// Returns a similarity from 0 to 1. Two assertions with no message have nothing to compare.
     pub fn likeness(&self, other: &Self) -> f32 {
         let ours = &self.0.0;
         let theirs = &other.0.0;

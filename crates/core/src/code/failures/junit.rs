@@ -5,7 +5,8 @@ use roxmltree::{Document, Node};
 use super::{Fault, logs};
 use crate::{Error, Result, text::secrets};
 
-/// The parser recurses, and real reports are a few levels deep.
+/// The deepest nesting that is accepted. The XML parser recurses, and real reports are only a few
+/// levels deep.
 const DEEPEST: usize = 100;
 
 fn text_of(node: Node) -> String {

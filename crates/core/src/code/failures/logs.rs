@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use super::Fault;
 
 const EXCERPT_LINES: usize = 20;
-/// Of one test's output, where its error is looked for.
+/// How many lines of one test's output are searched for its error.
 const SECTION_LINES: usize = 2_000;
 const LINE_BYTES: usize = 2_000;
 
@@ -15,7 +15,8 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// Without colours, overwritten progress, and what a CI system puts before each line.
+/// Returns the log without colours, overwritten progress, and the prefix that a CI system puts on
+/// each line.
 pub fn clean(log: &str) -> String {
     static CODES: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -39,7 +40,7 @@ pub fn clean(log: &str) -> String {
 struct Patterns {
     /// Opens one failed test's output: pytest, Vitest, Go, Jest, Node's two reporters, Surefire.
     test: Regex,
-    /// Ends it.
+    /// Ends a failed test's output.
     boundary: Regex,
     panic: Regex,
     rustc: Regex,
@@ -49,7 +50,7 @@ struct Patterns {
     foreign: Regex,
     pytest_summary: Regex,
     complaint: Regex,
-    /// Only repeats that something failed.
+    /// Matches a line that only repeats that something failed.
     echo: Regex,
 }
 
@@ -134,7 +135,7 @@ fn error_at(lines: &[&str]) -> Option<(Fault, usize)> {
         let frames = leading(rest, |line| depth(line) > depth(lines[0]));
         let error = rest.get(frames.len())?;
         let end = frames.len() + 2;
-        // Of a chain, the last is the one that ended the program.
+        // In a chain of exceptions, the last is the one that ended the program.
         let is_chained = lines[end..].iter().take(3).any(|it| it.contains("above exception"));
         let shown = &lines[end.saturating_sub(EXCERPT_LINES)..end];
         return Some((
@@ -147,9 +148,9 @@ fn error_at(lines: &[&str]) -> Option<(Fault, usize)> {
         let shown = leading(lines, |line| !line.is_empty());
         return Some((fault(first, own_files(shown).next(), shown), 2));
     }
-    if let Some(found) = IS.compiler.captures(first).filter(|it| {
-        it[2].contains("error")
-            || it[1].ends_with(".go") && !it[1].ends_with("_test.go")
+    if let Some(found) = IS.compiler.captures(first).filter(|captures| {
+        captures[2].contains("error")
+            || captures[1].ends_with(".go") && !captures[1].ends_with("_test.go")
             || first.starts_with("[ERROR]")
     }) {
         return Some((fault(&found[2], Some(found[1].into()), &lines[..1]), 1));
@@ -221,7 +222,7 @@ pub(super) fn lines(text: &str) -> Vec<&str> {
     text.lines().map(|line| &line[..line.floor_char_boundary(LINE_BYTES)]).collect()
 }
 
-/// `log` must be clean.
+/// Finds the faults in a log that has been through [`clean`].
 pub(super) fn faults(log: &str) -> Vec<Fault> {
     let lines = lines(log);
     let mut found = Vec::<Fault>::new();
@@ -238,18 +239,17 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
                     !is_next(line) && !IS.boundary.is_match(line.trim())
                 });
                 // With `-v`, Go prints a test's output before its verdict.
-                let run =
-                    lines[..at].iter().rev().take(SECTION_LINES).position(|it| {
-                        it.strip_prefix("=== RUN").is_some_and(|it| it.trim() == test)
-                    });
+                let run = lines[..at].iter().rev().take(SECTION_LINES).position(|line| {
+                    line.strip_prefix("=== RUN").is_some_and(|name| name.trim() == test)
+                });
                 let earlier = run.map(|back| {
                     leading(&lines[at - back..], |line| line.starts_with("    ") && !is_next(line))
                 });
-                let fault = diagnose(section).or_else(|| diagnose(earlier?)).filter(|it| {
-                    !it.message.ends_with("subtest failed")
-                        && !it.message.ends_with("subtests failed")
+                let fault = diagnose(section).or_else(|| diagnose(earlier?)).filter(|fault| {
+                    !fault.message.ends_with("subtest failed")
+                        && !fault.message.ends_with("subtests failed")
                 });
-                (fault.map(|it| Fault { test: Some(test), ..it }), 1 + section.len())
+                (fault.map(|fault| Fault { test: Some(test), ..fault }), 1 + section.len())
             }
             _ => error_at(&lines[at..]).map_or((None, 1), |(fault, taken)| (Some(fault), taken)),
         };
@@ -281,7 +281,8 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
     found
 }
 
-/// With no error that is known by its shape: the first line that calls itself one, or the last that sounds like one.
+/// The fallback when no known error format matches: the first line that calls itself an error, or
+/// else the last that sounds like one.
 fn complaint(lines: &[&str]) -> Option<Fault> {
     static LABELLED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^\W*(?:npm )?(?:\w*error|fatal|err!|e:|err_)"));

@@ -11,6 +11,8 @@ mod reading;
 mod side;
 mod vocabulary;
 
+use itertools::Itertools;
+
 use self::{
     pair::Pair,
     reading::{Sentence, read},
@@ -26,7 +28,8 @@ const SAME_TOPIC: f32 = 0.65;
 const PARAGRAPH_BYTES: usize = 200;
 const SAME_PARAGRAPH: f32 = 0.8;
 
-/// How two memories disagree, if they do. Documents and code hold too many claims to compare.
+/// Describes how two memories disagree, or returns `None`. Documents and code hold too many claims
+/// to compare.
 pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
     let is_claim = |state: &State| state.kind.states_a_claim();
     let titles_differ =
@@ -42,7 +45,7 @@ pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
 
 /// The text outside code fences.
 fn prose(text: &str) -> String {
-    text.split("```").step_by(2).collect::<Vec<_>>().join("\n\n")
+    text.split("```").step_by(2).join("\n\n")
 }
 
 fn names_another_thing(a: &str, b: &str) -> bool {

@@ -12,7 +12,8 @@ use crate::text::shorten;
 
 const DENIAL: &str = "One denies what the other says";
 
-/// As in "orders are stored in" and "the orders database is on".
+/// Whether one token is the verb for the other's noun, as in "orders are stored in" and "the orders
+/// database is on".
 fn is_verb_for_noun(a: &Token, b: &Token) -> bool {
     let is_noun = |token: &Token| token.adjacent && !token.is_name && !token.sense.verb;
     a.sense.verb && !a.adjacent && is_noun(b) || b.sense.verb && !b.adjacent && is_noun(a)
@@ -67,8 +68,8 @@ impl<'a> Pair<'a> {
     /// The one name of its own that each side has, in sentences that are built differently.
     fn lone_names(&self) -> Option<[&'a Token; 2]> {
         let lone = |side: &Side<'a>| {
-            let mut names = side.own().filter(|it| {
-                (it.is_name || it.may_be_name) && !is_among(COMMON_ACRONYMS, &it.written)
+            let mut names = side.own().filter(|token| {
+                (token.is_name || token.may_be_name) && !is_among(COMMON_ACRONYMS, &token.written)
             });
             let first = names.next()?;
             names.all(|it| it.adjacent).then_some(first)
@@ -76,7 +77,7 @@ impl<'a> Pair<'a> {
         Some([lone(&self.0[0])?, lone(&self.0[1])?])
     }
 
-    /// A negation falls right on a word that the other side asserts.
+    /// Finds a word that one side negates and the other asserts.
     fn denial(&self) -> Option<String> {
         let [a, b] = &self.0;
         let denies = |side: &Side, other: &Side| {
@@ -98,7 +99,8 @@ impl<'a> Pair<'a> {
         (denies(a, b) || denies(b, a)).then(|| DENIAL.into())
     }
 
-    /// Not so in "supports A", in "never use A", or where one abbreviates the other.
+    /// Whether each name excludes the other. It does not in "supports A", in "never use A", or
+    /// where one abbreviates the other.
     fn each_is_the_only_one(&self, names: &[&Token; 2]) -> bool {
         let asserted = |(side, name): (&Side, &&Token)| {
             // A program can need many things, but seldom two rivals.
@@ -207,7 +209,7 @@ impl<'a> Pair<'a> {
         a.own_amounts().iter().find_map(|x| others.iter().find_map(|y| disagree(x, y)))
     }
 
-    /// The best-matched clauses say yes and no to the same thing.
+    /// Finds best-matched clauses that say yes and no to the same thing.
     fn opposition(&self) -> Option<String> {
         let [a, b] = &self.0;
         let clauses = |side: &Side| 0..=side.sentence.tokens.last().map_or(0, |it| it.clause);

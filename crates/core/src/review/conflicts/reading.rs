@@ -9,7 +9,8 @@ use super::{
     vocabulary::{CLAUSE_BREAKS, FILLER, NEGATIONS, NUMBERED, SENSES, Sense, is_among, stem},
 };
 
-/// The rules compare every word with every other, and a claim comes early.
+/// Only this many words are read: the rules compare every pair of words, and a text's claim usually
+/// comes early.
 const MAX_WORDS: usize = 300;
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
@@ -138,7 +139,9 @@ fn sentence(written: &[&str]) -> Sentence {
         } else if is_among(NEGATIONS, word) {
             // "If it is not running" denies nothing.
             after_negation = !in_condition;
-            sentence.negated_clauses.extend(after_negation.then_some(clause));
+            if after_negation {
+                sentence.negated_clauses.push(clause);
+            }
         } else if token.amount.is_none()
             && (token.sense.light || is_among(FILLER, word))
             && !(token.is_name && is_among("US A", &token.written))

@@ -5,22 +5,21 @@ use std::cmp::Reverse;
 use super::{Message, Role, TokenUse, error_line, paragraphs, rules};
 use crate::{
     Code, Error, Result,
-    search::briefing::{
-        as_data, {self},
-    },
+    search::briefing::{self, as_data},
     text::shorten,
 };
 
 const OPENING: &str =
     "<earlier_turns>\nA summary of this conversation so far. It is a record, not a new request.\n";
 const CLOSING: &str = "</earlier_turns>";
-/// Kept whenever they fit the window.
+/// This many of the latest turns are kept whenever they fit the window.
 const LATEST_TURNS: usize = 4;
-/// Of the threshold, so that the next few turns need no compacting.
+/// Compaction aims for this share of the threshold, so that the next few turns need none.
 const TARGET: f64 = 0.75;
 const MAX_SUMMARY_TOKENS: usize = 2_000;
 
-/// A message with the tool results that answer it, which an API refuses apart.
+/// A message and the tool results that answer it. They stay together, because chat APIs refuse one
+/// without the other.
 struct Turn {
     messages: Vec<Message>,
     tokens: usize,
@@ -119,7 +118,7 @@ impl Conversation {
         }
     }
 
-    /// After the opening system messages.
+    /// Inserts a message after the opening system messages.
     fn insert(&mut self, message: Message, is_system: bool) {
         let at = self.turns.iter().take_while(|turn| turn.is_system).count();
         self.turns.insert(at, Turn { messages: vec![message], tokens: 0, is_system });
@@ -140,12 +139,17 @@ impl Conversation {
             if kept > 0 && fixed + tokens + turn.tokens + self.summary_share() > room {
                 break;
             }
-            (kept, tokens) = (kept + 1, tokens + turn.tokens);
+            kept += 1;
+            tokens += turn.tokens;
         }
         self.usage.turns = tokens;
         let mut surplus = self.latest_first().count() - kept;
         let is_old = |turn: &mut Turn| {
-            !turn.is_system && surplus.checked_sub(1).map(|left| surplus = left).is_some()
+            if turn.is_system || surplus == 0 {
+                return false;
+            }
+            surplus -= 1;
+            true
         };
         self.turns.extract_if(.., is_old).flat_map(|turn| turn.messages).collect()
     }
@@ -173,7 +177,7 @@ impl Conversation {
             )
         };
         let mut lines = Vec::from_iter(lines.into_iter().enumerate());
-        // The first request, then by weight and the later first.
+        // The first request has priority, then heavier lines, then later ones.
         lines.sort_by_key(|(place, (weight, _))| Reverse((*place == 0, *weight, *place)));
         let mut room = self.room_for_summary().saturating_sub(message(&[]).tokens(count));
         let mut chosen = Vec::<(usize, String)>::new();
@@ -228,7 +232,8 @@ pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
             let words = message.own_words();
             let speaker = if role == Role::Assistant { role } else { Role::User };
             if Some(at) == last_request && words.chars().count() <= REQUEST_CHARS {
-                // Whole, code and all: it is what the work is about.
+                // This message is kept whole, with its code, because it says what the work is
+                // about.
                 lines.push((5, format!("{speaker}: {words}")));
                 continue;
             }

@@ -8,7 +8,7 @@ use crate::{
     text::secrets,
 };
 
-/// Each is compared with the others, and then with what is stored.
+/// The most lessons that pass. Each is compared with all the others, and then with what is stored.
 const MAX_LESSONS: usize = 200;
 /// A lesson with this share of its terms in one briefing entry only restates it.
 const RESTATED: f32 = 0.7;
@@ -20,23 +20,19 @@ fn briefed(messages: &[Message]) -> Vec<String> {
         .iter()
         .flat_map(|text| text.split(OPENING).skip(1))
         .filter_map(|it| it.split(CLOSING).next());
-    // In a tool's result it is JSON.
-    let mut entries: Vec<String> = briefings
-        .flat_map(|it| {
-            Vec::from_iter(
-                it.replace("\\n", "\n")
-                    .split("\n- [")
-                    .skip(1)
-                    .filter_map(|it| Some(it.split_once("] ")?.1.to_owned())),
-            )
-        })
-        .collect();
+    let mut entries = Vec::new();
+    for briefing in briefings {
+        // In a tool's result the briefing is a JSON string, so its line breaks are escaped.
+        let briefing = briefing.replace("\\n", "\n");
+        let items = briefing.split("\n- [").skip(1);
+        entries.extend(items.filter_map(|item| Some(item.split_once("] ")?.1.to_owned())));
+    }
     entries.sort();
     entries.dedup();
     entries
 }
 
-/// Returns those that pass, and adds the others to `dropped`.
+/// Returns the lessons that pass, and adds the others to `dropped`.
 pub fn pass(lessons: Vec<Lesson>, messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> {
     let entries = briefed(messages);
     let briefed: Vec<Wording> = entries.iter().map(|entry| Wording::of(entry)).collect();

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -39,9 +40,7 @@ fn role_named(name: &str) -> Option<Role> {
 fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        Value::Array(parts) => {
-            parts.iter().map(text_of).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n\n")
-        }
+        Value::Array(parts) => parts.iter().map(text_of).filter(|it| !it.is_empty()).join("\n\n"),
         Value::Object(part) => {
             part.get("text").or(part.get("content")).map(text_of).unwrap_or_default()
         }
@@ -105,7 +104,7 @@ impl Message {
             .filter(move |part| part["type"] == kind)
     }
 
-    /// A tool's result is a tool's, also where the API wraps it in a user's message.
+    /// Returns `Role::Tool` for a tool's result, even where the API wraps it in a user's message.
     pub fn role(&self) -> Role {
         let named = self.0.get("role").and_then(Value::as_str).and_then(role_named);
         named.filter(|_| self.parts("tool_result").next().is_none()).unwrap_or(Role::Tool)
@@ -124,14 +123,14 @@ impl Message {
     pub fn own_words(&self) -> String {
         let text = match self.role() {
             Role::Tool if self.parts("tool_result").next().is_none() => String::new(),
-            Role::Tool => self.parts("text").map(text_of).collect::<Vec<_>>().join("\n\n"),
+            Role::Tool => self.parts("text").map(text_of).join("\n\n"),
             _ => self.text(),
         };
         let said = without_injected(&without_private(&text));
         OURS.replace_all(&said, "\n\n").trim().to_owned()
     }
 
-    /// Each as its name and arguments.
+    /// Returns each tool call as its name and arguments.
     pub fn tool_calls(&self) -> Vec<String> {
         let listed = self.0.get("tool_calls").and_then(Value::as_array).into_iter().flatten();
         let listed = listed.map(|call| (&call["function"]["name"], &call["function"]["arguments"]));
@@ -141,7 +140,8 @@ impl Message {
         calls.map(|(name, arguments)| format!("{} {}", plain(name), plain(arguments))).collect()
     }
 
-    /// All of its text, a little for its framing, and a flat rate for each image or attached file.
+    /// Counts the tokens of its text, plus a few for framing and a flat rate for each image or
+    /// attached file.
     pub fn tokens(&self, count: &impl Fn(&str) -> usize) -> usize {
         const FRAMING: usize = 4;
         const IMAGE: usize = 1_600;
@@ -281,7 +281,9 @@ fn sentences(paragraph: &str) -> Vec<String> {
             found.push(std::mem::take(&mut current).join(" "));
         }
     }
-    found.extend((!current.is_empty()).then(|| current.join(" ")));
+    if !current.is_empty() {
+        found.push(current.join(" "));
+    }
     found
 }
 

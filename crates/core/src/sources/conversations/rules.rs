@@ -97,7 +97,7 @@ static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// It needs the sentence before it.
+/// Matches a sentence that makes sense only with the one before it.
 static LEANS_BACK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"^(so|it|it's|its|they|they're|their|this|that|that's|these|those|otherwise|instead|without (it|that)|because|the (fix|workaround|reason)|fix:|\w+ing .* (fixes|stops|keeps|avoids|solves|prevents))\b",
@@ -140,7 +140,8 @@ fn tidied(sentences: &[String]) -> String {
     }
 }
 
-/// Only people and the assistant are listened to: a tool's output could say anything.
+/// Finds lessons in what people and the assistant said. A tool's output is skipped, because it
+/// could say anything.
 pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> {
     let mut lessons = Vec::new();
     let mut last_error = None;

@@ -25,7 +25,7 @@ static VOCABULARY: LazyLock<Terms> = LazyLock::new(|| {
     )
 });
 
-/// It holds code, an identifier, an acronym, or a word of the trade.
+/// Whether the text holds code, an identifier, an acronym or a technical term.
 pub(super) fn is_technical(text: &str) -> bool {
     let is_acronym =
         |word: &str| word.len() > 1 && word != "OK" && word.chars().all(|c| c.is_ascii_uppercase());

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
+use itertools::Itertools;
 use pulldown_cmark::{Event, Tag, TagEnd};
 
 use super::{
@@ -11,11 +12,12 @@ use super::{
 };
 use crate::limits;
 
-/// Below any real heading: a bold line, or a comment line in a `.cursorrules`.
+/// The level of an informal heading, such as a bold line or a comment in a `.cursorrules`. It is
+/// below every real heading.
 const INFORMAL: usize = 7;
 /// A longer introduction to a list is a block of its own, and lends the items its last sentence.
 const MAX_LEAD: usize = 200;
-/// Items this short only complete their introduction.
+/// A list item this short means nothing without the list's introduction.
 const MERE_NAME: usize = 30;
 const MAX_STEPS: usize = 50;
 
@@ -157,7 +159,7 @@ fn unlisted(item: &str) -> String {
 }
 
 fn tidied<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    lines.map(str::trim_end).collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
+    lines.map(str::trim_end).join("\n").trim_matches('\n').to_owned()
 }
 
 fn introduces(text: &str) -> bool {
@@ -336,7 +338,8 @@ impl Cutter<'_> {
     }
 }
 
-/// Every line of `text`, which must be plain, is in a block or in the headings above one.
+/// Splits `text`, which must have been through `plain`. Every line ends up in a block or in the
+/// headings above one.
 pub fn blocks(text: &str) -> Vec<Block> {
     let text = &with_dashes(text);
     let mut cutter = Cutter {

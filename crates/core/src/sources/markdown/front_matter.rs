@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde_json::{Map, Value};
 
@@ -37,8 +38,7 @@ pub fn keys(matter: &str) -> Map<String, Value> {
         let end = starts.get(index + 1).map_or(matter.len(), |next| next.get_match().start());
         let parsed: Option<Map<String, Value>> =
             serde_saphyr::from_str(&matter[whole.start()..end]).ok();
-        let as_written =
-            || matter[whole.end()..end].split_whitespace().collect::<Vec<_>>().join(" ").into();
+        let as_written = || matter[whole.end()..end].split_whitespace().join(" ").into();
         keys.insert(
             key[1].to_owned(),
             parsed.and_then(|it| it.into_values().next()).unwrap_or_else(as_written),

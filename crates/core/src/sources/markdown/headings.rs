@@ -1,5 +1,7 @@
 //! What the headings above a block say about it.
 
+use itertools::Itertools;
+
 use crate::{limits, memories::Kind, text::shorten};
 
 /// The first line that has a word of the nearest heading decides.
@@ -63,14 +65,10 @@ const KINDS: [(Kind, &[&str]); 6] = [
 
 fn words(heading: &str) -> String {
     let lower = heading.to_lowercase();
-    lower
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|it| !it.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ")
+    lower.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).join(" ")
 }
 
-/// Such as `CLAUDE.md`, which names the file and not a subject.
+/// Whether a heading names the file rather than a subject, as `CLAUDE.md` does.
 pub fn names_the_file(heading: &str) -> bool {
     let is_file_name = !heading.contains(' ') && heading.to_lowercase().ends_with(".md");
     is_file_name
@@ -116,7 +114,7 @@ pub fn title(trail: &[String]) -> Option<String> {
     (!trail.is_empty()).then(|| shorten(&nearest(trail).join(" › "), limits::TITLE_CHARS))
 }
 
-/// Short headings only; a sentence makes a poor tag.
+/// Makes tags from the short headings only, because a sentence makes a poor tag.
 pub fn tags(trail: &[String]) -> Vec<String> {
     let tags = nearest(trail).iter().map(|heading| words(heading).replace(' ', "-"));
     tags.filter(|tag| !tag.is_empty() && tag.len() <= 32).collect()

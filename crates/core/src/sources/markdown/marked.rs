@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use pulldown_cmark::Event;
 
 use super::{Lines, headings::section, parser, plain};
@@ -30,12 +31,10 @@ pub struct Entry {
 
 /// What an entry shows of a memory.
 pub fn entry_text(state: &State) -> String {
-    let title = state
-        .title
-        .iter()
-        .map(|title| format!("**{}**\n\n", title.split_whitespace().collect::<Vec<_>>().join(" ")));
+    let title =
+        state.title.iter().map(|title| format!("**{}**\n\n", title.split_whitespace().join(" ")));
     let content = trimmed(&state.content.replace("\r\n", "\n").replace('\r', "\n"));
-    // Or a rule for one folder would read as a rule for all.
+    // The paths are listed, or a rule for one folder would read as a rule for all.
     let paths: Vec<String> = state
         .chosen_anchors()
         .iter()
@@ -47,7 +46,7 @@ pub fn entry_text(state: &State) -> String {
 }
 
 fn trimmed(text: &str) -> String {
-    text.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
+    text.lines().map(str::trim_end).join("\n").trim_matches('\n').to_owned()
 }
 
 impl Entry {

@@ -14,7 +14,7 @@ use regex::Regex;
 /// The first and last line of something, counted from 1.
 pub type Lines = [usize; 2];
 
-/// Without a byte-order mark, and with `\n` ending every line.
+/// Returns the text without a byte-order mark, and with `\n` as its line ending.
 pub fn plain(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
@@ -73,7 +73,7 @@ pub fn with_dashes(text: &str) -> String {
     typed
 }
 
-/// Turns places in a text into line numbers.
+/// Converts byte offsets in a text to line numbers.
 struct LineIndex(Vec<usize>);
 
 impl LineIndex {

@@ -17,11 +17,11 @@ use url::Url;
 use super::{Person, invitation, open_session};
 use crate::{App, Provider, app::rate_limits::Anonymous};
 
-/// A browser that is away at a provider.
+/// A sign-in that has been sent to a provider and has not come back yet.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Attempt {
     provider: String,
-    /// For PKCE; the nonce is made from it too.
+    /// The PKCE verifier. The nonce is derived from it too.
     verifier: String,
     purpose: Purpose,
 }
@@ -40,7 +40,7 @@ impl Ticket for Attempt {
 
 #[derive(Serialize, Deserialize)]
 enum Purpose {
-    /// With `invited`, a stranger may get an account.
+    /// If `invited` is set, someone without an account gets one.
     SignIn {
         invited: bool,
     },
@@ -69,7 +69,8 @@ fn callback(app: &App) -> String {
     format!("{}/sso/callback", app.settings.base())
 }
 
-/// Where to send the browser, and the `state` that it must come back with. For a `person`, it adds a way to sign in.
+/// Returns where to send the browser, and the `state` that it must come back with. If a `person` is
+/// signed in, the provider is linked to their account.
 pub async fn start_sso(
     app: &App,
     id: &str,
@@ -81,8 +82,8 @@ pub async fn start_sso(
     if let Some(token) = invite {
         invitation(app, token).await?;
     }
-    let purpose = person.map_or(Purpose::SignIn { invited: invite.is_some() }, |it| {
-        Purpose::Link(it.account.id.clone())
+    let purpose = person.map_or(Purpose::SignIn { invited: invite.is_some() }, |person| {
+        Purpose::Link(person.account.id.clone())
     });
     let attempt =
         Attempt { provider: id.into(), verifier: Secret::random().expose().into(), purpose };
@@ -96,7 +97,7 @@ pub async fn start_sso(
     Ok((url, state))
 }
 
-/// Returns a session.
+/// Handles the provider's callback, and returns the secret of a new session.
 pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret> {
     let mut tx = app.begin_global().await?;
     let attempt: Attempt = tx
