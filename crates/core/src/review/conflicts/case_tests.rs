@@ -109,7 +109,7 @@ fn a_paraphrase_is_compatible() {
 #[test]
 fn added_detail_is_compatible() {
     assert_compatible(
-        "Images are stored in S3.",
-        "Images are stored in the `media` bucket on AWS.",
+        "Terraform state is kept in S3.",
+        "Terraform state is kept in S3, with locking through DynamoDB.",
     );
 }

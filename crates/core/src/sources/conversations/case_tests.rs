@@ -7,7 +7,7 @@ use super::{Lesson, gate, read_transcript, rules};
 
 const RULE: &str =
     "We never use anyhow in library crates, only thiserror, callers need to match on the variant.";
-const CAUSE: &str = "The stall happens because zstd decompression runs on the Tokio workers and a few large batches starve every other task.";
+const CAUSE: &str = "The root cause is that zstd decompression runs on the Tokio workers and a few large batches starve every other task.";
 
 /// Returns what the rules and the gate keep of these `(role, content)` messages.
 fn kept(messages: &[(&str, &str)]) -> Vec<Lesson> {
