@@ -4,10 +4,14 @@
 //! yes against no. A second difference, as between two services on two ports, means another subject.
 
 mod amounts;
+#[cfg(test)]
+mod case_tests;
 mod pair;
 mod reading;
 mod side;
 mod vocabulary;
+
+use itertools::Itertools;
 
 use self::{
     pair::Pair,
@@ -24,7 +28,8 @@ const SAME_TOPIC: f32 = 0.65;
 const PARAGRAPH_BYTES: usize = 200;
 const SAME_PARAGRAPH: f32 = 0.8;
 
-/// How two memories disagree, if they do. Documents and code hold too many claims to compare.
+/// Describes how two memories disagree, or returns `None`. Documents and code hold too many claims
+/// to compare.
 pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
     let is_claim = |state: &State| state.kind.states_a_claim();
     let titles_differ =
@@ -40,7 +45,7 @@ pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
 
 /// The text outside code fences.
 fn prose(text: &str) -> String {
-    text.split("```").step_by(2).collect::<Vec<_>>().join("\n\n")
+    text.split("```").step_by(2).join("\n\n")
 }
 
 fn names_another_thing(a: &str, b: &str) -> bool {
