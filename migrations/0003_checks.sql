@@ -50,5 +50,5 @@ ALTER TABLE links ADD CONSTRAINT kind_is_known
 ALTER TABLE plans ADD CONSTRAINT status_is_known CHECK (status IN ('draft', 'active', 'completed', 'archived'));
 
 ALTER TABLE tasks
-    ADD CONSTRAINT priority_is_known CHECK (priority IN ('p0', 'p1', 'p2', 'p3')),
+    ADD CONSTRAINT priority_is_known CHECK (priority IN ('P0', 'P1', 'P2', 'P3')),
     ADD CONSTRAINT state_is_known CHECK (state IN ('todo', 'doing', 'waiting', 'done', 'cancelled'));

@@ -8,10 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use teamlore_core::{
-    memories::Remember,
-    sources::conversations::{Extract, Extracted},
-};
+use teamlore_core::{memories::Remember, sources::conversations::Extract};
 
 use crate::server::Server;
 
@@ -67,12 +64,17 @@ pub async fn conflicts(files: &[PathBuf]) -> Result<()> {
         for (number, pair) in read_lines::<Pair>(file)?.into_iter().enumerate() {
             // Each pair has a project of its own, so that it is compared with no other pair.
             let project = format!("example.com/pairs/{number}");
-            client.call_json::<Remember>(json!({ "content": pair.a, "project": project })).await?;
-            let second = client
-                .call_json::<Remember>(json!({ "content": pair.b, "project": project }))
-                .await?;
+            let remember = |content: &str| {
+                anyhow::Ok(Remember {
+                    content: content.into(),
+                    project: Some(project.parse()?),
+                    ..Remember::default()
+                })
+            };
+            client.call(&remember(&pair.a)?).await?;
+            let second = client.call(&remember(&pair.b)?).await?;
             let rate = if pair.conflict { &mut found } else { &mut false_alarms };
-            rate.count(second["conflicts"] != json!([]));
+            rate.count(!second.conflicts.is_empty());
         }
         println!("{}: found {found} conflicts; false alarms on {false_alarms}", file.display());
     }
@@ -92,9 +94,11 @@ pub async fn extraction(files: &[PathBuf], explain: bool) -> Result<()> {
         let mut recall = Rate::default();
         for Conversation { name, messages, keep } in read_lines(file)? {
             let reply = client
-                .call_json::<Extract>(json!({ "messages": messages, "dry_run": true }))
+                .call(&serde_json::from_value::<Extract>(
+                    json!({ "messages": messages, "dry_run": true }),
+                )?)
                 .await?;
-            let lessons = serde_json::from_value::<Extracted>(reply)?.results;
+            let lessons = reply.results;
             for lesson in &lessons {
                 let is_wanted = keep.iter().any(|phrases| states(&lesson.content, phrases));
                 precision.count(is_wanted);
