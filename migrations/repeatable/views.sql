@@ -69,3 +69,15 @@ CREATE VIEW proposals_now WITH (security_invoker) AS
 -- Naming `status` too lets the index find them.
 CREATE VIEW open_proposals WITH (security_invoker) AS
     SELECT * FROM proposals_now WHERE status = 'open' AND status_now = 'open';
+
+-- Imported memories whose file has changed on the default branch, until a reviewer decides on the change.
+CREATE VIEW outdated_imports WITH (security_invoker) AS
+    SELECT o.org_id, o.memory_id, o.stale FROM origins o
+    JOIN proposals p ON p.org_id = o.org_id AND p.id = o.proposal_id
+    WHERE o.stale IS NOT NULL AND p.status = 'open';
+
+-- The drafts that say what a merged note said, and the proposals that one made.
+CREATE VIEW merged_items WITH (security_invoker) AS
+    SELECT n.org_id, coalesce(n.proposal_id, m.id) AS id, m.id AS memory_id FROM merged_notes n
+    JOIN memories m ON m.org_id = n.org_id AND m.id = n.memory_id
+    WHERE n.proposal_id IS NOT NULL OR m.status = 'draft' AND m.version = n.version;

@@ -47,6 +47,8 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         let results =
             json!([{ "id": mention, "key": "", "standing": "mentioned", "path": "a.rs" }]);
         org.ok("report_anchors", json!({ "project": "b", "commit": "abcdef0", "committed_at": "2026-01-01", "results": results })).await;
+        let files = json!([{ "path": ".teamlore/notes/a.md", "text": "A note." }]);
+        org.ok("report_files", json!({ "project": "b", "commit": "abcdef0", "committed_at": "2026-01-01", "files": files })).await;
         let ci = org
             .ok("create_member", json!({ "name": "ci", "role": "member", "kind": "service" }))
             .await;

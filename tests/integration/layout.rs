@@ -37,6 +37,17 @@ fn imported_modules(source: &str) -> BTreeSet<&str> {
     modules
 }
 
+/// Tests and links in comments may refer to any area.
+fn product_code(file: &Path) -> String {
+    let name = file.file_name().unwrap().to_str().unwrap();
+    if name.ends_with("tests.rs") || name == "testing.rs" {
+        return String::new();
+    }
+    let source = fs::read_to_string(file).unwrap();
+    let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+}
+
 #[test]
 fn each_crate_has_few_folders_and_they_import_each_other_in_no_circle() {
     for name in ["core", "store", "api"] {
@@ -48,9 +59,7 @@ fn each_crate_has_few_folders_and_they_import_each_other_in_no_circle() {
         let mut imports = BTreeMap::<String, BTreeSet<String>>::new();
         for folder in entries.iter().filter(|entry| entry.is_dir()) {
             let own = folder.file_name().unwrap().to_str().unwrap();
-            let sources = Vec::from_iter(
-                rust_files(folder).iter().map(|file| fs::read_to_string(file).unwrap()),
-            );
+            let sources = Vec::from_iter(rust_files(folder).iter().map(|file| product_code(file)));
             let others = sources.iter().flat_map(|source| imported_modules(source));
             let others = others
                 .filter(|other| *other != own && root.join(other).is_dir() && !other.is_empty());

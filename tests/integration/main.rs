@@ -3,6 +3,7 @@
 mod access;
 mod anchors;
 mod archives;
+mod branches;
 mod briefing;
 mod cli;
 mod conflicts;
@@ -32,6 +33,7 @@ mod links;
 mod mcp;
 mod memories;
 mod merges;
+mod notes;
 mod oauth;
 mod offline;
 mod org;

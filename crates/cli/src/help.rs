@@ -26,7 +26,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "purge",
         ],
     ),
-    ("Review", &["review", "proposals", "feedback", "curate"]),
+    ("Review", &["notes", "review", "proposals", "feedback", "curate"]),
     ("Plan work", &["plan", "task"]),
     ("Run in CI", &["check", "failures", "trust"]),
     ("Work offline", &["push", "pull", "diff"]),

@@ -28,10 +28,18 @@ impl Session {
 
     /// Makes the git checkout around the working folder the project for calls that name none.
     pub fn in_checkout(self) -> Self {
-        Self {
-            client: self.client.in_project(Checkout::here().and_then(|it| it.project())),
-            ..self
-        }
+        let checkout = Checkout::here_or_why_not().unwrap_or_else(|error| {
+            eprintln!("warning: {}", output::escape_controls(&error.to_string()));
+            None
+        });
+        Self { client: self.client.in_project(checkout.and_then(|it| it.project())), ..self }
+            .on_branch()
+    }
+
+    /// Has new memories and proposals record the checkout's branch.
+    pub fn on_branch(self) -> Self {
+        let head = Checkout::here().map(|checkout| checkout.head()).unwrap_or_default();
+        Self { client: self.client.at(head), ..self }
     }
 
     /// Calls an operation and prints its reply.

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use teamlore_core::{
     Problem,
     identity::keys::Secret,
+    memories::GitHead,
     operation::{Operation, path_field},
     page::Page,
     projects::ProjectRef,
@@ -61,6 +62,7 @@ pub struct Client {
     url: Url,
     key: Secret,
     project: Option<ProjectRef>,
+    head: GitHead,
     idempotency_key: Option<String>,
 }
 
@@ -104,7 +106,14 @@ pub async fn send(request: RequestBuilder) -> reqwest::Result<reqwest::Response>
 
 impl Client {
     pub fn new(url: Url, key: Secret) -> Result<Self> {
-        Ok(Self { http: http(&url)?, url, key, project: None, idempotency_key: None })
+        Ok(Self {
+            http: http(&url)?,
+            url,
+            key,
+            project: None,
+            head: GitHead::default(),
+            idempotency_key: None,
+        })
     }
 
     pub fn with_key(&self, key: Secret) -> Self {
@@ -119,6 +128,11 @@ impl Client {
     /// Sets the project for calls that name none.
     pub fn in_project(self, project: Option<ProjectRef>) -> Self {
         Self { project, ..self }
+    }
+
+    /// Tells the server where in git the caller is working.
+    pub fn at(self, head: GitHead) -> Self {
+        Self { head, ..self }
     }
 
     pub async fn call<O: Operation>(&self, input: &O) -> Result<O::Output> {
@@ -172,10 +186,13 @@ impl Client {
         let mut request = self.request(route, fields)?.bearer_auth(self.key.expose());
         for (name, value) in [
             ("Teamlore-Project", self.project.clone().map(String::from)),
+            ("Teamlore-Branch", self.head.branch.clone()),
+            ("Teamlore-Commit", self.head.commit.clone()),
             ("Idempotency-Key", self.idempotency_key.clone()),
         ] {
             if let Some(value) = value {
-                request = request.header(name, value);
+                // As bytes, since a branch's name need not be ASCII.
+                request = request.header(name, value.as_bytes());
             }
         }
         let response = send(request).await.map_err(|error| self.unreachable(error))?;

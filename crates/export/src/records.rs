@@ -107,6 +107,7 @@ records! {
         status: ProjectStatus,
         restricted: bool,
         members: Vec<MemberId>,
+        confirm_on_merge: bool,
         created_at: Time,
     }
     "project_remotes" => ProjectRemote {
@@ -139,9 +140,12 @@ records! {
         expires_at: Option<Time>,
         flagged: bool,
         approvals: i16,
+        commit: Option<String>,
+        branch_only: bool,
         author_id: MemberId,
         author_credential: Option<KeyId>,
         author_client: Option<String>,
+        branch: Option<String>,
         created_at: Time,
         updated_at: Time,
     }
@@ -171,9 +175,12 @@ records! {
         expires_at: Option<Time>,
         flagged: bool,
         approvals: i16,
+        commit: Option<String>,
+        branch_only: bool,
         author_id: MemberId,
         author_credential: Option<KeyId>,
         author_client: Option<String>,
+        branch: Option<String>,
         created_at: Time,
         updated_at: Time,
         change: Change,
@@ -204,6 +211,7 @@ records! {
         author_id: Option<MemberId>,
         author_credential: Option<KeyId>,
         author_client: Option<String>,
+        branch: Option<String>,
         created_at: Time,
         decided_at: Option<Time>,
     }
@@ -213,6 +221,7 @@ records! {
         proposal_id: Option<ProposalId>,
         member_id: MemberId,
         verdict: Verdict,
+        by_merge: bool,
         note: Option<String>,
         created_at: Time,
     }
@@ -253,6 +262,7 @@ records! {
         proposal_id: Option<ProposalId>,
         proposed: Option<Hex>,
         removed: bool,
+        stale: Option<Stale>,
     }
     "seen_anchors" => SeenAnchor {
         memory_id: MemoryId,
@@ -265,6 +275,14 @@ records! {
         project_id: ProjectId,
         commit: String,
         committed_at: Time,
+        branch: Option<String>,
+    }
+    "merged_notes" => MergedNote {
+        project_id: ProjectId,
+        key: Hex,
+        memory_id: Option<MemoryId>,
+        version: Option<i32>,
+        proposal_id: Option<ProposalId>,
     }
     "entities" => Entity {
         id: EntityId,

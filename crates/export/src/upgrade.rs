@@ -14,9 +14,17 @@ const STEPS: [Step; 1] = [to_format_2];
 pub const FORMAT: u32 = STEPS.len() as u32 + 1;
 
 fn to_format_2(table: &str, row: &mut Map<String, Value>) {
-    if table == "entities" {
-        row.insert("extracted".into(), false.into());
-    }
+    let (flags, nullable): (&[&str], &[&str]) = match table {
+        "entities" => (&["extracted"], &[]),
+        "projects" => (&["confirm_on_merge"], &[]),
+        "memories" | "memory_versions" => (&["branch_only"], &["branch", "commit"]),
+        "proposals" | "checked_commits" => (&[], &["branch"]),
+        "votes" => (&["by_merge"], &[]),
+        "origins" => (&[], &["stale"]),
+        _ => return,
+    };
+    row.extend(flags.iter().map(|&name| (name.into(), false.into())));
+    row.extend(nullable.iter().map(|&name| (name.into(), Value::Null)));
 }
 
 /// `format` must be from 1 to [`FORMAT`].

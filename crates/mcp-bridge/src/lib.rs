@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail};
 use futures::future::BoxFuture;
 use reqwest::{Response, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
-use teamlore_core::{identity::keys::Secret, projects::ProjectRef};
+use teamlore_core::{Code, identity::keys::Secret, memories::GitHead, projects::ProjectRef};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Stdout},
     task::JoinSet,
@@ -36,8 +36,19 @@ pub trait Host: Send + Sync + 'static {
     /// Another than `refused`, if the server has refused one.
     fn token<'a>(&'a self, refused: Option<&'a Secret>) -> BoxFuture<'a, Result<Secret>>;
 
-    /// Adds to a tool's arguments what only this machine knows.
-    fn complete(&self, arguments: &mut Value) -> Result<()>;
+    /// Where in git this machine is at this moment.
+    fn head(&self) -> GitHead;
+
+    /// Adds to an operation's arguments what only this machine knows. Returns warnings for the reply.
+    fn complete(&self, operation: &str, arguments: &mut Value) -> Result<Vec<String>>;
+
+    /// Adds to an operation's reply what only this machine knows.
+    fn amend<'a>(
+        &'a self,
+        operation: &'a str,
+        arguments: &'a Value,
+        reply: &'a mut Value,
+    ) -> BoxFuture<'a, ()>;
 
     /// Is shown each result, to keep those that it would give while the server is down.
     fn keep(&self, message: &Value, result: &Value);
@@ -69,6 +80,23 @@ fn is_outage(error: &anyhow::Error) -> bool {
 
 fn failure(id: &Value, code: i32, message: String) -> Value {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+}
+
+/// A message from the editor.
+struct Request {
+    message: Value,
+    warnings: Vec<String>,
+}
+
+/// Returns the operation that a message calls, also through `execute`, and where its arguments are.
+fn operation_in(message: &Value) -> Option<(String, &'static str)> {
+    let tool = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call")?;
+    match message["params"]["arguments"]["operation"].as_str() {
+        Some(operation) if tool == "execute" => {
+            Some((operation.into(), "/params/arguments/arguments"))
+        }
+        _ => Some((tool.into(), "/params/arguments")),
+    }
 }
 
 impl<T: Host> Bridge<T> {
@@ -113,22 +141,34 @@ impl<T: Host> Bridge<T> {
                 return self.write(&failure(&Value::Null, -32700, error.to_string())).await;
             }
         };
-        let completed =
-            message.pointer_mut("/params/arguments").map_or(Ok(()), |it| self.host.complete(it));
-        let mut error = match async {
-            completed?;
-            self.relay(&message).await
-        }
-        .await
-        {
+        let completed = operation_in(&message).and_then(|(operation, at)| {
+            Some(self.host.complete(&operation, message.pointer_mut(at)?))
+        });
+        let warnings = match completed.transpose() {
+            Ok(warnings) => warnings.unwrap_or_default(),
+            // As a tool's error, which the model reads and can act on.
+            Err(refusal) => {
+                let problem =
+                    json!({ "code": Code::InvalidInput, "detail": format!("{refusal:#}") });
+                let content = json!([{ "type": "text", "text": problem.to_string() }]);
+                let result =
+                    json!({ "resultType": "complete", "isError": true, "content": content });
+                return self
+                    .write(&json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
+                    .await;
+            }
+        };
+        let request = Request { message, warnings };
+        let message = &request.message;
+        let mut error = match self.relay(&request).await {
             Ok(()) => return Ok(()),
             Err(error) => error,
         };
-        match is_outage(&error).then(|| self.host.answer_offline(&message)).flatten() {
+        match is_outage(&error).then(|| self.host.answer_offline(message)).flatten() {
             Some(Ok(result)) => {
                 return self
                     .pass_on(
-                        &message,
+                        &request,
                         json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }),
                     )
                     .await;
@@ -158,8 +198,14 @@ impl<T: Host> Bridge<T> {
         let token = self.host.token(refused).await?;
         let project = self.project.clone().map(|it| ("Teamlore-Project", String::from(it)));
         let headers = self.handshake().headers_for(message).into_iter().chain(project);
+        let GitHead { branch, commit } =
+            if message["method"] == "initialize" { GitHead::default() } else { self.host.head() };
+        let git = [("Teamlore-Branch", branch), ("Teamlore-Commit", commit)];
+        let headers =
+            headers.chain(git.into_iter().filter_map(|(name, value)| Some((name, value?))));
         let request = self.http.post(self.url.clone()).bearer_auth(token.expose()).json(message);
-        let request = headers.fold(request, |request, (name, value)| request.header(name, value));
+        let request =
+            headers.fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
         Ok((token, teamlore_client::send(request).await?))
     }
 
@@ -190,8 +236,8 @@ impl<T: Host> Bridge<T> {
         }
     }
 
-    async fn relay(&self, message: &Value) -> Result<()> {
-        let mut response = self.send(message).await?;
+    async fn relay(&self, request: &Request) -> Result<()> {
+        let mut response = self.send(&request.message).await?;
         let status = response.status();
         if response
             .headers()
@@ -206,7 +252,7 @@ impl<T: Host> Bridge<T> {
                     if let Some(reply) =
                         line.strip_prefix(b"data:").and_then(|it| serde_json::from_slice(it).ok())
                     {
-                        self.pass_on(message, reply).await?;
+                        self.pass_on(request, reply).await?;
                     }
                 }
             }
@@ -214,7 +260,7 @@ impl<T: Host> Bridge<T> {
         }
         let reply: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
         match reply["detail"].as_str() {
-            _ if reply["jsonrpc"] == "2.0" => self.pass_on(message, reply).await,
+            _ if reply["jsonrpc"] == "2.0" => self.pass_on(request, reply).await,
             _ if status == StatusCode::ACCEPTED => Ok(()),
             _ if status.is_server_error() => {
                 Err(teamlore_client::Error::NotTeamlore(self.url.clone(), status))
@@ -225,10 +271,28 @@ impl<T: Host> Bridge<T> {
         }
     }
 
-    async fn pass_on(&self, message: &Value, mut reply: Value) -> Result<()> {
+    /// A tool's result is one text, which holds the operation's reply as JSON.
+    async fn amend(&self, request: &Request, result: &mut Value) -> Option<()> {
+        let (operation, at) =
+            operation_in(&request.message).filter(|_| result["isError"] != true)?;
+        let text = result.pointer_mut("/content/0/text")?;
+        let mut body = serde_json::from_str(text.as_str()?).ok().filter(Value::is_object)?;
+        self.host
+            .amend(&operation, request.message.pointer(at).unwrap_or(&Value::Null), &mut body)
+            .await;
+        if !request.warnings.is_empty() {
+            body["warnings"] = json!(request.warnings);
+        }
+        *text = body.to_string().into();
+        Some(())
+    }
+
+    async fn pass_on(&self, request: &Request, mut reply: Value) -> Result<()> {
+        let message = &request.message;
         self.handshake().note(message, &reply);
-        if let Some(result) = reply.get("result") {
+        if let Some(result) = reply.get_mut("result") {
             self.host.keep(message, result);
+            self.amend(request, result).await;
         }
         if reply["error"].is_object() && reply["id"].is_null() {
             reply["id"] = message["id"].clone();

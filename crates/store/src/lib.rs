@@ -34,7 +34,7 @@ use teamlore_core::{Code, Error, Result};
 pub use self::{
     activity::usage::UsageEntry,
     archive::{Import, LEFT_OUT_OF_EXPORTS},
-    code::{anchors::CheckedAnchor, failures::Resolution},
+    code::{anchors::CheckedAnchor, failures::Resolution, notes::MergedNote},
     db::{
         idempotency::{Claim, SealedReply},
         jobs::{Job, Lease},

@@ -3,6 +3,7 @@
 mod binary;
 mod browser;
 mod caller;
+pub mod repository;
 mod shared;
 
 use std::sync::{

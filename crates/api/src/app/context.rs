@@ -8,7 +8,7 @@ use teamlore_core::{
     Result,
     access::Actor,
     id::MemoryId,
-    memories::ProjectScope,
+    memories::{GitHead, ProjectScope},
     projects::ProjectRef,
     text::{quote, secrets, shorten, tidy},
 };
@@ -58,11 +58,21 @@ pub(crate) struct Context {
     pub request: Option<Vec<u8>>,
     /// For calls that name no project.
     pub default_project: Option<ProjectRef>,
+    /// From the `Teamlore-Branch` and `Teamlore-Commit` headers.
+    pub head: GitHead,
 }
 
 impl Context {
     pub fn of(app: Arc<App>, actor: Actor) -> Self {
-        Self { app, actor, token: None, client: None, request: None, default_project: None }
+        Self {
+            app,
+            actor,
+            token: None,
+            client: None,
+            request: None,
+            default_project: None,
+            head: GitHead::default(),
+        }
     }
 
     /// Counts a request against the rate limit.
@@ -91,6 +101,7 @@ impl Context {
     pub async fn begin(&self) -> Result<OrgTx> {
         let mut tx = self.app.store.begin(self.viewer(), self.now()).await?;
         tx.request.clone_from(&self.request);
+        tx.head.clone_from(&self.head);
         Ok(tx)
     }
 
@@ -98,6 +109,7 @@ impl Context {
     pub async fn begin_write(&self) -> Result<WriteTx> {
         let mut tx = self.app.store.begin_write(self.viewer(), || self.now()).await?;
         tx.request.clone_from(&self.request);
+        tx.head.clone_from(&self.head);
         Ok(tx)
     }
 
@@ -166,6 +178,10 @@ impl Context {
             created_at: self.now(),
         };
         self.app.usage.push(self.actor.org, recall);
+    }
+
+    pub fn branch_or_default(&self, named: &Option<String>) -> Option<String> {
+        named.clone().or_else(|| self.head.branch.clone())
     }
 
     pub fn project_or_default<'a>(

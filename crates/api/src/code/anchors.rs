@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
 use teamlore_core::{
     Error, Result,
     activity::events::EventKind,
@@ -14,7 +15,7 @@ use teamlore_core::{
         Anchor, Change, Kind, Missing, ProjectScope, Retired, Stale, State,
         changes::{Action, ChangeSet, Changed, Step},
     },
-    page::{Page, PageRequest},
+    page::PageRequest,
     text::{paths, shorten},
 };
 use teamlore_store::{CheckedAnchor, VersionCause};
@@ -29,7 +30,7 @@ use crate::{
 /// Each is a new version, made while the org's other changes wait. The next report goes on.
 const MAX_NEWLY_ANCHORED: usize = 200;
 
-fn name_a_project() -> Error {
+pub(super) fn name_a_project() -> Error {
     Error::invalid("Anchors belong to one repository. Name its `project`.")
 }
 
@@ -54,17 +55,24 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
     let project = match projects::scope_to_list(&cx, &mut tx, &input.project).await? {
         ProjectScope::Project(project) => project,
         ProjectScope::OrgWide => {
-            return Ok(AnchorList::new(None, Page { items: Vec::new(), next_cursor: None }));
+            return Ok(AnchorList::default());
         }
         _ => return Err(name_a_project()),
     };
-    let page = tx.anchored_in(&project, None, page_request).await?;
+    let only = Some(input.ids).filter(|ids| !ids.is_empty());
+    let mut list = AnchorList::default();
+    if only.is_none() {
+        list.checked_commit = tx.checked_commit(&project).await?.map(|(commit, _)| commit);
+        let files = tx.imported_files(&project).await?;
+        list.imported_files = files.into_iter().map(|file| file.path).dedup().collect();
+    }
+    let page = tx.anchored_in(&project, only, page_request).await?;
     let page = page.map(|it| Anchored {
         mentions: mentions(&it),
         content: shorten(&it.content, 1_000),
         ..it
     });
-    Ok(AnchorList::new(tx.checked_commit(&project).await?.map(|(commit, _)| commit), page))
+    Ok(AnchorList { items: page.items, next_cursor: page.next_cursor, ..list })
 }
 
 /// The memory's anchors after these results, and what was seen of them.
@@ -127,11 +135,14 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
         .tx
         .checked_commit(&project)
         .await?
-        .is_some_and(|(commit, at)| input.is_older_than(&commit, at))
+        .is_some_and(|(commit, at)| input.reported_commit().is_older_than(&commit, at))
     {
         return Ok(Reported { outdated: true, ..Reported::default() });
     }
-    changes.tx.save_checked_commit(&project, &input.commit, input.committed_at).await?;
+    changes
+        .tx
+        .save_checked_commit(&project, &input.commit, input.committed_at, input.branch.as_deref())
+        .await?;
     let stale_before = changes.tx.stale_in(&project).await?;
     let since = changes.tx.now();
 
@@ -141,6 +152,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
     let reason = format!("The code at commit {}.", input.commit);
     for ids in Vec::from_iter(results.keys().map(|&id| id.clone())).chunks(limits::LIST_ITEMS) {
         let mut seen = Vec::new();
+        let mut holding = Vec::new();
         for memory in changes
             .tx
             .anchored_in(
@@ -163,6 +175,18 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
                 stale,
                 reported.reanchored.len() < MAX_NEWLY_ANCHORED,
             );
+            // An anchor with no result is one that the checkout could not test.
+            let has_held = |result: &&AnchorResult| {
+                matches!(result.standing, Standing::Holds | Standing::Moved)
+                    || memory.seen.contains(&result.key)
+            };
+            let is_current = |result: &&&AnchorResult| {
+                memory.anchors.iter().any(|anchor| anchor.key() == result.key)
+            };
+            let tested = Vec::from_iter(results[&memory.id].iter().filter(is_current).copied());
+            if !tested.is_empty() && tested.iter().all(has_held) {
+                holding.push(memory.id.clone());
+            }
             if anchors != memory.anchors {
                 // The one change to confirmed knowledge that needs no review.
                 let before = changes.tx.memory(&memory.id).await?;
@@ -178,6 +202,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
             seen.extend(checked_anchors);
         }
         changes.tx.save_checked_anchors(&seen).await?;
+        reported.arrived.extend(changes.tx.release_from_branch(&holding).await?);
     }
 
     let stale_now = changes.tx.stale_in(&project).await?;
@@ -188,6 +213,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
         (only_in(&stale_now, &stale_before), only_in(&stale_before, &stale_now));
     changes.tx.record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
     changes.tx.record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
+    changes.tx.record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
     changes.commit().await.map(|()| reported)
 }
 

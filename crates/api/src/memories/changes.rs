@@ -6,11 +6,12 @@ use teamlore_core::{
     id::MemoryId,
     memories::{
         Status, WholeMemory,
-        changes::{Action, ChangeSet, Changed, Proposal, ProposalStatus, Route, Step},
+        changes::{Action, ChangeSet, Changed, Proposal, ProposalStatus, Route, Step, Verdict},
         links::{Link, LinkKind},
     },
+    policy::Voters,
 };
-use teamlore_store::{Justification, OrgTx, VersionCause, WriteTx};
+use teamlore_store::{Justification, OrgTx, Subject, VersionCause, WriteTx};
 
 use super::backlog;
 use crate::{app::context::Context, memories::rejections, projects, report};
@@ -60,6 +61,8 @@ pub(crate) struct Changes<'a> {
     pub tx: WriteTx,
     /// A reviewer is typing the text, so an earlier rejection of it does not stand in the way.
     pub overrides_rejection: bool,
+    /// The caller reports a merge, so their votes are the merge's. This note is kept with each, and names the commit.
+    pub merge: Option<String>,
     /// Embedded and linked after the commit, when no connection is held.
     reworded: Vec<MemoryId>,
 }
@@ -70,6 +73,7 @@ impl<'a> Changes<'a> {
             cx,
             tx: cx.begin_write().await?,
             overrides_rejection: false,
+            merge: None,
             reworded: Vec::new(),
         })
     }
@@ -105,6 +109,16 @@ impl<'a> Changes<'a> {
             projects::require_writable(self.cx, &mut self.tx, project).await?;
         }
         Ok(())
+    }
+
+    /// Casts the caller's vote, and returns all who now hold that verdict.
+    pub async fn vote(
+        &mut self,
+        subject: Subject<'_>,
+        verdict: Verdict,
+        note: Option<&str>,
+    ) -> Result<Voters> {
+        self.tx.vote(subject, verdict, self.merge.as_deref().or(note), self.merge.is_some()).await
     }
 
     /// Returns whether [`Self::require_writable`] would pass.

@@ -13,7 +13,8 @@ use teamlore_core::{
     activity::events::EventKind,
     id::{MemoryId, ProposalId},
     memories::{
-        BatchResult, BatchResults, Change, Memory, Remember, RememberBatch, Remembered, State,
+        BatchResult, BatchResults, Change, GitHead, Memory, Remember, RememberBatch, Remembered,
+        State,
         changes::ChangeSet,
         content_hash,
         links::{Link, LinkKind},
@@ -162,6 +163,12 @@ async fn store_in(
     let mut state = input.draft();
     state.move_to(project);
 
+    tx.head = match &input.branch {
+        Some(branch) if Some(branch) != cx.head.branch.as_ref() => {
+            GitHead { branch: Some(branch.clone()), commit: input.commit.clone() }
+        }
+        _ => GitHead { commit: input.commit.clone().or(cx.head.commit.clone()), ..cx.head.clone() },
+    };
     let duplicate = live_duplicate(tx, &state, input.override_rejection).await?;
     let existed = duplicate.is_some();
     let (memory, mut around) = match duplicate {
@@ -169,7 +176,7 @@ async fn store_in(
             let conflicts = links::conflicts_of(tx, &duplicate).await?;
             (duplicate, Neighbours { conflicts, ..Neighbours::default() })
         }
-        None => insert(cx, tx, &state, passages, linking).await?,
+        None => insert(cx, tx, &state, passages, linking, input.on_default_branch).await?,
     };
     if let Some(source) = input.derived_from.as_ref().filter(|&source| *source != memory.id) {
         let source = tx.memory(source).await?;
@@ -192,6 +199,7 @@ async fn store_in(
         conflicts,
         proposals,
         embedding_pending,
+        warnings: input.warnings.clone(),
         ..Remembered::of(memory)
     })
 }
@@ -222,8 +230,12 @@ pub(crate) async fn insert(
     state: &State,
     passages: &[Passage],
     linking: Linking,
+    on_default_branch: bool,
 ) -> Result<(Memory, Neighbours)> {
-    let created = VersionCause::new(Change::Created, None);
+    let created = VersionCause {
+        may_be_branch_only: !on_default_branch,
+        ..VersionCause::new(Change::Created, None)
+    };
     let memory = tx.insert_memory(&MemoryId::random(), state, passages, created).await?;
     let around = match passages
         .first()

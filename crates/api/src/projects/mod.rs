@@ -55,6 +55,7 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
     project.description = tidy(input.description.or(project.description));
     project.status = input.status.unwrap_or(project.status);
     project.restricted = input.restricted.unwrap_or(project.restricted);
+    project.confirm_on_merge = input.confirm_on_merge.unwrap_or(project.confirm_on_merge);
     project.remotes.retain(|remote| !input.remove_remotes.contains(remote));
     project.remotes.extend(input.add_remotes);
     project.members.retain(|member| !input.remove_members.contains(member));

@@ -17,6 +17,7 @@ use teamlore_core::{
         changes::{ChangeSet, Changed, Verdict},
         links::LinkKind,
     },
+    policy::Voters,
     review::{
         ConfirmPrivate, Review, Reviewed, SettleConflict, Settled, proposals::Ruling, transition,
     },
@@ -58,7 +59,7 @@ pub(crate) async fn decide(
     let actor = &changes.cx.actor;
     if memory.state.is_private() {
         actor.require_person("review a private memory")?;
-    } else {
+    } else if changes.merge.is_none() {
         actor.require(Scope::Review)?;
     }
     let votes = changes.tx.votes(Subject::Version(&memory)).await?;
@@ -66,7 +67,7 @@ pub(crate) async fn decide(
         memory.feedback.wrong > 0 || votes.iter().any(|vote| vote.verdict != Verdict::Confirmed);
     let change = transition(&memory, status, disputed)?;
     let previous_status = memory.state.status;
-    let voters = changes.tx.vote(Subject::Version(&memory), status.into(), note).await?;
+    let voters = changes.vote(Subject::Version(&memory), status.into(), note).await?;
     let is_weighty =
         !memory.state.is_private() && [previous_status, status].contains(&Status::Confirmed);
     let waiting_for =
@@ -77,8 +78,9 @@ pub(crate) async fn decide(
         if status == Status::Confirmed {
             changes.tx.answer_objections(&memory.id).await?;
         }
+        let reason = changes.merge.as_deref().or(note);
         let cause =
-            VersionCause { approvals: Some(voters.len()), ..VersionCause::new(change, note) };
+            VersionCause { approvals: Some(voters.count()), ..VersionCause::new(change, reason) };
         changes
             .tx
             .save_memory(&memory, &State { status, ..memory.state.clone() }, None, cause)
@@ -104,7 +106,7 @@ pub(crate) async fn decide(
 /// Returns what the org's policy still needs for a decision on `memories`, given those who are for it.
 pub(crate) async fn still_needed(
     changes: &mut Changes<'_>,
-    voters: &[MemberId],
+    voters: &Voters,
     proposer: Option<&MemberId>,
     memories: Vec<&Memory>,
 ) -> Result<Option<String>> {

@@ -2,13 +2,14 @@
 
 use teamlore_core::{
     Error, Result,
-    id::{MemberId, MemoryId, ProposalId},
+    id::{MemoryId, ProposalId},
     memories::{
         Memory, Status,
         changes::{Action, ChangeSet, Proposal, ProposalStatus, Verdict},
         links::LinkKind,
     },
     page::{Page, PageRequest},
+    policy::Voters,
     review::proposals::{GetProposal, ListProposals, ReviewProposal, Ruling, WithdrawProposal},
 };
 use teamlore_store::{Subject, VersionCause, Writer};
@@ -78,7 +79,7 @@ pub(crate) async fn rule(
     let mut waiting_for = None;
     match ruling {
         Ruling::Rejected => {
-            changes.tx.vote(Subject::Proposal(id), Verdict::Rejected, note).await?;
+            changes.vote(Subject::Proposal(id), Verdict::Rejected, note).await?;
             changes.tx.close_proposal(id, ProposalStatus::Rejected, None).await?;
             // The curator asked which side of a conflict is right, and the answer is both.
             if let (None, Some(successor)) = (&proposal.author, change_set.successor())
@@ -94,7 +95,7 @@ pub(crate) async fn rule(
             }
         }
         Ruling::Approved => {
-            let voters = changes.tx.vote(Subject::Proposal(id), Verdict::Approved, note).await?;
+            let voters = changes.vote(Subject::Proposal(id), Verdict::Approved, note).await?;
             if !change_set.is_private() {
                 let proposer = proposal.author.as_ref().map(|author| &author.member);
                 waiting_for = review::still_needed(
@@ -109,7 +110,7 @@ pub(crate) async fn rule(
                 if let Some(refusal) = unfit_successor(changes, &change_set).await? {
                     return Err(refusal);
                 }
-                carry_out(changes, &proposal, &change_set, voters.len()).await?;
+                carry_out(changes, &proposal, &change_set, voters.count()).await?;
             }
         }
     }
@@ -141,11 +142,16 @@ async fn carry_out(
     change_set: &ChangeSet,
     approvals: usize,
 ) -> Result<()> {
+    let reason = [&proposal.reason, &changes.merge]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .reduce(|why, merge| format!("{why} {merge}"));
     let cause = VersionCause {
         proposal: Some(&proposal.id),
         approvals: Some(approvals),
         writer: proposal.author.as_ref().map_or(Writer::Curator, Writer::Proposer),
-        ..VersionCause::new(change_set.action.change(), proposal.reason.as_deref())
+        ..VersionCause::new(change_set.action.change(), reason.as_deref())
     };
     changes.apply(change_set, cause).await?;
     let created = change_set.steps.iter().find(|step| step.before.is_none()).map(|step| &step.id);
@@ -158,7 +164,7 @@ async fn carry_out(
 pub(crate) async fn approve_linked_proposals(
     changes: &mut Changes<'_>,
     draft: &Memory,
-    confirmers: Option<&[MemberId]>,
+    confirmers: Option<&Voters>,
 ) -> Result<Vec<MemoryId>> {
     let mut superseded = Vec::new();
     for proposal in changes.tx.linked_proposals(&draft.id).await? {
@@ -167,15 +173,16 @@ pub(crate) async fn approve_linked_proposals(
             continue;
         }
         let mut voters =
-            changes.tx.vote(Subject::Proposal(&proposal.id), Verdict::Approved, None).await?;
+            changes.vote(Subject::Proposal(&proposal.id), Verdict::Approved, None).await?;
         let Some(confirmers) = confirmers else { continue };
-        voters.retain(|voter| confirmers.contains(voter));
+        voters.members.retain(|voter| confirmers.members.contains(voter));
+        voters.merge &= confirmers.merge;
         let lacks_votes =
             review::still_needed(changes, &voters, None, vec![draft]).await?.is_some();
         if (change_set.is_private() || !lacks_votes)
             && unfit_successor(changes, &change_set).await?.is_none()
         {
-            carry_out(changes, &proposal, &change_set, voters.len()).await?;
+            carry_out(changes, &proposal, &change_set, voters.count()).await?;
             superseded.extend(proposal.existing().cloned());
         }
     }

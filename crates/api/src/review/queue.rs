@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use teamlore_core::{
     Result,
+    code::notes,
     id::MemoryId,
     limits,
     memories::{
@@ -11,7 +12,7 @@ use teamlore_core::{
         changes::{Proposal, diff},
     },
     page::{Page, PageRequest},
-    review::{CountQueue, ItemType, QueueHealth, QueueItem, ReviewQueue, conflicts},
+    review::{CountQueue, Group, ItemType, QueueHealth, QueueItem, ReviewQueue, conflicts},
     search::recall::{Embedding, embedding_input, rounded},
 };
 use teamlore_store::{NeighbourQuery, OrgTx, Waiting};
@@ -53,6 +54,9 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
     );
     let others = tx.memories_by_id(&others, limits::NOTE_CHARS).await?;
     let groups = tx.groups(&ids).await?;
+    let (merged, drafts) =
+        tx.merged_among(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str()))).await?;
+    let merged_group = Group { id: notes::MERGED_GROUP.into(), path: notes::FOLDER.into(), drafts };
     let all_details = tx.review_details_of(&ids).await?;
     let baselines = tx
         .baselines(&Vec::from_iter(memories.values().filter(|it| it.version > 1).map(|it| &it.id)))
@@ -70,7 +74,11 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
             item_type: waiting.item_type,
             version: memory.version,
             proposal: None,
-            group: groups.get(&memory.id).cloned(),
+            group: merged
+                .contains(&waiting.id)
+                .then_some(&merged_group)
+                .or(groups.get(&memory.id))
+                .cloned(),
             diff: baseline
                 .map(|it| diff(Some(&it.state), &memory.state))
                 .filter(|it| !it.is_empty()),

@@ -6,6 +6,7 @@ use std::{
     future::ready,
 };
 
+use itertools::Itertools;
 use teamlore_core::{
     Error, Result,
     id::MemoryId,
@@ -13,9 +14,9 @@ use teamlore_core::{
     memories::{Filter, Kind, Memory, ProjectScope, Status},
     search::{
         briefing::{
-            Brief, Briefing, GUIDANCE, Section, {self},
+            Brief, Briefing, GUIDANCE, Offer, Section, {self},
         },
-        recall::{Embedding, Hit, SearchMethod},
+        recall::{Embedding, Hit, SearchMethod, ranking::Ranked},
     },
     text::{paths, paths::Cover, terms::Terms},
 };
@@ -58,6 +59,8 @@ pub(crate) async fn context_with(
         status: Some(Status::Confirmed),
         without_ids: known,
         without_stale: true,
+        without_other_branches: true,
+        branch: cx.branch_or_default(&input.branch),
         ..Filter::default()
     };
     // With no project named, one project's persona and pins would mislead in another.
@@ -68,7 +71,7 @@ pub(crate) async fn context_with(
         _ => confirmed.clone(),
     };
     let mut offer =
-        Offer { tx, seen: input.except.iter().cloned().collect(), candidates: Vec::new(), more: 0 };
+        Gatherer { tx, seen: input.except.iter().cloned().collect(), offer: Offer::default() };
     offer.persona(&standing).await?;
     offer
         .most_important(Section::Pinned, Filter { pinned: Some(true), ..standing.clone() })
@@ -85,7 +88,10 @@ pub(crate) async fn context_with(
     } else {
         let mut memories = offer.tx.memories_by_id(&Vec::from_iter(linked), 0).await?;
         memories.retain(|_, it| {
-            it.state.is_live() && it.state.status == Status::Confirmed && it.stale.is_none()
+            it.state.is_live()
+                && it.state.status == Status::Confirmed
+                && it.stale.is_none()
+                && it.other_branch(confirmed.branch.as_deref()).is_none()
         });
         offer
             .add(
@@ -93,19 +99,23 @@ pub(crate) async fn context_with(
                 linked.iter().filter(|id| memories.contains_key(id)).cloned().collect(),
             )
             .await?;
-        offer = offer.for_task(&cx, &input, embedding, &guidance_and_facts(&confirmed)).await?;
+        let task = Task { cx: &cx, input: &input, embedding };
+        let filter = guidance_and_facts(&confirmed);
+        let found;
+        (offer.tx, found) = task.search(offer.tx, &filter).await?;
+        offer.add_found(Section::Task, found).await?;
+        offer = offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
     }
-    let Offer { mut tx, candidates, more, .. } = offer;
-    let failures = match &confirmed.project_scope {
+    let Gatherer { mut tx, mut offer, .. } = offer;
+    offer.failures = match &confirmed.project_scope {
         ProjectScope::ProjectAndOrgWide(project) => tx.open_failures(project, MAX_FAILURES).await?,
         _ => Vec::new(),
     };
     drop(tx);
 
     let max_tokens = input.max_tokens.unwrap_or(briefing::DEFAULT_MAX_TOKENS) as usize;
-    let compose = tokio::task::spawn_blocking(move || {
-        briefing::compose(&candidates, more, &failures, max_tokens, count_tokens)
-    });
+    let compose =
+        tokio::task::spawn_blocking(move || briefing::compose(&offer, max_tokens, count_tokens));
     let reply = compose.await.map_err(Error::internal)?;
     let query = &format!("Briefing: {}", input.task.as_deref().unwrap_or("no task"));
     let memory_ids = reply.memory_ids.clone();
@@ -124,20 +134,22 @@ fn guidance_and_facts(filter: &Filter) -> Filter {
     of_kinds(&[&GUIDANCE[..], &[Kind::Fact]].concat(), filter)
 }
 
-struct Offer {
+/// Fills an [`Offer`], section by section.
+struct Gatherer {
     tx: OrgTx,
     seen: HashSet<MemoryId>,
-    candidates: Vec<(Section, Memory)>,
-    more: usize,
+    offer: Offer,
 }
 
-impl Offer {
+impl Gatherer {
     async fn add(&mut self, section: Section, mut ids: Vec<MemoryId>) -> Result<()> {
         ids.retain(|id| self.seen.insert(id.clone()));
-        self.more += ids.len().saturating_sub(MAX_FETCHED);
+        self.offer.more += ids.len().saturating_sub(MAX_FETCHED);
         ids.truncate(MAX_FETCHED);
         let mut memories = self.tx.memories_by_id(&Vec::from_iter(&ids), Hit::WHOLE_CHARS).await?;
-        self.candidates.extend(ids.iter().filter_map(|id| Some((section, memories.remove(id)?))));
+        self.offer
+            .candidates
+            .extend(ids.iter().filter_map(|id| Some((section, memories.remove(id)?))));
         Ok(())
     }
 
@@ -147,30 +159,80 @@ impl Offer {
         let personas = self.tx.memories_by_id(&Vec::from_iter(&ids), limits::CONTENT_CHARS).await?;
         let chosen = briefing::persona(personas.into_values().collect())
             .filter(|it| !self.seen.contains(&it.id));
-        self.candidates.extend(chosen.map(|persona| (Section::Persona, persona)));
+        self.offer.candidates.extend(chosen.map(|persona| (Section::Persona, persona)));
         self.seen.extend(ids);
         Ok(())
     }
 
     async fn most_important(&mut self, section: Section, filter: Filter) -> Result<()> {
         let (ids, total) = self.tx.most_important(&filter, MAX_FETCHED).await?;
-        self.more += total - ids.len();
+        self.offer.more += total - ids.len();
         self.add(section, ids).await
     }
 
-    /// What is anchored to one of the files, then what bears on the task, then the rules for those folders.
-    async fn for_task(
-        mut self,
-        cx: &Context,
-        input: &Brief,
-        embedding: Option<Embedding>,
-        filter: &Filter,
-    ) -> Result<Self> {
+    async fn add_found(&mut self, section: Section, Found { ids, ranked }: Found) -> Result<()> {
+        self.add(section, ids).await?;
+        // A long memory is shown by the passage that matched.
+        let passage = |memory: &Memory| {
+            ranked.iter().find(|it| memory.excerpt && it.memory == memory.id).map(|it| it.passage)
+        };
+        let candidates = &mut self.offer.candidates;
+        let passages: Vec<i64> =
+            candidates.iter().filter_map(|(_, memory)| passage(memory)).collect();
+        let mut bodies = self.tx.passage_bodies(&passages).await?;
+        for (_, memory) in candidates {
+            if let Some(body) = passage(memory).and_then(|id| bodies.remove(&id)) {
+                memory.state.content = body;
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts the drafts that bear on the task, and offers those that the org's policy lets in.
+    async fn drafts(mut self, task: &Task<'_>, filter: Filter) -> Result<Self> {
+        if !self.tx.has_any(&filter).await? {
+            return Ok(self);
+        }
+        let mut found;
+        (self.tx, found) = task.search(self.tx, &filter).await?;
+        self.offer.drafts.clone_from(&found.ids);
+        let actor = &task.cx.actor;
+        if actor.policy.drafts_in_briefings {
+            let holding = self.tx.with_holding_quotes(&found.ids).await?;
+            let drafts = self.tx.memories_by_id(&Vec::from_iter(&found.ids), 0).await?;
+            let is_let_in = |draft: &Memory| {
+                !draft.flagged
+                    && (draft.author.member == actor.member || holding.contains(&draft.id))
+            };
+            found.ids.retain(|id| drafts.get(id).is_some_and(is_let_in));
+            self.add_found(Section::Drafts, found).await?;
+        }
+        Ok(self)
+    }
+}
+
+struct Task<'a> {
+    cx: &'a Context,
+    input: &'a Brief,
+    embedding: Option<Embedding>,
+}
+
+struct Found {
+    /// In the order that they are offered.
+    ids: Vec<MemoryId>,
+    /// Those that match the task's words.
+    ranked: Vec<Ranked>,
+}
+
+impl Task<'_> {
+    /// Finds what is anchored to one of the files, then what bears on the task, then the rules for those folders.
+    async fn search(&self, mut tx: OrgTx, filter: &Filter) -> Result<(OrgTx, Found)> {
+        let Self { cx, input, embedding } = self;
         let mut covered = Vec::new();
         let mut elsewhere = HashSet::new();
         if !input.paths.is_empty() {
             let mut covers = HashMap::new();
-            for (id, paths) in self.tx.anchored(filter).await? {
+            for (id, paths) in tx.anchored(filter).await? {
                 let mut cover = |path: &String| {
                     *covers.entry(path.clone()).or_insert_with(|| paths::cover(path, &input.paths))
                 };
@@ -192,9 +254,9 @@ impl Offer {
                 follows_graph: false,
                 as_of: None,
             };
-            let (tx, shortlist) = retrieval.shortlist(cx, self.tx, ready(embedding)).await?;
-            self.tx = tx;
-            ranked = shortlist.rank(cx, &mut self.tx, MAX_FOR_TASK + elsewhere.len()).await?;
+            let shortlist;
+            (tx, shortlist) = retrieval.shortlist(cx, tx, ready(embedding.clone())).await?;
+            ranked = shortlist.rank(cx, &mut tx, MAX_FOR_TASK + elsewhere.len()).await?;
             ranked.retain(|it| !elsewhere.contains(&it.memory));
             ranked.truncate(MAX_FOR_TASK);
             ranked = briefing::bearing_on_task(ranked);
@@ -203,20 +265,6 @@ impl Offer {
         let exact = covered.partition_point(|(cover, _)| *cover == Cover::Exact);
         let mut ids: Vec<MemoryId> = covered.into_iter().map(|(_, id)| id).collect();
         ids.splice(exact..exact, ranked.iter().map(|it| it.memory.clone()));
-        self.add(Section::Task, ids).await?;
-
-        // A long memory is shown by the passage that matched.
-        let passage = |memory: &Memory| {
-            ranked.iter().find(|it| memory.excerpt && it.memory == memory.id).map(|it| it.passage)
-        };
-        let passages: Vec<i64> =
-            self.candidates.iter().filter_map(|(_, memory)| passage(memory)).collect();
-        let mut bodies = self.tx.passage_bodies(&passages).await?;
-        for (_, memory) in &mut self.candidates {
-            if let Some(body) = passage(memory).and_then(|id| bodies.remove(&id)) {
-                memory.state.content = body;
-            }
-        }
-        Ok(self)
+        Ok((tx, Found { ids: ids.into_iter().unique().collect(), ranked }))
     }
 }

@@ -223,9 +223,16 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
         }
         let memory = match memories::live_duplicate(&mut locked.tx, &draft, true).await? {
             None => {
-                memories::insert(&cx, &mut locked.tx, &draft, &passages, memories::Linking::Now)
-                    .await?
-                    .0
+                memories::insert(
+                    &cx,
+                    &mut locked.tx,
+                    &draft,
+                    &passages,
+                    memories::Linking::Now,
+                    false,
+                )
+                .await?
+                .0
             }
             Some(duplicate) => duplicate,
         };

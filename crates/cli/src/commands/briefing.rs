@@ -14,7 +14,7 @@ use teamlore_core::{
 use super::importing::{Options, Source, send};
 use crate::{
     arguments,
-    checkout::Checkout,
+    checkout::{Checkout, changed_here::ChangedHere},
     instructions::known_blocks,
     output,
     session::{Session, text_or_stdin},
@@ -30,6 +30,9 @@ pub struct Context {
     /// A file that the task touches.
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
+    /// Your git branch [default: the one that is checked out].
+    #[arg(long)]
+    branch: Option<String>,
     /// Leave out what this file says.
     #[arg(long, value_name = "FILE")]
     already_read: Vec<String>,
@@ -58,6 +61,7 @@ impl Context {
             task: Some(text_or_stdin(self.task.join(" "))?),
             project: arguments::optional("project", self.project)?,
             paths: self.paths,
+            branch: self.branch,
             max_tokens: self.max_tokens,
             already_read: self.already_read,
             session: self.session,
@@ -74,7 +78,11 @@ impl Context {
             }
             text
         };
-        session.show(&input, render).await
+        let mut reply = session.client.call_raw(&input).await?;
+        if let Some(changed) = ChangedHere::here(&session.client, &input.project) {
+            changed.trim_briefing(&mut reply).await;
+        }
+        session.print_reply(reply, render)
     }
 }
 

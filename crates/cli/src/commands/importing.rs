@@ -76,9 +76,8 @@ impl Source {
     }
 
     pub fn to_import(&self, options: &Options, apply: bool) -> Result<ImportFile> {
-        // The origin is based on the remote, so that it is the same in every clone of a repository.
-        let origin = match self.checkout.as_ref().and_then(|it| it.remotes.first()) {
-            Some(remote) => format!("{remote} {}", self.name()),
+        let origin = match &self.checkout {
+            Some(checkout) => checkout.origin_of(&self.name()),
             None => hex::encode(teamlore_core::text::sha256(files::slashed(&self.path))),
         };
         Ok(ImportFile {

@@ -10,6 +10,7 @@ mod entities;
 mod history;
 mod importing;
 mod md;
+mod notes;
 mod org;
 mod plans;
 mod recall;
@@ -33,6 +34,8 @@ pub enum Command {
     Recall(recall::Recall),
     /// Print the briefing that an agent gets for a task.
     Context(briefing::Context),
+    /// Write this branch's drafts to a file, to be reviewed with its pull request.
+    Notes(notes::Notes),
     /// See what waits for review, and decide on it.
     Review(review::Review),
     /// Show one memory in full.
@@ -116,6 +119,7 @@ impl Command {
         match self {
             Self::Remember(command) => command.run(json).await,
             Self::Recall(command) => command.run(json).await,
+            Self::Notes(command) => command.run(&session().await?.in_checkout()).await,
             Self::Review(command) => command.run(&session().await?).await,
             Self::Show(command) => command.run(&session().await?).await,
             Self::List(command) => command.run(&session().await?.in_checkout()).await,
@@ -123,12 +127,12 @@ impl Command {
             Self::Log(command) => command.run(&session().await?).await,
             Self::Forget(command) => command.run(&session().await?.in_checkout()).await,
             Self::Restore(target) => target.restore(&session().await?).await,
-            Self::Edit(command) => command.run(&session().await?).await,
+            Self::Edit(command) => command.run(&session().await?.on_branch()).await,
             Self::History(command) => command.run(&session().await?).await,
-            Self::Revert(command) => command.run(&session().await?).await,
+            Self::Revert(command) => command.run(&session().await?.on_branch()).await,
             Self::Feedback(command) => command.run(&session().await?).await,
-            Self::Deprecate(command) => command.run(&session().await?).await,
-            Self::Supersede(command) => command.run(&session().await?).await,
+            Self::Deprecate(command) => command.run(&session().await?.on_branch()).await,
+            Self::Supersede(command) => command.run(&session().await?.on_branch()).await,
             Self::Merge(command) => command.run(&session().await?).await,
             Self::Similar(command) => command.run(&session().await?).await,
             Self::Share(command) => command.run(&session().await?).await,

@@ -65,6 +65,9 @@ enum ProjectAction {
         /// true or false.
         #[arg(long)]
         restricted: Option<bool>,
+        /// Count a merge as one approval of its notes. This trusts whoever can push to the default branch.
+        #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+        confirm_on_merge: Option<bool>,
         /// A further git remote that means this project.
         #[arg(long = "add-remote", value_name = "URL")]
         add_remotes: Vec<String>,
@@ -134,6 +137,7 @@ impl Projects {
                 description,
                 status,
                 restricted,
+                confirm_on_merge,
                 add_remotes,
                 remove_remotes,
                 add_members,
@@ -145,6 +149,7 @@ impl Projects {
                     description,
                     status: arguments::optional("status", status)?,
                     restricted,
+                    confirm_on_merge,
                     add_remotes: arguments::list("add_remotes", add_remotes)?,
                     remove_remotes: arguments::list("remove_remotes", remove_remotes)?,
                     add_members,

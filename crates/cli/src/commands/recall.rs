@@ -9,7 +9,7 @@ use teamlore_core::search::recall::{
 use super::Filters;
 use crate::{
     arguments,
-    checkout::Checkout,
+    checkout::{Checkout, changed_here::ChangedHere},
     offline::{
         OfflineStore, {self},
     },
@@ -30,6 +30,9 @@ pub struct Recall {
     /// Only memories anchored to this file or folder.
     #[arg(long = "path", value_name = "PATH")]
     paths: Vec<String>,
+    /// Your git branch [default: the one that is checked out].
+    #[arg(long)]
+    branch: Option<String>,
     /// Add the memories that the results link to.
     #[arg(long)]
     links: bool,
@@ -76,13 +79,23 @@ impl Recall {
             method: arguments::optional("method", self.method)?,
             depth: arguments::optional("depth", self.depth)?,
             paths: self.paths,
+            branch: self.branch,
             in_session: self.in_session,
             links: self.links,
             limit: self.limit,
             max_tokens: self.max_tokens,
             explain: self.explain,
         };
-        let reply = offline::call(&input, OfflineStore::recall).await?;
+        let online = async |client: &teamlore_client::Client| {
+            let mut reply = client.call_raw(&input).await?;
+            if let Some(changed) =
+                ChangedHere::here(client, &input.project).filter(|_| input.as_of.is_none())
+            {
+                changed.mark_recalled(&mut reply).await;
+            }
+            Ok(reply)
+        };
+        let reply = offline::call(online, &input, OfflineStore::recall).await?;
         let notice = reply["notice"].as_str().map(String::from);
         if json {
             return output::print_json(&reply);
@@ -129,6 +142,8 @@ fn render_hit(hit: &Hit) -> String {
         hit.via.as_ref().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
     );
     text += &output::field("Stale", hit.stale.as_ref().map(ToString::to_string));
+    text += &output::field("Changed here", hit.changed_here.as_ref());
+    text += &output::field("Only on branch", hit.only_on_branch.as_ref());
     text += &output::field("Through", hit.through.as_ref());
     text += &output::field("Conflicts with", Some(output::joined(&hit.conflicts_with)));
     text += &output::field("Disputed", hit.disputed.then_some("a member says that it is wrong"));

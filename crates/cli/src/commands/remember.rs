@@ -7,7 +7,8 @@ use teamlore_core::memories::{
 };
 
 use crate::{
-    arguments, checkout,
+    arguments,
+    checkout::{Checkout, anchors},
     offline::{
         OfflineStore, {self},
     },
@@ -47,6 +48,9 @@ pub struct Remember {
     /// A file that it is about; with PATH:10-20, those lines.
     #[arg(long = "anchor", value_name = "PATH")]
     anchors: Vec<String>,
+    /// The git branch that it was learned on [default: the one that is checked out].
+    #[arg(long)]
+    branch: Option<String>,
     /// Show it to nobody else.
     #[arg(long)]
     private: bool,
@@ -74,7 +78,13 @@ impl Remember {
             && self.content.starts_with('-')
             && !self.content.contains(char::is_whitespace);
         ensure!(!is_option, "`{}` is not an option; see --help", self.content);
-        let input = memories::Remember {
+        // Without git there is no project, and what is meant for a restricted one would go to the whole org.
+        let checkout =
+            if self.project.is_none() { Checkout::here_or_why_not()? } else { Checkout::here() };
+        let head = checkout.as_ref().map(Checkout::head).unwrap_or_default();
+        let mut input = memories::Remember {
+            commit: head.commit.filter(|_| self.branch.is_none()),
+            branch: self.branch.or(head.branch),
             content: text_or_stdin(self.content)?,
             kind: arguments::optional("kind", self.kind)?,
             project: arguments::optional("project", self.project)?,
@@ -89,7 +99,7 @@ impl Remember {
             anchors: self
                 .anchors
                 .iter()
-                .map(|anchor| checkout::anchor(anchor))
+                .map(|anchor| anchors::typed(anchor))
                 .collect::<Result<_>>()?,
             visibility: self.private.then_some(Visibility::Private),
             expires_at: arguments::date_time("expires_at", self.expires_at)?,
@@ -97,7 +107,23 @@ impl Remember {
             derived_from: arguments::optional("derived_from", self.derived_from)?,
             ..memories::Remember::default()
         };
-        let reply = offline::call(&input, OfflineStore::enqueue).await?;
+        let mut warnings = Vec::new();
+        if let Some(checkout) = checkout {
+            warnings = checkout.check_new_anchors(&input.anchors)?;
+            input.on_default_branch = checkout.default_branch_has(&input.anchors);
+        }
+        let mut reply = offline::call(
+            async |client| Ok(client.call_raw(&input).await?),
+            &input,
+            OfflineStore::enqueue,
+        )
+        .await?;
+        warnings
+            .iter()
+            .for_each(|warning| eprintln!("warning: {}", output::escape_controls(warning)));
+        if !warnings.is_empty() {
+            reply["warnings"] = warnings.into();
+        }
         match reply["notice"].as_str() {
             _ if json => output::print_json(&reply),
             Some(queued) => output::print(queued),

@@ -12,6 +12,7 @@ use teamlore_client::Client;
 use teamlore_core::{
     Code,
     identity::keys::{AgentToken, NarrowToken, Secret},
+    memories::{Anchor, GitHead},
     projects::ProjectRef,
     text::sha256,
 };
@@ -19,9 +20,7 @@ use teamlore_mcp_bridge::{Bridge, Host};
 use tokio::sync::Mutex;
 
 use crate::{
-    checkout::{
-        Checkout, {self},
-    },
+    checkout::{Checkout, anchors, changed_here::ChangedHere},
     logins::Server,
     offline::OfflineStore,
 };
@@ -50,6 +49,8 @@ pub async fn agent_token(server: &Server) -> Result<AgentToken> {
 struct ThisMachine {
     server: Server,
     project: Option<ProjectRef>,
+    /// With no key of its own, so that its connections outlive each token.
+    client: Client,
     held: Mutex<Option<(Secret, Instant)>>,
 }
 
@@ -65,6 +66,37 @@ fn greeting_file(message: &Value) -> Option<String> {
         params["_meta"]["io.modelcontextprotocol/protocolVersion"]
     ]);
     Some(format!("mcp-{}.json", hex::encode(&sha256(asked.to_string())[..8])))
+}
+
+/// Quotes the lines of anchors such as `src/a.rs:10-20`, and returns the anchors. Any other field
+/// of one stays, for the server to refuse.
+fn complete_anchors(given: &mut Value) -> Result<Vec<Anchor>> {
+    if let Some(text) = given.as_str() {
+        *given =
+            serde_json::from_str(text).unwrap_or_else(|_| text.split(',').map(str::trim).collect());
+    }
+    let each = match given {
+        Value::Array(items) => &mut items[..],
+        one => std::slice::from_mut(one),
+    };
+    let mut completed = Vec::new();
+    for given in each {
+        let Some(path) = given.as_str().or(given["path"].as_str()) else { continue };
+        let anchor = match given["quote"].as_str() {
+            Some(quote) => Anchor {
+                quote: Some(quote.into()),
+                ..anchors::typed(teamlore_core::text::paths::with_lines(path).0)?
+            },
+            None => anchors::typed(path)?,
+        };
+        if !given.is_object() {
+            *given = json!({});
+        }
+        given["path"] = json!(anchor.path);
+        given["quote"] = json!(anchor.quote);
+        completed.push(anchor);
+    }
+    Ok(completed)
 }
 
 impl Host for ThisMachine {
@@ -86,27 +118,61 @@ impl Host for ThisMachine {
         Some(reply.map(|it| json!({ "resultType": "complete", "content": [{ "type": "text", "text": it.to_string() }] })))
     }
 
-    /// Quotes the lines of anchors such as `src/a.rs:10-20`, also inside `execute`.
-    fn complete(&self, arguments: &mut Value) -> Result<()> {
-        let path =
-            if arguments.get("anchors").is_some() { "/anchors" } else { "/arguments/anchors" };
-        let Some(anchors) = arguments.pointer_mut(path) else { return Ok(()) };
-        if let Some(text) = anchors.as_str() {
-            *anchors = serde_json::from_str(text)
-                .unwrap_or_else(|_| text.split(',').map(str::trim).collect());
+    fn head(&self) -> GitHead {
+        Checkout::here().map(|checkout| checkout.head()).unwrap_or_default()
+    }
+
+    fn complete(&self, operation: &str, arguments: &mut Value) -> Result<Vec<String>> {
+        let anchors =
+            arguments.get_mut("anchors").map(complete_anchors).transpose()?.unwrap_or_default();
+        if operation == "remember" && self.project.is_none() && arguments["project"].is_null() {
+            // Without git there is no project, and what is meant for a restricted one would go to the whole org.
+            Checkout::here_or_why_not()?;
         }
-        for anchor in if anchors.is_array() {
-            anchors.as_array_mut().map_or(&mut [][..], |it| it)
-        } else {
-            std::slice::from_mut(anchors)
-        } {
-            if let (Some(typed), None) =
-                (anchor.as_str().or(anchor["path"].as_str()), anchor["quote"].as_str())
-            {
-                *anchor = json!(checkout::anchor(typed)?);
+        let Some(checkout) = Checkout::here().filter(|_| arguments.is_object()) else {
+            return Ok(Vec::new());
+        };
+        if operation == "remember" {
+            // In the arguments as well as the headers, so that the offline queue keeps them.
+            if arguments["branch"].is_null() {
+                let head = checkout.head();
+                arguments["branch"] = json!(head.branch);
+                arguments["commit"] = json!(head.commit);
             }
+            arguments["on_default_branch"] = checkout.default_branch_has(&anchors).into();
         }
-        Ok(())
+        // An edit may carry over an anchor that is broken already.
+        checkout.check_new_anchors(&anchors).or_else(|error| {
+            if operation == "remember" { Err(error) } else { Ok(vec![format!("{error}.")]) }
+        })
+    }
+
+    fn amend<'a>(
+        &'a self,
+        operation: &'a str,
+        arguments: &'a Value,
+        reply: &'a mut Value,
+    ) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>> {
+        Box::pin(async move {
+            // An answer from the offline copy has a notice, and there is no server to ask.
+            if !["recall", "context"].contains(&operation)
+                || !arguments["as_of"].is_null()
+                || !reply["notice"].is_null()
+            {
+                return;
+            }
+            let Ok(token) = self.token(None).await else { return };
+            let changed = ChangedHere::new(
+                &self.client.with_key(token),
+                Checkout::here(),
+                self.project.clone(),
+            );
+            match changed {
+                Some(changed) if operation == "recall" => changed.mark_recalled(reply).await,
+                Some(changed) => changed.trim_briefing(reply).await,
+                None => {}
+            }
+        })
     }
 
     fn token<'a>(
@@ -134,8 +200,13 @@ impl Mcp {
         let server = Server::find(self.url.as_deref())?;
         let project = self.project.or_else(|| Checkout::here()?.project());
         let url = server.url.clone();
-        Bridge::new(&url, project.clone(), ThisMachine { server, project, held: Mutex::default() })?
-            .run()
-            .await
+        let client = Client::new(url.clone(), "".into())?;
+        Bridge::new(
+            &url,
+            project.clone(),
+            ThisMachine { server, project, client, held: Mutex::default() },
+        )?
+        .run()
+        .await
     }
 }

@@ -18,7 +18,7 @@ use teamlore_core::{
     id::MemoryId,
     limits,
     projects::ProjectRef,
-    search::briefing::Brief,
+    search::briefing::{Brief, Briefing},
     sources::conversations::Extract,
     text::{sha256, shorten},
 };
@@ -26,7 +26,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::bridge::agent_token;
 use crate::{
-    checkout::Checkout,
+    checkout::{Checkout, changed_here::ChangedHere},
     commands::slim_messages,
     files,
     instructions::known_blocks,
@@ -64,9 +64,9 @@ struct Event {
     prompt: String,
 }
 
-/// What one conversation has been told.
+/// What one conversation has been told, which is kept between its events.
 #[derive(Default, Serialize, Deserialize)]
-struct Told {
+struct Conversation {
     memory_ids: Vec<MemoryId>,
     about_the_task: bool,
 }
@@ -91,9 +91,10 @@ impl Hook {
         let checkout = Checkout::around(&folder);
         let record =
             config_folder()?.join("sessions").join(hex::encode(&sha256(&event.session_id)[..12]));
-        let earlier = || serde_json::from_str::<Told>(&fs::read_to_string(&record).ok()?).ok();
+        let earlier =
+            || serde_json::from_str::<Conversation>(&fs::read_to_string(&record).ok()?).ok();
         let (mut told, task) = match event.hook_event_name.as_str() {
-            "SessionStart" => (Told::default(), None),
+            "SessionStart" => (Conversation::default(), None),
             "UserPromptSubmit" => {
                 (earlier().unwrap_or_default(), Some(shorten(&event.prompt, limits::QUERY_CHARS)))
             }
@@ -119,8 +120,14 @@ impl Hook {
             known_blocks: known_blocks(instruction_files(&folder, root), root),
             ..Brief::default()
         };
-        let briefing = self.client(checkout).await?.call(&brief).await?;
-        told.memory_ids.extend(briefing.memory_ids);
+        let client = self.client(checkout.as_ref()).await?;
+        let mut reply = client.call_raw(&brief).await?;
+        let project = self.project_of(checkout.as_ref());
+        if let Some(changed) = ChangedHere::new(&client, checkout, project) {
+            changed.trim_briefing(&mut reply).await;
+        }
+        let briefing: Briefing = serde_json::from_value(reply)?;
+        told.memory_ids.extend(briefing.memory_ids.into_iter().chain(briefing.changed_here));
         files::replace(&record, &serde_json::to_string(&told)?)?;
         if briefing.text.is_empty() {
             eprintln!("The briefing is empty: nothing confirmed applies here.");
@@ -131,17 +138,21 @@ impl Hook {
         )
     }
 
-    async fn client(&self, checkout: Option<Checkout>) -> Result<Client> {
+    fn project_of(&self, checkout: Option<&Checkout>) -> Option<ProjectRef> {
+        self.project.clone().or_else(|| checkout?.project())
+    }
+
+    async fn client(&self, checkout: Option<&Checkout>) -> Result<Client> {
         let server = Server::find(self.url.as_deref())?;
-        let project = self.project.clone().or_else(|| checkout?.project());
+        let head = checkout.map(Checkout::head).unwrap_or_default();
         let token = agent_token(&server).await?.token;
-        Ok(Client::new(server.url, token)?.in_project(project))
+        Ok(Client::new(server.url, token)?.in_project(self.project_of(checkout)).at(head))
     }
 
     async fn extract(&self, event: Event, checkout: Option<Checkout>) -> Result<()> {
         if checkout.as_ref().is_some_and(|it| it.is_set(OPT_IN)) {
             let messages = slim_messages(&fs::read_to_string(&event.transcript_path)?)?;
-            self.client(checkout)
+            self.client(checkout.as_ref())
                 .await?
                 .call(&Extract { messages, session: Some(event.session_id), ..Extract::default() })
                 .await?;

@@ -130,7 +130,7 @@ impl Init {
     }
 
     pub fn run(mut self, json: bool) -> Result<()> {
-        let checkout = Checkout::here().context("run this inside a git checkout")?;
+        let checkout = Checkout::required()?;
         let only_opts_in = self.extract.is_some()
             && self.ide.is_empty()
             && self.url.is_none()

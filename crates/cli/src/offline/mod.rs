@@ -48,15 +48,14 @@ pub fn is_down(error: &anyhow::Error) -> bool {
         .is_some_and(|it| it.is_outage() && it.code() != Some(teamlore_core::Code::RateLimited))
 }
 
-/// Calls `O` in this checkout's project. If the server is down, `fallback` answers, with a `notice`
+/// Runs `online` in this checkout's project. If the server is down, `fallback` answers, with a `notice`
 /// that says so.
 pub async fn call<O: Operation>(
+    online: impl AsyncFnOnce(&teamlore_client::Client) -> Result<Value>,
     input: &O,
     fallback: impl FnOnce(&OfflineStore, Value, Option<ProjectRef>) -> Result<Value>,
 ) -> Result<Value> {
-    let online = async {
-        anyhow::Ok(Session::open(false).await?.in_checkout().client.call_raw(input).await?)
-    };
+    let online = async { online(&Session::open(false).await?.in_checkout().client).await };
     match online.await {
         Err(error) if is_down(&error) => {
             let project = Checkout::here().and_then(|it| it.project());

@@ -67,6 +67,12 @@ pub fn memory(memory: &Memory) -> String {
         ("Source", state.source_ref.clone()),
         ("Tags", Some(joined(&state.tags))),
         ("Anchors", Some(joined(state.anchors.iter().map(|anchor| &anchor.path)))),
+        (
+            "Branch",
+            memory.branch.as_ref().map(|name| {
+                if memory.branch_only { format!("only on {name}") } else { name.clone() }
+            }),
+        ),
         ("Stale", memory.stale.as_ref().map(ToString::to_string)),
         ("Importance", (state.importance != 5).then(|| state.importance.to_string())),
         ("Pinned", state.pinned.then(|| "yes".into())),

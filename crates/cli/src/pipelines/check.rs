@@ -1,13 +1,16 @@
 //! `teamlore check`.
 
-use std::{collections::HashSet, env};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use teamlore_core::{
     code::{
-        anchors::{AnchorResult, Anchored, ListAnchors, ReportAnchors, Reported, Standing},
-        quotes::squeezed,
+        anchors::{
+            AnchorList, AnchorResult, Anchored, ListAnchors, ReportAnchors, Reported, Standing,
+        },
+        notes::{Merged, ReportFiles},
+        quotes::Searchable,
     },
     limits,
     memories::{Anchor, Status, Visibility},
@@ -18,16 +21,18 @@ use teamlore_core::{
 use super::{
     Outage,
     findings::{Finding, Format, Outcome},
+    merged,
+    notes_preview::NotesPreview,
     tree::{Tree, Verdict, changes},
 };
 use crate::{checkout::Checkout, output, session::Session};
 
 #[derive(Args)]
 pub struct Check {
-    /// For a pull request: what is confirmed about the files changed since REF, and what the change breaks.
+    /// For a pull request: what is confirmed about the files changed since REF, what the change breaks, and what merging it confirms.
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// For the default branch: tell the server, so that anchors follow the code and broken memories become stale.
+    /// For the default branch: take in merged notes, follow imported files and moved code, and make broken memories stale.
     #[arg(long, conflicts_with = "base")]
     report: bool,
     /// Fail on a break that no open proposal mends.
@@ -43,71 +48,38 @@ pub struct Check {
     outage: Outage,
 }
 
-/// Where a pull request branched off. A shallow clone may know only `base` itself.
-fn fork_point(checkout: &Checkout, base: &str) -> Result<String> {
-    let commit = |name: &str| {
-        checkout.git(&[
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            "--end-of-options",
-            &format!("{name}^{{commit}}"),
-        ])
-    };
-    let tip = commit(base).or_else(|| commit(&format!("origin/{base}"))).with_context(|| {
-        format!("this clone does not have `{base}`; fetch it first, such as with `git fetch --depth 1 origin BRANCH` and --base FETCH_HEAD")
-    })?;
-    let fork = checkout.git(&["merge-base", tip.trim(), "HEAD"]).unwrap_or_else(|| {
-        eprintln!("warning: this clone's history does not reach where it left {base}, so it is compared with its tip");
-        tip
-    });
-    Ok(fork.trim().into())
-}
-
-fn require_default_branch(checkout: &Checkout) -> Result<()> {
-    let name = |reference| {
-        checkout
-            .git(&["symbolic-ref", "--quiet", "--short", reference])
-            .map(|it| it.trim().to_owned())
-    };
-    let exists = |branch: &&str| {
-        ["heads", "remotes/origin"].iter().any(|it| {
-            checkout.git(&["show-ref", "--verify", &format!("refs/{it}/{branch}")]).is_some()
-        })
-    };
-    let usual = Vec::from_iter(
-        ["main", "master"].into_iter().filter(exists).map(|it| format!("origin/{it}")),
-    );
-    let defaults = name("refs/remotes/origin/HEAD").map_or(usual, |it| vec![it]);
-    let by_git = name("HEAD")
-        .is_some_and(|here| !defaults.is_empty() && !defaults.contains(&format!("origin/{here}")));
-    let by_gitlab = env::var("CI_DEFAULT_BRANCH")
-        .is_ok_and(|default| env::var("CI_COMMIT_BRANCH") != Ok(default));
-    let by_github = env::var("GITHUB_HEAD_REF").is_ok_and(|it| !it.is_empty());
-    ensure!(
-        !(by_git || by_gitlab || by_github),
-        "--report is for the default branch; on another, use --base. `git remote set-head origin BRANCH` says which that is"
-    );
-    Ok(())
-}
-
 impl Check {
     pub async fn run(self, json: bool) -> Result<()> {
-        let checkout = Checkout::here().context("run this inside a git checkout")?;
+        let checkout = Checkout::required()?;
         ensure!(
             self.project.is_some() || checkout.project().is_some(),
             "this checkout has no remote; name its project with --project"
         );
-        if self.report {
-            require_default_branch(&checkout)?;
-        }
-        let fork = self.base.as_ref().map(|base| fork_point(&checkout, base)).transpose()?;
+        let default_branch = if self.report { checkout.require_default_branch()? } else { None };
+        let fork = self.base.as_ref().map(|base| checkout.fork_point(base)).transpose()?;
         let format = if json { Format::Json } else { self.format.unwrap_or(Format::Text) };
         self.outage
             .survive(format == Format::Json, async |session| {
-                self.check(&session, &checkout, fork, format).await
+                self.check(&session, &checkout, fork, default_branch, format).await
             })
             .await
+    }
+
+    /// Returns every page, as one.
+    async fn list(&self, session: &Session) -> Result<AnchorList> {
+        let mut input = ListAnchors {
+            project: self.project.clone(),
+            limit: Some(limits::PAGE_ITEMS),
+            ..ListAnchors::default()
+        };
+        let mut list = session.client.call(&input).await?;
+        while let Some(cursor) = list.next_cursor.take() {
+            input.cursor = Some(cursor);
+            let page = session.client.call(&input).await?;
+            list.items.extend(page.items);
+            list.next_cursor = page.next_cursor;
+        }
+        Ok(list)
     }
 
     async fn check(
@@ -115,38 +87,40 @@ impl Check {
         session: &Session,
         checkout: &Checkout,
         fork: Option<String>,
+        default_branch: Option<String>,
         format: Format,
     ) -> Result<()> {
-        let mut memories = Vec::new();
-        let mut input = ListAnchors {
-            project: self.project.clone(),
-            cursor: None,
-            limit: Some(limits::PAGE_ITEMS),
-        };
-        let checked = loop {
-            let page = session.client.call(&input).await?;
-            memories.extend(page.items);
-            let Some(next) = page.next_cursor else { break page.checked_commit };
-            input.cursor = Some(next);
-        };
-        let tree = Tree::read(checkout, fork.clone().or(checked.clone()))?;
-        let mut outcome = match &fork {
-            Some(fork) => for_pull_request(checkout, &tree, &memories, fork)?,
-            None => Outcome {
-                findings: findings(
+        let mut list = self.list(session).await?;
+        let tree = Tree::read(checkout, fork.clone().or(list.checked_commit.clone()))?;
+        let mut outcome = Outcome::default();
+        if let Some(fork) = &fork {
+            let touched = touched_since(checkout, fork)?;
+            outcome.findings = for_pull_request(checkout, &tree, &list.items, fork, &touched)?;
+            outcome.notes = Some(
+                NotesPreview::of(
+                    &session.client,
+                    self.project.clone(),
+                    checkout,
                     &tree,
-                    memories
-                        .iter()
-                        .flat_map(|it| it.anchors.iter().map(move |anchor| (it, anchor))),
-                )?,
-                ..Outcome::default()
-            },
-        };
-        if self.report {
-            outcome.reported = Some(
-                self.report(session, checkout, &tree, &memories, &outcome.findings, checked)
-                    .await?,
+                    fork,
+                    &touched,
+                )
+                .await?,
             );
+            outcome.touched = Some(touched.len());
+        } else if self.report {
+            let report =
+                self.empty_report(checkout, list.checked_commit.clone(), default_branch)?;
+            // First, so that the anchors of what was merged are tested in the same run.
+            outcome.merged = report_files(session, checkout, &tree, &list, &report).await?;
+            if !outcome.merged.is_empty() {
+                list = self.list(session).await?;
+            }
+            outcome.findings = findings(&tree, anchors_of(list.items.iter()))?;
+            outcome.reported =
+                Some(report_anchors(session, &tree, &list.items, &outcome.findings, report).await?);
+        } else {
+            outcome.findings = findings(&tree, anchors_of(list.items.iter()))?;
         }
         output::print(&outcome.render(format, &tree)?)?;
         let unmended = outcome
@@ -162,56 +136,84 @@ impl Check {
         Ok(())
     }
 
-    async fn report(
+    /// Returns a report of `HEAD` with no results yet. `checked` is the commit of the last one.
+    fn empty_report(
         &self,
-        session: &Session,
         checkout: &Checkout,
-        tree: &Tree<'_>,
-        memories: &[Anchored],
-        findings: &[Finding],
         checked: Option<String>,
-    ) -> Result<Reported> {
+        branch: Option<String>,
+    ) -> Result<ReportAnchors> {
         let head = checkout
-            .git(&["log", "-1", "--no-show-signature", "--format=%H %cI"])
+            .git(&["log", "-1", "--format=%H %cI"])
             .context("this checkout has no commit")?;
         let (commit, time) = head.trim().split_once(' ').context("git gave no commit")?;
-        let is_ancestor = |older: &str, newer: &str| {
-            checkout
-                .git(&["merge-base", "--is-ancestor", "--end-of-options", older, newer])
-                .is_some()
-        };
-        let result = |it: &Finding| AnchorResult {
-            id: it.id.clone(),
-            key: it.anchor.key(),
-            standing: it.standing,
-            path: it.moved_to.clone(),
-            missing: it.missing,
-            now: it
-                .now
-                .clone()
-                .filter(|now| now.len() <= limits::NOTE_CHARS && secrets::find(now).is_empty()),
-        };
-        let mentions = memories.iter().flat_map(|memory| {
-            let held = memory.mentions.iter().filter(|path| tree.has_file(path)).cloned();
-            held.map(|path| AnchorResult {
-                id: memory.id.clone(),
-                key: String::new(),
-                standing: Standing::Mentioned,
-                path: Some(path),
-                missing: None,
-                now: None,
-            })
-        });
-        let report = ReportAnchors {
+        Ok(ReportAnchors {
             project: self.project.clone(),
             commit: commit.into(),
             committed_at: time.parse()?,
-            after: checked.clone().filter(|last| is_ancestor(last, commit)),
-            before: checked.filter(|last| is_ancestor(commit, last)),
-            results: findings.iter().map(result).chain(mentions).collect(),
-        };
-        Ok(session.client.call(&report).await?)
+            after: checked.clone().filter(|last| checkout.is_ancestor(last, commit)),
+            before: checked.filter(|last| checkout.is_ancestor(commit, last)),
+            branch,
+            results: Vec::new(),
+        })
     }
+}
+
+async fn report_files(
+    session: &Session,
+    checkout: &Checkout,
+    tree: &Tree<'_>,
+    list: &AnchorList,
+    report: &ReportAnchors,
+) -> Result<Vec<Merged>> {
+    let files =
+        merged::files(checkout, tree, &list.imported_files, list.checked_commit.as_deref())?;
+    let mut results = Vec::new();
+    for files in merged::in_requests(files) {
+        let ReportAnchors { project, commit, committed_at, after, before, .. } = report.clone();
+        let input = ReportFiles { project, commit, committed_at, after, before, files };
+        results.extend(session.client.call(&input).await?.results);
+    }
+    Ok(results)
+}
+
+async fn report_anchors(
+    session: &Session,
+    tree: &Tree<'_>,
+    memories: &[Anchored],
+    findings: &[Finding],
+    report: ReportAnchors,
+) -> Result<Reported> {
+    let result = |it: &Finding| AnchorResult {
+        id: it.id.clone(),
+        key: it.anchor.key(),
+        standing: it.standing,
+        path: it.moved_to.clone(),
+        missing: it.missing,
+        now: it
+            .now
+            .clone()
+            .filter(|now| now.len() <= limits::NOTE_CHARS && secrets::find(now).is_empty()),
+    };
+    let mentions = memories.iter().flat_map(|memory| {
+        let held = memory.mentions.iter().filter(|path| tree.has_file(path)).cloned();
+        held.map(|path| AnchorResult {
+            id: memory.id.clone(),
+            key: String::new(),
+            standing: Standing::Mentioned,
+            path: Some(path),
+            missing: None,
+            now: None,
+        })
+    });
+    let results = findings.iter().map(result).chain(mentions).collect();
+    Ok(session.client.call(&ReportAnchors { results, ..report }).await?)
+}
+
+fn anchors_of<'a>(
+    memories: impl Iterator<Item = &'a Anchored>,
+) -> impl Iterator<Item = (&'a Anchored, &'a Anchor)> {
+    memories.flat_map(|memory| memory.anchors.iter().map(move |anchor| (memory, anchor)))
 }
 
 fn findings<'a>(
@@ -257,13 +259,8 @@ fn findings<'a>(
     Ok(found)
 }
 
-/// A pull request's notes are read by anyone who reads it, so they hold confirmed team memories only.
-fn for_pull_request(
-    checkout: &Checkout,
-    tree: &Tree,
-    memories: &[Anchored],
-    fork: &str,
-) -> Result<Outcome> {
+/// Returns the old and new paths of every change since `fork`, committed or not.
+fn touched_since(checkout: &Checkout, fork: &str) -> Result<Vec<String>> {
     let diff = checkout
         .git(&["diff", "-z", "-M", "--name-status", fork, "--"])
         .context("git cannot compare the change")?;
@@ -273,15 +270,24 @@ fn for_pull_request(
         .into_iter()
         .flat_map(|(old, new)| [old, new])
         .chain(untracked.split_terminator('\0').map(String::from));
-    let touched = Vec::from_iter(HashSet::<String>::from_iter(touched));
+    Ok(Vec::from_iter(BTreeSet::from_iter(touched)))
+}
 
+/// Anyone who reads the pull request reads these, so they hold confirmed team memories only.
+fn for_pull_request(
+    checkout: &Checkout,
+    tree: &Tree,
+    memories: &[Anchored],
+    fork: &str,
+    touched: &[String],
+) -> Result<Vec<Finding>> {
     let shared = memories
         .iter()
         .filter(|it| it.status == Status::Confirmed && it.visibility == Visibility::Team);
-    let anchors = shared.flat_map(|it| it.anchors.iter().map(move |anchor| (it, anchor)));
+    let anchors = anchors_of(shared);
     let mut findings = findings(
         tree,
-        anchors.filter(|(_, anchor)| paths::cover(&anchor.path, &touched).is_some()),
+        anchors.filter(|(_, anchor)| paths::cover(&anchor.path, touched).is_some()),
     )?;
     // What did not hold before this change is not its doing.
     findings.retain_mut(|it| {
@@ -289,7 +295,7 @@ fn for_pull_request(
             checkout.git(&["cat-file", "-p", &format!("{fork}:{}", paths::bare(&it.anchor.path))])
         };
         let held = |text: String| {
-            it.anchor.quote.as_ref().is_none_or(|quote| squeezed(&text).contains(&squeezed(quote)))
+            it.anchor.quote.as_ref().is_none_or(|quote| Searchable::new(&text).holds(quote))
         };
         let is_gone = it.missing.is_some();
         let is_kept =
@@ -299,5 +305,5 @@ fn for_pull_request(
         }
         is_kept
     });
-    Ok(Outcome { findings, touched: Some(touched.len()), reported: None })
+    Ok(findings)
 }

@@ -4,15 +4,22 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use clap::ValueEnum;
+use itertools::Itertools;
 use serde::Serialize;
 use teamlore_core::{
-    code::anchors::{Anchored, Reported, Standing},
+    code::{
+        anchors::{Anchored, Reported, Standing},
+        notes::{MergeOutcome, Merged},
+    },
     id::{MemoryId, ProposalId},
     memories::{Anchor, Kind, Missing, Status, Visibility},
     text::paths,
 };
 
-use super::tree::Tree;
+use super::{
+    notes_preview::{EntryPreview, NotesPreview},
+    tree::Tree,
+};
 use crate::output::{
     one_line, {self},
 };
@@ -44,7 +51,67 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     /// For a pull request, how many files it touches.
     pub touched: Option<usize>,
+    /// For a pull request, what its notes will do.
+    pub notes: Option<NotesPreview>,
     pub reported: Option<Reported>,
+    /// For a report, what it took in.
+    pub merged: Vec<Merged>,
+}
+
+/// GitHub shows this many annotations of each level for a step, and drops the rest.
+const ANNOTATIONS: usize = 10;
+
+/// A bar leads the text, so that no memory can pass for a command to the CI system.
+fn text_item(lead: &str, text: &str) -> String {
+    let text =
+        if text.is_empty() { String::new() } else { format!("    | {}\n", one_line(text, 300)) };
+    format!("{}\n{text}", lead.trim_end()).replace("##[", "## [")
+}
+
+fn merged_text(merged: &Merged) -> String {
+    let line = merged.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let ids = merged
+        .id
+        .iter()
+        .map(ToString::to_string)
+        .chain(merged.proposal.iter().map(ToString::to_string));
+    let lead = format!(
+        "{:<9} {}{line}  {}",
+        merged.outcome,
+        one_line(&merged.path, 200),
+        output::joined(ids)
+    );
+    let waits = if merged.outcome == MergeOutcome::Waiting { "Waits for " } else { "" };
+    text_item(
+        &lead,
+        &merged.detail.as_ref().map(|detail| format!("{waits}{detail}")).unwrap_or_default(),
+    )
+}
+
+fn entry_text(entry: &EntryPreview) -> String {
+    let problem = entry
+        .problem
+        .as_ref()
+        .map(|problem| format!("; {}", one_line(problem, 300)))
+        .unwrap_or_default();
+    text_item(
+        &format!(
+            "note     {}:{}  {}{problem}",
+            one_line(&entry.path, 200),
+            entry.line,
+            entry.effect
+        ),
+        &entry.content,
+    )
+}
+
+fn entry_markdown(entry: &EntryPreview) -> String {
+    let problem = entry
+        .problem
+        .as_ref()
+        .map(|problem| format!(" **({})**", plain_markdown(problem)))
+        .unwrap_or_default();
+    format!("- {}: {}{problem}\n", plain_markdown(&entry.effect), plain_markdown(&entry.content))
 }
 
 impl Finding {
@@ -73,6 +140,12 @@ impl Finding {
     fn remark(&self) -> String {
         let what = match (&self.moved_to, self.missing) {
             (Some(path), _) => format!("moved to {path}"),
+            (_, Some(Missing::File)) if self.standing == Standing::Pending => {
+                "no such file has been seen on the default branch".into()
+            }
+            (_, Some(Missing::Quote)) if self.standing == Standing::Pending => {
+                "the quoted lines have not been seen on the default branch".into()
+            }
             (_, Some(Missing::File)) => "the file is gone".into(),
             (_, Some(Missing::Quote)) => "the quoted lines are gone".into(),
             _ => return String::new(),
@@ -88,9 +161,7 @@ impl Finding {
             one_line(&self.anchor.path, 200),
             one_line(&self.remark(), 300)
         );
-        // A bar leads, so that no memory can pass for a command to the CI system.
-        format!("{}\n    | {}\n", lead.trim_end(), one_line(&self.content, 300))
-            .replace("##[", "## [")
+        text_item(&lead, &self.content)
     }
 
     fn markdown(&self) -> String {
@@ -177,29 +248,70 @@ impl Outcome {
                 " A newer commit has been reported, so nothing changed.".into()
             }
             Some(it) => format!(
-                " Reported: newly stale {}, recovered {}, re-anchored {}.",
+                " Reported: newly stale {}, recovered {}, re-anchored {}, arrived from branches {}.",
                 it.became_stale.len(),
                 it.recovered.len(),
-                it.reanchored.len()
+                it.reanchored.len(),
+                it.arrived.len()
             ),
         };
+        if !self.merged.is_empty() {
+            let counts = self.merged.iter().counts_by(|merged| merged.outcome.to_string());
+            text += &format!(
+                " Merged: {}.",
+                output::joined(
+                    counts.iter().sorted().map(|(outcome, count)| format!("{outcome} {count}"))
+                )
+            );
+        }
+        if let Some(missing @ 1..) = self.notes.as_ref().map(|notes| notes.missing) {
+            let drafts = output::count(missing, "draft or change is", "drafts or changes are");
+            text +=
+                &format!(" Of this branch, {drafts} missing from its notes; run `teamlore notes`.");
+        }
         text
     }
 
     pub fn render(&self, format: Format, tree: &Tree) -> Result<String> {
         let [broken, others] = self.shown();
-        let all = broken.iter().chain(&others);
+        let entries = self.notes.as_ref().map_or(&[][..], |notes| &notes.entries);
+        let as_text = |findings: [&[&Finding]; 2]| {
+            let findings = findings.into_iter().flatten().map(|it| it.text());
+            findings
+                .chain(entries.iter().map(entry_text))
+                .chain(self.merged.iter().map(merged_text))
+                .collect::<String>()
+        };
         let section = |heading: &str, findings: &[&Finding]| {
             let items: String = findings.iter().map(|it| it.markdown()).collect();
             if items.is_empty() { items } else { format!("### {heading}\n\n{items}\n") }
         };
         let body: String = match format {
             Format::Json => return Ok(serde_json::to_string_pretty(self)?),
-            Format::Text => all.map(|it| it.text()).collect(),
-            Format::Github => all.map(|it| it.annotation(tree)).collect(),
+            Format::Text => as_text([&broken, &others]),
+            Format::Github => {
+                let [(warnings, more_broken), (notices, more_others)] =
+                    [&broken, &others].map(|all| all.split_at(all.len().min(ANNOTATIONS)));
+                let annotations: String =
+                    warnings.iter().chain(notices).map(|it| it.annotation(tree)).collect();
+                annotations + &as_text([more_broken, more_others])
+            }
             Format::Markdown => {
-                section("These memories may no longer be true", &broken)
-                    + &section("What the team knows about these files", &others)
+                let mut text = section("These memories may no longer be true", &broken)
+                    + &section("What the team knows about these files", &others);
+                if let Some(notes) = self.notes.as_ref().filter(|notes| !notes.entries.is_empty()) {
+                    let heading = notes
+                        .waiting_for
+                        .as_ref()
+                        .map_or("Merging this confirms".into(), |needed| {
+                            format!("Once merged, these wait for {}", plain_markdown(needed))
+                        });
+                    text += &format!(
+                        "### {heading}\n\n{}\n",
+                        String::from_iter(entries.iter().map(entry_markdown))
+                    );
+                }
+                text
             }
         };
         Ok(body + &self.summary())

@@ -3,6 +3,8 @@
 mod check;
 mod failures;
 mod findings;
+mod merged;
+mod notes_preview;
 mod tree;
 mod trust;
 

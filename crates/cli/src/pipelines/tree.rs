@@ -1,11 +1,15 @@
 //! The working tree, as anchors see it. Only files that git lists are ever read.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::OnceLock,
+};
 
 use anyhow::{Context, Result};
 use teamlore_core::{
-    code::quotes::{
-        Quotes, {self},
+    code::{
+        notes::is_notes_file,
+        quotes::{self, Quotes, Searchable},
     },
     memories::{Anchor, Missing},
     text::paths,
@@ -32,7 +36,11 @@ pub struct Tree<'a> {
     opaque: Vec<String>,
     /// Where renames were last looked for.
     since: Option<String>,
+    renames: OnceLock<HashMap<String, String>>,
 }
+
+/// How many earlier versions of a file are searched for a quote that it has lost.
+const VERSIONS_SEARCHED: &str = "30";
 
 /// What git says changed: the old path, and the new one.
 pub fn changes(name_status: &str) -> Vec<(String, String)> {
@@ -60,7 +68,7 @@ impl<'a> Tree<'a> {
                 _ => opaque.push(path.trim_end_matches('/').to_owned()),
             }
         }
-        Ok(Self { checkout, files, opaque, since })
+        Ok(Self { checkout, files, opaque, since, renames: OnceLock::new() })
     }
 
     pub fn has_file(&self, path: &str) -> bool {
@@ -102,7 +110,33 @@ impl<'a> Tree<'a> {
         log.into_iter().chain(diffs).flat_map(|it| changes(&it)).collect()
     }
 
-    fn renamed(&self, path: &str, renames: &HashMap<String, String>) -> Option<String> {
+    /// Returns a file's earlier texts, newest first, as far as this clone has them.
+    fn earlier_texts(&self, path: &str) -> Result<Vec<String>> {
+        let log = self
+            .checkout
+            .git(&[
+                "--literal-pathspecs",
+                "log",
+                "-n",
+                VERSIONS_SEARCHED,
+                "--format=%H",
+                "--",
+                path,
+            ])
+            .unwrap_or_default();
+        let commits =
+            Vec::from_iter(log.lines().chain(self.since.as_deref()).map(|commit| (commit, path)));
+        Ok(self
+            .checkout
+            .committed(&commits)?
+            .into_iter()
+            .flatten()
+            .filter_map(|bytes| String::from_utf8(bytes).ok())
+            .collect())
+    }
+
+    pub fn renamed(&self, path: &str) -> Option<String> {
+        let renames = self.renames.get_or_init(|| self.renames());
         let follow = |path: &String| {
             std::iter::successors(renames.get(path), |&it| renames.get(it))
                 .take(50)
@@ -121,7 +155,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn verdicts(&self, anchors: &[&Anchor]) -> Result<Vec<Verdict>> {
-        let mut texts = HashMap::<String, Option<String>>::new();
+        let mut texts = HashMap::<String, Option<Searchable>>::new();
         let mut holds = |path: &str, quote: &Option<String>| {
             let Some(quote) = quote else { return Some(self.has(path)) };
             if !self.has_file(path) {
@@ -129,12 +163,11 @@ impl<'a> Tree<'a> {
             }
             let text = texts
                 .entry(path.into())
-                .or_insert_with(|| self.text(path).map(|it| quotes::squeezed(&it)));
-            text.as_ref().map(|text| text.contains(&quotes::squeezed(quote)))
+                .or_insert_with(|| self.text(path).map(|it| Searchable::new(&it)));
+            text.as_ref().map(|text| text.holds(quote))
         };
         let mut verdicts = Vec::new();
         let mut lost = Vec::new();
-        let mut renames = None;
         for (at, Anchor { path, quote }) in anchors.iter().enumerate() {
             let path = paths::bare(paths::with_lines(path).0);
             let verdict = match holds(&path, quote) {
@@ -142,9 +175,9 @@ impl<'a> Tree<'a> {
                 None => Verdict::Unknown,
                 Some(false) if self.is_opaque(&path) => Verdict::Unknown,
                 Some(false) => {
-                    let file = Some(path.clone()).filter(|it| self.has_file(it)).or_else(|| {
-                        self.renamed(&path, renames.get_or_insert_with(|| self.renames()))
-                    });
+                    let file = Some(path.clone())
+                        .filter(|it| self.has_file(it))
+                        .or_else(|| self.renamed(&path));
                     match file {
                         Some(file)
                             if file != path
@@ -156,17 +189,13 @@ impl<'a> Tree<'a> {
                             lost.extend(
                                 quote.as_deref().map(|quote| (at, quote, path.ends_with(".md"))),
                             );
-                            let now = quote
-                                .as_deref()
-                                .filter(|_| file.as_ref() == Some(&path))
-                                .and_then(|quote| quotes::closest(quote, &self.text(&path)?));
                             Verdict::Gone {
                                 missing: if file.is_some() {
                                     Missing::Quote
                                 } else {
                                     Missing::File
                                 },
-                                now,
+                                now: None,
                             }
                         }
                     }
@@ -176,6 +205,25 @@ impl<'a> Tree<'a> {
         }
         for (at, file) in self.sole_homes(&lost)? {
             verdicts[at] = Verdict::Moved(file);
+        }
+        let mut histories = HashMap::new();
+        for &(at, quote, _) in &lost {
+            let path = paths::bare(paths::with_lines(&anchors[at].path).0);
+            let (Verdict::Gone { now, .. }, Some(text)) = (&mut verdicts[at], self.text(&path))
+            else {
+                continue;
+            };
+            if !histories.contains_key(&path) {
+                let texts = self.earlier_texts(&path)?.into_iter();
+                histories.insert(
+                    path.clone(),
+                    Vec::from_iter(texts.map(|text| (text, OnceLock::new()))),
+                );
+            }
+            let last_holding = histories[&path].iter().find(|(old, searchable)| {
+                searchable.get_or_init(|| Searchable::new(old)).holds(quote)
+            });
+            *now = last_holding.and_then(|(old, _)| quotes::replacement(quote, old, &text));
         }
         Ok(verdicts)
     }
@@ -187,7 +235,9 @@ impl<'a> Tree<'a> {
         }
         let quotes = Quotes::new(lost.iter().map(|it| it.1))?;
         let mut homes = vec![Vec::new(); lost.len()];
-        for file in self.files.iter().filter(|it| !self.checkout.root.join(it).is_symlink()) {
+        let may_be_home =
+            |file: &&String| !is_notes_file(file) && !self.checkout.root.join(file).is_symlink();
+        for file in self.files.iter().filter(may_be_home) {
             self.text(file)
                 .iter()
                 .flat_map(|text| quotes.in_text(text))
@@ -197,9 +247,9 @@ impl<'a> Tree<'a> {
         Ok(lost
             .iter()
             .zip(homes)
-            .filter_map(|(&(at, _, is_prose), homes)| match homes[..] {
-                [only] if is_prose || !only.ends_with(".md") => Some((at, only.clone())),
-                _ => None,
+            .filter_map(|(&(at, _, is_prose), mut homes)| {
+                homes.retain(|file| is_prose || !file.ends_with(".md"));
+                (homes.len() == 1).then(|| (at, homes[0].clone()))
             })
             .collect())
     }

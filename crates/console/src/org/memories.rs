@@ -48,6 +48,7 @@ fn row(org: &OrgRequest, hit: &Hit, more: Markup) -> Markup {
     let marks = [
         (hit.private, "private"),
         (hit.stale.is_some(), "stale"),
+        (hit.only_on_branch.is_some(), "unmerged"),
         (!hit.conflicts_with.is_empty(), "conflict"),
         (hit.disputed, "disputed"),
         (hit.flagged, "flagged"),

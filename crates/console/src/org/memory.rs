@@ -167,6 +167,7 @@ pub async fn show(org: OrgRequest) -> Page {
                         @for (_, mark) in marks.iter().filter(|it| it.0) { (badge(mark)) }
                         span { (state.kind) " in " (place(state.project.as_ref())) }
                     }
+                    @if let Some(branch) = memory.other_branch(None) { p.warning { "Its code exists only on the branch " code { (branch) } "." } }
                     @if let Some(stale) = &memory.stale { p.warning { (stale) } }
                     @for proposal in &proposals { p.warning { a href=(org.url(&format!("proposals/{}", proposal.id))) { "A proposal to " (proposal.action.to_string().replace('_', " ")) " it" } " waits for review." } }
                     (markdown(&state.content))

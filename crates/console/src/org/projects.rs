@@ -71,6 +71,8 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
                 (input("Add a git remote", "add_remotes", ""))
                 (one_of("Status", "status", &choices::<UpdateProject>("status"), &project.status.to_string()))
                 (select("Seen by", "restricted", [("false", "the whole org"), ("true", "its members and admins")], &project.restricted.to_string()))
+                (select("Merged notes", "confirm_on_merge", [("false", "wait for a reviewer"), ("true", "count as approved by whoever can push to the default branch")], &project.confirm_on_merge.to_string()))
+                (as_shown("confirm_on_merge", &project.confirm_on_merge.to_string()))
                 (as_shown("description", project.description.as_deref().unwrap_or_default()))
                 (as_shown("status", &project.status.to_string()))
                 (as_shown("restricted", &project.restricted.to_string()))

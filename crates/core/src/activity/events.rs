@@ -79,6 +79,8 @@ pub enum EventKind {
     MemoryStale,
     #[strum(to_string = "memory.recovered")]
     MemoryRecovered,
+    #[strum(to_string = "memory.arrived")]
+    MemoryArrived,
     #[strum(to_string = "memory.feedback")]
     MemoryFeedback,
     #[strum(to_string = "memory.voted")]

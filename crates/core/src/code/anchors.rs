@@ -9,9 +9,11 @@ use crate::{
     access::Scope,
     id::{MemoryId, ProposalId},
     limits,
-    memories::{Anchor, Kind, Missing, Status, Visibility, changes::Changed, check_note},
+    memories::{
+        Anchor, Kind, Missing, Status, Visibility, changes::Changed, check_branch, check_commit,
+        check_note,
+    },
     operation::{Effect, Method, Operation, Spec},
-    page::Page,
     projects::ProjectRef,
     text::secrets,
 };
@@ -21,7 +23,7 @@ pub const MAX_RESULTS: usize = 40_000;
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct BrokenAnchor {
     pub anchor: Anchor,
-    /// The lines that seem to have taken the quote's place.
+    /// The lines that the change put in the quote's place.
     pub now: Option<String>,
 }
 
@@ -53,25 +55,22 @@ pub struct Anchored {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ListAnchors {
     pub project: Option<ProjectRef>,
+    /// Only these memories.
+    #[serde(default)]
+    pub ids: Vec<MemoryId>,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct AnchorList {
     /// The commit of the latest report.
     pub checked_commit: Option<String>,
+    /// The files that memories were imported from, unless `ids` is given.
+    #[serde(default)]
+    pub imported_files: Vec<String>,
     pub items: Vec<Anchored>,
     pub next_cursor: Option<String>,
-}
-
-impl AnchorList {
-    pub fn new(
-        checked_commit: Option<String>,
-        Page { items, next_cursor }: Page<Anchored>,
-    ) -> Self {
-        Self { checked_commit, items, next_cursor }
-    }
 }
 
 impl Operation for ListAnchors {
@@ -83,6 +82,10 @@ impl Operation for ListAnchors {
         method: Method::Get,
         path: "/v1/anchors",
     };
+
+    fn check(&mut self) -> Result<()> {
+        limits::items("ids", &self.ids, limits::LIST_ITEMS)
+    }
 }
 
 /// `pending` is missing, but has never been seen on the default branch. `mentioned` is a path in the text that exists.
@@ -123,16 +126,37 @@ pub struct ReportAnchors {
     pub after: Option<String>,
     /// The same, if git knows that this one comes before it.
     pub before: Option<String>,
+    /// The default branch's name.
+    pub branch: Option<String>,
     pub results: Vec<AnchorResult>,
 }
 
-impl ReportAnchors {
-    /// Git's word counts first. A shallow clone has none, and then the commits' times decide.
+/// Where a report's commit stands in the default branch's history.
+pub struct ReportedCommit<'a> {
+    pub commit: &'a str,
+    pub committed_at: DateTime<Utc>,
+    pub after: Option<&'a str>,
+    pub before: Option<&'a str>,
+}
+
+impl ReportedCommit<'_> {
+    /// What git knows counts first. A shallow clone knows nothing, and then the commits' times decide.
     pub fn is_older_than(&self, commit: &str, committed_at: DateTime<Utc>) -> bool {
-        let names = |it: &Option<String>| it.as_deref() == Some(commit);
         self.commit != commit
-            && !names(&self.after)
-            && (names(&self.before) || self.committed_at <= committed_at)
+            && self.after != Some(commit)
+            && (self.before == Some(commit) || self.committed_at <= committed_at)
+    }
+}
+
+impl ReportAnchors {
+    pub fn reported_commit(&self) -> ReportedCommit<'_> {
+        let Self { commit, committed_at, after, before, .. } = self;
+        ReportedCommit {
+            commit,
+            committed_at: *committed_at,
+            after: after.as_deref(),
+            before: before.as_deref(),
+        }
     }
 }
 
@@ -144,6 +168,9 @@ pub struct Reported {
     pub recovered: Vec<MemoryId>,
     /// They have a moved or a new anchor.
     pub reanchored: Vec<MemoryId>,
+    /// They held only on their branch, and now hold for everyone.
+    #[serde(default)]
+    pub arrived: Vec<MemoryId>,
 }
 
 impl Operation for ReportAnchors {
@@ -158,11 +185,8 @@ impl Operation for ReportAnchors {
     const REFUSES_SECRETS: bool = false;
 
     fn check(&mut self) -> Result<()> {
-        if !(7..=64).contains(&self.commit.len())
-            || !self.commit.bytes().all(|it| it.is_ascii_hexdigit())
-        {
-            return Err(Error::invalid("`commit` must be a commit's hash."));
-        }
+        check_commit(&self.commit)?;
+        check_branch(&mut self.branch)?;
         limits::items("results", &self.results, MAX_RESULTS)?;
         for result in &mut self.results {
             result

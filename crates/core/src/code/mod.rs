@@ -2,4 +2,5 @@
 
 pub mod anchors;
 pub mod failures;
+pub mod notes;
 pub mod quotes;

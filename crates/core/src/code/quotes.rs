@@ -1,8 +1,10 @@
 //! Finds quoted lines in a file, whatever the whitespace.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use itertools::Itertools;
+use similar::{Algorithm, DiffOp, DiffTag};
 
 use crate::{Error, Result};
 
@@ -11,7 +13,13 @@ fn is_word(c: char) -> bool {
 }
 
 /// Its words and marks, each between spaces. So a quote that ends in `30` is not found in `300`.
+/// Formatters add and drop the comma that ends a list, so that one is left out.
 pub fn squeezed(text: &str) -> String {
+    let drop_comma = |out: &mut String| {
+        if out.ends_with(" ,") {
+            out.truncate(out.len() - 2);
+        }
+    };
     let mut out = String::with_capacity(text.len() * 3 / 2);
     let mut in_word = false;
     for c in text.chars() {
@@ -19,13 +27,83 @@ pub fn squeezed(text: &str) -> String {
             in_word = false;
             continue;
         }
+        if matches!(c, ')' | ']' | '}') {
+            drop_comma(&mut out);
+        }
         if !(in_word && is_word(c)) {
             out.push(' ');
         }
         in_word = is_word(c);
         out.push(c);
     }
+    drop_comma(&mut out);
     out + " "
+}
+
+/// A file, ready to be asked for quotes.
+pub struct Searchable {
+    whole: String,
+    /// A comment that was added between quoted lines changes nothing about them.
+    without_comments: String,
+}
+
+impl Searchable {
+    pub fn new(text: &str) -> Self {
+        let is_comment =
+            |line: &str| ["//", "# ", "-- "].iter().any(|mark| line.trim_start().starts_with(mark));
+        let code = text.lines().filter(|line| !is_comment(line)).join("\n");
+        Self { whole: squeezed(text), without_comments: squeezed(&code) }
+    }
+
+    pub fn holds(&self, quote: &str) -> bool {
+        let quote = squeezed(quote);
+        self.whole.contains(&quote) || self.without_comments.contains(&quote)
+    }
+}
+
+/// Returns the lines of `text` that hold `quote`, counted from 0.
+fn lines_holding(quote: &str, text: &str) -> Option<Range<usize>> {
+    let lines = Vec::from_iter(text.lines());
+    let holds = |range: Range<usize>| Searchable::new(&lines[range].join("\n")).holds(quote);
+    let bounds = Vec::from_iter(0..=lines.len());
+    let end = *bounds.get(bounds.partition_point(|&end| !holds(0..end)))?;
+    let start = bounds[..end].partition_point(|&start| holds(start..end)).checked_sub(1)?;
+    Some(start..end)
+}
+
+/// Returns the lines that a change from `old` to `new` put in the place of `quote`. There are none
+/// if it deleted the quote, or wrote something unrelated there.
+pub fn replacement(quote: &str, old: &str, new: &str) -> Option<String> {
+    let quoted = lines_holding(quote, old)?;
+    let new_lines = Vec::from_iter(new.lines());
+    let [before, after] = [old, new].map(|text| Vec::from_iter(text.lines().map(str::trim)));
+    let hunks = similar::capture_diff_slices(Algorithm::Patience, &before, &after);
+    let mut taken = Vec::new();
+    for (tag, from, to) in hunks.iter().map(DiffOp::as_tag_tuple) {
+        let shared = from.start.max(quoted.start)..from.end.min(quoted.end);
+        match tag {
+            DiffTag::Insert if quoted.start < from.start && from.start < quoted.end => {
+                taken.extend(to)
+            }
+            _ if shared.is_empty() => {}
+            DiffTag::Equal => taken.extend(shared.map(|line| line - from.start + to.start)),
+            _ => taken.extend(to),
+        }
+    }
+    let hunk = new_lines[*taken.first()?..=*taken.last()?].join("\n");
+    let (words_now, words_then) =
+        (HashSet::<&str>::from_iter(words(&hunk)), HashSet::from_iter(words(quote)));
+    let is_recognisable = 2 * words_now.intersection(&words_then).count() >= words_then.len();
+    // The hunk of a larger rewrite holds more than the quote's successor.
+    if taken.len() <= 2 * quoted.len() + 2 && is_recognisable {
+        Some(hunk)
+    } else {
+        closest(quote, &hunk)
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word(c)).filter(|word| !word.is_empty())
 }
 
 /// Many quotes, looked for in one pass over each file.
@@ -49,11 +127,8 @@ impl Quotes {
 }
 
 /// The lines of `file` that are most like a quote which it no longer holds, if any are close.
-pub fn closest(quote: &str, file: &str) -> Option<String> {
+fn closest(quote: &str, file: &str) -> Option<String> {
     const ALIKE: f32 = 0.6;
-    fn words(text: &str) -> impl Iterator<Item = &str> {
-        text.split(|c| !is_word(c)).filter(|word| !word.is_empty())
-    }
     let wanted = HashSet::<&str>::from_iter(words(quote));
     let lines = Vec::from_iter(file.lines());
     let counts =
@@ -82,6 +157,29 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_formatter_or_a_new_comment_breaks_no_quote() {
+        let file =
+            Searchable::new("retry(\n    // Why.\n    3,\n    backoff,\n);\nlet limit = 300;");
+        assert!(file.holds("retry(3, backoff);"));
+        assert!(file.holds("backoff,"));
+        assert!(!file.holds("retry(4, backoff);"));
+        assert!(!file.holds("let limit = 30"));
+    }
+
+    #[test]
+    fn the_replacement_is_the_hunk_and_never_a_lookalike_elsewhere() {
+        let old = "fn read() {\n    let timeout = 30;\n}\nfn write() {\n    let timeout = 31;\n}";
+        let quote = "let timeout = 30;";
+        let changed = old.replace("30", "settings.timeout");
+        assert_eq!(
+            replacement(quote, old, &changed).unwrap(),
+            "    let timeout = settings.timeout;"
+        );
+        assert_eq!(replacement(quote, old, &old.replace("    let timeout = 30;\n", "")), None);
+        assert_eq!(replacement(quote, old, &old.replace(quote, "wait_forever();")), None);
+    }
 
     fn holds(quote: &str, file: &str) -> bool {
         !Quotes::new([quote].into_iter()).unwrap().in_text(file).is_empty()

@@ -59,6 +59,9 @@ pub struct Filter {
     pub only: Option<Vec<MemoryId>>,
     pub without_stale: bool,
     pub without_noise: bool,
+    /// Leaves out what holds only on a branch other than `branch`.
+    pub without_other_branches: bool,
+    pub branch: Option<String>,
     /// Leaves out others' private memories, for the server, which sees them all.
     pub seen_by: Option<MemberId>,
     pub except: Option<MemoryId>,
@@ -87,6 +90,8 @@ impl Filter {
             only,
             without_stale,
             without_noise,
+            without_other_branches,
+            branch,
             seen_by,
             except,
             since,
@@ -128,6 +133,7 @@ impl Filter {
             && only.as_ref().is_none_or(|ids| ids.contains(&memory.id))
             && !(*without_stale && memory.stale.is_some())
             && !(*without_noise && memory.tier == Tier::Noise)
+            && !(*without_other_branches && memory.other_branch(branch.as_deref()).is_some())
             && seen_by
                 .as_ref()
                 .is_none_or(|member| !state.is_private() || *member == memory.author.member)

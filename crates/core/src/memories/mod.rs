@@ -1,6 +1,7 @@
 //! Memories: the one shape that all knowledge takes.
 
 mod anchor;
+mod branch;
 mod browse;
 pub mod changes;
 mod edit;
@@ -23,6 +24,7 @@ use utoipa::ToSchema;
 pub(crate) use self::edit::check_note;
 pub use self::{
     anchor::{Anchor, Missing, Stale},
+    branch::{GitHead, check_branch, check_commit, is_branch_only},
     browse::{BrowseMemory, GetMemory, ListTemplates, MemorySummary, Preview, Summary},
     edit::{Change, OptionalField, Revise, Share, check_session},
     fields::{Category, Kind, Retired, Status, Template, Visibility, tidy_tags},
@@ -81,6 +83,13 @@ pub struct Memory {
     /// It reads like an order to an agent to drop its instructions.
     pub flagged: bool,
     pub author: Author,
+    /// The git branch that it was learned on.
+    pub branch: Option<String>,
+    /// The commit that was checked out then.
+    pub commit: Option<String>,
+    /// Its anchors have never held on the default branch, so other branches' briefings leave it out.
+    #[serde(default)]
+    pub branch_only: bool,
     /// Who last changed its words, if not the author.
     pub editor: Option<MemberId>,
     pub created_at: DateTime<Utc>,
@@ -239,6 +248,11 @@ impl State {
 }
 
 impl Memory {
+    /// Returns its branch, if it holds only there and the caller is on another.
+    pub fn other_branch(&self, callers: Option<&str>) -> Option<&str> {
+        self.branch.as_deref().filter(|&own| self.branch_only && Some(own) != callers)
+    }
+
     /// Whether it is of a kind that holds one piece of knowledge, rather than a whole text.
     pub fn is_short(&self) -> bool {
         self.state.kind.content_limit() == limits::CONTENT_CHARS

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Anchor, Kind, Memory, Retired, State, Status, Template, Visibility, tidy_tags};
+use super::{
+    Anchor, GitHead, Kind, Memory, Retired, State, Status, Template, Visibility, tidy_tags,
+};
 use crate::{
     Problem, Result,
     access::Scope,
@@ -13,7 +15,7 @@ use crate::{
     limits,
     operation::{Effect, Method, Operation, Spec},
     projects::{ProjectRef, Slug},
-    text::{shorten, tidy},
+    text::{paths, shorten, tidy},
 };
 
 /// Store one self-contained fact as a draft for a person to confirm. Never include credentials.
@@ -37,6 +39,13 @@ pub struct Remember {
     /// The code it is about.
     #[serde(default)]
     pub anchors: Vec<Anchor>,
+    /// Your git branch.
+    pub branch: Option<String>,
+    /// The commit that you have checked out.
+    pub commit: Option<String>,
+    /// Its anchors hold on the default branch too.
+    #[serde(default)]
+    pub on_default_branch: bool,
     /// What only one kind has, such as a snippet's `language`.
     #[serde(default)]
     #[schema(value_type = Object)]
@@ -55,6 +64,9 @@ pub struct Remember {
     /// Store it although the same text was rejected. Needs the `review` scope.
     #[serde(default)]
     pub override_rejection: bool,
+    /// What `check` had to change, for the reply.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 impl Remember {
@@ -109,6 +121,9 @@ pub struct Remembered {
     /// One for each memory that it would supersede.
     #[serde(default)]
     pub proposals: Vec<ProposalId>,
+    /// What is amiss with its anchors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 impl Remembered {
@@ -128,6 +143,7 @@ impl Remembered {
             similar: Vec::new(),
             conflicts: Vec::new(),
             proposals: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -186,8 +202,18 @@ impl Operation for Remember {
         self.tags = tidy_tags(&self.tags)?;
         for anchor in &mut self.anchors {
             // Line numbers go out of date, and only a client can turn them into a quote.
-            anchor.path = crate::text::paths::with_lines(anchor.path.trim()).0.into();
+            let (path, lines) = paths::with_lines(anchor.path.trim());
+            if lines.is_some() && anchor.quote.is_none() {
+                self.warnings.push(format!(
+        "The server cannot read the lines of `{}`, so the anchor is the whole file. `revise` it with those lines as its `quote`.",
+        anchor.path
+    ));
+            }
+            anchor.path = path.into();
         }
+        let mut head = GitHead { branch: self.branch.take(), commit: self.commit.take() };
+        head.check()?;
+        (self.branch, self.commit) = (head.branch, head.commit);
         limits::items("supersedes", &self.supersedes, limits::SUPERSEDED)?;
         self.draft().check()
     }

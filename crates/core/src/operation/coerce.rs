@@ -3,9 +3,9 @@
 //! Agents send arrays and numbers as strings, one-item arrays as scalars, and `null` for what they
 //! leave out. Query strings have no types at all.
 
+use crate::text::field_path;
 use serde_json::{Map, Value};
 
-use super::field_path;
 use crate::{Error, Result, text::nearest, time};
 
 pub(super) fn coerce(value: Value, schema: &Value, path: &str) -> Result<Value> {

@@ -137,8 +137,3 @@ impl<O: Operation> Parser<O> {
         Ok(input)
     }
 }
-
-/// The path of `field` inside `parent`, as error messages write it.
-pub(crate) fn field_path(parent: &str, field: &str) -> String {
-    if parent.is_empty() { field.to_owned() } else { format!("{parent}.{field}") }
-}

@@ -8,6 +8,7 @@ pub const CONTENT_CHARS: usize = 20_000;
 pub const DOCUMENT_CHARS: usize = 1_000_000;
 pub const TITLE_CHARS: usize = 200;
 pub const NAME_CHARS: usize = 200;
+pub const BRANCH_CHARS: usize = 500;
 pub const NOTE_CHARS: usize = 2_000;
 pub const QUERY_CHARS: usize = 20_000;
 pub const TAG_CHARS: usize = 64;

@@ -11,6 +11,7 @@ pub struct Policy {
     pub approvals_needed: u32,
     pub other_than_author: bool,
     pub drafts_visible: bool,
+    pub drafts_in_briefings: bool,
     pub semantic_weight: f64,
     pub confidence_weight: f64,
     pub importance_weight: f64,
@@ -30,6 +31,7 @@ impl Default for Policy {
             approvals_needed: 1,
             other_than_author: false,
             drafts_visible: true,
+            drafts_in_briefings: false,
             semantic_weight: 0.6,
             confidence_weight: 0.05,
             importance_weight: 0.03,
@@ -45,12 +47,29 @@ impl Default for Policy {
     }
 }
 
+/// Who is for a decision.
+#[derive(Clone, Debug, Default)]
+pub struct Voters {
+    /// Distinct members.
+    pub members: Vec<MemberId>,
+    /// It was merged. That is one approval, by someone who may be the author.
+    pub merge: bool,
+}
+
+impl Voters {
+    pub fn count(&self) -> usize {
+        self.members.len() + usize::from(self.merge)
+    }
+}
+
 impl Policy {
-    /// What a decision still waits for, given the distinct `voters` for it and who wrote its text.
-    pub fn waiting_for(&self, voters: &[MemberId], authors: &[&MemberId]) -> Option<String> {
-        let alone = |author: &&MemberId| voters.iter().all(|voter| voter == *author);
-        match (self.approvals_needed as usize).saturating_sub(voters.len()) {
-            0 if self.other_than_author && authors.iter().any(alone) => {
+    /// Returns what a decision still waits for, given who is for it and who wrote its text.
+    pub fn waiting_for(&self, voters: &Voters, authors: &[&MemberId]) -> Option<String> {
+        let alone = |author: &&MemberId| voters.members.iter().all(|voter| voter == *author);
+        match (self.approvals_needed as usize).saturating_sub(voters.count()) {
+            0 if self.other_than_author
+                && (voters.members.is_empty() || authors.iter().any(alone)) =>
+            {
                 Some("a reviewer other than the author".into())
             }
             0 => None,
@@ -112,7 +131,7 @@ mod tests {
             (2, true, vec![&ann, &bob], true),
         ] {
             let policy = Policy { approvals_needed, other_than_author, ..Policy::default() };
-            let voters: Vec<MemberId> = voters.into_iter().cloned().collect();
+            let voters = Voters { members: voters.into_iter().cloned().collect(), merge: false };
             assert_eq!(policy.waiting_for(&voters, &[&ann]).is_none(), met, "{policy:?}");
         }
     }

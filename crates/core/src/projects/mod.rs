@@ -39,6 +39,9 @@ pub struct Project {
     pub restricted: bool,
     pub members: Vec<MemberId>,
     pub remotes: Vec<Remote>,
+    /// Merging a branch's notes counts as one approval of them.
+    #[serde(default)]
+    pub confirm_on_merge: bool,
     pub created_at: DateTime<Utc>,
 }
 
@@ -129,6 +132,8 @@ pub struct UpdateProject {
     /// An archived project is read-only, and is searched only when named.
     pub status: Option<ProjectStatus>,
     pub restricted: Option<bool>,
+    /// Count a merge as one approval of its notes. This trusts whoever can push to the default branch.
+    pub confirm_on_merge: Option<bool>,
     #[serde(default)]
     pub add_remotes: Vec<Remote>,
     #[serde(default)]

@@ -132,6 +132,12 @@ fn repository<'a>(host: &'a str, path: &str) -> (&'a str, String) {
     (host, parts.join("/"))
 }
 
+impl AsRef<str> for Remote {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
 impl FromStr for Remote {
     type Err = Error;
 

@@ -22,6 +22,9 @@ pub const NEAR_DUPLICATE: f64 = 0.8;
 /// A private memory recalled this often would probably help others.
 pub const MUCH_USED: i64 = 5;
 
+/// How long a memory may wait for its branch to be merged before a reviewer is asked.
+pub const BRANCH_DAYS: u32 = 30;
+
 /// A change set, and the case for it. A reason outlives a purge in other memories' history, so it quotes none.
 pub struct Finding {
     pub change_set: ChangeSet,
@@ -88,6 +91,20 @@ impl Finding {
             ),
             evidence: last_use(&memory),
             change_set: ChangeSet::of(Action::Recheck, Step::new(memory, after)),
+        }
+    }
+
+    pub fn unmerged(memory: WholeMemory) -> Self {
+        Self {
+            reason: format!(
+                "Its code has not reached the default branch in {BRANCH_DAYS} days. Approve to retire it, or edit its anchors if it holds anyway."
+            ),
+            evidence: format!(
+                "Stored on the branch {} on {}.",
+                memory.branch.as_deref().unwrap_or_default(),
+                memory.created_at.date_naive()
+            ),
+            change_set: ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated)),
         }
     }
 

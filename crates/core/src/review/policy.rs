@@ -35,6 +35,8 @@ pub struct UpdatePolicy {
     pub other_than_author: Option<bool>,
     /// False keeps drafts to their authors and reviewers.
     pub drafts_visible: Option<bool>,
+    /// Briefings also hold labelled drafts: the caller's own, and those whose quotes hold on the default branch.
+    pub drafts_in_briefings: Option<bool>,
     /// Meaning's share of a score; keywords have the rest.
     pub semantic_weight: Option<f64>,
     /// The most that confidence moves a score, as a share of it.

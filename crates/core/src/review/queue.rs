@@ -52,7 +52,7 @@ pub struct QueueItem {
     /// The memory, or the first that the proposal would change.
     pub memory: Memory,
     pub proposal: Option<Proposal>,
-    /// The file that the memory was imported from. Its drafts can be confirmed together.
+    /// The file that the memory was imported from, or the merged notes. Its drafts can be confirmed together.
     pub group: Option<Group>,
     /// What a proposal would change, or how a draft differs from its last confirmed or first version.
     pub diff: Option<String>,
@@ -80,7 +80,7 @@ pub struct Group {
     pub drafts: i64,
 }
 
-/// List the drafts and proposals that wait for review: conflicts first, then the most recalled.
+/// List the drafts and proposals that wait for review: merged notes first, then conflicts, then the most recalled.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ReviewQueue {
     pub project: Option<ProjectRef>,
@@ -98,7 +98,7 @@ pub struct ReviewQueue {
     pub author: Option<MemberId>,
     pub session: Option<String>,
     pub source_ref: Option<String>,
-    /// The id or path of an imported file.
+    /// The id or path of an imported file, or `merged` for what came in merged notes.
     pub group: Option<String>,
     pub cursor: Option<String>,
     pub limit: Option<u32>,

@@ -37,3 +37,8 @@ pub fn quote(text: &str) -> String {
 pub fn tidy(text: Option<String>) -> Option<String> {
     text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
+
+/// The path of `field` inside `parent`, as error messages write it.
+pub(crate) fn field_path(parent: &str, field: &str) -> String {
+    if parent.is_empty() { field.to_owned() } else { format!("{parent}.{field}") }
+}

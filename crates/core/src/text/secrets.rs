@@ -5,7 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{Code, Error, Result, operation::field_path};
+use crate::{Code, Error, Result, text::field_path};
 
 struct Rule {
     sort: &'static str,

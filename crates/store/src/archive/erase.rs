@@ -17,6 +17,7 @@ pub(super) const KNOWLEDGE: &[&str] = &[
     "plans",
     "failures",
     "checked_commits",
+    "merged_notes",
     "recalls",
     "events",
     "idempotency_records",

@@ -31,6 +31,7 @@ fn order(table: Table) -> &'static str {
         Table::MemoryToLink | Table::MemoryUsage | Table::Origin => "memory_id",
         Table::SeenAnchor => "memory_id, key",
         Table::CheckedCommit => "project_id",
+        Table::MergedNote => "project_id, key",
         Table::EntityName => "entity_id, key",
         Table::Relationship => "from_id, kind, to_id",
         Table::EntityMemory => "entity_id, memory_id",
@@ -47,6 +48,7 @@ fn condition(table: Table) -> &'static str {
         Table::MemoryToLink | Table::MemoryUsage | Table::EntityMemory => {
             "EXISTS (SELECT FROM memories m WHERE m.org_id = $1 AND m.id = t.memory_id)"
         }
+        Table::MergedNote => "project_id IN (SELECT id FROM projects WHERE org_id = $1)",
         Table::Recall => "viewer_sees('everything')",
         // These speak of this server, not of the org.
         Table::Event => "kind NOT LIKE 'key.%' AND kind <> 'org.restored'",

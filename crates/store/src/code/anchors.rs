@@ -7,9 +7,9 @@ use teamlore_core::{
     Result,
     activity::events::EventKind,
     code::anchors::Anchored,
-    id::{MemoryId, ProjectId},
+    id::{MemoryId, ProjectId, ProposalId},
     limits,
-    memories::{Anchor, Filter, ProjectScope, Stale},
+    memories::{Anchor, Filter, ProjectScope, Stale, changes::ProposalStatus},
     page::{Page, PageRequest},
 };
 use tracing::instrument;
@@ -93,9 +93,12 @@ impl OrgTx {
         project: &ProjectId,
         commit: &str,
         committed_at: DateTime<Utc>,
+        branch: Option<&str>,
     ) -> Result<()> {
-        let save = sqlx::query!("INSERT INTO checked_commits (org_id, project_id, commit, committed_at) VALUES ($1, $2, $3, least($4, clock()))
-            ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $3, committed_at = excluded.committed_at", self.org.0, project as _, commit, committed_at);
+        let save = sqlx::query!("INSERT INTO checked_commits (org_id, project_id, commit, committed_at, branch)
+            VALUES ($1, $2, $3, least($4, clock()), $5)
+            ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $3, committed_at = excluded.committed_at,
+                branch = coalesce($5, checked_commits.branch)", self.org.0, project as _, commit, committed_at, branch);
         save.execute(self.db()).await?;
         Ok(())
     }
@@ -105,11 +108,35 @@ impl OrgTx {
     pub async fn save_checked_anchors(&mut self, checked_anchors: &[CheckedAnchor]) -> Result<()> {
         let save = sqlx::query!("INSERT INTO seen_anchors AS a (org_id, memory_id, key, anchor, broken, now)
             SELECT DISTINCT ON (memory_id, key) $1, memory_id, key, anchor, broken, now FROM jsonb_populate_recordset(NULL::seen_anchors, $2)
-            ON CONFLICT (org_id, memory_id, key) DO UPDATE SET now = excluded.now,
+            ON CONFLICT (org_id, memory_id, key) DO UPDATE SET
+                now = CASE WHEN excluded.broken->>'missing' = 'quote' THEN coalesce(excluded.now, a.now) END,
                 broken = CASE WHEN a.broken->'missing' = excluded.broken->'missing' THEN a.broken ELSE excluded.broken END
             WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL", self.org.0, Json(checked_anchors) as _);
         save.execute(self.db()).await?;
         Ok(())
+    }
+
+    /// Makes these memories everyone's, and returns those that held only on their branch until now.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn release_from_branch(&mut self, ids: &[MemoryId]) -> Result<Vec<MemoryId>> {
+        let released = sqlx::query_scalar!(
+            r#"UPDATE memories SET branch_only = false
+            WHERE org_id = $1 AND id = ANY ($2) AND branch_only RETURNING id AS "id: MemoryId""#,
+            self.org.0,
+            ids as _
+        );
+        let released = released.fetch_all(self.db()).await?;
+        let questions = sqlx::query_scalar!(
+            r#"SELECT id AS "id!: ProposalId" FROM open_proposals
+            WHERE org_id = $1 AND author_id IS NULL AND action = 'deprecate' AND memory_ids <@ $2"#,
+            self.org.0,
+            released as _
+        );
+        // The curator has asked whether to retire some of them for not being merged.
+        for id in questions.fetch_all(self.db()).await? {
+            self.close_proposal(&id, ProposalStatus::Withdrawn, None).await?;
+        }
+        Ok(released)
     }
 
     #[instrument(level = "debug", skip_all)]

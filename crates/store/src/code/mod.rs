@@ -2,3 +2,4 @@
 
 pub(crate) mod anchors;
 pub(crate) mod failures;
+pub(crate) mod notes;

@@ -19,6 +19,7 @@ use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
 use teamlore_core::{
     Result,
     id::{KeyId, MemberId, OrgId},
+    memories::GitHead,
 };
 use tokio::sync::OwnedMutexGuard;
 
@@ -52,6 +53,8 @@ pub struct OrgTx {
     pub(crate) lock_rank: u8,
     /// The idempotency record of the request that this is part of.
     pub request: Option<Vec<u8>>,
+    /// Where in git the caller is working, which new memories and proposals record.
+    pub head: GitHead,
     access: Vec<Access>,
     looking_back: bool,
     /// Keeps this replica's other writers off the pool while they wait for the write lock.
@@ -71,6 +74,7 @@ pub(crate) struct TableNames {
 #[must_use]
 pub struct Savepoint {
     events: usize,
+    lock_rank: u8,
     live_memories_added: i64,
     reuses_plans: bool,
 }
@@ -207,6 +211,7 @@ impl OrgTx {
             live_memories_added: 0,
             lock_rank: 0,
             request: None,
+            head: GitHead::default(),
             access: viewer.access(),
             looking_back: false,
             write_permit: None,
@@ -260,9 +265,11 @@ impl OrgTx {
 
     /// Starts a step that may be refused without ending the transaction.
     pub async fn savepoint(&mut self) -> Result<Savepoint> {
+        // Steps may nest: a name means the latest savepoint that has it.
         sqlx::raw_sql("SAVEPOINT step").execute(self.db()).await?;
         Ok(Savepoint {
             events: self.events.len(),
+            lock_rank: self.lock_rank,
             live_memories_added: self.live_memories_added,
             reuses_plans: self.reuses_plans,
         })
@@ -280,6 +287,7 @@ impl OrgTx {
             Ok(_) => sqlx::raw_sql("RELEASE step").execute(self.db()).await?,
             Err(_) => {
                 self.events.truncate(savepoint.events);
+                self.lock_rank = savepoint.lock_rank;
                 self.live_memories_added = savepoint.live_memories_added;
                 self.reuses_plans = savepoint.reuses_plans;
                 sqlx::raw_sql("ROLLBACK TO step; RELEASE step").execute(self.db()).await?

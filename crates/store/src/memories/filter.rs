@@ -1,11 +1,15 @@
 //! Builds the conditions that lists and searches share.
 
 use teamlore_core::{
+    code::notes,
     memories::{Filter, Liveness, ProjectScope, Retired},
     policy::Policy,
 };
 
 use crate::db::{query::Sql, transaction::TableNames};
+
+/// Editing its anchors away makes a memory everyone's.
+pub(crate) const IS_BRANCH_ONLY: &str = "m.branch_only AND m.anchors <> '[]'";
 
 const LAST_SEEN: &str =
     "(SELECT last_seen_at FROM memory_usage WHERE org_id = m.org_id AND memory_id = m.id)";
@@ -119,6 +123,8 @@ impl Sql {
             since,
             until,
             without_stale,
+            without_other_branches,
+            branch,
             entity,
             without_ids,
             files,
@@ -146,6 +152,14 @@ impl Sql {
             .and("m.created_at <= ", *until);
         if *without_stale {
             self.push(" AND m.id NOT IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)");
+            self.push(
+                " AND m.id NOT IN (SELECT memory_id FROM outdated_imports WHERE org_id = $1)",
+            );
+        }
+        if *without_other_branches {
+            self.push(format_args!(" AND (NOT ({IS_BRANCH_ONLY}) OR m.branch = "))
+                .push_bind(branch)
+                .push(")");
         }
         if let Some(entity) = entity {
             self.push(" AND m.id IN (SELECT memory_id FROM entity_links l").in_org("l");
@@ -153,7 +167,14 @@ impl Sql {
         }
         if !files.is_empty() {
             self.push(" AND m.id IN (SELECT memory_id FROM origins o").in_org("o");
-            self.and("ARRAY[file, path] && ", Some(files)).push(")");
+            self.and("ARRAY[file, path] && ", Some(files));
+            if files
+                .iter()
+                .any(|group| [notes::MERGED_GROUP, notes::FOLDER].contains(&group.as_str()))
+            {
+                self.push(" UNION SELECT memory_id FROM merged_items n").in_org("n");
+            }
+            self.push(")");
         }
         self
     }

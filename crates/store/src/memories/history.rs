@@ -14,7 +14,6 @@ use crate::db::rows::from_columns;
 use crate::{
     OrgTx,
     memories::{filter::author, select_memories, select_state},
-    review::votes::votes_where,
 };
 
 from_columns!(Version {
@@ -103,4 +102,14 @@ impl OrgTx {
         );
         Ok(writers.fetch_all(self.db()).await?)
     }
+}
+
+pub(crate) const VOTES_AS_JSON: &str = "
+    SELECT coalesce(jsonb_agg(jsonb_build_object(
+        'member', v.member_id, 'name', (SELECT name FROM members WHERE org_id = $1 AND id = v.member_id),
+        'verdict', v.verdict, 'note', v.note, 'created_at', v.created_at
+    ) ORDER BY v.position), '[]') FROM votes v";
+
+pub(crate) fn votes_where(condition: &str) -> String {
+    format!("({VOTES_AS_JSON} WHERE {condition})")
 }

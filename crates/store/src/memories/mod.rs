@@ -28,7 +28,7 @@ use crate::db::rows::from_columns;
 use crate::{
     OrgTx, WriteTx,
     db::events::NewEvent,
-    memories::filter::{author, tier},
+    memories::filter::{IS_BRANCH_ONLY, author, tier},
 };
 
 /// Why a memory has a new version.
@@ -41,6 +41,8 @@ pub struct VersionCause<'a> {
     pub approvals: Option<usize>,
     /// Who wrote the change, if not the viewer, who then only approved it.
     pub writer: Writer<'a>,
+    /// For a new memory: nothing shows yet that its anchors hold on the default branch.
+    pub may_be_branch_only: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,7 +54,14 @@ pub enum Writer<'a> {
 
 impl<'a> VersionCause<'a> {
     pub fn new(change: Change, reason: Option<&'a str>) -> Self {
-        Self { change, reason, proposal: None, approvals: None, writer: Writer::Viewer }
+        Self {
+            change,
+            reason,
+            proposal: None,
+            approvals: None,
+            writer: Writer::Viewer,
+            may_be_branch_only: false,
+        }
     }
 }
 
@@ -84,6 +93,9 @@ from_columns!(Memory {
     excerpt,
     flagged,
     author: json,
+    branch,
+    commit,
+    branch_only,
     editor,
     created_at,
     updated_at,
@@ -120,7 +132,7 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
     Sql::new(org, format!(
         "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
-            nullif(m.worded_by, m.author_id) AS editor,
+            nullif(m.worded_by, m.author_id) AS editor, m.branch, m.commit, {IS_BRANCH_ONLY} AS branch_only,
             {tier} AS tier, u.last_seen_at, coalesce(u.recall_count, 0) AS recall_count,
             (
                 SELECT jsonb_build_object(
@@ -135,11 +147,14 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
             ARRAY(
                 SELECT other_id FROM open_conflicts c WHERE c.org_id = m.org_id AND c.memory_id = m.id ORDER BY 1
             ) AS conflicts_with,
-            (
+            coalesce((
                 SELECT broken FROM seen_anchors a WHERE a.org_id = m.org_id AND a.memory_id = m.id
                     AND (broken->>'since')::timestamptz <= clock() AND anchor IN (SELECT jsonb_array_elements(m.anchors))
                 ORDER BY broken->>'since', key LIMIT 1
-            ) AS stale,
+            ), (
+                SELECT stale FROM outdated_imports o
+                WHERE o.org_id = m.org_id AND o.memory_id = m.id AND (stale->>'since')::timestamptz <= clock()
+            )) AS stale,
             ARRAY(
                 SELECT p.memory_ids[1] FROM open_proposals p
                 WHERE p.org_id = m.org_id AND p.successor_id = m.id AND p.on_confirmation AND m.status = 'draft'
@@ -155,6 +170,7 @@ fn select_new_memory(org: OrgId) -> Sql {
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
     Sql::new(org, format!(
         "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
+            m.branch, m.commit, m.branch_only,
             NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at, 0::bigint AS recall_count,
             jsonb_build_object('useful', 0, 'not_useful', 0, 'wrong', 0) AS feedback,
             '{{}}'::text[] AS conflicts_with, NULL::jsonb AS stale, '{{}}'::text[] AS supersedes
@@ -344,9 +360,10 @@ impl OrgTx {
     ) -> Result<WholeMemory> {
         let mut sql = Sql::new(self.org, format!(
             "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id, author_credential, author_client,
-                approvals, {STATE_COLUMNS})
+                approvals, branch, commit, branch_only, {STATE_COLUMNS})
             VALUES ($1, 1, 1, 1, "
         ));
+        let branch_only = cause.may_be_branch_only && self.is_branch_only(state).await?;
         let (member, credential, client) = match cause.writer {
             Writer::Proposer(author) => (Some(&author.member), &author.credential, &author.client),
             Writer::Viewer | Writer::Curator => {
@@ -360,6 +377,9 @@ impl OrgTx {
             .push_bind(credential)
             .push_bind(client)
             .push_bind(approvals.unwrap_or(0) as i16)
+            .push_bind(&self.head.branch)
+            .push_bind(&self.head.commit)
+            .push_bind(branch_only)
             .push("");
         push_state(&mut sql, state)?;
         sql.push(")").execute(self).await?;
@@ -433,13 +453,13 @@ impl OrgTx {
                  org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
                  source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
-                 author_credential, author_client, created_at, updated_at,
+                 author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  change, reason, actor_id, actor_credential, actor_client, proposal_id
              ) SELECT
                  org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
                  source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
-                 author_credential, author_client, created_at, updated_at,
+                 author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  $3, $4, viewer(), $5, $6, $7
              FROM m", self.org.0, id as _, cause.change as _, cause.reason, self.credential.clone() as _, self.client.clone(), cause.proposal as _)
         .execute(self.db())
@@ -489,5 +509,23 @@ impl OrgTx {
             }
         }
         Ok(summary)
+    }
+}
+
+impl OrgTx {
+    async fn is_branch_only(&mut self, state: &State) -> Result<bool> {
+        let (Some(branch), Some(project)) = (self.head.branch.clone(), &state.project_id) else {
+            return Ok(false);
+        };
+        if state.anchors.is_empty() {
+            return Ok(false);
+        }
+        let default = sqlx::query_scalar!(
+            "SELECT branch FROM checked_commits WHERE org_id = $1 AND project_id = $2",
+            self.org.0,
+            project as _
+        );
+        let default = default.fetch_optional(self.db()).await?.flatten();
+        Ok(teamlore_core::memories::is_branch_only(&branch, default.as_deref(), &state.anchors))
     }
 }

@@ -16,7 +16,17 @@ const SELECT_PROJECT: &str = "
     SELECT p.*, ARRAY(SELECT remote FROM project_remotes WHERE org_id = $1 AND project_id = p.id ORDER BY remote) AS remotes
     FROM projects p";
 
-from_columns!(Project { id, slug, description, status, restricted, members, remotes, created_at });
+from_columns!(Project {
+    id,
+    slug,
+    description,
+    status,
+    restricted,
+    members,
+    remotes,
+    confirm_on_merge,
+    created_at
+});
 
 impl OrgTx {
     /// Finds a project by its slug or its id.
@@ -120,7 +130,10 @@ sqlx::query!("UPDATE events e SET subject = kept.id FROM failures gone, failures
 sqlx::query!("DELETE FROM failures WHERE org_id = $1 AND project_id = $2
                 AND signature IN (SELECT signature FROM failures WHERE org_id = $1 AND project_id = $3)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 sqlx::query!("UPDATE failures SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+sqlx::query!("WITH moved AS (DELETE FROM merged_notes WHERE org_id = $1 AND project_id = $2 RETURNING *)
+                INSERT INTO merged_notes (org_id, project_id, key, memory_id, version, proposal_id)
+                SELECT $1, $3, key, memory_id, version, proposal_id FROM moved ON CONFLICT DO NOTHING", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+            sqlx::query!("UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 sqlx::query!("UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
             WHERE org_id = $1 AND $2 = ANY (project_ids)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 sqlx::query!("UPDATE project_remotes SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
@@ -147,7 +160,7 @@ impl OrgTx {
         let taken = format!("The project `{}` already exists.", project.slug);
         sqlx::query!(
             "WITH dropped AS (DELETE FROM project_remotes WHERE org_id = $1 AND project_id = $2)
-            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6,
+            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6, confirm_on_merge = $8,
                 members = ARRAY(SELECT DISTINCT unnest($7::text[]) ORDER BY 1)
             WHERE org_id = $1 AND id = $2",
             self.org.0,
@@ -156,7 +169,7 @@ impl OrgTx {
             project.description,
             project.status as _,
             project.restricted,
-            project.members as _
+            project.members as _, project.confirm_on_merge
         )
         .execute(self.db())
         .await

@@ -9,7 +9,7 @@ use teamlore_core::{
         changes::ChangeSet,
         links::{Link, LinkKind},
     },
-    review::curator::{MUCH_USED, NEAR_DUPLICATE},
+    review::curator::{BRANCH_DAYS, MUCH_USED, NEAR_DUPLICATE},
 };
 use tracing::instrument;
 
@@ -17,7 +17,7 @@ use crate::db::query::Sql;
 use crate::{
     OrgTx,
     memories::{
-        filter::{PolicyDays, policy_days_ago},
+        filter::{IS_BRANCH_ONLY, PolicyDays, policy_days_ago},
         links::SELECT_LINK,
         select_memories,
     },
@@ -83,6 +83,20 @@ impl OrgTx {
         let confirmed = " AND m.status = 'confirmed' AND m.visibility = 'team'";
         let conditions =
             format!("{confirmed}{}{}", unused_for(PolicyDays::Recheck), is_free("recheck"));
+        self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
+    }
+
+    /// Returns confirmed memories that still hold only on their branch. Drafts are in the queue as it is.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn long_unmerged(
+        &mut self,
+        project_scope: &ProjectScope,
+    ) -> Result<Vec<WholeMemory>> {
+        let conditions = format!(
+            " AND m.status = 'confirmed' AND m.visibility = 'team' AND {IS_BRANCH_ONLY}
+        AND m.created_at < clock() - interval '{BRANCH_DAYS} days'{}",
+            is_free("deprecate")
+        );
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
     }
 

@@ -12,7 +12,7 @@ use teamlore_core::{
 };
 
 use crate::db::rows::from_columns;
-use crate::{OrgTx, db::query::Sql, review::votes::votes_where};
+use crate::{OrgTx, db::query::Sql, memories::history::votes_where};
 
 #[derive(Clone, Default)]
 pub struct ReviewDetails {

@@ -16,7 +16,9 @@ use tracing::instrument;
 
 use crate::db::query::Sql;
 use crate::db::rows::from_columns;
-use crate::{OrgTx, db::events::NewEvent, memories::filter::author, review::votes::votes_where};
+use crate::{
+    OrgTx, db::events::NewEvent, memories::filter::author, memories::history::votes_where,
+};
 
 /// Why a change set is proposed, and by whom.
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,9 +93,9 @@ impl OrgTx {
         // As text, since jsonb would reorder a memory's attributes.
         sqlx::query!("INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
                 successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential, author_client,
-                only_for, successor_wording)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15, $16, $17, $18,
-                (SELECT worded_version FROM memories WHERE org_id = $1 AND id = $10 AND NOT $11))", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, serde_json::to_string(&change_set.targets())?, serde_json::to_string(&steps)?, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _)
+                only_for, branch, successor_wording)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
+                (SELECT worded_version FROM memories WHERE org_id = $1 AND id = $10 AND NOT $11))", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, serde_json::to_string(&change_set.targets())?, serde_json::to_string(&steps)?, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _, self.head.branch.clone().filter(|_| by_member))
         .execute(self.db())
         .await?;
         let event = self.proposal_event(EventKind::ProposalCreated, &id).await?;

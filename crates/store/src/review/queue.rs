@@ -2,6 +2,7 @@
 
 use teamlore_core::{
     Result,
+    code::notes,
     id::MemoryId,
     memories::{Filter, Liveness, ProjectScope, Visibility},
     page::{Page, PageRequest},
@@ -23,10 +24,10 @@ pub struct Waiting {
 from_columns!(Waiting { id, item_type, memory_id });
 from_columns!(QueueHealth { drafts, proposals, stale, in_conflict, all, oldest_days, median_days });
 
-/// Conflicts, then what is stale or called wrong, then the most recalled, then the oldest. As one
-/// number it is also a cursor, which skips nothing when earlier items are decided.
+/// What was merged, then conflicts, then what is stale or called wrong, then the most recalled, then the oldest.
+/// As one number it is also a cursor, which skips nothing when earlier items are decided.
 const RANK: &str = "
-    (CASE WHEN in_conflict THEN 0 WHEN disputed THEN 1 ELSE 2 END::bigint << 60)
+    (CASE WHEN merged THEN 0 WHEN in_conflict THEN 1 WHEN disputed THEN 2 ELSE 3 END::bigint << 60)
     | ((65535 - least(recalls, 65535)) << 44) | (position * 2 + (item_type = 'proposal')::integer)";
 
 impl Sql {
@@ -77,10 +78,14 @@ impl Sql {
             SELECT id, item_type, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1] AS memory_id,
                 bool_or(memory_id IN (SELECT memory_id FROM conflicts)) AS in_conflict,
                 bool_or(memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)) AS disputed,
+                id IN (SELECT id FROM merged_items WHERE org_id = $1) AS merged,
                 coalesce(max(recall_count), 0) AS recalls
             FROM items LEFT JOIN (SELECT memory_id, recall_count FROM memory_usage WHERE org_id = $1) usage USING (memory_id) GROUP BY 1, 2, 3, 4, 5
             ) item WHERE true",
         );
+        // A merged proposal does not bring the other proposals for its memory into the group.
+        let is_merged_group = |group: &&str| [notes::MERGED_GROUP, notes::FOLDER].contains(group);
+        self.and("merged = ", queue.group.as_deref().filter(is_merged_group).map(|_| true));
         self.and("item_type = ", queue.item_type).and("author_id = ", queue.author.as_ref());
         self.and("in_conflict = ", queue.conflicts.then_some(true))
     }

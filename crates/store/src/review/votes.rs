@@ -9,26 +9,17 @@ use teamlore_core::{
         Memory,
         changes::{Verdict, Vote},
     },
+    policy::Voters,
 };
 use tracing::instrument;
 
-use crate::{OrgTx, db::events::NewEvent, db::query::Sql};
+use crate::{OrgTx, db::events::NewEvent, db::query::Sql, memories::history::VOTES_AS_JSON};
 
 /// What a vote is on.
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     Version(&'a Memory),
     Proposal(&'a ProposalId),
-}
-
-const VOTES_AS_JSON: &str = "
-    SELECT coalesce(jsonb_agg(jsonb_build_object(
-        'member', v.member_id, 'name', (SELECT name FROM members WHERE org_id = $1 AND id = v.member_id),
-        'verdict', v.verdict, 'note', v.note, 'created_at', v.created_at
-    ) ORDER BY v.position), '[]') FROM votes v";
-
-pub(crate) fn votes_where(condition: &str) -> String {
-    format!("({VOTES_AS_JSON} WHERE {condition})")
 }
 
 impl Sql {
@@ -43,27 +34,28 @@ impl Sql {
 }
 
 impl OrgTx {
-    /// Casts the viewer's vote, and returns all who now hold that verdict and may still review.
+    /// Casts the viewer's vote, or with `by_merge` that of a merge which they report.
+    /// Returns all who now hold that verdict and may still review.
     #[instrument(level = "debug", skip_all)]
     pub async fn vote(
         &mut self,
         subject: Subject<'_>,
         verdict: Verdict,
         note: Option<&str>,
-    ) -> Result<Vec<MemberId>> {
+        by_merge: bool,
+    ) -> Result<Voters> {
         let event = match subject {
             Subject::Version(memory) => NewEvent::about(EventKind::MemoryVoted, memory),
             Subject::Proposal(id) => self.proposal_event(EventKind::ProposalVoted, id).await?,
         };
         sqlx::query!(
-            "INSERT INTO votes (org_id, memory_id, version, proposal_id, member_id, verdict, note)
-            VALUES ($1, $2, $3, $4, viewer(), $5, $6)",
+            "INSERT INTO votes (org_id, memory_id, version, proposal_id, member_id, verdict, note, by_merge)
+            VALUES ($1, $2, $3, $4, viewer(), $5, $6, $7)",
             self.org.0,
             event.memory_id as _,
             event.version,
             event.proposal_id as _,
-            verdict as _,
-            note
+            verdict as _, note, by_merge
         )
         .execute(self.db())
         .await?;
@@ -71,13 +63,20 @@ impl OrgTx {
 
         let mut sql = Sql::new(
             self.org,
-            "SELECT member_id FROM (SELECT DISTINCT ON (member_id) * FROM votes v",
+            "SELECT member_id, by_merge FROM (SELECT DISTINCT ON (member_id) * FROM votes v",
         );
         sql.in_org("v").on(subject).push(
             " ORDER BY member_id, position DESC) latest JOIN members m ON m.org_id = $1 AND m.id = member_id
-            WHERE (m.id = viewer() OR (m.role IN ('reviewer', 'admin') AND m.removed_at IS NULL))",
+            WHERE (by_merge OR m.id = viewer() OR (m.role IN ('reviewer', 'admin') AND m.removed_at IS NULL))",
         );
-        sql.and("verdict = ", Some(verdict)).fetch_column(self).await
+        let votes: Vec<(MemberId, bool)> =
+            sql.and("verdict = ", Some(verdict)).fetch_all(self).await?;
+        let (merges, own): (Vec<_>, Vec<_>) =
+            votes.into_iter().partition(|&(_, by_merge)| by_merge);
+        Ok(Voters {
+            members: own.into_iter().map(|(member, _)| member).collect(),
+            merge: !merges.is_empty(),
+        })
     }
 
     #[instrument(level = "debug", skip_all)]

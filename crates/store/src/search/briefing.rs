@@ -30,6 +30,26 @@ impl OrgTx {
         Ok((rows.into_iter().map(|row| row.0).collect(), total))
     }
 
+    #[instrument(level = "debug", skip_all)]
+    pub async fn has_any(&mut self, filter: &Filter) -> Result<bool> {
+        let mut sql = Sql::new(self.org, "SELECT EXISTS (SELECT FROM memories m");
+        sql.where_memories(filter).push(")").fetch_value(self).await
+    }
+
+    /// Returns those of `ids` that have a quote, and whose anchors the last report all found on the default branch.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn with_holding_quotes(&mut self, ids: &[MemoryId]) -> Result<Vec<MemoryId>> {
+        let holding = sqlx::query_scalar!(
+            r#"SELECT id AS "id: MemoryId" FROM memories m
+            WHERE org_id = $1 AND id = ANY ($2) AND anchors @? '$[*].quote' AND anchors <@ (
+                SELECT jsonb_agg(anchor) FROM seen_anchors WHERE org_id = $1 AND memory_id = m.id AND broken IS NULL
+            )"#,
+            self.org.0,
+            ids as _
+        );
+        Ok(holding.fetch_all(self.db()).await?)
+    }
+
     /// Returns the memories that say, word for word, what one of these blocks of a file says.
     #[instrument(level = "debug", skip_all)]
     pub async fn memories_saying(&mut self, blocks: &[BlockHash]) -> Result<Vec<MemoryId>> {

@@ -7,6 +7,7 @@ use teamlore_core::{
     Result,
     id::{MemoryId, ProjectId, ProposalId},
     limits,
+    memories::Stale,
     review::Group,
     sources::imports::Origin,
 };
@@ -14,6 +15,7 @@ use teamlore_core::{
 use crate::db::rows::from_columns;
 use crate::{OrgTx, db::query::Sql};
 
+#[derive(Clone)]
 pub struct SourceFile {
     pub id: String,
     pub project: Option<ProjectId>,
@@ -74,10 +76,54 @@ impl OrgTx {
         sqlx::query!("INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                (file, path, label, fingerprint, proposal_id, proposed, removed) = ($3, $5, $6, $7, $8, $9, $10)", self.org.0, origin.memory.id as _, file.id, file.project as _, file.path, origin.label, origin.fingerprint, origin.proposal as _, origin.proposed, origin.removed)
+                (file, path, label, fingerprint, proposal_id, proposed, removed) = ($3, $5, $6, $7, $8, $9, $10),
+                stale = CASE WHEN origins.proposal_id = $8 THEN origins.stale END", self.org.0, origin.memory.id as _, file.id, file.project as _, file.path, origin.label, origin.fingerprint, origin.proposal as _, origin.proposed, origin.removed)
         .execute(self.db())
         .await?;
         Ok(())
+    }
+
+    /// Returns the files that a project's team memories were imported from, block by block or as decision records.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn imported_files(&mut self, project: &ProjectId) -> Result<Vec<SourceFile>> {
+        let files = sqlx::query_as!(
+            SourceFile,
+            r#"SELECT DISTINCT file AS id, o.project_id AS "project: _", path
+            FROM origins o JOIN memories m ON m.org_id = $1 AND m.id = o.memory_id
+            WHERE o.org_id = $1 AND o.project_id = $2 AND m.visibility = 'team'
+                AND (label IS DISTINCT FROM 'file' OR starts_with(m.context, 'Decision record '))
+            ORDER BY path"#,
+            self.org.0,
+            project as _
+        );
+        Ok(files.fetch_all(self.db()).await?)
+    }
+
+    /// Has the memories of one file follow another, which is the same file renamed.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn move_origins(&mut self, from: &SourceFile, to: &SourceFile) -> Result<()> {
+        let rename = sqlx::query!(
+            "UPDATE origins SET file = $4, path = $5 WHERE org_id = $1 AND project_id = $2 AND file = $3",
+            self.org.0,
+            from.project as _,
+            from.id,
+            to.id,
+            to.path
+        );
+        rename.execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Records that the default branch's file no longer says this. Returns whether that is news.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn mark_origin_stale(&mut self, memory: &MemoryId, stale: &Stale) -> Result<bool> {
+        let mark = sqlx::query!(
+            "UPDATE origins SET stale = $3 WHERE org_id = $1 AND memory_id = $2 AND stale IS NULL",
+            self.org.0,
+            memory as _,
+            sqlx::types::Json(stale) as _
+        );
+        Ok(mark.execute(self.db()).await?.rows_affected() > 0)
     }
 
     #[instrument(level = "debug", skip_all)]

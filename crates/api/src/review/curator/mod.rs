@@ -107,6 +107,9 @@ async fn findings(
     let policy = tx.policy().await?;
     let mut taken = HashSet::new();
     let (mut findings, unclear) = pairs(tx, project_scope, &mut taken).await?;
+    let mut unmerged = tx.long_unmerged(project_scope).await?;
+    unmerged.retain(|memory| taken.insert(memory.id.clone()));
+    findings.extend(unmerged.into_iter().map(Finding::unmerged));
     let free = |memory: &WholeMemory| !taken.contains(&memory.id);
 
     let unused = tx.long_unused(project_scope).await?.into_iter().filter(free);

@@ -41,6 +41,10 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         results.extend(linked);
     }
 
+    let branch = cx.branch_or_default(&input.branch);
+    for hit in &mut results {
+        hit.only_on_branch.take_if(|own| Some(&*own) == branch.as_ref());
+    }
     let reply = Recalled { results, cut: None, keyword_only, not_reranked };
     let max_tokens = input.max_tokens();
     let fit =

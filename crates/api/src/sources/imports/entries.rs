@@ -45,7 +45,7 @@ pub(super) async fn standing(tx: &mut OrgTx, entry: &Entry) -> Result<Standing> 
     })
 }
 
-impl Import<'_> {
+impl Import<'_, '_> {
     pub(super) async fn entry(&mut self, item: &Item, entry: &Entry) -> Result<Imported> {
         let row = item.row();
         match standing(&mut self.changes.tx, entry).await? {

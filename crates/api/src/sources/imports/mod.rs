@@ -19,7 +19,7 @@ use teamlore_core::{
     },
     text::sha256,
 };
-use teamlore_store::{Justification, Savepoint, SourceFile, VersionCause};
+use teamlore_store::{Justification, Savepoint, SourceFile, Subject, VersionCause};
 
 pub(crate) use self::export::{export_markdown, export_skills};
 use crate::{app::context::Context, memories, memories::changes::Changes, projects, review::edits};
@@ -44,12 +44,12 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
     reading.items.iter_mut().for_each(|item| item.state.move_to(project.as_ref()));
     let owner = if is_private { cx.actor.member.as_str() } else { "" };
     let file = SourceFile {
-        id: hex::encode(&sha256(format!("{owner}\n{}", reading.origin))[..8]),
+        id: file_id(owner, &reading.origin),
         project: project.as_ref().map(|it| it.id.clone()),
         path: input.path.clone(),
     };
     let mut import = Import {
-        changes,
+        changes: &mut changes,
         file,
         is_whole: reading.is_whole,
         apply: input.apply,
@@ -64,7 +64,7 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
 
     // A dry run makes every change but the slow inserts, and rolls them back.
     if input.apply {
-        import.changes.commit().await?;
+        changes.commit().await?;
         add_conflicts(&cx, &mut results).await?;
     }
     Ok(ImportReport {
@@ -73,6 +73,11 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
         applied: input.apply,
         results,
     })
+}
+
+/// What makes a file the same one at its next import. `owner` is empty for the team's.
+pub(crate) fn file_id(owner: &str, origin: &str) -> String {
+    hex::encode(&sha256(format!("{owner}\n{origin}"))[..8])
 }
 
 async fn add_conflicts(cx: &Context, results: &mut [Imported]) -> Result<()> {
@@ -85,12 +90,13 @@ async fn add_conflicts(cx: &Context, results: &mut [Imported]) -> Result<()> {
     Ok(())
 }
 
-struct Import<'a> {
-    changes: Changes<'a>,
-    file: SourceFile,
-    is_whole: bool,
-    apply: bool,
-    confirm: bool,
+pub(crate) struct Import<'a, 'cx> {
+    pub changes: &'a mut Changes<'cx>,
+    pub file: SourceFile,
+    /// The file is one memory, rather than one for each block.
+    pub is_whole: bool,
+    pub apply: bool,
+    pub confirm: bool,
 }
 
 fn skipped(row: Imported, why: Why, detail: impl ToString) -> Imported {
@@ -107,7 +113,7 @@ fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Imported {
     }
 }
 
-impl Import<'_> {
+impl Import<'_, '_> {
     /// Ends one block's work. If it was refused, none of it stays, and the other blocks go on.
     async fn end_block(
         &mut self,
@@ -127,7 +133,7 @@ impl Import<'_> {
             Err(refusal) => skipped(row, Why::Invalid, refusal),
         })
     }
-    async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
+    pub async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
         let origins = self.changes.tx.origins(&self.file).await?;
         let matches = imports::pair(items, &origins, self.is_whole);
         let mut origins: Vec<Option<Origin>> = origins.into_iter().map(Some).collect();
@@ -259,11 +265,19 @@ impl Import<'_> {
             || memory.flagged
             || !is_the_block
             || !memory.supersedes.is_empty()
+            || self.has_merge_voted(Subject::Version(&memory)).await?
         {
             return Ok(memory.into());
         }
         let memory = self.changes.read(&memory.id, None).await?;
-        Ok(crate::review::decide(&mut self.changes, memory, Status::Confirmed, None).await?.memory)
+        Ok(crate::review::decide(self.changes, memory, Status::Confirmed, None).await?.memory)
+    }
+
+    /// Every report reads the file again, but its merge votes once.
+    async fn has_merge_voted(&mut self, subject: Subject<'_>) -> Result<bool> {
+        let reporter = &self.changes.cx.actor.member;
+        Ok(self.changes.merge.is_some()
+            && self.changes.tx.votes(subject).await?.iter().any(|vote| vote.member == *reporter))
     }
 
     async fn keep(&mut self, item: &Item, origin: Origin) -> Result<Imported> {
@@ -353,10 +367,12 @@ impl Import<'_> {
             }
             Some(ProposalStatus::Open) => {
                 let proposal = self.changes.tx.proposal(id).await?;
-                let approves = self.confirm && !proposal.flagged;
+                let approves = self.confirm
+                    && !proposal.flagged
+                    && !self.has_merge_voted(Subject::Proposal(id)).await?;
                 let mut changed = Changed::Proposed { proposal: Box::new(proposal) };
                 if approves {
-                    changed = edits::approve(&mut self.changes, changed).await?;
+                    changed = edits::approve(self.changes, changed).await?;
                 }
                 Some(self.report(&changed, row))
             }
@@ -390,7 +406,7 @@ impl Import<'_> {
         if approves
             && (row.outcome == Outcome::Edited || matches!(changed, Changed::Proposed { .. }))
         {
-            changed = edits::approve(&mut self.changes, changed).await?;
+            changed = edits::approve(self.changes, changed).await?;
         }
         Ok((self.report(&changed, row), changed))
     }

@@ -143,6 +143,9 @@ async fn admit(
     let project = header_text(headers, "Teamlore-Project")?.map(str::parse).transpose();
     context.default_project = project
         .map_err(|error| Error::invalid(format!("The Teamlore-Project header: {error}.")))?;
+    context.head.branch = header_text(headers, "Teamlore-Branch")?.map(String::from);
+    context.head.commit = header_text(headers, "Teamlore-Commit")?.map(String::from);
+    context.head.check()?;
     parts.extensions.insert(context);
     let (body, _permit) = app.capacity.read(&parts.headers, body).await?;
     Ok(next.run(Request::from_parts(parts, body.into())).await)

@@ -58,7 +58,7 @@ pub struct Review {
     /// Only what came from this URL or commit.
     #[arg(long = "source", value_name = "REF")]
     source_ref: Option<String>,
-    /// Only what was imported from this file.
+    /// Only what was imported from this file, or with `merged` what came in merged notes.
     #[arg(long, value_name = "PATH")]
     group: Option<String>,
     #[command(flatten)]
@@ -154,7 +154,9 @@ impl Review {
             Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
             Some(Action::Mend { id, anchors, content, retire, remarks }) => {
                 let anchors = (!anchors.is_empty())
-                    .then(|| anchors.iter().map(|it| checkout::anchor(it)).collect::<Result<_>>())
+                    .then(|| {
+                        anchors.iter().map(|it| checkout::anchors::typed(it)).collect::<Result<_>>()
+                    })
                     .transpose()?;
                 let version = remarks.version_read(session, &id, false).await?;
                 mend(session, Mend { id, version, content, anchors, retire, note: remarks.note })

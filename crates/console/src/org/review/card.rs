@@ -53,6 +53,7 @@ fn conflict(org: &OrgRequest, item: &QueueItem, conflict: &Neighbour, other: &Me
 
 fn broken_anchors(item: &QueueItem) -> Markup {
     html! {
+        @if let Some(branch) = item.memory.other_branch(None) { p.warning { "Its code exists only on the branch " code { (branch) } "." } }
         @if let Some(stale) = &item.memory.stale { p.warning { (stale) } }
         @for anchor in &item.broken_anchors {
             @if let Some(quote) = &anchor.anchor.quote { (diff(&changed_lines(quote, anchor.now.as_deref().unwrap_or_default()))) }

@@ -2,10 +2,16 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::Briefing;
-use crate::{code::failures::Failure, memories::Memory, review::conflicts::Wording};
+use crate::{
+    code::failures::Failure,
+    id::MemoryId,
+    memories::{Memory, Status},
+    review::conflicts::Wording,
+};
 
 pub const OPENING: &str = "<team_memory>";
 pub const CLOSING: &str = "</team_memory>";
@@ -24,6 +30,20 @@ pub enum Section {
     Task,
     #[strum(to_string = "Most important")]
     Important,
+    #[strum(to_string = "Drafts, which nobody has confirmed")]
+    Drafts,
+}
+
+/// All that a briefing could hold.
+#[derive(Default)]
+pub struct Offer {
+    /// In the order that they are taken.
+    pub candidates: Vec<(Section, Memory)>,
+    /// How many more were never fetched.
+    pub more: usize,
+    pub failures: Vec<Failure>,
+    /// The drafts that bear on the task, whether or not they are candidates.
+    pub drafts: Vec<MemoryId>,
 }
 
 /// `text` with nothing in it that opens or closes a tag of ours, and every line after the first indented.
@@ -53,6 +73,7 @@ pub fn entry(memory: &Memory) -> String {
         .map_or_else(|| state.content.clone(), |title| format!("{title}:{gap}{}", state.content));
     let is_disputed = !memory.conflicts_with.is_empty() || memory.feedback.wrong > 0;
     let remarks = [
+        (state.status == Status::Draft, ", draft"),
         (is_disputed, ", disputed"),
         (memory.stale.is_some(), ", stale"),
         (memory.excerpt, ", excerpt"),
@@ -66,14 +87,17 @@ pub fn marked(body: &str) -> String {
     format!("{OPENING}\n{PREFACE}\n{body}{CLOSING}")
 }
 
-/// Takes `candidates` in order while they fit, less those that repeat an earlier one. `more` were never fetched.
-pub fn compose(
-    candidates: &[(Section, Memory)],
-    more: usize,
-    failures: &[Failure],
-    max_tokens: usize,
-    count_tokens: impl Fn(&str) -> usize,
-) -> Briefing {
+fn drafts_line(count: usize) -> String {
+    match count {
+        0 => String::new(),
+        1 => "1 unreviewed draft bears on this; `recall` finds it.\n".into(),
+        _ => format!("{count} unreviewed drafts bear on this; `recall` finds them.\n"),
+    }
+}
+
+/// Takes the candidates in order while they fit, less those that repeat an earlier one.
+pub fn compose(offer: &Offer, max_tokens: usize, count_tokens: impl Fn(&str) -> usize) -> Briefing {
+    let Offer { candidates, more, failures, drafts } = offer;
     let mut room = max_tokens.saturating_sub(count_tokens(&marked("")) + LINE_TOKENS);
     // Never their text: a log can say anything, and nobody has reviewed it.
     let failing = Vec::from_iter(
@@ -84,8 +108,14 @@ pub fn compose(
     });
     let mut failing = failing.filter(|line| 4 * count_tokens(line) <= room).unwrap_or_default();
     room -= count_tokens(&failing);
+    let mut counts_drafts =
+        !drafts.is_empty() && 2 * count_tokens(&drafts_line(drafts.len())) <= room;
+    if counts_drafts {
+        room -= count_tokens(&drafts_line(drafts.len()));
+    }
+    let drafts_matching = drafts.len();
     let mut chosen = Vec::<(Section, &Memory, String, Wording)>::new();
-    let mut left_out = more;
+    let mut left_out = *more;
     for (section, memory) in candidates {
         let wording = Wording::of(&memory.state.content);
         if chosen
@@ -105,10 +135,14 @@ pub fn compose(
         }
     }
     // Tokens do not quite add up across lines, so the whole is counted.
-    while !chosen.is_empty() || !failing.is_empty() {
+    while !chosen.is_empty() || !failing.is_empty() || counts_drafts {
         let mut body: String = chosen.iter().map(|(_, _, text, _)| text.as_str()).collect();
         if left_out > 0 {
             body += &format!("{left_out} more left out; `recall` finds them.\n");
+        }
+        if counts_drafts {
+            let is_shown = |id: &&MemoryId| chosen.iter().any(|(_, memory, ..)| memory.id == **id);
+            body += &drafts_line(drafts.iter().filter(|id| !is_shown(id)).count());
         }
         let text = marked(&(body + &failing));
         let tokens = count_tokens(&text);
@@ -118,14 +152,51 @@ pub fn compose(
                 tokens,
                 memory_ids: chosen.iter().map(|(_, it, ..)| it.id.clone()).collect(),
                 left_out,
+                drafts_matching,
+                changed_here: Vec::new(),
             };
         }
         match chosen.pop() {
             Some(_) => left_out += 1,
+            None if counts_drafts => counts_drafts = false,
             None => failing.clear(),
         }
     }
-    Briefing { left_out, ..Briefing::default() }
+    Briefing { left_out, drafts_matching, ..Briefing::default() }
+}
+
+impl Briefing {
+    /// Takes out the entries of memories whose code the caller's checkout has changed, and names them instead.
+    pub fn leave_out(&mut self, changed: &[&MemoryId]) {
+        let (gone, kept): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.memory_ids).into_iter().partition(|id| changed.contains(&id));
+        self.memory_ids = kept;
+        if gone.is_empty() {
+            return;
+        }
+        // An entry's later lines are indented, so no memory can pass for the start of another.
+        let mut lines = Vec::<&str>::new();
+        let mut is_in_gone_entry = false;
+        for line in self.text.lines().filter(|&line| line != CLOSING) {
+            if !line.starts_with(' ') {
+                is_in_gone_entry = gone.iter().any(|id| line.starts_with(&format!("- [{id} ")));
+            }
+            if !is_in_gone_entry {
+                lines.push(line);
+            }
+        }
+        let is_empty_heading = |&(line, next): &(&str, &str)| {
+            line.ends_with(':') && !line.starts_with([' ', '-']) && !next.starts_with("- [")
+        };
+        let with_next = lines.iter().copied().chain([""]).tuple_windows();
+        let body =
+            with_next.filter(|pair| !is_empty_heading(pair)).map(|(line, _)| line).join("\n");
+        self.text = format!(
+            "{body}\nLeft out, since their code differs here: {}\n{CLOSING}",
+            gone.iter().join(", ")
+        );
+        self.changed_here = gone;
+    }
 }
 
 #[cfg(test)]

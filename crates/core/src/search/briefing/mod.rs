@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    compose::{CLOSING, OPENING, Section, as_data, compose, entry, marked},
+    compose::{CLOSING, OPENING, Offer, Section, as_data, compose, entry, marked},
     known::BlockHash,
 };
 use crate::{
@@ -37,6 +37,8 @@ pub struct Brief {
     /// The files it touches.
     #[serde(default)]
     pub paths: Vec<String>,
+    /// Your git branch.
+    pub branch: Option<String>,
     /// Default 2000.
     pub max_tokens: Option<u32>,
     /// Files you have read, such as CLAUDE.md; what was imported from them is left out, unless it has been reworded since.
@@ -60,6 +62,12 @@ pub struct Briefing {
     pub memory_ids: Vec<MemoryId>,
     /// How many more did not fit.
     pub left_out: usize,
+    /// How many unreviewed drafts bear on the task.
+    #[serde(default)]
+    pub drafts_matching: usize,
+    /// Left out, because your checkout has changed their code. The command line and the bridge fill it in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_here: Vec<MemoryId>,
 }
 
 impl Operation for Brief {
@@ -82,6 +90,7 @@ impl Operation for Brief {
         limits::items("except", &self.except, limits::IMPORTED_BLOCKS)?;
         self.already_read =
             self.already_read.iter().flat_map(|path| crate::text::paths::readings(path)).collect();
+        crate::memories::check_branch(&mut self.branch)?;
         crate::memories::check_session(&mut self.session)
     }
 }

@@ -85,6 +85,8 @@ pub struct Recall {
     /// Only memories anchored to one of these files or folders.
     #[serde(default)]
     pub paths: Vec<String>,
+    /// Your git branch.
+    pub branch: Option<String>,
     pub author: Option<MemberId>,
     /// Only what this conversation stored.
     pub session: Option<String>,
@@ -197,6 +199,12 @@ pub struct Hit {
     /// The code that it is about has changed, so check that it is still true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stale: Option<Stale>,
+    /// Its code exists only on this branch, which is not yours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_on_branch: Option<String>,
+    /// How your checkout differs from the code that it is about. The command line and the bridge fill it in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_here: Option<String>,
     pub confidence: f64,
     /// The way to it from an entity that the query names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -246,6 +254,7 @@ impl Hit {
 
     pub fn of(memory: Memory, passage: Option<String>, score: f32) -> Self {
         let private = memory.state.is_private();
+        let only_on_branch = memory.other_branch(None).map(String::from);
         let state = memory.state;
         // Long attributes make a memory an excerpt too, but a hit shows none.
         let excerpt = memory.excerpt && state.content.chars().count() >= Self::WHOLE_CHARS;
@@ -267,6 +276,8 @@ impl Hit {
             conflicts_with: memory.conflicts_with.into_iter().take(Self::MAX_CONFLICTS).collect(),
             disputed: memory.feedback.wrong > 0,
             stale: memory.stale,
+            only_on_branch,
+            changed_here: None,
             confidence: memory.confidence,
             through: None,
             via: None,
@@ -294,6 +305,7 @@ impl Operation for Recall {
         limits::items("paths", &self.paths, limits::LIST_ITEMS)?;
         self.tags = tidy_tags(&self.tags)?;
         crate::memories::check_session(&mut self.in_session)?;
+        crate::memories::check_branch(&mut self.branch)?;
         if self.method == Some(SearchMethod::Graph) && self.as_of.is_some() {
             return Err(Error::invalid(
                 "The graph has no history, so `graph` cannot go with `as_of`.",

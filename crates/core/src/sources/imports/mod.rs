@@ -10,7 +10,7 @@ pub use self::{
     matching::{
         Match, Origin, fingerprint, is_under_the_same_heading, needs_its_heading, pair, updated,
     },
-    reading::{Item, Reading, block_hashes, includes, read},
+    reading::{Item, Reading, block_hashes, format_of, includes, read},
 };
 use crate::{
     Result,

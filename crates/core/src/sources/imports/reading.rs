@@ -192,7 +192,7 @@ fn language_of(ending: &str) -> String {
         .map_or(lower.clone(), str::to_owned)
 }
 
-fn format_of(path: &str, text: &str) -> Format {
+pub fn format_of(path: &str, text: &str) -> Format {
     static NUMBERED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^(adr[-_ ]?\d|\d{3,5}[-_])").expect("the pattern is valid"));
     let (path, name) = (path.to_lowercase(), file_name(path).to_lowercase());

@@ -1,0 +1,135 @@
+//! Anchors against the working tree. Only the anchored files are read, so the checkout's size does not matter.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use teamlore_core::{
+    code::quotes::Searchable,
+    memories::{Anchor, Missing},
+    text::{nearest, paths},
+};
+
+use super::Checkout;
+use crate::files;
+
+/// From `PATH`, or `PATH:10-20` with those lines as its quote.
+pub fn typed(text: &str) -> Result<Anchor> {
+    let (path, lines) = paths::with_lines(text.trim());
+    let checkout = Checkout::here();
+    let mut from_root =
+        checkout.as_ref().map_or_else(|| path.to_owned(), |it| it.path_from_root(path));
+    if path.ends_with('/') && !from_root.ends_with('/') {
+        from_root.push('/');
+    }
+    let Some([first, last]) = lines else { return Ok(Anchor { path: from_root, quote: None }) };
+    let checkout = Checkout::here_or_why_not()?
+        .context("an anchor's lines can be quoted only inside a git checkout")?;
+    ensure!(
+        checkout.root.join(&from_root).exists(),
+        "cannot read {path}: there is no such file{}",
+        checkout.suggestion_for(&from_root)
+    );
+    let real = checkout.real_path(&from_root).filter(|real| {
+        real.strip_prefix(&checkout.root)
+            .is_ok_and(|inside| !checkout.ignores(&files::slashed(inside)))
+    });
+    let file = files::read(
+        &real.with_context(|| format!("{path} is outside the checkout, or ignored by git"))?,
+    )?;
+    let all = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
+    let quote =
+        first.checked_sub(1).and_then(|start| all.get(start..last)).map(|lines| lines.join("\n"));
+    let quote = quote.filter(|quote| !quote.trim().is_empty());
+    ensure!(quote.is_some(), "{text} quotes nothing; the file has {} lines", all.len());
+    Ok(Anchor { path: from_root, quote })
+}
+
+/// The file or folder that an anchor names. A glob names none.
+fn named_path(anchor: &Anchor) -> Option<String> {
+    Some(paths::bare(paths::with_lines(&anchor.path).0)).filter(|path| paths::glob(path).is_none())
+}
+
+impl Checkout {
+    /// Returns `None` for a path that is not there, or leads out of the checkout.
+    fn real_path(&self, path: &str) -> Option<PathBuf> {
+        let real = self.root.join(path).canonicalize().ok()?;
+        real.strip_prefix(&self.root)
+            .is_ok_and(|inside| !inside.starts_with(".git"))
+            .then_some(real)
+    }
+
+    /// Returns what of `anchor` this checkout lacks. `None` if it holds, or cannot be tested here.
+    pub fn lacks(&self, anchor: &Anchor) -> Option<Missing> {
+        let path = named_path(anchor).filter(|_| anchor.check().is_ok())?;
+        let file = self.root.join(&path);
+        if file.symlink_metadata().is_err() {
+            // Git makes an empty folder only for a submodule that has not been cloned.
+            let folder = file.ancestors().find_map(|above| above.read_dir().ok());
+            let is_in_submodule = folder.is_some_and(|mut entries| entries.next().is_none())
+                && self.root.join(".gitmodules").exists();
+            let is_left_out = self.is_set("core.sparseCheckout")
+                && self
+                    .git(&["--literal-pathspecs", "ls-files", "-t", "--", &path])
+                    .is_some_and(|tags| tags.starts_with('S'));
+            return (!is_in_submodule && !is_left_out).then_some(Missing::File);
+        }
+        let quote = anchor.quote.as_ref()?;
+        let text = files::read(&self.real_path(&path)?).ok()?;
+        (!Searchable::new(&text).holds(quote)).then_some(Missing::Quote)
+    }
+
+    /// Refuses a quote that its file does not have, and returns a warning for each path that is not there.
+    pub fn check_new_anchors(&self, anchors: &[Anchor]) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for anchor in anchors {
+            let path = &anchor.path;
+            match self.lacks(anchor) {
+                Some(Missing::Quote) => {
+                    bail!(
+                        "{path} does not have the quoted lines. Copy them exactly, or give them as {path}:FIRST-LAST"
+                    )
+                }
+                Some(Missing::File) => warnings
+                    .push(format!("{path} is not in this checkout{}.", self.suggestion_for(path))),
+                None => {}
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn suggestion_for(&self, path: &str) -> String {
+        let listed = self
+            .git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
+            .unwrap_or_default();
+        let name = format!("/{}", path.rsplit('/').next().unwrap_or(path));
+        let same_name = listed.split('\0').filter(|file| file.ends_with(&name)).exactly_one().ok();
+        let similar = listed.split('\0').filter(|file| file.len().abs_diff(path.len()) < 4);
+        let meant = same_name.or_else(|| nearest(path, similar).first().copied());
+        meant.map(|file| format!("; perhaps {file} is meant")).unwrap_or_default()
+    }
+
+    /// Whether the default branch, as this clone has it, has every one of `anchors`.
+    pub fn default_branch_has(&self, anchors: &[Anchor]) -> bool {
+        let Some((_, references)) =
+            Some(()).filter(|()| !anchors.is_empty()).and_then(|()| self.default_branch())
+        else {
+            return false;
+        };
+        let Some(tip) = references.first() else { return false };
+        let named = Vec::from_iter(
+            anchors.iter().filter_map(|anchor| Some((named_path(anchor)?, &anchor.quote))),
+        );
+        let files = self.committed(&Vec::from_iter(
+            named.iter().map(|(path, _)| (tip.as_str(), path.as_str())),
+        ));
+        let has = |(file, (_, quote)): (Option<Vec<u8>>, &(String, &Option<String>))| {
+            file.is_some_and(|file| {
+                quote
+                    .iter()
+                    .all(|quote| Searchable::new(&String::from_utf8_lossy(&file)).holds(quote))
+            })
+        };
+        files.is_ok_and(|files| files.into_iter().zip(&named).all(has))
+    }
+}

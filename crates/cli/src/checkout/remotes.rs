@@ -1,0 +1,66 @@
+//! A checkout's remotes, by the names that teammates know them by.
+
+use std::{path::Path, process::Command};
+
+use itertools::Itertools;
+use teamlore_core::projects::Remote;
+
+use super::git;
+
+fn host(remote: &Remote) -> &str {
+    remote.as_ref().split('/').next().unwrap_or_default()
+}
+
+/// Returns the remote under its real host, if `~/.ssh/config` makes its host an alias.
+fn behind_ssh_alias(url: &str, remote: &Remote) -> Option<Remote> {
+    let alias = host(remote);
+    let config =
+        std::fs::read_to_string(dirs::home_dir()?.join(".ssh/config")).ok()?.to_lowercase();
+    // Asking ssh takes a while, so only a host that may be an alias is asked about.
+    if url.starts_with("http")
+        || !config.contains(alias) && alias.contains('.') && !alias.contains('-')
+    {
+        return None;
+    }
+    let file = dirs::home_dir()?.join(".ssh/config");
+    let settings =
+        Command::new("ssh").arg("-F").arg(file).args(["-G", "--", alias]).output().ok()?.stdout;
+    let settings = String::from_utf8_lossy(&settings);
+    let real = settings.lines().find_map(|line| line.strip_prefix("hostname "))?;
+    // `ssh.github.com` and a bare address are ways to a host, not its name.
+    let real = real.trim_start_matches("altssh.").trim_start_matches("ssh.");
+    real.parse::<std::net::IpAddr>()
+        .is_err()
+        .then(|| remote.as_ref().replacen(alias, real, 1).parse().ok())?
+}
+
+/// `origin` comes first. A remote may have several names, of which the likeliest to be shared leads.
+pub fn of(folder: &Path) -> Vec<Remote> {
+    let settings =
+        git(folder, &["config", "--get-regexp", r"^remote\..*\.url$|^url\..*\.insteadof$"])
+            .unwrap_or_default();
+    let written =
+        settings.lines().filter_map(|line| line.strip_prefix("remote.")?.split_once(".url "));
+    let mut remotes = Vec::new();
+    for (name, url) in written.sorted_by_key(|(name, _)| *name != "origin") {
+        let rewritten = settings
+            .contains(".insteadof ")
+            .then(|| git(folder, &["remote", "get-url", "--", name]))
+            .flatten();
+        let mut names = Vec::new();
+        // A folder on this machine names nothing that teammates share.
+        for url in [url, rewritten.as_deref().unwrap_or(url).trim()]
+            .into_iter()
+            .dedup()
+            .filter(|url| url.contains(':'))
+        {
+            let Ok(remote) = url.parse() else { continue };
+            names.extend(behind_ssh_alias(url, &remote));
+            names.push(remote);
+        }
+        // `insteadOf` may lead from the real name to a mirror, or from a short name to the real one.
+        names.sort_by_key(|remote| !host(remote).contains('.'));
+        remotes.extend(names);
+    }
+    remotes.into_iter().unique_by(|remote| remote.as_ref().to_owned()).collect()
+}
