@@ -9,8 +9,8 @@ jobs:
     strategy:
       matrix:
         include:
-          - { os: ubuntu-22.04, flavour: server }
-          - { os: ubuntu-22.04, flavour: client }
+          - { os: ubuntu-24.04, flavour: server }
+          - { os: ubuntu-24.04, flavour: client }
           - { os: macos-latest, flavour: client }
           - { os: windows-latest, flavour: client }
     runs-on: ${{ matrix.os }}
