@@ -22,6 +22,7 @@ mod files;
 mod graph;
 mod harness;
 mod history;
+mod hooks;
 mod idempotency;
 mod imports;
 mod input;

@@ -56,8 +56,8 @@ async fn replies_are_compact_and_errors_reach_the_model() {
     assert_eq!(fields, ["id", "status", "version", "kind", "visibility", "created_at"]);
     let error = owner.tool("remember", json!({ "text": "x" })).await.unwrap_err();
     assert!(error["code"] == "invalid_input" && text(&error["detail"]).contains("content"));
-    let unknown = owner.tool("recal", json!({})).await.unwrap_err();
-    assert!(text(&unknown["detail"]).contains("nearest are: recall"));
+    let unknown = owner.rpc("tools/call", json!({ "name": "recal" })).await.body["error"].take();
+    assert!(unknown["code"] == -32602 && text(&unknown["message"]).contains("nearest are: recall"));
 }
 
 #[tokio::test]

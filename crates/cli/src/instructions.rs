@@ -13,6 +13,31 @@ use teamlore_core::{
 
 use crate::files;
 
+/// Returns the instruction files with these names, from `folder` up to the root.
+pub fn files_above(folder: &Path, root: &Path, names: &[&str]) -> Vec<PathBuf> {
+    let folders = folder.ancestors().take_while(|above| above.starts_with(root));
+    folders
+        .flat_map(|above| names.iter().map(|name| above.join(name)))
+        .filter(|file| file.is_file())
+        .collect()
+}
+
+/// Returns the instruction files that an agent reads unasked. It is known by a word of its name.
+pub fn read_by(agent: &str, folder: &Path, root: &Path) -> Vec<PathBuf> {
+    let claude =
+        || files_above(folder, root, &["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]);
+    let agents = || files_above(folder, root, &["AGENTS.md"]);
+    let or =
+        |first: Vec<PathBuf>, second: Vec<PathBuf>| if first.is_empty() { second } else { first };
+    match agent.to_lowercase() {
+        name if name.contains("claude") => or(claude(), agents()),
+        name if name.contains("opencode") => or(agents(), claude()),
+        name if name.contains("codex") => agents(),
+        name if name.contains("gemini") => files_above(folder, root, &["GEMINI.md"]),
+        _ => [claude(), agents()].concat(),
+    }
+}
+
 /// Returns the hashes of the blocks in these files, and in the files under `root` that they include.
 pub fn known_blocks(mut waiting: Vec<PathBuf>, root: &Path) -> Vec<BlockHash> {
     let mut seen = HashSet::new();

@@ -26,7 +26,8 @@ const FILE: &str = "logins.json";
 const REFRESH_MARGIN: TimeDelta = TimeDelta::minutes(20);
 
 pub fn setting(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
+    // An editor passes `${NAME}` on as it stands if its own environment has no such setting.
+    env::var(name).ok().filter(|value| !value.trim().is_empty() && *value != format!("${{{name}}}"))
 }
 
 pub fn http_url(text: &str) -> Result<Url> {

@@ -53,6 +53,9 @@ pub trait Host: Send + Sync + 'static {
     /// Is shown each result, to keep those that it would give while the server is down.
     fn keep(&self, message: &Value, result: &Value);
 
+    /// Is told the name that the editor gives itself.
+    fn meet(&self, editor: &str);
+
     /// The result for a message that could not be sent, if this machine has one.
     fn answer_offline(&self, message: &Value) -> Option<Result<Value>>;
 }
@@ -141,6 +144,13 @@ impl<T: Host> Bridge<T> {
                 return self.write(&failure(&Value::Null, -32700, error.to_string())).await;
             }
         };
+        let params = &message["params"];
+        let editor =
+            [&params["clientInfo"], &params["_meta"]["io.modelcontextprotocol/clientInfo"]];
+        editor
+            .iter()
+            .filter_map(|info| info["name"].as_str())
+            .for_each(|name| self.host.meet(name));
         let completed = operation_in(&message).and_then(|(operation, at)| {
             Some(self.host.complete(&operation, message.pointer_mut(at)?))
         });

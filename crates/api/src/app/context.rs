@@ -28,7 +28,8 @@ pub(crate) struct Use<'a> {
     pub session: &'a Option<String>,
     pub memory_ids: Vec<MemoryId>,
     pub is_unanswered: bool,
-    pub looks_back: bool,
+    /// Whether it adds to the memories' recall counts.
+    pub counts_as_use: bool,
 }
 
 /// What an access token is for.
@@ -91,6 +92,10 @@ impl Context {
     /// Records the calling program's name for itself.
     pub fn name_client(&mut self, name: &str) {
         self.client = tidy(Some(quote(name).replace(char::is_control, "")));
+    }
+
+    pub fn client(&self) -> &str {
+        self.client.as_deref().unwrap_or_default()
     }
 
     fn viewer(&self) -> Viewer<'_> {
@@ -174,7 +179,7 @@ impl Context {
             query: shorten(&secrets::mask(used.query.trim()), LOGGED_QUERY_CHARS),
             memory_ids: used.memory_ids,
             found: !used.is_unanswered,
-            counts_as_use: !used.looks_back,
+            counts_as_use: used.counts_as_use,
             created_at: self.now(),
         };
         self.app.usage.push(self.actor.org, recall);

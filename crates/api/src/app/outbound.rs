@@ -27,6 +27,12 @@ pub(crate) fn trusting() -> Result<Client> {
 /// For a URL that someone else chose. The client connects only to the addresses checked here, so the
 /// name cannot resolve to another in between.
 pub(crate) async fn guarded(url: &Url, settings: &Settings) -> Result<Client> {
+    // The operator vouches for these, so their addresses need no check, and a proxy may resolve them.
+    if url.host_str().is_some_and(|host| {
+        settings.allowed_hosts.iter().any(|allowed| allowed.trim().eq_ignore_ascii_case(host))
+    }) {
+        return trusting();
+    }
     let is_trusted = settings.trusts_loopback && is_loopback(url);
     ensure!(url.scheme() == "https" || is_trusted, "it is not an https URL");
     let (host, port) = url.host_str().zip(url.port_or_known_default()).context("it has no host")?;

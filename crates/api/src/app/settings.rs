@@ -16,6 +16,8 @@ pub struct Settings {
     pub advertises_iss: bool,
     /// CI issuers that may be on a private network.
     pub private_issuers: Vec<String>,
+    /// Hosts that may be on a private network, or reached through the operator's proxy.
+    pub allowed_hosts: Vec<String>,
     /// Lets URLs that others chose lead to this machine. Only tests set it.
     pub trusts_loopback: bool,
 }
@@ -40,6 +42,7 @@ impl Settings {
             providers: Vec::new(),
             advertises_iss: true,
             private_issuers: Vec::new(),
+            allowed_hosts: Vec::new(),
             trusts_loopback: false,
         }
     }

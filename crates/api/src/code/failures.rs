@@ -8,7 +8,7 @@ use teamlore_core::{
         LookUpFailure, ReportFailures, ResolveFailure, logs, steady,
     },
     id::MemoryId,
-    memories::Status,
+    memories::{Memory, State, Status},
     page::{Page, PageRequest},
     search::recall::Hit,
     text::{secrets, shorten},
@@ -16,7 +16,7 @@ use teamlore_core::{
 use teamlore_store::{Lock, OrgTx, Resolution};
 use tokio::task::spawn_blocking;
 
-use crate::{app::context::Context, projects};
+use crate::{app::context::Context, projects, search};
 
 const MAX_RECORDED: usize = 50;
 const MAX_LOOKED_UP: usize = 10;
@@ -66,22 +66,37 @@ impl Known {
             it.state.is_live() && it.state.status == Status::Confirmed && !it.state.is_private()
         });
         let fix = |(failure, id): (&Resolution, &MemoryId)| {
-            let memory = memories.remove(id)?;
-            let exact = failure.signature == signature;
-            let stale = memory.stale.is_some();
-            let state = memory.state;
             Some(Fix {
-                id: memory.id,
-                title: state.title,
-                content: state.content,
-                project: state.project,
-                failure: failure.id.clone(),
-                exact,
-                stale,
+                failure: Some(failure.id.clone()),
+                exact: failure.signature == signature,
+                ..fix_from(memories.remove(id)?)
             })
         };
         Ok(offered.into_iter().filter_map(fix).take(MAX_FIXES).collect())
     }
+}
+
+fn fix_from(memory: Memory) -> Fix {
+    let State { title, content, project, .. } = memory.state;
+    Fix {
+        id: memory.id,
+        title,
+        content,
+        project,
+        failure: None,
+        exact: false,
+        stale: memory.stale.is_some(),
+    }
+}
+
+/// Adds the memories that quote the error, after those that resolved a failure. It opens transactions of its own.
+async fn add_quoting(cx: &Context, message: &str, fixes: &mut Vec<Fix>) -> Result<()> {
+    for memory in search::quoting::memories_quoting(cx, message).await? {
+        if fixes.len() < MAX_FIXES && fixes.iter().all(|fix| fix.id != memory.id) {
+            fixes.push(fix_from(memory));
+        }
+    }
+    Ok(())
 }
 
 async fn add_fixes(tx: &mut OrgTx, failures: &mut [Failure]) -> Result<()> {
@@ -120,6 +135,9 @@ pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failure
     tx.commit().await?;
     if cx.actor.can(Scope::Read) {
         add_fixes(&mut cx.begin().await?, &mut failures).await?;
+        for failure in failures.iter_mut().take(MAX_LOOKED_UP) {
+            add_quoting(&cx, &failure.message, &mut failure.fixes).await?;
+        }
     }
     Ok(Failures { left_out: faults.len() - failures.len(), failures })
 }
@@ -162,6 +180,10 @@ pub(crate) async fn look_up(
             message: fault.message,
             signature,
         });
+    }
+    drop(tx);
+    for error in &mut results {
+        add_quoting(&cx, &error.message, &mut error.fixes).await?;
     }
     Ok(KnownErrors { results })
 }

@@ -14,7 +14,7 @@ use teamlore_core::{
     memories::{Filter, Kind, Memory, ProjectScope, Status},
     search::{
         briefing::{
-            Brief, Briefing, GUIDANCE, Offer, Section, {self},
+            Brief, Briefing, GUIDANCE, Occasion, Offer, Section, {self},
         },
         recall::{Embedding, Hit, SearchMethod, ranking::Ranked},
     },
@@ -32,6 +32,9 @@ use crate::{
 /// Of each section; the rest are only counted.
 const MAX_FETCHED: usize = 100;
 const MAX_FAILURES: usize = 3;
+/// How many open failures are compared with a task.
+const FAILURES_COMPARED: usize = 50;
+const MAX_AT_START: usize = 6;
 const MAX_FOR_TASK: usize = 20;
 /// With no task, a plain fact is offered only if someone marked it as important.
 const IMPORTANT: i16 = 7;
@@ -72,16 +75,25 @@ pub(crate) async fn context_with(
     };
     let mut offer =
         Gatherer { tx, seen: input.except.iter().cloned().collect(), offer: Offer::default() };
-    offer.persona(&standing).await?;
-    offer
-        .most_important(Section::Pinned, Filter { pinned: Some(true), ..standing.clone() })
-        .await?;
-    let own = Filter {
-        author: Some(cx.actor.member.clone()),
-        ..of_kinds(&[Kind::Preference], &standing)
-    };
-    offer.most_important(Section::Preferences, own).await?;
-    if input.task.is_none() && input.paths.is_empty() {
+    offer.offer.is_unasked = input.occasion.is_some();
+    if matches!(input.occasion, None | Some(Occasion::Start)) {
+        offer.persona(&standing).await?;
+        offer
+            .most_important(Section::Pinned, Filter { pinned: Some(true), ..standing.clone() })
+            .await?;
+        let own = Filter {
+            author: Some(cx.actor.member.clone()),
+            ..of_kinds(&[Kind::Preference], &standing)
+        };
+        offer.most_important(Section::Preferences, own).await?;
+    }
+    let has_subject = input.task.is_some() || !input.paths.is_empty();
+    if input.occasion == Some(Occasion::Start) {
+        let mut filter = guidance_and_facts(&standing);
+        filter.without_ids.extend(offer.seen.iter().cloned());
+        let useful = offer.tx.most_useful(&filter, MAX_AT_START).await?;
+        offer.add(Section::Important, useful).await?;
+    } else if !has_subject {
         let marked = Filter { min_importance: Some(IMPORTANT), ..guidance_and_facts(&standing) };
         offer.most_important(Section::Important, marked).await?;
         offer.most_important(Section::Important, of_kinds(&GUIDANCE, &standing)).await?;
@@ -104,24 +116,38 @@ pub(crate) async fn context_with(
         let found;
         (offer.tx, found) = task.search(offer.tx, &filter).await?;
         offer.add_found(Section::Task, found).await?;
-        offer = offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
+        if input.occasion != Some(Occasion::File) || cx.actor.policy.drafts_in_briefings {
+            offer = offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
+        }
     }
     let Gatherer { mut tx, mut offer, .. } = offer;
-    offer.failures = match &confirmed.project_scope {
-        ProjectScope::ProjectAndOrgWide(project) => tx.open_failures(project, MAX_FAILURES).await?,
-        _ => Vec::new(),
-    };
+    if let (ProjectScope::ProjectAndOrgWide(project), None) =
+        (&confirmed.project_scope, input.occasion)
+    {
+        let task = Terms::of(input.task.as_deref().unwrap_or_default());
+        offer.failures = tx.open_failures(project, FAILURES_COMPARED).await?;
+        offer.failures.retain(|failure| {
+            !has_subject || briefing::failure_bears_on(failure, &task, &input.paths)
+        });
+        offer.failures.truncate(MAX_FAILURES);
+    }
     drop(tx);
 
     let max_tokens = input.max_tokens.unwrap_or(briefing::DEFAULT_MAX_TOKENS) as usize;
     let compose =
         tokio::task::spawn_blocking(move || briefing::compose(&offer, max_tokens, count_tokens));
     let reply = compose.await.map_err(Error::internal)?;
+    // Hooks ask all the time, and mostly get nothing.
+    if input.occasion.is_some() && reply.memory_ids.is_empty() {
+        return Ok(reply);
+    }
     let query = &format!("Briefing: {}", input.task.as_deref().unwrap_or("no task"));
     let memory_ids = reply.memory_ids.clone();
+    // Or what is offered at the start for being much used would be offered for ever.
+    let counts_as_use = input.occasion != Some(Occasion::Start);
     cx.log_use(
         &confirmed.project_scope,
-        Use { query, session: &input.session, memory_ids, is_unanswered: false, looks_back: false },
+        Use { query, session: &input.session, memory_ids, is_unanswered: false, counts_as_use },
     );
     Ok(reply)
 }
@@ -259,7 +285,10 @@ impl Task<'_> {
             ranked = shortlist.rank(cx, &mut tx, MAX_FOR_TASK + elsewhere.len()).await?;
             ranked.retain(|it| !elsewhere.contains(&it.memory));
             ranked.truncate(MAX_FOR_TASK);
-            ranked = briefing::bearing_on_task(ranked);
+            ranked = match input.occasion {
+                Some(_) => briefing::strong_matches(ranked),
+                None => briefing::bearing_on_task(ranked),
+            };
         }
         covered.sort_by_key(|(cover, _)| Reverse(*cover));
         let exact = covered.partition_point(|(cover, _)| *cover == Cover::Exact);

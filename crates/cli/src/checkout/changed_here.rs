@@ -10,7 +10,7 @@ use teamlore_core::{
     limits,
     memories::{Anchor, Missing},
     projects::ProjectRef,
-    search::briefing::Briefing,
+    search::briefing::{Briefing, ids_in},
 };
 
 use super::Checkout;
@@ -40,7 +40,7 @@ impl ChangedHere {
 
     /// Returns how the checkout differs, for each memory where it does. If the server does not give
     /// the anchors, the reply is still worth having unchecked.
-    async fn differences(&self, ids: &[MemoryId]) -> HashMap<MemoryId, String> {
+    pub async fn differences(&self, ids: &[MemoryId]) -> HashMap<MemoryId, String> {
         let mut differences = HashMap::new();
         for ids in ids.chunks(limits::LIST_ITEMS) {
             let project = Some(self.project.clone());
@@ -87,8 +87,7 @@ impl ChangedHere {
     }
 
     pub async fn trim_briefing(&self, reply: &mut Value) {
-        let memory_ids: Vec<MemoryId> =
-            serde_json::from_value(reply["memory_ids"].clone()).unwrap_or_default();
+        let memory_ids = ids_in(reply["text"].as_str().unwrap_or_default());
         let differences = self.differences(&memory_ids).await;
         if differences.is_empty() {
             return;
@@ -97,7 +96,9 @@ impl ChangedHere {
         let mut briefing = Briefing { text, memory_ids, ..Briefing::default() };
         briefing.leave_out(&Vec::from_iter(differences.keys()));
         reply["text"] = briefing.text.into();
-        reply["memory_ids"] = json!(briefing.memory_ids);
+        if let Some(ids) = reply.get_mut("memory_ids") {
+            *ids = json!(briefing.memory_ids);
+        }
         reply["changed_here"] = json!(briefing.changed_here);
     }
 }

@@ -67,6 +67,7 @@ impl Context {
             session: self.session,
             known_blocks: known,
             except: Vec::new(),
+            occasion: None,
         };
         // Standard output is pasted into prompts, so the note about an empty briefing goes to
         // standard error.

@@ -21,6 +21,7 @@ use tokio::sync::Mutex;
 
 use crate::{
     checkout::{Checkout, anchors, changed_here::ChangedHere},
+    instructions,
     logins::Server,
     offline::OfflineStore,
 };
@@ -51,6 +52,7 @@ struct ThisMachine {
     project: Option<ProjectRef>,
     /// With no key of its own, so that its connections outlive each token.
     client: Client,
+    editor: std::sync::OnceLock<String>,
     held: Mutex<Option<(Secret, Instant)>>,
 }
 
@@ -118,6 +120,10 @@ impl Host for ThisMachine {
         Some(reply.map(|it| json!({ "resultType": "complete", "content": [{ "type": "text", "text": it.to_string() }] })))
     }
 
+    fn meet(&self, editor: &str) {
+        self.editor.get_or_init(|| editor.into());
+    }
+
     fn head(&self) -> GitHead {
         Checkout::here().map(|checkout| checkout.head()).unwrap_or_default()
     }
@@ -140,6 +146,15 @@ impl Host for ThisMachine {
                 arguments["commit"] = json!(head.commit);
             }
             arguments["on_default_branch"] = checkout.default_branch_has(&anchors).into();
+        }
+        if operation == "context" && arguments["known_blocks"].is_null() {
+            let editor = self.editor.get().map_or("", String::as_str);
+            let files = instructions::read_by(
+                editor,
+                &std::env::current_dir()?.canonicalize()?,
+                &checkout.root,
+            );
+            arguments["known_blocks"] = json!(instructions::known_blocks(files, &checkout.root));
         }
         // An edit may carry over an anchor that is broken already.
         checkout.check_new_anchors(&anchors).or_else(|error| {
@@ -204,7 +219,13 @@ impl Mcp {
         Bridge::new(
             &url,
             project.clone(),
-            ThisMachine { server, project, client, held: Mutex::default() },
+            ThisMachine {
+                server,
+                project,
+                client,
+                editor: std::sync::OnceLock::new(),
+                held: Mutex::default(),
+            },
         )?
         .run()
         .await

@@ -106,6 +106,13 @@ impl Editor {
             (Self::ClaudeCode | Self::Vscode, Route::Bridge(args)) => {
                 return json!({ "type": "stdio", "command": "teamlore", "args": args });
             }
+            // These two do not pass a key in the environment on unless they are told to.
+            (Self::Codex, Route::Bridge(args)) => {
+                return json!({ "command": "teamlore", "args": args, "env_vars": ["TEAMLORE_TOKEN", "TEAMLORE_CONFIG_DIR", "TEAMLORE_DATA_DIR"] });
+            }
+            (Self::Gemini, Route::Bridge(args)) => {
+                return json!({ "command": "teamlore", "args": args, "env": { "TEAMLORE_TOKEN": "${TEAMLORE_TOKEN}" } });
+            }
             (_, Route::Bridge(args)) => return json!({ "command": "teamlore", "args": args }),
             (_, Route::Url { url, project }) => (url, project),
         };

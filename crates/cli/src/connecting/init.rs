@@ -16,7 +16,8 @@ use super::{
     committed::committed_settings,
     editors::{Editor, Route},
     hook::OPT_IN,
-    settings_files::{with_hooks, with_json_server, with_toml_server},
+    hook_files::HookFile,
+    settings_files::{with_hooks, with_instructions, with_json_server, with_toml_server},
 };
 use crate::{checkout::Checkout, files, logins::Server, output};
 
@@ -78,8 +79,58 @@ impl Edits {
         Ok(())
     }
 
+    fn has(&self, name: &str) -> bool {
+        self.root.join(name).exists()
+    }
+
+    /// Returns the file that `editor` reads its instructions from. Most read only the first that they find.
+    fn rules_file(&self, editor: Editor) -> &'static str {
+        let choices: &[&str] = match editor {
+            Editor::ClaudeCode => &["CLAUDE.md", ".claude/CLAUDE.md"],
+            Editor::Opencode | Editor::Kilo => &["AGENTS.md", "CLAUDE.md"],
+            Editor::Zed => &[
+                ".rules",
+                ".cursorrules",
+                ".windsurfrules",
+                ".clinerules",
+                ".github/copilot-instructions.md",
+                "AGENT.md",
+                "AGENTS.md",
+                "CLAUDE.md",
+                "GEMINI.md",
+            ],
+            _ => &[],
+        };
+        choices
+            .iter()
+            .copied()
+            .find(|name| self.root.join(name).is_file())
+            .unwrap_or(editor.layout().rules)
+    }
+
+    /// A new file would hide the team's instructions from agents that read only one, so it leads to them.
     fn add_rules(&mut self, name: &str) -> Result<()> {
-        self.edit(name, |text| Ok(rules_block::write(text)?))
+        if name == "CLAUDE.md" && !self.has(name) && self.has("AGENTS.md") {
+            self.edit(name, |_| Ok("@AGENTS.md\n".into()))?;
+        }
+        let is_only_a_pointer = |text: &str| text.lines().any(|line| line.trim() == "@AGENTS.md");
+        let mut target = name;
+        self.edit(name, |text| {
+            if name == "CLAUDE.md" && is_only_a_pointer(text) && rules_block::find(text)?.is_none()
+            {
+                target = "AGENTS.md";
+            }
+            Ok(text.into())
+        })?;
+        let hides_claude_md = target == "AGENTS.md" && !self.has(target) && self.has("CLAUDE.md");
+        self.edit(target, |text| {
+            let text = if hides_claude_md && text.is_empty() {
+                "Read CLAUDE.md, which has this repository's instructions.\n"
+            } else {
+                text
+            };
+            Ok(rules_block::write(text)?)
+        })
     }
 }
 
@@ -143,18 +194,23 @@ impl Init {
         // The origin alone, which holds no password.
         let url = server.origin().ascii_serialization();
         let via = self.via.unwrap_or(if is_loopback(&server) { Via::Bridge } else { Via::Url });
-        let route = match via {
-            Via::Url => Route::Url { url: format!("{url}/mcp"), project: project.clone() },
-            Via::Bridge => Route::Bridge(
-                ["mcp", "--url", &url, "--project", &project].map(String::from).into(),
-            ),
-        };
+        let bridge =
+            Route::Bridge(["mcp", "--url", &url, "--project", &project].map(String::from).into());
+        let by_url = Route::Url { url: format!("{url}/mcp"), project: project.clone() };
 
         let mut edits = Edits { root: checkout.root.clone(), files: BTreeMap::new() };
         let mut snippets = BTreeMap::new();
-        for editor in if only_opts_in { Vec::new() } else { self.editors(&checkout.root)? } {
+        let editors = if only_opts_in { Vec::new() } else { self.editors(&checkout.root)? };
+        let adds_agents_md = !edits.has("AGENTS.md")
+            && editors.iter().any(|&editor| edits.rules_file(editor) == "AGENTS.md");
+        for editor in editors {
             let layout = editor.layout();
-            let entry = editor.entry(&route);
+            // Roo cannot sign in by itself.
+            let entry = editor.entry(if via == Via::Bridge || editor == Editor::Roo {
+                &bridge
+            } else {
+                &by_url
+            });
             match layout
                 .files
                 .iter()
@@ -165,22 +221,26 @@ impl Init {
                     edits.edit(file, |text| with_toml_server(text, layout.section, &entry))?
                 }
                 Some(file) => {
-                    edits.edit(file, |text| with_json_server(text, layout.section, &entry))?
+                    edits.edit(file, |text| with_json_server(text, layout.section, &entry))?;
+                    if editor == Editor::Opencode && adds_agents_md && edits.has("CLAUDE.md") {
+                        edits.edit(file, |text| with_instructions(text, "CLAUDE.md"))?;
+                    }
                 }
                 None => drop(
                     snippets
                         .insert(layout.elsewhere, with_json_server("", layout.section, &entry)?),
                 ),
             }
-            edits.add_rules(layout.rules)?;
-            if editor == Editor::ClaudeCode {
-                // A teammate without the binary sees nothing.
+            edits.add_rules(edits.rules_file(editor))?;
+            if let Some(file) = HookFile::of(editor) {
+                // In sh and in PowerShell alike, a teammate without the binary sees no error.
                 let command = format!(
-                    "teamlore hook --url {} --project {} 2>/dev/null || true",
+                    "teamlore hook --url {} --project {} --agent {}; exit 0",
                     quoted(&url),
-                    quoted(&project)
+                    quoted(&project),
+                    file.agent
                 );
-                edits.edit(".claude/settings.json", |text| with_hooks(text, &command))?;
+                edits.edit(file.path, |text| with_hooks(text, &file, &command))?;
             }
         }
         if self.no_ide {
@@ -201,6 +261,11 @@ impl Init {
                 .filter_map(|it| it.strip_prefix(&checkout.root).ok())
                 .map(files::slashed),
         );
+        if is_loopback(&server) && !changed.is_empty() && !self.no_ide {
+            eprintln!(
+                "warning: these files name {url}, which only this machine can reach. Before teammates use them, run `teamlore init --url` with a shared address."
+            );
+        }
         if json {
             return output::print_json(
                 &json!({ "project": project, "url": url, "changed": changed, "snippets": snippets, "dry_run": self.dry_run }),
@@ -227,6 +292,9 @@ impl Init {
             text += &format!(
                 "\nAdd this to {file}. That file serves every repository, so change the project when you move to another.\n{snippet}"
             );
+        }
+        if !self.dry_run && !changed.is_empty() {
+            text += "Next: start your agent here, let it trust the project's server and hooks, and ask it to remember something.\n";
         }
         output::print(&text)
     }

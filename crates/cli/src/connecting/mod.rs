@@ -4,6 +4,7 @@ mod bridge;
 pub mod committed;
 pub mod editors;
 mod hook;
+mod hook_files;
 mod init;
 mod login;
 pub mod settings_files;

@@ -8,6 +8,8 @@ use jsonc_parser::{
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, TableLike};
 
+use super::{hook::Agent, hook_files::HookFile};
+
 pub const NAME: &str = "teamlore";
 /// The fields that say how to connect, or with what credential. An entry's others, such as `disabled`, are the user's.
 fn is_about_connecting(field: &str) -> bool {
@@ -15,8 +17,6 @@ fn is_about_connecting(field: &str) -> bool {
         .iter()
         .any(|word| field.to_lowercase().contains(word))
 }
-
-const HOOK_EVENTS: [&str; 3] = ["SessionStart", "UserPromptSubmit", "SessionEnd"];
 
 fn input(value: &Value) -> CstInputValue {
     match value {
@@ -58,7 +58,6 @@ fn edit_json(text: &str, edit: impl FnOnce(&CstObject) -> Result<()>) -> Result<
     Ok(format!("{}{root}", &text[..text.len() - body.len()]))
 }
 
-/// The entry that an earlier `init` wrote.
 /// Teamlore's entry in a JSON or TOML file of MCP servers.
 pub fn server_entry(file: &str, text: &str, section: &str) -> Option<Value> {
     if !file.ends_with(".toml") {
@@ -97,30 +96,49 @@ pub fn with_json_server(text: &str, section: &str, entry: &Value) -> Result<Stri
     })
 }
 
-pub fn with_hooks(text: &str, command: &str) -> Result<String> {
+pub(super) fn with_hooks(text: &str, file: &HookFile, command: &str) -> Result<String> {
+    let is_ours = |hook: &CstObject| {
+        let written = hook.get("command").and_then(|field| field.value()?.to_serde_value());
+        written.as_ref().and_then(Value::as_str).is_some_and(|written| {
+            written.starts_with("teamlore hook --url ")
+                && (written.ends_with("; exit 0") || written.ends_with("2>/dev/null || true"))
+        })
+    };
     edit_json(text, |root| {
+        if file.agent == Agent::Cursor && root.get("version").is_none() {
+            set(root, "version", &1.into())?;
+        }
         let events = object_in(root, "hooks")?;
-        for event in HOOK_EVENTS {
-            let groups = events
+        for &(event, tools) in file.events {
+            let list = events
                 .array_value_or_create(event)
                 .with_context(|| format!("`{event}` is not a list"))?;
-            let hooks = groups
-                .elements()
-                .into_iter()
-                .filter_map(|it| it.as_object()?.array_value("hooks"))
-                .flat_map(|it| it.elements());
-            let is_ours = |it: &CstNode| {
-                it.to_serde_value().is_some_and(|it| {
-                    it["command"].as_str().is_some_and(|it| {
-                        it.starts_with("teamlore hook --url ")
-                            && it.ends_with("2>/dev/null || true")
-                    })
-                })
-            };
-            match Vec::from_iter(hooks).into_iter().find(is_ours).and_then(|it| it.as_object()) {
+            // An item is a hook, or a group of them.
+            let items = Vec::from_iter(list.elements().iter().filter_map(CstNode::as_object));
+            let grouped = items
+                .iter()
+                .filter_map(|item| item.array_value("hooks"))
+                .flat_map(|group| group.elements());
+            match grouped
+                .filter_map(|hook| hook.as_object())
+                .chain(items.iter().cloned())
+                .find(is_ours)
+            {
                 Some(hook) => set(&hook, "command", &command.into())?,
-                None => drop(groups.append(input(&serde_json::json!({ "hooks": [{ "type": "command", "command": command, "timeout": 5 }] })))),
+                None => drop(list.append(input(&file.entry(command, tools)))),
             }
+        }
+        Ok(())
+    })
+}
+
+/// Adds a file to those that OpenCode reads besides AGENTS.md.
+pub fn with_instructions(text: &str, file: &str) -> Result<String> {
+    edit_json(text, |root| {
+        let files =
+            root.array_value_or_create("instructions").context("`instructions` is not a list")?;
+        if !files.elements().iter().any(|named| named.to_serde_value() == Some(file.into())) {
+            files.append(input(&file.into()));
         }
         Ok(())
     })

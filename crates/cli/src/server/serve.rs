@@ -62,6 +62,7 @@ impl Serve {
             providers,
             advertises_iss: self.sign_on.advertise_iss,
             private_issuers: self.sign_on.private_issuers,
+            allowed_hosts: self.sign_on.allowed_hosts,
             ..Settings::at(public_url)
         };
         let Some(server) = Server::start(addresses, &database, models, settings).await? else {

@@ -35,6 +35,9 @@ pub struct SignOn {
     /// CI issuers on a private network that admins may trust, with commas between.
     #[arg(long, env = "TEAMLORE_PRIVATE_ISSUERS", value_delimiter = ',', value_name = "URLS")]
     pub private_issuers: Vec<String>,
+    /// Hosts of webhooks, CI issuers and OAuth clients that may be private, or reached through HTTPS_PROXY, with commas between.
+    #[arg(long, env = "TEAMLORE_ALLOWED_HOSTS", value_delimiter = ',', value_name = "HOSTS")]
+    pub allowed_hosts: Vec<String>,
     /// False for Codex 0.143 to 0.146, which fail when `iss` is advertised.
     #[arg(long, env = "TEAMLORE_ADVERTISE_ISS", default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
     pub advertise_iss: bool,

@@ -30,6 +30,22 @@ impl OrgTx {
         Ok((rows.into_iter().map(|row| row.0).collect(), total))
     }
 
+    /// Returns the best by importance, by how often they were recalled, and by members' feedback.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn most_useful(&mut self, filter: &Filter, limit: usize) -> Result<Vec<MemoryId>> {
+        let mut sql = Sql::new(self.org, "SELECT m.id FROM memories m
+            LEFT JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id
+            LEFT JOIN (
+                SELECT memory_id, sum(CASE vote WHEN 'useful' THEN 1 WHEN 'not_useful' THEN -1 ELSE -3 END) AS votes
+                FROM standing_feedback WHERE org_id = $1 GROUP BY 1
+            ) f ON f.memory_id = m.id");
+        sql.where_memories(filter).push(format_args!(
+        " ORDER BY m.importance + least(ln(1 + coalesce(u.recall_count, 0)), 3) + least(coalesce(f.votes, 0), 3) DESC,
+            m.project_id IS NULL, m.position DESC LIMIT {limit}"
+    ));
+        sql.fetch_column(self).await
+    }
+
     #[instrument(level = "debug", skip_all)]
     pub async fn has_any(&mut self, filter: &Filter) -> Result<bool> {
         let mut sql = Sql::new(self.org, "SELECT EXISTS (SELECT FROM memories m");

@@ -95,7 +95,8 @@ async fn server_metadata(State(app): State<Arc<App>>, headers: HeaderMap) -> Jso
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": ["none"],
         "revocation_endpoint_auth_methods_supported": ["none"],
-        "client_id_metadata_document_supported": true,
+        // Client ID metadata documents work, but are not advertised. Agents would then send one that
+        // a server behind a firewall cannot fetch, although they can all register.
         "authorization_response_iss_parameter_supported": app.settings.advertises_iss,
     }))
 }

@@ -55,7 +55,7 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         session: &input.in_session,
         memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
         is_unanswered: reply.results.is_empty() && reply.cut.is_none(),
-        looks_back: input.as_of.is_some(),
+        counts_as_use: input.as_of.is_none(),
     };
     cx.log_use(&filter.project_scope, used);
     Ok(reply)

@@ -13,14 +13,16 @@ use teamlore_core::{
 
 use crate::{Entry, operations};
 
-const EXECUTE: &str = "execute";
+pub(super) const EXECUTE: &str = "execute";
+/// Claude Code shows other tools only once the model has searched for them.
+const ALWAYS_LOADED: [&str; 3] = ["context", "recall", "remember"];
 /// The most characters of a memory's text that are returned when it is read by its id.
 pub(super) const MAX_CHARS: usize = 60_000;
 
 /// The operations that are listed as tools, and the arguments shown for each. Unlisted arguments
 /// are still accepted.
 const LISTED: [(&str, &[&str]); 10] = [
-    ("context", &["task", "project", "paths"]),
+    ("context", &["task", "project", "paths", "branch", "already_read"]),
     ("recall", &["query", "project", "status", "kinds", "tags", "since", "limit", "max_tokens"]),
     (
         "remember",
@@ -34,6 +36,7 @@ const LISTED: [(&str, &[&str]); 10] = [
             "project",
             "source_ref",
             "anchors",
+            "branch",
             "visibility",
             "supersedes",
         ],
@@ -69,7 +72,33 @@ fn tool(name: &'static str, description: &str, schema: Value, effect: Effect) ->
         _ => ToolAnnotations::new().destructive(effect == Effect::Destroys),
     };
     let schema: Map<String, Value> = serde_json::from_value(schema).unwrap_or_default();
-    Tool::new(name, description.to_owned(), schema).with_annotations(annotations)
+    // Left unsaid, `openWorldHint` is true, and Codex then asks before every call.
+    let tool = Tool::new(name, description.to_owned(), schema)
+        .with_annotations(annotations.open_world(false));
+    if !ALWAYS_LOADED.contains(&name) {
+        return tool;
+    }
+    tool.with_meta(Map::from_iter([("anthropic/alwaysLoad".to_owned(), true.into())]).into())
+}
+
+/// The instruction files that a client reads unasked, by a word of the name that it gives.
+const INSTRUCTION_FILES: [(&str, &[&str]); 5] = [
+    ("claude-code", &["CLAUDE.md", ".claude/CLAUDE.md"]),
+    ("codex", &["AGENTS.md"]),
+    ("cursor", &["AGENTS.md"]),
+    ("opencode", &["AGENTS.md"]),
+    ("gemini", &["GEMINI.md"]),
+];
+
+/// Has a briefing leave out what the client's instruction files say, unless the call names those itself.
+pub(super) fn assume_instructions_read(client: &str, input: &mut Value) {
+    let client = client.to_lowercase();
+    let files = INSTRUCTION_FILES.iter().find(|(name, _)| client.contains(name));
+    if let (Some((_, files)), Some(input)) = (files, input.as_object_mut())
+        && !input.contains_key("known_blocks")
+    {
+        input.entry("already_read").or_insert(json!(files));
+    }
 }
 
 /// Returns the operation that a tool call stands for, and its input.

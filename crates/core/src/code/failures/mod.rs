@@ -3,6 +3,7 @@
 mod faults;
 mod junit;
 pub mod logs;
+mod quoting;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::faults::{Fault, Gist, steady};
+pub use self::quoting::quotes_error;
 use crate::{
     Error, Result,
     access::Scope,
@@ -77,8 +79,8 @@ pub struct Fix {
     /// Its first 2,000 characters.
     pub content: String,
     pub project: Option<Slug>,
-    /// The one it resolved.
-    pub failure: FailureId,
+    /// The one it resolved; null for a memory that quotes the error.
+    pub failure: Option<FailureId>,
     /// That failure has the same signature, rather than a similar message.
     pub exact: bool,
     /// The code that it is about has changed since.

@@ -42,6 +42,8 @@ pub struct Offer {
     /// How many more were never fetched.
     pub more: usize,
     pub failures: Vec<Failure>,
+    /// Leaves out the line on what did not fit.
+    pub is_unasked: bool,
     /// The drafts that bear on the task, whether or not they are candidates.
     pub drafts: Vec<MemoryId>,
 }
@@ -83,6 +85,13 @@ pub fn entry(memory: &Memory) -> String {
     format!("- [{} {}{remarks}] {}\n", memory.id, memory.updated_at.date_naive(), as_data(&text))
 }
 
+/// Returns the ids of a briefing's entries, from its text.
+pub fn ids_in(text: &str) -> Vec<MemoryId> {
+    text.lines()
+        .filter_map(|line| line.strip_prefix("- [")?.split([' ', ']']).next()?.parse().ok())
+        .collect()
+}
+
 pub fn marked(body: &str) -> String {
     format!("{OPENING}\n{PREFACE}\n{body}{CLOSING}")
 }
@@ -97,7 +106,7 @@ fn drafts_line(count: usize) -> String {
 
 /// Takes the candidates in order while they fit, less those that repeat an earlier one.
 pub fn compose(offer: &Offer, max_tokens: usize, count_tokens: impl Fn(&str) -> usize) -> Briefing {
-    let Offer { candidates, more, failures, drafts } = offer;
+    let Offer { candidates, more, failures, is_unasked, drafts } = offer;
     let mut room = max_tokens.saturating_sub(count_tokens(&marked("")) + LINE_TOKENS);
     // Never their text: a log can say anything, and nobody has reviewed it.
     let failing = Vec::from_iter(
@@ -137,7 +146,7 @@ pub fn compose(offer: &Offer, max_tokens: usize, count_tokens: impl Fn(&str) -> 
     // Tokens do not quite add up across lines, so the whole is counted.
     while !chosen.is_empty() || !failing.is_empty() || counts_drafts {
         let mut body: String = chosen.iter().map(|(_, _, text, _)| text.as_str()).collect();
-        if left_out > 0 {
+        if left_out > 0 && !is_unasked {
             body += &format!("{left_out} more left out; `recall` finds them.\n");
         }
         if counts_drafts {

@@ -7,19 +7,20 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    compose::{CLOSING, OPENING, Offer, Section, as_data, compose, entry, marked},
+    compose::{CLOSING, OPENING, Offer, Section, as_data, compose, entry, ids_in, marked},
     known::BlockHash,
 };
 use crate::{
     Result,
     access::Scope,
+    code::failures::Failure,
     id::MemoryId,
     limits,
     memories::{Kind, Memory},
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
     search::recall::ranking::Ranked,
-    text::tidy,
+    text::{terms::Terms, tidy},
 };
 
 pub const DEFAULT_MAX_TOKENS: u32 = 2_000;
@@ -27,6 +28,16 @@ pub const MAX_TOKENS: u32 = 50_000;
 
 /// The kinds that tell an agent how to act. Facts join them when they bear on the task.
 pub const GUIDANCE: [Kind; 4] = [Kind::Convention, Kind::Decision, Kind::Gotcha, Kind::Playbook];
+
+/// When a hook asks on an agent's behalf. Nobody asked for what it gets, so it gets little: at the `start`,
+/// the persona, pins and the few most useful; at a `prompt`, strong matches; at a `file`, what is anchored there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    Start,
+    Prompt,
+    File,
+}
 
 /// Get a short briefing of confirmed knowledge. Call it when you start a task.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -39,6 +50,7 @@ pub struct Brief {
     pub paths: Vec<String>,
     /// Your git branch.
     pub branch: Option<String>,
+    pub occasion: Option<Occasion>,
     /// Default 2000.
     pub max_tokens: Option<u32>,
     /// Files you have read, such as CLAUDE.md; what was imported from them is left out, unless it has been reworded since.
@@ -102,17 +114,49 @@ pub fn persona(personas: Vec<Memory>) -> Option<Memory> {
         .max_by_key(|it| (it.state.priority(), it.state.project.is_some(), it.created_at))
 }
 
-/// Drops what matches too loosely. A briefing comes unasked, so its bar is higher than recall's.
-pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
+/// How well a memory matches, on a scale that does not depend on the others. At 1 it clearly bears on the task.
+fn strength(ranked: &Ranked) -> f64 {
     const CLOSE_COSINE: f64 = 0.36;
     const WORTHY_COVERAGE: f64 = 0.7;
-    const SHARE_OF_BEST: f32 = 0.55;
-    let strength = |it: &Ranked| {
-        let keywords = f64::from(it.coverage) / WORTHY_COVERAGE;
-        it.parts
-            .cosine
-            .map_or(2.0 * keywords, |cosine| (cosine.max(0.0) / CLOSE_COSINE).hypot(keywords))
+    let keywords = f64::from(ranked.coverage) / WORTHY_COVERAGE;
+    ranked
+        .parts
+        .cosine
+        .map_or(2.0 * keywords, |cosine| (cosine.max(0.0) / CLOSE_COSINE).hypot(keywords))
+}
+
+/// Keeps only what is worth interrupting an agent with. For most prompts that is nothing.
+pub fn strong_matches(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
+    const STRONG: f64 = 1.25;
+    const SHARE_OF_BEST: f32 = 0.85;
+    const MAX_MATCHES: usize = 3;
+    // "Run the tests" shares all of its words with some memory, and is about none.
+    let is_specific = |it: &Ranked| {
+        it.parts.matched_terms.len() >= 2
+            || it.parts.identifier > 0.0
+            || it.parts.cosine > Some(0.5)
     };
+    let best = ranked.first().map_or(0.0, |it| it.score);
+    ranked
+        .retain(|it| strength(it) >= STRONG && is_specific(it) && it.score >= SHARE_OF_BEST * best);
+    ranked.truncate(MAX_MATCHES);
+    ranked
+}
+
+/// Whether an open failure has to do with the task or its files.
+pub fn failure_bears_on(failure: &Failure, task: &Terms, paths: &[String]) -> bool {
+    let is_in_paths =
+        failure.file.as_ref().is_some_and(|file| crate::text::paths::cover(file, paths).is_some());
+    let about = [Some(&failure.message), failure.test.as_ref(), failure.file.as_ref()];
+    let about =
+        Terms::of(&Vec::from_iter(about.into_iter().flatten().map(String::as_str)).join(" "));
+    let shared = Vec::from_iter(about.0.iter().filter(|(term, _)| task.0.contains_key(*term)));
+    is_in_paths || shared.len() >= 2 || shared.iter().any(|(_, occurrence)| occurrence.identifier)
+}
+
+/// Drops what matches too loosely. A briefing's bar is higher than recall's.
+pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
+    const SHARE_OF_BEST: f32 = 0.55;
     // Once something clearly bears on the task, the task is about this project, and weaker matches may follow.
     if !ranked.iter().any(|it| strength(it) >= 1.0 || it.parts.identifier > 0.0) {
         return Vec::new();

@@ -1,0 +1,53 @@
+//! Finds the confirmed memories that quote an error.
+
+use std::future::ready;
+
+use teamlore_core::{
+    Result,
+    code::failures::quotes_error,
+    memories::{Filter, Kind, Memory, ProjectScope, Status, Visibility},
+    search::recall::{Hit, SearchMethod},
+    text::terms::Terms,
+};
+
+use super::retrieval::Retrieval;
+use crate::app::context::Context;
+
+/// How many of the best keyword matches are read.
+const MAX_READ: usize = 10;
+
+pub(crate) async fn memories_quoting(cx: &Context, error: &str) -> Result<Vec<Memory>> {
+    let filter = &Filter {
+        project_scope: ProjectScope::Active,
+        status: Some(Status::Confirmed),
+        // A build's log is read by the whole team.
+        visibility: Some(Visibility::Team),
+        kinds: Some(Kind::short()),
+        without_other_branches: true,
+        branch: cx.head.branch.clone(),
+        ..Filter::default()
+    };
+    let terms = &Terms::of(error);
+    let retrieval = Retrieval {
+        filter,
+        text: error,
+        terms,
+        method: SearchMethod::Keyword,
+        follows_graph: false,
+        as_of: None,
+    };
+    let (mut tx, shortlist) = retrieval.shortlist(cx, cx.begin().await?, ready(None)).await?;
+    let ranked = shortlist.rank(cx, &mut tx, MAX_READ).await?;
+    let mut memories = tx
+        .memories_by_id(&Vec::from_iter(ranked.iter().map(|it| &it.memory)), Hit::WHOLE_CHARS)
+        .await?;
+    let quotes = |memory: &Memory| {
+        memory
+            .state
+            .title
+            .iter()
+            .chain([&memory.state.content])
+            .any(|text| quotes_error(text, error))
+    };
+    Ok(ranked.iter().filter_map(|it| memories.remove(&it.memory)).filter(quotes).collect())
+}

@@ -1,0 +1,313 @@
+//! `teamlore hook`: tells an agent what the team knows, at the moment that it applies.
+//!
+//! The work runs in a second process that nobody waits long for. Killing it could lose a refreshed login.
+
+mod event;
+mod record;
+
+use std::{env, fs, io::Write, path::PathBuf, process::Stdio, sync::LazyLock, time::Duration};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use regex::Regex;
+use serde_json::{Value, json};
+use teamlore_client::Client;
+use teamlore_core::{
+    code::failures::LookUpFailure,
+    identity::members::WhoAmI,
+    limits,
+    memories::BrowseMemory,
+    projects::ProjectRef,
+    search::briefing::{Brief, Briefing, Occasion, as_data, marked},
+    sources::conversations::Extract,
+    text::shorten,
+};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+pub use self::event::Agent;
+use self::{
+    event::{Event, Moment},
+    record::{Record, RecordFile, Told},
+};
+use super::bridge::agent_token;
+use crate::{
+    checkout::{Checkout, changed_here::ChangedHere},
+    commands::slim_messages,
+    instructions,
+    logins::{Server, setting},
+    output,
+};
+
+const TIMEOUT: Duration = Duration::from_millis(1_700);
+/// Keeps within the 10,000 characters that Claude Code takes.
+const START_TOKENS: usize = 1_200;
+/// For a prompt, a file or a failure.
+const MOMENT_TOKENS: usize = 500;
+const SESSION_TOKENS: usize = 4_000;
+/// How much of a failed command's output is looked up. The error is seldom at the start.
+const OUTPUT_BYTES: usize = 20_000;
+/// In a clone's own git settings, which no commit can change.
+pub const OPT_IN: &str = "teamlore.extract";
+const REMINDER: &str = "Before you stop: if this work taught something that a teammate would need and the code does not show, \
+such as a decision and its reason, or a gotcha, store it with teamlore's `remember`, anchored to its code. If not, just stop.";
+
+#[derive(Args)]
+pub struct Hook {
+    /// [default: the server in use]
+    #[arg(long)]
+    url: Option<String>,
+    /// A slug or git remote [default: this checkout's].
+    #[arg(long, short)]
+    project: Option<ProjectRef>,
+    /// Which agent calls, and so which instruction files it has read [default: all of them].
+    #[arg(long)]
+    agent: Option<Agent>,
+    /// Do the work here, however long it takes, and say what fails.
+    #[arg(long)]
+    wait: bool,
+}
+
+/// One event, and where it happens.
+struct Call {
+    hook: Hook,
+    event: Event,
+    folder: PathBuf,
+    checkout: Option<Checkout>,
+}
+
+impl Hook {
+    /// Whatever goes wrong, the agent carries on.
+    pub async fn run(self) {
+        if !self.wait {
+            tokio::time::timeout(TIMEOUT, hand_over()).await.ok();
+            // Or the runtime would wait for a read of standard input that never ends.
+            std::process::exit(0);
+        }
+        if let Err(error) = self.work().await {
+            output::print_error(&error);
+        }
+    }
+
+    async fn work(self) -> Result<()> {
+        let event = serde_json::from_reader(std::io::stdin())
+            .context("standard input is not a hook's event")?;
+        let event = Event::read(&event);
+        let Some(file) = RecordFile::lock(&event)? else { return Ok(()) };
+        let mut record = file.read();
+        let folder = event.folder.canonicalize()?;
+        let call = Call { hook: self, checkout: Checkout::around(&folder), folder, event };
+        if call.event.moment == Moment::End {
+            file.delete_old_ones();
+            return call.extract().await;
+        }
+        let text = call.say(&mut record).await?;
+        if text.is_empty() {
+            eprintln!("There is nothing new to say.");
+        } else {
+            // This fails if the agent has stopped waiting, and then it has not been told.
+            writeln!(std::io::stdout(), "{}", call.event.answer(call.hook.agent, &text))?;
+        }
+        file.write(&record)
+    }
+}
+
+impl Call {
+    async fn say(&self, record: &mut Record) -> Result<String> {
+        let told = &mut record.told;
+        let brief = |occasion| Brief { occasion: Some(occasion), ..Brief::default() };
+        match &self.event.moment {
+            Moment::Start { is_resumed: true } if !told.memory_ids.is_empty() => Ok(String::new()),
+            Moment::Start { .. } => {
+                *told = Told::default();
+                self.brief(brief(Occasion::Start), START_TOKENS, told).await
+            }
+            Moment::Prompt(prompt) if !prompt.trim().is_empty() => {
+                let task = Some(shorten(prompt, limits::QUERY_CHARS));
+                self.brief(Brief { task, ..brief(Occasion::Prompt) }, MOMENT_TOKENS, told).await
+            }
+            Moment::Files { paths, is_edit } => {
+                let mut paths =
+                    Vec::from_iter(paths.iter().filter_map(|path| self.path_from_root(path)));
+                record.has_edited |= *is_edit && !paths.is_empty();
+                paths.retain(|path| told.files.insert(path.clone()));
+                if paths.is_empty() {
+                    return Ok(String::new());
+                }
+                self.brief(Brief { paths, ..brief(Occasion::File) }, MOMENT_TOKENS, told).await
+            }
+            Moment::Failure(output) if !output.trim().is_empty() => self.fixes(output, told).await,
+            Moment::Compaction => {
+                *told = Told::default();
+                Ok(String::new())
+            }
+            Moment::Stop if self.should_remind(record).await? => {
+                record.was_reminded = true;
+                Ok(REMINDER.into())
+            }
+            _ => Ok(String::new()),
+        }
+    }
+
+    /// Returns `None` for a file outside the checkout.
+    fn path_from_root(&self, path: &str) -> Option<String> {
+        let path = self.folder.join(path);
+        let real = path.canonicalize().unwrap_or(path);
+        let root = self.checkout.as_ref().map_or(&self.folder, |checkout| &checkout.root);
+        real.strip_prefix(root).ok().map(crate::files::slashed)
+    }
+
+    async fn brief(&self, brief: Brief, budget: usize, told: &mut Told) -> Result<String> {
+        let room = budget.min(SESSION_TOKENS.saturating_sub(told.tokens));
+        if room == 0 {
+            return Ok(String::new());
+        }
+        let root = self.checkout.as_ref().map_or(&self.folder, |checkout| &checkout.root);
+        let agent = self.hook.agent.map(|agent| agent.to_string()).unwrap_or_default();
+        let brief = Brief {
+            max_tokens: Some(room as u32),
+            session: Some(self.event.session.clone()),
+            except: told.memory_ids.clone(),
+            known_blocks: instructions::known_blocks(
+                instructions::read_by(&agent, &self.folder, root),
+                root,
+            ),
+            ..brief
+        };
+        let client = self.client().await?;
+        let mut reply = client.call_raw(&brief).await?;
+        if let Some(changed) = self.changed_here(&client) {
+            changed.trim_briefing(&mut reply).await;
+        }
+        let briefing: Briefing = serde_json::from_value(reply)?;
+        told.memory_ids.extend(briefing.changed_here);
+        // That drafts match is worth saying by itself only once.
+        let is_news =
+            !briefing.memory_ids.is_empty() || briefing.drafts_matching > 0 && !told.of_drafts;
+        if !is_news {
+            return Ok(String::new());
+        }
+        told.of_drafts |= briefing.drafts_matching > 0;
+        told.tokens += briefing.tokens;
+        told.memory_ids.extend(briefing.memory_ids);
+        Ok(briefing.text)
+    }
+
+    async fn fixes(&self, output: &str, told: &mut Told) -> Result<String> {
+        // The client has no tokenizer. English has about four characters to a token.
+        const CHARS_PER_TOKEN: usize = 3;
+        static EXIT_LINE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?im)^exit code:? \d+\s*$|^Output: ").expect("the pattern is valid")
+        });
+        let end = &output[output.floor_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
+        let log = EXIT_LINE.replace_all(end, "").trim().to_owned();
+        if log.is_empty() {
+            return Ok(String::new());
+        }
+        let client = self.client().await?;
+        let errors = client.call(&LookUpFailure { log }).await?.results;
+        let fixes = Vec::from_iter(
+            errors.into_iter().flat_map(|error| error.fixes).filter(|fix| !fix.stale),
+        );
+        let mut changed = Default::default();
+        if let Some(here) = self.changed_here(&client) {
+            changed =
+                here.differences(&Vec::from_iter(fixes.iter().map(|fix| fix.id.clone()))).await;
+        }
+        let room = CHARS_PER_TOKEN * MOMENT_TOKENS.min(SESSION_TOKENS.saturating_sub(told.tokens));
+        let mut body = String::new();
+        for fix in fixes {
+            let title = fix.title.map(|title| format!("{title}: ")).unwrap_or_default();
+            let entry = format!(
+                "- [{}] {}\n",
+                fix.id,
+                as_data(&shorten(&(title + &fix.content), MOMENT_TOKENS * 2))
+            );
+            if body.len() + entry.len() <= room
+                && !changed.contains_key(&fix.id)
+                && !told.memory_ids.contains(&fix.id)
+            {
+                told.memory_ids.push(fix.id);
+                body += &entry;
+            }
+        }
+        if body.is_empty() {
+            return Ok(body);
+        }
+        let text = marked(&format!("About this error:\n{body}"));
+        told.tokens += text.len() / CHARS_PER_TOKEN;
+        Ok(text)
+    }
+
+    /// After an edit, once, unless the member has stored something since the session began.
+    async fn should_remind(&self, record: &Record) -> Result<bool> {
+        let is_off = || {
+            let in_git = self
+                .checkout
+                .as_ref()
+                .and_then(|checkout| checkout.git(&["config", "--bool", "teamlore.remind"]));
+            setting("TEAMLORE_REMIND")
+                .or(in_git)
+                .is_some_and(|value| ["false", "0", "off", "no"].contains(&value.trim()))
+        };
+        if record.was_reminded || !record.has_edited || is_off() {
+            return Ok(false);
+        }
+        let client = self.client().await?;
+        let own = BrowseMemory {
+            author: Some(client.call(&WhoAmI {}).await?.member),
+            since: serde_json::from_value(json!(record.started_at))?,
+            limit: Some(1),
+            ..BrowseMemory::default()
+        };
+        Ok(client.call(&own).await?.items.is_empty())
+    }
+
+    async fn extract(&self) -> Result<()> {
+        let has_opted_in = self.checkout.as_ref().is_some_and(|checkout| checkout.is_set(OPT_IN));
+        if let Some(transcript) = self.event.transcript.as_ref().filter(|_| has_opted_in) {
+            let messages = slim_messages(&fs::read_to_string(transcript)?)?;
+            let session = Some(self.event.session.clone());
+            self.client().await?.call(&Extract { messages, session, ..Extract::default() }).await?;
+        }
+        Ok(())
+    }
+
+    fn project(&self) -> Option<ProjectRef> {
+        self.hook.project.clone().or_else(|| self.checkout.as_ref()?.project())
+    }
+
+    fn changed_here(&self, client: &Client) -> Option<ChangedHere> {
+        ChangedHere::new(client, self.checkout.clone(), self.project())
+    }
+
+    async fn client(&self) -> Result<Client> {
+        let server = Server::find(self.hook.url.as_deref())?;
+        let head = self.checkout.as_ref().map(Checkout::head).unwrap_or_default();
+        let token = agent_token(&server).await?.token;
+        Ok(Client::new(server.url, token)?.in_project(self.project()).at(head))
+    }
+}
+
+async fn hand_over() -> Result<()> {
+    let mut input = Vec::new();
+    tokio::io::stdin().read_to_end(&mut input).await?;
+    let moment = Event::read(&serde_json::from_slice::<Value>(&input)?).moment;
+    if moment == Moment::Other {
+        return Ok(());
+    }
+    let mut worker = tokio::process::Command::new(env::current_exe()?);
+    worker
+        .args(env::args_os().skip(1))
+        .arg("--wait")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    #[cfg(unix)]
+    worker.process_group(0);
+    let mut worker = worker.spawn()?;
+    worker.stdin.take().context("the worker has no input")?.write_all(&input).await?;
+    if moment != Moment::End {
+        std::io::stdout().write_all(&worker.wait_with_output().await?.stdout)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Whether a memory quotes an error, and so is its fix though nobody linked the two.
+
+/// Numbers are all alike, since ports, lines and counts differ from run to run.
+fn words(text: &str) -> Vec<String> {
+    let words =
+        text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    words
+        .map(|word| {
+            if word.bytes().all(|byte| byte.is_ascii_digit()) {
+                "0".into()
+            } else {
+                word.to_lowercase()
+            }
+        })
+        .collect()
+}
+
+/// They stand in most errors, so sharing them says nothing.
+const STOCK_WORDS: &str = "0 a an and by code command could error exit exited failed failure fatal for in is it not of on \
+    process run status test tests the to was with";
+
+fn telling_words(run: &[String]) -> usize {
+    run.iter().filter(|word| !STOCK_WORDS.split_whitespace().any(|stock| stock == *word)).count()
+}
+
+pub fn quotes_error(memory: &str, error: &str) -> bool {
+    let said = words(memory);
+    let error = words(error);
+    let shared_runs = (0..said.len())
+        .flat_map(|from| (0..error.len()).map(move |to| (from, to)))
+        .map(|(from, to)| {
+            let length = said[from..]
+                .iter()
+                .zip(&error[to..])
+                .take_while(|(ours, theirs)| ours == theirs)
+                .count();
+            &error[to..to + length]
+        });
+    let Some(run) =
+        shared_runs.filter(|run| !run.is_empty()).max_by_key(|run| (telling_words(run), run.len()))
+    else {
+        return false;
+    };
+    let telling = telling_words(run);
+    let is_most_of_it = 2 * telling >= telling_words(&error);
+    let is_in_quotes =
+        || memory.split(['`', '"', '\'', '“', '”']).skip(1).any(|quoted| words(quoted) == run);
+    telling >= 4
+        || run.len() >= 3 && (telling >= 1 && is_most_of_it || telling >= 2 && is_in_quotes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quotes_error;
+
+    #[test]
+    fn a_memory_quotes_an_error_by_its_own_words_and_not_by_stock_ones() {
+        let refused = "Error: connect ECONNREFUSED 127.0.0.1:5433";
+        assert!(quotes_error(
+            "`ECONNREFUSED 127.0.0.1:5432` means that the database is not up.",
+            refused
+        ));
+        assert!(quotes_error(
+            "It errors with 'Failed to find merge base' in a shallow clone.",
+            "Error: Failed to find merge base between main and HEAD at src/git.rs"
+        ));
+        assert!(!quotes_error(
+            "The command failed with exit code 1 when the disk is full.",
+            "Command failed with exit code 2"
+        ));
+        assert!(!quotes_error("Connect through the proxy on 127.0.0.1.", refused));
+    }
+}
