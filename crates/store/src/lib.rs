@@ -147,7 +147,7 @@ impl Store {
         Ok(store)
     }
 
-    /// How many have been sent inside transactions.
+    /// Returns how many queries have been sent inside transactions.
     pub fn queries(&self) -> u64 {
         self.shared.queries.load(Ordering::Relaxed)
     }

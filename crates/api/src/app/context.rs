@@ -51,10 +51,10 @@ pub(crate) struct Context {
     /// Only for work that the server does for itself on the caller's behalf, such as embedding.
     pub app: Arc<App>,
     pub actor: Actor,
-    /// If it came with an access token.
+    /// The access token's limits, if the caller used one.
     pub token: Option<Bounds>,
     client: Option<String>,
-    /// The hash of its `Idempotency-Key`.
+    /// The hash of the request's `Idempotency-Key`.
     pub request: Option<Vec<u8>>,
     /// For calls that name no project.
     pub default_project: Option<ProjectRef>,
@@ -97,7 +97,7 @@ impl Context {
         Viewer::Member { actor: &self.actor, client: self.client.as_deref() }
     }
 
-    /// A transaction that sees what the actor may see.
+    /// Begins a transaction that sees what the actor may see.
     pub async fn begin(&self) -> Result<OrgTx> {
         let mut tx = self.app.store.begin(self.viewer(), self.now()).await?;
         tx.request.clone_from(&self.request);
@@ -105,7 +105,7 @@ impl Context {
         Ok(tx)
     }
 
-    /// The same, once the org's other changes are done.
+    /// Like [`Self::begin`], but first waits for the org's write lock.
     pub async fn begin_write(&self) -> Result<WriteTx> {
         let mut tx = self.app.store.begin_write(self.viewer(), || self.now()).await?;
         tx.request.clone_from(&self.request);
@@ -113,12 +113,12 @@ impl Context {
         Ok(tx)
     }
 
-    /// The same, for a long read of one moment.
+    /// Like [`Self::begin`], but sees one snapshot of the org, for a long read.
     pub async fn begin_snapshot(&self) -> Result<OrgTx> {
         self.app.store.begin_snapshot(self.viewer(), self.now()).await
     }
 
-    /// One that sees nothing private or restricted.
+    /// Begins a transaction that sees nothing private or restricted.
     pub async fn begin_for_team(&self) -> Result<OrgTx> {
         self.app.store.begin(Viewer::Team(self.actor.org), self.now()).await
     }
@@ -151,7 +151,7 @@ impl Context {
         self.app.models.reranker.as_ref()
     }
 
-    /// While this is held, the background leaves the processor to the import.
+    /// Marks an import as running until the result is dropped. Background linking waits for it.
     pub fn importing(&self) -> Arc<()> {
         self.app.imports.start(self.actor.org)
     }

@@ -16,7 +16,8 @@ use teamlore_store::{Store, Unembedded, Viewer};
 
 use crate::{App, Models, app::embedder::GuardedEmbedder};
 
-/// A longer text is embedded in the background, so that its writer is not kept waiting.
+/// How many passages are embedded during a write. The rest are embedded in the background, so that
+/// the writer is not kept waiting.
 const EMBEDDED_AT_ONCE: usize = 32;
 /// More than the embedder's window holds.
 const QUERY_CHARS_EMBEDDED: usize = 4_000;
@@ -42,7 +43,7 @@ pub(crate) fn passage_terms(heading: &str, body: &str, labels: &str) -> Terms {
 pub(crate) struct Embedders {
     pub current: Arc<GuardedEmbedder>,
     previous: Option<Arc<GuardedEmbedder>>,
-    /// Orgs that no longer need the previous one.
+    /// Orgs that no longer need the previous embedder.
     moved_on: Cache<OrgId, ()>,
 }
 
@@ -61,12 +62,13 @@ impl Embedders {
 pub(crate) struct Indexer {
     embedders: Arc<Embedders>,
     store: Store,
-    /// With none, it always uses the current embedder.
+    /// With `None`, the indexer always uses the current embedder.
     org: Option<OrgId>,
 }
 
 impl App {
-    /// Embeds with the model that made the org's vectors, if that is still loaded.
+    /// Returns an indexer that embeds with the model that made the org's vectors, if that is still
+    /// loaded.
     pub(crate) fn indexer(&self, org: impl Into<Option<OrgId>>) -> Indexer {
         Indexer {
             embedders: Arc::clone(&self.embedders),
@@ -77,7 +79,7 @@ impl App {
 }
 
 impl Indexer {
-    /// Passages with no embeddings yet.
+    /// Splits a memory's text into passages, which have no embeddings yet.
     pub async fn split(&self, state: &State) -> Result<Vec<Passage>> {
         let embedder = Arc::clone(&self.embedders.current.model);
         let title = state.title.clone();
@@ -136,7 +138,7 @@ impl Indexer {
         current
     }
 
-    /// The embedder that is set, which an org moves to in the background.
+    /// Returns the configured embedder, which each org moves to in the background.
     pub fn current(&self) -> &Arc<GuardedEmbedder> {
         &self.embedders.current
     }

@@ -13,7 +13,7 @@ use teamlore_core::{Error, Result, access::Actor, addresses::is_public};
 
 use crate::Settings;
 
-/// An org's usual limit, in credentials' limits.
+/// An org's default rate limit, as a multiple of the limit for one credential.
 const ORG_SHARE: NonZeroU32 = NonZeroU32::new(5).expect("it is not zero");
 
 const ANONYMOUS_LIMIT: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero");

@@ -9,7 +9,8 @@ use moka::sync::Cache;
 use teamlore_core::id::OrgId;
 use teamlore_store::{Job, UsageEntry};
 
-/// An org's linking waits for its own imports, to leave them the processor.
+/// The imports that are running, by org. An org's background linking waits for them, to leave them
+/// the CPU.
 pub(crate) struct Imports(Cache<OrgId, Arc<()>>);
 
 impl Default for Imports {
@@ -19,13 +20,13 @@ impl Default for Imports {
 }
 
 impl Imports {
-    /// It counts as running while the result is held.
+    /// Counts an import as running until the result is dropped.
     pub fn start(&self, org: OrgId) -> Arc<()> {
         self.0.get_with(org, Arc::default)
     }
 
     pub fn is_running(&self, org: OrgId) -> bool {
-        // The cache holds one, and this another.
+        // The cache holds one reference, and `it` is a second. Any more belong to running imports.
         self.0.get(&org).is_some_and(|it| Arc::strong_count(&it) > 2)
     }
 }

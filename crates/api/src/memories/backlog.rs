@@ -13,15 +13,15 @@ use tokio::time::timeout;
 use crate::{App, memories::links};
 
 pub(crate) const RETRY: TimeDelta = TimeDelta::seconds(10);
-/// How long other orgs' jobs wait for one org's turn.
+/// How long a background job waits for an org's write lock, since other orgs' jobs wait behind it.
 const TIMEOUT: Duration = Duration::from_secs(1);
 const WAIT_FOR_IMPORT: TimeDelta = TimeDelta::seconds(2);
 const MEMORIES_PER_STEP: usize = 8;
-/// Small enough that orgs take turns.
+/// Kept small, so that one org's backlog does not hold up the others.
 pub(crate) const PASSAGES_PER_STEP: i64 = 32;
 
-/// Embeds some waiting passages, then links some waiting memories: of one memory, or of any.
-/// Returns how soon to go on, if at all.
+/// Embeds some waiting passages, then links some waiting memories, for `memory` alone if given.
+/// Returns how soon to run again, or `None` if no work is left.
 pub(crate) async fn work(
     app: &App,
     org: OrgId,
@@ -33,7 +33,7 @@ pub(crate) async fn work(
     }
     let mut linked = 0;
     while linked < MEMORIES_PER_STEP {
-        // In the org's turn, or an edit in between would get the links of the text it replaced.
+        // Hold the write lock, or a concurrent edit would get the links of the text it replaced.
         let max_wait = if memory.is_some() { Duration::MAX } else { TIMEOUT };
         let Ok(turn) = timeout(max_wait, app.begin_write(org)).await else {
             return Ok(Some(WAIT_FOR_IMPORT));
@@ -50,7 +50,8 @@ pub(crate) async fn work(
     Ok(retries.then(|| TimeDelta::days(1)))
 }
 
-/// How many passages it embedded, or `None` if the embedder is down.
+/// Embeds one batch of waiting passages. Returns how many it handled, or `None` if the embedder is
+/// down.
 pub(crate) async fn embed_waiting(
     app: &App,
     org: OrgId,

@@ -146,7 +146,8 @@ impl<'a> Changes<'a> {
         self.submit_by(route, change_set, justification, blocked_by).await
     }
 
-    /// The same, but what the caller may not change directly is proposed instead of refused.
+    /// Like [`Self::submit`], but proposes what the caller may not change directly instead of
+    /// refusing it.
     pub async fn submit_or_propose(
         &mut self,
         change_set: ChangeSet,

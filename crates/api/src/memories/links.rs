@@ -28,7 +28,7 @@ const MAX_LINKED: usize = 3;
 const MAX_SIMILAR: usize = 5;
 const SIMILAR: f32 = 0.6;
 
-/// Up to `most` memories with a cosine of at least `floor`, the closest first.
+/// Returns up to `limit` memories with a cosine of at least `floor`, the closest first.
 pub(crate) async fn closest(
     tx: &mut OrgTx,
     filter: &Filter,
@@ -60,7 +60,7 @@ pub(crate) async fn neighbours(
 
 #[derive(Default)]
 pub(crate) struct Neighbours {
-    /// Rejected and retired ones too.
+    /// Similar memories, including rejected and retired ones.
     pub similar: Vec<Neighbour>,
     pub conflicts: Vec<Neighbour>,
 }

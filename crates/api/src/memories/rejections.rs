@@ -23,7 +23,8 @@ pub(crate) async fn require_not_rejected(tx: &mut OrgTx, state: &State) -> Resul
     Err(Error::new(Code::AlreadyRejected, detail))
 }
 
-/// The same for every text that a change set would newly serve: by an edit, a move, a merge, a share or a restore.
+/// Fails if a change set would bring back rejected text: by an edit, a move, a merge, a share or a
+/// restore.
 pub(crate) async fn require_none_rejected(tx: &mut OrgTx, change_set: &ChangeSet) -> Result<()> {
     for step in change_set.steps.iter().filter(|step| step.serves_new_text()) {
         require_not_rejected(tx, &step.after).await?;

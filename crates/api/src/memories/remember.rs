@@ -124,7 +124,7 @@ async fn store_alone(
     tx.commit().await.map(|()| stored)
 }
 
-/// All the valid items, or none.
+/// Stores all the valid items in one transaction, or none of them if one is refused.
 async fn store_together(
     cx: &Context,
     items: &[Result<(Remember, Vec<Passage>)>],
@@ -210,7 +210,7 @@ pub(crate) async fn live_duplicate(
     state: &State,
     override_rejection: bool,
 ) -> Result<Option<Memory>> {
-    // Equal requests take turns, so that the later ones find the first.
+    // Lock the text, so that concurrent requests to store it find the first one's memory.
     tx.lock(Lock::Text(&content_hash(&state.content))).await?;
     let duplicates = tx.duplicates(state).await?;
     // One line under two headings can mean two things.

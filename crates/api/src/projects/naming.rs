@@ -29,7 +29,8 @@ async fn choose<'a>(tx: &mut OrgTx, name: &'a ProjectRef) -> Result<&'a ProjectR
     Ok(name.fallback())
 }
 
-/// `None` for the whole org, and for a remote that no visible project has.
+/// Returns the named project, or `None` for the whole org and for a remote that no visible project
+/// has. An unknown slug is an error.
 async fn find(tx: &mut OrgTx, name: &ProjectRef) -> Result<Option<Project>> {
     match choose(tx, name).await? {
         ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => Ok(None),
@@ -88,7 +89,8 @@ pub(crate) async fn scope_to_search(
     })
 }
 
-/// Where a write goes; `None` is the whole org. An unknown remote becomes a project.
+/// Returns the project that a write goes to, or `None` for the whole org. Creates a project for an
+/// unknown remote.
 pub(crate) async fn to_write_in(
     cx: &Context,
     tx: &mut OrgTx,

@@ -64,7 +64,8 @@ pub(crate) async fn send_now(cx: Context, _: SendDigest) -> Result<Digest> {
     Ok(shown(Some(webhook)))
 }
 
-/// Sends it if it is due and anything waits. Returns how long it is until the next.
+/// Sends the digest if it is due and anything waits for review. Returns the time until the next
+/// one, or `None` if the org has no webhook.
 pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
     let now = app.clock.now();
     let mut tx = app.store.begin(Viewer::Team(org), now).await?;
@@ -83,7 +84,7 @@ pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelt
     Ok(Some(webhook.next_at - now))
 }
 
-/// The message, and how many items wait.
+/// Returns the digest's text, and how many items wait for review.
 async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
     let org = tx.org_slug().await?;
     let policy = tx.policy().await?;

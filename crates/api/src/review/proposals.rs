@@ -117,8 +117,8 @@ pub(crate) async fn rule(
     Ok(Proposal { waiting_for, ..changes.tx.proposal(id).await? })
 }
 
-/// A successor is named without a version, so it is checked again when it takes over.
-/// Returns why it cannot.
+/// Returns why the change set's successor cannot replace the old memory, or `None` if it can. A
+/// successor is named without a version, so it has to be checked again here.
 async fn unfit_successor(
     changes: &mut Changes<'_>,
     change_set: &ChangeSet,

@@ -32,7 +32,7 @@ pub struct UsageEntry {
     pub memory_ids: Vec<MemoryId>,
     /// Something matched, whether or not it fitted the reply.
     pub found: bool,
-    /// A look at the past is no use of a memory today.
+    /// False for a recall of an earlier time, which does not count as using a memory today.
     pub counts_as_use: bool,
     pub created_at: DateTime<Utc>,
 }
@@ -53,7 +53,7 @@ from_columns!(Week { monday, stored, confirmed });
 from_columns!(Unanswered { query, times, last_asked_at });
 
 impl Sql {
-    /// `FROM recalls r WHERE …` for the entries still kept.
+    /// Adds `FROM recalls r WHERE …` for the entries still kept.
     fn logged(&mut self, project_scope: &ProjectScope) -> &mut Self {
         self.push(" FROM recalls r");
         self.in_org("r").in_scope("r", project_scope);
@@ -65,7 +65,7 @@ impl Sql {
 impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn record_recalls(&mut self, recalls: &[UsageEntry]) -> Result<()> {
-        // Counts go in id order, so that two replicas never deadlock.
+        // Counts are updated in id order, so that two replicas never deadlock.
         sqlx::query!("WITH asked AS (
                 SELECT * FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text,
                     project_id text, session text, query text, memory_ids text[], found boolean, counts_as_use boolean,
@@ -88,7 +88,7 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Returns whether any entry is left.
+    /// Deletes old entries from the usage log. Returns whether any entry is left.
     #[instrument(level = "debug", skip_all)]
     pub async fn delete_old_recalls(&mut self) -> Result<bool> {
         let mut sql = Sql::new(self.org, "WITH deleted AS (DELETE FROM recalls r");
@@ -129,7 +129,8 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
-    /// Of one member, or of all.
+    /// Returns usage for each credential and client, the busiest first, for `member` alone if
+    /// given.
     #[instrument(level = "debug", skip_all)]
     pub async fn usage_by_client(
         &mut self,

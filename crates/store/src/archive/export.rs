@@ -41,7 +41,8 @@ fn order(table: Table) -> &'static str {
     }
 }
 
-/// Which rows of the table `t` go, of those that its policies show.
+/// Returns the SQL condition that picks the rows of `t` to export, among those that row-level
+/// security shows.
 fn condition(table: Table) -> &'static str {
     match table {
         // No policy ties these to their memories.

@@ -7,7 +7,7 @@ use tracing::instrument;
 use crate::{Job, OrgTx};
 
 const KEPT: TimeDelta = TimeDelta::hours(24);
-/// A request that has shown no life for so long died with its server.
+/// A request with no sign of life for this long is assumed to have died with its server.
 const ABANDONED: TimeDelta = TimeDelta::seconds(8);
 
 pub struct SealedReply {
@@ -73,7 +73,8 @@ impl OrgTx {
         Ok(())
     }
 
-    /// In the transaction that makes the change, so that no crash comes between them.
+    /// Marks the request's idempotency record as committed. This runs in the transaction that makes
+    /// the change, so that a crash cannot separate the two.
     pub(crate) async fn mark_committed(&mut self) -> Result<()> {
         if let Some(key_hash) = self.request.take().filter(|_| !self.events.is_empty()) {
             let mark = sqlx::query!(
@@ -121,7 +122,7 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Returns whether any record is left.
+    /// Deletes old idempotency records. Returns whether any record is left.
     #[instrument(level = "debug", skip_all)]
     pub async fn delete_old_requests(&mut self) -> Result<bool> {
         let left = sqlx::query_scalar!(

@@ -54,7 +54,8 @@ impl OrgTx {
         self.request(job, self.now());
     }
 
-    /// At the commit, so that a long transaction keeps no other waiting for these rows.
+    /// Writes the jobs that this transaction requested. This runs at the commit, so that a long
+    /// transaction does not keep these rows locked.
     pub(crate) async fn write_requests(&mut self) -> Result<()> {
         for (job, due) in std::mem::take(&mut self.jobs) {
             sqlx::query!("INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)

@@ -38,7 +38,8 @@ impl OrgTx {
         self.check_quota().await
     }
 
-    /// An org that is over a lowered quota may still do anything that adds no memory.
+    /// Returns the quota if this transaction adds live memories. An org that is over a lowered
+    /// quota may still do anything that adds none.
     fn quota_to_check(&self) -> Option<i64> {
         self.memory_quota.filter(|_| self.live_memories_added > 0)
     }

@@ -9,7 +9,8 @@ use teamlore_core::{Result, activity::events::EventKind, id::OrgId};
 use crate::{Store, db::events::NewEvent};
 
 impl Store {
-    /// `is_restored` is for a caller who knows, since a backup in format 1 has no marker.
+    /// Moves the event counters forward if the database has been restored. `is_restored` forces
+    /// this, since a backup in format 1 has no marker.
     pub(crate) async fn notice_restore(&self, is_restored: bool, now: DateTime<Utc>) -> Result<()> {
         let mut tx = self.begin_global(now).await?;
         // Loading a dump gives the row another table and transaction id than those that it names.

@@ -36,7 +36,7 @@ from_columns!(Entity {
 const MAX_NAMED: i64 = 8;
 
 impl Sql {
-    /// A project's entities and the org's.
+    /// Adds a condition that keeps the entities of the project in scope, and the org-wide ones.
     pub(crate) fn entity_in(&mut self, table: &str, project_scope: &ProjectScope) -> &mut Self {
         let projects = match project_scope {
             ProjectScope::Everywhere | ProjectScope::Active => return self,
@@ -63,7 +63,7 @@ impl OrgTx {
         self.entities_by_id(&[id]).await?.pop().ok_or_else(|| id.not_found())
     }
 
-    /// Those with this name or alias.
+    /// Returns the entities with this name or alias.
     #[instrument(level = "debug", skip_all)]
     pub async fn entities_called(&mut self, name: &str) -> Result<Vec<Entity>> {
         let key = names::key(name);
@@ -140,7 +140,7 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Takes an entity out of all its projects but those `kept`.
+    /// Removes an entity from all its projects except those in `kept`.
     #[instrument(level = "debug", skip_all)]
     pub async fn withdraw_entity(&mut self, entity: &Entity, kept: &[ProjectId]) -> Result<()> {
         let withdraw = sqlx::query!(
@@ -160,7 +160,7 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Its relationships and memories go to the `successor`, if it has one.
+    /// Deletes an entity. Its relationships and memories go to `successor`, if given.
     #[instrument(level = "debug", skip_all)]
     pub async fn delete_entity(
         &mut self,
@@ -192,7 +192,8 @@ Ok(())
         Ok(())
     }
 
-    /// One event in each of its projects, so that whoever sees the entity sees the change.
+    /// Records one event in each of the entity's projects, so that whoever sees the entity sees the
+    /// change.
     pub(crate) fn record_entity_change(
         &mut self,
         kind: EventKind,

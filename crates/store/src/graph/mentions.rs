@@ -13,7 +13,7 @@ use teamlore_core::{
 
 use crate::{OrgTx, db::query::Sql};
 
-/// How many of an entity's memories one recall weighs.
+/// How many of an entity's newest memories one recall considers.
 const NEWEST: i64 = 100;
 
 impl Sql {
@@ -56,7 +56,7 @@ impl OrgTx {
         Ok(())
     }
 
-    /// If its names changed, also finds the memories that mention them.
+    /// Saves an entity's names. If they changed, also finds the memories that mention them.
     pub(crate) async fn save_names(&mut self, entity: &Entity) -> Result<()> {
         let keys = entity.keys();
         let earlier = sqlx::query_scalar!(

@@ -101,7 +101,7 @@ impl GlobalTx {
         Ok(())
     }
 
-    /// Also those whose member was removed.
+    /// Returns an account's memberships, including those whose member was removed.
     #[instrument(level = "debug", skip_all)]
     pub async fn memberships(&mut self, account: &AccountId) -> Result<Vec<Membership>> {
         let all = sqlx::query_as!(
@@ -126,7 +126,7 @@ impl GlobalTx {
 }
 
 impl OrgTx {
-    /// In the transaction's org, in place of any membership that the account had there.
+    /// Adds the account to this org, replacing any membership that it had here.
     #[instrument(level = "debug", skip_all)]
     pub async fn add_membership(
         &mut self,

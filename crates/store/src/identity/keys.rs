@@ -43,7 +43,8 @@ from_columns!(Key {
 const NOT_THE_CONSOLE: &str = " AND kind <> 'console'";
 
 impl Store {
-    /// Read afresh for every request, so that a revocation or a lowered role applies at once.
+    /// Returns the actor for an API key, or `None` if the key does not work. It is read for every
+    /// request, so that a revocation or a lowered role applies at once.
     #[instrument(level = "debug", skip_all)]
     pub async fn actor(&self, secret: &Secret, now: DateTime<Utc>) -> Result<Option<Actor>> {
         let mut tx = self.begin_global(now).await?;
@@ -61,7 +62,8 @@ impl Store {
 }
 
 impl OrgTx {
-    /// `None` if the credential no longer works.
+    /// Returns the actor for a credential, or `None` if it is revoked or expired, or its member was
+    /// removed.
     #[instrument(level = "debug", skip_all)]
     pub async fn actor(&mut self, credential: &KeyId) -> Result<Option<Actor>> {
         let found = sqlx::query!(

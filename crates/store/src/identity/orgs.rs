@@ -21,7 +21,7 @@ pub struct Org {
 }
 
 impl Store {
-    /// The org exists once the returned transaction, which is inside it, commits.
+    /// Creates an org, and returns a transaction inside it. The org exists once that commits.
     #[instrument(level = "debug", skip_all)]
     pub async fn create_org(&self, slug: &Slug, now: DateTime<Utc>) -> Result<WriteTx> {
         insert_org(self.begin_global(now).await?, slug).await

@@ -1,4 +1,4 @@
-//! Secrets that expire, stored as hashes, and the count of guesses at others.
+//! Tickets, which are expiring secrets stored as hashes, and counts of guesses at other secrets.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Serialize, de::DeserializeOwned};
@@ -8,12 +8,12 @@ use tracing::instrument;
 
 use crate::GlobalTx;
 
-/// What a secret stands for. One of another kind is never found in its place.
+/// The data that a secret stands for. A lookup finds only tickets of its own `KIND`.
 pub trait Ticket: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
     const KIND: &str;
     const LIFETIME: TimeDelta;
 
-    /// Whose it is, for [`GlobalTx::void`].
+    /// Whom the ticket belongs to, so that [`GlobalTx::void`] can delete all of theirs.
     fn subject(&self) -> &str {
         ""
     }
@@ -21,7 +21,7 @@ pub trait Ticket: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
 
 pub struct Taken<T> {
     pub ticket: T,
-    /// When it was first taken, if not now.
+    /// When the ticket was first used, or `None` if this is its first use.
     pub used_at: Option<DateTime<Utc>>,
 }
 
@@ -32,7 +32,7 @@ impl GlobalTx {
         self.issue_as(&secret, ticket).await.map(|()| secret)
     }
 
-    /// Also clears out a few that have expired.
+    /// Stores a ticket under the given secret, and deletes a few expired tickets.
     #[instrument(level = "debug", skip_all)]
     pub async fn issue_as<T: Ticket>(&mut self, secret: &Secret, ticket: &T) -> Result<()> {
         sqlx::query!("WITH expired AS (
@@ -44,7 +44,7 @@ impl GlobalTx {
         Ok(())
     }
 
-    /// It, if it is still unused.
+    /// Returns the ticket without using it, or `None` if it is unknown, expired or used.
     #[instrument(level = "debug", skip_all)]
     pub async fn peek<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<T>> {
         let peek = sqlx::query_scalar!(
@@ -55,7 +55,8 @@ impl GlobalTx {
         Ok(peek.fetch_optional(self.db()).await?.map(|Json(ticket)| ticket))
     }
 
-    /// Marks it as used. Of two at once, the second sees that the first has.
+    /// Marks the ticket as used and returns it, even if it was used before. Of two concurrent
+    /// calls, the second sees the first one's `used_at`.
     #[instrument(level = "debug", skip_all)]
     pub async fn take<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<Taken<T>>> {
         let take = sqlx::query!(
@@ -83,7 +84,8 @@ impl GlobalTx {
         Ok(())
     }
 
-    /// Counts a guess at `target`, and returns how many there have been since the first within `period`.
+    /// Counts a guess at `target`, and returns the count so far. The count restarts `period` after
+    /// the first guess.
     #[instrument(level = "debug", skip_all)]
     pub async fn count_guess(&mut self, target: &str, period: TimeDelta) -> Result<i32> {
         let forget = sqlx::query!(

@@ -8,7 +8,8 @@ use teamlore_core::{
 
 use crate::db::{query::Sql, transaction::TableNames};
 
-/// Editing its anchors away makes a memory everyone's.
+/// True if the memory `m` holds only on its branch. Once its anchors are removed, it holds on every
+/// branch.
 pub(crate) const IS_BRANCH_ONLY: &str = "m.branch_only AND m.anchors <> '[]'";
 
 const LAST_SEEN: &str =

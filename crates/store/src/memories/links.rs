@@ -23,7 +23,7 @@ pub(crate) const SELECT_LINK: &str = r#"
 from_columns!(Link { from, kind, to, similarity, note, author, settled, created_at });
 
 impl OrgTx {
-    /// A mutual link is found from either end.
+    /// Returns the link of this kind between two memories. A mutual link is found from either end.
     #[instrument(level = "debug", skip_all)]
     pub async fn link(
         &mut self,
@@ -113,7 +113,7 @@ impl OrgTx {
         self.unrestricted(async |db| erase.execute(db).await.map(drop)).await
     }
 
-    /// Has the background work out a memory's links, once it is embedded.
+    /// Queues a memory for the background job that finds its links once it is embedded.
     #[instrument(level = "debug", skip_all)]
     pub async fn queue_for_linking(&mut self, id: &MemoryId) -> Result<()> {
         let want = sqlx::query!(
@@ -126,7 +126,8 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Takes `memory`, or any, off that list, unless it still waits for its first embedding.
+    /// Removes one memory from the linking queue and returns it: `memory` if given, or else any.
+    /// Skips memories that still wait for their first embedding.
     #[instrument(level = "debug", skip_all)]
     pub async fn next_to_link(&mut self, memory: Option<&MemoryId>) -> Result<Option<MemoryId>> {
         let next = sqlx::query_scalar!(
@@ -144,7 +145,8 @@ impl OrgTx {
         Ok(next.fetch_optional(self.db()).await?)
     }
 
-    /// The links between any of `ids` and memories that pass `other_end`, or that they came from.
+    /// Returns the links between any of `ids` and memories that pass `other_end`. `with_sources`
+    /// adds the links to what they were derived from, whatever the filter.
     #[instrument(level = "debug", skip_all)]
     pub async fn links(
         &mut self,

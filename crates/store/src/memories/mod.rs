@@ -110,7 +110,7 @@ from_columns!(Memory {
     supersedes,
 });
 
-/// The columns of a `State` of `m` at the time `at`, with `content` cut to `most_chars`.
+/// Returns the columns of a `State` of `m` at the time `at`, with `content` cut to `max_chars`.
 pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
     // `substr` reads only the start of a long value from disk.
     format!(
@@ -125,7 +125,7 @@ pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
     )
 }
 
-/// `SELECT … FROM {table} m`, with each `content` cut to `most_chars`.
+/// Begins `SELECT … FROM {table} m`, with each `content` cut to `max_chars`.
 pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql {
     let state = select_state(max_chars, "clock()");
     let tier = tier();
@@ -164,7 +164,7 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
     ))
 }
 
-/// The same columns for a memory that nothing refers to yet, in a fraction of the time.
+/// Like [`select_memories`], but much faster, for a new memory that nothing refers to yet.
 fn select_new_memory(org: OrgId) -> Sql {
     let state = select_state(limits::DOCUMENT_CHARS, "clock()");
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
@@ -178,7 +178,7 @@ fn select_new_memory(org: OrgId) -> Sql {
     ))
 }
 
-/// For a memory that was read with room for the longest text.
+/// Converts a memory that was read in full. Fails if its text was cut short.
 pub(crate) fn whole(memory: Memory) -> Result<WholeMemory> {
     WholeMemory::new(memory)
         .ok_or_else(|| teamlore_core::Error::internal("a stored text is over the limit"))
@@ -251,7 +251,7 @@ impl OrgTx {
         self.look_up_memories(sql).await?.pop().ok_or_else(|| id.not_found())
     }
 
-    /// Those of `ids` that the viewer can see, each cut to `most_chars`.
+    /// Returns the memories among `ids` that the viewer can see, with `content` cut to `max_chars`.
     #[instrument(level = "debug", skip_all)]
     pub async fn memories_by_id(
         &mut self,
@@ -279,7 +279,8 @@ impl OrgTx {
         Ok(sql.fetch_page(self, page_request).await?.map(|memory| self.with_confidence(memory)))
     }
 
-    /// Those that pass `filter` and were stored closest in time to `memory`.
+    /// Returns up to `limit` memories that pass `filter`, those stored closest in time to `memory`
+    /// first.
     #[instrument(level = "debug", skip_all)]
     pub async fn stored_around(
         &mut self,

@@ -23,10 +23,11 @@ use crate::{
     },
 };
 
-/// Of each sort in one run, so that the queue stays one that people can work through.
+/// The most findings of each kind in one run, so that the review queue stays manageable.
 const MAX_FINDINGS: usize = 20;
 
-/// That the memory `m` is in no open proposal, and in no declined one of `action` as it stands.
+/// Returns a SQL condition: the memory `m` is in no open proposal, and its current version is in no
+/// rejected or withdrawn proposal of `action`.
 fn is_free(action: &str) -> String {
     format!(
         " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
@@ -134,7 +135,8 @@ impl OrgTx {
         .await
     }
 
-    /// Each with the others of them that it is linked to.
+    /// Returns the team's `attempt` memories, each with the ids of the other attempts that it is
+    /// linked to.
     #[instrument(level = "debug", skip_all)]
     pub async fn attempts(
         &mut self,
@@ -161,7 +163,8 @@ impl OrgTx {
         Ok(attempts.into_iter().map(with_others).collect())
     }
 
-    /// Whether the same was ever proposed for these versions, in whatever words.
+    /// Returns whether this action was ever proposed for these versions of the memories, in any
+    /// wording.
     #[instrument(level = "debug", skip_all)]
     pub async fn was_proposed(&mut self, change_set: &ChangeSet) -> Result<bool> {
         let (ids, versions): (Vec<&MemoryId>, Vec<i32>) =

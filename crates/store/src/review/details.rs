@@ -18,9 +18,9 @@ use crate::{OrgTx, db::query::Sql, memories::history::votes_where};
 pub struct ReviewDetails {
     pub conflicts: Vec<Conflict>,
     pub broken_anchors: Vec<BrokenAnchor>,
-    /// The votes that call its present text wrong.
+    /// The votes that call the memory's current text wrong.
     pub objections: Vec<Remark>,
-    /// On its present version.
+    /// The votes on the memory's current version.
     pub votes: Vec<Vote>,
 }
 

@@ -45,7 +45,8 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Does nothing if the webhook has been changed meanwhile.
+    /// Saves the next delivery time and any failure. Does nothing if the webhook has been changed
+    /// meanwhile.
     #[instrument(level = "debug", skip_all)]
     pub async fn record_delivery(&mut self, it: &Webhook) -> Result<()> {
         let record = sqlx::query!(

@@ -150,7 +150,7 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
-    /// Each with the state that it would give its first target.
+    /// Returns the proposals, each with the state that it would give its first target.
     #[instrument(level = "debug", skip_all)]
     pub async fn proposals_by_id(
         &mut self,
@@ -185,7 +185,7 @@ impl OrgTx {
         sql.fetch_all(self).await
     }
 
-    /// Newest first.
+    /// Returns the earlier proposals of an equal change set, newest first.
     #[instrument(level = "debug", skip_all)]
     pub async fn earlier_proposals(
         &mut self,
@@ -201,7 +201,7 @@ impl OrgTx {
         Ok(earlier.fetch_all(self.db()).await?)
     }
 
-    /// `None` if a purge has erased it.
+    /// Returns a proposal's status, or `None` if a purge has erased it.
     #[instrument(level = "debug", skip_all)]
     pub async fn proposal_status(&mut self, id: &ProposalId) -> Result<Option<ProposalStatus>> {
         let status = sqlx::query_scalar!(
@@ -230,7 +230,8 @@ impl OrgTx {
         Ok(ChangeSet { action: stored.action, steps })
     }
 
-    /// `created` joins the memories it names, so that purging that one erases it too.
+    /// Closes a proposal. `created` is added to the memories that it names, so that purging that
+    /// memory erases the proposal too.
     #[instrument(level = "debug", skip_all)]
     pub async fn close_proposal(
         &mut self,

@@ -24,8 +24,9 @@ pub struct Waiting {
 from_columns!(Waiting { id, item_type, memory_id });
 from_columns!(QueueHealth { drafts, proposals, stale, in_conflict, all, oldest_days, median_days });
 
-/// What was merged, then conflicts, then what is stale or called wrong, then the most recalled, then the oldest.
-/// As one number it is also a cursor, which skips nothing when earlier items are decided.
+/// The queue's sort key: merged items, then conflicts, then what is stale or called wrong, then the
+/// most recalled, then the oldest. It is one number, so it also serves as a cursor that skips
+/// nothing when earlier items are decided.
 const RANK: &str = "
     (CASE WHEN merged THEN 0 WHEN in_conflict THEN 1 WHEN disputed THEN 2 ELSE 3 END::bigint << 60)
     | ((65535 - least(recalls, 65535)) << 44) | (position * 2 + (item_type = 'proposal')::integer)";
@@ -62,7 +63,7 @@ impl Sql {
                 END AS item_type
                 FROM memories m",
         );
-        // A proposal that rides on a draft is shown with that draft.
+        // A proposal that is linked to a draft is shown with that draft.
         self.where_memories(&filter).push(
             " AND (m.status = 'draft' OR m.id IN (SELECT * FROM unsettled)
                     OR m.id IN (SELECT * FROM disputed UNION SELECT * FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposals))

@@ -38,7 +38,8 @@ const RARE_TERM_LIMIT: i64 = 200;
 const CACHE_THRESHOLD: i64 = 2_000;
 
 pub(crate) struct Statistics {
-    /// By a hash of the viewer and the filter. Small ones are quick to count, and are not kept.
+    /// Scope sizes, by a hash of the viewer and the filter. Small scopes are quick to count, and
+    /// are not cached.
     sizes: Cache<(OrgId, Vec<u8>), Size>,
     corpora: Cache<OrgId, Corpus>,
     frequencies: Cache<(OrgId, String), i64>,
@@ -63,7 +64,7 @@ pub enum Size {
     Huge,
 }
 
-/// What the keyword arm finds.
+/// What the keyword search finds.
 pub struct KeywordCandidates {
     pub keywords: Keywords,
     size: Size,
@@ -77,7 +78,8 @@ pub struct Search<'a> {
     pub keyword_candidates: &'a KeywordCandidates,
     /// From [`OrgTx::closest_passages`].
     pub closest: &'a [i64],
-    /// Scored even if neither arm would shortlist them. They must pass the filter.
+    /// Memories to score even if neither the keyword nor the vector search shortlists them. They
+    /// must pass the filter.
     pub also: &'a [&'a MemoryId],
 }
 
@@ -91,7 +93,8 @@ pub struct NeighbourQuery {
 from_columns!(Candidate { passage, memory, length, cosine });
 
 impl Sql {
-    /// By Hamming distance between sign bits: through the org's HNSW index, or a scan of the covering one.
+    /// Adds a query for the passages closest to `embedding`, by Hamming distance between sign bits.
+    /// It uses the org's HNSW index if `by_index`, and else scans the covering index.
     fn vector_shortlist(
         &mut self,
         tables: TableNames,
@@ -112,7 +115,8 @@ impl Sql {
         self
     }
 
-    /// Null for a passage that this model has not embedded.
+    /// Adds the cosine between `embedding` and the passage `p`, which is null if the same model has
+    /// not embedded `p`.
     fn cosine(&mut self, embedding: Option<&Embedding>) -> &mut Self {
         match embedding {
             None => self.push("NULL::real"),
@@ -201,7 +205,8 @@ self.tables().passages));
         Ok(corpus)
     }
 
-    /// The passages to score: all that are in scope, or for a large scope the best of each arm.
+    /// Returns the passages to score: all that are in scope, or for a large scope the keyword and
+    /// vector shortlists.
     #[instrument(level = "debug", skip_all)]
     pub async fn candidates(&mut self, search: &Search<'_>) -> Result<Vec<Candidate>> {
         let mut sql =
@@ -220,7 +225,8 @@ self.tables().passages));
         sql.push(")").fetch_all(self).await
     }
 
-    /// What the vector arm finds, unless all will be scored.
+    /// Returns the vector search's shortlist. It is empty without an embedding, or if the scope is
+    /// small enough to score in full.
     #[instrument(level = "debug", skip_all)]
     pub async fn closest_passages(
         &mut self,
@@ -246,7 +252,7 @@ self.tables().passages));
         }
     }
 
-    /// For each probe, the closest memories, each by its best passage, with their cosines.
+    /// Returns the closest memories for each query, each with the cosine of its best passage.
     #[instrument(level = "debug", skip_all)]
     pub async fn nearest(
         &mut self,
@@ -315,7 +321,8 @@ self.tables().passages));
         Ok(size)
     }
 
-    /// By BM25 over the rarest terms. Passages are checked against the scope best first, until enough pass.
+    /// Returns the best passages by BM25 over the rarest terms. They are checked against the scope
+    /// best first, until enough pass.
     async fn keyword_shortlist(
         &mut self,
         filter: &Filter,

@@ -28,7 +28,8 @@ pub(crate) fn clamped(count: usize) -> i16 {
     count.try_into().unwrap_or(i16::MAX)
 }
 
-/// `None` for no passages. All must be of one model.
+/// Splits embeddings into their model, passage ids and vectors, or returns `None` if there are
+/// none. All must be of one model.
 pub(crate) fn columns(embedded: &[(i64, Embedding)]) -> Option<(&str, Vec<i64>, Vec<HalfVector>)> {
     let (ids, vectors) =
         embedded.iter().map(|(id, it)| (*id, HalfVector::from_f32_slice(&it.vector))).unzip();
@@ -133,7 +134,8 @@ impl OrgTx {
         Ok(bodies.map(|row| (row.id, row.body)).fetch_all(self.db()).await?.into_iter().collect())
     }
 
-    /// Those of one memory's present text, or any.
+    /// Returns up to `limit` passages that wait for an embedding, only of `memory`'s current text
+    /// if given.
     #[instrument(level = "debug", skip_all)]
     pub async fn unembedded(
         &mut self,

@@ -6,16 +6,17 @@ use tracing::instrument;
 
 use crate::{OrgTx, Unembedded, WriteTx, search::passages::columns};
 
-/// Counts of an org's passages, as they stand towards one model.
+/// How many of an org's passages one model has embedded.
 #[derive(Serialize)]
 pub struct Coverage {
     pub passages: i64,
-    /// Those that it has embedded, whether or not they are in use yet.
+    /// The passages that the model has embedded, whether or not those vectors are in use yet.
     pub done: i64,
 }
 
 impl OrgTx {
-    /// That of the oldest vector, since a change of model replaces them all at once.
+    /// Returns the model of the org's vectors. It reads only the oldest, since a change of model
+    /// replaces them all at once.
     #[instrument(level = "debug", skip_all)]
     pub async fn model_in_use(&mut self) -> Result<Option<String>> {
         let model = sqlx::query_scalar!(
@@ -38,7 +39,8 @@ impl OrgTx {
         Ok(coverage.fetch_one(self.db()).await?)
     }
 
-    /// The next passages that another model embedded, after the last whose new vector is waiting.
+    /// Returns the next passages to embed again with `model`, after the last one whose new vector
+    /// is waiting.
     #[instrument(level = "debug", skip_all)]
     pub async fn embedded_by_another(
         &mut self,
@@ -63,7 +65,7 @@ impl OrgTx {
 }
 
 impl WriteTx {
-    /// Returns whether any were waiting.
+    /// Puts the waiting vectors of `model` into use. Returns whether there were any.
     #[instrument(level = "debug", skip_all)]
     pub async fn switch_embeddings(&mut self, model: &str) -> Result<bool> {
         let switch = sqlx::query!("WITH n AS (DELETE FROM next_embeddings WHERE org_id = $1 AND model = $2 RETURNING *)

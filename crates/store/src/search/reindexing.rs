@@ -15,7 +15,7 @@ pub struct OutdatedPassage {
 }
 
 impl OrgTx {
-    /// Has the background rebuild all of the org's postings.
+    /// Asks for a background job to rebuild all of the org's postings.
     #[instrument(level = "debug", skip_all)]
     pub async fn request_reindexing(&mut self) -> Result<()> {
         sqlx::query!("UPDATE passages SET terms_version = 0 WHERE org_id = $1", self.org.0)

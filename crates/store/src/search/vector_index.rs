@@ -36,7 +36,8 @@ impl Default for Known {
     }
 }
 
-/// An index needs the dimension that the column leaves open.
+/// Returns the indexed expression. It casts `signs` to a fixed size, which an index needs and the
+/// column lacks.
 pub(crate) fn expression(dimensions: usize) -> String {
     format!("(signs::bit({dimensions}))")
 }
@@ -46,7 +47,8 @@ fn prefix(org: OrgId) -> String {
 }
 
 impl OrgTx {
-    /// Returns whether the org has one for this model. If so, the next search for the `most` closest is set to use it.
+    /// Returns whether the org has an HNSW index for this model. If so, sets up the next search for
+    /// the `limit` closest passages to use it.
     pub(crate) async fn use_vector_index(
         &mut self,
         embedding: &Embedding,
@@ -85,7 +87,8 @@ impl OrgTx {
 }
 
 impl Store {
-    /// Builds one that is wanted, without blocking writes. It runs as the tables' owner, and reads no row back.
+    /// Builds one index that a search has asked for, without blocking writes. It runs as the
+    /// tables' owner, and reads no row back.
     #[instrument(level = "debug", skip_all)]
     pub async fn build_vector_index(&self) -> Result<()> {
         let known = &self.shared.vector_indexes;
@@ -117,7 +120,7 @@ impl Store {
         Ok(())
     }
 
-    /// All of an org's but a finished one named `kept`.
+    /// Drops the org's vector indexes, except a finished one named `kept`.
     #[instrument(level = "debug", skip_all)]
     pub async fn drop_vector_indexes(&self, org: OrgId, kept: &str) -> Result<()> {
         let drops = sqlx::query_scalar!(

@@ -99,7 +99,7 @@ impl OrgTx {
         Ok(files.fetch_all(self.db()).await?)
     }
 
-    /// Has the memories of one file follow another, which is the same file renamed.
+    /// Points the memories that were imported from `from` at `to`, after the file was renamed.
     #[instrument(level = "debug", skip_all)]
     pub async fn move_origins(&mut self, from: &SourceFile, to: &SourceFile) -> Result<()> {
         let rename = sqlx::query!(
@@ -114,7 +114,8 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Records that the default branch's file no longer says this. Returns whether that is news.
+    /// Records that the file on the default branch no longer holds this memory. Returns false if
+    /// nothing was newly marked.
     #[instrument(level = "debug", skip_all)]
     pub async fn mark_origin_stale(&mut self, memory: &MemoryId, stale: &Stale) -> Result<bool> {
         let mark = sqlx::query!(
@@ -137,7 +138,8 @@ impl OrgTx {
         Ok(())
     }
 
-    /// The file of each of `ids` that has one.
+    /// Returns the file that each of `ids` was imported from, if any, with its count of live
+    /// drafts.
     #[instrument(level = "debug", skip_all)]
     pub async fn groups(&mut self, ids: &[&MemoryId]) -> Result<HashMap<MemoryId, Group>> {
         let groups = sqlx::query!(

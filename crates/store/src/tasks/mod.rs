@@ -81,7 +81,8 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
-    /// By priority, then the older plan, then the order within it.
+    /// Returns the next task that is ready: by priority, then the older plan, then the order within
+    /// the plan.
     #[instrument(level = "debug", skip_all)]
     pub async fn next_ready(
         &mut self,
@@ -114,7 +115,8 @@ impl OrgTx {
         Ok(edges.map(|task| (task.id, task.depends_on)).fetch_all(self.db()).await?)
     }
 
-    /// Writes its next version, and records the event. Links to memories that the viewer cannot see stay.
+    /// Saves a task's next version, and records the event. Links to memories that the viewer cannot
+    /// see stay.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_task(&mut self, plan: &Plan, task: &Task, kind: EventKind) -> Result<()> {
         let version = sqlx::query_scalar!("INSERT INTO tasks AS t (org_id, id, plan_id, version, title, description, priority, state, criteria, depends_on, memory_ids)
@@ -143,7 +145,7 @@ impl OrgTx {
         });
     }
 
-    /// From now, for `seconds` or as long as last time.
+    /// Renews a task's lease from now, for `seconds` or else for as long as last time.
     #[instrument(level = "debug", skip_all)]
     pub async fn renew_lease(&mut self, task: &TaskId, seconds: Option<u32>) -> Result<()> {
         let renew = sqlx::query!(
@@ -178,7 +180,8 @@ impl OrgTx {
         Ok(())
     }
 
-    /// The latest `most`, the first task's before the others', oldest first.
+    /// Returns the latest `limit` notes, oldest first. If there are more, the first task's notes
+    /// are kept before the others'.
     #[instrument(level = "debug", skip_all)]
     pub async fn task_notes(&mut self, tasks: &[&TaskId], limit: i64) -> Result<Vec<TaskNote>> {
         let notes = sqlx::query_as!(

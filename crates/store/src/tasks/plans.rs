@@ -74,7 +74,7 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
-    /// Writes its next version, and records the event.
+    /// Saves a plan's next version, and records the event.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_plan(&mut self, plan: &Plan, kind: EventKind) -> Result<()> {
         let taken = "Another plan of this project has that `external_ref`; `list_plans` finds it."

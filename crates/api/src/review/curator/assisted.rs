@@ -22,9 +22,9 @@ use teamlore_store::OrgTx;
 use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 
-/// Of each sort in one run, which bounds its cost.
+/// The most questions of each kind in one run, which bounds the run's cost.
 const MAX_QUESTIONS: usize = 5;
-/// Within a background job's lease.
+/// Short enough to end within a background job's lease.
 const TIMEOUT: Duration = Duration::from_secs(90);
 const REPEATED: usize = 3;
 
@@ -46,9 +46,10 @@ struct Judgement {
 }
 
 pub(super) struct Questions {
-    /// A conflict among the findings, by its place there, and the newer memory.
+    /// For each conflict among the findings: its index there, and the newer memory.
     found_conflicts: Vec<(usize, WholeMemory)>,
-    /// Each a change set for the newer memory to supersede the older.
+    /// For each pair that the rules could not judge: a change set in which the newer memory
+    /// supersedes the older, and the newer memory.
     unclear: Vec<(ChangeSet, WholeMemory)>,
     attempts: Vec<Vec<WholeMemory>>,
     untagged: Vec<WholeMemory>,
@@ -125,7 +126,8 @@ impl Questions {
         })
     }
 
-    /// A model that fails leaves the rules' findings as they are.
+    /// Asks the chat model and updates `findings`. If it fails, the rules' findings stay as they
+    /// are.
     pub async fn ask(self, chat: &ChatModel, findings: &mut Vec<Finding>) {
         let model = Model { chat, deadline: Instant::now() + TIMEOUT };
         for (index, newer) in &self.found_conflicts {

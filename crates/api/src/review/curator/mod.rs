@@ -23,7 +23,7 @@ use teamlore_store::{Justification, OrgTx, WriteTx};
 
 use crate::{app::context::Context, projects};
 
-/// In one run, so that the queue stays one that people can work through.
+/// The most findings about pairs of memories in one run, so that the review queue stays manageable.
 const MAX_PAIRS: usize = 50;
 
 pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
@@ -45,7 +45,7 @@ pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
     Ok(Curated { results })
 }
 
-/// Ends the transaction before it asks the chat model.
+/// Returns the curator's findings. Ends the transaction before it asks the chat model.
 pub(crate) async fn find(
     mut tx: OrgTx,
     chat: Option<&ChatModel>,
@@ -61,7 +61,8 @@ pub(crate) async fn find(
     Ok(findings)
 }
 
-/// Proposes those whose memories are still as they were found.
+/// Raises a proposal for each finding, unless its memories have changed since, its text was
+/// rejected, or an equal proposal is open.
 pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Vec<Suggestion>> {
     let mut suggestions = Vec::new();
     for finding in findings {
@@ -98,8 +99,8 @@ pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Ve
     Ok(suggestions)
 }
 
-/// A memory is in one finding at most, since approving one would put the others out of date.
-/// Also returns the close pairs that the rules make nothing of.
+/// Returns what the rules find, and the close pairs that they cannot judge. A memory is in one
+/// finding at most, since approving one would put the others out of date.
 async fn findings(
     tx: &mut OrgTx,
     project_scope: &ProjectScope,

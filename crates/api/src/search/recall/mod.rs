@@ -76,7 +76,8 @@ async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
         .is_ok()
 }
 
-/// Up to `most` memories that pass the filter and are linked to a hit, the best hit's first.
+/// Returns up to `limit` memories that pass the filter and are linked to a hit. Those linked to the
+/// best hit come first.
 async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) -> Result<Vec<Hit>> {
     let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
     let links = tx

@@ -22,15 +22,16 @@ use teamlore_store::OrgTx;
 
 use crate::{app::context::Context, projects, search::retrieval::Retrieval};
 
-/// How many results just short of the page a nudge may lift into it.
+/// How many results beyond the page are considered, since feedback may lift them into it.
 const RUNNERS_UP: usize = 10;
-/// Weighed instead when time decides the order, or adds to the score.
+/// Replaces [`RUNNERS_UP`] when time decides the order or adds to the score.
 const TIMED_POOL: usize = 100;
 const IN_PERIOD: f32 = 0.15;
 
 pub(super) struct Found {
     pub results: Vec<Hit>,
-    /// It is asked for, and neither time nor the graph decides the order. There are then more results than a page.
+    /// True if reranking was asked for, and neither time nor the graph decides the order. `results`
+    /// may then hold more than a page.
     pub is_worth_reranking: bool,
 }
 
@@ -38,11 +39,11 @@ pub(super) struct Query<'a> {
     cx: &'a Context,
     input: &'a Recall,
     terms: &'a Terms,
-    /// For the keyword and graph arms.
+    /// The transaction for the keyword and graph searches.
     tx: OrgTx,
     pub filter: Filter,
     period: Option<RangeInclusive<DateTime<Utc>>>,
-    /// It names a period and no topic.
+    /// True if the query names a period and no topic.
     asks_only_when: bool,
     as_of: Option<DateTime<Utc>>,
 }
