@@ -44,17 +44,17 @@ pub(crate) struct Embedders {
     pub current: Arc<GuardedEmbedder>,
     previous: Option<Arc<GuardedEmbedder>>,
     /// Orgs that no longer need the previous embedder.
-    moved_on: Cache<OrgId, ()>,
+    reembedded_orgs: Cache<OrgId, ()>,
 }
 
 impl Embedders {
     pub fn of(models: &Models) -> Self {
-        let moved_on =
+        let reembedded_orgs =
             Cache::builder().max_capacity(100_000).time_to_live(Duration::from_secs(60)).build();
         Self {
             current: GuardedEmbedder::new(&models.embedder),
             previous: models.previous_embedder.as_ref().map(GuardedEmbedder::new),
-            moved_on,
+            reembedded_orgs,
         }
     }
 }
@@ -116,9 +116,9 @@ impl Indexer {
 
     /// The embedder that made the org's vectors.
     pub async fn serving(&self) -> &Arc<GuardedEmbedder> {
-        let Embedders { current, previous, moved_on } = &*self.embedders;
+        let Embedders { current, previous, reembedded_orgs } = &*self.embedders;
         let Some((previous, org)) =
-            previous.as_ref().zip(self.org).filter(|(_, org)| !moved_on.contains_key(org))
+            previous.as_ref().zip(self.org).filter(|(_, org)| !reembedded_orgs.contains_key(org))
         else {
             return current;
         };
@@ -132,7 +132,7 @@ impl Indexer {
             {
                 return previous;
             }
-            Ok(_) => moved_on.insert(org, ()),
+            Ok(_) => reembedded_orgs.insert(org, ()),
             Err(_) => {}
         }
         current

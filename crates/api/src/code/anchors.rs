@@ -127,7 +127,7 @@ fn apply(
 pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported> {
     let mut changes = Changes::begin(&cx).await?;
     let project =
-        projects::to_write_in(&cx, &mut changes.tx, cx.project_or_default(&input.project))
+        projects::project_for_write(&cx, &mut changes.tx, cx.project_or_default(&input.project))
             .await?
             .ok_or_else(name_a_project)?
             .id;

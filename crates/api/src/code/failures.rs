@@ -123,7 +123,8 @@ pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failure
     let faults = spawn_blocking(read).await.map_err(Error::internal)??;
 
     let mut tx = cx.begin().await?;
-    let project = projects::to_write_in(&cx, &mut tx, cx.project_or_default(&project)).await?;
+    let project =
+        projects::project_for_write(&cx, &mut tx, cx.project_or_default(&project)).await?;
     let project = project
         .ok_or_else(|| Error::invalid("A failure belongs to a repository. Name its `project`."))?;
     // Parallel jobs report the same failures in different orders, which would deadlock.

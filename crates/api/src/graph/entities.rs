@@ -105,10 +105,10 @@ async fn removable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
 
 async fn project_ids(cx: &Context, tx: &mut OrgTx, names: &[ProjectRef]) -> Result<Vec<ProjectId>> {
     let mut ids = Vec::new();
-    // Naming no project means the whole org, which `to_write_in` checks when it is given `None`.
+    // Naming no project means the whole org, which `project_for_write` checks when it is given `None`.
     let names = if names.is_empty() { vec![None] } else { names.iter().map(Some).collect() };
     for name in names {
-        ids.extend(projects::to_write_in(cx, tx, name).await?.map(|project| project.id));
+        ids.extend(projects::project_for_write(cx, tx, name).await?.map(|project| project.id));
     }
     Ok(ids)
 }

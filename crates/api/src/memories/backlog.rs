@@ -35,10 +35,10 @@ pub(crate) async fn work(
     while linked < MEMORIES_PER_STEP {
         // Hold the write lock, or a concurrent edit would get the links of the text it replaced.
         let max_wait = if memory.is_some() { Duration::MAX } else { TIMEOUT };
-        let Ok(turn) = timeout(max_wait, app.begin_write(org)).await else {
+        let Ok(write_tx) = timeout(max_wait, app.begin_write(org)).await else {
             return Ok(Some(WAIT_FOR_IMPORT));
         };
-        if !link_next(turn?, memory).await? {
+        if !link_next(write_tx?, memory).await? {
             break;
         }
         linked += 1;
@@ -69,7 +69,7 @@ pub(crate) async fn embed_waiting(
 }
 
 async fn link_next(mut tx: WriteTx, memory: Option<&MemoryId>) -> Result<bool> {
-    let Some(id) = tx.next_to_link(memory).await? else { return Ok(false) };
+    let Some(id) = tx.take_next_to_link(memory).await? else { return Ok(false) };
     let memory = tx.memory(&id).await?;
     let policy = tx.policy().await?;
     if let Some(embedding) = tx.embedding_of(&id).await?.filter(|_| memory.state.is_live()) {

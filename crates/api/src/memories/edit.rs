@@ -23,7 +23,9 @@ pub(crate) async fn submit_revision(changes: &mut Changes<'_>, input: &Revise) -
     let mut state = input.apply(&memory.state)?;
     if input.project.is_some() {
         state.move_to(
-            projects::to_write_in(cx, &mut changes.tx, input.project.as_ref()).await?.as_ref(),
+            projects::project_for_write(cx, &mut changes.tx, input.project.as_ref())
+                .await?
+                .as_ref(),
         );
     }
     if state == memory.state {
@@ -44,7 +46,8 @@ pub(crate) async fn share(cx: Context, input: Share) -> Result<Changed> {
     }
     let mut step = Step::share(memory);
     if input.project.is_some() {
-        let project = projects::to_write_in(&cx, &mut changes.tx, input.project.as_ref()).await?;
+        let project =
+            projects::project_for_write(&cx, &mut changes.tx, input.project.as_ref()).await?;
         step.after.move_to(project.as_ref());
     }
     if let Some(duplicate) = super::live_duplicate(&mut changes.tx, &step.after, false).await? {

@@ -119,7 +119,8 @@ async fn store_alone(
         cx.begin_write().await?.into()
     };
     tx.reuse_plans(true).await?;
-    let project = projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?;
+    let project =
+        projects::project_for_write(cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let stored = store_in(cx, &mut tx, input, project.as_ref(), passages, linking).await?;
     tx.commit().await.map(|()| stored)
 }
@@ -139,7 +140,8 @@ async fn store_together(
     for (input, _) in items.iter().flatten() {
         if let Entry::Vacant(unknown) = found.entry(name_in(input)) {
             unknown.insert(
-                projects::to_write_in(cx, &mut tx, cx.project_or_default(&input.project)).await?,
+                projects::project_for_write(cx, &mut tx, cx.project_or_default(&input.project))
+                    .await?,
             );
         }
     }

@@ -13,7 +13,7 @@ use teamlore_core::{
 use teamlore_store::{Lock, OrgTx};
 
 pub(crate) use self::naming::{
-    existing, require_open, require_writable, scope_to_list, scope_to_search, to_write_in,
+    existing, project_for_write, require_open, require_writable, scope_to_list, scope_to_search,
 };
 use crate::app::context::Context;
 

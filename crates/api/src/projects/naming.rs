@@ -91,7 +91,7 @@ pub(crate) async fn scope_to_search(
 
 /// Returns the project that a write goes to, or `None` for the whole org. Creates a project for an
 /// unknown remote.
-pub(crate) async fn to_write_in(
+pub(crate) async fn project_for_write(
     cx: &Context,
     tx: &mut OrgTx,
     name: Option<&ProjectRef>,

@@ -31,7 +31,8 @@ pub(crate) async fn approve(changes: &mut Changes<'_>, changed: Changed) -> Resu
             review::decide(changes, draft, Status::Confirmed, None).await?.memory
         }
         Changed::Proposed { proposal } => {
-            let proposal = proposals::rule(changes, &proposal.id, Ruling::Approved, None).await?;
+            let proposal =
+                proposals::decide_proposal(changes, &proposal.id, Ruling::Approved, None).await?;
             if proposal.status == ProposalStatus::Open {
                 return Ok(Changed::Proposed { proposal: Box::new(proposal) });
             }

@@ -174,7 +174,7 @@ async fn prefer(
     Ok(match changes.submit(change_set, justification(&note, &None), BlockedBy::Never).await? {
         Changed::Done(_) => None,
         Changed::Proposed { proposal } => {
-            proposals::rule(changes, &proposal.id, Ruling::Approved, note.as_deref())
+            proposals::decide_proposal(changes, &proposal.id, Ruling::Approved, note.as_deref())
                 .await?
                 .waiting_for
         }

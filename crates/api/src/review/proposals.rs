@@ -35,7 +35,8 @@ pub(crate) async fn list(cx: Context, input: ListProposals) -> Result<Page<Propo
 
 pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposal> {
     let mut changes = Changes::begin(&cx).await?;
-    let proposal = rule(&mut changes, &input.id, input.status, input.note.as_deref()).await?;
+    let proposal =
+        decide_proposal(&mut changes, &input.id, input.status, input.note.as_deref()).await?;
     changes.commit().await?;
     Ok(proposal)
 }
@@ -65,7 +66,7 @@ async fn open(changes: &mut Changes<'_>, id: &ProposalId) -> Result<(Proposal, C
 }
 
 /// Casts the vote of someone who has the `review` scope, and acts on it if it is the last one needed.
-pub(crate) async fn rule(
+pub(crate) async fn decide_proposal(
     changes: &mut Changes<'_>,
     id: &ProposalId,
     ruling: Ruling,
@@ -107,7 +108,7 @@ pub(crate) async fn rule(
                 .await?;
             }
             if waiting_for.is_none() {
-                if let Some(refusal) = unfit_successor(changes, &change_set).await? {
+                if let Some(refusal) = successor_error(changes, &change_set).await? {
                     return Err(refusal);
                 }
                 carry_out(changes, &proposal, &change_set, voters.count()).await?;
@@ -119,7 +120,7 @@ pub(crate) async fn rule(
 
 /// Returns why the change set's successor cannot replace the old memory, or `None` if it can. A
 /// successor is named without a version, so it has to be checked again here.
-async fn unfit_successor(
+async fn successor_error(
     changes: &mut Changes<'_>,
     change_set: &ChangeSet,
 ) -> Result<Option<Error>> {
@@ -180,7 +181,7 @@ pub(crate) async fn approve_linked_proposals(
         let lacks_votes =
             review::still_needed(changes, &voters, None, vec![draft]).await?.is_some();
         if (change_set.is_private() || !lacks_votes)
-            && unfit_successor(changes, &change_set).await?.is_none()
+            && successor_error(changes, &change_set).await?.is_none()
         {
             carry_out(changes, &proposal, &change_set, voters.count()).await?;
             superseded.extend(proposal.existing().cloned());

@@ -26,7 +26,7 @@ const MAX_NEIGHBOURS: usize = 3;
 const MAX_COMPARED: usize = 10;
 
 /// An item, and the new words that it proposes.
-type Draft = (QueueItem, Option<State>);
+type ItemWithState = (QueueItem, Option<State>);
 
 pub(crate) async fn count(cx: Context, input: CountQueue) -> Result<QueueHealth> {
     let mut tx = cx.begin().await?;
@@ -46,7 +46,7 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
     Ok(Page { items: with_neighbours(&cx, items, &stored).await?, next_cursor })
 }
 
-async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<Vec<Draft>> {
+async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<Vec<ItemWithState>> {
     let ids = Vec::from_iter(waiting.iter().map(|it| &it.memory_id));
     let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
     let others = Vec::from_iter(
@@ -110,7 +110,7 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
     Ok(waiting.iter().filter_map(item).collect())
 }
 
-fn proposed(item: QueueItem, proposal: Proposal, after: Option<State>) -> Draft {
+fn proposed(item: QueueItem, proposal: Proposal, after: Option<State>) -> ItemWithState {
     let rewords = proposal.targets[0].diff.lines().any(|line| line.starts_with('+'));
     let diff = Some(proposal.diff());
     let author = proposal.author.clone();
@@ -131,7 +131,7 @@ fn proposed(item: QueueItem, proposal: Proposal, after: Option<State>) -> Draft 
 /// A proposal with new words gets the neighbours and conflicts that those would have.
 async fn with_neighbours(
     cx: &Context,
-    mut items: Vec<Draft>,
+    mut items: Vec<ItemWithState>,
     stored: &HashMap<MemoryId, Embedding>,
 ) -> Result<Vec<QueueItem>> {
     let mut places = Vec::new();

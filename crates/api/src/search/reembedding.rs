@@ -49,7 +49,7 @@ pub async fn step(app: &App, org: OrgId) -> Result<Step> {
         if !tx.switch_embeddings(&target).await? {
             return Ok(Step::Done);
         }
-        tx.request(Job::Reembed, app.clock.now() + RECHECK_DELAY);
+        tx.schedule(Job::Reembed, app.clock.now() + RECHECK_DELAY);
         return tx.commit().await.map(|()| Step::Switched);
     }
     let embedded =
@@ -58,7 +58,7 @@ pub async fn step(app: &App, org: OrgId) -> Result<Step> {
     tx.stage_embeddings(&embedded.embeddings).await?;
     tx.mark_refused(&embedded.refused).await?;
     if !embedded.refused.is_empty() {
-        tx.request_now(Job::Embed);
+        tx.schedule_now(Job::Embed);
     }
     tx.commit().await.map(|()| Step::Embedded(embedded.count()))
 }

@@ -20,7 +20,7 @@ pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<Create
     let dependencies = input.dependencies()?;
     let mut tx = cx.begin().await?;
     let project =
-        projects::to_write_in(&cx, &mut tx, cx.project_or_default(&input.project)).await?;
+        projects::project_for_write(&cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let plan = Plan {
         id: PlanId::random(),
         version: 1,

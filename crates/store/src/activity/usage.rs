@@ -84,7 +84,7 @@ impl OrgTx {
                 last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)", self.org.0, Json(recalls) as _)
         .execute(self.db())
         .await?;
-        self.request(Job::Tidy, self.now() + TimeDelta::days(1));
+        self.schedule(Job::Tidy, self.now() + TimeDelta::days(1));
         Ok(())
     }
 

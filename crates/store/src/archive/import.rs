@@ -147,7 +147,7 @@ impl Import {
         .execute(tx.db())
         .await?;
         let now = tx.now();
-        tx.request(Job::Tidy, now);
+        tx.schedule(Job::Tidy, now);
         Ok(tx)
     }
 }

@@ -43,7 +43,7 @@ impl OrgTx {
         .execute(self.db())
         .await?;
         if granted.rows_affected() == 1 {
-            self.request(Job::Tidy, self.now() + KEPT);
+            self.schedule(Job::Tidy, self.now() + KEPT);
             return Ok(Claim::Granted);
         }
         let record = sqlx::query!(r#"SELECT request_hash = $3 AS "is_same!", http_status, alive_at < $4 AS "is_abandoned!",

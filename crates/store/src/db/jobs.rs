@@ -46,17 +46,17 @@ impl GlobalTx {
 
 impl OrgTx {
     /// Asks for `job` to run in this org, no later than `due`.
-    pub fn request(&mut self, job: Job, due: DateTime<Utc>) {
+    pub fn schedule(&mut self, job: Job, due: DateTime<Utc>) {
         self.jobs.entry(job).and_modify(|it| *it = due.min(*it)).or_insert(due);
     }
 
-    pub fn request_now(&mut self, job: Job) {
-        self.request(job, self.now());
+    pub fn schedule_now(&mut self, job: Job) {
+        self.schedule(job, self.now());
     }
 
     /// Writes the jobs that this transaction requested. This runs at the commit, so that a long
     /// transaction does not keep these rows locked.
-    pub(crate) async fn write_requests(&mut self) -> Result<()> {
+    pub(crate) async fn write_scheduled_jobs(&mut self) -> Result<()> {
         for (job, due) in std::mem::take(&mut self.jobs) {
             sqlx::query!("INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)
                 ON CONFLICT (org_id, job) DO UPDATE SET due_at = least(w.due_at, $3), requests = w.requests + 1", self.org.0, job as _, due)

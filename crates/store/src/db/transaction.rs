@@ -300,7 +300,7 @@ impl OrgTx {
     async fn flush(&mut self) -> Result<()> {
         self.enforce_quota().await?;
         self.mark_committed().await?;
-        self.write_requests().await?;
+        self.write_scheduled_jobs().await?;
         self.write_events().await
     }
 

@@ -14,7 +14,7 @@ use teamlore_core::{
 use crate::{OrgTx, db::query::Sql};
 
 /// How many of an entity's newest memories one recall considers.
-const NEWEST: i64 = 100;
+const MAX_MEMORIES_PER_ENTITY: i64 = 100;
 
 impl Sql {
     /// `FROM entity_names n WHERE …` for the names that `text` holds.
@@ -131,7 +131,7 @@ impl OrgTx {
         sql.push_bind(entities).push(") AS entity, LATERAL (SELECT m.id FROM memories m");
         sql.where_memories(filter).push(format_args!(
             " AND m.id IN (SELECT memory_id FROM entity_links WHERE org_id = $1 AND entity_id = entity)
-            ORDER BY m.position + 0 DESC LIMIT {NEWEST}) newest"
+            ORDER BY m.position + 0 DESC LIMIT {MAX_MEMORIES_PER_ENTITY}) newest"
         ));
         sql.fetch_all(self).await
     }

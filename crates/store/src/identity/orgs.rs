@@ -71,7 +71,7 @@ async fn insert_org(mut tx: GlobalTx, slug: &Slug) -> Result<WriteTx> {
         Json(Policy::default()) as _
     );
     policy.execute(tx.db()).await?;
-    tx.request(Job::Curate, tx.now() + TimeDelta::days(1));
+    tx.schedule(Job::Curate, tx.now() + TimeDelta::days(1));
     tx.events.push(NewEvent::new(EventKind::OrgCreated, slug));
     WriteTx::lock_org(tx).await
 }

@@ -122,14 +122,17 @@ impl OrgTx {
             id as _
         );
         want.execute(self.db()).await?;
-        self.request_now(Job::Embed);
+        self.schedule_now(Job::Embed);
         Ok(())
     }
 
     /// Removes one memory from the linking queue and returns it: `memory` if given, or else any.
     /// Skips memories that still wait for their first embedding.
     #[instrument(level = "debug", skip_all)]
-    pub async fn next_to_link(&mut self, memory: Option<&MemoryId>) -> Result<Option<MemoryId>> {
+    pub async fn take_next_to_link(
+        &mut self,
+        memory: Option<&MemoryId>,
+    ) -> Result<Option<MemoryId>> {
         let next = sqlx::query_scalar!(
             r#"DELETE FROM memories_to_link WHERE org_id = $1 AND memory_id = (
                 SELECT memory_id FROM memories_to_link w

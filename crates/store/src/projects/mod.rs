@@ -145,7 +145,7 @@ sqlx::query!(r#"UPDATE proposals SET project_ids = array_replace(project_ids, $2
 sqlx::query!("DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 Ok(())
 }).await?;
-        self.request_now(Job::Embed);
+        self.schedule_now(Job::Embed);
         let project_id = Some(into.id.clone());
         self.events
             .push(NewEvent { project_id, ..NewEvent::new(EventKind::ProjectMerged, &from.id) });

@@ -28,7 +28,7 @@ const MAX_FINDINGS: usize = 20;
 
 /// Returns a SQL condition: the memory `m` is in no open proposal, and its current version is in no
 /// rejected or withdrawn proposal of `action`.
-fn is_free(action: &str) -> String {
+fn not_proposed(action: &str) -> String {
     format!(
         " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
         AND (m.id, m.version) NOT IN (
@@ -83,7 +83,7 @@ impl OrgTx {
     pub async fn long_unused(&mut self, project_scope: &ProjectScope) -> Result<Vec<WholeMemory>> {
         let confirmed = " AND m.status = 'confirmed' AND m.visibility = 'team'";
         let conditions =
-            format!("{confirmed}{}{}", unused_for(PolicyDays::Recheck), is_free("recheck"));
+            format!("{confirmed}{}{}", unused_for(PolicyDays::Recheck), not_proposed("recheck"));
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
     }
 
@@ -96,7 +96,7 @@ impl OrgTx {
         let conditions = format!(
             " AND m.status = 'confirmed' AND m.visibility = 'team' AND {IS_BRANCH_ONLY}
         AND m.created_at < clock() - interval '{BRANCH_DAYS} days'{}",
-            is_free("deprecate")
+            not_proposed("deprecate")
         );
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
     }
@@ -108,7 +108,7 @@ impl OrgTx {
     ) -> Result<Vec<WholeMemory>> {
         let draft = " AND m.status = 'draft' AND m.visibility = 'team'";
         let conditions =
-            format!("{draft}{}{}", unused_for(PolicyDays::ClearDrafts), is_free("clear_out"));
+            format!("{draft}{}{}", unused_for(PolicyDays::ClearDrafts), not_proposed("clear_out"));
         self.live_memories_where(project_scope, &conditions, limits::LIST_ITEMS).await
     }
 
@@ -119,7 +119,7 @@ impl OrgTx {
     ) -> Result<Vec<WholeMemory>> {
         let conditions = format!(
             " AND m.visibility = 'private' AND u.recall_count >= {MUCH_USED}{}",
-            is_free("share")
+            not_proposed("share")
         );
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
     }
@@ -129,7 +129,7 @@ impl OrgTx {
         let untagged = " AND m.status = 'confirmed' AND m.visibility = 'team' AND m.tags = '{}' AND m.kind <> 'persona'";
         self.live_memories_where(
             project_scope,
-            &format!("{untagged}{}", is_free("edit")),
+            &format!("{untagged}{}", not_proposed("edit")),
             MAX_FINDINGS,
         )
         .await
@@ -143,7 +143,7 @@ impl OrgTx {
         project_scope: &ProjectScope,
     ) -> Result<Vec<(WholeMemory, Vec<MemoryId>)>> {
         let conditions =
-            format!(" AND m.kind = 'attempt' AND m.visibility = 'team'{}", is_free("merge"));
+            format!(" AND m.kind = 'attempt' AND m.visibility = 'team'{}", not_proposed("merge"));
         let attempts =
             self.live_memories_where(project_scope, &conditions, limits::LIST_ITEMS).await?;
         let ids: Vec<&MemoryId> = attempts.iter().map(|it| &it.id).collect();

@@ -39,7 +39,7 @@ impl OrgTx {
                 it.next_at
             );
             insert.execute(self.db()).await?;
-            self.request(Job::Digest, it.next_at);
+            self.schedule(Job::Digest, it.next_at);
         }
         self.events.push(NewEvent::new(EventKind::DigestUpdated, &"digest"));
         Ok(())

@@ -74,7 +74,7 @@ impl OrgTx {
         let terms = inserted.iter().zip(passages).map(|((id, _), passage)| (*id, &passage.terms));
         self.insert_postings(&Vec::from_iter(terms)).await?;
         if inserted.iter().any(|&(_, unembedded)| unembedded) {
-            self.request_now(Job::Embed);
+            self.schedule_now(Job::Embed);
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ impl OrgTx {
         sqlx::query!("UPDATE passages SET terms_version = 0 WHERE org_id = $1", self.org.0)
             .execute(self.db())
             .await?;
-        self.request_now(Job::Reindex);
+        self.schedule_now(Job::Reindex);
         Ok(())
     }
 

@@ -201,7 +201,8 @@ impl Intake<'_> {
             .await?
             .waiting_for;
         for proposal in unlinked.iter().filter(|_| waiting_for.is_none()) {
-            proposals::rule(&mut self.changes, &proposal.id, Ruling::Approved, None).await?;
+            proposals::decide_proposal(&mut self.changes, &proposal.id, Ruling::Approved, None)
+                .await?;
         }
         Ok(Taken::of(&draft, waiting_for))
     }
@@ -342,7 +343,7 @@ impl Intake<'_> {
         let waiting_for = match self.holds_back(after, is_overtaken) {
             Some(waiting_for) => Some(waiting_for),
             None => {
-                proposals::rule(&mut self.changes, &proposal.id, Ruling::Approved, None)
+                proposals::decide_proposal(&mut self.changes, &proposal.id, Ruling::Approved, None)
                     .await?
                     .waiting_for
             }

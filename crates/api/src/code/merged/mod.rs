@@ -27,7 +27,8 @@ struct Intake<'a> {
 pub(crate) async fn report_files(cx: Context, input: ReportFiles) -> Result<FilesReported> {
     let mut changes = Changes::begin(&cx).await?;
     let project =
-        projects::to_write_in(&cx, &mut changes.tx, cx.project_or_default(&input.project)).await?;
+        projects::project_for_write(&cx, &mut changes.tx, cx.project_or_default(&input.project))
+            .await?;
     let project = project.ok_or_else(name_a_project)?;
     let last = changes.tx.checked_commit(&project.id).await?;
     if last.is_some_and(|(commit, at)| input.reported_commit().is_older_than(&commit, at)) {

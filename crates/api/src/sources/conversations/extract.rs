@@ -38,7 +38,8 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     // The project is checked before any model call is paid for. It is created only when a memory is
     // stored.
     let project =
-        projects::to_write_in(&cx, &mut cx.begin().await?, cx.default_project.as_ref()).await?;
+        projects::project_for_write(&cx, &mut cx.begin().await?, cx.default_project.as_ref())
+            .await?;
     let project_scope = project
         .as_ref()
         .map_or(ProjectScope::OrgWide, |it| ProjectScope::ProjectAndOrgWide(it.id.clone()));

@@ -40,7 +40,8 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
 
     let mut changes = Changes::begin(&cx).await?;
     let project =
-        projects::to_write_in(&cx, &mut changes.tx, cx.project_or_default(&input.project)).await?;
+        projects::project_for_write(&cx, &mut changes.tx, cx.project_or_default(&input.project))
+            .await?;
     reading.items.iter_mut().for_each(|item| item.state.move_to(project.as_ref()));
     let owner = if is_private { cx.actor.member.as_str() } else { "" };
     let file = SourceFile {
