@@ -15,6 +15,12 @@ CREATE VIEW passages_then WITH (security_invoker) AS
     FROM passages p
     JOIN memories_then m ON m.org_id = p.org_id AND m.id = p.memory_id AND m.indexed_version = p.version;
 
+-- Commits' messages, in the shape that search reads. Each goes by its passage's id.
+CREATE VIEW commit_passages WITH (security_invoker) AS
+    SELECT org_id, id, id AS memory_id, true AS current, length, model, signs, embedding,
+        project_id, visibility, author_id, status, retired, expires_at
+    FROM passages WHERE memory_id IS NULL;
+
 -- The feedback that counts: on a memory's present words, and not overruled.
 CREATE VIEW standing_feedback WITH (security_invoker) AS
     SELECT f.* FROM feedback f JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id

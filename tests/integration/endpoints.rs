@@ -8,7 +8,7 @@ use std::{
 
 use axum::{Json, Router, http::StatusCode, response::IntoResponse};
 use serde_json::{Value, json};
-use teamlore_models::{ChatModel, Embedder, Endpoint, Priority, RemoteEmbedder};
+use teamlore_models::{ChatModel, Embedder, Endpoint, Prefixes, Priority, RemoteEmbedder};
 
 use crate::harness::*;
 
@@ -75,7 +75,7 @@ fn chat(answer: Value) -> Value {
 #[tokio::test]
 async fn embeddings_come_in_batches_in_order_and_after_the_pause_that_was_asked_for() {
     let (script, endpoint) = Script::serve(embeddings).await;
-    let embedder = RemoteEmbedder(endpoint);
+    let embedder = RemoteEmbedder::new(endpoint, Prefixes::default());
     script.cue([Cue::Status(429, "1")]);
     let started = Instant::now();
     let texts = Vec::from_iter(["aa", "b"].repeat(20).into_iter().map(String::from));
@@ -102,7 +102,7 @@ async fn a_bad_reply_is_an_error_after_few_tries_and_never_shows_the_key() {
     ] {
         let (script, endpoint) = Script::serve(embeddings).await;
         script.cue(cues);
-        let error = RemoteEmbedder(endpoint)
+        let error = RemoteEmbedder::new(endpoint, Prefixes::default())
             .embed(vec!["a".into(), "b".into()], Priority::Bulk)
             .await
             .unwrap_err();
@@ -121,7 +121,7 @@ async fn a_new_embedder_takes_over_and_its_failures_lose_nothing() {
     let (script, endpoint) = Script::serve(embeddings).await;
     let (server, _) = Server::with(Setup {
         database,
-        embedder: Some(Arc::new(RemoteEmbedder(endpoint))),
+        embedder: Some(Arc::new(RemoteEmbedder::new(endpoint, Prefixes::default()))),
         ..Setup::default()
     })
     .await;

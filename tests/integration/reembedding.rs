@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use teamlore_api::search::reembedding::{Step, step};
-use teamlore_models::{Embedder, Endpoint, Priority, RemoteEmbedder};
+use teamlore_models::{Embedder, Endpoint, Prefixes, Priority, RemoteEmbedder};
 
 use crate::harness::{
     Caller, PRICE_CACHE, Server, Setup, Terminal, embedder, new_database, stand_in, text,
@@ -32,8 +32,9 @@ async fn recall_finds_by_meaning_at_every_step() {
     let wanted = owner.remember(PRICE_CACHE).await;
 
     let url = wider_model().await;
-    let wider = RemoteEmbedder(
+    let wider = RemoteEmbedder::new(
         Endpoint::new(url.parse().unwrap(), "wider".into(), None, Duration::from_secs(60)).unwrap(),
+        Prefixes::default(),
     );
     let setup = Setup {
         database: Some(database.clone()),

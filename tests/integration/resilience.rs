@@ -8,14 +8,14 @@ use std::sync::{
 use futures::{FutureExt, future::BoxFuture};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
-use teamlore_models::{Embedder, Piece, Priority};
+use teamlore_models::{Embedder, Piece, Prefixes, Priority, Profile};
 
 use crate::harness::*;
 
 /// The real model, which refuses texts about poison, panics at others, and can be made to hang.
 struct Awkward {
     real: Arc<dyn Embedder>,
-    name: Arc<str>,
+    profile: Profile,
     hangs: AtomicBool,
     panics: AtomicBool,
     hanging_calls: AtomicUsize,
@@ -24,13 +24,19 @@ struct Awkward {
 impl Awkward {
     async fn named(name: &str) -> Arc<Self> {
         let (hangs, panics, hanging_calls) = Default::default();
-        Arc::new(Self { real: embedder().await, name: name.into(), hangs, panics, hanging_calls })
+        Arc::new(Self {
+            real: embedder().await,
+            profile: Profile::new(name, Prefixes::default()),
+            hangs,
+            panics,
+            hanging_calls,
+        })
     }
 }
 
 impl Embedder for Awkward {
-    fn model(&self) -> Arc<str> {
-        self.name.clone()
+    fn profile(&self) -> &Profile {
+        &self.profile
     }
 
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {

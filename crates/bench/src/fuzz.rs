@@ -12,7 +12,9 @@ use clap::Args;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use teamlore_core::{
     code::failures::Fault,
+    memories::Remember,
     review::conflicts,
+    sources::conversations::{Transcript, rules},
     sources::{
         imports::{self, ImportFile},
         markdown::marked,
@@ -75,14 +77,23 @@ fn markdown(text: &str) {
 /// A name, and a function that must not panic.
 type Target = (&'static str, fn(&str));
 
-const TARGETS: [Target; 6] = [
+const TARGETS: [Target; 7] = [
     ("terms", |text| assert!(Terms::of(text).0.keys().all(|term| !term.is_empty()))),
     ("secrets", |text| assert_eq!(secrets::mask(text) == text, secrets::find(text).is_empty())),
     ("logs", |text| drop((Fault::in_log(text), Fault::in_junit(text)))),
     ("markdown", markdown),
     ("skills", |text| drop(skills::read(text, &[]))),
     ("conflicts", |text| {
-        drop(conflicts::difference(&text[..text.floor_char_boundary(text.len() / 2)], text, 1.0))
+        let memory =
+            |content: &str| Remember { content: content.into(), ..Remember::default() }.draft();
+        let half = &text[..text.floor_char_boundary(text.len() / 2)];
+        drop((
+            conflicts::between(&memory(half), &memory(text)),
+            conflicts::are_duplicates(half, text),
+        ))
+    }),
+    ("transcripts", |text| {
+        drop(Transcript::read(text).map(|read| rules::lessons(&read.messages, &mut Vec::new())))
     }),
 ];
 

@@ -1,12 +1,14 @@
 //! Measures Teamlore through its HTTP API, on a server and database of its own.
 
 mod beir;
+mod decisions;
 mod fuzz;
+mod labelled;
 mod limits;
 mod load;
 mod quality;
-mod rules;
 mod server;
+mod team;
 
 use std::path::PathBuf;
 
@@ -29,21 +31,10 @@ enum Command {
     Load(load::Load),
     /// Send input far past each stated limit, and print the time and the server's memory.
     Limits,
-    /// Store labelled pairs of texts, and print how many conflicts are found and how many are false alarms.
-    Conflicts {
-        /// JSON Lines with `a`, `b` and `conflict`.
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-    },
-    /// Extract from labelled conversations, and print precision and recall.
-    Extraction {
-        /// JSON Lines with `name`, `messages` and `keep`.
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        /// Also print each mistake. Do not use it on a held-out set.
-        #[arg(long)]
-        explain: bool,
-    },
+    /// Measure strong matches, hooks, candidates and conflicts on one team's labelled memories.
+    Team(team::Team),
+    /// Measure how often a past decision, in a conversation or a commit, reaches the briefing.
+    Decisions(decisions::Decisions),
     /// Feed each parser mutated files, and report any that panics or hangs.
     Fuzz(fuzz::Fuzz),
 }
@@ -54,8 +45,8 @@ async fn main() -> Result<()> {
         Command::Quality { folders, thorough } => quality::run(&folders, thorough).await,
         Command::Load(load) => load.run().await,
         Command::Limits => limits::run().await,
-        Command::Conflicts { files } => rules::conflicts(&files).await,
-        Command::Extraction { files, explain } => rules::extraction(&files, explain).await,
+        Command::Team(team) => team.run().await,
+        Command::Decisions(decisions) => decisions.run().await,
         Command::Fuzz(fuzz) => fuzz.run(),
     }
 }

@@ -13,13 +13,14 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use serde_json::{Value, json};
 use sqlx::{PgPool, postgres::PgPoolOptions};
 use teamlore_api::{
     Store, StoreOptions,
     operator::orgs::{self, NewOrg},
 };
 use teamlore_client::Client;
-use teamlore_core::access::Holder;
+use teamlore_core::{access::Holder, identity::keys::Secret};
 use teamlore_embedded_pg::Folders;
 use tempfile::TempDir;
 use url::Url;
@@ -30,9 +31,10 @@ pub struct Server {
     pub database: PgPool,
     url: Url,
     store: Store,
+    http: reqwest::Client,
     // Dropped in this order: the server stops before its folder goes.
     process: Process,
-    _temporary: TempDir,
+    temporary: TempDir,
 }
 
 struct Process(Child);
@@ -47,6 +49,7 @@ impl Drop for Process {
 pub struct Org {
     pub id: i64,
     pub client: Client,
+    pub key: Secret,
 }
 
 impl Server {
@@ -82,7 +85,8 @@ impl Server {
             url: url.trim().parse()?,
             folders,
             process,
-            _temporary: temporary,
+            temporary,
+            http: reqwest::Client::new(),
         })
     }
 
@@ -99,8 +103,33 @@ impl Server {
         };
         Ok(Org {
             id: orgs::org(&self.store, &slug).await?.id.0,
-            client: Client::new(self.url.clone(), key)?,
+            client: Client::new(self.url.clone(), key.clone())?,
+            key,
         })
+    }
+
+    /// Returns the command line, signed in with `key`.
+    pub fn command(&self, key: &Secret) -> Result<Command> {
+        let mut command = Command::new(env::current_exe()?.with_file_name("teamlore"));
+        command.env("TEAMLORE_URL", self.url.as_str()).env("TEAMLORE_TOKEN", key.expose());
+        command.env("TEAMLORE_CONFIG_DIR", self.temporary.path().join("config"));
+        Ok(command)
+    }
+
+    /// Calls an MCP tool, and returns the text that a model would read.
+    pub async fn call_tool(&self, key: &Secret, name: &str, arguments: Value) -> Result<String> {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": name, "arguments": arguments } });
+        let request = self.http.post(self.url.join("mcp")?).bearer_auth(key.expose()).json(&call);
+        let reply: Value = request
+            .header("Accept", "application/json, text/event-stream")
+            .send()
+            .await?
+            .json()
+            .await?;
+        Ok(reply["result"]["content"][0]["text"]
+            .as_str()
+            .with_context(|| reply.to_string())?
+            .into())
     }
 
     pub async fn finish_background_work(&self) -> Result<()> {
@@ -108,7 +137,7 @@ impl Server {
             "SELECT EXISTS (SELECT FROM work_due WHERE due_at < now() + interval '30 seconds')
             OR EXISTS (SELECT FROM pg_stat_progress_create_index)";
         while sqlx::query_scalar(is_busy).fetch_one(&self.database).await? {
-            tokio::time::sleep(Duration::from_millis(500)).await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
         }
         Ok(())
     }

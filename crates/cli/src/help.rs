@@ -7,7 +7,7 @@ use clap::Command;
 /// Each heading and its commands, in the order shown. To list a new command, add its name here.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Get set up", &["login", "logout", "init", "whoami", "doctor", "completions", "help"]),
-    ("Store knowledge", &["remember", "extract", "document", "md", "skill", "persona"]),
+    ("Store knowledge", &["remember", "learn", "extract", "document", "md", "skill", "persona"]),
     (
         "Find and read",
         &["recall", "context", "show", "list", "similar", "history", "entity", "sessions"],
@@ -20,6 +20,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "share",
             "merge",
             "supersede",
+            "reconcile",
             "deprecate",
             "forget",
             "restore",

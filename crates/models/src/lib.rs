@@ -3,22 +3,24 @@
 mod chat;
 mod cross_encoder;
 mod download;
+mod encoder;
 mod endpoint;
 mod local;
 mod passages;
+mod profile;
 mod remote;
 mod reranker;
+mod threads;
 mod tokenizer;
-
-use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
 pub use self::{
     chat::ChatModel,
-    download::{default_model, default_reranker, downloaded_model},
+    download::Published,
     endpoint::Endpoint,
     local::LocalEmbedder,
+    profile::{Calibration, Prefixes, Profile, calibration},
     remote::RemoteEmbedder,
     reranker::Reranker,
 };
@@ -39,19 +41,23 @@ pub struct Piece {
 }
 
 pub trait Embedder: Send + Sync {
-    /// The model's name. It is stored with every vector, because vectors from different models
-    /// cannot be compared.
-    fn model(&self) -> Arc<str>;
+    fn profile(&self) -> &Profile;
 
     /// Cuts `content` at Markdown boundaries into pieces that fit the model's window.
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece>;
 
-    /// One unit vector for each text, in order.
+    /// One unit vector for each text, in order. The caller adds the profile's prefixes.
     fn embed(
         &self,
         texts: Vec<String>,
         priority: Priority,
     ) -> BoxFuture<'_, anyhow::Result<Vec<Vec<f32>>>>;
+}
+
+fn unit_vector(vector: Vec<f32>) -> anyhow::Result<Vec<f32>> {
+    let length = teamlore_core::search::vectors::dot(&vector, &vector).sqrt();
+    anyhow::ensure!(length.is_normal(), "it gave a vector that is empty or zero");
+    Ok(vector.into_iter().map(|value| value / length).collect())
 }
 
 /// Counts as OpenAI's `cl100k_base` does, with special tokens read as plain text.

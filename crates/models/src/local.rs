@@ -1,94 +1,136 @@
-//! A BERT-style sentence embedder that runs in this process.
+//! A sentence embedder that runs in this process.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::{FutureExt, future::BoxFuture};
-use rten::{Model, ModelOptions, RunOptions, ThreadPool};
-use rten_tensor::{NdTensor, prelude::*};
-use teamlore_core::text::sha256;
-use tokio::sync::Semaphore;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
-use crate::{Embedder, Piece, Priority, passages, tokenizer::Tokenizer};
+use crate::{
+    Embedder, Piece, Prefixes, Priority, Profile, Published,
+    encoder::{Encoder, WEIGHTS_FILE, Wanted},
+    passages, threads,
+    tokenizer::Tokenizer,
+    unit_vector,
+};
 
-pub(crate) const FILE: &str = "onnx/model_quantized.onnx";
-
-/// The tokens that the model was trained to read, its two markers included.
+pub(crate) const POOLING_FILE: &str = "1_Pooling/config.json";
+/// The most tokens that are read of a text, its two markers included.
 const WINDOW: usize = 256;
 
 pub struct LocalEmbedder {
-    name: Arc<str>,
-    network: Arc<Network>,
-    queries: Semaphore,
-    bulk: Semaphore,
-    /// About half of the cores, so that an import leaves room for its own writes and for queries.
-    bulk_threads: Arc<ThreadPool>,
+    network: Arc<LazyNetwork>,
+    profile: Profile,
+}
+
+struct LazyNetwork {
+    folder: PathBuf,
+    loaded: OnceLock<Result<Network, String>>,
+}
+
+impl LazyNetwork {
+    fn get(&self) -> Result<&Network> {
+        let loaded = self
+            .loaded
+            .get_or_init(|| Network::load(&self.folder).map_err(|error| format!("{error:#}")));
+        loaded.as_ref().map_err(|error| anyhow::anyhow!("{error}"))
+    }
 }
 
 struct Network {
-    model: Model,
+    encoder: Encoder,
     tokenizer: Tokenizer,
+    /// The vector is the mean of these tokens' states.
+    pooled: Wanted,
+}
+
+#[derive(Deserialize)]
+struct Pooling {
+    pooling_mode_cls_token: bool,
+}
+
+pub(crate) fn checksum(path: &Path) -> Result<String> {
+    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+    let mut hash = Sha256::new();
+    loop {
+        let chunk = file.fill_buf()?;
+        if chunk.is_empty() {
+            return Ok(hex::encode(hash.finalize()));
+        }
+        hash.update(chunk);
+        let read = chunk.len();
+        file.consume(read);
+    }
 }
 
 impl LocalEmbedder {
-    /// Reads `tokenizer.json` and `onnx/model_quantized.onnx` from `folder`.
-    pub fn load(folder: &Path) -> Result<Self> {
-        let unreadable = |file: &str| format!("cannot load {}", folder.join(file).display());
-        let weights = std::fs::read(folder.join(FILE)).with_context(|| unreadable(FILE))?;
+    /// Reads a folder as sentence-transformers publishes it.
+    pub fn load(folder: &Path, prefixes: Prefixes) -> Result<Self> {
+        ensure!(
+            folder.join(WEIGHTS_FILE).exists(),
+            "{} has no {WEIGHTS_FILE}. A model's folder needs that, config.json, tokenizer.json and {POOLING_FILE}; ONNX files are not read",
+            folder.display()
+        );
+        let embedder =
+            Self::unloaded(folder.into(), &checksum(&folder.join(WEIGHTS_FILE))?, prefixes);
+        embedder.network.get()?;
+        Ok(embedder)
+    }
+
+    /// Returns a built-in model that is loaded only if it is used, or `None` if it has not been fetched.
+    pub fn on_demand(model: &Published, cache_dir: &Path) -> Option<Self> {
+        Some(Self::unloaded(
+            model.downloaded(cache_dir)?,
+            model.weights_checksum(),
+            Prefixes::default(),
+        ))
+    }
+
+    fn unloaded(folder: PathBuf, weights_checksum: &str, prefixes: Prefixes) -> Self {
         // Named by its weights, so that another model in the folder is never mistaken for this one.
-        let name = format!("built-in-{}", hex::encode(&sha256(&weights)[..4])).into();
-        let model = (ModelOptions::with_all_ops().prepack_weights(true).load(weights))
-            .with_context(|| unreadable(FILE))?;
-        let tokenizer = Tokenizer::load(folder)?;
-        let cores = std::thread::available_parallelism()?.get();
-        Ok(Self {
-            name,
-            network: Arc::new(Network { model, tokenizer }),
-            queries: Semaphore::new(cores),
-            bulk: Semaphore::new(2),
-            bulk_threads: Arc::new(ThreadPool::with_num_threads(cores / 2 + 1)),
-        })
+        let profile = Profile::new(&format!("built-in-{}", &weights_checksum[..8]), prefixes);
+        Self { network: Arc::new(LazyNetwork { folder, loaded: OnceLock::new() }), profile }
     }
 }
 
 impl Network {
-    /// Embeds one text at a time: batching gains nothing here, and would let one text's
-    /// quantisation shift another's.
-    fn embed(&self, text: &str, threads: Option<Arc<ThreadPool>>) -> Result<Vec<f32>> {
-        let ids = self.tokenizer.ids_within(text, WINDOW)?;
-        let shape = [1, ids.len()];
-        let inputs = vec![
-            (self.model.node_id("input_ids")?, NdTensor::from_data(shape, ids).into()),
-            (self.model.node_id("attention_mask")?, NdTensor::full(shape, 1).into()),
-            (self.model.node_id("token_type_ids")?, NdTensor::full(shape, 0).into()),
-        ];
-        let [states] = self.model.run_n(
-            inputs,
-            [self.model.node_id("last_hidden_state")?],
-            Some(RunOptions::default().with_thread_pool(threads)),
-        )?;
-        let states: NdTensor<f32, 3> = states.try_into()?;
-
-        // Mean pooling; the division by the count is absorbed by the normalising.
-        let mut sum = vec![0.0; states.size(2)];
-        for token in states.to_vec().chunks(states.size(2)) {
+    fn load(folder: &Path) -> Result<Self> {
+        let pooling = folder.join(POOLING_FILE);
+        let unreadable = || format!("cannot load {}", pooling.display());
+        let Pooling { pooling_mode_cls_token } =
+            serde_json::from_slice(&fs::read(&pooling).with_context(unreadable)?)
+                .with_context(unreadable)?;
+        let pooled = if pooling_mode_cls_token { Wanted::FirstToken } else { Wanted::AllTokens };
+        Ok(Self { encoder: Encoder::load(folder)?, tokenizer: Tokenizer::load(folder)?, pooled })
+    }
+    fn embed(&self, text: &str) -> Result<Vec<f32>> {
+        let states =
+            self.encoder.encode(&self.tokenizer.ids_within(text, WINDOW)?, &[], self.pooled)?;
+        let mut sum = vec![0.0; self.encoder.width()];
+        for token in states.chunks(sum.len()) {
             sum.iter_mut().zip(token).for_each(|(total, value)| *total += value);
         }
-        let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::EPSILON);
-        Ok(sum.into_iter().map(|value| value / length).collect())
+        unit_vector(sum)
     }
 }
 
 impl Embedder for LocalEmbedder {
-    fn model(&self) -> Arc<str> {
-        Arc::clone(&self.name)
+    fn profile(&self) -> &Profile {
+        &self.profile
     }
 
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
-        let count = |text: &str| match self.network.tokenizer.ids(text) {
-            Ok(ids) => ids.len().saturating_sub(2),
-            Err(_) => text.len(),
-        };
+        let count =
+            |text: &str| match self.network.get().and_then(|network| network.tokenizer.ids(text)) {
+                Ok(ids) => ids.len().saturating_sub(2),
+                Err(_) => text.len(),
+            };
         passages::split(title, content, WINDOW - 2, count)
     }
 
@@ -97,22 +139,7 @@ impl Embedder for LocalEmbedder {
         texts: Vec<String>,
         priority: Priority,
     ) -> BoxFuture<'_, Result<Vec<Vec<f32>>>> {
-        let (lane, threads) = match priority {
-            Priority::Query => (&self.queries, None),
-            Priority::Bulk => (&self.bulk, Some(&self.bulk_threads)),
-        };
-        async move {
-            let mut vectors = Vec::with_capacity(texts.len());
-            for text in texts {
-                let _turn = lane.acquire().await?;
-                let network = Arc::clone(&self.network);
-                let threads = threads.cloned();
-                vectors.push(
-                    tokio::task::spawn_blocking(move || network.embed(&text, threads)).await??,
-                );
-            }
-            Ok(vectors)
-        }
-        .boxed()
+        let network = Arc::clone(&self.network);
+        threads::map(priority, texts, move |text| network.get()?.embed(text)).boxed()
     }
 }

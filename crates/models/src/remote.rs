@@ -1,13 +1,15 @@
 //! An embedder behind an OpenAI-compatible endpoint.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::{FutureExt, future::BoxFuture};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Embedder, Endpoint, Piece, Priority, count_tokens, passages};
+use crate::{
+    Embedder, Endpoint, Piece, Prefixes, Priority, Profile, count_tokens, passages, unit_vector,
+};
 
 /// Fits models with a window of 512 of their own tokens.
 const WINDOW: usize = 256;
@@ -18,7 +20,10 @@ const MAX_DIMENSIONS: usize = 16_000;
 /// After this long, a recall stops waiting and goes on with keywords alone.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct RemoteEmbedder(pub Endpoint);
+pub struct RemoteEmbedder {
+    endpoint: Endpoint,
+    profile: Profile,
+}
 
 #[derive(Deserialize)]
 struct Reply {
@@ -27,11 +32,16 @@ struct Reply {
 
 #[derive(Deserialize)]
 struct Item {
+    /// Gemini leaves it out when it is 0.
+    #[serde(default)]
     index: usize,
     embedding: Vec<f32>,
 }
 
 impl RemoteEmbedder {
+    pub fn new(endpoint: Endpoint, prefixes: Prefixes) -> Self {
+        Self { profile: Profile::new(&endpoint.model, prefixes), endpoint }
+    }
     async fn batch(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>> {
         let fitted = |text: &String| {
             if count_tokens(text) > WINDOW {
@@ -41,7 +51,7 @@ impl RemoteEmbedder {
             }
         };
         let body = json!({ "input": Vec::from_iter(texts.iter().map(fitted)), "encoding_format": "float" });
-        let Reply { mut data } = self.0.post("embeddings", body, timeout).await?;
+        let Reply { mut data } = self.endpoint.post("embeddings", body, timeout).await?;
         data.sort_by_key(|item| item.index);
         ensure!(
             data.iter().map(|item| item.index).eq(0..texts.len()),
@@ -50,20 +60,16 @@ impl RemoteEmbedder {
             texts.len()
         );
         let unit = |Item { embedding, .. }| {
-            let length = embedding.iter().map(|value| value * value).sum::<f32>().sqrt();
-            ensure!(
-                length.is_normal() && embedding.len() <= MAX_DIMENSIONS,
-                "it gave a vector that is empty, zero or too long"
-            );
-            Ok(embedding.into_iter().map(|value| value / length).collect())
+            ensure!(embedding.len() <= MAX_DIMENSIONS, "it gave a vector that is too long");
+            unit_vector(embedding)
         };
         data.into_iter().map(unit).collect()
     }
 }
 
 impl Embedder for RemoteEmbedder {
-    fn model(&self) -> Arc<str> {
-        self.0.model.as_str().into()
+    fn profile(&self) -> &Profile {
+        &self.profile
     }
 
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
@@ -76,9 +82,9 @@ impl Embedder for RemoteEmbedder {
         priority: Priority,
     ) -> BoxFuture<'_, Result<Vec<Vec<f32>>>> {
         let timeout = if priority == Priority::Query {
-            self.0.timeout.min(QUERY_TIMEOUT)
+            self.endpoint.timeout.min(QUERY_TIMEOUT)
         } else {
-            self.0.timeout
+            self.endpoint.timeout
         };
         async move {
             let mut vectors = Vec::with_capacity(texts.len());

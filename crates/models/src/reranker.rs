@@ -5,18 +5,15 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{
-    sync::{OnceCell, Semaphore},
-    task::spawn_blocking,
-};
+use teamlore_core::search::vectors::Script;
+use tokio::{sync::OnceCell, task::spawn_blocking};
 
-use crate::{Endpoint, cross_encoder::CrossEncoder, default_reranker};
+use crate::{Endpoint, Priority, Published, cross_encoder::CrossEncoder, threads};
 
 /// The built-in model's logits stay within this.
 const MAX_LOGIT: f32 = 11.0;
 
 pub struct Reranker(Source);
-
 enum Source {
     BuiltIn(Arc<BuiltIn>),
     Remote(Box<Endpoint>),
@@ -25,14 +22,12 @@ enum Source {
 struct BuiltIn {
     cache_dir: PathBuf,
     model: OnceCell<Arc<CrossEncoder>>,
-    /// Lets one rerank run at a time.
-    running: Arc<Semaphore>,
 }
 
 impl BuiltIn {
     async fn model(self: Arc<Self>) -> Result<Arc<CrossEncoder>> {
         let load = || async {
-            let folder = default_reranker(&self.cache_dir).await?;
+            let folder = Published::RERANKER.fetch(&self.cache_dir).await?;
             spawn_blocking(move || CrossEncoder::load(&folder).map(Arc::new)).await?
         };
         self.model.get_or_try_init(load).await.cloned()
@@ -53,16 +48,17 @@ struct Scored {
 impl Reranker {
     /// Uses the built-in cross-encoder, which is downloaded and loaded on first use.
     pub fn built_in(cache_dir: PathBuf) -> Self {
-        Self(Source::BuiltIn(Arc::new(BuiltIn {
-            cache_dir,
-            model: OnceCell::new(),
-            running: Semaphore::new(1).into(),
-        })))
+        Self(Source::BuiltIn(Arc::new(BuiltIn { cache_dir, model: OnceCell::new() })))
     }
 
     /// Uses an endpoint that takes Cohere's `/rerank` request, as Jina, vLLM and llama.cpp do.
     pub fn remote(endpoint: Endpoint) -> Self {
         Self(Source::Remote(Box::new(endpoint)))
+    }
+
+    /// The built-in model reads English only. An endpoint's is trusted with any query.
+    pub fn can_read(&self, query: &str) -> bool {
+        matches!(self.0, Source::Remote(_)) || Script::of(query).is_none()
     }
 
     /// A logit for each text, in order.
@@ -73,14 +69,8 @@ impl Reranker {
                 // Loading runs in its own task, so that a caller who stops waiting does not cancel
                 // the download.
                 let model = tokio::spawn(Arc::clone(own).model()).await??;
-                let permit = Arc::clone(&own.running).acquire_owned().await?;
-                spawn_blocking(move || {
-                    // The permit moves into the thread, because the run outlives a caller who stops
-                    // waiting.
-                    let _permit = permit;
-                    texts.iter().map(|text| model.logit(&query, text)).collect()
-                })
-                .await?
+                let query: Arc<str> = query.into();
+                threads::map(Priority::Query, texts, move |text| model.logit(&query, text)).await
             }
         }
     }

@@ -1,4 +1,4 @@
-//! A BERT model's tokenizer.
+//! A model's tokenizer.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ impl Tokenizer {
     }
 
     /// Returns at most `most` token ids. A longer text is cut, and keeps its end marker.
-    pub fn ids_within(&self, text: &str, most: usize) -> Result<Vec<i32>> {
+    pub fn ids_within(&self, text: &str, most: usize) -> Result<Vec<u32>> {
         let mut ids = self.ids(text)?;
         if ids.len() > most {
             ids.drain(most - 1..ids.len() - 1);
@@ -28,12 +28,12 @@ impl Tokenizer {
 
     /// Returns the token ids with the start and end markers, ignoring the tokenizer file's padding
     /// and truncation.
-    pub fn ids(&self, text: &str) -> Result<Vec<i32>> {
+    pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
         // A `[SEP]` that a user wrote is encoded as ordinary text, not as the special token.
         let options = (EncodeOptions::default().with_encode_special_tokens(true))
             .with_padding(Override::Off)
             .with_truncation(Override::Off);
         let encodings = self.0.encode(text, &options).wait().map_err(|error| anyhow!(error))?;
-        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).map(|&id| id as i32).collect())
+        Ok(encodings.iter().flat_map(|encoding| encoding.ids()).copied().collect())
     }
 }

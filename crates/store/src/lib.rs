@@ -56,7 +56,7 @@ pub use self::{
         votes::Subject,
     },
     search::{
-        KeywordCandidates, NeighbourQuery, Search, Size, passages::Unembedded,
+        CandidateId, KeywordCandidates, NeighbourQuery, Search, Size, passages::Unembedded,
         reembedding::Coverage, reindexing::OutdatedPassage,
     },
     sources::SourceFile,

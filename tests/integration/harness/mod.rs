@@ -18,7 +18,7 @@ use teamlore_api::{
         NewOrg, {self},
     },
 };
-use teamlore_models::{ChatModel, Embedder, Piece, Priority};
+use teamlore_models::{ChatModel, Embedder, Piece, Priority, Profile};
 use tokio::{
     net::TcpListener,
     sync::{Semaphore, SemaphorePermit},
@@ -54,8 +54,8 @@ pub async fn stand_in(routes: impl FnOnce(String) -> axum::Router) -> String {
 struct Breakable(Arc<dyn Embedder>, Arc<AtomicBool>);
 
 impl Embedder for Breakable {
-    fn model(&self) -> Arc<str> {
-        self.0.model()
+    fn profile(&self) -> &Profile {
+        self.0.profile()
     }
 
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
@@ -136,7 +136,7 @@ impl Server {
         let app = App::new(
             store.clone(),
             Models {
-                previous_embedder: setup.previous_embedder,
+                previous_embedders: Vec::from_iter(setup.previous_embedder),
                 chat: setup.chat,
                 reranker: setup.reranker,
                 ..Models::only(Arc::new(embedder))

@@ -8,7 +8,7 @@ use std::{
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use teamlore_embedded_pg::{Folders, Postgres};
-use teamlore_models::{Embedder, LocalEmbedder, default_model};
+use teamlore_models::{Embedder, LocalEmbedder, Prefixes, Published};
 use tokio::sync::OnceCell;
 
 pub fn cache_folder() -> PathBuf {
@@ -18,7 +18,13 @@ pub fn cache_folder() -> PathBuf {
 pub async fn embedder() -> Arc<dyn Embedder> {
     static EMBEDDER: OnceCell<Arc<LocalEmbedder>> = OnceCell::const_new();
     let load = || async {
-        Arc::new(LocalEmbedder::load(&default_model(&cache_folder()).await.unwrap()).unwrap())
+        Arc::new(
+            LocalEmbedder::load(
+                &Published::ENGLISH.fetch(&cache_folder()).await.unwrap(),
+                Prefixes::default(),
+            )
+            .unwrap(),
+        )
     };
     EMBEDDER.get_or_init(load).await.clone()
 }

@@ -21,9 +21,9 @@ pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
     Ok(ServerStatus {
         version: env!("CARGO_PKG_VERSION").into(),
         public_url: settings.base().into(),
-        embedder: serving.model.model().to_string(),
+        embedder: serving.name().into(),
         embedder_works: answer.is_some(),
-        next_embedder: next.map(|next| next.model.model().to_string()),
+        next_embedder: next.map(|next| next.name().into()),
         next_embedder_works: next_answer.map(|answer| answer.is_some()),
         write_fault: cx.write_fault().await,
         failing_job: cx.failing_job().map(|job| job.to_string()),

@@ -8,8 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use teamlore_core::search::recall::Embedding;
-use teamlore_models::{Embedder, Priority};
+use teamlore_core::search::vectors::{Embedding, Scale, Script};
+use teamlore_models::{Calibration, Embedder, Priority, calibration};
 use tokio::{sync::Mutex, time::timeout};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -19,10 +19,17 @@ const SLOW_FAILURE: Duration = Duration::from_secs(2);
 const RECOVERY_WAIT: Duration = Duration::from_millis(500);
 const PROBE_TEXT: &str = "Does the embedder answer?";
 
+/// Many models embed a query differently from the text that answers it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Query,
+    Passage,
+}
+
 pub(crate) struct GuardedEmbedder {
     pub model: Arc<dyn Embedder>,
-    /// The size of its first vector, which all others must have.
-    dimensions: OnceLock<usize>,
+    /// Set at the first call that succeeds.
+    calibration: OnceLock<Calibration>,
     /// While this is set, calls fail at once, and one probe at a time finds out whether it is back.
     is_hanging: AtomicBool,
     probing: Arc<Mutex<()>>,
@@ -32,16 +39,45 @@ impl GuardedEmbedder {
     pub fn new(model: &Arc<dyn Embedder>) -> Arc<Self> {
         Arc::new(Self {
             model: Arc::clone(model),
-            dimensions: OnceLock::new(),
+            calibration: OnceLock::new(),
             is_hanging: AtomicBool::new(false),
             probing: Arc::default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.model.profile().name
+    }
+
+    /// Whether its vectors are stored under `model`, which is a name and a size.
+    pub fn made(&self, model: &str) -> bool {
+        model.rsplit_once(':').is_some_and(|(name, _)| name == self.name())
+    }
+
+    /// Measures the model, unless that has been done. Returns false if it is down.
+    pub async fn calibrate(self: &Arc<Self>) -> bool {
+        self.calibration.get().is_some()
+            || self.embed(vec![PROBE_TEXT.into()], Role::Query, Priority::Query).await.is_some()
+    }
+
+    /// Returns `None` until the model has been measured.
+    pub fn scale(&self, role: Role, text: &str) -> Option<Scale> {
+        let calibration = self.calibration.get()?;
+        Some(match role {
+            _ if Script::of(text)
+                .is_some_and(|script| calibration.unreadable.contains(&script)) =>
+            {
+                Scale::UNREADABLE
+            }
+            Role::Query => calibration.queries,
+            Role::Passage => calibration.passages,
         })
     }
 
     /// Embeds a text that any model takes, so a failure is the embedder's own.
     pub async fn probe(&self) -> Option<Embedding> {
         let started = Instant::now();
-        let embedding = self.call(vec![PROBE_TEXT.into()], Priority::Query).await;
+        let embedding = self.call(vec![PROBE_TEXT.into()], Role::Query, Priority::Query).await;
         let is_hanging = embedding.is_none() && started.elapsed() >= SLOW_FAILURE;
         self.is_hanging.store(is_hanging, Ordering::Relaxed);
         embedding?.pop()
@@ -51,6 +87,7 @@ impl GuardedEmbedder {
     pub async fn embed(
         self: &Arc<Self>,
         texts: Vec<String>,
+        role: Role,
         priority: Priority,
     ) -> Option<Vec<Embedding>> {
         if texts.is_empty() {
@@ -60,7 +97,7 @@ impl GuardedEmbedder {
             return None;
         }
         let started = Instant::now();
-        let embeddings = self.call(texts, priority).await;
+        let embeddings = self.call(texts, role, priority).await;
         if embeddings.is_none() && started.elapsed() >= SLOW_FAILURE {
             // If it was only busy, the next caller's probe clears this at once.
             self.is_hanging.store(true, Ordering::Relaxed);
@@ -73,15 +110,17 @@ impl GuardedEmbedder {
         self: &Arc<Self>,
         texts: Vec<String>,
     ) -> Option<Vec<Option<Embedding>>> {
-        if let Some(all) = self.embed(texts.clone(), Priority::Bulk).await {
+        if let Some(all) = self.embed(texts.clone(), Role::Passage, Priority::Bulk).await {
             return Some(all.into_iter().map(Some).collect());
         }
         // Servers refuse a text with any status, so a refusal is a failure while the probe passes.
         self.probe().await?;
         let mut embeddings = Vec::new();
         for text in texts {
-            let embedding =
-                self.call(vec![text], Priority::Bulk).await.and_then(|mut one| one.pop());
+            let embedding = self
+                .call(vec![text], Role::Passage, Priority::Bulk)
+                .await
+                .and_then(|mut one| one.pop());
             if embedding.is_none() {
                 self.probe().await?;
             }
@@ -100,24 +139,42 @@ impl GuardedEmbedder {
         matches!(timeout(RECOVERY_WAIT, probe).await, Ok(Ok(true)))
     }
 
-    async fn call(&self, texts: Vec<String>, priority: Priority) -> Option<Vec<Embedding>> {
-        let wanted = texts.len();
-        let is_usual =
-            |vector: &Vec<f32>| vector.len() == *self.dimensions.get_or_init(|| vector.len());
-        let failure = match timeout(TIMEOUT, self.model.embed(texts, priority)).await {
-            Ok(Ok(vectors)) if vectors.len() == wanted && vectors.iter().all(is_usual) => {
-                // Two sizes of one model do not compare either.
-                let model: Arc<str> = format!("{}:{}", self.model.model(), vectors[0].len()).into();
-                let embedding = |vector| Embedding { model: Arc::clone(&model), vector };
-                return Some(vectors.into_iter().map(embedding).collect());
-            }
-            Ok(Ok(vectors)) => {
-                format!("{} vectors for {wanted} texts, or vectors of another size", vectors.len())
-            }
-            Ok(Err(error)) => format!("{error:#}"),
-            Err(elapsed) => elapsed.to_string(),
+    async fn call(
+        &self,
+        texts: Vec<String>,
+        role: Role,
+        priority: Priority,
+    ) -> Option<Vec<Embedding>> {
+        let embeddings =
+            async { timeout(TIMEOUT, self.try_call(texts, role, priority)).await? }.await;
+        embeddings.inspect_err(|error| tracing::warn!("The embedder failed: {error:#}")).ok()
+    }
+
+    async fn try_call(
+        &self,
+        texts: Vec<String>,
+        role: Role,
+        priority: Priority,
+    ) -> anyhow::Result<Vec<Embedding>> {
+        let measured = calibration(&*self.model).await?;
+        let dimensions = self.calibration.get_or_init(|| measured.clone()).dimensions;
+        let prefixes = &self.model.profile().prefixes;
+        let prefix = if role == Role::Query { &prefixes.query } else { &prefixes.passage };
+        let prefixed = texts.iter().map(|text| format!("{prefix}{text}")).collect();
+        let vectors = self.model.embed(prefixed, priority).await?;
+        anyhow::ensure!(
+            vectors.len() == texts.len() && vectors.iter().all(|vector| vector.len() == dimensions),
+            "{} vectors for {} texts, or vectors of another size",
+            vectors.len(),
+            texts.len()
+        );
+        // Two sizes of one model do not compare either.
+        let model: Arc<str> = format!("{}:{dimensions}", self.name()).into();
+        let embedding = |(vector, text): (Vec<f32>, &String)| Embedding {
+            model: Arc::clone(&model),
+            vector,
+            scale: self.scale(role, text).unwrap_or_default(),
         };
-        tracing::warn!("The embedder failed: {failure}");
-        None
+        Ok(vectors.into_iter().zip(&texts).map(embedding).collect())
     }
 }

@@ -1,20 +1,26 @@
 //! Turns text into passages and embeddings. A failing embedder never fails a request.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use moka::sync::Cache;
 use teamlore_core::{
     Error, Result,
-    id::OrgId,
+    id::{MemoryId, OrgId},
     memories::State,
-    search::recall::{Embedding, Passage, embedding_input},
+    search::{
+        recall::{Embedding, Passage, embedding_input},
+        vectors::Scale,
+    },
     text::{shorten, terms::Terms},
 };
 use teamlore_models::{Piece, Priority};
-use teamlore_store::{Store, Unembedded, Viewer};
+use teamlore_store::{OrgTx, Store, Unembedded, Viewer};
 
-use crate::{App, Models, app::embedder::GuardedEmbedder};
+use crate::{
+    App, Models,
+    app::embedder::{GuardedEmbedder, Role},
+};
 
 /// How many passages are embedded during a write. The rest are embedded in the background, so that
 /// the writer is not kept waiting.
@@ -40,9 +46,19 @@ pub(crate) fn passage_terms(heading: &str, body: &str, labels: &str) -> Terms {
     Terms::of(&format!("{heading}\n{body}\n{labels}"))
 }
 
+/// The same for a commit. The names in a sweeping change say nothing about it.
+pub(crate) fn commit_terms(message: &str, paths: &[String]) -> Terms {
+    const FEW_PATHS: usize = 5;
+    passage_terms(
+        "",
+        message,
+        &if paths.len() <= FEW_PATHS { paths.join("\n") } else { String::new() },
+    )
+}
+
 pub(crate) struct Embedders {
     pub current: Arc<GuardedEmbedder>,
-    previous: Option<Arc<GuardedEmbedder>>,
+    previous: Vec<Arc<GuardedEmbedder>>,
     /// Orgs that no longer need the previous embedder.
     reembedded_orgs: Cache<OrgId, ()>,
 }
@@ -53,7 +69,7 @@ impl Embedders {
             Cache::builder().max_capacity(100_000).time_to_live(Duration::from_secs(60)).build();
         Self {
             current: GuardedEmbedder::new(&models.embedder),
-            previous: models.previous_embedder.as_ref().map(GuardedEmbedder::new),
+            previous: models.previous_embedders.iter().map(GuardedEmbedder::new).collect(),
             reembedded_orgs,
         }
     }
@@ -103,39 +119,60 @@ impl Indexer {
             .map(|passage| embedding_input(&passage.heading, &passage.body))
             .collect();
         let priority = if texts.len() > 1 { Priority::Bulk } else { priority };
-        let embeddings = self.embed(texts, priority).await.unwrap_or_default();
+        let embeddings = self.embed(texts, Role::Passage, priority).await.unwrap_or_default();
         for (passage, embedding) in passages.iter_mut().zip(embeddings) {
             passage.embedding = Some(embedding);
         }
         Ok(passages)
     }
 
+    /// Returns `None` if the embedder is down, or cannot read the query's script.
     pub async fn query(&self, query: &str) -> Option<Embedding> {
-        self.embed(vec![shorten(query, QUERY_CHARS_EMBEDDED)], Priority::Query).await?.pop()
+        self.one(query, Role::Query).await.filter(|embedding| embedding.scale != Scale::UNREADABLE)
+    }
+
+    pub async fn one(&self, text: &str, role: Role) -> Option<Embedding> {
+        self.embed(vec![shorten(text, QUERY_CHARS_EMBEDDED)], role, Priority::Query).await?.pop()
+    }
+
+    /// Measures the org's model, so that stored vectors can be put on its scale. Call it before a
+    /// transaction begins, since it may wait for the embedder. Returns false if that is down.
+    pub async fn calibrate(&self) -> bool {
+        self.serving().await.calibrate().await
+    }
+
+    /// Returns what stands for each of these memories in comparisons, if it has been embedded.
+    pub async fn stored(
+        &self,
+        tx: &mut OrgTx,
+        ids: &[&MemoryId],
+    ) -> Result<HashMap<MemoryId, Embedding>> {
+        let Embedders { current, previous, .. } = &*self.embedders;
+        let scale = |model: &str, text: &str| {
+            let maker = [current].into_iter().chain(previous).find(|embedder| embedder.made(model));
+            maker.and_then(|maker| maker.scale(Role::Passage, text)).unwrap_or_default()
+        };
+        tx.embeddings_of(ids, scale).await
     }
 
     /// The embedder that made the org's vectors.
     pub async fn serving(&self) -> &Arc<GuardedEmbedder> {
         let Embedders { current, previous, reembedded_orgs } = &*self.embedders;
-        let Some((previous, org)) =
-            previous.as_ref().zip(self.org).filter(|(_, org)| !reembedded_orgs.contains_key(org))
+        let Some(org) =
+            self.org.filter(|org| !previous.is_empty() && !reembedded_orgs.contains_key(org))
         else {
             return current;
         };
         let in_use =
             async { self.store.begin(Viewer::Server(org), Utc::now()).await?.model_in_use().await };
-        match in_use.await {
-            Ok(Some(model))
-                if model
-                    .rsplit_once(':')
-                    .is_some_and(|(name, _)| *name == *previous.model.model()) =>
-            {
-                return previous;
-            }
-            Ok(_) => reembedded_orgs.insert(org, ()),
-            Err(_) => {}
+        let Ok(in_use) = in_use.await else { return current };
+        let maker = previous
+            .iter()
+            .find(|embedder| in_use.as_ref().is_some_and(|model| embedder.made(model)));
+        if maker.is_none() {
+            reembedded_orgs.insert(org, ());
         }
-        current
+        maker.unwrap_or(current)
     }
 
     /// Returns the configured embedder, which each org moves to in the background.
@@ -158,7 +195,12 @@ impl Indexer {
         Some(embedded)
     }
 
-    async fn embed(&self, texts: Vec<String>, priority: Priority) -> Option<Vec<Embedding>> {
-        self.serving().await.embed(texts, priority).await
+    async fn embed(
+        &self,
+        texts: Vec<String>,
+        role: Role,
+        priority: Priority,
+    ) -> Option<Vec<Embedding>> {
+        self.serving().await.embed(texts, role, priority).await
     }
 }

@@ -24,15 +24,15 @@ use crate::{Clock, Settings, Store};
 
 pub struct Models {
     pub embedder: Arc<dyn Embedder>,
-    /// Serves each org whose vectors it made, until `embedder` has made them all again.
-    pub previous_embedder: Option<Arc<dyn Embedder>>,
+    /// Each serves the orgs whose vectors it made, until `embedder` has made them all again.
+    pub previous_embedders: Vec<Arc<dyn Embedder>>,
     pub reranker: Option<Reranker>,
     pub chat: Option<ChatModel>,
 }
 
 impl Models {
     pub fn only(embedder: Arc<dyn Embedder>) -> Self {
-        Self { embedder, previous_embedder: None, reranker: None, chat: None }
+        Self { embedder, previous_embedders: Vec::new(), reranker: None, chat: None }
     }
 }
 

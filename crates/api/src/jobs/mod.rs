@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     App,
     app::dispatch::report,
-    memories::backlog,
+    memories::{backlog, neighbours},
     review::{curator, digest},
     search::{
         reembedding::{
@@ -60,8 +60,9 @@ async fn surviving<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     outcome.unwrap_or_else(|_| Err(Error::internal("background work panicked")))
 }
 
-/// The embedding model or the tokenizer may have changed since the last start.
+/// The embedding model, the tokenizer or the rule for conflicts may have changed since the last start.
 pub async fn check_indexes(app: &App) -> Result<()> {
+    app.store.request_everywhere(Job::RecheckConflicts, app.clock.now()).await?;
     app.store.request_everywhere(Job::Reembed, app.clock.now()).await?;
     app.store.request_everywhere(Job::Reindex, app.clock.now()).await
 }
@@ -85,6 +86,7 @@ pub async fn run_next_job(app: &App) -> Result<bool> {
             Job::Embed => backlog::work(app, lease.org, None).await,
             Job::Reembed => reembed(app, lease.org).await,
             Job::Reindex => reindexing::step(app, lease.org).await,
+            Job::RecheckConflicts => neighbours::withdraw_false_alarms(app, lease.org).await,
             Job::Curate => curate(app, lease.org).await,
             Job::Digest => digest::send_if_due(app, lease.org).await,
             Job::Tidy => tidy(app, lease.org).await,

@@ -10,7 +10,7 @@ use teamlore_core::{
 use teamlore_store::WriteTx;
 use tokio::time::timeout;
 
-use crate::{App, memories::links};
+use crate::{App, app::indexer::Indexer, memories::neighbours};
 
 pub(crate) const RETRY: TimeDelta = TimeDelta::seconds(10);
 /// How long a background job waits for an org's write lock, since other orgs' jobs wait behind it.
@@ -31,6 +31,10 @@ pub(crate) async fn work(
     if memory.is_none() && app.imports.is_running(org) {
         return Ok(Some(if embedded > 0 { TimeDelta::zero() } else { WAIT_FOR_IMPORT }));
     }
+    let indexer = app.indexer(org);
+    if !indexer.calibrate().await {
+        return Ok(Some(RETRY));
+    }
     let mut linked = 0;
     while linked < MEMORIES_PER_STEP {
         // Hold the write lock, or a concurrent edit would get the links of the text it replaced.
@@ -38,7 +42,7 @@ pub(crate) async fn work(
         let Ok(write_tx) = timeout(max_wait, app.begin_write(org)).await else {
             return Ok(Some(WAIT_FOR_IMPORT));
         };
-        if !link_next(write_tx?, memory).await? {
+        if !link_next(write_tx?, &indexer, memory).await? {
             break;
         }
         linked += 1;
@@ -68,12 +72,14 @@ pub(crate) async fn embed_waiting(
     Ok(Some(embedded.count()))
 }
 
-async fn link_next(mut tx: WriteTx, memory: Option<&MemoryId>) -> Result<bool> {
+async fn link_next(mut tx: WriteTx, indexer: &Indexer, memory: Option<&MemoryId>) -> Result<bool> {
     let Some(id) = tx.take_next_to_link(memory).await? else { return Ok(false) };
     let memory = tx.memory(&id).await?;
     let policy = tx.policy().await?;
-    if let Some(embedding) = tx.embedding_of(&id).await?.filter(|_| memory.state.is_live()) {
-        links::relate(&mut tx, &memory, &embedding, &policy).await?;
+    if let Some(embedding) =
+        indexer.stored(&mut tx, &[&id]).await?.remove(&id).filter(|_| memory.state.is_live())
+    {
+        neighbours::relate(&mut tx, &memory, &embedding, &policy).await?;
     }
     tx.commit().await?;
     Ok(true)

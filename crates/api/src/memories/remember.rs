@@ -18,6 +18,7 @@ use teamlore_core::{
         changes::ChangeSet,
         content_hash,
         links::{Link, LinkKind},
+        reconcile,
     },
     operation::{Operation, Parser},
     projects::Project,
@@ -30,9 +31,7 @@ use crate::{
     app::{context::Context, dispatch::report},
     memories::{
         changes::{BlockedBy, propose},
-        links::{
-            Neighbours, {self},
-        },
+        neighbours::{self, Neighbours},
         rejections,
     },
     projects,
@@ -175,7 +174,7 @@ async fn store_in(
     let existed = duplicate.is_some();
     let (memory, mut around) = match duplicate {
         Some(duplicate) => {
-            let conflicts = links::conflicts_of(tx, &duplicate).await?;
+            let conflicts = neighbours::conflicts_of(tx, &duplicate).await?;
             (duplicate, Neighbours { conflicts, ..Neighbours::default() })
         }
         None => insert(cx, tx, &state, passages, linking, input.on_default_branch).await?,
@@ -193,10 +192,16 @@ async fn store_in(
     if !cx.actor.can(Scope::Read) {
         around = Neighbours::default();
     }
-    let Neighbours { similar, conflicts } = around;
+    let Neighbours { similar, conflicts, mut candidates } = around;
+    candidates.retain(|other| {
+        !input.supersedes.contains(&other.id) && input.derived_from.as_ref() != Some(&other.id)
+    });
+    let next_step = (!candidates.is_empty()).then(|| reconcile::next_step(&memory.id));
     let embedding_pending = !existed && passages.iter().any(|passage| passage.embedding.is_none());
     Ok(Remembered {
         existed,
+        candidates,
+        next_step,
         similar,
         conflicts,
         proposals,
@@ -245,7 +250,7 @@ pub(crate) async fn insert(
         .filter(|_| linking == Linking::Now)
     {
         Some(embedding) if memory.state.is_live() => {
-            links::relate(tx, &memory, embedding, &cx.actor.policy).await?
+            neighbours::relate(tx, &memory, embedding, &cx.actor.policy).await?
         }
         Some(_) => Neighbours::default(),
         None => tx.queue_for_linking(&memory.id).await.map(|()| Neighbours::default())?,

@@ -12,7 +12,7 @@ use crate::{
     app::context::Context,
     memories::{
         changes::{Changes, justification},
-        links,
+        neighbours,
     },
     projects,
 };
@@ -48,13 +48,16 @@ pub(crate) async fn forget(cx: Context, input: Forget) -> Result<Forgetting> {
     }
     let embedding =
         cx.indexer().query(&input.query.unwrap_or_default()).await.ok_or_else(|| {
-            Error::new(Code::Unavailable, "The embedder is down. Find the memory with `recall`.")
+            Error::new(
+                Code::Unavailable,
+                "The embedder is down, or cannot read this script. Find the memory with `recall`.",
+            )
         })?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
     let filter = Filter { project_scope, ..Filter::default() };
     let floor = input.min_score.unwrap_or(DEFAULT_MIN_SCORE);
-    let closest = links::neighbours(&mut tx, &filter, &embedding, floor, 1).await?.pop();
+    let closest = neighbours::neighbours(&mut tx, &filter, &embedding, floor, 1).await?.pop();
     let next_step = match &closest {
         Some(it) => format!(
             "Nothing is forgotten yet. If this is the one, forget id {} at version {}.",

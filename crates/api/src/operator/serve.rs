@@ -80,6 +80,9 @@ impl Server {
         let local_url = format!("http://{}", reachable_locally(address));
         data_files::write(&database.folders.data, SERVER_URL, &local_url)?;
         let app = App::new(database.store.clone(), models, settings(public_url));
+        // Measures the model now, for the same reason.
+        let indexer = app.indexer(None);
+        tokio::spawn(async move { indexer.calibrate().await });
         Ok(Some(Self { listener, metrics_listener, local_url, stop, app, database }))
     }
 

@@ -30,7 +30,10 @@ pub(crate) use self::{
 };
 use crate::{
     app::context::Context,
-    memories::changes::{BlockedBy, Changes, justification},
+    memories::{
+        changes::{BlockedBy, Changes, justification},
+        neighbours,
+    },
 };
 
 pub(crate) async fn review(cx: Context, input: Review) -> Result<Reviewed> {
@@ -93,6 +96,12 @@ pub(crate) async fn decide(
         }
         _ => Vec::new(),
     };
+    if is_decided && change == Change::Confirmed && memory.state.kind.states_a_claim() {
+        let stored = changes.cx.indexer().stored(&mut changes.tx, &[&memory.id]).await?;
+        if let Some(embedding) = stored.get(&memory.id) {
+            neighbours::check_for_conflicts(&mut changes.tx, &memory, embedding).await?;
+        }
+    }
     let memory = changes.tx.memory(&memory.id).await?;
     Ok(Reviewed {
         previous_status,

@@ -17,7 +17,11 @@ use teamlore_core::{
 };
 use teamlore_store::{NeighbourQuery, OrgTx, Waiting};
 
-use crate::{app::context::Context, memories::links, projects};
+use crate::{
+    app::{context::Context, embedder::Role},
+    memories::neighbours,
+    projects,
+};
 
 /// Each item costs a search.
 const PAGE: u32 = 25;
@@ -36,12 +40,15 @@ pub(crate) async fn count(cx: Context, input: CountQueue) -> Result<QueueHealth>
 
 pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueItem>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit.or(Some(PAGE)))?;
+    let indexer = cx.indexer();
+    indexer.calibrate().await;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let Page { items: waiting, next_cursor } =
         tx.queue(&input, project_scope, page_request).await?;
     let items = describe(&cx, &mut tx, &waiting).await?;
-    let stored = tx.embeddings_of(&Vec::from_iter(waiting.iter().map(|it| &it.memory_id))).await?;
+    let stored =
+        indexer.stored(&mut tx, &Vec::from_iter(waiting.iter().map(|it| &it.memory_id))).await?;
     drop(tx);
     Ok(Page { items: with_neighbours(&cx, items, &stored).await?, next_cursor })
 }
@@ -84,7 +91,7 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
                 .filter(|it| !it.is_empty()),
             author: Some(memory.author.clone()),
             neighbours: Vec::new(),
-            conflicts: links::conflicts_in(&details, &others),
+            conflicts: neighbours::conflicts_in(&details, &others),
             supersedes: memory
                 .supersedes
                 .iter()
@@ -142,7 +149,7 @@ async fn with_neighbours(
                 let filter = Filter::around(&Memory { state: after.clone(), ..memory.clone() });
                 let text =
                     embedding_input(after.title.as_deref().unwrap_or_default(), &after.content);
-                cx.indexer().query(&text).await.map(|embedding| NeighbourQuery {
+                cx.indexer().one(&text, Role::Passage).await.map(|embedding| NeighbourQuery {
                     filter,
                     embedding,
                     limit: MAX_COMPARED,
@@ -185,7 +192,7 @@ async fn with_neighbours(
             item.conflicts.extend(
                 after
                     .as_ref()
-                    .and_then(|after| conflicts::between(after, &other.state, cosine))
+                    .and_then(|after| conflicts::between(after, &other.state))
                     .map(|it| near(Some(it))),
             );
             if other.state.status == Status::Confirmed && item.neighbours.len() < MAX_NEIGHBOURS {

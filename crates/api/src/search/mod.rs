@@ -1,6 +1,7 @@
 //! Recall, the briefing, and the upkeep of the indexes that they read.
 
 pub(crate) mod briefing;
+mod commits;
 pub(crate) mod quoting;
 pub(crate) mod recall;
 pub mod reembedding;

@@ -3,20 +3,50 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use teamlore_core::{
     Error, Result,
     graph::reach::Reach,
     id::MemoryId,
-    memories::Filter,
-    search::recall::{
-        Embedding, SearchMethod,
-        ranking::{self, Ranked},
+    memories::{Filter, Status},
+    search::{
+        recall::{
+            Embedding, SearchMethod,
+            ranking::{self, Candidate, Keywords, Ranked},
+        },
+        vectors::Script,
     },
     text::terms::Terms,
 };
-use teamlore_store::{KeywordCandidates, OrgTx, Search};
+use teamlore_store::{CandidateId, KeywordCandidates, OrgTx, Search, Size};
 
 use crate::{app::context::Context, graph};
+
+/// How many long documents a search looks past.
+const MAX_CROWDING_DOCUMENTS: usize = 3;
+/// Without a vector, a query in a script such as Japanese must share this much with a hit, since even
+/// unrelated sentences share their endings and particles.
+const MIN_FOREIGN_COVERAGE: f32 = 0.25;
+
+pub(super) fn semantic_weight(cx: &Context, embedding: Option<&Embedding>) -> f32 {
+    embedding.map_or(0.0, |_| cx.actor.policy.semantic_weight as f32)
+}
+
+/// Runs both arms of a search, one after the other, for a caller that has the embedding already.
+pub(super) async fn candidates_in<Id: CandidateId>(
+    tx: &mut OrgTx,
+    filter: &Filter,
+    terms: &Terms,
+    embedding: Option<&Embedding>,
+) -> Result<(Keywords, Vec<Candidate<Id>>)> {
+    let size = tx.size(filter).await?;
+    let keyword_candidates = tx.keyword_candidates(filter, size, terms.clone()).await?;
+    let closest = &tx.closest_passages(filter, size, embedding).await?;
+    let search =
+        Search { filter, embedding, keyword_candidates: &keyword_candidates, closest, also: &[] };
+    let candidates = tx.candidates(&search).await?;
+    Ok((keyword_candidates.keywords, candidates))
+}
 
 pub(super) struct Retrieval<'a> {
     pub filter: &'a Filter,
@@ -36,7 +66,7 @@ pub(super) struct Shortlist<'a> {
     pub reached: HashMap<MemoryId, Reach>,
     keyword_candidates: KeywordCandidates,
     closest: Vec<i64>,
-    embedding: Option<Embedding>,
+    pub embedding: Option<Embedding>,
 }
 
 impl<'a> Retrieval<'a> {
@@ -83,9 +113,8 @@ impl Shortlist<'_> {
     pub async fn rank(&self, cx: &Context, tx: &mut OrgTx, limit: usize) -> Result<Vec<Ranked>> {
         let method = self.retrieval.method;
         let semantic_weight = match (method, &self.embedding) {
-            (_, None) => 0.0,
-            (SearchMethod::Semantic, _) => 1.0,
-            _ => cx.actor.policy.semantic_weight as f32,
+            (SearchMethod::Semantic, Some(_)) => 1.0,
+            (_, embedding) => semantic_weight(cx, embedding.as_ref()),
         };
         let search = Search {
             filter: self.retrieval.filter,
@@ -95,11 +124,59 @@ impl Shortlist<'_> {
             also: &Vec::from_iter(self.reached.keys()),
         };
         let mut candidates = tx.candidates(&search).await?;
+        if self.keyword_candidates.size != Size::Small && self.retrieval.as_of.is_none() {
+            self.add_crowded_out(tx, &mut candidates).await?;
+        }
         if method == SearchMethod::Graph {
             candidates.retain(|candidate| self.reached.contains_key(&candidate.memory));
         }
         let keywords = &self.keyword_candidates.keywords;
         let postings = tx.postings(keywords, &candidates).await?;
-        Ok(ranking::rank(keywords, &candidates, &postings, semantic_weight, &self.reached, limit))
+        let mut ranked =
+            ranking::rank(keywords, &candidates, &postings, semantic_weight, &self.reached, limit);
+        if self.embedding.is_none()
+            && method != SearchMethod::Keyword
+            && Script::of(self.retrieval.text).is_some()
+        {
+            ranked.retain(|it| it.coverage >= MIN_FOREIGN_COVERAGE || it.parts.identifier > 0.0);
+        }
+        Ok(ranked)
+    }
+
+    /// One long document, or a crowd of drafts, can fill a whole shortlist. Then this searches past it.
+    async fn add_crowded_out(&self, tx: &mut OrgTx, candidates: &mut Vec<Candidate>) -> Result<()> {
+        let Retrieval { filter, terms, .. } = self.retrieval;
+        let embedding = self.embedding.as_ref();
+        let mut filter = filter.clone();
+        let mut latest = 0;
+        for _ in 0..MAX_CROWDING_DOCUMENTS {
+            let found = &candidates[latest..];
+            let counts = found.iter().counts_by(|candidate| &candidate.memory);
+            let Some((crowding, _)) =
+                counts.into_iter().find(|(_, count)| 3 * count > found.len().max(100))
+            else {
+                break;
+            };
+            filter.without_ids.push(crowding.clone());
+            latest = candidates.len();
+            candidates.extend(candidates_in(tx, &filter, terms, embedding).await?.1);
+        }
+
+        // A confirmed memory among the closest shows that none closer was left out.
+        let is_seen_past = |candidate: &Candidate| {
+            candidate.is_confirmed
+                && (latest > 0
+                    || self.closest.is_empty()
+                    || self.closest.contains(&candidate.passage))
+        };
+        if filter.status.is_none() && !candidates[latest..].iter().any(is_seen_past) {
+            filter.status = Some(Status::Confirmed);
+            if tx.has_any(&filter).await? {
+                candidates.extend(candidates_in(tx, &filter, terms, embedding).await?.1);
+            }
+        }
+        candidates.sort_unstable_by_key(|candidate| candidate.passage);
+        candidates.dedup_by_key(|candidate| candidate.passage);
+        Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! Memories from files and conversations, and files from memories.
+//! Memories from files and conversations, files from memories, and commits as evidence.
 
+pub(crate) mod commits;
 pub(crate) mod conversations;
 pub(crate) mod imports;

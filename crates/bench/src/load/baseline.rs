@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use pgvector::HalfVector;
-use teamlore_models::{Embedder, LocalEmbedder, Priority, default_model};
+use teamlore_models::{Embedder, LocalEmbedder, Prefixes, Priority, Published};
 
 use crate::server::{Org, Server};
 
@@ -12,10 +12,14 @@ pub struct Baseline(LocalEmbedder);
 
 impl Baseline {
     pub async fn load(server: &Server) -> Result<Self> {
-        LocalEmbedder::load(&default_model(&server.folders.cache).await?).map(Self)
+        LocalEmbedder::load(
+            &Published::ENGLISH.fetch(&server.folders.cache).await?,
+            Prefixes::default(),
+        )
+        .map(Self)
     }
 
-    /// The ten closest memories, with their cosines.
+    /// The ten closest memories, with their similarities on the standard scale.
     pub async fn search(
         &self,
         server: &Server,
@@ -27,12 +31,17 @@ impl Baseline {
         let closest = sqlx::query_as(
             "SELECT memory_id, -(embedding <#> $2) FROM passages WHERE org_id = $1 ORDER BY embedding <#> $2 LIMIT 10",
         );
-        Ok(closest
+        let closest: Vec<(String, f64)> = closest
             .persistent(false)
             .bind(org.id)
             .bind(HalfVector::from_f32_slice(&vector))
             .fetch_all(&server.database)
-            .await?)
+            .await?;
+        let scale = teamlore_models::calibration(&self.0).await?.queries;
+        Ok(closest
+            .into_iter()
+            .map(|(id, cosine)| (id, scale.apply(cosine as f32).into()))
+            .collect())
     }
 
     /// Measures how many texts a second the model embeds on all cores.

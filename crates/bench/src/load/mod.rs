@@ -1,5 +1,6 @@
 //! Speed and memory under load, as ratios from one run.
 
+mod agents;
 mod baseline;
 mod corpus;
 
@@ -177,7 +178,7 @@ impl Run {
             rates[1],
         );
         println!("{size}: server memory, MB: {:.0}", self.server.megabytes()?);
-        Ok(())
+        self.time_agents(org, size, p50).await
     }
 
     /// Times a small org on the shared server and on a server of its own, alternately.

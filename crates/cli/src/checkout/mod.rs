@@ -129,17 +129,30 @@ impl Checkout {
         found.is_some_and(|commit| !commit.is_empty())
     }
 
+    /// Runs git with `input`, and returns its output if it succeeds.
+    pub fn git_with_input(&self, arguments: &[&str], input: String) -> Option<Vec<u8>> {
+        let mut git = command(&self.root, arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .ok()?;
+        let mut stdin = git.stdin.take()?;
+        // On a thread, or git's output would fill its pipe while this is still writing.
+        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+        git.wait_with_output()
+            .ok()
+            .filter(|output| output.status.success())
+            .map(|output| output.stdout)
+    }
+
     /// Returns each file as its commit has it, or `None` where there is none. A folder is not text.
     pub fn committed(&self, files: &[(&str, &str)]) -> Result<Vec<Option<Vec<u8>>>> {
-        let mut git = command(&self.root, &["cat-file", "--batch=%(objectsize)"]);
-        let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let mut input = git.stdin.take().context("git has no input")?;
         let name =
             |(commit, path): &(&str, &str)| format!("{commit}:{path}").replace('\n', " ") + "\n";
         let names: String = files.iter().map(name).collect();
-        // On a thread, or git's output would fill its pipe while this is still writing.
-        std::thread::spawn(move || input.write_all(names.as_bytes()));
-        let output = git.wait_with_output()?.stdout;
+        let output = self
+            .git_with_input(&["cat-file", "--batch=%(objectsize)"], names)
+            .context("git cannot read this checkout's commits")?;
 
         let mut rest = &output[..];
         let mut found = Vec::new();

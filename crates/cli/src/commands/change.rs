@@ -221,6 +221,25 @@ impl Supersede {
 }
 
 #[derive(Args)]
+pub struct Reconcile {
+    /// The new memory.
+    id: MemoryId,
+    /// replaces, repeats or both_hold.
+    verdict: String,
+    /// The older one.
+    other: MemoryId,
+}
+
+impl Reconcile {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let verdict =
+            arguments::optional("verdict", Some(self.verdict))?.context("give a verdict")?;
+        let input = memories::reconcile::Reconcile { id: self.id, other: self.other, verdict };
+        session.show(&input, |reply| reply.outcome).await
+    }
+}
+
+#[derive(Args)]
 pub struct Revert {
     #[command(flatten)]
     target: Target,

@@ -1,6 +1,6 @@
 //! `teamlore extract` and `sessions`.
 
-use std::{collections::BTreeMap, fs};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -8,8 +8,8 @@ use serde_json::json;
 use teamlore_core::{
     memories::Visibility,
     sources::conversations::{
-        DropReason, Extracted, GetSession, ListSessions, Message, Role, SessionDetail,
-        read_transcript, {self},
+        self, DropReason, Extracted, GetSession, ListSessions, Message, Role, SessionDetail,
+        Transcript,
     },
     text::{secrets, shorten},
 };
@@ -24,6 +24,9 @@ use crate::{
 pub struct Extract {
     /// JSON, JSON Lines, or text with User: and Assistant: labels; - reads standard input.
     transcript: String,
+    /// Also store what the user and the assistant said, as one draft document.
+    #[arg(long)]
+    keep: bool,
     /// Only show what would be stored.
     #[arg(long)]
     dry_run: bool,
@@ -44,10 +47,23 @@ pub struct Extract {
     private: bool,
 }
 
+/// An agent may still be writing the file, so it can end in the middle of a character.
+pub fn read_transcript_file(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let is_only_cut_off =
+        str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none());
+    anyhow::ensure!(
+        is_only_cut_off && !bytes.starts_with(b"{\0"),
+        "{} is not UTF-8",
+        path.display()
+    );
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// Keeps a transcript's text and the start of each tool's output, because a real one is mostly
 /// files and images.
-pub fn slim_messages(transcript: &str) -> Result<Vec<Message>> {
-    const TOOL_OUTPUT_CHARS: usize = 10_000;
+pub fn slim_transcript(transcript: &str) -> Result<Transcript> {
+    const TOOL_OUTPUT_CHARS: usize = 1_000;
     let slim = |message: &Message| {
         let text = message.text_to_share().replace('\0', "");
         let is_output = message.role() == Role::Tool;
@@ -61,18 +77,23 @@ pub fn slim_messages(transcript: &str) -> Result<Vec<Message>> {
             ("content".into(), json!([output, typed])),
         ]))
     };
-    Ok(read_transcript(transcript)?.iter().map(slim).collect())
+    let transcript = Transcript::read(transcript)?;
+    Ok(Transcript { messages: transcript.messages.iter().map(slim).collect(), ..transcript })
 }
 
 impl Extract {
     pub async fn run(self, session: &Session) -> Result<()> {
         let transcript = match self.transcript.as_str() {
             "-" => text_or_stdin("-".into())?,
-            path => fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?,
+            path => read_transcript_file(path.as_ref())?,
         };
         anyhow::ensure!(!transcript.trim().is_empty(), "the transcript is empty");
+        let Transcript { messages, warnings } = slim_transcript(&transcript)?;
+        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         let input = conversations::Extract {
-            messages: slim_messages(&transcript)?,
+            messages,
+            keep: self.keep,
+            warnings: Vec::new(),
             transcript: None,
             project: arguments::optional("project", self.project)?,
             by: arguments::optional("by", self.by)?,
@@ -81,7 +102,11 @@ impl Extract {
             source_ref: self.source_ref,
             dry_run: self.dry_run,
         };
-        session.show(&input, |reply| render(reply, self.dry_run)).await
+        let mut reply = session.client.call_raw(&input).await?;
+        if !warnings.is_empty() {
+            reply["warnings"] = warnings.into();
+        }
+        session.print_reply(reply, |reply| render(reply, self.dry_run))
     }
 }
 
@@ -112,6 +137,8 @@ fn render(reply: Extracted, dry_run: bool) -> String {
         output::project_label(reply.project.as_ref()),
         reply.dropped_in_all
     );
+    text +=
+        &output::field("Kept whole as", reply.document.map(|id| format!("{id}, a draft document")));
     text += &output::field(
         "Dropped",
         Some(output::joined(counts.iter().map(|(why, count)| format!("{why} {count}")))),

@@ -23,7 +23,11 @@ mod tasks;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-pub use self::{conversations::slim_messages, md::Md, org::whoami};
+pub use self::{
+    conversations::{read_transcript_file, slim_transcript},
+    md::Md,
+    org::whoami,
+};
 use crate::session::Session;
 
 #[derive(Subcommand)]
@@ -62,6 +66,8 @@ pub enum Command {
     Deprecate(change::Deprecate),
     /// Retire a memory in favour of another.
     Supersede(change::Supersede),
+    /// Say that a new memory replaces or repeats an older one.
+    Reconcile(change::Reconcile),
     /// Merge memories into one, or undo that.
     Merge(curate::Merge),
     /// Show the memories nearest to one, in content or in time.
@@ -133,6 +139,7 @@ impl Command {
             Self::Feedback(command) => command.run(&session().await?).await,
             Self::Deprecate(command) => command.run(&session().await?.on_branch()).await,
             Self::Supersede(command) => command.run(&session().await?.on_branch()).await,
+            Self::Reconcile(command) => command.run(&session().await?.on_branch()).await,
             Self::Merge(command) => command.run(&session().await?).await,
             Self::Similar(command) => command.run(&session().await?).await,
             Self::Share(command) => command.run(&session().await?).await,

@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use teamlore_core::search::recall::{
-    Hit, Recalled, {self},
-};
+use teamlore_core::search::recall::{self, Commit, Hit, Recalled};
 
 use super::Filters;
 use crate::{
@@ -42,7 +40,7 @@ pub struct Recall {
     /// fast, or thorough: a second model reads the best results [default: fast].
     #[arg(long)]
     depth: Option<String>,
-    /// How many to show [default: 10].
+    /// Show up to this many, weak matches too [default: up to 5 strong ones].
     #[arg(long, short = 'n')]
     limit: Option<u32>,
     /// Fit the whole reply into this many tokens [default: 8000].
@@ -82,6 +80,7 @@ impl Recall {
             branch: self.branch,
             in_session: self.in_session,
             links: self.links,
+            only_strong: self.limit.is_none(),
             limit: self.limit,
             max_tokens: self.max_tokens,
             explain: self.explain,
@@ -108,7 +107,13 @@ impl Recall {
 }
 
 fn render(reply: Recalled) -> String {
-    let mut text: String = reply.results.iter().map(render_hit).collect();
+    let mut text: String = reply
+        .note
+        .iter()
+        .map(|note| format!("{}\n\n", note.replace("`commits`", "the commits")))
+        .collect();
+    text.extend(reply.results.iter().map(render_hit));
+    text.extend(reply.commits.iter().map(render_commit));
     match reply.cut {
         Some(cut) => text += &format!("Cut to fit --max-tokens; {} more left out.\n", cut.results),
         None if text.is_empty() => text += "Nothing found.\n",
@@ -118,9 +123,24 @@ fn render(reply: Recalled) -> String {
         text += "The reranker is down, so these are in the fast order.\n";
     }
     if reply.keyword_only {
-        text += "The embedder is down, so only keywords were matched.\n";
+        text += "Only keywords were matched: the embedder is down, or cannot read this script.\n";
     }
     text
+}
+
+fn render_commit(commit: &Commit) -> String {
+    let mut text = format!(
+        "commit {}  evidence  {}  {}\n",
+        commit.short_hash(),
+        commit.project,
+        output::day(commit.committed_at)
+    );
+    if commit.flagged {
+        text += &format!("  {}\n", output::FLAGGED);
+    }
+    text += &output::field("Reverted by", commit.reverted_by.as_ref());
+    text += &output::field("In", Some(output::joined(&commit.paths)));
+    text + &output::indented(&commit.message) + "\n"
 }
 
 fn render_hit(hit: &Hit) -> String {
@@ -132,7 +152,7 @@ fn render_hit(hit: &Hit) -> String {
         hit.kind,
         output::project_label(hit.project.as_ref()),
         output::day(hit.created_at),
-        if hit.via.is_some() { "linked".into() } else { format!("score {:.2}", hit.score) }
+        if hit.via.is_some() { "linked".into() } else { format!("{} match", hit.strength) }
     );
     if hit.flagged {
         text += &format!("  {}\n", output::FLAGGED);
@@ -154,7 +174,8 @@ fn render_hit(hit: &Hit) -> String {
     }
     if let Some(parts) = &hit.explain {
         text += &format!(
-            "  semantic {:.2} + keyword {:.2} + identifier {:.2} + graph {:.2} + time {:.2} + nudge {:.3} + rerank {:.2}; matched: {}\n",
+            "  score {:.2} = semantic {:.2} + keyword {:.2} + identifier {:.2} + graph {:.2} + time {:.2} + nudge {:.3} + rerank {:.2}; matched: {}\n",
+            hit.score,
             parts.semantic,
             parts.keyword,
             parts.identifier,

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use teamlore_core::memories::{
-    Remembered, Visibility, {self},
+use teamlore_core::{
+    id::MemoryId,
+    memories::{self, Neighbour, Remembered, Visibility},
 };
 
 use crate::{
@@ -151,11 +152,23 @@ fn render(mut stored: Remembered) -> String {
     }
     if !stored.proposals.is_empty() {
         text += &format!(
-            "What it supersedes waits for review, as {}.\n",
+            "What it supersedes waits for review, as {}. On a branch, `teamlore notes` puts that in the pull request.\n",
             output::joined(&stored.proposals)
         );
     }
-    stored.similar.retain(|it| stored.conflicts.iter().all(|conflict| conflict.id != it.id));
-    text + &output::neighbours("Conflicts", &stored.conflicts)
-        + &output::neighbours("Similar", &stored.similar)
+    let is_in = |list: &[Neighbour], id: &MemoryId| list.iter().any(|listed| listed.id == *id);
+    stored
+        .similar
+        .retain(|it| !is_in(&stored.conflicts, &it.id) && !is_in(&stored.candidates, &it.id));
+    stored.candidates.retain(|it| !is_in(&stored.conflicts, &it.id));
+    text += &output::neighbours("Conflicts", &stored.conflicts);
+    text += &output::neighbours("It may replace or repeat", &stored.candidates);
+    text += &output::neighbours("Similar", &stored.similar);
+    if stored.next_step.is_some() {
+        text += &format!(
+            "Say which with `teamlore reconcile {} replaces ID`, or `repeats ID`. If both hold, do nothing.\n",
+            stored.id
+        );
+    }
+    text
 }

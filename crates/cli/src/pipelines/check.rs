@@ -21,7 +21,7 @@ use teamlore_core::{
 use super::{
     Outage,
     findings::{Finding, Format, Outcome},
-    merged,
+    learn, merged,
     notes_preview::NotesPreview,
     tree::{Tree, Verdict, changes},
 };
@@ -107,6 +107,10 @@ impl Check {
                 )
                 .await?,
             );
+            for finding in &mut outcome.findings {
+                finding.is_changed_by_notes =
+                    outcome.notes.iter().any(|notes| notes.changed.contains(&finding.id));
+            }
             outcome.touched = Some(touched.len());
         } else if self.report {
             let report =
@@ -119,6 +123,16 @@ impl Check {
             outcome.findings = findings(&tree, anchors_of(list.items.iter()))?;
             outcome.reported =
                 Some(report_anchors(session, &tree, &list.items, &outcome.findings, report).await?);
+            outcome.learned = learn::keep_current(&session.client, checkout, &self.project)
+                .await
+                .unwrap_or_else(|error| {
+                    // The report itself has gone through, and the next one sends these too.
+                    eprintln!(
+                        "warning: new commits were not learned: {}",
+                        output::escape_controls(&error.to_string())
+                    );
+                    0
+                });
         } else {
             outcome.findings = findings(&tree, anchors_of(list.items.iter()))?;
         }

@@ -44,6 +44,7 @@ pub struct Finding {
     pub missing: Option<Missing>,
     pub now: Option<String>,
     pub mended_by: Option<ProposalId>,
+    pub is_changed_by_notes: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -56,6 +57,8 @@ pub struct Outcome {
     pub reported: Option<Reported>,
     /// For a report, what it took in.
     pub merged: Vec<Merged>,
+    /// For a report, how many commits it added to those that `teamlore learn` indexed.
+    pub learned: usize,
 }
 
 /// GitHub shows this many annotations of each level for a step, and drops the rest.
@@ -134,10 +137,14 @@ impl Finding {
             missing: None,
             now: None,
             mended_by: None,
+            is_changed_by_notes: false,
         }
     }
 
     fn remark(&self) -> String {
+        if self.is_changed_by_notes {
+            return "this pull request's notes change or replace it".into();
+        }
         let what = match (&self.moved_to, self.missing) {
             (Some(path), _) => format!("moved to {path}"),
             (_, Some(Missing::File)) if self.standing == Standing::Pending => {
@@ -218,7 +225,12 @@ impl Outcome {
         let (broken, others): (Vec<&Finding>, Vec<&Finding>) =
             self.findings.iter().partition(|it| it.standing == Standing::Broken);
         let mut seen: HashSet<&MemoryId> = broken.iter().map(|it| &it.id).collect();
-        let is_shown = |it: &&Finding| it.standing != Standing::Holds || self.touched.is_some();
+        let is_shown = |it: &&Finding| match it.standing {
+            Standing::Holds => self.touched.is_some(),
+            // Every report would list the same ones, from branches that are still open. The summary counts them.
+            Standing::Pending => self.reported.is_none(),
+            _ => true,
+        };
         let others = others
             .into_iter()
             .filter(is_shown)
@@ -263,6 +275,9 @@ impl Outcome {
                     counts.iter().sorted().map(|(outcome, count)| format!("{outcome} {count}"))
                 )
             );
+        }
+        if self.learned > 0 {
+            text += &format!(" Learned {}.", output::count(self.learned, "commit", "commits"));
         }
         if let Some(missing @ 1..) = self.notes.as_ref().map(|notes| notes.missing) {
             let drafts = output::count(missing, "draft or change is", "drafts or changes are");

@@ -3,6 +3,7 @@
 mod check;
 mod failures;
 mod findings;
+mod learn;
 mod merged;
 mod notes_preview;
 mod tree;
@@ -14,6 +15,7 @@ use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
+pub use self::learn::Learn;
 use crate::{output, session::Session};
 
 /// A server that hangs must not hold a build for long.
@@ -23,6 +25,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 pub enum Command {
     /// Test the project's memories against the code in this checkout.
     Check(check::Check),
+    /// Index the default branch's commit messages, so that recall and briefings can quote them.
+    Learn(Learn),
     /// Report a build's failures, and get what fixed them before.
     Failures(failures::Failures),
     /// Let a CI system in without a stored secret.
@@ -34,6 +38,7 @@ impl Command {
     pub async fn run(self, json: bool) -> Result<()> {
         match self {
             Self::Check(command) => command.run(json).await,
+            Self::Learn(command) => command.run(&Session::open(json).await?.in_checkout()).await,
             Self::Failures(command) => command.run(json).await,
             Self::Trust(command) => command.run(&Session::open(json).await?).await,
         }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use teamlore_client::Client;
 use teamlore_core::{
     code::notes::{self, Entry, NoteEffect, WriteNotes},
+    id::MemoryId,
     projects::ProjectRef,
     text::secrets,
 };
@@ -21,6 +22,8 @@ pub struct NotesPreview {
     /// What merged notes will still wait for; null if merging confirms them.
     pub waiting_for: Option<String>,
     pub entries: Vec<EntryPreview>,
+    /// The memories that the entries change, replace or retire.
+    pub changed: Vec<MemoryId>,
 }
 
 #[derive(Serialize)]
@@ -91,6 +94,15 @@ impl NotesPreview {
                 now.inspect_err(|error| preview.entries.push(unreadable(1, error.to_string())));
             for parsed in now.unwrap_or_default() {
                 let line = parsed.lines.start + 1;
+                match parsed.entry.as_ref().map(|entry| &entry.effect) {
+                    Ok(NoteEffect::Adds { replaces }) => {
+                        preview.changed.extend(replaces.iter().map(|old| old.id.clone()))
+                    }
+                    Ok(NoteEffect::Changes(old) | NoteEffect::Retires(old)) => {
+                        preview.changed.push(old.id.clone())
+                    }
+                    Err(_) => {}
+                }
                 preview.entries.push(match parsed.entry {
                     Ok(entry) if merged.contains(&entry.key()) => continue,
                     Ok(entry) => EntryPreview {

@@ -8,18 +8,53 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use teamlore_core::text::tidy;
 use teamlore_models::{
-    ChatModel, Embedder, Endpoint, LocalEmbedder, RemoteEmbedder, Reranker, default_model,
-    downloaded_model,
+    ChatModel, Embedder, Endpoint, LocalEmbedder, Prefixes, Published, RemoteEmbedder, Reranker,
 };
 
 use crate::logins::http_url;
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum BuiltIn {
+    English,
+    Multilingual,
+}
+
+impl BuiltIn {
+    pub fn published(self) -> Published {
+        match self {
+            Self::English => Published::ENGLISH,
+            Self::Multilingual => Published::MULTILINGUAL,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct ModelChoice {
+    /// The built-in embedder.
+    #[arg(long, env = "TEAMLORE_MODEL", default_value = "english", value_name = "NAME")]
+    pub model: BuiltIn,
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Models")]
 pub struct Models {
+    #[command(flatten)]
+    built_in: ModelChoice,
+    /// What the embedder wants before a query, such as 'query: '.
+    #[arg(long, env = "TEAMLORE_QUERY_PREFIX", value_name = "TEXT")]
+    query_prefix: Option<String>,
+    /// What it wants before a stored text, such as 'passage: '.
+    #[arg(long, env = "TEAMLORE_PASSAGE_PREFIX", value_name = "TEXT")]
+    passage_prefix: Option<String>,
+    /// The same for the previous embedder.
+    #[arg(long, env = "TEAMLORE_PREVIOUS_QUERY_PREFIX", value_name = "TEXT")]
+    previous_query_prefix: Option<String>,
+    /// The same for the previous embedder.
+    #[arg(long, env = "TEAMLORE_PREVIOUS_PASSAGE_PREFIX", value_name = "TEXT")]
+    previous_passage_prefix: Option<String>,
     /// A folder with the embedding model, instead of downloading it.
     #[arg(long, env = "TEAMLORE_MODEL_DIR", value_name = "DIR")]
     model_dir: Option<PathBuf>,
@@ -74,45 +109,66 @@ fn endpoint(
     }
 }
 
+fn prefixes(query: &Option<String>, passage: &Option<String>) -> Prefixes {
+    // A settings file drops the space after `query:`, which every such model wants.
+    let spaced = |prefix: &Option<String>| match prefix.clone().unwrap_or_default() {
+        prefix if prefix.ends_with(':') => prefix + " ",
+        prefix => prefix,
+    };
+    Prefixes { query: spaced(query), passage: spaced(passage) }
+}
+
+fn local(folder: &Path, prefixes: Prefixes) -> Result<Arc<dyn Embedder>> {
+    Ok(Arc::new(LocalEmbedder::load(folder, prefixes)?))
+}
+
 impl Models {
-    /// Loads the models. The embedder is the first available of: an endpoint, a folder, the built-in
-    /// model. Unless a previous endpoint is set, the next local one is kept to search older vectors.
-    pub async fn load(&self, cache: &Path) -> Result<teamlore_api::Models> {
-        let remote = |endpoint| Arc::new(RemoteEmbedder(endpoint)) as Arc<dyn Embedder>;
-        let chat = endpoint("TEAMLORE_CHAT", &self.chat_url, &self.chat_model, self.chat_timeout)?
-            .map(ChatModel);
-        let current =
+    /// The embedder is the first that is set of: an endpoint, a folder, the built-in model.
+    async fn embedder(&self, cache: &Path) -> Result<Arc<dyn Embedder>> {
+        let prefixes = prefixes(&self.query_prefix, &self.passage_prefix);
+        if let Some(endpoint) =
             endpoint("TEAMLORE_EMBEDDING", &self.embedding_url, &self.embedding_model, 20)?
-                .map(remote);
-        let previous = endpoint(
+        {
+            return Ok(Arc::new(RemoteEmbedder::new(endpoint, prefixes)));
+        }
+        if let Some(folder) = &self.model_dir {
+            return local(folder, prefixes);
+        }
+        let folder = self.built_in.model.published().fetch(cache).await;
+        local(&folder.context("without network access, set TEAMLORE_MODEL_DIR")?, prefixes)
+    }
+
+    /// Returns the other embedders that may have made stored vectors. Only one that did is ever loaded.
+    fn previous_embedders(&self, cache: &Path) -> Result<Vec<Arc<dyn Embedder>>> {
+        let prefixes = prefixes(&self.previous_query_prefix, &self.previous_passage_prefix);
+        let named = endpoint(
             "TEAMLORE_PREVIOUS_EMBEDDING",
             &self.previous_embedding_url,
             &self.previous_embedding_model,
             20,
-        )?
-        .map(remote);
+        )?;
+        let mut previous = Vec::from_iter(
+            named.map(|endpoint| Arc::new(RemoteEmbedder::new(endpoint, prefixes.clone())) as _),
+        );
+        if let Some(folder) = self.model_dir.as_ref().filter(|_| self.embedding_url.is_some()) {
+            previous.push(local(folder, prefixes)?);
+        }
+        let built_in = BuiltIn::value_variants()
+            .iter()
+            .filter_map(|model| LocalEmbedder::on_demand(&model.published(), cache));
+        previous.extend(built_in.map(|embedder| Arc::new(embedder) as _));
+        Ok(previous)
+    }
+
+    pub async fn load(&self, cache: &Path) -> Result<teamlore_api::Models> {
+        let chat = endpoint("TEAMLORE_CHAT", &self.chat_url, &self.chat_model, self.chat_timeout)?
+            .map(ChatModel);
         let reranker = endpoint("TEAMLORE_RERANK", &self.rerank_url, &self.rerank_model, 20)?;
         let reranker =
             Some(reranker.map_or_else(|| Reranker::built_in(cache.into()), Reranker::remote));
-        let mut folders = self.model_dir.clone().into_iter().chain(downloaded_model(cache));
-        let local = |folder: PathBuf| {
-            LocalEmbedder::load(&folder).map(|embedder| Arc::new(embedder) as Arc<dyn Embedder>)
-        };
-        let embedder = match current {
-            Some(remote) => remote,
-            None => match folders.next() {
-                Some(folder) => local(folder)?,
-                None => local(default_model(cache).await?)?,
-            },
-        };
-        let previous_embedder =
-            previous.map(Ok).or_else(|| folders.next().map(local)).transpose()?;
-        Ok(teamlore_api::Models {
-            previous_embedder: previous_embedder
-                .filter(|previous| previous.model() != embedder.model()),
-            embedder,
-            reranker,
-            chat,
-        })
+        let mut previous_embedders = self.previous_embedders(cache)?;
+        let embedder = self.embedder(cache).await?;
+        previous_embedders.retain(|previous| previous.profile().name != embedder.profile().name);
+        Ok(teamlore_api::Models { embedder, previous_embedders, reranker, chat })
     }
 }

@@ -163,6 +163,8 @@ pub enum EventKind {
     OrgCreated,
     #[strum(to_string = "org.limited")]
     OrgLimited,
+    #[strum(to_string = "project.commits_forgotten")]
+    CommitsForgotten,
     #[strum(to_string = "org.reset")]
     OrgReset,
     #[strum(to_string = "org.restored")]

@@ -12,6 +12,7 @@ pub mod history;
 pub mod links;
 mod liveness;
 pub mod merges;
+pub mod reconcile;
 mod remember;
 mod retire;
 mod whole;

@@ -112,6 +112,12 @@ pub struct Remembered {
     pub flagged: bool,
     /// Keyword search finds it now; search by meaning will once it is embedded.
     pub embedding_pending: bool,
+    /// The few live memories that this may replace or repeat.
+    #[serde(default)]
+    pub candidates: Vec<Neighbour>,
+    /// What to call about the candidates.
+    #[serde(default)]
+    pub next_step: Option<String>,
     /// Close memories, rejected and retired ones too.
     #[serde(default)]
     pub similar: Vec<Neighbour>,
@@ -140,6 +146,8 @@ impl Remembered {
             existed: false,
             flagged: memory.flagged,
             embedding_pending: false,
+            candidates: Vec::new(),
+            next_step: None,
             similar: Vec::new(),
             conflicts: Vec::new(),
             proposals: Vec::new(),
@@ -155,7 +163,7 @@ pub struct Neighbour {
     pub version: i32,
     /// Its first 300 characters.
     pub content: String,
-    /// The cosine of their embeddings. Close texts can still disagree.
+    /// Of their embeddings, from about 0 to 1 for any model. Close texts can still disagree.
     pub similarity: Option<f64>,
     pub status: Status,
     pub retired: Option<Retired>,

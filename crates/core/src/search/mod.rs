@@ -3,3 +3,4 @@
 pub mod briefing;
 pub mod offline;
 pub mod recall;
+pub mod vectors;

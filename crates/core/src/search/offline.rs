@@ -11,7 +11,7 @@ use crate::{
     Error, Result,
     access::Scope,
     id::{MemoryId, ProjectId},
-    memories::{Anchor, Memory, ProjectScope},
+    memories::{Anchor, Memory, ProjectScope, Status},
     operation::{Effect, Method, Operation, Spec},
     search::recall::{
         Hit, Recall, Recalled, budget,
@@ -118,6 +118,7 @@ pub fn recall<'a>(
             memory: memory.id.clone(),
             length: terms.length().try_into().unwrap_or(i16::MAX),
             cosine: None,
+            is_confirmed: state.status == Status::Confirmed,
         });
     }
     let average_length = candidates.iter().map(|it| f32::from(it.length)).sum::<f32>()
@@ -135,13 +136,13 @@ pub fn recall<'a>(
         ranking::rank(&keywords, &candidates, &postings, 0.0, &HashMap::new(), input.limit());
     let results = ranked
         .into_iter()
-        .map(|it| Hit::of(memories[it.passage as usize].clone(), None, it.score))
+        .take(input.limit())
+        .map(|it| Hit::of(memories[it.passage as usize].clone(), None, it.score, it.matching()))
         .collect();
+    let mut reply = Recalled { results, keyword_only: true, ..Recalled::default() };
+    if input.only_strong {
+        reply.keep_strong();
+    }
     // A client has no tokenizer, so it counts on the safe side.
-    Ok(budget::fit(
-        Recalled { results, cut: None, keyword_only: true, not_reranked: false },
-        &asked,
-        input.max_tokens(),
-        |text| text.len() * 2 / 5,
-    ))
+    Ok(budget::fit(reply, &asked, input.max_tokens(), |text| text.len() * 2 / 5))
 }

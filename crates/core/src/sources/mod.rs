@@ -1,5 +1,6 @@
-//! Where memories come from and go to: Markdown files, skills, documents and conversations.
+//! Where memories come from and go to: Markdown files, skills, documents, conversations and commits.
 
+pub mod commits;
 pub mod conversations;
 pub mod imports;
 pub mod markdown;

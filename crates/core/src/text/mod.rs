@@ -5,6 +5,9 @@ pub mod paths;
 pub mod secrets;
 pub mod terms;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> Vec<u8> {
@@ -31,6 +34,15 @@ pub fn shorten(text: &str, chars: usize) -> String {
 /// The caller's text, safe to repeat in a message. Masking comes first: half a key no longer matches.
 pub fn quote(text: &str) -> String {
     shorten(&secrets::mask(&shorten(text, 1_000)), 80)
+}
+
+/// Takes out colours, other terminal escapes, and control characters but for tabs and line ends.
+pub fn without_terminal_codes(text: &str) -> String {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b\[[0-9;:?]*[A-Za-z]|\^\[\[[0-9;]*m|\x1b\(B|\x1b\][^\x07\x1b\n<]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u{feff}]")
+            .expect("the pattern is valid")
+    });
+    CODE.replace_all(text, "").into_owned()
 }
 
 /// Trims optional text, and treats an empty one as absent.

@@ -42,9 +42,11 @@ pub struct Terms(pub BTreeMap<String, Occurrence>);
 
 impl Terms {
     /// Raise it with any change to the terms that a text gives. Stored passages are then indexed again.
-    pub const VERSION: i16 = 1;
+    pub const VERSION: i16 = 2;
     pub fn of(text: &str) -> Self {
         let folded: String = text.nfkd().filter(|&c| !is_combining_mark(c)).nfc().collect();
+        // In capitals, "Größe" is written "GRÖSSE".
+        let folded = folded.replace('ß', "ss").replace('ẞ', "SS");
         let stemmer = Stemmer::create(Algorithm::English);
         let mut terms = Self::default();
         for token in TOKEN.captures_iter(&folded) {
@@ -96,7 +98,12 @@ impl Terms {
             if !is_word(word) {
                 let code = words.len() == 1 && word.len() > 3 && word.contains(char::is_alphabetic);
                 self.add(lower, code);
-            } else if !STOP_WORDS.contains(lower.as_str()) && lower.len() <= MAX_TERM {
+            } else if STOP_WORDS.contains(lower.as_str()) {
+                // In capitals it may be an acronym, as `IT` and `CAN` are.
+                if word.len() > 1 && !word.contains(char::is_lowercase) {
+                    self.add(lower, false);
+                }
+            } else if lower.len() <= MAX_TERM {
                 self.add(stemmer.stem(&lower).into_owned(), false);
             }
         }
@@ -151,6 +158,9 @@ mod tests {
             ("deploiement", "Le déploiement échoue"),
             ("数据库迁移", "部署之前必须先运行数据库迁移脚本"),
             ("rerank", "我们用rerank模型"),
+            ("GRÖSSE", "Die Größe ist fest."),
+            ("IT", "Ask IT for a laptop."),
+            ("CAN", "Frames on the CAN bus have eight bytes."),
             ("jwt.rs", "See src/auth/jwt.rs."),
             ("src/auth/jwt.rs", "at src/auth/jwt.rs:40:2"),
         ] {

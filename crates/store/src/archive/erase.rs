@@ -9,6 +9,8 @@ use crate::{WriteTx, db::events::NewEvent};
 /// What an org knows, in an order in which it can be deleted. Other tables follow by cascade.
 pub(super) const KNOWLEDGE: &[&str] = &[
     "postings",
+    "passages",
+    "commits",
     "proposals",
     "memories",
     "entities",

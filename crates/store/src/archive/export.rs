@@ -20,6 +20,7 @@ pub const LEFT_OUT_OF_EXPORTS: &[(&str, &str)] = &[
     ("passages", "the import indexes every text again"),
     ("postings", "the same"),
     ("next_embeddings", "the same"),
+    ("commits", "git has them, and `teamlore learn` indexes them again"),
 ];
 
 fn order(table: Table) -> &'static str {

@@ -148,6 +148,7 @@ impl Import {
         .await?;
         let now = tx.now();
         tx.schedule(Job::Tidy, now);
+        tx.schedule(Job::RecheckConflicts, now);
         Ok(tx)
     }
 }

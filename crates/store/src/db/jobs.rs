@@ -16,6 +16,8 @@ pub enum Job {
     Reembed,
     /// Rebuild the postings that an older tokenizer made.
     Reindex,
+    /// Withdraw the conflicts that an older rule raised, and today's would not.
+    RecheckConflicts,
     /// Delete records that have outlived their use.
     Tidy,
     /// Propose what the curator finds.

@@ -57,6 +57,8 @@ pub struct OrgTx {
     pub head: GitHead,
     access: Vec<Access>,
     looking_back: bool,
+    /// While it is set, searches read commits' messages instead of memories.
+    pub searches_commits: bool,
     /// Keeps this replica's other writers off the pool while they wait for the write lock.
     pub(crate) write_permit: Option<OwnedMutexGuard<()>>,
 }
@@ -68,6 +70,14 @@ pub struct WriteTx(OrgTx);
 pub(crate) struct TableNames {
     pub memories: &'static str,
     pub passages: &'static str,
+    /// Starts each term of these passages, so that commits and memories have statistics of their own.
+    pub term_prefix: &'static str,
+}
+
+impl TableNames {
+    pub const NOW: Self = Self { memories: "memories", passages: "passages", term_prefix: "" };
+    const THEN: Self = Self { memories: "memories_then", passages: "passages_then", ..Self::NOW };
+    pub const COMMITS: Self = Self { passages: "commit_passages", term_prefix: "#", ..Self::NOW };
 }
 
 /// Where to return to if the next step is refused. End it with [`OrgTx::end_savepoint`].
@@ -214,6 +224,7 @@ impl OrgTx {
             head: GitHead::default(),
             access: viewer.access(),
             looking_back: false,
+            searches_commits: false,
             write_permit: None,
         }
     }
@@ -236,10 +247,12 @@ impl OrgTx {
     }
 
     pub(crate) fn tables(&self) -> TableNames {
-        if self.looking_back {
-            TableNames { memories: "memories_then", passages: "passages_then" }
+        if self.searches_commits {
+            TableNames::COMMITS
+        } else if self.looking_back {
+            TableNames::THEN
         } else {
-            TableNames { memories: "memories", passages: "passages" }
+            TableNames::NOW
         }
     }
 

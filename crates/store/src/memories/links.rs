@@ -3,9 +3,10 @@
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::MemoryId,
+    id::{MemoryId, ProposalId},
     memories::{
         Filter, Memory,
+        changes::ProposalStatus,
         links::{Link, LinkKind},
     },
     page::{Page, PageRequest},
@@ -111,6 +112,35 @@ impl OrgTx {
         let erase = sqlx::query!("UPDATE links SET note = NULL
             WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NOT NULL OR settled)", self.org.0, id as _);
         self.unrestricted(async |db| erase.execute(db).await.map(drop)).await
+    }
+
+    /// Returns the open conflicts that the server raised, and that no reviewer has voted on.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn untouched_conflicts(&mut self) -> Result<Vec<Link>> {
+        let mut sql = Sql::new(self.org, SELECT_LINK);
+        sql.in_org("l").push(
+            " AND l.kind = 'contradicts' AND l.author_id IS NULL AND NOT l.settled AND NOT EXISTS (
+                SELECT FROM proposals p JOIN votes v ON v.org_id = $1 AND v.proposal_id = p.id
+                WHERE p.org_id = $1 AND p.successor_id IN (l.from_id, l.to_id) AND p.memory_ids @> ARRAY[l.from_id, l.to_id]
+            )",
+        );
+        sql.fetch_all(self).await
+    }
+
+    /// Deletes a conflict, and withdraws what the curator proposed because of it.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn withdraw_conflict(&mut self, link: &Link) -> Result<()> {
+        let proposals = sqlx::query_scalar!(
+            r#"SELECT id AS "id: ProposalId" FROM proposals WHERE org_id = $1 AND status = 'open' AND author_id IS NULL
+               AND successor_id IN ($2, $3) AND memory_ids @> ARRAY[$2, $3]"#,
+            self.org.0,
+            link.from as _,
+            link.to as _
+        );
+        for id in proposals.fetch_all(self.db()).await? {
+            self.close_proposal(&id, ProposalStatus::Withdrawn, None).await?;
+        }
+        self.delete_link(link).await
     }
 
     /// Queues a memory for the background job that finds its links once it is embedded.

@@ -97,6 +97,7 @@ impl WriteTx {
     /// Moves all that names `from` to `into`, history too, as a rename would.
     #[instrument(level = "debug", skip_all)]
     pub async fn merge_project(&mut self, from: &Project, into: &Project) -> Result<Project> {
+        self.move_commits(&from.id, &into.id).await?;
         let org = self.org;
 
         self.unrestricted(async |db| {

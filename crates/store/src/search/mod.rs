@@ -23,7 +23,6 @@ use teamlore_core::{
 };
 
 use crate::db::query::Sql;
-use crate::db::rows::from_columns;
 use crate::{OrgTx, db::transaction::TableNames};
 
 /// How many postings one search reads in full.
@@ -41,7 +40,8 @@ pub(crate) struct Statistics {
     /// Scope sizes, by a hash of the viewer and the filter. Small scopes are quick to count, and
     /// are not cached.
     sizes: Cache<(OrgId, Vec<u8>), Size>,
-    corpora: Cache<OrgId, Corpus>,
+    /// By the org and the prefix of its terms.
+    corpora: Cache<(OrgId, &'static str), Corpus>,
     frequencies: Cache<(OrgId, String), i64>,
 }
 
@@ -67,7 +67,7 @@ pub enum Size {
 /// What the keyword search finds.
 pub struct KeywordCandidates {
     pub keywords: Keywords,
-    size: Size,
+    pub size: Size,
     /// The best passages by keywords, unless all will be scored.
     shortlist: Vec<i64>,
 }
@@ -83,14 +83,20 @@ pub struct Search<'a> {
     pub also: &'a [&'a MemoryId],
 }
 
+/// What a passage belongs to: a memory's id, or for a commit the passage's own.
+pub trait CandidateId:
+    for<'r> sqlx::Decode<'r, sqlx::Postgres> + sqlx::Type<sqlx::Postgres>
+{
+}
+impl CandidateId for MemoryId {}
+impl CandidateId for i64 {}
+
 /// Asks for the memories closest to `embedding`.
 pub struct NeighbourQuery {
     pub filter: Filter,
     pub embedding: Embedding,
     pub limit: usize,
 }
-
-from_columns!(Candidate { passage, memory, length, cosine });
 
 impl Sql {
     /// Adds a query for the passages closest to `embedding`, by Hamming distance between sign bits.
@@ -120,7 +126,7 @@ impl Sql {
     fn cosine(&mut self, embedding: Option<&Embedding>) -> &mut Self {
         match embedding {
             None => self.push("NULL::real"),
-            Some(Embedding { model, vector }) => self
+            Some(Embedding { model, vector, .. }) => self
                 .push("CASE WHEN p.model = ")
                 .push_bind(model.as_ref())
                 .push(" THEN -(p.embedding <#> ")
@@ -155,6 +161,10 @@ impl OrgTx {
         let org = self.org;
         let shared = self.shared.clone();
         let cache = &shared.statistics.frequencies;
+        let prefix = self.tables().term_prefix;
+        let terms = Terms(
+            terms.0.into_iter().map(|(term, held)| (format!("{prefix}{term}"), held)).collect(),
+        );
         let mut frequencies: HashMap<String, i64> = (terms.0.keys())
             .filter_map(|term| Some((term.clone(), cache.get(&(org, term.clone()))?)))
             .collect();
@@ -188,19 +198,21 @@ self.tables().passages));
 
     /// Counts what postings count, every passage of the org, so that it is the same for all viewers.
     async fn corpus(&mut self) -> Result<Corpus> {
-        if let Some(corpus) = self.shared.statistics.corpora.get(&self.org) {
+        let key = (self.org, self.tables().term_prefix);
+        if let Some(corpus) = self.shared.statistics.corpora.get(&key) {
             return Ok(corpus);
         }
         let corpus: Corpus = sqlx::query_as!(
             Corpus,
             r#"SELECT count(*) AS "passages!", coalesce(avg(length), 1)::real AS "average_length!"
-            FROM postings WHERE org_id = $1 AND term = ''"#,
-            self.org.0
+            FROM postings WHERE org_id = $1 AND term = $2"#,
+            self.org.0,
+            key.1
         )
         .fetch_one(self.db())
         .await?;
         if corpus.passages > CACHE_THRESHOLD {
-            self.shared.statistics.corpora.insert(self.org, corpus);
+            self.shared.statistics.corpora.insert(key, corpus);
         }
         Ok(corpus)
     }
@@ -208,21 +220,35 @@ self.tables().passages));
     /// Returns the passages to score: all that are in scope, or for a large scope the keyword and
     /// vector shortlists.
     #[instrument(level = "debug", skip_all)]
-    pub async fn candidates(&mut self, search: &Search<'_>) -> Result<Vec<Candidate>> {
-        let mut sql =
-            Sql::new(self.org, "SELECT p.id AS passage, p.memory_id AS memory, p.length, ");
-        sql.cosine(search.embedding).push(" AS cosine");
+    pub async fn candidates<Id: CandidateId>(
+        &mut self,
+        search: &Search<'_>,
+    ) -> Result<Vec<Candidate<Id>>> {
+        let mut sql = Sql::new(self.org, "SELECT p.id, p.memory_id, p.length, ");
+        sql.cosine(search.embedding).push(", p.status = 'confirmed'");
         if search.keyword_candidates.size == Size::Small {
             sql.passages_in_scope(self.tables(), search.filter);
-            return sql.fetch_all(self).await;
+        } else {
+            let shortlist = [&search.keyword_candidates.shortlist[..], search.closest].concat();
+            sql.push(format_args!(" FROM {} p", self.tables().passages));
+            sql.in_org("p").push(" AND (p.id = ANY (").push_bind(shortlist).push(")");
+            if !search.also.is_empty() {
+                sql.push(" OR p.current AND p.memory_id = ANY (").push_bind(search.also).push(")");
+            }
+            sql.push(")");
         }
-        let shortlist = [&search.keyword_candidates.shortlist[..], search.closest].concat();
-        sql.push(" FROM passages p");
-        sql.in_org("p").push(" AND (p.id = ANY (").push_bind(shortlist).push(")");
-        if !search.also.is_empty() {
-            sql.push(" OR p.current AND p.memory_id = ANY (").push_bind(search.also).push(")");
-        }
-        sql.push(")").fetch_all(self).await
+        let scale = search.embedding.map(|embedding| embedding.scale).unwrap_or_default();
+        let candidate =
+            |(passage, memory, length, cosine, is_confirmed): (i64, Id, i16, Option<f32>, bool)| {
+                Candidate {
+                    passage,
+                    memory,
+                    length,
+                    cosine: cosine.map(|cosine| scale.apply(cosine)),
+                    is_confirmed,
+                }
+            };
+        Ok(sql.fetch_all(self).await?.into_iter().map(candidate).collect())
     }
 
     /// Returns the vector search's shortlist. It is empty without an embedding, or if the scope is
@@ -252,7 +278,7 @@ self.tables().passages));
         }
     }
 
-    /// Returns the closest memories for each query, each with the cosine of its best passage.
+    /// Returns the closest memories for each query, each with the similarity of its best passage.
     #[instrument(level = "debug", skip_all)]
     pub async fn nearest(
         &mut self,
@@ -290,7 +316,9 @@ self.tables().passages));
         let found: Vec<(i32, MemoryId, f32)> =
             sql.build_query_as().persistent(probes.len() == 1).fetch_all(self.db()).await?;
         let mut nearest = vec![Vec::new(); probes.len()];
-        found.into_iter().for_each(|(at, id, cosine)| nearest[at as usize].push((id, cosine)));
+        for (at, id, cosine) in found {
+            nearest[at as usize].push((id, probes[at as usize].embedding.scale.apply(cosine)));
+        }
         Ok(nearest)
     }
 
@@ -353,10 +381,10 @@ self.tables().passages));
 
     /// Where the query's terms occur among `candidates`, and perhaps elsewhere.
     #[instrument(level = "debug", skip_all)]
-    pub async fn postings(
+    pub async fn postings<Id>(
         &mut self,
         keywords: &Keywords,
-        candidates: &[Candidate],
+        candidates: &[Candidate<Id>],
     ) -> Result<Postings> {
         let terms: Vec<&str> = keywords.terms.iter().map(|term| term.text.as_str()).collect();
         let in_full: i64 = keywords.terms.iter().map(|term| term.frequency).sum();

@@ -7,13 +7,19 @@ use pgvector::HalfVector;
 use teamlore_core::{
     Result,
     id::MemoryId,
-    search::recall::{Embedding, Passage},
+    search::{
+        recall::{Embedding, Passage},
+        vectors::Scale,
+    },
     sources::imports::Progress,
     text::terms::Terms,
 };
 
 use crate::db::rows::from_columns;
-use crate::{Job, OrgTx, db::query::Sql};
+use crate::{
+    Job, OrgTx,
+    db::{query::Sql, transaction::TableNames},
+};
 
 #[derive(Debug)]
 pub struct Unembedded {
@@ -72,14 +78,18 @@ impl OrgTx {
         inserted.sort_unstable();
 
         let terms = inserted.iter().zip(passages).map(|((id, _), passage)| (*id, &passage.terms));
-        self.insert_postings(&Vec::from_iter(terms)).await?;
+        self.insert_postings(TableNames::NOW, &Vec::from_iter(terms)).await?;
         if inserted.iter().any(|&(_, unembedded)| unembedded) {
             self.schedule_now(Job::Embed);
         }
         Ok(())
     }
 
-    pub(crate) async fn insert_postings(&mut self, passages: &[(i64, &Terms)]) -> Result<()> {
+    pub(crate) async fn insert_postings(
+        &mut self,
+        tables: TableNames,
+        passages: &[(i64, &Terms)],
+    ) -> Result<()> {
         let mut ids = vec![];
         let mut terms = vec![];
         let mut counts = vec![];
@@ -90,7 +100,7 @@ impl OrgTx {
             // Every passage holds the empty term, whose postings give the org's size and mean length.
             for (term, count) in held.chain([("", 0)]) {
                 ids.push(*id);
-                terms.push(term);
+                terms.push(format!("{}{term}", tables.term_prefix));
                 counts.push(clamped(count.into()));
                 sizes.push(length);
             }
@@ -134,6 +144,28 @@ impl OrgTx {
         Ok(bodies.map(|row| (row.id, row.body)).fetch_all(self.db()).await?.into_iter().collect())
     }
 
+    /// Returns each passage of a memory's present text: its id, and the text if it is within `reach`
+    /// passages of `matched` or of the end.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn passages_around(
+        &mut self,
+        memory: &MemoryId,
+        matched: i64,
+        reach: i64,
+    ) -> Result<Vec<(i64, Option<String>)>> {
+        let passages = sqlx::query!(
+            "SELECT id, CASE WHEN bool_or(id = $3) OVER near OR count(*) OVER later <= $4 THEN body END AS body
+             FROM passages WHERE org_id = $1 AND memory_id = $2 AND current
+             WINDOW near AS (ORDER BY id ROWS BETWEEN $4 PRECEDING AND $4 FOLLOWING), later AS (ORDER BY id DESC)
+             ORDER BY id",
+            self.org.0,
+            memory as _,
+            matched,
+            reach
+        );
+        Ok(passages.map(|row| (row.id, row.body)).fetch_all(self.db()).await?)
+    }
+
     /// Returns up to `limit` passages that wait for an embedding, only of `memory`'s current text
     /// if given.
     #[instrument(level = "debug", skip_all)]
@@ -144,7 +176,7 @@ impl OrgTx {
     ) -> Result<Vec<Unembedded>> {
         let mut sql = Sql::new(self.org, "SELECT id, heading, body FROM passages p");
         sql.in_org("p").and("current AND memory_id = ", memory);
-        sql.push(" AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day') ORDER BY id LIMIT ").push_bind(limit);
+        sql.push(" AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day') ORDER BY memory_id IS NULL, id LIMIT ").push_bind(limit);
         sql.fetch_all(self).await
     }
 
@@ -183,14 +215,16 @@ impl OrgTx {
     }
 
     /// What stands for a memory in comparisons: its first passage's embedding, if it has one yet.
+    /// `scale` gives the scale for a model's vector of a text.
     #[instrument(level = "debug", skip_all)]
     pub async fn embeddings_of(
         &mut self,
         memories: &[&MemoryId],
+        scale: impl Fn(&str, &str) -> Scale,
     ) -> Result<HashMap<MemoryId, Embedding>> {
         let first = sqlx::query!(
-            r#"SELECT memory_id AS "id: MemoryId", model AS "model!", embedding AS "vector!" FROM (
-                SELECT DISTINCT ON (memory_id) memory_id, model, embedding::real[] FROM passages
+            r#"SELECT memory_id AS "id!: MemoryId", model AS "model!", embedding AS "vector!", body FROM (
+                SELECT DISTINCT ON (memory_id) memory_id, model, body, embedding::real[] FROM passages
                 WHERE org_id = $1 AND memory_id = ANY ($2) AND current ORDER BY memory_id, id
             ) first WHERE model IS NOT NULL"#,
             self.org.0,
@@ -199,13 +233,17 @@ impl OrgTx {
         let first = first.fetch_all(self.db()).await?;
         Ok(first
             .into_iter()
-            .map(|row| (row.id, Embedding { model: row.model.into(), vector: row.vector }))
+            .map(|row| {
+                (
+                    row.id,
+                    Embedding {
+                        scale: scale(&row.model, &row.body),
+                        model: row.model.into(),
+                        vector: row.vector,
+                    },
+                )
+            })
             .collect())
-    }
-
-    #[instrument(level = "debug", skip_all)]
-    pub async fn embedding_of(&mut self, memory: &MemoryId) -> Result<Option<Embedding>> {
-        Ok(self.embeddings_of(&[memory]).await?.remove(memory))
     }
 
     /// Rows that an edit has locked are left for the next round, so the two never deadlock.

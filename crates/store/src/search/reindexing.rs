@@ -3,13 +3,16 @@
 use teamlore_core::{Result, id::MemoryId, text::terms::Terms};
 use tracing::instrument;
 
-use crate::{Job, OrgTx, WriteTx, search::passages::clamped};
+use crate::{Job, OrgTx, WriteTx, db::transaction::TableNames, search::passages::clamped};
 
 pub struct OutdatedPassage {
     pub id: i64,
-    pub memory_id: MemoryId,
+    /// `None` for a commit's message.
+    pub memory_id: Option<MemoryId>,
     /// A version of the memory that has this text.
-    pub version: i32,
+    pub version: Option<i32>,
+    /// A commit's files.
+    pub paths: Option<Vec<String>>,
     pub heading: String,
     pub body: String,
 }
@@ -32,7 +35,7 @@ impl OrgTx {
             r#"SELECT id, memory_id AS "memory_id: _", heading, body, (
                  SELECT min(version) FROM memory_versions v
                  WHERE v.org_id = $1 AND v.id = p.memory_id AND v.indexed_version = p.version
-             ) AS "version!"
+             ) AS version, (SELECT paths FROM commits c WHERE c.org_id = $1 AND c.passage_id = p.id) AS paths
              FROM passages p WHERE org_id = $1 AND terms_version < $2 LIMIT $3"#,
             self.org.0,
             Terms::VERSION,
@@ -45,7 +48,12 @@ impl OrgTx {
 impl WriteTx {
     /// Replaces the postings of each passage, by its id.
     #[instrument(level = "debug", skip_all)]
-    pub async fn replace_postings(&mut self, passages: &[(i64, &Terms)]) -> Result<()> {
+    pub async fn replace_postings(
+        &mut self,
+        of_memories: &[(i64, &Terms)],
+        of_commits: &[(i64, &Terms)],
+    ) -> Result<()> {
+        let passages = [of_memories, of_commits].concat();
         let ids = Vec::from_iter(passages.iter().map(|(id, _)| *id));
         let lengths = Vec::from_iter(passages.iter().map(|(_, terms)| clamped(terms.length())));
         sqlx::query!("WITH deleted AS (DELETE FROM postings WHERE org_id = $1 AND passage_id = ANY ($2))
@@ -53,6 +61,7 @@ impl WriteTx {
              FROM unnest($2::bigint[], $3::smallint[]) AS new (id, length) WHERE p.org_id = $1 AND p.id = new.id", self.org.0, ids as _, lengths as _, Terms::VERSION)
         .execute(self.db())
         .await?;
-        self.insert_postings(passages).await
+        self.insert_postings(TableNames::NOW, of_memories).await?;
+        self.insert_postings(TableNames::COMMITS, of_commits).await
     }
 }

@@ -1,5 +1,7 @@
 //! Which block of which file each imported memory came from.
 
+mod commits;
+
 use std::collections::HashMap;
 use tracing::instrument;
 

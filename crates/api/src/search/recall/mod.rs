@@ -11,7 +11,9 @@ use teamlore_core::{
     limits,
     memories::Filter,
     page::PageRequest,
-    search::recall::{Hit, Recall, Recalled, SearchMethod, Via, budget, embedding_input, ranking},
+    search::recall::{
+        Hit, Match, Recall, Recalled, SearchMethod, Via, budget, embedding_input, ranking,
+    },
     text::{shorten, terms::Terms},
 };
 use teamlore_models::count_tokens;
@@ -33,19 +35,24 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     };
     let (embedded, found) = tokio::join!(embedding.clone(), search);
     let keyword_only = by_meaning && embedded.is_none();
-    let (filter, Found { mut results, is_worth_reranking }) = found?;
+    let (filter, Found { mut results, commits, is_worth_reranking }) = found?;
     let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
     results.truncate(input.limit());
-    if input.links {
-        let linked = one_hop(&mut cx.begin().await?, &results, &filter, input.limit()).await?;
-        results.extend(linked);
+    let is_unanswered = commits.is_empty() && !results.iter().any(Hit::is_strong);
+    let mut reply =
+        Recalled { results, commits, keyword_only, not_reranked, ..Recalled::default() };
+    if input.only_strong {
+        reply.keep_strong();
     }
-
+    if input.links {
+        let linked =
+            one_hop(&mut cx.begin().await?, &reply.results, &filter, input.limit()).await?;
+        reply.results.extend(linked);
+    }
     let branch = cx.branch_or_default(&input.branch);
-    for hit in &mut results {
+    for hit in &mut reply.results {
         hit.only_on_branch.take_if(|own| Some(&*own) == branch.as_ref());
     }
-    let reply = Recalled { results, cut: None, keyword_only, not_reranked };
     let max_tokens = input.max_tokens();
     let fit =
         tokio::task::spawn_blocking(move || budget::fit(reply, &terms, max_tokens, count_tokens));
@@ -54,7 +61,7 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         query: &input.query,
         session: &input.in_session,
         memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
-        is_unanswered: reply.results.is_empty() && reply.cut.is_none(),
+        is_unanswered,
         counts_as_use: input.as_of.is_none(),
     };
     cx.log_use(&filter.project_scope, used);
@@ -64,6 +71,9 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
 /// Returns false if the reranker is down.
 async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
     let Some(reranker) = cx.reranker() else { return false };
+    if !reranker.can_read(query) {
+        return true;
+    }
     let read = |hit: &Hit| embedding_input(hit.title.as_deref().unwrap_or_default(), &hit.content);
     let logits = reranker.logits(
         shorten(query, Hit::WHOLE_CHARS),
@@ -99,6 +109,8 @@ async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) ->
     reached.truncate(limit);
     let ids: Vec<&MemoryId> = reached.iter().map(|(id, _)| *id).collect();
     let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
-    let hit = |(id, via)| Some(Hit { via: Some(via), ..Hit::of(memories.remove(id)?, None, 0.0) });
+    let hit = |(id, via)| {
+        Some(Hit { via: Some(via), ..Hit::of(memories.remove(id)?, None, 0.0, Match::Weak) })
+    };
     Ok(reached.into_iter().filter_map(hit).collect())
 }

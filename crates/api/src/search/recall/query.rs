@@ -1,35 +1,43 @@
 //! One recall: its filters, the period that it names, and the order of its hits.
 
-use std::{cmp::Reverse, ops::RangeInclusive};
+use std::cmp::Reverse;
 
 use chrono::{DateTime, Utc};
 use teamlore_core::{
     Result,
     graph::reach::{self},
     id::MemoryId,
-    memories::{Filter, Memory, feedback::nudge},
+    memories::{Filter, Memory, Status, feedback::nudge},
     page::PageRequest,
     search::recall::{
-        Depth, Embedding, Hit, Recall, SearchMethod, period,
+        Commit, Depth, Embedding, Hit, Match, Recall, SearchMethod,
+        period::{self, Period},
         ranking::{
             Ranked, {self},
         },
         rounded,
     },
-    text::{paths, terms::Terms},
+    text::{paths, shorten, terms::Terms},
 };
 use teamlore_store::OrgTx;
 
-use crate::{app::context::Context, projects, search::retrieval::Retrieval};
+use crate::{
+    app::context::Context,
+    projects,
+    search::{commits, retrieval::Retrieval},
+};
 
 /// How many results beyond the page are considered, since feedback may lift them into it.
 const RUNNERS_UP: usize = 10;
 /// Replaces [`RUNNERS_UP`] when time decides the order or adds to the score.
 const TIMED_POOL: usize = 100;
 const IN_PERIOD: f32 = 0.15;
+const COMMIT_CHARS: usize = 800;
 
+#[derive(Default)]
 pub(super) struct Found {
     pub results: Vec<Hit>,
+    pub commits: Vec<Commit>,
     /// True if reranking was asked for, and neither time nor the graph decides the order. `results`
     /// may then hold more than a page.
     pub is_worth_reranking: bool,
@@ -42,7 +50,7 @@ pub(super) struct Query<'a> {
     /// The transaction for the keyword and graph searches.
     tx: OrgTx,
     pub filter: Filter,
-    period: Option<RangeInclusive<DateTime<Utc>>>,
+    period: Option<Period>,
     /// True if the query names a period and no topic.
     asks_only_when: bool,
     as_of: Option<DateTime<Utc>>,
@@ -74,18 +82,64 @@ impl<'a> Query<'a> {
         let period = period::named_in(text, tx.now())
             .filter(|_| is_now && (by_time || method == SearchMethod::Hybrid));
         let asks_only_when = (period.is_some() || by_time && is_now) && !period::has_topic(text);
-        if let Some(period) = period.as_ref().filter(|_| by_time || asks_only_when) {
-            filter.since.get_or_insert(*period.start());
-            filter.until.get_or_insert(*period.end());
+        if let Some(period) = period.as_ref().filter(|_| by_time) {
+            filter = during(period, filter);
         }
         Ok(Self { cx, input, terms, tx, filter, period, asks_only_when, as_of })
     }
 
-    pub async fn hits(self, embedding: impl Future<Output = Option<Embedding>>) -> Result<Found> {
-        let Self { cx, input, terms, mut tx, filter, period, asks_only_when, as_of } = self;
-        if asks_only_when {
-            return newest(&mut tx, &filter, input.limit()).await;
+    pub async fn hits(
+        mut self,
+        embedding: impl Future<Output = Option<Embedding>>,
+    ) -> Result<Found> {
+        let mut named = self.named_by_id().await?;
+        let asks_only_for_ids =
+            !named.is_empty() && self.input.query.split_whitespace().count() == named.len();
+        if self.asks_only_when {
+            let filter = self
+                .period
+                .iter()
+                .fold(self.filter.clone(), |filter, period| during(period, filter));
+            named = newest(&mut self.tx, &filter, self.input.limit(), IN_PERIOD).await?;
         }
+        // A memory may also mention a date, as when it tells of a freeze or an outage.
+        let may_be_mentioned = self.period.as_ref().is_some_and(|period| period.is_date);
+        if asks_only_for_ids || self.asks_only_when && !may_be_mentioned {
+            return Ok(Found { results: named, ..Found::default() });
+        }
+
+        let asks_only_when = self.asks_only_when;
+        let mut found = self.search(embedding).await?;
+        if asks_only_when {
+            found.results.retain(Hit::is_strong);
+            std::mem::swap(&mut named, &mut found.results);
+        }
+        found.is_worth_reranking &= named.is_empty() && !asks_only_when;
+        found.results.retain(|hit| named.iter().all(|first| first.id != hit.id));
+        found.results.splice(..0, named);
+        Ok(found)
+    }
+
+    async fn named_by_id(&mut self) -> Result<Vec<Hit>> {
+        let words = self.input.query.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let mut ids = Vec::from_iter(
+            words.filter(|word| word.starts_with("mem_")).filter_map(|word| word.parse().ok()),
+        );
+        ids.retain(|id: &MemoryId| self.filter.only.as_ref().is_none_or(|only| only.contains(id)));
+        if ids.is_empty() || self.as_of.is_some() {
+            return Ok(Vec::new());
+        }
+        newest(
+            &mut self.tx,
+            &Filter { only: Some(ids), ..self.filter.clone() },
+            self.input.limit(),
+            1.0,
+        )
+        .await
+    }
+
+    async fn search(self, embedding: impl Future<Output = Option<Embedding>>) -> Result<Found> {
+        let Self { cx, input, terms, tx, filter, period, as_of, .. } = self;
         let method = input.method.unwrap_or_default();
         let follows_graph =
             as_of.is_none() && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph);
@@ -107,7 +161,7 @@ impl<'a> Query<'a> {
         for mut found in ranked {
             let Some(memory) = memories.remove(&found.memory) else { continue };
             let by = found.score * nudge(&memory, policy);
-            let time = if period.as_ref().is_some_and(|it| it.contains(&memory.created_at)) {
+            let time = if period.as_ref().is_some_and(|it| it.range.contains(&memory.created_at)) {
                 IN_PERIOD
             } else {
                 0.0
@@ -120,32 +174,69 @@ impl<'a> Query<'a> {
         if by_time {
             best.sort_by_key(|(_, memory)| Reverse(memory.created_at));
         }
-        reach::fill_page(&mut best, page, |(found, _)| {
-            reached.get(&found.memory).is_some_and(|it| it.asked)
+        // Part of the page is kept for what the graph was asked for, or else for what is confirmed.
+        let is_asked = |found: &Ranked| reached.get(&found.memory).is_some_and(|it| it.asked);
+        let asks_the_graph = best.iter().any(|(found, _)| is_asked(found));
+        reach::fill_page(&mut best, page, |(found, memory)| {
+            let is_vouched_for =
+                memory.state.status == Status::Confirmed && found.matching() == Match::Strong;
+            if asks_the_graph { is_asked(found) } else { is_vouched_for }
         });
 
         let excerpts: Vec<i64> =
             best.iter().filter(|(_, it)| it.excerpt).map(|(found, _)| found.passage).collect();
         let mut bodies = tx.passage_bodies(&excerpts).await?;
-        let hit = |(found, memory): (Ranked, Memory)| Hit {
-            through: reached.get(&found.memory).map(|reach| reach.path.clone()),
-            explain: input.explain.then_some(found.parts),
-            ..Hit::of(memory, bodies.remove(&found.passage), found.score)
+        let hit = |(found, memory): (Ranked, Memory)| {
+            let is_named = is_asked(&found) || method == SearchMethod::Graph;
+            let strength = if is_named { Match::Strong } else { found.matching() };
+            Hit {
+                through: reached.get(&found.memory).map(|reach| reach.path.clone()),
+                explain: input.explain.then_some(found.parts),
+                ..Hit::of(memory, bodies.remove(&found.passage), found.score, strength)
+            }
         };
+
+        let mut commits = Vec::new();
+        if input.covers_commits() {
+            commits = commits::matching(
+                cx,
+                &mut tx,
+                &filter.project_scope,
+                terms,
+                shortlist.embedding.as_ref(),
+            )
+            .await?;
+            let touches = |commit: &Commit| {
+                commit.paths.iter().any(|path| paths::cover(path, &input.paths).is_some())
+            };
+            commits.retain(|commit| input.paths.is_empty() || touches(commit));
+            for commit in &mut commits {
+                commit.message = shorten(&commit.message, COMMIT_CHARS);
+                commit.paths.truncate(3);
+            }
+        }
         Ok(Found {
             is_worth_reranking: is_thorough && best.len() > 1,
             results: best.into_iter().map(hit).collect(),
+            commits,
         })
     }
 }
 
-async fn newest(tx: &mut OrgTx, filter: &Filter, limit: usize) -> Result<Found> {
+fn during(period: &Period, filter: Filter) -> Filter {
+    Filter {
+        since: filter.since.or(Some(*period.range.start())),
+        until: filter.until.or(Some(*period.range.end())),
+        ..filter
+    }
+}
+
+async fn newest(tx: &mut OrgTx, filter: &Filter, limit: usize, score: f32) -> Result<Vec<Hit>> {
     let newest = tx.memories(filter, true, PageRequest::new(None, Some(limit as u32))?).await?;
     let ids: Vec<&MemoryId> = newest.items.iter().map(|it| &it.id).collect();
     let mut shown = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
-    let results = ids
+    Ok(ids
         .into_iter()
-        .filter_map(|id| Some(Hit::of(shown.remove(id)?, None, IN_PERIOD)))
-        .collect();
-    Ok(Found { results, is_worth_reranking: false })
+        .filter_map(|id| Some(Hit::of(shown.remove(id)?, None, score, Match::Strong)))
+        .collect())
 }

@@ -8,19 +8,19 @@ use teamlore_core::{
     graph::{Entity, Relate, names},
     id::MemoryId,
     limits,
-    memories::{Filter, Liveness, ProjectScope, Remember, Status, Visibility},
+    memories::{Filter, Kind, Liveness, ProjectScope, Remember, Status, Visibility},
     operation::Parser,
-    review::conflicts::{self, Wording},
-    search::recall::Passage,
+    review::conflicts::Wording,
+    search::{briefing::Document, recall::Passage},
     sources::conversations::{
-        DropReason, Dropped, Extract, Extracted, Lesson, NamedEntity, NamedRelationship, Reader,
-        gate, named, rules,
+        DropReason, Dropped, Extract, Extracted, Lesson, Message, NamedEntity, NamedRelationship,
+        Reader, gate, keeping, named, rules,
     },
 };
 use teamlore_models::Priority;
 
 use super::reading::{self, Reading};
-use crate::{app::context::Context, graph, memories, memories::links, projects};
+use crate::{app::context::Context, graph, memories, memories::neighbours, projects};
 
 const NEAR: f32 = 0.75;
 /// The most drafts that one call stores, so that the review queue stays manageable.
@@ -49,6 +49,7 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
         Some(chat) => Some(reading::read(chat, &messages).await?),
         None => None,
     };
+    let document = if input.keep { keep(&cx, &input, &messages).await? } else { None };
     let sift = move || {
         let mut dropped = Vec::new();
         let mut reading = by_model.unwrap_or_else(|| Reading {
@@ -64,7 +65,7 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     let mut results = Vec::new();
     for lesson in reading.lessons {
         let outcome = if results.len() < MAX_STORED {
-            store(&cx, &input, &project_scope, &lesson).await?
+            store(&cx, &input, &project_scope, &lesson, &document).await?
         } else {
             Err((DropReason::TooMany, None))
         };
@@ -112,11 +113,38 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
         by,
         project: project.map(|it| it.slug),
         results,
+        document,
+        warnings: input.warnings,
         dropped,
         dropped_in_all,
         entities,
         relationships,
     })
+}
+
+/// Stores the conversation as a draft document, and returns its id unless this is a dry run.
+async fn keep(cx: &Context, input: &Extract, messages: &[Message]) -> Result<Option<MemoryId>> {
+    let (title, content) = keeping::as_document(messages).ok_or_else(|| {
+        Error::invalid(
+            "There is nothing to keep: neither the user nor the assistant says anything.",
+        )
+    })?;
+    let document = Remember {
+        content,
+        title: Some(title),
+        kind: Some(Kind::Document),
+        tags: vec![Document::CONVERSATION.into()],
+        session: input.session.clone(),
+        source_ref: input.source_ref.clone(),
+        visibility: input.visibility,
+        ..Remember::default()
+    };
+    let document = Parser::<Remember>::default().parse(json!(document))?;
+    if input.dry_run {
+        return Ok(None);
+    }
+    let passages = cx.indexer().passages(&document.draft(), Priority::Bulk).await?;
+    Ok(Some(memories::store(cx, &document, &passages).await?.id))
 }
 
 type Refusal = (DropReason, Option<MemoryId>);
@@ -126,11 +154,12 @@ async fn store(
     input: &Extract,
     project_scope: &ProjectScope,
     lesson: &Lesson,
+    document: &Option<MemoryId>,
 ) -> Result<Result<Lesson, Refusal>> {
     let memory = Remember {
         content: lesson.content.clone(),
         kind: Some(lesson.kind),
-        context: lesson.context.clone(),
+        derived_from: document.clone(),
         session: input.session.clone(),
         source_ref: Some(
             input
@@ -185,11 +214,11 @@ async fn said_before(
         ..Filter::default()
     };
     let wording = Wording::of(&memory.content);
-    let closest = links::closest(&mut cx.begin().await?, &filter, embedding, NEAR, 5).await?;
-    let same = closest.into_iter().map(|(stored, _)| stored).find(|stored| {
-        wording.repeats(&Wording::of(&stored.state.content))
-            || conflicts::are_duplicates(&memory.content, &stored.state.content)
-    });
+    let closest = neighbours::closest(&mut cx.begin().await?, &filter, embedding, NEAR, 5).await?;
+    let same = closest
+        .into_iter()
+        .map(|(stored, _)| stored)
+        .find(|stored| wording.repeats(&Wording::of(&stored.state.content)));
     Ok(same.map(|stored| {
         (
             if stored.state.status == Status::Rejected {

@@ -21,7 +21,7 @@ pub(super) const MAX_CHARS: usize = 60_000;
 
 /// The operations that are listed as tools, and the arguments shown for each. Unlisted arguments
 /// are still accepted.
-const LISTED: [(&str, &[&str]); 10] = [
+const LISTED: [(&str, &[&str]); 11] = [
     ("context", &["task", "project", "paths", "branch", "already_read"]),
     ("recall", &["query", "project", "status", "kinds", "tags", "since", "limit", "max_tokens"]),
     (
@@ -41,6 +41,7 @@ const LISTED: [(&str, &[&str]); 10] = [
             "supersedes",
         ],
     ),
+    ("reconcile", &["id", "other", "verdict"]),
     ("revise", &["id", "version", "content", "title", "tags", "reason"]),
     ("forget", &["id", "version", "query", "min_score", "reason"]),
     ("feedback", &["id", "vote", "note"]),
@@ -98,6 +99,29 @@ pub(super) fn assume_instructions_read(client: &str, input: &mut Value) {
         && !input.contains_key("known_blocks")
     {
         input.entry("already_read").or_insert(json!(files));
+    }
+}
+
+/// Unless the call says how many hits it wants, has a recall give only strong ones. Returns whether it did.
+pub(super) fn default_to_strong_hits(input: &mut Value) -> bool {
+    let Some(input) = input.as_object_mut() else { return false };
+    let is_default =
+        ["limit", "only_strong"].iter().all(|name| input.get(*name).is_none_or(Value::is_null));
+    if is_default {
+        input.insert("only_strong".into(), true.into());
+    }
+    is_default
+}
+
+/// Takes out of a recall's hits what an agent seldom acts on.
+pub(super) fn shorten_hits(reply: &mut Value) {
+    for hit in
+        reply["results"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
+    {
+        hit.retain(|name, _| !["score", "confidence", "author", "tags"].contains(&name.as_str()));
+        if let Some(Value::String(time)) = hit.get_mut("created_at") {
+            time.truncate("2026-03-01".len());
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 mod event;
 mod record;
 
-use std::{env, fs, io::Write, path::PathBuf, process::Stdio, sync::LazyLock, time::Duration};
+use std::{env, io::Write, path::PathBuf, process::Stdio, sync::LazyLock, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -32,7 +32,7 @@ use self::{
 use super::bridge::agent_token;
 use crate::{
     checkout::{Checkout, changed_here::ChangedHere},
-    commands::slim_messages,
+    commands::{read_transcript_file, slim_transcript},
     instructions,
     logins::{Server, setting},
     output,
@@ -265,7 +265,7 @@ impl Call {
     async fn extract(&self) -> Result<()> {
         let has_opted_in = self.checkout.as_ref().is_some_and(|checkout| checkout.is_set(OPT_IN));
         if let Some(transcript) = self.event.transcript.as_ref().filter(|_| has_opted_in) {
-            let messages = slim_messages(&fs::read_to_string(transcript)?)?;
+            let messages = slim_transcript(&read_transcript_file(transcript)?)?.messages;
             let session = Some(self.event.session.clone());
             self.client().await?.call(&Extract { messages, session, ..Extract::default() }).await?;
         }

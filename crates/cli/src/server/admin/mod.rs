@@ -44,7 +44,7 @@ enum Subject {
     /// Follow or finish a change of embedding model.
     Embeddings(embeddings::Embeddings),
     /// Download the built-in models now, for a machine that will have no network.
-    FetchModels,
+    FetchModels(super::models::ModelChoice),
     /// Create an org with a made-up team's data, and print a link to sign in to it.
     Demo {
         #[arg(default_value = "demo")]
@@ -131,10 +131,10 @@ impl Subject {
             Self::Backups { .. } => backups::list(&storage.folders()?),
             Self::Restore(command) => command.run(&storage.config()?).await,
             Self::Embeddings(command) => command.run(&database().await?).await,
-            Self::FetchModels => {
+            Self::FetchModels(choice) => {
                 let cache = storage.folders()?.cache;
-                teamlore_models::default_model(&cache).await?;
-                teamlore_models::default_reranker(&cache).await?;
+                choice.model.published().fetch(&cache).await?;
+                teamlore_models::Published::RERANKER.fetch(&cache).await?;
                 Ok(Report::new(
                     json!({ "folder": cache }),
                     format!("The models are in {}.", cache.display()),

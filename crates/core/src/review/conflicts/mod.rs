@@ -1,165 +1,140 @@
-//! Tells whether two close texts disagree, by rules and with no language model.
-//!
-//! Two sentences conflict when they share their topic and differ in one way: an amount, a name, or
-//! yes against no. A second difference, as between two services on two ports, means another subject.
+//! Finds the one kind of conflict that a rule is nearly always right about: the same statement with
+//! another value, or denied. Whether reworded texts disagree is for the calling agent and a reviewer to say.
 
-mod amounts;
 #[cfg(test)]
 mod case_tests;
-mod pair;
-mod reading;
-mod side;
-mod vocabulary;
+mod statements;
+mod wording;
 
-use itertools::Itertools;
+use std::sync::LazyLock;
 
-use self::{
-    pair::Pair,
-    reading::{Sentence, read},
-    side::Side,
+use regex::Regex;
+
+use self::statements::{Dimension, Statement, Word, is_among, read};
+pub use self::wording::{Wording, are_duplicates};
+use crate::{
+    memories::State,
+    text::{paths, terms::Terms},
 };
-use crate::{memories::State, text::terms::Terms};
 
-/// Memories further apart than this cosine are not compared.
-pub const CLOSE_ENOUGH: f32 = 0.55;
-/// From this cosine up, two texts need fewer words in common to be about one thing.
-const SAME_TOPIC: f32 = 0.65;
-/// Two paragraphs have so many pairs of sentences that one may seem to clash by chance, so they must be closer.
-const PARAGRAPH_BYTES: usize = 200;
-const SAME_PARAGRAPH: f32 = 0.8;
+// These lists hold words by their stems.
 
-/// Describes how two memories disagree, or returns `None`. Documents and code hold too many claims
-/// to compare.
-pub fn between(a: &State, b: &State, cosine: f32) -> Option<String> {
-    let is_claim = |state: &State| state.kind.states_a_claim();
-    let titles_differ =
-        a.title.as_ref().zip(b.title.as_ref()).is_some_and(|(a, b)| names_another_thing(a, b));
-    if !is_claim(a) || !is_claim(b) || titles_differ {
+/// A statement with one of these names a member of a list, which may have others.
+const LISTING: &str = "also includ support see fix exampl test accept contain offer list add expos";
+/// A number after one of these says which thing is meant.
+const LABELS: &str = "step item note phase stage issu pr ticket rule part section line row tabl option case code \
+    node shard task templat number error status level region group";
+/// A number or a name after one of these is a value.
+const BEFORE_VALUES: &str =
+    "be to at on of by after within everi with has have use run keep need requir port version";
+const OPPOSITES: [(&str, &str); 8] = [
+    ("enabl", "disabl"),
+    ("true", "fals"),
+    ("on", "off"),
+    ("before", "after"),
+    ("public", "privat"),
+    ("requir", "option"),
+    ("allow", "forbidden"),
+    ("synchron", "asynchron"),
+];
+
+/// A heading such as "Never" or "Don't" makes a ban of what stands under it.
+static BAN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(never|not|don['’]?ts?|avoid|forbidden|prohibited|banned|anti-?patterns?|bad|wrong)\b|❌")
+        .expect("the pattern is valid")
+});
+
+/// Whether both are blocks of one imported file. Its author wrote them to hold together.
+pub fn are_from_one_file(a: &State, b: &State) -> bool {
+    fn file(state: &State) -> Option<&str> {
+        let (path, lines) = paths::with_lines(state.source_ref.as_deref()?);
+        lines.map(|_| path)
+    }
+    file(a).is_some() && file(a) == file(b) && a.project_id == b.project_id
+}
+
+/// Whether each one's title names something that the other lacks, as "Staging" and "Production" do.
+fn have_other_subjects(a: &State, b: &State) -> bool {
+    let narrows = |state: &State, other: &State| {
+        let theirs =
+            Terms::of(&format!("{} {}", other.title.as_deref().unwrap_or_default(), other.content));
+        let title = BAN.replace_all(state.title.as_deref().unwrap_or_default(), "");
+        Terms::of(&title).0.keys().any(|term| !theirs.0.contains_key(term))
+    };
+    narrows(a, b) && narrows(b, a)
+}
+
+/// Describes how two memories disagree, or returns `None`.
+pub fn between(a: &State, b: &State) -> Option<String> {
+    if !a.kind.states_a_claim() || !b.kind.states_a_claim() || are_from_one_file(a, b) {
         return None;
     }
-    let a = prose(&a.content);
-    let b = prose(&b.content);
-    let floor = if a.len().min(b.len()) > PARAGRAPH_BYTES { SAME_PARAGRAPH } else { CLOSE_ENOUGH };
-    (cosine >= floor).then(|| difference(&a, &b, cosine))?
-}
-
-/// The text outside code fences.
-fn prose(text: &str) -> String {
-    text.split("```").step_by(2).join("\n\n")
-}
-
-fn names_another_thing(a: &str, b: &str) -> bool {
-    let a = read(a);
-    let b = read(b);
-    a.first().zip(b.first()).is_some_and(|(x, y)| {
-        let pair = Pair([Side::new(x, &b), Side::new(y, &a)]);
-        pair.has_other_scope() || pair.swaps().iter().any(|swap| !swap.iter().all(|it| it.is_name))
-    })
-}
-
-pub fn difference(a: &str, b: &str, cosine: f32) -> Option<String> {
-    let a = read(a);
-    let b = read(b);
-    // A sentence that both texts hold is agreed on, whatever else they say.
-    let agreed =
-        |sentence: &Sentence, other: &[Sentence]| other.iter().any(|it| it.says_the_same(sentence));
-    let mut pairs = (a.iter().filter(|x| !agreed(x, &b)))
-        .flat_map(|x| b.iter().filter(|y| !agreed(y, &a)).map(move |y| (x, y)));
-    pairs.find_map(|(x, y)| {
-        Pair([Side::new(x, &b), Side::new(y, &a)]).difference(cosine >= SAME_TOPIC)
-    })
-}
-
-/// A text, read once so that it can be compared with many.
-pub struct Wording<'a> {
-    text: &'a str,
-    terms: Terms,
-}
-
-impl<'a> Wording<'a> {
-    pub fn of(text: &'a str) -> Self {
-        Self { text, terms: Terms::of(text) }
-    }
-
-    /// The share of its terms that `other` holds too.
-    pub fn share_in(&self, other: &Wording) -> f32 {
-        let shared = self.terms.0.keys().filter(|term| other.terms.0.contains_key(*term)).count();
-        shared as f32 / self.terms.0.len().max(1) as f32
-    }
-
-    pub fn contradicts(&self, other: &Wording) -> bool {
-        difference(self.text, other.text, 1.0).is_some()
-    }
-
-    /// Whether it says nothing that `earlier` does not: no further word that matters, and the same order.
-    pub fn is_covered_by(&self, earlier: &Wording) -> bool {
-        let terms = |text: &str| {
-            let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| {
-                !["always", "please", "must", "should"].contains(&word.to_lowercase().as_str())
-            });
-            Vec::from_iter(words.flat_map(|word| Terms::of(word).0.into_keys()))
-        };
-        self.repeats(earlier) && {
-            let mut theirs = terms(earlier.text).into_iter();
-            terms(self.text).into_iter().all(|term| theirs.any(|it| it == term))
+    let claims = |state: &State| {
+        let mut statements = read(&state.content);
+        // A title may also sum its text up, as in "Do not cache" above "Caching is off".
+        if state.title.as_deref().is_some_and(|title| BAN.is_match(title)) {
+            statements
+                .iter_mut()
+                .for_each(|statement| statement.negations = statement.negations.max(1));
         }
-    }
-
-    /// Whether it adds next to nothing to `earlier`.
-    pub fn repeats(&self, earlier: &Wording) -> bool {
-        self.text.trim() == earlier.text.trim()
-            || self.share_in(earlier) >= 0.7 && are_duplicates(self.text, earlier.text)
-    }
-}
-
-/// Whether two texts hold the same amounts and names, and differ in no subject and no claim.
-pub fn are_duplicates(a: &str, b: &str) -> bool {
-    let whole = |text| Sentence {
-        tokens: read(text).into_iter().flat_map(|it| it.tokens).collect(),
-        ..Sentence::default()
+        statements
     };
-    let x = [whole(a)];
-    let y = [whole(b)];
-    let pair = Pair([Side::new(&x[0], &y), Side::new(&y[0], &x)]);
-    let adds_a_value = |side: &Side| side.own().any(|it| it.is_name || it.amount.is_some());
-    let negations = |text| read(text).iter().map(|it| it.negated_clauses.len()).sum::<usize>();
-    let rivals = |side: &Side| {
-        let rivals = side.sentence.tokens.iter().filter(|it| it.sense.rivalry.is_some());
-        Vec::from_iter(rivals.map(|it| it.key.clone()))
-    };
-    !pair.0.iter().any(adds_a_value)
-        && rivals(&pair.0[0]) == rivals(&pair.0[1])
-        && negations(a) == negations(b)
-        && !pair.has_other_scope()
-        && pair.swaps().is_empty()
-        && pair.0.iter().any(|side| side.shared(&[]).0 >= 0.75)
-        && difference(a, b, 1.0).is_none()
+    clash(&claims(a), &claims(b)).filter(|_| !have_other_subjects(a, b))
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
+/// The texts must agree but for one statement. What only one of them goes on to say does not count.
+fn clash(a: &[Statement], b: &[Statement]) -> Option<String> {
+    let mut differing =
+        a.iter().zip(b).filter(|(a, b)| a.negations != b.negations || !a.has_words_of(b));
+    let (a, b) = differing.next().filter(|_| differing.next().is_none())?;
+    if a.is_lead_in || b.is_lead_in || a.words.len() != b.words.len() || a.words.len() < 2 {
+        return None;
+    }
+    if a.has_words_of(b) {
+        return (a.negations + b.negations == 1).then(|| "one denies what the other says".into());
+    }
+    let mut places = (0..a.words.len()).filter(|&place| a.words[place].key != b.words[place].key);
+    let place = places.next().filter(|_| places.next().is_none())?;
+    // Two bans, such as of two versions, can both hold.
+    let is_clash = a.negations + b.negations == 0 && are_rivals(a, place, &b.words[place]);
+    is_clash.then(|| format!("“{}” against “{}”", a.words[place].text, b.words[place].text))
+}
 
-    use super::*;
-
-    const TEXT: &str = "((the|not|can|owns|every|a|is|on|port|Redis|Kafka|before|after|k|pm|1|2\\.5|10:30|9{25}|%|-x|,|\\.|\\PC{1,3}) ?){0,30}";
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn any_two_texts_compare_and_none_conflicts_with_itself(a in TEXT, b in TEXT) {
-            prop_assert!(!are_duplicates(&a, &b) || difference(&a, &b, 1.0).is_none());
-            prop_assert_eq!(difference(&a, &a, 1.0), None);
+/// Whether the statement cannot be true both with its own word at `place` and with `other` there.
+fn are_rivals(statement: &Statement, place: usize, other: &Word) -> bool {
+    let own = &statement.words[place];
+    let key_at = |place: Option<usize>| {
+        place.and_then(|at| statement.words.get(at)).map_or("", |word| &word.key)
+    };
+    let (before, after) = (key_at(place.checked_sub(1)), key_at(Some(place + 1)));
+    let is_opposite = |a: &Word, b: &Word| {
+        OPPOSITES.contains(&(&a.key, &b.key))
+            || ["un", "non-"].iter().any(|not| a.text == format!("{not}{}", b.text))
+    };
+    // At the start it says which thing is meant, as in "Public buckets are scanned".
+    if place == 0 || statement.has(LISTING) {
+        return false;
+    }
+    if is_opposite(own, other) || is_opposite(other, own) {
+        return before == "be" || after.is_empty() || is_among(&own.key, "before after");
+    }
+    match (own.amount, other.amount) {
+        (Some(Dimension::None), Some(Dimension::None)) => {
+            let is_late = 2 * place >= statement.words.len();
+            !is_among(before, LABELS) && (is_late || is_among(before, BEFORE_VALUES))
         }
-
-        #[test]
-        fn another_amount_conflicts_and_the_same_in_other_units_does_not(minutes in 1..500_u32) {
-            let says = |amount: String| format!("The lease lasts {amount}.");
-            let stored = says(format!("{minutes} minutes"));
-            prop_assert_eq!(difference(&stored, &says(format!("{}s", minutes * 60)), 0.9), None);
-            let doubled = says(format!("{} minutes", minutes * 2));
-            prop_assert!(difference(&stored, &doubled, 0.9).is_some());
+        (Some(own), Some(other)) => own == other,
+        (None, None) => {
+            let are_names =
+                [own, other].iter().all(|word| word.is_name && !word.text.contains('/'));
+            let is_plain_value = statement.has("default")
+                && [own, other].iter().all(|word| !word.text.ends_with("ed"));
+            let has_one_place = before == "be"
+                || before == "by" && statement.has("own")
+                || is_among(before, "on to") && statement.has("run host default set");
+            before == "use" && is_among(after, "for as")
+                || has_one_place && (are_names || is_plain_value && after.is_empty())
         }
+        _ => false,
     }
 }

@@ -1,13 +1,16 @@
 //! The briefing: what an agent should know before a task, as one short prompt fragment.
 
 mod compose;
+mod documents;
 mod known;
+mod order;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
     compose::{CLOSING, OPENING, Offer, Section, as_data, compose, entry, ids_in, marked},
+    documents::Document,
     known::BlockHash,
 };
 use crate::{
@@ -19,7 +22,7 @@ use crate::{
     memories::{Kind, Memory},
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
-    search::recall::ranking::Ranked,
+    search::recall::{Match, ranking::Ranked},
     text::{terms::Terms, tidy},
 };
 
@@ -114,20 +117,9 @@ pub fn persona(personas: Vec<Memory>) -> Option<Memory> {
         .max_by_key(|it| (it.state.priority(), it.state.project.is_some(), it.created_at))
 }
 
-/// How well a memory matches, on a scale that does not depend on the others. At 1 it clearly bears on the task.
-fn strength(ranked: &Ranked) -> f64 {
-    const CLOSE_COSINE: f64 = 0.36;
-    const WORTHY_COVERAGE: f64 = 0.7;
-    let keywords = f64::from(ranked.coverage) / WORTHY_COVERAGE;
-    ranked
-        .parts
-        .cosine
-        .map_or(2.0 * keywords, |cosine| (cosine.max(0.0) / CLOSE_COSINE).hypot(keywords))
-}
-
 /// Keeps only what is worth interrupting an agent with. For most prompts that is nothing.
 pub fn strong_matches(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
-    const STRONG: f64 = 1.25;
+    const VERY_STRONG: f32 = 0.8;
     const SHARE_OF_BEST: f32 = 0.85;
     const MAX_MATCHES: usize = 3;
     // "Run the tests" shares all of its words with some memory, and is about none.
@@ -137,8 +129,9 @@ pub fn strong_matches(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
             || it.parts.cosine > Some(0.5)
     };
     let best = ranked.first().map_or(0.0, |it| it.score);
-    ranked
-        .retain(|it| strength(it) >= STRONG && is_specific(it) && it.score >= SHARE_OF_BEST * best);
+    ranked.retain(|it| {
+        it.strength >= VERY_STRONG && is_specific(it) && it.score >= SHARE_OF_BEST * best
+    });
     ranked.truncate(MAX_MATCHES);
     ranked
 }
@@ -154,14 +147,29 @@ pub fn failure_bears_on(failure: &Failure, task: &Terms, paths: &[String]) -> bo
     is_in_paths || shared.len() >= 2 || shared.iter().any(|(_, occurrence)| occurrence.identifier)
 }
 
-/// Drops what matches too loosely. A briefing's bar is higher than recall's.
+/// Drops what matches too loosely for a briefing that was asked for.
 pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
-    const SHARE_OF_BEST: f32 = 0.55;
+    const CLEAR: f32 = 0.55;
+    const FAINT: f32 = 0.45;
+    const SHARE_OF_BEST: f32 = 0.6;
     // Once something clearly bears on the task, the task is about this project, and weaker matches may follow.
-    if !ranked.iter().any(|it| strength(it) >= 1.0 || it.parts.identifier > 0.0) {
+    if !ranked.iter().any(|it| it.strength >= CLEAR || it.parts.identifier > 0.0) {
         return Vec::new();
     }
     let best = ranked[0].score;
+    ranked.retain(|it| {
+        it.score >= SHARE_OF_BEST * best && (it.strength >= FAINT || it.parts.identifier > 0.0)
+    });
+    ranked
+}
+
+/// Keeps the few documents or commits that are worth their room, which is more than a memory's.
+pub fn best_sources<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
+    const SHARE_OF_BEST: f32 = 0.75;
+    const MAX_SOURCES: usize = 3;
+    ranked.retain(|it| it.matching() == Match::Strong);
+    let best = ranked.first().map_or(0.0, |it| it.score);
     ranked.retain(|it| it.score >= SHARE_OF_BEST * best);
+    ranked.truncate(MAX_SOURCES);
     ranked
 }

@@ -11,7 +11,7 @@ const MIN_CHARS: usize = 40;
 
 /// Keeps the best results that fit whole. Only a first result that is too long is shortened.
 pub fn fit(
-    reply: Recalled,
+    mut reply: Recalled,
     query: &Terms,
     max_tokens: usize,
     count_tokens: impl Fn(&str) -> usize,
@@ -21,10 +21,14 @@ pub fn fit(
         // No token is shorter than a byte, so most replies need no counting.
         json.len() <= max_tokens || count_tokens(&json) <= max_tokens
     };
+    // Commits are only evidence, so they make room first.
+    while !fits(&reply) && reply.commits.pop().is_some() {}
     if fits(&reply) {
         return reply;
     }
     let first = |kept: usize, shortened: bool| Recalled {
+        note: reply.note.clone().filter(|_| kept > 0),
+        commits: Vec::new(),
         results: reply.results[..kept].to_vec(),
         cut: Some(Cut { results: reply.results.len() - kept, shortened }),
         keyword_only: reply.keyword_only,

@@ -2,14 +2,27 @@
 
 use std::{ops::RangeInclusive, sync::LazyLock};
 
-use chrono::{DateTime, Utc};
-use regex::Regex;
+use chrono::{DateTime, Datelike, Month, Months, NaiveDate, NaiveTime, TimeDelta, Utc};
+use regex::{Captures, Regex};
 
 use crate::{text::terms::Terms, time::Moment};
 
+const RECENT: TimeDelta = TimeDelta::days(14);
+
 static PERIOD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:today|yesterday|(?:last|past|this)[ _]((?:\d{1,3}[ _])?(?:hour|day|week|month|year)s?))\b")
-        .expect("the pattern is valid")
+    let months =
+        "january|february|march|april|may|june|july|august|september|october|november|december";
+    Regex::new(&format!(
+        r"(?ix)\b(?:
+            (?<recent> recently | lately )
+            | (?:last|past|this)[\ _] (?<span> (?:\d{{1,3}}[\ _])? (?:hour|day|week|month|year)s? )
+            | (?<lead> (?:since|in|during|from|last)\ )? (?:
+                (?<day> today | yesterday | \d{{4}}-\d\d-\d\d )
+                | (?<month> {months} ) (?:,?\ (?<year> \d{{4}} ))?
+            )
+        )\b"
+    ))
+    .expect("the pattern is valid")
 });
 
 /// Words that ask what there is, without saying about what.
@@ -21,12 +34,42 @@ static VAGUE: LazyLock<Terms> = LazyLock::new(|| {
     )
 });
 
-pub fn named_in(query: &str, now: DateTime<Utc>) -> Option<RangeInclusive<DateTime<Utc>>> {
-    let found = PERIOD.captures(query)?;
-    match found.get(1) {
-        Some(span) => Some(span.as_str().parse::<Moment>().ok()?.start(now)..=now),
-        None => found[0].parse::<Moment>().ok().map(|day| day.start(now)..=day.end(now)),
+pub struct Period {
+    pub range: RangeInclusive<DateTime<Utc>>,
+    /// It is named by the calendar, so a memory may also mention it.
+    pub is_date: bool,
+}
+
+/// With no year, it is the latest such month that has begun.
+fn month(found: &Captures, now: DateTime<Utc>) -> Option<RangeInclusive<DateTime<Utc>>> {
+    let month: Month = found.name("month")?.as_str().parse().ok()?;
+    let year = found.name("year").and_then(|year| year.as_str().parse().ok());
+    // "May" is more often a verb.
+    if month == Month::May && year.is_none() && found.name("lead").is_none() {
+        return None;
     }
+    let month = month.number_from_month();
+    let year = year.unwrap_or(now.year() - i32::from(month > now.month()));
+    let start = NaiveDate::from_ymd_opt(year, month, 1)?.and_time(NaiveTime::MIN).and_utc();
+    Some(start..=start.checked_add_months(Months::new(1))? - TimeDelta::microseconds(1))
+}
+
+fn period(found: &Captures, now: DateTime<Utc>) -> Option<Period> {
+    let moment = |name: &str| found.name(name)?.as_str().parse::<Moment>().ok();
+    let range = (found.name("recent").map(|_| now - RECENT..=now))
+        .or_else(|| Some(moment("span")?.start(now)..=now))
+        .or_else(|| moment("day").map(|day| day.start(now)..=day.end(now)))
+        .or_else(|| month(found, now))?;
+    let is_open =
+        found.name("lead").is_some_and(|lead| lead.as_str().eq_ignore_ascii_case("since "));
+    Some(Period {
+        range: if is_open { *range.start()..=now } else { range },
+        is_date: found.name("month").is_some() || found[0].contains('-'),
+    })
+}
+
+pub fn named_in(query: &str, now: DateTime<Utc>) -> Option<Period> {
+    PERIOD.captures_iter(query).find_map(|found| period(&found, now))
 }
 
 /// Whether a query asks about anything but a time.
@@ -41,14 +84,25 @@ mod tests {
     #[test]
     fn periods_and_topics_are_told_apart() {
         let now: DateTime<Utc> = "2026-03-10T12:00:00Z".parse().unwrap();
-        for (query, hours_ago, topic) in [
-            ("What did we decide last week?", Some(168), false),
-            ("deploy failures in the past 3 days", Some(72), true),
-            ("anything new since yesterday", Some(36), false),
-            ("the last migration", None, true),
+        for (query, days, topic) in [
+            ("What did we decide last week?", "2026-03-03 2026-03-10", false),
+            ("deploy failures in the past 3 days", "2026-03-07 2026-03-10", true),
+            ("anything new since yesterday", "2026-03-09 2026-03-10", false),
+            ("what changed recently?", "2026-02-24 2026-03-10", false),
+            ("what did we decide on 2026-01-05", "2026-01-05 2026-01-05", false),
+            ("outages in November", "2025-11-01 2025-11-30", true),
+            ("February 2024", "2024-02-01 2024-02-29", false),
+            ("the build may fail", "", true),
+            ("the last migration", "", true),
         ] {
-            let start = named_in(query, now).map(|period| (now - *period.start()).num_hours());
-            assert_eq!((start, has_topic(query)), (hours_ago, topic), "{query}");
+            let named = named_in(query, now).map(|Period { range, .. }| {
+                format!("{} {}", range.start().date_naive(), range.end().date_naive())
+            });
+            assert_eq!(
+                (named.as_deref().unwrap_or_default(), has_topic(query)),
+                (days, topic),
+                "{query}"
+            );
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Scores passages by cosine and BM25, and fuses the two.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    hash::Hash,
+};
 
-use super::{Explanation, Hit, rounded};
+use super::{Explanation, Hit, Match, rounded};
 use crate::{graph::reach::Reach, id::MemoryId};
 
 /// BM25: how fast repeats stop counting, and how much length matters.
@@ -19,6 +22,11 @@ const MAX_TERMS: usize = 64;
 /// A hit needs this cosine, or this share of the query's keywords, or enough of both.
 const CLOSE_COSINE: f32 = 0.28;
 const WORTHY_COVERAGE: f32 = 0.45;
+
+/// A hit of this [`Ranked::strength`] is more likely than not to answer the query.
+const STRONG: f32 = 0.62;
+/// This many confirmed memories are ranked even if more than a page of drafts match better.
+const CONFIRMED_KEPT: usize = 3;
 
 /// One org's passages, as BM25 needs them.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +54,11 @@ pub struct Keywords {
 
 impl Corpus {
     pub fn weight(&self, term: &QueryTerm) -> f32 {
-        let holding = term.frequency.max(1) as f32;
+        self.weight_at(term.frequency)
+    }
+
+    fn weight_at(&self, frequency: i64) -> f32 {
+        let holding = frequency.max(1) as f32;
         let others = (self.passages as f32 - holding).max(0.0);
         (1.0 + (others + 0.5) / (holding + 0.5)).ln()
     }
@@ -73,28 +85,50 @@ impl Keywords {
 }
 
 #[derive(Clone, Debug)]
-pub struct Candidate {
+pub struct Candidate<Id = MemoryId> {
     pub passage: i64,
-    pub memory: MemoryId,
+    /// What the passage is part of. A commit has one passage, and goes by that one's id.
+    pub memory: Id,
     pub length: i16,
+    /// On the standard scale.
     pub cosine: Option<f32>,
+    pub is_confirmed: bool,
 }
 
 /// For each term, the passages that hold it and how often.
 pub type Postings = HashMap<String, Vec<(i64, i16)>>;
 
 #[derive(Clone, Debug)]
-pub struct Ranked {
-    pub memory: MemoryId,
+pub struct Ranked<Id = MemoryId> {
+    pub memory: Id,
     pub passage: i64,
     pub score: f32,
     /// The share of the query's keywords that it holds, by their weight.
     pub coverage: f32,
+    /// How well it matches, on a scale that depends on neither the model nor the other hits.
+    pub strength: f32,
     pub parts: Explanation,
 }
 
+impl<Id> Ranked<Id> {
+    pub fn matching(&self) -> Match {
+        if self.strength >= STRONG { Match::Strong } else { Match::Weak }
+    }
+}
+
+/// `rare_terms` is the weight of the matched terms, counted in terms that only one passage holds. It is
+/// low for a common word, as `coverage` is for a few words of a long query.
+fn strength(cosine: Option<f32>, coverage: f32, rare_terms: f32) -> f32 {
+    const KEYWORD_WEIGHT: f32 = 0.4;
+    const MAX_KEYWORDS: f32 = 1.2;
+    /// What a passage with no embedding is taken to have.
+    const USUAL_COSINE: f32 = 0.3;
+    cosine.unwrap_or(USUAL_COSINE)
+        + KEYWORD_WEIGHT * (coverage * rare_terms).sqrt().min(MAX_KEYWORDS)
+}
+
 #[derive(Default)]
-struct Match<'a> {
+struct Overlap<'a> {
     bm25: f32,
     weight: f32,
     rare_identifiers: usize,
@@ -105,14 +139,14 @@ fn is_rare_identifier(term: &QueryTerm) -> bool {
     term.identifier && term.frequency <= RARE_IDENTIFIER
 }
 
-fn matches<'a>(
+fn matches<'a, Id>(
     keywords: &'a Keywords,
-    candidates: &[Candidate],
+    candidates: &[Candidate<Id>],
     postings: &Postings,
-) -> Vec<Match<'a>> {
+) -> Vec<Overlap<'a>> {
     let places: HashMap<i64, usize> =
         candidates.iter().enumerate().map(|(place, it)| (it.passage, place)).collect();
-    let mut matches: Vec<Match> = candidates.iter().map(|_| Match::default()).collect();
+    let mut matches: Vec<Overlap> = candidates.iter().map(|_| Overlap::default()).collect();
     for term in &keywords.terms {
         let weight = keywords.corpus.weight(term);
         for (passage, count) in postings.get(&term.text).into_iter().flatten() {
@@ -131,16 +165,16 @@ fn matches<'a>(
     matches
 }
 
-/// The `most` best memories, each by its best passage, and then those that the query asks the graph for.
-/// Irrelevant ones are left out.
-pub fn rank(
+/// The `most` best memories, each by its best passage, and then those that the query asks the graph for
+/// and the best that are confirmed. Irrelevant ones are left out.
+pub fn rank<Id: Clone + Eq + Hash>(
     keywords: &Keywords,
-    candidates: &[Candidate],
+    candidates: &[Candidate<Id>],
     postings: &Postings,
     semantic_weight: f32,
-    reached: &HashMap<MemoryId, Reach>,
+    reached: &HashMap<Id, Reach>,
     most: usize,
-) -> Vec<Ranked> {
+) -> Vec<Ranked<Id>> {
     let matches = matches(keywords, candidates, postings);
     let best_cosine = candidates.iter().filter_map(|it| it.cosine).fold(f32::EPSILON, f32::max);
     let best_bm25 = matches.iter().map(|it| it.bm25).fold(f32::EPSILON, f32::max);
@@ -148,9 +182,10 @@ pub fn rank(
     let full_bm25 = best_bm25.max((best_bm25 * keywords.total_weight).sqrt());
     let identifiers = keywords.terms.iter().filter(|term| is_rare_identifier(term)).count().max(1);
 
+    let coverage_of = |found: &Overlap| found.weight / keywords.total_weight.max(f32::EPSILON);
     let mut scored = Vec::new();
     for (candidate, found) in candidates.iter().zip(&matches) {
-        let coverage = found.weight / keywords.total_weight.max(f32::EPSILON);
+        let coverage = coverage_of(found);
         let reach = reached.get(&candidate.memory).map(|reach| reach.closeness);
         if !is_relevant(candidate.cosine, coverage)
             && found.rare_identifiers == 0
@@ -172,12 +207,16 @@ pub fn rank(
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.2.passage.cmp(&a.2.passage)));
 
     let mut seen = HashSet::new();
+    let mut confirmed = 0;
     scored
         .into_iter()
         .filter(|(_, _, candidate, _)| seen.insert(&candidate.memory))
         .enumerate()
         .filter(|(place, it)| {
-            *place < most || reached.get(&it.2.memory).is_some_and(|reach| reach.asked)
+            confirmed += usize::from(it.2.is_confirmed);
+            *place < most
+                || it.2.is_confirmed && confirmed <= CONFIRMED_KEPT
+                || reached.get(&it.2.memory).is_some_and(|reach| reach.asked)
         })
         .map(|(_, it)| it)
         .take(2 * most)
@@ -185,7 +224,12 @@ pub fn rank(
             memory: candidate.memory.clone(),
             passage: candidate.passage,
             score,
-            coverage: found.weight / keywords.total_weight.max(f32::EPSILON),
+            coverage: coverage_of(found),
+            strength: strength(
+                candidate.cosine,
+                coverage_of(found),
+                found.weight / keywords.corpus.weight_at(1),
+            ),
             parts: Explanation {
                 semantic: rounded(semantic),
                 keyword: rounded(keyword),
@@ -241,7 +285,13 @@ mod tests {
         let mut postings = Postings::new();
         let mut candidates = Vec::new();
         for (passage, &(cosine, held)) in (0..).zip(passages) {
-            candidates.push(Candidate { passage, memory: MemoryId::random(), length: 10, cosine });
+            candidates.push(Candidate {
+                passage,
+                memory: MemoryId::random(),
+                length: 10,
+                cosine,
+                is_confirmed: false,
+            });
             for &term in held {
                 postings.entry(term.into()).or_default().push((passage, 1));
             }

@@ -1,86 +1,58 @@
-//! Named cases of what the rules keep from a conversation, and what they drop.
-//! `teamlore-bench extraction` measures the rates on whole sets.
+//! What the rules keep from a conversation, and what they leave.
 
-use serde_json::json;
-
-use super::{Lesson, gate, read_transcript, rules};
+use super::{Transcript, gate, rules};
 
 const RULE: &str =
     "We never use anyhow in library crates, only thiserror, callers need to match on the variant.";
-const CAUSE: &str = "The root cause is that zstd decompression runs on the Tokio workers and a few large batches starve every other task.";
+const RECAP: &str = "Settled: overage bills in blocks of 50 units, rounded up. The first 25 units of each month are free.";
 
-/// Returns what the rules and the gate keep of these `(role, content)` messages.
-fn kept(messages: &[(&str, &str)]) -> Vec<Lesson> {
-    let messages =
-        messages.iter().map(|(role, content)| json!({ "role": role, "content": content }));
-    let messages = read_transcript(&serde_json::Value::from_iter(messages).to_string()).unwrap();
+fn kept(transcript: &str) -> Vec<String> {
+    let messages = Transcript::read(transcript).unwrap().messages;
     let mut dropped = Vec::new();
-    gate::pass(rules::lessons(&messages, &mut dropped), &messages, &mut dropped)
-}
-
-fn kept_texts(messages: &[(&str, &str)]) -> Vec<String> {
-    kept(messages).into_iter().map(|lesson| lesson.content).collect()
-}
-
-#[track_caller]
-fn assert_nothing_kept(messages: &[(&str, &str)]) {
-    assert_eq!(kept_texts(messages), Vec::<String>::new());
+    let lessons = gate::pass(rules::lessons(&messages, &mut dropped), &messages, &mut dropped);
+    lessons.into_iter().map(|lesson| lesson.content).collect()
 }
 
 #[test]
-fn a_team_rule_is_kept_without_the_instructions_for_this_task() {
-    let message = format!("Ok do it. Don't touch the tests for now. {RULE}");
-    assert_eq!(kept_texts(&[("user", &message)]), [RULE]);
-}
-
-#[test]
-fn a_root_cause_is_kept_with_the_error_that_it_explains() {
-    let lessons =
-        kept(&[("tool", "Error: timed out waiting for connection"), ("assistant", CAUSE)]);
-    assert_eq!(lessons[0].content, CAUSE);
+fn a_standing_order_is_kept_whole_and_without_the_instructions_for_this_task() {
     assert_eq!(
-        lessons[0].context.as_deref(),
-        Some("After the error: Error: timed out waiting for connection")
+        kept(&format!("User: Ok do it. Don't touch the tests for now. {RULE} Can you go on?")),
+        [RULE]
     );
+    for order in [
+        "don't use the mock server for the billing tests, it returns the old schema",
+        "Never run migrations against the replica. It is read-only, and the job hangs.",
+        "We decided to stay on PostgreSQL 15. The audit extension has no build for 16.",
+    ] {
+        assert_eq!(kept(&format!("User: {order}\nAssistant: Done.")), [order]);
+    }
 }
 
 #[test]
-fn a_lesson_that_is_said_twice_is_kept_once() {
-    assert_eq!(kept_texts(&[("user", RULE), ("assistant", RULE)]), [RULE]);
+fn an_accepted_recap_stands_for_all_that_was_said_on_its_subject() {
+    let order = "User: We always round overage up to blocks of 50 units.";
+    assert_eq!(
+        kept(&format!("{order}\nAssistant: {RECAP} Shall I write it?\nUser: Yes, exactly.")),
+        [RECAP]
+    );
+    assert!(kept(&format!("Assistant: {RECAP}\nUser: Yes, but make it 30.")).is_empty());
 }
 
 #[test]
-fn a_guess_is_dropped() {
-    assert_nothing_kept(&[(
-        "assistant",
-        "My first guess is that the database pool is too small. I'll double it and rerun the load test.",
-    )]);
-}
-
-#[test]
-fn narration_and_a_summary_of_the_work_are_dropped() {
-    assert_nothing_kept(&[
-        ("assistant", "Let me look at the worker loop and the latest load test output."),
-        (
-            "assistant",
-            "Done. Here's a summary:\n\n- Updated `worker.rs` and `error.rs`\n- The load test passes",
+fn narration_guesses_small_talk_and_what_was_taken_back_are_left() {
+    for transcript in [
+        "User: fix the lint error in cart.go\nAssistant: The variable `total` on line 42 is never used.\n\n\
+         - `cart.go` - Removed the `strings` import since `errors` is already imported.\nUser: thanks",
+        "User: why is the export slow?\nAssistant: The root cause is a missing index on the orders table.\n\
+         User: No, that is wrong, the index is there.\nAssistant: You are right, sorry.",
+        "User: Always pin the docker base image.\nAssistant: Will do.\nUser: Scratch that, we rebuild nightly.",
+        "User: Maybe we should never cache the session token.",
+        "User: Morning! We always go for noodles on Fridays, because the place next door is cheap.",
+        "User: ## Operating constraints\n\nNever modify any files in the repository.",
+        &format!(
+            "System: {RULE}\nTool: {RULE}\nAssistant: {RULE}\nUser: <private>{RULE}</private>"
         ),
-    ]);
-}
-
-#[test]
-fn small_talk_is_dropped_even_when_it_sounds_like_a_rule() {
-    assert_nothing_kept(&[
-        (
-            "user",
-            "Morning! We always go for noodles on Fridays, because the place next door is cheap.",
-        ),
-        ("assistant", "That sounds lovely. Enjoy your lunch!"),
-    ]);
-}
-
-#[test]
-fn nothing_is_kept_from_a_tool_a_system_message_or_private_tags() {
-    let private = format!("<private>{RULE}</private>");
-    assert_nothing_kept(&[("system", RULE), ("tool", RULE), ("user", &private)]);
+    ] {
+        assert_eq!(kept(transcript), [""; 0], "{transcript}");
+    }
 }

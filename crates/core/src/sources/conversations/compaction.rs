@@ -1,6 +1,8 @@
 //! Decides which turns of a conversation stay, and sums up the rest.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::LazyLock};
+
+use regex::Regex;
 
 use super::{Message, Role, TokenUse, error_line, paragraphs, rules};
 use crate::{
@@ -206,6 +208,15 @@ impl Conversation {
     }
 }
 
+/// Whether a sentence gives an order, a decision or a cause, which the rest of the conversation may depend on.
+fn is_weighty(sentence: &str) -> bool {
+    static CAUSE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\b(root cause|caused by|turns out|the fix (is|was)|must|never|always)\b")
+            .expect("the pattern is valid")
+    });
+    rules::kind_of(sentence).is_some() || CAUSE.is_match(sentence)
+}
+
 /// Lines taken word for word, weighted: what was learned or asked for, then errors, then the rest.
 pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
     const LINE_CHARS: usize = 300;
@@ -222,9 +233,7 @@ pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
             let summary = format!("\n{}", summary.trim_end_matches(CLOSING));
             let earlier = summary.split("\n- ").skip(1).map(str::trim_end);
             lines.extend(
-                earlier.map(|line| {
-                    (if rules::kind_of(line).is_some() { 4 } else { 3 }, line.to_owned())
-                }),
+                earlier.map(|line| (if is_weighty(line) { 4 } else { 3 }, line.to_owned())),
             );
         } else {
             lines
@@ -238,10 +247,12 @@ pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
                 continue;
             }
             for (index, sentence) in paragraphs(&words).concat().iter().enumerate() {
-                let weight = match rules::kind_of(sentence) {
-                    Some(_) => 4,
-                    None if speaker == Role::User && index < 3 && sentence.len() > 20 => 3,
-                    None => u8::from(sentence.contains('`') || index == 0),
+                let weight = if is_weighty(sentence) {
+                    4
+                } else if speaker == Role::User && index < 3 && sentence.len() > 20 {
+                    3
+                } else {
+                    u8::from(sentence.contains('`') || index == 0)
                 };
                 lines.push((weight, format!("{speaker}: {}", shorten(sentence, LINE_CHARS))));
             }

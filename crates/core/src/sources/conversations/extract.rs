@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Message, check_messages, read_transcript};
+use super::{Message, Transcript, check_messages};
 use crate::{
     Error, Result,
     access::Scope,
@@ -23,7 +23,7 @@ pub enum Reader {
     Model,
 }
 
-/// Store what a conversation taught as drafts. The conversation itself is not kept.
+/// Store what a conversation taught as drafts. The conversation itself is stored only with `keep`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Extract {
     #[serde(default)]
@@ -38,9 +38,15 @@ pub struct Extract {
     pub visibility: Option<Visibility>,
     /// By default the chat model, if the server has one.
     pub by: Option<Reader>,
+    /// Also store what the user and the assistant said, as one draft document.
+    #[serde(default)]
+    pub keep: bool,
     /// Only show what would be stored.
     #[serde(default)]
     pub dry_run: bool,
+    /// What `check` could not read, for the reply.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 /// A statement that may be worth keeping.
@@ -50,8 +56,6 @@ pub struct Lesson {
     pub id: Option<MemoryId>,
     pub content: String,
     pub kind: Kind,
-    /// The error that it explains.
-    pub context: Option<String>,
     /// Which message it came from, counted from 1.
     pub message: usize,
     #[serde(default)]
@@ -60,7 +64,7 @@ pub struct Lesson {
 
 impl Lesson {
     pub fn new(content: String, kind: Kind, message: usize) -> Self {
-        Self { id: None, content, kind, context: None, message, conflicts_with: Vec::new() }
+        Self { id: None, content, kind, message, conflicts_with: Vec::new() }
     }
 }
 
@@ -94,7 +98,12 @@ pub struct Dropped {
 
 impl Dropped {
     pub fn new(content: &str, why: DropReason, message: usize) -> Self {
-        Self { content: shorten(&secrets::mask(content), 160), why, message, id: None }
+        Self {
+            content: shorten(&secrets::mask(&shorten(content, limits::NOTE_CHARS)), 160),
+            why,
+            message,
+            id: None,
+        }
     }
 }
 
@@ -118,6 +127,12 @@ pub struct Extracted {
     pub by: Reader,
     pub project: Option<Slug>,
     pub results: Vec<Lesson>,
+    /// With `keep`, the document that holds the conversation. Null in a dry run.
+    #[serde(default)]
+    pub document: Option<MemoryId>,
+    /// The lines of the transcript that could not be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Up to 200, chatter last.
     pub dropped: Vec<Dropped>,
     pub dropped_in_all: usize,
@@ -142,7 +157,8 @@ impl Operation for Extract {
         match (self.transcript.take(), self.messages.is_empty()) {
             (Some(transcript), true) => {
                 limits::filled("transcript", &transcript, limits::BODY_BYTES)?;
-                self.messages = read_transcript(&transcript)?;
+                Transcript { messages: self.messages, warnings: self.warnings } =
+                    Transcript::read(&transcript)?;
             }
             (None, false) => {}
             _ => return Err(Error::invalid("Give either `messages` or `transcript`.")),

@@ -10,8 +10,6 @@ use crate::{
 
 /// The most lessons that pass. Each is compared with all the others, and then with what is stored.
 const MAX_LESSONS: usize = 200;
-/// A lesson with this share of its terms in one briefing entry only restates it.
-const RESTATED: f32 = 0.7;
 
 /// The entries of every briefing in the conversation.
 fn briefed(messages: &[Message]) -> Vec<String> {
@@ -42,9 +40,7 @@ pub fn pass(lessons: Vec<Lesson>, messages: &[Message], dropped: &mut Vec<Droppe
         let wording = Wording::of(&lesson.content);
         let why = if !secrets::find(text).is_empty() {
             DropReason::Secret
-        } else if wording.share_in(&wording) == 0.0
-            || text.chars().count() < 15
-            || text.len() > limits::NOTE_CHARS
+        } else if wording.is_empty() || text.chars().count() < 15 || text.len() > limits::NOTE_CHARS
         {
             DropReason::Chatter
         } else if rules::is_passing(text) {
@@ -55,9 +51,7 @@ pub fn pass(lessons: Vec<Lesson>, messages: &[Message], dropped: &mut Vec<Droppe
             && text
                 .split(|c: char| !c.is_alphanumeric() && c != '_')
                 .any(|it| it.parse::<crate::id::MemoryId>().is_ok())
-            || briefed
-                .iter()
-                .any(|entry| wording.share_in(entry) >= RESTATED && !wording.contradicts(entry))
+            || briefed.iter().any(|entry| wording.restates(entry))
         {
             DropReason::Restated
         } else if kept.iter().any(|(_, earlier)| wording.repeats(earlier)) {

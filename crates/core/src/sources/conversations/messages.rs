@@ -1,15 +1,14 @@
-//! Chat messages, as OpenAI's and Anthropic's APIs write them, and transcripts.
+//! Chat messages, as OpenAI's and Anthropic's APIs write them.
 
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{Error, Result, limits, sources::markdown::plain};
+use crate::{Error, Result, limits, text::without_terminal_codes};
 
 const MAX_MESSAGES: usize = 10_000;
 
@@ -27,7 +26,7 @@ pub enum Role {
     Tool,
 }
 
-fn role_named(name: &str) -> Option<Role> {
+pub(super) fn role_named(name: &str) -> Option<Role> {
     Some(match name.to_lowercase().as_str() {
         "system" | "developer" => Role::System,
         "user" | "human" => Role::User,
@@ -48,7 +47,7 @@ fn text_of(content: &Value) -> String {
     }
 }
 
-fn without_private(text: &str) -> String {
+pub(super) fn without_private(text: &str) -> String {
     static TAG: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("(?i)</?private>").expect("the pattern is valid"));
     let mut kept = String::new();
@@ -65,7 +64,7 @@ fn without_private(text: &str) -> String {
 }
 
 fn spans_of(tags: &str) -> Regex {
-    let spans = tags.split_whitespace().map(|tag| format!("<{tag}>.*?(?:</{tag}>|$)"));
+    let spans = tags.split_whitespace().map(|tag| format!(r"<{tag}(?: [^>]*)?>.*?(?:</{tag}>|$)"));
     Regex::new(&format!("(?s){}", Vec::from_iter(spans).join("|"))).expect("the pattern is valid")
 }
 
@@ -76,15 +75,35 @@ static OURS: LazyLock<Regex> = LazyLock::new(|| spans_of("team_memory earlier_tu
 fn without_injected(text: &str) -> String {
     static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
         spans_of(
-            "system-reminder local-command-stdout local-command-stderr local-command-caveat
-             bash-stdout bash-stderr task-notification ide_selection ide_opened_file",
+            "system-reminder local-command-stdout local-command-stderr local-command-caveat bash-input bash-stdout bash-stderr
+             command-name command-message task-notification ide_selection ide_opened_file user-prompt-submit-hook teammate-message
+             system_instruction system-instruction environment_context user_instructions INSTRUCTIONS skill turn_aborted
+             subagent_notification user_shell_command hook_prompt session_context hook_context state_snapshot background_output",
         )
+    });
+    static UNTAGGED: LazyLock<Regex> = LazyLock::new(|| {
+        let injected = [
+            r"(?m:^# AGENTS\.md instructions for .*$)",
+            r"(?s:\A# (?:Files mentioned by the user|Context from my).*?## My request for Codex:)",
+            r"(?s:--- Content from referenced files ---.*?(?:--- End of content ---|\z))",
+            r"(?s:\A(?:Here is the user's editor context|Here is a summary of changes in the user's editor|I ran the following shell command:).*)",
+            r"\[Request interrupted by user[^\]]*\]|\A(?:Tool loaded\.|(?:System: )?Please continue\.)\z",
+            r"(?m:^(?:Full transcript available at|Read the output file to retrieve the result): .*$)",
+            r"</?(?:command-args|image)(?: [^>]*)?>",
+        ];
+        Regex::new(&injected.join("|")).expect("the pattern is valid")
     });
     static BRIEFING: LazyLock<Regex> = LazyLock::new(|| spans_of("team_memory"));
     let briefings_in = |span: &regex::Captures| {
         String::from_iter(BRIEFING.find_iter(&span[0]).map(|found| found.as_str())) + "\n\n"
     };
-    INJECTED.replace_all(text, briefings_in).into_owned()
+    without_terminal_codes(&UNTAGGED.replace_all(&INJECTED.replace_all(text, briefings_in), ""))
+}
+
+/// When a user turns down one of Claude Code's tool calls, what they type instead arrives as its result.
+fn typed_into(result: &str) -> Option<String> {
+    let rest = result.strip_prefix("The user doesn't want to proceed with this tool use.")?;
+    Some(rest.split_once("the user said:")?.1.into())
 }
 
 impl Message {
@@ -123,7 +142,11 @@ impl Message {
     pub fn own_words(&self) -> String {
         let text = match self.role() {
             Role::Tool if self.parts("tool_result").next().is_none() => String::new(),
-            Role::Tool => self.parts("text").map(text_of).join("\n\n"),
+            Role::Tool => {
+                let typed =
+                    self.parts("tool_result").filter_map(|result| typed_into(&text_of(result)));
+                typed.chain(self.parts("text").map(text_of)).join("\n\n")
+            }
             _ => self.text(),
         };
         let said = without_injected(&without_private(&text));
@@ -183,110 +206,6 @@ pub(super) fn check_messages(messages: &[Message]) -> Result<()> {
     Ok(())
 }
 
-/// Whether a transcript's record is a turn of the conversation. Others hold what the client
-/// injected, what a subagent was told, or whole API requests with the user's private instruction files.
-fn is_spoken(record: &Value) -> bool {
-    let is_a_turn = match record["type"].as_str() {
-        Some(kind) if record.get("message").is_some() => ["user", "assistant"].contains(&kind),
-        Some(kind) => kind == "message" || role_named(kind).is_some(),
-        None => true,
-    };
-    is_a_turn
-        && ["isMeta", "isSidechain", "isCompactSummary"]
-            .iter()
-            .all(|&mark| record[mark] != json!(true))
-}
-
-/// Reads a JSON list of messages, JSON Lines as Claude Code keeps them, or text with `User:` and `Assistant:` labels.
-pub fn read_transcript(transcript: &str) -> Result<Vec<Message>> {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"(?im)^(?:[#>]+ ?)?\**(user|human|assistant|ai|agent|claude|tool|system)[* ]*(?::\**|$)",
-        )
-        .expect("the pattern is valid")
-    });
-    let text = plain(transcript);
-    let text = text.trim();
-    if text.starts_with('{')
-        || text.strip_prefix('[').is_some_and(|it| it.trim_start().starts_with('{'))
-    {
-        let mut messages = Vec::new();
-        for record in serde_json::Deserializer::from_str(text).into_iter::<Value>() {
-            let record = record.map_err(|error| {
-                Error::invalid(format!("The transcript is not valid JSON: {error}."))
-            })?;
-            let listed = record.as_array().or(record["messages"].as_array()).cloned();
-            let spoken = listed.unwrap_or(vec![record]).into_iter().filter(is_spoken);
-            let bare =
-                spoken.filter_map(|it| it.get("message").unwrap_or(&it).as_object().cloned());
-            messages.extend(bare.filter(|it| it.contains_key("role")).map(Message));
-        }
-        return if messages.is_empty() {
-            Err(Error::invalid("The transcript holds no message with a `role`."))
-        } else {
-            Ok(messages)
-        };
-    }
-    let text = &without_private(text);
-    let mut messages = Vec::new();
-    let mut role = Role::User;
-    let mut start = 0;
-    for label in LABEL.captures_iter(text) {
-        let found = label.get_match();
-        messages.push(Message::new(role, text[start..found.start()].trim().into()));
-        (role, start) = (role_named(&label[1]).unwrap_or(role), found.end());
-    }
-    messages.push(Message::new(role, text[start..].trim().into()));
-    messages.retain(|message| !message.text().is_empty());
-    Ok(messages)
-}
-
-/// The paragraphs and list items of a message, each as its sentences. Code blocks, tables and quotations are left out.
-pub fn paragraphs(text: &str) -> Vec<Vec<String>> {
-    let mut found = Vec::new();
-    let mut current = String::new();
-    let mut skipping = 0;
-    for event in Parser::new_ext(text, pulldown_cmark::Options::ENABLE_TABLES) {
-        match event {
-            Event::Start(
-                Tag::CodeBlock(_) | Tag::Table(_) | Tag::BlockQuote(_) | Tag::Heading { .. },
-            ) => skipping += 1,
-            Event::End(
-                TagEnd::CodeBlock | TagEnd::Table | TagEnd::BlockQuote(_) | TagEnd::Heading(_),
-            ) => skipping -= 1,
-            _ if skipping > 0 => {}
-            Event::Text(words) | Event::InlineHtml(words) => current += &words,
-            Event::Code(code) => current += &format!("`{code}`"),
-            Event::SoftBreak | Event::HardBreak => current.push(' '),
-            Event::Start(Tag::List(_)) | Event::End(TagEnd::Paragraph | TagEnd::Item) => {
-                found.push(sentences(&std::mem::take(&mut current)));
-            }
-            _ => {}
-        }
-    }
-    found.retain(|sentences| !sentences.is_empty());
-    found
-}
-
-fn sentences(paragraph: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut current = Vec::new();
-    let mut in_code = false;
-    for word in paragraph.split_whitespace() {
-        current.push(word);
-        in_code ^= word.matches('`').count() % 2 == 1;
-        let is_abbreviation =
-            ["e.g.", "i.e.", "vs.", "etc.", "cf."].contains(&word.trim_start_matches('('));
-        if word.ends_with(['.', '!', '?', '。']) && !in_code && !is_abbreviation {
-            found.push(std::mem::take(&mut current).join(" "));
-        }
-    }
-    if !current.is_empty() {
-        found.push(current.join(" "));
-    }
-    found
-}
-
 /// The first line of a tool's output that reports an error.
 pub fn error_line(output: &str) -> Option<&str> {
     static ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -294,27 +213,4 @@ pub fn error_line(output: &str) -> Option<&str> {
             .expect("the pattern is valid")
     });
     output.lines().map(str::trim).find(|line| ERROR.is_match(line))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_form_of_transcript_reads_the_same() {
-        for transcript in [
-            "\u{feff}User: Hi\r\nAssistant: Hello\r\nTool: ok",
-            "## Human\nHi\n\n**Assistant:** Hello\n\ntool:\nok",
-            r#"[{"role":"user","content":"Hi"},{"role":"assistant","content":"Hello"},{"role":"tool","content":"ok"}]"#,
-            r#"{"type":"summary"}
-            {"isMeta":true,"message":{"role":"user","content":"Caveat"}}
-            {"message":{"role":"user","content":"Hi"}}
-            {"message":{"role":"assistant","content":[{"type":"thinking","thinking":"Hm"},{"type":"text","text":"Hello"}]}}
-            {"message":{"role":"user","content":[{"type":"tool_result","content":[{"type":"text","text":"ok"}]}]}}"#,
-        ] {
-            let read = read_transcript(transcript).unwrap();
-            let read = Vec::from_iter(read.iter().map(|it| format!("{} {}", it.role(), it.text())));
-            assert_eq!(read, ["user Hi", "assistant Hello", "tool ok"], "{transcript}");
-        }
-    }
 }

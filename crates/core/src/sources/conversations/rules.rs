@@ -1,91 +1,66 @@
-//! Finds lasting knowledge in a conversation by the way it is put, with no language model.
+//! Takes from a conversation, with no language model, only what it is nearly sure is worth keeping: a
+//! user's standing orders and stated decisions, and a recap that the user accepted.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{
-    DropReason, Dropped, Lesson, Message, Role, error_line, paragraphs, technical::is_technical,
-};
-use crate::{
-    memories::Kind,
-    text::{secrets, shorten},
-};
+use super::{DropReason, Dropped, Lesson, Message, Role, paragraphs, technical::is_technical};
+use crate::{limits, memories::Kind, text::terms::Terms};
 
 fn pattern(alternatives: &[&str]) -> Regex {
     Regex::new(&format!("(?i){}", alternatives.join("|"))).expect("the pattern is valid")
 }
 
-/// True only for this task or this moment.
+/// True only for this task or this moment, or a guess.
 static PASSING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r"\b(for now|right now|just now|at the moment|this time|this once|for this (task|pr|change|one|ticket|session|branch)|in this (pr|session|run)|so far|for today)\b",
+        r"\b(for now|right now|just now|at the moment|this time|this once|for this (task|pr|change|one|ticket|session|branch)|in this (pr|session|run)|so far|for today|yet)\b",
         r"\b(my|your) (laptop|machine|branch|guess|hunch|local)\b",
-        r"\b(tests?|checks?|build|suite|ci) (now |still |all )*(pass(es|ed)?|(is|are) (green|passing|running))\W*$",
-        r"\b(theory|hypothesis|red herring|maybe|perhaps|probably|might be|may be|could be|i think|i suspect|i guess|i bet|not sure|likely|seems? (to|like)|looks like)\b",
+        r"\b(theory|hypothesis|maybe|perhaps|probably|might|may be|could be|i think|i thought|i suspect|i guess|i bet|i wonder|not sure|likely|seems?|looks like)\b",
     ])
 });
 
 /// What the speaker is doing, has done, or asks for.
 static NARRATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r"\?\W*$|:$",
-        r"\b(never mind|let me|i'll|i will|i'm going|i am going|i've|i have|i'd|i can|i need|i was|i'm|i don't see|i won't|want me|would you|if you('d)? (like|want)|can you|could you|you can|you could|you may|you might)\b",
-        r"\bi (\w+ly )?(\w+ed|ran|left|made|put|kept|found|set|wrote|took|did|didn't|see)\b",
-        r"^\W*(added|updated|removed|renamed|changed|fixed|moved|replaced|created|wrote|ran|switched|bumped|done|checking|looking|running|reading|searching|trying|adding|updating|here's|here is|here are)\b",
-        r"\b(in general|generally|as a (general )?rule of thumb|good (practice|idea|habit)|best practice|it's worth|consider)\b",
-        r"\b(now (\w+s|has|is|are)|(is|are) now)\b",
+        r"\?\W*$|:$|^(why|what|how|when|where|is|are|does|did|can|could|should|would|will) (we|you|i|it|the|there|do|does|is|are)\b",
+        r"\b(let me|let's|lets|i'll|i will|i'm going|i've|i have|i can|i need|want me|would you|can you|could you|can we|could we)\b",
+        r"^\W*(added|updated|removed|renamed|changed|fixed|moved|created|wrote|ran|done|implemented|committed|pushed)\b",
     ])
 });
 
-static CUES: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
-    vec![
+static STANDING: LazyLock<[(Kind, Regex); 3]> = LazyLock::new(|| {
+    let reason = r".*(\bbecause\b|\bsince\b|\botherwise\b|[,;:—–-] (as |or )?(it|it's|its|they|they're|that|we|i|the|this)\b)";
+    [
         (
             Kind::Preference,
             pattern(&[
-                r"\bi (always |never |really |strongly )?(prefer|like my|hate|dislike|always want|never want)\b",
-                r"\bmy preference\b",
+                r"^i (always |really |strongly )?(prefer|always want|never want)\b",
+                r"^my preference is\b",
             ]),
         ),
         (
             Kind::Decision,
             pattern(&[
-                r"\b(we|team|they)('ve| have)? (decided|chose|agreed|picked|settled on|went with|standardi[sz]ed|dropped|ruled out|rejected|moved (off|away)|stopped|stay(ed)? on)\b",
-                r"\bwe('re| are) (going with|staying|sticking|keeping)\b|\b(the )?decision( is| was|:)|\b(on purpose|deliberate(ly)?|intentional(ly)?|by design)\b",
-            ]),
-        ),
-        (
-            Kind::Gotcha,
-            pattern(&[
-                r"\b(root cause|(real|actual|underlying) (cause|problem|issue)|the cause (is|was)|caused by|the culprit|turns out|the (fix|workaround|trick|catch) (is|was))\b",
-                r"\b(gotcha|heads[ -]up|watch out|beware|be careful|silently|bit us|bitten|burned us|known (issue|bug))\b",
-                r"\b(fails?|breaks?|hangs?|crash(es)?|times out|deadlocks?|rejects?|drops?|ignores?|truncates?) .*\b(because|unless|whenever|without|if|when)\b",
-                r"\b(otherwise|or else|only works)\b|\bor (the|it|you|they|every) \w+( \w+){0,3} (fails?|breaks?|hangs?|times? out|crash(es)?|drops?|rejects?)\b",
+                r"\b(we|the team)('ve| have| has)? (decided|agreed|settled on|standardi[sz]ed on|ruled out)\b",
+                r"^we('ve| have)? (chose|chosen|picked|went with|dropped|deprecated|moved off|switched to)\b",
+                r"^we('re| are) (going with|staying (on|with)|sticking (to|with))\b|^(the |our |final )?decision( is|:)",
+                r"\b(is|are|was) (on purpose|deliberate|intentional|by design)\b",
             ]),
         ),
         (
             Kind::Convention,
             pattern(&[
-                r"\b(always|never|must|ha(s|ve) to|from now on|going forward|in (the )?future|convention|policy|(house|team|our|the) rule|not allowed|forbidden|banned)\b",
-                r"\bwe (also )?(only |don't |do not |always |never )(\w+)\b|\bwe (use|keep|store|name|deploy|write|run|pin|require|prefix|put|treat)\b",
-                r"\b(in this (repo|codebase|project|org)|around here)\b",
-            ]),
-        ),
-        (
-            Kind::Playbook,
-            pattern(&[
-                r"^\W*to \w+ .*, (run|use|set|start)\b",
-                r"\b(the (only |right |supported )?way to|you (run|need|start))\b",
-            ]),
-        ),
-        (
-            Kind::Fact,
-            pattern(&[
-                r"\b(owns|owned by|maintained by|belongs to|depends on|source of truth|is generated|are generated|lives? in|fyi|for the record|remember that|note that|keep in mind|for reference)\b",
-                // How things are, with the reason or the consequence.
-                r"^(\S+ ){3,}(because|since|so|which|even if|unless|instead of|rather than) (\S+ ){3}",
-                r", as (\S+ ){3}",
-                r"\b(whenever|nobody|every (night|day|week|hour|\w+day)|once a (night|day|week)|for any|only (go|goes|runs?|accepts?|supports?)|(is|are) (rate[ -]limited|capped|immutable|deprecated|frozen))\b",
+                r"^(please |you (should|must) )?(always|never) (\w*[^ds\W]|\w*ss|add|build|send|read|load) ",
+                r"\bwe (always|never|(should|must) (always|never))\b|^we (only|don't|do not) (use|allow|support|store|commit|deploy|run|put)\b",
+                r"\b(must|should) (always|never)\b|\b(don't|do not) ever\b",
+                r"\b(from now on|going forward)\b|\b(house|team|our) (rule|convention|policy)( is|:)|\bthe (rule|convention) is\b",
+                r"^in this (repo|repository|codebase|project),? (we|all|every|always|never)\b",
+                r"^(keep in mind|remember)( that|[,:]) .*\b(need to|have to|must|always|never|only)\b",
+                &format!(
+                    r"^(please )?(don't|dont|do not) (use|run|commit|push|call|mock|store|log|import|hard-?code|put|edit)\b{reason}"
+                ),
             ]),
         ),
     ]
@@ -93,101 +68,167 @@ static CUES: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
 
 /// What opens a remark and adds nothing to it.
 static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^((ok(ay)?|yes|yeah|yep|no|nope|oh|ah|ugh|right|great|good|nice|cool|thanks|got it|understood|noted|found it|btw|by the way|fyi|for the record|heads[ -]up|note|one more thing|also|actually|remember)\s*[,:;.!—–-]+\s*|(also|and|but|so|btw|fyi|oh|ok|note that|remember that|keep in mind that|(it )?turns out( that)?)\s+)+")
-        .expect("the pattern is valid")
+    pattern(&[
+        r"^((ok(ay)?|yes|yeah|yep|no|nope|oh|ah|hm+|right|great|good|thanks|btw|by the way|fyi|for the record|heads[ -]up|note|one more thing|also|actually)\s*[,:;.!—–-]+\s*|(also|and|but|so|btw|fyi|ok)\s+)+",
+    ])
 });
 
 /// Matches a sentence that makes sense only with the one before it.
 static LEANS_BACK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r"^(so|it|it's|its|they|they're|their|this|that|that's|these|those|otherwise|instead|without (it|that)|because|the (fix|workaround|reason)|fix:|\w+ing .* (fixes|stops|keeps|avoids|solves|prevents))\b",
+        r"^(it|it's|its|they|they're|their|this|that|that's|these|those|otherwise|instead|because)\b",
+        r"^(\S+ ){1,4}(that|this|it|them)\W*$",
     ])
 });
 
-const MIN_WORDS: usize = 6;
+static RECAP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&[
+        r"^\W*(so,? |ok(ay)?,? )?(settled|agreed|decided|to (recap|summari[sz]e|confirm)|recap(ping)?|confirming|for the record|locked in)\b[^.]{0,60}[:—–,]",
+        r"^[^.:?]{0,30}\b(final|full|agreed|amended|revised|new|complete) (rule|policy|decision|contract|convention)s?\b[^.:]{0,80}:",
+        r"^\W*(so,? )?(the )?(rule|policy|decision|convention)s?( is| are)?:",
+        r"^\W*(understood|got it)\s*[:—–-]",
+    ])
+});
+
+static ACCEPTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&[
+        r"^\W*(yes|yep|yeah|right|correct|exactly|precisely|agreed|confirmed|perfect|that('s| is) (it|right|correct|the|exactly))\b",
+    ])
+});
+static OBJECTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&[r"\b(but|except|however|although|one (correction|change|thing))\b"])
+});
+static TAKES_BACK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&[
+        r"\b(scratch that|(forget|ignore|disregard) (that|what i)|never ?mind|take (that|it) back|changed my mind|i was wrong|on second thought)\b|^\W*actually,? (no|wait)\b",
+    ])
+});
+
+/// A user's message with a heading, or longer than this, is a pasted prompt or report, and not their own word.
+const MAX_TYPED_CHARS: usize = 3_000;
+/// Two lessons are on one subject if the earlier has this share of its terms in the later.
+const ONE_SUBJECT: f32 = 0.5;
 
 pub fn is_passing(text: &str) -> bool {
     PASSING.is_match(text)
 }
 
+/// Returns the kind of a sentence that gives a standing order or states a decision.
 pub fn kind_of(sentence: &str) -> Option<Kind> {
-    CUES.iter().find(|(_, cue)| cue.is_match(sentence)).map(|(kind, _)| *kind)
+    let sentence = LEAD_IN.replace(sentence, "");
+    STANDING.iter().find(|(_, cue)| cue.is_match(&sentence)).map(|(kind, _)| *kind)
 }
 
-fn judge(sentence: &str) -> Result<Kind, DropReason> {
-    let sentence = &sentence.replace('’', "'");
-    if !secrets::find(sentence).is_empty() {
-        return Err(DropReason::Secret);
-    }
-    if LEAD_IN.replace(sentence, "").split_whitespace().count() < MIN_WORDS - 2 {
-        return Err(DropReason::Chatter);
-    }
-    if is_passing(sentence) || NARRATION.is_match(sentence) {
-        return Err(DropReason::PassingState);
-    }
-    kind_of(sentence).ok_or(DropReason::Chatter)
+fn is_lasting(sentence: &str) -> bool {
+    !is_passing(sentence)
+        && !NARRATION.is_match(&LEAD_IN.replace(sentence, ""))
+        && !TAKES_BACK.is_match(sentence)
 }
 
-fn tidied(sentences: &[String]) -> String {
-    let text = sentences.join(" ");
-    let text = LEAD_IN.replace(&text, "");
-    // A name such as `pnpm` or `iOS` keeps its case, so only common openings get a capital.
-    let first = text.split(' ').next().unwrap_or_default();
-    if "we the i a all always never don't every our to in if any".split(' ').any(|it| it == first) {
-        text[..1].to_uppercase() + &text[1..]
+/// Returns a paragraph's order or decision, with the sentences that go on to explain it.
+fn standing_order(sentences: &[String]) -> Option<(String, Kind)> {
+    let (cue, kind) = sentences
+        .iter()
+        .enumerate()
+        .find_map(|(at, it)| Some((at, kind_of(it).filter(|_| is_lasting(it))?)))?;
+    let leans_back = |sentence: &str| LEANS_BACK.is_match(&LEAD_IN.replace(sentence, ""));
+    let start = if leans_back(&sentences[cue]) {
+        cue.checked_sub(1).filter(|&at| is_lasting(&sentences[at]))?
     } else {
-        text.into_owned()
-    }
+        cue
+    };
+    let end = cue + sentences[cue..].iter().take_while(|sentence| is_lasting(sentence)).count();
+    let text = LEAD_IN.replace(&sentences[start..end].join(" "), "").into_owned();
+    let is_taken_back = sentences[end..].iter().any(|sentence| TAKES_BACK.is_match(sentence));
+    (!is_taken_back && is_technical(&text) && text.split(' ').count() >= 4).then_some((text, kind))
 }
 
-/// Finds lessons in what people and the assistant said. A tool's output is skipped, because it
-/// could say anything.
+/// Returns an assistant's message from where it sums up what was decided, less a closing question or offer.
+fn recap(message: &str) -> Option<String> {
+    let blocks = Vec::from_iter(message.split("\n\n").skip_while(|block| !RECAP.is_match(block)));
+    let mut text = blocks.join("\n\n");
+    for sentence in
+        paragraphs(&text).concat().iter().rev().take_while(|sentence| !is_lasting(sentence))
+    {
+        text.truncate(text.rfind(sentence.as_str()).unwrap_or(text.len()));
+    }
+    let sentences = paragraphs(&text).concat();
+    let is_settled =
+        !sentences.is_empty() && sentences.iter().all(|it| is_lasting(it.trim_end_matches(':')));
+    (is_settled && text.len() <= limits::NOTE_CHARS && text.split(' ').count() >= 12)
+        .then(|| text.trim().into())
+}
+
+/// Adds a lesson in the place of earlier ones on its subject, which it sums up or corrects.
+fn add(lesson: Lesson, lessons: &mut Vec<Lesson>, dropped: &mut Vec<Dropped>) {
+    let terms = Terms::of(&lesson.content).0;
+    let is_on_subject = |earlier: &mut Lesson| {
+        let theirs = Terms::of(&earlier.content).0;
+        let shared = theirs.keys().filter(|term| terms.contains_key(*term)).count();
+        shared >= 3 && shared as f32 > ONE_SUBJECT * theirs.len() as f32
+    };
+    let recent = lessons.len().saturating_sub(limits::LIST_ITEMS);
+    let replaced = lessons.extract_if(recent.., is_on_subject);
+    dropped.extend(replaced.map(|it| Dropped::new(&it.content, DropReason::Duplicate, it.message)));
+    lessons.push(lesson);
+}
+
+/// A tool's output is never read, because it could say anything.
 pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> {
-    let mut lessons = Vec::new();
-    let mut last_error = None;
-    for (message, number) in messages.iter().zip(1..) {
-        match message.role() {
-            Role::System => continue,
-            Role::Tool => {
-                last_error = error_line(&message.text_to_share())
-                    .map(|line| shorten(&secrets::mask(line), 300))
-                    .or(last_error)
-            }
-            Role::User | Role::Assistant => {}
+    let mut lessons = Vec::<Lesson>::new();
+    let mut last_answer = None::<(String, usize)>;
+    let mut last_asked = 0;
+    for (message, number) in
+        messages.iter().zip(1..).filter(|(message, _)| message.role() != Role::System)
+    {
+        let words = message.own_words().replace('’', "'");
+        if words.is_empty() {
+            continue;
         }
-        for sentences in paragraphs(&message.own_words()) {
-            let verdicts: Vec<_> = sentences.iter().map(|sentence| judge(sentence)).collect();
-            let mut start = 0;
-            while start < sentences.len() {
-                let joins = |&at: &usize| {
-                    LEANS_BACK.is_match(&sentences[at])
-                        && [at - 1, at]
-                            .iter()
-                            .all(|&at| matches!(verdicts[at], Ok(_) | Err(DropReason::Chatter)))
-                };
-                let end =
-                    start + 1 + (start + 1..sentences.len()).take(2).take_while(joins).count();
-                let content = tidied(&sentences[start..end]);
-                let kind = verdicts[start..end].iter().find_map(|it| it.ok());
-                let is_rule = content.starts_with("Always ") || content.starts_with("Never ");
-                let stands_alone = is_technical(&content)
-                    && (is_rule || content.split_whitespace().count() >= MIN_WORDS)
-                    && (!LEANS_BACK.is_match(&content)
-                        || content.to_lowercase().starts_with("the "));
-                match kind.filter(|_| stands_alone) {
-                    Some(kind) => {
-                        let error = if kind == Kind::Gotcha { last_error.take() } else { None };
-                        let context = error.map(|line| format!("After the error: {line}"));
-                        lessons.push(Lesson { context, ..Lesson::new(content, kind, number) });
-                    }
-                    None => {
-                        let why = verdicts[start].err().unwrap_or(DropReason::Chatter);
-                        dropped.push(Dropped::new(&sentences[start..end].join(" "), why, number));
-                    }
+        if message.role() == Role::Assistant {
+            dropped.extend(
+                last_answer
+                    .replace((words, number))
+                    .map(|(text, at)| Dropped::new(&text, DropReason::Chatter, at)),
+            );
+            continue;
+        }
+
+        let paragraphs = paragraphs(&words);
+        let opening =
+            paragraphs.first().and_then(|sentences| sentences.first()).map_or("", String::as_str);
+        if TAKES_BACK.is_match(opening) {
+            let taken_back = lessons.extract_if(.., |lesson| lesson.message >= last_asked);
+            dropped.extend(
+                taken_back
+                    .map(|it| Dropped::new(&it.content, DropReason::PassingState, it.message)),
+            );
+        }
+        if let Some((answer, at)) = last_answer.take() {
+            match recap(&answer).filter(|_| ACCEPTS.is_match(&words) && !OBJECTS.is_match(&words)) {
+                Some(text) => add(Lesson::new(text, Kind::Decision, at), &mut lessons, dropped),
+                None => dropped.push(Dropped::new(&answer, DropReason::Chatter, at)),
+            }
+        }
+        last_asked = number;
+
+        if words.len() > MAX_TYPED_CHARS
+            || words.lines().any(|line| line.starts_with("# ") || line.starts_with("## "))
+        {
+            dropped.push(Dropped::new(&words, DropReason::Chatter, number));
+            continue;
+        }
+        for sentences in &paragraphs {
+            let text = sentences.join(" ");
+            match standing_order(sentences) {
+                Some((order, kind)) => add(Lesson::new(order, kind, number), &mut lessons, dropped),
+                None if is_passing(&text) => {
+                    dropped.push(Dropped::new(&text, DropReason::PassingState, number))
                 }
-                start = end;
+                None => dropped.push(Dropped::new(&text, DropReason::Chatter, number)),
             }
         }
     }
+    dropped.extend(last_answer.map(|(text, at)| Dropped::new(&text, DropReason::Chatter, at)));
     lessons
 }

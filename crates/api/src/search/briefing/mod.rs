@@ -1,29 +1,24 @@
 //! Gathers what a briefing may hold, in the order that it should be offered.
 
-use std::{
-    cmp::Reverse,
-    collections::{HashMap, HashSet},
-    future::ready,
-};
+mod task;
 
-use itertools::Itertools;
+use std::collections::HashSet;
+
 use teamlore_core::{
     Error, Result,
     id::MemoryId,
     limits,
     memories::{Filter, Kind, Memory, ProjectScope, Status},
     search::{
-        briefing::{
-            Brief, Briefing, GUIDANCE, Occasion, Offer, Section, {self},
-        },
-        recall::{Embedding, Hit, SearchMethod, ranking::Ranked},
+        briefing::{self, Brief, Briefing, GUIDANCE, Occasion, Offer, Section},
+        recall::Hit,
     },
-    text::{paths, paths::Cover, terms::Terms},
+    text::terms::Terms,
 };
 use teamlore_models::count_tokens;
 use teamlore_store::OrgTx;
 
-use super::retrieval::Retrieval;
+use self::task::{Found, Task};
 use crate::{
     app::context::{Context, Use},
     projects,
@@ -35,7 +30,6 @@ const MAX_FAILURES: usize = 3;
 /// How many open failures are compared with a task.
 const FAILURES_COMPARED: usize = 50;
 const MAX_AT_START: usize = 6;
-const MAX_FOR_TASK: usize = 20;
 /// With no task, a plain fact is offered only if someone marked it as important.
 const IMPORTANT: i16 = 7;
 
@@ -87,6 +81,8 @@ pub(crate) async fn context_with(
         };
         offer.most_important(Section::Preferences, own).await?;
     }
+    let terms = Terms::of(input.task.as_deref().unwrap_or_default());
+    let task = Task { cx: &cx, input: &input, terms, embedding };
     let has_subject = input.task.is_some() || !input.paths.is_empty();
     if input.occasion == Some(Occasion::Start) {
         let mut filter = guidance_and_facts(&standing);
@@ -111,11 +107,8 @@ pub(crate) async fn context_with(
                 linked.iter().filter(|id| memories.contains_key(id)).cloned().collect(),
             )
             .await?;
-        let task = Task { cx: &cx, input: &input, embedding };
         let filter = guidance_and_facts(&confirmed);
-        let found;
-        (offer.tx, found) = task.search(offer.tx, &filter).await?;
-        offer.add_found(Section::Task, found).await?;
+        offer = offer.for_task(&task, &filter).await?;
         if input.occasion != Some(Occasion::File) || cx.actor.policy.drafts_in_briefings {
             offer = offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
         }
@@ -124,10 +117,9 @@ pub(crate) async fn context_with(
     if let (ProjectScope::ProjectAndOrgWide(project), None) =
         (&confirmed.project_scope, input.occasion)
     {
-        let task = Terms::of(input.task.as_deref().unwrap_or_default());
         offer.failures = tx.open_failures(project, FAILURES_COMPARED).await?;
         offer.failures.retain(|failure| {
-            !has_subject || briefing::failure_bears_on(failure, &task, &input.paths)
+            !has_subject || briefing::failure_bears_on(failure, &task.terms, &input.paths)
         });
         offer.failures.truncate(MAX_FAILURES);
     }
@@ -214,6 +206,33 @@ impl Gatherer {
         Ok(())
     }
 
+    /// Adds the memories, documents and commits that bear on the task.
+    async fn for_task(mut self, task: &Task<'_>, filter: &Filter) -> Result<Self> {
+        let is_asked = task.input.occasion.is_none();
+        let found;
+        // A stale memory is often still true, so whoever asks is told that there is one.
+        (self.tx, found) =
+            task.search(self.tx, &Filter { without_stale: !is_asked, ..filter.clone() }).await?;
+        self.add_found(Section::Task, found).await?;
+        let stale = self.offer.candidates.extract_if(.., |(_, memory)| memory.stale.is_some());
+        self.offer.stale = stale.map(|(_, memory)| memory.id).collect();
+
+        (self.tx, self.offer.documents) =
+            task.documents(self.tx, &of_kinds(&[Kind::Document], filter)).await?;
+        if is_asked {
+            self.offer.commits = task.commits(&mut self.tx, &filter.project_scope).await?;
+        }
+
+        let for_task =
+            self.offer.candidates.iter().filter(|(section, _)| *section == Section::Task);
+        let documents = self.offer.documents.iter().map(|document| &document.memory.id);
+        let ids = Vec::from_iter(for_task.map(|(_, memory)| &memory.id).chain(documents));
+        if ids.len() > 1 {
+            self.offer.embeddings = task.cx.indexer().stored(&mut self.tx, &ids).await?;
+        }
+        Ok(self)
+    }
+
     /// Counts the drafts that bear on the task, and offers those that the org's policy lets in.
     async fn drafts(mut self, task: &Task<'_>, filter: Filter) -> Result<Self> {
         if !self.tx.has_any(&filter).await? {
@@ -234,66 +253,5 @@ impl Gatherer {
             self.add_found(Section::Drafts, found).await?;
         }
         Ok(self)
-    }
-}
-
-struct Task<'a> {
-    cx: &'a Context,
-    input: &'a Brief,
-    embedding: Option<Embedding>,
-}
-
-struct Found {
-    /// In the order that they are offered.
-    ids: Vec<MemoryId>,
-    /// Those that match the task's words.
-    ranked: Vec<Ranked>,
-}
-
-impl Task<'_> {
-    /// Finds what is anchored to one of the files, then what bears on the task, then the rules for those folders.
-    async fn search(&self, mut tx: OrgTx, filter: &Filter) -> Result<(OrgTx, Found)> {
-        let Self { cx, input, embedding } = self;
-        let mut covered = Vec::new();
-        let mut elsewhere = HashSet::new();
-        if !input.paths.is_empty() {
-            let mut covers = HashMap::new();
-            for (id, paths) in tx.anchored(filter).await? {
-                let mut cover = |path: &String| {
-                    *covers.entry(path.clone()).or_insert_with(|| paths::cover(path, &input.paths))
-                };
-                match paths.iter().filter_map(&mut cover).max() {
-                    Some(cover) => covered.push((cover, id)),
-                    None => elsewhere
-                        .extend(paths.iter().all(|path| paths::is_scope(path)).then_some(id)),
-                }
-            }
-        }
-        let mut ranked = Vec::new();
-        if let Some(task) = &input.task {
-            let terms = &Terms::of(task);
-            let retrieval = Retrieval {
-                filter,
-                text: task,
-                terms,
-                method: SearchMethod::Hybrid,
-                follows_graph: false,
-                as_of: None,
-            };
-            let shortlist;
-            (tx, shortlist) = retrieval.shortlist(cx, tx, ready(embedding.clone())).await?;
-            ranked = shortlist.rank(cx, &mut tx, MAX_FOR_TASK + elsewhere.len()).await?;
-            ranked.retain(|it| !elsewhere.contains(&it.memory));
-            ranked.truncate(MAX_FOR_TASK);
-            ranked = match input.occasion {
-                Some(_) => briefing::strong_matches(ranked),
-                None => briefing::bearing_on_task(ranked),
-            };
-        }
-        covered.sort_by_key(|(cover, _)| Reverse(*cover));
-        let exact = covered.partition_point(|(cover, _)| *cover == Cover::Exact);
-        let mut ids: Vec<MemoryId> = covered.into_iter().map(|(_, id)| id).collect();
-        ids.splice(exact..exact, ranked.iter().map(|it| it.memory.clone()));
-        Ok((tx, Found { ids: ids.into_iter().unique().collect(), ranked }))
     }
 }

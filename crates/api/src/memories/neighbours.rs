@@ -1,0 +1,238 @@
+//! The memories around a new or changed one: which are linked to it, which it contradicts, and which
+//! it may replace or repeat.
+
+use std::collections::HashMap;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use teamlore_core::{
+    Result,
+    id::{MemoryId, OrgId},
+    limits,
+    memories::{
+        Filter, Kind, Liveness, Memory, Neighbour, Status,
+        links::{Link, LinkKind},
+        reconcile::{self, MIN_SIMILARITY},
+    },
+    policy::Policy,
+    review::conflicts,
+    search::{
+        recall::{Embedding, rounded},
+        vectors::Scale,
+    },
+};
+use teamlore_store::{NeighbourQuery, OrgTx, ReviewDetails};
+
+use crate::App;
+
+const MAX_COMPARED: usize = 10;
+const MAX_LINKED: usize = 3;
+const MAX_SIMILAR: usize = 5;
+const SIMILAR: f32 = 0.6;
+
+/// Returns up to `limit` memories with a similarity of at least `floor`, the closest first.
+pub(crate) async fn closest(
+    tx: &mut OrgTx,
+    filter: &Filter,
+    embedding: &Embedding,
+    floor: f32,
+    limit: usize,
+) -> Result<Vec<(Memory, f32)>> {
+    let probe = NeighbourQuery { filter: filter.clone(), embedding: embedding.clone(), limit };
+    let mut nearest = tx.nearest(&[probe]).await?.concat();
+    nearest.retain(|&(_, similarity)| similarity >= floor);
+    let ids: Vec<&MemoryId> = nearest.iter().map(|(id, _)| id).collect();
+    let mut memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    Ok(nearest
+        .iter()
+        .filter_map(|(id, similarity)| Some((memories.remove(id)?, *similarity)))
+        .collect())
+}
+
+pub(crate) async fn neighbours(
+    tx: &mut OrgTx,
+    filter: &Filter,
+    embedding: &Embedding,
+    floor: f32,
+    limit: usize,
+) -> Result<Vec<Neighbour>> {
+    let closest = closest(tx, filter, embedding, floor, limit).await?;
+    Ok(closest
+        .iter()
+        .map(|(memory, similarity)| Neighbour::of(memory, Some(rounded(*similarity)), None))
+        .collect())
+}
+
+#[derive(Default)]
+pub(crate) struct Neighbours {
+    /// Similar memories, including rejected and retired ones.
+    pub similar: Vec<Neighbour>,
+    pub conflicts: Vec<Neighbour>,
+    /// What it may replace or repeat.
+    pub candidates: Vec<Neighbour>,
+}
+
+fn live_around(memory: &Memory) -> Filter {
+    Filter { seen_by: Some(memory.author.member.clone()), ..Filter::around(memory) }
+}
+
+/// Returns the closest memories of any standing. Where those may hide live or confirmed ones, the closest of these too.
+async fn around(
+    tx: &mut OrgTx,
+    memory: &Memory,
+    embedding: &Embedding,
+    floor: f32,
+) -> Result<Vec<(Memory, f32)>> {
+    let live = live_around(memory);
+    // A text that the model cannot read is similar to nothing, but may still conflict word for word.
+    let floor = if embedding.scale == Scale::UNREADABLE { 0.0 } else { floor };
+    let mut found = closest(
+        tx,
+        &Filter { liveness: Liveness::Any, ..live.clone() },
+        embedding,
+        floor,
+        MAX_COMPARED,
+    )
+    .await?;
+
+    // In a large org, one long document can fill the shortlist by itself.
+    let is_crowded = found.last().is_some_and(|(last, similarity)| {
+        !last.is_short() || found.len() == MAX_COMPARED && *similarity >= SIMILAR
+    });
+    let short = Filter { kinds: Some(Kind::short()), ..live };
+    let confirmed = Filter { status: Some(Status::Confirmed), ..short.clone() };
+    for filter in [short, confirmed] {
+        let now = tx.now();
+        let hides_some =
+            !found.iter().take(MAX_COMPARED).all(|(other, _)| filter.matches(other, now));
+        if is_crowded && hides_some && tx.has_any(&filter).await? {
+            found.extend(closest(tx, &filter, embedding, floor, MAX_COMPARED).await?);
+        }
+    }
+    Ok(found.into_iter().unique_by(|(other, _)| other.id.clone()).collect())
+}
+
+async fn with_shared_anchor(
+    tx: &mut OrgTx,
+    memory: &Memory,
+    embedding: &Embedding,
+) -> Result<Vec<(Memory, f32)>> {
+    if memory.state.anchors.is_empty() {
+        return Ok(Vec::new());
+    }
+    let filter = live_around(memory);
+    let mut anchored = tx.anchored(&filter).await?;
+    anchored.retain(|(_, paths)| reconcile::share_an_anchor(&memory.state, paths));
+    if anchored.is_empty() {
+        return Ok(Vec::new());
+    }
+    let only = Some(anchored.into_iter().map(|(id, _)| id).collect());
+    closest(tx, &Filter { only, ..filter }, embedding, 0.0, MAX_COMPARED).await
+}
+
+async fn mark_conflicts(
+    tx: &mut OrgTx,
+    memory: &Memory,
+    others: &[(Memory, f32)],
+) -> Result<Vec<Neighbour>> {
+    let mut conflicts = Vec::new();
+    for (other, similarity) in others.iter().filter(|(other, _)| other.state.is_live()) {
+        let Some(note) = conflicts::between(&memory.state, &other.state) else { continue };
+        let similarity = Some(rounded(*similarity));
+        let link = Link::new(&memory.id, LinkKind::Contradicts, &other.id, tx.now());
+        tx.insert_link(&Link { similarity, note: Some(note.clone()), ..link }).await?;
+        conflicts.push(Neighbour::of(other, similarity, Some(note)));
+    }
+    Ok(conflicts)
+}
+
+/// Looks for conflicts again. Two memories that were stored at the same moment did not see each other.
+pub(crate) async fn check_for_conflicts(
+    tx: &mut OrgTx,
+    memory: &Memory,
+    embedding: &Embedding,
+) -> Result<()> {
+    let others = around(tx, memory, embedding, SIMILAR).await?;
+    mark_conflicts(tx, memory, &others).await.map(drop)
+}
+
+/// Links a memory to its closest, and records which of them it contradicts.
+pub(crate) async fn relate(
+    tx: &mut OrgTx,
+    memory: &Memory,
+    embedding: &Embedding,
+    policy: &Policy,
+) -> Result<Neighbours> {
+    let others =
+        around(tx, memory, embedding, MIN_SIMILARITY.min(policy.link_similarity as f32)).await?;
+    let mut found = Neighbours::default();
+    for (other, similarity) in
+        others.iter().filter(|(_, similarity)| *similarity >= SIMILAR).take(MAX_SIMILAR)
+    {
+        found.similar.push(Neighbour::of(
+            other,
+            Some(rounded(*similarity)),
+            tx.reason_for_removal(other).await?,
+        ));
+    }
+    let close = others.iter().filter(|(other, similarity)| {
+        other.state.is_live() && rounded(*similarity) >= policy.link_similarity
+    });
+    for (other, similarity) in close.take(MAX_LINKED) {
+        let link = Link::new(&memory.id, LinkKind::Related, &other.id, tx.now());
+        tx.insert_link(&Link { similarity: Some(rounded(*similarity)), ..link }).await?;
+    }
+    found.conflicts = mark_conflicts(tx, memory, &others).await?;
+
+    if memory.is_short() {
+        let anchored = with_shared_anchor(tx, memory, embedding).await?;
+        let possible = others.iter().chain(&anchored).unique_by(|(other, _)| &other.id);
+        let shown = |(other, similarity): &(Memory, f32)| {
+            Neighbour::of(other, Some(rounded(*similarity)), None)
+        };
+        found.candidates =
+            reconcile::candidates(&memory.state, possible).into_iter().map(shown).collect();
+    }
+    Ok(found)
+}
+
+pub(crate) async fn conflicts_of(tx: &mut OrgTx, memory: &Memory) -> Result<Vec<Neighbour>> {
+    if memory.conflicts_with.is_empty() {
+        return Ok(Vec::new());
+    }
+    let others =
+        tx.memories_by_id(&Vec::from_iter(&memory.conflicts_with), limits::NOTE_CHARS).await?;
+    Ok(conflicts_in(&tx.review_details(&memory.id).await?, &others))
+}
+
+pub(crate) fn conflicts_in(
+    details: &ReviewDetails,
+    memories: &HashMap<MemoryId, Memory>,
+) -> Vec<Neighbour> {
+    let conflicts = details.conflicts.iter();
+    conflicts
+        .filter_map(|it| {
+            Some(Neighbour::of(memories.get(&it.other_id)?, it.similarity, it.note.clone()))
+        })
+        .collect()
+}
+
+/// Withdraws the conflicts that an earlier release raised and today's rule would not, unless someone has acted on them.
+pub(crate) async fn withdraw_false_alarms(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
+    // Most orgs have none, and need not wait for the write lock.
+    if app.begin(org).await?.untouched_conflicts().await?.is_empty() {
+        return Ok(None);
+    }
+    let mut tx = app.begin_write(org).await?;
+    for links in tx.untouched_conflicts().await?.chunks(limits::LIST_ITEMS) {
+        let ids = Vec::from_iter(links.iter().flat_map(|link| [&link.from, &link.to]));
+        let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+        for link in links {
+            let pair = memories.get(&link.from).zip(memories.get(&link.to));
+            if pair.is_some_and(|(a, b)| conflicts::between(&a.state, &b.state).is_none()) {
+                tx.withdraw_conflict(link).await?;
+            }
+        }
+    }
+    tx.commit().await.map(|()| None)
+}

@@ -1,0 +1,109 @@
+//! Acts on an agent's or a reviewer's word that a new memory replaces or repeats another.
+
+use teamlore_core::{
+    Error, Result,
+    activity::events::EventKind,
+    memories::{
+        Change, Retired, Status, WholeMemory,
+        changes::{Action, ChangeSet, Changed, Step},
+        feedback::Opinion,
+        links::{Link, LinkKind},
+        reconcile::{Reconcile, Reconciled, Relation},
+    },
+};
+use teamlore_store::{Justification, VersionCause};
+
+use crate::{
+    app::context::Context,
+    memories::changes::{BlockedBy, Changes, propose},
+};
+
+pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconciled> {
+    let mut changes = Changes::begin(&cx).await?;
+    let new = changes.read_live(&input.id, None).await?;
+    let old = changes.tx.memory(&input.other).await?;
+    old.require_live()?;
+    if new.id == old.id {
+        return Err(Error::invalid("Name two different memories."));
+    }
+    let reconciled = match input.verdict {
+        Relation::Replaces => replace(&mut changes, new, old).await?,
+        Relation::Repeats => fold(&mut changes, new, old).await?,
+        Relation::BothHold => {
+            let link = Link::new(&new.id, LinkKind::Related, &old.id, changes.tx.now());
+            changes.tx.insert_link(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
+            changes.tx.record_link_change(EventKind::LinkCreated, &new, &old);
+            let rest = if new.conflicts_with.contains(&old.id) {
+                " Only a reviewer settles their conflict."
+            } else {
+                ""
+            };
+            Reconciled { outcome: format!("Both stay, and are linked.{rest}"), proposal: None }
+        }
+    };
+    changes.commit().await.map(|()| reconciled)
+}
+
+async fn replace(
+    changes: &mut Changes<'_>,
+    new: WholeMemory,
+    old: WholeMemory,
+) -> Result<Reconciled> {
+    let old_id = old.id.clone();
+    let change_set = ChangeSet::supersede(old, &new)?;
+    changes.require_writable(&change_set).await?;
+    let is_own_to_change = ChangeSet::of(Action::Edit, Step::new(new.clone(), new.state.clone()))
+        .route(&changes.cx.actor)
+        .is_ok();
+    let on_confirmation = new.state.status == Status::Draft && is_own_to_change;
+    // The new version makes a reviewer who has read the draft read it again, since confirming it now does more.
+    if on_confirmation && !new.supersedes.contains(&old_id) {
+        let reason = format!("It replaces {old_id}.");
+        changes
+            .tx
+            .save_memory(&new, &new.state, None, VersionCause::new(Change::Edited, Some(&reason)))
+            .await?;
+    }
+    let justification = Justification { on_confirmation, ..Justification::default() };
+    let proposal =
+        propose(changes.cx, &mut changes.tx, &change_set, justification, BlockedBy::ByAny).await?;
+    let when = if proposal.on_confirmation {
+        format!("{} is confirmed", new.id)
+    } else {
+        format!("{} is approved", proposal.id)
+    };
+    Ok(Reconciled {
+        outcome: format!("{old_id} will be retired once {when}."),
+        proposal: Some(proposal.id),
+    })
+}
+
+async fn fold(changes: &mut Changes<'_>, new: WholeMemory, old: WholeMemory) -> Result<Reconciled> {
+    let reason = format!("It repeats {}.", old.id);
+    let new_id = new.id.clone();
+    // A private memory cannot point to the team's as its successor, so it is just put away.
+    let change_set = if new.state.is_private() && !old.state.is_private() {
+        ChangeSet::of(Action::Forget, Step::retire(new, Retired::Forgotten))
+    } else {
+        ChangeSet::supersede(new, &old)?
+    };
+    let justification = Justification { reason: Some(&reason), ..Justification::default() };
+    let changed = changes.submit(change_set, justification, BlockedBy::ByAny).await?;
+    changes.tx.give_feedback(&old, Opinion::Useful, None).await?;
+    Ok(match changed {
+        Changed::Done(_) => Reconciled {
+            outcome: format!(
+                "{new_id} is retired and out of the queue, and counts as your vote for {}.",
+                old.id
+            ),
+            proposal: None,
+        },
+        Changed::Proposed { proposal } => Reconciled {
+            outcome: format!(
+                "Your vote for {} is counted. {new_id} will be retired once {} is approved.",
+                old.id, proposal.id
+            ),
+            proposal: Some(proposal.id),
+        },
+    })
+}

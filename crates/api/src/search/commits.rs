@@ -1,0 +1,44 @@
+//! Finds the commits whose messages bear on a question.
+
+use std::collections::HashMap;
+
+use teamlore_core::{
+    Result,
+    memories::{Filter, ProjectScope},
+    search::{
+        briefing,
+        recall::{Commit, Embedding, ranking},
+    },
+    text::terms::Terms,
+};
+use teamlore_store::OrgTx;
+
+use super::retrieval::{candidates_in, semantic_weight};
+use crate::app::context::Context;
+
+const RANKED: usize = 10;
+
+/// Returns the few that match strongly, the best first.
+pub(super) async fn matching(
+    cx: &Context,
+    tx: &mut OrgTx,
+    project_scope: &ProjectScope,
+    terms: &Terms,
+    embedding: Option<&Embedding>,
+) -> Result<Vec<Commit>> {
+    if !tx.has_commits(project_scope).await? {
+        return Ok(Vec::new());
+    }
+    let filter = Filter { project_scope: project_scope.clone(), ..Filter::default() };
+    tx.searches_commits = true;
+    let found = candidates_in::<i64>(tx, &filter, terms, embedding).await;
+    tx.searches_commits = false;
+    let (keywords, candidates) = found?;
+    let postings = tx.postings(&keywords, &candidates).await?;
+    let weight = semantic_weight(cx, embedding);
+    let ranked = ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), RANKED);
+    tx.commits_by_passage(&Vec::from_iter(
+        briefing::best_sources(ranked).iter().map(|it| it.passage),
+    ))
+    .await
+}

@@ -1,0 +1,105 @@
+//! The agent that stores a memory is the best judge of whether it replaces or repeats an older one.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Memory, State};
+use crate::{
+    access::Scope,
+    id::{MemoryId, ProposalId},
+    operation::{Effect, Method, Operation, Spec},
+    text::{paths, terms::Terms},
+};
+
+const MAX_CANDIDATES: usize = 3;
+/// The least score of a candidate, which is its similarity and what the rest adds.
+const LIKELY: f32 = 0.6;
+const SHARED_TERMS: f32 = 0.3;
+const SHARED_ANCHOR: f32 = 0.2;
+const TELLS_OF_A_CHANGE: f32 = 0.1;
+/// Nothing less similar can be a candidate without a shared anchor.
+pub const MIN_SIMILARITY: f32 = 0.35;
+
+pub fn share_an_anchor(state: &State, paths: &[String]) -> bool {
+    state
+        .anchors
+        .iter()
+        .any(|anchor| paths.iter().any(|path| paths::bare(path) == paths::bare(&anchor.path)))
+}
+
+/// Returns the few of `neighbours` that `new` is most likely to replace or repeat, the likeliest first.
+pub fn candidates<'a>(
+    new: &State,
+    neighbours: impl Iterator<Item = &'a (Memory, f32)>,
+) -> Vec<&'a (Memory, f32)> {
+    static CHANGE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\b(now|no longer|any ?more|instead|used to|fixed|changed|switched|moved|renamed|replaced|removed|dropped)\b")
+            .expect("the pattern is valid")
+    });
+    let change = if CHANGE.is_match(&new.content) { TELLS_OF_A_CHANGE } else { 0.0 };
+    let terms = Terms::of(&new.content).0;
+    let score = |(other, similarity): &(Memory, f32)| {
+        let theirs = Terms::of(&other.state.content).0;
+        let shared = terms.keys().filter(|term| theirs.contains_key(*term)).count();
+        let paths = Vec::from_iter(other.state.anchors.iter().map(|anchor| anchor.path.clone()));
+        let anchor = if share_an_anchor(new, &paths) { SHARED_ANCHOR } else { 0.0 };
+        similarity
+            + anchor
+            + change
+            + SHARED_TERMS * shared as f32 / terms.len().min(theirs.len()).max(1) as f32
+    };
+    let possible = neighbours.filter(|(other, _)| {
+        other.state.is_live() && other.is_short() && (new.is_private() || !other.state.is_private())
+    });
+    let mut scored =
+        Vec::from_iter(possible.map(|it| (score(it), it)).filter(|(score, _)| *score >= LIKELY));
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().take(MAX_CANDIDATES).map(|(_, neighbour)| neighbour).collect()
+}
+
+/// What the reply to `remember` asks of an agent that is shown candidates.
+pub fn next_step(id: &MemoryId) -> String {
+    format!(
+        "If this replaces or repeats one of `candidates`, call `reconcile` with id {id}, that one as `other`, \
+         and the verdict `replaces` or `repeats`. If both hold, call nothing, or give `both_hold` to link them."
+    )
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Relation {
+    Replaces,
+    Repeats,
+    BothHold,
+}
+
+/// Say that a new memory `replaces` an older one, or `repeats` it and so counts as a vote for it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reconcile {
+    /// The new memory.
+    pub id: MemoryId,
+    pub other: MemoryId,
+    pub verdict: Relation,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reconciled {
+    /// What has happened, and what still waits for a reviewer.
+    pub outcome: String,
+    pub proposal: Option<ProposalId>,
+}
+
+impl Operation for Reconcile {
+    type Output = Reconciled;
+    const SPEC: Spec = Spec {
+        name: "reconcile",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/memories/{id}/reconcile",
+    };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
+}

@@ -1,0 +1,39 @@
+//! Of two entries on one subject, the newer is more likely to be true, so it comes first and says so.
+
+use std::collections::HashMap;
+
+use crate::{
+    id::MemoryId,
+    memories::{Kind, Memory},
+    review::conflicts::are_from_one_file,
+    search::vectors::{Embedding, dot},
+};
+
+/// Returns the order in which to show `memories`, each as its place among them and the older entry that it
+/// stands before. But for that, the order stays.
+pub(super) fn newer_first<'a>(
+    memories: &[&'a Memory],
+    embeddings: &HashMap<MemoryId, Embedding>,
+) -> Vec<(usize, Option<&'a MemoryId>)> {
+    let is_newer = |memory: &Memory, other: &Memory| {
+        // Two conversations on one subject share less than two sentences do.
+        let very_close = if memory.state.kind == Kind::Document { 0.55 } else { 0.7 };
+        let is_close =
+            embeddings.get(&memory.id).zip(embeddings.get(&other.id)).is_some_and(|(a, b)| {
+                a.model == b.model && a.scale.apply(dot(&a.vector, &b.vector)) >= very_close
+            });
+        (is_close || memory.conflicts_with.contains(&other.id))
+            && memory.created_at > other.created_at
+            && !are_from_one_file(&memory.state, &other.state)
+    };
+    let mut order = Vec::<usize>::new();
+    for (place, memory) in memories.iter().enumerate() {
+        let older = order.iter().position(|&other| is_newer(memory, memories[other]));
+        order.insert(older.unwrap_or(order.len()), place);
+    }
+    let with_older = |(at, &place): (usize, &usize)| {
+        let mut later = order[at..].iter().map(|&other| memories[other]);
+        (place, later.find(|other| is_newer(memories[place], other)).map(|older| &older.id))
+    };
+    order.iter().enumerate().map(with_older).collect()
+}

@@ -1,0 +1,254 @@
+//! One transformer encoder for the embedders and the reranker. It runs BERT, RoBERTa and ModernBERT from
+//! their published safetensors, and quantises the weights to 8 bits as it loads them.
+
+mod kernels;
+mod weights;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rten_simd::SimdUnaryOp;
+use rten_vecmath::{Gelu, Silu};
+use serde::Deserialize;
+
+use self::{
+    kernels::{Attention, Dense, Norm, sum},
+    weights::{Table, Weights},
+};
+
+pub(crate) const CONFIG_FILE: &str = "config.json";
+pub(crate) const WEIGHTS_FILE: &str = "model.safetensors";
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Family {
+    Bert,
+    #[serde(alias = "xlm-roberta")]
+    Roberta,
+    ModernBert,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Activation {
+    Gelu,
+    Silu,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    model_type: Family,
+    hidden_size: usize,
+    num_attention_heads: usize,
+    num_hidden_layers: usize,
+    #[serde(alias = "hidden_activation")]
+    hidden_act: Activation,
+    layer_norm_eps: Option<f32>,
+    #[serde(default)]
+    pad_token_id: usize,
+    // ModernBERT's own.
+    global_attn_every_n_layers: Option<usize>,
+    local_attention: Option<usize>,
+    global_rope_theta: Option<f32>,
+    local_rope_theta: Option<f32>,
+}
+
+struct Layer {
+    /// Makes the queries, keys and values.
+    projection: Dense,
+    attention: Attention,
+    attended: Dense,
+    /// `None` in ModernBERT's first layer, whose input has just been normalised.
+    attention_norm: Option<Norm>,
+    widened: Dense,
+    narrowed: Dense,
+    feed_forward_norm: Norm,
+}
+
+impl Layer {
+    fn load(weights: &Weights, config: &Config, number: usize) -> Result<Self> {
+        let is_modern = config.model_type == Family::ModernBert;
+        let prefix = if is_modern { "layers" } else { "encoder.layer" };
+        let name = |part: &str| format!("{prefix}.{number}.{part}");
+        let dense = |part: &str| Dense::load(weights, &[name(part)]);
+        let norm = |part: &str| config.norm(weights, &name(part));
+        let mut attention = Attention {
+            width: config.hidden_size,
+            heads: config.num_attention_heads,
+            reach: None,
+            rotary_base: None,
+        };
+        if !is_modern {
+            let parts =
+                ["query", "key", "value"].map(|part| name(&format!("attention.self.{part}")));
+            return Ok(Self {
+                projection: Dense::load(weights, &parts)?,
+                attention,
+                attended: dense("attention.output.dense")?,
+                attention_norm: Some(norm("attention.output.LayerNorm")?),
+                widened: dense("intermediate.dense")?,
+                narrowed: dense("output.dense")?,
+                feed_forward_norm: norm("output.LayerNorm")?,
+            });
+        }
+        let is_global = number.is_multiple_of(config.global_attn_every_n_layers.unwrap_or(1));
+        let base = config.local_rope_theta.filter(|_| !is_global).or(config.global_rope_theta);
+        attention.rotary_base = Some(base.context("its config.json lacks global_rope_theta")?);
+        attention.reach = config.local_attention.filter(|_| !is_global).map(|window| window / 2);
+        Ok(Self {
+            projection: dense("attn.Wqkv")?,
+            attention,
+            attended: dense("attn.Wo")?,
+            attention_norm: (number > 0).then(|| norm("attn_norm")).transpose()?,
+            widened: dense("mlp.Wi")?,
+            narrowed: dense("mlp.Wo")?,
+            feed_forward_norm: norm("mlp_norm")?,
+        })
+    }
+
+    fn attend(&self, states: &[f32], wanted: usize) -> Result<Vec<f32>> {
+        self.attended.apply(&self.attention.apply(self.projection.apply(states)?, wanted)?)
+    }
+
+    fn with_attention_norm(&self, states: Vec<f32>) -> Vec<f32> {
+        self.attention_norm.iter().fold(states, |states, norm| norm.apply(states))
+    }
+
+    /// BERT normalises after each step.
+    fn apply_classic(
+        &self,
+        states: Vec<f32>,
+        wanted: usize,
+        activation: Activation,
+    ) -> Result<Vec<f32>> {
+        let states = self.with_attention_norm(sum(self.attend(&states, wanted)?, &states));
+        let mut wide = self.widened.apply(&states)?;
+        activation.apply(&mut wide);
+        Ok(self.feed_forward_norm.apply(sum(self.narrowed.apply(&wide)?, &states)))
+    }
+
+    /// ModernBERT normalises before each step, and gates its feed-forward layer.
+    fn apply_modern(
+        &self,
+        states: Vec<f32>,
+        wanted: usize,
+        activation: Activation,
+    ) -> Result<Vec<f32>> {
+        let states = sum(self.attend(&self.with_attention_norm(states.clone()), wanted)?, &states);
+        let mut wide = self.widened.apply(&self.feed_forward_norm.apply(states.clone()))?;
+        let mut gated = Vec::with_capacity(wide.len() / 2);
+        for row in wide.chunks_mut(self.widened.outputs()) {
+            let (values, gates) = row.split_at_mut(row.len() / 2);
+            activation.apply(values);
+            gated.extend(values.iter().zip(&*gates).map(|(value, gate)| value * gate));
+        }
+        Ok(sum(self.narrowed.apply(&gated)?, &states))
+    }
+}
+
+impl Activation {
+    fn apply(self, values: &mut [f32]) {
+        match self {
+            Self::Gelu => Gelu {}.map_mut(values),
+            Self::Silu => Silu {}.map_mut(values),
+        }
+    }
+}
+
+impl Config {
+    fn norm(&self, weights: &Weights, name: &str) -> Result<Norm> {
+        Norm::load(weights, name, self.layer_norm_eps.unwrap_or(1e-5))
+    }
+}
+
+/// Which tokens' final states the caller reads. The last layer skips the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    FirstToken,
+    AllTokens,
+}
+
+pub(crate) struct Encoder {
+    config: Config,
+    weights: Weights,
+    words: Table,
+    /// Both are empty in ModernBERT, which has rotary positions and no segments.
+    positions: Vec<f32>,
+    segments: Vec<f32>,
+    first_norm: Norm,
+    layers: Vec<Layer>,
+    last_norm: Option<Norm>,
+}
+
+impl Encoder {
+    pub fn load(folder: &Path) -> Result<Self> {
+        let unreadable = |file: &str| format!("cannot load {}", folder.join(file).display());
+        let config =
+            std::fs::read(folder.join(CONFIG_FILE)).with_context(|| unreadable(CONFIG_FILE))?;
+        let config = serde_json::from_slice(&config).with_context(|| unreadable(CONFIG_FILE))?;
+        Self::read(config, &folder.join(WEIGHTS_FILE)).with_context(|| unreadable(WEIGHTS_FILE))
+    }
+
+    fn read(config: Config, path: &Path) -> Result<Self> {
+        let weights = Weights::open(path)?;
+        let layers =
+            (0..config.num_hidden_layers).map(|number| Layer::load(&weights, &config, number));
+        let layers = layers.collect::<Result<_>>()?;
+        let name = |part: &str| format!("embeddings.{part}_embeddings.weight");
+        let mut positions = Vec::new();
+        let mut segments = Vec::new();
+        let (words, first_norm, last_norm) = if config.model_type == Family::ModernBert {
+            ("tok", "embeddings.norm", Some(config.norm(&weights, "final_norm")?))
+        } else {
+            let table = weights.table(&name("position"))?;
+            // RoBERTa counts positions on from its padding token's.
+            let first =
+                if config.model_type == Family::Roberta { config.pad_token_id + 1 } else { 0 };
+            positions = table.read(first, table.rows.saturating_sub(first))?;
+            segments = weights.floats(&name("token_type"))?;
+            ("word", "embeddings.LayerNorm", None)
+        };
+        let words = weights.table(&name(words))?;
+        ensure!(words.columns == config.hidden_size, "it does not match its config.json");
+        let first_norm = config.norm(&weights, first_norm)?;
+        Ok(Self { config, weights, words, positions, segments, first_norm, layers, last_norm })
+    }
+
+    pub fn width(&self) -> usize {
+        self.config.hidden_size
+    }
+
+    /// Returns the weights and the bias of a layer on top of the encoder, such as a classifier.
+    pub fn head(&self, name: &str) -> Result<(Vec<f32>, Vec<f32>)> {
+        Ok((
+            self.weights.floats(&format!("{name}.weight"))?,
+            self.weights.floats(&format!("{name}.bias"))?,
+        ))
+    }
+
+    /// Returns the final states of a text's tokens. `second` is the other text of a pair, or empty.
+    pub fn encode(&self, first: &[u32], second: &[u32], wanted: Wanted) -> Result<Vec<f32>> {
+        let tokens = first.len() + second.len();
+        let mut states = Vec::with_capacity(tokens * self.width());
+        for (segment, ids) in [first, second].into_iter().enumerate() {
+            let segment = self.segments.get(segment * self.width()..).unwrap_or_default();
+            for &id in ids {
+                states.extend(sum(self.words.read(id as usize, 1)?, segment));
+            }
+        }
+        let mut states = self.first_norm.apply(sum(states, &self.positions));
+
+        let activation = self.config.hidden_act;
+        for (number, layer) in self.layers.iter().enumerate() {
+            let is_last = number + 1 == self.layers.len();
+            let wanted = if is_last && wanted == Wanted::FirstToken { 1 } else { tokens };
+            states = match self.config.model_type {
+                Family::Bert | Family::Roberta => {
+                    layer.apply_classic(states, wanted, activation)?
+                }
+                Family::ModernBert => layer.apply_modern(states, wanted, activation)?,
+            };
+        }
+        Ok(self.last_norm.iter().fold(states, |states, norm| norm.apply(states)))
+    }
+}

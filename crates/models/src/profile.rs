@@ -1,0 +1,125 @@
+//! What is particular to one embedding model: its name, its prefixes, and how its cosines are spread.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use teamlore_core::{
+    search::vectors::{Scale, Script, dot},
+    text::sha256,
+};
+use tokio::sync::OnceCell;
+
+use crate::{Embedder, Priority};
+
+/// Each line has a statement, the same in other words, and a query that it answers, with tabs between.
+const PROBES: &str = include_str!("probes.txt");
+
+/// Texts that have nothing to do with each other. A model that cannot read them finds them all alike.
+const FOREIGN: [(Script, [&str; 3]); 2] = [
+    (
+        Script::Cjk,
+        [
+            "支払いに失敗した場合は三回まで再試行します。",
+            "ログの時刻はすべて協定世界時です。",
+            "大きな画像を縮小するとメモリが足りなくなります。",
+        ],
+    ),
+    (
+        Script::Other,
+        [
+            "Неудачный платёж повторяется три раза.",
+            "Время в журналах указано по Гринвичу.",
+            "На больших фотографиях не хватает памяти.",
+        ],
+    ),
+];
+
+/// Unrelated texts that seem closer than this, on the standard scale, have not been understood.
+const MAX_UNRELATED: f32 = 0.35;
+
+/// What some models want before each text, such as `query: ` and `passage: `.
+#[derive(Clone, Debug, Default)]
+pub struct Prefixes {
+    pub query: String,
+    pub passage: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Calibration {
+    pub dimensions: usize,
+    /// For the cosine between a query and a passage.
+    pub queries: Scale,
+    /// For the cosine between two passages.
+    pub passages: Scale,
+    pub unreadable: Vec<Script>,
+}
+
+pub struct Profile {
+    /// Stored with every vector, because those of different models cannot be compared.
+    pub name: Arc<str>,
+    pub prefixes: Prefixes,
+    calibration: OnceCell<Calibration>,
+}
+
+impl Profile {
+    pub fn new(model: &str, prefixes: Prefixes) -> Self {
+        // Another prefix gives other vectors, as another model would.
+        let name = match prefixes.passage.as_str() {
+            "" => model.into(),
+            prefix => format!("{model}+{}", hex::encode(&sha256(prefix)[..2])).into(),
+        };
+        Self { name, prefixes, calibration: OnceCell::new() }
+    }
+}
+
+/// Measures the model the first time that it is asked for, on a few texts whose relations are known.
+pub async fn calibration(embedder: &dyn Embedder) -> Result<&Calibration> {
+    embedder.profile().calibration.get_or_try_init(|| measure(embedder)).await
+}
+
+fn median(cosines: impl Iterator<Item = f32>) -> f32 {
+    let mut cosines = Vec::from_iter(cosines);
+    cosines.sort_by(f32::total_cmp);
+    cosines[cosines.len() / 2]
+}
+
+/// Returns the median cosine of the vectors at different places in the two lists, and at the same place.
+fn unrelated_and_related(left: &[Vec<f32>], right: &[Vec<f32>]) -> (f32, f32) {
+    let places = || (0..left.len()).flat_map(|a| (0..right.len()).map(move |b| (a, b)));
+    let cosine = |(a, b): (usize, usize)| dot(&left[a], &right[b]);
+    (
+        median(places().filter(|(a, b)| a != b).map(cosine)),
+        median(places().filter(|(a, b)| a == b).map(cosine)),
+    )
+}
+
+async fn measure(embedder: &dyn Embedder) -> Result<Calibration> {
+    let Prefixes { query, passage } = &embedder.profile().prefixes;
+    let mut texts = Vec::new();
+    for (column, prefix) in [passage, passage, query].into_iter().enumerate() {
+        let cells = PROBES.lines().filter_map(|line| line.split('\t').nth(column));
+        texts.extend(cells.map(|text| format!("{prefix}{text}")));
+    }
+    texts
+        .extend(FOREIGN.iter().flat_map(|(_, texts)| texts).map(|text| format!("{passage}{text}")));
+    let wanted = texts.len();
+    let vectors = embedder.embed(texts, Priority::Query).await?;
+    ensure!(vectors.len() == wanted, "it gave {} vectors for {wanted} texts", vectors.len());
+
+    let count = PROBES.lines().count();
+    let (statements, rest) = vectors.split_at(count);
+    let (rewordings, rest) = rest.split_at(count);
+    let (queries, foreign) = rest.split_at(count);
+    let passages = Scale::of_passages(unrelated_and_related(rewordings, statements));
+    let is_unreadable = |vectors: &[Vec<f32>]| {
+        passages.apply(unrelated_and_related(vectors, vectors).0) > MAX_UNRELATED
+    };
+    let unreadable =
+        FOREIGN.iter().zip(foreign.chunks(3)).filter(|(_, vectors)| is_unreadable(vectors));
+    Ok(Calibration {
+        dimensions: vectors[0].len(),
+        queries: Scale::of_queries(unrelated_and_related(queries, statements)),
+        passages,
+        unreadable: unreadable.map(|((script, _), _)| *script).collect(),
+    })
+}
