@@ -59,7 +59,7 @@ enum Action {
     List(List),
     /// Record a failed build's errors, and print what fixed them before.
     Report {
-        /// Logs or JUnit XML; - reads standard input.
+        /// Logs or XML test reports; - reads standard input.
         #[arg(default_value = "-", value_name = "FILE")]
         files: Vec<PathBuf>,
         /// A slug or git remote [default: this checkout's].
@@ -155,10 +155,7 @@ fn failure(it: &Failure, text: &str) -> String {
 
 fn prepared(file: &PathBuf, base: &ReportFailures) -> Result<ReportFailures> {
     let text = read(file)?;
-    let is_xml = ["<?xml", "<testsuite"]
-        .iter()
-        .any(|it| text.trim_start_matches('\u{feff}').trim_start().starts_with(it));
-    Ok(if is_xml {
+    Ok(if failures::is_report(&text) {
         ReportFailures { junit: Some(text), ..base.clone() }
     } else {
         ReportFailures { log: Some(fit_to_send(&text)), ..base.clone() }

@@ -1,14 +1,16 @@
 //! One error, and the signature by which it is known again.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
-use super::{FailureCategory, junit, logs};
+use super::{FailureCategory, logs, readers::test_output::UNEXPLAINED, reports};
 use crate::{
     Result,
-    text::{secrets, sha256, shorten, terms::Terms},
+    text::{sha256, shorten},
 };
+
+pub(super) const EXCERPT_LINES: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Fault {
@@ -76,13 +78,25 @@ pub fn steady(text: &str) -> String {
 }
 
 impl Fault {
-    /// Returns each distinct fault in a log, in order, with credentials masked.
-    pub fn in_log(log: &str) -> Vec<Self> {
-        Self::distinct(logs::faults(&secrets::mask(&logs::clean(log))))
+    /// The excerpt is the start of `lines`.
+    pub(super) fn new(message: &str, file: Option<String>, lines: &[&str]) -> Self {
+        let excerpt = lines[..lines.len().min(EXCERPT_LINES)].join("\n");
+        Self { test: None, file, message: message.trim().into(), excerpt }
     }
 
+    pub(super) fn of_test(self, test: &str) -> Self {
+        Self { test: Some(test.into()), ..self }
+    }
+
+    /// Returns each distinct fault in a log, in order, with credentials masked. The output of a
+    /// job or a command that passed has none.
+    pub fn in_log(log: &str) -> Vec<Self> {
+        Self::distinct(logs::faults(log))
+    }
+
+    /// Reads a JUnit report, or one in another of the usual XML formats.
     pub fn in_junit(xml: &str) -> Result<Vec<Self>> {
-        junit::faults(xml).map(Self::distinct)
+        reports::faults(xml).map(Self::distinct)
     }
 
     fn distinct(faults: Vec<Self>) -> Vec<Self> {
@@ -92,8 +106,20 @@ impl Fault {
             message: shorten(&it.message, 500),
             excerpt: shorten(it.excerpt.trim_matches('\n'), 2_000),
         };
-        let mut seen = std::collections::HashSet::new();
-        faults.into_iter().map(cut).filter(|it| seen.insert(it.signature())).collect()
+        let faults = Vec::from_iter(faults.into_iter().map(cut));
+        // Go also fails the parent of a subtest that fails.
+        let parents: HashSet<String> = faults
+            .iter()
+            .flat_map(|it| &it.test)
+            .flat_map(|test| test.match_indices('/').map(|(at, _)| test[..at].to_owned()))
+            .collect();
+        let says_nothing = |it: &Self| {
+            it.message.is_empty()
+                || it.message == UNEXPLAINED
+                    && it.test.as_ref().is_some_and(|test| parents.contains(test))
+        };
+        let mut seen = HashSet::new();
+        faults.into_iter().filter(|it| !says_nothing(it) && seen.insert(it.signature())).collect()
     }
 
     /// Identifies the fault by its message, and by its test or else its file's name.
@@ -155,32 +181,6 @@ fn from_the_checkout(file: &str) -> String {
         pattern(r"^(?:/home/runner/work|/Users/runner/work|/__w|D:/a|/builds)/[^/]+/[^/]+/|^\./")
     });
     RUNNER.replace(&file.replace('\\', "/"), "").into_owned()
-}
-
-/// The words of a message that say what went wrong.
-pub struct Gist(Terms);
-
-impl Gist {
-    pub fn of(message: &str) -> Self {
-        static COMMON: LazyLock<Terms> = LazyLock::new(|| {
-            Terms::of(
-                "error exception fatal failed assert assertion assertionerror expect received left right true false id n time tmp address duration java lang",
-            )
-        });
-        let mut terms = Terms::of(&steady(message));
-        terms
-            .0
-            .retain(|term, _| !COMMON.0.contains_key(term) && term.contains(char::is_alphabetic));
-        Self(terms)
-    }
-
-    /// Returns a similarity from 0 to 1. Two assertions with no message have nothing to compare.
-    pub fn likeness(&self, other: &Self) -> f32 {
-        let ours = &self.0.0;
-        let theirs = &other.0.0;
-        let shared = ours.keys().filter(|term| theirs.contains_key(*term)).count();
-        if shared < 2 { 0.0 } else { 2.0 * shared as f32 / (ours.len() + theirs.len()) as f32 }
-    }
 }
 
 #[cfg(test)]

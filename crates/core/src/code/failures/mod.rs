@@ -1,9 +1,14 @@
 //! Failures of builds and tests, counted and paired with what fixed them.
 
 mod faults;
-mod junit;
+mod gist;
 pub mod logs;
 mod quoting;
+mod readers;
+mod reports;
+mod stock;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -11,8 +16,12 @@ use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::faults::{Fault, Gist, steady};
-pub use self::quoting::quotes_error;
+pub use self::{
+    faults::{Fault, steady},
+    gist::Gist,
+    quoting::quotes_error,
+    reports::is_report,
+};
 use crate::{
     Error, Result,
     access::Scope,

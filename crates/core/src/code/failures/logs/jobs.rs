@@ -1,0 +1,177 @@
+//! Picks the steps of a CI job that failed, by the marks that its runner leaves.
+
+use regex::{Regex, regex};
+
+use crate::code::failures::{Fault, stock};
+
+/// The longest script, with its settings, that is looked through for its end.
+const PREAMBLE_LINES: usize = 1_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Outcome {
+    /// No runner says how it ended, as with the output of a single command.
+    #[default]
+    Unknown,
+    Failed,
+    /// It was stopped from outside, so its output holds no cause.
+    Cancelled,
+}
+
+#[derive(Default)]
+pub struct Step<'a> {
+    command: Option<&'a str>,
+    /// Its output, without the echo of its script.
+    pub lines: Vec<&'a str>,
+    pub outcome: Outcome,
+}
+
+impl Step<'_> {
+    /// Names the command, for a step whose output says nothing.
+    pub fn silent_failure(&self) -> Option<Fault> {
+        let ending = if self.outcome == Outcome::Cancelled { "was cancelled" } else { "failed" };
+        let last_lines = &self.lines[self.lines.len().saturating_sub(10)..];
+        Some(Fault::new(&format!("`{}` {ending}", self.command?), None, last_lines))
+    }
+}
+
+/// GitHub puts these before the lines that it shows as annotations.
+pub fn without_annotation(line: &str) -> &str {
+    line.strip_prefix("##[error]").or(line.strip_prefix("##[warning]")).unwrap_or(line)
+}
+
+/// Returns the steps that failed, or may have. A job that passed has none.
+pub fn suspect_steps<'a>(lines: &[&'a str]) -> Vec<Step<'a>> {
+    let passed = regex!(r"^(?:Job succeeded|Finished: SUCCESS|Done\. Your build exited with 0\.)$");
+    if let Some(step) = script_runners().iter().find_map(|runner| runner.failed_step(lines)) {
+        return vec![step];
+    }
+    if lines.iter().any(|line| passed.is_match(line)) {
+        return Vec::new();
+    }
+    let mut steps = marked_steps(lines);
+    if steps.iter().any(|step| step.outcome != Outcome::Unknown) {
+        steps.retain(|step| step.outcome != Outcome::Unknown);
+        return steps;
+    }
+    let job_end = regex!(
+        r"^(?:Post job cleanup\.|Cleaning up orphan processes|##\[section\]Finishing: Finalize Job)$"
+    );
+    if lines.iter().any(|line| job_end.is_match(line)) {
+        return Vec::new();
+    }
+    Vec::from_iter(steps.pop())
+}
+
+/// If a step of GitHub Actions or Azure Pipelines starts here, returns its command and how many
+/// lines come before its output.
+fn step_start<'a>(lines: &[&'a str]) -> Option<(&'a str, usize)> {
+    let first = *lines.first()?;
+    let rest = || lines[1..].iter().take(PREAMBLE_LINES);
+    if let Some(name) = first.strip_prefix("##[section]Starting: ") {
+        return Some((name, 1));
+    }
+    if first == "Post job cleanup." {
+        return Some((first, 1));
+    }
+    if let Some(command) = first.strip_prefix("##[group]Run ") {
+        let length = rest().take_while(|line| !line.starts_with("##[")).count();
+        let has_settings =
+            rest().take(length).any(|line| regex!("^(?:shell|with|env):").is_match(line));
+        // A script may open a group of its own, such as "Run tests".
+        let is_echo =
+            has_settings || lines.get(1 + length) == Some(&"##[endgroup]") && length <= 15;
+        return is_echo.then_some((command, 1 + length));
+    }
+    // Copied from GitHub's web page, the script is only indented.
+    let command = first.strip_prefix("Run ")?;
+    let length = rest().take_while(|line| line.is_empty() || line.starts_with("  ")).count();
+    rest().take(length).any(|line| line.starts_with("  shell: ")).then_some((command, 1 + length))
+}
+
+/// Splits the log of a runner that marks each step's start and failure.
+fn marked_steps<'a>(lines: &[&'a str]) -> Vec<Step<'a>> {
+    let exited = regex!(
+        r"^(?:##\[error\]|[Ee]rror: )(?:Process completed with exit code|\S+ exited with code)"
+    );
+    let cancelled = regex!(
+        r"^(?:##\[error\]|[Ee]rror: )The (?:[Oo]peration (?:was|will be) cancell?ed|action .*has timed out|runner has received a shutdown)"
+    );
+    let mut steps = Vec::new();
+    let mut step = Step::default();
+    // A script fails by its exit code, but an action fails by reporting an error.
+    let mut is_script = false;
+    let mut at = 0;
+    while let Some(&line) = lines.get(at) {
+        if let Some((command, length)) = step_start(&lines[at..]) {
+            steps.push(std::mem::replace(
+                &mut step,
+                Step { command: Some(command), ..Step::default() },
+            ));
+            is_script = lines[at..at + length].iter().any(|it| it.trim().starts_with("shell: "));
+            at += length;
+            continue;
+        }
+        at += 1;
+        if exited.is_match(line) || cancelled.is_match(line) {
+            step.outcome = if exited.is_match(line) { Outcome::Failed } else { Outcome::Cancelled };
+            steps.push(std::mem::take(&mut step));
+            is_script = false;
+            continue;
+        }
+        if !is_script && line.starts_with("##[error]") {
+            step.outcome = Outcome::Failed;
+        }
+        step.lines.push(line);
+    }
+    steps.push(step);
+    steps
+}
+
+/// A runner that stops at the step that fails, and says so only after it has tidied up.
+struct ScriptRunner {
+    failed: &'static Regex,
+    /// Its first group is the step's name.
+    step_start: &'static Regex,
+    tidying_start: &'static Regex,
+    /// What follows this may be the runner's own reason.
+    tidying_end: &'static Regex,
+}
+
+fn script_runners() -> [ScriptRunner; 2] {
+    let gitlab = ScriptRunner {
+        failed: regex!(r"^ERROR: Job failed"),
+        step_start: regex!(r"^\$ (.+)"),
+        tidying_start: regex!(
+            r"^(?:Running after[_ ]script|Uploading artifacts for failed job|Saving cache for failed job|Cleaning up (?:project directory|file based)|ERROR: Job failed)"
+        ),
+        tidying_end: regex!(r"^ERROR: Job failed"),
+    };
+    let jenkins = ScriptRunner {
+        failed: regex!(r"^Finished: (?:FAILURE|UNSTABLE|ABORTED)$"),
+        step_start: regex!(r"^\[Pipeline\] \{ \((.+)\)$"),
+        tidying_start: regex!(
+            r#"^(?:Stage ".*" skipped due to earlier fail|\[Pipeline\] (?:\{ \(Declarative: Post Actions|End of Pipeline)|Build step '.*' (?:marked build as|changed build result)|Post stage$|Finished: [A-Z]+$)"#
+        ),
+        tidying_end: regex!(r"^\[Pipeline\] End of Pipeline"),
+    };
+    [gitlab, jenkins]
+}
+
+impl ScriptRunner {
+    fn failed_step<'a>(&self, lines: &[&'a str]) -> Option<Step<'a>> {
+        let lines = &lines[..=lines.iter().position(|line| self.failed.is_match(line))?];
+        let end = lines.iter().position(|line| self.tidying_start.is_match(line))?;
+        // A last step that printed nothing, such as `exit $status`, passes on an earlier failure.
+        let last_output = lines[..end]
+            .iter()
+            .rposition(|line| !self.step_start.is_match(line) && stock::is_telling(line));
+        let start = lines[..last_output.unwrap_or(end)]
+            .iter()
+            .rposition(|line| self.step_start.is_match(line));
+        let command =
+            start.and_then(|at| Some(self.step_start.captures(lines[at])?.get(1)?.as_str()));
+        let reason = lines[end..].iter().skip_while(|line| !self.tidying_end.is_match(line));
+        let output = lines[start.map_or(0, |at| at + 1)..end].iter().chain(reason);
+        Some(Step { command, lines: output.copied().collect(), outcome: Outcome::Failed })
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the errors that failed a build in its log.
+//!
+//! A log is cleaned, `jobs` picks the steps that failed, and `streams` untangles what ran in
+//! parallel. The [readers](super::readers) then look for the formats that they know, and
+//! `complaints` goes by the words where they find none.
+
+mod complaints;
+mod jobs;
+mod json;
+mod streams;
+
+use std::borrow::Cow;
+
+use regex::regex;
+
+use self::jobs::{Outcome, Step};
+use super::{
+    Fault,
+    readers::{self, Finding, Rank},
+    stock,
+};
+use crate::text::secrets;
+
+const LINE_BYTES: usize = 2_000;
+/// A program that prints this many more lines has survived its stack trace.
+const SURVIVED_LINES: usize = 30;
+
+/// Removes terminal codes and control characters. The codes are matched narrowly, so that one that
+/// was cut short does not take the text after it along.
+pub(super) fn without_codes(text: &str) -> Cow<'_, str> {
+    regex!(
+        r"\x1b\[[0-9;:?]*[A-Za-z]|\x1b\(B|\x1b\][^\x07\x1b\n<]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u{feff}\u{fffe}\u{ffff}]"
+    )
+    .replace_all(text, "")
+}
+
+/// Returns the log without colours and the timestamp that a CI system puts on each line. Every line
+/// ends in a line feed.
+pub fn clean(log: &str) -> String {
+    let timestamp = regex!(
+        r"^(?:[^\t]+\t[^\t]+\t)?\[?[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z\]?(?: (?:[0-9]{2}[OE](?:[ +]|$))?|$)"
+    );
+    let plain = without_codes(log);
+    let mut cleaned = String::with_capacity(log.len());
+    for line in plain.lines().flat_map(|line| line.trim_end().split('\r')) {
+        cleaned += &timestamp.replace(line.trim_end(), "");
+        cleaned.push('\n');
+    }
+    cleaned
+}
+
+pub(super) fn lines(text: &str) -> Vec<&str> {
+    text.lines().map(|line| &line[..line.floor_char_boundary(LINE_BYTES)]).collect()
+}
+
+pub(super) fn faults(log: &str) -> Vec<Fault> {
+    let log = secrets::mask(&json::unpack(&clean(log)));
+    let mut found = Vec::new();
+    for step in jobs::suspect_steps(&streams::without_clock(lines(&log))) {
+        // After the first failure, a step mostly complains of files that were never made.
+        let is_aftermath = !found.is_empty();
+        found.extend(faults_of_step(&step, is_aftermath));
+    }
+    found
+}
+
+fn faults_of_step(step: &Step, is_aftermath: bool) -> Vec<Fault> {
+    if step.outcome == Outcome::Cancelled {
+        return Vec::from_iter(step.silent_failure().filter(|_| !is_aftermath));
+    }
+    let annotated = streams::untangle(&step.lines);
+    let lines = Vec::from_iter(annotated.iter().map(|line| jobs::without_annotation(line)));
+    let first_failure = lines.iter().position(|line| stock::reports_failure(line));
+    let has_failed = step.outcome == Outcome::Failed || first_failure.is_some();
+    // What a passing test run printed is not why the build failed.
+    let after_passing = lines[..first_failure.unwrap_or(lines.len())]
+        .iter()
+        .rposition(|line| stock::reports_success(line))
+        .map_or(0, |at| at + 1);
+
+    let mut findings = readers::read(&lines);
+    findings.retain(|it| it.lines.end > after_passing || has_failed && it.rank == Rank::Certain);
+    let best_rank = findings.iter().map(|it| it.rank).min();
+    findings.retain(|it| Some(it.rank) == best_rank);
+    if is_aftermath && best_rank != Some(Rank::Certain) {
+        return Vec::new();
+    }
+    if let Some(last) = findings.last() {
+        let later_error = complaint_long_after(last, &annotated);
+        return later_error.map_or_else(
+            || findings.into_iter().flat_map(|it| it.faults).collect(),
+            |fault| vec![fault],
+        );
+    }
+    let rest = &annotated[after_passing..];
+    if !has_failed {
+        return Vec::from_iter(complaints::unmistakable(rest));
+    }
+    Vec::from_iter(
+        complaints::likeliest(rest)
+            .or_else(|| complaints::likeliest(&annotated))
+            .or_else(|| step.silent_failure()),
+    )
+}
+
+fn complaint_long_after(finding: &Finding, lines: &[&str]) -> Option<Fault> {
+    if finding.rank != Rank::Possible {
+        return None;
+    }
+    complaints::unmistakable(lines.get(finding.lines.end + SURVIVED_LINES..)?)
+}

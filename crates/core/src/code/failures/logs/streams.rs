@@ -1,0 +1,114 @@
+//! Untangles output that was written in parallel, so that each program's lines stand together.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use regex::regex;
+
+use super::jobs::without_annotation;
+
+/// Removes the time of day, where a runner such as Jenkins has put it before most lines.
+pub fn without_clock(lines: Vec<&str>) -> Vec<&str> {
+    let clock = regex!(r"^\[?[0-9]{2}:[0-9]{2}:[0-9]{2}\]?(?:  ?|$)");
+    let stamped = lines.iter().filter(|line| clock.is_match(line)).count();
+    if stamped < 3 || 2 * stamped < lines.len() {
+        return lines;
+    }
+    lines.into_iter().map(|line| clock.find(line).map_or(line, |it| &line[it.end()..])).collect()
+}
+
+pub fn untangle<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    by_go_test(by_prefix(without_passed_layers(lines)))
+}
+
+/// Of a Docker build that names the layer that failed, drops the other layers and the closing
+/// recap, which only repeats its last lines.
+fn without_passed_layers<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let layer_of = |line: &'a str| Some(regex!("^#[0-9]+ ").find(line)?.as_str());
+    let failed = lines
+        .iter()
+        .find(|line| regex!("^#[0-9]+ ERROR: ").is_match(line))
+        .and_then(|line| layer_of(line));
+    let mut is_recap = false;
+    let mut kept = Vec::new();
+    for &line in lines {
+        is_recap = line != "------" && (is_recap || regex!(r"^ > \[.*:$").is_match(line));
+        let prefix = match (is_recap, failed) {
+            (true, Some(_)) => continue,
+            (true, None) => regex!(r"^[0-9]+\.[0-9]+(?: |$)").find(line),
+            (false, Some(_)) if layer_of(line).is_some() && layer_of(line) != failed => continue,
+            (false, _) => regex!(r"^#[0-9]+ (?:[0-9]+\.[0-9]+(?: |$)|(?:ERROR: ))").find(line),
+        };
+        // The layer's own error keeps its label.
+        let start = prefix.map_or(0, |it| it.as_str().trim_end_matches("ERROR: ").len());
+        kept.push(&line[start..]);
+    }
+    kept
+}
+
+/// Splits off the name that a task runner puts before each line of a package or a service.
+fn split_prefix(line: &str) -> Option<(&str, &str)> {
+    let prefix = regex!(
+        r"(?x)^(?:
+            @?[a-z][a-z0-9._/-]*(?:[:\#][a-z][a-z0-9_-]*)+:          # Turborepo
+          | (?:[a-z.@][a-z0-9._@-]*(?:/[a-z0-9._@-]+)+|\.)\ [a-z][a-z0-9:_-]*:  # pnpm
+          | @[a-z0-9._-]+/[a-z0-9._-]+:                              # Lerna
+          | [a-z][a-z0-9._-]*(?:[_-][0-9]+|\ )\ +\|                  # Docker Compose
+          | \[[a-z0-9@][a-z0-9._/:@-]*\]:?                           # concurrently, Yarn
+        )(?:\ |$)"
+    );
+    let log_level = regex!(r"^\[(?:error|fatal|warn|warning|info|debug|notice|success)\]");
+    let line = without_annotation(line);
+    let name = prefix.find(line).filter(|_| !log_level.is_match(line))?.as_str();
+    Some((name.trim_end(), &line[name.len()..]))
+}
+
+/// Moves the lines that share a prefix to where the last of them stood, without it.
+fn by_prefix(lines: Vec<&str>) -> Vec<&str> {
+    let split = Vec::from_iter(lines.iter().map(|line| split_prefix(line)));
+    let mut remaining = split.iter().flatten().map(|(name, _)| *name).counts();
+    // What stands before only one line is part of its message.
+    remaining.retain(|_, count| *count > 1);
+    let mut held = HashMap::<&str, Vec<&str>>::new();
+    let mut untangled = Vec::new();
+    for (line, split) in lines.into_iter().zip(split) {
+        let stream = split.and_then(|(name, text)| Some((name, text, remaining.get_mut(name)?)));
+        let Some((name, text, count)) = stream else {
+            untangled.push(line);
+            continue;
+        };
+        held.entry(name).or_default().push(text);
+        *count -= 1;
+        if *count == 0 {
+            untangled.extend(held.remove(name).unwrap_or_default());
+            // Readers stop at this, and do not run on into the next stream.
+            untangled.push("##[endgroup]");
+        }
+    }
+    untangled
+}
+
+/// `go test -v` prints a test's output as it comes. This puts it after the test's verdict, where it
+/// stands without `-v`, and drops that of the tests that passed.
+fn by_go_test(lines: Vec<&str>) -> Vec<&str> {
+    let mut running = None;
+    let mut held = HashMap::<&str, Vec<&str>>::new();
+    let mut untangled = Vec::new();
+    for line in lines {
+        if let Some(found) = regex!(r"^=== (?:RUN|CONT|NAME|PAUSE) *(\S*)").captures(line) {
+            running = found.get(1).map(|name| name.as_str());
+        } else if let Some(found) = regex!(r"^ *--- (FAIL|PASS|SKIP): (\S+)").captures(line) {
+            let output = held.remove(&found[2]).unwrap_or_default();
+            untangled.push(line);
+            if &found[1] == "FAIL" {
+                untangled.extend(output);
+            }
+            running = None;
+        } else if let Some(test) = running.filter(|_| line.starts_with("    ")) {
+            held.entry(test).or_default().push(line);
+        } else {
+            untangled.push(line);
+        }
+    }
+    untangled
+}

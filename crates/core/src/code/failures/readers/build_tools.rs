@@ -1,0 +1,80 @@
+//! Build tools that wrap an error in an account of their own.
+
+use regex::regex;
+
+use super::{Finding, Rank, filled, leading};
+use crate::code::failures::{Fault, stock};
+
+/// Gradle lists a chain of causes, of which the last is the root.
+pub fn gradle(lines: &[&str]) -> Option<Finding> {
+    if lines[0] != "* What went wrong:" {
+        return None;
+    }
+    let account = leading(&lines[1..], |line| !line.starts_with("* "));
+    // With `--stacktrace`, the same chain follows as exceptions.
+    let rest = leading(&lines[1..], |line| {
+        !regex!(r"^(?:\* (?:What went wrong|Get more help)|BUILD FAILED)").is_match(line)
+    });
+    let said = filled(account);
+    let causes = said.iter().enumerate().filter(|(at, line)| *at == 0 || line.starts_with("> "));
+    let mut causes = causes.map(|(at, line)| (at, line.trim_start_matches("> ")));
+    let fault = causes.rfind(|(_, cause)| stock::is_telling(cause)).map(|(at, cause)| {
+        let more = said.get(at + 1).filter(|_| cause.ends_with(':')).unwrap_or(&"");
+        Fault::new(&format!("{cause} {more}"), None, account)
+    });
+    Some(Finding::new(Rank::Summary, fault, 1 + rest.len()))
+}
+
+pub fn maven(lines: &[&str]) -> Option<Finding> {
+    let found =
+        regex!(r"^\[ERROR\] Failed to execute goal .*?on project [^:]+: (.+?)(?: -> \[Help 1\])?$")
+            .captures(lines[0])?;
+    let is_count = regex!("(?i)you have [0-9]+ .*violation").is_match(&found[1]);
+    let fault =
+        (stock::is_telling(&found[1]) && !is_count).then(|| Fault::new(lines[0], None, lines));
+    Some(Finding::new(Rank::Summary, fault, 1))
+}
+
+/// npm opens every conflict of versions with the same words.
+pub fn npm_conflict(lines: &[&str]) -> Option<Finding> {
+    if !regex!("^npm (?:ERR!|error) ERESOLVE ").is_match(lines[0]) {
+        return None;
+    }
+    let account = leading(lines, |line| line.starts_with("npm "));
+    let at = account.iter().position(|line| line.ends_with("Could not resolve dependency:"))?;
+    let needed = account.get(at + 1)?.splitn(3, ' ').nth(2)?;
+    let fault = Fault::new(&format!("{}: {needed}", lines[0]), None, account);
+    Some(Finding::new(Rank::Summary, [fault], account.len()))
+}
+
+/// Terraform's first line is only the kind of error. The place and the particulars follow.
+pub fn terraform(lines: &[&str]) -> Option<Finding> {
+    let is_boxed = lines[0].starts_with("│ Error: ");
+    let place = regex!(r"^ +(?:on (\S+) line [0-9]+|with \S+,$)");
+    let is_plain =
+        lines[0].starts_with("Error: ") && lines.get(2).is_some_and(|it| place.is_match(it));
+    if !is_boxed && !is_plain {
+        return None;
+    }
+    let rest = leading(&lines[1..], |line| {
+        if is_boxed {
+            line.starts_with('│')
+        } else {
+            !regex!("^(?:Error|Warning): ").is_match(line)
+        }
+    });
+    let shown = &lines[..=rest.len()];
+    let text = Vec::from_iter(shown.iter().map(|line| {
+        line.strip_prefix('│').map_or(*line, |inner| inner.strip_prefix(' ').unwrap_or(inner))
+    }));
+    let file = text.iter().find_map(|line| Some(place.captures(line)?.get(1)?.as_str().to_owned()));
+    let after_source = text[1..].iter().skip_while(|line| line.is_empty() || line.starts_with(' '));
+    let detail = Vec::from_iter(after_source.take_while(|line| stock::is_telling(line)).copied());
+    let message = if detail.is_empty() {
+        text[0].to_owned()
+    } else {
+        format!("{}: {}", text[0], detail.join(" "))
+    };
+    let length = if is_boxed { shown.len() } else { 1 };
+    Some(Finding::new(Rank::Certain, [Fault::new(&message, file, shown)], length))
+}

@@ -1,0 +1,94 @@
+//! Panics, and exceptions with their stacks.
+
+use regex::regex;
+
+use super::{Finding, Rank, filled, leading, own_files};
+use crate::code::failures::{Fault, faults::EXCERPT_LINES, stock};
+
+/// The finding is empty where the crash only wraps another error.
+pub fn crash(lines: &[&str]) -> Option<Finding> {
+    [rust_panic, python_traceback, ruby_or_php, exception].iter().find_map(|reader| reader(lines))
+}
+
+fn rust_panic(lines: &[&str]) -> Option<Finding> {
+    let first = lines[0].trim();
+    let found =
+        regex!(r"^thread '(.*)'(?: \([0-9]+\))? panicked at (?:'(.*)', )?([^:]+):[0-9]+:[0-9]+:?$")
+            .captures(first)?;
+    let said = leading(&lines[1..], |line| {
+        !regex!(r"^\s*(?:note: run with|stack backtrace:|$)").is_match(line)
+    });
+    let message = found.get(2).map(|it| it.as_str()).or(said.first().copied()).unwrap_or(first);
+    let is_test = !regex!("^(?:main$|<unnamed>$|tokio-)").is_match(&found[1]);
+    let fault = Fault {
+        test: is_test.then(|| found[1].to_owned()),
+        ..Fault::new(message, Some(found[3].into()), &lines[..=said.len()])
+    };
+    let rank = if is_test { Rank::Certain } else { Rank::Possible };
+    Some(Finding::new(rank, [fault], 1 + said.len().min(1)))
+}
+
+fn python_traceback(lines: &[&str]) -> Option<Finding> {
+    if lines[0].trim() != "Traceback (most recent call last):" {
+        return None;
+    }
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let frames = leading(&lines[1..], |line| depth(line) > depth(lines[0]));
+    let error = lines.get(1 + frames.len())?;
+    let end = frames.len() + 2;
+    // In a chain of exceptions, the last is the one that ended the program.
+    let is_chained = lines[end..].iter().take(3).any(|line| line.contains("above exception"));
+    let shown = &lines[end.saturating_sub(EXCERPT_LINES)..end];
+    let fault = Fault::new(error, own_files(frames).next_back(), shown);
+    Some(Finding::new(
+        Rank::Possible,
+        Some(fault).filter(|it| !is_chained && !it.message.is_empty()),
+        end,
+    ))
+}
+
+/// Both put the place on the error's own line.
+fn ruby_or_php(lines: &[&str]) -> Option<Finding> {
+    let ruby = regex!(r"^(?<file>\S+):[0-9]+:in [`'].*?': (?<message>.+ \([A-Z][A-Za-z0-9:]+\))$");
+    let php = regex!(
+        r"^(?:PHP )?(?:Fatal|Parse) error: +(?:Uncaught )?(?<message>.+) in (?<file>\S+?)(?::| on line )[0-9]+$"
+    );
+    let found = ruby.captures(lines[0]).or_else(|| php.captures(lines[0]))?;
+    let fault = Fault::new(&found["message"], Some(found["file"].into()), lines);
+    Some(Finding::new(Rank::Possible, [fault], 1))
+}
+
+/// If the line opens an exception, returns its type and message.
+pub fn exception_line(line: &str) -> Option<&str> {
+    let opening = regex!(
+        r"^(?:Exception in thread \S+ |Caused by: |Uncaught |Unhandled exception\. )?((?:[A-Za-z0-9_$]+\.)*[A-Za-z0-9_]*(?:Error|Exception)(?: \[[A-Za-z0-9_]+\])?(?::.*)?|panic: .+)$"
+    );
+    Some(opening.captures(line)?.get(1)?.as_str())
+}
+
+/// As JavaScript, the JVM, .NET and Go print it.
+fn exception(lines: &[&str]) -> Option<Finding> {
+    let opening = exception_line(lines[0].trim())?;
+    let rest = &lines[1..];
+    let is_frame =
+        |line: &str| line.trim().starts_with("at ") || line.trim().starts_with("goroutine ");
+    let stack = rest.iter().take(EXCERPT_LINES).position(|line| is_frame(line))?;
+    if !stock::is_telling(opening) {
+        return Some(Finding::new(Rank::Possible, None, 1));
+    }
+    let frames = leading(&rest[stack..], |line| {
+        is_frame(line)
+            || line.starts_with([' ', '\t'])
+            || opening.starts_with("panic") && !line.is_empty()
+    });
+    let end = 1 + stack + frames.len();
+    // Java ends with the root cause.
+    let has_cause = lines.get(end).is_some_and(|next| next.trim().starts_with("Caused by: "));
+    let mut message = vec![opening];
+    // Hamcrest says what it expected on the next lines.
+    if opening.ends_with(':') {
+        message.extend(filled(&rest[..stack]).into_iter().take(2));
+    }
+    let fault = Fault::new(&message.join(" "), own_files(frames).next(), &lines[..end]);
+    Some(Finding::new(Rank::Possible, Some(fault).filter(|_| !has_cause), end))
+}
