@@ -91,13 +91,10 @@ fn read(file: &PathBuf) -> Result<String> {
         fs::read(file).map(|it| bytes = it)
     };
     read.with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(
-        !bytes.starts_with(b"\xff\xfe") && !bytes.starts_with(b"\xfe\xff"),
-        "{} is UTF-16; save it as UTF-8",
-        file.display()
-    );
-    ensure!(!bytes.trim_ascii().is_empty(), "{} is empty", file.display());
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    // Windows PowerShell redirects output as UTF-16, with a byte order mark that this follows.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!text.trim().is_empty(), "{} is empty", file.display());
+    Ok(text.into_owned())
 }
 
 /// Credentials never leave this machine.

@@ -42,8 +42,8 @@ static FILLER: LazyLock<RegexSet> = LazyLock::new(|| {
         r"^(?:##\[(?:group|endgroup|debug|section|command)|\[command\]|\[Pipeline\]|section_(?:start|end):|[$+]+ )",
         r"^> \S+@\S+ \S+|^Dockerfile:[0-9]+$|^#[0-9]+ (?:DONE|CACHED|CANCELED|\[)|^View build details|Too many retries|^(?i:retrying)",
         // Stack frames, quoted source and progress.
-        r"^(?:at \S|from \S+:[0-9]|\.\.\. [0-9]+ more|>? ?[0-9]+ \||[0-9]+: +0x)|^Node\.js v[0-9]",
-        r"^(?:Compiling|Downloading|Downloaded|Checking) |\.\.\. ok$|^[✓✔] |(?:Entering|Leaving) directory",
+        r#"^(?:at \S|File ".*", line [0-9]|from \S+:[0-9]|\.\.\. [0-9]+ more|>? ?[0-9]+ \||[0-9]+: +0x)|^Node\.js v[0-9]"#,
+        r"^(?:Compiling|Downloading|Downloaded|Checking) |[a-z ]\.\.\.(?: ok)?$|^[✓✔] |(?:Entering|Leaving) directory",
         r"^(?:Snapshots|Time|Tasks|Cached): |^(?:Ran all test suites|Start at |Duration |Done in |Time Elapsed)",
         r"(?i)(?:^|[ (])0 (?:errors?|error\(s\)|failed|failures)|(?:errors?|failed|failures)[:=] ?0|^no errors",
         // Advice that follows every error.
@@ -51,8 +51,8 @@ static FILLER: LazyLock<RegexSet> = LazyLock::new(|| {
         r"^npm (?:ERR!|error)(?:$| (?:code|errno|syscall|path|command|workspace|location|cwd|Failed at|This is probably|Exit status|Test failed)| +(?:in workspace|at location|\S+\.log$))",
         // Wrappers around an error that was printed above.
         r"subprocess-exited-with-error|metadata-generation-failed|did not run successfully|originates from a subprocess|^error during build|Build error occurred",
-        r"^Execution failed for task|A failure occurred while executing|Compilation (?:error|failed|failure)|There (?:were failing tests|are test failures)|See (?:the )?(?:log|report|compiler)|COMPILATION ERROR",
-        r"^(?:Error: )?Command failed(?::|$)|^(?:ERROR|Error|error)[:!]?$|^\[ERROR\]$|^Caused by:$|ErrorAction\$ErrorId",
+        r"^Execution failed for task|A failure occurred while executing|(?:Compile|Compilation) (?:error|failed|failure)|There (?:were failing tests|are test failures)|See (?:the )?(?:log|report|compiler)|COMPILATION ERROR",
+        r"^(?:Error: )?Command failed(?::|$)|^(?:ERROR|Error|error)[:!]?$|^Script .* was called via |^\[ERROR\]$|^Caused by:$|ErrorAction\$ErrorId",
     ])
 });
 
@@ -67,7 +67,15 @@ static SUCCESS: LazyLock<RegexSet> = LazyLock::new(|| {
 });
 
 pub fn reports_failure(line: &str) -> bool {
-    FAILURE.is_match(line.trim())
+    FAILURE.is_match(line.trim()) || coverage_shortfall(line).is_some()
+}
+
+/// Returns what pytest-cov, Jest or Vitest says of too little coverage, up to the measured figure.
+pub fn coverage_shortfall(line: &str) -> Option<&str> {
+    let shortfall = regex!(
+        r"^(?:FAIL Required test coverage of \S+ not reached|Jest: .* coverage threshold for .* not met|ERROR: Coverage for .* does not meet .*)"
+    );
+    Some(shortfall.find(line)?.as_str())
 }
 
 pub fn reports_success(line: &str) -> bool {

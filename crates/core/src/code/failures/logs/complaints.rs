@@ -30,7 +30,7 @@ fn is_labelled(line: &str) -> bool {
 /// The line holds one of the operating system's own error messages, or the like.
 fn is_system_error(line: &str) -> bool {
     regex!(
-        r"(?i)^[^ ].*: (?:no space left on device|permission denied|(?:command )?not found$|no such file or directory|connection refused|cannot allocate memory|undefined reference to|syntax error|unbound variable)|^curl: \([0-9]+\)|^make.*\*\*\* |(?:^|[0-9] +)(?:killed|segmentation fault)(?: |$)|^[^ ].* is unhealthy$|(?-i:E(?:CONNREFUSED|CONNRESET|NOTFOUND|NOSPC|TIMEDOUT) )"
+        r"(?i)^[^ ].*: (?:no space left on device|permission denied|(?:command )?not found$|no such file or directory|connection refused|cannot allocate memory|undefined reference to|syntax error|unbound variable)|\(core dumped\)|^curl: \([0-9]+\)|^make.*\*\*\* |(?:^|[0-9] +)(?:killed|segmentation fault)(?: |$)|^[^ ].* is unhealthy$|(?-i:E(?:CONNREFUSED|CONNRESET|NOTFOUND|NOSPC|TIMEDOUT) )"
     )
     .is_match(line)
 }
@@ -51,8 +51,10 @@ fn sounds_wrong(line: &str) -> bool {
     .is_match(line)
 }
 
+/// The line is one of a list of checks, and has a cross, the word FAIL or a security advisory.
 fn is_marked_as_failed(line: &str) -> bool {
-    regex!(r"(?:^|[ ,\[])FAIL(?:ED)?(?:$|[ ,:\]])|[❌✗]").is_match(line)
+    regex!(r"(?:^|[ ,\[])FAIL(?:ED)?(?:$|[ ,:\]])|[❌✗]|⨯ |(?:CVE|GHSA|RUSTSEC|PYSEC)-[0-9a-z]{4}-")
+        .is_match(line)
 }
 
 /// The numbers of the lines that could be an error.

@@ -7,6 +7,9 @@ use crate::code::failures::{Fault, stock};
 /// The longest script, with its settings, that is looked through for its end.
 const PREAMBLE_LINES: usize = 1_000;
 
+/// Cleaning leaves this line where the job's name changed.
+pub const NEXT_JOB: &str = "##[section]Next job";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Outcome {
     /// No runner says how it ended, as with the output of a single command.
@@ -37,6 +40,14 @@ impl Step<'_> {
 /// GitHub puts these before the lines that it shows as annotations.
 pub fn without_annotation(line: &str) -> &str {
     line.strip_prefix("##[error]").or(line.strip_prefix("##[warning]")).unwrap_or(line)
+}
+
+/// Splits the log of a whole run into its jobs.
+pub fn split<'a, 'b>(lines: &'a [&'b str]) -> impl Iterator<Item = &'a [&'b str]> {
+    lines.split(|line| {
+        *line == NEXT_JOB
+            || regex!("^(?:Current runner version: |Running with gitlab-runner )").is_match(line)
+    })
 }
 
 /// Returns the steps that failed, or may have. A job that passed has none.
@@ -127,7 +138,7 @@ fn marked_steps<'a>(lines: &[&'a str]) -> Vec<Step<'a>> {
     steps
 }
 
-/// A runner that stops at the step that fails, and says so only after it has tidied up.
+/// A runner that says that the job failed only at its end, after it has tidied up.
 struct ScriptRunner {
     failed: &'static Regex,
     /// Its first group is the step's name.
@@ -135,6 +146,8 @@ struct ScriptRunner {
     tidying_start: &'static Regex,
     /// What follows this may be the runner's own reason.
     tidying_end: &'static Regex,
+    /// Whether other steps can follow the one that failed.
+    may_go_on: bool,
 }
 
 fn script_runners() -> [ScriptRunner; 2] {
@@ -145,6 +158,7 @@ fn script_runners() -> [ScriptRunner; 2] {
             r"^(?:Running after[_ ]script|Uploading artifacts for failed job|Saving cache for failed job|Cleaning up (?:project directory|file based)|ERROR: Job failed)"
         ),
         tidying_end: regex!(r"^ERROR: Job failed"),
+        may_go_on: false,
     };
     let jenkins = ScriptRunner {
         failed: regex!(r"^Finished: (?:FAILURE|UNSTABLE|ABORTED)$"),
@@ -153,6 +167,7 @@ fn script_runners() -> [ScriptRunner; 2] {
             r#"^(?:Stage ".*" skipped due to earlier fail|\[Pipeline\] (?:\{ \(Declarative: Post Actions|End of Pipeline)|Build step '.*' (?:marked build as|changed build result)|Post stage$|Finished: [A-Z]+$)"#
         ),
         tidying_end: regex!(r"^\[Pipeline\] End of Pipeline"),
+        may_go_on: true,
     };
     [gitlab, jenkins]
 }
@@ -165,9 +180,14 @@ impl ScriptRunner {
         let last_output = lines[..end]
             .iter()
             .rposition(|line| !self.step_start.is_match(line) && stock::is_telling(line));
-        let start = lines[..last_output.unwrap_or(end)]
-            .iter()
-            .rposition(|line| self.step_start.is_match(line));
+        let step_before =
+            |end: usize| lines[..end].iter().rposition(|line| self.step_start.is_match(line));
+        // A script may catch the failure of a step, tidy up in others, and fail only then.
+        let reported = lines[..end].iter().rposition(|line| stock::reports_failure(line));
+        let start = match reported {
+            Some(at) if self.may_go_on => step_before(at),
+            _ => step_before(last_output.unwrap_or(end)),
+        };
         let command =
             start.and_then(|at| Some(self.step_start.captures(lines[at])?.get(1)?.as_str()));
         let reason = lines[end..].iter().skip_while(|line| !self.tidying_end.is_match(line));

@@ -29,21 +29,36 @@ const SURVIVED_LINES: usize = 30;
 /// was cut short does not take the text after it along.
 pub(super) fn without_codes(text: &str) -> Cow<'_, str> {
     regex!(
-        r"\x1b\[[0-9;:?]*[A-Za-z]|\x1b\(B|\x1b\][^\x07\x1b\n<]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u{feff}\u{fffe}\u{ffff}]"
+        r"\x1b\[[0-9;:?]*[A-Za-z]|\^\[\[[0-9;]*m|\x1b\(B|\x1b\][^\x07\x1b\n<]*(?:\x07|\x1b\\)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u{feff}\u{fffe}\u{ffff}]"
     )
     .replace_all(text, "")
 }
 
-/// Returns the log without colours and the timestamp that a CI system puts on each line. Every line
+/// Returns the log without colours and the prefix that a CI system puts on each line. Every line
 /// ends in a line feed.
 pub fn clean(log: &str) -> String {
-    let timestamp = regex!(
-        r"^(?:[^\t]+\t[^\t]+\t)?\[?[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z\]?(?: (?:[0-9]{2}[OE](?:[ +]|$))?|$)"
+    // `gh run view` adds the job and the step, and may garble the byte order mark after them.
+    let prefix = regex!(
+        r"^(?<names>(?<job>[^\t]+)\t[^\t]+\t)?[^\x00-\x7f]{0,3}\[?[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z\]?(?: (?:[0-9]{2}[OE](?:[ +]|$))?|$)"
     );
     let plain = without_codes(log);
     let mut cleaned = String::with_capacity(log.len());
-    for line in plain.lines().flat_map(|line| line.trim_end().split('\r')) {
-        cleaned += &timestamp.replace(line.trim_end(), "");
+    let mut names = "";
+    for line in plain.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')) {
+        let found = prefix.captures(line);
+        if let Some((job, both)) =
+            found.as_ref().and_then(|it| it.name("job").zip(it.name("names")))
+        {
+            if !names.is_empty() && names.split('\t').next() != Some(job.as_str()) {
+                cleaned += jobs::NEXT_JOB;
+                cleaned.push('\n');
+            }
+            names = both.as_str();
+        }
+        // The later lines of an annotation have the names, but no time.
+        let text =
+            found.map_or(line.strip_prefix(names).unwrap_or(line), |it| &line[it[0].len()..]);
+        cleaned += text.trim_end();
         cleaned.push('\n');
     }
     cleaned
@@ -55,19 +70,27 @@ pub(super) fn lines(text: &str) -> Vec<&str> {
 
 pub(super) fn faults(log: &str) -> Vec<Fault> {
     let log = secrets::mask(&json::unpack(&clean(log)));
+    let lines = streams::without_clock(lines(&log));
     let mut found = Vec::new();
-    for step in jobs::suspect_steps(&streams::without_clock(lines(&log))) {
+    let mut cancelled = None;
+    for job in jobs::split(&lines) {
         // After the first failure, a step mostly complains of files that were never made.
-        let is_aftermath = !found.is_empty();
-        found.extend(faults_of_step(&step, is_aftermath));
+        let mut is_aftermath = false;
+        for step in jobs::suspect_steps(job) {
+            if step.outcome == Outcome::Cancelled {
+                cancelled = cancelled.or_else(|| step.silent_failure());
+                break;
+            }
+            let faults = faults_of_step(&step, is_aftermath);
+            is_aftermath |= !faults.is_empty();
+            found.extend(faults);
+        }
     }
-    found
+    // A job is often cancelled because another one failed.
+    if found.is_empty() { Vec::from_iter(cancelled) } else { found }
 }
 
 fn faults_of_step(step: &Step, is_aftermath: bool) -> Vec<Fault> {
-    if step.outcome == Outcome::Cancelled {
-        return Vec::from_iter(step.silent_failure().filter(|_| !is_aftermath));
-    }
     let annotated = streams::untangle(&step.lines);
     let lines = Vec::from_iter(annotated.iter().map(|line| jobs::without_annotation(line)));
     let first_failure = lines.iter().position(|line| stock::reports_failure(line));

@@ -57,18 +57,30 @@ fn split_prefix(line: &str) -> Option<(&str, &str)> {
           | \[[a-z0-9@][a-z0-9._/:@-]*\]:?                           # concurrently, Yarn
         )(?:\ |$)"
     );
-    let log_level = regex!(r"^\[(?:error|fatal|warn|warning|info|debug|notice|success)\]");
+    // pytest's workers and log levels are spelled in the same way.
+    let tag = regex!(r"^\[(?:gw[0-9]+|error|fatal|warn|warning|info|debug|notice|success)\]");
     let line = without_annotation(line);
-    let name = prefix.find(line).filter(|_| !log_level.is_match(line))?.as_str();
+    let name = prefix.find(line).filter(|_| !tag.is_match(line))?.as_str();
     Some((name.trim_end(), &line[name.len()..]))
+}
+
+/// Counts the lines of each prefix that names a stream. One that stands only here and there among
+/// plain lines is a part of its message.
+fn stream_lengths<'a>(split: &[Option<(&'a str, &str)>]) -> HashMap<&'a str, usize> {
+    let names = split.iter().enumerate().filter_map(|(at, line)| Some((line.as_ref()?.0, at)));
+    // For each name: where its lines stand among the prefixed lines, and among all lines.
+    let places = names.enumerate().map(|(nth, (name, at))| (name, (nth, at))).into_group_map();
+    let length = |(name, places): (&'a str, Vec<(usize, usize)>)| {
+        let [first, .., last] = places[..] else { return None };
+        (2 * (last.0 - first.0) >= last.1 - first.1).then_some((name, places.len()))
+    };
+    places.into_iter().filter_map(length).collect()
 }
 
 /// Moves the lines that share a prefix to where the last of them stood, without it.
 fn by_prefix(lines: Vec<&str>) -> Vec<&str> {
     let split = Vec::from_iter(lines.iter().map(|line| split_prefix(line)));
-    let mut remaining = split.iter().flatten().map(|(name, _)| *name).counts();
-    // What stands before only one line is part of its message.
-    remaining.retain(|_, count| *count > 1);
+    let mut remaining = stream_lengths(&split);
     let mut held = HashMap::<&str, Vec<&str>>::new();
     let mut untangled = Vec::new();
     for (line, split) in lines.into_iter().zip(split) {

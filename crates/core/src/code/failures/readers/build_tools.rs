@@ -35,6 +35,41 @@ pub fn maven(lines: &[&str]) -> Option<Finding> {
     Some(Finding::new(Rank::Summary, fault, 1))
 }
 
+pub fn ant(lines: &[&str]) -> Option<Finding> {
+    let reason = lines.get(1).filter(|_| lines[0] == "BUILD FAILED")?;
+    let found = regex!(r"^(\S+\.xml):[0-9]+: (.+)").captures(reason)?;
+    let is_cause = stock::is_telling(&found[2]) && !found[2].ends_with(':');
+    let fault = is_cause.then(|| Fault::new(&found[2], Some(found[1].into()), lines));
+    Some(Finding::new(Rank::Summary, fault, 2))
+}
+
+/// Cargo quotes all that a build script printed, and the reason comes last.
+pub fn cargo_build_script(lines: &[&str]) -> Option<Finding> {
+    let package = regex!(r"^error: failed to run custom build command for `\S+").find(lines[0])?;
+    let quoted = leading(&lines[1..], |line| {
+        line.is_empty() || line.starts_with("  ") || line == "Caused by:"
+    });
+    let last_words = || {
+        let mut said = filled(quoted).into_iter();
+        let reason = said.rfind(|line| stock::is_telling(line) && !line.starts_with("cargo:"))?;
+        Some(Fault::new(&format!("{}`: {reason}", package.as_str()), None, lines))
+    };
+    let best = super::read(quoted).into_iter().min_by_key(|finding| finding.rank);
+    let faults = best.map_or_else(|| Vec::from_iter(last_words()), |finding| finding.faults);
+    Some(Finding::new(Rank::Summary, faults, 1 + quoted.len()))
+}
+
+pub fn cmake(lines: &[&str]) -> Option<Finding> {
+    let first = lines[0].trim();
+    if !first.starts_with("CMake Error ") || !first.ends_with(':') {
+        return None;
+    }
+    let detail =
+        leading(&lines[1..], |line| line.starts_with("  ") && !line.contains("Call Stack"));
+    let message = [vec![first], filled(detail)].concat().join(" ");
+    Some(Finding::new(Rank::Summary, [Fault::new(&message, None, lines)], 1 + detail.len()))
+}
+
 /// npm opens every conflict of versions with the same words.
 pub fn npm_conflict(lines: &[&str]) -> Option<Finding> {
     if !regex!("^npm (?:ERR!|error) ERESOLVE ").is_match(lines[0]) {

@@ -7,7 +7,9 @@ use crate::code::failures::{Fault, faults::EXCERPT_LINES, stock};
 
 /// The finding is empty where the crash only wraps another error.
 pub fn crash(lines: &[&str]) -> Option<Finding> {
-    [rust_panic, python_traceback, ruby_or_php, exception].iter().find_map(|reader| reader(lines))
+    [rust_panic, python_traceback, python_abort, ruby_or_php, exception]
+        .iter()
+        .find_map(|reader| reader(lines))
 }
 
 fn rust_panic(lines: &[&str]) -> Option<Finding> {
@@ -18,7 +20,10 @@ fn rust_panic(lines: &[&str]) -> Option<Finding> {
     let said = leading(&lines[1..], |line| {
         !regex!(r"^\s*(?:note: run with|stack backtrace:|$)").is_match(line)
     });
-    let message = found.get(2).map(|it| it.as_str()).or(said.first().copied()).unwrap_or(first);
+    let after_blank =
+        || lines.get(2).copied().filter(|line| lines[1].is_empty() && !line.is_empty());
+    let on_first_line = found.get(2).map(|it| it.as_str());
+    let message = on_first_line.or(said.first().copied()).or_else(after_blank).unwrap_or(first);
     let is_test = !regex!("^(?:main$|<unnamed>$|tokio-)").is_match(&found[1]);
     let fault = Fault {
         test: is_test.then(|| found[1].to_owned()),
@@ -33,7 +38,11 @@ fn python_traceback(lines: &[&str]) -> Option<Finding> {
         return None;
     }
     let depth = |line: &str| line.len() - line.trim_start().len();
-    let frames = leading(&lines[1..], |line| depth(line) > depth(lines[0]));
+    // A tool that quotes a traceback may wrap its frames, so depth alone does not end it.
+    let names_error = regex!(r"^\s*[A-Za-z_][\w.<>]*(?::|$)");
+    let frames = leading(&lines[1..], |line| {
+        depth(line) > depth(lines[0]) || !line.is_empty() && !names_error.is_match(line)
+    });
     let error = lines.get(1 + frames.len())?;
     let end = frames.len() + 2;
     // In a chain of exceptions, the last is the one that ended the program.
@@ -44,6 +53,17 @@ fn python_traceback(lines: &[&str]) -> Option<Finding> {
         Rank::Possible,
         Some(fault).filter(|it| !is_chained && !it.message.is_empty()),
         end,
+    ))
+}
+
+/// The interpreter itself died, and lists the innermost frame first.
+fn python_abort(lines: &[&str]) -> Option<Finding> {
+    let start = lines[0].find("Fatal Python error: ")?;
+    let shown = &lines[..lines.len().min(EXCERPT_LINES)];
+    Some(Finding::new(
+        Rank::Possible,
+        [Fault::new(&lines[0][start..], own_files(shown).next(), shown)],
+        1,
     ))
 }
 

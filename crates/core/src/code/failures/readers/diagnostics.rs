@@ -82,8 +82,19 @@ pub fn under_location(lines: &[&str]) -> Option<Finding> {
         regex!(r"^((?:Module not found|Type error|[A-Za-z]*Error|TS[0-9]+): .+)|\^ (SC[0-9]+.+)");
     let file = first_group(&place.captures(lines[0])?);
     let shown = leading(lines, |line| !line.is_empty());
-    let found = shown.iter().take(4).find_map(|line| error.captures(line.trim()))?;
-    let fault = Fault::new(first_group(&found), Some(file.into()), shown);
+    let labelled = shown.iter().take(4).find_map(|line| error.captures(line.trim()));
+    // Turbopack has no label, but quotes the source below its message.
+    let above_source = || {
+        let is_quoted = regex!(r"^>? +[0-9]+ \|").is_match(shown.get(2)?);
+        if !is_quoted || stock::is_aside(shown[1]) {
+            return None;
+        }
+        // Some of its messages only announce the one that follows the source.
+        let at = if shown[1].ends_with("had an error") { shown.len() + 1 } else { 1 };
+        lines.get(at).copied().filter(|line| !line.is_empty())
+    };
+    let message = labelled.map(|found| first_group(&found)).or_else(above_source)?;
+    let fault = Fault::new(message, Some(file.into()), shown);
     Some(Finding::new(Rank::Certain, [fault], 2))
 }
 

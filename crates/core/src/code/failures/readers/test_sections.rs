@@ -8,7 +8,10 @@ use super::{
     Finding, Rank, first_group, leading,
     test_output::{UNEXPLAINED, diagnose},
 };
-use crate::code::failures::Fault;
+use crate::code::failures::{Fault, stock};
+
+/// How far below its error a Bun test's verdict is looked for.
+const BUN_OUTPUT_LINES: usize = 200;
 
 /// What it means when nothing stands under a heading.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,6 +99,24 @@ pub fn google_test(lines: &[&str]) -> Option<Finding> {
     let start = output.iter().position(|line| line.ends_with(": Failure")).unwrap_or(0);
     let fault = diagnose(&output[start..]).filter(|_| has_failed).map(|it| it.of_test(test));
     Some(Finding::new(Rank::Certain, fault, 1 + output.len()))
+}
+
+/// So does Bun.
+pub fn bun(lines: &[&str]) -> Option<Finding> {
+    if !regex!("^(?:error|[A-Za-z]*Error): ").is_match(lines[0]) {
+        return None;
+    }
+    let is_verdict = |line: &&str| regex!(r"^\((?:pass|fail|skip)\) ").is_match(line);
+    let length = lines.iter().take(BUN_OUTPUT_LINES).position(is_verdict)?;
+    let found = regex!(r"^\(fail\) (.+?)(?: \[[0-9.]+m?s\])?$").captures(lines[length])?;
+    let fault = diagnose(&lines[..length]).map(|fault| fault.of_test(&found[1]));
+    Some(Finding::new(Rank::Certain, fault, length + 1))
+}
+
+/// Too little coverage fails a run whose tests all passed.
+pub fn low_coverage(lines: &[&str]) -> Option<Finding> {
+    let message = stock::coverage_shortfall(lines[0])?;
+    Some(Finding::new(Rank::Certain, [Fault::new(message, None, &lines[..1])], 1))
 }
 
 /// Tests whose output looks like a failure, but which were meant to panic or passed on a retry.
