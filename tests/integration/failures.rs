@@ -6,6 +6,10 @@ use crate::harness::{Caller, Reply, Server, Terminal, column, ids, text};
 
 const REFUSED: &str = "Traceback (most recent call last):\n  File \"app/db.py\", line 9, in connect\nConnectionError: postgres refused the connection on 10.0.0.7:5432";
 
+fn sample(name: &str) -> String {
+    format!("{}/data/failures/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
 async fn report(caller: &Caller, project: &str, log: &str) -> Value {
     let remote = format!("example.com/acme/{project}");
     caller.ok("report_failures", json!({ "project": remote, "log": log })).await["failures"][0]
@@ -25,11 +29,7 @@ async fn each_fault_has_one_signature_of_its_own() {
         ("node-crash-N.log", &["TypeError: Cannot read"]),
     ] {
         for run in 1..=2 {
-            let file = format!(
-                "{}/data/failures/{}",
-                env!("CARGO_MANIFEST_DIR"),
-                name.replace('N', &run.to_string())
-            );
+            let file = sample(&name.replace('N', &run.to_string()));
             let found = shop.json(&["failures", "report", &file]).await["failures"].take();
             assert_eq!(column(&found, "count"), json!(vec![run; errors.len()]), "{name}: {found}");
             let messages = column(&found, "message").to_string();
@@ -81,6 +81,32 @@ async fn a_fix_is_offered_wherever_the_failure_returns() {
     let known = outsider.ok("look_up_failure", pasted).await["results"][0].take();
     assert_eq!(json!([known["count"], known["fixes"]]), json!([0, []]));
     assert!(!outsider.ok("health_report", json!({})).await.to_string().contains("db.py"));
+}
+
+#[tokio::test]
+async fn a_tools_stock_words_bring_no_fix() {
+    let (_server, owner) = Server::start().await;
+    for tool in ["gradle-kotlin", "rspec", "terraform", "trailer"] {
+        let log =
+            |run: &str| std::fs::read_to_string(sample(&format!("{tool}-{run}.log"))).unwrap();
+        let first = report(&owner, "shop", &log("a")).await;
+        let fix = owner.remember(json!({ "content": format!("Mend the {tool} job.") })).await;
+        owner.decide(&fix, "confirmed").await;
+        owner.ok("resolve_failure", json!({ "id": first["id"], "memory": fix })).await;
+        assert_eq!(report(&owner, "shop", &log("b")).await["fixes"], json!([]), "{tool}");
+        assert_eq!(ids(&report(&owner, "shop", &log("a")).await["fixes"]), [&fix], "{tool}");
+    }
+}
+
+#[tokio::test]
+async fn a_report_that_powershell_saved_is_read() {
+    let (_server, owner) = Server::start().await;
+    let xml = format!("\u{feff}{}", std::fs::read_to_string(sample("nunit.xml")).unwrap());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, Vec::from_iter(xml.encode_utf16().flat_map(u16::to_le_bytes))).unwrap();
+    let shop = Terminal::of(&owner).in_checkout();
+    let found = shop.json(&["failures", "report", file.path().to_str().unwrap()]).await;
+    assert_eq!(column(&found["failures"], "message"), json!(["Expected: 120 But was: 100"]));
 }
 
 #[tokio::test]

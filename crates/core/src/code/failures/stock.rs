@@ -30,6 +30,7 @@ static FAILURE: LazyLock<RegexSet> = LazyLock::new(|| {
         r"^FAIL(?:\s|$)|^FAILED \(|^FAILURES!|^ERRORS!|^test result: FAILED|^Failed! ",
         r"^[ =]*(?:Tests?(?: Suites| Files)?:? +)?[1-9][0-9]* (?:failed|failing|errors?)(?:$|[,.]| in | \||  ?\(| generated)",
         r"^[0-9]+ (?:examples?|runs|tests?|specs?),.* [1-9][0-9]* (?:failures?|errors?)|^[#ℹ] fail +[1-9]",
+        r"[0-9] passed,.* [1-9][0-9]* (?:failed|errors?)(?:$|[, ])",
         r"Tests run: .*(?:Failures|Errors): [1-9]|^[0-9]+ tests? completed, [0-9]+ failed|Found [1-9][0-9]* errors?(?:$|[. ])",
         r"^[1-9][0-9]* Error\(s\)|^\([0-9]+ failures?\)|^✖ [0-9]+ problems? \([1-9]|^(?i:some tests failed)|found too many warnings",
     ])
@@ -46,6 +47,7 @@ static FILLER: LazyLock<RegexSet> = LazyLock::new(|| {
         r"^(?:Compiling|Downloading|Downloaded|Checking) |[a-z ]\.\.\.(?: ok)?$|^[✓✔] |(?:Entering|Leaving) directory",
         r"^(?:Snapshots|Time|Tasks|Cached): |^(?:Ran all test suites|Start at |Duration |Done in |Time Elapsed)",
         r"(?i)(?:^|[ (])0 (?:errors?|error\(s\)|failed|failures)|(?:errors?|failed|failures)[:=] ?0|^no errors",
+        r"^(?:--- (?:PASS|SKIP): |coverage: [0-9])|coverage: [0-9.]+% of statements$|\[no test files\]|Canceled: context canceled$",
         // Advice that follows every error.
         r"(?i)a complete log of this run|for more (?:information|details|info)|re-?run (?:maven )?(?:with|using)|to see the full stack|get more help|run with --|^(?:\[error\] )?(?:-> )?\[help [0-9]|visit https://yarnpkg",
         r"^npm (?:ERR!|error)(?:$| (?:code|errno|syscall|path|command|workspace|location|cwd|Failed at|This is probably|Exit status|Test failed)| +(?:in workspace|at location|\S+\.log$))",
@@ -79,7 +81,7 @@ pub fn coverage_shortfall(line: &str) -> Option<&str> {
 }
 
 pub fn reports_success(line: &str) -> bool {
-    SUCCESS.is_match(line.trim())
+    SUCCESS.is_match(line.trim()) && !reports_failure(line)
 }
 
 /// Whether the line could tell one error from another.

@@ -15,12 +15,12 @@ fn is_labelled(line: &str) -> bool {
     regex!(
         r#"(?x)^(?:\#\#\[error\]
           | [^0-9A-Za-z"'`/\#*+-]*(?:
-                (?:[A-Za-z0-9_./-]+:\ |[A-Z_]+\]\ )?(?i:(?:fatal\ )?error|fatal)(?:\[[^\]]*\]|\ [A-Z]*[0-9]+(?:\ \(.*\))?)?\ ?[:\]!]
-              | (?:[A-Za-z0-9_$]+\.)*[A-Za-z0-9_]*(?:Error|Exception)(?:\ \[[A-Z_]+\])?:
-              | (?:npm\ (?:error|ERR!)|ERROR|FATAL|CRITICAL|[Ee]:|(?:CMake|PHP\ Fatal|PHP\ Parse)\ [Ee]rror|Error\ (?:response\ )?from|An\ error\ occurred)(?:\ |:)
+                (?:[A-Za-z0-9_./-]+:\ |[A-Z_]+\]\ )?(?i:(?:fatal\ )?error|fatal)(?:\[[^\]]*\]|\ [A-Z]*[0-9]+(?:\ \(.*\))?)?\ ?(?:[\]!]|:[^:]|:$)
+              | (?:[A-Za-z0-9_$]+\.)*[A-Za-z0-9_]*(?:Error|Exception)(?:\ \[[A-Z_]+\])?:(?:\ |$)
+              | (?:npm\ (?:error|ERR!)|ERROR|FATAL|CRITICAL|[Ee]:|(?:CMake|PHP\ Fatal|PHP\ Parse)\ [Ee]rror|Error\ (?:response\ )?from|An\ error\ occurred)(?:\ |:[^:])
               | ERR_[A-Z]
             )
-          | error\ [^=\ ]
+          | error\ [^=\ -]
           | [0-9\[][0-9TZ:.,/\ \[\]+-]+(?:ERROR|FATAL|CRITICAL)[\ :\]]
         )"#
     )
@@ -30,7 +30,7 @@ fn is_labelled(line: &str) -> bool {
 /// The line holds one of the operating system's own error messages, or the like.
 fn is_system_error(line: &str) -> bool {
     regex!(
-        r"(?i)^[^ ].*: (?:no space left on device|permission denied|(?:command )?not found$|no such file or directory|connection refused|cannot allocate memory|undefined reference to|syntax error|unbound variable)|\(core dumped\)|^curl: \([0-9]+\)|^make.*\*\*\* |(?:^|[0-9] +)(?:killed|segmentation fault)(?: |$)|^[^ ].* is unhealthy$|(?-i:E(?:CONNREFUSED|CONNRESET|NOTFOUND|NOSPC|TIMEDOUT) )"
+        r"(?i)^[^ ].*: (?:no space left on device|permission denied|(?:command )?not found$|no such (?:file|host|tool|table|image)|connection refused|cannot allocate memory|undefined reference to|syntax error|unbound variable)|\(core dumped\)|^curl: \([0-9]+\)|^make.*\*\*\* |(?:^|[0-9] +)(?:killed|segmentation fault)(?: |$)|^[^ ].* is unhealthy$|(?-i:E(?:CONNREFUSED|CONNRESET|NOTFOUND|NOSPC|TIMEDOUT) )"
     )
     .is_match(line)
 }
@@ -38,7 +38,7 @@ fn is_system_error(line: &str) -> bool {
 /// The line says in plain words that something went wrong.
 fn is_sentence_of_failure(line: &str) -> bool {
     regex!(
-        r"^(?:[A-Za-z0-9_./-]+: )?(?i:failed to|could not|couldn't|cannot|can't|unable to) |^[A-Z❌✗✖][^:]* (?:failed|timed out)(?:[:.!]| with | after |$)"
+        r"^(?:[A-Za-z0-9_./-]+: )?(?i:failed to|could not|couldn't|cannot|can't|unable to) |^[A-Z❌✗✖][^:]* (?:failed|timed out|not found)(?:[:.!]| with | after |$)"
     )
     .is_match(line)
 }
@@ -109,7 +109,9 @@ fn fault_at(lines: &[&str], at: usize) -> Fault {
 
 /// For output that may well have passed: only a line that cannot be anything but an error.
 pub fn unmistakable(lines: &[&str]) -> Option<Fault> {
-    let candidates = candidates(lines);
+    let mut candidates = candidates(lines);
+    // What is indented this far is quoted, from a source file or a manual.
+    candidates.retain(|&at| !lines[at].starts_with("    "));
     let at = last_where(lines, &candidates, is_labelled)
         .map(|last| first_of_cluster(lines, &candidates, last))
         .or_else(|| last_where(lines, last_few(&candidates, 5), is_system_error))

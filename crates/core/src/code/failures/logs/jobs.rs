@@ -16,7 +16,7 @@ pub enum Outcome {
     #[default]
     Unknown,
     Failed,
-    /// It was stopped from outside, so its output holds no cause.
+    /// It was stopped from outside, so its last words are not the cause.
     Cancelled,
 }
 

@@ -22,7 +22,7 @@ use super::{
 use crate::text::secrets;
 
 const LINE_BYTES: usize = 2_000;
-/// A program that prints this many more lines has survived its stack trace.
+/// A program that prints this many more lines has survived its error.
 const SURVIVED_LINES: usize = 30;
 
 /// Removes terminal codes and control characters. The codes are matched narrowly, so that one that
@@ -41,7 +41,8 @@ pub fn clean(log: &str) -> String {
     let prefix = regex!(
         r"^(?<names>(?<job>[^\t]+)\t[^\t]+\t)?[^\x00-\x7f]{0,3}\[?[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z\]?(?: (?:[0-9]{2}[OE](?:[ +]|$))?|$)"
     );
-    let plain = without_codes(log);
+    // Logs that are copied from a web page have no-break spaces.
+    let plain = without_codes(log).replace('\u{a0}', " ");
     let mut cleaned = String::with_capacity(log.len());
     let mut names = "";
     for line in plain.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')) {
@@ -79,6 +80,8 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
         for step in jobs::suspect_steps(job) {
             if step.outcome == Outcome::Cancelled {
                 cancelled = cancelled.or_else(|| step.silent_failure());
+                // Tests may have failed before it hung.
+                found.extend(faults_of_step(&step, true));
                 break;
             }
             let faults = faults_of_step(&step, is_aftermath);
@@ -90,7 +93,7 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
     if found.is_empty() { Vec::from_iter(cancelled) } else { found }
 }
 
-fn faults_of_step(step: &Step, is_aftermath: bool) -> Vec<Fault> {
+fn faults_of_step(step: &Step, only_certain: bool) -> Vec<Fault> {
     let annotated = streams::untangle(&step.lines);
     let lines = Vec::from_iter(annotated.iter().map(|line| jobs::without_annotation(line)));
     let first_failure = lines.iter().position(|line| stock::reports_failure(line));
@@ -105,7 +108,7 @@ fn faults_of_step(step: &Step, is_aftermath: bool) -> Vec<Fault> {
     findings.retain(|it| it.lines.end > after_passing || has_failed && it.rank == Rank::Certain);
     let best_rank = findings.iter().map(|it| it.rank).min();
     findings.retain(|it| Some(it.rank) == best_rank);
-    if is_aftermath && best_rank != Some(Rank::Certain) {
+    if only_certain && best_rank != Some(Rank::Certain) {
         return Vec::new();
     }
     if let Some(last) = findings.last() {
@@ -116,7 +119,9 @@ fn faults_of_step(step: &Step, is_aftermath: bool) -> Vec<Fault> {
         );
     }
     let rest = &annotated[after_passing..];
-    if !has_failed {
+    let ends_in_failure =
+        lines.iter().rev().take(SURVIVED_LINES).any(|line| stock::reports_failure(line));
+    if step.outcome != Outcome::Failed && !ends_in_failure {
         return Vec::from_iter(complaints::unmistakable(rest));
     }
     Vec::from_iter(

@@ -59,12 +59,11 @@ fn python_traceback(lines: &[&str]) -> Option<Finding> {
 /// The interpreter itself died, and lists the innermost frame first.
 fn python_abort(lines: &[&str]) -> Option<Finding> {
     let start = lines[0].find("Fatal Python error: ")?;
-    let shown = &lines[..lines.len().min(EXCERPT_LINES)];
-    Some(Finding::new(
-        Rank::Possible,
-        [Fault::new(&lines[0][start..], own_files(shown).next(), shown)],
-        1,
-    ))
+    let stack = leading(&lines[1..], |line| {
+        regex!(r"(?i)^(?:$|  File |(?:current )?thread )").is_match(line)
+    });
+    let fault = Fault::new(&lines[0][start..], own_files(stack).next(), lines);
+    Some(Finding::new(Rank::Possible, [fault], 1 + stack.len()))
 }
 
 /// Both put the place on the error's own line.

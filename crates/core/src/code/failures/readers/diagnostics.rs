@@ -36,8 +36,12 @@ fn located(line: &str) -> Option<Captures<'_>> {
     );
     let msbuild =
         regex!(r"^(?:[0-9]+>)?(?<file>\S.*?) ?: (?<message>(?:fatal )?error [A-Z]+[0-9]+: .+)$");
-    let dart = regex!(r"^(?<label>error) • (?<message>.+) • (?<file>\S+):[0-9]+:[0-9]+ • ");
-    [usual, msbuild, dart].iter().find_map(|format| format.captures(line))
+    // Dart's analyser fails on warnings too.
+    let flutter =
+        regex!(r"^(?<label>error|warning) • (?<message>.+) • (?<file>\S+):[0-9]+:[0-9]+ • ");
+    let dart =
+        regex!(r"^(?<label>error|warning) - (?<file>\S+\.dart):[0-9]+:[0-9]+ - (?<message>.+)");
+    [usual, msbuild, flutter, dart].iter().find_map(|format| format.captures(line))
 }
 
 /// Returns the message of a line that starts with a place, and any other line as it is.
@@ -137,8 +141,11 @@ pub fn unformatted_file(lines: &[&str]) -> Option<Finding> {
 /// Prettier only warns, and then fails.
 pub fn prettier(lines: &[&str]) -> Option<Finding> {
     let files = leading(lines, |line| regex!(r"^\[warn\] \S+$").is_match(line));
-    if files.is_empty() || !lines.get(files.len())?.starts_with("[warn] Code style issues") {
+    if files.is_empty() {
         return None;
+    }
+    if !lines.get(files.len()).is_some_and(|line| line.starts_with("[warn] Code style issues")) {
+        return Some(Finding::new(Rank::Certain, None, files.len()));
     }
     let shown = &lines[..=files.len()];
     let faults = filled(files).into_iter().map(|line| {

@@ -106,7 +106,7 @@ pub fn bun(lines: &[&str]) -> Option<Finding> {
     if !regex!("^(?:error|[A-Za-z]*Error): ").is_match(lines[0]) {
         return None;
     }
-    let is_verdict = |line: &&str| regex!(r"^\((?:pass|fail|skip)\) ").is_match(line);
+    let is_verdict = |line: &&str| line.starts_with("(fail) ") || line.starts_with("(pass) ");
     let length = lines.iter().take(BUN_OUTPUT_LINES).position(is_verdict)?;
     let found = regex!(r"^\(fail\) (.+?)(?: \[[0-9.]+m?s\])?$").captures(lines[length])?;
     let fault = diagnose(&lines[..length]).map(|fault| fault.of_test(&found[1]));
