@@ -59,7 +59,7 @@ enum Action {
     List(List),
     /// Record a failed build's errors, and print what fixed them before.
     Report {
-        /// Logs or JUnit XML; - reads standard input.
+        /// Logs or XML test reports; - reads standard input.
         #[arg(default_value = "-", value_name = "FILE")]
         files: Vec<PathBuf>,
         /// A slug or git remote [default: this checkout's].
@@ -91,13 +91,10 @@ fn read(file: &PathBuf) -> Result<String> {
         fs::read(file).map(|it| bytes = it)
     };
     read.with_context(|| format!("cannot read {}", file.display()))?;
-    ensure!(
-        !bytes.starts_with(b"\xff\xfe") && !bytes.starts_with(b"\xfe\xff"),
-        "{} is UTF-16; save it as UTF-8",
-        file.display()
-    );
-    ensure!(!bytes.trim_ascii().is_empty(), "{} is empty", file.display());
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    // Windows PowerShell redirects output as UTF-16, with a byte order mark that this follows.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!text.trim().is_empty(), "{} is empty", file.display());
+    Ok(text.into_owned())
 }
 
 /// Credentials never leave this machine.
@@ -155,10 +152,7 @@ fn failure(it: &Failure, text: &str) -> String {
 
 fn prepared(file: &PathBuf, base: &ReportFailures) -> Result<ReportFailures> {
     let text = read(file)?;
-    let is_xml = ["<?xml", "<testsuite"]
-        .iter()
-        .any(|it| text.trim_start_matches('\u{feff}').trim_start().starts_with(it));
-    Ok(if is_xml {
+    Ok(if failures::is_report(&text) {
         ReportFailures { junit: Some(text), ..base.clone() }
     } else {
         ReportFailures { log: Some(fit_to_send(&text)), ..base.clone() }

@@ -31,7 +31,8 @@ fn unfenced(text: &str) -> &str {
 
 impl Transcript {
     pub fn read(transcript: &str) -> Result<Self> {
-        let text = without_terminal_codes(&plain(transcript));
+        let text = plain(transcript);
+let text = without_terminal_codes(&text);
         let text = unfenced(text.trim());
         let is_json = text.starts_with('{')
             || text.strip_prefix('[').is_some_and(|it| it.trim_start().starts_with('{'));

@@ -1,0 +1,131 @@
+//! Finds the errors that failed a build in its log.
+//!
+//! A log is cleaned, `jobs` picks the steps that failed, and `streams` untangles what ran in
+//! parallel. The [readers](super::readers) then look for the formats that they know, and
+//! `complaints` goes by the words where they find none.
+
+mod complaints;
+mod jobs;
+mod json;
+mod streams;
+
+use std::borrow::Cow;
+
+use regex::regex;
+
+use self::jobs::{Outcome, Step};
+use super::{
+    Fault,
+    readers::{self, Finding, Rank},
+    stock,
+};
+use crate::text::secrets;
+
+const LINE_BYTES: usize = 2_000;
+/// A program that prints this many more lines has survived its error.
+const SURVIVED_LINES: usize = 30;
+
+
+/// Returns the log without colours and the prefix that a CI system puts on each line. Every line
+/// ends in a line feed.
+pub fn clean(log: &str) -> String {
+    // `gh run view` adds the job and the step, and may garble the byte order mark after them.
+    let prefix = regex!(
+        r"^(?<names>(?<job>[^\t]+)\t[^\t]+\t)?[^\x00-\x7f]{0,3}\[?[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z\]?(?: (?:[0-9]{2}[OE](?:[ +]|$))?|$)"
+    );
+    // Logs that are copied from a web page have no-break spaces.
+    let plain = crate::text::without_terminal_codes(log).replace('\u{a0}', " ");
+    let mut cleaned = String::with_capacity(log.len());
+    let mut names = "";
+    for line in plain.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')) {
+        let found = prefix.captures(line);
+        if let Some((job, both)) =
+            found.as_ref().and_then(|it| it.name("job").zip(it.name("names")))
+        {
+            if !names.is_empty() && names.split('\t').next() != Some(job.as_str()) {
+                cleaned += jobs::NEXT_JOB;
+                cleaned.push('\n');
+            }
+            names = both.as_str();
+        }
+        // The later lines of an annotation have the names, but no time.
+        let text =
+            found.map_or(line.strip_prefix(names).unwrap_or(line), |it| &line[it[0].len()..]);
+        cleaned += text.trim_end();
+        cleaned.push('\n');
+    }
+    cleaned
+}
+
+pub(super) fn lines(text: &str) -> Vec<&str> {
+    text.lines().map(|line| &line[..line.floor_char_boundary(LINE_BYTES)]).collect()
+}
+
+pub(super) fn faults(log: &str) -> Vec<Fault> {
+    let log = secrets::mask(&json::unpack(&clean(log)));
+    let lines = streams::without_clock(lines(&log));
+    let mut found = Vec::new();
+    let mut cancelled = None;
+    for job in jobs::split(&lines) {
+        // After the first failure, a step mostly complains of files that were never made.
+        let mut is_aftermath = false;
+        for step in jobs::suspect_steps(job) {
+            if step.outcome == Outcome::Cancelled {
+                cancelled = cancelled.or_else(|| step.silent_failure());
+                // Tests may have failed before it hung.
+                found.extend(faults_of_step(&step, true));
+                break;
+            }
+            let faults = faults_of_step(&step, is_aftermath);
+            is_aftermath |= !faults.is_empty();
+            found.extend(faults);
+        }
+    }
+    // A job is often cancelled because another one failed.
+    if found.is_empty() { Vec::from_iter(cancelled) } else { found }
+}
+
+fn faults_of_step(step: &Step, only_certain: bool) -> Vec<Fault> {
+    let annotated = streams::untangle(&step.lines);
+    let lines = Vec::from_iter(annotated.iter().map(|line| jobs::without_annotation(line)));
+    let first_failure = lines.iter().position(|line| stock::reports_failure(line));
+    let has_failed = step.outcome == Outcome::Failed || first_failure.is_some();
+    // What a passing test run printed is not why the build failed.
+    let after_passing = lines[..first_failure.unwrap_or(lines.len())]
+        .iter()
+        .rposition(|line| stock::reports_success(line))
+        .map_or(0, |at| at + 1);
+
+    let mut findings = readers::read(&lines);
+    findings.retain(|it| it.lines.end > after_passing || has_failed && it.rank == Rank::Certain);
+    let best_rank = findings.iter().map(|it| it.rank).min();
+    findings.retain(|it| Some(it.rank) == best_rank);
+    if only_certain && best_rank != Some(Rank::Certain) {
+        return Vec::new();
+    }
+    if let Some(last) = findings.last() {
+        let later_error = complaint_long_after(last, &annotated);
+        return later_error.map_or_else(
+            || findings.into_iter().flat_map(|it| it.faults).collect(),
+            |fault| vec![fault],
+        );
+    }
+    let rest = &annotated[after_passing..];
+    let ends_in_failure =
+        lines.iter().rev().take(SURVIVED_LINES).any(|line| stock::reports_failure(line));
+    if step.outcome != Outcome::Failed && !ends_in_failure {
+        return Vec::from_iter(complaints::unmistakable(rest));
+    }
+    Vec::from_iter(
+        complaints::likeliest(rest)
+            .or_else(|| complaints::likeliest(&annotated))
+            .or_else(|| step.silent_failure()),
+    )
+}
+
+fn complaint_long_after(finding: &Finding, lines: &[&str]) -> Option<Fault> {
+    if finding.rank != Rank::Possible {
+        return None;
+    }
+    complaints::unmistakable(lines.get(finding.lines.end + SURVIVED_LINES..)?)
+}
