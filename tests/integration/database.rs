@@ -49,6 +49,9 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         org.ok("report_anchors", json!({ "project": "b", "commit": "abcdef0", "committed_at": "2026-01-01", "results": results })).await;
         let files = json!([{ "path": ".teamlore/notes/a.md", "text": "A note." }]);
         org.ok("report_files", json!({ "project": "b", "commit": "abcdef0", "committed_at": "2026-01-01", "files": files })).await;
+        let commits =
+            json!([{ "commit": "abcdef0", "committed_at": "2026-01-01", "message": PRICE_CACHE }]);
+        org.ok("learn_commits", json!({ "project": "b", "commits": commits })).await;
         let ci = org
             .ok("create_member", json!({ "name": "ci", "role": "member", "kind": "service" }))
             .await;

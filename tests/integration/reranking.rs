@@ -16,8 +16,9 @@ async fn the_cross_encoder_gives_the_reference_logits_and_its_share_of_the_score
         "Staging deploys fail until the migrations have run.",
         "Invoices are numbered by calendar year.",
     ];
+    // The reference is in full precision, and ours in 8 bits.
     let logits = reranker.logits(query.into(), texts.map(String::from).into()).await.unwrap();
-    assert!((logits[0] - 7.788).abs() < 0.01 && (logits[1] + 11.379).abs() < 0.01, "{logits:?}");
+    assert!((logits[0] - 7.788).abs() < 0.3 && (logits[1] + 11.379).abs() < 0.3, "{logits:?}");
 
     let (_server, owner) =
         Server::with(Setup { reranker: Some(reranker), ..Setup::default() }).await;

@@ -27,6 +27,8 @@ async fn hide_things(owner: &Caller) -> Vec<String> {
     let entity = insider.ok("create_entity", json!({ "name": "zebra", "type": "animal" })).await;
     let plan = insider.ok("create_plan", json!({ "title": "zebra", "tasks": ["zebra"] })).await;
     let failures = insider.ok("report_failures", json!({ "log": "error: zebra" })).await;
+    let commits = json!([{ "commit": "abcdef0", "committed_at": "2026-01-01", "message": RESTRICTED, "paths": ["zebra.rs"] }]);
+    insider.ok("learn_commits", json!({ "commits": commits })).await;
     let others = [
         &project["id"],
         &entity["id"],

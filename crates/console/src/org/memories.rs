@@ -99,7 +99,7 @@ async fn newest(org: &OrgRequest) -> Result<Markup> {
         return welcome::or_empty(org, "No memory passes these filters.").await;
     }
     Ok(html! {
-        ul.list { @for it in page.items { @let retired = it.state.retired; (row(org, &Hit::of(it, None, 0.0), retired.map(badge).unwrap_or_default())) } }
+        ul.list { @for it in page.items { @let retired = it.state.retired; (row(org, &Hit::of(it, None, 0.0, Default::default()), retired.map(badge).unwrap_or_default())) } }
         (org.pager(page.next_cursor.as_ref()))
     })
 }

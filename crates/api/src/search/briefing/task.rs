@@ -79,7 +79,7 @@ impl Task<'_> {
                 match paths.iter().filter_map(&mut cover).max() {
                     Some(cover) => covered.push((cover, id)),
                     None if paths.iter().all(|path| paths::is_scope(path)) => {
-                        drop(elsewhere.insert(id))
+                        elsewhere.insert(id);
                     }
                     None => {}
                 }

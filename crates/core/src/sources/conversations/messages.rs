@@ -97,7 +97,8 @@ fn without_injected(text: &str) -> String {
     let briefings_in = |span: &regex::Captures| {
         String::from_iter(BRIEFING.find_iter(&span[0]).map(|found| found.as_str())) + "\n\n"
     };
-    without_terminal_codes(&UNTAGGED.replace_all(&INJECTED.replace_all(text, briefings_in), "")).into_owned()
+    without_terminal_codes(&UNTAGGED.replace_all(&INJECTED.replace_all(text, briefings_in), ""))
+        .into_owned()
 }
 
 /// When a user turns down one of Claude Code's tool calls, what they type instead arrives as its result.

@@ -32,7 +32,7 @@ fn unfenced(text: &str) -> &str {
 impl Transcript {
     pub fn read(transcript: &str) -> Result<Self> {
         let text = plain(transcript);
-let text = without_terminal_codes(&text);
+        let text = without_terminal_codes(&text);
         let text = unfenced(text.trim());
         let is_json = text.starts_with('{')
             || text.strip_prefix('[').is_some_and(|it| it.trim_start().starts_with('{'));
@@ -185,9 +185,8 @@ fn codex(mut item: Value) -> Option<Message> {
 
 fn gemini(is_user: bool, mut record: Value) -> Vec<Message> {
     // `displayContent` is what was typed, before files were pasted into it.
-    let mut content = record
-        [if record["displayContent"].is_null() { "content" } else { "displayContent" }]
-    .take();
+    let field = if record["displayContent"].is_null() { "content" } else { "displayContent" };
+    let mut content = record[field].take();
     if let Value::Array(parts) = &mut content {
         parts.retain(|part| part["thought"] != true);
     }

@@ -44,7 +44,7 @@ impl Unpacker {
     fn go(&mut self, event: &Value) -> Option<String> {
         event["Action"].as_str()?;
         let package = event["Package"].as_str().or(event["ImportPath"].as_str());
-        let output = super::crate::text::without_terminal_codes(text(&event["Output"]));
+        let output = crate::text::without_terminal_codes(text(&event["Output"]));
         let Some(test) = event["Test"].as_str() else {
             return package.map(|_| output.into_owned());
         };

@@ -9,8 +9,6 @@ mod jobs;
 mod json;
 mod streams;
 
-use std::borrow::Cow;
-
 use regex::regex;
 
 use self::jobs::{Outcome, Step};
@@ -24,7 +22,6 @@ use crate::text::secrets;
 const LINE_BYTES: usize = 2_000;
 /// A program that prints this many more lines has survived its error.
 const SURVIVED_LINES: usize = 30;
-
 
 /// Returns the log without colours and the prefix that a CI system puts on each line. Every line
 /// ends in a line feed.
