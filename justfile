@@ -42,6 +42,11 @@ clients:
     cargo build --workspace
     tests/clients/run.sh "{{ target }}/debug/teamlore"
 
+# Run Claude Code, Codex, Gemini CLI and OpenCode against a scripted model. Needs Linux, iproute2, and Node 22 or newer.
+agents:
+    cargo build --workspace
+    tests/agents/run.sh "{{ target }}/debug/teamlore"
+
 # Measure retrieval on folders in the BEIR layout.
 quality +folders:
     cargo build --release --workspace

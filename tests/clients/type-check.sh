@@ -8,5 +8,6 @@ trap 'rm -rf "$scratch"' EXIT
 ./install.sh "$scratch/venv"
 
 node_modules/.bin/tsc --noEmit
+node_modules/.bin/tsc --project ../agents
 node_modules/.bin/tsc --project ../../crates/console
 "$scratch/venv/bin/python" -m mypy --strict --cache-dir "$scratch/mypy" ./*.py ../data/formats/write.py

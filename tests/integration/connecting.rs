@@ -16,6 +16,8 @@ use tokio::{
 
 use crate::harness::*;
 
+const PLUGIN: &str = ".opencode/plugins/teamlore.ts";
+
 fn spawn(terminal: &Terminal, arguments: &[&str]) -> Child {
     let mut command = Command::from(terminal.command(arguments));
     command
@@ -154,6 +156,7 @@ async fn init_keeps_the_users_settings_and_changes_nothing_the_second_time() {
                 .as_array()
                 .unwrap()
                 .iter()
+                .filter(|file| *file != PLUGIN)
                 .map(|it| format!("# {it}\n{}\n", terminal.read(text(it)))),
         );
         assert!(!all.contains("hunter2") && !all.contains("tlk_"));
@@ -166,6 +169,7 @@ async fn init_keeps_the_users_settings_and_changes_nothing_the_second_time() {
     for file in [".vscode/mcp.json", ".codex/config.toml", ".claude/settings.json", "CLAUDE.md"] {
         assert!(terminal.read(file).contains("Mine."), "{file}");
     }
+    assert!(terminal.read(PLUGIN).contains(r#"= ["hook","--url","https://lore.example.com","#));
     assert_eq!(terminal.json(&["md", "doctor"]).await["blocks"], 1);
 
     terminal.write(".mcp.json", r#"{"mcpServers":{"teamlore":{"url":"https://old.example.com/mcp","headersHelper":"x","disabled":true}}}"#);
@@ -179,12 +183,26 @@ async fn init_keeps_the_users_settings_and_changes_nothing_the_second_time() {
             && !terminal.read(".mcp.json").contains("Helper")
     );
 
+    terminal.write(PLUGIN, "// Mine.");
+    terminal.fails(&["init", "--ide", "opencode"], "a plugin of your own").await;
     terminal.write(".cursor/mcp.json", "{ broken");
     terminal.fails(&["init", "--ide", "cursor"], "nothing was written").await;
     let outside = Terminal::new();
     fs::remove_dir_all(terminal.path().join(".roo")).unwrap();
     symlink(outside.path(), terminal.path().join(".roo")).unwrap();
     terminal.fails(&["init", "--ide", "roo"], "leads out").await;
+}
+
+#[tokio::test]
+async fn init_writes_its_rules_where_agents_look_and_hides_no_folders_instructions() {
+    let terminal = Terminal::new().in_checkout().with("TEAMLORE_URL", "https://lore.example.com");
+    terminal.write("billing/AGENTS.md", "Round half to even.\n");
+    terminal.write(".gemini/settings.json", r#"{ "context": { "fileName": ["AGENTS.md"] } }"#);
+    terminal.ok(&["init", "--ide", "claude-code,gemini"]).await;
+    assert!(terminal.read("AGENTS.md").contains("teamlore:rules"));
+    for file in ["CLAUDE.md", "GEMINI.md"] {
+        assert!(!terminal.path().join(file).exists(), "{file}");
+    }
 }
 
 #[tokio::test]

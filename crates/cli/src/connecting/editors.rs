@@ -3,6 +3,18 @@
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
+/// What the bridge needs of its user's environment, to find a credential and reach the server.
+const BRIDGE_VARIABLES: [&str; 8] = [
+    "TEAMLORE_URL",
+    "TEAMLORE_TOKEN",
+    "TEAMLORE_CONFIG_DIR",
+    "TEAMLORE_DATA_DIR",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Editor {
     #[value(alias = "claude")]
@@ -10,6 +22,7 @@ pub enum Editor {
     Cursor,
     #[value(alias = "vs-code", alias = "copilot")]
     Vscode,
+    #[value(alias = "devin")]
     Windsurf,
     Cline,
     #[value(alias = "roo-code")]
@@ -27,7 +40,7 @@ pub enum Editor {
 pub struct Layout {
     /// Settings files in a repository; the first is made if none exists.
     pub files: &'static [&'static str],
-    /// For an editor with none, where its user pastes the entry.
+    /// For an editor that may read none of them, where its user pastes the entry.
     pub elsewhere: &'static str,
     /// The table or object that holds the servers.
     pub section: &'static str,
@@ -68,9 +81,14 @@ impl Editor {
                 usual(&[".cursor/mcp.json"], "mcpServers", &[".cursor", ".cursorrules"])
             }
             Self::Vscode => usual(&[".vscode/mcp.json"], "servers", &[".vscode"]),
+            // Its Devin agent reads the repository's file, and its older Cascade only the user's.
             Self::Windsurf => Layout {
                 elsewhere: "~/.codeium/windsurf/mcp_config.json",
-                ..usual(&[], "mcpServers", &[".windsurf", ".windsurfrules", ".codeium/windsurf"])
+                ..usual(
+                    &[".devin/mcp_config.json"],
+                    "mcpServers",
+                    &[".devin", ".windsurf", ".windsurfrules", ".codeium/windsurf"],
+                )
             },
             Self::Cline => Layout {
                 elsewhere: "cline_mcp_settings.json",
@@ -108,7 +126,7 @@ impl Editor {
             }
             // These two do not pass a key in the environment on unless they are told to.
             (Self::Codex, Route::Bridge(args)) => {
-                return json!({ "command": "teamlore", "args": args, "env_vars": ["TEAMLORE_TOKEN", "TEAMLORE_CONFIG_DIR", "TEAMLORE_DATA_DIR"] });
+                return json!({ "command": "teamlore", "args": args, "env_vars": BRIDGE_VARIABLES });
             }
             (Self::Gemini, Route::Bridge(args)) => {
                 return json!({ "command": "teamlore", "args": args, "env": { "TEAMLORE_TOKEN": "${TEAMLORE_TOKEN}" } });
@@ -118,8 +136,7 @@ impl Editor {
         };
         let mut entry = match self {
             Self::ClaudeCode | Self::Vscode | Self::Gemini => json!({ "type": "http", "url": url }),
-            Self::Cursor | Self::Codex | Self::Zed => json!({ "url": url }),
-            Self::Windsurf => json!({ "serverUrl": url }),
+            Self::Cursor | Self::Codex | Self::Windsurf | Self::Zed => json!({ "url": url }),
             Self::Cline => json!({ "type": "streamableHttp", "url": url }),
             Self::Roo => json!({ "type": "streamable-http", "url": url }),
             Self::Opencode | Self::Kilo => json!({ "type": "remote", "url": url }),

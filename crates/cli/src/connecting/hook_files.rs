@@ -1,15 +1,31 @@
 //! Where each agent keeps its hooks, and at which events it should call `teamlore hook`.
 
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{editors::Editor, hook::Agent};
 
 const TIMEOUT_SECONDS: u32 = 5;
+pub const OPENCODE_PLUGIN: &str = ".opencode/plugins/teamlore.ts";
+
+/// Returns the plugin that has OpenCode run `teamlore` with `arguments`. `old` is the file as it is.
+pub fn opencode_plugin(old: &str, arguments: &[&str]) -> Result<String> {
+    ensure!(
+        old.trim().is_empty() || old.contains("Written by `teamlore init`"),
+        "it is a plugin of your own; give it another name"
+    );
+    let plugin = include_str!("opencode_plugin.ts").replace(
+        "ARGUMENTS: string[] = []",
+        &format!("ARGUMENTS: string[] = {}", json!(arguments)),
+    );
+    // Git may have given it other line endings.
+    Ok(if old.lines().eq(plugin.lines()) { old.into() } else { plugin })
+}
 
 pub struct HookFile {
     pub agent: Agent,
     pub path: &'static str,
-    /// Each event, with the pattern of the tools that it is wanted for.
+    /// Each event, with the pattern of the tools or triggers that it is wanted for.
     pub events: &'static [(&'static str, Option<&'static str>)],
 }
 
@@ -34,8 +50,10 @@ impl HookFile {
                 ".codex/hooks.json",
                 &[
                     ("SessionStart", None),
+                    ("SubagentStart", None),
                     ("UserPromptSubmit", None),
-                    ("PostToolUse", None),
+                    ("PostToolUse", Some("Bash|apply_patch")),
+                    ("PreCompact", None),
                     ("Stop", None),
                 ],
             ),
@@ -46,6 +64,7 @@ impl HookFile {
                     ("SessionStart", None),
                     ("BeforeAgent", None),
                     ("AfterTool", Some("read_file|write_file|replace|run_shell_command")),
+                    ("PreCompress", Some("manual")),
                     ("AfterAgent", None),
                 ],
             ),
@@ -55,6 +74,7 @@ impl HookFile {
                 &[
                     ("sessionStart", None),
                     ("postToolUse", None),
+                    ("postToolUseFailure", Some("Shell")),
                     ("preCompact", None),
                     ("stop", None),
                 ],
@@ -79,8 +99,12 @@ impl HookFile {
     pub fn entry(&self, command: &str, tools: Option<&str>) -> Value {
         let timeout =
             if self.agent == Agent::Gemini { 1_000 * TIMEOUT_SECONDS } else { TIMEOUT_SECONDS };
-        let hook = json!({ "type": "command", "command": command, "timeout": timeout });
+        let mut hook = json!({ "type": "command", "command": command, "timeout": timeout });
         match (self.agent, tools) {
+            (Agent::Cursor, Some(tools)) => {
+                hook["matcher"] = tools.into();
+                hook
+            }
             (Agent::Cursor | Agent::Vscode, _) => hook,
             (_, Some(tools)) => json!({ "matcher": tools, "hooks": [hook] }),
             (_, None) => json!({ "hooks": [hook] }),

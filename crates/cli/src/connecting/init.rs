@@ -15,9 +15,12 @@ use teamlore_core::{
 use super::{
     committed::committed_settings,
     editors::{Editor, Route},
-    hook::OPT_IN,
-    hook_files::HookFile,
-    settings_files::{with_hooks, with_instructions, with_json_server, with_toml_server},
+    hook::{Agent, OPT_IN},
+    hook_files::{HookFile, OPENCODE_PLUGIN, opencode_plugin},
+    settings_files::{
+        gemini_instructions, with_allowed_tools, with_hooks, with_instructions, with_json_server,
+        with_toml_server,
+    },
 };
 use crate::{checkout::Checkout, files, logins::Server, output};
 
@@ -57,6 +60,8 @@ pub struct Init {
 /// Every file is worked out before any is written, so one that cannot be read leaves all as they were.
 struct Edits {
     root: PathBuf,
+    /// Any CLAUDE.md at the root stops Claude Code from reading these, and it cannot include them for their folders alone.
+    has_nested_agents_md: bool,
     /// Each file's text as it is, and as it will be.
     files: BTreeMap<PathBuf, (String, String)>,
 }
@@ -101,11 +106,41 @@ impl Edits {
             ],
             _ => &[],
         };
-        choices
-            .iter()
-            .copied()
-            .find(|name| self.root.join(name).is_file())
-            .unwrap_or(editor.layout().rules)
+        let found = choices.iter().copied().find(|name| self.root.join(name).is_file());
+        found.unwrap_or_else(|| match editor {
+            Editor::ClaudeCode if self.has_nested_agents_md => "AGENTS.md",
+            Editor::Gemini => self.gemini_rules_file(),
+            _ => editor.layout().rules,
+        })
+    }
+
+    fn gemini_rules_file(&self) -> &'static str {
+        let settings = files::read(&self.root.join(".gemini/settings.json")).unwrap_or_default();
+        let named = gemini_instructions(&settings);
+        let is_named = |file: &&str| named.iter().any(|name| name == file);
+        ["AGENTS.md", "GEMINI.md", "CLAUDE.md"].into_iter().find(is_named).unwrap_or("GEMINI.md")
+    }
+
+    /// Has `editor` call `teamlore hook`, if it can.
+    fn add_hooks(&mut self, editor: Editor, url: &str, project: &str) -> Result<()> {
+        if editor == Editor::Opencode {
+            let agent = Agent::Opencode.to_string();
+            let arguments = ["hook", "--url", url, "--project", project, "--agent", &agent];
+            return self.edit(OPENCODE_PLUGIN, |text| opencode_plugin(text, &arguments));
+        }
+        let Some(file) = HookFile::of(editor) else { return Ok(()) };
+        // In sh and in PowerShell alike, a teammate without the binary sees no error.
+        let command = format!(
+            "teamlore hook --url {} --project {} --agent {}; exit 0",
+            quoted(url),
+            quoted(project),
+            file.agent
+        );
+        self.edit(file.path, |text| with_hooks(text, &file, &command))?;
+        if editor == Editor::ClaudeCode {
+            self.edit(file.path, with_allowed_tools)?;
+        }
+        Ok(())
     }
 
     /// A new file would hide the team's instructions from agents that read only one, so it leads to them.
@@ -198,7 +233,18 @@ impl Init {
             Route::Bridge(["mcp", "--url", &url, "--project", &project].map(String::from).into());
         let by_url = Route::Url { url: format!("{url}/mcp"), project: project.clone() };
 
-        let mut edits = Edits { root: checkout.root.clone(), files: BTreeMap::new() };
+        let nested = checkout.git(&[
+            "ls-files",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "*/AGENTS.md",
+        ]);
+        let mut edits = Edits {
+            root: checkout.root.clone(),
+            has_nested_agents_md: nested.is_some_and(|listed| !listed.is_empty()),
+            files: BTreeMap::new(),
+        };
         let mut snippets = BTreeMap::new();
         let editors = if only_opts_in { Vec::new() } else { self.editors(&checkout.root)? };
         let adds_agents_md = !edits.has("AGENTS.md")
@@ -226,22 +272,13 @@ impl Init {
                         edits.edit(file, |text| with_instructions(text, "CLAUDE.md"))?;
                     }
                 }
-                None => drop(
-                    snippets
-                        .insert(layout.elsewhere, with_json_server("", layout.section, &entry)?),
-                ),
+                None => {}
+            }
+            if !layout.elsewhere.is_empty() {
+                snippets.insert(layout.elsewhere, with_json_server("", layout.section, &entry)?);
             }
             edits.add_rules(edits.rules_file(editor))?;
-            if let Some(file) = HookFile::of(editor) {
-                // In sh and in PowerShell alike, a teammate without the binary sees no error.
-                let command = format!(
-                    "teamlore hook --url {} --project {} --agent {}; exit 0",
-                    quoted(&url),
-                    quoted(&project),
-                    file.agent
-                );
-                edits.edit(file.path, |text| with_hooks(text, &file, &command))?;
-            }
+            edits.add_hooks(editor, &url, &project)?;
         }
         if self.no_ide {
             edits.add_rules("AGENTS.md")?;

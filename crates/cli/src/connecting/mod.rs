@@ -25,7 +25,7 @@ pub enum Command {
     Init(init::Init),
     /// Serve MCP on standard input and output, by way of the server.
     Mcp(bridge::Mcp),
-    /// Brief Claude Code; `init` installs it as a hook.
+    /// Brief a coding agent; `init` installs it as a hook.
     Hook(hook::Hook),
 }
 

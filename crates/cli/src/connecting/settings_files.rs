@@ -61,16 +61,16 @@ fn edit_json(text: &str, edit: impl FnOnce(&CstObject) -> Result<()>) -> Result<
 /// Teamlore's entry in a JSON or TOML file of MCP servers.
 pub fn server_entry(file: &str, text: &str, section: &str) -> Option<Value> {
     if !file.ends_with(".toml") {
-        return json_server(text, section);
+        return json_field(text, section, NAME);
     }
     let settings: Value = toml_edit::de::from_str(text).ok()?;
     settings.get(section)?.get(NAME).cloned()
 }
 
-fn json_server(text: &str, section: &str) -> Option<Value> {
+fn json_field(text: &str, section: &str, name: &str) -> Option<Value> {
     let root =
         CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).ok()?;
-    root.object_value()?.object_value(section)?.get(NAME)?.value()?.to_serde_value()
+    root.object_value()?.object_value(section)?.get(name)?.value()?.to_serde_value()
 }
 
 pub fn with_json_server(text: &str, section: &str, entry: &Value) -> Result<String> {
@@ -132,16 +132,36 @@ pub(super) fn with_hooks(text: &str, file: &HookFile, command: &str) -> Result<S
     })
 }
 
+fn add_to_list(object: &CstObject, name: &str, item: &str) -> Result<()> {
+    let list =
+        object.array_value_or_create(name).with_context(|| format!("`{name}` is not a list"))?;
+    if !list.elements().iter().any(|listed| listed.to_serde_value() == Some(item.into())) {
+        list.append(input(&item.into()));
+    }
+    Ok(())
+}
+
 /// Adds a file to those that OpenCode reads besides AGENTS.md.
 pub fn with_instructions(text: &str, file: &str) -> Result<String> {
+    edit_json(text, |root| add_to_list(root, "instructions", file))
+}
+
+/// Lets Claude Code read memories and store drafts without asking. Unattended, it refuses any tool that is not listed.
+pub fn with_allowed_tools(text: &str) -> Result<String> {
     edit_json(text, |root| {
-        let files =
-            root.array_value_or_create("instructions").context("`instructions` is not a list")?;
-        if !files.elements().iter().any(|named| named.to_serde_value() == Some(file.into())) {
-            files.append(input(&file.into()));
-        }
-        Ok(())
+        let permissions = object_in(root, "permissions")?;
+        ["context", "recall", "remember"].iter().try_for_each(|tool| {
+            add_to_list(&permissions, "allow", &format!("mcp__{NAME}__{tool}"))
+        })
     })
+}
+
+/// Returns the instruction files that Gemini's settings name in place of GEMINI.md.
+pub fn gemini_instructions(text: &str) -> Vec<String> {
+    match json_field(text, "context", "fileName") {
+        Some(Value::String(name)) => vec![name],
+        names => names.and_then(|names| serde_json::from_value(names).ok()).unwrap_or_default(),
+    }
 }
 
 fn toml_value(value: &Value) -> toml_edit::Value {
@@ -217,5 +237,5 @@ pub fn written_entry(file: &str, text: &str, section: &str) -> Result<Option<Str
             .map(ToString::to_string));
     }
     edit_json(text, |_| Ok(()))?;
-    Ok(json_server(text, section).map(|it| it.to_string()))
+    Ok(json_field(text, section, NAME).map(|it| it.to_string()))
 }

@@ -1,11 +1,11 @@
 //! What the agents send to a hook, and how each wants to be answered.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
-use regex::Regex;
 use serde_json::{Value, json};
-use teamlore_core::code::failures::Fault;
+
+use super::{REMINDER, tool_call};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -15,6 +15,7 @@ pub enum Agent {
     Gemini,
     Cursor,
     Vscode,
+    Opencode,
 }
 
 #[derive(Debug, PartialEq)]
@@ -39,6 +40,8 @@ pub enum Moment {
 
 pub struct Event {
     name: String,
+    /// VS Code and Gemini send one; Claude Code and Codex do not.
+    has_timestamp: bool,
     pub moment: Moment,
     pub session: String,
     /// A subagent has a context of its own.
@@ -48,79 +51,54 @@ pub struct Event {
 }
 
 /// Returns the first of these fields that is text. The agents spell them differently.
-fn text<'a>(object: &'a Value, names: &[&str]) -> Option<&'a str> {
+pub(super) fn text<'a>(object: &'a Value, names: &[&str]) -> Option<&'a str> {
     names.iter().find_map(|name| object[name].as_str()).filter(|text| !text.is_empty())
 }
 
-/// Returns all the text in a tool's input or result, whatever its shape.
-fn all_text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(all_text)).join("\n"),
-        Value::Object(fields) => Vec::from_iter(fields.values().map(all_text)).join("\n"),
-        _ => String::new(),
-    }
+/// Only Cursor's events start in lower case.
+fn is_from_cursor(name: &str) -> bool {
+    name.starts_with(char::is_lowercase)
 }
 
-fn has_failed(result: &Value, output: &str) -> bool {
-    static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)exit(?:ed with)?[ _]?code"?:? ?(\d+)"#).expect("the pattern is valid")
-    });
-    match EXIT_CODE.captures(&result.to_string()) {
-        Some(code) => &code[1] != "0",
-        // Codex gives only the output.
-        None => !Fault::in_log(output).is_empty(),
-    }
-}
-
-fn tool_moment(event: &Value, is_done: bool) -> Moment {
-    static PATCHED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^\*\*\* (?:Update|Add) File: (.+)$").expect("the pattern is valid")
-    });
-    let field = |names: &[&str]| {
-        names.iter().map(|name| &event[name]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
-    };
-    let input = field(&["tool_input", "toolInput"]);
-    let tool = text(event, &["tool_name", "toolName"]).unwrap_or_default().to_lowercase();
-
-    let patch = all_text(input);
-    let patched =
-        Vec::from_iter(PATCHED.captures_iter(&patch).map(|found| found[1].trim().to_owned()));
-    if !patched.is_empty() {
-        return Moment::Files { paths: patched, is_edit: true };
-    }
-    if let Some(path) = text(input, &["file_path", "filePath", "notebook_path", "absolute_path"]) {
-        return Moment::Files { paths: vec![path.into()], is_edit: !tool.contains("read") };
-    }
-    let result = field(&["tool_response", "toolResponse", "tool_output"]);
-    let output = all_text(result);
-    let is_command = !input["command"].is_null() || !input["cmd"].is_null();
-    if is_done && is_command && has_failed(result, &output) {
-        Moment::Failure(output)
-    } else {
+/// Agents also pass on, as prompts, text that nobody typed.
+fn prompt_moment(prompt: &str) -> Moment {
+    // Unattended, Gemini puts the opening briefing before the first prompt.
+    let after_briefing = prompt
+        .strip_prefix("<hook_context>")
+        .and_then(|rest| rest.split_once("</hook_context>"))
+        .map(|(_, typed)| typed);
+    let typed = after_briefing.unwrap_or(prompt).trim();
+    // Claude Code announces the end of a background task with this tag.
+    if typed == REMINDER || typed.starts_with("<task-notification>") {
         Moment::Other
+    } else {
+        Moment::Prompt(typed.into())
     }
 }
 
 impl Event {
     pub fn read(event: &Value) -> Self {
         let name = text(event, &["hook_event_name", "hookEventName"]).unwrap_or_default();
+        let folder = text(event, &["cwd"]).or(event["workspace_roots"][0].as_str());
+        let folder = PathBuf::from(folder.unwrap_or("."));
+        let was_cut_short = matches!(event["status"].as_str(), Some("aborted" | "error"));
         let moment = match name.to_lowercase().as_str() {
             "sessionstart" => Moment::Start { is_resumed: event["source"] == "resume" },
+            // Cursor can run Claude Code's hooks too, but takes no text at these two.
+            "subagentstart" | "pretooluse" if is_from_cursor(name) => Moment::Other,
             "subagentstart" => Moment::Start { is_resumed: false },
             "userpromptsubmit" | "beforeagent" => {
-                Moment::Prompt(text(event, &["prompt"]).unwrap_or_default().into())
+                prompt_moment(text(event, &["prompt"]).unwrap_or_default())
             }
-            "pretooluse" => tool_moment(event, false),
-            "posttooluse" | "aftertool" => tool_moment(event, true),
+            "pretooluse" | "posttooluse" | "aftertool" => tool_call::moment(event, &folder),
             "posttoolusefailure" if event["is_interrupt"] != true => {
                 Moment::Failure(text(event, &["error", "error_message"]).unwrap_or_default().into())
             }
             "precompact" => Moment::Compaction,
+            // Gemini sends its "auto" before every request, whether or not it then compresses.
+            "precompress" if event["trigger"] == "manual" => Moment::Compaction,
             // If a hook has kept it going, it may stop now.
-            "stop" | "afteragent"
-                if event["stop_hook_active"] != true && event["status"] != "aborted" =>
-            {
+            "stop" | "afteragent" if event["stop_hook_active"] != true && !was_cut_short => {
                 Moment::Stop
             }
             "sessionend" => Moment::End,
@@ -129,33 +107,32 @@ impl Event {
         let unnamed_subagent = (name == "SubagentStart").then_some("subagent");
         Self {
             name: name.into(),
+            has_timestamp: !event["timestamp"].is_null(),
             moment,
             session: text(event, &["session_id", "sessionId", "conversation_id"])
                 .unwrap_or_default()
                 .into(),
             subagent: text(event, &["agent_id"]).or(unnamed_subagent).map(String::from),
-            folder: text(event, &["cwd"])
-                .or(event["workspace_roots"][0].as_str())
-                .unwrap_or(".")
-                .into(),
+            folder,
             transcript: text(event, &["transcript_path"]).map(PathBuf::from),
         }
     }
 
-    /// Only Cursor's events start in lower case.
-    fn is_from_cursor(&self) -> bool {
-        self.name.starts_with(char::is_lowercase)
-    }
-
-    /// Returns the answer that puts `text` before the model.
-    pub fn answer(&self, agent: Option<Agent>, text: &str) -> Value {
+    /// Returns the answer that puts `text` before the model. Its shape follows the event and not
+    /// `--agent`, since Cursor and VS Code also run Claude Code's hooks.
+    pub fn answer(&self, text: &str) -> Value {
         match self.moment {
-            Moment::Stop if self.is_from_cursor() => json!({ "followup_message": text }),
-            Moment::Stop if agent == Some(Agent::Vscode) => {
-                json!({ "hookSpecificOutput": { "hookEventName": self.name, "decision": "block", "reason": text } })
+            Moment::Stop if is_from_cursor(&self.name) => json!({ "followup_message": text }),
+            Moment::Stop => {
+                let mut answer = json!({ "decision": "block", "reason": text });
+                // VS Code looks only here, and Codex refuses the field.
+                if self.has_timestamp {
+                    answer["hookSpecificOutput"] =
+                        json!({ "hookEventName": self.name, "decision": "block", "reason": text });
+                }
+                answer
             }
-            Moment::Stop => json!({ "decision": "block", "reason": text }),
-            _ if self.is_from_cursor() => json!({ "additional_context": text }),
+            _ if is_from_cursor(&self.name) => json!({ "additional_context": text }),
             _ => {
                 json!({ "hookSpecificOutput": { "hookEventName": self.name, "additionalContext": text } })
             }
@@ -169,32 +146,30 @@ mod tests {
 
     #[test]
     fn each_agents_events_mean_the_same_moments() {
-        let file = |is_edit| Moment::Files { paths: vec!["a.rs".into()], is_edit };
-        let failed = "Output: no such table\nExit Code: 1";
-        for (event, moment) in [
-            (
-                json!({ "hookEventName": "UserPromptSubmit", "prompt": "hi", "transcript_path": null }),
-                Moment::Prompt("hi".into()),
-            ),
-            (
-                json!({ "hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": { "file_path": "a.rs" } }),
-                file(false),
-            ),
-            (
-                json!({ "hook_event_name": "PostToolUse", "tool_input": { "command": "*** Begin Patch\n*** Update File: a.rs\n" } }),
-                file(true),
-            ),
-            (
-                json!({ "hook_event_name": "AfterTool", "tool_input": { "command": "make" }, "tool_response": { "llmContent": failed } }),
-                Moment::Failure(failed.into()),
-            ),
-            (
-                json!({ "hook_event_name": "postToolUse", "tool_input": { "command": "cat log" }, "tool_output": { "exitCode": 0, "stdout": "error: old" } }),
-                Moment::Other,
-            ),
-            (json!({ "hook_event_name": "Stop", "stop_hook_active": true }), Moment::Other),
+        let hi = || Moment::Prompt("hi".into());
+        for (name, mut event, moment) in [
+            ("UserPromptSubmit", json!({ "prompt": "hi", "transcript_path": null }), hi()),
+            ("BeforeAgent", json!({ "prompt": "<hook_context>A pin.</hook_context>\n\nhi" }), hi()),
+            ("BeforeAgent", json!({ "prompt": REMINDER }), Moment::Other),
+            ("UserPromptSubmit", json!({ "prompt": "<task-notification>\n" }), Moment::Other),
+            ("preToolUse", json!({ "tool_input": { "file_path": "a.rs" } }), Moment::Other),
+            ("PreCompress", json!({ "trigger": "auto" }), Moment::Other),
+            ("PreCompress", json!({ "trigger": "manual" }), Moment::Compaction),
+            ("Stop", json!({ "stop_hook_active": true }), Moment::Other),
+            ("stop", json!({ "status": "error" }), Moment::Other),
+            ("stop", json!({ "status": "completed" }), Moment::Stop),
         ] {
+            event["hook_event_name"] = name.into();
             assert_eq!(Event::read(&event).moment, moment, "{event}");
         }
+    }
+
+    #[test]
+    fn cursor_and_vs_code_are_kept_going_in_their_own_words() {
+        let answer = |event| Event::read(&event).answer("Go on.");
+        assert_eq!(answer(json!({ "hook_event_name": "stop" }))["followup_message"], "Go on.");
+        let vs_code =
+            answer(json!({ "hookEventName": "Stop", "timestamp": "2026-02-09T10:30:00Z" }));
+        assert_eq!(vs_code["hookSpecificOutput"]["reason"], "Go on.");
     }
 }

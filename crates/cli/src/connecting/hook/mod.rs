@@ -4,6 +4,7 @@
 
 mod event;
 mod record;
+mod tool_call;
 
 use std::{env, fs, io::Write, path::PathBuf, process::Stdio, sync::LazyLock, time::Duration};
 
@@ -105,7 +106,7 @@ impl Hook {
             eprintln!("There is nothing new to say.");
         } else {
             // This fails if the agent has stopped waiting, and then it has not been told.
-            writeln!(std::io::stdout(), "{}", call.event.answer(call.hook.agent, &text))?;
+            writeln!(std::io::stdout(), "{}", call.event.answer(&text))?;
         }
         file.write(&record)
     }
