@@ -6,6 +6,7 @@ import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
 
 import type { ToolCall } from "./model.ts";
 import { type Workplace, write } from "./workplace.ts";
@@ -60,7 +61,8 @@ const codexTool = (name: string, input: object | string): ToolCall => ({
 
 /** Returns the settings that Codex writes when its user approves the checkout's hooks. */
 async function codexHookTrust(place: Workplace): Promise<string> {
-  const server = spawn("codex", ["app-server"], { cwd: place.checkout, env: place.env, stdio: ["pipe", "pipe", "ignore"] });
+  const server = spawn("codex", ["app-server"], { cwd: place.checkout, env: place.env });
+  const errors = text(server.stderr);
   const send = (message: object) => server.stdin.write(`${JSON.stringify(message)}\n`);
   send({ id: 1, method: "initialize", params: { clientInfo: { name: "teamlore-check", version: "1" } } });
   send({ id: 2, method: "hooks/list", params: { cwds: [place.checkout] } });
@@ -71,7 +73,7 @@ async function codexHookTrust(place: Workplace): Promise<string> {
     hooks = reply.result?.data[0].hooks ?? [];
     server.stdin.end();
   }
-  assert(hooks.length > 0, "Codex found no hooks in the checkout");
+  assert(hooks.length > 0, `Codex found no hooks in the checkout. It printed: ${await errors}`);
   return hooks.map((hook) => `[hooks.state.${JSON.stringify(hook.key)}]\ntrusted_hash = "${hook.currentHash}"\n`).join("");
 }
 

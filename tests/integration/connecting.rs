@@ -1,6 +1,7 @@
 //! `teamlore login`, `mcp`, `init` and `hook`, with the real binary.
 
 use std::{
+    collections::BTreeSet,
     fs,
     os::unix::fs::{PermissionsExt, symlink},
     process::Stdio,
@@ -147,24 +148,21 @@ async fn init_keeps_the_users_settings_and_changes_nothing_the_second_time() {
     terminal.ok(&["init", "--ide", "all", "--dry-run"]).await;
     assert_eq!(terminal.git(&["status", "--short", "--untracked-files"]), before);
 
-    let mut all = String::new();
+    let mut written = BTreeSet::new();
     for via in ["bridge", "url"] {
         let report = terminal.json(&["init", "--ide", "all", "--via", via]).await;
         assert_eq!(report["snippets"].as_object().unwrap().len(), 2);
-        all = String::from_iter(
-            report["changed"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|file| *file != PLUGIN)
-                .map(|it| format!("# {it}\n{}\n", terminal.read(text(it)))),
-        );
+        written.extend(report["changed"].as_array().unwrap().iter().map(|it| text(it).to_owned()));
+        let all = String::from_iter(written.iter().map(|file| terminal.read(file)));
         assert!(!all.contains("hunter2") && !all.contains("tlk_"));
         assert_eq!(
             terminal.json(&["init", "--ide", "all", "--via", via]).await["changed"],
             json!([])
         );
     }
+    let settings = written.iter().filter(|file| !file.ends_with(".md") && *file != PLUGIN);
+    let all =
+        String::from_iter(settings.map(|file| format!("# {file:?}\n{}\n", terminal.read(file))));
     insta::assert_snapshot!("editors", all.replace(['\r', '\u{feff}'], ""));
     for file in [".vscode/mcp.json", ".codex/config.toml", ".claude/settings.json", "CLAUDE.md"] {
         assert!(terminal.read(file).contains("Mine."), "{file}");
@@ -212,16 +210,16 @@ async fn the_hook_briefs_once_what_is_unread_and_extracts_only_for_those_who_opt
     terminal.write("CLAUDE.md", "## Rules\n- Indent with tabs.\n");
     terminal.ok(&["md", "import", "CLAUDE.md", "--confirm"]).await;
     let pinned = owner.confirmed(json!({ "content": "Never push to main.", "pinned": true })).await;
-    let fact = owner.confirmed(PRICE_CACHE).await;
     terminal.write(
         "transcript.jsonl",
         r#"{"message":{"role":"user","content":"We never deploy the ledger service on Fridays."}}"#,
     );
     let event = |name: &str| {
-        json!({ "hook_event_name": name, "session_id": "s", "cwd": terminal.path(), "transcript_path": "transcript.jsonl", "prompt": "why does checkout time out?" }).to_string()
+        json!({ "hook_event_name": name, "session_id": "s", "cwd": terminal.path(), "transcript_path": "transcript.jsonl", "prompt": "must the price cache be warm before I switch traffic?" }).to_string()
     };
     let hook = async |name| terminal.typing(&["hook", "--wait"], &event(name)).await;
     let start = hook("SessionStart").await;
+    let fact = owner.confirmed(PRICE_CACHE).await;
     let prompt = hook("UserPromptSubmit").await;
     assert!(start.contains(&pinned) && !start.contains("tabs"), "{start}");
     assert!(prompt.contains(&fact) && !prompt.contains(&pinned), "{prompt}");

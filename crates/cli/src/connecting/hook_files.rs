@@ -85,6 +85,7 @@ impl HookFile {
                 &[
                     ("SessionStart", None),
                     ("SubagentStart", None),
+                    ("UserPromptSubmit", None),
                     ("PostToolUse", None),
                     ("PreCompact", None),
                     ("Stop", None),

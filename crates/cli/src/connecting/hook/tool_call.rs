@@ -39,7 +39,7 @@ fn named_files(input: &Value) -> Vec<String> {
     PATCHED.captures_iter(&all_text(input)).map(|found| found[1].trim().to_owned()).collect()
 }
 
-/// Returns the files that a command prints, if that is how each of its parts begins.
+/// Returns the files that a command prints, if it does nothing else.
 fn printed_files(command: &str, folder: &Path) -> Vec<String> {
     let mut paths = Vec::new();
     for part in command.split(['|', ';', '&', '\n']).filter(|part| !part.trim().is_empty()) {
@@ -66,7 +66,7 @@ fn failed_output(result: &Value) -> Option<String> {
         // Codex and VS Code give only the output.
         None => !Fault::in_log(&output).is_empty(),
     };
-    has_failed.then_some(output)
+    has_failed.then(|| output.trim().into())
 }
 
 pub fn moment(event: &Value, folder: &Path) -> Moment {
