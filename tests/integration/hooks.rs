@@ -13,7 +13,8 @@ async fn hook(terminal: &Terminal, name: &str, mut event: Value) -> String {
 #[tokio::test]
 async fn each_moment_gets_its_memory_once_until_a_compaction() {
     let (server, owner) = Server::start().await;
-    let work = Repository::new(&owner, false).await.branch("work");
+    let repository = Repository::new(&owner, false).await;
+    let work = repository.branch("work");
     let confirmed = async |mut memory: Value| {
         memory["project"] = "shop".into();
         owner.confirmed(memory).await
@@ -75,7 +76,8 @@ async fn each_moment_gets_its_memory_once_until_a_compaction() {
 #[tokio::test]
 async fn an_agent_that_edited_and_stored_nothing_is_reminded_once() {
     let (_server, owner) = Server::start().await;
-    let work = Repository::new(&owner, false).await.branch("work");
+    let repository = Repository::new(&owner, false).await;
+    let work = repository.branch("work");
     let edit = async |session| {
         hook(&work, "PreToolUse", json!({ "session_id": session, "tool_name": "Write", "tool_input": { "file_path": "src/new.rs" } })).await
     };

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use teamlore_models::{
-    Embedder, Endpoint, LocalEmbedder, Prefixes, Priority, Published, RemoteEmbedder,
+    Endpoint, LocalEmbedder, Prefixes, Priority, Published, RemoteEmbedder,
 };
 
 use crate::harness::*;

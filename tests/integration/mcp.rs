@@ -119,3 +119,30 @@ async fn a_long_text_does_not_flood_the_agent() {
         (10_000, "docs/a.md")
     );
 }
+
+#[tokio::test]
+async fn a_client_in_a_browser_passes_its_preflights_and_is_told_where_to_sign_in() {
+    let (_server, owner) = Server::start().await;
+    let page = owner.with_key("").with_header("Origin", "http://localhost:6274");
+    for path in ["/mcp", "/oauth/register", "/oauth/token"] {
+        let preflight =
+            page.request("OPTIONS", path).header("Access-Control-Request-Method", "POST");
+        let reply =
+            Reply::to(preflight.header("Access-Control-Request-Headers", "authorization")).await;
+        assert!(
+            reply.status == 200 && reply.headers["access-control-allow-headers"] == "authorization",
+            "{path}"
+        );
+    }
+    let refusal = page.rpc("tools/list", json!({})).await;
+    assert!(
+        refusal.status == 401
+            && refusal.headers["access-control-expose-headers"] == "www-authenticate"
+    );
+    assert!(
+        !Reply::to(page.request("GET", "/v1/whoami"))
+            .await
+            .headers
+            .contains_key("access-control-allow-origin")
+    );
+}

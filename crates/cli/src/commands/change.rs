@@ -1,6 +1,6 @@
 //! The commands that change one memory, or propose to.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use teamlore_core::{
     id::MemoryId,

@@ -51,7 +51,7 @@ pub struct Import {
 
 #[derive(Args)]
 pub struct Export {
-    /// [default: .claude/skills in this checkout]
+    /// [default: .claude/skills in this checkout, and .agents/skills if it is set up for Codex or Gemini]
     folder: Option<PathBuf>,
     /// A slug or git remote [default: this checkout's, else org-wide skills only].
     #[arg(long, short)]
@@ -266,21 +266,29 @@ impl Exporter {
 }
 
 impl Export {
-    fn folder(&self) -> Result<PathBuf> {
+    fn folders(&self) -> Result<Vec<PathBuf>> {
         if let Some(folder) = &self.folder {
-            return Ok(folder.clone());
+            return Ok(vec![folder.clone()]);
         }
         let root = Checkout::here().map_or_else(std::env::current_dir, |it| Ok(it.root))?;
-        let folder = root.join(".claude/skills");
-        let real = folder
-            .ancestors()
-            .find(|it| it.symlink_metadata().is_ok())
-            .and_then(|it| it.canonicalize().ok());
-        ensure!(
-            real.is_some_and(|it| it.starts_with(&root)),
-            ".claude/skills leads out of the checkout; name a folder"
-        );
-        Ok(folder)
+        let has_other_agents =
+            [".agents", ".codex", ".gemini"].iter().any(|sign| root.join(sign).exists());
+        let inside = |name: &&str| {
+            let folder = root.join(name);
+            let real = folder
+                .ancestors()
+                .find(|it| it.symlink_metadata().is_ok())
+                .and_then(|it| it.canonicalize().ok());
+            ensure!(
+                real.is_some_and(|it| it.starts_with(&root)),
+                "{name} leads out of the checkout; name a folder"
+            );
+            Ok(folder)
+        };
+        [".claude/skills", ".agents/skills"][..=usize::from(has_other_agents)]
+            .iter()
+            .map(inside)
+            .collect()
     }
 
     async fn run(self, session: &Session) -> Result<()> {
@@ -297,7 +305,21 @@ impl Export {
         let by_name: BTreeMap<&String, &skills::Skill> =
             all.iter().map(|it| (&it.name, it)).collect();
 
-        let folder = self.folder()?;
+        let folders = self.folders()?;
+        // JSON is one object, so it tells of the first folder.
+        for (number, folder) in folders.into_iter().enumerate() {
+            self.export(&by_name, folder, session.json.then_some(number == 0))?;
+        }
+        Ok(())
+    }
+
+    /// `json` is `None` for text, and otherwise says whether to print.
+    fn export(
+        &self,
+        by_name: &BTreeMap<&String, &skills::Skill>,
+        folder: PathBuf,
+        json: Option<bool>,
+    ) -> Result<()> {
         let record = within(&folder, MANIFEST)?;
         let manifest = if record.exists() {
             serde_json::from_str(&files::read(&record)?)
@@ -311,7 +333,7 @@ impl Export {
             .flat_map(|skill| skill.files.iter().map(|it| format!("{}/{}", skill.name, it.path)));
         let removed = exporter.remove_all_but(&Vec::from_iter(wanted))?;
         let mut written = Vec::new();
-        for (name, skill) in &by_name {
+        for (name, skill) in by_name {
             match exporter.write(skill) {
                 Ok(()) => written.push(name),
                 Err(error) => {
@@ -323,11 +345,11 @@ impl Export {
             files::replace(&record, &(serde_json::to_string_pretty(&exporter.manifest)? + "\n"))?;
         }
 
-        if session.json {
+        if json == Some(true) {
             output::print_json(
                 &json!({ "folder": exporter.folder, "skills": written, "removed": removed }),
             )?;
-        } else {
+        } else if json.is_none() {
             let count = output::count(written.len(), "confirmed skill", "confirmed skills");
             let fields =
                 [("Skills", output::joined(&written)), ("Removed", output::joined(&removed))];

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    io::IsTerminal,
     path::{Path, PathBuf},
 };
 
@@ -9,7 +10,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use teamlore_core::{
-    identity::oauth::is_loopback, projects::ProjectRef, sources::markdown::rules_block,
+    identity::oauth::is_loopback,
+    projects::ProjectRef,
+    sources::{commits, markdown::rules_block},
 };
 
 use super::{
@@ -22,7 +25,13 @@ use super::{
         with_toml_server,
     },
 };
-use crate::{checkout::Checkout, files, logins::Server, output};
+use teamlore_client::Client;
+
+use crate::{
+    checkout::Checkout, files, logins::Server, output, pipelines::Learn, session::Session,
+};
+
+const BOOTSTRAP_SKILL: &str = "teamlore-bootstrap";
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Via {
@@ -143,6 +152,28 @@ impl Edits {
         Ok(())
     }
 
+    /// Installs the skill that turns the repository's history into memories, unless the team has its own version.
+    fn add_bootstrap_skill(&mut self, editor: Editor) -> Result<()> {
+        let folder = match editor {
+            Editor::ClaudeCode => ".claude",
+            Editor::Codex | Editor::Gemini | Editor::Opencode | Editor::Cursor | Editor::Vscode => {
+                ".agents"
+            }
+            _ => return Ok(()),
+        };
+        let front_matter = format!(
+            "---\nname: {BOOTSTRAP_SKILL}\ndescription: {}\n---",
+            commits::BOOTSTRAP_DESCRIPTION
+        );
+        self.edit(&format!("{folder}/skills/{BOOTSTRAP_SKILL}/SKILL.md"), |text| {
+            Ok(if text.is_empty() {
+                format!("{front_matter}\n\n{}", commits::BOOTSTRAP)
+            } else {
+                text.into()
+            })
+        })
+    }
+
     /// A new file would hide the team's instructions from agents that read only one, so it leads to them.
     fn add_rules(&mut self, name: &str) -> Result<()> {
         if name == "CLAUDE.md" && !self.has(name) && self.has("AGENTS.md") {
@@ -215,7 +246,7 @@ impl Init {
         true
     }
 
-    pub fn run(mut self, json: bool) -> Result<()> {
+    pub async fn run(mut self, json: bool) -> Result<()> {
         let checkout = Checkout::required()?;
         let only_opts_in = self.extract.is_some()
             && self.ide.is_empty()
@@ -279,6 +310,7 @@ impl Init {
             }
             edits.add_rules(edits.rules_file(editor))?;
             edits.add_hooks(editor, &url, &project)?;
+            edits.add_bootstrap_skill(editor)?;
         }
         if self.no_ide {
             edits.add_rules("AGENTS.md")?;
@@ -330,9 +362,39 @@ impl Init {
                 "\nAdd this to {file}. That file serves every repository, so change the project when you move to another.\n{snippet}"
             );
         }
-        if !self.dry_run && !changed.is_empty() {
-            text += "Next: start your agent here, let it trust the project's server and hooks, and ask it to remember something.\n";
+        output::print(&text)?;
+        if self.dry_run || changed.is_empty() {
+            return Ok(());
         }
-        output::print(&text)
+        let learned = offer_to_learn(&url, &project).await.unwrap_or_else(|error| {
+            output::print_error(&error);
+            false
+        });
+        let learn = if learned {
+            ""
+        } else {
+            "run `teamlore learn`, which indexes this repository's commit messages. Then "
+        };
+        output::print(&format!(
+            "Next: {learn}start your agent here, let it trust the project's server and hooks, and ask it to run the {BOOTSTRAP_SKILL} skill."
+        ))
     }
+}
+
+/// Asks only a person at a terminal. Returns whether the history was learned.
+async fn offer_to_learn(url: &str, project: &str) -> Result<bool> {
+    if !std::io::stdin().is_terminal() || project == "*" {
+        return Ok(false);
+    }
+    eprint!(
+        "Send the default branch's commit messages to the server, so that agents can find them? [y/N] "
+    );
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    if !answer.trim().to_lowercase().starts_with('y') {
+        return Ok(false);
+    }
+    let server = Server::find(Some(url))?;
+    let client = Client::new(server.url.clone(), server.credential(false).await?)?;
+    Learn::all(Some(project.parse()?)).run(&Session { client, json: false }).await.map(|()| true)
 }

@@ -34,7 +34,7 @@ impl Command {
         match self {
             Self::Login(command) => command.run(json).await,
             Self::Logout { url } => login::logout(url, json).await,
-            Self::Init(command) => command.run(json),
+            Self::Init(command) => command.run(json).await,
             Self::Mcp(command) => command.run().await,
             Self::Hook(command) => {
                 command.run().await;

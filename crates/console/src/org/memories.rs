@@ -84,8 +84,9 @@ async fn search_results(org: &OrgRequest) -> Result<Markup> {
         })
         .await?;
     Ok(html! {
-        @if found.keyword_only { p.warning { "The embedder is down, so only keywords were matched." } }
+        @if found.keyword_only { p.warning { "Only keywords were matched: the embedder is down, or cannot read this script." } }
         @if found.results.is_empty() { (empty("Nothing relevant is stored.")) }
+        @else if !found.results.iter().any(Hit::is_strong) { p.meta { "Nothing matches strongly. These are the closest." } }
         ul.list { @for hit in &found.results { (row(org, hit, html! {})) } }
         @if found.results.len() == limit as usize && limit < limits::PAGE_ITEMS {
             div.row { a.button href=(org.here_with("limit", &(limit + HITS_A_PAGE).min(limits::PAGE_ITEMS).to_string())) { "More" } }

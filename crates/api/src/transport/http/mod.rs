@@ -18,7 +18,10 @@ use axum::{
 };
 use serde_json::{Value, json};
 use teamlore_core::{Code, Error, Result, identity::keys::Secret, text::quote};
-use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::{
+    catch_panic::CatchPanicLayer,
+    cors::{AllowHeaders, Any, CorsLayer},
+};
 
 use crate::{
     App,
@@ -29,13 +32,23 @@ use crate::{
 
 /// The API's routes, beside the console's `pages`.
 pub fn router(app: Arc<App>, pages: Router) -> Router {
+    let authentication = middleware::from_fn_with_state(Arc::clone(&app), authenticate);
     let authenticated = rest::routes()
         .merge(streams::routes().with_state(Arc::clone(&app)))
-        .merge(mcp::routes(&app.settings))
-        .route_layer(middleware::from_fn_with_state(Arc::clone(&app), authenticate));
+        .route_layer(authentication.clone());
+    // For MCP clients that run in a browser. None of these routes reads a cookie, so a page gains nothing by them.
+    let any_origin = CorsLayer::new()
+        .allow_origin(Any)
+        .allow_methods(Any)
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([header::WWW_AUTHENTICATE]);
+    let for_mcp_clients = mcp::routes(&app.settings)
+        .route_layer(authentication)
+        .merge(oauth::routes().with_state(Arc::clone(&app)))
+        .layer(any_origin);
     Router::new()
         .merge(pages)
-        .merge(oauth::routes().with_state(Arc::clone(&app)))
+        .merge(for_mcp_clients)
         .route("/healthz", get(Json(json!({ "status": "ok" }))))
         .route("/readyz", get(ready).with_state(Arc::clone(&app)))
         .merge(openapi::routes())

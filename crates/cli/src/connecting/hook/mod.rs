@@ -95,6 +95,10 @@ impl Hook {
         let event = Event::read(&event);
         let Some(file) = RecordFile::lock(&event)? else { return Ok(()) };
         let mut record = file.read();
+        // Nothing is asked of the server then, so git need not be either.
+        if event.moment == Moment::Stop && (record.was_reminded || !record.has_edited) {
+            return Ok(());
+        }
         let folder = event.folder.canonicalize()?;
         let call = Call { hook: self, checkout: Checkout::around(&folder), folder, event };
         if call.event.moment == Moment::End {
@@ -197,7 +201,7 @@ impl Call {
         // The client has no tokenizer. English has about four characters to a token.
         const CHARS_PER_TOKEN: usize = 3;
         static EXIT_LINE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?im)^exit code:? \d+\s*$|^Output: ").expect("the pattern is valid")
+            Regex::new(r"(?im)^exit code:? \d+\s*$").expect("the pattern is valid")
         });
         let end = &output[output.floor_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
         let log = EXIT_LINE.replace_all(end, "").trim().to_owned();
@@ -250,7 +254,7 @@ impl Call {
                 .or(in_git)
                 .is_some_and(|value| ["false", "0", "off", "no"].contains(&value.trim()))
         };
-        if record.was_reminded || !record.has_edited || is_off() {
+        if is_off() {
             return Ok(false);
         }
         let client = self.client().await?;
@@ -293,7 +297,9 @@ async fn hand_over() -> Result<()> {
     let mut input = Vec::new();
     tokio::io::stdin().read_to_end(&mut input).await?;
     let moment = Event::read(&serde_json::from_slice::<Value>(&input)?).moment;
-    if moment == Moment::Other {
+    // A single plain word, such as "yes" or "continue", is about nothing.
+    let is_idle = matches!(&moment, Moment::Prompt(prompt) if prompt.trim().trim_end_matches(['.', '!']).bytes().all(|byte| byte.is_ascii_lowercase()));
+    if moment == Moment::Other || is_idle {
         return Ok(());
     }
     let mut worker = tokio::process::Command::new(env::current_exe()?);
