@@ -10,6 +10,7 @@ use teamlore_core::{
     id::MemoryId,
     memories::{GetMemory, Memory},
     operation::Operation,
+    projects::CreatedProject,
 };
 
 use crate::{checkout::Checkout, logins::Server, output};
@@ -23,7 +24,8 @@ impl Session {
     pub async fn open(json: bool) -> Result<Self> {
         let server = Server::find(None)?;
         let key = server.credential(false).await?;
-        Ok(Self { client: Client::new(server.url, key)?, json })
+        let client = Client::new(server.url, key)?.on_created_project(tell_of_new_project);
+        Ok(Self { client, json })
     }
 
     /// Makes the git checkout around the working folder the project for calls that name none.
@@ -74,6 +76,14 @@ impl Session {
             None => Ok(self.memory(id).await?.version),
         }
     }
+}
+
+fn tell_of_new_project(CreatedProject { slug, remote, .. }: &CreatedProject) {
+    eprintln!(
+        "Created the project `{slug}` for {}. If this repository has one under another address, \
+         an admin can join them with `teamlore projects merge`.",
+        output::escape_controls(remote.as_ref())
+    );
 }
 
 /// Returns `text`, or reads standard input if `text` is `-`.

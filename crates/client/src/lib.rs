@@ -13,7 +13,7 @@ use teamlore_core::{
     memories::GitHead,
     operation::{Operation, path_field},
     page::Page,
-    projects::ProjectRef,
+    projects::{CreatedProject, ProjectRef},
 };
 use url::Url;
 
@@ -64,6 +64,7 @@ pub struct Client {
     project: Option<ProjectRef>,
     head: GitHead,
     idempotency_key: Option<String>,
+    on_created_project: fn(&CreatedProject),
 }
 
 /// Builds an HTTP client that follows no redirects, so that a credential cannot reach another host.
@@ -113,6 +114,7 @@ impl Client {
             project: None,
             head: GitHead::default(),
             idempotency_key: None,
+            on_created_project: |_| {},
         })
     }
 
@@ -128,6 +130,11 @@ impl Client {
     /// Sets the project for calls that name none.
     pub fn in_project(self, project: Option<ProjectRef>) -> Self {
         Self { project, ..self }
+    }
+
+    /// Has `tell` called for each project that a write creates, since none had its remote.
+    pub fn on_created_project(self, tell: fn(&CreatedProject)) -> Self {
+        Self { on_created_project: tell, ..self }
     }
 
     /// Tells the server where in git the caller is working.
@@ -175,7 +182,13 @@ impl Client {
         let response = self.open(route, input).await?;
         let status = response.status();
         let body = response.bytes().await.map_err(|error| self.unreachable(error))?;
-        serde_json::from_slice(&body).map_err(|_| Error::NotTeamlore(self.url.clone(), status))
+        let reply: Value = serde_json::from_slice(&body)
+            .map_err(|_| Error::NotTeamlore(self.url.clone(), status))?;
+        if let Some(created) = reply.get(CreatedProject::FIELD) {
+            let created: Vec<CreatedProject> = serde_json::from_value(created.clone())?;
+            created.iter().for_each(self.on_created_project);
+        }
+        Ok(reply)
     }
 
     /// Like `call_route`, but returns the response so that the caller can stream its body.

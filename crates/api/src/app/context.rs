@@ -1,6 +1,6 @@
 //! Who is calling. Operations reach the store only through this.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use teamlore_core::{
     access::Actor,
     id::MemoryId,
     memories::{GitHead, ProjectScope},
-    projects::ProjectRef,
+    projects::{CreatedProject, ProjectRef},
     text::{quote, secrets, shorten, tidy},
 };
 use teamlore_models::{ChatModel, Reranker};
@@ -61,6 +61,8 @@ pub(crate) struct Context {
     pub default_project: Option<ProjectRef>,
     /// From the `Teamlore-Branch` and `Teamlore-Commit` headers.
     pub head: GitHead,
+    /// The projects that this operation has made for unknown remotes, committed or not.
+    pub new_projects: Arc<Mutex<Vec<CreatedProject>>>,
 }
 
 impl Context {
@@ -73,6 +75,7 @@ impl Context {
             request: None,
             default_project: None,
             head: GitHead::default(),
+            new_projects: Arc::default(),
         }
     }
 
@@ -183,6 +186,22 @@ impl Context {
             created_at: self.now(),
         };
         self.app.usage.push(self.actor.org, recall);
+    }
+
+    pub fn note_new_project(&self, project: CreatedProject) {
+        self.new_projects.lock().unwrap_or_else(PoisonError::into_inner).push(project);
+    }
+
+    /// Returns the new projects that still exist. A dry run or a refusal rolls its own back.
+    pub async fn created_projects(&self) -> Result<Vec<CreatedProject>> {
+        let noted = self.new_projects.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut created = Vec::new();
+        for project in noted {
+            if self.begin().await?.project_named(project.id.as_str()).await?.is_some() {
+                created.push(project);
+            }
+        }
+        Ok(created)
     }
 
     pub fn branch_or_default(&self, named: &Option<String>) -> Option<String> {

@@ -8,6 +8,7 @@ use teamlore_core::{
     Error, Problem, Result,
     access::{Actor, Scope},
     operation::{Operation, Parser, Spec, schema},
+    projects::CreatedProject,
 };
 use tracing::Instrument;
 use utoipa::{PartialSchema, ToSchema};
@@ -94,11 +95,18 @@ impl Entry {
         actor.require(self.other_scope.filter(|&scope| actor.can(scope)).unwrap_or(self.spec.scope))
     }
 
-    pub(crate) async fn call(&self, context: Context, input: Value) -> Result<Reply> {
+    pub(crate) async fn call(&self, mut context: Context, input: Value) -> Result<Reply> {
         self.admit(&context.actor)?;
         let span =
             tracing::info_span!("operation", name = self.spec.name, org = context.actor.org.0);
-        (self.handler)(context, input).instrument(span).await
+        context.new_projects = Arc::default();
+        let mut reply = (self.handler)(context.clone(), input).instrument(span).await?;
+        // The write is committed, so failing to look these up must not fail it.
+        let created = context.created_projects().await.map_err(report).unwrap_or_default();
+        if let Some(fields) = reply.body.as_object_mut().filter(|_| !created.is_empty()) {
+            fields.insert(CreatedProject::FIELD.into(), json!(created));
+        }
+        Ok(reply)
     }
 }
 

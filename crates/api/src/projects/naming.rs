@@ -5,7 +5,7 @@ use teamlore_core::{
     activity::events::EventKind,
     id::ProjectId,
     memories::ProjectScope,
-    projects::{Project, ProjectRef, ProjectStatus, Remote},
+    projects::{CreatedProject, Project, ProjectRef, ProjectStatus, Remote},
     text::nearest,
 };
 use teamlore_store::{Lock, OrgTx};
@@ -121,7 +121,10 @@ async fn claim(cx: &Context, tx: &mut OrgTx, remote: &Remote) -> Result<()> {
     for slug in remote.slugs() {
         if let Some(project) = tx.insert_project(&slug).await? {
             let project = Project { remotes: vec![remote.clone()], ..project };
-            return tx.save_project(&project, EventKind::ProjectCreated).await.map(drop);
+            let Project { id, slug, .. } =
+                tx.save_project(&project, EventKind::ProjectCreated).await?;
+            cx.note_new_project(CreatedProject { id, slug, remote: remote.clone() });
+            return Ok(());
         }
     }
     Err(Error::internal("every slug for a remote was taken"))

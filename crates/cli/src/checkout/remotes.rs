@@ -8,23 +8,32 @@ use teamlore_core::projects::Remote;
 use super::git;
 
 fn host(remote: &Remote) -> &str {
-    remote.as_ref().split('/').next().unwrap_or_default()
+    remote.as_ref().split(['/', ':']).next().unwrap_or_default()
 }
 
 /// Returns the remote under its real host, if `~/.ssh/config` makes its host an alias.
 fn behind_ssh_alias(url: &str, remote: &Remote) -> Option<Remote> {
     let alias = host(remote);
-    let config =
-        std::fs::read_to_string(dirs::home_dir()?.join(".ssh/config")).ok()?.to_lowercase();
+    let file = dirs::home_dir()?.join(".ssh/config");
+    let config = std::fs::read_to_string(&file).ok()?.to_lowercase();
     // Asking ssh takes a while, so only a host that may be an alias is asked about.
-    if url.starts_with("http")
-        || !config.contains(alias) && alias.contains('.') && !alias.contains('-')
-    {
+    let may_be_an_alias = config.contains(alias)
+        || config.contains("include")
+        || !alias.contains('.')
+        || alias.contains('-');
+    if url.starts_with("http") || !may_be_an_alias {
         return None;
     }
-    let file = dirs::home_dir()?.join(".ssh/config");
-    let settings =
-        Command::new("ssh").arg("-F").arg(file).args(["-G", "--", alias]).output().ok()?.stdout;
+    // A remote is in lower case, but ssh matches `Host` lines as they are written.
+    let as_written =
+        url.split(['@', ':', '/']).find(|part| part.eq_ignore_ascii_case(alias)).unwrap_or(alias);
+    let settings = Command::new("ssh")
+        .arg("-F")
+        .arg(file)
+        .args(["-G", "--", as_written])
+        .output()
+        .ok()?
+        .stdout;
     let settings = String::from_utf8_lossy(&settings);
     let real = settings.lines().find_map(|line| line.strip_prefix("hostname "))?;
     // `ssh.github.com` and a bare address are ways to a host, not its name.

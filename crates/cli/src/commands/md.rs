@@ -147,7 +147,7 @@ impl Import {
                         .or(includer.visibility.filter(|&it| it == Visibility::Private));
                 }
                 // The server does this too, but the files that this one includes inherit the result.
-                file.fill_defaults_from_path();
+                file.fill_defaults();
                 file
             });
             if let Ok(file) = &file {

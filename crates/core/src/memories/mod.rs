@@ -149,9 +149,9 @@ impl State {
         self.visibility == Visibility::Private
     }
 
-    /// Its title; of an imported block's headings, the innermost.
+    /// Its title, which for an imported block is every heading above it.
     pub fn heading(&self) -> Option<&str> {
-        self.title.as_deref()?.rsplit(" › ").next()
+        self.title.as_deref()
     }
 
     /// Its anchors, less those that a report made from paths in its text.

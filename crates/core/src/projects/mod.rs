@@ -45,6 +45,19 @@ pub struct Project {
     pub created_at: DateTime<Utc>,
 }
 
+/// A project that a write made, since none had its remote. The write's reply lists these.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CreatedProject {
+    pub id: ProjectId,
+    pub slug: Slug,
+    pub remote: Remote,
+}
+
+impl CreatedProject {
+    /// The reply's field.
+    pub const FIELD: &str = "created_projects";
+}
+
 /// Create a project.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct CreateProject {

@@ -111,6 +111,48 @@ impl Remote {
             .filter_map(|name| name.trim_start_matches(['-', '_', '.']).parse().ok())
             .collect()
     }
+
+    /// Other addresses of the same repository. A project keeps the one that it was created with, so
+    /// these are tried when this one names none.
+    pub fn other_addresses(&self) -> Vec<Self> {
+        let Some((host, path)) = self.0.split_once('/') else { return Vec::new() };
+        let mut addresses = azure_addresses(host, path).unwrap_or_default();
+        // By custom, the ssh alias for a second account is named like `github.com-work`.
+        if let Some((name, ending)) = host.rsplit_once('.')
+            && let Some((ending, _)) = ending.split_once(['-', '_'])
+        {
+            addresses.push(format!("{name}.{ending}/{path}"));
+        }
+        addresses.into_iter().filter(|address| *address != self.0).map(Self).collect()
+    }
+}
+
+/// Every address that Azure DevOps has had for a repository, today's first.
+fn azure_addresses(host: &str, path: &str) -> Option<Vec<String>> {
+    let (org, path) = match host {
+        "dev.azure.com" => path.split_once('/')?,
+        "vs-ssh.visualstudio.com" => path.strip_prefix("v3/")?.split_once('/')?,
+        _ => (host.strip_suffix(".visualstudio.com")?, path),
+    };
+    let parts =
+        path.split('/').filter(|part| !["defaultcollection", "_optimized", "_full"].contains(part));
+    let (project, name) = match parts.collect_vec()[..] {
+        // The project may be left out when the repository has its name.
+        [name] => (name, name),
+        [project, name] => (project, name),
+        _ => return None,
+    };
+    let roots = [
+        format!("dev.azure.com/{org}"),
+        format!("{org}.visualstudio.com"),
+        format!("{org}.visualstudio.com/defaultcollection"),
+        format!("vs-ssh.visualstudio.com/v3/{org}"),
+    ];
+    let mut addresses = roots.iter().map(|root| format!("{root}/{project}/{name}")).collect_vec();
+    if project == name {
+        addresses.extend(roots.iter().map(|root| format!("{root}/{name}")));
+    }
+    Some(addresses)
 }
 
 /// Undoes the ways in which well-known hosts' ssh, https and web addresses differ.
@@ -160,7 +202,13 @@ impl FromStr for Remote {
         let normalise = |url: Url| {
             let host = url.host_str()?.to_lowercase();
             let path = url.path().to_lowercase();
-            let (host, path) = repository(&host, &path);
+            let (host, path) = match path.split_once("/_ssh/") {
+                // In Azure DevOps's first ssh addresses, only the user names the org.
+                Some((project, name)) if host == "vs-ssh.visualstudio.com" => {
+                    ("dev.azure.com", format!("{}{project}/{name}", url.username().to_lowercase()))
+                }
+                _ => repository(&host, &path),
+            };
             // A comma separates the names in a list of projects.
             let path = path.trim_end_matches(".git").replace(',', "%2c");
             // Written so that it reads back the same.
@@ -277,6 +325,26 @@ mod tests {
             assert_eq!([&remote, &remote], [&other.parse().unwrap(), &remote.0.parse().unwrap()]);
         }
         assert!("acme/api".parse::<Remote>().is_err() && "src/auth.rs".parse::<Remote>().is_err());
+    }
+
+    #[test]
+    fn azures_addresses_all_lead_to_each_other() {
+        let same_project = [
+            "https://acme@dev.azure.com/acme/Shop/_git/Shop",
+            "https://dev.azure.com/acme/_git/Shop",
+            "https://acme.visualstudio.com/Shop/_git/Shop",
+            "https://acme.visualstudio.com/DefaultCollection/_git/Shop",
+            "https://acme.visualstudio.com/DefaultCollection/Shop/_git/Shop",
+            "acme@vs-ssh.visualstudio.com:v3/acme/Shop/Shop",
+            "ssh://acme@vs-ssh.visualstudio.com:22/Shop/_ssh/Shop",
+            "git@ssh.dev.azure.com:v3/acme/Shop/Shop",
+        ];
+        let remotes = same_project.map(|address| address.parse::<Remote>().unwrap());
+        let another: Remote = "https://dev.azure.com/acme/Web/_git/Shop".parse().unwrap();
+        for (one, other) in remotes.iter().cartesian_product(&remotes) {
+            assert!(one == other || one.other_addresses().contains(other), "{one} and {other}");
+            assert!(!one.other_addresses().contains(&another));
+        }
     }
 
     proptest! {

@@ -45,6 +45,15 @@ impl OrgTx {
     /// The project that claims `remote`, whether or not the viewer can see it.
     #[instrument(level = "debug", skip_all)]
     pub async fn remote_owner(&mut self, remote: &Remote) -> Result<Option<ProjectId>> {
+        for address in [remote.clone()].into_iter().chain(remote.other_addresses()) {
+            if let Some(owner) = self.owner_of_address(&address).await? {
+                return Ok(Some(owner));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn owner_of_address(&mut self, remote: &Remote) -> Result<Option<ProjectId>> {
         let owner = sqlx::query_scalar!(
             r#"SELECT project_id AS "id: ProjectId" FROM project_remotes WHERE org_id = $1 AND remote = $2"#,
             self.org.0,

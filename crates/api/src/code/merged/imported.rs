@@ -85,6 +85,9 @@ impl Intake<'_> {
         reading.items.iter_mut().for_each(|item| item.state.move_to(Some(&self.project)));
         // An exported block may be behind its memories, and is no statement of the team's.
         reading.items.retain(|item| !item.in_marked_block);
+        if imports::is_about_its_user(&file.text) {
+            reading.items.clear();
+        }
         let mut import = Import {
             changes: &mut self.changes,
             file: source,

@@ -5,6 +5,7 @@ mod export;
 
 use teamlore_core::{
     Code, Error, Result,
+    access::Scope,
     id::MemoryId,
     memories::{
         Change, Kind, Memory, Retired, State, Status, Visibility, WholeMemory,
@@ -62,6 +63,12 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
         import.keep_skill_files(&mut item.state).await?;
     }
     let mut results = import.run(&reading.items).await?;
+    if is_private && imports::is_about_its_user(&input.text) {
+        // What the team holds from this file is one person's, and is retired.
+        import.file.id = file_id("", &reading.origin);
+        import.confirm &= cx.actor.can(Scope::Review);
+        results.extend(import.run(&[]).await?);
+    }
 
     // A dry run makes every change but the slow inserts, and rolls them back.
     if input.apply {
@@ -137,21 +144,31 @@ impl Import<'_, '_> {
     pub async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
         let origins = self.changes.tx.origins(&self.file).await?;
         let matches = imports::pair(items, &origins, self.is_whole);
+        let rejected = origins.iter().map(|origin| &origin.memory.state);
+        let rejected: Vec<State> =
+            rejected.filter(|state| state.status == Status::Rejected).cloned().collect();
         let mut origins: Vec<Option<Origin>> = origins.into_iter().map(Some).collect();
+        let confirm = self.confirm;
         let mut results = Vec::new();
         for (item, matched) in items.iter().zip(matches) {
-            let origin =
-                matched.and_then(|(Match::Same(at) | Match::Changed(at))| origins[at].take());
+            let origin = matched.and_then(|found| Some((found, origins[found.origin()].take()?)));
+            // A list with an item that was once rejected is for a reviewer to judge.
+            self.confirm =
+                confirm && !rejected.iter().any(|part| imports::is_part_of(part, &item.state));
             let savepoint = self.changes.tx.savepoint().await?;
             let result = match (&item.exported, origin) {
                 (Some(entry), _) => self.entry(item, entry).await,
                 _ if item.skip.is_some() => Ok(item.row()),
                 (_, None) => self.add(item).await,
-                (_, Some(origin)) if matches!(matched, Some(Match::Same(_))) => {
-                    self.keep(item, origin).await
+                (_, Some((Match::Same(_), origin))) => self.keep(item, origin).await,
+                (_, Some((Match::Retitled(_), origin))) => {
+                    self.edit(item, origin, imports::retitled).await
                 }
-                (_, Some(origin)) => self.edit(item, origin).await,
+                (_, Some((Match::Changed(_), origin))) => {
+                    self.edit(item, origin, imports::updated).await
+                }
             };
+            self.confirm = confirm;
             results.push(self.end_block(savepoint, result, item.row()).await?);
         }
         for origin in origins.into_iter().flatten().filter(|it| it.memory.state.is_live()) {
@@ -171,30 +188,34 @@ impl Import<'_, '_> {
                 Imported::of(&origin.memory.state, Outcome::Retired),
             );
             let savepoint = self.changes.tx.savepoint().await?;
-            let result = self.retire(origin, row.clone()).await;
+            let is_joined = items.iter().any(|item| {
+                item.skip.is_none() && imports::is_part_of(&origin.memory.state, &item.state)
+            });
+            let why = if is_joined {
+                "It is now part of a longer memory from"
+            } else {
+                "It is gone from"
+            };
+            let result = self.retire(origin, why, row.clone()).await;
             results.push(self.end_block(savepoint, result, row).await?);
         }
         Ok(results)
     }
 
     async fn add(&mut self, item: &Item) -> Result<Imported> {
-        let title = item
-            .state
-            .title
-            .clone()
-            .filter(|_| self.is_whole || imports::needs_its_heading(&item.state.content));
-        let duplicate = memories::live_duplicate(
-            &mut self.changes.tx,
-            &State { title, ..item.state.clone() },
-            false,
-        )
-        .await?;
-        let duplicate = match duplicate {
-            None => self.changes.tx.duplicates(&item.state).await?.into_iter().find(|it| {
-                it.state.is_live() && imports::is_under_the_same_heading(&it.state, &item.state)
-            }),
-            found => found,
-        };
+        let copies = self.changes.tx.duplicates(&item.state).await?;
+        // A rejection of these words under another heading says nothing about this block.
+        let mut rejected =
+            copies.iter().filter(|copy| copy.state.status == Status::Rejected).peekable();
+        let is_rejected_elsewhere = !self.is_whole
+            && rejected.peek().is_some()
+            && rejected.all(|copy| !imports::is_under_the_same_heading(&copy.state, &item.state));
+        let same =
+            memories::live_duplicate(&mut self.changes.tx, &item.state, is_rejected_elsewhere)
+                .await?;
+        let duplicate = same.into_iter().chain(copies).find(|copy| {
+            copy.state.is_live() && imports::is_under_the_same_heading(&copy.state, &item.state)
+        });
         let covers = |duplicate: &Memory| {
             duplicate.state.chosen_anchors().is_empty()
                 || duplicate.state.chosen_anchors() == item.state.anchors
@@ -219,10 +240,7 @@ impl Import<'_, '_> {
         let created = VersionCause::new(Change::Created, None);
         let memory = self.changes.apply(&ChangeSet::of(Action::Edit, step), created).await?;
         if !item.in_marked_block {
-            self.changes
-                .tx
-                .save_origin(&self.file, &Origin::settled(memory.clone(), item, self.is_whole))
-                .await?;
+            self.changes.tx.save_origin(&self.file, &Origin::settled(memory.clone(), item)).await?;
         }
         Ok(about(&self.confirmed(memory, item).await?, Outcome::New, item.row()))
     }
@@ -234,10 +252,7 @@ impl Import<'_, '_> {
             return Ok(());
         };
         self.withdraw(&earlier).await?;
-        self.changes
-            .tx
-            .save_origin(&self.file, &Origin::settled(duplicate.clone(), item, self.is_whole))
-            .await
+        self.changes.tx.save_origin(&self.file, &Origin::settled(duplicate.clone(), item)).await
     }
 
     /// A SKILL.md that comes alone leaves the skill's other files as they are.
@@ -294,7 +309,7 @@ impl Import<'_, '_> {
             return Ok(skipped(about(&memory, Outcome::Skipped, item.row()), Why::Rejected, gone));
         }
         self.withdraw(&origin).await?;
-        let settled = Origin::settled(origin.memory, item, self.is_whole);
+        let settled = Origin::settled(origin.memory, item);
         if origin.proposal.is_some() || origin.removed || origin.fingerprint != settled.fingerprint
         {
             self.changes.tx.save_origin(&self.file, &settled).await?;
@@ -302,17 +317,22 @@ impl Import<'_, '_> {
         Ok(about(&self.confirmed(memory, item).await?, Outcome::Unchanged, item.row()))
     }
 
-    async fn edit(&mut self, item: &Item, origin: Origin) -> Result<Imported> {
+    async fn edit(
+        &mut self,
+        item: &Item,
+        origin: Origin,
+        update: fn(&State, &State) -> State,
+    ) -> Result<Imported> {
         let memory = origin.memory.clone();
         let row = about(&memory, Outcome::Edited, item.row());
-        let settled = Origin::settled(memory.clone(), item, self.is_whole);
+        let settled = Origin::settled(memory.clone(), item);
         if origin.proposed.as_ref() == Some(&settled.fingerprint)
             && let Some(row) = self.raised_before(&origin, row.clone()).await?
         {
             return Ok(row);
         }
         self.withdraw(&origin).await?;
-        let after = imports::updated(&memory.state, &item.state);
+        let after = update(&memory.state, &item.state);
         let (row, changed) = self.revise(memory, after, row).await?;
         let origin = match changed {
             Changed::Done(_) => settled,
@@ -338,7 +358,7 @@ impl Import<'_, '_> {
             .await
     }
 
-    async fn retire(&mut self, origin: Origin, row: Imported) -> Result<Imported> {
+    async fn retire(&mut self, origin: Origin, why: &str, row: Imported) -> Result<Imported> {
         if origin.removed
             && let Some(row) = self.raised_before(&origin, row.clone()).await?
         {
@@ -347,7 +367,7 @@ impl Import<'_, '_> {
         self.withdraw(&origin).await?;
         let change_set =
             ChangeSet::of(Action::Forget, Step::retire(origin.memory.clone(), Retired::Forgotten));
-        let (row, changed) = self.submit(change_set, "It is gone from", row).await?;
+        let (row, changed) = self.submit(change_set, why, row).await?;
         let proposal = match changed {
             Changed::Done(_) => None,
             Changed::Proposed { proposal } => Some(proposal.id),

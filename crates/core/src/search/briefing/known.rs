@@ -8,17 +8,16 @@ use crate::{Error, Result, text::sha256};
 const CONTENT_BYTES: usize = 32;
 const HEADING_BYTES: usize = 8;
 
-/// The SHA-256 of a block's text, then the first 8 bytes of that of its nearest heading, in hex.
+/// The SHA-256 of a block's text, then the first 8 bytes of that of its headings, in hex.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schema(value_type = String)]
 pub struct BlockHash(Vec<u8>);
 
 impl BlockHash {
-    /// The heading counts, because the same words under "Never" are another rule.
+    /// The headings count, because the same words under "Never" are another rule.
     pub fn new(content_hash: &[u8], title: Option<&str>) -> Self {
-        let heading = title.and_then(|title| title.rsplit(" › ").next()).unwrap_or_default();
-        Self([content_hash, &sha256(heading)[..HEADING_BYTES]].concat())
+        Self([content_hash, &sha256(title.unwrap_or_default())[..HEADING_BYTES]].concat())
     }
 
     pub fn content_hash(&self) -> &[u8] {

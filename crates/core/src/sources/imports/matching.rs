@@ -6,6 +6,7 @@ use super::{Item, Why};
 use crate::{
     id::ProposalId,
     memories::{State, WholeMemory, content_hash},
+    sources::markdown::{headings::SEPARATOR, wording::Words},
     text::{sha256, terms::Terms},
 };
 
@@ -29,27 +30,35 @@ pub struct Origin {
 
 impl Origin {
     /// For a memory that says what its block does.
-    pub fn settled(memory: WholeMemory, item: &Item, is_whole: bool) -> Self {
+    pub fn settled(memory: WholeMemory, item: &Item) -> Self {
         let label = item.label.clone();
-        let fingerprint = fingerprint(&item.state, is_whole);
+        let fingerprint = fingerprint(&item.state);
         Self { memory, label, fingerprint, proposal: None, proposed: None, removed: false }
     }
 }
 
-/// A short block, such as "Safe to restart.", means one thing under one heading and another elsewhere.
-pub fn needs_its_heading(text: &str) -> bool {
-    text.split_whitespace().count() < 8
-}
-
-/// Also true if the stored one has none.
+/// The same words under another heading are another memory. Having no heading is the same as
+/// having one that forbids nothing.
 pub fn is_under_the_same_heading(stored: &State, block: &State) -> bool {
-    stored.title.is_none() || stored.heading() == block.heading()
+    match (&stored.title, &block.title) {
+        (Some(title), None) | (None, Some(title)) => !Words::of(title).forbids(),
+        (stored, block) => stored == block,
+    }
 }
 
-/// A block's lines are left out, and all headings but the nearest: "Always" and "Never" differ.
-pub fn fingerprint(state: &State, is_whole: bool) -> Vec<u8> {
+/// Whether a block holds all that a memory says, as a list does one of its items.
+pub fn is_part_of(stored: &State, block: &State) -> bool {
+    let mut lines = stored.content.lines().map(|line| line.trim().trim_start_matches("- "));
+    stored.content != block.content && lines.all(|line| block.content.contains(line))
+}
+
+/// What a block says, wherever in the file it stands.
+fn fingerprint(state: &State) -> Vec<u8> {
+    fingerprint_under(state.title.as_deref(), state)
+}
+
+fn fingerprint_under(title: Option<&str>, state: &State) -> Vec<u8> {
     let paths: Vec<String> = state.chosen_anchors().into_iter().map(|anchor| anchor.path).collect();
-    let title = if is_whole { state.title.as_deref() } else { state.heading() };
     sha256(
         serde_json::json!([content_hash(&state.content), paths, title, state.attributes])
             .to_string(),
@@ -59,7 +68,16 @@ pub fn fingerprint(state: &State, is_whole: bool) -> Vec<u8> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Match {
     Same(usize),
+    /// Its words are the same, and the memory lacks some of the headings above them.
+    Retitled(usize),
     Changed(usize),
+}
+
+impl Match {
+    pub fn origin(self) -> usize {
+        let (Self::Same(at) | Self::Retitled(at) | Self::Changed(at)) = self;
+        at
+    }
 }
 
 /// For each item, the index of its origin. Origins that none has are gone from the file.
@@ -69,7 +87,7 @@ pub fn pair(items: &[Item], origins: &[Origin], is_whole: bool) -> Vec<Option<Ma
         !item.in_marked_block && matches!(item.skip, None | Some((Why::Secret | Why::Invalid, _)))
     };
     let known = |origin: &Origin| {
-        let now = fingerprint(&origin.memory.state, is_whole);
+        let now = fingerprint(&origin.memory.state);
         let was_approved = origin.proposed.as_ref() == Some(&now);
         [if was_approved { now.clone() } else { origin.fingerprint.clone() }, now]
     };
@@ -77,13 +95,35 @@ pub fn pair(items: &[Item], origins: &[Origin], is_whole: bool) -> Vec<Option<Ma
     let mut matches = vec![None; items.len()];
     let mut taken = HashSet::new();
     for (index, item) in items.iter().enumerate().filter(|(_, item)| is_tracked(item)) {
-        let print = fingerprint(&item.state, is_whole);
+        let print = fingerprint(&item.state);
         let same =
             (0..origins.len()).filter(|at| !taken.contains(at) && known[*at].contains(&print));
         if let Some(at) = same.max_by_key(|&at| origins[at].memory.state.is_live()) {
             taken.insert(at);
             matches[index] = Some(Match::Same(at));
         }
+    }
+
+    // Release 0.1 took only the nearest heading into a fingerprint.
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| is_tracked(item)) {
+        let nearest = item.state.title.as_deref().and_then(|title| title.rsplit(SEPARATOR).next());
+        let print = fingerprint_under(nearest, &item.state);
+        let same = (0..origins.len())
+            .filter(|at| !taken.contains(at) && origins[*at].fingerprint == print);
+        let is_titled_alike = |at: usize| origins[at].memory.state.title == item.state.title;
+        let Some(at) =
+            same.max_by_key(|&at| is_titled_alike(at)).filter(|_| matches[index].is_none())
+        else {
+            continue;
+        };
+        matches[index] = match (origins[at].memory.state.is_live(), origins[at].removed) {
+            _ if is_titled_alike(at) => Some(Match::Same(at)),
+            (true, _) => Some(Match::Retitled(at)),
+            // A person took it out, and more headings do not bring it back.
+            (false, false) => Some(Match::Same(at)),
+            (false, true) => continue,
+        };
+        taken.insert(at);
     }
 
     let terms = |state: &State| if is_whole { Terms::default() } else { Terms::of(&state.content) };
@@ -106,6 +146,11 @@ pub fn pair(items: &[Item], origins: &[Origin], is_whole: bool) -> Vec<Option<Ma
                 (Some(label), Some(earlier)) => f32::from(u8::from(label == earlier)) * 2.0,
                 _ => 2.0 * shared as f32 / (words.0.len() + earlier.0.len()).max(1) as f32,
             };
+            let has_grown = likeness < ALIKE
+                && shared == earlier.0.len()
+                && origin.label.is_none()
+                && is_part_of(&origin.memory.state, &item.state);
+            let likeness = if has_grown { ALIKE } else { likeness };
             // Staying under the same heading counts for a little.
             let likeness =
                 likeness + if item.state.title == origin.memory.state.title { 0.1 } else { 0.0 };
@@ -119,6 +164,11 @@ pub fn pair(items: &[Item], origins: &[Origin], is_whole: bool) -> Vec<Option<Ma
         }
     }
     matches
+}
+
+/// `stored` under the block's headings. A reviewer's rewording stays.
+pub fn retitled(stored: &State, block: &State) -> State {
+    State { title: block.title.clone(), ..stored.clone() }
 }
 
 /// `stored` with the block's new words. What reviewers set, such as kind and tags, stays.

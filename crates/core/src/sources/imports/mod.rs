@@ -1,15 +1,18 @@
 //! Bringing files in as memories, again and again, and writing memories out as Markdown.
 
+#[cfg(test)]
+mod case_tests;
+mod decisions;
 mod matching;
+mod memory_files;
 mod reading;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    matching::{
-        Match, Origin, fingerprint, is_under_the_same_heading, needs_its_heading, pair, updated,
-    },
+    matching::{Match, Origin, is_part_of, is_under_the_same_heading, pair, retitled, updated},
+    memory_files::is_about_its_user,
     reading::{Item, Reading, block_hashes, format_of, includes, read},
 };
 use crate::{
@@ -128,10 +131,12 @@ pub struct ImportReport {
 }
 
 impl ImportFile {
-    /// Fills in the `visibility` and `folder` that the file's path implies, unless they are given.
-    pub fn fill_defaults_from_path(&mut self) {
+    /// Fills in the `visibility` and `folder` that the file implies, unless they are given.
+    pub fn fill_defaults(&mut self) {
         let file_name = self.path.rsplit('/').next().unwrap_or_default();
-        if self.visibility.is_none() && is_personal_file(file_name) {
+        if self.visibility.is_none()
+            && (is_personal_file(file_name) || is_about_its_user(&self.text))
+        {
             self.visibility = Some(Visibility::Private);
         }
         if self.folder.is_none() && matches!(self.format, None | Some(Format::Instructions)) {
@@ -181,7 +186,7 @@ impl Operation for ImportFile {
         limits::chars("text", self.text.as_str(), limits::DOCUMENT_CHARS + limits::CONTENT_CHARS)?;
         limits::items("files", self.files.as_deref().unwrap_or_default(), limits::LIST_ITEMS)?;
         self.tags = tidy_tags(&self.tags)?;
-        self.fill_defaults_from_path();
+        self.fill_defaults();
         Ok(())
     }
 

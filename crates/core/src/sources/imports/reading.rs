@@ -5,20 +5,21 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::{Format, ImportFile, Imported, Outcome, Why, needs_its_heading};
+use super::{Format, ImportFile, Imported, Outcome, Why, decisions, memory_files};
 use crate::{
     Code, Error, Result, limits,
     memories::{Anchor, Kind, Remember, State, content_hash},
     operation::Parser,
-    search::briefing::BlockHash,
+    search::{briefing::BlockHash, recall::Hit},
     sources::{
         markdown::{
             Lines,
-            blocks::{Block, Shape, blocks, nodes},
-            front_matter, headings,
+            blocks::{Block, Options, Role, blocks},
+            front_matter, headings, is_an_include,
             marked::{
                 Entry, {self},
             },
+            nodes::{Shape, nodes},
             plain, rules_block, with_dashes,
         },
         skills,
@@ -119,7 +120,7 @@ pub fn read(file: &ImportFile) -> Result<Reading> {
         Format::Instructions => {
             return Ok(Reading { origin, is_whole: false, items: instructions(file, &text)? });
         }
-        Format::Decision => decision(file, &text),
+        Format::Decision => decisions::read(&file.path, &text),
         Format::Document => {
             let body = front_matter::split(&text).map_or(text.as_str(), |(_, body)| body);
             let title = first_heading(body)
@@ -179,7 +180,7 @@ pub fn read(file: &ImportFile) -> Result<Reading> {
     Ok(Reading { origin, is_whole: true, items: vec![item] })
 }
 
-fn file_name(path: &str) -> &str {
+pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
@@ -201,12 +202,13 @@ pub fn format_of(path: &str, text: &str) -> Format {
     }
     let is_for_agents =
         ["claude", "agents", "memory", "gemini"].iter().any(|it| name.starts_with(it))
-            || name.ends_with(".mdc");
+            || name.ends_with(".mdc")
+            || memory_files::read(text).is_some();
     let is_filed = NUMBERED.is_match(&name)
         || path.split('/').any(|folder| ["adr", "adrs", "decisions"].contains(&folder));
     let headings: Vec<String> = (nodes(text).into_iter())
         .filter_map(|node| {
-            matches!(node.shape, Shape::Heading(_)).then(|| node.words.to_lowercase())
+            matches!(node.shape, Shape::Heading(_)).then(|| node.words.trim().to_lowercase())
         })
         .collect();
     let has =
@@ -219,45 +221,9 @@ pub fn format_of(path: &str, text: &str) -> Format {
 }
 
 /// Its words, and where it ends, if the text opens with one.
-fn first_heading(text: &str) -> Option<(String, std::ops::Range<usize>)> {
+pub(super) fn first_heading(text: &str) -> Option<(String, std::ops::Range<usize>)> {
     let node = nodes(text).into_iter().find(|node| node.shape != Shape::Comment)?;
     matches!(node.shape, Shape::Heading(_)).then(|| (node.words.trim().to_owned(), node.range))
-}
-
-fn decision(file: &ImportFile, text: &str) -> Remember {
-    static STATUS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?im)^[#*_ -]*status[*_: ]*\s+[*_-]* ?(proposed|draft|rejected|deprecated|superseded)").expect("the pattern is valid")
-    });
-    let (matter, body) = front_matter::split(text).unwrap_or(("", text));
-    let mut body = with_dashes(body);
-    let title = first_heading(&body).map(|(title, range)| {
-        body.replace_range(range, "");
-        title
-    });
-    for node in nodes(&body).iter().rev() {
-        if let Shape::Heading(level @ 1..=6) = node.shape {
-            body.replace_range(
-                node.range.clone(),
-                &format!("{} {}\n", "#".repeat(level), node.words.trim()),
-            );
-        }
-    }
-    // A passage of a record that no longer holds must say so.
-    let status = STATUS
-        .captures(&format!("{matter}\n{body}"))
-        .map(|found| format!(" ({})", found[1].to_lowercase()));
-    let title =
-        shorten(&title.unwrap_or_else(|| file_name(&file.path).into()), limits::TITLE_CHARS - 15);
-    let is_long = body.chars().count() > limits::CONTENT_CHARS;
-    Remember {
-        content: body.trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n"),
-        kind: Some(if is_long { Kind::Document } else { Kind::Decision }),
-        title: Some(title + &status.unwrap_or_default()),
-        context: Some(format!("Decision record {}", file_name(&file.path))),
-        tags: vec!["adr".into()],
-        attributes: front_matter::keys(matter),
-        ..Remember::default()
-    }
 }
 
 /// The globs of a rule, or else the folder of a nested file.
@@ -279,6 +245,9 @@ fn anchors(file: &ImportFile, keys: &Map<String, Value>) -> Vec<Anchor> {
 }
 
 fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
+    if let Some(memory) = memory_files::read(text) {
+        return Ok(vec![from_memory_file(file, text, memory)]);
+    }
     let mut marked = marked::read(text)?;
     if let Some(ours) = rules_block::find(&marked.rest)? {
         // As one comment, which is reported as having no content.
@@ -290,8 +259,9 @@ fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
     let (matter, body) = front_matter::split(&marked.rest).unwrap_or(("", &marked.rest));
     let keys = front_matter::keys(matter);
     let matter_lines = marked.rest.matches('\n').count() - body.matches('\n').count();
-    let blocks = blocks(&("\n".repeat(matter_lines) + body));
-    limits::items("blocks", &blocks, limits::IMPORTED_BLOCKS)?;
+    let may_be_an_index = file_name(&file.path).eq_ignore_ascii_case("MEMORY.md");
+    let options = Options { marked_lines: marked.lines, may_be_an_index };
+    let blocks = blocks(&("\n".repeat(matter_lines) + body), options)?;
     limits::items("entries", &marked.entries, limits::IMPORTED_BLOCKS)?;
 
     let anchors = anchors(file, &keys);
@@ -316,19 +286,20 @@ fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
             from_block(file, &block, &anchors, keys.get("description").and_then(Value::as_str));
         item.in_marked_block =
             marked.lines.is_some_and(|[first, last]| (first..=last).contains(&block.lines[0]));
-        if block.text.split_whitespace().all(|word| INCLUDE.is_match(word)) && block.has_content {
-            item.skip = Some((Why::Include, None));
-        } else if !block.has_content {
-            item.skip = Some((Why::NoContent, None));
-        } else if item.skip.is_none()
-            && !seen.insert((
-                content_hash(&block.text),
-                block.trail.last().filter(|_| needs_its_heading(&block.text)).cloned(),
-            ))
-        {
-            item.skip =
-                Some((Why::Duplicate, Some("The file has the same text further up.".into())));
-        }
+        let is_repeated =
+            !seen.insert((content_hash(&item.state.content), item.state.title.clone()));
+        let because = |why, detail: &str| Some((why, Some(detail.to_owned())));
+        item.skip = match block.role {
+            Role::Empty => Some((Why::NoContent, None)),
+            Role::Include => Some((Why::Include, None)),
+            Role::IndexEntry => {
+                because(Why::NoContent, "An entry of an index. Import the file that it names.")
+            }
+            Role::Content if item.skip.is_none() && is_repeated => {
+                because(Why::Duplicate, "The file has the same text further up.")
+            }
+            Role::Content => item.skip,
+        };
         items.push(item);
     }
     for entry in marked.entries {
@@ -342,6 +313,16 @@ fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
     }
     items.sort_by_key(|item| item.lines);
     Ok(items)
+}
+
+fn from_memory_file(file: &ImportFile, text: &str, memory: Remember) -> Item {
+    let is_empty = memory.content.is_empty();
+    let is_long = memory.content.chars().count() > limits::CONTENT_CHARS;
+    let memory =
+        Remember { kind: if is_long { Some(Kind::Document) } else { memory.kind }, ..memory };
+    let item = Item::new(file, [1, text.lines().count()], memory);
+    let skip = if is_empty { Some((Why::NoContent, None)) } else { item.skip };
+    Item { label: Some("memory".into()), skip, ..item }
 }
 
 fn from_block(
@@ -368,16 +349,37 @@ fn from_block(
         .filter(|it: &Kind| it.states_a_claim());
     let context: Vec<&str> =
         description.into_iter().chain(block.trail.iter().map(String::as_str)).collect();
-    let is_long = block.text.chars().count() > limits::CONTENT_CHARS;
+    // Where a rule has no heading, only its description says what the blocks are.
+    let headings = if block.trail.is_empty() {
+        &context[..]
+    } else {
+        &context[context.len() - block.trail.len()..]
+    };
+    let headings = headings.join(headings::SEPARATOR);
+    let title = shorten(&headings, limits::TITLE_CHARS);
+    let content = if title == headings {
+        block.text.clone()
+    } else {
+        format!("{headings}\n\n{}", block.text)
+    };
+    // Recall shows a long memory by its title and one passage, so the title needs the lead-in too.
+    let title = match lead_in(&block.text).filter(|_| content.chars().count() >= Hit::WHOLE_CHARS) {
+        Some(lead_in) => {
+            let parts = [title, lead_in].into_iter().filter(|part| !part.is_empty());
+            shorten(&parts.collect::<Vec<_>>().join(headings::SEPARATOR), limits::TITLE_CHARS)
+        }
+        None => title,
+    };
+    let is_long = content.chars().count() > limits::CONTENT_CHARS;
     let memory = Remember {
-        content: block.text.clone(),
+        content,
         kind: is_long
             .then_some(Kind::Document)
             .or(from_tags)
             .or(from_type)
             .or(headings::kind(&block.trail)),
-        title: headings::title(&block.trail),
-        context: Some(shorten(&context.join(" › "), limits::NOTE_CHARS)),
+        title: Some(title),
+        context: Some(shorten(&context.join(headings::SEPARATOR), limits::NOTE_CHARS)),
         tags: if noted_tags.iter().any(|tag| !tag.is_empty()) {
             noted_tags
         } else {
@@ -392,9 +394,13 @@ fn from_block(
     }
 }
 
-static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^@[\w~./-]*[./][\w./-]*\w$|^@[A-Z]+$").expect("the pattern is valid")
-});
+/// The words of the paragraph that a block starts with, if more follows.
+fn lead_in(block: &str) -> Option<String> {
+    match &nodes(block)[..] {
+        [first, _, ..] if first.shape == Shape::Prose => Some(first.words.trim().to_owned()),
+        _ => None,
+    }
+}
 
 /// The `@path` includes of a file, outside code and the marked block.
 pub fn includes(text: &str) -> Result<Vec<String>> {
@@ -412,7 +418,7 @@ pub fn includes(text: &str) -> Result<Vec<String>> {
                     word.trim_start_matches('(').trim_end_matches(['.', ',', ';', ':', ')'])
                 });
                 paths.extend(
-                    words.filter(|word| INCLUDE.is_match(word)).map(|word| word[1..].to_owned()),
+                    words.filter(|word| is_an_include(word)).map(|word| word[1..].to_owned()),
                 );
             }
             _ => {}

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::{limits, memories::Kind, text::shorten};
+use crate::memories::Kind;
 
 /// The first line that has a word of the nearest heading decides.
 const KINDS: [(Kind, &[&str]); 6] = [
@@ -106,17 +106,13 @@ pub fn is_a_step(item: &str) -> bool {
         || words.split("step ").skip(1).any(|it| it.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-fn nearest(trail: &[String]) -> &[String] {
-    &trail[trail.len().saturating_sub(2)..]
-}
-
-pub fn title(trail: &[String]) -> Option<String> {
-    (!trail.is_empty()).then(|| shorten(&nearest(trail).join(" › "), limits::TITLE_CHARS))
-}
+/// Stands between the headings in a block's title.
+pub const SEPARATOR: &str = " › ";
 
 /// Makes tags from the short headings only, because a sentence makes a poor tag.
 pub fn tags(trail: &[String]) -> Vec<String> {
-    let tags = nearest(trail).iter().map(|heading| words(heading).replace(' ', "-"));
+    let nearest = &trail[trail.len().saturating_sub(2)..];
+    let tags = nearest.iter().map(|heading| words(heading).replace(' ', "-"));
     tags.filter(|tag| !tag.is_empty() && tag.len() <= 32).collect()
 }
 

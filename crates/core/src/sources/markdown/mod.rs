@@ -1,10 +1,16 @@
 //! Reading the Markdown that teams write, and writing memories back as Markdown.
 
+#[cfg(test)]
+mod block_tests;
 pub mod blocks;
 pub mod front_matter;
 pub mod headings;
 pub mod marked;
+pub mod nodes;
+mod outline;
+mod passages;
 pub mod rules_block;
+pub mod wording;
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -21,6 +27,14 @@ pub fn plain(text: &str) -> String {
 
 static MARKER_AND_NO_BREAK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(#{1,6}|[-*+]|\d+[.)])\u{a0}").expect("the pattern is valid"));
+
+/// Whether a word is an `@path` that includes another file.
+pub fn is_an_include(word: &str) -> bool {
+    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^@[\w~./-]*[./][\w./-]*\w$|^@[A-Z]+$").expect("the pattern is valid")
+    });
+    word.starts_with('@') && INCLUDE.is_match(word)
+}
 
 fn parser(text: &str) -> Parser<'_> {
     Parser::new_ext(text, Options::ENABLE_TABLES)

@@ -1,0 +1,39 @@
+//! The files in which Claude Code keeps its own memories, one in each.
+
+use serde_json::Value;
+
+use crate::{
+    limits,
+    memories::{Kind, Remember},
+    sources::markdown::{front_matter, plain},
+    text::shorten,
+};
+
+/// Returns the memory that a file holds, or `None` if its front matter is not that of a memory file.
+/// `text` must be plain.
+pub(super) fn read(text: &str) -> Option<Remember> {
+    let (matter, body) = front_matter::split(text)?;
+    let keys = front_matter::keys(matter);
+    let sort = keys.get("type").or_else(|| keys.get("metadata")?.get("type"))?.as_str()?;
+    let kind = match sort.trim().to_lowercase().as_str() {
+        "user" => Kind::Preference,
+        "feedback" => Kind::Convention,
+        "project" | "reference" => Kind::Fact,
+        _ => return None,
+    };
+    let name = keys.get("name")?;
+    let name = name.as_str().map_or_else(|| name.to_string(), str::to_owned);
+    let description = keys.get("description").and_then(Value::as_str);
+    Some(Remember {
+        content: body.trim().to_owned(),
+        kind: Some(kind),
+        title: Some(shorten(&name, limits::TITLE_CHARS)),
+        context: description.map(|description| shorten(description, limits::NOTE_CHARS)),
+        ..Remember::default()
+    })
+}
+
+/// Whether a file is a memory of the type `user`, which describes one person.
+pub fn is_about_its_user(text: &str) -> bool {
+    read(&plain(text)).is_some_and(|memory| memory.kind == Some(Kind::Preference))
+}

@@ -1,0 +1,74 @@
+//! Finds credentials in text, to refuse or mask them.
+
+mod rules;
+#[cfg(test)]
+mod tests;
+mod values;
+mod vendors;
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::{Code, Error, Result, text::field_path};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub sort: &'static str,
+    pub span: Range<usize>,
+}
+
+/// Every credential in `text`, in order.
+pub fn find(text: &str) -> Vec<Finding> {
+    let mut findings = rules::find(text);
+    findings.extend(vendors::find(text));
+    findings.sort_by_key(|finding| finding.span.start);
+    findings
+}
+
+pub fn mask(text: &str) -> String {
+    let mut masked = String::with_capacity(text.len());
+    let mut done = 0;
+    for Finding { span, .. } in find(text) {
+        if span.start >= done {
+            masked.push_str(&text[done..span.start]);
+            masked.push_str("[redacted]");
+        }
+        done = done.max(span.end);
+    }
+    masked + &text[done..]
+}
+
+/// Refuses input that holds a credential in any field, saying which sort and where.
+pub fn screen(value: &Value, path: &str) -> Result<()> {
+    match value {
+        Value::String(text) => screen_text(text, path),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, item)| screen(item, &format!("{path}[{index}]"))),
+        Value::Object(fields) => fields.iter().try_for_each(|(name, value)| {
+            screen_text(name, path)?;
+            let path = field_path(path, name);
+            match value {
+                // The value is screened with its field's name, so that `{"password": "…"}` reads as
+                // an assignment.
+                Value::String(text) => screen_text(&format!("{name}: {text}"), &path),
+                nested => screen(nested, &path),
+            }
+        }),
+        _ => Ok(()),
+    }
+}
+
+pub fn screen_text(text: &str, path: &str) -> Result<()> {
+    let Some(Finding { sort, span }) = find(text).into_iter().next() else { return Ok(()) };
+    let line = text[..span.start].matches('\n').count() + 1;
+    Err(Error::new(
+        Code::SecretDetected,
+        format!(
+            "`{path}` holds what looks like {sort}, on line {line}, so nothing was stored. \
+             Put a placeholder such as ${{NAME}} in its place, or say where it is kept."
+        ),
+    ))
+}
