@@ -15,7 +15,11 @@ async fn nested_files_and_globs_become_anchors_and_includes_stay_in_the_checkout
     let elsewhere = Terminal::new();
     elsewhere.write("diary.md", "- Not for the team.");
     symlink(elsewhere.path().join("diary.md"), terminal.path().join("link.md")).unwrap();
-    terminal.write("web/CLAUDE.md", "@style.md\n@../link.md\n@CLAUDE.md\n\n- Use pnpm.\n");
+    terminal.write(
+        "web/CLAUDE.md",
+        "@style.md\n@../link.md\n@CLAUDE.md\n\n- Use pnpm.\n## Never\n@banned.md\n",
+    );
+    terminal.write("web/banned.md", "- Force push.\n");
     terminal.write("web/style.md", "- Indent with tabs.\n");
     terminal.write(
         ".cursor/rules/sql.mdc",
@@ -28,6 +32,7 @@ async fn nested_files_and_globs_become_anchors_and_includes_stay_in_the_checkout
         .ok(&["md", "import", "web/CLAUDE.md", ".cursor", "CLAUDE.local.md", "--apply"])
         .await;
     assert!(said.contains("@../link.md is not followed: it is outside the checkout"), "{said}");
+    assert!(said.contains("@banned.md is not followed: it stands under a ban"), "{said}");
 
     let stored = &owner.ok("browse_memory", json!({ "project": "shop" })).await["items"];
     let web = json!([{ "path": "web/" }]);

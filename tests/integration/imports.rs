@@ -2,6 +2,7 @@
 
 use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 use serde_json::{Value, json};
+use teamlore_core::{memories::content_hash, text::sha256};
 
 use crate::harness::*;
 
@@ -252,4 +253,118 @@ async fn confirming_a_file_confirms_nothing_that_the_file_does_not_say() {
     import(&agent, skill, json!({ "format": "skill", "files": files })).await;
     let alone = import(&owner, skill, json!({ "format": "skill", "confirm": true })).await;
     assert_eq!([&alone[0]["outcome"], &alone[0]["status"]], ["unchanged", "draft"]);
+}
+
+#[tokio::test]
+async fn a_ban_is_a_ban_wherever_it_is_shown() {
+    const BAN: &str = "Shop › Never do these › Git";
+    let (_server, owner) = Server::start().await;
+    let file = include_str!("../data/imports/01a-outer-heading.md");
+    apply(&owner, file).await;
+    assert!(owner.ok("review_queue", json!({})).await.to_string().contains(BAN));
+    confirm(&owner, file).await;
+    assert_eq!(
+        owner.ok("recall", json!({ "query": "force push" })).await["results"][0]["title"],
+        BAN
+    );
+    let briefing = owner.ok("context", json!({ "task": "force push the release" })).await;
+    assert!(text(&briefing["text"]).contains(&format!("{BAN}: Force push")));
+    let exported = owner.ok("export_markdown", json!({})).await;
+    assert!(text(&exported["text"]).contains(&format!("**{BAN}**\n\n  Force push")));
+}
+
+#[tokio::test]
+async fn the_same_words_under_another_heading_are_stored_and_judged_apart() {
+    let (_server, owner) = Server::start().await;
+    let file = include_str!("../data/imports/01d-same-text.md");
+    let stored = apply(&owner, file).await;
+    assert_eq!(column(&stored, "outcome"), json!(["new", "new"]));
+    assert_eq!(column(&apply(&owner, file).await, "outcome"), json!(["unchanged", "unchanged"]));
+
+    owner.decide(ids(&stored)[0], "rejected").await;
+    let in_another_file = async |heading: &str| {
+        let text = format!("## {heading}\n- {}", text(&stored[0]["content"]));
+        import(&owner, &text, json!({ "path": format!("{heading}.md"), "confirm": true })).await[0]
+            .take()
+    };
+    assert_eq!(in_another_file("Allowed on staging").await["why"], "rejected");
+    assert_eq!(in_another_file("Forbidden on production").await["why"], "duplicate");
+    assert_eq!(in_another_file("Never on a Friday").await["status"], "confirmed");
+}
+
+/// Stores and confirms what release 0.1 cut from `released.md`, as it stored it.
+async fn store_the_releases_fragments(owner: &Caller, database: &str) -> Vec<String> {
+    let fragments = include_str!("../data/imports/released.jsonl").lines();
+    let fragments: Vec<Value> = fragments.map(|line| serde_json::from_str(line).unwrap()).collect();
+    let section = |it: &Value| format!("## {}\n- {}\n", text(&it["title"]), text(&it["content"]));
+    let stored = confirm(owner, &String::from_iter(fragments.iter().map(section))).await;
+    let db = &mut connect(database).await;
+    for (id, fragment) in ids(&stored).into_iter().zip(&fragments) {
+        let nearest_heading = text(&fragment["title"]).rsplit(" › ").next();
+        let hashed = json!([content_hash(text(&fragment["content"])), [], nearest_heading, {}]);
+        let fingerprint = hex::encode(sha256(hashed.to_string()));
+        let update =
+            format!("UPDATE origins SET fingerprint = '\\x{fingerprint}' WHERE memory_id = '{id}'");
+        assert_eq!(run(db, update).await.unwrap(), 1);
+    }
+    ids(&stored).into_iter().map(String::from).collect()
+}
+
+#[tokio::test]
+async fn importing_again_mends_what_the_release_stored_through_proposals() {
+    let database = new_database().await;
+    let (_server, owner) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    let old = store_the_releases_fragments(&owner, &database).await;
+    owner
+        .change("revise", &old[1], json!({ "content": "Delete published tags", "confirm": true }))
+        .await;
+
+    let file = include_str!("../data/imports/released.md");
+    let agent = owner.key(json!({})).await;
+    let proposed = apply(&agent, file).await;
+    assert_eq!(
+        column(&proposed, "outcome"),
+        json!(["edited", "edited", "edited", "edited", "retired", "retired", "retired"])
+    );
+    assert_eq!(owner.get(&old[0]).await["title"], "Git › Branches");
+    assert_eq!(column(&apply(&agent, file).await, "proposal"), column(&proposed, "proposal"));
+
+    for row in proposed.as_array().unwrap() {
+        owner.approve(text(&row["proposal"])).await;
+    }
+    let again = apply(&agent, file).await;
+    assert_eq!(
+        column(&again, "outcome"),
+        json!(["unchanged", "unchanged", "unchanged", "unchanged"])
+    );
+    assert_eq!(owner.listed("browse_memory", json!({})).await.len(), 4);
+    for row in again.as_array().unwrap() {
+        let memory = owner.get(text(&row["id"])).await;
+        let content =
+            if row["id"] == old[1] { &json!("Delete published tags") } else { &row["content"] };
+        assert_eq!([&memory["title"], &memory["content"]], [&row["title"], content]);
+    }
+}
+
+#[tokio::test]
+async fn a_list_that_holds_a_rejected_item_waits_for_a_reviewer() {
+    let (_server, owner) = Server::start().await;
+    let stored = apply(&owner, "## Cache\n- Vital for speed").await;
+    owner.decide(ids(&stored)[0], "rejected").await;
+    let joined = confirm(&owner, "## Cache\n- Keeps prices\n- Vital for speed").await;
+    assert_eq!(column(&joined, "status"), json!(["draft"]));
+}
+
+#[tokio::test]
+async fn a_memory_file_about_its_user_is_private_and_leaves_the_team() {
+    let (_server, owner) = Server::start().await;
+    let file = include_str!("../data/imports/12-memory-file.md");
+    let shared = confirm(&owner, file).await;
+    assert_eq!(column(&shared, "title"), json!(["No database mocks"]));
+
+    let results = apply(&owner, &file.replace("type: feedback", "type: user")).await;
+    assert_eq!(column(&results, "outcome"), json!(["new", "retired"]));
+    assert_eq!(owner.get(ids(&results)[0]).await["visibility"], "private");
+    assert_eq!((ids(&results)[1], &results[1]["proposed"]), (ids(&shared)[0], &json!(true)));
 }

@@ -42,6 +42,7 @@ mod people;
 mod proposals;
 mod queue;
 mod reembedding;
+mod remotes;
 mod reranking;
 mod resilience;
 mod review;

@@ -97,7 +97,7 @@ fn markdown_in(path: &Path) -> Vec<Result<PathBuf>> {
 }
 
 /// The file that `@written` means, or why it is not followed. Nothing outside the checkout is touched.
-fn included(from: &Source, written: &str) -> Result<Source, &'static str> {
+fn included(from: &Source, text: &str, written: &str) -> Result<Source, &'static str> {
     const OUTSIDE: &str = "it is outside the checkout";
     let folder = from.path.parent().ok_or(OUTSIDE)?;
     let root = from.checkout.as_ref().map_or(folder, |it| &it.root);
@@ -110,6 +110,11 @@ fn included(from: &Source, written: &str) -> Result<Source, &'static str> {
         || path.file_name().is_some_and(|it| it.to_string_lossy().starts_with('.'));
     if !path.is_file() || !is_prose(&path) || is_hidden {
         return Err("it is not a Markdown or text file");
+    }
+    if imports::is_included_under_a_ban(text, written) {
+        return Err(
+            "it stands under a ban, which its memories would lack. Put the ban in that file, and import it by name",
+        );
     }
     let source = Source {
         checkout: from.checkout.clone(),
@@ -157,7 +162,8 @@ impl Import {
                     ..ImportFile::default()
                 };
                 for written in imports::includes(&file.text).unwrap_or_default() {
-                    let next = (depth < MAX_INCLUDE_DEPTH).then(|| included(&source, &written));
+                    let next = (depth < MAX_INCLUDE_DEPTH)
+                        .then(|| included(&source, &file.text, &written));
                     match next.unwrap_or(Err("includes are followed five deep")) {
                         Ok(next) => waiting.push_back((next, Some(inherited.clone()), depth + 1)),
                         Err(why) => {
@@ -243,7 +249,11 @@ fn doctor(path: &Path, json: bool) -> Result<()> {
     }
     let notes: Vec<String> = (imports::includes(&file.text)?.iter())
         .filter_map(|it| {
-            Some(format!("{}: @{it} is not followed: {}.", file.path, included(&source, it).err()?))
+            Some(format!(
+                "{}: @{it} is not followed: {}.",
+                file.path,
+                included(&source, &file.text, it).err()?
+            ))
         })
         .collect();
     let blocks = items.iter().filter(|it| it.skip.is_none() && it.exported.is_none()).count();

@@ -144,9 +144,10 @@ impl Import<'_, '_> {
     pub async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
         let origins = self.changes.tx.origins(&self.file).await?;
         let matches = imports::pair(items, &origins, self.is_whole);
-        let rejected = origins.iter().map(|origin| &origin.memory.state);
-        let rejected: Vec<State> =
-            rejected.filter(|state| state.status == Status::Rejected).cloned().collect();
+        let rejected: Vec<State> = (origins.iter().map(|origin| &origin.memory.state))
+            .filter(|state| state.status == Status::Rejected)
+            .cloned()
+            .collect();
         let mut origins: Vec<Option<Origin>> = origins.into_iter().map(Some).collect();
         let confirm = self.confirm;
         let mut results = Vec::new();
@@ -205,17 +206,17 @@ impl Import<'_, '_> {
     async fn add(&mut self, item: &Item) -> Result<Imported> {
         let copies = self.changes.tx.duplicates(&item.state).await?;
         // A rejection of these words under another heading says nothing about this block.
-        let mut rejected =
-            copies.iter().filter(|copy| copy.state.status == Status::Rejected).peekable();
+        let is_rejected = |copy: &Memory| copy.state.status == Status::Rejected;
+        let is_this_block =
+            |copy: &Memory| imports::is_under_the_same_heading(&copy.state, &item.state);
         let is_rejected_elsewhere = !self.is_whole
-            && rejected.peek().is_some()
-            && rejected.all(|copy| !imports::is_under_the_same_heading(&copy.state, &item.state));
+            && copies.iter().any(is_rejected)
+            && !copies.iter().any(|copy| is_rejected(copy) && is_this_block(copy));
         let same =
             memories::live_duplicate(&mut self.changes.tx, &item.state, is_rejected_elsewhere)
                 .await?;
-        let duplicate = same.into_iter().chain(copies).find(|copy| {
-            copy.state.is_live() && imports::is_under_the_same_heading(&copy.state, &item.state)
-        });
+        let duplicate =
+            same.into_iter().chain(copies).find(|copy| copy.state.is_live() && is_this_block(copy));
         let covers = |duplicate: &Memory| {
             duplicate.state.chosen_anchors().is_empty()
                 || duplicate.state.chosen_anchors() == item.state.anchors

@@ -1,6 +1,6 @@
 //! What whole files become.
 
-use super::{ImportFile, block_hashes, read};
+use super::{ImportFile, block_hashes, is_included_under_a_ban, read};
 use crate::{
     memories::{State, Visibility, content_hash},
     operation::Operation,
@@ -112,4 +112,17 @@ fn a_memory_file_is_one_memory_and_its_index_is_none() {
 #[test]
 fn a_record_that_was_accepted_and_then_superseded_says_so() {
     assert!(shown("adr/0004-use-ftp.md")[0].starts_with("4. Ship bundles over FTP (superseded): "));
+}
+
+#[test]
+fn an_include_under_a_ban_is_told_from_others() {
+    for (file, is_banned) in [
+        ("## Never do these\n@a.md", true),
+        ("Avoid all of the following:\n- @b.md\n- @a.md", true),
+        ("## Never\n@b.md\n## Style\n@a.md", false),
+        ("Never push to main.\n\n@a.md", false),
+        ("Never push before you have read @a.md first.", false),
+    ] {
+        assert_eq!(is_included_under_a_ban(file, "a.md"), is_banned, "{file}");
+    }
 }

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 pub use self::{
     matching::{Match, Origin, is_part_of, is_under_the_same_heading, pair, retitled, updated},
     memory_files::is_about_its_user,
-    reading::{Item, Reading, block_hashes, format_of, includes, read},
+    reading::{Item, Reading, block_hashes, format_of, includes, is_included_under_a_ban, read},
 };
 use crate::{
     Result,

@@ -21,6 +21,7 @@ use crate::{
             },
             nodes::{Shape, nodes},
             plain, rules_block, with_dashes,
+            wording::Words,
         },
         skills,
     },
@@ -260,7 +261,7 @@ fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
     let keys = front_matter::keys(matter);
     let matter_lines = marked.rest.matches('\n').count() - body.matches('\n').count();
     let may_be_an_index = file_name(&file.path).eq_ignore_ascii_case("MEMORY.md");
-    let options = Options { marked_lines: marked.lines, may_be_an_index };
+    let options = Options { marked_lines: marked.lines, may_be_an_index, keeps_includes: false };
     let blocks = blocks(&("\n".repeat(matter_lines) + body), options)?;
     limits::items("entries", &marked.entries, limits::IMPORTED_BLOCKS)?;
 
@@ -425,6 +426,21 @@ pub fn includes(text: &str) -> Result<Vec<String>> {
         }
     }
     Ok(paths)
+}
+
+/// Whether `@path` stands on a line of its own under a ban. Imported apart from it, the included
+/// file's items would read as orders.
+pub fn is_included_under_a_ban(text: &str, path: &str) -> bool {
+    let is_the_include =
+        |line: &&str| line.trim_start_matches(['-', ' ']).strip_prefix('@') == Some(path);
+    let options = Options { keeps_includes: true, ..Options::default() };
+    blocks(&plain(text), options).unwrap_or_default().iter().any(|block| {
+        let above = block.text.lines().take_while(|line| !is_the_include(line));
+        let lead_ins = above.filter(|line| !line.starts_with(['-', ' ', '@']));
+        let mut governing = block.trail.iter().map(String::as_str).chain(lead_ins);
+        block.text.lines().any(|line| is_the_include(&line))
+            && governing.any(|words| Words::of(words).forbids())
+    })
 }
 
 /// Returns a hash for each block of a file, cut as an import would cut it.

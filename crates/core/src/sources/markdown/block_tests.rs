@@ -111,6 +111,13 @@ fn a_ban_reaches_all_that_is_under_it() {
             "<details>\n<summary><b>Never</b></summary>\n\n- Push.\n\n</details>\n\nTest.",
             &["[Never] Push.", "Test."],
         ),
+        ("- Never run this\n\n```\nrm -r /\n```", &["Never run this\n\n```\nrm -r /\n```"]),
+        ("```\nrm -r /\n```\n\nNever on a server.", &["```\nrm -r /\n```\n\nNever on a server."]),
+        ("//\u{a0}Never\u{a0}ever\n\nPush.", &["[Never ever] Push."]),
+        (
+            "Never do the following:\n\nForce pushes\n\nHotfixes\n\nDrop.",
+            &["Never do the following:\n\nForce pushes\n\nHotfixes\n\nDrop."],
+        ),
         ("<h2>Never</h2>\n\nPush.\n\nDrop.", &["[Never] Push.", "[Never] Drop."]),
     ]);
 }
@@ -130,6 +137,10 @@ fn a_ban_reaches_no_further() {
         (
             "# Shop\nFollow these rules.\n## Git\n- Test.",
             &["[Shop] Follow these rules.", "[Shop/Git] Test."],
+        ),
+        (
+            "Web\n\nStyle\n- Test.\n\nApi\n\nStyle\n- Lint.",
+            &["Web\n\nStyle\n- Test.", "Api\n\nStyle\n- Lint."],
         ),
         ("```xml\n<never>\n</never>\n```\n- Test.", &["```xml\n<never>\n</never>\n```", "Test."]),
     ]);
@@ -162,7 +173,9 @@ fn descriptions_stay_together_and_rules_stay_apart() {
 }
 
 #[test]
-fn a_file_that_would_multiply_its_heading_is_refused() {
+fn a_file_that_would_multiply_its_headings_is_refused() {
+    let labels = blocks(&"**A**\n\n".repeat(200), Options::default());
+    assert!(labels.unwrap_err().to_string().contains("Line 201 "));
     let file = format!("# {}\n{}", "long ".repeat(20_000), "- Use it.\n".repeat(900));
     assert!(blocks(&file, Options::default()).unwrap_err().to_string().contains("8 MiB"));
 }

@@ -23,6 +23,8 @@ use crate::{Code, Error, Result, limits};
 
 /// Repeating headings and lead-ins multiplies a file's text. This bounds the result.
 const MAX_BYTES: usize = limits::BODY_BYTES;
+/// How many headings, labels and lead-ins may govern one block.
+const MAX_DEPTH: usize = 100;
 const MAX_NODES: usize = 20 * limits::IMPORTED_BLOCKS;
 /// A paragraph this short, alone above subsections, is there to introduce them.
 const SHORT_INTRODUCTION_BYTES: usize = 120;
@@ -56,6 +58,8 @@ pub struct Options {
     pub marked_lines: Option<Lines>,
     /// The file may be an index of memory files.
     pub may_be_an_index: bool,
+    /// An include counts as content, to learn what governs it.
+    pub keeps_includes: bool,
 }
 
 fn role_of(node: &Node, options: Options) -> Role {
@@ -66,7 +70,9 @@ fn role_of(node: &Node, options: Options) -> Role {
         Shape::Comment => Role::Empty,
         Shape::Exhibit if node.text.contains(char::is_alphanumeric) => Role::Content,
         _ if is_a_stub || !node.words.contains(char::is_alphanumeric) => Role::Empty,
-        _ if node.text.split_whitespace().all(is_an_include) => Role::Include,
+        _ if !options.keeps_includes && node.text.split_whitespace().all(is_an_include) => {
+            Role::Include
+        }
         Shape::Item if options.may_be_an_index && links_to_a_note(&node.text) => Role::IndexEntry,
         _ => Role::Content,
     }
@@ -218,7 +224,7 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn cut(&mut self, mut nodes: &'a [Node]) {
+    fn cut(&mut self, mut nodes: &'a [Node]) -> Result<()> {
         while let Some(first) = nodes.first().filter(|_| self.bytes <= MAX_BYTES) {
             let mut taken = 1;
             match first.shape {
@@ -231,8 +237,16 @@ impl<'a> Cutter<'a> {
                     self.passage(passage, nodes.get(taken));
                 }
             }
+            if self.outline.depth() > MAX_DEPTH {
+                let [line, _] = self.index.lines(self.text, &first.range);
+                let detail = format!(
+                    "Line {line} is under more than {MAX_DEPTH} labels and lead-ins. Put headings between them."
+                );
+                return Err(Error::new(Code::LimitExceeded, detail));
+            }
             nodes = &nodes[taken..];
         }
+        Ok(())
     }
 
     /// Makes blocks of the nodes that hold no knowledge, and returns the others.
@@ -307,7 +321,7 @@ pub fn blocks(text: &str, options: Options) -> Result<Vec<Block>> {
     let mut rest = &content[..];
     for border in options.marked_lines.into_iter().flatten().chain([usize::MAX]) {
         let count = rest.partition_point(|node| cutter.index.lines(text, &node.range)[0] < border);
-        cutter.cut(&rest[..count]);
+        cutter.cut(&rest[..count])?;
         rest = &rest[count..];
     }
     cutter.close(0);

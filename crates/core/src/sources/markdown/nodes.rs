@@ -76,6 +76,7 @@ impl Node {
             Shape::Exhibit => tidied(written.lines()),
             _ => tidied(written.trim_start().lines()),
         };
+        self.words = self.words.replace('\u{a0}', " ");
         if self.shape == Shape::Item {
             let marker = written.trim_start().split(['.', ')']).next();
             self.number = marker.and_then(|digits| digits.parse().ok());
@@ -205,7 +206,7 @@ fn words_of(event: &Event) -> String {
 }
 
 fn is_a_label(written: &str) -> bool {
-    let line = written.trim();
+    let line = written.trim().replace('\u{a0}', " ");
     let bold = ["**", "__"]
         .iter()
         .find_map(|mark| line.trim_end_matches(':').strip_prefix(mark)?.strip_suffix(mark));

@@ -92,6 +92,10 @@ impl<'a> Outline<'a> {
         self.scopes.iter().filter(|scope| !scope.is_heading()).map(|scope| scope.text.as_str())
     }
 
+    pub fn depth(&self) -> usize {
+        self.scopes.len()
+    }
+
     pub fn mark_used(&mut self) {
         self.scopes.iter_mut().for_each(|scope| scope.is_used = true);
     }
@@ -137,6 +141,11 @@ impl<'a> Outline<'a> {
     }
 
     pub fn open_lead_in(&mut self, passage: &'a [Node], is_used: bool) {
+        // One announcement takes over from the last, unless that is a restriction.
+        self.scopes.pop_if(|last| {
+            let restricts = |wording: Words| wording.forbids() || wording.has("only");
+            last.is_used && !last.is_heading() && !restricts(Words::of(&last.text))
+        });
         let level = self.scopes.last().map_or(0, |scope| scope.level);
         let range = passage[0].range.start..passage[passage.len() - 1].range.end;
         self.scopes.push(Scope {

@@ -30,22 +30,25 @@ pub fn first_passage(nodes: &[Node]) -> &[Node] {
         let after = nodes.get(at + 1).map(|node| node.shape);
         match next.shape {
             Shape::Item => first.shape != Shape::Exhibit || last.shape != Shape::Exhibit,
-            Shape::Exhibit => {
-                last.shape != Shape::Item
-                    || has_lead_in
-                    || last.number.is_some()
-                    || ends_with_a_colon(&last.text)
-            }
+            Shape::Exhibit => true,
             Shape::Prose if next.comment.is_some() => false,
             Shape::Prose => {
                 let leads_in = matches!(after, Some(Shape::Item | Shape::Exhibit));
-                let is_announced =
-                    announces && last.shape == Shape::Prose && !leads_in && !next.points_forward();
+                let is_announced = announces
+                    && last.shape == Shape::Prose
+                    && !leads_in
+                    && !starts_anew(next, after);
                 let is_quoted = next.text.starts_with('>') && ends_with_a_colon(&last.text);
                 // "In the database:" may or may not go on with the ban. Together they read as written.
                 let may_extend_the_ban =
                     bans && last.shape == Shape::Item && leads_in && is_neutral(next);
-                refers_back(next) || is_announced || is_quoted || may_extend_the_ban
+                let bans_the_code =
+                    first.shape == Shape::Exhibit && !leads_in && next.wording().forbids();
+                refers_back(next)
+                    || bans_the_code
+                    || is_announced
+                    || is_quoted
+                    || may_extend_the_ban
             }
             _ => false,
         }
@@ -65,6 +68,14 @@ pub fn refers_back(node: &Node) -> bool {
         return wording.carries_on() || wording.mentions_the_above();
     }
     wording.refers_back()
+}
+
+/// Whether a paragraph announces something of its own. One of many short lines in a row does not.
+fn starts_anew(paragraph: &Node, after: Option<Shape>) -> bool {
+    let is_a_short_line = is_a_caption(&paragraph.text)
+        && !ends_with_a_colon(&paragraph.text)
+        && !paragraph.wording().takes_a_stance();
+    paragraph.points_forward() && !(is_a_short_line && after == Some(Shape::Prose))
 }
 
 fn is_neutral(lead_in: &Node) -> bool {
