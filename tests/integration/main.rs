@@ -45,6 +45,7 @@ mod proposals;
 mod queue;
 mod reconciling;
 mod reembedding;
+mod remotes;
 mod reranking;
 mod resilience;
 mod review;

@@ -116,7 +116,7 @@ pub fn neighbour(it: &Neighbour) -> String {
         it.id,
         project_label(it.project.as_ref()),
         reason.unwrap_or_default(),
-        one_line(&it.content, 300)
+        one_line(&it.titled(), 500)
     )
 }
 

@@ -148,6 +148,8 @@ pub struct Summary {
 pub struct Preview {
     pub id: MemoryId,
     pub version: i32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// Its first 300 characters.
     pub content: String,
     pub status: Status,
@@ -165,6 +167,7 @@ impl From<&Memory> for Preview {
         Self {
             id: memory.id.clone(),
             version: memory.version,
+            title: memory.state.title.clone(),
             content: crate::text::shorten(&memory.state.content, Self::CHARS),
             status: memory.state.status,
             kind: memory.state.kind,

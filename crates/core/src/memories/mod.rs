@@ -150,11 +150,6 @@ impl State {
         self.visibility == Visibility::Private
     }
 
-    /// Its title; of an imported block's headings, the innermost.
-    pub fn heading(&self) -> Option<&str> {
-        self.title.as_deref()?.rsplit(" › ").next()
-    }
-
     /// Its anchors, less those that a report made from paths in its text.
     pub fn chosen_anchors(&self) -> Vec<Anchor> {
         let is_mention =

@@ -161,6 +161,8 @@ impl Remembered {
 pub struct Neighbour {
     pub id: MemoryId,
     pub version: i32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// Its first 300 characters.
     pub content: String,
     /// Of their embeddings, from about 0 to 1 for any model. Close texts can still disagree.
@@ -174,10 +176,15 @@ pub struct Neighbour {
 }
 
 impl Neighbour {
+    /// Its text under its title, which may turn an order into a ban.
+    pub fn titled(&self) -> String {
+        self.title.as_ref().map_or_else(|| self.content.clone(), |title| format!("{title}: {}", self.content))
+    }
     pub fn of(memory: &Memory, similarity: Option<f64>, reason: Option<String>) -> Self {
         Self {
             id: memory.id.clone(),
             version: memory.version,
+            title: memory.state.title.clone(),
             content: shorten(&memory.state.content, super::Preview::CHARS),
             similarity,
             status: memory.state.status,

@@ -159,7 +159,7 @@ async fn pairs(
             change_set
                 .ok()
                 .map(|change_set| Finding::conflict(change_set, &newer, link.note.clone()))
-        } else if are_duplicates(&a.state.content, &b.state.content) {
+        } else if are_duplicates(&a.state, &b.state) {
             Finding::duplicates(pair, link.similarity.unwrap_or_default()).ok()
         } else {
             unclear.push(pair);

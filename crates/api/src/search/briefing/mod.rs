@@ -43,6 +43,10 @@ pub(crate) async fn context_with(
     input: Brief,
     linked: &[MemoryId],
 ) -> Result<Briefing> {
+    let terms = Terms::of(input.task.as_deref().unwrap_or_default());
+    if input.occasion == Some(Occasion::Prompt) && briefing::is_idle(&terms) {
+        return Ok(Briefing::default());
+    }
     let embedding = match &input.task {
         Some(task) => cx.indexer().query(task).await,
         None => None,
@@ -81,7 +85,6 @@ pub(crate) async fn context_with(
         };
         offer.most_important(Section::Preferences, own).await?;
     }
-    let terms = Terms::of(input.task.as_deref().unwrap_or_default());
     let task = Task { cx: &cx, input: &input, terms, embedding };
     let has_subject = input.task.is_some() || !input.paths.is_empty();
     if input.occasion == Some(Occasion::Start) {

@@ -33,7 +33,7 @@ fn words(memory: &Memory) -> Markup {
 }
 
 fn neighbours(org: &OrgRequest, all: &[Neighbour]) -> Markup {
-    html! { @for it in all { div { (org.memory_link(&it.id, &it.content)) } } }
+    html! { @for it in all { div { (org.memory_link(&it.id, &it.titled())) } } }
 }
 
 fn side(memory: &Memory, name: Markup) -> Markup {

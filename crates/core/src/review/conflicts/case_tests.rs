@@ -89,7 +89,7 @@ proptest! {
 
     #[test]
     fn any_two_texts_compare_and_none_conflicts_with_itself(a in TEXT, b in TEXT) {
-        prop_assert!(!(conflict(&a, &b) && are_duplicates(&a, &b)));
+        prop_assert!(!(conflict(&a, &b) && are_duplicates(&memory(&a), &memory(&b))));
         prop_assert!(!conflict(&a, &a));
     }
 

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::statements::{Dimension, Statement, Word, is_among, read};
-pub use self::wording::{Wording, are_duplicates};
+pub use self::wording::Wording;
 use crate::{
     memories::State,
     text::{paths, terms::Terms},
@@ -64,6 +64,15 @@ fn have_other_subjects(a: &State, b: &State) -> bool {
     narrows(a, b) && narrows(b, a)
 }
 
+/// Whether two memories say the same. The same words under another heading are another memory.
+pub fn are_duplicates(a: &State, b: &State) -> bool {
+    is_ban(a) == is_ban(b) && !have_other_subjects(a, b) && Wording::of(&a.content).repeats(&Wording::of(&b.content))
+}
+
+fn is_ban(state: &State) -> bool {
+    state.title.as_deref().is_some_and(|title| BAN.is_match(title))
+}
+
 /// Describes how two memories disagree, or returns `None`.
 pub fn between(a: &State, b: &State) -> Option<String> {
     if !a.kind.states_a_claim() || !b.kind.states_a_claim() || are_from_one_file(a, b) {
@@ -72,7 +81,7 @@ pub fn between(a: &State, b: &State) -> Option<String> {
     let claims = |state: &State| {
         let mut statements = read(&state.content);
         // A title may also sum its text up, as in "Do not cache" above "Caching is off".
-        if state.title.as_deref().is_some_and(|title| BAN.is_match(title)) {
+        if is_ban(state) {
             statements
                 .iter_mut()
                 .for_each(|statement| statement.negations = statement.negations.max(1));

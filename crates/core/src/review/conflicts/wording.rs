@@ -65,6 +65,3 @@ impl<'a> Wording<'a> {
     }
 }
 
-pub fn are_duplicates(a: &str, b: &str) -> bool {
-    Wording::of(a).repeats(&Wording::of(b))
-}

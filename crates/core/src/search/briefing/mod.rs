@@ -117,12 +117,16 @@ pub fn persona(personas: Vec<Memory>) -> Option<Memory> {
         .max_by_key(|it| (it.state.priority(), it.state.project.is_some(), it.created_at))
 }
 
+/// "Run the tests" shares all of its words with some memory, and is about none.
+pub fn is_idle(prompt: &Terms) -> bool {
+    prompt.0.len() < 3 && !prompt.0.values().any(|term| term.identifier)
+}
+
 /// Keeps only what is worth interrupting an agent with. For most prompts that is nothing.
 pub fn strong_matches(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
     const VERY_STRONG: f32 = 0.8;
     const SHARE_OF_BEST: f32 = 0.85;
     const MAX_MATCHES: usize = 3;
-    // "Run the tests" shares all of its words with some memory, and is about none.
     let is_specific = |it: &Ranked| {
         it.parts.matched_terms.len() >= 2
             || it.parts.identifier > 0.0
