@@ -31,7 +31,11 @@ async fn report(shop: &Terminal) -> Value {
 async fn is_briefed(owner: &Caller, id: &str) -> bool {
     let briefing =
         owner.ok("context", json!({ "project": "shop", "paths": ["src/retry.rs"] })).await;
-    text(&briefing["text"]).contains(id)
+    assert!(
+        text(&briefing["text"]).contains(id) || briefing["text"] == "",
+        "a stale memory is still named"
+    );
+    briefing["memory_ids"].to_string().contains(id)
 }
 
 #[tokio::test]

@@ -16,7 +16,7 @@ async fn the_loop_runs_from_the_command_line() {
         terminal
             .ok(&["recall", "price", "cache", "--status", "confirmed"])
             .await
-            .contains("Nothing")
+            .starts_with("No strong match")
     );
     assert!(terminal.ok(&["review", "confirm", id]).await.contains("draft → confirmed"));
     assert_eq!(

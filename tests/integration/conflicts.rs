@@ -6,7 +6,10 @@ const OLD: &str = "The billing service listens on port 8081.";
 const NEW: &str = "The billing service listens on port 8091.";
 
 async fn marks(caller: &Caller) -> Vec<Value> {
-    let results = caller.ok("recall", json!({ "query": "billing port" })).await["results"].take();
+    let results = caller
+        .ok("recall", json!({ "query": "billing port", "only_strong": true }))
+        .await["results"]
+        .take();
     column(&results, "conflicts_with").as_array().unwrap().clone()
 }
 

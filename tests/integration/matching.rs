@@ -4,9 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use teamlore_models::{
-    Endpoint, LocalEmbedder, Prefixes, Priority, Published, RemoteEmbedder,
-};
+use teamlore_models::{Endpoint, LocalEmbedder, Prefixes, Priority, Published, RemoteEmbedder};
 
 use crate::harness::*;
 

@@ -49,7 +49,7 @@ async fn replies_are_compact_and_errors_reach_the_model() {
     let (_server, owner) = Server::start().await;
     assert_eq!(
         owner.tool("recall", json!({ "query": "anything" })).await.unwrap(),
-        json!({ "results": [] })
+        json!({ "note": "No strong match: the team may not know.", "results": [] })
     );
     let stored = owner.tool("remember", json!({ "content": PRICE_CACHE })).await.unwrap();
     let fields: Vec<&String> = stored.as_object().unwrap().keys().collect();

@@ -122,6 +122,9 @@ async fn the_released_database_opens_whole_for_a_superuser_and_for_a_plain_owner
         let (server, owner, member) = open(Setup { database, ..Setup::default() }).await;
         assert_answers_as_the_release_did(&owner, &member, &[]).await;
         assert_work_goes_on(&owner, &member).await;
+        // The release's vectors are another model's, so a start has them made again.
+        teamlore_api::jobs::check_indexes(&server.app).await.unwrap();
+        server.run_jobs().await;
         let found = owner
             .ok(
                 "recall",

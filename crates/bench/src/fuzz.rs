@@ -88,7 +88,7 @@ const TARGETS: [Target; 7] = [
             |content: &str| Remember { content: content.into(), ..Remember::default() }.draft();
         let half = &text[..text.floor_char_boundary(text.len() / 2)];
         let (a, b) = (memory(half), memory(text));
-drop((conflicts::between(&a, &b), conflicts::are_duplicates(&a, &b)))
+        drop((conflicts::between(&a, &b), conflicts::are_duplicates(&a, &b)))
     }),
     ("transcripts", |text| {
         drop(Transcript::read(text).map(|read| rules::lessons(&read.messages, &mut Vec::new())))

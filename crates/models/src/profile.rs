@@ -100,22 +100,23 @@ async fn measure(embedder: &dyn Embedder) -> Result<Calibration> {
         let cells = PROBES.lines().filter_map(|line| line.split('\t').nth(column));
         texts.extend(cells.map(|text| format!("{prefix}{text}")));
     }
-    texts
-        .extend(FOREIGN.iter().flat_map(|(_, texts)| texts).map(|text| format!("{passage}{text}")));
     let wanted = texts.len();
     let vectors = embedder.embed(texts, Priority::Query).await?;
     ensure!(vectors.len() == wanted, "it gave {} vectors for {wanted} texts", vectors.len());
 
     let count = PROBES.lines().count();
     let (statements, rest) = vectors.split_at(count);
-    let (rewordings, rest) = rest.split_at(count);
-    let (queries, foreign) = rest.split_at(count);
+    let (rewordings, queries) = rest.split_at(count);
     let passages = Scale::of_passages(unrelated_and_related(rewordings, statements));
+    // A model that refuses these texts will refuse others like them, and its caller copes with that.
+    let foreign =
+        FOREIGN.iter().flat_map(|(_, texts)| texts).map(|text| format!("{passage}{text}"));
+    let foreign = embedder.embed(foreign.collect(), Priority::Query).await.unwrap_or_default();
     let is_unreadable = |vectors: &[Vec<f32>]| {
         passages.apply(unrelated_and_related(vectors, vectors).0) > MAX_UNRELATED
     };
     let unreadable =
-        FOREIGN.iter().zip(foreign.chunks(3)).filter(|(_, vectors)| is_unreadable(vectors));
+        FOREIGN.iter().zip(foreign.chunks_exact(3)).filter(|(_, vectors)| is_unreadable(vectors));
     Ok(Calibration {
         dimensions: vectors[0].len(),
         queries: Scale::of_queries(unrelated_and_related(queries, statements)),

@@ -116,7 +116,9 @@ fn render(reply: Recalled) -> String {
     text.extend(reply.commits.iter().map(render_commit));
     match reply.cut {
         Some(cut) => text += &format!("Cut to fit --max-tokens; {} more left out.\n", cut.results),
-        None if text.is_empty() => text += "Nothing found.\n",
+        None if reply.results.is_empty() && reply.commits.is_empty() => {
+            text = format!("{}\nNothing found.\n", text.trim_end()).trim_start().into()
+        }
         None => {}
     }
     if reply.not_reranked {

@@ -178,7 +178,9 @@ pub struct Neighbour {
 impl Neighbour {
     /// Its text under its title, which may turn an order into a ban.
     pub fn titled(&self) -> String {
-        self.title.as_ref().map_or_else(|| self.content.clone(), |title| format!("{title}: {}", self.content))
+        self.title
+            .as_ref()
+            .map_or_else(|| self.content.clone(), |title| format!("{title}: {}", self.content))
     }
     pub fn of(memory: &Memory, similarity: Option<f64>, reason: Option<String>) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{HashMap, HashSet},
+    collections::{HashMap, HashSet, VecDeque},
     future::ready,
 };
 
@@ -10,7 +10,7 @@ use itertools::Itertools;
 use teamlore_core::{
     Result,
     id::MemoryId,
-    memories::{Filter, ProjectScope},
+    memories::{Filter, Memory, ProjectScope},
     page::PageRequest,
     search::{
         briefing::{self, Brief, Document},
@@ -21,7 +21,7 @@ use teamlore_core::{
         terms::Terms,
     },
 };
-use teamlore_store::OrgTx;
+use teamlore_store::{NeighbourQuery, OrgTx};
 
 use crate::{
     app::context::Context,
@@ -29,6 +29,7 @@ use crate::{
 };
 
 const MAX_FOR_TASK: usize = 20;
+const MAX_DOCUMENTS: usize = 4;
 const MAX_COMMITS: usize = 3;
 /// A commit that changed more files than this says little about any one of them.
 const FOCUSED_COMMIT: usize = 5;
@@ -111,27 +112,67 @@ impl Task<'_> {
             return Ok((tx, Vec::new()));
         }
         let (mut tx, ranked) = self.rank(tx, filter, MAX_FOR_TASK).await?;
-        let mut ranked = match self.input.occasion {
+        let ranked = match self.input.occasion {
             Some(_) => briefing::strong_matches(ranked),
             None => briefing::best_sources(ranked),
         };
-        ranked.retain(|it| !self.input.except.contains(&it.memory));
-        let mut memories =
-            tx.memories_by_id(&Vec::from_iter(ranked.iter().map(|it| &it.memory)), 0).await?;
-        let mut documents = Vec::new();
-        for found in &ranked {
-            let all =
-                tx.passages_around(&found.memory, found.passage, Document::REACH as i64).await?;
-            let matched = all.iter().position(|(id, _)| *id == found.passage);
-            let Some((memory, matched)) = memories.remove(&found.memory).zip(matched) else {
+        let mut wanted =
+            VecDeque::from_iter(ranked.into_iter().map(|it| (it.memory, Some(it.passage))));
+        let mut documents = Vec::<Document>::new();
+        while let Some((id, passage)) =
+            wanted.pop_front().filter(|_| documents.len() < MAX_DOCUMENTS)
+        {
+            if self.input.except.contains(&id)
+                || documents.iter().any(|shown| shown.memory.id == id)
+            {
+                continue;
+            }
+            let Some(memory) = tx.memories_by_id(&[&id], 0).await?.remove(&id) else { continue };
+            if let Some(later) = self.later_on_its_subject(&mut tx, &memory, filter).await? {
+                let matched = wanted
+                    .iter()
+                    .find(|(other, _)| *other == later)
+                    .and_then(|(_, passage)| *passage);
+                wanted.push_front((later, matched));
+            }
+            let all = tx
+                .passages_around(&id, passage.unwrap_or_default(), Document::REACH as i64)
+                .await?;
+            let total = all.len();
+            let Some(matched) =
+                all.iter().position(|(id, _)| Some(*id) == passage).or(total.checked_sub(1))
+            else {
                 continue;
             };
-            let total = all.len();
             let passages =
                 all.into_iter().enumerate().filter_map(|(place, (_, text))| Some((place, text?)));
             documents.push(Document { memory, passages: passages.collect(), matched, total });
         }
         Ok((tx, documents))
+    }
+
+    /// An amendment is worded like the decision that it amends, and seldom like the task.
+    async fn later_on_its_subject(
+        &self,
+        tx: &mut OrgTx,
+        document: &Memory,
+        filter: &Filter,
+    ) -> Result<Option<MemoryId>> {
+        let Some(embedding) =
+            self.cx.indexer().stored(tx, &[&document.id]).await?.remove(&document.id)
+        else {
+            return Ok(None);
+        };
+        let filter = Filter {
+            since: Some(document.created_at),
+            except: Some(document.id.clone()),
+            ..filter.clone()
+        };
+        let closest =
+            tx.nearest(&[NeighbourQuery { filter, embedding, limit: 1 }]).await?.concat().pop();
+        Ok(closest
+            .filter(|(_, similarity)| *similarity >= Document::SAME_SUBJECT)
+            .map(|(id, _)| id))
     }
 
     /// Returns the commits that match the task, and then the latest that explain a change to its files.

@@ -45,6 +45,8 @@ pub fn router(app: Arc<App>, pages: Router) -> Router {
     let for_mcp_clients = mcp::routes(&app.settings)
         .route_layer(authentication)
         .merge(oauth::routes().with_state(Arc::clone(&app)))
+        // Set here, so that the layer covers it: a preflight is a method that these routes lack.
+        .method_not_allowed_fallback(wrong_method)
         .layer(any_origin);
     Router::new()
         .merge(pages)

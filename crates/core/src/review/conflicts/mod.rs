@@ -66,7 +66,9 @@ fn have_other_subjects(a: &State, b: &State) -> bool {
 
 /// Whether two memories say the same. The same words under another heading are another memory.
 pub fn are_duplicates(a: &State, b: &State) -> bool {
-    is_ban(a) == is_ban(b) && !have_other_subjects(a, b) && Wording::of(&a.content).repeats(&Wording::of(&b.content))
+    is_ban(a) == is_ban(b)
+        && !have_other_subjects(a, b)
+        && Wording::of(&a.content).repeats(&Wording::of(&b.content))
 }
 
 fn is_ban(state: &State) -> bool {

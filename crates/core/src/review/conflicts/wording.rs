@@ -64,4 +64,3 @@ impl<'a> Wording<'a> {
             && own.len() as f32 <= (1.0 - MIN_SHARE) * self.words.len() as f32
     }
 }
-

@@ -18,6 +18,8 @@ pub struct Document {
 impl Document {
     /// The tag of a document that holds a conversation.
     pub const CONVERSATION: &str = "conversation";
+    /// Two documents this similar are on one subject. They share less than two sentences on one subject do.
+    pub const SAME_SUBJECT: f32 = 0.5;
     /// How many passages may be shown after the one that matched, and at the end.
     pub const REACH: usize = 8;
 
@@ -60,9 +62,7 @@ pub(super) fn excerpts(
     let mut turns = Vec::new();
     for (rank, document) in documents.iter().enumerate() {
         let passages = document.best_first().enumerate();
-        turns.extend(
-            passages.map(|(turn, (place, _))| ((turn + 1) * (1 + rank * rank), rank, *place)),
-        );
+        turns.extend(passages.map(|(turn, (place, _))| ((turn + 1) * (1 + rank), rank, *place)));
     }
     turns.sort_unstable();
 

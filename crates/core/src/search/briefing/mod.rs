@@ -5,6 +5,8 @@ mod documents;
 mod known;
 mod order;
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -119,7 +121,13 @@ pub fn persona(personas: Vec<Memory>) -> Option<Memory> {
 
 /// "Run the tests" shares all of its words with some memory, and is about none.
 pub fn is_idle(prompt: &Terms) -> bool {
-    prompt.0.len() < 3 && !prompt.0.values().any(|term| term.identifier)
+    static ROUTINE: LazyLock<Terms> = LazyLock::new(|| {
+        Terms::of(
+            "hi hello hey thanks thank ok okay yes please go ahead continue proceed keep going try retry wait stop done good great \
+             looks run test tests build lint check fix commit push open pr change changes now next still fail work",
+        )
+    });
+    prompt.0.keys().all(|term| ROUTINE.0.contains_key(term))
 }
 
 /// Keeps only what is worth interrupting an agent with. For most prompts that is nothing.
@@ -153,8 +161,8 @@ pub fn failure_bears_on(failure: &Failure, task: &Terms, paths: &[String]) -> bo
 
 /// Drops what matches too loosely for a briefing that was asked for.
 pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
-    const CLEAR: f32 = 0.55;
-    const FAINT: f32 = 0.45;
+    const CLEAR: f32 = 0.46;
+    const FAINT: f32 = 0.42;
     const SHARE_OF_BEST: f32 = 0.6;
     // Once something clearly bears on the task, the task is about this project, and weaker matches may follow.
     if !ranked.iter().any(|it| it.strength >= CLEAR || it.parts.identifier > 0.0) {

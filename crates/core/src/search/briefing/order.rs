@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::Document;
 use crate::{
     id::MemoryId,
     memories::{Kind, Memory},
@@ -16,8 +17,8 @@ pub(super) fn newer_first<'a>(
     embeddings: &HashMap<MemoryId, Embedding>,
 ) -> Vec<(usize, Option<&'a MemoryId>)> {
     let is_newer = |memory: &Memory, other: &Memory| {
-        // Two conversations on one subject share less than two sentences do.
-        let very_close = if memory.state.kind == Kind::Document { 0.55 } else { 0.7 };
+        let very_close =
+            if memory.state.kind == Kind::Document { Document::SAME_SUBJECT } else { 0.7 };
         let is_close =
             embeddings.get(&memory.id).zip(embeddings.get(&other.id)).is_some_and(|(a, b)| {
                 a.model == b.model && a.scale.apply(dot(&a.vector, &b.vector)) >= very_close

@@ -116,15 +116,17 @@ impl<Id> Ranked<Id> {
     }
 }
 
-/// `rare_terms` is the weight of the matched terms, counted in terms that only one passage holds. It is
-/// low for a common word, as `coverage` is for a few words of a long query.
-fn strength(cosine: Option<f32>, coverage: f32, rare_terms: f32) -> f32 {
+/// `unique_weight` is the weight of a term that only one passage holds.
+fn strength(cosine: Option<f32>, found: &Overlap, coverage: f32, unique_weight: f32) -> f32 {
     const KEYWORD_WEIGHT: f32 = 0.4;
     const MAX_KEYWORDS: f32 = 1.2;
     /// What a passage with no embedding is taken to have.
     const USUAL_COSINE: f32 = 0.3;
-    cosine.unwrap_or(USUAL_COSINE)
-        + KEYWORD_WEIGHT * (coverage * rare_terms).sqrt().min(MAX_KEYWORDS)
+    // A few words of a long query count for little, and so does the whole of a query of common words.
+    let keywords = (coverage * found.weight / unique_weight).sqrt();
+    // A very long passage holds many words by chance, which BM25 allows for.
+    let damping = (1.3 * found.bm25 / found.weight.max(f32::EPSILON)).min(1.0);
+    cosine.unwrap_or(USUAL_COSINE) + KEYWORD_WEIGHT * (damping * keywords).min(MAX_KEYWORDS)
 }
 
 #[derive(Default)]
@@ -227,8 +229,9 @@ pub fn rank<Id: Clone + Eq + Hash>(
             coverage: coverage_of(found),
             strength: strength(
                 candidate.cosine,
+                found,
                 coverage_of(found),
-                found.weight / keywords.corpus.weight_at(1),
+                keywords.corpus.weight_at(1),
             ),
             parts: Explanation {
                 semantic: rounded(semantic),

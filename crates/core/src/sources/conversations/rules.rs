@@ -30,7 +30,7 @@ static NARRATION: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
-static STANDING: LazyLock<[(Kind, Regex); 3]> = LazyLock::new(|| {
+static STANDING: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
     let reason = r".*(\bbecause\b|\bsince\b|\botherwise\b|[,;:—–-] (as |or )?(it|it's|its|they|they're|that|we|i|the|this)\b)";
     [
         (
@@ -63,6 +63,7 @@ static STANDING: LazyLock<[(Kind, Regex); 3]> = LazyLock::new(|| {
                 ),
             ]),
         ),
+        (Kind::Fact, pattern(&[r"^(please )?remember( that|:) "])),
     ]
 });
 
