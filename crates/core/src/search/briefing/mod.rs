@@ -179,7 +179,11 @@ pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
 pub fn best_sources<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
     const SHARE_OF_BEST: f32 = 0.75;
     const MAX_SOURCES: usize = 3;
-    ranked.retain(|it| it.matching() == Match::Strong);
+    // A weaker match still counts if nothing else comes near it.
+    let stands_out = matches!(&ranked[..], [best, next, ..] if best.strength >= 0.5 && next.score <= 0.85 * best.score);
+    let mut is_first = true;
+    ranked
+        .retain(|it| std::mem::take(&mut is_first) && stands_out || it.matching() == Match::Strong);
     let best = ranked.first().map_or(0.0, |it| it.score);
     ranked.retain(|it| it.score >= SHARE_OF_BEST * best);
     ranked.truncate(MAX_SOURCES);

@@ -36,6 +36,10 @@ fn an_accepted_recap_stands_for_all_that_was_said_on_its_subject() {
         [RECAP]
     );
     assert!(kept(&format!("Assistant: {RECAP}\nUser: Yes, but make it 30.")).is_empty());
+
+    let told = "User: Bill overage in blocks of 50 units, rounded up, with the first 25 free.";
+    assert_eq!(kept(&format!("{told}\nAssistant: {RECAP}")), [RECAP]);
+    assert!(kept(&format!("User: What do you suggest?\nAssistant: {RECAP}")).is_empty());
 }
 
 #[test]

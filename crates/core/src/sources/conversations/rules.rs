@@ -25,7 +25,7 @@ static PASSING: LazyLock<Regex> = LazyLock::new(|| {
 static NARRATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"\?\W*$|:$|^(why|what|how|when|where|is|are|does|did|can|could|should|would|will) (we|you|i|it|the|there|do|does|is|are)\b",
-        r"\b(let me|let's|lets|i'll|i will|i'm going|i've|i have|i can|i need|want me|would you|can you|could you|can we|could we)\b",
+        r"\b(let me|let's|lets|i'll|i will|i'm going|i've|i have|i need|want me|would you|can you|could you|can we|could we)\b",
         r"^\W*(added|updated|removed|renamed|changed|fixed|moved|created|wrote|ran|done|implemented|committed|pushed)\b",
     ])
 });
@@ -87,6 +87,7 @@ static RECAP: LazyLock<Regex> = LazyLock::new(|| {
         r"^\W*(so,? |ok(ay)?,? )?(settled|agreed|decided|to (recap|summari[sz]e|confirm)|recap(ping)?|confirming|for the record|locked in)\b[^.]{0,60}[:—–,]",
         r"^[^.:?]{0,30}\b(final|full|agreed|amended|revised|new|complete) (rule|policy|decision|contract|convention)s?\b[^.:]{0,80}:",
         r"^\W*(so,? )?(the )?(rule|policy|decision|convention)s?( is| are)?:",
+        r"^\W*((full )?recap of\b|final\b[^.:]{0,30}:|amending the (rule|policy))",
         r"^\W*(understood|got it)\s*[:—–-]",
     ])
 });
@@ -160,6 +161,14 @@ fn recap(message: &str) -> Option<String> {
         .then(|| text.trim().into())
 }
 
+/// A closing recap gets no answer. The user has let it stand if it mostly gives their own words back.
+fn is_in_users_words(recap: &str, messages: &[Message]) -> bool {
+    let latest = messages.iter().rev().filter(|message| message.role() == Role::User).take(10);
+    let theirs = Terms::of(&Vec::from_iter(latest.map(Message::own_words)).join("\n")).0;
+    let terms = Terms::of(recap).0;
+    2 * terms.keys().filter(|term| theirs.contains_key(*term)).count() >= terms.len()
+}
+
 /// Adds a lesson in the place of earlier ones on its subject, which it sums up or corrects.
 fn add(lesson: Lesson, lessons: &mut Vec<Lesson>, dropped: &mut Vec<Dropped>) {
     let terms = Terms::of(&lesson.content).0;
@@ -230,6 +239,11 @@ pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> 
             }
         }
     }
-    dropped.extend(last_answer.map(|(text, at)| Dropped::new(&text, DropReason::Chatter, at)));
+    if let Some((answer, at)) = last_answer {
+        match recap(&answer).filter(|recap| is_in_users_words(recap, messages)) {
+            Some(text) => add(Lesson::new(text, Kind::Decision, at), &mut lessons, dropped),
+            None => dropped.push(Dropped::new(&answer, DropReason::Chatter, at)),
+        }
+    }
     lessons
 }
