@@ -82,7 +82,7 @@ async function reviewByKeyboard(page: Page) {
   await page.keyboard.press("Control+a");
   await page.keyboard.type("A failed card payment is retried five times, an hour apart.");
   await press("Control+Enter");
-  await said("Saved.");
+  await said("Saved, with its anchors mended.");
   await goTo("Sunday at 22:00");
   await press("c");
   await said("Approved.");

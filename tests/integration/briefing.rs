@@ -17,7 +17,8 @@ fn rule(content: &str) -> Value {
 #[tokio::test]
 async fn a_briefing_holds_confirmed_knowledge_in_order_and_may_be_empty() {
     let (server, owner) = Server::start().await;
-    let task = json!({ "task": "deploy the database migration for the orders table", "session": "s1" });
+    let task =
+        json!({ "task": "deploy the database migration for the orders table", "session": "s1" });
     assert_eq!(owner.ok("context", task.clone()).await["text"], "");
 
     let needed = owner.confirmed(rule("Always run the migrations before you deploy.")).await;

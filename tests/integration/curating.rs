@@ -79,7 +79,7 @@ async fn review_steps_through_the_queue() {
     let drafts = owner.remember_all(texts.map(|it| json!({ "content": it }))).await;
     let terminal = Terminal::of(&owner).with("VISUAL", "perl -pi -e s/teh/the/");
     let said = terminal
-        .typing(&["review", "--interactive"], "t\naccept\nr\n\ns\nc\ne\nr\nToo vague.\nq\n")
+        .typing(&["review", "--interactive"], "t\naccept\nr\n-\ns\nc\ne\nr\nToo vague.\nq\n")
         .await;
     assert!(said.contains("“60 seconds” against “30 seconds”"), "{said}");
 

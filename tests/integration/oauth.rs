@@ -315,3 +315,22 @@ async fn a_clients_document_is_fetched_once_and_never_from_a_private_address() {
             .says(400, words);
     }
 }
+
+#[tokio::test]
+async fn an_invitation_outlives_its_makers_sign_out_on_the_command_line() {
+    let flow = Flow { client: "teamlore-cli".into(), ..Flow::start(Setup::default()).await };
+    let redirect = ("redirect_uri", "http://127.0.0.1:8123/callback");
+    let code = flow.code(&[redirect], &[("review", "on"), ("admin", "on")]).await;
+    let tokens = flow
+        .token(&[
+            ("grant_type", "authorization_code"),
+            ("code", &code),
+            ("code_verifier", VERIFIER),
+            redirect,
+        ])
+        .await;
+    let (_, link) = flow.with(&tokens).invite("member").await;
+    flow.browser.post("/oauth/revoke", &[("token", text(&tokens["refresh_token"]))]).await;
+    assert!(!flow.works(&tokens).await);
+    Browser::new(&flow.server.url).get(&link).await.says(200, "This link makes you");
+}

@@ -52,15 +52,18 @@ async fn a_draft_edited_after_the_reviewer_read_it_is_not_confirmed() {
 }
 
 #[tokio::test]
-async fn a_confirmed_memory_can_be_sent_back_and_rejection_is_final() {
+async fn a_confirmed_memory_can_be_sent_back_and_a_rejected_one_cannot() {
     let (_server, owner) = Server::start().await;
     let id = owner.remember(PRICE_CACHE).await;
     for status in ["confirmed", "draft", "confirmed", "rejected"] {
         owner.decide(&id, status).await;
         assert_eq!(owner.get(&id).await["status"], status);
     }
-    owner.change("review", &id, json!({ "status": "draft" })).await.is("invalid_state", "final");
-    owner.change("restore", &id, json!({})).await.is("invalid_state", "final");
+    owner
+        .change("review", &id, json!({ "status": "draft" }))
+        .await
+        .is("invalid_state", "was rejected");
+    owner.change("restore", &id, json!({})).await.is("invalid_state", "was rejected");
     assert!(owner.recall(PRICE_CACHE).await.is_empty());
     assert_eq!(owner.listed("browse_memory", json!({ "status": "rejected" })).await, [id]);
 }

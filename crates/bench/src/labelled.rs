@@ -43,6 +43,14 @@ pub fn read_lines<T: DeserializeOwned>(file: &Path) -> Result<Vec<T>> {
 pub async fn confirm(client: &Client, id: &MemoryId) -> Result<()> {
     let version =
         client.call(&GetMemory { id: id.clone(), as_of: None, version: None }).await?.version;
-    client.call(&Review { id: id.clone(), status: Status::Confirmed, version, note: None }).await?;
+    client
+        .call(&Review {
+            id: id.clone(),
+            status: Status::Confirmed,
+            version,
+            objections: None,
+            note: None,
+        })
+        .await?;
     Ok(())
 }

@@ -64,7 +64,7 @@ enum Command {
     Serve(Box<server::Serve>),
     /// Work straight on the server's database.
     #[cfg(feature = "server")]
-    Admin(server::Admin),
+    Admin(Box<server::Admin>),
     /// Print a shell's completion script.
     Completions { shell: clap_complete::Shell },
 }

@@ -125,6 +125,11 @@ fn local_access() -> Option<(Url, Secret)> {
     None
 }
 
+/// Whether the server runs on this machine, which then has its owner's key.
+pub fn has_owners_key(url: &Url) -> bool {
+    local_access().is_some_and(|(own, _)| origin(&own) == origin(url))
+}
+
 pub struct Server {
     pub url: Url,
     /// TEAMLORE_TOKEN, if it is for this server.

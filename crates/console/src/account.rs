@@ -18,8 +18,8 @@ use teamlore_core::{
 };
 
 use crate::{
-    layout::{Page, dialog, hidden, new_password_field, page},
-    parts::forms::parse_field,
+    layout::{Page, hidden, new_password_field, page},
+    parts::{copyable, forms::parse_field, table},
     sign_in::sso_buttons,
     visitor::{Visitor, local_path},
 };
@@ -64,11 +64,11 @@ async fn own_keys(visitor: &Visitor, person: &Person, member: &Actor) -> Result<
                 ListKeys { cursor, limit: Some(limits::PAGE_ITEMS) },
             )
             .await?;
-        keys.extend(
-            page.items
-                .into_iter()
-                .filter(|it| it.member == member.member && it.revoked_at.is_none()),
-        );
+        keys.extend(page.items.into_iter().filter(|it| {
+            it.member == member.member
+                && it.revoked_at.is_none()
+                && it.expires_at.is_none_or(|end| end > chrono::Utc::now())
+        }));
         cursor = page.next_cursor;
         if cursor.is_none() {
             return Ok(keys);
@@ -82,8 +82,7 @@ fn org_section(member: &Actor, keys: &[Key]) -> Markup {
         section {
             h2 { a href={ "/orgs/" (member.org_slug) "/review" } { (member.org_slug) } " " small { (member.role) } }
             @if keys.is_empty() { p.muted { "No keys or connected apps." } } @else {
-                table {
-                    tr { th { "Key or app" } th { "Scopes" } th { "Since" } td {} }
+                (table("Keys and apps", &["Key or app", "Scopes", "Since", ""], html! {
                     @for key in keys {
                         tr {
                             td {
@@ -101,7 +100,7 @@ fn org_section(member: &Actor, keys: &[Key]) -> Markup {
                             }
                         }
                     }
-                }
+                }))
             }
             @if member.can(Scope::Write) {
                 form.row method="post" action="/account/keys" {
@@ -120,7 +119,7 @@ pub async fn show(visitor: Visitor) -> Page {
     for member in &person.members {
         orgs.push(org_section(member, &own_keys(&visitor, person, member).await?));
     }
-    let base = visitor.app.settings.base();
+    let base = visitor.app.settings.link_base();
     let account = &person.account;
     let body = html! {
         section {
@@ -161,10 +160,10 @@ pub async fn create_key(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
         .await?;
     let body = html! {
         p { "It can read and store drafts in " strong { (fields.org) } ", and is shown only this once." }
-        pre { @if let Some(secret) = &key.key { (secret.expose()) } }
+        @if let Some(secret) = &key.key { (copyable(secret.expose())) }
         a href=(HERE) { "Back to your account" }
     };
-    Ok(dialog("Your new key", Some(person), body).into_response())
+    Ok(page("Your new key", person, html! { section { (body) } }).into_response())
 }
 
 pub async fn revoke(visitor: Visitor, Form(fields): Form<Fields>) -> Page {

@@ -21,7 +21,7 @@ use teamlore_core::{
 use crate::{
     account,
     layout::{Page, dialog, hidden, show_with_error},
-    visitor::Visitor,
+    visitor::{LAST_ORG, Visitor},
 };
 
 #[derive(Default, Deserialize)]
@@ -35,6 +35,10 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// What a form starts with: the org that the person was last in.
+    fn starting_from(visitor: &Visitor) -> Self {
+        Self { org: visitor.cookie(LAST_ORG).unwrap_or_default().into(), ..Self::default() }
+    }
     fn choice<'a>(&self, person: &'a Person) -> Result<Option<Choice<'a>>> {
         let choice =
             |actor| Choice { actor, review: self.review.is_some(), admin: self.admin.is_some() };
@@ -42,14 +46,14 @@ impl Answer {
     }
 }
 
-fn choices(person: &Person, everyday: &[Scope], in_person: bool) -> Markup {
+fn choices(person: &Person, chosen: &Answer, everyday: &[Scope], in_person: bool) -> Markup {
     let may = |scope| person.members.iter().any(|member| member.can(scope));
     html! {
         @if let [only] = &person.members[..] {
             (hidden("org", &only.org_slug))
             p { "In the org " strong { (only.org_slug) } ", it will be able to:" }
         } @else {
-            label { "Org" select name="org" { @for member in &person.members { option { (member.org_slug) } } } }
+            label { "Org" select name="org" { @for member in &person.members { option selected[member.org_slug.as_str() == chosen.org] { (member.org_slug) } } } }
             p { "There, as far as your role allows, it will be able to:" }
         }
         ul {
@@ -59,12 +63,12 @@ fn choices(person: &Person, everyday: &[Scope], in_person: bool) -> Markup {
         }
         @if may(Scope::Review) {
             label {
-                input type="checkbox" name="review"; " Also " strong { "review" } ": confirm and reject in your name."
+                input type="checkbox" name="review" checked[chosen.review.is_some()]; " Also " strong { "review" } ": confirm and reject in your name."
                 @if !in_person { " Only for an agent that asks you each time." }
             }
         }
         @if may(Scope::Admin) {
-            label { input type="checkbox" name="admin"; " Also " strong { "admin" } ": manage members, keys, CI reports and policy." }
+            label { input type="checkbox" name="admin" checked[chosen.admin.is_some()]; " Also " strong { "admin" } ": manage members, keys, CI reports and policy." }
         }
         div.row {
             button name="decision" value="allow" { "Allow" }
@@ -112,7 +116,7 @@ pub async fn show(
             @if is_loopback(redirect) || redirect.scheme() != "https" { ", a program on this computer" }
             ". Allow it only if you have just asked to connect it."
         }
-        form method="post" { (choices(person, &request.everyday_scopes(), client.id == CLI)) }
+        form method="post" { (choices(person, &Answer::starting_from(&visitor), &request.everyday_scopes(), client.id == CLI)) }
     };
     Ok(dialog(&format!("Connect {}?", client.name), Some(person), body).into_response())
 }
@@ -135,13 +139,13 @@ pub async fn decide(
 }
 
 /// The code must be typed. If a link could carry it, an attacker could send one with their own code.
-fn device_form(person: &Person, code: &str, alert: Markup) -> Markup {
+fn device_form(person: &Person, answer: &Answer, alert: Markup) -> Markup {
     let body = html! {
         (alert)
         p { "Type the code that " code { "teamlore login" } " shows in your own terminal. Never use one that someone sent you." }
         form method="post" {
-            label { "Code" input name="code" value=(code) autocomplete="off" autofocus required; }
-            (choices(person, Scope::FOR_AGENTS, true))
+            label { "Code" input name="code" value=(answer.code) autocomplete="off" autofocus required; }
+            (choices(person, answer, Scope::FOR_AGENTS, true))
         }
     };
     dialog("Sign in on the command line", Some(person), body)
@@ -152,17 +156,21 @@ pub async fn show_device(visitor: Visitor) -> Page {
     Ok(if person.members.is_empty() {
         no_org(&visitor, person).await?
     } else {
-        device_form(person, "", html! {}).into_response()
+        device_form(person, &Answer::starting_from(&visitor), html! {}).into_response()
     })
 }
 
 pub async fn decide_device(visitor: Visitor, Form(answer): Form<Answer>) -> Page {
     let person = visitor.signed_in(&visitor.here)?;
     let choice = answer.choice(person)?;
-    let title = if choice.is_some() { "You are signed in" } else { "Denied" };
+    let title = if choice.is_some() {
+        format!("You are signed in to {}", answer.org)
+    } else {
+        "Denied".into()
+    };
     Ok(match oauth::decide_device(&visitor.app, person, &answer.code, choice).await {
-        Ok(()) => dialog(title, Some(person), html! { p { "You can go back to your terminal." } })
+        Ok(()) => dialog(&title, Some(person), html! { p { "You can go back to your terminal." } })
             .into_response(),
-        Err(error) => show_with_error(error, |alert| device_form(person, &answer.code, alert)),
+        Err(error) => show_with_error(error, |alert| device_form(person, &answer, alert)),
     })
 }

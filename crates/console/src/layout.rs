@@ -70,7 +70,17 @@ pub fn banner(person: Option<&Person>, org: Option<&str>) -> Markup {
     html! {
         header.banner {
             a.brand href="/" { "Teamlore" }
-            @if let Some(org) = org { a.muted href="/account" title="Switch org" { (org) } }
+            @if let (Some(org), Some(person)) = (org, person) {
+                details.orgs {
+                    summary aria-label={ "Org: " (org) } { (org) }
+                    nav aria-label="Your orgs" {
+                        @for it in &person.members {
+                            a href={ "/orgs/" (it.org_slug) "/review" } aria-current=[(it.org_slug.as_str() == org).then_some("true")] { (it.org_slug) " " small { (it.role) } }
+                        }
+                        a href="/account" { "Your account" }
+                    }
+                }
+            }
             @if let Some(person) = person {
                 a.person href="/account" { (person.account.name) }
                 form method="post" action="/sign-out" data-plain { button.quiet { "Sign out" } }
@@ -80,7 +90,10 @@ pub fn banner(person: Option<&Person>, org: Option<&str>) -> Markup {
 }
 
 fn with_banner(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Markup {
-    document(title, html! { (banner(person, None)) main class=(class) { h1 { (title) } (body) } })
+    document(
+        title,
+        html! { (banner(person, None)) main id=[(class == "page").then_some("main")] class=(class) { h1 { (title) } (body) } },
+    )
 }
 
 pub fn page(title: &str, person: &Person, body: Markup) -> Markup {

@@ -16,9 +16,13 @@ use axum::{
     extract::DefaultBodyLimit,
     http::header,
     middleware,
-    routing::{get, post},
+    routing::{MethodRouter, get, post},
 };
 use teamlore_api::App;
+
+fn script(source: &'static str) -> MethodRouter<Arc<App>> {
+    get(([(header::CONTENT_TYPE, "text/javascript")], source))
+}
 
 /// Every route of the server: the pages, and the API beside them.
 pub fn router(app: Arc<App>) -> Router {
@@ -28,10 +32,11 @@ pub fn router(app: Arc<App>) -> Router {
             "/console.css",
             get(([(header::CONTENT_TYPE, "text/css")], include_str!("console.css"))),
         )
-        .route(
-            "/console.js",
-            get(([(header::CONTENT_TYPE, "text/javascript")], include_str!("console.js"))),
-        )
+        .route("/console.js", script(include_str!("console.js")))
+        .route("/scripts/forms.js", script(include_str!("scripts/forms.js")))
+        .route("/scripts/keys.js", script(include_str!("scripts/keys.js")))
+        .route("/scripts/live.js", script(include_str!("scripts/live.js")))
+        .route("/scripts/page.js", script(include_str!("scripts/page.js")))
         .merge(org::routes())
         .route("/sign-in", get(sign_in::show).post(sign_in::with_password))
         .route("/sign-out", post(sign_in::sign_out))

@@ -32,7 +32,7 @@ pub struct Fields {
 pub fn sso_buttons(visitor: &Visitor, verb: &str, next: &str) -> Markup {
     html! {
         @if !visitor.app.settings.providers.is_empty() {
-            form.row method="post" action="/sso" {
+            form.row method="post" action="/sso" data-plain {
                 (hidden("next", next))
                 @for provider in &visitor.app.settings.providers {
                     button.quiet name="provider" value=(provider.id()) { (verb) " " (provider.name) }

@@ -22,6 +22,7 @@ use url::{Url, form_urlencoded};
 use crate::layout::PageError;
 
 pub const SESSION: &str = "teamlore_session";
+pub const LAST_ORG: &str = "teamlore_org";
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 

@@ -208,6 +208,7 @@ records! {
         reason: Option<String>,
         evidence: Option<String>,
         flagged: bool,
+        has_overlap: bool,
         author_id: Option<MemberId>,
         author_credential: Option<KeyId>,
         author_client: Option<String>,
@@ -222,6 +223,7 @@ records! {
         member_id: MemberId,
         verdict: Verdict,
         by_merge: bool,
+        undone: bool,
         note: Option<String>,
         created_at: Time,
     }

@@ -18,8 +18,9 @@ fn to_format_2(table: &str, row: &mut Map<String, Value>) {
         "entities" => (&["extracted"], &[]),
         "projects" => (&["confirm_on_merge"], &[]),
         "memories" | "memory_versions" => (&["branch_only"], &["branch", "commit"]),
-        "proposals" | "checked_commits" => (&[], &["branch"]),
-        "votes" => (&["by_merge"], &[]),
+        "proposals" => (&["has_overlap"], &["branch"]),
+        "checked_commits" => (&[], &["branch"]),
+        "votes" => (&["by_merge", "undone"], &[]),
         "origins" => (&[], &["stale"]),
         _ => return,
     };

@@ -38,6 +38,7 @@ pub use self::{
     db::{
         idempotency::{Claim, SealedReply},
         jobs::{Job, Lease},
+        journal::Effect,
         locks::Lock,
         transaction::{GlobalTx, OrgTx, Savepoint, WriteTx},
         viewer::Viewer,
@@ -49,6 +50,7 @@ pub use self::{
     },
     memories::{VersionCause, Writer, purge::Copies},
     review::{
+        decisions::LatestDecision,
         details::ReviewDetails,
         digest::Webhook,
         proposals::{EarlierProposal, Justification},

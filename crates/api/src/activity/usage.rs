@@ -13,7 +13,7 @@ pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.usage(&project_scope, input.member.as_ref(), input.session.as_deref(), page_request).await
+    tx.usage(&project_scope, &input, page_request).await
 }
 
 pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {

@@ -57,6 +57,8 @@ pub(crate) struct Context {
     client: Option<String>,
     /// The hash of the request's `Idempotency-Key`.
     pub request: Option<Vec<u8>>,
+    /// Marks the review decisions of one bulk request, which are undone together.
+    pub bulk_decision: Option<String>,
     /// For calls that name no project.
     pub default_project: Option<ProjectRef>,
     /// From the `Teamlore-Branch` and `Teamlore-Commit` headers.
@@ -73,6 +75,7 @@ impl Context {
             token: None,
             client: None,
             request: None,
+            bulk_decision: None,
             default_project: None,
             head: GitHead::default(),
             new_projects: Arc::default(),

@@ -51,6 +51,11 @@ impl Settings {
     pub fn base(&self) -> &str {
         self.public_url.as_str().trim_end_matches('/')
     }
+
+    /// Like [`Self::base`], for a link that a person opens. No browser opens a wildcard address.
+    pub fn link_base(&self) -> String {
+        self.base().replacen("//0.0.0.0", "//127.0.0.1", 1).replacen("//[::]", "//127.0.0.1", 1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -218,7 +218,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
 }
 
 pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
-    let mut changes = Changes::begin(&cx).await?;
+    let mut changes = Changes::begin_decision(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
     let broken = changes.tx.review_details(&memory.id).await?.broken_anchors;
     if broken.is_empty() {

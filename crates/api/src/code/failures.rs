@@ -5,7 +5,7 @@ use teamlore_core::{
     access::Scope,
     code::failures::{
         Failure, Failures, Fault, Fix, GetFailure, Gist, KnownError, KnownErrors, ListFailures,
-        LookUpFailure, ReportFailures, ResolveFailure, logs, steady,
+        LookUpFailure, ReopenFailure, ReportFailures, ResolveFailure, logs, steady,
     },
     id::MemoryId,
     memories::{Memory, State, Status},
@@ -216,6 +216,18 @@ pub(crate) async fn resolve(cx: Context, input: ResolveFailure) -> Result<Failur
         }
     }
     let failure = tx.resolve_failure(&input.id, input.memory.as_ref()).await?;
+    let failure = with_fixes(&mut tx, failure).await?;
+    tx.commit().await.map(|()| failure)
+}
+
+pub(crate) async fn reopen(cx: Context, input: ReopenFailure) -> Result<Failure> {
+    let mut tx = cx.begin().await?;
+    let failure = tx.failure(&input.id).await?;
+    projects::require_writable(&cx, &mut tx, failure.project_id.as_ref()).await?;
+    if let Some(id) = &input.detach {
+        tx.memory(id).await?;
+    }
+    let failure = tx.reopen_failure(&input.id, input.detach.as_ref()).await?;
     let failure = with_fixes(&mut tx, failure).await?;
     tx.commit().await.map(|()| failure)
 }

@@ -221,7 +221,18 @@ pub(crate) async fn list(cx: Context, input: ListEntities) -> Result<Page<Entity
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
-    tx.entities(&input, &project_scope, page_request).await
+    let page = tx.entities(&input, &project_scope, page_request).await?;
+    let Some(query) = input.query.as_deref() else { return Ok(page) };
+    if !page.items.is_empty() {
+        return Ok(page);
+    }
+    match teamlore_core::graph::names::respelt(query, &tx.entity_keys(&project_scope).await?) {
+        Some(query) => {
+            tx.entities(&ListEntities { query: Some(query), ..input }, &project_scope, page_request)
+                .await
+        }
+        None => Ok(page),
+    }
 }
 
 pub(crate) async fn delete(cx: Context, input: DeleteEntity) -> Result<Entity> {

@@ -67,7 +67,8 @@ pub(crate) async fn invite(cx: Context, input: InviteMember) -> Result<Invitatio
     }
     cx.actor.require_powers_of(member.role)?;
     let invitation =
-        sign_in::invite(&mut tx, cx.settings().base(), &member, Some(&cx.actor.credential)).await?;
+        sign_in::invite(&mut tx, &cx.settings().link_base(), &member, Some(&cx.actor.credential))
+            .await?;
     tx.commit().await?;
     Ok(invitation)
 }

@@ -3,10 +3,13 @@
 use teamlore_core::{
     Code, Error, Result,
     access::{Holder, Scope},
-    id::MemoryId,
+    id::{MemoryId, ProposalId, random_text},
     memories::{
         Status, WholeMemory,
-        changes::{Action, ChangeSet, Changed, Proposal, ProposalStatus, Route, Step, Verdict},
+        changes::{
+            Action, CarriedOver, ChangeSet, Changed, Proposal, ProposalStatus, Route, Step,
+            Verdict, carry_over,
+        },
         links::{Link, LinkKind},
     },
     policy::Voters,
@@ -76,6 +79,15 @@ impl<'a> Changes<'a> {
             merge: None,
             reworded: Vec::new(),
         })
+    }
+
+    /// Like [`Self::begin`], for a review decision, which the caller can then undo.
+    pub async fn begin_decision(cx: &'a Context) -> Result<Self> {
+        let mut changes = Self::begin(cx).await?;
+        if cx.actor.can(Scope::Review) {
+            changes.tx.start_journal();
+        }
+        Ok(changes)
     }
 
     /// A memory that the caller may write to, at the `version` they read if they name one.
@@ -206,10 +218,52 @@ impl<'a> Changes<'a> {
             saved.push(self.save(step, cause).await?);
             self.link_to_successor(change_set.action, step).await?;
         }
+        if let (Action::Edit | Action::Revert, Some(before)) =
+            (change_set.action, &change_set.steps[0].before)
+        {
+            self.carry_edits_over(before, cause.proposal).await?;
+        }
         Ok(saved.swap_remove(0))
     }
 
-    async fn save(&mut self, step: &Step, cause: VersionCause<'_>) -> Result<WholeMemory> {
+    /// Keeps members' other edits of `before` in the queue, as edits of its new version.
+    async fn carry_edits_over(
+        &mut self,
+        before: &WholeMemory,
+        approved: Option<&ProposalId>,
+    ) -> Result<()> {
+        if before.state.status != Status::Confirmed {
+            return Ok(());
+        }
+        for proposal in self.tx.proposals_for_version(&before.id, before.version).await? {
+            if proposal.action != Action::Edit
+                || proposal.author.is_none()
+                || Some(&proposal.id) == approved
+            {
+                continue;
+            }
+            let mut change_set = self.tx.change_set_of(&proposal.id).await?;
+            let [Step { before: Some(current), after, .. }] = &mut change_set.steps[..] else {
+                continue;
+            };
+            let CarriedOver { state, has_overlap } =
+                carry_over(&before.state, &current.state, after)?;
+            if state == current.state || state.check().is_err() {
+                continue;
+            }
+            if !state.is_worded_like(after) || has_overlap {
+                self.tx.void_votes(&proposal.id).await?;
+            }
+            *after = state;
+            self.tx
+                .rebase_proposal(&proposal.id, &change_set, has_overlap || proposal.has_overlap)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Saves one step, and nothing that follows from it.
+    pub async fn save(&mut self, step: &Step, cause: VersionCause<'_>) -> Result<WholeMemory> {
         let Step { id, before, after } = step;
         let passages = match before {
             Some(before) if after.is_indexed_like(&before.state) => None,
@@ -243,7 +297,7 @@ impl<'a> Changes<'a> {
         self.tx.queue_for_linking(id).await
     }
 
-    async fn link_to_successor(&mut self, action: Action, step: &Step) -> Result<()> {
+    pub async fn link_to_successor(&mut self, action: Action, step: &Step) -> Result<()> {
         let now = self.tx.now();
         let earlier = step.before.as_ref().and_then(|memory| memory.state.superseded_by.as_ref());
         match (earlier, &step.after.superseded_by) {
@@ -265,7 +319,9 @@ impl<'a> Changes<'a> {
         }
     }
 
-    pub async fn commit(self) -> Result<()> {
+    pub async fn commit(mut self) -> Result<()> {
+        let request = self.cx.bulk_decision.clone().unwrap_or_else(|| random_text(16));
+        self.tx.save_decision(&request).await?;
         self.tx.commit().await?;
         for id in &self.reworded {
             // The background does the same later if this fails.

@@ -2,6 +2,7 @@
 
 use teamlore_core::{
     Error, Result,
+    access::Holder,
     activity::events::EventKind,
     memories::{
         Change, Retired, Status, WholeMemory,
@@ -19,7 +20,10 @@ use crate::{
 };
 
 pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconciled> {
-    let mut changes = Changes::begin(&cx).await?;
+    let mut changes = match cx.actor.holder {
+        Holder::Person => Changes::begin_decision(&cx).await?,
+        Holder::Agent => Changes::begin(&cx).await?,
+    };
     let new = changes.read_live(&input.id, None).await?;
     let old = changes.tx.memory(&input.other).await?;
     old.require_live()?;

@@ -119,8 +119,30 @@ pub async fn set_up_link(store: &Store, slug: &Slug, base: &str) -> Result<Strin
 
 /// Returns a password reset link. Only the operator may make one, because an account can belong to
 /// several orgs, and one org's admin must not gain access to the others.
-pub async fn reset_link(store: &Store, login: &str, base: &str) -> Result<String> {
-    sign_in::offer_reset(store.begin_global(Utc::now()).await?, base, login).await
+pub async fn reset_link(store: &Store, address: &str, base: &str) -> Result<String> {
+    let login = login_for(store, &address.trim().to_lowercase()).await?;
+    sign_in::offer_reset(store.begin_global(Utc::now()).await?, base, &login).await
+}
+
+/// Returns the address that someone signs in with, given that or the one which an org lists for them.
+async fn login_for(store: &Store, address: &str) -> Result<String> {
+    if store.begin_global(Utc::now()).await?.password_of(address).await?.is_some() {
+        return Ok(address.into());
+    }
+    let mut logins = std::collections::BTreeSet::new();
+    for org in store.orgs(Utc::now()).await? {
+        let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
+        if let Some(member) = tx.member_with_email(address).await? {
+            logins.extend(tx.sign_in_of(&member.id).await?.and_then(|(_, login)| login));
+        }
+    }
+    if logins.len() > 1 {
+        let logins = Vec::from_iter(logins).join(", ");
+        return Err(Error::invalid(format!(
+            "Several people are listed with that address. They sign in as: {logins}."
+        )));
+    }
+    Ok(logins.pop_first().unwrap_or_else(|| address.into()))
 }
 
 /// Retires the signing keys. Tokens already issued stay valid until they expire, unless `at_once`.

@@ -40,7 +40,6 @@ pub struct Addresses {
 pub struct Server {
     listener: TcpListener,
     metrics_listener: Option<TcpListener>,
-    local_url: String,
     stop: CancellationToken,
     app: Arc<App>,
     database: Database,
@@ -83,16 +82,12 @@ impl Server {
         // Measures the model now, for the same reason.
         let indexer = app.indexer(None);
         tokio::spawn(async move { indexer.calibrate().await });
-        Ok(Some(Self { listener, metrics_listener, local_url, stop, app, database }))
+        Ok(Some(Self { listener, metrics_listener, stop, app, database }))
     }
 
     /// Returns a URL that a person can open: the public one, unless its host is a wildcard address.
-    pub fn url(&self) -> &str {
-        let public_url = &self.app.settings.public_url;
-        match public_url.host_str() {
-            Some("0.0.0.0" | "[::]") => &self.local_url,
-            _ => public_url.as_str().trim_end_matches('/'),
-        }
+    pub fn url(&self) -> String {
+        self.app.settings.link_base()
     }
 
     /// Serves until a signal arrives. The routers are passed in because their modules import this one.

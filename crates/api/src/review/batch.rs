@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use teamlore_core::{
     Error, Result,
+    id::random_text,
     memories::{Status, changes::Verdict},
     operation::{Operation, fit, schema},
     review::{
@@ -16,7 +17,8 @@ use teamlore_core::{
 
 use crate::{app::context::Context, report, review::proposals};
 
-pub(crate) async fn review_batch(cx: Context, input: ReviewBatch) -> Result<Decisions> {
+pub(crate) async fn review_batch(mut cx: Context, input: ReviewBatch) -> Result<Decisions> {
+    cx.bulk_decision = Some(random_text(16));
     let mut results = Vec::new();
     for item in input.items {
         let decided = decide_one(cx.clone(), item).await;
@@ -27,7 +29,7 @@ pub(crate) async fn review_batch(cx: Context, input: ReviewBatch) -> Result<Deci
 
 async fn decide_one(cx: Context, item: Value) -> Result<Decided> {
     static SCHEMA: LazyLock<Value> = LazyLock::new(schema::inlined::<Decision>);
-    let Decision { id, status, version, note } = fit(item, &SCHEMA)?;
+    let Decision { id, status, version, objections, note } = fit(item, &SCHEMA)?;
     secrets::screen_text(note.as_deref().unwrap_or_default(), "note")?;
     let (status, waiting_for) = if let Ok(id) = id.parse() {
         let status = match status {
@@ -37,7 +39,7 @@ async fn decide_one(cx: Context, item: Value) -> Result<Decided> {
                 return Err(Error::invalid("A proposal is `approved` or `rejected`."));
             }
         };
-        let mut review = ReviewProposal { id, status, note };
+        let mut review = ReviewProposal { id, status, version, note };
         review.check()?;
         let proposal = proposals::review(cx, review).await?;
         (proposal.status.to_string(), proposal.waiting_for)
@@ -50,7 +52,7 @@ async fn decide_one(cx: Context, item: Value) -> Result<Decided> {
             Verdict::Rejected => Status::Rejected,
             Verdict::Draft => Status::Draft,
         };
-        let mut review = Review { id, status, version, note };
+        let mut review = Review { id, status, version, objections, note };
         review.check()?;
         let reviewed = super::review(cx, review).await?;
         (reviewed.new_status.to_string(), reviewed.waiting_for)

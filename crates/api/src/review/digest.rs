@@ -30,7 +30,12 @@ const RETRY: TimeDelta = TimeDelta::hours(1);
 fn shown(webhook: Option<Webhook>) -> Digest {
     let host = |url: &str| Some(Url::parse(url).ok()?.host_str()?.to_owned());
     webhook
-        .map(|it| Digest { host: host(&it.url), next_at: Some(it.next_at), failure: it.failure })
+        .map(|it| Digest {
+            host: host(&it.url),
+            hour: Some(it.hour),
+            next_at: Some(it.next_at),
+            failure: it.failure,
+        })
         .unwrap_or_default()
 }
 
@@ -88,11 +93,12 @@ pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelt
 async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
     let org = tx.org_slug().await?;
     let policy = tx.policy().await?;
-    let counts = tx.queue_health(ProjectScope::Active).await?;
+    let counts = tx.queue_health(&ReviewQueue::default(), ProjectScope::Active).await?;
     let first = tx
         .queue(
             &ReviewQueue::default(),
             ProjectScope::Active,
+            None,
             PageRequest::new(None, Some(ITEMS_SHOWN))?,
         )
         .await?
@@ -105,7 +111,7 @@ async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
     Ok((
         digest::message(
             &org,
-            &format!("{}/orgs/{org}", settings.base()),
+            &format!("{}/orgs/{org}", settings.link_base()),
             &counts,
             &Vec::from_iter(quotable),
         ),

@@ -14,7 +14,11 @@ use crate::{
 };
 
 pub(crate) async fn revise(cx: Context, input: Revise) -> Result<Changed> {
-    let mut changes = Changes::begin(&cx).await?;
+    let mut changes = if input.confirm {
+        Changes::begin_decision(&cx).await?
+    } else {
+        Changes::begin(&cx).await?
+    };
     let mut changed = memories::submit_revision(&mut changes, &input).await?;
     if input.confirm {
         changed = approve(&mut changes, changed).await?;

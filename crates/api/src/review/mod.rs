@@ -7,15 +7,16 @@ pub(crate) mod edits;
 pub(crate) mod policy;
 pub(crate) mod proposals;
 mod queue;
+pub(crate) mod undo;
 
 use teamlore_core::{
-    Error, Result,
+    Code, Error, Result,
     access::Scope,
     id::MemberId,
     memories::{
         Change, Memory, State, Status, WholeMemory,
         changes::{ChangeSet, Changed, Verdict},
-        links::LinkKind,
+        links::{Link, LinkKind},
     },
     policy::Voters,
     review::{
@@ -37,8 +38,17 @@ use crate::{
 };
 
 pub(crate) async fn review(cx: Context, input: Review) -> Result<Reviewed> {
-    let mut changes = Changes::begin(&cx).await?;
+    let mut changes = Changes::begin_decision(&cx).await?;
     let memory = changes.read(&input.id, input.version).await?;
+    if input.status == Status::Confirmed
+        && input.objections.is_some_and(|read| memory.feedback.wrong > read)
+    {
+        let detail = format!(
+            "Someone has called {} wrong since you read it. Read it again first.",
+            memory.id
+        );
+        return Err(Error::new(Code::StaleVersion, detail).with_current(&*memory));
+    }
     let reviewed = decide(&mut changes, memory, input.status, input.note.as_deref()).await?;
     changes.commit().await?;
     Ok(reviewed)
@@ -49,7 +59,8 @@ pub(crate) async fn confirm_private(cx: Context, input: ConfirmPrivate) -> Resul
     if !cx.begin().await?.memory(&id).await?.state.is_private() {
         return Err(Error::invalid_state(format!("{id} is not private; a reviewer confirms it.")));
     }
-    review(cx, Review { id, version, status: Status::Confirmed, note: None }).await
+    review(cx, Review { id, version, status: Status::Confirmed, objections: None, note: None })
+        .await
 }
 
 /// Casts a vote on this version of a memory, and changes its status if that is the last one needed.
@@ -131,9 +142,15 @@ pub(crate) async fn still_needed(
 }
 
 pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled> {
-    let mut changes = Changes::begin(&cx).await?;
+    let mut changes = Changes::begin_decision(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let other = changes.read_live(&input.other, input.other_version).await?;
+    let other = changes.tx.memory(&input.other).await?;
+    // An exception leaves the org-wide memory as it is, so it takes no right to change that.
+    let other = if memory.is_exception_to(&other) && !input.keep_both {
+        other.require_version(input.other_version).and(other.require_live()).map(|()| other)?
+    } else {
+        changes.read_live(&input.other, input.other_version).await?
+    };
     let waiting_for = if input.keep_both {
         let conflict = changes.tx.link(&memory.id, LinkKind::Contradicts, &other.id).await?;
         let conflict = conflict.filter(|link| !link.settled).ok_or_else(|| {
@@ -150,6 +167,25 @@ pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled
     Ok(Settled { memory: memory.into(), other: other.into(), waiting_for })
 }
 
+/// Confirms a project's draft over an org-wide memory, which still holds in every other project.
+async fn make_exception(
+    changes: &mut Changes<'_>,
+    draft: WholeMemory,
+    rule: &Memory,
+    note: Option<String>,
+) -> Result<Option<String>> {
+    let id = draft.id.clone();
+    let waiting_for = decide(changes, draft, Status::Confirmed, note.as_deref()).await?.waiting_for;
+    if waiting_for.is_none() {
+        let link = Link::new(&id, LinkKind::Supersedes, &rule.id, changes.tx.now());
+        changes.tx.insert_link(&link).await?;
+        if let Some(conflict) = changes.tx.link(&id, LinkKind::Contradicts, &rule.id).await? {
+            changes.tx.settle_link(&conflict, note.as_deref()).await?;
+        }
+    }
+    Ok(waiting_for)
+}
+
 /// Votes both to confirm `kept` and to remove the `other`. Returns what those still wait for.
 async fn prefer(
     changes: &mut Changes<'_>,
@@ -159,6 +195,9 @@ async fn prefer(
 ) -> Result<Option<String>> {
     if kept.id == other.id {
         return Err(Error::invalid("Name two different memories."));
+    }
+    if kept.is_exception_to(&other) {
+        return make_exception(changes, kept, &other, note).await;
     }
     let kept_id = kept.id.clone();
     let mut waiting_for = None;

@@ -34,7 +34,10 @@ pub(crate) async fn list(cx: Context, input: ListProposals) -> Result<Page<Propo
 }
 
 pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposal> {
-    let mut changes = Changes::begin(&cx).await?;
+    let mut changes = Changes::begin_decision(&cx).await?;
+    if input.status == Ruling::Approved {
+        changes.tx.proposal(&input.id).await?.require_read_at(input.version)?;
+    }
     let proposal =
         decide_proposal(&mut changes, &input.id, input.status, input.note.as_deref()).await?;
     changes.commit().await?;
@@ -94,6 +97,10 @@ pub(crate) async fn decide_proposal(
             if change_set.action == Action::Deprecate {
                 changes.tx.answer_objections(&change_set.steps[0].id).await?;
             }
+        }
+        // Whoever merged it has not seen what it would now replace.
+        Ruling::Approved if proposal.has_overlap && changes.merge.is_some() => {
+            waiting_for = Some("a reviewer, since the memory has changed".into());
         }
         Ruling::Approved => {
             let voters = changes.vote(Subject::Proposal(id), Verdict::Approved, note).await?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use chrono::DateTime;
 use teamlore_core::{
     Result,
     code::notes,
@@ -11,6 +12,7 @@ use teamlore_core::{
         Filter, Memory, Neighbour, State, Status,
         changes::{Proposal, diff},
     },
+    operation::Operation,
     page::{Page, PageRequest},
     review::{CountQueue, Group, ItemType, QueueHealth, QueueItem, ReviewQueue, conflicts},
     search::recall::{Embedding, embedding_input, rounded},
@@ -35,17 +37,25 @@ type ItemWithState = (QueueItem, Option<State>);
 pub(crate) async fn count(cx: Context, input: CountQueue) -> Result<QueueHealth> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.queue_health(project_scope).await
+    let mut queue = ReviewQueue::from(input);
+    queue.check()?;
+    tx.queue_health(&queue, project_scope).await
 }
 
 pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueItem>> {
-    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit.or(Some(PAGE)))?;
+    // A cursor is the last item's rank, and when the first page was read.
+    let cursor = input.cursor.as_deref().unwrap_or_default();
+    let (rank, started) = cursor.split_once('.').unwrap_or((cursor, ""));
+    let started = started.parse().ok().and_then(DateTime::from_timestamp_micros);
+    let page_request = PageRequest::new(Some(rank), input.limit.or(Some(PAGE)))?;
     let indexer = cx.indexer();
     indexer.calibrate().await;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let Page { items: waiting, next_cursor } =
-        tx.queue(&input, project_scope, page_request).await?;
+        tx.queue(&input, project_scope, started, page_request).await?;
+    let started = started.unwrap_or(tx.now()).timestamp_micros();
+    let next_cursor = next_cursor.map(|rank| format!("{rank}.{started}"));
     let items = describe(&cx, &mut tx, &waiting).await?;
     let stored =
         indexer.stored(&mut tx, &Vec::from_iter(waiting.iter().map(|it| &it.memory_id))).await?;
@@ -98,6 +108,7 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
                 .filter_map(|id| Some(Neighbour::of(others.get(id)?, None, None)))
                 .collect(),
             broken_anchors: details.broken_anchors,
+            holding_anchors: details.holding_anchors,
             objections: details.objections,
             votes: details.votes,
             approvals_needed: cx.actor.policy.approvals_needed,

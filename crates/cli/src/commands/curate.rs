@@ -212,7 +212,7 @@ impl Proposals {
             Some(ProposalAction::Approve(vote)) => (vote, Ruling::Approved),
             Some(ProposalAction::Reject(vote)) => (vote, Ruling::Rejected),
         };
-        session.show(&ReviewProposal { id, status, note }, outcome).await
+        session.show(&ReviewProposal { id, status, version: None, note }, outcome).await
     }
 }
 

@@ -30,8 +30,14 @@ impl Health {
 }
 
 fn render_health(health: usage::Health) -> String {
-    let teamlore_core::review::QueueHealth { drafts, proposals, oldest_days, median_days, .. } =
-        health.queue;
+    let teamlore_core::review::QueueHealth {
+        drafts,
+        proposals,
+        stale,
+        oldest_days,
+        median_days,
+        ..
+    } = health.queue;
     let ages = oldest_days
         .zip(median_days)
         .map(|(oldest, median)| format!("; days waited: median {median}, oldest {oldest}"));
@@ -42,7 +48,7 @@ fn render_health(health: usage::Health) -> String {
         .iter()
         .map(|it| [it.monday.to_string(), it.stored.to_string(), it.confirmed.to_string()]);
     let mut text = format!(
-        "Queue: drafts {drafts}, proposals {proposals}{}\nConflicts: {}\nTiers: {}\n\n{}",
+        "Queue: drafts {drafts}, proposals {proposals}, stale {stale}{}\nConflicts: {}\nTiers: {}\n\n{}",
         ages.unwrap_or_default(),
         health.conflicts,
         output::joined(tiers),
@@ -92,6 +98,9 @@ pub struct Usage {
     /// Only this member's recalls.
     #[arg(long, value_name = "ID")]
     member: Option<String>,
+    /// Only what this program asked, as the CLIENT column names it.
+    #[arg(long)]
+    client: Option<String>,
     #[command(flatten)]
     paging: Paging,
 }
@@ -111,9 +120,10 @@ impl Usage {
         let input = ListUsage {
             project: arguments::optional("project", self.project)?,
             member: arguments::optional("member", self.member)?,
-            session: None,
+            client: self.client,
             cursor: self.paging.cursor,
             limit: self.paging.limit,
+            ..ListUsage::default()
         };
         session.show(&input, |page| output::page_table(page, heading, row)).await
     }

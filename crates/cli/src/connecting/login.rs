@@ -19,7 +19,7 @@ use url::Url;
 
 use crate::{
     commands::whoami,
-    logins::{Logins, Server, server_url},
+    logins::{Logins, Server, has_owners_key, server_url},
     offline::OfflineStore,
     output,
     session::Session,
@@ -67,6 +67,12 @@ impl Login {
         let client = Client::new(url.clone(), tokens.access_token.clone())?;
         if let Some(earlier) = Logins::set(&url, Some(tokens.into())).await? {
             oauth.revoke(&earlier.refresh_token).await.ok();
+        }
+        if has_owners_key(&url) {
+            eprintln!(
+                "Commands now use this sign-in, and no longer the owner's key on this machine. \
+                 They can do only what you allowed; `teamlore logout` goes back to the owner's key."
+            );
         }
         whoami(&Session { client, json }).await
     }

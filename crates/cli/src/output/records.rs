@@ -203,6 +203,15 @@ pub fn queue_item(item: &QueueItem) -> String {
         );
         text.extend(now.as_ref().map(|now| format!("  There is now:\n{}", indented(now))));
     }
+    for anchor in &item.holding_anchors {
+        text += &field("Holds", Some(format!("{}, on the default branch", anchor.path)));
+    }
+    if item.proposal.as_ref().is_some_and(|it| it.has_overlap) {
+        text += &field(
+            "Take care",
+            Some("it was written for an older version, and replaces a later change"),
+        );
+    }
     let group = item.group.as_ref().filter(|it| it.drafts > 1);
     text += &field("Group", group.map(|it| format!("{}, with {} drafts", it.path, it.drafts)));
     text += &field(

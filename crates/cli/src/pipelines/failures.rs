@@ -205,6 +205,7 @@ impl Failures {
                     category: arguments::optional("category", list.category)?,
                     cursor: list.paging.cursor,
                     limit: list.paging.limit,
+                    ..ListFailures::default()
                 };
                 let row = |it: Failure| {
                     [

@@ -1,8 +1,7 @@
 //! `teamlore trust`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Subcommand;
-use serde_json::Map;
 use teamlore_core::{
     id::{KeyId, MemberId},
     identity::{
@@ -81,12 +80,7 @@ impl Trust {
                     "gitlab" => "https://gitlab.com",
                     url => url,
                 };
-                let claim = |it: &String| {
-                    it.split_once('=')
-                        .map(|(name, value)| (name.into(), value.into()))
-                        .with_context(|| format!("`{it}` is not CLAIM=VALUE"))
-                };
-                let claims: Map<_, _> = claims.iter().map(claim).collect::<Result<_>>()?;
+                let claims = trusts::parse_claims(claims.iter().map(String::as_str))?;
                 let project = project.or_else(|| Some(Checkout::here()?.project()?.into()));
                 let input = CreateTrust {
                     issuer: issuer.into(),

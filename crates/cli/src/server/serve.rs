@@ -68,7 +68,7 @@ impl Serve {
         let Some(server) = Server::start(addresses, &database, models, settings).await? else {
             return Ok(());
         };
-        output::print(&welcome(server.url(), &database.folders.data))?;
+        output::print(&welcome(&server.url(), &database.folders.data))?;
         server.run(teamlore_console::router, metrics::router).await
     }
 }

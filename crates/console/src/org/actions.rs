@@ -2,7 +2,6 @@
 
 use axum::body::Bytes;
 use maud::html;
-use serde_json::Value;
 use teamlore_core::{Code, Error};
 
 use super::OrgRequest;
@@ -29,35 +28,12 @@ pub async fn call(org: OrgRequest, body: Bytes) -> Page {
         }
         ("invite_member", Some(url)) => invitation(&org, url, back).await,
         (_, Some(_)) => Err(Error::invalid("This operation has no page.").into()),
-        _ => Ok(org.redirect_with_notice(&outcome(&org.id, &reply), back)),
-    }
-}
-
-pub fn outcome(operation: &str, reply: &Value) -> String {
-    if let Some(needed) =
-        reply["waiting_for"].as_str().or(reply["proposal"]["waiting_for"].as_str())
-    {
-        return format!("Your vote is counted. It still needs {needed}.");
-    }
-    let words = match (operation, reply["new_status"].as_str().or(reply["status"].as_str())) {
-        _ if !reply["proposal"].is_null() => "It is in the review queue.",
-        ("review" | "confirm_private", Some("confirmed")) => "Confirmed.",
-        ("review", Some("draft")) => "Sent back to draft.",
-        ("review" | "review_proposal", Some("rejected")) => "Rejected.",
-        ("review_proposal", _) => "Approved.",
-        ("settle_conflict", _) => "The conflict is settled.",
-        ("feedback", _) => "Your feedback is counted.",
-        ("revoke_key", _) => "Revoked.",
-        ("forget_memory", _) => "Forgotten.",
-        ("restore", _) => "Restored.",
-        ("resolve_failure", _) => "Resolved. Builds are told of a fix once it is confirmed.",
-        ("send_digest", _) => "Sent.",
-        ("remove_member", _) if reply["issued_keys"][0].is_object() => {
-            "Removed. Keys that they made for others still work; see Keys and apps."
+        _ => {
+            // A form that makes something goes on to its page, whose address is known only now.
+            let back = back.replace("NEW_ID", reply["id"].as_str().unwrap_or_default());
+            Ok(org.redirect_with_outcome(&org.id, fields.get("id"), &reply, &back))
         }
-        _ => "Saved.",
-    };
-    words.into()
+    }
 }
 
 pub async fn invitation(org: &OrgRequest, url: &str, back: &str) -> Page {

@@ -9,12 +9,12 @@ use teamlore_core::{
     memories::{GetMemory, Memory, Remember, Revise, Status, changes},
 };
 
-use super::{OrgRequest, actions::outcome};
+use super::{OrgRequest, notices::outcome};
 use crate::{
     layout::{Page, PageError, hidden, status_and_alert},
     parts::{
         diff,
-        forms::{Fields, checkbox, choices, input, one_of, select, text_area},
+        forms::{Fields, checkbox, choices, input, one_of, picker, text_area},
         joined,
     },
 };
@@ -36,12 +36,7 @@ async fn form(
     entered: &Fields,
     above: Markup,
 ) -> Result<Markup> {
-    let mut slugs = Vec::from_iter(org.projects().await?.into_iter().map(|it| it.slug.to_string()));
-    // The list holds one page of projects. The memory's own is added, so that saving cannot move it.
-    slugs.extend(
-        Some(entered.get("project").to_owned())
-            .filter(|it| !["", "*"].contains(&it.as_str()) && !slugs.contains(it)),
-    );
+    let slugs = Vec::from_iter(org.projects().await?.into_iter().map(|it| it.slug.to_string()));
     let projects = [("*", "The whole org")]
         .into_iter()
         .chain(slugs.iter().map(|it| (it.as_str(), it.as_str())));
@@ -55,12 +50,12 @@ async fn form(
     let body = html! {
         section {
             (above)
-            form method="post" action=(action) data-plain {
+            form method="post" action=(action) {
                 (input("Title (optional)", "title", entered.get("title")))
                 (text_area("Text, in Markdown", "content", entered.get("content"), 12))
                 div.row {
                     (one_of("Kind", "kind", &choices::<Remember>("kind"), entered.get("kind")))
-                    (select("Belongs to", "project", projects, entered.get("project")))
+                    (picker("Belongs to", "project", projects, entered.get("project")))
                     (input("Tags", "tags", entered.get("tags")))
                     (input("Importance, 1 to 10", "importance", entered.get("importance")))
                 }
@@ -118,8 +113,9 @@ pub async fn save(org: OrgRequest, body: Bytes) -> Page {
     let error = match org.submit::<Revise>(&changed.clone().with("id", &org.id)).await {
         Ok(reply) => {
             let here = org.url(&format!("memories/{}", org.id));
-            return Ok(org.redirect_with_notice(
+            return Ok(org.redirect_with_undo(
                 &outcome("revise", &json!(reply)),
+                if entered.get("confirm").is_empty() { "" } else { &org.id },
                 Some(entered.get("back")).filter(|it| !it.is_empty()).unwrap_or(&here),
             ));
         }

@@ -2,9 +2,11 @@
 
 use maud::{Markup, html};
 use teamlore_core::{
+    Result,
     access::Scope,
     activity::usage::HealthReport,
-    code::failures::{Failure, GetFailure, ListFailures, ResolveFailure},
+    code::failures::{Failure, GetFailure, ListFailures, ReopenFailure, ResolveFailure},
+    search::recall::Recall,
 };
 
 use super::OrgRequest;
@@ -14,7 +16,7 @@ use crate::{
         badge,
         charts::{bars, weeks},
         copyable, empty, facts,
-        forms::input,
+        forms::{Fields, input},
         markdown, one_line, optional, table, text, when, {self},
     },
 };
@@ -36,8 +38,14 @@ pub async fn list(org: OrgRequest) -> Page {
         let how = html! { section { p { "No failures have been reported. When a build fails, have it run:" } (copyable("teamlore failures report test.log")) } };
         return org.page("failures", "Failures", how).await;
     }
-    let tabs = [("All", ""), ("Unresolved", "false"), ("Resolved", "true")]
-        .map(|(words, value)| (text(words), org.url_with("failures", &[("resolved", value)])));
+    let query = ("query", org.query.get("query"));
+    let tabs = [
+        ("All", "open", ""),
+        ("Open", "open", "true"),
+        ("Unresolved", "resolved", "false"),
+        ("Resolved", "resolved", "true"),
+    ]
+    .map(|(words, name, value)| (text(words), org.url_with("failures", &[query, (name, value)])));
     let rows = html! {
         @for failure in &page.items {
             tr {
@@ -47,21 +55,64 @@ pub async fn list(org: OrgRequest) -> Page {
         }
     };
     let body = html! {
+        form.row.filters role="search" {
+            (org.query.clone().with("query", "").with("cursor", "").as_hidden())
+            input.grow type="search" name="query" value=(query.1) placeholder="An error, a test or a file" aria-label="Search" data-key="/";
+            button { "Search" }
+        }
+        (org.tabs(&tabs))
+        section {
+            @if page.items.is_empty() { (empty("No failure passes these filters.")) } @else { (table("Failures", &["Error", "Project", "State", "Seen", "Last"], rows)) }
+            (org.pager(page.next_cursor.as_ref()))
+        }
         div.grid {
             section { h2 { "Each week" } (weeks("Failures", health.trend.iter().map(|it| (it.monday, it.count, it.count)))) }
             section {
-                h2 { "Hotspots" } (bars(health.hotspots.iter().map(|it| (text(format!("{}: {}", it.project, it.place)), it.count))))
-                h2 { "Categories" } (bars(health.categories.iter().map(|(name, count)| (text(name), *count))))
+                h2 { "Hotspots" } (bars(health.hotspots.iter().map(|it| (html! { a href=(org.url_with("failures", &[("project", it.project.as_str()), ("query", &it.place)])) { (it.project) ": " (it.place) } }, it.count))))
+                h2 { "Categories" } (bars(health.categories.iter().map(|(name, count)| (html! { a href=(org.url_with("failures", &[("category", name)])) { (name) } }, *count))))
             }
         }
-        (org.tabs(&tabs))
-        section { (table("Failures", &["Error", "Project", "State", "Seen", "Last"], rows)) (org.pager(page.next_cursor.as_ref())) }
     };
     org.page("failures", "Failures", body).await
 }
 
+/// Finds the memory that fixed a failure: by its error, until the person searches for other words.
+async fn fix_picker(org: &OrgRequest, failure: &Failure) -> Result<Markup> {
+    let query =
+        Some(org.query.get("query").trim()).filter(|it| !it.is_empty()).unwrap_or(&failure.message);
+    let search = Fields::default()
+        .with("query", query)
+        .with("project", failure.project.as_str())
+        .with("limit", "5");
+    let found = org.submit::<Recall>(&search).await?.results;
+    let found = Vec::from_iter(found.into_iter().filter(|hit| !hit.private));
+    let this = ("id", org.id.as_str());
+    Ok(html! {
+        section {
+            h2 { "What fixed it?" }
+            form.row.filters role="search" { (org.project_field()) (input("Search the memories", "query", org.query.get("query"))) button.quiet { "Search" } }
+            @if found.is_empty() { (empty("No memory matches.")) }
+            @for hit in found.iter().filter(|hit| !failure.fixes.iter().any(|fix| fix.id == hit.id && fix.exact)) {
+                div.inline.spread {
+                    span { (badge(hit.status)) " " (org.memory_link(&hit.id, &hit.content)) }
+                    (org.button::<ResolveFailure>("This fixed it", &[this, ("memory", hit.id.as_str())], None))
+                }
+            }
+            div.row {
+                @if failure.resolved { (org.button::<ReopenFailure>("Reopen it", &[this], None)) }
+                @else { (org.button::<ResolveFailure>("Resolve it with no fix", &[this], None)) }
+            }
+        }
+    })
+}
+
 pub async fn show(org: OrgRequest) -> Page {
     let failure = org.call(GetFailure { id: org.path_id()? }).await?;
+    let picker = if org.can(Scope::Write) {
+        fix_picker(&org, &failure).await?
+    } else {
+        html! {}
+    };
     let body = html! {
         section {
             p.meta { (status_summary(&failure)) span { (failure.category) " in " (failure.project) } span { "seen " (failure.count) "×" } span { "first " (when(failure.first_seen_at)) } span { "last " (when(failure.last_seen_at)) } }
@@ -72,15 +123,15 @@ pub async fn show(org: OrgRequest) -> Page {
             h2 { "Fixes" }
             @if failure.fixes.is_empty() { (empty("No confirmed memory has fixed it yet.")) }
             @for fix in &failure.fixes {
-                p.meta { (org.memory_link(&fix.id, if fix.exact { "Fixed this failure" } else { "Fixed a similar failure" })) @if fix.stale { (badge("stale")) } }
+                p.meta { (org.memory_link(&fix.id, if fix.failure.is_none() { "Quotes this error" } else if fix.exact { "Fixed this failure" } else { "Fixed a similar failure" })) @if fix.stale { (badge("stale")) } }
                 (markdown(&fix.content))
-            }
-            @if !failure.resolved && org.can(Scope::Write) {
-                form.row method="post" action=(org.action::<ResolveFailure>(&[("id", &org.id)])) {
-                    (input("The id of the memory that fixed it, if any", "memory", "")) button { "Resolve" }
+                @if let (Some(fixed), true) = (&fix.failure, org.can(Scope::Write)) {
+                    @let words = if *fixed == failure.id { "Detach it" } else { "Detach it from that failure" };
+                    (org.button::<ReopenFailure>(words, &[("id", fixed.as_str()), ("detach", fix.id.as_str())], Some("Stop offering this fix?")))
                 }
             }
         }
+        (picker)
     };
     org.page("failures", &one_line(&failure.message, 120), body).await
 }

@@ -7,6 +7,7 @@ mod failures;
 mod graph;
 mod memories;
 mod memory;
+mod notices;
 mod overview;
 mod plans;
 mod projects;
@@ -29,7 +30,10 @@ use teamlore_api::App;
 use teamlore_core::limits;
 
 use self::request::OrgRequest;
-use crate::{layout::Page, visitor::Visitor};
+use crate::{
+    layout::Page,
+    visitor::{LAST_ORG, Visitor},
+};
 
 pub fn routes() -> Router<Arc<App>> {
     let pages = Router::new()
@@ -41,14 +45,17 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/memories/new", get(editing::blank).post(editing::store))
         .route("/memories/{id}", get(memory::show))
         .route("/memories/{id}/edit", get(editing::show).post(editing::save))
+        .route("/memories/{id}/versions", get(memory::version))
+        .route("/memories/{id}/override", post(memory::override_rejection))
         .route("/briefing", get(briefing::preview))
         .route("/overview", get(overview::show))
         .route("/projects", get(projects::list))
         .route("/projects/{id}", get(projects::show))
         .route("/graph", get(graph::show))
-        .route("/plans", get(plans::list))
-        .route("/plans/{id}", get(plans::board))
-        .route("/tasks/{id}", get(plans::task))
+        .route("/plans", get(plans::list).post(plans::create))
+        .route("/plans/{id}", get(plans::board::show).post(plans::tasks::add))
+        .route("/tasks/stuck", get(plans::tasks::list_stuck))
+        .route("/tasks/{id}", get(plans::tasks::show).post(plans::tasks::save))
         .route("/failures", get(failures::list))
         .route("/failures/{id}", get(failures::show))
         .route("/timeline", get(timeline::show))
@@ -67,7 +74,7 @@ pub fn routes() -> Router<Arc<App>> {
 pub async fn home(visitor: Visitor) -> Page {
     let person = visitor.signed_in("/")?;
     let member = visitor
-        .cookie(request::LAST_ORG)
+        .cookie(LAST_ORG)
         .and_then(|slug| person.in_org(slug).ok())
         .or(person.members.first());
     Ok(Redirect::to(

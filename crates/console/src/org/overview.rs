@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use maud::html;
-use teamlore_core::{activity::usage::HealthReport, memories::MemorySummary};
+use teamlore_core::{access::Scope, activity::usage::HealthReport, memories::MemorySummary};
 
-use super::{OrgRequest, welcome};
+use super::{OrgRequest, plans, welcome};
 use crate::{
     layout::Page,
     parts::{
-        charts::{bars, figure, weeks},
-        one_line, text,
+        charts::{bars, bars_out_of, figure, weeks},
+        empty, one_line,
     },
 };
 
@@ -31,22 +31,38 @@ pub async fn show(org: OrgRequest) -> Page {
     kinds.sort_by_key(|it| Reverse(it.1));
     let tiers = ["hot", "warm", "cold", "noise"]
         .map(|tier| (listed("tier", tier), health.tiers.get(tier).copied().unwrap_or(0)));
-    let ages = [("Oldest", health.queue.oldest_days), ("Median", health.queue.median_days)]
-        .map(|(name, days)| (text(name), days.unwrap_or(0.0).ceil() as i64));
+    let stuck = plans::tasks::stuck(&org).await?.len();
+    let open_failures: i64 = health.projects.iter().map(|it| it.open_failures).sum();
+    let scores = health.projects.iter().take(8).map(|it| {
+        (html! { a href=(org.url(&format!("projects/{}", it.project))) { (it.project) } }, it.score)
+    });
+    let asked = |query: &str| html! { a href=(org.url_with("memories", &[("query", query)])) { (one_line(query, 120)) } };
+    let is_admin = org.can(Scope::Admin);
     let body = html! {
         div.figures {
             (figure("confirmed", summary.by_status.get("confirmed").unwrap_or(&0), &org.url_with("memories", &[("status", "confirmed")])))
             (figure("to review", health.queue.all, &org.url("review")))
             (figure("in conflict", health.queue.in_conflict, &org.url_with("review", &[("conflicts", "true")])))
             (figure("stale", health.queue.stale, &org.url_with("review", &[("type", "stale")])))
+            (figure("open failures", open_failures, &org.url_with("failures", &[("open", "true")])))
+            (figure("stuck tasks", stuck, &org.url("tasks/stuck")))
         }
         div.grid {
             section { h2 { "Stored each week " small { "solid: now confirmed" } } (weeks("Memories stored", health.growth.iter().map(|it| (it.monday, it.stored, it.confirmed)))) }
             section { h2 { "Kinds" } (bars(kinds.iter().map(|(kind, count)| (listed("kinds", kind), **count)))) }
             section { h2 { "Tiers " small { "by last use" } } (bars(tiers)) }
-            section { h2 { "Project health " small { "the lowest, out of 100" } } (bars(health.projects.iter().take(8).map(|it| (text(&it.project), it.score)))) }
-            section { h2 { "Days in the queue" } (bars(ages)) }
-            section { h2 { "Questions that found nothing" } (bars(health.unanswered.iter().map(|it| (text(one_line(&it.query, 120)), it.times)))) }
+            section { h2 { "Project health " small { "the lowest, out of 100" } } (bars_out_of(100, scores.collect())) }
+            section {
+                h2 { "Days in the queue" }
+                @if let (Some(oldest), Some(median)) = (health.queue.oldest_days, health.queue.median_days) {
+                    div.figures { (figure("the median item", median, &org.url("review"))) (figure("the oldest", oldest, &org.url("review"))) }
+                } @else { (empty("Nothing waits.")) }
+            }
+            section {
+                h2 { @if is_admin { "Questions that found nothing" } @else { "Your questions that found nothing" } }
+                (bars(health.unanswered.iter().map(|it| (asked(&it.query), it.times))))
+                @if !is_admin { p.muted { "Only admins see what other members asked." } }
+            }
         }
     };
     org.page("overview", "Overview", body).await

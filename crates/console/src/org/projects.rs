@@ -5,10 +5,8 @@ use teamlore_core::{
     Result,
     access::Scope,
     activity::usage::HealthReport,
-    identity::members::ListMembers,
-    limits,
     memories::MemorySummary,
-    projects::{CreateProject, GetProject, ListProjects, Project, UpdateProject},
+    projects::{CreateProject, GetProject, ListProjects, MergeProjects, Project, UpdateProject},
 };
 
 use super::OrgRequest;
@@ -16,7 +14,7 @@ use crate::{
     layout::Page,
     parts::{
         badge, facts,
-        forms::{as_shown, choices, input, one_of, parse_field, required, select},
+        forms::{as_shown, choices, input, one_of, parse_field, picker, required, select},
         joined, optional, table, text,
     },
 };
@@ -32,8 +30,8 @@ pub async fn list(org: OrgRequest) -> Page {
                 td { a href=(org.url(&format!("projects/{slug}"))) { (slug) } div.muted { (optional(project.description.as_ref())) } }
                 td { (badge(project.status)) " " @if project.restricted { (badge("restricted")) } }
                 td { a href=(org.url_with("memories", &[("project", slug)])) { (summary.by_project.get(slug).unwrap_or(&0)) } }
-                td { (optional(health.map(|it| it.stale))) }
-                td { (optional(health.map(|it| it.open_failures))) }
+                td { @if let Some(it) = health { a href=(org.url_with("review", &[("project", slug), ("type", "stale")])) { (it.stale) } } }
+                td { @if let Some(it) = health { a href=(org.url_with("failures", &[("project", slug), ("open", "true")])) { (it.open_failures) } } }
                 td { (optional(health.map(|it| it.score))) }
             }
         }
@@ -54,10 +52,16 @@ pub async fn list(org: OrgRequest) -> Page {
 }
 
 async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
-    let members = org
-        .call(ListMembers { limit: Some(limits::PAGE_ITEMS), ..Default::default() })
-        .await?
-        .items;
+    let members = org.members().await?;
+    let projects = org.projects().await?;
+    let mergeable = Vec::from_iter(
+        projects
+            .iter()
+            .filter(|it| it.id != project.id)
+            .map(|it| (it.slug.as_str(), it.slug.as_str())),
+    );
+    // A rename or a merge ends the name that this page's address and the project filter hold.
+    let afterwards = org.url_with("projects/NEW_ID", &[("project", "")]);
     let (listed, others): (Vec<_>, Vec<_>) = members
         .iter()
         .filter(|it| it.removed_at.is_none())
@@ -66,9 +70,9 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
     Ok(html! {
         section {
             h2 { "Settings" }
-            form.row method="post" action=(org.action::<UpdateProject>(&[this])) {
+            form.fields method="post" action=(org.action::<UpdateProject>(&[this, ("back", &afterwards)])) {
+                (input("Name", "slug", project.slug.as_str())) (as_shown("slug", project.slug.as_str()))
                 (input("Description", "description", project.description.as_deref().unwrap_or_default()))
-                (input("Add a git remote", "add_remotes", ""))
                 (one_of("Status", "status", &choices::<UpdateProject>("status"), &project.status.to_string()))
                 (select("Seen by", "restricted", [("false", "the whole org"), ("true", "its members and admins")], &project.restricted.to_string()))
                 (select("Merged notes", "confirm_on_merge", [("false", "wait for a reviewer"), ("true", "count as approved by whoever can push to the default branch")], &project.confirm_on_merge.to_string()))
@@ -79,6 +83,25 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
                 button { "Save" }
             }
         }
+        section {
+            h2 { "Git remotes" }
+            @for remote in &project.remotes {
+                div.inline.spread {
+                    code { (remote) }
+                    (org.button::<UpdateProject>("Remove", &[this, ("remove_remotes", remote.as_ref())], Some("Agents in that repository will get a new project. Remove it?")))
+                }
+            }
+            form.row method="post" action=(org.action::<UpdateProject>(&[this])) { (required("Another remote", "add_remotes")) button.quiet { "Add" } }
+        }
+        @if !mergeable.is_empty() {
+            section {
+                h2 { "Merge" }
+                p.muted { "Its memories, history and remotes move to the other project, and this one ceases to exist." }
+                form.row method="post" action=(org.action::<MergeProjects>(&[this, ("back", &afterwards)])) data-ask="Merge the two projects? This cannot be undone." {
+                    (picker("Into", "into", mergeable, "")) button.quiet { "Merge" }
+                }
+            }
+        }
         @if project.restricted {
             section {
                 h2 { "Members" }
@@ -87,7 +110,7 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
                 } }))
                 @if !others.is_empty() {
                     form.row method="post" action=(org.action::<UpdateProject>(&[this])) {
-                        (select("Member", "add_members", others.iter().map(|it| (it.id.as_str(), &it.name)), "")) button { "Add" }
+                        (picker("Member", "add_members", others.iter().map(|it| (it.id.as_str(), &it.name)), "")) button { "Add" }
                     }
                 }
             }
@@ -104,7 +127,7 @@ pub async fn show(org: OrgRequest) -> Page {
     };
     let body = html! {
         section {
-            (facts(&[("About", optional(project.description.as_ref())), ("Status", badge(project.status)), ("Remotes", text(joined(&project.remotes)))]))
+            (facts(&[("About", optional(project.description.as_ref())), ("Status", badge(project.status)), ("Remotes", text(joined(&project.remotes))), ("Merged notes", text(if project.confirm_on_merge { "count as approved" } else { "wait for a reviewer" }))]))
             div.row {
                 @for (page, name) in [("memories", "Memories"), ("review", "Review"), ("plans", "Plans"), ("failures", "Failures")] {
                     a.button href=(org.url_with(page, &[("project", project.slug.as_str())])) { (name) }

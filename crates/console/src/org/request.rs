@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use axum::{
     extract::{FromRequestParts, Path},
     http::request::Parts,
-    response::{IntoResponse, Response},
+    response::IntoResponse,
 };
 use maud::{Markup, html};
 use serde_json::Value;
@@ -14,25 +14,23 @@ use teamlore_core::{
     Error, Result,
     access::{Actor, Scope},
     id::{Id, IdKind, MemoryId},
+    identity::members::{ListMembers, Member},
     limits,
     memories::{BrowseMemory, Memory},
     operation::Operation,
+    page,
     projects::{ListProjects, Project},
-    text::shorten,
 };
 
+use super::notices::NOTICE;
 use crate::{
     layout::{Page, PageError, banner, document, hidden},
     parts::{
         forms::{self, Fields},
         one_line,
     },
-    visitor::{Visitor, local_path, sign_in_url},
+    visitor::{LAST_ORG, Visitor, sign_in_url},
 };
-
-pub const LAST_ORG: &str = "teamlore_org";
-/// Carries a form's outcome to the next page. It is a cookie because anyone could forge it in a URL.
-const NOTICE: &str = "teamlore_notice";
 
 const SECTIONS: [(&str, &str); 11] = [
     ("review", "Review"),
@@ -131,11 +129,26 @@ impl OrgRequest {
         Ok(page.items.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 
+    /// Reads every page of a list. `input` is given the cursor and the limit.
+    pub async fn every<T, O: Operation<Output = page::Page<T>>>(
+        &self,
+        input: impl Fn(Option<String>, Option<u32>) -> O,
+    ) -> Result<Vec<T>> {
+        let mut page = self.call(input(None, Some(limits::PAGE_ITEMS))).await?;
+        while let Some(cursor) = page.next_cursor.take() {
+            let next = self.call(input(Some(cursor), Some(limits::PAGE_ITEMS))).await?;
+            page.items.extend(next.items);
+            page.next_cursor = next.next_cursor;
+        }
+        Ok(page.items)
+    }
+
     pub async fn projects(&self) -> Result<Vec<Project>> {
-        Ok(self
-            .call(ListProjects { limit: Some(limits::PAGE_ITEMS), ..Default::default() })
-            .await?
-            .items)
+        self.every(|cursor, limit| ListProjects { cursor, limit }).await
+    }
+
+    pub async fn members(&self) -> Result<Vec<Member>> {
+        self.every(|cursor, limit| ListMembers { cursor, limit }).await
     }
 
     /// Returns the URL of one of this org's pages, keeping the chosen project.
@@ -189,18 +202,28 @@ impl OrgRequest {
 
     /// Each tab is a label and a URL.
     pub fn tabs(&self, tabs: &[(Markup, String)]) -> Markup {
-        let here = self.here_with("cursor", "");
-        html! { nav.tabs aria-label="Views" { @for (words, url) in tabs { a href=(url) aria-current=[(*url == here).then_some("page")] { (words) } } } }
+        // The same fields may come in another order.
+        let parts = |url: &str| {
+            std::collections::BTreeSet::from_iter(url.split(['?', '&']).map(String::from))
+        };
+        let here = parts(&self.here_with("cursor", ""));
+        html! { nav.tabs aria-label="Views" { @for (words, url) in tabs { a href=(url) aria-current=[(parts(url) == here).then_some("page")] { (words) } } } }
+    }
+
+    /// Shows each of these filters that is set, as a link that removes it. Each is a field and its words.
+    pub fn active_filters(&self, filters: &[(&str, String)]) -> Markup {
+        html! {
+            div.row.filters {
+                @for (name, words) in filters.iter().filter(|it| !self.query.get(it.0).is_empty()) {
+                    a.button href=(self.here_with(name, "")) title="Remove this filter" { (one_line(words, 40)) " ×" }
+                }
+            }
+        }
     }
 
     /// A hidden field that keeps the chosen project when a filter form is sent.
     pub fn project_field(&self) -> Markup {
         hidden("project", self.query.get("project"))
-    }
-
-    /// Redirects to `next`, which then shows `notice`.
-    pub fn redirect_with_notice(&self, notice: &str, next: &str) -> Response {
-        self.visitor.redirect_with_cookie(NOTICE, &shorten(notice, 400), &local_path(next))
     }
 
     /// Wraps `body` in the banner and the navigation, with `section` marked as current.
@@ -220,9 +243,9 @@ impl OrgRequest {
             a.skip href="#main" { "Skip to the content" }
             (banner(Some(&self.person), Some(&self.actor.org_slug)))
             div.shell {
-                nav.sections aria-label="Sections" {
+                nav.sections #sections aria-label="Sections" {
                     form action=(self.url_with(section, &[("project", "")])) data-live {
-                        (forms::select("Project", "project", projects, self.query.get("project")))
+                        (forms::picker("Project", "project", projects, self.query.get("project")))
                         @if self.path.ends_with(section) { (self.query.clone().with("project", "").with("cursor", "").as_hidden()) }
                         noscript { button.quiet { "Show" } }
                     }
@@ -230,7 +253,7 @@ impl OrgRequest {
                 }
                 main #main { h1 { (title) } (body) }
             }
-            div #notice role="status" { @if let Some(notice) = self.visitor.cookie(NOTICE) { p { (notice) } } }
+            div #notice role="status" { (self.notice()) }
         };
         Ok(document(title, page))
     }

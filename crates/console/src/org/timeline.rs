@@ -9,7 +9,10 @@ use axum::{
 use futures::{StreamExt, stream};
 use maud::{Markup, html};
 use teamlore_api::transport::browser;
-use teamlore_core::activity::events::{Event, ListEvents};
+use teamlore_core::{
+    Result,
+    activity::events::{Event, ListEvents},
+};
 
 use super::OrgRequest;
 use crate::{
@@ -28,20 +31,31 @@ const PAGES: [(&str, &str); 6] = [
 ];
 
 fn row(org: &OrgRequest, event: &Event) -> Markup {
-    let about =
-        one_line(event.about.as_ref().filter(|it| !it.is_empty()).unwrap_or(&event.subject), 140);
+    let about = one_line(event.about.as_deref().unwrap_or_default(), 140);
+    let filtered = |name, value: &str| org.url_with("timeline", &[(name, value)]);
     let page = PAGES.iter().find(|it| event.about.is_some() && event.subject.starts_with(it.0));
     html! {
-        li {
+        li data-type=(event.kind) {
             p.meta {
                 strong { (event.kind.replace(['.', '_'], " ")) }
-                span { (event.actor_name.as_deref().unwrap_or("The server")) }
+                @if let (Some(id), Some(name)) = (&event.actor, &event.actor_name) { a href=(filtered("actor", id.as_str())) { (name) } } @else { span { "The server" } }
+                @if let (Some(id), Some(name)) = (&event.credential, &event.credential_name) { a href=(filtered("credential", id.as_str())) { "with " (one_line(name, 40)) } }
                 span { (optional(event.project.as_ref())) }
                 span.end { (when(event.created_at)) }
             }
-            @if let Some((_, page)) = page { a href=(org.url(&format!("{page}/{}", event.subject))) { (about) } } @else { (about) }
+            @if let Some((_, page)) = page { a href=(org.url(&format!("{page}/{}", event.subject))) { (about) } }
+            @else if event.about.is_some() && event.kind.starts_with("entity.") { a href=(org.url_with("graph", &[("entity", &event.subject)])) { (about) } }
+            @else { (about) }
         }
     }
+}
+
+/// Returns the address of a stream of all events from now on.
+pub async fn stream_from_now(org: &OrgRequest) -> Result<String> {
+    let latest =
+        org.call(ListEvents { newest_first: true, limit: Some(1), ..Default::default() }).await?;
+    let latest = latest.items.first().map_or(0, |it| it.seq).to_string();
+    Ok(org.url_with("timeline/stream", &[("project", ""), ("cursor", &latest)]))
 }
 
 pub async fn show(org: OrgRequest) -> Page {
@@ -49,12 +63,19 @@ pub async fn show(org: OrgRequest) -> Page {
         .call(ListEvents { newest_first: true, describe: true, ..org.query.to_input()? })
         .await?;
     let latest = page.items.first().map_or(0, |it| it.seq).to_string();
-    let stream = org
-        .query
-        .get("cursor")
-        .is_empty()
-        .then(|| org.url_with("timeline/stream", &[("cursor", &latest)]));
+    let stream = org.query.get("cursor").is_empty().then(|| {
+        org.query
+            .clone()
+            .with("cursor", &latest)
+            .to_url(&org.url_with("timeline/stream", &[("project", "")]))
+    });
+    let first = page.items.first();
+    let filters = [
+        ("actor", first.and_then(|it| it.actor_name.clone()).unwrap_or("One member".into())),
+        ("credential", first.and_then(|it| it.credential_name.clone()).unwrap_or("One key".into())),
+    ];
     let body = html! {
+        (org.active_filters(&filters))
         @if stream.is_some() { p.muted #connection { "Not live" } }
         ul.list data-stream=[stream] { @for event in &page.items { (row(&org, event)) } }
         (org.pager(page.next_cursor.as_ref()))
@@ -68,12 +89,7 @@ pub async fn stream(org: OrgRequest, headers: HeaderMap) -> Page {
         .get("last-event-id")
         .and_then(|it| it.to_str().ok())
         .unwrap_or(org.query.get("cursor"));
-    let input = ListEvents {
-        cursor: Some(cursor.into()),
-        describe: true,
-        project: org.query.optional("project")?,
-        ..Default::default()
-    };
+    let input = ListEvents { cursor: Some(cursor.into()), describe: true, ..org.query.to_input()? };
     let session = org.visitor.cookie(SESSION).unwrap_or_default().into();
     let batches = browser::follow_events(
         Arc::clone(&org.visitor.app),

@@ -1,57 +1,104 @@
-//! Who uses the memory, through which agents, and what they ask.
+//! Who uses the memory, through which agents, what they ask, and what they get.
 
-use maud::html;
+use maud::{Markup, html};
 use teamlore_core::{
+    Result,
     access::Scope,
-    activity::usage::{ListUsage, SumUsage},
+    activity::usage::{ClientUsage, ListUsage, SumUsage},
 };
 
 use super::OrgRequest;
 use crate::{
     layout::Page,
-    parts::{author, one_line, optional, table, text, when},
+    parts::{empty, one_line, optional, table, text, when},
 };
 
-pub async fn show(org: OrgRequest) -> Page {
-    let (rows, next) = if org.query.get("view").is_empty() {
-        let page = org.call_with_filters::<SumUsage>().await?;
-        let rows = html! {
-            @for total in &page.items {
-                tr {
-                    td { (total.member) div.muted { (optional(total.credential.as_ref())) } } td { (optional(total.client.as_ref())) }
-                    td { (total.recalls) } td { (total.unanswered) } td { (total.stored) } td { (total.confirmed) } td { (when(total.last_at)) }
+const QUESTIONS_A_PAGE: u32 = 25;
+const RESULTS_SHOWN: usize = 8;
+
+async fn totals(org: &OrgRequest) -> Result<Markup> {
+    let page = org.call_with_filters::<SumUsage>().await?;
+    let questions = |total: &ClientUsage, answered| {
+        let key = total.credential_id.as_ref().map_or("", |id| id.as_str());
+        let client = total.client.as_deref().unwrap_or_default();
+        org.url_with(
+            "usage",
+            &[
+                ("view", "questions"),
+                ("credential", key),
+                ("client", client),
+                ("answered", answered),
+            ],
+        )
+    };
+    let rows = html! {
+        @for total in &page.items {
+            tr {
+                td { (total.member) div.muted { (optional(total.credential.as_ref())) } }
+                td { (optional(total.client.as_ref())) }
+                td { a href=(questions(total, "")) { (total.recalls) } }
+                td { a href=(questions(total, "false")) { (total.unanswered) } }
+                td { (total.stored) } td { (total.confirmed) } td { (when(total.last_at)) }
+            }
+        }
+    };
+    let headings =
+        ["Member and key", "Client", "Recalls", "Unanswered", "Stored", "Confirmed", "Last"];
+    Ok(html! { section { (table("Use", &headings, rows)) (org.pager(page.next_cursor.as_ref())) } })
+}
+
+async fn questions(org: &OrgRequest) -> Result<Markup> {
+    let page =
+        org.call(ListUsage { limit: Some(QUESTIONS_A_PAGE), ..org.query.to_input()? }).await?;
+    let results = org
+        .memories(Vec::from_iter(
+            page.items.iter().flat_map(|it| it.memory_ids.iter().take(RESULTS_SHOWN)).cloned(),
+        ))
+        .await?;
+    let first = page.items.first();
+    let filters = [
+        ("member", first.map_or("One member".into(), |it| it.asker.name.clone())),
+        ("credential", first.and_then(|it| it.credential_name.clone()).unwrap_or("One key".into())),
+        ("client", org.query.get("client").into()),
+        ("session", org.query.get("session").into()),
+        ("answered", "Found nothing".into()),
+    ];
+    Ok(html! {
+        (org.active_filters(&filters))
+        @if page.items.is_empty() { (empty("Nothing was asked.")) }
+        ul.list {
+            @for entry in &page.items {
+                li {
+                    @if entry.query.is_empty() { span.muted { "A briefing with no task" } } @else { (one_line(&entry.query, 200)) }
+                    p.meta {
+                        a href=(org.here_with("member", entry.asker.member.as_str())) { (entry.asker.name) }
+                        @if let (Some(id), Some(name)) = (&entry.asker.credential, &entry.credential_name) { a href=(org.here_with("credential", id.as_str())) { (one_line(name, 40)) } }
+                        @if let Some(client) = &entry.asker.client { a href=(org.here_with("client", client)) { "via " (one_line(client, 30)) } }
+                        span { (optional(entry.project.as_ref())) }
+                        span.end { (when(entry.created_at)) }
+                    }
+                    @if entry.memory_ids.is_empty() { p.meta { "It got nothing." } } @else {
+                        details {
+                            summary.muted { "It got " (entry.memory_ids.len()) }
+                            ol { @for it in entry.memory_ids.iter().filter_map(|id| results.get(id)) { li { (org.memory_link(&it.id, &it.state.content)) } } }
+                        }
+                    }
                 }
             }
-        };
-        (
-            table(
-                "Use",
-                &[
-                    "Member and key",
-                    "Client",
-                    "Recalls",
-                    "Unanswered",
-                    "Stored",
-                    "Confirmed",
-                    "Last",
-                ],
-                rows,
-            ),
-            page.next_cursor,
-        )
-    } else {
-        let page = org.call_with_filters::<ListUsage>().await?;
-        let rows = html! {
-            @for entry in &page.items {
-                tr { td { (one_line(&entry.query, 200)) } td { (author(Some(&entry.asker))) } td { (entry.memory_ids.len()) } td { (when(entry.created_at)) } }
-            }
-        };
-        (table("Questions", &["Question", "Asked by", "Results", "When"], rows), page.next_cursor)
+        }
+        (org.pager(page.next_cursor.as_ref()))
+    })
+}
+
+pub async fn show(org: OrgRequest) -> Page {
+    let (list, questions_url) = match org.query.get("view") {
+        "" => (totals(&org).await?, org.url_with("usage", &[("view", "questions")])),
+        _ => (questions(&org).await?, org.here_with("cursor", "")),
     };
     let body = html! {
-        (org.tabs(&[(text("By agent and client"), org.url("usage")), (text("Questions"), org.url_with("usage", &[("view", "questions")]))]))
+        (org.tabs(&[(text("By agent and client"), org.url("usage")), (text("Questions"), questions_url)]))
         p.muted { @if org.can(Scope::Admin) { "Everyone's use" } @else { "Your own use" } " in the last " (org.actor.policy.usage_days) " days." }
-        section { (rows) (org.pager(next.as_ref())) }
+        (list)
     };
     org.page("usage", "Usage", body).await
 }

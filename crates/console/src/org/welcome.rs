@@ -16,7 +16,7 @@ pub async fn or_empty(org: &OrgRequest, words: &str) -> Result<Markup> {
     {
         return Ok(empty(words));
     }
-    let base = org.visitor.app.settings.base();
+    let base = org.visitor.app.settings.link_base();
     Ok(html! {
         section {
             h2 { "1. Connect an agent" }

@@ -5,15 +5,20 @@ use maud::{Markup, html};
 
 use super::empty;
 
-/// One bar a row, in the order given.
+/// One bar a row, in the order given. The largest fills its row.
 pub fn bars(rows: impl IntoIterator<Item = (Markup, i64)>) -> Markup {
     let rows = Vec::from_iter(rows);
-    let most = rows.iter().map(|it| it.1).max().unwrap_or(0);
+    bars_out_of(rows.iter().map(|it| it.1).max().unwrap_or(0), rows)
+}
+
+/// Like [`bars`], where `most` would fill a row.
+pub fn bars_out_of(most: i64, rows: Vec<(Markup, i64)>) -> Markup {
+    let width = |value: i64| format!("{:.1}%", 100.0 * value as f64 / most as f64);
     html! {
-        @if most == 0 { (empty("None yet.")) } @else {
+        @if most == 0 || rows.is_empty() { (empty("None yet.")) } @else {
             ul.bars {
                 @for (label, value) in rows {
-                    li { span { (label) } svg aria-hidden="true" { rect width={ (100 * value / most) "%" } height="100%" rx="3" {} } b { (value) } }
+                    li { span { (label) } svg aria-hidden="true" { rect width=(width(value)) height="100%" rx="3" {} } b { (value) } }
                 }
             }
         }

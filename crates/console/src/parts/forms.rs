@@ -68,6 +68,16 @@ impl Fields {
         parse_optional(name, self.get(name))
     }
 
+    /// Returns the lines of a text area that are not blank.
+    pub fn lines(&self, name: &str) -> Vec<String> {
+        self.get(name)
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .map(String::from)
+            .collect()
+    }
+
     /// Parses the fields that `O` takes into its input, by the same rules as the REST API.
     pub fn to_input<O: Operation>(&self) -> Result<O> {
         let operation = teamlore_api::operation(O::SPEC.name)?;
@@ -146,6 +156,16 @@ pub fn text_area(label: &str, name: &str, value: &str, rows: usize) -> Markup {
     html! { label { (label) textarea name=(name) rows=(rows) required { "\n" (value) } } }
 }
 
+/// A text area that may be left empty.
+pub fn optional_text_area(label: &str, name: &str, value: &str, rows: usize) -> Markup {
+    html! { label { (label) textarea name=(name) rows=(rows) { "\n" (value) } } }
+}
+
+/// A button that opens a form.
+pub fn expandable(words: &str, action: &str, fields: Markup, submit: &str) -> Markup {
+    html! { details { summary.button { (words) } form method="post" action=(action) { (fields) div.row { button { (submit) } } } } }
+}
+
 /// Each option is a value and its label.
 pub fn select<V: AsRef<str>, W: AsRef<str>>(
     label: &str,
@@ -153,10 +173,30 @@ pub fn select<V: AsRef<str>, W: AsRef<str>>(
     options: impl IntoIterator<Item = (V, W)>,
     chosen: &str,
 ) -> Markup {
+    drop_down(label, name, options, chosen, false)
+}
+
+/// Like [`select`], for a list that grows with the org. A long one gets a search box.
+pub fn picker<V: AsRef<str>, W: AsRef<str>>(
+    label: &str,
+    name: &str,
+    options: impl IntoIterator<Item = (V, W)>,
+    chosen: &str,
+) -> Markup {
+    drop_down(label, name, options, chosen, true)
+}
+
+fn drop_down<V: AsRef<str>, W: AsRef<str>>(
+    label: &str,
+    name: &str,
+    options: impl IntoIterator<Item = (V, W)>,
+    chosen: &str,
+    may_be_long: bool,
+) -> Markup {
     html! {
         label {
             (label)
-            select name=(name) {
+            select name=(name) data-long[may_be_long] {
                 @for (value, words) in options { option value=(value.as_ref()) selected[value.as_ref() == chosen] { (words.as_ref()) } }
             }
         }

@@ -33,6 +33,9 @@ pub struct Event {
     pub actor: Option<MemberId>,
     pub actor_name: Option<String>,
     pub credential: Option<KeyId>,
+    /// With `describe`, the name of that key or app, if you may see it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential_name: Option<String>,
     pub created_at: DateTime<Utc>,
 }
 
@@ -42,6 +45,10 @@ pub struct ListEvents {
     pub project: Option<ProjectRef>,
     /// Only events about this id.
     pub subject: Option<String>,
+    /// Only what this member did.
+    pub actor: Option<MemberId>,
+    /// Only what was done with this key or app.
+    pub credential: Option<KeyId>,
     #[serde(default)]
     pub newest_first: bool,
     /// Say what each is `about`.
@@ -87,6 +94,9 @@ pub enum EventKind {
     MemoryVoted,
     #[strum(to_string = "proposal.created")]
     ProposalCreated,
+    /// It was carried over to a new version, or a decision on it was undone.
+    #[strum(to_string = "proposal.reopened")]
+    ProposalReopened,
     #[strum(to_string = "proposal.voted")]
     ProposalVoted,
     #[strum(to_string = "link.created")]
@@ -129,6 +139,8 @@ pub enum EventKind {
     FailureSeen,
     #[strum(to_string = "failure.resolved")]
     FailureResolved,
+    #[strum(to_string = "failure.reopened")]
+    FailureReopened,
     #[strum(to_string = "project.created")]
     ProjectCreated,
     #[strum(to_string = "project.updated")]

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use crate::{
     access::Scope,
     code::failures::{FailureHealth, ProjectHealth},
-    id::{MemberId, MemoryId},
+    id::{KeyId, MemberId, MemoryId},
     memories::Author,
     operation::{Effect, Method, Operation, Spec},
     page::Page,
@@ -21,6 +21,8 @@ use crate::{
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     pub asker: Author,
+    /// The name of the key or app that asked.
+    pub credential_name: Option<String>,
     pub project: Option<Slug>,
     pub session: Option<String>,
     /// Its first 500 characters, with credentials masked.
@@ -35,6 +37,12 @@ pub struct Usage {
 pub struct ListUsage {
     pub project: Option<ProjectRef>,
     pub member: Option<MemberId>,
+    /// Only what was asked with this key or app.
+    pub credential: Option<KeyId>,
+    /// Only what this program asked, by its name for itself.
+    pub client: Option<String>,
+    /// Only what found something, or with `false` nothing.
+    pub answered: Option<bool>,
     pub session: Option<String>,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
@@ -105,6 +113,7 @@ pub struct ClientUsage {
     pub member: String,
     /// The name of the key or app.
     pub credential: Option<String>,
+    pub credential_id: Option<KeyId>,
     pub client: Option<String>,
     pub recalls: i64,
     pub unanswered: i64,

@@ -196,7 +196,7 @@ impl Operation for GetEntity {
 /// List or search the entities of the knowledge graph.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ListEntities {
-    /// Words that its name, aliases, notes or tags must all hold.
+    /// Words that its name, aliases, notes or tags must all hold. An exact name comes first, and a typo is forgiven.
     pub query: Option<String>,
     #[serde(rename = "type")]
     pub kind: Option<String>,

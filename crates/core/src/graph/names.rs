@@ -44,6 +44,24 @@ pub fn index_terms(key: &str) -> Vec<String> {
     Terms::of(&word).0.into_keys().chain([word]).collect()
 }
 
+/// Returns `query` with each word that no name holds replaced by one a typo away, or `None` if that changes nothing.
+pub fn respelt(query: &str, keys: &[String]) -> Option<String> {
+    const MAX_WORDS: usize = 8;
+    let query = key(&crate::text::shorten(query, crate::limits::NAME_CHARS));
+    let known: Vec<&str> = keys.iter().flat_map(|key| key.split(' ')).collect();
+    let respell = |word: &str| {
+        let typos = if known.iter().any(|it| it.contains(word)) {
+            0
+        } else {
+            (word.chars().count() / 4).min(2)
+        };
+        let closest = known.iter().map(|it| (strsim::osa_distance(word, it), *it)).min();
+        closest.filter(|(distance, _)| *distance <= typos).map_or(word, |(_, it)| it).to_owned()
+    };
+    let respelt = Vec::from_iter(query.split(' ').take(MAX_WORDS).map(respell)).join(" ");
+    (respelt != query).then_some(respelt)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -88,6 +88,10 @@ impl Operation for CreateTrust {
                     "`claims` must name the repository, with one of: {}.",
                     NAMES_A_REPOSITORY.join(", ")
                 )
+            } else if self.claims.iter().any(|(name, value)| {
+                name.trim().is_empty() || value.as_str().is_some_and(|it| it.trim().is_empty())
+            }) {
+                "Each of `claims` needs a name and a value.".into()
             } else if self.claims.values().any(|value| {
                 value.is_null()
                     || value.is_array()
@@ -132,4 +136,21 @@ impl Operation for ListTrusts {
         method: Method::Get,
         path: "/v1/trusts",
     };
+}
+
+/// Reads claims that a person typed as `NAME=VALUE`.
+pub fn parse_claims<'a>(typed: impl IntoIterator<Item = &'a str>) -> Result<Map<String, Value>> {
+    let mut claims = Map::new();
+    for text in typed.into_iter().filter(|text| !text.trim().is_empty()) {
+        let (name, value) = text.split_once('=').ok_or_else(|| {
+            Error::invalid(format!("\"{}\" is not CLAIM=VALUE.", crate::text::quote(text)))
+        })?;
+        if claims.insert(name.trim().into(), value.trim().into()).is_some() {
+            let name = crate::text::quote(name.trim());
+            return Err(Error::invalid(format!(
+                "The claim \"{name}\" is given twice. A trust matches one value; add one for each."
+            )));
+        }
+    }
+    Ok(claims)
 }

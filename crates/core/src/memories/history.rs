@@ -12,6 +12,7 @@ use crate::{
         Author, Change, Memory, Preview, State,
         changes::{Changed, Vote},
         check_note,
+        feedback::Remark,
     },
     operation::{Effect, Method, Operation, Spec},
     page::Page,
@@ -31,6 +32,9 @@ pub struct Version {
     pub changed_at: DateTime<Utc>,
     /// Reviewers' votes on this version.
     pub votes: Vec<Vote>,
+    /// From members who called this version wrong.
+    #[serde(default)]
+    pub objections: Vec<Remark>,
     #[serde(flatten)]
     pub state: State,
     /// `content` is only the start of a long text; `get_memory` with this `version` has it all.

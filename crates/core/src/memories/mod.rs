@@ -249,6 +249,16 @@ impl Memory {
         self.branch.as_deref().filter(|&own| self.branch_only && Some(own) != callers)
     }
 
+    /// Whether keeping this draft over `other` makes it an exception in its project, and leaves `other` elsewhere.
+    pub fn is_exception_to(&self, other: &Self) -> bool {
+        let (own, other) = (&self.state, &other.state);
+        (own.status, other.status) == (Status::Draft, Status::Confirmed)
+            && own.project.is_some()
+            && other.project.is_none()
+            && !own.is_private()
+            && !other.is_private()
+    }
+
     /// Whether it is of a kind that holds one piece of knowledge, rather than a whole text.
     pub fn is_short(&self) -> bool {
         self.state.kind.content_limit() == limits::CONTENT_CHARS
@@ -261,7 +271,9 @@ impl Memory {
     pub fn require_live(&self) -> Result<()> {
         let detail = match (self.state.status, self.state.retired) {
             (_, Some(Retired::Purged)) => format!("{} was purged, which is final.", self.id),
-            (Status::Rejected, _) => format!("{} was rejected, which is final.", self.id),
+            (Status::Rejected, _) => {
+                format!("{} was rejected. A reviewer can store its text again.", self.id)
+            }
             (_, Some(retired)) => format!("{} is {retired}; restore it first.", self.id),
             _ => return Ok(()),
         };

@@ -18,6 +18,9 @@ use crate::{
 pub struct Digest {
     /// Of the webhook, whose URL is a secret. Null if there is no digest.
     pub host: Option<String>,
+    /// In UTC.
+    #[serde(default)]
+    pub hour: Option<i32>,
     pub next_at: Option<DateTime<Utc>>,
     /// Why the last one was not delivered.
     pub failure: Option<String>,

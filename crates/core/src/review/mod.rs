@@ -6,6 +6,7 @@ pub mod digest;
 pub mod policy;
 pub mod proposals;
 mod queue;
+pub mod undo;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -37,13 +38,15 @@ pub fn transition(memory: &Memory, status: Status, disputed: bool) -> Result<Cha
     }
 }
 
-/// Confirm a draft, send a confirmed memory back to draft, or reject either for good.
+/// Confirm a draft, send a confirmed memory back to draft, or reject either.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Review {
     pub id: MemoryId,
     pub status: Status,
     /// The version you read.
     pub version: i32,
+    /// How many objections you read. Confirming is refused if there are more by now.
+    pub objections: Option<u32>,
     pub note: Option<String>,
 }
 

@@ -12,7 +12,7 @@ use crate::{
     id::{MemberId, MemoryId},
     limits,
     memories::{
-        Author, Filter, Kind, Memory, Neighbour, ProjectScope,
+        Anchor, Author, Filter, Kind, Memory, Neighbour, ProjectScope,
         changes::{Proposal, Verdict, Vote},
         check_note,
         feedback::Remark,
@@ -64,6 +64,9 @@ pub struct QueueItem {
     /// What confirming this draft retires.
     pub supersedes: Vec<Neighbour>,
     pub broken_anchors: Vec<BrokenAnchor>,
+    /// Those of its anchors that held in the default branch's last report.
+    #[serde(default)]
+    pub holding_anchors: Vec<Anchor>,
     /// From members who called it wrong.
     pub objections: Vec<Remark>,
     pub votes: Vec<Vote>,
@@ -84,6 +87,7 @@ pub struct Group {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ReviewQueue {
     pub project: Option<ProjectRef>,
+    /// `stale` also finds the items of other types whose memory is stale.
     #[serde(rename = "type")]
     pub item_type: Option<ItemType>,
     /// Only items with a conflict.
@@ -97,6 +101,10 @@ pub struct ReviewQueue {
     /// Of the draft or the proposal.
     pub author: Option<MemberId>,
     pub session: Option<String>,
+    /// The git branch that it was learned on.
+    pub branch: Option<String>,
+    /// A file or folder that it is anchored in.
+    pub path: Option<String>,
     pub source_ref: Option<String>,
     /// The id or path of an imported file, or `merged` for what came in merged notes.
     pub group: Option<String>,
@@ -143,6 +151,8 @@ pub struct Decision {
     pub status: Verdict,
     /// For a memory, the version you read.
     pub version: Option<i32>,
+    /// For a memory, how many objections you read. Confirming is refused if there are more by now.
+    pub objections: Option<u32>,
     pub note: Option<String>,
 }
 
@@ -183,6 +193,7 @@ impl Operation for ReviewBatch {
 }
 
 /// Settle a conflict: confirm this memory, and supersede the `other` or reject it if a draft; or keep both.
+/// A project's draft that is kept over an org-wide memory becomes that project's exception to it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct SettleConflict {
     pub id: MemoryId,
@@ -222,6 +233,7 @@ impl Operation for SettleConflict {
 pub struct QueueHealth {
     pub drafts: i64,
     pub proposals: i64,
+    /// Items of any type whose memory is stale.
     pub stale: i64,
     /// Items of any type that have a conflict.
     pub in_conflict: i64,
@@ -230,10 +242,57 @@ pub struct QueueHealth {
     pub median_days: Option<f64>,
 }
 
-/// Count what waits for review.
+/// Count what waits for review. The filters are those of `review_queue`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct CountQueue {
     pub project: Option<ProjectRef>,
+    #[serde(default)]
+    pub kinds: Vec<Kind>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    pub author: Option<MemberId>,
+    pub session: Option<String>,
+    pub branch: Option<String>,
+    pub path: Option<String>,
+    pub source_ref: Option<String>,
+    pub group: Option<String>,
+    #[serde(rename = "type")]
+    pub item_type: Option<ItemType>,
+    #[serde(default)]
+    pub conflicts: bool,
+}
+
+impl From<CountQueue> for ReviewQueue {
+    fn from(count: CountQueue) -> Self {
+        let CountQueue {
+            project,
+            kinds,
+            tags,
+            author,
+            session,
+            branch,
+            path,
+            source_ref,
+            group,
+            item_type,
+            conflicts,
+        } = count;
+        Self {
+            project,
+            kinds,
+            tags,
+            author,
+            session,
+            branch,
+            path,
+            source_ref,
+            group,
+            item_type,
+            conflicts,
+            cursor: None,
+            limit: None,
+        }
+    }
 }
 
 impl Operation for CountQueue {

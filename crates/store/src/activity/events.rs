@@ -21,6 +21,7 @@ from_columns!(Event {
     actor,
     actor_name,
     credential,
+    credential_name,
     created_at
 });
 
@@ -58,18 +59,23 @@ impl OrgTx {
                 "(SELECT substr({words}, 1, 200) FROM {table} it WHERE it.org_id = e.org_id AND it.id = e.subject)"
             )
         };
-        let about = if wanted.describe {
-            format!("coalesce({})", NAMED.map(look_up).join(", "))
+        let credential_name =
+            "(SELECT name FROM credentials c WHERE c.org_id = $1 AND c.id = e.credential_id)";
+        let (about, credential_name) = if wanted.describe {
+            (format!("coalesce({})", NAMED.map(look_up).join(", ")), credential_name)
         } else {
-            "NULL".into()
+            ("NULL".into(), "NULL")
         };
         let mut sql = Sql::new(self.org, format!(
             "SELECT seq, kind, subject, version, actor_id AS actor, credential_id AS credential, created_at,
                 (SELECT slug FROM projects WHERE org_id = $1 AND id = e.project_id) AS project,
-                (SELECT name FROM members WHERE org_id = $1 AND id = e.actor_id) AS actor_name, {about} AS about
+                (SELECT name FROM members WHERE org_id = $1 AND id = e.actor_id) AS actor_name, {about} AS about,
+                {credential_name} AS credential_name
             FROM events e"
         ));
         sql.in_org("e").in_scope("e", project_scope).and("subject = ", wanted.subject.as_ref());
+        sql.and("actor_id = ", wanted.actor.as_ref())
+            .and("credential_id = ", wanted.credential.as_ref());
         sql.paged("seq", wanted.newest_first, page_request);
         let events: Vec<Event> = sql.fetch_all(self).await?;
         if events.is_empty()

@@ -5,10 +5,11 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
-    activity::usage::{ClientUsage, Health, Unanswered, Usage, Week},
+    activity::usage::{ClientUsage, Health, ListUsage, Unanswered, Usage, Week},
     id::{KeyId, MemberId, MemoryId, ProjectId},
     memories::{Filter, ProjectScope},
     page::{Page, PageRequest},
+    review::ReviewQueue,
     sources::conversations::Session,
 };
 use tracing::instrument;
@@ -37,10 +38,19 @@ pub struct UsageEntry {
     pub created_at: DateTime<Utc>,
 }
 
-from_columns!(Usage { asker: json, project, session, query, memory_ids, created_at });
+from_columns!(Usage {
+    asker: json,
+    credential_name,
+    project,
+    session,
+    query,
+    memory_ids,
+    created_at
+});
 from_columns!(ClientUsage {
     member,
     credential,
+    credential_id,
     client,
     recalls,
     unanswered,
@@ -105,14 +115,14 @@ impl OrgTx {
     pub async fn usage(
         &mut self,
         project_scope: &ProjectScope,
-        member: Option<&MemberId>,
-        session: Option<&str>,
+        wanted: &ListUsage,
         page_request: PageRequest,
     ) -> Result<Page<Usage>> {
         let mut sql = Sql::new(
             self.org,
             format!(
                 "SELECT position, session, query, created_at, {} AS asker,
+                (SELECT name FROM credentials WHERE org_id = $1 AND id = r.credential_id) AS credential_name,
                 (SELECT slug FROM projects WHERE org_id = $1 AND id = r.project_id) AS project,
                 ARRAY(
                     SELECT id FROM memories m WHERE m.org_id = r.org_id AND id = ANY (r.memory_ids)
@@ -121,11 +131,12 @@ impl OrgTx {
                 author(["r.member_id", "r.credential_id", "r.client"])
             ),
         );
-        sql.logged(project_scope).and("member_id = ", member).and("session = ", session).paged(
-            "position",
-            true,
-            page_request,
-        );
+        sql.logged(project_scope)
+            .and("member_id = ", wanted.member.as_ref())
+            .and("session = ", wanted.session.as_ref());
+        sql.and("credential_id = ", wanted.credential.as_ref())
+            .and("client = ", wanted.client.as_ref());
+        sql.and("found = ", wanted.answered).paged("position", true, page_request);
         sql.fetch_page(self, page_request).await
     }
 
@@ -140,7 +151,7 @@ impl OrgTx {
     ) -> Result<Page<ClientUsage>> {
         let mut sql = Sql::new(self.org,
             "SELECT * FROM (
-                SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member, client,
+                SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member, client, credential_id,
                     (SELECT name FROM credentials WHERE org_id = $1 AND id = credential_id) AS credential, max(created_at) AS last_at,
                     count(found) AS recalls, count(*) FILTER (WHERE NOT found) AS unanswered,
                     count(status) AS stored, count(*) FILTER (WHERE status = 'confirmed') AS confirmed,
@@ -202,7 +213,7 @@ impl OrgTx {
             unanswered: self.unanswered(&project_scope).await?,
             failures: self.failure_health(&project_scope).await?,
             projects: self.project_health(&project_scope).await?,
-            queue: self.queue_health(project_scope).await?,
+            queue: self.queue_health(&ReviewQueue::default(), project_scope).await?,
         })
     }
 

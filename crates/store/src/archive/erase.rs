@@ -20,6 +20,7 @@ pub(super) const KNOWLEDGE: &[&str] = &[
     "failures",
     "checked_commits",
     "merged_notes",
+    "decisions",
     "recalls",
     "events",
     "idempotency_records",

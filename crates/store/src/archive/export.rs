@@ -16,6 +16,7 @@ pub const LEFT_OUT_OF_EXPORTS: &[(&str, &str)] = &[
     ("trusts", "they belong to credentials"),
     ("digests", "a webhook's URL is a secret"),
     ("idempotency_records", "they belong to credentials, and last a day"),
+    ("decisions", "a decision can be undone only on the server where it was made"),
     ("event_counters", "the import counts on from the last event"),
     ("passages", "the import indexes every text again"),
     ("postings", "the same"),

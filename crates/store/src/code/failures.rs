@@ -88,11 +88,27 @@ impl OrgTx {
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Failure>> {
-        let mut sql = Sql::new(self.org, SELECT_FAILURE);
+        // The time in milliseconds, with the row's number to order the failures of one report.
+        let mut sql = Sql::new(self.org,
+            "SELECT * FROM (
+                SELECT org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref, count, returns,
+                    resolved, first_seen_at, last_seen_at,
+                    (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project,
+                    (extract(epoch FROM last_seen_at) * 1000)::bigint * 1000000 + position % 1000000 AS position
+                FROM failures WHERE org_id = $1
+            ) f");
         sql.in_org("f")
             .in_scope("f", project_scope)
             .and("resolved = ", wanted.resolved)
             .and("category = ", wanted.category);
+        for word in wanted.query.iter().flat_map(|query| query.split_whitespace()) {
+            sql.push(" AND strpos(lower(concat_ws(' ', message, test, file)), lower(")
+                .push_bind(word)
+                .push(")) > 0");
+        }
+        if wanted.open {
+            sql.push(format_args!(" AND {IS_OPEN}"));
+        }
         sql.paged("position", true, page_request);
         sql.fetch_page(self, page_request).await
     }
@@ -149,6 +165,24 @@ impl OrgTx {
         );
         resolve.execute(self.db()).await?;
         self.record_failure_change(EventKind::FailureResolved, id).await
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn reopen_failure(
+        &mut self,
+        id: &FailureId,
+        detached: Option<&MemoryId>,
+    ) -> Result<Failure> {
+        let reopen = sqlx::query!(
+            "UPDATE failures SET fix_ids = array_remove(fix_ids, $3::text),
+                resolved = resolved AND $3 IS NOT NULL AND (array_remove(fix_ids, $3) <> '{}' OR fix_ids = '{}')
+            WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            id as _,
+            detached as _
+        );
+        reopen.execute(self.db()).await?;
+        self.record_failure_change(EventKind::FailureReopened, id).await
     }
 
     async fn record_failure_change(&mut self, kind: EventKind, id: &FailureId) -> Result<Failure> {

@@ -3,6 +3,7 @@
 pub(crate) mod events;
 pub(crate) mod idempotency;
 pub(crate) mod jobs;
+pub(crate) mod journal;
 pub(crate) mod locks;
 pub(crate) mod migrations;
 pub(crate) mod query;

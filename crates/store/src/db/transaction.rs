@@ -27,6 +27,7 @@ use crate::{
     Job, Lock, Shared, Store, Viewer,
     db::{
         events::NewEvent,
+        journal::Effect,
         viewer::{Access, access_setting},
     },
 };
@@ -45,6 +46,7 @@ pub struct OrgTx {
     pub(crate) credential: Option<KeyId>,
     pub(crate) client: Option<String>,
     pub(crate) events: Vec<NewEvent>,
+    pub(crate) journal: Option<Vec<Effect>>,
     pub(crate) jobs: BTreeMap<Job, DateTime<Utc>>,
     pub(crate) memory_quota: Option<i64>,
     /// How many more live memories the org has because of this transaction.
@@ -216,6 +218,7 @@ impl OrgTx {
             credential: actor.map(|actor| actor.credential.clone()),
             client: client.map(str::to_owned),
             events: Vec::new(),
+            journal: None,
             jobs: BTreeMap::new(),
             memory_quota: actor.and_then(|actor| actor.memory_quota),
             live_memories_added: 0,

@@ -93,10 +93,18 @@ impl OrgTx {
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Entity>> {
-        let mut sql = Sql::new(self.org, SELECT_ENTITY);
+        let query = names::key(wanted.query.as_deref().unwrap_or_default());
+        // An entity of exactly that name sorts before all others.
+        let mut sql = Sql::new(self.org,
+            "SELECT * FROM (
+                SELECT org_id, id, version, name, kind, aliases, notes, tags, words, project_ids, author_id AS author, created_at,
+                    ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (project_ids) ORDER BY slug) AS projects,
+                    position - ((id IN (SELECT entity_id FROM entity_names n");
+        sql.in_org("n").and("first_word = ", query.split(' ').next()).and("key = ", Some(&query));
+        sql.push("))::integer::bigint << 62) AS position FROM entities WHERE org_id = $1) e");
         sql.in_org("e").entity_in("e", project_scope).and("kind = ", wanted.kind.as_ref());
         sql.and("tags @> ", Some(&wanted.tags));
-        for word in names::key(wanted.query.as_deref().unwrap_or_default()).split_whitespace() {
+        for word in query.split_whitespace() {
             sql.push(" AND strpos(words, ").push_bind(word).push(") > 0");
         }
         if let Some(memory) = &wanted.memory {
@@ -105,6 +113,16 @@ impl OrgTx {
         }
         sql.paged("position", false, page_request);
         sql.fetch_page(self, page_request).await
+    }
+
+    /// Returns the lookup keys of the entities' names and aliases, up to 20,000 of them.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn entity_keys(&mut self, project_scope: &ProjectScope) -> Result<Vec<String>> {
+        let mut sql = Sql::new(
+            self.org,
+            "SELECT DISTINCT key FROM entity_names n JOIN entities e ON e.org_id = n.org_id AND e.id = entity_id",
+        );
+        sql.in_org("n").entity_in("e", project_scope).push(" LIMIT 20000").fetch_column(self).await
     }
 
     /// Writes every field, and records the event.

@@ -146,6 +146,21 @@ impl OrgTx {
         Ok(())
     }
 
+    /// Returns the credential that a member uses in the console, and the address of their password, if any.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn sign_in_of(
+        &mut self,
+        member: &MemberId,
+    ) -> Result<Option<(KeyId, Option<String>)>> {
+        let found = sqlx::query!(
+            r#"SELECT credential_id AS "credential: KeyId", login FROM memberships JOIN accounts a ON a.id = account_id
+            WHERE org_id = $1 AND member_id = $2"#,
+            self.org.0,
+            member as _
+        );
+        Ok(found.fetch_optional(self.db()).await?.map(|row| (row.credential, row.login)))
+    }
+
     /// The org that the transaction is in.
     #[instrument(level = "debug", skip_all)]
     pub async fn this_org(&mut self) -> Result<Org> {

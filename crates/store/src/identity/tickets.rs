@@ -84,6 +84,19 @@ impl GlobalTx {
         Ok(())
     }
 
+    /// Replaces one value in the unused tickets of a kind.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn replace_in<T: Ticket>(&mut self, field: &str, old: &str, new: &str) -> Result<()> {
+        let replace = sqlx::query!(
+            "UPDATE tickets SET data = jsonb_set(data, ARRAY[$2], to_jsonb($4::text)) WHERE kind = $1 AND used_at IS NULL AND data->>$2 = $3",
+            T::KIND,
+            field,
+            old,
+            new
+        );
+        Ok(replace.execute(self.db()).await.map(drop)?)
+    }
+
     /// Counts a guess at `target`, and returns the count so far. The count restarts `period` after
     /// the first guess.
     #[instrument(level = "debug", skip_all)]

@@ -3,12 +3,12 @@
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::MemoryId,
+    id::{MemberId, MemoryId},
     memories::{Memory, feedback::Opinion},
 };
 use tracing::instrument;
 
-use crate::{OrgTx, db::events::NewEvent};
+use crate::{Effect, OrgTx, db::events::NewEvent};
 
 impl OrgTx {
     #[instrument(level = "debug", skip_all)]
@@ -31,13 +31,8 @@ impl OrgTx {
         if is_repeat.fetch_one(self.db()).await? {
             return Ok(());
         }
-        // The earlier vote may be on a version that its member can no longer see.
-        let earlier = sqlx::query!(
-            "DELETE FROM feedback WHERE org_id = $1 AND memory_id = $2 AND member_id = viewer()",
-            self.org.0,
-            memory.id as _
-        );
-        self.unrestricted(async |db| earlier.execute(db).await).await?;
+        let earlier = self.take_feedback(&memory.id).await?;
+        self.note(Effect::GaveFeedback { id: memory.id.clone(), earlier });
         sqlx::query!("INSERT INTO feedback (org_id, memory_id, version, member_id, vote, note) VALUES ($1, $2, $3, viewer(), $4, $5)", self.org.0, memory.id as _, memory.version, vote as _, note)
             .execute(self.db())
             .await?;
@@ -45,15 +40,34 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Records that reviewers have heard the objections to a memory, and hold that it is true.
-    #[instrument(level = "debug", skip_all)]
-    pub async fn answer_objections(&mut self, id: &MemoryId) -> Result<()> {
-        let answer = sqlx::query!(
-            "UPDATE feedback SET answered = true WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong'",
+    /// Deletes the viewer's feedback on a memory, and returns it if it still counted.
+    pub(crate) async fn take_feedback(
+        &mut self,
+        id: &MemoryId,
+    ) -> Result<Option<(Opinion, Option<String>)>> {
+        let take = sqlx::query!(
+            r#"DELETE FROM feedback f USING memories m
+            WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer() AND m.org_id = $1 AND m.id = $2
+            RETURNING vote AS "vote: Opinion", note, f.version >= m.worded_version AND NOT answered AS "counts!""#,
             self.org.0,
             id as _
         );
-        answer.execute(self.db()).await?;
+        // It may be on a version that its member can no longer see.
+        let taken = self.unrestricted(async |db| take.fetch_optional(db).await).await?;
+        Ok(taken.filter(|it| it.counts).map(|it| (it.vote, it.note)))
+    }
+
+    /// Records that reviewers have heard the objections to a memory, and hold that it is true.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn answer_objections(&mut self, id: &MemoryId) -> Result<()> {
+        let answer = sqlx::query_scalar!(
+            r#"UPDATE feedback SET answered = true WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong' AND NOT answered
+            RETURNING member_id AS "member: MemberId""#,
+            self.org.0,
+            id as _
+        );
+        let members = answer.fetch_all(self.db()).await?;
+        self.note(Effect::AnsweredObjections { id: id.clone(), members });
         Ok(())
     }
 }

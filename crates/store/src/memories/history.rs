@@ -26,6 +26,7 @@ from_columns!(Version {
     approvals: json,
     changed_at,
     votes: json,
+    objections: json,
     state: nested,
     excerpt,
 });
@@ -40,7 +41,13 @@ impl OrgTx {
         let mut sql = Sql::new(self.org, format!(
             "{}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at, {} AS actor, {} AS votes,
                 (SELECT {} FROM proposals p WHERE p.org_id = m.org_id AND p.id = m.proposal_id) AS proposed_by,
-                {} AS approvals
+                {} AS approvals,
+                (
+                    SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
+                        SELECT f.*, member_id AS member, (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
+                        FROM feedback f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.version = m.version AND vote = 'wrong'
+                    ) it
+                ) AS objections
             FROM memory_versions m",
             select_state(limits::CONTENT_CHARS, "m.updated_at"),
             author(["m.actor_id", "m.actor_credential", "m.actor_client"]),
@@ -107,7 +114,7 @@ impl OrgTx {
 pub(crate) const VOTES_AS_JSON: &str = "
     SELECT coalesce(jsonb_agg(jsonb_build_object(
         'member', v.member_id, 'name', (SELECT name FROM members WHERE org_id = $1 AND id = v.member_id),
-        'verdict', v.verdict, 'note', v.note, 'created_at', v.created_at
+        'verdict', v.verdict, 'note', v.note, 'undone', v.undone, 'created_at', v.created_at
     ) ORDER BY v.position), '[]') FROM votes v";
 
 pub(crate) fn votes_where(condition: &str) -> String {

@@ -3,7 +3,7 @@
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::{MemoryId, ProposalId},
+    id::{MemoryId, ProjectId, ProposalId},
     memories::{
         Filter, Memory,
         changes::ProposalStatus,
@@ -14,7 +14,7 @@ use teamlore_core::{
 use tracing::instrument;
 
 use crate::db::rows::from_columns;
-use crate::{Job, OrgTx, db::events::NewEvent, db::query::Sql};
+use crate::{Effect, Job, OrgTx, db::events::NewEvent, db::query::Sql};
 
 pub(crate) const SELECT_LINK: &str = r#"
     SELECT l.from_id AS "from", l.kind, l.to_id AS "to", l.position, l.similarity, l.note,
@@ -42,11 +42,18 @@ impl OrgTx {
     /// Does nothing if the two are already linked so.
     #[instrument(level = "debug", skip_all)]
     pub async fn insert_link(&mut self, link: &Link) -> Result<()> {
-        sqlx::query!("INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id) SELECT $1, $2, $3, $4, $5, $6, $7
+        let inserted = sqlx::query!("INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id) SELECT $1, $2, $3, $4, $5, $6, $7
             WHERE NOT ($8 AND EXISTS (SELECT FROM links WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
             ON CONFLICT DO NOTHING", self.org.0, link.from as _, link.kind as _, link.to as _, link.similarity, link.note, link.author as _, link.kind.is_mutual())
         .execute(self.db())
         .await?;
+        if inserted.rows_affected() > 0 {
+            self.note(Effect::Linked {
+                from: link.from.clone(),
+                kind: link.kind,
+                to: link.to.clone(),
+            });
+        }
         Ok(())
     }
 
@@ -80,7 +87,26 @@ impl OrgTx {
         let from = self.memory(&link.from).await?;
         let to = self.memory(&link.to).await?;
         self.record_link_change(EventKind::LinkSettled, &from, &to);
+        self.note(Effect::SettledConflict { from: link.from.clone(), to: link.to.clone() });
         Ok(())
+    }
+
+    /// Returns the org-wide memories to which a reviewer has confirmed an exception in this project.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn overruled_in(&mut self, project: &ProjectId) -> Result<Vec<MemoryId>> {
+        let overruled = sqlx::query_scalar!(
+            r#"SELECT to_id AS "id: MemoryId" FROM links l WHERE l.org_id = $1 AND l.kind = 'supersedes' AND l.author_id IS NULL
+                AND EXISTS (SELECT FROM live_memories m WHERE m.org_id = $1 AND m.id = to_id AND m.project_id IS NULL OFFSET 0)
+                AND EXISTS (
+                    SELECT FROM live_memories m
+                    WHERE m.org_id = $1 AND m.id = from_id AND m.project_id = $2 AND m.status = 'confirmed' AND NOT m.branch_only OFFSET 0
+                )"#,
+            self.org.0,
+            project as _
+        );
+        let before = self.reuse_plans(true).await?;
+        let overruled = overruled.fetch_all(self.db()).await?;
+        self.reuse_plans(before).await.map(|_| overruled)
     }
 
     /// Records a member's change to a link. The event is seen only by those who see both ends.

@@ -26,7 +26,7 @@ use teamlore_core::{
 use crate::db::query::Sql;
 use crate::db::rows::from_columns;
 use crate::{
-    OrgTx, WriteTx,
+    Effect, OrgTx, WriteTx,
     db::events::NewEvent,
     memories::filter::{IS_BRANCH_ONLY, author, tier},
 };
@@ -470,6 +470,7 @@ impl OrgTx {
             _ => self.memory(id).await?,
         };
         self.events.push(NewEvent::about(EventKind::Memory(cause.change), &memory));
+        self.note(Effect::Saved { id: id.clone(), version: memory.version });
         Ok(memory)
     }
 

@@ -101,6 +101,7 @@ sqlx::query!("DELETE FROM seen_anchors WHERE org_id = $1 AND memory_id = $2", or
 sqlx::query!("UPDATE origins SET label = NULL WHERE org_id = $1 AND memory_id = $2 AND label <> 'file'", org.0, id as _).execute(&mut *db).await?;
 sqlx::query!("DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)", org.0, id as _).execute(&mut *db).await?;
 sqlx::query!("UPDATE idempotency_records SET sealed_reply = NULL WHERE org_id = $1 AND $2 = ANY (memory_ids)", org.0, id as _).execute(&mut *db).await?;
+sqlx::query!("DELETE FROM decisions WHERE org_id = $1 AND $2 = ANY (subjects)", org.0, id as _).execute(&mut *db).await?;
 // Votes and feedback go with their versions.
 sqlx::query!("DELETE FROM memory_versions WHERE org_id = $1 AND id = $2", org.0, id as _).execute(&mut *db).await?;
 Ok(())

@@ -8,7 +8,7 @@ use teamlore_core::{
     Result,
     code::anchors::BrokenAnchor,
     id::MemoryId,
-    memories::{changes::Vote, feedback::Remark},
+    memories::{Anchor, changes::Vote, feedback::Remark},
 };
 
 use crate::db::rows::from_columns;
@@ -18,6 +18,8 @@ use crate::{OrgTx, db::query::Sql, memories::history::votes_where};
 pub struct ReviewDetails {
     pub conflicts: Vec<Conflict>,
     pub broken_anchors: Vec<BrokenAnchor>,
+    /// The anchors that the default branch's last report found to hold.
+    pub holding_anchors: Vec<Anchor>,
     /// The votes that call the memory's current text wrong.
     pub objections: Vec<Remark>,
     /// The votes on the memory's current version.
@@ -39,6 +41,7 @@ struct Row {
 from_columns!(ReviewDetails {
     conflicts: json,
     broken_anchors: json,
+    holding_anchors: json,
     objections: json,
     votes: json
 });
@@ -55,6 +58,7 @@ impl OrgTx {
             "SELECT m.id, {} AS votes,
                 (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it WHERE {its}) AS conflicts,
                 (SELECT coalesce(jsonb_agg(it ORDER BY key), '[]') FROM broken_anchors it WHERE {its}) AS broken_anchors,
+                (SELECT coalesce(jsonb_agg(anchor), '[]') FROM seen_anchors it WHERE {its} AND broken IS NULL) AS holding_anchors,
                 (
                     SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
                         SELECT *, member_id AS member, (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
@@ -62,7 +66,7 @@ impl OrgTx {
                     ) it WHERE {its} AND vote = 'wrong'
                 ) AS objections
             FROM memories m",
-            votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version"),
+            votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version AND NOT v.undone"),
         ));
         sql.in_org("m").and("m.id = ANY ", Some(ids));
         let rows: Vec<Row> = sql.fetch_all(self).await?;

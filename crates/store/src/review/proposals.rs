@@ -17,7 +17,7 @@ use tracing::instrument;
 use crate::db::query::Sql;
 use crate::db::rows::from_columns;
 use crate::{
-    OrgTx, db::events::NewEvent, memories::filter::author, memories::history::votes_where,
+    Effect, OrgTx, db::events::NewEvent, memories::filter::author, memories::history::votes_where,
 };
 
 /// Why a change set is proposed, and by whom.
@@ -44,6 +44,35 @@ struct StoredStep {
     state: StoredState,
 }
 
+/// A change set as the columns of `proposals` hold it.
+struct Columns<'a> {
+    memory_ids: Vec<&'a MemoryId>,
+    versions: Vec<Option<i32>>,
+    /// As text, since jsonb would reorder a memory's attributes.
+    steps: String,
+    targets: String,
+}
+
+impl<'a> Columns<'a> {
+    fn of(change_set: &'a ChangeSet) -> Result<Self> {
+        let named = change_set.memories().map(|it| (&it.id, Some(it.version)));
+        let (memory_ids, versions) =
+            named.chain(change_set.successor().map(|id| (id, None))).unzip();
+        let stored = |step: &Step| StoredStep {
+            id: step.id.clone(),
+            creates: step.before.is_none(),
+            state: step.after.clone().into(),
+        };
+        let steps = serde_json::to_string(&Vec::from_iter(change_set.steps.iter().map(stored)))?;
+        Ok(Self {
+            memory_ids,
+            versions,
+            steps,
+            targets: serde_json::to_string(&change_set.targets())?,
+        })
+    }
+}
+
 from_columns!(Proposal {
     id,
     action,
@@ -54,6 +83,7 @@ from_columns!(Proposal {
     reason,
     evidence,
     flagged,
+    has_overlap,
     author: nullable_json,
     votes: json,
     waiting_for: unset,
@@ -64,7 +94,7 @@ from_columns!(Proposal {
 fn select_proposals(org: OrgId) -> Sql {
     Sql::new(org, format!(
         "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets, p.successor_id AS successor,
-            p.on_confirmation, p.reason, p.evidence, p.flagged, p.created_at, p.decided_at,
+            p.on_confirmation, p.reason, p.evidence, p.flagged, p.has_overlap, p.created_at, p.decided_at,
             {} AS author, {} AS votes
         FROM proposals_now p",
         author(["p.author_id", "p.author_credential", "p.author_client"]),
@@ -80,27 +110,97 @@ impl OrgTx {
         justification: Justification<'_>,
     ) -> Result<Proposal> {
         let id = ProposalId::random();
-        let named = change_set.memories().map(|it| (&it.id, Some(it.version)));
-        let (memory_ids, versions): (Vec<_>, Vec<_>) =
-            named.chain(change_set.successor().map(|id| (id, None))).unzip();
-        let stored = |step: &Step| StoredStep {
-            id: step.id.clone(),
-            creates: step.before.is_none(),
-            state: step.after.clone().into(),
-        };
-        let steps: Vec<StoredStep> = change_set.steps.iter().map(stored).collect();
+        let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set)?;
         let by_member = !justification.by_curator;
-        // As text, since jsonb would reorder a memory's attributes.
         sqlx::query!("INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
                 successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential, author_client,
                 only_for, branch, successor_wording)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-                (SELECT worded_version FROM memories WHERE org_id = $1 AND id = $10 AND NOT $11))", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, serde_json::to_string(&change_set.targets())?, serde_json::to_string(&steps)?, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _, self.head.branch.clone().filter(|_| by_member))
+                (SELECT worded_version FROM memories WHERE org_id = $1 AND id = $10 AND NOT $11))", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, targets, steps, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _, self.head.branch.clone().filter(|_| by_member))
         .execute(self.db())
         .await?;
         let event = self.proposal_event(EventKind::ProposalCreated, &id).await?;
         self.events.push(event);
+        self.note(Effect::Proposed { id: id.clone() });
         self.proposal(&id).await
+    }
+
+    /// Makes a proposal open, with this change set in place of its own.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn rebase_proposal(
+        &mut self,
+        id: &ProposalId,
+        change_set: &ChangeSet,
+        has_overlap: bool,
+    ) -> Result<()> {
+        self.note_proposal(id).await?;
+        let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set)?;
+        let rebase = sqlx::query!(
+            "UPDATE proposals SET status = 'open', decided_at = NULL, fingerprint = $3, memory_ids = $4, versions = $5,
+                targets = $6::text::json, steps = $7::text::json, has_overlap = $8, flagged = flagged OR $9,
+                project_ids = ARRAY(SELECT DISTINCT unnest(project_ids || $10))
+            WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            id as _,
+            change_set.fingerprint()?,
+            memory_ids as _,
+            versions as _,
+            targets,
+            steps,
+            has_overlap,
+            change_set.steps.iter().any(|step| step.after.reads_like_an_order()),
+            Vec::from_iter(change_set.projects().into_iter().flatten()) as _
+        );
+        rebase.execute(self.db()).await?;
+        let event = self.proposal_event(EventKind::ProposalReopened, id).await?;
+        self.events.push(event);
+        Ok(())
+    }
+
+    /// Stops the votes on a proposal from counting, since it now says something else.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn void_votes(&mut self, id: &ProposalId) -> Result<()> {
+        let void = sqlx::query!(
+            "UPDATE votes SET undone = true WHERE org_id = $1 AND proposal_id = $2",
+            self.org.0,
+            id as _
+        );
+        Ok(void.execute(self.db()).await.map(drop)?)
+    }
+
+    /// Returns the undecided proposals that were made for this version of a memory, even if it is past.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn proposals_for_version(
+        &mut self,
+        id: &MemoryId,
+        version: i32,
+    ) -> Result<Vec<Proposal>> {
+        let mut sql = select_proposals(self.org);
+        sql.in_org("p").and("p.memory_ids @> ", Some([id]));
+        sql.push(" AND p.status = 'open' AND p.versions[array_position(p.memory_ids, ")
+            .push_bind(id);
+        sql.push(")] = ").push_bind(version).push(" ORDER BY p.position").fetch_all(self).await
+    }
+
+    /// Notes a proposal's steps in the journal, before they are replaced.
+    async fn note_proposal(&mut self, id: &ProposalId) -> Result<()> {
+        if self.journal.is_none() {
+            return Ok(());
+        }
+        let read = sqlx::query!(
+            r#"SELECT memory_ids AS "memories: Vec<MemoryId>", steps::text AS "steps!", has_overlap
+            FROM proposals WHERE org_id = $1 AND id = $2"#,
+            self.org.0,
+            id as _
+        );
+        let row = read.fetch_one(self.db()).await?;
+        self.note(Effect::ChangedProposal {
+            id: id.clone(),
+            memories: row.memories,
+            steps: row.steps,
+            had_overlap: row.has_overlap,
+        });
+        Ok(())
     }
 
     pub(crate) async fn proposal_event(
@@ -216,18 +316,22 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn change_set_of(&mut self, id: &ProposalId) -> Result<ChangeSet> {
         let stored = sqlx::query!(
-            r#"SELECT action AS "action: Action", steps AS "steps: Json<Vec<StoredStep>>"
-            FROM proposals WHERE org_id = $1 AND id = $2"#,
+            r#"SELECT action AS "action: Action", steps::text AS "steps!" FROM proposals WHERE org_id = $1 AND id = $2"#,
             self.org.0,
             id as _
         );
         let stored = stored.fetch_one(self.db()).await?;
+        self.change_set_from(stored.action, &stored.steps).await
+    }
+
+    /// Returns what a proposal's `stored` steps would do to the memories as they are now.
+    pub async fn change_set_from(&mut self, action: Action, stored: &str) -> Result<ChangeSet> {
         let mut steps = Vec::new();
-        for StoredStep { id, creates, state } in stored.steps.0 {
+        for StoredStep { id, creates, state } in serde_json::from_str::<Vec<_>>(stored)? {
             let before = if creates { None } else { Some(self.memory(&id).await?) };
             steps.push(Step { id, before, after: state.into() });
         }
-        Ok(ChangeSet { action: stored.action, steps })
+        Ok(ChangeSet { action, steps })
     }
 
     /// Closes a proposal. `created` is added to the memories that it names, so that purging that
@@ -239,6 +343,7 @@ impl OrgTx {
         status: ProposalStatus,
         created: Option<&MemoryId>,
     ) -> Result<()> {
+        self.note_proposal(id).await?;
         sqlx::query!(
             "UPDATE proposals SET status = $3, decided_at = clock(), steps = '[]',
                 memory_ids = array_remove(memory_ids || $4::text, NULL)

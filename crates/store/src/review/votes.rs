@@ -13,7 +13,9 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::{OrgTx, db::events::NewEvent, db::query::Sql, memories::history::VOTES_AS_JSON};
+use crate::{
+    Effect, OrgTx, db::events::NewEvent, db::query::Sql, memories::history::VOTES_AS_JSON,
+};
 
 /// What a vote is on.
 #[derive(Clone, Copy)]
@@ -23,7 +25,9 @@ pub enum Subject<'a> {
 }
 
 impl Sql {
+    /// Keeps the votes on `subject` that count.
     fn on(&mut self, subject: Subject<'_>) -> &mut Self {
+        self.push(" AND NOT undone");
         match subject {
             Subject::Version(it) => {
                 self.and("memory_id = ", Some(&it.id)).and("version = ", Some(it.version))
@@ -48,18 +52,24 @@ impl OrgTx {
             Subject::Version(memory) => NewEvent::about(EventKind::MemoryVoted, memory),
             Subject::Proposal(id) => self.proposal_event(EventKind::ProposalVoted, id).await?,
         };
-        sqlx::query!(
+        let position = sqlx::query_scalar!(
             "INSERT INTO votes (org_id, memory_id, version, proposal_id, member_id, verdict, note, by_merge)
-            VALUES ($1, $2, $3, $4, viewer(), $5, $6, $7)",
+            VALUES ($1, $2, $3, $4, viewer(), $5, $6, $7) RETURNING position",
             self.org.0,
             event.memory_id as _,
             event.version,
             event.proposal_id as _,
             verdict as _, note, by_merge
         )
-        .execute(self.db())
+        .fetch_one(self.db())
         .await?;
         self.events.push(event);
+        self.note(match subject {
+            Subject::Version(it) => {
+                Effect::VotedOnMemory { position, id: it.id.clone(), version: it.version }
+            }
+            Subject::Proposal(id) => Effect::VotedOnProposal { position, id: id.clone() },
+        });
 
         let mut sql = Sql::new(
             self.org,

@@ -14,7 +14,9 @@ use crate::db::rows::from_columns;
 use crate::{OrgTx, db::events::NewEvent, db::query::Sql, on_conflict};
 
 const SELECT_PLAN: &str = "
-    SELECT p.*, author_id AS author, (SELECT slug FROM projects WHERE org_id = $1 AND id = p.project_id) AS project, (
+    SELECT id, position, version, title, goal, context, external_ref, status, project_id, created_at, author_id AS author,
+        greatest(updated_at, (SELECT max(updated_at) FROM tasks t WHERE t.org_id = p.org_id AND t.plan_id = p.id)) AS updated_at,
+        (SELECT slug FROM projects WHERE org_id = $1 AND id = p.project_id) AS project, (
         SELECT coalesce(jsonb_object_agg(state_now, count), '{}') FROM (
             SELECT state_now, count(*) FROM tasks_now t WHERE t.org_id = p.org_id AND t.plan_id = p.id GROUP BY 1
         ) states

@@ -320,7 +320,13 @@ pub(super) async fn revoke(
     let by_refresh =
         tx.take(&token).await?.map(|Taken { ticket: Refresh(it), .. }| (it.org, it.credential));
     match by_refresh.or(by_access.map(|(actor, _)| (actor.org, actor.credential))) {
-        Some((org, credential)) => disconnect(tx, org, &credential).await?,
+        Some((org, credential)) => {
+            let mut tx = tx.enter(org).await?;
+            if let Some(actor) = tx.actor(&credential).await? {
+                crate::identity::sign_in::keep_invitations(&mut tx, &actor).await?;
+            }
+            disconnect(tx.leave().await?, org, &credential).await?;
+        }
         None => tx.commit().await?,
     }
     Ok(uncached(StatusCode::OK, json!({})))

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Code, Error, Result,
-    access::{Holder, MemberKind, Role, Scope},
+    access::{Actor, Holder, MemberKind, Role, Scope},
     activity::events::EventKind,
     id::{AccountId, KeyId, MemberId, OrgId},
     identity::{
@@ -65,6 +65,12 @@ pub(crate) async fn invite(
         url: format!("{base}/join?token={}", token.expose()),
         expires_at: tx.now() + Invite::LIFETIME,
     })
+}
+
+/// Lets the invitations made with a credential outlive it, when its holder signs out of it themselves.
+pub(crate) async fn keep_invitations(tx: &mut OrgTx, leaving: &Actor) -> Result<()> {
+    let Some((console, _)) = tx.sign_in_of(&leaving.member).await? else { return Ok(()) };
+    tx.replace_in::<Invite>("issuer", leaving.credential.as_str(), console.as_str()).await
 }
 
 /// Returns a transaction in the org, and the invited member. An invitation stops working once its

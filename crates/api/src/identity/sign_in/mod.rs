@@ -15,11 +15,14 @@ use teamlore_core::{
 use teamlore_store::{GlobalTx, Ticket};
 
 use self::joining::used_link_error;
-pub(crate) use self::{joining::invite, passwords::offer_reset};
 pub use self::{
     joining::{accept, invitation, join, joinable, sign_up},
     passwords::{change_password, reset_of, reset_password, sign_in},
     sso::{finish_sso, start_sso},
+};
+pub(crate) use self::{
+    joining::{invite, keep_invitations},
+    passwords::offer_reset,
 };
 use crate::App;
 

@@ -55,6 +55,9 @@ pub(crate) async fn context_with(
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
     let mut known = tx.memories_saying(&input.known_blocks).await?;
     known.extend(tx.memories_unchanged_from(&input.already_read, &project_scope).await?);
+    if let ProjectScope::ProjectAndOrgWide(project) = &project_scope {
+        known.extend(tx.overruled_in(project).await?);
+    }
     let confirmed = Filter {
         project_scope,
         status: Some(Status::Confirmed),

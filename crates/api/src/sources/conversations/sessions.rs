@@ -1,7 +1,9 @@
 //! Listing and reading conversations, which are grouped by their session label.
 
 use teamlore_core::{
-    Error, Result, limits,
+    Error, Result,
+    activity::usage::ListUsage,
+    limits,
     memories::{Filter, Liveness, Preview, ProjectScope},
     page::{Page, PageRequest},
     sources::conversations::{GetSession, ListSessions, Session, SessionDetail},
@@ -27,8 +29,14 @@ pub(crate) async fn get_session(
         Filter { session: Some(session.clone()), liveness: Liveness::Any, ..Filter::default() };
     let stored: Vec<Preview> =
         tx.memories(&filter, true, page_request).await?.items.iter().map(Preview::from).collect();
-    let recalls =
-        tx.usage(&ProjectScope::Everywhere, None, Some(&session), page_request).await?.items;
+    let recalls = tx
+        .usage(
+            &ProjectScope::Everywhere,
+            &ListUsage { session: Some(session.clone()), ..ListUsage::default() },
+            page_request,
+        )
+        .await?
+        .items;
     if stored.is_empty() && recalls.is_empty() {
         return Err(Error::not_found(format!(
             "No conversation is labelled `{}`.",

@@ -8,68 +8,107 @@ use teamlore_core::{
     code::anchors::Mend,
     identity::members::WhoAmI,
     limits,
-    memories::{Memory, Neighbour, Revise, changes::Verdict},
+    memories::{
+        Memory, Neighbour, Revise,
+        changes::Verdict,
+        reconcile::{Reconcile, Relation},
+    },
     page::Page,
-    review::{Decision, Group, ItemType, QueueItem, ReviewQueue, SettleConflict},
+    review::{CountQueue, Decision, Group, ItemType, QueueItem, ReviewQueue, SettleConflict},
 };
 
-use super::{decide, decide_all, mend, settle};
+use super::{decide, decide_all, mend, settle, undo};
 use crate::{
     commands::change::{empty_edit, show_change},
     editor, output,
     session::Session,
 };
 
+/// An item that the reviewer has moved past.
+struct Passed {
+    item: QueueItem,
+    was_decided: bool,
+    /// Where the queue was read from to find it.
+    cursor: Option<String>,
+}
+
+impl Passed {
+    /// What was skipped, or waits for another reviewer, is still in the queue. So is a skipped conflict's other side.
+    fn covers(&self, item: &QueueItem) -> bool {
+        let own = &self.item;
+        let is_same = (&own.id, own.version, own.conflicts.len())
+            == (&item.id, item.version, item.conflicts.len());
+        let is_other_side = !self.was_decided
+            && item.proposal.is_none()
+            && matches!(&item.conflicts[..], [only] if only.id.as_str() == own.id);
+        is_same || is_other_side
+    }
+}
+
 /// Asks for one item at a time, since a decision can change or clear those after it.
-pub async fn run(session: &Session, mut queue: ReviewQueue) -> Result<()> {
+pub async fn run(session: &Session, filters: CountQueue) -> Result<()> {
     let may_review = session.client.call(&WhoAmI {}).await?.scopes.contains(&Scope::Review);
     ensure!(may_review, "this key may not review; --list shows the queue");
-    let mut seen: Vec<String> = Vec::new();
-    queue.limit = Some(1);
+    let total = session.client.call(&filters).await?.all as usize;
+    let mut queue = ReviewQueue { limit: Some(1), ..filters.into() };
+    let mut passed: Vec<Passed> = Vec::new();
     loop {
         let Page { mut items, next_cursor } = session.client.call(&queue).await?;
-        let Some(mut item) = items.pop() else { break };
-        // What was skipped, or waits for another reviewer, is still first: move past it.
-        let label = format!("{} {} {}", item.id, item.version, item.conflicts.len());
-        if seen.contains(&label) {
+        let Some(item) = items.pop() else { break };
+        if passed.iter().any(|it| it.covers(&item)) {
             let Some(cursor) = next_cursor else { break };
             queue.cursor = Some(cursor);
             continue;
         }
-        seen.push(label);
-        output::print(&format!(
-            "{:─<72}\n{}",
-            format!("── {} ", seen.len()),
-            output::queue_item(&item)
-        ))?;
-        loop {
-            let choices = choices(&item);
-            let menu: Vec<String> =
-                choices.iter().map(|(key, words, _)| format!("  {key}  {words}")).collect();
-            output::print(&format!("\n{}", menu.join("\n")))?;
-            let Some(answer) = ask("> ")? else { return Ok(()) };
-            let Some((_, _, choice)) =
-                choices.into_iter().find(|(key, ..)| answer.eq_ignore_ascii_case(key))
-            else {
-                continue;
-            };
-            match act(session, &mut item, choice).await {
-                Ok(Next::Item) => break,
-                Ok(Next::Again) => {}
-                Ok(Next::Quit) => return Ok(()),
-                Err(error) => output::print_error(&error),
-            }
+        let place = passed.len() + 1;
+        let heading = format!("── {place} of {} ", total.max(place));
+        output::print(&format!("{heading:─<72}\n{}", output::queue_item(&item)))?;
+        match prompt(session, item.clone(), passed.last()).await? {
+            Next::Quit => return Ok(()),
+            Next::Back => queue.cursor = passed.pop().and_then(|it| it.cursor),
+            next => passed.push(Passed {
+                item,
+                was_decided: matches!(next, Next::Item),
+                cursor: queue.cursor.clone(),
+            }),
         }
     }
-    output::print(if seen.is_empty() {
-        "Nothing waits for review."
-    } else {
-        "That is the end of the queue."
+    output::print(match &passed[..] {
+        [] => "Nothing waits for review.",
+        [.., last] if last.was_decided => {
+            "That is the end of the queue. `teamlore review undo` takes back the last decision."
+        }
+        _ => "That is the end of the queue.",
     })
+}
+
+/// Asks until the reviewer has decided on the item, or leaves it.
+async fn prompt(session: &Session, mut item: QueueItem, previous: Option<&Passed>) -> Result<Next> {
+    loop {
+        let choices = choices(&item, previous);
+        let menu =
+            String::from_iter(choices.iter().map(|(key, words, _)| format!("  {key}  {words}\n")));
+        output::print(&format!("\n{menu}Words after the letter are kept as your note."))?;
+        let Some(answer) = ask("> ")? else { return Ok(Next::Quit) };
+        let (key, note) = answer
+            .split_once(' ')
+            .map_or((answer.as_str(), None), |(key, note)| (key, Some(note.into())));
+        let Some((_, _, choice)) = choices.into_iter().find(|it| key.eq_ignore_ascii_case(&it.0))
+        else {
+            continue;
+        };
+        match act(session, &mut item, choice, note).await {
+            Ok(Next::Again) => {}
+            Ok(next) => return Ok(next),
+            Err(error) => output::print_error(&error),
+        }
+    }
 }
 
 enum Next {
     Item,
+    Skip,
+    Back,
     Again,
     Quit,
 }
@@ -78,16 +117,22 @@ enum Choice {
     Accept,
     AcceptGroup(Group),
     Edit,
-    Mend { edit: bool, retire: bool },
+    Mend {
+        edit: bool,
+        retire: bool,
+    },
     Reject,
     Replace(Neighbour),
     GiveWay(Neighbour),
     KeepBoth(Neighbour),
+    Repeats(Neighbour),
+    /// Takes back the decision on the item with this id, and goes back to it.
+    Undo(String),
     Go(Next),
 }
 
 /// Returns the menu for an item: each choice with its key and its label.
-fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
+fn choices(item: &QueueItem, previous: Option<&Passed>) -> Vec<(String, String, Choice)> {
     let mut choices = Vec::new();
     let mut offer =
         |key: &str, words: &str, choice| choices.push((key.to_owned(), words.to_owned(), choice));
@@ -122,7 +167,7 @@ fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
         offer("e", "edit the memory, and confirm that", Choice::Edit);
     }
     if !is_stale && item.item_type != ItemType::Conflict {
-        offer("r", "reject, for good", Choice::Reject);
+        offer("r", "reject", Choice::Reject);
     }
     match (item.item_type, item.conflicts.first()) {
         (ItemType::Proposal | ItemType::Stale, _) => {}
@@ -143,34 +188,65 @@ fn choices(item: &QueueItem) -> Vec<(String, String, Choice)> {
                     Choice::Replace(other.clone()),
                 );
             }
+            if let (ItemType::Draft, Some(closest)) = (item.item_type, item.neighbours.first()) {
+                offer(
+                    "d",
+                    &format!("it only repeats {}", closest.id),
+                    Choice::Repeats(closest.clone()),
+                );
+            }
         }
     }
-    offer("s", "skip", Choice::Go(Next::Item));
+    offer("s", "skip", Choice::Go(Next::Skip));
+    match previous {
+        Some(it) if it.was_decided => {
+            offer("u", "undo the last decision, and go back", Choice::Undo(it.item.id.clone()))
+        }
+        Some(_) => offer("u", "go back", Choice::Go(Next::Back)),
+        None => {}
+    }
     offer("q", "quit", Choice::Go(Next::Quit));
     choices
 }
 
-async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<Next> {
+async fn act(
+    session: &Session,
+    item: &mut QueueItem,
+    choice: Choice,
+    note: Option<String>,
+) -> Result<Next> {
     let decision = |status, note: Option<String>| Decision {
         id: item.id.to_string(),
         status,
         version: Some(item.version),
+        objections: Some(item.objections.len() as u32),
         note,
     };
     let this = (item.memory.id.clone(), item.version);
     let keep = |(id, version), (other, other_version), keep_both| {
-        settle(session, SettleConflict { id, version, other, other_version, keep_both, note: None })
+        settle(
+            session,
+            SettleConflict { id, version, other, other_version, keep_both, note: note.clone() },
+        )
     };
     match choice {
         Choice::Go(next) => return Ok(next),
-        Choice::Accept => decide(session, decision(Verdict::Confirmed, None)).await?,
+        Choice::Undo(id) => return undo(session, Some(id)).await.map(|()| Next::Back),
+        Choice::Accept => decide(session, decision(Verdict::Confirmed, note)).await?,
+        Choice::Repeats(other) => {
+            let input = Reconcile { id: this.0, other: other.id, verdict: Relation::Repeats };
+            session.show(&input, |reconciled| reconciled.outcome).await?
+        }
         Choice::AcceptGroup(group) => {
             if !accept_group(session, group, item).await? {
                 return Ok(Next::Again);
             }
         }
-        Choice::Reject => match ask("Why? An empty line cancels.\n> ")? {
-            Some(note) if !note.is_empty() && !note.contains('\u{1b}') => {
+        Choice::Reject => match note.map_or_else(
+            || ask("Why? Enter alone gives no note, and - cancels.\n> "),
+            |it| Ok(Some(it)),
+        )? {
+            Some(note) if note != "-" && !note.contains('\u{1b}') => {
                 decide(session, decision(Verdict::Rejected, Some(note))).await?
             }
             _ => return Ok(Next::Again),
@@ -181,6 +257,7 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
             let edit = Revise {
                 content: Some(draft.text.clone()),
                 confirm: true,
+                reason: note,
                 ..empty_edit(this.0, this.1)
             };
             draft.keep_file_on_error(show_change(session, &edit, "Edited").await)?;
@@ -192,7 +269,7 @@ async fn act(session: &Session, item: &mut QueueItem, choice: Choice) -> Result<
                 content: None,
                 anchors: None,
                 retire,
-                note: None,
+                note,
             };
             if edit {
                 let draft = editor::edit(&session.memory(&this.0).await?.state.content)?;
@@ -228,6 +305,7 @@ async fn accept_group(session: &Session, group: Group, item: &QueueItem) -> Resu
         let page = session.client.call(&queue).await?;
         let is_plain = |memory: &Memory| {
             !memory.flagged
+                && memory.feedback.wrong == 0
                 && memory.supersedes.is_empty()
                 && memory.state.project == item.memory.state.project
         };
@@ -259,6 +337,7 @@ async fn accept_group(session: &Session, group: Group, item: &QueueItem) -> Resu
             id: draft.id.to_string(),
             status: Verdict::Confirmed,
             version: Some(draft.version),
+            objections: Some(0),
             note: None,
         };
         decide_all(session, batch.iter().map(decision).collect()).await?;

@@ -16,9 +16,10 @@ use teamlore_core::{
     },
     page::Page,
     review::{
-        ConfirmPrivate, Decided, Decision, Decisions, QueueItem, ReviewBatch, ReviewQueue,
-        Reviewed, SettleConflict, Settled,
+        ConfirmPrivate, CountQueue, Decided, Decision, Decisions, QueueItem, ReviewBatch,
+        ReviewQueue, Reviewed, SettleConflict, Settled,
         proposals::{ReviewProposal, Ruling},
+        undo::{UndoReview, Undone},
         {self},
     },
 };
@@ -55,6 +56,15 @@ pub struct Review {
     /// A member's id.
     #[arg(long)]
     author: Option<String>,
+    /// Only what was stored in this session.
+    #[arg(long)]
+    session: Option<String>,
+    /// Only what was learned on this git branch.
+    #[arg(long)]
+    branch: Option<String>,
+    /// Only what is anchored in this file or folder.
+    #[arg(long)]
+    path: Option<String>,
     /// Only what came from this URL or commit.
     #[arg(long = "source", value_name = "REF")]
     source_ref: Option<String>,
@@ -72,8 +82,10 @@ enum Action {
     Confirm(DecisionArgs),
     /// Make confirmed memories drafts again.
     SendBack(DecisionArgs),
-    /// Reject memories or proposals for good.
+    /// Reject memories or proposals.
     Reject(DecisionArgs),
+    /// Take back your latest decision, with all its effects.
+    Undo,
     /// Confirm one memory in place of another, which is superseded, or rejected if a draft.
     Keep {
         id: MemoryId,
@@ -126,8 +138,8 @@ struct Remarks {
 }
 
 impl Review {
-    fn queue(self) -> Result<ReviewQueue> {
-        Ok(ReviewQueue {
+    fn filters(self) -> Result<CountQueue> {
+        Ok(CountQueue {
             project: arguments::optional("project", self.project)?,
             item_type: arguments::optional("type", self.item_type)?,
             kinds: arguments::list("kinds", self.kinds)?,
@@ -136,9 +148,9 @@ impl Review {
             tags: self.tags,
             source_ref: self.source_ref,
             group: self.group,
-            session: None,
-            cursor: self.paging.cursor,
-            limit: self.paging.limit,
+            session: self.session,
+            branch: self.branch,
+            path: self.path,
         })
     }
 
@@ -146,9 +158,15 @@ impl Review {
         let at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         match self.action.take() {
             None if self.interactive || (at_terminal && !self.list && !session.json) => {
-                interactive::run(session, self.queue()?).await
+                interactive::run(session, self.filters()?).await
             }
-            None => session.show(&self.queue()?, render_queue).await,
+            None => {
+                let (cursor, limit) = (self.paging.cursor.take(), self.paging.limit);
+                session
+                    .show(&ReviewQueue { cursor, limit, ..self.filters()?.into() }, render_queue)
+                    .await
+            }
+            Some(Action::Undo) => undo(session, None).await,
             Some(Action::Confirm(decision)) => decision.send(session, Verdict::Confirmed).await,
             Some(Action::SendBack(decision)) => decision.send(session, Verdict::Draft).await,
             Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
@@ -239,7 +257,7 @@ impl DecisionArgs {
         let mut items = Vec::new();
         for id in &ids {
             let version = match id.parse::<ProposalId>() {
-                Ok(_) => None,
+                Ok(_) => remarks.version,
                 Err(_) => Some(
                     remarks
                         .version_read(session, &id.parse()?, verdict == Verdict::Confirmed)
@@ -250,6 +268,7 @@ impl DecisionArgs {
                 id: id.clone(),
                 status: verdict,
                 version,
+                objections: None,
                 note: remarks.note.clone(),
             });
         }
@@ -290,7 +309,7 @@ async fn decide_all(session: &Session, items: Vec<Decision>) -> Result<()> {
 /// the old status, what was superseded and any conflicts. A batch also needs the `review` scope,
 /// which confirming one's own private memory does not.
 async fn decide(session: &Session, decision: Decision) -> Result<()> {
-    let Decision { id, status: verdict, version, note } = decision;
+    let Decision { id, status: verdict, version, objections, note } = decision;
     if let Ok(id) = id.parse::<ProposalId>() {
         let status = match verdict {
             Verdict::Confirmed => Ruling::Approved,
@@ -303,7 +322,7 @@ async fn decide(session: &Session, decision: Decision) -> Result<()> {
         let render = |proposal: Proposal| {
             output::decided(&proposal.id, &proposal.status, proposal.waiting_for.as_deref())
         };
-        return session.show(&ReviewProposal { id, status, note }, render).await;
+        return session.show(&ReviewProposal { id, status, version, note }, render).await;
     }
     let id: MemoryId = id.parse()?;
     let version = version.context("a memory needs the version that you read")?;
@@ -321,7 +340,20 @@ async fn decide(session: &Session, decision: Decision) -> Result<()> {
     if status == Status::Confirmed && session.memory(&id).await?.state.is_private() {
         return session.show(&ConfirmPrivate { id: id.clone(), version }, render).await;
     }
-    session.show(&review::Review { id: id.clone(), status, version, note }, render).await
+    session
+        .show(&review::Review { id: id.clone(), status, version, objections, note }, render)
+        .await
+}
+
+async fn undo(session: &Session, item: Option<String>) -> Result<()> {
+    let render = |Undone { memories, proposals }| {
+        let memories = memories
+            .iter()
+            .map(|it| format!("{}: {}  {}\n", it.id, it.status, output::one_line(&it.content, 60)));
+        let proposals = proposals.iter().map(|id| format!("{id}: open\n"));
+        format!("Undone.\n{}", String::from_iter(memories.chain(proposals)))
+    };
+    session.show(&UndoReview { item }, render).await
 }
 
 async fn mend(session: &Session, input: Mend) -> Result<()> {
@@ -330,11 +362,15 @@ async fn mend(session: &Session, input: Mend) -> Result<()> {
 }
 
 async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
+    let keeps_both = input.keep_both;
     let render = |settled: Settled| {
         let outcome = match settled.other.state.retired {
             Some(_) => format!("kept, and supersedes {}", settled.other.id),
             None if settled.other.state.status == Status::Rejected => {
                 format!("kept, and {} is rejected", settled.other.id)
+            }
+            None if !keeps_both && settled.waiting_for.is_none() => {
+                format!("kept, as its project's exception to {}", settled.other.id)
             }
             None => format!("kept, beside {}", settled.other.id),
         };

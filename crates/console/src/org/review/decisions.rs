@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use teamlore_core::{
     code::anchors::Mend,
-    memories::Memory,
+    memories::{Memory, Neighbour, reconcile::Reconcile},
     review::{ItemType, QueueItem, Review, SettleConflict, proposals::ReviewProposal},
 };
 
@@ -25,36 +25,62 @@ pub fn settle(org: &OrgRequest, this: &Memory, other: &Memory) -> Markup {
     };
     html! {
         form.row method="post" {
-            (shortcut_button("Keep this one", "1", &keep(this, other, ""), true))
+            (shortcut_button(if this.is_exception_to(other) { "Keep this one, as its project's exception" } else { "Keep this one" }, "1", &keep(this, other, ""), true))
             (shortcut_button("Keep the other", "2", &keep(other, this, ""), false))
             (shortcut_button("Both are true", "b", &keep(this, other, "true"), false))
         }
     }
 }
 
-/// A button that opens a form. A `plain` one is sent as a page of its own, which keeps what was typed if it fails.
-fn expandable_form(
-    words: &str,
-    key: &str,
-    action: &str,
-    plain: bool,
-    field: Markup,
-    submit: &str,
-) -> Markup {
+/// The two things that a draft can be to the closest confirmed memory, other than new.
+pub fn about_closest(org: &OrgRequest, draft: &Memory, closest: &Neighbour) -> Markup {
+    let (version, other_version) = (draft.version.to_string(), closest.version.to_string());
+    let pair = [("id", draft.id.as_str()), ("other", closest.id.as_str())];
+    let replace = org.action::<SettleConflict>(&[
+        pair[0],
+        pair[1],
+        ("version", &version),
+        ("other_version", &other_version),
+    ]);
+    let repeat = org.action::<Reconcile>(&[pair[0], pair[1], ("verdict", "repeats")]);
+    let (own, its) = (&draft.state.project, &closest.project);
+    html! {
+        form.row method="post" {
+            @if own.is_none() || own == its { (shortcut_button("It replaces this", "1", &replace, false)) }
+            @else if its.is_none() { (shortcut_button("It is an exception to this", "1", &replace, false)) }
+            @if its.is_none() || own == its { (shortcut_button("It repeats this", "2", &repeat, false)) }
+        }
+    }
+}
+
+/// A button that opens a form. Rejecting or retiring makes an unsaved edit pointless, so it may drop one.
+fn expandable_form(words: &str, key: &str, action: &str, field: Markup, submit: &str) -> Markup {
     html! {
         details {
             summary.button data-key=(key) { (words) (hint(key)) }
-            form method="post" action=(action) data-plain[plain] { (field) button { (submit) } }
+            form method="post" action=(action) data-discards[key == "r"] { (field) button { (submit) } " " button.quiet type="reset" { "Discard" } }
         }
     }
 }
 
 pub fn of(org: &OrgRequest, item: &QueueItem) -> Markup {
     let memory = &item.memory;
-    let version = item.version.to_string();
-    let with =
-        |name, value| [("id", item.id.as_str()), ("version", version.as_str()), (name, value)];
-    let note = input("Why? The author and their agent see this.", "note", "");
+    let version = item
+        .proposal
+        .as_ref()
+        .and_then(|it| it.existing_version())
+        .unwrap_or(item.version)
+        .to_string();
+    let objections = item.objections.len().to_string();
+    let with = |name, value| {
+        [
+            ("id", item.id.as_str()),
+            ("version", version.as_str()),
+            ("objections", objections.as_str()),
+            (name, value),
+        ]
+    };
+    let note = input("Why? Optional; the author and their agent see it.", "note", "");
     let content = text_area("Text", "content", &memory.state.content, 5);
     let one_click_form = |words, action: String, is_main| html! { form method="post" { (shortcut_button(words, "c", &action, is_main)) } };
     let edit = org.url_with(
@@ -66,17 +92,17 @@ pub fn of(org: &OrgRequest, item: &QueueItem) -> Markup {
             @match item.item_type {
                 ItemType::Proposal => {
                     (one_click_form("Approve", org.action::<ReviewProposal>(&with("status", "approved")), true))
-                    (expandable_form("Reject", "r", &org.action::<ReviewProposal>(&with("status", "rejected")), false, note, "Reject it"))
+                    (expandable_form("Reject", "r", &org.action::<ReviewProposal>(&with("status", "rejected")), note, "Reject it"))
                 }
                 ItemType::Stale => {
                     (one_click_form("Still true", org.action::<Mend>(&with("retire", "")), true))
-                    @if !memory.excerpt { (expandable_form("Edit", "e", &org.action::<Mend>(&with("retire", "")), false, content, "Save and re-anchor")) }
-                    (expandable_form("Retire", "r", &org.action::<Mend>(&with("retire", "true")), false, note, "Retire it"))
+                    @if !memory.excerpt { (expandable_form("Edit", "e", &org.action::<Mend>(&with("retire", "")), content, "Save and re-anchor")) }
+                    (expandable_form("Retire", "r", &org.action::<Mend>(&with("retire", "true")), note, "Retire it"))
                 }
                 other => {
                     @if other != ItemType::Conflict { (one_click_form("Confirm", org.action::<Review>(&with("status", "confirmed")), item.conflicts.is_empty())) }
-                    @if !memory.excerpt { (expandable_form("Edit", "e", &edit, true, content, "Save and confirm")) }
-                    (expandable_form("Reject", "r", &org.action::<Review>(&with("status", "rejected")), false, note, "Reject it"))
+                    @if !memory.excerpt { (expandable_form("Edit", "e", &edit, content, "Save and confirm")) }
+                    (expandable_form("Reject", "r", &org.action::<Review>(&with("status", "rejected")), note, "Reject it"))
                 }
             }
         }

@@ -2,15 +2,16 @@
 
 mod card;
 mod decisions;
+mod grouping;
 
 use axum::body::Bytes;
 use maud::{Markup, html};
 use teamlore_core::{
-    Error,
+    Code, Error,
     access::Scope,
     memories::changes::ProposalStatus,
     review::{
-        CountQueue, Decided, Decision, ReviewBatch, ReviewQueue,
+        CountQueue, Decided, Decision, QueueItem, ReviewBatch, ReviewQueue,
         proposals::{GetProposal, ReviewProposal, WithdrawProposal},
     },
 };
@@ -28,12 +29,19 @@ use crate::{
 
 pub async fn queue(org: OrgRequest) -> Page {
     let page = org.call_with_filters::<ReviewQueue>().await?;
-    let counts = org.call_with_filters::<CountQueue>().await?;
+    let in_any_tab = org.query.clone().with("type", "").with("conflicts", "").with("cursor", "");
+    let counts = org.submit::<CountQueue>(&in_any_tab).await?;
+    let members = org.members().await?;
     let conflicting =
         Vec::from_iter(page.items.iter().flat_map(|it| &it.conflicts).map(|it| it.id.clone()));
     let conflicting = org.memories(conflicting).await?;
     let tab = |words: &str, count: i64, filter: &[(&str, &str)]| {
-        (html! { (words) " " small { (count) } }, org.url_with("review", filter))
+        let query =
+            filter.iter().fold(in_any_tab.clone(), |query, (name, value)| query.with(name, value));
+        (
+            html! { (words) " " small { (count) } },
+            query.to_url(&org.url_with("review", &[("project", "")])),
+        )
     };
     let tabs = [
         tab("All", counts.all, &[]),
@@ -47,15 +55,35 @@ pub async fn queue(org: OrgRequest) -> Page {
     } else {
         html! {
             @if org.can(Scope::Review) { (toolbar(&org)) } @else { p.muted { "Only reviewers can decide on these." } }
-            @for item in &page.items { (card::card(&org, item, &conflicting)) }
+            @for group in grouping::grouped(each_conflict_once(&page.items), org.query.get("by")) {
+                (grouping::heading(&org, &group))
+                @for item in &group.items { (card::card(&org, item, &conflicting)) }
+            }
         }
     };
     org.page(
         "review",
         "Review",
-        html! { (org.tabs(&tabs)) (items) (org.pager(page.next_cursor.as_ref())) },
+        html! {
+            (org.tabs(&tabs)) (grouping::filters(&org, &members)) (items) (org.pager(page.next_cursor.as_ref()))
+            @if org.can(Scope::Review) { div.row { (org.undo_button("Undo my latest decision", "")) } }
+        },
     )
     .await
+}
+
+/// Leaves out an item whose only conflict is with an earlier one, since that card shows both.
+fn each_conflict_once(items: &[QueueItem]) -> Vec<&QueueItem> {
+    let mut shown = Vec::<&QueueItem>::new();
+    for item in items {
+        let is_shown = |id: &str| shown.iter().any(|it| it.id == id);
+        if item.proposal.is_some()
+            || !matches!(&item.conflicts[..], [only] if is_shown(only.id.as_str()))
+        {
+            shown.push(item);
+        }
+    }
+    shown
 }
 
 fn toolbar(org: &OrgRequest) -> Markup {
@@ -65,22 +93,24 @@ fn toolbar(org: &OrgRequest) -> Markup {
             button.quiet type="button" data-select-all data-key="a" { "Select all" (hint("a")) }
             span.when-selected {
                 (shortcut_button("Confirm selected", "C", &all("confirmed"), true))
-                span data-ask="Reject all that are selected? That is final." { (shortcut_button("Reject selected", "R", &all("rejected"), false)) }
+                span data-ask="Reject all that are selected?" { (shortcut_button("Reject selected", "R", &all("rejected"), false)) }
             }
             span.keys.muted { (hint("j")) (hint("k")) " move " (hint("x")) " select " (hint("o")) " open" }
         }
     }
 }
 
-/// Decides on the ticked items. Each is sent as `ID:VERSION`.
+/// Decides on the ticked items. Each is sent as `ID:VERSION:OBJECTIONS`.
 pub async fn decide_selected(org: OrgRequest, body: Bytes) -> Page {
     let mut items = Vec::new();
-    for (id, version) in Fields::parse(&body).all("item").filter_map(|item| item.split_once(':')) {
+    for (id, read) in Fields::parse(&body).all("item").filter_map(|item| item.split_once(':')) {
+        let (version, objections) = read.split_once(':').unwrap_or((read, ""));
         let decision = Decision {
             id: id.into(),
             status: serde_json::from_value(org.query.get("status").into())
                 .map_err(|error| Error::invalid(format!("`status`: {error}.")))?,
             version: parse_optional("version", version)?,
+            objections: parse_optional("objections", objections)?,
             note: None,
         };
         items.push(serde_json::to_value(decision).map_err(Error::from)?);
@@ -90,29 +120,41 @@ pub async fn decide_selected(org: OrgRequest, body: Bytes) -> Page {
     }
     let selected = items.len();
     let mut decided = 0;
-    let mut remarks = Vec::new();
+    let mut last_voted = String::new();
+    let mut remarks = std::collections::BTreeMap::<String, usize>::new();
     for result in org.call(ReviewBatch { items }).await?.results {
-        match result {
-            Decided::Done { waiting_for: None, .. } => decided += 1,
-            Decided::Done { id, waiting_for: Some(needed), .. } => {
-                remarks.push(format!("{id} still needs {needed}."))
+        let remark = match result {
+            Decided::Done { id, waiting_for, .. } => {
+                last_voted = id;
+                decided += usize::from(waiting_for.is_none());
+                waiting_for
+                    .map(|needed| format!("your vote is counted, and it still needs {needed}."))
             }
-            Decided::Failed { error } => remarks.push(error.detail),
-        }
+            Decided::Failed { error } if error.code == Code::StaleVersion => {
+                Some("it changed or was called wrong after you loaded it. Read it again.".into())
+            }
+            Decided::Failed { error } => Some(error.detail),
+        };
+        remark.into_iter().for_each(|remark| *remarks.entry(remark).or_default() += 1);
     }
-    Ok(org.redirect_with_notice(
-        &format!("{decided} of {selected} decided. {}", remarks.join(" ")),
+    let remarks =
+        String::from_iter(remarks.iter().map(|(remark, times)| format!(" For {times}: {remark}")));
+    Ok(org.redirect_with_undo(
+        &format!("{decided} of {selected} decided.{remarks}"),
+        &last_voted,
         org.query.get("back"),
     ))
 }
 
 pub async fn proposal(org: OrgRequest) -> Page {
     let proposal = org.call(GetProposal { id: org.path_id()? }).await?;
-    let ruling = |status| [("id", org.id.as_str()), ("status", status)];
+    let version = proposal.existing_version().unwrap_or_default().to_string();
+    let ruling = |status| [("id", org.id.as_str()), ("version", &version), ("status", status)];
     let body = html! {
         section {
             p.meta { (badge(proposal.status)) span { (author(proposal.author.as_ref())) } (when(proposal.created_at)) }
             @if proposal.flagged { (card::flagged()) }
+            @if proposal.has_overlap { (card::overlap()) }
             @for target in &proposal.targets {
                 @if target.version > 0 { p { (org.memory_link(&target.id, &target.content)) } }
                 (diff(&target.diff))

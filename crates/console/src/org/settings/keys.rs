@@ -2,17 +2,14 @@
 
 use axum::body::Bytes;
 use maud::{Markup, html};
-use serde_json::{Map, Value};
 use teamlore_core::{
-    Error, Result,
     access::{MemberKind, Scope},
     id::{KeyId, MemberId},
     identity::{
         keys::{CreateKey, ListKeys, RevokeKey},
-        members::{ListMembers, Member},
-        trusts::{CreateTrust, ListTrusts},
+        members::Member,
+        trusts::{CreateTrust, ListTrusts, parse_claims},
     },
-    limits,
 };
 
 use super::OrgRequest;
@@ -20,17 +17,18 @@ use crate::{
     layout::{Page, hidden},
     parts::{
         badge,
-        forms::{Fields, checkbox, input, required, select, text_area},
+        forms::{Fields, checkbox, input, picker, required, text_area},
         joined, table, when,
     },
 };
 
-async fn members(org: &OrgRequest) -> Result<Vec<Member>> {
-    Ok(org.call(ListMembers { limit: Some(limits::PAGE_ITEMS), ..Default::default() }).await?.items)
+/// The list of members holds only those who are still there.
+fn is_removed(members: &[Member], id: &MemberId) -> bool {
+    members.iter().all(|it| it.id != *id)
 }
 
-fn name_of<'a>(members: &'a [Member], id: &'a MemberId) -> &'a str {
-    members.iter().find(|it| it.id == *id).map_or(id.as_str(), |it| &it.name)
+fn name_of<'a>(members: &'a [Member], id: &MemberId) -> &'a str {
+    members.iter().find(|it| it.id == *id).map_or("A removed member", |it| &it.name)
 }
 
 fn services(members: &[Member]) -> impl Iterator<Item = (&str, &str)> {
@@ -56,15 +54,16 @@ fn revoke(org: &OrgRequest, id: &KeyId, name: &str) -> Markup {
 
 pub async fn keys(org: OrgRequest) -> Page {
     let page = org.call_with_filters::<ListKeys>().await?;
-    let members = members(&org).await?;
+    let members = org.members().await?;
     let rows = html! {
         @for key in &page.items {
             tr {
                 td { (key.name) " " (badge(key.kind)) }
                 td { (name_of(&members, &key.member)) }
                 td { (joined(&key.scopes)) @if let Some(projects) = &key.projects { div.muted { "in " (joined(projects)) } } }
-                td { (when(key.created_at)) @if let Some(end) = key.expires_at { div.muted { "expires " (when(end)) } } }
-                td { @if key.revoked_at.is_some() { (badge("revoked")) } @else { (revoke(&org, &key.id, &key.name)) } }
+                @let has_expired = key.expires_at.is_some_and(|end| end <= chrono::Utc::now());
+                td { (when(key.created_at)) @if let Some(end) = key.expires_at { div.muted { @if has_expired { "expired " } @else { "expires " } (when(end)) } } }
+                td { @if key.revoked_at.is_some() { (badge("revoked")) } @else if has_expired { (badge("expired")) } @else if is_removed(&members, &key.member) { (badge("member_removed")) } @else { (revoke(&org, &key.id, &key.name)) } }
             }
         }
     };
@@ -77,7 +76,7 @@ pub async fn keys(org: OrgRequest) -> Page {
                 h2 { "New key" }
                 form method="post" action=(org.action::<CreateKey>(&[])) {
                     div.row {
-                        (required("What it is for", "name")) (select("Whose", "member", owners, "")) (input("Only in these projects", "projects", ""))
+                        (required("What it is for", "name")) (picker("Whose", "member", owners, "")) (input("Only in these projects", "projects", ""))
                         label { "Expires" input type="date" name="expires_at"; }
                     }
                     (scopes(&org.actor.scopes()))
@@ -91,15 +90,15 @@ pub async fn keys(org: OrgRequest) -> Page {
 
 pub async fn trusts(org: OrgRequest) -> Page {
     let page = org.call_with_filters::<ListTrusts>().await?;
-    let members = members(&org).await?;
+    let members = org.members().await?;
     let projects = org.projects().await?;
     let rows = html! {
         @for trust in &page.items {
             tr {
-                td { (trust.issuer) div.muted { (joined(trust.claims.iter().map(|(name, value)| format!("{name}={value}")))) } }
+                td { (trust.issuer) div.muted { (joined(trust.claims.iter().map(|(name, value)| format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), String::from))))) } }
                 td { (name_of(&members, &trust.member)) " in " (joined(&trust.projects)) }
                 td { (joined(&trust.scopes)) }
-                td { (revoke(&org, &trust.id, &trust.name)) }
+                td { @if is_removed(&members, &trust.member) { (badge("service_removed")) } @else { (revoke(&org, &trust.id, &trust.name)) } }
             }
         }
     };
@@ -112,8 +111,8 @@ pub async fn trusts(org: OrgRequest) -> Page {
                 form method="post" action=(org.url("settings/trusts")) {
                     div.row {
                         (input("Issuer", "issuer", "https://token.actions.githubusercontent.com"))
-                        (select("Service", "member", services(&members), ""))
-                        (select("In the project", "project", projects.iter().map(|it| (it.slug.as_str(), it.slug.as_str())), ""))
+                        (picker("Service", "member", services(&members), ""))
+                        (picker("In the project", "project", projects.iter().map(|it| (it.slug.as_str(), it.slug.as_str())), ""))
                     }
                     div.row { (text_area("Exact claims, one a line, such as repository_id=123456 and ref=refs/heads/main", "claims", "", 3)) }
                     (scopes(&[Scope::Read, Scope::Write, Scope::Report]))
@@ -127,17 +126,7 @@ pub async fn trusts(org: OrgRequest) -> Page {
 
 pub async fn add_trust(org: OrgRequest, body: Bytes) -> Page {
     let fields = Fields::parse(&body);
-    let claim = |text: &str| {
-        text.split_once('=')
-            .map(|(name, value)| (name.trim().into(), value.trim().into()))
-            .ok_or_else(|| Error::invalid("Write each claim as NAME=VALUE, on a line of its own."))
-    };
-    let claims: Map<String, Value> = fields
-        .get("claims")
-        .lines()
-        .filter(|it| !it.trim().is_empty())
-        .map(claim)
-        .collect::<Result<_>>()?;
+    let claims = parse_claims(fields.get("claims").lines())?;
     // The form's `claims` is lines of text, which were parsed above, and not the JSON that the input takes.
     let others = fields.with("claims", "{}").to_input()?;
     org.call(CreateTrust { claims, ..others }).await?;

@@ -44,7 +44,7 @@ pub async fn show(org: OrgRequest) -> Page {
             form method="post" action=(org.action::<UpdatePolicy>(&[])) {
                 fieldset disabled[!org.can(Scope::Admin)] {
                     @for (name, schema) in settings.as_object().into_iter().flatten() { (setting(name, schema, &policy[name])) }
-                    button { "Save" }
+                    @if org.can(Scope::Admin) { button { "Save" } } @else { p.muted { "Only admins change these." } }
                 }
             }
         }
@@ -63,7 +63,7 @@ pub async fn digest(org: OrgRequest) -> Page {
                 div.row { (org.button::<SendDigest>("Send one now", &[], None)) (org.button::<SetDigest>("Stop it", &[], Some("Stop the digest?"))) }
             }
             form.row method="post" action=(org.action::<SetDigest>(&[])) {
-                (required("A Slack-compatible webhook's URL", "url")) (input("Hour, in UTC", "hour", "9")) button { "Save" }
+                (required("A Slack-compatible webhook's URL", "url")) (input("Hour, in UTC", "hour", &digest.hour.unwrap_or(9).to_string())) button { "Save" }
             }
         }
     };

@@ -193,10 +193,15 @@ impl Operation for GetFailure {
     };
 }
 
-/// List recorded failures, the newest first.
+/// List recorded failures, the latest seen first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ListFailures {
     pub project: Option<ProjectRef>,
+    /// Words that its message, test or file must all hold.
+    pub query: Option<String>,
+    /// Only those that are unresolved, and were seen in the last 14 days.
+    #[serde(default)]
+    pub open: bool,
     pub resolved: Option<bool>,
     pub category: Option<FailureCategory>,
     pub cursor: Option<String>,
@@ -212,6 +217,30 @@ impl Operation for ListFailures {
         method: Method::Get,
         path: "/v1/failures",
     };
+
+    fn check(&mut self) -> Result<()> {
+        limits::chars("query", self.query.as_deref(), limits::NOTE_CHARS)
+    }
+}
+
+/// Mark a failure as unresolved, or detach a memory that was wrongly named as its fix.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ReopenFailure {
+    pub id: FailureId,
+    /// Builds are no longer told of this one. The failure stays resolved if it has another fix.
+    pub detach: Option<MemoryId>,
+}
+
+impl Operation for ReopenFailure {
+    type Output = Failure;
+    const SPEC: Spec = Spec {
+        name: "reopen_failure",
+        scope: Scope::Write,
+        effect: Effect::Writes,
+        method: Method::Post,
+        path: "/v1/failures/{id}/reopen",
+    };
+    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 }
 
 /// Resolve a failure with the memory that fixed it. That is offered once it is confirmed.

@@ -6,6 +6,7 @@ mod change_set_tests;
 mod diff;
 mod proposal;
 mod stored;
+mod three_way;
 mod vote;
 
 pub use self::{
@@ -13,5 +14,6 @@ pub use self::{
     diff::{by_words, changed_lines, diff},
     proposal::{Changed, Proposal, ProposalStatus, Target},
     stored::StoredState,
+    three_way::{CarriedOver, carry_over},
     vote::{Verdict, Vote},
 };

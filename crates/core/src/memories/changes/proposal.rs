@@ -53,6 +53,9 @@ pub struct Proposal {
     pub evidence: Option<String>,
     /// The proposed text reads like an order to an agent to drop its instructions.
     pub flagged: bool,
+    /// It was written for an older version, and would replace a part of what has changed since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_overlap: bool,
     /// Null for the curator.
     pub author: Option<Author>,
     pub votes: Vec<Vote>,
@@ -77,6 +80,27 @@ impl Proposal {
             decided => Error::invalid_state(format!("{} is already {decided}.", self.id)),
         };
         Err(error.with_current(self))
+    }
+
+    /// Fails if it has been carried over since the reviewer read it against this `version`.
+    pub fn require_read_at(&self, version: Option<i32>) -> Result<()> {
+        let current = self.existing_version();
+        if self.status != ProposalStatus::Open
+            || version.map_or(!self.has_overlap, |read| Some(read) == current)
+        {
+            return Ok(());
+        }
+        let detail = format!(
+            "{} has been carried over to a newer version of its memory. Read it again, and name the `version` {}.",
+            self.id,
+            current.unwrap_or_default()
+        );
+        Err(Error::new(Code::StaleVersion, detail).with_current(self))
+    }
+
+    /// The version of the first target that exists before it is approved.
+    pub fn existing_version(&self) -> Option<i32> {
+        self.targets.iter().map(|target| target.version).find(|&version| version > 0)
     }
 
     /// Every target's diff; where there are several, each under its id and first words.

@@ -38,5 +38,8 @@ pub struct Vote {
     pub name: String,
     pub verdict: Verdict,
     pub note: Option<String>,
+    /// It no longer counts: it was taken back, or its proposal has changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undone: bool,
     pub created_at: DateTime<Utc>,
 }

@@ -122,8 +122,12 @@ impl Recall {
         let has_standing_filter =
             self.status.is_some() || self.tier.is_some() || self.min_importance.is_some();
         let has_time_filter = self.since.is_some() || self.until.is_some() || self.as_of.is_some();
-        !(has_text_filter || has_origin_filter || has_standing_filter || has_time_filter)
-            && !matches!(self.method, Some(SearchMethod::Graph | SearchMethod::Temporal))
+        let is_special = matches!(self.method, Some(SearchMethod::Graph | SearchMethod::Temporal));
+        !(has_text_filter
+            || has_origin_filter
+            || has_standing_filter
+            || has_time_filter
+            || is_special)
     }
 
     pub fn max_tokens(&self) -> usize {

@@ -1,42 +1,56 @@
-//! One memory, with its standing, links and history.
+//! One memory, with its standing and all that has happened to it.
+
+mod story;
 
 use maud::{Markup, html};
 use serde_json::json;
 use teamlore_core::{
-    Result,
     access::Scope,
     memories::{
-        ForgetMemory, GetMemory, Memory, Restore, Retired, Share, Status,
-        changes::{self},
-        feedback::Feedback,
-        history::{History, Revert},
-        links::ListLinks,
+        ForgetMemory, GetMemory, Memory, Remember, Restore, Retired, Share, Status,
+        changes::ProposalStatus, feedback::Feedback,
     },
-    review::{ConfirmPrivate, Review, proposals::ListProposals},
+    projects::ProjectRef,
+    review::{ConfirmPrivate, Review},
 };
 
-use super::{OrgRequest, review::votes};
+pub use self::story::version;
+use super::OrgRequest;
 use crate::{
     layout::Page,
     parts::{
-        author, badge, diff, facts,
-        forms::input,
+        author, badge, facts,
+        forms::{input, parse_field},
         joined, markdown, optional, place, text, when, {self},
     },
 };
+
+/// Anyone who writes may propose a change to what is confirmed, but a draft is its author's and reviewers'.
+fn may_change(org: &OrgRequest, memory: &Memory) -> bool {
+    org.can(Scope::Write)
+        && (memory.state.status == Status::Confirmed
+            || memory.author.member == org.actor.member
+            || org.can(Scope::Review))
+}
 
 fn buttons(org: &OrgRequest, memory: &Memory) -> Markup {
     let state = &memory.state;
     let version = memory.version.to_string();
     let this = [("id", memory.id.as_str()), ("version", version.as_str())];
-    let becoming = |status| [this[0], this[1], ("status", status)];
+    let objections = memory.feedback.wrong.to_string();
+    let becoming = |status| [this[0], this[1], ("objections", &objections), ("status", status)];
     html! {
         div.row {
-            @if state.is_live() {
+            @if state.status == Status::Rejected && state.retired.is_none() && org.can(Scope::Review) {
+                form method="post" action=(org.url(&format!("memories/{}/override", memory.id))) { button.quiet { "Override the rejection" } }
+            } @else if state.is_live() {
                 a.button href=(org.url(&format!("memories/{}/edit", memory.id))) data-key="e" { "Edit" }
                 @match (state.is_private(), state.status) {
                     (true, Status::Draft) => (org.button::<ConfirmPrivate>("Confirm", &this, None)),
-                    (false, Status::Draft) if org.can(Scope::Review) => (org.button::<Review>("Confirm", &becoming("confirmed"), None)),
+                    (false, Status::Draft) if org.can(Scope::Review) => {
+                        (org.button::<Review>("Confirm", &becoming("confirmed"), None))
+                        (org.button::<Review>("Reject", &becoming("rejected"), None))
+                    }
                     (false, _) if org.can(Scope::Review) => (org.button::<Review>("Send back", &becoming("draft"), Some("Make it a draft again?"))),
                     _ => {}
                 }
@@ -64,7 +78,7 @@ fn feedback(org: &OrgRequest, memory: &Memory) -> Markup {
     }
 }
 
-fn status_summary(org: &OrgRequest, memory: &Memory) -> Markup {
+fn status_summary(memory: &Memory) -> Markup {
     let state = &memory.state;
     facts(&[
         ("Id", html! { code { (memory.id) } }),
@@ -81,77 +95,49 @@ fn status_summary(org: &OrgRequest, memory: &Memory) -> Markup {
         ("Context", optional(state.context.as_ref())),
         ("Source", state.source_ref.as_deref().map(parts::source).unwrap_or_default()),
         ("Expires", state.expires_at.map(when).unwrap_or_default()),
+        ("Learned on", html! { @if let Some(branch) = &memory.branch { code { (branch) } } }),
         (
-            "Replaced by",
-            html! { @if let Some(id) = &state.superseded_by { (org.memory_link(id, id.as_str())) } },
+            "Commit",
+            html! { @if let Some(commit) = &memory.commit { code { (commit.get(..10).unwrap_or(commit)) } } },
         ),
     ])
 }
 
-async fn links(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
-    let page = org
-        .call(ListLinks {
-            id: memory.id.clone(),
-            all: false,
-            cursor: org.query.optional("links")?,
-            limit: None,
-        })
-        .await?;
-    let others = org
-        .memories(Vec::from_iter(page.items.iter().map(|it| it.other_end(&memory.id).clone())))
-        .await?;
-    Ok(html! {
-        h2 { "Links" }
-        @for link in &page.items {
-            @if let Some(other) = others.get(link.other_end(&memory.id)) {
-                @let (kind, name) = (badge(link.kind), org.memory_link(&other.id, &other.state.content));
-                p { @if link.from == memory.id || link.kind.is_mutual() { (kind) " " (name) } @else { (name) " " (kind) " this one" } }
-            }
-        }
-        div.row {
-            @if let Some(next) = &page.next_cursor { a.button href=(org.here_with("links", next)) { "More links" } }
-            a.button href=(org.url_with("graph", &[("memory", memory.id.as_str())])) { "Show in the graph" }
-        }
-    })
-}
-
-async fn history(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
-    let page = org
-        .call(History {
-            id: memory.id.clone(),
-            cursor: org.query.optional("cursor")?,
-            limit: Some(20),
-        })
-        .await?;
-    let id = memory.id.as_str();
-    let version = memory.version.to_string();
-    let may_revert =
-        org.can(Scope::Write) && memory.state.is_live() && memory.is_short() && !memory.excerpt;
-    Ok(html! {
-        h2 { "History" }
-        @for (at, it) in page.items.iter().enumerate() {
-            div.version {
-                p.meta { strong { "v" (it.version) " " (it.change.to_string().replace('_', " ")) } span { (author(it.actor.as_ref())) } (when(it.changed_at)) }
-                @if let Some(before) = page.items.get(at + 1) { (diff(&changes::diff(Some(&before.state), &it.state))) }
-                (facts(&[("Reason", optional(it.reason.as_ref())), ("Proposed by", optional(it.proposed_by.as_ref().map(|it| &it.name))), ("Approvals", votes(&it.approvals)), ("Votes", votes(&it.votes))]))
-                @if may_revert && it.state.content != memory.state.content {
-                    (org.button::<Revert>("Go back to this text", &[("id", id), ("version", &version), ("to_version", &it.version.to_string())], None))
-                }
-            }
-        }
-        (org.pager(page.next_cursor.as_ref()))
-    })
+/// Stores a rejected memory's text again, as a new draft.
+pub async fn override_rejection(org: OrgRequest) -> Page {
+    let state = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?.state;
+    let project: ProjectRef =
+        parse_field("project", state.project.as_ref().map_or("*", |it| it.as_str()))?;
+    let again = Remember {
+        content: state.content,
+        title: state.title,
+        kind: Some(state.kind),
+        context: state.context,
+        tags: state.tags,
+        importance: Some(state.importance),
+        project: Some(project),
+        source_ref: state.source_ref,
+        anchors: state.anchors,
+        attributes: state.attributes,
+        visibility: Some(state.visibility),
+        override_rejection: true,
+        ..Remember::default()
+    };
+    let stored = org.call(again).await?;
+    let notice = if stored.existed {
+        "Its text has already been stored again, here."
+    } else {
+        "Its text is a draft again, here."
+    };
+    Ok(org.redirect_with_notice(notice, &org.url(&format!("memories/{}", stored.id))))
 }
 
 pub async fn show(org: OrgRequest) -> Page {
     let memory = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?;
-    let proposals = org
-        .call(ListProposals { memory: Some(memory.id.clone()), ..Default::default() })
-        .await?
-        .items;
+    let proposals = story::proposals(&org, &memory).await?;
     let state = &memory.state;
-    let links = links(&org, &memory).await?;
-    let history = history(&org, &memory).await?;
+    let links = story::links(&org, &memory).await?;
+    let history = story::history(&org, &memory).await?;
     let marks = [
         (state.is_private(), "private"),
         (state.pinned, "pinned"),
@@ -169,24 +155,25 @@ pub async fn show(org: OrgRequest) -> Page {
                     }
                     @if let Some(branch) = memory.other_branch(None) { p.warning { "Its code exists only on the branch " code { (branch) } "." } }
                     @if let Some(stale) = &memory.stale { p.warning { (stale) } }
-                    @for proposal in &proposals { p.warning { a href=(org.url(&format!("proposals/{}", proposal.id))) { "A proposal to " (proposal.action.to_string().replace('_', " ")) " it" } " waits for review." } }
+                    @for proposal in proposals.iter().filter(|it| it.status == ProposalStatus::Open) { p.warning { a href=(org.url(&format!("proposals/{}", proposal.id))) { "A proposal to " (proposal.action.to_string().replace('_', " ")) " it" } " waits for review." } }
                     (markdown(&state.content))
                     details {
                         summary.muted { "Source" }
                         pre { (state.content) }
                         @if !state.attributes.is_empty() { pre { (format!("{:#}", json!(state.attributes))) } }
                     }
-                    @if org.can(Scope::Write) { (buttons(&org, &memory)) }
+                    @if may_change(&org, &memory) { (buttons(&org, &memory)) }
                 }
                 @if !state.anchors.is_empty() {
                     section { h2 { "Anchors" } @for it in &state.anchors { p { code { (it.path) } } @if let Some(quote) = &it.quote { pre { (quote) } } } }
                 }
                 section { (links) }
+                @if !proposals.is_empty() { section { (story::proposal_list(&org, &proposals)) } }
                 section { (history) }
             }
             section {
                 h2 { "Standing" }
-                (status_summary(&org, &memory))
+                (status_summary(&memory))
                 @if org.can(Scope::Write) && state.is_live() { (feedback(&org, &memory)) }
             }
         }

@@ -1,0 +1,196 @@
+//! Takes back a member's latest decision. Each memory gets a new version, so history keeps both.
+
+use itertools::Itertools;
+use teamlore_core::{
+    Error, Result,
+    id::{MemoryId, ProposalId},
+    memories::{
+        Change, Preview, Retired, WholeMemory,
+        changes::{Action, ChangeSet, ProposalStatus, Step, Target},
+    },
+    review::undo::{UndoReview, Undone},
+};
+use teamlore_store::{Effect, LatestDecision, VersionCause};
+
+use crate::{app::context::Context, memories::changes::Changes};
+
+fn built_on(id: &str) -> Error {
+    Error::invalid_state(format!(
+        "Your latest decision cannot be undone: {id} has been changed, voted on or built on since."
+    ))
+}
+
+pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
+    let mut changes = Changes::begin(&cx).await?;
+    let decision = changes.tx.take_latest_decision().await?;
+    let decision = decision.ok_or_else(|| Error::invalid_state("You have no decision to undo."))?;
+    if input.item.is_some_and(|item| !decision.subjects.contains(&item)) {
+        return Err(Error::invalid_state(
+            "You have decided on something else since. Only your latest decision can be undone.",
+        ));
+    }
+    require_within_reach(&mut changes, &decision).await?;
+    let changed = changed_memories(&mut changes, &decision).await?;
+    for effect in decision.effects.iter().rev() {
+        changes.tx.reverse(effect).await?;
+    }
+    let mut restored = Vec::new();
+    for (memory, earlier) in changed {
+        restored.push((memory.id.clone(), earlier));
+        restore(&mut changes, memory, earlier).await?;
+    }
+    let proposals = reopen_proposals(&mut changes, &decision).await?;
+    // The proposals that the decision put out of date hold again.
+    for (id, earlier) in &restored {
+        for proposal in changes.tx.proposals_for_version(id, *earlier).await? {
+            let change_set = changes.tx.change_set_of(&proposal.id).await?;
+            let is_as_proposed = |(step, target): (&Step, &Target)| {
+                step.before.as_ref().is_none_or(|it| it.version == target.version)
+                    || restored.contains(&(target.id.clone(), target.version))
+            };
+            if change_set.steps.iter().zip(&proposal.targets).all(is_as_proposed) {
+                changes.tx.rebase_proposal(&proposal.id, &change_set, proposal.has_overlap).await?;
+            }
+        }
+    }
+    let mut memories = Vec::new();
+    for id in memory_ids(&decision) {
+        memories.push(Preview::from(&*changes.tx.memory(&id).await?));
+    }
+    changes.commit().await.map(|()| Undone { memories, proposals })
+}
+
+fn memory_ids(decision: &LatestDecision) -> Vec<MemoryId> {
+    decision.subjects.iter().unique().filter_map(|id| id.parse().ok()).collect()
+}
+
+/// The member may be using a narrower key than the one that they decided with.
+async fn require_within_reach(changes: &mut Changes<'_>, decision: &LatestDecision) -> Result<()> {
+    for id in memory_ids(decision) {
+        let memory = changes.tx.memories_by_id(&[&id], 0).await?.remove(&id);
+        let memory = memory.ok_or_else(|| {
+            Error::forbidden("Your latest decision is about something that you cannot reach now.")
+        })?;
+        if memory.state.is_private() {
+            changes.cx.actor.require_person("review a private memory")?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns each memory that the decision changed, with the version that it had before; 0 if it made it.
+/// Fails if anything has built on the decision.
+async fn changed_memories(
+    changes: &mut Changes<'_>,
+    decision: &LatestDecision,
+) -> Result<Vec<(WholeMemory, i32)>> {
+    let saved = decision.effects.iter().filter_map(|effect| match effect {
+        Effect::Saved { id, version } => Some((id, *version)),
+        _ => None,
+    });
+    let saved = saved.into_group_map();
+    let changed_proposals = changed_proposals(decision);
+    for effect in &decision.effects {
+        // A vote that decided nothing may since have been counted towards someone else's decision.
+        match effect {
+            Effect::VotedOnMemory { id, version, .. } if !saved.contains_key(id) => {
+                let current = changes.read(id, None).await?.version;
+                if current != *version {
+                    return Err(built_on(id.as_str()));
+                }
+            }
+            Effect::VotedOnProposal { id, .. } | Effect::ChangedProposal { id, .. } => {
+                let proposal = changes.tx.proposal(id).await?;
+                let is_closed_here = changed_proposals.iter().any(|it| it.0 == id)
+                    && !decision.is_before(proposal.decided_at);
+                if proposal.status != ProposalStatus::Open && !is_closed_here {
+                    return Err(built_on(id.as_str()));
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut changed = Vec::new();
+    for (id, versions) in saved.into_iter().sorted() {
+        let memory = changes.read(id, None).await?;
+        let earlier = versions[0] - 1;
+        if memory.version != earlier + versions.len() as i32
+            || changes.tx.is_built_on(&memory, decision).await?
+        {
+            return Err(built_on(id.as_str()));
+        }
+        changed.push((memory, earlier));
+    }
+    Ok(changed)
+}
+
+async fn restore(changes: &mut Changes<'_>, memory: WholeMemory, earlier: i32) -> Result<()> {
+    const REASON: &str = "The reviewer took their decision back.";
+    if earlier == 0 {
+        let cause = VersionCause::new(Change::Forgotten, Some(REASON));
+        return changes.save(&Step::retire(memory, Retired::Forgotten), cause).await.map(drop);
+    }
+    let state = changes.tx.memory_version(&memory.id, earlier).await?.state.clone();
+    let step = Step::new(memory, state);
+    let memory = changes.save(&step, VersionCause::new(Change::Reverted, Some(REASON))).await?;
+    changes.link_to_successor(Action::Supersede, &step).await?;
+    changes.tx.restore_standing(&memory, earlier).await
+}
+
+/// Returns each proposal that the decision closed or carried over, with its steps and overlap from before.
+fn changed_proposals(decision: &LatestDecision) -> Vec<(&ProposalId, &str, bool)> {
+    let changed = decision.effects.iter().filter_map(|effect| match effect {
+        Effect::ChangedProposal { id, steps, had_overlap, .. } => {
+            Some((id, steps.as_str(), *had_overlap))
+        }
+        _ => None,
+    });
+    changed.unique_by(|it| it.0).collect()
+}
+
+/// Withdraws the proposals that the decision made, and puts back those that it closed or carried over.
+async fn reopen_proposals(
+    changes: &mut Changes<'_>,
+    decision: &LatestDecision,
+) -> Result<Vec<ProposalId>> {
+    let mut made = Vec::new();
+    for effect in &decision.effects {
+        if let Effect::Proposed { id } = effect {
+            changes.tx.close_proposal(id, ProposalStatus::Withdrawn, None).await?;
+            made.push(id);
+        }
+    }
+    let mut reopened = Vec::new();
+    for (id, steps, had_overlap) in
+        changed_proposals(decision).into_iter().filter(|it| !made.contains(&it.0))
+    {
+        let proposal = changes.tx.proposal(id).await?;
+        let change_set = with_new_ids(changes.tx.change_set_from(proposal.action, steps).await?);
+        changes.require_writable(&change_set).await?;
+        // A rejection changed no memory, but something else may have since.
+        let is_as_proposed = proposal.status != ProposalStatus::Rejected
+            || change_set
+                .targets()
+                .iter()
+                .map(|it| it.version)
+                .eq(proposal.targets.iter().map(|it| it.version));
+        if !is_as_proposed {
+            return Err(built_on(proposal.targets[0].id.as_str()));
+        }
+        changes.tx.rebase_proposal(id, &change_set, had_overlap).await?;
+        reopened.push(id.clone());
+    }
+    Ok(reopened)
+}
+
+/// A memory that an approved merge made keeps its id, so approving the merge again needs another.
+fn with_new_ids(mut change_set: ChangeSet) -> ChangeSet {
+    if let Some(created) = change_set.steps.iter_mut().find(|step| step.before.is_none()) {
+        let new = MemoryId::random();
+        let old = std::mem::replace(&mut created.id, new.clone());
+        let successors =
+            change_set.steps.iter_mut().filter_map(|step| step.after.superseded_by.as_mut());
+        successors.filter(|id| **id == old).for_each(|id| *id = new.clone());
+    }
+    change_set
+}

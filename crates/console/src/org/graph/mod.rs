@@ -1,0 +1,157 @@
+//! The graph around one entity or memory, and the search for an entity.
+
+mod editing;
+
+use maud::{Markup, html};
+use teamlore_core::{
+    Result,
+    access::Scope,
+    graph::{Entity, GetEntity, ListEntities, Subgraph},
+    limits,
+    memories::{GetMemory, Preview, links::ListLinks},
+};
+
+use super::OrgRequest;
+use crate::{
+    layout::Page,
+    parts::{
+        diagram::{Edge, Node, diagram},
+        empty,
+        forms::{input, parse_field},
+        joined, one_line, place, text,
+    },
+};
+
+const MAX_DRAWN: u32 = 40;
+
+fn entity_url(org: &OrgRequest, id: &str) -> String {
+    org.url_with("graph", &[("entity", id)])
+}
+
+fn entity_node(org: &OrgRequest, entity: &Entity, is_centre: bool) -> Node {
+    let id = entity.id.to_string();
+    let (label, caption) = (entity.name.clone(), entity.kind.replace('_', " "));
+    Node { href: entity_url(org, &id), id, label, caption, word: "entity".into(), is_centre }
+}
+
+fn memory_node(org: &OrgRequest, memory: &Preview, is_centre: bool) -> Node {
+    Node {
+        id: memory.id.to_string(),
+        label: memory.content.clone(),
+        caption: format!("{} {} in {}", memory.status, memory.kind, place(memory.project.as_ref())),
+        word: memory.status.to_string(),
+        href: org.url_with("graph", &[("memory", memory.id.as_str())]),
+        is_centre,
+    }
+}
+
+async fn around_entity(org: &OrgRequest, name: &str) -> Result<Markup> {
+    let details = org.call(GetEntity { entity: name.into() }).await?;
+    let entity = &details.entity;
+    let depth = org.query.optional("hops")?.unwrap_or(2);
+    let graph = org
+        .call(Subgraph {
+            entity: entity.id.to_string(),
+            depth: Some(depth),
+            max_nodes: Some(MAX_DRAWN),
+        })
+        .await?;
+    let nodes =
+        Vec::from_iter(graph.entities.iter().map(|it| entity_node(org, it, it.id == entity.id)));
+    let edges = graph.relationships.iter().map(|it| Edge {
+        from: it.from.to_string(),
+        to: it.to.to_string(),
+        label: it.kind.clone(),
+    });
+    let hops = [("Two hops", ""), ("One hop", "1")]
+        .map(|(words, hops)| (text(words), org.here_with("hops", hops)));
+    let every = if org.can(Scope::Write) { editing::names(org).await? } else { Vec::new() };
+    Ok(html! {
+        section {
+            h2 { (entity.name) " " small { (entity.kind.replace('_', " ")) @if !entity.aliases.is_empty() { ", also called " (joined(&entity.aliases)) } } }
+            @if let Some(notes) = &entity.notes { p.source { (notes) } }
+            (org.tabs(&hops))
+            (diagram("Graph", &nodes, &Vec::from_iter(edges)))
+            @if graph.truncated { p.muted { "Only the " (MAX_DRAWN) " nearest entities are drawn. Its own relationships are listed below." } }
+            @if org.can(Scope::Write) { (editing::entity_controls(org, entity, &every)) }
+        }
+        div.grid {
+            section {
+                h2 { "Relationships " @if details.relationships.len() == limits::LIST_ITEMS { small { "the " (limits::LIST_ITEMS) " strongest" } } }
+                (editing::relationships(org, &details))
+            }
+            section {
+                h2 { "Its newest memories" }
+                @if details.memories.is_empty() { (empty("No memory mentions it.")) } @else {
+                    @for memory in &details.memories { p { (org.memory_link(&memory.id, &memory.content)) } }
+                    a.button href=(org.url_with("memories", &[("entity", entity.id.as_str()), ("project", "")])) { "All its memories" }
+                }
+            }
+        }
+    })
+}
+
+async fn around_memory(org: &OrgRequest, id: &str) -> Result<Markup> {
+    let memory =
+        org.call(GetMemory { id: parse_field("id", id)?, as_of: None, version: None }).await?;
+    let links = org
+        .call(ListLinks { id: memory.id.clone(), all: false, cursor: None, limit: Some(MAX_DRAWN) })
+        .await?;
+    let others = org
+        .memories(Vec::from_iter(links.items.iter().map(|it| it.other_end(&memory.id).clone())))
+        .await?;
+    let entities = org
+        .call(ListEntities {
+            memory: Some(memory.id.clone()),
+            limit: Some(MAX_DRAWN),
+            ..Default::default()
+        })
+        .await?;
+
+    let mut nodes = vec![memory_node(org, &(&memory).into(), true)];
+    nodes.extend(others.values().map(|it| memory_node(org, &it.into(), false)));
+    nodes.sort_by(|a, b| a.id.cmp(&b.id));
+    nodes.extend(entities.items.iter().map(|it| entity_node(org, it, false)));
+    let linked = links.items.iter().map(|it| Edge {
+        from: it.from.to_string(),
+        to: it.to.to_string(),
+        label: it.kind.to_string(),
+    });
+    let mentioned = entities.items.iter().map(|it| Edge {
+        from: memory.id.to_string(),
+        to: it.id.to_string(),
+        label: "mentions".into(),
+    });
+    Ok(html! {
+        section {
+            p { (org.memory_link(&memory.id, &memory.state.content)) }
+            (diagram("Graph", &nodes, &Vec::from_iter(linked.chain(mentioned))))
+            @if links.next_cursor.is_some() || entities.next_cursor.is_some() { p.muted { "It has more links than are drawn. Its own page lists them." } }
+        }
+    })
+}
+
+pub async fn show(org: OrgRequest) -> Page {
+    let entities =
+        org.call(org.query.clone().with("memory", "").to_input::<ListEntities>()?).await?;
+    let drawn = match (org.query.get("memory"), org.query.get("entity"), entities.items.first()) {
+        ("", "", None) if org.query.get("query").is_empty() => empty(
+            "No entities here. They are the services, teams and people that memories are about.",
+        ),
+        ("", "", None) => empty("No entity has those words."),
+        ("", "", Some(first)) => around_entity(&org, first.id.as_str()).await?,
+        ("", entity, _) => around_entity(&org, entity).await?,
+        (memory, ..) => around_memory(&org, memory).await?,
+    };
+    let body = html! {
+        form.row.filters role="search" { (org.project_field()) (input("Find an entity", "query", org.query.get("query"))) button.quiet { "Find" } }
+        (drawn)
+        section {
+            h2 { "Entities" }
+            div.row { @for it in &entities.items { a.button href=(entity_url(&org, it.id.as_str())) { (one_line(&it.name, 30)) " " small { (one_line(&it.kind, 20)) } } } }
+            (org.pager(entities.next_cursor.as_ref()))
+            @if org.can(Scope::Write) { (editing::new_entity(&org)) }
+        }
+    };
+    org.page("graph", "Graph", body).await
+}

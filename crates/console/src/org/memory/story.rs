@@ -1,0 +1,173 @@
+//! What has happened to a memory: its links, its proposals and its versions, in words.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+use teamlore_core::{
+    Result,
+    memories::{
+        GetMemory, Memory, State,
+        changes::{self, Proposal, ProposalStatus},
+        history::{History, Revert},
+        links::{Link, LinkKind, ListLinks},
+    },
+    review::proposals::ListProposals,
+};
+
+use super::may_change;
+use crate::{
+    layout::Page,
+    org::{OrgRequest, review::votes},
+    parts::{author, badge, diff, facts, optional, when},
+};
+
+/// Returns the words that lead up to the `other` end of a link.
+fn relation(link: &Link, memory: &Memory, other: &Memory) -> &'static str {
+    let is_outgoing = link.from == memory.id;
+    let replaced = if is_outgoing { other } else { memory };
+    match (link.kind, is_outgoing) {
+        (LinkKind::Related, _) => "It is related to",
+        (LinkKind::Contradicts, _) if link.settled => {
+            "A reviewer settled its conflict, and kept it beside"
+        }
+        (LinkKind::Contradicts, _) if memory.state.is_live() && other.state.is_live() => {
+            "It conflicts with"
+        }
+        (LinkKind::Contradicts, _) => "It was in conflict with",
+        (LinkKind::Supersedes, true) if replaced.state.is_live() => {
+            "In its project, it is an exception to"
+        }
+        (LinkKind::Supersedes, false) if replaced.state.is_live() => {
+            "One project has this exception to it:"
+        }
+        (LinkKind::Supersedes, true) => "It replaced",
+        (LinkKind::Supersedes, false) => "It was replaced by",
+        (LinkKind::DerivedFrom, true) => "It was drawn from",
+        (LinkKind::DerivedFrom, false) => "It went into",
+        (LinkKind::DependsOn, true) => "It depends on",
+        (LinkKind::DependsOn, false) => "It is needed by",
+    }
+}
+
+pub async fn links(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
+    let cursor = org.query.optional("links")?;
+    let mut page =
+        org.call(ListLinks { id: memory.id.clone(), all: true, cursor, limit: None }).await?;
+    page.items.sort_by_key(|link| link.kind == LinkKind::Related);
+    let others = org
+        .memories(Vec::from_iter(page.items.iter().map(|it| it.other_end(&memory.id).clone())))
+        .await?;
+    let linked =
+        page.items.iter().filter_map(|link| Some((link, others.get(link.other_end(&memory.id))?)));
+    Ok(html! {
+        h2 { "Links" }
+        @for (link, other) in linked.filter(|(link, other)| link.kind != LinkKind::Related || other.state.is_live()) {
+            p {
+                span.muted { (relation(link, memory, other)) } " " (org.memory_link(&other.id, &other.state.content))
+                @if !other.state.is_live() { " " (other.state.retired.map_or_else(|| badge(other.state.status), badge)) }
+                @if let Some(note) = &link.note { " " small { "(" (note) ")" } }
+            }
+        }
+        div.row {
+            @if let Some(next) = &page.next_cursor { a.button href=(org.here_with("links", next)) { "More links" } }
+            a.button href=(org.url_with("graph", &[("memory", memory.id.as_str())])) { "Show in the graph" }
+        }
+    })
+}
+
+/// Returns the proposals that name the memory, whatever became of them, newest first.
+pub async fn proposals(org: &OrgRequest, memory: &Memory) -> Result<Vec<Proposal>> {
+    use ProposalStatus::{Approved, Open, OutOfDate, Rejected, Withdrawn};
+    let mut all = Vec::new();
+    for status in [Open, Approved, Rejected, Withdrawn, OutOfDate] {
+        let wanted = ListProposals {
+            memory: Some(memory.id.clone()),
+            status: Some(status),
+            ..Default::default()
+        };
+        all.extend(org.call(wanted).await?.items);
+    }
+    all.sort_by_key(|proposal| Reverse(proposal.created_at));
+    Ok(all)
+}
+
+pub fn proposal_list(org: &OrgRequest, proposals: &[Proposal]) -> Markup {
+    html! {
+        h2 { "Proposals" }
+        @for it in proposals {
+            div.version {
+                p.meta {
+                    (badge(it.status))
+                    a href=(org.url(&format!("proposals/{}", it.id))) { (author(it.author.as_ref())) " proposed to " (it.action.to_string().replace('_', " ")) }
+                    (when(it.created_at))
+                }
+                (facts(&[("Reason", optional(it.reason.as_ref())), ("Evidence", optional(it.evidence.as_ref())), ("Votes", votes(&it.votes))]))
+            }
+        }
+    }
+}
+
+fn revert_button(org: &OrgRequest, memory: &Memory, earlier: &State, version: i32) -> Markup {
+    let differs = memory.state.with_fields_of(earlier.clone()) != memory.state;
+    let fields = [
+        ("id", memory.id.as_str()),
+        ("version", &memory.version.to_string()),
+        ("to_version", &version.to_string()),
+    ];
+    html! { @if differs && memory.state.is_live() && may_change(org, memory) { (org.button::<Revert>("Go back to this version", &fields, None)) } }
+}
+
+pub async fn history(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
+    let page = org
+        .call(History {
+            id: memory.id.clone(),
+            cursor: org.query.optional("cursor")?,
+            limit: Some(20),
+        })
+        .await?;
+    Ok(html! {
+        h2 { "History" }
+        @for (at, it) in page.items.iter().enumerate() {
+            div.version {
+                p.meta {
+                    strong { "v" (it.version) " " (it.change.to_string().replace('_', " ")) } span { (author(it.actor.as_ref())) } (when(it.changed_at))
+                    a.end href=(org.url_with(&format!("memories/{}/versions", memory.id), &[("version", &it.version.to_string())])) { "Read it whole" }
+                }
+                @if let Some(before) = page.items.get(at + 1) { (diff(&changes::diff(Some(&before.state), &it.state))) }
+                (facts(&[
+                    ("Reason", optional(it.reason.as_ref())),
+                    ("Proposed by", optional(it.proposed_by.as_ref().map(|it| &it.name))),
+                    ("Approvals", votes(&it.approvals)),
+                    ("Votes", votes(&it.votes)),
+                    ("Called wrong", html! { @for remark in &it.objections { div { "by " (remark.name) @if let Some(note) = &remark.note { ": " (note) } } } }),
+                ]))
+                @if !it.excerpt { (revert_button(org, memory, &it.state, it.version)) }
+            }
+        }
+        (org.pager(page.next_cursor.as_ref()))
+    })
+}
+
+/// One version in full, however long it is.
+pub async fn version(org: OrgRequest) -> Page {
+    let current = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?;
+    let earlier = org
+        .call(GetMemory {
+            id: org.path_id()?,
+            as_of: None,
+            version: org.query.optional("version")?,
+        })
+        .await?;
+    let state = &earlier.state;
+    let body = html! {
+        section {
+            p.meta { (badge(state.status)) span { (state.kind) } (when(earlier.updated_at)) (org.memory_link(&current.id, "The memory as it is now")) }
+            @if let Some(title) = &state.title { h2 { (title) } }
+            pre { (state.content) }
+            @if !state.attributes.is_empty() { pre { (format!("{:#}", serde_json::json!(state.attributes))) } }
+            (revert_button(&org, &current, state, earlier.version))
+        }
+        @if *state != current.state { section { h2 { "What has changed since" } (diff(&changes::diff(Some(state), &current.state))) } }
+    };
+    org.page("memories", &format!("Version {} of {}", earlier.version, current.version), body).await
+}
