@@ -58,6 +58,13 @@ async function review(page: Page, base: string, api: Api) {
   await current("Cron");
   await statuses("dcdddddddd");
 
+  // An undo that is pressed too early waits for its decision.
+  await press("c", "u");
+  await said("Undone.");
+  await page.waitForTimeout(3 * DELAY_MS);
+  await current("Cron");
+  await statuses("dcdddddddd");
+
   // The cursor keeps its place after an edit, and after Open and Back.
   await press("e", "Control+a");
   await page.keyboard.type("Cron uses local time.");
@@ -88,7 +95,7 @@ async function review(page: Page, base: string, api: Api) {
   // An objection that arrives after the page has loaded is not confirmed away.
   await api(`memories/${ids[7]}/feedback`, { vote: "wrong", note: "They never do." });
   await press("a", "Shift+C");
-  await said("4 of 5 decided.");
+  await said("Confirmed 4 of 5.");
   await page.getByText("They never do.").waitFor();
   await statuses("cccccccdcc");
   await press("u");
@@ -106,6 +113,7 @@ async function planWork(page: Page, base: string, api: Api) {
   await page.locator(".item", { hasText: "Pack, then label" }).getByText("mover").waitFor();
   await page.getByRole("link", { name: "Drive" }).click();
   await page.getByText("Add a dependency").click();
+  await page.getByLabel("It waits for").selectOption({ label: "Pack, then label" });
   await page.getByRole("button", { name: "Add it" }).click();
   await page.getByRole("link", { name: "Pack, then label" }).waitFor();
   await page.getByRole("button", { name: "Let it wait" }).click();
@@ -144,11 +152,13 @@ async function mendProjectsAndFailures(page: Page, base: string, api: Api) {
   await page.getByLabel("Name", { exact: true }).fill("old-shop");
   await page.getByRole("button", { name: "Save" }).click();
   await page.getByRole("heading", { name: "old-shop" }).waitFor();
+  await page.getByLabel("Into").selectOption("shop");
   await page.getByRole("button", { name: "Merge", exact: true }).click();
   await page.getByRole("heading", { name: "shop", exact: true }).waitFor();
 
   await page.goto(`${base}/failures?query=relay`);
   await page.getByRole("link", { name: "the relay refused" }).click();
+  await page.getByRole("button", { name: "Search" }).click();
   await page.locator(".spread", { hasText: "Emails" }).getByRole("button").click();
   await page.getByRole("button", { name: "Detach it" }).click();
   await page.getByText("The failure is unresolved again.").waitFor();

@@ -76,7 +76,7 @@ async function reviewByKeyboard(page: Page) {
 
   await current("15 minutes");
   await press("1");
-  await said("The conflict is settled.");
+  await said("Kept, in place of the other.");
   await current("const ATTEMPTS: u32 = 5");
   await press("e");
   await page.keyboard.press("Control+a");
@@ -92,7 +92,7 @@ async function reviewByKeyboard(page: Page) {
   await press("Enter");
   await said("Rejected.");
   await press("a", "Shift+C");
-  await said("2 of 2 decided.");
+  await said("Confirmed 2 of 2.");
   await page.getByText("Nothing waits for review").waitFor();
 }
 

@@ -29,6 +29,9 @@ async fn failures_come_latest_first_are_searched_and_lose_a_wrong_fix() {
     let failure = owner.ok("reopen_failure", json!({ "id": disk, "detach": wrong })).await;
     assert_eq!(json!([failure["resolved"], ids(&failure["fixes"])]), json!([true, [right]]));
     assert_eq!(owner.ok("reopen_failure", json!({ "id": disk })).await["resolved"], false);
+    let draft = owner.remember("Free the port.").await;
+    let failure = owner.ok("resolve_failure", json!({ "id": port, "memory": draft })).await;
+    assert_eq!(failure["unconfirmed_fixes"], json!([draft]));
 }
 
 #[tokio::test]

@@ -98,6 +98,11 @@ async fn the_other_reviewers_vote_outlives_an_undo_and_an_undone_one_does_not_co
     assert_eq!(owner.get(&id).await["status"], "draft");
     third.decide(&id, "confirmed").await;
     assert_eq!(owner.get(&id).await["status"], "confirmed");
+
+    undo(&third).await;
+    undo(&owner).await;
+    let item = owner.ok("review_queue", json!({})).await["items"][0].take();
+    assert_eq!(json!([item["votes"], item["diff"]]), json!([[], null]));
 }
 
 #[tokio::test]

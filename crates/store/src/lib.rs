@@ -58,8 +58,8 @@ pub use self::{
         votes::Subject,
     },
     search::{
-        CandidateId, KeywordCandidates, NeighbourQuery, Search, Size, passages::Unembedded,
-        reembedding::Coverage, reindexing::OutdatedPassage,
+        CandidateId, Holdings, KeywordCandidates, NeighbourQuery, Search, Size,
+        passages::Unembedded, reembedding::Coverage, reindexing::OutdatedPassage,
     },
     sources::SourceFile,
 };

@@ -109,6 +109,7 @@ async fn add_fixes(tx: &mut OrgTx, failures: &mut [Failure]) -> Result<()> {
 }
 
 async fn with_fixes(tx: &mut OrgTx, mut failure: Failure) -> Result<Failure> {
+    failure.unconfirmed_fixes = tx.unconfirmed_fixes(&failure.id).await?;
     add_fixes(tx, std::slice::from_mut(&mut failure)).await.map(|()| failure)
 }
 

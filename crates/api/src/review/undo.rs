@@ -10,13 +10,13 @@ use teamlore_core::{
     },
     review::undo::{UndoReview, Undone},
 };
-use teamlore_store::{Effect, LatestDecision, VersionCause};
+use teamlore_store::{Effect, LatestDecision, Subject, VersionCause};
 
 use crate::{app::context::Context, memories::changes::Changes};
 
 fn built_on(id: &str) -> Error {
     Error::invalid_state(format!(
-        "Your latest decision cannot be undone: {id} has been changed, voted on or built on since."
+        "Your latest decision cannot be undone, since it has been built on: {id} has a newer version, proposal or vote."
     ))
 }
 
@@ -94,8 +94,12 @@ async fn changed_memories(
         // A vote that decided nothing may since have been counted towards someone else's decision.
         match effect {
             Effect::VotedOnMemory { id, version, .. } if !saved.contains_key(id) => {
-                let current = changes.read(id, None).await?.version;
-                if current != *version {
+                // When that decision was undone, the vote went on to the version that the undo made.
+                let current = changes.read(id, None).await?;
+                let votes = changes.tx.votes(Subject::Version(&current)).await?;
+                if current.version != *version
+                    && votes.iter().all(|it| it.member != changes.cx.actor.member)
+                {
                     return Err(built_on(id.as_str()));
                 }
             }

@@ -18,7 +18,7 @@ use teamlore_core::{
     },
     text::terms::Terms,
 };
-use teamlore_store::{CandidateId, KeywordCandidates, OrgTx, Search, Size};
+use teamlore_store::{CandidateId, Holdings, KeywordCandidates, OrgTx, Search, Size};
 
 use crate::{app::context::Context, graph};
 
@@ -66,6 +66,7 @@ pub(super) struct Shortlist<'a> {
     pub reached: HashMap<MemoryId, Reach>,
     keyword_candidates: KeywordCandidates,
     closest: Vec<i64>,
+    pub holdings: Holdings,
     pub embedding: Option<Embedding>,
 }
 
@@ -89,7 +90,8 @@ impl<'a> Retrieval<'a> {
                 reached = graph::reach(&mut tx, self.text, self.terms, filter).await?;
             }
             let terms = if is_semantic { Terms::default() } else { self.terms.clone() };
-            Ok::<_, Error>((reached, tx.keyword_candidates(filter, size, terms).await?))
+            let holdings = tx.holdings().await?;
+            Ok::<_, Error>((reached, holdings, tx.keyword_candidates(filter, size, terms).await?))
         };
         let by_meaning = async {
             let embedding = embedding.await;
@@ -99,12 +101,22 @@ impl<'a> Retrieval<'a> {
             }
             Ok((tx.closest_passages(filter, size, embedding.as_ref()).await?, embedding, tx))
         };
-        let ((reached, mut keyword_candidates), (closest, embedding, mut tx)) =
+        let ((reached, holdings, mut keyword_candidates), (closest, embedding, mut tx)) =
             tokio::try_join!(by_words, by_meaning)?;
         if is_semantic && embedding.is_none() {
             keyword_candidates = tx.keyword_candidates(filter, size, self.terms.clone()).await?;
         }
-        Ok((tx, Shortlist { retrieval: self, reached, keyword_candidates, closest, embedding }))
+        Ok((
+            tx,
+            Shortlist {
+                retrieval: self,
+                reached,
+                keyword_candidates,
+                closest,
+                holdings,
+                embedding,
+            },
+        ))
     }
 }
 
@@ -169,7 +181,10 @@ impl Shortlist<'_> {
                     || self.closest.is_empty()
                     || self.closest.contains(&candidate.passage))
         };
-        if filter.status.is_none() && !candidates[latest..].iter().any(is_seen_past) {
+        if filter.status.is_none()
+            && self.holdings.confirmed_memories
+            && !candidates[latest..].iter().any(is_seen_past)
+        {
             filter.status = Some(Status::Confirmed);
             if tx.has_any(&filter).await? {
                 candidates.extend(candidates_in(tx, &filter, terms, embedding).await?.1);

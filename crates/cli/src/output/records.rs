@@ -131,7 +131,10 @@ pub fn neighbours(heading: &str, list: &[Neighbour]) -> String {
 pub fn votes(votes: &[Vote]) -> String {
     let line = |it: &Vote| {
         let note = it.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
-        field("Vote", Some(format!("{} by {}, {}{note}", it.verdict, it.name, day(it.created_at))))
+        field(
+            if it.undone { "Vote that no longer counts" } else { "Vote" },
+            Some(format!("{} by {}, {}{note}", it.verdict, it.name, day(it.created_at))),
+        )
     };
     // A vote that its member repeated would look like two.
     let is_repeated = |index: usize, it: &Vote| {

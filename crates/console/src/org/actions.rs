@@ -14,13 +14,20 @@ pub async fn call(org: OrgRequest, body: Bytes) -> Page {
     let fields = Fields::parse(&body).overlaid(&org.query);
     let reply =
         org.call_untyped(&org.id, fields.to_untyped_input(teamlore_api::operation(&org.id)?)).await;
-    let reply = reply.map_err(|error| match error.code {
-        Code::StaleVersion => Error::new(
-            error.code,
-            "It changed after this page was loaded, so nothing was done. Read it again first.",
-        ),
-        _ => error,
-    })?;
+    let mut reply = match reply {
+        Ok(reply) => reply,
+        Err(error) if error.code == Code::StaleVersion => {
+            let detail = "Someone changed it, decided on it or called it wrong after this page was loaded, so nothing was done.";
+            return Err(Error::new(error.code, detail).into());
+        }
+        Err(error) if error.is_refusal() => {
+            return Err(Error::new(error.code, org.with_names(&error.to_string()).await).into());
+        }
+        Err(error) => return Err(error.into()),
+    };
+    if let Some(outcome) = reply["outcome"].as_str() {
+        reply["outcome"] = org.with_names(outcome).await.into();
+    }
     let back = fields.get("back");
     match (org.id.as_str(), reply["key"].as_str().or(reply["url"].as_str())) {
         ("create_key", Some(key)) => {

@@ -114,7 +114,10 @@ pub async fn save(org: OrgRequest, body: Bytes) -> Page {
         Ok(reply) => {
             let here = org.url(&format!("memories/{}", org.id));
             return Ok(org.redirect_with_undo(
-                &outcome("revise", &json!(reply)),
+                &outcome(
+                    if entered.get("confirm").is_empty() { "revise" } else { "revise_and_confirm" },
+                    &json!(reply),
+                ),
                 if entered.get("confirm").is_empty() { "" } else { &org.id },
                 Some(entered.get("back")).filter(|it| !it.is_empty()).unwrap_or(&here),
             ));

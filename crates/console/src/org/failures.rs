@@ -41,8 +41,8 @@ pub async fn list(org: OrgRequest) -> Page {
     let query = ("query", org.query.get("query"));
     let tabs = [
         ("All", "open", ""),
-        ("Open", "open", "true"),
         ("Unresolved", "resolved", "false"),
+        ("Unresolved, last 14 days", "open", "true"),
         ("Resolved", "resolved", "true"),
     ]
     .map(|(words, name, value)| (text(words), org.url_with("failures", &[query, (name, value)])));
@@ -76,22 +76,24 @@ pub async fn list(org: OrgRequest) -> Page {
     org.page("failures", "Failures", body).await
 }
 
-/// Finds the memory that fixed a failure: by its error, until the person searches for other words.
+/// Finds the memory that fixed a failure. A search is logged as a question, so one is made only when asked for.
 async fn fix_picker(org: &OrgRequest, failure: &Failure) -> Result<Markup> {
-    let query =
-        Some(org.query.get("query").trim()).filter(|it| !it.is_empty()).unwrap_or(&failure.message);
-    let search = Fields::default()
-        .with("query", query)
-        .with("project", failure.project.as_str())
-        .with("limit", "5");
-    let found = org.submit::<Recall>(&search).await?.results;
-    let found = Vec::from_iter(found.into_iter().filter(|hit| !hit.private));
+    let query = org.query.get("query").trim();
+    let mut found = Vec::new();
+    if !query.is_empty() {
+        let search = Fields::default()
+            .with("query", query)
+            .with("project", failure.project.as_str())
+            .with("limit", "5");
+        found = org.submit::<Recall>(&search).await?.results;
+        found.retain(|hit| !hit.private);
+    }
     let this = ("id", org.id.as_str());
     Ok(html! {
         section {
             h2 { "What fixed it?" }
-            form.row.filters role="search" { (org.project_field()) (input("Search the memories", "query", org.query.get("query"))) button.quiet { "Search" } }
-            @if found.is_empty() { (empty("No memory matches.")) }
+            form.row.filters role="search" { (org.project_field()) (input("Search the memories", "query", if query.is_empty() { &failure.message } else { query })) button.quiet { "Search" } }
+            @if found.is_empty() && !query.is_empty() { (empty("No memory matches.")) }
             @for hit in found.iter().filter(|hit| !failure.fixes.iter().any(|fix| fix.id == hit.id && fix.exact)) {
                 div.inline.spread {
                     span { (badge(hit.status)) " " (org.memory_link(&hit.id, &hit.content)) }
@@ -113,6 +115,7 @@ pub async fn show(org: OrgRequest) -> Page {
     } else {
         html! {}
     };
+    let drafts = org.memories(failure.unconfirmed_fixes.clone()).await?;
     let body = html! {
         section {
             p.meta { (status_summary(&failure)) span { (failure.category) " in " (failure.project) } span { "seen " (failure.count) "×" } span { "first " (when(failure.first_seen_at)) } span { "last " (when(failure.last_seen_at)) } }
@@ -122,6 +125,12 @@ pub async fn show(org: OrgRequest) -> Page {
         section {
             h2 { "Fixes" }
             @if failure.fixes.is_empty() { (empty("No confirmed memory has fixed it yet.")) }
+            @for draft in failure.unconfirmed_fixes.iter().filter_map(|id| drafts.get(id)) {
+                div.inline.spread {
+                    span { (badge("draft")) " " (org.memory_link(&draft.id, &draft.state.content)) }
+                    @if org.can(Scope::Write) { (org.button::<ReopenFailure>("Detach it", &[("id", &org.id), ("detach", draft.id.as_str())], None)) }
+                }
+            }
             @for fix in &failure.fixes {
                 p.meta { (org.memory_link(&fix.id, if fix.failure.is_none() { "Quotes this error" } else if fix.exact { "Fixed this failure" } else { "Fixed a similar failure" })) @if fix.stale { (badge("stale")) } }
                 (markdown(&fix.content))

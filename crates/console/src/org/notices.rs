@@ -3,7 +3,9 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde_json::Value;
-use teamlore_core::{access::Scope, review::undo::UndoReview, text::shorten};
+use teamlore_core::{
+    access::Scope, memories::GetMemory, review::undo::UndoReview, tasks::GetTask, text::shorten,
+};
 
 use super::OrgRequest;
 use crate::{
@@ -45,6 +47,29 @@ impl OrgRequest {
             if DECISIONS.contains(&operation) { item } else { "" },
             next,
         )
+    }
+
+    /// Replaces the first few ids of memories and tasks in a message with their first words.
+    pub async fn with_names(&self, message: &str) -> String {
+        let words = message.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let ids = Vec::from_iter(
+            words.filter(|word| word.starts_with("mem_") || word.starts_with("tsk_")).take(8),
+        );
+        let mut named = message.to_owned();
+        for word in ids {
+            let name = match (word.parse(), word.parse()) {
+                (Ok(id), _) => self
+                    .call(GetMemory { id, as_of: None, version: None })
+                    .await
+                    .map(|it| it.state.content),
+                (_, Ok(id)) => self.call(GetTask { id }).await.map(|it| it.task.title),
+                _ => continue,
+            };
+            if let Ok(name) = name {
+                named = named.replace(word, &format!("“{}”", one_line(&name, 50)));
+            }
+        }
+        named
     }
 
     pub fn undo_button(&self, words: &str, item: &str) -> Markup {
@@ -104,16 +129,17 @@ fn what_happened(operation: &str, reply: &Value) -> String {
         ("review" | "review_proposal", Some("rejected")) => "Rejected.",
         ("review_proposal", _) => "Approved.",
         ("withdraw_proposal", _) => "Withdrawn.",
-        ("settle_conflict", _) if !other["retired"].is_null() => {
-            "The conflict is settled. The other is replaced by:"
-        }
+        ("settle_conflict", _) if !other["retired"].is_null() => "Kept, in place of the other.",
         ("settle_conflict", _) if other["status"] == "rejected" => {
-            "The conflict is settled. The other is rejected in favour of:"
+            "Kept, and the other is rejected."
         }
-        ("settle_conflict", _) => "The conflict is settled. The other still holds, beside:",
+        ("settle_conflict", _) => "Kept, and the other still holds.",
         ("mend", _) if !reply["retired"].is_null() => "Retired.",
         ("mend", _) => "Saved, with its anchors mended.",
-        ("revise", Some("confirmed")) => "Saved and confirmed.",
+        ("revise" | "revise_and_confirm", Some("confirmed")) => "Saved and confirmed.",
+        ("revise_and_confirm", Some("draft")) => {
+            "Saved. Your vote is counted, and it needs another reviewer."
+        }
         ("revise", _) => "Saved as a draft.",
         ("revert", _) => "It has its earlier text again.",
         ("share", _) => "Shared. It waits in the review queue.",

@@ -59,7 +59,7 @@ pub async fn show(org: OrgRequest) -> Page {
                 } @else { (empty("Nothing waits.")) }
             }
             section {
-                h2 { @if is_admin { "Questions that found nothing" } @else { "Your questions that found nothing" } }
+                h2 { @if is_admin { "Questions with no good answer" } @else { "Your questions with no good answer" } }
                 (bars(health.unanswered.iter().map(|it| (asked(&it.query), it.times))))
                 @if !is_admin { p.muted { "Only admins see what other members asked." } }
             }

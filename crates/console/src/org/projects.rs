@@ -6,7 +6,7 @@ use teamlore_core::{
     access::Scope,
     activity::usage::HealthReport,
     memories::MemorySummary,
-    projects::{CreateProject, GetProject, ListProjects, MergeProjects, Project, UpdateProject},
+    projects::{CreateProject, GetProject, MergeProjects, Project, UpdateProject},
 };
 
 use super::OrgRequest;
@@ -20,11 +20,11 @@ use crate::{
 };
 
 pub async fn list(org: OrgRequest) -> Page {
-    let page = org.call_with_filters::<ListProjects>().await?;
+    let projects = org.projects().await?;
     let summary = org.call(MemorySummary::default()).await?;
     let health = org.call(HealthReport::default()).await?;
     let rows = html! {
-        @for project in &page.items {
+        @for project in &projects {
             @let (slug, health) = (project.slug.as_str(), health.projects.iter().find(|health| health.project == project.slug));
             tr {
                 td { a href=(org.url(&format!("projects/{slug}"))) { (slug) } div.muted { (optional(project.description.as_ref())) } }
@@ -37,7 +37,7 @@ pub async fn list(org: OrgRequest) -> Page {
         }
     };
     let body = html! {
-        section { (table("Projects", &["Project", "Status", "Memories", "Stale", "Open failures", "Health"], rows)) (org.pager(page.next_cursor.as_ref())) }
+        section { (table("Projects", &["Project", "Status", "Memories", "Stale", "Open failures", "Health"], rows))  }
         @if org.can(Scope::Write) {
             section {
                 h2 { "New project" }
@@ -98,7 +98,7 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
                 h2 { "Merge" }
                 p.muted { "Its memories, history and remotes move to the other project, and this one ceases to exist." }
                 form.row method="post" action=(org.action::<MergeProjects>(&[this, ("back", &afterwards)])) data-ask="Merge the two projects? This cannot be undone." {
-                    (picker("Into", "into", mergeable, "")) button.quiet { "Merge" }
+                    (picker("Into", "into", [("", "Choose a project")].into_iter().chain(mergeable), "")) button.quiet { "Merge" }
                 }
             }
         }

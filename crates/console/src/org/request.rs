@@ -144,7 +144,9 @@ impl OrgRequest {
     }
 
     pub async fn projects(&self) -> Result<Vec<Project>> {
-        self.every(|cursor, limit| ListProjects { cursor, limit }).await
+        let mut projects = self.every(|cursor, limit| ListProjects { cursor, limit }).await?;
+        projects.sort_by(|a, b| a.slug.as_str().cmp(b.slug.as_str()));
+        Ok(projects)
     }
 
     pub async fn members(&self) -> Result<Vec<Member>> {

@@ -12,12 +12,13 @@ use teamlore_api::transport::browser;
 use teamlore_core::{
     Result,
     activity::events::{Event, ListEvents},
+    identity::keys::ListKeys,
 };
 
 use super::OrgRequest;
 use crate::{
     layout::Page,
-    parts::{one_line, optional, when},
+    parts::{forms::picker, one_line, optional, when},
     visitor::SESSION,
 };
 
@@ -69,13 +70,24 @@ pub async fn show(org: OrgRequest) -> Page {
             .with("cursor", &latest)
             .to_url(&org.url_with("timeline/stream", &[("project", "")]))
     });
-    let first = page.items.first();
-    let filters = [
-        ("actor", first.and_then(|it| it.actor_name.clone()).unwrap_or("One member".into())),
-        ("credential", first.and_then(|it| it.credential_name.clone()).unwrap_or("One key".into())),
-    ];
+    let members = org.members().await?;
+    let members = [("", "anyone")]
+        .into_iter()
+        .chain(members.iter().map(|it| (it.id.as_str(), it.name.as_str())));
+    let keys = org.every(|cursor, limit| ListKeys { cursor, limit }).await?;
+    let chosen_key = org.query.get("credential");
+    let unlisted = Some((chosen_key, "the chosen one"))
+        .filter(|it| !it.0.is_empty() && keys.iter().all(|key| key.id.as_str() != it.0));
+    let keys = [("", "any")]
+        .into_iter()
+        .chain(unlisted)
+        .chain(keys.iter().map(|it| (it.id.as_str(), it.name.as_str())));
     let body = html! {
-        (org.active_filters(&filters))
+        form.row.filters data-live {
+            (org.project_field())
+            (picker("Member", "actor", members, org.query.get("actor"))) (picker("Key or app", "credential", keys, chosen_key))
+            noscript { button.quiet { "Show" } }
+        }
         @if stream.is_some() { p.muted #connection { "Not live" } }
         ul.list data-stream=[stream] { @for event in &page.items { (row(&org, event)) } }
         (org.pager(page.next_cursor.as_ref()))

@@ -61,7 +61,7 @@ async fn questions(org: &OrgRequest) -> Result<Markup> {
         ("credential", first.and_then(|it| it.credential_name.clone()).unwrap_or("One key".into())),
         ("client", org.query.get("client").into()),
         ("session", org.query.get("session").into()),
-        ("answered", "Found nothing".into()),
+        ("answered", "No good answer".into()),
     ];
     Ok(html! {
         (org.active_filters(&filters))

@@ -11,6 +11,7 @@ use super::one_line;
 
 const WIDTH: f64 = 190.0;
 const HEIGHT: f64 = 62.0;
+const PAGE_WIDTH: f64 = 980.0;
 const LINE_CHARS: usize = 25;
 const LABEL_CHAR_WIDTH: f64 = 6.6;
 /// Laying out more than this takes long, and nobody can follow it.
@@ -135,9 +136,11 @@ pub fn diagram(name: &str, nodes: &[Node], edges: &[Edge]) -> Markup {
     let (width, height) = layout
         .graph_label::<GraphLabel>()
         .map_or((0.0, 0.0), |it| (it.width.ceil(), it.height.ceil()));
+    // A wide diagram shrinks to fit a laptop, as far as its text stays readable.
+    let scale = (PAGE_WIDTH / width).clamp(0.7, 1.0);
     html! {
         div.scrolls.canvas tabindex="0" role="group" aria-label=(name) {
-            svg.diagram width=(width) height=(height) {
+            svg.diagram width=((width * scale).round()) height=((height * scale).round()) viewBox={ "0 0 " (width) " " (height) } {
                 marker #head viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto" { path d="M0 0L8 4L0 8z" {} }
                 @for (at, edge) in edges.iter().enumerate() { (arrow(&layout, at, edge).unwrap_or_default()) }
                 @for node in nodes { (node_box(&layout, node).unwrap_or_default()) }

@@ -9,10 +9,14 @@ const LEAVING_MS = 5000;
 
 let queue = Promise.resolve();
 let waiting = 0;
+let lastDecided = "";
 let changedAt = -Infinity;
 let leftAt = -Infinity;
 
 export const isSending = () => waiting > 0;
+
+/** Undoes the decision that is in flight, if it succeeds. */
+export const undoWhenSent = () => queue.then(() => all("#notice [data-undo] button")[0]?.click());
 
 addEventListener("pageshow", () => (leftAt = -Infinity));
 
@@ -24,9 +28,10 @@ document.addEventListener("click", (event) => {
 /** The server's errors name the API's fields; a person knows them by their labels. @type {(message: string, form: HTMLFormElement) => string} */
 const inLabels = (message, form) =>
   message.replace(/`(\w+)(\[\d*\])?`/g, (whole, name) => {
-    const label = form.querySelector(`[name=${CSS.escape(name)}]`)?.closest("label")?.firstChild?.textContent?.trim();
-    return `“${label || whole.slice(1, -1)}”`;
-  });
+    const field = form.querySelector(`[name=${CSS.escape(name)}]`)?.closest("label");
+    const label = field && document.createTreeWalker(field, NodeFilter.SHOW_TEXT).nextNode()?.textContent?.trim();
+    return label ? `“${label}”` : whole;
+  }).replace(/`([^`]*)`/g, "“$1”");
 
 /** @type {(form: HTMLFormElement, ...words: (string | Node)[]) => void} */
 function warn(form, ...words) {
@@ -52,7 +57,9 @@ async function send(form, url, body, items) {
     if (!page.getElementById("main")) return location.reload();
     if (response.redirected && response.url !== location.href.split("#")[0]) return showElsewhere(page, response.url);
     show(page, items);
-    if (form.matches("[data-undo]")) moveTo(all(".item").find((it) => !before.includes(it.id)));
+    // An undone item has come back, or never left because it needed more votes.
+    if (form.matches("[data-undo]")) moveTo(all(".item").find((it) => !before.includes(it.id)) ?? document.getElementById(lastDecided));
+    else lastDecided = items[0]?.id ?? "";
     return;
   }
   for (const item of items) item.inert = false;

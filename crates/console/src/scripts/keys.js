@@ -1,13 +1,15 @@
 // Keyboard control, and the buttons that need a script.
 
-import { isSending } from "./forms.js";
+import { isSending, undoWhenSent } from "./forms.js";
 import { all, FIELDS, moveTo } from "./page.js";
 
 /** @param {HTMLElement} control */
 function press(control) {
   if (control.matches(FIELDS)) return control.focus();
   control.click();
-  if (control.matches("summary")) all(FIELDS, control.parentElement)[0]?.focus();
+  const [field] = control.matches("summary") ? all(FIELDS, control.parentElement) : [];
+  field?.focus();
+  if (field instanceof HTMLTextAreaElement) field.selectionStart = field.value.length;
 }
 
 document.addEventListener("keydown", (event) => {
@@ -27,6 +29,7 @@ document.addEventListener("keydown", (event) => {
     const items = all(".item:not([inert])");
     return moveTo(items[current ? items.indexOf(current) + (key === "j" ? 1 : -1) : 0]);
   }
+  if (key === "u" && isSending()) return undoWhenSent();
   const control = all("[data-key]").findLast((it) => it.dataset.key === key && [null, current].includes(it.closest(".item")) && it.checkVisibility());
   // A held or doubled key must not decide on an item that nobody has read.
   if (!control || event.repeat || (isSending() && control.matches("a, button"))) return;

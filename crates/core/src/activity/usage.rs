@@ -41,7 +41,7 @@ pub struct ListUsage {
     pub credential: Option<KeyId>,
     /// Only what this program asked, by its name for itself.
     pub client: Option<String>,
-    /// Only what found something, or with `false` nothing.
+    /// Only what had a strong hit, or with `false` had none.
     pub answered: Option<bool>,
     pub session: Option<String>,
     pub cursor: Option<String>,

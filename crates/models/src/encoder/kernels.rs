@@ -6,7 +6,7 @@ use rten_gemm::{
 };
 use rten_simd::SimdOp;
 use rten_tensor::{Matrix, MatrixLayout};
-use rten_vecmath::{MinMax, Normalize, NormalizeOptions, Quantize, Softmax, Sum, SumSquareSub};
+use rten_vecmath::{MinMax, Normalize, NormalizeOptions, Softmax, Sum, SumSquareSub};
 
 use super::weights::Weights;
 
@@ -58,15 +58,13 @@ impl Dense {
         let mut quantized = Vec::with_capacity(input.len());
         let mut token_scales = Vec::with_capacity(tokens);
         let mut zero_points = Vec::with_capacity(tokens);
-        let mut buffer = Vec::with_capacity(inputs);
         for row in input.chunks(inputs) {
             let (least, most) = MinMax::new(row).dispatch();
             let least = least.min(0.0);
             let scale = (most.max(0.0) - least).max(f32::EPSILON) / 255.0;
             let zero_point = (-least / scale).round() as u8;
-            let space = &mut buffer.spare_capacity_mut()[..inputs];
-            quantized
-                .extend_from_slice(Quantize::new(row, space, scale.recip(), zero_point).dispatch());
+            let (steps, zero) = (scale.recip(), f32::from(zero_point));
+            quantized.extend(row.iter().map(|value| nearest_byte(value * steps + zero)));
             token_scales.push(scale);
             zero_points.push(zero_point);
         }
@@ -95,6 +93,13 @@ impl Dense {
         }
         Ok(output)
     }
+}
+
+/// Unlike `round`, this compiles to vector instructions on every processor.
+fn nearest_byte(value: f32) -> u8 {
+    /// From here up, a float has no fraction, so its low bits are the rounded value.
+    const WHOLE: f32 = (1 << 23) as f32;
+    (value.clamp(0.0, 255.0) + WHOLE).to_bits() as u8
 }
 
 /// Layer normalisation.

@@ -47,6 +47,7 @@ from_columns!(Failure {
     first_seen_at,
     last_seen_at,
     fixes: unset,
+    unconfirmed_fixes: unset,
 });
 from_columns!(Resolution { id, signature, message, count, fix_ids });
 from_columns!(Hotspot { project, place, count });
@@ -111,6 +112,17 @@ impl OrgTx {
         }
         sql.paged("position", true, page_request);
         sql.fetch_page(self, page_request).await
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn unconfirmed_fixes(&mut self, id: &FailureId) -> Result<Vec<MemoryId>> {
+        let drafts = sqlx::query_scalar!(
+            r#"SELECT m.id AS "id!: MemoryId" FROM failures f JOIN live_memories m ON m.org_id = f.org_id AND m.id = ANY (fix_ids)
+            WHERE f.org_id = $1 AND f.id = $2 AND m.status = 'draft' ORDER BY m.position"#,
+            self.org.0,
+            id as _
+        );
+        Ok(drafts.fetch_all(self.db()).await?)
     }
 
     /// The most frequent of those that are unresolved and recent.

@@ -66,6 +66,12 @@ pub(crate) fn author([member, credential, client]: [&str; 3]) -> String {
     )
 }
 
+/// Whether a search must join `memories`. For most, the covering index on passages is enough.
+pub(crate) fn needs_memories(filter: &Filter) -> bool {
+    let mut trial = Sql::new(teamlore_core::id::OrgId(0), "");
+    !trial.matching_own_columns(filter).sql().as_str().is_empty()
+}
+
 impl Sql {
     pub fn in_scope(&mut self, table: &str, project_scope: &ProjectScope) -> &mut Self {
         let column = format!("{table}.project_id");
@@ -198,9 +204,7 @@ impl Sql {
     pub fn passages_in_scope(&mut self, tables: TableNames, filter: &Filter) -> &mut Self {
         self.push(format_args!(" FROM {} p", tables.passages));
         self.in_org("p").matching_copied_columns("p", filter).push(" AND p.current");
-        // Most searches need no join: the covering index on passages answers them.
-        let mut trial = Self::new(teamlore_core::id::OrgId(0), "");
-        if !trial.matching_own_columns(filter).sql().as_str().is_empty() {
+        if needs_memories(filter) {
             self.push(format_args!(" AND p.memory_id IN (SELECT m.id FROM {} m", tables.memories));
             self.in_org("m").matching_own_columns(filter).push(")");
         }

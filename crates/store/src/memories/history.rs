@@ -53,7 +53,8 @@ impl OrgTx {
             author(["m.actor_id", "m.actor_credential", "m.actor_client"]),
             votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version"),
             author(["p.author_id", "p.author_credential", "p.author_client"]),
-            votes_where("v.org_id = m.org_id AND v.proposal_id = m.proposal_id"),
+            // A proposal that was undone and approved again has made two versions.
+            votes_where("v.org_id = m.org_id AND v.proposal_id = m.proposal_id AND v.created_at <= coalesce(m.replaced_at, 'infinity')"),
         ));
         sql.in_org("m").and("m.id = ", Some(id)).paged("m.version", true, page_request);
         let versions = sql.fetch_all(self).await?;
@@ -70,13 +71,17 @@ impl OrgTx {
         )
     }
 
-    /// The version that a reviewer compares each draft with: its last confirmed one, or else its first.
+    /// The version that a reviewer compares each draft with: its last confirmed one that was not undone, or else its first.
     #[instrument(level = "debug", skip_all)]
     pub async fn baselines(&mut self, drafts: &[&MemoryId]) -> Result<Vec<Memory>> {
         let mut sql = select_memories(self.org, "memory_versions", limits::CONTENT_CHARS);
         sql.in_org("m").and("m.id = ANY ", Some(drafts)).push(
             " AND m.version = (
                 SELECT version FROM memory_versions v WHERE v.org_id = m.org_id AND v.id = m.id AND visibility = 'team'
+                    AND (version = 1 OR NOT EXISTS (
+                        SELECT FROM memory_versions undo WHERE undo.org_id = v.org_id AND undo.id = v.id
+                            AND undo.version = v.version + 1 AND undo.change = 'reverted' AND undo.status <> v.status
+                    ))
                 ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
             )",
         );

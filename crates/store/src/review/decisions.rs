@@ -155,8 +155,11 @@ impl WriteTx {
     }
 
     async fn withdraw_vote(&mut self, position: i64, event: NewEvent) -> Result<()> {
+        // With it go its copies on later versions.
         let withdraw = sqlx::query!(
-            "UPDATE votes SET undone = true WHERE org_id = $1 AND position = $2",
+            "UPDATE votes v SET undone = true FROM votes cast_vote
+            WHERE cast_vote.org_id = $1 AND cast_vote.position = $2 AND v.org_id = $1 AND (v.position = $2
+                OR (v.memory_id, v.member_id, v.created_at) = (cast_vote.memory_id, cast_vote.member_id, cast_vote.created_at))",
             self.org.0,
             position
         );

@@ -23,7 +23,7 @@ use teamlore_core::{
 };
 
 use crate::db::query::Sql;
-use crate::{OrgTx, db::transaction::TableNames};
+use crate::{OrgTx, db::transaction::TableNames, memories::filter::needs_memories};
 
 /// How many postings one search reads in full.
 const POSTINGS_BUDGET: i64 = 20_000;
@@ -91,6 +91,13 @@ pub trait CandidateId:
 impl CandidateId for MemoryId {}
 impl CandidateId for i64 {}
 
+/// What the viewer can see any of, so that a search can skip the steps that would find nothing.
+#[derive(Clone, Copy)]
+pub struct Holdings {
+    pub confirmed_memories: bool,
+    pub commits: bool,
+}
+
 /// Asks for the memories closest to `embedding`.
 pub struct NeighbourQuery {
     pub filter: Filter,
@@ -147,13 +154,26 @@ impl OrgTx {
     ) -> Result<KeywordCandidates> {
         self.reuse_plans(size != Size::Small).await?;
         let keywords = self.keywords(terms).await?;
-        self.reuse_plans(false).await?;
         let shortlist = if size == Size::Small {
             Vec::new()
         } else {
             self.keyword_shortlist(filter, &keywords).await?
         };
+        self.reuse_plans(false).await?;
         Ok(KeywordCandidates { keywords, size, shortlist })
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn holdings(&mut self) -> Result<Holdings> {
+        // Asking for the first in an index's order keeps even a cached plan on that index.
+        let holdings = sqlx::query_as!(
+            Holdings,
+            r#"SELECT (SELECT kind FROM memories WHERE org_id = $1 AND status = 'confirmed' ORDER BY kind LIMIT 1) IS NOT NULL AS "confirmed_memories!",
+                (SELECT passage_id FROM commits WHERE org_id = $1 ORDER BY passage_id LIMIT 1) IS NOT NULL AS "commits!""#,
+            self.org.0
+        );
+        self.reuse_plans(true).await?;
+        Ok(holdings.fetch_one(self.db()).await?)
     }
 
     /// Weighs a query's terms by the org's own statistics.
@@ -248,7 +268,11 @@ self.tables().passages));
                     is_confirmed,
                 }
             };
-        Ok(sql.fetch_all(self).await?.into_iter().map(candidate).collect())
+        let is_by_id = search.keyword_candidates.size != Size::Small && search.also.is_empty();
+        let before = self.reuse_plans(is_by_id).await?;
+        let found = sql.fetch_all(self).await?;
+        self.reuse_plans(before).await?;
+        Ok(found.into_iter().map(candidate).collect())
     }
 
     /// Returns the vector search's shortlist. It is empty without an embedding, or if the scope is
@@ -376,6 +400,8 @@ self.tables().passages));
         sql.push(format_args!(
             " AND p.id = passage_id OFFSET 0) ORDER BY bm25 DESC LIMIT {KEYWORD_SHORTLIST}"
         ));
+        // A condition on the memories' own columns needs a plan that knows its values.
+        self.reuse_plans(!needs_memories(filter)).await?;
         sql.fetch_column(self).await
     }
 

@@ -197,7 +197,7 @@ impl<'a> Query<'a> {
         };
 
         let mut commits = Vec::new();
-        if input.covers_commits() {
+        if input.covers_commits() && shortlist.holdings.commits {
             commits = commits::matching(
                 cx,
                 &mut tx,

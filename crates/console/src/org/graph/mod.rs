@@ -18,11 +18,13 @@ use crate::{
         diagram::{Edge, Node, diagram},
         empty,
         forms::{input, parse_field},
-        joined, one_line, place, text,
+        joined, one_line, place,
     },
 };
 
 const MAX_DRAWN: u32 = 40;
+/// If two hops reach more entities than this, one hop is drawn until the person asks for two.
+const EASY_TO_FOLLOW: usize = 14;
 
 fn entity_url(org: &OrgRequest, id: &str) -> String {
     org.url_with("graph", &[("entity", id)])
@@ -48,14 +50,20 @@ fn memory_node(org: &OrgRequest, memory: &Preview, is_centre: bool) -> Node {
 async fn around_entity(org: &OrgRequest, name: &str) -> Result<Markup> {
     let details = org.call(GetEntity { entity: name.into() }).await?;
     let entity = &details.entity;
-    let depth = org.query.optional("hops")?.unwrap_or(2);
-    let graph = org
-        .call(Subgraph {
+    let around = |depth| {
+        org.call(Subgraph {
             entity: entity.id.to_string(),
             depth: Some(depth),
             max_nodes: Some(MAX_DRAWN),
         })
-        .await?;
+    };
+    let asked = org.query.optional("hops")?;
+    let mut depth = asked.unwrap_or(2);
+    let mut graph = around(depth).await?;
+    if asked.is_none() && graph.entities.len() > EASY_TO_FOLLOW {
+        depth = 1;
+        graph = around(depth).await?;
+    }
     let nodes =
         Vec::from_iter(graph.entities.iter().map(|it| entity_node(org, it, it.id == entity.id)));
     let edges = graph.relationships.iter().map(|it| Edge {
@@ -63,14 +71,14 @@ async fn around_entity(org: &OrgRequest, name: &str) -> Result<Markup> {
         to: it.to.to_string(),
         label: it.kind.clone(),
     });
-    let hops = [("Two hops", ""), ("One hop", "1")]
-        .map(|(words, hops)| (text(words), org.here_with("hops", hops)));
     let every = if org.can(Scope::Write) { editing::names(org).await? } else { Vec::new() };
     Ok(html! {
         section {
             h2 { (entity.name) " " small { (entity.kind.replace('_', " ")) @if !entity.aliases.is_empty() { ", also called " (joined(&entity.aliases)) } } }
             @if let Some(notes) = &entity.notes { p.source { (notes) } }
-            (org.tabs(&hops))
+            nav.tabs aria-label="Hops" {
+                @for (words, hops) in [("One hop", 1), ("Two hops", 2)] { a href=(org.here_with("hops", &hops.to_string())) aria-current=[(hops == depth).then_some("true")] { (words) } }
+            }
             (diagram("Graph", &nodes, &Vec::from_iter(edges)))
             @if graph.truncated { p.muted { "Only the " (MAX_DRAWN) " nearest entities are drawn. Its own relationships are listed below." } }
             @if org.can(Scope::Write) { (editing::entity_controls(org, entity, &every)) }

@@ -101,6 +101,7 @@ pub fn proposal_list(org: &OrgRequest, proposals: &[Proposal]) -> Markup {
                     a href=(org.url(&format!("proposals/{}", it.id))) { (author(it.author.as_ref())) " proposed to " (it.action.to_string().replace('_', " ")) }
                     (when(it.created_at))
                 }
+                @for target in it.targets.iter().take(3) { (diff(&target.diff)) }
                 (facts(&[("Reason", optional(it.reason.as_ref())), ("Evidence", optional(it.evidence.as_ref())), ("Votes", votes(&it.votes))]))
             }
         }

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// A lane shows this many cards, and the rest when asked.
-const CARDS_IN_VIEW: usize = 20;
+const CARDS_IN_VIEW: usize = 7;
 const MAX_DRAWN: usize = 60;
 
 fn is_open(task: &Task) -> bool {

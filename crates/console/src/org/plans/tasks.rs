@@ -1,6 +1,7 @@
 //! Reading, adding, editing and moving tasks.
 
 use axum::body::Bytes;
+use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
 use teamlore_core::{
     Result,
@@ -33,7 +34,7 @@ pub async fn tasks_of(org: &OrgRequest, plan: &PlanId) -> Result<Vec<Task>> {
     .await
 }
 
-/// Returns the tasks that no agent will pick up by itself: those that wait, and those in progress with no holder.
+/// Returns the tasks that no agent will pick up by itself: those that wait, and those left in progress for a day with no holder.
 pub async fn stuck(org: &OrgRequest) -> Result<Vec<Task>> {
     let project = org.query.optional("project")?;
     let mut tasks = Vec::new();
@@ -49,7 +50,9 @@ pub async fn stuck(org: &OrgRequest) -> Result<Vec<Task>> {
             .await?,
         );
     }
-    tasks.retain(|task| task.holder.is_none());
+    let is_left =
+        |task: &Task| task.holder.is_none() && Utc::now() - task.updated_at > TimeDelta::days(1);
+    tasks.retain(|task| task.state == TaskState::Waiting || is_left(task));
     Ok(tasks)
 }
 
@@ -58,7 +61,7 @@ pub async fn list_stuck(org: OrgRequest) -> Page {
         @for task in stuck(&org).await? { tr { td { (link(&org, &task)) } td { (badge(task.state)) } td { (when(task.updated_at)) } } }
     };
     let body = html! {
-        p.muted { "These wait for someone, or are in progress with nobody holding them. No agent will claim them." }
+        p.muted { "These wait for someone, or have been in progress for a day with nobody holding them. No agent will claim them." }
         section { (table("Stuck tasks", &["Task", "State", "Since"], rows)) }
     };
     org.page("plans", "Stuck tasks", body).await
@@ -104,7 +107,7 @@ fn controls(
         siblings
             .iter()
             .filter(|it| it.id != task.id && !task.depends_on.contains(&it.id))
-            .map(|it| (it.id.as_str(), &it.title)),
+            .map(|it| (it.id.as_str(), it.title.as_str())),
     );
     html! {
         div.row {
@@ -112,7 +115,7 @@ fn controls(
                 (org.button::<TransitionTask>(words, &[this[0], this[1], ("state", &state.to_string())], is_held.then_some("Take the task from its holder?")))
             }
             (expandable("Edit", &org.url(&format!("tasks/{}", task.id)), edit, "Save"))
-            @if !others.is_empty() { (expandable("Add a dependency", &org.action::<ChangeDependencies>(&this), picker("It waits for", "depends_on", others, ""), "Add it")) }
+            @if !others.is_empty() { (expandable("Add a dependency", &org.action::<ChangeDependencies>(&this), picker("It waits for", "depends_on", [("", "Choose a task")].into_iter().chain(others), ""), "Add it")) }
         }
     }
 }

@@ -139,8 +139,14 @@ pub async fn decide_selected(org: OrgRequest, body: Bytes) -> Page {
     }
     let remarks =
         String::from_iter(remarks.iter().map(|(remark, times)| format!(" For {times}: {remark}")));
+    let summary = match (decided, org.query.get("status")) {
+        (0, _) => "None is decided yet.".into(),
+        (_, "rejected") => format!("Rejected {decided} of {selected}."),
+        _ => format!("Confirmed {decided} of {selected}."),
+    };
+    let name = if selected == 1 { org.with_names(&last_voted).await } else { String::new() };
     Ok(org.redirect_with_undo(
-        &format!("{decided} of {selected} decided.{remarks}"),
+        &format!("{summary}{remarks} {}", if name == last_voted { "" } else { &name }),
         &last_voted,
         org.query.get("back"),
     ))

@@ -78,6 +78,9 @@ pub struct Failure {
     pub last_seen_at: DateTime<Utc>,
     /// Its own first, then those of similar failures. Not filled in lists.
     pub fixes: Vec<Fix>,
+    /// Drafts that were named as its fix. Builds are told of them once they are confirmed. Not filled in lists.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed_fixes: Vec<MemoryId>,
 }
 
 /// A confirmed memory that resolved a failure.

@@ -60,3 +60,10 @@ fn narration_guesses_small_talk_and_what_was_taken_back_are_left() {
         assert_eq!(kept(transcript), [""; 0], "{transcript}");
     }
 }
+
+#[test]
+fn a_task_that_follows_an_order_is_no_part_of_it() {
+    let said =
+        "User: We always pin Docker images by digest. Now create the Dockerfile for the worker.";
+    assert_eq!(kept(said), ["We always pin Docker images by digest."]);
+}

@@ -27,6 +27,7 @@ static NARRATION: LazyLock<Regex> = LazyLock::new(|| {
         r"\?\W*$|:$|^(why|what|how|when|where|is|are|does|did|can|could|should|would|will) (we|you|i|it|the|there|do|does|is|are)\b",
         r"\b(let me|let's|lets|i'll|i will|i'm going|i've|i have|i need|want me|would you|can you|could you|can we|could we)\b",
         r"^\W*(added|updated|removed|renamed|changed|fixed|moved|created|wrote|ran|done|implemented|committed|pushed)\b",
+        r"^\W*(please |now |then )?(init|initiali[sz]e|create|implement|fix|start|go ahead|proceed|continue)\b",
     ])
 });
 
