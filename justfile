@@ -52,6 +52,16 @@ quality +folders:
     cargo build --release --workspace
     "{{ target }}/release/teamlore-bench" quality "$@"
 
+# Measure strong matches, hooks, candidates and conflicts on a team's labelled memories.
+team +arguments:
+    cargo build --release --workspace
+    "{{ target }}/release/teamlore-bench" team "$@"
+
+# Measure how often a past decision reaches the briefing.
+decisions +arguments:
+    cargo build --release --workspace
+    "{{ target }}/release/teamlore-bench" decisions "$@"
+
 # Measure speed and memory on a JSON Lines file of short texts.
 load +arguments:
     cargo build --release --workspace

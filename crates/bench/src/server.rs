@@ -135,6 +135,7 @@ impl Server {
     pub async fn finish_background_work(&self) -> Result<()> {
         let is_busy =
             "SELECT EXISTS (SELECT FROM work_due WHERE due_at < now() + interval '30 seconds')
+            OR EXISTS (SELECT FROM passages WHERE model IS NULL)
             OR EXISTS (SELECT FROM pg_stat_progress_create_index)";
         while sqlx::query_scalar(is_busy).fetch_one(&self.database).await? {
             tokio::time::sleep(Duration::from_millis(200)).await;

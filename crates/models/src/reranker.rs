@@ -58,7 +58,8 @@ impl Reranker {
 
     /// The built-in model reads English only. An endpoint's is trusted with any query.
     pub fn can_read(&self, query: &str) -> bool {
-        matches!(self.0, Source::Remote(_)) || Script::of(query).is_none()
+        matches!(self.0, Source::Remote(_))
+            || Script::of(query).is_none() && !is_surely_not_english(query)
     }
 
     /// A logit for each text, in order.
@@ -89,4 +90,23 @@ async fn ask(endpoint: &Endpoint, query: &str, texts: &[String]) -> Result<Vec<f
     let are_odds = results.iter().all(|it| (0.0..=1.0).contains(&it.relevance_score));
     let logit = |score: f32| if are_odds { (score / (1.0 - score)).ln() } else { score };
     Ok(results.iter().map(|it| logit(it.relevance_score).clamp(-MAX_LOGIT, MAX_LOGIT)).collect())
+}
+
+/// A short query seldom shows which language it is in, but its likeliest one can be told from English.
+fn is_surely_not_english(query: &str) -> bool {
+    use whatlang::{Detector, Lang};
+    let likeliest = whatlang::detect_lang(query).filter(|&language| language != Lang::Eng);
+    let of_the_two = likeliest
+        .and_then(|language| Detector::with_allowlist(vec![Lang::Eng, language]).detect(query));
+    of_the_two.is_some_and(|it| it.lang() != Lang::Eng && it.is_reliable())
+}
+
+#[test]
+fn only_a_query_that_is_surely_in_another_language_is_not_reranked() {
+    assert!(is_surely_not_english(
+        "¿Por qué falla el despliegue cuando la base de datos está llena?"
+    ));
+    for query in ["why does the deploy fail?", "pandas dataframe merge", "ECONNRESET", ""] {
+        assert!(!is_surely_not_english(query), "{query}");
+    }
 }

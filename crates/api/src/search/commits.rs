@@ -38,7 +38,9 @@ pub(super) async fn matching(
     let weight = semantic_weight(cx, embedding);
     let ranked = ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), RANKED);
     tx.commits_by_passage(&Vec::from_iter(
-        briefing::best_sources(ranked).iter().map(|it| it.passage),
+        briefing::best_sources(ranked, keywords.corpus.strong_for_commits())
+            .iter()
+            .map(|it| it.passage),
     ))
     .await
 }

@@ -14,7 +14,10 @@ use teamlore_core::{
     page::PageRequest,
     search::{
         briefing::{self, Brief, Document},
-        recall::{Commit, Embedding, SearchMethod, ranking::Ranked},
+        recall::{
+            Commit, Embedding, SearchMethod,
+            ranking::{self, Ranked},
+        },
     },
     text::{
         paths::{self, Cover},
@@ -114,7 +117,7 @@ impl Task<'_> {
         let (mut tx, ranked) = self.rank(tx, filter, MAX_FOR_TASK).await?;
         let ranked = match self.input.occasion {
             Some(_) => briefing::strong_matches(ranked),
-            None => briefing::best_sources(ranked),
+            None => briefing::best_sources(ranked, ranking::STRONG),
         };
         let mut wanted =
             VecDeque::from_iter(ranked.into_iter().map(|it| (it.memory, Some(it.passage))));

@@ -24,7 +24,7 @@ use crate::{
     memories::{Kind, Memory},
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
-    search::recall::{Match, ranking::Ranked},
+    search::recall::ranking::Ranked,
     text::{terms::Terms, tidy},
 };
 
@@ -176,14 +176,14 @@ pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
 }
 
 /// Keeps the few documents or commits that are worth their room, which is more than a memory's.
-pub fn best_sources<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
+/// One must have the strength `needed`.
+pub fn best_sources<Id>(mut ranked: Vec<Ranked<Id>>, needed: f32) -> Vec<Ranked<Id>> {
     const SHARE_OF_BEST: f32 = 0.75;
     const MAX_SOURCES: usize = 3;
-    // A weaker match still counts if nothing else comes near it.
-    let stands_out = matches!(&ranked[..], [best, next, ..] if best.strength >= 0.5 && next.score <= 0.85 * best.score);
+    // A somewhat weaker match still counts if nothing else comes near it.
+    let stands_out = matches!(&ranked[..], [best, next, ..] if best.strength >= needed - 0.12 && next.score <= 0.85 * best.score);
     let mut is_first = true;
-    ranked
-        .retain(|it| std::mem::take(&mut is_first) && stands_out || it.matching() == Match::Strong);
+    ranked.retain(|it| std::mem::take(&mut is_first) && stands_out || it.strength >= needed);
     let best = ranked.first().map_or(0.0, |it| it.score);
     ranked.retain(|it| it.score >= SHARE_OF_BEST * best);
     ranked.truncate(MAX_SOURCES);

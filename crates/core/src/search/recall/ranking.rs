@@ -24,7 +24,7 @@ const CLOSE_COSINE: f32 = 0.28;
 const WORTHY_COVERAGE: f32 = 0.45;
 
 /// A hit of this [`Ranked::strength`] is more likely than not to answer the query.
-const STRONG: f32 = 0.62;
+pub const STRONG: f32 = 0.62;
 /// This many confirmed memories are ranked even if more than a page of drafts match better.
 const CONFIRMED_KEPT: usize = 3;
 
@@ -53,6 +53,12 @@ pub struct Keywords {
 }
 
 impl Corpus {
+    /// The strength that a commit needs. Among thousands, some match any question well by chance.
+    pub fn strong_for_commits(&self) -> f32 {
+        const AT_MOST: f32 = 0.775;
+        let doublings = (self.passages as f32 / 100.0).log2().max(0.0);
+        (STRONG + 0.027 * doublings).min(AT_MOST)
+    }
     pub fn weight(&self, term: &QueryTerm) -> f32 {
         self.weight_at(term.frequency)
     }

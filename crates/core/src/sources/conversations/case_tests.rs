@@ -67,3 +67,10 @@ fn a_task_that_follows_an_order_is_no_part_of_it() {
         "User: We always pin Docker images by digest. Now create the Dockerfile for the worker.";
     assert_eq!(kept(said), ["We always pin Docker images by digest."]);
 }
+
+#[test]
+fn a_cut_off_first_line_costs_only_itself() {
+    let order = "Always pin Docker images by digest.";
+    let said = format!("ontent\":\"hi\"}}\n{{\"role\":\"user\",\"content\":\"{order}\"}}");
+    assert_eq!(kept(&said), [order]);
+}

@@ -34,7 +34,12 @@ impl Transcript {
         let text = plain(transcript);
         let text = without_terminal_codes(&text);
         let text = unfenced(text.trim());
+        // The first line of JSON Lines may be cut off. Read as plain text, tools' output would pass for the user's words.
+        let is_a_turn =
+            |line| serde_json::from_str(line).is_ok_and(|it| !messages_in(it).is_empty());
         let is_json = text.starts_with('{')
+            || text.lines().skip(1).all(|line| line.is_empty() || line.starts_with('{'))
+                && text.lines().any(is_a_turn)
             || text.strip_prefix('[').is_some_and(|it| it.trim_start().starts_with('{'));
         let mut transcript = Self::default();
         if !is_json {
