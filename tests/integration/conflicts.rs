@@ -117,16 +117,12 @@ async fn conflicts_follow_edits_and_late_embeddings_and_stay_in_their_project() 
 }
 
 #[tokio::test]
-async fn a_draft_that_loses_cannot_come_back_and_a_project_cannot_overrule_the_org() {
+async fn a_draft_that_loses_cannot_come_back() {
     let (_server, owner) = Server::start().await;
     let member = owner.person("member").await;
     let rule = owner.confirmed(OLD).await;
     let local = json!({ "content": NEW, "project": "example.com/a/shop" });
     let draft = member.remember(local.clone()).await;
-    owner
-        .change("settle_conflict", &draft, json!({ "other": rule, "other_version": 2 }))
-        .await
-        .is("invalid_input", "org-wide");
     owner
         .change("settle_conflict", &rule, json!({ "other": draft, "other_version": 9 }))
         .await

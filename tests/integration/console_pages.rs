@@ -93,7 +93,7 @@ async fn a_reviewer_overrides_a_rejection_and_reverts_a_long_document() {
 
 #[tokio::test]
 async fn settings_show_what_is_so_and_refuse_claims_that_match_nothing() {
-    let (server, owner) = Server::start().await;
+    let (server, owner) = Server::with(Setup { trusts_loopback: true, ..Setup::default() }).await;
     let ((admin, _), org) = (Browser::invited(&owner, "admin").await, owner.org().await);
     owner.ok("create_project", json!({ "slug": "shop" })).await;
     owner.ok("create_key", json!({ "name": "brief", "expires_at": server.in_days(1) })).await;
@@ -121,7 +121,8 @@ async fn settings_show_what_is_so_and_refuse_claims_that_match_nothing() {
     owner.ok("remove_member", json!({ "id": service })).await;
     admin.get(&trusts).await.says(200, "service removed");
 
-    owner.ok("set_digest", json!({ "url": "https://example.com/hook", "hour": 17 })).await;
+    let webhook = stand_in(|_| axum::Router::new()).await;
+    owner.ok("set_digest", json!({ "url": webhook, "hour": 17 })).await;
     admin.get(&format!("/orgs/{org}/settings/digest")).await.says(200, r#"name="hour" value="17""#);
 }
 

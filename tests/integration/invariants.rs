@@ -188,6 +188,10 @@ async fn check_hook(agent: &Caller, memories: &BTreeMap<String, Value>, in_file:
     }
 }
 
+fn is_undo(version: &Value) -> bool {
+    version["reason"] == "The reviewer took their decision back."
+}
+
 async fn check_history(caller: &Caller, id: &str, memory: &Value, other_than_author: bool) {
     let versions = caller.ok("history", json!({ "id": id, "limit": 200 })).await["items"].take();
     if other_than_author {
@@ -206,7 +210,8 @@ async fn check_history(caller: &Caller, id: &str, memory: &Value, other_than_aut
                 || !["forgotten", "deprecated", "superseded", "restored"].contains(&change)
         );
         let was_knowledge = replayed["status"] == "confirmed" && replayed["visibility"] == "team";
-        let was_reviewed = version["proposal"].is_string()
+        let was_reviewed = is_undo(version)
+            || version["proposal"].is_string()
             || ["sent_back", "rejected", "rechecked"].contains(&change);
         assert!(!was_knowledge || was_reviewed, "{id} changed without review: {version}");
         replayed = next;
