@@ -19,7 +19,7 @@ from mcp.types import Implementation, TextContent
 REVISION = "2026-07-28"
 IDENTITY = Implementation(name="teamlore-python-check", version="1.0.0")
 FACT = "Warm the price cache before switching traffic, or checkout times out for the first minute."
-QUESTION = "why is paying slow right after a release?"
+QUESTION = "why does checkout hang right after we move traffic?"
 
 Json = dict[str, Any]
 

@@ -10,7 +10,7 @@ import { CLIENTS, type McpClient, throughBridge } from "./ts-clients.ts";
 
 const FACT =
   "Warm the price cache before switching traffic, or checkout times out for the first minute.";
-const QUESTION = "why is paying slow right after a release?";
+const QUESTION = "why does checkout hang right after we move traffic?";
 
 type Arguments = Record<string, unknown>;
 type ToolResult = { isError?: boolean; content: { type: string; text: string }[] };
