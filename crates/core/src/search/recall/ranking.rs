@@ -256,7 +256,7 @@ pub fn rank<Id: Clone + Eq + Hash>(
 }
 
 /// How many results the reranker reads.
-pub const RERANKED: usize = 36;
+pub const RERANKED: usize = 30;
 const RERANK_WEIGHT: f32 = 0.08;
 
 /// Adds the reranker's opinion of the first hits to their scores. Sorting by it alone does worse.
