@@ -1,69 +1,30 @@
-//! Memories. Every write leaves a version and an event, and keeps the passages in step.
+//! Reads memories. `writing` changes them.
 
 pub(crate) mod feedback;
 pub(crate) mod filter;
 pub(crate) mod history;
 pub(crate) mod links;
 pub(crate) mod purge;
+mod writing;
 
 use std::collections::HashMap;
-use tracing::instrument;
 
-use sqlx::types::Json;
 use teamlore_core::{
     Result,
-    activity::events::EventKind,
-    id::{MemberId, MemoryId, OrgId, ProposalId},
+    id::{MemoryId, OrgId},
     limits,
-    memories::{
-        Author, Change, Filter, Kind, Memory, Retired, State, Status, Summary, WholeMemory,
-        content_hash,
-    },
+    memories::{Filter, Kind, Memory, Retired, State, Status, Summary, WholeMemory, content_hash},
     page::{Page, PageRequest},
-    search::{offline::Revision, recall::Passage},
+    search::offline::Revision,
 };
+use tracing::instrument;
 
-use crate::db::query::Sql;
-use crate::db::rows::from_columns;
+pub use self::writing::{VersionCause, Writer};
 use crate::{
-    Effect, OrgTx, WriteTx,
-    db::events::NewEvent,
+    OrgTx,
+    db::{query::Sql, rows::from_columns},
     memories::filter::{IS_BRANCH_ONLY, author, tier},
 };
-
-/// Why a memory has a new version.
-#[derive(Clone, Copy, Debug)]
-pub struct VersionCause<'a> {
-    pub change: Change,
-    pub reason: Option<&'a str>,
-    pub proposal: Option<&'a ProposalId>,
-    /// How many reviewers approved it; `None` leaves the count as it was.
-    pub approvals: Option<usize>,
-    /// Who wrote the change, if not the viewer, who then only approved it.
-    pub writer: Writer<'a>,
-    /// For a new memory: nothing shows yet that its anchors hold on the default branch.
-    pub may_be_branch_only: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Writer<'a> {
-    Viewer,
-    Proposer(&'a Author),
-    Curator,
-}
-
-impl<'a> VersionCause<'a> {
-    pub fn new(change: Change, reason: Option<&'a str>) -> Self {
-        Self {
-            change,
-            reason,
-            proposal: None,
-            approvals: None,
-            writer: Writer::Viewer,
-            may_be_branch_only: false,
-        }
-    }
-}
 
 from_columns!(State {
     content,
@@ -164,54 +125,10 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
     ))
 }
 
-/// Like [`select_memories`], but much faster, for a new memory that nothing refers to yet.
-fn select_new_memory(org: OrgId) -> Sql {
-    let state = select_state(limits::DOCUMENT_CHARS, "clock()");
-    let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
-    Sql::new(org, format!(
-        "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
-            m.branch, m.commit, m.branch_only,
-            NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at, 0::bigint AS recall_count,
-            jsonb_build_object('useful', 0, 'not_useful', 0, 'wrong', 0) AS feedback,
-            '{{}}'::text[] AS conflicts_with, NULL::jsonb AS stale, '{{}}'::text[] AS supersedes
-        FROM memories m"
-    ))
-}
-
 /// Converts a memory that was read in full. Fails if its text was cut short.
 pub(crate) fn whole(memory: Memory) -> Result<WholeMemory> {
     WholeMemory::new(memory)
         .ok_or_else(|| teamlore_core::Error::internal("a stored text is over the limit"))
-}
-
-const STATE_COLUMNS: &str = "content, content_hash, title, kind, status, retired, superseded_by,
-    project_id, visibility, context, tags, importance, source_ref, session, anchors, attributes,
-    pinned, expires_at, flagged";
-
-/// Binds the values of [`STATE_COLUMNS`].
-fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
-    sql.separated(", ")
-        .push_bind(&state.content)
-        .push_bind(content_hash(&state.content))
-        .push_bind(&state.title)
-        .push_bind(state.kind)
-        .push_bind(state.status)
-        .push_bind(state.retired.filter(|&why| why != Retired::Expired))
-        .push_bind(&state.superseded_by)
-        .push_bind(&state.project_id)
-        .push_bind(state.visibility)
-        .push_bind(&state.context)
-        .push_bind(&state.tags)
-        .push_bind(state.importance)
-        .push_bind(&state.source_ref)
-        .push_bind(&state.session)
-        .push_bind(Json(&state.anchors))
-        .push_bind(serde_json::to_string(&state.attributes)?)
-        .push_unseparated("::json")
-        .push_bind(state.pinned)
-        .push_bind(state.expires_at)
-        .push_bind(state.reads_like_an_order());
-    Ok(())
 }
 
 impl OrgTx {
@@ -350,130 +267,6 @@ impl OrgTx {
         self.unrestricted(async |db| query.fetch_optional(db).await).await
     }
 
-    /// Stores a new memory. Its author is whoever proposed it, or else the viewer.
-    #[instrument(level = "debug", skip_all)]
-    pub async fn insert_memory(
-        &mut self,
-        id: &MemoryId,
-        state: &State,
-        passages: &[Passage],
-        cause: VersionCause<'_>,
-    ) -> Result<WholeMemory> {
-        let mut sql = Sql::new(self.org, format!(
-            "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id, author_credential, author_client,
-                approvals, branch, commit, branch_only, {STATE_COLUMNS})
-            VALUES ($1, 1, 1, 1, "
-        ));
-        let branch_only = cause.may_be_branch_only && self.is_branch_only(state).await?;
-        let (member, credential, client) = match cause.writer {
-            Writer::Proposer(author) => (Some(&author.member), &author.credential, &author.client),
-            Writer::Viewer | Writer::Curator => {
-                (self.member.as_ref(), &self.credential, &self.client)
-            }
-        };
-        let approvals = cause.approvals.filter(|_| state.status == Status::Confirmed);
-        sql.separated(", ")
-            .push_bind(id)
-            .push_bind(member)
-            .push_bind(credential)
-            .push_bind(client)
-            .push_bind(approvals.unwrap_or(0) as i16)
-            .push_bind(&self.head.branch)
-            .push_bind(&self.head.commit)
-            .push_bind(branch_only)
-            .push("");
-        push_state(&mut sql, state)?;
-        sql.push(")").execute(self).await?;
-        self.insert_passages(id, None, passages).await?;
-        self.find_mentions_in(id, state).await?;
-        let memory = self.record_version(id, cause).await?;
-        self.live_memories_added += i64::from(memory.state.is_live());
-        Ok(memory)
-    }
-}
-
-impl WriteTx {
-    /// Makes `state` the next version of the memory `before`. `passages` are needed if its text changed.
-    #[instrument(level = "debug", skip_all)]
-    pub async fn save_memory(
-        &mut self,
-        before: &WholeMemory,
-        state: &State,
-        passages: Option<&[Passage]>,
-        cause: VersionCause<'_>,
-    ) -> Result<WholeMemory> {
-        let id = &before.id;
-        // A change may have waited for the write lock, and versions must stay in order of time.
-        let mut sql = Sql::new(
-            self.org,
-            "UPDATE memories m SET version = version + 1, updated_at = greatest(updated_at, clock()), ",
-        );
-        if passages.is_some() {
-            sql.push("indexed_version = version + 1, ");
-        }
-        if !state.is_worded_like(&before.state) {
-            let writer: Option<&MemberId> = match cause.writer {
-                Writer::Viewer => self.member.as_ref(),
-                Writer::Proposer(author) => Some(&author.member),
-                Writer::Curator => None,
-            };
-            sql.push("worded_version = version + 1, worded_by = ").push_bind(writer).push(", ");
-        }
-        let approvals = if state.status == Status::Confirmed { cause.approvals } else { Some(0) };
-        sql.push("approvals = coalesce(").push_bind(approvals.map(|count| count as i16));
-        sql.push(format_args!(", approvals), ({STATE_COLUMNS}) = ("));
-        push_state(&mut sql, state)?;
-        sql.push(")");
-        sql.in_org("m").and("id = ", Some(id)).execute(self).await?;
-        self.sync_passages(id).await?;
-        if let Some(passages) = passages {
-            self.insert_passages(id, None, passages).await?;
-            self.drop_mentions_in(id).await?;
-            self.find_mentions_in(id, state).await?;
-        }
-        let memory = self.record_version(id, cause).await?;
-        self.live_memories_added +=
-            i64::from(memory.state.is_live()) - i64::from(before.state.is_live());
-        Ok(memory)
-    }
-}
-
-impl OrgTx {
-    /// Copies the memory's row into its history. A new column of `memories` belongs in both lists.
-    async fn record_version(
-        &mut self,
-        id: &MemoryId,
-        cause: VersionCause<'_>,
-    ) -> Result<WholeMemory> {
-        sqlx::query!("WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
-             replaced AS (
-                 UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
-                 WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
-             )
-             INSERT INTO memory_versions (
-                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
-                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
-                 author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
-                 change, reason, actor_id, actor_credential, actor_client, proposal_id
-             ) SELECT
-                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
-                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
-                 author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
-                 $3, $4, viewer(), $5, $6, $7
-             FROM m", self.org.0, id as _, cause.change as _, cause.reason, self.credential.clone() as _, self.client.clone(), cause.proposal as _)
-        .execute(self.db())
-        .await?;
-        let memory = match cause.change {
-            Change::Created => whole(self.look_up_memory(select_new_memory(self.org), id).await?)?,
-            _ => self.memory(id).await?,
-        };
-        self.events.push(NewEvent::about(EventKind::Memory(cause.change), &memory));
-        self.note(Effect::Saved { id: id.clone(), version: memory.version });
-        Ok(memory)
-    }
-
     #[instrument(level = "debug", skip_all)]
     pub async fn live_revisions(&mut self) -> Result<Vec<Revision>> {
         let live = sqlx::query_as!(
@@ -511,23 +304,5 @@ impl OrgTx {
             }
         }
         Ok(summary)
-    }
-}
-
-impl OrgTx {
-    async fn is_branch_only(&mut self, state: &State) -> Result<bool> {
-        let (Some(branch), Some(project)) = (self.head.branch.clone(), &state.project_id) else {
-            return Ok(false);
-        };
-        if state.anchors.is_empty() {
-            return Ok(false);
-        }
-        let default = sqlx::query_scalar!(
-            "SELECT branch FROM checked_commits WHERE org_id = $1 AND project_id = $2",
-            self.org.0,
-            project as _
-        );
-        let default = default.fetch_optional(self.db()).await?.flatten();
-        Ok(teamlore_core::memories::is_branch_only(&branch, default.as_deref(), &state.anchors))
     }
 }
