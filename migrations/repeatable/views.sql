@@ -1,24 +1,37 @@
 -- Every view. They are dropped before migrations run and created from this file afterwards, so a
 -- migration never has to mind them, and `SELECT *` always means the table's present columns.
 -- Edit this file in place. Each view runs as its reader, so the tables' policies hold in it.
+-- A view reads other tables by a join on `org_id` or through a function, never in a subquery, so that
+-- its reader's `org_id = $1` reaches them all and Citus can send the statement to one shard.
 
 CREATE VIEW live_memories WITH (security_invoker) AS
     SELECT * FROM memories WHERE is_live(status, retired, expires_at, clock());
 
+-- Every version with its text. A new column of `memories` belongs here too.
+CREATE VIEW whole_versions WITH (security_invoker) AS
+    SELECT v.org_id, v.id, v.position, v.version, v.indexed_version, v.worded_version, v.worded_by,
+        coalesce(v.content, m.content) AS content, v.content_hash, v.title, v.kind, v.status, v.retired, v.superseded_by,
+        v.project_id, v.visibility, v.context, v.tags, v.importance, v.source_ref, v.session, v.anchors, v.attributes,
+        v.pinned, v.expires_at, v.flagged, v.approvals, v.author_id, v.author_credential, v.author_client,
+        v.branch, v.commit, v.branch_only, v.created_at, v.updated_at,
+        v.change, v.reason, v.actor_id, v.actor_credential, v.actor_client, v.proposal_id, v.replaced_at
+    FROM memory_versions v JOIN memories m ON m.org_id = v.org_id AND m.id = v.id;
+
 -- Memories and passages as they were at `clock()`.
 CREATE VIEW memories_then WITH (security_invoker) AS
-    SELECT * FROM memory_versions WHERE updated_at <= clock() AND (replaced_at IS NULL OR replaced_at > clock());
+    SELECT * FROM whole_versions WHERE updated_at <= clock() AND (replaced_at IS NULL OR replaced_at > clock());
 
 CREATE VIEW passages_then WITH (security_invoker) AS
-    SELECT p.org_id, p.id, p.memory_id, true AS current, p.length, p.model, p.signs, p.embedding,
-        m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at
+    SELECT p.org_id, p.id, p.memory_id, true AS current, p.length, p.terms, p.model, p.embedding,
+        m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at, m.kind
     FROM passages p
-    JOIN memories_then m ON m.org_id = p.org_id AND m.id = p.memory_id AND m.indexed_version = p.version;
+    JOIN memory_versions m ON m.org_id = p.org_id AND m.id = p.memory_id AND m.indexed_version = p.version
+    WHERE m.updated_at <= clock() AND (m.replaced_at IS NULL OR m.replaced_at > clock());
 
 -- Commits' messages, in the shape that search reads. Each goes by its passage's id.
 CREATE VIEW commit_passages WITH (security_invoker) AS
-    SELECT org_id, id, id AS memory_id, true AS current, length, model, signs, embedding,
-        project_id, visibility, author_id, status, retired, expires_at
+    SELECT org_id, id, id AS memory_id, true AS current, length, terms, model, embedding,
+        project_id, visibility, author_id, status, retired, expires_at, kind
     FROM passages WHERE memory_id IS NULL;
 
 -- The feedback that counts: on a memory's present words, and not overruled.
@@ -28,14 +41,15 @@ CREATE VIEW standing_feedback WITH (security_invoker) AS
 
 -- Each unsettled conflict between live memories, once from either end.
 CREATE VIEW open_conflicts WITH (security_invoker) AS
-    SELECT * FROM (
+    SELECT c.* FROM (
         SELECT org_id, from_id AS memory_id, to_id AS other_id, true AS forward, similarity, note
         FROM links WHERE kind = 'contradicts' AND NOT settled
         UNION ALL
         SELECT org_id, to_id, from_id, false, similarity, note
         FROM links WHERE kind = 'contradicts' AND NOT settled
     ) c
-    WHERE 2 = (SELECT count(*) FROM live_memories m WHERE m.org_id = c.org_id AND m.id IN (memory_id, other_id));
+    JOIN live_memories one ON one.org_id = c.org_id AND one.id = memory_id
+    JOIN live_memories other ON other.org_id = c.org_id AND other.id = other_id;
 
 -- A mention counts unless the entity and the memory belong to different projects.
 CREATE VIEW entity_links WITH (security_invoker) AS
@@ -53,24 +67,15 @@ CREATE VIEW tasks_now WITH (security_invoker) AS
     SELECT *, state_now = 'todo' AND blocked_by = '{}' AND plan_status = 'active' AS ready FROM (
         SELECT t.*, p.project_id, p.status AS plan_status, p.position AS plan_position,
             CASE WHEN lease_until <= clock() THEN 'todo' ELSE state END AS state_now,
-            ARRAY(
-                SELECT id FROM unnest(t.depends_on) AS needed (id)
-                WHERE (SELECT state FROM tasks d WHERE d.org_id = t.org_id AND d.id = needed.id) NOT IN ('done', 'cancelled')
-            ) AS blocked_by
+            CASE WHEN t.depends_on = '{}' THEN '{}' ELSE unfinished_tasks(t.org_id, t.depends_on) END AS blocked_by
         FROM tasks t JOIN plans p ON p.org_id = t.org_id AND p.id = t.plan_id
     ) tasks;
 
 CREATE VIEW proposals_now WITH (security_invoker) AS
-    SELECT p.*, CASE WHEN status = 'open' AND EXISTS (
-        SELECT FROM unnest(memory_ids, versions) AS named (id, version)
-        JOIN memories m ON m.org_id = p.org_id AND m.id = named.id
-        WHERE m.version <> named.version
-            OR named.version IS NULL AND (
-                NOT is_live(m.status, m.retired, m.expires_at, clock())
-                OR m.worded_version <> successor_wording
-            )
-    ) THEN 'out_of_date' ELSE status END AS status_now
-    FROM proposals p;
+    SELECT *, CASE
+        WHEN status = 'open' AND is_outdated(org_id, memory_ids, versions, successor_wording) THEN 'out_of_date' ELSE status
+    END AS status_now
+    FROM proposals;
 
 -- Naming `status` too lets the index find them.
 CREATE VIEW open_proposals WITH (security_invoker) AS

@@ -4,69 +4,67 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn private_and_restricted_memories_leave_no_trace_for_others() {
-    for exact_scan_limit in [None, Some(0)] {
-        let (_server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
-        let insider = owner.person("member").await;
-        let outsider = owner.person("reviewer").await;
-        let remote = "example.com/acme/skunkworks";
-        let members = [insider.member_id().await];
-        let project = json!({ "slug": "skunkworks", "restricted": true, "members": members, "remotes": [remote] });
-        owner.ok("create_project", project).await;
-        let private =
-            insider.remember(json!({ "content": PRICE_CACHE, "visibility": "private" })).await;
-        let restricted =
-            insider.remember(json!({ "content": PRICE_CACHE, "project": "skunkworks" })).await;
-        assert_eq!(insider.recall(PRICE_CACHE).await.len(), 2);
-        assert_eq!(owner.recall(PRICE_CACHE).await, [restricted.as_str()]);
+    let (_server, owner) = Server::start().await;
+    let insider = owner.person("member").await;
+    let outsider = owner.person("reviewer").await;
+    let remote = "example.com/acme/skunkworks";
+    let members = [insider.member_id().await];
+    let project = json!({ "slug": "skunkworks", "restricted": true, "members": members, "remotes": [remote] });
+    owner.ok("create_project", project).await;
+    let private =
+        insider.remember(json!({ "content": PRICE_CACHE, "visibility": "private" })).await;
+    let restricted =
+        insider.remember(json!({ "content": PRICE_CACHE, "project": "skunkworks" })).await;
+    assert_eq!(insider.recall(PRICE_CACHE).await.len(), 2);
+    assert_eq!(owner.recall(PRICE_CACHE).await, [restricted.as_str()]);
 
-        let stored = outsider.call("remember", json!({ "content": PRICE_CACHE })).await;
-        assert_eq!((stored.status, &stored.body["similar"]), (201, &json!([])));
-        assert_eq!(outsider.ok("memory_summary", json!({})).await["total"], 1);
-        let own = text(&stored.body["id"]);
-        for hidden in [&private, &restricted] {
-            insider.ok("link", json!({ "id": own, "kind": "contradicts", "to": hidden })).await;
-            outsider
-                .call("link", json!({ "id": own, "kind": "related", "to": hidden }))
-                .await
-                .is("not_found", hidden);
-            outsider.call("merge", json!({ "ids": [own, hidden] })).await.is("not_found", hidden);
-        }
-        owner.decide(&restricted, "confirmed").await;
-        insider.propose("revise", &restricted, json!({ "project": "*" })).await;
-        assert_eq!(outsider.ok("health_report", json!({})).await["conflicts"], 0);
-        for (operation, input) in [
-            ("recall", json!({ "query": PRICE_CACHE })),
-            ("recall", json!({ "query": PRICE_CACHE, "project": remote })),
-            ("recall", json!({ "query": "x", "project": "skunkwork" })),
-            ("forget", json!({ "query": PRICE_CACHE })),
-            ("browse_memory", json!({ "all": true })),
-            ("memory_summary", json!({})),
-            ("review_queue", json!({})),
-            ("list_events", json!({})),
-            ("list_projects", json!({})),
-            ("list_proposals", json!({})),
-            ("list_links", json!({ "id": own, "all": true })),
-            ("similar", json!({ "id": own })),
-            ("similar", json!({ "id": own, "by": "time" })),
-            ("get_memory", json!({ "id": own })),
-            ("recall", json!({ "query": PRICE_CACHE, "links": true })),
-            ("list_usage", json!({})),
-            ("curate", json!({})),
-        ] {
-            let said = outsider.call(operation, input).await.body.to_string();
-            for hidden in [&private, &restricted, "skunkworks"] {
-                assert!(!said.contains(hidden), "{operation}: {said}");
-            }
-        }
-        for id in [&private, &restricted] {
-            outsider.call("get_memory", json!({ "id": id })).await.is("not_found", id);
-            outsider.call("revise", json!({ "id": id, "version": 9 })).await.is("not_found", id);
-        }
+    let stored = outsider.call("remember", json!({ "content": PRICE_CACHE })).await;
+    assert_eq!((stored.status, &stored.body["similar"]), (201, &json!([])));
+    assert_eq!(outsider.ok("memory_summary", json!({})).await["total"], 1);
+    let own = text(&stored.body["id"]);
+    for hidden in [&private, &restricted] {
+        insider.ok("link", json!({ "id": own, "kind": "contradicts", "to": hidden })).await;
         outsider
-            .call("remember", json!({ "content": "x", "project": remote }))
+            .call("link", json!({ "id": own, "kind": "related", "to": hidden }))
             .await
-            .is("not_found", "");
+            .is("not_found", hidden);
+        outsider.call("merge", json!({ "ids": [own, hidden] })).await.is("not_found", hidden);
     }
+    owner.decide(&restricted, "confirmed").await;
+    insider.propose("revise", &restricted, json!({ "project": "*" })).await;
+    assert_eq!(outsider.ok("health_report", json!({})).await["conflicts"], 0);
+    for (operation, input) in [
+        ("recall", json!({ "query": PRICE_CACHE })),
+        ("recall", json!({ "query": PRICE_CACHE, "project": remote })),
+        ("recall", json!({ "query": "x", "project": "skunkwork" })),
+        ("forget", json!({ "query": PRICE_CACHE })),
+        ("browse_memory", json!({ "all": true })),
+        ("memory_summary", json!({})),
+        ("review_queue", json!({})),
+        ("list_events", json!({})),
+        ("list_projects", json!({})),
+        ("list_proposals", json!({})),
+        ("list_links", json!({ "id": own, "all": true })),
+        ("similar", json!({ "id": own })),
+        ("similar", json!({ "id": own, "by": "time" })),
+        ("get_memory", json!({ "id": own })),
+        ("recall", json!({ "query": PRICE_CACHE, "links": true })),
+        ("list_usage", json!({})),
+        ("curate", json!({})),
+    ] {
+        let said = outsider.call(operation, input).await.body.to_string();
+        for hidden in [&private, &restricted, "skunkworks"] {
+            assert!(!said.contains(hidden), "{operation}: {said}");
+        }
+    }
+    for id in [&private, &restricted] {
+        outsider.call("get_memory", json!({ "id": id })).await.is("not_found", id);
+        outsider.call("revise", json!({ "id": id, "version": 9 })).await.is("not_found", id);
+    }
+    outsider
+        .call("remember", json!({ "content": "x", "project": remote }))
+        .await
+        .is("not_found", "");
 }
 
 #[tokio::test]

@@ -6,22 +6,7 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn row_level_security_alone_hides_another_orgs_rows() {
-    const GLOBAL: [&str; 13] = [
-        "restore_marker",
-        "accounts",
-        "identities",
-        "memberships",
-        "org_domains",
-        "tickets",
-        "guesses",
-        "oauth_clients",
-        "signing_keys",
-        "_sqlx_migrations",
-        "orgs",
-        "credential_orgs",
-        "work_due",
-    ];
-    let database = new_database().await;
+    let database = plain_database().await;
     let (server, first) = Server::with(Setup {
         database: Some(database.clone()),
         trusts_loopback: true,
@@ -81,7 +66,9 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
     .fetch_one(&mut *db)
     .await
     .unwrap();
-    for (table, forced) in tables.iter().filter(|(table, _)| !GLOBAL.contains(&table.as_str())) {
+    for (table, forced) in
+        tables.iter().filter(|(table, _)| !teamlore_store::GLOBAL_TABLES.contains(&table.as_str()))
+    {
         assert!(forced, "{table} does not force row-level security");
         let in_first = run(db, format!("SELECT FROM {table} WHERE org_id = 1")).await.unwrap();
         assert!(in_first > 0, "this test puts no row in {table}");
@@ -101,6 +88,89 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         assert!(moved.to_string().contains("row-level security"), "{table}: {moved}");
         tx.rollback().await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn no_policy_is_one_that_citus_would_refuse_or_weaken() {
+    let (_server, _) = Server::start().await;
+    let policies: Vec<(String, String, String, String)> = sqlx::query_as(
+        "SELECT tablename::text, cmd, permissive, concat(qual, with_check) FROM pg_policies WHERE schemaname = 'public'",
+    )
+    .fetch_all(&mut connect(&database_url().await).await)
+    .await
+    .unwrap();
+    assert!(policies.len() > 40);
+    for (table, command, permissive, rule) in &policies {
+        assert!(
+            permissive == "PERMISSIVE"
+                && !rule.contains("SELECT")
+                && rule.contains("org_id = current_org()"),
+            "{table}: {rule}"
+        );
+        // Two permissive policies for one command would add up.
+        let overlapping = policies.iter().filter(|other| {
+            other.0 == *table && (other.1 == *command || other.1 == "ALL" || command == "ALL")
+        });
+        assert_eq!(overlapping.count(), 1, "{table} {command}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_will_not_start_on_a_database_that_shows_what_it_must_hide() {
+    let database = plain_database().await;
+    let store = Store::open(&database, &StoreOptions::default()).await.unwrap();
+    let db = &mut connect(&database).await;
+    for (damage, repair, complaint) in [
+        (
+            "ALTER TABLE tasks DISABLE ROW LEVEL SECURITY",
+            "ALTER TABLE tasks ENABLE ROW LEVEL SECURITY",
+            "on: tasks",
+        ),
+        ("CREATE POLICY open ON plans USING (true)", "DROP POLICY open ON plans", "on: plans"),
+        (
+            "ALTER POLICY tenant ON memories USING (org_id = current_org())",
+            "",
+            "a member sees (3, 2, 0)",
+        ),
+    ] {
+        store.prove_isolation(chrono::Utc::now()).await.unwrap();
+        run(db, damage).await.unwrap();
+        let refusal = format!("{:#}", store.prove_isolation(chrono::Utc::now()).await.unwrap_err());
+        assert!(refusal.contains(complaint), "{refusal}");
+        run(db, repair).await.unwrap();
+    }
+    assert_eq!(run(db, "SELECT FROM orgs").await.unwrap(), 0);
+    let operator = Terminal::new().with("TEAMLORE_DATABASE_URL", &database);
+    operator.fails(&["serve", "--listen", "127.0.0.1:0"], "will not start").await;
+}
+
+#[tokio::test]
+async fn a_later_migration_can_add_a_tenant_table() {
+    let database = new_database().await;
+    let (_server, owner) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    let id = owner.remember(PRICE_CACHE).await;
+    let sql = "CREATE TABLE stars (org_id bigint NOT NULL, memory_id text NOT NULL, PRIMARY KEY (org_id, memory_id));
+        SELECT shard_by_org('stars');
+        ALTER TABLE stars ADD FOREIGN KEY (org_id, memory_id) REFERENCES memories;
+        CREATE POLICY tenant ON stars USING (org_id = current_org());
+        INSERT INTO stars SELECT org_id, id FROM memories;
+        ALTER TABLE memories ADD is_starred boolean NOT NULL DEFAULT true";
+    let later = sqlx::migrate::Migration::new(
+        9_000,
+        "stars".into(),
+        sqlx::migrate::MigrationType::Simple,
+        sqlx::SqlSafeStr::into_sql_str(sql),
+        false,
+    );
+    let (upgraded, _) = Server::with(Setup {
+        database: Some(database.clone()),
+        trial_migrations: vec![later],
+        ..Setup::default()
+    })
+    .await;
+    assert_eq!(run(&mut connect(&database).await, "SELECT FROM stars").await.unwrap(), 1);
+    assert_eq!(Caller::new(&upgraded.url, &owner.key).recall("price cache").await, [id]);
 }
 
 async fn refusal(url: &str) -> String {

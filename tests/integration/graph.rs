@@ -19,33 +19,29 @@ async fn memories_of(caller: &Caller, entity: &str) -> Vec<String> {
 #[tokio::test]
 async fn a_question_about_a_neighbour_finds_what_only_the_graph_reaches() {
     const QUESTION: &str = "Who owns the service that checkout depends on?";
-    for exact_scan_limit in [None, Some(1)] {
-        let (_server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
-        let answer = owner.remember("Tallybook pages go to the Falcons rota.").await;
-        owner
-            .remember_all((0..15).map(
+    let (_server, owner) = Server::start().await;
+    let answer = owner.remember("Tallybook pages go to the Falcons rota.").await;
+    owner
+        .remember_all(
+            (0..15).map(
                 |n| json!({ "content": format!("The checkout service depends on flag {n}.") }),
-            ))
-            .await;
-        assert!(!owner.recall(QUESTION).await.contains(&answer));
+            ),
+        )
+        .await;
+    assert!(!owner.recall(QUESTION).await.contains(&answer));
 
-        entity(&owner, "service", "checkout").await;
-        entity(&owner, "service", "Tallybook").await;
-        relate(&owner, ["checkout", "Depends On", "tallybook"]).await;
-        let results = owner.ok("recall", json!({ "query": QUESTION })).await["results"].take();
-        let hit = results
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|hit| hit["id"] == answer)
-            .expect("it is found");
-        assert_eq!(hit["through"], "checkout depends_on Tallybook");
-        assert_eq!(
-            owner.recall(json!({ "query": "tallybook flag", "method": "graph", "limit": 1 })).await,
-            [answer]
-        );
-        assert!(owner.recall(json!({ "query": "flag", "method": "graph" })).await.is_empty());
-    }
+    entity(&owner, "service", "checkout").await;
+    entity(&owner, "service", "Tallybook").await;
+    relate(&owner, ["checkout", "Depends On", "tallybook"]).await;
+    let results = owner.ok("recall", json!({ "query": QUESTION })).await["results"].take();
+    let hit =
+        results.as_array().unwrap().iter().find(|hit| hit["id"] == answer).expect("it is found");
+    assert_eq!(hit["through"], "checkout depends_on Tallybook");
+    assert_eq!(
+        owner.recall(json!({ "query": "tallybook flag", "method": "graph", "limit": 1 })).await,
+        [answer]
+    );
+    assert!(owner.recall(json!({ "query": "flag", "method": "graph" })).await.is_empty());
 }
 
 #[tokio::test]

@@ -5,46 +5,44 @@ use crate::harness::*;
 
 #[tokio::test]
 async fn as_of_finds_a_since_expired_memory_in_the_words_it_had() {
-    for exact_scan_limit in [None, Some(0)] {
-        let (server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
-        let before = server.in_days(-1);
-        let id = owner.remember(json!({ "content": "Jobs go to RabbitMQ.", "tags": ["old"], "anchors": [{ "path": "jobs.rs" }], "expires_at": server.in_days(9) })).await;
-        let early = server.in_days(1);
-        server.pass_days(2);
-        owner
-            .change(
-                "revise",
-                &id,
-                json!({ "content": "Jobs go to Kafka.", "tags": [], "confirm": true }),
-            )
-            .await;
-        let late = server.in_days(1);
-        server.pass_days(20);
+    let (server, owner) = Server::start().await;
+    let before = server.in_days(-1);
+    let id = owner.remember(json!({ "content": "Jobs go to RabbitMQ.", "tags": ["old"], "anchors": [{ "path": "jobs.rs" }], "expires_at": server.in_days(9) })).await;
+    let early = server.in_days(1);
+    server.pass_days(2);
+    owner
+        .change(
+            "revise",
+            &id,
+            json!({ "content": "Jobs go to Kafka.", "tags": [], "confirm": true }),
+        )
+        .await;
+    let late = server.in_days(1);
+    server.pass_days(20);
 
-        for (filter, expected) in [
-            (json!({}), json!([])),
-            (json!({ "as_of": before }), json!([])),
-            (json!({ "as_of": early }), json!(["Jobs go to RabbitMQ."])),
-            (json!({ "as_of": early, "tags": ["old"] }), json!(["Jobs go to RabbitMQ."])),
-            (json!({ "as_of": early, "paths": ["jobs.rs"] }), json!(["Jobs go to RabbitMQ."])),
-            (json!({ "as_of": early, "status": "confirmed" }), json!([])),
-            (json!({ "as_of": late, "status": "confirmed" }), json!(["Jobs go to Kafka."])),
-        ] {
-            let mut input = filter.clone();
-            input["query"] = "where do jobs go?".into();
-            assert_eq!(
-                column(&owner.ok("recall", input).await["results"], "content"),
-                expected,
-                "{filter}"
-            );
-        }
-        let then = owner.ok("get_memory", json!({ "id": id, "as_of": early })).await;
-        assert_eq!((&then["version"], &then["retired"]), (&json!(1), &Value::Null));
-        owner
-            .call("get_memory", json!({ "id": id, "as_of": before }))
-            .await
-            .is("not_found", "no version from");
+    for (filter, expected) in [
+        (json!({}), json!([])),
+        (json!({ "as_of": before }), json!([])),
+        (json!({ "as_of": early }), json!(["Jobs go to RabbitMQ."])),
+        (json!({ "as_of": early, "tags": ["old"] }), json!(["Jobs go to RabbitMQ."])),
+        (json!({ "as_of": early, "paths": ["jobs.rs"] }), json!(["Jobs go to RabbitMQ."])),
+        (json!({ "as_of": early, "status": "confirmed" }), json!([])),
+        (json!({ "as_of": late, "status": "confirmed" }), json!(["Jobs go to Kafka."])),
+    ] {
+        let mut input = filter.clone();
+        input["query"] = "where do jobs go?".into();
+        assert_eq!(
+            column(&owner.ok("recall", input).await["results"], "content"),
+            expected,
+            "{filter}"
+        );
     }
+    let then = owner.ok("get_memory", json!({ "id": id, "as_of": early })).await;
+    assert_eq!((&then["version"], &then["retired"]), (&json!(1), &Value::Null));
+    owner
+        .call("get_memory", json!({ "id": id, "as_of": before }))
+        .await
+        .is("not_found", "no version from");
 }
 
 #[tokio::test]

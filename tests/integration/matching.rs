@@ -124,9 +124,8 @@ async fn a_memory_is_found_by_its_id_and_by_when_it_was_stored_or_what_date_it_n
 #[tokio::test]
 async fn neither_a_crowd_of_drafts_nor_a_long_document_hides_a_confirmed_memory() {
     let query = json!({ "query": "why do staging deploys fail?" });
-    let large_org = || Setup { exact_scan_limit: Some(0), ..Setup::default() };
 
-    let (_server, owner) = Server::with(large_org()).await;
+    let (_server, owner) = Server::start().await;
     let confirmed = owner
         .confirmed("A deploy to staging fails if the schema has not been migrated first.")
         .await;
@@ -139,7 +138,7 @@ async fn neither_a_crowd_of_drafts_nor_a_long_document_hides_a_confirmed_memory(
     );
 
     // By keywords alone, since embedding so long a text would be slow.
-    let (server, owner) = Server::with(large_org()).await;
+    let (server, owner) = Server::start().await;
     server.set_embedder_down(true);
     let draft = owner
         .remember(format!("{MIGRATIONS} {}", "Ask the release manager about it. ".repeat(30)))

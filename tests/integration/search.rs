@@ -3,36 +3,29 @@ use teamlore_models::count_tokens;
 
 use crate::harness::*;
 
-/// Every passage is scored, or a shortlist is, as in a large org.
-const BOTH_PATHS: [Option<i64>; 2] = [None, Some(0)];
-
 fn content(text: impl Into<Value>) -> Value {
     json!({ "content": text.into() })
 }
 
 #[tokio::test]
 async fn an_identifier_finds_the_memory_that_holds_it_first() {
-    for exact_scan_limit in BOTH_PATHS {
-        let (_server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
-        let records =
-            (70..100).map(|n| format!("ADR-0{n} records a decision about the architecture."));
-        let others = [
-            "E0499 means two mutable borrows.",
-            "E0502 means a mutable borrow beside a shared one.",
-            "ERR_PNPM_OUTDATED_LOCKFILE goes away after an install.",
-            "ERR_PNPM_NO_LOCKFILE means that the pnpm lockfile is outdated or absent.",
-            "Tokens are checked in src/auth/jwt.rs.",
-            "Auth and JWT sessions live in src/auth/session.rs.",
-            "v2.3.1 fixed the leak.",
-            "v2.1.3 had the leak.",
-        ];
-        let texts: Vec<String> = records.chain(others.map(String::from)).collect();
-        owner.remember_all(texts.iter().cloned().map(content)).await;
-        for query in ["ADR-086", "E0502", "ERR_PNPM_OUTDATED_LOCKFILE", "src/auth/jwt.rs", "v2.3.1"]
-        {
-            let found = owner.ok("recall", json!({ "query": query })).await;
-            assert!(text(&found["results"][0]["content"]).contains(query), "{query}: {found}");
-        }
+    let (_server, owner) = Server::start().await;
+    let records = (70..100).map(|n| format!("ADR-0{n} records a decision about the architecture."));
+    let others = [
+        "E0499 means two mutable borrows.",
+        "E0502 means a mutable borrow beside a shared one.",
+        "ERR_PNPM_OUTDATED_LOCKFILE goes away after an install.",
+        "ERR_PNPM_NO_LOCKFILE means that the pnpm lockfile is outdated or absent.",
+        "Tokens are checked in src/auth/jwt.rs.",
+        "Auth and JWT sessions live in src/auth/session.rs.",
+        "v2.3.1 fixed the leak.",
+        "v2.1.3 had the leak.",
+    ];
+    let texts: Vec<String> = records.chain(others.map(String::from)).collect();
+    owner.remember_all(texts.iter().cloned().map(content)).await;
+    for query in ["ADR-086", "E0502", "ERR_PNPM_OUTDATED_LOCKFILE", "src/auth/jwt.rs", "v2.3.1"] {
+        let found = owner.ok("recall", json!({ "query": query })).await;
+        assert!(text(&found["results"][0]["content"]).contains(query), "{query}: {found}");
     }
 }
 
@@ -97,8 +90,7 @@ async fn a_fact_at_the_end_of_a_long_memory_is_found_and_shown() {
 
 #[tokio::test]
 async fn a_small_project_in_a_large_org_gets_a_full_page() {
-    let (server, owner) =
-        Server::with(Setup { exact_scan_limit: Some(5), ..Setup::default() }).await;
+    let (server, owner) = Server::start().await;
     for slug in ["large", "small"] {
         owner.ok("create_project", json!({ "slug": slug })).await;
     }
@@ -135,20 +127,18 @@ async fn an_exact_match_beats_an_important_loose_one() {
 
 #[tokio::test]
 async fn an_edit_is_found_by_its_new_words_and_not_its_old() {
-    for exact_scan_limit in BOTH_PATHS {
-        let (_server, owner) = Server::with(Setup { exact_scan_limit, ..Setup::default() }).await;
-        let id = owner
-            .remember(json!({ "content": "We queue jobs in RabbitMQ.", "tags": ["legacy"] }))
-            .await;
-        owner.change("revise", &id, json!({ "content": "We queue jobs in Kafka." })).await;
-        owner.change("revise", &id, json!({ "tags": ["streaming"] })).await;
-        for (query, count) in [("Kafka", 1), ("streaming", 1), ("RabbitMQ", 0), ("legacy", 0)] {
-            assert_eq!(
-                owner.recall(json!({ "query": query, "method": "keyword" })).await.len(),
-                count,
-                "{query}"
-            );
-        }
+    let (_server, owner) = Server::start().await;
+    let id = owner
+        .remember(json!({ "content": "We queue jobs in RabbitMQ.", "tags": ["legacy"] }))
+        .await;
+    owner.change("revise", &id, json!({ "content": "We queue jobs in Kafka." })).await;
+    owner.change("revise", &id, json!({ "tags": ["streaming"] })).await;
+    for (query, count) in [("Kafka", 1), ("streaming", 1), ("RabbitMQ", 0), ("legacy", 0)] {
+        assert_eq!(
+            owner.recall(json!({ "query": query, "method": "keyword" })).await.len(),
+            count,
+            "{query}"
+        );
     }
 }
 
@@ -234,39 +224,78 @@ async fn explain_adds_up_and_a_recall_is_counted() {
 }
 
 #[tokio::test]
-async fn a_very_large_org_gets_an_index_that_finds_the_same() {
-    let database = crate::harness::new_database().await;
-    let (server, owner) = Server::with(Setup {
-        database: Some(database.clone()),
-        exact_scan_limit: Some(10),
-        ..Setup::default()
-    })
-    .await;
-    owner.remember_all((0..300).map(|number| json!({ "content": format!("Invoice template {number} is for region {}.", number * 7) }))).await;
-    let wanted = owner.remember(crate::harness::PRICE_CACHE).await;
-    let hidden = owner
-        .person("member")
-        .await
-        .remember(
-            json!({ "content": "Payments are slow after a release.", "visibility": "private" }),
+async fn what_one_replica_writes_the_other_finds_at_once() {
+    let (_first, owner) = Server::start().await;
+    let (second, _) = Server::start().await;
+    let there = Caller::new(&second.url, &owner.key);
+    owner
+        .remember_all((0..300).map(|number| {
+            content(format!("Invoice template {number} is for region {}.", number * 7))
+        }))
+        .await;
+    assert!(there.recall("zebra").await.is_empty());
+
+    let id = owner.remember("The zebra sleeps in the stable.").await;
+    assert_eq!(there.recall("zebra").await, [id.as_str()]);
+    owner.change("revise", &id, json!({ "tags": ["okapi"] })).await;
+    assert_eq!(there.recall(json!({ "query": "okapi", "method": "keyword" })).await, [id.as_str()]);
+    owner.decide(&id, "confirmed").await;
+    assert_eq!(
+        there.recall(json!({ "query": "zebra", "status": "confirmed" })).await,
+        [id.as_str()]
+    );
+    owner.change("purge", &id, json!({})).await;
+    assert!(there.recall("zebra").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_replica_that_has_missed_changes_reads_its_index_again() {
+    let database = new_database().await;
+    let (_server, owner) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    owner.remember(PRICE_CACHE).await;
+    owner.recall("price cache").await;
+    let missed = owner
+        .remember_all(
+            [content("The zebra sleeps in the stable.")]
+                .into_iter()
+                .chain((0..60).map(|number| content(format!("Rule {number}.")))),
         )
         .await;
-    let query = json!({ "query": "slow payments after a release", "method": "semantic" });
-    let before = owner.recall(query.clone()).await;
-    assert!(before[0] == wanted && !before.contains(&hidden));
+    run(&mut connect(&database).await, "DELETE FROM index_changes").await.unwrap();
+    owner.remember("Another memory.").await;
+    assert_eq!(owner.recall("zebra").await[0], missed[0]);
+}
 
-    let mut connection = crate::harness::connect(&database).await;
-    let mut indexes = async || {
-        let count = sqlx::query_scalar::<_, i64>(
-            "SELECT count(*) FROM pg_indexes WHERE indexdef LIKE '%hnsw%'",
-        );
-        count.fetch_one(&mut connection).await.unwrap()
-    };
-    server.store.build_vector_index().await.unwrap();
-    assert_eq!((indexes().await, owner.recall(query).await), (1, before));
-    let org = teamlore_api::operator::orgs::org(&server.store, &owner.org().await.parse().unwrap())
-        .await
-        .unwrap();
-    teamlore_api::operator::orgs::delete(&server.store, &org).await.unwrap();
-    assert_eq!(indexes().await, 0);
+#[tokio::test]
+async fn a_rare_tag_gets_its_results_from_under_many_better_matches() {
+    let (_server, owner) = Server::start().await;
+    owner.remember_all((0..300).map(|number| content(format!("Invoice {number} is late.")))).await;
+    let tagged = owner.remember(json!({ "content": "Customers who pay an invoice by cheque are often late.", "tags": ["rare"] })).await;
+    assert_eq!(
+        owner.recall(json!({ "query": "invoice is late", "tags": ["rare"] })).await,
+        [tagged]
+    );
+}
+
+#[tokio::test]
+async fn a_new_tag_on_a_long_document_copies_neither_its_text_nor_its_passages() {
+    let database = new_database().await;
+    let (_server, owner) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    let text =
+        String::from_iter((0..400).map(|number| format!("Step {number} warms the cache.\n\n")));
+    let id =
+        owner.remember(json!({ "content": text, "kind": "document", "tags": ["zebra"] })).await;
+    let db = &mut connect(&database).await;
+    let passages = run(db, "SELECT FROM passages").await.unwrap();
+    owner.change("revise", &id, json!({ "tags": ["okapi"] })).await;
+    assert_eq!(run(db, "SELECT FROM passages").await.unwrap(), passages);
+    assert_eq!(run(db, "SELECT FROM memory_versions WHERE content IS NOT NULL").await.unwrap(), 0);
+    let by_word =
+        async |word: &str| owner.recall(json!({ "query": word, "method": "keyword" })).await.len();
+    assert_eq!((by_word("zebra").await, by_word("okapi").await), (0, 1));
+
+    owner.change("revise", &id, json!({ "content": "Shorter." })).await;
+    assert_eq!(owner.ok("get_memory", json!({ "id": id, "version": 1 })).await["content"], text);
 }

@@ -295,7 +295,7 @@ async fn a_version_is_a_copy_of_every_column_of_its_memory() {
         .confirmed(json!({ "content": PRICE_CACHE, "title": "a", "context": "b", "session": "c" }))
         .await;
     let is_copy: bool = sqlx::query_scalar(
-        "SELECT to_jsonb(v) @> to_jsonb(m) FROM memories m JOIN memory_versions v USING (org_id, id, version) WHERE id = $1",
+        "SELECT to_jsonb(v) @> to_jsonb(m) FROM memories m JOIN whole_versions v USING (org_id, id, version) WHERE id = $1",
     )
     .bind(id)
     .fetch_one(&mut connect(&database_url().await).await)
@@ -325,9 +325,11 @@ async fn the_keyword_index_is_rebuilt_when_its_version_is_old() {
     let id = owner.remember(json!({ "content": PRICE_CACHE, "tags": ["zebra"] })).await;
     owner.change("revise", &id, json!({ "content": "Reworded.", "tags": ["okapi"] })).await;
     let mut db = connect(&database).await;
-    let all = "SELECT string_agg(g::text, ' ' ORDER BY passage_id, term) FROM postings g";
+    let all = "SELECT string_agg(terms::text, ' ' ORDER BY id) FROM passages";
     let before: String = sqlx::query_scalar(all).fetch_one(&mut db).await.unwrap();
-    run(&mut db, "UPDATE postings SET term = 'old' || term").await.unwrap();
+    run(&mut db, "UPDATE passages SET terms = ''; UPDATE event_counters SET index_version = 1")
+        .await
+        .unwrap();
     assert!(owner.recall(json!({ "query": "okapi", "method": "keyword" })).await.is_empty());
 
     let operator = Terminal::new().with("TEAMLORE_DATABASE_URL", &database);

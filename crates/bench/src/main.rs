@@ -1,14 +1,20 @@
 //! Measures Teamlore through its HTTP API, on a server and database of its own.
 
 mod beir;
+mod copies;
+mod corpus;
 mod decisions;
+mod fairness;
 mod fuzz;
 mod labelled;
 mod limits;
 mod load;
+mod long_texts;
+mod operations;
 mod quality;
 mod server;
 mod team;
+mod times;
 
 use std::path::PathBuf;
 
@@ -27,8 +33,14 @@ enum Command {
         #[arg(long)]
         thorough: bool,
     },
-    /// Load orgs of up to 100,000 memories, and time them against plain pgvector.
+    /// Time recall and remember among 10,000 memories and more, beside mem0.
     Load(load::Load),
+    /// Time every operation and page as an org grows.
+    Operations(operations::Operations),
+    /// Time one org's work while another overloads the server.
+    Fairness(fairness::Fairness),
+    /// Measure what long texts cost, beside an earlier release.
+    LongTexts(long_texts::LongTexts),
     /// Send input far past each stated limit, and print the time and the server's memory.
     Limits,
     /// Measure strong matches, hooks, candidates and conflicts on one team's labelled memories.
@@ -44,6 +56,9 @@ async fn main() -> Result<()> {
     match Command::parse() {
         Command::Quality { folders, thorough } => quality::run(&folders, thorough).await,
         Command::Load(load) => load.run().await,
+        Command::Operations(operations) => operations.run().await,
+        Command::Fairness(fairness) => fairness.run().await,
+        Command::LongTexts(long_texts) => long_texts.run().await,
         Command::Limits => limits::run().await,
         Command::Team(team) => team.run().await,
         Command::Decisions(decisions) => decisions.run().await,

@@ -23,14 +23,17 @@ use teamlore_client::Client;
 use teamlore_core::{access::Holder, identity::keys::Secret};
 use teamlore_embedded_pg::Folders;
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 use url::Url;
 
 pub struct Server {
     pub folders: Folders,
     /// A superuser connection, which bypasses the API and its access rules.
     pub database: PgPool,
+    pub database_url: String,
     url: Url,
-    store: Store,
+    /// Opened only when needed, since that would migrate an earlier release's database.
+    store: OnceCell<Store>,
     http: reqwest::Client,
     // Dropped in this order: the server stops before its folder goes.
     process: Process,
@@ -50,20 +53,52 @@ pub struct Org {
     pub id: i64,
     pub client: Client,
     pub key: Secret,
+    pub slug: String,
+}
+
+impl Org {
+    pub async fn call(&self, operation: &str, input: Value) -> Result<Value> {
+        let entry = teamlore_api::operations().iter().find(|entry| entry.spec.name == operation);
+        let spec = entry.with_context(|| format!("no operation is named {operation}"))?.spec;
+        Ok(self.client.call_route(&format!("{} {}", spec.method, spec.path), input).await?)
+    }
+
+    /// Stores texts in batches, as an import does.
+    pub async fn store(&self, texts: impl Iterator<Item = String>) -> Result<()> {
+        for batch in Vec::from_iter(texts.map(|text| json!({ "content": text }))).chunks(500) {
+            self.call("remember_batch", json!({ "items": batch })).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The `teamlore` that was built beside this program.
+pub fn built_program() -> Result<PathBuf> {
+    Ok(env::current_exe()?.with_file_name("teamlore"))
 }
 
 impl Server {
-    /// Runs the `teamlore` that was built beside this program. A `data` folder is kept for the next run.
+    /// A `data` folder is kept for the next run.
     pub async fn start(data: Option<&Path>) -> Result<Self> {
+        Self::start_program(&built_program()?, data, None).await
+    }
+
+    /// Without a `database`, the server starts a PostgreSQL of its own.
+    pub async fn start_program(
+        program: &Path,
+        data: Option<&Path>,
+        database: Option<&str>,
+    ) -> Result<Self> {
         let temporary = tempfile::tempdir()?;
         let cache = env::var_os("TEAMLORE_CACHE_DIR").map(PathBuf::from);
         let folders = Folders::resolve(Some(data.unwrap_or(temporary.path()).into()), cache)?;
-        let mut serve = Command::new(env::current_exe()?.with_file_name("teamlore"));
+        let mut serve = Command::new(program);
         serve
             .args(["serve", "--listen", "127.0.0.1:0", "--rate-limit", "0", "--data-dir"])
             .arg(&folders.data);
         serve
             .env_remove("TEAMLORE_DATABASE_URL")
+            .envs(database.map(|url| ("TEAMLORE_DATABASE_URL", url)))
             .env("TEAMLORE_LOG", "warn")
             .stdout(Stdio::piped());
         let mut process =
@@ -74,43 +109,87 @@ impl Server {
         ensure!(greeting.contains("ready"), "the server did not start");
 
         let url = fs::read_to_string(folders.data.join("server.url"))?;
-        let database = folders.running_url().context("it has no database")?;
+        let database =
+            database.map(String::from).or(folders.running_url()).context("it has no database")?;
         Ok(Self {
-            store: Store::open(&database, &StoreOptions::default()).await?,
+            store: OnceCell::new(),
             database: PgPoolOptions::new()
                 .max_connections(1)
                 .test_before_acquire(false)
                 .connect(&database)
                 .await?,
             url: url.trim().parse()?,
+            database_url: database,
             folders,
             process,
             temporary,
-            http: reqwest::Client::new(),
+            http: reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build()?,
         })
-    }
-
-    pub async fn has_org(&self, slug: &str) -> Result<bool> {
-        Ok(orgs::org(&self.store, &slug.parse()?).await.is_ok())
     }
 
     /// Returns the org, and creates it if it does not exist.
-    pub async fn org(&self, slug: &str) -> Result<Org> {
-        let slug = slug.parse()?;
-        let key = match NewOrg::named(&self.store, &slug).await {
+    pub async fn org(&self, name: &str) -> Result<Org> {
+        let store = self
+            .store
+            .get_or_try_init(async || {
+                Store::open(&self.database_url, &StoreOptions::default()).await
+            })
+            .await?;
+        let slug = name.parse()?;
+        let key = match NewOrg::named(store, &slug).await {
             Ok(new) => new.commit().await?,
-            Err(_) => orgs::new_key(&self.store, &slug, Holder::Person).await?,
+            Err(_) => orgs::new_key(store, &slug, Holder::Person).await?,
         };
-        Ok(Org {
-            id: orgs::org(&self.store, &slug).await?.id.0,
-            client: Client::new(self.url.clone(), key.clone())?,
-            key,
-        })
+        self.with_key(orgs::org(store, &slug).await?.id.0, name, key)
+    }
+
+    /// The org that the server made at its first start.
+    pub fn first_org(&self) -> Result<Org> {
+        self.with_key(
+            1,
+            "default",
+            fs::read_to_string(self.folders.data.join("owner.key"))?.trim().into(),
+        )
+    }
+
+    /// An org of another replica, through this one.
+    pub fn as_seen_here(&self, org: &Org) -> Result<Org> {
+        self.with_key(org.id, &org.slug, org.key.clone())
+    }
+
+    fn with_key(&self, id: i64, slug: &str, key: Secret) -> Result<Org> {
+        Ok(Org { id, slug: slug.into(), client: Client::new(self.url.clone(), key.clone())?, key })
+    }
+
+    /// Joins the org as an admin, and returns the console's cookie.
+    pub async fn sign_in(&self, org: &Org) -> Result<String> {
+        let member =
+            org.call("create_member", json!({ "name": "Reader", "role": "admin" })).await?;
+        let link = org.call("invite_member", json!({ "id": member["id"] })).await?;
+        let form = [
+            ("name", "Reader"),
+            ("email", "reader@example.com"),
+            ("password", "correct horse battery"),
+        ];
+        let joined =
+            self.http.post(link["url"].as_str().context("no link")?).form(&form).send().await?;
+        let cookies = joined
+            .headers()
+            .get_all("set-cookie")
+            .iter()
+            .filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
+        Ok(Vec::from_iter(cookies).join("; "))
+    }
+
+    pub async fn page(&self, path: &str, cookie: &str) -> Result<String> {
+        let page = self.http.get(self.url.join(path)?).header("Cookie", cookie).send().await?;
+        ensure!(page.status().is_success(), "{path} gave {}", page.status());
+        Ok(page.text().await?)
     }
 
     /// Returns the command line, signed in with `key`.
     pub fn command(&self, key: &Secret) -> Result<Command> {
-        let mut command = Command::new(env::current_exe()?.with_file_name("teamlore"));
+        let mut command = Command::new(built_program()?);
         command.env("TEAMLORE_URL", self.url.as_str()).env("TEAMLORE_TOKEN", key.expose());
         command.env("TEAMLORE_CONFIG_DIR", self.temporary.path().join("config"));
         Ok(command)
@@ -135,12 +214,27 @@ impl Server {
     pub async fn finish_background_work(&self) -> Result<()> {
         let is_busy =
             "SELECT EXISTS (SELECT FROM work_due WHERE due_at < now() + interval '30 seconds')
-            OR EXISTS (SELECT FROM passages WHERE model IS NULL)
-            OR EXISTS (SELECT FROM pg_stat_progress_create_index)";
+            OR EXISTS (SELECT FROM passages WHERE model IS NULL)";
         while sqlx::query_scalar(is_busy).fetch_one(&self.database).await? {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
         Ok(())
+    }
+
+    /// Waits for background work, and leaves the tables as autovacuum would in time.
+    pub async fn settle(&self) -> Result<()> {
+        self.finish_background_work().await?;
+        sqlx::raw_sql("VACUUM ANALYZE").execute(&self.database).await?;
+        sqlx::raw_sql("CHECKPOINT").execute(&self.database).await?;
+        Ok(())
+    }
+
+    pub fn processor_seconds(&self) -> Result<f64> {
+        const TICKS_A_SECOND: f64 = 100.0;
+        let status = fs::read_to_string(format!("/proc/{}/stat", self.process.0.id()))?;
+        // These two fields are its time in user mode and in the kernel.
+        let ticks = status.split(' ').skip(13).take(2).map(str::parse::<f64>);
+        Ok(ticks.sum::<Result<f64, _>>()? / TICKS_A_SECOND)
     }
 
     /// The server's resident memory.

@@ -43,6 +43,11 @@ pub struct Piece {
 pub trait Embedder: Send + Sync {
     fn profile(&self) -> &Profile;
 
+    /// About how many calls it works on at once.
+    fn concurrency(&self) -> usize {
+        32
+    }
+
     /// Cuts `content` at Markdown boundaries into pieces that fit the model's window.
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece>;
 

@@ -125,6 +125,10 @@ impl Embedder for LocalEmbedder {
         &self.profile
     }
 
+    fn concurrency(&self) -> usize {
+        threads::cores()
+    }
+
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
         let count =
             |text: &str| match self.network.get().and_then(|network| network.tokenizer.ids(text)) {

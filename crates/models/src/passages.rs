@@ -27,7 +27,27 @@ pub(crate) fn split(
     let room = window.saturating_sub(count_tokens(heading)).max(window / 2);
     let splitter = MarkdownSplitter::new(ChunkConfig::new(room).with_sizer(Tokens(count_tokens)));
     let piece = |body: &str| Piece { heading: heading.to_owned(), body: body.to_owned() };
-    splitter.chunks(content).map(piece).collect()
+    at_long_lines(content).flat_map(|part| splitter.chunks(part)).map(piece).collect()
+}
+
+/// Cuts a text only inside its very long lines, at a space if there is one. The splitter reads to the
+/// end of a line for each piece, which would take quadratic time.
+fn at_long_lines(mut rest: &str) -> impl Iterator<Item = &str> {
+    const MAX_LINE_BYTES: usize = 4_096;
+    std::iter::from_fn(move || {
+        let mut end = 0;
+        for line in rest.split_inclusive('\n') {
+            if line.len() > MAX_LINE_BYTES {
+                let start = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
+                end += start.rfind(". ").or(start.rfind(' ')).map_or(start.len(), |at| at + 1);
+                break;
+            }
+            end += line.len();
+        }
+        let part;
+        (part, rest) = rest.split_at(end);
+        (end > 0).then_some(part)
+    })
 }
 
 #[cfg(test)]
@@ -35,6 +55,19 @@ mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::split;
+
+    #[test]
+    fn an_endless_line_costs_no_more_for_each_piece_than_a_short_one() {
+        let counted = std::cell::Cell::new(0);
+        let content = "数据库迁移".repeat(20_000);
+        let pieces = split(None, &content, 254, |text| {
+            counted.set(counted.get() + 1);
+            text.chars().count()
+        });
+        assert!(super::at_long_lines(&content).all(|part| part.len() <= 4_096));
+        assert!(counted.get() < 100 * pieces.len());
+        assert_eq!(String::from_iter(pieces.iter().map(|piece| piece.body.as_str())), content);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7411), failure_persistence: None, ..ProptestConfig::default() })]

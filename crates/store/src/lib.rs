@@ -30,6 +30,7 @@ use sqlx::{
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use teamlore_core::{Code, Error, Result};
+pub use teamlore_index::Source;
 
 pub use self::{
     activity::usage::UsageEntry,
@@ -40,6 +41,9 @@ pub use self::{
         jobs::{Job, Lease},
         journal::Effect,
         locks::Lock,
+        org_filter::GLOBAL_TABLES,
+        sharding::Sharding,
+        shares::OrgShares,
         transaction::{GlobalTx, OrgTx, Savepoint, WriteTx},
         viewer::Viewer,
     },
@@ -58,8 +62,8 @@ pub use self::{
         votes::Subject,
     },
     search::{
-        CandidateId, Holdings, KeywordCandidates, NeighbourQuery, Search, Size,
-        passages::Unembedded, reembedding::Coverage, reindexing::OutdatedPassage,
+        CandidateId, Search, Shortlist, neighbours::NeighbourQuery, passages::Unembedded,
+        reembedding::Coverage, reindexing::OutdatedPassage,
     },
     sources::SourceFile,
 };
@@ -69,8 +73,8 @@ pub struct Options {
     pub max_connections: u32,
     /// Off for poolers that do not carry prepared statements between transactions.
     pub statement_cache: bool,
-    /// Up to this many passages in scope are all scored; above it, search works from a shortlist.
-    pub exact_scan_limit: i64,
+    /// How much memory the search indexes of all orgs may take together.
+    pub index_cache_megabytes: u64,
     /// Run after the built-in migrations, to try one out on stored data.
     pub trial_migrations: Vec<sqlx::migrate::Migration>,
     /// The database has just been restored from a backup.
@@ -82,12 +86,15 @@ impl Default for Options {
         Self {
             max_connections: 16,
             statement_cache: true,
-            exact_scan_limit: 5_000,
+            index_cache_megabytes: 128,
             trial_migrations: Vec::new(),
             is_restored: false,
         }
     }
 }
+
+/// Updating a search index has connections of its own, since its caller holds one of the others and waits.
+const INDEXING_CONNECTIONS: u32 = 2;
 
 #[derive(Clone)]
 pub struct Store {
@@ -96,14 +103,15 @@ pub struct Store {
 }
 
 struct Shared {
-    tenant_role: String,
-    search_path: String,
-    exact_scan_limit: i64,
-    statistics: search::Statistics,
-    vector_indexes: search::vector_index::Known,
+    database: db::setup::Prepared,
+    /// False if no statement stays prepared, or on Citus, which needs the org's id to make a plan.
+    can_reuse_plans: bool,
+    indexes: search::cache::Indexes,
+    indexing_pool: PgPool,
     queries: AtomicU64,
+    connection_shares: db::shares::ConnectionShares,
     /// Only keeps waiters off the pool; an advisory lock keeps replicas apart.
-    write_permits: moka::sync::Cache<teamlore_core::id::OrgId, Arc<tokio::sync::Mutex<()>>>,
+    write_permits: OrgShares,
 }
 
 impl Store {
@@ -130,21 +138,23 @@ impl Store {
                 connection.get_port()
             )
         })?;
-        let prepared = db::setup::prepare(first, &options.trial_migrations).await?;
-        let shared = Shared {
-            tenant_role: prepared.tenant_role,
-            search_path: prepared.search_path,
-            exact_scan_limit: options.exact_scan_limit,
-            statistics: search::Statistics::default(),
-            vector_indexes: search::vector_index::Known::default(),
-            queries: AtomicU64::default(),
-            write_permits: moka::sync::Cache::new(10_000),
+        let database = db::setup::prepare(first, &options.trial_migrations).await?;
+        // `Store::begin_with` finds a dead connection without the round trip of a test.
+        let pool_of = |connections| {
+            let pool = PgPoolOptions::new().max_connections(connections).test_before_acquire(false);
+            pool.acquire_timeout(db::transaction::CONNECTION_TIMEOUT)
+                .connect_lazy_with(connection.clone())
         };
-        let pool = PgPoolOptions::new()
-            .max_connections(options.max_connections)
-            .acquire_timeout(Duration::from_secs(10))
-            .connect_lazy_with(connection);
-        let store = Self { pool, shared: Arc::new(shared) };
+        let shared = Shared {
+            can_reuse_plans: options.statement_cache && !database.has_citus,
+            database,
+            indexes: search::cache::Indexes::within(options.index_cache_megabytes << 20),
+            indexing_pool: pool_of(INDEXING_CONNECTIONS),
+            queries: AtomicU64::default(),
+            connection_shares: db::shares::ConnectionShares::of_pool(options.max_connections),
+            write_permits: OrgShares::new(1),
+        };
+        let store = Self { pool: pool_of(options.max_connections), shared: Arc::new(shared) };
         store.notice_restore(options.is_restored, chrono::Utc::now()).await?;
         Ok(store)
     }
@@ -159,19 +169,24 @@ impl Store {
     }
 
     pub async fn ping(&self) -> Result<()> {
-        sqlx::raw_sql("SELECT").execute(&self.pool).await?;
-        Ok(())
+        self.begin_global(chrono::Utc::now()).await.map(drop)
     }
 
     pub async fn close(&self) {
         self.pool.close().await;
+        self.shared.indexing_pool.close().await;
     }
 }
 
 /// Turns a violation of the named constraint into a conflict that says `detail`.
 fn on_conflict(constraint: &str, detail: String) -> impl FnOnce(sqlx::Error) -> Error {
-    move |error| match error.as_database_error().and_then(|error| error.constraint()) {
-        Some(violated) if violated == constraint => Error::new(Code::AlreadyExists, detail),
+    // Citus names it only in the message, with the shard's number after it.
+    move |error| match error.as_database_error() {
+        Some(violation)
+            if violation.is_unique_violation() && violation.message().contains(constraint) =>
+        {
+            Error::new(Code::AlreadyExists, detail)
+        }
         _ => error.into(),
     }
 }

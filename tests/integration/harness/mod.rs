@@ -29,8 +29,8 @@ pub use self::{
     browser::{Browser, PASSWORD, parameter},
     caller::{Caller, Reply, column, ids, text},
     shared::{
-        as_superuser, cache_folder, connect, database_url, embedder, new_database, run,
-        with_plain_owner,
+        as_superuser, cache_folder, connect, database_url, embedder, new_database, plain_database,
+        run, with_plain_owner,
     },
 };
 
@@ -79,7 +79,6 @@ impl Embedder for Breakable {
 pub struct Setup {
     /// The shared database if none. Jobs are global, so a test that runs them needs its own.
     pub database: Option<String>,
-    pub exact_scan_limit: Option<i64>,
     pub trial_migrations: Vec<sqlx::migrate::Migration>,
     pub rate_limit: u32,
     pub providers: Vec<teamlore_api::Provider>,
@@ -112,14 +111,17 @@ impl Server {
         // Keeps a machine with many cores within PostgreSQL's 100 connections.
         static SEATS: Semaphore = Semaphore::const_new(12);
         let seat = SEATS.acquire().await.unwrap();
-        let mut options = StoreOptions {
+        let options = StoreOptions {
             max_connections: 6,
             trial_migrations: setup.trial_migrations,
             ..StoreOptions::default()
         };
-        options.exact_scan_limit = setup.exact_scan_limit.unwrap_or(options.exact_scan_limit);
-        let database = setup.database.unwrap_or(database_url().await);
+        let database = match setup.database {
+            Some(own) => own,
+            None => database_url().await,
+        };
         let store = Store::open(&database, &options).await.unwrap();
+        shared::shard_if_possible(&database, &store).await;
         let embedder_down = Arc::default();
         let embedder = Breakable(
             setup.embedder.unwrap_or(shared::embedder().await),

@@ -29,7 +29,19 @@ pub async fn embedder() -> Arc<dyn Embedder> {
     EMBEDDER.get_or_init(load).await.clone()
 }
 
+/// A superuser's URL for a PostgreSQL server to test on, in place of the managed one. On a Citus
+/// coordinator, each test's database is sharded over its workers.
+fn outside_server() -> Option<String> {
+    std::env::var("TEAMLORE_TEST_DATABASE_URL").ok()
+}
+
+/// The database that tests share unless they need one of their own.
 pub async fn database_url() -> String {
+    static SHARED: OnceCell<String> = OnceCell::const_new();
+    SHARED.get_or_init(new_database).await.clone()
+}
+
+async fn managed_server() -> String {
     static POSTGRES: OnceCell<(Postgres, Child)> = OnceCell::const_new();
     let start = || async {
         let data = tempfile::tempdir().unwrap().keep();
@@ -52,11 +64,58 @@ pub async fn connect(url: &str) -> PgConnection {
 
 /// The superuser's URL for an empty database.
 pub async fn new_database() -> String {
-    let url = database_url().await;
-    let name = super::unique("database_");
-    let create = sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}")));
-    create.execute(&mut connect(&url).await).await.unwrap();
-    url.replace("/postgres?", &format!("/{name}?"))
+    let Some(server) = outside_server() else { return plain_database().await };
+    let name = format!("teamlore_test_{}_{}", std::process::id(), super::unique(""));
+    let mut db = connect(&server).await;
+    let url = create_database(&server, &name).await;
+    let nodes: Vec<(String, i32, bool)> =
+        sqlx::query_as("SELECT nodename, nodeport, groupid = 0 FROM pg_dist_node")
+            .fetch_all(&mut db)
+            .await
+            .unwrap_or_default();
+    let mut joining = Vec::new();
+    for (host, port, is_coordinator) in nodes {
+        let mut node = reqwest::Url::parse(&server).unwrap();
+        node.set_host(Some(&host)).unwrap();
+        node.set_port(Some(port as u16)).unwrap();
+        let there =
+            if is_coordinator { url.clone() } else { create_database(node.as_str(), &name).await };
+        run(&mut connect(&there).await, "CREATE EXTENSION citus").await.unwrap();
+        let join = if is_coordinator { "citus_set_coordinator_host" } else { "citus_add_node" };
+        joining.push((!is_coordinator, format!("SELECT {join}('{host}', {port})")));
+    }
+    joining.sort();
+    for (_, statement) in joining {
+        run(&mut connect(&url).await, statement).await.unwrap();
+    }
+    url
+}
+
+/// An empty database on the managed server, for a test of what only a single PostgreSQL does.
+pub async fn plain_database() -> String {
+    create_database(&managed_server().await, &super::unique("database_")).await
+}
+
+async fn create_database(server: &str, name: &str) -> String {
+    run(&mut connect(server).await, format!("CREATE DATABASE {name}")).await.unwrap();
+    let mut url = reqwest::Url::parse(server).unwrap();
+    url.set_path(name);
+    url.into()
+}
+
+pub async fn shard_if_possible(database: &str, store: &teamlore_api::Store) {
+    static SHARDED: tokio::sync::Mutex<Vec<String>> = tokio::sync::Mutex::const_new(Vec::new());
+    if outside_server().is_none() {
+        return;
+    }
+    let mut sharded = SHARDED.lock().await;
+    let has_citus = "SELECT FROM pg_extension WHERE extname = 'citus'";
+    if !sharded.iter().any(|it| it == database)
+        && run(&mut connect(database).await, has_citus).await.unwrap() == 1
+    {
+        store.distribute().await.unwrap();
+        sharded.push(database.into());
+    }
 }
 
 /// Returns how many rows the statements gave or changed.
@@ -69,7 +128,7 @@ pub async fn run(
 
 /// Returns a superuser's connection to a new database, and the URL of its owner, who is none.
 pub async fn with_plain_owner(powers: &str) -> (PgConnection, String) {
-    let database = new_database().await;
+    let database = plain_database().await;
     let owner = super::unique("owner_");
     let mut db = connect(&database).await;
     let name: String =

@@ -3,7 +3,10 @@
 use teamlore_core::{
     Result,
     access::Scope,
-    activity::usage::{ClientUsage, Health, HealthReport, ListUsage, SumUsage, Usage},
+    activity::usage::{
+        ClientUsage, FailureReport, FailuresByProject, Health, HealthReport, ListUsage, SumUsage,
+        Usage,
+    },
     page::{Page, PageRequest},
 };
 
@@ -20,6 +23,15 @@ pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     tx.health(project_scope).await
+}
+
+pub(crate) async fn failure_health(cx: Context, input: FailureReport) -> Result<FailuresByProject> {
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    Ok(FailuresByProject {
+        failures: tx.failure_health(&project_scope).await?,
+        projects: tx.project_health(&project_scope).await?,
+    })
 }
 
 pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage>> {

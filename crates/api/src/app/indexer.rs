@@ -15,7 +15,7 @@ use teamlore_core::{
     text::{shorten, terms::Terms},
 };
 use teamlore_models::{Piece, Priority};
-use teamlore_store::{OrgTx, Store, Unembedded, Viewer};
+use teamlore_store::{OrgShares, OrgTx, Store, Unembedded, Viewer};
 
 use crate::{
     App, Models,
@@ -25,6 +25,8 @@ use crate::{
 /// How many passages are embedded during a write. The rest are embedded in the background, so that
 /// the writer is not kept waiting.
 const EMBEDDED_AT_ONCE: usize = 32;
+/// A text of more passages than this is bulk work, whoever waits for it.
+const SHORT_PASSAGES: usize = 4;
 /// More than the embedder's window holds.
 const QUERY_CHARS_EMBEDDED: usize = 4_000;
 
@@ -41,15 +43,10 @@ impl Embedded {
     }
 }
 
-/// The terms that keyword search finds a passage by. `labels` are its memory's.
-pub(crate) fn passage_terms(heading: &str, body: &str, labels: &str) -> Terms {
-    Terms::of(&format!("{heading}\n{body}\n{labels}"))
-}
-
-/// The same for a commit. The names in a sweeping change say nothing about it.
+/// The terms that keyword search finds a commit by. The names in a sweeping change say nothing about it.
 pub(crate) fn commit_terms(message: &str, paths: &[String]) -> Terms {
     const FEW_PATHS: usize = 5;
-    passage_terms(
+    Terms::of_passage(
         "",
         message,
         &if paths.len() <= FEW_PATHS { paths.join("\n") } else { String::new() },
@@ -61,6 +58,9 @@ pub(crate) struct Embedders {
     previous: Vec<Arc<GuardedEmbedder>>,
     /// Orgs that no longer need the previous embedder.
     reembedded_orgs: Cache<OrgId, ()>,
+    /// How many calls one org may have under way, so that another's waits behind only a few.
+    query_shares: OrgShares,
+    bulk_shares: OrgShares,
 }
 
 impl Embedders {
@@ -71,6 +71,8 @@ impl Embedders {
             current: GuardedEmbedder::new(&models.embedder),
             previous: models.previous_embedders.iter().map(GuardedEmbedder::new).collect(),
             reembedded_orgs,
+            query_shares: OrgShares::new(models.embedder.concurrency()),
+            bulk_shares: OrgShares::new(2 * models.embedder.concurrency()),
         }
     }
 }
@@ -100,10 +102,10 @@ impl Indexer {
         let embedder = Arc::clone(&self.embedders.current.model);
         let title = state.title.clone();
         let content = state.content.clone();
-        let labels = state.labels();
+        let mut labels = state.labels();
         let split = move || -> Vec<Passage> {
             let index = |Piece { heading, body }| Passage {
-                terms: passage_terms(&heading, &body, &labels),
+                terms: Terms::of_passage(&heading, &body, &std::mem::take(&mut labels)),
                 heading,
                 body,
                 embedding: None,
@@ -118,7 +120,7 @@ impl Indexer {
         let texts: Vec<String> = (passages.iter().take(EMBEDDED_AT_ONCE))
             .map(|passage| embedding_input(&passage.heading, &passage.body))
             .collect();
-        let priority = if texts.len() > 1 { Priority::Bulk } else { priority };
+        let priority = if texts.len() > SHORT_PASSAGES { Priority::Bulk } else { priority };
         let embeddings = self.embed(texts, Role::Passage, priority).await.unwrap_or_default();
         for (passage, embedding) in passages.iter_mut().zip(embeddings) {
             passage.embedding = Some(embedding);
@@ -157,7 +159,7 @@ impl Indexer {
 
     /// The embedder that made the org's vectors.
     pub async fn serving(&self) -> &Arc<GuardedEmbedder> {
-        let Embedders { current, previous, reembedded_orgs } = &*self.embedders;
+        let Embedders { current, previous, reembedded_orgs, .. } = &*self.embedders;
         let Some(org) =
             self.org.filter(|org| !previous.is_empty() && !reembedded_orgs.contains_key(org))
         else {
@@ -184,6 +186,7 @@ impl Indexer {
     pub async fn embed_passages(&self, passages: &[Unembedded]) -> Option<Embedded> {
         let texts = passages.iter().map(|it| embedding_input(&it.heading, &it.body)).collect();
         let mut embedded = Embedded::default();
+        let _share = self.share(Priority::Bulk).await;
         for (passage, embedding) in
             passages.iter().zip(self.serving().await.embed_each(texts).await?)
         {
@@ -201,6 +204,13 @@ impl Indexer {
         role: Role,
         priority: Priority,
     ) -> Option<Vec<Embedding>> {
+        let _share = self.share(priority).await;
         self.serving().await.embed(texts, role, priority).await
+    }
+
+    async fn share(&self, priority: Priority) -> Option<tokio::sync::OwnedSemaphorePermit> {
+        let Embedders { query_shares, bulk_shares, .. } = &*self.embedders;
+        let shares = if priority == Priority::Query { query_shares } else { bulk_shares };
+        Some(shares.acquire(self.org?).await)
     }
 }

@@ -53,6 +53,7 @@ pub struct App {
     pub(crate) metrics: metrics::Metrics,
     pub(crate) issuer_keys: oidc::IssuerKeys,
     pub(crate) usage: work::UsageBuffer,
+    pub(crate) log_ends: work::LogEnds,
 }
 
 impl App {
@@ -72,6 +73,7 @@ impl App {
             metrics: metrics::Metrics::default(),
             issuer_keys: oidc::IssuerKeys::default(),
             usage: work::UsageBuffer::default(),
+            log_ends: work::LogEnds::new(10_000),
         })
     }
 

@@ -50,6 +50,9 @@ impl FailingJobs {
     }
 }
 
+/// The end of each followed org's event log, and when it was read. All of the org's followers share it.
+pub(crate) type LogEnds = Cache<OrgId, Arc<tokio::sync::Mutex<Option<(i64, std::time::Instant)>>>>;
+
 #[derive(Default)]
 pub(crate) struct UsageBuffer(Mutex<HashMap<OrgId, Vec<UsageEntry>>>);
 

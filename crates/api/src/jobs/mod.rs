@@ -3,9 +3,9 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use teamlore_core::{Error, Result, id::OrgId, memories::ProjectScope};
-use teamlore_store::Job;
+use teamlore_store::{Job, Lease};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +23,9 @@ use crate::{
 };
 
 const PAUSE: Duration = Duration::from_millis(500);
+/// Each serves another org, so a slow job holds up only its own.
+const WORKERS: usize = 4;
+const RENEWAL: Duration = Duration::from_secs(30);
 
 /// Runs until `stop`, then writes what is still buffered.
 pub async fn run(app: Arc<App>, stop: CancellationToken) {
@@ -31,11 +34,7 @@ pub async fn run(app: Arc<App>, stop: CancellationToken) {
         while surviving(check_indexes(&app)).await.map_err(report).is_err() {
             sleep(10 * PAUSE).await;
         }
-        loop {
-            if !surviving(run_next_job(&app)).await.map_err(report).unwrap_or(false) {
-                sleep(PAUSE).await;
-            }
-        }
+        work(&app).await;
     };
     let usage = async {
         while !stop.is_cancelled() {
@@ -43,15 +42,29 @@ pub async fn run(app: Arc<App>, stop: CancellationToken) {
             write_usage(&app).await;
         }
     };
-    // Apart from the jobs, since it can take minutes.
-    let indexes = async {
-        loop {
-            sleep(PAUSE).await;
-            surviving(app.store.build_vector_index()).await.map_err(report).ok();
-        }
-    };
-    tokio::join!(stop.run_until_cancelled(jobs), stop.run_until_cancelled(indexes), usage);
+    tokio::join!(stop.run_until_cancelled(jobs), usage);
     write_usage(&app).await;
+}
+
+async fn work(app: &Arc<App>) {
+    let mut busy = Vec::new();
+    let mut running = FuturesUnordered::new();
+    loop {
+        if busy.len() < WORKERS
+            && let Ok(Some(lease)) =
+                app.store.lease_job(&busy, app.clock.now()).await.map_err(report)
+        {
+            busy.push(lease.org);
+            let app = Arc::clone(app);
+            let job = tokio::spawn(async move { run_job(&app, lease).await.map_err(report).ok() });
+            running.push(tokio_util::task::AbortOnDropHandle::new(job).map(move |_| lease.org));
+            continue;
+        }
+        tokio::select! {
+            Some(finished) = running.next() => busy.retain(|&org| org != finished),
+            () = sleep(PAUSE) => {}
+        }
+    }
 }
 
 /// Turns a panic into an error, so that it costs one step and not all background work.
@@ -80,10 +93,14 @@ pub async fn write_usage(app: &App) {
 
 /// Returns whether a job was due.
 pub async fn run_next_job(app: &App) -> Result<bool> {
-    let Some(lease) = app.store.lease_job(app.clock.now()).await? else { return Ok(false) };
+    let Some(lease) = app.store.lease_job(&[], app.clock.now()).await? else { return Ok(false) };
+    run_job(app, lease).await.map(|()| true)
+}
+
+async fn run_job(app: &App, lease: Lease) -> Result<()> {
     let job = async {
         match lease.job {
-            Job::Embed => backlog::work(app, lease.org, None).await,
+            Job::Embed => backlog::step(app, lease.org).await,
             Job::Reembed => reembed(app, lease.org).await,
             Job::Reindex => reindexing::step(app, lease.org).await,
             Job::RecheckConflicts => neighbours::withdraw_false_alarms(app, lease.org).await,
@@ -92,12 +109,20 @@ pub async fn run_next_job(app: &App) -> Result<bool> {
             Job::Tidy => tidy(app, lease.org).await,
         }
     };
-    let outcome = surviving(job).await;
+    let renew = async {
+        loop {
+            sleep(RENEWAL).await;
+            app.store.renew_job(lease, app.clock.now()).await.map_err(report).ok();
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = surviving(job) => outcome,
+        never = renew => never,
+    };
     app.failing_jobs.record(lease.org, lease.job, outcome.is_err());
     let again = outcome.map_err(report).unwrap_or(Some(backlog::RETRY));
     let now = app.clock.now();
-    app.store.finish_job(lease, again.map(|wait| now + wait), now).await?;
-    Ok(true)
+    app.store.finish_job(lease, again.map(|wait| now + wait), now).await
 }
 
 /// How soon a job wants to run again, if at all.

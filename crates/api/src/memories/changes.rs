@@ -319,15 +319,17 @@ impl<'a> Changes<'a> {
         }
     }
 
-    pub async fn commit(mut self) -> Result<()> {
+    pub async fn commit(self) -> Result<()> {
+        let cx = self.cx;
+        catch_up(cx, &self.commit_only().await?).await;
+        Ok(())
+    }
+
+    /// Returns the memories that [`catch_up`] should get.
+    pub async fn commit_only(mut self) -> Result<Vec<MemoryId>> {
         let request = self.cx.bulk_decision.clone().unwrap_or_else(|| random_text(16));
         self.tx.save_decision(&request).await?;
-        self.tx.commit().await?;
-        for id in &self.reworded {
-            // The background does the same later if this fails.
-            backlog::work(&self.cx.app, self.cx.actor.org, Some(id)).await.map_err(report).ok();
-        }
-        Ok(())
+        self.tx.commit().await.map(|()| self.reworded)
     }
 
     /// Commits, and adds to `changed` the conflicts that its new words turn out to have.
@@ -341,6 +343,11 @@ impl<'a> Changes<'a> {
         }
         Ok(changed)
     }
+}
+
+/// Embeds and links reworded memories. The background does the same later if this fails.
+pub(crate) async fn catch_up(cx: &Context, reworded: &[MemoryId]) {
+    backlog::catch_up(&cx.app, cx.actor.org, reworded).await.map_err(report).ok();
 }
 
 pub(crate) fn justification<'a>(

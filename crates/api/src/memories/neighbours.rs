@@ -39,7 +39,7 @@ pub(crate) async fn closest(
     limit: usize,
 ) -> Result<Vec<(Memory, f32)>> {
     let probe = NeighbourQuery { filter: filter.clone(), embedding: embedding.clone(), limit };
-    let mut nearest = tx.nearest(&[probe]).await?.concat();
+    let mut nearest = tx.nearest(&probe).await?;
     nearest.retain(|&(_, similarity)| similarity >= floor);
     let ids: Vec<&MemoryId> = nearest.iter().map(|(id, _)| id).collect();
     let mut memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
@@ -95,7 +95,7 @@ async fn around(
     )
     .await?;
 
-    // In a large org, one long document can fill the shortlist by itself.
+    // Documents, drafts or what is retired can fill the list.
     let is_crowded = found.last().is_some_and(|(last, similarity)| {
         !last.is_short() || found.len() == MAX_COMPARED && *similarity >= SIMILAR
     });
@@ -105,7 +105,7 @@ async fn around(
         let now = tx.now();
         let hides_some =
             !found.iter().take(MAX_COMPARED).all(|(other, _)| filter.matches(other, now));
-        if is_crowded && hides_some && tx.has_any(&filter).await? {
+        if is_crowded && hides_some && tx.may_find_any(&filter).await? {
             found.extend(closest(tx, &filter, embedding, floor, MAX_COMPARED).await?);
         }
     }

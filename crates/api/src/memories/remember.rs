@@ -117,7 +117,6 @@ async fn store_alone(
     } else {
         cx.begin_write().await?.into()
     };
-    tx.reuse_plans(true).await?;
     let project =
         projects::project_for_write(cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let stored = store_in(cx, &mut tx, input, project.as_ref(), passages, linking).await?;
@@ -160,7 +159,6 @@ async fn store_in(
     passages: &[Passage],
     linking: Linking,
 ) -> Result<Remembered> {
-    tx.reuse_plans(true).await?;
     let mut state = input.draft();
     state.move_to(project);
 

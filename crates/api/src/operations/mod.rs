@@ -120,6 +120,7 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(trusts::list),
         Entry::new(curator::curate),
         Entry::new(usage::health),
+        Entry::new(usage::failure_health),
         Entry::new(usage::list),
         Entry::new(policy::get),
         Entry::new(policy::update),

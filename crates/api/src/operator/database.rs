@@ -21,6 +21,7 @@ pub struct Config {
     pub folders: Folders,
     pub max_connections: u32,
     pub statement_cache: bool,
+    pub index_cache_megabytes: u64,
 }
 
 pub struct Database {
@@ -33,7 +34,9 @@ pub struct Database {
 impl Database {
     /// Opens the database for a server, creating the managed one if there is none yet.
     pub(super) async fn open_or_create(config: &Config) -> Result<Self> {
-        Self::connect(config, config.url.clone(), false).await
+        let database = Self::connect(config, config.url.clone(), false).await?;
+        database.store.prove_isolation(chrono::Utc::now()).await?;
+        Ok(database)
     }
 
     /// Opens an existing database for one command, whether or not a server is using it.
@@ -65,6 +68,7 @@ impl Database {
             is_restored,
             max_connections: config.max_connections,
             statement_cache: config.statement_cache,
+            index_cache_megabytes: config.index_cache_megabytes,
             ..Options::default()
         };
         let store = Store::open(&url, &options).await?;

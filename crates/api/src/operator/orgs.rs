@@ -106,7 +106,7 @@ pub async fn delete(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin_write(Viewer::Server(org.id), Utc::now).await?;
     tx.delete_org().await?;
     tx.commit().await?;
-    store.drop_vector_indexes(org.id, "").await
+    Ok(())
 }
 
 /// Returns a link with which the org's longest-standing admin sets up their sign-in.

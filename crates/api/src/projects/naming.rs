@@ -32,12 +32,19 @@ async fn choose<'a>(tx: &mut OrgTx, name: &'a ProjectRef) -> Result<&'a ProjectR
 /// Returns the named project, or `None` for the whole org and for a remote that no visible project
 /// has. An unknown slug is an error.
 async fn find(tx: &mut OrgTx, name: &ProjectRef) -> Result<Option<Project>> {
+    // A checkout names its remotes with every request, so those take one statement.
+    if let ProjectRef::FirstKnown(candidates) = name {
+        let remotes = candidates.iter().map(|candidate| match candidate {
+            ProjectRef::Remote(remote) => Some(remote),
+            _ => None,
+        });
+        if let Some(remotes) = remotes.collect::<Option<Vec<_>>>() {
+            return tx.project_at(&remotes).await;
+        }
+    }
     match choose(tx, name).await? {
         ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => Ok(None),
-        ProjectRef::Remote(remote) => match tx.remote_owner(remote).await? {
-            Some(id) => tx.project_named(id.as_str()).await,
-            None => Ok(None),
-        },
+        ProjectRef::Remote(remote) => tx.project_at(&[remote]).await,
         ProjectRef::Slug(slug) => {
             if let Some(project) = tx.project_named(slug.as_str()).await? {
                 return Ok(Some(project));

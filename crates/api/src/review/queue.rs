@@ -25,7 +25,6 @@ use crate::{
     projects,
 };
 
-/// Each item costs a search.
 const PAGE: u32 = 25;
 const NEAR: f32 = 0.5;
 const MAX_NEIGHBOURS: usize = 3;
@@ -78,8 +77,8 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
     let baselines = tx
         .baselines(&Vec::from_iter(memories.values().filter(|it| it.version > 1).map(|it| &it.id)))
         .await?;
-    let proposals =
-        tx.proposals_by_id(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str()))).await?;
+    let proposals = waiting.iter().filter(|it| it.item_type == ItemType::Proposal);
+    let proposals = tx.proposals_by_id(&Vec::from_iter(proposals.map(|it| it.id.as_str()))).await?;
 
     let item = |waiting: &Waiting| {
         let memory = memories.get(&waiting.memory_id)?;
@@ -179,7 +178,7 @@ async fn with_neighbours(
         probes.extend(probe);
     }
     let mut tx = cx.begin().await?;
-    let mut nearest = tx.nearest(&probes).await?;
+    let mut nearest = tx.nearest_to_each(&probes).await?;
     nearest.iter_mut().for_each(|found| found.retain(|it| it.1 >= NEAR));
     let others = tx
         .memories_by_id(

@@ -11,9 +11,9 @@ use teamlore_core::{
     },
     text::terms::Terms,
 };
-use teamlore_store::OrgTx;
+use teamlore_store::{OrgTx, Search, Shortlist};
 
-use super::retrieval::{candidates_in, semantic_weight};
+use super::retrieval::semantic_weight;
 use crate::app::context::Context;
 
 const RANKED: usize = 10;
@@ -31,10 +31,11 @@ pub(super) async fn matching(
     }
     let filter = Filter { project_scope: project_scope.clone(), ..Filter::default() };
     tx.searches_commits = true;
-    let found = candidates_in::<i64>(tx, &filter, terms, embedding).await;
+    let found = tx
+        .shortlist::<i64>(&Search { filter: &filter, terms, embedding, also: &[], limit: RANKED })
+        .await;
     tx.searches_commits = false;
-    let (keywords, candidates) = found?;
-    let postings = tx.postings(&keywords, &candidates).await?;
+    let Shortlist { keywords, candidates, postings } = found?;
     let weight = semantic_weight(cx, embedding);
     let ranked = ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), RANKED);
     tx.commits_by_passage(&Vec::from_iter(

@@ -1,6 +1,6 @@
 //! Finds the confirmed memories that quote an error.
 
-use std::future::ready;
+use std::collections::HashMap;
 
 use teamlore_core::{
     Result,
@@ -33,11 +33,11 @@ pub(crate) async fn memories_quoting(cx: &Context, error: &str) -> Result<Vec<Me
         text: error,
         terms,
         method: SearchMethod::Keyword,
-        follows_graph: false,
-        as_of: None,
+        embedding: None,
+        reached: &HashMap::new(),
     };
-    let (mut tx, shortlist) = retrieval.shortlist(cx, cx.begin().await?, ready(None)).await?;
-    let ranked = shortlist.rank(cx, &mut tx, MAX_READ).await?;
+    let mut tx = cx.begin().await?;
+    let ranked = retrieval.rank(cx, &mut tx, MAX_READ).await?;
     let mut memories = tx
         .memories_by_id(&Vec::from_iter(ranked.iter().map(|it| &it.memory)), Hit::WHOLE_CHARS)
         .await?;

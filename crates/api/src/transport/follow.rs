@@ -1,7 +1,11 @@
 //! Follows the event log as it grows.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use chrono::TimeDelta;
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
@@ -10,6 +14,7 @@ use serde_json::Value;
 use teamlore_core::{
     Result,
     activity::events::{Event, ListEvents},
+    id::OrgId,
     page::Page,
 };
 
@@ -17,6 +22,30 @@ use crate::{App, app::context::Context, operations};
 
 /// The log is polled, because PostgreSQL's `LISTEN` does not work through a connection pooler.
 const POLL: Duration = Duration::from_secs(1);
+/// An idle follower is checked this often, since a credential expires without an event.
+const RECHECK: TimeDelta = TimeDelta::seconds(30);
+
+/// Returns the number of the org's last event, as it was at most half a poll ago.
+async fn log_end(app: &App, org: OrgId) -> Result<i64> {
+    let shared = app.log_ends.get_with(org, Arc::default);
+    let mut known = shared.lock().await;
+    match *known {
+        Some((end, read_at)) if read_at.elapsed() < POLL / 2 => Ok(end),
+        _ => Ok(known.insert((app.begin(org).await?.last_seq().await?, Instant::now())).0),
+    }
+}
+
+/// Waits until the log has grown past `known`, or it is time to check the follower. Returns its end.
+async fn wait_for_more(app: &App, org: OrgId, known: i64) -> Result<i64> {
+    let deadline = app.clock.now() + RECHECK;
+    loop {
+        tokio::time::sleep(POLL).await;
+        let end = log_end(app, org).await?;
+        if end != known || app.clock.now() >= deadline {
+            return Ok(end);
+        }
+    }
+}
 
 /// Streams new events in batches. The caller's access is checked again for each, so that losing it
 /// takes effect at once.
@@ -29,11 +58,14 @@ where
     F: Future<Output = Result<Context>> + Send,
 {
     input["newest_first"] = false.into();
-    let first = operations::call::<ListEvents>(who(Arc::clone(&app)).await?, input.clone()).await?;
+    let cx = who(Arc::clone(&app)).await?;
+    let org = cx.actor.org;
+    let first = operations::call::<ListEvents>(cx, input.clone()).await?;
     let closing = app.closing.clone().cancelled_owned();
     let batches = stream::unfold(
         (app, who, input, Some(first)),
-        |(app, who, mut input, mut page)| async move {
+        move |(app, who, mut input, mut page)| async move {
+            let mut end = 0;
             loop {
                 let Page { items, .. } = match page.take() {
                     Some(page) => page,
@@ -48,7 +80,7 @@ where
                     input["cursor"] = last.seq.into();
                     return Some((items, (app, who, input, None)));
                 }
-                tokio::time::sleep(POLL).await;
+                end = wait_for_more(&app, org, end).await.ok()?;
             }
         },
     );

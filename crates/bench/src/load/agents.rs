@@ -8,8 +8,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Run, Times, report};
-use crate::server::Org;
+use super::Run;
+use crate::{
+    server::Org,
+    times::{Times, report},
+};
 
 const SAMPLES: usize = 40;
 
@@ -41,7 +44,10 @@ impl Run {
                 format!("UPDATE {table} SET status = 'confirmed' WHERE org_id = {}", org.id);
             sqlx::raw_sql(sqlx::AssertSqlSafe(confirm)).execute(&self.server.database).await?;
         }
-        super::settle(&self.server).await?;
+        sqlx::raw_sql("UPDATE event_counters SET index_version = index_version + 1")
+            .execute(&self.server.database)
+            .await?;
+        self.server.settle().await?;
 
         let mut over_mcp = Times::default();
         let mut by_command = Times::default();

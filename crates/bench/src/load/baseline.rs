@@ -1,6 +1,4 @@
-//! The plain baseline: the same model, then one exact pgvector query, with no HTTP, sign-in or keywords.
-
-use std::time::Instant;
+//! The exact nearest neighbours, by the same model and one pgvector scan, to judge the index by.
 
 use anyhow::{Context, Result};
 use pgvector::HalfVector;
@@ -42,12 +40,5 @@ impl Baseline {
             .into_iter()
             .map(|(id, cosine)| (id, scale.apply(cosine as f32).into()))
             .collect())
-    }
-
-    /// Measures how many texts a second the model embeds on all cores.
-    pub async fn texts_a_second(&self, texts: Vec<String>) -> Result<f64> {
-        let started = Instant::now();
-        Ok(self.0.embed(texts, Priority::Query).await?.len() as f64
-            / started.elapsed().as_secs_f64())
     }
 }

@@ -1,27 +1,28 @@
-//! Speed and memory under load, as ratios from one run.
+//! Recall and `remember` among short memories: beside mem0, at a distance from the database, and as the org grows.
 
 mod agents;
 mod baseline;
-mod corpus;
+mod distance;
+mod mem0;
 
-use std::{ops::Range, path::PathBuf, time::Instant};
+use std::{path::PathBuf, time::Instant};
 
 use anyhow::Result;
 use clap::Args;
 use futures::{StreamExt, TryStreamExt, stream};
-use indicatif::ProgressBar;
 use serde_json::json;
-use teamlore_core::{
-    memories::{Remember, RememberBatch},
-    search::recall::{Recall, SearchMethod},
+use teamlore_core::search::recall::{Recall, SearchMethod};
+
+use self::baseline::Baseline;
+use crate::{
+    copies,
+    corpus::Corpus,
+    server::{Org, Server, built_program},
+    times::{Times, report},
 };
 
-use self::{baseline::Baseline, corpus::Corpus};
-use crate::server::{Org, Server};
-
 const SAMPLES: usize = 300;
-const BATCH: usize = 500;
-const SMALL_ORGS: usize = 2_000;
+const MEMORIES: usize = 10_000;
 /// Recall drops what is further than this.
 const RELEVANT: f64 = 0.28;
 
@@ -29,39 +30,24 @@ const RELEVANT: f64 = 0.28;
 pub struct Load {
     /// JSON Lines with `_id` and `text`: about 50,000 short lines.
     corpus: PathBuf,
-    /// The size of the large org.
-    #[arg(long, default_value_t = 100_000)]
-    large: usize,
-    /// Keep the database here. A later run then skips loading the large org.
+    /// How often to grow the org tenfold afterwards. Twice gives 1,000,000 memories.
+    #[arg(long, default_value_t = 1)]
+    growths: u32,
+    /// Also time mem0, with this Python, which has mem0ai, fastembed and psycopg.
+    #[arg(long, value_name = "PYTHON")]
+    mem0: Option<PathBuf>,
+    /// Keep the database here. A later run then skips the loading.
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    /// Use this PostgreSQL or Citus, and time only recall and `remember`.
+    #[arg(long, value_name = "URL", conflicts_with_all = ["data", "mem0"])]
+    database: Option<String>,
 }
 
-/// Measured times, in milliseconds.
-#[derive(Default)]
-struct Times(Vec<f64>);
-
-impl Times {
-    async fn time<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let started = Instant::now();
-        work.await.inspect(|_| self.0.push(started.elapsed().as_secs_f64() * 1_000.0))
-    }
-
-    fn percentile(&self, percent: usize) -> f64 {
-        let mut sorted = self.0.clone();
-        sorted.sort_by(f64::total_cmp);
-        sorted[sorted.len() * percent / 100]
-    }
-}
-
-fn report(what: &str, value: f64, against: &str, other: f64) {
-    println!("{what:<44}{value:>8.1}  {against:<22}{other:>8.1}  ratio {:.2}", value / other);
-}
-
-async fn recall(org: &Org, query: &str) -> Result<Vec<String>> {
+async fn recall(org: &Org, query: &str) -> Result<()> {
     let reply = org.client.call(&Recall { query: query.into(), ..Recall::default() }).await?;
     anyhow::ensure!(!reply.keyword_only, "the embedder is down");
-    Ok(reply.results.into_iter().map(|hit| hit.content).collect())
+    Ok(())
 }
 
 async fn time_recalls(org: &Org, queries: &[String]) -> Result<Times> {
@@ -72,202 +58,122 @@ async fn time_recalls(org: &Org, queries: &[String]) -> Result<Times> {
     Ok(times)
 }
 
-async fn import(org: &Org, texts: impl Iterator<Item = String>) -> Result<()> {
-    org.client
-        .call(&RememberBatch { items: texts.map(|text| json!({ "content": text })).collect() })
-        .await?;
-    Ok(())
-}
-
-/// Waits for background work, except linking: that takes longer than the import, and no figure
-/// depends on it.
-async fn settle(server: &Server) -> Result<()> {
-    sqlx::raw_sql("DELETE FROM memories_to_link").execute(&server.database).await?;
-    server.finish_background_work().await?;
-    sqlx::raw_sql("VACUUM ANALYZE").execute(&server.database).await?;
-    Ok(())
-}
-
 struct Run {
     server: Server,
-    baseline: Baseline,
     corpus: Corpus,
 }
 
 impl Run {
-    /// Returns how many a second were stored, if any had to be.
-    async fn fill(&self, org: &Org, numbers: Range<usize>) -> Result<Option<f64>> {
-        let held: i64 = sqlx::query_scalar("SELECT count(*) FROM memories WHERE org_id = $1")
-            .bind(org.id)
-            .fetch_one(&self.server.database)
-            .await?;
-        // A few lines hold example credentials, and are refused.
-        if held as usize > numbers.len() * 98 / 100 {
-            return Ok(None);
+    async fn fill(&self, org: &Org) -> Result<()> {
+        if org.call("memory_summary", json!({})).await?["total"] == 0 {
+            let started = Instant::now();
+            org.store((0..MEMORIES).map(|number| self.corpus.memory(number))).await?;
+            let stored = started.elapsed();
+            self.server.finish_background_work().await?;
+            let rate = |time: std::time::Duration| MEMORIES as f64 / time.as_secs_f64();
+            report(
+                "imported and linked, a second",
+                rate(started.elapsed()),
+                "before linking",
+                rate(stored),
+            );
         }
-        let missing = numbers.start + held as usize..numbers.end;
-        let started = Instant::now();
-        let progress = ProgressBar::new(missing.len() as u64);
-        for first in missing.clone().step_by(BATCH) {
-            import(
-                org,
-                (first..missing.end.min(first + BATCH)).map(|number| self.corpus.memory(number)),
-            )
-            .await?;
-            progress.inc(BATCH as u64);
-        }
-        progress.finish_and_clear();
-        Ok(Some(missing.len() as f64 / started.elapsed().as_secs_f64()))
+        self.server.settle().await
     }
 
-    async fn measure(&mut self, org: &Org, size: usize) -> Result<()> {
-        // A very large org's first searches have its index built.
+    async fn measure(&mut self, org: &Org) -> Result<mem0::Figures> {
         time_recalls(org, &self.corpus.queries(30)).await?;
-        self.server.finish_background_work().await?;
-        let mut ours = Times::default();
-        let mut plain = Times::default();
+        let recalls = time_recalls(org, &self.corpus.queries(SAMPLES)).await?;
+        let mut writes = Times::default();
+        for query in self.corpus.queries(100) {
+            // A few lines hold example credentials, and are refused.
+            writes
+                .time(org.call(
+                    "remember",
+                    json!({ "content": format!("{query}, as of run {}.", std::process::id()) }),
+                ))
+                .await
+                .ok();
+        }
+        let queries = self.corpus.queries(SAMPLES);
+        let started = Instant::now();
+        stream::iter(&queries)
+            .map(|query| recall(org, query))
+            .buffer_unordered(8)
+            .try_collect::<()>()
+            .await?;
+        Ok(mem0::Figures {
+            eight_clients: SAMPLES as f64 / started.elapsed().as_secs_f64(),
+            recall_p50: recalls.percentile(50),
+            recall_p95: recalls.percentile(95),
+            remember_p50: writes.percentile(50),
+        })
+    }
+
+    async fn check_the_vector_arm(&mut self, org: &Org) -> Result<()> {
+        let baseline = Baseline::load(&self.server).await?;
         let mut kept = 0;
         let mut wanted = 0;
-        for query in self.corpus.queries(SAMPLES) {
-            ours.time(recall(org, &query)).await?;
-            let exact = plain.time(self.baseline.search(&self.server, org, &query)).await?;
+        for query in self.corpus.queries(SAMPLES / 2) {
+            let exact = baseline.search(&self.server, org, &query).await?;
             let found = org
                 .client
                 .call(&Recall { query, method: Some(SearchMethod::Semantic), ..Recall::default() })
                 .await?
                 .results;
             for (id, _) in exact.iter().filter(|(_, cosine)| *cosine >= RELEVANT) {
-                (kept, wanted) =
-                    (kept + usize::from(found.iter().any(|hit| hit.id.as_str() == id)), wanted + 1);
+                kept += usize::from(found.iter().any(|hit| hit.id.as_str() == id));
+                wanted += 1;
             }
         }
-        let p50 = ours.percentile(50);
-        let long = time_recalls(org, &self.corpus.long_queries(30, 200)).await?;
-        report(&format!("{size}: recall p50, ms"), p50, "the baseline", plain.percentile(50));
-        report(&format!("{size}: vector arm's top 10 found"), kept as f64, "exact", wanted as f64);
-        report(&format!("{size}: recall p95, ms"), ours.percentile(95), "p50", p50);
-        report(&format!("{size}: 200-word query p50, ms"), long.percentile(50), "p50", p50);
-
-        let mut writes = Times::default();
-        for query in self.corpus.queries(100) {
-            let content = format!("{query}, as of run {}.", std::process::id());
-            writes
-                .time(async {
-                    Ok(org.client.call(&Remember { content, ..Remember::default() }).await?)
-                })
-                .await
-                .ok();
-        }
-        report(&format!("{size}: remember p50, ms"), writes.percentile(50), "recall", p50);
-
-        let mut rates = Vec::new();
-        for clients in [8, 1] {
-            let queries = self.corpus.queries(SAMPLES);
-            let started = Instant::now();
-            stream::iter(&queries)
-                .map(|query| recall(org, query))
-                .buffer_unordered(clients)
-                .try_collect::<Vec<_>>()
-                .await?;
-            rates.push(SAMPLES as f64 / started.elapsed().as_secs_f64());
-        }
-        report(
-            &format!("{size}: recalls a second, eight clients"),
-            rates[0],
-            "one client",
-            rates[1],
-        );
-        println!("{size}: server memory, MB: {:.0}", self.server.megabytes()?);
-        self.time_agents(org, size, p50).await
-    }
-
-    /// Times a small org on the shared server and on a server of its own, alternately.
-    async fn small_org(&mut self) -> Result<()> {
-        let own_server = Server::start(None).await?;
-        let orgs = [
-            self.server.org(&format!("small-{}", std::process::id())).await?,
-            own_server.org("small").await?,
-        ];
-        for (org, server) in orgs.iter().zip([&self.server, &own_server]) {
-            for first in [10_000, 10_000 + BATCH] {
-                import(org, (first..first + BATCH).map(|number| self.corpus.memory(number)))
-                    .await?;
-            }
-            settle(server).await?;
-        }
-        let mut beside = Times::default();
-        let mut alone = Times::default();
-        let mut same = 0;
-        for query in self.corpus.queries(SAMPLES) {
-            same += usize::from(
-                beside.time(recall(&orgs[0], &query)).await?
-                    == alone.time(recall(&orgs[1], &query)).await?,
-            );
-        }
-        report(
-            "1000: recall p50 beside the others, ms",
-            beside.percentile(50),
-            "alone",
-            alone.percentile(50),
-        );
-        report("1000: the same results", same as f64, "queries", SAMPLES as f64);
-        Ok(())
-    }
-
-    async fn beside_an_import(&mut self, org: &Org) -> Result<()> {
-        let idle = time_recalls(org, &self.corpus.queries(SAMPLES)).await?;
-        let importer = self.server.org(&format!("importer-{}", std::process::id())).await?;
-        let queries = self.corpus.queries(SAMPLES);
-        let busy = tokio::select! {
-            timed = time_recalls(org, &queries) => timed?,
-            ended = self.fill(&importer, 0..100_000) => anyhow::bail!("the import ended first: {ended:?}"),
-        };
-        report(
-            "recall p95 during another org's import, ms",
-            busy.percentile(95),
-            "idle",
-            idle.percentile(95),
-        );
+        report("of the exact top 10, the vector arm finds", kept as f64, "of", f64::from(wanted));
         Ok(())
     }
 }
 
+fn compare(ours: &mem0::Figures, name: &str, other: &mem0::Figures) {
+    report("recall p50, ms", ours.recall_p50, name, other.recall_p50);
+    report("recall p95, ms", ours.recall_p95, name, other.recall_p95);
+    report("remember p50, ms", ours.remember_p50, name, other.remember_p50);
+    report("recalls a second, eight clients", ours.eight_clients, name, other.eight_clients);
+}
+
 impl Load {
     pub async fn run(self) -> Result<()> {
-        let corpus = Corpus::load(&self.corpus)?;
-        let server = Server::start(self.data.as_deref()).await?;
-        let mut run = Run { baseline: Baseline::load(&server).await?, server, corpus };
-
-        let medium = run.server.org(&format!("medium-{}", std::process::id())).await?;
-        settle(&run.server).await?;
-        let model_rate = run
-            .baseline
-            .texts_a_second((0..1_000).map(|number| run.corpus.memory(number)).collect())
-            .await?;
-        if let Some(rate) = run.fill(&medium, 0..10_000).await? {
-            report("import, memories a second", rate, "the model alone", model_rate);
+        let server = Server::start_program(
+            &built_program()?,
+            self.data.as_deref(),
+            self.database.as_deref(),
+        )
+        .await?;
+        let mut run = Run { server, corpus: Corpus::load(&self.corpus)? };
+        let org = run.server.org("load").await?;
+        run.fill(&org).await?;
+        let ours = run.measure(&org).await?;
+        match &self.mem0 {
+            Some(python) => compare(&ours, "mem0", &run.time_mem0(python, MEMORIES).await?),
+            None => compare(&ours, "a second run", &run.measure(&org).await?),
         }
-        settle(&run.server).await?;
-        run.measure(&medium, 10_000).await?;
-
-        if self.large > 0 {
-            let large = run.server.org("large").await?;
-            if let Some(rate) = run.fill(&large, 0..self.large).await? {
-                println!("{}: import, memories a second: {rate:.0}", self.large);
-            }
-            if !run.server.has_org(&format!("org-{}", SMALL_ORGS - 1)).await? {
-                for number in 0..SMALL_ORGS {
-                    import(
-                        &run.server.org(&format!("org-{number}")).await?,
-                        (0..3).map(|it| run.corpus.memory(3 * number + it)),
-                    )
-                    .await?;
-                }
-            }
-            settle(&run.server).await?;
-            run.measure(&large, self.large).await?;
-            run.small_org().await?;
+        if self.database.is_some() {
+            return Ok(());
         }
-        run.beside_an_import(&medium).await
+        let long = time_recalls(&org, &run.corpus.long_queries(30, 200)).await?;
+        report("a 200-word query p50, ms", long.percentile(50), "a short one", ours.recall_p50);
+        run.check_the_vector_arm(&org).await?;
+        run.time_at_a_distance(&org).await?;
+        run.time_agents(&org, MEMORIES, ours.recall_p50).await?;
+        println!("server memory, MB: {:.0}", run.server.megabytes()?);
+
+        for growth in 1..=self.growths {
+            copies::multiply(&run.server, &org).await?;
+            let first = time_recalls(&org, &run.corpus.queries(1)).await?.percentile(50);
+            println!(
+                "{} memories; the first recall, which reads the index, took {first:.0} ms",
+                MEMORIES * 10_usize.pow(growth)
+            );
+            compare(&run.measure(&org).await?, "at 10,000", &ours);
+            println!("server memory, MB: {:.0}", run.server.megabytes()?);
+        }
+        Ok(())
     }
 }

@@ -36,6 +36,9 @@ struct Storage {
     #[arg(long, env = "TEAMLORE_STATEMENT_CACHE", default_value_t = true, value_name = "BOOL")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     statement_cache: bool,
+    /// Megabytes of memory for the search indexes of recently searched orgs.
+    #[arg(long, env = "TEAMLORE_INDEX_CACHE_MB", value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u64).range(1..1 << 30))]
+    index_cache_mb: u64,
 }
 
 impl Storage {
@@ -49,6 +52,7 @@ impl Storage {
             folders: self.folders()?,
             max_connections: self.database_connections,
             statement_cache: self.statement_cache,
+            index_cache_megabytes: self.index_cache_mb,
         })
     }
 }

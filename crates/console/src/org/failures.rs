@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use teamlore_core::{
     Result,
     access::Scope,
-    activity::usage::HealthReport,
+    activity::usage::FailureReport,
     code::failures::{Failure, GetFailure, ListFailures, ReopenFailure, ResolveFailure},
     search::recall::Recall,
 };
@@ -33,7 +33,7 @@ fn status_summary(failure: &Failure) -> Markup {
 
 pub async fn list(org: OrgRequest) -> Page {
     let page = org.call_with_filters::<ListFailures>().await?;
-    let health = org.call_with_filters::<HealthReport>().await?.failures;
+    let health = org.call_with_filters::<FailureReport>().await?.failures;
     if page.items.is_empty() && health.categories.is_empty() {
         let how = html! { section { p { "No failures have been reported. When a build fails, have it run:" } (copyable("teamlore failures report test.log")) } };
         return org.page("failures", "Failures", how).await;

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use teamlore_core::{
     Result,
     access::Scope,
-    activity::usage::HealthReport,
+    activity::usage::FailureReport,
     memories::MemorySummary,
     projects::{CreateProject, GetProject, MergeProjects, Project, UpdateProject},
 };
@@ -22,7 +22,7 @@ use crate::{
 pub async fn list(org: OrgRequest) -> Page {
     let projects = org.projects().await?;
     let summary = org.call(MemorySummary::default()).await?;
-    let health = org.call(HealthReport::default()).await?;
+    let health = org.call(FailureReport::default()).await?;
     let rows = html! {
         @for project in &projects {
             @let (slug, health) = (project.slug.as_str(), health.projects.iter().find(|health| health.project == project.slug));

@@ -81,6 +81,30 @@ pub struct Health {
     pub projects: Vec<ProjectHealth>,
 }
 
+/// Report on CI failures alone, and on how each project fares. It is far quicker than `health_report`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct FailureReport {
+    pub project: Option<ProjectRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct FailuresByProject {
+    pub failures: FailureHealth,
+    /// The 200 active ones that fare worst.
+    pub projects: Vec<ProjectHealth>,
+}
+
+impl Operation for FailureReport {
+    type Output = FailuresByProject;
+    const SPEC: Spec = Spec {
+        name: "failure_health",
+        scope: Scope::Read,
+        effect: Effect::Reads,
+        method: Method::Get,
+        path: "/v1/health/failures",
+    };
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Week {
     pub monday: NaiveDate,

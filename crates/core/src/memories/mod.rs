@@ -212,10 +212,9 @@ impl State {
             && self.attributes == other.attributes
     }
 
+    /// Whether the two are cut into the same passages.
     pub fn is_indexed_like(&self, other: &Self) -> bool {
-        self.content == other.content
-            && self.title == other.title
-            && self.labels() == other.labels()
+        self.content == other.content && self.title == other.title
     }
 
     pub fn check(&self) -> Result<()> {

@@ -58,6 +58,11 @@ impl Terms {
         terms
     }
 
+    /// The terms that keyword search finds a passage by. A memory's `labels` go with its first passage.
+    pub fn of_passage(heading: &str, body: &str, labels: &str) -> Self {
+        Self::of(&format!("{heading}\n{body}\n{labels}"))
+    }
+
     /// The length of the text, as BM25 counts it.
     pub fn length(&self) -> usize {
         self.0.values().map(|occurrence| usize::from(occurrence.count)).sum()

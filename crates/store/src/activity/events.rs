@@ -39,7 +39,7 @@ const NAMED: [(&str, &str); 9] = [
 ];
 
 impl OrgTx {
-    async fn last_seq(&mut self) -> Result<i64> {
+    pub async fn last_seq(&mut self) -> Result<i64> {
         let last = sqlx::query_scalar!(
             "SELECT last_seq FROM event_counters WHERE org_id = $1",
             self.org.0
@@ -56,7 +56,7 @@ impl OrgTx {
     ) -> Result<Page<Event>> {
         let look_up = |(table, words)| {
             format!(
-                "(SELECT substr({words}, 1, 200) FROM {table} it WHERE it.org_id = e.org_id AND it.id = e.subject)"
+                "(SELECT substr({words}, 1, 200) FROM {table} it WHERE it.org_id = $1 AND it.id = e.subject)"
             )
         };
         let credential_name =

@@ -16,6 +16,7 @@ impl Store {
     /// Writes a megabyte and takes it back. A small write can succeed on a full disk, in space that a file already has.
     #[instrument(level = "debug", skip_all)]
     pub async fn probe_writes(&self) -> Result<()> {
+        self.ping().await?;
         let mut tx = self.pool.begin().await?;
         sqlx::raw_sql("CREATE TEMPORARY TABLE write_probe AS SELECT repeat('x', 1000) FROM generate_series(1, 1000)").execute(&mut *tx).await?;
         Ok(tx.rollback().await?)
@@ -25,10 +26,13 @@ impl Store {
 impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn database_status(&mut self) -> Result<DatabaseStatus> {
+        let versions = sqlx::query!(
+            r#"SELECT current_setting('server_version') AS "postgresql!", extversion AS pgvector FROM pg_extension WHERE extname = 'vector'"#
+        );
+        let versions = versions.fetch_one(self.db()).await?;
         let status = sqlx::query_as!(
             DatabaseStatus,
-            r#"SELECT current_setting('server_version') AS "postgresql!", $2::bigint AS "migration!",
-                (SELECT extversion FROM pg_extension WHERE extname = 'vector') AS "pgvector!",
+            r#"SELECT $3::text AS "postgresql!", $2::bigint AS "migration!", $4::text AS "pgvector!",
                 (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NULL) AS "embedding_backlog!",
                  (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NOT NULL) AS "refused_passages!",
                  (
@@ -38,7 +42,9 @@ impl OrgTx {
                      )
                  ) AS "linking_backlog!""#,
             self.org.0,
-            last_migration()
+            last_migration(),
+            versions.postgresql,
+            versions.pgvector
         );
         Ok(status.fetch_one(self.db()).await?)
     }
@@ -52,7 +58,8 @@ impl OrgTx {
                     row_number() OVER (ORDER BY sum(size) DESC, m.project_id) AS position
                 FROM memories m JOIN (
                     SELECT id, sum(size) AS size FROM (
-                        SELECT id, pg_column_size(content) AS size FROM memory_versions WHERE org_id = $1
+                        SELECT id, pg_column_size(content) AS size FROM memories WHERE org_id = $1
+                        UNION ALL SELECT id, pg_column_size(content) FROM memory_versions WHERE org_id = $1 AND content IS NOT NULL
                         UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding), 0) FROM passages WHERE org_id = $1
                     ) parts GROUP BY id
                 ) sizes USING (id)",

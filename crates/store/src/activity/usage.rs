@@ -125,7 +125,7 @@ impl OrgTx {
                 (SELECT name FROM credentials WHERE org_id = $1 AND id = r.credential_id) AS credential_name,
                 (SELECT slug FROM projects WHERE org_id = $1 AND id = r.project_id) AS project,
                 ARRAY(
-                    SELECT id FROM memories m WHERE m.org_id = r.org_id AND id = ANY (r.memory_ids)
+                    SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY (r.memory_ids)
                     ORDER BY array_position(r.memory_ids, id)
                 ) AS memory_ids",
                 author(["r.member_id", "r.credential_id", "r.client"])

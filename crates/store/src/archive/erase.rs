@@ -8,7 +8,6 @@ use crate::{WriteTx, db::events::NewEvent};
 
 /// What an org knows, in an order in which it can be deleted. Other tables follow by cascade.
 pub(super) const KNOWLEDGE: &[&str] = &[
-    "postings",
     "passages",
     "commits",
     "proposals",
@@ -31,6 +30,8 @@ pub(super) const ACCESS: &[&str] =
 
 impl WriteTx {
     pub(super) async fn delete_from(&mut self, tables: &[&str]) -> Result<()> {
+        self.changed_passages.is_all = true;
+        self.reuse_plans(false).await?;
         for table in tables {
             sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE org_id = $1")))
                 .bind(self.org)
@@ -49,8 +50,12 @@ impl WriteTx {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn delete_org(&mut self) -> Result<()> {
-        let tables = [KNOWLEDGE, SETTINGS, ACCESS, &["event_counters", "work_due"]].concat();
+        let tables =
+            [KNOWLEDGE, SETTINGS, ACCESS, &["event_counters", "index_changes", "work_due"]]
+                .concat();
         self.delete_from(&tables).await?;
+        self.changed_passages = Default::default();
+        self.store.shared.indexes.forget(self.org);
         sqlx::query!("DELETE FROM orgs WHERE id = $1", self.org.0).execute(self.db()).await?;
         Ok(())
     }

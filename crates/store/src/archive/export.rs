@@ -19,7 +19,7 @@ pub const LEFT_OUT_OF_EXPORTS: &[(&str, &str)] = &[
     ("decisions", "a decision can be undone only on the server where it was made"),
     ("event_counters", "the import counts on from the last event"),
     ("passages", "the import indexes every text again"),
-    ("postings", "the same"),
+    ("index_changes", "the same"),
     ("next_embeddings", "the same"),
     ("commits", "git has them, and `teamlore learn` indexes them again"),
 ];
@@ -80,7 +80,7 @@ impl OrgTx {
             let select = format!(
                 "SELECT (SELECT to_json(fields) FROM (SELECT {}) fields) FROM {} t WHERE org_id = $1 AND {} ORDER BY {}",
                 table.fields().iter().map(|field| column(table, field)).join(", "),
-                table.name(),
+                if table == Table::MemoryVersion { "whole_versions" } else { table.name() },
                 condition(table),
                 order(table)
             );

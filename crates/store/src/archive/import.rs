@@ -76,6 +76,7 @@ impl Import {
         let set_aside =
             if header.by_operator { Vec::new() } else { private::set_aside(&mut tx).await? };
         tx.delete_from(&[KNOWLEDGE, SETTINGS].concat()).await?;
+        tx.reuse_plans(true).await?;
         Ok(Self { tx, format: header.format, replaces, has_met_members: false, set_aside })
     }
 
@@ -108,7 +109,7 @@ impl Import {
     pub async fn texts_to_index(&mut self) -> Result<Vec<(MemoryId, i32, i32)>> {
         private::put_back(&mut self.tx, std::mem::take(&mut self.set_aside)).await?;
         let texts = sqlx::query!(
-            r#"SELECT id AS "id: MemoryId", indexed_version, min(version) AS "version!" FROM memory_versions
+            r#"SELECT id AS "id: MemoryId", indexed_version, max(version) AS "version!" FROM memory_versions
              WHERE org_id = $1 AND content <> '' GROUP BY position, 1, 2 ORDER BY position, 2"#,
             self.tx.org.0
         );

@@ -52,7 +52,7 @@ impl OrgTx {
             self.org,
             format!(
                 r"SELECT m.id, m.position, status, visibility, kind, substr(content, 1, {}) AS content, anchors,
-                ARRAY(SELECT key FROM seen_anchors a WHERE a.org_id = m.org_id AND a.memory_id = m.id) AS seen,
+                ARRAY(SELECT key FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id) AS seen,
                 coalesce(proposed.list, '[]') AS proposals
             FROM memories m LEFT JOIN (
                 SELECT step->>'id' AS id, jsonb_agg(jsonb_build_object(

@@ -64,9 +64,7 @@ from_columns!(ProjectHealth {
 impl Sql {
     /// `FROM … WHERE …` for each failure's days in the last eight weeks.
     fn recent_days(&mut self, project_scope: &ProjectScope) -> &mut Self {
-        self.push(
-            " FROM failures f JOIN failure_days d ON d.org_id = f.org_id AND d.failure_id = f.id",
-        );
+        self.push(" FROM failures f JOIN failure_days d ON d.org_id = $1 AND d.failure_id = f.id");
         self.in_org("f")
             .in_scope("f", project_scope)
             .push(format_args!(" AND day >= {THIS_MONDAY} - 49"));
@@ -117,7 +115,7 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn unconfirmed_fixes(&mut self, id: &FailureId) -> Result<Vec<MemoryId>> {
         let drafts = sqlx::query_scalar!(
-            r#"SELECT m.id AS "id!: MemoryId" FROM failures f JOIN live_memories m ON m.org_id = f.org_id AND m.id = ANY (fix_ids)
+            r#"SELECT m.id AS "id!: MemoryId" FROM failures f JOIN live_memories m ON m.org_id = $1 AND m.id = ANY (fix_ids)
             WHERE f.org_id = $1 AND f.id = $2 AND m.status = 'draft' ORDER BY m.position"#,
             self.org.0,
             id as _
@@ -153,7 +151,7 @@ impl OrgTx {
                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
                 ON CONFLICT (org_id, project_id, signature) DO UPDATE SET
                     (file, message, excerpt, source_ref, count, returns, resolved, last_seen_at) =
-                        ($7, $8, $9, $10, f.count + 1, f.returns + f.resolved::integer, false, clock())
+                        ($7, $8, $9, $10, f.count + 1, f.returns + f.resolved::integer, false, excluded.last_seen_at)
                 RETURNING id
             )
             INSERT INTO failure_days AS d (org_id, failure_id, day, count) SELECT $1, id, (clock() AT TIME ZONE 'UTC')::date, 1 FROM seen
@@ -219,10 +217,7 @@ impl OrgTx {
         sql.fetch_all(self).await
     }
 
-    pub(crate) async fn failure_health(
-        &mut self,
-        project_scope: &ProjectScope,
-    ) -> Result<FailureHealth> {
+    pub async fn failure_health(&mut self, project_scope: &ProjectScope) -> Result<FailureHealth> {
         let mut hotspots = Sql::new(
             self.org,
             "SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project, coalesce(file, test) AS place, sum(d.count) AS count",
@@ -243,20 +238,20 @@ impl OrgTx {
         })
     }
 
-    pub(crate) async fn project_health(
+    pub async fn project_health(
         &mut self,
         project_scope: &ProjectScope,
     ) -> Result<Vec<ProjectHealth>> {
         let mut sql = Sql::new(self.org, format!(
-            "SELECT slug AS project, failing.*, anchors.* FROM (SELECT org_id, id AS project_id, slug, status FROM projects) p,
+            "SELECT slug AS project, failing.*, anchors.* FROM (SELECT org_id, id AS project_id, slug, status FROM projects WHERE org_id = $1) p,
             LATERAL (
                 SELECT count(*) AS open_failures, count(*) FILTER (WHERE returns > 0) AS returned_failures
-                FROM failures f WHERE f.org_id = p.org_id AND f.project_id = p.project_id AND {IS_OPEN}
+                FROM failures f WHERE f.org_id = $1 AND f.project_id = p.project_id AND {IS_OPEN}
             ) failing,
             LATERAL (
                 SELECT count(*) AS anchored,
-                    count(*) FILTER (WHERE EXISTS (SELECT FROM broken_anchors a WHERE a.org_id = m.org_id AND a.memory_id = m.id)) AS stale
-                FROM live_memories m WHERE m.org_id = p.org_id AND m.project_id = p.project_id AND anchors <> '[]'
+                    count(*) FILTER (WHERE EXISTS (SELECT FROM broken_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id)) AS stale
+                FROM live_memories m WHERE m.org_id = $1 AND m.project_id = p.project_id AND anchors <> '[]'
             ) anchors"
         ));
         sql.in_org("p")

@@ -51,22 +51,41 @@ impl NewEvent {
 }
 
 impl OrgTx {
+    /// Also logs the passages that changed, since the counter's lock puts both in the order of commits.
     pub(crate) async fn write_events(&mut self) -> Result<()> {
+        const MICROSECONDS_A_DAY: i64 = 86_400_000_000;
         let events = std::mem::take(&mut self.events);
-        if events.is_empty() {
+        let changed = std::mem::take(&mut self.changed_passages);
+        if events.is_empty() && changed.is_empty() {
             return Ok(());
         }
-        sqlx::query!("WITH counter AS (
-                INSERT INTO event_counters AS c (org_id, last_seq) VALUES ($1, $2)
-                ON CONFLICT (org_id) DO UPDATE SET last_seq = c.last_seq + $2
-                RETURNING last_seq - $2 AS before
-            )
+        // A version is a time, so that none is given out again after a restore.
+        let index_version = (!changed.is_empty()).then(|| chrono::Utc::now().timestamp_micros());
+        sqlx::query!(
+            "WITH counter AS (
+                INSERT INTO event_counters AS c (org_id, last_seq, index_version) VALUES ($1, $2, coalesce($6::bigint, 0))
+                ON CONFLICT (org_id) DO UPDATE SET last_seq = c.last_seq + $2, earlier_index_version = c.index_version,
+                    index_version = greatest(c.index_version + ($6 IS NOT NULL)::integer, $6)
+                RETURNING last_seq - $2 AS before, index_version, earlier_index_version
+            ), logged AS (
+                INSERT INTO index_changes (org_id, version, earlier_version, passage_ids)
+                SELECT $1, index_version, earlier_index_version, $7 FROM counter WHERE $6 IS NOT NULL
+            ), pruned AS (DELETE FROM index_changes WHERE org_id = $1 AND version < $6 - $8)
             INSERT INTO events
                 (org_id, seq, kind, subject, version, memory_id, other_memory_id, proposal_id,
                 project_id, only_for, actor_id, credential_id)
             SELECT $1, before + ordinality, kind, subject, version, memory_id, other_memory_id, proposal_id,
                 project_id, only_for, $4, $5
-            FROM counter, jsonb_populate_recordset(NULL::events, $3) WITH ORDINALITY", self.org.0, events.len() as i64, Json(events) as _, self.member.clone() as _, self.credential.clone() as _)
+            FROM counter, jsonb_populate_recordset(NULL::events, $3) WITH ORDINALITY",
+            self.org.0,
+            events.len() as i64,
+            Json(events) as _,
+            self.member as _,
+            self.credential as _,
+            index_version,
+            changed.listed(),
+            MICROSECONDS_A_DAY
+        )
         .execute(self.db())
         .await?;
         Ok(())

@@ -38,7 +38,7 @@ impl OrgTx {
     ) -> Result<Claim> {
         let granted = sqlx::query!("INSERT INTO idempotency_records AS r (org_id, key_hash, request_hash) VALUES ($1, $2, $3)
             ON CONFLICT (org_id, key_hash) DO UPDATE SET
-                request_hash = $3, committed = false, http_status = NULL, sealed_reply = NULL, alive_at = clock()
+                request_hash = $3, committed = false, http_status = NULL, sealed_reply = NULL, alive_at = excluded.alive_at
             WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $6 AND r.request_hash = $3) THEN $4::timestamptz ELSE $5 END", self.org.0, key_hash, request_hash, self.now() - ABANDONED, self.now() - KEPT, is_repeatable)
         .execute(self.db())
         .await?;

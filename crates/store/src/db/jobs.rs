@@ -14,7 +14,7 @@ pub enum Job {
     Embed,
     /// Embed passages again that another model embedded.
     Reembed,
-    /// Rebuild the postings that an older tokenizer made.
+    /// Rebuild the terms that an older tokenizer made.
     Reindex,
     /// Withdraw the conflicts that an older rule raised, and today's would not.
     RecheckConflicts,
@@ -26,8 +26,8 @@ pub enum Job {
     Digest,
 }
 
-/// One replica's hold on a job. If the replica dies, the job is free again in two minutes.
-#[derive(Debug)]
+/// One replica's hold on a job. Unless it is renewed, the job is free again in two minutes.
+#[derive(Clone, Copy, Debug)]
 pub struct Lease {
     pub org: OrgId,
     pub job: Job,
@@ -81,21 +81,36 @@ impl Store {
         tx.commit().await
     }
 
-    /// Takes the job that has waited longest.
+    /// Takes the job that has waited longest, of an org that is not among the `busy`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn lease_job(&self, now: DateTime<Utc>) -> Result<Option<Lease>> {
+    pub async fn lease_job(&self, busy: &[OrgId], now: DateTime<Utc>) -> Result<Option<Lease>> {
         let mut tx = self.begin_global(now).await?;
-        let lease = sqlx::query_as!(Lease, r#"UPDATE work_due SET leased_until = clock() + interval '2 minutes', due_at = clock() + interval '2 minutes'
+        let lease = sqlx::query_as!(
+            Lease,
+            r#"UPDATE work_due SET leased_until = clock() + interval '2 minutes', due_at = clock() + interval '2 minutes'
             WHERE (org_id, job) = (
                 SELECT org_id, job FROM work_due
-                WHERE due_at <= clock() AND (leased_until IS NULL OR leased_until <= clock())
+                WHERE due_at <= clock() AND (leased_until IS NULL OR leased_until <= clock()) AND org_id <> ALL ($1)
                 ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
             )
-            RETURNING org_id AS "org: _", job AS "job: _", requests"#)
-        .fetch_optional(tx.db())
-        .await?;
+            RETURNING org_id AS "org: _", job AS "job: _", requests"#,
+            &Vec::from_iter(busy.iter().map(|org| org.0))
+        );
+        let lease = lease.fetch_optional(tx.db()).await?;
         tx.commit().await?;
         Ok(lease)
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn renew_job(&self, lease: Lease, now: DateTime<Utc>) -> Result<()> {
+        let mut tx = self.begin_global(now).await?;
+        let renew = sqlx::query!(
+            "UPDATE work_due SET leased_until = clock() + interval '2 minutes' WHERE org_id = $1 AND job = $2 AND leased_until IS NOT NULL",
+            lease.org.0,
+            lease.job as _
+        );
+        renew.execute(tx.db()).await?;
+        tx.commit().await
     }
 
     /// Ends a lease. The job stays listed if it is wanted `again`, or was requested meanwhile.

@@ -46,6 +46,10 @@ impl OrgTx {
         let (rank, name) = lock.rank_and_name();
         debug_assert!(rank >= self.lock_rank, "{lock:?} is taken out of order");
         self.lock_rank = rank;
+        // Those who hold the write lock have waited for it already, and list their own changes.
+        if self.write_permit.is_none() {
+            self.searcher = None;
+        }
         sqlx::query!(
             "SELECT FROM pg_advisory_xact_lock(hashtextextended(encode($2, 'hex'), $1))",
             self.org.0,

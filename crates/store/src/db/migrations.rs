@@ -8,7 +8,7 @@ use sqlx::{
 };
 use teamlore_core::text::sha256;
 
-const VIEWS: &str = include_str!("../../../../migrations/repeatable/views.sql");
+pub(super) const VIEWS: &str = include_str!("../../../../migrations/repeatable/views.sql");
 
 /// Forced row-level security would hide every row from a migration that a plain owner runs, while a
 /// superuser sees them all. With `row_security` off, a table that this missed is an error instead.

@@ -12,23 +12,30 @@ use teamlore_core::{
     page::{Page, PageRequest},
 };
 
-use crate::{OrgTx, db::rows::FromColumns};
+use crate::{
+    OrgTx,
+    db::{org_filter::filters_every_table, rows::FromColumns},
+};
 
 /// A statement under construction, in which `$1` is the org. Its text comes only from this crate;
 /// values are always bound.
-pub(crate) struct Sql(QueryBuilder<Postgres>);
+pub(crate) struct Sql {
+    builder: QueryBuilder<Postgres>,
+    /// Set for a list or a filter. Any other statement finds its rows by key, and has one good plan.
+    pub needs_fresh_plan: bool,
+}
 
 impl Deref for Sql {
     type Target = QueryBuilder<Postgres>;
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.builder
     }
 }
 
 impl DerefMut for Sql {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
+        &mut self.builder
     }
 }
 
@@ -36,11 +43,11 @@ impl Sql {
     pub fn new(org: OrgId, start: impl Into<String>) -> Self {
         let mut arguments = PgArguments::default();
         arguments.add(org).expect("an integer always encodes");
-        Self(QueryBuilder::with_arguments(start, arguments))
+        Self { builder: QueryBuilder::with_arguments(start, arguments), needs_fresh_plan: false }
     }
 
     pub fn push(&mut self, text: impl std::fmt::Display) -> &mut Self {
-        self.0.push(text);
+        self.builder.push(text);
         self
     }
 
@@ -48,7 +55,7 @@ impl Sql {
         &mut self,
         value: impl Encode<'a, Postgres> + Type<Postgres>,
     ) -> &mut Self {
-        self.0.push_bind(value);
+        self.builder.push_bind(value);
         self
     }
 
@@ -70,27 +77,41 @@ impl Sql {
 
     /// Ends the statement with the cursor's condition, the order and the limit.
     pub fn paged(&mut self, column: &str, descending: bool, page: PageRequest) -> &mut Self {
+        self.needs_fresh_plan = true;
         let (beyond, order) = if descending { ("<", "DESC") } else { (">", "ASC") };
         self.and(&format!("{column} {beyond} "), page.after);
         self.push(format_args!(" ORDER BY {column} {order} LIMIT ")).push_bind(page.rows_to_fetch())
     }
 
+    async fn prepare(&self, tx: &mut OrgTx) -> Result<()> {
+        debug_assert!(
+            filters_every_table(self.sql().as_str()),
+            "a table lacks `org_id = $1`: {}",
+            self.sql().as_str()
+        );
+        tx.reuse_plans(!self.needs_fresh_plan).await
+    }
+
     pub async fn execute(&mut self, tx: &mut OrgTx) -> Result<()> {
+        self.prepare(tx).await?;
         self.build().execute(tx.db()).await?;
         Ok(())
     }
 
     pub async fn fetch_all<T: FromColumns>(&mut self, tx: &mut OrgTx) -> Result<Vec<T>> {
+        self.prepare(tx).await?;
         let rows = self.build().fetch_all(tx.db()).await?;
         Ok(rows.iter().map(T::from_columns).collect::<sqlx::Result<_>>()?)
     }
 
     pub async fn fetch_optional<T: FromColumns>(&mut self, tx: &mut OrgTx) -> Result<Option<T>> {
+        self.prepare(tx).await?;
         let row = self.build().fetch_optional(tx.db()).await?;
         Ok(row.as_ref().map(T::from_columns).transpose()?)
     }
 
     pub async fn fetch_one<T: FromColumns>(&mut self, tx: &mut OrgTx) -> Result<T> {
+        self.prepare(tx).await?;
         Ok(T::from_columns(&self.build().fetch_one(tx.db()).await?)?)
     }
 
@@ -99,6 +120,7 @@ impl Sql {
     where
         T: for<'r> Decode<'r, Postgres> + Type<Postgres> + Send + Unpin,
     {
+        self.prepare(tx).await?;
         Ok(self.build_query_scalar().fetch_all(tx.db()).await?)
     }
 
@@ -107,6 +129,7 @@ impl Sql {
     where
         T: for<'r> Decode<'r, Postgres> + Type<Postgres> + Send + Unpin,
     {
+        self.prepare(tx).await?;
         Ok(self.build_query_scalar().fetch_one(tx.db()).await?)
     }
 
@@ -117,6 +140,7 @@ impl Sql {
         page: PageRequest,
     ) -> Result<Page<T>> {
         let read = |row: &PgRow| Ok((row.try_get("position")?, T::from_columns(row)?));
+        self.prepare(tx).await?;
         let rows = self.build().fetch_all(tx.db()).await?;
         let rows: Vec<(i64, T)> = rows.iter().map(read).collect::<sqlx::Result<_>>()?;
         Ok(page.page(rows, |(position, _)| *position).map(|(_, item)| item))

@@ -66,3 +66,4 @@ macro_rules! tuple_from_columns {
 tuple_from_columns!(A, B);
 tuple_from_columns!(A, B, C);
 tuple_from_columns!(A, B, C, D, E);
+tuple_from_columns!(A, B, C, D, E, F);

@@ -44,6 +44,11 @@ BEGIN
         WHERE relnamespace = own_schema AND relkind IN ('r', 'v')
             AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
     ), tenant);
+    -- Citus draws a row's `position` as the role that inserts it.
+    EXECUTE format('GRANT USAGE ON SEQUENCE %s TO %I', (
+        SELECT string_agg(format('%I', relname), ', ') FROM pg_class
+        WHERE relnamespace = own_schema AND relkind = 'S' AND pg_get_userbyid(relowner) = current_user
+    ), tenant);
     IF NOT has_schema_privilege(tenant, vector_schema, 'USAGE') THEN
         EXECUTE format('GRANT USAGE ON SCHEMA %s TO %I', vector_schema::regnamespace, tenant);
     END IF;
@@ -55,6 +60,7 @@ pub(crate) struct Prepared {
     pub tenant_role: String,
     /// Teamlore's schema and pgvector's, quoted.
     pub search_path: String,
+    pub has_citus: bool,
 }
 
 pub(crate) async fn prepare(
@@ -88,6 +94,12 @@ pub(crate) async fn prepare(
     sqlx::raw_sql(AssertSqlSafe(format!("SET LOCAL search_path = {search_path}")))
         .execute(&mut *tx)
         .await?;
+    let has_citus = "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')";
+    let has_citus = sqlx::query_scalar(has_citus).fetch_one(&mut *tx).await?;
+    if has_citus {
+        // Changes to the schema and to roles must reach each worker over one connection.
+        sqlx::raw_sql("SET LOCAL citus.multi_shard_modify_mode = sequential; SET LOCAL citus.propagate_set_commands = local").execute(&mut *tx).await?;
+    }
     migrate(&mut tx, trial_migrations).await?;
 
     sqlx::raw_sql(TENANT_ROLE).execute(&mut *tx).await.context(
@@ -103,7 +115,7 @@ pub(crate) async fn prepare(
         "have a superuser run `GRANT USAGE ON SCHEMA {vector_schema} TO {tenant_role}`, so that queries can use pgvector"
     );
     connection.close().await?;
-    Ok(Prepared { tenant_role, search_path })
+    Ok(Prepared { tenant_role, search_path, has_citus })
 }
 
 async fn check_server(connection: &mut PgConnection) -> Result<()> {

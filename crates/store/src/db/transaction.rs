@@ -11,20 +11,22 @@
 use std::{
     collections::BTreeMap,
     ops::{Deref, DerefMut},
-    sync::{Arc, atomic::Ordering},
+    sync::atomic::Ordering,
+    time::Duration,
 };
 
 use chrono::{DateTime, Utc};
-use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
+use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, Row, Transaction, postgres::PgRow};
 use teamlore_core::{
     Result,
     id::{KeyId, MemberId, OrgId},
     memories::GitHead,
 };
-use tokio::sync::OwnedMutexGuard;
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use crate::{
-    Job, Lock, Shared, Store, Viewer,
+    Job, Lock, Store, Viewer,
+    db::indexed::{ChangedPassages, Searcher},
     db::{
         events::NewEvent,
         journal::Effect,
@@ -32,9 +34,11 @@ use crate::{
     },
 };
 
+pub(crate) const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+
 pub struct GlobalTx {
     inner: Transaction<'static, Postgres>,
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) store: Store,
     now: DateTime<Utc>,
     reuses_plans: bool,
 }
@@ -62,7 +66,12 @@ pub struct OrgTx {
     /// While it is set, searches read commits' messages instead of memories.
     pub searches_commits: bool,
     /// Keeps this replica's other writers off the pool while they wait for the write lock.
-    pub(crate) write_permit: Option<OwnedMutexGuard<()>>,
+    pub(super) write_permit: Option<OwnedSemaphorePermit>,
+    /// Counts its connection against the org's share.
+    _connection_permit: Option<OwnedSemaphorePermit>,
+    /// Kept from the first search on, until a lock shows that others may have written.
+    pub(crate) searcher: Option<Searcher>,
+    pub(crate) changed_passages: ChangedPassages,
 }
 
 pub struct WriteTx(OrgTx);
@@ -72,14 +81,12 @@ pub struct WriteTx(OrgTx);
 pub(crate) struct TableNames {
     pub memories: &'static str,
     pub passages: &'static str,
-    /// Starts each term of these passages, so that commits and memories have statistics of their own.
-    pub term_prefix: &'static str,
 }
 
 impl TableNames {
-    pub const NOW: Self = Self { memories: "memories", passages: "passages", term_prefix: "" };
-    const THEN: Self = Self { memories: "memories_then", passages: "passages_then", ..Self::NOW };
-    pub const COMMITS: Self = Self { passages: "commit_passages", term_prefix: "#", ..Self::NOW };
+    const NOW: Self = Self { memories: "memories", passages: "passages" };
+    const THEN: Self = Self { memories: "memories_then", passages: "passages_then" };
+    const COMMITS: Self = Self { passages: "commit_passages", ..Self::NOW };
 }
 
 /// Where to return to if the next step is refused. End it with [`OrgTx::end_savepoint`].
@@ -99,20 +106,43 @@ fn set_local<'a>(settings: impl IntoIterator<Item = (&'static str, &'a str)>) ->
     settings.into_iter().map(statement).collect()
 }
 
+fn plan_settings(reuses_plans: bool) -> [(&'static str, &'static str); 2] {
+    if reuses_plans {
+        // A plan that was made while a table was small must not scan it once it has grown.
+        [("plan_cache_mode", "force_generic_plan"), ("enable_seqscan", "off")]
+    } else {
+        [("plan_cache_mode", "force_custom_plan"), ("enable_seqscan", "on")]
+    }
+}
+
 impl Store {
     pub async fn begin_global(&self, now: DateTime<Utc>) -> Result<GlobalTx> {
-        self.begin_with("BEGIN", &[("statement_timeout", "60s")], now).await
+        self.begin_with(&self.pool, "BEGIN", "SET LOCAL statement_timeout = '60s'", now).await
     }
 
     pub async fn begin(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
-        self.begin_in_org("BEGIN", viewer, now).await
+        let shares = &self.shared.connection_shares;
+        if let Viewer::Member { actor, .. } = viewer {
+            shares.note_request(actor.org);
+        }
+        let _connection_permit = Some(shares.acquire(viewer.org()).await?);
+        Ok(OrgTx {
+            _connection_permit,
+            ..self.begin_in_org(&self.pool, "BEGIN", viewer, now).await?
+        })
+    }
+
+    pub(crate) async fn begin_indexing(&self, org: OrgId) -> Result<OrgTx> {
+        self.begin_in_org(&self.shared.indexing_pool, "BEGIN", Viewer::Server(org), Utc::now())
+            .await
     }
 
     /// Begins a transaction that sees the org as it is at this moment, however long it reads.
     pub async fn begin_snapshot(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
         let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-        let mut tx = self.begin_in_org(begin, viewer, now).await?;
+        let mut tx = self.begin_in_org(&self.pool, begin, viewer, now).await?;
         tx.set(&[("statement_timeout", "0")]).await?;
+        tx.reuse_plans(false).await?;
         Ok(tx)
     }
 
@@ -123,52 +153,109 @@ impl Store {
         now: impl FnOnce() -> DateTime<Utc>,
     ) -> Result<WriteTx> {
         // Waiting here holds no connection, so a busy org cannot drain the pool that all share.
-        let writers = self.shared.write_permits.get_with(viewer.org(), Arc::default);
-        let permit = writers.lock_owned().await;
-        let mut tx = self.begin(viewer, now()).await?;
-        tx.write_permit = Some(permit);
-        WriteTx::lock_org(tx).await
+        let write_permit = Some(self.shared.write_permits.acquire(viewer.org()).await);
+        WriteTx::lock_org(OrgTx { write_permit, ..self.begin(viewer, now()).await? }).await
     }
 
     async fn begin_in_org(
         &self,
+        pool: &PgPool,
         begin: &str,
         viewer: Viewer<'_>,
         now: DateTime<Utc>,
     ) -> Result<OrgTx> {
-        let settings = viewer.settings();
-        let settings = settings.each_ref().map(|(name, value)| (*name, value.as_str()));
-        Ok(OrgTx::new(self.begin_with(begin, &settings, now).await?, viewer))
+        Ok(OrgTx::new(self.begin_with(pool, begin, &viewer_statements(viewer), now).await?, viewer))
     }
 
-    /// `BEGIN` and every setting go in one round trip.
+    /// The statements that every transaction starts with.
+    fn preamble(&self, now: DateTime<Utc>) -> String {
+        let database = &self.shared.database;
+        // Without these, a worker would get no setting, and its policies could look nothing up.
+        let citus = [
+            ("citus.propagate_set_commands", "local"),
+            ("citus.allow_nested_distributed_execution", "on"),
+        ];
+        let time = now.to_rfc3339();
+        let common =
+            [("role", database.tenant_role.as_str()), ("teamlore.now", &time), ("jit", "off")];
+        format!(
+            "{}SET LOCAL search_path = {};{}",
+            set_local(citus.into_iter().filter(|_| database.has_citus)),
+            database.search_path,
+            set_local(common.into_iter().chain(plan_settings(self.shared.can_reuse_plans)))
+        )
+    }
+
+    /// `BEGIN`, every setting and the statements `then` go in one round trip.
     async fn begin_with(
         &self,
+        pool: &PgPool,
         begin: &str,
-        settings: &[(&'static str, &str)],
+        then: &str,
         now: DateTime<Utc>,
     ) -> Result<GlobalTx> {
-        let time = now.to_rfc3339();
-        let common = [
-            ("role", self.shared.tenant_role.as_str()),
-            ("teamlore.now", &time),
-            // A plan made for a large org is wrong for a small one.
-            ("plan_cache_mode", "force_custom_plan"),
-            ("jit", "off"),
-        ];
-        let statement = format!(
-            "{begin}; SET LOCAL search_path = {}; {}",
-            self.shared.search_path,
-            set_local(common.into_iter().chain(settings.iter().copied()))
-        );
-        let inner = self.pool.begin_with(AssertSqlSafe(statement)).await?;
-        Ok(GlobalTx { inner, shared: Arc::clone(&self.shared), now, reuses_plans: false })
+        let statements = format!("{begin};{}{then}", self.preamble(now));
+        let inner =
+            on_a_live_connection(pool, || pool.begin_with(AssertSqlSafe(statements.clone())))
+                .await?;
+        Ok(GlobalTx { inner, store: self.clone(), now, reuses_plans: self.shared.can_reuse_plans })
     }
+
+    /// Runs a query for one value as a whole transaction, in one round trip.
+    pub(crate) async fn read_at_once<T>(&self, query: &str, now: DateTime<Utc>) -> Result<T>
+    where
+        T: for<'r> sqlx::Decode<'r, Postgres> + sqlx::Type<Postgres>,
+    {
+        let statements = format!("{}{query}", self.preamble(now));
+        let rows: Vec<PgRow> = on_a_live_connection(&self.pool, || {
+            sqlx::raw_sql(AssertSqlSafe(statements.clone())).fetch_all(&self.pool)
+        })
+        .await?;
+        Ok(rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?)
+    }
+}
+
+/// A pooled connection may have died while idle. `attempt` has changed nothing then, and is repeated on the next.
+async fn on_a_live_connection<T, F>(pool: &PgPool, attempt: impl Fn() -> F) -> sqlx::Result<T>
+where
+    F: Future<Output = sqlx::Result<T>>,
+{
+    let mut others = pool.size();
+    loop {
+        let outcome = timeout(2 * CONNECTION_TIMEOUT, attempt())
+            .await
+            .unwrap_or(Err(sqlx::Error::PoolTimedOut));
+        let was_dead = match &outcome {
+            Err(sqlx::Error::Io(_)) => true,
+            // The server said why it closed the connection.
+            Err(sqlx::Error::Database(error)) => {
+                error.code().is_some_and(|code| code.starts_with("57P") || code == "08P01")
+            }
+            _ => false,
+        };
+        if !was_dead || others == 0 {
+            return outcome;
+        }
+        others -= 1;
+    }
+}
+
+fn viewer_statements(viewer: Viewer<'_>) -> String {
+    let settings = viewer.settings();
+    let mut statements = set_local(settings.iter().map(|(name, value)| (*name, value.as_str())));
+    if !matches!(viewer, Viewer::Server(_)) {
+        statements += &list_visible_projects(viewer.org());
+    }
+    statements
+}
+
+fn list_visible_projects(org: OrgId) -> String {
+    format!("SELECT list_visible_projects({})", org.0)
 }
 
 impl GlobalTx {
     pub(crate) fn db(&mut self) -> &mut PgConnection {
-        self.shared.queries.fetch_add(1, Ordering::Relaxed);
+        self.store.shared.queries.fetch_add(1, Ordering::Relaxed);
         &mut self.inner
     }
 
@@ -183,21 +270,23 @@ impl GlobalTx {
     }
 
     /// Goes on inside an org, as the server, which sees all of it.
-    pub async fn enter(mut self, org: OrgId) -> Result<OrgTx> {
-        let viewer = Viewer::Server(org);
-        let settings = viewer.settings();
-        self.set(&settings.each_ref().map(|(name, value)| (*name, value.as_str()))).await?;
+    pub async fn enter(self, org: OrgId) -> Result<OrgTx> {
+        self.enter_as(Viewer::Server(org)).await
+    }
+
+    pub(crate) async fn enter_as(mut self, viewer: Viewer<'_>) -> Result<OrgTx> {
+        sqlx::raw_sql(AssertSqlSafe(viewer_statements(viewer))).execute(self.db()).await?;
         Ok(OrgTx::new(self, viewer))
     }
 
-    /// Turns cached query plans on or off, and returns whether they were on. They suit lookups and
-    /// writes by key, which take far longer to plan than to run and have one good plan.
-    pub async fn reuse_plans(&mut self, on: bool) -> Result<bool> {
-        if on != self.reuses_plans {
-            let mode = if on { "force_generic_plan" } else { "force_custom_plan" };
-            self.set(&[("plan_cache_mode", mode)]).await?;
+    /// Turns cached query plans on or off. They start on, and suit lookups and writes by key, which
+    /// take far longer to plan than to run. A list's best plan depends on the org and on the filter.
+    pub(crate) async fn reuse_plans(&mut self, on: bool) -> Result<()> {
+        if on != self.reuses_plans && self.store.shared.can_reuse_plans {
+            self.set(&plan_settings(on)).await?;
+            self.reuses_plans = on;
         }
-        Ok(std::mem::replace(&mut self.reuses_plans, on))
+        Ok(())
     }
 
     pub async fn commit(self) -> Result<()> {
@@ -229,6 +318,9 @@ impl OrgTx {
             looking_back: false,
             searches_commits: false,
             write_permit: None,
+            _connection_permit: None,
+            searcher: None,
+            changed_passages: ChangedPassages::default(),
         }
     }
 
@@ -238,6 +330,25 @@ impl OrgTx {
 
     pub(crate) fn sees_all_drafts(&self) -> bool {
         self.access.iter().any(|access| matches!(access, Access::Drafts | Access::Everything))
+    }
+
+    pub(crate) fn sees_everything(&self) -> bool {
+        self.access.contains(&Access::Everything)
+    }
+
+    /// The policies go by a list of projects that was made as the transaction began. This makes it again.
+    pub(crate) async fn relist_projects(&mut self) -> Result<()> {
+        self.searcher = None;
+        if !self.sees_everything() {
+            sqlx::raw_sql(AssertSqlSafe(list_visible_projects(self.org)))
+                .execute(self.db())
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_looking_back(&self) -> bool {
+        self.looking_back
     }
 
     /// From here on, memories are read and searched as they were at `then`.
@@ -268,7 +379,7 @@ impl OrgTx {
         &mut self,
         statements: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
     ) -> Result<T> {
-        if self.access.contains(&Access::Everything) {
+        if self.sees_everything() {
             return Ok(statements(self.db()).await?);
         }
         let usual = access_setting(&self.access);
@@ -300,15 +411,19 @@ impl OrgTx {
     ) -> Result<Result<T>> {
         match outcome {
             Err(fault) if !fault.is_refusal() => return Err(fault),
-            Ok(_) => sqlx::raw_sql("RELEASE step").execute(self.db()).await?,
+            Ok(_) => {
+                sqlx::raw_sql("RELEASE step").execute(self.db()).await?;
+            }
             Err(_) => {
                 self.events.truncate(savepoint.events);
                 self.lock_rank = savepoint.lock_rank;
                 self.live_memories_added = savepoint.live_memories_added;
                 self.reuses_plans = savepoint.reuses_plans;
-                sqlx::raw_sql("ROLLBACK TO step; RELEASE step").execute(self.db()).await?
+                sqlx::raw_sql("ROLLBACK TO step; RELEASE step").execute(self.db()).await?;
+                // The rollback has taken the list of projects back too.
+                self.searcher = None;
             }
-        };
+        }
         Ok(outcome)
     }
 
@@ -336,6 +451,8 @@ impl OrgTx {
 impl WriteTx {
     pub(crate) async fn lock_org(mut tx: OrgTx) -> Result<Self> {
         tx.lock(Lock::Write).await?;
+        // The lock's last holder may have made, restricted or merged a project.
+        tx.relist_projects().await?;
         Ok(Self(tx))
     }
 

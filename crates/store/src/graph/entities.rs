@@ -120,7 +120,7 @@ impl OrgTx {
     pub async fn entity_keys(&mut self, project_scope: &ProjectScope) -> Result<Vec<String>> {
         let mut sql = Sql::new(
             self.org,
-            "SELECT DISTINCT key FROM entity_names n JOIN entities e ON e.org_id = n.org_id AND e.id = entity_id",
+            "SELECT DISTINCT key FROM entity_names n JOIN entities e ON e.org_id = $1 AND e.id = entity_id",
         );
         sql.in_org("n").entity_in("e", project_scope).push(" LIMIT 20000").fetch_column(self).await
     }

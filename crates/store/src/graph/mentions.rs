@@ -60,16 +60,19 @@ impl OrgTx {
     pub(crate) async fn save_names(&mut self, entity: &Entity) -> Result<()> {
         let keys = entity.keys();
         let earlier = sqlx::query_scalar!(
-            "WITH new AS (
-                INSERT INTO entity_names (org_id, first_word, key, entity_id)
-                SELECT $1, split_part(key, ' ', 1), key, $2 FROM unnest($3::text[]) AS key
-            )
-            DELETE FROM entity_names WHERE org_id = $1 AND entity_id = $2 RETURNING key",
+            "DELETE FROM entity_names WHERE org_id = $1 AND entity_id = $2 RETURNING key",
+            self.org.0,
+            entity.id as _
+        );
+        let mut earlier: Vec<String> = earlier.fetch_all(self.db()).await?;
+        let insert = sqlx::query!(
+            "INSERT INTO entity_names (org_id, first_word, key, entity_id)
+            SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text FROM unnest($3::text[]) AS key",
             self.org.0,
             entity.id as _,
             keys as _
         );
-        let mut earlier: Vec<String> = earlier.fetch_all(self.db()).await?;
+        insert.execute(self.db()).await?;
         earlier.sort();
         if earlier == keys {
             return Ok(());
@@ -77,21 +80,26 @@ impl OrgTx {
 
         // Others' private memories are linked too, for those who see them.
         let terms: Vec<String> = keys.iter().flat_map(|key| names::index_terms(key)).collect();
+        let passages = self.passages_holding(&terms).await?;
+        self.reuse_plans(false).await?;
         let texts = sqlx::query!(
-            r#"SELECT id AS "id: MemoryId", concat_ws(' ', title, content) AS "text!" FROM memories WHERE org_id = $1 AND id IN (
-                SELECT memory_id FROM postings g JOIN passages p ON p.org_id = $1 AND p.id = g.passage_id
-                WHERE g.org_id = $1 AND term = ANY ($2) AND p.current
-            )"#,
+            r#"SELECT id AS "id: MemoryId", concat_ws(' ', title, content) AS "text!" FROM memories
+            WHERE org_id = $1 AND id IN (SELECT memory_id FROM passages WHERE org_id = $1 AND id = ANY ($2))"#,
             self.org.0,
-            terms as _
+            &passages
         );
         let texts = self.unrestricted(async |db| texts.fetch_all(db).await).await?;
-        let mentions = |text: String| keys.iter().any(|key| names::mentions(&text, key));
-        let found = texts.iter().filter(|row| mentions(names::key(&row.text))).map(|row| &row.id);
+        let find = tokio::task::spawn_blocking(move || {
+            let mentions = |text: String| keys.iter().any(|key| names::mentions(&text, key));
+            Vec::from_iter(
+                texts.into_iter().filter(|row| mentions(names::key(&row.text))).map(|row| row.id),
+            )
+        });
+        let found = find.await.map_err(teamlore_core::Error::internal)?;
         sqlx::query!("WITH gone AS (
                 DELETE FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND linked IS NULL AND memory_id <> ALL ($3)
             )
-            INSERT INTO entity_memories (org_id, entity_id, memory_id) SELECT $1, $2, unnest($3) ON CONFLICT DO NOTHING", self.org.0, entity.id as _, Vec::from_iter(found) as _)
+            INSERT INTO entity_memories (org_id, entity_id, memory_id) SELECT $1, $2, unnest($3) ON CONFLICT DO NOTHING", self.org.0, entity.id as _, found as _)
         .execute(self.db())
         .await?;
         Ok(())

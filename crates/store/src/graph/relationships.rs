@@ -16,8 +16,8 @@ use crate::{OrgTx, db::query::Sql};
 const SELECT_RELATIONSHIP: &str = r#"
     SELECT r.from_id AS "from", f.name AS from_name, r.kind, r.to_id AS "to", t.name AS to_name, r.strength, r.metadata
     FROM relationships r
-    JOIN entities f ON f.org_id = r.org_id AND f.id = r.from_id
-    JOIN entities t ON t.org_id = r.org_id AND t.id = r.to_id"#;
+    JOIN entities f ON f.org_id = $1 AND f.id = r.from_id
+    JOIN entities t ON t.org_id = $1 AND t.id = r.to_id"#;
 
 from_columns!(Relationship { from, from_name, kind, to, to_name, strength, metadata: json });
 

@@ -19,7 +19,7 @@ use crate::{OrgTx, Store, db::events::NewEvent, db::query::Sql};
 
 const SELECT_KEY: &str = "
     SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at,
-        coalesce(revoked_at, (SELECT removed_at FROM members WHERE org_id = c.org_id AND id = c.member_id)) AS revoked_at,
+        coalesce(revoked_at, (SELECT removed_at FROM members WHERE org_id = $1 AND id = c.member_id)) AS revoked_at,
         CASE WHEN c.projects IS NOT NULL
             THEN ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (c.projects) ORDER BY slug)
         END AS projects
@@ -42,22 +42,53 @@ from_columns!(Key {
 /// The console's credential is never listed: it has no secret, and revoking it would only lock its member out.
 const NOT_THE_CONSOLE: &str = " AND kind <> 'console'";
 
+/// What the SQL function `actor` returns.
+#[derive(serde::Deserialize)]
+struct ActorRow {
+    org: OrgId,
+    org_slug: String,
+    memory_quota: Option<i64>,
+    rate_limit: Option<i64>,
+    policy: Policy,
+    member: MemberId,
+    name: String,
+    role: Role,
+    kind: MemberKind,
+    credential: KeyId,
+    holder: Holder,
+    scopes: Vec<Scope>,
+    projects: Option<Vec<ProjectId>>,
+    expires_at: Option<DateTime<Utc>>,
+}
+
+fn into_actor(Json(row): Json<ActorRow>) -> Actor {
+    Actor {
+        org: row.org,
+        org_slug: row.org_slug,
+        member: row.member,
+        name: row.name,
+        role: row.role,
+        kind: row.kind,
+        credential: row.credential,
+        holder: row.holder,
+        granted: row.scopes,
+        projects: row.projects,
+        expires_at: row.expires_at,
+        is_narrowed: false,
+        memory_quota: row.memory_quota,
+        org_rate_limit: row.rate_limit,
+        policy: row.policy,
+    }
+}
+
 impl Store {
     /// Returns the actor for an API key, or `None` if the key does not work. It is read for every
     /// request, so that a revocation or a lowered role applies at once.
     #[instrument(level = "debug", skip_all)]
     pub async fn actor(&self, secret: &Secret, now: DateTime<Utc>) -> Result<Option<Actor>> {
-        let mut tx = self.begin_global(now).await?;
-        tx.reuse_plans(true).await?;
-        let found = sqlx::query!(r#"SELECT org_id AS "org: OrgId", credential_id AS "credential: KeyId" FROM credential_orgs WHERE hash = $1"#,
-            secret.hash()
-        )
-        .fetch_optional(tx.db())
-        .await?;
-        match found {
-            Some(found) => tx.enter(found.org).await?.actor(&found.credential).await,
-            None => Ok(None),
-        }
+        let query =
+            format!("SELECT actor_with_key(decode('{}', 'hex'))", hex::encode(secret.hash()));
+        Ok(self.read_at_once::<Option<_>>(&query, now).await?.map(into_actor))
     }
 }
 
@@ -66,37 +97,12 @@ impl OrgTx {
     /// removed.
     #[instrument(level = "debug", skip_all)]
     pub async fn actor(&mut self, credential: &KeyId) -> Result<Option<Actor>> {
-        let found = sqlx::query!(
-            r#"SELECT o.slug, o.memory_quota, o.rate_limit,
-                m.id AS "member: MemberId", m.name, m.role AS "role: Role", m.kind AS "kind: MemberKind",
-                c.holder AS "holder: Holder", c.scopes AS "scopes: Vec<Scope>",
-                c.projects AS "projects: Vec<ProjectId>", c.expires_at,
-                (SELECT policy FROM policies WHERE org_id = $1) AS "policy!: Json<Policy>"
-            FROM credentials c
-            JOIN members m ON m.org_id = c.org_id AND m.id = c.member_id
-            JOIN orgs o ON o.id = c.org_id
-            WHERE c.org_id = $1 AND c.id = $2 AND c.revoked_at IS NULL AND m.removed_at IS NULL
-                AND (c.expires_at IS NULL OR c.expires_at > clock())"#,
+        let actor = sqlx::query_scalar!(
+            r#"SELECT actor($1, $2) AS "actor: Json<ActorRow>""#,
             self.org.0,
             credential as _
         );
-        Ok(found.fetch_optional(self.db()).await?.map(|row| Actor {
-            org: self.org,
-            org_slug: row.slug,
-            member: row.member,
-            name: row.name,
-            role: row.role,
-            kind: row.kind,
-            credential: credential.clone(),
-            holder: row.holder,
-            granted: row.scopes,
-            projects: row.projects,
-            expires_at: row.expires_at,
-            is_narrowed: false,
-            memory_quota: row.memory_quota,
-            org_rate_limit: row.rate_limit,
-            policy: row.policy.0,
-        }))
+        Ok(actor.fetch_one(self.db()).await?.map(into_actor))
     }
 
     /// The returned key is the only one that ever carries its secret.

@@ -13,7 +13,7 @@ use crate::db::rows::from_columns;
 use crate::{OrgTx, db::events::NewEvent, db::query::Sql, on_conflict};
 
 const SELECT_MEMBER: &str = "
-    SELECT *, EXISTS (SELECT FROM memberships WHERE org_id = m.org_id AND member_id = m.id) AS signs_in FROM members m";
+    SELECT *, id IN (SELECT member_id FROM memberships WHERE org_id = $1) AS signs_in FROM members m";
 
 from_columns!(Member { id, name, role, kind, email, signs_in, created_at, removed_at });
 

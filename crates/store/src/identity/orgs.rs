@@ -125,8 +125,17 @@ impl OrgTx {
     pub async fn save_policy(&mut self, policy: &Policy) -> Result<()> {
         let forget = sqlx::query!("DELETE FROM org_domains WHERE org_id = $1", self.org.0);
         forget.execute(self.db()).await?;
-        let save = sqlx::query!("WITH domains AS (INSERT INTO org_domains (domain, org_id) SELECT DISTINCT unnest($3::text[]), $1::bigint)
-            UPDATE policies SET policy = $2 WHERE org_id = $1", self.org.0, Json(policy) as _, policy.allowed_domains as _);
+        let list = sqlx::query!(
+            "INSERT INTO org_domains (domain, org_id) SELECT DISTINCT unnest($2::text[]), $1::bigint",
+            self.org.0,
+            policy.allowed_domains as _
+        );
+        list.execute(self.db()).await?;
+        let save = sqlx::query!(
+            "UPDATE policies SET policy = $2 WHERE org_id = $1",
+            self.org.0,
+            Json(policy) as _
+        );
         save.execute(self.db()).await?;
         self.events.push(NewEvent::new(EventKind::PolicyUpdated, &"policy"));
         Ok(())

@@ -19,7 +19,7 @@ impl OrgTx {
         let mut sql = Sql::new(self.org,
             "SELECT id, position, name, issuer, claims, member_id AS member, scopes,
                 ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (c.projects)) AS projects
-            FROM trusts t JOIN credentials c ON c.org_id = t.org_id AND c.id = t.credential_id",
+            FROM trusts t JOIN credentials c ON c.org_id = $1 AND c.id = t.credential_id",
         );
         sql.in_org("t").push(" AND revoked_at IS NULL");
         sql

@@ -20,7 +20,7 @@ impl OrgTx {
     ) -> Result<()> {
         // Saying the same again does not reopen what a reviewer has answered.
         let is_repeat = sqlx::query_scalar!(
-            r#"SELECT EXISTS (SELECT FROM feedback f JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id
+            r#"SELECT EXISTS (SELECT FROM feedback f JOIN memories m ON m.org_id = $1 AND m.id = f.memory_id
                 WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer() AND f.version >= m.worded_version
                     AND vote = $3 AND ($4::text IS NULL OR note = $4)) AS "is_repeat!""#,
             self.org.0,

@@ -13,7 +13,7 @@ use crate::db::{query::Sql, transaction::TableNames};
 pub(crate) const IS_BRANCH_ONLY: &str = "m.branch_only AND m.anchors <> '[]'";
 
 const LAST_SEEN: &str =
-    "(SELECT last_seen_at FROM memory_usage WHERE org_id = m.org_id AND memory_id = m.id)";
+    "(SELECT last_seen_at FROM memory_usage WHERE org_id = $1 AND memory_id = m.id)";
 
 /// A setting of the org's policy that counts days.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ pub(crate) fn author([member, credential, client]: [&str; 3]) -> String {
     )
 }
 
-/// Whether a search must join `memories`. For most, the covering index on passages is enough.
+/// Whether a search must read `memories`. For most, what a passage copies from its memory is enough.
 pub(crate) fn needs_memories(filter: &Filter) -> bool {
     let mut trial = Sql::new(teamlore_core::id::OrgId(0), "");
     !trial.matching_own_columns(filter).sql().as_str().is_empty()
@@ -74,6 +74,7 @@ pub(crate) fn needs_memories(filter: &Filter) -> bool {
 
 impl Sql {
     pub fn in_scope(&mut self, table: &str, project_scope: &ProjectScope) -> &mut Self {
+        self.needs_fresh_plan = true;
         let column = format!("{table}.project_id");
         match project_scope {
             ProjectScope::Everywhere => return self,
@@ -93,6 +94,7 @@ impl Sql {
     fn matching_copied_columns(&mut self, table: &str, filter: &Filter) -> &mut Self {
         self.in_scope(table, &filter.project_scope);
         self.and(&format!("{table}.status = "), filter.status);
+        self.and(&format!("{table}.kind = ANY "), filter.kinds.as_ref());
         self.and(&format!("{table}.visibility = "), filter.visibility);
         self.and(&format!("{table}.author_id = "), filter.author.as_ref());
         if let Some(member) = &filter.seen_by {
@@ -104,9 +106,9 @@ impl Sql {
         match filter.liveness {
             Liveness::Any => self,
             // Asking for rejected memories by status finds them.
-            Liveness::Live if filter.status.is_some() => {
-                self.push(format_args!(" AND NOT is_retired({retirement})"))
-            }
+            Liveness::Live if filter.status.is_some() => self.push(format_args!(
+                " AND {table}.retired IS NULL AND NOT is_retired({retirement})"
+            )),
             Liveness::Live => self.push(format_args!(" AND is_live({table}.status, {retirement})")),
             Liveness::Retired(Retired::Expired) => {
                 self.push(format_args!(" AND {table}.retired IS NULL AND is_retired({retirement})"))
@@ -119,7 +121,6 @@ impl Sql {
     fn matching_own_columns(&mut self, filter: &Filter) -> &mut Self {
         // Every field is named, so a new one does not compile until it has its condition.
         let Filter {
-            kinds,
             tags,
             session,
             source_ref,
@@ -133,27 +134,26 @@ impl Sql {
             without_other_branches,
             branch,
             entity,
-            without_ids,
             files,
             // In `matching_copied_columns`.
             project_scope: _,
             status: _,
+            kinds: _,
             visibility: _,
             author: _,
             seen_by: _,
             liveness: _,
             // In `leaving_out`.
             without_noise: _,
+            without_ids: _,
             except: _,
         } = filter;
-        self.and("m.kind = ANY ", kinds.as_ref())
-            .and("m.tags @> ", Some(tags).filter(|tags| !tags.is_empty()))
+        self.and("m.tags @> ", Some(tags).filter(|tags| !tags.is_empty()))
             .and("m.session = ", session.as_ref())
             .and("m.source_ref = ", source_ref.as_ref())
             .and("m.importance >= ", *min_importance)
             .and("m.pinned = ", *pinned)
             .and("m.id = ANY ", only.as_ref())
-            .and("m.id <> ALL ", Some(without_ids).filter(|ids| !ids.is_empty()))
             .and(&format!("{} = ", tier()), *wanted_tier)
             .and("m.created_at >= ", *since)
             .and("m.created_at <= ", *until);
@@ -191,6 +191,7 @@ impl Sql {
             self.push(format_args!(" AND {id} NOT IN (SELECT m.id FROM memories m"));
             self.in_org("m").push(format_args!(" AND {})", is_noise()));
         }
+        self.and(&format!("{id} <> ALL "), Some(&filter.without_ids).filter(|ids| !ids.is_empty()));
         self.and(&format!("{id} <> "), filter.except.as_ref())
     }
 
@@ -208,6 +209,28 @@ impl Sql {
             self.push(format_args!(" AND p.memory_id IN (SELECT m.id FROM {} m", tables.memories));
             self.in_org("m").matching_own_columns(filter).push(")");
         }
+        self.leaving_out("p.memory_id", filter)
+    }
+
+    /// The same for the few passages whose `column` is among `keys`. Each is checked by itself.
+    pub fn passages_by_key<'a>(
+        &mut self,
+        tables: TableNames,
+        filter: &Filter,
+        column: &str,
+        keys: impl sqlx::Encode<'a, sqlx::Postgres> + sqlx::Type<sqlx::Postgres>,
+    ) -> &mut Self {
+        // OFFSET 0 keeps the planner from finding them by any other condition.
+        self.push(format_args!(" FROM (SELECT * FROM {} p", tables.passages));
+        self.in_org("p")
+            .and(&format!("{column} = ANY "), Some(keys))
+            .push(" OFFSET 0) p WHERE p.current");
+        self.matching_copied_columns("p", filter);
+        if needs_memories(filter) {
+            self.push(format_args!(" AND EXISTS (SELECT FROM {} m", tables.memories));
+            self.in_org("m").matching_own_columns(filter).push(" AND m.id = p.memory_id OFFSET 0)");
+        }
+        self.needs_fresh_plan = false;
         self.leaving_out("p.memory_id", filter)
     }
 }

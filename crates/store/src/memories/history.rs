@@ -40,7 +40,7 @@ impl OrgTx {
     ) -> Result<Page<Version>> {
         let mut sql = Sql::new(self.org, format!(
             "{}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at, {} AS actor, {} AS votes,
-                (SELECT {} FROM proposals p WHERE p.org_id = m.org_id AND p.id = m.proposal_id) AS proposed_by,
+                (SELECT {} FROM proposals p WHERE p.org_id = $1 AND p.id = m.proposal_id) AS proposed_by,
                 {} AS approvals,
                 (
                     SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
@@ -48,13 +48,13 @@ impl OrgTx {
                         FROM feedback f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.version = m.version AND vote = 'wrong'
                     ) it
                 ) AS objections
-            FROM memory_versions m",
+            FROM whole_versions m",
             select_state(limits::CONTENT_CHARS, "m.updated_at"),
             author(["m.actor_id", "m.actor_credential", "m.actor_client"]),
-            votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version"),
+            votes_where("v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version"),
             author(["p.author_id", "p.author_credential", "p.author_client"]),
             // A proposal that was undone and approved again has made two versions.
-            votes_where("v.org_id = m.org_id AND v.proposal_id = m.proposal_id AND v.created_at <= coalesce(m.replaced_at, 'infinity')"),
+            votes_where("v.org_id = $1 AND v.proposal_id = m.proposal_id AND v.created_at <= coalesce(m.replaced_at, 'infinity')"),
         ));
         sql.in_org("m").and("m.id = ", Some(id)).paged("m.version", true, page_request);
         let versions = sql.fetch_all(self).await?;
@@ -63,7 +63,7 @@ impl OrgTx {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn memory_version(&mut self, id: &MemoryId, version: i32) -> Result<WholeMemory> {
-        let mut sql = select_memories(self.org, "memory_versions", limits::DOCUMENT_CHARS);
+        let mut sql = select_memories(self.org, "whole_versions", limits::DOCUMENT_CHARS);
         sql.in_org("m").and("m.id = ", Some(id)).and("m.version = ", Some(version));
         let found = self.fetch_all_memories(sql).await?.pop();
         super::whole(
@@ -74,12 +74,15 @@ impl OrgTx {
     /// The version that a reviewer compares each draft with: its last confirmed one that was not undone, or else its first.
     #[instrument(level = "debug", skip_all)]
     pub async fn baselines(&mut self, drafts: &[&MemoryId]) -> Result<Vec<Memory>> {
-        let mut sql = select_memories(self.org, "memory_versions", limits::CONTENT_CHARS);
+        if drafts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut sql = select_memories(self.org, "whole_versions", limits::CONTENT_CHARS);
         sql.in_org("m").and("m.id = ANY ", Some(drafts)).push(
             " AND m.version = (
-                SELECT version FROM memory_versions v WHERE v.org_id = m.org_id AND v.id = m.id AND visibility = 'team'
+                SELECT version FROM memory_versions v WHERE v.org_id = $1 AND v.id = m.id AND visibility = 'team'
                     AND (version = 1 OR NOT EXISTS (
-                        SELECT FROM memory_versions undo WHERE undo.org_id = v.org_id AND undo.id = v.id
+                        SELECT FROM memory_versions undo WHERE undo.org_id = $1 AND undo.id = v.id
                             AND undo.version = v.version + 1 AND undo.change = 'reverted' AND undo.status <> v.status
                     ))
                 ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1

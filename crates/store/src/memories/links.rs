@@ -104,9 +104,7 @@ impl OrgTx {
             self.org.0,
             project as _
         );
-        let before = self.reuse_plans(true).await?;
-        let overruled = overruled.fetch_all(self.db()).await?;
-        self.reuse_plans(before).await.map(|_| overruled)
+        Ok(overruled.fetch_all(self.db()).await?)
     }
 
     /// Records a member's change to a link. The event is seen only by those who see both ends.
@@ -182,26 +180,30 @@ impl OrgTx {
         Ok(())
     }
 
-    /// Removes one memory from the linking queue and returns it: `memory` if given, or else any.
+    /// Removes up to `limit` memories from the linking queue and returns them: those of `among`, if given.
     /// Skips memories that still wait for their first embedding.
-    #[instrument(level = "debug", skip_all)]
     pub async fn take_next_to_link(
         &mut self,
-        memory: Option<&MemoryId>,
-    ) -> Result<Option<MemoryId>> {
-        let next = sqlx::query_scalar!(
-            r#"DELETE FROM memories_to_link WHERE org_id = $1 AND memory_id = (
-                SELECT memory_id FROM memories_to_link w
-                WHERE org_id = $1 AND ($2::text IS NULL OR memory_id = $2) AND (
-                    SELECT model IS NULL FROM passages p
-                    WHERE p.org_id = $1 AND p.memory_id = w.memory_id AND current ORDER BY id LIMIT 1
-                ) IS NOT TRUE
-                LIMIT 1
-            ) RETURNING memory_id AS "id: MemoryId""#,
-            self.org.0,
-            memory as _
-        );
-        Ok(next.fetch_optional(self.db()).await?)
+        among: Option<&[MemoryId]>,
+        limit: usize,
+    ) -> Result<Vec<MemoryId>> {
+        let mut sql = Sql::new(self.org, "SELECT memory_id FROM memories_to_link w");
+        sql.in_org("w").and("memory_id = ANY ", among).push(format_args!(
+            " AND (
+                SELECT model IS NULL FROM passages p WHERE p.org_id = $1 AND p.memory_id = w.memory_id AND current
+                ORDER BY id + 0 LIMIT 1
+            ) IS NOT TRUE LIMIT {limit}"
+        ));
+        let next: Vec<MemoryId> = sql.fetch_column(self).await?;
+        if !next.is_empty() {
+            let take = sqlx::query!(
+                "DELETE FROM memories_to_link WHERE org_id = $1 AND memory_id = ANY ($2)",
+                self.org.0,
+                next as _
+            );
+            take.execute(self.db()).await?;
+        }
+        Ok(next)
     }
 
     /// Returns the links between any of `ids` and memories that pass `other_end`. `with_sources`

@@ -81,8 +81,8 @@ pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
             m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at,
             CASE WHEN length(m.attributes::text) <= {max_chars} THEN m.attributes ELSE '{{}}' END AS attributes,
             coalesce(m.retired, CASE WHEN m.expires_at <= {at} THEN 'expired' END) AS retired,
-            (SELECT id FROM memories WHERE org_id = m.org_id AND id = m.superseded_by) AS superseded_by,
-            (SELECT slug FROM projects WHERE org_id = m.org_id AND id = m.project_id) AS project"
+            (SELECT id FROM memories WHERE org_id = $1 AND id = m.superseded_by) AS superseded_by,
+            (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id) AS project"
     )
 }
 
@@ -102,26 +102,26 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
                     'wrong', count(*) FILTER (WHERE vote = 'wrong')
                 )
                 FROM feedback f
-                WHERE f.org_id = m.org_id AND f.memory_id = m.id AND NOT f.answered
+                WHERE f.org_id = $1 AND f.memory_id = m.id AND NOT f.answered
                     AND f.version BETWEEN m.worded_version AND m.version
             ) AS feedback,
             ARRAY(
-                SELECT other_id FROM open_conflicts c WHERE c.org_id = m.org_id AND c.memory_id = m.id ORDER BY 1
+                SELECT other_id FROM open_conflicts c WHERE c.org_id = $1 AND c.memory_id = m.id ORDER BY 1
             ) AS conflicts_with,
             coalesce((
-                SELECT broken FROM seen_anchors a WHERE a.org_id = m.org_id AND a.memory_id = m.id
+                SELECT broken FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id
                     AND (broken->>'since')::timestamptz <= clock() AND anchor IN (SELECT jsonb_array_elements(m.anchors))
                 ORDER BY broken->>'since', key LIMIT 1
             ), (
                 SELECT stale FROM outdated_imports o
-                WHERE o.org_id = m.org_id AND o.memory_id = m.id AND (stale->>'since')::timestamptz <= clock()
+                WHERE o.org_id = $1 AND o.memory_id = m.id AND (stale->>'since')::timestamptz <= clock()
             )) AS stale,
             ARRAY(
                 SELECT p.memory_ids[1] FROM open_proposals p
-                WHERE p.org_id = m.org_id AND p.successor_id = m.id AND p.on_confirmation AND m.status = 'draft'
+                WHERE p.org_id = $1 AND p.successor_id = m.id AND p.on_confirmation AND m.status = 'draft'
                 ORDER BY p.position
             ) AS supersedes
-        FROM {table} m LEFT JOIN memory_usage u ON u.org_id = m.org_id AND u.memory_id = m.id"
+        FROM {table} m LEFT JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id"
     ))
 }
 
@@ -145,13 +145,6 @@ impl OrgTx {
         Ok(memories.into_iter().map(|memory| self.with_confidence(memory)).collect())
     }
 
-    async fn look_up_memories(&mut self, sql: Sql) -> Result<Vec<Memory>> {
-        let before = self.reuse_plans(true).await?;
-        let memories = self.fetch_all_memories(sql).await?;
-        self.reuse_plans(before).await?;
-        Ok(memories)
-    }
-
     #[instrument(level = "debug", skip_all)]
     pub async fn memory(&mut self, id: &MemoryId) -> Result<WholeMemory> {
         whole(
@@ -165,7 +158,7 @@ impl OrgTx {
 
     async fn look_up_memory(&mut self, mut sql: Sql, id: &MemoryId) -> Result<Memory> {
         sql.in_org("m").and("m.id = ", Some(id));
-        self.look_up_memories(sql).await?.pop().ok_or_else(|| id.not_found())
+        self.fetch_all_memories(sql).await?.pop().ok_or_else(|| id.not_found())
     }
 
     /// Returns the memories among `ids` that the viewer can see, with `content` cut to `max_chars`.
@@ -180,7 +173,7 @@ impl OrgTx {
         }
         let mut sql = select_memories(self.org, self.tables().memories, max_chars);
         sql.in_org("m").and("m.id = ANY ", Some(ids));
-        let memories = self.look_up_memories(sql).await?;
+        let memories = self.fetch_all_memories(sql).await?;
         Ok(memories.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 

@@ -27,7 +27,7 @@ impl OrgTx {
              ), same_text AS (
                  SELECT $2::text AS id
                  UNION SELECT id FROM memory_versions WHERE org_id = $1
-                     AND content_hash IN (SELECT content_hash FROM memory_versions WHERE org_id = $1 AND id = $2 AND content <> '')
+                     AND content_hash IN (SELECT content_hash FROM memory_versions WHERE org_id = $1 AND id = $2 AND retired IS DISTINCT FROM 'purged')
              ), derived AS (
                  SELECT id, id = $2 AS from_this FROM same_text
                  UNION SELECT from_id, from_this FROM links l JOIN derived ON to_id = derived.id WHERE l.org_id = $1 AND kind = 'derived_from'
@@ -79,10 +79,14 @@ impl WriteTx {
     ) -> Result<WholeMemory> {
         let org = self.org;
         let id = &memory.id;
+        let passages = sqlx::query_scalar!(
+            "DELETE FROM passages WHERE org_id = $1 AND memory_id = $2 RETURNING id",
+            org.0,
+            id as _
+        );
+        let passages = self.unrestricted(async |db| passages.fetch_all(db).await).await?;
+        self.changed_passages.ids.extend(passages);
         self.unrestricted(async |db| {
-sqlx::query!("DELETE FROM postings WHERE org_id = $1
-                 AND passage_id IN (SELECT id FROM passages WHERE org_id = $1 AND memory_id = $2)", org.0, id as _).execute(&mut *db).await?;
-sqlx::query!("DELETE FROM passages WHERE org_id = $1 AND memory_id = $2", org.0, id as _).execute(&mut *db).await?;
 // What was decided about other memories stays on record, without its words.
 sqlx::query!("UPDATE memory_versions SET reason = NULL WHERE org_id = $1
                  AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))", org.0, id as _).execute(&mut *db).await?;

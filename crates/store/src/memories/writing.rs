@@ -65,15 +65,13 @@ fn select_new_memory(org: OrgId) -> Sql {
     ))
 }
 
-const STATE_COLUMNS: &str = "content, content_hash, title, kind, status, retired, superseded_by,
+const STATE_COLUMNS: &str = "title, kind, status, retired, superseded_by,
     project_id, visibility, context, tags, importance, source_ref, session, anchors, attributes,
     pinned, expires_at, flagged";
 
 /// Binds the values of [`STATE_COLUMNS`].
 fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
     sql.separated(", ")
-        .push_bind(&state.content)
-        .push_bind(content_hash(&state.content))
         .push_bind(&state.title)
         .push_bind(state.kind)
         .push_bind(state.status)
@@ -107,7 +105,7 @@ impl OrgTx {
     ) -> Result<WholeMemory> {
         let mut sql = Sql::new(self.org, format!(
             "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id, author_credential, author_client,
-                approvals, branch, commit, branch_only, {STATE_COLUMNS})
+                approvals, branch, commit, branch_only, content, content_hash, {STATE_COLUMNS})
             VALUES ($1, 1, 1, 1, "
         ));
         let branch_only = cause.may_be_branch_only && self.is_branch_only(state).await?;
@@ -127,6 +125,8 @@ impl OrgTx {
             .push_bind(&self.head.branch)
             .push_bind(&self.head.commit)
             .push_bind(branch_only)
+            .push_bind(&state.content)
+            .push_bind(content_hash(&state.content))
             .push("");
         push_state(&mut sql, state)?;
         sql.push(")").execute(self).await?;
@@ -154,6 +154,20 @@ impl WriteTx {
             self.org,
             "UPDATE memories m SET version = version + 1, updated_at = greatest(updated_at, clock()), ",
         );
+        if state.content != before.state.content {
+            let keep_text = sqlx::query!(
+                "UPDATE memory_versions SET content = $3 WHERE org_id = $1 AND id = $2 AND content IS NULL",
+                self.org.0,
+                id as _,
+                before.state.content
+            );
+            self.unrestricted(async |db| keep_text.execute(db).await).await?;
+            sql.push("content = ")
+                .push_bind(&state.content)
+                .push(", content_hash = ")
+                .push_bind(content_hash(&state.content))
+                .push(", ");
+        }
         if passages.is_some() {
             sql.push("indexed_version = version + 1, ");
         }
@@ -176,6 +190,8 @@ impl WriteTx {
             self.insert_passages(id, None, passages).await?;
             self.drop_mentions_in(id).await?;
             self.find_mentions_in(id, state).await?;
+        } else if state.labels() != before.state.labels() {
+            self.relabel(id, &state.labels()).await?;
         }
         let memory = self.record_version(id, cause).await?;
         self.live_memories_added +=
@@ -185,7 +201,8 @@ impl WriteTx {
 }
 
 impl OrgTx {
-    /// Copies the memory's row into its history. A new column of `memories` belongs in both lists.
+    /// Copies the memory's row into its history, except the text, which follows once it is replaced.
+    /// A new column of `memories` belongs in both lists.
     async fn record_version(
         &mut self,
         id: &MemoryId,
@@ -197,13 +214,13 @@ impl OrgTx {
                  WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
              )
              INSERT INTO memory_versions (
-                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
+                 org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
                  source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  change, reason, actor_id, actor_credential, actor_client, proposal_id
              ) SELECT
-                 org_id, id, position, version, indexed_version, worded_version, worded_by, content, content_hash,
+                 org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
                  source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,

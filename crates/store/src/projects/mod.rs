@@ -13,7 +13,7 @@ use crate::db::rows::from_columns;
 use crate::{Job, OrgTx, WriteTx, db::events::NewEvent, db::query::Sql, on_conflict};
 
 const SELECT_PROJECT: &str = "
-    SELECT p.*, ARRAY(SELECT remote FROM project_remotes WHERE org_id = $1 AND project_id = p.id ORDER BY remote) AS remotes
+    SELECT p.*, sees_project(p.id) AS is_listed, ARRAY(SELECT remote FROM project_remotes WHERE org_id = $1 AND project_id = p.id ORDER BY remote) AS remotes
     FROM projects p";
 
 from_columns!(Project {
@@ -28,13 +28,49 @@ from_columns!(Project {
     created_at
 });
 
+/// The addresses under which a project may have `remote`, its own first.
+fn addresses(remote: &Remote) -> impl Iterator<Item = String> {
+    [remote.clone()].into_iter().chain(remote.other_addresses()).map(|address| address.to_string())
+}
+
+struct Found {
+    project: Project,
+    /// Null or false if the project has become visible since the transaction began.
+    is_listed: Option<bool>,
+}
+
+from_columns!(Found { project: nested, is_listed });
+
 impl OrgTx {
     /// Finds a project by its slug or its id.
     #[instrument(level = "debug", skip_all)]
     pub async fn project_named(&mut self, name: &str) -> Result<Option<Project>> {
         let mut sql = Sql::new(self.org, SELECT_PROJECT);
         sql.in_org("p").push(" AND ").push_bind(name).push(" IN (id, slug) ORDER BY position");
-        sql.fetch_optional(self).await
+        self.fetch_project(sql).await
+    }
+
+    /// Finds the project that claims the first of `remotes` that any does, if the viewer can see it.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn project_at(&mut self, remotes: &[&Remote]) -> Result<Option<Project>> {
+        let addresses = Vec::from_iter(remotes.iter().flat_map(|remote| addresses(remote)));
+        let mut sql = Sql::new(self.org, SELECT_PROJECT);
+        sql.in_org("p")
+            .push(" AND id = (SELECT project_id FROM project_remotes r")
+            .in_org("r")
+            .and("remote = ANY ", Some(&addresses));
+        sql.push(" ORDER BY array_position(").push_bind(&addresses).push(", remote) LIMIT 1)");
+        self.fetch_project(sql).await
+    }
+
+    async fn fetch_project(&mut self, mut sql: Sql) -> Result<Option<Project>> {
+        let Some(Found { project, is_listed }) = sql.fetch_optional(self).await? else {
+            return Ok(None);
+        };
+        if is_listed != Some(true) {
+            self.relist_projects().await?;
+        }
+        Ok(Some(project))
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -45,19 +81,11 @@ impl OrgTx {
     /// The project that claims `remote`, whether or not the viewer can see it.
     #[instrument(level = "debug", skip_all)]
     pub async fn remote_owner(&mut self, remote: &Remote) -> Result<Option<ProjectId>> {
-        for address in [remote.clone()].into_iter().chain(remote.other_addresses()) {
-            if let Some(owner) = self.owner_of_address(&address).await? {
-                return Ok(Some(owner));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn owner_of_address(&mut self, remote: &Remote) -> Result<Option<ProjectId>> {
         let owner = sqlx::query_scalar!(
-            r#"SELECT project_id AS "id: ProjectId" FROM project_remotes WHERE org_id = $1 AND remote = $2"#,
+            r#"SELECT project_id AS "id: ProjectId" FROM project_remotes WHERE org_id = $1 AND remote = ANY ($2)
+            ORDER BY array_position($2, remote) LIMIT 1"#,
             self.org.0,
-            remote as _
+            &Vec::from_iter(addresses(remote))
         );
         Ok(owner.fetch_optional(self.db()).await?)
     }
@@ -106,6 +134,8 @@ impl WriteTx {
     /// Moves all that names `from` to `into`, history too, as a rename would.
     #[instrument(level = "debug", skip_all)]
     pub async fn merge_project(&mut self, from: &Project, into: &Project) -> Result<Project> {
+        self.reuse_plans(false).await?;
+        self.changed_passages.is_all = true;
         self.move_commits(&from.id, &into.id).await?;
         let org = self.org;
 

@@ -49,18 +49,21 @@ impl OrgTx {
     /// Links between team memories: conflicts found among confirmed ones, then the closest pairs.
     #[instrument(level = "debug", skip_all)]
     pub async fn links_to_curate(&mut self, project_scope: &ProjectScope) -> Result<Vec<Link>> {
-        let mut sql = Sql::new(self.org, format!(
-            "{SELECT_LINK}
-            JOIN live_memories a ON a.org_id = l.org_id AND a.id = l.from_id AND a.visibility = 'team'
-            JOIN live_memories b ON b.org_id = l.org_id AND b.id = l.to_id AND b.visibility = 'team'"
-        ));
+        let mut sql = Sql::new(
+            self.org,
+            format!(
+                "{SELECT_LINK}
+            JOIN live_memories a ON a.org_id = $1 AND a.id = l.from_id AND a.visibility = 'team'
+            JOIN live_memories b ON b.org_id = $1 AND b.id = l.to_id AND b.visibility = 'team'"
+            ),
+        );
         sql.in_org("l").in_scope("a", project_scope).push(format_args!(
             " AND (
                 l.kind = 'contradicts' AND NOT l.settled AND l.author_id IS NULL
                     AND a.status = 'confirmed' AND b.status = 'confirmed'
                 OR l.kind = 'related' AND l.similarity >= {NEAR_DUPLICATE}
                     AND a.project_id IS NOT DISTINCT FROM b.project_id
-                    AND NOT EXISTS (SELECT FROM links c WHERE c.org_id = l.org_id AND c.kind = 'contradicts'
+                    AND NOT EXISTS (SELECT FROM links c WHERE c.org_id = $1 AND c.kind = 'contradicts'
                         AND c.from_id IN (a.id, b.id) AND c.to_id IN (a.id, b.id))
             )
             AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)

@@ -74,12 +74,12 @@ impl WriteTx {
     ) -> Result<bool> {
         let query = sqlx::query_scalar!(
             r#"SELECT EXISTS (
-                SELECT FROM proposals WHERE org_id = $1 AND memory_ids @> ARRAY[$2] AND id <> ALL ($4)
+                SELECT FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids) AND id <> ALL ($4)
                     AND (status = 'approved' AND decided_at > $5 OR status = 'open' AND author_id IS NOT NULL AND created_at > $5)
             ) OR EXISTS (
                 SELECT FROM votes WHERE org_id = $1 AND memory_id = $2 AND version = $3 AND member_id <> viewer() AND NOT undone
             ) OR EXISTS (
-                SELECT FROM feedback f JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id
+                SELECT FROM feedback f JOIN memories m ON m.org_id = $1 AND m.id = f.memory_id
                 WHERE f.org_id = $1 AND memory_id = $2 AND f.version = $3 AND vote = 'wrong' AND m.worded_version = $3
             ) AS "is_built_on!""#,
             self.org.0,

@@ -53,7 +53,7 @@ impl OrgTx {
         &mut self,
         ids: &[&MemoryId],
     ) -> Result<HashMap<MemoryId, ReviewDetails>> {
-        let its = "it.org_id = m.org_id AND it.memory_id = m.id";
+        let its = "it.org_id = $1 AND it.memory_id = m.id";
         let mut sql = Sql::new(self.org, format!(
             "SELECT m.id, {} AS votes,
                 (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it WHERE {its}) AS conflicts,
@@ -66,7 +66,7 @@ impl OrgTx {
                     ) it WHERE {its} AND vote = 'wrong'
                 ) AS objections
             FROM memories m",
-            votes_where("v.org_id = m.org_id AND v.memory_id = m.id AND v.version = m.version AND NOT v.undone"),
+            votes_where("v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version AND NOT v.undone"),
         ));
         sql.in_org("m").and("m.id = ANY ", Some(ids));
         let rows: Vec<Row> = sql.fetch_all(self).await?;

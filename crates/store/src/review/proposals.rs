@@ -91,6 +91,16 @@ from_columns!(Proposal {
     decided_at,
 });
 
+impl Sql {
+    /// Keeps the proposals `p` that name `memory`, if given. Unlike `@>`, this is tested before the slower policy.
+    fn naming(&mut self, memory: Option<&MemoryId>) -> &mut Self {
+        match memory {
+            Some(id) => self.push(" AND ").push_bind(id).push(" = ANY (p.memory_ids)"),
+            None => self,
+        }
+    }
+}
+
 fn select_proposals(org: OrgId) -> Sql {
     Sql::new(org, format!(
         "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets, p.successor_id AS successor,
@@ -98,7 +108,7 @@ fn select_proposals(org: OrgId) -> Sql {
             {} AS author, {} AS votes
         FROM proposals_now p",
         author(["p.author_id", "p.author_credential", "p.author_client"]),
-        votes_where("v.org_id = p.org_id AND v.proposal_id = p.id"),
+        votes_where("v.org_id = $1 AND v.proposal_id = p.id"),
     ))
 }
 
@@ -112,11 +122,19 @@ impl OrgTx {
         let id = ProposalId::random();
         let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set)?;
         let by_member = !justification.by_curator;
+        let mut successor_wording = None;
+        if let Some(successor) = change_set.successor().filter(|_| !justification.on_confirmation) {
+            let wording = sqlx::query_scalar!(
+                "SELECT worded_version FROM memories WHERE org_id = $1 AND id = $2",
+                self.org.0,
+                successor as _
+            );
+            successor_wording = wording.fetch_optional(self.db()).await?;
+        }
         sqlx::query!("INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
                 successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential, author_client,
                 only_for, branch, successor_wording)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19,
-                (SELECT worded_version FROM memories WHERE org_id = $1 AND id = $10 AND NOT $11))", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, targets, steps, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _, self.head.branch.clone().filter(|_| by_member))
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, targets, steps, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _, self.head.branch.clone().filter(|_| by_member), successor_wording)
         .execute(self.db())
         .await?;
         let event = self.proposal_event(EventKind::ProposalCreated, &id).await?;
@@ -176,7 +194,7 @@ impl OrgTx {
         version: i32,
     ) -> Result<Vec<Proposal>> {
         let mut sql = select_proposals(self.org);
-        sql.in_org("p").and("p.memory_ids @> ", Some([id]));
+        sql.in_org("p").naming(Some(id));
         sql.push(" AND p.status = 'open' AND p.versions[array_position(p.memory_ids, ")
             .push_bind(id);
         sql.push(")] = ").push_bind(version).push(" ORDER BY p.position").fetch_all(self).await
@@ -210,7 +228,7 @@ impl OrgTx {
     ) -> Result<NewEvent> {
         let about = sqlx::query!(
             r#"SELECT m.project_id AS "project_id: ProjectId", p.only_for AS "only_for: MemberId"
-            FROM proposals p JOIN memories m ON m.org_id = p.org_id AND m.id = p.memory_ids[1]
+            FROM proposals p JOIN memories m ON m.org_id = $1 AND m.id = p.memory_ids[1]
             WHERE p.org_id = $1 AND p.id = $2"#,
             self.org.0,
             id as _
@@ -243,7 +261,11 @@ impl OrgTx {
     ) -> Result<Page<Proposal>> {
         let mut sql = select_proposals(self.org);
         sql.in_org("p").and("p.status_now = ", Some(status));
-        sql.and("p.memory_ids @> ", memory.map(|id| [id]))
+        // Naming the stored status too spares the proposals that cannot have it.
+        let stored =
+            if status == ProposalStatus::OutOfDate { ProposalStatus::Open } else { status };
+        sql.and("p.status = ANY ", Some([status, stored]))
+            .naming(memory)
             .push(" AND EXISTS (SELECT FROM memories m");
         sql.in_org("m").in_scope("m", project_scope).push(" AND m.id = ANY (p.memory_ids))");
         sql.paged("p.position", true, page_request);
@@ -256,6 +278,9 @@ impl OrgTx {
         &mut self,
         ids: &[&str],
     ) -> Result<Vec<(Proposal, Option<State>)>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
         let states = sqlx::query!(
             r#"SELECT id AS "id: ProposalId", steps->0->'state' AS "state!: Json<StoredState>"
             FROM proposals WHERE org_id = $1 AND id = ANY ($2) AND steps->0 IS NOT NULL"#,

@@ -5,7 +5,7 @@ use teamlore_core::{
     Result,
     code::notes,
     id::MemoryId,
-    memories::{Filter, Liveness, ProjectScope, Visibility},
+    memories::{Filter, Liveness, ProjectScope, Status, Visibility},
     page::{Page, PageRequest},
     review::{ItemType, QueueHealth, ReviewQueue},
 };
@@ -35,10 +35,10 @@ const RANK: &str = "
 /// When an item began to wait: when it was proposed, became a team draft, or was first doubted.
 const WAITING_SINCE: &str = "
     coalesce(CASE item_type
-        WHEN 'draft' THEN (
+        WHEN 'draft' THEN CASE WHEN version > 1 THEN (
             SELECT max(replaced_at) FROM memory_versions v
             WHERE v.org_id = $1 AND v.id = item.id AND (status <> 'draft' OR visibility <> 'team')
-        )
+        ) END
         WHEN 'conflict' THEN (
             SELECT min(created_at) FROM links l WHERE l.org_id = $1 AND from_id = item.id AND kind = 'contradicts' AND NOT settled
         )
@@ -51,75 +51,144 @@ const WAITING_SINCE: &str = "
         )
     END, created_at)";
 
+/// The rank of a draft that nothing moves up the queue, but for its position.
+const PLAIN_RANK: i64 = 3 << 60 | 65_535 << 44;
+
+/// One page of the queue.
+#[derive(Clone, Copy)]
+struct QueuePage {
+    request: PageRequest,
+    /// When the first page was read, if this is a later one.
+    started: Option<DateTime<Utc>>,
+}
+
 impl Sql {
-    /// An item's sort key on a page that follows others. What may have moved up the queue since the
-    /// first page was `started` goes last instead, so that the cursor cannot have passed it.
-    fn rank_since(&mut self, started: Option<DateTime<Utc>>) -> &mut Self {
-        if started.is_none() {
-            return self.push(RANK);
-        }
-        self.push("CASE WHEN memory_id IN (WITH started (at) AS (SELECT ").push_bind(started).push(format_args!(
-            ")
-                SELECT memory_id FROM memory_usage, started WHERE org_id = $1 AND last_seen_at > at
-                UNION SELECT memory_id FROM feedback, started WHERE org_id = $1 AND vote = 'wrong' AND created_at > at
-                UNION SELECT memory_id FROM broken_anchors, started WHERE org_id = $1 AND (broken->>'since')::timestamptz > at
-                UNION SELECT unnest(ARRAY[from_id, to_id]) FROM links, started WHERE org_id = $1 AND kind = 'contradicts' AND created_at > at
-            ) THEN (4::bigint << 60) | (position * 2 + (item_type = 'proposal')::integer) ELSE {RANK} END"
-        ))
-    }
-    /// `FROM … WHERE …` for the items that pass the queue's filters.
-    fn waiting(&mut self, queue: &ReviewQueue, project_scope: ProjectScope) -> &mut Self {
-        let filter = Filter { visibility: Some(Visibility::Team), ..queue.filter(project_scope) };
+    /// Adds the sets of memories and proposals that stand out. All are small beside the drafts.
+    fn with_what_stands_out(&mut self, started: Option<DateTime<Utc>>) -> &mut Self {
         self.push(
-            " FROM (WITH
+            "WITH
             conflicts AS MATERIALIZED (SELECT memory_id, other_id, forward FROM open_conflicts WHERE org_id = $1),
-            proposals AS MATERIALIZED (
+            proposed AS MATERIALIZED (
                 SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at FROM open_proposals
                 WHERE org_id = $1
             ),
             disputed AS MATERIALIZED (
                 SELECT memory_id FROM standing_feedback WHERE org_id = $1 AND vote = 'wrong'
-                UNION SELECT memory_id FROM votes v
-                JOIN memories m ON (m.org_id, m.id, m.version) = (v.org_id, memory_id, v.version)
+                UNION SELECT memory_id FROM votes v JOIN memories m ON m.org_id = $1 AND m.id = memory_id AND m.version = v.version
                 WHERE v.org_id = $1 AND verdict IN ('draft', 'rejected') AND NOT undone
             ),
             stale AS MATERIALIZED (SELECT memory_id FROM broken_anchors WHERE org_id = $1),
+            merged AS MATERIALIZED (SELECT id FROM merged_items WHERE org_id = $1),
             unsettled AS MATERIALIZED (
                 SELECT memory_id FROM (
                     SELECT memory_id, other_id FROM conflicts WHERE forward
-                    EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposals, generate_series(1, 2) side
+                    EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposed, generate_series(1, 2) side
                 ) pairs JOIN memories o ON o.org_id = $1 AND o.id = other_id WHERE o.status = 'confirmed' AND o.visibility = 'team'
             ),
-            items AS (
-                SELECT m.id, m.id AS memory_id, 1 AS place, m.position, m.author_id, m.created_at, CASE
+            moved AS MATERIALIZED (",
+        );
+        // What may have moved up the queue since the first page goes last instead, so that the cursor cannot have passed it.
+        let Some(started) = started else {
+            return self.push("SELECT '' AS memory_id WHERE false)");
+        };
+        self.push("WITH started (at) AS (SELECT ").push_bind(started).push(
+            ")
+                SELECT memory_id FROM memory_usage, started WHERE org_id = $1 AND last_seen_at > at
+                UNION SELECT memory_id FROM feedback, started WHERE org_id = $1 AND vote = 'wrong' AND created_at > at
+                UNION SELECT memory_id FROM broken_anchors, started WHERE org_id = $1 AND (broken->>'since')::timestamptz > at
+                UNION SELECT unnest(ARRAY[from_id, to_id]) FROM links, started WHERE org_id = $1 AND kind = 'contradicts' AND created_at > at
+            )",
+        )
+    }
+
+    /// Adds the ids of the memories that may be on a page: all that stand out, and of the other drafts
+    /// the next most recalled and the next oldest. So a page costs the same however many drafts wait.
+    fn on_page(&mut self, drafts: &Filter, page: PageRequest) -> &mut Self {
+        let after = page.after.unwrap_or(0);
+        let rows = page.rows_to_fetch();
+        self.push(
+            "WITH standing_out AS (
+                SELECT memory_id FROM conflicts UNION SELECT * FROM disputed UNION SELECT * FROM stale
+                UNION SELECT * FROM merged UNION SELECT * FROM moved
+            )
+            SELECT * FROM standing_out UNION (SELECT id FROM (
+                SELECT m.id, (3::bigint << 60) | ((65535 - least(recall_count, 65535)) << 44) | (m.position * 2) AS rank
+                FROM memories m JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id",
+        );
+        self.where_memories(drafts)
+            .push(" AND m.id NOT IN (SELECT * FROM standing_out)) recalled WHERE rank > ");
+        self.push_bind(after)
+            .push(" ORDER BY rank LIMIT ")
+            .push_bind(rows)
+            .push(") UNION (SELECT m.id FROM memories m");
+        self.where_memories(drafts)
+            .and("m.position > ", Some(after.saturating_sub(PLAIN_RANK).div_euclid(2)));
+        self.push(
+            " AND m.id NOT IN (SELECT * FROM standing_out)
+                AND NOT EXISTS (SELECT FROM memory_usage u WHERE u.org_id = $1 AND u.memory_id = m.id OFFSET 0)
+            ORDER BY m.position LIMIT ",
+        );
+        self.push_bind(rows).push(")")
+    }
+
+    /// `FROM … WHERE …` for the items that pass the queue's filters. With a `page`, it may leave out those of other pages.
+    fn waiting(
+        &mut self,
+        queue: &ReviewQueue,
+        project_scope: ProjectScope,
+        page: Option<QueuePage>,
+    ) -> &mut Self {
+        let filter = Filter { visibility: Some(Visibility::Team), ..queue.filter(project_scope) };
+        self.push(" FROM (").with_what_stands_out(page.and_then(|page| page.started)).push(
+            ", of_memories AS (
+                SELECT m.id, m.id AS memory_id, m.version, m.position, m.author_id, m.created_at, CASE
                     WHEN m.status = 'draft' THEN 'draft'
                     WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict'
                     WHEN m.id IN (SELECT * FROM stale) THEN 'stale' ELSE 'disputed'
                 END AS item_type
                 FROM memories m",
         );
+        self.where_memories(&filter);
+        let has_item_filter = queue.branch.is_some()
+            || queue.path.is_some()
+            || queue.item_type == Some(ItemType::Stale);
+        if let Some(page) = page.filter(|_| !has_item_filter) {
+            let drafts = Filter {
+                status: Some(Status::Draft),
+                author: queue.author.clone(),
+                ..filter.clone()
+            };
+            self.push(" AND m.id = ANY (ARRAY(").on_page(&drafts, page.request).push("))");
+        }
         // A proposal that is linked to a draft is shown with that draft.
-        self.where_memories(&filter).push(
+        self.push(
             " AND (m.status = 'draft' OR m.id IN (SELECT * FROM unsettled)
-                    OR m.id IN (SELECT * FROM disputed UNION SELECT * FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposals))
-                UNION ALL
-                SELECT p.id, named.id, named.place, p.position, p.author_id, p.created_at, 'proposal'
-                FROM proposals p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
+                    OR m.id IN (SELECT * FROM disputed UNION SELECT * FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposed))
+            ), of_proposals AS (
+                SELECT p.id, named.id AS memory_id, named.place, p.position, p.author_id, p.created_at
+                FROM proposed p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
                 WHERE NOT (p.on_confirmation AND (SELECT status FROM memories WHERE org_id = $1 AND id = p.successor_id) = 'draft')
                     AND EXISTS (SELECT FROM memories m",
         );
-        self.where_memories(&Filter { liveness: Liveness::Any, visibility: None, ..filter }).push(
+        self.where_memories(&Filter { liveness: Liveness::Any, visibility: None, ..filter });
+        let in_conflict = "memory_id IN (SELECT memory_id FROM conflicts)";
+        let disputed = "memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)";
+        let is_stale = "memory_id IN (SELECT * FROM stale UNION SELECT memory_id FROM outdated_imports WHERE org_id = $1)";
+        let recalls = "(SELECT recall_count FROM memory_usage u WHERE u.org_id = $1 AND u.memory_id = it.memory_id)";
+        self.push(format_args!(
             " AND m.id = named.id OFFSET 0)
             )
-            SELECT id, item_type, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1] AS memory_id,
-                bool_or(memory_id IN (SELECT memory_id FROM conflicts)) AS in_conflict,
-                bool_or(memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)) AS disputed,
-                bool_or(memory_id IN (SELECT * FROM stale UNION SELECT memory_id FROM outdated_imports WHERE org_id = $1)) AS is_stale,
-                id IN (SELECT id FROM merged_items WHERE org_id = $1) AS merged,
-                coalesce(max(recall_count), 0) AS recalls
-            FROM items LEFT JOIN (SELECT memory_id, recall_count FROM memory_usage WHERE org_id = $1) usage USING (memory_id) GROUP BY 1, 2, 3, 4, 5
-            ) item WHERE true",
-        );
+            SELECT *, id IN (SELECT * FROM merged) AS merged, memory_id IN (SELECT * FROM moved) AS has_moved FROM (
+                SELECT id, item_type, version, position, author_id, created_at, memory_id, {in_conflict} AS in_conflict,
+                    {disputed} AS disputed, {is_stale} AS is_stale, coalesce({recalls}, 0) AS recalls
+                FROM of_memories it
+                UNION ALL
+                SELECT id, 'proposal', 1, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1],
+                    bool_or({in_conflict}), bool_or({disputed}), bool_or({is_stale}), coalesce(max({recalls}), 0)
+                FROM of_proposals it GROUP BY id, position, author_id, created_at
+            ) both_sorts
+            ) item WHERE true"
+        ));
         // A merged proposal does not bring the other proposals for its memory into the group.
         let is_merged_group = |group: &&str| [notes::MERGED_GROUP, notes::FOLDER].contains(group);
         self.and("merged = ", queue.group.as_deref().filter(is_merged_group).map(|_| true));
@@ -158,8 +227,11 @@ impl OrgTx {
         page_request: PageRequest,
     ) -> Result<Page<Waiting>> {
         let mut sql = Sql::new(self.org, "SELECT * FROM (SELECT id, item_type, memory_id, ");
-        sql.rank_since(started).push(" AS position");
-        sql.waiting(queue, project_scope).push(" OFFSET 0) ranked WHERE true");
+        sql.push(format_args!(
+            "CASE WHEN has_moved THEN (4::bigint << 60) | (position * 2 + (item_type = 'proposal')::integer) ELSE {RANK} END AS position"
+        ));
+        sql.waiting(queue, project_scope, Some(QueuePage { request: page_request, started }))
+            .push(" OFFSET 0) ranked WHERE true");
         sql.paged("position", false, page_request);
         sql.fetch_page(self, page_request).await
     }
@@ -176,9 +248,9 @@ impl OrgTx {
                 count(*) FILTER (WHERE is_stale) AS stale,
                 count(*) FILTER (WHERE in_conflict) AS in_conflict, count(*) AS \"all\",
                 max(days) AS oldest_days, percentile_disc(0.5) WITHIN GROUP (ORDER BY days) AS median_days
-            FROM (SELECT item_type, in_conflict, is_stale, round(extract(epoch FROM clock() - {WAITING_SINCE}) / 86400, 1)::float8 AS days",
+            FROM (SELECT item_type, in_conflict, is_stale, round(date_part('epoch', (SELECT clock()) - {WAITING_SINCE}) / 8640) / 10 AS days",
         ));
-        sql.waiting(queue, project_scope).push(" OFFSET 0) aged");
+        sql.waiting(queue, project_scope, None).push(" OFFSET 0) aged");
         sql.fetch_one(self).await
     }
 }

@@ -33,23 +33,26 @@ impl OrgTx {
     /// Returns the best by importance, by how often they were recalled, and by members' feedback.
     #[instrument(level = "debug", skip_all)]
     pub async fn most_useful(&mut self, filter: &Filter, limit: usize) -> Result<Vec<MemoryId>> {
-        let mut sql = Sql::new(self.org, "SELECT m.id FROM memories m
-            LEFT JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id
-            LEFT JOIN (
+        // Only the most important, the most recalled and those with feedback can be among them.
+        let mut sql = Sql::new(self.org, "WITH tallies AS (
                 SELECT memory_id, sum(CASE vote WHEN 'useful' THEN 1 WHEN 'not_useful' THEN -1 ELSE -3 END) AS votes
                 FROM standing_feedback WHERE org_id = $1 GROUP BY 1
-            ) f ON f.memory_id = m.id");
+            ), likely AS (
+                SELECT memory_id AS id FROM tallies
+                UNION (SELECT memory_id FROM memory_usage WHERE org_id = $1 ORDER BY recall_count DESC LIMIT 200)
+                UNION (SELECT m.id FROM memories m");
         sql.where_memories(filter).push(format_args!(
-        " ORDER BY m.importance + least(ln(1 + coalesce(u.recall_count, 0)), 3) + least(coalesce(f.votes, 0), 3) DESC,
+            " ORDER BY m.importance DESC, m.project_id IS NULL, m.position DESC LIMIT {limit} * 10)
+            )
+            SELECT m.id FROM likely, LATERAL (SELECT m.id, importance, project_id, position FROM memories m"
+        ));
+        sql.where_memories(filter).push(format_args!(
+            " AND m.id = likely.id OFFSET 0) m
+            LEFT JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id LEFT JOIN tallies f ON f.memory_id = m.id
+            ORDER BY m.importance + least(ln(1 + coalesce(u.recall_count, 0)), 3) + least(coalesce(f.votes, 0), 3) DESC,
             m.project_id IS NULL, m.position DESC LIMIT {limit}"
     ));
         sql.fetch_column(self).await
-    }
-
-    #[instrument(level = "debug", skip_all)]
-    pub async fn has_any(&mut self, filter: &Filter) -> Result<bool> {
-        let mut sql = Sql::new(self.org, "SELECT EXISTS (SELECT FROM memories m");
-        sql.where_memories(filter).push(")").fetch_value(self).await
     }
 
     /// Returns those of `ids` that have a quote, and whose anchors the last report all found on the default branch.
@@ -98,7 +101,7 @@ impl OrgTx {
         };
         let mut sql = Sql::new(
             self.org,
-            "SELECT m.id FROM origins o JOIN memories m ON m.org_id = o.org_id AND m.id = o.memory_id",
+            "SELECT m.id FROM origins o JOIN memories m ON m.org_id = $1 AND m.id = o.memory_id",
         );
         sql.in_org("o").in_scope("o", &project_scope).and("o.path = ANY ", Some(paths));
         sql.push(

@@ -1,4 +1,4 @@
-//! Writes the search index: passages, their embeddings and their postings.
+//! Writes passages, with their embeddings and terms. Each change is noted, for the indexes in memory.
 
 use std::collections::HashMap;
 use tracing::instrument;
@@ -15,10 +15,11 @@ use teamlore_core::{
     text::terms::Terms,
 };
 
-use crate::db::rows::from_columns;
+use teamlore_index::{Source, pack};
+
 use crate::{
     Job, OrgTx,
-    db::{query::Sql, transaction::TableNames},
+    db::{query::Sql, rows::from_columns},
 };
 
 #[derive(Debug)]
@@ -57,77 +58,93 @@ impl OrgTx {
         let headings = Vec::from_iter(passages.iter().map(|passage| passage.heading.as_str()));
         let bodies = Vec::from_iter(passages.iter().map(|passage| passage.body.as_str()));
         let lengths: Vec<i16> = passages.iter().map(|it| clamped(it.terms.length())).collect();
+        let terms =
+            Vec::from_iter(passages.iter().map(|passage| pack(&passage.terms, Source::Memory)));
         // A passage that an edit left alone keeps its embedding.
-        let mut inserted: Vec<(i64, bool)> = sqlx::query!(r#"INSERT INTO passages (org_id, memory_id, version, project_id, visibility, author_id, status, retired,
-                expires_at, heading, body, length, model, embedding, signs, terms_version)
-            SELECT $1, m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at,
-                heading, body, new.length, coalesce(new.model, old.model),
-                coalesce(new.embedding, old.embedding), binary_quantize(coalesce(new.embedding, old.embedding)), $9
-            FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[])
-                WITH ORDINALITY AS new (heading, body, length, model, embedding, ordinal)
+        let inserted = sqlx::query!(
+            r#"INSERT INTO passages (org_id, memory_id, version, project_id, visibility, author_id, status, retired,
+                expires_at, kind, heading, body, length, terms, model, embedding, terms_version)
+            SELECT $1, m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at, m.kind,
+                heading, body, new.length, terms, coalesce(new.model, old.model), coalesce(new.embedding, old.embedding), $9
+            FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[], $10::bytea[])
+                WITH ORDINALITY AS new (heading, body, length, model, embedding, terms, ordinal)
             LEFT JOIN (
                 SELECT DISTINCT ON (heading, body) heading, body, model, embedding FROM passages
                 WHERE org_id = $1 AND memory_id = $2 AND model IS NOT NULL
             ) old USING (heading, body)
             JOIN memories m ON m.org_id = $1 AND m.id = $2
             ORDER BY ordinal
-            RETURNING id, model IS NULL AS "is_unembedded!""#, self.org.0, memory as _, headings as _, bodies as _, &lengths, models as _, vectors as _, earlier_version, Terms::VERSION)
-.map(|row| (row.id, row.is_unembedded))
-        .fetch_all(self.db())
-        .await?;
-        inserted.sort_unstable();
-
-        let terms = inserted.iter().zip(passages).map(|((id, _), passage)| (*id, &passage.terms));
-        self.insert_postings(TableNames::NOW, &Vec::from_iter(terms)).await?;
-        if inserted.iter().any(|&(_, unembedded)| unembedded) {
+            RETURNING id, model IS NULL AS "is_unembedded!""#,
+            self.org.0,
+            memory as _,
+            headings as _,
+            bodies as _,
+            &lengths,
+            models as _,
+            vectors as _,
+            earlier_version,
+            Terms::VERSION,
+            &terms
+        );
+        let inserted = inserted.fetch_all(self.db()).await?;
+        self.changed_passages.ids.extend(inserted.iter().map(|row| row.id));
+        if inserted.iter().any(|row| row.is_unembedded) {
             self.schedule_now(Job::Embed);
         }
         Ok(())
     }
 
-    pub(crate) async fn insert_postings(
-        &mut self,
-        tables: TableNames,
-        passages: &[(i64, &Terms)],
-    ) -> Result<()> {
-        let mut ids = vec![];
-        let mut terms = vec![];
-        let mut counts = vec![];
-        let mut sizes = vec![];
-        for (id, passage_terms) in passages {
-            let length = clamped(passage_terms.length());
-            let held = passage_terms.0.iter().map(|(term, held)| (term.as_str(), held.count));
-            // Every passage holds the empty term, whose postings give the org's size and mean length.
-            for (term, count) in held.chain([("", 0)]) {
-                ids.push(*id);
-                terms.push(format!("{}{term}", tables.term_prefix));
-                counts.push(clamped(count.into()));
-                sizes.push(length);
-            }
-        }
-        sqlx::query!(
-            "INSERT INTO postings (org_id, passage_id, term, count, length)
-            SELECT $1, * FROM unnest($2::bigint[], $3::text[], $4::smallint[], $5::smallint[])",
+    /// Gives a memory's first passage the terms of its new labels. No other passage holds them.
+    pub(crate) async fn relabel(&mut self, memory: &MemoryId, labels: &str) -> Result<()> {
+        let first = sqlx::query_as!(
+            Unembedded,
+            "SELECT id, heading, body FROM passages WHERE org_id = $1
+                AND id = (SELECT min(id + 0) FROM passages WHERE org_id = $1 AND memory_id = $2 AND current)",
             self.org.0,
-            ids as _,
-            terms as _,
-            counts as _,
-            sizes as _
+            memory as _
+        );
+        let Some(first) = first.fetch_optional(self.db()).await? else { return Ok(()) };
+        self.replace_terms(
+            &[(first.id, Terms::of_passage(&first.heading, &first.body, labels))],
+            Source::Memory,
         )
-        .execute(self.db())
-        .await?;
+        .await
+    }
+
+    /// Replaces the terms of each passage, by its id.
+    pub async fn replace_terms(&mut self, passages: &[(i64, Terms)], source: Source) -> Result<()> {
+        let ids = Vec::from_iter(passages.iter().map(|(id, _)| *id));
+        let replace = sqlx::query!(
+            "UPDATE passages p SET length = new.length, terms = new.terms, terms_version = $5
+            FROM unnest($2::bigint[], $3::smallint[], $4::bytea[]) AS new (id, length, terms)
+            WHERE p.org_id = $1 AND p.id = new.id AND p.id = ANY ($2)",
+            self.org.0,
+            &ids,
+            &Vec::from_iter(passages.iter().map(|(_, terms)| clamped(terms.length()))),
+            &Vec::from_iter(passages.iter().map(|(_, terms)| pack(terms, source))),
+            Terms::VERSION
+        );
+        replace.execute(self.db()).await?;
+        self.changed_passages.ids.extend(ids);
         Ok(())
     }
 
-    /// Copies a memory's filter columns to its passages. Those of earlier texts stay, for history.
+    /// Copies a memory's filter columns to those of its passages that differ. Those of earlier texts stay, for history.
     pub(crate) async fn sync_passages(&mut self, memory: &MemoryId) -> Result<()> {
-        sqlx::query!("UPDATE passages p
-            SET (current, project_id, visibility, status, retired, expires_at) =
-                (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at)
+        let sync = sqlx::query_scalar!(
+            "UPDATE passages p
+            SET (current, project_id, visibility, status, retired, expires_at, kind) =
+                (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at, m.kind)
             FROM memories m
-            WHERE m.org_id = $1 AND m.id = $2 AND p.org_id = $1 AND p.memory_id = $2", self.org.0, memory as _)
-        .execute(self.db())
-        .await?;
+            WHERE m.org_id = $1 AND m.id = $2 AND p.org_id = $1 AND p.memory_id = $2
+                AND (p.current, p.project_id, p.visibility, p.status, p.retired, p.expires_at, p.kind) IS DISTINCT FROM
+                    (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at, m.kind)
+            RETURNING p.id",
+            self.org.0,
+            memory as _
+        );
+        let changed = sync.fetch_all(self.db()).await?;
+        self.changed_passages.ids.extend(changed);
         Ok(())
     }
 
@@ -166,16 +183,16 @@ impl OrgTx {
         Ok(passages.map(|row| (row.id, row.body)).fetch_all(self.db()).await?)
     }
 
-    /// Returns up to `limit` passages that wait for an embedding, only of `memory`'s current text
+    /// Returns up to `limit` passages that wait for an embedding, only of the present texts of `memories`
     /// if given.
     #[instrument(level = "debug", skip_all)]
     pub async fn unembedded(
         &mut self,
-        memory: Option<&MemoryId>,
+        memories: Option<&[MemoryId]>,
         limit: i64,
     ) -> Result<Vec<Unembedded>> {
         let mut sql = Sql::new(self.org, "SELECT id, heading, body FROM passages p");
-        sql.in_org("p").and("current AND memory_id = ", memory);
+        sql.in_org("p").and("current AND memory_id = ANY ", memories);
         sql.push(" AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day') ORDER BY memory_id IS NULL, id LIMIT ").push_bind(limit);
         sql.fetch_all(self).await
     }
@@ -186,10 +203,11 @@ impl OrgTx {
         if ids.is_empty() {
             return Ok(());
         }
-        sqlx::query!("UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL, signs = NULL
+        sqlx::query!("UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL
              WHERE org_id = $1 AND id IN (
                  SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($2) FOR NO KEY UPDATE SKIP LOCKED
              )", self.org.0, ids).execute(self.db()).await?;
+        self.changed_passages.ids.extend(ids);
         Ok(())
     }
 
@@ -223,8 +241,8 @@ impl OrgTx {
         scale: impl Fn(&str, &str) -> Scale,
     ) -> Result<HashMap<MemoryId, Embedding>> {
         let first = sqlx::query!(
-            r#"SELECT memory_id AS "id!: MemoryId", model AS "model!", embedding AS "vector!", body FROM (
-                SELECT DISTINCT ON (memory_id) memory_id, model, body, embedding::real[] FROM passages
+            r#"SELECT memory_id AS "id!: MemoryId", model AS "model!", embedding AS "vector!: HalfVector", body FROM (
+                SELECT DISTINCT ON (memory_id) memory_id, model, body, embedding FROM passages
                 WHERE org_id = $1 AND memory_id = ANY ($2) AND current ORDER BY memory_id, id
             ) first WHERE model IS NOT NULL"#,
             self.org.0,
@@ -239,7 +257,7 @@ impl OrgTx {
                     Embedding {
                         scale: scale(&row.model, &row.body),
                         model: row.model.into(),
-                        vector: row.vector,
+                        vector: row.vector.as_slice().iter().map(|value| value.to_f32()).collect(),
                     },
                 )
             })
@@ -250,12 +268,13 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn set_embeddings(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
         let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
-        sqlx::query!("UPDATE passages p SET refused_at = NULL, model = $2, embedding = new.embedding, signs = binary_quantize(new.embedding)
+        sqlx::query!("UPDATE passages p SET refused_at = NULL, model = $2, embedding = new.embedding
             FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
             WHERE p.org_id = $1 AND p.id = new.id AND p.id IN (
                 SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($3) FOR NO KEY UPDATE SKIP LOCKED
             )", self.org.0, model, &ids, vectors as _).execute(self.db())
         .await?;
+        self.changed_passages.ids.extend(ids);
         Ok(())
     }
 }

@@ -68,9 +68,15 @@ impl WriteTx {
     /// Puts the waiting vectors of `model` into use. Returns whether there were any.
     #[instrument(level = "debug", skip_all)]
     pub async fn switch_embeddings(&mut self, model: &str) -> Result<bool> {
-        let switch = sqlx::query!("WITH n AS (DELETE FROM next_embeddings WHERE org_id = $1 AND model = $2 RETURNING *)
-            UPDATE passages p SET model = n.model, embedding = n.embedding, signs = binary_quantize(n.embedding)
-            FROM n WHERE p.org_id = $1 AND p.id = n.passage_id", self.org.0, model);
-        Ok(switch.execute(self.db()).await?.rows_affected() > 0)
+        let switch = sqlx::query!(
+            "WITH n AS (DELETE FROM next_embeddings WHERE org_id = $1 AND model = $2 RETURNING *)
+            UPDATE passages p SET model = n.model, embedding = n.embedding
+            FROM n WHERE p.org_id = $1 AND p.id = n.passage_id",
+            self.org.0,
+            model
+        );
+        let has_switched = switch.execute(self.db()).await?.rows_affected() > 0;
+        self.changed_passages.is_all |= has_switched;
+        Ok(has_switched)
     }
 }

@@ -10,11 +10,12 @@ use teamlore_core::{
     sources::commits::{ChangedFile, CommitKind, CommitSummary, Evidence},
     text::terms::Terms,
 };
+use teamlore_index::{Source, pack};
 use tracing::instrument;
 
 use crate::{
     Job, OrgTx, WriteTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, transaction::TableNames},
+    db::{events::NewEvent, query::Sql, rows::from_columns},
     search::passages::clamped,
 };
 
@@ -46,13 +47,6 @@ from_columns!(Commit {
 });
 
 impl OrgTx {
-    #[instrument(level = "debug", skip_all)]
-    pub async fn has_commits(&mut self, project_scope: &ProjectScope) -> Result<bool> {
-        let mut sql = Sql::new(self.org, "SELECT EXISTS (SELECT FROM commits c");
-        sql.in_org("c").in_scope("c", project_scope).push(" AND passage_id IS NOT NULL)");
-        sql.fetch_value(self).await
-    }
-
     /// Returns the commits whose messages these passages are, in that order.
     #[instrument(level = "debug", skip_all)]
     pub async fn commits_by_passage(&mut self, passages: &[i64]) -> Result<Vec<Commit>> {
@@ -114,7 +108,7 @@ impl OrgTx {
     pub async fn commit_summary(&mut self, project: &ProjectId) -> Result<CommitSummary> {
         let counts = sqlx::query!(
             r#"SELECT count(*) AS "commits!", count(p.model) AS "embedded!",
-                   count(*) FILTER (WHERE kind = 'fix') AS "fixes!", count(*) FILTER (WHERE kind = 'revert') AS "reverts!"
+                   count(*) FILTER (WHERE c.kind = 'fix') AS "fixes!", count(*) FILTER (WHERE c.kind = 'revert') AS "reverts!"
                FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
                WHERE c.org_id = $1 AND c.project_id = $2"#,
             self.org.0,
@@ -150,15 +144,16 @@ impl WriteTx {
         commits: &[(Evidence, Terms)],
     ) -> Result<()> {
         let mut ids = sqlx::query_scalar!(
-            "INSERT INTO passages (org_id, project_id, version, current, visibility, author_id, status, heading, body, length, terms_version)
-             SELECT $1, $2, 0, false, 'team', viewer(), 'confirmed', '', body, length, $5
-             FROM unnest($3::text[], $4::smallint[]) WITH ORDINALITY AS new (body, length, place) ORDER BY place
+            "INSERT INTO passages (org_id, project_id, version, current, visibility, author_id, status, heading, body, length, terms, terms_version)
+             SELECT $1, $2, 0, false, 'team', viewer(), 'confirmed', '', body, length, terms, $5
+             FROM unnest($3::text[], $4::smallint[], $6::bytea[]) WITH ORDINALITY AS new (body, length, terms, place) ORDER BY place
              RETURNING id",
             self.org.0,
             project as _,
             Vec::from_iter(commits.iter().map(|(it, _)| it.commit.message.as_str())) as _,
             &Vec::from_iter(commits.iter().map(|(_, terms)| clamped(terms.length()))),
-            Terms::VERSION
+            Terms::VERSION,
+            &Vec::from_iter(commits.iter().map(|(_, terms)| pack(terms, Source::Commit)))
         )
         .fetch_all(self.db())
         .await?;
@@ -185,8 +180,7 @@ impl WriteTx {
         )
         .execute(self.db())
         .await?;
-        let terms = Vec::from_iter(ids.into_iter().zip(commits.iter().map(|(_, terms)| terms)));
-        self.insert_postings(TableNames::COMMITS, &terms).await?;
+        self.changed_passages.ids.extend(ids);
         self.schedule_now(Job::Embed);
         Ok(())
     }
@@ -227,14 +221,10 @@ impl WriteTx {
     }
 
     async fn delete_commit_passages(&mut self, ids: &[i64]) -> Result<()> {
-        sqlx::query!(
-            "WITH gone AS (DELETE FROM postings WHERE org_id = $1 AND term >= '#' AND term < '$' AND passage_id = ANY ($2))
-             DELETE FROM passages WHERE org_id = $1 AND id = ANY ($2)",
-            self.org.0,
-            ids
-        )
-        .execute(self.db())
-        .await?;
+        self.changed_passages.ids.extend(ids);
+        sqlx::query!("DELETE FROM passages WHERE org_id = $1 AND id = ANY ($2)", self.org.0, ids)
+            .execute(self.db())
+            .await?;
         Ok(())
     }
 

@@ -41,6 +41,10 @@ impl OrgTx {
         self.origins_where(file, "file = ", None).await
     }
 
+    pub async fn origin(&mut self, file: &SourceFile, memory: &MemoryId) -> Result<Option<Origin>> {
+        Ok(self.origins_where(file, "file = ", Some(memory)).await?.pop())
+    }
+
     /// Where a memory was imported from, if that is another file of the same project.
     #[instrument(level = "debug", skip_all)]
     pub async fn origin_elsewhere(
@@ -145,11 +149,13 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn groups(&mut self, ids: &[&MemoryId]) -> Result<HashMap<MemoryId, Group>> {
         let groups = sqlx::query!(
-            r#"SELECT memory_id AS "memory: MemoryId", file, path, (
-                SELECT count(*) FROM origins s JOIN live_memories m ON m.org_id = $1 AND m.id = s.memory_id
-                WHERE s.org_id = $1 AND s.file = o.file AND m.status = 'draft'
-            ) AS "drafts!"
-            FROM origins o WHERE org_id = $1 AND memory_id = ANY ($2)"#,
+            r#"SELECT unnest(memory_ids) AS "memory!: MemoryId", file AS "file!", path AS "path!", drafts AS "drafts!" FROM (
+                SELECT array_agg(memory_id) AS memory_ids, file, path, (
+                    SELECT count(*) FROM origins s JOIN live_memories m ON m.org_id = $1 AND m.id = s.memory_id
+                    WHERE s.org_id = $1 AND s.file = o.file AND m.status = 'draft'
+                ) AS drafts
+                FROM origins o WHERE org_id = $1 AND memory_id = ANY ($2) GROUP BY file, path OFFSET 0
+            ) files"#,
             self.org.0,
             ids as _
         );

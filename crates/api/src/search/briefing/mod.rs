@@ -114,9 +114,9 @@ pub(crate) async fn context_with(
             )
             .await?;
         let filter = guidance_and_facts(&confirmed);
-        offer = offer.for_task(&task, &filter).await?;
+        offer.for_task(&task, &filter).await?;
         if input.occasion != Some(Occasion::File) || cx.actor.policy.drafts_in_briefings {
-            offer = offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
+            offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
         }
     }
     let Gatherer { mut tx, mut offer, .. } = offer;
@@ -178,8 +178,11 @@ impl Gatherer {
     }
 
     async fn persona(&mut self, filter: &Filter) -> Result<()> {
-        let (ids, _) =
-            self.tx.most_important(&of_kinds(&[Kind::Persona], filter), MAX_FETCHED).await?;
+        let filter = of_kinds(&[Kind::Persona], filter);
+        if !self.tx.may_find_any(&filter).await? {
+            return Ok(());
+        }
+        let (ids, _) = self.tx.most_important(&filter, MAX_FETCHED).await?;
         let personas = self.tx.memories_by_id(&Vec::from_iter(&ids), limits::CONTENT_CHARS).await?;
         let chosen = briefing::persona(personas.into_values().collect())
             .filter(|it| !self.seen.contains(&it.id));
@@ -189,6 +192,9 @@ impl Gatherer {
     }
 
     async fn most_important(&mut self, section: Section, filter: Filter) -> Result<()> {
+        if !self.tx.may_find_any(&filter).await? {
+            return Ok(());
+        }
         let (ids, total) = self.tx.most_important(&filter, MAX_FETCHED).await?;
         self.offer.more += total - ids.len();
         self.add(section, ids).await
@@ -213,18 +219,18 @@ impl Gatherer {
     }
 
     /// Adds the memories, documents and commits that bear on the task.
-    async fn for_task(mut self, task: &Task<'_>, filter: &Filter) -> Result<Self> {
+    async fn for_task(&mut self, task: &Task<'_>, filter: &Filter) -> Result<()> {
         let is_asked = task.input.occasion.is_none();
-        let found;
         // A stale memory is often still true, so whoever asks is told that there is one.
-        (self.tx, found) =
-            task.search(self.tx, &Filter { without_stale: !is_asked, ..filter.clone() }).await?;
+        let found = task
+            .search(&mut self.tx, &Filter { without_stale: !is_asked, ..filter.clone() })
+            .await?;
         self.add_found(Section::Task, found).await?;
         let stale = self.offer.candidates.extract_if(.., |(_, memory)| memory.stale.is_some());
         self.offer.stale = stale.map(|(_, memory)| memory.id).collect();
 
-        (self.tx, self.offer.documents) =
-            task.documents(self.tx, &of_kinds(&[Kind::Document], filter)).await?;
+        self.offer.documents =
+            task.documents(&mut self.tx, &of_kinds(&[Kind::Document], filter)).await?;
         if is_asked {
             self.offer.commits = task.commits(&mut self.tx, &filter.project_scope).await?;
         }
@@ -236,16 +242,15 @@ impl Gatherer {
         if ids.len() > 1 {
             self.offer.embeddings = task.cx.indexer().stored(&mut self.tx, &ids).await?;
         }
-        Ok(self)
+        Ok(())
     }
 
     /// Counts the drafts that bear on the task, and offers those that the org's policy lets in.
-    async fn drafts(mut self, task: &Task<'_>, filter: Filter) -> Result<Self> {
-        if !self.tx.has_any(&filter).await? {
-            return Ok(self);
+    async fn drafts(&mut self, task: &Task<'_>, filter: Filter) -> Result<()> {
+        if !self.tx.may_find_any(&filter).await? {
+            return Ok(());
         }
-        let mut found;
-        (self.tx, found) = task.search(self.tx, &filter).await?;
+        let mut found = task.search(&mut self.tx, &filter).await?;
         self.offer.drafts.clone_from(&found.ids);
         let actor = &task.cx.actor;
         if actor.policy.drafts_in_briefings {
@@ -258,6 +263,6 @@ impl Gatherer {
             found.ids.retain(|id| drafts.get(id).is_some_and(is_let_in));
             self.add_found(Section::Drafts, found).await?;
         }
-        Ok(self)
+        Ok(())
     }
 }

@@ -3,7 +3,6 @@
 use std::{
     cmp::Reverse,
     collections::{HashMap, HashSet, VecDeque},
-    future::ready,
 };
 
 use itertools::Itertools;
@@ -52,25 +51,24 @@ pub(super) struct Found {
 }
 
 impl Task<'_> {
-    async fn rank(&self, tx: OrgTx, filter: &Filter, limit: usize) -> Result<(OrgTx, Vec<Ranked>)> {
-        let Some(text) = &self.input.task else { return Ok((tx, Vec::new())) };
-        let method = SearchMethod::Hybrid;
+    async fn rank(&self, tx: &mut OrgTx, filter: &Filter, limit: usize) -> Result<Vec<Ranked>> {
+        let Some(text) = &self.input.task else { return Ok(Vec::new()) };
+        if !tx.may_find_any(filter).await? {
+            return Ok(Vec::new());
+        }
         let retrieval = Retrieval {
             filter,
             text,
             terms: &self.terms,
-            method,
-            follows_graph: false,
-            as_of: None,
+            embedding: self.embedding.as_ref(),
+            method: SearchMethod::Hybrid,
+            reached: &HashMap::new(),
         };
-        let (mut tx, shortlist) =
-            retrieval.shortlist(self.cx, tx, ready(self.embedding.clone())).await?;
-        let ranked = shortlist.rank(self.cx, &mut tx, limit).await?;
-        Ok((tx, ranked))
+        retrieval.rank(self.cx, tx, limit).await
     }
 
     /// Finds what is anchored to one of the files, then what bears on the task, then the rules for those folders.
-    pub async fn search(&self, mut tx: OrgTx, filter: &Filter) -> Result<(OrgTx, Found)> {
+    pub async fn search(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Found> {
         let input = self.input;
         let mut covered = Vec::new();
         let mut elsewhere = HashSet::new();
@@ -90,7 +88,7 @@ impl Task<'_> {
             }
         }
 
-        let (tx, mut ranked) = self.rank(tx, filter, MAX_FOR_TASK + elsewhere.len()).await?;
+        let mut ranked = self.rank(tx, filter, MAX_FOR_TASK + elsewhere.len()).await?;
         ranked.retain(|it| !elsewhere.contains(&it.memory));
         ranked.truncate(MAX_FOR_TASK);
         ranked = match input.occasion {
@@ -102,19 +100,12 @@ impl Task<'_> {
         let exact = covered.partition_point(|(cover, _)| *cover == Cover::Exact);
         let mut ids: Vec<MemoryId> = covered.into_iter().map(|(_, id)| id).collect();
         ids.splice(exact..exact, ranked.iter().map(|it| it.memory.clone()));
-        Ok((tx, Found { ids: ids.into_iter().unique().collect(), ranked }))
+        Ok(Found { ids: ids.into_iter().unique().collect(), ranked })
     }
 
     /// `filter` must pass only documents.
-    pub async fn documents(
-        &self,
-        mut tx: OrgTx,
-        filter: &Filter,
-    ) -> Result<(OrgTx, Vec<Document>)> {
-        if self.input.task.is_none() || !tx.has_any(filter).await? {
-            return Ok((tx, Vec::new()));
-        }
-        let (mut tx, ranked) = self.rank(tx, filter, MAX_FOR_TASK).await?;
+    pub async fn documents(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Vec<Document>> {
+        let ranked = self.rank(tx, filter, MAX_FOR_TASK).await?;
         let ranked = match self.input.occasion {
             Some(_) => briefing::strong_matches(ranked),
             None => briefing::best_sources(ranked, ranking::STRONG),
@@ -131,7 +122,7 @@ impl Task<'_> {
                 continue;
             }
             let Some(memory) = tx.memories_by_id(&[&id], 0).await?.remove(&id) else { continue };
-            if let Some(later) = self.later_on_its_subject(&mut tx, &memory, filter).await? {
+            if let Some(later) = self.later_on_its_subject(tx, &memory, filter).await? {
                 let matched = wanted
                     .iter()
                     .find(|(other, _)| *other == later)
@@ -151,7 +142,7 @@ impl Task<'_> {
                 all.into_iter().enumerate().filter_map(|(place, (_, text))| Some((place, text?)));
             documents.push(Document { memory, passages: passages.collect(), matched, total });
         }
-        Ok((tx, documents))
+        Ok(documents)
     }
 
     /// An amendment is worded like the decision that it amends, and seldom like the task.
@@ -171,8 +162,7 @@ impl Task<'_> {
             except: Some(document.id.clone()),
             ..filter.clone()
         };
-        let closest =
-            tx.nearest(&[NeighbourQuery { filter, embedding, limit: 1 }]).await?.concat().pop();
+        let closest = tx.nearest(&NeighbourQuery { filter, embedding, limit: 1 }).await?.pop();
         Ok(closest
             .filter(|(_, similarity)| *similarity >= Document::SAME_SUBJECT)
             .map(|(id, _)| id))

@@ -1,6 +1,6 @@
 //! One recall: its filters, the period that it names, and the order of its hits.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap, pin::pin, time::Duration};
 
 use chrono::{DateTime, Utc};
 use teamlore_core::{
@@ -23,7 +23,7 @@ use teamlore_store::OrgTx;
 
 use crate::{
     app::context::Context,
-    projects,
+    graph, projects,
     search::{commits, retrieval::Retrieval},
 };
 
@@ -33,6 +33,8 @@ const RUNNERS_UP: usize = 10;
 const TIMED_POOL: usize = 100;
 const IN_PERIOD: f32 = 0.15;
 const COMMIT_CHARS: usize = 800;
+/// A search that waits longer than this for its embedding gives its connection back meanwhile.
+const MAX_IDLE: Duration = Duration::from_millis(25);
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -47,7 +49,6 @@ pub(super) struct Query<'a> {
     cx: &'a Context,
     input: &'a Recall,
     terms: &'a Terms,
-    /// The transaction for the keyword and graph searches.
     tx: OrgTx,
     pub filter: Filter,
     period: Option<Period>,
@@ -139,14 +140,29 @@ impl<'a> Query<'a> {
     }
 
     async fn search(self, embedding: impl Future<Output = Option<Embedding>>) -> Result<Found> {
-        let Self { cx, input, terms, tx, filter, period, as_of, .. } = self;
+        let Self { cx, input, terms, mut tx, filter, period, as_of, .. } = self;
         let method = input.method.unwrap_or_default();
-        let follows_graph =
-            as_of.is_none() && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph);
+        let mut reached = HashMap::new();
+        if as_of.is_none() && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph) {
+            reached = graph::reach(&mut tx, &input.query, terms, &filter).await?;
+        }
+        tx.prepare_search().await?;
+        let mut embedding = pin!(embedding);
+        let embedding = match tokio::time::timeout(MAX_IDLE, &mut embedding).await {
+            Ok(embedding) => embedding,
+            Err(_) => {
+                drop(tx);
+                let embedding = embedding.await;
+                tx = cx.begin().await?;
+                if let Some(then) = as_of {
+                    tx.look_back(then).await?;
+                }
+                embedding
+            }
+        };
+        let (embedding, reached) = (embedding.as_ref(), &reached);
         let retrieval =
-            Retrieval { filter: &filter, text: &input.query, terms, method, follows_graph, as_of };
-        let (mut tx, shortlist) = retrieval.shortlist(cx, tx, embedding).await?;
-        let reached = &shortlist.reached;
+            Retrieval { filter: &filter, text: &input.query, terms, embedding, method, reached };
 
         let (by_time, policy) = (input.method == Some(SearchMethod::Temporal), &cx.actor.policy);
         let is_thorough = input.depth == Some(Depth::Thorough)
@@ -154,7 +170,7 @@ impl<'a> Query<'a> {
             && !reached.values().any(|it| it.asked);
         let page = input.limit().max(if is_thorough { ranking::RERANKED } else { 0 });
         let pool = page + if by_time || period.is_some() { TIMED_POOL } else { RUNNERS_UP };
-        let ranked = shortlist.rank(cx, &mut tx, pool).await?;
+        let ranked = retrieval.rank(cx, &mut tx, pool).await?;
         let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
         let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
         let mut best: Vec<(Ranked, Memory)> = Vec::new();
@@ -197,15 +213,9 @@ impl<'a> Query<'a> {
         };
 
         let mut commits = Vec::new();
-        if input.covers_commits() && shortlist.holdings.commits {
-            commits = commits::matching(
-                cx,
-                &mut tx,
-                &filter.project_scope,
-                terms,
-                shortlist.embedding.as_ref(),
-            )
-            .await?;
+        if input.covers_commits() {
+            commits =
+                commits::matching(cx, &mut tx, &filter.project_scope, terms, embedding).await?;
             let touches = |commit: &Commit| {
                 commit.paths.iter().any(|path| paths::cover(path, &input.paths).is_some())
             };

@@ -3,6 +3,11 @@
 mod entries;
 mod export;
 
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
 use teamlore_core::{
     Code, Error, Result,
     access::Scope,
@@ -23,7 +28,16 @@ use teamlore_core::{
 use teamlore_store::{Justification, Savepoint, SourceFile, Subject, VersionCause};
 
 pub(crate) use self::export::{export_markdown, export_skills};
-use crate::{app::context::Context, memories, memories::changes::Changes, projects, review::edits};
+use crate::{
+    app::context::Context,
+    memories,
+    memories::changes::{Changes, catch_up},
+    projects,
+    review::edits,
+};
+
+/// How long an import holds the org's write lock before it lets others in.
+const MAX_LOCK_TIME: Duration = Duration::from_millis(25);
 
 pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progress> {
     let mut tx = cx.begin().await?;
@@ -62,7 +76,20 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
     {
         import.keep_skill_files(&mut item.state).await?;
     }
-    let mut results = import.run(&reading.items).await?;
+    let mut work = import.plan(&reading.items).await?;
+    let mut reworded = Vec::new();
+    let _importing = cx.importing();
+    while !import.advance(&mut work, Some(Instant::now() + MAX_LOCK_TIME)).await? {
+        let Import { file, is_whole, apply, confirm, .. } = import;
+        if apply {
+            reworded.extend(changes.commit_only().await?);
+        } else {
+            drop(changes);
+        }
+        changes = Changes::begin(&cx).await?;
+        import = Import { changes: &mut changes, file, is_whole, apply, confirm };
+    }
+    let mut results = work.results;
     if is_private && imports::is_about_its_user(&input.text) {
         // What the team holds from this file is one person's, and is retired.
         import.file.id = file_id("", &reading.origin);
@@ -72,7 +99,8 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
 
     // A dry run makes every change but the slow inserts, and rolls them back.
     if input.apply {
-        changes.commit().await?;
+        reworded.extend(changes.commit_only().await?);
+        catch_up(&cx, &reworded).await;
         add_conflicts(&cx, &mut results).await?;
     }
     Ok(ImportReport {
@@ -105,6 +133,19 @@ pub(crate) struct Import<'a, 'cx> {
     pub is_whole: bool,
     pub apply: bool,
     pub confirm: bool,
+}
+
+/// What is left to do for a file, and what has become of the rest.
+struct Work<'a> {
+    items: &'a [Item],
+    /// The blocks, each with the memory that it became before.
+    blocks: VecDeque<(&'a Item, Option<(Match, Origin)>)>,
+    /// The memories whose blocks are gone.
+    unmatched: VecDeque<Origin>,
+    rejected: Vec<State>,
+    /// The write lock has been released since the origins were read.
+    was_paused: bool,
+    results: Vec<Imported>,
 }
 
 fn skipped(row: Imported, why: Why, detail: impl ToString) -> Imported {
@@ -141,66 +182,102 @@ impl Import<'_, '_> {
             Err(refusal) => skipped(row, Why::Invalid, refusal),
         })
     }
+    /// Imports all of a file in the present transaction.
     pub async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
+        let mut work = self.plan(items).await?;
+        self.advance(&mut work, None).await.map(|_| work.results)
+    }
+
+    async fn plan<'a>(&mut self, items: &'a [Item]) -> Result<Work<'a>> {
         let origins = self.changes.tx.origins(&self.file).await?;
         let matches = imports::pair(items, &origins, self.is_whole);
-        let rejected: Vec<State> = (origins.iter().map(|origin| &origin.memory.state))
-            .filter(|state| state.status == Status::Rejected)
-            .cloned()
-            .collect();
+        let states = origins.iter().map(|origin| &origin.memory.state);
+        let rejected = states.filter(|state| state.status == Status::Rejected).cloned().collect();
         let mut origins: Vec<Option<Origin>> = origins.into_iter().map(Some).collect();
-        let confirm = self.confirm;
-        let mut results = Vec::new();
-        for (item, matched) in items.iter().zip(matches) {
-            let origin = matched.and_then(|found| Some((found, origins[found.origin()].take()?)));
-            // A list with an item that was once rejected is for a reviewer to judge.
-            self.confirm =
-                confirm && !rejected.iter().any(|part| imports::is_part_of(part, &item.state));
-            let savepoint = self.changes.tx.savepoint().await?;
-            let result = match (&item.exported, origin) {
-                (Some(entry), _) => self.entry(item, entry).await,
-                _ if item.skip.is_some() => Ok(item.row()),
-                (_, None) => self.add(item).await,
-                (_, Some((Match::Same(_), origin))) => self.keep(item, origin).await,
-                (_, Some((Match::Retitled(_), origin))) => {
-                    self.edit(item, origin, imports::retitled).await
+        let matched = matches
+            .into_iter()
+            .map(|found| found.and_then(|found| Some((found, origins[found.origin()].take()?))));
+        let blocks = items.iter().zip(matched).collect();
+        let unmatched = origins.into_iter().flatten().collect();
+        Ok(Work { items, blocks, unmatched, rejected, was_paused: false, results: Vec::new() })
+    }
+
+    /// Works until `deadline`, and returns whether all is done.
+    async fn advance(&mut self, work: &mut Work<'_>, deadline: Option<Instant>) -> Result<bool> {
+        loop {
+            if let Some((item, mut matched)) = work.blocks.pop_front() {
+                if let Some((found, origin)) = matched.take() {
+                    matched = self.up_to_date(origin, work).await?.map(|origin| (found, origin));
                 }
-                (_, Some((Match::Changed(_), origin))) => {
-                    self.edit(item, origin, imports::updated).await
-                }
-            };
-            self.confirm = confirm;
-            results.push(self.end_block(savepoint, result, item.row()).await?);
-        }
-        for origin in origins.into_iter().flatten().filter(|it| it.memory.state.is_live()) {
-            if items
-                .iter()
-                .flat_map(|item| &item.exported)
-                .any(|entry| entry.id == origin.memory.id)
+                work.results.push(self.block(item, matched, &work.rejected).await?);
+            } else if let Some(origin) = work.unmatched.pop_front()
+                && let Some(origin) = self.up_to_date(origin, work).await?
+                && origin.memory.state.is_live()
             {
-                // Its text has moved into the marked block, which follows the memory from now on.
-                self.withdraw(&origin).await?;
-                self.changes.tx.delete_origin(&origin.memory.id).await?;
-                continue;
+                work.results.extend(self.without_block(origin, work.items).await?);
             }
-            let row = about(
-                &origin.memory,
-                Outcome::Retired,
-                Imported::of(&origin.memory.state, Outcome::Retired),
-            );
-            let savepoint = self.changes.tx.savepoint().await?;
-            let is_joined = items.iter().any(|item| {
-                item.skip.is_none() && imports::is_part_of(&origin.memory.state, &item.state)
-            });
-            let why = if is_joined {
-                "It is now part of a longer memory from"
-            } else {
-                "It is gone from"
-            };
-            let result = self.retire(origin, why, row.clone()).await;
-            results.push(self.end_block(savepoint, result, row).await?);
+            let is_done = work.blocks.is_empty() && work.unmatched.is_empty();
+            if is_done || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                work.was_paused = true;
+                return Ok(is_done);
+            }
         }
-        Ok(results)
+    }
+
+    async fn up_to_date(&mut self, origin: Origin, work: &Work<'_>) -> Result<Option<Origin>> {
+        if work.was_paused {
+            self.changes.tx.origin(&self.file, &origin.memory.id).await
+        } else {
+            Ok(Some(origin))
+        }
+    }
+
+    async fn block(
+        &mut self,
+        item: &Item,
+        matched: Option<(Match, Origin)>,
+        rejected: &[State],
+    ) -> Result<Imported> {
+        let confirm = self.confirm;
+        // A list with an item that was once rejected is for a reviewer to judge.
+        self.confirm =
+            confirm && !rejected.iter().any(|part| imports::is_part_of(part, &item.state));
+        let savepoint = self.changes.tx.savepoint().await?;
+        let result = match (&item.exported, matched) {
+            (Some(entry), _) => self.entry(item, entry).await,
+            _ if item.skip.is_some() => Ok(item.row()),
+            (_, None) => self.add(item).await,
+            (_, Some((Match::Same(_), origin))) => self.keep(item, origin).await,
+            (_, Some((Match::Retitled(_), origin))) => {
+                self.edit(item, origin, imports::retitled).await
+            }
+            (_, Some((Match::Changed(_), origin))) => {
+                self.edit(item, origin, imports::updated).await
+            }
+        };
+        self.confirm = confirm;
+        self.end_block(savepoint, result, item.row()).await
+    }
+
+    async fn without_block(&mut self, origin: Origin, items: &[Item]) -> Result<Option<Imported>> {
+        if items.iter().flat_map(|item| &item.exported).any(|entry| entry.id == origin.memory.id) {
+            // Its text has moved into the marked block, which follows the memory from now on.
+            self.withdraw(&origin).await?;
+            return self.changes.tx.delete_origin(&origin.memory.id).await.map(|()| None);
+        }
+        let row = about(
+            &origin.memory,
+            Outcome::Retired,
+            Imported::of(&origin.memory.state, Outcome::Retired),
+        );
+        let savepoint = self.changes.tx.savepoint().await?;
+        let is_joined = items.iter().any(|item| {
+            item.skip.is_none() && imports::is_part_of(&origin.memory.state, &item.state)
+        });
+        let why =
+            if is_joined { "It is now part of a longer memory from" } else { "It is gone from" };
+        let result = self.retire(origin, why, row.clone()).await;
+        self.end_block(savepoint, result, row).await.map(Some)
     }
 
     async fn add(&mut self, item: &Item) -> Result<Imported> {

@@ -16,8 +16,12 @@ use axum::{
 };
 use futures::StreamExt;
 use itertools::Itertools;
-use teamlore_core::{Code, Error, Result, id::random_text, limits};
-use tokio::{sync::SemaphorePermit, time::timeout};
+use teamlore_core::{
+    Code, Error, Result,
+    id::{OrgId, random_text},
+    limits,
+};
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use tracing::Instrument;
 
 use super::{Failure, header_text};
@@ -103,20 +107,21 @@ fn holds_too_many_values(json: &[u8]) -> bool {
 }
 
 impl Capacity {
-    /// Reads the body. A large one comes with a permit, which the caller must hold until it has
+    /// Reads the body. A large one comes with permits, which the caller must hold until it has
     /// replied.
     pub(super) async fn read(
         &self,
+        org: OrgId,
         headers: &HeaderMap,
         body: Body,
-    ) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
+    ) -> Result<(Vec<u8>, Vec<OwnedSemaphorePermit>)> {
         let stated =
             header_text(headers, "Content-Length")?.and_then(|it| it.parse().ok()).unwrap_or(0);
         let read = async {
             let mut chunks = body.into_data_stream();
             let mut bytes = Vec::new();
             let mut size = 0;
-            let mut permit = None;
+            let mut permits = Vec::new();
             // A client that is cut off while it sends never sees the refusal, so some excess is read and dropped.
             while size <= 8 * limits::BODY_BYTES
                 && let Some(chunk) = chunks.next().await
@@ -124,16 +129,17 @@ impl Capacity {
                 let chunk = chunk.map_err(|_| Error::invalid("The request's body was cut off."))?;
                 size += chunk.len();
                 if size.max(stated) <= limits::BODY_BYTES {
-                    if size > LARGE_BYTES && permit.is_none() {
-                        permit = self.large.acquire().await.ok();
+                    if size > LARGE_BYTES && permits.is_empty() {
+                        permits.push(self.large_shares.acquire(org).await);
+                        permits.extend(Arc::clone(&self.large).acquire_owned().await);
                         bytes.reserve_exact(stated.saturating_sub(bytes.len()));
                     }
                     bytes.extend_from_slice(&chunk);
                 }
             }
-            Ok::<_, Error>((bytes, size, permit))
+            Ok::<_, Error>((bytes, size, permits))
         };
-        let (bytes, size, permit) = timeout(BODY_TIME_LIMIT, read).await.map_err(|_| busy())??;
+        let (bytes, size, permits) = timeout(BODY_TIME_LIMIT, read).await.map_err(|_| busy())??;
         let is_raw = header_text(headers, "Content-Type")?
             .is_some_and(|it| it.starts_with("text/") || it.contains("xml"));
         let limit = if size > limits::BODY_BYTES {
@@ -141,7 +147,7 @@ impl Capacity {
         } else if !is_raw && holds_too_many_values(&bytes) {
             format!("{} JSON values", limits::BODY_VALUES)
         } else {
-            return Ok((bytes, permit));
+            return Ok((bytes, permits));
         };
         Err(Error::new(Code::BodyTooLarge, format!("A request body is limited to {limit}.")))
     }

@@ -161,7 +161,8 @@ async fn admit(
     context.head.branch = header_text(headers, "Teamlore-Branch")?.map(String::from);
     context.head.commit = header_text(headers, "Teamlore-Commit")?.map(String::from);
     context.head.check()?;
+    let org = context.actor.org;
     parts.extensions.insert(context);
-    let (body, _permit) = app.capacity.read(&parts.headers, body).await?;
+    let (body, _permits) = app.capacity.read(org, &parts.headers, body).await?;
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }

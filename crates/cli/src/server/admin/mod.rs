@@ -43,6 +43,8 @@ enum Subject {
     Restore(backups::Restore),
     /// Follow or finish a change of embedding model.
     Embeddings(embeddings::Embeddings),
+    /// Shard the database by org, on a Citus coordinator. Stop the servers first.
+    Distribute,
     /// Download the built-in models now, for a machine that will have no network.
     FetchModels(super::models::ModelChoice),
     /// Create an org with a made-up team's data, and print a link to sign in to it.
@@ -131,6 +133,14 @@ impl Subject {
             Self::Backups { .. } => backups::list(&storage.folders()?),
             Self::Restore(command) => command.run(&storage.config()?).await,
             Self::Embeddings(command) => command.run(&database().await?).await,
+            Self::Distribute => {
+                let sharding = database().await?.store.distribute().await?;
+                let text = format!(
+                    "{} tables are sharded by org, in {} shards on {} workers. Each shard hides what it must.",
+                    sharding.tables, sharding.shards, sharding.workers
+                );
+                Ok(Report::new(json!(sharding), text))
+            }
             Self::FetchModels(choice) => {
                 let cache = storage.folders()?.cache;
                 choice.model.published().fetch(&cache).await?;

@@ -1,0 +1,103 @@
+//! Keeps the best of the passages that a scan offers.
+
+use std::collections::HashMap;
+
+use teamlore_core::memories::Status;
+
+use crate::segment::{Entry, Segment};
+
+/// One memory fills at most this part of a shortlist, and confirmed memories get this part more, so
+/// that neither a long document nor a crowd of drafts hides the rest.
+const PART: usize = 6;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Offer<'a> {
+    pub score: f32,
+    pub segment: &'a Segment,
+    pub place: usize,
+}
+
+impl Offer<'_> {
+    pub fn entry(&self) -> &Entry {
+        &self.segment.entries[self.place]
+    }
+
+    fn is_confirmed(&self) -> bool {
+        self.segment.standing(self.entry()).status == Status::Confirmed
+    }
+}
+
+pub(crate) struct Best<'a> {
+    wanted: usize,
+    offers: Vec<Offer<'a>>,
+    /// A lower score cannot be kept, for a draft and for a confirmed memory.
+    floors: [f32; 2],
+}
+
+impl<'a> Best<'a> {
+    pub fn new(wanted: usize) -> Self {
+        Self { wanted: wanted.max(1), offers: Vec::new(), floors: [f32::MIN; 2] }
+    }
+
+    /// The lowest score in this segment that is worth offering.
+    pub fn floor(&self, has_confirmed: bool) -> f32 {
+        self.floors[usize::from(has_confirmed)]
+    }
+
+    #[inline]
+    pub fn offer(&mut self, offer: Offer<'a>) {
+        if offer.score >= self.floors[0] || offer.is_confirmed() {
+            self.offers.push(offer);
+            if self.offers.len() > 3 * self.wanted {
+                self.trim();
+            }
+        }
+    }
+
+    fn trim(&mut self) {
+        // Of equals, the newer wins, as it does in the ranking.
+        self.offers.sort_unstable_by(|a, b| {
+            b.score.total_cmp(&a.score).then_with(|| b.entry().id.cmp(&a.entry().id))
+        });
+        let part = self.wanted.div_ceil(PART);
+        let mut of_memory = HashMap::<u64, usize>::with_capacity(self.wanted);
+        let mut kept = 0;
+        let mut confirmed = 0;
+        self.offers.retain(|offer| {
+            let is_confirmed = offer.is_confirmed();
+            if kept >= self.wanted && (!is_confirmed || confirmed >= part) {
+                return false;
+            }
+            let same_memory = of_memory.entry(offer.entry().memory).or_default();
+            *same_memory += 1;
+            if *same_memory > part {
+                return false;
+            }
+            kept += 1;
+            confirmed += usize::from(is_confirmed);
+            if kept == self.wanted {
+                self.floors[0] = offer.score;
+            }
+            if kept >= self.wanted && confirmed >= part {
+                self.floors[1] = offer.score;
+            }
+            true
+        });
+    }
+
+    /// The best first.
+    pub fn finish(mut self) -> Vec<Offer<'a>> {
+        self.trim();
+        self.offers
+    }
+
+    pub fn ids(self) -> Vec<i64> {
+        self.finish().iter().map(|offer| offer.entry().id).collect()
+    }
+}
+
+impl Segment {
+    pub(crate) fn has_confirmed(&self) -> bool {
+        self.standings.iter().any(|standing| standing.status == Status::Confirmed)
+    }
+}

@@ -1,0 +1,102 @@
+//! Finds the passages that are likely to be closest to an embedding.
+//!
+//! Hamming distance between sign bits picks a few hundred. Those are ordered by the dot product of the
+//! whole query with their signs, which is much nearer to the true cosine.
+
+use multiversion::multiversion;
+use teamlore_core::search::vectors::Embedding;
+
+use crate::{
+    Index, Scope,
+    best::{Best, Offer},
+    segment::sign_words,
+};
+
+/// How many more than are wanted the first step picks.
+const OVERSAMPLING: usize = 4;
+
+/// Writes how many of each passage's bits differ from the query's.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt"))]
+fn hamming(query: &[u64], signs: &[u64], distances: &mut [u16]) {
+    #[inline(always)]
+    fn distance(query: &[u64], signs: &[u64]) -> u16 {
+        query.iter().zip(signs).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>() as u16
+    }
+    // With the built-in models' 384 dimensions, the compiler can unroll the loop.
+    if let Ok(query) = <&[u64; 6]>::try_from(query) {
+        distances
+            .iter_mut()
+            .zip(signs.as_chunks::<6>().0)
+            .for_each(|(to, signs)| *to = distance(query, signs));
+    } else {
+        distances
+            .iter_mut()
+            .zip(signs.chunks_exact(query.len()))
+            .for_each(|(to, signs)| *to = distance(query, signs));
+    }
+}
+
+/// For each byte of signs and each value that it can have, the sum of the query's dimensions whose bits are set.
+fn sums_by_byte(vector: &[f32]) -> Vec<[f32; 256]> {
+    let of_byte = |dimensions: &[f32]| {
+        let mut sums = [0.0; 256];
+        for byte in 1..256_usize {
+            let lowest = dimensions.get(7 - byte.trailing_zeros() as usize).unwrap_or(&0.0);
+            sums[byte] = sums[byte & (byte - 1)] + lowest;
+        }
+        sums
+    };
+    vector.chunks(8).map(of_byte).collect()
+}
+
+pub(crate) fn signs(vector: &[f32]) -> Vec<u8> {
+    let byte = |dimensions: &[f32]| {
+        (0..).zip(dimensions).map(|(bit, &value)| u8::from(value > 0.0) << (7 - bit)).sum()
+    };
+    vector.chunks(8).map(byte).collect()
+}
+
+impl Index {
+    /// Returns the ids of about `wanted` passages that the same model has embedded.
+    pub fn closest(&self, scope: &Scope, embedding: &Embedding, wanted: usize) -> Vec<i64> {
+        let mut query = Vec::from_iter(sign_words(&signs(&embedding.vector)));
+        let words = query.len();
+        let mut rough = Best::new(OVERSAMPLING * wanted);
+        let mut distances = Vec::new();
+        for segment in self.segments.iter().filter(|segment| segment.sign_words >= words) {
+            let gate = scope.gate(segment);
+            if gate.is_shut() {
+                continue;
+            }
+            let is_comparable = Vec::from_iter(
+                segment.standings.iter().map(|it| it.model.as_deref() == Some(&*embedding.model)),
+            );
+            query.resize(segment.sign_words, 0);
+            distances.resize(segment.entries.len(), 0);
+            hamming(&query, &segment.signs, &mut distances);
+
+            let has_confirmed = segment.has_confirmed();
+            let mut farthest = -rough.floor(has_confirmed) as u16;
+            for (place, &distance) in distances.iter().enumerate() {
+                if distance <= farthest
+                    && let entry = &segment.entries[place]
+                    && is_comparable[usize::from(entry.standing)]
+                    && gate.admits(entry)
+                {
+                    rough.offer(Offer { score: -f32::from(distance), segment, place });
+                    farthest = -rough.floor(has_confirmed) as u16;
+                }
+            }
+        }
+
+        let sums = sums_by_byte(&embedding.vector);
+        let mut best = Best::new(wanted);
+        for offer in rough.finish() {
+            let bytes =
+                offer.segment.signs_at(offer.place).iter().flat_map(|word| word.to_le_bytes());
+            let score = bytes.zip(&sums).map(|(byte, sums)| sums[usize::from(byte)]).sum();
+            best.offer(Offer { score, ..offer });
+        }
+        best.ids()
+    }
+}

@@ -1,0 +1,161 @@
+//! Which passages are worth proposing. This spares the shortlist what PostgreSQL would drop, and decides nothing.
+
+use std::{collections::HashSet, sync::Arc};
+
+use chrono::{DateTime, Utc};
+use teamlore_core::{
+    id::{MemberId, ProjectId},
+    memories::{Filter, Liveness, ProjectScope, Retired, Status, Visibility},
+};
+
+use crate::segment::{Entry, Segment, Source, Standing, memory_key};
+
+#[derive(Clone, Debug, Default)]
+pub struct Viewer {
+    pub member: Option<MemberId>,
+    pub sees_drafts: bool,
+    /// Private memories too.
+    pub sees_everything: bool,
+    pub active_projects: HashSet<ProjectId>,
+    pub archived_projects: HashSet<ProjectId>,
+}
+
+#[derive(Clone)]
+pub struct Scope {
+    viewer: Arc<Viewer>,
+    pub(crate) source: Source,
+    filter: Filter,
+    now: DateTime<Utc>,
+    left_out: HashSet<u64>,
+    /// If set, these are in scope and no others.
+    exactly: Option<HashSet<i64>>,
+}
+
+/// A scope's verdicts on one segment's lists, so that testing a passage compares no text.
+pub(crate) struct Gate<'a> {
+    scope: &'a Scope,
+    projects: Vec<bool>,
+    authors: Vec<Verdict>,
+    standings: Vec<Verdict>,
+}
+
+/// An author and a standing go together if their verdicts share a bit.
+type Verdict = u8;
+const OTHERS: Verdict = 1;
+const OWN: Verdict = 2;
+
+impl Scope {
+    /// Only the conditions on what a passage copies from its memory are applied.
+    pub fn new(viewer: Arc<Viewer>, source: Source, filter: &Filter, now: DateTime<Utc>) -> Self {
+        let left_out = filter.without_ids.iter().chain(&filter.except).map(memory_key).collect();
+        Self { viewer, source, filter: filter.clone(), now, left_out, exactly: None }
+    }
+
+    /// The same scope, for passages that PostgreSQL has listed.
+    pub fn exactly(self, ids: impl IntoIterator<Item = i64>) -> Self {
+        Self { exactly: Some(ids.into_iter().collect()), ..self }
+    }
+
+    /// Everything that the viewer sees, whatever the filter. A listed scope stays as it is.
+    pub(crate) fn unfiltered(&self) -> Self {
+        let filter = Filter { liveness: Liveness::Any, ..Filter::default() };
+        let all = Self::new(Arc::clone(&self.viewer), self.source, &filter, self.now);
+        Self { exactly: self.exactly.clone(), ..all }
+    }
+
+    pub(crate) fn gate(&self, segment: &Segment) -> Gate<'_> {
+        Gate {
+            scope: self,
+            projects: segment
+                .projects
+                .iter()
+                .map(|project| self.covers(project.as_ref()))
+                .collect(),
+            authors: segment.authors.iter().map(|author| self.for_author(author)).collect(),
+            standings: segment
+                .standings
+                .iter()
+                .map(|standing| self.for_standing(standing))
+                .collect(),
+        }
+    }
+
+    fn covers(&self, project: Option<&ProjectId>) -> bool {
+        let Some(project) = project else {
+            return !matches!(self.filter.project_scope, ProjectScope::Project(_));
+        };
+        let is_active = || self.viewer.active_projects.contains(project);
+        let is_visible = || is_active() || self.viewer.archived_projects.contains(project);
+        match &self.filter.project_scope {
+            ProjectScope::Everywhere => is_visible(),
+            ProjectScope::Active => is_active(),
+            ProjectScope::OrgWide => false,
+            ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => {
+                id == project && is_visible()
+            }
+        }
+    }
+
+    fn for_author(&self, author: &MemberId) -> Verdict {
+        if self.filter.author.as_ref().is_some_and(|wanted| wanted != author) {
+            return 0;
+        }
+        let owner = self.viewer.member.as_ref().or(self.filter.seen_by.as_ref());
+        if owner == Some(author) { OWN } else { OTHERS }
+    }
+
+    fn for_standing(&self, standing: &Standing) -> Verdict {
+        let Self { viewer, filter, .. } = self;
+        let has_expired = standing.expires_at.is_some_and(|time| time <= self.now);
+        let retired = standing.retired.or(has_expired.then_some(Retired::Expired));
+        let has_liveness = match filter.liveness {
+            Liveness::Any => true,
+            Liveness::Live => {
+                retired.is_none()
+                    && (standing.status != Status::Rejected || filter.status.is_some())
+            }
+            Liveness::Retired(why) => retired == Some(why),
+        };
+        let passes = has_liveness
+            && standing.source == self.source
+            && standing.is_current
+            && filter.status.is_none_or(|wanted| wanted == standing.status)
+            && filter.visibility.is_none_or(|wanted| wanted == standing.visibility)
+            && filter
+                .kinds
+                .as_ref()
+                .is_none_or(|wanted| standing.kind.is_some_and(|kind| wanted.contains(&kind)));
+        let others_see_it = match standing.visibility {
+            Visibility::Team => standing.status == Status::Confirmed || viewer.sees_drafts,
+            Visibility::Private => viewer.sees_everything && filter.seen_by.is_none(),
+        };
+        match (passes, others_see_it) {
+            (false, _) => 0,
+            (true, false) => OWN,
+            (true, true) => OWN | OTHERS,
+        }
+    }
+}
+
+impl Gate<'_> {
+    /// Whether the whole segment can be skipped.
+    pub fn is_shut(&self) -> bool {
+        self.scope.exactly.is_none()
+            && (!self.projects.contains(&true)
+                || self.standings.iter().all(|&verdict| verdict == 0))
+    }
+
+    #[inline]
+    pub fn admits(&self, entry: &Entry) -> bool {
+        match &self.scope.exactly {
+            Some(ids) => ids.contains(&entry.id),
+            None => {
+                self.projects[usize::from(entry.project)]
+                    && self.authors[usize::from(entry.author)]
+                        & self.standings[usize::from(entry.standing)]
+                        != 0
+                    && !self.scope.left_out.contains(&entry.memory)
+            }
+        }
+    }
+}

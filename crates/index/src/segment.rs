@@ -1,0 +1,274 @@
+//! A few thousand passages, packed tightly.
+
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use chrono::{DateTime, Utc};
+use indexmap::IndexSet;
+use teamlore_core::{
+    id::{MemberId, MemoryId, ProjectId},
+    memories::{Kind, Retired, Status, Visibility},
+};
+
+use crate::packed_terms::{TermHash, unpack};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    Memory,
+    Commit,
+}
+
+/// What many passages have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Standing {
+    pub source: Source,
+    /// False for a memory's earlier text.
+    pub is_current: bool,
+    pub kind: Option<Kind>,
+    pub visibility: Visibility,
+    pub status: Status,
+    pub retired: Option<Retired>,
+    pub expires_at: Option<DateTime<Utc>>,
+    /// The model that embedded it, if one has.
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Passage {
+    pub id: i64,
+    /// From [`memory_key`], or for a commit its id.
+    pub memory: u64,
+    pub project: Option<ProjectId>,
+    pub author: MemberId,
+    pub standing: Standing,
+    pub length: u16,
+    /// From [`crate::pack`].
+    pub terms: Vec<u8>,
+    /// A bit for each dimension of its embedding, set if that is positive. The first is the highest bit of the first byte.
+    pub signs: Vec<u8>,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+pub fn memory_key(id: &MemoryId) -> u64 {
+    hash(id)
+}
+
+/// A passage in a segment. `project`, `author` and `standing` are places in the segment's lists.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub id: i64,
+    pub memory: u64,
+    pub length: u16,
+    pub project: u16,
+    pub author: u16,
+    pub standing: u16,
+}
+
+/// A passage's place in its segment, and how often it holds a term. BM25 gains little from a higher count.
+#[derive(Clone, Copy)]
+pub(crate) struct Posting(u16);
+
+impl Posting {
+    const MAX_COUNT: u8 = 15;
+
+    fn new(place: usize, count: u8) -> Self {
+        Self((place as u16) << 4 | u16::from(count.min(Self::MAX_COUNT)))
+    }
+
+    pub fn place(self) -> usize {
+        usize::from(self.0 >> 4)
+    }
+
+    pub fn count(self) -> u8 {
+        self.0 as u8 & Self::MAX_COUNT
+    }
+}
+
+#[derive(Default)]
+struct Inverted {
+    /// In order: each term's hash, and in the low bits where its postings start.
+    terms: Vec<u64>,
+    postings: Vec<Posting>,
+}
+
+impl Inverted {
+    const OFFSET_BITS: u32 = 24;
+
+    fn of(passages: &[Passage]) -> Self {
+        let mut all = Vec::new();
+        for (place, passage) in passages.iter().enumerate() {
+            let keyed = |(term, count): (TermHash, u8)| {
+                term.0 << 16 | u64::from(Posting::new(place, count).0)
+            };
+            all.extend(unpack(&passage.terms).map(keyed));
+        }
+        all.sort_unstable();
+        let mut inverted = Self { terms: Vec::new(), postings: Vec::with_capacity(all.len()) };
+        for of_one_term in all.chunk_by(|a, b| a >> 16 == b >> 16) {
+            inverted
+                .terms
+                .push((of_one_term[0] >> 16) << Self::OFFSET_BITS | inverted.postings.len() as u64);
+            inverted.postings.extend(of_one_term.iter().map(|&keyed| Posting(keyed as u16)));
+        }
+        inverted.terms.shrink_to_fit();
+        inverted
+    }
+
+    fn term_at(&self, place: usize) -> (TermHash, &[Posting]) {
+        let offset = |term: &u64| (term & ((1 << Self::OFFSET_BITS) - 1)) as usize;
+        let end = self.terms.get(place + 1).map_or(self.postings.len(), offset);
+        (
+            TermHash(self.terms[place] >> Self::OFFSET_BITS),
+            &self.postings[offset(&self.terms[place])..end],
+        )
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Segment {
+    /// In order of id.
+    pub entries: Vec<Entry>,
+    pub projects: IndexSet<Option<ProjectId>>,
+    pub authors: IndexSet<MemberId>,
+    pub standings: IndexSet<Standing>,
+    /// `sign_words` for each entry, with zeros after its last bit.
+    pub signs: Vec<u64>,
+    pub sign_words: usize,
+    /// How many passages of each [`Source`] there are, and the sum of their lengths.
+    pub totals: [(i64, i64); 2],
+    inverted: Arc<Inverted>,
+}
+
+pub(crate) fn sign_words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.chunks(8).map(|word| word.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+}
+
+impl Segment {
+    /// A place must fit in a [`Posting`].
+    pub const CAPACITY: usize = 1 << 12;
+
+    /// `passages` must be in order of id.
+    pub fn build_all(passages: Vec<Passage>) -> Vec<Arc<Self>> {
+        passages.chunks(Self::CAPACITY).map(Self::build).map(Arc::new).collect()
+    }
+
+    fn build(passages: &[Passage]) -> Self {
+        let sign_words = passages.iter().map(|it| it.signs.len().div_ceil(8)).max().unwrap_or(0);
+        let mut segment = Self {
+            entries: Vec::with_capacity(passages.len()),
+            signs: vec![0; sign_words * passages.len()],
+            sign_words,
+            inverted: Inverted::of(passages).into(),
+            ..Self::default()
+        };
+        for (place, passage) in passages.iter().enumerate() {
+            let entry = segment.describe(place, passage);
+            segment.entries.push(entry);
+            let (count, length) = &mut segment.totals[passage.standing.source as usize];
+            *count += 1;
+            *length += i64::from(passage.length);
+        }
+        segment
+    }
+
+    /// Stores all of a passage but its terms.
+    fn describe(&mut self, place: usize, passage: &Passage) -> Entry {
+        fn place_in<T: Clone + Eq + Hash>(list: &mut IndexSet<T>, value: &T) -> u16 {
+            list.get_index_of(value).unwrap_or_else(|| list.insert_full(value.clone()).0) as u16
+        }
+        let signs = &mut self.signs[place * self.sign_words..][..self.sign_words];
+        signs.fill(0);
+        signs.iter_mut().zip(sign_words(&passage.signs)).for_each(|(word, bits)| *word = bits);
+        Entry {
+            id: passage.id,
+            memory: passage.memory,
+            length: passage.length,
+            project: place_in(&mut self.projects, &passage.project),
+            author: place_in(&mut self.authors, &passage.author),
+            standing: place_in(&mut self.standings, &passage.standing),
+        }
+    }
+
+    /// Returns a copy with the changes, if they leave every passage its terms. That takes far less than a rebuild.
+    pub fn patched(&self, changes: &BTreeMap<i64, Option<Passage>>) -> Option<Self> {
+        // Values that are no longer used stay in the lists until a rebuild.
+        if self.projects.len().max(self.standings.len()) > 2 * Self::CAPACITY {
+            return None;
+        }
+        let mut patched = self.clone();
+        for (id, passage) in changes {
+            let passage = passage.as_ref()?;
+            let place = self.entries.binary_search_by_key(id, |entry| entry.id).ok()?;
+            let is_indexed = |(term, count): (TermHash, u8)| {
+                let wanted = Posting::new(place, count).0;
+                self.postings(term).binary_search_by_key(&wanted, |posting| posting.0).is_ok()
+            };
+            // The length is the sum of the counts, so with the same length no term is left over.
+            if passage.length != self.entries[place].length
+                || passage.signs.len() > 8 * self.sign_words
+                || !unpack(&passage.terms).all(is_indexed)
+            {
+                return None;
+            }
+            patched.entries[place] = patched.describe(place, passage);
+        }
+        Some(patched)
+    }
+
+    /// Unpacks the segment again, for a rebuild.
+    pub fn passages(&self) -> impl Iterator<Item = Passage> {
+        let mut terms = vec![Vec::new(); self.entries.len()];
+        for place in 0..self.inverted.terms.len() {
+            let (term, postings) = self.inverted.term_at(place);
+            for posting in postings {
+                terms[posting.place()].extend(term.entry(posting.count()));
+            }
+        }
+        self.entries.iter().zip(terms).enumerate().map(|(place, (entry, terms))| Passage {
+            id: entry.id,
+            memory: entry.memory,
+            project: self.projects[usize::from(entry.project)].clone(),
+            author: self.authors[usize::from(entry.author)].clone(),
+            standing: self.standing(entry).clone(),
+            length: entry.length,
+            terms,
+            signs: self.signs_at(place).iter().flat_map(|word| word.to_le_bytes()).collect(),
+        })
+    }
+
+    pub fn standing(&self, entry: &Entry) -> &Standing {
+        &self.standings[usize::from(entry.standing)]
+    }
+
+    pub fn signs_at(&self, place: usize) -> &[u64] {
+        &self.signs[place * self.sign_words..][..self.sign_words]
+    }
+
+    pub fn postings(&self, term: TermHash) -> &[Posting] {
+        let found =
+            self.inverted.terms.binary_search_by_key(&term.0, |it| it >> Inverted::OFFSET_BITS);
+        found.map_or(&[], |place| self.inverted.term_at(place).1)
+    }
+
+    pub fn last_id(&self) -> i64 {
+        self.entries.last().map_or(i64::MIN, |entry| entry.id)
+    }
+
+    pub fn bytes(&self) -> usize {
+        const BYTES_A_LISTED_VALUE: usize = 100;
+        size_of_val(&self.entries[..])
+            + size_of_val(&self.signs[..])
+            + size_of_val(&self.inverted.terms[..])
+            + size_of_val(&self.inverted.postings[..])
+            + BYTES_A_LISTED_VALUE
+                * (self.projects.len() + self.authors.len() + self.standings.len())
+    }
+}

@@ -1,0 +1,79 @@
+//! Checks that a statement can be sent to one shard: each tenant table that it reads has `org_id = $1`.
+
+/// The tables that belong to no org, or are read before the org is known. Citus keeps them on the coordinator.
+pub const GLOBAL_TABLES: &[&str] = &[
+    "_sqlx_migrations",
+    "accounts",
+    "credential_orgs",
+    "guesses",
+    "identities",
+    "memberships",
+    "oauth_clients",
+    "org_domains",
+    "orgs",
+    "restore_marker",
+    "signing_keys",
+    "tickets",
+    "work_due",
+];
+
+const SCHEMA: [&str; 6] = [
+    include_str!("../../../../migrations/0001_schema.sql"),
+    include_str!("../../../../migrations/0004_branches.sql"),
+    include_str!("../../../../migrations/0005_commits.sql"),
+    include_str!("../../../../migrations/0006_undo.sql"),
+    include_str!("../../../../migrations/0007_search_index.sql"),
+    super::migrations::VIEWS,
+];
+
+/// Whether `sql` has at least as many org filters as references to tenant tables and views.
+pub(crate) fn filters_every_table(sql: &str) -> bool {
+    static TENANT: std::sync::LazyLock<Vec<&str>> = std::sync::LazyLock::new(|| {
+        let created = SCHEMA.iter().flat_map(|file| file.lines()).filter_map(|line| {
+            line.strip_prefix("CREATE TABLE ")
+                .or(line.strip_prefix("CREATE VIEW "))?
+                .split(' ')
+                .next()
+        });
+        created.filter(|name| !GLOBAL_TABLES.contains(name)).collect()
+    });
+    let words = Vec::from_iter(
+        sql.split(|c: char| c.is_whitespace() || "()".contains(c)).filter(|word| !word.is_empty()),
+    );
+    let is_a_reference = |pair: &&[&str]| {
+        ["FROM", "JOIN", "UPDATE", "USING"].contains(&pair[0])
+            && TENANT.contains(&pair[1].trim_end_matches(','))
+    };
+    let is_a_filter = |three: &&[&str]| three[0].ends_with("org_id") && three[1..] == ["=", "$1"];
+    words.windows(3).filter(is_a_filter).count() >= words.windows(2).filter(is_a_reference).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::filters_every_table;
+
+    #[test]
+    fn a_table_without_its_filter_is_noticed() {
+        assert!(filters_every_table(
+            "SELECT FROM memories m JOIN orgs o ON true WHERE m.org_id = $1"
+        ));
+        assert!(!filters_every_table(
+            "SELECT (SELECT 1 FROM links l WHERE l.org_id = m.org_id) FROM memories m WHERE m.org_id = $1"
+        ));
+    }
+
+    /// `Sql` checks each built statement as it runs, in a debug build.
+    #[test]
+    fn every_fixed_statement_filters_every_table() {
+        let files = Vec::from_iter(
+            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.sqlx")).unwrap(),
+        );
+        assert!(files.len() > 100);
+        for file in files {
+            let described: serde_json::Value =
+                serde_json::from_slice(&std::fs::read(file.unwrap().path()).unwrap()).unwrap();
+            let sql = described["query"].as_str().unwrap();
+            assert!(filters_every_table(sql) && !sql.contains("set_config"), "{sql}");
+        }
+    }
+}
