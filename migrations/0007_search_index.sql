@@ -48,6 +48,9 @@ ALTER TABLE memory_versions ALTER content DROP NOT NULL;
 
 CREATE INDEX pinned_memories ON memories (org_id) WHERE pinned;
 CREATE INDEX memories_by_session ON memories (org_id, session) WHERE session IS NOT NULL;
+CREATE INDEX memories_by_branch ON memories (org_id, branch) WHERE branch IS NOT NULL;
+DROP INDEX origins_by_file;
+CREATE INDEX origins_by_file ON origins (org_id, file, fingerprint);
 CREATE INDEX waiting_drafts ON memories (org_id, position) WHERE status = 'draft' AND retired IS NULL;
 CREATE INDEX confirmed_by_importance ON memories (org_id, importance DESC, (project_id IS NULL), position DESC)
     WHERE status = 'confirmed';

@@ -161,6 +161,23 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Each worker counts an identity column by itself, so a list's order would change with a move of its
+-- shard. A default is drawn on the coordinator.
+DO $$
+DECLARE
+    counted record;
+    last bigint;
+BEGIN
+    FOR counted IN SELECT relname, attname, relname || '_' || attname || '_seq' AS sequence FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE relnamespace = quote_ident(current_schema())::regnamespace AND attidentity <> '' AND EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid)
+    LOOP
+        last := nextval(pg_get_serial_sequence(quote_ident(counted.relname), counted.attname));
+        EXECUTE format('ALTER TABLE %I ALTER %I DROP IDENTITY', counted.relname, counted.attname);
+        EXECUTE format('CREATE SEQUENCE %I START %s OWNED BY %I.%I', counted.sequence, last, counted.relname, counted.attname);
+        EXECUTE format('ALTER TABLE %I ALTER %I SET DEFAULT nextval(%L)', counted.relname, counted.attname, counted.sequence);
+    END LOOP;
+END $$;
+
 -- Moving a shard while it takes writes needs a key.
 DELETE FROM entity_names a USING entity_names b
 WHERE (a.org_id, a.entity_id, a.key) = (b.org_id, b.entity_id, b.key) AND a.ctid > b.ctid;

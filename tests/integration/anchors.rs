@@ -113,7 +113,10 @@ async fn one_step_mends_or_retires_a_stale_memory() {
     shop.write("src/retry.rs", RETRY.replace("30", "60"));
     shop.commit();
     report(&shop).await;
-    shop.ok(&["review", "mend", &id, "--content", &CLAIM.replace("30", "60")]).await;
+    assert!(shop.ok(&["review", "--list"]).await.contains("teamlore review mend ID"));
+    shop.fails(&["review", "confirm", &id], "`teamlore review mend` settles").await;
+    let mended = shop.ok(&["review", "mend", &id, "--content", &CLAIM.replace("30", "60")]).await;
+    assert!(mended.contains("pause_seconds = 60"), "{mended}");
     let memory = owner.get(&id).await;
     assert!(
         memory["stale"].is_null()

@@ -169,6 +169,15 @@ async fn a_transcript_that_cannot_be_read_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_lesson_is_no_duplicate_of_the_conversation_that_it_came_from() {
+    let (_server, owner) = Server::start().await;
+    let rule = "Always sign release tags, because the registry checks them.";
+    let reply =
+        owner.ok("extract", json!({ "messages": [said("user", rule)], "keep": true })).await;
+    assert_eq!(column(&reply["results"], "content"), json!([rule]));
+}
+
+#[tokio::test]
 async fn compaction_keeps_system_messages_the_latest_turns_and_calls_with_their_results() {
     let (_server, owner) = Server::start().await;
     let id = owner.confirmed(PRICE_CACHE).await;

@@ -138,11 +138,65 @@ async fn a_new_embedder_takes_over_and_its_failures_lose_nothing() {
 }
 
 #[tokio::test]
+async fn chat_requests_fit_the_window_and_take_the_form_that_a_server_asks_for() {
+    const WINDOW: usize = 4_096;
+    // It has each server's objection, in that server's words.
+    let answer = async |Json(request): Json<Value>| {
+        let prompt: usize = request["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| teamlore_models::count_tokens(text(&it["content"])))
+            .sum();
+        let refusal = if request["max_tokens"].is_number() {
+            "Unsupported parameter: 'max_tokens' is not supported with this model."
+        } else if request["response_format"]["type"] != "json_object" {
+            "This response_format type is unavailable now"
+        } else if prompt * 6 / 5 + request["max_completion_tokens"].as_u64().unwrap() as usize
+            > WINDOW
+        {
+            "This model's maximum context length is 4096 tokens."
+        } else {
+            return Json(chat(json!({ "memories": [] }))).into_response();
+        };
+        (StatusCode::BAD_REQUEST, refusal).into_response()
+    };
+    let url = stand_in(|_| Router::new().fallback(answer)).await.parse().unwrap();
+    let endpoint = Endpoint::new(url, "picky".into(), None, Duration::from_secs(20)).unwrap();
+    let (_server, owner) =
+        Server::with(Setup { chat: Some(ChatModel::new(endpoint, WINDOW)), ..Setup::default() })
+            .await;
+    let messages =
+        ["数据库迁移必须先运行。".repeat(1_500), "Run the \"migrations\" first.\n".repeat(1_500)]
+            .map(|content| json!({ "role": "user", "content": content }));
+    assert_eq!(owner.ok("extract", json!({ "messages": messages })).await["results"], json!([]));
+}
+
+#[tokio::test]
+async fn a_reranker_may_take_texts_and_give_a_bare_list() {
+    let answer = async |Json(request): Json<Value>| {
+        if request["texts"].is_null() {
+            return Err((StatusCode::UNPROCESSABLE_ENTITY, "missing field `texts`"));
+        }
+        Ok(Json(json!([{ "index": 1, "score": 0.9 }, { "index": 0, "score": 0.1 }])))
+    };
+    let url = stand_in(|_| Router::new().fallback(answer)).await.parse().unwrap();
+    let reranker = teamlore_models::Reranker::remote(
+        Endpoint::new(url, "tei".into(), None, Duration::from_secs(20)).unwrap(),
+    );
+    let logits = reranker.logits("a".into(), vec!["b".into(), "c".into()]).await.unwrap();
+    assert!(logits[0] < 0.0 && logits[1] > 0.0, "{logits:?}");
+}
+
+#[tokio::test]
 async fn a_chat_model_extracts_through_the_same_gate_and_its_failure_is_an_error() {
     let (script, endpoint) =
         Script::serve(|_| chat(json!({ "lines": ["The user wants refunds fixed."] }))).await;
-    let (_server, owner) =
-        Server::with(Setup { chat: Some(ChatModel(endpoint)), ..Setup::default() }).await;
+    let (_server, owner) = Server::with(Setup {
+        chat: Some(ChatModel::new(endpoint, ChatModel::DEFAULT_WINDOW)),
+        ..Setup::default()
+    })
+    .await;
     let key = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     let input = json!({ "transcript": format!("User: use {key} <private>zebra</private>") });
     for cue in [
@@ -188,8 +242,11 @@ async fn with_a_chat_model_the_curator_still_only_proposes_and_sends_nothing_pri
         )
     };
     let (script, endpoint) = Script::serve(answer).await;
-    let (_server, owner) =
-        Server::with(Setup { chat: Some(ChatModel(endpoint)), ..Setup::default() }).await;
+    let (_server, owner) = Server::with(Setup {
+        chat: Some(ChatModel::new(endpoint, ChatModel::DEFAULT_WINDOW)),
+        ..Setup::default()
+    })
+    .await;
     for content in [
         PRICE_CACHE,
         "Run the migrations before you deploy.",

@@ -37,6 +37,7 @@ mod matching;
 mod mcp;
 mod memories;
 mod merges;
+mod moving_in;
 mod notes;
 mod oauth;
 mod offline;

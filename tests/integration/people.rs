@@ -114,15 +114,17 @@ async fn github() -> Provider {
         Json(json!({ "id": word(&headers, 0).parse::<u64>().unwrap(), "login": "octo" }))
     };
     let emails = move |headers| async move {
-        Json(
-            json!([{ "email": word(&headers, 1), "primary": true, "verified": word(&headers, 2) == "yes" }]),
-        )
+        Json(json!([
+            { "email": word(&headers, 1), "primary": false, "verified": word(&headers, 2) == "yes" },
+            { "email": "octo@home.example", "primary": true, "verified": true },
+        ]))
     };
     let routes = Router::new()
         .route("/login/oauth/access_token", post(token))
         .route("/api/v3/user", get(user))
         .route("/api/v3/user/emails", get(emails));
     Provider {
+        trusts_addresses: false,
         protocol: Protocol::GitHub,
         name: "GitHub".into(),
         url: stand_in(|_| routes).await,

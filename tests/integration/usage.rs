@@ -10,7 +10,9 @@ async fn the_usage_log_is_masked_and_seen_by_the_asker_and_admins_for_a_set_time
     let asker = owner.person("member").await;
     let reviewer = owner.person("reviewer").await;
     let team = asker.remember(PRICE_CACHE).await;
-    asker.remember(json!({ "content": PRICE_CACHE, "visibility": "private" })).await;
+    asker
+        .remember(json!({ "content": PRICE_CACHE, "visibility": "private", "kind": "preference" }))
+        .await;
     let found = asker
         .with_header("User-Agent", "editor/2")
         .recall(format!("price cache with {}", asker.key))
@@ -26,6 +28,15 @@ async fn the_usage_log_is_masked_and_seen_by_the_asker_and_admins_for_a_set_time
     assert_eq!((found.len(), &entry["memory_ids"]), (2, &json!(found)));
     assert_eq!(log(&owner).await[0]["memory_ids"], json!([team]));
     assert_eq!(log(&reviewer).await, json!([]));
+
+    asker
+        .remember(
+            json!({ "content": "My interview elsewhere is on Friday.", "visibility": "private" }),
+        )
+        .await;
+    asker.recall("when is my interview elsewhere?").await;
+    server.write_usage().await;
+    assert_eq!(log(&owner).await[0]["query"], "[private]");
 
     server.pass_days(31);
     assert_eq!(log(&asker).await, json!([]));

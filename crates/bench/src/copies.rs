@@ -44,7 +44,8 @@ pub async fn multiply(server: &Server, org: &Org) -> Result<()> {
     let round = i64::from(rand::random::<u32>()) * 10;
     for table in TABLES {
         let columns: Vec<String> = sqlx::query_scalar(
-            "SELECT attname::text FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped AND attidentity = ''",
+            "SELECT attname::text FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
+            AND pg_get_serial_sequence($1, attname) IS NULL",
         )
         .bind(table)
         .fetch_all(&mut *tx)

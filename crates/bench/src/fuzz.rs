@@ -18,6 +18,10 @@ use teamlore_core::{
     sources::{
         imports::{self, ImportFile},
         markdown::marked,
+        other_products::{
+            mem0,
+            note_files::{self, NoteFile, Product},
+        },
         skills,
     },
     text::{secrets, terms::Terms},
@@ -77,7 +81,20 @@ fn markdown(text: &str) {
 /// A name, and a function that must not panic.
 type Target = (&'static str, fn(&str));
 
-const TARGETS: [Target; 7] = [
+const TARGETS: [Target; 10] = [
+    ("branch notes", |text| drop(teamlore_core::code::notes::parse(text))),
+    ("mem0", |text| drop(mem0::read(text, Default::default()))),
+    ("note files", |text| {
+        let files = ["a.md", "MEMORY.md"].map(|path| NoteFile {
+            path: path.into(),
+            text: text.into(),
+            modified_at: None,
+        });
+        drop(
+            [Product::BasicMemory, Product::Claude]
+                .map(|product| note_files::read(product, &files)),
+        )
+    }),
     ("terms", |text| assert!(Terms::of(text).0.keys().all(|term| !term.is_empty()))),
     ("secrets", |text| assert_eq!(secrets::mask(text) == text, secrets::find(text).is_empty())),
     ("logs", |text| drop((Fault::in_log(text), Fault::in_junit(text)))),

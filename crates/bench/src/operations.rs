@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
-use teamlore_core::id::random_text;
+use teamlore_core::{id::random_text, memories::Anchor};
 
 use crate::{
     copies,
@@ -106,8 +106,10 @@ impl Run {
     /// Fills in a scenario's variables, as JSON.
     fn expand(&mut self, template: &str) -> String {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#""\$(\w+\.[\w.]*version)"|\$(name|text|query|hash|now)|\$(\w+(?:\.\w+)+)"#)
-                .expect("the pattern is valid")
+            Regex::new(
+                r#""\$(\w+\.[\w.]*version)"|\$(name|text|query|hash|now|anchor)|\$(\w+(?:\.\w+)+)"#,
+            )
+            .expect("the pattern is valid")
         });
         let replace = |found: &Captures| {
             let kept = |path: &str| {
@@ -122,6 +124,7 @@ impl Run {
                 (_, Some("name")) => format!("n{}", random_text(8)),
                 (_, Some("query")) => self.corpus.query(),
                 (_, Some("hash")) => hex::encode(rand::random::<[u8; 20]>()),
+                (_, Some("anchor")) => Anchor { path: "src/lib.rs".into(), quote: None }.key(),
                 (_, Some("now")) => "2026-01-01".into(),
                 (_, Some(_)) => {
                     self.texts_used += 1;
@@ -158,7 +161,9 @@ impl Run {
             match (reply, words.get(2)) {
                 (Ok(reply), Some(&name)) => self.kept[name] = reply,
                 (Ok(_), None) => {}
-                (Err(error), _) => eprintln!("{} needs a scenario that works: {error:#}", words[0]),
+                (Err(error), _) => {
+                    eprintln!("{} needs a line in scenarios.txt that works: {error:#}", words[0])
+                }
             }
         }
         for page in PAGES {

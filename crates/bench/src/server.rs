@@ -99,7 +99,7 @@ impl Server {
         serve
             .env_remove("TEAMLORE_DATABASE_URL")
             .envs(database.map(|url| ("TEAMLORE_DATABASE_URL", url)))
-            .env("TEAMLORE_LOG", "warn")
+            .env("TEAMLORE_LOG", "error")
             .stdout(Stdio::piped());
         let mut process =
             Process(serve.spawn().context("cannot run teamlore; build the whole workspace first")?);
@@ -213,8 +213,8 @@ impl Server {
 
     pub async fn finish_background_work(&self) -> Result<()> {
         let is_busy =
-            "SELECT EXISTS (SELECT FROM work_due WHERE due_at < now() + interval '30 seconds')
-            OR EXISTS (SELECT FROM passages WHERE model IS NULL)";
+            "SELECT EXISTS (SELECT FROM work_due WHERE due_at < now() + interval '30 seconds' OR leased_until IS NOT NULL)
+            OR EXISTS (SELECT FROM memories_to_link) OR EXISTS (SELECT FROM passages WHERE model IS NULL)";
         while sqlx::query_scalar(is_busy).fetch_one(&self.database).await? {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }

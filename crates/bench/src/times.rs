@@ -6,7 +6,7 @@ use anyhow::Result;
 
 /// Measured times, in milliseconds.
 #[derive(Default)]
-pub struct Times(Vec<f64>);
+pub struct Times(pub Vec<f64>);
 
 impl Times {
     pub async fn time<T, E: Into<anyhow::Error>>(

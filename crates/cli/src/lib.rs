@@ -17,6 +17,7 @@ mod pipelines;
 #[cfg(feature = "server")]
 mod server;
 mod session;
+mod wording;
 
 use std::process::ExitCode;
 
@@ -74,9 +75,12 @@ pub async fn main() -> ExitCode {
     let matches = help::with_grouped_commands(Cli::command()).get_matches();
     let Cli { json, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let Err(error) = run(command, json).await else { return ExitCode::SUCCESS };
-    if json && let Some(teamlore_client::Error::Refused(problem)) = error.downcast_ref() {
-        output::print_json(problem).ok();
+    let Err(mut error) = run(command, json).await else { return ExitCode::SUCCESS };
+    if let Some(teamlore_client::Error::Refused(problem)) = error.downcast_mut() {
+        if json {
+            output::print_json(problem).ok();
+        }
+        problem.detail = wording::for_command_line(&problem.detail, &Cli::command(), &matches);
     }
     output::print_error(&error);
     ExitCode::FAILURE

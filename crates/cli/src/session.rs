@@ -7,7 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use teamlore_client::Client;
 use teamlore_core::{
+    id::MemberId,
     id::MemoryId,
+    identity::members::{ListMembers, Member},
     memories::{GetMemory, Memory},
     operation::Operation,
     projects::CreatedProject,
@@ -74,6 +76,28 @@ impl Session {
         match given {
             Some(version) => Ok(version),
             None => Ok(self.memory(id).await?.version),
+        }
+    }
+
+    pub async fn member_named(&self, name: &str) -> Result<Option<Member>> {
+        let mut members = self.client.all(&ListMembers::default()).await?;
+        members.retain(|member| member.name.eq_ignore_ascii_case(name.trim()));
+        anyhow::ensure!(
+            members.len() < 2,
+            "several members are called {name}; give an id from `teamlore members`"
+        );
+        Ok(members.pop())
+    }
+
+    pub async fn member_id(&self, id_or_name: &str) -> Result<MemberId> {
+        if let Ok(id) = id_or_name.parse() {
+            return Ok(id);
+        }
+        match self.member_named(id_or_name).await? {
+            Some(member) => Ok(member.id),
+            None => {
+                anyhow::bail!("no member is called {id_or_name}; `teamlore members` lists them")
+            }
         }
     }
 }

@@ -29,7 +29,8 @@ impl Offer<'_> {
 
 pub(crate) struct Best<'a> {
     wanted: usize,
-    offers: Vec<Offer<'a>>,
+    /// Each with a key that sorts the best first.
+    offers: Vec<(u64, Offer<'a>)>,
     /// A lower score cannot be kept, for a draft and for a confirmed memory.
     floors: [f32; 2],
 }
@@ -47,23 +48,25 @@ impl<'a> Best<'a> {
     #[inline]
     pub fn offer(&mut self, offer: Offer<'a>) {
         if offer.score >= self.floors[0] || offer.is_confirmed() {
-            self.offers.push(offer);
-            if self.offers.len() > 3 * self.wanted {
+            // A float's bits sort as it does, once those of a negative one are flipped.
+            let bits = offer.score.to_bits();
+            let rising = if offer.score < 0.0 { !bits } else { bits | 1 << 31 };
+            // Of equals, the newer wins, as it does in the ranking.
+            self.offers
+                .push((!(u64::from(rising) << 32 | u64::from(offer.entry().id as u32)), offer));
+            if self.offers.len() > 2 * self.wanted {
                 self.trim();
             }
         }
     }
 
     fn trim(&mut self) {
-        // Of equals, the newer wins, as it does in the ranking.
-        self.offers.sort_unstable_by(|a, b| {
-            b.score.total_cmp(&a.score).then_with(|| b.entry().id.cmp(&a.entry().id))
-        });
+        self.offers.sort_unstable_by_key(|(key, _)| *key);
         let part = self.wanted.div_ceil(PART);
         let mut of_memory = HashMap::<u64, usize>::with_capacity(self.wanted);
         let mut kept = 0;
         let mut confirmed = 0;
-        self.offers.retain(|offer| {
+        self.offers.retain(|(_, offer)| {
             let is_confirmed = offer.is_confirmed();
             if kept >= self.wanted && (!is_confirmed || confirmed >= part) {
                 return false;
@@ -88,7 +91,7 @@ impl<'a> Best<'a> {
     /// The best first.
     pub fn finish(mut self) -> Vec<Offer<'a>> {
         self.trim();
-        self.offers
+        self.offers.into_iter().map(|(_, offer)| offer).collect()
     }
 
     pub fn ids(self) -> Vec<i64> {

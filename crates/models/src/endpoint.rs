@@ -26,6 +26,26 @@ pub struct Endpoint {
     not_before: Mutex<Instant>,
 }
 
+/// A server's refusal, with credentials masked.
+#[derive(Debug)]
+struct Refusal(StatusCode, String);
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "it answered {}: {}", self.0, shorten(&self.1, 300))
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// Whether the server refused a request as malformed, and named one of `fields`. Servers differ in these.
+pub(crate) fn objects_to(error: &anyhow::Error, fields: &[&str]) -> bool {
+    error.downcast_ref().is_some_and(|Refusal(status, text)| {
+        [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(status)
+            && fields.iter().any(|field| text.contains(field))
+    })
+}
+
 fn retry_after(response: &Response) -> Option<Duration> {
     let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
     let seconds = text.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
@@ -83,10 +103,7 @@ impl Endpoint {
                     .context("its reply is not in OpenAI's format");
             }
             let text = self.key.iter().fold(text, |text, key| text.replace(key, "…"));
-            failure = anyhow!(
-                "it answered {status}: {}",
-                shorten(&secrets::mask(&shorten(&text, 2_000)), 300)
-            );
+            failure = Refusal(status, secrets::mask(&shorten(&text, 2_000))).into();
             let may_pass = status.is_server_error()
                 || [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status);
             ensure!(may_pass, failure);

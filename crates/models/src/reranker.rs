@@ -1,6 +1,12 @@
 //! Scores texts against a query, with the built-in cross-encoder or a rerank endpoint.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -8,7 +14,9 @@ use serde_json::json;
 use teamlore_core::search::vectors::Script;
 use tokio::{sync::OnceCell, task::spawn_blocking};
 
-use crate::{Endpoint, Priority, Published, cross_encoder::CrossEncoder, threads};
+use crate::{
+    Endpoint, Priority, Published, cross_encoder::CrossEncoder, endpoint::objects_to, threads,
+};
 
 /// The built-in model's logits stay within this.
 const MAX_LOGIT: f32 = 11.0;
@@ -16,7 +24,8 @@ const MAX_LOGIT: f32 = 11.0;
 pub struct Reranker(Source);
 enum Source {
     BuiltIn(Arc<BuiltIn>),
-    Remote(Box<Endpoint>),
+    /// With whether it takes `texts` in place of `documents`, as Text Embeddings Inference does.
+    Remote(Box<Endpoint>, AtomicBool),
 }
 
 struct BuiltIn {
@@ -35,13 +44,19 @@ impl BuiltIn {
 }
 
 #[derive(Deserialize)]
-struct Reply {
-    results: Vec<Scored>,
+#[serde(untagged)]
+enum Reply {
+    Cohere {
+        results: Vec<Scored>,
+    },
+    /// Text Embeddings Inference's.
+    Bare(Vec<Scored>),
 }
 
 #[derive(Deserialize)]
 struct Scored {
     index: usize,
+    #[serde(alias = "score")]
     relevance_score: f32,
 }
 
@@ -53,19 +68,21 @@ impl Reranker {
 
     /// Uses an endpoint that takes Cohere's `/rerank` request, as Jina, vLLM and llama.cpp do.
     pub fn remote(endpoint: Endpoint) -> Self {
-        Self(Source::Remote(Box::new(endpoint)))
+        Self(Source::Remote(Box::new(endpoint), false.into()))
     }
 
     /// The built-in model reads English only. An endpoint's is trusted with any query.
     pub fn can_read(&self, query: &str) -> bool {
-        matches!(self.0, Source::Remote(_))
+        matches!(self.0, Source::Remote(..))
             || Script::of(query).is_none() && !is_surely_not_english(query)
     }
 
     /// A logit for each text, in order.
     pub async fn logits(&self, query: String, texts: Vec<String>) -> Result<Vec<f32>> {
         match &self.0 {
-            Source::Remote(endpoint) => ask(endpoint, &query, &texts).await,
+            Source::Remote(endpoint, takes_texts) => {
+                ask(endpoint, takes_texts, &query, &texts).await
+            }
             Source::BuiltIn(own) => {
                 // Loading runs in its own task, so that a caller who stops waiting does not cancel
                 // the download.
@@ -77,10 +94,22 @@ impl Reranker {
     }
 }
 
-async fn ask(endpoint: &Endpoint, query: &str, texts: &[String]) -> Result<Vec<f32>> {
-    let Reply { mut results } = endpoint
-        .post("rerank", json!({ "query": query, "documents": texts }), endpoint.timeout)
-        .await?;
+async fn ask(
+    endpoint: &Endpoint,
+    takes_texts: &AtomicBool,
+    query: &str,
+    texts: &[String],
+) -> Result<Vec<f32>> {
+    let send = |field: &str| {
+        endpoint.post("rerank", json!({ "query": query, field: texts }), endpoint.timeout)
+    };
+    let mut reply =
+        send(if takes_texts.load(Ordering::Relaxed) { "texts" } else { "documents" }).await;
+    if reply.as_ref().is_err_and(|error| objects_to(error, &["`texts`"])) {
+        reply = send("texts").await;
+        takes_texts.store(reply.is_ok(), Ordering::Relaxed);
+    }
+    let (Reply::Cohere { mut results } | Reply::Bare(mut results)) = reply?;
     results.sort_by_key(|it| it.index);
     ensure!(
         results.iter().map(|it| it.index).eq(0..texts.len()),

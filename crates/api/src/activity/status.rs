@@ -27,7 +27,7 @@ pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
         next_embedder_works: next_answer.map(|answer| answer.is_some()),
         write_fault: cx.write_fault().await,
         failing_job: cx.failing_job().map(|job| job.to_string()),
-        chat_model: cx.chat().map(|it| it.0.model.clone()),
+        chat_model: cx.chat().map(|it| it.endpoint.model.clone()),
         sign_on: settings.providers.iter().map(|it| it.name.clone()).collect(),
         rate_limit: settings.rate_limit.map(Into::into),
         org_rate_limit: rate_limits::org_limit(settings, &cx.actor).map(Into::into),

@@ -32,6 +32,8 @@ pub struct Provider {
     pub url: String,
     pub client_id: String,
     pub client_secret: Secret,
+    /// The operator vouches for every address that it gives, whatever it says of them.
+    pub trusts_addresses: bool,
 }
 
 impl Settings {

@@ -121,7 +121,7 @@ async fn keys_of(app: &App, issuer: &str, token: &Secret) -> Result<Arc<Keys>> {
         fetch::<Keys>(app, issuer, found.of(issuer)?.jwks_uri.parse()?).await
     };
     let keys = Arc::new(fetched.await.map_err(|error| {
-        Error::new(Code::Unavailable, format!("Cannot get the keys of this token's issuer: {error}. One on a private network must be in TEAMLORE_PRIVATE_ISSUERS."))
+        Error::new(Code::Unavailable, format!("Cannot get the keys of this token's issuer: {error}. A host on a private network must be in TEAMLORE_ALLOWED_HOSTS."))
     })?);
     app.issuer_keys.0.insert(issuer.into(), (Arc::clone(&keys), Instant::now()));
     Ok(keys)

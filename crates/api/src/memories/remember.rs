@@ -223,7 +223,8 @@ pub(crate) async fn live_duplicate(
         |duplicate: &Memory| state.title.is_none() || duplicate.state.title == state.title;
     let live =
         duplicates.iter().find(|duplicate| duplicate.state.is_live() && titled_alike(duplicate));
-    if live.is_none() && !override_rejection {
+    let may_be_rejected = !duplicates.is_empty() || tx.may_hide_rejections();
+    if live.is_none() && may_be_rejected && !override_rejection {
         rejections::require_not_rejected(tx, state).await?;
     }
     Ok(live.cloned())

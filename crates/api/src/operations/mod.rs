@@ -23,7 +23,7 @@ use crate::{
     projects, review,
     review::{curator, digest, edits, policy, proposals, undo},
     search::{briefing, recall},
-    sources::{commits, conversations, imports},
+    sources::{commits, conversations, imports, other_products},
     tasks,
 };
 
@@ -60,6 +60,7 @@ static OPERATIONS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         Entry::new(links::create),
         Entry::new(links::remove),
         Entry::new(imports::import_file),
+        Entry::new(other_products::import_memories),
         Entry::new(imports::progress),
         Entry::new(imports::export_markdown),
         Entry::new(imports::export_skills),

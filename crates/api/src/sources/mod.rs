@@ -3,3 +3,4 @@
 pub(crate) mod commits;
 pub(crate) mod conversations;
 pub(crate) mod imports;
+pub(crate) mod other_products;

@@ -51,30 +51,31 @@ fn relay(database: &str, delay: Duration) -> Result<String> {
 
 impl Run {
     pub(super) async fn time_at_a_distance(&mut self, org: &Org) -> Result<()> {
-        let mut medians = Vec::new();
+        let mut replicas = Vec::new();
         for delay in [Duration::ZERO, Duration::from_millis(1)] {
             let database = relay(&self.server.database_url, delay)?;
-            let mut connection = sqlx::PgConnection::connect(&database).await?;
-            let mut round_trips = Times::default();
-            for _ in 0..100 {
-                round_trips.time(connection.ping()).await?;
-            }
             let replica =
                 Server::start_program(&crate::server::built_program()?, None, Some(&database))
                     .await?;
             let org = replica.as_seen_here(org)?;
             time_recalls(&org, &self.corpus.queries(30)).await?;
-            medians.push((
-                time_recalls(&org, &self.corpus.queries(SAMPLES / 2)).await?.percentile(50),
-                round_trips.percentile(50),
-            ));
+            replicas.push((org, sqlx::PgConnection::connect(&database).await?, replica));
         }
-        let (near, far) = (medians[0], medians[1]);
+        let mut times = <[[Times; 2]; 2]>::default();
+        for query in self.corpus.queries(SAMPLES / 2) {
+            for ((org, connection, _), [recalls, round_trips]) in
+                replicas.iter_mut().zip(&mut times)
+            {
+                recalls.time(super::recall(org, &query)).await?;
+                round_trips.time(connection.ping()).await?;
+            }
+        }
+        let slower = |what: usize| times[1][what].percentile(50) - times[0][what].percentile(50);
         report(
             "recall p50, slower with the database away, ms",
-            far.0 - near.0,
+            slower(0),
             "a round trip",
-            far.1 - near.1,
+            slower(1),
         );
         Ok(())
     }

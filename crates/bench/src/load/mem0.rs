@@ -1,46 +1,53 @@
 //! The fastest peer, mem0, as a library on the same PostgreSQL and the same texts.
 
 use std::{
+    io::{BufRead, BufReader, Write},
     path::Path,
-    process::{Command, Stdio},
+    process::{Child, ChildStdout, Command, Stdio},
 };
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::{Run, SAMPLES};
+use super::Work;
+use crate::server::Server;
 
-/// Times in milliseconds, and recalls a second.
-#[derive(Deserialize)]
-pub struct Figures {
-    pub recall_p50: f64,
-    pub recall_p95: f64,
-    pub remember_p50: f64,
-    pub eight_clients: f64,
+/// It ends when it is dropped, since its input closes.
+pub struct Mem0 {
+    process: Child,
+    replies: BufReader<ChildStdout>,
 }
 
-impl Run {
-    /// `python` must have mem0ai, fastembed and psycopg.
-    pub(super) async fn time_mem0(&mut self, python: &Path, memories: usize) -> Result<Figures> {
+impl Mem0 {
+    /// `python` must have mem0ai, fastembed and psycopg. The memories are stored unless the database has some.
+    pub async fn start(python: &Path, server: &Server, memories: &[String]) -> Result<Self> {
         // It is there already in a folder that was kept from an earlier run.
-        sqlx::raw_sql("CREATE DATABASE mem0").execute(&self.server.database).await.ok();
-        let task = json!({
-            "database": self.server.database_url.replace("/postgres?", "/mem0?"),
-            "memories": Vec::from_iter((0..memories).map(|number| self.corpus.memory(number))),
-            "queries": self.corpus.queries(SAMPLES),
-            "queries_at_once": self.corpus.queries(SAMPLES),
-            "writes": self.corpus.queries(100),
-        });
-        let mut peer = Command::new(python);
-        peer.args(["-c", include_str!("mem0_peer.py")]).env("MEM0_TELEMETRY", "False");
-        let mut peer = peer.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        serde_json::to_writer(
-            std::io::BufWriter::new(peer.stdin.take().context("it has no input")?),
-            &task,
-        )?;
-        let output = peer.wait_with_output()?;
-        ensure!(output.status.success(), "mem0 failed");
-        Ok(serde_json::from_slice(&output.stdout)?)
+        sqlx::raw_sql("CREATE DATABASE mem0").execute(&server.database).await.ok();
+        let mut command = Command::new(python);
+        command.args([
+            "-c",
+            include_str!("mem0_peer.py"),
+            &server.database_url.replace("/postgres?", "/mem0?"),
+        ]);
+        let mut process = command
+            .env("MEM0_TELEMETRY", "False")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let replies = BufReader::new(process.stdout.take().context("it has no output")?);
+        let mut peer = Self { process, replies };
+        peer.ask("fill", memories).map(|_| peer)
+    }
+
+    pub fn time(&mut self, work: Work, texts: &[String]) -> Result<Vec<f64>> {
+        self.ask(&format!("{work:?}"), texts)
+    }
+
+    fn ask(&mut self, work: &str, texts: &[String]) -> Result<Vec<f64>> {
+        let request = format!("{}\n", json!([work, texts]));
+        self.process.stdin.as_mut().context("it has no input")?.write_all(request.as_bytes())?;
+        let mut reply = String::new();
+        self.replies.read_line(&mut reply)?;
+        serde_json::from_str(&reply).context("mem0 failed")
     }
 }

@@ -1,4 +1,4 @@
-"""Times mem0 with pgvector and `infer=False`. Reads its task from stdin, and prints its figures, as JSON."""
+"""Times mem0 with pgvector and `infer=False`. Each line of input asks for work, and gets its milliseconds."""
 
 import json
 import sys
@@ -17,8 +17,15 @@ USER = {"user_id": "team"}
 
 
 def open_memory(database: str, folder: str) -> Memory:
-    TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384)
-    store = {"connection_string": database, "embedding_model_dims": 384, "hnsw": True, "maxconn": 8}
+    TextEmbedding.add_custom_model(
+        MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), 384
+    )
+    store = {
+        "connection_string": database,
+        "embedding_model_dims": 384,
+        "hnsw": True,
+        "maxconn": 8,
+    }
     return Memory.from_config(
         {
             "vector_store": {"provider": "pgvector", "config": store},
@@ -36,13 +43,12 @@ def milliseconds(work: Callable[[str], object], texts: list[str]) -> list[float]
         started = time.perf_counter()
         work(text)
         times.append(1000 * (time.perf_counter() - started))
-    return sorted(times)
+    return times
 
 
 def main() -> None:
-    task = json.load(sys.stdin)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(8) as clients:
-        memory = open_memory(task["database"], folder)
+        memory = open_memory(sys.argv[1], folder)
 
         def recall(query: str) -> object:
             return memory.search(query, filters=USER, top_k=10)
@@ -50,22 +56,24 @@ def main() -> None:
         def remember(text: str) -> object:
             return memory.add(text, infer=False, **USER)
 
-        if not memory.get_all(filters=USER, top_k=1)["results"]:
-            list(clients.map(remember, task["memories"]))
-            with memory.vector_store.connection_pool.connection() as connection:
-                connection.execute("ANALYZE")
-        milliseconds(recall, task["writes"][:30])
-        recalls = milliseconds(recall, task["queries"])
-        writes = milliseconds(remember, task["writes"])
-        started = time.perf_counter()
-        list(clients.map(recall, task["queries_at_once"]))
-        figures = {
-            "eight_clients": len(task["queries_at_once"]) / (time.perf_counter() - started),
-            "recall_p50": recalls[len(recalls) // 2],
-            "recall_p95": recalls[len(recalls) * 95 // 100],
-            "remember_p50": writes[len(writes) // 2],
-        }
-    json.dump(figures, sys.stdout)
+        def run(work: str, texts: list[str]) -> list[float]:
+            if work == "Recall":
+                return milliseconds(recall, texts)
+            if work == "Remember":
+                return milliseconds(remember, texts)
+            if work == "EightClients":
+                return milliseconds(lambda _: list(clients.map(recall, texts)), [work])
+            if not memory.get_all(filters=USER, top_k=1)["results"]:
+                list(clients.map(remember, texts))
+                with memory.vector_store.connection_pool.connection() as connection:
+                    connection.execute("ANALYZE")
+            return []
+
+        for line in sys.stdin:
+            times = run(*json.loads(line))
+            # ONNX Runtime's threads spin for a while after a call, which would slow what is timed next.
+            time.sleep(0.2)
+            print(json.dumps(times), flush=True)
 
 
 main()

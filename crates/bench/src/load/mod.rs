@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use teamlore_core::search::recall::{Recall, SearchMethod};
 
-use self::baseline::Baseline;
+use self::{baseline::Baseline, mem0::Mem0};
 use crate::{
     copies,
     corpus::Corpus,
@@ -39,8 +39,8 @@ pub struct Load {
     /// Keep the database here. A later run then skips the loading.
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// Use this PostgreSQL or Citus, and time only recall and `remember`.
-    #[arg(long, value_name = "URL", conflicts_with_all = ["data", "mem0"])]
+    /// Only compare a server on this PostgreSQL or Citus with one on the managed database.
+    #[arg(long, value_name = "URL")]
     database: Option<String>,
 }
 
@@ -58,18 +58,62 @@ async fn time_recalls(org: &Org, queries: &[String]) -> Result<Times> {
     Ok(times)
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Work {
+    Recall,
+    Remember,
+    /// All the texts are recalled, eight at a time, and timed as one.
+    EightClients,
+}
+
+/// What is timed. Two take turns, so that a shared machine's swings reach both.
+enum Contender<'a> {
+    Teamlore(&'a Org),
+    Mem0(Mem0),
+}
+
+impl Contender<'_> {
+    async fn time(&mut self, work: Work, texts: &[String]) -> Result<Vec<f64>> {
+        let org = match self {
+            Self::Teamlore(org) => *org,
+            Self::Mem0(peer) => return peer.time(work, texts),
+        };
+        let mut times = Times::default();
+        match work {
+            Work::Recall => times = time_recalls(org, texts).await?,
+            Work::Remember => {
+                for text in texts {
+                    // A few lines hold example credentials, and are refused.
+                    times.time(org.call("remember", json!({ "content": format!("{text}, as of run {}.", std::process::id()) }))).await.ok();
+                }
+            }
+            Work::EightClients => {
+                times
+                    .time(
+                        stream::iter(texts)
+                            .map(|query| recall(org, query))
+                            .buffer_unordered(8)
+                            .try_collect::<()>(),
+                    )
+                    .await?;
+            }
+        }
+        Ok(times.0)
+    }
+}
+
 struct Run {
     server: Server,
     corpus: Corpus,
 }
 
 impl Run {
-    async fn fill(&self, org: &Org) -> Result<()> {
+    async fn fill(&self, server: &Server, org: &Org) -> Result<()> {
         if org.call("memory_summary", json!({})).await?["total"] == 0 {
             let started = Instant::now();
             org.store((0..MEMORIES).map(|number| self.corpus.memory(number))).await?;
             let stored = started.elapsed();
-            self.server.finish_background_work().await?;
+            server.finish_background_work().await?;
             let rate = |time: std::time::Duration| MEMORIES as f64 / time.as_secs_f64();
             report(
                 "imported and linked, a second",
@@ -78,36 +122,34 @@ impl Run {
                 rate(stored),
             );
         }
-        self.server.settle().await
+        server.settle().await
     }
 
-    async fn measure(&mut self, org: &Org) -> Result<mem0::Figures> {
-        time_recalls(org, &self.corpus.queries(30)).await?;
-        let recalls = time_recalls(org, &self.corpus.queries(SAMPLES)).await?;
-        let mut writes = Times::default();
-        for query in self.corpus.queries(100) {
-            // A few lines hold example credentials, and are refused.
-            writes
-                .time(org.call(
-                    "remember",
-                    json!({ "content": format!("{query}, as of run {}.", std::process::id()) }),
-                ))
-                .await
-                .ok();
+    /// Prints our figures beside the other's, and returns our median recall.
+    async fn compare(&mut self, org: &Org, name: &str, other: Contender<'_>) -> Result<f64> {
+        const TURNS: usize = 10;
+        const EACH_TURN: usize = SAMPLES / TURNS;
+        let mut contenders = [Contender::Teamlore(org), other];
+        let mut times = <[[Times; 3]; 2]>::default();
+        for turn in 0..=TURNS {
+            for (place, work) in
+                [Work::Recall, Work::Remember, Work::EightClients].into_iter().enumerate()
+            {
+                let texts = self.corpus.queries(EACH_TURN);
+                for (contender, times) in contenders.iter_mut().zip(&mut times) {
+                    let timed = contender.time(work, &texts).await?;
+                    // The first turn only warms up.
+                    times[place].0.extend(timed.into_iter().filter(|_| turn > 0));
+                }
+            }
         }
-        let queries = self.corpus.queries(SAMPLES);
-        let started = Instant::now();
-        stream::iter(&queries)
-            .map(|query| recall(org, query))
-            .buffer_unordered(8)
-            .try_collect::<()>()
-            .await?;
-        Ok(mem0::Figures {
-            eight_clients: SAMPLES as f64 / started.elapsed().as_secs_f64(),
-            recall_p50: recalls.percentile(50),
-            recall_p95: recalls.percentile(95),
-            remember_p50: writes.percentile(50),
-        })
+        let [ours, theirs] = times;
+        report("recall p50, ms", ours[0].percentile(50), name, theirs[0].percentile(50));
+        report("recall p95, ms", ours[0].percentile(95), name, theirs[0].percentile(95));
+        report("remember p50, ms", ours[1].percentile(50), name, theirs[1].percentile(50));
+        let rate = |times: &Times| 1_000.0 * EACH_TURN as f64 / times.percentile(50);
+        report("recalls a second, eight clients", rate(&ours[2]), name, rate(&theirs[2]));
+        Ok(ours[0].percentile(50))
     }
 
     async fn check_the_vector_arm(&mut self, org: &Org) -> Result<()> {
@@ -131,47 +173,53 @@ impl Run {
     }
 }
 
-fn compare(ours: &mem0::Figures, name: &str, other: &mem0::Figures) {
-    report("recall p50, ms", ours.recall_p50, name, other.recall_p50);
-    report("recall p95, ms", ours.recall_p95, name, other.recall_p95);
-    report("remember p50, ms", ours.remember_p50, name, other.remember_p50);
-    report("recalls a second, eight clients", ours.eight_clients, name, other.eight_clients);
-}
-
 impl Load {
     pub async fn run(self) -> Result<()> {
-        let server = Server::start_program(
-            &built_program()?,
-            self.data.as_deref(),
-            self.database.as_deref(),
-        )
-        .await?;
-        let mut run = Run { server, corpus: Corpus::load(&self.corpus)? };
+        let mut run = Run {
+            server: Server::start(self.data.as_deref()).await?,
+            corpus: Corpus::load(&self.corpus)?,
+        };
         let org = run.server.org("load").await?;
-        run.fill(&org).await?;
-        let ours = run.measure(&org).await?;
-        match &self.mem0 {
-            Some(python) => compare(&ours, "mem0", &run.time_mem0(python, MEMORIES).await?),
-            None => compare(&ours, "a second run", &run.measure(&org).await?),
+        run.fill(&run.server, &org).await?;
+        if let Some(database) = &self.database {
+            let other = Server::start_program(&built_program()?, None, Some(database)).await?;
+            let there = other.org("load").await?;
+            run.fill(&other, &there).await?;
+            return run.compare(&there, "managed", Contender::Teamlore(&org)).await.map(drop);
         }
-        if self.database.is_some() {
-            return Ok(());
-        }
+        let recall_p50 = match &self.mem0 {
+            Some(python) => {
+                let memories =
+                    Vec::from_iter((0..MEMORIES).map(|number| run.corpus.memory(number)));
+                run.compare(
+                    &org,
+                    "mem0",
+                    Contender::Mem0(Mem0::start(python, &run.server, &memories).await?),
+                )
+                .await?
+            }
+            None => time_recalls(&org, &run.corpus.queries(SAMPLES)).await?.percentile(50),
+        };
         let long = time_recalls(&org, &run.corpus.long_queries(30, 200)).await?;
-        report("a 200-word query p50, ms", long.percentile(50), "a short one", ours.recall_p50);
+        report("a 200-word query p50, ms", long.percentile(50), "a short one", recall_p50);
         run.check_the_vector_arm(&org).await?;
         run.time_at_a_distance(&org).await?;
-        run.time_agents(&org, MEMORIES, ours.recall_p50).await?;
+        run.time_agents(&org, MEMORIES, recall_p50).await?;
         println!("server memory, MB: {:.0}", run.server.megabytes()?);
 
+        if self.growths == 0 {
+            return Ok(());
+        }
+        let large = run.server.org(&format!("large-{}", std::process::id())).await?;
+        run.fill(&run.server, &large).await?;
         for growth in 1..=self.growths {
-            copies::multiply(&run.server, &org).await?;
-            let first = time_recalls(&org, &run.corpus.queries(1)).await?.percentile(50);
+            copies::multiply(&run.server, &large).await?;
+            let first = time_recalls(&large, &run.corpus.queries(1)).await?.percentile(50);
             println!(
                 "{} memories; the first recall, which reads the index, took {first:.0} ms",
                 MEMORIES * 10_usize.pow(growth)
             );
-            compare(&run.measure(&org).await?, "at 10,000", &ours);
+            run.compare(&large, "at 10,000", Contender::Teamlore(&org)).await?;
             println!("server memory, MB: {:.0}", run.server.megabytes()?);
         }
         Ok(())

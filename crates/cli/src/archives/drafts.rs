@@ -1,73 +1,33 @@
 //! A member's import. It uses the everyday operations, so it can forge no author and no approval.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    path::Path,
-    time::Duration,
-};
+use std::{collections::HashMap, path::Path};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use chrono::Utc;
 use serde_json::json;
-use teamlore_client::{Client, Error};
 use teamlore_core::{
-    Code,
-    graph::{CreateEntity, GetEntity, Relate},
+    graph::{CreateEntity, Relate},
     id::{EntityId, MemoryId, ProjectId},
     memories::{BatchResult, Remember, RememberBatch, Visibility, is_live, links::CreateLink},
-    operation::Operation,
     projects::{CreateProject, ListProjects, Project, ProjectRef, Remote},
     tasks::{CreatePlan, GetPlan, PlanStatus, PlannedTask, TaskState},
 };
 use teamlore_export::{Record, records};
 
+use super::sender::Sender;
 use crate::{output, session::Session};
 
 struct Import<'a> {
-    client: &'a Client,
+    sender: Sender<'a>,
     /// An operator's file holds other people's private memories.
     takes_private: bool,
     /// These map the ids in the file to their counterparts in this org.
     projects: HashMap<ProjectId, ProjectRef>,
     memories: HashMap<MemoryId, MemoryId>,
     entities: HashMap<EntityId, EntityId>,
-    imported: BTreeMap<&'static str, usize>,
-    refused: Vec<String>,
 }
 
 impl Import<'_> {
-    /// Calls an operation, and retries after a wait when it is rate limited.
-    async fn send<O: Operation>(&self, input: &O) -> Result<O::Output, Error> {
-        loop {
-            match self.client.call(input).await {
-                Err(error) if error.code() == Some(Code::RateLimited) => {
-                    tokio::time::sleep(Duration::from_secs(1)).await
-                }
-                reply => return reply,
-            }
-        }
-    }
-
-    /// Creates one thing, and counts it or notes why it was refused. One that exists is left as it is.
-    async fn create<O: Operation>(
-        &mut self,
-        noun: &'static str,
-        name: impl ToString,
-        input: O,
-    ) -> Result<Option<O::Output>> {
-        match self.send(&input).await {
-            Ok(reply) => {
-                *self.imported.entry(noun).or_default() += 1;
-                return Ok(Some(reply));
-            }
-            Err(error) if error.is_outage() => return Err(error.into()),
-            // A project that exists here was not in the list, so it is closed to this member.
-            Err(error) if error.code() == Some(Code::AlreadyExists) && noun != "projects" => {}
-            Err(error) => self.refused.push(format!("{}: {error}", name.to_string())),
-        }
-        Ok(None)
-    }
-
     /// Returns `None` if the project was refused, since nothing of it may land anywhere wider.
     fn project_here(&self, id: Option<&ProjectId>) -> Option<ProjectRef> {
         id.map_or(Some(ProjectRef::WholeOrg), |id| self.projects.get(id).cloned())
@@ -78,7 +38,7 @@ impl Import<'_> {
         projects: Vec<records::Project>,
         remotes: &[records::ProjectRemote],
     ) -> Result<()> {
-        let here = self.client.all(&ListProjects::default()).await?;
+        let here = self.sender.client.all(&ListProjects::default()).await?;
         for project in projects {
             let remotes = remotes.iter().filter(|row| row.project_id == project.id);
             let remotes: Vec<Remote> =
@@ -89,7 +49,7 @@ impl Import<'_> {
             };
             let slug = match here.iter().find(is_same) {
                 Some(open) if project.restricted && !open.restricted => {
-                    self.refused.push(format!(
+                    self.sender.refused.push(format!(
                         "{} is restricted in the file but open here, so nothing of it was imported.",
                         open.slug
                     ));
@@ -105,7 +65,7 @@ impl Import<'_> {
                         restricted,
                         members: Vec::new(),
                     };
-                    self.create("projects", &project.id, input).await?.map(|made| made.slug)
+                    self.sender.create("projects", &project.id, input).await?.map(|made| made.slug)
                 }
             };
             if let Some(slug) = slug {
@@ -145,15 +105,16 @@ impl Import<'_> {
         let drafts =
             rows.into_iter().filter_map(|row| Some((row.id.clone(), json!(self.draft_of(row)?))));
         let (ids, items): (Vec<_>, Vec<_>) = drafts.unzip();
-        for (id, result) in ids.into_iter().zip(self.send(&RememberBatch { items }).await?.results)
+        for (id, result) in
+            ids.into_iter().zip(self.sender.send(&RememberBatch { items }).await?.results)
         {
             match result {
                 BatchResult::Stored(stored) => {
-                    *self.imported.entry("memories").or_default() += usize::from(!stored.existed);
+                    self.sender.count("memories", !stored.existed);
                     self.memories.insert(id, stored.id);
                 }
                 BatchResult::Failed { error } => {
-                    self.refused.push(format!("{id}: {}", error.detail))
+                    self.sender.refused.push(format!("{id}: {}", error.detail))
                 }
             }
         }
@@ -170,7 +131,7 @@ impl Import<'_> {
         {
             let input =
                 CreateLink { id: from.clone(), kind: row.kind, to: to.clone(), note: row.note };
-            self.create("links", row.from_id, input).await?;
+            self.sender.create("links", row.from_id, input).await?;
         }
         Ok(())
     }
@@ -179,12 +140,11 @@ impl Import<'_> {
         let projects = row.project_ids.iter().map(|id| self.project_here(Some(id))).collect();
         let Some(projects) = projects else { return Ok(()) };
         let records::Entity { id, name, kind, aliases, notes, tags, .. } = row;
-        let input = CreateEntity { name: name.clone(), kind, aliases, notes, tags, projects };
-        let here = match self.create("entities", &id, input).await? {
-            Some(made) => Some(made.id),
-            None => self.send(&GetEntity { entity: name }).await.ok().map(|found| found.entity.id),
-        };
-        if let Some(here) = here {
+        if let Some(here) = self
+            .sender
+            .create_entity(CreateEntity { name, kind, aliases, notes, tags, projects })
+            .await?
+        {
             self.entities.insert(id, here);
         }
         Ok(())
@@ -202,7 +162,7 @@ impl Import<'_> {
                 strength: Some(row.strength),
                 metadata: Some(row.metadata),
             };
-            self.create("relationships", row.from_id, input).await?;
+            self.sender.create("relationships", row.from_id, input).await?;
         }
         Ok(())
     }
@@ -214,7 +174,7 @@ impl Import<'_> {
             return Ok(());
         }
         // The file may have been exported from this org, in which case the plan already exists.
-        match self.send(&GetPlan { id: row.id.clone() }).await {
+        match self.sender.send(&GetPlan { id: row.id.clone() }).await {
             Ok(_) => return Ok(()),
             Err(error) if error.is_outage() => return Err(error.into()),
             Err(_) => {}
@@ -251,7 +211,7 @@ impl Import<'_> {
             context: row.context,
             status: Some(row.status),
         };
-        self.create("plans", row.id, input).await.map(drop)
+        self.sender.create("plans", row.id, input).await.map(drop)
     }
 
     async fn run(&mut self, path: &Path) -> Result<()> {
@@ -300,31 +260,23 @@ impl Import<'_> {
 
 pub async fn import(session: &Session, path: &Path) -> Result<()> {
     let mut import = Import {
-        client: &session.client,
+        sender: Sender::new(&session.client),
         takes_private: false,
         projects: HashMap::new(),
         memories: HashMap::new(),
         entities: HashMap::new(),
-        imported: BTreeMap::new(),
-        refused: Vec::new(),
     };
     import.run(path).await?;
 
-    let Import { imported, refused, .. } = import;
+    let Sender { imported, refused, .. } = &import.sender;
     if session.json {
         output::print_json(&json!({ "imported": imported, "refused": refused }))?;
     } else {
-        let counts =
-            String::from_iter(imported.iter().map(|(noun, count)| format!("{noun}: {count}\n")));
+        let counts = import.sender.counts();
         output::print(&format!(
             "{counts}Memories came in as your drafts. History, votes, failures, others' private memories, and what is retired or done stayed behind.\n{}",
             refused.join("\n")
         ))?;
     }
-    ensure!(
-        refused.is_empty(),
-        "{} refused; the rest is imported, and importing again adds nothing twice",
-        refused.len()
-    );
-    Ok(())
+    import.sender.fail_if_any_was_refused()
 }

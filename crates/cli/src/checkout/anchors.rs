@@ -41,7 +41,7 @@ pub fn typed(text: &str) -> Result<Anchor> {
     let quote =
         first.checked_sub(1).and_then(|start| all.get(start..last)).map(|lines| lines.join("\n"));
     let quote = quote.filter(|quote| !quote.trim().is_empty());
-    ensure!(quote.is_some(), "{text} quotes nothing; the file has {} lines", all.len());
+    ensure!(quote.is_some(), "{text} quotes nothing; the file ends at line {}", all.len());
     Ok(Anchor { path: from_root, quote })
 }
 

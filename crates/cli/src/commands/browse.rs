@@ -89,6 +89,7 @@ impl List {
             tags: filters.tags,
             session: filters.session,
             min_importance: filters.min_importance,
+            attributes: arguments::json_object("attributes", filters.attributes)?,
             entity: self.entity,
             all: self.all,
             cursor: self.paging.cursor,

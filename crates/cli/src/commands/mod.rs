@@ -204,6 +204,9 @@ struct Filters {
     /// From 1 to 10.
     #[arg(long)]
     min_importance: Option<i16>,
+    /// A JSON object. A memory must have each of its attributes, with an equal value.
+    #[arg(long, value_name = "JSON")]
+    attributes: Option<String>,
     /// hot, warm, cold or noise.
     #[arg(long)]
     tier: Option<String>,

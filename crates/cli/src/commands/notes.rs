@@ -82,8 +82,8 @@ impl Notes {
             .for_each(|warning| eprintln!("warning: {}", output::escape_controls(warning)));
         let entries = output::count(parsed.len(), "entry", "entries");
         let after_merge =
-            written.waiting_for.map_or("Merging it confirms them.".into(), |needed| {
-                format!("Once merged, they wait for {needed}.")
+            written.waiting_for.map_or("Merging it confirms its entries.".into(), |needed| {
+                format!("Once merged, its entries wait for {needed}.")
             });
         output::print(&match written.text {
             text if self.dry_run => text,

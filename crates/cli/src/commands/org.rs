@@ -108,7 +108,11 @@ impl Projects {
                 description,
             ]
         };
-        let one = |project| output::table(HEADING, [row(project)]);
+        let one = |project: Project| {
+            let on_merge =
+                if project.confirm_on_merge { "A merge confirms its notes." } else { "" };
+            output::table(HEADING, [row(project)]) + on_merge
+        };
         match self.action.unwrap_or(ProjectAction::List(Paging::default())) {
             ProjectAction::List(paging) => {
                 let input = ListProjects { cursor: paging.cursor, limit: paging.limit };
@@ -213,21 +217,6 @@ enum MemberAction {
     Remove { id: MemberId },
 }
 
-async fn member_named(session: &Session, name: Option<&str>) -> Result<Option<Member>> {
-    let mut input = ListMembers::default();
-    loop {
-        let page = session.client.call(&input).await?;
-        let found = page
-            .items
-            .into_iter()
-            .find(|it| name.is_some_and(|name| it.name.eq_ignore_ascii_case(name.trim())));
-        if found.is_some() || page.next_cursor.is_none() {
-            return Ok(found);
-        }
-        input.cursor = page.next_cursor;
-    }
-}
-
 impl Members {
     pub async fn run(self, session: &Session) -> Result<()> {
         const HEADING: [&str; 5] = ["ID", "NAME", "ROLE", "KIND", "EMAIL"];
@@ -272,7 +261,8 @@ impl Members {
                         id
                     }
                     Some(Err(_))
-                        if let Some(known) = member_named(session, who.as_deref()).await? =>
+                        if let Some(known) =
+                            session.member_named(who.as_deref().unwrap_or_default()).await? =>
                     {
                         let is_as_asked = role
                             .is_none_or(|it| it.eq_ignore_ascii_case(&known.role.to_string()))
@@ -348,9 +338,9 @@ enum KeyAction {
         /// Of read, write, review, report and admin [default: read,write].
         #[arg(long, alias = "scope", value_delimiter = ',')]
         scopes: Option<Vec<String>>,
-        /// Whose key it is [default: yours].
-        #[arg(long, value_name = "ID")]
-        member: Option<MemberId>,
+        /// Whose key it is, by id or name [default: yours].
+        #[arg(long)]
+        member: Option<String>,
         /// person or agent [default: person with review or admin, else agent].
         #[arg(long)]
         holder: Option<String>,
@@ -386,6 +376,10 @@ impl Keys {
                 session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
             KeyAction::Create { name, scopes, member, holder, projects, expires_at } => {
+                let member = match member {
+                    Some(who) => Some(session.member_id(&who).await?),
+                    None => None,
+                };
                 let input = CreateKey {
                     name,
                     scopes: arguments::optional_list("scopes", scopes)?,

@@ -73,6 +73,7 @@ impl Recall {
             tags: filters.tags,
             session: filters.session,
             min_importance: filters.min_importance,
+            attributes: arguments::json_object("attributes", filters.attributes)?,
             as_of: arguments::optional("as_of", self.as_of)?,
             method: arguments::optional("method", self.method)?,
             depth: arguments::optional("depth", self.depth)?,
@@ -164,7 +165,8 @@ fn render_hit(hit: &Hit) -> String {
         hit.via.as_ref().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
     );
     text += &output::field("Stale", hit.stale.as_ref().map(ToString::to_string));
-    text += &output::field("Changed here", hit.changed_here.as_ref());
+    text +=
+        &output::field("Changed here", hit.changed_here.as_ref().filter(|_| hit.stale.is_none()));
     text += &output::field("Only on branch", hit.only_on_branch.as_ref());
     text += &output::field("Through", hit.through.as_ref());
     text += &output::field("Conflicts with", Some(output::joined(&hit.conflicts_with)));

@@ -52,7 +52,7 @@ impl OfflineStore {
         };
         self.write(&queue_file(&item.id), &item)?;
         let notice = format!(
-            "The server cannot be reached, so this is queued on this machine as {}. `teamlore push` sends it.",
+            "The server is down or cannot store it now, so this is queued on this machine as {}. `teamlore push` sends it.",
             item.id
         );
         Ok(json!({ "queued": item.id, "notice": notice }))

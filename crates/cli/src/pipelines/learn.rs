@@ -171,7 +171,7 @@ impl Learn {
             );
         }
         let mut text = format!(
-            "Learned {}; {known} were known, and {skipped} are bots' or explain nothing.\n",
+            "Learned {}. Already known: {known}. Skipped, as a bot's or as explaining nothing: {skipped}.\n",
             output::count(learned, "commit", "commits")
         );
         if checkout

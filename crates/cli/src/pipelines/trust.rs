@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Subcommand;
 use teamlore_core::{
-    id::{KeyId, MemberId},
+    id::KeyId,
     identity::{
         keys::RevokeKey,
         trusts::{
@@ -25,9 +25,9 @@ pub enum Trust {
         /// Such as repository_id=123456 ref=refs/heads/main.
         #[arg(required = true, value_name = "CLAIM=VALUE")]
         claims: Vec<String>,
-        /// The service that they stand for.
-        #[arg(long, value_name = "ID")]
-        member: MemberId,
+        /// The service that they stand for, by id or name.
+        #[arg(long)]
+        member: String,
         /// A slug or git remote [default: this checkout's].
         #[arg(long, short)]
         project: Option<String>,
@@ -85,7 +85,7 @@ impl Trust {
                 let input = CreateTrust {
                     issuer: issuer.into(),
                     claims,
-                    member,
+                    member: session.member_id(&member).await?,
                     project: arguments::required("project", project)?,
                     scopes: arguments::optional_list("scopes", scopes)?,
                 };

@@ -20,13 +20,19 @@ pub use self::{admin::Admin, serve::Serve};
 #[derive(Args)]
 struct Storage {
     /// Your own PostgreSQL, with pgvector [default: a managed one in the data folder].
-    #[arg(long, env = "TEAMLORE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    #[arg(
+        long,
+        env = "TEAMLORE_DATABASE_URL",
+        global = true,
+        hide_env_values = true,
+        value_name = "URL"
+    )]
     database_url: Option<String>,
     /// For the managed database and the first keys.
-    #[arg(long, env = "TEAMLORE_DATA_DIR", value_name = "DIR")]
+    #[arg(long, env = "TEAMLORE_DATA_DIR", global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// For PostgreSQL's programs and the models.
-    #[arg(long, env = "TEAMLORE_CACHE_DIR", value_name = "DIR")]
+    #[arg(long, env = "TEAMLORE_CACHE_DIR", global = true, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
     /// The most connections to hold open to the database.
     #[arg(long, env = "TEAMLORE_DATABASE_CONNECTIONS", default_value_t = 16, value_name = "N")]

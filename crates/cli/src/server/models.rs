@@ -90,6 +90,10 @@ pub struct Models {
     /// How long a chat reply may take.
     #[arg(long, env = "TEAMLORE_CHAT_TIMEOUT", default_value_t = 120, value_name = "SECONDS")]
     chat_timeout: u32,
+    /// How many tokens the chat model takes, as its server runs it. Ollama's default is 4096.
+    #[arg(long, env = "TEAMLORE_CHAT_WINDOW", default_value_t = ChatModel::DEFAULT_WINDOW as u32, value_name = "TOKENS")]
+    #[arg(value_parser = clap::value_parser!(u32).range(2_048..))]
+    chat_window: u32,
 }
 
 fn endpoint(
@@ -162,7 +166,7 @@ impl Models {
 
     pub async fn load(&self, cache: &Path) -> Result<teamlore_api::Models> {
         let chat = endpoint("TEAMLORE_CHAT", &self.chat_url, &self.chat_model, self.chat_timeout)?
-            .map(ChatModel);
+            .map(|endpoint| ChatModel::new(endpoint, self.chat_window as usize));
         let reranker = endpoint("TEAMLORE_RERANK", &self.rerank_url, &self.rerank_model, 20)?;
         let reranker =
             Some(reranker.map_or_else(|| Reranker::built_in(cache.into()), Reranker::remote));

@@ -21,6 +21,9 @@ pub struct SignOn {
     /// What its button calls it.
     #[arg(long, env = "TEAMLORE_OIDC_NAME", default_value = "single sign-on", value_name = "NAME")]
     oidc_name: String,
+    /// Take every address that it gives as verified. Only for a provider where people cannot change their own.
+    #[arg(long, env = "TEAMLORE_OIDC_TRUST_EMAIL", default_value_t = false, action = clap::ArgAction::Set, value_name = "BOOL")]
+    oidc_trust_email: bool,
     /// A GitHub OAuth app's id; the secret is read from TEAMLORE_GITHUB_CLIENT_SECRET.
     #[arg(long, env = "TEAMLORE_GITHUB_CLIENT_ID", value_name = "ID")]
     github_client_id: Option<String>,
@@ -60,6 +63,7 @@ fn provider(
         url: url.trim_end_matches('/').into(),
         client_id: client_id.with_context(|| format!("{prefix}_CLIENT_ID is not set"))?,
         client_secret: secret.as_str().into(),
+        trusts_addresses: false,
     })
 }
 
@@ -70,6 +74,8 @@ impl SignOn {
                 .map(|setting| tidy(setting.clone()));
         let oidc = (issuer.is_some() || oidc_id.is_some())
             .then(|| provider(Protocol::OpenId, "TEAMLORE_OIDC", &self.oidc_name, issuer, oidc_id));
+        let oidc =
+            oidc.map(|made| Ok(Provider { trusts_addresses: self.oidc_trust_email, ..made? }));
         let github = github_id.map(|id| {
             provider(
                 Protocol::GitHub,

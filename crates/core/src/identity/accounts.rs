@@ -22,6 +22,8 @@ pub struct Identity {
     pub subject: String,
     pub name: String,
     pub verified_email: Option<String>,
+    /// At GitHub, a work address need not be the primary one.
+    pub other_verified_emails: Vec<String>,
 }
 
 pub fn domain_of(email: &str) -> &str {

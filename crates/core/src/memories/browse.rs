@@ -62,6 +62,9 @@ pub struct BrowseMemory {
     pub session: Option<String>,
     pub source_ref: Option<String>,
     pub min_importance: Option<i16>,
+    /// Only memories that have each of these attributes, with an equal value.
+    #[schema(value_type = Option<Object>)]
+    pub attributes: Option<serde_json::Map<String, serde_json::Value>>,
     pub pinned: Option<bool>,
     pub tier: Option<Tier>,
     /// Only these.
@@ -93,6 +96,7 @@ impl BrowseMemory {
             session: self.session,
             source_ref: self.source_ref,
             min_importance: self.min_importance,
+            attributes: self.attributes.clone().unwrap_or_default(),
             pinned: self.pinned,
             tier: self.tier,
             only: self.ids,
@@ -115,6 +119,7 @@ impl Operation for BrowseMemory {
 
     fn check(&mut self) -> Result<()> {
         self.tags = tidy_tags(&self.tags)?;
+        super::check_attribute_filter(&self.attributes)?;
         crate::limits::items(
             "ids",
             self.ids.as_deref().unwrap_or_default(),

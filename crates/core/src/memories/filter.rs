@@ -2,6 +2,8 @@
 
 use chrono::{DateTime, Utc};
 
+use serde_json::{Map, Value};
+
 use super::{Kind, Memory, Retired, Status, Visibility};
 use crate::{
     id::{EntityId, MemberId, MemoryId, ProjectId},
@@ -50,6 +52,8 @@ pub struct Filter {
     pub session: Option<String>,
     pub source_ref: Option<String>,
     pub min_importance: Option<i16>,
+    /// A memory must have each of these, with an equal value.
+    pub attributes: Map<String, Value>,
     pub pinned: Option<bool>,
     pub tier: Option<Tier>,
     pub entity: Option<EntityId>,
@@ -69,6 +73,14 @@ pub struct Filter {
     pub until: Option<DateTime<Utc>>,
 }
 
+pub fn check_attribute_filter(attributes: &Option<Map<String, Value>>) -> crate::Result<()> {
+    crate::limits::items(
+        "attributes",
+        &Vec::from_iter(attributes.iter().flatten()),
+        crate::limits::TAGS,
+    )
+}
+
 impl Filter {
     /// Whether a memory in hand passes, for the local copy. `store` writes the same conditions as SQL.
     /// Both take the filter apart field by field, so a new field does not compile until both know it.
@@ -84,6 +96,7 @@ impl Filter {
             session,
             source_ref,
             min_importance,
+            attributes,
             pinned,
             tier,
             without_ids,
@@ -127,6 +140,7 @@ impl Filter {
             && (session.is_none() || *session == state.session)
             && (source_ref.is_none() || *source_ref == state.source_ref)
             && min_importance.is_none_or(|least| least <= state.importance)
+            && attributes.iter().all(|(name, value)| state.attributes.get(name) == Some(value))
             && pinned.is_none_or(|wanted| wanted == state.pinned)
             && tier.is_none_or(|wanted| wanted == memory.tier)
             && !without_ids.contains(&memory.id)

@@ -29,7 +29,7 @@ pub use self::{
     browse::{BrowseMemory, GetMemory, ListTemplates, MemorySummary, Preview, Summary},
     edit::{Change, OptionalField, Revise, Share, check_session},
     fields::{Category, Kind, Retired, Status, Template, Visibility, tidy_tags},
-    filter::{Filter, Liveness, ProjectScope},
+    filter::{Filter, Liveness, ProjectScope, check_attribute_filter},
     liveness::is_live,
     remember::{BatchResult, BatchResults, Neighbour, Remember, RememberBatch, Remembered},
     retire::{Deprecate, Forget, ForgetMemory, Forgetting, Restore, Supersede},

@@ -69,13 +69,26 @@ fn object(value: Value, schema: &Value, path: &str) -> Result<Value> {
 fn unknown_field(name: &str, known: &Map<String, Value>, path: &str) -> Error {
     let names: Vec<&str> = known.keys().map(String::as_str).collect();
     let shown = field_path(path, &crate::text::quote(name));
-    Error::invalid(match nearest(name, names.iter().copied()).first() {
-        Some(near) => format!(
-            "Unknown field `{shown}`; the nearest is `{near}`. The fields are: {}.",
-            names.join(", ")
-        ),
-        None => format!("Unknown field `{shown}`; this operation takes none."),
-    })
+    if names.is_empty() {
+        return Error::invalid(format!("Unknown field `{shown}`; this operation takes none."));
+    }
+    // Other products' names for a memory's text and a question.
+    let usual = match name {
+        "text" | "body" | "memory" | "fact" | "note" => ["content", "query", "task"].as_slice(),
+        "q" | "question" | "search" => &["query", "task"],
+        _ => &[],
+    };
+    let is_a_typo = |near: &&str| {
+        strsim::osa_distance(&crate::text::shorten(name, 100).to_lowercase(), near)
+            <= near.len().div_ceil(4)
+    };
+    let meant = usual.iter().copied().find(|usual| names.contains(usual));
+    let hint =
+        match meant.or_else(|| nearest(name, names.iter().copied()).into_iter().find(is_a_typo)) {
+            Some(near) => format!("; the nearest is `{near}`"),
+            None => String::new(),
+        };
+    Error::invalid(format!("Unknown field `{shown}`{hint}. The fields are: {}.", names.join(", ")))
 }
 
 fn array(value: Value, schema: &Value, path: &str) -> Result<Value> {
@@ -180,6 +193,8 @@ mod tests {
     fn a_refusal_names_the_field_and_the_choices() {
         for (input, expected) in [
             (json!({"contnet": "x"}), "`contnet`; the nearest is `content`"),
+            (json!({"text": "x"}), "`text`; the nearest is `content`"),
+            (json!({"colour": "x"}), "`colour`. The fields are"),
             (json!({"content": "x", "kind": "rumour"}), "one of: fact, decision"),
             (json!({"content": "x", "anchors": [{"quote": "q"}]}), "`anchors[0].path` is required"),
             (json!({"content": "x", "attributes": {"a": ["\0"]}}), "`attributes` holds a NUL"),

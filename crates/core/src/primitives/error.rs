@@ -74,9 +74,8 @@ pub fn require_version(id: &str, version: i32, read: i32, current: &impl Seriali
     if version == read {
         return Ok(());
     }
-    let detail = format!(
-        "{id} is at version {version}, not {read}. Check its current state, then try again with that version."
-    );
+    let detail =
+        format!("{id} is at version {version}, not {read}. Read it again, then give that version.");
     Err(Error::new(Code::StaleVersion, detail).with_current(current))
 }
 

@@ -57,8 +57,7 @@ impl PageRequest {
         limits::within("limit", limit, 1..=limits::PAGE_ITEMS)?;
         let after = cursor.filter(|cursor| !cursor.is_empty()).map(str::parse).transpose();
         Ok(Self {
-            after: after
-                .map_err(|_| Error::invalid("`cursor` is not a `next_cursor` of this list."))?,
+            after: after.map_err(|_| Error::invalid("`cursor` is not one that this list gave."))?,
             limit: limit.unwrap_or(50) as usize,
         })
     }

@@ -46,7 +46,7 @@ pub struct Project {
 }
 
 /// A project that a write made, since none had its remote. The write's reply lists these.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct CreatedProject {
     pub id: ProjectId,
     pub slug: Slug,

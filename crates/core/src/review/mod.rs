@@ -29,7 +29,10 @@ pub fn transition(memory: &Memory, status: Status, disputed: bool) -> Result<Cha
     match status {
         Status::Confirmed if disputed && memory.state.status == status => Ok(Change::Rechecked),
         same if same == memory.state.status => {
-            let detail = format!("{} already has the status `{same}`.", memory.id);
+            let mut detail = format!("{} already has the status `{same}`.", memory.id);
+            if memory.stale.is_some() {
+                detail += " It is stale, which `mend` settles.";
+            }
             Err(Error::invalid_state(detail).with_current(memory))
         }
         Status::Confirmed => Ok(Change::Confirmed),

@@ -88,7 +88,7 @@ impl PlanStatus {
         require_step("plan", self, to, allowed)?;
         if to == Self::Completed && tasks.open() > 0 {
             return Err(Error::invalid_state(format!(
-                "{} of its tasks are still open. Finish or cancel them, or archive the plan.",
+                "It still has open tasks: {}. Finish or cancel them, or archive the plan.",
                 tasks.open()
             )));
         }
@@ -148,7 +148,8 @@ impl Task {
             (None, Some(lease)) if !actor.can(Scope::Review) && !actor.can(Scope::Admin) => {
                 Err(Error::forbidden(format!(
                     "{} is claimed until {}. Pass its `claim_id`, or ask a reviewer.",
-                    self.id, lease.until
+                    self.id,
+                    lease.until.format("%Y-%m-%d %H:%M:%S UTC")
                 )))
             }
             _ => Ok(()),
@@ -240,7 +241,7 @@ mod tests {
         assert_refused(
             PlanStatus::Active.require_move(PlanStatus::Completed, open),
             Code::InvalidState,
-            "still open",
+            "still has open tasks",
         );
     }
 

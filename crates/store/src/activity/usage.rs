@@ -75,6 +75,8 @@ impl Sql {
 impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn record_recalls(&mut self, recalls: &[UsageEntry]) -> Result<()> {
+        // Admins read the log, and a query tells much of the private memory that it found. Preferences
+        // are the exception, since every briefing has them.
         // Counts are updated in id order, so that two replicas never deadlock.
         sqlx::query!("WITH asked AS (
                 SELECT * FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text,
@@ -84,7 +86,10 @@ impl OrgTx {
             ),
             logged AS (
                 INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
-                SELECT $1, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at FROM asked
+                SELECT $1, member_id, credential_id, client, project_id, session, CASE WHEN found AND EXISTS (
+                    SELECT FROM memories WHERE org_id = $1 AND id = ANY (memory_ids) AND visibility = 'private' AND kind <> 'preference'
+                ) THEN '[private]' ELSE query END, memory_ids, found, created_at FROM asked
+                RETURNING position
             )
             INSERT INTO memory_usage AS u (org_id, memory_id, recall_count, last_seen_at)
             SELECT $1, id, count(*), max(created_at) FROM asked, unnest(memory_ids) AS id

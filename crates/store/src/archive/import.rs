@@ -51,7 +51,7 @@ pub(super) async fn insert(
     };
     let statement = format!(
         "INSERT INTO {name} (org_id, {columns}{position}) SELECT $1, {columns}{its_value}
-         FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new ORDER BY ordinality {on_conflict}"
+         FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new ORDER BY ordinality {on_conflict} RETURNING org_id"
     );
     let rows = records.iter().map(|record| Ok(serde_json::to_value(record)?["row"].take()));
     let rows = Value::Array(rows.collect::<Result<_>>()?).to_string();

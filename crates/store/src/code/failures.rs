@@ -250,7 +250,7 @@ impl OrgTx {
             ) failing,
             LATERAL (
                 SELECT count(*) AS anchored,
-                    count(*) FILTER (WHERE EXISTS (SELECT FROM broken_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id)) AS stale
+                    count(*) FILTER (WHERE m.id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)) AS stale
                 FROM live_memories m WHERE m.org_id = $1 AND m.project_id = p.project_id AND anchors <> '[]'
             ) anchors"
         ));

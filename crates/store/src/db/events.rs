@@ -69,14 +69,14 @@ impl OrgTx {
                 RETURNING last_seq - $2 AS before, index_version, earlier_index_version
             ), logged AS (
                 INSERT INTO index_changes (org_id, version, earlier_version, passage_ids)
-                SELECT $1, index_version, earlier_index_version, $7 FROM counter WHERE $6 IS NOT NULL
+                SELECT $1, index_version, earlier_index_version, $7 FROM counter WHERE $6 IS NOT NULL RETURNING version
             ), pruned AS (DELETE FROM index_changes WHERE org_id = $1 AND version < $6 - $8)
             INSERT INTO events
                 (org_id, seq, kind, subject, version, memory_id, other_memory_id, proposal_id,
                 project_id, only_for, actor_id, credential_id)
             SELECT $1, before + ordinality, kind, subject, version, memory_id, other_memory_id, proposal_id,
                 project_id, only_for, $4, $5
-            FROM counter, jsonb_populate_recordset(NULL::events, $3) WITH ORDINALITY",
+            FROM counter, jsonb_populate_recordset(NULL::events, $3) WITH ORDINALITY RETURNING seq",
             self.org.0,
             events.len() as i64,
             Json(events) as _,
@@ -86,7 +86,7 @@ impl OrgTx {
             changed.listed(),
             MICROSECONDS_A_DAY
         )
-        .execute(self.db())
+        .fetch_all(self.db())
         .await?;
         Ok(())
     }

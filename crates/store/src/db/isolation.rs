@@ -13,13 +13,13 @@ use crate::{OrgTx, Store};
 fn rows(org: i64) -> String {
     format!(
         "INSERT INTO orgs (id, slug) OVERRIDING SYSTEM VALUE VALUES ({org}, 'probe {org}');
-        INSERT INTO members (org_id, id, position, name, role, kind) OVERRIDING SYSTEM VALUE VALUES ({org}, 'author', 0, '', 'member', 'person');
-        INSERT INTO projects (org_id, id, position, slug, restricted) OVERRIDING SYSTEM VALUE VALUES ({org}, 'closed', 0, '', true);
+        INSERT INTO members (org_id, id, position, name, role, kind) VALUES ({org}, 'author', 0, '', 'member', 'person');
+        INSERT INTO projects (org_id, id, position, slug, restricted) VALUES ({org}, 'closed', 0, '', true);
         INSERT INTO memories (
             org_id, id, position, project_id, visibility, status, version, indexed_version, worded_version, content, content_hash,
             kind, tags, importance, anchors, attributes, pinned, flagged, approvals, author_id
-        ) OVERRIDING SYSTEM VALUE VALUES {};
-        INSERT INTO links (org_id, from_id, to_id, position, kind) OVERRIDING SYSTEM VALUE
+        ) VALUES {};
+        INSERT INTO links (org_id, from_id, to_id, position, kind)
         VALUES ({org}, 'open', 'open', 0, 'related'), ({org}, 'open', 'private', 0, 'related');",
         ["'open', 0, NULL, 'team'", "'private', 0, NULL, 'private'", "'restricted', 0, 'closed', 'team'"]
             .map(|own| format!("({org}, {own}, 'confirmed', 1, 1, 1, '', '', 'fact', '{{}}', 1, '[]', '{{}}', false, false, 0, 'author')"))

@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use sqlx::{
-    AssertSqlSafe, PgConnection,
+    AssertSqlSafe, PgConnection, SqlSafeStr,
     migrate::{Migration, Migrator},
 };
 use teamlore_core::text::sha256;
+
+use super::sharding::one_by_one;
 
 pub(super) const VIEWS: &str = include_str!("../../../../migrations/repeatable/views.sql");
 
@@ -55,8 +57,19 @@ fn drop_views() -> String {
 }
 
 /// Runs inside the caller's transaction, so a failure leaves the database as it was.
-pub(crate) async fn migrate(db: &mut PgConnection, trial: &[Migration]) -> Result<()> {
-    let mut migrator = Migrator::with_migrations([&built_in(), trial].concat());
+pub(crate) async fn migrate(
+    db: &mut PgConnection,
+    trial: &[Migration],
+    has_citus: bool,
+) -> Result<()> {
+    let script = |statements: &str| {
+        AssertSqlSafe(if has_citus { one_by_one(statements) } else { statements.to_owned() })
+    };
+    let mut migrations = [&built_in(), trial].concat();
+    for migration in &mut migrations {
+        migration.sql = script(migration.sql.as_str()).into_sql_str();
+    }
+    let mut migrator = Migrator::with_migrations(migrations);
     migrator.set_locking(false);
     let set_clock = format!("SET LOCAL teamlore.now = '{}'", chrono::Utc::now().to_rfc3339());
     sqlx::raw_sql(AssertSqlSafe(set_clock)).execute(&mut *db).await?;
@@ -77,9 +90,9 @@ pub(crate) async fn migrate(db: &mut PgConnection, trial: &[Migration]) -> Resul
         return Ok(());
     }
     let start = format!("{}; {BEFORE_MIGRATING}", drop_views());
-    sqlx::raw_sql(AssertSqlSafe(start)).execute(&mut *db).await.context("cannot drop the views")?;
+    sqlx::raw_sql(script(&start)).execute(&mut *db).await.context("cannot drop the views")?;
     migrator.run_direct(None, &mut *db, false).await.context("cannot migrate the database")?;
     let finish = format!("{AFTER_MIGRATING}; {VIEWS} COMMENT ON VIEW live_memories IS '{schema}'");
-    sqlx::raw_sql(AssertSqlSafe(finish)).execute(db).await.context("cannot create the views")?;
+    sqlx::raw_sql(script(&finish)).execute(db).await.context("cannot create the views")?;
     Ok(())
 }

@@ -74,6 +74,14 @@ mod tests {
                 serde_json::from_slice(&std::fs::read(file.unwrap().path()).unwrap()).unwrap();
             let sql = described["query"].as_str().unwrap();
             assert!(filters_every_table(sql) && !sql.contains("set_config"), "{sql}");
+            // Without either clause, Citus would use COPY, which row-level security refuses.
+            for insert in sql
+                .split("INSERT INTO ")
+                .skip(1)
+                .filter(|insert| !insert.contains("VALUES") && !insert.starts_with("org_domains"))
+            {
+                assert!(insert.contains("RETURNING") || insert.contains("ON CONFLICT"), "{sql}");
+            }
         }
     }
 }

@@ -13,7 +13,10 @@ const MIN_PGVECTOR: [u32; 2] = [0, 8];
 const TENANT_ROLE: &str = "
 DO $$
 DECLARE
-    tenant text := 'teamlore_tenant_' || left(encode(sha256(convert_to(current_user, 'UTF8')), 'hex'), 8);
+    tenant text := 'teamlore_tenant_' || left(encode(sha256(convert_to(current_user || coalesce(
+        -- On Citus it has a password, which each database keeps for itself.
+        (SELECT current_database() FROM pg_extension WHERE extname = 'citus'), ''
+    ), 'UTF8')), 'hex'), 8);
     vector_schema oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
     own_schema oid := quote_ident(current_schema())::regnamespace;
     exposed record;
@@ -44,7 +47,6 @@ BEGIN
         WHERE relnamespace = own_schema AND relkind IN ('r', 'v')
             AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
     ), tenant);
-    -- Citus draws a row's `position` as the role that inserts it.
     EXECUTE format('GRANT USAGE ON SEQUENCE %s TO %I', (
         SELECT string_agg(format('%I', relname), ', ') FROM pg_class
         WHERE relnamespace = own_schema AND relkind = 'S' AND pg_get_userbyid(relowner) = current_user
@@ -91,16 +93,16 @@ pub(crate) async fn prepare(
         "pgvector is in the schema {vector_schema}; have a superuser grant the database user USAGE on it, WITH GRANT OPTION"
     );
     let search_path = format!("{own_schema}, {vector_schema}");
-    sqlx::raw_sql(AssertSqlSafe(format!("SET LOCAL search_path = {search_path}")))
-        .execute(&mut *tx)
-        .await?;
     let has_citus = "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')";
     let has_citus = sqlx::query_scalar(has_citus).fetch_one(&mut *tx).await?;
     if has_citus {
         // Changes to the schema and to roles must reach each worker over one connection.
         sqlx::raw_sql("SET LOCAL citus.multi_shard_modify_mode = sequential; SET LOCAL citus.propagate_set_commands = local").execute(&mut *tx).await?;
     }
-    migrate(&mut tx, trial_migrations).await?;
+    sqlx::raw_sql(AssertSqlSafe(format!("SET LOCAL search_path = {search_path}")))
+        .execute(&mut *tx)
+        .await?;
+    migrate(&mut tx, trial_migrations, has_citus).await?;
 
     sqlx::raw_sql(TENANT_ROLE).execute(&mut *tx).await.context(
         "cannot set up the role that isolates orgs; the database user must own the database and have CREATEROLE",

@@ -45,6 +45,13 @@ BEGIN
     PERFORM truncate_local_data_after_distributing_table(relation::regclass) FROM unnest(tenant_tables) relation;
 END $$";
 
+/// Wraps statements in a block that runs each by itself. For each change of a setting or of the schema,
+/// Citus sends its workers the whole text that held it.
+pub(super) fn one_by_one(statements: &str) -> String {
+    let body = statements.trim_end().trim_end_matches(';').replace("\nSELECT ", "\nPERFORM ");
+    format!("DO $one_by_one$ BEGIN\n{body};\nEND $one_by_one$;")
+}
+
 /// How a database is sharded.
 #[derive(Debug, serde::Serialize)]
 pub struct Sharding {

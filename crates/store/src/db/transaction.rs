@@ -30,6 +30,7 @@ use crate::{
     db::{
         events::NewEvent,
         journal::Effect,
+        sharding::one_by_one,
         viewer::{Access, access_setting},
     },
 };
@@ -117,7 +118,8 @@ fn plan_settings(reuses_plans: bool) -> [(&'static str, &'static str); 2] {
 
 impl Store {
     pub async fn begin_global(&self, now: DateTime<Utc>) -> Result<GlobalTx> {
-        self.begin_with(&self.pool, "BEGIN", "SET LOCAL statement_timeout = '60s'", now).await
+        self.begin_with(&self.pool, "BEGIN", &self.settings([("statement_timeout", "60s")]), now)
+            .await
     }
 
     pub async fn begin(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
@@ -164,26 +166,41 @@ impl Store {
         viewer: Viewer<'_>,
         now: DateTime<Utc>,
     ) -> Result<OrgTx> {
-        Ok(OrgTx::new(self.begin_with(pool, begin, &viewer_statements(viewer), now).await?, viewer))
+        Ok(OrgTx::new(
+            self.begin_with(pool, begin, &self.viewer_statements(viewer), now).await?,
+            viewer,
+        ))
     }
 
     /// The statements that every transaction starts with.
     fn preamble(&self, now: DateTime<Utc>) -> String {
         let database = &self.shared.database;
-        // Without these, a worker would get no setting, and its policies could look nothing up.
-        let citus = [
-            ("citus.propagate_set_commands", "local"),
-            ("citus.allow_nested_distributed_execution", "on"),
-        ];
         let time = now.to_rfc3339();
         let common =
             [("role", database.tenant_role.as_str()), ("teamlore.now", &time), ("jit", "off")];
-        format!(
-            "{}SET LOCAL search_path = {};{}",
-            set_local(citus.into_iter().filter(|_| database.has_citus)),
-            database.search_path,
-            set_local(common.into_iter().chain(plan_settings(self.shared.can_reuse_plans)))
-        )
+        let settings =
+            set_local(common.into_iter().chain(plan_settings(self.shared.can_reuse_plans)));
+        let settings = format!("SET LOCAL search_path = {};{settings}", database.search_path);
+        if !database.has_citus {
+            return settings;
+        }
+        // Without the first, a worker would get no setting. Without the second, its policies could look nothing up.
+        let nested = set_local([("citus.allow_nested_distributed_execution", "on")]);
+        set_local([("citus.propagate_set_commands", "local")]) + &one_by_one(&(nested + &settings))
+    }
+
+    fn settings<'a>(&self, settings: impl IntoIterator<Item = (&'static str, &'a str)>) -> String {
+        let statements = set_local(settings);
+        if self.shared.database.has_citus { one_by_one(&statements) } else { statements }
+    }
+
+    fn viewer_statements(&self, viewer: Viewer<'_>) -> String {
+        let mut statements =
+            self.settings(viewer.settings().iter().map(|(name, value)| (*name, value.as_str())));
+        if !matches!(viewer, Viewer::Server(_)) {
+            statements += &list_visible_projects(viewer.org());
+        }
+        statements
     }
 
     /// `BEGIN`, every setting and the statements `then` go in one round trip.
@@ -240,15 +257,6 @@ where
     }
 }
 
-fn viewer_statements(viewer: Viewer<'_>) -> String {
-    let settings = viewer.settings();
-    let mut statements = set_local(settings.iter().map(|(name, value)| (*name, value.as_str())));
-    if !matches!(viewer, Viewer::Server(_)) {
-        statements += &list_visible_projects(viewer.org());
-    }
-    statements
-}
-
 fn list_visible_projects(org: OrgId) -> String {
     format!("SELECT list_visible_projects({})", org.0)
 }
@@ -264,18 +272,17 @@ impl GlobalTx {
     }
 
     pub(crate) async fn set(&mut self, settings: &[(&'static str, &str)]) -> Result<()> {
-        let statements = set_local(settings.iter().copied());
+        let statements = self.store.settings(settings.iter().copied());
         sqlx::raw_sql(AssertSqlSafe(statements)).execute(self.db()).await?;
         Ok(())
     }
 
     /// Goes on inside an org, as the server, which sees all of it.
-    pub async fn enter(self, org: OrgId) -> Result<OrgTx> {
-        self.enter_as(Viewer::Server(org)).await
-    }
-
-    pub(crate) async fn enter_as(mut self, viewer: Viewer<'_>) -> Result<OrgTx> {
-        sqlx::raw_sql(AssertSqlSafe(viewer_statements(viewer))).execute(self.db()).await?;
+    pub async fn enter(mut self, org: OrgId) -> Result<OrgTx> {
+        let viewer = Viewer::Server(org);
+        sqlx::raw_sql(AssertSqlSafe(self.store.viewer_statements(viewer)))
+            .execute(self.db())
+            .await?;
         Ok(OrgTx::new(self, viewer))
     }
 
@@ -443,8 +450,15 @@ impl OrgTx {
     }
 
     pub async fn commit(mut self) -> Result<()> {
+        // A batch is followed by another, and would only pay for many small updates.
+        let is_one_write = (1..=4).contains(&self.changed_passages.ids.len());
+        let store = self.store.clone();
         self.flush().await?;
-        self.global.commit().await
+        self.global.commit().await?;
+        if is_one_write {
+            store.index_soon(self.org);
+        }
+        Ok(())
     }
 }
 

@@ -67,12 +67,12 @@ impl OrgTx {
         let mut earlier: Vec<String> = earlier.fetch_all(self.db()).await?;
         let insert = sqlx::query!(
             "INSERT INTO entity_names (org_id, first_word, key, entity_id)
-            SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text FROM unnest($3::text[]) AS key",
+            SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text FROM unnest($3::text[]) AS key RETURNING key",
             self.org.0,
             entity.id as _,
             keys as _
         );
-        insert.execute(self.db()).await?;
+        insert.fetch_all(self.db()).await?;
         earlier.sort();
         if earlier == keys {
             return Ok(());

@@ -125,6 +125,7 @@ impl Sql {
             session,
             source_ref,
             min_importance,
+            attributes,
             pinned,
             only,
             tier: wanted_tier,
@@ -157,6 +158,12 @@ impl Sql {
             .and(&format!("{} = ", tier()), *wanted_tier)
             .and("m.created_at >= ", *since)
             .and("m.created_at <= ", *until);
+        for (name, value) in attributes {
+            self.push(" AND (m.attributes -> ")
+                .push_bind(name)
+                .push(")::jsonb = ")
+                .push_bind(sqlx::types::Json(value));
+        }
         if *without_stale {
             self.push(" AND m.id NOT IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)");
             self.push(

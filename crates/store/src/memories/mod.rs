@@ -185,7 +185,15 @@ impl OrgTx {
         page_request: PageRequest,
     ) -> Result<Page<Memory>> {
         let mut sql = select_memories(self.org, "memories", limits::CONTENT_CHARS);
-        sql.where_memories(filter).paged("m.position", newest_first, page_request);
+        // The page is chosen first, so that only its memories are described.
+        sql.in_org("m")
+            .push(" AND m.id = ANY (ARRAY(SELECT m.id FROM memories m")
+            .where_memories(filter);
+        sql.paged("m.position", newest_first, page_request).push("))").paged(
+            "m.position",
+            newest_first,
+            page_request,
+        );
         Ok(sql.fetch_page(self, page_request).await?.map(|memory| self.with_confidence(memory)))
     }
 
@@ -199,8 +207,17 @@ impl OrgTx {
         limit: usize,
     ) -> Result<Vec<Memory>> {
         let mut sql = select_memories(self.org, "memories", limits::NOTE_CHARS);
-        sql.where_memories(filter).push(" ORDER BY abs(extract(epoch FROM m.created_at - ");
-        sql.push_bind(memory.created_at).push(")) LIMIT ").push_bind(limit as i64);
+        let distance = |sql: &mut Sql| {
+            sql.push(" ORDER BY abs(date_part('epoch', m.created_at - ")
+                .push_bind(memory.created_at)
+                .push("))");
+        };
+        distance(
+            sql.in_org("m")
+                .push(" AND m.id = ANY (ARRAY(SELECT m.id FROM memories m")
+                .where_memories(filter),
+        );
+        distance(sql.push(" LIMIT ").push_bind(limit as i64).push("))"));
         self.fetch_all_memories(sql).await
     }
 
@@ -239,6 +256,11 @@ impl OrgTx {
             memory.version
         );
         Ok(reason.fetch_optional(self.db()).await?.flatten())
+    }
+
+    /// Whether [`Self::duplicates`] may leave out a rejected copy, because others' drafts are hidden.
+    pub fn may_hide_rejections(&self) -> bool {
+        !self.sees_all_drafts()
     }
 
     /// Returns the newest rejected memory with the text, project and visibility of `state`, even if

@@ -1,5 +1,6 @@
 //! Writes a memory. Every write leaves a version and an event, and keeps the passages in step.
 
+use chrono::{DateTime, Utc};
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
@@ -29,6 +30,8 @@ pub struct VersionCause<'a> {
     pub writer: Writer<'a>,
     /// For a new memory: nothing shows yet that its anchors hold on the default branch.
     pub may_be_branch_only: bool,
+    /// For a new memory: when another product first had it.
+    pub first_written_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +50,7 @@ impl<'a> VersionCause<'a> {
             approvals: None,
             writer: Writer::Viewer,
             may_be_branch_only: false,
+            first_written_at: None,
         }
     }
 }
@@ -105,7 +109,7 @@ impl OrgTx {
     ) -> Result<WholeMemory> {
         let mut sql = Sql::new(self.org, format!(
             "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id, author_credential, author_client,
-                approvals, branch, commit, branch_only, content, content_hash, {STATE_COLUMNS})
+                approvals, branch, commit, branch_only, created_at, content, content_hash, {STATE_COLUMNS})
             VALUES ($1, 1, 1, 1, "
         ));
         let branch_only = cause.may_be_branch_only && self.is_branch_only(state).await?;
@@ -125,6 +129,11 @@ impl OrgTx {
             .push_bind(&self.head.branch)
             .push_bind(&self.head.commit)
             .push_bind(branch_only)
+            .push_bind(
+                cause
+                    .first_written_at
+                    .map_or(self.now(), |time| time.clamp(DateTime::UNIX_EPOCH, self.now())),
+            )
             .push_bind(&state.content)
             .push_bind(content_hash(&state.content))
             .push("");
@@ -225,8 +234,9 @@ impl OrgTx {
                  source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  $3, $4, viewer(), $5, $6, $7
-             FROM m", self.org.0, id as _, cause.change as _, cause.reason, self.credential.clone() as _, self.client.clone(), cause.proposal as _)
-        .execute(self.db())
+             FROM m RETURNING version",
+            self.org.0, id as _, cause.change as _, cause.reason, self.credential as _, self.client, cause.proposal as _)
+        .fetch_all(self.db())
         .await?;
         let memory = match cause.change {
             Change::Created => whole(self.look_up_memory(select_new_memory(self.org), id).await?)?,

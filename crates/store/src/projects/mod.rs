@@ -215,11 +215,13 @@ impl OrgTx {
         .await
         .map_err(on_conflict("project_slug_is_unique", taken))?;
         sqlx::query!(
-            "INSERT INTO project_remotes (org_id, project_id, remote) SELECT DISTINCT $1::bigint, $2::text, unnest($3::text[])", self.org.0,
+            "INSERT INTO project_remotes (org_id, project_id, remote)
+            SELECT DISTINCT $1::bigint, $2::text, unnest($3::text[]) RETURNING remote",
+            self.org.0,
             project.id as _,
             project.remotes as _
         )
-        .execute(self.db())
+        .fetch_all(self.db())
         .await
         .map_err(on_conflict(
             "remote_is_unique",

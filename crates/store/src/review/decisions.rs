@@ -106,7 +106,7 @@ impl WriteTx {
             ), voted AS (
                 INSERT INTO votes (org_id, memory_id, version, member_id, verdict, note, by_merge, created_at)
                 SELECT org_id, memory_id, $3, member_id, verdict, note, by_merge, created_at FROM votes
-                WHERE org_id = $1 AND memory_id = $2 AND version = $4 AND NOT undone ORDER BY position
+                WHERE org_id = $1 AND memory_id = $2 AND version = $4 AND NOT undone ORDER BY position RETURNING position
             )
             UPDATE memories SET (worded_version, worded_by, approvals) = (SELECT * FROM earlier) WHERE org_id = $1 AND id = $2",
             self.org.0,

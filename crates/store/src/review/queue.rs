@@ -35,7 +35,7 @@ const RANK: &str = "
 /// When an item began to wait: when it was proposed, became a team draft, or was first doubted.
 const WAITING_SINCE: &str = "
     coalesce(CASE item_type
-        WHEN 'draft' THEN CASE WHEN version > 1 THEN (
+        WHEN 'draft' THEN CASE WHEN version = 1 THEN updated_at ELSE (
             SELECT max(replaced_at) FROM memory_versions v
             WHERE v.org_id = $1 AND v.id = item.id AND (status <> 'draft' OR visibility <> 'team')
         ) END
@@ -141,7 +141,7 @@ impl Sql {
         let filter = Filter { visibility: Some(Visibility::Team), ..queue.filter(project_scope) };
         self.push(" FROM (").with_what_stands_out(page.and_then(|page| page.started)).push(
             ", of_memories AS (
-                SELECT m.id, m.id AS memory_id, m.version, m.position, m.author_id, m.created_at, CASE
+                SELECT m.id, m.id AS memory_id, m.version, m.position, m.author_id, m.created_at, m.updated_at, CASE
                     WHEN m.status = 'draft' THEN 'draft'
                     WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict'
                     WHEN m.id IN (SELECT * FROM stale) THEN 'stale' ELSE 'disputed'
@@ -179,11 +179,11 @@ impl Sql {
             " AND m.id = named.id OFFSET 0)
             )
             SELECT *, id IN (SELECT * FROM merged) AS merged, memory_id IN (SELECT * FROM moved) AS has_moved FROM (
-                SELECT id, item_type, version, position, author_id, created_at, memory_id, {in_conflict} AS in_conflict,
+                SELECT id, item_type, version, position, author_id, created_at, updated_at, memory_id, {in_conflict} AS in_conflict,
                     {disputed} AS disputed, {is_stale} AS is_stale, coalesce({recalls}, 0) AS recalls
                 FROM of_memories it
                 UNION ALL
-                SELECT id, 'proposal', 1, position, author_id, created_at, (array_agg(memory_id ORDER BY place))[1],
+                SELECT id, 'proposal', 1, position, author_id, created_at, created_at, (array_agg(memory_id ORDER BY place))[1],
                     bool_or({in_conflict}), bool_or({disputed}), bool_or({is_stale}), coalesce(max({recalls}), 0)
                 FROM of_proposals it GROUP BY id, position, author_id, created_at
             ) both_sorts

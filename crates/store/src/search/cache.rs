@@ -114,6 +114,15 @@ impl Store {
         update.await.map_err(Error::internal)?
     }
 
+    /// Starts to take in a commit that changed passages, so that the next search need not wait for that.
+    pub(crate) fn index_soon(&self, org: OrgId) {
+        if self.shared.indexes.by_org.contains_key(&org) {
+            let store = self.clone();
+            // No org is at this version. If it fails, that search meets the same error.
+            tokio::spawn(async move { store.index(org, -1).await.ok() });
+        }
+    }
+
     async fn update(&self, org: OrgId, cached: Option<Cached>) -> Result<Cached> {
         let mut tx = self.begin_indexing(org).await?;
         let (version, changed) = tx.changes_since(cached.as_ref().map(|it| it.version)).await?;

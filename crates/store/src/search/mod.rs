@@ -13,6 +13,7 @@ use std::sync::Arc;
 use pgvector::HalfVector;
 use teamlore_core::{
     Error, Result,
+    graph::names,
     id::{MemoryId, ProjectId},
     memories::{Filter, ProjectScope},
     search::recall::{
@@ -31,7 +32,7 @@ use crate::{
 };
 
 /// Each arm proposes twice as many passages as there are to be results, and at least this many.
-const SHORTLIST: usize = 60;
+const SHORTLIST: usize = 80;
 /// Scanning more passages than this would hold up the other requests on its thread.
 const MAX_SCANNED_INLINE: usize = 200_000;
 
@@ -95,21 +96,28 @@ impl Sql {
 }
 
 impl OrgTx {
-    /// Brings the index up to date, as the first search would. Call it while waiting for an embedding.
-    pub async fn prepare_search(&mut self) -> Result<()> {
-        self.searcher().await.map(drop)
+    /// Brings the index up to date, as the first search would, and in the same round trip returns whether
+    /// `query` may name an entity. Call it while waiting for an embedding.
+    pub async fn prepare_search(&mut self, query: &str) -> Result<bool> {
+        Ok(self.load_searcher(&Vec::from_iter(names::key(query).split(' '))).await?.1)
     }
 
     async fn searcher(&mut self) -> Result<Searcher> {
-        if let Some(searcher) = &self.searcher {
-            return Ok(searcher.clone());
+        match &self.searcher {
+            Some(searcher) => Ok(searcher.clone()),
+            None => Ok(self.load_searcher(&[]).await?.0),
         }
+    }
+
+    async fn load_searcher(&mut self, words: &[&str]) -> Result<(Searcher, bool)> {
         let org = sqlx::query!(
             r#"SELECT coalesce((SELECT index_version FROM event_counters WHERE org_id = $1), 0) AS "version!",
+                EXISTS (SELECT FROM entity_names WHERE org_id = $1 AND first_word = ANY ($2)) AS "starts_a_name!",
                 array_agg(id) FILTER (WHERE status = 'active') AS "active: Vec<ProjectId>",
                 array_agg(id) FILTER (WHERE status <> 'active') AS "archived: Vec<ProjectId>"
             FROM projects WHERE org_id = $1"#,
-            self.org.0
+            self.org.0,
+            words as _
         );
         let org = org.fetch_one(self.db()).await?;
         let viewer = teamlore_index::Viewer {
@@ -120,7 +128,10 @@ impl OrgTx {
             archived_projects: org.archived.into_iter().flatten().collect(),
         };
         let index = self.store.index(self.org, org.version).await?;
-        Ok(self.searcher.insert(Searcher { index, viewer: viewer.into() }).clone())
+        Ok((
+            self.searcher.insert(Searcher { index, viewer: viewer.into() }).clone(),
+            org.starts_a_name,
+        ))
     }
 
     /// With `exactly`, PostgreSQL lists the passages in scope, which takes as long as they are many.

@@ -173,12 +173,12 @@ impl WriteTx {
         sqlx::query!(
             "INSERT INTO commits (org_id, project_id, commit, passage_id, position, committed_at, kind, paths, reverts, flagged)
              SELECT $1, $2, commit, passage_id, position, committed_at, kind, paths, reverts, flagged
-             FROM jsonb_populate_recordset(NULL::commits, $3)",
+             FROM jsonb_populate_recordset(NULL::commits, $3) RETURNING passage_id",
             self.org.0,
             project as _,
             serde_json::Value::from_iter(ids.iter().zip(commits).map(row))
         )
-        .execute(self.db())
+        .fetch_all(self.db())
         .await?;
         self.changed_passages.ids.extend(ids);
         self.schedule_now(Job::Embed);

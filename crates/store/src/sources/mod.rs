@@ -9,9 +9,9 @@ use teamlore_core::{
     Result,
     id::{MemoryId, ProjectId, ProposalId},
     limits,
-    memories::Stale,
+    memories::{Stale, State},
     review::Group,
-    sources::imports::Origin,
+    sources::imports::{Origin, fingerprint},
 };
 
 use crate::db::rows::from_columns;
@@ -43,6 +43,24 @@ impl OrgTx {
 
     pub async fn origin(&mut self, file: &SourceFile, memory: &MemoryId) -> Result<Option<Origin>> {
         Ok(self.origins_where(file, "file = ", Some(memory)).await?.pop())
+    }
+
+    /// Returns the memory that was made from `state` when it came from `file` before.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn imported_as(
+        &mut self,
+        file: &SourceFile,
+        state: &State,
+    ) -> Result<Option<MemoryId>> {
+        let earlier = sqlx::query_scalar!(
+            r#"SELECT memory_id AS "id: MemoryId" FROM origins
+            WHERE org_id = $1 AND file = $2 AND fingerprint = $3 AND project_id IS NOT DISTINCT FROM $4 LIMIT 1"#,
+            self.org.0,
+            file.id,
+            fingerprint(state),
+            file.project as _
+        );
+        Ok(earlier.fetch_optional(self.db()).await?)
     }
 
     /// Where a memory was imported from, if that is another file of the same project.

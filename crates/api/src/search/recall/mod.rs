@@ -54,9 +54,13 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         hit.only_on_branch.take_if(|own| Some(&*own) == branch.as_ref());
     }
     let max_tokens = input.max_tokens();
-    let fit =
-        tokio::task::spawn_blocking(move || budget::fit(reply, &terms, max_tokens, count_tokens));
-    let reply = fit.await.map_err(Error::internal)?;
+    // Counting tokens can take long, but no token is shorter than a byte.
+    if serde_json::to_vec(&reply)?.len() > max_tokens {
+        let fit = tokio::task::spawn_blocking(move || {
+            budget::fit(reply, &terms, max_tokens, count_tokens)
+        });
+        reply = fit.await.map_err(Error::internal)?;
+    }
     let used = Use {
         query: &input.query,
         session: &input.in_session,

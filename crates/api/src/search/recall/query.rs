@@ -143,10 +143,13 @@ impl<'a> Query<'a> {
         let Self { cx, input, terms, mut tx, filter, period, as_of, .. } = self;
         let method = input.method.unwrap_or_default();
         let mut reached = HashMap::new();
-        if as_of.is_none() && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph) {
+        let may_name_an_entity = tx.prepare_search(&input.query).await?;
+        if may_name_an_entity
+            && as_of.is_none()
+            && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph)
+        {
             reached = graph::reach(&mut tx, &input.query, terms, &filter).await?;
         }
-        tx.prepare_search().await?;
         let mut embedding = pin!(embedding);
         let embedding = match tokio::time::timeout(MAX_IDLE, &mut embedding).await {
             Ok(embedding) => embedding,

@@ -218,6 +218,8 @@ async fn said_before(
     let same = closest
         .into_iter()
         .map(|(stored, _)| stored)
+        // A short conversation that is kept says little more than its one lesson.
+        .filter(|stored| Some(&stored.id) != memory.derived_from.as_ref())
         .find(|stored| wording.repeats(&Wording::of(&stored.state.content)));
     Ok(same.map(|stored| {
         (

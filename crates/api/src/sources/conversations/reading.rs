@@ -9,12 +9,10 @@ use teamlore_core::{
     sources::conversations::{Lesson, Message, NamedEntity, NamedRelationship, Role},
     text::{secrets, shorten},
 };
-use teamlore_models::ChatModel;
+use teamlore_models::{ChatModel, count_tokens};
 use utoipa::ToSchema;
 
-/// With the task and the answer, a part fits a window of 8,192 tokens.
-const PART_CHARS: usize = 16_000;
-const MAX_PARTS: usize = 24;
+const MAX_CHARS: usize = 384_000;
 const TOOL_OUTPUT_CHARS: usize = 600;
 
 const EXTRACT: &str = "You keep an engineering team's shared memory. From these messages, take only what would \
@@ -74,31 +72,41 @@ pub(super) struct Reading {
     pub relationships: Vec<NamedRelationship>,
 }
 
-/// Numbered messages, in parts that fit the model.
-fn parts(messages: &[Message]) -> Result<Vec<Vec<Value>>> {
+/// Numbered messages, in parts of at most `room` tokens.
+fn parts(messages: &[Message], room: usize) -> Result<Vec<Vec<Value>>> {
     let mut parts = Vec::<Vec<Value>>::new();
-    let mut room = 0;
+    let mut left = 0;
+    let mut chars = 0;
     for (message, number) in messages.iter().zip(1..).filter(|(it, _)| it.role() != Role::System) {
         // Secrets are masked before the text is cut, because half a key is no longer recognised.
         let text = secrets::mask(&message.text_to_share());
         let text =
             if message.role() == Role::Tool { shorten(&text, TOOL_OUTPUT_CHARS) } else { text };
-        for piece in Vec::from_iter(text.chars()).chunks(PART_CHARS) {
-            if piece.len() > room {
-                parts.push(Vec::new());
-                room = PART_CHARS;
-            }
-            room = room.saturating_sub(piece.len() + 40);
-            let piece = json!({ "message": number, "role": message.role().to_string(), "text": String::from_iter(piece) });
-            parts.last_mut().into_iter().for_each(|part| part.push(piece.clone()));
+        chars += text.chars().count();
+        if chars > MAX_CHARS {
+            let detail = format!(
+                "The chat model reads {MAX_CHARS} characters. Send less, or set `by` to `rules`."
+            );
+            return Err(Error::new(Code::LimitExceeded, detail));
         }
-    }
-    if parts.len() > MAX_PARTS {
-        let detail = format!(
-            "The chat model reads about {} characters. Send less, or set `by` to `rules`.",
-            PART_CHARS * MAX_PARTS
-        );
-        return Err(Error::new(Code::LimitExceeded, detail));
+        let mut pieces = Vec::from_iter(Some(text.as_str()).filter(|text| !text.is_empty()));
+        while let Some(piece) = pieces.pop() {
+            let numbered =
+                json!({ "message": number, "role": message.role().to_string(), "text": piece });
+            // The list's own commas and brackets count too.
+            let tokens = count_tokens(&numbered.to_string()) + 3;
+            if tokens > room {
+                let (first, second) = piece.split_at(piece.ceil_char_boundary(piece.len() / 2));
+                pieces.extend([second, first]);
+                continue;
+            }
+            if tokens > left {
+                parts.push(Vec::new());
+                left = room;
+            }
+            left -= tokens;
+            parts.last_mut().into_iter().for_each(|part| part.push(numbered.clone()));
+        }
     }
     Ok(parts)
 }
@@ -113,7 +121,7 @@ fn failed(error: anyhow::Error) -> Error {
 
 pub(super) async fn read(chat: &ChatModel, messages: &[Message]) -> Result<Reading> {
     let mut reading = Reading::default();
-    for part in parts(messages)? {
+    for part in parts(messages, chat.room())? {
         let answer: Answer =
             chat.ask(EXTRACT, part.into(), schema::inlined::<Answer>()).await.map_err(failed)?;
         reading.lessons.extend(answer.memories.into_iter().map(|found| {
@@ -137,7 +145,7 @@ pub(super) async fn read(chat: &ChatModel, messages: &[Message]) -> Result<Readi
 /// Returns a summary as weighted lines, for `Conversation::add_summary`.
 pub(super) async fn summarise(chat: &ChatModel, messages: &[Message]) -> Result<Vec<(u8, String)>> {
     let mut weighted = Vec::new();
-    for part in parts(messages)? {
+    for part in parts(messages, chat.room())? {
         let Summary { lines } =
             chat.ask(SUMMARISE, part.into(), schema::inlined::<Summary>()).await.map_err(failed)?;
         weighted.extend((0..=u8::MAX).rev().zip(lines).filter(|(_, line)| !line.trim().is_empty()));

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use axum::Router;
 use serde_json::{Value, json};
-use teamlore_core::{Code, Problem, operation::Effect};
+use teamlore_core::{
+    Code, Problem,
+    operation::{Effect, schema},
+    projects::CreatedProject,
+};
 use utoipa::PartialSchema;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
@@ -37,7 +41,19 @@ fn document() -> Value {
         let method = entry.spec.method.to_string().to_lowercase();
         paths[entry.spec.path][method] = operation(entry, &reply);
     }
-    json!({
+    // The dispatcher adds this field to the reply of any write that names a new remote.
+    schemas.insert("CreatedProject".into(), schema::inlined::<CreatedProject>());
+    for entry in operations::all() {
+        if entry.spec.effect != Effect::Reads
+            && entry.input["properties"]["project"].is_object()
+            && let Some(fields) =
+                schemas.get_mut(&(entry.output)().name).and_then(|it| it.get_mut("properties"))
+        {
+            fields[CreatedProject::FIELD] =
+                json!({ "type": "array", "items": reference("CreatedProject") });
+        }
+    }
+    let mut document = json!({
         "openapi": "3.1.0",
         "info": {
             "title": "Teamlore",
@@ -50,7 +66,28 @@ fn document() -> Value {
             "schemas": schemas,
             "securitySchemes": { "key": { "type": "http", "scheme": "bearer" } },
         },
-    })
+    });
+    open_free_form_objects(&mut document);
+    document
+}
+
+/// Generators take an object with no properties to be always empty, unless it says otherwise.
+fn open_free_form_objects(value: &mut Value) {
+    if is_object(value)
+        && value.get("properties").is_none()
+        && value.get("additionalProperties").is_none()
+    {
+        value["additionalProperties"] = true.into();
+    }
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(open_free_form_objects),
+        Value::Array(items) => items.iter_mut().for_each(open_free_form_objects),
+        _ => {}
+    }
+}
+
+fn is_object(schema: &Value) -> bool {
+    schema["type"] == "object" || schema["type"][0] == "object"
 }
 
 fn needed_scopes(entry: &Entry) -> String {
@@ -70,6 +107,8 @@ fn operation(entry: &Entry, reply: &Value) -> Value {
         let in_path = spec.path_fields().any(|field| field == name);
         if in_path || !spec.method.has_body() {
             let place = if in_path { "path" } else { "query" };
+            let as_text = json!({ "type": "string", "contentMediaType": "application/json", "description": schema["description"] });
+            let schema = if is_object(schema) { &as_text } else { schema };
             parameters.push(
                 json!({ "name": name, "in": place, "required": is_required(name), "schema": schema }),
             );

@@ -6,17 +6,18 @@ use std::io::IsTerminal;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
+use itertools::Itertools;
 use teamlore_core::{
     code::anchors::Mend,
     id::{MemoryId, ProposalId},
     memories::{
         Change, Status,
-        changes::{Proposal, Verdict},
+        changes::{Changed, Proposal, Verdict},
         history::History,
     },
     page::Page,
     review::{
-        ConfirmPrivate, CountQueue, Decided, Decision, Decisions, QueueItem, ReviewBatch,
+        ConfirmPrivate, CountQueue, Decided, Decision, Decisions, ItemType, QueueItem, ReviewBatch,
         ReviewQueue, Reviewed, SettleConflict, Settled,
         proposals::{ReviewProposal, Ruling},
         undo::{UndoReview, Undone},
@@ -243,7 +244,7 @@ impl Remarks {
                 || is_unedited
                 || latest.state.status != Status::Draft
                 || !latest.state.is_live(),
-            "{id} has been changed. Read it with `teamlore show {id}`, then add --version {}",
+            "{id} has been changed. Read it with `teamlore show {id}`, then decide on it alone, with --version {}",
             latest.version
         );
         Ok(latest.version)
@@ -332,7 +333,11 @@ async fn decide(session: &Session, decision: Decision) -> Result<()> {
         Verdict::Rejected => Status::Rejected,
     };
     let render = |reviewed: Reviewed| {
-        let change = format!("{} → {}", reviewed.previous_status, reviewed.new_status);
+        let change = if reviewed.previous_status == reviewed.new_status {
+            format!("stays {}", reviewed.new_status)
+        } else {
+            format!("{} → {}", reviewed.previous_status, reviewed.new_status)
+        };
         let mut text = output::decided(&id, &change, reviewed.waiting_for.as_deref()) + "\n";
         text.extend(reviewed.superseded.iter().map(|old| format!("{old}: superseded\n")));
         text + &output::conflicts(&reviewed.memory)
@@ -357,8 +362,23 @@ async fn undo(session: &Session, item: Option<String>) -> Result<()> {
 }
 
 async fn mend(session: &Session, input: Mend) -> Result<()> {
-    let done = if input.retire { "Retired" } else { "Mended" };
-    show_change(session, &input, done).await
+    if input.retire {
+        return show_change(session, &input, "Retired").await;
+    }
+    // The text goes back into briefings, so the reviewer sees it beside the code that it now describes.
+    let render = |changed: Changed| {
+        let mut text = output::changed(&changed, "Mended");
+        if let Changed::Done(memory) = &changed {
+            text += &format!("  It says:\n{}", output::indented(&memory.state.content));
+            for anchor in &memory.state.anchors {
+                let quote = output::indented(anchor.quote.as_deref().unwrap_or_default());
+                text += &format!("  About {}:\n{quote}", anchor.path);
+            }
+            text += "If that is not true, `teamlore review undo` takes it back.";
+        }
+        text
+    };
+    session.show(&input, render).await
 }
 
 async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
@@ -384,5 +404,15 @@ fn render_queue(page: Page<QueueItem>) -> String {
         return "Nothing waits for review.".into();
     }
     let items: String = page.items.iter().map(|item| output::queue_item(item) + "\n").collect();
-    items + &output::more(page.next_cursor) + "Decide with: teamlore review confirm|reject ID…"
+    let advice = page.items.iter().map(|item| match item.item_type {
+        ItemType::Stale => {
+            "Settle what is stale with: teamlore review mend ID [--content TEXT | --retire]"
+        }
+        ItemType::Conflict => {
+            "Settle a conflict with: teamlore review keep ID --over OTHER, or keep-both ID OTHER"
+        }
+        _ => "Decide with: teamlore review confirm|reject ID…",
+    });
+    let advice = advice.unique().join("\n");
+    items + &output::more(page.next_cursor) + &advice
 }

@@ -86,6 +86,9 @@ pub struct Recall {
     /// Your label for the conversation that asks, for the usage log.
     pub in_session: Option<String>,
     pub min_importance: Option<i16>,
+    /// Only memories that have each of these attributes, with an equal value.
+    #[schema(value_type = Option<Object>)]
+    pub attributes: Option<serde_json::Map<String, serde_json::Value>>,
     pub tier: Option<Tier>,
     pub since: Option<Moment>,
     pub until: Option<Moment>,
@@ -118,7 +121,8 @@ impl Recall {
     pub fn covers_commits(&self) -> bool {
         let has_text_filter =
             self.category.is_some() || !self.kinds.is_empty() || !self.tags.is_empty();
-        let has_origin_filter = self.author.is_some() || self.session.is_some();
+        let has_origin_filter =
+            self.author.is_some() || self.session.is_some() || self.attributes.is_some();
         let has_standing_filter =
             self.status.is_some() || self.tier.is_some() || self.min_importance.is_some();
         let has_time_filter = self.since.is_some() || self.until.is_some() || self.as_of.is_some();
@@ -143,6 +147,7 @@ impl Recall {
             author: self.author.clone(),
             session: self.session.clone(),
             min_importance: self.min_importance,
+            attributes: self.attributes.clone().unwrap_or_default(),
             tier: self.tier,
             without_noise: self.tier.is_none() && self.as_of.is_none(),
             since: self.since.as_ref().map(|since| since.start(now)),
@@ -163,6 +168,7 @@ impl Operation for Recall {
     };
 
     fn check(&mut self) -> Result<()> {
+        crate::memories::check_attribute_filter(&self.attributes)?;
         limits::filled("query", &self.query, limits::QUERY_CHARS)?;
         limits::within("limit", self.limit, 1..=limits::PAGE_ITEMS)?;
         limits::within("max_tokens", self.max_tokens, budget::SMALLEST..=1_000_000)?;

@@ -35,6 +35,18 @@ impl Origin {
         let fingerprint = fingerprint(&item.state);
         Self { memory, label, fingerprint, proposal: None, proposed: None, removed: false }
     }
+
+    /// For a memory that came whole from another product, where it was `state`.
+    pub fn whole(memory: WholeMemory, state: &State) -> Self {
+        Self {
+            memory,
+            label: Some("file".into()),
+            fingerprint: fingerprint(state),
+            proposal: None,
+            proposed: None,
+            removed: false,
+        }
+    }
 }
 
 /// The same words under another heading are another memory. Having no heading is the same as
@@ -53,7 +65,7 @@ pub fn is_part_of(stored: &State, block: &State) -> bool {
 }
 
 /// What a block says, wherever in the file it stands.
-fn fingerprint(state: &State) -> Vec<u8> {
+pub fn fingerprint(state: &State) -> Vec<u8> {
     fingerprint_under(state.title.as_deref(), state)
 }
 

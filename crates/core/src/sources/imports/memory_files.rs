@@ -11,7 +11,7 @@ use crate::{
 
 /// Returns the memory that a file holds, or `None` if its front matter is not that of a memory file.
 /// `text` must be plain.
-pub(super) fn read(text: &str) -> Option<Remember> {
+pub(crate) fn read(text: &str) -> Option<Remember> {
     let (matter, body) = front_matter::split(text)?;
     let keys = front_matter::keys(matter);
     let sort = keys.get("type").or_else(|| keys.get("metadata")?.get("type"))?.as_str()?;

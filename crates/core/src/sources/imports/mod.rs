@@ -4,14 +4,16 @@
 mod case_tests;
 mod decisions;
 mod matching;
-mod memory_files;
+pub(super) mod memory_files;
 mod reading;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    matching::{Match, Origin, is_part_of, is_under_the_same_heading, pair, retitled, updated},
+    matching::{
+        Match, Origin, fingerprint, is_part_of, is_under_the_same_heading, pair, retitled, updated,
+    },
     memory_files::is_about_its_user,
     reading::{Item, Reading, block_hashes, format_of, includes, is_included_under_a_ban, read},
 };

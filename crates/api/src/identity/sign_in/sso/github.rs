@@ -56,14 +56,15 @@ pub(super) async fn identify(
         format!("{}/api/v3", provider.url)
     };
     let user: Value = json(http.get(format!("{api}/user")).bearer_auth(token)).await?;
-    let emails: Vec<Value> =
+    let mut emails: Vec<Value> =
         json(http.get(format!("{api}/user/emails")).bearer_auth(token)).await?;
-    let verified_email = emails
+    emails.sort_by_key(|entry| entry["primary"] != true);
+    let verified_emails = emails
         .iter()
-        .find(|entry| entry["primary"] == true && entry["verified"] == true)
-        .and_then(|entry| entry["email"].as_str());
+        .filter(|entry| entry["verified"] == true)
+        .filter_map(|entry| entry["email"].as_str());
     // The numeric id is the subject, because a login can be renamed and then taken by someone else.
     let subject = user["id"].as_u64().context("it named no user")?.to_string();
     let names = ["name", "login", "email"].map(|field| user[field].as_str());
-    Ok(identity(&provider.url, subject, names, verified_email))
+    Ok(identity(&provider.url, subject, names, verified_emails))
 }

@@ -106,12 +106,19 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
         .ok_or_else(|| Error::invalid("This sign-in took too long. Start it again."))?;
     tx.commit().await?;
     let provider = provider(app, &attempt.provider)?;
-    let identity = provider
+    let mut identity = provider
         .identify(&callback(app), code, &attempt.verifier)
         .await
         .map_err(failed(provider))?;
 
     let mut tx = app.begin_global().await?;
+    // An identity keeps one address: the first that some org allows, or else the primary one.
+    for email in identity.verified_email.iter().chain(&identity.other_verified_emails) {
+        if !tx.orgs_allowing(domain_of(email)).await?.is_empty() {
+            identity.verified_email = Some(email.clone());
+            break;
+        }
+    }
     let account = match (tx.account_known_as(&identity).await?, attempt.purpose) {
         (Some(known), Purpose::Link(own)) if known != own => {
             return Err(Error::invalid_state(format!(

@@ -46,11 +46,19 @@ type Client = CoreClient<
 struct ExtraClaims {
     /// The domain of a Google Workspace account.
     hd: Option<String>,
+    /// Entra's word that the address is in a domain that its tenant has proved to own. It may be a string.
+    xms_edov: Option<serde_json::Value>,
     /// The Unix time before which the token is not valid.
     nbf: Option<f64>,
 }
 
 impl AdditionalClaims for ExtraClaims {}
+
+impl ExtraClaims {
+    fn is_domain_verified(&self) -> Option<bool> {
+        self.xms_edov.as_ref().map(|claim| *claim == true || *claim == "1" || *claim == "true")
+    }
+}
 
 type UserInfo = UserInfoClaims<ExtraClaims, CoreGenderClaim>;
 
@@ -70,7 +78,9 @@ impl<'a> Profile<'a> {
             name: claims.name().and_then(|name| name.get(None)).map(|name| name.as_str()),
             username: claims.preferred_username().map(|name| name.as_str()),
             email: claims.email().map(|email| email.as_str()),
-            email_verified: claims.email_verified(),
+            email_verified: claims
+                .email_verified()
+                .or(claims.additional_claims().is_domain_verified()),
             workspace_domain: claims.additional_claims().hd.as_deref(),
         }
     }
@@ -192,17 +202,24 @@ pub(super) async fn identify(
 
     // Many providers leave the address out of the ID token, and give it only at the userinfo endpoint.
     let user_info: UserInfo;
-    let profile = if claims.email_verified().is_none() && metadata.userinfo_endpoint().is_some() {
+    let mut profile = Profile::from_id_token(&claims);
+    if profile.email_verified.is_none() && metadata.userinfo_endpoint().is_some() {
         let request =
             client.user_info(tokens.access_token().clone(), Some(claims.subject().clone()))?;
         user_info = request.request_async(&http).await.context("userinfo")?;
-        Profile::from_user_info(&user_info)
-    } else {
-        Profile::from_id_token(&claims)
-    };
+        profile = Profile::from_user_info(&user_info);
+    }
+    if provider.trusts_addresses {
+        profile.email_verified = Some(true);
+    }
     let issuer = metadata.issuer().as_str();
     let names = [profile.name, profile.username, profile.email];
-    Ok(identity(issuer, claims.subject().as_str().into(), names, profile.vouched_email(issuer)))
+    Ok(identity(
+        issuer,
+        claims.subject().as_str().into(),
+        names,
+        profile.vouched_email(issuer).into_iter(),
+    ))
 }
 
 #[cfg(test)]
@@ -283,6 +300,7 @@ mod tests {
         tokio::spawn(axum::serve(listener, routes).into_future());
 
         let provider = Provider {
+            trusts_addresses: false,
             protocol: Protocol::OpenId,
             name: "Mock".into(),
             url,
@@ -303,6 +321,18 @@ mod tests {
         let identity = sign_in(json!({})).await.unwrap();
         assert_eq!(identity.name, "Ann");
         assert_eq!(identity.verified_email.as_deref(), Some("ann@example.org"));
+    }
+
+    #[tokio::test]
+    async fn entra_vouches_for_an_address_by_its_domain() {
+        for (claim, expected) in [
+            (json!(true), Some("ann@example.com")),
+            (json!("1"), Some("ann@example.com")),
+            (json!(false), None),
+        ] {
+            let identity = sign_in(json!({ "email": "ann@example.com", "xms_edov": claim })).await;
+            assert_eq!(identity.unwrap().verified_email.as_deref(), expected);
+        }
     }
 
     #[tokio::test]

@@ -12,20 +12,22 @@ use super::{github, openid};
 use crate::{Protocol, Provider};
 
 /// Builds an identity under the first of `names` that is not blank.
-pub(super) fn identity(
+pub(super) fn identity<'a>(
     issuer: &str,
     subject: String,
     names: [Option<&str>; 3],
-    verified_email: Option<&str>,
+    verified_emails: impl Iterator<Item = &'a str>,
 ) -> Identity {
+    // Only ASCII is lower-cased: Unicode's rules would map a Kelvin sign to someone else's `k`.
+    let mut verified_emails = verified_emails.map(str::to_ascii_lowercase);
     let name =
         names.into_iter().flatten().find(|name| !name.trim().is_empty()).unwrap_or("Someone");
     Identity {
         issuer: issuer.into(),
         subject,
         name: shorten(&name.replace(char::is_control, ""), limits::NAME_CHARS),
-        // Only ASCII is lower-cased: Unicode's rules would map a Kelvin sign to someone else's `k`.
-        verified_email: verified_email.map(str::to_ascii_lowercase),
+        verified_email: verified_emails.next(),
+        other_verified_emails: verified_emails.collect(),
     }
 }
 

@@ -1,0 +1,369 @@
+//! `teamlore import --from`: moves in from another product.
+
+mod forgetful;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use itertools::Itertools;
+use serde_json::json;
+use teamlore_core::{
+    graph::{CreateEntity, LinkEntity, Relate, names},
+    id::MemoryId,
+    limits,
+    memories::{Visibility, links::CreateLink},
+    projects::{CreateProject, ListProjects, ProjectRef, Slug},
+    sources::other_products::{
+        DatedMemory, ImportMemories, ImportedMemory, Note, Reading, mem0,
+        note_files::{self, NoteFile},
+    },
+    tasks::CreatePlan,
+    text::sha256,
+};
+use walkdir::WalkDir;
+
+use super::sender::Sender;
+use crate::{files, output, session::Session};
+
+#[derive(Clone, Copy, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Product {
+    /// What mem0's `get_all` returns, saved as JSON.
+    Mem0,
+    /// forgetful.db, or its folder.
+    Forgetful,
+    /// A project's folder of notes.
+    BasicMemory,
+    /// Claude Code's memory folder, ~/.claude/projects/NAME/memory.
+    Claude,
+}
+
+/// Something that has no private form here, so it comes only if it may be the team's.
+struct Owned<T> {
+    item: T,
+    owner: Option<String>,
+    is_personal: bool,
+    projects: Vec<String>,
+}
+
+/// All that a store holds.
+#[derive(Default)]
+struct Haul {
+    reading: Reading,
+    /// Each with its key, and the keys of the notes about it.
+    entities: Vec<(String, Owned<CreateEntity>, Vec<String>)>,
+    /// Between entities' keys.
+    relationships: Vec<Relate>,
+    plans: Vec<Owned<CreatePlan>>,
+}
+
+fn read_folder(product: note_files::Product, folder: &Path) -> Result<Reading> {
+    let mut notes = Vec::new();
+    let mut skipped = Vec::new();
+    let is_shown = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
+    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        let entry = entry?;
+        let path = files::slashed(if entry.depth() == 0 {
+            entry.file_name().as_ref()
+        } else {
+            entry.path().strip_prefix(folder)?
+        });
+        if entry.file_type().is_dir() {
+            continue;
+        }
+        if !entry.file_type().is_file()
+            || entry.path().extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("md"))
+        {
+            skipped.push(format!("{path}: it is not a Markdown file"));
+            continue;
+        }
+        match files::read(entry.path()) {
+            Ok(text) => notes.push(NoteFile {
+                path,
+                text,
+                modified_at: entry.metadata()?.modified().ok().map(Into::into),
+            }),
+            Err(error) => skipped.push(format!("{path}: {error:#}")),
+        }
+    }
+    let reasons = String::from_iter(skipped.iter().take(10).map(|reason| format!("\n{reason}")));
+    ensure!(
+        !notes.is_empty(),
+        "{} holds no Markdown note that can be read{reasons}",
+        folder.display()
+    );
+    let mut reading = note_files::read(product, &notes);
+    reading.skipped.extend(skipped);
+    Ok(reading)
+}
+
+fn read(product: Product, path: &Path) -> Result<Haul> {
+    ensure!(path.exists(), "{} does not exist", path.display());
+    let reading = match product {
+        Product::Forgetful if path.is_dir() => return forgetful::read(&path.join("forgetful.db")),
+        Product::Forgetful => return forgetful::read(path),
+        Product::Mem0 => mem0::read(&files::read(path)?, chrono::Utc::now())
+            .with_context(|| path.display().to_string())?,
+        Product::BasicMemory => read_folder(note_files::Product::BasicMemory, path)?,
+        Product::Claude => read_folder(note_files::Product::Claude, path)?,
+    };
+    Ok(Haul { reading, ..Haul::default() })
+}
+
+pub struct Choices {
+    /// Where all of it goes, whatever projects the product had.
+    pub project: Option<ProjectRef>,
+    /// The product's users whose memories are the team's.
+    pub shared_users: Vec<String>,
+}
+
+struct Move<'a> {
+    sender: Sender<'a>,
+    choices: Choices,
+    slugs: Vec<Slug>,
+    memories: HashMap<String, MemoryId>,
+    skipped: Vec<String>,
+    /// The users whose memories stayed private for want of `--share`.
+    unshared_users: BTreeSet<String>,
+}
+
+fn slug_for(name: &str) -> Result<Slug> {
+    let ascii = names::key(name)
+        .split(' ')
+        .filter(|word| word.chars().all(|c| c.is_ascii_alphanumeric()))
+        .join("-");
+    Ok(ascii.parse().or_else(|_| format!("project-{}", hex::encode(&sha256(name)[..3])).parse())?)
+}
+
+impl Move<'_> {
+    fn is_the_teams(&mut self, owner: &Option<String>) -> bool {
+        let unshared = owner.as_ref().filter(|owner| !self.choices.shared_users.contains(owner));
+        self.unshared_users.extend(unshared.cloned());
+        unshared.is_none()
+    }
+
+    /// Returns the project of that name. It is created only for the team's things, since everyone sees its name.
+    async fn project(&mut self, name: Option<&str>, is_private: bool) -> Result<ProjectRef> {
+        let Some(name) = name.filter(|_| self.choices.project.is_none()) else {
+            return Ok(self.choices.project.clone().unwrap_or(ProjectRef::WholeOrg));
+        };
+        let slug = slug_for(name)?;
+        if !self.slugs.contains(&slug) {
+            if is_private {
+                return Ok(ProjectRef::WholeOrg);
+            }
+            self.slugs.push(slug.clone());
+            let input = CreateProject {
+                slug: slug.clone(),
+                description: Some(name.into()),
+                remotes: Vec::new(),
+                restricted: false,
+                members: Vec::new(),
+            };
+            self.sender.create("projects", name, input).await?;
+        }
+        Ok(ProjectRef::Slug(slug))
+    }
+
+    async fn add_notes(&mut self, product: Product, mut notes: Vec<Note>) -> Result<()> {
+        for note in &mut notes {
+            if !self.is_the_teams(&note.owner) {
+                note.memory.visibility = Some(Visibility::Private);
+            }
+        }
+        // The team's come first, so that the private ones find their projects on every run alike.
+        notes.sort_by_key(|note| note.memory.visibility == Some(Visibility::Private));
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        for (number, note) in notes.iter().enumerate() {
+            let mut memory = note.memory.clone();
+            memory.project = Some(
+                self.project(
+                    note.project.as_deref(),
+                    memory.visibility == Some(Visibility::Private),
+                )
+                .await?,
+            );
+            let item = json!(DatedMemory { memory, created_at: note.created_at });
+            bytes += item.to_string().len();
+            batch.push((note, item));
+            if batch.len() == limits::BATCH_ITEMS
+                || bytes > limits::BODY_BYTES / 4
+                || number + 1 == notes.len()
+            {
+                bytes = 0;
+                self.add_batch(product, std::mem::take(&mut batch)).await?;
+            }
+        }
+        for (note, link) in
+            notes.iter().flat_map(|note| note.links.iter().map(move |link| (note, link)))
+        {
+            if let Some((id, to)) = self
+                .memories
+                .get(&note.key)
+                .zip(self.memories.get(&link.to))
+                .filter(|(id, to)| id != to)
+            {
+                let input = CreateLink {
+                    id: id.clone(),
+                    kind: link.kind,
+                    to: to.clone(),
+                    note: link.note.clone(),
+                };
+                self.sender.create("links", &note.key, input).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_batch(
+        &mut self,
+        product: Product,
+        batch: Vec<(&Note, serde_json::Value)>,
+    ) -> Result<()> {
+        let (notes, items): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let reply =
+            self.sender.send(&ImportMemories { source: product.to_string(), items }).await?;
+        for (note, result) in notes.into_iter().zip(reply.results) {
+            match result {
+                ImportedMemory::Stored { id, existed } => {
+                    let noun = match note.memory.visibility {
+                        _ if existed => "already here",
+                        Some(Visibility::Private) => "private memories",
+                        _ => "memories",
+                    };
+                    self.sender.count(noun, true);
+                    self.memories.insert(note.key.clone(), id);
+                }
+                ImportedMemory::Failed { error } => {
+                    self.sender.refused.push(format!("{}: {}", note.key, error.detail))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns its projects here, or `None` if it stays behind.
+    async fn place<T>(&mut self, name: &str, owned: &Owned<T>) -> Result<Option<Vec<ProjectRef>>> {
+        if !self.is_the_teams(&owned.owner) || owned.is_personal {
+            self.skipped
+                .push(format!("{name}: it is one person's, and only memories can be private"));
+            return Ok(None);
+        }
+        let mut projects = Vec::new();
+        for name in owned.projects.iter().map(|name| Some(name.as_str())).pad_using(1, |_| None) {
+            projects.push(self.project(name, false).await?);
+        }
+        Ok(Some(projects))
+    }
+
+    async fn add_graph(
+        &mut self,
+        entities: Vec<(String, Owned<CreateEntity>, Vec<String>)>,
+        relationships: Vec<Relate>,
+    ) -> Result<()> {
+        let mut here = HashMap::new();
+        for (key, entity, notes) in entities {
+            let Some(projects) = self.place(&entity.item.name, &entity).await? else { continue };
+            let Some(id) =
+                self.sender.create_entity(CreateEntity { projects, ..entity.item }).await?
+            else {
+                continue;
+            };
+            for memory in notes.iter().filter_map(|key| self.memories.get(key)) {
+                self.sender
+                    .create(
+                        "links",
+                        &id,
+                        LinkEntity { entity: id.to_string(), memory: memory.clone(), linked: None },
+                    )
+                    .await?;
+            }
+            here.insert(key, id.to_string());
+        }
+        for relationship in relationships {
+            if let Some((from, to)) =
+                here.get(&relationship.from).cloned().zip(here.get(&relationship.to).cloned())
+            {
+                self.sender
+                    .create("relationships", from.clone(), Relate { from, to, ..relationship })
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub async fn run(session: &Session, product: Product, path: &Path, choices: Choices) -> Result<()> {
+    let Haul { reading: Reading { notes, skipped }, entities, relationships, plans } =
+        read(product, path)?;
+    let owners = BTreeSet::from_iter(notes.iter().filter_map(|note| note.owner.as_ref()));
+    if let Some(unknown) =
+        choices.shared_users.iter().find(|user| !owners.is_empty() && !owners.contains(user))
+    {
+        anyhow::bail!("it has no user {unknown}; its users are: {}", output::joined(owners));
+    }
+    let slugs = session
+        .client
+        .all(&ListProjects::default())
+        .await?
+        .into_iter()
+        .map(|project| project.slug)
+        .collect();
+    let mut moving = Move {
+        sender: Sender::new(&session.client),
+        choices,
+        slugs,
+        memories: HashMap::new(),
+        skipped,
+        unshared_users: BTreeSet::new(),
+    };
+    moving.add_notes(product, notes).await?;
+    moving.add_graph(entities, relationships).await?;
+    for plan in plans {
+        if let Some(mut projects) = moving.place(&plan.item.title, &plan).await? {
+            moving
+                .sender
+                .create(
+                    "plans",
+                    plan.item.title.clone(),
+                    CreatePlan { project: projects.pop(), ..plan.item },
+                )
+                .await?;
+        }
+    }
+
+    let Move { sender, skipped, unshared_users, .. } = moving;
+    if session.json {
+        output::print_json(
+            &json!({ "imported": sender.imported, "skipped": skipped, "refused": sender.refused, "private_users": unshared_users }),
+        )?;
+    } else {
+        let mut text = sender.counts();
+        text.extend(
+            skipped
+                .iter()
+                .map(|line| format!("Skipped {line}.\n"))
+                .chain(sender.refused.iter().map(|line| format!("Refused {line}\n"))),
+        );
+        if !unshared_users.is_empty() {
+            text += &format!(
+                "The memories of {} are private to you. To give a user's to the team, run this again with --share USER.\n",
+                output::joined(unshared_users)
+            );
+        }
+        if sender.imported.contains_key("memories") {
+            text += &format!(
+                "The team's are drafts, in one group: teamlore review --group {product}\n"
+            );
+        }
+        output::print(&text)?;
+    }
+    sender.fail_if_any_was_refused()
+}

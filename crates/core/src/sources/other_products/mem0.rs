@@ -1,0 +1,142 @@
+//! Reads what mem0's library, platform, command line and OpenMemory list or export, as JSON or JSON Lines.
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use super::{Note, Reading, kind_among, labels};
+use crate::{Error, Result, memories::Remember, time::instant};
+
+fn items(text: &str) -> Result<Vec<Value>> {
+    let mut items = Vec::new();
+    for value in
+        serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<Value>()
+    {
+        let mut value =
+            value.map_err(|error| Error::invalid(format!("It is not JSON: {error}.")))?;
+        if let Some(list) =
+            ["results", "memories", "data"].into_iter().find(|name| value[name].is_array())
+        {
+            value = value[list].take();
+        }
+        match value {
+            Value::Array(listed) => items.extend(listed),
+            item => items.push(item),
+        }
+    }
+    Ok(items)
+}
+
+fn text<'a>(item: &'a Value, field: &str) -> Option<&'a str> {
+    item[field].as_str().filter(|text| !text.trim().is_empty())
+}
+
+fn content(item: &Value) -> Option<&str> {
+    ["memory", "content", "text"].into_iter().find_map(|field| text(item, field))
+}
+
+pub fn read(file: &str, now: DateTime<Utc>) -> Result<Reading> {
+    let items = items(file)?;
+    if items.iter().all(|item| content(item).is_none()) {
+        return Err(Error::invalid(
+            "Nothing in it has a `memory`. Save what mem0's `get_all` returns, as JSON.",
+        ));
+    }
+    let mut reading = Reading::default();
+    for (number, item) in (1..).zip(&items) {
+        let key = text(item, "id").map_or_else(|| format!("item {number}"), String::from);
+        let expires_at = text(item, "expiration_date").and_then(instant);
+        match (content(item), text(item, "state")) {
+            (None, _) => reading.skipped.push(format!("{key}: it has no text")),
+            (_, Some(state @ ("deleted" | "archived"))) => {
+                reading.skipped.push(format!("{key}: it is {state}"))
+            }
+            _ if expires_at.is_none() && text(item, "expiration_date").is_some() => reading
+                .skipped
+                .push(format!("{key}: its expiration_date is not written as YYYY-MM-DD")),
+            _ if expires_at.is_some_and(|time| time <= now) => {
+                reading.skipped.push(format!("{key}: it has expired"))
+            }
+            (Some(content), _) => reading.notes.push(note(key, content, item, expires_at)),
+        }
+    }
+    Ok(reading)
+}
+
+fn note(key: String, content: &str, item: &Value, expires_at: Option<DateTime<Utc>>) -> Note {
+    let metadata = &item["metadata"];
+    let mut attributes = metadata.as_object().cloned().unwrap_or_default();
+    for field in ["user_id", "agent_id", "app_id", "actor_id", "role", "updated_at"] {
+        attributes.entry(field).or_insert_with(|| item[field].clone());
+    }
+    let created_at = text(item, "created_at").and_then(instant);
+    if created_at.is_none() {
+        attributes.insert("created_at".into(), item["created_at"].clone());
+    }
+    let memory = Remember {
+        content: content.into(),
+        title: text(metadata, "title").map(String::from),
+        kind: kind_among(
+            ["kind", "type", "memory_type"].into_iter().filter_map(|field| text(metadata, field)),
+        ),
+        tags: [&item["categories"], &metadata["category"], &metadata["tags"]]
+            .into_iter()
+            .flat_map(labels)
+            .collect(),
+        importance: metadata["importance"]
+            .as_i64()
+            .filter(|it| (1..=10).contains(it))
+            .map(|it| it as i16),
+        source_ref: Some(format!("mem0:{key}")),
+        session: text(item, "run_id").map(String::from),
+        expires_at,
+        attributes,
+        ..Remember::default()
+    };
+    let owner = Some(&item["user_id"])
+        .filter(|id| !id.is_null())
+        .map(|id| id.as_str().map_or_else(|| id.to_string(), String::from));
+    Note { key, memory, created_at, owner, ..Note::default() }.fitted()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memories::{Kind, Visibility};
+
+    #[test]
+    fn every_shape_of_list_gives_the_same_note() {
+        let item = r#"{"id": "a1", "memory": "Use tabs.", "user_id": "ann", "categories": ["Conventions"], "created_at": "2025-03-14T09:30:00-07:00"}"#;
+        for file in [
+            format!(r#"{{"results": [{item}]}}"#),
+            format!("\u{feff}[{item}]\r\n"),
+            format!(r#"{{"data": [{item}]}}"#),
+            item.into(),
+        ] {
+            let [note] = &read(&file, Utc::now()).unwrap().notes[..] else { panic!("{file}") };
+            assert_eq!(
+                (note.memory.kind, note.owner.as_deref()),
+                (Some(Kind::Convention), Some("ann"))
+            );
+            assert_eq!(note.created_at, instant("2025-03-14T16:30:00Z"));
+        }
+    }
+
+    #[test]
+    fn what_is_gone_is_reported_and_what_is_personal_is_private() {
+        let file = r#"{"content": "Old.", "state": "deleted"}
+            {"memory": "Past.", "expiration_date": "2020-01-01"}
+            {"memory": "Ambiguous.", "expiration_date": "03/04/2020"}
+            {"memory": "Has a cat.", "categories": ["personal_details"]}"#;
+        let Reading { notes, skipped } = read(file, Utc::now()).unwrap();
+        assert_eq!(
+            skipped,
+            [
+                "item 1: it is deleted",
+                "item 2: it has expired",
+                "item 3: its expiration_date is not written as YYYY-MM-DD"
+            ]
+        );
+        assert_eq!(notes[0].memory.visibility, Some(Visibility::Private));
+        assert!(read(r#"{"users": 3}"#, Utc::now()).unwrap_err().to_string().contains("get_all"));
+    }
+}

@@ -1,0 +1,118 @@
+//! `teamlore import --from`, on small stores in each product's format.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+async fn all(caller: &Caller) -> Vec<Value> {
+    caller.ok("browse_memory", json!({})).await["items"].as_array().unwrap().clone()
+}
+
+#[tokio::test]
+async fn a_mem0_users_memories_stay_private_until_they_are_shared_and_come_only_once() {
+    let (_server, owner) = Server::start().await;
+    let teammate = owner.person("reviewer").await;
+    let terminal = Terminal::of(&owner);
+    let items = json!({ "results": [
+        { "id": "a", "memory": PRICE_CACHE, "user_id": "team", "created_at": "2025-03-14T09:30:00Z", "metadata": { "tags": ["gotcha"], "ticket": 7 } },
+        { "id": "b", "memory": "Prefers dark mode.", "user_id": "ann" },
+        { "id": "c", "memory": "Deploys run on Tuesdays.", "agent_id": "coder" },
+        { "id": "d", "memory": format!("The token is ghp_{}.", "a1B2c3D4e5F6".repeat(3)), "agent_id": "coder" },
+    ] });
+    terminal.write("mem0.json", items.to_string());
+    let import = ["import", "--from", "mem0", "mem0.json"];
+    terminal.fails(&import, "1 refused").await;
+    assert_eq!((all(&owner).await.len(), all(&teammate).await.len()), (3, 1));
+    terminal.fails(&[&import[..], &["--share", "tema"]].concat(), "ann, team").await;
+
+    terminal.fails(&[&import[..], &["--share", "team"]].concat(), "1 refused").await;
+    let queue = teammate.ok("review_queue", json!({ "group": "mem0" })).await["items"].take();
+    assert_eq!(
+        (queue.as_array().unwrap().len(), &queue[0]["group"]["drafts"], all(&owner).await.len()),
+        (2, &json!(2), 3)
+    );
+    let found = teammate
+        .ok("browse_memory", json!({ "attributes": { "ticket": 7 }, "until": "2025-12-31" }))
+        .await["items"]
+        .take();
+    assert_eq!(
+        [&found[0]["kind"], &found[0]["source_ref"], &found[0]["created_at"]],
+        ["gotcha", "mem0:a", "2025-03-14T09:30:00Z"]
+    );
+    assert!(
+        teammate
+            .recall(json!({ "query": "price cache", "attributes": { "ticket": 8 } }))
+            .await
+            .is_empty()
+    );
+
+    teammate.decide(text(&found[0]["id"]), "rejected").await;
+    terminal.fails(&[&import[..], &["--share", "team"]].concat(), "1 refused").await;
+    assert_eq!(all(&teammate).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_folder_of_notes_keeps_its_links_and_no_report_takes_it_for_a_file_of_the_repository() {
+    let (_server, owner) = Server::start().await;
+    let terminal = Terminal::of(&owner);
+    terminal.write(
+        "notes/pool.md",
+        "---\ntitle: Pool size\n---\nIt is 40.\n\n- depends_on [[Orders]]\n",
+    );
+    terminal.write("notes/db/orders.md", "---\ntitle: Orders\n---\nOrders use PostgreSQL.\n");
+    terminal.write("notes/diagram.png", [0]);
+    let import =
+        ["import", "--from", "basic-memory", "notes", "--project", "example.com/acme/shop"];
+    let report = terminal.json(&import).await;
+    assert_eq!(
+        (&report["imported"]["memories"], &report["skipped"]),
+        (&json!(2), &json!(["diagram.png: it is not a Markdown file"]))
+    );
+    assert_eq!(terminal.json(&import).await["imported"]["already here"], 2);
+    let links = owner.ok("list_links", json!({ "id": all(&owner).await[0]["id"] })).await;
+    assert!(links.to_string().contains("depends_on"), "{links}");
+    assert_eq!(
+        owner.ok("list_anchors", json!({ "project": "shop" })).await["imported_files"],
+        json!([])
+    );
+}
+
+#[tokio::test]
+async fn forgetfuls_database_comes_with_its_projects_links_and_graph() {
+    let (_server, owner) = Server::start().await;
+    let terminal = Terminal::of(&owner);
+    let database = rusqlite::Connection::open(terminal.path().join("forgetful.db")).unwrap();
+    database.execute_batch(r#"
+        CREATE TABLE projects (id, name, project_type);
+        INSERT INTO projects VALUES (1, 'Web Shop', 'development'), (2, 'Garden', 'personal');
+        CREATE TABLE memories (id, title, content, tags, importance, is_obsolete, created_at);
+        INSERT INTO memories VALUES (1, 'Orders', 'Orders use PostgreSQL.', '["decision"]', 9, 0, '2025-01-02 09:09:44.642984'),
+            (2, 'Pool', 'The pool holds 40.', 'null', 5, 0, NULL), (3, 'Old', 'Orders use MySQL.', '[]', 5, 1, NULL), (4, 'Roses', 'Prune in March.', '[]', 5, 0, NULL);
+        CREATE TABLE memory_project_association (memory_id, project_id);
+        INSERT INTO memory_project_association VALUES (1, 1), (4, 2);
+        CREATE TABLE memory_links (source_id, target_id);
+        INSERT INTO memory_links VALUES (1, 2), (1, 3);
+        CREATE TABLE entities (id, name, entity_type);
+        INSERT INTO entities VALUES (1, 'Ledger', 'System'), (2, 'Acme', 'Organization');
+        CREATE TABLE entity_relationships (source_entity_id, target_entity_id, relationship_type);
+        INSERT INTO entity_relationships VALUES (2, 1, 'owns');
+    "#).unwrap();
+    let report = terminal.json(&["import", "--from", "forgetful", "forgetful.db"]).await;
+    assert_eq!(
+        report["imported"],
+        json!({ "entities": 2, "links": 1, "memories": 2, "private memories": 1, "projects": 1, "relationships": 1 })
+    );
+    assert!(text(&report["skipped"][0]).starts_with("memory/3: it is obsolete"));
+    let orders =
+        owner.ok("browse_memory", json!({ "project": "web-shop" })).await["items"][0].take();
+    assert_eq!(
+        [&orders["kind"], &orders["created_at"]],
+        ["decision", "2025-01-02T09:09:44.642984Z"]
+    );
+
+    terminal.write(
+        "other.db",
+        "Not a database, though long enough to look like one at first sight.".repeat(3),
+    );
+    terminal.fails(&["import", "--from", "forgetful", "other.db"], "is not Forgetful's").await;
+}
