@@ -47,30 +47,15 @@ agents:
     cargo build --workspace
     tests/agents/run.sh "{{ target }}/debug/teamlore"
 
-# Measure retrieval on folders in the BEIR layout.
-quality +folders:
-    cargo build --release --workspace
-    "{{ target }}/release/teamlore-bench" quality "$@"
+# Run the commands that the README, the tutorial and the pages on the API show. Needs jq, Node 22 and Python 3.11 or newer.
+docs:
+    cargo build --workspace
+    tests/docs/run.sh "{{ target }}/debug/teamlore"
 
-# Measure strong matches, hooks, candidates and conflicts on a team's labelled memories.
-team +arguments:
+# Run a benchmark. `just bench --help` lists them.
+bench +arguments:
     cargo build --release --workspace
-    "{{ target }}/release/teamlore-bench" team "$@"
-
-# Measure how often a past decision reaches the briefing.
-decisions +arguments:
-    cargo build --release --workspace
-    "{{ target }}/release/teamlore-bench" decisions "$@"
-
-# Measure speed and memory on a JSON Lines file of short texts.
-load +arguments:
-    cargo build --release --workspace
-    "{{ target }}/release/teamlore-bench" load "$@"
-
-# Measure how input past each limit is refused.
-limits:
-    cargo build --release --workspace
-    "{{ target }}/release/teamlore-bench" limits
+    "{{ target }}/release/teamlore-bench" "$@"
 
 # Accept changes to the OpenAPI document and the MCP tool list.
 snapshots:
@@ -85,15 +70,8 @@ schemathesis *options:
 fuzz seconds="120" *folders="docs tests/data":
     cargo run --release --package teamlore-bench -- fuzz --seconds {{ seconds }} {{ folders }}
 
-# Pack a release archive into dist/. The flavour is server or client.
-dist flavour="server":
-    #!/usr/bin/env bash
-    set -euo pipefail
-    cargo build --release --locked {{ if flavour == "client" { "--no-default-features" } else { "" } }}
-    program=$(ls "{{ target }}"/release/teamlore.exe 2>/dev/null || echo "{{ target }}/release/teamlore")
-    name="teamlore-{{ flavour }}-$("$program" --version | cut -d' ' -f2)-{{ arch() }}-{{ os() }}"
-    mkdir -p "dist/$name"
-    cp -R "$program" README.md CHANGELOG.md docs "dist/$name"
-    tar -czf "dist/$name.tar.gz" -C dist "$name"
-    rm -r "dist/$name"
-    echo "dist/$name.tar.gz"
+# Make a release's files for this Linux machine in dist/. Needs maturin and npm.
+dist url=("file://" + justfile_directory() + "/dist"):
+    packaging/pack.sh client linux-x64
+    packaging/pack.sh server linux-x64
+    packaging/pack.sh finish "{{ url }}"

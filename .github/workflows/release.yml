@@ -1,40 +1,78 @@
+# A tag makes a draft release. Nothing is uploaded to npm, PyPI or an image registry.
 name: Release
 on:
   push:
     tags: ["v*"]
 permissions:
   contents: read
+defaults:
+  run:
+    shell: bash
 jobs:
-  build:
+  client:
     strategy:
       matrix:
         include:
-          - { os: ubuntu-24.04, flavour: server }
-          - { os: ubuntu-24.04, flavour: client }
-          - { os: macos-latest, flavour: client }
-          - { os: windows-latest, flavour: client }
+          # The Linux clients are static, so one wheel serves both glibc and musl.
+          - platform: linux-x64
+            os: ubuntu-24.04
+            target: x86_64-unknown-linux-musl
+            options: --compatibility manylinux2014 musllinux_1_1
+          - platform: linux-arm64
+            os: ubuntu-24.04-arm
+            target: aarch64-unknown-linux-musl
+            options: --compatibility manylinux2014 musllinux_1_1
+          - { platform: darwin-arm64, os: macos-latest, target: aarch64-apple-darwin }
+          - { platform: darwin-x64, os: macos-latest, target: x86_64-apple-darwin }
+          - { platform: win32-x64, os: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
-    defaults:
-      run:
-        shell: bash
     steps:
       - uses: actions/checkout@v5
-      - run: rustup update stable --no-self-update && cargo install --locked just
-      - run: just dist ${{ matrix.flavour }}
+      - run: rustup update stable --no-self-update && rustup target add ${{ matrix.target }} && pipx install maturin
+      - if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update && sudo apt-get install --yes musl-tools
+          echo "TARGET_CC=musl-gcc" >>"$GITHUB_ENV"
+      - run: packaging/pack.sh client ${{ matrix.platform }} --target ${{ matrix.target }} ${{ matrix.options }}
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.os }}-${{ matrix.flavour }}
-          path: dist/*.tar.gz
-  publish:
-    needs: build
-    runs-on: ubuntu-latest
+          name: client-${{ matrix.platform }}
+          path: dist/*
+  server:
+    runs-on: ubuntu-24.04
+    # The server runs on this glibc or a newer one.
+    container: rust:1.95-bookworm
+    steps:
+      - uses: actions/checkout@v5
+      - run: packaging/pack.sh server linux-x64
+      - uses: actions/upload-artifact@v4
+        with:
+          name: server
+          path: dist/*
+  image:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - run: |
+          docker build --file docker/Dockerfile --tag "teamlore:$GITHUB_REF_NAME" .
+          docker save "teamlore:$GITHUB_REF_NAME" | gzip >teamlore-image-linux-x64.tar.gz
+      - uses: actions/upload-artifact@v4
+        with:
+          name: image
+          path: teamlore-image-linux-x64.tar.gz
+  release:
+    needs: [client, server, image]
+    runs-on: ubuntu-24.04
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v5
       - uses: actions/download-artifact@v5
         with:
+          path: dist
           merge-multiple: true
-      - run: sha256sum ./*.tar.gz > SHA256SUMS && gh release create "$GITHUB_REF_NAME" ./*.tar.gz SHA256SUMS --generate-notes
+      - run: |
+          packaging/pack.sh finish "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
+          gh release create "$GITHUB_REF_NAME" dist/* --draft --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}

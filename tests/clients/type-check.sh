@@ -10,4 +10,6 @@ trap 'rm -rf "$scratch"' EXIT
 node_modules/.bin/tsc --noEmit
 node_modules/.bin/tsc --project ../agents
 node_modules/.bin/tsc --project ../../crates/console
-"$scratch/venv/bin/python" -m mypy --strict --cache-dir "$scratch/mypy" ./*.py ../data/formats/write.py
+"$scratch/venv/bin/python" -m mypy --strict --cache-dir "$scratch/mypy" ./*.py ../data/formats/write.py ../docs/tutorial.py
+# mem0 and its embedder are installed only for the benchmark.
+"$scratch/venv/bin/python" -m mypy --strict --cache-dir "$scratch/mypy" --ignore-missing-imports ../../crates/bench/src/load/mem0_peer.py
