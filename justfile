@@ -31,6 +31,7 @@ lint-scripts:
     ruff format --no-cache --check $(git ls-files '*.py')
     shellcheck .ci/run $(git ls-files '*.sh')
     actionlint
+    actionlint packaging/example-workflow.yml
     tests/clients/type-check.sh
 
 # Refresh the offline data that lets the checked SQL compile without a database.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks a teamlore binary with the official MCP clients, the conformance suite and a browser.
-# Needs node (22.6 or newer), npm, python3, Chromium and PgBouncer.
+# Needs node (22.6 or newer), npm, python3, git, curl, jq, Chromium and PgBouncer.
 set -euo pipefail
 
 # shellcheck source=tests/clients/server.sh
@@ -8,7 +8,7 @@ source "$(dirname "$0")/server.sh"
 
 new_team() { run_ts new-team.ts "$binary" "$url" "$1" >"$scratch/team.json"; }
 
-need python3
+need python3 git curl jq
 CHROMIUM=${CHROMIUM:-$(command -v chromium || command -v google-chrome)} || fail "install Chromium, or set CHROMIUM to it"
 PGBOUNCER=$(PATH=$PATH:/usr/sbin command -v pgbouncer) || fail "install PgBouncer"
 export CHROMIUM PGBOUNCER
@@ -53,5 +53,11 @@ run_ts replicas.ts "$binary"
 step "Conformance"
 node_modules/.bin/conformance authorization --url "$url" --scenario authorization-server-metadata-endpoint
 run_ts conformance.ts "$url" "$TEAMLORE_DATA_DIR/agent.key"
+
+step "The GitHub Action and the GitLab template"
+# Only this check may have the server reach a loopback address, where its ID tokens' issuer is.
+stop_server
+TEAMLORE_ALLOWED_HOSTS=127.0.0.1 start_server
+run_ts pipelines.ts "$binary" "$(server_url)"
 
 step "All checks passed"
