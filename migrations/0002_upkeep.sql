@@ -33,7 +33,7 @@ BEGIN
     WHERE m.org_id = org AND v.org_id = org AND v.id = m.id AND v.version = m.version
         AND m.worded_by IS DISTINCT FROM v.worded_by;
 END $$;
-SELECT credit_proposers(id) FROM orgs;
+DO $$ BEGIN PERFORM credit_proposers(id) FROM orgs; END $$;
 
 -- Google vouches for an address outside Gmail only in a Workspace account. The next sign-in says which these are.
 UPDATE identities SET verified_email = NULL

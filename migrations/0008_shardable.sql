@@ -216,7 +216,7 @@ BEGIN
 END $$;
 
 -- A migration calls this on a new tenant table, before it adds the table's foreign keys.
-CREATE FUNCTION shard_by_org(new_table regclass) RETURNS void LANGUAGE plpgsql AS $$
+CREATE PROCEDURE shard_by_org(new_table regclass) LANGUAGE plpgsql AS $$
 BEGIN
     IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
         PERFORM create_distributed_table(new_table, 'org_id', colocate_with => 'members')

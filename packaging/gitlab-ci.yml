@@ -9,8 +9,6 @@ spec:
       default: default
     release-url:
       description: Where the release's files are.
-    scripts-url:
-      description: Where this file's folder is, since GitLab includes only the file itself.
     strict:
       description: Fail a merge request that breaks a memory which no open proposal mends.
       type: boolean
@@ -31,7 +29,6 @@ spec:
     TEAMLORE_URL: $[[ inputs.url ]]
     TEAMLORE_ORG: $[[ inputs.org ]]
     TEAMLORE_RELEASE_URL: $[[ inputs.release-url ]]
-    TEAMLORE_SCRIPTS_URL: $[[ inputs.scripts-url ]]
   cache:
     key: teamlore-client
     paths: [.teamlore-client]
@@ -41,14 +38,14 @@ spec:
     - &install |
       export TEAMLORE_INSTALL_DIR="$CI_PROJECT_DIR/.teamlore-client"
       export PATH="$TEAMLORE_INSTALL_DIR:$PATH"
-      teamlore_wanted="$TEAMLORE_RELEASE_URL $TEAMLORE_SCRIPTS_URL $(uname -sm)"
+      teamlore_wanted="$TEAMLORE_RELEASE_URL $(uname -sm)"
       if [ "$(cat "$TEAMLORE_INSTALL_DIR/installed" 2>/dev/null)" != "$teamlore_wanted" ]; then
         rm -rf "$TEAMLORE_INSTALL_DIR"
         mkdir "$TEAMLORE_INSTALL_DIR"
         echo '*' >"$TEAMLORE_INSTALL_DIR/.gitignore"
         for teamlore_script in install.sh pipeline.sh; do
           curl --fail --silent --show-error --location --retry 3 \
-            --output "$TEAMLORE_INSTALL_DIR/$teamlore_script" "${TEAMLORE_SCRIPTS_URL%/}/$teamlore_script" || exit
+            --output "$TEAMLORE_INSTALL_DIR/$teamlore_script" "${TEAMLORE_RELEASE_URL%/}/$teamlore_script" || exit
         done
         sh "$TEAMLORE_INSTALL_DIR/install.sh" || exit
         echo "$teamlore_wanted" >"$TEAMLORE_INSTALL_DIR/installed"

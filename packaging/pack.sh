@@ -56,7 +56,8 @@ finish)
     npm_package name=teamlore bin.teamlore=teamlore.js "${dependencies[@]}"
     script=$(<packaging/install.sh)
     printf '%s\n' "${script/TEAMLORE_RELEASE_URL:-/TEAMLORE_RELEASE_URL:-$2}" >"$dist/install.sh"
-    (cd "$dist" && sha256sum install.sh teamlore* >SHA256SUMS)
+    cp packaging/pipeline.sh packaging/gitlab-ci.yml "$dist"
+    (cd "$dist" && sha256sum ./*.sh gitlab-ci.yml teamlore* >SHA256SUMS)
     ;;
 *)
     echo "error: The first argument is client, server or finish." >&2

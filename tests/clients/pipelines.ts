@@ -46,10 +46,10 @@ const archiveName = `teamlore-client-${process.platform}-${process.arch}.tar.gz`
 writeFileSync(join(scratch, "teamlore"), `#!/bin/sh\nexec '${binary}' "$@"\n`, { mode: 0o755 });
 const archive = execFileSync("tar", ["-czf", "-", "-C", scratch, "teamlore"]);
 for (const [folder, summed] of [[release, archive], ["/damaged", "another file"]] as const) {
+  for (const name of ["install.sh", "pipeline.sh"]) forge.files.set(`${folder}/${name}`, read(`packaging/${name}`));
   forge.files.set(`${folder}/${archiveName}`, archive);
   forge.files.set(`${folder}/SHA256SUMS`, `${createHash("sha256").update(summed).digest("hex")}  ${archiveName}\n`);
 }
-for (const name of ["install.sh", "pipeline.sh"]) forge.files.set(`/packaging/${name}`, read(`packaging/${name}`));
 
 // A team, with its repository and its trusts.
 const org = `pipelines-${process.pid}`;
@@ -158,7 +158,7 @@ function pullRequest({ head, merge }: Change, options: Options = {}) {
 
 async function onGitLab(sha: string, ref: string, variables: Strings, options: Options, script?: string) {
   const env = { CI_API_V4_URL: `${forge.url}/api/v4`, CI_DEFAULT_BRANCH: "main", CI_COMMIT_REF_NAME: ref, ...variables, ...options.env };
-  const inputs = { "release-url": forge.url + release, "scripts-url": `${forge.url}/packaging`, ...options.inputs };
+  const inputs = { "release-url": forge.url + release, ...options.inputs };
   const claims = { project_id: String(options.headRepository ?? 42), ref, ref_type: "branch" };
   return runTemplate(await newJob(sha, "", env, inputs), (aud) => forge.idToken(aud, claims), script);
 }

@@ -151,7 +151,7 @@ async fn a_later_migration_can_add_a_tenant_table() {
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
     let id = owner.remember(PRICE_CACHE).await;
     let sql = "CREATE TABLE stars (org_id bigint NOT NULL, memory_id text NOT NULL, PRIMARY KEY (org_id, memory_id));
-        SELECT shard_by_org('stars');
+        CALL shard_by_org('stars');
         ALTER TABLE stars ADD FOREIGN KEY (org_id, memory_id) REFERENCES memories;
         CREATE POLICY tenant ON stars USING (org_id = current_org());
         INSERT INTO stars SELECT org_id, id FROM memories;

@@ -22,7 +22,7 @@ pub enum Trust {
     Add {
         /// github, gitlab, or an issuer's URL.
         issuer: String,
-        /// Such as repository_id=123456 ref=refs/heads/main.
+        /// Such as repository_id=123456 ref=refs/heads/main event_name=push.
         #[arg(required = true, value_name = "CLAIM=VALUE")]
         claims: Vec<String>,
         /// The service that they stand for, by id or name.

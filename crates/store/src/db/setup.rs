@@ -8,8 +8,8 @@ use crate::db::migrations::migrate;
 const MIN_POSTGRESQL: i32 = 15;
 const MIN_PGVECTOR: [u32; 2] = [0, 8];
 
-/// Roles belong to the whole cluster, so each owner gets one of its own. Grants are renewed at every
-/// start, which also covers new tables and a dump restored without them.
+/// Roles belong to the whole cluster, so each owner gets one of its own. Each start grants what is
+/// missing, which covers new tables and a dump restored without them.
 const TENANT_ROLE: &str = "
 DO $$
 DECLARE
@@ -20,6 +20,7 @@ DECLARE
     vector_schema oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
     own_schema oid := quote_ident(current_schema())::regnamespace;
     exposed record;
+    missing text;
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = tenant) THEN
         BEGIN
@@ -41,16 +42,20 @@ BEGIN
             CASE exposed.grantee WHEN 0 THEN 'PUBLIC' ELSE exposed.grantee::regrole::text END);
     END LOOP;
 
-    EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', current_schema(), tenant);
-    EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %I', (
-        SELECT string_agg(format('%I', relname), ', ') FROM pg_class
-        WHERE relnamespace = own_schema AND relkind IN ('r', 'v')
+    IF NOT has_schema_privilege(tenant, own_schema, 'USAGE') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', current_schema(), tenant);
+    END IF;
+    FOR missing IN SELECT format('GRANT %s ON %s TO %I', privilege, string_agg(format('%I', relname), ', '), tenant)
+        FROM pg_class c, unnest(CASE relkind WHEN 'S' THEN '{USAGE}' ELSE '{SELECT,INSERT,UPDATE,DELETE}' END::text[]) privilege
+        WHERE relnamespace = own_schema AND relkind IN ('r', 'v', 'S')
             AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
-    ), tenant);
-    EXECUTE format('GRANT USAGE ON SEQUENCE %s TO %I', (
-        SELECT string_agg(format('%I', relname), ', ') FROM pg_class
-        WHERE relnamespace = own_schema AND relkind = 'S' AND pg_get_userbyid(relowner) = current_user
-    ), tenant);
+            AND NOT EXISTS (
+                SELECT FROM aclexplode(relacl) given WHERE pg_get_userbyid(given.grantee) = tenant AND privilege_type = privilege
+            )
+        GROUP BY privilege
+    LOOP
+        EXECUTE missing;
+    END LOOP;
     IF NOT has_schema_privilege(tenant, vector_schema, 'USAGE') THEN
         EXECUTE format('GRANT USAGE ON SCHEMA %s TO %I', vector_schema::regnamespace, tenant);
     END IF;

@@ -24,7 +24,7 @@ BEGIN
 
     -- Policies call these on the workers.
     PERFORM create_distributed_function(oid::regprocedure) FROM (
-        SELECT oid FROM pg_proc p WHERE pronamespace = own_schema AND NOT EXISTS (
+        SELECT oid FROM pg_proc p WHERE pronamespace = own_schema AND prokind = 'f' AND NOT EXISTS (
             SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e'
         ) ORDER BY oid
     ) own_functions;
@@ -48,7 +48,7 @@ END $$";
 /// Wraps statements in a block that runs each by itself. For each change of a setting or of the schema,
 /// Citus sends its workers the whole text that held it.
 pub(super) fn one_by_one(statements: &str) -> String {
-    let body = statements.trim_end().trim_end_matches(';').replace("\nSELECT ", "\nPERFORM ");
+    let body = statements.trim_end().trim_end_matches(';');
     format!("DO $one_by_one$ BEGIN\n{body};\nEND $one_by_one$;")
 }
 
