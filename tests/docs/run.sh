@@ -8,8 +8,7 @@ source "$(dirname "$0")/../clients/server.sh"
 
 need python3 git curl jq
 cd "$(dirname "$0")/../.."
-pages=(docs/tutorial.md docs/api.md docs/code.md)
-if grep -q '^```console$' README.md; then pages+=(README.md); fi
+pages=(README.md docs/tutorial.md docs/api.md docs/code.md)
 
 step "Install"
 # The pages' home folders are made inside this one, so Node finds the packages from there.

@@ -295,7 +295,8 @@ async fn a_version_is_a_copy_of_every_column_of_its_memory() {
         .confirmed(json!({ "content": PRICE_CACHE, "title": "a", "context": "b", "session": "c" }))
         .await;
     let is_copy: bool = sqlx::query_scalar(
-        "SELECT to_jsonb(v) @> to_jsonb(m) FROM memories m JOIN whole_versions v USING (org_id, id, version) WHERE id = $1",
+        "SELECT to_jsonb(v) @> (to_jsonb(m) - 'content') AND whole.content = m.content FROM memories m
+        JOIN memory_versions v USING (org_id, id, version) JOIN whole_versions whole USING (org_id, id, version) WHERE id = $1",
     )
     .bind(id)
     .fetch_one(&mut connect(&database_url().await).await)

@@ -72,7 +72,10 @@ enum Command {
 
 #[tokio::main]
 pub async fn main() -> ExitCode {
-    let matches = help::with_grouped_commands(Cli::command()).get_matches();
+    // Laying out the help takes time, which a hook would pay at every call.
+    let matches = Cli::command()
+        .try_get_matches()
+        .unwrap_or_else(|_| help::with_grouped_commands(Cli::command()).get_matches());
     let Cli { json, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let Err(mut error) = run(command, json).await else { return ExitCode::SUCCESS };

@@ -120,8 +120,7 @@ impl Server {
             Some(own) => own,
             None => database_url().await,
         };
-        let store = Store::open(&database, &options).await.unwrap();
-        shared::shard_if_possible(&database, &store).await;
+        let store = shared::open_store(&database, &options).await;
         let embedder_down = Arc::default();
         let embedder = Breakable(
             setup.embedder.unwrap_or(shared::embedder().await),

@@ -7,6 +7,7 @@ use std::{
 };
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use teamlore_api::{Store, StoreOptions};
 use teamlore_embedded_pg::{Folders, Postgres};
 use teamlore_models::{Embedder, LocalEmbedder, Prefixes, Published};
 use tokio::sync::OnceCell;
@@ -65,6 +66,7 @@ pub async fn connect(url: &str) -> PgConnection {
 /// The superuser's URL for an empty database.
 pub async fn new_database() -> String {
     let Some(server) = outside_server() else { return plain_database().await };
+    let _alone = SHARDED.lock().await;
     let name = format!("teamlore_test_{}_{}", std::process::id(), super::unique(""));
     let mut db = connect(&server).await;
     let url = create_database(&server, &name).await;
@@ -103,12 +105,16 @@ async fn create_database(server: &str, name: &str) -> String {
     url.into()
 }
 
-pub async fn shard_if_possible(database: &str, store: &teamlore_api::Store) {
-    static SHARDED: tokio::sync::Mutex<Vec<String>> = tokio::sync::Mutex::const_new(Vec::new());
+/// The databases that are sharded already. Setting one up holds this lock, since Citus alters roles, which all of them share.
+static SHARDED: tokio::sync::Mutex<Vec<String>> = tokio::sync::Mutex::const_new(Vec::new());
+
+/// Opens a database, and on Citus shards it.
+pub async fn open_store(database: &str, options: &StoreOptions) -> Store {
     if outside_server().is_none() {
-        return;
+        return Store::open(database, options).await.unwrap();
     }
     let mut sharded = SHARDED.lock().await;
+    let store = Store::open(database, options).await.unwrap();
     let has_citus = "SELECT FROM pg_extension WHERE extname = 'citus'";
     if !sharded.iter().any(|it| it == database)
         && run(&mut connect(database).await, has_citus).await.unwrap() == 1
@@ -116,6 +122,7 @@ pub async fn shard_if_possible(database: &str, store: &teamlore_api::Store) {
         store.distribute().await.unwrap();
         sharded.push(database.into());
     }
+    store
 }
 
 /// Returns how many rows the statements gave or changed.

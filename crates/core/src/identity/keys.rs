@@ -138,11 +138,6 @@ impl CreateKey {
         scopes.dedup();
         scopes.iter().try_for_each(|&scope| issuer.require(scope))?;
 
-        if owner.kind == MemberKind::Service && scopes.contains(&Scope::Review) {
-            return Err(Error::invalid(
-                "Only people review, so a service's key cannot have that scope.",
-            ));
-        }
         let for_deciding = scopes.contains(&Scope::Review) || scopes.contains(&Scope::Admin);
         let holder = match (owner.kind, self.holder) {
             (MemberKind::Service, Some(Holder::Person)) => {
