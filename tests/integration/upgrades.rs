@@ -176,7 +176,7 @@ async fn a_migration_may_add_rename_and_backfill_columns() {
         let (_server, owner, member) =
             open(Setup { database: Some(url.clone()), trial_migrations, ..Setup::default() }).await;
 
-        let mut superuser = connect(&as_superuser(&url)).await;
+        let mut superuser = connect(&if plain_owner { as_superuser(&url) } else { url }).await;
         assert_eq!(
             run(&mut superuser, "SELECT FROM memories WHERE characters > 0").await.unwrap(),
             34

@@ -212,11 +212,16 @@ impl Server {
     }
 
     pub async fn finish_background_work(&self) -> Result<()> {
-        let is_busy =
-            "SELECT EXISTS (SELECT FROM work_due WHERE due_at < now() + interval '30 seconds' OR leased_until IS NOT NULL)
-            OR EXISTS (SELECT FROM memories_to_link) OR EXISTS (SELECT FROM passages WHERE model IS NULL)";
-        while sqlx::query_scalar(is_busy).fetch_one(&self.database).await? {
-            tokio::time::sleep(Duration::from_millis(200)).await;
+        // One statement each, since on Citus these tables are on different nodes.
+        let signs_of_work = [
+            "SELECT FROM work_due WHERE due_at < now() + interval '30 seconds' OR leased_until IS NOT NULL LIMIT 1",
+            "SELECT 1 FROM memories_to_link LIMIT 1",
+            "SELECT 1 FROM passages WHERE model IS NULL LIMIT 1",
+        ];
+        for query in signs_of_work.iter().chain(&signs_of_work) {
+            while sqlx::query(*query).fetch_optional(&self.database).await?.is_some() {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+            }
         }
         Ok(())
     }

@@ -9,10 +9,12 @@ mod curate;
 mod entities;
 mod history;
 mod importing;
+mod keys;
 mod md;
+mod members;
 mod notes;
-mod org;
 mod plans;
+mod projects;
 mod recall;
 mod remember;
 mod reports;
@@ -25,8 +27,8 @@ use clap::{Args, Subcommand};
 
 pub use self::{
     conversations::{read_transcript_file, slim_transcript},
+    keys::whoami,
     md::Md,
-    org::whoami,
 };
 use crate::session::Session;
 
@@ -108,11 +110,11 @@ pub enum Command {
     /// Show or change the org's policy.
     Policy(reports::Policy),
     /// List and manage projects.
-    Projects(org::Projects),
+    Projects(projects::Projects),
     /// List and manage members.
-    Members(org::Members),
+    Members(members::Members),
     /// List and manage API keys.
-    Keys(org::Keys),
+    Keys(keys::Keys),
     /// Show whose key is in use and what it may do.
     Whoami,
     /// Call any operation by name.
@@ -161,7 +163,7 @@ impl Command {
             Self::Projects(command) => command.run(&session().await?).await,
             Self::Members(command) => command.run(&session().await?).await,
             Self::Keys(command) => command.run(&session().await?).await,
-            Self::Whoami => org::whoami(&session().await?).await,
+            Self::Whoami => keys::whoami(&session().await?).await,
             Self::Call(command) => command.run(&session().await?).await,
         }
     }

@@ -161,7 +161,11 @@ impl From<sqlx::Error> for Error {
         let passing = match &cause {
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
             sqlx::Error::Database(error) => {
-                error.code().is_some_and(|code| PASSING.iter().any(|class| code.starts_with(class)))
+                // Citus has no code for a worker that fails in the middle of a transaction.
+                error.message().starts_with("failure on connection")
+                    || error
+                        .code()
+                        .is_some_and(|code| PASSING.iter().any(|class| code.starts_with(class)))
             }
             _ => false,
         };

@@ -77,26 +77,34 @@ impl OrgTx {
     pub async fn record_recalls(&mut self, recalls: &[UsageEntry]) -> Result<()> {
         // Admins read the log, and a query tells much of the private memory that it found. Preferences
         // are the exception, since every briefing has them.
+        let logged = sqlx::query_scalar!(
+            "INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
+            SELECT $1, member_id, credential_id, client, project_id, session,
+                CASE WHEN found AND memory_ids && ARRAY(
+                    SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private' AND kind <> 'preference'
+                ) THEN '[private]' ELSE query END, memory_ids, found, asked.created_at
+            FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text, project_id text,
+                session text, query text, memory_ids text[], found boolean, created_at timestamptz)
+            JOIN members m ON m.org_id = $1 AND m.id = member_id
+            WHERE NOT memory_ids && ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND retired = 'purged')
+            ORDER BY asked.created_at RETURNING position",
+            self.org.0,
+            Json(recalls) as _,
+            Vec::from_iter(recalls.iter().flat_map(|it| &it.memory_ids)) as _
+        );
+        logged.fetch_all(self.db()).await?;
         // Counts are updated in id order, so that two replicas never deadlock.
-        sqlx::query!("WITH asked AS (
-                SELECT * FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text,
-                    project_id text, session text, query text, memory_ids text[], found boolean, counts_as_use boolean,
-                    created_at timestamptz)
-                WHERE NOT EXISTS (SELECT FROM memories WHERE org_id = $1 AND id = ANY (memory_ids) AND retired = 'purged')
-            ),
-            logged AS (
-                INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
-                SELECT $1, member_id, credential_id, client, project_id, session, CASE WHEN found AND EXISTS (
-                    SELECT FROM memories WHERE org_id = $1 AND id = ANY (memory_ids) AND visibility = 'private' AND kind <> 'preference'
-                ) THEN '[private]' ELSE query END, memory_ids, found, created_at FROM asked
-                RETURNING position
-            )
-            INSERT INTO memory_usage AS u (org_id, memory_id, recall_count, last_seen_at)
-            SELECT $1, id, count(*), max(created_at) FROM asked, unnest(memory_ids) AS id
+        sqlx::query!(
+            "INSERT INTO memory_usage AS u (org_id, memory_id, recall_count, last_seen_at)
+            SELECT $1, id, count(*), max(created_at)
+            FROM jsonb_to_recordset($2) AS asked (memory_ids text[], counts_as_use boolean, created_at timestamptz), unnest(memory_ids) AS id
             WHERE counts_as_use GROUP BY id ORDER BY id
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
                 recall_count = u.recall_count + excluded.recall_count,
-                last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)", self.org.0, Json(recalls) as _)
+                last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)",
+            self.org.0,
+            Json(recalls) as _
+        )
         .execute(self.db())
         .await?;
         self.schedule(Job::Tidy, self.now() + TimeDelta::days(1));

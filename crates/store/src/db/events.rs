@@ -66,11 +66,8 @@ impl OrgTx {
                 INSERT INTO event_counters AS c (org_id, last_seq, index_version) VALUES ($1, $2, coalesce($6::bigint, 0))
                 ON CONFLICT (org_id) DO UPDATE SET last_seq = c.last_seq + $2, earlier_index_version = c.index_version,
                     index_version = greatest(c.index_version + ($6 IS NOT NULL)::integer, $6)
-                RETURNING last_seq - $2 AS before, index_version, earlier_index_version
-            ), logged AS (
-                INSERT INTO index_changes (org_id, version, earlier_version, passage_ids)
-                SELECT $1, index_version, earlier_index_version, $7 FROM counter WHERE $6 IS NOT NULL RETURNING version
-            ), pruned AS (DELETE FROM index_changes WHERE org_id = $1 AND version < $6 - $8)
+                RETURNING last_seq - $2 AS before
+            )
             INSERT INTO events
                 (org_id, seq, kind, subject, version, memory_id, other_memory_id, proposal_id,
                 project_id, only_for, actor_id, credential_id)
@@ -82,12 +79,22 @@ impl OrgTx {
             Json(events) as _,
             self.member as _,
             self.credential as _,
-            index_version,
-            changed.listed(),
-            MICROSECONDS_A_DAY
+            index_version
         )
         .fetch_all(self.db())
         .await?;
+        if let Some(version) = index_version {
+            sqlx::query!(
+                "WITH pruned AS (DELETE FROM index_changes WHERE org_id = $1 AND version < $3)
+                INSERT INTO index_changes (org_id, version, earlier_version, passage_ids)
+                SELECT $1, index_version, earlier_index_version, $2 FROM event_counters WHERE org_id = $1 RETURNING version",
+                self.org.0,
+                changed.listed(),
+                version - MICROSECONDS_A_DAY
+            )
+            .fetch_all(self.db())
+            .await?;
+        }
         Ok(())
     }
 }

@@ -43,7 +43,7 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn insert_link(&mut self, link: &Link) -> Result<()> {
         let inserted = sqlx::query!("INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id) SELECT $1, $2, $3, $4, $5, $6, $7
-            WHERE NOT ($8 AND EXISTS (SELECT FROM links WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
+            FROM memories WHERE org_id = $1 AND id = $2 AND NOT ($8 AND EXISTS (SELECT 1 FROM links WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
             ON CONFLICT DO NOTHING", self.org.0, link.from as _, link.kind as _, link.to as _, link.similarity, link.note, link.author as _, link.kind.is_mutual())
         .execute(self.db())
         .await?;

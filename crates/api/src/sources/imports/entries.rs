@@ -10,7 +10,7 @@ use teamlore_core::{
 };
 use teamlore_store::OrgTx;
 
-use super::{Import, about, skipped};
+use super::applying::{Import, about, skipped};
 
 pub(super) enum Standing {
     /// It was exported from another server, or from a project that the caller cannot see.

@@ -13,7 +13,7 @@ use teamlore_core::{
     time::instant,
 };
 
-use super::{Haul, Owned};
+use super::stores::{Haul, Owned};
 
 type Row = Map<String, Value>;
 
@@ -297,7 +297,7 @@ fn has_personal(projects: &[&Row]) -> bool {
         .any(|project| text(project, "project_type").is_some_and(|sort| is_personal(&sort)))
 }
 
-pub fn read(path: &Path) -> Result<Haul> {
+pub(super) fn read(path: &Path) -> Result<Haul> {
     let not_forgetful =
         || format!("{} is not Forgetful's SQLite database, forgetful.db", path.display());
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;

@@ -1,14 +1,14 @@
 //! `teamlore import --from`: moves in from another product.
 
 mod forgetful;
+mod stores;
 
 use std::{
     collections::{BTreeSet, HashMap},
     path::Path,
 };
 
-use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
+use anyhow::Result;
 use itertools::Itertools;
 use serde_json::json;
 use teamlore_core::{
@@ -17,104 +17,15 @@ use teamlore_core::{
     limits,
     memories::{Visibility, links::CreateLink},
     projects::{CreateProject, ListProjects, ProjectRef, Slug},
-    sources::other_products::{
-        DatedMemory, ImportMemories, ImportedMemory, Note, Reading, mem0,
-        note_files::{self, NoteFile},
-    },
+    sources::other_products::{DatedMemory, ImportMemories, ImportedMemory, Note, Reading},
     tasks::CreatePlan,
     text::sha256,
 };
-use walkdir::WalkDir;
 
+pub use self::stores::Product;
+use self::stores::{Haul, Owned, read};
 use super::sender::Sender;
-use crate::{files, output, session::Session};
-
-#[derive(Clone, Copy, ValueEnum, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Product {
-    /// What mem0's `get_all` returns, saved as JSON.
-    Mem0,
-    /// forgetful.db, or its folder.
-    Forgetful,
-    /// A project's folder of notes.
-    BasicMemory,
-    /// Claude Code's memory folder, ~/.claude/projects/NAME/memory.
-    Claude,
-}
-
-/// Something that has no private form here, so it comes only if it may be the team's.
-struct Owned<T> {
-    item: T,
-    owner: Option<String>,
-    is_personal: bool,
-    projects: Vec<String>,
-}
-
-/// All that a store holds.
-#[derive(Default)]
-struct Haul {
-    reading: Reading,
-    /// Each with its key, and the keys of the notes about it.
-    entities: Vec<(String, Owned<CreateEntity>, Vec<String>)>,
-    /// Between entities' keys.
-    relationships: Vec<Relate>,
-    plans: Vec<Owned<CreatePlan>>,
-}
-
-fn read_folder(product: note_files::Product, folder: &Path) -> Result<Reading> {
-    let mut notes = Vec::new();
-    let mut skipped = Vec::new();
-    let is_shown = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
-    };
-    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_shown) {
-        let entry = entry?;
-        let path = files::slashed(if entry.depth() == 0 {
-            entry.file_name().as_ref()
-        } else {
-            entry.path().strip_prefix(folder)?
-        });
-        if entry.file_type().is_dir() {
-            continue;
-        }
-        if !entry.file_type().is_file()
-            || entry.path().extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("md"))
-        {
-            skipped.push(format!("{path}: it is not a Markdown file"));
-            continue;
-        }
-        match files::read(entry.path()) {
-            Ok(text) => notes.push(NoteFile {
-                path,
-                text,
-                modified_at: entry.metadata()?.modified().ok().map(Into::into),
-            }),
-            Err(error) => skipped.push(format!("{path}: {error:#}")),
-        }
-    }
-    let reasons = String::from_iter(skipped.iter().take(10).map(|reason| format!("\n{reason}")));
-    ensure!(
-        !notes.is_empty(),
-        "{} holds no Markdown note that can be read{reasons}",
-        folder.display()
-    );
-    let mut reading = note_files::read(product, &notes);
-    reading.skipped.extend(skipped);
-    Ok(reading)
-}
-
-fn read(product: Product, path: &Path) -> Result<Haul> {
-    ensure!(path.exists(), "{} does not exist", path.display());
-    let reading = match product {
-        Product::Forgetful if path.is_dir() => return forgetful::read(&path.join("forgetful.db")),
-        Product::Forgetful => return forgetful::read(path),
-        Product::Mem0 => mem0::read(&files::read(path)?, chrono::Utc::now())
-            .with_context(|| path.display().to_string())?,
-        Product::BasicMemory => read_folder(note_files::Product::BasicMemory, path)?,
-        Product::Claude => read_folder(note_files::Product::Claude, path)?,
-    };
-    Ok(Haul { reading, ..Haul::default() })
-}
+use crate::{output, session::Session};
 
 pub struct Choices {
     /// Where all of it goes, whatever projects the product had.

@@ -8,6 +8,8 @@
 //!
 //! Dropping a transaction without `commit` rolls it back.
 
+mod beginning;
+
 use std::{
     collections::BTreeMap,
     ops::{Deref, DerefMut},
@@ -16,21 +18,21 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, Row, Transaction, postgres::PgRow};
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
 use teamlore_core::{
     Result,
     id::{KeyId, MemberId, OrgId},
     memories::GitHead,
 };
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::sync::OwnedSemaphorePermit;
 
+use self::beginning::{list_visible_projects, plan_settings};
 use crate::{
     Job, Lock, Store, Viewer,
     db::indexed::{ChangedPassages, Searcher},
     db::{
         events::NewEvent,
         journal::Effect,
-        sharding::one_by_one,
         viewer::{Access, access_setting},
     },
 };
@@ -97,168 +99,6 @@ pub struct Savepoint {
     lock_rank: u8,
     live_memories_added: i64,
     reuses_plans: bool,
-}
-
-/// `SET` takes no parameters, so each value is written as a quoted literal.
-fn set_local<'a>(settings: impl IntoIterator<Item = (&'static str, &'a str)>) -> String {
-    let statement = |(name, value): (&str, &str)| {
-        format!("SET LOCAL {name} = E'{}';", value.replace('\\', r"\\").replace('\'', "''"))
-    };
-    settings.into_iter().map(statement).collect()
-}
-
-fn plan_settings(reuses_plans: bool) -> [(&'static str, &'static str); 2] {
-    if reuses_plans {
-        // A plan that was made while a table was small must not scan it once it has grown.
-        [("plan_cache_mode", "force_generic_plan"), ("enable_seqscan", "off")]
-    } else {
-        [("plan_cache_mode", "force_custom_plan"), ("enable_seqscan", "on")]
-    }
-}
-
-impl Store {
-    pub async fn begin_global(&self, now: DateTime<Utc>) -> Result<GlobalTx> {
-        self.begin_with(&self.pool, "BEGIN", &self.settings([("statement_timeout", "60s")]), now)
-            .await
-    }
-
-    pub async fn begin(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
-        let shares = &self.shared.connection_shares;
-        if let Viewer::Member { actor, .. } = viewer {
-            shares.note_request(actor.org);
-        }
-        let _connection_permit = Some(shares.acquire(viewer.org()).await?);
-        Ok(OrgTx {
-            _connection_permit,
-            ..self.begin_in_org(&self.pool, "BEGIN", viewer, now).await?
-        })
-    }
-
-    pub(crate) async fn begin_indexing(&self, org: OrgId) -> Result<OrgTx> {
-        self.begin_in_org(&self.shared.indexing_pool, "BEGIN", Viewer::Server(org), Utc::now())
-            .await
-    }
-
-    /// Begins a transaction that sees the org as it is at this moment, however long it reads.
-    pub async fn begin_snapshot(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
-        let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-        let mut tx = self.begin_in_org(&self.pool, begin, viewer, now).await?;
-        tx.set(&[("statement_timeout", "0")]).await?;
-        tx.reuse_plans(false).await?;
-        Ok(tx)
-    }
-
-    /// Waits for the org's write lock, so that what the transaction reads stays true until it commits.
-    pub async fn begin_write(
-        &self,
-        viewer: Viewer<'_>,
-        now: impl FnOnce() -> DateTime<Utc>,
-    ) -> Result<WriteTx> {
-        // Waiting here holds no connection, so a busy org cannot drain the pool that all share.
-        let write_permit = Some(self.shared.write_permits.acquire(viewer.org()).await);
-        WriteTx::lock_org(OrgTx { write_permit, ..self.begin(viewer, now()).await? }).await
-    }
-
-    async fn begin_in_org(
-        &self,
-        pool: &PgPool,
-        begin: &str,
-        viewer: Viewer<'_>,
-        now: DateTime<Utc>,
-    ) -> Result<OrgTx> {
-        Ok(OrgTx::new(
-            self.begin_with(pool, begin, &self.viewer_statements(viewer), now).await?,
-            viewer,
-        ))
-    }
-
-    /// The statements that every transaction starts with.
-    fn preamble(&self, now: DateTime<Utc>) -> String {
-        let database = &self.shared.database;
-        let time = now.to_rfc3339();
-        let common =
-            [("role", database.tenant_role.as_str()), ("teamlore.now", &time), ("jit", "off")];
-        let settings =
-            set_local(common.into_iter().chain(plan_settings(self.shared.can_reuse_plans)));
-        let settings = format!("SET LOCAL search_path = {};{settings}", database.search_path);
-        if !database.has_citus {
-            return settings;
-        }
-        // Without the first, a worker would get no setting. Without the second, its policies could look nothing up.
-        let nested = set_local([("citus.allow_nested_distributed_execution", "on")]);
-        set_local([("citus.propagate_set_commands", "local")]) + &one_by_one(&(nested + &settings))
-    }
-
-    fn settings<'a>(&self, settings: impl IntoIterator<Item = (&'static str, &'a str)>) -> String {
-        let statements = set_local(settings);
-        if self.shared.database.has_citus { one_by_one(&statements) } else { statements }
-    }
-
-    fn viewer_statements(&self, viewer: Viewer<'_>) -> String {
-        let mut statements =
-            self.settings(viewer.settings().iter().map(|(name, value)| (*name, value.as_str())));
-        if !matches!(viewer, Viewer::Server(_)) {
-            statements += &list_visible_projects(viewer.org());
-        }
-        statements
-    }
-
-    /// `BEGIN`, every setting and the statements `then` go in one round trip.
-    async fn begin_with(
-        &self,
-        pool: &PgPool,
-        begin: &str,
-        then: &str,
-        now: DateTime<Utc>,
-    ) -> Result<GlobalTx> {
-        let statements = format!("{begin};{}{then}", self.preamble(now));
-        let inner =
-            on_a_live_connection(pool, || pool.begin_with(AssertSqlSafe(statements.clone())))
-                .await?;
-        Ok(GlobalTx { inner, store: self.clone(), now, reuses_plans: self.shared.can_reuse_plans })
-    }
-
-    /// Runs a query for one value as a whole transaction, in one round trip.
-    pub(crate) async fn read_at_once<T>(&self, query: &str, now: DateTime<Utc>) -> Result<T>
-    where
-        T: for<'r> sqlx::Decode<'r, Postgres> + sqlx::Type<Postgres>,
-    {
-        let statements = format!("{}{query}", self.preamble(now));
-        let rows: Vec<PgRow> = on_a_live_connection(&self.pool, || {
-            sqlx::raw_sql(AssertSqlSafe(statements.clone())).fetch_all(&self.pool)
-        })
-        .await?;
-        Ok(rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?)
-    }
-}
-
-/// A pooled connection may have died while idle. `attempt` has changed nothing then, and is repeated on the next.
-async fn on_a_live_connection<T, F>(pool: &PgPool, attempt: impl Fn() -> F) -> sqlx::Result<T>
-where
-    F: Future<Output = sqlx::Result<T>>,
-{
-    let mut others = pool.size();
-    loop {
-        let outcome = timeout(2 * CONNECTION_TIMEOUT, attempt())
-            .await
-            .unwrap_or(Err(sqlx::Error::PoolTimedOut));
-        let was_dead = match &outcome {
-            Err(sqlx::Error::Io(_)) => true,
-            // The server said why it closed the connection.
-            Err(sqlx::Error::Database(error)) => {
-                error.code().is_some_and(|code| code.starts_with("57P") || code == "08P01")
-            }
-            _ => false,
-        };
-        if !was_dead || others == 0 {
-            return outcome;
-        }
-        others -= 1;
-    }
-}
-
-fn list_visible_projects(org: OrgId) -> String {
-    format!("SELECT list_visible_projects({})", org.0)
 }
 
 impl GlobalTx {

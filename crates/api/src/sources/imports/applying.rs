@@ -1,0 +1,421 @@
+//! Turns each of a file's blocks into a memory, or brings the one that it became before up to date.
+
+use std::{collections::VecDeque, time::Instant};
+
+use teamlore_core::{
+    Code, Result,
+    id::MemoryId,
+    memories::{
+        Change, Memory, Retired, State, Status, WholeMemory,
+        changes::{Action, ChangeSet, Changed, ProposalStatus, Step},
+    },
+    sources::{
+        imports::{
+            Imported, Item, Match, Origin, Outcome, Why, {self},
+        },
+        skills,
+    },
+};
+use teamlore_store::{Justification, Savepoint, SourceFile, Subject, VersionCause};
+
+use crate::{memories, memories::changes::Changes, review::edits};
+
+pub(crate) struct Import<'a, 'cx> {
+    pub changes: &'a mut Changes<'cx>,
+    pub file: SourceFile,
+    /// The file is one memory, rather than one for each block.
+    pub is_whole: bool,
+    pub apply: bool,
+    pub confirm: bool,
+}
+
+/// What is left to do for a file, and what has become of the rest.
+pub(super) struct Work<'a> {
+    items: &'a [Item],
+    /// The blocks, each with the memory that it became before.
+    blocks: VecDeque<(&'a Item, Option<(Match, Origin)>)>,
+    /// The memories whose blocks are gone.
+    unmatched: VecDeque<Origin>,
+    rejected: Vec<State>,
+    /// The write lock has been released since the origins were read.
+    was_paused: bool,
+    pub results: Vec<Imported>,
+}
+
+pub(super) fn skipped(row: Imported, why: Why, detail: impl ToString) -> Imported {
+    Imported { outcome: Outcome::Skipped, why: Some(why), detail: Some(detail.to_string()), ..row }
+}
+
+pub(super) fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Imported {
+    Imported {
+        outcome,
+        id: Some(memory.id.clone()),
+        status: Some(memory.state.status),
+        kind: memory.state.kind,
+        ..row
+    }
+}
+
+impl Import<'_, '_> {
+    /// Ends one block's work. If it was refused, none of it stays, and the other blocks go on.
+    async fn end_block(
+        &mut self,
+        savepoint: Savepoint,
+        mut outcome: Result<Imported>,
+        row: Imported,
+    ) -> Result<Imported> {
+        if outcome.as_ref().is_ok_and(|row| matches!(row.outcome, Outcome::New | Outcome::Restored))
+        {
+            outcome = self.changes.tx.check_quota().await.and(outcome);
+        }
+        Ok(match self.changes.tx.end_savepoint(savepoint, outcome).await? {
+            Ok(imported) => imported,
+            Err(refusal) if refusal.code == Code::AlreadyRejected => {
+                skipped(row, Why::Rejected, refusal)
+            }
+            Err(refusal) => skipped(row, Why::Invalid, refusal),
+        })
+    }
+    /// Imports all of a file in the present transaction.
+    pub async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
+        let mut work = self.plan(items).await?;
+        self.advance(&mut work, None).await.map(|_| work.results)
+    }
+
+    pub(super) async fn plan<'a>(&mut self, items: &'a [Item]) -> Result<Work<'a>> {
+        let origins = self.changes.tx.origins(&self.file).await?;
+        let matches = imports::pair(items, &origins, self.is_whole);
+        let states = origins.iter().map(|origin| &origin.memory.state);
+        let rejected = states.filter(|state| state.status == Status::Rejected).cloned().collect();
+        let mut origins: Vec<Option<Origin>> = origins.into_iter().map(Some).collect();
+        let matched = matches
+            .into_iter()
+            .map(|found| found.and_then(|found| Some((found, origins[found.origin()].take()?))));
+        let blocks = items.iter().zip(matched).collect();
+        let unmatched = origins.into_iter().flatten().collect();
+        Ok(Work { items, blocks, unmatched, rejected, was_paused: false, results: Vec::new() })
+    }
+
+    /// Works until `deadline`, and returns whether all is done.
+    pub(super) async fn advance(
+        &mut self,
+        work: &mut Work<'_>,
+        deadline: Option<Instant>,
+    ) -> Result<bool> {
+        loop {
+            if let Some((item, mut matched)) = work.blocks.pop_front() {
+                if let Some((found, origin)) = matched.take() {
+                    matched = self.up_to_date(origin, work).await?.map(|origin| (found, origin));
+                }
+                work.results.push(self.block(item, matched, &work.rejected).await?);
+            } else if let Some(origin) = work.unmatched.pop_front()
+                && let Some(origin) = self.up_to_date(origin, work).await?
+                && origin.memory.state.is_live()
+            {
+                work.results.extend(self.without_block(origin, work.items).await?);
+            }
+            let is_done = work.blocks.is_empty() && work.unmatched.is_empty();
+            if is_done || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                work.was_paused = true;
+                return Ok(is_done);
+            }
+        }
+    }
+
+    async fn up_to_date(&mut self, origin: Origin, work: &Work<'_>) -> Result<Option<Origin>> {
+        if work.was_paused {
+            self.changes.tx.origin(&self.file, &origin.memory.id).await
+        } else {
+            Ok(Some(origin))
+        }
+    }
+
+    async fn block(
+        &mut self,
+        item: &Item,
+        matched: Option<(Match, Origin)>,
+        rejected: &[State],
+    ) -> Result<Imported> {
+        let confirm = self.confirm;
+        // A list with an item that was once rejected is for a reviewer to judge.
+        self.confirm =
+            confirm && !rejected.iter().any(|part| imports::is_part_of(part, &item.state));
+        let savepoint = self.changes.tx.savepoint().await?;
+        let result = match (&item.exported, matched) {
+            (Some(entry), _) => self.entry(item, entry).await,
+            _ if item.skip.is_some() => Ok(item.row()),
+            (_, None) => self.add(item).await,
+            (_, Some((Match::Same(_), origin))) => self.keep(item, origin).await,
+            (_, Some((Match::Retitled(_), origin))) => {
+                self.edit(item, origin, imports::retitled).await
+            }
+            (_, Some((Match::Changed(_), origin))) => {
+                self.edit(item, origin, imports::updated).await
+            }
+        };
+        self.confirm = confirm;
+        self.end_block(savepoint, result, item.row()).await
+    }
+
+    async fn without_block(&mut self, origin: Origin, items: &[Item]) -> Result<Option<Imported>> {
+        if items.iter().flat_map(|item| &item.exported).any(|entry| entry.id == origin.memory.id) {
+            // Its text has moved into the marked block, which follows the memory from now on.
+            self.withdraw(&origin).await?;
+            return self.changes.tx.delete_origin(&origin.memory.id).await.map(|()| None);
+        }
+        let row = about(
+            &origin.memory,
+            Outcome::Retired,
+            Imported::of(&origin.memory.state, Outcome::Retired),
+        );
+        let savepoint = self.changes.tx.savepoint().await?;
+        let is_joined = items.iter().any(|item| {
+            item.skip.is_none() && imports::is_part_of(&origin.memory.state, &item.state)
+        });
+        let why =
+            if is_joined { "It is now part of a longer memory from" } else { "It is gone from" };
+        let result = self.retire(origin, why, row.clone()).await;
+        self.end_block(savepoint, result, row).await.map(Some)
+    }
+
+    pub(super) async fn add(&mut self, item: &Item) -> Result<Imported> {
+        let copies = self.changes.tx.duplicates(&item.state).await?;
+        // A rejection of these words under another heading says nothing about this block.
+        let is_rejected = |copy: &Memory| copy.state.status == Status::Rejected;
+        let is_this_block =
+            |copy: &Memory| imports::is_under_the_same_heading(&copy.state, &item.state);
+        let is_rejected_elsewhere = !self.is_whole
+            && copies.iter().any(is_rejected)
+            && !copies.iter().any(|copy| is_rejected(copy) && is_this_block(copy));
+        let same =
+            memories::live_duplicate(&mut self.changes.tx, &item.state, is_rejected_elsewhere)
+                .await?;
+        let duplicate =
+            same.into_iter().chain(copies).find(|copy| copy.state.is_live() && is_this_block(copy));
+        let covers = |duplicate: &Memory| {
+            duplicate.state.chosen_anchors().is_empty()
+                || duplicate.state.chosen_anchors() == item.state.anchors
+        };
+        if let Some(duplicate) = duplicate.filter(covers) {
+            let duplicate = self.changes.tx.memory(&duplicate.id).await?;
+            if !item.in_marked_block && duplicate.state.chosen_anchors() == item.state.anchors {
+                self.take_over(&duplicate, item).await?;
+            }
+            let duplicate = self.confirmed(duplicate, item).await?;
+            let row = about(&duplicate, Outcome::Skipped, item.row());
+            return Ok(skipped(
+                row,
+                Why::Duplicate,
+                format!("{} has the same text.", duplicate.id),
+            ));
+        }
+        if !self.apply {
+            return Ok(item.row());
+        }
+        let step = Step { id: MemoryId::random(), before: None, after: item.state.clone() };
+        let created = VersionCause::new(Change::Created, None);
+        let memory = self.changes.apply(&ChangeSet::of(Action::Edit, step), created).await?;
+        if !item.in_marked_block {
+            self.changes.tx.save_origin(&self.file, &Origin::settled(memory.clone(), item)).await?;
+        }
+        Ok(about(&self.confirmed(memory, item).await?, Outcome::New, item.row()))
+    }
+
+    /// A block that has moved here from another file, or whose file was renamed, is followed here from now on.
+    async fn take_over(&mut self, duplicate: &WholeMemory, item: &Item) -> Result<()> {
+        let Some(earlier) = self.changes.tx.origin_elsewhere(&self.file, &duplicate.id).await?
+        else {
+            return Ok(());
+        };
+        self.withdraw(&earlier).await?;
+        self.changes.tx.save_origin(&self.file, &Origin::settled(duplicate.clone(), item)).await
+    }
+
+    /// A SKILL.md that comes alone leaves the skill's other files as they are.
+    pub(super) async fn keep_skill_files(&mut self, skill: &mut State) -> Result<()> {
+        let origins = self.changes.tx.origins(&self.file).await?;
+        if let Some(Origin { memory, .. }) = origins.iter().find(|it| it.memory.state.is_live()) {
+            let has_files = skills::copy_files(&memory.state, skill);
+            self.confirm &= !has_files || memory.state.status == Status::Confirmed;
+        }
+        Ok(())
+    }
+
+    /// With `confirm`, approves a draft that says just what the block says.
+    async fn confirmed(&mut self, memory: WholeMemory, item: &Item) -> Result<Memory> {
+        let State { source_ref, tags, status, .. } = memory.state.clone();
+        let is_the_block = State { anchors: memory.state.chosen_anchors(), ..memory.state.clone() }
+            == State {
+                anchors: item.state.chosen_anchors(),
+                source_ref,
+                tags,
+                status,
+                ..item.state.clone()
+            };
+        if !self.confirm
+            || status != Status::Draft
+            || memory.flagged
+            || !is_the_block
+            || !memory.supersedes.is_empty()
+            || self.has_merge_voted(Subject::Version(&memory)).await?
+        {
+            return Ok(memory.into());
+        }
+        let memory = self.changes.read(&memory.id, None).await?;
+        Ok(crate::review::decide(self.changes, memory, Status::Confirmed, None).await?.memory)
+    }
+
+    /// Every report reads the file again, but its merge votes once.
+    async fn has_merge_voted(&mut self, subject: Subject<'_>) -> Result<bool> {
+        let reporter = &self.changes.cx.actor.member;
+        Ok(self.changes.merge.is_some()
+            && self.changes.tx.votes(subject).await?.iter().any(|vote| vote.member == *reporter))
+    }
+
+    async fn keep(&mut self, item: &Item, origin: Origin) -> Result<Imported> {
+        let memory = origin.memory.clone();
+        if memory.state.retired == Some(Retired::Forgotten) && origin.removed {
+            let change_set = ChangeSet::of(Action::Restore, Step::restore(memory.clone()));
+            let (row, _) = self
+                .submit(change_set, "It is back in", about(&memory, Outcome::Restored, item.row()))
+                .await?;
+            return Ok(row);
+        }
+        if let Err(gone) = memory.require_live() {
+            return Ok(skipped(about(&memory, Outcome::Skipped, item.row()), Why::Rejected, gone));
+        }
+        self.withdraw(&origin).await?;
+        let settled = Origin::settled(origin.memory, item);
+        if origin.proposal.is_some() || origin.removed || origin.fingerprint != settled.fingerprint
+        {
+            self.changes.tx.save_origin(&self.file, &settled).await?;
+        }
+        Ok(about(&self.confirmed(memory, item).await?, Outcome::Unchanged, item.row()))
+    }
+
+    async fn edit(
+        &mut self,
+        item: &Item,
+        origin: Origin,
+        update: fn(&State, &State) -> State,
+    ) -> Result<Imported> {
+        let memory = origin.memory.clone();
+        let row = about(&memory, Outcome::Edited, item.row());
+        let settled = Origin::settled(memory.clone(), item);
+        if origin.proposed.as_ref() == Some(&settled.fingerprint)
+            && let Some(row) = self.raised_before(&origin, row.clone()).await?
+        {
+            return Ok(row);
+        }
+        self.withdraw(&origin).await?;
+        let after = update(&memory.state, &item.state);
+        let (row, changed) = self.revise(memory, after, row).await?;
+        let origin = match changed {
+            Changed::Done(_) => settled,
+            Changed::Proposed { proposal } => Origin {
+                proposal: Some(proposal.id),
+                proposed: Some(settled.fingerprint),
+                removed: false,
+                ..origin
+            },
+        };
+        self.changes.tx.save_origin(&self.file, &origin).await?;
+        Ok(row)
+    }
+
+    pub(super) async fn revise(
+        &mut self,
+        memory: WholeMemory,
+        after: State,
+        row: Imported,
+    ) -> Result<(Imported, Changed)> {
+        after.check()?;
+        self.submit(ChangeSet::of(Action::Edit, Step::new(memory, after)), "It was changed in", row)
+            .await
+    }
+
+    async fn retire(&mut self, origin: Origin, why: &str, row: Imported) -> Result<Imported> {
+        if origin.removed
+            && let Some(row) = self.raised_before(&origin, row.clone()).await?
+        {
+            return Ok(row);
+        }
+        self.withdraw(&origin).await?;
+        let change_set =
+            ChangeSet::of(Action::Forget, Step::retire(origin.memory.clone(), Retired::Forgotten));
+        let (row, changed) = self.submit(change_set, why, row).await?;
+        let proposal = match changed {
+            Changed::Done(_) => None,
+            Changed::Proposed { proposal } => Some(proposal.id),
+        };
+        self.changes
+            .tx
+            .save_origin(&self.file, &Origin { proposal, proposed: None, removed: true, ..origin })
+            .await?;
+        Ok(row)
+    }
+
+    /// How the last import's proposal stands, unless it must be raised anew.
+    async fn raised_before(&mut self, origin: &Origin, row: Imported) -> Result<Option<Imported>> {
+        let Some(id) = &origin.proposal else { return Ok(None) };
+        Ok(match self.changes.tx.proposal_status(id).await? {
+            Some(ProposalStatus::Rejected) => {
+                Some(skipped(row, Why::Rejected, format!("This change was rejected as {id}.")))
+            }
+            Some(ProposalStatus::Open) => {
+                let proposal = self.changes.tx.proposal(id).await?;
+                let approves = self.confirm
+                    && !proposal.flagged
+                    && !self.has_merge_voted(Subject::Proposal(id)).await?;
+                let mut changed = Changed::Proposed { proposal: Box::new(proposal) };
+                if approves {
+                    changed = edits::approve(self.changes, changed).await?;
+                }
+                Some(self.report(&changed, row))
+            }
+            _ => None,
+        })
+    }
+
+    /// Closes a proposal that the file no longer bears out.
+    async fn withdraw(&mut self, origin: &Origin) -> Result<()> {
+        let tx = &mut self.changes.tx;
+        match &origin.proposal {
+            Some(id) if tx.proposal_status(id).await? == Some(ProposalStatus::Open) => {
+                tx.close_proposal(id, ProposalStatus::Withdrawn, None).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn submit(
+        &mut self,
+        change_set: ChangeSet,
+        why: &str,
+        row: Imported,
+    ) -> Result<(Imported, Changed)> {
+        let reason = format!("{why} {}.", self.file.path);
+        let justification = Justification { reason: Some(&reason), ..Justification::default() };
+        let approves = self.confirm && !change_set.steps[0].after.reads_like_an_order();
+        // If a teammate imported the file first, its drafts are theirs.
+        let mut changed = self.changes.submit_or_propose(change_set, justification).await?;
+        // Retiring or restoring a draft needs no approval, and does not confirm it.
+        if approves
+            && (row.outcome == Outcome::Edited || matches!(changed, Changed::Proposed { .. }))
+        {
+            changed = edits::approve(self.changes, changed).await?;
+        }
+        Ok((self.report(&changed, row), changed))
+    }
+
+    fn report(&self, changed: &Changed, row: Imported) -> Imported {
+        match changed {
+            Changed::Done(memory) => about(memory, row.outcome, row),
+            Changed::Proposed { proposal } => Imported {
+                proposed: true,
+                proposal: self.apply.then(|| proposal.id.clone()),
+                ..row
+            },
+        }
+    }
+}
