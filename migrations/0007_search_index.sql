@@ -45,6 +45,7 @@ CREATE TABLE index_changes (
 -- Null while it is the memory's present text, so that an edit of anything else copies no text.
 -- Read it through `whole_versions`.
 ALTER TABLE memory_versions ALTER content DROP NOT NULL;
+CREATE INDEX versions_by_content ON memory_versions (org_id, content_hash) WHERE content IS NOT NULL;
 
 CREATE INDEX pinned_memories ON memories (org_id) WHERE pinned;
 CREATE INDEX memories_by_session ON memories (org_id, session) WHERE session IS NOT NULL;

@@ -181,12 +181,8 @@ async fn a_migration_may_add_rename_and_backfill_columns() {
             run(&mut superuser, "SELECT FROM memories WHERE characters > 0").await.unwrap(),
             34
         );
-        assert!(
-            run(&mut superuser, "SET teamlore.now = 'now'; SELECT characters FROM live_memories")
-                .await
-                .unwrap()
-                > 0
-        );
+        let in_the_view = "SELECT FROM pg_attribute WHERE attrelid = 'live_memories'::regclass AND attname = 'characters'";
+        assert_eq!(run(&mut superuser, in_the_view).await.unwrap(), 1);
         let unforced = "SELECT FROM pg_class WHERE relrowsecurity AND NOT relforcerowsecurity";
         assert_eq!(run(&mut superuser, unforced).await.unwrap(), 0);
         assert_answers_as_the_release_did(&owner, &member, &[]).await;

@@ -125,7 +125,7 @@ impl Run {
                 (_, Some("query")) => self.corpus.query(),
                 (_, Some("hash")) => hex::encode(rand::random::<[u8; 20]>()),
                 (_, Some("anchor")) => Anchor { path: "src/lib.rs".into(), quote: None }.key(),
-                (_, Some("now")) => "2026-01-01".into(),
+                (_, Some("now")) => chrono::Utc::now().to_rfc3339(),
                 (_, Some(_)) => {
                     self.texts_used += 1;
                     format!("{}, as case {} showed.", self.corpus.query(), self.texts_used)
