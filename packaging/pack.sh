@@ -33,7 +33,7 @@ client)
     platform=$2
     program=teamlore
     if [[ $platform == win32-* ]]; then program=teamlore.exe; fi
-    (cd packaging && maturin build --release --out "$scratch/wheel" "${@:3}")
+    (cd packaging && maturin build --profile client --out "$scratch/wheel" "${@:3}")
     # The program is taken out of the wheel, so that all three hold the same one.
     python3 -m zipfile --extract "$scratch"/wheel/*.whl "$scratch/unpacked"
     install -m 755 "$scratch"/unpacked/*.data/scripts/"$program" "$scratch/$program"
