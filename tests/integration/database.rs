@@ -236,3 +236,18 @@ async fn a_hosts_default_grants_open_no_table_to_its_anonymous_role() {
     );
     assert_eq!(run(&mut superuser, open).await.unwrap(), 0);
 }
+
+#[tokio::test]
+async fn without_a_statement_cache_a_new_connection_reads_vectors() {
+    let database = plain_database().await;
+    let (_server, owner) =
+        Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
+    let id = owner.remember(PRICE_CACHE).await.parse().unwrap();
+
+    let options = StoreOptions { statement_cache: false, ..StoreOptions::default() };
+    let store = Store::open(&database, &options).await.unwrap();
+    let org = teamlore_store::Viewer::Server(teamlore_core::id::OrgId(1));
+    let mut tx = store.begin(org, chrono::Utc::now()).await.unwrap();
+    let embeddings = tx.embeddings_of(&[&id], |_, _| Default::default()).await.unwrap();
+    assert_eq!(embeddings[&id].vector.len(), 384);
+}

@@ -141,20 +141,26 @@ impl Store {
         let database = db::setup::prepare(first, &options.trial_migrations).await?;
         // `Store::begin_with` finds a dead connection without the round trip of a test.
         let pool_of = |connections| {
+            let vector_type = database.vector_type.clone();
             let pool = PgPoolOptions::new().max_connections(connections).test_before_acquire(false);
             pool.acquire_timeout(db::transaction::CONNECTION_TIMEOUT)
+                .after_connect(move |connection, _| {
+                    Box::pin(db::setup::load_vector_type(connection, vector_type.clone()))
+                })
                 .connect_lazy_with(connection.clone())
         };
+        let (pool, indexing_pool) =
+            (pool_of(options.max_connections), pool_of(INDEXING_CONNECTIONS));
         let shared = Shared {
             can_reuse_plans: options.statement_cache && !database.has_citus,
             database,
             indexes: search::cache::Indexes::within(options.index_cache_megabytes << 20),
-            indexing_pool: pool_of(INDEXING_CONNECTIONS),
+            indexing_pool,
             queries: AtomicU64::default(),
             connection_shares: db::shares::ConnectionShares::of_pool(options.max_connections),
             write_permits: OrgShares::new(1),
         };
-        let store = Self { pool: pool_of(options.max_connections), shared: Arc::new(shared) };
+        let store = Self { pool, shared: Arc::new(shared) };
         store.notice_restore(options.is_restored, chrono::Utc::now()).await?;
         Ok(store)
     }

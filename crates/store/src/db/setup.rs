@@ -1,7 +1,7 @@
 //! Gets a database ready: pgvector, the migrations, and the role that tenants' queries run as.
 
 use anyhow::{Context, Result, bail, ensure};
-use sqlx::{AssertSqlSafe, Connection, PgConnection, migrate::Migration};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqlSafeStr, migrate::Migration};
 
 use crate::db::migrations::migrate;
 
@@ -67,6 +67,8 @@ pub(crate) struct Prepared {
     pub tenant_role: String,
     /// Teamlore's schema and pgvector's, quoted.
     pub search_path: String,
+    /// The name of pgvector's type, with its schema.
+    pub vector_type: String,
     pub has_citus: bool,
 }
 
@@ -122,7 +124,24 @@ pub(crate) async fn prepare(
         "have a superuser run `GRANT USAGE ON SCHEMA {vector_schema} TO {tenant_role}`, so that queries can use pgvector"
     );
     connection.close().await?;
-    Ok(Prepared { tenant_role, search_path, has_citus })
+    Ok(Prepared {
+        tenant_role,
+        search_path,
+        vector_type: format!("{vector_schema}.halfvec"),
+        has_citus,
+    })
+}
+
+/// Teaches a new connection the one type that PostgreSQL does not have built in. Without a statement
+/// cache, sqlx would look it up in the middle of a query that returns it, and lose that query.
+pub(crate) async fn load_vector_type(
+    connection: &mut PgConnection,
+    name: String,
+) -> sqlx::Result<()> {
+    connection
+        .prepare(AssertSqlSafe(format!("SELECT NULL::{name}[]")).into_sql_str())
+        .await
+        .map(drop)
 }
 
 async fn check_server(connection: &mut PgConnection) -> Result<()> {
