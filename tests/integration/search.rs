@@ -268,6 +268,37 @@ async fn a_replica_that_has_missed_changes_reads_its_index_again() {
 }
 
 #[tokio::test]
+async fn one_connection_serves_many_writers_and_searchers() {
+    let (_server, owner) = Server::with(Setup { connections: Some(1), ..Setup::default() }).await;
+    let write_and_find = async |number| {
+        let id = owner.remember(format!("The queue{number} drains nightly.")).await;
+        let query = json!({ "query": format!("queue{number}"), "method": "keyword" });
+        assert_eq!(owner.recall(query).await[0], id);
+    };
+    futures::future::join_all((0..12).map(write_and_find)).await;
+}
+
+#[tokio::test]
+async fn a_change_that_is_rolled_back_leaves_no_trace_in_the_index() {
+    let database = Some(new_database().await);
+    let replica = || Server::with(Setup { database: database.clone(), ..Setup::default() });
+    let (_first, owner) = replica().await;
+    let (second, _) = replica().await;
+    let id = owner.remember("The zebra sleeps in the stable.").await;
+    let org = teamlore_core::id::OrgId(1);
+
+    // The replica first reads the org's index in a transaction that has purged the memory.
+    let tx = second.store.begin_write(teamlore_store::Viewer::Server(org), chrono::Utc::now);
+    let mut tx = tx.await.unwrap();
+    let memory = tx.memory(&id.parse().unwrap()).await.unwrap();
+    tx.purge(&memory, None).await.unwrap();
+    tx.prepare_search("zebra").await.unwrap();
+    drop(tx);
+
+    assert_eq!(Caller::new(&second.url, &owner.key).recall("zebra").await, [id]);
+}
+
+#[tokio::test]
 async fn a_rare_tag_gets_its_results_from_under_many_better_matches() {
     let (_server, owner) = Server::start().await;
     owner.remember_all((0..300).map(|number| content(format!("Invoice {number} is late.")))).await;

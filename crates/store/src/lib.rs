@@ -93,9 +93,6 @@ impl Default for Options {
     }
 }
 
-/// Updating a search index has connections of its own, since its caller holds one of the others and waits.
-const INDEXING_CONNECTIONS: u32 = 2;
-
 #[derive(Clone)]
 pub struct Store {
     pool: PgPool,
@@ -107,7 +104,6 @@ struct Shared {
     /// False if no statement stays prepared, or on Citus, which needs the org's id to make a plan.
     can_reuse_plans: bool,
     indexes: search::cache::Indexes,
-    indexing_pool: PgPool,
     queries: AtomicU64,
     connection_shares: db::shares::ConnectionShares,
     /// Only keeps waiters off the pool; an advisory lock keeps replicas apart.
@@ -140,22 +136,19 @@ impl Store {
         })?;
         let database = db::setup::prepare(first, &options.trial_migrations).await?;
         // `Store::begin_with` finds a dead connection without the round trip of a test.
-        let pool_of = |connections| {
-            let vector_type = database.vector_type.clone();
-            let pool = PgPoolOptions::new().max_connections(connections).test_before_acquire(false);
-            pool.acquire_timeout(db::transaction::CONNECTION_TIMEOUT)
-                .after_connect(move |connection, _| {
-                    Box::pin(db::setup::load_vector_type(connection, vector_type.clone()))
-                })
-                .connect_lazy_with(connection.clone())
-        };
-        let (pool, indexing_pool) =
-            (pool_of(options.max_connections), pool_of(INDEXING_CONNECTIONS));
+        let vector_type = database.vector_type.clone();
+        let pool = PgPoolOptions::new()
+            .max_connections(options.max_connections)
+            .test_before_acquire(false)
+            .acquire_timeout(db::transaction::CONNECTION_TIMEOUT)
+            .after_connect(move |connection, _| {
+                Box::pin(db::setup::load_vector_type(connection, vector_type.clone()))
+            })
+            .connect_lazy_with(connection);
         let shared = Shared {
             can_reuse_plans: options.statement_cache && !database.has_citus,
             database,
             indexes: search::cache::Indexes::within(options.index_cache_megabytes << 20),
-            indexing_pool,
             queries: AtomicU64::default(),
             connection_shares: db::shares::ConnectionShares::of_pool(options.max_connections),
             write_permits: OrgShares::new(1),
@@ -180,7 +173,6 @@ impl Store {
 
     pub async fn close(&self) {
         self.pool.close().await;
-        self.shared.indexing_pool.close().await;
     }
 }
 

@@ -80,6 +80,7 @@ pub struct Setup {
     /// The shared database if none. Jobs are global, so a test that runs them needs its own.
     pub database: Option<String>,
     pub trial_migrations: Vec<sqlx::migrate::Migration>,
+    pub connections: Option<u32>,
     pub rate_limit: u32,
     pub providers: Vec<teamlore_api::Provider>,
     pub trusts_loopback: bool,
@@ -112,7 +113,7 @@ impl Server {
         static SEATS: Semaphore = Semaphore::const_new(12);
         let seat = SEATS.acquire().await.unwrap();
         let options = StoreOptions {
-            max_connections: 6,
+            max_connections: setup.connections.unwrap_or(6),
             trial_migrations: setup.trial_migrations,
             ..StoreOptions::default()
         };

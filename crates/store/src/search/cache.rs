@@ -2,10 +2,14 @@
 //!
 //! Each search reads the org's `index_version` in its own transaction. If the cached index is of
 //! another version, the passages that changed are read first, so a write on any replica is found at once.
+//!
+//! They are read in that same transaction. Waiting for a second connection while holding one would
+//! deadlock behind a pooler that has few.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use teamlore_core::{
     Error, Result,
@@ -14,12 +18,16 @@ use teamlore_core::{
 };
 use teamlore_index::{Index, Passage, Source, Standing, memory_key};
 
-use crate::{OrgShares, OrgTx, Store, db::indexed::MAX_CHANGES};
+use crate::{OrgShares, OrgTx, Store, Viewer, db::indexed::MAX_CHANGES};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Cached {
     version: i64,
     index: Arc<Index>,
+    /// Set while a first reading is unfinished: the passages after this id are missing.
+    read_up_to: Option<i64>,
+    /// Passages that the last reader had itself changed. It may yet roll back, so they are read again.
+    uncommitted: Vec<i64>,
 }
 
 pub(crate) struct Indexes {
@@ -47,7 +55,9 @@ impl Indexes {
     }
 
     fn at(&self, org: OrgId, version: i64) -> Option<Arc<Index>> {
-        self.by_org.get(&org).filter(|cached| cached.version == version).map(|cached| cached.index)
+        let cached = self.by_org.get(&org)?;
+        let is_whole = cached.read_up_to.is_none() && cached.uncommitted.is_empty();
+        (is_whole && cached.version == version).then_some(cached.index)
     }
 }
 
@@ -94,68 +104,23 @@ impl From<Row> for Passage {
 }
 
 impl Store {
-    /// Returns the org's index, with at least all that had been committed at `version`.
-    pub(crate) async fn index(&self, org: OrgId, version: i64) -> Result<Arc<Index>> {
-        if let Some(index) = self.shared.indexes.at(org, version) {
-            return Ok(index);
-        }
-        // In a task of its own, so that a caller who gives up does not waste a long first reading.
-        let store = self.clone();
-        let update = tokio::spawn(async move {
-            let indexes = &store.shared.indexes;
-            let _only_update = indexes.updating.acquire(org).await;
-            if let Some(index) = indexes.at(org, version) {
-                return Ok(index);
-            }
-            let updated = store.update(org, indexes.by_org.get(&org)).await?;
-            indexes.by_org.insert(org, updated.clone());
-            Ok(updated.index)
-        });
-        update.await.map_err(Error::internal)?
-    }
-
     /// Starts to take in a commit that changed passages, so that the next search need not wait for that.
     pub(crate) fn index_soon(&self, org: OrgId) {
         if self.shared.indexes.by_org.contains_key(&org) {
             let store = self.clone();
-            // No org is at this version. If it fails, that search meets the same error.
-            tokio::spawn(async move { store.index(org, -1).await.ok() });
-        }
-    }
-
-    async fn update(&self, org: OrgId, cached: Option<Cached>) -> Result<Cached> {
-        let mut tx = self.begin_indexing(org).await?;
-        let (version, changed) = tx.changes_since(cached.as_ref().map(|it| it.version)).await?;
-        if let Some((cached, ids)) = cached.zip(changed) {
-            let mut changes = BTreeMap::from_iter(ids.iter().map(|&id| (id, None)));
-            changes.extend(tx.passages_with_ids(&ids).await?);
-            drop(tx);
-            return Ok(Cached {
-                version,
-                index: apply(Index::clone(&cached.index), changes).await?.into(),
+            // If it fails, that search meets the same error.
+            tokio::spawn(async move {
+                store.begin(Viewer::Server(org), Utc::now()).await?.index(None).await
             });
-        }
-        drop(tx);
-
-        let mut index = Index::default();
-        let mut after = i64::MIN;
-        loop {
-            // A transaction for each page lets other orgs' updates go between them.
-            let page = self.begin_indexing(org).await?.passages_after(after).await?;
-            let Some((&last, _)) = page.last_key_value() else {
-                return Ok(Cached { version, index: index.into() });
-            };
-            after = last;
-            index = apply(index, page).await?;
         }
     }
 }
 
 type Changes = BTreeMap<i64, Option<Passage>>;
 
-async fn apply(mut index: Index, changes: Changes) -> Result<Index> {
+async fn apply(mut index: Arc<Index>, changes: Changes) -> Result<Arc<Index>> {
     let applied = tokio::task::spawn_blocking(move || {
-        index.apply(changes);
+        Arc::make_mut(&mut index).apply(changes);
         index
     });
     applied.await.map_err(Error::internal)
@@ -166,6 +131,55 @@ fn by_id(rows: Vec<Row>) -> Changes {
 }
 
 impl OrgTx {
+    /// Returns the org's index, with at least all that had been committed at `version`, or by now.
+    pub(crate) async fn index(&mut self, version: Option<i64>) -> Result<Arc<Index>> {
+        let (store, org) = (self.store.clone(), self.org);
+        let indexes = &store.shared.indexes;
+        let up_to_date = || indexes.at(org, version?);
+        if let Some(index) = up_to_date() {
+            return Ok(index);
+        }
+        let _only_update = indexes.updating.acquire(org).await;
+        if let Some(index) = up_to_date() {
+            return Ok(index);
+        }
+
+        let cached = match indexes.by_org.get(&org) {
+            Some(cached) => Some(self.finish_reading(cached).await?),
+            None => None,
+        };
+        let (version, changed) = self.changes_since(cached.as_ref().map(|it| it.version)).await?;
+        let Some((cached, mut ids)) = cached.zip(changed) else {
+            let unread = Cached { version, read_up_to: Some(i64::MIN), ..Cached::default() };
+            return Ok(self.finish_reading(unread).await?.index);
+        };
+        ids.extend(cached.uncommitted);
+        let mut changes = BTreeMap::from_iter(ids.iter().map(|&id| (id, None)));
+        changes.extend(self.passages_with_ids(&ids).await?);
+        let index = apply(cached.index, changes).await?;
+        Ok(self.share(Cached { version, index, ..Cached::default() }).index)
+    }
+
+    /// Each page is kept as it is read, so a caller who gives up does not waste a long first reading.
+    async fn finish_reading(&mut self, mut cached: Cached) -> Result<Cached> {
+        while let Some(after) = cached.read_up_to {
+            let page = self.passages_after(after).await?;
+            let read_up_to = page.keys().next_back().copied().filter(|_| page.len() == Index::PAGE);
+            let index = apply(cached.index, page).await?;
+            cached = self.share(Cached { index, read_up_to, ..cached });
+        }
+        Ok(cached)
+    }
+
+    /// Gives other searches what this transaction has read, unless its own changes are too many to list.
+    fn share(&self, mut cached: Cached) -> Cached {
+        if let Some(own) = self.changed_passages.listed() {
+            cached.uncommitted = cached.uncommitted.iter().chain(own).copied().unique().collect();
+            self.store.shared.indexes.by_org.insert(self.org, cached.clone());
+        }
+        cached
+    }
+
     /// Returns the present version, and the passages that changed after `known`, unless that is not on record.
     async fn changes_since(&mut self, known: Option<i64>) -> Result<(i64, Option<Vec<i64>>)> {
         let log = sqlx::query!(
@@ -202,7 +216,7 @@ impl OrgTx {
             self.org.0,
             ids
         );
-        Ok(by_id(rows.fetch_all(self.db()).await?))
+        Ok(by_id(self.unrestricted(async |db| rows.fetch_all(db).await).await?))
     }
 
     async fn passages_after(&mut self, after: i64) -> Result<Changes> {
@@ -217,6 +231,8 @@ impl OrgTx {
             Index::PAGE as i64
         );
         self.reuse_plans(false).await?;
-        Ok(by_id(rows.fetch_all(self.db()).await?))
+        let rows = self.unrestricted(async |db| rows.fetch_all(db).await).await?;
+        self.reuse_plans(true).await?;
+        Ok(by_id(rows))
     }
 }

@@ -127,7 +127,7 @@ impl OrgTx {
             active_projects: org.active.into_iter().flatten().collect(),
             archived_projects: org.archived.into_iter().flatten().collect(),
         };
-        let index = self.store.index(self.org, org.version).await?;
+        let index = self.index(Some(org.version)).await?;
         Ok((
             self.searcher.insert(Searcher { index, viewer: viewer.into() }).clone(),
             org.starts_a_name,

@@ -27,8 +27,7 @@ pub(super) fn plan_settings(reuses_plans: bool) -> [(&'static str, &'static str)
 
 impl Store {
     pub async fn begin_global(&self, now: DateTime<Utc>) -> Result<GlobalTx> {
-        self.begin_with(&self.pool, "BEGIN", &self.settings([("statement_timeout", "60s")]), now)
-            .await
+        self.begin_with("BEGIN", &self.settings([("statement_timeout", "60s")]), now).await
     }
 
     pub async fn begin(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
@@ -37,21 +36,13 @@ impl Store {
             shares.note_request(actor.org);
         }
         let _connection_permit = Some(shares.acquire(viewer.org()).await?);
-        Ok(OrgTx {
-            _connection_permit,
-            ..self.begin_in_org(&self.pool, "BEGIN", viewer, now).await?
-        })
-    }
-
-    pub(crate) async fn begin_indexing(&self, org: OrgId) -> Result<OrgTx> {
-        self.begin_in_org(&self.shared.indexing_pool, "BEGIN", Viewer::Server(org), Utc::now())
-            .await
+        Ok(OrgTx { _connection_permit, ..self.begin_in_org("BEGIN", viewer, now).await? })
     }
 
     /// Begins a transaction that sees the org as it is at this moment, however long it reads.
     pub async fn begin_snapshot(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
         let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-        let mut tx = self.begin_in_org(&self.pool, begin, viewer, now).await?;
+        let mut tx = self.begin_in_org(begin, viewer, now).await?;
         tx.set(&[("statement_timeout", "0")]).await?;
         tx.reuse_plans(false).await?;
         Ok(tx)
@@ -70,15 +61,11 @@ impl Store {
 
     async fn begin_in_org(
         &self,
-        pool: &PgPool,
         begin: &str,
         viewer: Viewer<'_>,
         now: DateTime<Utc>,
     ) -> Result<OrgTx> {
-        Ok(OrgTx::new(
-            self.begin_with(pool, begin, &self.viewer_statements(viewer), now).await?,
-            viewer,
-        ))
+        Ok(OrgTx::new(self.begin_with(begin, &self.viewer_statements(viewer), now).await?, viewer))
     }
 
     /// The statements that every transaction starts with.
@@ -116,13 +103,8 @@ impl Store {
     }
 
     /// `BEGIN`, every setting and the statements `then` go in one round trip.
-    async fn begin_with(
-        &self,
-        pool: &PgPool,
-        begin: &str,
-        then: &str,
-        now: DateTime<Utc>,
-    ) -> Result<GlobalTx> {
+    async fn begin_with(&self, begin: &str, then: &str, now: DateTime<Utc>) -> Result<GlobalTx> {
+        let pool = &self.pool;
         let statements = format!("{begin};{}{then}", self.preamble(now));
         let inner =
             on_a_live_connection(pool, || pool.begin_with(AssertSqlSafe(statements.clone())))
