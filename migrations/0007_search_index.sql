@@ -47,8 +47,15 @@ CREATE TABLE index_changes (
 ALTER TABLE memory_versions ALTER content DROP NOT NULL;
 CREATE INDEX versions_by_content ON memory_versions (org_id, content_hash) WHERE content IS NOT NULL;
 
+-- Copied from the memory, so that a recall finds an entity's newest memories without reading all of them.
+ALTER TABLE entity_memories ADD memory_position bigint;
+UPDATE entity_memories l SET memory_position = m.position FROM memories m WHERE m.org_id = l.org_id AND m.id = l.memory_id;
+ALTER TABLE entity_memories ALTER memory_position SET NOT NULL;
+CREATE INDEX newest_memories_by_entity ON entity_memories (org_id, entity_id, memory_position);
+
 CREATE INDEX pinned_memories ON memories (org_id) WHERE pinned;
-CREATE INDEX memories_by_session ON memories (org_id, session) WHERE session IS NOT NULL;
+CREATE INDEX memories_by_session ON memories (org_id, session, created_at) WHERE session IS NOT NULL;
+CREATE INDEX session_memories_by_time ON memories (org_id, created_at) WHERE session IS NOT NULL;
 CREATE INDEX memories_by_branch ON memories (org_id, branch) WHERE branch IS NOT NULL;
 DROP INDEX origins_by_file;
 CREATE INDEX origins_by_file ON origins (org_id, file, fingerprint);
@@ -58,5 +65,6 @@ CREATE INDEX confirmed_by_importance ON memories (org_id, importance DESC, (proj
 CREATE INDEX unsettled_conflicts ON links (org_id, from_id) WHERE kind = 'contradicts' AND NOT settled;
 CREATE INDEX dissenting_votes ON votes (org_id) WHERE verdict IN ('draft', 'rejected');
 CREATE INDEX objections ON feedback (org_id) WHERE vote = 'wrong';
-CREATE INDEX recalls_by_session ON recalls (org_id, session) WHERE session IS NOT NULL;
+CREATE INDEX recalls_by_session ON recalls (org_id, session, created_at) WHERE session IS NOT NULL;
+CREATE INDEX session_recalls_by_time ON recalls (org_id, created_at) WHERE session IS NOT NULL;
 CREATE INDEX work_by_due_time ON work_due (due_at);

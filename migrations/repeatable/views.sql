@@ -53,7 +53,7 @@ CREATE VIEW open_conflicts WITH (security_invoker) AS
 
 -- A mention counts unless the entity and the memory belong to different projects.
 CREATE VIEW entity_links WITH (security_invoker) AS
-    SELECT l.org_id, l.entity_id, l.memory_id FROM entity_memories l
+    SELECT l.org_id, l.entity_id, l.memory_id, l.memory_position FROM entity_memories l
     JOIN entities e ON e.org_id = l.org_id AND e.id = l.entity_id
     JOIN memories m ON m.org_id = l.org_id AND m.id = l.memory_id
     WHERE coalesce(l.linked, e.project_ids = '{}' OR m.project_id IS NULL OR m.project_id = ANY (e.project_ids));

@@ -279,7 +279,7 @@ async fn every_tenant_table_and_column_is_exported_or_listed_as_left_out() {
         let mut fields = Table::named(name).unwrap().fields().to_vec();
         fields.sort_unstable();
         let mut stored = columns(&database, name).await;
-        stored.retain(|column| column != "org_id" && column != "position");
+        stored.retain(|column| column != "org_id" && !column.ends_with("position"));
         assert_eq!(stored, fields, "{name}");
     }
 }

@@ -82,3 +82,32 @@ async fn the_health_report_covers_the_org_or_a_project() {
         json!([])
     );
 }
+
+#[tokio::test]
+async fn each_session_is_on_one_page_by_when_it_last_stored_or_asked() {
+    let (server, owner) = Server::start().await;
+    let store = async |session: &str, numbers: std::ops::Range<u32>| {
+        let item = |number| json!({ "content": format!("Rule {number}."), "session": session });
+        owner.remember_all(numbers.map(item)).await
+    };
+    let ask = async |session: &str| {
+        owner.recall(json!({ "query": "rule", "in_session": session })).await;
+        server.write_usage().await;
+    };
+    store("a", 0..1).await;
+    store("b", 1..2).await;
+    ask("c").await;
+    ask("d").await;
+    store("d", 2..8).await;
+    ask("a").await;
+
+    let mut listed = Vec::new();
+    let mut cursor = json!("");
+    while !cursor.is_null() {
+        let page = owner.ok("list_sessions", json!({ "limit": 1, "cursor": cursor })).await;
+        let it = &page["items"][0];
+        listed.push(json!([it["session"], it["stored"], it["recalls"]]));
+        cursor = page["next_cursor"].clone();
+    }
+    assert_eq!(json!(listed), json!([["a", 1, 1], ["d", 6, 1], ["c", 0, 1], ["b", 1, 0]]));
+}

@@ -18,7 +18,7 @@ use crate::db::query::Sql;
 use crate::db::rows::from_columns;
 use crate::{
     Job, OrgTx,
-    memories::filter::{PolicyDays, author, policy_days_ago, tier},
+    memories::filter::{PolicyDays, WITH_USAGE, author, policy_days_ago, tier},
 };
 
 /// One recall, on its way into the log.
@@ -188,18 +188,34 @@ impl OrgTx {
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Session>> {
-        let mut sql = Sql::new(self.org,
-            "SELECT * FROM (
-                SELECT session, count(*) FILTER (WHERE stored) AS stored, count(*) FILTER (WHERE NOT stored) AS recalls,
-                    min(created_at) AS first_at, max(created_at) AS last_at,
-                    (extract(epoch FROM max(created_at)) * 1e6)::bigint AS position
-                FROM (SELECT session, created_at, true AS stored FROM memories m",
+        let mut sql = Sql::new(
+            self.org,
+            "WITH stored AS NOT MATERIALIZED (SELECT session, created_at FROM memories m",
         );
-        sql.in_org("m")
-            .in_scope("m", project_scope)
-            .push(" UNION ALL SELECT session, created_at, false");
-        sql.logged(project_scope)
-            .push(") labelled WHERE session IS NOT NULL GROUP BY session) sessions WHERE true");
+        sql.in_org("m").in_scope("m", project_scope);
+        sql.push("), asked AS NOT MATERIALIZED (SELECT session, created_at").logged(project_scope);
+        // The page's sessions are found by their last rows, newest first, so only theirs are counted.
+        sql.push("), latest AS (");
+        let before = page_request.after.and_then(DateTime::from_timestamp_micros);
+        for (table, then) in [("stored", " UNION "), ("asked", ")")] {
+            sql.push(format_args!(
+                "(SELECT DISTINCT created_at, session FROM {table} it WHERE session IS NOT NULL"
+            ));
+            sql.and("created_at < ", before).push(
+                " AND NOT EXISTS (SELECT FROM stored WHERE session = it.session AND created_at > it.created_at OFFSET 0)
+                AND NOT EXISTS (SELECT FROM asked WHERE session = it.session AND created_at > it.created_at OFFSET 0)
+                ORDER BY created_at DESC LIMIT ",
+            );
+            sql.push_bind(page_request.rows_to_fetch()).push(")").push(then);
+        }
+        sql.push(
+            " SELECT * FROM (
+                SELECT session, s.count AS stored, a.count AS recalls, least(s.min, a.min) AS first_at, created_at AS last_at,
+                    (extract(epoch FROM created_at) * 1e6)::bigint AS position
+                FROM latest, LATERAL (SELECT count(*), min(created_at) FROM stored WHERE session = latest.session) s,
+                    LATERAL (SELECT count(*), min(created_at) FROM asked WHERE session = latest.session) a
+            ) sessions WHERE true",
+        );
         sql.paged("position", true, page_request);
         sql.fetch_page(self, page_request).await
     }
@@ -207,7 +223,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn health(&mut self, project_scope: ProjectScope) -> Result<Health> {
         let live = Filter { project_scope: project_scope.clone(), ..Filter::default() };
-        let mut tiers = Sql::new(self.org, format!("SELECT {}, count(*) FROM memories m", tier()));
+        let mut tiers =
+            Sql::new(self.org, format!("SELECT {}, count(*) FROM memories m {WITH_USAGE}", tier()));
         tiers.where_memories(&live).push(" GROUP BY 1");
         let tiers: Vec<(String, i64)> = tiers.fetch_all(self).await?;
 

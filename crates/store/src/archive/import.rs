@@ -43,6 +43,10 @@ pub(super) async fn insert(
             ", position",
             ", (SELECT position FROM memories m WHERE m.org_id = $1 AND m.id = new.id)",
         ),
+        Table::EntityMemory => (
+            ", memory_position",
+            ", (SELECT position FROM memories m WHERE m.org_id = $1 AND m.id = new.memory_id)",
+        ),
         _ => ("", ""),
     };
     let on_conflict = match on_duplicate {

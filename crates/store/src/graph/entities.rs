@@ -194,7 +194,8 @@ sqlx::query!("INSERT INTO relationships AS r (org_id, from_id, kind, to_id, stre
             WHERE org_id = $1 AND $2 IN (from_id, to_id) AND $3 NOT IN (from_id, to_id)
             ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET
                 strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata", org.0, entity.id as _, successor as _).execute(&mut *db).await?;
-sqlx::query!("INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked) SELECT org_id, $3, memory_id, linked FROM entity_memories
+sqlx::query!("INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked, memory_position)
+            SELECT org_id, $3, memory_id, linked, memory_position FROM entity_memories
             WHERE org_id = $1 AND entity_id = $2
             ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)", org.0, entity.id as _, successor as _).execute(&mut *db).await?;
 Ok(())

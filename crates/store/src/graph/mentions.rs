@@ -38,7 +38,8 @@ impl OrgTx {
         // The lock makes a name that is being deleted drop out, rather than fail the write.
         let mut sql = Sql::new(
             self.org,
-            "INSERT INTO entity_memories (org_id, entity_id, memory_id) SELECT $1, entity_id, ",
+            "INSERT INTO entity_memories (org_id, entity_id, memory_position, memory_id)
+            SELECT $1, entity_id, (SELECT position FROM memories WHERE org_id = $1 AND id = $2), ",
         );
         sql.push_bind(memory);
         sql.names_in(&text).push(" FOR KEY SHARE SKIP LOCKED ON CONFLICT DO NOTHING");
@@ -83,7 +84,7 @@ impl OrgTx {
         let passages = self.passages_holding(&terms).await?;
         self.reuse_plans(false).await?;
         let texts = sqlx::query!(
-            r#"SELECT id AS "id: MemoryId", concat_ws(' ', title, content) AS "text!" FROM memories
+            r#"SELECT id AS "id: MemoryId", position, concat_ws(' ', title, content) AS "text!" FROM memories
             WHERE org_id = $1 AND id IN (SELECT memory_id FROM passages WHERE org_id = $1 AND id = ANY ($2))"#,
             self.org.0,
             &passages
@@ -91,15 +92,16 @@ impl OrgTx {
         let texts = self.unrestricted(async |db| texts.fetch_all(db).await).await?;
         let find = tokio::task::spawn_blocking(move || {
             let mentions = |text: String| keys.iter().any(|key| names::mentions(&text, key));
-            Vec::from_iter(
-                texts.into_iter().filter(|row| mentions(names::key(&row.text))).map(|row| row.id),
-            )
+            let found = texts.into_iter().filter(|row| mentions(names::key(&row.text)));
+            found.map(|row| (row.id, row.position)).unzip()
         });
-        let found = find.await.map_err(teamlore_core::Error::internal)?;
+        let (found, positions): (Vec<_>, Vec<_>) =
+            find.await.map_err(teamlore_core::Error::internal)?;
         sqlx::query!("WITH gone AS (
                 DELETE FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND linked IS NULL AND memory_id <> ALL ($3)
             )
-            INSERT INTO entity_memories (org_id, entity_id, memory_id) SELECT $1, $2, unnest($3) ON CONFLICT DO NOTHING", self.org.0, entity.id as _, found as _)
+            INSERT INTO entity_memories (org_id, entity_id, memory_id, memory_position)
+            SELECT $1, $2, unnest($3), unnest($4::bigint[]) ON CONFLICT DO NOTHING", self.org.0, entity.id as _, found as _, &positions)
         .execute(self.db())
         .await?;
         Ok(())
@@ -113,8 +115,10 @@ impl OrgTx {
         linked: bool,
     ) -> Result<()> {
         let link = sqlx::query!(
-            "INSERT INTO entity_memories (org_id, entity_id, memory_id, linked) VALUES ($1, $2, $3, $4)
-            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = $4", self.org.0,
+            "INSERT INTO entity_memories (org_id, entity_id, memory_id, linked, memory_position)
+            SELECT org_id, $2, id, $4, position FROM memories WHERE org_id = $1 AND id = $3
+            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = $4",
+            self.org.0,
             entity.id as _,
             memory.id as _,
             linked
@@ -136,11 +140,12 @@ impl OrgTx {
         filter: &Filter,
     ) -> Result<Vec<(EntityId, MemoryId)>> {
         let mut sql = Sql::new(self.org, "SELECT entity, newest.id FROM unnest(");
-        sql.push_bind(entities).push(") AS entity, LATERAL (SELECT m.id FROM memories m");
+        sql.push_bind(entities).push(") AS entity, LATERAL (
+            SELECT memory_id AS id FROM entity_links l WHERE l.org_id = $1 AND entity_id = entity AND EXISTS (SELECT FROM memories m");
         sql.where_memories(filter).push(format_args!(
-            " AND m.id IN (SELECT memory_id FROM entity_links WHERE org_id = $1 AND entity_id = entity)
-            ORDER BY m.position + 0 DESC LIMIT {MAX_MEMORIES_PER_ENTITY}) newest"
+            " AND m.id = l.memory_id OFFSET 0) ORDER BY memory_position DESC LIMIT {MAX_MEMORIES_PER_ENTITY}) newest"
         ));
+        sql.needs_fresh_plan = false;
         sql.fetch_all(self).await
     }
 }

@@ -40,21 +40,29 @@ pub(crate) fn policy_days_ago(setting: PolicyDays) -> String {
     )
 }
 
-fn is_noise() -> String {
+fn is_noise(last_seen: &str) -> String {
     format!(
         "m.kind = 'attempt' AND m.status = 'draft' AND m.created_at < (SELECT clock() - interval '7 days')
-        AND {LAST_SEEN} IS NULL"
+        AND {last_seen} IS NULL"
     )
 }
 
-/// The tier of the memory `m`.
+/// Joins the memory `m` to its usage, as `u`.
+pub(crate) const WITH_USAGE: &str =
+    "LEFT JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id";
+
+/// The tier of the memory `m`, which must be joined [`WITH_USAGE`].
 pub(crate) fn tier() -> String {
+    tier_by("u.last_seen_at")
+}
+
+fn tier_by(last_seen: &str) -> String {
     let [hot, warm] = [PolicyDays::Hot, PolicyDays::Warm].map(policy_days_ago);
-    let last_use = format!("greatest(m.created_at, {LAST_SEEN})");
+    let last_use = format!("greatest(m.created_at, {last_seen})");
     format!(
         "CASE WHEN {} THEN 'noise' WHEN {last_use} > {hot} THEN 'hot' WHEN {last_use} > {warm} THEN 'warm'
         ELSE 'cold' END",
-        is_noise()
+        is_noise(last_seen)
     )
 }
 
@@ -155,7 +163,7 @@ impl Sql {
             .and("m.importance >= ", *min_importance)
             .and("m.pinned = ", *pinned)
             .and("m.id = ANY ", only.as_ref())
-            .and(&format!("{} = ", tier()), *wanted_tier)
+            .and(&format!("{} = ", tier_by(LAST_SEEN)), *wanted_tier)
             .and("m.created_at >= ", *since)
             .and("m.created_at <= ", *until);
         for (name, value) in attributes {
@@ -196,7 +204,7 @@ impl Sql {
     fn leaving_out(&mut self, id: &str, filter: &Filter) -> &mut Self {
         if filter.without_noise {
             self.push(format_args!(" AND {id} NOT IN (SELECT m.id FROM memories m"));
-            self.in_org("m").push(format_args!(" AND {})", is_noise()));
+            self.in_org("m").push(format_args!(" AND {})", is_noise(LAST_SEEN)));
         }
         self.and(&format!("{id} <> ALL "), Some(&filter.without_ids).filter(|ids| !ids.is_empty()));
         self.and(&format!("{id} <> "), filter.except.as_ref())

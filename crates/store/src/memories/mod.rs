@@ -23,7 +23,7 @@ pub use self::writing::{VersionCause, Writer};
 use crate::{
     OrgTx,
     db::{query::Sql, rows::from_columns},
-    memories::filter::{IS_BRANCH_ONLY, author, tier},
+    memories::filter::{IS_BRANCH_ONLY, WITH_USAGE, author, tier},
 };
 
 from_columns!(State {
@@ -121,7 +121,7 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
                 WHERE p.org_id = $1 AND p.successor_id = m.id AND p.on_confirmation AND m.status = 'draft'
                 ORDER BY p.position
             ) AS supersedes
-        FROM {table} m LEFT JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id"
+        FROM {table} m {WITH_USAGE}"
     ))
 }
 

@@ -67,7 +67,8 @@ impl Sql {
     fn with_what_stands_out(&mut self, started: Option<DateTime<Utc>>) -> &mut Self {
         self.push(
             "WITH
-            conflicts AS MATERIALIZED (SELECT memory_id, other_id, forward FROM open_conflicts WHERE org_id = $1),
+            conflicts AS MATERIALIZED (SELECT memory_id, other_id FROM open_conflicts WHERE org_id = $1 AND forward),
+            conflicting AS (SELECT unnest(ARRAY[memory_id, other_id]) AS memory_id FROM conflicts),
             proposed AS MATERIALIZED (
                 SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at FROM open_proposals
                 WHERE org_id = $1
@@ -81,7 +82,7 @@ impl Sql {
             merged AS MATERIALIZED (SELECT id FROM merged_items WHERE org_id = $1),
             unsettled AS MATERIALIZED (
                 SELECT memory_id FROM (
-                    SELECT memory_id, other_id FROM conflicts WHERE forward
+                    SELECT memory_id, other_id FROM conflicts
                     EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposed, generate_series(1, 2) side
                 ) pairs JOIN memories o ON o.org_id = $1 AND o.id = other_id WHERE o.status = 'confirmed' AND o.visibility = 'team'
             ),
@@ -108,7 +109,7 @@ impl Sql {
         let rows = page.rows_to_fetch();
         self.push(
             "WITH standing_out AS (
-                SELECT memory_id FROM conflicts UNION SELECT * FROM disputed UNION SELECT * FROM stale
+                SELECT * FROM conflicting UNION SELECT * FROM disputed UNION SELECT * FROM stale
                 UNION SELECT * FROM merged UNION SELECT * FROM moved
             )
             SELECT * FROM standing_out UNION (SELECT id FROM (
@@ -171,7 +172,7 @@ impl Sql {
                     AND EXISTS (SELECT FROM memories m",
         );
         self.where_memories(&Filter { liveness: Liveness::Any, visibility: None, ..filter });
-        let in_conflict = "memory_id IN (SELECT memory_id FROM conflicts)";
+        let in_conflict = "memory_id IN (SELECT * FROM conflicting)";
         let disputed = "memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)";
         let is_stale = "memory_id IN (SELECT * FROM stale UNION SELECT memory_id FROM outdated_imports WHERE org_id = $1)";
         let recalls = "(SELECT recall_count FROM memory_usage u WHERE u.org_id = $1 AND u.memory_id = it.memory_id)";
