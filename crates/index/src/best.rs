@@ -6,7 +6,7 @@ use teamlore_core::memories::Status;
 
 use crate::segment::{Entry, Segment};
 
-/// One memory fills at most this part of a shortlist, and confirmed memories get this part more, so
+/// One memory fills at most this part of a shortlist, and as many confirmed memories are on it, so
 /// that neither a long document nor a crowd of drafts hides the rest.
 const PART: usize = 6;
 
@@ -66,22 +66,27 @@ impl<'a> Best<'a> {
         let mut of_memory = HashMap::<u64, usize>::with_capacity(self.wanted);
         let mut kept = 0;
         let mut confirmed = 0;
+        // Long documents may take all the places, so it also holds half as many different memories.
+        let is_full = |kept, memories| kept >= self.wanted && memories >= self.wanted / 2;
         self.offers.retain(|(_, offer)| {
             let is_confirmed = offer.is_confirmed();
-            if kept >= self.wanted && (!is_confirmed || confirmed >= part) {
+            let was_full = is_full(kept, of_memory.len());
+            let same_memory = of_memory.get(&offer.entry().memory).copied().unwrap_or(0);
+            let is_wanted = if same_memory == 0 {
+                !was_full || is_confirmed && confirmed < part
+            } else {
+                kept < self.wanted && same_memory < part
+            };
+            if !is_wanted {
                 return false;
             }
-            let same_memory = of_memory.entry(offer.entry().memory).or_default();
-            *same_memory += 1;
-            if *same_memory > part {
-                return false;
-            }
+            of_memory.insert(offer.entry().memory, same_memory + 1);
             kept += 1;
-            confirmed += usize::from(is_confirmed);
-            if kept == self.wanted {
+            confirmed += usize::from(is_confirmed && same_memory == 0);
+            if !was_full && is_full(kept, of_memory.len()) {
                 self.floors[0] = offer.score;
             }
-            if kept >= self.wanted && confirmed >= part {
+            if is_full(kept, of_memory.len()) && confirmed >= part {
                 self.floors[1] = offer.score;
             }
             true

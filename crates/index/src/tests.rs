@@ -80,6 +80,17 @@ fn neither_a_long_document_nor_a_crowd_of_drafts_fills_the_shortlist() {
 }
 
 #[test]
+fn many_long_documents_leave_room_for_half_as_many_memories_as_passages() {
+    let documents = (1..500).map(|id| Passage {
+        memory: id as u64 % 6,
+        ..passage(id, "zebra zebra", Status::Confirmed)
+    });
+    let notes = (500..600).map(|id| passage(id, "zebra among other words", Status::Draft));
+    let found = matches(&index_of(documents.chain(notes)), &scope(true), "zebra", 80);
+    assert_eq!(found.iter().filter(|&&id| id >= 500).count(), 40 - 6);
+}
+
+#[test]
 fn a_rare_term_is_counted_only_where_the_viewer_sees_it() {
     let index =
         index_of([passage(1, "zebra", Status::Draft), passage(2, "horse", Status::Confirmed)]);
