@@ -165,3 +165,19 @@ async fn a_backup_restores_here_or_into_a_new_folder() {
         assert!(terminal.ok(&["recall", "backup"]).await.contains("From before"));
     }
 }
+
+#[tokio::test]
+async fn an_erased_commit_is_not_learned_again_after_an_import() {
+    let (_server, owner, terminal) = filled().await;
+    let message = "Warm the price cache first, because checkout is slow without it.";
+    let commits =
+        json!([{ "commit": "abcdef0", "committed_at": "2026-01-01", "message": message }]);
+    let learn = json!({ "project": "vault", "commits": commits });
+    owner.ok("learn_commits", learn.clone()).await;
+    owner.ok("forget_commits", json!({ "project": "vault", "commits": ["abcdef0"] })).await;
+
+    terminal.ok(&["export", "org.jsonl"]).await;
+    terminal.ok(&["admin", "import", "org.jsonl", "--yes"]).await;
+    owner.ok("learn_commits", learn).await;
+    assert_eq!(owner.ok("list_commits", json!({ "project": "vault" })).await["items"], json!([]));
+}

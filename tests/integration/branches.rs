@@ -44,6 +44,11 @@ async fn a_memory_about_unmerged_code_stays_with_its_branch_until_the_code_arriv
         "feat/brëaker"
     );
     assert!(breaker.json(&["recall", BREAKER]).await["results"][0]["only_on_branch"].is_null());
+    for (checkout, holds_here) in [(&breaker, true), (&other, false)] {
+        checkout.ok(&["md", "export", "MEMORIES.md"]).await;
+        assert_eq!(checkout.read("MEMORIES.md").contains(BREAKER), holds_here);
+        std::fs::remove_file(checkout.path().join("MEMORIES.md")).unwrap();
+    }
     let over_rest = async |branch: Option<&str>| {
         let briefing =
             owner.ok("context", json!({ "project": "shop", "task": task, "branch": branch })).await;

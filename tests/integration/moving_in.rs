@@ -116,3 +116,56 @@ async fn forgetfuls_database_comes_with_its_projects_links_and_graph() {
     );
     terminal.fails(&["import", "--from", "forgetful", "other.db"], "is not Forgetful's").await;
 }
+
+#[tokio::test]
+async fn notes_from_a_personal_folder_or_from_claudes_own_are_private() {
+    let (_server, owner) = Server::start().await;
+    let terminal = Terminal::of(&owner);
+    terminal.write("journal/monday.md", "A long day at the dentist.");
+    terminal.ok(&["import", "--from", "basic-memory", "journal"]).await;
+    let folder = ".claude/projects/shop/memory";
+    terminal.write(&format!("{folder}/rent.md"), "- The rent goes up in March.");
+    terminal
+        .write(&format!("{folder}/ci.md"), "---\nname: CI\ntype: project\n---\nCI needs Docker.");
+    let report = terminal.ok(&["md", "import", folder, "--apply"]).await;
+    assert!(report.contains("rent.md → org-wide, private: 1 new"), "{report}");
+    let seen = all(&owner.person("reviewer").await).await;
+    assert_eq!(column(&json!(seen), "content"), json!(["CI needs Docker."]));
+}
+
+#[tokio::test]
+async fn a_note_is_shared_into_its_project_and_stays_forgotten_when_its_metadata_changes() {
+    let (_server, owner) = Server::start().await;
+    owner.ok("create_project", json!({ "slug": "shop" })).await;
+    let import = async |project, visibility, updated_at| {
+        let memory = json!({ "content": PRICE_CACHE, "project": project, "visibility": visibility, "attributes": { "updated_at": updated_at } });
+        let input = json!({ "source": "mem0", "items": [{ "memory": memory }] });
+        owner.ok("import_memories", input).await["results"][0]["id"].take()
+    };
+    let id = import("*", "private", 1).await;
+    assert_eq!(import("shop", "private", 1).await, id);
+    assert_eq!(import("shop", "team", 1).await, id);
+    let shared = owner.get(text(&id)).await;
+    assert_eq!([&shared["project"], &shared["visibility"]], ["shop", "team"]);
+    owner.change("forget", text(&id), json!({ "reason": "Not so." })).await;
+    assert_eq!(import("shop", "team", 2).await, id);
+    assert!(all(&owner).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_memory_of_several_projects_stays_inside_a_restricted_one() {
+    let (_server, owner) = Server::start().await;
+    owner.ok("create_project", json!({ "slug": "vault", "restricted": true })).await;
+    let terminal = Terminal::of(&owner);
+    let database = rusqlite::Connection::open(terminal.path().join("forgetful.db")).unwrap();
+    let rows =
+        "CREATE TABLE projects (id, name); INSERT INTO projects VALUES (1, 'Shop'), (2, 'Vault');
+        CREATE TABLE memories (id, content); INSERT INTO memories VALUES (1, 'It opens at nine.');
+        CREATE TABLE memory_project_association (memory_id, project_id);
+        INSERT INTO memory_project_association VALUES (1, 1), (1, 2);
+        CREATE TABLE memory_links (source_id, target_id);";
+    database.execute_batch(rows).unwrap();
+    terminal.ok(&["import", "--from", "forgetful", "forgetful.db"]).await;
+    assert_eq!(all(&owner).await[0]["project"], "vault");
+    assert!(all(&owner.person("reviewer").await).await.is_empty());
+}

@@ -277,6 +277,7 @@ async fn every_tenant_table_and_column_is_exported_or_listed_as_left_out() {
         .filter(|name| LEFT_OUT_OF_EXPORTS.iter().all(|(left_out, _)| left_out != name))
     {
         let mut fields = Table::named(name).unwrap().fields().to_vec();
+        fields.retain(|&field| field != "position");
         fields.sort_unstable();
         let mut stored = columns(&database, name).await;
         stored.retain(|column| column != "org_id" && !column.ends_with("position"));

@@ -38,6 +38,11 @@ async fn the_usage_log_is_masked_and_seen_by_the_asker_and_admins_for_a_set_time
     server.write_usage().await;
     assert_eq!(log(&owner).await[0]["query"], "[private]");
 
+    // The briefing only says that a draft matches.
+    asker.ok("context", json!({ "task": "prepare my interview elsewhere on Friday" })).await;
+    server.write_usage().await;
+    assert_eq!(column(&log(&owner).await, "query").as_array().unwrap()[..2], ["[private]"; 2]);
+
     server.pass_days(31);
     assert_eq!(log(&asker).await, json!([]));
     server.run_jobs().await;

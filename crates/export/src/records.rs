@@ -279,6 +279,17 @@ records! {
         committed_at: Time,
         branch: Option<String>,
     }
+    "commits" => ErasedCommit {
+        project_id: ProjectId,
+        commit: String,
+        passage_id: (),
+        position: i64,
+        committed_at: Time,
+        kind: String,
+        paths: Vec<String>,
+        reverts: Option<String>,
+        flagged: bool,
+    }
     "merged_notes" => MergedNote {
         project_id: ProjectId,
         key: Hex,

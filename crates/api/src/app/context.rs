@@ -27,6 +27,8 @@ pub(crate) struct Use<'a> {
     pub query: &'a str,
     pub session: &'a Option<String>,
     pub memory_ids: Vec<MemoryId>,
+    /// What matched, and was left out of the reply.
+    pub unshown_ids: Vec<MemoryId>,
     pub is_unanswered: bool,
     /// Whether it adds to the memories' recall counts.
     pub counts_as_use: bool,
@@ -183,6 +185,7 @@ impl Context {
             project_id,
             session: used.session.clone(),
             query: shorten(&secrets::mask(used.query.trim()), LOGGED_QUERY_CHARS),
+            matched_ids: [&used.memory_ids[..], &used.unshown_ids].concat(),
             memory_ids: used.memory_ids,
             found: !used.is_unanswered,
             counts_as_use: used.counts_as_use,

@@ -3,9 +3,12 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
-use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use futures::{
+    FutureExt, StreamExt,
+    stream::{self, FuturesUnordered},
+};
 use teamlore_core::{Error, Result, id::OrgId, memories::ProjectScope};
-use teamlore_store::{Job, Lease};
+use teamlore_store::{Job, Lease, UsageEntry};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -81,14 +84,17 @@ pub async fn check_indexes(app: &App) -> Result<()> {
 }
 
 pub async fn write_usage(app: &App) {
-    for (org, recalls) in app.usage.take() {
+    /// More than one, so that an org whose connections are all in use holds up no other.
+    const ORGS_AT_ONCE: usize = 4;
+    let write_for = |(org, recalls): (OrgId, Vec<UsageEntry>)| async move {
         let write = async {
             let mut tx = app.begin(org).await?;
             tx.record_recalls(&recalls).await?;
             tx.commit().await
         };
         surviving(write).await.map_err(report).ok();
-    }
+    };
+    stream::iter(app.usage.take()).for_each_concurrent(ORGS_AT_ONCE, write_for).await;
 }
 
 /// Returns whether a job was due.

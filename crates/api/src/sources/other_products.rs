@@ -7,7 +7,7 @@ use teamlore_core::{
     Result,
     id::MemoryId,
     memories::{
-        Change, Remember, State,
+        Change, Remember, State, Visibility,
         changes::{Action, ChangeSet, Step},
     },
     operation::{self, Parser, schema},
@@ -90,26 +90,32 @@ async fn store(
         path: source.into(),
     };
     let group = group_of(if state.is_private() { member } else { "" });
+    // A note is known by its words. The product changes its attributes, such as `updated_at`, at any time.
+    let words = State { attributes: Default::default(), ..state.clone() };
     // It stays as reviewers have left it, reworded, rejected or forgotten.
-    if let Some(id) = changes.tx.imported_as(&group, &state).await? {
+    if let Some(id) = changes.tx.imported_as(&group, &words).await? {
         return Ok(ImportedMemory::Stored { id, existed: true });
     }
     if let Some(same) = memories::live_duplicate(&mut changes.tx, &state, false).await? {
         return Ok(ImportedMemory::Stored { id: same.id, existed: true });
     }
 
-    let imported_privately = changes.tx.imported_as(&group_of(member), &state).await?;
+    let imported_privately = changes
+        .tx
+        .imported_as(&group_of(member), &State { visibility: Visibility::Private, ..words.clone() })
+        .await?;
     let memory = match imported_privately {
         Some(id) => {
             let private = changes.read(&id, None).await?;
             if !private.state.is_live() || !private.state.is_private() {
                 return Ok(ImportedMemory::Stored { id, existed: true });
             }
+            // The private note may have been another user's, or come before its project.
+            let mut share = Step::share(private);
+            let State { project, project_id, source_ref, attributes, .. } = state;
+            share.after = State { project, project_id, source_ref, attributes, ..share.after };
             changes
-                .submit_or_propose(
-                    ChangeSet::of(Action::Share, Step::share(private)),
-                    Justification::default(),
-                )
+                .submit_or_propose(ChangeSet::of(Action::Share, share), Justification::default())
                 .await?;
             changes.tx.memory(&id).await?
         }
@@ -119,12 +125,12 @@ async fn store(
                 ..VersionCause::new(Change::Created, None)
             };
             changes
-                .save(&Step { id: MemoryId::random(), before: None, after: state.clone() }, cause)
+                .save(&Step { id: MemoryId::random(), before: None, after: state }, cause)
                 .await?
         }
     };
     changes.tx.check_quota().await?;
     let id = memory.id.clone();
-    changes.tx.save_origin(&group, &Origin::whole(memory, &state)).await?;
+    changes.tx.save_origin(&group, &Origin::whole(memory, &words)).await?;
     Ok(ImportedMemory::Stored { id, existed: false })
 }

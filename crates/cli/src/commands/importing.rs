@@ -14,7 +14,8 @@ use teamlore_core::{
     memories::{Kind, Visibility},
     projects::ProjectRef,
     sources::imports::{
-        Format, ImportFile, ImportReport, IndexProgress, Outcome, Why, is_personal_file,
+        Format, ImportFile, ImportReport, IndexProgress, Outcome, Why, is_claudes_own_note,
+        is_personal_file,
     },
 };
 
@@ -80,12 +81,16 @@ impl Source {
             Some(checkout) => checkout.origin_of(&self.name()),
             None => hex::encode(teamlore_core::text::sha256(files::slashed(&self.path))),
         };
+        let text = files::read(&self.path)?;
+        let is_private = options.private
+            || self.is_personal
+            || is_claudes_own_note(&files::slashed(&self.path), &text);
         Ok(ImportFile {
             path: self.name(),
-            text: files::read(&self.path)?,
+            text,
             origin: Some(origin),
             project: self.project(&options.project),
-            visibility: (options.private || self.is_personal).then_some(Visibility::Private),
+            visibility: is_private.then_some(Visibility::Private),
             tags: options.tags.clone(),
             apply: apply || options.confirm,
             confirm: options.confirm,

@@ -61,9 +61,10 @@ pub fn import_report(report: &ImportReport) -> String {
         .map(row)
         .collect();
     format!(
-        "{rows}{} → {}: {summary}{}.",
+        "{rows}{} → {}{}: {summary}{}.",
         report.path,
         project_label(report.project.as_ref()),
+        if report.private { ", private" } else { "" },
         confirmed.unwrap_or_default()
     )
 }

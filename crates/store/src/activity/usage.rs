@@ -31,6 +31,8 @@ pub struct UsageEntry {
     pub session: Option<String>,
     pub query: String,
     pub memory_ids: Vec<MemoryId>,
+    /// Those, and the matches that the reply left out.
+    pub matched_ids: Vec<MemoryId>,
     /// Something matched, whether or not it fitted the reply.
     pub found: bool,
     /// False for a recall of an earlier time, which does not count as using a memory today.
@@ -80,17 +82,17 @@ impl OrgTx {
         let logged = sqlx::query_scalar!(
             "INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
             SELECT $1, member_id, credential_id, client, project_id, session,
-                CASE WHEN found AND memory_ids && ARRAY(
+                CASE WHEN found AND matched_ids && ARRAY(
                     SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private' AND kind <> 'preference'
                 ) THEN '[private]' ELSE query END, memory_ids, found, asked.created_at
             FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text, project_id text,
-                session text, query text, memory_ids text[], found boolean, created_at timestamptz)
+                session text, query text, memory_ids text[], matched_ids text[], found boolean, created_at timestamptz)
             JOIN members m ON m.org_id = $1 AND m.id = member_id
             WHERE NOT memory_ids && ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND retired = 'purged')
             ORDER BY asked.created_at RETURNING position",
             self.org.0,
             Json(recalls) as _,
-            Vec::from_iter(recalls.iter().flat_map(|it| &it.memory_ids)) as _
+            Vec::from_iter(recalls.iter().flat_map(|it| &it.matched_ids)) as _
         );
         logged.fetch_all(self.db()).await?;
         // Counts are updated in id order, so that two replicas never deadlock.

@@ -21,7 +21,6 @@ pub const LEFT_OUT_OF_EXPORTS: &[(&str, &str)] = &[
     ("passages", "the import indexes every text again"),
     ("index_changes", "the same"),
     ("next_embeddings", "the same"),
-    ("commits", "git has them, and `teamlore learn` indexes them again"),
 ];
 
 fn order(table: Table) -> &'static str {
@@ -34,6 +33,7 @@ fn order(table: Table) -> &'static str {
         Table::SeenAnchor => "memory_id, key",
         Table::CheckedCommit => "project_id",
         Table::MergedNote => "project_id, key",
+        Table::ErasedCommit => "project_id, commit",
         Table::EntityName => "entity_id, key",
         Table::Relationship => "from_id, kind, to_id",
         Table::EntityMemory => "entity_id, memory_id",
@@ -52,6 +52,8 @@ fn condition(table: Table) -> &'static str {
             "EXISTS (SELECT FROM memories m WHERE m.org_id = $1 AND m.id = t.memory_id)"
         }
         Table::MergedNote => "project_id IN (SELECT id FROM projects WHERE org_id = $1)",
+        // Git has the others, and `teamlore learn` indexes them again.
+        Table::ErasedCommit => "passage_id IS NULL",
         Table::Recall => "viewer_sees('everything')",
         // These speak of this server, not of the org.
         Table::Event => "kind NOT LIKE 'key.%' AND kind <> 'org.restored'",

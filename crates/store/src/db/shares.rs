@@ -28,6 +28,10 @@ impl OrgShares {
         self.acquire_many(org, 1).await
     }
 
+    pub(crate) fn has_room(&self, org: OrgId) -> bool {
+        self.by_org.get(&org).is_none_or(|share| share.available_permits() > 0)
+    }
+
     async fn acquire_many(&self, org: OrgId, count: usize) -> OwnedSemaphorePermit {
         let share = self.by_org.get_with(org, || Semaphore::new(self.permits).into());
         share.acquire_many_owned(count as u32).await.expect("a share is never closed")

@@ -37,13 +37,18 @@ impl OrgTx {
         let mut sql = Sql::new(self.org, "WITH tallies AS (
                 SELECT memory_id, sum(CASE vote WHEN 'useful' THEN 1 WHEN 'not_useful' THEN -1 ELSE -3 END) AS votes
                 FROM standing_feedback WHERE org_id = $1 GROUP BY 1
-            ), likely AS (
-                SELECT memory_id AS id FROM tallies
-                UNION (SELECT memory_id FROM memory_usage WHERE org_id = $1 ORDER BY recall_count DESC LIMIT 200)
-                UNION (SELECT m.id FROM memories m");
+            ), important AS (SELECT m.id FROM memories m");
+        let many = 10 * limit;
+        // If the important ones are fewer than that, they are all that there is.
         sql.where_memories(filter).push(format_args!(
-            " ORDER BY m.importance DESC, m.project_id IS NULL, m.position DESC LIMIT {limit} * 10)
-            )
+            " ORDER BY m.importance DESC, m.project_id IS NULL, m.position DESC LIMIT {many}
+            ), recalled AS (
+                SELECT memory_id FROM (SELECT memory_id FROM memory_usage WHERE org_id = $1 ORDER BY recall_count DESC OFFSET 0) u
+                WHERE (SELECT count(*) FROM important) = {many} AND EXISTS (SELECT FROM memories m"
+        ));
+        sql.where_memories(filter).push(format_args!(
+            " AND m.id = u.memory_id OFFSET 0) LIMIT {many}
+            ), likely AS (SELECT id FROM important UNION SELECT * FROM recalled UNION SELECT memory_id FROM tallies)
             SELECT m.id FROM likely, LATERAL (SELECT m.id, importance, project_id, position FROM memories m"
         ));
         sql.where_memories(filter).push(format_args!(

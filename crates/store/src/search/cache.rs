@@ -106,7 +106,8 @@ impl From<Row> for Passage {
 impl Store {
     /// Starts to take in a commit that changed passages, so that the next search need not wait for that.
     pub(crate) fn index_soon(&self, org: OrgId) {
-        if self.shared.indexes.by_org.contains_key(&org) {
+        let Indexes { by_org, updating } = &self.shared.indexes;
+        if by_org.contains_key(&org) && updating.has_room(org) {
             let store = self.clone();
             // If it fails, that search meets the same error.
             tokio::spawn(async move {

@@ -45,7 +45,8 @@ impl OrgTx {
         Ok(self.origins_where(file, "file = ", Some(memory)).await?.pop())
     }
 
-    /// Returns the memory that was made from `state` when it came from `file` before.
+    /// Returns the memory that was made from `state` when it came from `file` before. A private
+    /// one may have come while its project did not exist.
     #[instrument(level = "debug", skip_all)]
     pub async fn imported_as(
         &mut self,
@@ -54,11 +55,13 @@ impl OrgTx {
     ) -> Result<Option<MemoryId>> {
         let earlier = sqlx::query_scalar!(
             r#"SELECT memory_id AS "id: MemoryId" FROM origins
-            WHERE org_id = $1 AND file = $2 AND fingerprint = $3 AND project_id IS NOT DISTINCT FROM $4 LIMIT 1"#,
+            WHERE org_id = $1 AND file = $2 AND fingerprint = $3
+                AND (project_id IS NOT DISTINCT FROM $4 OR project_id IS NULL AND $5) LIMIT 1"#,
             self.org.0,
             file.id,
             fingerprint(state),
-            file.project as _
+            file.project as _,
+            state.is_private()
         );
         Ok(earlier.fetch_optional(self.db()).await?)
     }
@@ -100,7 +103,7 @@ impl OrgTx {
         sqlx::query!("INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                (file, path, label, fingerprint, proposal_id, proposed, removed) = ($3, $5, $6, $7, $8, $9, $10),
+                (file, project_id, path, label, fingerprint, proposal_id, proposed, removed) = ($3, $4, $5, $6, $7, $8, $9, $10),
                 stale = CASE WHEN origins.proposal_id = $8 THEN origins.stale END", self.org.0, origin.memory.id as _, file.id, file.project as _, file.path, origin.label, origin.fingerprint, origin.proposal as _, origin.proposed, origin.removed)
         .execute(self.db())
         .await?;

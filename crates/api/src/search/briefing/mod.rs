@@ -132,6 +132,7 @@ pub(crate) async fn context_with(
     drop(tx);
 
     let max_tokens = input.max_tokens.unwrap_or(briefing::DEFAULT_MAX_TOKENS) as usize;
+    let unshown_ids = offer.drafts.clone();
     let compose =
         tokio::task::spawn_blocking(move || briefing::compose(&offer, max_tokens, count_tokens));
     let reply = compose.await.map_err(Error::internal)?;
@@ -145,7 +146,14 @@ pub(crate) async fn context_with(
     let counts_as_use = input.occasion != Some(Occasion::Start);
     cx.log_use(
         &confirmed.project_scope,
-        Use { query, session: &input.session, memory_ids, is_unanswered: false, counts_as_use },
+        Use {
+            query,
+            session: &input.session,
+            memory_ids,
+            unshown_ids,
+            is_unanswered: false,
+            counts_as_use,
+        },
     );
     Ok(reply)
 }

@@ -76,6 +76,10 @@ pub(crate) async fn export_markdown(
     let filter = Filter {
         kinds: Some(kinds),
         tags: input.tags,
+        // Agents read the file unasked, as they do a briefing.
+        without_stale: true,
+        without_other_branches: true,
+        branch: cx.branch_or_default(&None),
         ..exportable(&cx, &mut tx, &input.project).await?
     };
 

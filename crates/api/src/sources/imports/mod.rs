@@ -98,6 +98,7 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
     Ok(ImportReport {
         path: input.path,
         project: project.map(|it| it.slug),
+        private: is_private,
         applied: input.apply,
         results,
     })

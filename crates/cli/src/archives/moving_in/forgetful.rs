@@ -127,16 +127,16 @@ impl Database {
                     if kind.is_none() { &in_projects } else { &[] },
                     "memory_id",
                 );
-                let mut names =
+                let names =
                     Vec::from_iter(projects.iter().filter_map(|project| text(project, "name")));
-                // A memory has one project, so one of several is the whole org's, with their names as tags.
-                let project = if names.len() == 1 { names.pop() } else { None };
+                // A memory has only one project here, so several are kept as tags.
+                let several = if names.len() > 1 { &names[..] } else { &[] };
                 let memory = Remember {
                     content: text(&row, "content").or(text(&row, "code")).unwrap_or_default(),
                     title: text(&row, "title").or(text(&row, "name")),
                     context: text(&row, "context").or(text(&row, "description")),
                     kind,
-                    tags: [labels(value(&row, "tags")), names].concat(),
+                    tags: [&labels(value(&row, "tags")), several].concat(),
                     importance: value(&row, "importance").as_i64().map(|it| it.clamp(1, 10) as i16),
                     visibility: has_personal(&projects).then_some(Visibility::Private),
                     source_ref: Some(format!("forgetful:{key}")),
@@ -153,7 +153,7 @@ impl Database {
                         memory,
                         created_at,
                         owner: self.owner(&row),
-                        project,
+                        projects: names,
                         links: Vec::new(),
                     }
                     .fitted(),

@@ -38,6 +38,7 @@ struct Move<'a> {
     sender: Sender<'a>,
     choices: Choices,
     slugs: Vec<Slug>,
+    restricted: Vec<Slug>,
     memories: HashMap<String, MemoryId>,
     skipped: Vec<String>,
     /// The users whose memories stayed private for want of `--share`.
@@ -82,6 +83,14 @@ impl Move<'_> {
         Ok(ProjectRef::Slug(slug))
     }
 
+    /// A note of several projects is the whole org's, unless one of them is restricted here.
+    fn home_of<'n>(&self, note: &'n Note) -> Option<&'n str> {
+        let is_restricted =
+            |name: &&String| slug_for(name).is_ok_and(|slug| self.restricted.contains(&slug));
+        let only = note.projects.iter().exactly_one().ok();
+        only.or_else(|| note.projects.iter().find(is_restricted)).map(String::as_str)
+    }
+
     async fn add_notes(&mut self, product: Product, mut notes: Vec<Note>) -> Result<()> {
         for note in &mut notes {
             if !self.is_the_teams(&note.owner) {
@@ -95,11 +104,8 @@ impl Move<'_> {
         for (number, note) in notes.iter().enumerate() {
             let mut memory = note.memory.clone();
             memory.project = Some(
-                self.project(
-                    note.project.as_deref(),
-                    memory.visibility == Some(Visibility::Private),
-                )
-                .await?,
+                self.project(self.home_of(note), memory.visibility == Some(Visibility::Private))
+                    .await?,
             );
             let item = json!(DatedMemory { memory, created_at: note.created_at });
             bytes += item.to_string().len();
@@ -220,17 +226,13 @@ pub async fn run(session: &Session, product: Product, path: &Path, choices: Choi
     {
         anyhow::bail!("it has no user {unknown}; its users are: {}", output::joined(owners));
     }
-    let slugs = session
-        .client
-        .all(&ListProjects::default())
-        .await?
-        .into_iter()
-        .map(|project| project.slug)
-        .collect();
+    let projects = session.client.all(&ListProjects::default()).await?;
+    let restricted = projects.iter().filter(|project| project.restricted);
     let mut moving = Move {
         sender: Sender::new(&session.client),
         choices,
-        slugs,
+        restricted: restricted.map(|project| project.slug.clone()).collect(),
+        slugs: projects.into_iter().map(|project| project.slug).collect(),
         memories: HashMap::new(),
         skipped,
         unshared_users: BTreeSet::new(),

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use teamlore_core::{
     graph::{CreateEntity, Relate},
+    memories::Visibility,
     sources::other_products::{
-        Reading, mem0,
+        Reading, is_personal, mem0,
         note_files::{self, NoteFile},
     },
     tasks::CreatePlan,
@@ -88,6 +89,14 @@ fn read_folder(product: note_files::Product, folder: &Path) -> Result<Reading> {
     );
     let mut reading = note_files::read(product, &notes);
     reading.skipped.extend(skipped);
+    // The notes' paths start inside the given folder, so its own name is judged here.
+    let given = folder.canonicalize()?;
+    let enclosing = given.ancestors().find(|path| path.is_dir()).and_then(Path::file_name);
+    if enclosing.is_some_and(|name| is_personal(&name.to_string_lossy())) {
+        for note in &mut reading.notes {
+            note.memory.visibility = Some(Visibility::Private);
+        }
+    }
     Ok(reading)
 }
 

@@ -1,5 +1,6 @@
 //! The files in which Claude Code keeps its own memories, one in each.
 
+use regex::regex;
 use serde_json::Value;
 
 use crate::{
@@ -31,6 +32,12 @@ pub(crate) fn read(text: &str) -> Option<Remember> {
         context: description.map(|description| shorten(description, limits::NOTE_CHARS)),
         ..Remember::default()
     })
+}
+
+/// Whether a file is in Claude Code's own memory folder, with no type that says it is about the work.
+pub fn is_claudes_own_note(path: &str, text: &str) -> bool {
+    regex!(r"/\.claude/projects/[^/]+/memory/").is_match(path)
+        && read(&plain(text)).is_none_or(|memory| memory.kind == Some(Kind::Preference))
 }
 
 /// Whether a file is a memory of the type `user`, which describes one person.

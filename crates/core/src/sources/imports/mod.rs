@@ -14,7 +14,7 @@ pub use self::{
     matching::{
         Match, Origin, fingerprint, is_part_of, is_under_the_same_heading, pair, retitled, updated,
     },
-    memory_files::is_about_its_user,
+    memory_files::{is_about_its_user, is_claudes_own_note},
     reading::{Item, Reading, block_hashes, format_of, includes, is_included_under_a_ban, read},
 };
 use crate::{
@@ -128,6 +128,9 @@ pub struct Imported {
 pub struct ImportReport {
     pub path: String,
     pub project: Option<Slug>,
+    /// Only the caller sees what the file says.
+    #[serde(default)]
+    pub private: bool,
     pub applied: bool,
     pub results: Vec<Imported>,
 }

@@ -78,8 +78,8 @@ pub struct Note {
     pub created_at: Option<DateTime<Utc>>,
     /// Whose it is, in a product that keeps people's memories apart.
     pub owner: Option<String>,
-    /// The name of its project there.
-    pub project: Option<String>,
+    /// The names of its projects there.
+    pub projects: Vec<String>,
     pub links: Vec<NoteLink>,
 }
 
@@ -100,20 +100,12 @@ pub struct Reading {
 }
 
 /// Tags, categories and folders that mark a note as one person's.
-const PERSONAL: [&str; 9] = [
-    "personal",
-    "private",
-    "journal",
-    "diary",
-    "personal_details",
-    "user_preferences",
-    "family",
-    "health",
-    "wellness",
-];
+const PERSONAL: [&str; 8] =
+    ["personal", "private", "journal", "diary", "user preferences", "family", "health", "wellness"];
 
 pub fn is_personal(label: &str) -> bool {
-    PERSONAL.iter().any(|personal| label.trim().eq_ignore_ascii_case(personal))
+    let words = label.trim().to_lowercase().replace(['_', '-'], " ");
+    PERSONAL.contains(&words.as_str()) || words.starts_with("personal ")
 }
 
 /// Returns the first of our kinds that one of `labels` names.

@@ -74,14 +74,11 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
             .filter(|line| line.trim_start().starts_with(['-', '*']))
             .flat_map(|line| regex!(r"\s#(\p{L}[\w-]*)").captures_iter(line));
         memory.tags.extend(inline.map(|tag| tag[1].to_owned()));
-        if file
-            .path
-            .split('/')
-            .rev()
-            .skip(1)
-            .chain(keys.get("type").and_then(Value::as_str))
-            .any(is_personal)
-        {
+        let folders = file.path.split('/').rev().skip(1);
+        let tag_or_category = regex!(r"(?:^|\s)#([\w-]+)|^\s*[-*]\s+\[([^\[\]]+)\]\s");
+        let marks = prose_lines(body).flat_map(|line| tag_or_category.captures_iter(line));
+        let marks = marks.filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()));
+        if folders.chain(keys.get("type").and_then(Value::as_str)).chain(marks).any(is_personal) {
             memory.visibility = Some(Visibility::Private);
         }
         memory.attributes = keys;
@@ -221,6 +218,22 @@ mod tests {
             (memory.visibility, notes[1].memory.visibility),
             (None, Some(Visibility::Private))
         );
+    }
+
+    #[test]
+    fn a_personal_tag_or_category_anywhere_in_a_note_makes_it_private() {
+        for (text, is_private) in [
+            ("- [personal] I am moving house.", true),
+            ("* [Personal Details] Born in May.", true),
+            ("#private\nI plan to leave.", true),
+            ("Physio on Mondays #health", true),
+            ("- [health check] It is at /healthz.", false),
+            ("# Private\n- [private](net.md) subnets have no gateway.", false),
+            ("```js\nclass A { #private = 1 }\n```", false),
+        ] {
+            let note = note(Product::BasicMemory, &file("a.md", text)).unwrap();
+            assert_eq!(note.memory.visibility.is_some(), is_private, "{text}");
+        }
     }
 
     #[test]
