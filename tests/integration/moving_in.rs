@@ -71,6 +71,8 @@ async fn a_folder_of_notes_keeps_its_links_and_no_report_takes_it_for_a_file_of_
     assert_eq!(terminal.json(&import).await["imported"]["already here"], 2);
     let links = owner.ok("list_links", json!({ "id": all(&owner).await[0]["id"] })).await;
     assert!(links.to_string().contains("depends_on"), "{links}");
+    owner.decide(text(&all(&owner).await[0]["id"]), "rejected").await;
+    assert_eq!(terminal.json(&import).await["refused"], json!([]));
     assert_eq!(
         owner.ok("list_anchors", json!({ "project": "shop" })).await["imported_files"],
         json!([])
@@ -134,38 +136,56 @@ async fn notes_from_a_personal_folder_or_from_claudes_own_are_private() {
 }
 
 #[tokio::test]
-async fn a_note_is_shared_into_its_project_and_stays_forgotten_when_its_metadata_changes() {
+async fn a_note_that_came_before_is_shared_only_unchanged_and_never_comes_twice() {
     let (_server, owner) = Server::start().await;
     owner.ok("create_project", json!({ "slug": "shop" })).await;
-    let import = async |project, visibility, updated_at| {
-        let memory = json!({ "content": PRICE_CACHE, "project": project, "visibility": visibility, "attributes": { "updated_at": updated_at } });
+    let import = async |content, project, visibility, updated_at| {
+        let memory = json!({ "content": content, "project": project, "visibility": visibility, "attributes": { "updated_at": updated_at } });
         let input = json!({ "source": "mem0", "items": [{ "memory": memory }] });
         owner.ok("import_memories", input).await["results"][0]["id"].take()
     };
-    let id = import("*", "private", 1).await;
-    assert_eq!(import("shop", "private", 1).await, id);
-    assert_eq!(import("shop", "team", 1).await, id);
+    let id = import(PRICE_CACHE, "*", "private", 1).await;
+    assert_eq!(import(PRICE_CACHE, "shop", "private", 1).await, id);
+    assert_eq!(import(PRICE_CACHE, "shop", "team", 1).await, id);
     let shared = owner.get(text(&id)).await;
     assert_eq!([&shared["project"], &shared["visibility"]], ["shop", "team"]);
     owner.change("forget", text(&id), json!({ "reason": "Not so." })).await;
-    assert_eq!(import("shop", "team", 2).await, id);
+    for (project, visibility) in [("shop", "team"), ("*", "team"), ("*", "private")] {
+        assert_eq!(import(PRICE_CACHE, project, visibility, 2).await, id);
+    }
     assert!(all(&owner).await.is_empty());
+
+    let edited = import("Use tabs.", "*", "private", 1).await;
+    owner.change("revise", text(&edited), json!({ "context": "My own remark." })).await;
+    assert_eq!(import("Use tabs.", "*", "team", 1).await, edited);
+    assert_eq!(owner.get(text(&edited)).await["visibility"], "private");
 }
 
 #[tokio::test]
 async fn a_memory_of_several_projects_stays_inside_a_restricted_one() {
     let (_server, owner) = Server::start().await;
-    owner.ok("create_project", json!({ "slug": "vault", "restricted": true })).await;
+    owner
+        .ok(
+            "create_project",
+            json!({ "slug": "vault", "restricted": true, "remotes": ["example.com/acme/safe"] }),
+        )
+        .await;
     let terminal = Terminal::of(&owner);
     let database = rusqlite::Connection::open(terminal.path().join("forgetful.db")).unwrap();
     let rows =
-        "CREATE TABLE projects (id, name); INSERT INTO projects VALUES (1, 'Shop'), (2, 'Vault');
+        "CREATE TABLE projects (id, name, repo_name); INSERT INTO projects VALUES (1, 'Shop', NULL), (2, 'Safe', 'Acme/safe');
+        CREATE TABLE entities (id, name, entity_type, notes); INSERT INTO entities VALUES (1, 'Door', 'Device', 'It sticks.');
+        CREATE TABLE plans (id, title, created_at); INSERT INTO plans VALUES (1, 'New locks', '2025-01-02');
         CREATE TABLE memories (id, content); INSERT INTO memories VALUES (1, 'It opens at nine.');
         CREATE TABLE memory_project_association (memory_id, project_id);
         INSERT INTO memory_project_association VALUES (1, 1), (1, 2);
         CREATE TABLE memory_links (source_id, target_id);";
     database.execute_batch(rows).unwrap();
-    terminal.ok(&["import", "--from", "forgetful", "forgetful.db"]).await;
+    let import = ["import", "--from", "forgetful", "forgetful.db"];
+    terminal.ok(&import).await;
     assert_eq!(all(&owner).await[0]["project"], "vault");
+    owner.ok("create_project", json!({ "slug": "open" })).await;
+    let again = terminal.json(&[&import[..], &["--project", "open"]].concat()).await;
+    assert_eq!(again["imported"], json!({ "already here": 1 }));
     assert!(all(&owner.person("reviewer").await).await.is_empty());
 }

@@ -11,6 +11,7 @@ use teamlore_client::Client;
 use teamlore_core::{
     activity::status::{GetStatus, ServerStatus},
     identity::{members::WhoAmI, oauth::is_loopback},
+    projects::GetProject,
     text::{nearest, secrets},
 };
 
@@ -132,6 +133,15 @@ impl Checks {
         let status =
             self.attempt("server", client.call(&GetStatus {}).await, "See the server's log.")?;
         self.status(&status);
+        if let Some(project) = Checkout::here().and_then(|checkout| checkout.project()) {
+            let found = client.call(&GetProject { project }).await;
+            self.expect(
+                "project",
+                found.is_ok(),
+                found.map_or_else(|error| error.to_string(), |project| format!("this checkout is {}", project.slug)),
+                "Your first `remember` creates it. If it exists and is restricted, ask an admin to let you in.",
+            );
+        }
         Some(())
     }
 

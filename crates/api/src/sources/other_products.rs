@@ -7,7 +7,7 @@ use teamlore_core::{
     Result,
     id::MemoryId,
     memories::{
-        Change, Remember, State, Visibility,
+        Change, Remember, State,
         changes::{Action, ChangeSet, Step},
     },
     operation::{self, Parser, schema},
@@ -86,34 +86,41 @@ async fn store(
     let member = changes.cx.actor.member.as_str();
     let group_of = |owner| SourceFile {
         id: file_id(owner, &format!("product\n{source}")),
-        project: state.project_id.clone(),
+        project: None,
         path: source.into(),
     };
-    let group = group_of(if state.is_private() { member } else { "" });
+    let (teams, own) = (group_of(""), group_of(member));
     // A note is known by its words. The product changes its attributes, such as `updated_at`, at any time.
     let words = State { attributes: Default::default(), ..state.clone() };
-    // It stays as reviewers have left it, reworded, rejected or forgotten.
-    if let Some(id) = changes.tx.imported_as(&group, &words).await? {
-        return Ok(ImportedMemory::Stored { id, existed: true });
+    // It stays where it came, and as reviewers have left it: reworded, rejected or forgotten.
+    if let Some(id) = changes.tx.imported_as(&teams, &words).await? {
+        return Ok(ImportedMemory::of(&changes.tx.memory(&id).await?.into(), true));
+    }
+    let kept_private = match changes.tx.imported_as(&own, &words).await? {
+        Some(id) => Some(changes.read(&id, None).await?),
+        None => None,
+    };
+    // What its owner has written into it since is not the product's to share.
+    if let Some(kept) =
+        kept_private.as_deref().filter(|kept| state.is_private() || kept.version > 1)
+    {
+        return Ok(ImportedMemory::of(kept, true));
     }
     if let Some(same) = memories::live_duplicate(&mut changes.tx, &state, false).await? {
-        return Ok(ImportedMemory::Stored { id: same.id, existed: true });
+        return Ok(ImportedMemory::of(&same, true));
     }
 
-    let imported_privately = changes
-        .tx
-        .imported_as(&group_of(member), &State { visibility: Visibility::Private, ..words.clone() })
-        .await?;
-    let memory = match imported_privately {
-        Some(id) => {
-            let private = changes.read(&id, None).await?;
-            if !private.state.is_live() || !private.state.is_private() {
-                return Ok(ImportedMemory::Stored { id, existed: true });
-            }
-            // The private note may have been another user's, or come before its project.
+    let group = if state.is_private() { own } else { teams };
+    let memory = match kept_private {
+        Some(private) => {
+            let id = private.id.clone();
             let mut share = Step::share(private);
+            // The private note may have been another user's, or have come before its project existed.
             let State { project, project_id, source_ref, attributes, .. } = state;
-            share.after = State { project, project_id, source_ref, attributes, ..share.after };
+            share.after = State { source_ref, attributes, ..share.after };
+            if share.after.project_id.is_none() {
+                share.after = State { project, project_id, ..share.after };
+            }
             changes
                 .submit_or_propose(ChangeSet::of(Action::Share, share), Justification::default())
                 .await?;
@@ -130,7 +137,8 @@ async fn store(
         }
     };
     changes.tx.check_quota().await?;
-    let id = memory.id.clone();
+    let stored = ImportedMemory::of(&memory, false);
+    let group = SourceFile { project: memory.state.project_id.clone(), ..group };
     changes.tx.save_origin(&group, &Origin::whole(memory, &words)).await?;
-    Ok(ImportedMemory::Stored { id, existed: false })
+    Ok(stored)
 }

@@ -45,8 +45,7 @@ impl OrgTx {
         Ok(self.origins_where(file, "file = ", Some(memory)).await?.pop())
     }
 
-    /// Returns the memory that was made from `state` when it came from `file` before. A private
-    /// one may have come while its project did not exist.
+    /// Returns the memory that was made from `state` when it came from `file` before, into any project.
     #[instrument(level = "debug", skip_all)]
     pub async fn imported_as(
         &mut self,
@@ -55,13 +54,10 @@ impl OrgTx {
     ) -> Result<Option<MemoryId>> {
         let earlier = sqlx::query_scalar!(
             r#"SELECT memory_id AS "id: MemoryId" FROM origins
-            WHERE org_id = $1 AND file = $2 AND fingerprint = $3
-                AND (project_id IS NOT DISTINCT FROM $4 OR project_id IS NULL AND $5) LIMIT 1"#,
+            WHERE org_id = $1 AND file = $2 AND fingerprint = $3 LIMIT 1"#,
             self.org.0,
             file.id,
-            fingerprint(state),
-            file.project as _,
-            state.is_private()
+            fingerprint(state)
         );
         Ok(earlier.fetch_optional(self.db()).await?)
     }

@@ -317,7 +317,9 @@ pub(super) fn read(path: &Path) -> Result<Haul> {
     }
     let database = Database { projects: rows(&connection, "projects")?, owners, connection };
 
-    let mut haul = Haul::default();
+    let repository = |project| text(project, "name").zip(text(project, "repo_name"));
+    let repositories = database.projects.iter().filter_map(repository).collect();
+    let mut haul = Haul { repositories, ..Haul::default() };
     database.add_notes(&mut haul)?;
     database.add_links(&mut haul)?;
     database.add_graph(&mut haul)?;

@@ -12,13 +12,13 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::json;
 use teamlore_core::{
-    graph::{CreateEntity, LinkEntity, Relate, names},
+    graph::{CreateEntity, LinkEntity, ListEntities, Relate, names},
     id::MemoryId,
     limits,
     memories::{Visibility, links::CreateLink},
-    projects::{CreateProject, ListProjects, ProjectRef, Slug},
+    projects::{CreateProject, ListProjects, Project, ProjectRef, Slug},
     sources::other_products::{DatedMemory, ImportMemories, ImportedMemory, Note, Reading},
-    tasks::CreatePlan,
+    tasks::{CreatePlan, ListPlans},
     text::sha256,
 };
 
@@ -39,6 +39,9 @@ struct Move<'a> {
     choices: Choices,
     slugs: Vec<Slug>,
     restricted: Vec<Slug>,
+    /// The product's projects that are here under another name.
+    same_repository: HashMap<String, Slug>,
+    /// The live ones, by their notes' keys.
     memories: HashMap<String, MemoryId>,
     skipped: Vec<String>,
     /// The users whose memories stayed private for want of `--share`.
@@ -54,10 +57,12 @@ fn slug_for(name: &str) -> Result<Slug> {
 }
 
 impl Move<'_> {
-    fn is_the_teams(&mut self, owner: &Option<String>) -> bool {
-        let unshared = owner.as_ref().filter(|owner| !self.choices.shared_users.contains(owner));
-        self.unshared_users.extend(unshared.cloned());
-        unshared.is_none()
+    fn is_the_teams(&self, owner: &Option<String>) -> bool {
+        owner.as_ref().is_none_or(|owner| self.choices.shared_users.contains(owner))
+    }
+
+    fn slug(&self, name: &str) -> Result<Slug> {
+        self.same_repository.get(name).cloned().map_or_else(|| slug_for(name), Ok)
     }
 
     /// Returns the project of that name. It is created only for the team's things, since everyone sees its name.
@@ -65,7 +70,7 @@ impl Move<'_> {
         let Some(name) = name.filter(|_| self.choices.project.is_none()) else {
             return Ok(self.choices.project.clone().unwrap_or(ProjectRef::WholeOrg));
         };
-        let slug = slug_for(name)?;
+        let slug = self.slug(name)?;
         if !self.slugs.contains(&slug) {
             if is_private {
                 return Ok(ProjectRef::WholeOrg);
@@ -86,7 +91,7 @@ impl Move<'_> {
     /// A note of several projects is the whole org's, unless one of them is restricted here.
     fn home_of<'n>(&self, note: &'n Note) -> Option<&'n str> {
         let is_restricted =
-            |name: &&String| slug_for(name).is_ok_and(|slug| self.restricted.contains(&slug));
+            |name: &&String| self.slug(name).is_ok_and(|slug| self.restricted.contains(&slug));
         let only = note.projects.iter().exactly_one().ok();
         only.or_else(|| note.projects.iter().find(is_restricted)).map(String::as_str)
     }
@@ -149,14 +154,25 @@ impl Move<'_> {
             self.sender.send(&ImportMemories { source: product.to_string(), items }).await?;
         for (note, result) in notes.into_iter().zip(reply.results) {
             match result {
-                ImportedMemory::Stored { id, existed } => {
-                    let noun = match note.memory.visibility {
+                ImportedMemory::Stored { id, existed, visibility, live } => {
+                    let is_private = visibility == Visibility::Private;
+                    let noun = match visibility {
                         _ if existed => "already here",
-                        Some(Visibility::Private) => "private memories",
-                        _ => "memories",
+                        Visibility::Private => "private memories",
+                        Visibility::Team => "memories",
                     };
                     self.sender.count(noun, true);
-                    self.memories.insert(note.key.clone(), id);
+                    if is_private && !self.is_the_teams(&note.owner) {
+                        self.unshared_users.extend(note.owner.clone());
+                    } else if is_private && live && note.memory.visibility != Some(visibility) {
+                        self.skipped.push(format!(
+                            "{}: you have changed it here, so it stays private until `teamlore share {id}`",
+                            note.key
+                        ));
+                    }
+                    if live {
+                        self.memories.insert(note.key.clone(), id);
+                    }
                 }
                 ImportedMemory::Failed { error } => {
                     self.sender.refused.push(format!("{}: {}", note.key, error.detail))
@@ -185,14 +201,27 @@ impl Move<'_> {
         entities: Vec<(String, Owned<CreateEntity>, Vec<String>)>,
         relationships: Vec<Relate>,
     ) -> Result<()> {
+        let earlier = if entities.is_empty() {
+            Vec::new()
+        } else {
+            self.sender.client.all(&ListEntities::default()).await?
+        };
         let mut here = HashMap::new();
         for (key, entity, notes) in entities {
-            let Some(projects) = self.place(&entity.item.name, &entity).await? else { continue };
-            let Some(id) =
-                self.sender.create_entity(CreateEntity { projects, ..entity.item }).await?
-            else {
-                continue;
+            // One that came before stays in the projects that it came to.
+            let came = earlier
+                .iter()
+                .find(|it| it.name == entity.item.name && it.notes == entity.item.notes);
+            let id = match came {
+                Some(came) => Some(came.id.clone()),
+                None => match self.place(&entity.item.name, &entity).await? {
+                    Some(projects) => {
+                        self.sender.create_entity(CreateEntity { projects, ..entity.item }).await?
+                    }
+                    None => None,
+                },
             };
+            let Some(id) = id else { continue };
             for memory in notes.iter().filter_map(|key| self.memories.get(key)) {
                 self.sender
                     .create(
@@ -215,10 +244,25 @@ impl Move<'_> {
         }
         Ok(())
     }
+
+    async fn add_plan(&mut self, plan: Owned<CreatePlan>) -> Result<()> {
+        let same =
+            ListPlans { external_ref: plan.item.external_ref.clone(), ..ListPlans::default() };
+        if same.external_ref.is_some() && !self.sender.send(&same).await?.items.is_empty() {
+            return Ok(());
+        }
+        if let Some(mut projects) = self.place(&plan.item.title, &plan).await? {
+            let title = plan.item.title.clone();
+            self.sender
+                .create("plans", title, CreatePlan { project: projects.pop(), ..plan.item })
+                .await?;
+        }
+        Ok(())
+    }
 }
 
 pub async fn run(session: &Session, product: Product, path: &Path, choices: Choices) -> Result<()> {
-    let Haul { reading: Reading { notes, skipped }, entities, relationships, plans } =
+    let Haul { reading: Reading { notes, skipped }, entities, relationships, plans, repositories } =
         read(product, path)?;
     let owners = BTreeSet::from_iter(notes.iter().filter_map(|note| note.owner.as_ref()));
     if let Some(unknown) =
@@ -228,7 +272,14 @@ pub async fn run(session: &Session, product: Product, path: &Path, choices: Choi
     }
     let projects = session.client.all(&ListProjects::default()).await?;
     let restricted = projects.iter().filter(|project| project.restricted);
+    let with_repository = |(name, repository): (String, String)| {
+        let ending = format!("/{}", repository.to_lowercase());
+        let has_it =
+            |project: &&Project| project.remotes.iter().any(|it| it.to_string().ends_with(&ending));
+        Some((name, projects.iter().find(has_it)?.slug.clone()))
+    };
     let mut moving = Move {
+        same_repository: repositories.into_iter().filter_map(with_repository).collect(),
         sender: Sender::new(&session.client),
         choices,
         restricted: restricted.map(|project| project.slug.clone()).collect(),
@@ -240,16 +291,7 @@ pub async fn run(session: &Session, product: Product, path: &Path, choices: Choi
     moving.add_notes(product, notes).await?;
     moving.add_graph(entities, relationships).await?;
     for plan in plans {
-        if let Some(mut projects) = moving.place(&plan.item.title, &plan).await? {
-            moving
-                .sender
-                .create(
-                    "plans",
-                    plan.item.title.clone(),
-                    CreatePlan { project: projects.pop(), ..plan.item },
-                )
-                .await?;
-        }
+        moving.add_plan(plan).await?;
     }
 
     let Move { sender, skipped, unshared_users, .. } = moving;
@@ -267,7 +309,7 @@ pub async fn run(session: &Session, product: Product, path: &Path, choices: Choi
         );
         if !unshared_users.is_empty() {
             text += &format!(
-                "The memories of {} are private to you. To give a user's to the team, run this again with --share USER.\n",
+                "The memories of {} are private to you. To give a user's to the team, add --share USER to the same command.\n",
                 output::joined(unshared_users)
             );
         }

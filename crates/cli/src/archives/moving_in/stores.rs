@@ -48,6 +48,8 @@ pub(super) struct Haul {
     /// Between entities' keys.
     pub relationships: Vec<Relate>,
     pub plans: Vec<Owned<CreatePlan>>,
+    /// Projects' names, each with its repository as `owner/name`.
+    pub repositories: Vec<(String, String)>,
 }
 
 fn read_folder(product: note_files::Product, folder: &Path) -> Result<Reading> {

@@ -14,7 +14,7 @@ use crate::{
     access::Scope,
     id::MemoryId,
     limits,
-    memories::{Kind, Remember, Visibility, links::LinkKind},
+    memories::{Kind, Memory, Remember, Visibility, links::LinkKind},
     operation::{Effect, Method, Operation, Spec},
     text::shorten,
 };
@@ -39,8 +39,29 @@ pub struct DatedMemory {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(untagged)]
 pub enum ImportedMemory {
-    Stored { id: MemoryId, existed: bool },
-    Failed { error: Problem },
+    Stored {
+        id: MemoryId,
+        existed: bool,
+        /// A note that came privately stays so once you have changed it.
+        visibility: Visibility,
+        /// False if it has since been rejected or retired.
+        live: bool,
+    },
+    Failed {
+        error: Problem,
+    },
+}
+
+impl ImportedMemory {
+    pub fn of(memory: &Memory, existed: bool) -> Self {
+        let Memory { id, state, .. } = memory;
+        Self::Stored {
+            id: id.clone(),
+            existed,
+            visibility: state.visibility,
+            live: state.is_live(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

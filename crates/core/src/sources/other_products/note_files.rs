@@ -55,6 +55,10 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
     let mut memory =
         Remember { content: body.trim().into(), title: Some(name.into()), ..Remember::default() };
     if product == Product::BasicMemory {
+        let status = keys.get("status").and_then(Value::as_str).unwrap_or_default();
+        if regex!("(?i)^(obsolete|archived|deprecated|superseded)$").is_match(status) {
+            return Err("its status says that it no longer holds");
+        }
         memory.title = keys
             .shift_remove("title")
             .map(|title| title.as_str().map_or_else(|| title.to_string(), String::from))
@@ -198,6 +202,7 @@ mod tests {
         let files = [
             file("ops/pool.md", pool),
             file("personal/orders.md", "---\ntitle: The orders\n---\nText."),
+            file("old.md", "---\nstatus: Obsolete\n---\nText."),
         ];
         let Reading { notes, skipped } = read(Product::BasicMemory, &files);
         let memory = &notes[0].memory;
@@ -213,7 +218,13 @@ mod tests {
                 note: Some("depends_on".into())
             }]
         );
-        assert_eq!(skipped, ["ops/pool.md: its link to Nothing, since no note has that name"]);
+        assert_eq!(
+            skipped,
+            [
+                "old.md: its status says that it no longer holds",
+                "ops/pool.md: its link to Nothing, since no note has that name"
+            ]
+        );
         assert_eq!(
             (memory.visibility, notes[1].memory.visibility),
             (None, Some(Visibility::Private))
