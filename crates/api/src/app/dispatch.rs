@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use teamlore_core::{
     Error, Problem, Result,
     access::{Actor, Scope},
-    operation::{Operation, Parser, Spec, schema},
+    operation::{Method, Operation, Parser, Spec, schema},
     projects::CreatedProject,
 };
 use tracing::Instrument;
@@ -100,6 +100,10 @@ impl Entry {
         let span =
             tracing::info_span!("operation", name = self.spec.name, org = context.actor.org.0);
         context.new_projects = Arc::default();
+        let _page_permit = match self.spec.method {
+            Method::Get => context.app.capacity.admit_page(context.actor.org, &input).await,
+            _ => None,
+        };
         let mut reply = (self.handler)(context.clone(), input).instrument(span).await?;
         // The write is committed, so failing to look these up must not fail it.
         let created = context.created_projects().await.map_err(report).unwrap_or_default();

@@ -35,6 +35,8 @@ use crate::{
 const SHORTLIST: usize = 80;
 /// Scanning more passages than this would hold up the other requests on its thread.
 const MAX_SCANNED_INLINE: usize = 200_000;
+/// Setting a scan up takes about as long as going over this many passages.
+const SCAN_OVERHEAD: usize = 20_000;
 
 pub struct Search<'a> {
     pub filter: &'a Filter,
@@ -71,7 +73,7 @@ impl Searcher {
         times: usize,
         work: impl FnOnce(&Index) -> T + Send + 'static,
     ) -> Result<T> {
-        if times * self.index.passages() <= MAX_SCANNED_INLINE {
+        if times * (self.index.passages() + SCAN_OVERHEAD) <= MAX_SCANNED_INLINE {
             return Ok(work(&self.index));
         }
         let index = Arc::clone(&self.index);
@@ -180,20 +182,25 @@ impl OrgTx {
         let wanted = SHORTLIST.max(2 * search.limit);
         let mut exactly = self.needs_exact_scope(search.filter);
         loop {
-            let scope = self.scope(search.filter, exactly).await?;
-            let terms = search.terms.clone();
-            let embedding = search.embedding.cloned();
-            let propose = move |index: &Index| {
-                let keywords = index.keywords(&scope, &terms);
-                let mut ids = index.best_matches(&scope, &keywords, wanted);
-                ids.extend(
-                    embedding.iter().flat_map(|embedding| index.closest(&scope, embedding, wanted)),
-                );
-                ids.sort_unstable();
-                ids.dedup();
-                (keywords, ids)
+            let scope = Arc::new(self.scope(search.filter, exactly).await?);
+            let searcher = self.searcher().await?;
+            let by_words = {
+                let (scope, terms) = (Arc::clone(&scope), search.terms.clone());
+                searcher.scan(2, move |index| {
+                    let keywords = index.keywords(&scope, &terms);
+                    (index.best_matches(&scope, &keywords, wanted), keywords)
+                })
             };
-            let (keywords, proposed) = self.searcher().await?.scan(2, propose).await?;
+            let embedding = search.embedding.cloned();
+            let by_meaning = searcher.scan(2, move |index| {
+                embedding
+                    .map_or_else(Vec::new, |embedding| index.closest(&scope, &embedding, wanted))
+            });
+            // In a large index, each scan has a thread of its own.
+            let ((mut proposed, keywords), closest) = tokio::try_join!(by_words, by_meaning)?;
+            proposed.extend(closest);
+            proposed.sort_unstable();
+            proposed.dedup();
             let mut shortlist =
                 Shortlist { keywords, candidates: Vec::new(), postings: Postings::new() };
             self.add_candidates(&mut shortlist, search, "p.id", &proposed).await?;
