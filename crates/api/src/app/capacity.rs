@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use teamlore_core::id::OrgId;
+use teamlore_core::{id::OrgId, limits::DEFAULT_PAGE_ITEMS};
 use teamlore_store::OrgShares;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MAX_RUNNING: usize = 512;
 const MAX_LARGE: usize = 4;
 const MAX_EXPORTS: usize = 2;
-const USUAL_PAGE: u64 = 50;
 
 pub(crate) struct Capacity {
     pub running: Semaphore,
@@ -41,6 +40,10 @@ impl Capacity {
     pub async fn admit_page(&self, org: OrgId, input: &Value) -> Option<OwnedSemaphorePermit> {
         // In a query string, it is text.
         let limit = input["limit"].as_u64().or_else(|| input["limit"].as_str()?.parse().ok())?;
-        if limit > USUAL_PAGE { Some(self.long_pages.acquire(org).await) } else { None }
+        if limit > DEFAULT_PAGE_ITEMS.into() {
+            Some(self.long_pages.acquire(org).await)
+        } else {
+            None
+        }
     }
 }

@@ -21,6 +21,7 @@ pub const IMPORTED_BLOCKS: usize = 1_000;
 pub const KNOWN_BLOCKS: usize = 5_000;
 pub const PLAN_TASKS: usize = 2_000;
 pub const PAGE_ITEMS: u32 = 200;
+pub const DEFAULT_PAGE_ITEMS: u32 = 50;
 pub const BODY_VALUES: usize = 300_000;
 pub const BODY_BYTES: usize = 8 * 1024 * 1024;
 

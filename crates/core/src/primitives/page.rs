@@ -58,7 +58,7 @@ impl PageRequest {
         let after = cursor.filter(|cursor| !cursor.is_empty()).map(str::parse).transpose();
         Ok(Self {
             after: after.map_err(|_| Error::invalid("`cursor` is not one that this list gave."))?,
-            limit: limit.unwrap_or(50) as usize,
+            limit: limit.unwrap_or(limits::DEFAULT_PAGE_ITEMS) as usize,
         })
     }
 

@@ -34,10 +34,9 @@ pub(crate) fn read(text: &str) -> Option<Remember> {
     })
 }
 
-/// Whether a file is in Claude Code's own memory folder, with no type that says it is about the work.
+/// Whether a file is in Claude Code's own memory folder, and has no type to say whom it is about.
 pub fn is_claudes_own_note(path: &str, text: &str) -> bool {
-    regex!(r"/\.claude/projects/[^/]+/memory/").is_match(path)
-        && read(&plain(text)).is_none_or(|memory| memory.kind == Some(Kind::Preference))
+    regex!(r"/\.claude/projects/[^/]+/memory/").is_match(path) && read(&plain(text)).is_none()
 }
 
 /// Whether a file is a memory of the type `user`, which describes one person.
