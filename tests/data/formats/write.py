@@ -105,11 +105,49 @@ def fill(server: Server, owner: str) -> tuple[str, dict[str, Any]]:
     return member, {"rule": rule, "open_proposal": waiting["id"], "edited": edited}
 
 
+def fill_repositories(server: Server, owner: str, member: str) -> dict[str, Any]:
+    """Adds what pipelines and imports leave behind, and a decision that can still be undone."""
+    call = server.call
+    commit = {"commit": "a" * 40, "committed_at": "2026-12-01T09:00:00Z"}
+    known = {}
+    for slug in ("ledger", "mailer"):
+        call(owner, "create_project", slug=slug, remotes=[f"example.com/a/{slug}"])
+        call(owner, "update_project", project=slug, confirm_on_merge=slug == "ledger")
+        rules = f"- The {slug} retries three times.\n- The {slug} logs as JSON.\n"
+        imported = {"path": "AGENTS.md", "origin": f"example.com/a/{slug} AGENTS.md"}
+        call(owner, "import_file", **imported, text=rules, project=slug, apply=True, confirm=True)
+        lesson = {"content": f"The {slug} waits 90 seconds.", "anchors": [{"path": "wait.py", "quote": "WAIT = 90"}]}
+        known[slug] = call(member, "remember", **lesson, project=slug, branch="wait", commit="b" * 40)["id"]
+        notes = call(member, "write_notes", project=slug, branch="wait")
+        files = [{"path": notes["path"], "text": notes["text"]}, imported | {"text": rules.replace("three", "five")}]
+        call(owner, "report_files", project=slug, **commit, files=files)
+        call(owner, "report_anchors", project=slug, **commit, branch="trunk", results=[])
+
+    messages = {
+        "c": "Cap retries at three, since the bank locks a card after four",
+        "d": "Name the one who broke it all",
+    }
+    commits = [commit | {"commit": digit * 40, "message": text} for digit, text in messages.items()]
+    call(owner, "learn_commits", project="ledger", commits=commits)
+    call(owner, "forget_commits", project="ledger", commits=["d" * 40])
+    notes = [{"memory": {"content": "Moved in from elsewhere."}, "created_at": "2025-03-14T09:30:00Z"}]
+    call(member, "import_memories", source="mem0", items=notes)
+    prompt = "the ledger retries three times <private>and my okapi is ill</private>"
+    call(member, "context", task=prompt, occasion="prompt", project="ledger", session="hooked")
+
+    undone = call(member, "remember", content="Confirmed, and then taken back.")["id"]
+    call(owner, "review", id=undone, version=1, status="confirmed")
+    call(owner, "undo_review")
+    known["decided_last"] = call(member, "remember", content="Confirmed last of all.")["id"]
+    call(owner, "review", id=known["decided_last"], version=1, status="confirmed")
+    return known
+
+
 def replies(server: Server, keys: dict[str, str]) -> list[dict[str, Any]]:
     """What the release answers, which every later version must answer too."""
     owner = keys["owner"]
     lists = "list_projects list_members list_keys list_entities list_plans list_tasks"
-    lists += " list_failures list_trusts list_events list_usage"
+    lists += " list_failures list_trusts list_events list_usage list_commits"
     calls: list[tuple[str, str, dict[str, Any]]] = [("owner", name, {"limit": 200}) for name in lists.split()]
     calls += [("owner", "get_policy", {}), ("owner", "export_skills", {})]
     calls += [(who, "browse_memory", {"all": "true", "limit": 200}) for who in keys]
@@ -133,6 +171,7 @@ def main(binary: str, target: Path) -> None:
         try:
             owner = json.loads(server.run("admin", "demo", "--json"))["key"]
             member, known = fill(server, owner)
+            known |= fill_repositories(server, owner, member)
             server.run("admin", "org", "limit", "demo", "--memories", "1000")
             time.sleep(5)  # For the background to embed and link.
             keys = {"owner": owner, "member": member}
