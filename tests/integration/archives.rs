@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Caller, Server, Setup, Terminal, column, new_database, text};
+use crate::harness::*;
 
 /// A server with the demo's data, which has a row in almost every table, and a member's private memory.
 async fn filled() -> (Server, Caller, Terminal) {
@@ -164,6 +164,35 @@ async fn a_backup_restores_here_or_into_a_new_folder() {
         let _served = terminal.serve().await;
         assert!(terminal.ok(&["recall", "backup"]).await.contains("From before"));
     }
+}
+
+#[tokio::test]
+async fn a_restore_that_fails_at_its_end_says_that_it_has_replaced_the_database() {
+    let here = Terminal::new();
+    let served = here.serve().await;
+    let backup = here.ok(&["admin", "backup"]).await.trim().to_owned();
+    // A template cannot be dropped, which is also the step that fails on a full disk.
+    let folders = teamlore_embedded_pg::Folders { data: here.path().into(), cache: cache_folder() };
+    let mut database = connect(&folders.running_url().unwrap()).await;
+    run(&mut database, "ALTER DATABASE postgres IS_TEMPLATE true").await.unwrap();
+    drop(database);
+    served.stop(Signal::SIGTERM);
+    here.fails(&["admin", "restore", &backup, "--yes"], "has replaced the database").await;
+}
+
+#[tokio::test]
+async fn a_members_import_keeps_a_memory_to_its_branch() {
+    let (server, owner) = Server::start().await;
+    let learned = json!({ "content": PRICE_CACHE, "project": "example.com/a/shop", "branch": "warm", "anchors": ["warm.py"] });
+    owner.remember(learned).await;
+    let terminal = Terminal::of(&owner);
+    terminal.ok(&["export", "org.jsonl"]).await;
+    let newcomer = server.new_org().await;
+    Terminal::of(&newcomer)
+        .ok(&["import", terminal.path().join("org.jsonl").to_str().unwrap()])
+        .await;
+    let copy = newcomer.ok("browse_memory", json!({})).await["items"][0].take();
+    assert_eq!((&copy["branch"], &copy["branch_only"]), (&json!("warm"), &json!(true)));
 }
 
 #[tokio::test]

@@ -126,3 +126,22 @@ async fn commits_follow_their_projects_visibility_merges_and_a_new_keyword_index
     );
     teamlore_api::operator::orgs::delete(&server.store, &org).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_commit_from_the_far_future_is_learned_with_the_others() {
+    let (_server, owner) = Server::start().await;
+    let terminal = Terminal::of(&owner).in_checkout();
+    let parent = commit(&terminal, "Engineer <engineer@example.com>", CAP);
+    let tree = terminal.git(&["rev-parse", "HEAD^{tree}"]);
+    let person = "Engineer <engineer@example.com> 300000000000 +0000";
+    terminal.write(
+        "object",
+        format!(
+            "tree {tree}\nparent {parent}\nauthor {person}\ncommitter {person}\n\n{CAP} Again."
+        ),
+    );
+    let future = terminal.git(&["hash-object", "-t", "commit", "-w", "--literally", "object"]);
+    terminal.git(&["reset", "--quiet", &future]);
+    assert_eq!(terminal.json(&["learn"]).await["learned"], 2);
+    terminal.ok(&["check", "--report"]).await;
+}

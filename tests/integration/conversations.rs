@@ -238,5 +238,8 @@ async fn private_spans_and_tool_output_are_never_taken_for_what_the_user_said() 
 
     owner.ok("prepare", json!({ "messages": [said("user", "Fix it. <private>zebra</private>")], "window": 999 })).await;
     server.write_usage().await;
-    assert_eq!(owner.ok("list_usage", json!({})).await["items"][0]["query"], "Briefing: Fix it.");
+    assert_eq!(
+        owner.ok("list_usage", json!({})).await["items"][0]["query"],
+        "Briefing: at a prompt"
+    );
 }

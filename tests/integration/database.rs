@@ -42,6 +42,7 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
             .await;
         org.ok("create_trust", json!({ "issuer": "https://example.com", "claims": { "sub": "a" }, "member": ci["id"], "project": "b" })).await;
         org.ok("set_digest", json!({ "url": server.url })).await;
+        org.change("purge", &org.remember("A leak.").await, json!({})).await;
         org.recall(PRICE_CACHE).await;
         server.set_embedder_down(true);
         org.remember("Not linked yet.").await;

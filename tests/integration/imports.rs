@@ -360,10 +360,10 @@ async fn a_list_that_holds_a_rejected_item_waits_for_a_reviewer() {
 async fn a_memory_file_about_its_user_is_private_and_leaves_the_team() {
     let (_server, owner) = Server::start().await;
     let file = include_str!("../data/imports/12-memory-file.md");
-    let shared = confirm(&owner, file).await;
+    let shared = confirm(&owner, &file.replace("type: feedback", "type: project")).await;
     assert_eq!(column(&shared, "title"), json!(["No database mocks"]));
 
-    let results = apply(&owner, &file.replace("type: feedback", "type: user")).await;
+    let results = apply(&owner, file).await;
     assert_eq!(column(&results, "outcome"), json!(["new", "retired"]));
     assert_eq!(owner.get(ids(&results)[0]).await["visibility"], "private");
     assert_eq!((ids(&results)[1], &results[1]["proposed"]), (ids(&shared)[0], &json!(true)));

@@ -22,14 +22,14 @@ async fn a_mem0_users_memories_stay_private_until_they_are_shared_and_come_only_
     terminal.write("mem0.json", items.to_string());
     let import = ["import", "--from", "mem0", "mem0.json"];
     terminal.fails(&import, "1 refused").await;
-    assert_eq!((all(&owner).await.len(), all(&teammate).await.len()), (3, 1));
+    assert_eq!((all(&owner).await.len(), all(&teammate).await.len()), (3, 0));
     terminal.fails(&[&import[..], &["--share", "tema"]].concat(), "ann, team").await;
 
     terminal.fails(&[&import[..], &["--share", "team"]].concat(), "1 refused").await;
     let queue = teammate.ok("review_queue", json!({ "group": "mem0" })).await["items"].take();
     assert_eq!(
         (queue.as_array().unwrap().len(), &queue[0]["group"]["drafts"], all(&owner).await.len()),
-        (2, &json!(2), 3)
+        (1, &json!(1), 3)
     );
     let found = teammate
         .ok("browse_memory", json!({ "attributes": { "ticket": 7 }, "until": "2025-12-31" }))
@@ -48,7 +48,7 @@ async fn a_mem0_users_memories_stay_private_until_they_are_shared_and_come_only_
 
     teammate.decide(text(&found[0]["id"]), "rejected").await;
     terminal.fails(&[&import[..], &["--share", "team"]].concat(), "1 refused").await;
-    assert_eq!(all(&teammate).await.len(), 1);
+    assert!(all(&teammate).await.is_empty());
 }
 
 #[tokio::test]
@@ -61,8 +61,15 @@ async fn a_folder_of_notes_keeps_its_links_and_no_report_takes_it_for_a_file_of_
     );
     terminal.write("notes/db/orders.md", "---\ntitle: Orders\n---\nOrders use PostgreSQL.\n");
     terminal.write("notes/diagram.png", [0]);
-    let import =
-        ["import", "--from", "basic-memory", "notes", "--project", "example.com/acme/shop"];
+    let import = [
+        "import",
+        "--from",
+        "basic-memory",
+        "--share",
+        "notes",
+        "--project",
+        "example.com/acme/shop",
+    ];
     let report = terminal.json(&import).await;
     assert_eq!(
         (&report["imported"]["memories"], &report["skipped"]),
@@ -99,7 +106,7 @@ async fn forgetfuls_database_comes_with_its_projects_links_and_graph() {
         CREATE TABLE entity_relationships (source_entity_id, target_entity_id, relationship_type);
         INSERT INTO entity_relationships VALUES (2, 1, 'owns');
     "#).unwrap();
-    let report = terminal.json(&["import", "--from", "forgetful", "forgetful.db"]).await;
+    let report = terminal.json(&["import", "--from", "forgetful", "forgetful.db", "--share"]).await;
     assert_eq!(
         report["imported"],
         json!({ "entities": 2, "links": 1, "memories": 2, "private memories": 1, "projects": 1, "relationships": 1 })
@@ -120,15 +127,38 @@ async fn forgetfuls_database_comes_with_its_projects_links_and_graph() {
 }
 
 #[tokio::test]
-async fn notes_from_a_personal_folder_or_from_claudes_own_are_private() {
+async fn a_store_comes_in_private_and_its_owner_shares_it() {
+    let (_server, owner) = Server::start().await;
+    let teammate = owner.person("reviewer").await;
+    let terminal = Terminal::of(&owner);
+    terminal.write("notes/Private Notes/monday.md", "A long day at the dentist.");
+    terminal.write("notes/pay.md", "---\nprivate: true\n---\nAsk for more in May.");
+    terminal.write("notes/pool.md", "---\ntags: [db]\n---\nThe pool holds 40.");
+    let import = ["import", "--from", "basic-memory", "notes"];
+    let preview = terminal.ok(&[&import[..], &["--share", "--dry-run"]].concat()).await;
+    assert!(
+        preview.contains("private  pay.md") && preview.contains("team     pool.md"),
+        "{preview}"
+    );
+    assert!(all(&owner).await.is_empty());
+    terminal.ok(&import).await;
+    assert_eq!((all(&owner).await.len(), all(&teammate).await.len()), (3, 0));
+    terminal.ok(&["share", "--from", "basic-memory", "--tag", "db"]).await;
+    assert_eq!(column(&json!(all(&teammate).await), "content"), json!(["The pool holds 40."]));
+}
+
+#[tokio::test]
+async fn of_claudes_own_files_only_those_about_the_project_are_imported_for_the_team() {
     let (_server, owner) = Server::start().await;
     let terminal = Terminal::of(&owner);
-    terminal.write("journal/monday.md", "A long day at the dentist.");
-    terminal.ok(&["import", "--from", "basic-memory", "journal"]).await;
     let folder = ".claude/projects/shop/memory";
     terminal.write(&format!("{folder}/rent.md"), "- The rent goes up in March.");
     terminal
         .write(&format!("{folder}/ci.md"), "---\nname: CI\ntype: project\n---\nCI needs Docker.");
+    terminal.write(
+        &format!("{folder}/tone.md"),
+        "---\nname: Tone\ntype: feedback\n---\nBe brief with me.",
+    );
     let report = terminal.ok(&["md", "import", folder, "--apply"]).await;
     assert!(report.contains("rent.md → org-wide, private: 1 new"), "{report}");
     let seen = all(&owner.person("reviewer").await).await;
@@ -181,7 +211,7 @@ async fn a_memory_of_several_projects_stays_inside_a_restricted_one() {
         INSERT INTO memory_project_association VALUES (1, 1), (1, 2);
         CREATE TABLE memory_links (source_id, target_id);";
     database.execute_batch(rows).unwrap();
-    let import = ["import", "--from", "forgetful", "forgetful.db"];
+    let import = ["import", "--share", "--from", "forgetful", "forgetful.db"];
     terminal.ok(&import).await;
     assert_eq!(all(&owner).await[0]["project"], "vault");
     owner.ok("create_project", json!({ "slug": "open" })).await;

@@ -330,3 +330,15 @@ async fn a_new_tag_on_a_long_document_copies_neither_its_text_nor_its_passages()
     owner.change("revise", &id, json!({ "content": "Shorter." })).await;
     assert_eq!(owner.ok("get_memory", json!({ "id": id, "version": 1 })).await["content"], text);
 }
+
+#[tokio::test]
+async fn a_memory_is_found_by_its_own_words_however_many_its_anchors_have() {
+    let (_server, owner) = Server::start().await;
+    let path = |anchor| String::from_iter((0..200).map(|part| format!("a{anchor}x{part}/")));
+    let id = owner
+        .remember(
+            json!({ "content": "The zebra naps.", "anchors": Vec::from_iter((0..32).map(path)) }),
+        )
+        .await;
+    assert_eq!(owner.recall(json!({ "query": "zebra", "method": "keyword" })).await, [id]);
+}

@@ -155,7 +155,7 @@ async fn an_edit_a_merge_a_repeat_and_a_settled_conflict_are_undone() {
 }
 
 #[tokio::test]
-async fn a_second_edit_is_carried_over_and_one_that_overlaps_must_be_read_again() {
+async fn a_second_edit_is_carried_over_and_must_be_read_again() {
     let (_server, owner) = Server::start().await;
     let id = owner.confirmed(OLD).await;
     let edit =
@@ -173,7 +173,11 @@ async fn a_second_edit_is_carried_over_and_one_that_overlaps_must_be_read_again(
     );
 
     owner.approve(&first).await;
-    owner.approve(&apart).await;
+    owner.rule(&apart, "approved").await.is("stale_version", "carried over");
+    let version = owner.get(&id).await["version"].take();
+    owner
+        .ok("review_proposal", json!({ "id": apart, "status": "approved", "version": version }))
+        .await;
     assert_eq!(
         owner.get(&id).await["content"],
         "Retry five times, and wait an hour between tries."
@@ -274,4 +278,45 @@ async fn the_terminal_counts_goes_back_and_takes_a_note() {
     assert_eq!((said.matches("1 of 3").count(), said.matches("2 of 3").count()), (3, 3), "{said}");
     assert_eq!(owner.get(&drafts[0]).await["status"], "confirmed");
     assert!(terminal.ok(&["history", &drafts[0]]).await.contains("Checked in the code."));
+}
+
+#[tokio::test]
+async fn undoing_an_import_takes_back_its_approvals_and_no_older_decision() {
+    let (_server, owner) = Server::start().await;
+    let older = owner.confirmed(PRICE_CACHE).await;
+    let rules = String::from_iter(
+        (0..20).map(|number| format!("- Never deploy service {number} by hand.\n")),
+    );
+    let import = json!({ "path": "CLAUDE.md", "text": rules, "apply": true, "confirm": true });
+    for _ in 0..2 {
+        owner.ok("import_file", import.clone()).await;
+        owner.ok("undo_review", json!({})).await;
+        assert_eq!(
+            owner.listed("browse_memory", json!({ "status": "confirmed" })).await,
+            [&*older]
+        );
+        assert_eq!(owner.listed("browse_memory", json!({ "status": "draft" })).await.len(), 20);
+    }
+}
+
+#[tokio::test]
+async fn undo_works_after_a_merge_of_projects_and_revives_no_rejected_text() {
+    let (_server, owner) = Server::start().await;
+    let other = owner.person("reviewer").await;
+    for slug in ["old", "new"] {
+        owner.ok("create_project", json!({ "slug": slug })).await;
+    }
+    let id =
+        owner.confirmed(json!({ "content": "Logs are kept for a week.", "project": "old" })).await;
+    let proposal =
+        other.propose("revise", &id, json!({ "content": "Logs are kept for a month." })).await;
+    owner.approve(&proposal).await;
+    owner.ok("merge_projects", json!({ "project": "old", "into": "new" })).await;
+    assert_eq!(owner.ok("undo_review", json!({})).await["proposals"], json!([proposal]));
+
+    owner.approve(&proposal).await;
+    let again =
+        other.remember(json!({ "content": "Logs are kept for a week.", "project": "new" })).await;
+    other.decide(&again, "rejected").await;
+    owner.call("undo_review", json!({})).await.is("already_rejected", "has since been rejected");
 }

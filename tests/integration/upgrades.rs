@@ -14,16 +14,18 @@ use teamlore_store::LEFT_OUT_OF_EXPORTS;
 
 use crate::harness::*;
 
-fn fixture(file: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("data/formats/1").join(file)
+const FORMATS: [u32; 2] = [1, 2];
+
+fn fixture(format: u32, file: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(format!("data/formats/{format}/{file}"))
 }
 
-fn known() -> Value {
-    serde_json::from_slice(&fs::read(fixture("known.json")).unwrap()).unwrap()
+fn known(format: u32) -> Value {
+    serde_json::from_slice(&fs::read(fixture(format, "known.json")).unwrap()).unwrap()
 }
 
 /// Returns the URL of the released database, loaded and owned by a superuser or by a plain owner.
-async fn released_database(plain_owner: bool) -> String {
+async fn released_database(format: u32, plain_owner: bool) -> String {
     let url = if plain_owner {
         let (mut superuser, url) = with_plain_owner("CREATEROLE").await;
         run(&mut superuser, "CREATE EXTENSION vector").await.unwrap();
@@ -41,7 +43,7 @@ async fn released_database(plain_owner: bool) -> String {
             "--dbname",
             &url,
         ])
-        .arg(fixture("backup.dump"))
+        .arg(fixture(format, "backup.dump"))
         .output()
         .unwrap();
     assert!(restored.status.success(), "{}", String::from_utf8_lossy(&restored.stderr));
@@ -49,9 +51,9 @@ async fn released_database(plain_owner: bool) -> String {
 }
 
 /// Returns a server whose clock stands where the release's did, the org's owner, and a member.
-async fn open(setup: Setup) -> (Server, Caller, Caller) {
+async fn open(format: u32, setup: Setup) -> (Server, Caller, Caller) {
     let (server, _) = Server::with(setup).await;
-    let known = known();
+    let known = known(format);
     let age = server.app.clock.now().timestamp() - known["written_at"].as_i64().unwrap();
     server.app.clock.advance(chrono::TimeDelta::seconds(60 - age));
     let [owner, member] =
@@ -84,13 +86,36 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
     }
 }
 
-async fn assert_answers_as_the_release_did(owner: &Caller, member: &Caller, except: &[&str]) {
-    for line in fs::read_to_string(fixture("replies.jsonl")).unwrap().lines() {
-        let asked: Value = serde_json::from_str(line).unwrap();
-        let operation = text(&asked["call"]);
+async fn assert_answers_as_the_release_did(
+    format: u32,
+    owner: &Caller,
+    member: &Caller,
+    except: &[&str],
+) {
+    for line in fs::read_to_string(fixture(format, "replies.jsonl")).unwrap().lines() {
+        let mut asked: Value = serde_json::from_str(line).unwrap();
+        let operation = &*text(&asked["call"]).to_owned();
         let caller = if asked["by"] == "owner" { owner } else { member };
         if !except.contains(&operation) {
             let mut reply = caller.ok(operation, asked["with"].clone()).await;
+            // The release showed an admin what a member had typed to their agent.
+            if operation == "list_usage" {
+                assert!(!reply.to_string().contains("okapi"));
+                for entry in asked["reply"]["items"].as_array_mut().unwrap() {
+                    if entry["session"] == "hooked" {
+                        entry["query"] = "Briefing".into();
+                    }
+                    if except.contains(&"list_keys") {
+                        entry["credential_name"] = Value::Null;
+                    }
+                }
+            }
+            if operation == "list_events" {
+                reply["items"]
+                    .as_array_mut()
+                    .unwrap()
+                    .retain(|event| event["type"] != "org.restored");
+            }
             // The release listed failures by when they were first seen.
             if operation == "list_failures" {
                 let earlier = ids(&asked["reply"]["items"]);
@@ -103,8 +128,8 @@ async fn assert_answers_as_the_release_did(owner: &Caller, member: &Caller, exce
 }
 
 /// What was left open or decided under the release still holds.
-async fn assert_work_goes_on(owner: &Caller, member: &Caller) {
-    let known = known();
+async fn assert_work_goes_on(format: u32, owner: &Caller, member: &Caller) {
+    let known = known(format);
     let rule = text(&known["rule"]);
     assert_eq!(owner.get(text(&known["edited"])).await["editor"], member.member_id().await);
     let rejected = json!({ "content": "Deploys need no approval." });
@@ -127,11 +152,17 @@ async fn assert_work_goes_on(owner: &Caller, member: &Caller) {
 
 #[tokio::test]
 async fn the_released_database_opens_whole_for_a_superuser_and_for_a_plain_owner() {
-    for plain_owner in [false, true] {
-        let database = Some(released_database(plain_owner).await);
-        let (server, owner, member) = open(Setup { database, ..Setup::default() }).await;
-        assert_answers_as_the_release_did(&owner, &member, &[]).await;
-        assert_work_goes_on(&owner, &member).await;
+    for (format, plain_owner) in
+        FORMATS.into_iter().flat_map(|format| [(format, false), (format, true)])
+    {
+        let database = Some(released_database(format, plain_owner).await);
+        let (server, owner, member) = open(format, Setup { database, ..Setup::default() }).await;
+        assert_answers_as_the_release_did(format, &owner, &member, &[]).await;
+        if format >= 2 {
+            let undone = owner.ok("undo_review", json!({})).await;
+            assert_eq!(undone["memories"][0]["id"], known(format)["decided_last"]);
+        }
+        assert_work_goes_on(format, &owner, &member).await;
         // The release's vectors are another model's, so a start has them made again.
         teamlore_api::jobs::check_indexes(&server.app).await.unwrap();
         server.run_jobs().await;
@@ -144,7 +175,7 @@ async fn the_released_database_opens_whole_for_a_superuser_and_for_a_plain_owner
         assert!(text(&found["results"][0]["content"]).contains("Checkout is slow"), "{found}");
 
         let browser = Browser::new(&server.url);
-        let known = known();
+        let known = known(format);
         browser
             .post(
                 "/sign-in",
@@ -157,6 +188,7 @@ async fn the_released_database_opens_whole_for_a_superuser_and_for_a_plain_owner
 
 #[tokio::test]
 async fn a_migration_may_add_rename_and_backfill_columns() {
+    let format = 1;
     let trial = |version, sql: &'static str| {
         Migration::new(version, "trial".into(), MigrationType::Simple, sql.into_sql_str(), false)
     };
@@ -172,9 +204,12 @@ async fn a_migration_may_add_rename_and_backfill_columns() {
             ),
             trial(9002, "ALTER TABLE memories RENAME situation TO context; ALTER TABLE memories RENAME size TO characters; ALTER TABLE tasks ALTER title TYPE text;"),
         ];
-        let url = released_database(plain_owner).await;
-        let (_server, owner, member) =
-            open(Setup { database: Some(url.clone()), trial_migrations, ..Setup::default() }).await;
+        let url = released_database(format, plain_owner).await;
+        let (_server, owner, member) = open(
+            format,
+            Setup { database: Some(url.clone()), trial_migrations, ..Setup::default() },
+        )
+        .await;
 
         let mut superuser = connect(&if plain_owner { as_superuser(&url) } else { url }).await;
         assert_eq!(
@@ -185,37 +220,44 @@ async fn a_migration_may_add_rename_and_backfill_columns() {
         assert_eq!(run(&mut superuser, in_the_view).await.unwrap(), 1);
         let unforced = "SELECT FROM pg_class WHERE relrowsecurity AND NOT relforcerowsecurity";
         assert_eq!(run(&mut superuser, unforced).await.unwrap(), 0);
-        assert_answers_as_the_release_did(&owner, &member, &[]).await;
-        assert_work_goes_on(&owner, &member).await;
+        assert_answers_as_the_release_did(format, &owner, &member, &[]).await;
+        assert_work_goes_on(format, &owner, &member).await;
     }
 }
 
 #[tokio::test]
 async fn the_released_export_imports_whole_also_where_a_table_has_gained_a_column() {
+    for format in FORMATS {
+        import_the_export(format).await;
+    }
+}
+
+async fn import_the_export(format: u32) {
     let database = new_database().await;
     let (server, _) =
         Server::with(Setup { database: Some(database.clone()), ..Setup::default() }).await;
     let add = "ALTER TABLE memories ADD size integer NOT NULL DEFAULT 0";
     run(&mut connect(&database).await, add).await.unwrap();
     let operator = Terminal::new().with("TEAMLORE_DATABASE_URL", &database);
-    let file = fixture("operator-export.jsonl");
+    let file = fixture(format, "operator-export.jsonl");
     let imported = operator.json(&["admin", "import", file.to_str().unwrap()]).await;
 
-    let age = server.app.clock.now().timestamp() - known()["written_at"].as_i64().unwrap();
+    let age = server.app.clock.now().timestamp() - known(format)["written_at"].as_i64().unwrap();
     server.app.clock.advance(chrono::TimeDelta::seconds(60 - age));
     let owner = Caller::new(&server.url, text(&imported["key"]));
     let members = owner.ok("list_members", json!({})).await["items"].take();
     let person =
         members.as_array().unwrap().iter().find(|member| member["name"] == "Member").unwrap();
     let member = owner.key(json!({ "member": person["id"], "holder": "person" })).await;
-    // Keys and sign-ins stay behind.
-    let left_behind = ["list_keys", "list_trusts", "list_members", "list_events"];
-    assert_answers_as_the_release_did(&owner, &member, &left_behind).await;
-    assert_work_goes_on(&owner, &member).await;
+    // Keys, sign-ins and commits stay behind.
+    let left_behind = ["list_commits", "list_keys", "list_trusts", "list_members", "list_events"];
+    assert_answers_as_the_release_did(format, &owner, &member, &left_behind).await;
+    assert_work_goes_on(format, &owner, &member).await;
 
     let newcomer = server.new_org().await;
-    let counts =
-        Terminal::of(&newcomer).json(&["import", fixture("export.jsonl").to_str().unwrap()]).await;
+    let counts = Terminal::of(&newcomer)
+        .json(&["import", fixture(format, "export.jsonl").to_str().unwrap()])
+        .await;
     assert_eq!(counts["refused"], json!([]));
     assert_eq!(counts["imported"]["entities"], 7);
     assert!(!newcomer.recall("deploy approvals").await.is_empty());
@@ -223,10 +265,18 @@ async fn the_released_export_imports_whole_also_where_a_table_has_gained_a_colum
 
 #[tokio::test]
 async fn the_released_backup_restores_and_its_offline_copy_and_queue_still_work() {
-    let known = known();
+    for format in FORMATS {
+        restore_the_backup(format).await;
+    }
+}
+
+async fn restore_the_backup(format: u32) {
+    let known = known(format);
     let terminal = Terminal::new();
     database_url().await;
-    terminal.ok(&["admin", "restore", fixture("backup.dump").to_str().unwrap(), "--yes"]).await;
+    terminal
+        .ok(&["admin", "restore", fixture(format, "backup.dump").to_str().unwrap(), "--yes"])
+        .await;
 
     let address =
         std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
@@ -237,7 +287,7 @@ async fn the_released_backup_restores_and_its_offline_copy_and_queue_still_work(
     assert!(
         Command::new("cp")
             .arg("-R")
-            .arg(fixture("offline"))
+            .arg(fixture(format, "offline"))
             .arg(folder)
             .status()
             .unwrap()

@@ -1,10 +1,12 @@
-//! How fast input far past each stated limit is refused, and what that does to the server's memory.
+//! How fast input far past each stated limit is refused, and whether any field's cost outgrows its size.
 
-use std::time::Instant;
+use std::{cmp::Reverse, time::Instant};
 
 use anyhow::{Result, bail};
 use futures::future::join_all;
+use itertools::Itertools;
 use serde_json::{Value, json};
+use teamlore_bench::repetitive::{self, FACTOR, Measurement, PATTERNS};
 use teamlore_core::Code;
 
 use crate::server::Server;
@@ -50,6 +52,33 @@ fn oversized() -> Vec<(&'static str, &'static str, Value)> {
 
 pub async fn run() -> Result<()> {
     let server = Server::start(None).await?;
+    refuse_oversized(&server).await?;
+    sweep_repetitive(&server).await
+}
+
+async fn sweep_repetitive(server: &Server) -> Result<()> {
+    let client = server.org("repetitive").await?.client;
+    let mut all = Vec::new();
+    let sizes = [200_000, 20_000, 2_000, 200];
+    repetitive::sweep(&client, &sizes, |_| PATTERNS.into(), |measured| all.push(measured)).await?;
+    let line = |Measurement { field, pattern: (unit, _), size, small, large, .. }: &Measurement| {
+        println!("  {field:<36}{size:>7} of {:<24}{small:>8.0?}{large:>8.0?}", format!("{unit:?}"));
+    };
+    all.sort_by_key(|measured| Reverse(measured.large));
+    println!("The slowest, with the time at 1/{FACTOR} of the size and at all of it:");
+    all.iter().unique_by(|measured| &measured.field).take(15).for_each(line);
+    let fields = all.iter().unique_by(|measured| &measured.field).count();
+    let superlinear = Vec::from_iter(all.iter().filter(|measured| measured.is_superlinear()));
+    println!(
+        "Of {} inputs to {fields} fields, {} grow faster than their size.",
+        all.len(),
+        superlinear.len()
+    );
+    superlinear.into_iter().for_each(line);
+    Ok(())
+}
+
+async fn refuse_oversized(server: &Server) -> Result<()> {
     let client = server.org("limits").await?.client;
     client.call_route("POST /v1/recall", json!({ "query": "warm up" })).await?;
     println!("server memory at the start, MB: {:.0}", server.megabytes()?);

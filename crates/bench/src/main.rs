@@ -41,7 +41,7 @@ enum Command {
     Fairness(fairness::Fairness),
     /// Measure what long texts cost, beside an earlier release.
     LongTexts(long_texts::LongTexts),
-    /// Send input far past each stated limit, and print the time and the server's memory.
+    /// Send input far past each stated limit, and repetitive input to every field, and print what they cost.
     Limits,
     /// Measure strong matches, hooks, candidates and conflicts on one team's labelled memories.
     Team(team::Team),

@@ -1,12 +1,11 @@
 //! Times every operation in the list, and the console's pages, as a realistic org grows tenfold twice.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::LazyLock};
+use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use regex::{Captures, Regex};
-use serde_json::{Value, json};
-use teamlore_core::{id::random_text, memories::Anchor};
+use serde_json::json;
+use teamlore_bench::scenarios::{self, Variables};
 
 use crate::{
     copies,
@@ -15,9 +14,6 @@ use crate::{
     times::Times,
 };
 
-const SCENARIOS: &str = include_str!("scenarios.txt");
-/// It needs a webhook outside this machine.
-const NOT_TIMED: [&str; 1] = ["send_digest"];
 const PAGES: [&str; 13] = [
     "review",
     "memories",
@@ -54,9 +50,7 @@ struct Run {
     server: Server,
     org: Org,
     corpus: Corpus,
-    texts_used: usize,
-    /// The replies that the scenarios keep.
-    kept: Value,
+    variables: Variables,
 }
 
 impl Run {
@@ -103,71 +97,20 @@ impl Run {
         self.server.settle().await
     }
 
-    /// Fills in a scenario's variables, as JSON.
-    fn expand(&mut self, template: &str) -> String {
-        static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(
-                r#""\$(\w+\.[\w.]*version)"|\$(name|text|query|hash|now|anchor)|\$(\w+(?:\.\w+)+)"#,
-            )
-            .expect("the pattern is valid")
-        });
-        let replace = |found: &Captures| {
-            let kept = |path: &str| {
-                self.kept
-                    .pointer(&format!("/{}", path.replace('.', "/")))
-                    .cloned()
-                    .unwrap_or_default()
-            };
-            let text = match (found.get(1), found.get(2).map(|name| name.as_str())) {
-                (Some(number), _) => return kept(number.as_str()).to_string(),
-                (_, None) => kept(&found[3]).as_str().unwrap_or_default().to_owned(),
-                (_, Some("name")) => format!("n{}", random_text(8)),
-                (_, Some("query")) => self.corpus.query(),
-                (_, Some("hash")) => hex::encode(rand::random::<[u8; 20]>()),
-                (_, Some("anchor")) => Anchor { path: "src/lib.rs".into(), quote: None }.key(),
-                (_, Some("now")) => chrono::Utc::now().to_rfc3339(),
-                (_, Some(_)) => {
-                    self.texts_used += 1;
-                    format!("{}, as case {} showed.", self.corpus.query(), self.texts_used)
-                }
-            };
-            let quoted = json!(text).to_string();
-            quoted[1..quoted.len() - 1].to_owned()
-        };
-        VARIABLE.replace_all(template, replace).into()
-    }
-
     async fn round(&mut self, cookie: &str, times: &mut BTreeMap<String, Times>) -> Result<()> {
-        let scripted = Vec::from_iter(
-            SCENARIOS.lines().filter(|line| !line.starts_with('#')).map(String::from),
-        );
-        let is_scripted =
-            |name: &str| scripted.iter().any(|line| line.split(' ').next() == Some(name));
-        let others = teamlore_api::operations()
-            .iter()
-            .map(|entry| entry.spec.name)
-            .filter(|name| !is_scripted(name) && !NOT_TIMED.contains(name));
-        let others = Vec::from_iter(others.map(|name| format!("{name} {{}}")));
-        for line in scripted.iter().chain(&others) {
-            let (head, template) =
-                line.split_at(line.find('{').context("a scenario has no input")?);
-            let words = Vec::from_iter(head.split_whitespace());
-            let input = serde_json::from_str(&self.expand(template))?;
-            let reply = times
-                .entry(words[0].into())
-                .or_default()
-                .time(self.org.call(words[0], input))
-                .await;
-            match (reply, words.get(2)) {
-                (Ok(reply), Some(&name)) => self.kept[name] = reply,
-                (Ok(_), None) => {}
-                (Err(error), _) => {
-                    eprintln!("{} needs a line in scenarios.txt that works: {error:#}", words[0])
+        for scenario in scenarios::all() {
+            let name = scenario.entry.spec.name;
+            let input = self.variables.input(&scenario, || self.corpus.query())?;
+            match times.entry(name.into()).or_default().time(self.org.call(name, input)).await {
+                Ok(reply) => self.variables.keep(&scenario, reply),
+                Err(error) => {
+                    eprintln!("{name} needs a line in scenarios.txt that works: {error:#}")
                 }
             }
         }
         for page in PAGES {
-            let path = self.expand(&format!("orgs/{}/{page}", self.org.slug));
+            let path =
+                self.variables.expand(&format!("orgs/{}/{page}", self.org.slug), String::new);
             times
                 .entry(format!("page: {page}"))
                 .or_default()
@@ -186,8 +129,7 @@ impl Operations {
             server,
             org,
             corpus: Corpus::load(&self.corpus)?,
-            texts_used: 0,
-            kept: json!({}),
+            variables: Variables::default(),
         };
         run.fill().await?;
         let cookie = run.server.sign_in(&run.org).await?;

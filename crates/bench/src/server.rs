@@ -19,6 +19,7 @@ use teamlore_api::{
     Store, StoreOptions,
     operator::orgs::{self, NewOrg},
 };
+use teamlore_bench::scenarios;
 use teamlore_client::Client;
 use teamlore_core::{access::Holder, identity::keys::Secret};
 use teamlore_embedded_pg::Folders;
@@ -58,9 +59,7 @@ pub struct Org {
 
 impl Org {
     pub async fn call(&self, operation: &str, input: Value) -> Result<Value> {
-        let entry = teamlore_api::operations().iter().find(|entry| entry.spec.name == operation);
-        let spec = entry.with_context(|| format!("no operation is named {operation}"))?.spec;
-        Ok(self.client.call_route(&format!("{} {}", spec.method, spec.path), input).await?)
+        Ok(scenarios::call(&self.client, scenarios::entry(operation), input).await?)
     }
 
     /// Stores texts in batches, as an import does.

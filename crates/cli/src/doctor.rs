@@ -15,10 +15,10 @@ use teamlore_core::{
     text::{nearest, secrets},
 };
 
+use crate::checkout::guard;
 use crate::{
     checkout::Checkout,
     connecting::{editors::Editor, settings_files::written_entry},
-    files,
     logins::{Server, origin},
     offline::OfflineStore,
     output,
@@ -237,7 +237,7 @@ impl Checks {
         let mut any = false;
         for layout in Editor::value_variants().iter().map(|it| it.layout()) {
             for file in layout.files.iter().filter(|it| checkout.root.join(it).exists()) {
-                let entry = files::read(&checkout.root.join(file))
+                let entry = guard::read(&checkout.root.join(file))
                     .and_then(|text| written_entry(file, &text, layout.section));
                 // A parser's message may quote a line that holds a key.
                 let entry = entry.map_err(|_| anyhow::anyhow!("{file} cannot be parsed"));

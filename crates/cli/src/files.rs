@@ -1,4 +1,4 @@
-//! Reading and writing the user's files.
+//! Reading and writing files. One that may be in a repository goes through `checkout::guard` first.
 
 use std::{
     fs::{self, File},
@@ -12,7 +12,7 @@ use teamlore_files::folder_of;
 pub use teamlore_files::{private_beside, put_in_place, write_private};
 
 /// Reads a text file unchanged. A file that is binary, or too large to send, is an error.
-pub fn read(path: &Path) -> Result<String> {
+pub fn read_unguarded(path: &Path) -> Result<String> {
     const MAX_BYTES: u64 = limits::BODY_BYTES as u64 / 2;
     let read = || {
         ensure!(fs::metadata(path)?.is_file(), "it is not a file");
@@ -28,7 +28,7 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 /// Replaces a file in one step, so that a failure leaves it as it was. It keeps its permissions.
-pub fn replace(path: &Path, text: &str) -> Result<()> {
+pub fn replace_unguarded(path: &Path, text: &str) -> Result<()> {
     let write = || {
         let folder = folder_of(path);
         fs::create_dir_all(folder)?;

@@ -11,6 +11,7 @@ use teamlore_core::{
     sources::imports::{block_hashes, includes},
 };
 
+use crate::checkout::guard;
 use crate::files;
 
 /// Returns the instruction files with these names, from `folder` up to the root.
@@ -43,10 +44,10 @@ pub fn known_blocks(mut waiting: Vec<PathBuf>, root: &Path) -> Vec<BlockHash> {
     let mut seen = HashSet::new();
     let mut blocks = Vec::new();
     while let Some(path) = waiting.pop().filter(|_| seen.len() < limits::LIST_ITEMS) {
-        let Ok(path) = path.canonicalize() else { continue };
+        let Ok(path) = guard::real_path(&path) else { continue };
         let Ok(name) = path.strip_prefix(root).map(files::slashed) else { continue };
         if seen.insert(name.clone())
-            && let Ok(text) = files::read(&path)
+            && let Ok(text) = guard::read(&path)
         {
             blocks.extend(block_hashes(&name, &text));
             let included = includes(&text).unwrap_or_default();

@@ -85,7 +85,7 @@ impl Logins {
         else {
             return Ok(Self::default());
         };
-        serde_json::from_str(&crate::files::read(&path)?)
+        serde_json::from_str(&crate::files::read_unguarded(&path)?)
             .with_context(|| format!("{} is damaged; delete it and sign in again", path.display()))
     }
 

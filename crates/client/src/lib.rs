@@ -146,6 +146,18 @@ impl Client {
         Ok(serde_json::from_value(self.call_raw(input).await?)?)
     }
 
+    /// Like [`Self::call`], but waits out the rate limit, as a long series of calls must.
+    pub async fn call_patiently<O: Operation>(&self, input: &O) -> Result<O::Output> {
+        loop {
+            match self.call(input).await {
+                Err(error) if error.code() == Some(teamlore_core::Code::RateLimited) => {
+                    tokio::time::sleep(Duration::from_secs(1)).await
+                }
+                reply => return reply,
+            }
+        }
+    }
+
     /// Returns the reply as the server sent it, with any fields that this version does not know.
     pub async fn call_raw<O: Operation>(&self, input: &O) -> Result<Value> {
         self.call_untyped::<O>(serde_json::to_value(input)?).await

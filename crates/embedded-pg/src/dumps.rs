@@ -48,12 +48,30 @@ impl Folders {
 }
 
 impl Postgres {
-    /// The dump goes into a database of its own, which replaces the old one only when it is whole.
+    fn sql(&self, statement: &str) -> Result<()> {
+        let mut psql = client(self.account, &self.programs, "psql", &self.sockets);
+        run(psql.args(["--no-psqlrc", "--dbname=template1", "--command", statement]))
+    }
+
+    /// The dump goes into a database of its own, which replaces the old one only when it is whole. So
+    /// after an error the database is as it was. After a success, call [`Self::drop_replaced`].
     pub fn restore(&self, dump: &Path) -> Result<()> {
+        let restored = self.load_and_swap(dump);
+        if restored.is_err() {
+            // It would go on filling the disk. The next restore tries again to drop it.
+            self.sql("DROP DATABASE IF EXISTS restored").ok();
+        }
+        restored.context("the backup cannot be restored, so the database is as it was")
+    }
+
+    /// Frees the space of the database that a restore has replaced.
+    pub fn drop_replaced(&self) -> Result<()> {
+        self.sql("DROP DATABASE IF EXISTS replaced")
+    }
+
+    fn load_and_swap(&self, dump: &Path) -> Result<()> {
         let client = |program| client(self.account, &self.programs, program, &self.sockets);
-        let sql = |statement: &str| {
-            run(client("psql").args(["--no-psqlrc", "--dbname=template1", "--command", statement]))
-        };
+
         let open = || File::open(dump).with_context(|| format!("cannot read {}", dump.display()));
 
         let contents = client("pg_restore").arg("--list").stdin(open()?).output()?;
@@ -62,27 +80,20 @@ impl Postgres {
             "{} is damaged, or is not a backup of a Teamlore database",
             dump.display()
         );
-        for statement in [
-            "DROP DATABASE IF EXISTS restored",
-            "DROP DATABASE IF EXISTS replaced",
-            "CREATE DATABASE restored TEMPLATE template0",
-        ] {
-            sql(statement)?;
-        }
+        self.drop_replaced()?;
+        self.sql("DROP DATABASE IF EXISTS restored")?;
+        self.sql("CREATE DATABASE restored TEMPLATE template0")?;
         let mut restore = client("pg_restore");
         restore
             .args(["--dbname=restored", "--single-transaction", "--no-owner", "--no-privileges"])
             .stdin(open()?);
-        run(&mut restore).context("the backup cannot be restored, so the database is as it was")?;
+        run(&mut restore)?;
         run(client("psql").args([
             "--no-psqlrc",
             "--dbname=restored",
             "--command",
             "VACUUM ANALYZE",
         ]))?;
-        sql(
-            "ALTER DATABASE postgres RENAME TO replaced; ALTER DATABASE restored RENAME TO postgres",
-        )?;
-        sql("DROP DATABASE replaced")
+        self.sql("ALTER DATABASE postgres RENAME TO replaced; ALTER DATABASE restored RENAME TO postgres")
     }
 }

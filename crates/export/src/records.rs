@@ -208,6 +208,7 @@ records! {
         reason: Option<String>,
         evidence: Option<String>,
         flagged: bool,
+        carried_over: bool,
         has_overlap: bool,
         author_id: Option<MemberId>,
         author_credential: Option<KeyId>,
@@ -245,6 +246,10 @@ records! {
         author_id: Option<MemberId>,
         settled: bool,
         created_at: Time,
+    }
+    "purged_texts" => PurgedText {
+        content_hash: Hex,
+        memory_id: MemoryId,
     }
     "memories_to_link" => MemoryToLink {
         memory_id: MemoryId,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 type Step = fn(table: &str, row: &mut Map<String, Value>);
 
 /// The first leads from format 1 to format 2, and so on.
-const STEPS: [Step; 1] = [to_format_2];
+const STEPS: [Step; 2] = [to_format_2, to_format_3];
 
 /// The format that this version writes. It reads every earlier one too.
 pub const FORMAT: u32 = STEPS.len() as u32 + 1;
@@ -26,6 +26,12 @@ fn to_format_2(table: &str, row: &mut Map<String, Value>) {
     };
     row.extend(flags.iter().map(|&name| (name.into(), false.into())));
     row.extend(nullable.iter().map(|&name| (name.into(), Value::Null)));
+}
+
+fn to_format_3(table: &str, row: &mut Map<String, Value>) {
+    if table == "proposals" {
+        row.insert("carried_over".into(), false.into());
+    }
 }
 
 /// `format` must be from 1 to [`FORMAT`].

@@ -8,43 +8,47 @@ use teamlore_core::{
 use crate::{
     Index, Scope, Source, TermHash,
     best::{Best, Offer},
+    segment::Posting,
 };
 
-/// A term in at most this many passages says something about each of them.
-const RARE_TERM_LIMIT: usize = 200;
-
 impl Index {
-    /// Weighs a query's terms by the org's own statistics.
+    /// Weighs a query's terms among the passages that the viewer sees, so that hidden ones change no score.
     pub fn keywords(&self, scope: &Scope, terms: &Terms) -> Keywords {
-        let totals = self.segments.iter().map(|segment| segment.totals[scope.source as usize]);
-        let (passages, length) =
-            totals.fold((0, 0), |sum, total| (sum.0 + total.0, sum.1 + total.1));
-        let corpus =
-            Corpus { passages, average_length: (length as f32 / passages.max(1) as f32).max(1.0) };
-
+        let hashes = Vec::from_iter(terms.0.keys().map(|term| TermHash::of(term, scope.source)));
+        let mut frequencies = vec![0; hashes.len()];
+        let mut passages = 0;
+        let mut length = 0;
         let visible = scope.unfiltered();
-        let mut gates = Vec::from_iter(self.segments.iter().map(|_| None));
-        let mut frequency = |term: TermHash| {
-            let lists = Vec::from_iter(self.segments.iter().map(|segment| segment.postings(term)));
-            let held: usize = lists.iter().map(|postings| postings.len()).sum();
-            if held > RARE_TERM_LIMIT {
-                return held;
-            }
-            // A rare term is counted among what the viewer sees, or scores would tell of hidden words.
-            let mut seen = 0;
-            for ((segment, gate), postings) in self.segments.iter().zip(&mut gates).zip(lists) {
-                for posting in postings {
-                    let gate = gate.get_or_insert_with(|| visible.gate(segment));
-                    seen += usize::from(gate.admits(&segment.entries[posting.place()]));
+        for segment in &self.segments {
+            let gate = visible.gate(segment);
+            let mut sees_all = true;
+            for group in &segment.groups {
+                if gate.admits(&group.example) {
+                    passages += group.passages;
+                    length += group.length;
+                } else {
+                    sees_all = false;
                 }
             }
-            seen
-        };
-        let terms = terms.0.iter().map(|(text, occurrence)| QueryTerm {
-            text: text.clone(),
-            identifier: occurrence.identifier,
-            frequency: frequency(TermHash::of(text, scope.source)) as i64,
-        });
+            // A search of the past lists earlier texts, whose words must count too.
+            let is_seen = |posting: &&Posting| {
+                let entry = &segment.entries[posting.place()];
+                gate.admits(entry) || scope.lists(entry)
+            };
+            for (frequency, &term) in frequencies.iter_mut().zip(&hashes) {
+                let postings = segment.postings(term);
+                *frequency +=
+                    if sees_all { postings.len() } else { postings.iter().filter(is_seen).count() };
+            }
+        }
+        let corpus =
+            Corpus { passages, average_length: (length as f32 / passages.max(1) as f32).max(1.0) };
+        let terms =
+            terms.0.iter().zip(frequencies).map(|((text, occurrence), frequency)| QueryTerm {
+                text: text.clone(),
+                identifier: occurrence.identifier,
+                frequency: frequency as i64,
+            });
         Keywords::new(corpus, terms.collect())
     }
 

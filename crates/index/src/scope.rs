@@ -56,11 +56,14 @@ impl Scope {
         Self { exactly: Some(ids.into_iter().collect()), ..self }
     }
 
-    /// Everything that the viewer sees, whatever the filter. A listed scope stays as it is.
+    /// Everything that the viewer sees today, whatever the filter.
     pub(crate) fn unfiltered(&self) -> Self {
         let filter = Filter { liveness: Liveness::Any, ..Filter::default() };
-        let all = Self::new(Arc::clone(&self.viewer), self.source, &filter, self.now);
-        Self { exactly: self.exactly.clone(), ..all }
+        Self::new(Arc::clone(&self.viewer), self.source, &filter, self.now)
+    }
+
+    pub(crate) fn lists(&self, entry: &Entry) -> bool {
+        self.exactly.as_ref().is_some_and(|ids| ids.contains(&entry.id))
     }
 
     pub(crate) fn gate(&self, segment: &Segment) -> Gate<'_> {

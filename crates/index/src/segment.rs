@@ -7,7 +7,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use teamlore_core::{
     id::{MemberId, MemoryId, ProjectId},
     memories::{Kind, Retired, Status, Visibility},
@@ -70,6 +70,16 @@ pub(crate) struct Entry {
     pub project: u16,
     pub author: u16,
     pub standing: u16,
+}
+
+/// Passages that are seen by the same members.
+#[derive(Clone, Copy)]
+pub(crate) struct Group {
+    /// Any one of them.
+    pub example: Entry,
+    pub passages: i64,
+    /// The sum of their lengths.
+    pub length: i64,
 }
 
 /// A passage's place in its segment, and how often it holds a term. BM25 gains little from a higher count.
@@ -142,8 +152,8 @@ pub(crate) struct Segment {
     /// `sign_words` for each entry, with zeros after its last bit.
     pub signs: Vec<u64>,
     pub sign_words: usize,
-    /// How many passages of each [`Source`] there are, and the sum of their lengths.
-    pub totals: [(i64, i64); 2],
+    /// Its passages by project, author and standing, which decide who sees them.
+    pub groups: Vec<Group>,
     inverted: Arc<Inverted>,
 }
 
@@ -172,11 +182,21 @@ impl Segment {
         for (place, passage) in passages.iter().enumerate() {
             let entry = segment.describe(place, passage);
             segment.entries.push(entry);
-            let (count, length) = &mut segment.totals[passage.standing.source as usize];
-            *count += 1;
-            *length += i64::from(passage.length);
         }
-        segment
+        segment.grouped()
+    }
+
+    fn grouped(mut self) -> Self {
+        let mut groups = IndexMap::new();
+        for &entry in &self.entries {
+            let key = (entry.project, entry.author, entry.standing);
+            let group =
+                groups.entry(key).or_insert(Group { example: entry, passages: 0, length: 0 });
+            group.passages += 1;
+            group.length += i64::from(entry.length);
+        }
+        self.groups = groups.into_values().collect();
+        self
     }
 
     /// Stores all of a passage but its terms.
@@ -220,7 +240,7 @@ impl Segment {
             }
             patched.entries[place] = patched.describe(place, passage);
         }
-        Some(patched)
+        Some(patched.grouped())
     }
 
     /// Unpacks the segment again, for a rebuild.
@@ -266,6 +286,7 @@ impl Segment {
         const BYTES_A_LISTED_VALUE: usize = 100;
         size_of_val(&self.entries[..])
             + size_of_val(&self.signs[..])
+            + size_of_val(&self.groups[..])
             + size_of_val(&self.inverted.terms[..])
             + size_of_val(&self.inverted.postings[..])
             + BYTES_A_LISTED_VALUE

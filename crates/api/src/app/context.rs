@@ -10,7 +10,7 @@ use teamlore_core::{
     id::MemoryId,
     memories::{GitHead, ProjectScope},
     projects::{CreatedProject, ProjectRef},
-    text::{quote, secrets, shorten, tidy},
+    text::{invisible::visible, private::without_private, quote, secrets, shorten, tidy},
 };
 use teamlore_models::{ChatModel, Reranker};
 use teamlore_store::{Job, OrgTx, UsageEntry, Viewer, WriteTx};
@@ -99,7 +99,7 @@ impl Context {
 
     /// Records the calling program's name for itself.
     pub fn name_client(&mut self, name: &str) {
-        self.client = tidy(Some(quote(name).replace(char::is_control, "")));
+        self.client = tidy(Some(quote(&visible(name)).replace(char::is_control, "")));
     }
 
     pub fn client(&self) -> &str {
@@ -184,7 +184,10 @@ impl Context {
             client: self.client.clone(),
             project_id,
             session: used.session.clone(),
-            query: shorten(&secrets::mask(used.query.trim()), LOGGED_QUERY_CHARS),
+            query: shorten(
+                &secrets::mask(without_private(&visible(used.query)).trim()),
+                LOGGED_QUERY_CHARS,
+            ),
             matched_ids: [&used.memory_ids[..], &used.unshown_ids].concat(),
             memory_ids: used.memory_ids,
             found: !used.is_unanswered,

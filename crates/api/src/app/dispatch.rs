@@ -13,7 +13,7 @@ use teamlore_core::{
 use tracing::Instrument;
 use utoipa::{PartialSchema, ToSchema};
 
-use crate::app::context::Context;
+use crate::app::{context::Context, threads};
 
 pub(crate) struct Reply {
     pub http_status: u16,
@@ -104,7 +104,9 @@ impl Entry {
             Method::Get => context.app.capacity.admit_page(context.actor.org, &input).await,
             _ => None,
         };
-        let mut reply = (self.handler)(context.clone(), input).instrument(span).await?;
+        let is_large = threads::is_large(&input);
+        let run = (self.handler)(context.clone(), input).instrument(span);
+        let mut reply = if is_large { threads::on_own_thread(run).await? } else { run.await? };
         // The write is committed, so failing to look these up must not fail it.
         let created = context.created_projects().await.map_err(report).unwrap_or_default();
         if let Some(fields) = reply.body.as_object_mut().filter(|_| !created.is_empty()) {

@@ -11,6 +11,7 @@ pub(crate) mod oidc;
 pub(crate) mod outbound;
 pub(crate) mod rate_limits;
 pub(crate) mod settings;
+pub(crate) mod threads;
 pub(crate) mod work;
 
 use std::sync::Arc;

@@ -17,7 +17,11 @@ use teamlore_core::{
 use teamlore_store::{Justification, OrgTx, Subject, VersionCause, WriteTx};
 
 use super::backlog;
-use crate::{app::context::Context, memories::rejections, projects, report};
+use crate::{
+    app::{context::Context, threads::off_thread},
+    memories::rejections,
+    projects, report,
+};
 
 /// Which rejections keep an equal proposal from being raised again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,6 +134,10 @@ impl<'a> Changes<'a> {
         verdict: Verdict,
         note: Option<&str>,
     ) -> Result<Voters> {
+        // Whatever a vote leads to can be undone, by whichever operation it was cast.
+        if self.merge.is_none() {
+            self.tx.start_journal();
+        }
         self.tx.vote(subject, verdict, self.merge.as_deref().or(note), self.merge.is_some()).await
     }
 
@@ -246,8 +254,9 @@ impl<'a> Changes<'a> {
             let [Step { before: Some(current), after, .. }] = &mut change_set.steps[..] else {
                 continue;
             };
+            let states = [before.state.clone(), current.state.clone(), after.clone()];
             let CarriedOver { state, has_overlap } =
-                carry_over(&before.state, &current.state, after)?;
+                off_thread(move |_| carry_over(&states[0], &states[1], &states[2])).await??;
             if state == current.state || state.check().is_err() {
                 continue;
             }
@@ -258,6 +267,7 @@ impl<'a> Changes<'a> {
             self.tx
                 .rebase_proposal(&proposal.id, &change_set, has_overlap || proposal.has_overlap)
                 .await?;
+            self.tx.mark_carried_over(&proposal.id).await?;
         }
         Ok(())
     }

@@ -31,3 +31,11 @@ pub(crate) async fn require_none_rejected(tx: &mut OrgTx, change_set: &ChangeSet
     }
     Ok(())
 }
+
+/// Fails if the text of `state` was purged. Only someone who stores it on purpose brings it back.
+pub(crate) async fn require_not_purged(tx: &mut OrgTx, state: &State) -> Result<()> {
+    if tx.was_purged(state).await? {
+        return Err(Error::new(Code::AlreadyRejected, "The same text was purged."));
+    }
+    Ok(())
+}

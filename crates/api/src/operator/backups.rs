@@ -105,8 +105,19 @@ pub async fn restore(
         replaced = Some(dump(&config.folders).await.context(advice)?);
     }
     postgres.restore(file)?;
-    let database = Database::open_restored(config, &postgres).await?;
-    Ok(Restored { replaced, has_new_local_keys: database.renew_local_keys().await? })
+    let finish = async {
+        postgres.drop_replaced()?;
+        Database::open_restored(config, &postgres).await?.renew_local_keys().await
+    };
+    let has_new_local_keys = finish.await.with_context(|| {
+        let kept = replaced.iter().map(|old| format!(" What it replaced is in {}.", old.display()));
+        format!(
+            "The backup has replaced the database, but the restore is not finished.{} \
+            If the disk is full, free some space. Then run this again",
+            String::from_iter(kept)
+        )
+    })?;
+    Ok(Restored { replaced, has_new_local_keys })
 }
 
 /// Writes an export to disk. The command line provides it, since its client writes exports too.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use teamlore_core::{
-    Error, Result,
+    Code, Error, Result,
     id::{MemoryId, ProposalId},
     memories::{
         Change, Preview, Retired, WholeMemory,
@@ -35,10 +35,12 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
         changes.tx.reverse(effect).await?;
     }
     let mut restored = Vec::new();
+    let mut steps = Vec::new();
     for (memory, earlier) in changed {
         restored.push((memory.id.clone(), earlier));
-        restore(&mut changes, memory, earlier).await?;
+        steps.push(restore(&mut changes, memory, earlier).await?);
     }
+    require_none_rejected_since(&mut changes, &steps, &decision).await?;
     let proposals = reopen_proposals(&mut changes, &decision).await?;
     // The proposals that the decision put out of date hold again.
     for (id, earlier) in &restored {
@@ -128,17 +130,39 @@ async fn changed_memories(
     Ok(changed)
 }
 
-async fn restore(changes: &mut Changes<'_>, memory: WholeMemory, earlier: i32) -> Result<()> {
+/// A later rejection of the same words stands, though it was of another memory.
+async fn require_none_rejected_since(
+    changes: &mut Changes<'_>,
+    steps: &[Step],
+    decision: &LatestDecision,
+) -> Result<()> {
+    for step in steps.iter().filter(|step| step.serves_new_text()) {
+        let Some(copy) = changes.tx.rejected_copy(&step.after).await? else { continue };
+        let copy = changes.tx.memories_by_id(&[&copy], 0).await?.remove(&copy);
+        if copy.is_none_or(|copy| decision.is_before(Some(copy.updated_at))) {
+            let detail = format!(
+                "Your latest decision cannot be undone, since the earlier text of {} has since been rejected.",
+                step.id
+            );
+            return Err(Error::new(Code::AlreadyRejected, detail));
+        }
+    }
+    Ok(())
+}
+
+async fn restore(changes: &mut Changes<'_>, memory: WholeMemory, earlier: i32) -> Result<Step> {
     const REASON: &str = "The reviewer took their decision back.";
     if earlier == 0 {
-        let cause = VersionCause::new(Change::Forgotten, Some(REASON));
-        return changes.save(&Step::retire(memory, Retired::Forgotten), cause).await.map(drop);
+        let step = Step::retire(memory, Retired::Forgotten);
+        changes.save(&step, VersionCause::new(Change::Forgotten, Some(REASON))).await?;
+        return Ok(step);
     }
     let state = changes.tx.memory_version(&memory.id, earlier).await?.state.clone();
     let step = Step::new(memory, state);
     let memory = changes.save(&step, VersionCause::new(Change::Reverted, Some(REASON))).await?;
     changes.link_to_successor(Action::Supersede, &step).await?;
-    changes.tx.restore_standing(&memory, earlier).await
+    changes.tx.restore_standing(&memory, earlier).await?;
+    Ok(step)
 }
 
 /// Returns each proposal that the decision closed or carried over, with its steps and overlap from before.
@@ -174,9 +198,9 @@ async fn reopen_proposals(
         // A rejection changed no memory, but something else may have since.
         let is_as_proposed = proposal.status != ProposalStatus::Rejected
             || change_set
-                .targets()
+                .steps
                 .iter()
-                .map(|it| it.version)
+                .map(Step::version)
                 .eq(proposal.targets.iter().map(|it| it.version));
         if !is_as_proposed {
             return Err(built_on(proposal.targets[0].id.as_str()));

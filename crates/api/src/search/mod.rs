@@ -1,5 +1,6 @@
 //! Recall, the briefing, and the upkeep of the indexes that they read.
 
+mod anchored;
 pub(crate) mod briefing;
 mod commits;
 pub(crate) mod quoting;

@@ -21,7 +21,7 @@ use teamlore_store::{Justification, SourceFile, VersionCause};
 use super::imports::file_id;
 use crate::{
     app::{context::Context, dispatch::report},
-    memories::{self, changes::Changes},
+    memories::{self, changes::Changes, rejections::require_not_purged},
     projects,
 };
 
@@ -55,7 +55,9 @@ pub(crate) async fn import_memories(
             );
         }
         // The background embeds and links them.
-        changes.commit_only().await?;
+        if !input.dry_run {
+            changes.commit_only().await?;
+        }
     }
     Ok(ImportedMemories { results })
 }
@@ -110,6 +112,7 @@ async fn store(
         return Ok(ImportedMemory::of(&same, true));
     }
 
+    require_not_purged(&mut changes.tx, &state).await?;
     let group = if state.is_private() { own } else { teams };
     let memory = match kept_private {
         Some(private) => {

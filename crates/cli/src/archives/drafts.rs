@@ -97,6 +97,9 @@ impl Import<'_> {
             attributes: row.attributes,
             pinned: row.pinned,
             expires_at: row.expires_at,
+            branch: row.branch,
+            commit: row.commit,
+            on_default_branch: !row.branch_only,
             ..Remember::default()
         })
     }
@@ -105,8 +108,9 @@ impl Import<'_> {
         let drafts =
             rows.into_iter().filter_map(|row| Some((row.id.clone(), json!(self.draft_of(row)?))));
         let (ids, items): (Vec<_>, Vec<_>) = drafts.unzip();
-        for (id, result) in
-            ids.into_iter().zip(self.sender.send(&RememberBatch { items }).await?.results)
+        for (id, result) in ids
+            .into_iter()
+            .zip(self.sender.client.call_patiently(&RememberBatch { items }).await?.results)
         {
             match result {
                 BatchResult::Stored(stored) => {
@@ -174,7 +178,7 @@ impl Import<'_> {
             return Ok(());
         }
         // The file may have been exported from this org, in which case the plan already exists.
-        match self.sender.send(&GetPlan { id: row.id.clone() }).await {
+        match self.sender.client.call_patiently(&GetPlan { id: row.id.clone() }).await {
             Ok(_) => return Ok(()),
             Err(error) if error.is_outage() => return Err(error.into()),
             Err(_) => {}

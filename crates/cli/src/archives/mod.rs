@@ -12,7 +12,11 @@ use clap::Subcommand;
 use serde_json::json;
 use teamlore_core::projects::ProjectRef;
 
-pub use self::file::{Writer, open};
+use self::moving_in::{Choices, Sharing};
+pub use self::{
+    file::{Writer, open},
+    moving_in::Product,
+};
 use crate::{output, session::Session};
 
 #[derive(Subcommand)]
@@ -24,32 +28,40 @@ pub enum Command {
     },
     /// Add an exported file's knowledge, or another product's, to this org as your drafts. `admin import` keeps history and approvals.
     Import {
-        file: PathBuf,
+        // `--share FILE` takes it for a user, so clap cannot require it.
+        #[arg(required_unless_present = "share")]
+        file: Option<PathBuf>,
         /// Move in from this product.
         #[arg(long, value_name = "PRODUCT")]
         from: Option<moving_in::Product>,
         /// Put it all in this project, by slug or git remote [default: the product's own projects, else the whole org].
         #[arg(long, short, requires = "from")]
         project: Option<ProjectRef>,
-        /// Give the team this user's memories. Those of a mem0 user, or of one among several in Forgetful, are private otherwise.
-        #[arg(long, value_name = "USER", value_delimiter = ',', requires = "from")]
-        share: Vec<String>,
+        /// Give the team all of it, or what belongs to this user of the product [default: all is private to you].
+        #[arg(long, value_name = "USER", num_args = 0..=1, requires = "from")]
+        share: Option<Vec<String>>,
+        /// Only show what would be stored, and who would see it.
+        #[arg(long, requires = "from")]
+        dry_run: bool,
     },
 }
 
 impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
-            Self::Import { file, from: Some(product), project, share } => {
-                moving_in::run(
-                    session,
-                    product,
-                    &file,
-                    moving_in::Choices { project, shared_users: share },
-                )
-                .await
+            Self::Import { file, from, project, mut share, dry_run } => {
+                let file = file.or_else(|| Some(share.as_mut()?.pop()?.into()));
+                let file = file.context("name the file or folder to import")?;
+                let Some(product) = from else { return drafts::import(session, &file).await };
+                let sharing = match share {
+                    None => Sharing::Nothing,
+                    Some(users) if users.is_empty() => Sharing::Everything,
+                    Some(users) => Sharing::Users(
+                        users.iter().flat_map(|list| list.split(',')).map(String::from).collect(),
+                    ),
+                };
+                moving_in::run(session, product, &file, Choices { project, sharing, dry_run }).await
             }
-            Self::Import { file, .. } => drafts::import(session, &file).await,
             Self::Export { file } => {
                 let mut response = session.client.open("GET /v1/export", json!({})).await?;
                 let mut writer = Writer::create(&file)?;

@@ -1,9 +1,9 @@
 //! Sends what an import has read through the everyday operations, and keeps count.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use teamlore_client::{Client, Error};
+use teamlore_client::Client;
 use teamlore_core::{
     Code,
     graph::{CreateEntity, GetEntity},
@@ -15,23 +15,13 @@ pub struct Sender<'a> {
     pub client: &'a Client,
     pub imported: BTreeMap<&'static str, usize>,
     pub refused: Vec<String>,
+    /// Things are counted, and not created.
+    pub dry_run: bool,
 }
 
 impl<'a> Sender<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self { client, imported: BTreeMap::new(), refused: Vec::new() }
-    }
-
-    /// Calls an operation, and retries after a wait when it is rate limited.
-    pub async fn send<O: Operation>(&self, input: &O) -> Result<O::Output, Error> {
-        loop {
-            match self.client.call(input).await {
-                Err(error) if error.code() == Some(Code::RateLimited) => {
-                    tokio::time::sleep(Duration::from_secs(1)).await
-                }
-                reply => return reply,
-            }
-        }
+        Self { client, imported: BTreeMap::new(), refused: Vec::new(), dry_run: false }
     }
 
     pub fn count(&mut self, noun: &'static str, is_new: bool) {
@@ -45,7 +35,11 @@ impl<'a> Sender<'a> {
         name: impl ToString,
         input: O,
     ) -> Result<Option<O::Output>> {
-        match self.send(&input).await {
+        if self.dry_run {
+            self.count(noun, true);
+            return Ok(None);
+        }
+        match self.client.call_patiently(&input).await {
             Ok(reply) => {
                 self.count(noun, true);
                 return Ok(Some(reply));
@@ -63,7 +57,12 @@ impl<'a> Sender<'a> {
         let entity = input.name.clone();
         Ok(match self.create("entities", &entity, input).await? {
             Some(made) => Some(made.id),
-            None => self.send(&GetEntity { entity }).await.ok().map(|found| found.entity.id),
+            None => self
+                .client
+                .call_patiently(&GetEntity { entity })
+                .await
+                .ok()
+                .map(|found| found.entity.id),
         })
     }
 

@@ -1,7 +1,5 @@
 //! Anchors against the working tree. Only the anchored files are read, so the checkout's size does not matter.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use teamlore_core::{
@@ -11,7 +9,7 @@ use teamlore_core::{
 };
 
 use super::Checkout;
-use crate::files;
+use crate::checkout::guard;
 
 /// From `PATH`, or `PATH:10-20` with those lines as its quote.
 pub fn typed(text: &str) -> Result<Anchor> {
@@ -30,11 +28,9 @@ pub fn typed(text: &str) -> Result<Anchor> {
         "cannot read {path}: there is no such file{}",
         checkout.suggestion_for(&from_root)
     );
-    let real = checkout.real_path(&from_root).filter(|real| {
-        real.strip_prefix(&checkout.root)
-            .is_ok_and(|inside| !checkout.ignores(&files::slashed(inside)))
-    });
-    let file = files::read(
+    let real =
+        guard::inside(&checkout.root, &from_root).ok().filter(|_| !checkout.ignores(&from_root));
+    let file = guard::read(
         &real.with_context(|| format!("{path} is outside the checkout, or ignored by git"))?,
     )?;
     let all = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
@@ -51,14 +47,6 @@ fn named_path(anchor: &Anchor) -> Option<String> {
 }
 
 impl Checkout {
-    /// Returns `None` for a path that is not there, or leads out of the checkout.
-    fn real_path(&self, path: &str) -> Option<PathBuf> {
-        let real = self.root.join(path).canonicalize().ok()?;
-        real.strip_prefix(&self.root)
-            .is_ok_and(|inside| !inside.starts_with(".git"))
-            .then_some(real)
-    }
-
     /// Returns what of `anchor` this checkout lacks. `None` if it holds, or cannot be tested here.
     pub fn lacks(&self, anchor: &Anchor) -> Option<Missing> {
         let path = named_path(anchor).filter(|_| anchor.check().is_ok())?;
@@ -75,7 +63,7 @@ impl Checkout {
             return (!is_in_submodule && !is_left_out).then_some(Missing::File);
         }
         let quote = anchor.quote.as_ref()?;
-        let text = files::read(&self.real_path(&path)?).ok()?;
+        let text = self.read(&path).ok()?;
         (!Searchable::new(&text).holds(quote)).then_some(Missing::Quote)
     }
 

@@ -3,6 +3,7 @@
 pub mod anchors;
 mod branches;
 pub mod changed_here;
+pub mod guard;
 mod remotes;
 
 use std::{
@@ -13,6 +14,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
+use chrono::{DateTime, Utc};
 use teamlore_core::{
     projects::{ProjectRef, Remote},
     text::sha256,
@@ -105,6 +107,11 @@ impl Checkout {
         inside.map_or_else(|_| typed.to_owned(), files::slashed)
     }
 
+    /// Reads a file of the working tree, by its path from the root.
+    pub fn read(&self, path: &str) -> Result<String> {
+        files::read_unguarded(&guard::inside(&self.root, path)?)
+    }
+
     pub fn ignores(&self, path: &str) -> bool {
         self.git(&["check-ignore", "--quiet", "--", &format!("./{path}")]).is_some()
     }
@@ -168,4 +175,11 @@ impl Checkout {
         }
         Ok(found)
     }
+}
+
+/// Reads git's `%ct`. A commit may claim any date, so one in the future counts as made now.
+pub fn commit_time(seconds: &str) -> DateTime<Utc> {
+    let now = Utc::now();
+    let claimed = seconds.parse().ok().and_then(DateTime::from_timestamp_secs);
+    claimed.map_or(now, |time| time.clamp(DateTime::UNIX_EPOCH, now))
 }

@@ -258,26 +258,6 @@ impl Revert {
 }
 
 #[derive(Args)]
-pub struct Share {
-    id: MemoryId,
-    /// Move it to this project too, or with '*' to the whole org.
-    #[arg(long, short)]
-    project: Option<String>,
-}
-
-impl Share {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let version = session.memory(&self.id).await?.version;
-        let input = memories::Share {
-            id: self.id,
-            version,
-            project: arguments::optional("project", self.project)?,
-        };
-        show_change(session, &input, "Shared").await
-    }
-}
-
-#[derive(Args)]
 pub struct Purge {
     #[command(flatten)]
     target: Target,

@@ -16,7 +16,9 @@ use teamlore_core::{
 
 use super::Paging;
 use crate::{
-    arguments, output,
+    arguments,
+    checkout::guard,
+    output,
     session::{Session, text_or_stdin},
 };
 
@@ -49,7 +51,8 @@ pub struct Extract {
 
 /// An agent may still be writing the file, so it can end in the middle of a character.
 pub fn read_transcript_file(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = fs::read(guard::real_path(path)?)
+        .with_context(|| format!("cannot read {}", path.display()))?;
     let is_only_cut_off =
         str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none());
     anyhow::ensure!(

@@ -19,6 +19,7 @@ use teamlore_core::{
     },
 };
 
+use crate::checkout::guard;
 use crate::{checkout::Checkout, files, output, session::Session};
 
 #[derive(Args)]
@@ -48,8 +49,8 @@ pub struct Source {
 
 impl Source {
     pub fn at(typed: &Path) -> Result<Self> {
-        let path =
-            typed.canonicalize().with_context(|| format!("cannot read {}", typed.display()))?;
+        let path = guard::real_path(typed)?;
+        path.metadata().with_context(|| format!("cannot read {}", typed.display()))?;
         let checkout =
             path.parent().and_then(Checkout::around).filter(|it| path.starts_with(&it.root));
         // The server sees only a symbolic link's target, so the name as typed is checked here.
@@ -81,7 +82,7 @@ impl Source {
             Some(checkout) => checkout.origin_of(&self.name()),
             None => hex::encode(teamlore_core::text::sha256(files::slashed(&self.path))),
         };
-        let text = files::read(&self.path)?;
+        let text = guard::read(&self.path)?;
         let is_private = options.private
             || self.is_personal
             || is_claudes_own_note(&files::slashed(&self.path), &text);

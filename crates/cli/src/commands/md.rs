@@ -18,7 +18,8 @@ use teamlore_core::{
 use walkdir::WalkDir;
 
 use super::importing::{Options, Source, is_prose, send};
-use crate::{arguments, files, output, session::Session};
+use crate::checkout::guard;
+use crate::{arguments, output, session::Session};
 
 const MAX_INCLUDE_DEPTH: usize = 5;
 
@@ -104,10 +105,11 @@ fn included(from: &Source, text: &str, written: &str) -> Result<Source, &'static
     if written.starts_with(['/', '~']) {
         return Err(OUTSIDE);
     }
-    let path = folder.join(written).canonicalize().map_err(|_| "there is no such file")?;
-    let inside = path.strip_prefix(root).map_err(|_| OUTSIDE)?;
-    let is_hidden = inside.starts_with(".git")
-        || path.file_name().is_some_and(|it| it.to_string_lossy().starts_with('.'));
+    let path = guard::inside(root, folder.join(written)).map_err(|_| OUTSIDE)?;
+    if !path.exists() {
+        return Err("there is no such file");
+    }
+    let is_hidden = path.file_name().is_some_and(|it| it.to_string_lossy().starts_with('.'));
     if !path.is_file() || !is_prose(&path) || is_hidden {
         return Err("it is not a Markdown or text file");
     }
@@ -183,11 +185,10 @@ impl Import {
 
 impl Export {
     async fn run(self, session: &Session) -> Result<()> {
-        // A symbolic link is followed, since a CLAUDE.md often points at AGENTS.md.
         let source =
             self.file.symlink_metadata().is_ok().then(|| Source::at(&self.file)).transpose()?;
         let (path, old, project) = match source {
-            Some(it) => (it.path.clone(), files::read(&it.path)?, it.project(&self.project)),
+            Some(it) => (it.path.clone(), guard::read(&it.path)?, it.project(&self.project)),
             None => (self.file.clone(), String::new(), self.project),
         };
         let name = self.file.display();
@@ -207,7 +208,7 @@ impl Export {
         );
         let changed = text != old;
         if changed {
-            files::replace(&path, &text)?;
+            guard::write(&path, &text)?;
         }
         let count = output::count(memory_ids.len(), "confirmed memory", "confirmed memories");
         match (session.json, changed) {
@@ -224,7 +225,7 @@ fn doctor(path: &Path, json: bool) -> Result<()> {
     let source = Source::at(path)?;
     let file = ImportFile {
         path: source.name(),
-        text: files::read(&source.path)?,
+        text: guard::read(&source.path)?,
         ..ImportFile::default()
     };
     let items = imports::read(&file).context(file.path.clone())?.items;

@@ -19,6 +19,7 @@ mod recall;
 mod remember;
 mod reports;
 mod review;
+mod share;
 mod skills;
 mod tasks;
 
@@ -74,8 +75,8 @@ pub enum Command {
     Merge(curate::Merge),
     /// Show the memories nearest to one, in content or in time.
     Similar(curate::Similar),
-    /// Share a private memory with the team, as a draft.
-    Share(change::Share),
+    /// Share private memories with the team, as drafts.
+    Share(share::Share),
     /// List and decide on proposed changes.
     Proposals(curate::Proposals),
     /// Look for duplicates, conflicts and unused memories.

@@ -1,6 +1,6 @@
 //! `teamlore notes`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 use teamlore_core::{
@@ -8,7 +8,8 @@ use teamlore_core::{
     projects::ProjectRef,
 };
 
-use crate::{checkout::Checkout, files, output, session::Session};
+use crate::checkout::guard;
+use crate::{checkout::Checkout, output, session::Session};
 
 #[derive(Args)]
 pub struct Notes {
@@ -34,16 +35,8 @@ impl Notes {
             .or(checkout.head().branch)
             .context("no branch is checked out; name one with --branch")?;
         let path = notes::path_for(&branch);
-        let file = checkout.root.join(&path);
-        let existing = file
-            .ancestors()
-            .find(|above| above.symlink_metadata().is_ok())
-            .unwrap_or(&checkout.root);
-        ensure!(
-            existing.canonicalize().is_ok_and(|real| real == existing),
-            "{path} is behind a symbolic link"
-        );
-        let old = if file.exists() { files::read(&file)? } else { String::new() };
+        let file = guard::inside(&checkout.root, &path)?;
+        let old = if file.exists() { guard::read(&file)? } else { String::new() };
 
         let input = WriteNotes {
             project: self.project,
@@ -53,7 +46,7 @@ impl Notes {
         };
         let written = session.client.call(&input).await.context(path.clone())?;
         if written.text != old && !self.dry_run {
-            files::replace(&file, &written.text)?;
+            guard::write(&file, &written.text)?;
         }
 
         let parsed = notes::parse(&written.text)?;

@@ -13,8 +13,9 @@ use teamlore_core::{
 };
 
 use super::Paging;
+use crate::checkout::guard;
 use crate::{
-    arguments, files, output,
+    arguments, output,
     session::{Session, text_or_stdin},
 };
 
@@ -89,7 +90,7 @@ fn read_plan(
     fields: Fields,
 ) -> Result<CreatePlan> {
     let text =
-        if file.as_os_str() == "-" { text_or_stdin("-".into())? } else { files::read(file)? };
+        if file.as_os_str() == "-" { text_or_stdin("-".into())? } else { guard::read(file)? };
     let mut plan: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .context("the plan is not a JSON object")?;
     for (name, argument) in [

@@ -16,7 +16,7 @@ use teamlore_core::{
         imports::{Format, ImportFile},
         markdown::plain,
         skills::{
-            ExportSkills, MAIN_FILE, SkillFile, stays_inside, {self},
+            ExportSkills, MAIN_FILE, SkillFile, {self},
         },
     },
     text::sha256,
@@ -24,6 +24,7 @@ use teamlore_core::{
 use walkdir::{DirEntry, WalkDir};
 
 use super::importing::{Options, Source, send};
+use crate::checkout::guard;
 use crate::{checkout::Checkout, files, output, session::Session};
 
 /// The hash of each file that an export wrote, by which the next tells its own files from the user's.
@@ -112,7 +113,7 @@ fn files_beside(main: &Path, notes: &mut Vec<String>) -> Result<Vec<SkillFile>> 
             }
             kind if kind.is_dir() || entry.path() == main => continue,
             kind if kind.is_symlink() => Err("it is a symbolic link".to_owned()),
-            _ => files::read(entry.path()).map_err(|error| error.root_cause().to_string()),
+            _ => guard::read(entry.path()).map_err(|error| error.root_cause().to_string()),
         };
         let path = files::slashed(entry.path().strip_prefix(folder)?);
         match text {
@@ -140,7 +141,7 @@ fn is_as_exported(main: &Path, skill: &ImportFile) -> bool {
         let folder = main.parent()?;
         let prefix = format!("{}/", folder.file_name()?.to_str()?);
         let manifest: BTreeMap<String, String> =
-            serde_json::from_str(&files::read(&folder.parent()?.join(MANIFEST)).ok()?).ok()?;
+            serde_json::from_str(&guard::read(&folder.parent()?.join(MANIFEST)).ok()?).ok()?;
         Some(
             manifest
                 .into_iter()
@@ -197,16 +198,6 @@ fn hash(text: &str) -> String {
     hex::encode(sha256(plain(text)))
 }
 
-/// `folder/path`, if no part of `path` climbs out or is a symbolic link.
-fn within(folder: &Path, path: &str) -> Result<PathBuf> {
-    ensure!(stays_inside(path), "`{path}` is not a path inside the folder");
-    path.split('/').try_fold(folder.to_owned(), |above, part| {
-        let path = above.join(part);
-        ensure!(!path.is_symlink(), "{} is a symbolic link", path.display());
-        Ok(path)
-    })
-}
-
 struct Exporter {
     folder: PathBuf,
     force: bool,
@@ -215,7 +206,7 @@ struct Exporter {
 
 impl Exporter {
     fn is_ours(&self, name: &str, path: &Path) -> bool {
-        files::read(path).is_ok_and(|text| self.manifest.get(name) == Some(&hash(&text)))
+        guard::read(path).is_ok_and(|text| self.manifest.get(name) == Some(&hash(&text)))
     }
 
     /// Checks every file before it writes any.
@@ -223,8 +214,8 @@ impl Exporter {
         let mut planned = Vec::new();
         for file in &skill.files {
             let name = format!("{}/{}", skill.name, file.path);
-            let path = within(&self.folder, &name)?;
-            let is_current = files::read(&path).is_ok_and(|text| hash(&text) == hash(&file.text));
+            let path = guard::inside(&self.folder, &name)?;
+            let is_current = guard::read(&path).is_ok_and(|text| hash(&text) == hash(&file.text));
             ensure!(
                 is_current || self.force || !path.exists() || self.is_ours(&name, &path),
                 "{} was changed here; import it, or overwrite it with --force",
@@ -235,7 +226,7 @@ impl Exporter {
         for (name, path, file, is_current) in planned {
             // A copy that was here before any export stays the user's, and is never removed.
             if !is_current {
-                files::replace(&path, &file.text)?;
+                guard::write(&path, &file.text)?;
             }
             if !is_current || self.manifest.contains_key(&name) {
                 self.manifest.insert(name, hash(&file.text));
@@ -252,7 +243,7 @@ impl Exporter {
             Vec::from_iter(self.manifest.keys().filter(|name| !wanted.contains(name)).cloned())
         {
             if let Some(path) =
-                within(&self.folder, &name).ok().filter(|path| self.is_ours(&name, path))
+                guard::inside(&self.folder, &name).ok().filter(|path| self.is_ours(&name, path))
             {
                 fs::remove_file(&path)?;
                 let folders = path.ancestors().skip(1).take_while(|&it| it != self.folder);
@@ -273,18 +264,7 @@ impl Export {
         let root = Checkout::here().map_or_else(std::env::current_dir, |it| Ok(it.root))?;
         let has_other_agents =
             [".agents", ".codex", ".gemini"].iter().any(|sign| root.join(sign).exists());
-        let inside = |name: &&str| {
-            let folder = root.join(name);
-            let real = folder
-                .ancestors()
-                .find(|it| it.symlink_metadata().is_ok())
-                .and_then(|it| it.canonicalize().ok());
-            ensure!(
-                real.is_some_and(|it| it.starts_with(&root)),
-                "{name} leads out of the checkout; name a folder"
-            );
-            Ok(folder)
-        };
+        let inside = |name: &&str| guard::inside(&root, name);
         [".claude/skills", ".agents/skills"][..=usize::from(has_other_agents)]
             .iter()
             .map(inside)
@@ -320,14 +300,15 @@ impl Export {
         folder: PathBuf,
         json: Option<bool>,
     ) -> Result<()> {
-        let record = within(&folder, MANIFEST)?;
+        let record = guard::inside(&folder, MANIFEST)?;
         let manifest = if record.exists() {
-            serde_json::from_str(&files::read(&record)?)
+            serde_json::from_str(&guard::read(&record)?)
                 .with_context(|| format!("cannot read {}", record.display()))?
         } else {
             BTreeMap::new()
         };
-        let mut exporter = Exporter { folder, force: self.force, manifest };
+        let mut exporter =
+            Exporter { folder: guard::real_path(&folder)?, force: self.force, manifest };
         let wanted = by_name
             .values()
             .flat_map(|skill| skill.files.iter().map(|it| format!("{}/{}", skill.name, it.path)));
@@ -342,7 +323,7 @@ impl Export {
             }
         }
         if record.exists() || !exporter.manifest.is_empty() {
-            files::replace(&record, &(serde_json::to_string_pretty(&exporter.manifest)? + "\n"))?;
+            guard::write(&record, &(serde_json::to_string_pretty(&exporter.manifest)? + "\n"))?;
         }
 
         if json == Some(true) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use teamlore_core::projects::ProjectRef;
 
 use super::{editors::Editor, settings_files::server_entry};
-use crate::files;
+use crate::checkout::guard;
 
 pub struct CommittedSettings {
     pub project: Option<ProjectRef>,
@@ -21,7 +21,7 @@ pub fn committed_settings(root: &Path) -> Option<CommittedSettings> {
     let entry_of = |editor: &Editor| {
         let layout = editor.layout();
         let in_file =
-            |file: &&str| server_entry(file, &files::read(&root.join(file)).ok()?, layout.section);
+            |file: &&str| server_entry(file, &guard::read(&root.join(file)).ok()?, layout.section);
         layout.files.iter().find_map(in_file)
     };
     let entry = Editor::value_variants().iter().find_map(entry_of)?;

@@ -27,6 +27,7 @@ use super::{
 };
 use teamlore_client::Client;
 
+use crate::checkout::guard;
 use crate::{
     checkout::Checkout, files, logins::Server, output, pipelines::Learn, session::Session,
 };
@@ -77,16 +78,8 @@ struct Edits {
 
 impl Edits {
     fn edit(&mut self, name: &str, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
-        let path = self.root.join(name);
-        let existing =
-            path.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(&self.root);
-        let real = existing
-            .canonicalize()
-            .ok()
-            .filter(|it| it.starts_with(&self.root) && !it.starts_with(self.root.join(".git")));
-        let mut real = real.with_context(|| format!("{name} leads out of the checkout"))?;
-        real.extend(path.strip_prefix(existing)?);
-        let old = if real.exists() { files::read(&real)? } else { String::new() };
+        let real = guard::inside(&self.root, name)?;
+        let old = if real.exists() { guard::read(&real)? } else { String::new() };
         let (_, text) = self.files.entry(real).or_insert((old.clone(), old));
         *text =
             edit(text).with_context(|| format!("cannot edit {name}, so nothing was written"))?;
@@ -124,7 +117,7 @@ impl Edits {
     }
 
     fn gemini_rules_file(&self) -> &'static str {
-        let settings = files::read(&self.root.join(".gemini/settings.json")).unwrap_or_default();
+        let settings = guard::read(&self.root.join(".gemini/settings.json")).unwrap_or_default();
         let named = gemini_instructions(&settings);
         let is_named = |file: &&str| named.iter().any(|name| name == file);
         ["AGENTS.md", "GEMINI.md", "CLAUDE.md"].into_iter().find(is_named).unwrap_or("GEMINI.md")
@@ -318,7 +311,7 @@ impl Init {
 
         edits.files.retain(|_, (old, new)| old != new);
         if !self.dry_run {
-            edits.files.iter().try_for_each(|(path, (_, text))| files::replace(path, text))?;
+            edits.files.iter().try_for_each(|(path, (_, text))| guard::write(path, text))?;
             self.extract
                 .map_or(Some(()), |wanted| checkout.set(OPT_IN, wanted))
                 .context("cannot change this clone's git settings")?;

@@ -158,13 +158,13 @@ impl Check {
         branch: Option<String>,
     ) -> Result<ReportAnchors> {
         let head = checkout
-            .git(&["log", "-1", "--format=%H %cI"])
+            .git(&["log", "-1", "--format=%H %ct"])
             .context("this checkout has no commit")?;
         let (commit, time) = head.trim().split_once(' ').context("git gave no commit")?;
         Ok(ReportAnchors {
             project: self.project.clone(),
             commit: commit.into(),
-            committed_at: time.parse()?,
+            committed_at: crate::checkout::commit_time(time),
             after: checked.clone().filter(|last| checkout.is_ancestor(last, commit)),
             before: checked.filter(|last| checkout.is_ancestor(commit, last)),
             branch,

@@ -1,6 +1,10 @@
 //! `teamlore failures`.
 
-use std::{fs, io::Read, path::PathBuf};
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
@@ -16,6 +20,7 @@ use teamlore_core::{
 };
 
 use super::Outage;
+use crate::checkout::guard;
 use crate::{
     arguments,
     commands::Paging,
@@ -83,12 +88,12 @@ enum Action {
     Resolve { id: FailureId, memory: Option<MemoryId> },
 }
 
-fn read(file: &PathBuf) -> Result<String> {
+fn read(file: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = if file.as_os_str() == "-" {
         std::io::stdin().read_to_end(&mut bytes).map(drop)
     } else {
-        fs::read(file).map(|it| bytes = it)
+        fs::read(guard::real_path(file)?).map(|it| bytes = it)
     };
     read.with_context(|| format!("cannot read {}", file.display()))?;
     // Windows PowerShell redirects output as UTF-16, with a byte order mark that this follows.
@@ -150,7 +155,7 @@ fn failure(it: &Failure, text: &str) -> String {
     )
 }
 
-fn prepared(file: &PathBuf, base: &ReportFailures) -> Result<ReportFailures> {
+fn prepared(file: &Path, base: &ReportFailures) -> Result<ReportFailures> {
     let text = read(file)?;
     Ok(if failures::is_report(&text) {
         ReportFailures { junit: Some(text), ..base.clone() }
@@ -221,7 +226,7 @@ impl Failures {
                 session().await?.show(&input, |page| output::page_table(page, heading, row)).await
             }
             Action::Lookup { text } => {
-                let log = fit_to_send(&if text == "-" { read(&"-".into())? } else { text });
+                let log = fit_to_send(&if text == "-" { read(Path::new("-"))? } else { text });
                 let render = |KnownErrors { results }| {
                     String::from_iter(results.iter().map(|it| {
                         format!(

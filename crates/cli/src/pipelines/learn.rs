@@ -14,7 +14,11 @@ use teamlore_core::{
     },
 };
 
-use crate::{checkout::Checkout, output, session::Session};
+use crate::{
+    checkout::{Checkout, commit_time},
+    output,
+    session::Session,
+};
 
 /// How far back a report looks for commits that the server lacks.
 const RECENT_COMMITS: usize = 200;
@@ -49,7 +53,7 @@ fn parse(record: &str) -> Option<NewCommit> {
     // The oldest commit of a shallow clone seems to add every file.
     let paths =
         if parents.is_empty() { Vec::new() } else { paths.take(limits::LIST_ITEMS).collect() };
-    let committed_at = chrono::DateTime::from_timestamp(time.parse().ok()?, 0)?;
+    let committed_at = commit_time(time);
     // It is cleaned here, so that no address or secret leaves this machine.
     let evidence = Evidence::of(NewCommit {
         commit: commit.into(),
@@ -125,7 +129,11 @@ impl Learn {
             let input = ForgetCommits { project, all: commits.is_empty(), commits };
             return session
                 .show(&input, |reply| {
-                    format!("Erased {}.", output::count(reply.forgotten, "commit", "commits"))
+                    let erased = output::count(reply.forgotten, "commit", "commits");
+                    if reply.forgotten < input.commits.len() {
+                        return format!("Erased {erased}. The rest are not on the server, and will never be learned.");
+                    }
+                    format!("Erased {erased}.")
                 })
                 .await;
         }

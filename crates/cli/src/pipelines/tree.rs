@@ -15,7 +15,7 @@ use teamlore_core::{
     text::paths,
 };
 
-use crate::{checkout::Checkout, files};
+use crate::checkout::Checkout;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -75,14 +75,8 @@ impl<'a> Tree<'a> {
         self.files.contains(path)
     }
 
-    /// A link is followed only to another listed file.
     pub fn text(&self, path: &str) -> Option<String> {
-        let real = self
-            .files
-            .get(path)
-            .and_then(|path| self.checkout.root.join(path).canonicalize().ok())?;
-        self.files.get(&files::slashed(real.strip_prefix(&self.checkout.root).ok()?))?;
-        files::read(&real).ok()
+        self.checkout.read(self.files.get(path)?).ok()
     }
 
     fn has(&self, path: &str) -> bool {

@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use itertools::Itertools;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::{Error, Result};
+use crate::{Error, Result, text::invisible::visible};
 
 fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
@@ -22,8 +22,8 @@ pub fn squeezed(text: &str) -> String {
     };
     let mut out = String::with_capacity(text.len() * 3 / 2);
     let mut in_word = false;
-    for c in text.chars() {
-        if c.is_whitespace() || c == '\u{feff}' {
+    for c in visible(text).chars() {
+        if c.is_whitespace() {
             in_word = false;
             continue;
         }

@@ -3,7 +3,7 @@
 use crate::{
     Error, Result, limits,
     memories::Anchor,
-    text::{secrets::screen_text, tidy},
+    text::{invisible::visible, secrets::screen_text, tidy},
 };
 
 /// Where in git a caller is working.
@@ -26,7 +26,7 @@ pub fn check_branch(branch: &mut Option<String>) -> Result<()> {
     *branch = tidy(branch.take()).map(|name| name.trim_start_matches("refs/heads/").to_owned());
     let Some(name) = branch else { return Ok(()) };
     limits::filled("branch", name, limits::BRANCH_CHARS)?;
-    if name.contains(|c: char| c.is_control() || c == ' ') {
+    if name.contains(|c: char| c.is_control() || c == ' ') || visible(name) != *name {
         return Err(Error::invalid("`branch` must be a git branch's name, which has no spaces."));
     }
     screen_text(name, "branch")

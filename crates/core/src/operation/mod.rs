@@ -10,7 +10,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{Error, Result, access::Scope, text::secrets};
+use crate::{
+    Error, Result,
+    access::Scope,
+    text::{invisible::make_visible, secrets},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "UPPERCASE")]
@@ -100,7 +104,7 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     }
 }
 
-/// Turns loosely typed JSON into checked input that holds no credential.
+/// Turns loosely typed JSON into checked input that holds no credential, and nothing invisible.
 pub struct Parser<O> {
     schema: Value,
     operation: PhantomData<fn() -> O>,
@@ -118,7 +122,11 @@ impl<O: Operation> Default for Parser<O> {
 
 /// Fits `input` to `schema`, which is the inlined one of `T`.
 pub fn fit<T: DeserializeOwned>(input: Value, schema: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(coerce::coerce(input, schema, "")?)
+    deserialize(coerce::coerce(input, schema, "")?)
+}
+
+fn deserialize<T: DeserializeOwned>(fitted: Value) -> Result<T> {
+    serde_path_to_error::deserialize(fitted)
         .map_err(|error| Error::invalid(format!("`{}`: {}.", error.path(), error.inner())))
 }
 
@@ -129,7 +137,12 @@ impl<O: Operation> Parser<O> {
                 text.retain(|c| c != '\0');
             }
         }
-        let mut input: O = fit(input, &self.schema)?;
+        let mut fitted = coerce::coerce(input, &self.schema, "")?;
+        // A read may give its input back, as `export_markdown` does, and must then change no byte.
+        if O::SPEC.effect != Effect::Reads {
+            make_visible(&mut fitted);
+        }
+        let mut input: O = deserialize(fitted)?;
         input.check()?;
         if O::SPEC.effect != Effect::Reads && O::REFUSES_SECRETS {
             secrets::screen(&serde_json::to_value(&input)?, "")?;

@@ -28,7 +28,7 @@ pub enum Ruling {
 pub struct ReviewProposal {
     pub id: ProposalId,
     pub status: Ruling,
-    /// The version of its first target that you read it against. Needed to approve one that `has_overlap`.
+    /// The version of its first target that you read it against. Needed to approve one that was `carried_over`.
     pub version: Option<i32>,
     pub note: Option<String>,
 }

@@ -101,12 +101,11 @@ pub fn recall<'a>(
     let mut postings = Postings::new();
     for (passage, memory) in (0..).zip(&memories) {
         let state = &memory.state;
-        let terms = Terms::of(&format!(
-            "{}\n{}\n{}",
+        let terms = Terms::of_passage(
             state.title.as_deref().unwrap_or_default(),
-            state.content,
-            state.labels()
-        ));
+            &state.content,
+            &state.labels(),
+        );
         for (term, held) in terms.0.iter().filter(|(term, _)| asked.0.contains_key(*term)) {
             postings
                 .entry(term.clone())

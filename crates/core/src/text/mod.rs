@@ -1,7 +1,10 @@
 //! Pure functions over users' text.
 
+pub mod glob;
 pub mod injection;
+pub mod invisible;
 pub mod paths;
+pub mod private;
 pub mod secrets;
 pub mod terms;
 

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
+
+use super::glob::Glob;
+use crate::{Result, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cover {
@@ -21,26 +23,50 @@ pub fn is_scope(anchor: &str) -> bool {
     anchor.ends_with('/') || anchor.contains(['*', '?', '{'])
 }
 
-pub fn glob(anchor: &str) -> Option<GlobMatcher> {
+pub fn glob(anchor: &str) -> Option<Glob> {
     let anchor = Some(bare(anchor)).filter(|it| it.contains(['*', '?', '{']))?;
     // As in `.gitignore`, a glob with no folder applies in any.
     let pattern = if anchor.contains('/') { anchor } else { format!("**/{anchor}") };
-    Some(GlobBuilder::new(&pattern).literal_separator(true).build().ok()?.compile_matcher())
+    Glob::new(&pattern)
 }
 
-/// How closely `anchor` covers the closest of `paths`, which may be folders too.
+/// Checks a request's list of the files that it is about.
+pub fn check_list(field: &str, paths: &[String], most: usize) -> Result<()> {
+    limits::items(field, paths, most)?;
+    paths.iter().try_for_each(|path| limits::chars(field, path.as_str(), limits::NOTE_CHARS))
+}
+
+/// The files or folders that a request is about, ready to be compared with many anchors.
+#[derive(Clone, Debug)]
+pub struct Paths(Vec<String>);
+
+impl Paths {
+    pub fn new(paths: &[String]) -> Self {
+        Self(paths.iter().flat_map(|path| readings(path)).collect())
+    }
+
+    /// How closely `anchor` covers the closest of them.
+    pub fn cover(&self, anchor: &str) -> Option<Cover> {
+        let bare = bare(anchor);
+        if self.0.contains(&bare) {
+            return Some(Cover::Exact);
+        }
+        let is_under = |path: &str, folder: &str| {
+            path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+        };
+        let glob = glob(anchor);
+        let is_loose = |path: &String| {
+            is_under(path, &bare)
+                || is_under(&bare, path)
+                || glob.as_ref().is_some_and(|glob| glob.is_match(path))
+        };
+        self.0.iter().any(is_loose).then_some(Cover::Loose)
+    }
+}
+
+/// [`Paths::cover`], for one anchor.
 pub fn cover(anchor: &str, paths: &[String]) -> Option<Cover> {
-    let glob = glob(anchor);
-    let anchor = bare(anchor);
-    let is_under =
-        |path: &str, folder: &str| path.strip_prefix(folder).is_some_and(|it| it.starts_with('/'));
-    let cover = |path: String| {
-        let is_loose = is_under(&path, &anchor)
-            || is_under(&anchor, &path)
-            || glob.as_ref().is_some_and(|it| it.is_match(&path));
-        if path == anchor { Some(Cover::Exact) } else { is_loose.then_some(Cover::Loose) }
-    };
-    paths.iter().flat_map(|path| readings(path)).filter_map(cover).max()
+    Paths::new(paths).cover(anchor)
 }
 
 /// What a path may be from a repository's root. The server does not know where in an absolute one that lies.
@@ -83,7 +109,7 @@ pub fn mentioned(text: &str) -> Vec<String> {
     };
     BTreeSet::from_iter(words.filter(is_path))
         .into_iter()
-        .take(crate::limits::ANCHORS)
+        .take(limits::ANCHORS)
         .map(String::from)
         .collect()
 }

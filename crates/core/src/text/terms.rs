@@ -11,6 +11,8 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Longer runs are encoded data, not something a person searches for whole.
 const MAX_TERM: usize = 128;
+/// More would drown the words of the passage itself.
+const MAX_LABEL_TERMS: usize = 500;
 
 static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     "a about after again all also am an and any are as at be because been before being but by can \
@@ -42,7 +44,7 @@ pub struct Terms(pub BTreeMap<String, Occurrence>);
 
 impl Terms {
     /// Raise it with any change to the terms that a text gives. Stored passages are then indexed again.
-    pub const VERSION: i16 = 2;
+    pub const VERSION: i16 = 3;
     pub fn of(text: &str) -> Self {
         let folded: String = text.nfkd().filter(|&c| !is_combining_mark(c)).nfc().collect();
         // In capitals, "Größe" is written "GRÖSSE".
@@ -60,7 +62,19 @@ impl Terms {
 
     /// The terms that keyword search finds a passage by. A memory's `labels` go with its first passage.
     pub fn of_passage(heading: &str, body: &str, labels: &str) -> Self {
-        Self::of(&format!("{heading}\n{body}\n{labels}"))
+        let mut terms = Self::of(&format!("{heading}\n{body}"));
+        let mut room = MAX_LABEL_TERMS;
+        for label in labels.lines().map(Self::of) {
+            // One that does not fit is passed over, so that a shorter one after it still counts.
+            let Some(left) = room.checked_sub(label.length()) else { continue };
+            room = left;
+            for (term, added) in label.0 {
+                let occurrence = terms.0.entry(term).or_default();
+                occurrence.count = occurrence.count.saturating_add(added.count);
+                occurrence.identifier |= added.identifier;
+            }
+        }
+        terms
     }
 
     /// The length of the text, as BM25 counts it.

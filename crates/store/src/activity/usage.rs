@@ -21,6 +21,9 @@ use crate::{
     memories::filter::{PolicyDays, WITH_USAGE, author, policy_days_ago, tier},
 };
 
+/// A conversation's briefings show their task only to whoever asked. Earlier releases logged prompts there.
+const SHOWN_QUERY: &str = "CASE WHEN session IS NOT NULL AND query ^@ 'Briefing: ' AND member_id <> viewer() THEN 'Briefing' ELSE query END";
+
 /// One recall, on its way into the log.
 #[derive(Clone, Debug, Serialize)]
 pub struct UsageEntry {
@@ -136,7 +139,7 @@ impl OrgTx {
         let mut sql = Sql::new(
             self.org,
             format!(
-                "SELECT position, session, query, created_at, {} AS asker,
+                "SELECT position, session, {SHOWN_QUERY} AS query, created_at, {} AS asker,
                 (SELECT name FROM credentials WHERE org_id = $1 AND id = r.credential_id) AS credential_name,
                 (SELECT slug FROM projects WHERE org_id = $1 AND id = r.project_id) AS project,
                 ARRAY(

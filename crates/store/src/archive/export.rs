@@ -31,6 +31,7 @@ fn order(table: Table) -> &'static str {
         Table::Feedback => "memory_id, member_id",
         Table::MemoryToLink | Table::MemoryUsage | Table::Origin => "memory_id",
         Table::SeenAnchor => "memory_id, key",
+        Table::PurgedText => "memory_id, content_hash",
         Table::CheckedCommit => "project_id",
         Table::MergedNote => "project_id, key",
         Table::ErasedCommit => "project_id, commit",
@@ -48,7 +49,7 @@ fn order(table: Table) -> &'static str {
 fn condition(table: Table) -> &'static str {
     match table {
         // No policy ties these to their memories.
-        Table::MemoryToLink | Table::MemoryUsage | Table::EntityMemory => {
+        Table::MemoryToLink | Table::MemoryUsage | Table::EntityMemory | Table::PurgedText => {
             "EXISTS (SELECT FROM memories m WHERE m.org_id = $1 AND m.id = t.memory_id)"
         }
         Table::MergedNote => "project_id IN (SELECT id FROM projects WHERE org_id = $1)",

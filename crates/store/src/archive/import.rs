@@ -22,6 +22,14 @@ pub struct Import {
     has_met_members: bool,
     /// What the org had that the file cannot hold; see [`private`].
     set_aside: Vec<Record>,
+    /// Who may see each project today. An older file must not let anyone back in.
+    project_access: Vec<ProjectAccess>,
+}
+
+struct ProjectAccess {
+    id: String,
+    restricted: bool,
+    members: Vec<String>,
 }
 
 pub(super) enum OnDuplicate {
@@ -79,9 +87,26 @@ impl Import {
         let replaces = !tx.admins().await?.is_empty();
         let set_aside =
             if header.by_operator { Vec::new() } else { private::set_aside(&mut tx).await? };
+        // A project that was merged into another has that one's access.
+        let project_access = sqlx::query_as!(
+            ProjectAccess,
+            r#"SELECT id AS "id!", restricted AS "restricted!", members AS "members!" FROM projects WHERE org_id = $1
+            UNION ALL
+            SELECT subject, restricted, members FROM events e JOIN projects p ON p.org_id = $1 AND p.id = e.project_id
+            WHERE e.org_id = $1 AND e.kind = 'project.merged'"#,
+            tx.org.0
+        );
+        let project_access = project_access.fetch_all(tx.db()).await?;
         tx.delete_from(&[KNOWLEDGE, SETTINGS].concat()).await?;
         tx.reuse_plans(true).await?;
-        Ok(Self { tx, format: header.format, replaces, has_met_members: false, set_aside })
+        Ok(Self {
+            tx,
+            format: header.format,
+            replaces,
+            has_met_members: false,
+            set_aside,
+            project_access,
+        })
     }
 
     /// `records` must all be of one table.
@@ -101,6 +126,7 @@ impl Import {
             .await?;
             if !is_own {
                 self.set_aside.clear();
+                self.project_access.clear();
                 self.tx.delete_from(ACCESS).await?;
             }
         }
@@ -140,6 +166,19 @@ impl Import {
         let mut tx = self.tx;
         if self.format == 1 {
             sqlx::query!("SELECT FROM credit_proposers($1)", tx.org.0).execute(tx.db()).await?;
+        }
+        if self.format <= 2 {
+            sqlx::query!("SELECT FROM complete_format_2($1)", tx.org.0).execute(tx.db()).await?;
+        }
+        for ProjectAccess { id, restricted, members } in &self.project_access {
+            let keep = sqlx::query!(
+                "UPDATE projects SET restricted = $3, members = $4 WHERE org_id = $1 AND id = $2",
+                tx.org.0,
+                id,
+                restricted,
+                members
+            );
+            keep.execute(tx.db()).await?;
         }
         let policy = tx.policy().await?;
         tx.save_policy(&policy).await?;

@@ -61,6 +61,7 @@ fn memories_named(record: &Record) -> Vec<&MemoryId> {
         Record::Link(row) => vec![&row.from_id, &row.to_id],
         Record::MemoryToLink(row) => vec![&row.memory_id],
         Record::MemoryUsage(row) => vec![&row.memory_id],
+        Record::PurgedText(row) => vec![&row.memory_id],
         Record::Origin(row) => vec![&row.memory_id],
         Record::SeenAnchor(row) => vec![&row.memory_id],
         Record::EntityMemory(row) => vec![&row.memory_id],

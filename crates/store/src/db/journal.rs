@@ -73,15 +73,26 @@ impl Effect {
     }
 }
 
+#[derive(Default)]
+pub(crate) struct Journal {
+    pub effects: Vec<Effect>,
+    pub is_on: bool,
+}
+
 impl OrgTx {
     /// From here on, effects are noted for [`Self::save_decision`].
     pub fn start_journal(&mut self) {
-        self.journal = Some(Vec::new());
+        self.journal.is_on = true;
+    }
+
+    /// What follows is no part of the decision, such as the next draft that an import stores.
+    pub fn pause_journal(&mut self) {
+        self.journal.is_on = false;
     }
 
     pub(crate) fn note(&mut self, effect: Effect) {
-        if let Some(journal) = &mut self.journal {
-            journal.push(effect);
+        if self.journal.is_on {
+            self.journal.effects.push(effect);
         }
     }
 }

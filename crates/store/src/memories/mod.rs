@@ -263,14 +263,14 @@ impl OrgTx {
         !self.sees_all_drafts()
     }
 
-    /// Returns the newest rejected memory with the text, project and visibility of `state`, even if
+    /// Returns the last rejected memory with the text, project and visibility of `state`, even if
     /// the viewer cannot see it. Another member's private memory never counts.
     #[instrument(level = "debug", skip_all)]
     pub async fn rejected_copy(&mut self, state: &State) -> Result<Option<MemoryId>> {
         let query = sqlx::query_scalar!(
             r#"SELECT id AS "id: MemoryId" FROM memories WHERE org_id = $1 AND content_hash = $2 AND status = 'rejected'
                  AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team' OR author_id = viewer())
-             ORDER BY position DESC LIMIT 1"#,
+             ORDER BY updated_at DESC LIMIT 1"#,
             self.org.0,
             content_hash(&state.content),
             state.project_id as _,

@@ -4,7 +4,7 @@ use teamlore_core::{
     Result,
     graph::Entity,
     id::{EntityId, MemoryId},
-    memories::{Change, WholeMemory},
+    memories::{Change, State, WholeMemory, content_hash},
 };
 use tracing::instrument;
 
@@ -48,6 +48,30 @@ impl OrgTx {
                 .collect(),
             all: found.into_iter().map(|copy| copy.id).collect(),
         })
+    }
+
+    /// Whether the text of `state` was purged, unless from another's private memory or a hidden project.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn was_purged(&mut self, state: &State) -> Result<bool> {
+        let holders = sqlx::query_scalar!(
+            r#"SELECT memory_id AS "id: MemoryId" FROM purged_texts WHERE org_id = $1 AND content_hash = $2"#,
+            self.org.0,
+            content_hash(&state.content)
+        );
+        let holders = holders.fetch_all(self.db()).await?;
+        if holders.is_empty() {
+            return Ok(false);
+        }
+        // Where drafts are hidden, so is what is left of a purged one.
+        let counts = sqlx::query_scalar!(
+            r#"SELECT EXISTS (
+                SELECT FROM memories WHERE org_id = $1 AND id = ANY ($2) AND sees_project(project_id)
+                    AND (visibility = 'team' OR author_id = viewer())
+            ) AS "any!""#,
+            self.org.0,
+            holders as _
+        );
+        self.unrestricted(async |db| counts.fetch_one(db).await).await
     }
 
     /// Returns the entities that no memory but these names, each with whether extraction made it.
@@ -102,7 +126,7 @@ impl WriteTx {
                  AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))", org.0, id as _)
                 .execute(&mut *db)
                 .await?;
-            sqlx::query!(r#"UPDATE proposals SET reason = NULL, evidence = NULL, targets = (
+            sqlx::query!(r#"UPDATE proposals SET reason = NULL, evidence = NULL, branch = NULL, targets = (
                  SELECT json_agg(target || '{"content": "", "diff": ""}') FROM jsonb_array_elements(targets::jsonb) target
              ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#, org.0, id as _)
                 .execute(&mut *db)
@@ -132,6 +156,22 @@ impl WriteTx {
             sqlx::query!("DELETE FROM decisions WHERE org_id = $1 AND $2 = ANY (subjects)", org.0, id as _)
                 .execute(&mut *db)
                 .await?;
+            sqlx::query!(
+                "INSERT INTO purged_texts (org_id, content_hash, memory_id)
+                SELECT DISTINCT org_id, content_hash, id FROM memory_versions WHERE org_id = $1 AND id = $2
+                ON CONFLICT DO NOTHING",
+                org.0,
+                id as _
+            )
+            .execute(&mut *db)
+            .await?;
+            sqlx::query!(
+                "UPDATE memories SET branch = NULL, commit = NULL, branch_only = false WHERE org_id = $1 AND id = $2",
+                org.0,
+                id as _
+            )
+            .execute(&mut *db)
+            .await?;
             // Votes and feedback go with their versions.
             sqlx::query!("DELETE FROM memory_versions WHERE org_id = $1 AND id = $2", org.0, id as _)
                 .execute(&mut *db)

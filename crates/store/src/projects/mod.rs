@@ -182,7 +182,8 @@ sqlx::query!("UPDATE credentials SET projects = array_replace(projects, $2, $3)
 sqlx::query!(r#"UPDATE proposals SET project_ids = array_replace(project_ids, $2, $3),
                 steps = replace(steps::text, '"project_id":"' || $2, '"project_id":"' || $3)::json
             WHERE org_id = $1 AND $2 = ANY (project_ids)"#, org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+sqlx::query!("UPDATE decisions SET effects = replace(effects::text, $2, $3)::text[] WHERE org_id = $1", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+            sqlx::query!("DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 Ok(())
 }).await?;
         self.schedule_now(Job::Embed);

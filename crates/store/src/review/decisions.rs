@@ -33,7 +33,10 @@ impl OrgTx {
     /// Keeps the journal as the viewer's latest decision, or adds to that if it came from the same `request`.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_decision(&mut self, request: &str) -> Result<()> {
-        let Some(journal) = self.journal.take().filter(|it| !it.is_empty()) else { return Ok(()) };
+        let journal = std::mem::take(&mut self.journal.effects);
+        if journal.is_empty() {
+            return Ok(());
+        }
         let subjects = journal.iter().flat_map(Effect::subjects).unique().collect_vec();
         let effects: Vec<String> = journal.iter().map(serde_json::to_string).try_collect()?;
         let save = sqlx::query!(
@@ -143,6 +146,8 @@ impl WriteTx {
                 self.give_feedback(&memory, *vote, note.as_deref()).await
             }
             Effect::GaveFeedback { id, earlier: None } => self.take_feedback(id).await.map(drop),
+            // The undone merge's history still holds its sources' text, and a purge finds it by this link.
+            Effect::Linked { kind: LinkKind::DerivedFrom, .. } => Ok(()),
             Effect::Linked { from, kind, to } => {
                 let link = Link::new(from, *kind, to, self.now());
                 self.delete_link(&link).await

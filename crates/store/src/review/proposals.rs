@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use teamlore_core::{
-    Result,
+    Error, Result,
     activity::events::EventKind,
     id::{MemberId, MemoryId, OrgId, ProjectId, ProposalId},
     memories::{
@@ -12,6 +12,7 @@ use teamlore_core::{
     },
     page::{Page, PageRequest},
 };
+use tokio::task::spawn_blocking;
 use tracing::instrument;
 
 use crate::db::query::Sql;
@@ -54,7 +55,7 @@ struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    fn of(change_set: &'a ChangeSet) -> Result<Self> {
+    async fn of(change_set: &'a ChangeSet) -> Result<Self> {
         let named = change_set.memories().map(|it| (&it.id, Some(it.version)));
         let (memory_ids, versions) =
             named.chain(change_set.successor().map(|id| (id, None))).unzip();
@@ -64,12 +65,10 @@ impl<'a> Columns<'a> {
             state: step.after.clone().into(),
         };
         let steps = serde_json::to_string(&Vec::from_iter(change_set.steps.iter().map(stored)))?;
-        Ok(Self {
-            memory_ids,
-            versions,
-            steps,
-            targets: serde_json::to_string(&change_set.targets())?,
-        })
+        // A document's diff takes too long for an async thread.
+        let compared = change_set.clone();
+        let targets = spawn_blocking(move || compared.targets()).await.map_err(Error::internal)?;
+        Ok(Self { memory_ids, versions, steps, targets: serde_json::to_string(&targets)? })
     }
 }
 
@@ -83,6 +82,7 @@ from_columns!(Proposal {
     reason,
     evidence,
     flagged,
+    carried_over,
     has_overlap,
     author: nullable_json,
     votes: json,
@@ -104,7 +104,7 @@ impl Sql {
 fn select_proposals(org: OrgId) -> Sql {
     Sql::new(org, format!(
         "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets, p.successor_id AS successor,
-            p.on_confirmation, p.reason, p.evidence, p.flagged, p.has_overlap, p.created_at, p.decided_at,
+            p.on_confirmation, p.reason, p.evidence, p.flagged, p.carried_over, p.has_overlap, p.created_at, p.decided_at,
             {} AS author, {} AS votes
         FROM proposals_now p",
         author(["p.author_id", "p.author_credential", "p.author_client"]),
@@ -120,7 +120,7 @@ impl OrgTx {
         justification: Justification<'_>,
     ) -> Result<Proposal> {
         let id = ProposalId::random();
-        let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set)?;
+        let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set).await?;
         let by_member = !justification.by_curator;
         let mut successor_wording = None;
         if let Some(successor) = change_set.successor().filter(|_| !justification.on_confirmation) {
@@ -152,7 +152,7 @@ impl OrgTx {
         has_overlap: bool,
     ) -> Result<()> {
         self.note_proposal(id).await?;
-        let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set)?;
+        let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set).await?;
         let rebase = sqlx::query!(
             "UPDATE proposals SET status = 'open', decided_at = NULL, fingerprint = $3, memory_ids = $4, versions = $5,
                 targets = $6::text::json, steps = $7::text::json, has_overlap = $8, flagged = flagged OR $9,
@@ -172,6 +172,18 @@ impl OrgTx {
         rebase.execute(self.db()).await?;
         let event = self.proposal_event(EventKind::ProposalReopened, id).await?;
         self.events.push(event);
+        Ok(())
+    }
+
+    /// Records that a proposal now applies to words that its earlier readers have not seen.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn mark_carried_over(&mut self, id: &ProposalId) -> Result<()> {
+        let mark = sqlx::query!(
+            "UPDATE proposals SET carried_over = true WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            id as _
+        );
+        mark.execute(self.db()).await?;
         Ok(())
     }
 
@@ -202,7 +214,7 @@ impl OrgTx {
 
     /// Notes a proposal's steps in the journal, before they are replaced.
     async fn note_proposal(&mut self, id: &ProposalId) -> Result<()> {
-        if self.journal.is_none() {
+        if !self.journal.is_on {
             return Ok(());
         }
         let read = sqlx::query!(

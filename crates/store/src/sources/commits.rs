@@ -75,7 +75,7 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
-    /// Returns those of `hashes` that the project has no row for.
+    /// Returns those of `hashes` that the project has neither learned nor erased.
     #[instrument(level = "debug", skip_all)]
     pub async fn unknown_commits(
         &mut self,
@@ -85,6 +85,7 @@ impl OrgTx {
         let unknown = sqlx::query_scalar!(
             r#"SELECT hash AS "hash!" FROM unnest($3::text[]) WITH ORDINALITY AS asked (hash, place)
                WHERE NOT EXISTS (SELECT FROM commits WHERE org_id = $1 AND project_id = $2 AND commit = hash)
+                AND NOT hash ^@ ANY (ARRAY(SELECT commit FROM commits WHERE org_id = $1 AND project_id = $2 AND passage_id IS NULL))
                ORDER BY place"#,
             self.org.0,
             project as _,
@@ -193,6 +194,16 @@ impl WriteTx {
         project: &ProjectId,
         starts: Option<&[String]>,
     ) -> Result<usize> {
+        let event = NewEvent::new(EventKind::CommitsForgotten, project);
+        self.events.push(NewEvent { project_id: Some(project.clone()), ..event });
+        self.erase_commits(project, starts).await
+    }
+
+    async fn erase_commits(
+        &mut self,
+        project: &ProjectId,
+        starts: Option<&[String]>,
+    ) -> Result<usize> {
         let passages = sqlx::query_scalar!(
             r#"SELECT passage_id AS "id!" FROM commits WHERE org_id = $1 AND project_id = $2 AND passage_id IS NOT NULL
                AND ($3::text[] IS NULL OR commit ^@ ANY ($3))"#,
@@ -215,8 +226,18 @@ impl WriteTx {
             ),
         };
         erase.execute(self.db()).await?;
-        let event = NewEvent::new(EventKind::CommitsForgotten, project);
-        self.events.push(NewEvent { project_id: Some(project.clone()), ..event });
+        // One that has not been learned gets a row too, under as much of its hash as was given.
+        let keep_out = sqlx::query!(
+            "INSERT INTO commits (org_id, project_id, commit, position, committed_at, kind, paths, flagged)
+            SELECT org_id, id, start, 0, clock(), 'change', '{}', false FROM projects, unnest($3::text[]) AS start
+            WHERE org_id = $1 AND id = $2
+                AND NOT EXISTS (SELECT 1 FROM commits WHERE org_id = $1 AND project_id = $2 AND commit ^@ start)
+            ON CONFLICT DO NOTHING RETURNING commit",
+            self.org.0,
+            project as _,
+            starts
+        );
+        keep_out.fetch_all(self.db()).await?;
         Ok(passages.len())
     }
 
@@ -228,8 +249,18 @@ impl WriteTx {
         Ok(())
     }
 
-    /// For a merge of projects. A commit that both have is kept once.
+    /// For a merge of projects. A commit that both have is kept once, and one that either erased is erased.
     pub(crate) async fn move_commits(&mut self, from: &ProjectId, into: &ProjectId) -> Result<()> {
+        let erased = sqlx::query_scalar!(
+            "SELECT commit FROM commits WHERE org_id = $1 AND project_id IN ($2, $3) AND passage_id IS NULL",
+            self.org.0,
+            from as _,
+            into as _
+        );
+        let erased = erased.fetch_all(self.db()).await?;
+        for project in [from, into] {
+            self.erase_commits(project, Some(&erased)).await?;
+        }
         let doubles = sqlx::query_scalar!(
             "DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND $2 <> $3
                  AND commit IN (SELECT commit FROM commits WHERE org_id = $1 AND project_id = $3)

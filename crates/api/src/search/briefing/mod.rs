@@ -32,9 +32,16 @@ const FAILURES_COMPARED: usize = 50;
 const MAX_AT_START: usize = 6;
 /// With no task, a plain fact is offered only if someone marked it as important.
 const IMPORTANT: i16 = 7;
+/// What a person typed to their agent is no query that they chose to send, so it is not kept.
+const AT_A_PROMPT: &str = "at a prompt";
 
 pub(crate) async fn context(cx: Context, input: Brief) -> Result<Briefing> {
     context_with(cx, input, &[]).await
+}
+
+/// For a task that is the last turn of someone's conversation.
+pub(crate) async fn context_for_prompt(cx: Context, input: Brief) -> Result<Briefing> {
+    brief(cx, input, &[], AT_A_PROMPT).await
 }
 
 /// Those of `linked` that are confirmed lead the task's section.
@@ -43,6 +50,15 @@ pub(crate) async fn context_with(
     input: Brief,
     linked: &[MemoryId],
 ) -> Result<Briefing> {
+    let logged = match (&input.task, input.occasion) {
+        (Some(_), Some(_)) => AT_A_PROMPT,
+        (task, _) => task.as_deref().unwrap_or("no task"),
+    };
+    brief(cx, input.clone(), linked, logged).await
+}
+
+/// `logged` is what the usage log calls the task.
+async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> Result<Briefing> {
     let terms = Terms::of(input.task.as_deref().unwrap_or_default());
     if input.occasion == Some(Occasion::Prompt) && briefing::is_idle(&terms) {
         return Ok(Briefing::default());
@@ -140,7 +156,7 @@ pub(crate) async fn context_with(
     if input.occasion.is_some() && reply.memory_ids.is_empty() {
         return Ok(reply);
     }
-    let query = &format!("Briefing: {}", input.task.as_deref().unwrap_or("no task"));
+    let query = &format!("Briefing: {logged}");
     let memory_ids = reply.memory_ids.clone();
     // Or what is offered at the start for being much used would be offered for ever.
     let counts_as_use = input.occasion != Some(Occasion::Start);

@@ -27,7 +27,11 @@ use teamlore_store::{NeighbourQuery, OrgTx};
 
 use crate::{
     app::context::Context,
-    search::{commits, retrieval::Retrieval},
+    search::{
+        anchored::{Anchored, anchored},
+        commits,
+        retrieval::Retrieval,
+    },
 };
 
 const MAX_FOR_TASK: usize = 20;
@@ -70,23 +74,12 @@ impl Task<'_> {
     /// Finds what is anchored to one of the files, then what bears on the task, then the rules for those folders.
     pub async fn search(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Found> {
         let input = self.input;
-        let mut covered = Vec::new();
-        let mut elsewhere = HashSet::new();
-        if !input.paths.is_empty() {
-            let mut covers = HashMap::new();
-            for (id, paths) in tx.anchored(filter).await? {
-                let mut cover = |path: &String| {
-                    *covers.entry(path.clone()).or_insert_with(|| paths::cover(path, &input.paths))
-                };
-                match paths.iter().filter_map(&mut cover).max() {
-                    Some(cover) => covered.push((cover, id)),
-                    None if paths.iter().all(|path| paths::is_scope(path)) => {
-                        elsewhere.insert(id);
-                    }
-                    None => {}
-                }
-            }
-        }
+        let Anchored { here: mut covered, elsewhere } = if input.paths.is_empty() {
+            Anchored::default()
+        } else {
+            anchored(tx, filter, &input.paths).await?
+        };
+        let elsewhere = HashSet::<MemoryId>::from_iter(elsewhere);
 
         let mut ranked = self.rank(tx, filter, MAX_FOR_TASK + elsewhere.len()).await?;
         ranked.retain(|it| !elsewhere.contains(&it.memory));

@@ -24,7 +24,7 @@ use teamlore_store::OrgTx;
 use crate::{
     app::context::Context,
     graph, projects,
-    search::{commits, retrieval::Retrieval},
+    search::{anchored::anchored, commits, retrieval::Retrieval},
 };
 
 /// How many results beyond the page are considered, since feedback may lift them into it.
@@ -67,13 +67,8 @@ impl<'a> Query<'a> {
             tx.look_back(then).await?;
         }
         if !input.paths.is_empty() {
-            let is_covered = |path: &String| paths::cover(path, &input.paths).is_some();
-            let anchored = tx
-                .anchored(&filter)
-                .await?
-                .into_iter()
-                .filter(|(_, paths)| paths.iter().any(is_covered));
-            filter.only = Some(anchored.map(|(id, _)| id).collect());
+            let found = anchored(&mut tx, &filter, &input.paths).await?;
+            filter.only = Some(found.here.into_iter().map(|(_, id)| id).collect());
         }
 
         let text = &input.query;

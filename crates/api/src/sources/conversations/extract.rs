@@ -13,19 +13,25 @@ use teamlore_core::{
     review::conflicts::Wording,
     search::{briefing::Document, recall::Passage},
     sources::conversations::{
-        DropReason, Dropped, Extract, Extracted, Lesson, Message, NamedEntity, NamedRelationship,
-        Reader, gate, keeping, named, rules,
+        DropReason, Dropped, Extract, Extracted, Lesson, NamedEntity, NamedRelationship, Reader,
+        gate, keeping, named, rules,
     },
 };
 use teamlore_models::Priority;
 
 use super::reading::{self, Reading};
-use crate::{app::context::Context, graph, memories, memories::neighbours, projects};
+use crate::{
+    app::{context::Context, threads::off_thread},
+    graph,
+    memories::{self, neighbours, rejections::require_not_purged},
+    projects,
+};
 
 const NEAR: f32 = 0.75;
 /// The most drafts that one call stores, so that the review queue stays manageable.
 const MAX_STORED: usize = 30;
 const MAX_ENTITIES: usize = 20;
+const PURGED: &str = "[purged]";
 
 pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extracted> {
     cx.default_project = input.project.take().or(cx.default_project.take());
@@ -49,7 +55,7 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
         Some(chat) => Some(reading::read(chat, &messages).await?),
         None => None,
     };
-    let document = if input.keep { keep(&cx, &input, &messages).await? } else { None };
+    let is_kept = input.keep;
     let sift = move || {
         let mut dropped = Vec::new();
         let mut reading = by_model.unwrap_or_else(|| Reading {
@@ -57,10 +63,19 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
             ..Reading::default()
         });
         reading.lessons = gate::pass(reading.lessons, &messages, &mut dropped);
-        (reading, dropped)
+        let whole = if is_kept { keeping::as_document(&messages) } else { None };
+        (reading, dropped, whole)
     };
-    let (reading, mut dropped) =
-        tokio::task::spawn_blocking(sift).await.map_err(Error::internal)?;
+    let (mut reading, mut dropped, mut whole) = off_thread(move |_| sift()).await?;
+    for lesson in take_purged(&cx, &mut reading.lessons).await? {
+        dropped.push(Dropped::new(PURGED, DropReason::Rejected, lesson.message));
+        if let Some((title, content)) = &mut whole {
+            *content = content.replace(&lesson.content, PURGED);
+            // It quotes the first request, which may be that text.
+            *title = "Conversation".into();
+        }
+    }
+    let document = if is_kept { keep(&cx, &input, whole).await? } else { None };
 
     let mut results = Vec::new();
     for lesson in reading.lessons {
@@ -122,9 +137,28 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     })
 }
 
-/// Stores the conversation as a draft document, and returns its id unless this is a dry run.
-async fn keep(cx: &Context, input: &Extract, messages: &[Message]) -> Result<Option<MemoryId>> {
-    let (title, content) = keeping::as_document(messages).ok_or_else(|| {
+/// Removes the lessons whose text was purged, and returns them.
+async fn take_purged(cx: &Context, lessons: &mut Vec<Lesson>) -> Result<Vec<Lesson>> {
+    let mut tx = cx.begin().await?;
+    let mut purged = Vec::new();
+    for lesson in std::mem::take(lessons) {
+        let memory = Remember { content: lesson.content.clone(), ..Remember::default() };
+        if tx.was_purged(&memory.draft()).await? {
+            purged.push(lesson);
+        } else {
+            lessons.push(lesson);
+        }
+    }
+    Ok(purged)
+}
+
+/// Stores the conversation's title and text as a draft document, and returns its id unless this is a dry run.
+async fn keep(
+    cx: &Context,
+    input: &Extract,
+    whole: Option<(String, String)>,
+) -> Result<Option<MemoryId>> {
+    let (title, content) = whole.ok_or_else(|| {
         Error::invalid(
             "There is nothing to keep: neither the user nor the assistant says anything.",
         )
@@ -140,6 +174,7 @@ async fn keep(cx: &Context, input: &Extract, messages: &[Message]) -> Result<Opt
         ..Remember::default()
     };
     let document = Parser::<Remember>::default().parse(json!(document))?;
+    require_not_purged(&mut cx.begin().await?, &document.draft()).await?;
     if input.dry_run {
         return Ok(None);
     }

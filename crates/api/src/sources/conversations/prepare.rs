@@ -34,7 +34,7 @@ pub(crate) async fn prepare(cx: Context, input: Prepare) -> Result<Prepared> {
         session,
         ..Brief::default()
     };
-    let Briefing { text, memory_ids, .. } = briefing::context(cx.clone(), brief).await?;
+    let Briefing { text, memory_ids, .. } = briefing::context_for_prompt(cx.clone(), brief).await?;
     conversation.add_briefing(text, &count_tokens);
 
     let oldest = conversation.take_oldest(threshold.unwrap_or(DEFAULT_THRESHOLD));

@@ -18,7 +18,11 @@ use teamlore_core::{
 };
 use teamlore_store::{Justification, Savepoint, SourceFile, Subject, VersionCause};
 
-use crate::{memories, memories::changes::Changes, review::edits};
+use crate::{
+    memories,
+    memories::{changes::Changes, rejections::require_not_purged},
+    review::edits,
+};
 
 pub(crate) struct Import<'a, 'cx> {
     pub changes: &'a mut Changes<'cx>,
@@ -64,6 +68,8 @@ impl Import<'_, '_> {
         mut outcome: Result<Imported>,
         row: Imported,
     ) -> Result<Imported> {
+        // Undoing an import takes back its approvals, and leaves its drafts and proposals.
+        self.changes.tx.pause_journal();
         if outcome.as_ref().is_ok_and(|row| matches!(row.outcome, Outcome::New | Outcome::Restored))
         {
             outcome = self.changes.tx.check_quota().await.and(outcome);
@@ -209,6 +215,7 @@ impl Import<'_, '_> {
                 format!("{} has the same text.", duplicate.id),
             ));
         }
+        require_not_purged(&mut self.changes.tx, &item.state).await?;
         if !self.apply {
             return Ok(item.row());
         }
@@ -330,6 +337,9 @@ impl Import<'_, '_> {
         row: Imported,
     ) -> Result<(Imported, Changed)> {
         after.check()?;
+        if after.content != memory.state.content {
+            require_not_purged(&mut self.changes.tx, &after).await?;
+        }
         self.submit(ChangeSet::of(Action::Edit, Step::new(memory, after)), "It was changed in", row)
             .await
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use teamlore_core::{
     Error, Result,
     access::Scope,
-    id::MemoryId,
+    id::{MemoryId, random_text},
     memories::{Kind, Visibility},
     sources::imports::{
         ImportFile, ImportReport, Imported, IndexProgress, Progress, {self},
@@ -37,7 +37,8 @@ pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progre
     tx.progress(&input.id).await
 }
 
-pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<ImportReport> {
+pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<ImportReport> {
+    cx.bulk_decision = Some(random_text(16));
     let is_private = input.visibility == Some(Visibility::Private);
     if input.confirm && is_private {
         cx.actor.require_person("confirm a private memory")?;
@@ -82,7 +83,7 @@ pub(crate) async fn import_file(cx: Context, input: ImportFile) -> Result<Import
         import = Import { changes: &mut changes, file, is_whole, apply, confirm };
     }
     let mut results = work.results;
-    if is_private && imports::is_about_its_user(&input.text) {
+    if is_private && imports::is_personal_memory(&input.text) {
         // What the team holds from this file is one person's, and is retired.
         import.file.id = file_id("", &reading.origin);
         import.confirm &= cx.actor.can(Scope::Review);

@@ -7,8 +7,8 @@ use rusqlite::{Connection, OpenFlags, types::ValueRef};
 use serde_json::{Map, Value};
 use teamlore_core::{
     graph::{CreateEntity, Relate},
-    memories::{Kind, Remember, Visibility, links::LinkKind},
-    sources::other_products::{Note, NoteLink, is_personal, labels},
+    memories::{Kind, Remember, links::LinkKind},
+    sources::other_products::{Note, NoteLink, labels},
     tasks::{CreatePlan, PlannedTask},
     time::instant,
 };
@@ -73,7 +73,7 @@ fn text(row: &Row, column: &str) -> Option<String> {
 
 struct Database {
     connection: Connection,
-    /// By id. Empty if only one user has stored anything, who then needs no privacy from others.
+    /// The names of the users who have stored anything, by id.
     owners: HashMap<String, String>,
     projects: Vec<Row>,
 }
@@ -95,12 +95,10 @@ impl Database {
     }
 
     fn owned<T>(&self, row: &Row, projects: &[&Row], item: T) -> Owned<T> {
-        let is_personal =
-            has_personal(projects) || labels(value(row, "tags")).iter().any(|tag| is_personal(tag));
         Owned {
             item,
             owner: self.owner(row),
-            is_personal,
+            is_marked_private: has_personal(projects),
             projects: projects.iter().filter_map(|it| text(it, "name")).collect(),
         }
     }
@@ -138,7 +136,7 @@ impl Database {
                     kind,
                     tags: [&labels(value(&row, "tags")), several].concat(),
                     importance: value(&row, "importance").as_i64().map(|it| it.clamp(1, 10) as i16),
-                    visibility: has_personal(&projects).then_some(Visibility::Private),
+
                     source_ref: Some(format!("forgetful:{key}")),
                     attributes: KEPT
                         .iter()
@@ -154,6 +152,7 @@ impl Database {
                         created_at,
                         owner: self.owner(&row),
                         projects: names,
+                        is_marked_private: has_personal(&projects),
                         links: Vec::new(),
                     }
                     .fitted(),
@@ -291,10 +290,9 @@ impl Database {
     }
 }
 
+/// `personal` is one of Forgetful's own types of project.
 fn has_personal(projects: &[&Row]) -> bool {
-    projects
-        .iter()
-        .any(|project| text(project, "project_type").is_some_and(|sort| is_personal(&sort)))
+    projects.iter().any(|project| value(project, "project_type") == "personal")
 }
 
 pub(super) fn read(path: &Path) -> Result<Haul> {
@@ -311,10 +309,7 @@ pub(super) fn read(path: &Path) -> Result<Haul> {
     }
     let users = rows(&connection, "users")?;
     let named = users.iter().filter_map(|user| text(user, "id").zip(text(user, "external_id")));
-    let mut owners = HashMap::from_iter(named.filter(|(id, _)| used.contains(id)));
-    if owners.len() == 1 {
-        owners.clear();
-    }
+    let owners = HashMap::from_iter(named.filter(|(id, _)| used.contains(id)));
     let database = Database { projects: rows(&connection, "projects")?, owners, connection };
 
     let repository = |project| text(project, "name").zip(text(project, "repo_name"));

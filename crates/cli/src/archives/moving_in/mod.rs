@@ -30,8 +30,16 @@ use crate::{output, session::Session};
 pub struct Choices {
     /// Where all of it goes, whatever projects the product had.
     pub project: Option<ProjectRef>,
-    /// The product's users whose memories are the team's.
-    pub shared_users: Vec<String>,
+    pub sharing: Sharing,
+    pub dry_run: bool,
+}
+
+/// What the team gets. The rest is private to whoever imports it.
+pub enum Sharing {
+    Nothing,
+    /// What belongs to these users of the product.
+    Users(Vec<String>),
+    Everything,
 }
 
 struct Move<'a> {
@@ -39,6 +47,10 @@ struct Move<'a> {
     choices: Choices,
     slugs: Vec<Slug>,
     restricted: Vec<Slug>,
+    /// The projects that a dry run would have made.
+    not_created: Vec<Slug>,
+    /// For a dry run: who would see each new memory, and its start.
+    preview: Vec<String>,
     /// The product's projects that are here under another name.
     same_repository: HashMap<String, Slug>,
     /// The live ones, by their notes' keys.
@@ -57,8 +69,12 @@ fn slug_for(name: &str) -> Result<Slug> {
 }
 
 impl Move<'_> {
-    fn is_the_teams(&self, owner: &Option<String>) -> bool {
-        owner.as_ref().is_none_or(|owner| self.choices.shared_users.contains(owner))
+    fn is_shared(&self, owner: &Option<String>) -> bool {
+        match &self.choices.sharing {
+            Sharing::Nothing => false,
+            Sharing::Users(users) => owner.as_ref().is_some_and(|owner| users.contains(owner)),
+            Sharing::Everything => true,
+        }
     }
 
     fn slug(&self, name: &str) -> Result<Slug> {
@@ -84,8 +100,15 @@ impl Move<'_> {
                 members: Vec::new(),
             };
             self.sender.create("projects", name, input).await?;
+            if self.choices.dry_run {
+                self.not_created.push(slug.clone());
+            }
         }
-        Ok(ProjectRef::Slug(slug))
+        Ok(if self.not_created.contains(&slug) {
+            ProjectRef::WholeOrg
+        } else {
+            ProjectRef::Slug(slug)
+        })
     }
 
     /// A note of several projects is the whole org's, unless one of them is restricted here.
@@ -98,7 +121,7 @@ impl Move<'_> {
 
     async fn add_notes(&mut self, product: Product, mut notes: Vec<Note>) -> Result<()> {
         for note in &mut notes {
-            if !self.is_the_teams(&note.owner) {
+            if !self.is_shared(&note.owner) || note.is_marked_private {
                 note.memory.visibility = Some(Visibility::Private);
             }
         }
@@ -150,8 +173,9 @@ impl Move<'_> {
         batch: Vec<(&Note, serde_json::Value)>,
     ) -> Result<()> {
         let (notes, items): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        let reply =
-            self.sender.send(&ImportMemories { source: product.to_string(), items }).await?;
+        let input =
+            ImportMemories { source: product.to_string(), items, dry_run: self.choices.dry_run };
+        let reply = self.sender.client.call_patiently(&input).await?;
         for (note, result) in notes.into_iter().zip(reply.results) {
             match result {
                 ImportedMemory::Stored { id, existed, visibility, live } => {
@@ -162,7 +186,11 @@ impl Move<'_> {
                         Visibility::Team => "memories",
                     };
                     self.sender.count(noun, true);
-                    if is_private && !self.is_the_teams(&note.owner) {
+                    if self.choices.dry_run && !existed {
+                        let start = output::one_line(&note.memory.content, 70);
+                        self.preview.push(format!("{visibility:<8} {}  {start}", note.key));
+                    }
+                    if is_private && !self.is_shared(&note.owner) {
                         self.unshared_users.extend(note.owner.clone());
                     } else if is_private && live && note.memory.visibility != Some(visibility) {
                         self.skipped.push(format!(
@@ -184,9 +212,9 @@ impl Move<'_> {
 
     /// Returns its projects here, or `None` if it stays behind.
     async fn place<T>(&mut self, name: &str, owned: &Owned<T>) -> Result<Option<Vec<ProjectRef>>> {
-        if !self.is_the_teams(&owned.owner) || owned.is_personal {
+        if !self.is_shared(&owned.owner) || owned.is_marked_private {
             self.skipped
-                .push(format!("{name}: it is one person's, and only memories can be private"));
+                .push(format!("{name}: it is not shared, and only memories can be private"));
             return Ok(None);
         }
         let mut projects = Vec::new();
@@ -248,7 +276,9 @@ impl Move<'_> {
     async fn add_plan(&mut self, plan: Owned<CreatePlan>) -> Result<()> {
         let same =
             ListPlans { external_ref: plan.item.external_ref.clone(), ..ListPlans::default() };
-        if same.external_ref.is_some() && !self.sender.send(&same).await?.items.is_empty() {
+        if same.external_ref.is_some()
+            && !self.sender.client.call_patiently(&same).await?.items.is_empty()
+        {
             return Ok(());
         }
         if let Some(mut projects) = self.place(&plan.item.title, &plan).await? {
@@ -265,9 +295,13 @@ pub async fn run(session: &Session, product: Product, path: &Path, choices: Choi
     let Haul { reading: Reading { notes, skipped }, entities, relationships, plans, repositories } =
         read(product, path)?;
     let owners = BTreeSet::from_iter(notes.iter().filter_map(|note| note.owner.as_ref()));
-    if let Some(unknown) =
-        choices.shared_users.iter().find(|user| !owners.is_empty() && !owners.contains(user))
+    if let Sharing::Users(users) = &choices.sharing
+        && let Some(unknown) = users.iter().find(|user| !owners.contains(user))
     {
+        anyhow::ensure!(
+            !owners.is_empty(),
+            "it has no users; give --share alone to share all of it"
+        );
         anyhow::bail!("it has no user {unknown}; its users are: {}", output::joined(owners));
     }
     let projects = session.client.all(&ListProjects::default()).await?;
@@ -280,7 +314,9 @@ pub async fn run(session: &Session, product: Product, path: &Path, choices: Choi
     };
     let mut moving = Move {
         same_repository: repositories.into_iter().filter_map(with_repository).collect(),
-        sender: Sender::new(&session.client),
+        sender: Sender { dry_run: choices.dry_run, ..Sender::new(&session.client) },
+        not_created: Vec::new(),
+        preview: Vec::new(),
         choices,
         restricted: restricted.map(|project| project.slug.clone()).collect(),
         slugs: projects.into_iter().map(|project| project.slug).collect(),
@@ -294,26 +330,32 @@ pub async fn run(session: &Session, product: Product, path: &Path, choices: Choi
         moving.add_plan(plan).await?;
     }
 
-    let Move { sender, skipped, unshared_users, .. } = moving;
+    let Move { sender, skipped, unshared_users, preview, .. } = moving;
     if session.json {
         output::print_json(
-            &json!({ "imported": sender.imported, "skipped": skipped, "refused": sender.refused, "private_users": unshared_users }),
+            &json!({ "imported": sender.imported, "skipped": skipped, "refused": sender.refused, "private_users": unshared_users, "dry_run": sender.dry_run }),
         )?;
     } else {
-        let mut text = sender.counts();
+        let mut text =
+            String::from_iter(preview.iter().map(|line| format!("{line}\n"))) + &sender.counts();
         text.extend(
             skipped
                 .iter()
                 .map(|line| format!("Skipped {line}.\n"))
                 .chain(sender.refused.iter().map(|line| format!("Refused {line}\n"))),
         );
-        if !unshared_users.is_empty() {
+        if sender.imported.contains_key("private memories") {
             text += &format!(
-                "The memories of {} are private to you. To give a user's to the team, add --share USER to the same command.\n",
-                output::joined(unshared_users)
+                "Only you see the private ones. Give the team all of them with --share, or some with `teamlore share --from {product} --tag TAG`.\n"
             );
         }
-        if sender.imported.contains_key("memories") {
+        if !unshared_users.is_empty() {
+            let users = output::joined(unshared_users);
+            text += &format!("With --share USER, the team gets those of one user: {users}.\n");
+        }
+        if sender.dry_run {
+            text += "This was a dry run, so nothing was stored.\n";
+        } else if sender.imported.contains_key("memories") {
             text += &format!(
                 "The team's are drafts, in one group: teamlore review --group {product}\n"
             );

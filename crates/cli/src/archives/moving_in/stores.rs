@@ -6,9 +6,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use teamlore_core::{
     graph::{CreateEntity, Relate},
-    memories::Visibility,
     sources::other_products::{
-        Reading, is_personal, mem0,
+        Reading, mem0,
         note_files::{self, NoteFile},
     },
     tasks::CreatePlan,
@@ -16,6 +15,7 @@ use teamlore_core::{
 use walkdir::WalkDir;
 
 use super::forgetful;
+use crate::checkout::guard;
 use crate::files;
 
 #[derive(Clone, Copy, ValueEnum, strum::Display)]
@@ -35,7 +35,7 @@ pub enum Product {
 pub(super) struct Owned<T> {
     pub item: T,
     pub owner: Option<String>,
-    pub is_personal: bool,
+    pub is_marked_private: bool,
     pub projects: Vec<String>,
 }
 
@@ -74,7 +74,7 @@ fn read_folder(product: note_files::Product, folder: &Path) -> Result<Reading> {
             skipped.push(format!("{path}: it is not a Markdown file"));
             continue;
         }
-        match files::read(entry.path()) {
+        match guard::read(entry.path()) {
             Ok(text) => notes.push(NoteFile {
                 path,
                 text,
@@ -91,15 +91,14 @@ fn read_folder(product: note_files::Product, folder: &Path) -> Result<Reading> {
     );
     let mut reading = note_files::read(product, &notes);
     reading.skipped.extend(skipped);
-    // The notes' paths start inside the given folder, so its own name is judged here.
-    let given = folder.canonicalize()?;
-    let enclosing = given.ancestors().find(|path| path.is_dir()).and_then(Path::file_name);
-    if enclosing.is_some_and(|name| is_personal(&name.to_string_lossy())) {
-        for note in &mut reading.notes {
-            note.memory.visibility = Some(Visibility::Private);
-        }
-    }
+
     Ok(reading)
+}
+
+/// The file is sent in batches, so it may be far larger than a request.
+fn read_mem0(path: &Path) -> Result<Reading> {
+    let text = std::fs::read_to_string(guard::real_path(path)?)?;
+    Ok(mem0::read(&text, chrono::Utc::now())?)
 }
 
 pub(super) fn read(product: Product, path: &Path) -> Result<Haul> {
@@ -107,8 +106,7 @@ pub(super) fn read(product: Product, path: &Path) -> Result<Haul> {
     let reading = match product {
         Product::Forgetful if path.is_dir() => return forgetful::read(&path.join("forgetful.db")),
         Product::Forgetful => return forgetful::read(path),
-        Product::Mem0 => mem0::read(&files::read(path)?, chrono::Utc::now())
-            .with_context(|| path.display().to_string())?,
+        Product::Mem0 => read_mem0(path).with_context(|| path.display().to_string())?,
         Product::BasicMemory => read_folder(note_files::Product::BasicMemory, path)?,
         Product::Claude => read_folder(note_files::Product::Claude, path)?,
     };

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
+use teamlore_core::text::private::without_private;
 
 use super::{REMINDER, tool_call};
 
@@ -67,7 +68,9 @@ fn prompt_moment(prompt: &str) -> Moment {
         .strip_prefix("<hook_context>")
         .and_then(|rest| rest.split_once("</hook_context>"))
         .map(|(_, typed)| typed);
-    let typed = after_briefing.unwrap_or(prompt).trim();
+    // What is private does not leave this machine.
+    let typed = without_private(after_briefing.unwrap_or(prompt));
+    let typed = typed.trim();
     // Claude Code announces the end of a background task with this tag.
     if typed == REMINDER || typed.starts_with("<task-notification>") {
         Moment::Other
@@ -92,7 +95,8 @@ impl Event {
             }
             "pretooluse" | "posttooluse" | "aftertool" => tool_call::moment(event, &folder),
             "posttoolusefailure" if event["is_interrupt"] != true => {
-                Moment::Failure(text(event, &["error", "error_message"]).unwrap_or_default().into())
+                let output = text(event, &["error", "error_message"]).unwrap_or_default();
+                Moment::Failure(tool_call::end_of(output).into())
             }
             "precompact" => Moment::Compaction,
             // Gemini sends its "auto" before every request, whether or not it then compresses.

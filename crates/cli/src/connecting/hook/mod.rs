@@ -6,12 +6,19 @@ mod event;
 mod record;
 mod tool_call;
 
-use std::{env, io::Write, path::PathBuf, process::Stdio, sync::LazyLock, time::Duration};
+use std::{
+    env,
+    io::Write,
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::LazyLock,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::json;
 use teamlore_client::Client;
 use teamlore_core::{
     code::failures::LookUpFailure,
@@ -23,7 +30,6 @@ use teamlore_core::{
     sources::conversations::Extract,
     text::shorten,
 };
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 pub use self::event::Agent;
 use self::{
@@ -45,8 +51,7 @@ const START_TOKENS: usize = 1_200;
 /// For a prompt, a file or a failure.
 const MOMENT_TOKENS: usize = 500;
 const SESSION_TOKENS: usize = 4_000;
-/// How much of a failed command's output is looked up. The error is seldom at the start.
-const OUTPUT_BYTES: usize = 20_000;
+
 /// In a clone's own git settings, which no commit can change.
 pub const OPT_IN: &str = "teamlore.extract";
 const REMINDER: &str = "Before you stop: if this work taught something that a teammate would need and the code does not show, \
@@ -80,9 +85,13 @@ impl Hook {
     /// Whatever goes wrong, the agent carries on.
     pub async fn run(self) {
         if !self.wait {
-            tokio::time::timeout(TIMEOUT, hand_over()).await.ok();
-            // Or the runtime would wait for a read of standard input that never ends.
-            std::process::exit(0);
+            // A thread's timer fires whatever this one is doing, even while it parses a huge event.
+            std::thread::spawn(|| {
+                std::thread::sleep(TIMEOUT);
+                std::process::exit(0);
+            });
+            hand_over().ok();
+            return;
         }
         if let Err(error) = self.work().await {
             output::print_error(&error);
@@ -90,9 +99,7 @@ impl Hook {
     }
 
     async fn work(self) -> Result<()> {
-        let event = serde_json::from_reader(std::io::stdin())
-            .context("standard input is not a hook's event")?;
-        let event = Event::read(&event);
+        let (_, event) = read_event()?;
         let Some(file) = RecordFile::lock(&event)? else { return Ok(()) };
         let mut record = file.read();
         // Nothing is asked of the server then, so git need not be either.
@@ -203,8 +210,8 @@ impl Call {
         static EXIT_LINE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?im)^exit code:? \d+\s*$").expect("the pattern is valid")
         });
-        let end = &output[output.floor_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
-        let log = EXIT_LINE.replace_all(end, "").trim().to_owned();
+
+        let log = EXIT_LINE.replace_all(output, "").trim().to_owned();
         if log.is_empty() {
             return Ok(String::new());
         }
@@ -293,16 +300,21 @@ impl Call {
     }
 }
 
-async fn hand_over() -> Result<()> {
-    let mut input = Vec::new();
-    tokio::io::stdin().read_to_end(&mut input).await?;
-    let moment = Event::read(&serde_json::from_slice::<Value>(&input)?).moment;
+/// Returns standard input as it came, and as an event.
+fn read_event() -> Result<(String, Event)> {
+    let input = std::io::read_to_string(std::io::stdin())?;
+    let event = serde_json::from_str(&input).context("standard input is not a hook's event")?;
+    Ok((input, Event::read(&event)))
+}
+
+fn hand_over() -> Result<()> {
+    let (input, Event { moment, .. }) = read_event()?;
     // A single plain word, such as "yes" or "continue", is about nothing.
     let is_idle = matches!(&moment, Moment::Prompt(prompt) if prompt.trim().trim_end_matches(['.', '!']).bytes().all(|byte| byte.is_ascii_lowercase()));
     if moment == Moment::Other || is_idle {
         return Ok(());
     }
-    let mut worker = tokio::process::Command::new(env::current_exe()?);
+    let mut worker = Command::new(env::current_exe()?);
     worker
         .args(env::args_os().skip(1))
         .arg("--wait")
@@ -310,11 +322,11 @@ async fn hand_over() -> Result<()> {
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
     #[cfg(unix)]
-    worker.process_group(0);
+    std::os::unix::process::CommandExt::process_group(&mut worker, 0);
     let mut worker = worker.spawn()?;
-    worker.stdin.take().context("the worker has no input")?.write_all(&input).await?;
+    worker.stdin.take().context("the worker has no input")?.write_all(input.as_bytes())?;
     if moment != Moment::End {
-        std::io::stdout().write_all(&worker.wait_with_output().await?.stdout)?;
+        std::io::stdout().write_all(&worker.wait_with_output()?.stdout)?;
     }
     Ok(())
 }

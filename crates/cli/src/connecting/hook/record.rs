@@ -72,7 +72,7 @@ impl RecordFile {
     }
 
     pub fn write(&self, record: &Record) -> Result<()> {
-        files::replace(&self.path, &serde_json::to_string(record)?)
+        files::replace_unguarded(&self.path, &serde_json::to_string(record)?)
     }
 
     /// A record outlives its session, which may be resumed.

@@ -4,7 +4,7 @@ use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
-use teamlore_core::code::failures::Fault;
+use teamlore_core::{code::failures::Fault, limits};
 
 use super::event::{Moment, text};
 
@@ -13,6 +13,12 @@ const PATH_FIELDS: &[&str] = &["file_path", "filePath", "notebook_path", "absolu
 const EDITING_WORDS: [&str; 5] = ["edit", "write", "replace", "create", "patch"];
 /// Codex has no tool for reading files, and runs these.
 const FILE_PRINTERS: [&str; 7] = ["cat", "sed", "nl", "head", "tail", "bat", "Get-Content"];
+
+/// The part of a command's output that is looked up. The error is seldom at the start.
+pub(super) fn end_of(output: &str) -> &str {
+    const MAX_BYTES: usize = 20_000;
+    &output[output.floor_char_boundary(output.len().saturating_sub(MAX_BYTES))..]
+}
 
 /// Returns all the text in a tool's input or result, whatever its shape.
 fn all_text(value: &Value) -> String {
@@ -42,29 +48,38 @@ fn named_files(input: &Value) -> Vec<String> {
 /// Returns the files that a command prints, if it does nothing else.
 fn printed_files(command: &str, folder: &Path) -> Vec<String> {
     let mut paths = Vec::new();
-    for part in command.split(['|', ';', '&', '\n']).filter(|part| !part.trim().is_empty()) {
+    for part in command
+        .split(['|', ';', '&', '\n'])
+        .filter(|part| !part.trim().is_empty())
+        .take(limits::LIST_ITEMS)
+    {
         let mut words = part.split_whitespace().map(|word| word.trim_matches(['\'', '"']));
         if !words.next().is_some_and(|program| FILE_PRINTERS.contains(&program)) {
             return Vec::new();
         }
-        paths.extend(words.filter(|word| folder.join(word).is_file()).map(String::from));
+        paths.extend(
+            words
+                .take(limits::LIST_ITEMS)
+                .filter(|word| folder.join(word).is_file())
+                .map(String::from),
+        );
     }
     paths
 }
 
 /// Returns a command's output, if it failed.
 fn failed_output(result: &Value) -> Option<String> {
-    static GEMINI_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)Output: (.*)\nExit Code: [1-9]").expect("the pattern is valid")
-    });
     if let Some(report) = result["llmContent"].as_str() {
-        return Some(GEMINI_FAILURE.captures(report)?[1].into());
+        let (output, code) = report.rsplit_once("\nExit Code: ")?;
+        let (_, output) = output.split_once("Output: ")?;
+        return (!code.starts_with('0')).then(|| end_of(output).into());
     }
     let output = all_text(result);
+    let output = end_of(&output);
     let has_failed = match result["exitCode"].as_i64() {
         Some(code) => code != 0,
         // Codex and VS Code give only the output.
-        None => !Fault::in_log(&output).is_empty(),
+        None => !Fault::in_log(output).is_empty(),
     };
     has_failed.then(|| output.trim().into())
 }

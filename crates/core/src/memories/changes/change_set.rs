@@ -103,7 +103,8 @@ impl Step {
             && !self.before.as_ref().is_some_and(|memory| is_as_before(&memory.state))
     }
 
-    fn version(&self) -> i32 {
+    /// The version that it starts from; 0 for a memory that it creates.
+    pub fn version(&self) -> i32 {
         self.before.as_ref().map_or(0, |memory| memory.version)
     }
 }

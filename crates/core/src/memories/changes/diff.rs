@@ -8,7 +8,7 @@ use similar::{ChangeTag, TextDiff};
 use crate::memories::{Remember, State};
 
 /// Past this, a diff is coarser but still right.
-const TIMEOUT: Duration = Duration::from_millis(500);
+pub(super) const TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A line for each changed field, then the content's changed lines, led by `-` or `+`.
 pub fn diff(before: Option<&State>, after: &State) -> String {

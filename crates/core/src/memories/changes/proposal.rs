@@ -53,6 +53,9 @@ pub struct Proposal {
     pub evidence: Option<String>,
     /// The proposed text reads like an order to an agent to drop its instructions.
     pub flagged: bool,
+    /// It was written for an older version, so approving it needs the `version` that you read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub carried_over: bool,
     /// It was written for an older version, and would replace a part of what has changed since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_overlap: bool,
@@ -86,7 +89,7 @@ impl Proposal {
     pub fn require_read_at(&self, version: Option<i32>) -> Result<()> {
         let current = self.existing_version();
         if self.status != ProposalStatus::Open
-            || version.map_or(!self.has_overlap, |read| Some(read) == current)
+            || version.map_or(!self.carried_over, |read| Some(read) == current)
         {
             return Ok(());
         }

@@ -1,8 +1,11 @@
 //! Carries a proposed edit over to a version that its author had not seen.
 
-use serde_json::json;
-use similar::TextMerge;
+use std::{ops::Range, time::Instant};
 
+use serde_json::json;
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
+
+use super::diff::TIMEOUT;
 use crate::{Result, memories::State};
 
 pub struct CarriedOver {
@@ -11,16 +14,40 @@ pub struct CarriedOver {
     pub has_overlap: bool,
 }
 
+/// Returns the stretches of `base` that `edited` replaces, each with its new words.
+fn replacements(base: &[&str], edited: &[&str]) -> Vec<(Range<usize>, String)> {
+    // Past the deadline the stretches get longer, so the worst outcome is a needless overlap.
+    let deadline = Some(Instant::now() + TIMEOUT);
+    let steps = capture_diff_slices_deadline(Algorithm::Myers, base, edited, deadline);
+    let changed = steps.iter().map(DiffOp::as_tag_tuple).filter(|(tag, ..)| *tag != DiffTag::Equal);
+    changed.map(|(_, old, new)| (old, edited[new].concat())).collect()
+}
+
 /// Merges word by word, since a memory is often one line. Returns `None` if the edits overlap.
 fn merge_text(base: &str, current: &str, proposed: &str) -> Option<String> {
-    // No stored text holds a NUL, so that can stand in for the text's own line breaks.
-    let word_a_line = |text: &str| -> String {
-        let words = text.split_inclusive(char::is_whitespace);
-        words.map(|word| word.replace('\n', "\0") + "\n").collect()
-    };
-    let [base, current, proposed] = [base, current, proposed].map(word_a_line);
-    let merge = TextMerge::from_lines(base.as_str(), current.as_str(), proposed.as_str());
-    (!merge.is_conflicted()).then(|| merge.to_string().replace('\n', "").replace('\0', "\n"))
+    if current == base || current == proposed {
+        return Some(proposed.into());
+    }
+    if proposed == base {
+        return Some(current.into());
+    }
+    let [base, current, proposed] = [base, current, proposed]
+        .map(|text| Vec::from_iter(text.split_inclusive(char::is_whitespace)));
+    let mut edits = [replacements(&base, &current), replacements(&base, &proposed)].concat();
+    edits.sort_by_key(|(old, _)| (old.start, old.end));
+    edits.dedup();
+    let collide = |a: &Range<usize>, b: &Range<usize>| b.start <= a.end;
+    if edits.windows(2).any(|pair| collide(&pair[0].0, &pair[1].0)) {
+        return None;
+    }
+    let mut merged = String::new();
+    let mut done = 0;
+    for (old, new) in edits {
+        merged += &base[done..old.start].concat();
+        merged += &new;
+        done = old.end;
+    }
+    Some(merged + &base[done..].concat())
 }
 
 /// Applies to `current` what `proposed` changes in `base`.

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Briefing, Document, documents, order};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     memories::{Memory, Status},
     review::conflicts::Wording,
     search::{recall::Commit, vectors::Embedding},
-    text::shorten,
+    text::{invisible::visible, shorten},
 };
 
 pub const OPENING: &str = "<team_memory>";
@@ -66,18 +66,17 @@ pub struct Offer {
 /// `text` with nothing in it that opens or closes a tag of ours, and every line after the first indented.
 pub fn as_data(text: &str) -> String {
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        let spelled = |name: &str| name.chars().map(|c| format!(r"{c}[\W_]*")).collect::<String>();
+        let spelled = |name: &str| name.chars().join(r"[\W_]*");
         Regex::new(&format!(
-            r"(?i)[<＜]([\W_]*(?:{}|{}))",
+            r"(?i)[<＜][\W_]*(?:{}|{})",
             spelled("teammemory"),
             spelled("earlierturns")
         ))
         .expect("the pattern is valid")
     });
-    let mut text = text.replace("\r\n", "\n");
-    while TAG.is_match(&text) {
-        text = TAG.replace_all(&text, "&lt;$1").into_owned();
-    }
+    // Text that an earlier release stored may hold invisible characters.
+    let text = visible(text).replace("\r\n", "\n");
+    let text = TAG.replace_all(&text, |tag: &Captures| tag[0].replace(['<', '＜'], "&lt;"));
     let lines = text.split(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']);
     lines.map(str::trim_end).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n  ")
 }

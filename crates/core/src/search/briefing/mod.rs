@@ -25,7 +25,7 @@ use crate::{
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
     search::recall::ranking::Ranked,
-    text::{terms::Terms, tidy},
+    text::{paths, private::without_private, terms::Terms, tidy},
 };
 
 pub const DEFAULT_MAX_TOKENS: u32 = 2_000;
@@ -98,15 +98,15 @@ impl Operation for Brief {
     };
 
     fn check(&mut self) -> Result<()> {
-        self.task = tidy(self.task.take());
+        self.task = tidy(self.task.as_deref().map(without_private));
         limits::chars("task", self.task.as_deref(), limits::QUERY_CHARS)?;
         limits::within("max_tokens", self.max_tokens, 1..=MAX_TOKENS)?;
-        limits::items("paths", &self.paths, limits::IMPORTED_BLOCKS)?;
-        limits::items("already_read", &self.already_read, limits::LIST_ITEMS)?;
+        paths::check_list("paths", &self.paths, limits::IMPORTED_BLOCKS)?;
+        paths::check_list("already_read", &self.already_read, limits::LIST_ITEMS)?;
         limits::items("known_blocks", &self.known_blocks, limits::KNOWN_BLOCKS)?;
         limits::items("except", &self.except, limits::IMPORTED_BLOCKS)?;
         self.already_read =
-            self.already_read.iter().flat_map(|path| crate::text::paths::readings(path)).collect();
+            self.already_read.iter().flat_map(|path| paths::readings(path)).collect();
         crate::memories::check_branch(&mut self.branch)?;
         crate::memories::check_session(&mut self.session)
     }
@@ -150,8 +150,7 @@ pub fn strong_matches(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
 
 /// Whether an open failure has to do with the task or its files.
 pub fn failure_bears_on(failure: &Failure, task: &Terms, paths: &[String]) -> bool {
-    let is_in_paths =
-        failure.file.as_ref().is_some_and(|file| crate::text::paths::cover(file, paths).is_some());
+    let is_in_paths = failure.file.as_ref().is_some_and(|file| paths::cover(file, paths).is_some());
     let about = [Some(&failure.message), failure.test.as_ref(), failure.file.as_ref()];
     let about =
         Terms::of(&Vec::from_iter(about.into_iter().flatten().map(String::as_str)).join(" "));

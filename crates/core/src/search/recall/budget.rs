@@ -8,6 +8,9 @@ pub const SMALLEST: u32 = 30;
 
 /// A shorter stub would mislead more than it tells.
 const MIN_CHARS: usize = 40;
+/// What is left of the best result's `paths` in a reply that is too long.
+const MAX_PATHS: usize = 3;
+const PATH_CHARS: usize = 200;
 
 /// Keeps the best results that fit whole. Only a first result that is too long is shortened.
 pub fn fit(
@@ -23,6 +26,14 @@ pub fn fit(
     };
     // Commits are only evidence, so they make room first.
     while !fits(&reply) && reply.commits.pop().is_some() {}
+    if fits(&reply) {
+        return reply;
+    }
+    // However many anchors the best result has, they must not crowd out its text.
+    if let Some(best) = reply.results.first_mut() {
+        best.paths =
+            best.paths.iter().take(MAX_PATHS).map(|path| shorten(path, PATH_CHARS)).collect();
+    }
     if fits(&reply) {
         return reply;
     }

@@ -9,6 +9,7 @@ use crate::{
     id::MemoryId,
     memories::{Kind, Memory, Stale, Status, links::LinkKind},
     projects::Slug,
+    text::invisible::visible,
 };
 
 /// Whether a hit is likely to answer the query, whatever else was found.
@@ -224,8 +225,9 @@ impl Hit {
         Self {
             id: memory.id,
             strength,
-            title: state.title,
-            content: passage.filter(|_| excerpt).unwrap_or(state.content),
+            // Text that an earlier release stored may hold invisible characters.
+            title: state.title.map(|title| visible(&title).into()),
+            content: visible(&passage.filter(|_| excerpt).unwrap_or(state.content)).into(),
             excerpt,
             score: rounded(score),
             status: state.status,

@@ -172,7 +172,7 @@ impl Operation for Recall {
         limits::filled("query", &self.query, limits::QUERY_CHARS)?;
         limits::within("limit", self.limit, 1..=limits::PAGE_ITEMS)?;
         limits::within("max_tokens", self.max_tokens, budget::SMALLEST..=1_000_000)?;
-        limits::items("paths", &self.paths, limits::LIST_ITEMS)?;
+        crate::text::paths::check_list("paths", &self.paths, limits::LIST_ITEMS)?;
         self.tags = tidy_tags(&self.tags)?;
         crate::memories::check_session(&mut self.in_session)?;
         crate::memories::check_branch(&mut self.branch)?;

@@ -4,7 +4,9 @@ use std::{cmp::Reverse, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{Message, Role, TokenUse, error_line, paragraphs, rules};
+use super::{
+    Message, Role, TokenUse, error_line, messages::hide_spans_across_turns, paragraphs, rules,
+};
 use crate::{
     Code, Error, Result,
     search::briefing::{self, as_data},
@@ -24,6 +26,8 @@ const MAX_SUMMARY_TOKENS: usize = 2_000;
 /// without the other.
 struct Turn {
     messages: Vec<Message>,
+    /// The same, less what is private. Only these are searched for or summed up.
+    to_share: Vec<Message>,
     tokens: usize,
     is_system: bool,
 }
@@ -42,7 +46,9 @@ impl Conversation {
     ) -> Result<Self> {
         let mut turns = Vec::<Turn>::new();
         let mut before = 0;
-        for message in messages {
+        let mut to_share = messages.clone();
+        hide_spans_across_turns(&mut to_share);
+        for (message, shared) in messages.into_iter().zip(to_share) {
             let role = message.role();
             let tokens = message.tokens(count);
             before += tokens;
@@ -55,10 +61,12 @@ impl Conversation {
                 _ if role == Role::System && is_briefing(message.text()) => {}
                 Some(call) if role == Role::Tool => {
                     call.messages.push(message);
+                    call.to_share.push(shared);
                     call.tokens += tokens;
                 }
                 _ => turns.push(Turn {
                     messages: vec![message],
+                    to_share: vec![shared],
                     tokens,
                     is_system: role == Role::System,
                 }),
@@ -95,8 +103,10 @@ impl Conversation {
 
     /// What the user last asked for. A short reply such as "yes, do it" is read with what came before.
     pub fn task(&self) -> Option<String> {
-        let asked =
-            self.latest_first().map(|turn| &turn.messages[0]).filter(|it| it.role() == Role::User);
+        let asked = self
+            .latest_first()
+            .filter_map(|turn| turn.to_share.first())
+            .filter(|it| it.role() == Role::User);
         let mut task = String::new();
         for text in asked.map(Message::own_words).filter(|text| !text.is_empty()).take(3) {
             if task.len() < 40 {
@@ -123,10 +133,13 @@ impl Conversation {
     /// Inserts a message after the opening system messages.
     fn insert(&mut self, message: Message, is_system: bool) {
         let at = self.turns.iter().take_while(|turn| turn.is_system).count();
-        self.turns.insert(at, Turn { messages: vec![message], tokens: 0, is_system });
+        self.turns.insert(
+            at,
+            Turn { messages: vec![message], to_share: Vec::new(), tokens: 0, is_system },
+        );
     }
 
-    /// Past the threshold, removes and returns the oldest messages.
+    /// Past the threshold, removes the oldest messages, and returns them to be summed up.
     pub fn take_oldest(&mut self, threshold: f64) -> Vec<Message> {
         let TokenUse { window, system, memory, turns, .. } = self.usage;
         let fixed = system + memory;
@@ -153,7 +166,7 @@ impl Conversation {
             surplus -= 1;
             true
         };
-        self.turns.extract_if(.., is_old).flat_map(|turn| turn.messages).collect()
+        self.turns.extract_if(.., is_old).flat_map(|turn| turn.to_share).collect()
     }
 
     fn summary_share(&self) -> usize {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Message, Transcript, check_messages};
+use super::{Message, Transcript, check_messages, messages::hide_spans_or_warn};
 use crate::{
     Error, Result,
     access::Scope,
@@ -75,7 +75,7 @@ pub enum DropReason {
     Secret,
     /// Stored before, or said before in this conversation.
     Duplicate,
-    /// A reviewer rejected the same text.
+    /// A reviewer rejected the same text, or it was purged.
     Rejected,
     /// It came from the team's memory in the first place.
     Restated,
@@ -160,7 +160,7 @@ impl Operation for Extract {
                 Transcript { messages: self.messages, warnings: self.warnings } =
                     Transcript::read(&transcript)?;
             }
-            (None, false) => {}
+            (None, false) => self.warnings.extend(hide_spans_or_warn(&mut self.messages)),
             _ => return Err(Error::invalid("Give either `messages` or `transcript`.")),
         }
         check_messages(&self.messages)?;

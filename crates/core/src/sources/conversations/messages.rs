@@ -3,12 +3,18 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Regex, regex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use crate::{Error, Result, limits, text::without_terminal_codes};
+use crate::{
+    Error, Result, limits,
+    text::{
+        private::{PrivateSpans, without_private},
+        without_terminal_codes,
+    },
+};
 
 const MAX_MESSAGES: usize = 10_000;
 
@@ -45,22 +51,6 @@ fn text_of(content: &Value) -> String {
         }
         _ => String::new(),
     }
-}
-
-pub(super) fn without_private(text: &str) -> String {
-    static TAG: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(?i)</?private>").expect("the pattern is valid"));
-    let mut kept = String::new();
-    let mut from = 0;
-    let mut depth = 0_usize;
-    for tag in TAG.find_iter(text) {
-        if depth == 0 {
-            kept += &format!("{}\n\n", &text[from..tag.start()]);
-        }
-        depth = if tag.as_str().starts_with("</") { depth.saturating_sub(1) } else { depth + 1 };
-        from = tag.end();
-    }
-    kept + if depth == 0 { &text[from..] } else { "" }
 }
 
 fn spans_of(tags: &str) -> Regex {
@@ -139,9 +129,15 @@ impl Message {
         without_injected(&without_private(&self.text()))
     }
 
-    /// What its author wrote. In a tool's result, that is what the user typed beside it.
+    /// What its author wrote, less private spans.
     pub fn own_words(&self) -> String {
-        let text = match self.role() {
+        let said = without_injected(&without_private(&self.written()));
+        OURS.replace_all(&said, "\n\n").trim().to_owned()
+    }
+
+    /// Its text, or in a tool's result what the user typed beside it.
+    fn written(&self) -> String {
+        match self.role() {
             Role::Tool if self.parts("tool_result").next().is_none() => String::new(),
             Role::Tool => {
                 let typed =
@@ -149,9 +145,7 @@ impl Message {
                 typed.chain(self.parts("text").map(text_of)).join("\n\n")
             }
             _ => self.text(),
-        };
-        let said = without_injected(&without_private(&text));
-        OURS.replace_all(&said, "\n\n").trim().to_owned()
+        }
     }
 
     /// Returns each tool call as its name and arguments.
@@ -186,6 +180,37 @@ impl Message {
         }
         FRAMING + self.0.values().map(|value| of(value, count)).sum::<usize>()
     }
+}
+
+/// Empties what follows a `<private>` tag in later messages, up to its closing tag. Each message hides
+/// the spans that open in it by itself. Returns the number of the message whose span never closes.
+pub(super) fn hide_spans_across_turns(messages: &mut [Message]) -> Option<usize> {
+    let mut spans = PrivateSpans::default();
+    let mut opened_in = None;
+    for (message, number) in messages.iter_mut().zip(1..) {
+        let role = message.role();
+        let was_open = spans.is_open();
+        // A tag in a file, a system prompt or a code span is a mention, and must not hide the rest.
+        let written = if role == Role::System { String::new() } else { message.written() };
+        let written =
+            regex!("`</?private>`").replace_all(&without_injected(&written), "").into_owned();
+        let outside = spans.outside(&written);
+        if was_open {
+            let is_typed = role == Role::Tool && !outside.is_empty();
+            *message = Message::new(if is_typed { Role::User } else { role }, outside);
+        } else {
+            opened_in = Some(number);
+        }
+    }
+    opened_in.filter(|_| spans.is_open())
+}
+
+/// Hides spans as [`hide_spans_across_turns`] does, and returns a warning if that leaves messages out for good.
+pub(super) fn hide_spans_or_warn(messages: &mut [Message]) -> Option<String> {
+    let number = hide_spans_across_turns(messages).filter(|&number| number < messages.len())?;
+    Some(format!(
+        "The <private> tag in message {number} is never closed, so all after it is left out."
+    ))
 }
 
 pub(super) fn check_messages(messages: &[Message]) -> Result<()> {

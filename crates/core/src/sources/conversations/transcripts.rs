@@ -5,8 +5,12 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::messages::{Message, Role, role_named, without_private};
-use crate::{Error, Result, sources::markdown::plain, text::without_terminal_codes};
+use super::messages::{Message, Role, hide_spans_or_warn, role_named};
+use crate::{
+    Error, Result,
+    sources::markdown::plain,
+    text::{private::without_private, without_terminal_codes},
+};
 
 /// At most this many unreadable lines are named one by one.
 const MAX_WARNINGS: usize = 10;
@@ -44,6 +48,10 @@ impl Transcript {
         let mut transcript = Self::default();
         if !is_json {
             transcript.messages = labelled(text);
+            if !text.lines().any(|line| LABEL.is_match(line)) && text.contains("\n\n") {
+                let warning = "No line starts with a label such as `User:`, so all of it is read as one message of the user's.";
+                transcript.warnings.push(warning.into());
+            }
             return Ok(transcript);
         }
         let records = transcript.records(text)?;
@@ -52,6 +60,7 @@ impl Transcript {
         if transcript.messages.is_empty() {
             return Err(Error::invalid("The transcript holds no message with a `role`."));
         }
+        transcript.warnings.extend(hide_spans_or_warn(&mut transcript.messages));
         Ok(transcript)
     }
 
@@ -203,13 +212,15 @@ fn gemini(is_user: bool, mut record: Value) -> Vec<Message> {
     turn.into_iter().chain(outputs.map(|output| said(Role::Tool, json!(output)))).collect()
 }
 
+/// `User:`, `## Assistant`, or SpecStory's `_**Agent (model gpt-5)**_`.
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^(?:[#>]+ ?)?[*_]*(user|human|assistant|ai|agent|claude|codex|gemini|chatgpt|copilot|tool|system)(?: \([^()]{1,100}\))?[*_ ]*(?::[*_]*|$)",
+    )
+});
+
 /// Reads text with labels such as `User:`. A line inside a code block is never a label.
 fn labelled(text: &str) -> Vec<Message> {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?i)^(?:[#>]+ ?)?\**(user|human|assistant|ai|agent|claude|codex|gemini|chatgpt|copilot|tool|system)[* ]*(?::\**|$)",
-        )
-    });
     let text = without_private(text);
     let fence_of = |line: &str| {
         ["```", "~~~"]
@@ -234,8 +245,13 @@ fn labelled(text: &str) -> Vec<Message> {
         }
         turns.last_mut().into_iter().for_each(|(_, said)| said.extend([line, "\n"]));
     }
-    turns.retain(|(_, said)| !said.trim().is_empty());
-    turns.into_iter().map(|(role, said)| Message::new(role, said.trim().into())).collect()
+    // A rule between two turns belongs to neither.
+    let messages =
+        turns.iter().map(|(role, said)| (*role, said.trim_end().trim_end_matches("\n---").trim()));
+    messages
+        .filter(|(_, said)| !said.is_empty())
+        .map(|(role, said)| Message::new(role, said.into()))
+        .collect()
 }
 
 #[cfg(test)]
@@ -243,6 +259,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn specstory_is_read_and_text_without_labels_is_warned_of() {
+        let chat = "_**User (2026-01-02 09:00Z)**_\n\nWhy?\n\n---\n\n_**Agent (model a, mode b)**_\n\nSo.\n\n---\n";
+        assert_eq!(turns(chat), ["user Why?", "assistant So."]);
+        assert_eq!(Transcript::read("Me> Why?\n\nIt> So.").unwrap().warnings.len(), 1);
+    }
 
     fn turns(transcript: &str) -> Vec<String> {
         let words = |it: &Message| if it.role() == Role::Tool { it.text() } else { it.own_words() };

@@ -93,7 +93,8 @@ fn a_memory_file_is_one_memory_and_its_index_is_none() {
     let body = file.rsplit("---\n").next().unwrap().trim();
     assert_eq!(shown("12-memory-file.md"), [format!("No database mocks: {body}")]);
     for (sort, visibility) in [
-        ("type: feedback", Visibility::Team),
+        ("type: project", Visibility::Team),
+        ("type: feedback", Visibility::Private),
         ("type: user", Visibility::Private),
         ("metadata:\n  type: user", Visibility::Private),
     ] {
@@ -124,5 +125,19 @@ fn an_include_under_a_ban_is_told_from_others() {
         ("Never push before you have read @a.md first.", false),
     ] {
         assert_eq!(is_included_under_a_ban(file, "a.md"), is_banned, "{file}");
+    }
+}
+
+#[test]
+fn what_cites_a_step_stays_with_the_steps() {
+    let steps = "# Jobs\n\nA job has these parts:\n\n1. It must have a name in `jobs/`\n2. It must have a row in the schedule\n\n";
+    for later in [
+        "Without step 2 it never runs.",
+        "Jobs run at night.\n\nPeople often forget the last step.",
+    ] {
+        let [only] = &memories("AGENTS.md", &format!("{steps}{later}"))[..] else {
+            panic!("{later}")
+        };
+        assert!(only.content.contains("in the schedule") && only.content.ends_with(later));
     }
 }

@@ -20,7 +20,7 @@ use crate::{
 /// Where a record names several, as one with a history does, the last of these holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-enum Status {
+pub(crate) enum Status {
     Draft,
     Proposed,
     Accepted,
@@ -42,7 +42,7 @@ const SPELLINGS: [(Status, &str); 9] = [
     (Status::PartlySuperseded, "partly super|partially super|superseded in part"),
     (Status::Rejected, "rejected|declined|not accepted"),
     (Status::Withdrawn, "withdrawn|abandoned|cancelled|canceled|reverted"),
-    (Status::Deprecated, "deprecated|obsolete|outdated|retired"),
+    (Status::Deprecated, "deprecated|obsolete|outdated|retired|archived"),
     (Status::Superseded, "superseded|superceded|superseeded|replaced by"),
 ];
 
@@ -124,7 +124,7 @@ fn named_in(line: &str) -> Vec<Status> {
     first.into_iter().chain(rest).filter_map(named_by).collect()
 }
 
-fn status(matter: &str, body: &str) -> Option<Status> {
+pub(crate) fn status(matter: &str, body: &str) -> Option<Status> {
     #[derive(PartialEq)]
     enum Part {
         /// Above the first section.

@@ -39,6 +39,11 @@ pub fn is_claudes_own_note(path: &str, text: &str) -> bool {
     regex!(r"/\.claude/projects/[^/]+/memory/").is_match(path) && read(&plain(text)).is_none()
 }
 
+/// Whether a file is a memory of the type `user` or `feedback`, which Claude Code keeps for one person.
+pub fn is_personal_memory(text: &str) -> bool {
+    read(&plain(text)).is_some_and(|memory| memory.kind != Some(Kind::Fact))
+}
+
 /// Whether a file is a memory of the type `user`, which describes one person.
 pub fn is_about_its_user(text: &str) -> bool {
     read(&plain(text)).is_some_and(|memory| memory.kind == Some(Kind::Preference))

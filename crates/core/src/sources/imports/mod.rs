@@ -2,7 +2,7 @@
 
 #[cfg(test)]
 mod case_tests;
-mod decisions;
+pub(super) mod decisions;
 mod matching;
 pub(super) mod memory_files;
 mod reading;
@@ -14,7 +14,7 @@ pub use self::{
     matching::{
         Match, Origin, fingerprint, is_part_of, is_under_the_same_heading, pair, retitled, updated,
     },
-    memory_files::{is_about_its_user, is_claudes_own_note},
+    memory_files::{is_about_its_user, is_claudes_own_note, is_personal_memory},
     reading::{Item, Reading, block_hashes, format_of, includes, is_included_under_a_ban, read},
 };
 use crate::{
@@ -140,7 +140,7 @@ impl ImportFile {
     pub fn fill_defaults(&mut self) {
         let file_name = self.path.rsplit('/').next().unwrap_or_default();
         if self.visibility.is_none()
-            && (is_personal_file(file_name) || is_about_its_user(&self.text))
+            && (is_personal_file(file_name) || is_personal_memory(&self.text))
         {
             self.visibility = Some(Visibility::Private);
         }

@@ -16,6 +16,25 @@ const AMPLE_WORDS: usize = 15;
 
 /// Returns the passage that `nodes` start with: a paragraph or a list, with all that depends on it.
 pub fn first_passage(nodes: &[Node]) -> &[Node] {
+    let passage = up_to_a_break(nodes);
+    if passage.iter().all(|node| node.number.is_none()) {
+        return passage;
+    }
+    // What cites a step by its number belongs to the list, even with other text in between.
+    let is_in_reach = |node: &&Node| {
+        node.number.is_none() && matches!(node.shape, Shape::Prose | Shape::Item | Shape::Exhibit)
+    };
+    let later = nodes[passage.len()..].iter().take_while(is_in_reach).zip(passage.len()..);
+    match later
+        .filter(|(node, _)| node.shape != Shape::Exhibit && node.wording().cites_a_step())
+        .last()
+    {
+        Some((_, at)) => &nodes[..at + up_to_a_break(&nodes[at..]).len()],
+        None => passage,
+    }
+}
+
+fn up_to_a_break(nodes: &[Node]) -> &[Node] {
     let first = &nodes[0];
     if opens_a_template_literal(first) {
         let last = nodes.iter().position(|node| node.text.ends_with("`;"));
@@ -156,6 +175,7 @@ fn can_be_cut(lead_in: &[Node], entries: &[&[Node]], setting: &Setting) -> bool 
         || are_names
         || lead_in_text.len() > MAX_REPEATED_BYTES
         || items().any(|item| item.wording().mentions_the_above())
+        || items().any(|item| item.number.is_some() && item.wording().cites_a_step())
     {
         return false;
     }

@@ -4,6 +4,7 @@
 //! what else stays together, and text that shows none of them is cut less.
 
 use itertools::Itertools;
+use regex::regex;
 
 const VERBS: &str = "add|allow|annotate|apply|ask|assume|avoid|be|bump|build|call|catch|check|choose|\
     clean|comment|commit|confirm|consider|contain|cover|create|declare|define|delete|deploy|describe|\
@@ -117,6 +118,14 @@ impl Words {
     pub fn mentions_the_above(&self) -> bool {
         self.has("the above|listed above|shown above|everything above|anything above|list above")
             || self.has("items above|rules above|example above|code above|commands above")
+    }
+
+    /// As "without step 3" and "the last step" do.
+    pub fn cites_a_step(&self) -> bool {
+        regex!(
+            r"\b(?:(?:step|item|point|rule|option)s? (?:\d{1,2}|one|two|three|four|five|six|seven|eight|nine)|(?:first|second|third|fourth|fifth|last|final) step)\b"
+        )
+        .is_match(&self.0)
     }
 
     pub fn refers_back(&self) -> bool {

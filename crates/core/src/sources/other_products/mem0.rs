@@ -1,27 +1,44 @@
 //! Reads what mem0's library, platform, command line and OpenMemory list or export, as JSON or JSON Lines.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::{Note, Reading, kind_among, labels};
 use crate::{Error, Result, memories::Remember, time::instant};
 
-fn items(text: &str) -> Result<Vec<Value>> {
-    let mut items = Vec::new();
-    for value in
-        serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<Value>()
+/// Unpacks lists, and the replies that hold them. `total` becomes the largest count that a page states.
+fn unpack(mut value: Value, items: &mut Vec<Value>, total: &mut usize) {
+    if let Some(list) =
+        ["results", "memories", "data"].into_iter().find(|name| value[name].is_array())
     {
-        let mut value =
-            value.map_err(|error| Error::invalid(format!("It is not JSON: {error}.")))?;
-        if let Some(list) =
-            ["results", "memories", "data"].into_iter().find(|name| value[name].is_array())
-        {
-            value = value[list].take();
-        }
-        match value {
-            Value::Array(listed) => items.extend(listed),
-            item => items.push(item),
-        }
+        let stated = value["count"].as_u64().unwrap_or_default();
+        *total = (*total).max(stated as usize);
+        value = value[list].take();
+    }
+    match value {
+        Value::Array(listed) => listed.into_iter().for_each(|item| unpack(item, items, total)),
+        item => items.push(item),
+    }
+}
+
+fn items(file: &str) -> Result<Vec<Value>> {
+    let mut items = Vec::new();
+    let mut total = 0;
+    for value in serde_json::Deserializer::from_str(file.trim_start_matches('\u{feff}')).into_iter()
+    {
+        let value = value.map_err(|error| Error::invalid(format!("It is not JSON: {error}.")))?;
+        unpack(value, &mut items, &mut total);
+    }
+    // A memory with a user and an agent is in the list of each.
+    let mut seen = HashSet::new();
+    items.retain(|item| text(item, "id").is_none_or(|id| seen.insert(id.to_owned())));
+    if items.len() < total {
+        return Err(Error::invalid(format!(
+            "It holds {} of {total} memories. Save every page that mem0 returns, one after another, in one file.",
+            items.len()
+        )));
     }
     Ok(items)
 }
@@ -92,16 +109,18 @@ fn note(key: String, content: &str, item: &Value, expires_at: Option<DateTime<Ut
         attributes,
         ..Remember::default()
     };
-    let owner = Some(&item["user_id"])
-        .filter(|id| !id.is_null())
+    let owner = [&item["user_id"], &metadata["user_id"]]
+        .into_iter()
+        .find(|id| !id.is_null())
         .map(|id| id.as_str().map_or_else(|| id.to_string(), String::from));
-    Note { key, memory, created_at, owner, ..Note::default() }.fitted()
+    let is_marked_private = metadata["private"] == true;
+    Note { key, memory, created_at, owner, is_marked_private, ..Note::default() }.fitted()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memories::{Kind, Visibility};
+    use crate::memories::Kind;
 
     #[test]
     fn every_shape_of_list_gives_the_same_note() {
@@ -122,11 +141,25 @@ mod tests {
     }
 
     #[test]
-    fn what_is_gone_is_reported_and_what_is_personal_is_private() {
+    fn one_page_of_several_is_refused() {
+        let page = |id| {
+            format!(
+                r#"{{"count": 2, "next": "…", "results": [{{"id": "{id}", "memory": "Text {id}."}}]}}"#
+            )
+        };
+        let error = read(&page("a").repeat(2), Utc::now()).unwrap_err();
+        assert!(error.to_string().contains("1 of 2"), "{error}");
+        for file in [page("a") + &page("b"), format!("[{}, {}]", page("a"), page("b"))] {
+            assert_eq!(read(&file, Utc::now()).unwrap().notes.len(), 2);
+        }
+    }
+
+    #[test]
+    fn what_is_gone_is_reported() {
         let file = r#"{"content": "Old.", "state": "deleted"}
             {"memory": "Past.", "expiration_date": "2020-01-01"}
             {"memory": "Ambiguous.", "expiration_date": "03/04/2020"}
-            {"memory": "Has a cat.", "categories": ["personal_details"]}"#;
+            {"memory": "Has a cat.", "metadata": {"user_id": "ann"}}"#;
         let Reading { notes, skipped } = read(file, Utc::now()).unwrap();
         assert_eq!(
             skipped,
@@ -136,7 +169,7 @@ mod tests {
                 "item 3: its expiration_date is not written as YYYY-MM-DD"
             ]
         );
-        assert_eq!(notes[0].memory.visibility, Some(Visibility::Private));
+        assert_eq!(notes[0].owner.as_deref(), Some("ann"));
         assert!(read(r#"{"users": 3}"#, Utc::now()).unwrap_err().to_string().contains("get_all"));
     }
 }

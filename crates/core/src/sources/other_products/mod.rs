@@ -27,6 +27,9 @@ pub struct ImportMemories {
     /// Up to 500. One that is refused does not stop the others.
     #[schema(value_type = Vec<DatedMemory>)]
     pub items: Vec<Value>,
+    /// Only show what would be stored.
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -99,6 +102,8 @@ pub struct Note {
     pub created_at: Option<DateTime<Utc>>,
     /// Whose it is, in a product that keeps people's memories apart.
     pub owner: Option<String>,
+    /// The product itself marks it as private, so sharing the whole store leaves it out.
+    pub is_marked_private: bool,
     /// The names of its projects there.
     pub projects: Vec<String>,
     pub links: Vec<NoteLink>,
@@ -118,15 +123,6 @@ pub struct NoteLink {
 pub struct Reading {
     pub notes: Vec<Note>,
     pub skipped: Vec<String>,
-}
-
-/// Tags, categories and folders that mark a note as one person's.
-const PERSONAL: [&str; 8] =
-    ["personal", "private", "journal", "diary", "user preferences", "family", "health", "wellness"];
-
-pub fn is_personal(label: &str) -> bool {
-    let words = label.trim().to_lowercase().replace(['_', '-'], " ");
-    PERSONAL.contains(&words.as_str()) || words.starts_with("personal ")
 }
 
 /// Returns the first of our kinds that one of `labels` names.
@@ -155,7 +151,10 @@ pub fn labels(value: &Value) -> Vec<String> {
     };
     texts
         .iter()
-        .map(|text| text.trim().trim_start_matches('#').to_owned())
+        // basic-memory has written lists as pieces of JSON.
+        .map(|text| {
+            text.trim_matches([' ', '[', ']', '"', '\'']).trim_start_matches('#').to_owned()
+        })
         .filter(|text| !text.is_empty())
         .collect()
 }
@@ -165,9 +164,7 @@ impl Note {
     pub fn fitted(mut self) -> Self {
         let memory = &mut self.memory;
         let tags = Vec::from_iter(memory.tags.iter().map(|tag| tag.to_lowercase()).unique());
-        if tags.iter().any(|tag| is_personal(tag)) {
-            memory.visibility = Some(Visibility::Private);
-        }
+
         memory.kind = memory.kind.or_else(|| kind_among(tags.iter().map(String::as_str)));
         if memory.content.chars().count() > memory.kind.unwrap_or_default().content_limit() {
             memory.kind = Some(Kind::Document);

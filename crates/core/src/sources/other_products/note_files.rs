@@ -7,12 +7,15 @@ use itertools::Itertools;
 use regex::regex;
 use serde_json::Value;
 
-use super::{Note, NoteLink, Reading, is_personal, kind_among, labels};
+use super::{Note, NoteLink, Reading, kind_among, labels};
 use crate::{
     graph::names,
-    memories::{Kind, Remember, Visibility, links::LinkKind},
+    memories::{Kind, Remember, links::LinkKind},
     sources::{
-        imports::memory_files,
+        imports::{
+            decisions::{self, Status},
+            memory_files,
+        },
         markdown::{front_matter, plain},
     },
     time::instant,
@@ -45,8 +48,17 @@ pub fn read(product: Product, files: &[NoteFile]) -> Reading {
 
 fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
     let text = plain(&file.text);
-    let (matter, body) = front_matter::split(&text).unwrap_or(("", &text));
-    let mut keys = front_matter::keys(matter);
+    // basic-memory's sync can put a second front matter above a note's own.
+    let mut matter = String::new();
+    let mut body = text.as_str();
+    while let Some((more, rest)) = front_matter::split(body) {
+        matter += more;
+        body = rest;
+    }
+    let mut keys = front_matter::keys(&matter);
+    let mut is_marked_private =
+        keys.get("private").is_some_and(|value| *value != false && !value.is_null())
+            || keys.get("visibility").is_some_and(|value| value == "private");
     let created_at = ["created", "created_at", "date"]
         .iter()
         .find_map(|name| instant(keys.get(*name)?.as_str()?));
@@ -55,10 +67,6 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
     let mut memory =
         Remember { content: body.trim().into(), title: Some(name.into()), ..Remember::default() };
     if product == Product::BasicMemory {
-        let status = keys.get("status").and_then(Value::as_str).unwrap_or_default();
-        if regex!("(?i)^(obsolete|archived|deprecated|superseded)$").is_match(status) {
-            return Err("its status says that it no longer holds");
-        }
         memory.title = keys
             .shift_remove("title")
             .map(|title| title.as_str().map_or_else(|| title.to_string(), String::from))
@@ -68,6 +76,17 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
             memory.content = rest.trim_start_matches('\n').into();
         }
         memory.kind = kind_among(keys.get("type").and_then(Value::as_str));
+        // Another note's text may speak of the status of anything.
+        let is_a_decision = memory.kind == Some(Kind::Decision);
+        match decisions::status(&matter, if is_a_decision { body } else { "" }) {
+            Some(status) if status >= Status::Rejected => {
+                return Err("its status says that it no longer holds");
+            }
+            Some(status) if is_a_decision && status != Status::Accepted => {
+                memory.title = memory.title.map(|title| format!("{title} ({status})"));
+            }
+            _ => {}
+        }
         memory.importance = keys
             .get("importance")
             .and_then(Value::as_i64)
@@ -78,19 +97,10 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
             .filter(|line| line.trim_start().starts_with(['-', '*']))
             .flat_map(|line| regex!(r"\s#(\p{L}[\w-]*)").captures_iter(line));
         memory.tags.extend(inline.map(|tag| tag[1].to_owned()));
-        let folders = file.path.split('/').rev().skip(1);
-        let tag_or_category = regex!(r"(?:^|\s)#([\w-]+)|^\s*[-*]\s+\[([^\[\]]+)\]\s");
-        let marks = prose_lines(body).flat_map(|line| tag_or_category.captures_iter(line));
-        let marks = marks.filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()));
-        if folders.chain(keys.get("type").and_then(Value::as_str)).chain(marks).any(is_personal) {
-            memory.visibility = Some(Visibility::Private);
-        }
         memory.attributes = keys;
     } else if let Some(typed) = memory_files::read(&text) {
-        memory = Remember {
-            visibility: (typed.kind == Some(Kind::Preference)).then_some(Visibility::Private),
-            ..typed
-        };
+        is_marked_private |= typed.kind == Some(Kind::Preference);
+        memory = typed;
     } else if name == "MEMORY" {
         let is_pointer = |line: &&str| regex!(r"^\s*[-*]\s*\[[^\]]*\]\([^)]*\.md\)").is_match(line);
         memory.content = body.lines().filter(|line| !is_pointer(line)).join("\n").trim().into();
@@ -98,10 +108,7 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
             return Err("it only lists the other files");
         }
     }
-    // Nothing says whether such a file is about the code or about its user.
-    if product == Product::Claude && memory.kind.is_none() {
-        memory.visibility = Some(Visibility::Private);
-    }
+
     if memory.content.is_empty() {
         return Err("it has no text");
     }
@@ -113,6 +120,7 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
         memory,
         created_at: created_at.or(file.modified_at),
         links,
+        is_marked_private,
         ..Note::default()
     }
     .fitted())
@@ -225,30 +233,35 @@ mod tests {
                 "ops/pool.md: its link to Nothing, since no note has that name"
             ]
         );
-        assert_eq!(
-            (memory.visibility, notes[1].memory.visibility),
-            (None, Some(Visibility::Private))
-        );
     }
 
     #[test]
-    fn a_personal_tag_or_category_anywhere_in_a_note_makes_it_private() {
-        for (text, is_private) in [
-            ("- [personal] I am moving house.", true),
-            ("* [Personal Details] Born in May.", true),
-            ("#private\nI plan to leave.", true),
-            ("Physio on Mondays #health", true),
-            ("- [health check] It is at /healthz.", false),
-            ("# Private\n- [private](net.md) subnets have no gateway.", false),
-            ("```js\nclass A { #private = 1 }\n```", false),
+    fn what_basic_memorys_sync_has_mangled_is_read_as_it_was_meant() {
+        let text = "---\npermalink: a\n---\n\n---\ntitle: Pay\nprivate: true\ntags:\n- '[\"one\"'\n- '\"two\"]'\n---\n\nAsk in May.";
+        let Note { memory, is_marked_private, .. } =
+            note(Product::BasicMemory, &file("a.md", text)).unwrap();
+        assert_eq!((memory.title.unwrap(), memory.content), ("Pay".into(), "Ask in May.".into()));
+        assert_eq!((memory.tags.join(" "), is_marked_private), ("one two".into(), true));
+    }
+
+    #[test]
+    fn a_decision_that_does_not_hold_stays_behind_or_says_so() {
+        for (status, title) in [
+            ("rejected", None),
+            ("superseded by [[REST]]", None),
+            ("Archived", None),
+            ("proposed", Some("API (proposed)")),
+            ("accepted", Some("API")),
         ] {
-            let note = note(Product::BasicMemory, &file("a.md", text)).unwrap();
-            assert_eq!(note.memory.visibility.is_some(), is_private, "{text}");
+            let text =
+                format!("---\ntitle: API\ntype: decision\nstatus: {status}\n---\nUse GraphQL.");
+            let read = note(Product::BasicMemory, &file("a.md", &text)).ok();
+            assert_eq!(read.and_then(|note| note.memory.title).as_deref(), title);
         }
     }
 
     #[test]
-    fn of_claudes_files_only_those_about_the_work_are_the_teams() {
+    fn of_claudes_files_those_about_its_user_are_marked_private() {
         let files = [
             file("MEMORY.md", "# Index\n\n- [Role](role.md) — who they are\n"),
             file("role.md", "---\nname: Role\ntype: user\n---\nIs new to Rust."),
@@ -257,8 +270,8 @@ mod tests {
         ];
         let Reading { notes, skipped } = read(Product::Claude, &files);
         assert_eq!(
-            Vec::from_iter(notes.iter().map(|note| note.memory.visibility.is_some())),
-            [true, false, true]
+            Vec::from_iter(notes.iter().map(|note| note.is_marked_private)),
+            [true, false, false]
         );
         assert_eq!(skipped, ["MEMORY.md: it only lists the other files"]);
     }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
 use super::{
     Finding,
@@ -92,9 +92,11 @@ const RULES: &[Rule] = &[
     Rule {
         sort: "a password in a URL",
         cues: "://",
-        pattern: r"\b[a-zA-Z][a-zA-Z0-9+]*://(?<user>[^\s:/@]*):(?<v>[^\s/]+)@(?<host>[A-Za-z0-9\[$<{][A-Za-z0-9._-]*)",
+        pattern: r"\b[a-zA-Z][a-zA-Z0-9+]*://(?<user>[^\s:/@?#\[]*):(?<v>[^\s/]+)@(?<host>[A-Za-z0-9\[$<{][A-Za-z0-9._-]*)",
         is_real: |value, groups| {
-            is_password(value) && !is_for_development(&groups["user"], value, &groups["host"])
+            is_password(value)
+                && !starts_with_a_port(value)
+                && !is_for_development(&groups["user"], value, &groups["host"])
         },
     },
     Rule {
@@ -208,6 +210,11 @@ const RULES: &[Rule] = &[
         },
     },
 ];
+
+/// Whether the `@` comes after the URL's host and port, as in `http://localhost:5173?login=qa@shop.test`.
+fn starts_with_a_port(value: &str) -> bool {
+    regex!(r#"^\d{2,5}(?:[?#][\w.\[\]%&-]+=|["'`)]*[,;]["'`]|["'`)]+[,;])"#).is_match(value)
+}
 
 /// Whether a URL is that of a database on the developer's machine, as `shop:shop@localhost` is.
 fn is_for_development(user: &str, password: &str, host: &str) -> bool {

@@ -32,7 +32,7 @@ use crate::{
     db::indexed::{ChangedPassages, Searcher},
     db::{
         events::NewEvent,
-        journal::Effect,
+        journal::Journal,
         viewer::{Access, access_setting},
     },
 };
@@ -53,7 +53,7 @@ pub struct OrgTx {
     pub(crate) credential: Option<KeyId>,
     pub(crate) client: Option<String>,
     pub(crate) events: Vec<NewEvent>,
-    pub(crate) journal: Option<Vec<Effect>>,
+    pub(crate) journal: Journal,
     pub(crate) jobs: BTreeMap<Job, DateTime<Utc>>,
     pub(crate) memory_quota: Option<i64>,
     /// How many more live memories the org has because of this transaction.
@@ -96,6 +96,7 @@ impl TableNames {
 #[must_use]
 pub struct Savepoint {
     events: usize,
+    effects: usize,
     lock_rank: u8,
     live_memories_added: i64,
     reuses_plans: bool,
@@ -154,7 +155,7 @@ impl OrgTx {
             credential: actor.map(|actor| actor.credential.clone()),
             client: client.map(str::to_owned),
             events: Vec::new(),
-            journal: None,
+            journal: Journal::default(),
             jobs: BTreeMap::new(),
             memory_quota: actor.and_then(|actor| actor.memory_quota),
             live_memories_added: 0,
@@ -243,6 +244,7 @@ impl OrgTx {
         sqlx::raw_sql("SAVEPOINT step").execute(self.db()).await?;
         Ok(Savepoint {
             events: self.events.len(),
+            effects: self.journal.effects.len(),
             lock_rank: self.lock_rank,
             live_memories_added: self.live_memories_added,
             reuses_plans: self.reuses_plans,
@@ -263,6 +265,7 @@ impl OrgTx {
             }
             Err(_) => {
                 self.events.truncate(savepoint.events);
+                self.journal.effects.truncate(savepoint.effects);
                 self.lock_rank = savepoint.lock_rank;
                 self.live_memories_added = savepoint.live_memories_added;
                 self.reuses_plans = savepoint.reuses_plans;
