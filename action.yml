@@ -2,8 +2,8 @@ name: Teamlore
 description: Check a pull request against the team's memories, and report the default branch to the Teamlore server.
 inputs:
   url:
-    description: The Teamlore server's public URL.
-    required: true
+    description: The Teamlore server's public URL. Without it, pull requests are checked against the repository's memory files.
+    default: ""
   org:
     description: The org on that server.
     default: default

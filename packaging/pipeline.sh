@@ -75,8 +75,7 @@ keep_comment() {
     { echo "$MARKER" && shortened "$scratch/report" "$COMMENT_BYTES"; } | jq -Rs '{body: .}' >"$scratch/comment" || return
     if [[ -n $id ]]; then
         api "$3" "$4/$id" --data-binary "@$scratch/comment"
-    # A report with no section is worth a new comment only if it asks for notes.
-    elif grep -q -e '^### ' -e 'teamlore notes' "$scratch/report"; then
+    elif grep -q '^### ' "$scratch/report"; then
         api POST "$1" --data-binary "@$scratch/comment"
     fi
 }
@@ -149,14 +148,21 @@ github_setup() {
     echo "$folder" >>"$GITHUB_PATH"
 }
 
+has_memory_files() { [[ -d .teamlore/memory ]]; }
+
+# A job that cannot sign in, or has no server, is checked against the repository's memory files.
 github_ready() {
-    if [[ -z ${TEAMLORE_TOKEN:-}${ACTIONS_ID_TOKEN_REQUEST_URL:-} ]]; then
-        if [[ $GITHUB_ACTOR == 'dependabot[bot]' || $(event '(.pull_request | .head.repo.id != .base.repo.id)') == true ]]; then
-            skip notice "Nothing was checked, because GitHub gives no ID token to a fork's or Dependabot's pull request."
-        fi
+    if [[ -z ${TEAMLORE_URL:-} ]] && has_memory_files; then
+        unset TEAMLORE_TOKEN
+    elif [[ -n ${TEAMLORE_TOKEN:-}${ACTIONS_ID_TOKEN_REQUEST_URL:-} ]]; then
+        [[ -n ${TEAMLORE_URL:-} ]] || fail "Set the input url to the Teamlore server's address."
+    elif [[ $GITHUB_ACTOR == 'dependabot[bot]' || $(event '(.pull_request | .head.repo.id != .base.repo.id)') == true ]]; then
+        has_memory_files || skip notice "Nothing was checked, because GitHub gives no ID token to a fork's or Dependabot's pull request."
+        # Its token cannot comment either.
+        TEAMLORE_COMMENT=false
+    else
         fail "This job cannot sign in. Add 'id-token: write' to its permissions."
     fi
-    [[ -n ${TEAMLORE_URL:-} ]] || fail "Set the input url to the Teamlore server's address."
     git rev-parse --quiet --verify HEAD >/dev/null || fail "There is no git checkout here. Run actions/checkout first."
 }
 
@@ -198,8 +204,10 @@ gitlab_note() {
 
 gitlab() {
     if [[ -n ${CI_MERGE_REQUEST_IID:-} ]]; then
-        [[ $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == "$CI_MERGE_REQUEST_PROJECT_ID" ]] ||
-            skip notice "Nothing was checked, because the ID token of a fork's merge request names the fork."
+        if [[ $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != "$CI_MERGE_REQUEST_PROJECT_ID" ]]; then
+            has_memory_files || skip notice "Nothing was checked, because the ID token of a fork's merge request names the fork."
+            unset TEAMLORE_TOKEN
+        fi
         # The first is set only for merged results, where HEAD also holds the target's newer commits.
         check_change "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}" text
         if [[ -z ${TEAMLORE_GITLAB_TOKEN:-} ]]; then

@@ -87,8 +87,17 @@ CREATE VIEW outdated_imports WITH (security_invoker) AS
     JOIN proposals p ON p.org_id = o.org_id AND p.id = o.proposal_id
     WHERE o.stale IS NOT NULL AND p.status = 'open';
 
--- The drafts that say what a merged note said, and the proposals that one made.
+-- The drafts that say what a merged file says, and the proposals that one made.
 CREATE VIEW merged_items WITH (security_invoker) AS
-    SELECT n.org_id, coalesce(n.proposal_id, m.id) AS id, m.id AS memory_id FROM merged_notes n
-    JOIN memories m ON m.org_id = n.org_id AND m.id = n.memory_id
-    WHERE n.proposal_id IS NOT NULL OR m.status = 'draft' AND m.version = n.version;
+    SELECT f.org_id, coalesce(f.proposal_id, m.id) AS id, m.id AS memory_id FROM reported_files f
+    JOIN memories m ON m.org_id = f.org_id AND m.id = f.memory_id
+    WHERE f.proposal_id IS NOT NULL OR m.status = 'draft' AND m.worded_version <= f.version;
+
+-- An imported file is followed once someone with review rights has imported it, or confirmed from it.
+CREATE VIEW followed_origins WITH (security_invoker) AS
+    SELECT o.* FROM origins o JOIN memories m ON m.org_id = o.org_id AND m.id = o.memory_id
+    WHERE m.visibility = 'team' AND (label IS DISTINCT FROM 'file' OR starts_with(m.context, 'Decision record '))
+        AND (o.by_reviewer OR m.status = 'confirmed' AND EXISTS (
+            SELECT FROM votes v WHERE v.org_id = o.org_id AND v.memory_id = m.id
+                AND v.verdict = 'confirmed' AND NOT v.by_merge AND NOT v.undone
+        ));

@@ -44,9 +44,7 @@ function compactionSteps(agent: Agent, checkout: string): Step[] {
 }
 
 /** Runs the session. Returns the requests by the name of the step that they follow, and what the agent printed. */
-async function play(agent: Agent, place: Workplace): Promise<{ sent: Map<string, string>; output: string }> {
-  const steps = stepsFor(agent, place.checkout);
-  if (agent.reportsCompaction) steps.push(...compactionSteps(agent, place.checkout));
+async function play(agent: Agent, place: Workplace, steps: Step[]): Promise<{ sent: Map<string, string>; output: string }> {
   const sent = new Map<string, string>();
   let previous = "start";
   let finish = () => {};
@@ -93,7 +91,9 @@ for (const name of process.env.AGENTS?.split(" ") ?? Object.keys(AGENTS)) {
     // A team's agents share its files, so what `init` writes for one must not hide anything from another.
     await place.run("teamlore", "init", "--ide", Object.keys(AGENTS).join(","));
 
-    const { sent, output } = await play(agent, place);
+    const steps = stepsFor(agent, place.checkout);
+    if (agent.reportsCompaction) steps.push(...compactionSteps(agent, place.checkout));
+    const { sent, output } = await play(agent, place, steps);
     const after = (step: string) => sent.get(step) ?? assert.fail(`No request followed "${step}". The agent printed:\n${output}`);
     const holds = (step: string, text: string) =>
       assert(after(step).includes(text), `After "${step}", "${text}" is not in …${lastMessages(after(step))}`);
@@ -140,5 +140,25 @@ for (const name of process.env.AGENTS?.split(" ") ?? Object.keys(AGENTS)) {
         holds("read after compaction", ids.read);
       });
     }
+  });
+}
+
+if (process.env.AGENTS?.includes("claude-code") ?? true) {
+  await test("claude-code with no server stores a memory, and a second clone's agent is told it at the file", async () => {
+    const agent = AGENTS["claude-code"];
+    assert(agent);
+    const first = new Workplace(undefined, join(realpathSync(scratch), "first"), "");
+    await first.makeCheckout(agent.instructionFile);
+    await first.run("teamlore", "init", "--no-server", "--ide", "claude-code");
+    const remember = { name: "mcp__teamlore__remember", input: { content: LESSON, anchors: [`${READ_FILE}:1`] } };
+    const { sent: stored, output } = await play(agent, first, [["remember", remember]]);
+    assert.match(stored.get("remember") ?? output, /Wrote \.teamlore\/memory\/the-couriers-sandbox/);
+    await first.run("git", "add", ".");
+    await first.run("git", "commit", "--message=Remember");
+
+    const second = new Workplace(undefined, join(realpathSync(scratch), "second"), "");
+    await second.run("git", "clone", first.checkout, ".");
+    const { sent } = await play(agent, second, [["read", agent.read(join(second.checkout, READ_FILE))]]);
+    assert.equal([...sent].find(([, request]) => request.includes(LESSON))?.[0], "read");
   });
 }

@@ -45,18 +45,21 @@ export class Workplace {
   readonly checkout: string;
   /** All that a program gets. Nothing of the real user's is passed on. */
   readonly env: Record<string, string>;
-  readonly #url: string;
-  readonly #key: string;
+  readonly #url: string | undefined;
+  readonly #key: string | undefined;
 
-  constructor(url: string, folder: string, org: string) {
+  /** With no `url`, it has no server and no org. */
+  constructor(url: string | undefined, folder: string, org: string) {
     this.home = join(folder, "home");
     this.checkout = join(folder, "shop");
     this.#url = url;
-    const created = execFileSync("teamlore", ["admin", "org", "create", org, "--json"], { encoding: "utf8", stdio: "pipe" });
-    this.#key = JSON.parse(created).key;
     const temporary = join(folder, "tmp");
     for (const path of [this.home, this.checkout, temporary]) mkdirSync(path, { recursive: true });
-    this.env = { PATH: process.env.PATH ?? "", HOME: this.home, TMPDIR: temporary, TEAMLORE_URL: url, TEAMLORE_TOKEN: this.#key };
+    this.env = { PATH: process.env.PATH ?? "", HOME: this.home, TMPDIR: temporary };
+    if (!url) return;
+    const created = execFileSync("teamlore", ["admin", "org", "create", org, "--json"], { encoding: "utf8", stdio: "pipe" });
+    this.#key = JSON.parse(created).key;
+    Object.assign(this.env, { TEAMLORE_URL: url, TEAMLORE_TOKEN: this.#key });
   }
 
   /** Runs a program in the checkout, and returns all that it printed. */

@@ -240,6 +240,12 @@ for (const [system, request] of [["GitHub", pullRequest], ["GitLab", mergeReques
     assert.equal(comment(), undefined);
   });
 
+  await scenario(`${system}: a fork is checked against the repository's memory files`, async () => {
+    const file = String.raw`---\nanchors: src/\n---\nEvery change here needs a load test.\n`;
+    const withFiles = await propose(`${BREAK} && mkdir -p .teamlore/memory && printf -- '${file}' >.teamlore/memory/load.md`);
+    passed(await request(withFiles, { headRepository: 43, env: noIdToken, token: "read-only" }), /needs a load test.*With no server/s);
+  });
+
   await scenario(`${system}: a job that no trust admits fails`, async () => {
     failed(await request(breaking, { inputs: { org: "another" } }), /No trust admits/);
   });

@@ -32,8 +32,9 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         let results =
             json!([{ "id": mention, "key": "", "standing": "mentioned", "path": "a.rs" }]);
         org.ok("report_anchors", json!({ "project": "b", "commit": "abcdef0", "committed_at": "2026-01-01", "results": results })).await;
-        let files = json!([{ "path": ".teamlore/notes/a.md", "text": "A note." }]);
-        org.ok("report_files", json!({ "project": "b", "commit": "abcdef0", "committed_at": "2026-01-01", "files": files })).await;
+        let files = json!([{ "path": ".teamlore/memory/a.md", "text": "A note." }]);
+        org.ok("report_files", json!({ "project": "b", "branch": "main", "commit": "abcdef0", "committed_at": "2026-01-01", "files": files })).await;
+        org.remember(json!({ "content": "Not for git.", "project": "b", "file": "never" })).await;
         let commits =
             json!([{ "commit": "abcdef0", "committed_at": "2026-01-01", "message": PRICE_CACHE }]);
         org.ok("learn_commits", json!({ "project": "b", "commits": commits })).await;

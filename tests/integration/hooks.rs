@@ -107,7 +107,7 @@ async fn init_switches_off_none_of_a_repositorys_instructions() {
         assert!(
             ["AGENTS.md", ".cursorrules"]
                 .iter()
-                .all(|file| with_agents_md.read(file).contains("teamlore notes"))
+                .all(|file| with_agents_md.read(file).contains("`remember`"))
         );
     }
 

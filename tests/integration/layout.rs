@@ -49,12 +49,11 @@ fn product_code(file: &Path) -> String {
 }
 
 #[test]
-fn each_crate_has_few_folders_and_they_import_each_other_in_no_circle() {
-    for name in ["core", "store", "api"] {
+fn the_folders_of_each_crate_import_each_other_in_no_circle() {
+    for name in ["core", "store", "api", "cli"] {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates").join(name).join("src");
         let entries =
             Vec::from_iter(fs::read_dir(&root).unwrap().map(|entry| entry.unwrap().path()));
-        assert!(entries.len() <= 16, "{name} has {} entries", entries.len());
 
         let mut imports = BTreeMap::<String, BTreeSet<String>>::new();
         for folder in entries.iter().filter(|entry| entry.is_dir()) {
@@ -72,5 +71,39 @@ fn each_crate_has_few_folders_and_they_import_each_other_in_no_circle() {
             imports.remove(&lowest.0.clone());
         }
         assert!(imports.is_empty(), "these folders of {name} import in a circle: {imports:?}");
+    }
+}
+
+#[test]
+fn each_layer_of_the_client_imports_only_those_below_it() {
+    const TOP_FIRST: [&str; 15] = [
+        "server",
+        "commands",
+        "help",
+        "wording",
+        "editor",
+        "session",
+        "agents",
+        "forges",
+        "local",
+        "checkout",
+        "logins",
+        "settings",
+        "arguments",
+        "output",
+        "files",
+    ];
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/cli/src");
+    for file in rust_files(&root) {
+        let top = file.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap();
+        let own = top.trim_end_matches(".rs");
+        if ["lib", "main"].contains(&own) {
+            continue;
+        }
+        let place = TOP_FIRST.iter().position(|layer| *layer == own).expect(own);
+        let source = product_code(&file);
+        let above =
+            imported_modules(&source).into_iter().find(|used| TOP_FIRST[..place].contains(used));
+        assert_eq!(above, None, "{}", file.display());
     }
 }

@@ -82,7 +82,7 @@ fn markdown(text: &str) {
 type Target = (&'static str, fn(&str));
 
 const TARGETS: [Target; 10] = [
-    ("branch notes", |text| drop(teamlore_core::code::notes::parse(text))),
+    ("memory files", |text| drop(teamlore_core::code::files::Fields::parse(text))),
     ("mem0", |text| drop(mem0::read(text, Default::default()))),
     ("note files", |text| {
         let files = ["a.md", "MEMORY.md"].map(|path| NoteFile {

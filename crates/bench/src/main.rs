@@ -5,6 +5,7 @@ mod copies;
 mod corpus;
 mod decisions;
 mod fairness;
+mod files;
 mod fuzz;
 mod labelled;
 mod limits;
@@ -39,6 +40,8 @@ enum Command {
     Operations(operations::Operations),
     /// Time one org's work while another overloads the server.
     Fairness(fairness::Fairness),
+    /// Time the hook with no server, and a report, with few memory files and with many.
+    Files,
     /// Measure what long texts cost, beside an earlier release.
     LongTexts(long_texts::LongTexts),
     /// Send input far past each stated limit, and repetitive input to every field, and print what they cost.
@@ -59,6 +62,7 @@ async fn main() -> Result<()> {
         Command::Operations(operations) => operations.run().await,
         Command::Fairness(fairness) => fairness.run().await,
         Command::LongTexts(long_texts) => long_texts.run().await,
+        Command::Files => files::run().await,
         Command::Limits => limits::run().await,
         Command::Team(team) => team.run().await,
         Command::Decisions(decisions) => decisions.run().await,

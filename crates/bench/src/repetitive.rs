@@ -137,7 +137,12 @@ async fn timed(
         let started = Instant::now();
         let problem = match scenarios::call(client, entry, input.clone()).await {
             Ok(reply) => return Ok((started.elapsed(), Ok(reply))),
-            Err(Error::Refused(problem)) if problem.status < 500 => problem,
+            // The embedder also counts as unavailable for a script that it cannot read.
+            Err(Error::Refused(problem))
+                if problem.status < 500 || problem.detail.contains("script") =>
+            {
+                problem
+            }
             // Too long for a URL.
             Err(Error::NotTeamlore(_, status)) if status.is_client_error() => {
                 return Ok((started.elapsed(), Err(Some(Code::LimitExceeded))));

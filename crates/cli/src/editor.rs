@@ -23,7 +23,7 @@ pub fn edit(text: &str) -> Result<Draft> {
     let status =
         Command::new("sh").args(["-c", &format!("{editor} \"$0\"")]).arg(&file).status()?;
     ensure!(status.success(), "the editor failed, so nothing was changed");
-    let saved = crate::session::as_typed(fs::read(&file)?).context("the edited file is not UTF-8");
+    let saved = crate::files::as_typed(fs::read(&file)?).context("the edited file is not UTF-8");
     let draft = Draft { text: String::new(), file };
     match saved {
         Ok(saved) if saved == text.trim_end() => Ok(Draft { text: text.into(), ..draft }),

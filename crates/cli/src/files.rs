@@ -71,3 +71,10 @@ pub fn is_executable(_: &Path) -> bool {
 pub fn set_executable(_: &Path, _: bool) -> Result<()> {
     Ok(())
 }
+
+/// Decodes text, without the byte order mark, CRLF line endings and trailing space that editors
+/// add.
+pub fn as_typed(bytes: Vec<u8>) -> Option<String> {
+    let text = String::from_utf8(bytes).ok()?;
+    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned())
+}

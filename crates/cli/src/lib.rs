@@ -1,22 +1,20 @@
 //! The `teamlore` command.
 
-mod archives;
+mod agents;
 mod arguments;
 mod checkout;
 mod commands;
-mod connecting;
-mod doctor;
 mod editor;
 mod files;
+mod forges;
 mod help;
-mod instructions;
+mod local;
 mod logins;
-mod offline;
 mod output;
-mod pipelines;
 #[cfg(feature = "server")]
 mod server;
 mod session;
+mod settings;
 mod wording;
 
 use std::process::ExitCode;
@@ -24,7 +22,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::session::Session;
+use self::{
+    commands::{archives, connecting, doctor, offline, pipelines},
+    session::Session,
+};
 
 /// Shared memory for an engineering team and its AI agents.
 #[derive(Parser)]

@@ -2,54 +2,27 @@
 
 use std::{
     collections::BTreeMap,
-    env,
     fs::{
         File, {self},
     },
-    path::PathBuf,
 };
 
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
-use teamlore_client::{OAuth, github_id_token};
+use teamlore_client::{Client, OAuth, github_id_token};
 use teamlore_core::{
     identity::{keys::Secret, oauth::Tokens, trusts},
     text::sha256,
 };
 use url::Url;
 
-const DEFAULT_URL: &str = "http://127.0.0.1:7411";
+use crate::settings::{DEFAULT_URL, config_folder, http_url, origin, server_url, setting};
+
 const FILE: &str = "logins.json";
 /// A token that expires sooner than this is refreshed first, since it might not outlast a long
 /// command.
 const REFRESH_MARGIN: TimeDelta = TimeDelta::minutes(20);
-
-pub fn setting(name: &str) -> Option<String> {
-    // An editor passes `${NAME}` on as it stands if its own environment has no such setting.
-    env::var(name).ok().filter(|value| !value.trim().is_empty() && *value != format!("${{{name}}}"))
-}
-
-pub fn http_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.with_context(|| format!("`{text}` is not a URL such as {DEFAULT_URL}"))
-}
-
-/// A server's URL, also when it is given as that of its MCP endpoint.
-pub fn server_url(text: &str) -> Result<Url> {
-    http_url(text.trim().trim_end_matches('/').trim_end_matches("/mcp"))
-}
-
-pub fn origin(url: &Url) -> String {
-    url.origin().ascii_serialization().replace("//localhost:", "//127.0.0.1:")
-}
-
-pub fn config_folder() -> Result<PathBuf> {
-    let folder = setting("TEAMLORE_CONFIG_DIR")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::config_dir()?.join("teamlore")));
-    folder.context("there is no home folder; set TEAMLORE_CONFIG_DIR")
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Login {
@@ -117,8 +90,13 @@ impl Logins {
     }
 }
 
+/// Returns the URL and the owner's key of the server that uses this machine's data folder.
 #[cfg(feature = "server")]
-use crate::server::local_access;
+pub fn local_access() -> Option<(Url, Secret)> {
+    let data = std::env::var_os("TEAMLORE_DATA_DIR").map(Into::into);
+    let folders = teamlore_embedded_pg::Folders::resolve(data, None).ok()?;
+    teamlore_api::operator::data_files::url_and_owner_key(&folders.data)
+}
 
 #[cfg(not(feature = "server"))]
 fn local_access() -> Option<(Url, Secret)> {
@@ -180,6 +158,26 @@ impl Server {
         Ok(hex::encode(&sha256(format!("offline {}", known.expose()))[..8]))
     }
 
+    /// Where a GitHub job gets its ID token, and with what. The token goes only to the server that the job names.
+    fn github_job(&self) -> Option<(String, String)> {
+        let named = server_url(&setting("TEAMLORE_URL")?).ok()?;
+        let job =
+            setting("ACTIONS_ID_TOKEN_REQUEST_URL").zip(setting("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
+        job.filter(|_| named == self.url)
+    }
+
+    pub async fn client(&self) -> Result<Client> {
+        Ok(Client::new(self.url.clone(), self.credential(false).await?)?)
+    }
+
+    /// Whether there is anything to sign in with. The server is not asked.
+    pub fn has_credential(&self) -> Result<bool> {
+        Ok(self.key.is_some()
+            || self.github_job().is_some()
+            || Logins::read()?.servers.contains_key(&origin(&self.url))
+            || has_owners_key(&self.url))
+    }
+
     /// TEAMLORE_TOKEN, a GitHub job's token, a login, or on the server's own machine its owner's key. `renew` refreshes a login early.
     pub async fn credential(&self, renew: bool) -> Result<Secret> {
         if let Some(key) = &self.key {
@@ -187,11 +185,7 @@ impl Server {
         }
         let url = &self.url;
         let origin = origin(&self.url);
-        let job =
-            setting("ACTIONS_ID_TOKEN_REQUEST_URL").zip(setting("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
-        if let Some((address, token)) = job.filter(|_| {
-            setting("TEAMLORE_URL").is_some_and(|it| server_url(&it).is_ok_and(|it| it == *url))
-        }) {
+        if let Some((address, token)) = self.github_job() {
             let audience = trusts::audience(
                 url.as_str(),
                 &setting("TEAMLORE_ORG").unwrap_or("default".into()),
@@ -203,7 +197,7 @@ impl Server {
                 local_access().filter(|(own, _)| self::origin(own) == origin).map(|(_, key)| key);
             return owner_key.with_context(|| {
                 format!(
-                    "no key; run `teamlore login {origin}`, or set TEAMLORE_URL and TEAMLORE_TOKEN"
+                    "no key; run `teamlore login {origin}`, or set TEAMLORE_URL and TEAMLORE_TOKEN. With no server, run `teamlore init --no-server`"
                 )
             });
         };

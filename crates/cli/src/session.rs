@@ -15,7 +15,9 @@ use teamlore_core::{
     projects::CreatedProject,
 };
 
-use crate::{checkout::Checkout, logins::Server, output};
+use crate::{
+    agents::committed::project_of, checkout::Checkout, files::as_typed, logins::Server, output,
+};
 
 pub struct Session {
     pub client: Client,
@@ -24,9 +26,7 @@ pub struct Session {
 
 impl Session {
     pub async fn open(json: bool) -> Result<Self> {
-        let server = Server::find(None)?;
-        let key = server.credential(false).await?;
-        let client = Client::new(server.url, key)?.on_created_project(tell_of_new_project);
+        let client = Server::find(None)?.client().await?.on_created_project(tell_of_new_project);
         Ok(Self { client, json })
     }
 
@@ -36,7 +36,7 @@ impl Session {
             eprintln!("warning: {}", output::escape_controls(&error.to_string()));
             None
         });
-        Self { client: self.client.in_project(checkout.and_then(|it| it.project())), ..self }
+        Self { client: self.client.in_project(checkout.as_ref().and_then(project_of)), ..self }
             .on_branch()
     }
 
@@ -120,11 +120,4 @@ pub fn text_or_stdin(text: String) -> Result<String> {
     std::io::stdin().take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MAX_BYTES, "standard input is limited to {} MiB", MAX_BYTES >> 20);
     as_typed(bytes).context("standard input is not UTF-8")
-}
-
-/// Decodes text, without the byte order mark, CRLF line endings and trailing space that editors
-/// add.
-pub fn as_typed(bytes: Vec<u8>) -> Option<String> {
-    let text = String::from_utf8(bytes).ok()?;
-    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned())
 }

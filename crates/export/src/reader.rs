@@ -82,8 +82,8 @@ impl<R: BufRead> Reader<R> {
                 return Err(Error::invalid("the export goes on after its last line"));
             }
             match serde_json::from_str(&text).map_err(|_| damaged())? {
-                Line::Row { table, mut row } => {
-                    upgrade(self.header.format, &table, &mut row);
+                Line::Row { mut table, mut row } => {
+                    upgrade(self.header.format, &mut table, &mut row);
                     let record = Table::named(&table).and_then(|table| table.record(row.into()));
                     let record = record.map_err(|error| {
                         Error::invalid(format!("line {number} of the export is damaged: {error}"))

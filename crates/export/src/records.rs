@@ -108,6 +108,7 @@ records! {
         restricted: bool,
         members: Vec<MemberId>,
         confirm_on_merge: bool,
+        default_branch: Option<String>,
         created_at: Time,
     }
     "project_remotes" => ProjectRemote {
@@ -270,6 +271,7 @@ records! {
         proposed: Option<Hex>,
         removed: bool,
         stale: Option<Stale>,
+        by_reviewer: bool,
     }
     "seen_anchors" => SeenAnchor {
         memory_id: MemoryId,
@@ -283,6 +285,7 @@ records! {
         commit: String,
         committed_at: Time,
         branch: Option<String>,
+        checked_event: Option<i64>,
     }
     "commits" => ErasedCommit {
         project_id: ProjectId,
@@ -295,12 +298,34 @@ records! {
         reverts: Option<String>,
         flagged: bool,
     }
-    "merged_notes" => MergedNote {
+    "repositories" => Repository {
         project_id: ProjectId,
-        key: Hex,
+        name: String,
+        commit: String,
+        committed_at: Time,
+    }
+    "reported_files" => ReportedFile {
+        project_id: ProjectId,
+        repository: String,
+        path_hash: Hex,
+        path: Option<String>,
+        blob: Option<String>,
+        said: Option<Map<String, Value>>,
+        words: Option<Hex>,
+        said_before: Option<Map<String, Value>>,
         memory_id: Option<MemoryId>,
         version: Option<i32>,
         proposal_id: Option<ProposalId>,
+        retiring_version: Option<i32>,
+    }
+    "written_files" => WrittenFile {
+        memory_id: MemoryId,
+        member_id: MemberId,
+        wish: String,
+        path_hash: Option<Hex>,
+        path: Option<String>,
+        said: Option<Map<String, Value>>,
+        retiring_version: Option<i32>,
     }
     "entities" => Entity {
         id: EntityId,

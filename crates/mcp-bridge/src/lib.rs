@@ -33,22 +33,29 @@ const PAUSE: Duration = Duration::from_millis(250);
 
 /// What the bridge needs from the machine that it runs on.
 pub trait Host: Send + Sync + 'static {
+    /// What the host has worked out about one call of an operation.
+    type Call: Send + Sync;
+
     /// Another than `refused`, if the server has refused one.
     fn token<'a>(&'a self, refused: Option<&'a Secret>) -> BoxFuture<'a, Result<Secret>>;
 
     /// Where in git this machine is at this moment.
     fn head(&self) -> GitHead;
 
-    /// Adds to an operation's arguments what only this machine knows. Returns warnings for the reply.
-    fn complete(&self, operation: &str, arguments: &mut Value) -> Result<Vec<String>>;
+    /// Adds to an operation's arguments what only this machine knows.
+    fn complete(&self, operation: &str, arguments: &mut Value) -> Result<Self::Call>;
 
-    /// Adds to an operation's reply what only this machine knows.
-    fn amend<'a>(
-        &'a self,
-        operation: &'a str,
-        arguments: &'a Value,
-        reply: &'a mut Value,
-    ) -> BoxFuture<'a, ()>;
+    /// Adds to an operation's reply what only this machine knows, and acts on it.
+    fn amend<'a>(&'a self, call: &'a Self::Call, reply: &'a mut Value) -> BoxFuture<'a, ()>;
+
+    /// Whether this machine answers by itself, with [`Self::call_alone`] and [`Self::answer_alone`].
+    fn is_alone(&self) -> bool;
+
+    /// Returns an operation's reply.
+    fn call_alone(&self, call: &Self::Call) -> Result<Value>;
+
+    /// Returns the result of any other request, if its method is served.
+    fn answer_alone(&self, message: &Value) -> Option<Value>;
 
     /// Is shown each result, to keep those that it would give while the server is down.
     fn keep(&self, message: &Value, result: &Value);
@@ -86,9 +93,20 @@ fn failure(id: &Value, code: i32, message: String) -> Value {
 }
 
 /// A message from the editor.
-struct Request {
+struct Request<T: Host> {
     message: Value,
-    warnings: Vec<String>,
+    call: Option<T::Call>,
+}
+
+fn tool_result(id: &Value, reply: Result<Value>) -> Value {
+    // A refusal is a tool's error, which the model reads and can act on.
+    let is_error = reply.is_err();
+    let reply = reply.unwrap_or_else(
+        |refusal| json!({ "code": Code::InvalidInput, "detail": format!("{refusal:#}") }),
+    );
+    let content = json!([{ "type": "text", "text": reply.to_string() }]);
+    let result = json!({ "resultType": "complete", "isError": is_error, "content": content });
+    json!({ "jsonrpc": "2.0", "id": id, "result": result })
 }
 
 /// Returns the operation that a message calls, also through `execute`, and where its arguments are.
@@ -151,24 +169,17 @@ impl<T: Host> Bridge<T> {
             .iter()
             .filter_map(|info| info["name"].as_str())
             .for_each(|name| self.host.meet(name));
-        let completed = operation_in(&message).and_then(|(operation, at)| {
-            Some(self.host.complete(&operation, message.pointer_mut(at)?))
+        let completed = operation_in(&message).map(|(operation, at)| {
+            self.host.complete(&operation, message.pointer_mut(at).unwrap_or(&mut Value::Null))
         });
-        let warnings = match completed.transpose() {
-            Ok(warnings) => warnings.unwrap_or_default(),
-            // As a tool's error, which the model reads and can act on.
-            Err(refusal) => {
-                let problem =
-                    json!({ "code": Code::InvalidInput, "detail": format!("{refusal:#}") });
-                let content = json!([{ "type": "text", "text": problem.to_string() }]);
-                let result =
-                    json!({ "resultType": "complete", "isError": true, "content": content });
-                return self
-                    .write(&json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }))
-                    .await;
-            }
+        let call = match completed.transpose() {
+            Ok(call) => call,
+            Err(refusal) => return self.write(&tool_result(&message["id"], Err(refusal))).await,
         };
-        let request = Request { message, warnings };
+        let request = Request::<T> { message, call };
+        if self.host.is_alone() {
+            return self.answer_alone(&request).await;
+        }
         let message = &request.message;
         let mut error = match self.relay(&request).await {
             Ok(()) => return Ok(()),
@@ -192,6 +203,19 @@ impl<T: Host> Bridge<T> {
             (Some(id), Some(_)) => self.write(&failure(id, -32603, said)).await,
             _ => Ok(()),
         }
+    }
+
+    async fn answer_alone(&self, Request { message, call }: &Request<T>) -> Result<()> {
+        let (Some(id), Some(method)) = (message.get("id"), message["method"].as_str()) else {
+            return Ok(());
+        };
+        let reply = match (call, self.host.answer_alone(message)) {
+            (Some(call), _) => tool_result(id, self.host.call_alone(call)),
+            (None, Some(result)) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+            (None, None) => failure(id, -32601, format!("Teamlore: `{method}` needs a server.")),
+        };
+        self.handshake().note(message, &reply);
+        self.write(&reply).await
     }
 
     async fn write(&self, message: &Value) -> Result<()> {
@@ -246,7 +270,7 @@ impl<T: Host> Bridge<T> {
         }
     }
 
-    async fn relay(&self, request: &Request) -> Result<()> {
+    async fn relay(&self, request: &Request<T>) -> Result<()> {
         let mut response = self.send(&request.message).await?;
         let status = response.status();
         if response
@@ -282,22 +306,16 @@ impl<T: Host> Bridge<T> {
     }
 
     /// A tool's result is one text, which holds the operation's reply as JSON.
-    async fn amend(&self, request: &Request, result: &mut Value) -> Option<()> {
-        let (operation, at) =
-            operation_in(&request.message).filter(|_| result["isError"] != true)?;
+    async fn amend(&self, request: &Request<T>, result: &mut Value) -> Option<()> {
+        let call = request.call.as_ref().filter(|_| result["isError"] != true)?;
         let text = result.pointer_mut("/content/0/text")?;
         let mut body = serde_json::from_str(text.as_str()?).ok().filter(Value::is_object)?;
-        self.host
-            .amend(&operation, request.message.pointer(at).unwrap_or(&Value::Null), &mut body)
-            .await;
-        if !request.warnings.is_empty() {
-            body["warnings"] = json!(request.warnings);
-        }
+        self.host.amend(call, &mut body).await;
         *text = body.to_string().into();
         Some(())
     }
 
-    async fn pass_on(&self, request: &Request, mut reply: Value) -> Result<()> {
+    async fn pass_on(&self, request: &Request<T>, mut reply: Value) -> Result<()> {
         let message = &request.message;
         self.handshake().note(message, &reply);
         if let Some(result) = reply.get_mut("result") {

@@ -35,7 +35,11 @@ pub use teamlore_index::Source;
 pub use self::{
     activity::usage::UsageEntry,
     archive::{Import, LEFT_OUT_OF_EXPORTS},
-    code::{anchors::CheckedAnchor, failures::Resolution, notes::MergedNote},
+    code::{
+        anchors::{ChangedSince, CheckedAnchor, CheckedCommit},
+        failures::Resolution,
+        reported_files::{ReportedFile, ReportedRepository},
+    },
     db::{
         idempotency::{Claim, SealedReply},
         jobs::{Job, Lease},

@@ -134,6 +134,8 @@ impl Terminal {
     pub fn in_checkout(self) -> Self {
         self.git(&["init", "--quiet", "--initial-branch", "main"]);
         self.git(&["remote", "add", "origin", "git@example.com:acme/shop.git"]);
+        // This terminal's own settings are in the same folder.
+        self.write(".git/info/exclude", "/config/\n");
         self
     }
 

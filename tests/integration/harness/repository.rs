@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Caller, Terminal, text};
+use super::{Caller, Terminal, column, text};
 
 pub const RETRY: &str = "pub fn retry() {\n    let attempts = 3;\n    let pause_seconds = 30;\n}\n";
 
@@ -54,6 +54,32 @@ impl Repository {
         self.main.commit()
     }
 
+    /// Has the repository keep its memories in files.
+    pub fn with_files(self) -> Self {
+        self.main.write(".teamlore/memory/.gitkeep", "");
+        self.main.commit();
+        self
+    }
+
+    /// Commits to the default branch and reports it. Returns each file's outcome and change, which the preview must have foretold.
+    pub async fn land(&self) -> Vec<String> {
+        self.main.commit();
+        let told = |results: &Value| {
+            let words = |file: &Value| {
+                let parts = ["outcome", "change", "detail"].map(|field| file[field].as_str());
+                Vec::from_iter(parts.into_iter().flatten()).join(" ")
+            };
+            Vec::from_iter(results.as_array().unwrap().iter().map(words))
+        };
+        let preview = self.main.json(&["check", "--base", "HEAD~"]).await["preview"].take();
+        let merged = self.report().await;
+        assert_eq!(
+            (told(&preview), column(&preview, "path")),
+            (told(&merged), column(&merged, "path"))
+        );
+        told(&merged)
+    }
+
     /// Runs the pipeline, and returns what it took in.
     pub async fn report(&self) -> Value {
         self.main.json(&["check", "--report"]).await["merged"].take()
@@ -65,11 +91,24 @@ impl Terminal {
         text(&self.json(&[&["remember"], arguments].concat()).await["id"]).into()
     }
 
-    /// Writes the branch's notes, commits everything, and returns the notes' path.
-    pub async fn commit_notes(&self) -> String {
-        let path = text(&self.json(&["notes"]).await["path"]).to_owned();
-        self.commit();
-        path
+    /// Stores a memory, and returns its id and its file's path.
+    pub async fn remember_in_file(&self, arguments: &[&str]) -> (String, String) {
+        let reply = self.json(&[&["remember"], arguments].concat()).await;
+        (text(&reply["id"]).into(), text(&reply["file"]).into())
+    }
+
+    pub fn has(&self, file: &str) -> bool {
+        self.path().join(file).exists()
+    }
+
+    pub fn delete(&self, file: &str) {
+        std::fs::remove_file(self.path().join(file)).unwrap();
+    }
+
+    /// Returns what the hook says when an agent opens a file, in a new session.
+    pub async fn opening(&self, file: &str) -> String {
+        let event = json!({ "hook_event_name": "PreToolUse", "session_id": super::unique("s"), "tool_name": "Read", "tool_input": { "file_path": file } });
+        self.typing(&["hook", "--wait"], &event.to_string()).await
     }
 
     pub fn replace_in(&self, file: &str, old: &str, new: &str) {

@@ -18,21 +18,17 @@ use teamlore_core::{
     page::PageRequest,
     text::{paths, shorten},
 };
-use teamlore_store::{CheckedAnchor, VersionCause};
+use teamlore_store::{ChangedSince, CheckedAnchor, CheckedCommit, VersionCause};
 
 use crate::{
     app::context::Context,
     memories::changes::{BlockedBy, Changes, justification},
-    projects,
+    projects::{self, name_a_project},
     review::edits,
 };
 
 /// Each is a new version, made while the org's other changes wait. The next report goes on.
 const MAX_NEWLY_ANCHORED: usize = 200;
-
-pub(super) fn name_a_project() -> Error {
-    Error::invalid("Anchors belong to one repository. Name its `project`.")
-}
 
 fn mentions(memory: &Anchored) -> Vec<String> {
     let is_new = |path: &String| {
@@ -61,12 +57,20 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
     };
     let only = Some(input.ids).filter(|ids| !ids.is_empty());
     let mut list = AnchorList::default();
+    let mut changed = None;
     if only.is_none() {
-        list.checked_commit = tx.checked_commit(&project).await?.map(|(commit, _)| commit);
-        let files = tx.imported_files(&project).await?;
+        let checked = tx.checked_commit(&project).await?;
+        let (last_event, is_large) = tx.last_event_and_is_large(&project).await?;
+        if let (Some(paths), Some(checked), true) = (&input.changed_paths, &checked, is_large) {
+            changed = checked.checked_event.map(|event| ChangedSince { event, paths });
+        }
+        list.last_event = last_event;
+        list.is_partial = changed.is_some();
+        list.checked_commit = checked.map(|checked| checked.commit);
+        let files = tx.followed_files(&project).await?;
         list.imported_files = files.into_iter().map(|file| file.path).dedup().collect();
     }
-    let page = tx.anchored_in(&project, only, page_request).await?;
+    let page = tx.anchored_in(&project, only, changed, page_request).await?;
     let page = page.map(|it| Anchored {
         mentions: mentions(&it),
         content: shorten(&it.content, 1_000),
@@ -126,23 +130,14 @@ fn apply(
 
 pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported> {
     let mut changes = Changes::begin(&cx).await?;
-    let project =
-        projects::project_for_write(&cx, &mut changes.tx, cx.project_or_default(&input.project))
-            .await?
-            .ok_or_else(name_a_project)?
-            .id;
-    if changes
-        .tx
-        .checked_commit(&project)
-        .await?
-        .is_some_and(|(commit, at)| input.reported_commit().is_older_than(&commit, at))
+    let tx = &mut changes.tx;
+    let project = projects::project_to_report(&cx, tx, &input.project, &input.branch).await?.id;
+    let last = tx.checked_commit(&project).await?;
+    if last
+        .is_some_and(|last| input.reported_commit().is_older_than(&last.commit, last.committed_at))
     {
         return Ok(Reported { outdated: true, ..Reported::default() });
     }
-    changes
-        .tx
-        .save_checked_commit(&project, &input.commit, input.committed_at, input.branch.as_deref())
-        .await?;
     let stale_before = changes.tx.stale_in(&project).await?;
     let since = changes.tx.now();
 
@@ -158,6 +153,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
             .anchored_in(
                 &project,
                 Some(ids.to_vec()),
+                None,
                 PageRequest::new(None, Some(limits::PAGE_ITEMS))?,
             )
             .await?
@@ -205,6 +201,14 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
         reported.arrived.extend(changes.tx.release_from_branch(&holding).await?);
     }
 
+    let checked = CheckedCommit {
+        commit: input.commit.clone(),
+        committed_at: input.committed_at,
+        checked_event: input
+            .checked_event
+            .filter(|_| reported.reanchored.len() < MAX_NEWLY_ANCHORED),
+    };
+    changes.tx.save_checked_commit(&project, &checked, input.branch.as_deref()).await?;
     let stale_now = changes.tx.stale_in(&project).await?;
     let only_in = |ours: &[MemoryId], theirs: &[MemoryId]| {
         Vec::from_iter(ours.iter().filter(|id| !theirs.contains(id)).cloned())

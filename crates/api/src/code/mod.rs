@@ -1,6 +1,5 @@
-//! Anchors, branch notes, what a merge brings in, and CI failures.
+//! Anchors, memory files, and CI failures.
 
 pub(crate) mod anchors;
 pub(crate) mod failures;
-pub(crate) mod merged;
-pub(crate) mod notes;
+pub(crate) mod files;

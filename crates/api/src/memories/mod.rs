@@ -9,6 +9,7 @@ pub(crate) mod history;
 pub(crate) mod links;
 pub(crate) mod merges;
 pub(crate) mod neighbours;
+mod new_file;
 pub(crate) mod purge;
 pub(crate) mod reconcile;
 pub(crate) mod rejections;

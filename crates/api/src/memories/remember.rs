@@ -32,7 +32,7 @@ use crate::{
     memories::{
         changes::{BlockedBy, propose},
         neighbours::{self, Neighbours},
-        rejections,
+        new_file, rejections,
     },
     projects,
 };
@@ -187,6 +187,10 @@ async fn store_in(
     for old in &input.supersedes {
         proposals.push(propose_supersession(cx, tx, old, &memory, existed).await?);
     }
+    let file = match input.file {
+        Some(wish) => new_file::file_for(cx, tx, &memory, wish, &input.supersedes).await?,
+        None => None,
+    };
     if !cx.actor.can(Scope::Read) {
         around = Neighbours::default();
     }
@@ -203,6 +207,7 @@ async fn store_in(
         similar,
         conflicts,
         proposals,
+        file,
         embedding_pending,
         warnings: input.warnings.clone(),
         ..Remembered::of(memory)

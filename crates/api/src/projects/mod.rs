@@ -13,7 +13,8 @@ use teamlore_core::{
 use teamlore_store::{Lock, OrgTx};
 
 pub(crate) use self::naming::{
-    existing, project_for_write, require_open, require_writable, scope_to_list, scope_to_search,
+    existing, name_a_project, project_for_write, project_to_report, require_open, require_writable,
+    scope_to_list, scope_to_search,
 };
 use crate::app::context::Context;
 
@@ -56,6 +57,7 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
     project.status = input.status.unwrap_or(project.status);
     project.restricted = input.restricted.unwrap_or(project.restricted);
     project.confirm_on_merge = input.confirm_on_merge.unwrap_or(project.confirm_on_merge);
+    project.default_branch = input.default_branch.or(project.default_branch);
     project.remotes.retain(|remote| !input.remove_remotes.contains(remote));
     project.remotes.extend(input.add_remotes);
     project.members.retain(|member| !input.remove_members.contains(member));

@@ -20,7 +20,8 @@ async fn choose<'a>(tx: &mut OrgTx, name: &'a ProjectRef) -> Result<&'a ProjectR
         let is_known = match candidate {
             ProjectRef::Slug(slug) => tx.project_exists(slug.as_str()).await?,
             ProjectRef::Remote(remote) => tx.remote_owner(remote).await?.is_some(),
-            ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => false,
+            ProjectRef::WholeOrg => true,
+            ProjectRef::FirstKnown(_) => false,
         };
         if is_known {
             return Ok(candidate);
@@ -78,9 +79,15 @@ pub(crate) async fn scope_to_list(
 ) -> Result<ProjectScope> {
     Ok(match cx.project_or_default(named) {
         None | Some(ProjectRef::WholeOrg) => ProjectScope::Everywhere,
-        Some(name) => {
-            find(tx, name).await?.map_or(ProjectScope::OrgWide, |it| ProjectScope::Project(it.id))
-        }
+        Some(name) => match find(tx, name).await? {
+            Some(project) => ProjectScope::Project(project.id),
+            None if name.candidates().contains(&ProjectRef::WholeOrg)
+                && *choose(tx, name).await? == ProjectRef::WholeOrg =>
+            {
+                ProjectScope::Everywhere
+            }
+            None => ProjectScope::OrgWide,
+        },
     })
 }
 
@@ -116,6 +123,33 @@ pub(crate) async fn project_for_write(
         Some(name) => Some(existing(tx, name).await?),
     };
     require_open(cx, project.as_ref())?;
+    Ok(project)
+}
+
+pub(crate) fn name_a_project() -> Error {
+    Error::invalid("Anchors and files belong to one repository. Name its `project`.")
+}
+
+/// Returns the project that a report is about, if `branch` may report. The first one named becomes the default branch.
+pub(crate) async fn project_to_report(
+    cx: &Context,
+    tx: &mut OrgTx,
+    named: &Option<ProjectRef>,
+    branch: &Option<String>,
+) -> Result<Project> {
+    let project = project_for_write(cx, tx, cx.project_or_default(named)).await?;
+    let project = project.ok_or_else(name_a_project)?;
+    match (&project.default_branch, branch) {
+        (None, Some(branch)) => tx.set_default_branch(&project.id, branch).await?,
+        (Some(default), Some(branch)) if default != branch => {
+            return Err(Error::invalid_state(format!(
+                "Only `{default}` reports for `{0}`, and this is `{branch}`. \
+                 If the default branch has changed, an admin runs `teamlore projects update {0} --default-branch {branch}`.",
+                project.slug
+            )));
+        }
+        _ => {}
+    }
     Ok(project)
 }
 

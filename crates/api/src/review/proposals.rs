@@ -99,7 +99,7 @@ pub(crate) async fn decide_proposal(
             }
         }
         // Whoever merged it has not seen what it would now replace.
-        Ruling::Approved if proposal.has_overlap && changes.merge.is_some() => {
+        Ruling::Approved if proposal.carried_over && changes.merge.is_some() => {
             waiting_for = Some("a reviewer, since the memory has changed".into());
         }
         Ruling::Approved => {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use chrono::DateTime;
 use teamlore_core::{
     Result,
-    code::notes,
+    code::files,
     id::MemoryId,
     limits,
     memories::{
@@ -72,7 +72,7 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
     let groups = tx.groups(&ids).await?;
     let (merged, drafts) =
         tx.merged_among(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str()))).await?;
-    let merged_group = Group { id: notes::MERGED_GROUP.into(), path: notes::FOLDER.into(), drafts };
+    let merged_group = Group { id: files::MERGED_GROUP.into(), path: files::FOLDER.into(), drafts };
     let all_details = tx.review_details_of(&ids).await?;
     let baselines = tx
         .baselines(&Vec::from_iter(memories.values().filter(|it| it.version > 1).map(|it| &it.id)))

@@ -12,17 +12,16 @@ use super::Checkout;
 use crate::checkout::guard;
 
 /// From `PATH`, or `PATH:10-20` with those lines as its quote.
-pub fn typed(text: &str) -> Result<Anchor> {
+pub fn typed(checkout: Option<&Checkout>, text: &str) -> Result<Anchor> {
     let (path, lines) = paths::with_lines(text.trim());
-    let checkout = Checkout::here();
-    let mut from_root =
-        checkout.as_ref().map_or_else(|| path.to_owned(), |it| it.path_from_root(path));
+    let mut from_root = checkout.map_or_else(|| path.to_owned(), |it| it.path_from_root(path));
     if path.ends_with('/') && !from_root.ends_with('/') {
         from_root.push('/');
     }
     let Some([first, last]) = lines else { return Ok(Anchor { path: from_root, quote: None }) };
-    let checkout = Checkout::here_or_why_not()?
-        .context("an anchor's lines can be quoted only inside a git checkout")?;
+    Checkout::here_or_why_not()?;
+    let checkout =
+        checkout.context("an anchor's lines can be quoted only inside a git checkout")?;
     ensure!(
         checkout.root.join(&from_root).exists(),
         "cannot read {path}: there is no such file{}",
@@ -99,11 +98,10 @@ impl Checkout {
 
     /// Whether the default branch, as this clone has it, has every one of `anchors`.
     pub fn default_branch_has(&self, anchors: &[Anchor]) -> bool {
-        let Some((_, references)) =
-            Some(()).filter(|()| !anchors.is_empty()).and_then(|()| self.default_branch())
-        else {
+        if anchors.is_empty() {
             return false;
-        };
+        }
+        let Some((_, references)) = self.default_branch() else { return false };
         let Some(tip) = references.first() else { return false };
         let named = Vec::from_iter(
             anchors.iter().filter_map(|anchor| Some((named_path(anchor)?, &anchor.quote))),

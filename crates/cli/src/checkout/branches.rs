@@ -5,7 +5,7 @@ use serde_json::Value;
 use teamlore_core::memories::GitHead;
 
 use super::Checkout;
-use crate::logins::setting;
+use crate::settings::setting;
 
 /// CI systems check out a commit, and name its branch in one of these.
 const BRANCH_SETTINGS: [&str; 4] = [
@@ -42,28 +42,59 @@ impl Checkout {
         if head.check().is_ok() { head } else { GitHead::default() }
     }
 
+    /// Returns the references that this clone has to the branch `name`, its remote's first.
+    fn references_to(&self, name: &str) -> Vec<String> {
+        let all = ["remotes/upstream", "remotes/origin", "heads"]
+            .map(|place| format!("refs/{place}/{name}"));
+        let found = self
+            .git(&["for-each-ref", "--format=%(refname)", &all[0], &all[1], &all[2]])
+            .unwrap_or_default();
+        all.into_iter().filter(|reference| found.lines().any(|line| line == reference)).collect()
+    }
+
+    /// Returns the one branch of a repository that has no other. A clone of a single branch shows nothing.
+    fn only_branch(&self) -> Option<String> {
+        let fetched =
+            self.git(&["config", "--get-regexp", r"^remote\..*\.fetch$"]).unwrap_or_default();
+        let is_whole = fetched.lines().all(|line| line.contains('*'))
+            && self.git(&["rev-parse", "--is-shallow-repository"])?.trim() == "false";
+        let here = self.head().branch.filter(|_| is_whole)?;
+        let all =
+            self.git(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
+        let own = self.references_to(&here);
+        (!own.is_empty() && all.lines().all(|reference| own.iter().any(|it| it == reference)))
+            .then_some(here)
+    }
+
+    pub fn is_default_branch(&self, name: &Option<String>) -> bool {
+        self.default_branch().is_some_and(|(default, _)| Some(default) == *name)
+    }
+
+    /// Whether the local branch `name` has commits that `HEAD` lacks.
+    pub fn has_diverged_from(&self, name: &str) -> bool {
+        let reference = format!("refs/heads/{name}");
+        self.has_commit(&reference) && !self.is_ancestor(&reference, "HEAD")
+    }
+
+    /// Whether `branch` has ever pointed at `commit`. Deleting a branch deletes that record.
+    pub fn was_on_branch(&self, branch: &str, commit: &str) -> bool {
+        let tips =
+            self.git(&["reflog", "show", "--format=%H", &format!("refs/heads/{branch}"), "--"]);
+        tips.unwrap_or_default().lines().any(|tip| tip.starts_with(commit))
+    }
+
     /// Returns the default branch's name, and the references to it that this clone has, its remote's first.
     pub fn default_branch(&self) -> Option<(String, Vec<String>)> {
-        let references_to = |name: &str| {
-            let all = ["remotes/upstream", "remotes/origin", "heads"]
-                .map(|place| format!("refs/{place}/{name}"));
-            let found = self
-                .git(&["for-each-ref", "--format=%(refname)", &all[0], &all[1], &all[2]])
-                .unwrap_or_default();
-            Vec::from_iter(
-                all.into_iter().filter(|reference| found.lines().any(|line| line == reference)),
-            )
-        };
         let by_remote = || {
             let target = self.git(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"])?;
             Some(target.trim().strip_prefix("refs/remotes/origin/")?.to_owned())
         };
         if let Some(name) = default_branch_by_ci().or_else(by_remote) {
-            let references = references_to(&name);
+            let references = self.references_to(&name);
             return Some((name, references));
         }
         let usual =
-            ["main", "master"].into_iter().map(|name| (name.to_owned(), references_to(name)));
+            ["main", "master"].into_iter().map(|name| (name.to_owned(), self.references_to(name)));
         let mut usual = Vec::from_iter(usual.filter(|(_, references)| !references.is_empty()));
         let here = self.head().branch;
         usual.sort_by_key(|(name, _)| Some(name) != here.as_ref());
@@ -74,25 +105,33 @@ impl Checkout {
         self.git(&["merge-base", "--is-ancestor", "--end-of-options", older, newer]).is_some()
     }
 
-    /// Fails unless `HEAD` is on the default branch, as far as anything here tells. Returns its name, if that is known.
-    pub fn require_default_branch(&self) -> Result<Option<String>> {
-        let default = self.default_branch();
-        let here = self.head().branch;
-        let is_on_it = match (&default, &here) {
-            (Some((name, _)), Some(here)) => name == here,
-            (Some((_, references)), None) => {
-                references.is_empty() || references.iter().any(|tip| self.is_ancestor("HEAD", tip))
-            }
-            (None, _) => true,
-        };
+    /// Fails if the CI system says that this is not the default branch.
+    pub fn require_no_other_branch_by_ci() -> Result<()> {
         let is_pull_request = BRANCH_SETTINGS[..2].iter().any(|name| setting(name).is_some());
-        let is_elsewhere_by_ci =
+        let is_elsewhere =
             default_branch_by_ci().is_some_and(|default| branch_by_ci() != Some(default));
         ensure!(
-            is_on_it && !is_pull_request && !is_elsewhere_by_ci,
-            "--report is for the default branch; on another, use --base. `git remote set-head origin BRANCH` says which that is"
+            !is_pull_request && !is_elsewhere,
+            "--report is for the default branch; on another, use --base"
         );
-        Ok(default.map(|(name, _)| name).or(here))
+        Ok(())
+    }
+
+    /// Fails unless `HEAD` is on the default branch, and returns its name. `known` is the project's.
+    pub fn require_default_branch(&self, known: Option<&str>) -> Result<String> {
+        let by_git = || self.default_branch().map(|(name, _)| name).or_else(|| self.only_branch());
+        let default = known.map(String::from).or_else(by_git).context(
+"cannot tell which branch is the default, and only that one may report. Say so with `git remote set-head origin BRANCH`, or as an admin with `teamlore projects update PROJECT --default-branch BRANCH`",
+)?;
+        let is_on_it = match self.head().branch {
+            Some(here) => here == default,
+            None => self.references_to(&default).iter().any(|tip| self.is_ancestor("HEAD", tip)),
+        };
+        ensure!(
+            is_on_it,
+            "--report is for the default branch, `{default}`; on another, use --base. An admin changes it with `teamlore projects update PROJECT --default-branch BRANCH`"
+        );
+        Ok(default)
     }
 
     /// Where a pull request branched off. A shallow clone may know only `base` itself.

@@ -5,6 +5,8 @@ mod branches;
 pub mod changed_here;
 pub mod guard;
 mod remotes;
+pub mod tree;
+mod worktrees;
 
 use std::{
     io::Write,
@@ -15,12 +17,13 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use teamlore_core::{
     projects::{ProjectRef, Remote},
     text::sha256,
 };
 
-use crate::{connecting::committed::committed_settings, files};
+use crate::files;
 
 #[derive(Clone, Debug)]
 pub struct Checkout {
@@ -81,13 +84,24 @@ impl Checkout {
         Self::here_or_why_not()?.context("run this inside a git checkout")
     }
 
-    /// The names that the server tries for this checkout's project: the one that `init` committed, then
-    /// every remote. So a fork finds its upstream's project, and does not get an open one of its own.
-    pub fn project(&self) -> Option<ProjectRef> {
-        let committed = committed_settings(&self.root).and_then(|settings| settings.project);
+    /// The names that the server tries for this checkout's project: every remote, and then `committed`. A
+    /// remote comes first, because anyone's pull request or copied file can change what is committed.
+    pub fn project_or(&self, committed: Option<ProjectRef>) -> Option<ProjectRef> {
         ProjectRef::first_known(
-            committed.into_iter().chain(self.remotes.iter().cloned().map(ProjectRef::Remote)),
+            self.remotes.iter().cloned().map(ProjectRef::Remote).chain(committed),
         )
+    }
+
+    /// Whether `name` could be this checkout's project, as far as can be told with no server.
+    pub fn may_be(&self, name: &ProjectRef) -> bool {
+        name.candidates().iter().any(|name| match name {
+            ProjectRef::Remote(remote) => self.remotes.contains(remote),
+            ProjectRef::Slug(slug) => {
+                self.root.ends_with(slug.as_str())
+                    || self.remotes.iter().any(|remote| remote.slugs().contains(slug))
+            }
+            ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => false,
+        })
     }
 
     /// What makes the file at `path` the same one in every clone, for an import.
@@ -134,6 +148,37 @@ impl Checkout {
     pub fn has_ever_had(&self, path: &str) -> bool {
         let found = self.git(&["--literal-pathspecs", "log", "-1", "--format=%H", "--", path]);
         found.is_some_and(|commit| !commit.is_empty())
+    }
+
+    /// Whether any branch or stash has ever had `path`.
+    pub fn has_anywhere(&self, path: &str) -> bool {
+        let stashes = self.git(&["stash", "list", "--format=%H"]).unwrap_or_default();
+        let mut arguments =
+            vec!["--literal-pathspecs", "log", "-1", "--format=%H", "--full-history", "--all"];
+        arguments.extend(stashes.lines().chain(["--", path]));
+        self.git(&arguments).is_none_or(|commit| !commit.is_empty())
+    }
+
+    pub fn has_commit(&self, commit: &str) -> bool {
+        self.git(&["cat-file", "-e", "--end-of-options", &format!("{commit}^{{commit}}")]).is_some()
+    }
+
+    /// Returns the old and new paths of every change since `commit`, committed or not.
+    pub fn touched_since(&self, commit: &str) -> Result<Vec<String>> {
+        let diff = self.git(&[
+            "diff",
+            "-z",
+            "--no-renames",
+            "--name-only",
+            "--end-of-options",
+            commit,
+            "--",
+        ]);
+        let diff = diff.context("git cannot compare the change")?;
+        let untracked =
+            self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).unwrap_or_default();
+        let touched = diff.split_terminator('\0').chain(untracked.split_terminator('\0'));
+        Ok(touched.sorted().dedup().map(String::from).collect())
     }
 
     /// Runs git with `input`, and returns its output if it succeeds.

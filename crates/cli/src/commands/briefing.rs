@@ -6,16 +6,17 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use teamlore_core::{
     memories::{BrowseMemory, Kind, Memory},
+    operation::Parser,
     projects::ProjectRef,
-    search::briefing::{Brief, Briefing},
+    search::briefing::Brief,
     sources::imports::{Format, ImportFile},
 };
 
 use super::importing::{Options, Source, send};
 use crate::{
+    agents::{committed::files_alone_here, instructions::known_blocks},
     arguments,
-    checkout::{Checkout, changed_here::ChangedHere},
-    instructions::known_blocks,
+    checkout::{Checkout, changed_here},
     output,
     session::{Session, text_or_stdin},
 };
@@ -45,7 +46,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub async fn run(mut self, session: &Session) -> Result<()> {
+    pub async fn run(mut self, json: bool) -> Result<()> {
         let mut known = Vec::new();
         if let Some(checkout) = Checkout::here() {
             self.paths
@@ -57,7 +58,7 @@ impl Context {
             known =
                 known_blocks(here.map(|path| checkout.root.join(path)).collect(), &checkout.root);
         }
-        let input = Brief {
+        let mut input = Brief {
             task: Some(text_or_stdin(self.task.join(" "))?),
             project: arguments::optional("project", self.project)?,
             paths: self.paths,
@@ -68,22 +69,29 @@ impl Context {
             known_blocks: known,
             except: Vec::new(),
             occasion: None,
+            for_checkout: false,
         };
-        // Standard output is pasted into prompts, so the note about an empty briefing goes to
-        // standard error.
-        let render = |Briefing { text, left_out, .. }| {
-            match (text.is_empty(), left_out) {
-                (true, 0) => eprintln!("Nothing confirmed bears on this."),
-                (true, _) => eprintln!("Nothing fits; raise --max-tokens."),
-                _ => {}
+        let briefing = match files_alone_here()? {
+            Some(files) => files.brief(&Parser::default().parse(serde_json::json!(input))?)?,
+            None => {
+                let checkout = Checkout::here();
+                input.for_checkout = checkout.is_some();
+                let mut briefing =
+                    Session::open(json).await?.in_checkout().client.call(&input).await?;
+                checkout.inspect(|checkout| changed_here::test_briefing(checkout, &mut briefing));
+                briefing
             }
-            text
         };
-        let mut reply = session.client.call_raw(&input).await?;
-        if let Some(changed) = ChangedHere::here(&session.client, &input.project) {
-            changed.trim_briefing(&mut reply).await;
+        if json {
+            return output::print_json(&briefing);
         }
-        session.print_reply(reply, render)
+        // Standard output is pasted into prompts, so the note about an empty briefing goes to standard error.
+        match (briefing.text.is_empty(), briefing.left_out) {
+            (true, 0) => eprintln!("Nothing confirmed bears on this."),
+            (true, _) => eprintln!("Nothing fits; raise --max-tokens."),
+            _ => {}
+        }
+        output::print(&briefing.text)
     }
 }
 

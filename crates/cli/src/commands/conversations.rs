@@ -1,24 +1,21 @@
 //! `teamlore extract` and `sessions`.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 use teamlore_core::{
     memories::Visibility,
     sources::conversations::{
-        self, DropReason, Extracted, GetSession, ListSessions, Message, Role, SessionDetail,
-        Transcript,
+        self, DropReason, Extracted, GetSession, ListSessions, SessionDetail, Transcript,
     },
-    text::{secrets, shorten},
+    text::shorten,
 };
 
 use super::Paging;
 use crate::{
-    arguments,
-    checkout::guard,
-    output,
+    agents::transcripts::{read_transcript_file, slim_transcript},
+    arguments, output,
     session::{Session, text_or_stdin},
 };
 
@@ -47,41 +44,6 @@ pub struct Extract {
     /// Show the drafts to nobody else.
     #[arg(long)]
     private: bool,
-}
-
-/// An agent may still be writing the file, so it can end in the middle of a character.
-pub fn read_transcript_file(path: &Path) -> Result<String> {
-    let bytes = fs::read(guard::real_path(path)?)
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    let is_only_cut_off =
-        str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none());
-    anyhow::ensure!(
-        is_only_cut_off && !bytes.starts_with(b"{\0"),
-        "{} is not UTF-8",
-        path.display()
-    );
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Keeps a transcript's text and the start of each tool's output, because a real one is mostly
-/// files and images.
-pub fn slim_transcript(transcript: &str) -> Result<Transcript> {
-    const TOOL_OUTPUT_CHARS: usize = 1_000;
-    let slim = |message: &Message| {
-        let text = message.text_to_share().replace('\0', "");
-        let is_output = message.role() == Role::Tool;
-        if !is_output {
-            return Message::new(message.role(), text);
-        }
-        let output = json!({ "type": "tool_result", "content": shorten(&secrets::mask(&text), TOOL_OUTPUT_CHARS) });
-        let typed = json!({ "type": "text", "text": message.own_words().replace('\0', "") });
-        Message(serde_json::Map::from_iter([
-            ("role".into(), "user".into()),
-            ("content".into(), json!([output, typed])),
-        ]))
-    };
-    let transcript = Transcript::read(transcript)?;
-    Ok(Transcript { messages: transcript.messages.iter().map(slim).collect(), ..transcript })
 }
 
 impl Extract {

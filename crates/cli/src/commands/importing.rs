@@ -20,7 +20,7 @@ use teamlore_core::{
 };
 
 use crate::checkout::guard;
-use crate::{checkout::Checkout, files, output, session::Session};
+use crate::{agents::committed::project_of, checkout::Checkout, files, output, session::Session};
 
 #[derive(Args)]
 pub struct Options {
@@ -70,7 +70,7 @@ impl Source {
     }
 
     pub fn project(&self, named: &Option<ProjectRef>) -> Option<ProjectRef> {
-        named.clone().or_else(|| self.checkout.as_ref()?.project())
+        named.clone().or_else(|| project_of(self.checkout.as_ref()?))
     }
 
     pub fn is_ignored(&self) -> bool {

@@ -1,11 +1,14 @@
-//! The commands that talk to a server. Each builds an operation's input from its arguments.
+//! The commands: arguments and output. Most build an operation's input from its arguments.
 
+pub mod archives;
 mod briefing;
 mod browse;
 mod call;
 mod change;
+pub mod connecting;
 mod conversations;
 mod curate;
+pub mod doctor;
 mod entities;
 mod history;
 mod importing;
@@ -13,6 +16,8 @@ mod keys;
 mod md;
 mod members;
 mod notes;
+pub mod offline;
+pub mod pipelines;
 mod plans;
 mod projects;
 mod recall;
@@ -26,11 +31,7 @@ mod tasks;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-pub use self::{
-    conversations::{read_transcript_file, slim_transcript},
-    keys::whoami,
-    md::Md,
-};
+pub use self::{keys::whoami, md::Md};
 use crate::session::Session;
 
 #[derive(Subcommand)]
@@ -41,7 +42,7 @@ pub enum Command {
     Recall(recall::Recall),
     /// Print the briefing that an agent gets for a task.
     Context(briefing::Context),
-    /// Write this branch's drafts to a file, to be reviewed with its pull request.
+    /// Bring the repository's memory files up to date, to be reviewed with your pull request.
     Notes(notes::Notes),
     /// See what waits for review, and decide on it.
     Review(review::Review),
@@ -128,7 +129,7 @@ impl Command {
         match self {
             Self::Remember(command) => command.run(json).await,
             Self::Recall(command) => command.run(json).await,
-            Self::Notes(command) => command.run(&session().await?.in_checkout()).await,
+            Self::Notes(command) => command.run(json).await,
             Self::Review(command) => command.run(&session().await?).await,
             Self::Show(command) => command.run(&session().await?).await,
             Self::List(command) => command.run(&session().await?.in_checkout()).await,
@@ -149,7 +150,7 @@ impl Command {
             Self::Proposals(command) => command.run(&session().await?).await,
             Self::Curate(command) => command.run(&session().await?).await,
             Self::Purge(command) => command.run(&session().await?).await,
-            Self::Context(command) => command.run(&session().await?.in_checkout()).await,
+            Self::Context(command) => command.run(json).await,
             Self::Extract(command) => command.run(&session().await?.in_checkout()).await,
             Self::Sessions(command) => command.run(&session().await?).await,
             Self::Persona(command) => command.run(&session().await?.in_checkout()).await,

@@ -1,93 +1,99 @@
 //! `teamlore notes`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use itertools::Itertools;
 use teamlore_core::{
-    code::notes::{self, WriteNotes},
-    projects::ProjectRef,
+    code::files::{FOLDER, notes::WriteNotes},
+    id::MemoryId,
 };
 
-use crate::checkout::guard;
-use crate::{checkout::Checkout, output, session::Session};
+use crate::{
+    agents::committed::files_alone,
+    checkout::Checkout,
+    local::{memory_files::MemoryFiles, notes::Plan},
+    output,
+    session::Session,
+};
 
 #[derive(Args)]
 pub struct Notes {
-    /// [default: the one that is checked out]
+    /// Also write these memories, though they were extracted, moved in or kept out.
+    #[arg(value_name = "ID")]
+    ids: Vec<MemoryId>,
+    /// Also write the confirmed memories that have no file, but for imported ones.
     #[arg(long)]
-    branch: Option<String>,
-    /// Also take the drafts stored on this branch, such as before you branched off or renamed it.
-    #[arg(long, value_name = "BRANCH")]
+    all: bool,
+    /// Also take your drafts from this branch, though this checkout does not descend from them.
+    #[arg(long, alias = "branch", value_name = "BRANCH")]
     from: Vec<String>,
-    /// A slug or git remote [default: this checkout's].
+    /// For a checkout whose remotes name no project.
     #[arg(long, short)]
-    project: Option<ProjectRef>,
-    /// Print the file instead of writing it.
+    project: Option<teamlore_core::projects::ProjectRef>,
+    /// Only show what would change.
     #[arg(long)]
     dry_run: bool,
 }
 
-impl Notes {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let checkout = Checkout::required()?;
-        let branch = self
-            .branch
-            .or(checkout.head().branch)
-            .context("no branch is checked out; name one with --branch")?;
-        let path = notes::path_for(&branch);
-        let file = guard::inside(&checkout.root, &path)?;
-        let old = if file.exists() { guard::read(&file)? } else { String::new() };
-
-        let input = WriteNotes {
-            project: self.project,
-            branch: Some(branch.clone()),
-            from: self.from,
-            text: old.clone(),
-        };
-        let written = session.client.call(&input).await.context(path.clone())?;
-        if written.text != old && !self.dry_run {
-            guard::write(&file, &written.text)?;
-        }
-
-        let parsed = notes::parse(&written.text)?;
-        let mut warnings = Vec::new();
-        for notes::Parsed { lines, entry, .. } in &parsed {
-            let problems = match entry {
-                Ok(entry) => checkout
-                    .check_new_anchors(&entry.memory.anchors)
-                    .unwrap_or_else(|error| vec![format!("{error}.")]),
-                Err(problem) => vec![problem.clone()],
-            };
-            warnings.extend(
-                problems.iter().map(|problem| format!("{path}:{}: {problem}", lines.start + 1)),
-            );
-        }
-        if !parsed.is_empty() && checkout.ignores(&path) {
-            warnings.push(format!("Git ignores {path}, so it would not reach the pull request."));
-        }
-        if session.json {
-            let mut reply = json!(written);
-            reply["warnings"] = json!(warnings);
-            return output::print_json(&reply);
-        }
-        warnings
+fn render(plan: &Plan, dry_run: bool) -> String {
+    let would = if dry_run { "would be " } else { "" };
+    let mut text = String::new();
+    for (verb, paths) in
+        [("added", &plan.added), ("updated", &plan.updated), ("removed", &plan.removed)]
+    {
+        text.extend(paths.iter().map(|path| format!("{would}{verb:<9} {path}\n")));
+    }
+    let has_changed = !text.is_empty();
+    text.extend(
+        plan.withdrawn
             .iter()
-            .for_each(|warning| eprintln!("warning: {}", output::escape_controls(warning)));
-        let entries = output::count(parsed.len(), "entry", "entries");
-        let after_merge =
-            written.waiting_for.map_or("Merging it confirms its entries.".into(), |needed| {
-                format!("Once merged, its entries wait for {needed}.")
-            });
-        output::print(&match written.text {
-            text if self.dry_run => text,
-            text if text.is_empty() => format!(
-                "No draft or proposed change was stored on {branch}, so there are no notes."
-            ),
-            text if text == old => format!("{path} is up to date, with {entries}."),
-            _ => format!(
-                "Wrote {path}, with {entries}: added {}, updated {}, removed {}.\nCommit it with your change. {after_merge}",
-                written.added, written.updated, written.removed
-            ),
-        })
+            .map(|id| format!("{would}withdrawn {id}, since its file was deleted\n")),
+    );
+    text.extend(plan.kept.iter().map(|path| {
+        format!("kept      {path}, which was edited here; its memory has changed too\n")
+    }));
+    for (place, count) in plan.left_out.iter().counts().into_iter().sorted() {
+        let count = output::count(count, "memory", "memories");
+        let how = if place.parse::<MemoryId>().is_ok() { "" } else { "--from " };
+        text += &format!(
+            "Left out {count} from work that this checkout lacks; `teamlore notes {how}{place}` takes that in.\n"
+        );
+    }
+    text + &match &plan.waiting_for {
+        _ if !has_changed => format!("{FOLDER}/ is up to date."),
+        _ if dry_run => String::new(),
+        None => "Commit these with your change. Merging confirms them.".into(),
+        Some(needed) => {
+            format!("Commit these with your change. Once merged, they wait for {needed}.")
+        }
+    }
+}
+
+impl Notes {
+    pub async fn run(self, json: bool) -> Result<()> {
+        let checkout = Checkout::required()?;
+        let mut plan = Plan::default();
+        if files_alone(&checkout, None)?.is_none() {
+            // Another project's memories must not end up in this repository.
+            let project = checkout
+                .project_or(self.project)
+                .or_else(|| crate::agents::committed::project_of(&checkout));
+            let client = Session::open(json).await?.client.in_project(project);
+            let files = MemoryFiles { checkout: checkout.clone() };
+            let input = WriteNotes { project: None, all: self.all, ids: self.ids };
+            plan = Plan::of(&client, &files, &input, &self.from).await?;
+            if !self.dry_run {
+                plan.carry_out(&client, &checkout).await?;
+            }
+        }
+        for (path, says) in (MemoryFiles { checkout: checkout.clone() }).read_all()? {
+            if let Err(problem) = says {
+                output::warn(&format!("{path} is no memory: {problem:#}"));
+            }
+        }
+        if plan.added.first().is_some_and(|path| checkout.ignores(path)) {
+            output::warn(&format!("git ignores {FOLDER}/, so it will not reach the pull request"));
+        }
+        if json { output::print_json(&plan) } else { output::print(&render(&plan, self.dry_run)) }
     }
 }

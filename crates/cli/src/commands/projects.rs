@@ -58,9 +58,12 @@ enum ProjectAction {
         /// true or false.
         #[arg(long)]
         restricted: Option<bool>,
-        /// Count a merge as one approval of its notes. This trusts whoever can push to the default branch.
+        /// Count a merge as one approval of its memory files. This trusts whoever can push to the default branch.
         #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
         confirm_on_merge: Option<bool>,
+        /// The only branch that may report [default: that of the first report].
+        #[arg(long, value_name = "BRANCH")]
+        default_branch: Option<String>,
         /// A further git remote that means this project.
         #[arg(long = "add-remote", value_name = "URL")]
         add_remotes: Vec<String>,
@@ -103,8 +106,9 @@ impl Projects {
         };
         let one = |project: Project| {
             let on_merge =
-                if project.confirm_on_merge { "A merge confirms its notes." } else { "" };
-            output::table(HEADING, [row(project)]) + on_merge
+                if project.confirm_on_merge { "A merge confirms its memory files." } else { "" };
+            let branch = output::field("Default branch", project.default_branch.as_ref());
+            output::table(HEADING, [row(project)]) + &branch + on_merge
         };
         match self.action.unwrap_or(ProjectAction::List(Paging::default())) {
             ProjectAction::List(paging) => {
@@ -135,6 +139,7 @@ impl Projects {
                 status,
                 restricted,
                 confirm_on_merge,
+                default_branch,
                 add_remotes,
                 remove_remotes,
                 add_members,
@@ -147,6 +152,7 @@ impl Projects {
                     status: arguments::optional("status", status)?,
                     restricted,
                     confirm_on_merge,
+                    default_branch,
                     add_remotes: arguments::list("add_remotes", add_remotes)?,
                     remove_remotes: arguments::list("remove_remotes", remove_remotes)?,
                     add_members,

@@ -2,15 +2,17 @@
 
 use anyhow::Result;
 use clap::Args;
-use teamlore_core::search::recall::{self, Commit, Hit, Recalled};
+use teamlore_core::{
+    operation::Parser,
+    search::recall::{self, Commit, Hit, Recalled},
+};
 
-use super::Filters;
+use super::{Filters, offline};
 use crate::{
+    agents::committed::files_alone_here,
     arguments,
-    checkout::{Checkout, changed_here::ChangedHere},
-    offline::{
-        OfflineStore, {self},
-    },
+    checkout::{Checkout, changed_here},
+    local::OfflineStore,
     output,
     session::text_or_stdin,
 };
@@ -88,17 +90,35 @@ impl Recall {
         };
         let online = async |client: &teamlore_client::Client| {
             let mut reply = client.call_raw(&input).await?;
-            if let Some(changed) =
-                ChangedHere::here(client, &input.project).filter(|_| input.as_of.is_none())
-            {
-                changed.mark_recalled(&mut reply).await;
+            if let Some(checkout) = Checkout::here().filter(|_| input.as_of.is_none()) {
+                // With no remote, the checkout is taken to be the project that is searched.
+                let project =
+                    crate::agents::committed::project_of(&checkout).or(input.project.clone());
+                changed_here::mark_recalled(
+                    &client.clone().in_project(project),
+                    &checkout,
+                    &mut reply,
+                )
+                .await;
             }
             Ok(reply)
         };
-        let reply = offline::call(online, &input, OfflineStore::recall).await?;
+        let mut reply = match files_alone_here()? {
+            Some(files) => files.recall(&Parser::default().parse(serde_json::json!(input))?)?,
+            None => offline::call(online, &input, OfflineStore::recall).await?,
+        };
         let notice = reply["notice"].as_str().map(String::from);
         if json {
             return output::print_json(&reply);
+        }
+        for hit in reply["results"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .filter(|hit| hit["file"].is_string())
+        {
+            // A file has no status of the server's, and none is shown for it.
+            hit["status"] = "draft".into();
         }
         let reply: Recalled = serde_json::from_value(reply)?;
         let keyword_only = reply.keyword_only && notice.is_none();
@@ -157,6 +177,9 @@ fn render_hit(hit: &Hit) -> String {
         output::day(hit.created_at),
         if hit.via.is_some() { "linked".into() } else { format!("{} match", hit.strength) }
     );
+    if let Some(file) = &hit.file {
+        text = format!("{file}  {}  {} match\n", hit.kind, hit.strength);
+    }
     if hit.flagged {
         text += &format!("  {}\n", output::FLAGGED);
     }

@@ -2,17 +2,18 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use serde_json::json;
 use teamlore_core::{
     id::MemoryId,
-    memories::{self, Neighbour, Remembered, Visibility},
+    memories::{self, FileWish, Neighbour, Remembered, Visibility},
 };
 
+use super::offline;
 use crate::{
+    agents::committed::files_alone,
     arguments,
     checkout::{Checkout, anchors},
-    offline::{
-        OfflineStore, {self},
-    },
+    local::{OfflineStore, memory_files::MemoryFiles},
     output,
     session::text_or_stdin,
 };
@@ -55,6 +56,9 @@ pub struct Remember {
     /// Show it to nobody else.
     #[arg(long)]
     private: bool,
+    /// Keep it out of the repository's .teamlore/memory/.
+    #[arg(long)]
+    no_file: bool,
     /// A date or time after which it is no longer recalled.
     #[arg(long = "expires", value_name = "WHEN")]
     expires_at: Option<String>,
@@ -82,9 +86,17 @@ impl Remember {
         // Without git there is no project, and what is meant for a restricted one would go to the whole org.
         let checkout =
             if self.project.is_none() { Checkout::here_or_why_not()? } else { Checkout::here() };
+        let typed_paths = Vec::from_iter(self.anchors.iter().map(String::as_str));
+        let checkout = checkout.map(|here| here.worktree_for(&typed_paths, self.branch.as_deref()));
+        let files = checkout.as_ref().and_then(MemoryFiles::of);
         let head = checkout.as_ref().map(Checkout::head).unwrap_or_default();
         let mut input = memories::Remember {
-            commit: head.commit.filter(|_| self.branch.is_none()),
+            file: if self.no_file {
+                Some(FileWish::Never)
+            } else {
+                files.as_ref().map(|_| FileWish::Now)
+            },
+            commit: head.commit.filter(|_| self.branch.is_none() || self.branch == head.branch),
             branch: self.branch.or(head.branch),
             content: text_or_stdin(self.content)?,
             kind: arguments::optional("kind", self.kind)?,
@@ -100,7 +112,7 @@ impl Remember {
             anchors: self
                 .anchors
                 .iter()
-                .map(|anchor| anchors::typed(anchor))
+                .map(|anchor| anchors::typed(checkout.as_ref(), anchor))
                 .collect::<Result<_>>()?,
             visibility: self.private.then_some(Visibility::Private),
             expires_at: arguments::date_time("expires_at", self.expires_at)?,
@@ -109,27 +121,40 @@ impl Remember {
             ..memories::Remember::default()
         };
         let mut warnings = Vec::new();
-        if let Some(checkout) = checkout {
+        let mut alone = None;
+        if let Some(checkout) = &checkout {
             warnings = checkout.check_new_anchors(&input.anchors)?;
-            input.on_default_branch = checkout.default_branch_has(&input.anchors);
+            alone = files_alone(checkout, None)?;
+            input.on_default_branch =
+                alone.is_none() && checkout.default_branch_has(&input.anchors);
         }
-        let mut reply = offline::call(
-            async |client| Ok(client.call_raw(&input).await?),
-            &input,
-            OfflineStore::enqueue,
-        )
-        .await?;
-        warnings
-            .iter()
-            .for_each(|warning| eprintln!("warning: {}", output::escape_controls(warning)));
+        let mut reply = match &alone {
+            Some(files) => files.remember(json!(input))?,
+            None => {
+                let online =
+                    async |client: &teamlore_client::Client| Ok(client.call_raw(&input).await?);
+                let mut reply = offline::call(online, &input, OfflineStore::enqueue).await?;
+                if let Some(files) = &files {
+                    files.write_from_reply(&json!(input), &mut reply)?;
+                }
+                reply
+            }
+        };
+        warnings.iter().for_each(|warning| output::warn(warning));
         if !warnings.is_empty() {
             reply["warnings"] = warnings.into();
         }
-        match reply["notice"].as_str() {
-            _ if json => output::print_json(&reply),
-            Some(queued) => output::print(queued),
-            None => output::print(&render(serde_json::from_value(reply)?)),
+        if json {
+            return output::print_json(&reply);
         }
+        let file_note = reply["file_note"].as_str().unwrap_or_default().to_owned();
+        reply["file"].take();
+        let stored = match reply["notice"].as_str() {
+            _ if alone.is_some() => String::new(),
+            Some(queued) => format!("{queued}\n"),
+            None => render(serde_json::from_value(reply)?),
+        };
+        output::print(&(stored + &file_note))
     }
 }
 
@@ -152,7 +177,7 @@ fn render(mut stored: Remembered) -> String {
     }
     if !stored.proposals.is_empty() {
         text += &format!(
-            "What it supersedes waits for review, as {}. On a branch, `teamlore notes` puts that in the pull request.\n",
+            "What it supersedes waits for review, as {}.\n",
             output::joined(&stored.proposals)
         );
     }

@@ -9,7 +9,7 @@ use teamlore_core::{
 };
 
 use super::change::show_change;
-use crate::{archives::Product, arguments, output, session::Session};
+use crate::{arguments, commands::archives::Product, output, session::Session};
 
 #[derive(Args)]
 pub struct Share {

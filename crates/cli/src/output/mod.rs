@@ -52,6 +52,10 @@ pub fn print_error(error: &anyhow::Error) {
     eprintln!("error: {}", escape_controls(&secrets::mask(&causes.join(": "))));
 }
 
+pub fn warn(text: &str) {
+    eprintln!("warning: {}", escape_controls(text));
+}
+
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(&serde_json::to_string_pretty(value)?)
 }

@@ -5,15 +5,14 @@ mod models;
 mod serve;
 mod sign_on;
 
-use std::{env, io::IsTerminal, path::PathBuf};
+use std::{io::IsTerminal, path::PathBuf};
 
 use anyhow::Result;
 use clap::{ArgAction, Args, builder::BoolishValueParser};
-use teamlore_api::operator::{data_files, database};
-use teamlore_core::{identity::keys::Secret, text::tidy};
+use teamlore_api::operator::database;
+use teamlore_core::text::tidy;
 use teamlore_embedded_pg::Folders;
 use tracing_subscriber::EnvFilter;
-use url::Url;
 
 pub use self::{admin::Admin, serve::Serve};
 
@@ -61,12 +60,6 @@ impl Storage {
             index_cache_megabytes: self.index_cache_mb,
         })
     }
-}
-
-/// Returns the URL and the owner's key of the server that uses this machine's data folder.
-pub fn local_access() -> Option<(Url, Secret)> {
-    let folders = Folders::resolve(env::var_os("TEAMLORE_DATA_DIR").map(Into::into), None).ok()?;
-    data_files::url_and_owner_key(&folders.data)
 }
 
 /// Logs to stderr. A server logs JSON, unless stderr is a terminal.

@@ -14,7 +14,7 @@ use teamlore_models::{
     ChatModel, Embedder, Endpoint, LocalEmbedder, Prefixes, Published, RemoteEmbedder, Reranker,
 };
 
-use crate::logins::http_url;
+use crate::settings::http_url;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum BuiltIn {

@@ -16,7 +16,7 @@ use teamlore_core::text::tidy;
 use teamlore_embedded_pg::Folders;
 
 use super::{Storage, models::Models, sign_on::SignOn};
-use crate::{logins::http_url, output};
+use crate::{output, settings::http_url};
 
 #[derive(Args)]
 pub struct Serve {

@@ -7,7 +7,7 @@ use clap::Args;
 use teamlore_api::{Protocol, Provider};
 use teamlore_core::text::tidy;
 
-use crate::logins::http_url;
+use crate::settings::http_url;
 
 #[derive(Args)]
 #[command(next_help_heading = "Signing in")]

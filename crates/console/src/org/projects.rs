@@ -67,6 +67,7 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
         .filter(|it| it.removed_at.is_none())
         .partition(|member| project.members.contains(&member.id));
     let this = ("project", project.slug.as_str());
+    let default_branch = project.default_branch.as_deref().unwrap_or_default();
     Ok(html! {
         section {
             h2 { "Settings" }
@@ -75,8 +76,9 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
                 (input("Description", "description", project.description.as_deref().unwrap_or_default()))
                 (one_of("Status", "status", &choices::<UpdateProject>("status"), &project.status.to_string()))
                 (select("Seen by", "restricted", [("false", "the whole org"), ("true", "its members and admins")], &project.restricted.to_string()))
-                (select("Merged notes", "confirm_on_merge", [("false", "wait for a reviewer"), ("true", "count as approved by whoever can push to the default branch")], &project.confirm_on_merge.to_string()))
+                (select("Merged memory files", "confirm_on_merge", [("false", "wait for a reviewer"), ("true", "count as approved by whoever can push to the default branch")], &project.confirm_on_merge.to_string()))
                 (as_shown("confirm_on_merge", &project.confirm_on_merge.to_string()))
+                (input("Default branch", "default_branch", default_branch)) (as_shown("default_branch", default_branch))
                 (as_shown("description", project.description.as_deref().unwrap_or_default()))
                 (as_shown("status", &project.status.to_string()))
                 (as_shown("restricted", &project.restricted.to_string()))
@@ -127,7 +129,7 @@ pub async fn show(org: OrgRequest) -> Page {
     };
     let body = html! {
         section {
-            (facts(&[("About", optional(project.description.as_ref())), ("Status", badge(project.status)), ("Remotes", text(joined(&project.remotes))), ("Merged notes", text(if project.confirm_on_merge { "count as approved" } else { "wait for a reviewer" }))]))
+            (facts(&[("About", optional(project.description.as_ref())), ("Status", badge(project.status)), ("Remotes", text(joined(&project.remotes))), ("Merged memory files", text(if project.confirm_on_merge { "count as approved" } else { "wait for a reviewer" }))]))
             div.row {
                 @for (page, name) in [("memories", "Memories"), ("review", "Review"), ("plans", "Plans"), ("failures", "Failures")] {
                     a.button href=(org.url_with(page, &[("project", project.slug.as_str())])) { (name) }

@@ -15,7 +15,7 @@ use crate::{
     },
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
-    text::secrets,
+    text::{paths, secrets},
 };
 
 pub const MAX_RESULTS: usize = 40_000;
@@ -58,6 +58,8 @@ pub struct ListAnchors {
     /// Only these memories.
     #[serde(default)]
     pub ids: Vec<MemoryId>,
+    /// The files that have changed since the last report. In a large project, only what may stand otherwise now is then listed.
+    pub changed_paths: Option<Vec<String>>,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }
@@ -66,9 +68,15 @@ pub struct ListAnchors {
 pub struct AnchorList {
     /// The commit of the latest report.
     pub checked_commit: Option<String>,
-    /// The files that memories were imported from, unless `ids` is given.
+    /// The imported files that are followed, unless `ids` is given.
     #[serde(default)]
     pub imported_files: Vec<String>,
+    /// For the report's `checked_event`.
+    #[serde(default)]
+    pub last_event: i64,
+    /// It leaves out the anchors that stand as they did at the last report.
+    #[serde(default)]
+    pub is_partial: bool,
     pub items: Vec<Anchored>,
     pub next_cursor: Option<String>,
 }
@@ -84,6 +92,8 @@ impl Operation for ListAnchors {
     };
 
     fn check(&mut self) -> Result<()> {
+        let changed = self.changed_paths.as_deref().unwrap_or_default();
+        paths::check_list("changed_paths", changed, limits::LIST_ITEMS)?;
         limits::items("ids", &self.ids, limits::LIST_ITEMS)
     }
 }
@@ -129,6 +139,8 @@ pub struct ReportAnchors {
     /// The default branch's name.
     pub branch: Option<String>,
     pub results: Vec<AnchorResult>,
+    /// The list's `last_event`, if every anchor in it was tested.
+    pub checked_event: Option<i64>,
 }
 
 /// Where a report's commit stands in the default branch's history.
@@ -144,7 +156,7 @@ impl ReportedCommit<'_> {
     pub fn is_older_than(&self, commit: &str, committed_at: DateTime<Utc>) -> bool {
         self.commit != commit
             && self.after != Some(commit)
-            && (self.before == Some(commit) || self.committed_at <= committed_at)
+            && (self.before == Some(commit) || self.committed_at < committed_at)
     }
 }
 

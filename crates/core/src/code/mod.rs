@@ -1,6 +1,6 @@
-//! Memories and the code: anchors, which show when one has stopped being true, and CI failures.
+//! Memories and the code: their files, their anchors, and CI failures.
 
 pub mod anchors;
 pub mod failures;
-pub mod notes;
+pub mod files;
 pub mod quotes;

@@ -138,6 +138,9 @@ impl CreateKey {
         scopes.dedup();
         scopes.iter().try_for_each(|&scope| issuer.require(scope))?;
 
+        if scopes.contains(&Scope::Report) && !issuer.can(Scope::Admin) {
+            return Err(Error::forbidden("Only an admin grants the `report` scope."));
+        }
         let for_deciding = scopes.contains(&Scope::Review) || scopes.contains(&Scope::Admin);
         let holder = match (owner.kind, self.holder) {
             (MemberKind::Service, Some(Holder::Person)) => {

@@ -7,6 +7,7 @@ pub mod changes;
 mod edit;
 pub mod feedback;
 mod fields;
+mod file;
 mod filter;
 pub mod history;
 pub mod links;
@@ -29,6 +30,7 @@ pub use self::{
     browse::{BrowseMemory, GetMemory, ListTemplates, MemorySummary, Preview, Summary},
     edit::{Change, OptionalField, Revise, Share, check_session},
     fields::{Category, Kind, Retired, Status, Template, Visibility, tidy_tags},
+    file::{FileWish, NewFile},
     filter::{Filter, Liveness, ProjectScope, check_attribute_filter},
     liveness::is_live,
     remember::{BatchResult, BatchResults, Neighbour, Remember, RememberBatch, Remembered},
@@ -243,6 +245,38 @@ impl State {
 }
 
 impl Memory {
+    /// A memory that no server has. It is searched as a confirmed one is, since the team trusts its files.
+    pub fn from_file(id: MemoryId, state: State, modified_at: DateTime<Utc>) -> Self {
+        Self {
+            id,
+            version: 1,
+            excerpt: false,
+            flagged: state.reads_like_an_order(),
+            state: State { status: Status::Confirmed, ..state },
+            author: Author {
+                member: MemberId::derived_from(""),
+                name: "this checkout".into(),
+                credential: None,
+                client: None,
+            },
+            branch: None,
+            commit: None,
+            branch_only: false,
+            editor: None,
+            created_at: modified_at,
+            updated_at: modified_at,
+            last_seen_at: None,
+            recall_count: 0,
+            tier: Tier::Hot,
+            approvals: 0,
+            feedback: Tally::default(),
+            confidence: 0.5,
+            conflicts_with: Vec::new(),
+            stale: None,
+            supersedes: Vec::new(),
+        }
+    }
+
     /// Returns its branch, if it holds only there and the caller is on another.
     pub fn other_branch(&self, callers: Option<&str>) -> Option<&str> {
         self.branch.as_deref().filter(|&own| self.branch_only && Some(own) != callers)

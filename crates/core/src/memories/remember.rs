@@ -6,7 +6,8 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::{
-    Anchor, GitHead, Kind, Memory, Retired, State, Status, Template, Visibility, tidy_tags,
+    Anchor, FileWish, GitHead, Kind, Memory, NewFile, Retired, State, Status, Template, Visibility,
+    tidy_tags,
 };
 use crate::{
     Problem, Result,
@@ -64,6 +65,8 @@ pub struct Remember {
     /// Store it although the same text was rejected. Needs the `review` scope.
     #[serde(default)]
     pub override_rejection: bool,
+    /// `now` returns its file for `.teamlore/memory/`, and `never` keeps it out of the repository.
+    pub file: Option<FileWish>,
     /// What `check` had to change, for the reply.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -127,6 +130,9 @@ pub struct Remembered {
     /// One for each memory that it would supersede.
     #[serde(default)]
     pub proposals: Vec<ProposalId>,
+    /// With `file: now`, what to write, if it is a team draft of the `Teamlore-Project` header's project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<NewFile>,
     /// What is amiss with its anchors.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -151,6 +157,7 @@ impl Remembered {
             similar: Vec::new(),
             conflicts: Vec::new(),
             proposals: Vec::new(),
+            file: None,
             warnings: Vec::new(),
         }
     }

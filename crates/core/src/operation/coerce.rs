@@ -51,7 +51,7 @@ fn object(value: Value, schema: &Value, path: &str) -> Result<Value> {
         let Some(field_schema) = known.get(&name) else {
             return Err(unknown_field(&name, known, path));
         };
-        let takes_any_text = field_schema["type"] == "string"
+        let takes_any_text = field_schema["type"].as_str().is_none_or(|kind| kind == "string")
             && field_schema["enum"].is_null()
             && field_schema["format"].is_null();
         if !value.is_null() && (value != "" || takes_any_text || field_schema["type"] == "array") {

@@ -72,6 +72,8 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// The operation parses and screens its `items`, or a file's blocks, one by one, so that a bad one fails alone.
     const ITEMS_FAIL_ALONE: bool = false;
 
+    /// Where in its schema those are, as a JSON pointer. Whatever is there passes unchecked.
+    const ITEMS: &'static str = "/properties/items/items";
     /// False if it masks credentials itself, or is there to take one.
     const REFUSES_SECRETS: bool = !Self::ITEMS_FAIL_ALONE;
 
@@ -113,8 +115,8 @@ pub struct Parser<O> {
 impl<O: Operation> Default for Parser<O> {
     fn default() -> Self {
         let mut schema = schema::inlined::<O>();
-        if let Some(items) = schema["properties"].get_mut("items").filter(|_| O::ITEMS_FAIL_ALONE) {
-            items["items"] = json!({});
+        if let Some(items) = schema.pointer_mut(O::ITEMS).filter(|_| O::ITEMS_FAIL_ALONE) {
+            *items = json!({});
         }
         Self { schema, operation: PhantomData }
     }

@@ -125,6 +125,11 @@ impl Actor {
             Some("this credential does not have it".into())
         } else if self.role < scope.least_role() {
             Some(format!("the role `{}` does not allow it", self.role))
+        } else if scope == Scope::Report
+            && self.kind == MemberKind::Person
+            && self.role < Role::Reviewer
+        {
+            Some("a plain member cannot hold it; an admin gives it to a service".into())
         } else if scope == Scope::Review && self.kind == MemberKind::Service {
             Some("only people review, and this credential belongs to a service".into())
         } else if scope == Scope::Admin && self.projects.is_some() {

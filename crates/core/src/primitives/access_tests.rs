@@ -12,7 +12,7 @@ fn a_role_caps_the_scopes_of_its_credentials() {
     use Scope::{Admin, Read, Report, Review, Write};
     for (role, scopes) in [
         (Role::Viewer, vec![Read]),
-        (Role::Member, vec![Read, Write, Report]),
+        (Role::Member, vec![Read, Write]),
         (Role::Reviewer, vec![Read, Write, Review, Report]),
         (Role::Admin, vec![Read, Write, Review, Report, Admin]),
     ] {

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, fmt, hash::Hash, marker::PhantomData, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sha2::{Digest, Sha256};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 use crate::Error;
@@ -116,6 +117,13 @@ pub fn random_text(length: usize) -> String {
 impl<K: IdKind> Id<K> {
     pub fn random() -> Self {
         Self(format!("{}{}", K::PREFIX, random_text(RANDOM_LENGTH)), PhantomData)
+    }
+
+    /// The same one for the same text, for what no server has named.
+    pub fn derived_from(text: &str) -> Self {
+        let letter = |byte: &u8| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()]);
+        let letters: String = Sha256::digest(text)[..RANDOM_LENGTH].iter().map(letter).collect();
+        Self(format!("{}{letters}", K::PREFIX), PhantomData)
     }
 
     pub fn as_str(&self) -> &str {

@@ -39,9 +39,11 @@ pub struct Project {
     pub restricted: bool,
     pub members: Vec<MemberId>,
     pub remotes: Vec<Remote>,
-    /// Merging a branch's notes counts as one approval of them.
+    /// Merging a memory's file counts as one approval of it.
     #[serde(default)]
     pub confirm_on_merge: bool,
+    /// The only branch that may report.
+    pub default_branch: Option<String>,
     pub created_at: DateTime<Utc>,
 }
 
@@ -145,8 +147,10 @@ pub struct UpdateProject {
     /// An archived project is read-only, and is searched only when named.
     pub status: Option<ProjectStatus>,
     pub restricted: Option<bool>,
-    /// Count a merge as one approval of its notes. This trusts whoever can push to the default branch.
+    /// Count a merge as one approval of its memory files. This trusts whoever can push to the default branch.
     pub confirm_on_merge: Option<bool>,
+    /// The only branch that may report.
+    pub default_branch: Option<String>,
     #[serde(default)]
     pub add_remotes: Vec<Remote>,
     #[serde(default)]
@@ -169,6 +173,8 @@ impl Operation for UpdateProject {
 
     fn check(&mut self) -> Result<()> {
         limits::chars("description", self.description.as_deref(), limits::NOTE_CHARS)?;
+        self.default_branch = crate::text::tidy(self.default_branch.take());
+        limits::chars("default_branch", self.default_branch.as_deref(), limits::BRANCH_CHARS)?;
         limits::items("add_remotes", &self.add_remotes, limits::LIST_ITEMS)?;
         limits::items("add_members", &self.add_members, limits::LIST_ITEMS)
     }

@@ -43,10 +43,7 @@ impl ProjectRef {
     pub fn first_known(candidates: impl IntoIterator<Item = Self>) -> Option<Self> {
         let mut distinct = Vec::new();
         for candidate in candidates.into_iter().flat_map(|name| name.candidates().to_vec()) {
-            if candidate != Self::WholeOrg
-                && !distinct.contains(&candidate)
-                && distinct.len() < MAX_CANDIDATES
-            {
+            if !distinct.contains(&candidate) && distinct.len() < MAX_CANDIDATES {
                 distinct.push(candidate);
             }
         }
@@ -230,9 +227,11 @@ impl FromStr for ProjectRef {
             "*" => Ok(Self::WholeOrg),
             list if list.contains(',') => {
                 let candidates = list.split(',').map(str::parse).collect::<Result<Vec<Self>>>()?;
-                if candidates.len() > MAX_CANDIDATES || candidates.contains(&Self::WholeOrg) {
+                if candidates.len() > MAX_CANDIDATES
+                    || candidates.iter().rev().skip(1).any(|name| *name == Self::WholeOrg)
+                {
                     return Err(Error::invalid(format!(
-                        "a list of projects has up to {MAX_CANDIDATES} slugs or remotes"
+                        "a list of projects has up to {MAX_CANDIDATES} slugs or remotes, and may end with `*`"
                     )));
                 }
                 Ok(Self::FirstKnown(candidates))

@@ -1,6 +1,7 @@
-//! Finding memories: recall, the briefing, and recall from a local copy.
+//! Finding memories: recall, the briefing, and both with no server.
 
 pub mod briefing;
+pub mod local;
 pub mod offline;
 pub mod recall;
 pub mod vectors;

@@ -1,5 +1,6 @@
 //! Pure functions over users' text.
 
+pub mod front_matter;
 pub mod glob;
 pub mod injection;
 pub mod invisible;
@@ -56,4 +57,9 @@ pub fn tidy(text: Option<String>) -> Option<String> {
 /// The path of `field` inside `parent`, as error messages write it.
 pub(crate) fn field_path(parent: &str, field: &str) -> String {
     if parent.is_empty() { field.to_owned() } else { format!("{parent}.{field}") }
+}
+
+/// Returns the text without a byte-order mark, and with `\n` as its line ending.
+pub fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }

@@ -29,11 +29,14 @@ fn order(table: Table) -> &'static str {
         Table::ProjectRemote => "remote",
         Table::MemoryVersion => "position, version",
         Table::Feedback => "memory_id, member_id",
-        Table::MemoryToLink | Table::MemoryUsage | Table::Origin => "memory_id",
+        Table::MemoryToLink | Table::MemoryUsage | Table::Origin | Table::WrittenFile => {
+            "memory_id"
+        }
         Table::SeenAnchor => "memory_id, key",
         Table::PurgedText => "memory_id, content_hash",
         Table::CheckedCommit => "project_id",
-        Table::MergedNote => "project_id, key",
+        Table::Repository => "project_id, name",
+        Table::ReportedFile => "project_id, repository, path_hash",
         Table::ErasedCommit => "project_id, commit",
         Table::EntityName => "entity_id, key",
         Table::Relationship => "from_id, kind, to_id",
@@ -49,10 +52,16 @@ fn order(table: Table) -> &'static str {
 fn condition(table: Table) -> &'static str {
     match table {
         // No policy ties these to their memories.
-        Table::MemoryToLink | Table::MemoryUsage | Table::EntityMemory | Table::PurgedText => {
+        Table::MemoryToLink
+        | Table::MemoryUsage
+        | Table::EntityMemory
+        | Table::PurgedText
+        | Table::WrittenFile => {
             "EXISTS (SELECT FROM memories m WHERE m.org_id = $1 AND m.id = t.memory_id)"
         }
-        Table::MergedNote => "project_id IN (SELECT id FROM projects WHERE org_id = $1)",
+        Table::Repository | Table::ReportedFile => {
+            "project_id IN (SELECT id FROM projects WHERE org_id = $1)"
+        }
         // Git has the others, and `teamlore learn` indexes them again.
         Table::ErasedCommit => "passage_id IS NULL",
         Table::Recall => "viewer_sees('everything')",

@@ -169,6 +169,9 @@ impl Import {
         }
         if self.format <= 2 {
             sqlx::query!("SELECT FROM complete_format_2($1)", tx.org.0).execute(tx.db()).await?;
+            sqlx::query!("SELECT FROM complete_files_of_format_2($1)", tx.org.0)
+                .execute(tx.db())
+                .await?;
         }
         for ProjectAccess { id, restricted, members } in &self.project_access {
             let keep = sqlx::query!(

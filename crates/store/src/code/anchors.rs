@@ -27,6 +27,20 @@ pub struct CheckedAnchor {
     pub now: Option<String>,
 }
 
+/// The project's last report of its anchors.
+pub struct CheckedCommit {
+    pub commit: String,
+    pub committed_at: DateTime<Utc>,
+    /// The last event whose memory it took into account, if it tested every anchor.
+    pub checked_event: Option<i64>,
+}
+
+/// What has changed since the last report. Any other anchor stands as it did.
+pub struct ChangedSince<'a> {
+    pub event: i64,
+    pub paths: &'a [String],
+}
+
 from_columns!(Anchored {
     id,
     status,
@@ -46,6 +60,7 @@ impl OrgTx {
         &mut self,
         project: &ProjectId,
         only: Option<Vec<MemoryId>>,
+        changed: Option<ChangedSince<'_>>,
         page_request: PageRequest,
     ) -> Result<Page<Anchored>> {
         let mut sql = Sql::new(
@@ -69,38 +84,74 @@ impl OrgTx {
             ..Filter::default()
         });
         sql.push(r" AND (anchors <> '[]' OR kind NOT IN ('document', 'snippet', 'skill') AND content ~ '[./]\w')");
+        if let Some(ChangedSince { event, paths }) = changed {
+            sql.push(
+                " AND (m.id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)
+                OR m.id IN (SELECT memory_id FROM events WHERE org_id = $1 AND seq > ",
+            );
+            sql.push_bind(event).push(")");
+            if !paths.is_empty() {
+                // Loosely: a glob or a Windows path may cover any file.
+                sql.push(r" OR EXISTS (SELECT FROM unnest(").push_bind(paths).push(
+                    r"::text[]) changed WHERE strpos(content, changed) > 0 OR EXISTS (
+                        SELECT FROM jsonb_array_elements(anchors) anchor, btrim(anchor->>'path', './ ') path
+                        WHERE strpos(changed, path) > 0 OR strpos(anchor->>'path', changed) > 0 OR path ~ '[*?{\\]'
+                    ))",
+                );
+            }
+            sql.push(")");
+        }
         sql.paged("m.position", false, page_request);
         sql.fetch_page(self, page_request).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn checked_commit(
-        &mut self,
-        project: &ProjectId,
-    ) -> Result<Option<(String, DateTime<Utc>)>> {
-        let last = sqlx::query!(
-            "SELECT commit, committed_at FROM checked_commits WHERE org_id = $1 AND project_id = $2",
+    pub async fn checked_commit(&mut self, project: &ProjectId) -> Result<Option<CheckedCommit>> {
+        let last = sqlx::query_as!(
+            CheckedCommit,
+            "SELECT commit, committed_at, checked_event FROM checked_commits WHERE org_id = $1 AND project_id = $2",
             self.org.0,
             project as _
         );
-        Ok(last.fetch_optional(self.db()).await?.map(|row| (row.commit, row.committed_at)))
+        Ok(last.fetch_optional(self.db()).await?)
     }
 
-    /// A commit from the future counts as made now, or it would shut out every later report.
+    /// A date in the future says nothing, and would shut out later reports, so the last one stays.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_checked_commit(
         &mut self,
         project: &ProjectId,
-        commit: &str,
-        committed_at: DateTime<Utc>,
+        checked: &CheckedCommit,
         branch: Option<&str>,
     ) -> Result<()> {
-        let save = sqlx::query!("INSERT INTO checked_commits (org_id, project_id, commit, committed_at, branch)
-            VALUES ($1, $2, $3, least($4, clock()), $5)
-            ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $3, committed_at = excluded.committed_at,
-                branch = coalesce($5, checked_commits.branch)", self.org.0, project as _, commit, committed_at, branch);
+        let save = sqlx::query!(
+            "INSERT INTO checked_commits AS c (org_id, project_id, commit, committed_at, branch, checked_event)
+            VALUES ($1, $2, $3, coalesce($4, 'epoch'::timestamptz), $5, $6)
+            ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $3, committed_at = coalesce($4, c.committed_at),
+                branch = coalesce($5, c.branch), checked_event = $6",
+            self.org.0,
+            project as _,
+            checked.commit,
+            Some(checked.committed_at).filter(|&time| time <= self.now()),
+            branch,
+            checked.checked_event
+        );
         save.execute(self.db()).await?;
         Ok(())
+    }
+
+    /// Returns the number of the org's last event, and whether the project has more than a page of memories.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn last_event_and_is_large(&mut self, project: &ProjectId) -> Result<(i64, bool)> {
+        let found = sqlx::query!(
+            r#"SELECT coalesce((SELECT last_seq FROM event_counters WHERE org_id = $1), 0) AS "event!",
+                EXISTS (SELECT FROM live_memories WHERE org_id = $1 AND project_id = $2 OFFSET $3) AS "is_large!""#,
+            self.org.0,
+            project as _,
+            i64::from(limits::PAGE_ITEMS)
+        );
+        let found = found.fetch_one(self.db()).await?;
+        Ok((found.event, found.is_large))
     }
 
     /// One that stays broken keeps the commit that broke it.
@@ -114,6 +165,22 @@ impl OrgTx {
             WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL", self.org.0, Json(checked_anchors) as _);
         save.execute(self.db()).await?;
         Ok(())
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn confirmed_on_other_branches(
+        &mut self,
+        project: &ProjectId,
+        branch: Option<&str>,
+    ) -> Result<Vec<MemoryId>> {
+        let ids = sqlx::query_scalar!(
+            r#"SELECT id AS "id: MemoryId" FROM memories
+            WHERE org_id = $1 AND project_id = $2 AND branch_only AND status = 'confirmed' AND branch IS DISTINCT FROM $3"#,
+            self.org.0,
+            project as _,
+            branch
+        );
+        Ok(ids.fetch_all(self.db()).await?)
     }
 
     /// Makes these memories everyone's, and returns those that held only on their branch until now.

@@ -1,5 +1,6 @@
-//! What pipelines report about the code: anchors that broke, and failures.
+//! What pipelines report about the code: its files, anchors that broke, and failures.
 
 pub(crate) mod anchors;
 pub(crate) mod failures;
-pub(crate) mod notes;
+pub(crate) mod reported_files;
+pub(crate) mod written_files;

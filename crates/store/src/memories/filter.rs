@@ -1,7 +1,7 @@
 //! Builds the conditions that lists and searches share.
 
 use teamlore_core::{
-    code::notes,
+    code::files,
     memories::{Filter, Liveness, ProjectScope, Retired},
     policy::Policy,
 };
@@ -192,7 +192,7 @@ impl Sql {
             self.and("ARRAY[file, path] && ", Some(files));
             if files
                 .iter()
-                .any(|group| [notes::MERGED_GROUP, notes::FOLDER].contains(&group.as_str()))
+                .any(|group| [files::MERGED_GROUP, files::FOLDER].contains(&group.as_str()))
             {
                 self.push(" UNION SELECT memory_id FROM merged_items n").in_org("n");
             }

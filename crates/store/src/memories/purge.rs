@@ -165,6 +165,20 @@ impl WriteTx {
             )
             .execute(&mut *db)
             .await?;
+            // A file is named from its words, so only hashes stay.
+            sqlx::query!(
+                "UPDATE reported_files SET path = NULL, said = NULL, said_before = NULL, proposal_id = NULL
+                WHERE org_id = $1 AND (memory_id = $2 OR memory_id IS NULL AND words IN (
+                    SELECT content_hash FROM purged_texts WHERE org_id = $1 AND memory_id = $2
+                ))",
+                org.0,
+                id as _
+            )
+            .execute(&mut *db)
+            .await?;
+            sqlx::query!("UPDATE written_files SET path = NULL, said = NULL WHERE org_id = $1 AND memory_id = $2", org.0, id as _)
+                .execute(&mut *db)
+                .await?;
             sqlx::query!(
                 "UPDATE memories SET branch = NULL, commit = NULL, branch_only = false WHERE org_id = $1 AND id = $2",
                 org.0,

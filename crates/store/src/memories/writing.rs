@@ -255,7 +255,7 @@ impl OrgTx {
             return Ok(false);
         }
         let default = sqlx::query_scalar!(
-            "SELECT branch FROM checked_commits WHERE org_id = $1 AND project_id = $2",
+            "SELECT default_branch FROM projects WHERE org_id = $1 AND id = $2",
             self.org.0,
             project as _
         );

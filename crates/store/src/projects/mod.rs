@@ -25,6 +25,7 @@ from_columns!(Project {
     members,
     remotes,
     confirm_on_merge,
+    default_branch,
     created_at
 });
 
@@ -103,6 +104,18 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
+    #[instrument(level = "debug", skip_all)]
+    pub async fn set_default_branch(&mut self, project: &ProjectId, branch: &str) -> Result<()> {
+        let set = sqlx::query!(
+            "UPDATE projects SET default_branch = $3 WHERE org_id = $1 AND id = $2 AND default_branch IS NULL",
+            self.org.0,
+            project as _,
+            branch
+        );
+        set.execute(self.db()).await?;
+        Ok(())
+    }
+
     /// Makes an open project with no remotes, or nothing if the slug is taken.
     #[instrument(level = "debug", skip_all)]
     pub async fn insert_project(&mut self, slug: &Slug) -> Result<Option<Project>> {
@@ -170,9 +183,13 @@ sqlx::query!("UPDATE events e SET subject = kept.id FROM failures gone, failures
 sqlx::query!("DELETE FROM failures WHERE org_id = $1 AND project_id = $2
                 AND signature IN (SELECT signature FROM failures WHERE org_id = $1 AND project_id = $3)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 sqlx::query!("UPDATE failures SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("WITH moved AS (DELETE FROM merged_notes WHERE org_id = $1 AND project_id = $2 RETURNING *)
-                INSERT INTO merged_notes (org_id, project_id, key, memory_id, version, proposal_id)
-                SELECT $1, $3, key, memory_id, version, proposal_id FROM moved ON CONFLICT DO NOTHING", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+sqlx::query!("UPDATE reported_files f SET project_id = $3 WHERE org_id = $1 AND project_id = $2 AND NOT EXISTS (
+                SELECT FROM reported_files kept WHERE kept.org_id = $1 AND kept.project_id = $3
+                    AND (kept.repository, kept.path_hash) = (f.repository, f.path_hash)
+            )", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+            sqlx::query!("UPDATE repositories SET project_id = $3 WHERE org_id = $1 AND project_id = $2
+                AND name NOT IN (SELECT name FROM repositories WHERE org_id = $1 AND project_id = $3)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+            sqlx::query!("UPDATE checked_commits SET checked_event = NULL WHERE org_id = $1 AND project_id = $2", org.0, into.id as _).execute(&mut *db).await?;
             sqlx::query!("UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 sqlx::query!("UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
             WHERE org_id = $1 AND $2 = ANY (project_ids)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
@@ -201,7 +218,7 @@ impl OrgTx {
         let taken = format!("The project `{}` already exists.", project.slug);
         sqlx::query!(
             "WITH dropped AS (DELETE FROM project_remotes WHERE org_id = $1 AND project_id = $2)
-            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6, confirm_on_merge = $8,
+            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6, confirm_on_merge = $8, default_branch = $9,
                 members = ARRAY(SELECT DISTINCT unnest($7::text[]) ORDER BY 1)
             WHERE org_id = $1 AND id = $2",
             self.org.0,
@@ -210,7 +227,9 @@ impl OrgTx {
             project.description,
             project.status as _,
             project.restricted,
-            project.members as _, project.confirm_on_merge
+            project.members as _,
+            project.confirm_on_merge,
+            project.default_branch
         )
         .execute(self.db())
         .await

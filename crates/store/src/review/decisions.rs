@@ -95,7 +95,7 @@ impl WriteTx {
     }
 
     /// Gives a memory's new version all that hung on `earlier`, whose state it has again: who
-    /// worded it and so its feedback, its approvals, its votes and its place among merged notes.
+    /// worded it and so its feedback, its approvals, its votes and its place among what was merged.
     #[instrument(level = "debug", skip_all)]
     pub async fn restore_standing(&mut self, memory: &Memory, earlier: i32) -> Result<()> {
         let restore = sqlx::query!(
@@ -104,8 +104,8 @@ impl WriteTx {
             ), in_history AS (
                 UPDATE memory_versions SET (worded_version, worded_by, approvals) = (SELECT * FROM earlier)
                 WHERE org_id = $1 AND id = $2 AND version = $3
-            ), in_notes AS (
-                UPDATE merged_notes SET version = $3 WHERE org_id = $1 AND memory_id = $2 AND version = $4
+            ), in_file AS (
+                UPDATE reported_files SET version = $3 WHERE org_id = $1 AND memory_id = $2 AND version = $4
             ), voted AS (
                 INSERT INTO votes (org_id, memory_id, version, member_id, verdict, note, by_merge, created_at)
                 SELECT org_id, memory_id, $3, member_id, verdict, note, by_merge, created_at FROM votes

@@ -322,6 +322,18 @@ impl OrgTx {
         sql.fetch_all(self).await
     }
 
+    /// Makes it an ordinary proposal, which confirming its successor does not approve.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn unlink_proposal(&mut self, id: &ProposalId) -> Result<()> {
+        let unlink = sqlx::query!(
+            "UPDATE proposals SET on_confirmation = false WHERE org_id = $1 AND id = $2",
+            self.org.0,
+            id as _
+        );
+        unlink.execute(self.db()).await?;
+        Ok(())
+    }
+
     /// Returns the earlier proposals of an equal change set, newest first.
     #[instrument(level = "debug", skip_all)]
     pub async fn earlier_proposals(

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use teamlore_core::{
     Result,
-    code::notes,
+    code::files,
     id::MemoryId,
     memories::{Filter, Liveness, ProjectScope, Status, Visibility},
     page::{Page, PageRequest},
@@ -191,7 +191,7 @@ impl Sql {
             ) item WHERE true"
         ));
         // A merged proposal does not bring the other proposals for its memory into the group.
-        let is_merged_group = |group: &&str| [notes::MERGED_GROUP, notes::FOLDER].contains(group);
+        let is_merged_group = |group: &&str| [files::MERGED_GROUP, files::FOLDER].contains(group);
         self.and("merged = ", queue.group.as_deref().filter(is_merged_group).map(|_| true));
         match queue.item_type {
             Some(ItemType::Stale) => self.push(" AND is_stale"),

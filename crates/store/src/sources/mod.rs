@@ -24,6 +24,15 @@ pub struct SourceFile {
     pub path: String,
 }
 
+/// The file that a memory was imported from.
+pub struct ImportedFrom {
+    pub path: String,
+    /// Its block is gone from there.
+    pub removed: bool,
+    pub is_followed: bool,
+    pub open_proposal: Option<ProposalId>,
+}
+
 struct Row {
     memory_id: MemoryId,
     label: Option<String>,
@@ -99,27 +108,60 @@ impl OrgTx {
         sqlx::query!("INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                (file, project_id, path, label, fingerprint, proposal_id, proposed, removed) = ($3, $4, $5, $6, $7, $8, $9, $10),
+                (file, project_id, label, fingerprint, proposal_id, proposed, removed) = ($3, $4, $6, $7, $8, $9, $10),
+                path = CASE WHEN origins.file = $3 THEN origins.path ELSE $5 END,
+                by_reviewer = origins.by_reviewer AND origins.file = $3,
                 stale = CASE WHEN origins.proposal_id = $8 THEN origins.stale END", self.org.0, origin.memory.id as _, file.id, file.project as _, file.path, origin.label, origin.fingerprint, origin.proposal as _, origin.proposed, origin.removed)
         .execute(self.db())
         .await?;
         Ok(())
     }
 
-    /// Returns the files that a project's team memories were imported from, block by block or as decision records.
+    /// Returns the files that reports follow: those that were imported block by block, and decision records.
     #[instrument(level = "debug", skip_all)]
-    pub async fn imported_files(&mut self, project: &ProjectId) -> Result<Vec<SourceFile>> {
+    pub async fn followed_files(&mut self, project: &ProjectId) -> Result<Vec<SourceFile>> {
         let files = sqlx::query_as!(
             SourceFile,
-            r#"SELECT DISTINCT file AS id, o.project_id AS "project: _", path
-            FROM origins o JOIN memories m ON m.org_id = $1 AND m.id = o.memory_id
-            WHERE o.org_id = $1 AND o.project_id = $2 AND m.visibility = 'team'
-                AND (label IS DISTINCT FROM 'file' OR starts_with(m.context, 'Decision record '))
-            ORDER BY path"#,
+            r#"SELECT DISTINCT file AS "id!", project_id AS "project: _", path AS "path!" FROM followed_origins
+            WHERE org_id = $1 AND project_id = $2 ORDER BY 3"#,
             self.org.0,
             project as _
         );
         Ok(files.fetch_all(self.db()).await?)
+    }
+
+    /// Records that someone with review rights has imported the file, under this path.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn mark_followed(&mut self, file: &SourceFile) -> Result<()> {
+        let mark = sqlx::query!(
+            "UPDATE origins SET by_reviewer = true, path = $4
+            WHERE org_id = $1 AND project_id = $2 AND file = $3 AND (NOT by_reviewer OR path <> $4)",
+            self.org.0,
+            file.project as _,
+            file.id,
+            file.path
+        );
+        mark.execute(self.db()).await?;
+        Ok(())
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn imported_from(
+        &mut self,
+        project: &ProjectId,
+        memory: &MemoryId,
+    ) -> Result<Option<ImportedFrom>> {
+        let origin = sqlx::query_as!(
+            ImportedFrom,
+            r#"SELECT path, removed,
+                EXISTS (SELECT FROM followed_origins f WHERE f.org_id = $1 AND f.memory_id = $3) AS "is_followed!",
+                (SELECT id FROM open_proposals p WHERE p.org_id = $1 AND p.id = o.proposal_id) AS "open_proposal: _"
+            FROM origins o WHERE org_id = $1 AND project_id = $2 AND memory_id = $3"#,
+            self.org.0,
+            project as _,
+            memory as _
+        );
+        Ok(origin.fetch_optional(self.db()).await?)
     }
 
     /// Points the memories that were imported from `from` at `to`, after the file was renamed.

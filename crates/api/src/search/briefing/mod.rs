@@ -93,6 +93,18 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
     let mut offer =
         Gatherer { tx, seen: input.except.iter().cloned().collect(), offer: Offer::default() };
     offer.offer.is_unasked = input.occasion.is_some();
+    offer.offer.branch.clone_from(&confirmed.branch);
+    if let (ProjectScope::ProjectAndOrgWide(project), true) =
+        (&confirmed.project_scope, input.for_checkout)
+    {
+        // The header names the checkout's project, and the input may ask about another.
+        let is_own = input.project.is_none()
+            || match projects::scope_to_list(&cx, &mut offer.tx, &None).await {
+                Ok(ProjectScope::Project(own)) => own == *project,
+                other => matches!(other, Ok(ProjectScope::Everywhere)),
+            };
+        offer.offer.project = is_own.then(|| project.clone());
+    }
     if matches!(input.occasion, None | Some(Occasion::Start)) {
         offer.persona(&standing).await?;
         offer
@@ -131,6 +143,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
             .await?;
         let filter = guidance_and_facts(&confirmed);
         offer.for_task(&task, &filter).await?;
+        offer.on_other_branches(&task, &filter).await?;
         if input.occasion != Some(Occasion::File) || cx.actor.policy.drafts_in_briefings {
             offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
         }
@@ -151,7 +164,8 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
     let unshown_ids = offer.drafts.clone();
     let compose =
         tokio::task::spawn_blocking(move || briefing::compose(&offer, max_tokens, count_tokens));
-    let reply = compose.await.map_err(Error::internal)?;
+    let mut reply = compose.await.map_err(Error::internal)?;
+    reply.parts.take_if(|_| !input.for_checkout);
     // Hooks ask all the time, and mostly get nothing.
     if input.occasion.is_some() && reply.memory_ids.is_empty() {
         return Ok(reply);
@@ -267,6 +281,18 @@ impl Gatherer {
             self.offer.embeddings = task.cx.indexer().stored(&mut self.tx, &ids).await?;
         }
         Ok(())
+    }
+
+    /// Offers a checkout what may be its own work under another branch's name. It is searched apart, so that it crowds nothing out.
+    async fn on_other_branches(&mut self, task: &Task<'_>, filter: &Filter) -> Result<()> {
+        let Some(project) = self.offer.project.clone() else { return Ok(()) };
+        let ids = self.tx.confirmed_on_other_branches(&project, filter.branch.as_deref()).await?;
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let filter = Filter { only: Some(ids), without_other_branches: false, ..filter.clone() };
+        let found = task.search(&mut self.tx, &filter).await?;
+        self.add_found(Section::Task, found).await
     }
 
     /// Counts the drafts that bear on the task, and offers those that the org's policy lets in.

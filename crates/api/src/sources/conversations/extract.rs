@@ -195,6 +195,7 @@ async fn store(
         content: lesson.content.clone(),
         kind: Some(lesson.kind),
         derived_from: document.clone(),
+        file: Some(teamlore_core::memories::FileWish::OnRequest),
         session: input.session.clone(),
         source_ref: Some(
             input

@@ -4,6 +4,7 @@ use std::{collections::VecDeque, time::Instant};
 
 use teamlore_core::{
     Code, Result,
+    access::Scope,
     id::MemoryId,
     memories::{
         Change, Memory, Retired, State, Status, WholeMemory,
@@ -34,7 +35,7 @@ pub(crate) struct Import<'a, 'cx> {
 }
 
 /// What is left to do for a file, and what has become of the rest.
-pub(super) struct Work<'a> {
+pub(crate) struct Work<'a> {
     items: &'a [Item],
     /// The blocks, each with the memory that it became before.
     blocks: VecDeque<(&'a Item, Option<(Match, Origin)>)>,
@@ -88,7 +89,7 @@ impl Import<'_, '_> {
         self.advance(&mut work, None).await.map(|_| work.results)
     }
 
-    pub(super) async fn plan<'a>(&mut self, items: &'a [Item]) -> Result<Work<'a>> {
+    pub async fn plan<'a>(&mut self, items: &'a [Item]) -> Result<Work<'a>> {
         let origins = self.changes.tx.origins(&self.file).await?;
         let matches = imports::pair(items, &origins, self.is_whole);
         let states = origins.iter().map(|origin| &origin.memory.state);
@@ -103,7 +104,7 @@ impl Import<'_, '_> {
     }
 
     /// Works until `deadline`, and returns whether all is done.
-    pub(super) async fn advance(
+    pub async fn advance(
         &mut self,
         work: &mut Work<'_>,
         deadline: Option<Instant>,
@@ -146,6 +147,9 @@ impl Import<'_, '_> {
         // A list with an item that was once rejected is for a reviewer to judge.
         self.confirm =
             confirm && !rejected.iter().any(|part| imports::is_part_of(part, &item.state));
+        if let Some((_, origin)) = &matched {
+            self.confirm &= !self.would_undo_a_reviewer(origin).await?;
+        }
         let savepoint = self.changes.tx.savepoint().await?;
         let result = match (&item.exported, matched) {
             (Some(entry), _) => self.entry(item, entry).await,
@@ -180,7 +184,10 @@ impl Import<'_, '_> {
         });
         let why =
             if is_joined { "It is now part of a longer memory from" } else { "It is gone from" };
+        let confirm = self.confirm;
+        self.confirm &= !self.would_undo_a_reviewer(&origin).await?;
         let result = self.retire(origin, why, row.clone()).await;
+        self.confirm = confirm;
         self.end_block(savepoint, result, row).await.map(Some)
     }
 
@@ -230,6 +237,17 @@ impl Import<'_, '_> {
 
     /// A block that has moved here from another file, or whose file was renamed, is followed here from now on.
     async fn take_over(&mut self, duplicate: &WholeMemory, item: &Item) -> Result<()> {
+        // Whoever may move a memory to another file could have it retired with that file.
+        let actor = &self.changes.cx.actor;
+        let is_own_draft =
+            duplicate.state.status == Status::Draft && duplicate.author.member == actor.member;
+        if !(is_own_draft
+            || duplicate.state.is_private()
+            || actor.can(Scope::Review)
+            || self.changes.merge.is_some())
+        {
+            return Ok(());
+        }
         let Some(earlier) = self.changes.tx.origin_elsewhere(&self.file, &duplicate.id).await?
         else {
             return Ok(());
@@ -265,6 +283,7 @@ impl Import<'_, '_> {
             || !is_the_block
             || !memory.supersedes.is_empty()
             || self.has_merge_voted(Subject::Version(&memory)).await?
+            || self.changes.merge.is_some() && self.was_sent_back(&memory).await?
         {
             return Ok(memory.into());
         }
@@ -272,7 +291,25 @@ impl Import<'_, '_> {
         Ok(crate::review::decide(self.changes, memory, Status::Confirmed, None).await?.memory)
     }
 
-    /// Every report reads the file again, but its merge votes once.
+    /// Whether a merge would approve over what a reviewer has done to the memory: an edit, or sending it back.
+    async fn would_undo_a_reviewer(&mut self, origin: &Origin) -> Result<bool> {
+        if self.changes.merge.is_none() {
+            return Ok(false);
+        }
+        let now = imports::fingerprint(&origin.memory.state);
+        let is_edited = origin.memory.version > 1
+            && now != origin.fingerprint
+            && Some(&now) != origin.proposed.as_ref();
+        Ok(is_edited || self.was_sent_back(&origin.memory).await?)
+    }
+
+    async fn was_sent_back(&mut self, memory: &Memory) -> Result<bool> {
+        Ok(memory.state.status == Status::Draft
+            && memory.version > 1
+            && self.changes.tx.was_ever_confirmed(&memory.id).await?)
+    }
+
+    /// A file may change again, but merges vote once.
     async fn has_merge_voted(&mut self, subject: Subject<'_>) -> Result<bool> {
         let reporter = &self.changes.cx.actor.member;
         Ok(self.changes.merge.is_some()

@@ -29,7 +29,7 @@ use crate::{
 };
 
 /// How long an import holds the org's write lock before it lets others in.
-const MAX_LOCK_TIME: Duration = Duration::from_millis(25);
+pub(crate) const MAX_LOCK_TIME: Duration = Duration::from_millis(25);
 
 pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progress> {
     let mut tx = cx.begin().await?;
@@ -83,6 +83,9 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
         import = Import { changes: &mut changes, file, is_whole, apply, confirm };
     }
     let mut results = work.results;
+    if cx.actor.can(Scope::Review) && !is_private {
+        import.changes.tx.mark_followed(&import.file).await?;
+    }
     if is_private && imports::is_personal_memory(&input.text) {
         // What the team holds from this file is one person's, and is retired.
         import.file.id = file_id("", &reading.origin);

@@ -46,8 +46,7 @@ Call `remember` when you learn something that would save a teammate time and tha
 show: a decision and its reason, a convention, a gotcha, a failure and its fix. Write one complete fact or decision, \
 with its reason, that makes sense on its own, with exact names and error messages. Give `anchors` to the code that it is \
 about. Leave out progress notes, guesses and credentials. It is stored as a draft. If it replaces an older memory, name \
-that in `supersedes`. If the reply has a `next_step`, follow it. Before you open a pull request, run \
-`teamlore notes`, which puts your drafts in it for review.
+that in `supersedes`. If the reply has a `next_step`, follow it. If the reply names a `file`, commit it with your change.
 
 Give `feedback` when a memory helped or proved wrong. A change to a confirmed memory becomes a \
 proposal for a person to approve.

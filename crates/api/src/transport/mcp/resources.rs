@@ -64,8 +64,11 @@ pub(super) async fn read(cx: Context, uri: &str) -> Result<ReadResourceResult> {
                 .next_cursor
                 .map_or("", |_| "Older ones are left out; `browse_memory` lists them.\n");
             let entries: String = page.items.into_iter().map(entry).collect();
-            ResourceContents::text(briefing::marked(&(entries + more)), uri)
-                .with_mime_type("text/markdown")
+            ResourceContents::text(
+                briefing::Parts { rest: entries + more, ..Default::default() }.text(),
+                uri,
+            )
+            .with_mime_type("text/markdown")
         }
         _ => return Err(Error::not_found("No resource has that URI.")),
     };

@@ -69,7 +69,7 @@ pub struct Review {
     /// Only what came from this URL or commit.
     #[arg(long = "source", value_name = "REF")]
     source_ref: Option<String>,
-    /// Only what was imported from this file, or with `merged` what came in merged notes.
+    /// Only what was imported from this file, or with `merged` what came in merged memory files.
     #[arg(long, value_name = "PATH")]
     group: Option<String>,
     #[command(flatten)]
@@ -174,7 +174,12 @@ impl Review {
             Some(Action::Mend { id, anchors, content, retire, remarks }) => {
                 let anchors = (!anchors.is_empty())
                     .then(|| {
-                        anchors.iter().map(|it| checkout::anchors::typed(it)).collect::<Result<_>>()
+                        anchors
+                            .iter()
+                            .map(|it| {
+                                checkout::anchors::typed(checkout::Checkout::here().as_ref(), it)
+                            })
+                            .collect::<Result<_>>()
                     })
                     .transpose()?;
                 let version = remarks.version_read(session, &id, false).await?;

@@ -16,7 +16,7 @@ use teamlore_embedded_pg::Folders;
 
 use super::{Consent, Models, Report, orgs::new_key};
 use crate::{
-    archives::{self, Writer},
+    commands::archives::{self, Writer},
     output,
 };
 

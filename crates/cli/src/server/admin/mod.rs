@@ -13,7 +13,7 @@ use teamlore_api::operator::{self, database::Database, demo, orgs::NewOrg};
 use teamlore_core::{projects::Slug, text::tidy};
 
 use super::{Storage, models::Models};
-use crate::{logins::http_url, output};
+use crate::{output, settings::http_url};
 
 #[derive(Args)]
 pub struct Admin {
@@ -104,7 +104,9 @@ fn public_url() -> Result<String> {
     let url = match tidy(std::env::var("TEAMLORE_PUBLIC_URL").ok()) {
         Some(url) => http_url(&url)?,
         None => {
-            super::local_access().context("set TEAMLORE_PUBLIC_URL, which the link starts with")?.0
+            crate::logins::local_access()
+                .context("set TEAMLORE_PUBLIC_URL, which the link starts with")?
+                .0
         }
     };
     Ok(url.as_str().trim_end_matches('/').into())

@@ -10,7 +10,7 @@ use teamlore_api::operator::{
 use teamlore_core::{access::Holder, identity::keys::Secret, projects::Slug};
 
 use super::{Consent, Database, Report, link, public_url};
-use crate::{archives::Writer, output};
+use crate::{commands::archives::Writer, output};
 
 #[derive(Subcommand)]
 pub(super) enum Action {

@@ -4,6 +4,7 @@ mod compose;
 mod documents;
 mod known;
 mod order;
+mod parts;
 
 use std::sync::LazyLock;
 
@@ -11,9 +12,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    compose::{CLOSING, OPENING, Offer, Section, as_data, compose, entry, ids_in, marked},
+    compose::{Offer, Section, as_data, compose, entry},
     documents::Document,
     known::BlockHash,
+    parts::{CLOSING, Entry, OPENING, Parts},
 };
 use crate::{
     Result,
@@ -24,7 +26,7 @@ use crate::{
     memories::{Kind, Memory},
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
-    search::recall::ranking::Ranked,
+    search::recall::ranking::{Ranked, STRONG},
     text::{paths, private::without_private, terms::Terms, tidy},
 };
 
@@ -69,9 +71,13 @@ pub struct Brief {
     pub except: Vec<MemoryId>,
     /// Your label for this conversation.
     pub session: Option<String>,
+    /// You test the entries against your checkout, so the reply has its `parts`, with other branches' memories among them.
+    #[serde(default)]
+    pub for_checkout: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct Briefing {
     /// Empty when there is nothing to say.
     pub text: String,
@@ -85,6 +91,9 @@ pub struct Briefing {
     /// Left out, because your checkout has changed their code. The command line and the bridge fill it in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_here: Vec<MemoryId>,
+    /// With `for_checkout`, what `text` is made of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parts: Option<Parts>,
 }
 
 impl Operation for Brief {
@@ -131,18 +140,20 @@ pub fn is_idle(prompt: &Terms) -> bool {
 }
 
 /// Keeps only what is worth interrupting an agent with. For most prompts that is nothing.
-pub fn strong_matches(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
+pub fn strong_matches<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
     const VERY_STRONG: f32 = 0.8;
     const SHARE_OF_BEST: f32 = 0.85;
     const MAX_MATCHES: usize = 3;
-    let is_specific = |it: &Ranked| {
+    let is_specific = |it: &Ranked<Id>| {
         it.parts.matched_terms.len() >= 2
             || it.parts.identifier > 0.0
             || it.parts.cosine > Some(0.5)
     };
     let best = ranked.first().map_or(0.0, |it| it.score);
     ranked.retain(|it| {
-        it.strength >= VERY_STRONG && is_specific(it) && it.score >= SHARE_OF_BEST * best
+        // Keywords alone never make a very strong match.
+        let needed = if it.parts.cosine.is_some() { VERY_STRONG } else { STRONG };
+        it.strength >= needed && is_specific(it) && it.score >= SHARE_OF_BEST * best
     });
     ranked.truncate(MAX_MATCHES);
     ranked
@@ -159,7 +170,7 @@ pub fn failure_bears_on(failure: &Failure, task: &Terms, paths: &[String]) -> bo
 }
 
 /// Drops what matches too loosely for a briefing that was asked for.
-pub fn bearing_on_task(mut ranked: Vec<Ranked>) -> Vec<Ranked> {
+pub fn bearing_on_task<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
     const CLEAR: f32 = 0.46;
     const FAINT: f32 = 0.42;
     const SHARE_OF_BEST: f32 = 0.6;

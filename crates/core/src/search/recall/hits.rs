@@ -165,6 +165,9 @@ pub struct Hit {
     /// How your checkout differs from the code that it is about. The command line and the bridge fill it in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_here: Option<String>,
+    /// With no server, the file that it is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     pub confidence: f64,
     /// The way to it from an entity that the query names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -244,6 +247,7 @@ impl Hit {
             stale: memory.stale,
             only_on_branch,
             changed_here: None,
+            file: None,
             confidence: memory.confidence,
             through: None,
             via: None,

@@ -155,6 +155,21 @@ pub fn is_personal_file(file_name: &str) -> bool {
     file_name.to_lowercase().contains(".local.")
 }
 
+/// Whether agents load the file at `path` as their instructions.
+pub fn is_instruction_file(path: &str) -> bool {
+    const NAMES: [&str; 6] = [
+        "AGENTS.md",
+        "CLAUDE.md",
+        "GEMINI.md",
+        ".cursorrules",
+        ".windsurfrules",
+        "copilot-instructions.md",
+    ];
+    const FOLDERS: [&str; 3] = [".claude/rules/", ".cursor/rules/", ".github/instructions/"];
+    NAMES.contains(&path.rsplit('/').next().unwrap_or(path))
+        || FOLDERS.iter().any(|folder| path.contains(folder))
+}
+
 /// Returns the folder that agents apply a file to, or `None` if that is the whole repository.
 fn folder_of(path: &str) -> Option<String> {
     const SETTINGS_FOLDERS: [&str; 3] = [".claude", ".cursor", ".github"];

@@ -3,7 +3,6 @@
 #[cfg(test)]
 mod block_tests;
 pub mod blocks;
-pub mod front_matter;
 pub mod headings;
 pub mod marked;
 pub mod nodes;
@@ -14,16 +13,12 @@ pub mod wording;
 
 use std::{ops::Range, sync::LazyLock};
 
+pub use crate::text::{front_matter, plain};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
 
 /// The first and last line of something, counted from 1.
 pub type Lines = [usize; 2];
-
-/// Returns the text without a byte-order mark, and with `\n` as its line ending.
-pub fn plain(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
-}
 
 static MARKER_AND_NO_BREAK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(#{1,6}|[-*+]|\d+[.)])\u{a0}").expect("the pattern is valid"));

@@ -1,0 +1,355 @@
+//! `teamlore mcp`, and the token that it and the hook act with.
+
+use std::{
+    pin::Pin,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde_json::{Value, json};
+use teamlore_client::Client;
+use teamlore_core::{
+    Code,
+    code::files::notes::WriteNotes,
+    identity::keys::{AgentToken, NarrowToken, Secret},
+    memories::{Anchor, FileWish, GitHead},
+    projects::ProjectRef,
+    search::briefing::Briefing,
+    text::sha256,
+};
+use teamlore_mcp_bridge::{Bridge, Host};
+use tokio::sync::Mutex;
+
+use super::{
+    committed::{files_alone, is_server_named, project_of},
+    files_mcp, instructions,
+};
+use crate::{
+    checkout::{Checkout, anchors, changed_here},
+    local::{OfflineStore, memory_files::MemoryFiles, notes::Plan},
+    logins::Server,
+};
+
+#[derive(Args)]
+pub struct Mcp {
+    /// [default: the server in use]
+    #[arg(long)]
+    url: Option<String>,
+    /// For a checkout whose remotes name no project.
+    #[arg(long, short)]
+    project: Option<ProjectRef>,
+    /// Work from the checkout's memory files, unless TEAMLORE_URL or TEAMLORE_TOKEN is set.
+    #[arg(long, conflicts_with = "url")]
+    no_server: bool,
+}
+
+/// Cut down by the server to `read` and `write`, whoever is signed in.
+pub async fn agent_token(server: &Server) -> Result<AgentToken> {
+    let client = Client::new(server.url.clone(), server.credential(false).await?)?;
+    match client.call(&NarrowToken {}).await {
+        Err(teamlore_client::Error::Refused(problem)) if problem.code == Code::Unauthenticated => {
+            Ok(client.with_key(server.credential(true).await?).call(&NarrowToken {}).await?)
+        }
+        token => Ok(token?),
+    }
+}
+
+/// One call of an operation.
+struct Call {
+    operation: String,
+    arguments: Value,
+    /// The worktree that it is about.
+    checkout: Option<Checkout>,
+    warnings: Vec<String>,
+}
+
+struct ThisMachine {
+    server: Server,
+    /// What `--url` and `--no-server` say.
+    url: Option<String>,
+    has_no_server: bool,
+    project: Option<ProjectRef>,
+    /// With no key of its own, so that its connections outlive each token.
+    client: Client,
+    editor: std::sync::OnceLock<String>,
+    held: Mutex<Option<(Secret, Instant)>>,
+}
+
+/// Where the answer to a message is kept, if an editor needs it to start.
+fn greeting_file(message: &Value) -> Option<String> {
+    let method = message["method"]
+        .as_str()
+        .filter(|it| ["initialize", "server/discover"].contains(it) || it.ends_with("/list"))?;
+    let params = &message["params"];
+    let asked = json!([
+        method,
+        params["protocolVersion"],
+        params["_meta"]["io.modelcontextprotocol/protocolVersion"]
+    ]);
+    Some(format!("mcp-{}.json", hex::encode(&sha256(asked.to_string())[..8])))
+}
+
+/// Agents give one anchor, a list, or either as text.
+fn listed_anchors(arguments: &mut Value) -> &mut [Value] {
+    let Some(given) = arguments.get_mut("anchors") else { return &mut [] };
+    if let Some(text) = given.as_str() {
+        *given =
+            serde_json::from_str(text).unwrap_or_else(|_| text.split(',').map(str::trim).collect());
+    }
+    match given {
+        Value::Array(items) => items,
+        one => std::slice::from_mut(one),
+    }
+}
+
+/// Quotes the lines of anchors such as `src/a.rs:10-20`, and returns the anchors. Any other field
+/// of one stays, for the server to refuse.
+fn complete_anchors(checkout: Option<&Checkout>, listed: &mut [Value]) -> Result<Vec<Anchor>> {
+    let mut completed = Vec::new();
+    for given in listed {
+        let Some(path) = given.as_str().or(given["path"].as_str()) else { continue };
+        let anchor = match given["quote"].as_str() {
+            Some(quote) => Anchor {
+                quote: Some(quote.into()),
+                ..anchors::typed(checkout, teamlore_core::text::paths::with_lines(path).0)?
+            },
+            None => anchors::typed(checkout, path)?,
+        };
+        if !given.is_object() {
+            *given = json!({});
+        }
+        given["path"] = json!(anchor.path);
+        given["quote"] = json!(anchor.quote);
+        completed.push(anchor);
+    }
+    Ok(completed)
+}
+
+impl ThisMachine {
+    fn files_alone(&self, checkout: Option<Checkout>) -> Option<MemoryFiles> {
+        let checkout = checkout?;
+        if self.has_no_server && !is_server_named() {
+            return Some(MemoryFiles { checkout });
+        }
+        files_alone(&checkout, self.url.as_deref()).ok().flatten()
+    }
+
+    async fn client(&self) -> Result<Client> {
+        Ok(self.client.with_key(self.token(None).await?).in_project(self.project.clone()))
+    }
+
+    /// Completes the arguments, and returns warnings for the reply.
+    fn complete_in(
+        &self,
+        checkout: &Checkout,
+        operation: &str,
+        arguments: &mut Value,
+        anchors: &[Anchor],
+    ) -> Result<Vec<String>> {
+        if operation == "remember" {
+            // In the arguments as well as the headers, so that the offline queue keeps them.
+            let head = checkout.head();
+            if arguments["branch"].is_null() || arguments["branch"] == json!(head.branch) {
+                arguments["branch"] = json!(head.branch);
+                arguments["commit"] = json!(head.commit);
+            }
+            arguments["on_default_branch"] = checkout.default_branch_has(anchors).into();
+            if arguments["file"].is_null() && MemoryFiles::of(checkout).is_some() {
+                arguments["file"] = json!(FileWish::Now);
+            }
+        }
+        if operation == "context" {
+            arguments["for_checkout"] = true.into();
+            if arguments["known_blocks"].is_null() {
+                let editor = self.editor.get().map_or("", String::as_str);
+                let files = instructions::read_by(
+                    editor,
+                    &std::env::current_dir()?.canonicalize()?,
+                    &checkout.root,
+                );
+                arguments["known_blocks"] =
+                    json!(instructions::known_blocks(files, &checkout.root));
+            }
+        }
+        match checkout.check_new_anchors(anchors) {
+            // An edit may carry over an anchor that is broken already.
+            Err(error) if operation != "remember" => Ok(vec![format!("{error}.")]),
+            warnings => warnings,
+        }
+    }
+
+    async fn amend_in(&self, checkout: &Checkout, call: &Call, reply: &mut Value) -> Result<()> {
+        let files = MemoryFiles::of(checkout);
+        match (call.operation.as_str(), files) {
+            ("remember", Some(files)) => files.write_from_reply(&call.arguments, reply)?,
+            // An answer from the offline copy has a notice, and there is no server to ask.
+            ("recall", _) if call.arguments["as_of"].is_null() && reply["notice"].is_null() => {
+                changed_here::mark_recalled(&self.client().await?, checkout, reply).await;
+            }
+            ("context", _) if reply["parts"].is_object() => {
+                let mut briefing: Briefing = serde_json::from_value(reply.clone())?;
+                changed_here::test_briefing(checkout, &mut briefing);
+                reply["text"] = briefing.text.into();
+                reply.as_object_mut().and_then(|fields| fields.shift_remove("parts"));
+                if !briefing.changed_here.is_empty() {
+                    reply["changed_here"] = json!(briefing.changed_here);
+                }
+            }
+            // Or the merge would confirm words that the agent has since taken back.
+            ("revise" | "forget" | "reconcile", Some(files)) => {
+                let Ok(id) = serde_json::from_value(call.arguments["id"].clone()) else {
+                    return Ok(());
+                };
+                let client = self.client().await?;
+                let plan = Plan::of(&client, &files, &WriteNotes::default(), &[])
+                    .await?
+                    .only_following(&id);
+                plan.carry_out(&client, checkout).await?;
+                if let Some(path) = plan.updated.first().or(plan.removed.first()) {
+                    reply["file_note"] =
+                        format!("{path} has changed to match. Commit that with your change.")
+                            .into();
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Host for ThisMachine {
+    type Call = Call;
+
+    fn is_alone(&self) -> bool {
+        self.files_alone(Checkout::here()).is_some()
+    }
+
+    fn call_alone(&self, call: &Call) -> Result<Value> {
+        let files =
+            MemoryFiles { checkout: call.checkout.clone().context("this is no git checkout")? };
+        let mut reply = files_mcp::call(&files, &call.operation, call.arguments.clone())?;
+        if !call.warnings.is_empty() {
+            reply["warnings"] = json!(call.warnings);
+        }
+        Ok(reply)
+    }
+
+    fn answer_alone(&self, message: &Value) -> Option<Value> {
+        files_mcp::answer(message)
+    }
+    fn keep(&self, message: &Value, result: &Value) {
+        if let Some(file) = greeting_file(message) {
+            OfflineStore::of(&self.server).and_then(|local| local.write(&file, result)).ok();
+        }
+    }
+
+    fn answer_offline(&self, message: &Value) -> Option<Result<Value>> {
+        let local = OfflineStore::of(&self.server).ok()?;
+        let answer = match (message["method"].as_str()?, message["params"]["name"].as_str()) {
+            ("ping", _) => return Some(Ok(json!({}))),
+            ("tools/call", Some("remember")) => OfflineStore::enqueue,
+            ("tools/call", Some("recall")) => OfflineStore::recall,
+            _ => return local.read(&greeting_file(message)?).transpose(),
+        };
+        let reply = answer(&local, message["params"]["arguments"].clone(), self.project.clone());
+        Some(reply.map(|it| json!({ "resultType": "complete", "content": [{ "type": "text", "text": it.to_string() }] })))
+    }
+
+    fn meet(&self, editor: &str) {
+        self.editor.get_or_init(|| editor.into());
+    }
+
+    fn head(&self) -> GitHead {
+        Checkout::here().map(|checkout| checkout.head()).unwrap_or_default()
+    }
+
+    fn complete(&self, operation: &str, arguments: &mut Value) -> Result<Call> {
+        if operation == "remember" && self.project.is_none() && arguments["project"].is_null() {
+            // Without git there is no project, and what is meant for a restricted one would go to the whole org.
+            Checkout::here_or_why_not()?;
+        }
+        let branch = arguments["branch"].as_str().map(String::from);
+        let listed = listed_anchors(arguments);
+        let typed =
+            Vec::from_iter(listed.iter().filter_map(|it| it.as_str().or(it["path"].as_str())));
+        let checkout = Checkout::here().map(|here| here.worktree_for(&typed, branch.as_deref()));
+        let anchors = complete_anchors(checkout.as_ref(), listed)?;
+        let warnings = match &checkout {
+            Some(checkout) if arguments.is_object() => {
+                self.complete_in(checkout, operation, arguments, &anchors)?
+            }
+            _ => Vec::new(),
+        };
+        Ok(Call { operation: operation.into(), arguments: arguments.clone(), checkout, warnings })
+    }
+
+    fn amend<'a>(
+        &'a self,
+        call: &'a Call,
+        reply: &'a mut Value,
+    ) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>> {
+        Box::pin(async move {
+            let mut warnings = call.warnings.clone();
+            if let Some(checkout) = &call.checkout
+                && let Err(error) = self.amend_in(checkout, call, reply).await
+            {
+                warnings.push(format!("{error:#}."));
+            }
+            if !warnings.is_empty() {
+                reply["warnings"] = json!(warnings);
+            }
+        })
+    }
+
+    fn token<'a>(
+        &'a self,
+        refused: Option<&'a Secret>,
+    ) -> Pin<Box<dyn Future<Output = Result<Secret>> + Send + 'a>> {
+        Box::pin(async move {
+            let mut held = self.held.lock().await;
+            held.take_if(|(token, until)| {
+                *until < Instant::now() || refused.is_some_and(|it| it.expose() == token.expose())
+            });
+            if let Some((token, _)) = &*held {
+                return Ok(token.clone());
+            }
+            let AgentToken { token, expires_in } = agent_token(&self.server).await?;
+            let until = Instant::now()
+                + Duration::from_secs(expires_in.clamp(0, 86_400).unsigned_abs() * 9 / 10);
+            Ok(held.insert((token, until)).0.clone())
+        })
+    }
+}
+
+impl Mcp {
+    pub async fn run(self) -> Result<()> {
+        let server = Server::find(self.url.as_deref())?;
+        let project = match (Checkout::here(), self.project) {
+            (Some(checkout), None) => project_of(&checkout),
+            (Some(checkout), committed) => checkout.project_or(committed),
+            (None, committed) => committed,
+        };
+        ensure!(
+            !self.no_server || Checkout::here().is_some(),
+            "with no server, run this inside a git checkout"
+        );
+        let url = server.url.clone();
+        let client = Client::new(url.clone(), "".into())?;
+        Bridge::new(
+            &url,
+            project.clone(),
+            ThisMachine {
+                server,
+                url: self.url,
+                has_no_server: self.no_server,
+                project,
+                client,
+                editor: std::sync::OnceLock::new(),
+                held: Mutex::default(),
+            },
+        )?
+        .run()
+        .await
+    }
+}

@@ -1,0 +1,87 @@
+//! What one conversation has been told, kept in a file between its events.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use teamlore_core::{id::MemoryId, text::sha256};
+
+use super::{TIMEOUT, event::Event};
+use crate::{files, settings::config_folder};
+
+/// While the server hangs, a conversation waits for it once in this time, not at every event.
+const PAUSE: Duration = Duration::from_secs(60);
+const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+/// What is in the agent's context. A compaction loses it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Told {
+    pub memory_ids: Vec<MemoryId>,
+    pub files: BTreeSet<String>,
+    pub tokens: usize,
+    pub of_drafts: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Record {
+    pub told: Told,
+    pub started_at: Option<DateTime<Utc>>,
+    pub has_edited: bool,
+    pub was_reminded: bool,
+}
+
+/// Held for one event. An agent's parallel tool calls wait for each other here, so none repeats a memory.
+pub struct RecordFile {
+    path: PathBuf,
+    _lock: File,
+}
+
+fn age(path: &std::path::Path) -> Option<Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
+}
+
+impl RecordFile {
+    /// Returns `None` if an earlier event is still waiting for the server.
+    pub fn lock(event: &Event) -> Result<Option<Self>> {
+        let folder = config_folder()?.join("sessions");
+        fs::create_dir_all(&folder)?;
+        let name = hex::encode(&sha256(format!("{} {:?}", event.session, event.subagent))[..12]);
+        let path = folder.join(name);
+        let lock = File::options().create(true).append(true).open(path.with_extension("lock"))?;
+        if lock.try_lock().is_err() {
+            if age(&path.with_extension("lock")).is_some_and(|age| (TIMEOUT..PAUSE).contains(&age))
+            {
+                return Ok(None);
+            }
+            lock.lock()?;
+        }
+        lock.set_modified(std::time::SystemTime::now()).ok();
+        Ok(Some(Self { path, _lock: lock }))
+    }
+
+    pub fn read(&self) -> Record {
+        let stored =
+            fs::read(&self.path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        stored.unwrap_or_else(|| Record { started_at: Some(Utc::now()), ..Record::default() })
+    }
+
+    pub fn write(&self, record: &Record) -> Result<()> {
+        files::replace_unguarded(&self.path, &serde_json::to_string(record)?)
+    }
+
+    /// A record outlives its session, which may be resumed.
+    pub fn delete_old_ones(&self) {
+        let entries = self.path.parent().and_then(|folder| fs::read_dir(folder).ok());
+        for entry in entries.into_iter().flatten().flatten() {
+            if age(&entry.path()).is_some_and(|age| age > KEPT) {
+                fs::remove_file(entry.path()).ok();
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! `teamlore learn`: sends the default branch's commit messages to the server.
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+use teamlore_core::{
+    projects::ProjectRef,
+    sources::commits::{ForgetCommits, MAX_COMMITS, MAX_SIFTED, SiftCommits},
+};
+
+use crate::{
+    agents::committed::project_of,
+    checkout::Checkout,
+    forges::commits::{history, send},
+    output,
+    session::Session,
+};
+
+#[derive(Args)]
+pub struct Learn {
+    /// Read only this many of the latest commits.
+    #[arg(long, value_name = "N", default_value_t = MAX_COMMITS)]
+    limit: usize,
+    /// A slug or git remote [default: this checkout's].
+    #[arg(long, short)]
+    project: Option<ProjectRef>,
+    /// For an admin: erase these commits from the server for good, or with none named, all that was learned.
+    #[arg(long, value_name = "COMMIT", num_args = 0.., conflicts_with = "limit")]
+    forget: Option<Vec<String>>,
+}
+
+impl Learn {
+    pub fn all(project: Option<ProjectRef>) -> Self {
+        Self { limit: MAX_COMMITS, project, forget: None }
+    }
+
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let Self { limit, project, forget } = self;
+        if let Some(commits) = forget {
+            let input = ForgetCommits { project, all: commits.is_empty(), commits };
+            return session
+                .show(&input, |reply| {
+                    let erased = output::count(reply.forgotten, "commit", "commits");
+                    if reply.forgotten < input.commits.len() {
+                        return format!("Erased {erased}. The rest are not on the server, and will never be learned.");
+                    }
+                    format!("Erased {erased}.")
+                })
+                .await;
+        }
+        let checkout = Checkout::required()?;
+        ensure!(
+            project.is_some() || project_of(&checkout).is_some(),
+            "this checkout has no remote; name its project with --project"
+        );
+        // What has not been pushed and merged is not the team's yet.
+        let tip = match checkout.default_branch() {
+            Some((name, references)) => references
+                .into_iter()
+                .next()
+                .with_context(|| format!("this clone does not have `{name}`; fetch it first"))?,
+            None => anyhow::bail!(
+                "cannot tell which branch is the default; `git remote set-head origin BRANCH` says so"
+            ),
+        };
+        let all = history(&checkout, &tip, limit.min(MAX_COMMITS))?;
+
+        let mut unknown = Vec::new();
+        for commits in all.chunks(MAX_SIFTED) {
+            unknown.extend(
+                session
+                    .client
+                    .call(&SiftCommits { project: project.clone(), commits: commits.into() })
+                    .await?
+                    .unknown,
+            );
+        }
+        let style = ProgressStyle::with_template("{bar:40} {pos}/{len} commits")?;
+        let progress = ProgressBar::new(unknown.len() as u64).with_style(style);
+        let learned = send(&session.client, &checkout, &project, &unknown, &progress).await;
+        progress.finish_and_clear();
+        let learned = learned
+            .context("not every commit was learned; running this again goes on from here")?;
+
+        let known = all.len() - unknown.len();
+        let skipped = unknown.len() - learned;
+        if session.json {
+            return output::print_json(
+                &json!({ "learned": learned, "known": known, "skipped": skipped }),
+            );
+        }
+        let mut text = format!(
+            "Learned {}. Already known: {known}. Skipped, as a bot's or as explaining nothing: {skipped}.\n",
+            output::count(learned, "commit", "commits")
+        );
+        if checkout
+            .git(&["rev-parse", "--is-shallow-repository"])
+            .is_some_and(|answer| answer.trim() == "true")
+        {
+            text += "This clone is shallow; `git fetch --unshallow` brings the rest.\n";
+        }
+        if learned > 0 {
+            text += "`teamlore recall` finds them by keyword now, and by meaning once they are embedded.\n\
+                Next: ask your agent to run the `teamlore-bootstrap` skill, which turns this history into memories.\n";
+        }
+        output::print(&text)
+    }
+}

@@ -1,0 +1,7 @@
+//! What runs in CI: checking a pull request, reporting the default branch, and wording what was found.
+
+pub mod anchors;
+pub mod check;
+pub mod commits;
+mod files;
+pub mod findings;

@@ -1,0 +1,11 @@
+//! What this machine knows without a server: the checkout's memory files, and the offline queue and copy.
+
+pub mod memory_files;
+pub mod notes;
+pub mod queue;
+pub mod remembering;
+mod search;
+mod snapshot;
+mod store;
+
+pub use self::store::{OfflineStore, is_down};

@@ -1,0 +1,118 @@
+//! Recall and briefings from a checkout's memory files.
+//!
+//! A hook runs at every file that an agent opens, so what search needs of each memory is kept on disk.
+
+use std::{collections::HashMap, fs, time::SystemTime};
+
+use anyhow::Result;
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use teamlore_core::{
+    code::files::FOLDER,
+    id::MemoryId,
+    memories::{Memory, ProjectScope},
+    search::{
+        briefing::{self, Brief, Briefing, DEFAULT_MAX_TOKENS},
+        local::{Indexed, LocalSearch, estimate_tokens},
+        recall::Recall,
+    },
+    text::{sha256, terms::Terms},
+};
+
+use super::memory_files::{Listed, MemoryFiles, id_of};
+use crate::{checkout::changed_here, files, settings::config_folder};
+
+/// A file's path, size and time, and `None` if it cannot be read or reads like an order.
+#[derive(Serialize, Deserialize)]
+struct Cached(String, u64, SystemTime, Option<Indexed>);
+
+impl MemoryFiles {
+    fn memory(&self, path: &str, modified: SystemTime) -> Option<Memory> {
+        let state = self.read(path).ok()?.draft();
+        (!state.reads_like_an_order())
+            .then(|| Memory::from_file(id_of(path), state, modified.into()))
+    }
+
+    /// Reads only the files that have changed since the last time.
+    fn index(&self) -> Result<Vec<Cached>> {
+        let key = format!(
+            "{} {} {}",
+            env!("CARGO_PKG_VERSION"),
+            Terms::VERSION,
+            self.checkout.root.display()
+        );
+        let name = format!("files/{}.json", hex::encode(&sha256(key)[..8]));
+        let cache = config_folder().ok().map(|folder| folder.join(name));
+        let stored = cache.as_ref().and_then(|path| fs::read_to_string(path).ok());
+        let stored: Vec<Cached> =
+            stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+
+        let mut stored = stored.into_iter().peekable();
+        let mut index = Vec::new();
+        let mut has_changed = false;
+        // Both lists are in order of path.
+        for Listed { path, bytes, modified } in self.list()? {
+            while stored.next_if(|old| old.0 < path).is_some() {}
+            let unchanged =
+                stored.next_if(|old| (&old.0, old.1, old.2) == (&path, bytes, modified));
+            index.push(unchanged.unwrap_or_else(|| {
+                has_changed = true;
+                let indexed = self.memory(&path, modified).map(|memory| Indexed::of(&memory.state));
+                Cached(path, bytes, modified, indexed)
+            }));
+        }
+        if let Some(path) = cache.filter(|_| has_changed) {
+            // With a home folder that cannot be written, the files are read each time.
+            files::write_private(&path, &serde_json::to_vec(&index)?).ok();
+        }
+        Ok(index)
+    }
+
+    /// Runs `work`, and also returns the path of each memory that it has read.
+    fn search<T>(
+        &self,
+        work: impl FnOnce(&LocalSearch) -> T,
+    ) -> Result<(T, HashMap<MemoryId, String>)> {
+        let mut index = self.index()?;
+        index.retain(|cached| cached.3.is_some());
+        let paths = std::cell::RefCell::new(HashMap::new());
+        let load = |place: usize| {
+            let Cached(path, _, modified, _) = &index[place];
+            paths.borrow_mut().insert(id_of(path), path.clone());
+            self.memory(path, *modified)
+        };
+        let indexed = index.iter().filter_map(|cached| cached.3.as_ref()).collect();
+        let found = work(&LocalSearch { indexed, load: &load, now: Utc::now() });
+        Ok((found, paths.into_inner()))
+    }
+
+    pub fn recall(&self, input: &Recall) -> Result<Value> {
+        let (reply, paths) =
+            self.search(|search| search.recall(input, ProjectScope::Everywhere))?;
+        let mut reply = reply?;
+        for hit in &mut reply.results {
+            hit.file = paths.get(&hit.id).cloned();
+            let anchors = self.read(&paths[&hit.id])?.anchors;
+            hit.changed_here = changed_here::difference(&self.checkout, &anchors, &[]);
+        }
+        let mut reply = json!(reply);
+        for hit in reply["results"].as_array_mut().into_iter().flatten() {
+            // No server has said that anyone confirmed it.
+            hit["status"] = "checkout".into();
+        }
+        reply["notice"] =
+            format!("With no server, this is by keyword, from this checkout's {FOLDER}/.").into();
+        Ok(reply)
+    }
+
+    pub fn brief(&self, input: &Brief) -> Result<Briefing> {
+        let (mut offer, paths) = self.search(|search| search.offer(input))?;
+        let name = |(id, path): (MemoryId, String)| (id, path[FOLDER.len() + 1..].to_owned());
+        offer.file_names = paths.into_iter().map(name).collect();
+        let max_tokens = input.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize;
+        let mut briefing = briefing::compose(&offer, max_tokens, estimate_tokens);
+        changed_here::test_briefing(&self.checkout, &mut briefing);
+        Ok(briefing)
+    }
+}

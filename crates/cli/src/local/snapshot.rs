@@ -1,0 +1,246 @@
+//! The local copy of the live memories that a credential can see.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use teamlore_client::Client;
+use teamlore_core::{
+    Code,
+    activity::events::ListEvents,
+    id::MemoryId,
+    limits,
+    memories::{BrowseMemory, Memory, Preview, ProjectScope},
+    operation::Parser,
+    projects::{ListProjects, Project, ProjectRef, ProjectStatus},
+    search::{
+        local::{Indexed, LocalSearch},
+        offline::{Checksum, GetChecksum, Revision},
+        recall::Recall,
+    },
+};
+
+use super::OfflineStore;
+use crate::{logins::Server, output};
+
+const VERSION: u32 = 1;
+/// A copy that has not been pulled for so long is likely of a key that has been replaced.
+const MAX_SNAPSHOT_AGE: Duration = Duration::from_secs(30 * 86_400);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Snapshot {
+    version: u32,
+    pulled_at: DateTime<Utc>,
+    /// The sequence number of the last event that this copy includes.
+    cursor: i64,
+    projects: Vec<Project>,
+    memories: BTreeMap<MemoryId, Memory>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Changes {
+    added: Vec<Preview>,
+    changed: Vec<Preview>,
+    /// Retired, or no longer visible.
+    removed: Vec<MemoryId>,
+}
+
+impl Changes {
+    fn between(old: &BTreeMap<MemoryId, Memory>, new: &BTreeMap<MemoryId, Memory>) -> Self {
+        Self {
+            added: new.values().filter(|it| !old.contains_key(&it.id)).map(Preview::from).collect(),
+            changed: new
+                .values()
+                .filter(|it| {
+                    old.get(&it.id).is_some_and(|old| {
+                        (old.version, old.updated_at, &old.state.project_id)
+                            != (it.version, it.updated_at, &it.state.project_id)
+                    })
+                })
+                .map(Preview::from)
+                .collect(),
+            removed: old.keys().filter(|id| !new.contains_key(id)).cloned().collect(),
+        }
+    }
+
+    pub fn describe(&self, dry_run: bool) -> String {
+        let counts = format!(
+            "{} added, {} changed, {} removed.\n",
+            self.added.len(),
+            self.changed.len(),
+            self.removed.len()
+        );
+        let marked =
+            self.added.iter().map(|it| ('+', it)).chain(self.changed.iter().map(|it| ('~', it)));
+        let lines = marked
+            .map(|(mark, it)| format!("{mark} {}  {}\n", it.id, output::one_line(&it.content, 90)));
+        if dry_run {
+            format!(
+                "To pull: {counts}{}",
+                String::from_iter(lines.chain(self.removed.iter().map(|id| format!("- {id}\n"))))
+            )
+        } else {
+            format!("Pulled: {counts}")
+        }
+    }
+}
+
+impl Snapshot {
+    async fn fetch(&mut self, client: &Client, ids: Option<&[MemoryId]>) -> Result<()> {
+        let input = BrowseMemory { ids: ids.map(<[_]>::to_vec), ..BrowseMemory::default() };
+        let memories = client.all(&input).await?;
+        self.memories.extend(memories.into_iter().map(|it| (it.id.clone(), it)));
+        Ok(())
+    }
+
+    async fn follow_events(&mut self, client: &Client) -> Result<()> {
+        let input = ListEvents { cursor: Some(self.cursor.to_string()), ..ListEvents::default() };
+        let events = client.all(&input).await?;
+        let touched = Vec::from_iter(
+            events.iter().filter_map(|it| it.subject.parse().ok()).collect::<BTreeSet<MemoryId>>(),
+        );
+        self.cursor = events.last().map_or(self.cursor, |it| it.seq);
+        self.memories
+            .retain(|id, it| touched.binary_search(id).is_err() && it.state.is_live_at(Utc::now()));
+        for ids in touched.chunks(limits::LIST_ITEMS) {
+            self.fetch(client, Some(ids)).await?;
+        }
+        Ok(())
+    }
+
+    /// No event tells of access that was lost or gained, so a checksum shows whether the events were enough.
+    async fn updated(earlier: Option<Self>, client: &Client) -> Result<Self> {
+        let pulled_at = Utc::now();
+        let projects = client.all(&ListProjects::default()).await?;
+        let last = client
+            .call(&ListEvents { newest_first: true, limit: Some(1), ..ListEvents::default() })
+            .await?
+            .items;
+        let last_seq = last.first().map_or(0, |event| event.seq);
+        // A cursor past the last event means that the server was restored, so the copy is fetched
+        // again.
+        if let Some(mut it) = earlier.filter(|copy| copy.cursor <= last_seq) {
+            for _ in 0..2 {
+                it.follow_events(client).await?;
+                if client.call(&GetChecksum {}).await?
+                    == Checksum::of(it.memories.values().map(Revision::of))
+                {
+                    return Ok(Self { pulled_at, projects, ..it });
+                }
+            }
+        }
+        let mut it = Self {
+            version: VERSION,
+            pulled_at,
+            cursor: last_seq,
+            projects,
+            memories: BTreeMap::new(),
+        };
+        it.fetch(client, None).await.map(|()| it)
+    }
+
+    fn project_scope(&self, named: Option<ProjectRef>) -> Result<ProjectScope> {
+        let Some(named) = named.filter(|name| *name != ProjectRef::WholeOrg) else {
+            return Ok(ProjectScope::Active);
+        };
+        let project_called = |name: &ProjectRef| {
+            self.projects.iter().find(|project| match name {
+                ProjectRef::Remote(remote) => project.remotes.contains(remote),
+                ProjectRef::Slug(slug) => project.slug == *slug,
+                ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => false,
+            })
+        };
+        match (named.candidates().iter().find_map(project_called), named.fallback()) {
+            (Some(project), _) => Ok(ProjectScope::ProjectAndOrgWide(project.id.clone())),
+            (None, ProjectRef::Slug(slug)) => bail!("the local copy has no project `{slug}`"),
+            (None, _) => Ok(ProjectScope::OrgWide),
+        }
+    }
+}
+
+impl OfflineStore {
+    fn snapshot_file(&self) -> String {
+        format!("snapshot-{}.json", self.credential)
+    }
+
+    /// Deletes the copies of any credential that are at least this old.
+    pub fn forget_snapshots(&self, age: Duration) -> Result<()> {
+        for entry in fs::read_dir(&self.folder).into_iter().flatten() {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with("snapshot-")
+                && entry.metadata()?.modified()?.elapsed().unwrap_or_default() >= age
+            {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn pull(&self, server: &Server, dry_run: bool) -> Result<Changes> {
+        // An unreadable snapshot is not an error, since it can be fetched again.
+        let earlier = self
+            .read::<Snapshot>(&self.snapshot_file())
+            .ok()
+            .flatten()
+            .filter(|it| it.version == VERSION);
+        let updated =
+            async { Snapshot::updated(earlier.clone(), &server.client().await?).await }.await;
+        let is_refused = |error: &anyhow::Error| {
+            error.downcast_ref().and_then(teamlore_client::Error::code)
+                == Some(Code::Unauthenticated)
+        };
+        if !dry_run && updated.as_ref().is_err_and(is_refused) {
+            fs::remove_file(self.folder.join(self.snapshot_file())).ok();
+        }
+        let updated = updated?;
+        if !dry_run {
+            self.write(&self.snapshot_file(), &updated)?;
+            self.forget_snapshots(MAX_SNAPSHOT_AGE)?;
+        }
+        Ok(Changes::between(&earlier.map(|it| it.memories).unwrap_or_default(), &updated.memories))
+    }
+
+    pub fn recall(&self, input: Value, project: Option<ProjectRef>) -> Result<Value> {
+        let copy: Snapshot = self
+            .read(&self.snapshot_file())?
+            .context("there is no local copy to recall from; `teamlore pull` makes one")?;
+        ensure!(
+            copy.version == VERSION,
+            "the local copy is from another version of Teamlore; `teamlore pull` replaces it"
+        );
+        let input = Parser::<Recall>::default().parse(input)?;
+        let project_scope = copy.project_scope(input.project.clone().or(project))?;
+        let archived = Vec::from_iter(
+            copy.projects
+                .iter()
+                .filter(|it| {
+                    it.status == ProjectStatus::Archived && project_scope == ProjectScope::Active
+                })
+                .map(|it| &it.id),
+        );
+        let memories = copy
+            .memories
+            .values()
+            .filter(|it| it.state.project_id.as_ref().is_none_or(|id| !archived.contains(&id)));
+        let filter = input.filter(project_scope.clone(), Utc::now());
+        let memories = Vec::from_iter(memories.filter(|memory| filter.matches(memory, Utc::now())));
+        let indexed = Vec::from_iter(memories.iter().map(|memory| Indexed::of(&memory.state)));
+        let load = |place: usize| Some(memories[place].clone());
+        let search =
+            LocalSearch { indexed: indexed.iter().collect(), load: &load, now: Utc::now() };
+        let mut reply = json!(search.recall(&input, project_scope)?);
+        reply["offline"] = true.into();
+        reply["notice"] = format!(
+            "The server cannot be reached, so this is by keyword, from the copy pulled {}.",
+            output::minute(copy.pulled_at)
+        )
+        .into();
+        Ok(reply)
+    }
+}

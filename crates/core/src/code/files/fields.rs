@@ -1,0 +1,168 @@
+//! What a file says of its memory, and how a change to that meets a change on the server.
+
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::{
+    memories::{Anchor, Kind, Remember, State, content_hash},
+    text::{paths, plain},
+};
+
+/// All of a memory that an agent could be told, without the space that editors change unasked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Fields {
+    pub content: String,
+    pub kind: Kind,
+    pub title: Option<String>,
+    pub context: Option<String>,
+    pub tags: Vec<String>,
+    pub importance: i16,
+    pub source_ref: Option<String>,
+    pub anchors: Vec<Anchor>,
+    #[schema(value_type = Object)]
+    pub attributes: Map<String, Value>,
+    pub pinned: bool,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+impl Default for Fields {
+    fn default() -> Self {
+        Self::of(&Remember::default().draft())
+    }
+}
+
+/// A memory with a file's change in it.
+pub struct Merged {
+    pub state: State,
+    /// The server has changed one of the same fields. There, the file's value stands.
+    pub has_overlap: bool,
+}
+
+fn trimmed(text: &str) -> String {
+    plain(text).trim().lines().map(str::trim_end).join("\n")
+}
+
+/// A quote matches however it is indented, so the indentation that its lines share is dropped.
+fn dedented(quote: &str) -> String {
+    let quote = plain(quote);
+    let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let filled = quote.lines().filter(|line| !line.trim().is_empty());
+    let shared = filled.map(indentation).min().unwrap_or(0);
+    trimmed(&quote.lines().map(|line| &line[shared.min(indentation(line))..]).join("\n"))
+}
+
+fn tidy_anchor(anchor: &Anchor) -> Anchor {
+    let quote = anchor.quote.as_deref().map(dedented).filter(|quote| !quote.is_empty());
+    Anchor { path: anchor.path.trim().into(), quote }
+}
+
+/// Gives `stored` the file's value, if the file has changed it. Returns whether both had.
+fn merge_field<T: Clone + PartialEq>(stored: &mut T, base: &T, current: &T, file: &T) -> bool {
+    if file == base || file == current {
+        return false;
+    }
+    stored.clone_from(file);
+    current != base
+}
+
+impl Fields {
+    pub fn of(state: &State) -> Self {
+        Self {
+            content: trimmed(&state.content),
+            kind: state.kind,
+            title: state.title.as_deref().map(trimmed),
+            context: state.context.as_deref().map(trimmed),
+            tags: state.tags.clone(),
+            importance: state.importance,
+            source_ref: state.source_ref.as_deref().map(trimmed),
+            anchors: state.anchors.iter().map(tidy_anchor).collect(),
+            attributes: state.attributes.clone(),
+            pinned: state.pinned,
+            expires_at: state.expires_at,
+        }
+    }
+
+    /// What this file would say if it were up to date. Anchors that a report inferred stay out.
+    pub fn updated_to(&self, state: &State) -> Self {
+        let mentioned = paths::mentioned(&state.content);
+        let is_inferred = |anchor: &Anchor| {
+            anchor.quote.is_none()
+                && mentioned.contains(&anchor.path)
+                && !self.anchors.contains(anchor)
+        };
+        let mut updated = Self::of(state);
+        updated.anchors.retain(|anchor| !is_inferred(anchor));
+        updated
+    }
+
+    pub fn words(&self) -> Vec<u8> {
+        content_hash(&self.content)
+    }
+
+    pub fn is_worded_like(&self, other: &Self) -> bool {
+        (&self.content, &self.title) == (&other.content, &other.title)
+    }
+
+    /// A draft that says this, and is in no project yet.
+    pub fn draft(&self) -> State {
+        self.replacing(&Remember::default().draft())
+    }
+
+    /// Returns `stored` with all of these fields.
+    pub fn replacing(&self, stored: &State) -> State {
+        let current = Self::of(stored);
+        self.merge(&current, &current, stored).state
+    }
+
+    /// Brings what the file has changed since `base` into `stored`. `chosen_anchors` are those that
+    /// the memory had before reports moved any.
+    pub fn merged_into(&self, base: &Self, stored: &State, chosen_anchors: &[Anchor]) -> Merged {
+        let mut current = base.updated_to(stored);
+        let were_only_moved = chosen_anchors.iter().map(tidy_anchor).eq(base.anchors.clone());
+        if were_only_moved && self.anchors != current.anchors {
+            current.anchors.clone_from(&base.anchors);
+        }
+        self.merge(base, &current, stored)
+    }
+
+    /// A field that reads the same keeps its bytes.
+    fn merge(&self, base: &Self, current: &Self, stored: &State) -> Merged {
+        let mut state = stored.clone();
+        let mut has_overlap = false;
+        macro_rules! merge_fields {
+            ($($field:ident),*) => {
+                // Naming every field makes a new one fail to compile until it is merged too.
+                let Self { $($field),* } = self;
+                $(has_overlap |= merge_field(&mut state.$field, &base.$field, &current.$field, $field);)*
+            };
+        }
+        merge_fields!(
+            content, kind, title, context, tags, importance, source_ref, anchors, attributes,
+            pinned, expires_at
+        );
+        for anchor in &mut state.anchors {
+            if let Some(same) = stored.anchors.iter().find(|old| tidy_anchor(old) == *anchor) {
+                anchor.clone_from(same);
+            }
+        }
+        Merged { state, has_overlap }
+    }
+
+    /// For a reviewer: the text under its title, and then all else that is not a default.
+    pub fn summary(&self) -> String {
+        let mut remarks = vec![self.kind.to_string()];
+        if self.pinned {
+            remarks.push("pinned".into());
+        }
+        if self.importance != Self::default().importance {
+            remarks.push(format!("importance {}", self.importance));
+        }
+        remarks.extend(self.expires_at.map(|end| format!("expires {}", end.date_naive())));
+        let title = self.title.as_ref().map(|title| format!("{title}: ")).unwrap_or_default();
+        format!("[{}] {title}{}", remarks.join(", "), self.content)
+    }
+}

@@ -1,0 +1,162 @@
+//! A memory file's text: optional YAML front matter, and then Markdown.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+use unicode_normalization::UnicodeNormalization;
+
+use super::{FOLDER, Fields, may_have_kind};
+use crate::{
+    Error, Result, limits,
+    memories::{Kind, Remember},
+    operation::Parser,
+    text::{front_matter, plain, quote, sha256},
+};
+
+/// The front matter's fields, in the order that they are written.
+const FIELDS: [&str; 10] = [
+    "kind",
+    "title",
+    "pinned",
+    "importance",
+    "expires_at",
+    "tags",
+    "anchors",
+    "context",
+    "source_ref",
+    "attributes",
+];
+const MAX_CHARS: usize = 100_000;
+
+fn read_front_matter(matter: &str) -> Result<Map<String, Value>> {
+    let mut fields: Map<String, Value> = serde_saphyr::from_str(matter).map_err(|error| {
+        // The parser's message quotes the line, which may hold a credential.
+        let line = error.location().map_or(1, |at| at.line() + 1);
+        Error::invalid(format!(
+            "Line {line} is not valid YAML. Name each field once, and put quotation marks around a value that holds `: ` or starts with `*`."
+        ))
+    })?;
+    if let Some(unknown) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
+        return Err(Error::invalid(format!(
+            "A memory file has no field `{}`. The fields are: {}.",
+            quote(unknown),
+            FIELDS.join(", ")
+        )));
+    }
+    if let Some(anchors) = fields.get_mut("anchors") {
+        if anchors.is_string() {
+            *anchors = json!(front_matter::patterns(anchors));
+        }
+        for anchor in anchors.as_array_mut().into_iter().flatten().filter(|it| it.is_string()) {
+            *anchor = json!({ "path": anchor });
+        }
+    }
+    Ok(fields)
+}
+
+/// Returns the front matter's fields, and the text after it.
+fn split(text: &str) -> Result<(Map<String, Value>, &str)> {
+    if let Some((matter, body)) = front_matter::split(text) {
+        return Ok((read_front_matter(matter)?, body));
+    }
+    let Some(rest) = text.trim_start().strip_prefix("---") else { return Ok((Map::new(), text)) };
+    match rest.trim_start().strip_prefix("---") {
+        Some(body) => Ok((Map::new(), body)),
+        None => {
+            Err(Error::invalid("Front matter is `field: value` lines between two lines of `---`."))
+        }
+    }
+}
+
+/// Writes a text as the plainest YAML that reads back the same. Its later lines get `indent`.
+fn scalar(text: &str, indent: &str) -> String {
+    let block = |indent: &str| {
+        let lines = text.lines().map(|line| format!("{indent}{line}").trim_end().to_owned());
+        format!("|-\n{}", lines.format("\n"))
+    };
+    let reads_back = |written: &str| {
+        let read = serde_saphyr::from_str::<Value>(&format!("field: {written}\n"));
+        read.is_ok_and(|read| read == json!({ "field": text }))
+    };
+    // JSON's quoting is YAML's too, but leaves some control characters bare.
+    let escaped =
+        |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let in_quotes: String = json!(text).to_string().chars().map(escaped).collect();
+    if text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')) {
+        in_quotes
+    } else if !text.contains('\n') && reads_back(text) {
+        text.into()
+    } else if in_quotes.contains('\\') && reads_back(&block("  ")) {
+        block(indent)
+    } else {
+        in_quotes
+    }
+}
+
+fn yaml(name: &str, value: &Value) -> String {
+    let item =
+        |item: &Value| match (item.as_str().or(item["path"].as_str()), item["quote"].as_str()) {
+            (Some(path), Some(quote)) => {
+                format!(
+                    "  - path: {}\n    quote: {}\n",
+                    scalar(path, "      "),
+                    scalar(quote, "      ")
+                )
+            }
+            (text, _) => format!("  - {}\n", scalar(text.unwrap_or_default(), "    ")),
+        };
+    match value {
+        Value::String(text) => format!("{name}: {}\n", scalar(text, "  ")),
+        Value::Array(items) => format!("{name}:\n{}", items.iter().map(item).join("")),
+        other => format!("{name}: {other}\n"),
+    }
+}
+
+impl Fields {
+    /// Reads a file, and checks it as `remember` checks its input.
+    pub fn parse(text: &str) -> Result<Self> {
+        static PARSER: LazyLock<Parser<Remember>> = LazyLock::new(Parser::default);
+        limits::chars("the file", text, MAX_CHARS)?;
+        let text = plain(text);
+        let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+        if has_line("<<<<<<< ") && has_line(">>>>>>> ") {
+            return Err(Error::invalid("It has git's conflict markers; resolve the conflict."));
+        }
+        let (mut input, body) = split(&text)?;
+        input.insert("content".into(), body.into());
+        let fields = Self::of(&PARSER.parse(input.into())?.draft());
+        if !may_have_kind(fields.kind) {
+            let kinds = Kind::short().iter().join(", ");
+            return Err(Error::invalid(format!("A memory file's `kind` is one of: {kinds}.")));
+        }
+        Ok(fields)
+    }
+
+    /// The kind is always written, so that no text can pass for front matter.
+    pub fn text(&self) -> String {
+        let values = json!(self);
+        let defaults = json!(Self::default());
+        let written =
+            FIELDS.iter().filter(|&&name| name == "kind" || values[name] != defaults[name]);
+        let matter = written.map(|name| yaml(name, &values[name])).join("");
+        format!("---\n{matter}---\n\n{}\n", self.content)
+    }
+
+    /// Where a new file goes. The hash keeps two branches from choosing one name.
+    pub fn path(&self) -> String {
+        const WORDS: usize = 6;
+        const NAME_CHARS: usize = 48;
+        let start = self.title.as_ref().unwrap_or(&self.content).chars().take(200);
+        // Accents and apostrophes fall away, and the rest of what is not plain separates words.
+        let start = start.nfkd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '\'' | '’'));
+        let start = start.collect::<String>().to_ascii_lowercase();
+        let words =
+            start.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let mut name = words.take(WORDS).join("-");
+        name.truncate(NAME_CHARS);
+        let name = if name.is_empty() { "memory" } else { name.trim_end_matches('-') };
+        let hash = sha256(json!([self.title, self.content]).to_string());
+        format!("{FOLDER}/{name}-{}.md", hex::encode(&hash[..3]))
+    }
+}
