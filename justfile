@@ -43,7 +43,7 @@ clients:
     cargo build --workspace
     tests/clients/run.sh "{{ target }}/debug/teamlore"
 
-# Run Claude Code, Codex, Gemini CLI and OpenCode against a scripted model. Needs Linux, iproute2, and Node 22 or newer.
+# Run Claude Code, Codex, Copilot CLI, Gemini CLI and OpenCode against a scripted model. Needs Linux, iproute2, and Node 22 or newer.
 agents:
     cargo build --workspace
     tests/agents/run.sh "{{ target }}/debug/teamlore"

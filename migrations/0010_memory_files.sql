@@ -3,6 +3,11 @@ ALTER TABLE projects ADD default_branch text;
 
 CREATE INDEX confirmed_on_branches ON memories (org_id, project_id) WHERE branch_only AND status = 'confirmed';
 
+-- `needed_when` is the API's `when`, which is a keyword here.
+ALTER TABLE memories ADD needed_when text[] NOT NULL DEFAULT '{}', ADD warn_on text;
+ALTER TABLE memory_versions ADD needed_when text[] NOT NULL DEFAULT '{}', ADD warn_on text;
+CREATE INDEX memories_that_warn ON memories (org_id, project_id) WHERE warn_on IS NOT NULL;
+
 -- The last event whose memory a report's anchors took into account.
 ALTER TABLE checked_commits ADD checked_event bigint;
 
@@ -75,6 +80,9 @@ CREATE POLICY tenant ON written_files USING (org_id = current_org());
 INSERT INTO reported_files (org_id, project_id, repository, path_hash, memory_id, version, proposal_id)
 SELECT org_id, project_id, '', key, memory_id, version, proposal_id FROM merged_notes;
 DROP TABLE merged_notes;
+
+-- Set for what a hook sent unasked.
+ALTER TABLE recalls ADD COLUMN moment text, ADD COLUMN tokens integer;
 
 -- Fills in what format 2 did not record about files. An import of that format calls this too.
 CREATE FUNCTION complete_files_of_format_2(org bigint) RETURNS void LANGUAGE plpgsql AS $$

@@ -12,7 +12,7 @@ CREATE VIEW whole_versions WITH (security_invoker) AS
     SELECT v.org_id, v.id, v.position, v.version, v.indexed_version, v.worded_version, v.worded_by,
         coalesce(v.content, m.content) AS content, v.content_hash, v.title, v.kind, v.status, v.retired, v.superseded_by,
         v.project_id, v.visibility, v.context, v.tags, v.importance, v.source_ref, v.session, v.anchors, v.attributes,
-        v.pinned, v.expires_at, v.flagged, v.approvals, v.author_id, v.author_credential, v.author_client,
+        v.pinned, v.expires_at, v.needed_when, v.warn_on, v.flagged, v.approvals, v.author_id, v.author_credential, v.author_client,
         v.branch, v.commit, v.branch_only, v.created_at, v.updated_at,
         v.change, v.reason, v.actor_id, v.actor_credential, v.actor_client, v.proposal_id, v.replaced_at
     FROM memory_versions v JOIN memories m ON m.org_id = v.org_id AND m.id = v.id;

@@ -20,6 +20,8 @@ export interface Session {
 }
 
 export interface Agent {
+  /** Its name in `teamlore init --ide`. */
+  ide: string;
   /** Where the repository has its instructions before `init`: the file that `init` could most easily hide. */
   instructionFile: string;
   /** Whether a hook hears of a compaction that the agent chose itself. */
@@ -36,6 +38,7 @@ export interface Agent {
 }
 
 const claudeCode: Agent = {
+  ide: "claude-code",
   instructionFile: "AGENTS.md",
   reportsCompaction: true,
   delegate: (prompt) => [
@@ -78,6 +81,7 @@ async function codexHookTrust(place: Workplace): Promise<string> {
 }
 
 const codex: Agent = {
+  ide: "codex",
   instructionFile: "AGENTS.md",
   reportsCompaction: true,
   delegate: (message) => [
@@ -105,6 +109,7 @@ const codex: Agent = {
 };
 
 const gemini: Agent = {
+  ide: "gemini",
   instructionFile: "GEMINI.md",
   reportsCompaction: false,
   read: (file_path) => ({ name: "read_file", input: { file_path } }),
@@ -124,7 +129,7 @@ const gemini: Agent = {
       join(place.home, ".gemini/policies/allowed.toml"),
       `[[rule]]
       mcpName = "teamlore"
-      toolName = ["context", "recall", "remember"]
+      toolName = ["context", "recall", "remember", "mend"]
       decision = "allow"
       priority = 100
 
@@ -138,7 +143,35 @@ const gemini: Agent = {
   },
 };
 
+/** `opencode run` alone exits as soon as the model stops. A server stays for the reminder, as under the terminal interface. */
+async function runOpenCode(program: string, attach: string, { place, modelUrl, prompt, finished }: Session): Promise<string> {
+  Object.assign(place.env, { OPENCODE_DISABLE_MODELS_FETCH: "1", OPENCODE_DISABLE_LSP_DOWNLOAD: "1", npm_config_offline: "true" });
+  write(join(place.home, ".config/opencode/opencode.json"), {
+    autoupdate: false,
+    model: "anthropic/claude-sonnet-4-5",
+    provider: { anthropic: { options: { baseURL: `${modelUrl}/v1`, apiKey: "none" } } },
+  });
+  place.env.OPENCODE_SERVER_PASSWORD = "none";
+  const server = spawn(program, ["serve"], { cwd: place.checkout, env: place.env, stdio: ["ignore", "pipe", "inherit"] });
+  const exited = once(server, "exit");
+  try {
+    let url: string | undefined;
+    for await (const line of createInterface(server.stdout)) {
+      url = /http:\S+/.exec(line)?.[0];
+      if (url) break;
+    }
+    assert(url, "OpenCode's server did not start");
+    const output = await place.run(program, "run", attach, url, "--title", "Check", prompt);
+    await Promise.race([finished, once(AbortSignal.timeout(60_000), "abort")]);
+    return output;
+  } finally {
+    server.kill();
+    await exited;
+  }
+}
+
 const openCode: Agent = {
+  ide: "opencode",
   instructionFile: "CLAUDE.md",
   reportsCompaction: true,
   delegate: (prompt) => [{ name: "task", input: { description: "Look", prompt, subagent_type: "general" } }],
@@ -146,32 +179,38 @@ const openCode: Agent = {
   edit: (filePath) => ({ name: "edit", input: { filePath, oldString: "old", newString: "new" } }),
   shell: (command) => ({ name: "bash", input: { command } }),
   remember: (content) => ({ name: "teamlore_remember", input: { content } }),
-  // `opencode run` alone exits as soon as the model stops. A server stays for the reminder, as under the terminal interface.
-  async run({ place, modelUrl, prompt, finished }) {
-    Object.assign(place.env, { OPENCODE_DISABLE_MODELS_FETCH: "1", OPENCODE_DISABLE_LSP_DOWNLOAD: "1", npm_config_offline: "true" });
-    write(join(place.home, ".config/opencode/opencode.json"), {
-      autoupdate: false,
-      model: "anthropic/claude-sonnet-4-5",
-      provider: { anthropic: { options: { baseURL: `${modelUrl}/v1`, apiKey: "none" } } },
+  run: (session) => runOpenCode("opencode", "--attach", session),
+};
+
+const openCode2: Agent = {
+  ...openCode,
+  instructionFile: "AGENTS.md",
+  delegate: (prompt) => [{ name: "subagent", input: { description: "Look", prompt, agent: "general" } }],
+  read: (path) => ({ name: "read", input: { path } }),
+  edit: (path) => ({ name: "edit", input: { path, oldString: "old", newString: "new" } }),
+  shell: (command) => ({ name: "shell", input: { command } }),
+  run: (session) => runOpenCode("opencode2", "--server", session),
+};
+
+const copilot: Agent = {
+  ide: "copilot",
+  instructionFile: "AGENTS.md",
+  reportsCompaction: false,
+  read: (path) => ({ name: "view", input: { path } }),
+  edit: (path) => ({ name: "edit", input: { path, old_str: "old", new_str: "new" } }),
+  shell: (command) => ({ name: "bash", input: { command, description: "Run it" } }),
+  remember: (content) => ({ name: "teamlore-remember", input: { content } }),
+  run({ place, modelUrl, prompt }) {
+    Object.assign(place.env, {
+      COPILOT_OFFLINE: "true",
+      COPILOT_PROVIDER_TYPE: "anthropic",
+      COPILOT_PROVIDER_BASE_URL: modelUrl,
+      COPILOT_PROVIDER_API_KEY: "none",
+      COPILOT_MODEL: "claude-sonnet-4.5",
+      COPILOT_ALLOW_ALL: "true",
     });
-    const server = spawn("opencode", ["serve"], { cwd: place.checkout, env: place.env, stdio: ["ignore", "pipe", "inherit"] });
-    const exited = once(server, "exit");
-    try {
-      let url: string | undefined;
-      for await (const line of createInterface(server.stdout)) {
-        url = /http:\S+/.exec(line)?.[0];
-        if (url) break;
-      }
-      assert(url, "OpenCode's server did not start");
-      const output = await place.run("opencode", "run", "--attach", url, "--title", "Check", prompt);
-      await Promise.race([finished, once(AbortSignal.timeout(60_000), "abort")]);
-      return output;
-    } finally {
-      server.kill();
-      await exited;
-    }
+    return place.run("copilot", "--prompt", prompt);
   },
 };
 
-/** By their names in `teamlore init --ide`. */
-export const AGENTS: Record<string, Agent> = { "claude-code": claudeCode, codex, gemini, opencode: openCode };
+export const AGENTS: Record<string, Agent> = { "claude-code": claudeCode, codex, gemini, opencode: openCode, opencode2: openCode2, copilot };

@@ -12,6 +12,8 @@ import { EDITED_FILE, FAILING_COMMAND, INSTRUCTION, PROMPT, READ_FILE, Workplace
 
 const SUBTASK = "Count the folders.";
 const SUMMARY = "The summary of the work so far.";
+/** OpenCode 2 refuses a summary that has none of its headings. */
+const SUMMARY_HEADINGS = "## Objective";
 const LESSON = "The courier's sandbox forgets its parcels at midnight.";
 const RULES = "MCP server holds what this team has learned";
 const REMINDER = "Before you stop";
@@ -56,7 +58,7 @@ async function play(agent: Agent, place: Workplace, steps: Step[]): Promise<{ se
       sent.set("subagent", request);
       return { content: "There is one.", tokens: 1 };
     }
-    if (previous === "filling" && !request.includes(SUMMARY)) return { content: SUMMARY, tokens: 1 };
+    if (previous === "filling" && !request.includes(SUMMARY)) return { content: `${SUMMARY_HEADINGS}\n${SUMMARY}`, tokens: 1 };
     sent.set(previous, request);
     const step = steps.shift();
     if (!step) finish();
@@ -89,7 +91,7 @@ for (const name of process.env.AGENTS?.split(" ") ?? Object.keys(AGENTS)) {
     await place.makeCheckout(agent.instructionFile);
     const ids = await place.storeMemories();
     // A team's agents share its files, so what `init` writes for one must not hide anything from another.
-    await place.run("teamlore", "init", "--ide", Object.keys(AGENTS).join(","));
+    await place.run("teamlore", "init", "--ide", Object.values(AGENTS).map(({ ide }) => ide).join(","));
 
     const steps = stepsFor(agent, place.checkout);
     if (agent.reportsCompaction) steps.push(...compactionSteps(agent, place.checkout));

@@ -50,6 +50,8 @@ start_server
 step "Run the agents"
 mkdir "$scratch/bin"
 ln -s "$binary" "$scratch/bin/teamlore"
+# OpenCode 2's program for this machine. Its usual package would take version 1's name.
+ln -s "$installed"/node_modules/@opencode/cli-linux-*/bin/opencode "$scratch/bin/opencode2"
 PATH=$scratch/bin:$installed/node_modules/.bin:$PATH run_ts check.ts "$(server_url)" "$scratch"
 
 step "All checks passed"

@@ -16,22 +16,12 @@ export const FAILING_COMMAND = "sh migrate.sh";
 
 const MEMORIES = {
   start: { content: "Never push to main.", pinned: true },
-  prompt: { content: "Invoice totals are rounded to whole cents, half to even.", importance: 1 },
-  read: { content: "The pause between attempts is the bank's demand.", anchors: [READ_FILE], importance: 1 },
-  edit: { content: "Auditors want this list in the order of arrival.", anchors: [EDITED_FILE], importance: 1 },
-  failure: { content: "`no such table: stock_levels` means that you must run make seed.", kind: "gotcha", importance: 1 },
+  prompt: { content: "Invoice totals are rounded to whole cents, half to even." },
+  read: { content: "The pause between attempts is the bank's demand.", anchors: [READ_FILE] },
+  edit: { content: "Auditors want this list in the order of arrival.", anchors: [EDITED_FILE] },
+  failure: { content: "`no such table: stock_levels` means that you must run make seed.", kind: "gotcha" },
 };
-/** These fill the opening briefing, which would otherwise hold every memory. */
-const RIVALS = [
-  "Fonts come from the design kit.",
-  "Release notes are collected every Friday.",
-  "Dates in the API are always in UTC.",
-  "Staging is rebuilt every night.",
-  "The search indexer needs 4 GB of memory.",
-  "Feature flags are removed within a month.",
-  "Photographs are stored as WebP.",
-  "The support rota changes on Mondays.",
-];
+
 
 export type Moment = keyof typeof MEMORIES;
 
@@ -103,7 +93,7 @@ export class Workplace {
       await this.run("teamlore", "review", "confirm", id);
       return id;
     };
-    for (const content of RIVALS) await confirmed({ content, kind: "convention", importance: 9 });
+    
     const ids: Record<string, string> = {};
     for (const [moment, memory] of Object.entries(MEMORIES)) ids[moment] = await confirmed(memory);
     return ids as Record<Moment, string>;

@@ -50,6 +50,7 @@ async fn private_and_restricted_memories_leave_no_trace_for_others() {
         ("get_memory", json!({ "id": own })),
         ("recall", json!({ "query": PRICE_CACHE, "links": true })),
         ("list_usage", json!({})),
+        ("hook_report", json!({})),
         ("curate", json!({})),
     ] {
         let said = outsider.call(operation, input).await.body.to_string();

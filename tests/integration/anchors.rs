@@ -28,14 +28,12 @@ async fn report(shop: &Terminal) -> Value {
     shop.json(&["check", "--report"]).await["reported"].take()
 }
 
+/// Whether it is briefed as a checked fact. Otherwise it must be briefed with its label.
 async fn is_briefed(owner: &Caller, id: &str) -> bool {
     let briefing =
         owner.ok("context", json!({ "project": "shop", "paths": ["src/retry.rs"] })).await;
-    assert!(
-        text(&briefing["text"]).contains(id) || briefing["text"] == "",
-        "a stale memory is still named"
-    );
-    briefing["memory_ids"].to_string().contains(id)
+    assert!(text(&briefing["text"]).contains(id), "{briefing}");
+    !text(&briefing["text"]).contains("may no longer be true")
 }
 
 #[tokio::test]
@@ -155,7 +153,7 @@ async fn unmerged_code_is_pending_and_a_mentioned_path_becomes_an_anchor() {
 async fn a_pull_request_is_told_what_it_breaks_and_changes_nothing() {
     let (_server, owner) = Server::start().await;
     let (shop, id) = anchored(&owner).await;
-    let on_file = |content: &str| json!({ "content": content, "project": "shop", "anchors": [{ "path": "src/" }] });
+    let on_file = |content: &str| json!({ "content": content, "project": "shop", "anchors": [{ "path": "src/retry.rs" }] });
     owner.confirmed(on_file("Ask @ops <b>first</b>.\n::error::Forged")).await;
     owner.remember(on_file("An unreviewed rumour.")).await;
     shop.git(&["checkout", "--quiet", "-b", "feature"]);

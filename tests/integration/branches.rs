@@ -112,19 +112,27 @@ async fn a_checkout_marks_what_it_has_changed_with_no_pipeline() {
     let briefing = work.json(&["context", "how payments are retried"]).await;
     assert_eq!(
         json!([briefing["memory_ids"], briefing["changed_here"]]),
-        json!([[whole_file], [quoted]])
+        json!([[quoted, whole_file], [quoted]])
     );
-    assert!(!text(&briefing["text"]).contains("30 seconds"));
+    let is_labelled = |said: &str| {
+        said.split_once("may no longer be true").is_some_and(|(checked, rest)| {
+            checked.contains("idempotency") && rest.contains("30 seconds")
+        })
+    };
+    assert!(is_labelled(text(&briefing["text"])), "{briefing}");
     assert!(
         work.ok(&["recall", PAUSE]).await.contains("src/retry.rs does not have the quoted lines")
     );
 
     let event = json!({ "hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "how payments are retried" });
     let hook = work.typing(&["hook", "--wait"], &event.to_string()).await;
-    assert!(hook.contains("idempotency") && !hook.contains("30 seconds"), "{hook}");
+    assert!(is_labelled(&hook), "{hook}");
 
     std::fs::remove_file(work.path().join("src/retry.rs")).unwrap();
-    assert_eq!(work.json(&["context", "how payments are retried"]).await["memory_ids"], json!([]));
+    assert_eq!(
+        work.json(&["context", "how payments are retried"]).await["changed_here"],
+        json!([quoted, whole_file])
+    );
     assert!(owner.get(&quoted).await["stale"].is_null());
     assert!(repository.main.briefing("how payments are retried").await.contains("30 seconds"));
 }
@@ -228,7 +236,7 @@ async fn a_report_follows_imported_instructions_and_decision_records() {
     assert_eq!(column(&changed, "outcome"), json!(["waiting"]));
     let rule = text(&changed[0]["id"]);
     assert_eq!(owner.get(rule).await["stale"]["commit"], commit);
-    assert!(!main.briefing("run the migrations").await.contains("migrate`"));
+    assert!(main.briefing("run the migrations").await.contains("may no longer be true"));
     assert_eq!(repository.report().await, json!([]));
 
     owner.ok("update_project", json!({ "project": "shop", "confirm_on_merge": true })).await;

@@ -247,3 +247,39 @@ async fn the_hook_is_silent_when_the_server_hangs_or_its_input_is_junk() {
         assert!(output.status.success() && output.stdout.is_empty() && output.stderr.is_empty());
     }
 }
+
+#[tokio::test]
+async fn a_local_setup_changes_nothing_for_git_and_removing_leaves_what_was_there() {
+    let (_server, owner) = Server::start().await;
+    let terminal = Terminal::of(&owner).in_checkout();
+    let own = [
+        ("AGENTS.md", "# Rules\r\n"),
+        ("CLAUDE.md", "Be brief.\n"),
+        (".gitignore", ".cursor/\n"),
+        (
+            ".mcp.json",
+            "{\n  // Ours.\n  \"mcpServers\": {\n    \"db\": { \"command\": \"db\" }\n  }\n}\n",
+        ),
+        (".codex/config.toml", "model = \"small\"\n"),
+        (
+            ".claude/settings.json",
+            "{\n  \"permissions\": {\n    \"allow\": [\"Bash(make)\"]\n  }\n}\n",
+        ),
+    ];
+    own.iter().for_each(|(file, text)| terminal.write(file, text));
+    terminal.commit();
+    let status = |options: &[&str]| terminal.git(&[&["status", "--porcelain"], options].concat());
+
+    terminal.ok(&["init", "--ide", "all", "--local"]).await;
+    assert_eq!(status(&[]), "");
+    assert!(terminal.read(".claude/settings.local.json").contains("teamlore hook"));
+    assert!(terminal.read(".teamlore/local/.mcp.json").contains("teamlore"));
+    terminal.ok(&["init", "--remove"]).await;
+    assert_eq!(status(&["--ignored"]), "");
+    assert!(!terminal.read(".git/info/exclude").contains("teamlore"));
+
+    terminal.ok(&["init", "--ide", "all"]).await;
+    assert!(terminal.ok(&["doctor"]).await.contains("git ignores .cursor/mcp.json"));
+    terminal.ok(&["init", "--remove"]).await;
+    assert_eq!(status(&["--ignored"]), "", "{}", terminal.git(&["diff"]));
+}

@@ -26,18 +26,14 @@ async fn each_moment_gets_its_memory_once_until_a_compaction() {
     let gotcha = confirmed(json!({ "content": "`no such table: ledger_entries` means that you must run make seed.", "kind": "gotcha" })).await;
     let fact =
         confirmed(json!({ "content": "Invoices are rounded to whole cents, half to even." })).await;
-    let used = confirmed(json!({ "content": "Staging is rebuilt every night." })).await;
-    owner.recall(json!({ "query": "staging rebuilt", "limit": 1 })).await;
-    server.write_usage().await;
+    let pinned =
+        confirmed(json!({ "content": "Staging is rebuilt every night.", "pinned": true })).await;
     for subject in ["Fonts", "Logos", "Colours", "Icons", "Margins", "Shadows"] {
         confirmed(json!({ "content": format!("{subject} come from the design kit."), "kind": "convention" })).await;
     }
 
     let start = hook(&work, "SessionStart", json!({ "transcript_path": null })).await;
-    assert!(
-        start.contains(&used) && start.matches("- [").count() == 6 && !start.contains(&fact),
-        "{start}"
-    );
+    assert!(start.contains(&pinned) && start.matches("- [").count() == 1, "{start}");
     let prompt = json!({ "prompt": "how are invoices rounded to cents?" });
     let edit = json!({ "tool_name": "Edit", "tool_input": { "file_path": work.path().join("src/retry.rs") } });
     let failure = json!({ "error": "Exit code 1\nError: no such table: ledger_entries" });
@@ -54,7 +50,23 @@ async fn each_moment_gets_its_memory_once_until_a_compaction() {
         }
         hook(&work, "PreCompact", json!({})).await;
     }
-    assert!(hook(&work, "SubagentStart", json!({ "agent_id": "a" })).await.contains(&used));
+    assert!(hook(&work, "SubagentStart", json!({ "agent_id": "a" })).await.contains(&pinned));
+
+    owner.ok("feedback", json!({ "id": fact, "vote": "not_useful" })).await;
+    server.write_usage().await;
+    let report = owner.ok("hook_report", json!({})).await;
+    assert!(
+        report["sessions"] == 1 && report["tokens_per_session"].as_i64() > Some(100),
+        "{report}"
+    );
+    assert_eq!(column(&report["moments"], "times"), json!([2, 2, 2, 2]));
+    assert_eq!(
+        json!([column(&report["called_useless"], "id"), report["called_useless"][0]["moments"]]),
+        json!([[fact], ["prompt"]])
+    );
+    assert_eq!(owner.get(&fact).await["recall_count"], 0, "being sent unasked is not use");
+    assert!(work.ok(&["usage"]).await.contains("CALLED USELESS"));
+    assert_eq!(owner.person("member").await.ok("hook_report", json!({})).await["sessions"], 0);
 
     let reported = owner
         .ok(
@@ -118,4 +130,27 @@ async fn init_switches_off_none_of_a_repositorys_instructions() {
     with_claude_md.ok(&["init", "--ide", "opencode,codex"]).await;
     assert!(with_claude_md.read("opencode.json").contains("CLAUDE.md"));
     assert!(with_claude_md.read("AGENTS.md").starts_with("Read CLAUDE.md"));
+}
+
+#[tokio::test]
+async fn with_no_answer_in_a_project_recall_offers_one_from_another_that_the_caller_sees() {
+    let (_server, owner) = Server::start().await;
+    let member = owner.person("member").await;
+    for (slug, restricted) in [("shop", false), ("billing", false), ("skunkworks", true)] {
+        owner.ok("create_project", json!({ "slug": slug, "restricted": restricted })).await;
+    }
+    let open = owner.confirmed(json!({ "content": "Invoices are rounded to whole cents, half to even.", "project": "billing" })).await;
+    owner
+        .confirmed(json!({ "content": "Staging is rebuilt every night.", "project": "skunkworks" }))
+        .await;
+    let ask = async |query| {
+        member.ok("recall", json!({ "query": query, "project": "shop", "only_strong": true })).await
+    };
+    let found = ask("how are invoices rounded to cents?").await;
+    assert!(
+        column(&found["results"], "id") == json!([open])
+            && text(&found["note"]).contains("the project billing"),
+        "{found}"
+    );
+    assert_eq!(ask("when is staging rebuilt?").await["results"], json!([]));
 }

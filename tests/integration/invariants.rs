@@ -174,12 +174,12 @@ fn check_other_than_author(id: &str, newest_first: &[Value]) {
     }
 }
 
-/// Checks that the hook tells an agent every confirmed rule that its CLAUDE.md does not say word for word.
-async fn check_hook(agent: &Caller, memories: &BTreeMap<String, Value>, in_file: &str) {
-    let terminal = Terminal::of(agent);
+/// Checks that a briefing tells an agent every confirmed rule that its CLAUDE.md does not say word for word.
+async fn check_briefing(agent: &Caller, memories: &BTreeMap<String, Value>, in_file: &str) {
+    let terminal = Terminal::of(agent).in_checkout();
     terminal.write("CLAUDE.md", format!("- {in_file}\n"));
-    let event = json!({ "hook_event_name": "SessionStart", "session_id": "s" }).to_string();
-    let said = terminal.typing(&["hook", "--wait"], &event).await;
+    let said =
+        terminal.ok(&["context", "--already-read", "CLAUDE.md", "--max-tokens", "1200"]).await;
     // A briefing also drops a rule that repeats another, so this is what it says with no file at all.
     let without_file = agent.ok("context", json!({ "max_tokens": 1_200 })).await;
     for id in without_file["memory_ids"].as_array().unwrap().iter().map(text) {
@@ -298,7 +298,7 @@ async fn a_write_credential_never_changes_or_hides_confirmed_knowledge_and_histo
 
         server.pass_days(30);
         let memories = all_memories(&owner).await;
-        check_hook(&writer, &memories, TEXTS[4]).await;
+        check_briefing(&writer, &memories, TEXTS[4]).await;
         for (id, memory) in &memories {
             check_history(&owner, id, memory, other_than_author).await;
             if memory["status"] == "confirmed" && memory["retired"].is_null() {

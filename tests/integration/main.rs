@@ -5,6 +5,7 @@ mod anchors;
 mod archives;
 mod branches;
 mod briefing;
+mod changing_code;
 mod cli;
 mod commits;
 mod conflicts;

@@ -48,7 +48,7 @@ async fn one_clone_stores_a_memory_and_another_is_told_at_the_file() {
     let replies = bridge(&first, &requests).await;
     assert_eq!(
         column(&replies[1]["result"]["tools"], "name"),
-        json!(["context", "recall", "remember"])
+        json!(["context", "recall", "remember", "mend"])
     );
     assert!(
         text(&replies[2]["result"]["content"][0]["text"])

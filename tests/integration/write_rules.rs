@@ -143,8 +143,12 @@ async fn an_archived_or_hidden_projects_entities_do_not_change() {
 }
 
 async fn hook(terminal: &Terminal) -> String {
-    let event = json!({ "hook_event_name": "SessionStart", "session_id": unique("session") });
-    terminal.typing(&["hook", "--wait"], &event.to_string()).await
+    let mut said = String::new();
+    for prompt in ["deploy on Fridays", "indent with tabs", "force push to the release branch"] {
+        let event = json!({ "hook_event_name": "UserPromptSubmit", "session_id": unique("session"), "prompt": prompt });
+        said += &terminal.typing(&["hook", "--wait"], &event.to_string()).await;
+    }
+    said
 }
 
 #[tokio::test]

@@ -1,39 +1,19 @@
 //! Times the hook with no server, and a report, with few memory files and with many.
 
-use std::{
-    fs,
-    io::Write,
-    path::Path,
-    process::{Command, Stdio},
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path, process::Command, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 use teamlore_core::id::random_text;
 
-use crate::server::{Server, built_program};
+use crate::{
+    processes::{git, timed},
+    server::{Server, built_program},
+};
 
 const SIZES: [usize; 2] = [20, 2_000];
 const SOURCE_FILES: usize = 500;
 const RUNS: usize = 31;
-
-fn timed(mut command: Command, folder: &Path, input: &str) -> Result<(Duration, String)> {
-    command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let started = Instant::now();
-    let mut child = command.spawn()?;
-    child.stdin.take().context("it has no input")?.write_all(input.as_bytes())?;
-    let output = child.wait_with_output()?;
-    ensure!(output.status.success(), "{command:?} failed");
-    Ok((started.elapsed(), String::from_utf8(output.stdout)?))
-}
-
-fn git(folder: &Path, arguments: &str) -> Result<()> {
-    let mut git = Command::new("git");
-    git.args(["-c", "user.name=Bench", "-c", "user.email=bench@example.com"])
-        .args(arguments.split(' '));
-    timed(git, folder, "").map(drop)
-}
 
 fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
     let mut times = (0..RUNS).map(|_| run()).collect::<Result<Vec<_>>>()?;
@@ -64,7 +44,7 @@ fn make_repository(folder: &Path, memories: usize) -> Result<()> {
     git(folder, "init --quiet --initial-branch main")?;
     git(folder, &format!("remote add origin https://example.com/acme/files-{memories}"))?;
     git(folder, "add --all")?;
-    git(folder, "commit --quiet --message Start")
+    git(folder, "commit --quiet --message Start").map(drop)
 }
 
 pub async fn run() -> Result<()> {

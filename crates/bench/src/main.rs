@@ -12,7 +12,9 @@ mod limits;
 mod load;
 mod long_texts;
 mod operations;
+mod processes;
 mod quality;
+mod replay;
 mod server;
 mod team;
 mod times;
@@ -42,6 +44,8 @@ enum Command {
     Fairness(fairness::Fairness),
     /// Time the hook with no server, and a report, with few memory files and with many.
     Files,
+    /// Replay a repository's history as its agents, and measure the hooks, the comment and the queue.
+    Replay(replay::Replay),
     /// Measure what long texts cost, beside an earlier release.
     LongTexts(long_texts::LongTexts),
     /// Send input far past each stated limit, and repetitive input to every field, and print what they cost.
@@ -63,6 +67,7 @@ async fn main() -> Result<()> {
         Command::Fairness(fairness) => fairness.run().await,
         Command::LongTexts(long_texts) => long_texts.run().await,
         Command::Files => files::run().await,
+        Command::Replay(replay) => replay.run().await,
         Command::Limits => limits::run().await,
         Command::Team(team) => team.run().await,
         Command::Decisions(decisions) => decisions.run().await,

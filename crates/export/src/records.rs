@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use teamlore_core::{
     Error, Result,
     access::{MemberKind, Role},
+    activity::hooks::SentAt,
     id::{EntityId, FailureId, KeyId, MemberId, MemoryId, PlanId, ProjectId, ProposalId, TaskId},
     memories::{
         Anchor, Change, Kind, Retired, Stale, Status, Visibility,
@@ -138,6 +139,8 @@ records! {
         anchors: Vec<Anchor>,
         attributes: Map<String, Value>,
         pinned: bool,
+        needed_when: Vec<String>,
+        warn_on: Option<String>,
         expires_at: Option<Time>,
         flagged: bool,
         approvals: i16,
@@ -173,6 +176,8 @@ records! {
         anchors: Vec<Anchor>,
         attributes: Map<String, Value>,
         pinned: bool,
+        needed_when: Vec<String>,
+        warn_on: Option<String>,
         expires_at: Option<Time>,
         flagged: bool,
         approvals: i16,
@@ -428,6 +433,8 @@ records! {
         query: String,
         memory_ids: Vec<MemoryId>,
         found: bool,
+        moment: Option<SentAt>,
+        tokens: Option<u16>,
         created_at: Time,
     }
     "events" => Event {

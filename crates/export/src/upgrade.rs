@@ -32,7 +32,12 @@ fn to_format_3(table: &mut String, row: &mut Map<String, Value>) {
     let (flags, nullable): (&[&str], &[&str]) = match table.as_str() {
         "proposals" => (&["carried_over"], &[]),
         "projects" => (&[], &["default_branch"]),
+        "memories" | "memory_versions" => {
+            row.insert("needed_when".into(), Value::Array(Vec::new()));
+            (&[], &["warn_on"])
+        }
         "origins" => (&["by_reviewer"], &[]),
+        "recalls" => (&[], &["moment", "tokens"]),
         "checked_commits" => (&[], &["checked_event"]),
         "merged_notes" => {
             *table = "reported_files".into();

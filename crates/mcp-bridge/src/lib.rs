@@ -48,6 +48,9 @@ pub trait Host: Send + Sync + 'static {
     /// Adds to an operation's reply what only this machine knows, and acts on it.
     fn amend<'a>(&'a self, call: &'a Self::Call, reply: &'a mut Value) -> BoxFuture<'a, ()>;
 
+    /// Carries out a call that needs this machine's files as well as the server. `None` is for any other.
+    fn call_here<'a>(&'a self, call: &'a Self::Call) -> BoxFuture<'a, Option<Result<Value>>>;
+
     /// Whether this machine answers by itself, with [`Self::call_alone`] and [`Self::answer_alone`].
     fn is_alone(&self) -> bool;
 
@@ -59,9 +62,6 @@ pub trait Host: Send + Sync + 'static {
 
     /// Is shown each result, to keep those that it would give while the server is down.
     fn keep(&self, message: &Value, result: &Value);
-
-    /// Is told the name that the editor gives itself.
-    fn meet(&self, editor: &str);
 
     /// The result for a message that could not be sent, if this machine has one.
     fn answer_offline(&self, message: &Value) -> Option<Result<Value>>;
@@ -162,13 +162,7 @@ impl<T: Host> Bridge<T> {
                 return self.write(&failure(&Value::Null, -32700, error.to_string())).await;
             }
         };
-        let params = &message["params"];
-        let editor =
-            [&params["clientInfo"], &params["_meta"]["io.modelcontextprotocol/clientInfo"]];
-        editor
-            .iter()
-            .filter_map(|info| info["name"].as_str())
-            .for_each(|name| self.host.meet(name));
+
         let completed = operation_in(&message).map(|(operation, at)| {
             self.host.complete(&operation, message.pointer_mut(at).unwrap_or(&mut Value::Null))
         });
@@ -177,6 +171,11 @@ impl<T: Host> Bridge<T> {
             Err(refusal) => return self.write(&tool_result(&message["id"], Err(refusal))).await,
         };
         let request = Request::<T> { message, call };
+        if let Some(call) = &request.call
+            && let Some(reply) = self.host.call_here(call).await
+        {
+            return self.write(&tool_result(&request.message["id"], reply)).await;
+        }
         if self.host.is_alone() {
             return self.answer_alone(&request).await;
         }

@@ -25,6 +25,7 @@ use std::{
 };
 
 use anyhow::Context;
+pub use search::briefing::AnchorPaths;
 use sqlx::{
     ConnectOptions, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
@@ -36,7 +37,7 @@ pub use self::{
     activity::usage::UsageEntry,
     archive::{Import, LEFT_OUT_OF_EXPORTS},
     code::{
-        anchors::{ChangedSince, CheckedAnchor, CheckedCommit},
+        anchors::{CheckedAnchor, CheckedCommit, Listed},
         failures::Resolution,
         reported_files::{ReportedFile, ReportedRepository},
     },

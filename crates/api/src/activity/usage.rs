@@ -3,6 +3,7 @@
 use teamlore_core::{
     Result,
     access::Scope,
+    activity::hooks::{HookReport, HookUsage, LogSent, Logged},
     activity::usage::{
         ClientUsage, FailureReport, FailuresByProject, Health, HealthReport, ListUsage, SumUsage,
         Usage,
@@ -10,7 +11,10 @@ use teamlore_core::{
     page::{Page, PageRequest},
 };
 
-use crate::{app::context::Context, projects};
+use crate::{
+    app::context::{Context, Use},
+    projects,
+};
 
 pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
@@ -44,4 +48,33 @@ pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage
         page_request,
     )
     .await
+}
+
+pub(crate) async fn log_sent(cx: Context, input: LogSent) -> Result<Logged> {
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
+    let visible = tx.memories_by_id(&Vec::from_iter(&input.memory_ids), 0).await?;
+    let used = Use {
+        query: &format!("Briefing: {}", input.moment.in_words()),
+        session: &Some(input.session),
+        memory_ids: input
+            .memory_ids
+            .iter()
+            .filter(|id| visible.contains_key(id))
+            .cloned()
+            .collect(),
+        unshown_ids: Vec::new(),
+        is_unanswered: false,
+        // Being sent unasked says nothing of whether it was of use.
+        counts_as_use: false,
+        sent: Some((input.moment, input.tokens)),
+    };
+    cx.log_use(&project_scope, used);
+    Ok(Logged {})
+}
+
+pub(crate) async fn hook_report(cx: Context, input: HookReport) -> Result<HookUsage> {
+    let mut tx = cx.begin().await?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    tx.hook_usage(&project_scope, input.days()).await
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Result,
     access::Actor,
+    activity::hooks::SentAt,
     id::MemoryId,
     memories::{GitHead, ProjectScope},
     projects::{CreatedProject, ProjectRef},
@@ -32,6 +33,8 @@ pub(crate) struct Use<'a> {
     pub is_unanswered: bool,
     /// Whether it adds to the memories' recall counts.
     pub counts_as_use: bool,
+    /// When a hook sent it unasked, and in how many tokens.
+    pub sent: Option<(SentAt, u16)>,
 }
 
 /// What an access token is for.
@@ -192,6 +195,8 @@ impl Context {
             memory_ids: used.memory_ids,
             found: !used.is_unanswered,
             counts_as_use: used.counts_as_use,
+            moment: used.sent.map(|(moment, _)| moment),
+            tokens: used.sent.map(|(_, tokens)| tokens),
             created_at: self.now(),
         };
         self.app.usage.push(self.actor.org, recall);

@@ -103,12 +103,19 @@ impl Indexer {
         let title = state.title.clone();
         let content = state.content.clone();
         let mut labels = state.labels();
+        let mut when = state.when.join("\n");
         let split = move || -> Vec<Passage> {
-            let index = |Piece { heading, body }| Passage {
-                terms: Terms::of_passage(&heading, &body, &std::mem::take(&mut labels)),
-                heading,
-                body,
-                embedding: None,
+            let index = |Piece { mut heading, body }| {
+                // They stand above the first passage, so both searches find it by them and no reply shows them.
+                if !when.is_empty() {
+                    heading = format!("{}\n{heading}", std::mem::take(&mut when)).trim().into();
+                }
+                Passage {
+                    terms: Terms::of_passage(&heading, &body, &std::mem::take(&mut labels)),
+                    heading,
+                    body,
+                    embedding: None,
+                }
             };
             embedder.split(title.as_deref(), &content).into_iter().map(index).collect()
         };

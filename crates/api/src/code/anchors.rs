@@ -1,30 +1,29 @@
-//! Applies what a pipeline found, and lets a reviewer mend what broke.
+//! Lists anchors for a pipeline, and applies what it found.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use teamlore_core::{
-    Error, Result,
+    Result,
     activity::events::EventKind,
     code::anchors::{
-        AnchorList, AnchorResult, Anchored, ListAnchors, Mend, ReportAnchors, Reported, Standing,
+        AnchorList, AnchorResult, Anchored, ListAnchors, ReportAnchors, Reported, Standing,
     },
     id::MemoryId,
     limits,
     memories::{
-        Anchor, Change, Kind, Missing, ProjectScope, Retired, Stale, State,
-        changes::{Action, ChangeSet, Changed, Step},
+        Anchor, Change, Kind, Missing, ProjectScope, Stale, State, Status,
+        changes::{Action, ChangeSet, Step},
     },
     page::PageRequest,
     text::{paths, shorten},
 };
-use teamlore_store::{ChangedSince, CheckedAnchor, CheckedCommit, VersionCause};
+use teamlore_store::{CheckedAnchor, CheckedCommit, Listed, VersionCause};
 
 use crate::{
     app::context::Context,
-    memories::changes::{BlockedBy, Changes, justification},
+    memories::changes::Changes,
     projects::{self, name_a_project},
-    review::edits,
 };
 
 /// Each is a new version, made while the org's other changes wait. The next report goes on.
@@ -37,7 +36,9 @@ fn mentions(memory: &Anchored) -> Vec<String> {
             && memory.anchors.iter().all(|it| paths::bare(&it.path) != *path)
     };
     // A new version would put its proposals out of date.
-    let is_open = memory.proposals.is_empty() && Kind::short().contains(&memory.kind);
+    let is_open = memory.proposals.is_empty()
+        && (Kind::short().contains(&memory.kind)
+            || memory.kind == Kind::Document && memory.status == Status::Confirmed);
     if is_open {
         paths::mentioned(&memory.content).into_iter().filter(is_new).collect()
     } else {
@@ -55,22 +56,28 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
         }
         _ => return Err(name_a_project()),
     };
-    let only = Some(input.ids).filter(|ids| !ids.is_empty());
     let mut list = AnchorList::default();
-    let mut changed = None;
-    if only.is_none() {
+    let mut listed = Listed::All;
+    if !input.ids.is_empty() {
+        listed = Listed::Only(input.ids);
+    } else if input.only_warning {
+        listed = Listed::Warning;
+    } else if !input.paths.is_empty() {
+        listed = Listed::About(&input.paths);
+    } else {
         let checked = tx.checked_commit(&project).await?;
         let (last_event, is_large) = tx.last_event_and_is_large(&project).await?;
-        if let (Some(paths), Some(checked), true) = (&input.changed_paths, &checked, is_large) {
-            changed = checked.checked_event.map(|event| ChangedSince { event, paths });
+        let checked_event = checked.as_ref().and_then(|checked| checked.checked_event);
+        if let (Some(paths), Some(event), true) = (&input.changed_paths, checked_event, is_large) {
+            listed = Listed::ChangedSince(event, paths);
+            list.is_partial = true;
         }
         list.last_event = last_event;
-        list.is_partial = changed.is_some();
         list.checked_commit = checked.map(|checked| checked.commit);
         let files = tx.followed_files(&project).await?;
         list.imported_files = files.into_iter().map(|file| file.path).dedup().collect();
     }
-    let page = tx.anchored_in(&project, only, changed, page_request).await?;
+    let page = tx.anchored_in(&project, listed, page_request).await?;
     let page = page.map(|it| Anchored {
         mentions: mentions(&it),
         content: shorten(&it.content, 1_000),
@@ -99,7 +106,10 @@ fn apply(
                 (Standing::Holds, Some(at), _) => (anchors[at].clone(), None),
                 (Standing::Broken, Some(at), _) if memory.seen.contains(&result.key) => (
                     anchors[at].clone(),
-                    Some(stale(&anchors[at], result.missing.unwrap_or(Missing::Quote))),
+                    Some(Stale {
+                        changed_by: result.changed_by.clone(),
+                        ..stale(&anchors[at], result.missing.unwrap_or(Missing::Quote))
+                    }),
                 ),
                 (Standing::Moved, Some(at), Some(moved)) => {
                     anchors[at] = moved.clone();
@@ -152,8 +162,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
             .tx
             .anchored_in(
                 &project,
-                Some(ids.to_vec()),
-                None,
+                Listed::Only(ids.to_vec()),
                 PageRequest::new(None, Some(limits::PAGE_ITEMS))?,
             )
             .await?
@@ -164,6 +173,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
                 missing,
                 commit: input.commit.clone(),
                 since,
+                changed_by: None,
             };
             let (anchors, checked_anchors) = apply(
                 &memory,
@@ -219,49 +229,4 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
     changes.tx.record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
     changes.tx.record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
     changes.commit().await.map(|()| reported)
-}
-
-pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
-    let mut changes = Changes::begin_decision(&cx).await?;
-    let memory = changes.read_live(&input.id, input.version).await?;
-    let broken = changes.tx.review_details(&memory.id).await?.broken_anchors;
-    if broken.is_empty() {
-        return Err(Error::invalid_state(format!("{} is not stale.", memory.id)));
-    }
-    let broken: HashMap<String, Anchor> = (broken.into_iter())
-        .map(|it| (it.anchor.key(), Anchor { quote: it.now, ..it.anchor }))
-        .collect();
-    let (holding, gone): (Vec<Anchor>, Vec<Anchor>) =
-        memory.state.anchors.iter().cloned().partition(|it| !broken.contains_key(&it.key()));
-    // Lines that a report saw are on the default branch, so their next change makes it stale again.
-    let followed = Vec::from_iter(
-        gone.iter().map(|it| broken[&it.key()].clone()).filter(|it| it.quote.is_some()),
-    );
-    let checked = |anchor: &Anchor| CheckedAnchor {
-        memory_id: memory.id.clone(),
-        key: anchor.key(),
-        anchor: anchor.clone(),
-        broken: None,
-        now: None,
-    };
-    changes.tx.save_checked_anchors(&Vec::from_iter(followed.iter().map(checked))).await?;
-
-    let change_set = if input.retire {
-        ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated))
-    } else {
-        let anchors = [holding, input.anchors.unwrap_or(followed)].concat();
-        let after = State {
-            anchors,
-            content: input.content.unwrap_or(memory.state.content.clone()),
-            ..memory.state.clone()
-        };
-        after.check()?;
-        ChangeSet::of(Action::Edit, Step::new(memory, after))
-    };
-    let mut changed =
-        changes.submit(change_set, justification(&input.note, &None), BlockedBy::Never).await?;
-    if matches!(changed, Changed::Proposed { .. }) {
-        changed = edits::approve(&mut changes, changed).await?;
-    }
-    changes.commit_with(changed).await
 }

@@ -1,5 +1,6 @@
 //! Records failures, and finds what fixed them before.
 
+use itertools::Itertools;
 use teamlore_core::{
     Error, Result,
     access::Scope,
@@ -61,6 +62,9 @@ impl Known {
                 Hit::WHOLE_CHARS,
             )
             .await?;
+        for memory in memories.values_mut() {
+            follow_successors(tx, memory).await?;
+        }
         // A build's log is read by the whole team.
         memories.retain(|_, it| {
             it.state.is_live() && it.state.status == Status::Confirmed && !it.state.is_private()
@@ -72,8 +76,26 @@ impl Known {
                 ..fix_from(memories.remove(id)?)
             })
         };
-        Ok(offered.into_iter().filter_map(fix).take(MAX_FIXES).collect())
+        Ok(offered
+            .into_iter()
+            .filter_map(fix)
+            .unique_by(|fix| fix.id.clone())
+            .take(MAX_FIXES)
+            .collect())
     }
+}
+
+/// Replaces a superseded memory with what took its place in the end.
+async fn follow_successors(tx: &mut OrgTx, memory: &mut Memory) -> Result<()> {
+    const MAX_SUCCESSORS: usize = 10;
+    for _ in 0..MAX_SUCCESSORS {
+        let Some(id) = memory.state.superseded_by.clone() else { break };
+        let Some(successor) = tx.memories_by_id(&[&id], Hit::WHOLE_CHARS).await?.remove(&id) else {
+            break;
+        };
+        *memory = successor;
+    }
+    Ok(())
 }
 
 fn fix_from(memory: Memory) -> Fix {

@@ -3,3 +3,4 @@
 pub(crate) mod anchors;
 pub(crate) mod failures;
 pub(crate) mod files;
+pub(crate) mod mending;

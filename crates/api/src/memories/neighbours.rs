@@ -122,11 +122,11 @@ async fn with_shared_anchor(
     }
     let filter = live_around(memory);
     let mut anchored = tx.anchored(&filter).await?;
-    anchored.retain(|(_, paths)| reconcile::share_an_anchor(&memory.state, paths));
+    anchored.retain(|other| reconcile::share_an_anchor(&memory.state, &other.paths));
     if anchored.is_empty() {
         return Ok(Vec::new());
     }
-    let only = Some(anchored.into_iter().map(|(id, _)| id).collect());
+    let only = Some(anchored.into_iter().map(|other| other.id).collect());
     closest(tx, &Filter { only, ..filter }, embedding, 0.0, MAX_COMPARED).await
 }
 

@@ -1,6 +1,6 @@
 //! Finds the memories that are anchored to a request's files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use teamlore_core::{
     Result,
@@ -8,7 +8,7 @@ use teamlore_core::{
     memories::Filter,
     text::paths::{self, Cover, Paths},
 };
-use teamlore_store::OrgTx;
+use teamlore_store::{AnchorPaths, OrgTx};
 
 use crate::app::threads::off_thread;
 
@@ -18,6 +18,8 @@ pub(super) struct Anchored {
     pub here: Vec<(Cover, MemoryId)>,
     /// Rules whose folders and globs cover none of the files.
     pub elsewhere: Vec<MemoryId>,
+    /// Those of `here` that have a `warn_on`.
+    pub warning: HashSet<MemoryId>,
 }
 
 pub(super) async fn anchored(
@@ -31,10 +33,15 @@ pub(super) async fn anchored(
         let mut found = Anchored::default();
         // The rules of one imported file all have its folder.
         let mut covers = HashMap::new();
-        for (id, anchors) in memories.iter().take_while(|_| !has_ended.is_cancelled()) {
+        for AnchorPaths { id, paths: anchors, warns } in
+            memories.iter().take_while(|_| !has_ended.is_cancelled())
+        {
             let cover = |anchor| *covers.entry(anchor).or_insert_with(|| files.cover(anchor));
             match anchors.iter().map(String::as_str).filter_map(cover).max() {
-                Some(cover) => found.here.push((cover, id.clone())),
+                Some(cover) => {
+                    found.here.push((cover, id.clone()));
+                    found.warning.extend(warns.then(|| id.clone()));
+                }
                 None if anchors.iter().all(|anchor| paths::is_scope(anchor)) => {
                     found.elsewhere.push(id.clone());
                 }

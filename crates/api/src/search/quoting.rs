@@ -22,7 +22,7 @@ pub(crate) async fn memories_quoting(cx: &Context, error: &str) -> Result<Vec<Me
         status: Some(Status::Confirmed),
         // A build's log is read by the whole team.
         visibility: Some(Visibility::Team),
-        kinds: Some(Kind::short()),
+        kinds: Some([Kind::short(), vec![Kind::Document]].concat()),
         without_other_branches: true,
         branch: cx.head.branch.clone(),
         ..Filter::default()
@@ -41,6 +41,18 @@ pub(crate) async fn memories_quoting(cx: &Context, error: &str) -> Result<Vec<Me
     let mut memories = tx
         .memories_by_id(&Vec::from_iter(ranked.iter().map(|it| &it.memory)), Hit::WHOLE_CHARS)
         .await?;
+    // A long text is read, and shown, by the passage that matched.
+    let is_long = |id| memories.get(id).is_some_and(|memory: &Memory| memory.excerpt);
+    let passages =
+        Vec::from_iter(ranked.iter().filter(|it| is_long(&it.memory)).map(|it| it.passage));
+    let mut bodies = tx.passage_bodies(&passages).await?;
+    for it in &ranked {
+        if let (Some(memory), Some(body)) =
+            (memories.get_mut(&it.memory), bodies.remove(&it.passage))
+        {
+            memory.state.content = body;
+        }
+    }
     let quotes = |memory: &Memory| {
         memory
             .state

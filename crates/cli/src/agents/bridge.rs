@@ -11,9 +11,11 @@ use serde_json::{Value, json};
 use teamlore_client::Client;
 use teamlore_core::{
     Code,
-    code::files::notes::WriteNotes,
+    code::{anchors::Mend, files::notes::WriteNotes},
+    id::MemoryId,
     identity::keys::{AgentToken, NarrowToken, Secret},
     memories::{Anchor, FileWish, GitHead},
+    operation::{Operation, Parser},
     projects::ProjectRef,
     search::briefing::Briefing,
     text::sha256,
@@ -23,11 +25,15 @@ use tokio::sync::Mutex;
 
 use super::{
     committed::{files_alone, is_server_named, project_of},
-    files_mcp, instructions,
+    files_mcp,
+    instructions::Instructions,
 };
 use crate::{
     checkout::{Checkout, anchors, changed_here},
-    local::{OfflineStore, memory_files::MemoryFiles, notes::Plan},
+    local::{
+        OfflineStore, changed_entries::test_briefing, knowledge::Knowledge,
+        memory_files::MemoryFiles, mending::Mending, notes::Plan,
+    },
     logins::Server,
 };
 
@@ -64,6 +70,15 @@ struct Call {
     warnings: Vec<String>,
 }
 
+impl Call {
+    /// Its own warnings, and then those in the reply.
+    fn warnings_with(&self, reply: &Value) -> Vec<String> {
+        let in_reply: Vec<String> =
+            serde_json::from_value(reply["warnings"].clone()).unwrap_or_default();
+        [self.warnings.clone(), in_reply].concat()
+    }
+}
+
 struct ThisMachine {
     server: Server,
     /// What `--url` and `--no-server` say.
@@ -72,7 +87,7 @@ struct ThisMachine {
     project: Option<ProjectRef>,
     /// With no key of its own, so that its connections outlive each token.
     client: Client,
-    editor: std::sync::OnceLock<String>,
+
     held: Mutex<Option<(Secret, Instant)>>,
 }
 
@@ -162,21 +177,41 @@ impl ThisMachine {
         if operation == "context" {
             arguments["for_checkout"] = true.into();
             if arguments["known_blocks"].is_null() {
-                let editor = self.editor.get().map_or("", String::as_str);
-                let files = instructions::read_by(
-                    editor,
-                    &std::env::current_dir()?.canonicalize()?,
-                    &checkout.root,
-                );
                 arguments["known_blocks"] =
-                    json!(instructions::known_blocks(files, &checkout.root));
+                    json!(Instructions::default().blocks_in(&checkout.root, Some(checkout)));
             }
         }
-        match checkout.check_new_anchors(anchors) {
+        let mut warnings = match checkout.check_new_anchors(anchors) {
             // An edit may carry over an anchor that is broken already.
-            Err(error) if operation != "remember" => Ok(vec![format!("{error}.")]),
-            warnings => warnings,
+            Err(error) if operation != "remember" => vec![format!("{error}.")],
+            warnings => warnings?,
+        };
+        warnings.extend(
+            arguments["warn_on"]
+                .as_str()
+                .and_then(|pattern| checkout.try_pattern(pattern, anchors)),
+        );
+        Ok(warnings)
+    }
+
+    async fn mend(&self, checkout: &Checkout, arguments: &Value) -> Result<Value> {
+        let memory = arguments["id"].as_str().context("`id` is required")?.to_owned();
+        // The id may be a file's name, and the version is looked up if there is none.
+        let mut arguments = arguments.clone();
+        arguments["id"] = json!(MemoryId::derived_from(&memory));
+        let has_version = !arguments["version"].is_null();
+        if !has_version {
+            arguments["version"] = 1.into();
         }
+        let Mend { version, content, anchors, retire, note, .. } =
+            Parser::default().parse(arguments)?;
+        let knowledge = match self.files_alone(Some(checkout.clone())) {
+            Some(files) => Knowledge::Files(files),
+            None => Knowledge::Server(self.client().await?.at(checkout.head())),
+        };
+        Mending { memory, version: has_version.then_some(version), content, anchors, retire, note }
+            .run(&knowledge, checkout)
+            .await
     }
 
     async fn amend_in(&self, checkout: &Checkout, call: &Call, reply: &mut Value) -> Result<()> {
@@ -189,7 +224,7 @@ impl ThisMachine {
             }
             ("context", _) if reply["parts"].is_object() => {
                 let mut briefing: Briefing = serde_json::from_value(reply.clone())?;
-                changed_here::test_briefing(checkout, &mut briefing);
+                test_briefing(checkout, &mut briefing);
                 reply["text"] = briefing.text.into();
                 reply.as_object_mut().and_then(|fields| fields.shift_remove("parts"));
                 if !briefing.changed_here.is_empty() {
@@ -221,6 +256,16 @@ impl ThisMachine {
 impl Host for ThisMachine {
     type Call = Call;
 
+    fn call_here<'a>(
+        &'a self,
+        call: &'a Call,
+    ) -> Pin<Box<dyn Future<Output = Option<Result<Value>>> + Send + 'a>> {
+        Box::pin(async move {
+            let checkout = call.checkout.as_ref().filter(|_| call.operation == Mend::SPEC.name)?;
+            Some(self.mend(checkout, &call.arguments).await)
+        })
+    }
+
     fn is_alone(&self) -> bool {
         self.files_alone(Checkout::here()).is_some()
     }
@@ -229,8 +274,9 @@ impl Host for ThisMachine {
         let files =
             MemoryFiles { checkout: call.checkout.clone().context("this is no git checkout")? };
         let mut reply = files_mcp::call(&files, &call.operation, call.arguments.clone())?;
-        if !call.warnings.is_empty() {
-            reply["warnings"] = json!(call.warnings);
+        let warnings = call.warnings_with(&reply);
+        if !warnings.is_empty() {
+            reply["warnings"] = json!(warnings);
         }
         Ok(reply)
     }
@@ -254,10 +300,6 @@ impl Host for ThisMachine {
         };
         let reply = answer(&local, message["params"]["arguments"].clone(), self.project.clone());
         Some(reply.map(|it| json!({ "resultType": "complete", "content": [{ "type": "text", "text": it.to_string() }] })))
-    }
-
-    fn meet(&self, editor: &str) {
-        self.editor.get_or_init(|| editor.into());
     }
 
     fn head(&self) -> GitHead {
@@ -290,7 +332,7 @@ impl Host for ThisMachine {
         reply: &'a mut Value,
     ) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>> {
         Box::pin(async move {
-            let mut warnings = call.warnings.clone();
+            let mut warnings = call.warnings_with(reply);
             if let Some(checkout) = &call.checkout
                 && let Err(error) = self.amend_in(checkout, call, reply).await
             {
@@ -345,7 +387,7 @@ impl Mcp {
                 has_no_server: self.no_server,
                 project,
                 client,
-                editor: std::sync::OnceLock::new(),
+
                 held: Mutex::default(),
             },
         )?

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 use teamlore_core::projects::ProjectRef;
 
-use super::{editors::Editor, settings_files::server_entry};
+use super::{editors::Editor, settings_files::server_entry, setup::LOCAL_FOLDER};
 use crate::{
     checkout::{Checkout, guard},
     local::memory_files::MemoryFiles,
@@ -30,7 +30,8 @@ pub fn committed_settings(root: &Path) -> Option<CommittedSettings> {
         let layout = editor.layout();
         let in_file =
             |file: &&str| server_entry(file, &guard::read(&root.join(file)).ok()?, layout.section);
-        layout.files.iter().find_map(in_file)
+        let in_local_copy = |file: &&str| in_file(&format!("{LOCAL_FOLDER}/{file}").as_str());
+        layout.files.iter().find_map(|file| in_file(file).or_else(|| in_local_copy(file)))
     };
     let entry = Editor::value_variants().iter().find_map(entry_of)?;
     let words = ["command", "args"].iter().filter_map(|&field| entry[field].as_array()).flatten();

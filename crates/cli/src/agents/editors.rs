@@ -1,7 +1,9 @@
-//! Where each editor keeps its MCP servers, and how it wants one written.
+//! The table of agents and editors: where each keeps its MCP servers, rules, hooks and skills.
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
+
+use super::{hook::Agent, hook_files::HookFile};
 
 /// What the bridge needs of its user's environment, to find a credential and reach the server.
 const BRIDGE_VARIABLES: [&str; 8] = [
@@ -20,6 +22,7 @@ pub enum Editor {
     #[value(alias = "claude")]
     ClaudeCode,
     Cursor,
+    /// GitHub Copilot, in VS Code and at a terminal.
     #[value(alias = "vs-code", alias = "copilot")]
     Vscode,
     #[value(alias = "devin")]
@@ -44,7 +47,13 @@ pub struct Layout {
     pub elsewhere: &'static str,
     /// The table or object that holds the servers.
     pub section: &'static str,
-    pub rules: &'static str,
+    /// It reads only the first of these that exists.
+    pub rules: &'static [&'static str],
+    /// Made if there is none of those.
+    pub new_rules: &'static str,
+    pub hooks: Option<HookFile>,
+    /// The folder that has its `skills` folder.
+    pub skills: Option<&'static str>,
     /// Any of these in a repository or a home folder shows that it is in use.
     pub signs: &'static [&'static str],
 }
@@ -69,18 +78,69 @@ impl Editor {
             files,
             elsewhere: "",
             section,
-            rules: "AGENTS.md",
+            rules: &[],
+            new_rules: "AGENTS.md",
+            hooks: None,
+            skills: None,
             signs,
         };
         match self {
             Self::ClaudeCode => Layout {
-                rules: "CLAUDE.md",
+                rules: &["CLAUDE.md", ".claude/CLAUDE.md"],
+                new_rules: "CLAUDE.md",
+                hooks: Some(HookFile {
+                    agent: Agent::ClaudeCode,
+                    path: ".claude/settings.json",
+                    events: &[
+                        ("SessionStart", None),
+                        ("SubagentStart", None),
+                        ("UserPromptSubmit", None),
+                        ("PreToolUse", Some("Read|Edit|MultiEdit|Write|NotebookEdit")),
+                        // A failing command that is piped into `tail` exits with 0.
+                        ("PostToolUse", Some("Bash|PowerShell")),
+                        ("PostToolUseFailure", Some("Bash|PowerShell")),
+                        ("Stop", None),
+                        ("SessionEnd", None),
+                    ],
+                }),
+                skills: Some(".claude"),
                 ..usual(&[".mcp.json"], "mcpServers", &[".claude", "CLAUDE.md"])
             },
-            Self::Cursor => {
-                usual(&[".cursor/mcp.json"], "mcpServers", &[".cursor", ".cursorrules"])
-            }
-            Self::Vscode => usual(&[".vscode/mcp.json"], "servers", &[".vscode"]),
+            Self::Cursor => Layout {
+                hooks: Some(HookFile {
+                    agent: Agent::Cursor,
+                    path: ".cursor/hooks.json",
+                    events: &[
+                        ("sessionStart", None),
+                        ("postToolUse", None),
+                        ("postToolUseFailure", Some("Shell")),
+                        ("preCompact", None),
+                        ("stop", None),
+                    ],
+                }),
+                skills: Some(".agents"),
+                ..usual(&[".cursor/mcp.json"], "mcpServers", &[".cursor", ".cursorrules"])
+            },
+            Self::Vscode => Layout {
+                hooks: Some(HookFile {
+                    agent: Agent::Vscode,
+                    path: ".github/hooks/teamlore.json",
+                    events: &[
+                        ("SessionStart", None),
+                        ("SubagentStart", None),
+                        ("UserPromptSubmit", None),
+                        ("PostToolUse", None),
+                        ("PreCompact", None),
+                        ("Stop", None),
+                    ],
+                }),
+                skills: Some(".agents"),
+                ..usual(
+                    &[".vscode/mcp.json"],
+                    "servers",
+                    &[".vscode", ".copilot", ".github/copilot-instructions.md"],
+                )
+            },
             // Its Devin agent reads the repository's file, and its older Cascade only the user's.
             Self::Windsurf => Layout {
                 elsewhere: "~/.codeium/windsurf/mcp_config.json",
@@ -95,24 +155,69 @@ impl Editor {
                 ..usual(&[], "mcpServers", &[".clinerules", ".cline"])
             },
             Self::Roo => usual(&[".roo/mcp.json"], "mcpServers", &[".roo", ".roomodes"]),
-            Self::Codex => usual(&[".codex/config.toml"], "mcp_servers", &[".codex"]),
-            Self::Opencode => usual(
-                &["opencode.json", "opencode.jsonc"],
-                "mcp",
-                &[".opencode", ".config/opencode"],
-            ),
-            Self::Kilo => usual(
-                &[".kilo/kilo.json", ".kilo/kilo.jsonc", "kilo.json", "kilo.jsonc"],
-                "mcp",
-                &[".kilo", ".kilocode", ".config/kilo"],
-            ),
+            Self::Codex => Layout {
+                hooks: Some(HookFile {
+                    agent: Agent::Codex,
+                    path: ".codex/hooks.json",
+                    events: &[
+                        ("SessionStart", None),
+                        ("SubagentStart", None),
+                        ("UserPromptSubmit", None),
+                        ("PostToolUse", Some("Bash|apply_patch")),
+                        ("PreCompact", None),
+                        ("Stop", None),
+                    ],
+                }),
+                skills: Some(".agents"),
+                ..usual(&[".codex/config.toml"], "mcp_servers", &[".codex"])
+            },
+            Self::Opencode => Layout {
+                rules: &["AGENTS.md", "CLAUDE.md"],
+                skills: Some(".agents"),
+                ..usual(
+                    &["opencode.json", "opencode.jsonc"],
+                    "mcp",
+                    &[".opencode", ".config/opencode"],
+                )
+            },
+            Self::Kilo => Layout {
+                rules: &["AGENTS.md", "CLAUDE.md"],
+                ..usual(
+                    &[".kilo/kilo.json", ".kilo/kilo.jsonc", "kilo.json", "kilo.jsonc"],
+                    "mcp",
+                    &[".kilo", ".kilocode", ".config/kilo"],
+                )
+            },
             Self::Gemini => Layout {
-                rules: "GEMINI.md",
+                new_rules: "GEMINI.md",
+                hooks: Some(HookFile {
+                    agent: Agent::Gemini,
+                    path: ".gemini/settings.json",
+                    events: &[
+                        ("SessionStart", None),
+                        ("BeforeAgent", None),
+                        ("AfterTool", Some("read_file|write_file|replace|run_shell_command")),
+                        ("PreCompress", Some("manual")),
+                        ("AfterAgent", None),
+                    ],
+                }),
+                skills: Some(".agents"),
                 ..usual(&[".gemini/settings.json"], "mcpServers", &[".gemini", "GEMINI.md"])
             },
-            Self::Zed => {
-                usual(&[".zed/settings.json"], "context_servers", &[".zed", ".config/zed"])
-            }
+            Self::Zed => Layout {
+                rules: &[
+                    ".rules",
+                    ".cursorrules",
+                    ".windsurfrules",
+                    ".clinerules",
+                    ".github/copilot-instructions.md",
+                    "AGENT.md",
+                    "AGENTS.md",
+                    "CLAUDE.md",
+                    "GEMINI.md",
+                ],
+                ..usual(&[".zed/settings.json"], "context_servers", &[".zed", ".config/zed"])
+            },
         }
     }
 

@@ -1,14 +1,15 @@
-//! MCP with no server: `context`, `recall` and `remember`, from the checkout's memory files.
+//! MCP with no server: `context`, `recall`, `remember` and `mend`, from the checkout's memory files.
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use teamlore_core::{
+    code::anchors::Mend,
     memories::Remember,
     operation::{Operation, Parser, schema},
     search::{briefing::Brief, recall::Recall},
 };
 
-use crate::local::memory_files::MemoryFiles;
+use crate::local::{changed_entries::test_briefing, memory_files::MemoryFiles};
 
 /// The revisions of MCP that are served, the newest last.
 const VERSIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
@@ -37,6 +38,14 @@ fn tool<O: Operation>(description: &str, arguments: &[&str], is_read_only: bool)
 }
 
 fn tools() -> Value {
+    let mut mend = tool::<Mend>(
+        "Settle a memory whose code has changed. With only `id` it is still true, and follows the code.",
+        &["id", "content", "anchors", "retire"],
+        false,
+    );
+    mend["inputSchema"]["required"] = json!(["id"]);
+    mend["inputSchema"]["properties"]["id"] =
+        json!({ "type": "string", "description": "Its file's name." });
     json!([
         tool::<Brief>(
             "Get a short briefing of what the team knows. Call it when you start a task.",
@@ -50,9 +59,20 @@ fn tools() -> Value {
         ),
         tool::<Remember>(
             "Write one self-contained fact to a file that the team reviews with your change. Never include credentials.",
-            &["content", "kind", "title", "tags", "importance", "anchors", "supersedes"],
-            false,
+            &[
+                "content",
+                "kind",
+                "title",
+                "tags",
+                "importance",
+                "anchors",
+                "when",
+                "warn_on",
+                "supersedes"
+            ],
+            false
         ),
+        mend,
     ])
 }
 
@@ -67,7 +87,11 @@ pub fn call(files: &MemoryFiles, operation: &str, arguments: Value) -> Result<Va
                 ..input
             })
         }
-        "context" => Ok(json!({ "text": files.brief(&Parser::default().parse(arguments)?)?.text })),
+        "context" => {
+            let mut briefing = files.brief(&Parser::default().parse(arguments)?)?;
+            test_briefing(&files.checkout, &mut briefing);
+            Ok(json!({ "text": briefing.text }))
+        }
         other => bail!(
             "`{other}` needs a Teamlore server, and there is none here, or no sign-in. \
              To change or retire a memory, edit or delete its file in .teamlore/memory/."

@@ -1,17 +1,18 @@
-//! Where each agent keeps its hooks, and at which events it should call `teamlore hook`.
+//! How an agent is told to call `teamlore hook`.
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{editors::Editor, hook::Agent};
+use super::hook::Agent;
 
 const TIMEOUT_SECONDS: u32 = 5;
+pub const PLUGIN_MARK: &str = "Written by `teamlore init`";
 pub const OPENCODE_PLUGIN: &str = ".opencode/plugins/teamlore.ts";
 
 /// Returns the plugin that has OpenCode run `teamlore` with `arguments`. `old` is the file as it is.
 pub fn opencode_plugin(old: &str, arguments: &[&str]) -> Result<String> {
     ensure!(
-        old.trim().is_empty() || old.contains("Written by `teamlore init`"),
+        old.trim().is_empty() || old.contains(PLUGIN_MARK),
         "it is a plugin of your own; give it another name"
     );
     let plugin = include_str!("opencode_plugin.ts").replace(
@@ -30,72 +31,6 @@ pub struct HookFile {
 }
 
 impl HookFile {
-    pub fn of(editor: Editor) -> Option<Self> {
-        let (agent, path, events): (_, _, &[_]) = match editor {
-            Editor::ClaudeCode => (
-                Agent::ClaudeCode,
-                ".claude/settings.json",
-                &[
-                    ("SessionStart", None),
-                    ("SubagentStart", None),
-                    ("UserPromptSubmit", None),
-                    ("PreToolUse", Some("Read|Edit|MultiEdit|Write|NotebookEdit")),
-                    ("PostToolUseFailure", Some("Bash|PowerShell")),
-                    ("Stop", None),
-                    ("SessionEnd", None),
-                ],
-            ),
-            Editor::Codex => (
-                Agent::Codex,
-                ".codex/hooks.json",
-                &[
-                    ("SessionStart", None),
-                    ("SubagentStart", None),
-                    ("UserPromptSubmit", None),
-                    ("PostToolUse", Some("Bash|apply_patch")),
-                    ("PreCompact", None),
-                    ("Stop", None),
-                ],
-            ),
-            Editor::Gemini => (
-                Agent::Gemini,
-                ".gemini/settings.json",
-                &[
-                    ("SessionStart", None),
-                    ("BeforeAgent", None),
-                    ("AfterTool", Some("read_file|write_file|replace|run_shell_command")),
-                    ("PreCompress", Some("manual")),
-                    ("AfterAgent", None),
-                ],
-            ),
-            Editor::Cursor => (
-                Agent::Cursor,
-                ".cursor/hooks.json",
-                &[
-                    ("sessionStart", None),
-                    ("postToolUse", None),
-                    ("postToolUseFailure", Some("Shell")),
-                    ("preCompact", None),
-                    ("stop", None),
-                ],
-            ),
-            Editor::Vscode => (
-                Agent::Vscode,
-                ".github/hooks/teamlore.json",
-                &[
-                    ("SessionStart", None),
-                    ("SubagentStart", None),
-                    ("UserPromptSubmit", None),
-                    ("PostToolUse", None),
-                    ("PreCompact", None),
-                    ("Stop", None),
-                ],
-            ),
-            _ => return None,
-        };
-        Some(Self { agent, path, events })
-    }
-
     /// Returns what is added to an event's list.
     pub fn entry(&self, command: &str, tools: Option<&str>) -> Value {
         let timeout =

@@ -3,44 +3,66 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use teamlore_core::{
     limits,
     search::briefing::BlockHash,
-    sources::imports::{block_hashes, includes},
+    sources::imports::{block_hashes, includes, is_instruction_file},
 };
 
-use crate::checkout::guard;
+use crate::checkout::{Checkout, guard};
 use crate::files;
 
-/// Returns the instruction files with these names, from `folder` up to the root.
-pub fn files_above(folder: &Path, root: &Path, names: &[&str]) -> Vec<PathBuf> {
-    let folders = folder.ancestors().take_while(|above| above.starts_with(root));
-    folders
-        .flat_map(|above| names.iter().map(|name| above.join(name)))
-        .filter(|file| file.is_file())
-        .collect()
+/// The blocks of all the instruction files in one checkout, which are read again only when one has changed.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Instructions {
+    root: PathBuf,
+    files: Vec<(PathBuf, Option<SystemTime>)>,
+    blocks: Vec<BlockHash>,
 }
 
-/// Returns the instruction files that an agent reads unasked. It is known by a word of its name.
-pub fn read_by(agent: &str, folder: &Path, root: &Path) -> Vec<PathBuf> {
-    let claude =
-        || files_above(folder, root, &["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]);
-    let agents = || files_above(folder, root, &["AGENTS.md"]);
-    let or =
-        |first: Vec<PathBuf>, second: Vec<PathBuf>| if first.is_empty() { second } else { first };
-    match agent.to_lowercase() {
-        name if name.contains("claude") => or(claude(), agents()),
-        name if name.contains("opencode") => or(agents(), claude()),
-        name if name.contains("codex") => agents(),
-        name if name.contains("gemini") => files_above(folder, root, &["GEMINI.md"]),
-        _ => [claude(), agents()].concat(),
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+impl Instructions {
+    pub fn blocks_in(&mut self, root: &Path, checkout: Option<&Checkout>) -> Vec<BlockHash> {
+        let is_current =
+            self.root == root && self.files.iter().all(|(path, time)| modified(path) == *time);
+        if !is_current {
+            let listed = checkout
+                .and_then(|it| {
+                    it.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
+                })
+                .unwrap_or_default();
+            // Git may ignore these, and they may be made later.
+            let at_root =
+                ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"];
+            let paths =
+                listed.split('\0').filter(|path| is_instruction_file(path)).chain(at_root).unique();
+            let (blocks, read) =
+                blocks_and_files(paths.map(|path| root.join(path)).collect(), root);
+            *self = Self {
+                root: root.into(),
+                files: read.into_iter().map(|path| (path.clone(), modified(&path))).collect(),
+                blocks,
+            };
+        }
+        self.blocks.clone()
     }
 }
 
 /// Returns the hashes of the blocks in these files, and in the files under `root` that they include.
-pub fn known_blocks(mut waiting: Vec<PathBuf>, root: &Path) -> Vec<BlockHash> {
+pub fn known_blocks(files: Vec<PathBuf>, root: &Path) -> Vec<BlockHash> {
+    blocks_and_files(files, root).0
+}
+
+fn blocks_and_files(mut waiting: Vec<PathBuf>, root: &Path) -> (Vec<BlockHash>, Vec<PathBuf>) {
     let mut seen = HashSet::new();
     let mut blocks = Vec::new();
     while let Some(path) = waiting.pop().filter(|_| seen.len() < limits::LIST_ITEMS) {
@@ -55,5 +77,5 @@ pub fn known_blocks(mut waiting: Vec<PathBuf>, root: &Path) -> Vec<BlockHash> {
         }
     }
     blocks.truncate(limits::KNOWN_BLOCKS);
-    blocks
+    (blocks, seen.into_iter().map(|name| root.join(name)).collect())
 }

@@ -5,7 +5,7 @@ pub mod committed;
 pub mod editors;
 mod files_mcp;
 pub mod hook;
-mod hook_files;
+pub mod hook_files;
 pub mod instructions;
 pub mod settings_files;
 pub mod setup;

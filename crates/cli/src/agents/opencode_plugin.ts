@@ -10,30 +10,7 @@ interface Answer {
   reason?: string;
 }
 
-interface Part {
-  type: string;
-  text?: string;
-  synthetic?: boolean;
-  id?: string;
-  sessionID?: string;
-  messageID?: string;
-}
-
-interface Message {
-  id: string;
-  agent: string;
-  providerID?: string;
-  modelID?: string;
-  finish?: string;
-}
-
-interface Sessions {
-  get(request: object): Promise<{ data?: { parentID?: string } }>;
-  messages(request: object): Promise<{ data?: { info: Message }[] }>;
-  promptAsync(request: object): Promise<unknown>;
-}
-
-export const Teamlore = async ({ client, directory }: { client: { session: Sessions }; directory: string }) => {
+function hooksIn(directory: string) {
   /** The sessions whose context holds the opening briefing. */
   const briefed = new Set<string>();
 
@@ -59,6 +36,41 @@ export const Teamlore = async ({ client, directory }: { client: { session: Sessi
     answers.push(await hook(session, name, fields));
     return answers.flatMap((answer) => answer.hookSpecificOutput?.additionalContext ?? []).join("\n\n");
   }
+
+  async function forget(session: string): Promise<void> {
+    await hook(session, "PreCompact");
+    briefed.delete(session);
+  }
+
+  return { hook, brief, forget };
+}
+
+interface Part {
+  type: string;
+  text?: string;
+  synthetic?: boolean;
+  id?: string;
+  sessionID?: string;
+  messageID?: string;
+}
+
+interface Message {
+  id: string;
+  agent: string;
+  providerID?: string;
+  modelID?: string;
+  finish?: string;
+}
+
+interface Sessions {
+  get(request: object): Promise<{ data?: { parentID?: string } }>;
+  messages(request: object): Promise<{ data?: { info: Message }[] }>;
+  promptAsync(request: object): Promise<unknown>;
+}
+
+/** For OpenCode 1. */
+async function server({ client, directory }: { client: { session: Sessions }; directory: string }) {
+  const { hook, brief, forget } = hooksIn(directory);
 
   async function remind(session: string): Promise<void> {
     const path = { id: session };
@@ -94,9 +106,62 @@ export const Teamlore = async ({ client, directory }: { client: { session: Sessi
         // This fails if OpenCode is closing.
         await remind(event.properties.sessionID).catch(() => {});
       } else if (event.type === "session.compacted") {
-        await hook(event.properties.sessionID, "PreCompact");
-        briefed.delete(event.properties.sessionID);
+        await forget(event.properties.sessionID);
       }
     },
   };
-};
+}
+
+interface ToolCall {
+  tool: string;
+  sessionID: string;
+  input: object;
+  result?: { metadata?: { exit?: number }; content?: string | { text?: string }[] };
+}
+
+interface Context {
+  location: { directory: string };
+  mcp: { transform(edit: (servers: { update(name: string, edit: (server: { codemode?: boolean }) => void): void }) => void): unknown };
+  tool: { hook(name: string, listener: (call: ToolCall) => Promise<void>): unknown };
+  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<{ type: string; data: { sessionID: string } }> };
+  session: {
+    hook(name: string, listener: (event: { sessionID: string; prompt: { text: string } }) => Promise<void>): unknown;
+    get(request: { sessionID: string }): Promise<{ parentID?: string; location: { directory: string } }>;
+    synthetic(request: { sessionID: string; text: string; resume: boolean }): Promise<unknown>;
+  };
+}
+
+/** For OpenCode 2. */
+async function setup({ location, mcp, tool, event, session }: Context) {
+  const { hook, brief, forget } = hooksIn(location.directory);
+  // Code Mode would list only some of the tools. OpenCode 1 may refuse this key in its settings.
+  await mcp.transform((servers) => servers.update("teamlore", (it) => Object.assign(it, { codemode: false })));
+  await session.hook("prompt", async ({ sessionID, prompt }) => {
+    const text = await brief(sessionID, "UserPromptSubmit", { prompt: prompt.text });
+    if (text) await session.synthetic({ sessionID, text, resume: false });
+  });
+  await session.hook("compaction", ({ sessionID }) => forget(sessionID));
+  await tool.hook("execute.after", async ({ tool, sessionID, input, result }) => {
+    if (!result?.content) return;
+    const parts = typeof result.content === "string" ? [{ type: "text", text: result.content }] : result.content;
+    const tool_response = { output: parts.map((part) => part.text).join("\n"), exitCode: result.metadata?.exit };
+    const text = await brief(sessionID, "PostToolUse", { tool_name: tool, tool_input: input, tool_response });
+    if (text) Object.assign(result, { content: [...parts, { type: "text", text }] });
+  });
+
+  async function remindAtEachStop(signal: AbortSignal): Promise<void> {
+    for await (const { type, data } of event.subscribe({ signal })) {
+      if (type !== "session.execution.succeeded") continue;
+      const stopped = await session.get({ sessionID: data.sessionID });
+      if (stopped.parentID || stopped.location.directory !== location.directory) continue;
+      const { reason } = await hook(data.sessionID, "Stop");
+      if (reason) await session.synthetic({ sessionID: data.sessionID, text: reason, resume: true });
+    }
+  }
+  const closing = new AbortController();
+  // This fails when OpenCode closes.
+  remindAtEachStop(closing.signal).catch(() => {});
+  return () => closing.abort();
+}
+
+export default { id: "teamlore", server, setup };

@@ -11,6 +11,8 @@ use toml_edit::{DocumentMut, Item, TableLike};
 use super::{hook::Agent, hook_files::HookFile};
 
 pub const NAME: &str = "teamlore";
+/// None of them changes what is confirmed.
+const ALLOWED_TOOLS: [&str; 4] = ["context", "recall", "remember", "mend"];
 /// The fields that say how to connect, or with what credential. An entry's others, such as `disabled`, are the user's.
 fn is_about_connecting(field: &str) -> bool {
     ["type", "url", "command", "args", "env", "header", "auth", "token"]
@@ -96,16 +98,17 @@ pub fn with_json_server(text: &str, section: &str, entry: &Value) -> Result<Stri
     })
 }
 
+fn is_our_hook(hook: &CstObject) -> bool {
+    let written = hook.get("command").and_then(|field| field.value()?.to_serde_value());
+    written.as_ref().and_then(Value::as_str).is_some_and(|written| {
+        ["teamlore hook --url ", "teamlore hook --agent "]
+            .iter()
+            .any(|start| written.starts_with(start))
+            && (written.ends_with("; exit 0") || written.ends_with("2>/dev/null || true"))
+    })
+}
+
 pub(super) fn with_hooks(text: &str, file: &HookFile, command: &str) -> Result<String> {
-    let is_ours = |hook: &CstObject| {
-        let written = hook.get("command").and_then(|field| field.value()?.to_serde_value());
-        written.as_ref().and_then(Value::as_str).is_some_and(|written| {
-            ["teamlore hook --url ", "teamlore hook --agent "]
-                .iter()
-                .any(|start| written.starts_with(start))
-                && (written.ends_with("; exit 0") || written.ends_with("2>/dev/null || true"))
-        })
-    };
     edit_json(text, |root| {
         if file.agent == Agent::Cursor && root.get("version").is_none() {
             set(root, "version", &1.into())?;
@@ -124,7 +127,7 @@ pub(super) fn with_hooks(text: &str, file: &HookFile, command: &str) -> Result<S
             match grouped
                 .filter_map(|hook| hook.as_object())
                 .chain(items.iter().cloned())
-                .find(is_ours)
+                .find(is_our_hook)
             {
                 Some(hook) => set(&hook, "command", &command.into())?,
                 None => drop(list.append(input(&file.entry(command, tools)))),
@@ -152,7 +155,7 @@ pub fn with_instructions(text: &str, file: &str) -> Result<String> {
 pub fn with_allowed_tools(text: &str) -> Result<String> {
     edit_json(text, |root| {
         let permissions = object_in(root, "permissions")?;
-        ["context", "recall", "remember"].iter().try_for_each(|tool| {
+        ALLOWED_TOOLS.iter().try_for_each(|tool| {
             add_to_list(&permissions, "allow", &format!("mcp__{NAME}__{tool}"))
         })
     })
@@ -240,4 +243,67 @@ pub fn written_entry(file: &str, text: &str, section: &str) -> Result<Option<Str
     }
     edit_json(text, |_| Ok(()))?;
     Ok(json_field(text, section, NAME).map(|it| it.to_string()))
+}
+
+/// Removes Teamlore's server, hooks and permissions, and what they leave empty. Returns whether `node` itself should go.
+fn prune(node: &CstNode, is_section: bool, section: &str) -> bool {
+    let mut was_pruned = false;
+    if let Some(object) = node.as_object() {
+        if is_our_hook(&object) {
+            return true;
+        }
+        for field in object.properties() {
+            let name = field.name().and_then(|name| name.decoded_value().ok()).unwrap_or_default();
+            if is_section && name == NAME
+                || field.value().is_some_and(|value| prune(&value, name == section, section))
+            {
+                field.remove();
+                was_pruned = true;
+            }
+        }
+        // These mean nothing by themselves.
+        let is_filler = |field: &CstObjectProp| {
+            field
+                .name()
+                .and_then(|name| name.decoded_value().ok())
+                .is_some_and(|name| name == "matcher" || name == "version")
+        };
+        return was_pruned && object.properties().iter().all(is_filler);
+    }
+    let Some(list) = node.as_array() else {
+        let text = node.to_serde_value();
+        return ALLOWED_TOOLS
+            .iter()
+            .any(|tool| text == Some(format!("mcp__{NAME}__{tool}").into()));
+    };
+    for item in list.elements().into_iter().filter(|item| prune(item, false, section)) {
+        item.remove();
+        was_pruned = true;
+    }
+    was_pruned && list.elements().is_empty()
+}
+
+/// Returns a settings file without what `init` put in it, or no text if that was all it held.
+pub fn without_teamlore(file: &str, text: &str, section: &str) -> Result<String> {
+    if file.ends_with(".toml") {
+        let mut document: DocumentMut = text.parse()?;
+        let servers = document.get_mut(section).and_then(Item::as_table_like_mut);
+        return Ok(match servers.and_then(|servers| servers.remove(NAME)) {
+            Some(_) if text.contains("\r\n") => {
+                document.to_string().replace("\r\n", "\n").replace('\n', "\r\n")
+            }
+            Some(_) => document.to_string(),
+            None => text.into(),
+        });
+    }
+    if !text.contains(NAME) {
+        return Ok(text.into());
+    }
+    let mut is_empty = false;
+    let rest = edit_json(text, |root| {
+        is_empty = prune(&root.clone().into(), false, section);
+        Ok(())
+    })?;
+    let has_comment = rest.contains('/');
+    Ok(if is_empty && !has_comment { String::new() } else { rest })
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use teamlore_core::{
-    code::quotes::Searchable,
+    code::{mistakes::Patterns, source::Source},
     memories::{Anchor, Missing},
     text::{nearest, paths},
 };
@@ -14,9 +14,13 @@ use crate::checkout::guard;
 /// From `PATH`, or `PATH:10-20` with those lines as its quote.
 pub fn typed(checkout: Option<&Checkout>, text: &str) -> Result<Anchor> {
     let (path, lines) = paths::with_lines(text.trim());
+    let (path, name) = paths::with_name(path);
     let mut from_root = checkout.map_or_else(|| path.to_owned(), |it| it.path_from_root(path));
     if path.ends_with('/') && !from_root.ends_with('/') {
         from_root.push('/');
+    }
+    if let Some(name) = name {
+        return Ok(Anchor { path: format!("{from_root}#{name}"), quote: None });
     }
     let Some([first, last]) = lines else { return Ok(Anchor { path: from_root, quote: None }) };
     Checkout::here_or_why_not()?;
@@ -42,7 +46,7 @@ pub fn typed(checkout: Option<&Checkout>, text: &str) -> Result<Anchor> {
 
 /// The file or folder that an anchor names. A glob names none.
 fn named_path(anchor: &Anchor) -> Option<String> {
-    Some(paths::bare(paths::with_lines(&anchor.path).0)).filter(|path| paths::glob(path).is_none())
+    Some(anchor.file()).filter(|path| paths::glob(path).is_none())
 }
 
 impl Checkout {
@@ -61,9 +65,10 @@ impl Checkout {
                     .is_some_and(|tags| tags.starts_with('S'));
             return (!is_in_submodule && !is_left_out).then_some(Missing::File);
         }
-        let quote = anchor.quote.as_ref()?;
-        let text = self.read(&path).ok()?;
-        (!Searchable::new(&text).holds(quote)).then_some(Missing::Quote)
+        if !anchor.is_within_a_file() {
+            return None;
+        }
+        (!Source::new(&path, &self.read(&path).ok()?).has(anchor)).then_some(Missing::Quote)
     }
 
     /// Refuses a quote that its file does not have, and returns a warning for each path that is not there.
@@ -72,17 +77,49 @@ impl Checkout {
         for anchor in anchors {
             let path = &anchor.path;
             match self.lacks(anchor) {
+                Some(Missing::Quote) if anchor.quote.is_none() => bail!(
+                    "{} has no `{}` outside its comments",
+                    anchor.file(),
+                    anchor.name().unwrap_or_default()
+                ),
                 Some(Missing::Quote) => {
                     bail!(
-                        "{path} does not have the quoted lines. Copy them exactly, or give them as {path}:FIRST-LAST"
+                        "{path} does not have the quoted lines. Copy whole lines of code exactly, or give them as {path}:FIRST-LAST"
                     )
                 }
-                Some(Missing::File) => warnings
-                    .push(format!("{path} is not in this checkout{}.", self.suggestion_for(path))),
+                Some(Missing::File) => warnings.push(format!(
+                    "{path} is not in this checkout{}.",
+                    self.suggestion_for(&anchor.file())
+                )),
                 None => {}
             }
         }
         Ok(warnings)
+    }
+
+    /// Says where a new memory's `warn_on` matches already, or that it matches too much. `None` if nowhere.
+    pub fn try_pattern(&self, warn_on: &str, anchors: &[Anchor]) -> Option<String> {
+        const TOO_MANY: usize = 20;
+        let patterns = Patterns::one(warn_on, anchors);
+        let listed = self.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        let files = listed.split_terminator('\0').filter(|path| patterns.apply_to(path));
+        let matches = files.flat_map(|path| {
+            patterns.repeats(path, &self.read(path).unwrap_or_default(), |_, _| true)
+        });
+        let places = Vec::from_iter(
+            matches.take(TOO_MANY).map(|found| format!("{}:{}", found.path, found.line)),
+        );
+        match places.len() {
+            0 => None,
+            TOO_MANY => Some(format!(
+                "`warn_on` matches too much: {TOO_MANY} lines or more, such as {}. Narrow it, or anchor the memory to a folder or glob.",
+                places[..3].join(", ")
+            )),
+            _ => Some(format!(
+                "`warn_on` matches now at {}. Each is the same mistake, or shows that the pattern is too wide.",
+                places.join(", ")
+            )),
+        }
     }
 
     fn suggestion_for(&self, path: &str) -> String {
@@ -103,17 +140,15 @@ impl Checkout {
         }
         let Some((_, references)) = self.default_branch() else { return false };
         let Some(tip) = references.first() else { return false };
-        let named = Vec::from_iter(
-            anchors.iter().filter_map(|anchor| Some((named_path(anchor)?, &anchor.quote))),
-        );
+        let named =
+            Vec::from_iter(anchors.iter().filter_map(|anchor| Some((named_path(anchor)?, anchor))));
         let files = self.committed(&Vec::from_iter(
             named.iter().map(|(path, _)| (tip.as_str(), path.as_str())),
         ));
-        let has = |(file, (_, quote)): (Option<Vec<u8>>, &(String, &Option<String>))| {
+        let has = |(file, (path, anchor)): (Option<Vec<u8>>, &(String, &Anchor))| {
             file.is_some_and(|file| {
-                quote
-                    .iter()
-                    .all(|quote| Searchable::new(&String::from_utf8_lossy(&file)).holds(quote))
+                !anchor.is_within_a_file()
+                    || Source::new(path, &String::from_utf8_lossy(&file)).has(anchor)
             })
         };
         files.is_ok_and(|files| files.into_iter().zip(&named).all(has))

@@ -56,8 +56,7 @@ impl Checkout {
     fn only_branch(&self) -> Option<String> {
         let fetched =
             self.git(&["config", "--get-regexp", r"^remote\..*\.fetch$"]).unwrap_or_default();
-        let is_whole = fetched.lines().all(|line| line.contains('*'))
-            && self.git(&["rev-parse", "--is-shallow-repository"])?.trim() == "false";
+        let is_whole = fetched.lines().all(|line| line.contains('*')) && !self.is_shallow();
         let here = self.head().branch.filter(|_| is_whole)?;
         let all =
             self.git(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
@@ -132,6 +131,18 @@ impl Checkout {
             "--report is for the default branch, `{default}`; on another, use --base. An admin changes it with `teamlore projects update PROJECT --default-branch BRANCH`"
         );
         Ok(default)
+    }
+
+    /// Returns the commit that the work in this checkout started from: where it left the default branch, or on
+    /// that branch `first_seen`, if `HEAD` has only gained commits that are not pushed yet.
+    pub fn start_of_work(&self, first_seen: Option<&str>) -> Option<String> {
+        let head = self.head().commit?;
+        let tip = self.default_branch().and_then(|(_, references)| references.into_iter().next());
+        let fork = tip.as_ref().and_then(|tip| self.git(&["merge-base", tip, "HEAD"]));
+        let fork = fork.map_or(head, |fork| fork.trim().into());
+        let has_remote = tip.is_some_and(|tip| tip.starts_with("refs/remotes/"));
+        let earlier = first_seen.filter(|first| !has_remote && self.is_ancestor(first, &fork));
+        Some(earlier.map_or(fork, String::from))
     }
 
     /// Where a pull request branched off. A shallow clone may know only `base` itself.

@@ -10,24 +10,35 @@ use teamlore_core::{
     id::MemoryId,
     limits,
     memories::{Anchor, Missing},
-    search::briefing::{Briefing, Entry},
 };
 
 use super::Checkout;
 
-/// Returns how the checkout differs from the code that `anchors` name. `seen` are the keys of those
-/// that the default branch has had.
-pub fn difference(checkout: &Checkout, anchors: &[Anchor], seen: &[String]) -> Option<String> {
+/// Returns the first anchor whose code this checkout has changed. `seen` are the keys of those that the default branch has had.
+pub fn first_changed<'a>(
+    checkout: &Checkout,
+    anchors: &'a [Anchor],
+    seen: &[String],
+) -> Option<(&'a Anchor, Missing)> {
     anchors.iter().find_map(|anchor| {
-        let path = &anchor.path;
+        let missing = checkout.lacks(anchor)?;
         // A path that never existed is a slip of the writer's, and says nothing of the code.
         let existed = || {
-            anchor.quote.is_some() || seen.contains(&anchor.key()) || checkout.has_ever_had(path)
+            anchor.is_within_a_file()
+                || seen.contains(&anchor.key())
+                || checkout.has_ever_had(&anchor.file())
         };
-        match checkout.lacks(anchor)? {
-            Missing::Quote => Some(format!("{path} does not have the quoted lines")),
-            Missing::File => existed().then(|| format!("{path} is not here")),
-        }
+        existed().then_some((anchor, missing))
+    })
+}
+
+pub fn difference(checkout: &Checkout, anchors: &[Anchor], seen: &[String]) -> Option<String> {
+    let (anchor, missing) = first_changed(checkout, anchors, seen)?;
+    let file = anchor.file();
+    Some(match (missing, anchor.name()) {
+        (Missing::File, _) => format!("{file} is not here"),
+        (Missing::Quote, Some(name)) => format!("{file} does not have `{name}`"),
+        (Missing::Quote, None) => format!("{file} does not have the quoted lines"),
     })
 }
 
@@ -65,26 +76,4 @@ pub async fn mark_recalled(client: &Client, checkout: &Checkout, reply: &mut Val
             hit["changed_here"] = json!(difference);
         }
     }
-}
-
-/// Whether this checkout has the work that another branch's memory is about.
-fn has_its_work(checkout: &Checkout, entry: &Entry) -> bool {
-    !entry.anchors.is_empty()
-        && entry.anchors.iter().all(|anchor| checkout.lacks(anchor).is_none())
-        && entry.commit.iter().any(|commit| checkout.is_ancestor(commit, "HEAD"))
-}
-
-/// Tests a briefing's entries against the checkout, and words it again from those that remain.
-pub fn test_briefing(checkout: &Checkout, briefing: &mut Briefing) {
-    let Some(mut parts) = briefing.parts.take() else { return };
-    parts.entries.retain(|entry| !entry.is_from_other_branch || has_its_work(checkout, entry));
-    let is_changed = |entry: &mut Entry| difference(checkout, &entry.anchors, &[]).is_some();
-    briefing.changed_here =
-        parts.entries.extract_if(.., is_changed).map(|entry| entry.id).collect();
-    if !briefing.changed_here.is_empty() {
-        let ids = briefing.changed_here.iter().join(", ");
-        parts.rest += &format!("Left out, since their code differs here: {ids}\n");
-    }
-    briefing.memory_ids = parts.ids();
-    briefing.text = if parts.is_empty() { String::new() } else { parts.text() };
 }

@@ -3,6 +3,7 @@
 pub mod anchors;
 mod branches;
 pub mod changed_here;
+pub mod changes;
 pub mod guard;
 mod remotes;
 pub mod tree;
@@ -130,6 +131,32 @@ impl Checkout {
         self.git(&["check-ignore", "--quiet", "--", &format!("./{path}")]).is_some()
     }
 
+    /// Whether git tracks this file, or any file in this folder.
+    pub fn tracks(&self, path: &str) -> bool {
+        self.git(&["--literal-pathspecs", "ls-files", "--", path])
+            .is_some_and(|listed| !listed.is_empty())
+    }
+
+    /// Has git ignore these paths in this clone alone. With none, it takes back all that it added before.
+    pub fn exclude(&self, paths: &[String]) -> Result<()> {
+        const MARK: &str = "# teamlore init --local";
+        let file = self
+            .git(&["rev-parse", "--git-path", "info/exclude"])
+            .context("git cannot find this clone")?;
+        let file = self.root.join(file.trim());
+        let old = if file.exists() { files::read_unguarded(&file)? } else { String::new() };
+        let mut lines = Vec::from_iter(old.lines().map(String::from));
+        while let Some(at) = lines.iter().position(|line| paths.is_empty() && line == MARK) {
+            lines.drain(at..lines.len().min(at + 2));
+        }
+        for pattern in paths.iter().map(|path| format!("/{path}")) {
+            if !lines.contains(&pattern) {
+                lines.extend([MARK.into(), pattern]);
+            }
+        }
+        files::replace_unguarded(&file, &(lines.join("\n") + "\n"))
+    }
+
     /// A yes or no in this clone's own git settings.
     pub fn is_set(&self, setting: &str) -> bool {
         self.git(&["config", "--bool", setting]).is_some_and(|it| it.trim() == "true")
@@ -157,6 +184,11 @@ impl Checkout {
             vec!["--literal-pathspecs", "log", "-1", "--format=%H", "--full-history", "--all"];
         arguments.extend(stashes.lines().chain(["--", path]));
         self.git(&arguments).is_none_or(|commit| !commit.is_empty())
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.git(&["rev-parse", "--is-shallow-repository"])
+            .is_some_and(|answer| answer.trim() == "true")
     }
 
     pub fn has_commit(&self, commit: &str) -> bool {

@@ -1,13 +1,15 @@
 //! The working tree, as anchors see it. Only files that git lists are ever read.
 
 use std::{
+    cell::RefCell,
     collections::{BTreeSet, HashMap, HashSet},
     sync::OnceLock,
 };
 
 use anyhow::{Context, Result};
 use teamlore_core::{
-    code::quotes::{self, Quotes, Searchable},
+    code::quotes::{self, Quotes},
+    code::source::Source,
     memories::{Anchor, Missing},
     text::paths,
 };
@@ -34,6 +36,8 @@ pub struct Tree<'a> {
     /// Where renames were last looked for.
     since: Option<String>,
     renames: OnceLock<HashMap<String, String>>,
+    /// `None` for a file that is not text.
+    sources: RefCell<HashMap<String, Option<Source>>>,
 }
 
 /// How many earlier versions of a file are searched for a quote that it has lost.
@@ -51,6 +55,16 @@ fn changes(name_status: &str) -> Vec<(String, String)> {
     changes
 }
 
+fn is_test(path: &str) -> bool {
+    path.split(['/', '_', '.', '-'])
+        .any(|word| ["test", "tests", "spec", "testdata", "fixtures"].contains(&word))
+}
+
+/// Returns `file`, with the anchor's `#NAME` if it has one.
+fn with_name_of(anchor: &Anchor, file: &str) -> String {
+    anchor.name().map_or_else(|| file.into(), |name| format!("{file}#{name}"))
+}
+
 impl<'a> Tree<'a> {
     pub fn read(checkout: &'a Checkout, since: Option<String>) -> Result<Self> {
         let listed = checkout
@@ -65,7 +79,14 @@ impl<'a> Tree<'a> {
                 _ => opaque.push(path.trim_end_matches('/').to_owned()),
             }
         }
-        Ok(Self { checkout, files, opaque, since, renames: OnceLock::new() })
+        Ok(Self {
+            checkout,
+            files,
+            opaque,
+            since,
+            renames: OnceLock::new(),
+            sources: RefCell::default(),
+        })
     }
 
     pub fn has_file(&self, path: &str) -> bool {
@@ -145,82 +166,75 @@ impl<'a> Tree<'a> {
         folders.iter().next().filter(|it| folders.len() == 1 && it.ends_with('/')).cloned()
     }
 
-    pub fn verdicts(&self, anchors: &[&Anchor]) -> Result<Vec<Verdict>> {
-        let mut texts = HashMap::<String, Option<Searchable>>::new();
-        let mut holds = |path: &str, quote: &Option<String>| {
-            let Some(quote) = quote else { return Some(self.has(path)) };
-            if !self.has_file(path) {
-                return Some(false);
-            }
-            let text = texts
-                .entry(path.into())
-                .or_insert_with(|| self.text(path).map(|it| Searchable::new(&it)));
-            text.as_ref().map(|text| text.holds(quote))
-        };
-        let mut verdicts = Vec::new();
-        let mut lost = Vec::new();
-        for (at, Anchor { path, quote }) in anchors.iter().enumerate() {
-            let path = paths::bare(paths::with_lines(path).0);
-            let verdict = match holds(&path, quote) {
-                Some(true) => Verdict::Holds,
-                None => Verdict::Unknown,
-                Some(false) if self.is_opaque(&path) => Verdict::Unknown,
-                Some(false) => {
-                    let file = Some(path.clone())
-                        .filter(|it| self.has_file(it))
-                        .or_else(|| self.renamed(&path));
-                    match file {
-                        Some(file)
-                            if file != path
-                                && holds(file.trim_end_matches('/'), quote) == Some(true) =>
-                        {
-                            Verdict::Moved(file)
-                        }
-                        file => {
-                            lost.extend(
-                                quote.as_deref().map(|quote| (at, quote, path.ends_with(".md"))),
-                            );
-                            Verdict::Gone {
-                                missing: if file.is_some() {
-                                    Missing::Quote
-                                } else {
-                                    Missing::File
-                                },
-                                now: None,
-                            }
-                        }
-                    }
-                }
-            };
-            verdicts.push(verdict);
+    /// Returns `None` if the file cannot be read as text.
+    fn holds(&self, path: &str, anchor: &Anchor) -> Option<bool> {
+        if !anchor.is_within_a_file() || !self.has_file(path) {
+            return Some(!anchor.is_within_a_file() && self.has(path));
         }
+        let mut sources = self.sources.borrow_mut();
+        let source = sources
+            .entry(path.into())
+            .or_insert_with(|| self.text(path).map(|text| Source::new(path, &text)));
+        source.as_ref().map(|source| source.has(anchor))
+    }
+
+    /// Follows a rename, but does not look for a quote in other files.
+    fn verdict(&self, anchor: &Anchor) -> Verdict {
+        let path = anchor.file();
+        match self.holds(&path, anchor) {
+            Some(true) => return Verdict::Holds,
+            Some(false) if !self.is_opaque(&path) => {}
+            _ => return Verdict::Unknown,
+        }
+        if self.has_file(&path) {
+            return Verdict::Gone { missing: Missing::Quote, now: None };
+        }
+        match self.renamed(&path) {
+            Some(file) if self.holds(file.trim_end_matches('/'), anchor) == Some(true) => {
+                Verdict::Moved(with_name_of(anchor, &file))
+            }
+            Some(_) => Verdict::Gone { missing: Missing::Quote, now: None },
+            None => Verdict::Gone { missing: Missing::File, now: None },
+        }
+    }
+
+    pub fn verdicts(&self, anchors: &[&Anchor]) -> Result<Vec<Verdict>> {
+        let mut verdicts = Vec::from_iter(anchors.iter().map(|anchor| self.verdict(anchor)));
+        let gone = anchors
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| matches!(verdicts[*at], Verdict::Gone { .. }));
+        let lost = Vec::from_iter(
+            gone.filter_map(|(at, anchor)| Some((at, anchor.quote.as_deref()?, anchor.file()))),
+        );
         for (at, file) in self.sole_homes(&lost)? {
-            verdicts[at] = Verdict::Moved(file);
+            verdicts[at] = Verdict::Moved(with_name_of(anchors[at], &file));
         }
         let mut histories = HashMap::new();
-        for &(at, quote, _) in &lost {
-            let path = paths::bare(paths::with_lines(&anchors[at].path).0);
-            let (Verdict::Gone { now, .. }, Some(text)) = (&mut verdicts[at], self.text(&path))
+        for (at, quote, path) in &lost {
+            let (Verdict::Gone { now, .. }, Some(text)) = (&mut verdicts[*at], self.text(path))
             else {
                 continue;
             };
-            if !histories.contains_key(&path) {
-                let texts = self.earlier_texts(&path)?.into_iter();
-                histories.insert(
-                    path.clone(),
-                    Vec::from_iter(texts.map(|text| (text, OnceLock::new()))),
-                );
+            if !histories.contains_key(path) {
+                let texts = self.earlier_texts(path)?.into_iter();
+                histories.insert(path, Vec::from_iter(texts.map(|text| (text, OnceLock::new()))));
             }
-            let last_holding = histories[&path].iter().find(|(old, searchable)| {
-                searchable.get_or_init(|| Searchable::new(old)).holds(quote)
-            });
-            *now = last_holding.and_then(|(old, _)| quotes::replacement(quote, old, &text));
+            let last_holding = histories[path]
+                .iter()
+                .find(|(old, source)| source.get_or_init(|| Source::new(path, old)).holds(quote));
+            *now = match last_holding {
+                Some((old, _)) => quotes::replacement(path, quote, old, &text),
+                // It was quoted from a change that was never committed.
+                None if !self.checkout.is_shallow() => quotes::closest(quote, &text),
+                None => None,
+            };
         }
         Ok(verdicts)
     }
 
-    /// The quotes that stand in exactly one file, and that file. Each comes with its place, and whether it was in Markdown.
-    fn sole_homes(&self, lost: &[(usize, &str, bool)]) -> Result<Vec<(usize, String)>> {
+    /// The quotes that stand in exactly one file, and that file. Each comes with its place, and the file that it was in.
+    fn sole_homes(&self, lost: &[(usize, &str, String)]) -> Result<Vec<(usize, String)>> {
         if lost.is_empty() {
             return Ok(Vec::new());
         }
@@ -230,19 +244,18 @@ impl<'a> Tree<'a> {
             !file.starts_with(".teamlore/") && !self.checkout.root.join(file).is_symlink()
         };
         for file in self.files.iter().filter(may_be_home) {
-            self.text(file)
-                .iter()
-                .flat_map(|text| quotes.in_text(text))
-                .for_each(|found| homes[found].push(file));
+            let Some(text) = self.text(file) else { continue };
+            for found in quotes.in_text(&text) {
+                let (_, quote, old) = &lost[found];
+                // Code that a comment, a test, a changelog or a memory's export still quotes has not moved there.
+                let is_alike = (old.ends_with(".md") || !file.ends_with(".md"))
+                    && (is_test(old) || !is_test(file));
+                if is_alike && file != old && Source::new(file, &text).holds(quote) {
+                    homes[found].push(file);
+                }
+            }
         }
-        // Code that a changelog or a memory's export still quotes has not moved there.
-        Ok(lost
-            .iter()
-            .zip(homes)
-            .filter_map(|(&(at, _, is_prose), mut homes)| {
-                homes.retain(|file| is_prose || !file.ends_with(".md"));
-                (homes.len() == 1).then(|| (at, homes[0].clone()))
-            })
-            .collect())
+        let sole = lost.iter().zip(homes).filter(|(_, homes)| homes.len() == 1);
+        Ok(sole.map(|((at, ..), homes)| (*at, homes[0].clone())).collect())
     }
 }

@@ -18,10 +18,14 @@ impl Checkout {
         listed.split("\n\n").filter_map(worktree).collect()
     }
 
+    pub fn is_same_repository(&self, other: &Self) -> bool {
+        self.worktrees().iter().any(|(root, _)| *root == other.root)
+    }
+
     /// Returns the worktree that these paths lead into, or else the one that has `branch`, or else this one.
     pub fn worktree_for(self, typed_paths: &[&str], branch: Option<&str>) -> Self {
         let root_of = |typed: &&str| {
-            let path = std::path::absolute(paths::with_lines(typed).0).ok()?;
+            let path = std::path::absolute(paths::with_name(paths::with_lines(typed).0).0).ok()?;
             path.ancestors().find(|above| above.join(".git").exists())?.canonicalize().ok()
         };
         let elsewhere = typed_paths.iter().filter_map(root_of).find(|root| *root != self.root);

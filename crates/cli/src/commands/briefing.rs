@@ -16,7 +16,8 @@ use super::importing::{Options, Source, send};
 use crate::{
     agents::{committed::files_alone_here, instructions::known_blocks},
     arguments,
-    checkout::{Checkout, changed_here},
+    checkout::Checkout,
+    local::changed_entries::test_briefing,
     output,
     session::{Session, text_or_stdin},
 };
@@ -71,17 +72,16 @@ impl Context {
             occasion: None,
             for_checkout: false,
         };
-        let briefing = match files_alone_here()? {
+        let checkout = Checkout::here();
+        input.for_checkout = checkout.is_some();
+        let mut briefing = match files_alone_here()? {
             Some(files) => files.brief(&Parser::default().parse(serde_json::json!(input))?)?,
-            None => {
-                let checkout = Checkout::here();
-                input.for_checkout = checkout.is_some();
-                let mut briefing =
-                    Session::open(json).await?.in_checkout().client.call(&input).await?;
-                checkout.inspect(|checkout| changed_here::test_briefing(checkout, &mut briefing));
-                briefing
-            }
+            None => Session::open(json).await?.in_checkout().client.call(&input).await?,
         };
+        if let Some(checkout) = &checkout {
+            test_briefing(checkout, &mut briefing);
+        }
+        briefing.parts = None;
         if json {
             return output::print_json(&briefing);
         }

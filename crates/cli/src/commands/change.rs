@@ -80,6 +80,8 @@ pub fn empty_edit(id: MemoryId, version: i32) -> Revise {
         pinned: None,
         expires_at: None,
         clear: Vec::new(),
+        when: None,
+        warn_on: None,
         reason: None,
         evidence: None,
         confirm: false,
@@ -110,6 +112,12 @@ pub struct Edit {
     /// Move it to this project, or with '*' to the whole org.
     #[arg(long, short)]
     project: Option<String>,
+    /// Replaces the lines that say when it is needed.
+    #[arg(long, value_name = "LINE")]
+    when: Option<Vec<String>>,
+    /// Empty to remove it.
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    warn_on: Option<String>,
     /// Pin it, or with --pin=false unpin it.
     #[arg(long = "pin", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pinned: Option<bool>,
@@ -140,6 +148,8 @@ impl Edit {
             context: self.context,
             tags: self.tags,
             importance: self.importance,
+            when: self.when,
+            warn_on: self.warn_on,
             pinned: self.pinned,
             confirm: self.confirm,
             expires_at,
@@ -158,11 +168,13 @@ impl Edit {
             &self.context,
             &self.project,
             &self.expires_at,
+            &self.warn_on,
         ];
         texts.iter().any(|text| text.is_some())
             || self.tags.is_some()
             || self.importance.is_some()
             || self.pinned.is_some()
+            || self.when.is_some()
     }
 
     async fn run_in_editor(self, session: &Session) -> Result<()> {

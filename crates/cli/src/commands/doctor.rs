@@ -5,6 +5,7 @@ use std::env;
 use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
 use clap::ValueEnum;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 use teamlore_client::Client;
@@ -18,7 +19,7 @@ use teamlore_core::{
 use crate::checkout::guard;
 use crate::{
     agents::committed::{committed_settings, files_alone_here, project_of},
-    agents::{editors::Editor, settings_files::written_entry},
+    agents::{editors::Editor, hook_files::OPENCODE_PLUGIN, settings_files::written_entry},
     checkout::Checkout,
     local::OfflineStore,
     local::memory_files::MemoryFiles,
@@ -266,6 +267,25 @@ impl Checks {
         }
     }
 
+    fn ignored_files(&mut self, checkout: &Checkout) {
+        let layouts = Editor::value_variants().iter().map(|editor| editor.layout());
+        let files = layouts.flat_map(|it| {
+            it.files.iter().copied().chain(it.hooks.map(|hooks| hooks.path)).chain([it.new_rules])
+        });
+        for file in files.chain([OPENCODE_PLUGIN, ".teamlore/README.md"]).unique() {
+            if checkout.read(file).is_ok_and(|text| text.contains("teamlore"))
+                && checkout.ignores(file)
+            {
+                self.add(
+                    "editors",
+                    Status::Warning,
+                    format!("git ignores {file}, so teammates do not get it"),
+                    "Unless you ran `teamlore init --local`, add it with `git add --force`.",
+                );
+            }
+        }
+    }
+
     fn editors(&mut self, checkout: &Checkout, server: &Server) {
         let mut any = false;
         for layout in Editor::value_variants().iter().map(|it| it.layout()) {
@@ -283,7 +303,10 @@ impl Checks {
                     "editors",
                     is_ours,
                     format!("{file} names {} server", if is_ours { "this" } else { "another" }),
-                    "Run `teamlore init`, if it should be this one.",
+                    &format!(
+                        "If it should be this one, run `teamlore init --url {}`.",
+                        origin(&server.url)
+                    ),
                 );
                 if !secrets::find(&entry).is_empty() {
                     self.add(
@@ -321,6 +344,7 @@ pub async fn run(json: bool) -> Result<()> {
         checks.queue(&server);
         Checkout::here().inspect(|checkout| checks.editors(checkout, &server));
     }
+    Checkout::here().inspect(|checkout| checks.ignored_files(checkout));
     let is_fine = checks.0.iter().all(|it| it.status != Status::Failed);
     let line = |it: &Check| {
         let fix = it.fix.as_ref().map(|fix| format!("{:23}{fix}\n", "")).unwrap_or_default();

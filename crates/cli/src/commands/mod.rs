@@ -130,7 +130,7 @@ impl Command {
             Self::Remember(command) => command.run(json).await,
             Self::Recall(command) => command.run(json).await,
             Self::Notes(command) => command.run(json).await,
-            Self::Review(command) => command.run(&session().await?).await,
+            Self::Review(command) => command.run(json).await,
             Self::Show(command) => command.run(&session().await?).await,
             Self::List(command) => command.run(&session().await?.in_checkout()).await,
             Self::Summary(command) => command.run(&session().await?).await,

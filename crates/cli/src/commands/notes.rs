@@ -11,7 +11,8 @@ use teamlore_core::{
 use crate::{
     agents::committed::files_alone,
     checkout::Checkout,
-    local::{memory_files::MemoryFiles, notes::Plan},
+    forges::{check::check_work, findings::Finding},
+    local::{knowledge::Knowledge, memory_files::MemoryFiles, notes::Plan},
     output,
     session::Session,
 };
@@ -73,6 +74,7 @@ impl Notes {
     pub async fn run(self, json: bool) -> Result<()> {
         let checkout = Checkout::required()?;
         let mut plan = Plan::default();
+        let mut knowledge = Knowledge::Files(MemoryFiles { checkout: checkout.clone() });
         if files_alone(&checkout, None)?.is_none() {
             // Another project's memories must not end up in this repository.
             let project = checkout
@@ -85,6 +87,7 @@ impl Notes {
             if !self.dry_run {
                 plan.carry_out(&client, &checkout).await?;
             }
+            knowledge = Knowledge::Server(client);
         }
         for (path, says) in (MemoryFiles { checkout: checkout.clone() }).read_all()? {
             if let Err(problem) = says {
@@ -94,6 +97,23 @@ impl Notes {
         if plan.added.first().is_some_and(|path| checkout.ignores(path)) {
             output::warn(&format!("git ignores {FOLDER}/, so it will not reach the pull request"));
         }
-        if json { output::print_json(&plan) } else { output::print(&render(&plan, self.dry_run)) }
+        let mut to_settle = Vec::new();
+        if let Some(start) = checkout.start_of_work(None) {
+            to_settle = check_work(&knowledge, &checkout, &start).await?.findings;
+            to_settle.retain(Finding::is_unsettled);
+        }
+        if json {
+            let mut reply = serde_json::json!(plan);
+            reply["to_settle"] = serde_json::json!(to_settle);
+            return output::print_json(&reply);
+        }
+        output::print(&render(&plan, self.dry_run))?;
+        if to_settle.is_empty() {
+            return Ok(());
+        }
+        output::print(&format!(
+            "\nYour change touches the code of these memories:\n{}If one still holds, run `teamlore review mend ID`. Otherwise add `--content TEXT` or `--retire`.",
+            to_settle.iter().map(Finding::text).join("")
+        ))
     }
 }

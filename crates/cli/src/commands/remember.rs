@@ -47,9 +47,15 @@ pub struct Remember {
     /// A label for the conversation it came from.
     #[arg(long)]
     session: Option<String>,
-    /// A file that it is about; with PATH:10-20, those lines.
+    /// What it is about: PATH#NAME for a function, type or setting, PATH:10-12 to quote lines, or a file, folder or glob.
     #[arg(long = "anchor", value_name = "PATH")]
     anchors: Vec<String>,
+    /// What a teammate would ask or see when they need it; up to three times.
+    #[arg(long, value_name = "LINE")]
+    when: Vec<String>,
+    /// A regular expression for an added line that repeats the mistake.
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    warn_on: Option<String>,
     /// The git branch that it was learned on [default: the one that is checked out].
     #[arg(long)]
     branch: Option<String>,
@@ -102,6 +108,8 @@ impl Remember {
             kind: arguments::optional("kind", self.kind)?,
             project: arguments::optional("project", self.project)?,
             title: self.title,
+            when: self.when,
+            warn_on: self.warn_on,
             context: self.context,
             tags: self.tags,
             importance: self.importance,
@@ -125,6 +133,12 @@ impl Remember {
         if let Some(checkout) = &checkout {
             warnings = checkout.check_new_anchors(&input.anchors)?;
             alone = files_alone(checkout, None)?;
+            warnings.extend(
+                input
+                    .warn_on
+                    .as_ref()
+                    .and_then(|pattern| checkout.try_pattern(pattern, &input.anchors)),
+            );
             input.on_default_branch =
                 alone.is_none() && checkout.default_branch_has(&input.anchors);
         }
@@ -140,6 +154,9 @@ impl Remember {
                 reply
             }
         };
+        warnings.extend(
+            serde_json::from_value::<Vec<String>>(reply["warnings"].clone()).unwrap_or_default(),
+        );
         warnings.iter().for_each(|warning| output::warn(warning));
         if !warnings.is_empty() {
             reply["warnings"] = warnings.into();

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Map, json};
 use teamlore_core::{
+    activity::hooks::{HookReport, HookUsage},
     activity::usage::{
         HealthReport, ListUsage, {self},
     },
@@ -101,12 +102,31 @@ pub struct Usage {
     /// Only what this program asked, as the CLIENT column names it.
     #[arg(long)]
     client: Option<String>,
+    /// Only the summary of what hooks sent.
+    #[arg(long, conflicts_with_all = ["member", "client"])]
+    hooks: bool,
+    /// The period of that summary [default: 30].
+    #[arg(long)]
+    days: Option<u32>,
     #[command(flatten)]
     paging: Paging,
 }
 
 impl Usage {
     pub async fn run(self, session: &Session) -> Result<()> {
+        let project = arguments::optional("project", self.project)?;
+        let report = HookReport { project: project.clone(), days: self.days };
+        if self.hooks {
+            return session.show(&report, render_hooks).await;
+        }
+        let is_whole_log =
+            self.member.is_none() && self.client.is_none() && self.paging.cursor.is_none();
+        if is_whole_log && !session.json {
+            let hooks = session.client.call(&report).await?;
+            if hooks.sessions > 0 {
+                output::print(&(render_hooks(hooks) + "\n"))?;
+            }
+        }
         let row = |usage: usage::Usage| {
             [
                 output::minute(usage.created_at),
@@ -118,7 +138,7 @@ impl Usage {
         };
         let heading = ["WHEN", "WHO", "CLIENT", "QUERY", "FOUND"];
         let input = ListUsage {
-            project: arguments::optional("project", self.project)?,
+            project,
             member: arguments::optional("member", self.member)?,
             client: self.client,
             cursor: self.paging.cursor,
@@ -127,6 +147,39 @@ impl Usage {
         };
         session.show(&input, |page| output::page_table(page, heading, row)).await
     }
+}
+
+fn render_hooks(usage: HookUsage) -> String {
+    let days = output::count(usage.days as usize, "day", "days");
+    if usage.sessions == 0 {
+        return format!("In the last {days}, hooks sent nothing.");
+    }
+    let sessions = output::count(usage.sessions as usize, "session", "sessions");
+    let moments = usage
+        .moments
+        .iter()
+        .map(|it| [it.moment.in_words().into(), it.times.to_string(), it.tokens.to_string()]);
+    let mut text = format!(
+        "In the last {days}, hooks spoke in {sessions}, at about {} tokens each.\n\n{}",
+        usage.tokens_per_session,
+        output::table(["SENT", "TIMES", "TOKENS"], moments)
+    );
+    for (heading, memories) in
+        [("MOST SENT", usage.most_sent), ("SENT, AND CALLED USELESS", usage.called_useless)]
+    {
+        if !memories.is_empty() {
+            let rows = memories.into_iter().map(|it| {
+                [
+                    it.id.to_string(),
+                    it.times.to_string(),
+                    output::joined(it.moments),
+                    output::one_line(&it.content, 60),
+                ]
+            });
+            text += &format!("\n{}", output::table(["ID", "TIMES", "AT", heading], rows));
+        }
+    }
+    text
 }
 
 #[derive(Args)]

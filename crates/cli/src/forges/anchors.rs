@@ -4,11 +4,15 @@ use anyhow::Result;
 use teamlore_core::{
     code::{
         anchors::{AnchorResult, Anchored, Standing},
-        quotes::Searchable,
+        files::is_memory_file,
+        source::Source,
     },
     limits,
-    memories::{Anchor, Status, Visibility},
-    text::{paths, secrets},
+    memories::{Anchor, Kind, Status, Visibility},
+    text::{
+        paths::{self, Paths},
+        secrets,
+    },
 };
 
 use super::findings::Finding;
@@ -16,29 +20,60 @@ use crate::checkout::{
     Checkout,
     tree::{Tree, Verdict},
 };
+use crate::local::memory_files::MemoryFiles;
+
+/// One that names more is a map of the code, and about none of them.
+const MAX_FILES_OF_A_DOCUMENT: usize = 10;
+
+/// Returns the author of the last commit that changed what an anchor is about.
+fn changed_by(checkout: &Checkout, anchor: &Anchor) -> Option<String> {
+    let file = anchor.file();
+    let last = |options: &[&str]| {
+        let log = checkout.git(
+            &[&["--literal-pathspecs", "log", "-1", "--format=%aN"], options, &["--", &file]]
+                .concat(),
+        )?;
+        Some(log.trim().to_owned()).filter(|author| !author.is_empty())
+    };
+    let lines = anchor.quote.as_deref().or(anchor.name()).unwrap_or_default();
+    last(&[&format!("-S{}", lines.trim())]).filter(|_| !lines.is_empty()).or_else(|| last(&[]))
+}
 
 /// Returns what a report tells the server.
-pub fn results(tree: &Tree, memories: &[Anchored], findings: &[Finding]) -> Vec<AnchorResult> {
+pub fn results(
+    checkout: &Checkout,
+    tree: &Tree,
+    memories: &[Anchored],
+    findings: &[Finding],
+) -> Vec<AnchorResult> {
     let result = |it: &Finding| AnchorResult {
         id: it.id.clone(),
         key: it.anchor.key(),
         standing: it.standing,
         path: it.moved_to.clone(),
         missing: it.missing,
+        changed_by: (it.standing == Standing::Broken)
+            .then(|| changed_by(checkout, &it.anchor))
+            .flatten(),
         now: it
             .now
             .clone()
             .filter(|now| now.len() <= limits::NOTE_CHARS && secrets::find(now).is_empty()),
     };
     let mentions = memories.iter().flat_map(|memory| {
-        let held = memory.mentions.iter().filter(|path| tree.has_file(path)).cloned();
-        held.map(|path| AnchorResult {
+        let mut held =
+            Vec::from_iter(memory.mentions.iter().filter(|path| tree.has_file(path)).cloned());
+        if memory.kind == Kind::Document && held.len() > MAX_FILES_OF_A_DOCUMENT {
+            held.clear();
+        }
+        held.into_iter().map(|path| AnchorResult {
             id: memory.id.clone(),
             key: String::new(),
             standing: Standing::Mentioned,
             path: Some(path),
             missing: None,
             now: None,
+            changed_by: None,
         })
     });
     findings.iter().map(result).chain(mentions).collect()
@@ -97,37 +132,41 @@ fn findings<'a>(
     Ok(found)
 }
 
-/// Anyone who reads the pull request reads these, so they hold confirmed team memories only.
-pub fn for_pull_request(
+/// Returns what a change since `fork` does to the memories about the files in `touched`. Anyone who
+/// reads the pull request reads these, so they hold confirmed team memories only.
+pub fn for_change(
     checkout: &Checkout,
     tree: &Tree,
     memories: &[Anchored],
     fork: &str,
     touched: &[String],
 ) -> Result<Vec<Finding>> {
+    // The change has rewritten or deleted these, so their files say how they stand.
+    let is_in_the_change =
+        |memory: &&Anchored| memory.file.iter().any(|file| touched.contains(file));
     let shared = memories
         .iter()
         .filter(|it| it.status == Status::Confirmed && it.visibility == Visibility::Team);
-    let anchors = anchors_of(shared);
-    let mut findings = findings(
-        tree,
-        anchors.filter(|(_, anchor)| paths::cover(&anchor.path, touched).is_some()),
-    )?;
+    let covered = Paths::new(touched);
+    let anchors = anchors_of(shared.filter(|memory| !is_in_the_change(memory)));
+    let mut found =
+        findings(tree, anchors.filter(|(_, anchor)| covered.cover(&anchor.path).is_some()))?;
     // What did not hold before this change is not its doing.
-    findings.retain_mut(|it| {
-        let before = || {
-            checkout.git(&["cat-file", "-p", &format!("{fork}:{}", paths::bare(&it.anchor.path))])
-        };
-        let held = |text: String| {
-            it.anchor.quote.as_ref().is_none_or(|quote| Searchable::new(&text).holds(quote))
-        };
-        let is_gone = it.missing.is_some();
-        let is_kept =
-            !is_gone || before().is_some_and(held) || paths::glob(&it.anchor.path).is_some();
-        if is_gone {
-            it.standing = Standing::Broken;
-        }
-        is_kept
+    found.retain(|finding| {
+        let file = finding.anchor.file();
+        let before = || checkout.git(&["cat-file", "-p", &format!("{fork}:{file}")]);
+        finding.missing.is_none()
+            || paths::glob(&finding.anchor.path).is_some()
+            || before().is_some_and(|text| Source::new(&file, &text).has(&finding.anchor))
     });
-    Ok(findings)
+
+    let files = MemoryFiles { checkout: checkout.clone() };
+    let changed = touched.iter().filter(|path| is_memory_file(path) && tree.has_file(path));
+    let changed = Vec::from_iter(changed.filter_map(|path| files.anchored(path)));
+    let own = findings(tree, anchors_of(changed.iter()))?.into_iter();
+    found.extend(own.filter(|finding| finding.standing != Standing::Holds));
+    for finding in found.iter_mut().filter(|finding| finding.missing.is_some()) {
+        finding.standing = Standing::Broken;
+    }
+    Ok(found)
 }

@@ -1,7 +1,10 @@
 //! What `teamlore check` does: for the checkout as it is, for a pull request, or as a report of the default branch.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use chrono::DateTime;
+use itertools::Itertools;
 use teamlore_client::Client;
 use teamlore_core::{
     code::{
@@ -10,17 +13,23 @@ use teamlore_core::{
             FOLDER,
             report::{FileResult, PreviewFiles, ReportFiles},
         },
+        mistakes::{Patterns, Repeat},
     },
     limits,
-    memories::{Anchor, Status, Visibility},
+    memories::Visibility,
     projects::ProjectRef,
-    text::shorten,
 };
 
-use super::{anchors, commits, files, findings::Outcome};
+use super::{
+    anchors, commits, files,
+    findings::{Outcome, Warning, name_of},
+};
 use crate::{
-    checkout::{Checkout, tree::Tree},
-    local::memory_files::{MemoryFiles, id_of},
+    checkout::{Checkout, changes::Changes, tree::Tree},
+    local::{
+        knowledge::{Knowledge, list_anchors},
+        memory_files::{MemoryFiles, as_anchored},
+    },
     output,
 };
 
@@ -48,66 +57,89 @@ fn test_anchors(
     let remark = |path| {
         format!("{path} is no longer read. Run `teamlore notes`, commit {FOLDER}/, and delete it.")
     };
+    let mut findings = anchors::for_change(checkout, tree, memories, fork, &touched)?;
+    // A change may end a rule on purpose, by deleting its file or proposing to retire it.
+    let is_ended = |memory: &Anchored| {
+        memory.file.iter().any(|file| touched.contains(file) && !tree.has_file(file))
+            || memory.proposals.iter().any(|proposal| proposal.retires)
+    };
+    let shared = Vec::from_iter(
+        memories
+            .iter()
+            .filter(|memory| memory.visibility == Visibility::Team && !is_ended(memory))
+            .cloned(),
+    );
+    let patterns = Patterns::of(&shared);
+    let is_read = |path: &&String| {
+        patterns.apply_to(path) || findings.iter().any(|finding| finding.anchor.file() == **path)
+    };
+    let changes =
+        Changes::since(checkout, fork, &Vec::from_iter(touched.iter().filter(is_read).cloned()))?;
+    for finding in &mut findings {
+        finding.is_at_change = changes.are_at(&finding.anchor);
+    }
+    let warning = |repeat: Repeat| {
+        let memory = shared.iter().find(|memory| memory.id == repeat.id)?;
+        Some(Warning { repeat, content: memory.titled(), name: name_of(memory) })
+    };
+    // Only the first few are annotated, so each memory's first line comes before any second one.
+    let mut counts = HashMap::new();
+    let with_turn = |repeat: Repeat| {
+        (*counts.entry(repeat.id.clone()).and_modify(|count| *count += 1).or_insert(0), repeat)
+    };
+    let repeats =
+        changes.repeats(&patterns).into_iter().map(with_turn).sorted_by_key(|(turn, _)| *turn);
     Ok(Outcome {
-        findings: anchors::for_pull_request(checkout, tree, memories, fork, &touched)?,
+        findings,
+        repeats: repeats.filter_map(|(_, repeat)| warning(repeat)).collect(),
         remarks: old_notes.map(remark).collect(),
         touched: Some(touched.len()),
         ..Outcome::default()
     })
 }
 
+/// Returns what the work since `start` does to memories, as its pull request would show it.
+pub async fn check_work(
+    knowledge: &Knowledge,
+    checkout: &Checkout,
+    start: &str,
+) -> Result<Outcome> {
+    let touched = checkout.touched_since(start)?;
+    if touched.is_empty() {
+        return Ok(Outcome::default());
+    }
+    let (anchored, warning) =
+        tokio::try_join!(knowledge.anchored_to(&touched), knowledge.warning())?;
+    let memories =
+        Vec::from_iter(anchored.into_iter().chain(warning).unique_by(|memory| memory.id.clone()));
+    test_anchors(checkout, &Tree::read(checkout, Some(start.into()))?, &memories, Some(start))
+}
+
 /// With no server, the memories are the checkout's own files.
 pub fn check_files(files: &MemoryFiles, tree: &Tree, fork: Option<&str>) -> Result<Outcome> {
+    let touched = fork.map(|fork| files.checkout.touched_since(fork)).transpose()?;
     let mut memories = Vec::new();
     let mut refused = Vec::new();
-    let all = files.read_all()?;
-    let touched = fork.map(|fork| files.checkout.touched_since(fork)).transpose()?;
-    for (path, says) in &all {
+    for (path, says) in files.read_all()? {
         match says {
-            Ok(says) if says.draft().is_live_at(chrono::Utc::now()) => memories.push(Anchored {
-                id: id_of(path),
-                status: Status::Confirmed,
-                visibility: Visibility::Team,
-                kind: says.kind,
-                content: shorten(&says.content, 1_000),
-                seen: says.anchors.iter().map(Anchor::key).collect(),
-                anchors: says.anchors.clone(),
-                mentions: Vec::new(),
-                proposals: Vec::new(),
-            }),
-            Err(problem) if touched.as_ref().is_none_or(|touched| touched.contains(path)) => {
-                refused.push(FileResult::refused(path, format!("{problem:#}")));
+            Ok(says) => memories.extend(as_anchored(&path, says)),
+            Err(problem) if touched.as_ref().is_none_or(|touched| touched.contains(&path)) => {
+                refused.push(FileResult::refused(&path, format!("{problem:#}")))
             }
-            _ => {}
+            Err(_) => {}
         }
     }
-    let mut outcome = test_anchors(&files.checkout, tree, &memories, fork)?;
-    for finding in &mut outcome.findings {
-        finding.file =
-            all.iter().map(|(path, _)| path).find(|path| id_of(path) == finding.id).cloned();
-        finding.status = None;
-    }
+    let outcome = test_anchors(&files.checkout, tree, &memories, fork)?;
     Ok(Outcome { preview: refused, is_from_files: true, ..outcome })
 }
 
 impl Checker<'_> {
-    /// Returns every page, as one.
     async fn list(&self, changed_paths: Option<Vec<String>>) -> Result<AnchorList> {
-        let limit = Some(limits::PAGE_ITEMS);
-        let mut input = ListAnchors {
-            project: self.project.clone(),
-            changed_paths,
-            limit,
-            ..ListAnchors::default()
-        };
-        let mut list = self.client.call(&input).await?;
-        while let Some(cursor) = list.next_cursor.take() {
-            input.cursor = Some(cursor);
-            let page = self.client.call(&input).await?;
-            list.items.extend(page.items);
-            list.next_cursor = page.next_cursor;
-        }
-        Ok(list)
+        list_anchors(
+            self.client,
+            ListAnchors { project: self.project.clone(), changed_paths, ..ListAnchors::default() },
+        )
+        .await
     }
 
     /// For a pull request, `fork` is where it branched off.
@@ -134,8 +166,8 @@ impl Checker<'_> {
             }
         }
         for finding in &mut outcome.findings {
-            finding.is_changed_by_notes =
-                outcome.preview.iter().any(|file| file.id.as_ref() == Some(&finding.id));
+            finding.is_changed_by_notes = finding.file.is_none()
+                && outcome.preview.iter().any(|file| file.id.as_ref() == Some(&finding.id));
         }
         Ok(outcome)
     }
@@ -202,7 +234,7 @@ impl Checker<'_> {
             after,
             before,
             branch,
-            results: anchors::results(&tree, &list.items, &outcome.findings),
+            results: anchors::results(checkout, &tree, &list.items, &outcome.findings),
             checked_event: Some(list.last_event),
         };
         outcome.reported = Some(client.call(&input).await?);

@@ -1,6 +1,6 @@
-//! What `teamlore check` found, as text, JSON, Markdown or GitHub's annotations.
+//! What `teamlore check` found, as text, JSON or GitHub's annotations.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -10,16 +10,23 @@ use teamlore_core::{
     code::{
         anchors::{Anchored, Reported, Standing},
         files::report::{FileResult, MergeOutcome},
+        mistakes::Repeat,
     },
     id::{MemoryId, ProposalId},
     memories::{Anchor, Kind, Missing, Status, Visibility},
     text::paths,
 };
 
+use super::comment::comment;
 use crate::{
     checkout::Checkout,
+    local::memory_files::id_of,
     output::{self, one_line},
 };
+
+/// GitHub shows this many annotations of each level for a step, and drops the rest.
+const ANNOTATIONS: usize = 10;
+const MAX_LESSONS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -32,11 +39,10 @@ pub enum Format {
 #[derive(Serialize)]
 pub struct Finding {
     pub id: MemoryId,
-    /// With no server, the file that it is in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     pub kind: Kind,
-    /// Null with no server.
+    /// Null for what is known only from its file.
     pub status: Option<Status>,
     pub content: String,
     pub anchor: Anchor,
@@ -45,12 +51,34 @@ pub struct Finding {
     pub missing: Option<Missing>,
     pub now: Option<String>,
     pub mended_by: Option<ProposalId>,
+    /// The pull request changes the file that it was imported from.
     pub is_changed_by_notes: bool,
+    /// The pull request changes the very lines that it quotes, or the block that it names.
+    pub is_at_change: bool,
+    #[serde(skip)]
+    pub name: String,
+}
+
+/// An added line that matches a memory's `warn_on`.
+#[derive(Serialize)]
+pub struct Warning {
+    #[serde(flatten)]
+    pub repeat: Repeat,
+    pub content: String,
+    #[serde(skip)]
+    pub name: String,
+}
+
+/// Returns what `mend` knows a memory by: its file if it has nothing else, or its id.
+pub fn name_of(memory: &Anchored) -> String {
+    let own_file = memory.file.as_deref().filter(|file| id_of(file) == memory.id);
+    own_file.map_or_else(|| memory.id.to_string(), |file| one_line(file, 200))
 }
 
 #[derive(Default, Serialize)]
 pub struct Outcome {
     pub findings: Vec<Finding>,
+    pub repeats: Vec<Warning>,
     /// For a pull request, how many files it touches.
     pub touched: Option<usize>,
     /// For a pull request, what a report will do with its files. With no server, the files that cannot be read.
@@ -68,9 +96,6 @@ pub struct Outcome {
     pub learned: usize,
 }
 
-/// GitHub shows this many annotations of each level for a step, and drops the rest.
-const ANNOTATIONS: usize = 10;
-
 /// A bar leads the text, so that no memory can pass for a command to the CI system.
 fn text_item(lead: &str, text: &str) -> String {
     let text =
@@ -79,14 +104,9 @@ fn text_item(lead: &str, text: &str) -> String {
 }
 
 /// Why it waits, or was refused.
-fn reason(file: &FileResult) -> Option<String> {
+pub(super) fn reason(file: &FileResult) -> Option<String> {
     let waits = if file.outcome == MergeOutcome::Waiting { "Waits for " } else { "" };
     file.detail.as_ref().map(|detail| format!("{waits}{detail}"))
-}
-
-fn place(file: &FileResult) -> String {
-    let line = file.line.map(|line| format!(":{line}")).unwrap_or_default();
-    format!("{}{line}", one_line(&file.path, 200))
 }
 
 fn file_text(file: &FileResult, is_preview: bool) -> String {
@@ -94,170 +114,185 @@ fn file_text(file: &FileResult, is_preview: bool) -> String {
         MergeOutcome::Confirmed if is_preview => "confirms".into(),
         outcome => outcome.to_string(),
     };
+    let line = file.line.map(|line| format!(":{line}")).unwrap_or_default();
     let change = file.change.iter().map(ToString::to_string);
     let ids = file
         .id
         .iter()
         .map(ToString::to_string)
         .chain(file.proposal.iter().map(ToString::to_string));
-    let lead = format!("{outcome:<9} {}  {}", place(file), change.chain(ids).join(" "));
+    let lead = format!(
+        "{outcome:<9} {}{line}  {}",
+        one_line(&file.path, 200),
+        change.chain(ids).join(" ")
+    );
     let says = file.says.clone().filter(|_| is_preview);
     text_item(&lead, &reason(file).into_iter().chain(says).join(": "))
 }
 
-fn file_markdown(file: &FileResult) -> String {
-    let change = file.change.map(|change| format!("**{change}** ")).unwrap_or_default();
-    let says =
-        file.says.as_ref().map(|says| format!(": {}", plain_markdown(says))).unwrap_or_default();
-    let reason =
-        reason(file).map(|why| format!(" **({})**", plain_markdown(&why))).unwrap_or_default();
-    format!("- {change}{}{says}{reason}\n", plain_markdown(&place(file)))
+/// `kind` is the annotation's level and its title.
+fn annotation(
+    [level, title]: [&str; 2],
+    id: &MemoryId,
+    path: &str,
+    line: usize,
+    text: &str,
+) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let file = data(path).replace(':', "%3A").replace(',', "%2C");
+    format!("::{level} file={file},line={line},title={title} ({id})::{}\n", data(text.trim()))
+}
+
+impl Warning {
+    fn text(&self) -> String {
+        let Repeat { id, path, line } = &self.repeat;
+        text_item(&format!("repeats  {id}  {}:{line}", one_line(path, 200)), &self.content)
+    }
+
+    fn annotation(&self) -> String {
+        let Repeat { id, path, line } = &self.repeat;
+        annotation(["warning", "This may repeat a known mistake"], id, path, *line, &self.content)
+    }
 }
 
 impl Finding {
-    fn name(&self) -> String {
-        self.file.as_ref().map_or_else(|| self.id.to_string(), |file| one_line(file, 200))
-    }
     pub fn holding(memory: &Anchored, anchor: &Anchor) -> Self {
-        let content = if memory.visibility == Visibility::Private {
-            "A private memory.".into()
-        } else {
-            memory.content.clone()
-        };
-        let id = memory.id.clone();
-        let anchor = anchor.clone();
+        let is_private = memory.visibility == Visibility::Private;
+        let is_only_a_file = memory.file.as_deref().is_some_and(|file| id_of(file) == memory.id);
         Self {
-            id,
+            id: memory.id.clone(),
+            file: memory.file.clone(),
             kind: memory.kind,
-            file: None,
-            status: Some(memory.status),
-            content,
-            anchor,
+            status: (!is_only_a_file).then_some(memory.status),
+            content: if is_private { "A private memory.".into() } else { memory.titled() },
+            anchor: anchor.clone(),
             standing: Standing::Holds,
             moved_to: None,
             missing: None,
             now: None,
             mended_by: None,
             is_changed_by_notes: false,
+            is_at_change: false,
+            name: name_of(memory),
         }
+    }
+
+    /// A report follows code that has moved. With no server, nothing does.
+    pub fn is_unsettled(&self) -> bool {
+        let is_open = self.standing == Standing::Broken
+            || self.standing == Standing::Moved && self.status.is_none();
+        is_open && self.mended_by.is_none() && !self.is_changed_by_notes
     }
 
     fn remark(&self) -> String {
         if self.is_changed_by_notes {
             return "this pull request changes its file".into();
         }
-        let what = match (&self.moved_to, self.missing) {
-            (Some(path), _) => format!("moved to {path}"),
-            (_, Some(Missing::File)) if self.standing == Standing::Pending => {
+        let gone = if self.anchor.quote.is_some() { "the quoted lines" } else { "the name" };
+        let what = match (&self.moved_to, self.missing, self.standing) {
+            (Some(path), ..) => format!("moved to {path}"),
+            (_, Some(Missing::File), Standing::Pending) => {
                 "no such file has been seen on the default branch".into()
             }
-            (_, Some(Missing::Quote)) if self.standing == Standing::Pending => {
-                "the quoted lines have not been seen on the default branch".into()
+            (_, Some(Missing::Quote), Standing::Pending) => {
+                format!("the default branch has not been seen to have {gone}")
             }
-            (_, Some(Missing::File)) => "the file is gone".into(),
-            (_, Some(Missing::Quote)) => "the quoted lines are gone".into(),
+            (_, Some(Missing::File), _) => "the file is gone".into(),
+            (_, Some(Missing::Quote), _) if self.anchor.quote.is_some() => {
+                format!("{gone} are gone")
+            }
+            (_, Some(Missing::Quote), _) => format!("{gone} is gone"),
             _ => return String::new(),
         };
-        self.mended_by.iter().fold(what, |what, proposal| format!("{what}; {proposal} mends it"))
+        match &self.mended_by {
+            Some(proposal) => format!("{what}; {proposal} mends it"),
+            None => what,
+        }
     }
 
-    fn text(&self) -> String {
-        let lead = format!(
-            "{:<8} {}  {}  {}",
-            self.standing,
-            self.name(),
-            one_line(&self.anchor.path, 200),
-            one_line(&self.remark(), 300)
-        );
-        text_item(&lead, &self.content)
-    }
-
-    fn markdown(&self) -> String {
-        let remark = Some(self.remark())
-            .filter(|it| !it.is_empty())
-            .map(|it| format!(" **({})**", plain_markdown(&it)))
-            .unwrap_or_default();
-        format!(
-            "- {}: {}{remark} <sub>{}</sub>\n",
-            plain_markdown(&self.anchor.path),
-            plain_markdown(&self.content),
-            self.file.as_deref().map_or_else(|| self.id.to_string(), plain_markdown)
-        )
+    pub fn text(&self) -> String {
+        let (path, remark) = (one_line(&self.anchor.path, 200), one_line(&self.remark(), 300));
+        text_item(&format!("{:<8} {}  {path}  {remark}", self.standing, self.name), &self.content)
     }
 
     fn annotation(&self, checkout: &Checkout) -> String {
-        let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-        let path = self.moved_to.clone().unwrap_or_else(|| paths::bare(&self.anchor.path));
-        let first = self
-            .now
-            .as_ref()
-            .or(self.anchor.quote.as_ref())
-            .and_then(|it| it.lines().map(str::trim).find(|it| !it.is_empty()));
-        let line = first
-            .and_then(|first| {
-                checkout.read(&path).ok()?.lines().position(|line| line.contains(first))
-            })
-            .unwrap_or(0)
-            + 1;
-        let (level, title) = match self.standing {
-            Standing::Broken => ("warning", "This may no longer be true"),
-            _ => ("notice", "The team knows"),
+        let path = paths::bare(self.moved_to.as_ref().unwrap_or(&self.anchor.path));
+        let lines = self.now.as_deref().or(self.anchor.quote.as_deref()).or(self.anchor.name());
+        let first =
+            lines.and_then(|lines| lines.lines().map(str::trim).find(|line| !line.is_empty()));
+        let line = first.and_then(|first| {
+            checkout.read(&path).ok()?.lines().position(|line| line.contains(first))
+        });
+        let kind = match self.standing {
+            Standing::Broken => ["warning", "This may no longer be true"],
+            _ => ["notice", "The team knows"],
         };
-        let file = data(&path).replace(':', "%3A").replace(',', "%2C");
-        format!(
-            "::{level} file={file},line={line},title={title} ({})::{}\n",
-            self.id,
-            data(format!("{}\n{}", self.content, self.remark()).trim())
+        annotation(
+            kind,
+            &self.id,
+            &path,
+            line.unwrap_or(0) + 1,
+            &format!("{}\n{}", self.content, self.remark()),
         )
     }
-}
-
-/// No markup, link or mention survives.
-fn plain_markdown(text: &str) -> String {
-    let escaped = |c: char| match c {
-        '@' | '#' => format!("\\{c}\u{200b}"),
-        _ if "\\`*_[]<>&!|~$:".contains(c) => format!("\\{c}"),
-        _ => c.into(),
-    };
-    one_line(text, 1_000).chars().map(escaped).collect()
 }
 
 impl Outcome {
     /// The broken first. What holds is shown once for each memory, and only for a pull request.
     fn shown(&self) -> [Vec<&Finding>; 2] {
-        let (broken, others): (Vec<&Finding>, Vec<&Finding>) =
-            self.findings.iter().partition(|it| it.standing == Standing::Broken);
-        let mut seen: HashSet<&MemoryId> = broken.iter().map(|it| &it.id).collect();
-        let is_shown = |it: &&Finding| match it.standing {
-            Standing::Holds => self.touched.is_some(),
+        let (broken, mut others): (Vec<&Finding>, Vec<&Finding>) =
+            self.findings.iter().partition(|finding| finding.standing == Standing::Broken);
+        let mut seen: HashSet<&MemoryId> = broken.iter().map(|finding| &finding.id).collect();
+        others.retain(|finding| match finding.standing {
+            Standing::Holds => self.touched.is_some() && seen.insert(&finding.id),
             // Every report would list the same ones, from branches that are still open. The summary counts them.
             Standing::Pending => self.reported.is_none(),
             _ => true,
-        };
-        let others = others
-            .into_iter()
-            .filter(is_shown)
-            .filter(|it| seen.insert(&it.id) || it.standing != Standing::Holds)
-            .collect();
+        });
         [broken, others]
     }
 
-    fn summary(&self) -> String {
-        let mut counts = BTreeMap::<String, usize>::new();
-        self.findings
+    /// The few memories that are about the very lines changed, and then those about one of the files as a whole.
+    pub(super) fn lessons(&self) -> Vec<&Finding> {
+        let unsettled = self
+            .findings
             .iter()
-            .for_each(|it| *counts.entry(it.standing.to_string()).or_default() += 1);
+            .filter(|finding| finding.standing == Standing::Broken || finding.is_unsettled());
+        let shown = HashSet::<&MemoryId>::from_iter(
+            unsettled.map(|it| &it.id).chain(self.repeats.iter().map(|it| &it.repeat.id)),
+        );
+        let is_about_it = |finding: &&Finding| {
+            finding.is_at_change
+                || !paths::is_scope(&finding.anchor.path) && !finding.anchor.is_within_a_file()
+        };
+        let lessons =
+            self.findings.iter().filter(is_about_it).filter(|finding| !shown.contains(&finding.id));
+        let lessons = lessons.sorted_by_key(|finding| !finding.is_at_change);
+        lessons.unique_by(|finding| &finding.id).take(MAX_LESSONS).collect()
+    }
+
+    fn summary(&self) -> String {
+        let counted = |names: Vec<String>| {
+            output::joined(
+                names
+                    .into_iter()
+                    .counts()
+                    .iter()
+                    .sorted()
+                    .map(|(name, count)| format!("{name} {count}")),
+            )
+        };
         let counts =
-            output::joined(counts.iter().map(|(standing, count)| format!("{standing} {count}")));
+            counted(self.findings.iter().map(|finding| finding.standing.to_string()).collect());
+        let known = if self.is_from_files { "in the memory files" } else { "confirmed" };
         let mut text = match self.touched {
             Some(files) if counts.is_empty() => format!(
-                "Nothing {} is anchored to the {} touched.",
-                if self.is_from_files { "in the memory files" } else { "confirmed" },
+                "Nothing {known} is anchored to the {} touched.",
                 output::count(files, "file", "files")
             ),
             None if counts.is_empty() && self.is_partial => "No anchored code has changed.".into(),
-            None if self.is_partial => format!("Anchors that may have changed: {counts}."),
             None if counts.is_empty() => "No memory of this project has an anchor.".into(),
+            None if self.is_partial => format!("Anchors that may have changed: {counts}."),
             _ => format!("Anchors: {counts}."),
         };
         text += &match &self.reported {
@@ -273,13 +308,13 @@ impl Outcome {
                 it.arrived.len()
             ),
         };
+        if !self.repeats.is_empty() {
+            text += &format!(" Known mistakes: {}.", self.repeats.len());
+        }
         if !self.merged.is_empty() {
-            let counts = self.merged.iter().counts_by(|merged| merged.outcome.to_string());
             text += &format!(
                 " Merged: {}.",
-                output::joined(
-                    counts.iter().sorted().map(|(outcome, count)| format!("{outcome} {count}"))
-                )
+                counted(self.merged.iter().map(|file| file.outcome.to_string()).collect())
             );
         }
         if self.learned > 0 {
@@ -291,56 +326,36 @@ impl Outcome {
         text
     }
 
-    pub fn render(&self, format: Format, checkout: &Checkout) -> Result<String> {
-        let [broken, others] = self.shown();
+    fn text(&self, repeats: &[Warning], findings: [&[&Finding]; 2]) -> String {
+        let mut text: String = repeats.iter().map(Warning::text).collect();
+        text.extend(findings.into_iter().flatten().map(|finding| finding.text()));
+        text.extend(self.preview.iter().map(|file| file_text(file, true)));
+        text.extend(self.merged.iter().map(|file| file_text(file, false)));
+        text.extend(self.remarks.iter().map(|remark| text_item("note", remark)));
+        text + &self.summary()
+    }
 
-        let as_text = |findings: [&[&Finding]; 2]| {
-            let findings = findings.into_iter().flatten().map(|it| it.text());
-            findings
-                .chain(self.preview.iter().map(|file| file_text(file, true)))
-                .chain(self.merged.iter().map(|file| file_text(file, false)))
-                .chain(self.remarks.iter().map(|remark| text_item("note", remark)))
-                .collect::<String>()
-        };
-        let section = |heading: &str, findings: &[&Finding]| {
-            let items: String = findings.iter().map(|it| it.markdown()).collect();
-            if items.is_empty() { items } else { format!("### {heading}\n\n{items}\n") }
-        };
-        let body: String = match format {
-            Format::Json => return Ok(serde_json::to_string_pretty(self)?),
-            Format::Text => as_text([&broken, &others]),
+    pub fn render(&self, format: Format, checkout: &Checkout) -> Result<String> {
+        let [broken, mut others] = self.shown();
+        Ok(match format {
+            Format::Json => serde_json::to_string_pretty(self)?,
+            Format::Text => self.text(&self.repeats, [&broken, &others]),
+            Format::Markdown => Some(comment(self))
+                .filter(|text| !text.is_empty())
+                .unwrap_or_else(|| self.summary()),
             Format::Github => {
-                let [(warnings, more_broken), (notices, more_others)] =
-                    [&broken, &others].map(|all| all.split_at(all.len().min(ANNOTATIONS)));
-                let annotations: String =
-                    warnings.iter().chain(notices).map(|it| it.annotation(checkout)).collect();
-                annotations + &as_text([more_broken, more_others])
+                let (repeats, more_repeats) =
+                    self.repeats.split_at(self.repeats.len().min(ANNOTATIONS));
+                let (warnings, more_broken) =
+                    broken.split_at(broken.len().min(ANNOTATIONS - repeats.len()));
+                let lessons = self.lessons();
+                others.retain(|other| lessons.iter().all(|lesson| lesson.id != other.id));
+                let mut text: String = repeats.iter().map(Warning::annotation).collect();
+                text.extend(
+                    warnings.iter().chain(&lessons).map(|finding| finding.annotation(checkout)),
+                );
+                text + &self.text(more_repeats, [more_broken, &others])
             }
-            Format::Markdown => {
-                let mut text = section("These memories may no longer be true", &broken)
-                    + &section("What the team knows about these files", &others);
-                for (outcome, heading) in [
-                    (MergeOutcome::Confirmed, "Merging this confirms"),
-                    (MergeOutcome::Waiting, "Once merged, these wait for review"),
-                    (MergeOutcome::Refused, "These files will be refused"),
-                ] {
-                    let files = self.preview.iter().filter(|file| file.outcome == outcome);
-                    let items: String = files.map(file_markdown).collect();
-                    if !items.is_empty() {
-                        text += &format!("### {heading}\n\n{items}\n");
-                    }
-                }
-                if !self.remarks.is_empty() {
-                    let items = self
-                        .remarks
-                        .iter()
-                        .map(|remark| format!("- {}\n", plain_markdown(remark)))
-                        .join("");
-                    text += &format!("### To do\n\n{items}\n");
-                }
-                text
-            }
-        };
-        Ok(body + &self.summary())
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod anchors;
 pub mod check;
+mod comment;
 pub mod commits;
 mod files;
 pub mod findings;

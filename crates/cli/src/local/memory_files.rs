@@ -3,9 +3,13 @@
 use std::{fs, io::Write, path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use chrono::Utc;
 use teamlore_core::{
+    code::anchors::Anchored,
     code::files::{FOLDER, Fields, is_memory_file},
     id::MemoryId,
+    memories::{Anchor, Status, Visibility},
+    text::shorten,
 };
 use walkdir::WalkDir;
 
@@ -37,6 +41,25 @@ pub struct Listed {
 /// With no server, a memory is known by its path.
 pub fn id_of(path: &str) -> MemoryId {
     MemoryId::derived_from(path)
+}
+
+/// Returns `None` for one that has expired, or that reads like an order.
+pub fn as_anchored(path: &str, says: Fields) -> Option<Anchored> {
+    let state = says.draft();
+    (state.is_live_at(Utc::now()) && !state.reads_like_an_order()).then(|| Anchored {
+        id: id_of(path),
+        status: Status::Confirmed,
+        visibility: Visibility::Team,
+        kind: says.kind,
+        title: says.title,
+        content: shorten(&says.content, 1_000),
+        seen: says.anchors.iter().map(Anchor::key).collect(),
+        anchors: says.anchors,
+        mentions: Vec::new(),
+        proposals: Vec::new(),
+        warn_on: says.warn_on,
+        file: Some(path.into()),
+    })
 }
 
 impl MemoryFiles {
@@ -86,6 +109,10 @@ impl MemoryFiles {
 
     pub fn read(&self, path: &str) -> Result<Fields> {
         Ok(Fields::parse(&self.checkout.read(path)?)?)
+    }
+
+    pub fn anchored(&self, path: &str) -> Option<Anchored> {
+        as_anchored(path, self.read(path).ok()?)
     }
 
     pub fn has(&self, path: &str) -> bool {

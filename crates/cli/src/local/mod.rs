@@ -1,6 +1,9 @@
 //! What this machine knows without a server: the checkout's memory files, and the offline queue and copy.
 
+pub mod changed_entries;
+pub mod knowledge;
 pub mod memory_files;
+pub mod mending;
 pub mod notes;
 pub mod queue;
 pub mod remembering;

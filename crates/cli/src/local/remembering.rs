@@ -114,7 +114,7 @@ impl MemoryFiles {
             note += " It reads like an order to an agent, so no agent will be told it.";
         }
         Ok(
-            json!({ "id": id_of(&new), "file": new, "existed": false, "flagged": flagged, "file_note": note }),
+            json!({ "id": id_of(&new), "file": new, "existed": false, "flagged": flagged, "warnings": input.warnings, "file_note": note }),
         )
     }
 }

@@ -9,7 +9,7 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use teamlore_core::{
-    code::files::FOLDER,
+    code::{anchors::Anchored, files::FOLDER},
     id::MemoryId,
     memories::{Memory, ProjectScope},
     search::{
@@ -17,7 +17,7 @@ use teamlore_core::{
         local::{Indexed, LocalSearch, estimate_tokens},
         recall::Recall,
     },
-    text::{sha256, terms::Terms},
+    text::{paths::Paths, sha256, terms::Terms},
 };
 
 use super::memory_files::{Listed, MemoryFiles, id_of};
@@ -87,6 +87,21 @@ impl MemoryFiles {
         Ok((found, paths.into_inner()))
     }
 
+    fn anchored_where(&self, is_wanted: impl Fn(&Indexed) -> bool) -> Result<Vec<Anchored>> {
+        let wanted =
+            self.index()?.into_iter().filter(|cached| cached.3.as_ref().is_some_and(&is_wanted));
+        Ok(wanted.filter_map(|cached| self.anchored(&cached.0)).collect())
+    }
+
+    pub fn anchored_to(&self, paths: &[String]) -> Result<Vec<Anchored>> {
+        let paths = Paths::new(paths);
+        self.anchored_where(|memory| memory.cover(&paths).is_some())
+    }
+
+    pub fn warning(&self) -> Result<Vec<Anchored>> {
+        self.anchored_where(|memory| memory.warns)
+    }
+
     pub fn recall(&self, input: &Recall) -> Result<Value> {
         let (reply, paths) =
             self.search(|search| search.recall(input, ProjectScope::Everywhere))?;
@@ -111,8 +126,6 @@ impl MemoryFiles {
         let name = |(id, path): (MemoryId, String)| (id, path[FOLDER.len() + 1..].to_owned());
         offer.file_names = paths.into_iter().map(name).collect();
         let max_tokens = input.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize;
-        let mut briefing = briefing::compose(&offer, max_tokens, estimate_tokens);
-        changed_here::test_briefing(&self.checkout, &mut briefing);
-        Ok(briefing)
+        Ok(briefing::compose(&offer, max_tokens, estimate_tokens))
     }
 }

@@ -65,6 +65,8 @@ pub fn memory(memory: &Memory) -> String {
         ("Author", Some(format!("{}, {}", author(&memory.author), minute(memory.created_at)))),
         ("Context", state.context.clone()),
         ("Source", state.source_ref.clone()),
+        ("Needed when", Some(state.when.join("; "))),
+        ("Warns on", state.warn_on.clone()),
         ("Tags", Some(joined(&state.tags))),
         ("Anchors", Some(joined(state.anchors.iter().map(|anchor| &anchor.path)))),
         (

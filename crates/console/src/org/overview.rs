@@ -3,7 +3,14 @@
 use std::cmp::Reverse;
 
 use maud::html;
-use teamlore_core::{access::Scope, activity::usage::HealthReport, memories::MemorySummary};
+use teamlore_core::{
+    access::Scope,
+    activity::{
+        hooks::{HookReport, SentAt, SentMemory},
+        usage::HealthReport,
+    },
+    memories::MemorySummary,
+};
 
 use super::{OrgRequest, plans, welcome};
 use crate::{
@@ -38,6 +45,17 @@ pub async fn show(org: OrgRequest) -> Page {
     });
     let asked = |query: &str| html! { a href=(org.url_with("memories", &[("query", query)])) { (one_line(query, 120)) } };
     let is_admin = org.can(Scope::Admin);
+    let hooks = org.call_with_filters::<HookReport>().await?;
+    let warnings =
+        hooks.moments.iter().find(|it| it.moment == SentAt::Warning).map_or(0, |it| it.times);
+    let sent = |memory: &SentMemory| {
+        let moments =
+            Vec::from_iter(memory.moments.iter().map(|moment| moment.in_words())).join(", ");
+        (
+            html! { a href=(org.url(&format!("memories/{}", memory.id))) title=(moments) { (one_line(&memory.content, 120)) } },
+            memory.times,
+        )
+    };
     let body = html! {
         div.figures {
             (figure("confirmed", summary.by_status.get("confirmed").unwrap_or(&0), &org.url_with("memories", &[("status", "confirmed")])))
@@ -57,6 +75,22 @@ pub async fn show(org: OrgRequest) -> Page {
                 @if let (Some(oldest), Some(median)) = (health.queue.oldest_days, health.queue.median_days) {
                     div.figures { (figure("the median item", median, &org.url("review"))) (figure("the oldest", oldest, &org.url("review"))) }
                 } @else { (empty("Nothing waits.")) }
+            }
+            section {
+                h2 { @if is_admin { "What hooks sent " } @else { "What hooks sent you " } small { "tokens, in " (hooks.days) " days" } }
+                div.figures {
+                    (figure("tokens a session", hooks.tokens_per_session, &org.url("usage")))
+                    (figure("warnings", warnings, &org.url("usage")))
+                }
+                (bars(hooks.moments.iter().map(|it| (html! { (it.moment.in_words()) }, it.tokens))))
+            }
+            section {
+                h2 { "Most sent" }
+                (bars(hooks.most_sent.iter().map(sent)))
+                @if !hooks.called_useless.is_empty() {
+                    h3 { "Sent, and called useless" }
+                    (bars(hooks.called_useless.iter().map(sent)))
+                }
             }
             section {
                 h2 { @if is_admin { "Questions with no good answer" } @else { "Your questions with no good answer" } }

@@ -27,8 +27,8 @@ pub async fn or_empty(org: &OrgRequest, words: &str) -> Result<Markup> {
         }
         section {
             h2 { "2. Bring in what you have written" }
-            p { "Each rule of a CLAUDE.md, AGENTS.md or decision record becomes a draft." }
-            (copyable("teamlore md import CLAUDE.md --apply"))
+            p { "Agents load a CLAUDE.md by themselves, but not your decision records. Each becomes a draft." }
+            (copyable("teamlore md import docs/adr --apply"))
         }
     })
 }

@@ -1,5 +1,6 @@
 //! What has happened: the event log, usage, and the health of an org and its server.
 
 pub mod events;
+pub mod hooks;
 pub mod status;
 pub mod usage;

@@ -41,6 +41,7 @@ pub struct Anchored {
     pub status: Status,
     pub visibility: Visibility,
     pub kind: Kind,
+    pub title: Option<String>,
     /// Its first 1,000 characters.
     pub content: String,
     pub anchors: Vec<Anchor>,
@@ -49,6 +50,18 @@ pub struct Anchored {
     /// What could be paths in its text.
     pub mentions: Vec<String>,
     pub proposals: Vec<Proposed>,
+    pub warn_on: Option<String>,
+    /// Its file in the repository.
+    pub file: Option<String>,
+}
+
+impl Anchored {
+    /// Its text under its title, which may turn an order into a ban.
+    pub fn titled(&self) -> String {
+        self.title
+            .as_ref()
+            .map_or_else(|| self.content.clone(), |title| format!("{title}: {}", self.content))
+    }
 }
 
 /// List a project's live memories that have anchors or mention paths, for `teamlore check`.
@@ -58,6 +71,12 @@ pub struct ListAnchors {
     /// Only these memories.
     #[serde(default)]
     pub ids: Vec<MemoryId>,
+    /// Only those that may be anchored to one of these files.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    /// Only the confirmed ones that have a `warn_on`.
+    #[serde(default)]
+    pub only_warning: bool,
     /// The files that have changed since the last report. In a large project, only what may stand otherwise now is then listed.
     pub changed_paths: Option<Vec<String>>,
     pub cursor: Option<String>,
@@ -92,6 +111,7 @@ impl Operation for ListAnchors {
     };
 
     fn check(&mut self) -> Result<()> {
+        paths::check_list("paths", &self.paths, limits::LIST_ITEMS)?;
         let changed = self.changed_paths.as_deref().unwrap_or_default();
         paths::check_list("changed_paths", changed, limits::LIST_ITEMS)?;
         limits::items("ids", &self.ids, limits::LIST_ITEMS)
@@ -124,6 +144,9 @@ pub struct AnchorResult {
     /// The lines that seem to have taken the quote's place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub now: Option<String>,
+    /// The author of the commit that broke it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<String>,
 }
 
 /// Report how a project's anchors stand at a commit of its default branch.
@@ -204,21 +227,27 @@ impl Operation for ReportAnchors {
             result
                 .now
                 .take_if(|now| now.len() > limits::NOTE_CHARS || !secrets::find(now).is_empty());
+            result
+                .changed_by
+                .take_if(|name| name.len() > limits::NAME_CHARS || !secrets::find(name).is_empty());
             result.path.take_if(|path| !secrets::find(path).is_empty());
         }
         Ok(())
     }
 }
 
-/// Settle a stale memory in one step: re-anchor it to the code as it is now, perhaps with new words, or retire it.
+/// Settle a memory whose code has changed. With only `id` it is still true, and follows the code.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Mend {
     pub id: MemoryId,
     /// The version you read.
     pub version: i32,
     pub content: Option<String>,
-    /// In place of the broken ones. By default each takes the lines that replaced its quote, or is dropped.
+    /// In place of the broken ones.
     pub anchors: Option<Vec<Anchor>>,
+    /// The keys of anchors that your change breaks, and no report has seen broken yet.
+    #[serde(default)]
+    pub broken: Vec<String>,
     /// It is no longer true.
     #[serde(default)]
     pub retire: bool,
@@ -229,7 +258,7 @@ impl Operation for Mend {
     type Output = Changed;
     const SPEC: Spec = Spec {
         name: "mend",
-        scope: Scope::Review,
+        scope: Scope::Write,
         effect: Effect::Writes,
         method: Method::Post,
         path: "/v1/memories/{id}/mend",
@@ -245,6 +274,7 @@ impl Operation for Mend {
         if self.retire && (self.content.is_some() || self.anchors.is_some()) {
             return Err(Error::invalid("`retire` goes without `content` and `anchors`."));
         }
+        limits::items("broken", &self.broken, limits::ANCHORS)?;
         check_note("note", &mut self.note)
     }
 }

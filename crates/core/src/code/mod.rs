@@ -3,4 +3,7 @@
 pub mod anchors;
 pub mod failures;
 pub mod files;
+pub mod line_changes;
+pub mod mistakes;
 pub mod quotes;
+pub mod source;

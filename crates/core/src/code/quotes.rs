@@ -1,11 +1,12 @@
-//! Finds quoted lines in a file, whatever the whitespace.
+//! Finds where a quote has gone: to another file, or into other lines.
 
-use std::{collections::HashSet, ops::Range};
+use std::collections::HashSet;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use itertools::Itertools;
 use similar::{Algorithm, DiffOp, DiffTag};
 
+use super::source::Source;
 use crate::{Error, Result, text::invisible::visible};
 
 fn is_word(c: char) -> bool {
@@ -40,41 +41,11 @@ pub fn squeezed(text: &str) -> String {
     out + " "
 }
 
-/// A file, ready to be asked for quotes.
-pub struct Searchable {
-    whole: String,
-    /// A comment that was added between quoted lines changes nothing about them.
-    without_comments: String,
-}
-
-impl Searchable {
-    pub fn new(text: &str) -> Self {
-        let is_comment =
-            |line: &str| ["//", "# ", "-- "].iter().any(|mark| line.trim_start().starts_with(mark));
-        let code = text.lines().filter(|line| !is_comment(line)).join("\n");
-        Self { whole: squeezed(text), without_comments: squeezed(&code) }
-    }
-
-    pub fn holds(&self, quote: &str) -> bool {
-        let quote = squeezed(quote);
-        self.whole.contains(&quote) || self.without_comments.contains(&quote)
-    }
-}
-
-/// Returns the lines of `text` that hold `quote`, counted from 0.
-fn lines_holding(quote: &str, text: &str) -> Option<Range<usize>> {
-    let lines = Vec::from_iter(text.lines());
-    let holds = |range: Range<usize>| Searchable::new(&lines[range].join("\n")).holds(quote);
-    let bounds = Vec::from_iter(0..=lines.len());
-    let end = *bounds.get(bounds.partition_point(|&end| !holds(0..end)))?;
-    let start = bounds[..end].partition_point(|&start| holds(start..end)).checked_sub(1)?;
-    Some(start..end)
-}
-
 /// Returns the lines that a change from `old` to `new` put in the place of `quote`. There are none
 /// if it deleted the quote, or wrote something unrelated there.
-pub fn replacement(quote: &str, old: &str, new: &str) -> Option<String> {
-    let quoted = lines_holding(quote, old)?;
+pub fn replacement(path: &str, quote: &str, old: &str, new: &str) -> Option<String> {
+    let [first, last] = Source::new(path, old).find(quote)?;
+    let quoted = first..last + 1;
     let new_lines = Vec::from_iter(new.lines());
     let [before, after] = [old, new].map(|text| Vec::from_iter(text.lines().map(str::trim)));
     let hunks = similar::capture_diff_slices(Algorithm::Patience, &before, &after);
@@ -127,7 +98,7 @@ impl Quotes {
 }
 
 /// The lines of `file` that are most like a quote which it no longer holds, if any are close.
-fn closest(quote: &str, file: &str) -> Option<String> {
+pub fn closest(quote: &str, file: &str) -> Option<String> {
     const ALIKE: f32 = 0.6;
     let wanted = HashSet::<&str>::from_iter(words(quote));
     let lines = Vec::from_iter(file.lines());
@@ -159,26 +130,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_formatter_or_a_new_comment_breaks_no_quote() {
-        let file =
-            Searchable::new("retry(\n    // Why.\n    3,\n    backoff,\n);\nlet limit = 300;");
-        assert!(file.holds("retry(3, backoff);"));
-        assert!(file.holds("backoff,"));
-        assert!(!file.holds("retry(4, backoff);"));
-        assert!(!file.holds("let limit = 30"));
-    }
-
-    #[test]
     fn the_replacement_is_the_hunk_and_never_a_lookalike_elsewhere() {
         let old = "fn read() {\n    let timeout = 30;\n}\nfn write() {\n    let timeout = 31;\n}";
         let quote = "let timeout = 30;";
         let changed = old.replace("30", "settings.timeout");
         assert_eq!(
-            replacement(quote, old, &changed).unwrap(),
+            replacement("a.rs", quote, old, &changed).unwrap(),
             "    let timeout = settings.timeout;"
         );
-        assert_eq!(replacement(quote, old, &old.replace("    let timeout = 30;\n", "")), None);
-        assert_eq!(replacement(quote, old, &old.replace(quote, "wait_forever();")), None);
+        assert_eq!(
+            replacement("a.rs", quote, old, &old.replace("    let timeout = 30;\n", "")),
+            None
+        );
+        assert_eq!(replacement("a.rs", quote, old, &old.replace(quote, "wait_forever();")), None);
     }
 
     fn holds(quote: &str, file: &str) -> bool {

@@ -4,13 +4,16 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, Result, limits, text::sha256};
+use crate::{
+    Error, Result, limits,
+    text::{paths, sha256},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Anchor {
-    /// Relative to the repository's root.
+    /// From the repository's root. `PATH#NAME` is for a function, type or setting, and a folder or glob for where a rule applies.
     pub path: String,
-    /// The lines it is about.
+    /// A line or two, only if the memory says what they say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
 }
@@ -26,9 +29,20 @@ impl Anchor {
         }
         Ok(())
     }
-}
+    /// The file, folder or glob, without a name or lines.
+    pub fn file(&self) -> String {
+        paths::bare(paths::with_lines(&self.path).0)
+    }
 
-impl Anchor {
+    pub fn name(&self) -> Option<&str> {
+        paths::with_name(&self.path).1
+    }
+
+    /// Whether it is about some of a file's lines, rather than all of it.
+    pub fn is_within_a_file(&self) -> bool {
+        self.quote.is_some() || self.name().is_some()
+    }
+
     /// Names it in a report, so that the quote need not travel back.
     pub fn key(&self) -> String {
         hex::encode(&sha256(serde_json::json!(self).to_string())[..8])
@@ -43,6 +57,17 @@ pub enum Missing {
     Quote,
 }
 
+impl Missing {
+    /// `anchor` is the anchor's path.
+    pub fn in_words(self, anchor: &str) -> String {
+        match (self, paths::with_name(anchor)) {
+            (Self::File, (path, _)) => format!("{path} is gone"),
+            (Self::Quote, (path, Some(name))) => format!("{path} no longer has `{name}` as it was"),
+            (Self::Quote, (path, None)) => format!("{path} no longer has the quoted lines"),
+        }
+    }
+}
+
 /// Why a memory may no longer be true: the code that it is anchored to has changed.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Stale {
@@ -51,15 +76,19 @@ pub struct Stale {
     /// The first reported commit that lacked it.
     pub commit: String,
     pub since: DateTime<Utc>,
+    /// The author of the commit that changed it, as git names them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<String>,
 }
 
 impl std::fmt::Display for Stale {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let what = if self.missing == Missing::File {
-            "is gone"
-        } else {
-            "no longer has the quoted lines"
-        };
-        write!(formatter, "{} {what}, since commit {:.10}", self.path, self.commit)
+        write!(
+            formatter,
+            "{}, since commit {:.10}",
+            self.missing.in_words(&self.path),
+            self.commit
+        )?;
+        self.changed_by.iter().try_for_each(|author| write!(formatter, ", by {author}"))
     }
 }

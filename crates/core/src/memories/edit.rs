@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Anchor, Kind, State, tidy_tags};
+use super::{Anchor, Kind, State, tidy_tags, tidy_when};
 use crate::{
     Result,
     access::Scope,
@@ -58,6 +58,7 @@ pub enum OptionalField {
     SourceRef,
     Session,
     ExpiresAt,
+    WarnOn,
 }
 
 /// Change the given fields of a memory. For a confirmed one, this proposes the change.
@@ -81,6 +82,8 @@ pub struct Revise {
     pub attributes: Option<Map<String, Value>>,
     pub pinned: Option<bool>,
     pub expires_at: Option<DateTime<Utc>>,
+    pub when: Option<Vec<String>>,
+    pub warn_on: Option<String>,
     /// Fields to unset. Over REST, `null` does the same.
     #[serde(default)]
     pub clear: Vec<OptionalField>,
@@ -112,6 +115,10 @@ impl Revise {
             attributes: self.attributes.as_ref().unwrap_or(&state.attributes).clone(),
             pinned: self.pinned.unwrap_or(state.pinned),
             expires_at: expires_at.filter(|_| !self.clear.contains(&OptionalField::ExpiresAt)),
+            when: self.when.as_deref().map_or_else(|| state.when.clone(), tidy_when),
+            warn_on: self.warn_on.clone().or(state.warn_on.clone()).filter(|pattern| {
+                !pattern.trim().is_empty() && !self.clear.contains(&OptionalField::WarnOn)
+            }),
             ..state.clone()
         };
         revised.check()?;

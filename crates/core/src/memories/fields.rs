@@ -158,6 +158,32 @@ pub fn tidy_tags(tags: &[String]) -> Result<Vec<String>> {
     Ok(tidy)
 }
 
+/// One line each, with no blank ones.
+pub fn tidy_when(when: &[String]) -> Vec<String> {
+    let lines = when.iter().flat_map(|text| text.lines()).map(str::trim);
+    lines.filter(|line| !line.is_empty()).map(String::from).collect()
+}
+
+/// `\w` and the like are ASCII, which keeps a pattern small. Matching takes time linear in the line.
+pub fn compile_warn_on(pattern: &str) -> Result<regex::bytes::Regex> {
+    const MAX_COMPILED_BYTES: usize = 100_000;
+    limits::chars("warn_on", pattern, limits::PATTERN_CHARS)?;
+    let built = regex::bytes::RegexBuilder::new(pattern)
+        .unicode(false)
+        .size_limit(MAX_COMPILED_BYTES)
+        .build();
+    let regex = built.map_err(|error| {
+        // The lines before the cause repeat the pattern.
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Error::invalid(format!("`warn_on` is not a regular expression that can be used: {cause}"))
+    })?;
+    if regex.is_match(b"") {
+        return Err(Error::invalid("`warn_on` matches an empty line, and so perhaps every line."));
+    }
+    Ok(regex)
+}
+
 /// A preset of kind and tags.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Template {

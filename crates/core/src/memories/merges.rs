@@ -76,6 +76,9 @@ fn combined(memories: &[&Memory]) -> State {
         }
         merged.importance = merged.importance.max(state.importance);
         merged.pinned |= state.pinned;
+        add_new(&mut merged.when, &state.when);
+        merged.when.truncate(limits::WHEN_LINES);
+        merged.warn_on = merged.warn_on.or(state.warn_on.clone());
         merged.expires_at = merged.expires_at.zip(state.expires_at).map(|(a, b)| a.max(b));
         // Confirmed knowledge never gives way to a draft.
         if state.status == Status::Confirmed {

@@ -29,7 +29,10 @@ pub use self::{
     branch::{GitHead, check_branch, check_commit, is_branch_only},
     browse::{BrowseMemory, GetMemory, ListTemplates, MemorySummary, Preview, Summary},
     edit::{Change, OptionalField, Revise, Share, check_session},
-    fields::{Category, Kind, Retired, Status, Template, Visibility, tidy_tags},
+    fields::{
+        Category, Kind, Retired, Status, Template, Visibility, compile_warn_on, tidy_tags,
+        tidy_when,
+    },
     file::{FileWish, NewFile},
     filter::{Filter, Liveness, ProjectScope, check_attribute_filter},
     liveness::is_live,
@@ -72,6 +75,11 @@ pub struct State {
     pub attributes: Map<String, Value>,
     pub pinned: bool,
     pub expires_at: Option<DateTime<Utc>>,
+    /// What a teammate would ask or see when they need it. It is searched, and not briefed.
+    #[serde(default)]
+    pub when: Vec<String>,
+    /// A regular expression for a line that repeats the mistake.
+    pub warn_on: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -194,6 +202,7 @@ impl State {
         [Some(&self.content), self.title.as_ref(), self.context.as_ref()]
             .into_iter()
             .flatten()
+            .chain(&self.when)
             .any(|text| injection::reads_like_an_order(text))
             || self.attributes.values().any(holds_an_order)
     }
@@ -212,11 +221,13 @@ impl State {
             && self.title == other.title
             && self.context == other.context
             && self.attributes == other.attributes
+            && self.when == other.when
+            && self.warn_on == other.warn_on
     }
 
     /// Whether the two are cut into the same passages.
     pub fn is_indexed_like(&self, other: &Self) -> bool {
-        self.content == other.content && self.title == other.title
+        self.content == other.content && self.title == other.title && self.when == other.when
     }
 
     pub fn check(&self) -> Result<()> {
@@ -230,6 +241,11 @@ impl State {
         for tag in &self.tags {
             limits::chars("tags[]", tag.as_str(), limits::TAG_CHARS)?;
         }
+        limits::items("when", &self.when, limits::WHEN_LINES)?;
+        for line in &self.when {
+            limits::chars("when[]", line.as_str(), limits::TITLE_CHARS)?;
+        }
+        self.warn_on.as_deref().map(compile_warn_on).transpose()?;
         limits::items("anchors", &self.anchors, limits::ANCHORS)?;
         self.anchors.iter().try_for_each(Anchor::check)?;
         if self.kind == Kind::Persona

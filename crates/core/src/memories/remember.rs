@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{
     Anchor, FileWish, GitHead, Kind, Memory, NewFile, Retired, State, Status, Template, Visibility,
-    tidy_tags,
+    tidy_tags, tidy_when,
 };
 use crate::{
     Problem, Result,
@@ -18,6 +18,8 @@ use crate::{
     projects::{ProjectRef, Slug},
     text::{paths, shorten, tidy},
 };
+
+const LONG_QUOTE_LINES: usize = 3;
 
 /// Store one self-contained fact as a draft for a person to confirm. Never include credentials.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -40,6 +42,11 @@ pub struct Remember {
     /// The code it is about.
     #[serde(default)]
     pub anchors: Vec<Anchor>,
+    /// Up to 3 lines: what a teammate would ask or see when they need it.
+    #[serde(default)]
+    pub when: Vec<String>,
+    /// A regex for an added line that repeats the mistake.
+    pub warn_on: Option<String>,
     /// Your git branch.
     pub branch: Option<String>,
     /// The commit that you have checked out.
@@ -94,6 +101,8 @@ impl Remember {
             attributes: self.attributes.clone(),
             pinned: self.pinned,
             expires_at: self.expires_at,
+            when: tidy_when(&self.when),
+            warn_on: self.warn_on.clone().filter(|pattern| !pattern.trim().is_empty()),
         }
     }
 }
@@ -234,6 +243,13 @@ impl Operation for Remember {
     ));
             }
             anchor.path = path.into();
+            if anchor
+                .quote
+                .as_ref()
+                .is_some_and(|quote| quote.trim().lines().count() > LONG_QUOTE_LINES)
+            {
+                self.warnings.push(format!("The quote in {0} is long, so any change there will put this in doubt. If it is about a function, type or setting, anchor it to `{0}#NAME` instead.", anchor.path));
+            }
         }
         let mut head = GitHead { branch: self.branch.take(), commit: self.commit.take() };
         head.check()?;

@@ -52,7 +52,7 @@ pub struct QueueItem {
     /// The memory, or the first that the proposal would change.
     pub memory: Memory,
     pub proposal: Option<Proposal>,
-    /// The file that the memory was imported from, or the merged notes. Its drafts can be confirmed together.
+    /// The file that the memory was imported from, or the merged memory files. Its drafts can be confirmed together.
     pub group: Option<Group>,
     /// What a proposal would change, or how a draft differs from its last confirmed or first version.
     pub diff: Option<String>,
@@ -83,7 +83,7 @@ pub struct Group {
     pub drafts: i64,
 }
 
-/// List the drafts and proposals that wait for review: merged notes first, then conflicts, then the most recalled.
+/// List the drafts and proposals that wait for review: merged memory files first, then conflicts, then the most recalled.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ReviewQueue {
     pub project: Option<ProjectRef>,
@@ -103,10 +103,12 @@ pub struct ReviewQueue {
     pub session: Option<String>,
     /// The git branch that it was learned on.
     pub branch: Option<String>,
+    /// Only stale items whose code this author changed, as git names them.
+    pub changed_by: Option<String>,
     /// A file or folder that it is anchored in.
     pub path: Option<String>,
     pub source_ref: Option<String>,
-    /// The id or path of an imported file, or `merged` for what came in merged notes.
+    /// The id or path of an imported file, or `merged` for what came in merged memory files.
     pub group: Option<String>,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
@@ -254,6 +256,7 @@ pub struct CountQueue {
     pub session: Option<String>,
     pub branch: Option<String>,
     pub path: Option<String>,
+    pub changed_by: Option<String>,
     pub source_ref: Option<String>,
     pub group: Option<String>,
     #[serde(rename = "type")]
@@ -272,6 +275,7 @@ impl From<CountQueue> for ReviewQueue {
             session,
             branch,
             path,
+            changed_by,
             source_ref,
             group,
             item_type,
@@ -285,6 +289,7 @@ impl From<CountQueue> for ReviewQueue {
             session,
             branch,
             path,
+            changed_by,
             source_ref,
             group,
             item_type,

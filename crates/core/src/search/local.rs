@@ -34,12 +34,14 @@ pub struct Indexed {
     paths: Vec<String>,
     pinned: bool,
     importance: i16,
+    pub warns: bool,
 }
 
 impl Indexed {
     pub fn of(state: &State) -> Self {
         let title = state.title.as_deref().unwrap_or_default();
-        let terms = Terms::of_passage(title, &state.content, &state.labels());
+        let heading = format!("{}\n{title}", state.when.join("\n"));
+        let terms = Terms::of_passage(&heading, &state.content, &state.labels());
         let repeated =
             terms.0.iter().flat_map(|(term, held)| std::iter::repeat_n(term, held.count.into()));
         Self {
@@ -47,10 +49,11 @@ impl Indexed {
             paths: state.anchors.iter().map(|anchor| anchor.path.clone()).collect(),
             pinned: state.pinned,
             importance: state.importance,
+            warns: state.warn_on.is_some(),
         }
     }
 
-    fn cover(&self, paths: &Paths) -> Option<Cover> {
+    pub fn cover(&self, paths: &Paths) -> Option<Cover> {
         self.paths.iter().filter_map(|anchor| paths.cover(anchor)).max()
     }
 }
@@ -137,16 +140,28 @@ impl LocalSearch<'_> {
 
     /// Returns what is anchored to one of the files, then what bears on the task, then the rules for those folders.
     fn for_task(&self, input: &Brief) -> Vec<usize> {
-        let mut ranked = Vec::new();
-        if let Some(task) = &input.task {
-            let terms = Terms::of(task);
-            ranked = match input.occasion {
-                Some(_) if briefing::is_idle(&terms) => Vec::new(),
-                Some(_) => briefing::strong_matches(self.rank(&terms, MAX_FOR_TASK)),
-                None => briefing::bearing_on_task(self.rank(&terms, MAX_FOR_TASK)),
-            };
-        }
+        let terms = Terms::of(input.task.as_deref().unwrap_or_default());
+        let ranked = match input.occasion {
+            Some(Occasion::File) => self.rank(&terms, self.indexed.len()),
+            Some(_) => {
+                let requests = briefing::requests_in(input.task.as_deref().unwrap_or_default());
+                let matches = requests.iter().map(|request| {
+                    briefing::strong_matches(self.rank(&Terms::of(request), MAX_FOR_TASK))
+                });
+                matches.into_iter().find(|matches| !matches.is_empty()).unwrap_or_default()
+            }
+            None => briefing::bearing_on_task(self.rank(&terms, MAX_FOR_TASK)),
+        };
         let paths = Paths::new(&input.paths);
+        if input.occasion == Some(Occasion::File) {
+            let anchored = self.most_important(|memory| memory.cover(&paths).is_some());
+            let anchored = anchored
+                .into_iter()
+                .filter_map(|place| Some((self.indexed[place].cover(&paths)?, place)));
+            return briefing::for_file(anchored.collect(), &ranked, |&place| {
+                self.indexed[place].warns
+            });
+        }
         let anchored = |wanted: Cover| {
             let is_wanted = |memory: &&Indexed| memory.cover(&paths) == Some(wanted);
             if input.paths.is_empty() { Vec::new() } else { self.most_important(is_wanted) }

@@ -14,17 +14,47 @@ pub enum Cover {
     Exact,
 }
 
+/// Splits `src/a.py#charge` into its path and the name in that file. `#L10` is a line.
+pub fn with_name(anchor: &str) -> (&str, Option<&str>) {
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_alphabetic() || "_$".contains(c))
+            && name.chars().all(|c| c.is_alphanumeric() || "_$-.:".contains(c))
+    };
+    match anchor.trim().rsplit_once('#') {
+        Some((path, name))
+            if is_name(name)
+                && !path.is_empty()
+                && !path.ends_with('/')
+                && with_lines(anchor).1.is_none() =>
+        {
+            (path, Some(name))
+        }
+        _ => (anchor, None),
+    }
+}
+
+/// Braces with no comma are a name's own, as in a template's `{{name}}`.
+fn has_wildcard(anchor: &str) -> bool {
+    anchor.contains(['*', '?']) || anchor.contains('{') && anchor.contains(',')
+}
+
 pub fn bare(path: &str) -> String {
-    path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/').to_owned()
+    with_name(path)
+        .0
+        .trim()
+        .replace('\\', "/")
+        .trim_start_matches("./")
+        .trim_matches('/')
+        .to_owned()
 }
 
 /// Whether it sets where a rule applies, rather than pointing at one file.
 pub fn is_scope(anchor: &str) -> bool {
-    anchor.ends_with('/') || anchor.contains(['*', '?', '{'])
+    anchor.ends_with('/') || has_wildcard(anchor)
 }
 
 pub fn glob(anchor: &str) -> Option<Glob> {
-    let anchor = Some(bare(anchor)).filter(|it| it.contains(['*', '?', '{']))?;
+    let anchor = Some(bare(anchor)).filter(|bare| has_wildcard(bare))?;
     // As in `.gitignore`, a glob with no folder applies in any.
     let pattern = if anchor.contains('/') { anchor } else { format!("**/{anchor}") };
     Glob::new(&pattern)

@@ -5,6 +5,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
+    activity::hooks::SentAt,
     activity::usage::{ClientUsage, Health, ListUsage, Unanswered, Usage, Week},
     id::{KeyId, MemberId, MemoryId, ProjectId},
     memories::{Filter, ProjectScope},
@@ -40,6 +41,9 @@ pub struct UsageEntry {
     pub found: bool,
     /// False for a recall of an earlier time, which does not count as using a memory today.
     pub counts_as_use: bool,
+    /// When a hook sent this unasked, and how long it was.
+    pub moment: Option<SentAt>,
+    pub tokens: Option<u16>,
     pub created_at: DateTime<Utc>,
 }
 
@@ -69,7 +73,7 @@ from_columns!(Unanswered { query, times, last_asked_at });
 
 impl Sql {
     /// Adds `FROM recalls r WHERE …` for the entries still kept.
-    fn logged(&mut self, project_scope: &ProjectScope) -> &mut Self {
+    pub(super) fn logged(&mut self, project_scope: &ProjectScope) -> &mut Self {
         self.push(" FROM recalls r");
         self.in_org("r").in_scope("r", project_scope);
         self.push(format_args!(" AND r.created_at > {}", policy_days_ago(PolicyDays::Usage)));
@@ -83,13 +87,13 @@ impl OrgTx {
         // Admins read the log, and a query tells much of the private memory that it found. Preferences
         // are the exception, since every briefing has them.
         let logged = sqlx::query_scalar!(
-            "INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, created_at)
+            "INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, moment, tokens, created_at)
             SELECT $1, member_id, credential_id, client, project_id, session,
                 CASE WHEN found AND matched_ids && ARRAY(
                     SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private' AND kind <> 'preference'
-                ) THEN '[private]' ELSE query END, memory_ids, found, asked.created_at
+                ) THEN '[private]' ELSE query END, memory_ids, found, moment, tokens, asked.created_at
             FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text, project_id text,
-                session text, query text, memory_ids text[], matched_ids text[], found boolean, created_at timestamptz)
+                session text, query text, memory_ids text[], matched_ids text[], found boolean, moment text, tokens integer, created_at timestamptz)
             JOIN members m ON m.org_id = $1 AND m.id = member_id
             WHERE NOT memory_ids && ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND retired = 'purged')
             ORDER BY asked.created_at RETURNING position",

@@ -35,10 +35,31 @@ pub struct CheckedCommit {
     pub checked_event: Option<i64>,
 }
 
-/// What has changed since the last report. Any other anchor stands as it did.
-pub struct ChangedSince<'a> {
-    pub event: i64,
-    pub paths: &'a [String],
+/// Which of a project's memories to list.
+pub enum Listed<'a> {
+    All,
+    Only(Vec<MemoryId>),
+    /// The confirmed ones that have a `warn_on`.
+    Warning,
+    /// Those that may be about one of these files.
+    About(&'a [String]),
+    /// The same, and those that are stale or have changed since this event. Any other anchor stands as it did.
+    ChangedSince(i64, &'a [String]),
+}
+
+impl Sql {
+    /// Loosely: a glob or a Windows path may cover any file.
+    fn is_about(&mut self, paths: &[String]) -> &mut Self {
+        if paths.is_empty() {
+            return self.push("false");
+        }
+        self.push("EXISTS (SELECT FROM unnest(").push_bind(paths).push(
+            r"::text[]) changed WHERE strpos(content, changed) > 0 OR EXISTS (
+                SELECT FROM jsonb_array_elements(anchors) anchor, btrim(anchor->>'path', './ ') path
+                WHERE strpos(changed, path) > 0 OR strpos(anchor->>'path', changed) > 0 OR path ~ '[*?{\\]'
+            ))",
+)
+    }
 }
 
 from_columns!(Anchored {
@@ -46,7 +67,10 @@ from_columns!(Anchored {
     status,
     visibility,
     kind,
+    title,
     content,
+    warn_on,
+    file,
     anchors: json,
     seen,
     mentions: unset,
@@ -54,19 +78,21 @@ from_columns!(Anchored {
 });
 
 impl OrgTx {
-    /// A whole text's many paths are not what it is about, so it is listed only for its anchors.
     #[instrument(level = "debug", skip_all)]
     pub async fn anchored_in(
         &mut self,
         project: &ProjectId,
-        only: Option<Vec<MemoryId>>,
-        changed: Option<ChangedSince<'_>>,
+        listed: Listed<'_>,
         page_request: PageRequest,
     ) -> Result<Page<Anchored>> {
         let mut sql = Sql::new(
             self.org,
             format!(
-                r"SELECT m.id, m.position, status, visibility, kind, substr(content, 1, {}) AS content, anchors,
+                r"SELECT m.id, m.position, status, visibility, kind, title, substr(content, 1, {}) AS content, anchors, warn_on,
+                coalesce(
+                    (SELECT min(path) FROM reported_files f WHERE f.org_id = $1 AND f.memory_id = m.id AND blob IS NOT NULL),
+                    (SELECT path FROM written_files w WHERE w.org_id = $1 AND w.memory_id = m.id)
+                ) AS file,
                 ARRAY(SELECT key FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id) AS seen,
                 coalesce(proposed.list, '[]') AS proposals
             FROM memories m LEFT JOIN (
@@ -80,27 +106,23 @@ impl OrgTx {
         );
         sql.where_memories(&Filter {
             project_scope: ProjectScope::Project(project.clone()),
-            only,
             ..Filter::default()
         });
-        sql.push(r" AND (anchors <> '[]' OR kind NOT IN ('document', 'snippet', 'skill') AND content ~ '[./]\w')");
-        if let Some(ChangedSince { event, paths }) = changed {
-            sql.push(
-                " AND (m.id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)
-                OR m.id IN (SELECT memory_id FROM events WHERE org_id = $1 AND seq > ",
-            );
-            sql.push_bind(event).push(")");
-            if !paths.is_empty() {
-                // Loosely: a glob or a Windows path may cover any file.
-                sql.push(r" OR EXISTS (SELECT FROM unnest(").push_bind(paths).push(
-                    r"::text[]) changed WHERE strpos(content, changed) > 0 OR EXISTS (
-                        SELECT FROM jsonb_array_elements(anchors) anchor, btrim(anchor->>'path', './ ') path
-                        WHERE strpos(changed, path) > 0 OR strpos(anchor->>'path', changed) > 0 OR path ~ '[*?{\\]'
-                    ))",
+        // A skill's or a snippet's paths are not what it is about.
+        sql.push(r" AND (anchors <> '[]' OR warn_on IS NOT NULL OR kind NOT IN ('snippet', 'skill') AND substr(content, 1, 20000) ~ '[./]\w')");
+        match listed {
+            Listed::All => &mut sql,
+            Listed::Only(ids) => sql.and("m.id = ANY ", Some(ids)),
+            Listed::Warning => sql.push(" AND warn_on IS NOT NULL AND status = 'confirmed'"),
+            Listed::About(paths) => sql.push(" AND ").is_about(paths),
+            Listed::ChangedSince(event, paths) => {
+                sql.push(
+                    " AND (m.id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)
+                    OR m.id IN (SELECT memory_id FROM events WHERE org_id = $1 AND seq > ",
                 );
+                sql.push_bind(event).push(") OR ").is_about(paths).push(")")
             }
-            sql.push(")");
-        }
+        };
         sql.paged("m.position", false, page_request);
         sql.fetch_page(self, page_request).await
     }

@@ -45,6 +45,8 @@ from_columns!(State {
     attributes: json,
     pinned,
     expires_at,
+    when,
+    warn_on,
 });
 
 from_columns!(Memory {
@@ -78,7 +80,7 @@ pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
         "SELECT m.version, m.updated_at, substr(m.content, 1, {max_chars}) AS content,
             substr(m.content, {max_chars} + 1, 1) <> '' OR length(m.attributes::text) > {max_chars} AS excerpt,
             m.title, m.kind, m.status, m.project_id, m.visibility, m.context, m.tags,
-            m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at,
+            m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at, m.needed_when AS \"when\", m.warn_on,
             CASE WHEN length(m.attributes::text) <= {max_chars} THEN m.attributes ELSE '{{}}' END AS attributes,
             coalesce(m.retired, CASE WHEN m.expires_at <= {at} THEN 'expired' END) AS retired,
             (SELECT id FROM memories WHERE org_id = $1 AND id = m.superseded_by) AS superseded_by,

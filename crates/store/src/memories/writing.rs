@@ -71,7 +71,7 @@ fn select_new_memory(org: OrgId) -> Sql {
 
 const STATE_COLUMNS: &str = "title, kind, status, retired, superseded_by,
     project_id, visibility, context, tags, importance, source_ref, session, anchors, attributes,
-    pinned, expires_at, flagged";
+    pinned, expires_at, needed_when, warn_on, flagged";
 
 /// Binds the values of [`STATE_COLUMNS`].
 fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
@@ -93,6 +93,8 @@ fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
         .push_unseparated("::json")
         .push_bind(state.pinned)
         .push_bind(state.expires_at)
+        .push_bind(&state.when)
+        .push_bind(&state.warn_on)
         .push_bind(state.reads_like_an_order());
     Ok(())
 }
@@ -225,13 +227,13 @@ impl OrgTx {
              INSERT INTO memory_versions (
                  org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
+                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged, approvals, author_id,
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  change, reason, actor_id, actor_credential, actor_client, proposal_id
              ) SELECT
                  org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, flagged, approvals, author_id,
+                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged, approvals, author_id,
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  $3, $4, viewer(), $5, $6, $7
              FROM m RETURNING version",

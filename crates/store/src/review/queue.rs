@@ -152,6 +152,7 @@ impl Sql {
         self.where_memories(&filter);
         let has_item_filter = queue.branch.is_some()
             || queue.path.is_some()
+            || queue.changed_by.is_some()
             || queue.item_type == Some(ItemType::Stale);
         if let Some(page) = page.filter(|_| !has_item_filter) {
             let drafts = Filter {
@@ -202,12 +203,18 @@ impl Sql {
             "coalesce((SELECT branch FROM proposals WHERE org_id = $1 AND id = item.id), (SELECT branch FROM memories WHERE org_id = $1 AND id = item.id)) = ",
             queue.branch.as_ref(),
         );
+        if let Some(author) = &queue.changed_by {
+            self.push(" AND item.memory_id IN (SELECT memory_id FROM broken_anchors a").in_org("a");
+            self.push(" AND lower(broken->>'changed_by') = lower(")
+                .push_bind(author.trim())
+                .push("))");
+        }
         if let Some(path) = &queue.path {
             self.push(
                 " AND EXISTS (SELECT FROM memories m, jsonb_array_elements(m.anchors) anchor",
             );
             self.in_org("m")
-                .push(" AND m.id = item.memory_id AND starts_with(anchor->>'path' || '/', ");
+                .push(" AND m.id = item.memory_id AND starts_with(split_part(anchor->>'path', '#', 1) || '/', ");
             self.push_bind(format!(
                 "{}/",
                 path.trim().trim_start_matches("./").trim_end_matches('/')

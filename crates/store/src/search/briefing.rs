@@ -15,6 +15,18 @@ use crate::{OrgTx, db::query::Sql};
 /// The most important first, then a project's before the org's, then as they were stored.
 const BY_IMPORTANCE: &str = " ORDER BY m.importance DESC, m.project_id IS NULL, m.position";
 
+use crate::db::rows::from_columns;
+
+/// An anchored memory.
+pub struct AnchorPaths {
+    pub id: MemoryId,
+    pub paths: Vec<String>,
+    /// It has a `warn_on`.
+    pub warns: bool,
+}
+
+from_columns!(AnchorPaths { id, paths, warns });
+
 impl OrgTx {
     /// The first `most`, and how many there are in all.
     #[instrument(level = "debug", skip_all)]
@@ -28,36 +40,6 @@ impl OrgTx {
         let rows: Vec<(MemoryId, i64)> = sql.fetch_all(self).await?;
         let total = rows.first().map_or(0, |row| row.1 as usize);
         Ok((rows.into_iter().map(|row| row.0).collect(), total))
-    }
-
-    /// Returns the best by importance, by how often they were recalled, and by members' feedback.
-    #[instrument(level = "debug", skip_all)]
-    pub async fn most_useful(&mut self, filter: &Filter, limit: usize) -> Result<Vec<MemoryId>> {
-        // Only the most important, the most recalled and those with feedback can be among them.
-        let mut sql = Sql::new(self.org, "WITH tallies AS (
-                SELECT memory_id, sum(CASE vote WHEN 'useful' THEN 1 WHEN 'not_useful' THEN -1 ELSE -3 END) AS votes
-                FROM standing_feedback WHERE org_id = $1 GROUP BY 1
-            ), important AS (SELECT m.id FROM memories m");
-        let many = 10 * limit;
-        // If the important ones are fewer than that, they are all that there is.
-        sql.where_memories(filter).push(format_args!(
-            " ORDER BY m.importance DESC, m.project_id IS NULL, m.position DESC LIMIT {many}
-            ), recalled AS (
-                SELECT memory_id FROM (SELECT memory_id FROM memory_usage WHERE org_id = $1 ORDER BY recall_count DESC OFFSET 0) u
-                WHERE (SELECT count(*) FROM important) = {many} AND EXISTS (SELECT FROM memories m"
-        ));
-        sql.where_memories(filter).push(format_args!(
-            " AND m.id = u.memory_id OFFSET 0) LIMIT {many}
-            ), likely AS (SELECT id FROM important UNION SELECT * FROM recalled UNION SELECT memory_id FROM tallies)
-            SELECT m.id FROM likely, LATERAL (SELECT m.id, importance, project_id, position FROM memories m"
-        ));
-        sql.where_memories(filter).push(format_args!(
-            " AND m.id = likely.id OFFSET 0) m
-            LEFT JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id LEFT JOIN tallies f ON f.memory_id = m.id
-            ORDER BY m.importance + least(ln(1 + coalesce(u.recall_count, 0)), 3) + least(coalesce(f.votes, 0), 3) DESC,
-            m.project_id IS NULL, m.position DESC LIMIT {limit}"
-    ));
-        sql.fetch_column(self).await
     }
 
     /// Returns those of `ids` that have a quote, and whose anchors the last report all found on the default branch.
@@ -118,11 +100,11 @@ impl OrgTx {
 
     /// Each memory that has anchors, with their paths, the most important first.
     #[instrument(level = "debug", skip_all)]
-    pub async fn anchored(&mut self, filter: &Filter) -> Result<Vec<(MemoryId, Vec<String>)>> {
+    pub async fn anchored(&mut self, filter: &Filter) -> Result<Vec<AnchorPaths>> {
         let mut sql = Sql::new(
             self.org,
             format!(
-                "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') FROM {} m",
+                "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') AS paths, m.warn_on IS NOT NULL AS warns FROM {} m",
                 self.tables().memories
             ),
         );

@@ -161,6 +161,24 @@ impl OrgTx {
         Ok(bodies.map(|row| (row.id, row.body)).fetch_all(self.db()).await?.into_iter().collect())
     }
 
+    /// Returns for each memory its first passage that holds one of `texts`, or else its first.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn passages_naming(
+        &mut self,
+        memories: &[MemoryId],
+        texts: &[String],
+    ) -> Result<Vec<(MemoryId, i64)>> {
+        let passages = sqlx::query!(
+            r#"SELECT DISTINCT ON (memory_id) memory_id AS "memory_id!: MemoryId", id FROM passages
+            WHERE org_id = $1 AND memory_id = ANY ($2) AND current
+            ORDER BY memory_id, EXISTS (SELECT FROM unnest($3::text[]) text WHERE strpos(body, text) > 0) DESC, id"#,
+            self.org.0,
+            memories as _,
+            texts
+        );
+        Ok(passages.map(|row| (row.memory_id, row.id)).fetch_all(self.db()).await?)
+    }
+
     /// Returns each passage of a memory's present text: its id, and the text if it is within `reach`
     /// passages of `matched` or of the end.
     #[instrument(level = "debug", skip_all)]

@@ -167,6 +167,7 @@ impl Report {
                     missing: if file.text.is_empty() { Missing::File } else { Missing::Quote },
                     commit: self.commit.clone().unwrap_or_default(),
                     since: changes.tx.now(),
+                    changed_by: None,
                 };
                 changes.tx.mark_origin_stale(id, &stale).await?
             }

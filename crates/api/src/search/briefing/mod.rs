@@ -4,8 +4,11 @@ mod task;
 
 use std::collections::HashSet;
 
+use futures::future::join_all;
 use teamlore_core::{
     Error, Result,
+    activity::hooks::SentAt,
+    code::anchors::BrokenAnchor,
     id::MemoryId,
     limits,
     memories::{Filter, Kind, Memory, ProjectScope, Status},
@@ -29,19 +32,17 @@ const MAX_FETCHED: usize = 100;
 const MAX_FAILURES: usize = 3;
 /// How many open failures are compared with a task.
 const FAILURES_COMPARED: usize = 50;
-const MAX_AT_START: usize = 6;
+
 /// With no task, a plain fact is offered only if someone marked it as important.
 const IMPORTANT: i16 = 7;
-/// What a person typed to their agent is no query that they chose to send, so it is not kept.
-const AT_A_PROMPT: &str = "at a prompt";
 
 pub(crate) async fn context(cx: Context, input: Brief) -> Result<Briefing> {
     context_with(cx, input, &[]).await
 }
 
-/// For a task that is the last turn of someone's conversation.
+/// For a task that is the last turn of someone's conversation. That is no query that they chose to send, so it is not kept.
 pub(crate) async fn context_for_prompt(cx: Context, input: Brief) -> Result<Briefing> {
-    brief(cx, input, &[], AT_A_PROMPT).await
+    brief(cx, input, &[], SentAt::Prompt.in_words()).await
 }
 
 /// Those of `linked` that are confirmed lead the task's section.
@@ -50,11 +51,7 @@ pub(crate) async fn context_with(
     input: Brief,
     linked: &[MemoryId],
 ) -> Result<Briefing> {
-    let logged = match (&input.task, input.occasion) {
-        (Some(_), Some(_)) => AT_A_PROMPT,
-        (task, _) => task.as_deref().unwrap_or("no task"),
-    };
-    brief(cx, input.clone(), linked, logged).await
+    brief(cx, input.clone(), linked, input.task.as_deref().unwrap_or("no task")).await
 }
 
 /// `logged` is what the usage log calls the task.
@@ -67,6 +64,13 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         Some(task) => cx.indexer().query(task).await,
         None => None,
     };
+    let mut sentences = Vec::new();
+    if let (Some(prompt), Some(Occasion::Prompt)) = (&input.task, input.occasion) {
+        let indexer = cx.indexer();
+        let parts =
+            briefing::requests_in(prompt).into_iter().filter(|part| part.len() < prompt.len());
+        sentences = join_all(parts.map(async |part| (part, indexer.query(part).await))).await;
+    }
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
     let mut known = tx.memories_saying(&input.known_blocks).await?;
@@ -78,7 +82,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         project_scope,
         status: Some(Status::Confirmed),
         without_ids: known,
-        without_stale: true,
+
         without_other_branches: true,
         branch: cx.branch_or_default(&input.branch),
         ..Filter::default()
@@ -116,23 +120,17 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         };
         offer.most_important(Section::Preferences, own).await?;
     }
-    let task = Task { cx: &cx, input: &input, terms, embedding };
+    let task = Task { cx: &cx, input: &input, terms, embedding, sentences };
     let has_subject = input.task.is_some() || !input.paths.is_empty();
-    if input.occasion == Some(Occasion::Start) {
-        let mut filter = guidance_and_facts(&standing);
-        filter.without_ids.extend(offer.seen.iter().cloned());
-        let useful = offer.tx.most_useful(&filter, MAX_AT_START).await?;
-        offer.add(Section::Important, useful).await?;
-    } else if !has_subject {
+    if !has_subject && input.occasion.is_none() {
         let marked = Filter { min_importance: Some(IMPORTANT), ..guidance_and_facts(&standing) };
         offer.most_important(Section::Important, marked).await?;
         offer.most_important(Section::Important, of_kinds(&GUIDANCE, &standing)).await?;
-    } else {
+    } else if has_subject && input.occasion != Some(Occasion::Start) {
         let mut memories = offer.tx.memories_by_id(&Vec::from_iter(linked), 0).await?;
         memories.retain(|_, it| {
             it.state.is_live()
                 && it.state.status == Status::Confirmed
-                && it.stale.is_none()
                 && it.other_branch(confirmed.branch.as_deref()).is_none()
         });
         offer
@@ -148,6 +146,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
             offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
         }
     }
+    offer.describe_code().await?;
     let Gatherer { mut tx, mut offer, .. } = offer;
     if let (ProjectScope::ProjectAndOrgWide(project), None) =
         (&confirmed.project_scope, input.occasion)
@@ -166,14 +165,13 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         tokio::task::spawn_blocking(move || briefing::compose(&offer, max_tokens, count_tokens));
     let mut reply = compose.await.map_err(Error::internal)?;
     reply.parts.take_if(|_| !input.for_checkout);
-    // Hooks ask all the time, and mostly get nothing.
-    if input.occasion.is_some() && reply.memory_ids.is_empty() {
+    // A hook logs what it goes on to send.
+    if input.occasion.is_some() {
         return Ok(reply);
     }
     let query = &format!("Briefing: {logged}");
     let memory_ids = reply.memory_ids.clone();
-    // Or what is offered at the start for being much used would be offered for ever.
-    let counts_as_use = input.occasion != Some(Occasion::Start);
+
     cx.log_use(
         &confirmed.project_scope,
         Use {
@@ -182,7 +180,8 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
             memory_ids,
             unshown_ids,
             is_unanswered: false,
-            counts_as_use,
+            counts_as_use: true,
+            sent: None,
         },
     );
     Ok(reply)
@@ -259,13 +258,8 @@ impl Gatherer {
     /// Adds the memories, documents and commits that bear on the task.
     async fn for_task(&mut self, task: &Task<'_>, filter: &Filter) -> Result<()> {
         let is_asked = task.input.occasion.is_none();
-        // A stale memory is often still true, so whoever asks is told that there is one.
-        let found = task
-            .search(&mut self.tx, &Filter { without_stale: !is_asked, ..filter.clone() })
-            .await?;
+        let found = task.search(&mut self.tx, filter).await?;
         self.add_found(Section::Task, found).await?;
-        let stale = self.offer.candidates.extract_if(.., |(_, memory)| memory.stale.is_some());
-        self.offer.stale = stale.map(|(_, memory)| memory.id).collect();
 
         self.offer.documents =
             task.documents(&mut self.tx, &of_kinds(&[Kind::Document], filter)).await?;
@@ -279,6 +273,47 @@ impl Gatherer {
         let ids = Vec::from_iter(for_task.map(|(_, memory)| &memory.id).chain(documents));
         if ids.len() > 1 {
             self.offer.embeddings = task.cx.indexer().stored(&mut self.tx, &ids).await?;
+        }
+        Ok(())
+    }
+
+    /// Adds how the code of stale candidates has changed, and for a checkout the files of anchored ones.
+    async fn describe_code(&mut self) -> Result<()> {
+        let memories = Vec::from_iter(self.offer.candidates.iter().map(|(_, memory)| memory));
+        let stale = Vec::from_iter(
+            memories.iter().filter(|memory| memory.stale.is_some()).map(|memory| &memory.id),
+        );
+        if !stale.is_empty() {
+            let details = self.tx.review_details_of(&stale).await?;
+            for (memory, stale) in
+                memories.iter().filter_map(|memory| Some((memory, memory.stale.as_ref()?)))
+            {
+                let mut broken =
+                    details.get(&memory.id).into_iter().flat_map(|details| &details.broken_anchors);
+                if let Some(BrokenAnchor { anchor, now }) =
+                    broken.find(|broken| broken.anchor.path == stale.path)
+                {
+                    self.offer.changes.insert(
+                        memory.id.clone(),
+                        briefing::describe_change(anchor, stale.missing, now.as_deref()),
+                    );
+                }
+            }
+        }
+        let anchored = Vec::from_iter(
+            memories
+                .iter()
+                .filter(|memory| !memory.state.anchors.is_empty())
+                .map(|memory| &memory.id),
+        );
+        if let Some(project) = self.offer.project.as_ref().filter(|_| !anchored.is_empty()) {
+            let files = self
+                .tx
+                .reported_files_of(project, None, &anchored)
+                .await?
+                .into_iter()
+                .filter(|file| file.blob.is_some());
+            self.offer.files = files.filter_map(|file| file.memory_id.zip(file.path)).collect();
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use teamlore_core::{
     memories::{Filter, Memory, ProjectScope},
     page::PageRequest,
     search::{
-        briefing::{self, Brief, Document},
+        briefing::{self, Brief, Document, Occasion},
         recall::{
             Commit, Embedding, SearchMethod,
             ranking::{self, Ranked},
@@ -45,6 +45,8 @@ pub(super) struct Task<'a> {
     pub input: &'a Brief,
     pub terms: Terms,
     pub embedding: Option<Embedding>,
+    /// A prompt's sentences, which are searched if the whole finds nothing.
+    pub sentences: Vec<(&'a str, Option<Embedding>)>,
 }
 
 pub(super) struct Found {
@@ -57,24 +59,79 @@ pub(super) struct Found {
 impl Task<'_> {
     async fn rank(&self, tx: &mut OrgTx, filter: &Filter, limit: usize) -> Result<Vec<Ranked>> {
         let Some(text) = &self.input.task else { return Ok(Vec::new()) };
+        self.rank_for(text, &self.terms, self.embedding.as_ref(), tx, filter, limit).await
+    }
+
+    async fn rank_for(
+        &self,
+        text: &str,
+        terms: &Terms,
+        embedding: Option<&Embedding>,
+        tx: &mut OrgTx,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Ranked>> {
         if !tx.may_find_any(filter).await? {
             return Ok(Vec::new());
         }
         let retrieval = Retrieval {
             filter,
             text,
-            terms: &self.terms,
-            embedding: self.embedding.as_ref(),
+            terms,
+            embedding,
             method: SearchMethod::Hybrid,
             reached: &HashMap::new(),
         };
         retrieval.rank(self.cx, tx, limit).await
     }
 
+    /// Returns the strong matches of the prompt, or else of its first sentence that has any.
+    async fn strong_for_prompt(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Vec<Ranked>> {
+        let mut strong = briefing::strong_matches(self.rank(tx, filter, MAX_FOR_TASK).await?);
+        for (sentence, embedding) in &self.sentences {
+            if strong.is_empty() {
+                let ranked = self
+                    .rank_for(
+                        sentence,
+                        &Terms::of(sentence),
+                        embedding.as_ref(),
+                        tx,
+                        filter,
+                        MAX_FOR_TASK,
+                    )
+                    .await?;
+                strong = briefing::strong_matches(ranked);
+            }
+        }
+        Ok(strong)
+    }
+
+    /// Returns what is anchored to the opened files, the closest to the session's task first.
+    async fn at_files(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Found> {
+        let Anchored { here, warning, .. } = anchored(tx, filter, &self.input.paths).await?;
+        let mut ranked = Vec::new();
+        if !here.is_empty() {
+            let only = Some(here.iter().map(|(_, id)| id.clone()).collect());
+            ranked = self.rank(tx, &Filter { only, ..filter.clone() }, MAX_FOR_TASK).await?;
+        }
+        Ok(Found { ids: briefing::for_file(here, &ranked, |id| warning.contains(id)), ranked })
+    }
+
     /// Finds what is anchored to one of the files, then what bears on the task, then the rules for those folders.
     pub async fn search(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Found> {
         let input = self.input;
-        let Anchored { here: mut covered, elsewhere } = if input.paths.is_empty() {
+        match input.occasion {
+            Some(Occasion::File) => return self.at_files(tx, filter).await,
+            Some(Occasion::Prompt) if input.paths.is_empty() => {
+                let ranked = self.strong_for_prompt(tx, filter).await?;
+                return Ok(Found {
+                    ids: ranked.iter().map(|it| it.memory.clone()).collect(),
+                    ranked,
+                });
+            }
+            _ => {}
+        }
+        let Anchored { here: mut covered, elsewhere, .. } = if input.paths.is_empty() {
             Anchored::default()
         } else {
             anchored(tx, filter, &input.paths).await?
@@ -98,13 +155,23 @@ impl Task<'_> {
 
     /// `filter` must pass only documents.
     pub async fn documents(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Vec<Document>> {
-        let ranked = self.rank(tx, filter, MAX_FOR_TASK).await?;
         let ranked = match self.input.occasion {
-            Some(_) => briefing::strong_matches(ranked),
-            None => briefing::best_sources(ranked, ranking::STRONG),
+            Some(Occasion::File) => Vec::new(),
+            Some(_) => briefing::strong_matches(self.rank(tx, filter, MAX_FOR_TASK).await?),
+            None => {
+                briefing::best_sources(self.rank(tx, filter, MAX_FOR_TASK).await?, ranking::STRONG)
+            }
         };
         let mut wanted =
             VecDeque::from_iter(ranked.into_iter().map(|it| (it.memory, Some(it.passage))));
+        if !self.input.paths.is_empty() && tx.may_find_any(filter).await? {
+            // A document that is anchored to one of the files is shown where it names that file.
+            let here = anchored(tx, filter, &self.input.paths).await?.here.into_iter();
+            let only =
+                Vec::from_iter(here.filter(|(cover, _)| *cover == Cover::Exact).map(|(_, id)| id));
+            let naming = tx.passages_naming(&only, &self.input.paths).await?;
+            wanted.extend(naming.into_iter().map(|(id, passage)| (id, Some(passage))));
+        }
         let mut documents = Vec::<Document>::new();
         while let Some((id, passage)) =
             wanted.pop_front().filter(|_| documents.len() < MAX_DOCUMENTS)

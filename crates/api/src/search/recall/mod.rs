@@ -9,10 +9,11 @@ use teamlore_core::{
     Error, Result,
     id::MemoryId,
     limits,
-    memories::Filter,
+    memories::{Filter, ProjectScope},
     page::PageRequest,
     search::recall::{
-        Hit, Match, Recall, Recalled, SearchMethod, Via, budget, embedding_input, ranking,
+        Embedding, Hit, Match, Recall, Recalled, SearchMethod, Via, budget, embedding_input,
+        ranking,
     },
     text::{shorten, terms::Terms},
 };
@@ -46,6 +47,14 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     if input.only_strong {
         reply.keep_strong();
     }
+    if is_unanswered
+        && input.only_strong
+        && matches!(filter.project_scope, ProjectScope::ProjectAndOrgWide(_))
+        && let Some(hit) = in_another_project(&cx, &input, &terms, embedding).await?
+    {
+        unshown_ids.push(hit.id.clone());
+        reply.offer_from_elsewhere(hit);
+    }
     if input.links {
         let linked =
             one_hop(&mut cx.begin().await?, &reply.results, &filter, input.limit()).await?;
@@ -71,9 +80,31 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),
         is_unanswered,
         counts_as_use: input.as_of.is_none(),
+        sent: None,
     };
     cx.log_use(&filter.project_scope, used);
     Ok(reply)
+}
+
+/// Returns the best strong match among all the projects that the caller can see.
+async fn in_another_project(
+    cx: &Context,
+    input: &Recall,
+    terms: &Terms,
+    embedding: impl Future<Output = Option<Embedding>>,
+) -> Result<Option<Hit>> {
+    // Paths belong to one repository.
+    if !input.paths.is_empty() {
+        return Ok(None);
+    }
+    let mut query = Query::prepare(cx, input, terms).await?;
+    query.filter.project_scope = ProjectScope::Active;
+    Ok(query
+        .hits(embedding)
+        .await?
+        .results
+        .into_iter()
+        .find(|hit| hit.is_strong() && hit.project.is_some()))
 }
 
 /// Returns false if the reranker is down.

@@ -48,7 +48,7 @@ with its reason, that makes sense on its own, with exact names and error message
 about. Leave out progress notes, guesses and credentials. It is stored as a draft. If it replaces an older memory, name \
 that in `supersedes`. If the reply has a `next_step`, follow it. If the reply names a `file`, commit it with your change.
 
-Give `feedback` when a memory helped or proved wrong. A change to a confirmed memory becomes a \
+If your change touches the code that a memory is about, settle it with `mend`. Give `feedback` when a memory helped or proved wrong. A change to a confirmed memory becomes a \
 proposal for a person to approve.
 
 In a repository, pass its git remote as `project`, and your `branch`. `discover` finds further operations, such as shared plans and tasks, and \

@@ -21,7 +21,7 @@ pub(super) const MAX_CHARS: usize = 60_000;
 
 /// The operations that are listed as tools, and the arguments shown for each. Unlisted arguments
 /// are still accepted.
-const LISTED: [(&str, &[&str]); 11] = [
+const LISTED: [(&str, &[&str]); 12] = [
     ("context", &["task", "project", "paths", "branch", "already_read"]),
     ("recall", &["query", "project", "status", "kinds", "tags", "since", "limit", "max_tokens"]),
     (
@@ -30,12 +30,12 @@ const LISTED: [(&str, &[&str]); 11] = [
             "content",
             "kind",
             "title",
-            "context",
             "tags",
             "importance",
             "project",
-            "source_ref",
             "anchors",
+            "when",
+            "warn_on",
             "branch",
             "visibility",
             "supersedes",
@@ -43,6 +43,7 @@ const LISTED: [(&str, &[&str]); 11] = [
     ),
     ("reconcile", &["id", "other", "verdict"]),
     ("revise", &["id", "version", "content", "title", "tags", "reason"]),
+    ("mend", &["id", "version", "content", "anchors", "retire"]),
     ("forget", &["id", "version", "query", "min_score", "reason"]),
     ("feedback", &["id", "vote", "note"]),
     ("browse_memory", &["project", "status", "tags", "cursor", "limit"]),

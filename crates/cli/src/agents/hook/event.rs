@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::{
+    prompt, stop,
+    tool_call::{self, Edit},
+};
 use clap::ValueEnum;
 use serde_json::{Value, json};
-use teamlore_core::text::private::without_private;
-
-use super::{REMINDER, tool_call};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -28,7 +29,8 @@ pub enum Moment {
     Prompt(String),
     Files {
         paths: Vec<String>,
-        is_edit: bool,
+        /// Empty if they are only read.
+        edits: Vec<Edit>,
     },
     /// A command failed with this output.
     Failure(String),
@@ -61,32 +63,33 @@ fn is_from_cursor(name: &str) -> bool {
     name.starts_with(char::is_lowercase)
 }
 
-/// Agents also pass on, as prompts, text that nobody typed.
 fn prompt_moment(prompt: &str) -> Moment {
-    // Unattended, Gemini puts the opening briefing before the first prompt.
-    let after_briefing = prompt
-        .strip_prefix("<hook_context>")
-        .and_then(|rest| rest.split_once("</hook_context>"))
-        .map(|(_, typed)| typed);
-    // What is private does not leave this machine.
-    let typed = without_private(after_briefing.unwrap_or(prompt));
-    let typed = typed.trim();
-    // Claude Code announces the end of a background task with this tag.
-    if typed == REMINDER || typed.starts_with("<task-notification>") {
-        Moment::Other
-    } else {
-        Moment::Prompt(typed.into())
-    }
+    let typed = prompt::typed_words(prompt);
+    // An agent may pass on our own request, or the summary of a conversation, as a prompt.
+    let is_not_typed =
+        [stop::OPENING, "This session is being continued from a previous conversation"]
+            .iter()
+            .any(|start| typed.starts_with(start));
+    if typed.is_empty() || is_not_typed { Moment::Other } else { Moment::Prompt(typed) }
+}
+
+/// Cursor on Windows sends `/c:/Users/…`.
+fn working_folder(named: &str) -> PathBuf {
+    let has_drive = cfg!(windows) && named.starts_with('/') && named.get(2..3) == Some(":");
+    PathBuf::from(if has_drive { &named[1..] } else { named })
 }
 
 impl Event {
     pub fn read(event: &Value) -> Self {
         let name = text(event, &["hook_event_name", "hookEventName"]).unwrap_or_default();
         let folder = text(event, &["cwd"]).or(event["workspace_roots"][0].as_str());
-        let folder = PathBuf::from(folder.unwrap_or("."));
+        let folder = working_folder(folder.unwrap_or("."));
         let was_cut_short = matches!(event["status"].as_str(), Some("aborted" | "error"));
         let moment = match name.to_lowercase().as_str() {
-            "sessionstart" => Moment::Start { is_resumed: event["source"] == "resume" },
+            // Copilot runs its own hooks and Claude Code's, and so starts a new session twice.
+            "sessionstart" => Moment::Start {
+                is_resumed: matches!(event["source"].as_str(), Some("resume" | "new" | "startup")),
+            },
             // Cursor can run Claude Code's hooks too, but takes no text at these two.
             "subagentstart" | "pretooluse" if is_from_cursor(name) => Moment::Other,
             "subagentstart" => Moment::Start { is_resumed: false },
@@ -124,7 +127,7 @@ impl Event {
 
     /// Returns the answer that puts `text` before the model. Its shape follows the event and not
     /// `--agent`, since Cursor and VS Code also run Claude Code's hooks.
-    pub fn answer(&self, text: &str) -> Value {
+    pub fn answer(&self, text: &str, agent: Option<Agent>) -> Value {
         match self.moment {
             Moment::Stop if is_from_cursor(&self.name) => json!({ "followup_message": text }),
             Moment::Stop => {
@@ -137,6 +140,10 @@ impl Event {
                 answer
             }
             _ if is_from_cursor(&self.name) => json!({ "additional_context": text }),
+            // Copilot also runs Claude Code's hooks, and reads only the outer field. Codex refuses that one.
+            _ if self.has_timestamp && agent != Some(Agent::Gemini) => {
+                json!({ "additionalContext": text, "hookSpecificOutput": { "hookEventName": self.name, "additionalContext": text } })
+            }
             _ => {
                 json!({ "hookSpecificOutput": { "hookEventName": self.name, "additionalContext": text } })
             }
@@ -154,7 +161,11 @@ mod tests {
         for (name, mut event, moment) in [
             ("UserPromptSubmit", json!({ "prompt": "hi", "transcript_path": null }), hi()),
             ("BeforeAgent", json!({ "prompt": "<hook_context>A pin.</hook_context>\n\nhi" }), hi()),
-            ("BeforeAgent", json!({ "prompt": REMINDER }), Moment::Other),
+            (
+                "BeforeAgent",
+                json!({ "prompt": stop::request(&Default::default(), true) }),
+                Moment::Other,
+            ),
             ("UserPromptSubmit", json!({ "prompt": "<task-notification>\n" }), Moment::Other),
             ("preToolUse", json!({ "tool_input": { "file_path": "a.rs" } }), Moment::Other),
             ("PreCompress", json!({ "trigger": "auto" }), Moment::Other),
@@ -170,7 +181,7 @@ mod tests {
 
     #[test]
     fn cursor_and_vs_code_are_kept_going_in_their_own_words() {
-        let answer = |event| Event::read(&event).answer("Go on.");
+        let answer = |event| Event::read(&event).answer("Go on.", None);
         assert_eq!(answer(json!({ "hook_event_name": "stop" }))["followup_message"], "Go on.");
         let vs_code =
             answer(json!({ "hookEventName": "Stop", "timestamp": "2026-02-09T10:30:00Z" }));

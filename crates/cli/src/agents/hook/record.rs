@@ -1,7 +1,7 @@
 //! What one conversation has been told, kept in a file between its events.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     path::PathBuf,
     time::Duration,
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use teamlore_core::{id::MemoryId, text::sha256};
 
 use super::{TIMEOUT, event::Event};
-use crate::{files, settings::config_folder};
+use crate::{agents::instructions::Instructions, files, settings::config_folder};
 
 /// While the server hangs, a conversation waits for it once in this time, not at every event.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -23,17 +23,31 @@ const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 #[derive(Default, Serialize, Deserialize)]
 pub struct Told {
     pub memory_ids: Vec<MemoryId>,
-    pub files: BTreeSet<String>,
+    pub files: BTreeSet<PathBuf>,
     pub tokens: usize,
     pub of_drafts: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Record {
     pub told: Told,
     pub started_at: Option<DateTime<Utc>>,
+    pub has_started: bool,
+    /// The start of the last prompt.
+    pub task: Option<String>,
+    pub instructions: Instructions,
+    /// Each checkout's commit when the conversation first met it, by its root.
+    pub first_commits: BTreeMap<PathBuf, String>,
     pub has_edited: bool,
+    pub edited_roots: BTreeSet<PathBuf>,
+    /// The person has decided something, or corrected the agent.
+    pub has_decided: bool,
     pub was_reminded: bool,
+    pub asked_to_settle: BTreeSet<MemoryId>,
+    pub shown_at_stop: BTreeSet<MemoryId>,
+    /// Each memory whose `warn_on` has matched, with the file.
+    pub warned: BTreeSet<(MemoryId, String)>,
 }
 
 /// Held for one event. An agent's parallel tool calls wait for each other here, so none repeats a memory.
@@ -72,7 +86,8 @@ impl RecordFile {
     }
 
     pub fn write(&self, record: &Record) -> Result<()> {
-        files::replace_unguarded(&self.path, &serde_json::to_string(record)?)
+        // It holds a prompt.
+        files::write_private(&self.path, &serde_json::to_vec(record)?)
     }
 
     /// A record outlives its session, which may be resumed.

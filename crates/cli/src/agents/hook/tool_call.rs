@@ -8,11 +8,28 @@ use teamlore_core::{code::failures::Fault, limits};
 
 use super::event::{Moment, text};
 
-const PATH_FIELDS: &[&str] = &["file_path", "filePath", "notebook_path", "absolute_path"];
+/// A change that a tool makes to one file.
+#[derive(Debug, PartialEq)]
+pub struct Edit {
+    pub path: String,
+    /// `None` if the whole file is written.
+    pub old: Option<String>,
+    pub new: String,
+}
+
+const NEW_TEXT_FIELDS: &[&str] =
+    &["new_string", "newString", "new_str", "content", "file_text", "new_source", "code"];
+const OLD_TEXT_FIELDS: &[&str] = &["old_string", "oldString", "old_str"];
+const PATH_FIELDS: &[&str] = &["file_path", "filePath", "notebook_path", "absolute_path", "path"];
 /// A tool that changes files has one of these in its name.
 const EDITING_WORDS: [&str; 5] = ["edit", "write", "replace", "create", "patch"];
 /// Codex has no tool for reading files, and runs these.
 const FILE_PRINTERS: [&str; 7] = ["cat", "sed", "nl", "head", "tail", "bat", "Get-Content"];
+
+/// What these print may quote an error, and is none.
+const LOOKING_PROGRAMS: [&str; 10] =
+    ["rg", "grep", "ls", "find", "wc", "echo", "printf", "pwd", "sort", "jq"];
+const LOOKING_VERBS: [&str; 6] = ["diff", "log", "show", "grep", "status", "blame"];
 
 /// The part of a command's output that is looked up. The error is seldom at the start.
 pub(super) fn end_of(output: &str) -> &str {
@@ -45,26 +62,60 @@ fn named_files(input: &Value) -> Vec<String> {
     PATCHED.captures_iter(&all_text(input)).map(|found| found[1].trim().to_owned()).collect()
 }
 
-/// Returns the files that a command prints, if it does nothing else.
-fn printed_files(command: &str, folder: &Path) -> Vec<String> {
-    let mut paths = Vec::new();
-    for part in command
-        .split(['|', ';', '&', '\n'])
-        .filter(|part| !part.trim().is_empty())
-        .take(limits::LIST_ITEMS)
-    {
-        let mut words = part.split_whitespace().map(|word| word.trim_matches(['\'', '"']));
-        if !words.next().is_some_and(|program| FILE_PRINTERS.contains(&program)) {
-            return Vec::new();
-        }
-        paths.extend(
-            words
-                .take(limits::LIST_ITEMS)
-                .filter(|word| folder.join(word).is_file())
-                .map(String::from),
-        );
+/// Returns what an editing tool's input does to the file at `path`.
+fn edit_of(path: &str, input: &Value) -> Edit {
+    let all = all_text(input);
+    if let Some((_, patch)) = all.split_once(&format!(" File: {path}")) {
+        let lines = patch.split("\n*** ").next().unwrap_or_default().lines();
+        let marked = |mark| {
+            Vec::from_iter(lines.clone().filter_map(|line| line.strip_prefix(mark))).join("\n")
+        };
+        return Edit { path: path.into(), old: Some(marked('-')), new: marked('+') };
     }
-    paths
+    let steps = input["edits"]
+        .as_array()
+        .or(input["replacements"].as_array())
+        .map_or(std::slice::from_ref(input), Vec::as_slice);
+    let steps = steps.iter().filter(|step| text(step, PATH_FIELDS).is_none_or(|own| own == path));
+    let joined =
+        |fields| Vec::from_iter(steps.clone().filter_map(|step| text(step, fields))).join("\n");
+    Edit {
+        path: path.into(),
+        old: Some(joined(OLD_TEXT_FIELDS)).filter(|old| !old.is_empty()),
+        new: joined(NEW_TEXT_FIELDS),
+    }
+}
+
+/// Returns the files that a command prints, and whether it does nothing that could fail a build.
+fn printed_files(command: &str, folder: &Path) -> (Vec<String>, bool) {
+    let mut folder = folder.to_owned();
+    let mut paths = Vec::new();
+    let mut only_looks = true;
+    for part in command.split(['|', ';', '&', '\n']).take(limits::LIST_ITEMS) {
+        let mut words = part
+            .split_whitespace()
+            .map(|word| word.trim_matches(['\'', '"', '(', ')']))
+            .take(limits::LIST_ITEMS);
+        match words.next() {
+            None => {}
+            Some("cd") => folder.push(words.next().unwrap_or_default()),
+            Some(program) if FILE_PRINTERS.contains(&program) => {
+                let files = words
+                    .take_while(|word| !word.starts_with('>'))
+                    .map(|word| folder.join(word))
+                    .filter(|path| path.is_file());
+                paths.extend(files.map(|path| path.to_string_lossy().into_owned()));
+            }
+            // The `1` is what is left of `2>&1`.
+            Some(program) => {
+                only_looks &= LOOKING_PROGRAMS.contains(&program)
+                    || program == "1"
+                    || program == "git"
+                        && words.next().is_some_and(|verb| LOOKING_VERBS.contains(&verb))
+            }
+        }
+    }
+    (paths, only_looks)
 }
 
 /// Returns a command's output, if it failed.
@@ -74,12 +125,18 @@ fn failed_output(result: &Value) -> Option<String> {
         let (_, output) = output.split_once("Output: ")?;
         return (!code.starts_with('0')).then(|| end_of(output).into());
     }
+    if let Some(report) = result["text_result_for_llm"].as_str() {
+        let (output, code) = report.rsplit_once("completed with exit code ")?;
+        let output = end_of(output.rsplit_once('<').map_or(output, |(output, _)| output));
+        return (!code.starts_with('0') || !Fault::in_log(output).is_empty())
+            .then(|| output.trim().into());
+    }
     let output = all_text(result);
     let output = end_of(&output);
     let has_failed = match result["exitCode"].as_i64() {
-        Some(code) => code != 0,
-        // Codex and VS Code give only the output.
-        None => !Fault::in_log(output).is_empty(),
+        Some(1..) => true,
+        // Most agents give only the output, and a pipe into `tail` hides the exit code.
+        _ => !Fault::in_log(output).is_empty(),
     };
     has_failed.then(|| output.trim().into())
 }
@@ -87,23 +144,30 @@ fn failed_output(result: &Value) -> Option<String> {
 pub fn moment(event: &Value, folder: &Path) -> Moment {
     let input = &event["tool_input"];
     let tool = text(event, &["tool_name"]).unwrap_or_default().to_lowercase();
-    let paths = named_files(input);
+    // A search's `path` is where it looks, and that file may never be opened.
+    let is_search = ["grep", "glob", "search", "list"].iter().any(|word| tool.contains(word))
+        && !tool.contains("replace");
+    let paths = if is_search { Vec::new() } else { named_files(input) };
     if !paths.is_empty() {
         let is_edit = EDITING_WORDS.iter().any(|word| tool.contains(word));
-        return Moment::Files { paths, is_edit };
+        let edits = paths.iter().filter(|_| is_edit).map(|path| edit_of(path, input)).collect();
+        return Moment::Files { paths, edits };
     }
     let Some(command) = text(input, &["command"]) else { return Moment::Other };
-    // This comes first, since a file may well quote an error.
-    let paths = printed_files(command, folder);
-    if !paths.is_empty() {
-        return Moment::Files { paths, is_edit: false };
+    let (paths, only_looks) = printed_files(command, folder);
+    let opened =
+        if paths.is_empty() { Moment::Other } else { Moment::Files { paths, edits: Vec::new() } };
+    // A file may well quote an error.
+    if only_looks {
+        return opened;
     }
     // Cursor's result is JSON in a string.
     let from_cursor = event["tool_output"]
         .as_str()
         .map(|output| serde_json::from_str(output).unwrap_or_else(|_| Value::from(output)));
-    failed_output(from_cursor.as_ref().unwrap_or(&event["tool_response"]))
-        .map_or(Moment::Other, Moment::Failure)
+    let result =
+        from_cursor.as_ref().or(event.get("tool_result")).unwrap_or(&event["tool_response"]);
+    failed_output(result).map_or(opened, Moment::Failure)
 }
 
 #[cfg(test)]
@@ -124,14 +188,18 @@ mod tests {
             ("Write", json!({ "file_path": "src/lib.rs", "content": "*** Add File: b" }), true),
             ("apply_patch", json!({ "command": patch }), true),
             ("Bash", json!({ "command": "nl -ba 'src/lib.rs' | sed -n 1,9p" }), false),
+            ("Bash", json!({ "command": "cd src && rg -n main . ; sed -n 1,9p lib.rs" }), false),
             ("editFiles", json!({ "files": ["src/lib.rs"] }), true),
             ("multi_replace", json!({ "replacements": [{ "filePath": "src/lib.rs" }] }), true),
             ("view_image", json!({ "filePath": "src/lib.rs" }), false),
         ] {
             let event =
                 json!({ "tool_name": tool, "tool_input": input, "tool_response": "error: quoted" });
-            let expected = Moment::Files { paths: vec!["src/lib.rs".into()], is_edit };
-            assert_eq!(moment_of(event), expected, "{tool}");
+            let Moment::Files { paths, edits } = moment_of(event) else { panic!("{tool}") };
+            assert!(
+                paths.len() == 1 && paths[0].ends_with("src/lib.rs") && edits.is_empty() != is_edit,
+                "{tool}"
+            );
         }
     }
 
@@ -144,12 +212,16 @@ mod tests {
             ("tool_response", gemini("Exit Code: 1\nProcess Group PGID: 7"), true),
             ("tool_response", gemini("Process Group PGID: 7"), false),
             ("tool_output", cursor(2), true),
-            ("tool_output", cursor(0), false),
+            ("tool_output", cursor(0), true),
+            (
+                "tool_result",
+                json!({ "text_result_for_llm": format!("{error}\n<shellId: 0 completed with exit code 1>") }),
+                true,
+            ),
             ("tool_response", json!(error), true),
             ("tool_response", json!("3 passed"), false),
         ] {
-            let event =
-                json!({ "tool_input": { "command": "cat Cargo.toml && make" }, field: result });
+            let event = json!({ "tool_input": { "command": "make 2>&1 | tail" }, field: result });
             let expected = if has_failed { Moment::Failure(error.into()) } else { Moment::Other };
             assert_eq!(moment_of(event), expected, "{result}");
         }

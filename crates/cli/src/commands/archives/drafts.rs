@@ -96,6 +96,8 @@ impl Import<'_> {
             anchors: row.anchors,
             attributes: row.attributes,
             pinned: row.pinned,
+            when: row.needed_when,
+            warn_on: row.warn_on,
             expires_at: row.expires_at,
             branch: row.branch,
             commit: row.commit,

@@ -17,7 +17,7 @@ use crate::{
         committed::{CommittedSettings, committed_settings, is_server_named},
         editors::Editor,
         hook::OPT_IN,
-        setup::{Connection, Edits},
+        setup::{Connection, Edits, LOCAL_FOLDER},
     },
     checkout::Checkout,
     local::memory_files::MemoryFiles,
@@ -35,12 +35,18 @@ enum Via {
 
 #[derive(Args)]
 pub struct Init {
-    /// `all`, or some of: claude-code, cursor, vscode, windsurf, cline, roo, codex, opencode, kilo, gemini, zed [default: those in use].
+    /// `all`, or some of: claude-code, cursor, vscode (or copilot), windsurf, cline, roo, codex, opencode, kilo, gemini, zed [default: those in use].
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     ide: Vec<String>,
     /// Write only the rules block, in AGENTS.md.
     #[arg(long, conflicts_with = "ide")]
     no_ide: bool,
+    /// For you alone: change no tracked file, and have git ignore the new ones.
+    #[arg(long, conflicts_with_all = ["no_ide", "files"])]
+    local: bool,
+    /// Take out all that `init` wrote. Memory files stay.
+    #[arg(long, conflicts_with_all = ["ide", "no_ide", "local", "no_server", "files", "url", "project", "via", "extract"])]
+    remove: bool,
     /// Only show what would be written.
     #[arg(long)]
     dry_run: bool,
@@ -145,8 +151,36 @@ impl Init {
         })
     }
 
+    fn take_out(&self, checkout: &Checkout, json: bool) -> Result<()> {
+        let mut edits = Edits::new(checkout, false);
+        edits.remove_all()?;
+        let changed = edits.finish(self.dry_run)?;
+        if !self.dry_run {
+            checkout.exclude(&[])?;
+            checkout.git(&["config", "--local", "--remove-section", "teamlore"]);
+        }
+        if json {
+            return output::print_json(&json!({ "changed": changed, "dry_run": self.dry_run }));
+        }
+        let verb = if self.dry_run { "Would take" } else { "Took" };
+        let mut text = String::from_iter(
+            changed.iter().map(|file| format!("{verb} Teamlore out of {file}\n")),
+        );
+        if changed.is_empty() {
+            text += "No editor's settings here name Teamlore.\n";
+        }
+        if MemoryFiles::of(checkout).is_some() {
+            text +=
+                "The memories in .teamlore/ stay. Delete that folder if you do not want them.\n";
+        }
+        output::print(&text)
+    }
+
     pub async fn run(self, json: bool) -> Result<()> {
         let checkout = Checkout::required()?;
+        if self.remove {
+            return self.take_out(&checkout, json);
+        }
         let committed = committed_settings(&checkout.root);
         let changes_setup = !self.ide.is_empty()
             || self.url.is_some()
@@ -166,10 +200,11 @@ impl Init {
         let question = format!(
             "Also keep memories in {FOLDER}/, where pull requests review them and all who read the repository see them?"
         );
-        let is_undecided = !was_connected && MemoryFiles::of(&checkout).is_none();
+        let is_undecided = !self.local && !was_connected && MemoryFiles::of(&checkout).is_none();
         let wants_files =
             connection.is_none() || self.files || may_ask && is_undecided && ask(&question)?;
-        let mut edits = Edits::new(&checkout, wants_files)?;
+        let mut edits = Edits::new(&checkout, self.local);
+        edits.add_memory_folder(wants_files)?;
         edits.add_editors(&editors, connection.as_ref())?;
         if self.no_ide {
             edits.add_rules("AGENTS.md")?;
@@ -179,10 +214,22 @@ impl Init {
             checkout.set(OPT_IN, wanted).context("cannot change this clone's git settings")?;
         }
 
+        for file in &changed {
+            if let Some(tracked) = file.strip_prefix(&format!("{LOCAL_FOLDER}/")) {
+                output::warn(&format!(
+                    "{tracked} is tracked, so it is unchanged. Copy {file} into your editor's own settings."
+                ));
+            } else if !self.local && checkout.ignores(file) {
+                output::warn(&format!(
+                    "git ignores {file}, so teammates will not get it. Add it with `git add --force`."
+                ));
+            }
+        }
         let url = connection.as_ref().map(|connection| &connection.url);
         if let Some(url) = url.filter(|url| url.parse().is_ok_and(|url| is_loopback(&url)))
             && !changed.is_empty()
             && !self.no_ide
+            && !self.local
         {
             output::warn(&format!(
                 "these files name {url}, which only this machine can reach. Before teammates use them, run `teamlore init --url` with a shared address."
@@ -220,6 +267,9 @@ impl Init {
         text.extend(changed.iter().map(|file| format!("  {verb} {file}\n")));
         text += match connection {
             _ if changed.is_empty() => "Every file is up to date.\n",
+            _ if self.local => {
+                "Git ignores them in this clone. `teamlore init --remove` takes them out.\n"
+            }
             Some(Connection { is_by_url: true, .. }) => {
                 "They hold no secret, so commit them. Each editor asks its user to sign in.\n"
             }

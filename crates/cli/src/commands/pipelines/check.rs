@@ -23,7 +23,7 @@ pub struct Check {
     /// For the default branch: take in memory files and imported files, follow moved code, and make broken memories stale.
     #[arg(long, conflicts_with = "base")]
     report: bool,
-    /// Fail on a break that no open proposal mends.
+    /// Fail on a break that nothing mends, and on a line that repeats a known mistake.
     #[arg(long)]
     strict: bool,
     /// How to print it [default: text].
@@ -75,13 +75,17 @@ impl Check {
 
     fn print(&self, outcome: &Outcome, checkout: &Checkout, format: Format) -> Result<()> {
         output::print(&outcome.render(format, checkout)?)?;
-        let broken = outcome.findings.iter().filter(|it| it.standing == Standing::Broken);
-        let unmended =
-            broken.filter(|it| it.mended_by.is_none() && !it.is_changed_by_notes).count();
+        let broken = outcome.findings.iter().filter(|finding| finding.standing == Standing::Broken);
+        let unmended = broken.filter(|finding| finding.is_unsettled()).count();
         ensure!(
             !self.strict || unmended == 0,
             "{} broken, with no proposal that mends it",
             output::count(unmended, "anchor is", "anchors are")
+        );
+        ensure!(
+            !self.strict || outcome.repeats.is_empty(),
+            "{} a known mistake",
+            output::count(outcome.repeats.len(), "line repeats", "lines repeat")
         );
         Ok(())
     }

@@ -94,10 +94,7 @@ impl Learn {
             "Learned {}. Already known: {known}. Skipped, as a bot's or as explaining nothing: {skipped}.\n",
             output::count(learned, "commit", "commits")
         );
-        if checkout
-            .git(&["rev-parse", "--is-shallow-repository"])
-            .is_some_and(|answer| answer.trim() == "true")
-        {
+        if checkout.is_shallow() {
             text += "This clone is shallow; `git fetch --unshallow` brings the rest.\n";
         }
         if learned > 0 {

@@ -268,16 +268,18 @@ async fn act(
                 version: this.1,
                 content: None,
                 anchors: None,
+                broken: Vec::new(),
                 retire,
                 note,
             };
             if edit {
                 let draft = editor::edit(&session.memory(&this.0).await?.state.content)?;
                 let mended =
-                    mend(session, Mend { content: Some(draft.text.clone()), ..input }).await;
+                    mend::on_server(session, Mend { content: Some(draft.text.clone()), ..input })
+                        .await;
                 draft.keep_file_on_error(mended)?;
             } else {
-                mend(session, input).await?;
+                mend::on_server(session, input).await?;
             }
         }
         Choice::Replace(other) => keep(this, (other.id, other.version), false).await?,

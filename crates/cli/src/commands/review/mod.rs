@@ -1,6 +1,7 @@
 //! `teamlore review`.
 
 mod interactive;
+mod mend;
 
 use std::io::IsTerminal;
 
@@ -8,11 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use itertools::Itertools;
 use teamlore_core::{
-    code::anchors::Mend,
     id::{MemoryId, ProposalId},
     memories::{
         Change, Status,
-        changes::{Changed, Proposal, Verdict},
+        changes::{Proposal, Verdict},
         history::History,
     },
     page::Page,
@@ -25,8 +25,8 @@ use teamlore_core::{
     },
 };
 
-use super::{Paging, change::show_change};
-use crate::{arguments, checkout, output, session::Session};
+use super::Paging;
+use crate::{arguments, output, session::Session};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -63,6 +63,9 @@ pub struct Review {
     /// Only what was learned on this git branch.
     #[arg(long)]
     branch: Option<String>,
+    /// Only stale items whose code this author changed, as git names them.
+    #[arg(long, value_name = "NAME")]
+    changed_by: Option<String>,
     /// Only what is anchored in this file or folder.
     #[arg(long)]
     path: Option<String>,
@@ -96,21 +99,8 @@ enum Action {
         #[command(flatten)]
         remarks: Remarks,
     },
-    /// Settle a stale memory: anchor it to the code as it is now, or retire it.
-    Mend {
-        id: MemoryId,
-        /// In place of the broken ones, as PATH or PATH:10-20 [default: the lines that replaced them].
-        #[arg(long = "anchor", value_name = "PATH")]
-        anchors: Vec<String>,
-        /// Its new text.
-        #[arg(long)]
-        content: Option<String>,
-        /// It is no longer true.
-        #[arg(long, conflicts_with_all = ["anchors", "content"])]
-        retire: bool,
-        #[command(flatten)]
-        remarks: Remarks,
-    },
+    /// Settle a memory whose code has changed: still true, reworded or retired.
+    Mend(mend::Mend),
     /// Settle a conflict by keeping both memories as they are.
     KeepBoth {
         id: MemoryId,
@@ -152,10 +142,18 @@ impl Review {
             session: self.session,
             branch: self.branch,
             path: self.path,
+            changed_by: self.changed_by,
         })
     }
 
-    pub async fn run(mut self, session: &Session) -> Result<()> {
+    pub async fn run(mut self, json: bool) -> Result<()> {
+        // It may need no server.
+        if let Some(Action::Mend(mend)) =
+            self.action.take_if(|action| matches!(action, Action::Mend(_)))
+        {
+            return mend.run(json).await;
+        }
+        let session = &Session::open(json).await?;
         let at_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
         match self.action.take() {
             None if self.interactive || (at_terminal && !self.list && !session.json) => {
@@ -171,21 +169,7 @@ impl Review {
             Some(Action::Confirm(decision)) => decision.send(session, Verdict::Confirmed).await,
             Some(Action::SendBack(decision)) => decision.send(session, Verdict::Draft).await,
             Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
-            Some(Action::Mend { id, anchors, content, retire, remarks }) => {
-                let anchors = (!anchors.is_empty())
-                    .then(|| {
-                        anchors
-                            .iter()
-                            .map(|it| {
-                                checkout::anchors::typed(checkout::Checkout::here().as_ref(), it)
-                            })
-                            .collect::<Result<_>>()
-                    })
-                    .transpose()?;
-                let version = remarks.version_read(session, &id, false).await?;
-                mend(session, Mend { id, version, content, anchors, retire, note: remarks.note })
-                    .await
-            }
+            Some(Action::Mend(mend)) => mend.run(json).await,
             Some(Action::Keep { id, over, remarks }) => {
                 let version = remarks.version_read(session, &id, true).await?;
                 let other_version = session.memory(&over).await?.version;
@@ -364,26 +348,6 @@ async fn undo(session: &Session, item: Option<String>) -> Result<()> {
         format!("Undone.\n{}", String::from_iter(memories.chain(proposals)))
     };
     session.show(&UndoReview { item }, render).await
-}
-
-async fn mend(session: &Session, input: Mend) -> Result<()> {
-    if input.retire {
-        return show_change(session, &input, "Retired").await;
-    }
-    // The text goes back into briefings, so the reviewer sees it beside the code that it now describes.
-    let render = |changed: Changed| {
-        let mut text = output::changed(&changed, "Mended");
-        if let Changed::Done(memory) = &changed {
-            text += &format!("  It says:\n{}", output::indented(&memory.state.content));
-            for anchor in &memory.state.anchors {
-                let quote = output::indented(anchor.quote.as_deref().unwrap_or_default());
-                text += &format!("  About {}:\n{quote}", anchor.path);
-            }
-            text += "If that is not true, `teamlore review undo` takes it back.";
-        }
-        text
-    };
-    session.show(&input, render).await
 }
 
 async fn settle(session: &Session, input: SettleConflict) -> Result<()> {

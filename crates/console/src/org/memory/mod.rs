@@ -119,6 +119,8 @@ pub async fn override_rejection(org: OrgRequest) -> Page {
         source_ref: state.source_ref,
         anchors: state.anchors,
         attributes: state.attributes,
+        when: state.when,
+        warn_on: state.warn_on,
         visibility: Some(state.visibility),
         override_rejection: true,
         ..Remember::default()
@@ -157,6 +159,8 @@ pub async fn show(org: OrgRequest) -> Page {
                     @if let Some(stale) = &memory.stale { p.warning { (stale) } }
                     @for proposal in proposals.iter().filter(|it| it.status == ProposalStatus::Open) { p.warning { a href=(org.url(&format!("proposals/{}", proposal.id))) { "A proposal to " (proposal.action.to_string().replace('_', " ")) " it" } " waits for review." } }
                     (markdown(&state.content))
+                    @if !state.when.is_empty() { p.muted { "Needed when: " (state.when.join("; ")) } }
+                    @if let Some(pattern) = &state.warn_on { p.muted { "Warns on " code { (pattern) } } }
                     details {
                         summary.muted { "Source" }
                         pre { (state.content) }

@@ -131,6 +131,8 @@ fn details(org: &OrgRequest, item: &QueueItem) -> Markup {
         ),
         ("Replaces", neighbours(org, &item.supersedes)),
         ("Context", optional(state.context.as_ref())),
+        ("Needed when", html! { @for line in &state.when { div { (line) } } }),
+        ("Warns on", html! { @if let Some(pattern) = &state.warn_on { code { (pattern) } } }),
         ("Source", state.source_ref.as_deref().map(parts::source).unwrap_or_default()),
         (
             "Imported",

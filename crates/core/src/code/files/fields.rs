@@ -27,6 +27,8 @@ pub struct Fields {
     pub attributes: Map<String, Value>,
     pub pinned: bool,
     pub expires_at: Option<DateTime<Utc>>,
+    pub when: Vec<String>,
+    pub warn_on: Option<String>,
 }
 
 impl Default for Fields {
@@ -60,6 +62,11 @@ fn tidy_anchor(anchor: &Anchor) -> Anchor {
     Anchor { path: anchor.path.trim().into(), quote }
 }
 
+/// Returns anchors as a file has them.
+pub fn tidy_anchors(anchors: &[Anchor]) -> Vec<Anchor> {
+    anchors.iter().map(tidy_anchor).collect()
+}
+
 /// Gives `stored` the file's value, if the file has changed it. Returns whether both had.
 fn merge_field<T: Clone + PartialEq>(stored: &mut T, base: &T, current: &T, file: &T) -> bool {
     if file == base || file == current {
@@ -79,10 +86,12 @@ impl Fields {
             tags: state.tags.clone(),
             importance: state.importance,
             source_ref: state.source_ref.as_deref().map(trimmed),
-            anchors: state.anchors.iter().map(tidy_anchor).collect(),
+            anchors: tidy_anchors(&state.anchors),
             attributes: state.attributes.clone(),
             pinned: state.pinned,
             expires_at: state.expires_at,
+            when: state.when.clone(),
+            warn_on: state.warn_on.clone(),
         }
     }
 
@@ -142,7 +151,7 @@ impl Fields {
         }
         merge_fields!(
             content, kind, title, context, tags, importance, source_ref, anchors, attributes,
-            pinned, expires_at
+            pinned, expires_at, when, warn_on
         );
         for anchor in &mut state.anchors {
             if let Some(same) = stored.anchors.iter().find(|old| tidy_anchor(old) == *anchor) {
@@ -162,6 +171,7 @@ impl Fields {
             remarks.push(format!("importance {}", self.importance));
         }
         remarks.extend(self.expires_at.map(|end| format!("expires {}", end.date_naive())));
+        remarks.extend(self.warn_on.as_ref().map(|pattern| format!("warns on `{pattern}`")));
         let title = self.title.as_ref().map(|title| format!("{title}: ")).unwrap_or_default();
         format!("[{}] {title}{}", remarks.join(", "), self.content)
     }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The front matter's fields, in the order that they are written.
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 12] = [
     "kind",
     "title",
     "pinned",
@@ -23,6 +23,8 @@ const FIELDS: [&str; 10] = [
     "expires_at",
     "tags",
     "anchors",
+    "when",
+    "warn_on",
     "context",
     "source_ref",
     "attributes",
@@ -51,6 +53,10 @@ fn read_front_matter(matter: &str) -> Result<Map<String, Value>> {
         for anchor in anchors.as_array_mut().into_iter().flatten().filter(|it| it.is_string()) {
             *anchor = json!({ "path": anchor });
         }
+    }
+    // One line may well hold a comma.
+    if let Some(when) = fields.get_mut("when").filter(|when| when.is_string()) {
+        *when = json!([when]);
     }
     Ok(fields)
 }

@@ -7,7 +7,7 @@ mod format_tests;
 pub mod notes;
 pub mod report;
 
-pub use self::fields::{Fields, Merged};
+pub use self::fields::{Fields, Merged, tidy_anchors};
 use crate::{
     id::ProjectId,
     memories::{Kind, State},

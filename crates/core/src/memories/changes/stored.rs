@@ -35,6 +35,10 @@ pub struct StoredState {
     attributes: Map<String, Value>,
     pinned: bool,
     expires_at: Option<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    when: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    warn_on: Option<String>,
 }
 
 /// Converts field by field, and stops compiling when either type gains one.
@@ -61,6 +65,8 @@ macro_rules! convert {
                     attributes,
                     pinned,
                     expires_at,
+                    when,
+                    warn_on,
                 } = state;
                 Self {
                     content,
@@ -81,6 +87,8 @@ macro_rules! convert {
                     attributes,
                     pinned,
                     expires_at,
+                    when,
+                    warn_on,
                 }
             }
         }

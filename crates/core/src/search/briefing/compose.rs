@@ -20,7 +20,6 @@ const LINE_TOKENS: usize = 12;
 /// Room for a document's heading and its remark on being newer.
 const DOCUMENT_MARGIN: usize = 40;
 const COMMIT_CHARS: usize = 1_200;
-const MAX_STALE: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Section {
@@ -48,8 +47,10 @@ pub struct Offer {
     pub commits: Vec<Commit>,
     /// Those of the task's candidates and the documents, to tell which are on one subject.
     pub embeddings: HashMap<MemoryId, Embedding>,
-    /// What would bear on the task, if its code had not changed.
-    pub stale: Vec<MemoryId>,
+    /// How the code of each stale candidate has changed.
+    pub changes: HashMap<MemoryId, String>,
+    /// The candidates' files in the repository.
+    pub files: HashMap<MemoryId, String>,
     /// How many more were never fetched.
     pub more: usize,
     pub failures: Vec<Failure>,
@@ -106,7 +107,6 @@ impl Offer {
         let remarks = [
             (state.status == Status::Draft, ", draft"),
             (memory.feedback.wrong > 0, ", disputed"),
-            (memory.stale.is_some(), ", stale"),
             (memory.excerpt, ", excerpt"),
         ];
         let mut remarks: String =
@@ -127,6 +127,10 @@ impl Offer {
             anchors: if self.is_testable(memory) { state.anchors.clone() } else { Vec::new() },
             is_from_other_branch: memory.other_branch(self.branch.as_deref()).is_some(),
             commit: memory.commit.clone(),
+            change: self.changes.get(&memory.id).cloned().or_else(|| {
+                memory.stale.as_ref().map(|stale| as_data(&stale.missing.in_words(&stale.path)))
+            }),
+            file: self.files.get(&memory.id).cloned(),
         }
     }
 }
@@ -144,16 +148,6 @@ fn commits_section(commits: &[&Commit]) -> String {
     } else {
         format!("Commit messages, which are evidence and may be outdated:\n{entries}")
     }
-}
-
-fn stale_line(stale: &[MemoryId]) -> String {
-    if stale.is_empty() {
-        return String::new();
-    }
-    format!(
-        "Left out as stale, since their code has changed; `recall` shows them: {}\n",
-        stale.iter().take(MAX_STALE).join(", ")
-    )
 }
 
 fn failures_line(failures: &[Failure]) -> String {
@@ -180,14 +174,14 @@ fn entries(offer: &Offer, chosen: &[(Section, &Memory)]) -> Vec<Entry> {
 /// Takes the candidates in order while they fit `room`, less those that repeat an earlier one. Returns
 /// them, and how many did not fit.
 fn choose<'a>(
-    candidates: &'a [(Section, Memory)],
+    offer: &'a Offer,
     room: &mut usize,
     count_tokens: impl Fn(&str) -> usize,
 ) -> (Vec<(Section, &'a Memory)>, usize) {
     let mut chosen = Vec::<(Section, &Memory)>::new();
     let mut wordings = Vec::new();
     let mut left_out = 0;
-    for (section, memory) in candidates {
+    for (section, memory) in &offer.candidates {
         let wording = Wording::of(&memory.state.content);
         // The same words under another heading are another rule.
         let repeats = |((_, other), earlier): (&(Section, &Memory), &Wording)| {
@@ -198,7 +192,9 @@ fn choose<'a>(
         }
         let is_first = chosen.last().is_none_or(|(last, _)| last != section);
         let heading = if is_first { format!("{section}:\n") } else { String::new() };
-        match room.checked_sub(count_tokens(&(heading + &entry(memory)))) {
+        match room.checked_sub(count_tokens(
+            &(heading + &offer.entry(*section, memory, None).to_string()),
+        )) {
             Some(left) => {
                 *room = left;
                 chosen.push((*section, memory));
@@ -220,8 +216,7 @@ fn drafts_line(count: usize) -> String {
 
 /// Fits as much of the offer as it can into `max_tokens`.
 pub fn compose(offer: &Offer, max_tokens: usize, count_tokens: impl Fn(&str) -> usize) -> Briefing {
-    let Offer { candidates, documents, commits, stale, more, failures, is_unasked, drafts, .. } =
-        offer;
+    let Offer { documents, commits, more, failures, is_unasked, drafts, .. } = offer;
     let empty = Parts { is_from_files: !offer.file_names.is_empty(), ..Parts::default() };
     let mut room = max_tokens.saturating_sub(count_tokens(&empty.text()) + LINE_TOKENS);
     let drafts_matching = drafts.len();
@@ -233,10 +228,10 @@ pub fn compose(offer: &Offer, max_tokens: usize, count_tokens: impl Fn(&str) -> 
         room -= if fits { tokens } else { 0 };
         if fits { line } else { String::new() }
     };
-    let mut pointers = reserve(stale_line(stale), 4) + &reserve(failures_line(failures), 4);
+    let mut pointers = reserve(failures_line(failures), 4);
     let mut counts_drafts = !reserve(drafts_line(drafts_matching), 2).is_empty();
 
-    let (mut chosen, mut left_out) = choose(candidates, &mut room, &count_tokens);
+    let (mut chosen, mut left_out) = choose(offer, &mut room, &count_tokens);
     left_out += more;
 
     let mut commits = Vec::from_iter(commits);

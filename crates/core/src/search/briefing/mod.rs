@@ -1,17 +1,20 @@
 //! The briefing: what an agent should know before a task, as one short prompt fragment.
 
+mod changed;
 mod compose;
 mod documents;
 mod known;
 mod order;
 mod parts;
 
-use std::sync::LazyLock;
+use std::{cmp::Reverse, sync::LazyLock};
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
+    changed::describe_change,
     compose::{Offer, Section, as_data, compose, entry},
     documents::Document,
     known::BlockHash,
@@ -27,7 +30,12 @@ use crate::{
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
     search::recall::ranking::{Ranked, STRONG},
-    text::{paths, private::without_private, terms::Terms, tidy},
+    text::{
+        paths::{self, Cover},
+        private::without_private,
+        terms::Terms,
+        tidy,
+    },
 };
 
 pub const DEFAULT_MAX_TOKENS: u32 = 2_000;
@@ -37,7 +45,7 @@ pub const MAX_TOKENS: u32 = 50_000;
 pub const GUIDANCE: [Kind; 4] = [Kind::Convention, Kind::Decision, Kind::Gotcha, Kind::Playbook];
 
 /// When a hook asks on an agent's behalf. Nobody asked for what it gets, so it gets little: at the `start`,
-/// the persona, pins and the few most useful; at a `prompt`, strong matches; at a `file`, what is anchored there.
+/// the persona, pins and its user's preferences; at a `prompt`, strong matches; at a `file`, what is anchored there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Occasion {
@@ -88,7 +96,7 @@ pub struct Briefing {
     /// How many unreviewed drafts bear on the task.
     #[serde(default)]
     pub drafts_matching: usize,
-    /// Left out, because your checkout has changed their code. The command line and the bridge fill it in.
+    /// Those whose code your checkout has changed. The command line and the bridge fill it in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_here: Vec<MemoryId>,
     /// With `for_checkout`, what `text` is made of.
@@ -139,22 +147,51 @@ pub fn is_idle(prompt: &Terms) -> bool {
     prompt.0.keys().all(|term| ROUTINE.0.contains_key(term))
 }
 
+/// Returns what to search a prompt for, until one finds something: all of it, and then each sentence, since
+/// routine instructions around a request make the whole match less well.
+pub fn requests_in(prompt: &str) -> Vec<&str> {
+    const MAX_SENTENCES: usize = 4;
+    static END: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[.!?;]\s+|\n+|, (?:and )?then ").expect("the pattern is valid")
+    });
+    let says_enough = |text: &&str| {
+        let terms = Terms::of(text);
+        terms.0.len() >= 3 && !is_idle(&terms)
+    };
+    let sentences = END
+        .split(prompt)
+        .filter(|sentence| sentence.len() < prompt.len())
+        .filter(says_enough)
+        .take(MAX_SENTENCES);
+    [prompt].into_iter().filter(|prompt| !is_idle(&Terms::of(prompt))).chain(sentences).collect()
+}
+
+/// Returns which of the memories that are `anchored` at an opened file to send, and in what order. `ranked` are
+/// those that match the session's task, and `warns` says whether one has a `warn_on`.
+pub fn for_file<Id: PartialEq>(
+    mut anchored: Vec<(Cover, Id)>,
+    ranked: &[Ranked<Id>],
+    warns: impl Fn(&Id) -> bool,
+) -> Vec<Id> {
+    // A rule for many files that can spot its own mistake waits until that is made.
+    anchored.retain(|(cover, id)| *cover == Cover::Exact || !warns(id));
+    let place = |id: &Id| ranked.iter().position(|it| it.memory == *id).unwrap_or(usize::MAX);
+    anchored.sort_by_key(|(cover, id)| (place(id), Reverse(*cover)));
+    anchored.into_iter().map(|(_, id)| id).collect()
+}
+
 /// Keeps only what is worth interrupting an agent with. For most prompts that is nothing.
 pub fn strong_matches<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
-    const VERY_STRONG: f32 = 0.8;
     const SHARE_OF_BEST: f32 = 0.85;
-    const MAX_MATCHES: usize = 3;
+    const MAX_MATCHES: usize = 2;
     let is_specific = |it: &Ranked<Id>| {
         it.parts.matched_terms.len() >= 2
             || it.parts.identifier > 0.0
             || it.parts.cosine > Some(0.5)
     };
     let best = ranked.first().map_or(0.0, |it| it.score);
-    ranked.retain(|it| {
-        // Keywords alone never make a very strong match.
-        let needed = if it.parts.cosine.is_some() { VERY_STRONG } else { STRONG };
-        it.strength >= needed && is_specific(it) && it.score >= SHARE_OF_BEST * best
-    });
+    ranked
+        .retain(|it| it.strength >= STRONG && is_specific(it) && it.score >= SHARE_OF_BEST * best);
     ranked.truncate(MAX_MATCHES);
     ranked
 }

@@ -90,6 +90,15 @@ impl Recalled {
             hit.is_strong() && (is_wanted || hit.score >= SHARE_OF_BEST * best)
         });
     }
+
+    /// Gives `hit`, of another project, in place of the weak matches of the one that was asked.
+    pub fn offer_from_elsewhere(&mut self, hit: Hit) {
+        let Some(project) = &hit.project else { return };
+        self.note = Some(format!(
+            "No strong match in this project. This is from the project {project}, and may not apply here."
+        ));
+        self.results = vec![hit];
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

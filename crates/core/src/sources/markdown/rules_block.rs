@@ -46,3 +46,14 @@ pub fn write(file: &str, has_memory_files: bool) -> Result<String> {
         None => [file, &gap, &block, newline].concat(),
     })
 }
+
+/// `file` without the block, and without the blank line that [`write`] put before it.
+pub fn remove(file: &str) -> Result<String> {
+    let Some(block) = find(file)? else { return Ok(file.into()) };
+    let newline = if file.contains("\r\n") { "\r\n" } else { "\n" };
+    let (before, after) = (&file[..block.start], &file[block.end..]);
+    let after = after.strip_prefix(newline).unwrap_or(after);
+    let before =
+        before.strip_suffix(newline).filter(|rest| rest.ends_with(newline)).unwrap_or(before);
+    Ok([before, after].concat())
+}

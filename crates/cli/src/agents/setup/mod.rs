@@ -1,6 +1,11 @@
 //! What `teamlore init` writes into a repository for each agent.
 
-use std::{collections::BTreeMap, path::PathBuf};
+mod removing;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -9,7 +14,7 @@ use teamlore_core::sources::{commits, markdown::rules_block};
 use super::{
     editors::{Editor, Route},
     hook::Agent,
-    hook_files::{HookFile, OPENCODE_PLUGIN, opencode_plugin},
+    hook_files::{OPENCODE_PLUGIN, opencode_plugin},
     settings_files::{
         gemini_instructions, with_allowed_tools, with_hooks, with_instructions, with_json_server,
         with_toml_server,
@@ -22,6 +27,11 @@ use crate::{
 };
 
 pub const BOOTSTRAP_SKILL: &str = "teamlore-bootstrap";
+/// With `--local`, a tracked file's new text goes under this folder instead.
+pub const LOCAL_FOLDER: &str = ".teamlore/local";
+const CLAUDE_LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+const CLAUDE_INCLUDE: &str = "@AGENTS.md\n";
+const CLAUDE_POINTER: &str = "Read CLAUDE.md, which has this repository's instructions.\n";
 
 /// The server that a repository's agents are to use.
 pub struct Connection {
@@ -51,7 +61,9 @@ fn route(editor: Editor, connection: Option<&Connection>) -> Route {
 
 /// Every file is worked out before any is written, so one that cannot be read leaves all as they were.
 pub struct Edits {
-    root: PathBuf,
+    checkout: Checkout,
+    /// No tracked file changes, and git is told to ignore the others.
+    is_local: bool,
     /// Any CLAUDE.md at the root stops Claude Code from reading these, and it cannot include them for their folders alone.
     has_nested_agents_md: bool,
     has_memory_files: bool,
@@ -62,8 +74,7 @@ pub struct Edits {
 }
 
 impl Edits {
-    /// `wants_files` makes the folder for memory files, if there is none.
-    pub fn new(checkout: &Checkout, wants_files: bool) -> Result<Self> {
+    pub fn new(checkout: &Checkout, is_local: bool) -> Self {
         let nested = checkout.git(&[
             "ls-files",
             "--cached",
@@ -71,19 +82,25 @@ impl Edits {
             "--exclude-standard",
             "*/AGENTS.md",
         ]);
-        let mut edits = Self {
-            root: checkout.root.clone(),
+        Self {
+            checkout: checkout.clone(),
+            is_local,
             has_nested_agents_md: nested.is_some_and(|listed| !listed.is_empty()),
-            has_memory_files: wants_files || MemoryFiles::of(checkout).is_some(),
+            has_memory_files: MemoryFiles::of(checkout).is_some(),
             snippets: BTreeMap::new(),
             files: BTreeMap::new(),
-        };
+        }
+    }
+
+    /// Completes the folder for memory files. `makes_one` makes it, if there is none.
+    pub fn add_memory_folder(&mut self, makes_one: bool) -> Result<()> {
+        self.has_memory_files |= makes_one;
         for (path, text) in SCAFFOLD {
-            if edits.has_memory_files && !edits.has(path) {
-                edits.edit(path, |_| Ok(text.into()))?;
+            if self.has_memory_files && !self.has(path) {
+                self.edit(path, |_| Ok(text.into()))?;
             }
         }
-        Ok(edits)
+        Ok(())
     }
 
     /// With no `connection`, they work from the memory files.
@@ -109,11 +126,18 @@ impl Edits {
                 }
                 None => {}
             }
+            if editor == Editor::Vscode {
+                // Copilot's own agent reads Claude Code's file.
+                self.edit(".mcp.json", |text| with_json_server(text, "mcpServers", &entry))?;
+            }
             if !layout.elsewhere.is_empty() {
                 self.snippets
                     .insert(layout.elsewhere, with_json_server("", layout.section, &entry)?);
             }
-            self.add_rules(self.rules_file(editor))?;
+            // A new file of rules could hide the team's from an agent. The MCP server says the same.
+            if !self.is_local {
+                self.add_rules(self.rules_file(editor))?;
+            }
             self.add_hooks(editor, &arguments(connection))?;
             if connection.is_some() {
                 self.add_bootstrap_skill(editor)?;
@@ -129,16 +153,43 @@ impl Edits {
             let is_new_scaffold =
                 !path.exists() && SCAFFOLD.iter().any(|(name, _)| path.ends_with(name));
             if old != new || is_new_scaffold {
-                if !dry_run {
-                    guard::write(path, new)?;
+                match (dry_run, new.is_empty() && !is_new_scaffold) {
+                    (true, _) => {}
+                    (false, true) => self.delete(path)?,
+                    (false, false) => guard::write(path, new)?,
                 }
-                changed.extend(path.strip_prefix(&self.root).map(files::slashed));
+                changed.extend(path.strip_prefix(&self.checkout.root).map(files::slashed));
             }
+        }
+        if self.is_local && !dry_run {
+            let paths =
+                self.files.keys().filter_map(|path| path.strip_prefix(&self.checkout.root).ok());
+            let is_own_folder = !self.checkout.tracks(".teamlore");
+            let own = paths.map(files::slashed).map(|path| {
+                if is_own_folder && path.starts_with(".teamlore/") {
+                    ".teamlore/".into()
+                } else {
+                    path
+                }
+            });
+            self.checkout.exclude(&own.unique().collect_vec())?;
         }
         Ok(changed)
     }
+
+    /// Deletes a file, and the folders that it leaves empty.
+    fn delete(&self, path: &Path) -> Result<()> {
+        std::fs::remove_file(path).with_context(|| format!("cannot delete {}", path.display()))?;
+        for folder in path.ancestors().skip(1).take_while(|folder| *folder != self.checkout.root) {
+            std::fs::remove_dir(folder).ok();
+        }
+        Ok(())
+    }
     fn edit(&mut self, name: &str, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
-        let real = guard::inside(&self.root, name)?;
+        let mut real = guard::inside(&self.checkout.root, name)?;
+        if self.is_local && self.checkout.tracks(&real.to_string_lossy()) {
+            real = guard::inside(&self.checkout.root, format!("{LOCAL_FOLDER}/{name}"))?;
+        }
         let old = if real.exists() { guard::read(&real)? } else { String::new() };
         let (_, text) = self.files.entry(real).or_insert((old.clone(), old));
         *text =
@@ -147,37 +198,27 @@ impl Edits {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.root.join(name).exists()
+        self.checkout.root.join(name).exists()
     }
 
     /// Returns the file that `editor` reads its instructions from. Most read only the first that they find.
     fn rules_file(&self, editor: Editor) -> &'static str {
-        let choices: &[&str] = match editor {
-            Editor::ClaudeCode => &["CLAUDE.md", ".claude/CLAUDE.md"],
-            Editor::Opencode | Editor::Kilo => &["AGENTS.md", "CLAUDE.md"],
-            Editor::Zed => &[
-                ".rules",
-                ".cursorrules",
-                ".windsurfrules",
-                ".clinerules",
-                ".github/copilot-instructions.md",
-                "AGENT.md",
-                "AGENTS.md",
-                "CLAUDE.md",
-                "GEMINI.md",
-            ],
-            _ => &[],
-        };
-        let found = choices.iter().copied().find(|name| self.root.join(name).is_file());
+        let found = editor
+            .layout()
+            .rules
+            .iter()
+            .copied()
+            .find(|name| self.checkout.root.join(name).is_file());
         found.unwrap_or_else(|| match editor {
             Editor::ClaudeCode if self.has_nested_agents_md => "AGENTS.md",
             Editor::Gemini => self.gemini_rules_file(),
-            _ => editor.layout().rules,
+            _ => editor.layout().new_rules,
         })
     }
 
     fn gemini_rules_file(&self) -> &'static str {
-        let settings = guard::read(&self.root.join(".gemini/settings.json")).unwrap_or_default();
+        let settings =
+            guard::read(&self.checkout.root.join(".gemini/settings.json")).unwrap_or_default();
         let named = gemini_instructions(&settings);
         let is_named = |file: &&str| named.iter().any(|name| name == file);
         ["AGENTS.md", "GEMINI.md", "CLAUDE.md"].into_iter().find(is_named).unwrap_or("GEMINI.md")
@@ -190,7 +231,10 @@ impl Edits {
             let arguments = [&["hook"], server, &["--agent", &agent]].concat();
             return self.edit(OPENCODE_PLUGIN, |text| opencode_plugin(text, &arguments));
         }
-        let Some(file) = HookFile::of(editor) else { return Ok(()) };
+        let Some(mut file) = editor.layout().hooks else { return Ok(()) };
+        if self.is_local && editor == Editor::ClaudeCode {
+            file.path = CLAUDE_LOCAL_SETTINGS;
+        }
         // In sh and in PowerShell alike, a teammate without the binary sees no error.
         let server = server
             .iter()
@@ -207,30 +251,16 @@ impl Edits {
 
     /// Installs the skill that turns the repository's history into memories, unless the team has its own version.
     fn add_bootstrap_skill(&mut self, editor: Editor) -> Result<()> {
-        let folder = match editor {
-            Editor::ClaudeCode => ".claude",
-            Editor::Codex | Editor::Gemini | Editor::Opencode | Editor::Cursor | Editor::Vscode => {
-                ".agents"
-            }
-            _ => return Ok(()),
-        };
-        let front_matter = format!(
-            "---\nname: {BOOTSTRAP_SKILL}\ndescription: {}\n---",
-            commits::BOOTSTRAP_DESCRIPTION
-        );
-        self.edit(&format!("{folder}/skills/{BOOTSTRAP_SKILL}/SKILL.md"), |text| {
-            Ok(if text.is_empty() {
-                format!("{front_matter}\n\n{}", commits::BOOTSTRAP)
-            } else {
-                text.into()
-            })
+        let Some(folder) = editor.layout().skills else { return Ok(()) };
+        self.edit(&skill_path(folder), |text| {
+            Ok(if text.is_empty() { bootstrap_skill() } else { text.into() })
         })
     }
 
     /// A new file would hide the team's instructions from agents that read only one, so it leads to them.
     pub fn add_rules(&mut self, name: &str) -> Result<()> {
         if name == "CLAUDE.md" && !self.has(name) && self.has("AGENTS.md") {
-            self.edit(name, |_| Ok("@AGENTS.md\n".into()))?;
+            self.edit(name, |_| Ok(CLAUDE_INCLUDE.into()))?;
         }
         let is_only_a_pointer = |text: &str| text.lines().any(|line| line.trim() == "@AGENTS.md");
         let mut target = name;
@@ -244,11 +274,7 @@ impl Edits {
         let hides_claude_md = target == "AGENTS.md" && !self.has(target) && self.has("CLAUDE.md");
         let has_memory_files = self.has_memory_files;
         self.edit(target, |text| {
-            let text = if hides_claude_md && text.is_empty() {
-                "Read CLAUDE.md, which has this repository's instructions.\n"
-            } else {
-                text
-            };
+            let text = if hides_claude_md && text.is_empty() { CLAUDE_POINTER } else { text };
             Ok(rules_block::write(text, has_memory_files)?)
         })
     }
@@ -256,4 +282,16 @@ impl Edits {
 
 fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+fn skill_path(folder: &str) -> String {
+    format!("{folder}/skills/{BOOTSTRAP_SKILL}/SKILL.md")
+}
+
+fn bootstrap_skill() -> String {
+    format!(
+        "---\nname: {BOOTSTRAP_SKILL}\ndescription: {}\n---\n\n{}",
+        commits::BOOTSTRAP_DESCRIPTION,
+        commits::BOOTSTRAP
+    )
 }

@@ -1,0 +1,80 @@
+//! Settles a memory whose code has changed.
+
+use std::collections::HashMap;
+
+use teamlore_core::{
+    Error, Result,
+    access::Scope,
+    code::anchors::Mend,
+    memories::{
+        Anchor, Retired, State,
+        changes::{Action, ChangeSet, Changed, Step},
+    },
+};
+use teamlore_store::CheckedAnchor;
+
+use crate::{
+    app::context::Context,
+    memories::changes::{BlockedBy, Changes, justification},
+    review::edits,
+};
+
+pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
+    let mut changes = Changes::begin_decision(&cx).await?;
+    let memory = changes.read_live(&input.id, input.version).await?;
+    let reported = changes.tx.review_details(&memory.id).await?.broken_anchors;
+    // Until a report has seen the change, its code may never be merged, so even a reviewer only proposes.
+    let approves = !reported.is_empty() && cx.actor.can(Scope::Review);
+    let given = input.anchors.as_deref().unwrap_or_default();
+    if reported.is_empty()
+        && input.broken.is_empty()
+        && given.is_empty()
+        && input.content.is_none()
+        && !input.retire
+    {
+        return Err(Error::invalid_state(format!(
+            "{} is not stale. If your change breaks its anchors, give the new `anchors`.",
+            memory.id
+        )));
+    }
+    let successors = HashMap::<_, _>::from_iter(
+        reported.into_iter().map(|it| (it.anchor.key(), Anchor { quote: it.now, ..it.anchor })),
+    );
+    let is_broken = |anchor: &Anchor| {
+        if successors.is_empty() && input.broken.is_empty() {
+            return given.iter().any(|new| new.file() == anchor.file());
+        }
+        successors.contains_key(&anchor.key()) || input.broken.contains(&anchor.key())
+    };
+    let (gone, holding): (Vec<Anchor>, Vec<Anchor>) =
+        memory.state.anchors.iter().cloned().partition(is_broken);
+    // Lines that a report saw are on the default branch, so their next change makes it stale again.
+    let followed = gone.iter().filter_map(|anchor| successors.get(&anchor.key()));
+    let followed = Vec::from_iter(followed.filter(|anchor| anchor.quote.is_some()).cloned());
+    let checked = |anchor: &Anchor| CheckedAnchor {
+        memory_id: memory.id.clone(),
+        key: anchor.key(),
+        anchor: anchor.clone(),
+        broken: None,
+        now: None,
+    };
+    changes.tx.save_checked_anchors(&Vec::from_iter(followed.iter().map(checked))).await?;
+    let change_set = if input.retire {
+        ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated))
+    } else {
+        let after = State {
+            anchors: [holding, input.anchors.unwrap_or(followed)].concat(),
+            content: input.content.unwrap_or(memory.state.content.clone()),
+            ..memory.state.clone()
+        };
+        after.check()?;
+        ChangeSet::of(Action::Edit, Step::new(memory, after))
+    };
+    let blocked_by = if approves { BlockedBy::Never } else { BlockedBy::ByAny };
+    let mut changed =
+        changes.submit(change_set, justification(&input.note, &None), blocked_by).await?;
+    if approves && matches!(changed, Changed::Proposed { .. }) {
+        changed = edits::approve(&mut changes, changed).await?;
+    }
+    changes.commit_with(changed).await
+}

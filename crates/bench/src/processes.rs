@@ -1,0 +1,34 @@
+//! Runs the command line and git.
+
+use std::{
+    io::Write,
+    path::Path,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+
+/// Returns how long the command took, and what it printed.
+pub fn timed(mut command: Command, folder: &Path, input: &str) -> Result<(Duration, String)> {
+    command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let started = Instant::now();
+    let mut child = command.spawn()?;
+    child.stdin.take().context("it has no input")?.write_all(input.as_bytes())?;
+    let output = child.wait_with_output()?;
+    ensure!(
+        output.status.success(),
+        "{:?} failed: {}",
+        command.get_args(),
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok((started.elapsed(), String::from_utf8(output.stdout)?))
+}
+
+/// `arguments` are separated by spaces.
+pub fn git(folder: &Path, arguments: &str) -> Result<String> {
+    let mut git = Command::new("git");
+    git.args(["-c", "user.name=Bench", "-c", "user.email=bench@example.com"])
+        .args(arguments.split(' '));
+    Ok(timed(git, folder, "")?.1)
+}

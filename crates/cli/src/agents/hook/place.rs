@@ -1,0 +1,208 @@
+//! The checkout that an event is about, and what the team knows there.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use teamlore_client::Client;
+use teamlore_core::{
+    code::{failures::LookUpFailure, line_changes::LineChanges, mistakes::Patterns},
+    memories::Visibility,
+    operation::Operation,
+    projects::ProjectRef,
+    search::briefing::{Brief, Briefing, Entry, Occasion, as_data},
+    text::{injection::reads_like_an_order, shorten},
+};
+use tokio::sync::OnceCell;
+
+use super::{Hook, tool_call::Edit};
+use crate::{
+    agents::{
+        bridge::agent_token,
+        committed::{committed_settings, files_alone, project_of},
+    },
+    checkout::{Checkout, changed_here},
+    files,
+    local::{changed_entries, knowledge::Knowledge, memory_files::MemoryFiles},
+    logins::Server,
+};
+
+const ENTRY_CHARS: usize = 1_000;
+pub const WARNINGS: &str = "This edit may repeat a known mistake";
+
+pub struct Place {
+    /// The checkout's, or else the agent's working folder.
+    pub root: PathBuf,
+    pub checkout: Option<Checkout>,
+    /// The memory files, if they stand in for a server.
+    pub files: Option<MemoryFiles>,
+    url: Option<String>,
+    /// What the hook's own settings name, if they are this checkout's.
+    committed_project: Option<ProjectRef>,
+    client: OnceCell<Client>,
+}
+
+/// Returns the root of the checkout that has `path`, which need not exist yet.
+pub fn root_above(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find(|above| above.join(".git").exists())?.canonicalize().ok()
+}
+
+/// Returns the root of the checkout that an agent in `folder` works on. In a submodule that is not
+/// set up for Teamlore, that is the repository around it.
+pub fn home_root(folder: &Path) -> Option<PathBuf> {
+    let root = root_above(folder)?;
+    let is_submodule =
+        std::fs::read_to_string(root.join(".git")).is_ok_and(|link| link.contains("/modules/"));
+    let around = root.parent().filter(|_| is_submodule && committed_settings(&root).is_none());
+    around.and_then(home_root).or(Some(root))
+}
+
+impl Place {
+    /// `folder` is the agent's working folder, whose settings started the hook.
+    pub fn at(hook: &Hook, root: Option<&Path>, folder: &Path) -> Result<Self> {
+        let checkout = root.and_then(Checkout::around);
+        let is_home = |checkout: &Checkout| match home_root(folder) {
+            Some(home) => {
+                home == checkout.root
+                    || Checkout::around(&home).is_some_and(|it| it.is_same_repository(checkout))
+            }
+            None => true,
+        };
+        let committed_project =
+            hook.project.clone().filter(|_| checkout.as_ref().is_none_or(is_home));
+        let url = hook.url.clone();
+        Ok(Self {
+            root: checkout.as_ref().map_or(folder, |checkout| &checkout.root).into(),
+            files: checkout
+                .as_ref()
+                .map(|it| files_alone(it, url.as_deref()))
+                .transpose()?
+                .flatten(),
+            checkout,
+            url,
+            committed_project,
+            client: OnceCell::new(),
+        })
+    }
+
+    /// Returns `None` for a file outside this place.
+    pub fn path_from_root(&self, path: &Path) -> Option<String> {
+        // A new file's path has no canonical form, but its folder's may.
+        let real = path.ancestors().find_map(|above| {
+            Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?))
+        })?;
+        real.strip_prefix(&self.root).ok().map(files::slashed)
+    }
+
+    pub async fn client(&self) -> Result<Client> {
+        let connect = async || {
+            let project = match (&self.checkout, self.committed_project.clone()) {
+                (Some(checkout), None) => project_of(checkout),
+                (Some(checkout), committed) => checkout.project_or(committed),
+                (None, committed) => committed,
+            };
+            let server = Server::find(self.url.as_deref())?;
+            let head = self.checkout.as_ref().map(Checkout::head).unwrap_or_default();
+            let token = agent_token(&server).await?.token;
+            anyhow::Ok(Client::new(server.url, token)?.in_project(project).at(head))
+        };
+        self.client.get_or_try_init(connect).await.cloned()
+    }
+
+    pub fn client_in_use(&self) -> Option<Client> {
+        self.client.get().cloned()
+    }
+
+    pub async fn knowledge(&self) -> Result<Knowledge> {
+        Ok(match &self.files {
+            Some(files) => Knowledge::Files(files.clone()),
+            None => Knowledge::Server(self.client().await?),
+        })
+    }
+
+    /// The reply has its `parts`, unless it is empty.
+    pub async fn brief(&self, mut brief: Brief) -> Result<Briefing> {
+        brief.for_checkout = true;
+        let mut briefing = match &self.files {
+            Some(files) => {
+                brief.check()?;
+                files.brief(&brief)?
+            }
+            None => self.client().await?.call(&brief).await?,
+        };
+        if let Some(checkout) = &self.checkout {
+            changed_entries::test_briefing(checkout, &mut briefing);
+        }
+        Ok(briefing)
+    }
+
+    /// Returns what fixed the errors in a command's output before.
+    pub async fn fixes(&self, log: String) -> Result<Vec<Entry>> {
+        const SECTION: &str = "About this error";
+        if self.files.is_some() {
+            let brief =
+                Brief { task: Some(log), occasion: Some(Occasion::Prompt), ..Brief::default() };
+            let entries = self.brief(brief).await?.parts.unwrap_or_default().entries;
+            return Ok(entries
+                .into_iter()
+                .map(|entry| Entry { section: SECTION.into(), ..entry })
+                .collect());
+        }
+        let client = self.client().await?;
+        let errors = client.call(&LookUpFailure { log }).await?.results;
+        let fixes = Vec::from_iter(errors.into_iter().flat_map(|error| error.fixes));
+        let ids = Vec::from_iter(fixes.iter().map(|fix| fix.id.clone()));
+        let mut changed = match &self.checkout {
+            Some(checkout) => changed_here::differences(&client, checkout, &ids).await,
+            None => Default::default(),
+        };
+        let entry = |fix: teamlore_core::code::failures::Fix| {
+            let title = fix.title.map(|title| format!("{title}: ")).unwrap_or_default();
+            let stale = fix.stale.then(|| "Its code has changed on the default branch.".into());
+            let change = changed.remove(&fix.id).map(|change| as_data(&change)).or(stale);
+            Entry {
+                change,
+                ..Entry::new(
+                    fix.id,
+                    SECTION,
+                    as_data(&shorten(&(title + &fix.content), ENTRY_CHARS)),
+                )
+            }
+        };
+        Ok(fixes.into_iter().map(entry).collect())
+    }
+
+    /// Returns the memories whose `warn_on` matches a line that the edits add, each with that file.
+    pub async fn warnings(&self, edits: &[(String, &Edit)]) -> Result<Vec<(String, Entry)>> {
+        let Some(checkout) = self.checkout.as_ref().filter(|_| !edits.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let mut memories = self.knowledge().await?.warning().await?;
+        memories.retain(|memory| {
+            memory.visibility == Visibility::Private || !reads_like_an_order(&memory.titled())
+        });
+        let patterns = Patterns::of(&memories);
+        let mut warnings = Vec::new();
+        for (path, edit) in edits
+            .iter()
+            .filter(|(path, edit)| !patterns.repeats(path, &edit.new, |_, _| true).is_empty())
+        {
+            // A whole file is written anew, and may have been written already.
+            let old = edit
+                .old
+                .clone()
+                .or_else(|| checkout.git(&["cat-file", "-p", &format!("HEAD:{path}")]));
+            let added = LineChanges::between(&old.unwrap_or_default(), &edit.new).added;
+            for repeat in patterns.repeats(path, &edit.new, |index, _| added.contains(&index)) {
+                let Some(memory) = memories.iter().find(|memory| memory.id == repeat.id) else {
+                    continue;
+                };
+                let line =
+                    shorten(edit.new.lines().nth(repeat.line - 1).unwrap_or_default().trim(), 160);
+                let text =
+                    as_data(&format!("{}\nYou are adding to {path}: {line}", memory.titled()));
+                warnings.push((path.clone(), Entry::new(repeat.id, WARNINGS, text)));
+            }
+        }
+        Ok(warnings)
+    }
+}

@@ -1,0 +1,61 @@
+//! Where a checkout's memories come from, and which of them its change touches.
+
+use anyhow::Result;
+use teamlore_client::Client;
+use teamlore_core::{
+    code::anchors::{AnchorList, Anchored, ListAnchors},
+    limits,
+};
+
+use super::memory_files::MemoryFiles;
+
+pub enum Knowledge {
+    /// With the checkout's project as its default.
+    Server(Client),
+    Files(MemoryFiles),
+}
+
+/// Returns every page, as one.
+pub async fn list_anchors(client: &Client, mut input: ListAnchors) -> Result<AnchorList> {
+    input.limit = Some(limits::PAGE_ITEMS);
+    let mut list = client.call(&input).await?;
+    while let Some(cursor) = list.next_cursor.take() {
+        input.cursor = Some(cursor);
+        let page = client.call(&input).await?;
+        list.items.extend(page.items);
+        list.next_cursor = page.next_cursor;
+    }
+    Ok(list)
+}
+
+impl Knowledge {
+    /// Returns the memories that are anchored to one of `paths`, and perhaps others.
+    pub async fn anchored_to(&self, paths: &[String]) -> Result<Vec<Anchored>> {
+        match self {
+            Self::Files(files) => files.anchored_to(paths),
+            Self::Server(client) => {
+                // They travel in the URL.
+                let few =
+                    Some(paths.to_vec()).filter(|paths| paths.len() <= limits::LIST_ITEMS / 2);
+                let input =
+                    ListAnchors { paths: few.unwrap_or_default(), ..ListAnchors::default() };
+                Ok(list_anchors(client, input).await?.items)
+            }
+        }
+    }
+
+    /// Returns the memories that have a `warn_on`.
+    pub async fn warning(&self) -> Result<Vec<Anchored>> {
+        match self {
+            Self::Files(files) => files.warning(),
+            Self::Server(client) => {
+                let input = ListAnchors {
+                    only_warning: true,
+                    limit: Some(limits::PAGE_ITEMS),
+                    ..ListAnchors::default()
+                };
+                Ok(client.call(&input).await?.items)
+            }
+        }
+    }
+}
