@@ -18,6 +18,7 @@ mod curating;
 mod curator;
 mod database;
 mod digest;
+mod encoder;
 mod endpoints;
 mod failures;
 mod feedback;

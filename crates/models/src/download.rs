@@ -13,7 +13,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::{
     encoder::{CONFIG_FILE, WEIGHTS_FILE},
-    local::{POOLING_FILE, checksum},
+    local::checksum,
+    pooling::POOLING_FILE,
     tokenizer,
 };
 

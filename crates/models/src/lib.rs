@@ -7,6 +7,7 @@ mod encoder;
 mod endpoint;
 mod local;
 mod passages;
+mod pooling;
 mod profile;
 mod remote;
 mod reranker;

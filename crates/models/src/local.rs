@@ -1,26 +1,26 @@
 //! A sentence embedder that runs in this process.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use futures::{FutureExt, future::BoxFuture};
-use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::{
     Embedder, Piece, Prefixes, Priority, Profile, Published,
     encoder::{Encoder, WEIGHTS_FILE, Wanted},
-    passages, threads,
+    passages,
+    pooling::{POOLING_FILE, pooled_tokens},
+    threads,
     tokenizer::Tokenizer,
     unit_vector,
 };
 
-pub(crate) const POOLING_FILE: &str = "1_Pooling/config.json";
 /// The most tokens that are read of a text, its two markers included.
 const WINDOW: usize = 256;
 
@@ -48,11 +48,6 @@ struct Network {
     tokenizer: Tokenizer,
     /// The vector is the mean of these tokens' states.
     pooled: Wanted,
-}
-
-#[derive(Deserialize)]
-struct Pooling {
-    pooling_mode_cls_token: bool,
 }
 
 pub(crate) fn checksum(path: &Path) -> Result<String> {
@@ -101,12 +96,7 @@ impl LocalEmbedder {
 
 impl Network {
     fn load(folder: &Path) -> Result<Self> {
-        let pooling = folder.join(POOLING_FILE);
-        let unreadable = || format!("cannot load {}", pooling.display());
-        let Pooling { pooling_mode_cls_token } =
-            serde_json::from_slice(&fs::read(&pooling).with_context(unreadable)?)
-                .with_context(unreadable)?;
-        let pooled = if pooling_mode_cls_token { Wanted::FirstToken } else { Wanted::AllTokens };
+        let pooled = pooled_tokens(folder)?;
         Ok(Self { encoder: Encoder::load(folder)?, tokenizer: Tokenizer::load(folder)?, pooled })
     }
     fn embed(&self, text: &str) -> Result<Vec<f32>> {

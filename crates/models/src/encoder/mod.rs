@@ -4,7 +4,7 @@
 mod kernels;
 mod weights;
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use rten_simd::SimdUnaryOp;
@@ -41,16 +41,27 @@ struct Config {
     hidden_size: usize,
     num_attention_heads: usize,
     num_hidden_layers: usize,
-    #[serde(alias = "hidden_activation")]
-    hidden_act: Activation,
+    hidden_act: Option<Activation>,
     layer_norm_eps: Option<f32>,
     #[serde(default)]
     pad_token_id: usize,
     // ModernBERT's own.
+    hidden_activation: Option<Activation>,
+    norm_eps: Option<f32>,
     global_attn_every_n_layers: Option<usize>,
     local_attention: Option<usize>,
     global_rope_theta: Option<f32>,
     local_rope_theta: Option<f32>,
+    // transformers 5 writes these two in place of the layers' period and the thetas.
+    #[serde(default)]
+    layer_types: Vec<String>,
+    #[serde(default)]
+    rope_parameters: HashMap<String, Rope>,
+}
+
+#[derive(Deserialize)]
+struct Rope {
+    rope_theta: f32,
 }
 
 struct Layer {
@@ -91,9 +102,8 @@ impl Layer {
                 feed_forward_norm: norm("output.LayerNorm")?,
             });
         }
-        let is_global = number.is_multiple_of(config.global_attn_every_n_layers.unwrap_or(1));
-        let base = config.local_rope_theta.filter(|_| !is_global).or(config.global_rope_theta);
-        attention.rotary_base = Some(base.context("its config.json lacks global_rope_theta")?);
+        let is_global = config.is_global(number)?;
+        attention.rotary_base = Some(config.rotary_base(is_global)?);
         attention.reach = config.local_attention.filter(|_| !is_global).map(|window| window / 2);
         Ok(Self {
             projection: dense("attn.Wqkv")?,
@@ -157,7 +167,32 @@ impl Activation {
 
 impl Config {
     fn norm(&self, weights: &Weights, name: &str) -> Result<Norm> {
-        Norm::load(weights, name, self.layer_norm_eps.unwrap_or(1e-5))
+        Norm::load(weights, name, self.norm_eps.or(self.layer_norm_eps).unwrap_or(1e-5))
+    }
+
+    /// Some of ModernBERT's files have BERT's field too, which that model does not read.
+    fn activation(&self) -> Result<Activation> {
+        self.hidden_activation.or(self.hidden_act).context("its config.json lacks hidden_act")
+    }
+
+    /// Whether this layer of a ModernBERT attends to the whole text.
+    fn is_global(&self, layer: usize) -> Result<bool> {
+        if let Some(layer_type) = self.layer_types.get(layer) {
+            return Ok(layer_type == "full_attention");
+        }
+        let period =
+            self.global_attn_every_n_layers.context("its config.json lacks layer_types")?;
+        Ok(layer.is_multiple_of(period))
+    }
+
+    fn rotary_base(&self, is_global: bool) -> Result<f32> {
+        let (layer_type, theta) = if is_global {
+            ("full_attention", self.global_rope_theta)
+        } else {
+            ("sliding_attention", self.local_rope_theta.or(self.global_rope_theta))
+        };
+        let listed = self.rope_parameters.get(layer_type).map(|rope| rope.rope_theta);
+        listed.or(theta).context("its config.json lacks rope_parameters")
     }
 }
 
@@ -190,6 +225,7 @@ impl Encoder {
     }
 
     fn read(config: Config, path: &Path) -> Result<Self> {
+        config.activation()?;
         let weights = Weights::open(path)?;
         let layers =
             (0..config.num_hidden_layers).map(|number| Layer::load(&weights, &config, number));
@@ -238,7 +274,7 @@ impl Encoder {
         }
         let mut states = self.first_norm.apply(sum(states, &self.positions));
 
-        let activation = self.config.hidden_act;
+        let activation = self.config.activation()?;
         for (number, layer) in self.layers.iter().enumerate() {
             let is_last = number + 1 == self.layers.len();
             let wanted = if is_last && wanted == Wanted::FirstToken { 1 } else { tokens };
