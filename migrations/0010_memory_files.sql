@@ -42,6 +42,8 @@ CREATE TABLE reported_files (
     words bytea,
     -- What it said before the change that `proposal_id` proposes.
     said_before json,
+    -- Its present text was refused, so it no longer says `said`.
+    is_refused boolean NOT NULL DEFAULT false,
     -- Null for a file that was refused, and for an imported one.
     memory_id text,
     -- The memory's version that says just what the file says.
@@ -101,3 +103,6 @@ BEGIN
 END $$;
 
 DO $$ BEGIN PERFORM complete_files_of_format_2(id) FROM orgs; END $$;
+
+-- Format 1 raised conflicts by a wider rule.
+INSERT INTO work_due (org_id, job, due_at) SELECT id, 'recheck_conflicts', now() FROM orgs ON CONFLICT DO NOTHING;

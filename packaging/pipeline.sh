@@ -36,12 +36,11 @@ skip() {
     exit 0
 }
 
-# Prints a report in about $2 bytes at most. It drops whole lines, and keeps the last, which has the counts.
+# Prints a report in about $2 bytes at most. It drops whole lines, from the end.
 shortened() {
     LC_ALL=C awk -v room="$2" '
-        NR > 1 { room -= length(last) + 1; if (room >= 0) print last; else if (last ~ /[^ ]/) dropped++ }
-        { last = $0 }
-        END { if (dropped) printf "\n%d more lines did not fit. The job has them all.\n\n", dropped; print last }
+        { room -= length($0) + 1; if (room >= 0) print; else if (/[^ ]/) dropped++ }
+        END { if (dropped) printf "\n%d more lines did not fit. The job has them all.\n", dropped }
     ' "$1"
 }
 

@@ -138,8 +138,9 @@ for (const name of process.env.AGENTS?.split(" ") ?? Object.keys(AGENTS)) {
       await context.test("is told again after a compaction", () => {
         holds("compaction", SUMMARY);
         holds("compaction", ids.start);
-        assert(!after("compaction").includes(ids.read));
-        holds("read after compaction", ids.read);
+        // OpenCode 2 keeps the last turns beside its summary.
+        const times = (step: string) => after(step).split(ids.read).length - 1;
+        assert.equal(times("read after compaction"), times("compaction") + 1);
       });
     }
   });

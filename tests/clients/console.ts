@@ -152,7 +152,7 @@ await withPage(async (page) => {
   admin("org", "create", `empty-${org}`);
   await page.goto(admin("org", "link", `empty-${org}`).url);
   await page.getByRole("button", { name: "Join" }).click();
-  await page.getByText("teamlore md import CLAUDE.md").waitFor();
+  await page.getByText("teamlore md import docs/adr").waitFor();
   await inspectAll(page, new URL(`/orgs/empty-${org}`, url).href, "empty");
   assert.deepEqual(errors, []);
 });

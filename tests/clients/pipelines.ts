@@ -18,7 +18,7 @@ assert(binary && url, "usage: pipelines.ts BINARY URL");
 
 const MARKER = "<!-- teamlore check -->";
 const BREAKER = "The breaker opens after five failures, as the bank asks.";
-const LIMITS = 40;
+const LIMITS = 160;
 
 const scratch = mkdtempSync(join(tmpdir(), "pipelines-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));
@@ -241,7 +241,7 @@ for (const [system, request] of [["GitHub", pullRequest], ["GitLab", mergeReques
   });
 
   await scenario(`${system}: a fork is checked against the repository's memory files`, async () => {
-    const file = String.raw`---\nanchors: src/\n---\nEvery change here needs a load test.\n`;
+    const file = String.raw`---\nanchors: src/breaker.rs\n---\nEvery change here needs a load test.\n`;
     const withFiles = await propose(`${BREAK} && mkdir -p .teamlore/memory && printf -- '${file}' >.teamlore/memory/load.md`);
     passed(await request(withFiles, { headRepository: 43, env: noIdToken, token: "read-only" }), /needs a load test.*With no server/s);
   });
@@ -301,7 +301,7 @@ await scenario("GitHub: ten breaks are annotated, and the rest are kept as far a
     // One long word of two-byte letters fills the comment, and is quick to embed.
     while (ids.length < count) {
       const number = ids.length + 1;
-      ids.push(await remember(`Limit ${number} is one. ${"é".repeat(900)}`, "src/limits.rs", `const LIMIT_${number}: u32 = 1;`));
+      ids.push(await remember(`Limit ${number} is one. ${"é".repeat(200)}`, "src/limits.rs", `const LIMIT_${number}: u32 = 1;`));
     }
     await atDesk(`teamlore review confirm ${ids.slice(count === 12 ? 0 : 12).join(" ")}`);
     const job = passed(await pullRequest(await propose("echo >src/limits.rs")));
@@ -311,5 +311,5 @@ await scenario("GitHub: ten breaks are annotated, and the rest are kept as far a
   };
   const whole = await breakLimits(12);
   assert(ids.every((id) => whole.includes(id)));
-  assert.match(await breakLimits(LIMITS), new RegExp(`</sub>\\n\\n\\d+ more lines did not fit.*\\n\\nAnchors: broken ${LIMITS}\\.\\n$`));
+  assert.match(await breakLimits(LIMITS), /`mem_\w+`\n\n\d+ more lines did not fit.*\n$/);
 });

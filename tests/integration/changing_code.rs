@@ -101,6 +101,11 @@ async fn with_no_file_a_write_key_proposes_and_what_is_left_names_who_changed_it
     assert!(text(&proposal["targets"][0]["diff"]).contains("30 * 2"), "{proposal}");
     assert_eq!(work.json(&["notes"]).await["to_settle"], json!([]));
     assert_eq!(owner.get(&quoted).await["version"], 2);
+    assert!(
+        work.ok(&["check", "--base", "main", "--format", "markdown"])
+            .await
+            .contains(text(&proposal["id"]))
+    );
 
     repository.main.replace_in(
         "src/retry.rs",
@@ -121,6 +126,12 @@ async fn with_no_file_a_write_key_proposes_and_what_is_left_names_who_changed_it
         text(&briefing["text"]).contains("src/retry.rs no longer has `attempts`"),
         "{briefing}"
     );
+    let reviewer = repository.main.with("TEAMLORE_TOKEN", &owner.key);
+    reviewer
+        .fails(&["review", "mend", &named, "--anchor", "src/typo.rs"], "not in this checkout")
+        .await;
+    let mended = reviewer.json(&["review", "mend", &named]).await;
+    assert_eq!(mended["anchors"], json!([{ "path": "src/retry.rs" }]));
 }
 
 #[tokio::test]
@@ -206,9 +217,29 @@ async fn with_no_server_the_same_is_done_in_the_files() {
     edit(&terminal, "src/a.py", "PAUSE = 30", "PAUSE = 30  # seconds").await;
     assert_eq!(hook(&terminal, "Stop", json!({})).await, "");
     edit(&terminal, "src/a.py", "PAUSE = 30", "PAUSE = 5").await;
-    assert!(hook(&terminal, "Stop", json!({})).await.contains(&path));
+    let asked = hook(&terminal, "Stop", json!({})).await;
+    assert!(asked.contains(&path) && !asked.contains("sleep(0.1)"), "{asked}");
     terminal.ok(&["review", "mend", &path, "--retire"]).await;
     assert!(!terminal.has(&path));
+}
+
+#[tokio::test]
+async fn a_mistake_that_a_command_made_is_named_before_the_agent_stops() {
+    let terminal = Terminal::new().in_checkout().with("TEAMLORE_REMIND", "false");
+    terminal.write("src/a.rs", "let a = 1;\n");
+    terminal.ok(&["init", "--no-server", "--no-ide"]).await;
+    terminal.ok(&["remember", UNWRAP, "--anchor", "src/", "--warn-on", r"reply\.unwrap"]).await;
+    terminal.commit();
+    assert_eq!(
+        terminal.opening("src/a.rs").await,
+        "",
+        "a rule with a pattern waits for its mistake"
+    );
+    hook(&terminal, "SessionStart", json!({})).await;
+    edit(&terminal, "src/a.rs", "a = 1", "a = 2").await;
+    terminal.write("src/b.rs", "reply.unwrap();\n");
+    assert!(hook(&terminal, "Stop", json!({})).await.contains("At src/b.rs:1"));
+    assert_eq!(hook(&terminal, "Stop", json!({})).await, "");
 }
 
 #[tokio::test]
@@ -243,4 +274,19 @@ async fn a_failure_gets_its_fixs_successor_and_a_document_that_quotes_it() {
         "{said} {}",
         owner.get(&document).await["anchors"]
     );
+}
+
+#[tokio::test]
+async fn deleting_a_file_whose_edit_was_refused_waits_for_a_reviewer() {
+    let (_server, owner) = Server::start().await;
+    let repository = Repository::new(&owner, true).await.with_files();
+    let path = ".teamlore/memory/pause.md";
+    for content in [PAUSE, "---\ncolour: red\n---\nSomething of no importance.\n"] {
+        repository.main.write(path, content);
+        repository.land().await;
+    }
+    repository.main.delete(path);
+    let landed = repository.land().await.join("\n");
+    assert!(landed.contains("waiting"), "{landed}");
+    assert!(repository.main.briefing("why do retries pause?").await.contains(PAUSE));
 }

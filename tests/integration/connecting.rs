@@ -283,3 +283,28 @@ async fn a_local_setup_changes_nothing_for_git_and_removing_leaves_what_was_ther
     terminal.ok(&["init", "--remove"]).await;
     assert_eq!(status(&["--ignored"]), "", "{}", terminal.git(&["diff"]));
 }
+
+#[tokio::test]
+async fn a_local_setup_outlasts_a_worktrees_and_can_become_the_teams() {
+    const LOCAL: [&str; 5] = ["init", "--no-server", "--ide", "claude-code", "--local"];
+    let terminal = Terminal::new().in_checkout();
+    terminal.write(
+        ".claude/settings.json",
+        r#"{ "permissions": { "allow": ["mcp__teamlore__recall"] } }"#,
+    );
+    terminal.commit();
+    terminal.ok(&LOCAL).await;
+    terminal.ok(&["init", "--remove"]).await;
+    assert_eq!(terminal.git(&["status", "--porcelain"]), "");
+
+    let elsewhere = tempfile::tempdir().unwrap();
+    terminal.git(&["worktree", "add", "--quiet", "--detach", elsewhere.path().to_str().unwrap()]);
+    std::fs::write(elsewhere.path().join(".mcp.json"), "{}").unwrap();
+    terminal.ok(&LOCAL).await;
+    terminal.ok(&["init", "--remove"]).await;
+    assert!(terminal.read(".git/info/exclude").contains("/.mcp.json"));
+
+    terminal.ok(&LOCAL[..4]).await;
+    let status = terminal.git(&["status", "--porcelain"]);
+    assert!(status.contains("?? .mcp.json") && status.contains("?? .teamlore/"), "{status}");
+}

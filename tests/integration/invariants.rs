@@ -22,7 +22,7 @@ const TEXTS: [&str; 6] = [
     PRICE_CACHE,
 ];
 
-const STATE: [&str; 17] = [
+const STATE: [&str; 19] = [
     "version",
     "content",
     "title",
@@ -37,6 +37,8 @@ const STATE: [&str; 17] = [
     "source_ref",
     "session",
     "anchors",
+    "when",
+    "warn_on",
     "attributes",
     "pinned",
     "expires_at",

@@ -107,3 +107,25 @@ fn each_layer_of_the_client_imports_only_those_below_it() {
         assert_eq!(above, None, "{}", file.display());
     }
 }
+
+/// Otherwise the index in memory would go on proposing what the passages were.
+#[test]
+fn whatever_changes_passages_records_that_for_the_index() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/store/src");
+    let mut forgetful = Vec::new();
+    let mut writers = 0;
+    for file in rust_files(&root) {
+        for function in product_code(&file).split(" fn ") {
+            let writes = ["INSERT INTO", "UPDATE", "DELETE FROM"]
+                .iter()
+                .any(|verb| function.contains(&format!("{verb} passages ")));
+            writers += usize::from(writes);
+            if writes && !function.contains("changed_passages") {
+                forgetful.extend(function.split('(').next().map(String::from));
+            }
+        }
+    }
+    assert!(writers > 5);
+    // It only marks passages for later, which the index does not read.
+    assert_eq!(forgetful, ["request_reindexing"]);
+}

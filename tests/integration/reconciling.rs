@@ -107,7 +107,11 @@ async fn a_conflict_is_found_on_confirmation_and_behind_a_crowd_and_false_alarms
     run(db, format!("UPDATE links SET author_id = NULL WHERE to_id = '{unrelated}'"))
         .await
         .unwrap();
-    teamlore_api::jobs::check_indexes(&server.app).await.unwrap();
+    // An upgrade and an import ask for this.
+    let recheck = format!(
+        "INSERT INTO work_due (org_id, job, due_at) SELECT org_id, 'recheck_conflicts', '2000-01-01' FROM memories WHERE id = '{new}'"
+    );
+    run(db, recheck).await.unwrap();
     server.run_jobs().await;
     let left = owner.get(&new).await["conflicts_with"].to_string();
     assert!(

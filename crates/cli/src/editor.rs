@@ -5,6 +5,8 @@ use std::{env, fs, io::IsTerminal, process::Command};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempPath;
 
+const USUAL_EDITOR: &str = if cfg!(windows) { "notepad" } else { "vi" };
+
 pub struct Draft {
     pub text: String,
     file: TempPath,
@@ -14,14 +16,17 @@ pub fn edit(text: &str) -> Result<Draft> {
     let chosen = ["VISUAL", "EDITOR"]
         .iter()
         .find_map(|name| env::var(name).ok().filter(|it| !it.is_empty()));
-    let editor = chosen.or_else(|| std::io::stdin().is_terminal().then(|| "vi".into()));
+    let editor = chosen.or_else(|| std::io::stdin().is_terminal().then(|| USUAL_EDITOR.into()));
     let editor = editor.context("give the new text or an option, or set EDITOR")?;
     let file =
         tempfile::Builder::new().prefix("teamlore-").suffix(".md").tempfile()?.into_temp_path();
     fs::write(&file, format!("{text}\n"))?;
     // The editor runs through a shell, as git runs it, so that the setting can hold arguments.
-    let status =
-        Command::new("sh").args(["-c", &format!("{editor} \"$0\"")]).arg(&file).status()?;
+    let status = if cfg!(windows) {
+        Command::new("cmd").arg("/C").args(editor.split_whitespace()).arg(&file).status()?
+    } else {
+        Command::new("sh").args(["-c", &format!("{editor} \"$0\"")]).arg(&file).status()?
+    };
     ensure!(status.success(), "the editor failed, so nothing was changed");
     let saved = crate::files::as_typed(fs::read(&file)?).context("the edited file is not UTF-8");
     let draft = Draft { text: String::new(), file };

@@ -37,13 +37,32 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Run a server", &["serve", "admin"]),
 ];
 
-pub fn with_grouped_commands(cli: Command) -> Command {
+/// What the daily loop needs. `--help` lists only these.
+const DAILY: &[(&str, &[&str])] = &[
+    ("Get set up", &["init", "login", "doctor", "serve"]),
+    ("Store and find", &["remember", "recall", "context", "show", "list", "edit", "forget"]),
+    ("Keep it true", &["notes", "review", "check"]),
+];
+
+pub fn with_daily_commands(cli: Command) -> Command {
+    with_commands(cli, DAILY, "`teamlore help --all` lists the other commands.\n\n")
+}
+
+pub fn with_all_commands(cli: Command) -> Command {
+    with_commands(cli, GROUPS, "")
+}
+
+fn with_commands(
+    cli: Command,
+    groups: &[(&'static str, &[&'static str])],
+    footer: &str,
+) -> Command {
     let groups: String =
-        GROUPS.iter().filter_map(|(heading, names)| render_group(&cli, heading, names)).collect();
+        groups.iter().filter_map(|(heading, names)| render_group(&cli, heading, names)).collect();
     let header = *cli.get_styles().get_header();
     cli.help_template(format!(
         "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n\
-         {groups}{header}Options:{header:#}\n{{options}}{{after-help}}"
+         {groups}{footer}{header}Options:{header:#}\n{{options}}{{after-help}}"
     ))
 }
 
@@ -90,7 +109,14 @@ mod tests {
     #[test]
     #[cfg(feature = "server")]
     fn help_shows_every_heading_and_command() {
-        let help = with_grouped_commands(Cli::command()).render_help().to_string();
+        let daily = with_daily_commands(Cli::command()).render_help().to_string();
+        assert!(
+            daily.contains("\n  remember ")
+                && daily.contains("help --all")
+                && !daily.contains("\n  purge "),
+            "{daily}"
+        );
+        let help = with_all_commands(Cli::command()).render_help().to_string();
         for (heading, _) in GROUPS {
             assert!(help.contains(&format!("\n\n{heading}:\n")), "no `{heading}` in:\n{help}");
         }

@@ -73,10 +73,15 @@ enum Command {
 
 #[tokio::main]
 pub async fn main() -> ExitCode {
+    // clap's own `help` takes only the names of commands.
+    if std::env::args_os().skip(1).eq(["help", "--all"]) {
+        help::with_all_commands(Cli::command()).print_help().ok();
+        return ExitCode::SUCCESS;
+    }
     // Laying out the help takes time, which a hook would pay at every call.
     let matches = Cli::command()
         .try_get_matches()
-        .unwrap_or_else(|_| help::with_grouped_commands(Cli::command()).get_matches());
+        .unwrap_or_else(|_| help::with_daily_commands(Cli::command()).get_matches());
     let Cli { json, command } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let Err(mut error) = run(command, json).await else { return ExitCode::SUCCESS };

@@ -2,7 +2,8 @@
 //! someone at a terminal has flags and commands.
 
 use clap::{ArgMatches, Command};
-use regex::{Captures, Regex};
+use regex::Captures;
+use teamlore_core::text::pattern;
 
 /// The operations that refusals advise, each with the command that does the same.
 const COMMANDS: &[(&str, &str)] = &[
@@ -34,8 +35,7 @@ pub fn for_command_line(refusal: &str, cli: &Command, matches: &ArgMatches) -> S
     if command.get_name() == "call" {
         return refusal.into();
     }
-    let quoted_name =
-        Regex::new(r"`([a-z_]+)(?:\[\d+\])?`( scope)?").expect("the pattern is valid");
+    let quoted_name = pattern(r"`([a-z_]+)(?:\[\d+\])?`( scope)?");
     let reword = |found: &Captures| {
         let name = &found[1];
         let is_a_value = found.get(2).is_some() || typed.iter().any(|value| value == name);

@@ -20,5 +20,8 @@ pub use self::primitives::{
     id, limits, page, policy, time,
 };
 
+use macro_rules_attribute::apply;
+
 #[cfg(test)]
 use self::primitives::testing;
+use self::primitives::word_enum::word_enum;

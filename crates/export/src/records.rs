@@ -318,6 +318,7 @@ records! {
         said: Option<Map<String, Value>>,
         words: Option<Hex>,
         said_before: Option<Map<String, Value>>,
+        is_refused: bool,
         memory_id: Option<MemoryId>,
         version: Option<i32>,
         proposal_id: Option<ProposalId>,

@@ -13,9 +13,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use futures::future::BoxFuture;
+use futures::{StreamExt, future::BoxFuture};
 use reqwest::{Response, StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
+use sse_stream::SseStream;
 use teamlore_core::{Code, identity::keys::Secret, memories::GitHead, projects::ProjectRef};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Stdout},
@@ -243,7 +244,7 @@ impl<T: Host> Bridge<T> {
     }
 
     async fn send(&self, message: &Value) -> Result<Response> {
-        let patience = match message["method"].as_str() {
+        let wait_for_server = match message["method"].as_str() {
             _ if self.was_down.load(Ordering::Relaxed) => Duration::ZERO,
             Some("tools/call") => TIMEOUT,
             _ => TIMEOUT_AT_START,
@@ -257,7 +258,7 @@ impl<T: Host> Bridge<T> {
                 {
                     refused = Some(token)
                 }
-                Err(error) if never_connected(&error) && started.elapsed() < patience => {
+                Err(error) if never_connected(&error) && started.elapsed() < wait_for_server => {
                     tokio::time::sleep(PAUSE).await
                 }
                 outcome => {
@@ -270,23 +271,17 @@ impl<T: Host> Bridge<T> {
     }
 
     async fn relay(&self, request: &Request<T>) -> Result<()> {
-        let mut response = self.send(&request.message).await?;
+        let response = self.send(&request.message).await?;
         let status = response.status();
         if response
             .headers()
             .get(CONTENT_TYPE)
             .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
         {
-            let mut unread = Vec::new();
-            while let Some(chunk) = response.chunk().await? {
-                unread.extend(chunk);
-                while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
-                    let line = Vec::from_iter(unread.drain(..=end));
-                    if let Some(reply) =
-                        line.strip_prefix(b"data:").and_then(|it| serde_json::from_slice(it).ok())
-                    {
-                        self.pass_on(request, reply).await?;
-                    }
+            let mut events = SseStream::from_bytes_stream(response.bytes_stream());
+            while let Some(event) = events.next().await {
+                if let Some(reply) = event?.data.and_then(|data| serde_json::from_str(&data).ok()) {
+                    self.pass_on(request, reply).await?;
                 }
             }
             return Ok(());

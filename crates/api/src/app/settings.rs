@@ -14,8 +14,7 @@ pub struct Settings {
     pub providers: Vec<Provider>,
     /// Says that authorization replies carry `iss`. They always do, but some clients then fail.
     pub advertises_iss: bool,
-    /// CI issuers that may be on a private network.
-    pub private_issuers: Vec<String>,
+
     /// Hosts that may be on a private network, or reached through the operator's proxy.
     pub allowed_hosts: Vec<String>,
     /// Lets URLs that others chose lead to this machine. Only tests set it.
@@ -43,7 +42,7 @@ impl Settings {
             rate_limit: None,
             providers: Vec::new(),
             advertises_iss: true,
-            private_issuers: Vec::new(),
+
             allowed_hosts: Vec::new(),
             trusts_loopback: false,
         }

@@ -228,5 +228,6 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
     changes.tx.record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
     changes.tx.record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
     changes.tx.record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
-    changes.commit().await.map(|()| reported)
+    changes.commit().await?;
+    Ok(reported)
 }

@@ -132,7 +132,8 @@ async fn add_fixes(tx: &mut OrgTx, failures: &mut [Failure]) -> Result<()> {
 
 async fn with_fixes(tx: &mut OrgTx, mut failure: Failure) -> Result<Failure> {
     failure.unconfirmed_fixes = tx.unconfirmed_fixes(&failure.id).await?;
-    add_fixes(tx, std::slice::from_mut(&mut failure)).await.map(|()| failure)
+    add_fixes(tx, std::slice::from_mut(&mut failure)).await?;
+    Ok(failure)
 }
 
 pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failures> {
@@ -240,7 +241,8 @@ pub(crate) async fn resolve(cx: Context, input: ResolveFailure) -> Result<Failur
     }
     let failure = tx.resolve_failure(&input.id, input.memory.as_ref()).await?;
     let failure = with_fixes(&mut tx, failure).await?;
-    tx.commit().await.map(|()| failure)
+    tx.commit().await?;
+    Ok(failure)
 }
 
 pub(crate) async fn reopen(cx: Context, input: ReopenFailure) -> Result<Failure> {
@@ -252,5 +254,6 @@ pub(crate) async fn reopen(cx: Context, input: ReopenFailure) -> Result<Failure>
     }
     let failure = tx.reopen_failure(&input.id, input.detach.as_ref()).await?;
     let failure = with_fixes(&mut tx, failure).await?;
-    tx.commit().await.map(|()| failure)
+    tx.commit().await?;
+    Ok(failure)
 }

@@ -7,7 +7,7 @@ use teamlore_core::{
     access::Scope,
     code::anchors::Mend,
     memories::{
-        Anchor, Retired, State,
+        Anchor, Missing, Retired, State,
         changes::{Action, ChangeSet, Changed, Step},
     },
 };
@@ -49,8 +49,19 @@ pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
     let (gone, holding): (Vec<Anchor>, Vec<Anchor>) =
         memory.state.anchors.iter().cloned().partition(is_broken);
     // Lines that a report saw are on the default branch, so their next change makes it stale again.
-    let followed = gone.iter().filter_map(|anchor| successors.get(&anchor.key()));
-    let followed = Vec::from_iter(followed.filter(|anchor| anchor.quote.is_some()).cloned());
+    let mut followed = Vec::new();
+    for anchor in gone.iter().filter_map(|anchor| successors.get(&anchor.key())) {
+        let has_file = memory
+            .stale
+            .as_ref()
+            .is_some_and(|stale| stale.path != anchor.path || stale.missing != Missing::File);
+        match anchor.quote {
+            Some(_) => followed.push(anchor.clone()),
+            // With no lines to follow, it is still about that file.
+            None if has_file => followed.push(Anchor { path: anchor.file(), quote: None }),
+            None => {}
+        }
+    }
     let checked = |anchor: &Anchor| CheckedAnchor {
         memory_id: memory.id.clone(),
         key: anchor.key(),

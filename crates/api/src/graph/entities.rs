@@ -136,7 +136,8 @@ async fn save(tx: &mut WriteTx, mut entity: Entity, kind: EventKind) -> Result<E
 pub(crate) async fn create(cx: Context, input: CreateEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
     let entity = insert(&cx, &mut tx, input).await?;
-    tx.commit().await.map(|()| entity)
+    tx.commit().await?;
+    Ok(entity)
 }
 
 /// Creates an entity whose name came out of a memory, so that purging that memory erases it too.
@@ -144,7 +145,8 @@ pub(crate) async fn create_extracted(cx: &Context, input: CreateEntity) -> Resul
     let mut tx = cx.begin_write().await?;
     let entity = insert(cx, &mut tx, input).await?;
     tx.mark_extracted(&entity.id).await?;
-    tx.commit().await.map(|()| entity)
+    tx.commit().await?;
+    Ok(entity)
 }
 
 async fn insert(cx: &Context, tx: &mut WriteTx, mut input: CreateEntity) -> Result<Entity> {
@@ -200,7 +202,8 @@ pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
             if open.is_empty() && !is_only_closed { open } else { [open, closed].concat() };
     }
     let entity = save(&mut tx, entity, EventKind::EntityUpdated).await?;
-    tx.commit().await.map(|()| entity)
+    tx.commit().await?;
+    Ok(entity)
 }
 
 pub(crate) async fn get(cx: Context, input: GetEntity) -> Result<EntityDetail> {
@@ -267,7 +270,8 @@ pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
     into.absorb(&from);
     tx.delete_entity(&from, Some(&into.id)).await?;
     let merged = save(&mut tx, into, EventKind::EntityMerged).await?;
-    tx.commit().await.map(|()| merged)
+    tx.commit().await?;
+    Ok(merged)
 }
 
 pub(crate) async fn link(cx: Context, input: LinkEntity) -> Result<Entity> {

@@ -57,7 +57,8 @@ pub(crate) async fn create(cx: Context, input: CreateTrust) -> Result<Trust> {
     let grant = key.grant(&cx.actor, &member, Some(vec![project.id]), tx.now())?;
     tx.insert_credential(&id, CredentialKind::Trust, &grant).await?;
     let trust = tx.insert_trust(&id, &input).await?;
-    tx.commit().await.map(|()| with_audience(&cx, trust))
+    tx.commit().await?;
+    Ok(with_audience(&cx, trust))
 }
 
 pub(crate) async fn list(cx: Context, input: ListTrusts) -> Result<Page<Trust>> {
@@ -117,8 +118,8 @@ async fn keys_of(app: &App, issuer: &str, token: &Secret) -> Result<Arc<Keys>> {
     }
     app.limiters.count_anonymous(Anonymous::Fetch)?;
     let fetched = async {
-        let found: Discovery = fetch(app, issuer, discovery_url(issuer)?).await?;
-        fetch::<Keys>(app, issuer, found.of(issuer)?.jwks_uri.parse()?).await
+        let found: Discovery = fetch(app, discovery_url(issuer)?).await?;
+        fetch::<Keys>(app, found.of(issuer)?.jwks_uri.parse()?).await
     };
     let keys = Arc::new(fetched.await.map_err(|error| {
         Error::new(Code::Unavailable, format!("Cannot get the keys of this token's issuer: {error}. A host on a private network must be in TEAMLORE_ALLOWED_HOSTS."))
@@ -127,16 +128,7 @@ async fn keys_of(app: &App, issuer: &str, token: &Secret) -> Result<Arc<Keys>> {
     Ok(keys)
 }
 
-async fn fetch<T: DeserializeOwned>(app: &App, issuer: &str, url: Url) -> anyhow::Result<T> {
-    let is_private = app
-        .settings
-        .private_issuers
-        .iter()
-        .any(|it| it.trim().trim_end_matches('/') == issuer.trim_end_matches('/'));
-    let http = if is_private {
-        outbound::trusting()?
-    } else {
-        outbound::guarded(&url, &app.settings).await?
-    };
+async fn fetch<T: DeserializeOwned>(app: &App, url: Url) -> anyhow::Result<T> {
+    let http = outbound::guarded(&url, &app.settings).await?;
     outbound::json(http.get(url)).await
 }

@@ -76,9 +76,8 @@ async fn surviving<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     outcome.unwrap_or_else(|_| Err(Error::internal("background work panicked")))
 }
 
-/// The embedding model, the tokenizer or the rule for conflicts may have changed since the last start.
+/// The embedding model or the tokenizer may have changed since the last start.
 pub async fn check_indexes(app: &App) -> Result<()> {
-    app.store.request_everywhere(Job::RecheckConflicts, app.clock.now()).await?;
     app.store.request_everywhere(Job::Reembed, app.clock.now()).await?;
     app.store.request_everywhere(Job::Reindex, app.clock.now()).await
 }
@@ -100,7 +99,8 @@ pub async fn write_usage(app: &App) {
 /// Returns whether a job was due.
 pub async fn run_next_job(app: &App) -> Result<bool> {
     let Some(lease) = app.store.lease_job(&[], app.clock.now()).await? else { return Ok(false) };
-    run_job(app, lease).await.map(|()| true)
+    run_job(app, lease).await?;
+    Ok(true)
 }
 
 async fn run_job(app: &App, lease: Lease) -> Result<()> {

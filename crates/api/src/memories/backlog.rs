@@ -87,5 +87,6 @@ async fn link_next(app: &App, org: OrgId, among: Option<&[MemoryId]>) -> Result<
             neighbours::relate(&mut tx, memory, embedding, &policy).await?;
         }
     }
-    tx.commit().await.map(|()| true)
+    tx.commit().await?;
+    Ok(true)
 }

@@ -3,9 +3,9 @@
 use teamlore_core::{
     Code, Error, Result,
     access::{Holder, Scope},
-    id::{MemoryId, ProposalId, random_text},
+    id::{MemoryId, ProposalId},
     memories::{
-        Status, WholeMemory,
+        GitHead, Status, WholeMemory,
         changes::{
             Action, CarriedOver, ChangeSet, Changed, Proposal, ProposalStatus, Route, Step,
             Verdict, carry_over,
@@ -16,7 +16,10 @@ use teamlore_core::{
 };
 use teamlore_store::{Justification, OrgTx, Subject, VersionCause, WriteTx};
 
-use super::backlog;
+use super::{
+    backlog,
+    merge_authority::{Merge, MergeAuthority},
+};
 use crate::{
     app::{context::Context, threads::off_thread},
     memories::rejections,
@@ -68,8 +71,8 @@ pub(crate) struct Changes<'a> {
     pub tx: WriteTx,
     /// A reviewer is typing the text, so an earlier rejection of it does not stand in the way.
     pub overrides_rejection: bool,
-    /// The caller reports a merge, so their votes are the merge's. This note is kept with each, and names the commit.
-    pub merge: Option<String>,
+    /// The caller reports this merge, so their votes are the merge's.
+    merge: Option<Merge>,
     /// Embedded and linked after the commit, when no connection is held.
     reworded: Vec<MemoryId>,
 }
@@ -89,9 +92,28 @@ impl<'a> Changes<'a> {
     pub async fn begin_decision(cx: &'a Context) -> Result<Self> {
         let mut changes = Self::begin(cx).await?;
         if cx.actor.can(Scope::Review) {
-            changes.tx.start_journal();
+            changes.start_journal();
         }
         Ok(changes)
+    }
+
+    fn start_journal(&mut self) {
+        self.tx.start_journal(self.cx.bulk_decision.as_deref());
+    }
+
+    /// From here on, votes and new memories are those of the merge of this file.
+    pub fn act_as_merge(&mut self, authority: &MergeAuthority, path: &str) {
+        self.merge = Some(authority.for_file(path));
+        self.tx.head = GitHead { branch: None, commit: authority.commit().map(String::from) };
+    }
+
+    pub fn is_merge(&self) -> bool {
+        self.merge.is_some()
+    }
+
+    /// Names the commit and the file, if these changes are a merge's.
+    pub fn merge_note(&self) -> Option<String> {
+        self.merge.as_ref().map(|merge| merge.note().into())
     }
 
     /// A memory that the caller may write to, at the `version` they read if they name one.
@@ -135,10 +157,11 @@ impl<'a> Changes<'a> {
         note: Option<&str>,
     ) -> Result<Voters> {
         // Whatever a vote leads to can be undone, by whichever operation it was cast.
-        if self.merge.is_none() {
-            self.tx.start_journal();
+        if !self.is_merge() {
+            self.start_journal();
         }
-        self.tx.vote(subject, verdict, self.merge.as_deref().or(note), self.merge.is_some()).await
+        let note = self.merge.as_ref().map(Merge::note).or(note);
+        self.tx.vote(subject, verdict, note, self.merge.is_some()).await
     }
 
     /// Returns whether [`Self::require_writable`] would pass.
@@ -336,10 +359,12 @@ impl<'a> Changes<'a> {
     }
 
     /// Returns the memories that [`catch_up`] should get.
-    pub async fn commit_only(mut self) -> Result<Vec<MemoryId>> {
-        let request = self.cx.bulk_decision.clone().unwrap_or_else(|| random_text(16));
-        self.tx.save_decision(&request).await?;
-        self.tx.commit().await.map(|()| self.reworded)
+    pub async fn commit_only(self) -> Result<Vec<MemoryId>> {
+        if self.merge.as_ref().is_some_and(Merge::is_preview) {
+            return Err(Error::internal("a preview must not be committed"));
+        }
+        self.tx.commit().await?;
+        Ok(self.reworded)
     }
 
     /// Commits, and adds to `changed` the conflicts that its new words turn out to have.

@@ -7,6 +7,7 @@ mod edit;
 pub(crate) mod feedback;
 pub(crate) mod history;
 pub(crate) mod links;
+pub(crate) mod merge_authority;
 pub(crate) mod merges;
 pub(crate) mod neighbours;
 mod new_file;

@@ -234,5 +234,6 @@ pub(crate) async fn withdraw_false_alarms(app: &App, org: OrgId) -> Result<Optio
             }
         }
     }
-    tx.commit().await.map(|()| None)
+    tx.commit().await?;
+    Ok(None)
 }

@@ -26,7 +26,8 @@ pub(super) async fn file_for(
         return Ok(None);
     };
     if wish != FileWish::Now {
-        return tx.hold_back_file(&memory.id, wish).await.map(|()| None);
+        tx.hold_back_file(&memory.id, wish).await?;
+        return Ok(None);
     }
     let checkouts = projects::scope_to_list(cx, tx, &None).await.ok();
     if checkouts != Some(ProjectScope::Project(project.clone())) {

@@ -45,7 +45,8 @@ pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconcile
             Reconciled { outcome: format!("Both stay, and are linked.{rest}"), proposal: None }
         }
     };
-    changes.commit().await.map(|()| reconciled)
+    changes.commit().await?;
+    Ok(reconciled)
 }
 
 async fn replace(

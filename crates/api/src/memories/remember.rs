@@ -120,7 +120,8 @@ async fn store_alone(
     let project =
         projects::project_for_write(cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let stored = store_in(cx, &mut tx, input, project.as_ref(), passages, linking).await?;
-    tx.commit().await.map(|()| stored)
+    tx.commit().await?;
+    Ok(stored)
 }
 
 /// Stores all the valid items in one transaction, or none of them if one is refused.
@@ -148,7 +149,8 @@ async fn store_together(
         let project = found[&name_in(input)].as_ref();
         stored.push(store_in(cx, &mut tx, input, project, passages, linking).await?);
     }
-    tx.commit().await.map(|()| stored)
+    tx.commit().await?;
+    Ok(stored)
 }
 
 async fn store_in(

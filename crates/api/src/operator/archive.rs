@@ -110,6 +110,7 @@ impl<'a> Importing<'a> {
             .next()
             .ok_or_else(|| Error::invalid("The file holds no admin."))?;
         let key = orgs::issue(&mut tx, &admin.id, Holder::Person).await?;
-        tx.commit().await.map(|()| key)
+        tx.commit().await?;
+        Ok(key)
     }
 }

@@ -57,7 +57,8 @@ pub(crate) async fn set(cx: Context, SetDigest { url, hour }: SetDigest) -> Resu
     });
     let mut tx = cx.begin().await?;
     tx.set_webhook(webhook.as_ref()).await?;
-    tx.commit().await.map(|()| shown(webhook))
+    tx.commit().await?;
+    Ok(shown(webhook))
 }
 
 pub(crate) async fn send_now(cx: Context, _: SendDigest) -> Result<Digest> {

@@ -73,7 +73,7 @@ pub(crate) async fn decide(
     let actor = &changes.cx.actor;
     if memory.state.is_private() {
         actor.require_person("review a private memory")?;
-    } else if changes.merge.is_none() {
+    } else if !changes.is_merge() {
         actor.require(Scope::Review)?;
     }
     let votes = changes.tx.votes(Subject::Version(&memory)).await?;
@@ -92,7 +92,8 @@ pub(crate) async fn decide(
         if status == Status::Confirmed {
             changes.tx.answer_objections(&memory.id).await?;
         }
-        let reason = changes.merge.as_deref().or(note);
+        let merge_note = changes.merge_note();
+        let reason = merge_note.as_deref().or(note);
         let cause =
             VersionCause { approvals: Some(voters.count()), ..VersionCause::new(change, reason) };
         changes

@@ -99,7 +99,7 @@ pub(crate) async fn decide_proposal(
             }
         }
         // Whoever merged it has not seen what it would now replace.
-        Ruling::Approved if proposal.carried_over && changes.merge.is_some() => {
+        Ruling::Approved if proposal.carried_over && changes.is_merge() => {
             waiting_for = Some("a reviewer, since the memory has changed".into());
         }
         Ruling::Approved => {
@@ -150,7 +150,7 @@ async fn carry_out(
     change_set: &ChangeSet,
     approvals: usize,
 ) -> Result<()> {
-    let reason = [&proposal.reason, &changes.merge]
+    let reason = [&proposal.reason, &changes.merge_note()]
         .into_iter()
         .flatten()
         .cloned()

@@ -59,7 +59,8 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
     for id in memory_ids(&decision) {
         memories.push(Preview::from(&*changes.tx.memory(&id).await?));
     }
-    changes.commit().await.map(|()| Undone { memories, proposals })
+    changes.commit().await?;
+    Ok(Undone { memories, proposals })
 }
 
 fn memory_ids(decision: &LatestDecision) -> Vec<MemoryId> {

@@ -30,12 +30,8 @@ pub(super) async fn matching(
         return Ok(Vec::new());
     }
     let filter = Filter { project_scope: project_scope.clone(), ..Filter::default() };
-    tx.searches_commits = true;
-    let found = tx
-        .shortlist::<i64>(&Search { filter: &filter, terms, embedding, also: &[], limit: RANKED })
-        .await;
-    tx.searches_commits = false;
-    let Shortlist { keywords, candidates, postings } = found?;
+    let search = Search { filter: &filter, terms, embedding, also: &[], limit: RANKED };
+    let Shortlist { keywords, candidates, postings } = tx.shortlist::<i64>(&search).await?;
     let weight = semantic_weight(cx, embedding);
     let ranked = ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), RANKED);
     tx.commits_by_passage(&Vec::from_iter(

@@ -50,7 +50,8 @@ pub async fn step(app: &App, org: OrgId) -> Result<Step> {
             return Ok(Step::Done);
         }
         tx.schedule(Job::Reembed, app.clock.now() + RECHECK_DELAY);
-        return tx.commit().await.map(|()| Step::Switched);
+        tx.commit().await?;
+        return Ok(Step::Switched);
     }
     let embedded =
         app.indexer(None).embed_passages(&outdated).await.ok_or_else(embedder_is_down)?;
@@ -60,7 +61,8 @@ pub async fn step(app: &App, org: OrgId) -> Result<Step> {
     if !embedded.refused.is_empty() {
         tx.schedule_now(Job::Embed);
     }
-    tx.commit().await.map(|()| Step::Embedded(embedded.count()))
+    tx.commit().await?;
+    Ok(Step::Embedded(embedded.count()))
 }
 
 /// Works until every passage has a vector of the current model, telling `progress` of each few.

@@ -52,7 +52,8 @@ pub(crate) async fn learn(cx: Context, input: LearnCommits) -> Result<Learned> {
     let unknown = tx.unknown_commits(&project, &hashes).await?;
     commits.retain(|(it, _)| unknown.contains(&it.commit.commit));
     if commits.is_empty() {
-        return tx.commit().await.map(|()| Learned { learned: 0 });
+        tx.commit().await?;
+        return Ok(Learned { learned: 0 });
     }
 
     if tx.count_commits(Some(&project)).await? as usize + commits.len() > MAX_COMMITS {
@@ -70,7 +71,8 @@ pub(crate) async fn learn(cx: Context, input: LearnCommits) -> Result<Learned> {
         return Err(Error::new(Code::QuotaExceeded, detail));
     }
     tx.insert_commits(&project, &commits).await?;
-    tx.commit().await.map(|()| Learned { learned: commits.len() })
+    tx.commit().await?;
+    Ok(Learned { learned: commits.len() })
 }
 
 pub(crate) async fn sift(cx: Context, input: SiftCommits) -> Result<Sifted> {
@@ -106,5 +108,6 @@ pub(crate) async fn forget(cx: Context, input: ForgetCommits) -> Result<Forgotte
     let project = project(&cx, &mut tx, &input.project).await?;
     let forgotten =
         tx.forget_commits(&project.id, (!input.all).then_some(&input.commits[..])).await?;
-    tx.commit().await.map(|()| ForgottenCommits { forgotten })
+    tx.commit().await?;
+    Ok(ForgottenCommits { forgotten })
 }

@@ -83,6 +83,7 @@ impl Locked {
 
     async fn commit(mut self, task: &TaskId) -> Result<Task> {
         let task = self.tx.task(task).await?;
-        self.tx.commit().await.map(|()| task)
+        self.tx.commit().await?;
+        Ok(task)
     }
 }

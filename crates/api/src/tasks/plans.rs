@@ -55,7 +55,8 @@ pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<Create
     }
     let created =
         CreatedPlan { tasks: tx.tasks_of(&plan.id).await?, plan: tx.plan(&plan.id).await? };
-    tx.commit().await.map(|()| created)
+    tx.commit().await?;
+    Ok(created)
 }
 
 pub(crate) async fn get_plan(cx: Context, input: GetPlan) -> Result<Plan> {
@@ -84,5 +85,6 @@ pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> 
     };
     tx.save_plan(&plan, moved.map_or(EventKind::PlanUpdated, EventKind::PlanMoved)).await?;
     let plan = tx.plan(&plan.id).await?;
-    tx.commit().await.map(|()| plan)
+    tx.commit().await?;
+    Ok(plan)
 }

@@ -263,10 +263,11 @@ fn prune(node: &CstNode, is_section: bool, section: &str) -> bool {
         }
         // These mean nothing by themselves.
         let is_filler = |field: &CstObjectProp| {
-            field
-                .name()
-                .and_then(|name| name.decoded_value().ok())
-                .is_some_and(|name| name == "matcher" || name == "version")
+            let name = field.name().and_then(|name| name.decoded_value().ok()).unwrap_or_default();
+            let value = field.value().and_then(|value| value.to_serde_value());
+            name == "matcher"
+                || name == "version"
+                || name == "instructions" && value == Some(["CLAUDE.md"].into())
         };
         return was_pruned && object.properties().iter().all(is_filler);
     }
@@ -296,7 +297,8 @@ pub fn without_teamlore(file: &str, text: &str, section: &str) -> Result<String>
             None => text.into(),
         });
     }
-    if !text.contains(NAME) {
+    // Someone who has only allowed its tools has done that themselves.
+    if !text.contains("teamlore hook") && server_entry(file, text, section).is_none() {
         return Ok(text.into());
     }
     let mut is_empty = false;

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use teamlore_core::{
+    code::quotes::squeezed,
     code::{mistakes::Patterns, source::Source},
     memories::{Anchor, Missing},
     text::{nearest, paths},
@@ -71,7 +72,13 @@ impl Checkout {
         (!Source::new(&path, &self.read(&path).ok()?).has(anchor)).then_some(Missing::Quote)
     }
 
-    /// Refuses a quote that its file does not have, and returns a warning for each path that is not there.
+    fn has_quote_twice(&self, anchor: &Anchor) -> bool {
+        let Some(quote) = &anchor.quote else { return false };
+        let text = squeezed(&self.read(&anchor.file()).unwrap_or_default());
+        text.matches(&squeezed(quote)).nth(1).is_some()
+    }
+
+    /// Refuses a quote that its file does not have, and warns of an anchor that will not work.
     pub fn check_new_anchors(&self, anchors: &[Anchor]) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         for anchor in anchors {
@@ -90,8 +97,9 @@ impl Checkout {
                 Some(Missing::File) => warnings.push(format!(
                     "{path} is not in this checkout{}.",
                     self.suggestion_for(&anchor.file())
-                )),
-                None => {}
+)),
+None if self.has_quote_twice(anchor) => warnings.push(format!("{path} has the quoted lines more than once, so a change to one would go unnoticed. Quote more lines.")),
+None => {}
             }
         }
         Ok(warnings)

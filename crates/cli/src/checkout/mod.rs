@@ -4,6 +4,7 @@ pub mod anchors;
 mod branches;
 pub mod changed_here;
 pub mod changes;
+mod excludes;
 pub mod guard;
 mod remotes;
 pub mod tree;
@@ -135,26 +136,6 @@ impl Checkout {
     pub fn tracks(&self, path: &str) -> bool {
         self.git(&["--literal-pathspecs", "ls-files", "--", path])
             .is_some_and(|listed| !listed.is_empty())
-    }
-
-    /// Has git ignore these paths in this clone alone. With none, it takes back all that it added before.
-    pub fn exclude(&self, paths: &[String]) -> Result<()> {
-        const MARK: &str = "# teamlore init --local";
-        let file = self
-            .git(&["rev-parse", "--git-path", "info/exclude"])
-            .context("git cannot find this clone")?;
-        let file = self.root.join(file.trim());
-        let old = if file.exists() { files::read_unguarded(&file)? } else { String::new() };
-        let mut lines = Vec::from_iter(old.lines().map(String::from));
-        while let Some(at) = lines.iter().position(|line| paths.is_empty() && line == MARK) {
-            lines.drain(at..lines.len().min(at + 2));
-        }
-        for pattern in paths.iter().map(|path| format!("/{path}")) {
-            if !lines.contains(&pattern) {
-                lines.extend([MARK.into(), pattern]);
-            }
-        }
-        files::replace_unguarded(&file, &(lines.join("\n") + "\n"))
     }
 
     /// A yes or no in this clone's own git settings.

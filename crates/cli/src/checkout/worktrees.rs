@@ -18,6 +18,10 @@ impl Checkout {
         listed.split("\n\n").filter_map(worktree).collect()
     }
 
+    pub fn is_in_another_worktree(&self, path: &str) -> bool {
+        self.worktrees().iter().any(|(root, _)| *root != self.root && root.join(path).exists())
+    }
+
     pub fn is_same_repository(&self, other: &Self) -> bool {
         self.worktrees().iter().any(|(root, _)| *root == other.root)
     }

@@ -23,7 +23,7 @@ pub struct Remember {
     /// The fact, in Markdown, or - to read standard input.
     #[arg(allow_hyphen_values = true)]
     content: String,
-    /// fact, decision, convention, preference, gotcha, failure, attempt, playbook, …
+    /// Usually decision, convention or gotcha [default: fact].
     #[arg(long, short)]
     kind: Option<String>,
     /// A short heading.

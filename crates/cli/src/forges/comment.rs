@@ -128,6 +128,12 @@ pub fn comment(outcome: &Outcome) -> String {
     if !unsettled.is_empty() {
         text += "If one still holds, run `teamlore review mend ID`. Otherwise add `--content TEXT` or `--retire`.\n\n";
     }
+    let proposed = outcome.findings.iter().unique_by(|finding| &finding.id).filter_map(|finding| {
+        let proposal = finding.mended_by.as_ref()?;
+        Some(format!("{} {}", lesson(finding), span(proposal.as_str())))
+    });
+    text +=
+        &section("This changes their code, and a proposal for each waits for a reviewer", proposed);
     for (wanted, heading) in [
         (MergeOutcome::Confirmed, "Merging this confirms"),
         (MergeOutcome::Waiting, "Once merged, these wait for review"),

@@ -2,7 +2,7 @@
 
 use teamlore_core::{
     code::{files::FOLDER, quotes},
-    memories::{Anchor, Missing},
+    memories::Anchor,
     search::briefing::{Briefing, Entry, as_data, describe_change},
 };
 
@@ -16,22 +16,22 @@ fn has_its_work(checkout: &Checkout, entry: &Entry) -> bool {
         && entry.commit.iter().any(|commit| checkout.is_ancestor(commit, "HEAD"))
 }
 
-fn describe(checkout: &Checkout, anchor: &Anchor, missing: Missing) -> String {
-    let file = anchor.file();
-    let now = anchor.quote.as_ref().and_then(|quote| {
-        let text = checkout.read(&file).ok()?;
-        let committed =
-            checkout.git(&["cat-file", "-p", &format!("HEAD:{file}")]).unwrap_or_default();
-        quotes::replacement(&file, quote, &committed, &text)
-            .or_else(|| quotes::closest(quote, &text))
-    });
-    describe_change(anchor, missing, now.as_deref())
+/// Returns the lines that have taken the place of an anchor's quote, if that is plain without the history.
+fn lines_now(checkout: &Checkout, anchor: &Anchor) -> Option<String> {
+    let (file, quote) = (anchor.file(), anchor.quote.as_ref()?);
+    let text = checkout.read(&file).ok()?;
+    let committed = checkout.git(&["cat-file", "-p", &format!("HEAD:{file}")]).unwrap_or_default();
+    quotes::replacement(&file, quote, &committed, &text).or_else(|| quotes::closest(quote, &text))
 }
 
 /// Labels the entry if its code has changed, unless its file here has settled that. Returns false if it was retired here.
 fn test_entry(checkout: &Checkout, entry: &mut Entry) -> bool {
     if let Some((anchor, missing)) = first_changed(checkout, &entry.anchors, &[]) {
-        entry.change = Some(describe(checkout, anchor, missing));
+        // A report has read the history, so it may know more.
+        let now = lines_now(checkout, anchor);
+        if now.is_some() || entry.change.is_none() {
+            entry.change = Some(describe_change(anchor, missing, now.as_deref()));
+        }
     }
     let Some(path) = entry.file.clone().filter(|_| entry.change.is_some()) else { return true };
     let files = MemoryFiles { checkout: checkout.clone() };

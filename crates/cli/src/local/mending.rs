@@ -7,7 +7,7 @@ use teamlore_core::{
     access::Scope,
     code::{
         anchors::{ListAnchors, Mend},
-        files::{FOLDER, Fields, is_memory_file},
+        files::{FOLDER, Fields},
     },
     id::MemoryId,
     identity::members::WhoAmI,
@@ -64,16 +64,17 @@ impl Mending {
             !self.retire || self.content.is_none() && self.anchors.is_none(),
             "`retire` goes without `content` and `anchors`"
         );
-        checkout.check_new_anchors(self.anchors.as_deref().unwrap_or_default())?;
+        let missing = checkout.check_new_anchors(self.anchors.as_deref().unwrap_or_default())?;
+        ensure!(missing.is_empty(), "{}", missing.join(" "));
         let files = MemoryFiles { checkout: checkout.clone() };
         let paths = Vec::from_iter(files.list()?.into_iter().map(|file| file.path));
-        let named = if is_memory_file(&self.memory) {
-            self.memory.clone()
-        } else {
-            format!("{FOLDER}/{}", self.memory)
-        };
+        let readings = [
+            self.memory.clone(),
+            checkout.path_from_root(&self.memory),
+            format!("{FOLDER}/{}", self.memory),
+        ];
         if let Some(path) =
-            paths.iter().find(|path| **path == named || id_of(path).as_str() == self.memory)
+            paths.iter().find(|path| readings.contains(path) || id_of(path).as_str() == self.memory)
         {
             return self.in_file(&files, path);
         }
@@ -134,6 +135,11 @@ impl Mending {
         let mut new = old.clone();
         let followed = followed(&files.checkout, &old.anchors)?;
         new.anchors.retain(|anchor| followed.iter().all(|(broken, _)| broken != anchor));
+        let is_lost = |(old, new): &(Anchor, Option<Anchor>)| {
+            new.as_ref().is_none_or(|new| old.is_within_a_file() && !new.is_within_a_file())
+        };
+        let lost = followed.iter().find(|pair| self.anchors.is_none() && is_lost(pair));
+        let remark = lost.map(|(old, _)| format!(" Nothing has taken the place of {}, so give new anchors if you know where its code is.", old.path));
         for anchor in self
             .anchors
             .unwrap_or_else(|| followed.into_iter().filter_map(|(_, new)| new).collect())
@@ -150,7 +156,8 @@ impl Mending {
             "the anchors in {path} hold in this checkout, so there is nothing to mend"
         );
         files.write(path, &new.text())?;
-        let note = format!("Updated {path}. Commit it with your change.");
+        let note =
+            format!("Updated {path}. Commit it with your change.{}", remark.unwrap_or_default());
         Ok(
             json!({ "file": path, "content": new.content, "anchors": new.anchors, "file_note": note }),
         )

@@ -142,7 +142,8 @@ impl Snapshot {
             projects,
             memories: BTreeMap::new(),
         };
-        it.fetch(client, None).await.map(|()| it)
+        it.fetch(client, None).await?;
+        Ok(it)
     }
 
     fn project_scope(&self, named: Option<ProjectRef>) -> Result<ProjectScope> {

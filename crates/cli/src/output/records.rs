@@ -259,7 +259,7 @@ pub fn changed(changed: &Changed, done: &str) -> String {
             conflicts(it)
         ),
         Changed::Proposed { proposal } => format!(
-            "Proposed as {}. Nothing changes until {} approves it. On a branch, `teamlore notes` puts it in the pull request.\n{}",
+            "Proposed as {}. Nothing changes until {} approves it. \n{}",
             proposal.id,
             proposal.waiting_for.as_deref().unwrap_or("a reviewer"),
             proposed_change(proposal)

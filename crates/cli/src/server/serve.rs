@@ -61,7 +61,7 @@ impl Serve {
             rate_limit: NonZeroU32::new(self.rate_limit),
             providers,
             advertises_iss: self.sign_on.advertise_iss,
-            private_issuers: self.sign_on.private_issuers,
+
             allowed_hosts: self.sign_on.allowed_hosts,
             ..Settings::at(public_url)
         };

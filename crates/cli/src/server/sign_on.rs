@@ -35,9 +35,7 @@ pub struct SignOn {
         value_name = "URL"
     )]
     github_url: String,
-    /// CI issuers on a private network that admins may trust, with commas between.
-    #[arg(long, env = "TEAMLORE_PRIVATE_ISSUERS", value_delimiter = ',', value_name = "URLS")]
-    pub private_issuers: Vec<String>,
+
     /// Hosts of webhooks, CI issuers and OAuth clients that may be private, or reached through HTTPS_PROXY, with commas between.
     #[arg(long, env = "TEAMLORE_ALLOWED_HOSTS", value_delimiter = ',', value_name = "HOSTS")]
     pub allowed_hosts: Vec<String>,

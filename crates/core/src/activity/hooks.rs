@@ -11,11 +11,10 @@ use crate::{
     operation::{Effect, Method, Operation, Spec},
     projects::ProjectRef,
 };
+use crate::{apply, word_enum};
 
 /// When a hook speaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum SentAt {
     Start,
     Prompt,

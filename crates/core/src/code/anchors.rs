@@ -17,6 +17,7 @@ use crate::{
     projects::ProjectRef,
     text::{paths, secrets},
 };
+use crate::{apply, word_enum};
 
 pub const MAX_RESULTS: usize = 40_000;
 
@@ -119,9 +120,7 @@ impl Operation for ListAnchors {
 }
 
 /// `pending` is missing, but has never been seen on the default branch. `mentioned` is a path in the text that exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum Standing {
     Holds,
     Moved,

@@ -57,7 +57,10 @@ pub fn replacement(path: &str, quote: &str, old: &str, new: &str) -> Option<Stri
                 taken.extend(to)
             }
             _ if shared.is_empty() => {}
-            DiffTag::Equal => taken.extend(shared.map(|line| line - from.start + to.start)),
+            // Lines that were each replaced by one line keep their places.
+            _ if from.len() == to.len() => {
+                taken.extend(shared.map(|line| line - from.start + to.start))
+            }
             _ => taken.extend(to),
         }
     }

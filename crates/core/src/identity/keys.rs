@@ -17,6 +17,7 @@ use crate::{
     projects::{ProjectRef, Slug},
     text::sha256,
 };
+use crate::{apply, word_enum};
 
 /// A bearer key. It has 200 random bits, so a fast hash is enough to store it.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -49,14 +50,7 @@ impl fmt::Debug for Secret {
 }
 
 /// An API key, an app connected through OAuth, a person's use of the console, or a trusted CI system.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum CredentialKind {
     Key,
     App,

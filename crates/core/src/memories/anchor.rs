@@ -8,6 +8,7 @@ use crate::{
     Error, Result, limits,
     text::{paths, sha256},
 };
+use crate::{apply, word_enum};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Anchor {
@@ -49,9 +50,7 @@ impl Anchor {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum Missing {
     File,
     Quote,

@@ -16,16 +16,10 @@ use crate::{
     projects::ProjectRef,
     text::{secrets::screen_text, tidy},
 };
+use crate::{apply, word_enum};
 
 /// What made a version. Events are named after it, as in `memory.confirmed`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum Change {
     Created,
     Edited,

@@ -12,19 +12,13 @@ use crate::{
     operation::{Effect, Method, Operation, Spec},
     policy::Policy,
 };
+use crate::{apply, word_enum};
 
 /// The days in which what a memory has earned above even odds halves.
 const HALF_LIFE: f64 = 365.0;
 
 /// By days since last use. A draft attempt that no recall returned in its first week is noise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum Tier {
     Hot,
     Warm,
@@ -32,13 +26,7 @@ pub enum Tier {
     Noise,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum Opinion {
     Useful,
     NotUseful,

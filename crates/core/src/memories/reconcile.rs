@@ -1,8 +1,6 @@
 //! The agent that stores a memory is the best judge of whether it replaces or repeats an older one.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -35,11 +33,10 @@ pub fn candidates<'a>(
     new: &State,
     neighbours: impl Iterator<Item = &'a (Memory, f32)>,
 ) -> Vec<&'a (Memory, f32)> {
-    static CHANGE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\b(now|no longer|any ?more|instead|used to|fixed|changed|switched|moved|renamed|replaced|removed|dropped)\b")
-            .expect("the pattern is valid")
-    });
-    let change = if CHANGE.is_match(&new.content) { TELLS_OF_A_CHANGE } else { 0.0 };
+    let change_pattern = regex!(
+        r"(?i)\b(now|no longer|any ?more|instead|used to|fixed|changed|switched|moved|renamed|replaced|removed|dropped)\b"
+    );
+    let change = if change_pattern.is_match(&new.content) { TELLS_OF_A_CHANGE } else { 0.0 };
     let terms = Terms::of(&new.content).0;
     let score = |(other, similarity): &(Memory, f32)| {
         let theirs = Terms::of(&other.state.content).0;

@@ -1,7 +1,6 @@
 //! Who is acting, and what their credential lets them do.
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
@@ -9,16 +8,10 @@ use crate::{
     id::{KeyId, MemberId, OrgId, ProjectId},
     policy::Policy,
 };
+use crate::{apply, word_enum};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[derive(strum::Display, strum::VariantArray)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
+#[derive(PartialOrd, Ord, strum::VariantArray)]
 pub enum Scope {
     Read,
     Write,
@@ -41,15 +34,8 @@ impl Scope {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[derive(strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
+#[derive(PartialOrd, Ord)]
 pub enum Role {
     Viewer,
     Member,
@@ -57,25 +43,8 @@ pub enum Role {
     Admin,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
+#[derive(Default)]
 pub enum MemberKind {
     #[default]
     Person,
@@ -83,14 +52,7 @@ pub enum MemberKind {
 }
 
 /// Who holds a credential: the member in person, or a program acting for them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum Holder {
     Agent,
     Person,

@@ -5,13 +5,12 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::text::secrets;
+use crate::{apply, word_enum};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, for programs. These names are stable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum Code {
     InvalidInput,
     LimitExceeded,

@@ -12,3 +12,4 @@ pub mod policy;
 #[cfg(test)]
 pub mod testing;
 pub mod time;
+pub(crate) mod word_enum;

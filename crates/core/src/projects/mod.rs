@@ -15,15 +15,9 @@ use crate::{
     operation::{Effect, Method, Operation, Spec},
     page::Page,
 };
+use crate::{apply, word_enum};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum ProjectStatus {
     Active,
     Archived,

@@ -22,17 +22,11 @@ use crate::{
     page::Page,
     projects::ProjectRef,
 };
+use crate::{apply, word_enum};
 
 /// A confirmed memory waits as a `conflict` with another, or is `disputed`: a member called it wrong,
 /// or a reviewer voted against it; or `stale`: its code has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum ItemType {
     Draft,
     Proposal,

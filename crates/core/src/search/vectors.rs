@@ -1,8 +1,8 @@
 //! Embeddings, and the standard scale on which any model's cosines are compared with thresholds.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
+use regex::regex;
 
 /// A unit vector. It compares only with others from the same model.
 #[derive(Clone, Debug)]
@@ -84,15 +84,13 @@ pub enum Script {
 impl Script {
     /// Returns the script of most of a text, or `None` if that is Latin.
     pub fn of(text: &str) -> Option<Self> {
-        static LETTER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(\p{Latin})|([\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}])|\p{L}")
-                .expect("the pattern is valid")
-        });
+        let letter_pattern =
+            regex!(r"(\p{Latin})|([\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}])|\p{L}");
         if text.is_ascii() {
             return None;
         }
         let [mut latin, mut cjk, mut other] = [0; 3];
-        for letter in LETTER.captures_iter(text).take(2_000) {
+        for letter in letter_pattern.captures_iter(text).take(2_000) {
             match (letter.get(1), letter.get(2)) {
                 (Some(_), _) => latin += 1,
                 // One such character says about as much as three letters.

@@ -113,7 +113,8 @@ impl CreatePlan {
             .iter()
             .enumerate()
             .map(|(at, needs)| (keys[at], needs.iter().map(|&at| keys[at]).collect()));
-        require_acyclic(&Vec::from_iter(edges)).map(|()| places)
+        require_acyclic(&Vec::from_iter(edges))?;
+        Ok(places)
     }
 }
 

@@ -10,15 +10,9 @@ use crate::{
     access::{Actor, Scope},
     text::{quote, sha256},
 };
+use crate::{apply, word_enum};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum PlanStatus {
     Draft,
     Active,
@@ -26,14 +20,7 @@ pub enum PlanStatus {
     Archived,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum TaskState {
     Todo,
     Doing,

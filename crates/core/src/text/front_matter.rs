@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
+use crate::text::pattern;
 use itertools::Itertools;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-static KEY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m)^["']?(\w[\w .-]*?)["']? *:(?:[ \t]|$)"#).expect("the pattern is valid")
-});
+static KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?m)^["']?(\w[\w .-]*?)["']? *:(?:[ \t]|$)"#));
 
 /// The front matter's text, without its fences, and all that follows it. `text` must be plain.
 pub fn split(text: &str) -> Option<(&str, &str)> {

@@ -63,3 +63,8 @@ pub(crate) fn field_path(parent: &str, field: &str) -> String {
 pub fn plain(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
+
+/// Compiles one of our own patterns, for a `static` or from parts. Inside a function, use `regex!`.
+pub fn pattern(text: &str) -> regex::Regex {
+    regex::Regex::new(text).expect("the pattern is valid")
+}

@@ -1,8 +1,8 @@
 //! Which paths an anchor covers. It names a file, a folder or a glob.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
-use regex::Regex;
+use regex::regex;
 
 use super::glob::Glob;
 use crate::{Result, limits};
@@ -114,19 +114,16 @@ pub fn readings(path: &str) -> Vec<String> {
 
 /// `src/a.rs:10-20` as its path and lines, counted from 1.
 pub fn with_lines(text: &str) -> (&str, Option<[usize; 2]>) {
-    static LINES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$").expect("the pattern is valid")
-    });
-    let Some(found) = LINES.captures(text) else { return (text, None) };
+    let lines_pattern = regex!(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$");
+    let Some(found) = lines_pattern.captures(text) else { return (text, None) };
     let number = |at: usize| found.get(at).and_then(|it| it.as_str().parse().ok());
     (&text[..found.get_match().start()], number(1).map(|first| [first, number(2).unwrap_or(first)]))
 }
 
 /// The words of a text that could be the path of a file.
 pub fn mentioned(text: &str) -> Vec<String> {
-    static PATH: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\w@.~:/\[\]+-]*[\w\]]").expect("the pattern is valid"));
-    let words = PATH.find_iter(text).map(|word| {
+    let path_pattern = regex!(r"[\w@.~:/\[\]+-]*[\w\]]");
+    let words = path_pattern.find_iter(text).map(|word| {
         with_lines(word.as_str().trim_start_matches('[').trim_end_matches(']'))
             .0
             .trim_start_matches("./")

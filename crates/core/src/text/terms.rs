@@ -5,6 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
+use crate::text::pattern;
 use regex::Regex;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
@@ -28,8 +29,7 @@ static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let cjk = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]";
     let word = format!(r"[[\p{{L}}\p{{N}}]--{cjk}]+");
-    Regex::new(&format!(r"({cjk}+)|{word}(?:(?:[-./\\@]|_+|::?){word})*(?:\+\+|#)?"))
-        .expect("the pattern is valid")
+    pattern(&format!(r"({cjk}+)|{word}(?:(?:[-./\\@]|_+|::?){word})*(?:\+\+|#)?"))
 });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

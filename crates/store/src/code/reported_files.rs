@@ -27,6 +27,8 @@ pub struct ReportedFile {
     pub said: Option<Fields>,
     pub words: Option<Vec<u8>>,
     pub said_before: Option<Fields>,
+    /// Its present text was refused, so it no longer says `said`.
+    pub is_refused: bool,
     pub memory_id: Option<MemoryId>,
     pub version: Option<i32>,
     pub proposal_id: Option<ProposalId>,
@@ -41,6 +43,7 @@ from_columns!(ReportedFile {
     said: nullable_json,
     words,
     said_before: nullable_json,
+    is_refused,
     memory_id,
     version,
     proposal_id,
@@ -168,11 +171,11 @@ impl OrgTx {
         let save = sqlx::query!(
             "INSERT INTO reported_files (
                 org_id, project_id, repository, path_hash, path, blob, said, words, said_before,
-                memory_id, version, proposal_id, retiring_version
-            ) VALUES ($1, $2, $3, $4, $5, $6, $7::text::json, $8, $9::text::json, $10, $11, $12, $13)
+                memory_id, version, proposal_id, retiring_version, is_refused
+            ) VALUES ($1, $2, $3, $4, $5, $6, $7::text::json, $8, $9::text::json, $10, $11, $12, $13, $14)
             ON CONFLICT (org_id, project_id, repository, path_hash) DO UPDATE SET
-                (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version)
-                = ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13)",
+                (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version, is_refused)
+                = ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13, $14)",
             self.org.0,
             project as _,
             file.repository,
@@ -185,7 +188,8 @@ impl OrgTx {
             file.memory_id as _,
             file.version,
             file.proposal_id as _,
-            file.retiring_version
+            file.retiring_version,
+            file.is_refused
         );
         save.execute(self.db()).await?;
         Ok(())

@@ -77,11 +77,15 @@ impl Effect {
 pub(crate) struct Journal {
     pub effects: Vec<Effect>,
     pub is_on: bool,
+    /// Decisions with the same one are undone together.
+    pub request: Option<String>,
 }
 
 impl OrgTx {
-    /// From here on, effects are noted for [`Self::save_decision`].
-    pub fn start_journal(&mut self) {
+    /// From here on, effects are noted, and the commit saves them as the viewer's latest decision. It
+    /// joins an earlier one of the same `bulk_request`.
+    pub fn start_journal(&mut self, bulk_request: Option<&str>) {
+        self.journal.request = bulk_request.map(String::from);
         self.journal.is_on = true;
     }
 

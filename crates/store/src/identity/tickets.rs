@@ -29,7 +29,8 @@ impl GlobalTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn issue<T: Ticket>(&mut self, ticket: &T) -> Result<Secret> {
         let secret = Secret::random();
-        self.issue_as(&secret, ticket).await.map(|()| secret)
+        self.issue_as(&secret, ticket).await?;
+        Ok(secret)
     }
 
     /// Stores a ticket under the given secret, and deletes a few expired tickets.

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
+use teamlore_core::id::random_text;
 use teamlore_core::{
     Result,
     activity::events::EventKind,
@@ -30,13 +31,14 @@ impl LatestDecision {
 }
 
 impl OrgTx {
-    /// Keeps the journal as the viewer's latest decision, or adds to that if it came from the same `request`.
+    /// Keeps the journal as the viewer's latest decision, or adds to that if it came from the same request.
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_decision(&mut self, request: &str) -> Result<()> {
+    pub(crate) async fn save_decision(&mut self) -> Result<()> {
         let journal = std::mem::take(&mut self.journal.effects);
         if journal.is_empty() {
             return Ok(());
         }
+        let request = self.journal.request.take().unwrap_or_else(|| random_text(16));
         let subjects = journal.iter().flat_map(Effect::subjects).unique().collect_vec();
         let effects: Vec<String> = journal.iter().map(serde_json::to_string).try_collect()?;
         let save = sqlx::query!(

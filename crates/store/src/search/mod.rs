@@ -59,9 +59,16 @@ pub struct Shortlist<Id = MemoryId> {
 pub trait CandidateId:
     for<'r> sqlx::Decode<'r, sqlx::Postgres> + sqlx::Type<sqlx::Postgres>
 {
+    const SOURCE: Source;
 }
-impl CandidateId for MemoryId {}
-impl CandidateId for i64 {}
+
+impl CandidateId for MemoryId {
+    const SOURCE: Source = Source::Memory;
+}
+
+impl CandidateId for i64 {
+    const SOURCE: Source = Source::Commit;
+}
 
 /// A passage's id, its memory's, its length, its terms, whether it is confirmed, and its cosine.
 type CandidateRow<Id> = (i64, Id, i16, Vec<u8>, bool, Option<f32>);
@@ -137,17 +144,15 @@ impl OrgTx {
     }
 
     /// With `exactly`, PostgreSQL lists the passages in scope, which takes as long as they are many.
-    async fn scope(&mut self, filter: &Filter, exactly: bool) -> Result<Scope> {
-        let scope = Scope::new(self.searcher().await?.viewer, self.source(), filter, self.now());
+    async fn scope(&mut self, source: Source, filter: &Filter, exactly: bool) -> Result<Scope> {
+        let scope = Scope::new(self.searcher().await?.viewer, source, filter, self.now());
         if !exactly {
             return Ok(scope);
         }
         let mut sql = Sql::new(self.org, "SELECT p.id");
-        Ok(scope.exactly(sql.passages_in_scope(self.tables(), filter).fetch_column(self).await?))
-    }
-
-    fn source(&self) -> Source {
-        if self.searches_commits { Source::Commit } else { Source::Memory }
+        Ok(scope.exactly(
+            sql.passages_in_scope(self.tables_of(source), filter).fetch_column(self).await?,
+        ))
     }
 
     /// Whether the index alone would mostly propose what `filter` leaves out.
@@ -157,7 +162,7 @@ impl OrgTx {
 
     /// Whether anything may pass `filter`. It is never false if something does.
     pub async fn may_find_any(&mut self, filter: &Filter) -> Result<bool> {
-        let scope = self.scope(filter, false).await?;
+        let scope = self.scope(Source::Memory, filter, false).await?;
         Ok(!self.changed_passages.is_empty() || self.searcher().await?.index.has_any(&scope))
     }
 
@@ -182,7 +187,7 @@ impl OrgTx {
         let wanted = SHORTLIST.max(2 * search.limit);
         let mut exactly = self.needs_exact_scope(search.filter);
         loop {
-            let scope = Arc::new(self.scope(search.filter, exactly).await?);
+            let scope = Arc::new(self.scope(Id::SOURCE, search.filter, exactly).await?);
             let searcher = self.searcher().await?;
             let by_words = {
                 let (scope, terms) = (Arc::clone(&scope), search.terms.clone());
@@ -229,13 +234,18 @@ impl OrgTx {
             self.org,
             "SELECT p.id, p.memory_id, p.length, p.terms, p.status = 'confirmed', ",
         );
-        sql.cosine(search.embedding).passages_by_key(self.tables(), search.filter, column, keys);
+        sql.cosine(search.embedding).passages_by_key(
+            self.tables_of(Id::SOURCE),
+            search.filter,
+            column,
+            keys,
+        );
         let mut rows: Vec<CandidateRow<Id>> = sql.fetch_all(self).await?;
         let Shortlist { keywords, candidates, postings } = shortlist;
         rows.retain(|row| candidates.iter().all(|earlier| earlier.passage != row.0));
 
         for term in &keywords.terms {
-            let hash = TermHash::of(&term.text, self.source());
+            let hash = TermHash::of(&term.text, Id::SOURCE);
             let held = rows
                 .iter()
                 .filter_map(|(id, _, _, terms, ..)| Some((*id, count_in(terms, hash)?.into())));

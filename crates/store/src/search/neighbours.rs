@@ -4,6 +4,7 @@ use itertools::Itertools;
 use pgvector::HalfVector;
 use teamlore_core::{Result, id::MemoryId, memories::Filter, search::recall::Embedding};
 use teamlore_index::Index;
+use teamlore_index::Source;
 use tracing::instrument;
 
 use super::is_mostly_refused;
@@ -39,7 +40,7 @@ impl OrgTx {
         let NeighbourQuery { filter, embedding, .. } = query;
         let mut exactly = self.needs_exact_scope(filter);
         loop {
-            let scope = self.scope(filter, exactly).await?;
+            let scope = self.scope(Source::Memory, filter, exactly).await?;
             let (wanted, probe) = (query.shortlist(), embedding.clone());
             let proposed = self
                 .searcher()
@@ -66,7 +67,7 @@ impl OrgTx {
         for query in queries {
             debug_assert!(!super::needs_memories(&query.filter));
             probes.push((
-                self.scope(&query.filter, false).await?,
+                self.scope(Source::Memory, &query.filter, false).await?,
                 query.embedding.clone(),
                 query.shortlist(),
             ));

@@ -90,7 +90,7 @@ impl Report {
             }
         }
         rejections::require_not_rejected(&mut changes.tx, &state).await?;
-        let reason = changes.merge.clone();
+        let reason = changes.merge_note();
         let step = Step { id: MemoryId::random(), before: None, after: state };
         let cause = VersionCause::new(Change::Created, reason.as_deref());
         let draft = changes.apply(&ChangeSet::of(Action::Edit, step), cause).await?;

@@ -23,7 +23,8 @@ use crate::memories::changes::Changes;
 
 /// Whoever deleted the file has seen the memory's words only if the file had them.
 fn showed_its_words(file: &ReportedFile, memory: &WholeMemory) -> bool {
-    file.said.as_ref().is_some_and(|said| said.content == Fields::of(&memory.state).content)
+    !file.is_refused
+        && file.said.as_ref().is_some_and(|said| said.content == Fields::of(&memory.state).content)
 }
 
 impl Report {
@@ -66,7 +67,7 @@ impl Report {
             return changes.tx.save_reported_file(&project, &moved).await;
         }
 
-        self.begin_file(changes, path);
+        changes.act_as_merge(&self.authority, path);
         let base = withdraw_last_change(changes, &reported).await?;
         reported.proposal_id = None;
         if self.replaced.contains(&id) {

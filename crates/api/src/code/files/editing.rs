@@ -74,7 +74,7 @@ pub(super) async fn change_draft(
     };
     let change_set = ChangeSet::of(action, Step::new(draft, after));
     rejections::require_none_rejected(&mut changes.tx, &change_set).await?;
-    let reason = changes.merge.clone();
+    let reason = changes.merge_note();
     changes.apply(&change_set, VersionCause::new(action.change(), reason.as_deref())).await
 }
 

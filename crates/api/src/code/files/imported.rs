@@ -130,7 +130,7 @@ impl Report {
         let mut work = None;
         let mut is_done = false;
         while !is_done && !self.is_overtaken {
-            self.begin_file(&mut changes, &file.path);
+            changes.act_as_merge(&self.authority, &file.path);
             let mut import = Import {
                 changes: &mut changes,
                 file: source.clone(),
@@ -165,7 +165,7 @@ impl Report {
                 let stale = Stale {
                     path: file.path.clone(),
                     missing: if file.text.is_empty() { Missing::File } else { Missing::Quote },
-                    commit: self.commit.clone().unwrap_or_default(),
+                    commit: self.authority.commit().map(String::from).unwrap_or_default(),
                     since: changes.tx.now(),
                     changed_by: None,
                 };

@@ -13,7 +13,7 @@ use teamlore_core::{
     },
     id::MemoryId,
     limits,
-    memories::{GitHead, ProjectScope},
+    memories::ProjectScope,
     projects::Project,
     text::{invisible::visible, secrets::screen_text, sha256},
 };
@@ -22,7 +22,10 @@ use teamlore_store::{ReportedFile, ReportedRepository};
 use super::{A_REVIEWER, voting::Taken};
 use crate::{
     app::{context::Context, threads::off_thread},
-    memories::changes::{Changes, catch_up},
+    memories::{
+        changes::{Changes, catch_up},
+        merge_authority::MergeAuthority,
+    },
     projects::{self, name_a_project},
     sources::imports::MAX_LOCK_TIME,
 };
@@ -36,8 +39,7 @@ const MAX_LINKED_AT_ONCE: usize = 50;
 pub(super) struct Report {
     pub project: Project,
     pub repository: String,
-    /// `None` for a preview.
-    pub commit: Option<String>,
+    pub authority: MergeAuthority,
     /// The deleted memory files that have not been dealt with yet.
     pub deleted: BTreeSet<String>,
     /// The text of each imported file that has changed.
@@ -110,9 +112,14 @@ pub(crate) async fn report(cx: Context, mut input: ReportFiles) -> Result<FilesR
     let ReportFiles { repository: name, commit, committed_at, deleted, .. } = input;
     let repository = ReportedRepository { name, commit, committed_at };
     tx.save_repository(&project.id, &repository).await?;
-    Report::new(project, repository.name, Some(repository.commit), deleted)
-        .run(changes, files)
-        .await
+    Report::new(
+        project,
+        repository.name,
+        MergeAuthority::of_report(&cx, repository.commit)?,
+        deleted,
+    )
+    .run(changes, files)
+    .await
 }
 
 pub(crate) async fn preview(cx: Context, input: PreviewFiles) -> Result<FilesReported> {
@@ -125,7 +132,9 @@ pub(crate) async fn preview(cx: Context, input: PreviewFiles) -> Result<FilesRep
         _ => return Err(name_a_project()),
     };
     projects::require_open(&cx, Some(&project))?;
-    let mut reply = Report::new(project, repository, None, deleted).run(changes, files).await?;
+    let mut reply = Report::new(project, repository, MergeAuthority::of_preview(), deleted)
+        .run(changes, files)
+        .await?;
     let ids = Vec::from_iter(reply.results.iter().filter_map(|result| result.id.as_ref()));
     let existing = cx.begin().await?.memories_by_id(&ids, 0).await?;
     for result in &mut reply.results {
@@ -151,13 +160,13 @@ impl Report {
     fn new(
         project: Project,
         repository: String,
-        commit: Option<String>,
+        authority: MergeAuthority,
         deleted: Vec<String>,
     ) -> Self {
         Self {
             project,
             repository,
-            commit,
+            authority,
             deleted: deleted.into_iter().filter(|path| is_memory_file(path)).collect(),
             imported_texts: HashMap::new(),
             added: HashMap::new(),
@@ -205,12 +214,13 @@ impl Report {
     }
 
     fn start_step(&mut self) {
-        let time = if self.commit.is_some() { MAX_LOCK_TIME } else { MAX_PREVIEW_LOCK_TIME };
+        let time =
+            if self.authority.commit().is_some() { MAX_LOCK_TIME } else { MAX_PREVIEW_LOCK_TIME };
         self.step_ends = Instant::now() + time;
     }
 
     async fn end_step(&mut self, changes: Changes<'_>) -> Result<()> {
-        if self.commit.is_some() {
+        if self.authority.commit().is_some() {
             self.reworded.extend(changes.commit_only().await?);
         }
         Ok(())
@@ -225,20 +235,13 @@ impl Report {
         self.end_step(changes).await?;
         let mut changes = Changes::begin(cx).await?;
         self.start_step();
-        if let Some(commit) = &self.commit {
+        if let Some(commit) = self.authority.commit() {
             let is_ours =
                 |it: &ReportedRepository| it.name == self.repository && it.commit == *commit;
             self.is_overtaken =
                 !changes.tx.repositories(&self.project.id).await?.iter().any(is_ours);
         }
         Ok(changes)
-    }
-
-    /// Has the next votes and versions name this file and the commit.
-    pub fn begin_file(&self, changes: &mut Changes<'_>, path: &str) {
-        let commit = self.commit.as_deref().unwrap_or_default();
-        changes.merge = Some(format!("Merged in commit {commit} ({path})."));
-        changes.tx.head = GitHead { branch: None, commit: self.commit.clone() };
     }
 
     pub async fn reported(&self, changes: &mut Changes<'_>, path: &str) -> Result<ReportedFile> {
@@ -255,10 +258,11 @@ impl Report {
         if reported.blob == file.blob {
             return Ok(());
         }
-        self.begin_file(changes, &file.path);
+        changes.act_as_merge(&self.authority, &file.path);
         let is_reformatted = reported.blob.is_some()
             && reported.memory_id.is_some()
             && fields.as_ref().ok() == reported.said.as_ref();
+        reported.is_refused = !is_reformatted;
         match fields {
             Ok(_) if is_reformatted => {}
             Err(unreadable) => self.results.push(FileResult::refused(&file.path, unreadable)),

@@ -97,6 +97,7 @@ impl Taken {
             words: Some(file.words()),
             said: Some(file),
             said_before: self.base,
+            is_refused: false,
             memory_id: self.memory,
             version: self.version,
             proposal_id: self.proposal,
@@ -165,7 +166,8 @@ impl Report {
     ) -> Result<Taken> {
         let step = &change_set.steps[0];
         rejections::require_none_rejected(&mut changes.tx, &change_set).await?;
-        let evidence = changes.merge.as_deref();
+        let merge_note = changes.merge_note();
+        let evidence = merge_note.as_deref();
         let justification = Justification { evidence, ..Justification::default() };
         let proposal =
             propose(changes.cx, &mut changes.tx, &change_set, justification, BlockedBy::ByAny)

@@ -44,7 +44,8 @@ impl Ticket for BrowserSession {
 /// Commits, and returns the secret for the browser's cookie.
 async fn open_session(mut tx: GlobalTx, account: AccountId) -> Result<Secret> {
     let session = tx.issue(&BrowserSession(account)).await?;
-    tx.commit().await.map(|()| session)
+    tx.commit().await?;
+    Ok(session)
 }
 
 pub async fn sign_out(app: &App, session: &Secret) -> Result<()> {

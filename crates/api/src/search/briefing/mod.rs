@@ -95,7 +95,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         _ => confirmed.clone(),
     };
     let mut offer =
-        Gatherer { tx, seen: input.except.iter().cloned().collect(), offer: Offer::default() };
+        OfferBuilder { tx, seen: input.except.iter().cloned().collect(), offer: Offer::default() };
     offer.offer.is_unasked = input.occasion.is_some();
     offer.offer.branch.clone_from(&confirmed.branch);
     if let (ProjectScope::ProjectAndOrgWide(project), true) =
@@ -147,7 +147,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         }
     }
     offer.describe_code().await?;
-    let Gatherer { mut tx, mut offer, .. } = offer;
+    let OfferBuilder { mut tx, mut offer, .. } = offer;
     if let (ProjectScope::ProjectAndOrgWide(project), None) =
         (&confirmed.project_scope, input.occasion)
     {
@@ -196,13 +196,13 @@ fn guidance_and_facts(filter: &Filter) -> Filter {
 }
 
 /// Fills an [`Offer`], section by section.
-struct Gatherer {
+struct OfferBuilder {
     tx: OrgTx,
     seen: HashSet<MemoryId>,
     offer: Offer,
 }
 
-impl Gatherer {
+impl OfferBuilder {
     async fn add(&mut self, section: Section, mut ids: Vec<MemoryId>) -> Result<()> {
         ids.retain(|id| self.seen.insert(id.clone()));
         self.offer.more += ids.len().saturating_sub(MAX_FETCHED);

@@ -156,6 +156,7 @@ impl Import<'_, '_> {
             _ if item.skip.is_some() => Ok(item.row()),
             (_, None) => self.add(item).await,
             (_, Some((Match::Same(_), origin))) => self.keep(item, origin).await,
+
             (_, Some((Match::Retitled(_), origin))) => {
                 self.edit(item, origin, imports::retitled).await
             }
@@ -171,7 +172,8 @@ impl Import<'_, '_> {
         if items.iter().flat_map(|item| &item.exported).any(|entry| entry.id == origin.memory.id) {
             // Its text has moved into the marked block, which follows the memory from now on.
             self.withdraw(&origin).await?;
-            return self.changes.tx.delete_origin(&origin.memory.id).await.map(|()| None);
+            self.changes.tx.delete_origin(&origin.memory.id).await?;
+            return Ok(None);
         }
         let row = about(
             &origin.memory,
@@ -244,7 +246,7 @@ impl Import<'_, '_> {
         if !(is_own_draft
             || duplicate.state.is_private()
             || actor.can(Scope::Review)
-            || self.changes.merge.is_some())
+            || self.changes.is_merge())
         {
             return Ok(());
         }
@@ -283,7 +285,7 @@ impl Import<'_, '_> {
             || !is_the_block
             || !memory.supersedes.is_empty()
             || self.has_merge_voted(Subject::Version(&memory)).await?
-            || self.changes.merge.is_some() && self.was_sent_back(&memory).await?
+            || self.changes.is_merge() && self.was_sent_back(&memory).await?
         {
             return Ok(memory.into());
         }
@@ -293,7 +295,7 @@ impl Import<'_, '_> {
 
     /// Whether a merge would approve over what a reviewer has done to the memory: an edit, or sending it back.
     async fn would_undo_a_reviewer(&mut self, origin: &Origin) -> Result<bool> {
-        if self.changes.merge.is_none() {
+        if !self.changes.is_merge() {
             return Ok(false);
         }
         let now = imports::fingerprint(&origin.memory.state);
@@ -312,7 +314,7 @@ impl Import<'_, '_> {
     /// A file may change again, but merges vote once.
     async fn has_merge_voted(&mut self, subject: Subject<'_>) -> Result<bool> {
         let reporter = &self.changes.cx.actor.member;
-        Ok(self.changes.merge.is_some()
+        Ok(self.changes.is_merge()
             && self.changes.tx.votes(subject).await?.iter().any(|vote| vote.member == *reporter))
     }
 

@@ -3,10 +3,10 @@
 //! The reply is stored encrypted, under a key made from the request itself. So the database holds
 //! no readable copy of it, and only a repeat of the request can open it.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
-use regex::Regex;
+use regex::regex;
 use serde_json::{Value, json};
 use teamlore_core::{Code, Error, Result, id::MemoryId, limits, text::sha256};
 use teamlore_store::{Claim, OrgTx, SealedReply};
@@ -112,9 +112,8 @@ async fn renew(cx: Context, key_hash: Vec<u8>) {
 
 /// Returns the memories that a reply mentions. Purging any of them erases the stored reply.
 fn memories_named(reply: &str) -> Vec<MemoryId> {
-    static ID: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("mem_[a-z0-9]{12}").expect("the pattern is valid"));
-    ID.find_iter(reply).filter_map(|id| id.as_str().parse().ok()).collect()
+    let id_pattern = regex!("mem_[a-z0-9]{12}");
+    id_pattern.find_iter(reply).filter_map(|id| id.as_str().parse().ok()).collect()
 }
 
 struct Seal(RandomizedNonceKey);

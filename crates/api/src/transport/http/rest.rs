@@ -1,7 +1,5 @@
 //! A route for each operation. The path, query string and body together make its input.
 
-use std::sync::LazyLock;
-
 use axum::{
     Extension, Json, Router,
     body::Bytes,
@@ -10,7 +8,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{MethodFilter, on},
 };
-use regex::{Captures, Regex};
+use regex::Captures;
+use regex::regex;
 use serde_json::{Map, Value};
 use teamlore_core::{
     Error, Result,
@@ -92,10 +91,7 @@ fn body_fields(body: &[u8]) -> Result<Map<String, Value>> {
 
 /// A program's output may be the whole body, and need not be valid Unicode.
 fn raw_fields(entry: &Entry, headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value>> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\\\")
-            .expect("the pattern is valid")
-    });
+    let escape_pattern = regex!(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\\\");
     let text = String::from_utf8_lossy(body);
     let sort = header_text(headers, "Content-Type")?.unwrap_or_default();
     let field = if sort.contains("xml") {
@@ -109,7 +105,7 @@ fn raw_fields(entry: &Entry, headers: &HeaderMap, body: &[u8]) -> Result<Map<Str
             let whole = |escape: &Captures| {
                 if escape.get(1).is_some() { "\u{fffd}".into() } else { escape[0].to_owned() }
             };
-            body_fields(ESCAPE.replace_all(&text, whole).as_bytes())
+            body_fields(escape_pattern.replace_all(&text, whole).as_bytes())
         }
     }
 }

@@ -3,12 +3,11 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::LazyLock,
     time::Duration,
 };
 
 use anyhow::Result;
-use regex::Regex;
+use regex::regex;
 use teamlore_client::Client;
 use teamlore_core::{
     activity::hooks::{LogSent, SentAt},
@@ -87,7 +86,10 @@ impl Conversation<'_> {
             }
             Moment::Files { paths, edits } => self.at_files(paths, edits).await?,
             Moment::Failure(output) => self.at_failure(output).await?,
-            Moment::Compaction => self.record.told = Told::default(),
+            Moment::Compaction => {
+                self.record.told = Told::default();
+                self.record.has_started = false;
+            }
             Moment::Stop => return self.before_stopping().await,
             Moment::End | Moment::Other => {}
         }
@@ -209,10 +211,8 @@ impl Conversation<'_> {
     }
 
     async fn at_failure(&mut self, output: &str) -> Result<()> {
-        static EXIT_LINE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?im)^exit code:? \d+\s*$").expect("the pattern is valid")
-        });
-        let log = EXIT_LINE.replace_all(output, "").trim().to_owned();
+        let exit_line_pattern = regex!(r"(?im)^exit code:? \d+\s*$");
+        let log = exit_line_pattern.replace_all(output, "").trim().to_owned();
         if log.is_empty() {
             return Ok(());
         }

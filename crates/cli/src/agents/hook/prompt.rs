@@ -3,21 +3,21 @@
 use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
+use regex::regex;
+use teamlore_core::text::pattern;
 use teamlore_core::{limits, text::private::without_private};
 
 /// Agents also pass on text that nobody typed. They wrap it in a tag of their own, such as
 /// `<system-reminder>` or `<hook_context>`, before or after the person's words.
 pub fn typed_words(prompt: &str) -> String {
-    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^\s*<([a-z]+[-_][a-z_-]+)(?:\s[^<>]*)?>").expect("the pattern is valid")
-    });
+    let opening_pattern = regex!(r"(?m)^\s*<([a-z]+[-_][a-z_-]+)(?:\s[^<>]*)?>");
     /// Cursor puts what was typed in this one.
     const TYPED: &str = "user_query";
     // What is private does not leave this machine.
     let prompt = without_private(prompt);
     let mut typed = String::new();
     let mut rest = prompt.as_str();
-    while let Some(tag) = OPENING.captures(rest) {
+    while let Some(tag) = opening_pattern.captures(rest) {
         let (whole, name) = (tag.get_match(), &tag[1]);
         let closed = rest[whole.end()..].split_once(&format!("</{name}>"));
         // A person may paste a tag too, but not one of these.
@@ -47,12 +47,11 @@ pub fn named_files(prompt: &str, folder: &Path) -> Vec<String> {
 /// Whether a person settles something for the future, or corrects the agent. Only plain forms count.
 pub fn decides_or_corrects(prompt: &str) -> bool {
     static FORMS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(concat!(
+        pattern(concat!(
             r"(?i)\b(?:we(?:'ve| have)? (?:decided|agreed|settled on)|let'?s (?:go with|stick (?:with|to))|we(?:'ll| will) (?:go with|use|keep)|",
             r"from now on|going forward|(?:the|our) decision is|we (?:always|never) |keep in mind that)|",
             r"^(?:no[,.!] +\w+ \w+ \w+|(?:that'?s|that is|this is) (?:wrong|not right|not how)|i (?:already )?told you)"
         ))
-        .expect("the pattern is valid")
     });
     !prompt.trim_end().ends_with('?') && FORMS.is_match(&prompt.replace('’', "'"))
 }

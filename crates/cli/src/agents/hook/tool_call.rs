@@ -1,8 +1,8 @@
 //! What an agent's tool call means: that it opened or edited files, or that a command failed.
 
-use std::{path::Path, sync::LazyLock};
+use std::path::Path;
 
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 use teamlore_core::{code::failures::Fault, limits};
 
@@ -49,9 +49,7 @@ fn all_text(value: &Value) -> String {
 
 /// Returns the files in a tool's input: one, a list, or those of a patch.
 fn named_files(input: &Value) -> Vec<String> {
-    static PATCHED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^\*\*\* (?:Update|Add) File: (.+)$").expect("the pattern is valid")
-    });
+    let patched_pattern = regex!(r"(?m)^\*\*\* (?:Update|Add) File: (.+)$");
     if let Some(path) = text(input, PATH_FIELDS) {
         return vec![path.into()];
     }
@@ -59,7 +57,10 @@ fn named_files(input: &Value) -> Vec<String> {
         let paths = list.iter().filter_map(|item| item.as_str().or(text(item, PATH_FIELDS)));
         return paths.map(String::from).collect();
     }
-    PATCHED.captures_iter(&all_text(input)).map(|found| found[1].trim().to_owned()).collect()
+    patched_pattern
+        .captures_iter(&all_text(input))
+        .map(|found| found[1].trim().to_owned())
+        .collect()
 }
 
 /// Returns what an editing tool's input does to the file at `path`.

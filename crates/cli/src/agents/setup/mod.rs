@@ -161,6 +161,7 @@ impl Edits {
                 changed.extend(path.strip_prefix(&self.checkout.root).map(files::slashed));
             }
         }
+
         if self.is_local && !dry_run {
             let paths =
                 self.files.keys().filter_map(|path| path.strip_prefix(&self.checkout.root).ok());
@@ -175,6 +176,18 @@ impl Edits {
             self.checkout.exclude(&own.unique().collect_vec())?;
         }
         Ok(changed)
+    }
+
+    /// Lets git see the files that `--local` had it ignore, now that they are the team's.
+    pub fn share_with_git(&self) -> Result<()> {
+        let is_written = |path: &str| self.files.contains_key(&self.checkout.root.join(path));
+        self.checkout.stop_excluding(|path| {
+            is_written(path) || path == ".teamlore/" && self.has_memory_files
+        })?;
+        if self.has(LOCAL_FOLDER) {
+            self.checkout.exclude(&[format!("{LOCAL_FOLDER}/")])?;
+        }
+        Ok(())
     }
 
     /// Deletes a file, and the folders that it leaves empty.

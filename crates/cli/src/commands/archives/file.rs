@@ -66,6 +66,7 @@ impl Writer {
             );
         }
         let rows = new.check()?;
-        files::put_in_place(file, &self.path).map(|()| rows)
+        files::put_in_place(file, &self.path)?;
+        Ok(rows)
     }
 }

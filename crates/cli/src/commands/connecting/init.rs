@@ -156,7 +156,12 @@ impl Init {
         edits.remove_all()?;
         let changed = edits.finish(self.dry_run)?;
         if !self.dry_run {
-            checkout.exclude(&[])?;
+            // Memories that were kept from git stay so.
+            let has_memories =
+                |path: &str| path == ".teamlore/" && checkout.root.join(path).exists();
+            checkout.stop_excluding(|path| {
+                !has_memories(path) && !checkout.is_in_another_worktree(path)
+            })?;
             checkout.git(&["config", "--local", "--remove-section", "teamlore"]);
         }
         if json {
@@ -210,6 +215,9 @@ impl Init {
             edits.add_rules("AGENTS.md")?;
         }
         let changed = edits.finish(self.dry_run)?;
+        if !self.local && !self.dry_run && !only_opts_in {
+            edits.share_with_git()?;
+        }
         if let Some(wanted) = self.extract.filter(|_| !self.dry_run) {
             checkout.set(OPT_IN, wanted).context("cannot change this clone's git settings")?;
         }

@@ -133,5 +133,6 @@ async fn learn(server: &Server, project: Option<ProjectRef>) -> Result<bool> {
         return Ok(false);
     }
     let session = Session { client: server.client().await?, json: false };
-    Learn::all(project).run(&session).await.map(|()| true)
+    Learn::all(project).run(&session).await?;
+    Ok(true)
 }

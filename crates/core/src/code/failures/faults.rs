@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
+use crate::text::pattern;
+use regex::regex;
 use regex::{Captures, Regex};
 
 use super::{FailureCategory, logs, readers::test_output::UNEXPLAINED, reports};
@@ -18,10 +20,6 @@ pub struct Fault {
     pub file: Option<String>,
     pub message: String,
     pub excerpt: String,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 /// `text` without what differs from one run to the next. Short numbers stay: a 401 is not a 503.
@@ -56,7 +54,7 @@ pub fn steady(text: &str) -> String {
         ];
         rules.into_iter().map(|(text, with)| (pattern(text), with)).collect()
     });
-    static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9A-Za-z]{7,}"));
+    let long_word_pattern = regex!(r"[0-9A-Za-z]{7,}");
     let text = PASSING.iter().fold(text.trim().to_owned(), |text, (passing, with)| {
         passing.replace_all(&text, *with).into_owned()
     });
@@ -74,7 +72,7 @@ pub fn steady(text: &str) -> String {
             word.to_owned()
         }
     };
-    LONG_WORD.replace_all(&text, random).into_owned()
+    long_word_pattern.replace_all(&text, random).into_owned()
 }
 
 impl Fault {
@@ -177,10 +175,9 @@ impl Fault {
 /// Makes a path relative to the repository. GitHub's and GitLab's runners check out to known
 /// folders.
 fn from_the_checkout(file: &str) -> String {
-    static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"^(?:/home/runner/work|/Users/runner/work|/__w|D:/a|/builds)/[^/]+/[^/]+/|^\./")
-    });
-    RUNNER.replace(&file.replace('\\', "/"), "").into_owned()
+    let runner_pattern =
+        regex!(r"^(?:/home/runner/work|/Users/runner/work|/__w|D:/a|/builds)/[^/]+/[^/]+/|^\./");
+    runner_pattern.replace(&file.replace('\\', "/"), "").into_owned()
 }
 
 #[cfg(test)]

@@ -85,7 +85,7 @@ pub fn reports_success(line: &str) -> bool {
 }
 
 /// Whether the line could tell one error from another.
-pub fn is_telling(line: &str) -> bool {
+pub fn is_distinctive(line: &str) -> bool {
     let line = line.trim();
     line.contains(char::is_alphabetic)
         && !FAILURE.is_match(line)

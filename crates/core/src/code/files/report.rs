@@ -18,6 +18,7 @@ use crate::{
     projects::ProjectRef,
     text::secrets::screen_text,
 };
+use crate::{apply, word_enum};
 
 /// What a merged change waits for, where nothing about it is in doubt.
 pub const A_REVIEWER: &str = "a reviewer";
@@ -131,9 +132,7 @@ pub struct PreviewFiles {
     pub deleted: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum MergeOutcome {
     /// It is in force.
     Confirmed,
@@ -144,9 +143,7 @@ pub enum MergeOutcome {
 }
 
 /// What a file asks for its memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum FileChange {
     Adds,
     Changes,

@@ -1,8 +1,5 @@
 //! A change to memories, worked out in full before it is either applied or proposed.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::{StoredState, Target, diff};
 use crate::{
     Error, Result,
@@ -13,15 +10,9 @@ use crate::{
     },
     text::{sha256, shorten},
 };
+use crate::{apply, word_enum};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum Action {
     Edit,
     Revert,

@@ -8,6 +8,7 @@ mod wording;
 
 use std::sync::LazyLock;
 
+use crate::text::pattern;
 use regex::Regex;
 
 use self::statements::{Dimension, Statement, Word, is_among, read};
@@ -40,8 +41,9 @@ const OPPOSITES: [(&str, &str); 8] = [
 
 /// A heading such as "Never" or "Don't" makes a ban of what stands under it.
 static BAN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(never|not|don['’]?ts?|avoid|forbidden|prohibited|banned|anti-?patterns?|bad|wrong)\b|❌")
-        .expect("the pattern is valid")
+    pattern(
+        r"(?i)\b(never|not|don['’]?ts?|avoid|forbidden|prohibited|banned|anti-?patterns?|bad|wrong)\b|❌",
+    )
 });
 
 /// Whether both are blocks of one imported file. Its author wrote them to hold together.

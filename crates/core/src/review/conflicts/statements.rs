@@ -1,8 +1,6 @@
 //! Reads a text as plain statements, in a form that small changes of wording leave the same.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use crate::text::terms::Terms;
 
@@ -73,12 +71,10 @@ fn unit(name: &str) -> Option<(Dimension, f64)> {
 
 /// Reads `lower` as an amount, whose unit may be the `next` word. Returns its key, and whether it took that word.
 fn amount(lower: &str, next: &str) -> Option<(String, Dimension, bool)> {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^[v$~]?([0-9][0-9.,:]*)-?([a-z%]*)$").expect("the pattern is valid")
-    });
+    let number_pattern = regex!(r"^[v$~]?([0-9][0-9.,:]*)-?([a-z%]*)$");
     let spelled =
         NUMBERS.split(' ').position(|number| number == lower).map(|number| number.to_string());
-    let found = NUMBER.captures(spelled.as_deref().unwrap_or(lower))?;
+    let found = number_pattern.captures(spelled.as_deref().unwrap_or(lower))?;
     let (digits, suffix) = (found[1].replace(',', ""), &found[2]);
     let unit = unit(if suffix.is_empty() { next } else { suffix });
     Some(match (digits.parse::<f64>(), unit) {

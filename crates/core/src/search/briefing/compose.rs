@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
+use crate::text::pattern;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
@@ -70,12 +71,11 @@ pub struct Offer {
 pub fn as_data(text: &str) -> String {
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
         let spelled = |name: &str| name.chars().join(r"[\W_]*");
-        Regex::new(&format!(
+        pattern(&format!(
             r"(?i)[<＜][\W_]*(?:{}|{})",
             spelled("teammemory"),
             spelled("earlierturns")
         ))
-        .expect("the pattern is valid")
     });
     // Text that an earlier release stored may hold invisible characters.
     let text = visible(text).replace("\r\n", "\n");

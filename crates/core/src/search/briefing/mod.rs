@@ -9,7 +9,7 @@ mod parts;
 
 use std::{cmp::Reverse, sync::LazyLock};
 
-use regex::Regex;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -151,14 +151,12 @@ pub fn is_idle(prompt: &Terms) -> bool {
 /// routine instructions around a request make the whole match less well.
 pub fn requests_in(prompt: &str) -> Vec<&str> {
     const MAX_SENTENCES: usize = 4;
-    static END: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[.!?;]\s+|\n+|, (?:and )?then ").expect("the pattern is valid")
-    });
+    let end_pattern = regex!(r"[.!?;]\s+|\n+|, (?:and )?then ");
     let says_enough = |text: &&str| {
         let terms = Terms::of(text);
         terms.0.len() >= 3 && !is_idle(&terms)
     };
-    let sentences = END
+    let sentences = end_pattern
         .split(prompt)
         .filter(|sentence| sentence.len() < prompt.len())
         .filter(says_enough)

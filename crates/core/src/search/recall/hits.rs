@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::rounded;
+use crate::{apply, word_enum};
 use crate::{
     id::MemoryId,
     memories::{Kind, Memory, Stale, Status, links::LinkKind},
@@ -13,20 +14,8 @@ use crate::{
 };
 
 /// Whether a hit is likely to answer the query, whatever else was found.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
+#[derive(Default)]
 pub enum Match {
     Strong,
     #[default]

@@ -2,6 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::LazyLock};
 
+use crate::text::pattern;
 use chrono::{DateTime, Datelike, Month, Months, NaiveDate, NaiveTime, TimeDelta, Utc};
 use regex::{Captures, Regex};
 
@@ -12,7 +13,7 @@ const RECENT: TimeDelta = TimeDelta::days(14);
 static PERIOD: LazyLock<Regex> = LazyLock::new(|| {
     let months =
         "january|february|march|april|may|june|july|august|september|october|november|december";
-    Regex::new(&format!(
+    pattern(&format!(
         r"(?ix)\b(?:
             (?<recent> recently | lately )
             | (?:last|past|this)[\ _] (?<span> (?:\d{{1,3}}[\ _])? (?:hour|day|week|month|year)s? )
@@ -22,7 +23,6 @@ static PERIOD: LazyLock<Regex> = LazyLock::new(|| {
             )
         )\b"
     ))
-    .expect("the pattern is valid")
 });
 
 /// Words that ask what there is, without saying about what.

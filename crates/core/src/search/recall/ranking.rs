@@ -210,35 +210,50 @@ pub fn rank<Id: Clone + Eq + Hash>(
             IDENTIFIER_WEIGHT * found.rare_identifiers as f32 / identifiers as f32,
             GRAPH_WEIGHT * reach.unwrap_or(0.0),
         ];
-        scored.push((parts.iter().sum::<f32>(), parts, candidate, found));
+        scored.push(Scored { score: parts.iter().sum(), parts, candidate, found });
     }
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.2.passage.cmp(&a.2.passage)));
+    scored.sort_by(|a, b| {
+        b.score.total_cmp(&a.score).then(b.candidate.passage.cmp(&a.candidate.passage))
+    });
 
+    let mut ranked = Vec::new();
     let mut seen = HashSet::new();
     let mut confirmed = 0;
-    scored
-        .into_iter()
-        .filter(|(_, _, candidate, _)| seen.insert(&candidate.memory))
-        .enumerate()
-        .filter(|(place, it)| {
-            confirmed += usize::from(it.2.is_confirmed);
-            *place < most
-                || it.2.is_confirmed && confirmed <= CONFIRMED_KEPT
-                || reached.get(&it.2.memory).is_some_and(|reach| reach.asked)
-        })
-        .map(|(_, it)| it)
-        .take(2 * most)
-        .map(|(score, [semantic, keyword, identifier, graph], candidate, found)| Ranked {
+    for passage in scored {
+        let Scored { candidate, found, .. } = passage;
+        if ranked.len() == 2 * most {
+            break;
+        }
+        if !seen.insert(&candidate.memory) {
+            continue;
+        }
+        confirmed += usize::from(candidate.is_confirmed);
+        let is_kept_as_confirmed = candidate.is_confirmed && confirmed <= CONFIRMED_KEPT;
+        let is_asked = reached.get(&candidate.memory).is_some_and(|reach| reach.asked);
+        if seen.len() <= most || is_kept_as_confirmed || is_asked {
+            ranked.push(passage.ranked(coverage_of(found), keywords.corpus));
+        }
+    }
+    ranked
+}
+
+struct Scored<'a, Id> {
+    score: f32,
+    /// What the score is the sum of: meaning, keywords, identifiers and the graph.
+    parts: [f32; 4],
+    candidate: &'a Candidate<Id>,
+    found: &'a Overlap<'a>,
+}
+
+impl<Id: Clone> Scored<'_, Id> {
+    fn ranked(&self, coverage: f32, corpus: Corpus) -> Ranked<Id> {
+        let Self { score, parts: [semantic, keyword, identifier, graph], candidate, found } = *self;
+        Ranked {
             memory: candidate.memory.clone(),
             passage: candidate.passage,
             score,
-            coverage: coverage_of(found),
-            strength: strength(
-                candidate.cosine,
-                found,
-                coverage_of(found),
-                keywords.corpus.weight_at(1),
-            ),
+            coverage,
+            strength: strength(candidate.cosine, found, coverage, corpus.weight_at(1)),
             parts: Explanation {
                 semantic: rounded(semantic),
                 keyword: rounded(keyword),
@@ -251,8 +266,8 @@ pub fn rank<Id: Clone + Eq + Hash>(
                 bm25: rounded(found.bm25),
                 matched_terms: found.terms.iter().map(|&term| term.to_owned()).collect(),
             },
-        })
-        .collect()
+        }
+    }
 }
 
 /// How many results the reranker reads.

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::text::pattern;
 use itertools::Itertools;
 use regex::Regex;
 
@@ -18,10 +19,6 @@ const MAX_PATHS: usize = 20;
 const MIN_WORDS: usize = 7;
 /// A merge's body is usually just the pull request's title.
 const MIN_MERGE_WORDS: usize = 20;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
 
 static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -17,6 +17,7 @@ use crate::{
     projects::ProjectRef,
     search::recall::Commit,
 };
+use crate::{apply, word_enum};
 
 /// The most commits that are kept of one project.
 pub const MAX_COMMITS: usize = 100_000;
@@ -27,13 +28,7 @@ pub const MAX_SIFTED: usize = 10_000;
 pub const BOOTSTRAP: &str = include_str!("bootstrap.md");
 pub const BOOTSTRAP_DESCRIPTION: &str = "Fill the team's memory from this repository's fixes, reverts and much-changed files. Run it once, after `teamlore learn`.";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[cfg_attr(
-    feature = "sqlx",
-    derive(sqlx::Type),
-    sqlx(type_name = "text", rename_all = "snake_case")
-)]
+#[apply(word_enum)]
 pub enum CommitKind {
     Fix,
     Revert,

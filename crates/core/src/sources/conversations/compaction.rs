@@ -1,8 +1,8 @@
 //! Decides which turns of a conversation stay, and sums up the rest.
 
-use std::{cmp::Reverse, sync::LazyLock};
+use std::cmp::Reverse;
 
-use regex::Regex;
+use regex::regex;
 
 use super::{
     Message, Role, TokenUse, error_line, messages::hide_spans_across_turns, paragraphs, rules,
@@ -223,11 +223,9 @@ impl Conversation {
 
 /// Whether a sentence gives an order, a decision or a cause, which the rest of the conversation may depend on.
 fn is_weighty(sentence: &str) -> bool {
-    static CAUSE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\b(root cause|caused by|turns out|the fix (is|was)|must|never|always)\b")
-            .expect("the pattern is valid")
-    });
-    rules::kind_of(sentence).is_some() || CAUSE.is_match(sentence)
+    let cause_pattern =
+        regex!(r"(?i)\b(root cause|caused by|turns out|the fix (is|was)|must|never|always)\b");
+    rules::kind_of(sentence).is_some() || cause_pattern.is_match(sentence)
 }
 
 /// Lines taken word for word, weighted: what was learned or asked for, then errors, then the rest.

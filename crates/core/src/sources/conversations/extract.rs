@@ -14,6 +14,7 @@ use crate::{
     projects::{ProjectRef, Slug},
     text::{secrets, shorten},
 };
+use crate::{apply, word_enum};
 
 /// Rules, or the server's chat model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -68,9 +69,7 @@ impl Lesson {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum DropReason {
     Secret,
     /// Stored before, or said before in this conversation.

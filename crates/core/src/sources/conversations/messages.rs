@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::text::pattern;
 use itertools::Itertools;
 use regex::{Regex, regex};
 use serde::{Deserialize, Serialize};
@@ -55,7 +56,7 @@ fn text_of(content: &Value) -> String {
 
 fn spans_of(tags: &str) -> Regex {
     let spans = tags.split_whitespace().map(|tag| format!(r"<{tag}(?: [^>]*)?>.*?(?:</{tag}>|$)"));
-    Regex::new(&format!("(?s){}", Vec::from_iter(spans).join("|"))).expect("the pattern is valid")
+    pattern(&format!("(?s){}", Vec::from_iter(spans).join("|")))
 }
 
 /// Briefings and summaries. They stay in what is shared, so that extraction knows a restated memory.
@@ -81,7 +82,7 @@ fn without_injected(text: &str) -> String {
             r"(?m:^(?:Full transcript available at|Read the output file to retrieve the result): .*$)",
             r"</?(?:command-args|image)(?: [^>]*)?>",
         ];
-        Regex::new(&injected.join("|")).expect("the pattern is valid")
+        pattern(&injected.join("|"))
     });
     static BRIEFING: LazyLock<Regex> = LazyLock::new(|| spans_of("team_memory"));
     let briefings_in = |span: &regex::Captures| {
@@ -234,9 +235,7 @@ pub(super) fn check_messages(messages: &[Message]) -> Result<()> {
 
 /// The first line of a tool's output that reports an error.
 pub fn error_line(output: &str) -> Option<&str> {
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\w*(error|exception)\b[:\[ ]|\bpanic(ked)?\b|\bfatal\b|\bfailed:")
-            .expect("the pattern is valid")
-    });
-    output.lines().map(str::trim).find(|line| ERROR.is_match(line))
+    let error_pattern =
+        regex!(r"(?i)\w*(error|exception)\b[:\[ ]|\bpanic(ked)?\b|\bfatal\b|\bfailed:");
+    output.lines().map(str::trim).find(|line| error_pattern.is_match(line))
 }

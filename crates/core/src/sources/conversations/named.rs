@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::text::pattern;
 use regex::Regex;
 
 use super::{NamedEntity, NamedRelationship};
@@ -14,13 +15,11 @@ const NOT_NAMES: &str = "the a an this that our your their its each every any no
 static RELATIONSHIP: LazyLock<Regex> = LazyLock::new(|| {
     let thing = r"(?:[Tt]he )?`?([\w][\w-]*)`?";
     let verbs = "depends on|calls|talks to|reads from|writes to|owns|maintains|is owned by|is maintained by|belongs to";
-    Regex::new(&format!(r"{thing}(?: ({TYPES}))? ({verbs}) {thing}(?: ({TYPES}))?\b"))
-        .expect("the pattern is valid")
+    pattern(&format!(r"{thing}(?: ({TYPES}))? ({verbs}) {thing}(?: ({TYPES}))?\b"))
 });
 
-static TYPED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\b[Tt]he `?([\w][\w-]*)`? (service|team)\b").expect("the pattern is valid")
-});
+static TYPED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b[Tt]he `?([\w][\w-]*)`? (service|team)\b"));
 
 fn is_name(word: &str) -> bool {
     word.len() > 2

@@ -3,18 +3,19 @@
 
 use std::sync::LazyLock;
 
+use crate::text::pattern;
 use regex::Regex;
 
 use super::{DropReason, Dropped, Lesson, Message, Role, paragraphs, technical::is_technical};
 use crate::{limits, memories::Kind, text::terms::Terms};
 
-fn pattern(alternatives: &[&str]) -> Regex {
-    Regex::new(&format!("(?i){}", alternatives.join("|"))).expect("the pattern is valid")
+fn any_of(alternatives: &[&str]) -> Regex {
+    pattern(&format!("(?i){}", alternatives.join("|")))
 }
 
 /// True only for this task or this moment, or a guess.
 static PASSING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
+    any_of(&[
         r"\b(for now|right now|just now|at the moment|this time|this once|for this (task|pr|change|one|ticket|session|branch)|in this (pr|session|run)|so far|for today|yet)\b",
         r"\b(my|your) (laptop|machine|branch|guess|hunch|local)\b",
         r"\b(theory|hypothesis|maybe|perhaps|probably|might|may be|could be|i think|i thought|i suspect|i guess|i bet|i wonder|not sure|likely|seems?|looks like)\b",
@@ -23,7 +24,7 @@ static PASSING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// What the speaker is doing, has done, or asks for.
 static NARRATION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
+    any_of(&[
         r"\?\W*$|:$|^(why|what|how|when|where|is|are|does|did|can|could|should|would|will) (we|you|i|it|the|there|do|does|is|are)\b",
         r"\b(let me|let's|lets|i'll|i will|i'm going|i've|i have|i need|want me|would you|can you|could you|can we|could we)\b",
         r"^\W*(added|updated|removed|renamed|changed|fixed|moved|created|wrote|ran|done|implemented|committed|pushed)\b",
@@ -36,14 +37,14 @@ static STANDING: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
     [
         (
             Kind::Preference,
-            pattern(&[
+            any_of(&[
                 r"^i (always |really |strongly )?(prefer|always want|never want)\b",
                 r"^my preference is\b",
             ]),
         ),
         (
             Kind::Decision,
-            pattern(&[
+            any_of(&[
                 r"\b(we|the team)('ve| have| has)? (decided|agreed|settled on|standardi[sz]ed on|ruled out)\b",
                 r"^we('ve| have)? (chose|chosen|picked|went with|dropped|deprecated|moved off|switched to)\b",
                 r"^we('re| are) (going with|staying (on|with)|sticking (to|with))\b|^(the |our |final )?decision( is|:)",
@@ -52,7 +53,7 @@ static STANDING: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
         ),
         (
             Kind::Convention,
-            pattern(&[
+            any_of(&[
                 r"^(please |you (should|must) )?(always|never) (\w*[^ds\W]|\w*ss|add|build|send|read|load) ",
                 r"\bwe (always|never|(should|must) (always|never))\b|^we (only|don't|do not) (use|allow|support|store|commit|deploy|run|put)\b",
                 r"\b(must|should) (always|never)\b|\b(don't|do not) ever\b",
@@ -64,27 +65,27 @@ static STANDING: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
                 ),
             ]),
         ),
-        (Kind::Fact, pattern(&[r"^(please )?remember( that|:) "])),
+        (Kind::Fact, any_of(&[r"^(please )?remember( that|:) "])),
     ]
 });
 
 /// What opens a remark and adds nothing to it.
 static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
+    any_of(&[
         r"^((ok(ay)?|yes|yeah|yep|no|nope|oh|ah|hm+|right|great|good|thanks|btw|by the way|fyi|for the record|heads[ -]up|note|one more thing|also|actually)\s*[,:;.!—–-]+\s*|(also|and|but|so|btw|fyi|ok)\s+)+",
     ])
 });
 
 /// Matches a sentence that makes sense only with the one before it.
 static LEANS_BACK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
+    any_of(&[
         r"^(it|it's|its|they|they're|their|this|that|that's|these|those|otherwise|instead|because)\b",
         r"^(\S+ ){1,4}(that|this|it|them)\W*$",
     ])
 });
 
 static RECAP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
+    any_of(&[
         r"^\W*(so,? |ok(ay)?,? )?(settled|agreed|decided|to (recap|summari[sz]e|confirm)|recap(ping)?|confirming|for the record|locked in)\b[^.]{0,60}[:—–,]",
         r"^[^.:?]{0,30}\b(final|full|agreed|amended|revised|new|complete) (rule|policy|decision|contract|convention)s?\b[^.:]{0,80}:",
         r"^\W*(so,? )?(the )?(rule|policy|decision|convention)s?( is| are)?:",
@@ -94,15 +95,14 @@ static RECAP: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static ACCEPTS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
+    any_of(&[
         r"^\W*(yes|yep|yeah|right|correct|exactly|precisely|agreed|confirmed|perfect|that('s| is) (it|right|correct|the|exactly))\b",
     ])
 });
-static OBJECTS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[r"\b(but|except|however|although|one (correction|change|thing))\b"])
-});
+static OBJECTS: LazyLock<Regex> =
+    LazyLock::new(|| any_of(&[r"\b(but|except|however|although|one (correction|change|thing))\b"]));
 static TAKES_BACK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[
+    any_of(&[
         r"\b(scratch that|(forget|ignore|disregard) (that|what i)|never ?mind|take (that|it) back|changed my mind|i was wrong|on second thought)\b|^\W*actually,? (no|wait)\b",
     ])
 });

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use crate::text::pattern;
+use regex::regex;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
@@ -20,10 +22,6 @@ pub struct Transcript {
     pub messages: Vec<Message>,
     /// What could not be read as it stands.
     pub warnings: Vec<String>,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 /// Returns what is inside, if the whole text is one code block, as when it is pasted from a chat.
@@ -66,9 +64,8 @@ impl Transcript {
 
     /// An agent that cuts a text in the middle of an emoji writes JSON that is not valid.
     fn without_half_characters(&mut self, text: &str) -> String {
-        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
-        });
+        let escape_pattern =
+            regex!(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
         let mend = |found: &Captures| {
             let Some(half) = found.get(1) else { return found[0].to_owned() };
             if self.warnings.len() < MAX_WARNINGS {
@@ -78,7 +75,7 @@ impl Transcript {
             }
             String::new()
         };
-        ESCAPE.replace_all(text, mend).into_owned()
+        escape_pattern.replace_all(text, mend).into_owned()
     }
 
     /// Reads JSON values one after another. In JSON Lines, a line that cannot be read costs only itself.

@@ -1,11 +1,9 @@
 //! Reading a decision record.
 
-use std::sync::LazyLock;
-
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 
-use super::reading::{file_name, first_heading};
+use super::formats::{file_name, first_heading};
 use crate::{
     limits,
     memories::{Kind, Remember},
@@ -78,12 +76,10 @@ pub(super) fn read(path: &str, text: &str) -> Remember {
 
 /// Lower-case words, with the marks that separate a line's clauses or a table's cells as `|`.
 fn plain_words(line: &str) -> String {
-    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"~~.*?~~|<(?:s|del)>.*?</(?:s|del)>|<[^>]*>|\[ \].*|\[x\]|\]\([^)]*\)")
-            .expect("the pattern is valid")
-    });
+    let noise_pattern =
+        regex!(r"~~.*?~~|<(?:s|del)>.*?</(?:s|del)>|<[^>]*>|\[ \].*|\[x\]|\]\([^)]*\)");
     let line = line.to_lowercase().replace("->", "|").replace([':', ',', ';', '.', '(', '→'], "|");
-    let line = NOISE.replace_all(&line, " ").into_owned();
+    let line = noise_pattern.replace_all(&line, " ").into_owned();
     let words = |clause: &str| {
         clause.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).join(" ")
     };

@@ -116,7 +116,7 @@ pub fn pair(items: &[Item], origins: &[Origin], is_whole: bool) -> Vec<Option<Ma
         }
     }
 
-    // Release 0.1 took only the nearest heading into a fingerprint.
+    // Format 1's stored fingerprints have only the nearest heading. Without this, an import would undo a reviewer's rewording.
     for (index, item) in items.iter().enumerate().filter(|(_, item)| is_tracked(item)) {
         let nearest = item.state.title.as_deref().and_then(|title| title.rsplit(SEPARATOR).next());
         let print = fingerprint_under(nearest, &item.state);

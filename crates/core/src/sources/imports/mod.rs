@@ -3,6 +3,9 @@
 #[cfg(test)]
 mod case_tests;
 pub(super) mod decisions;
+mod formats;
+mod includes;
+mod instructions;
 mod matching;
 pub(super) mod memory_files;
 mod reading;
@@ -11,11 +14,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
+    formats::format_of,
+    includes::{includes, is_included_under_a_ban},
     matching::{
         Match, Origin, fingerprint, is_part_of, is_under_the_same_heading, pair, retitled, updated,
     },
     memory_files::{is_about_its_user, is_claudes_own_note, is_personal_memory},
-    reading::{Item, Reading, block_hashes, format_of, includes, is_included_under_a_ban, read},
+    reading::{Item, Reading, block_hashes, read},
 };
 use crate::{
     Result,
@@ -28,6 +33,7 @@ use crate::{
     sources::{markdown::Lines, skills::SkillFile},
     text::secrets::screen_text,
 };
+use crate::{apply, word_enum};
 
 /// `instructions` gives a memory for each block, and the others one for the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -68,9 +74,7 @@ pub struct ImportFile {
     pub confirm: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[apply(word_enum)]
 pub enum Outcome {
     New,
     Unchanged,

@@ -13,22 +13,22 @@ pub mod wording;
 
 use std::{ops::Range, sync::LazyLock};
 
+use crate::text::pattern;
 pub use crate::text::{front_matter, plain};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
+use regex::regex;
 
 /// The first and last line of something, counted from 1.
 pub type Lines = [usize; 2];
 
 static MARKER_AND_NO_BREAK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(#{1,6}|[-*+]|\d+[.)])\u{a0}").expect("the pattern is valid"));
+    LazyLock::new(|| pattern(r"^(#{1,6}|[-*+]|\d+[.)])\u{a0}"));
 
 /// Whether a word is an `@path` that includes another file.
 pub fn is_an_include(word: &str) -> bool {
-    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^@[\w~./-]*[./][\w./-]*\w$|^@[A-Z]+$").expect("the pattern is valid")
-    });
-    word.starts_with('@') && INCLUDE.is_match(word)
+    let include_pattern = regex!(r"^@[\w~./-]*[./][\w./-]*\w$|^@[A-Z]+$");
+    word.starts_with('@') && include_pattern.is_match(word)
 }
 
 fn parser(text: &str) -> Parser<'_> {

@@ -1,10 +1,10 @@
 //! The top-level pieces of a Markdown file, as its writer meant them.
 
-use std::{collections::HashMap, ops::Range, sync::LazyLock};
+use std::{collections::HashMap, ops::Range};
 
 use itertools::Itertools;
 use pulldown_cmark::{Event, Tag, TagEnd};
-use regex::Regex;
+use regex::regex;
 
 use super::{
     parser,
@@ -144,13 +144,12 @@ fn parse(file: &str, part: Range<usize>) -> Vec<Node> {
 fn section_tags(text: &str) -> Vec<Node> {
     const HTML: &str = "a|blockquote|center|code|div|dl|li|ol|p|picture|pre|script|section|span|style|\
         summary|svg|table|tbody|td|th|thead|tr|ul|video";
-    static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^<(/?)([A-Za-z][A-Za-z0-9_-]*)( [^<>\n]*)?>(?:[ \n]*<summary>[ \n]*(.*?)[ \n]*</summary>)?[ \t]*$")
-            .expect("the pattern is valid")
-    });
+    let tag_pattern = regex!(
+        r"(?m)^<(/?)([A-Za-z][A-Za-z0-9_-]*)( [^<>\n]*)?>(?:[ \n]*<summary>[ \n]*(.*?)[ \n]*</summary>)?[ \t]*$"
+    );
     let mut open = HashMap::<&str, Vec<Node>>::new();
     let mut tags = Vec::new();
-    for found in TAG.captures_iter(text) {
+    for found in tag_pattern.captures_iter(text) {
         let name = found.get(2).map_or("", |name| name.as_str());
         let range = found.get_match().range();
         if HTML.split('|').contains(&name) {

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use crate::text;
 use regex::{Captures, Regex, regex};
 
 use super::{
@@ -288,7 +289,7 @@ pub fn find(text: &str) -> Vec<Finding> {
         }
         let pattern = pattern.get_or_init(|| {
             // ASCII word boundaries also hold beside Chinese text, and keep the fast engine in use.
-            Regex::new(&rule.pattern.replace(r"\b", r"(?-u:\b)")).expect("the pattern is valid")
+            text::pattern(&rule.pattern.replace(r"\b", r"(?-u:\b)"))
         });
         for groups in pattern.captures_iter(text) {
             let secret = groups.name("v").filter(|secret| (rule.is_real)(secret.as_str(), &groups));

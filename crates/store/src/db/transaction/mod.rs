@@ -24,6 +24,7 @@ use teamlore_core::{
     id::{KeyId, MemberId, OrgId},
     memories::GitHead,
 };
+use teamlore_index::Source;
 use tokio::sync::OwnedSemaphorePermit;
 
 use self::beginning::{list_visible_projects, plan_settings};
@@ -66,8 +67,7 @@ pub struct OrgTx {
     pub head: GitHead,
     access: Vec<Access>,
     looking_back: bool,
-    /// While it is set, searches read commits' messages instead of memories.
-    pub searches_commits: bool,
+
     /// Keeps this replica's other writers off the pool while they wait for the write lock.
     pub(super) write_permit: Option<OwnedSemaphorePermit>,
     /// Counts its connection against the org's share.
@@ -164,7 +164,7 @@ impl OrgTx {
             head: GitHead::default(),
             access: viewer.access(),
             looking_back: false,
-            searches_commits: false,
+
             write_permit: None,
             _connection_permit: None,
             searcher: None,
@@ -209,12 +209,13 @@ impl OrgTx {
     }
 
     pub(crate) fn tables(&self) -> TableNames {
-        if self.searches_commits {
-            TableNames::COMMITS
-        } else if self.looking_back {
-            TableNames::THEN
-        } else {
-            TableNames::NOW
+        if self.looking_back { TableNames::THEN } else { TableNames::NOW }
+    }
+
+    pub(crate) fn tables_of(&self, source: Source) -> TableNames {
+        match source {
+            Source::Commit => TableNames::COMMITS,
+            Source::Memory => self.tables(),
         }
     }
 
@@ -235,7 +236,8 @@ impl OrgTx {
         let outcome = statements(self.db()).await;
         let restored = self.set(&[("teamlore.sees", &usual)]).await;
         let value = outcome?;
-        restored.map(|()| value)
+        restored?;
+        Ok(value)
     }
 
     /// Starts a step that may be refused without ending the transaction.
@@ -279,6 +281,7 @@ impl OrgTx {
 
     /// Writes what was saved up for the end, whose rows every other writer of the org also locks.
     async fn flush(&mut self) -> Result<()> {
+        self.save_decision().await?;
         self.enforce_quota().await?;
         self.mark_committed().await?;
         self.write_scheduled_jobs().await?;

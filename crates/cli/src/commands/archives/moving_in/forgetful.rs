@@ -13,7 +13,7 @@ use teamlore_core::{
     time::instant,
 };
 
-use super::stores::{Haul, Owned};
+use super::stores::{Owned, ReadMemories};
 
 type Row = Map<String, Value>;
 
@@ -103,7 +103,7 @@ impl Database {
         }
     }
 
-    fn add_notes(&self, haul: &mut Haul) -> Result<()> {
+    fn add_notes(&self, read_memories: &mut ReadMemories) -> Result<()> {
         let in_projects = self.rows("memory_project_association")?;
         for (table, noun, kind) in [
             ("memories", "memory", None),
@@ -114,7 +114,7 @@ impl Database {
             for row in self.rows(table)? {
                 let key = format!("{noun}/{}", value(&row, "id"));
                 if value(&row, "is_obsolete") == 1 {
-                    haul.reading.skipped.push(format!(
+                    read_memories.reading.skipped.push(format!(
                         "{key}: it is obsolete ({})",
                         text(&row, "obsolete_reason").unwrap_or("no reason given".into())
                     ));
@@ -145,7 +145,7 @@ impl Database {
                     ..Remember::default()
                 };
                 let created_at = text(&row, "created_at").and_then(|time| instant(&time));
-                haul.reading.notes.push(
+                read_memories.reading.notes.push(
                     Note {
                         key,
                         memory,
@@ -162,9 +162,9 @@ impl Database {
         Ok(())
     }
 
-    fn add_links(&self, haul: &mut Haul) -> Result<()> {
+    fn add_links(&self, read_memories: &mut ReadMemories) -> Result<()> {
         let places = HashMap::<String, usize>::from_iter(
-            haul.reading.notes.iter().map(|note| note.key.clone()).zip(0..),
+            read_memories.reading.notes.iter().map(|note| note.key.clone()).zip(0..),
         );
         let mut ends = Vec::from_iter(self.rows("memory_links")?.iter().map(|link| {
             [value(link, "source_id"), value(link, "target_id")].map(|id| format!("memory/{id}"))
@@ -186,7 +186,7 @@ impl Database {
         // A link to what is obsolete goes with it.
         for [from, to] in ends.into_iter().filter(|[_, to]| places.contains_key(to)) {
             if let Some(&place) = places.get(&from) {
-                haul.reading.notes[place].links.push(NoteLink {
+                read_memories.reading.notes[place].links.push(NoteLink {
                     kind: LinkKind::Related,
                     to,
                     note: None,
@@ -196,7 +196,7 @@ impl Database {
         Ok(())
     }
 
-    fn add_graph(&self, haul: &mut Haul) -> Result<()> {
+    fn add_graph(&self, read_memories: &mut ReadMemories) -> Result<()> {
         let in_projects = self.rows("entity_project_association")?;
         let mentions = self.rows("memory_entity_association")?;
         for row in self.rows("entities")? {
@@ -215,19 +215,21 @@ impl Database {
             let memories = own.map(|link| format!("memory/{}", value(link, "memory_id"))).collect();
             let entity =
                 self.owned(&row, &self.projects_of(&row, &in_projects, "entity_id"), entity);
-            haul.entities.push((value(&row, "id").to_string(), entity, memories));
+            read_memories.entities.push((value(&row, "id").to_string(), entity, memories));
         }
-        haul.relationships.extend(self.rows("entity_relationships")?.iter().map(|row| Relate {
-            from: value(row, "source_entity_id").to_string(),
-            kind: text(row, "relationship_type").unwrap_or_default(),
-            to: value(row, "target_entity_id").to_string(),
-            strength: value(row, "strength").as_f64(),
-            metadata: value(row, "relationship_metadata").as_object().cloned(),
+        read_memories.relationships.extend(self.rows("entity_relationships")?.iter().map(|row| {
+            Relate {
+                from: value(row, "source_entity_id").to_string(),
+                kind: text(row, "relationship_type").unwrap_or_default(),
+                to: value(row, "target_entity_id").to_string(),
+                strength: value(row, "strength").as_f64(),
+                metadata: value(row, "relationship_metadata").as_object().cloned(),
+            }
         }));
         Ok(())
     }
 
-    fn add_plans(&self, haul: &mut Haul) -> Result<()> {
+    fn add_plans(&self, read_memories: &mut ReadMemories) -> Result<()> {
         let [tasks, criteria, dependencies] =
             ["tasks", "criteria", "task_dependencies"].map(|table| self.rows(table));
         let (tasks, criteria, dependencies) = (tasks?, criteria?, dependencies?);
@@ -240,14 +242,14 @@ impl Database {
         for row in self.rows("plans")? {
             let title = text(&row, "title").unwrap_or_default();
             if is_over(&row, "status") {
-                haul.reading.skipped.push(format!("plan {title}: it is over"));
+                read_memories.reading.skipped.push(format!("plan {title}: it is over"));
                 continue;
             }
             let (over, open): (Vec<&Row>, Vec<&Row>) = tasks
                 .iter()
                 .filter(|task| value(task, "plan_id") == value(&row, "id"))
                 .partition(|task| is_over(task, "state"));
-            haul.reading.skipped.extend(over.iter().map(|task| {
+            read_memories.reading.skipped.extend(over.iter().map(|task| {
                 format!("task {}: it is over", text(task, "title").unwrap_or_default())
             }));
             let planned = |task: &&Row| {
@@ -284,7 +286,7 @@ impl Database {
                 context: text(&row, "context"),
                 status: serde_json::from_value(value(&row, "status").clone()).ok(),
             };
-            haul.plans.push(self.owned(&row, &self.projects_of(&row, &[], ""), plan));
+            read_memories.plans.push(self.owned(&row, &self.projects_of(&row, &[], ""), plan));
         }
         Ok(())
     }
@@ -295,7 +297,7 @@ fn has_personal(projects: &[&Row]) -> bool {
     projects.iter().any(|project| value(project, "project_type") == "personal")
 }
 
-pub(super) fn read(path: &Path) -> Result<Haul> {
+pub(super) fn read(path: &Path) -> Result<ReadMemories> {
     let not_forgetful =
         || format!("{} is not Forgetful's SQLite database, forgetful.db", path.display());
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -314,17 +316,17 @@ pub(super) fn read(path: &Path) -> Result<Haul> {
 
     let repository = |project| text(project, "name").zip(text(project, "repo_name"));
     let repositories = database.projects.iter().filter_map(repository).collect();
-    let mut haul = Haul { repositories, ..Haul::default() };
-    database.add_notes(&mut haul)?;
-    database.add_links(&mut haul)?;
-    database.add_graph(&mut haul)?;
-    database.add_plans(&mut haul)?;
+    let mut read_memories = ReadMemories { repositories, ..ReadMemories::default() };
+    database.add_notes(&mut read_memories)?;
+    database.add_links(&mut read_memories)?;
+    database.add_graph(&mut read_memories)?;
+    database.add_plans(&mut read_memories)?;
     let files = database.rows("files")?;
-    haul.reading.skipped.extend(files.iter().map(|file| {
+    read_memories.reading.skipped.extend(files.iter().map(|file| {
         format!(
             "file {}: Teamlore keeps no attachments",
             text(file, "filename").unwrap_or_default()
         )
     }));
-    Ok(haul)
+    Ok(read_memories)
 }

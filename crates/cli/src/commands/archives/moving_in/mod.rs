@@ -23,7 +23,7 @@ use teamlore_core::{
 };
 
 pub use self::stores::Product;
-use self::stores::{Haul, Owned, read};
+use self::stores::{Owned, ReadMemories, read};
 use super::sender::Sender;
 use crate::{output, session::Session};
 
@@ -292,8 +292,13 @@ impl Move<'_> {
 }
 
 pub async fn run(session: &Session, product: Product, path: &Path, choices: Choices) -> Result<()> {
-    let Haul { reading: Reading { notes, skipped }, entities, relationships, plans, repositories } =
-        read(product, path)?;
+    let ReadMemories {
+        reading: Reading { notes, skipped },
+        entities,
+        relationships,
+        plans,
+        repositories,
+    } = read(product, path)?;
     let owners = BTreeSet::from_iter(notes.iter().filter_map(|note| note.owner.as_ref()));
     if let Sharing::Users(users) = &choices.sharing
         && let Some(unknown) = users.iter().find(|user| !owners.contains(user))

@@ -41,7 +41,7 @@ pub(super) struct Owned<T> {
 
 /// All that a store holds.
 #[derive(Default)]
-pub(super) struct Haul {
+pub(super) struct ReadMemories {
     pub reading: Reading,
     /// Each with its key, and the keys of the notes about it.
     pub entities: Vec<(String, Owned<CreateEntity>, Vec<String>)>,
@@ -101,7 +101,7 @@ fn read_mem0(path: &Path) -> Result<Reading> {
     Ok(mem0::read(&text, chrono::Utc::now())?)
 }
 
-pub(super) fn read(product: Product, path: &Path) -> Result<Haul> {
+pub(super) fn read(product: Product, path: &Path) -> Result<ReadMemories> {
     ensure!(path.exists(), "{} does not exist", path.display());
     let reading = match product {
         Product::Forgetful if path.is_dir() => return forgetful::read(&path.join("forgetful.db")),
@@ -110,5 +110,5 @@ pub(super) fn read(product: Product, path: &Path) -> Result<Haul> {
         Product::BasicMemory => read_folder(note_files::Product::BasicMemory, path)?,
         Product::Claude => read_folder(note_files::Product::Claude, path)?,
     };
-    Ok(Haul { reading, ..Haul::default() })
+    Ok(ReadMemories { reading, ..ReadMemories::default() })
 }

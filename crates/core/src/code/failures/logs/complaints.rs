@@ -63,7 +63,7 @@ fn candidates(lines: &[&str]) -> Vec<usize> {
         // Ansible says so when a task may fail.
         let is_ignored = lines.get(at + 1) == Some(&"...ignoring");
         let is_source_code = regex!(r"^\s+[a-z_]+: .*[;,{(]$").is_match(lines[at]);
-        !is_ignored && !is_source_code && stock::is_telling(without_annotation(lines[at]))
+        !is_ignored && !is_source_code && stock::is_distinctive(without_annotation(lines[at]))
     };
     (0..lines.len()).filter(is_candidate).filter(|&at| !stock::is_aside(lines[at])).collect()
 }
@@ -94,7 +94,7 @@ fn fault_at(lines: &[&str], at: usize) -> Fault {
     let mut message = lines[at].trim().replacen("##[error]", "error: ", 1);
     // A line that only introduces the error goes on below.
     let following = lines[at + 1..].iter().take(8).map(|line| without_annotation(line).trim());
-    for line in following.filter(|line| stock::is_telling(line)).take(3) {
+    for line in following.filter(|line| stock::is_distinctive(line)).take(3) {
         if !message.ends_with(':') && !stock::is_headline(&message) {
             break;
         }

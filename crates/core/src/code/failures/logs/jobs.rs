@@ -179,7 +179,7 @@ impl ScriptRunner {
         // A last step that printed nothing, such as `exit $status`, passes on an earlier failure.
         let last_output = lines[..end]
             .iter()
-            .rposition(|line| !self.step_start.is_match(line) && stock::is_telling(line));
+            .rposition(|line| !self.step_start.is_match(line) && stock::is_distinctive(line));
         let step_before =
             |end: usize| lines[..end].iter().rposition(|line| self.step_start.is_match(line));
         // A script may catch the failure of a step, tidy up in others, and fail only then.

@@ -18,7 +18,7 @@ pub fn gradle(lines: &[&str]) -> Option<Finding> {
     let said = filled(account);
     let causes = said.iter().enumerate().filter(|(at, line)| *at == 0 || line.starts_with("> "));
     let mut causes = causes.map(|(at, line)| (at, line.trim_start_matches("> ")));
-    let fault = causes.rfind(|(_, cause)| stock::is_telling(cause)).map(|(at, cause)| {
+    let fault = causes.rfind(|(_, cause)| stock::is_distinctive(cause)).map(|(at, cause)| {
         let more = said.get(at + 1).filter(|_| cause.ends_with(':')).unwrap_or(&"");
         Fault::new(&format!("{cause} {more}"), None, account)
     });
@@ -31,14 +31,14 @@ pub fn maven(lines: &[&str]) -> Option<Finding> {
             .captures(lines[0])?;
     let is_count = regex!("(?i)you have [0-9]+ .*violation").is_match(&found[1]);
     let fault =
-        (stock::is_telling(&found[1]) && !is_count).then(|| Fault::new(lines[0], None, lines));
+        (stock::is_distinctive(&found[1]) && !is_count).then(|| Fault::new(lines[0], None, lines));
     Some(Finding::new(Rank::Summary, fault, 1))
 }
 
 pub fn ant(lines: &[&str]) -> Option<Finding> {
     let reason = lines.get(1).filter(|_| lines[0] == "BUILD FAILED")?;
     let found = regex!(r"^(\S+\.xml):[0-9]+: (.+)").captures(reason)?;
-    let is_cause = stock::is_telling(&found[2]) && !found[2].ends_with(':');
+    let is_cause = stock::is_distinctive(&found[2]) && !found[2].ends_with(':');
     let fault = is_cause.then(|| Fault::new(&found[2], Some(found[1].into()), lines));
     Some(Finding::new(Rank::Summary, fault, 2))
 }
@@ -51,7 +51,8 @@ pub fn cargo_build_script(lines: &[&str]) -> Option<Finding> {
     });
     let last_words = || {
         let mut said = filled(quoted).into_iter();
-        let reason = said.rfind(|line| stock::is_telling(line) && !line.starts_with("cargo:"))?;
+        let reason =
+            said.rfind(|line| stock::is_distinctive(line) && !line.starts_with("cargo:"))?;
         Some(Fault::new(&format!("{}`: {reason}", package.as_str()), None, lines))
     };
     let best = super::read(quoted).into_iter().min_by_key(|finding| finding.rank);
@@ -104,7 +105,8 @@ pub fn terraform(lines: &[&str]) -> Option<Finding> {
     }));
     let file = text.iter().find_map(|line| Some(place.captures(line)?.get(1)?.as_str().to_owned()));
     let after_source = text[1..].iter().skip_while(|line| line.is_empty() || line.starts_with(' '));
-    let detail = Vec::from_iter(after_source.take_while(|line| stock::is_telling(line)).copied());
+    let detail =
+        Vec::from_iter(after_source.take_while(|line| stock::is_distinctive(line)).copied());
     let message = if detail.is_empty() {
         text[0].to_owned()
     } else {

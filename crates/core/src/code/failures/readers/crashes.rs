@@ -92,7 +92,7 @@ fn exception(lines: &[&str]) -> Option<Finding> {
     let is_frame =
         |line: &str| line.trim().starts_with("at ") || line.trim().starts_with("goroutine ");
     let stack = rest.iter().take(EXCERPT_LINES).position(|line| is_frame(line))?;
-    if !stock::is_telling(opening) {
+    if !stock::is_distinctive(opening) {
         return Some(Finding::new(Rank::Possible, None, 1));
     }
     let frames = leading(&rest[stack..], |line| {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
+use crate::text::pattern;
 use regex::{Regex, regex};
 
 use super::{
@@ -54,9 +55,8 @@ const HEADINGS: &[(&str, IfEmpty)] = &[
 ];
 
 fn heading(line: &str) -> Option<(&str, IfEmpty)> {
-    static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-        HEADINGS.iter().map(|(text, _)| Regex::new(text).expect("the pattern is valid")).collect()
-    });
+    static COMPILED: LazyLock<Vec<Regex>> =
+        LazyLock::new(|| HEADINGS.iter().map(|(text, _)| pattern(text)).collect());
     let row = COMPILED.iter().position(|heading| heading.is_match(line))?;
     Some((first_group(&COMPILED[row].captures(line)?), HEADINGS[row].1))
 }
