@@ -43,6 +43,8 @@ struct Stored {
     key: String,
     kind: Kind,
     content: String,
+    #[serde(default)]
+    when: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -207,11 +209,12 @@ impl Team {
             keys: HashMap::new(),
         };
         let mut with_candidates = Rate::default();
-        for Stored { key, kind, content } in read_lines(&self.folder.join("memories.jsonl"))? {
+        for Stored { key, kind, content, when } in read_lines(&self.folder.join("memories.jsonl"))?
+        {
             let stored = run
                 .org
                 .client
-                .call(&Remember { content, kind: Some(kind), ..Remember::default() })
+                .call(&Remember { content, when, kind: Some(kind), ..Remember::default() })
                 .await?;
             with_candidates.count(!stored.candidates.is_empty());
             confirm(&run.org.client, &stored.id).await?;
