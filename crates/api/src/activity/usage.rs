@@ -12,7 +12,7 @@ use teamlore_core::{
 };
 
 use crate::{
-    app::context::{Context, Use},
+    app::{context::Context, usage_log::Use},
     projects,
 };
 

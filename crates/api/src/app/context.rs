@@ -7,35 +7,17 @@ use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Result,
     access::Actor,
-    activity::hooks::SentAt,
-    id::MemoryId,
-    memories::{GitHead, ProjectScope},
+    memories::GitHead,
     projects::{CreatedProject, ProjectRef},
-    text::{invisible::visible, private::without_private, quote, secrets, shorten, tidy},
+    text::{invisible::visible, quote, tidy},
 };
 use teamlore_models::{ChatModel, Reranker};
-use teamlore_store::{Job, OrgTx, UsageEntry, Viewer, WriteTx};
+use teamlore_store::{Job, OrgTx, Viewer, WriteTx};
 
 use crate::{
     App, Settings,
     app::{dispatch::report, indexer::Indexer, rate_limits},
 };
-
-const LOGGED_QUERY_CHARS: usize = 500;
-
-/// A recall or a briefing, for the usage log.
-pub(crate) struct Use<'a> {
-    pub query: &'a str,
-    pub session: &'a Option<String>,
-    pub memory_ids: Vec<MemoryId>,
-    /// What matched, and was left out of the reply.
-    pub unshown_ids: Vec<MemoryId>,
-    pub is_unanswered: bool,
-    /// Whether it adds to the memories' recall counts.
-    pub counts_as_use: bool,
-    /// When a hook sent it unasked, and in how many tokens.
-    pub sent: Option<(SentAt, u16)>,
-}
 
 /// What an access token is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +41,7 @@ pub(crate) struct Context {
     pub actor: Actor,
     /// The access token's limits, if the caller used one.
     pub token: Option<Bounds>,
-    client: Option<String>,
+    pub(super) client: Option<String>,
     /// The hash of the request's `Idempotency-Key`.
     pub request: Option<Vec<u8>>,
     /// Marks the review decisions of one bulk request, which are undone together.
@@ -174,32 +156,6 @@ impl Context {
 
     pub fn chat(&self) -> Option<&ChatModel> {
         self.app.models.chat.as_ref()
-    }
-
-    pub fn log_use(&self, project_scope: &ProjectScope, used: Use) {
-        let project_id = match project_scope {
-            ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => Some(id.clone()),
-            _ => None,
-        };
-        let recall = UsageEntry {
-            member_id: self.actor.member.clone(),
-            credential_id: self.actor.credential.clone(),
-            client: self.client.clone(),
-            project_id,
-            session: used.session.clone(),
-            query: shorten(
-                &secrets::mask(without_private(&visible(used.query)).trim()),
-                LOGGED_QUERY_CHARS,
-            ),
-            matched_ids: [&used.memory_ids[..], &used.unshown_ids].concat(),
-            memory_ids: used.memory_ids,
-            found: !used.is_unanswered,
-            counts_as_use: used.counts_as_use,
-            moment: used.sent.map(|(moment, _)| moment),
-            tokens: used.sent.map(|(_, tokens)| tokens),
-            created_at: self.now(),
-        };
-        self.app.usage.push(self.actor.org, recall);
     }
 
     pub fn note_new_project(&self, project: CreatedProject) {

@@ -12,6 +12,7 @@ pub(crate) mod outbound;
 pub(crate) mod rate_limits;
 pub(crate) mod settings;
 pub(crate) mod threads;
+pub(crate) mod usage_log;
 pub(crate) mod work;
 
 use std::sync::Arc;

@@ -4,6 +4,9 @@ import { execFile } from "node:child_process";
 
 const ARGUMENTS: string[] = [];
 const TIMEOUT_MS = 5_000;
+// On Windows, npm installs a .cmd file, which only a shell can start.
+const shell = process.platform === "win32";
+const words = ARGUMENTS.map((word) => (shell ? `"${word}"` : word));
 
 interface Answer {
   hookSpecificOutput?: { additionalContext?: string };
@@ -17,7 +20,7 @@ function hooksIn(directory: string) {
   /** Answers with nothing if the program is missing or fails. */
   function hook(session: string, name: string, fields: object = {}): Promise<Answer> {
     return new Promise<string>((resolve) => {
-      const { stdin } = execFile("teamlore", ARGUMENTS, { timeout: TIMEOUT_MS, windowsHide: true }, (_, output) => resolve(output));
+      const { stdin } = execFile("teamlore", words, { shell, timeout: TIMEOUT_MS, windowsHide: true }, (_, output) => resolve(output));
       stdin?.on("error", () => resolve(""));
       stdin?.end(JSON.stringify({ hook_event_name: name, session_id: session, cwd: directory, ...fields }));
     })

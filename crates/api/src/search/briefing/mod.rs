@@ -23,7 +23,7 @@ use teamlore_store::OrgTx;
 
 use self::task::{Found, Task};
 use crate::{
-    app::context::{Context, Use},
+    app::{context::Context, usage_log::Use},
     projects,
 };
 

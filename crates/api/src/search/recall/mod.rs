@@ -21,7 +21,7 @@ use teamlore_models::count_tokens;
 use teamlore_store::OrgTx;
 
 use self::query::{Found, Query};
-use crate::app::context::{Context, Use};
+use crate::app::{context::Context, usage_log::Use};
 
 const RERANK_TIMEOUT: Duration = Duration::from_secs(45);
 

@@ -1,0 +1,55 @@
+//! What of a recall or a briefing goes into the usage log. It is written off the request's path.
+
+use teamlore_core::{
+    activity::hooks::SentAt,
+    id::MemoryId,
+    memories::ProjectScope,
+    text::{invisible::visible, private::without_private, secrets, shorten},
+};
+use teamlore_store::UsageEntry;
+
+use super::context::Context;
+
+const LOGGED_QUERY_CHARS: usize = 500;
+
+/// A recall or a briefing, for the usage log.
+pub(crate) struct Use<'a> {
+    pub query: &'a str,
+    pub session: &'a Option<String>,
+    pub memory_ids: Vec<MemoryId>,
+    /// What matched, and was left out of the reply.
+    pub unshown_ids: Vec<MemoryId>,
+    pub is_unanswered: bool,
+    /// Whether it adds to the memories' recall counts.
+    pub counts_as_use: bool,
+    /// When a hook sent it unasked, and in how many tokens.
+    pub sent: Option<(SentAt, u16)>,
+}
+
+impl Context {
+    pub fn log_use(&self, project_scope: &ProjectScope, used: Use) {
+        let project_id = match project_scope {
+            ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => Some(id.clone()),
+            _ => None,
+        };
+        let recall = UsageEntry {
+            member_id: self.actor.member.clone(),
+            credential_id: self.actor.credential.clone(),
+            client: self.client.clone(),
+            project_id,
+            session: used.session.clone(),
+            query: shorten(
+                &secrets::mask(without_private(&visible(used.query)).trim()),
+                LOGGED_QUERY_CHARS,
+            ),
+            matched_ids: [&used.memory_ids[..], &used.unshown_ids].concat(),
+            memory_ids: used.memory_ids,
+            found: !used.is_unanswered,
+            counts_as_use: used.counts_as_use,
+            moment: used.sent.map(|(moment, _)| moment),
+            tokens: used.sent.map(|(_, tokens)| tokens),
+            created_at: self.now(),
+        };
+        self.app.usage.push(self.actor.org, recall);
+    }
+}
