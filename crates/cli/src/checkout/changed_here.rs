@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use itertools::Itertools;
 use serde_json::{Value, json};
 use teamlore_client::Client;
 use teamlore_core::{

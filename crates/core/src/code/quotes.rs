@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use itertools::Itertools;
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::source::Source;

@@ -1,7 +1,6 @@
 //! Who is acting, and what their credential lets them do.
 
 use chrono::{DateTime, Utc};
-use utoipa::ToSchema;
 
 use crate::{
     Code, Error, Result,
