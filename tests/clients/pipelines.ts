@@ -241,7 +241,7 @@ for (const [system, request] of [["GitHub", pullRequest], ["GitLab", mergeReques
   });
 
   await scenario(`${system}: a fork is checked against the repository's memory files`, async () => {
-    const file = String.raw`---\nanchors: src/breaker.rs\n---\nEvery change here needs a load test.\n`;
+    const file = String.raw`---\nanchors: src/\nwarn_on: "3"\n---\nEvery change here needs a load test.\n`;
     const withFiles = await propose(`${BREAK} && mkdir -p .teamlore/memory && printf -- '${file}' >.teamlore/memory/load.md`);
     passed(await request(withFiles, { headRepository: 43, env: noIdToken, token: "read-only" }), /needs a load test.*With no server/s);
   });
