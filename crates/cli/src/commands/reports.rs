@@ -121,10 +121,11 @@ impl Usage {
         }
         let is_whole_log =
             self.member.is_none() && self.client.is_none() && self.paging.cursor.is_none();
+        let mut summary = String::new();
         if is_whole_log && !session.json {
             let hooks = session.client.call(&report).await?;
             if hooks.sessions > 0 {
-                output::print(&(render_hooks(hooks) + "\n"))?;
+                summary = render_hooks(hooks) + "\n";
             }
         }
         let row = |usage: usage::Usage| {
@@ -145,7 +146,7 @@ impl Usage {
             limit: self.paging.limit,
             ..ListUsage::default()
         };
-        session.show(&input, |page| output::page_table(page, heading, row)).await
+        session.show(&input, |page| summary + &output::page_table(page, heading, row)).await
     }
 }
 
