@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Map, Value, json};
-use teamlore_api::{Entry, operations};
+use teamlore_api::{Endpoint, operations};
 use teamlore_core::{access::Scope, operation::Effect};
 
 use crate::harness::*;
@@ -70,7 +70,7 @@ impl Dice {
         json!(known.choose(&mut self.random).map(|it| &it["id"]))
     }
 
-    fn input(&mut self, entry: &Entry) -> Value {
+    fn input(&mut self, entry: &Endpoint) -> Value {
         let mut input = self.value("", &entry.input);
         if entry.spec.path.starts_with("/v1/proposals") {
             input["id"] =

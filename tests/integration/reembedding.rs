@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use teamlore_api::search::reembedding::{Step, step};
+use teamlore_api::search::reembedding::{Reembedding, step};
 use teamlore_models::{Embedder, Endpoint, Prefixes, Priority, RemoteEmbedder};
 
 use crate::harness::{
@@ -53,7 +53,7 @@ async fn recall_finds_by_meaning_at_every_step() {
         text(&best["id"]).to_owned()
     };
 
-    assert!(matches!(step(&server.app, org).await.unwrap(), Step::Embedded(32)));
+    assert!(matches!(step(&server.app, org).await.unwrap(), Reembedding::Embedded(32)));
     let during = owner.remember("Penguins live in the lobby's aquarium.").await;
     assert_eq!(
         [

@@ -1,7 +1,7 @@
 //! Tries every operation in the list as someone who may not. A new one is covered by being listed.
 
 use serde_json::{Value, json};
-use teamlore_api::{Entry, operations};
+use teamlore_api::{Endpoint, operations};
 use teamlore_core::access::Scope;
 
 use crate::harness::*;
@@ -20,7 +20,7 @@ fn sample(schema: &Value, name: &str) -> Value {
 }
 
 /// The required fields alone, then with each other field that could name something.
-pub fn inputs(entry: &Entry, name: &str) -> Vec<Value> {
+pub fn inputs(entry: &Endpoint, name: &str) -> Vec<Value> {
     let least = sample(&entry.input, name);
     let fields = entry.input["properties"].as_object().unwrap().iter();
     let with_each = fields.filter_map(|(field, schema)| {
@@ -31,7 +31,7 @@ pub fn inputs(entry: &Entry, name: &str) -> Vec<Value> {
     with_each.chain([least.clone()]).collect()
 }
 
-async fn over_mcp(caller: &Caller, entry: &Entry, input: &Value) -> Reply {
+async fn over_mcp(caller: &Caller, entry: &Endpoint, input: &Value) -> Reply {
     let arguments = json!({ "operation": entry.spec.name, "arguments": input });
     caller.rpc("tools/call", json!({ "name": "execute", "arguments": arguments })).await
 }

@@ -24,7 +24,7 @@ pub use self::{
     app::{
         App, Models,
         clock::Clock,
-        dispatch::{Entry, report},
+        dispatch::{Endpoint, report},
         settings::{Protocol, Provider, Settings},
     },
     operations::{all as operations, named as operation},

@@ -79,9 +79,9 @@ fn markdown(text: &str) {
 }
 
 /// A name, and a function that must not panic.
-type Target = (&'static str, fn(&str));
+type Fuzzer = (&'static str, fn(&str));
 
-const TARGETS: [Target; 10] = [
+const TARGETS: [Fuzzer; 10] = [
     ("memory files", |text| drop(teamlore_core::code::files::Fields::parse(text))),
     ("mem0", |text| drop(mem0::read(text, Default::default()))),
     ("note files", |text| {

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
-use teamlore_api::Entry;
+use teamlore_api::Endpoint;
 use teamlore_client::{Client, Error};
 use teamlore_core::{Code, id::random_text};
 
@@ -129,7 +129,7 @@ fn filled(base: &Value, field: &Field, (unit, end): Pattern, size: usize) -> Val
 /// Makes a call, again with the current version if an earlier one has raised that. A fault is an error.
 async fn timed(
     client: &Client,
-    entry: &Entry,
+    entry: &Endpoint,
     mut input: Value,
 ) -> Result<(Duration, Result<Value, Option<Code>>)> {
     let mut may_retry = true;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use regex::{Captures, regex};
 use serde_json::{Value, json};
-use teamlore_api::Entry;
+use teamlore_api::Endpoint;
 use teamlore_client::Client;
 use teamlore_core::{id::random_text, memories::Anchor};
 
@@ -12,17 +12,21 @@ const SCENARIOS: &str = include_str!("scenarios.txt");
 const LEFT_OUT: [&str; 1] = ["send_digest"];
 
 pub struct Scenario {
-    pub entry: &'static Entry,
+    pub entry: &'static Endpoint,
     template: &'static str,
     keep_as: Option<&'static str>,
 }
 
-pub fn entry(operation: &str) -> &'static Entry {
+pub fn entry(operation: &str) -> &'static Endpoint {
     let found = teamlore_api::operations().iter().find(|entry| entry.spec.name == operation);
     found.unwrap_or_else(|| panic!("no operation is named {operation}"))
 }
 
-pub async fn call(client: &Client, entry: &Entry, input: Value) -> teamlore_client::Result<Value> {
+pub async fn call(
+    client: &Client,
+    entry: &Endpoint,
+    input: Value,
+) -> teamlore_client::Result<Value> {
     client.call_route(&format!("{} {}", entry.spec.method, entry.spec.path), input).await
 }
 

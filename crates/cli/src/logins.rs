@@ -10,9 +10,9 @@ use std::{
 use anyhow::{Context, Result, bail};
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
-use teamlore_client::{Client, OAuth, github_id_token};
+use teamlore_client::{Client, OAuth, Tokens, github_id_token};
 use teamlore_core::{
-    identity::{keys::Secret, oauth::Tokens, trusts},
+    identity::{keys::Secret, trusts},
     text::sha256,
 };
 use url::Url;
@@ -35,7 +35,7 @@ pub struct Login {
 
 impl From<Tokens> for Login {
     fn from(tokens: Tokens) -> Self {
-        let expires_at = Utc::now() + TimeDelta::seconds(tokens.expires_in.clamp(0, 86_400));
+        let expires_at = Utc::now() + tokens.expires_in.min(std::time::Duration::from_secs(86_400));
         Self {
             id: teamlore_core::id::random_text(16),
             access_token: tokens.access_token,

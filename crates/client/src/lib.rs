@@ -17,7 +17,7 @@ use teamlore_core::{
 };
 use url::Url;
 
-pub use self::oauth::{OAuth, github_id_token};
+pub use self::oauth::{OAuth, Tokens, github_id_token};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use teamlore_core::memories::Status;
 
-use crate::segment::{Entry, Segment};
+use crate::segment::{IndexedPassage, Segment};
 
 /// One memory fills at most this part of a shortlist, and as many confirmed memories are on it, so
 /// that neither a long document nor a crowd of drafts hides the rest.
@@ -18,7 +18,7 @@ pub(crate) struct Offer<'a> {
 }
 
 impl Offer<'_> {
-    pub fn entry(&self) -> &Entry {
+    pub fn entry(&self) -> &IndexedPassage {
         &self.segment.entries[self.place]
     }
 

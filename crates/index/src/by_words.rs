@@ -1,7 +1,7 @@
 //! Finds the passages that match a query's terms best, by BM25.
 
 use teamlore_core::{
-    search::recall::ranking::{B, Corpus, K1, Keywords, QueryTerm},
+    search::ranking::{B, Corpus, K1, Keywords, QueryTerm},
     text::terms::Terms,
 };
 

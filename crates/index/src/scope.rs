@@ -8,7 +8,7 @@ use teamlore_core::{
     memories::{Filter, Liveness, ProjectScope, Retired, Status, Visibility},
 };
 
-use crate::segment::{Entry, Segment, Source, Standing, memory_key};
+use crate::segment::{IndexedPassage, Segment, Source, Standing, memory_key};
 
 #[derive(Clone, Debug, Default)]
 pub struct Viewer {
@@ -62,7 +62,7 @@ impl Scope {
         Self::new(Arc::clone(&self.viewer), self.source, &filter, self.now)
     }
 
-    pub(crate) fn lists(&self, entry: &Entry) -> bool {
+    pub(crate) fn lists(&self, entry: &IndexedPassage) -> bool {
         self.exactly.as_ref().is_some_and(|ids| ids.contains(&entry.id))
     }
 
@@ -84,19 +84,12 @@ impl Scope {
     }
 
     fn covers(&self, project: Option<&ProjectId>) -> bool {
-        let Some(project) = project else {
-            return !matches!(self.filter.project_scope, ProjectScope::Project(_));
+        let scope = &self.filter.project_scope;
+        let is_searched = |id: &ProjectId| {
+            self.viewer.active_projects.contains(id)
+                || *scope != ProjectScope::Active && self.viewer.archived_projects.contains(id)
         };
-        let is_active = || self.viewer.active_projects.contains(project);
-        let is_visible = || is_active() || self.viewer.archived_projects.contains(project);
-        match &self.filter.project_scope {
-            ProjectScope::Everywhere => is_visible(),
-            ProjectScope::Active => is_active(),
-            ProjectScope::OrgWide => false,
-            ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => {
-                id == project && is_visible()
-            }
-        }
+        scope.covers(project) && project.is_none_or(is_searched)
     }
 
     fn for_author(&self, author: &MemberId) -> Verdict {
@@ -111,23 +104,9 @@ impl Scope {
         let Self { viewer, filter, .. } = self;
         let has_expired = standing.expires_at.is_some_and(|time| time <= self.now);
         let retired = standing.retired.or(has_expired.then_some(Retired::Expired));
-        let has_liveness = match filter.liveness {
-            Liveness::Any => true,
-            Liveness::Live => {
-                retired.is_none()
-                    && (standing.status != Status::Rejected || filter.status.is_some())
-            }
-            Liveness::Retired(why) => retired == Some(why),
-        };
-        let passes = has_liveness
-            && standing.source == self.source
+        let passes = standing.source == self.source
             && standing.is_current
-            && filter.status.is_none_or(|wanted| wanted == standing.status)
-            && filter.visibility.is_none_or(|wanted| wanted == standing.visibility)
-            && filter
-                .kinds
-                .as_ref()
-                .is_none_or(|wanted| standing.kind.is_some_and(|kind| wanted.contains(&kind)));
+            && filter.admits(standing.status, retired, standing.kind, standing.visibility);
         let others_see_it = match standing.visibility {
             Visibility::Team => standing.status == Status::Confirmed || viewer.sees_drafts,
             Visibility::Private => viewer.sees_everything && filter.seen_by.is_none(),
@@ -149,7 +128,7 @@ impl Gate<'_> {
     }
 
     #[inline]
-    pub fn admits(&self, entry: &Entry) -> bool {
+    pub fn admits(&self, entry: &IndexedPassage) -> bool {
         match &self.scope.exactly {
             Some(ids) => ids.contains(&entry.id),
             None => {

@@ -63,7 +63,7 @@ pub fn memory_key(id: &MemoryId) -> u64 {
 
 /// A passage in a segment. `project`, `author` and `standing` are places in the segment's lists.
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
+pub(crate) struct IndexedPassage {
     pub id: i64,
     pub memory: u64,
     pub length: u16,
@@ -76,7 +76,7 @@ pub(crate) struct Entry {
 #[derive(Clone, Copy)]
 pub(crate) struct Group {
     /// Any one of them.
-    pub example: Entry,
+    pub example: IndexedPassage,
     pub passages: i64,
     /// The sum of their lengths.
     pub length: i64,
@@ -145,7 +145,7 @@ impl Inverted {
 #[derive(Clone, Default)]
 pub(crate) struct Segment {
     /// In order of id.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<IndexedPassage>,
     pub projects: IndexSet<Option<ProjectId>>,
     pub authors: IndexSet<MemberId>,
     pub standings: IndexSet<Standing>,
@@ -200,14 +200,14 @@ impl Segment {
     }
 
     /// Stores all of a passage but its terms.
-    fn describe(&mut self, place: usize, passage: &Passage) -> Entry {
+    fn describe(&mut self, place: usize, passage: &Passage) -> IndexedPassage {
         fn place_in<T: Clone + Eq + Hash>(list: &mut IndexSet<T>, value: &T) -> u16 {
             list.get_index_of(value).unwrap_or_else(|| list.insert_full(value.clone()).0) as u16
         }
         let signs = &mut self.signs[place * self.sign_words..][..self.sign_words];
         signs.fill(0);
         signs.iter_mut().zip(sign_words(&passage.signs)).for_each(|(word, bits)| *word = bits);
-        Entry {
+        IndexedPassage {
             id: passage.id,
             memory: passage.memory,
             length: passage.length,
@@ -264,7 +264,7 @@ impl Segment {
         })
     }
 
-    pub fn standing(&self, entry: &Entry) -> &Standing {
+    pub fn standing(&self, entry: &IndexedPassage) -> &Standing {
         &self.standings[usize::from(entry.standing)]
     }
 

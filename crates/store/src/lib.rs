@@ -35,7 +35,7 @@ pub use teamlore_index::Source;
 
 pub use self::{
     activity::usage::UsageEntry,
-    archive::{Import, LEFT_OUT_OF_EXPORTS},
+    archive::{LEFT_OUT_OF_EXPORTS, OrgImport},
     code::{
         anchors::{CheckedAnchor, CheckedCommit, Listed},
         failures::Resolution,

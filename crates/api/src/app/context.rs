@@ -92,23 +92,21 @@ impl Context {
     }
 
     fn viewer(&self) -> Viewer<'_> {
-        Viewer::Member { actor: &self.actor, client: self.client.as_deref() }
+        Viewer::Member {
+            actor: &self.actor,
+            client: self.client.as_deref(),
+            request: self.request.as_deref(),
+        }
     }
 
     /// Begins a transaction that sees what the actor may see.
     pub async fn begin(&self) -> Result<OrgTx> {
-        let mut tx = self.app.store.begin(self.viewer(), self.now()).await?;
-        tx.request.clone_from(&self.request);
-        tx.head.clone_from(&self.head);
-        Ok(tx)
+        self.app.store.begin(self.viewer(), self.now()).await
     }
 
     /// Like [`Self::begin`], but first waits for the org's write lock.
     pub async fn begin_write(&self) -> Result<WriteTx> {
-        let mut tx = self.app.store.begin_write(self.viewer(), || self.now()).await?;
-        tx.request.clone_from(&self.request);
-        tx.head.clone_from(&self.head);
-        Ok(tx)
+        self.app.store.begin_write(self.viewer(), || self.now()).await
     }
 
     /// Like [`Self::begin`], but sees one snapshot of the org, for a long read.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use teamlore_core::{
     Error, Problem, Result,
     access::{Actor, Scope},
-    operation::{Method, Operation, Parser, Spec, schema},
+    operation::{Method, Operation, Parser, Spec, for_agents::ForAgents, schema},
     projects::CreatedProject,
 };
 use tracing::Instrument;
@@ -23,7 +23,7 @@ pub(crate) struct Reply {
 type Handler = dyn Fn(Context, Value) -> BoxFuture<'static, Result<Reply>> + Send + Sync;
 
 /// An operation's contract, paired with the function that carries it out.
-pub struct Entry {
+pub struct Endpoint {
     pub spec: Spec,
     pub description: String,
     /// A flat JSON schema.
@@ -32,6 +32,7 @@ pub struct Entry {
     pub also_needs: &'static [Scope],
     pub(crate) raw_fields: &'static [&'static str],
     pub(crate) is_repeatable: bool,
+    pub(crate) for_agents: ForAgents,
     pub(crate) hide_credential: fn(&mut Value),
     pub(crate) statuses: &'static [u16],
     pub(crate) output: fn() -> OutputSchema,
@@ -55,7 +56,7 @@ fn output_schema<T: ToSchema>() -> OutputSchema {
     }
 }
 
-impl Entry {
+impl Endpoint {
     pub(crate) fn new<O, F>(run: fn(Context, O) -> F) -> Self
     where
         O: Operation,
@@ -84,6 +85,7 @@ impl Entry {
             also_needs: O::ALSO_NEEDS,
             raw_fields: O::RAW_FIELDS,
             is_repeatable: O::IS_REPEATABLE,
+            for_agents: O::FOR_AGENTS,
             hide_credential: O::hide_credential,
             statuses: O::STATUSES,
             output: output_schema::<O::Output>,

@@ -19,7 +19,7 @@ use crate::{
     review::{curator, digest},
     search::{
         reembedding::{
-            Step, {self},
+            Reembedding, {self},
         },
         reindexing,
     },
@@ -136,9 +136,9 @@ type Again = Option<TimeDelta>;
 
 async fn reembed(app: &App, org: OrgId) -> Result<Again> {
     Ok(match reembedding::step(app, org).await? {
-        Step::Embedded(_) => Some(TimeDelta::zero()),
-        Step::Switched => Some(reembedding::RECHECK_DELAY),
-        Step::Done => None,
+        Reembedding::Embedded(_) => Some(TimeDelta::zero()),
+        Reembedding::Switched => Some(reembedding::RECHECK_DELAY),
+        Reembedding::Done => None,
     })
 }
 

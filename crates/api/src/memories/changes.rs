@@ -73,6 +73,8 @@ pub(crate) struct Changes<'a> {
     pub overrides_rejection: bool,
     /// The caller reports this merge, so their votes are the merge's.
     merge: Option<Merge>,
+    /// Where in git these changes are made: the caller's checkout, or the merged commit.
+    head: GitHead,
     /// Embedded and linked after the commit, when no connection is held.
     reworded: Vec<MemoryId>,
 }
@@ -84,6 +86,7 @@ impl<'a> Changes<'a> {
             tx: cx.begin_write().await?,
             overrides_rejection: false,
             merge: None,
+            head: cx.head.clone(),
             reworded: Vec::new(),
         })
     }
@@ -104,7 +107,7 @@ impl<'a> Changes<'a> {
     /// From here on, votes and new memories are those of the merge of this file.
     pub fn act_as_merge(&mut self, authority: &MergeAuthority, path: &str) {
         self.merge = Some(authority.for_file(path));
-        self.tx.head = GitHead { branch: None, commit: authority.commit().map(String::from) };
+        self.head = GitHead { branch: None, commit: authority.commit().map(String::from) };
     }
 
     pub fn is_merge(&self) -> bool {
@@ -178,6 +181,17 @@ impl<'a> Changes<'a> {
         Ok(true)
     }
 
+    /// Raises a proposal, or returns the equal one that is open.
+    pub async fn propose(
+        &mut self,
+        change_set: &ChangeSet,
+        justification: Justification<'_>,
+        blocked_by: BlockedBy,
+    ) -> Result<Proposal> {
+        let justification = Justification { branch: self.head.branch.as_deref(), ..justification };
+        propose(self.cx, &mut self.tx, change_set, justification, blocked_by).await
+    }
+
     /// Applies a change set, or proposes it if it needs review.
     pub async fn submit(
         &mut self,
@@ -212,8 +226,7 @@ impl<'a> Changes<'a> {
             rejections::require_none_rejected(&mut self.tx, &change_set).await?;
         }
         if route == Route::Proposal {
-            let proposal =
-                propose(self.cx, &mut self.tx, &change_set, justification, blocked_by).await?;
+            let proposal = self.propose(&change_set, justification, blocked_by).await?;
             return Ok(Changed::Proposed { proposal: Box::new(proposal) });
         }
         if self.cx.actor.holder == Holder::Agent
@@ -303,6 +316,7 @@ impl<'a> Changes<'a> {
             _ => Some(self.cx.indexer().split(after).await?),
         };
         let Some(stored) = before else {
+            let cause = VersionCause { learned_at: Some(&self.head), ..cause };
             let memory =
                 self.tx.insert_memory(id, after, &passages.unwrap_or_default(), cause).await?;
             self.relink(id).await?;

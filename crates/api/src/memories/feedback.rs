@@ -12,7 +12,7 @@ use teamlore_store::Justification;
 
 use crate::{
     app::context::Context,
-    memories::changes::{BlockedBy, Changes, propose},
+    memories::changes::{BlockedBy, Changes},
 };
 
 pub(crate) async fn give(cx: Context, input: Feedback) -> Result<Noted> {
@@ -36,8 +36,7 @@ pub(crate) async fn give(cx: Context, input: Feedback) -> Result<Noted> {
             ..Justification::default()
         };
         let savepoint = changes.tx.savepoint().await?;
-        let proposed =
-            propose(&cx, &mut changes.tx, &change_set, justification, BlockedBy::ByOwn).await;
+        let proposed = changes.propose(&change_set, justification, BlockedBy::ByOwn).await;
         // If the member's proposal was rejected before, the memory is still in the queue, as disputed.
         proposal = changes.tx.end_savepoint(savepoint, proposed).await?.ok().map(|it| it.id);
     }

@@ -20,6 +20,6 @@ mod retire;
 pub(crate) use self::{
     browse::{browse, checksum, get, summary, templates},
     edit::{share, submit_revision},
-    remember::{Linking, insert, live_duplicate, remember, remember_batch, store},
+    remember::{Learned, Linking, insert, live_duplicate, remember, remember_batch, store},
     retire::{deprecate, forget, forget_by_id, restore, supersede},
 };

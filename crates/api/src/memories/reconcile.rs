@@ -16,7 +16,7 @@ use teamlore_store::{Justification, VersionCause};
 
 use crate::{
     app::context::Context,
-    memories::changes::{BlockedBy, Changes, propose},
+    memories::changes::{BlockedBy, Changes},
 };
 
 pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconciled> {
@@ -70,8 +70,7 @@ async fn replace(
             .await?;
     }
     let justification = Justification { on_confirmation, ..Justification::default() };
-    let proposal =
-        propose(changes.cx, &mut changes.tx, &change_set, justification, BlockedBy::ByAny).await?;
+    let proposal = changes.propose(&change_set, justification, BlockedBy::ByAny).await?;
     let when = if proposal.on_confirmation {
         format!("{} is confirmed", new.id)
     } else {

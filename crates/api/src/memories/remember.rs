@@ -48,6 +48,14 @@ pub(crate) enum Linking {
     Later,
 }
 
+/// Where a new memory was learned.
+#[derive(Clone, Copy)]
+pub(crate) struct Learned<'a> {
+    pub head: &'a GitHead,
+    /// Its anchors are known to hold on the default branch.
+    pub on_default_branch: bool,
+}
+
 pub(crate) async fn remember(cx: Context, input: Remember) -> Result<Remembered> {
     let passages = cx.indexer().passages(&input.draft(), Priority::Query).await?;
     store(&cx, &input, &passages).await
@@ -164,7 +172,7 @@ async fn store_in(
     let mut state = input.draft();
     state.move_to(project);
 
-    tx.head = match &input.branch {
+    let head = match &input.branch {
         Some(branch) if Some(branch) != cx.head.branch.as_ref() => {
             GitHead { branch: Some(branch.clone()), commit: input.commit.clone() }
         }
@@ -177,7 +185,10 @@ async fn store_in(
             let conflicts = neighbours::conflicts_of(tx, &duplicate).await?;
             (duplicate, Neighbours { conflicts, ..Neighbours::default() })
         }
-        None => insert(cx, tx, &state, passages, linking, input.on_default_branch).await?,
+        None => {
+            let learned = Learned { head: &head, on_default_branch: input.on_default_branch };
+            insert(cx, tx, &state, passages, linking, learned).await?
+        }
     };
     if let Some(source) = input.derived_from.as_ref().filter(|&source| *source != memory.id) {
         let source = tx.memory(source).await?;
@@ -187,7 +198,13 @@ async fn store_in(
     }
     let mut proposals = Vec::new();
     for old in &input.supersedes {
-        proposals.push(propose_supersession(cx, tx, old, &memory, existed).await?);
+        // A reviewer may have read an existing memory already, so confirming that must not approve this.
+        let justification = Justification {
+            on_confirmation: !existed,
+            branch: head.branch.as_deref(),
+            ..Justification::default()
+        };
+        proposals.push(propose_supersession(cx, tx, old, &memory, justification).await?);
     }
     let file = match input.file {
         Some(wish) => new_file::file_for(cx, tx, &memory, wish, &input.supersedes).await?,
@@ -243,10 +260,11 @@ pub(crate) async fn insert(
     state: &State,
     passages: &[Passage],
     linking: Linking,
-    on_default_branch: bool,
+    learned: Learned<'_>,
 ) -> Result<(Memory, Neighbours)> {
     let created = VersionCause {
-        may_be_branch_only: !on_default_branch,
+        learned_at: Some(learned.head),
+        may_be_branch_only: !learned.on_default_branch,
         ..VersionCause::new(Change::Created, None)
     };
     let memory = tx.insert_memory(&MemoryId::random(), state, passages, created).await?;
@@ -259,7 +277,10 @@ pub(crate) async fn insert(
             neighbours::relate(tx, &memory, embedding, &cx.actor.policy).await?
         }
         Some(_) => Neighbours::default(),
-        None => tx.queue_for_linking(&memory.id).await.map(|()| Neighbours::default())?,
+        None => {
+            tx.queue_for_linking(&memory.id).await?;
+            Neighbours::default()
+        }
     };
     Ok((memory.into(), around))
 }
@@ -269,12 +290,10 @@ async fn propose_supersession(
     tx: &mut OrgTx,
     old: &MemoryId,
     successor: &Memory,
-    existed: bool,
+    justification: Justification<'_>,
 ) -> Result<ProposalId> {
     let old = tx.memory(old).await?;
     projects::require_writable(cx, tx, old.state.project_id.as_ref()).await?;
     let change_set = ChangeSet::supersede(old, successor)?;
-    // A reviewer may have read an existing memory already, so confirming that must not approve this.
-    let justification = Justification { on_confirmation: !existed, ..Justification::default() };
     Ok(propose(cx, tx, &change_set, justification, BlockedBy::ByAny).await?.id)
 }

@@ -2,11 +2,14 @@
 
 use teamlore_core::{
     Code, Error, Result,
+    id::MemoryId,
     memories::{
         Deprecate, Filter, Forget, ForgetMemory, Forgetting, Restore, Retired, Status, Supersede,
         changes::{Action, ChangeSet, Changed, Step},
     },
 };
+
+use teamlore_store::Justification;
 
 use crate::{
     app::context::Context,
@@ -19,26 +22,49 @@ use crate::{
 
 const DEFAULT_MIN_SCORE: f32 = 0.3;
 
+/// Why a memory is taken out of service.
+enum Retirement {
+    Deprecated,
+    Forgotten,
+    SupersededBy(MemoryId),
+}
+
+async fn retire(
+    cx: &Context,
+    id: &MemoryId,
+    version: Option<i32>,
+    retirement: Retirement,
+    justification: Justification<'_>,
+) -> Result<Changed> {
+    let mut changes = Changes::begin(cx).await?;
+    let memory = changes.read_live(id, version).await?;
+    let change_set = match retirement {
+        Retirement::Deprecated => {
+            ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated))
+        }
+        Retirement::Forgotten => {
+            ChangeSet::of(Action::Forget, Step::retire(memory, Retired::Forgotten))
+        }
+        Retirement::SupersededBy(successor) => {
+            ChangeSet::supersede(memory, &changes.tx.memory(&successor).await?.into())?
+        }
+    };
+    changes.finish(change_set, justification).await
+}
+
 pub(crate) async fn deprecate(cx: Context, input: Deprecate) -> Result<Changed> {
-    let mut changes = Changes::begin(&cx).await?;
-    let memory = changes.read_live(&input.id, input.version).await?;
-    let change_set = ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated));
-    changes.finish(change_set, justification(&input.reason, &input.evidence)).await
+    let why = justification(&input.reason, &input.evidence);
+    retire(&cx, &input.id, input.version.into(), Retirement::Deprecated, why).await
 }
 
 pub(crate) async fn supersede(cx: Context, input: Supersede) -> Result<Changed> {
-    let mut changes = Changes::begin(&cx).await?;
-    let old = changes.read_live(&input.id, input.version).await?;
-    let successor = changes.tx.memory(&input.by).await?;
-    let change_set = ChangeSet::supersede(old, &successor)?;
-    changes.finish(change_set, justification(&input.reason, &input.evidence)).await
+    let why = justification(&input.reason, &input.evidence);
+    retire(&cx, &input.id, input.version.into(), Retirement::SupersededBy(input.by), why).await
 }
 
 pub(crate) async fn forget_by_id(cx: Context, input: ForgetMemory) -> Result<Changed> {
-    let mut changes = Changes::begin(&cx).await?;
-    let memory = changes.read_live(&input.id, input.version).await?;
-    let change_set = ChangeSet::of(Action::Forget, Step::retire(memory, Retired::Forgotten));
-    changes.finish(change_set, justification(&input.reason, &None)).await
+    let why = justification(&input.reason, &None);
+    retire(&cx, &input.id, input.version.into(), Retirement::Forgotten, why).await
 }
 
 pub(crate) async fn forget(cx: Context, input: Forget) -> Result<Forgetting> {

@@ -8,7 +8,7 @@ use teamlore_core::{
     text::{terms::Terms, tidy},
 };
 
-use crate::{Entry, app::context::Context, operations};
+use crate::{Endpoint, app::context::Context, operations};
 
 const MAX_MATCHES: usize = 4;
 
@@ -21,8 +21,8 @@ pub(crate) async fn discover(cx: Context, input: Discover) -> Result<Catalog> {
             let shared = |text: &str| {
                 Terms::of(text).0.keys().filter(|term| wanted.0.contains_key(*term)).count()
             };
-            let score = |entry: &Entry| 2 * shared(entry.spec.name) + shared(&entry.description);
-            let mut matches: Vec<&Entry> = allowed.filter(|entry| score(entry) > 0).collect();
+            let score = |entry: &Endpoint| 2 * shared(entry.spec.name) + shared(&entry.description);
+            let mut matches: Vec<&Endpoint> = allowed.filter(|entry| score(entry) > 0).collect();
             matches.sort_by_cached_key(|entry| Reverse(score(entry)));
             matches.into_iter().take(MAX_MATCHES).map(explain).collect()
         }
@@ -31,7 +31,7 @@ pub(crate) async fn discover(cx: Context, input: Discover) -> Result<Catalog> {
     Ok(Catalog { operations })
 }
 
-fn outline(entry: &Entry) -> OperationInfo {
+fn outline(entry: &Endpoint) -> OperationInfo {
     OperationInfo {
         name: entry.spec.name.into(),
         description: entry.description.clone(),
@@ -41,6 +41,6 @@ fn outline(entry: &Entry) -> OperationInfo {
     }
 }
 
-fn explain(entry: &Entry) -> OperationInfo {
+fn explain(entry: &Endpoint) -> OperationInfo {
     OperationInfo { input: Some(entry.input.clone()), ..outline(entry) }
 }

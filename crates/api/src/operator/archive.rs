@@ -10,7 +10,7 @@ use futures::{Stream, StreamExt, stream};
 use serde::Serialize;
 use teamlore_core::{Error, Result, access::Holder, identity::keys::Secret, projects::Slug};
 use teamlore_export::{FORMAT, Footer, Header, Record};
-use teamlore_store::{Import, Org, OrgTx, Store, Viewer};
+use teamlore_store::{Org, OrgImport, OrgTx, Store, Viewer};
 use tokio::sync::mpsc;
 
 use crate::{App, operator::orgs};
@@ -70,7 +70,7 @@ pub async fn export(
 /// An org that is being imported. Nothing changes until it is finished.
 pub struct Importing<'a> {
     app: &'a App,
-    import: Import,
+    import: OrgImport,
 }
 
 impl<'a> Importing<'a> {
@@ -84,7 +84,7 @@ impl<'a> Importing<'a> {
             Some(org) => app.begin_write(org.id).await?,
             None => app.store.create_org(slug, app.clock.now()).await?,
         };
-        Ok(Self { app, import: Import::begin(tx, header).await? })
+        Ok(Self { app, import: OrgImport::begin(tx, header).await? })
     }
 
     pub async fn add(&mut self, records: &[Record]) -> Result<()> {

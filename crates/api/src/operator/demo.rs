@@ -10,7 +10,7 @@ use teamlore_core::{Error, Result, identity::keys::Secret};
 use crate::{App, app::context::Resource, identity::authentication, jobs, operations};
 
 #[derive(Deserialize)]
-struct Step {
+struct DemoCall {
     days_ago: f64,
     /// The name of the step that made the key.
     by: String,
@@ -58,7 +58,7 @@ pub async fn fill(app: Arc<App>, owner_key: &Secret) -> Result<()> {
     };
     let today = app.clock.now();
     for line in include_str!("demo.jsonl").lines() {
-        let mut step: Step = serde_json::from_str(line)?;
+        let mut step: DemoCall = serde_json::from_str(line)?;
         app.clock.advance(
             today - TimeDelta::seconds((step.days_ago * 86_400.0) as i64) - app.clock.now(),
         );

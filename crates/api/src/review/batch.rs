@@ -4,14 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 use teamlore_core::{
-    Error, Result,
+    Result,
     id::random_text,
-    memories::{Status, changes::Verdict},
     operation::{Operation, fit, schema},
-    review::{
-        Decided, Decision, Decisions, Review, ReviewBatch,
-        proposals::{ReviewProposal, Ruling},
-    },
+    review::{Decided, Decision, Decisions, ItemDecision, ReviewBatch, Reviewed},
     text::secrets,
 };
 
@@ -29,33 +25,24 @@ pub(crate) async fn review_batch(mut cx: Context, input: ReviewBatch) -> Result<
 
 async fn decide_one(cx: Context, item: Value) -> Result<Decided> {
     static SCHEMA: LazyLock<Value> = LazyLock::new(schema::inlined::<Decision>);
-    let Decision { id, status, version, objections, note } = fit(item, &SCHEMA)?;
-    secrets::screen_text(note.as_deref().unwrap_or_default(), "note")?;
-    let (status, waiting_for) = if let Ok(id) = id.parse() {
-        let status = match status {
-            Verdict::Confirmed | Verdict::Approved => Ruling::Approved,
-            Verdict::Rejected => Ruling::Rejected,
-            Verdict::Draft => {
-                return Err(Error::invalid("A proposal is `approved` or `rejected`."));
+    let decision: Decision = fit(item, &SCHEMA)?;
+    secrets::screen_text(decision.note.as_deref().unwrap_or_default(), "note")?;
+    let id = decision.id.clone();
+    Ok(match decision.try_into()? {
+        ItemDecision::Proposal(review) => {
+            let proposal = proposals::review(cx, review).await?;
+            let retired = proposal.retired();
+            Decided::Done {
+                id,
+                status: proposal.status.to_string(),
+                waiting_for: proposal.waiting_for,
+                retired,
             }
-        };
-        let mut review = ReviewProposal { id, status, version, note };
-        review.check()?;
-        let proposal = proposals::review(cx, review).await?;
-        (proposal.status.to_string(), proposal.waiting_for)
-    } else {
-        let id = id.parse()?;
-        let version =
-            version.ok_or_else(|| Error::invalid("A memory needs the `version` you read."))?;
-        let status = match status {
-            Verdict::Confirmed | Verdict::Approved => Status::Confirmed,
-            Verdict::Rejected => Status::Rejected,
-            Verdict::Draft => Status::Draft,
-        };
-        let mut review = Review { id, status, version, objections, note };
-        review.check()?;
-        let reviewed = super::review(cx, review).await?;
-        (reviewed.new_status.to_string(), reviewed.waiting_for)
-    };
-    Ok(Decided::Done { id, status, waiting_for })
+        }
+        ItemDecision::Memory(review) => {
+            let Reviewed { new_status, waiting_for, superseded, .. } =
+                super::review(cx, review).await?;
+            Decided::Done { id, status: new_status.to_string(), waiting_for, retired: superseded }
+        }
+    })
 }

@@ -20,7 +20,8 @@ use teamlore_core::{
     },
     policy::Voters,
     review::{
-        ConfirmPrivate, Review, Reviewed, SettleConflict, Settled, proposals::Ruling, transition,
+        ConfirmPrivate, Review, Reviewed, SettleConflict, Settled, Settlement, proposals::Ruling,
+        transition,
     },
 };
 use teamlore_store::{Subject, VersionCause};
@@ -148,7 +149,9 @@ pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled
     let other = changes.tx.memory(&input.other).await?;
     // An exception leaves the org-wide memory as it is, so it takes no right to change that.
     let other = if memory.is_exception_to(&other) && !input.keep_both {
-        other.require_version(input.other_version).and(other.require_live()).map(|()| other)?
+        other.require_version(input.other_version)?;
+        other.require_live()?;
+        other
     } else {
         changes.read_live(&input.other, input.other_version).await?
     };
@@ -165,7 +168,16 @@ pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled
     let memory = changes.tx.memory(&input.id).await?;
     let other = changes.tx.memory(&input.other).await?;
     changes.commit().await?;
-    Ok(Settled { memory: memory.into(), other: other.into(), waiting_for })
+    let outcome = if other.state.retired.is_some() {
+        Settlement::Superseded
+    } else if other.state.status == Status::Rejected {
+        Settlement::Rejected
+    } else if !input.keep_both && waiting_for.is_none() {
+        Settlement::Excepted
+    } else {
+        Settlement::Kept
+    };
+    Ok(Settled { outcome, memory: memory.into(), other: other.into(), waiting_for })
 }
 
 /// Confirms a project's draft over an org-wide memory, which still holds in every other project.

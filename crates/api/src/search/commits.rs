@@ -6,8 +6,8 @@ use teamlore_core::{
     Result,
     memories::{Filter, ProjectScope},
     search::{
-        briefing,
-        recall::{Commit, Embedding, ranking},
+        briefing, ranking,
+        recall::{Commit, Embedding},
     },
     text::terms::Terms,
 };

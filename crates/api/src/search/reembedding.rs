@@ -17,7 +17,7 @@ use crate::{
 /// A write that began before the switch may still bring an old vector.
 pub(crate) const RECHECK_DELAY: TimeDelta = TimeDelta::minutes(1);
 
-pub enum Step {
+pub enum Reembedding {
     Embedded(usize),
     Switched,
     Done,
@@ -41,17 +41,17 @@ pub async fn status(app: &App, org: OrgId) -> Result<(Option<String>, Coverage)>
     Ok((tx.model_in_use().await?, tx.coverage(&target).await?))
 }
 
-pub async fn step(app: &App, org: OrgId) -> Result<Step> {
+pub async fn step(app: &App, org: OrgId) -> Result<Reembedding> {
     let target = target(app).await?;
     let outdated = app.begin(org).await?.embedded_by_another(&target, PASSAGES_PER_STEP).await?;
     if outdated.is_empty() {
         let mut tx = app.begin_write(org).await?;
         if !tx.switch_embeddings(&target).await? {
-            return Ok(Step::Done);
+            return Ok(Reembedding::Done);
         }
         tx.schedule(Job::Reembed, app.clock.now() + RECHECK_DELAY);
         tx.commit().await?;
-        return Ok(Step::Switched);
+        return Ok(Reembedding::Switched);
     }
     let embedded =
         app.indexer(None).embed_passages(&outdated).await.ok_or_else(embedder_is_down)?;
@@ -62,16 +62,16 @@ pub async fn step(app: &App, org: OrgId) -> Result<Step> {
         tx.schedule_now(Job::Embed);
     }
     tx.commit().await?;
-    Ok(Step::Embedded(embedded.count()))
+    Ok(Reembedding::Embedded(embedded.count()))
 }
 
 /// Works until every passage has a vector of the current model, telling `progress` of each few.
 pub async fn backfill(app: &App, org: OrgId, progress: impl Fn(usize)) -> Result<()> {
     loop {
         match step(app, org).await? {
-            Step::Embedded(count) => progress(count),
-            Step::Switched => {}
-            Step::Done => {
+            Reembedding::Embedded(count) => progress(count),
+            Reembedding::Switched => {}
+            Reembedding::Done => {
                 match backlog::embed_waiting(app, org, None).await?.ok_or_else(embedder_is_down)? {
                     0 => return Ok(()),
                     count => progress(count),

@@ -8,10 +8,8 @@ use teamlore_core::{
     id::MemoryId,
     memories::Filter,
     search::{
-        recall::{
-            Embedding, SearchMethod,
-            ranking::{self, Ranked},
-        },
+        ranking::{self, Ranked},
+        recall::{Embedding, SearchMethod},
         vectors::Script,
     },
     text::terms::Terms,

@@ -223,16 +223,9 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
         }
         let memory = match memories::live_duplicate(&mut locked.tx, &draft, true).await? {
             None => {
-                memories::insert(
-                    &cx,
-                    &mut locked.tx,
-                    &draft,
-                    &passages,
-                    memories::Linking::Now,
-                    false,
-                )
-                .await?
-                .0
+                let learned = memories::Learned { head: &cx.head, on_default_branch: false };
+                let linking = memories::Linking::Now;
+                memories::insert(&cx, &mut locked.tx, &draft, &passages, linking, learned).await?.0
             }
             Some(duplicate) => duplicate,
         };

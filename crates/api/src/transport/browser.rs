@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
-use serde_json::Value;
 use teamlore_core::{
     Error, Result,
     activity::events::{Event, ListEvents},
@@ -22,21 +21,10 @@ impl Person {
         org: &str,
         input: O,
     ) -> Result<O::Output> {
-        let reply = self.call_untyped(app, org, O::SPEC.name, serde_json::to_value(input)?).await?;
-        Ok(serde_json::from_value(reply)?)
-    }
-
-    /// Like [`call`](Self::call), for an operation whose name is only known at run time.
-    pub async fn call_untyped(
-        &self,
-        app: &Arc<App>,
-        org: &str,
-        operation: &str,
-        input: Value,
-    ) -> Result<Value> {
         let mut cx = Context::of(Arc::clone(app), self.in_org(org)?.clone()).counted()?;
         cx.name_client("console");
-        Ok(operations::named(operation)?.call(cx, input).await?.body)
+        let reply = operations::named(O::SPEC.name)?.call(cx, serde_json::to_value(input)?).await?;
+        Ok(serde_json::from_value(reply.body)?)
     }
 }
 

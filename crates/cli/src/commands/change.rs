@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(Args)]
-pub struct Target {
+pub struct MemoryArgs {
     id: MemoryId,
     /// The version you read [default: the current one].
     #[arg(long)]
@@ -30,7 +30,7 @@ pub struct Target {
     reason: Option<String>,
 }
 
-impl Target {
+impl MemoryArgs {
     pub fn new(id: MemoryId, reason: Option<String>) -> Self {
         Self { id, version: None, reason }
     }
@@ -91,7 +91,7 @@ pub fn empty_edit(id: MemoryId, version: i32) -> Revise {
 #[derive(Args)]
 pub struct Edit {
     #[command(flatten)]
-    target: Target,
+    target: MemoryArgs,
     /// The new text, or - to read standard input. With no change given, your editor opens.
     content: Option<String>,
     /// Such as fact, decision or gotcha.
@@ -178,7 +178,7 @@ impl Edit {
     }
 
     async fn run_in_editor(self, session: &Session) -> Result<()> {
-        let Target { id, version, reason } = self.target;
+        let MemoryArgs { id, version, reason } = self.target;
         let memory = session.memory(&id).await?;
         let draft = crate::editor::edit(&memory.state.content)?;
         ensure!(draft.text != memory.state.content, "the text is unchanged");
@@ -195,7 +195,7 @@ impl Edit {
 #[derive(Args)]
 pub struct Deprecate {
     #[command(flatten)]
-    target: Target,
+    target: MemoryArgs,
     /// What shows it, such as a commit or a log line.
     #[arg(long)]
     evidence: Option<String>,
@@ -204,7 +204,7 @@ pub struct Deprecate {
 impl Deprecate {
     pub async fn run(self, session: &Session) -> Result<()> {
         let version = self.target.version(session).await?;
-        let Target { id, reason, .. } = self.target;
+        let MemoryArgs { id, reason, .. } = self.target;
         let input = memories::Deprecate { id, version, reason, evidence: self.evidence };
         show_change(session, &input, "Deprecated").await
     }
@@ -213,7 +213,7 @@ impl Deprecate {
 #[derive(Args)]
 pub struct Supersede {
     #[command(flatten)]
-    target: Target,
+    target: MemoryArgs,
     /// The memory that replaces it.
     #[arg(long, value_name = "ID")]
     by: MemoryId,
@@ -225,7 +225,7 @@ pub struct Supersede {
 impl Supersede {
     pub async fn run(self, session: &Session) -> Result<()> {
         let version = self.target.version(session).await?;
-        let Target { id, reason, .. } = self.target;
+        let MemoryArgs { id, reason, .. } = self.target;
         let input =
             memories::Supersede { id, version, reason, by: self.by, evidence: self.evidence };
         show_change(session, &input, "Superseded").await
@@ -254,7 +254,7 @@ impl Reconcile {
 #[derive(Args)]
 pub struct Revert {
     #[command(flatten)]
-    target: Target,
+    target: MemoryArgs,
     /// The version to go back to.
     #[arg(long = "to", value_name = "VERSION")]
     to_version: i32,
@@ -263,7 +263,7 @@ pub struct Revert {
 impl Revert {
     pub async fn run(self, session: &Session) -> Result<()> {
         let version = self.target.version(session).await?;
-        let Target { id, reason, .. } = self.target;
+        let MemoryArgs { id, reason, .. } = self.target;
         let input = history::Revert { id, version, reason, to_version: self.to_version };
         show_change(session, &input, "Reverted").await
     }
@@ -272,7 +272,7 @@ impl Revert {
 #[derive(Args)]
 pub struct Purge {
     #[command(flatten)]
-    target: Target,
+    target: MemoryArgs,
     /// Go ahead; it cannot be undone.
     #[arg(long)]
     yes: bool,
@@ -298,7 +298,7 @@ fn describe_copies(purged: &history::Purged) -> String {
 
 impl Purge {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let Target { id, version, reason } = self.target;
+        let MemoryArgs { id, version, reason } = self.target;
         let version = session.version_or_current(&id, version).await?;
         let input = history::Purge {
             id,

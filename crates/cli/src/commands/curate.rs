@@ -24,7 +24,7 @@ use teamlore_core::{
     },
 };
 
-use super::{Paging, change::Target};
+use super::{Paging, change::MemoryArgs};
 use crate::{
     arguments, output,
     session::{Session, text_or_stdin},
@@ -61,7 +61,7 @@ pub struct Merge {
 impl Merge {
     pub async fn run(self, session: &Session) -> Result<()> {
         if let Some(id) = self.undo {
-            return Target::new(id, self.reason).unmerge(session).await;
+            return MemoryArgs::new(id, self.reason).unmerge(session).await;
         }
         let render = |changed| output::changed(&changed, "Merged into");
         if let Some(source_ref) = self.source {

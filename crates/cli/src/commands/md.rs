@@ -26,7 +26,7 @@ const MAX_INCLUDE_DEPTH: usize = 5;
 #[derive(Subcommand)]
 pub enum Md {
     /// Turn each block of a file into a draft. A dry run unless --apply or --confirm.
-    Import(Import),
+    Import(ImportMarkdown),
     /// Write the confirmed memories into a marked block, and leave the rest of the file alone.
     Export(Export),
     /// Check a file, with no server and without writing.
@@ -37,7 +37,7 @@ pub enum Md {
 }
 
 #[derive(Args)]
-pub struct Import {
+pub struct ImportMarkdown {
     /// Files, or folders of Markdown files.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -125,7 +125,7 @@ fn included(from: &Source, text: &str, written: &str) -> Result<Source, &'static
     Ok(Source { is_personal: source.is_personal || source.is_ignored(), ..source })
 }
 
-impl Import {
+impl ImportMarkdown {
     async fn run(self, session: &Session) -> Result<()> {
         let mut files = Vec::new();
         let mut notes = Vec::new();

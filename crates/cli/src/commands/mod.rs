@@ -65,7 +65,7 @@ pub enum Command {
     /// Forget a memory, or find the one to forget.
     Forget(change::Forget),
     /// Bring back a retired memory.
-    Restore(change::Target),
+    Restore(change::MemoryArgs),
     /// Mark a memory as no longer true or advised.
     Deprecate(change::Deprecate),
     /// Retire a memory in favour of another.

@@ -33,13 +33,13 @@ const MANIFEST: &str = ".teamlore-skills.json";
 #[derive(Subcommand)]
 pub enum Skill {
     /// Store skills as drafts; for a confirmed one, propose the change.
-    Import(Import),
+    Import(ImportSkills),
     /// Write the confirmed skills where agents look for them.
     Export(Export),
 }
 
 #[derive(Args)]
-pub struct Import {
+pub struct ImportSkills {
     /// A SKILL.md, a skill's folder, or a folder of skills.
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -153,7 +153,7 @@ fn is_as_exported(main: &Path, skill: &ImportFile) -> bool {
     recorded() == Some(BTreeMap::from_iter(beside.chain([(MAIN_FILE.into(), hash(&skill.text))])))
 }
 
-impl Import {
+impl ImportSkills {
     async fn run(self, session: &Session) -> Result<()> {
         let mut notes = Vec::new();
         let mut read = |(main, owns_folder): (PathBuf, bool)| {

@@ -59,7 +59,7 @@ pub enum Task {
     /// Change one. A list that you give replaces the old one.
     Edit {
         #[command(flatten)]
-        target: Target,
+        target: TaskArgs,
         /// Its new title.
         #[arg(long)]
         title: Option<String>,
@@ -69,7 +69,7 @@ pub enum Task {
     /// Make one depend on others.
     Depend {
         #[command(flatten)]
-        target: Target,
+        target: TaskArgs,
         #[arg(required = true, value_name = "ON")]
         depends_on: Vec<TaskId>,
         /// No longer.
@@ -112,7 +112,7 @@ pub enum Task {
     /// Record that criteria are met.
     Meet {
         #[command(flatten)]
-        target: Target,
+        target: TaskArgs,
         /// Their numbers, from 1.
         #[arg(required = true, value_name = "N")]
         criteria: Vec<u32>,
@@ -127,11 +127,11 @@ pub enum Task {
         claim_id: Option<String>,
     },
     /// Finish one.
-    Done(Step),
+    Done(TransitionArgs),
     /// Move one to another state.
     Move {
         #[command(flatten)]
-        step: Step,
+        step: TransitionArgs,
         /// todo, doing, waiting, done or cancelled.
         state: String,
     },
@@ -140,7 +140,7 @@ pub enum Task {
 }
 
 #[derive(Args)]
-pub struct Target {
+pub struct TaskArgs {
     id: TaskId,
     /// The version you read [default: the current one].
     #[arg(long)]
@@ -164,9 +164,9 @@ pub struct Fields {
 }
 
 #[derive(Args)]
-pub struct Step {
+pub struct TransitionArgs {
     #[command(flatten)]
-    target: Target,
+    target: TaskArgs,
     /// What `task claim` printed.
     #[arg(long = "claim", value_name = "CLAIM")]
     claim_id: Option<String>,
@@ -178,7 +178,7 @@ pub struct Step {
     learned: Vec<String>,
 }
 
-impl Target {
+impl TaskArgs {
     /// Returns the version that was given, or else the task's current one.
     async fn version(&self, session: &Session) -> Result<i32> {
         match self.version {
@@ -188,7 +188,7 @@ impl Target {
     }
 }
 
-impl Step {
+impl TransitionArgs {
     async fn move_to(self, session: &Session, state: TaskState) -> Result<()> {
         let Self { target, claim_id, note, learned } = self;
         let version = target.version(session).await?;
@@ -238,7 +238,7 @@ impl Task {
                 session.show(&input, output::claimed).await
             }
             Self::Claim { id: Some(id), agent, lease_seconds, .. } => {
-                let target = Target { id, version: None };
+                let target = TaskArgs { id, version: None };
                 let version = target.version(session).await?;
                 let input = ClaimTask { id: target.id, version, agent, lease_seconds };
                 session.show(&input, output::claimed).await

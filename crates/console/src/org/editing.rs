@@ -2,16 +2,19 @@
 
 use axum::{body::Bytes, response::IntoResponse};
 use maud::{Markup, html};
-use serde_json::json;
 use teamlore_core::{
     Code, Error, Result,
     access::Scope,
-    memories::{GetMemory, Memory, Remember, Revise, Status, changes},
+    memories::{
+        GetMemory, Memory, Remember, Revise, Status,
+        changes::{self, Changed},
+    },
 };
 
-use super::{OrgRequest, notices::outcome};
+use super::{OrgRequest, notices};
 use crate::{
     layout::{Page, PageError, hidden, status_and_alert},
+    org::notices::Notice,
     parts::{
         diff,
         forms::{Fields, checkbox, choices, input, one_of, picker, text_area},
@@ -89,10 +92,16 @@ pub async fn blank(org: OrgRequest) -> Result<Markup, PageError> {
 pub async fn store(org: OrgRequest, body: Bytes) -> Page {
     let entered = Fields::parse(&body);
     match org.submit::<Remember>(&entered).await {
-        Ok(it) => Ok(org.redirect_with_notice(
-            if it.existed { "This text was already stored." } else { "Stored as a draft." },
-            &org.url(&format!("memories/{}", it.id)),
-        )),
+        Ok(it) => Ok(org
+            .redirect_with(
+                Notice::new(if it.existed {
+                    "This text was already stored."
+                } else {
+                    "Stored as a draft."
+                }),
+                &org.url(&format!("memories/{}", it.id)),
+            )
+            .await),
         Err(error) => show_with_error(&org, None, &entered, error, html! {}).await,
     }
 }
@@ -101,6 +110,16 @@ pub async fn show(org: OrgRequest) -> Result<Markup, PageError> {
     org.actor.require(Scope::Write)?;
     let memory = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?;
     Ok(form(&org, Some(&memory), &fields_of(&memory), html! {}).await?)
+}
+
+fn saved(id: &str, reply: &Changed, was_vote: bool) -> Notice {
+    let words = match reply {
+        Changed::Done(memory) if memory.state.status == Status::Confirmed => "Saved and confirmed.",
+        _ if was_vote => "Saved. Your vote is counted, and it needs another reviewer.",
+        _ => "Saved as a draft.",
+    };
+    let notice = notices::changed(words, reply);
+    if was_vote { notice.undoable(&id) } else { notice }
 }
 
 pub async fn save(org: OrgRequest, body: Bytes) -> Page {
@@ -113,14 +132,10 @@ pub async fn save(org: OrgRequest, body: Bytes) -> Page {
     let error = match org.submit::<Revise>(&changed.clone().with("id", &org.id)).await {
         Ok(reply) => {
             let here = org.url(&format!("memories/{}", org.id));
-            return Ok(org.redirect_with_undo(
-                &outcome(
-                    if entered.get("confirm").is_empty() { "revise" } else { "revise_and_confirm" },
-                    &json!(reply),
-                ),
-                if entered.get("confirm").is_empty() { "" } else { &org.id },
-                Some(entered.get("back")).filter(|it| !it.is_empty()).unwrap_or(&here),
-            ));
+            let back = Some(entered.get("back")).filter(|url| !url.is_empty()).unwrap_or(&here);
+            return Ok(org
+                .redirect_with(saved(&org.id, &reply, !entered.get("confirm").is_empty()), back)
+                .await);
         }
         Err(error) => error,
     };

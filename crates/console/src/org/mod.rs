@@ -38,7 +38,7 @@ use crate::{
 pub fn routes() -> Router<Arc<App>> {
     let pages = Router::new()
         .route("/", get(async |org: OrgRequest| Redirect::to(&org.url("review"))))
-        .route("/do/{id}", post(actions::call))
+        .merge(actions::routes())
         .route("/review", get(review::queue).post(review::decide_selected))
         .route("/proposals/{id}", get(review::proposal))
         .route("/memories", get(memories::list))

@@ -1,52 +1,129 @@
 //! What a page says about the form that led to it.
 
+use std::fmt::Display;
+
 use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::Value;
 use teamlore_core::{
-    access::Scope, memories::GetMemory, review::undo::UndoReview, tasks::GetTask, text::shorten,
+    access::Scope,
+    memories::{
+        GetMemory, Status,
+        changes::{Action, Changed, Proposal, ProposalStatus},
+    },
+    review::{
+        Reviewed, Settled,
+        undo::{UndoReview, Undone},
+    },
+    tasks::GetTask,
+    text::shorten,
 };
 
 use super::OrgRequest;
 use crate::{
-    parts::{count, forms::shortcut_button, one_line},
+    parts::{forms::shortcut_button, joined, one_line},
     visitor::local_path,
 };
 
 /// Carries a form's outcome to the next page. It is a cookie because anyone could forge it in a URL.
 pub const NOTICE: &str = "teamlore_notice";
 
-/// The operations whose call is a review decision, and so can be undone.
-const DECISIONS: [&str; 5] = ["review", "review_proposal", "settle_conflict", "mend", "reconcile"];
+pub struct Notice {
+    /// The ids of memories and tasks in it are shown as their first words.
+    words: String,
+    /// The memory or proposal whose decision the notice offers to undo.
+    undo: Option<String>,
+    /// What the form has made. It replaces `NEW_ID` in the next page's address.
+    new_id: Option<String>,
+}
+
+impl Notice {
+    pub fn new(words: impl Into<String>) -> Self {
+        Self { words: words.into(), undo: None, new_id: None }
+    }
+
+    pub fn undoable(self, item: &impl Display) -> Self {
+        Self { undo: Some(item.to_string()), ..self }
+    }
+
+    pub fn made(self, id: &impl Display) -> Self {
+        Self { new_id: Some(id.to_string()), ..self }
+    }
+
+    fn vote_counted(needed: &str, about: &impl Display) -> Self {
+        Self::new(format!("Your vote is counted. It still needs {needed}. {about}"))
+    }
+}
+
+pub fn reviewed(reply: &Reviewed) -> Notice {
+    let id = &reply.memory.id;
+    if let Some(needed) = &reply.waiting_for {
+        return Notice::vote_counted(needed, id);
+    }
+    Notice::new(match reply.new_status {
+        Status::Confirmed if reply.superseded.is_empty() => format!("Confirmed. {id}"),
+        Status::Confirmed => format!("Confirmed. {id} It replaces {}.", joined(&reply.superseded)),
+        Status::Draft => format!("Sent back to draft. {id}"),
+        Status::Rejected => format!("Rejected. {id}"),
+    })
+}
+
+pub fn ruled(proposal: &Proposal) -> Notice {
+    let about = proposal.existing().next().map(ToString::to_string).unwrap_or_default();
+    if let Some(needed) = &proposal.waiting_for {
+        return Notice::vote_counted(needed, &about);
+    }
+    let retired = proposal.retired();
+    Notice::new(match proposal.status {
+        ProposalStatus::Approved if retired.is_empty() => format!("Approved. {about}"),
+        ProposalStatus::Approved => format!("Approved, which retires {}.", joined(&retired)),
+        ProposalStatus::Rejected if proposal.action == Action::Deprecate => {
+            format!("The objection is dismissed, and the memory stays. {about}")
+        }
+        ProposalStatus::Rejected => {
+            format!("The proposal is rejected, and the memory stays as it is. {about}")
+        }
+        ProposalStatus::Withdrawn => format!("The proposal is withdrawn. {about}"),
+        ProposalStatus::Open | ProposalStatus::OutOfDate => {
+            format!("Nothing has changed yet: it waits in the review queue. {about}")
+        }
+    })
+}
+
+pub fn settled(reply: &Settled) -> Notice {
+    let id = &reply.memory.id;
+    match &reply.waiting_for {
+        Some(needed) => Notice::vote_counted(needed, id),
+        None => {
+            Notice::new(format!("{id} is {}.", reply.outcome.describe(reply.other.id.as_str())))
+        }
+    }
+}
+
+/// `words` say what the change does, if it needed no review.
+pub fn changed(words: &str, reply: &Changed) -> Notice {
+    match reply {
+        Changed::Done(memory) => Notice::new(format!("{words} {}", memory.id)),
+        Changed::Proposed { proposal } => ruled(proposal),
+    }
+}
+
+pub fn undone(reply: &Undone) -> Notice {
+    Notice::new(match &reply.memories[..] {
+        [] => "Undone.".into(),
+        [only] => format!("Undone. {}", only.id),
+        [first, ..] => {
+            format!("Undone, for {} memories, among them: {}", reply.memories.len(), first.id)
+        }
+    })
+}
 
 impl OrgRequest {
     /// Redirects to `next`, which then shows `notice`.
-    pub fn redirect_with_notice(&self, notice: &str, next: &str) -> Response {
-        self.redirect_with_undo(notice, "", next)
-    }
-
-    /// The notice also offers to undo the decision on `item`, unless that is empty.
-    pub fn redirect_with_undo(&self, notice: &str, item: &str, next: &str) -> Response {
-        self.visitor.redirect_with_cookie(
-            NOTICE,
-            &format!("{item}|{}", shorten(notice, 300)),
-            &local_path(next),
-        )
-    }
-
-    /// Redirects to `next`, which says what `operation` on `item` has done.
-    pub fn redirect_with_outcome(
-        &self,
-        operation: &str,
-        item: &str,
-        reply: &Value,
-        next: &str,
-    ) -> Response {
-        self.redirect_with_undo(
-            &outcome(operation, reply),
-            if DECISIONS.contains(&operation) { item } else { "" },
-            next,
-        )
+    pub async fn redirect_with(&self, notice: Notice, next: &str) -> Response {
+        let words = shorten(&self.with_names(&notice.words).await, 400);
+        let cookie = format!("{}|{words}", notice.undo.unwrap_or_default());
+        let next = next.replace("NEW_ID", &notice.new_id.unwrap_or_default());
+        self.visitor.redirect_with_cookie(NOTICE, &cookie, &local_path(&next))
     }
 
     /// Replaces the first few ids of memories and tasks in a message with their first words.
@@ -66,7 +143,7 @@ impl OrgRequest {
                 _ => continue,
             };
             if let Ok(name) = name {
-                named = named.replace(word, &format!("“{}”", one_line(&name, 50)));
+                named = named.replace(word, &format!("“{}”", one_line(&name, 70)));
             }
         }
         named
@@ -83,86 +160,4 @@ impl OrgRequest {
             }
         }
     }
-}
-
-/// Says what has happened, and to which memory.
-pub fn outcome(operation: &str, reply: &Value) -> String {
-    let named = [
-        &reply["memory"],
-        &reply["proposal"]["targets"][0],
-        &reply["targets"][0],
-        &reply["memories"][0],
-        reply,
-    ];
-    let name = named.iter().find_map(|it| it["content"].as_str());
-    let name = name.map(|text| format!(" “{}”", one_line(text, 70))).unwrap_or_default();
-    what_happened(operation, reply) + &name
-}
-
-fn what_happened(operation: &str, reply: &Value) -> String {
-    if let Some(needed) =
-        reply["waiting_for"].as_str().or(reply["proposal"]["waiting_for"].as_str())
-    {
-        return format!("Your vote is counted. It still needs {needed}.");
-    }
-    if let Some(outcome) = reply["outcome"].as_str() {
-        return outcome.into();
-    }
-    let length = |list: &str| reply[list].as_array().map_or(0, Vec::len) as i64;
-    let other = &reply["other"];
-    let words = match (operation, reply["new_status"].as_str().or(reply["status"].as_str())) {
-        _ if !reply["proposal"].is_null() => {
-            "Nothing has changed yet: it waits in the review queue."
-        }
-        ("review", _) if length("superseded") > 0 => {
-            return format!(
-                "Confirmed, and it replaces {}.",
-                count(length("superseded"), "memory", "memories")
-            );
-        }
-        ("undo_review", _) if length("memories") > 1 => {
-            return format!("Undone, for {} memories, among them:", length("memories"));
-        }
-        ("undo_review", _) => "Undone.",
-        ("review" | "confirm_private", Some("confirmed")) => "Confirmed.",
-        ("review", Some("draft")) => "Sent back to draft.",
-        ("review" | "review_proposal", Some("rejected")) => "Rejected.",
-        ("review_proposal", _) => "Approved.",
-        ("withdraw_proposal", _) => "Withdrawn.",
-        ("settle_conflict", _) if !other["retired"].is_null() => "Kept, in place of the other.",
-        ("settle_conflict", _) if other["status"] == "rejected" => {
-            "Kept, and the other is rejected."
-        }
-        ("settle_conflict", _) => "Kept, and the other still holds.",
-        ("mend", _) if !reply["retired"].is_null() => "Retired.",
-        ("mend", _) => "Saved, with its anchors mended.",
-        ("revise" | "revise_and_confirm", Some("confirmed")) => "Saved and confirmed.",
-        ("revise_and_confirm", Some("draft")) => {
-            "Saved. Your vote is counted, and it needs another reviewer."
-        }
-        ("revise", _) => "Saved as a draft.",
-        ("revert", _) => "It has its earlier text again.",
-        ("share", _) => "Shared. It waits in the review queue.",
-        ("feedback", _) => "Your feedback is counted.",
-        ("revoke_key", _) => "Revoked.",
-        ("forget_memory", _) => "Forgotten.",
-        ("restore", _) => "Restored.",
-        ("resolve_failure", _) => "Resolved. Builds are told of a fix once it is confirmed.",
-        ("reopen_failure", _) if reply["resolved"] == true => {
-            "Detached. The failure is still resolved."
-        }
-        ("reopen_failure", _) => "The failure is unresolved again.",
-        ("transition_task", _) => {
-            return format!("The task is now {}.", reply["state"].as_str().unwrap_or_default());
-        }
-        ("merge_projects" | "merge_entities", _) => "Merged.",
-        ("delete_entity" | "unrelate", _) => "Removed.",
-        ("send_digest", _) => "Sent.",
-        ("remove_member", _) if reply["issued_keys"][0].is_object() => {
-            "Removed. Keys that they made for others still work; see Keys and apps."
-        }
-        ("remove_member", _) => "Removed.",
-        _ => "Saved.",
-    };
-    words.into()
 }

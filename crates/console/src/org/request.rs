@@ -8,10 +8,9 @@ use axum::{
     response::IntoResponse,
 };
 use maud::{Markup, html};
-use serde_json::Value;
 use teamlore_api::{App, identity::sign_in::Person};
 use teamlore_core::{
-    Error, Result,
+    Code, Error, Result,
     access::{Actor, Scope},
     id::{Id, IdKind, MemoryId},
     identity::members::{ListMembers, Member},
@@ -89,9 +88,22 @@ impl OrgRequest {
         self.person.call(&self.visitor.app, &self.actor.org_slug, input).await
     }
 
-    /// Only for the generic form route, which reads the operation's name from the URL.
-    pub async fn call_untyped(&self, operation: &str, input: Value) -> Result<Value> {
-        self.person.call_untyped(&self.visitor.app, &self.actor.org_slug, operation, input).await
+    /// Like [`Self::call`], with a refusal put in words for whoever sent the form.
+    pub async fn call_from_form<O: Operation>(
+        &self,
+        input: O,
+        _form: &Fields,
+    ) -> Result<O::Output> {
+        match self.call(input).await {
+            Err(error) if error.code == Code::StaleVersion => {
+                let detail = "Someone changed it, decided on it or called it wrong after this page was loaded, so nothing was done.";
+                Err(Error::new(error.code, detail))
+            }
+            Err(error) if error.is_refusal() => {
+                Err(Error::new(error.code, self.with_names(&error.to_string()).await))
+            }
+            outcome => outcome,
+        }
     }
 
     /// Calls `O` with a form's fields. A field that does not parse is an error like any other.

@@ -4,7 +4,7 @@ use std::{fmt::Display, str::FromStr};
 
 use maud::{Markup, html};
 use serde_json::{Map, Value};
-use teamlore_api::Entry;
+use teamlore_api::Endpoint;
 use teamlore_core::{
     Error, Result,
     operation::{Method, Operation, fit},
@@ -88,7 +88,7 @@ impl Fields {
     /// in an edit, where an empty field clears the value.
     ///
     /// A group of checkboxes with none ticked sends nothing, so a hidden `NAME[]` marks the group.
-    pub fn to_untyped_input(&self, operation: &Entry) -> Value {
+    pub fn to_untyped_input(&self, operation: &Endpoint) -> Value {
         let mut input = Map::new();
         let is_changed =
             |name: &&String| self.all(&format!("was.{name}")).all(|shown| shown != self.get(name));

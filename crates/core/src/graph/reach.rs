@@ -56,18 +56,3 @@ pub fn step(reached: &mut Reached, relationships: &[Relationship], query: &Terms
         }
     }
 }
-
-/// Cuts `ranked` to `limit`, keeping a third of the page for what the query asks the graph for.
-/// Such an answer may share no word with the question.
-pub fn fill_page<T>(ranked: &mut Vec<T>, limit: usize, is_asked: impl Fn(&T) -> bool) {
-    let mut reserved = ranked.iter().filter(|it| is_asked(it)).count().min(limit / 3);
-    let mut free = limit - reserved;
-    ranked.retain(|result| {
-        let slots = if reserved > 0 && is_asked(result) { &mut reserved } else { &mut free };
-        if *slots == 0 {
-            return false;
-        }
-        *slots -= 1;
-        true
-    });
-}

@@ -12,7 +12,10 @@ use crate::{
     access::Scope,
     id::{MemberId, MemoryId},
     memories::{Filter, Liveness, ProjectScope, feedback::Tier},
-    operation::{Effect, Method, Operation, Spec},
+    operation::{
+        Effect, Method, Operation, Spec,
+        for_agents::{ForAgents, WHOLE_TEXT_CHARS},
+    },
     page::Page,
     projects::{ProjectRef, Slug},
     time::Moment,
@@ -28,6 +31,7 @@ pub struct GetMemory {
 
 impl Operation for GetMemory {
     type Output = Memory;
+    const FOR_AGENTS: ForAgents = ForAgents { max_chars: WHOLE_TEXT_CHARS, ..ForAgents::USUAL };
     const SPEC: Spec = Spec {
         name: "get_memory",
         scope: Scope::Read,

@@ -8,9 +8,8 @@ use crate::{
     Result,
     access::Scope,
     id::{MemberId, MemoryId, ProposalId},
-    memories::{Memory, check_note},
+    memories::check_note,
     operation::{Effect, Method, Operation, Spec},
-    policy::Policy,
 };
 use crate::{apply, word_enum};
 
@@ -58,22 +57,6 @@ pub fn confidence(approvals: i16, feedback: Tally, days_since_change: i64) -> f6
     let fresh = support / (support + doubt);
     let left = 0.5_f64.powf(days_since_change.max(0) as f64 / HALF_LIFE);
     (fresh.min(0.5 + (fresh - 0.5) * left) * 100.0).round() / 100.0
-}
-
-const STALE_PENALTY: f64 = 0.15;
-
-/// The share by which a memory's standing raises or lowers its score.
-pub fn nudge(memory: &Memory, policy: &Policy) -> f32 {
-    let recency = match memory.tier {
-        Tier::Hot => 0.0,
-        Tier::Warm => -0.5,
-        Tier::Cold | Tier::Noise => -1.0,
-    };
-    let importance = if memory.state.pinned { 10 } else { memory.state.importance };
-    (policy.confidence_weight * (2.0 * memory.confidence - 1.0)
-        + policy.importance_weight * f64::from(importance - 5) / 5.0
-        + policy.recency_weight * recency
-        - if memory.stale.is_some() { STALE_PENALTY } else { 0.0 }) as f32
 }
 
 /// Say whether a memory helped. `wrong` puts it before a reviewer; say why in `note`.

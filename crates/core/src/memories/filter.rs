@@ -23,6 +23,16 @@ pub enum ProjectScope {
 }
 
 impl ProjectScope {
+    /// Whether it covers a memory of this project, or an org-wide one. Archiving is not looked at.
+    pub fn covers(&self, project: Option<&ProjectId>) -> bool {
+        match self {
+            Self::Everywhere | Self::Active => true,
+            Self::OrgWide => project.is_none(),
+            Self::Project(id) => project == Some(id),
+            Self::ProjectAndOrgWide(id) => project.is_none_or(|own| own == id),
+        }
+    }
+
     /// Archived projects count only when they are named.
     pub fn without_archived(self) -> Self {
         if self == Self::Everywhere { Self::Active } else { self }
@@ -82,16 +92,40 @@ pub fn check_attribute_filter(attributes: &Option<Map<String, Value>>) -> crate:
 }
 
 impl Filter {
+    /// The conditions that the search index can test too. `retired` counts expiry, and a commit has no `kind`.
+    pub fn admits(
+        &self,
+        status: Status,
+        retired: Option<Retired>,
+        kind: Option<Kind>,
+        visibility: Visibility,
+    ) -> bool {
+        let has_liveness = match self.liveness {
+            Liveness::Live => {
+                retired.is_none() && (status != Status::Rejected || self.status.is_some())
+            }
+            Liveness::Retired(why) => retired == Some(why),
+            Liveness::Any => true,
+        };
+        has_liveness
+            && self.status.is_none_or(|wanted| wanted == status)
+            && self.visibility.is_none_or(|wanted| wanted == visibility)
+            && self
+                .kinds
+                .as_ref()
+                .is_none_or(|wanted| kind.is_some_and(|kind| wanted.contains(&kind)))
+    }
     /// Whether a memory in hand passes, for the local copy. `store` writes the same conditions as SQL.
     /// Both take the filter apart field by field, so a new field does not compile until both know it.
     pub fn matches(&self, memory: &Memory, now: DateTime<Utc>) -> bool {
         let Self {
             project_scope,
-            liveness,
-            status,
-            kinds,
+            // `admits` tests these.
+            liveness: _,
+            status: _,
+            kinds: _,
+            visibility: _,
             tags,
-            visibility,
             author,
             session,
             source_ref,
@@ -114,28 +148,11 @@ impl Filter {
             files: _,
         } = self;
         let state = &memory.state;
-        let is_in_scope = match project_scope {
-            ProjectScope::Everywhere | ProjectScope::Active => true,
-            ProjectScope::OrgWide => state.project_id.is_none(),
-            ProjectScope::Project(id) => state.project_id.as_ref() == Some(id),
-            ProjectScope::ProjectAndOrgWide(id) => {
-                state.project_id.as_ref().is_none_or(|own| own == id)
-            }
-        };
-        let has_liveness = match liveness {
-            Liveness::Live => {
-                state.is_live_at(now)
-                    || *status == Some(Status::Rejected) && state.retired.is_none()
-            }
-            Liveness::Retired(why) => state.retired == Some(*why),
-            Liveness::Any => true,
-        };
-        is_in_scope
-            && has_liveness
-            && status.is_none_or(|wanted| wanted == state.status)
-            && kinds.as_ref().is_none_or(|wanted| wanted.contains(&state.kind))
+        let has_expired = state.expires_at.is_some_and(|time| time <= now);
+        let retired = state.retired.or(has_expired.then_some(Retired::Expired));
+        project_scope.covers(state.project_id.as_ref())
+            && self.admits(state.status, retired, Some(state.kind), state.visibility)
             && tags.iter().all(|tag| state.tags.contains(tag))
-            && visibility.is_none_or(|wanted| wanted == state.visibility)
             && author.as_ref().is_none_or(|wanted| *wanted == memory.author.member)
             && (session.is_none() || *session == state.session)
             && (source_ref.is_none() || *source_ref == state.source_ref)

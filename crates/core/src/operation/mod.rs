@@ -2,6 +2,7 @@
 
 pub mod catalog;
 mod coerce;
+pub mod for_agents;
 pub mod schema;
 
 use std::marker::PhantomData;
@@ -10,6 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use self::for_agents::ForAgents;
 use crate::{
     Error, Result,
     access::Scope,
@@ -87,6 +89,9 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     const ALSO_NEEDS: &'static [Scope] = &[];
     /// The fields that take a program's raw output, as text and as XML. They are cleaned rather than refused.
     const RAW_FIELDS: &'static [&'static str] = &[];
+
+    /// What an agent gets in place of the plain input and reply.
+    const FOR_AGENTS: ForAgents = ForAgents::USUAL;
 
     /// Normalises the input and applies the rules that need no stored state.
     fn check(&mut self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 pub mod conflicts;
 pub mod curator;
+mod decisions;
 pub mod digest;
 pub mod policy;
 pub mod proposals;
@@ -11,9 +12,12 @@ pub mod undo;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::queue::{
-    CountQueue, Decided, Decision, Decisions, Group, ItemType, QueueHealth, QueueItem, ReviewBatch,
-    ReviewQueue, SettleConflict, Settled,
+pub use self::{
+    decisions::{
+        Decided, Decision, Decisions, ItemDecision, ReviewBatch, SettleConflict, Settled,
+        Settlement,
+    },
+    queue::{CountQueue, Group, ItemType, QueueHealth, QueueItem, ReviewQueue},
 };
 use crate::{
     Error, Result,

@@ -2,19 +2,16 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    Problem, Result,
+    Result,
     access::Scope,
     code::anchors::BrokenAnchor,
-    id::{MemberId, MemoryId},
-    limits,
+    id::MemberId,
     memories::{
         Anchor, Author, Filter, Kind, Memory, Neighbour, ProjectScope,
-        changes::{Proposal, Verdict, Vote},
-        check_note,
+        changes::{Proposal, Vote},
         feedback::Remark,
         tidy_tags,
     },
@@ -136,92 +133,6 @@ impl Operation for ReviewQueue {
     fn check(&mut self) -> Result<()> {
         self.tags = tidy_tags(&self.tags)?;
         Ok(())
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Decision {
-    /// A memory's or a proposal's.
-    pub id: String,
-    /// `confirmed` and `approved` mean the same here.
-    pub status: Verdict,
-    /// For a memory, the version you read.
-    pub version: Option<i32>,
-    /// For a memory, how many objections you read. Confirming is refused if there are more by now.
-    pub objections: Option<u32>,
-    pub note: Option<String>,
-}
-
-/// Decide on up to 500 drafts and proposals. Each succeeds or fails on its own.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct ReviewBatch {
-    #[schema(value_type = Vec<Decision>)]
-    pub items: Vec<Value>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Decisions {
-    /// One for each item, in order.
-    pub results: Vec<Decided>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
-pub enum Decided {
-    Done { id: String, status: String, waiting_for: Option<String> },
-    Failed { error: Problem },
-}
-
-impl Operation for ReviewBatch {
-    type Output = Decisions;
-    const SPEC: Spec = Spec {
-        name: "review_batch",
-        scope: Scope::Review,
-        effect: Effect::Destroys,
-        method: Method::Post,
-        path: "/v1/reviews",
-    };
-    const ITEMS_FAIL_ALONE: bool = true;
-
-    fn check(&mut self) -> Result<()> {
-        limits::items("items", &self.items, limits::BATCH_ITEMS)
-    }
-}
-
-/// Settle a conflict: confirm this memory, and supersede the `other` or reject it if a draft; or keep both.
-/// A project's draft that is kept over an org-wide memory becomes that project's exception to it.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct SettleConflict {
-    pub id: MemoryId,
-    /// The version you read.
-    pub version: i32,
-    pub other: MemoryId,
-    pub other_version: i32,
-    #[serde(default)]
-    pub keep_both: bool,
-    pub note: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Settled {
-    pub memory: Memory,
-    pub other: Memory,
-    /// What the org's policy still needs; the next reviewer settles it the same way.
-    pub waiting_for: Option<String>,
-}
-
-impl Operation for SettleConflict {
-    type Output = Settled;
-    const SPEC: Spec = Spec {
-        name: "settle_conflict",
-        scope: Scope::Review,
-        effect: Effect::Destroys,
-        method: Method::Post,
-        path: "/v1/memories/{id}/settle",
-    };
-
-    fn check(&mut self) -> Result<()> {
-        check_note("note", &mut self.note)
     }
 }
 

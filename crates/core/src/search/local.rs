@@ -11,10 +11,8 @@ use crate::{
     memories::{Memory, ProjectScope, State},
     search::{
         briefing::{self, Brief, Occasion, Offer, Section},
-        recall::{
-            Hit, Recall, Recalled, budget,
-            ranking::{self, Candidate, Corpus, Keywords, Postings, QueryTerm, Ranked},
-        },
+        ranking::{self, Candidate, Corpus, Keywords, Postings, QueryTerm, Ranked},
+        recall::{Hit, Recall, Recalled, budget},
     },
     text::{
         paths::{Cover, Paths},

@@ -3,5 +3,6 @@
 pub mod briefing;
 pub mod local;
 pub mod offline;
+pub mod ranking;
 pub mod recall;
 pub mod vectors;

@@ -64,7 +64,8 @@ impl OrgTx {
         let mut sql = self.with_sent(project_scope, days);
         sql.push(format_args!(
             "SELECT m.id, left(m.content, 200) AS content, times, moments FROM (
-                SELECT id, count(*) AS times, jsonb_agg(DISTINCT moment) AS moments FROM sent, unnest(memory_ids) AS id GROUP BY id
+                SELECT id, count(*) AS times, jsonb_agg(DISTINCT moment) AS moments
+                    FROM sent, unnest(memory_ids) AS id GROUP BY id
             ) counted JOIN memories m ON m.org_id = $1 AND m.id = counted.id
             WHERE m.retired IS NULL AND {condition} ORDER BY times DESC, m.id LIMIT 10"
         ));

@@ -27,18 +27,22 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn database_status(&mut self) -> Result<DatabaseStatus> {
         let versions = sqlx::query!(
-            r#"SELECT current_setting('server_version') AS "postgresql!", extversion AS pgvector FROM pg_extension WHERE extname = 'vector'"#
+            r#"SELECT current_setting('server_version') AS "postgresql!", extversion AS pgvector
+                FROM pg_extension WHERE extname = 'vector'"#
         );
         let versions = versions.fetch_one(self.db()).await?;
         let status = sqlx::query_as!(
             DatabaseStatus,
             r#"SELECT $3::text AS "postgresql!", $2::bigint AS "migration!", $4::text AS "pgvector!",
-                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NULL) AS "embedding_backlog!",
-                 (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NOT NULL) AS "refused_passages!",
+                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current
+                    AND refused_at IS NULL) AS "embedding_backlog!",
+                 (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current
+                     AND refused_at IS NOT NULL) AS "refused_passages!",
                  (
                      SELECT count(*) FROM memories_to_link w JOIN memories m ON m.org_id = $1 AND m.id = w.memory_id
                      WHERE w.org_id = $1 AND NOT EXISTS (
-                         SELECT FROM passages p WHERE p.org_id = $1 AND p.memory_id = m.id AND current AND refused_at IS NOT NULL
+                         SELECT FROM passages p WHERE p.org_id = $1 AND p.memory_id = m.id AND current
+                             AND refused_at IS NOT NULL
                      )
                  ) AS "linking_backlog!""#,
             self.org.0,
@@ -53,14 +57,17 @@ impl OrgTx {
     pub async fn storage(&mut self, page_request: PageRequest) -> Result<Page<ProjectStorage>> {
         let mut sql = Sql::new(self.org,
             "SELECT * FROM (
-                SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id) AS project, count(*) AS memories,
+                SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id) AS project,
+                    count(*) AS memories,
                     sum(m.version) AS versions, sum(size)::bigint AS bytes,
                     row_number() OVER (ORDER BY sum(size) DESC, m.project_id) AS position
                 FROM memories m JOIN (
                     SELECT id, sum(size) AS size FROM (
                         SELECT id, pg_column_size(content) AS size FROM memories WHERE org_id = $1
-                        UNION ALL SELECT id, pg_column_size(content) FROM memory_versions WHERE org_id = $1 AND content IS NOT NULL
-                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding), 0) FROM passages WHERE org_id = $1
+                        UNION ALL SELECT id, pg_column_size(content) FROM memory_versions
+                            WHERE org_id = $1 AND content IS NOT NULL
+                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding),
+                            0) FROM passages WHERE org_id = $1
                     ) parts GROUP BY id
                 ) sizes USING (id)",
         );

@@ -87,15 +87,19 @@ impl OrgTx {
         // Admins read the log, and a query tells much of the private memory that it found. Preferences
         // are the exception, since every briefing has them.
         let logged = sqlx::query_scalar!(
-            "INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query, memory_ids, found, moment, tokens, created_at)
+            "INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query,
+                memory_ids, found, moment, tokens, created_at)
             SELECT $1, member_id, credential_id, client, project_id, session,
                 CASE WHEN found AND matched_ids && ARRAY(
-                    SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private' AND kind <> 'preference'
+                    SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private'
+                        AND kind <> 'preference'
                 ) THEN '[private]' ELSE query END, memory_ids, found, moment, tokens, asked.created_at
             FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text, project_id text,
-                session text, query text, memory_ids text[], matched_ids text[], found boolean, moment text, tokens integer, created_at timestamptz)
+                session text, query text, memory_ids text[], matched_ids text[], found boolean, moment text,
+                    tokens integer, created_at timestamptz)
             JOIN members m ON m.org_id = $1 AND m.id = member_id
-            WHERE NOT memory_ids && ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND retired = 'purged')
+            WHERE NOT memory_ids && ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3)
+                AND retired = 'purged')
             ORDER BY asked.created_at RETURNING position",
             self.org.0,
             Json(recalls) as _,
@@ -106,7 +110,8 @@ impl OrgTx {
         sqlx::query!(
             "INSERT INTO memory_usage AS u (org_id, memory_id, recall_count, last_seen_at)
             SELECT $1, id, count(*), max(created_at)
-            FROM jsonb_to_recordset($2) AS asked (memory_ids text[], counts_as_use boolean, created_at timestamptz), unnest(memory_ids) AS id
+            FROM jsonb_to_recordset($2) AS asked (memory_ids text[], counts_as_use boolean,
+                created_at timestamptz), unnest(memory_ids) AS id
             WHERE counts_as_use GROUP BY id ORDER BY id
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
                 recall_count = u.recall_count + excluded.recall_count,
@@ -173,8 +178,10 @@ impl OrgTx {
     ) -> Result<Page<ClientUsage>> {
         let mut sql = Sql::new(self.org,
             "SELECT * FROM (
-                SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member, client, credential_id,
-                    (SELECT name FROM credentials WHERE org_id = $1 AND id = credential_id) AS credential, max(created_at) AS last_at,
+                SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member, client,
+                  credential_id,
+                    (SELECT name FROM credentials WHERE org_id = $1 AND id = credential_id) AS credential,
+                        max(created_at) AS last_at,
                     count(found) AS recalls, count(*) FILTER (WHERE NOT found) AS unanswered,
                     count(status) AS stored, count(*) FILTER (WHERE status = 'confirmed') AS confirmed,
                     row_number() OVER (ORDER BY count(*) DESC, credential_id, client) AS position
@@ -211,17 +218,21 @@ impl OrgTx {
                 "(SELECT DISTINCT created_at, session FROM {table} it WHERE session IS NOT NULL"
             ));
             sql.and("created_at < ", before).push(
-                " AND NOT EXISTS (SELECT FROM stored WHERE session = it.session AND created_at > it.created_at OFFSET 0)
-                AND NOT EXISTS (SELECT FROM asked WHERE session = it.session AND created_at > it.created_at OFFSET 0)
+                " AND NOT EXISTS (SELECT FROM stored WHERE session = it.session
+                  AND created_at > it.created_at OFFSET 0)
+                AND NOT EXISTS (SELECT FROM asked WHERE session = it.session
+               AND created_at > it.created_at OFFSET 0)
                 ORDER BY created_at DESC LIMIT ",
             );
             sql.push_bind(page_request.rows_to_fetch()).push(")").push(then);
         }
         sql.push(
             " SELECT * FROM (
-                SELECT session, s.count AS stored, a.count AS recalls, least(s.min, a.min) AS first_at, created_at AS last_at,
+                SELECT session, s.count AS stored, a.count AS recalls, least(s.min, a.min) AS first_at,
+                    created_at AS last_at,
                     (extract(epoch FROM created_at) * 1e6)::bigint AS position
-                FROM latest, LATERAL (SELECT count(*), min(created_at) FROM stored WHERE session = latest.session) s,
+                FROM latest, LATERAL (SELECT count(*), min(created_at) FROM stored
+               WHERE session = latest.session) s,
                     LATERAL (SELECT count(*), min(created_at) FROM asked WHERE session = latest.session) a
             ) sessions WHERE true",
         );

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{Job, WriteTx, db::events::NewEvent};
 
-pub struct Import {
+pub struct OrgImport {
     pub tx: WriteTx,
     format: u32,
     /// Whether the org held anything before.
@@ -63,7 +63,8 @@ pub(super) async fn insert(
     };
     let statement = format!(
         "INSERT INTO {name} (org_id, {columns}{position}) SELECT $1, {columns}{its_value}
-         FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new ORDER BY ordinality {on_conflict} RETURNING org_id"
+         FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new
+             ORDER BY ordinality {on_conflict} RETURNING org_id"
     );
     let rows = records.iter().map(|record| Ok(serde_json::to_value(record)?["row"].take()));
     let rows = Value::Array(rows.collect::<Result<_>>()?).to_string();
@@ -81,7 +82,7 @@ pub(super) async fn insert(
     }
 }
 
-impl Import {
+impl OrgImport {
     #[instrument(level = "debug", skip_all)]
     pub async fn begin(mut tx: WriteTx, header: &Header) -> Result<Self> {
         let replaces = !tx.admins().await?.is_empty();
@@ -90,9 +91,11 @@ impl Import {
         // A project that was merged into another has that one's access.
         let project_access = sqlx::query_as!(
             ProjectAccess,
-            r#"SELECT id AS "id!", restricted AS "restricted!", members AS "members!" FROM projects WHERE org_id = $1
+            r#"SELECT id AS "id!", restricted AS "restricted!", members AS "members!" FROM projects
+                WHERE org_id = $1
             UNION ALL
-            SELECT subject, restricted, members FROM events e JOIN projects p ON p.org_id = $1 AND p.id = e.project_id
+            SELECT subject, restricted, members FROM events e JOIN projects p ON p.org_id = $1
+                AND p.id = e.project_id
             WHERE e.org_id = $1 AND e.kind = 'project.merged'"#,
             tx.org.0
         );
@@ -189,8 +192,12 @@ impl Import {
         if self.replaces {
             tx.events.push(NewEvent::new(EventKind::OrgRestored, &"org"));
         }
-        sqlx::query!("INSERT INTO event_counters (org_id, last_seq) SELECT $1, coalesce(max(seq), 0) FROM events WHERE org_id = $1
-             ON CONFLICT (org_id) DO UPDATE SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)", tx.org.0)
+        sqlx::query!(
+            "INSERT INTO event_counters (org_id, last_seq) SELECT $1, coalesce(max(seq), 0) FROM events
+                WHERE org_id = $1
+             ON CONFLICT (org_id) DO UPDATE SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)",
+            tx.org.0
+        )
         .execute(tx.db())
         .await?;
         let now = tx.now();

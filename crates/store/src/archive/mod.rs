@@ -5,4 +5,4 @@ mod export;
 mod import;
 mod private;
 
-pub use self::{export::LEFT_OUT_OF_EXPORTS, import::Import};
+pub use self::{export::LEFT_OUT_OF_EXPORTS, import::OrgImport};

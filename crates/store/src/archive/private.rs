@@ -77,8 +77,15 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
         match &record {
             // Votes have no key that would show a duplicate.
             Record::Vote(vote) => {
-                let is_there: bool = sqlx::query_scalar!(r#"SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
-                         AND (memory_id = $4 OR proposal_id = $5)) AS "any!""#, tx.org.0, vote.member_id as _, vote.created_at, vote.memory_id as _, vote.proposal_id as _)
+                let is_there: bool = sqlx::query_scalar!(
+                    r#"SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
+                         AND (memory_id = $4 OR proposal_id = $5)) AS "any!""#,
+                    tx.org.0,
+                    vote.member_id as _,
+                    vote.created_at,
+                    vote.memory_id as _,
+                    vote.proposal_id as _
+                )
                 .fetch_one(tx.db())
                 .await?;
                 if is_there {

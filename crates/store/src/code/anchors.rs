@@ -88,9 +88,11 @@ impl OrgTx {
         let mut sql = Sql::new(
             self.org,
             format!(
-                r"SELECT m.id, m.position, status, visibility, kind, title, substr(content, 1, {}) AS content, anchors, warn_on,
+                r"SELECT m.id, m.position, status, visibility, kind, title, substr(content, 1, {}) AS content,
+                    anchors, warn_on,
                 coalesce(
-                    (SELECT min(path) FROM reported_files f WHERE f.org_id = $1 AND f.memory_id = m.id AND blob IS NOT NULL),
+                    (SELECT min(path) FROM reported_files f WHERE f.org_id = $1 AND f.memory_id = m.id
+                       AND blob IS NOT NULL),
                     (SELECT path FROM written_files w WHERE w.org_id = $1 AND w.memory_id = m.id)
                 ) AS file,
                 ARRAY(SELECT key FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id) AS seen,
@@ -179,12 +181,17 @@ impl OrgTx {
     /// One that stays broken keeps the commit that broke it.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_checked_anchors(&mut self, checked_anchors: &[CheckedAnchor]) -> Result<()> {
-        let save = sqlx::query!("INSERT INTO seen_anchors AS a (org_id, memory_id, key, anchor, broken, now)
-            SELECT DISTINCT ON (memory_id, key) $1, memory_id, key, anchor, broken, now FROM jsonb_populate_recordset(NULL::seen_anchors, $2)
+        let save = sqlx::query!(
+            "INSERT INTO seen_anchors AS a (org_id, memory_id, key, anchor, broken, now)
+            SELECT DISTINCT ON (memory_id, key) $1, memory_id, key, anchor, broken, now
+                FROM jsonb_populate_recordset(NULL::seen_anchors, $2)
             ON CONFLICT (org_id, memory_id, key) DO UPDATE SET
                 now = CASE WHEN excluded.broken->>'missing' = 'quote' THEN coalesce(excluded.now, a.now) END,
                 broken = CASE WHEN a.broken->'missing' = excluded.broken->'missing' THEN a.broken ELSE excluded.broken END
-            WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL", self.org.0, Json(checked_anchors) as _);
+            WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL",
+            self.org.0,
+            Json(checked_anchors) as _
+        );
         save.execute(self.db()).await?;
         Ok(())
     }
@@ -197,7 +204,8 @@ impl OrgTx {
     ) -> Result<Vec<MemoryId>> {
         let ids = sqlx::query_scalar!(
             r#"SELECT id AS "id: MemoryId" FROM memories
-            WHERE org_id = $1 AND project_id = $2 AND branch_only AND status = 'confirmed' AND branch IS DISTINCT FROM $3"#,
+            WHERE org_id = $1 AND project_id = $2 AND branch_only AND status = 'confirmed'
+                AND branch IS DISTINCT FROM $3"#,
             self.org.0,
             project as _,
             branch
@@ -232,7 +240,8 @@ impl OrgTx {
     pub async fn stale_in(&mut self, project: &ProjectId) -> Result<Vec<MemoryId>> {
         let stale = sqlx::query_scalar!(
             r#"SELECT id AS "id!: MemoryId" FROM live_memories
-            WHERE org_id = $1 AND project_id = $2 AND id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1) ORDER BY position"#,
+            WHERE org_id = $1 AND project_id = $2 AND id IN (SELECT memory_id FROM broken_anchors
+                WHERE org_id = $1) ORDER BY position"#,
             self.org.0,
             project as _
         );

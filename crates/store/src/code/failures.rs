@@ -90,7 +90,8 @@ impl OrgTx {
         // The time in milliseconds, with the row's number to order the failures of one report.
         let mut sql = Sql::new(self.org,
             "SELECT * FROM (
-                SELECT org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref, count, returns,
+                SELECT org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref,
+                    count, returns,
                     resolved, first_seen_at, last_seen_at,
                     (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project,
                     (extract(epoch FROM last_seen_at) * 1000)::bigint * 1000000 + position % 1000000 AS position
@@ -115,7 +116,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn unconfirmed_fixes(&mut self, id: &FailureId) -> Result<Vec<MemoryId>> {
         let drafts = sqlx::query_scalar!(
-            r#"SELECT m.id AS "id!: MemoryId" FROM failures f JOIN live_memories m ON m.org_id = $1 AND m.id = ANY (fix_ids)
+            r#"SELECT m.id AS "id!: MemoryId" FROM failures f JOIN live_memories m ON m.org_id = $1
+                AND m.id = ANY (fix_ids)
             WHERE f.org_id = $1 AND f.id = $2 AND m.status = 'draft' ORDER BY m.position"#,
             self.org.0,
             id as _
@@ -146,16 +148,32 @@ impl OrgTx {
         fault: &Fault,
         source_ref: Option<&str>,
     ) -> Result<Failure> {
-        let id: FailureId = sqlx::query_scalar!(r#"WITH seen AS (
-                INSERT INTO failures AS f (org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref)
+        let id: FailureId = sqlx::query_scalar!(
+            r#"WITH seen AS (
+                INSERT INTO failures AS f (org_id, id, project_id, signature, category, test, file, message,
+                    excerpt, source_ref)
                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
                 ON CONFLICT (org_id, project_id, signature) DO UPDATE SET
                     (file, message, excerpt, source_ref, count, returns, resolved, last_seen_at) =
-                        ($7, $8, $9, $10, f.count + 1, f.returns + f.resolved::integer, false, excluded.last_seen_at)
+                        ($7, $8, $9, $10, f.count + 1, f.returns + f.resolved::integer, false,
+                            excluded.last_seen_at)
                 RETURNING id
             )
-            INSERT INTO failure_days AS d (org_id, failure_id, day, count) SELECT $1, id, (clock() AT TIME ZONE 'UTC')::date, 1 FROM seen
-            ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + 1 RETURNING failure_id AS "id: FailureId""#, self.org.0, FailureId::random() as _, project as _, fault.signature(), fault.category() as _, fault.test, fault.file, fault.message, fault.excerpt, source_ref)
+            INSERT INTO failure_days AS d (org_id, failure_id, day, count)
+                SELECT $1, id, (clock() AT TIME ZONE 'UTC')::date, 1 FROM seen
+            ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + 1
+                RETURNING failure_id AS "id: FailureId""#,
+            self.org.0,
+            FailureId::random() as _,
+            project as _,
+            fault.signature(),
+            fault.category() as _,
+            fault.test,
+            fault.file,
+            fault.message,
+            fault.excerpt,
+            source_ref
+        )
         .fetch_one(self.db())
         .await?;
         self.record_failure_change(EventKind::FailureSeen, &id).await
@@ -168,7 +186,8 @@ impl OrgTx {
         fix: Option<&MemoryId>,
     ) -> Result<Failure> {
         let resolve = sqlx::query!(
-            "UPDATE failures SET resolved = true, fix_ids = array_remove($3::text || array_remove(fix_ids, $3), NULL) WHERE org_id = $1 AND id = $2",
+            "UPDATE failures SET resolved = true, fix_ids = array_remove($3::text || array_remove(fix_ids,
+                $3), NULL) WHERE org_id = $1 AND id = $2",
             self.org.0,
             id as _,
             fix as _
@@ -243,14 +262,16 @@ impl OrgTx {
         project_scope: &ProjectScope,
     ) -> Result<Vec<ProjectHealth>> {
         let mut sql = Sql::new(self.org, format!(
-            "SELECT slug AS project, failing.*, anchors.* FROM (SELECT org_id, id AS project_id, slug, status FROM projects WHERE org_id = $1) p,
+            "SELECT slug AS project, failing.*, anchors.* FROM (SELECT org_id, id AS project_id, slug, status
+                FROM projects WHERE org_id = $1) p,
             LATERAL (
                 SELECT count(*) AS open_failures, count(*) FILTER (WHERE returns > 0) AS returned_failures
                 FROM failures f WHERE f.org_id = $1 AND f.project_id = p.project_id AND {IS_OPEN}
             ) failing,
             LATERAL (
                 SELECT count(*) AS anchored,
-                    count(*) FILTER (WHERE m.id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)) AS stale
+                    count(*) FILTER (WHERE m.id IN (SELECT memory_id FROM broken_anchors
+               WHERE org_id = $1)) AS stale
                 FROM live_memories m WHERE m.org_id = $1 AND m.project_id = p.project_id AND anchors <> '[]'
             ) anchors"
         ));

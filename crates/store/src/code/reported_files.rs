@@ -84,7 +84,8 @@ impl OrgTx {
         let save = sqlx::query!(
             "INSERT INTO repositories AS r (org_id, project_id, name, commit, committed_at)
             VALUES ($1, $2, $3, $4, coalesce($5, 'epoch'::timestamptz))
-            ON CONFLICT (org_id, project_id, name) DO UPDATE SET commit = $4, committed_at = coalesce($5, r.committed_at)",
+            ON CONFLICT (org_id, project_id, name) DO UPDATE SET commit = $4, committed_at = coalesce($5,
+                r.committed_at)",
             self.org.0,
             project as _,
             repository.name,
@@ -154,7 +155,8 @@ impl OrgTx {
         sql.push(format_args!(
             " AND blob IS NOT NULL
             AND EXISTS (
-                SELECT FROM memories m WHERE m.org_id = $1 AND m.id = f.memory_id AND m.version IS DISTINCT FROM f.version
+                SELECT FROM memories m WHERE m.org_id = $1 AND m.id = f.memory_id
+                    AND m.version IS DISTINCT FROM f.version
             )
             AND NOT EXISTS (SELECT FROM open_proposals p WHERE p.org_id = $1 AND p.id = f.proposal_id)
             ORDER BY path LIMIT {MAX_FILES}"
@@ -174,7 +176,8 @@ impl OrgTx {
                 memory_id, version, proposal_id, retiring_version, is_refused
             ) VALUES ($1, $2, $3, $4, $5, $6, $7::text::json, $8, $9::text::json, $10, $11, $12, $13, $14)
             ON CONFLICT (org_id, project_id, repository, path_hash) DO UPDATE SET
-                (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version, is_refused)
+                (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version,
+                    is_refused)
                 = ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13, $14)",
             self.org.0,
             project as _,
@@ -202,7 +205,8 @@ impl OrgTx {
         file: &ReportedFile,
     ) -> Result<()> {
         let delete = sqlx::query!(
-            "DELETE FROM reported_files WHERE org_id = $1 AND project_id = $2 AND repository = $3 AND path_hash = $4",
+            "DELETE FROM reported_files WHERE org_id = $1 AND project_id = $2 AND repository = $3
+                AND path_hash = $4",
             self.org.0,
             project as _,
             file.repository,
@@ -232,7 +236,8 @@ impl OrgTx {
     pub async fn was_ever_confirmed(&mut self, memory: &MemoryId) -> Result<bool> {
         let any = sqlx::query_scalar!(
             r#"SELECT EXISTS (
-                SELECT FROM memory_versions WHERE org_id = $1 AND id = $2 AND status = 'confirmed' AND visibility = 'team'
+                SELECT FROM memory_versions WHERE org_id = $1 AND id = $2 AND status = 'confirmed'
+                    AND visibility = 'team'
             ) AS "any!""#,
             self.org.0,
             memory as _

@@ -75,7 +75,8 @@ impl OrgTx {
                     SELECT FROM reported_files f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.path IS NOT NULL
                         AND (f.blob IS NOT NULL OR f.retiring_version > m.version)
                 )
-                AND (m.id = ANY ($3) OR NOT EXISTS (SELECT FROM origins o WHERE o.org_id = $1 AND o.memory_id = m.id) AND (
+                AND (m.id = ANY ($3) OR NOT EXISTS (SELECT FROM origins o WHERE o.org_id = $1
+                    AND o.memory_id = m.id) AND (
                     m.status = 'draft' AND m.author_id = viewer() AND w.wish IS NULL
                     OR m.status = 'confirmed' AND $4 AND w.wish IS DISTINCT FROM 'never'
                 ))
@@ -113,7 +114,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn hold_back_file(&mut self, memory: &MemoryId, wish: FileWish) -> Result<()> {
         let save = sqlx::query!(
-            "INSERT INTO written_files (org_id, memory_id, member_id, wish) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+            "INSERT INTO written_files (org_id, memory_id, member_id, wish) VALUES ($1, $2, $3, $4)
+                ON CONFLICT DO NOTHING",
             self.org.0,
             memory as _,
             self.member as _,

@@ -63,8 +63,10 @@ impl OrgTx {
         let index_version = (!changed.is_empty()).then(|| chrono::Utc::now().timestamp_micros());
         sqlx::query!(
             "WITH counter AS (
-                INSERT INTO event_counters AS c (org_id, last_seq, index_version) VALUES ($1, $2, coalesce($6::bigint, 0))
-                ON CONFLICT (org_id) DO UPDATE SET last_seq = c.last_seq + $2, earlier_index_version = c.index_version,
+                INSERT INTO event_counters AS c (org_id, last_seq, index_version)
+                    VALUES ($1, $2, coalesce($6::bigint, 0))
+                ON CONFLICT (org_id) DO UPDATE SET last_seq = c.last_seq + $2,
+                    earlier_index_version = c.index_version,
                     index_version = greatest(c.index_version + ($6 IS NOT NULL)::integer, $6)
                 RETURNING last_seq - $2 AS before
             )
@@ -87,7 +89,8 @@ impl OrgTx {
             sqlx::query!(
                 "WITH pruned AS (DELETE FROM index_changes WHERE org_id = $1 AND version < $3)
                 INSERT INTO index_changes (org_id, version, earlier_version, passage_ids)
-                SELECT $1, index_version, earlier_index_version, $2 FROM event_counters WHERE org_id = $1 RETURNING version",
+                SELECT $1, index_version, earlier_index_version, $2 FROM event_counters WHERE org_id = $1
+                    RETURNING version",
                 self.org.0,
                 changed.listed(),
                 version - MICROSECONDS_A_DAY

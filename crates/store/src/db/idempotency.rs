@@ -36,19 +36,36 @@ impl OrgTx {
         request_hash: &[u8],
         is_repeatable: bool,
     ) -> Result<Claim> {
-        let granted = sqlx::query!("INSERT INTO idempotency_records AS r (org_id, key_hash, request_hash) VALUES ($1, $2, $3)
+        let granted = sqlx::query!(
+            "INSERT INTO idempotency_records AS r (org_id, key_hash, request_hash) VALUES ($1, $2, $3)
             ON CONFLICT (org_id, key_hash) DO UPDATE SET
-                request_hash = $3, committed = false, http_status = NULL, sealed_reply = NULL, alive_at = excluded.alive_at
-            WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $6 AND r.request_hash = $3) THEN $4::timestamptz ELSE $5 END", self.org.0, key_hash, request_hash, self.now() - ABANDONED, self.now() - KEPT, is_repeatable)
+                request_hash = $3, committed = false, http_status = NULL, sealed_reply = NULL,
+                    alive_at = excluded.alive_at
+            WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $6
+                AND r.request_hash = $3) THEN $4::timestamptz ELSE $5 END",
+            self.org.0,
+            key_hash,
+            request_hash,
+            self.now() - ABANDONED,
+            self.now() - KEPT,
+            is_repeatable
+        )
         .execute(self.db())
         .await?;
         if granted.rows_affected() == 1 {
             self.schedule(Job::Tidy, self.now() + KEPT);
             return Ok(Claim::Granted);
         }
-        let record = sqlx::query!(r#"SELECT request_hash = $3 AS "is_same!", http_status, alive_at < $4 AS "is_abandoned!",
-                CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects WHERE org_id = $1) THEN sealed_reply END AS reply
-            FROM idempotency_records WHERE org_id = $1 AND key_hash = $2"#, self.org.0, key_hash, request_hash, self.now() - ABANDONED)
+        let record = sqlx::query!(
+            r#"SELECT request_hash = $3 AS "is_same!", http_status, alive_at < $4 AS "is_abandoned!",
+                CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects
+                    WHERE org_id = $1) THEN sealed_reply END AS reply
+            FROM idempotency_records WHERE org_id = $1 AND key_hash = $2"#,
+            self.org.0,
+            key_hash,
+            request_hash,
+            self.now() - ABANDONED
+        )
         .fetch_one(self.db())
         .await?;
         Ok(match (record.is_same, record.http_status, record.reply, record.is_abandoned) {
@@ -78,7 +95,8 @@ impl OrgTx {
     pub(crate) async fn mark_committed(&mut self) -> Result<()> {
         if let Some(key_hash) = self.request.take().filter(|_| !self.events.is_empty()) {
             let mark = sqlx::query!(
-                "UPDATE idempotency_records SET committed = true WHERE org_id = $1 AND key_hash = $2 AND NOT committed",
+                "UPDATE idempotency_records SET committed = true WHERE org_id = $1 AND key_hash = $2
+                    AND NOT committed",
                 self.org.0,
                 key_hash
             );

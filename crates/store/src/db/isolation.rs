@@ -32,7 +32,8 @@ const UNGUARDED: &str = "
     SELECT string_agg(relname, ', ') FROM pg_class c
     WHERE relnamespace = quote_ident(current_schema())::regnamespace AND EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid AND polname = 'tenant')
         AND (NOT relrowsecurity OR NOT relforcerowsecurity OR EXISTS (
-            SELECT FROM pg_policy WHERE polrelid = c.oid AND polpermissive AND polname !~ '^tenant(_inserts|_updates|_deletes)?$'
+            SELECT FROM pg_policy WHERE polrelid = c.oid AND polpermissive
+                AND polname !~ '^tenant(_inserts|_updates|_deletes)?$'
         ))";
 
 impl Store {
@@ -44,8 +45,10 @@ impl Store {
         }
         // No real org has a negative id.
         let orgs: Vec<i64> = if self.shared.database.has_citus {
-            let one_in_each_shard = "SELECT max(id) FROM generate_series(-20000::bigint, -1) id, pg_dist_partition
-                WHERE logicalrelid = 'members'::regclass GROUP BY get_shard_id_for_distribution_column('members', id)
+            let one_in_each_shard =
+                "SELECT max(id) FROM generate_series(-20000::bigint, -1) id, pg_dist_partition
+                WHERE logicalrelid = 'members'::regclass
+               GROUP BY get_shard_id_for_distribution_column('members', id)
                 UNION SELECT -1";
             sqlx::query_scalar(one_in_each_shard).fetch_all(tx.db()).await?
         } else {
@@ -70,7 +73,9 @@ impl OrgTx {
         stored.context(
             "a test row was refused; a setting may not reach the rows, or a worker is down",
         )?;
-        let count = "SELECT (SELECT count(*) FROM memories WHERE org_id = $1), (SELECT count(*) FROM links WHERE org_id = $1),
+        let count =
+            "SELECT (SELECT count(*) FROM memories WHERE org_id = $1), (SELECT count(*) FROM links
+            WHERE org_id = $1),
             (SELECT count(*) FROM projects WHERE org_id = $1)";
         for (who, in_org, sees, expected) in [
             ("the server", org, "everything", (3, 2, 1)),

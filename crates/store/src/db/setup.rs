@@ -50,7 +50,8 @@ BEGIN
         WHERE relnamespace = own_schema AND relkind IN ('r', 'v', 'S')
             AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
             AND NOT EXISTS (
-                SELECT FROM aclexplode(relacl) given WHERE pg_get_userbyid(given.grantee) = tenant AND privilege_type = privilege
+                SELECT FROM aclexplode(relacl) given WHERE pg_get_userbyid(given.grantee) = tenant
+                    AND privilege_type = privilege
             )
         GROUP BY privilege
     LOOP

@@ -11,6 +11,8 @@ pub enum Viewer<'a> {
     Member {
         actor: &'a Actor,
         client: Option<&'a str>,
+        /// The hash of the request's `Idempotency-Key`.
+        request: Option<&'a [u8]>,
     },
     /// Background work and `teamlore admin`, which see all of one org.
     Server(OrgId),

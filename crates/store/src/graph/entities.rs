@@ -95,11 +95,15 @@ impl OrgTx {
     ) -> Result<Page<Entity>> {
         let query = names::key(wanted.query.as_deref().unwrap_or_default());
         // An entity of exactly that name sorts before all others.
-        let mut sql = Sql::new(self.org,
+        let mut sql = Sql::new(
+            self.org,
             "SELECT * FROM (
-                SELECT org_id, id, version, name, kind, aliases, notes, tags, words, project_ids, author_id AS author, created_at,
-                    ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (project_ids) ORDER BY slug) AS projects,
-                    position - ((id IN (SELECT entity_id FROM entity_names n");
+                SELECT org_id, id, version, name, kind, aliases, notes, tags, words, project_ids,
+                    author_id AS author, created_at,
+                    ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (project_ids)
+                      ORDER BY slug) AS projects,
+                    position - ((id IN (SELECT entity_id FROM entity_names n",
+        );
         sql.in_org("n").and("first_word = ", query.split(' ').next()).and("key = ", Some(&query));
         sql.push("))::integer::bigint << 62) AS position FROM entities WHERE org_id = $1) e");
         sql.in_org("e").entity_in("e", project_scope).and("kind = ", wanted.kind.as_ref());
@@ -134,11 +138,25 @@ impl OrgTx {
             .chain(&entity.notes)
             .chain(&entity.tags);
         let words: Vec<String> = texts.map(|text| names::key(text)).collect();
-        sqlx::query!("INSERT INTO entities AS e (org_id, id, version, name, kind, aliases, notes, tags, words, project_ids, author_id)
+        sqlx::query!(
+            "INSERT INTO entities AS e (org_id, id, version, name, kind, aliases, notes, tags, words,
+                project_ids, author_id)
             VALUES ($1, $2, 1, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, id) DO UPDATE SET
-                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $3, $4, $5, $6, $7, $8, $9),
-                 extracted = false", self.org.0, entity.id as _, entity.name, entity.kind, entity.aliases as _, entity.notes, entity.tags as _, words.join(" "), entity.project_ids as _, entity.author as _)
+                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $3, $4, $5,
+                    $6, $7, $8, $9),
+                 extracted = false",
+            self.org.0,
+            entity.id as _,
+            entity.name,
+            entity.kind,
+            entity.aliases as _,
+            entity.notes,
+            entity.tags as _,
+            words.join(" "),
+            entity.project_ids as _,
+            entity.author as _
+        )
         .execute(self.db())
         .await?;
         self.save_names(entity).await?;
@@ -189,15 +207,26 @@ impl OrgTx {
             let org = self.org;
 
             self.unrestricted(async |db| {
-sqlx::query!("INSERT INTO relationships AS r (org_id, from_id, kind, to_id, strength, metadata)
-            SELECT org_id, replace(from_id, $2, $3), kind, replace(to_id, $2, $3), strength, metadata FROM relationships
+sqlx::query!(
+    "INSERT INTO relationships AS r (org_id, from_id, kind, to_id, strength, metadata)
+            SELECT org_id, replace(from_id, $2, $3), kind, replace(to_id, $2, $3), strength, metadata
+                FROM relationships
             WHERE org_id = $1 AND $2 IN (from_id, to_id) AND $3 NOT IN (from_id, to_id)
             ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET
-                strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata", org.0, entity.id as _, successor as _).execute(&mut *db).await?;
-sqlx::query!("INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked, memory_position)
+                strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata",
+    org.0,
+    entity.id as _,
+    successor as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked, memory_position)
             SELECT org_id, $3, memory_id, linked, memory_position FROM entity_memories
             WHERE org_id = $1 AND entity_id = $2
-            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)", org.0, entity.id as _, successor as _).execute(&mut *db).await?;
+            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)",
+    org.0,
+    entity.id as _,
+    successor as _
+).execute(&mut *db).await?;
 Ok(())
 }).await?;
         }

@@ -68,7 +68,8 @@ impl OrgTx {
         let mut earlier: Vec<String> = earlier.fetch_all(self.db()).await?;
         let insert = sqlx::query!(
             "INSERT INTO entity_names (org_id, first_word, key, entity_id)
-            SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text FROM unnest($3::text[]) AS key RETURNING key",
+            SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text FROM unnest($3::text[]) AS key
+                RETURNING key",
             self.org.0,
             entity.id as _,
             keys as _
@@ -97,11 +98,18 @@ impl OrgTx {
         });
         let (found, positions): (Vec<_>, Vec<_>) =
             find.await.map_err(teamlore_core::Error::internal)?;
-        sqlx::query!("WITH gone AS (
-                DELETE FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND linked IS NULL AND memory_id <> ALL ($3)
+        sqlx::query!(
+            "WITH gone AS (
+                DELETE FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND linked IS NULL
+                    AND memory_id <> ALL ($3)
             )
             INSERT INTO entity_memories (org_id, entity_id, memory_id, memory_position)
-            SELECT $1, $2, unnest($3), unnest($4::bigint[]) ON CONFLICT DO NOTHING", self.org.0, entity.id as _, found as _, &positions)
+            SELECT $1, $2, unnest($3), unnest($4::bigint[]) ON CONFLICT DO NOTHING",
+            self.org.0,
+            entity.id as _,
+            found as _,
+            &positions
+        )
         .execute(self.db())
         .await?;
         Ok(())
@@ -140,8 +148,11 @@ impl OrgTx {
         filter: &Filter,
     ) -> Result<Vec<(EntityId, MemoryId)>> {
         let mut sql = Sql::new(self.org, "SELECT entity, newest.id FROM unnest(");
-        sql.push_bind(entities).push(") AS entity, LATERAL (
-            SELECT memory_id AS id FROM entity_links l WHERE l.org_id = $1 AND entity_id = entity AND EXISTS (SELECT FROM memories m");
+        sql.push_bind(entities).push(
+            ") AS entity, LATERAL (
+            SELECT memory_id AS id FROM entity_links l WHERE l.org_id = $1 AND entity_id = entity
+                AND EXISTS (SELECT FROM memories m",
+        );
         sql.where_memories(filter).push(format_args!(
             " AND m.id = l.memory_id OFFSET 0) ORDER BY memory_position DESC LIMIT {MAX_MEMORIES_PER_ENTITY}) newest"
         ));

@@ -55,8 +55,17 @@ impl OrgTx {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn save_relationship(&mut self, subject: &Entity, it: &Relationship) -> Result<()> {
-        let save = sqlx::query!("INSERT INTO relationships (org_id, from_id, kind, to_id, strength, metadata) VALUES ($1, $2, $3, $4, $5, $6)
-            ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET strength = $5, metadata = $6", self.org.0, it.from as _, it.kind, it.to as _, it.strength, Json(&it.metadata) as _);
+        let save = sqlx::query!(
+            "INSERT INTO relationships (org_id, from_id, kind, to_id, strength, metadata)
+                VALUES ($1, $2, $3, $4, $5, $6)
+            ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET strength = $5, metadata = $6",
+            self.org.0,
+            it.from as _,
+            it.kind,
+            it.to as _,
+            it.strength,
+            Json(&it.metadata) as _
+        );
         save.execute(self.db()).await?;
         self.record_entity_change(EventKind::EntityRelated, subject, None);
         Ok(())

@@ -23,7 +23,8 @@ impl GlobalTx {
         let account = sqlx::query_as!(
             Account,
             r#"SELECT id AS "id: _", name, login,
-                ARRAY(SELECT verified_email FROM identities WHERE account_id = $1 AND verified_email IS NOT NULL) AS "verified_emails!"
+                ARRAY(SELECT verified_email FROM identities WHERE account_id = $1
+                    AND verified_email IS NOT NULL) AS "verified_emails!"
             FROM accounts WHERE id = $1"#,
             id as _
         );
@@ -72,7 +73,8 @@ impl GlobalTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn account_known_as(&mut self, identity: &Identity) -> Result<Option<AccountId>> {
         let found = sqlx::query_scalar!(
-            r#"UPDATE identities SET verified_email = $3 WHERE issuer = $1 AND subject = $2 RETURNING account_id AS "id: AccountId""#,
+            r#"UPDATE identities SET verified_email = $3 WHERE issuer = $1 AND subject = $2
+                RETURNING account_id AS "id: AccountId""#,
             identity.issuer,
             identity.subject,
             identity.verified_email
@@ -153,7 +155,8 @@ impl OrgTx {
         member: &MemberId,
     ) -> Result<Option<(KeyId, Option<String>)>> {
         let found = sqlx::query!(
-            r#"SELECT credential_id AS "credential: KeyId", login FROM memberships JOIN accounts a ON a.id = account_id
+            r#"SELECT credential_id AS "credential: KeyId", login FROM memberships JOIN accounts a
+                ON a.id = account_id
             WHERE org_id = $1 AND member_id = $2"#,
             self.org.0,
             member as _

@@ -128,8 +128,20 @@ impl OrgTx {
         kind: CredentialKind,
         grant: &Grant,
     ) -> Result<()> {
-        sqlx::query!("INSERT INTO credentials (org_id, id, kind, name, member_id, holder, scopes, projects, expires_at, issued_by)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, viewer())", self.org.0, id as _, kind as _, grant.name, grant.member as _, grant.holder as _, grant.scopes as _, grant.projects as _, grant.expires_at)
+        sqlx::query!(
+            "INSERT INTO credentials (org_id, id, kind, name, member_id, holder, scopes, projects, expires_at,
+                issued_by)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, viewer())",
+            self.org.0,
+            id as _,
+            kind as _,
+            grant.name,
+            grant.member as _,
+            grant.holder as _,
+            grant.scopes as _,
+            grant.projects as _,
+            grant.expires_at
+        )
         .execute(self.db())
         .await?;
         if kind != CredentialKind::Console {
@@ -152,7 +164,8 @@ impl OrgTx {
     pub async fn disconnect_apps(&mut self, member: &MemberId) -> Result<()> {
         let revoke = sqlx::query_scalar!(
             r#"UPDATE credentials SET revoked_at = clock()
-             WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL RETURNING id AS "id: KeyId""#,
+             WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL
+                 RETURNING id AS "id: KeyId""#,
             self.org.0,
             member as _
         );

@@ -25,7 +25,15 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn insert_member(&mut self, new: &CreateMember) -> Result<Member> {
         let id = MemberId::random();
-        sqlx::query!("INSERT INTO members (org_id, id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5, $6)", self.org.0, id as _, new.name, new.role as _, new.kind.unwrap_or_default() as _, new.email).execute(self.db())
+        sqlx::query!(
+            "INSERT INTO members (org_id, id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5, $6)",
+            self.org.0,
+            id as _,
+            new.name,
+            new.role as _,
+            new.kind.unwrap_or_default() as _,
+            new.email
+        ).execute(self.db())
         .await
         .map_err(on_same_email())?;
         self.events.push(NewEvent::new(EventKind::MemberCreated, &id));

@@ -27,9 +27,15 @@ impl GlobalTx {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn save_oauth_client(&mut self, client: &Client) -> Result<()> {
-        let save = sqlx::query!("WITH unused AS (DELETE FROM oauth_clients WHERE NOT is_used AND saved_at < clock() - interval '30 days' AND id <> $1)
+        let save = sqlx::query!(
+            "WITH unused AS (DELETE FROM oauth_clients
+                WHERE NOT is_used AND saved_at < clock() - interval '30 days' AND id <> $1)
             INSERT INTO oauth_clients (id, name, redirect_uris) VALUES ($1, $2, $3)
-            ON CONFLICT (id) DO UPDATE SET (name, redirect_uris, saved_at) = ($2, $3, clock())", client.id, client.name, client.redirect_uris as _);
+            ON CONFLICT (id) DO UPDATE SET (name, redirect_uris, saved_at) = ($2, $3, clock())",
+            client.id,
+            client.name,
+            client.redirect_uris as _
+        );
         save.execute(self.db()).await?;
         Ok(())
     }
@@ -48,8 +54,10 @@ impl GlobalTx {
         let fresh =
             [Secret::random(), Secret::random()].map(|half| half.expose().to_owned()).concat();
         let key = sqlx::query!(
-            r#"WITH newest AS (SELECT id, secret FROM signing_keys WHERE verifies_until IS NULL ORDER BY id DESC LIMIT 1),
-            made AS (INSERT INTO signing_keys (secret) SELECT $1 WHERE NOT EXISTS (SELECT FROM newest) RETURNING id, secret)
+            r#"WITH newest AS (SELECT id, secret FROM signing_keys WHERE verifies_until IS NULL
+                ORDER BY id DESC LIMIT 1),
+            made AS (INSERT INTO signing_keys (secret) SELECT $1 WHERE NOT EXISTS (SELECT FROM newest)
+                RETURNING id, secret)
             SELECT id AS "id!", secret AS "secret!" FROM newest UNION ALL SELECT id, secret FROM made"#,
             fresh
         );

@@ -33,9 +33,17 @@ impl OrgTx {
         }
         let earlier = self.take_feedback(&memory.id).await?;
         self.note(Effect::GaveFeedback { id: memory.id.clone(), earlier });
-        sqlx::query!("INSERT INTO feedback (org_id, memory_id, version, member_id, vote, note) VALUES ($1, $2, $3, viewer(), $4, $5)", self.org.0, memory.id as _, memory.version, vote as _, note)
-            .execute(self.db())
-            .await?;
+        sqlx::query!(
+            "INSERT INTO feedback (org_id, memory_id, version, member_id, vote, note)
+                VALUES ($1, $2, $3, viewer(), $4, $5)",
+            self.org.0,
+            memory.id as _,
+            memory.version,
+            vote as _,
+            note
+        )
+        .execute(self.db())
+        .await?;
         self.events.push(NewEvent::about(EventKind::MemoryFeedback, memory));
         Ok(())
     }
@@ -61,7 +69,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn answer_objections(&mut self, id: &MemoryId) -> Result<()> {
         let answer = sqlx::query_scalar!(
-            r#"UPDATE feedback SET answered = true WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong' AND NOT answered
+            r#"UPDATE feedback SET answered = true WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong'
+                AND NOT answered
             RETURNING member_id AS "member: MemberId""#,
             self.org.0,
             id as _

@@ -39,13 +39,16 @@ impl OrgTx {
         page_request: PageRequest,
     ) -> Result<Page<Version>> {
         let mut sql = Sql::new(self.org, format!(
-            "{}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at, {} AS actor, {} AS votes,
+            "{}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at, {} AS actor,
+               {} AS votes,
                 (SELECT {} FROM proposals p WHERE p.org_id = $1 AND p.id = m.proposal_id) AS proposed_by,
                 {} AS approvals,
                 (
                     SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
-                        SELECT f.*, member_id AS member, (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
-                        FROM feedback f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.version = m.version AND vote = 'wrong'
+                        SELECT f.*, member_id AS member, (SELECT name FROM members
+                  WHERE org_id = $1 AND id = member_id)
+                        FROM feedback f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.version = m.version
+                         AND vote = 'wrong'
                     ) it
                 ) AS objections
             FROM whole_versions m",
@@ -83,7 +86,8 @@ impl OrgTx {
                 SELECT version FROM memory_versions v WHERE v.org_id = $1 AND v.id = m.id AND visibility = 'team'
                     AND (version = 1 OR NOT EXISTS (
                         SELECT FROM memory_versions undo WHERE undo.org_id = $1 AND undo.id = v.id
-                            AND undo.version = v.version + 1 AND undo.change = 'reverted' AND undo.status <> v.status
+                            AND undo.version = v.version + 1 AND undo.change = 'reverted'
+               AND undo.status <> v.status
                     ))
                 ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
             )",
@@ -108,9 +112,11 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn draft_writers(&mut self, draft: &Memory) -> Result<Vec<MemberId>> {
         let writers = sqlx::query_scalar!(
-            r#"WITH versions AS (SELECT version, status, worded_by FROM memory_versions WHERE org_id = $1 AND id = $2 AND version <= $3)
+            r#"WITH versions AS (SELECT version, status, worded_by FROM memory_versions
+                WHERE org_id = $1 AND id = $2 AND version <= $3)
              SELECT DISTINCT worded_by AS "writer!: MemberId" FROM versions
-             WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions WHERE status = 'confirmed')"#,
+             WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions
+                 WHERE status = 'confirmed')"#,
             self.org.0,
             draft.id as _,
             draft.version

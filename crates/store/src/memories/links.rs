@@ -42,9 +42,21 @@ impl OrgTx {
     /// Does nothing if the two are already linked so.
     #[instrument(level = "debug", skip_all)]
     pub async fn insert_link(&mut self, link: &Link) -> Result<()> {
-        let inserted = sqlx::query!("INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id) SELECT $1, $2, $3, $4, $5, $6, $7
-            FROM memories WHERE org_id = $1 AND id = $2 AND NOT ($8 AND EXISTS (SELECT 1 FROM links WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
-            ON CONFLICT DO NOTHING", self.org.0, link.from as _, link.kind as _, link.to as _, link.similarity, link.note, link.author as _, link.kind.is_mutual())
+        let inserted = sqlx::query!(
+            "INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id)
+                SELECT $1, $2, $3, $4, $5, $6, $7
+            FROM memories WHERE org_id = $1 AND id = $2 AND NOT ($8 AND EXISTS (SELECT 1 FROM links
+                WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
+            ON CONFLICT DO NOTHING",
+            self.org.0,
+            link.from as _,
+            link.kind as _,
+            link.to as _,
+            link.similarity,
+            link.note,
+            link.author as _,
+            link.kind.is_mutual()
+        )
         .execute(self.db())
         .await?;
         if inserted.rows_affected() > 0 {
@@ -95,11 +107,14 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn overruled_in(&mut self, project: &ProjectId) -> Result<Vec<MemoryId>> {
         let overruled = sqlx::query_scalar!(
-            r#"SELECT to_id AS "id: MemoryId" FROM links l WHERE l.org_id = $1 AND l.kind = 'supersedes' AND l.author_id IS NULL
-                AND EXISTS (SELECT FROM live_memories m WHERE m.org_id = $1 AND m.id = to_id AND m.project_id IS NULL OFFSET 0)
+            r#"SELECT to_id AS "id: MemoryId" FROM links l WHERE l.org_id = $1 AND l.kind = 'supersedes'
+                AND l.author_id IS NULL
+                AND EXISTS (SELECT FROM live_memories m WHERE m.org_id = $1 AND m.id = to_id
+                    AND m.project_id IS NULL OFFSET 0)
                 AND EXISTS (
                     SELECT FROM live_memories m
-                    WHERE m.org_id = $1 AND m.id = from_id AND m.project_id = $2 AND m.status = 'confirmed' AND NOT m.branch_only OFFSET 0
+                    WHERE m.org_id = $1 AND m.id = from_id AND m.project_id = $2 AND m.status = 'confirmed'
+                        AND NOT m.branch_only OFFSET 0
                 )"#,
             self.org.0,
             project as _
@@ -133,8 +148,12 @@ impl OrgTx {
     /// Erases the notes written on a memory's links while it was private.
     #[instrument(level = "debug", skip_all)]
     pub async fn drop_link_notes(&mut self, id: &MemoryId) -> Result<()> {
-        let erase = sqlx::query!("UPDATE links SET note = NULL
-            WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NOT NULL OR settled)", self.org.0, id as _);
+        let erase = sqlx::query!(
+            "UPDATE links SET note = NULL
+            WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NOT NULL OR settled)",
+            self.org.0,
+            id as _
+        );
         self.unrestricted(async |db| erase.execute(db).await.map(drop)).await
     }
 
@@ -145,7 +164,8 @@ impl OrgTx {
         sql.in_org("l").push(
             " AND l.kind = 'contradicts' AND l.author_id IS NULL AND NOT l.settled AND NOT EXISTS (
                 SELECT FROM proposals p JOIN votes v ON v.org_id = $1 AND v.proposal_id = p.id
-                WHERE p.org_id = $1 AND p.successor_id IN (l.from_id, l.to_id) AND p.memory_ids @> ARRAY[l.from_id, l.to_id]
+                WHERE p.org_id = $1 AND p.successor_id IN (l.from_id, l.to_id)
+                    AND p.memory_ids @> ARRAY[l.from_id, l.to_id]
             )",
         );
         sql.fetch_all(self).await
@@ -155,7 +175,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn withdraw_conflict(&mut self, link: &Link) -> Result<()> {
         let proposals = sqlx::query_scalar!(
-            r#"SELECT id AS "id: ProposalId" FROM proposals WHERE org_id = $1 AND status = 'open' AND author_id IS NULL
+            r#"SELECT id AS "id: ProposalId" FROM proposals WHERE org_id = $1 AND status = 'open'
+                AND author_id IS NULL
                AND successor_id IN ($2, $3) AND memory_ids @> ARRAY[$2, $3]"#,
             self.org.0,
             link.from as _,

@@ -112,7 +112,8 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
             ) AS conflicts_with,
             coalesce((
                 SELECT broken FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id
-                    AND (broken->>'since')::timestamptz <= clock() AND anchor IN (SELECT jsonb_array_elements(m.anchors))
+                    AND (broken->>'since')::timestamptz <= clock()
+                   AND anchor IN (SELECT jsonb_array_elements(m.anchors))
                 ORDER BY broken->>'since', key LIMIT 1
             ), (
                 SELECT stale FROM outdated_imports o
@@ -270,8 +271,10 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn rejected_copy(&mut self, state: &State) -> Result<Option<MemoryId>> {
         let query = sqlx::query_scalar!(
-            r#"SELECT id AS "id: MemoryId" FROM memories WHERE org_id = $1 AND content_hash = $2 AND status = 'rejected'
-                 AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team' OR author_id = viewer())
+            r#"SELECT id AS "id: MemoryId" FROM memories WHERE org_id = $1 AND content_hash = $2
+                AND status = 'rejected'
+                 AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team'
+                     OR author_id = viewer())
              ORDER BY updated_at DESC LIMIT 1"#,
             self.org.0,
             content_hash(&state.content),
@@ -288,7 +291,8 @@ impl OrgTx {
     pub async fn live_revisions(&mut self) -> Result<Vec<Revision>> {
         let live = sqlx::query_as!(
             Revision,
-            r#"SELECT id AS "id!: _", project_id AS "project_id: _", updated_at AS "updated_at!", version AS "version!"
+            r#"SELECT id AS "id!: _", project_id AS "project_id: _", updated_at AS "updated_at!",
+                version AS "version!"
             FROM live_memories WHERE org_id = $1"#,
             self.org.0
         );

@@ -21,23 +21,32 @@ pub struct Copies {
 impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn copies_of(&mut self, id: &MemoryId) -> Result<Copies> {
-        let found = sqlx::query!(r#"WITH RECURSIVE sources AS (
+        let found = sqlx::query!(
+            r#"WITH RECURSIVE sources AS (
                  SELECT $2::text AS id
-                 UNION SELECT to_id FROM links l JOIN sources ON from_id = sources.id WHERE l.org_id = $1 AND kind = 'derived_from'
+                 UNION SELECT to_id FROM links l JOIN sources ON from_id = sources.id WHERE l.org_id = $1
+                     AND kind = 'derived_from'
              ), texts AS (
-                 SELECT content_hash FROM memory_versions WHERE org_id = $1 AND id = $2 AND retired IS DISTINCT FROM 'purged'
+                 SELECT content_hash FROM memory_versions WHERE org_id = $1 AND id = $2
+                     AND retired IS DISTINCT FROM 'purged'
              ), same_text AS (
                  SELECT $2::text AS id
                  UNION SELECT id FROM memories WHERE org_id = $1 AND content_hash = ANY (ARRAY(SELECT * FROM texts))
-                 UNION SELECT id FROM memory_versions WHERE org_id = $1 AND content IS NOT NULL AND content_hash = ANY (ARRAY(SELECT * FROM texts))
+                 UNION SELECT id FROM memory_versions WHERE org_id = $1 AND content IS NOT NULL
+                     AND content_hash = ANY (ARRAY(SELECT * FROM texts))
              ), derived AS (
                  SELECT id, id = $2 AS from_this FROM same_text
-                 UNION SELECT from_id, from_this FROM links l JOIN derived ON to_id = derived.id WHERE l.org_id = $1 AND kind = 'derived_from'
+                 UNION SELECT from_id, from_this FROM links l JOIN derived ON to_id = derived.id
+                     WHERE l.org_id = $1 AND kind = 'derived_from'
              )
-             SELECT id AS "id: MemoryId", id IN (SELECT id FROM derived WHERE from_this) AS "is_derived!" FROM memories
+             SELECT id AS "id: MemoryId", id IN (SELECT id FROM derived WHERE from_this) AS "is_derived!"
+                 FROM memories
              WHERE org_id = $1 AND id <> $2 AND retired IS DISTINCT FROM 'purged'
                  AND id = ANY (ARRAY(SELECT id FROM sources UNION SELECT id FROM derived))
-             ORDER BY position"#, self.org.0, id as _)
+             ORDER BY position"#,
+            self.org.0,
+            id as _
+        )
         .fetch_all(self.db())
         .await?;
         Ok(Copies {
@@ -114,28 +123,49 @@ impl WriteTx {
         self.changed_passages.ids.extend(passages);
         self.unrestricted(async |db| {
             // What was decided about other memories stays on record, without its words.
-            sqlx::query!("UPDATE memory_versions SET reason = NULL WHERE org_id = $1
-                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))", org.0, id as _)
+            sqlx::query!(
+                "UPDATE memory_versions SET reason = NULL WHERE org_id = $1
+                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
             sqlx::query!("DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)
                  AND (status <> 'approved' OR cardinality(memory_ids) = 1)", org.0, id as _)
                 .execute(&mut *db)
                 .await?;
-            sqlx::query!("UPDATE votes SET note = NULL WHERE org_id = $1
-                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))", org.0, id as _)
+            sqlx::query!(
+                "UPDATE votes SET note = NULL WHERE org_id = $1
+                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
-            sqlx::query!(r#"UPDATE proposals SET reason = NULL, evidence = NULL, branch = NULL, targets = (
-                 SELECT json_agg(target || '{"content": "", "diff": ""}') FROM jsonb_array_elements(targets::jsonb) target
-             ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#, org.0, id as _)
+            sqlx::query!(
+                r#"UPDATE proposals SET reason = NULL, evidence = NULL, branch = NULL, targets = (
+                 SELECT json_agg(target || '{"content": "", "diff": ""}')
+                     FROM jsonb_array_elements(targets::jsonb) target
+             ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
             // What it came from and went into stays on record, so that a second purge finds the copies.
-            sqlx::query!("DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id) AND kind <> 'derived_from'", org.0, id as _)
+            sqlx::query!(
+                "DELETE FROM links WHERE org_id = $1 AND $2 IN (from_id, to_id) AND kind <> 'derived_from'",
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
-            sqlx::query!("UPDATE links SET note = NULL WHERE org_id = $1 AND $2 IN (from_id, to_id)", org.0, id as _)
+            sqlx::query!(
+                "UPDATE links SET note = NULL WHERE org_id = $1 AND $2 IN (from_id, to_id)",
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
             sqlx::query!("DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2", org.0, id as _)
@@ -144,13 +174,21 @@ impl WriteTx {
             sqlx::query!("DELETE FROM seen_anchors WHERE org_id = $1 AND memory_id = $2", org.0, id as _)
                 .execute(&mut *db)
                 .await?;
-            sqlx::query!("UPDATE origins SET label = NULL WHERE org_id = $1 AND memory_id = $2 AND label <> 'file'", org.0, id as _)
+            sqlx::query!(
+                "UPDATE origins SET label = NULL WHERE org_id = $1 AND memory_id = $2 AND label <> 'file'",
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
             sqlx::query!("DELETE FROM recalls WHERE org_id = $1 AND $2 = ANY (memory_ids)", org.0, id as _)
                 .execute(&mut *db)
                 .await?;
-            sqlx::query!("UPDATE idempotency_records SET sealed_reply = NULL WHERE org_id = $1 AND $2 = ANY (memory_ids)", org.0, id as _)
+            sqlx::query!(
+                "UPDATE idempotency_records SET sealed_reply = NULL WHERE org_id = $1 AND $2 = ANY (memory_ids)",
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
             sqlx::query!("DELETE FROM decisions WHERE org_id = $1 AND $2 = ANY (subjects)", org.0, id as _)
@@ -176,11 +214,16 @@ impl WriteTx {
             )
             .execute(&mut *db)
             .await?;
-            sqlx::query!("UPDATE written_files SET path = NULL, said = NULL WHERE org_id = $1 AND memory_id = $2", org.0, id as _)
+            sqlx::query!(
+                "UPDATE written_files SET path = NULL, said = NULL WHERE org_id = $1 AND memory_id = $2",
+                org.0,
+                id as _
+            )
                 .execute(&mut *db)
                 .await?;
             sqlx::query!(
-                "UPDATE memories SET branch = NULL, commit = NULL, branch_only = false WHERE org_id = $1 AND id = $2",
+                "UPDATE memories SET branch = NULL, commit = NULL, branch_only = false
+                    WHERE org_id = $1 AND id = $2",
                 org.0,
                 id as _
             )

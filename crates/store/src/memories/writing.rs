@@ -7,7 +7,7 @@ use teamlore_core::{
     activity::events::EventKind,
     id::{MemberId, MemoryId, OrgId, ProposalId},
     limits,
-    memories::{Author, Change, Retired, State, Status, WholeMemory, content_hash},
+    memories::{Author, Change, GitHead, Retired, State, Status, WholeMemory, content_hash},
     search::recall::Passage,
 };
 use tracing::instrument;
@@ -28,6 +28,8 @@ pub struct VersionCause<'a> {
     pub approvals: Option<usize>,
     /// Who wrote the change, if not the viewer, who then only approved it.
     pub writer: Writer<'a>,
+    /// For a new memory: where in git it was learned.
+    pub learned_at: Option<&'a GitHead>,
     /// For a new memory: nothing shows yet that its anchors hold on the default branch.
     pub may_be_branch_only: bool,
     /// For a new memory: when another product first had it.
@@ -49,6 +51,7 @@ impl<'a> VersionCause<'a> {
             proposal: None,
             approvals: None,
             writer: Writer::Viewer,
+            learned_at: None,
             may_be_branch_only: false,
             first_written_at: None,
         }
@@ -114,7 +117,9 @@ impl OrgTx {
                 approvals, branch, commit, branch_only, created_at, content, content_hash, {STATE_COLUMNS})
             VALUES ($1, 1, 1, 1, "
         ));
-        let branch_only = cause.may_be_branch_only && self.is_branch_only(state).await?;
+        let branch = cause.learned_at.and_then(|head| head.branch.as_deref());
+        let commit = cause.learned_at.and_then(|head| head.commit.as_deref());
+        let branch_only = cause.may_be_branch_only && self.is_branch_only(state, branch).await?;
         let (member, credential, client) = match cause.writer {
             Writer::Proposer(author) => (Some(&author.member), &author.credential, &author.client),
             Writer::Viewer | Writer::Curator => {
@@ -128,8 +133,8 @@ impl OrgTx {
             .push_bind(credential)
             .push_bind(client)
             .push_bind(approvals.unwrap_or(0) as i16)
-            .push_bind(&self.head.branch)
-            .push_bind(&self.head.commit)
+            .push_bind(branch)
+            .push_bind(commit)
             .push_bind(branch_only)
             .push_bind(
                 cause
@@ -219,7 +224,8 @@ impl OrgTx {
         id: &MemoryId,
         cause: VersionCause<'_>,
     ) -> Result<WholeMemory> {
-        sqlx::query!("WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
+        sqlx::query!(
+            "WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
              replaced AS (
                  UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
                  WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
@@ -227,17 +233,26 @@ impl OrgTx {
              INSERT INTO memory_versions (
                  org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged, approvals, author_id,
+                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged,
+                     approvals, author_id,
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  change, reason, actor_id, actor_credential, actor_client, proposal_id
              ) SELECT
                  org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
                  title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged, approvals, author_id,
+                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged,
+                     approvals, author_id,
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  $3, $4, viewer(), $5, $6, $7
              FROM m RETURNING version",
-            self.org.0, id as _, cause.change as _, cause.reason, self.credential as _, self.client, cause.proposal as _)
+            self.org.0,
+            id as _,
+            cause.change as _,
+            cause.reason,
+            self.credential as _,
+            self.client,
+            cause.proposal as _
+        )
         .fetch_all(self.db())
         .await?;
         let memory = match cause.change {
@@ -249,8 +264,8 @@ impl OrgTx {
         Ok(memory)
     }
 
-    async fn is_branch_only(&mut self, state: &State) -> Result<bool> {
-        let (Some(branch), Some(project)) = (self.head.branch.clone(), &state.project_id) else {
+    async fn is_branch_only(&mut self, state: &State, branch: Option<&str>) -> Result<bool> {
+        let (Some(branch), Some(project)) = (branch, &state.project_id) else {
             return Ok(false);
         };
         if state.anchors.is_empty() {
@@ -262,6 +277,6 @@ impl OrgTx {
             project as _
         );
         let default = default.fetch_optional(self.db()).await?.flatten();
-        Ok(teamlore_core::memories::is_branch_only(&branch, default.as_deref(), &state.anchors))
+        Ok(teamlore_core::memories::is_branch_only(branch, default.as_deref(), &state.anchors))
     }
 }

@@ -34,13 +34,13 @@ fn addresses(remote: &Remote) -> impl Iterator<Item = String> {
     [remote.clone()].into_iter().chain(remote.other_addresses()).map(|address| address.to_string())
 }
 
-struct Found {
+struct ProjectRow {
     project: Project,
     /// Null or false if the project has become visible since the transaction began.
     is_listed: Option<bool>,
 }
 
-from_columns!(Found { project: nested, is_listed });
+from_columns!(ProjectRow { project: nested, is_listed });
 
 impl OrgTx {
     /// Finds a project by its slug or its id.
@@ -65,7 +65,7 @@ impl OrgTx {
     }
 
     async fn fetch_project(&mut self, mut sql: Sql) -> Result<Option<Project>> {
-        let Some(Found { project, is_listed }) = sql.fetch_optional(self).await? else {
+        let Some(ProjectRow { project, is_listed }) = sql.fetch_optional(self).await? else {
             return Ok(None);
         };
         if is_listed != Some(true) {
@@ -153,54 +153,141 @@ impl WriteTx {
         let org = self.org;
 
         self.unrestricted(async |db| {
-sqlx::query!("SELECT FROM projects WHERE org_id = $1 AND id IN ($2, $3) FOR UPDATE", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+sqlx::query!(
+    "SELECT FROM projects WHERE org_id = $1 AND id IN ($2, $3) FOR UPDATE",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
 sqlx::query!("INSERT INTO memories_to_link (org_id, memory_id) SELECT org_id, id FROM live_memories
             WHERE org_id = $1 AND project_id = $2 ON CONFLICT DO NOTHING", org.0, from.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE memories SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE memory_versions SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE passages SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE events SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE recalls SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE memories SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE memory_versions SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE passages SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE events SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE recalls SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
 sqlx::query!("UPDATE plans SET project_id = $3, external_ref = CASE
                 WHEN external_ref IN (SELECT external_ref FROM plans WHERE org_id = $1 AND project_id = $3)
                 THEN external_ref || ' (' || id || ')' ELSE external_ref
             END WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE failures kept SET count = kept.count + gone.count, returns = kept.returns + gone.returns,
-                 fix_ids = kept.fix_ids || ARRAY(SELECT fix FROM unnest(gone.fix_ids) fix WHERE fix <> ALL (kept.fix_ids)),
-                 resolved = kept.resolved AND gone.resolved, first_seen_at = least(kept.first_seen_at, gone.first_seen_at),
+sqlx::query!(
+    "UPDATE failures kept SET count = kept.count + gone.count, returns = kept.returns + gone.returns,
+                 fix_ids = kept.fix_ids || ARRAY(SELECT fix FROM unnest(gone.fix_ids) fix
+                     WHERE fix <> ALL (kept.fix_ids)),
+                 resolved = kept.resolved AND gone.resolved, first_seen_at = least(kept.first_seen_at,
+                     gone.first_seen_at),
                  last_seen_at = greatest(kept.last_seen_at, gone.last_seen_at)
              FROM failures gone
              WHERE kept.org_id = $1 AND gone.org_id = $1 AND gone.project_id = $2 AND kept.project_id = $3
-                    AND gone.signature = kept.signature", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("INSERT INTO failure_days AS d (org_id, failure_id, day, count)
+                    AND gone.signature = kept.signature",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "INSERT INTO failure_days AS d (org_id, failure_id, day, count)
              SELECT $1, kept.id, days.day, days.count FROM failure_days days, failures gone, failures kept
              WHERE days.org_id = $1 AND gone.org_id = $1 AND kept.org_id = $1 AND days.failure_id = gone.id
                  AND gone.project_id = $2 AND kept.project_id = $3 AND gone.signature = kept.signature
-             ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + excluded.count", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE events e SET subject = kept.id FROM failures gone, failures kept
+             ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + excluded.count",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE events e SET subject = kept.id FROM failures gone, failures kept
              WHERE e.org_id = $1 AND gone.org_id = $1 AND kept.org_id = $1 AND e.subject = gone.id
-                 AND gone.project_id = $2 AND kept.project_id = $3 AND gone.signature = kept.signature", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("DELETE FROM failures WHERE org_id = $1 AND project_id = $2
-                AND signature IN (SELECT signature FROM failures WHERE org_id = $1 AND project_id = $3)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE failures SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+                 AND gone.project_id = $2 AND kept.project_id = $3 AND gone.signature = kept.signature",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "DELETE FROM failures WHERE org_id = $1 AND project_id = $2
+                AND signature IN (SELECT signature FROM failures WHERE org_id = $1 AND project_id = $3)",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE failures SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
 sqlx::query!("UPDATE reported_files f SET project_id = $3 WHERE org_id = $1 AND project_id = $2 AND NOT EXISTS (
                 SELECT FROM reported_files kept WHERE kept.org_id = $1 AND kept.project_id = $3
                     AND (kept.repository, kept.path_hash) = (f.repository, f.path_hash)
             )", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-            sqlx::query!("UPDATE repositories SET project_id = $3 WHERE org_id = $1 AND project_id = $2
-                AND name NOT IN (SELECT name FROM repositories WHERE org_id = $1 AND project_id = $3)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-            sqlx::query!("UPDATE checked_commits SET checked_event = NULL WHERE org_id = $1 AND project_id = $2", org.0, into.id as _).execute(&mut *db).await?;
-            sqlx::query!("UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+            sqlx::query!(
+                "UPDATE repositories SET project_id = $3 WHERE org_id = $1 AND project_id = $2
+                AND name NOT IN (SELECT name FROM repositories WHERE org_id = $1 AND project_id = $3)",
+                org.0,
+                from.id as _,
+                into.id as _
+            ).execute(&mut *db).await?;
+            sqlx::query!(
+                "UPDATE checked_commits SET checked_event = NULL WHERE org_id = $1 AND project_id = $2",
+                org.0,
+                into.id as _
+            ).execute(&mut *db).await?;
+            sqlx::query!(
+                "UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+                org.0,
+                from.id as _,
+                into.id as _
+            ).execute(&mut *db).await?;
 sqlx::query!("UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
             WHERE org_id = $1 AND $2 = ANY (project_ids)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE project_remotes SET project_id = $3 WHERE org_id = $1 AND project_id = $2", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE project_remotes SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
 sqlx::query!("UPDATE credentials SET projects = array_replace(projects, $2, $3)
             WHERE org_id = $1 AND $2 = ANY (projects)", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
 sqlx::query!(r#"UPDATE proposals SET project_ids = array_replace(project_ids, $2, $3),
                 steps = replace(steps::text, '"project_id":"' || $2, '"project_id":"' || $3)::json
-            WHERE org_id = $1 AND $2 = ANY (project_ids)"#, org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-sqlx::query!("UPDATE decisions SET effects = replace(effects::text, $2, $3)::text[] WHERE org_id = $1", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
-            sqlx::query!("DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3", org.0, from.id as _, into.id as _).execute(&mut *db).await?;
+            WHERE org_id = $1 AND $2 = ANY (project_ids)"#, org.0, from.id as _,
+                into.id as _).execute(&mut *db).await?;
+sqlx::query!(
+    "UPDATE decisions SET effects = replace(effects::text, $2, $3)::text[] WHERE org_id = $1",
+    org.0,
+    from.id as _,
+    into.id as _
+).execute(&mut *db).await?;
+            sqlx::query!(
+                "DELETE FROM projects WHERE org_id = $1 AND id = $2 AND id <> $3",
+                org.0,
+                from.id as _,
+                into.id as _
+            ).execute(&mut *db).await?;
 Ok(())
 }).await?;
         self.schedule_now(Job::Embed);
@@ -218,7 +305,8 @@ impl OrgTx {
         let taken = format!("The project `{}` already exists.", project.slug);
         sqlx::query!(
             "WITH dropped AS (DELETE FROM project_remotes WHERE org_id = $1 AND project_id = $2)
-            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6, confirm_on_merge = $8, default_branch = $9,
+            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6,
+                confirm_on_merge = $8, default_branch = $9,
                 members = ARRAY(SELECT DISTINCT unnest($7::text[]) ORDER BY 1)
             WHERE org_id = $1 AND id = $2",
             self.org.0,

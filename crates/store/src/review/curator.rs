@@ -32,7 +32,8 @@ fn not_proposed(action: &str) -> String {
     format!(
         " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
         AND (m.id, m.version) NOT IN (
-            SELECT named.id, coalesce(named.version, 0) FROM proposals p, unnest(memory_ids, versions) AS named (id, version)
+            SELECT named.id, coalesce(named.version, 0)
+                FROM proposals p, unnest(memory_ids, versions) AS named (id, version)
             WHERE p.org_id = $1 AND p.action = '{action}' AND p.status IN ('rejected', 'withdrawn')
         )"
     )
@@ -173,7 +174,8 @@ impl OrgTx {
         let (ids, versions): (Vec<&MemoryId>, Vec<i32>) =
             change_set.memories().map(|it| (&it.id, it.version)).unzip();
         let proposed = sqlx::query_scalar!(
-            r#"SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3 AND versions @> $4) AS "any!""#,
+            r#"SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3
+                AND versions @> $4) AS "any!""#,
             self.org.0,
             change_set.action as _,
             ids as _,

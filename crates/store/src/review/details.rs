@@ -54,20 +54,29 @@ impl OrgTx {
         ids: &[&MemoryId],
     ) -> Result<HashMap<MemoryId, ReviewDetails>> {
         let its = "it.org_id = $1 AND it.memory_id = m.id";
-        let mut sql = Sql::new(self.org, format!(
-            "SELECT m.id, {} AS votes,
-                (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it WHERE {its}) AS conflicts,
-                (SELECT coalesce(jsonb_agg(it ORDER BY key), '[]') FROM broken_anchors it WHERE {its}) AS broken_anchors,
-                (SELECT coalesce(jsonb_agg(anchor), '[]') FROM seen_anchors it WHERE {its} AND broken IS NULL) AS holding_anchors,
+        let mut sql = Sql::new(
+            self.org,
+            format!(
+                "SELECT m.id, {} AS votes,
+                (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it
+                   WHERE {its}) AS conflicts,
+                (SELECT coalesce(jsonb_agg(it ORDER BY key), '[]') FROM broken_anchors it
+                   WHERE {its}) AS broken_anchors,
+                (SELECT coalesce(jsonb_agg(anchor), '[]') FROM seen_anchors it
+                    WHERE {its} AND broken IS NULL) AS holding_anchors,
                 (
                     SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
-                        SELECT *, member_id AS member, (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
+                        SELECT *, member_id AS member, (SELECT name FROM members
+                WHERE org_id = $1 AND id = member_id)
                     FROM standing_feedback WHERE org_id = $1
                     ) it WHERE {its} AND vote = 'wrong'
                 ) AS objections
             FROM memories m",
-            votes_where("v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version AND NOT v.undone"),
-        ));
+                votes_where(
+                    "v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version AND NOT v.undone"
+                ),
+            ),
+        );
         sql.in_org("m").and("m.id = ANY ", Some(ids));
         let rows: Vec<Row> = sql.fetch_all(self).await?;
         Ok(rows.into_iter().map(|row| (row.id, row.details)).collect())

@@ -26,6 +26,8 @@ use crate::{
 pub struct Justification<'a> {
     pub reason: Option<&'a str>,
     pub evidence: Option<&'a str>,
+    /// The git branch that the proposer is on.
+    pub branch: Option<&'a str>,
     pub by_curator: bool,
     pub on_confirmation: bool,
 }
@@ -121,7 +123,7 @@ impl OrgTx {
     ) -> Result<Proposal> {
         let id = ProposalId::random();
         let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set).await?;
-        let by_member = !justification.by_curator;
+
         let mut successor_wording = None;
         if let Some(successor) = change_set.successor().filter(|_| !justification.on_confirmation) {
             let wording = sqlx::query_scalar!(
@@ -131,10 +133,45 @@ impl OrgTx {
             );
             successor_wording = wording.fetch_optional(self.db()).await?;
         }
-        sqlx::query!("INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
-                successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential, author_client,
+        let projects = Vec::from_iter(change_set.projects().into_iter().flatten());
+        let mut live_states =
+            change_set.steps.iter().map(|step| &step.after).filter(|state| state.is_live());
+        let is_flagged = live_states.any(|state| state.reads_like_an_order());
+        let private_memory = change_set.memories().find(|memory| memory.state.is_private());
+        let only_for = private_memory.map(|memory| &memory.author.member);
+        let (member, credential, client) = if justification.by_curator {
+            (None, None, None)
+        } else {
+            (self.member.clone(), self.credential.clone(), self.client.clone())
+        };
+        sqlx::query!(
+    "INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
+                successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential,
+                    author_client,
                 only_for, branch, successor_wording)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)", self.org.0, id as _, change_set.action as _, change_set.fingerprint()?, memory_ids as _, versions as _, change_set.projects().into_iter().flatten().collect::<Vec<_>>() as _, targets, steps, change_set.successor() as _, justification.on_confirmation, justification.reason, justification.evidence, change_set.steps.iter().any(|step| step.after.is_live() && step.after.reads_like_an_order()), self.member.clone().filter(|_| by_member) as _, self.credential.clone().filter(|_| by_member) as _, self.client.clone().filter(|_| by_member), change_set.memories().find(|it| it.state.is_private()).map(|it| &it.author.member) as _, self.head.branch.clone().filter(|_| by_member), successor_wording)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15,
+                $16, $17, $18, $19, $20)",
+    self.org.0,
+    id as _,
+    change_set.action as _,
+    change_set.fingerprint()?,
+    memory_ids as _,
+    versions as _,
+    projects as _,
+    targets,
+    steps,
+    change_set.successor() as _,
+    justification.on_confirmation,
+    justification.reason,
+    justification.evidence,
+    is_flagged,
+    member as _,
+    credential as _,
+    client,
+    only_for as _,
+    justification.branch,
+    successor_wording
+)
         .execute(self.db())
         .await?;
         let event = self.proposal_event(EventKind::ProposalCreated, &id).await?;
@@ -154,7 +191,8 @@ impl OrgTx {
         self.note_proposal(id).await?;
         let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set).await?;
         let rebase = sqlx::query!(
-            "UPDATE proposals SET status = 'open', decided_at = NULL, fingerprint = $3, memory_ids = $4, versions = $5,
+            "UPDATE proposals SET status = 'open', decided_at = NULL, fingerprint = $3, memory_ids = $4,
+                versions = $5,
                 targets = $6::text::json, steps = $7::text::json, has_overlap = $8, flagged = flagged OR $9,
                 project_ids = ARRAY(SELECT DISTINCT unnest(project_ids || $10))
             WHERE org_id = $1 AND id = $2",
@@ -365,7 +403,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn change_set_of(&mut self, id: &ProposalId) -> Result<ChangeSet> {
         let stored = sqlx::query!(
-            r#"SELECT action AS "action: Action", steps::text AS "steps!" FROM proposals WHERE org_id = $1 AND id = $2"#,
+            r#"SELECT action AS "action: Action", steps::text AS "steps!" FROM proposals
+                WHERE org_id = $1 AND id = $2"#,
             self.org.0,
             id as _
         );

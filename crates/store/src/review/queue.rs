@@ -40,14 +40,18 @@ const WAITING_SINCE: &str = "
             WHERE v.org_id = $1 AND v.id = item.id AND (status <> 'draft' OR visibility <> 'team')
         ) END
         WHEN 'conflict' THEN (
-            SELECT min(created_at) FROM links l WHERE l.org_id = $1 AND from_id = item.id AND kind = 'contradicts' AND NOT settled
+            SELECT min(created_at) FROM links l WHERE l.org_id = $1 AND from_id = item.id
+                AND kind = 'contradicts' AND NOT settled
         )
         WHEN 'stale' THEN (
-            SELECT min((broken->>'since')::timestamptz) FROM broken_anchors a WHERE a.org_id = $1 AND a.memory_id = item.id
+            SELECT min((broken->>'since')::timestamptz) FROM broken_anchors a WHERE a.org_id = $1
+                AND a.memory_id = item.id
         )
         WHEN 'disputed' THEN least(
-            (SELECT min(created_at) FROM standing_feedback f WHERE f.org_id = $1 AND f.memory_id = item.id AND vote = 'wrong'),
-            (SELECT max(created_at) FROM votes v WHERE v.org_id = $1 AND v.memory_id = item.id AND verdict <> 'confirmed' AND NOT undone)
+            (SELECT min(created_at) FROM standing_feedback f WHERE f.org_id = $1 AND f.memory_id = item.id
+                AND vote = 'wrong'),
+            (SELECT max(created_at) FROM votes v WHERE v.org_id = $1 AND v.memory_id = item.id
+                AND verdict <> 'confirmed' AND NOT undone)
         )
     END, created_at)";
 
@@ -67,15 +71,18 @@ impl Sql {
     fn with_what_stands_out(&mut self, started: Option<DateTime<Utc>>) -> &mut Self {
         self.push(
             "WITH
-            conflicts AS MATERIALIZED (SELECT memory_id, other_id FROM open_conflicts WHERE org_id = $1 AND forward),
+            conflicts AS MATERIALIZED (SELECT memory_id, other_id FROM open_conflicts
+               WHERE org_id = $1 AND forward),
             conflicting AS (SELECT unnest(ARRAY[memory_id, other_id]) AS memory_id FROM conflicts),
             proposed AS MATERIALIZED (
-                SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at FROM open_proposals
+                SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at
+                   FROM open_proposals
                 WHERE org_id = $1
             ),
             disputed AS MATERIALIZED (
                 SELECT memory_id FROM standing_feedback WHERE org_id = $1 AND vote = 'wrong'
-                UNION SELECT memory_id FROM votes v JOIN memories m ON m.org_id = $1 AND m.id = memory_id AND m.version = v.version
+                UNION SELECT memory_id FROM votes v JOIN memories m ON m.org_id = $1 AND m.id = memory_id
+                    AND m.version = v.version
                 WHERE v.org_id = $1 AND verdict IN ('draft', 'rejected') AND NOT undone
             ),
             stale AS MATERIALIZED (SELECT memory_id FROM broken_anchors WHERE org_id = $1),
@@ -84,7 +91,8 @@ impl Sql {
                 SELECT memory_id FROM (
                     SELECT memory_id, other_id FROM conflicts
                     EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposed, generate_series(1, 2) side
-                ) pairs JOIN memories o ON o.org_id = $1 AND o.id = other_id WHERE o.status = 'confirmed' AND o.visibility = 'team'
+                ) pairs JOIN memories o ON o.org_id = $1 AND o.id = other_id WHERE o.status = 'confirmed'
+                    AND o.visibility = 'team'
             ),
             moved AS MATERIALIZED (",
         );
@@ -95,9 +103,12 @@ impl Sql {
         self.push("WITH started (at) AS (SELECT ").push_bind(started).push(
             ")
                 SELECT memory_id FROM memory_usage, started WHERE org_id = $1 AND last_seen_at > at
-                UNION SELECT memory_id FROM feedback, started WHERE org_id = $1 AND vote = 'wrong' AND created_at > at
-                UNION SELECT memory_id FROM broken_anchors, started WHERE org_id = $1 AND (broken->>'since')::timestamptz > at
-                UNION SELECT unnest(ARRAY[from_id, to_id]) FROM links, started WHERE org_id = $1 AND kind = 'contradicts' AND created_at > at
+                UNION SELECT memory_id FROM feedback, started WHERE org_id = $1 AND vote = 'wrong'
+                AND created_at > at
+                UNION SELECT memory_id FROM broken_anchors, started
+                    WHERE org_id = $1 AND (broken->>'since')::timestamptz > at
+                UNION SELECT unnest(ARRAY[from_id, to_id]) FROM links, started
+                    WHERE org_id = $1 AND kind = 'contradicts' AND created_at > at
             )",
         )
     }
@@ -113,7 +124,8 @@ impl Sql {
                 UNION SELECT * FROM merged UNION SELECT * FROM moved
             )
             SELECT * FROM standing_out UNION (SELECT id FROM (
-                SELECT m.id, (3::bigint << 60) | ((65535 - least(recall_count, 65535)) << 44) | (m.position * 2) AS rank
+                SELECT m.id, (3::bigint << 60) | ((65535 - least(recall_count,
+                  65535)) << 44) | (m.position * 2) AS rank
                 FROM memories m JOIN memory_usage u ON u.org_id = $1 AND u.memory_id = m.id",
         );
         self.where_memories(drafts)
@@ -165,11 +177,13 @@ impl Sql {
         // A proposal that is linked to a draft is shown with that draft.
         self.push(
             " AND (m.status = 'draft' OR m.id IN (SELECT * FROM unsettled)
-                    OR m.id IN (SELECT * FROM disputed UNION SELECT * FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposed))
+                    OR m.id IN (SELECT * FROM disputed UNION SELECT *
+                        FROM stale EXCEPT SELECT unnest(memory_ids) FROM proposed))
             ), of_proposals AS (
                 SELECT p.id, named.id AS memory_id, named.place, p.position, p.author_id, p.created_at
                 FROM proposed p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
-                WHERE NOT (p.on_confirmation AND (SELECT status FROM memories WHERE org_id = $1 AND id = p.successor_id) = 'draft')
+                WHERE NOT (p.on_confirmation AND (SELECT status FROM memories
+                    WHERE org_id = $1 AND id = p.successor_id) = 'draft')
                     AND EXISTS (SELECT FROM memories m",
         );
         self.where_memories(&Filter { liveness: Liveness::Any, visibility: None, ..filter });
@@ -181,11 +195,13 @@ impl Sql {
             " AND m.id = named.id OFFSET 0)
             )
             SELECT *, id IN (SELECT * FROM merged) AS merged, memory_id IN (SELECT * FROM moved) AS has_moved FROM (
-                SELECT id, item_type, version, position, author_id, created_at, updated_at, memory_id, {in_conflict} AS in_conflict,
+                SELECT id, item_type, version, position, author_id, created_at, updated_at, memory_id,
+                    {in_conflict} AS in_conflict,
                     {disputed} AS disputed, {is_stale} AS is_stale, coalesce({recalls}, 0) AS recalls
                 FROM of_memories it
                 UNION ALL
-                SELECT id, 'proposal', 1, position, author_id, created_at, created_at, (array_agg(memory_id ORDER BY place))[1],
+                SELECT id, 'proposal', 1, position, author_id, created_at, created_at,
+                    (array_agg(memory_id ORDER BY place))[1],
                     bool_or({in_conflict}), bool_or({disputed}), bool_or({is_stale}), coalesce(max({recalls}), 0)
                 FROM of_proposals it GROUP BY id, position, author_id, created_at
             ) both_sorts
@@ -256,7 +272,8 @@ impl OrgTx {
                 count(*) FILTER (WHERE is_stale) AS stale,
                 count(*) FILTER (WHERE in_conflict) AS in_conflict, count(*) AS \"all\",
                 max(days) AS oldest_days, percentile_disc(0.5) WITHIN GROUP (ORDER BY days) AS median_days
-            FROM (SELECT item_type, in_conflict, is_stale, round(date_part('epoch', (SELECT clock()) - {WAITING_SINCE}) / 8640) / 10 AS days",
+            FROM (SELECT item_type, in_conflict, is_stale,
+                round(date_part('epoch', (SELECT clock()) - {WAITING_SINCE}) / 8640) / 10 AS days",
         ));
         sql.waiting(queue, project_scope, None).push(" OFFSET 0) aged");
         sql.fetch_one(self).await

@@ -62,7 +62,14 @@ impl OrgTx {
         if blocks.is_empty() {
             return Ok(Vec::new());
         }
-        let same_content = sqlx::query!(r#"SELECT id AS "id: MemoryId", content_hash, title FROM memories WHERE org_id = $1 AND content_hash = ANY ($2)"#, self.org.0, Vec::from_iter(blocks.iter().map(BlockHash::content_hash)) as _).fetch_all(self.db()).await?;
+        let same_content = sqlx::query!(
+            r#"SELECT id AS "id: MemoryId", content_hash, title FROM memories
+                WHERE org_id = $1 AND content_hash = ANY ($2)"#,
+            self.org.0,
+            Vec::from_iter(blocks.iter().map(BlockHash::content_hash)) as _
+        )
+        .fetch_all(self.db())
+        .await?;
         let blocks = HashSet::<&BlockHash>::from_iter(blocks);
         let same = same_content.into_iter().filter(|row| {
             blocks.contains(&BlockHash::new(&row.content_hash, row.title.as_deref()))

@@ -210,8 +210,10 @@ impl OrgTx {
         // The first four bytes of a bit string are its length.
         let rows = sqlx::query_as!(
             Row,
-            r#"SELECT id, memory_id AS "memory_id: _", project_id AS "project_id: _", author_id AS "author_id: _", current,
-                kind AS "kind: _", visibility AS "visibility: _", status AS "status: _", retired AS "retired: _", expires_at,
+            r#"SELECT id, memory_id AS "memory_id: _", project_id AS "project_id: _",
+                author_id AS "author_id: _", current,
+                kind AS "kind: _", visibility AS "visibility: _", status AS "status: _",
+                    retired AS "retired: _", expires_at,
                 model, length, terms, substr(bit_send(binary_quantize(embedding)), 5) AS signs
             FROM passages WHERE org_id = $1 AND id = ANY ($2)"#,
             self.org.0,
@@ -223,8 +225,10 @@ impl OrgTx {
     async fn passages_after(&mut self, after: i64) -> Result<Changes> {
         let rows = sqlx::query_as!(
             Row,
-            r#"SELECT id, memory_id AS "memory_id: _", project_id AS "project_id: _", author_id AS "author_id: _", current,
-                kind AS "kind: _", visibility AS "visibility: _", status AS "status: _", retired AS "retired: _", expires_at,
+            r#"SELECT id, memory_id AS "memory_id: _", project_id AS "project_id: _",
+                author_id AS "author_id: _", current,
+                kind AS "kind: _", visibility AS "visibility: _", status AS "status: _",
+                    retired AS "retired: _", expires_at,
                 model, length, terms, substr(bit_send(binary_quantize(embedding)), 5) AS signs
             FROM passages WHERE org_id = $1 AND id > $2 ORDER BY id LIMIT $3"#,
             self.org.0,

@@ -1,5 +1,5 @@
 //! Finds the passages to score. The index in memory proposes them, and PostgreSQL decides which the
-//! viewer sees. Scoring itself is in `teamlore_core::search::recall::ranking`.
+//! viewer sees. Scoring itself is in `teamlore_core::search::ranking`.
 
 pub(crate) mod briefing;
 pub(crate) mod cache;
@@ -16,9 +16,9 @@ use teamlore_core::{
     graph::names,
     id::{MemoryId, ProjectId},
     memories::{Filter, ProjectScope},
-    search::recall::{
-        Embedding,
+    search::{
         ranking::{Candidate, Keywords, Postings},
+        recall::Embedding,
     },
     text::terms::Terms,
 };

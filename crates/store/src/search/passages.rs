@@ -64,8 +64,10 @@ impl OrgTx {
         let inserted = sqlx::query!(
             r#"INSERT INTO passages (org_id, memory_id, version, project_id, visibility, author_id, status, retired,
                 expires_at, kind, heading, body, length, terms, model, embedding, terms_version)
-            SELECT $1, m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status, m.retired, m.expires_at, m.kind,
-                heading, body, new.length, terms, coalesce(new.model, old.model), coalesce(new.embedding, old.embedding), $9
+            SELECT $1, m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status,
+                m.retired, m.expires_at, m.kind,
+                heading, body, new.length, terms, coalesce(new.model, old.model),
+                    coalesce(new.embedding, old.embedding), $9
             FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[], $10::bytea[])
                 WITH ORDINALITY AS new (heading, body, length, model, embedding, terms, ordinal)
             LEFT JOIN (
@@ -134,11 +136,14 @@ impl OrgTx {
         let sync = sqlx::query_scalar!(
             "UPDATE passages p
             SET (current, project_id, visibility, status, retired, expires_at, kind) =
-                (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at, m.kind)
+                (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at,
+                    m.kind)
             FROM memories m
             WHERE m.org_id = $1 AND m.id = $2 AND p.org_id = $1 AND p.memory_id = $2
-                AND (p.current, p.project_id, p.visibility, p.status, p.retired, p.expires_at, p.kind) IS DISTINCT FROM
-                    (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired, m.expires_at, m.kind)
+                AND (p.current, p.project_id, p.visibility, p.status, p.retired, p.expires_at,
+                    p.kind) IS DISTINCT FROM
+                    (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired,
+                        m.expires_at, m.kind)
             RETURNING p.id",
             self.org.0,
             memory as _
@@ -171,7 +176,8 @@ impl OrgTx {
         let passages = sqlx::query!(
             r#"SELECT DISTINCT ON (memory_id) memory_id AS "memory_id!: MemoryId", id FROM passages
             WHERE org_id = $1 AND memory_id = ANY ($2) AND current
-            ORDER BY memory_id, EXISTS (SELECT FROM unnest($3::text[]) text WHERE strpos(body, text) > 0) DESC, id"#,
+            ORDER BY memory_id, EXISTS (SELECT FROM unnest($3::text[]) text
+               WHERE strpos(body, text) > 0) DESC, id"#,
             self.org.0,
             memories as _,
             texts
@@ -232,7 +238,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn has_refused_passages(&mut self) -> Result<bool> {
         let any = sqlx::query_scalar!(
-            r#"SELECT EXISTS (SELECT FROM passages WHERE org_id = $1 AND model IS NULL AND refused_at IS NOT NULL) AS "any!""#,
+            r#"SELECT EXISTS (SELECT FROM passages WHERE org_id = $1 AND model IS NULL
+                AND refused_at IS NOT NULL) AS "any!""#,
             self.org.0
         );
         Ok(any.fetch_one(self.db()).await?)
@@ -259,7 +266,8 @@ impl OrgTx {
         scale: impl Fn(&str, &str) -> Scale,
     ) -> Result<HashMap<MemoryId, Embedding>> {
         let first = sqlx::query!(
-            r#"SELECT memory_id AS "id!: MemoryId", model AS "model!", embedding AS "vector!: HalfVector", body FROM (
+            r#"SELECT memory_id AS "id!: MemoryId", model AS "model!", embedding AS "vector!: HalfVector",
+                body FROM (
                 SELECT DISTINCT ON (memory_id) memory_id, model, body, embedding FROM passages
                 WHERE org_id = $1 AND memory_id = ANY ($2) AND current ORDER BY memory_id, id
             ) first WHERE model IS NOT NULL"#,

@@ -31,7 +31,8 @@ impl OrgTx {
         let coverage = sqlx::query_as!(
             Coverage,
             r#"SELECT count(*) AS "passages!",
-                count(*) FILTER (WHERE model = $2 OR id IN (SELECT passage_id FROM next_embeddings WHERE org_id = $1 AND model = $2)) AS "done!"
+                count(*) FILTER (WHERE model = $2 OR id IN (SELECT passage_id FROM next_embeddings
+                    WHERE org_id = $1 AND model = $2)) AS "done!"
             FROM passages WHERE org_id = $1 AND refused_at IS NULL"#,
             self.org.0,
             model
@@ -47,18 +48,31 @@ impl OrgTx {
         model: &str,
         limit: i64,
     ) -> Result<Vec<Unembedded>> {
-        let next = sqlx::query_as!(Unembedded, "SELECT id, heading, body FROM passages WHERE org_id = $1 AND model <> $2
+        let next = sqlx::query_as!(
+            Unembedded,
+            "SELECT id, heading, body FROM passages WHERE org_id = $1 AND model <> $2
                 AND id > (SELECT coalesce(max(passage_id), 0) FROM next_embeddings WHERE org_id = $1 AND model = $2)
-            ORDER BY id LIMIT $3", self.org.0, model, limit);
+            ORDER BY id LIMIT $3",
+            self.org.0,
+            model,
+            limit
+        );
         Ok(next.fetch_all(self.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn stage_embeddings(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
         let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
-        let stage = sqlx::query!("INSERT INTO next_embeddings (org_id, model, passage_id, embedding)
-            SELECT $1, $2, id, new.embedding FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding) JOIN passages p USING (id)
-            WHERE p.org_id = $1 ON CONFLICT DO NOTHING", self.org.0, model, &ids, vectors as _);
+        let stage = sqlx::query!(
+            "INSERT INTO next_embeddings (org_id, model, passage_id, embedding)
+            SELECT $1, $2, id, new.embedding FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
+                JOIN passages p USING (id)
+            WHERE p.org_id = $1 ON CONFLICT DO NOTHING",
+            self.org.0,
+            model,
+            &ids,
+            vectors as _
+        );
         stage.execute(self.db()).await?;
         Ok(())
     }

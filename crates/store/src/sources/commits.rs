@@ -25,7 +25,8 @@ const SELECT_COMMIT: &str = "
         (SELECT slug FROM projects WHERE org_id = $1 AND id = c.project_id) AS project,
         (
             SELECT r.commit FROM commits r
-            WHERE r.org_id = $1 AND r.project_id = c.project_id AND r.reverts IS NOT NULL AND starts_with(c.commit, r.reverts)
+            WHERE r.org_id = $1 AND r.project_id = c.project_id AND r.reverts IS NOT NULL
+                AND starts_with(c.commit, r.reverts)
                 AND NOT EXISTS (
                     SELECT FROM commits again
                     WHERE again.org_id = $1 AND again.project_id = r.project_id AND again.reverts IS NOT NULL
@@ -85,7 +86,8 @@ impl OrgTx {
         let unknown = sqlx::query_scalar!(
             r#"SELECT hash AS "hash!" FROM unnest($3::text[]) WITH ORDINALITY AS asked (hash, place)
                WHERE NOT EXISTS (SELECT FROM commits WHERE org_id = $1 AND project_id = $2 AND commit = hash)
-                AND NOT hash ^@ ANY (ARRAY(SELECT commit FROM commits WHERE org_id = $1 AND project_id = $2 AND passage_id IS NULL))
+                AND NOT hash ^@ ANY (ARRAY(SELECT commit FROM commits WHERE org_id = $1 AND project_id = $2
+                    AND passage_id IS NULL))
                ORDER BY place"#,
             self.org.0,
             project as _,
@@ -98,7 +100,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn count_commits(&mut self, project: Option<&ProjectId>) -> Result<i64> {
         let count = sqlx::query_scalar!(
-            r#"SELECT count(passage_id) AS "count!" FROM commits WHERE org_id = $1 AND ($2::text IS NULL OR project_id = $2)"#,
+            r#"SELECT count(passage_id) AS "count!" FROM commits
+                WHERE org_id = $1 AND ($2::text IS NULL OR project_id = $2)"#,
             self.org.0,
             project as _
         );
@@ -109,7 +112,8 @@ impl OrgTx {
     pub async fn commit_summary(&mut self, project: &ProjectId) -> Result<CommitSummary> {
         let counts = sqlx::query!(
             r#"SELECT count(*) AS "commits!", count(p.model) AS "embedded!",
-                   count(*) FILTER (WHERE c.kind = 'fix') AS "fixes!", count(*) FILTER (WHERE c.kind = 'revert') AS "reverts!"
+                   count(*) FILTER (WHERE c.kind = 'fix') AS "fixes!", count(*)
+                       FILTER (WHERE c.kind = 'revert') AS "reverts!"
                FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
                WHERE c.org_id = $1 AND c.project_id = $2"#,
             self.org.0,
@@ -120,7 +124,8 @@ impl OrgTx {
             ChangedFile,
             r#"SELECT path AS "path!", count(*) AS "changes!", count(*) FILTER (WHERE kind <> 'change') AS "fixes!"
                FROM (
-                   SELECT kind, paths FROM commits WHERE org_id = $1 AND project_id = $2 ORDER BY position DESC LIMIT 2000
+                   SELECT kind, paths FROM commits WHERE org_id = $1 AND project_id = $2
+                       ORDER BY position DESC LIMIT 2000
                ) latest, unnest(paths) AS path
                GROUP BY path ORDER BY 3 DESC, 2 DESC, 1 LIMIT 20"#,
             self.org.0,
@@ -145,9 +150,11 @@ impl WriteTx {
         commits: &[(Evidence, Terms)],
     ) -> Result<()> {
         let mut ids = sqlx::query_scalar!(
-            "INSERT INTO passages (org_id, project_id, version, current, visibility, author_id, status, heading, body, length, terms, terms_version)
+            "INSERT INTO passages (org_id, project_id, version, current, visibility, author_id, status,
+                heading, body, length, terms, terms_version)
              SELECT $1, $2, 0, false, 'team', viewer(), 'confirmed', '', body, length, terms, $5
-             FROM unnest($3::text[], $4::smallint[], $6::bytea[]) WITH ORDINALITY AS new (body, length, terms, place) ORDER BY place
+             FROM unnest($3::text[], $4::smallint[], $6::bytea[]) WITH ORDINALITY AS new (body, length, terms,
+                 place) ORDER BY place
              RETURNING id",
             self.org.0,
             project as _,
@@ -172,7 +179,8 @@ impl WriteTx {
             })
         };
         sqlx::query!(
-            "INSERT INTO commits (org_id, project_id, commit, passage_id, position, committed_at, kind, paths, reverts, flagged)
+            "INSERT INTO commits (org_id, project_id, commit, passage_id, position, committed_at, kind, paths,
+                reverts, flagged)
              SELECT $1, $2, commit, passage_id, position, committed_at, kind, paths, reverts, flagged
              FROM jsonb_populate_recordset(NULL::commits, $3) RETURNING passage_id",
             self.org.0,
@@ -205,7 +213,8 @@ impl WriteTx {
         starts: Option<&[String]>,
     ) -> Result<usize> {
         let passages = sqlx::query_scalar!(
-            r#"SELECT passage_id AS "id!" FROM commits WHERE org_id = $1 AND project_id = $2 AND passage_id IS NOT NULL
+            r#"SELECT passage_id AS "id!" FROM commits WHERE org_id = $1 AND project_id = $2
+                AND passage_id IS NOT NULL
                AND ($3::text[] IS NULL OR commit ^@ ANY ($3))"#,
             self.org.0,
             project as _,

@@ -105,13 +105,27 @@ impl OrgTx {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn save_origin(&mut self, file: &SourceFile, origin: &Origin) -> Result<()> {
-        sqlx::query!("INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id, proposed, removed)
+        sqlx::query!(
+            "INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id,
+                proposed, removed)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                (file, project_id, label, fingerprint, proposal_id, proposed, removed) = ($3, $4, $6, $7, $8, $9, $10),
+                (file, project_id, label, fingerprint, proposal_id, proposed, removed) = ($3, $4, $6, $7, $8,
+                    $9, $10),
                 path = CASE WHEN origins.file = $3 THEN origins.path ELSE $5 END,
                 by_reviewer = origins.by_reviewer AND origins.file = $3,
-                stale = CASE WHEN origins.proposal_id = $8 THEN origins.stale END", self.org.0, origin.memory.id as _, file.id, file.project as _, file.path, origin.label, origin.fingerprint, origin.proposal as _, origin.proposed, origin.removed)
+                stale = CASE WHEN origins.proposal_id = $8 THEN origins.stale END",
+            self.org.0,
+            origin.memory.id as _,
+            file.id,
+            file.project as _,
+            file.path,
+            origin.label,
+            origin.fingerprint,
+            origin.proposal as _,
+            origin.proposed,
+            origin.removed
+        )
         .execute(self.db())
         .await?;
         Ok(())
@@ -208,7 +222,8 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn groups(&mut self, ids: &[&MemoryId]) -> Result<HashMap<MemoryId, Group>> {
         let groups = sqlx::query!(
-            r#"SELECT unnest(memory_ids) AS "memory!: MemoryId", file AS "file!", path AS "path!", drafts AS "drafts!" FROM (
+            r#"SELECT unnest(memory_ids) AS "memory!: MemoryId", file AS "file!", path AS "path!",
+                drafts AS "drafts!" FROM (
                 SELECT array_agg(memory_id) AS memory_ids, file, path, (
                     SELECT count(*) FROM origins s JOIN live_memories m ON m.org_id = $1 AND m.id = s.memory_id
                     WHERE s.org_id = $1 AND s.file = o.file AND m.status = 'draft'

@@ -23,7 +23,8 @@ const SELECT_TASK: &str = "
         CASE WHEN lease_until > clock()
             THEN jsonb_build_object('member', holder_id, 'agent', holder_agent, 'until', lease_until)
         END AS holder,
-        ARRAY(SELECT id FROM memories m WHERE m.org_id = $1 AND m.id = ANY (t.memory_ids) ORDER BY position) AS memories
+        ARRAY(SELECT id FROM memories m WHERE m.org_id = $1 AND m.id = ANY (t.memory_ids)
+            ORDER BY position) AS memories
     FROM tasks_now t";
 
 from_columns!(Task {
@@ -98,7 +99,8 @@ impl OrgTx {
         sql.and("(project_id IS NULL) = ", (!org_wide_too).then_some(false));
         // Sorted first, so that dependencies are looked up only until one task is ready.
         sql.push(
-            " AND state_now = 'todo' AND plan_status = 'active' ORDER BY priority, plan_position, position OFFSET 0) open
+            " AND state_now = 'todo' AND plan_status = 'active' ORDER BY priority, plan_position,
+                position OFFSET 0) open
             WHERE (SELECT ready FROM tasks_now t WHERE t.org_id = $1 AND t.id = open.id) LIMIT 1",
         );
         sql.fetch_optional(self).await
@@ -120,19 +122,37 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn save_task(&mut self, plan: &Plan, task: &Task, kind: EventKind) -> Result<()> {
         let hidden = sqlx::query_scalar!(
-            r#"SELECT linked AS "id!: MemoryId" FROM tasks, unnest(memory_ids) linked WHERE org_id = $1 AND id = $2 AND NOT sees_memory(org_id, linked)"#,
+            r#"SELECT linked AS "id!: MemoryId" FROM tasks, unnest(memory_ids) linked
+                WHERE org_id = $1 AND id = $2 AND NOT sees_memory(org_id, linked)"#,
             self.org.0,
             task.id as _
         );
         let memories = [task.memories.clone(), hidden.fetch_all(self.db()).await?].concat();
-        let version = sqlx::query_scalar!("INSERT INTO tasks AS t (org_id, id, plan_id, version, title, description, priority, state, criteria, depends_on, memory_ids)
+        let version = sqlx::query_scalar!(
+            "INSERT INTO tasks AS t (org_id, id, plan_id, version, title, description, priority, state,
+                criteria, depends_on, memory_ids)
             VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (org_id, id) DO UPDATE SET
                 (version, title, description, priority, state, criteria, depends_on, updated_at) =
                     (t.version + 1, $4, $5, $6, $7, $8, $9, excluded.updated_at),
                 (claim_hash, holder_id, holder_agent, lease_until) = ($11, $12, $13, $14),
                 memory_ids = $10
-            RETURNING version", self.org.0, task.id as _, plan.id as _, task.title, task.description, task.priority as _, task.state as _, Json(&task.criteria) as _, task.depends_on as _, memories as _, task.claim_hash, task.holder.as_ref().map(|it| &it.member) as _, task.holder.as_ref().and_then(|it| it.agent.as_ref()), task.holder.as_ref().map(|it| it.until))
+            RETURNING version",
+            self.org.0,
+            task.id as _,
+            plan.id as _,
+            task.title,
+            task.description,
+            task.priority as _,
+            task.state as _,
+            Json(&task.criteria) as _,
+            task.depends_on as _,
+            memories as _,
+            task.claim_hash,
+            task.holder.as_ref().map(|it| &it.member) as _,
+            task.holder.as_ref().and_then(|it| it.agent.as_ref()),
+            task.holder.as_ref().map(|it| it.until)
+        )
         .fetch_one(self.db())
         .await?;
         self.record_task_change(plan, &task.id, version, kind);
@@ -192,7 +212,8 @@ impl OrgTx {
             r#"SELECT task_id AS "task: _", 'unreviewed' AS "status!", text, agent, created_at,
                 (SELECT name FROM members WHERE org_id = $1 AND id = author_id) AS "author!"
             FROM (
-                SELECT * FROM task_notes WHERE org_id = $1 AND task_id = ANY ($2) ORDER BY task_id = $2[1] DESC, position DESC LIMIT $3
+                SELECT * FROM task_notes WHERE org_id = $1 AND task_id = ANY ($2)
+                    ORDER BY task_id = $2[1] DESC, position DESC LIMIT $3
             ) latest ORDER BY position"#,
             self.org.0,
             tasks as _,

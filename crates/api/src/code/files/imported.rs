@@ -18,7 +18,7 @@ use super::{
 use crate::{
     app::threads::off_thread,
     memories::changes::Changes,
-    sources::imports::{Import, file_id},
+    sources::imports::{FileImport, file_id},
 };
 
 /// Reads a file as its import did. `origins` are the memories that it has.
@@ -131,7 +131,7 @@ impl Report {
         let mut is_done = false;
         while !is_done && !self.is_overtaken {
             changes.act_as_merge(&self.authority, &file.path);
-            let mut import = Import {
+            let mut import = FileImport {
                 changes: &mut changes,
                 file: source.clone(),
                 is_whole,

@@ -15,7 +15,7 @@ use teamlore_store::{Justification, ReportedFile};
 use super::{A_REVIEWER, report::Report};
 use crate::{
     memories::{
-        changes::{BlockedBy, Changes, propose},
+        changes::{BlockedBy, Changes},
         rejections,
     },
     review::{self, proposals},
@@ -169,9 +169,7 @@ impl Report {
         let merge_note = changes.merge_note();
         let evidence = merge_note.as_deref();
         let justification = Justification { evidence, ..Justification::default() };
-        let proposal =
-            propose(changes.cx, &mut changes.tx, &change_set, justification, BlockedBy::ByAny)
-                .await?;
+        let proposal = changes.propose(&change_set, justification, BlockedBy::ByAny).await?;
         let mut waiting_for = self.holds_back(&step.after, doubt);
         if waiting_for.is_none() {
             let decided = proposals::decide_proposal(changes, &proposal.id, Ruling::Approved, None);

@@ -21,7 +21,7 @@ use teamlore_core::{
 use teamlore_models::count_tokens;
 use teamlore_store::OrgTx;
 
-use self::task::{Found, Task};
+use self::task::{Task, TaskMatches};
 use crate::{
     app::{context::Context, usage_log::Use},
     projects,
@@ -237,7 +237,11 @@ impl OfferBuilder {
         self.add(section, ids).await
     }
 
-    async fn add_found(&mut self, section: Section, Found { ids, ranked }: Found) -> Result<()> {
+    async fn add_found(
+        &mut self,
+        section: Section,
+        TaskMatches { ids, ranked }: TaskMatches,
+    ) -> Result<()> {
         self.add(section, ids).await?;
         // A long memory is shown by the passage that matched.
         let passage = |memory: &Memory| {

@@ -13,10 +13,8 @@ use teamlore_core::{
     page::PageRequest,
     search::{
         briefing::{self, Brief, Document, Occasion},
-        recall::{
-            Commit, Embedding, SearchMethod,
-            ranking::{self, Ranked},
-        },
+        ranking::{self, Ranked},
+        recall::{Commit, Embedding, SearchMethod},
     },
     text::{
         paths::{self, Cover},
@@ -49,7 +47,7 @@ pub(super) struct Task<'a> {
     pub sentences: Vec<(&'a str, Option<Embedding>)>,
 }
 
-pub(super) struct Found {
+pub(super) struct TaskMatches {
     /// In the order that they are offered.
     pub ids: Vec<MemoryId>,
     /// Those that match the task's words.
@@ -107,24 +105,27 @@ impl Task<'_> {
     }
 
     /// Returns what is anchored to the opened files, the closest to the session's task first.
-    async fn at_files(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Found> {
+    async fn at_files(&self, tx: &mut OrgTx, filter: &Filter) -> Result<TaskMatches> {
         let Anchored { here, warning, .. } = anchored(tx, filter, &self.input.paths).await?;
         let mut ranked = Vec::new();
         if !here.is_empty() {
             let only = Some(here.iter().map(|(_, id)| id.clone()).collect());
             ranked = self.rank(tx, &Filter { only, ..filter.clone() }, MAX_FOR_TASK).await?;
         }
-        Ok(Found { ids: briefing::for_file(here, &ranked, |id| warning.contains(id)), ranked })
+        Ok(TaskMatches {
+            ids: briefing::for_file(here, &ranked, |id| warning.contains(id)),
+            ranked,
+        })
     }
 
     /// Finds what is anchored to one of the files, then what bears on the task, then the rules for those folders.
-    pub async fn search(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Found> {
+    pub async fn search(&self, tx: &mut OrgTx, filter: &Filter) -> Result<TaskMatches> {
         let input = self.input;
         match input.occasion {
             Some(Occasion::File) => return self.at_files(tx, filter).await,
             Some(Occasion::Prompt) if input.paths.is_empty() => {
                 let ranked = self.strong_for_prompt(tx, filter).await?;
-                return Ok(Found {
+                return Ok(TaskMatches {
                     ids: ranked.iter().map(|it| it.memory.clone()).collect(),
                     ranked,
                 });
@@ -150,7 +151,7 @@ impl Task<'_> {
         let exact = covered.partition_point(|(cover, _)| *cover == Cover::Exact);
         let mut ids: Vec<MemoryId> = covered.into_iter().map(|(_, id)| id).collect();
         ids.splice(exact..exact, ranked.iter().map(|it| it.memory.clone()));
-        Ok(Found { ids: ids.into_iter().unique().collect(), ranked })
+        Ok(TaskMatches { ids: ids.into_iter().unique().collect(), ranked })
     }
 
     /// `filter` must pass only documents.

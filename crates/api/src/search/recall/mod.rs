@@ -11,16 +11,16 @@ use teamlore_core::{
     limits,
     memories::{Filter, ProjectScope},
     page::PageRequest,
+    search::ranking,
     search::recall::{
         Embedding, Hit, Match, Recall, Recalled, SearchMethod, Via, budget, embedding_input,
-        ranking,
     },
     text::{shorten, terms::Terms},
 };
 use teamlore_models::count_tokens;
 use teamlore_store::OrgTx;
 
-use self::query::{Found, Query};
+use self::query::{PageOfHits, Query};
 use crate::app::{context::Context, usage_log::Use};
 
 const RERANK_TIMEOUT: Duration = Duration::from_secs(45);
@@ -36,7 +36,7 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     };
     let (embedded, found) = tokio::join!(embedding.clone(), search);
     let keyword_only = by_meaning && embedded.is_none();
-    let (filter, Found { mut results, commits, is_worth_reranking }) = found?;
+    let (filter, PageOfHits { mut results, commits, is_worth_reranking }) = found?;
     let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
     results.truncate(input.limit());
     let is_unanswered = commits.is_empty() && !results.iter().any(Hit::is_strong);

@@ -1,21 +1,17 @@
-//! One recall: its filters, the period that it names, and the order of its hits.
+//! One recall: its filters, the period that it names, and its hits.
 
-use std::{cmp::Reverse, collections::HashMap, pin::pin, time::Duration};
+use std::{collections::HashMap, pin::pin, time::Duration};
 
 use chrono::{DateTime, Utc};
 use teamlore_core::{
     Result,
-    graph::reach::{self},
     id::MemoryId,
-    memories::{Filter, Memory, Status, feedback::nudge},
+    memories::{Filter, Memory},
     page::PageRequest,
+    search::ranking::{self, IN_PERIOD, Order, Ranked},
     search::recall::{
         Commit, Depth, Embedding, Hit, Match, Recall, SearchMethod,
         period::{self, Period},
-        ranking::{
-            Ranked, {self},
-        },
-        rounded,
     },
     text::{paths, shorten, terms::Terms},
 };
@@ -27,17 +23,12 @@ use crate::{
     search::{anchored::anchored, commits, retrieval::Retrieval},
 };
 
-/// How many results beyond the page are considered, since feedback may lift them into it.
-const RUNNERS_UP: usize = 10;
-/// Replaces [`RUNNERS_UP`] when time decides the order or adds to the score.
-const TIMED_POOL: usize = 100;
-const IN_PERIOD: f32 = 0.15;
 const COMMIT_CHARS: usize = 800;
 /// A search that waits longer than this for its embedding gives its connection back meanwhile.
 const MAX_IDLE: Duration = Duration::from_millis(25);
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct PageOfHits {
     pub results: Vec<Hit>,
     pub commits: Vec<Commit>,
     /// True if reranking was asked for, and neither time nor the graph decides the order. `results`
@@ -87,7 +78,7 @@ impl<'a> Query<'a> {
     pub async fn hits(
         mut self,
         embedding: impl Future<Output = Option<Embedding>>,
-    ) -> Result<Found> {
+    ) -> Result<PageOfHits> {
         let mut named = self.named_by_id().await?;
         let asks_only_for_ids =
             !named.is_empty() && self.input.query.split_whitespace().count() == named.len();
@@ -101,7 +92,7 @@ impl<'a> Query<'a> {
         // A memory may also mention a date, as when it tells of a freeze or an outage.
         let may_be_mentioned = self.period.as_ref().is_some_and(|period| period.is_date);
         if asks_only_for_ids || self.asks_only_when && !may_be_mentioned {
-            return Ok(Found { results: named, ..Found::default() });
+            return Ok(PageOfHits { results: named, ..PageOfHits::default() });
         }
 
         let asks_only_when = self.asks_only_when;
@@ -134,7 +125,10 @@ impl<'a> Query<'a> {
         .await
     }
 
-    async fn search(self, embedding: impl Future<Output = Option<Embedding>>) -> Result<Found> {
+    async fn search(
+        self,
+        embedding: impl Future<Output = Option<Embedding>>,
+    ) -> Result<PageOfHits> {
         let Self { cx, input, terms, mut tx, filter, period, as_of, .. } = self;
         let method = input.method.unwrap_or_default();
         let mut reached = HashMap::new();
@@ -162,46 +156,33 @@ impl<'a> Query<'a> {
         let retrieval =
             Retrieval { filter: &filter, text: &input.query, terms, embedding, method, reached };
 
-        let (by_time, policy) = (input.method == Some(SearchMethod::Temporal), &cx.actor.policy);
+        let order = Order {
+            policy: &cx.actor.policy,
+            period: period.as_ref(),
+            is_newest_first: method == SearchMethod::Temporal,
+            reached,
+        };
         let is_thorough = input.depth == Some(Depth::Thorough)
-            && !by_time
-            && !reached.values().any(|it| it.asked);
+            && !order.is_newest_first
+            && !reached.values().any(|reach| reach.asked);
         let page = input.limit().max(if is_thorough { ranking::RERANKED } else { 0 });
-        let pool = page + if by_time || period.is_some() { TIMED_POOL } else { RUNNERS_UP };
-        let ranked = retrieval.rank(cx, &mut tx, pool).await?;
+        let ranked = retrieval.rank(cx, &mut tx, order.pool_for(page)).await?;
+
         let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
         let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
-        let mut best: Vec<(Ranked, Memory)> = Vec::new();
-        for mut found in ranked {
-            let Some(memory) = memories.remove(&found.memory) else { continue };
-            let by = found.score * nudge(&memory, policy);
-            let time = if period.as_ref().is_some_and(|it| it.range.contains(&memory.created_at)) {
-                IN_PERIOD
-            } else {
-                0.0
-            };
-            (found.score, found.parts.nudge, found.parts.time) =
-                (found.score + by + time, rounded(by), rounded(time));
-            best.push((found, memory));
+        let mut pool = Vec::new();
+        for found in ranked {
+            if let Some(memory) = memories.remove(&found.memory) {
+                pool.push((found, memory));
+            }
         }
-        best.sort_by(|(a, _), (b, _)| b.score.total_cmp(&a.score));
-        if by_time {
-            best.sort_by_key(|(_, memory)| Reverse(memory.created_at));
-        }
-        // Part of the page is kept for what the graph was asked for, or else for what is confirmed.
-        let is_asked = |found: &Ranked| reached.get(&found.memory).is_some_and(|it| it.asked);
-        let asks_the_graph = best.iter().any(|(found, _)| is_asked(found));
-        reach::fill_page(&mut best, page, |(found, memory)| {
-            let is_vouched_for =
-                memory.state.status == Status::Confirmed && found.matching() == Match::Strong;
-            if asks_the_graph { is_asked(found) } else { is_vouched_for }
-        });
+        let best = order.page(pool, page);
 
         let excerpts: Vec<i64> =
             best.iter().filter(|(_, it)| it.excerpt).map(|(found, _)| found.passage).collect();
         let mut bodies = tx.passage_bodies(&excerpts).await?;
         let hit = |(found, memory): (Ranked, Memory)| {
-            let is_named = is_asked(&found) || method == SearchMethod::Graph;
+            let is_named = order.is_asked(&memory.id) || method == SearchMethod::Graph;
             let strength = if is_named { Match::Strong } else { found.matching() };
             Hit {
                 through: reached.get(&found.memory).map(|reach| reach.path.clone()),
@@ -223,7 +204,7 @@ impl<'a> Query<'a> {
                 commit.paths.truncate(3);
             }
         }
-        Ok(Found {
+        Ok(PageOfHits {
             is_worth_reranking: is_thorough && best.len() > 1,
             results: best.into_iter().map(hit).collect(),
             commits,

@@ -40,7 +40,7 @@ enum Sort {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Found {
+struct ExtractedMemory {
     content: String,
     kind: Sort,
     message: usize,
@@ -50,7 +50,7 @@ struct Found {
 struct Answer {
     // A small model that is not told when to stop repeats itself.
     #[schema(max_items = 12)]
-    memories: Vec<Found>,
+    memories: Vec<ExtractedMemory>,
     #[serde(default)]
     #[schema(max_items = 12)]
     entities: Vec<NamedEntity>,

@@ -25,7 +25,7 @@ use crate::{
     review::edits,
 };
 
-pub(crate) struct Import<'a, 'cx> {
+pub(crate) struct FileImport<'a, 'cx> {
     pub changes: &'a mut Changes<'cx>,
     pub file: SourceFile,
     /// The file is one memory, rather than one for each block.
@@ -61,7 +61,7 @@ pub(super) fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Importe
     }
 }
 
-impl Import<'_, '_> {
+impl FileImport<'_, '_> {
     /// Ends one block's work. If it was refused, none of it stays, and the other blocks go on.
     async fn end_block(
         &mut self,

@@ -5,12 +5,12 @@ use teamlore_core::{
     memories::{State, WholeMemory},
     sources::{
         imports::{Imported, Item, Outcome, Why},
-        markdown::marked::{Entry, entry_text},
+        markdown::marked::{MarkedMemory, entry_text},
     },
 };
 use teamlore_store::OrgTx;
 
-use super::applying::{Import, about, skipped};
+use super::applying::{FileImport, about, skipped};
 
 pub(super) enum Standing {
     /// It was exported from another server, or from a project that the caller cannot see.
@@ -21,7 +21,7 @@ pub(super) enum Standing {
     Stale(WholeMemory),
 }
 
-pub(super) async fn standing(tx: &mut OrgTx, entry: &Entry) -> Result<Standing> {
+pub(super) async fn standing(tx: &mut OrgTx, entry: &MarkedMemory) -> Result<Standing> {
     let found = |result: Result<WholeMemory>| match result {
         Err(error) if error.code == Code::NotFound => Ok(None),
         other => other.map(Some),
@@ -45,8 +45,8 @@ pub(super) async fn standing(tx: &mut OrgTx, entry: &Entry) -> Result<Standing> 
     })
 }
 
-impl Import<'_, '_> {
-    pub(super) async fn entry(&mut self, item: &Item, entry: &Entry) -> Result<Imported> {
+impl FileImport<'_, '_> {
+    pub(super) async fn entry(&mut self, item: &Item, entry: &MarkedMemory) -> Result<Imported> {
         let row = item.row();
         match standing(&mut self.changes.tx, entry).await? {
             Standing::Untouched(memory) => {

@@ -19,7 +19,7 @@ use teamlore_core::{
 use teamlore_store::SourceFile;
 
 pub(crate) use self::{
-    applying::Import,
+    applying::FileImport,
     export::{export_markdown, export_skills},
 };
 use crate::{
@@ -57,7 +57,7 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
         project: project.as_ref().map(|it| it.id.clone()),
         path: input.path.clone(),
     };
-    let mut import = Import {
+    let mut import = FileImport {
         changes: &mut changes,
         file,
         is_whole: reading.is_whole,
@@ -73,14 +73,14 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
     let mut reworded = Vec::new();
     let _importing = cx.importing();
     while !import.advance(&mut work, Some(Instant::now() + MAX_LOCK_TIME)).await? {
-        let Import { file, is_whole, apply, confirm, .. } = import;
+        let FileImport { file, is_whole, apply, confirm, .. } = import;
         if apply {
             reworded.extend(changes.commit_only().await?);
         } else {
             drop(changes);
         }
         changes = Changes::begin(&cx).await?;
-        import = Import { changes: &mut changes, file, is_whole, apply, confirm };
+        import = FileImport { changes: &mut changes, file, is_whole, apply, confirm };
     }
     let mut results = work.results;
     if cx.actor.can(Scope::Review) && !is_private {

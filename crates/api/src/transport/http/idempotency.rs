@@ -13,7 +13,7 @@ use teamlore_store::{Claim, OrgTx, SealedReply};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Entry,
+    Endpoint,
     app::{context::Context, dispatch::Reply},
 };
 
@@ -22,7 +22,7 @@ const POLLS: usize = 100;
 const RENEWAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn once(
-    entry: &'static Entry,
+    entry: &'static Endpoint,
     cx: Context,
     key: &str,
     mut input: Value,
@@ -69,7 +69,7 @@ pub(super) async fn once(
 }
 
 async fn run(
-    entry: &Entry,
+    entry: &Endpoint,
     cx: Context,
     claim: OrgTx,
     key_hash: Vec<u8>,

@@ -12,7 +12,7 @@ use teamlore_core::{
 use utoipa::PartialSchema;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use crate::{Entry, operations};
+use crate::{Endpoint, operations};
 
 pub(super) fn routes() -> Router {
     // Without this, the page would send the document to a validator on the internet.
@@ -90,13 +90,13 @@ fn is_object(schema: &Value) -> bool {
     schema["type"] == "object" || schema["type"][0] == "object"
 }
 
-fn needed_scopes(entry: &Entry) -> String {
+fn needed_scopes(entry: &Endpoint) -> String {
     let instead = entry.other_scope.map(|scope| format!(", or else `{scope}`")).unwrap_or_default();
     let also = String::from_iter(entry.also_needs.iter().map(|scope| format!(", and `{scope}`")));
     format!("Needs the `{}` scope{instead}{also}.", entry.spec.scope)
 }
 
-fn operation(entry: &Entry, reply: &Value) -> Value {
+fn operation(entry: &Endpoint, reply: &Value) -> Value {
     let spec = entry.spec;
     let is_required =
         |name: &str| entry.input["required"].as_array().is_some_and(|it| it.contains(&name.into()));

@@ -17,12 +17,12 @@ use teamlore_core::{
 };
 
 use super::{Failure, header_text, idempotency, status};
-use crate::{Entry, app::context::Context, operations};
+use crate::{Endpoint, app::context::Context, operations};
 
 type PathParams = Result<RawPathParams, RawPathParamsRejection>;
 
 pub(super) fn routes() -> Router {
-    let add = |router: Router, entry: &'static Entry| {
+    let add = |router: Router, entry: &'static Endpoint| {
         let method = match entry.spec.method {
             Method::Get => MethodFilter::GET,
             Method::Post => MethodFilter::POST,
@@ -39,7 +39,7 @@ pub(super) fn routes() -> Router {
 }
 
 async fn handle(
-    entry: &'static Entry,
+    entry: &'static Endpoint,
     context: Context,
     path: PathParams,
     query: Option<String>,
@@ -90,7 +90,7 @@ fn body_fields(body: &[u8]) -> Result<Map<String, Value>> {
 }
 
 /// A program's output may be the whole body, and need not be valid Unicode.
-fn raw_fields(entry: &Entry, headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value>> {
+fn raw_fields(entry: &Endpoint, headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value>> {
     let escape_pattern = regex!(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\\\");
     let text = String::from_utf8_lossy(body);
     let sort = header_text(headers, "Content-Type")?.unwrap_or_default();
@@ -123,7 +123,7 @@ pub(super) fn add_query(input: &mut Map<String, Value>, query: &str) {
 }
 
 /// As in JSON Merge Patch, `null` unsets a field. Over MCP it only means that none was given.
-fn nulls_to_clear(input: &mut Map<String, Value>, entry: &Entry) {
+fn nulls_to_clear(input: &mut Map<String, Value>, entry: &Endpoint) {
     let Some(clearable) = entry.input["properties"]["clear"]["items"]["enum"].as_array() else {
         return;
     };

@@ -25,8 +25,7 @@ use teamlore_core::{
     Code, Error,
     access::Holder,
     limits,
-    operation::Operation,
-    search::{briefing::Brief, recall::Recall},
+    operation::for_agents::{ForAgents, compact},
 };
 
 use crate::{
@@ -118,33 +117,25 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let context = caller(&request)?;
         let resolved = tools::resolve(&call.name, call.arguments.unwrap_or_default());
-        let max_chars = tools::max_chars(resolved.as_ref().ok().map(|(entry, _)| *entry));
+        let agents =
+            resolved.as_ref().map_or(ForAgents::USUAL, |(endpoint, _)| endpoint.for_agents);
         let outcome = match resolved {
-            Ok((entry, mut input)) if entry.spec.name == Brief::SPEC.name => {
-                tools::assume_instructions_read(context.client(), &mut input);
-                entry.call(context, input).await.map(|mut reply| {
-                    // The text has the ids.
-                    reply.body["memory_ids"].take();
-                    reply
-                })
+            Ok((endpoint, sent)) => {
+                let mut input = sent.clone();
+                (agents.defaults)(&mut input, context.client());
+                let mut reply = endpoint.call(context, input).await;
+                if let Ok(reply) = &mut reply {
+                    (agents.trim)(&mut reply.body, &sent);
+                }
+                reply
             }
-            Ok((entry, mut input)) if entry.spec.name == Recall::SPEC.name => {
-                let is_compact = tools::default_to_strong_hits(&mut input);
-                entry.call(context, input).await.map(|mut reply| {
-                    if is_compact {
-                        tools::shorten_hits(&mut reply.body);
-                    }
-                    reply
-                })
-            }
-            Ok((entry, input)) => entry.call(context, input).await,
             Err(unknown) if call.name != tools::EXECUTE => return Err(protocol_error(unknown)),
             Err(error) => Err(error),
         };
         // The reply is text only, because clients differ in whether they show the model text or
         // structured content.
         let text = |mut body| {
-            tools::compact(&mut body, max_chars);
+            compact(&mut body, agents.max_chars);
             vec![ContentBlock::text(body.to_string())]
         };
         let result = match outcome.map_err(report) {

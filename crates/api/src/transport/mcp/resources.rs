@@ -7,12 +7,12 @@ use serde_json::json;
 use teamlore_core::{
     Error, Result,
     memories::{BrowseMemory, GetMemory, Memory},
+    operation::for_agents::{WHOLE_TEXT_CHARS, compact},
     projects::{ListProjects, ProjectStatus},
     search::{briefing, recall::Hit},
     text::shorten,
 };
 
-use super::tools;
 use crate::{app::context::Context, operations};
 
 const LISTS: [&str; 3] = ["decisions", "gotchas", "failures"];
@@ -49,7 +49,7 @@ pub(super) async fn read(cx: Context, uri: &str) -> Result<ReadResourceResult> {
     let contents = match path[..] {
         ["memories", id] => {
             let mut memory = json!(operations::call::<GetMemory>(cx, json!({ "id": id })).await?);
-            tools::compact(&mut memory, tools::MAX_CHARS);
+            compact(&mut memory, WHOLE_TEXT_CHARS);
             ResourceContents::text(memory.to_string(), uri).with_mime_type("application/json")
         }
         ["projects", project, list] if LISTS.contains(&list) => {

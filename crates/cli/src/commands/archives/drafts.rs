@@ -17,7 +17,7 @@ use teamlore_export::{Record, records};
 use super::sender::Sender;
 use crate::{output, session::Session};
 
-struct Import<'a> {
+struct DraftImport<'a> {
     sender: Sender<'a>,
     /// An operator's file holds other people's private memories.
     takes_private: bool,
@@ -27,7 +27,7 @@ struct Import<'a> {
     entities: HashMap<EntityId, EntityId>,
 }
 
-impl Import<'_> {
+impl DraftImport<'_> {
     /// Returns `None` if the project was refused, since nothing of it may land anywhere wider.
     fn project_here(&self, id: Option<&ProjectId>) -> Option<ProjectRef> {
         id.map_or(Some(ProjectRef::WholeOrg), |id| self.projects.get(id).cloned())
@@ -266,7 +266,7 @@ impl Import<'_> {
 }
 
 pub async fn import(session: &Session, path: &Path) -> Result<()> {
-    let mut import = Import {
+    let mut import = DraftImport {
         sender: Sender::new(&session.client),
         takes_private: false,
         projects: HashMap::new(),

@@ -5,11 +5,7 @@ use std::{collections::HashMap, env, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
-use teamlore_client::{Client, OAuth};
-use teamlore_core::{
-    id::random_text,
-    identity::{keys::Secret, oauth::Tokens},
-};
+use teamlore_client::{Client, OAuth, Tokens};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
@@ -80,29 +76,21 @@ impl Login {
 }
 
 async fn with_device_code(oauth: &OAuth) -> Result<Tokens> {
-    let device = oauth.start_device().await?;
-    let hint = "Tick `review` or `admin` there if you want them on the command line.";
-    eprintln!(
-        "{}",
-        output::escape_controls(&format!(
-            "Open {} and type the code {}\n{hint}",
-            device.verification_uri, device.user_code
-        ))
-    );
-    loop {
-        tokio::time::sleep(Duration::from_secs(device.interval.max(1))).await;
-        if let Some(tokens) = oauth.poll(&device).await? {
-            return Ok(tokens);
-        }
-    }
+    let show = |address: &str, code: &str| {
+        eprintln!(
+            "{}",
+            output::escape_controls(&format!("Open {address} and type the code {code}"))
+        );
+        eprintln!("Tick `review` or `admin` there if you want them on the command line.");
+    };
+    Ok(oauth.with_device_code(show).await?)
 }
 
 async fn in_browser(oauth: &OAuth) -> Result<Tokens> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let redirect = format!("http://{}/callback", listener.local_addr()?);
-    let state = random_text(32);
-    let verifier = Secret::random();
-    let url = oauth.authorization_url(&redirect, &state, &verifier);
+    let sign_in = oauth.start_in_browser(redirect.parse()?);
+    let url = &sign_in.url;
     eprintln!(
         "Sign in in your browser. If none opens, go to this address, or use --device:\n{url}"
     );
@@ -114,12 +102,12 @@ async fn in_browser(oauth: &OAuth) -> Result<Tokens> {
     let mut visits = JoinSet::new();
     let mut answer = loop {
         tokio::select! {
-            accepted = listener.accept() => drop(visits.spawn(callback(accepted?.0, state.clone()))),
+            accepted = listener.accept() => drop(visits.spawn(callback(accepted?.0, sign_in.state.clone()))),
             Some(Ok(Some(answer))) = visits.join_next() => break answer,
         }
     };
     match answer.remove("code") {
-        Some(code) => Ok(oauth.redeem(&code, &redirect, &verifier).await?),
+        Some(code) => Ok(oauth.redeem(code, sign_in).await?),
         None => bail!(
             "{}",
             answer.remove("error_description").unwrap_or("the sign-in was denied".into())

@@ -5,7 +5,7 @@ mod mend;
 
 use std::io::IsTerminal;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, Subcommand};
 use itertools::Itertools;
 use teamlore_core::{
@@ -17,11 +17,9 @@ use teamlore_core::{
     },
     page::Page,
     review::{
-        ConfirmPrivate, CountQueue, Decided, Decision, Decisions, ItemType, QueueItem, ReviewBatch,
-        ReviewQueue, Reviewed, SettleConflict, Settled,
-        proposals::{ReviewProposal, Ruling},
+        ConfirmPrivate, CountQueue, Decided, Decision, Decisions, ItemDecision, ItemType,
+        QueueItem, ReviewBatch, ReviewQueue, Reviewed, SettleConflict, Settled,
         undo::{UndoReview, Undone},
-        {self},
     },
 };
 
@@ -277,8 +275,10 @@ async fn decide_all(session: &Session, items: Vec<Decision>) -> Result<()> {
     let line = |(result, item): (&Decided, &Decision)| {
         let id = &item.id;
         match result {
-            Decided::Done { status, waiting_for, .. } => {
-                output::decided(&id, status, waiting_for.as_deref()) + "\n"
+            Decided::Done { status, waiting_for, retired, .. } => {
+                let mut text = output::decided(&id, status, waiting_for.as_deref()) + "\n";
+                text.extend(retired.iter().map(|old| format!("{old}: retired\n")));
+                text
             }
             Decided::Failed { error } => format!("{id}: {}\n", error.detail),
         }
@@ -293,34 +293,18 @@ async fn decide_all(session: &Session, items: Vec<Decision>) -> Result<()> {
     Ok(())
 }
 
-/// Sends one decision to the operation for its kind of id.
-///
-/// `review_batch` cannot take its place: that replies with only the new status, whereas this prints
-/// the old status, what was superseded and any conflicts. A batch also needs the `review` scope,
-/// which confirming one's own private memory does not.
+/// Sends one decision by itself. A batch needs the `review` scope, which confirming one's own private memory does not.
 async fn decide(session: &Session, decision: Decision) -> Result<()> {
-    let Decision { id, status: verdict, version, objections, note } = decision;
-    if let Ok(id) = id.parse::<ProposalId>() {
-        let status = match verdict {
-            Verdict::Confirmed => Ruling::Approved,
-            // `draft` is not a ruling, so it is refused here.
-            other => arguments::required(
-                "status",
-                serde_json::to_value(other)?.as_str().map(String::from),
-            )?,
-        };
-        let render = |proposal: Proposal| {
-            output::decided(&proposal.id, &proposal.status, proposal.waiting_for.as_deref())
-        };
-        return session.show(&ReviewProposal { id, status, version, note }, render).await;
-    }
-    let id: MemoryId = id.parse()?;
-    let version = version.context("a memory needs the version that you read")?;
-    let status = match verdict {
-        Verdict::Confirmed | Verdict::Approved => Status::Confirmed,
-        Verdict::Draft => Status::Draft,
-        Verdict::Rejected => Status::Rejected,
+    let review = match decision.try_into()? {
+        ItemDecision::Memory(review) => review,
+        ItemDecision::Proposal(review) => {
+            let render = |proposal: Proposal| {
+                output::decided(&proposal.id, &proposal.status, proposal.waiting_for.as_deref())
+            };
+            return session.show(&review, render).await;
+        }
     };
+    let id = &review.id;
     let render = |reviewed: Reviewed| {
         let change = if reviewed.previous_status == reviewed.new_status {
             format!("stays {}", reviewed.new_status)
@@ -331,12 +315,12 @@ async fn decide(session: &Session, decision: Decision) -> Result<()> {
         text.extend(reviewed.superseded.iter().map(|old| format!("{old}: superseded\n")));
         text + &output::conflicts(&reviewed.memory)
     };
-    if status == Status::Confirmed && session.memory(&id).await?.state.is_private() {
-        return session.show(&ConfirmPrivate { id: id.clone(), version }, render).await;
+    if review.status == Status::Confirmed && session.memory(id).await?.state.is_private() {
+        return session
+            .show(&ConfirmPrivate { id: id.clone(), version: review.version }, render)
+            .await;
     }
-    session
-        .show(&review::Review { id: id.clone(), status, version, objections, note }, render)
-        .await
+    session.show(&review, render).await
 }
 
 async fn undo(session: &Session, item: Option<String>) -> Result<()> {
@@ -351,18 +335,8 @@ async fn undo(session: &Session, item: Option<String>) -> Result<()> {
 }
 
 async fn settle(session: &Session, input: SettleConflict) -> Result<()> {
-    let keeps_both = input.keep_both;
     let render = |settled: Settled| {
-        let outcome = match settled.other.state.retired {
-            Some(_) => format!("kept, and supersedes {}", settled.other.id),
-            None if settled.other.state.status == Status::Rejected => {
-                format!("kept, and {} is rejected", settled.other.id)
-            }
-            None if !keeps_both && settled.waiting_for.is_none() => {
-                format!("kept, as its project's exception to {}", settled.other.id)
-            }
-            None => format!("kept, beside {}", settled.other.id),
-        };
+        let outcome = settled.outcome.describe(settled.other.id.as_str());
         output::decided(&settled.memory.id, &outcome, settled.waiting_for.as_deref())
     };
     session.show(&input, render).await

@@ -103,7 +103,7 @@ impl Export {
 }
 
 #[derive(Args)]
-pub struct Import {
+pub struct ImportOrg {
     file: PathBuf,
     /// Its name here. An org of that name is replaced [default: its name in the file].
     #[arg(long, value_name = "SLUG")]
@@ -114,7 +114,7 @@ pub struct Import {
     models: Models,
 }
 
-impl Import {
+impl ImportOrg {
     pub(super) async fn run(self, database: &Database) -> Result<Report> {
         let file = archives::open(&self.file)?;
         let slug = self.org.unwrap_or(file.header.org.clone());

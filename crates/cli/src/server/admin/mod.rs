@@ -31,7 +31,7 @@ enum Subject {
     /// Write an org to a file, with everyone's private memories.
     Export(backups::Export),
     /// Create an org from an exported file, with its history, authors and approvals.
-    Import(backups::Import),
+    Import(backups::ImportOrg),
     /// Back up the managed database, while the server runs or not.
     Backup,
     /// List the backups.

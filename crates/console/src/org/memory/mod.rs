@@ -18,6 +18,7 @@ pub use self::story::version;
 use super::OrgRequest;
 use crate::{
     layout::Page,
+    org::notices::Notice,
     parts::{
         author, badge, facts,
         forms::{input, parse_field},
@@ -131,7 +132,7 @@ pub async fn override_rejection(org: OrgRequest) -> Page {
     } else {
         "Its text is a draft again, here."
     };
-    Ok(org.redirect_with_notice(notice, &org.url(&format!("memories/{}", stored.id))))
+    Ok(org.redirect_with(Notice::new(notice), &org.url(&format!("memories/{}", stored.id))).await)
 }
 
 pub async fn show(org: OrgRequest) -> Page {

@@ -14,6 +14,7 @@ use teamlore_core::{
 use super::OrgRequest;
 use crate::{
     layout::Page,
+    org::notices::Notice,
     parts::{
         badge, empty,
         forms::{Fields, input, optional_text_area, picker, required},
@@ -68,5 +69,7 @@ pub async fn create(org: OrgRequest, body: Bytes) -> Page {
         .map(|title| serde_json::json!({ "title": title }))
         .collect();
     let created = org.call(fit::<CreatePlan>(input, &operation.input)?).await?;
-    Ok(org.redirect_with_notice("Created.", &org.url(&format!("plans/{}", created.plan.id))))
+    Ok(org
+        .redirect_with(Notice::new("Created."), &org.url(&format!("plans/{}", created.plan.id)))
+        .await)
 }

@@ -17,6 +17,7 @@ use teamlore_core::{
 use crate::{
     layout::{Page, hidden},
     org::OrgRequest,
+    org::notices::Notice,
     parts::{
         badge, facts,
         forms::{Fields, choices, expandable, input, one_of, optional_text_area, picker, required},
@@ -179,7 +180,7 @@ pub async fn add(org: OrgRequest, body: Bytes) -> Page {
     let fields = Fields::parse(&body);
     let others = fields.clone().with("criteria", "").with("id", &org.id).to_input()?;
     org.call(AddTask { criteria: fields.lines("criteria"), ..others }).await?;
-    Ok(org.redirect_with_notice("Added.", &org.url(&format!("plans/{}", org.id))))
+    Ok(org.redirect_with(Notice::new("Added."), &org.url(&format!("plans/{}", org.id))).await)
 }
 
 pub async fn save(org: OrgRequest, body: Bytes) -> Page {
@@ -188,5 +189,5 @@ pub async fn save(org: OrgRequest, body: Bytes) -> Page {
     let criteria =
         (fields.get("criteria") != fields.get("was.criteria")).then(|| fields.lines("criteria"));
     org.call(UpdateTask { criteria, ..others }).await?;
-    Ok(org.redirect_with_notice("Saved.", &org.url(&format!("tasks/{}", org.id))))
+    Ok(org.redirect_with(Notice::new("Saved."), &org.url(&format!("tasks/{}", org.id))).await)
 }

@@ -17,13 +17,13 @@ use teamlore_core::{
 };
 
 pub use self::card::votes;
-use super::{OrgRequest, welcome};
+use super::{OrgRequest, notices::Notice, welcome};
 use crate::{
     layout::Page,
     parts::{
         author, badge, diff, facts,
         forms::{Fields, hint, parse_optional, shortcut_button},
-        optional, when,
+        joined, optional, when,
     },
 };
 
@@ -121,10 +121,12 @@ pub async fn decide_selected(org: OrgRequest, body: Bytes) -> Page {
     let selected = items.len();
     let mut decided = 0;
     let mut last_voted = String::new();
+    let mut all_retired = Vec::new();
     let mut remarks = std::collections::BTreeMap::<String, usize>::new();
     for result in org.call(ReviewBatch { items }).await?.results {
         let remark = match result {
-            Decided::Done { id, waiting_for, .. } => {
+            Decided::Done { id, waiting_for, retired, .. } => {
+                all_retired.extend(retired);
                 last_voted = id;
                 decided += usize::from(waiting_for.is_none());
                 waiting_for
@@ -135,7 +137,9 @@ pub async fn decide_selected(org: OrgRequest, body: Bytes) -> Page {
             }
             Decided::Failed { error } => Some(error.detail),
         };
-        remark.into_iter().for_each(|remark| *remarks.entry(remark).or_default() += 1);
+        if let Some(remark) = remark {
+            *remarks.entry(remark).or_default() += 1;
+        }
     }
     let remarks =
         String::from_iter(remarks.iter().map(|(remark, times)| format!(" For {times}: {remark}")));
@@ -144,12 +148,14 @@ pub async fn decide_selected(org: OrgRequest, body: Bytes) -> Page {
         (_, "rejected") => format!("Rejected {decided} of {selected}."),
         _ => format!("Confirmed {decided} of {selected}."),
     };
-    let name = if selected == 1 { org.with_names(&last_voted).await } else { String::new() };
-    Ok(org.redirect_with_undo(
-        &format!("{summary}{remarks} {}", if name == last_voted { "" } else { &name }),
-        &last_voted,
-        org.query.get("back"),
-    ))
+    let name = if selected == 1 && last_voted.starts_with("mem_") { &last_voted } else { "" };
+    let retired = match &all_retired[..] {
+        [] => String::new(),
+        few @ ([_] | [_, _] | [_, _, _]) => format!(" That retires {}.", joined(few)),
+        [first, ..] => format!(" That retires {} memories, among them {first}.", all_retired.len()),
+    };
+    let notice = Notice::new(format!("{summary}{retired}{remarks} {name}")).undoable(&last_voted);
+    Ok(org.redirect_with(notice, org.query.get("back")).await)
 }
 
 pub async fn proposal(org: OrgRequest) -> Page {

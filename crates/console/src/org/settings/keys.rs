@@ -15,6 +15,7 @@ use teamlore_core::{
 use super::OrgRequest;
 use crate::{
     layout::{Page, hidden},
+    org::notices::Notice,
     parts::{
         badge,
         forms::{Fields, checkbox, input, picker, required, text_area},
@@ -130,5 +131,5 @@ pub async fn add_trust(org: OrgRequest, body: Bytes) -> Page {
     // The form's `claims` is lines of text, which were parsed above, and not the JSON that the input takes.
     let others = fields.with("claims", "{}").to_input()?;
     org.call(CreateTrust { claims, ..others }).await?;
-    Ok(org.redirect_with_notice("Trusted.", &org.url("settings/trusts")))
+    Ok(org.redirect_with(Notice::new("Trusted."), &org.url("settings/trusts")).await)
 }

@@ -13,6 +13,7 @@ use super::OrgRequest;
 use crate::{
     layout::Page,
     org::actions::invitation,
+    org::notices::Notice,
     parts::{
         badge,
         forms::{Fields, choices, input, one_of, required},
@@ -71,7 +72,9 @@ pub async fn list(org: OrgRequest) -> Page {
 pub async fn add(org: OrgRequest, body: Bytes) -> Page {
     let member = org.submit::<CreateMember>(&Fields::parse(&body)).await?;
     match member.kind {
-        MemberKind::Service => Ok(org.redirect_with_notice("Added.", &org.url("settings"))),
+        MemberKind::Service => {
+            Ok(org.redirect_with(Notice::new("Added."), &org.url("settings")).await)
+        }
         MemberKind::Person => {
             invitation(
                 &org,

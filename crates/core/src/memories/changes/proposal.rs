@@ -117,6 +117,19 @@ impl Proposal {
         }
     }
 
+    /// The memories that its approval has retired.
+    pub fn retired(&self) -> Vec<MemoryId> {
+        let retires = matches!(
+            self.action,
+            Action::Deprecate | Action::Forget | Action::Supersede | Action::Merge
+        );
+        if retires && self.status == ProposalStatus::Approved {
+            self.existing().cloned().collect()
+        } else {
+            Vec::new()
+        }
+    }
+
     /// The ids of the targets that exist before it is approved.
     pub fn existing(&self) -> impl Iterator<Item = &MemoryId> {
         self.targets.iter().filter(|target| target.version > 0).map(|target| &target.id)

@@ -11,6 +11,7 @@ use std::{cmp::Reverse, sync::LazyLock};
 
 use regex::regex;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub use self::{
@@ -27,9 +28,9 @@ use crate::{
     id::MemoryId,
     limits,
     memories::{Kind, Memory},
-    operation::{Effect, Method, Operation, Spec},
+    operation::{Effect, Method, Operation, Spec, for_agents::ForAgents},
     projects::ProjectRef,
-    search::recall::ranking::{Ranked, STRONG},
+    search::ranking::{Ranked, STRONG},
     text::{
         paths::{self, Cover},
         private::without_private,
@@ -104,8 +105,34 @@ pub struct Briefing {
     pub parts: Option<Parts>,
 }
 
+/// The instruction files that a client reads unasked, by a word of the name that it gives.
+const INSTRUCTION_FILES: [(&str, &[&str]); 5] = [
+    ("claude-code", &["CLAUDE.md", ".claude/CLAUDE.md"]),
+    ("codex", &["AGENTS.md"]),
+    ("cursor", &["AGENTS.md"]),
+    ("opencode", &["AGENTS.md"]),
+    ("gemini", &["GEMINI.md"]),
+];
+
+/// Has a briefing leave out what the client's instruction files say, unless the call names those itself.
+fn assume_instructions_read(input: &mut Value, client: &str) {
+    let client = client.to_lowercase();
+    let files = INSTRUCTION_FILES.iter().find(|(name, _)| client.contains(name));
+    if let (Some((_, files)), Some(input)) = (files, input.as_object_mut())
+        && !input.contains_key("known_blocks")
+    {
+        input.entry("already_read").or_insert(json!(files));
+    }
+}
+
 impl Operation for Brief {
     type Output = Briefing;
+    const FOR_AGENTS: ForAgents = ForAgents {
+        defaults: assume_instructions_read,
+        // The text has the ids.
+        trim: |reply, _| reply["memory_ids"] = Value::Null,
+        ..ForAgents::USUAL
+    };
     const SPEC: Spec = Spec {
         name: "context",
         scope: Scope::Read,

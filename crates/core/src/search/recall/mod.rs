@@ -3,10 +3,10 @@
 pub mod budget;
 mod hits;
 pub mod period;
-pub mod ranking;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 pub use self::hits::{Commit, Cut, Explanation, Hit, Match, Recalled, Via};
@@ -17,7 +17,7 @@ use crate::{
     id::MemberId,
     limits,
     memories::{Category, Filter, Kind, ProjectScope, Status, feedback::Tier, tidy_tags},
-    operation::{Effect, Method, Operation, Spec},
+    operation::{Effect, Method, Operation, Spec, for_agents::ForAgents},
     projects::ProjectRef,
     text::terms::Terms,
     time::Moment,
@@ -157,8 +157,36 @@ impl Recall {
     }
 }
 
+/// Whether an agent's call leaves it to the server how many hits it gets.
+fn asks_for_the_default(input: &Value) -> bool {
+    input["limit"].is_null() && input["only_strong"].is_null()
+}
+
+fn default_to_strong_hits(input: &mut Value, _client: &str) {
+    if input.is_object() && asks_for_the_default(input) {
+        input["only_strong"] = true.into();
+    }
+}
+
+/// Takes out of the default hits what an agent seldom acts on.
+fn shorten_hits(reply: &mut Value, input: &Value) {
+    if !asks_for_the_default(input) {
+        return;
+    }
+    for hit in
+        reply["results"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
+    {
+        hit.retain(|name, _| !["score", "confidence", "author", "tags"].contains(&name.as_str()));
+        if let Some(Value::String(time)) = hit.get_mut("created_at") {
+            time.truncate("2026-03-01".len());
+        }
+    }
+}
+
 impl Operation for Recall {
     type Output = Recalled;
+    const FOR_AGENTS: ForAgents =
+        ForAgents { defaults: default_to_strong_hits, trim: shorten_hits, ..ForAgents::USUAL };
     const SPEC: Spec = Spec {
         name: "recall",
         scope: Scope::Read,

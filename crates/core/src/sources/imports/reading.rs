@@ -13,7 +13,7 @@ use crate::{
     operation::Parser,
     search::briefing::BlockHash,
     sources::{
-        markdown::{Lines, front_matter, marked::Entry, plain},
+        markdown::{Lines, front_matter, marked::MarkedMemory, plain},
         skills,
     },
     text::{secrets, shorten},
@@ -27,7 +27,7 @@ pub struct Item {
     /// Identifies it from one import to the next, whatever its text.
     pub label: Option<String>,
     /// It is an entry of the marked block.
-    pub exported: Option<Entry>,
+    pub exported: Option<MarkedMemory>,
     /// It is in the marked block, which the next export rewrites.
     pub in_marked_block: bool,
     pub skip: Option<(Why, Option<String>)>,

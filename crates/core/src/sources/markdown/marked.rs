@@ -21,7 +21,7 @@ const APPLIES_TO: &str = "\n\nApplies to: ";
 const ENTRY: &str = "<!-- teamlore:id=";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct MarkedMemory {
     pub lines: Lines,
     pub id: MemoryId,
     pub version: i32,
@@ -49,7 +49,7 @@ fn trimmed(text: &str) -> String {
     text.lines().map(str::trim_end).join("\n").trim_matches('\n').to_owned()
 }
 
-impl Entry {
+impl MarkedMemory {
     /// Its title and content. A bold first line is a title, and a last line its anchors, unless `like` has none.
     pub fn parts(&self, like: Option<&State>) -> (Option<String>, String) {
         let titled = like.is_none_or(|it| it.title.is_some());
@@ -156,7 +156,7 @@ pub fn write<'a>(
 /// A file, taken apart.
 #[derive(Debug, Default)]
 pub struct Marked {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<MarkedMemory>,
     /// The file with the markers, sections and entries blanked, so that lines keep their numbers.
     pub rest: String,
     pub lines: Option<Lines>,
@@ -207,12 +207,12 @@ pub fn read(file: &str) -> Result<Marked> {
     Ok(Marked { entries, rest, lines: Some([first, first + inside.len() - 1]) })
 }
 
-fn identity(comment: &str) -> Option<Entry> {
+fn identity(comment: &str) -> Option<MarkedMemory> {
     let mut words = comment.split_whitespace();
     let id = words.next()?.parse().ok()?;
     let version = words.next()?.strip_prefix("version=")?.parse().ok()?;
     let kind = serde_json::from_value(words.next()?.strip_prefix("kind=")?.into()).ok()?;
-    Some(Entry { lines: [0, 0], id, version, kind, text: String::new() })
+    Some(MarkedMemory { lines: [0, 0], id, version, kind, text: String::new() })
 }
 
 #[cfg(test)]

@@ -22,7 +22,6 @@ use sqlx::{AssertSqlSafe, PgConnection, Postgres, Transaction};
 use teamlore_core::{
     Result,
     id::{KeyId, MemberId, OrgId},
-    memories::GitHead,
 };
 use teamlore_index::Source;
 use tokio::sync::OwnedSemaphorePermit;
@@ -53,6 +52,8 @@ pub struct OrgTx {
     pub(crate) member: Option<MemberId>,
     pub(crate) credential: Option<KeyId>,
     pub(crate) client: Option<String>,
+    /// The idempotency record of the request that this is part of.
+    pub(crate) request: Option<Vec<u8>>,
     pub(crate) events: Vec<NewEvent>,
     pub(crate) journal: Journal,
     pub(crate) jobs: BTreeMap<Job, DateTime<Utc>>,
@@ -61,10 +62,7 @@ pub struct OrgTx {
     pub(crate) live_memories_added: i64,
     /// The rank of the last lock taken; see [`Lock`].
     pub(crate) lock_rank: u8,
-    /// The idempotency record of the request that this is part of.
-    pub request: Option<Vec<u8>>,
-    /// Where in git the caller is working, which new memories and proposals record.
-    pub head: GitHead,
+
     access: Vec<Access>,
     looking_back: bool,
 
@@ -144,9 +142,9 @@ impl GlobalTx {
 
 impl OrgTx {
     fn new(global: GlobalTx, viewer: Viewer<'_>) -> Self {
-        let (actor, client) = match viewer {
-            Viewer::Member { actor, client } => (Some(actor), client),
-            Viewer::Server(_) | Viewer::Team(_) => (None, None),
+        let (actor, client, request) = match viewer {
+            Viewer::Member { actor, client, request } => (Some(actor), client, request),
+            Viewer::Server(_) | Viewer::Team(_) => (None, None, None),
         };
         Self {
             global,
@@ -160,8 +158,7 @@ impl OrgTx {
             memory_quota: actor.and_then(|actor| actor.memory_quota),
             live_memories_added: 0,
             lock_rank: 0,
-            request: None,
-            head: GitHead::default(),
+            request: request.map(Vec::from),
             access: viewer.access(),
             looking_back: false,
 

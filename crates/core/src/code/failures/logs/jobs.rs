@@ -21,14 +21,14 @@ pub enum Outcome {
 }
 
 #[derive(Default)]
-pub struct Step<'a> {
+pub struct JobStep<'a> {
     command: Option<&'a str>,
     /// Its output, without the echo of its script.
     pub lines: Vec<&'a str>,
     pub outcome: Outcome,
 }
 
-impl Step<'_> {
+impl JobStep<'_> {
     /// Names the command, for a step whose output says nothing.
     pub fn silent_failure(&self) -> Option<Fault> {
         let ending = if self.outcome == Outcome::Cancelled { "was cancelled" } else { "failed" };
@@ -51,7 +51,7 @@ pub fn split<'a, 'b>(lines: &'a [&'b str]) -> impl Iterator<Item = &'a [&'b str]
 }
 
 /// Returns the steps that failed, or may have. A job that passed has none.
-pub fn suspect_steps<'a>(lines: &[&'a str]) -> Vec<Step<'a>> {
+pub fn suspect_steps<'a>(lines: &[&'a str]) -> Vec<JobStep<'a>> {
     let passed = regex!(r"^(?:Job succeeded|Finished: SUCCESS|Done\. Your build exited with 0\.)$");
     if let Some(step) = script_runners().iter().find_map(|runner| runner.failed_step(lines)) {
         return vec![step];
@@ -100,7 +100,7 @@ fn step_start<'a>(lines: &[&'a str]) -> Option<(&'a str, usize)> {
 }
 
 /// Splits the log of a runner that marks each step's start and failure.
-fn marked_steps<'a>(lines: &[&'a str]) -> Vec<Step<'a>> {
+fn marked_steps<'a>(lines: &[&'a str]) -> Vec<JobStep<'a>> {
     let exited = regex!(
         r"^(?:##\[error\]|[Ee]rror: )(?:Process completed with exit code|\S+ exited with code)"
     );
@@ -108,7 +108,7 @@ fn marked_steps<'a>(lines: &[&'a str]) -> Vec<Step<'a>> {
         r"^(?:##\[error\]|[Ee]rror: )The (?:[Oo]peration (?:was|will be) cancell?ed|action .*has timed out|runner has received a shutdown)"
     );
     let mut steps = Vec::new();
-    let mut step = Step::default();
+    let mut step = JobStep::default();
     // A script fails by its exit code, but an action fails by reporting an error.
     let mut is_script = false;
     let mut at = 0;
@@ -116,7 +116,7 @@ fn marked_steps<'a>(lines: &[&'a str]) -> Vec<Step<'a>> {
         if let Some((command, length)) = step_start(&lines[at..]) {
             steps.push(std::mem::replace(
                 &mut step,
-                Step { command: Some(command), ..Step::default() },
+                JobStep { command: Some(command), ..JobStep::default() },
             ));
             is_script = lines[at..at + length].iter().any(|it| it.trim().starts_with("shell: "));
             at += length;
@@ -173,7 +173,7 @@ fn script_runners() -> [ScriptRunner; 2] {
 }
 
 impl ScriptRunner {
-    fn failed_step<'a>(&self, lines: &[&'a str]) -> Option<Step<'a>> {
+    fn failed_step<'a>(&self, lines: &[&'a str]) -> Option<JobStep<'a>> {
         let lines = &lines[..=lines.iter().position(|line| self.failed.is_match(line))?];
         let end = lines.iter().position(|line| self.tidying_start.is_match(line))?;
         // A last step that printed nothing, such as `exit $status`, passes on an earlier failure.
@@ -192,6 +192,6 @@ impl ScriptRunner {
             start.and_then(|at| Some(self.step_start.captures(lines[at])?.get(1)?.as_str()));
         let reason = lines[end..].iter().skip_while(|line| !self.tidying_end.is_match(line));
         let output = lines[start.map_or(0, |at| at + 1)..end].iter().chain(reason);
-        Some(Step { command, lines: output.copied().collect(), outcome: Outcome::Failed })
+        Some(JobStep { command, lines: output.copied().collect(), outcome: Outcome::Failed })
     }
 }

@@ -11,7 +11,7 @@ mod streams;
 
 use regex::regex;
 
-use self::jobs::{Outcome, Step};
+use self::jobs::{JobStep, Outcome};
 use super::{
     Fault,
     readers::{self, Finding, Rank},
@@ -82,7 +82,7 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
     if found.is_empty() { Vec::from_iter(cancelled) } else { found }
 }
 
-fn faults_of_step(step: &Step, only_certain: bool) -> Vec<Fault> {
+fn faults_of_step(step: &JobStep, only_certain: bool) -> Vec<Fault> {
     let annotated = streams::untangle(&step.lines);
     let lines = Vec::from_iter(annotated.iter().map(|line| jobs::without_annotation(line)));
     let first_failure = lines.iter().position(|line| stock::reports_failure(line));

@@ -1,0 +1,13 @@
+//! Everything that decides the order of hits, in the order that it runs.
+//!
+//! 1. [`rank`] scores passages by meaning and by keywords.
+//! 2. [`Order::page`] adds each memory's standing and its time, and cuts the list to a page.
+//! 3. [`blend`] adds the reranker's opinion, in a thorough search.
+
+mod order;
+mod scoring;
+
+pub use self::{
+    order::{IN_PERIOD, Order, RERANKED, blend},
+    scoring::{B, Candidate, Corpus, K1, Keywords, Postings, QueryTerm, Ranked, STRONG, rank},
+};
