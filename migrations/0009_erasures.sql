@@ -22,6 +22,10 @@ BEGIN
     UPDATE memories SET branch = NULL, commit = NULL WHERE org_id = org AND retired = 'purged';
     UPDATE memory_versions SET branch = NULL, commit = NULL WHERE org_id = org AND retired = 'purged';
 
+    UPDATE projects SET members = ARRAY(
+        SELECT id FROM members WHERE org_id = org AND id = ANY (projects.members) AND removed_at IS NULL ORDER BY id
+    ) WHERE org_id = org AND members <> '{}';
+
     -- Undoing a merge removed the links by which a purge finds the merged copy.
     INSERT INTO links (org_id, from_id, kind, to_id, created_at)
     SELECT v.org_id, v.superseded_by, 'derived_from', v.id, min(v.updated_at)

@@ -13,14 +13,11 @@ spec:
       description: Fail a merge request that breaks a memory which no open proposal mends.
       type: boolean
       default: false
-    stage:
-      description: The job's stage.
-      default: test
     image:
-      description: The job's image. Any but Alpine must have bash, curl, git and jq.
+      description: The job's image. Any but Alpine must have curl and git.
       default: alpine:3
 ---
-# A job that extends this has `teamlore` on its PATH, signed in. Its image needs curl and git.
+# A job that extends this is signed in. It sets no `before_script` or `cache`, which would replace the project's defaults.
 .teamlore:
   id_tokens:
     TEAMLORE_TOKEN:
@@ -29,11 +26,10 @@ spec:
     TEAMLORE_URL: $[[ inputs.url ]]
     TEAMLORE_ORG: $[[ inputs.org ]]
     TEAMLORE_RELEASE_URL: $[[ inputs.release-url ]]
-  cache:
-    key: teamlore-client
-    paths: [.teamlore-client]
-    when: always
-  before_script:
+
+# `!reference [.teamlore-install, script]` puts `teamlore` on a job's PATH. Its image needs curl and git.
+.teamlore-install:
+  script:
     # GitLab caches only what is inside the checkout, so the folder hides itself from git.
     - &install |
       export TEAMLORE_INSTALL_DIR="$CI_PROJECT_DIR/.teamlore-client"
@@ -43,28 +39,33 @@ spec:
         rm -rf "$TEAMLORE_INSTALL_DIR"
         mkdir "$TEAMLORE_INSTALL_DIR"
         echo '*' >"$TEAMLORE_INSTALL_DIR/.gitignore"
-        for teamlore_script in install.sh pipeline.sh; do
-          curl --fail --silent --show-error --location --retry 3 \
-            --output "$TEAMLORE_INSTALL_DIR/$teamlore_script" "${TEAMLORE_RELEASE_URL%/}/$teamlore_script" || exit
-        done
+        curl --fail --silent --show-error --location --retry 3 \
+          --output "$TEAMLORE_INSTALL_DIR/install.sh" "${TEAMLORE_RELEASE_URL%/}/install.sh" || exit
         sh "$TEAMLORE_INSTALL_DIR/install.sh" || exit
         echo "$teamlore_wanted" >"$TEAMLORE_INSTALL_DIR/installed"
       fi
 
 teamlore:
   extends: .teamlore
-  stage: $[[ inputs.stage ]]
-  image: $[[ inputs.image ]]
+  # GitLab makes no pipeline whose only jobs are in `.post`. So this job joins the pipelines that the project's own jobs
+  # start, and can never make a green one that lacks the tests.
+  stage: .post
   needs: []
+  image: $[[ inputs.image ]]
+  inherit:
+    default: [tags, retry, timeout, interruptible]
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH
   variables:
     GIT_DEPTH: "0"
     # The prefix keeps the value a string, which a variable must be.
-    TEAMLORE_OPTIONS: strict=$[[ inputs.strict ]]
-  before_script:
-    - if [ -f /etc/alpine-release ]; then apk add --quiet --no-cache bash curl git jq; fi
-    - *install
+    TEAMLORE_STRICT: --strict=$[[ inputs.strict ]]
+  cache:
+    key: teamlore-client
+    paths: [.teamlore-client]
+    when: always
   script:
-    - TEAMLORE_STRICT="${TEAMLORE_OPTIONS#strict=}" bash "$TEAMLORE_INSTALL_DIR/pipeline.sh" gitlab
+    - if [ -f /etc/alpine-release ]; then apk add --quiet --no-cache curl git; fi
+    - *install
+    - teamlore pipeline gitlab "$TEAMLORE_STRICT"

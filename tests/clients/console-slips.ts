@@ -2,34 +2,13 @@
 // Reviews over a slow connection, with the slips that people make, and then changes something on each other page.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 
 import type { Page } from "playwright-core";
 
-import { withPage } from "./person.ts";
+import { type Api, inNewOrg, settle } from "./console-org.ts";
 
 const DELAY_MS = 300;
 const DRAFTS = ["Apples are stored cold.", "Builds run on Mondays.", "Cron uses UTC.", "DNS records expire hourly.", "Emails go through a relay.", "Fonts are self-hosted.", "Graphs need a legend.", "Hotfixes skip staging.", "Invoices are numbered yearly.", "Journals rotate weekly."];
-
-const [binary] = process.argv.slice(2);
-assert(binary, "usage: console-slips.ts BINARY");
-const admin = (...words: string[]): { url: string } => JSON.parse(execFileSync(binary, ["admin", ...words, "--json"], { encoding: "utf8" }));
-
-type Api = <T>(path: string, body?: object) => Promise<T>;
-
-async function connect(page: Page, base: string): Promise<Api> {
-  await page.goto(new URL("/account", base).href);
-  await page.getByLabel("A key for an agent").fill("an agent");
-  await page.getByRole("button", { name: "Make a key" }).click();
-  const key = await page.getByText(/^tlk_/).textContent();
-  await page.reload();
-  assert.equal(await page.getByRole("button", { name: "Revoke an agent" }).count(), 1, "a reload made a second key");
-  return async (path, body) => {
-    const response = await fetch(new URL(`/v1/${path}`, base), { method: body ? "POST" : "GET", headers: { Authorization: `Bearer ${key}`, "Content-Type": "application/json" }, body: body ? JSON.stringify(body) : null });
-    assert(response.ok, await response.clone().text());
-    return response.json();
-  };
-}
 
 async function review(page: Page, base: string, api: Api) {
   const ids: string[] = [];
@@ -112,9 +91,9 @@ async function planWork(page: Page, base: string, api: Api) {
   await api("claims", { agent: "mover" });
   await page.locator(".item", { hasText: "Pack, then label" }).getByText("mover").waitFor();
   await page.getByRole("link", { name: "Drive" }).click();
-  await page.getByText("Add a dependency").click();
-  await page.getByLabel("It waits for").selectOption({ label: "Pack, then label" });
-  await page.getByRole("button", { name: "Add it" }).click();
+  await page.getByText("Add dependencies").click();
+  await page.getByLabel("Pack, then label").check();
+  await page.getByRole("button", { name: "Add them" }).click();
   await page.getByRole("link", { name: "Pack, then label" }).waitFor();
   await page.getByRole("button", { name: "Let it wait" }).click();
   await page.getByText("The task is now waiting.").waitFor();
@@ -130,13 +109,13 @@ async function editGraph(page: Page, base: string) {
     const form = page.locator("details[open]");
     await form.getByLabel("Name", { exact: true }).fill(name);
     await form.getByLabel("Type, such as").fill("service");
-    await form.getByRole("button").click();
+    await form.getByRole("button", { name: "Add it" }).click();
     await page.getByRole("heading", { name: `${name} service` }).waitFor();
   }
   await page.getByText("Add a relationship").click();
   await page.getByLabel("Relationship, such as").fill("depends on");
-  await page.getByLabel("To", { exact: true }).fill("billing");
-  await page.locator("details[open]").getByRole("button").click();
+  await page.locator("[name=to]").selectOption({ label: "billing (service)" });
+  await page.locator("details[open]").getByRole("button", { name: "Add it" }).click();
   await page.getByRole("group", { name: "Graph" }).getByText("depends on").waitFor({ state: "attached" });
   await page.locator(".spread").getByRole("button", { name: "Remove" }).click();
   await page.getByText("It has none.").waitFor();
@@ -152,7 +131,7 @@ async function mendProjectsAndFailures(page: Page, base: string, api: Api) {
   await page.getByLabel("Name", { exact: true }).fill("old-shop");
   await page.getByRole("button", { name: "Save" }).click();
   await page.getByRole("heading", { name: "old-shop" }).waitFor();
-  await page.getByLabel("Into").selectOption("shop");
+  await page.getByLabel("Into").selectOption({ label: "shop" });
   await page.getByRole("button", { name: "Merge", exact: true }).click();
   await page.getByRole("heading", { name: "shop", exact: true }).waitFor();
 
@@ -160,6 +139,7 @@ async function mendProjectsAndFailures(page: Page, base: string, api: Api) {
   await page.getByRole("link", { name: "the relay refused" }).click();
   await page.getByRole("button", { name: "Search" }).click();
   await page.locator(".spread", { hasText: "Emails" }).getByRole("button").click();
+  await settle(page);
   await page.getByRole("button", { name: "Detach it" }).click();
   await page.getByText("The failure is unresolved again.").waitFor();
 }
@@ -176,28 +156,11 @@ async function outliveTheSession(page: Page, base: string) {
   await page.locator(".prose", { hasText: "Typed at length." }).waitFor();
 }
 
-await withPage(async (page) => {
-  const errors: string[] = [];
-  page.on("pageerror", (error) => errors.push(error.message));
-  page.on("dialog", (dialog) => dialog.accept());
-  await page.route("**/*", (route) => setTimeout(() => route.continue().catch(() => {}), route.request().method() === "POST" ? DELAY_MS : 0));
-  const org = `slips-${Date.now()}`;
-  admin("org", "create", org);
-  const { url } = admin("org", "link", org);
-  const base = new URL(`/orgs/${org}`, url).href;
-
-  await page.goto(url);
-  await page.getByLabel("Email").fill(`${org}@example.com`);
-  await page.getByLabel("New password").fill("correct horse battery");
-  await page.getByRole("button", { name: "Join" }).dblclick();
-  await page.waitForURL(`${base}/review`);
-
-  const api = await connect(page, base);
+await inNewOrg(DELAY_MS, async ({ page, base, api }) => {
   await review(page, base, api);
   await planWork(page, base, api);
   await editGraph(page, base);
   await mendProjectsAndFailures(page, base, api);
   await outliveTheSession(page, base);
-  assert.deepEqual(errors, []);
 });
 console.log("No slip decided on the wrong draft, and each page finishes its job.");

@@ -76,7 +76,7 @@ async function reviewByKeyboard(page: Page) {
 
   await current("15 minutes");
   await press("1");
-  await said("Kept, in place of the other.");
+  await said("is kept, and supersedes");
   await current("const ATTEMPTS: u32 = 5");
   await press("e");
   await page.keyboard.press("Control+a");
@@ -85,7 +85,7 @@ async function reviewByKeyboard(page: Page) {
   await said("Saved, with its anchors mended.");
   await goTo("Sunday at 22:00");
   await press("c");
-  await said("Approved.");
+  await said("Approved");
   await goTo("Raising the Kafka");
   await press("r");
   await page.keyboard.type("It was a one-off.");

@@ -11,7 +11,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 import { Forge } from "./forge.ts";
-import { type Job, type Outcome, type Strings, read, runAction, runTemplate, shell } from "./runners.ts";
+import { type Job, type Outcome, type Strings, read, runAction, runTemplate, shell, templateJobs } from "./runners.ts";
 
 const [binary, url] = process.argv.slice(2) as [string, string];
 assert(binary && url, "usage: pipelines.ts BINARY URL");
@@ -46,7 +46,7 @@ const archiveName = `teamlore-client-${process.platform}-${process.arch}.tar.gz`
 writeFileSync(join(scratch, "teamlore"), `#!/bin/sh\nexec '${binary}' "$@"\n`, { mode: 0o755 });
 const archive = execFileSync("tar", ["-czf", "-", "-C", scratch, "teamlore"]);
 for (const [folder, summed] of [[release, archive], ["/damaged", "another file"]] as const) {
-  for (const name of ["install.sh", "pipeline.sh"]) forge.files.set(`${folder}/${name}`, read(`packaging/${name}`));
+  forge.files.set(`${folder}/install.sh`, read("packaging/install.sh"));
   forge.files.set(`${folder}/${archiveName}`, archive);
   forge.files.set(`${folder}/SHA256SUMS`, `${createHash("sha256").update(summed).digest("hex")}  ${archiveName}\n`);
 }
@@ -145,7 +145,7 @@ async function onGitHub(name: string, ref: string, sha: string, event: object, o
   };
   const job = await newJob(options.checkOut ?? sha, "--depth=1", env, options.inputs ?? {});
   const github = { "github.action_repository": "maker/teamlore", "github.token": options.token ?? "job-token" };
-  return { ...job, ...(await runAction(job, github)) };
+  return { ...job, ...(await runAction({ ...job, env: { ...job.env, GITHUB_WORKSPACE: job.cwd } }, github)) };
 }
 
 const push = (sha: string, ref = "refs/heads/main", options: Options = {}) => onGitHub("push", ref, sha, {}, options);
@@ -163,8 +163,8 @@ async function onGitLab(sha: string, ref: string, variables: Strings, options: O
   return runTemplate(await newJob(sha, "", env, inputs), (aud) => forge.idToken(aud, claims), script);
 }
 
-const branchPipeline = (sha: string, branch: string, script?: string) =>
-  onGitLab(sha, branch, { CI_PIPELINE_SOURCE: "push", CI_COMMIT_BRANCH: branch }, {}, script);
+const branchPipeline = (sha: string, branch: string, script?: string, options: Options = {}) =>
+  onGitLab(sha, branch, { CI_PIPELINE_SOURCE: "push", CI_COMMIT_BRANCH: branch }, options, script);
 
 function mergeRequest({ head, base }: Change, options: Options = {}) {
   const variables = {
@@ -256,7 +256,7 @@ for (const [system, request] of [["GitHub", pullRequest], ["GitLab", mergeReques
 await scenario("GitHub: mistakes in the workflow are named", async () => {
   failed(await pullRequest(breaking, { env: noIdToken }), /id-token: write/);
   failed(await pullRequest(breaking, { inputs: { url: "" } }), /Set the input url/);
-  failed(await pullRequest(breaking, { inputs: { strict: "yes" } }), /true or false/);
+  failed(await pullRequest(breaking, { inputs: { strict: "yes" } }), /possible values: true, false/);
   failed(await pullRequest(breaking, { inputs: { org: "default\nOTHER=1" } }), /one line/);
   passed(await pullRequest(breaking, { env: { ...noIdToken, GITHUB_ACTOR: "dependabot[bot]" } }), /::notice/);
 });
@@ -279,12 +279,37 @@ await scenario("Newer commits of the base branch are not counted as the change's
   assert.equal(comment(), undefined);
 });
 
+// A GitLab runner's clone can fetch, with the job's token.
+const withJobToken = { GIT_CONFIG_COUNT: "1", GIT_CONFIG_KEY_0: "http.extraheader", GIT_CONFIG_VALUE_0: `Authorization: Basic ${btoa("job-token")}` };
+
+await scenario("GitLab: a branch's pipeline writes the note, and the template starts no pipeline by itself", async () => {
+  const env = { ...withJobToken, CI_PROJECT_ID: "42", CI_PROJECT_PATH: "acme/shop", CI_OPEN_MERGE_REQUESTS: "acme/shop!7", TEAMLORE_GITLAB_TOKEN: "project-token" };
+  passed(await branchPipeline(breaking.head, "change", undefined, { env }), /broken 1/);
+  assert(comment()?.includes(BREAKER));
+  const jobs = templateJobs();
+  assert.equal(jobs.teamlore.stage, ".post");
+  assert.deepEqual(Object.keys(jobs[".teamlore"]), ["id_tokens", "variables"]);
+});
+
+await scenario("GitHub: a checkout that belongs to another user is read, as in a job's container", async () => {
+  passed(await pullRequest(breaking, { env: { GIT_TEST_ASSUME_DIFFERENT_OWNER: "1" }, inputs: { comment: "false" } }), /broken 1/);
+});
+
+await scenario("GitHub: an Enterprise Server that lacks the release gets it from github.com", async () => {
+  // This curl sends to the stand-in what is meant for github.com.
+  const folder = newFolder();
+  const curl = execFileSync("sh", ["-c", "command -v curl"], { encoding: "utf8" }).trim();
+  writeFileSync(join(folder, "curl"), `#!/bin/bash\nexec ${curl} "\${@/https:\\/\\/github.com/${forge.url}}"\n`, { mode: 0o755 });
+  const env = { PATH: `${folder}:${bareEnv.PATH}`, GITHUB_SERVER_URL: `${forge.url}/enterprise`, RUNNER_ARCH: "uncached" };
+  passed(await pullRequest(breaking, { env, inputs: { check: "false" } }), /Installed teamlore/);
+});
+
 await scenario("Only a push to the default branch makes a memory stale", async () => {
   const isStale = async (id: string) => Boolean((await call(`/v1/memories/${id}`)).stale);
   passed(await push(await atDesk("git rev-parse main")), /newly stale 0/);
   passed(await push(breaking.head, "refs/heads/change"), /nothing to check/);
   passed(await push(breaking.head, "refs/tags/main"), /nothing to check/);
-  assert.equal(await branchPipeline(breaking.head, "change"), undefined);
+  passed(await branchPipeline(breaking.head, "change", undefined, { env: withJobToken }), /broken 1/);
   assert(!(await isStale(breaker)));
 
   const { summary, cwd } = passed(await push(await land(BREAK), "refs/heads/main", { inputs: { strict: "true" } }), /newly stale 1/);

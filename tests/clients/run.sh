@@ -46,6 +46,7 @@ run_ts sso.ts "$scratch/team.json"
 step "The console in Chromium"
 run_ts console.ts "$binary"
 run_ts console-slips.ts "$binary"
+run_ts console-trust.ts "$binary"
 
 step "Two replicas behind PgBouncer"
 run_ts replicas.ts "$binary"

@@ -112,42 +112,44 @@ export async function runAction(job: Job, github: Strings): Promise<Outcome & { 
 }
 
 interface GitLabJob {
-  extends?: string;
   rules?: { if: string }[];
   id_tokens: Record<string, { aud: string }>;
   variables: Strings;
-  cache: { key: string; paths: string[] };
-  before_script: string[];
+  cache?: { key: string; paths: string[] };
   script: string[];
 }
 
-/** Runs the template's job, or with `script` a job that extends `.teamlore`. Returns nothing if no rule starts it. */
+const templateDocuments = () => parseAllDocuments(read("packaging/gitlab-ci.yml")).map((document) => document.toJS());
+export const templateJobs = () => templateDocuments()[1];
+
+/** Runs the template's job, or with `script` a job that extends `.teamlore` and installs the client. Returns nothing if no rule starts it. */
 export async function runTemplate(job: Job, idToken: (aud: string) => string, script?: string): Promise<Outcome | undefined> {
-  const [header, jobs] = parseAllDocuments(read("packaging/gitlab-ci.yml")).map((document) => document.toJS());
+  const [header, jobs] = templateDocuments();
   const context = inputContext(header.spec.inputs, job.inputs);
   const expand = (text: string) => text.replace(/\$\[\[ (.+?) \]\]/g, (_, name) => known(context, name));
-  const own: Partial<GitLabJob> = script ? { extends: ".teamlore", script: [script] } : jobs.teamlore;
-  const parent: GitLabJob = jobs[own.extends ?? ""];
+  const own: Partial<GitLabJob> = script ? { script: [...jobs[".teamlore-install"].script, script] } : jobs.teamlore;
+  const parent: GitLabJob = jobs[".teamlore"];
   const merged = { ...parent, ...own, variables: { ...parent.variables, ...own.variables } };
 
   const operand = (text: string) => (text.startsWith("$") ? job.env[text.slice(1)] : JSON.parse(text));
   const holds = (test: string) => {
-    const [, left = "", right = ""] = test.match(/^(\S+) == (\S+)$/) ?? assert.fail(test);
-    return operand(left) === operand(right);
+    const [, left = "", right] = test.match(/^(\S+)(?: == (\S+))?$/) ?? assert.fail(test);
+    return right ? operand(left) === operand(right) : Boolean(operand(left));
   };
   if (merged.rules && !merged.rules.some((rule) => rule.if.split(" && ").every(holds))) return undefined;
   assert(script || merged.variables.GIT_DEPTH === "0", "the job needs the whole history");
 
   const env = { ...job.env, ...mapValues(merged.variables, expand), CI_PROJECT_DIR: job.cwd } as Strings;
   for (const [name, { aud }] of Object.entries(merged.id_tokens)) env[name] = idToken(expand(aud));
+  const cached = join(job.cache, merged.cache?.key ?? "");
   const copyCache = (from: string, to: string) => {
-    for (const path of merged.cache.paths) if (existsSync(join(from, path))) cpSync(join(from, path), join(to, path), { recursive: true });
+    for (const path of merged.cache?.paths ?? []) if (existsSync(join(from, path))) cpSync(join(from, path), join(to, path), { recursive: true });
   };
-  const lines = [...merged.before_script, ...merged.script].join("\n");
+  const lines = merged.script.join("\n");
   assert(!lines.includes("$[["), "a script takes its values from `variables`");
-  copyCache(join(job.cache, merged.cache.key), job.cwd);
+  copyCache(cached, job.cwd);
   // GitLab falls back to sh in an image without Bash, such as Alpine.
   const outcome = await shell(lines, job.cwd, env, ["sh", "-e"]);
-  copyCache(job.cwd, join(job.cache, merged.cache.key));
+  copyCache(job.cwd, cached);
   return outcome;
 }

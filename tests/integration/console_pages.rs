@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::harness::repository::{RETRY, Repository};
 use crate::harness::*;
 
 #[tokio::test]
@@ -80,8 +81,13 @@ async fn a_reviewer_overrides_a_rejection_and_reverts_a_long_document() {
     let ((browser, _), org) = (Browser::invited(&owner, "reviewer").await, owner.org().await);
     let rejected = owner.remember(PRICE_CACHE).await;
     owner.decide(&rejected, "rejected").await;
-    let reply = browser.post(&format!("/orgs/{org}/memories/{rejected}/override"), &[]).await;
-    assert_eq!(owner.get(reply.location().rsplit('/').next().unwrap()).await["status"], "draft");
+    let fields = [("id", rejected.as_str()), ("version", "2"), ("override_rejection", "true")];
+    browser.post(&format!("/orgs/{org}/do/restore"), &fields).await.location();
+    let history = owner.ok("history", json!({ "id": rejected })).await;
+    assert_eq!(
+        crate::harness::column(&history["items"], "status"),
+        json!(["draft", "rejected", "draft"])
+    );
 
     let long = format!("{} The very end.", "Some words. ".repeat(2_000));
     let id = owner.remember(json!({ "content": long, "kind": "document" })).await;
@@ -176,4 +182,92 @@ async fn a_reset_link_is_found_by_the_address_that_members_shows() {
         .await
         .unwrap();
     browser.get(&link).await.says(200, &browser.email);
+}
+
+#[tokio::test]
+async fn the_overview_and_usage_show_what_is_so() {
+    let (server, owner) = Server::start().await;
+    let ((browser, _), org) = (Browser::invited(&owner, "admin").await, owner.org().await);
+    let page = async |path: &str| browser.get(&format!("/orgs/{org}/{path}")).await;
+    owner.ok("create_project", json!({ "slug": "shop" })).await;
+    owner
+        .ok("report_failures", json!({ "project": "shop", "log": "fatal: the bank is closed" }))
+        .await;
+    page("overview").await.says(200, "open failures");
+
+    let question = "why does checkout time out with a cold price cache?";
+    owner.recall(question).await;
+    page(&format!("memories?looking=true&query={question}")).await.says(200, "Nothing relevant");
+    server.write_usage().await;
+    let unanswered = async || owner.ok("health_report", json!({})).await["unanswered"].take();
+    assert_eq!(unanswered().await[0]["times"], 1);
+    let id = owner.remember(PRICE_CACHE).await;
+    assert_eq!(unanswered().await, json!([]));
+
+    // A private note that matches only weakly does not hide the question.
+    owner.remember(json!({ "content": "My own checkout of the repository is in the cache folder.", "visibility": "private" })).await;
+    assert_eq!(owner.recall(question).await.len(), 2);
+    server.write_usage().await;
+    server.pass_days(1);
+    owner.change("revise", &id, json!({ "content": "Other words." })).await;
+    let latest = owner.ok("list_usage", json!({})).await["items"][0].take();
+    assert_eq!(
+        json!([latest["query"], latest["results"][0]["content"]]),
+        json!([question, PRICE_CACHE])
+    );
+}
+
+#[tokio::test]
+async fn keeping_the_other_can_be_undone_from_its_notice() {
+    let (_server, owner) = Server::start().await;
+    let kept = owner.confirmed("A session ends after 30 minutes.").await;
+    let draft = owner.remember("A session ends after 15 minutes.").await;
+    let ((browser, _), org) = (Browser::invited(&owner, "reviewer").await, owner.org().await);
+    let fields =
+        [("id", kept.as_str()), ("version", "2"), ("other", &draft), ("other_version", "1")];
+    browser.post(&format!("/orgs/{org}/do/settle_conflict"), &fields).await.location();
+    browser.get(&format!("/orgs/{org}/review")).await.says(200, &format!("item={draft}"));
+    browser.post(&format!("/orgs/{org}/do/undo_review"), &[("item", &draft)]).await.location();
+    assert_eq!(owner.get(&draft).await["status"], "draft");
+}
+
+#[tokio::test]
+async fn a_memorys_page_shows_its_file_and_its_changed_lines_and_mends_it() {
+    let (_server, owner) = Server::start().await;
+    let ((browser, _), org) = (Browser::invited(&owner, "reviewer").await, owner.org().await);
+    let main = Repository::new(&owner, true).await.main;
+    let file = "---\nanchors:\n  - path: src/retry.rs\n    quote: let attempts = 3;\n---\nThe bank allows three attempts.\n";
+    main.write(".teamlore/memory/attempts.md", file);
+    for code in [RETRY.to_owned(), RETRY.replace("= 3;", "= 5;")] {
+        main.write("src/retry.rs", code);
+        main.commit();
+        main.ok(&["check", "--report"]).await;
+    }
+    let id = owner.listed("browse_memory", json!({})).await.remove(0);
+    let page = async || browser.get(&format!("/orgs/{org}/memories/{id}")).await;
+    for words in [".teamlore/memory/attempts.md", "let attempts = 5;", "Still true"] {
+        page().await.says(200, words);
+    }
+    let version = owner.get(&id).await["version"].to_string();
+    browser
+        .post(&format!("/orgs/{org}/do/mend"), &[("id", &id), ("version", &version)])
+        .await
+        .location();
+    page().await.says(200, "The file is behind");
+}
+
+#[tokio::test]
+async fn a_detached_fix_is_not_offered_though_it_quotes_the_error() {
+    let (_server, owner) = Server::start().await;
+    let fix = owner
+        .confirmed("`the relay refused our signed mail` means that the key has expired.")
+        .await;
+    let report = json!({ "project": "example.com/a/shop", "log": "fatal: the relay refused our signed mail" });
+    let reported = async || owner.ok("report_failures", report.clone()).await["failures"][0].take();
+    let id = reported().await["id"].take();
+    assert_eq!(owner.ok("get_failure", json!({ "id": id })).await["fixes"][0]["id"], fix);
+    owner.ok("reopen_failure", json!({ "id": id, "detach": fix })).await;
+    assert_eq!(reported().await["fixes"], json!([]));
+    owner.ok("resolve_failure", json!({ "id": id, "memory": fix })).await;
+    assert_eq!(reported().await["fixes"][0]["id"], fix);
 }

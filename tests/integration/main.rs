@@ -48,6 +48,7 @@ mod org;
 mod people;
 mod privacy;
 mod proposals;
+mod pull_requests;
 mod queue;
 mod random_merges;
 mod reconciling;

@@ -97,7 +97,9 @@ async fn a_service_never_reviews() {
     let ci = owner
         .ok("create_member", json!({ "name": "ci", "role": "admin", "kind": "service" }))
         .await;
-    let ci = owner.key(json!({ "member": ci["id"], "scopes": ["read", "write", "review"] })).await;
+    let grant = json!({ "name": "ci", "member": ci["id"], "scopes": ["read", "write", "review"] });
+    owner.call("create_key", grant).await.is("invalid_input", "only people");
+    let ci = owner.key(json!({ "member": ci["id"] })).await;
     let id = ci.remember(PRICE_CACHE).await;
     ci.change("review", &id, json!({ "status": "confirmed" }))
         .await

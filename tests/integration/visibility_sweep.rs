@@ -29,6 +29,10 @@ async fn hide_things(owner: &Caller) -> Vec<String> {
     let failures = insider.ok("report_failures", json!({ "log": "error: zebra" })).await;
     let commits = json!([{ "commit": "abcdef0", "committed_at": "2026-01-01", "message": RESTRICTED, "paths": ["zebra.rs"] }]);
     insider.ok("learn_commits", json!({ "commits": commits })).await;
+    let url = "https://example.com/zebra/pull/1";
+    let threads = json!([{ "url": url, "path": "zebra.rs", "comments": [RESTRICTED, RESTRICTED] }]);
+    let merged = json!({ "number": 1, "url": url, "commit": "abcdef0", "merged_at": "2026-01-01", "title": RESTRICTED, "threads": threads });
+    insider.ok("learn_pull_requests", json!({ "pull_requests": [merged] })).await;
     let others = [
         &project["id"],
         &entity["id"],

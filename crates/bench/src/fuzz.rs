@@ -14,6 +14,7 @@ use teamlore_core::{
     code::failures::Fault,
     memories::Remember,
     review::conflicts,
+    sources::commits::pull_requests::{NewPullRequest, NewThread},
     sources::conversations::{Transcript, rules},
     sources::{
         imports::{self, ImportFile},
@@ -81,7 +82,26 @@ fn markdown(text: &str) {
 /// A name, and a function that must not panic.
 type Fuzzer = (&'static str, fn(&str));
 
-const TARGETS: [Fuzzer; 10] = [
+const TARGETS: [Fuzzer; 11] = [
+    ("pull requests", |text| {
+        let thread = NewThread {
+            path: Some(text.into()),
+            line: Some(text.into()),
+            comments: vec![text.into(); 2],
+            ..NewThread::default()
+        };
+        let pull_request = NewPullRequest {
+            number: 1,
+            url: String::new(),
+            commit: String::new(),
+            merged_at: Default::default(),
+            title: text.into(),
+            description: text.into(),
+            messages: vec![text.into()],
+            threads: vec![thread],
+        };
+        assert!(!pull_request.into_parts().is_empty());
+    }),
     ("memory files", |text| drop(teamlore_core::code::files::Fields::parse(text))),
     ("mem0", |text| drop(mem0::read(text, Default::default()))),
     ("note files", |text| {

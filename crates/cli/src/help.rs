@@ -29,7 +29,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ),
     ("Review", &["notes", "review", "proposals", "feedback", "curate"]),
     ("Plan work", &["plan", "task"]),
-    ("Run in CI", &["check", "failures", "trust"]),
+    ("Run in CI", &["check", "pipeline", "failures", "trust"]),
     ("Work offline", &["push", "pull", "diff"]),
     ("See what is happening", &["summary", "log", "health", "usage"]),
     ("Manage the org", &["projects", "members", "keys", "policy", "export", "import"]),

@@ -4,6 +4,7 @@ use axum::{
     Form,
     response::{IntoResponse, Redirect},
 };
+use axum_extra::extract::CookieJar;
 use maud::{Markup, html};
 use serde::Deserialize;
 use teamlore_api::identity::sign_in::{self, Person};
@@ -19,9 +20,9 @@ use teamlore_core::{
 
 use crate::{
     layout::{Page, hidden, new_password_field, page},
-    parts::{copyable, forms::parse_field, table},
+    parts::{copyable, forms::parse_field, question, table, usable_scopes},
     sign_in::sso_buttons,
-    visitor::{Visitor, local_path},
+    visitor::{NOTICE, Visitor, local_path},
 };
 
 const HERE: &str = "/account";
@@ -91,10 +92,10 @@ fn org_section(member: &Actor, keys: &[Key]) -> Markup {
                                     @if key.issued_by.as_ref().is_some_and(|it| *it != member.member) { ", made by an admin" }
                                 }
                             }
-                            td { (scope_text(&key.scopes)) }
+                            td { (scope_text(&usable_scopes(key, member.role, member.kind))) }
                             td { (key.created_at.date_naive()) }
                             td {
-                                form method="post" action="/account/revoke" {
+                                form method="post" action="/account/revoke" data-ask=(question("Revoke", &key.name, "It stops working at once.")) {
                                     (org) button.quiet name="id" value=(key.id) aria-label={ "Revoke " (key.name) } { "Revoke" }
                                 }
                             }
@@ -145,7 +146,10 @@ pub async fn show(visitor: Visitor) -> Page {
             (sso_buttons(&visitor, "Also sign in with", "/account#linked"))
         }
     };
-    Ok(page("Your account", person, body).into_response())
+    let notice = visitor.cookie(NOTICE).and_then(|notice| notice.split_once('|'));
+    let body =
+        html! { @if let Some((_, words)) = notice { p.done role="status" { (words) } } (body) };
+    Ok((visitor.without_cookie(NOTICE), page("Your account", person, body)).into_response())
 }
 
 pub async fn join(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
@@ -171,7 +175,7 @@ pub async fn revoke(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
         .signed_in(HERE)?
         .call(&visitor.app, &fields.org, RevokeKey { id: parse_field("id", &fields.id)? })
         .await?;
-    Ok(Redirect::to(HERE).into_response())
+    Ok(visitor.redirect_with_cookie(NOTICE, "|Revoked.", HERE))
 }
 
 pub async fn change_password(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
@@ -182,5 +186,6 @@ pub async fn change_password(visitor: Visitor, Form(fields): Form<Fields>) -> Pa
         &fields.password,
     )
     .await?;
-    Ok(visitor.start_session(&session, HERE))
+    let notice = visitor.cookie_for(NOTICE, "|Your password is changed.");
+    Ok((CookieJar::new().add(notice), visitor.start_session(&session, HERE)).into_response())
 }

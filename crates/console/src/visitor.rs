@@ -23,6 +23,9 @@ use crate::layout::PageError;
 
 pub const SESSION: &str = "teamlore_session";
 pub const LAST_ORG: &str = "teamlore_org";
+/// Carries a form's outcome to the next page, after the id of what can be undone and a `|`. It is a
+/// cookie because anyone could forge it in a URL.
+pub const NOTICE: &str = "teamlore_notice";
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 

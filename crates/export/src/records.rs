@@ -296,6 +296,8 @@ records! {
         project_id: ProjectId,
         commit: String,
         passage_id: (),
+        part: i32,
+        pull_request: (),
         position: i64,
         committed_at: Time,
         kind: String,
@@ -417,6 +419,7 @@ records! {
         returns: i32,
         resolved: bool,
         fix_ids: Vec<MemoryId>,
+        detached_ids: Option<Vec<MemoryId>>,
         first_seen_at: Time,
         last_seen_at: Time,
     }

@@ -38,6 +38,11 @@ fn to_format_3(table: &mut String, row: &mut Map<String, Value>) {
         }
         "origins" => (&["by_reviewer"], &[]),
         "recalls" => (&[], &["moment", "tokens"]),
+        "failures" => (&[], &["detached_ids"]),
+        "commits" => {
+            row.insert("part".into(), 0.into());
+            (&[], &["pull_request"])
+        }
         "checked_commits" => (&[], &["checked_event"]),
         "merged_notes" => {
             *table = "reported_files".into();

@@ -71,6 +71,7 @@ pub use self::{
         reembedding::Coverage, reindexing::OutdatedPassage,
     },
     sources::SourceFile,
+    sources::commits::Part,
 };
 
 #[derive(Clone, Debug)]

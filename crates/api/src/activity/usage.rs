@@ -9,11 +9,14 @@ use teamlore_core::{
         Usage,
     },
     page::{Page, PageRequest},
+    projects::ProjectRef,
+    search::recall::{Hit, Recall},
 };
 
 use crate::{
     app::{context::Context, usage_log::Use},
     projects,
+    search::recall::recall,
 };
 
 pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
@@ -26,7 +29,24 @@ pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
 pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.health(project_scope).await
+    let mut health = tx.health(project_scope).await?;
+    drop(tx);
+    // What has been stored since may answer a question that nobody has asked again.
+    for question in std::mem::take(&mut health.unanswered) {
+        if !is_answered(&cx, &question.query, &input.project).await? {
+            health.unanswered.push(question);
+        }
+    }
+    Ok(health)
+}
+
+async fn is_answered(cx: &Context, query: &str, project: &Option<ProjectRef>) -> Result<bool> {
+    let mut cx = cx.clone();
+    cx.is_looking_only = true;
+    let found =
+        recall(cx, Recall { query: query.into(), project: project.clone(), ..Recall::default() })
+            .await?;
+    Ok(found.results.iter().any(Hit::is_strong))
 }
 
 pub(crate) async fn failure_health(cx: Context, input: FailureReport) -> Result<FailuresByProject> {
@@ -63,7 +83,7 @@ pub(crate) async fn log_sent(cx: Context, input: LogSent) -> Result<Logged> {
             .filter(|id| visible.contains_key(id))
             .cloned()
             .collect(),
-        unshown_ids: Vec::new(),
+        matched_ids: Vec::new(),
         is_unanswered: false,
         // Being sent unasked says nothing of whether it was of use.
         counts_as_use: false,

@@ -46,6 +46,8 @@ pub(crate) struct Context {
     pub request: Option<Vec<u8>>,
     /// Marks the review decisions of one bulk request, which are undone together.
     pub bulk_decision: Option<String>,
+    /// Its searches look at what others asked, so they are not logged as questions.
+    pub is_looking_only: bool,
     /// For calls that name no project.
     pub default_project: Option<ProjectRef>,
     /// From the `Teamlore-Branch` and `Teamlore-Commit` headers.
@@ -63,6 +65,7 @@ impl Context {
             client: None,
             request: None,
             bulk_decision: None,
+            is_looking_only: false,
             default_project: None,
             head: GitHead::default(),
             new_projects: Arc::default(),

@@ -94,7 +94,10 @@ impl Endpoint {
     }
 
     pub(crate) fn admit(&self, actor: &Actor) -> Result<()> {
-        actor.require(self.other_scope.filter(|&scope| actor.can(scope)).unwrap_or(self.spec.scope))
+        if self.other_scope.is_some_and(|scope| actor.can(scope)) {
+            return Ok(());
+        }
+        actor.require(self.spec.scope)
     }
 
     pub(crate) async fn call(&self, mut context: Context, input: Value) -> Result<Reply> {
@@ -111,7 +114,9 @@ impl Endpoint {
         let mut reply = if is_large { threads::on_own_thread(run).await? } else { run.await? };
         // The write is committed, so failing to look these up must not fail it.
         let created = context.created_projects().await.map_err(report).unwrap_or_default();
-        if let Some(fields) = reply.body.as_object_mut().filter(|_| !created.is_empty()) {
+        if !created.is_empty()
+            && let Some(fields) = reply.body.as_object_mut()
+        {
             fields.insert(CreatedProject::FIELD.into(), json!(created));
         }
         Ok(reply)

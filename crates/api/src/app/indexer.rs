@@ -44,10 +44,10 @@ impl Embedded {
 }
 
 /// The terms that keyword search finds a commit by. The names in a sweeping change say nothing about it.
-pub(crate) fn commit_terms(message: &str, paths: &[String]) -> Terms {
+pub(crate) fn commit_terms(heading: &str, message: &str, paths: &[String]) -> Terms {
     const FEW_PATHS: usize = 5;
     Terms::of_passage(
-        "",
+        heading,
         message,
         &if paths.len() <= FEW_PATHS { paths.join("\n") } else { String::new() },
     )

@@ -17,8 +17,8 @@ pub(crate) struct Use<'a> {
     pub query: &'a str,
     pub session: &'a Option<String>,
     pub memory_ids: Vec<MemoryId>,
-    /// What matched, and was left out of the reply.
-    pub unshown_ids: Vec<MemoryId>,
+    /// What matched well, whether or not it is in the reply. If one is private, the query is not kept.
+    pub matched_ids: Vec<MemoryId>,
     pub is_unanswered: bool,
     /// Whether it adds to the memories' recall counts.
     pub counts_as_use: bool,
@@ -28,6 +28,9 @@ pub(crate) struct Use<'a> {
 
 impl Context {
     pub fn log_use(&self, project_scope: &ProjectScope, used: Use) {
+        if self.is_looking_only {
+            return;
+        }
         let project_id = match project_scope {
             ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => Some(id.clone()),
             _ => None,
@@ -42,7 +45,7 @@ impl Context {
                 &secrets::mask(without_private(&visible(used.query)).trim()),
                 LOGGED_QUERY_CHARS,
             ),
-            matched_ids: [&used.memory_ids[..], &used.unshown_ids].concat(),
+            matched_ids: used.matched_ids,
             memory_ids: used.memory_ids,
             found: !used.is_unanswered,
             counts_as_use: used.counts_as_use,

@@ -40,6 +40,33 @@ impl Known {
             .map_err(Error::internal)
     }
 
+    /// The memories that someone has detached from this failure, and that nobody has named as its fix.
+    fn detached(&self, signature: &str) -> Vec<&MemoryId> {
+        let same =
+            || self.0.iter().map(|(known, _)| known).filter(|known| known.signature == signature);
+        let is_fix = |id: &MemoryId| same().any(|known| known.fix_ids.contains(id));
+        same().flat_map(|known| &known.detached_ids).filter(|id| !is_fix(id)).collect()
+    }
+
+    /// Adds the memories that quote the error, after those that resolved a failure. It opens transactions of its own.
+    async fn add_quoting(
+        &self,
+        cx: &Context,
+        signature: &str,
+        message: &str,
+        fixes: &mut Vec<Fix>,
+    ) -> Result<()> {
+        let detached = self.detached(signature);
+        for memory in search::quoting::memories_quoting(cx, message).await? {
+            let is_new =
+                fixes.iter().all(|fix| fix.id != memory.id) && !detached.contains(&&memory.id);
+            if is_new && fixes.len() < MAX_FIXES {
+                fixes.push(fix_from(memory));
+            }
+        }
+        Ok(())
+    }
+
     /// Of the same failure in any project, then of the most similar ones.
     async fn fixes(&self, tx: &mut OrgTx, signature: &str, message: &str) -> Result<Vec<Fix>> {
         let gist = Gist::of(message);
@@ -66,8 +93,12 @@ impl Known {
             follow_successors(tx, memory).await?;
         }
         // A build's log is read by the whole team.
+        let detached = self.detached(signature);
         memories.retain(|_, it| {
-            it.state.is_live() && it.state.status == Status::Confirmed && !it.state.is_private()
+            !detached.contains(&&it.id)
+                && it.state.is_live()
+                && it.state.status == Status::Confirmed
+                && !it.state.is_private()
         });
         let fix = |(failure, id): (&Resolution, &MemoryId)| {
             Some(Fix {
@@ -111,28 +142,26 @@ fn fix_from(memory: Memory) -> Fix {
     }
 }
 
-/// Adds the memories that quote the error, after those that resolved a failure. It opens transactions of its own.
-async fn add_quoting(cx: &Context, message: &str, fixes: &mut Vec<Fix>) -> Result<()> {
-    for memory in search::quoting::memories_quoting(cx, message).await? {
-        if fixes.len() < MAX_FIXES && fixes.iter().all(|fix| fix.id != memory.id) {
-            fixes.push(fix_from(memory));
-        }
+/// Gives each failure the fixes that a build is told of. It opens transactions of its own.
+async fn add_fixes(cx: &Context, failures: &mut [Failure]) -> Result<()> {
+    let mut tx = cx.begin().await?;
+    let signatures = failures.iter().map(|failure| failure.signature.clone()).collect();
+    let known = Known::around(&mut tx, signatures, false).await?;
+    for failure in &mut *failures {
+        failure.fixes = known.fixes(&mut tx, &failure.signature, &failure.message).await?;
+    }
+    drop(tx);
+    for failure in failures.iter_mut().take(MAX_LOOKED_UP) {
+        known.add_quoting(cx, &failure.signature, &failure.message, &mut failure.fixes).await?;
     }
     Ok(())
 }
 
-async fn add_fixes(tx: &mut OrgTx, failures: &mut [Failure]) -> Result<()> {
-    let known =
-        Known::around(tx, failures.iter().map(|it| it.signature.clone()).collect(), false).await?;
-    for failure in failures {
-        failure.fixes = known.fixes(tx, &failure.signature, &failure.message).await?;
-    }
-    Ok(())
-}
-
-async fn with_fixes(tx: &mut OrgTx, mut failure: Failure) -> Result<Failure> {
+/// Ends the transaction, and returns the failure with its fixes.
+async fn with_fixes(cx: &Context, mut tx: OrgTx, mut failure: Failure) -> Result<Failure> {
     failure.unconfirmed_fixes = tx.unconfirmed_fixes(&failure.id).await?;
-    add_fixes(tx, std::slice::from_mut(&mut failure)).await?;
+    tx.commit().await?;
+    add_fixes(cx, std::slice::from_mut(&mut failure)).await?;
     Ok(failure)
 }
 
@@ -159,10 +188,7 @@ pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failure
     }
     tx.commit().await?;
     if cx.actor.can(Scope::Read) {
-        add_fixes(&mut cx.begin().await?, &mut failures).await?;
-        for failure in failures.iter_mut().take(MAX_LOOKED_UP) {
-            add_quoting(&cx, &failure.message, &mut failure.fixes).await?;
-        }
+        add_fixes(&cx, &mut failures).await?;
     }
     Ok(Failures { left_out: faults.len() - failures.len(), failures })
 }
@@ -184,6 +210,7 @@ pub(crate) async fn look_up(
     let mut tx = cx.begin().await?;
     let known = Known::around(&mut tx, faults.iter().map(Fault::signature).collect(), true).await?;
     let messages: Vec<String> = known.0.iter().map(|(it, _)| steady(&it.message)).collect();
+    let mut known_as = Vec::new();
     let mut results = Vec::new();
     for fault in faults {
         let signature = fault.signature();
@@ -196,19 +223,19 @@ pub(crate) async fn look_up(
         if same.is_empty() && may_be_a_fragment && message.len() >= MIN_FRAGMENT {
             same.extend(seen().filter(|it| it.1.contains(&message)).map(|it| it.0));
         }
+        let same_signature = same.first().map_or(&signature, |it| &it.signature).clone();
         results.push(KnownError {
             count: same.iter().map(|it| it.count).sum(),
             seen_as: same.iter().take(MAX_LOOKED_UP).map(|it| it.id.clone()).collect(),
-            fixes: known
-                .fixes(&mut tx, same.first().map_or(&signature, |it| &it.signature), &fault.message)
-                .await?,
+            fixes: known.fixes(&mut tx, &same_signature, &fault.message).await?,
             message: fault.message,
             signature,
         });
+        known_as.push(same_signature);
     }
     drop(tx);
-    for error in &mut results {
-        add_quoting(&cx, &error.message, &mut error.fixes).await?;
+    for (error, signature) in results.iter_mut().zip(&known_as) {
+        known.add_quoting(&cx, signature, &error.message, &mut error.fixes).await?;
     }
     Ok(KnownErrors { results })
 }
@@ -216,13 +243,15 @@ pub(crate) async fn look_up(
 pub(crate) async fn get(cx: Context, input: GetFailure) -> Result<Failure> {
     let mut tx = cx.begin().await?;
     let failure = tx.failure(&input.id).await?;
-    with_fixes(&mut tx, failure).await
+    with_fixes(&cx, tx, failure).await
 }
 
 pub(crate) async fn list(cx: Context, input: ListFailures) -> Result<Page<Failure>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    // Health counts nothing as open in an archived project.
+    let project_scope = if input.open { project_scope.without_archived() } else { project_scope };
     tx.failures(&input, &project_scope, page_request).await
 }
 
@@ -240,9 +269,7 @@ pub(crate) async fn resolve(cx: Context, input: ResolveFailure) -> Result<Failur
         }
     }
     let failure = tx.resolve_failure(&input.id, input.memory.as_ref()).await?;
-    let failure = with_fixes(&mut tx, failure).await?;
-    tx.commit().await?;
-    Ok(failure)
+    with_fixes(&cx, tx, failure).await
 }
 
 pub(crate) async fn reopen(cx: Context, input: ReopenFailure) -> Result<Failure> {
@@ -253,7 +280,5 @@ pub(crate) async fn reopen(cx: Context, input: ReopenFailure) -> Result<Failure>
         tx.memory(id).await?;
     }
     let failure = tx.reopen_failure(&input.id, input.detach.as_ref()).await?;
-    let failure = with_fixes(&mut tx, failure).await?;
-    tx.commit().await?;
-    Ok(failure)
+    with_fixes(&cx, tx, failure).await
 }

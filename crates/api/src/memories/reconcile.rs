@@ -24,8 +24,9 @@ pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconcile
         Holder::Person => Changes::begin_decision(&cx).await?,
         Holder::Agent => Changes::begin(&cx).await?,
     };
-    let new = changes.read_live(&input.id, None).await?;
+    let new = changes.read_live(&input.id, input.version).await?;
     let old = changes.tx.memory(&input.other).await?;
+    old.require_version(input.other_version.unwrap_or(old.version))?;
     old.require_live()?;
     if new.id == old.id {
         return Err(Error::invalid("Name two different memories."));

@@ -4,18 +4,19 @@ use teamlore_core::{
     Code, Error, Result,
     id::MemoryId,
     memories::{
-        Deprecate, Filter, Forget, ForgetMemory, Forgetting, Restore, Retired, Status, Supersede,
+        Change, Deprecate, Filter, Forget, ForgetMemory, Forgetting, Restore, Retired, State,
+        Status, Supersede, WholeMemory,
         changes::{Action, ChangeSet, Changed, Step},
     },
 };
 
-use teamlore_store::Justification;
+use teamlore_store::{Justification, VersionCause};
 
 use crate::{
     app::context::Context,
     memories::{
         changes::{Changes, justification},
-        neighbours,
+        live_duplicate, neighbours,
     },
     projects,
 };
@@ -97,6 +98,12 @@ pub(crate) async fn forget(cx: Context, input: Forget) -> Result<Forgetting> {
 pub(crate) async fn restore(cx: Context, input: Restore) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read(&input.id, input.version).await?;
+    if input.override_rejection
+        && memory.state.status == Status::Rejected
+        && memory.state.retired.is_none()
+    {
+        return override_rejection(changes, memory, input.reason.as_deref()).await;
+    }
     if matches!(memory.state.retired, None | Some(Retired::Purged))
         || memory.state.status == Status::Rejected
     {
@@ -109,4 +116,27 @@ pub(crate) async fn restore(cx: Context, input: Restore) -> Result<Changed> {
             justification(&input.reason, &None),
         )
         .await
+}
+
+/// Makes a rejected memory a draft again, so that its history keeps the rejection.
+async fn override_rejection(
+    mut changes: Changes<'_>,
+    memory: WholeMemory,
+    reason: Option<&str>,
+) -> Result<Changed> {
+    if memory.state.is_private() {
+        changes.cx.actor.require_person("review a private memory")?;
+    }
+    let draft = State { status: Status::Draft, ..memory.state.clone() };
+    if let Some(same) = live_duplicate(&mut changes.tx, &draft, true).await? {
+        return Err(Error::new(
+            Code::AlreadyExists,
+            format!("Its text has been stored again, as {}.", same.id),
+        ));
+    }
+    let change_set = ChangeSet::of(Action::Restore, Step::new(memory, draft));
+    let cause =
+        VersionCause::new(Change::SentBack, reason.or(Some("A reviewer overrode its rejection.")));
+    let restored = changes.apply(&change_set, cause).await?;
+    changes.commit_with(Changed::Done(Box::new(restored.into()))).await
 }

@@ -24,7 +24,9 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
     let mut changes = Changes::begin(&cx).await?;
     let decision = changes.tx.take_latest_decision().await?;
     let decision = decision.ok_or_else(|| Error::invalid_state("You have no decision to undo."))?;
-    if input.item.is_some_and(|item| !decision.subjects.contains(&item)) {
+    if let Some(item) = &input.item
+        && !is_about(&mut changes, &decision, item).await?
+    {
         return Err(Error::invalid_state(
             "You have decided on something else since. Only your latest decision can be undone.",
         ));
@@ -61,6 +63,23 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
     }
     changes.commit().await?;
     Ok(Undone { memories, proposals })
+}
+
+/// A vote on a proposal is also about the memories that it would change.
+async fn is_about(
+    changes: &mut Changes<'_>,
+    decision: &LatestDecision,
+    item: &String,
+) -> Result<bool> {
+    if decision.subjects.contains(item) {
+        return Ok(true);
+    }
+    for id in decision.subjects.iter().filter_map(|id| id.parse::<ProposalId>().ok()) {
+        if changes.tx.proposal(&id).await?.existing().any(|target| target.as_str() == item) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn memory_ids(decision: &LatestDecision) -> Vec<MemoryId> {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use teamlore_core::{
     Result,
     memories::{Filter, ProjectScope},
     search::{
-        briefing, ranking,
+        ranking,
         recall::{Commit, Embedding},
     },
     text::terms::Terms,
@@ -17,6 +18,7 @@ use super::retrieval::semantic_weight;
 use crate::app::context::Context;
 
 const RANKED: usize = 10;
+const OFFERED: usize = 3;
 
 /// Returns the few that match strongly, the best first.
 pub(super) async fn matching(
@@ -34,10 +36,18 @@ pub(super) async fn matching(
     let Shortlist { keywords, candidates, postings } = tx.shortlist::<i64>(&search).await?;
     let weight = semantic_weight(cx, embedding);
     let ranked = ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), RANKED);
-    tx.commits_by_passage(&Vec::from_iter(
-        briefing::best_sources(ranked, keywords.corpus.strong_for_commits())
-            .iter()
-            .map(|it| it.passage),
-    ))
-    .await
+
+    if !ranked.iter().any(|found| ranking::may_be_offered(found, keywords.corpus)) {
+        return Ok(Vec::new());
+    }
+    let mut commits =
+        tx.commits_by_passage(&Vec::from_iter(ranked.iter().map(|found| found.passage))).await?;
+    let mut found = Vec::new();
+    for passage in ranked {
+        if let Some(commit) = commits.remove(&passage.passage) {
+            found.push((passage, commit));
+        }
+    }
+    let offered = ranking::worth_offering(found, keywords.corpus);
+    Ok(offered.into_iter().unique_by(Commit::source).take(OFFERED).collect())
 }

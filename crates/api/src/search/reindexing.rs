@@ -23,7 +23,11 @@ pub(crate) async fn step(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
             (None, _) => {
                 of_commits.push((
                     passage.id,
-                    commit_terms(&passage.body, &passage.paths.unwrap_or_default()),
+                    commit_terms(
+                        &passage.heading,
+                        &passage.body,
+                        &passage.paths.unwrap_or_default(),
+                    ),
                 ));
                 continue;
             }

@@ -1,8 +1,10 @@
-//! Operations on a project's commit messages.
+//! Operations on a project's commit messages and pull requests.
 
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use teamlore_core::{
     Code, Error, Result,
+    id::ProjectId,
     memories::ProjectScope,
     page::{Page, PageRequest},
     projects::{Project, ProjectRef},
@@ -10,13 +12,15 @@ use teamlore_core::{
     sources::commits::{
         CommitSummary, Evidence, ForgetCommits, ForgottenCommits, LearnCommits, Learned,
         ListCommits, MAX_COMMITS, SiftCommits, Sifted, SummariseCommits,
+        pull_requests::{LearnPullRequests, ListThreads, MAX_PASSAGES, NewPullRequest, Threads},
+        reverts,
     },
     text::paths,
 };
-use teamlore_store::OrgTx;
+use teamlore_store::{OrgTx, Part, WriteTx};
 
 use crate::{
-    app::{context::Context, indexer::commit_terms},
+    app::{context::Context, indexer::commit_terms, threads::off_thread},
     projects,
 };
 
@@ -32,47 +36,107 @@ async fn project(cx: &Context, tx: &mut OrgTx, named: &Option<ProjectRef>) -> Re
 }
 
 pub(crate) async fn learn(cx: Context, input: LearnCommits) -> Result<Learned> {
-    let LearnCommits { project, commits } = input;
-    let read = move || {
-        let kept =
-            commits.into_iter().unique_by(|commit| commit.commit.clone()).filter_map(Evidence::of);
-        let with_terms = |evidence: Evidence| {
-            let terms = commit_terms(&evidence.commit.message, &evidence.commit.paths);
-            (evidence, terms)
-        };
-        Vec::from_iter(kept.map(with_terms))
+    let commits = input.commits.into_iter().unique_by(|commit| commit.commit.clone());
+    store(&cx, &input.project, Part::Message, commits.filter_map(Evidence::of)).await
+}
+
+pub(crate) async fn learn_pull_requests(cx: Context, input: LearnPullRequests) -> Result<Learned> {
+    let pull_requests = input.pull_requests.into_iter().unique_by(|merged| merged.commit.clone());
+    store(
+        &cx,
+        &input.project,
+        Part::PullRequest,
+        pull_requests.flat_map(NewPullRequest::into_parts),
+    )
+    .await
+}
+
+/// Stores those of `evidence` whose commits are new, and counts the commits.
+async fn store(
+    cx: &Context,
+    project: &Option<ProjectRef>,
+    part: Part,
+    evidence: impl Iterator<Item = Evidence> + Send + 'static,
+) -> Result<Learned> {
+    let with_terms = |evidence: Evidence| {
+        let terms =
+            commit_terms(&evidence.heading, &evidence.commit.message, &evidence.commit.paths);
+        (evidence, terms)
     };
-    let mut commits = tokio::task::spawn_blocking(read).await.map_err(Error::internal)?;
+    let read = tokio::task::spawn_blocking(move || Vec::from_iter(evidence.map(with_terms)));
+    let mut passages = read.await.map_err(Error::internal)?;
 
     let mut tx = cx.begin_write().await?;
-    let project =
-        projects::project_for_write(&cx, &mut tx, cx.project_or_default(&project)).await?;
+    let project = projects::project_for_write(cx, &mut tx, cx.project_or_default(project)).await?;
     let project = project.ok_or_else(name_a_project)?.id;
-    let hashes = Vec::from_iter(commits.iter().map(|(it, _)| it.commit.commit.clone()));
-    let unknown = tx.unknown_commits(&project, &hashes).await?;
-    commits.retain(|(it, _)| unknown.contains(&it.commit.commit));
-    if commits.is_empty() {
-        tx.commit().await?;
-        return Ok(Learned { learned: 0 });
+    let hashes =
+        Vec::from_iter(passages.iter().map(|(evidence, _)| evidence.commit.commit.clone()).dedup());
+    let unknown = tx.unknown_commits(&project, &hashes, part).await?;
+    passages.retain(|(evidence, _)| unknown.contains(&evidence.commit.commit));
+    if !passages.is_empty() {
+        require_room(cx, &mut tx, &project, part, passages.len()).await?;
+        tx.insert_commits(&project, &passages).await?;
     }
+    let times = passages.iter().map(|(evidence, _)| evidence.commit.committed_at);
+    if part == Part::Message
+        && let Some((earliest, latest)) = times.minmax().into_option()
+    {
+        match_reverts(&mut tx, &project, earliest, latest).await?;
+    }
+    tx.commit().await?;
+    Ok(Learned { learned: unknown.len() })
+}
 
-    if tx.count_commits(Some(&project)).await? as usize + commits.len() > MAX_COMMITS {
-        return Err(Error::new(
-            Code::LimitExceeded,
-            format!("A project may hold {MAX_COMMITS} commits."),
-        ));
+async fn require_room(
+    cx: &Context,
+    tx: &mut OrgTx,
+    project: &ProjectId,
+    part: Part,
+    added: usize,
+) -> Result<()> {
+    let (most, noun) = match part {
+        Part::Message => (MAX_COMMITS, "commits"),
+        Part::PullRequest => (MAX_PASSAGES, "passages of pull requests"),
+    };
+    if tx.count_commits(Some(project), part).await? as usize + added > most {
+        return Err(Error::new(Code::LimitExceeded, format!("A project may hold {most} {noun}.")));
     }
     if let Some(quota) = cx.actor.memory_quota
-        && tx.count_commits(None).await? + commits.len() as i64 > quota
+        && tx.count_commits(None, part).await? + added as i64 > quota
     {
         let detail = format!(
-            "This org may hold {quota} commits, as many as memories. Ask the server's operator for more."
+            "This org may hold {quota} {noun}, as many as memories. Ask the server's operator for more."
         );
         return Err(Error::new(Code::QuotaExceeded, detail));
     }
-    tx.insert_commits(&project, &commits).await?;
-    tx.commit().await?;
-    Ok(Learned { learned: commits.len() })
+    Ok(())
+}
+
+/// Pairs the reverts that name no hash with their commits. Either may be among those just stored, which span these times.
+async fn match_reverts(
+    tx: &mut WriteTx,
+    project: &ProjectId,
+    earliest: DateTime<Utc>,
+    latest: DateTime<Utc>,
+) -> Result<()> {
+    let unmatched = tx.unmatched_reverts(project, earliest).await?;
+    if unmatched.is_empty() {
+        return Ok(());
+    }
+    let earlier = tx.commits_up_to(project, latest).await?;
+    for (revert, reverted) in off_thread(move |_| reverts::pairs(&unmatched, &earlier)).await? {
+        tx.set_reverted(project, &revert, &reverted).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn list_threads(cx: Context, input: ListThreads) -> Result<Threads> {
+    let after = input.after.as_deref().map(|position| position.trim().parse()).transpose();
+    let after =
+        after.map_err(|_| Error::invalid("`after` is not a `read_up_to` that this list gave."))?;
+    let mut tx = cx.begin().await?;
+    let project = project(&cx, &mut tx, &input.project).await?;
+    tx.threads(&project.id, after, input.since).await
 }
 
 pub(crate) async fn sift(cx: Context, input: SiftCommits) -> Result<Sifted> {
@@ -82,9 +146,10 @@ pub(crate) async fn sift(cx: Context, input: SiftCommits) -> Result<Sifted> {
     else {
         return Ok(Sifted { unknown: input.commits, stored: 0 });
     };
+    let part = if input.pull_requests { Part::PullRequest } else { Part::Message };
     Ok(Sifted {
-        unknown: tx.unknown_commits(&project, &input.commits).await?,
-        stored: tx.count_commits(Some(&project)).await?,
+        unknown: tx.unknown_commits(&project, &input.commits, part).await?,
+        stored: tx.count_commits(Some(&project), part).await?,
     })
 }
 

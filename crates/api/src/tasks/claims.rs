@@ -18,7 +18,7 @@ use teamlore_core::{
 use teamlore_models::Priority;
 use teamlore_store::OrgTx;
 
-use super::{Locked, require_still_done};
+use super::{LockedPlan, require_still_done};
 use crate::{
     app::{context::Context, dispatch::report},
     memories, projects,
@@ -29,7 +29,7 @@ const MAX_NOTES: i64 = 30;
 const BRIEFING_TOKENS: u32 = 1_000;
 
 pub(crate) async fn claim(cx: Context, input: ClaimTask) -> Result<Claimed> {
-    let (locked, task) = Locked::task_at(&cx, &input.id, input.version).await?;
+    let (locked, task) = LockedPlan::for_task_at_version(&cx, &input.id, input.version).await?;
     if let Some(lease) = &task.holder {
         return Err(Error::invalid_state(format!("{} is claimed until {}.", task.id, lease.until))
             .with_current(&task));
@@ -52,7 +52,7 @@ pub(crate) async fn claim_next(cx: Context, input: ClaimNextTask) -> Result<Clai
             }
         };
         let Some(candidate) = candidate else { return nothing_ready(&mut tx, None).await };
-        let mut locked = Locked::plan(&cx, tx, &candidate).await?;
+        let mut locked = LockedPlan::plan(&cx, tx, &candidate).await?;
         // Another agent may have taken it while this one waited for the lock.
         match locked.tx.next_ready(Some(&candidate), &project_scope, org_wide_too).await? {
             Some((_, id)) => {
@@ -85,7 +85,7 @@ async fn nothing_ready(tx: &mut OrgTx, plan: Option<&PlanId>) -> Result<Claimed>
 
 async fn take(
     cx: Context,
-    mut locked: Locked,
+    mut locked: LockedPlan,
     task: Task,
     agent: Option<String>,
     seconds: Option<u32>,
@@ -132,7 +132,7 @@ async fn take(
 }
 
 pub(crate) async fn heartbeat(cx: Context, input: Heartbeat) -> Result<Task> {
-    let (mut locked, task) = Locked::task(&cx, &input.id).await?;
+    let (mut locked, task) = LockedPlan::task(&cx, &input.id).await?;
     task.require_holder(Some(&input.claim_id), &cx.actor)?;
     locked.require_not_archived()?;
     locked.tx.renew_lease(&task.id, input.lease_seconds).await?;
@@ -141,7 +141,7 @@ pub(crate) async fn heartbeat(cx: Context, input: Heartbeat) -> Result<Task> {
 
 /// Moves the task to another state, and ends any claim on it.
 async fn move_to(
-    mut locked: Locked,
+    mut locked: LockedPlan,
     task: Task,
     state: TaskState,
     note: Option<&str>,
@@ -151,11 +151,13 @@ async fn move_to(
         let agent = task.holder.as_ref().and_then(|it| it.agent.as_deref());
         locked.tx.add_task_note(&locked.plan, &task, note, agent).await?;
     }
-    locked.save_move(&Task { state, holder: None, claim_hash: None, ..task }, kind).await
+    locked
+        .save_with_plan_status(&Task { state, holder: None, claim_hash: None, ..task }, kind)
+        .await
 }
 
 pub(crate) async fn release(cx: Context, input: ReleaseTask) -> Result<Task> {
-    let (locked, task) = Locked::task(&cx, &input.id).await?;
+    let (locked, task) = LockedPlan::task(&cx, &input.id).await?;
     task.require_holder(Some(&input.claim_id), &cx.actor)?;
     move_to(locked, task, TaskState::Todo, input.note.as_deref(), EventKind::TaskReleased).await
 }
@@ -168,8 +170,8 @@ async fn as_holder(
     id: &TaskId,
     version: i32,
     claim_id: Option<String>,
-) -> Result<(Locked, Task)> {
-    let (locked, task) = Locked::task_in(cx, tx, id).await?;
+) -> Result<(LockedPlan, Task)> {
+    let (locked, task) = LockedPlan::task_in(cx, tx, id).await?;
     let claim_id = tidy(claim_id);
     task.require_holder(claim_id.as_deref(), &cx.actor)?;
     require_version(id.as_str(), task.version, version, &task)?;

@@ -16,10 +16,10 @@ use teamlore_core::{
 };
 use teamlore_store::OrgTx;
 
-use super::Locked;
+use super::LockedPlan;
 use crate::{app::context::Context, projects};
 
-async fn visible(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
+async fn require_visible_memories(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
     let found = tx.memories_by_id(&Vec::from_iter(&ids), 0).await?;
     if let Some(missing) = ids.iter().find(|id| !found.contains_key(id)) {
         return Err(missing.not_found());
@@ -30,7 +30,7 @@ async fn visible(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
 pub(super) async fn new_task(tx: &mut OrgTx, id: TaskId, fields: AddTask) -> Result<Task> {
     Ok(Task {
         id,
-        plan: fields.id,
+        plan: fields.id, // The path of `add_task` names the plan.
         version: 1,
         title: fields.title.trim().into(),
         description: tidy(fields.description),
@@ -41,7 +41,7 @@ pub(super) async fn new_task(tx: &mut OrgTx, id: TaskId, fields: AddTask) -> Res
         blocked_by: Vec::new(),
         ready: false,
         holder: None,
-        memories: visible(tx, fields.memories).await?,
+        memories: require_visible_memories(tx, fields.memories).await?,
         created_at: tx.now(),
         updated_at: tx.now(),
         claim_hash: None,
@@ -63,7 +63,7 @@ async fn check_dependencies(tx: &mut OrgTx, task: &Task) -> Result<()> {
 }
 
 pub(crate) async fn add(cx: Context, input: AddTask) -> Result<Task> {
-    let mut locked = Locked::plan(&cx, cx.begin().await?, &input.id).await?;
+    let mut locked = LockedPlan::plan(&cx, cx.begin().await?, &input.id).await?;
     locked.require_not_archived()?;
     if locked.plan.counts.all() >= limits::PLAN_TASKS {
         return Err(Error::new(
@@ -73,7 +73,7 @@ pub(crate) async fn add(cx: Context, input: AddTask) -> Result<Task> {
     }
     let task = new_task(&mut locked.tx, TaskId::random(), input).await?;
     check_dependencies(&mut locked.tx, &task).await?;
-    locked.save_move(&task, EventKind::TaskCreated).await
+    locked.save_with_plan_status(&task, EventKind::TaskCreated).await
 }
 
 pub(crate) async fn get(cx: Context, input: GetTask) -> Result<TaskDetail> {
@@ -95,13 +95,14 @@ pub(crate) async fn list(cx: Context, input: ListTasks) -> Result<Page<Task>> {
 }
 
 pub(crate) async fn update(cx: Context, input: UpdateTask) -> Result<Task> {
-    let (mut locked, mut task) = Locked::task_at(&cx, &input.id, input.version).await?;
+    let (mut locked, mut task) =
+        LockedPlan::for_task_at_version(&cx, &input.id, input.version).await?;
     if let Some(texts) = &input.criteria {
         task.criteria = criteria_from(texts, &task.criteria);
         require_still_done(&task)?;
     }
     if let Some(memories) = input.memories {
-        task.memories = visible(&mut locked.tx, memories).await?;
+        task.memories = require_visible_memories(&mut locked.tx, memories).await?;
     }
     task.title = tidy(input.title).unwrap_or(task.title);
     task.description = tidy(input.description.or(task.description));
@@ -119,7 +120,8 @@ pub(super) fn require_still_done(task: &Task) -> Result<()> {
 }
 
 pub(crate) async fn change_dependencies(cx: Context, input: ChangeDependencies) -> Result<Task> {
-    let (mut locked, mut task) = Locked::task_at(&cx, &input.id, input.version).await?;
+    let (mut locked, mut task) =
+        LockedPlan::for_task_at_version(&cx, &input.id, input.version).await?;
     if input.remove {
         if let Some(absent) = input.depends_on.iter().find(|id| !task.depends_on.contains(id)) {
             return Err(Error::not_found(format!("{} does not depend on {absent}.", task.id)));
@@ -133,7 +135,7 @@ pub(crate) async fn change_dependencies(cx: Context, input: ChangeDependencies) 
 }
 
 pub(crate) async fn note(cx: Context, input: NoteTask) -> Result<Task> {
-    let (mut locked, task) = Locked::task(&cx, &input.id).await?;
+    let (mut locked, task) = LockedPlan::task(&cx, &input.id).await?;
     locked
         .tx
         .add_task_note(&locked.plan, &task, input.note.trim(), tidy(input.agent).as_deref())

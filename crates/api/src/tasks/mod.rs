@@ -22,12 +22,12 @@ pub(crate) use self::{
 use crate::{app::context::Context, projects};
 
 /// A plan that nobody else changes until this commits or is dropped.
-struct Locked {
+struct LockedPlan {
     tx: OrgTx,
     plan: Plan,
 }
 
-impl Locked {
+impl LockedPlan {
     async fn plan(cx: &Context, mut tx: OrgTx, id: &PlanId) -> Result<Self> {
         let plan = tx.lock_plan(id).await?;
         projects::require_writable(cx, &mut tx, plan.project_id.as_ref()).await?;
@@ -47,7 +47,7 @@ impl Locked {
 
     /// Locks the task's plan, and fails unless the task is still at the `version` that the caller
     /// read.
-    async fn task_at(cx: &Context, id: &TaskId, version: i32) -> Result<(Self, Task)> {
+    async fn for_task_at_version(cx: &Context, id: &TaskId, version: i32) -> Result<(Self, Task)> {
         let (locked, task) = Self::task(cx, id).await?;
         require_version(id.as_str(), task.version, version, &task)?;
         locked.require_not_archived()?;
@@ -70,7 +70,7 @@ impl Locked {
     }
 
     /// Saves a task that is new or has changed state, and updates the plan's status to match.
-    async fn save_move(mut self, task: &Task, kind: EventKind) -> Result<Task> {
+    async fn save_with_plan_status(mut self, task: &Task, kind: EventKind) -> Result<Task> {
         self.tx.save_task(&self.plan, task, kind).await?;
         let status = self.plan.status.following(self.tx.plan(&self.plan.id).await?.counts);
         if status != self.plan.status {

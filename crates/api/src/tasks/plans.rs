@@ -13,7 +13,7 @@ use teamlore_core::{
     text::tidy,
 };
 
-use super::{Locked, new_task};
+use super::{LockedPlan, new_task};
 use crate::{app::context::Context, projects};
 
 pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<CreatedPlan> {
@@ -71,7 +71,8 @@ pub(crate) async fn list_plans(cx: Context, input: ListPlans) -> Result<Page<Pla
 }
 
 pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> {
-    let Locked { mut tx, plan: old } = Locked::plan(&cx, cx.begin().await?, &input.id).await?;
+    let LockedPlan { mut tx, plan: old } =
+        LockedPlan::plan(&cx, cx.begin().await?, &input.id).await?;
     require_version(old.id.as_str(), old.version, input.version, &old)?;
     let moved = input.status.filter(|&status| status != old.status);
     moved.iter().try_for_each(|&status| old.status.require_move(status, old.counts))?;

@@ -13,6 +13,11 @@ use teamlore_core::{
 use super::follow::follow;
 use crate::{App, app::context::Context, identity::sign_in::Person, operations};
 
+async fn run<O: Operation>(cx: Context, input: O) -> Result<O::Output> {
+    let reply = operations::named(O::SPEC.name)?.call(cx, serde_json::to_value(input)?).await?;
+    Ok(serde_json::from_value(reply.body)?)
+}
+
 impl Person {
     /// Calls an operation through the dispatcher, as their member in `org`.
     pub async fn call<O: Operation>(
@@ -21,10 +26,25 @@ impl Person {
         org: &str,
         input: O,
     ) -> Result<O::Output> {
+        run(self.context(app, org)?, input).await
+    }
+
+    /// Like [`call`](Self::call), for a look at someone's question, which must not count as asking it.
+    pub async fn look<O: Operation>(
+        &self,
+        app: &Arc<App>,
+        org: &str,
+        input: O,
+    ) -> Result<O::Output> {
+        let mut cx = self.context(app, org)?;
+        cx.is_looking_only = true;
+        run(cx, input).await
+    }
+
+    fn context(&self, app: &Arc<App>, org: &str) -> Result<Context> {
         let mut cx = Context::of(Arc::clone(app), self.in_org(org)?.clone()).counted()?;
         cx.name_client("console");
-        let reply = operations::named(O::SPEC.name)?.call(cx, serde_json::to_value(input)?).await?;
-        Ok(serde_json::from_value(reply.body)?)
+        Ok(cx)
     }
 }
 

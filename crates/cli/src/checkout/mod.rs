@@ -25,7 +25,7 @@ use teamlore_core::{
     text::sha256,
 };
 
-use crate::files;
+use crate::{files, settings::setting};
 
 #[derive(Clone, Debug)]
 pub struct Checkout {
@@ -38,7 +38,12 @@ pub struct Checkout {
 fn command(folder: &Path, arguments: &[&str]) -> Command {
     let mut git = Command::new("git");
     // With `log.showSignature`, a signature's lines would be read as file names.
-    git.current_dir(folder).args(["-c", "log.showSignature=false"]).args(arguments);
+    git.current_dir(folder).args(["-c", "log.showSignature=false"]);
+    // In a job's container, the checkout that the runner made belongs to another user.
+    if let Some(workspace) = setting("GITHUB_WORKSPACE").or(setting("CI_PROJECT_DIR")) {
+        git.args(["-c", &format!("safe.directory={workspace}")]);
+    }
+    git.args(arguments);
     git
 }
 
@@ -150,6 +155,21 @@ impl Checkout {
     /// Runs git, and returns its output if it succeeds.
     pub fn git(&self, arguments: &[&str]) -> Option<String> {
         git(&self.root, arguments)
+    }
+
+    /// Runs git with no prompt, and returns whether it succeeded. `secret` is a setting's name and
+    /// value, which must not show among the arguments.
+    pub fn git_with_setting(&self, arguments: &[&str], secret: Option<(&str, &str)>) -> bool {
+        let mut git = command(&self.root, arguments);
+        git.env("GIT_TERMINAL_PROMPT", "0");
+        if let Some((name, value)) = secret {
+            let index: u32 =
+                setting("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
+            git.env("GIT_CONFIG_COUNT", (index + 1).to_string())
+                .env(format!("GIT_CONFIG_KEY_{index}"), name)
+                .env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        git.output().is_ok_and(|output| output.status.success())
     }
 
     /// Whether the history of `HEAD`, as far as this clone has it, ever had `path`.

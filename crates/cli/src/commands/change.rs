@@ -41,7 +41,12 @@ impl MemoryArgs {
 
     pub async fn restore(self, session: &Session) -> Result<()> {
         let version = self.version(session).await?;
-        let input = memories::Restore { id: self.id, version, reason: self.reason };
+        let input = memories::Restore {
+            id: self.id,
+            version,
+            reason: self.reason,
+            override_rejection: false,
+        };
         show_change(session, &input, "Restored").await
     }
 
@@ -246,7 +251,13 @@ impl Reconcile {
     pub async fn run(self, session: &Session) -> Result<()> {
         let verdict =
             arguments::optional("verdict", Some(self.verdict))?.context("give a verdict")?;
-        let input = memories::reconcile::Reconcile { id: self.id, other: self.other, verdict };
+        let input = memories::reconcile::Reconcile {
+            id: self.id,
+            other: self.other,
+            verdict,
+            version: None,
+            other_version: None,
+        };
         session.show(&input, |reply| reply.outcome).await
     }
 }

@@ -153,8 +153,8 @@ fn render(reply: Recalled) -> String {
 
 fn render_commit(commit: &Commit) -> String {
     let mut text = format!(
-        "commit {}  evidence  {}  {}\n",
-        commit.short_hash(),
+        "{}  evidence  {}  {}\n",
+        commit.label(),
         commit.project,
         output::day(commit.committed_at)
     );
@@ -163,6 +163,11 @@ fn render_commit(commit: &Commit) -> String {
     }
     text += &output::field("Reverted by", commit.reverted_by.as_ref());
     text += &output::field("In", Some(output::joined(&commit.paths)));
+    if let Some(place) = &commit.pull_request {
+        text += &output::field("Title", Some(&place.title));
+        text += &output::field("Link", Some(&place.url));
+        text += &output::field("Last reply", place.outcome.as_ref());
+    }
     text + &output::indented(&commit.message) + "\n"
 }
 

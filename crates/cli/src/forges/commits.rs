@@ -1,24 +1,83 @@
 //! Reads commit messages from git, and sends them to the server.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
 use indicatif::ProgressBar;
+use itertools::Itertools;
 use teamlore_client::Client;
 use teamlore_core::{
     limits,
     projects::ProjectRef,
-    sources::commits::{Evidence, LearnCommits, NewCommit, SiftCommits, is_bot},
+    sources::commits::{
+        Evidence, LearnCommits, MAX_SIFTED, NewCommit, SiftCommits, Sifted, is_bot, is_coding_agent,
+    },
 };
 
-use crate::checkout::{Checkout, commit_time};
+use super::{host::Forge, pull_requests};
+use crate::{
+    checkout::{Checkout, commit_time},
+    output,
+};
 
 /// How far back a report looks for commits that the server lacks.
 const RECENT_COMMITS: usize = 200;
 
-/// Returns the hashes of the latest commits up to `tip`.
-pub fn history(checkout: &Checkout, tip: &str, limit: usize) -> Result<Vec<String>> {
-    let listed =
-        checkout.git(&["rev-list", &format!("--max-count={limit}"), "--end-of-options", tip, "--"]);
-    Ok(listed.context("the default branch has no commit")?.lines().map(String::from).collect())
+/// A job must not wait long for the forge.
+pub(super) const FORGE_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct HistoryEntry {
+    pub commit: String,
+    pub committed_at: DateTime<Utc>,
+    pub subject: String,
+}
+
+/// Returns the latest commits up to `tip`.
+pub fn history(checkout: &Checkout, tip: &str, limit: usize) -> Result<Vec<HistoryEntry>> {
+    let listed = checkout.git(&[
+        "log",
+        "--format=%H %ct %s",
+        &format!("--max-count={limit}"),
+        "--end-of-options",
+        tip,
+        "--",
+    ]);
+    let entry = |line: &str| {
+        let (commit, time, subject) = line.splitn(3, ' ').collect_tuple()?;
+        Some(HistoryEntry {
+            commit: commit.into(),
+            committed_at: commit_time(time),
+            subject: subject.into(),
+        })
+    };
+    Ok(listed.context("the default branch has no commit")?.lines().filter_map(entry).collect())
+}
+
+pub fn hashes(history: &[HistoryEntry]) -> Vec<String> {
+    history.iter().map(|entry| entry.commit.clone()).collect()
+}
+
+/// Asks which of the commits, or of their pull requests, the server lacks.
+pub async fn sift(
+    client: &Client,
+    project: &Option<ProjectRef>,
+    hashes: &[String],
+    pull_requests: bool,
+) -> Result<Sifted> {
+    let mut all = Sifted { unknown: Vec::new(), stored: 0 };
+    for commits in hashes.chunks(MAX_SIFTED) {
+        let sifted = client
+            .call_patiently(&SiftCommits {
+                project: project.clone(),
+                commits: commits.into(),
+                pull_requests,
+            })
+            .await?;
+        all.unknown.extend(sifted.unknown);
+        all.stored = sifted.stored;
+    }
+    Ok(all)
 }
 
 /// Reads one commit of `git log -z`. Returns `None` for a bot's, and for one that explains nothing.
@@ -39,7 +98,7 @@ fn parse(record: &str) -> Option<NewCommit> {
         message: message.into(),
         paths,
     })?;
-    (!is_bot(author)).then_some(evidence.commit)
+    (!is_bot(author) || is_coding_agent(author)).then_some(evidence.commit)
 }
 
 fn read(checkout: &Checkout, hashes: &[String]) -> Result<Vec<NewCommit>> {
@@ -82,16 +141,39 @@ pub async fn send(
     Ok(learned)
 }
 
-/// For a report on the default branch: adds its new commits, if the project's history has been learned.
+/// For a report on the default branch: adds its new commits and pull requests, each if the project has
+/// learned such before. Returns how many commits that were.
 pub async fn keep_current(
     client: &Client,
     checkout: &Checkout,
     project: &Option<ProjectRef>,
 ) -> Result<usize> {
-    let commits = history(checkout, "HEAD", RECENT_COMMITS)?;
-    let sifted = client.call(&SiftCommits { project: project.clone(), commits }).await?;
-    if sifted.stored == 0 {
-        return Ok(0);
+    let history = history(checkout, "HEAD", RECENT_COMMITS)?;
+    let hashes = hashes(&history);
+    let progress = ProgressBar::hidden();
+    let sifted = sift(client, project, &hashes, false).await?;
+    let learned = if sifted.stored > 0 {
+        send(client, checkout, project, &sifted.unknown, &progress).await?
+    } else {
+        0
+    };
+    if sift(client, project, &hashes, true).await?.stored > 0 {
+        let learning = async {
+            let learning = pull_requests::learn(
+                client,
+                checkout,
+                project,
+                Forge::of(checkout, None)?,
+                &history,
+                &progress,
+            );
+            tokio::time::timeout(FORGE_TIMEOUT, learning)
+                .await
+                .context("the forge took too long")?
+        };
+        if let Err(error) = learning.await {
+            output::warn(&format!("new pull requests were not learned: {error:#}"));
+        }
     }
-    send(client, checkout, project, &sifted.unknown, &ProgressBar::hidden()).await
+    Ok(learned)
 }

@@ -57,9 +57,7 @@ fn decisions() -> Routes {
         .merge(action(|_: ConfirmPrivate, reply| notices::reviewed(&reply)))
         .merge(action(|_: ReviewProposal, reply| notices::ruled(&reply).undoable(&reply.id)))
         .merge(action(|_: WithdrawProposal, reply| notices::ruled(&reply)))
-        .merge(action(|_: SettleConflict, reply| {
-            notices::settled(&reply).undoable(&reply.memory.id)
-        }))
+        .merge(action(|_: SettleConflict, reply| notices::settled(&reply)))
         .merge(action(|input: Reconcile, reply| Notice::new(reply.outcome).undoable(&input.id)))
         .merge(action(|input: Mend, reply| {
             let words = if input.retire { "Retired." } else { "Saved, with its anchors mended." };
@@ -77,7 +75,12 @@ fn memories() -> Routes {
             notices::changed("Shared. It waits in the review queue.", &reply)
         }))
         .merge(action(|_: ForgetMemory, reply| notices::changed("Forgotten.", &reply)))
-        .merge(action(|_: Restore, reply| notices::changed("Restored.", &reply)))
+        .merge(action(|input: Restore, reply| {
+            notices::changed(
+                if input.override_rejection { "It is a draft again." } else { "Restored." },
+                &reply,
+            )
+        }))
         .merge(says::<Feedback>("Your feedback is counted."))
         .merge(action(|_: CreateEntity, entity| Notice::new("Added.").made(&entity.id)))
         .merge(action(|_: MergeEntities, entity| Notice::new("Merged.").made(&entity.id)))
@@ -139,7 +142,7 @@ fn action<O: Operation + Clone>(
     let handler = async move |org: OrgRequest, body: Bytes| -> Page {
         let fields = Fields::parse(&body).overlaid(&org.query);
         let input: O = fields.to_input()?;
-        let reply = org.call_from_form(input.clone(), &fields).await?;
+        let reply = org.call_from_form(input.clone()).await?;
         let notice = notice(input, reply);
         Ok(org.redirect_with(notice, fields.get("back")).await)
     };
@@ -151,7 +154,8 @@ async fn remove_member(org: OrgRequest) -> Page {
     let is_self = input.id == org.actor.member;
     let removed = org.call(input).await?;
     if is_self {
-        return Ok(Redirect::to("/account").into_response());
+        let notice = Notice::new(format!("You have left {}.", org.actor.org_slug));
+        return Ok(org.redirect_with(notice, "/account").await);
     }
     let keys = if removed.issued_keys.is_empty() {
         ""

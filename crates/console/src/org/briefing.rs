@@ -5,7 +5,7 @@ use teamlore_core::search::briefing::Brief;
 
 use super::OrgRequest;
 use crate::{
-    layout::Page,
+    layout::{Page, status_and_alert},
     parts::{copyable, empty, forms::input},
 };
 
@@ -13,7 +13,7 @@ pub async fn preview(org: OrgRequest) -> Page {
     let query = &org.query;
     // A briefing counts as use, so one is made only when asked for.
     let briefing = if query.all("task").next().is_some() {
-        Some(org.call_with_filters::<Brief>().await?)
+        Some(org.call_with_filters::<Brief>().await)
     } else {
         None
     };
@@ -29,8 +29,9 @@ pub async fn preview(org: OrgRequest) -> Page {
             }
         }
         @match briefing {
-            Some(it) if it.text.is_empty() => (empty("The agent would be told nothing.")),
-            Some(it) => section { p.meta { span { (it.tokens) " tokens" } span { (it.left_out) " left out" } } (copyable(&it.text)) },
+            Some(Err(error)) => (status_and_alert(error).1),
+            Some(Ok(it)) if it.text.is_empty() => (empty("The agent would be told nothing.")),
+            Some(Ok(it)) => section { p.meta { span { (it.tokens) " tokens" } span { (it.left_out) " left out" } } (copyable(&it.text)) },
             None => {}
         }
     };

@@ -6,7 +6,7 @@ use teamlore_core::{
     Code, Error, Result,
     access::Scope,
     memories::{
-        GetMemory, Memory, Remember, Revise, Status,
+        Anchor, GetMemory, Memory, Remember, Revise, Status,
         changes::{self, Changed},
     },
 };
@@ -17,7 +17,7 @@ use crate::{
     org::notices::Notice,
     parts::{
         diff,
-        forms::{Fields, checkbox, choices, input, one_of, picker, text_area},
+        forms::{Fields, checkbox, choices, input, one_of, optional_text_area, picker, text_area},
         joined,
     },
 };
@@ -30,7 +30,27 @@ fn fields_of(memory: &Memory) -> Fields {
         .with("kind", &state.kind.to_string())
         .with("tags", &joined(&state.tags))
         .with("importance", &state.importance.to_string())
+        .with("when", &state.when.join("\n"))
+        .with("warn_on", state.warn_on.as_deref().unwrap_or_default())
+        .with(
+            "anchors",
+            &Vec::from_iter(state.anchors.iter().map(|anchor| anchor.path.as_str())).join("\n"),
+        )
         .with("project", state.project.as_ref().map_or("*", |it| it.as_str()))
+}
+
+/// Returns the anchors that the form lists by their paths. One that the memory has already keeps its quote.
+fn anchors_of(entered: &Fields, mut earlier: Vec<Anchor>) -> Vec<Anchor> {
+    let anchor = |path: String| match earlier.iter().position(|anchor| anchor.path == path) {
+        Some(at) => earlier.remove(at),
+        None => Anchor { path, quote: None },
+    };
+    entered.lines("anchors").into_iter().map(anchor).collect()
+}
+
+/// `when` and `anchors` are typed as lines, which may hold commas.
+fn without_lines(entered: &Fields) -> Fields {
+    entered.clone().with("when", "").with("anchors", "")
 }
 
 async fn form(
@@ -63,6 +83,11 @@ async fn form(
                     (input("Importance, 1 to 10", "importance", entered.get("importance")))
                 }
                 div.row {
+                    (optional_text_area("Needed when, up to three lines", "when", entered.get("when"), 3))
+                    (optional_text_area("Anchors, a path on each line", "anchors", entered.get("anchors"), 3))
+                }
+                div.row { (input("Warns on a line that matches", "warn_on", entered.get("warn_on"))) }
+                div.row {
                     @if let Some(memory) = memory {
                         (hidden("version", &memory.version.to_string()))
                         (input("Why it changes", "reason", entered.get("reason")))
@@ -91,7 +116,16 @@ pub async fn blank(org: OrgRequest) -> Result<Markup, PageError> {
 
 pub async fn store(org: OrgRequest, body: Bytes) -> Page {
     let entered = Fields::parse(&body);
-    match org.submit::<Remember>(&entered).await {
+    let storing = async {
+        let others = without_lines(&entered).to_input()?;
+        org.call(Remember {
+            when: entered.lines("when"),
+            anchors: anchors_of(&entered, Vec::new()),
+            ..others
+        })
+        .await
+    };
+    match storing.await {
         Ok(it) => Ok(org
             .redirect_with(
                 Notice::new(if it.existed {
@@ -129,7 +163,14 @@ pub async fn save(org: OrgRequest, body: Bytes) -> Page {
         .await?;
     // Only the changed fields are sent, so that a form's way of writing a field never counts as an edit.
     let changed = entered.clone().without_those_in(&fields_of(&read));
-    let error = match org.submit::<Revise>(&changed.clone().with("id", &org.id)).await {
+    let has = |name| changed.all(name).next().is_some();
+    let revising = async {
+        let others = without_lines(&changed).with("id", &org.id).to_input()?;
+        let anchors = has("anchors").then(|| anchors_of(&changed, read.state.anchors.clone()));
+        org.call(Revise { when: has("when").then(|| changed.lines("when")), anchors, ..others })
+            .await
+    };
+    let error = match revising.await {
         Ok(reply) => {
             let here = org.url(&format!("memories/{}", org.id));
             let back = Some(entered.get("back")).filter(|url| !url.is_empty()).unwrap_or(&here);

@@ -17,7 +17,7 @@ use crate::{
         charts::{bars, weeks},
         copyable, empty, facts,
         forms::{Fields, input},
-        markdown, one_line, optional, table, text, when, {self},
+        markdown, one_line, optional, question, table, text, when, {self},
     },
 };
 
@@ -81,10 +81,7 @@ async fn fix_picker(org: &OrgRequest, failure: &Failure) -> Result<Markup> {
     let query = org.query.get("query").trim();
     let mut found = Vec::new();
     if !query.is_empty() {
-        let search = Fields::default()
-            .with("query", query)
-            .with("project", failure.project.as_str())
-            .with("limit", "5");
+        let search = Fields::default().with("query", query).with("limit", "5");
         found = org.submit::<Recall>(&search).await?.results;
         found.retain(|hit| !hit.private);
     }
@@ -94,9 +91,9 @@ async fn fix_picker(org: &OrgRequest, failure: &Failure) -> Result<Markup> {
             h2 { "What fixed it?" }
             form.row.filters role="search" { (org.project_field()) (input("Search the memories", "query", if query.is_empty() { &failure.message } else { query })) button.quiet { "Search" } }
             @if found.is_empty() && !query.is_empty() { (empty("No memory matches.")) }
-            @for hit in found.iter().filter(|hit| !failure.fixes.iter().any(|fix| fix.id == hit.id && fix.exact)) {
+            @for hit in found.iter().filter(|hit| !failure.fixes.iter().any(|fix| fix.id == hit.id)) {
                 div.inline.spread {
-                    span { (badge(hit.status)) " " (org.memory_link(&hit.id, &hit.content)) }
+                    span { (badge(hit.status)) " " (org.memory_link(&hit.id, &hit.content)) " " small { (parts::place(hit.project.as_ref())) } }
                     (org.button::<ResolveFailure>("This fixed it", &[this, ("memory", hit.id.as_str())], None))
                 }
             }
@@ -134,9 +131,16 @@ pub async fn show(org: OrgRequest) -> Page {
             @for fix in &failure.fixes {
                 p.meta { (org.memory_link(&fix.id, if fix.failure.is_none() { "Quotes this error" } else if fix.exact { "Fixed this failure" } else { "Fixed a similar failure" })) @if fix.stale { (badge("stale")) } }
                 (markdown(&fix.content))
-                @if let (Some(fixed), true) = (&fix.failure, org.can(Scope::Write)) {
-                    @let words = if *fixed == failure.id { "Detach it" } else { "Detach it from that failure" };
-                    (org.button::<ReopenFailure>(words, &[("id", fixed.as_str()), ("detach", fix.id.as_str())], Some("Stop offering this fix?")))
+                @if org.can(Scope::Write) {
+                    div.row {
+                        @if fix.failure.as_ref() != Some(&failure.id) {
+                            (org.button::<ResolveFailure>("This fixed it", &[("id", &org.id), ("memory", fix.id.as_str())], None))
+                        }
+                        // The same failure in another project would go on offering it.
+                        @let from = fix.failure.as_ref().filter(|_| fix.exact).unwrap_or(&failure.id);
+                        @let asked = question("Stop offering", &fix.content, "Builds with this failure will no longer be told of it.");
+                        (org.button::<ReopenFailure>("Detach it", &[("id", from.as_str()), ("detach", fix.id.as_str())], Some(&asked)))
+                    }
                 }
             }
         }

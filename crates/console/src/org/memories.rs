@@ -5,7 +5,7 @@ use teamlore_core::{
     Result,
     access::Scope,
     limits,
-    memories::BrowseMemory,
+    memories::{BrowseMemory, Retired},
     search::recall::{Explanation, Hit, Recall},
 };
 
@@ -15,7 +15,7 @@ use crate::{
     parts::{
         badge, empty,
         forms::{choices, filter, input, one_of, select},
-        joined, one_line, place, when,
+        joined, one_line, place, standing, when,
     },
 };
 
@@ -44,7 +44,7 @@ fn why(parts: &Explanation) -> String {
     }
 }
 
-fn row(org: &OrgRequest, hit: &Hit, more: Markup) -> Markup {
+fn row(org: &OrgRequest, hit: &Hit, retired: Option<Retired>) -> Markup {
     let marks = [
         (hit.private, "private"),
         (hit.stale.is_some(), "stale"),
@@ -60,9 +60,9 @@ fn row(org: &OrgRequest, hit: &Hit, more: Markup) -> Markup {
                 (one_line(&hit.content, 300))
             }
             p.meta {
-                (badge(hit.status))
+                (standing(hit.status, retired))
                 @for (_, mark) in marks.iter().filter(|it| it.0) { (badge(mark)) }
-                (more)
+
                 span { (hit.kind) " in " (place(hit.project.as_ref())) }
                 span { (hit.author) }
                 (when(hit.created_at))
@@ -75,19 +75,22 @@ fn row(org: &OrgRequest, hit: &Hit, more: Markup) -> Markup {
 
 async fn search_results(org: &OrgRequest) -> Result<Markup> {
     let limit = org.query.get("limit").parse().unwrap_or(HITS_A_PAGE);
-    let found = org
-        .call(Recall {
-            explain: true,
-            limit: Some(limit),
-            max_tokens: Some(1_000_000),
-            ..org.query.clone().with("limit", "").to_input()?
-        })
-        .await?;
+    let input = Recall {
+        explain: true,
+        limit: Some(limit),
+        max_tokens: Some(1_000_000),
+        ..org.query.clone().with("limit", "").to_input()?
+    };
+    let found = if org.query.get("looking").is_empty() {
+        org.call(input).await?
+    } else {
+        org.look(input).await?
+    };
     Ok(html! {
         @if found.keyword_only { p.warning { "Only keywords were matched: the embedder is down, or cannot read this script." } }
         @if found.results.is_empty() { (empty("Nothing relevant is stored.")) }
         @else if !found.results.iter().any(Hit::is_strong) { p.meta { "Nothing matches strongly. These are the closest." } }
-        ul.list { @for hit in &found.results { (row(org, hit, html! {})) } }
+        ul.list { @for hit in &found.results { (row(org, hit, None)) } }
         @if found.results.len() == limit as usize && limit < limits::PAGE_ITEMS {
             div.row { a.button href=(org.here_with("limit", &(limit + HITS_A_PAGE).min(limits::PAGE_ITEMS).to_string())) { "More" } }
         }
@@ -100,7 +103,7 @@ async fn newest(org: &OrgRequest) -> Result<Markup> {
         return welcome::or_empty(org, "No memory passes these filters.").await;
     }
     Ok(html! {
-        ul.list { @for it in page.items { @let retired = it.state.retired; (row(org, &Hit::of(it, None, 0.0, Default::default()), retired.map(badge).unwrap_or_default())) } }
+        ul.list { @for it in page.items { @let retired = it.state.retired; (row(org, &Hit::of(it, None, 0.0, Default::default()), retired)) } }
         (org.pager(page.next_cursor.as_ref()))
     })
 }

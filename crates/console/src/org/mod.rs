@@ -46,7 +46,6 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/memories/{id}", get(memory::show))
         .route("/memories/{id}/edit", get(editing::show).post(editing::save))
         .route("/memories/{id}/versions", get(memory::version))
-        .route("/memories/{id}/override", post(memory::override_rejection))
         .route("/briefing", get(briefing::preview))
         .route("/overview", get(overview::show))
         .route("/projects", get(projects::list))

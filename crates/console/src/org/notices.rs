@@ -11,7 +11,7 @@ use teamlore_core::{
         changes::{Action, Changed, Proposal, ProposalStatus},
     },
     review::{
-        Reviewed, Settled,
+        Reviewed, Settled, Settlement,
         undo::{UndoReview, Undone},
     },
     tasks::GetTask,
@@ -21,11 +21,8 @@ use teamlore_core::{
 use super::OrgRequest;
 use crate::{
     parts::{forms::shortcut_button, joined, one_line},
-    visitor::local_path,
+    visitor::{NOTICE, local_path},
 };
-
-/// Carries a form's outcome to the next page. It is a cookie because anyone could forge it in a URL.
-pub const NOTICE: &str = "teamlore_notice";
 
 pub struct Notice {
     /// The ids of memories and tasks in it are shown as their first words.
@@ -51,6 +48,19 @@ impl Notice {
 
     fn vote_counted(needed: &str, about: &impl Display) -> Self {
         Self::new(format!("Your vote is counted. It still needs {needed}. {about}"))
+    }
+}
+
+/// Ids, each with the text of what it stands for.
+pub struct Names(Vec<(String, String)>);
+
+impl Names {
+    pub fn put_into(&self, text: &str) -> String {
+        let mut named = text.to_owned();
+        for (id, name) in &self.0 {
+            named = named.replace(id, &format!("“{}”", one_line(name, 70)));
+        }
+        named
     }
 }
 
@@ -91,12 +101,17 @@ pub fn ruled(proposal: &Proposal) -> Notice {
 
 pub fn settled(reply: &Settled) -> Notice {
     let id = &reply.memory.id;
-    match &reply.waiting_for {
+    // Undo checks that the decision changed this one, and the memory that is kept may stay as it was.
+    let is_kept_one_decided =
+        reply.outcome == Settlement::Excepted || reply.memory.state.status == Status::Draft;
+    let decided = if is_kept_one_decided { id } else { &reply.other.id };
+    let notice = match &reply.waiting_for {
         Some(needed) => Notice::vote_counted(needed, id),
         None => {
             Notice::new(format!("{id} is {}.", reply.outcome.describe(reply.other.id.as_str())))
         }
-    }
+    };
+    notice.undoable(decided)
 }
 
 /// `words` say what the change does, if it needed no review.
@@ -126,27 +141,34 @@ impl OrgRequest {
         self.visitor.redirect_with_cookie(NOTICE, &cookie, &local_path(&next))
     }
 
-    /// Replaces the first few ids of memories and tasks in a message with their first words.
+    /// Replaces the ids of memories and tasks in a message with their first words.
     pub async fn with_names(&self, message: &str) -> String {
-        let words = message.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let ids = Vec::from_iter(
-            words.filter(|word| word.starts_with("mem_") || word.starts_with("tsk_")).take(8),
+        self.names_in([message]).await.put_into(message)
+    }
+
+    /// Looks up what the ids in `texts` stand for. One that cannot be read keeps its id.
+    pub async fn names_in<'a>(&self, texts: impl IntoIterator<Item = &'a str>) -> Names {
+        const MAX_TASKS: usize = 8;
+        let words = Vec::from_iter(
+            texts
+                .into_iter()
+                .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')),
         );
-        let mut named = message.to_owned();
-        for word in ids {
-            let name = match (word.parse(), word.parse()) {
-                (Ok(id), _) => self
-                    .call(GetMemory { id, as_of: None, version: None })
-                    .await
-                    .map(|it| it.state.content),
-                (_, Ok(id)) => self.call(GetTask { id }).await.map(|it| it.task.title),
-                _ => continue,
-            };
-            if let Ok(name) = name {
-                named = named.replace(word, &format!("“{}”", one_line(&name, 70)));
+        let ids = Vec::from_iter(words.iter().filter_map(|word| word.parse().ok()));
+        let mut names = Vec::new();
+        if !ids.is_empty() {
+            let memories = self.memories(ids).await.unwrap_or_default();
+            names.extend(
+                memories.into_values().map(|memory| (memory.id.to_string(), memory.state.content)),
+            );
+        }
+        for id in Vec::from_iter(words.iter().filter_map(|word| word.parse().ok()).take(MAX_TASKS))
+        {
+            if let Ok(detail) = self.call(GetTask { id }).await {
+                names.push((detail.task.id.to_string(), detail.task.title));
             }
         }
-        named
+        Names(names)
     }
 
     pub fn undo_button(&self, words: &str, item: &str) -> Markup {

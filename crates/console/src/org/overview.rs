@@ -24,15 +24,7 @@ use crate::{
 pub async fn show(org: OrgRequest) -> Page {
     let health = org.call_with_filters::<HealthReport>().await?;
     let summary = org.call_with_filters::<MemorySummary>().await?;
-    if summary.total == 0 {
-        return org
-            .page(
-                "overview",
-                "Overview",
-                welcome::or_empty(&org, "There are no memories here yet.").await?,
-            )
-            .await;
-    }
+
     let listed = |field, value: &str| html! { a href=(org.url_with("memories", &[(field, value)])) { (value) } };
     let mut kinds = Vec::from_iter(&summary.by_kind);
     kinds.sort_by_key(|it| Reverse(it.1));
@@ -43,7 +35,7 @@ pub async fn show(org: OrgRequest) -> Page {
     let scores = health.projects.iter().take(8).map(|it| {
         (html! { a href=(org.url(&format!("projects/{}", it.project))) { (it.project) } }, it.score)
     });
-    let asked = |query: &str| html! { a href=(org.url_with("memories", &[("query", query)])) { (one_line(query, 120)) } };
+    let asked = |query: &str| html! { a href=(org.url_with("memories", &[("query", query), ("looking", "true")])) { (one_line(query, 120)) } };
     let is_admin = org.can(Scope::Admin);
     let hooks = org.call_with_filters::<HookReport>().await?;
     let warnings =
@@ -65,7 +57,8 @@ pub async fn show(org: OrgRequest) -> Page {
             (figure("open failures", open_failures, &org.url_with("failures", &[("open", "true")])))
             (figure("stuck tasks", stuck, &org.url("tasks/stuck")))
         }
-        div.grid {
+        @if summary.total == 0 { (welcome::or_empty(&org, "There are no memories here yet.").await?) }
+        div.grid hidden[summary.total == 0 && health.unanswered.is_empty()] {
             section { h2 { "Stored each week " small { "solid: now confirmed" } } (weeks("Memories stored", health.growth.iter().map(|it| (it.monday, it.stored, it.confirmed)))) }
             section { h2 { "Kinds" } (bars(kinds.iter().map(|(kind, count)| (listed("kinds", kind), **count)))) }
             section { h2 { "Tiers " small { "by last use" } } (bars(tiers)) }

@@ -14,8 +14,8 @@ use crate::{
     layout::Page,
     parts::{
         badge, facts,
-        forms::{as_shown, choices, input, one_of, parse_field, picker, required, select},
-        joined, optional, table, text,
+        forms::{as_shown, choices, input, one_of, parse_field, required, required_picker, select},
+        joined, optional, question, table, text,
     },
 };
 
@@ -27,7 +27,7 @@ pub async fn list(org: OrgRequest) -> Page {
         @for project in &projects {
             @let (slug, health) = (project.slug.as_str(), health.projects.iter().find(|health| health.project == project.slug));
             tr {
-                td { a href=(org.url(&format!("projects/{slug}"))) { (slug) } div.muted { (optional(project.description.as_ref())) } }
+                td { a href=(org.url(&format!("projects/{}", project.id))) { (slug) } div.muted { (optional(project.description.as_ref())) } }
                 td { (badge(project.status)) " " @if project.restricted { (badge("restricted")) } }
                 td { a href=(org.url_with("memories", &[("project", slug)])) { (summary.by_project.get(slug).unwrap_or(&0)) } }
                 td { @if let Some(it) = health { a href=(org.url_with("review", &[("project", slug), ("type", "stale")])) { (it.stale) } } }
@@ -58,7 +58,7 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
         projects
             .iter()
             .filter(|it| it.id != project.id)
-            .map(|it| (it.slug.as_str(), it.slug.as_str())),
+            .map(|it| (it.id.as_str(), it.slug.as_str())),
     );
     // A rename or a merge ends the name that this page's address and the project filter hold.
     let afterwards = org.url_with("projects/NEW_ID", &[("project", "")]);
@@ -66,7 +66,7 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
         .iter()
         .filter(|it| it.removed_at.is_none())
         .partition(|member| project.members.contains(&member.id));
-    let this = ("project", project.slug.as_str());
+    let this = ("project", project.id.as_str());
     let default_branch = project.default_branch.as_deref().unwrap_or_default();
     Ok(html! {
         section {
@@ -90,7 +90,7 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
             @for remote in &project.remotes {
                 div.inline.spread {
                     code { (remote) }
-                    (org.button::<UpdateProject>("Remove", &[this, ("remove_remotes", remote.as_ref())], Some("Agents in that repository will get a new project. Remove it?")))
+                    (org.button::<UpdateProject>("Remove", &[this, ("remove_remotes", remote.as_ref())], Some(&question("Remove", remote.as_ref(), "Agents in that repository will get a new project."))))
                 }
             }
             form.row method="post" action=(org.action::<UpdateProject>(&[this])) { (required("Another remote", "add_remotes")) button.quiet { "Add" } }
@@ -99,8 +99,8 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
             section {
                 h2 { "Merge" }
                 p.muted { "Its memories, history and remotes move to the other project, and this one ceases to exist." }
-                form.row method="post" action=(org.action::<MergeProjects>(&[this, ("back", &afterwards)])) data-ask="Merge the two projects? This cannot be undone." {
-                    (picker("Into", "into", [("", "Choose a project")].into_iter().chain(mergeable), "")) button.quiet { "Merge" }
+                form.row method="post" action=(org.action::<MergeProjects>(&[this, ("back", &afterwards)])) data-ask={ "Merge “" (project.slug) "” into {into}? This cannot be undone." } {
+                    (required_picker("Into", "into", mergeable)) button.quiet { "Merge" }
                 }
             }
         }
@@ -108,11 +108,11 @@ async fn settings(org: &OrgRequest, project: &Project) -> Result<Markup> {
             section {
                 h2 { "Members" }
                 (table("Members", &["Name", ""], html! { @for member in listed {
-                    tr { td { (member.name) } td { (org.button::<UpdateProject>("Remove", &[this, ("remove_members", member.id.as_str())], None)) } }
+                    tr { td { (member.name) } td { (org.button::<UpdateProject>("Remove", &[this, ("remove_members", member.id.as_str())], Some(&question("Remove", &member.name, "They will no longer see this project.")))) } }
                 } }))
                 @if !others.is_empty() {
                     form.row method="post" action=(org.action::<UpdateProject>(&[this])) {
-                        (picker("Member", "add_members", others.iter().map(|it| (it.id.as_str(), &it.name)), "")) button { "Add" }
+                        (required_picker("Member", "add_members", others.iter().map(|it| (it.id.as_str(), &it.name)))) button { "Add" }
                     }
                 }
             }

@@ -21,14 +21,13 @@ use teamlore_core::{
     projects::{ListProjects, Project},
 };
 
-use super::notices::NOTICE;
 use crate::{
     layout::{Page, PageError, banner, document, hidden},
     parts::{
         forms::{self, Fields},
         one_line,
     },
-    visitor::{LAST_ORG, Visitor, sign_in_url},
+    visitor::{LAST_ORG, NOTICE, Visitor, sign_in_url},
 };
 
 const SECTIONS: [(&str, &str); 11] = [
@@ -89,11 +88,7 @@ impl OrgRequest {
     }
 
     /// Like [`Self::call`], with a refusal put in words for whoever sent the form.
-    pub async fn call_from_form<O: Operation>(
-        &self,
-        input: O,
-        _form: &Fields,
-    ) -> Result<O::Output> {
+    pub async fn call_from_form<O: Operation>(&self, input: O) -> Result<O::Output> {
         match self.call(input).await {
             Err(error) if error.code == Code::StaleVersion => {
                 let detail = "Someone changed it, decided on it or called it wrong after this page was loaded, so nothing was done.";
@@ -104,6 +99,11 @@ impl OrgRequest {
             }
             outcome => outcome,
         }
+    }
+
+    /// Like [`Self::call`], for a look at someone's question, which must not count as asking it.
+    pub async fn look<O: Operation>(&self, input: O) -> Result<O::Output> {
+        self.person.look(&self.visitor.app, &self.actor.org_slug, input).await
     }
 
     /// Calls `O` with a form's fields. A field that does not parse is an error like any other.

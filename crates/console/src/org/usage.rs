@@ -14,7 +14,6 @@ use crate::{
 };
 
 const QUESTIONS_A_PAGE: u32 = 25;
-const RESULTS_SHOWN: usize = 8;
 
 async fn totals(org: &OrgRequest) -> Result<Markup> {
     let page = org.call_with_filters::<SumUsage>().await?;
@@ -50,11 +49,7 @@ async fn totals(org: &OrgRequest) -> Result<Markup> {
 async fn questions(org: &OrgRequest) -> Result<Markup> {
     let page =
         org.call(ListUsage { limit: Some(QUESTIONS_A_PAGE), ..org.query.to_input()? }).await?;
-    let results = org
-        .memories(Vec::from_iter(
-            page.items.iter().flat_map(|it| it.memory_ids.iter().take(RESULTS_SHOWN)).cloned(),
-        ))
-        .await?;
+
     let first = page.items.first();
     let filters = [
         ("member", first.map_or("One member".into(), |it| it.asker.name.clone())),
@@ -80,7 +75,13 @@ async fn questions(org: &OrgRequest) -> Result<Markup> {
                     @if entry.memory_ids.is_empty() { p.meta { "It got nothing." } } @else {
                         details {
                             summary.muted { "It got " (entry.memory_ids.len()) }
-                            ol { @for it in entry.memory_ids.iter().filter_map(|id| results.get(id)) { li { (org.memory_link(&it.id, &it.state.content)) } } }
+                            ol {
+                                @for used in &entry.results {
+                                    @let version = org.url_with(&format!("memories/{}/versions", used.id), &[("version", &used.version.to_string())]);
+                                    li { a href=(version) { (one_line(&used.content, 200)) } }
+                                }
+                            }
+                            @if entry.memory_ids.len() > entry.results.len() { p.muted { "And " (entry.memory_ids.len() - entry.results.len()) " more." } }
                         }
                     }
                 }

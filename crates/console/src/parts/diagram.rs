@@ -1,4 +1,5 @@
-//! Boxes joined by arrows, laid out from left to right by dagre, in SVG. Each box is a link.
+//! Boxes joined by arrows, laid out by dagre, in SVG. Each box is a link.
+//! They run from left to right, or from top to bottom if that fits the page better.
 
 use dagre::{
     EdgeLabel, GraphLabel, LayoutOptions, NodeLabel, Point, RankDir,
@@ -12,7 +13,10 @@ use super::one_line;
 const WIDTH: f64 = 190.0;
 const HEIGHT: f64 = 62.0;
 const PAGE_WIDTH: f64 = 980.0;
+/// A wide diagram shrinks to fit a laptop, as far as its text stays readable.
+const SMALLEST_SCALE: f64 = 0.85;
 const LINE_CHARS: usize = 25;
+const LABEL_HEIGHT: f64 = 14.0;
 const LABEL_CHAR_WIDTH: f64 = 6.6;
 /// Laying out more than this takes long, and nobody can follow it.
 const MAX_EDGES: usize = 150;
@@ -36,12 +40,12 @@ pub struct Edge {
 
 type Layout = Graph<NodeLabel, EdgeLabel>;
 
-fn words_of(edge: &Edge) -> String {
+fn edge_label(edge: &Edge) -> String {
     one_line(&edge.label.replace('_', " "), 30)
 }
 
 /// Each edge is named by its place in `edges`, since two nodes may have several.
-fn lay_out(nodes: &[Node], edges: &[&Edge]) -> Layout {
+fn lay_out(nodes: &[Node], edges: &[&Edge], rankdir: RankDir) -> Layout {
     let mut graph =
         Layout::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
     for node in nodes {
@@ -51,16 +55,17 @@ fn lay_out(nodes: &[Node], edges: &[&Edge]) -> Layout {
         );
     }
     for (at, edge) in edges.iter().enumerate() {
-        let width = words_of(edge).chars().count() as f64 * LABEL_CHAR_WIDTH;
+        let width = edge_label(edge).chars().count() as f64 * LABEL_CHAR_WIDTH;
         let label = EdgeLabel {
             width,
-            height: width.min(14.0),
+            height: if edge.label.is_empty() { 0.0 } else { LABEL_HEIGHT },
             labelpos: LabelPos::Center,
             ..EdgeLabel::default()
         };
         graph.set_edge(&edge.from, &edge.to, Some(label), Some(&at.to_string()));
     }
-    let ranksep = if edges.iter().all(|it| it.label.is_empty()) { 44.0 } else { 100.0 };
+    let has_labels = edges.iter().any(|edge| !edge.label.is_empty());
+    let ranksep = if has_labels && rankdir == RankDir::LR { 100.0 } else { 44.0 };
     let spacing = LayoutOptions {
         nodesep: 14.0,
         edgesep: 8.0,
@@ -69,33 +74,48 @@ fn lay_out(nodes: &[Node], edges: &[&Edge]) -> Layout {
         marginy: 4.0,
         ..LayoutOptions::default()
     };
-    dagre::layout(&mut graph, Some(LayoutOptions { rankdir: RankDir::LR, ..spacing }));
+    dagre::layout(&mut graph, Some(LayoutOptions { rankdir, ..spacing }));
     graph
 }
 
-/// A smooth path that leaves and meets each of its points level.
-fn curve(points: &[Point]) -> String {
+fn size(layout: &Layout) -> (f64, f64) {
+    layout
+        .graph_label::<GraphLabel>()
+        .map_or((0.0, 0.0), |label| (label.width.ceil(), label.height.ceil()))
+}
+
+/// A smooth path that leaves and meets each of its points in the diagram's direction.
+fn curve(points: &[Point], direction: RankDir) -> String {
     let start = points.first().map(|it| format!("M{:.0} {:.0}", it.x, it.y)).unwrap_or_default();
     let bend = |pair: &[Point]| {
-        let (from, to, middle) = (&pair[0], &pair[1], (pair[0].x + pair[1].x) / 2.0);
-        format!("C{middle:.0} {:.0} {middle:.0} {:.0} {:.0} {:.0}", from.y, to.y, to.x, to.y)
+        let (from, to) = (&pair[0], &pair[1]);
+        let (x, y) = (from.x.midpoint(to.x), from.y.midpoint(to.y));
+        let [x1, y1, x2, y2] =
+            if direction == RankDir::LR { [x, from.y, x, to.y] } else { [from.x, y, to.x, y] };
+        format!("C{x1:.0} {y1:.0} {x2:.0} {y2:.0} {:.0} {:.0}", to.x, to.y)
     };
     start + &String::from_iter(points.windows(2).map(bend))
 }
 
-fn arrow(layout: &Layout, at: usize, edge: &Edge) -> Option<Markup> {
+fn arrow(layout: &Layout, direction: RankDir, at: usize, edge: &Edge) -> Option<Markup> {
     let laid = layout.edge(&edge.from, &edge.to, Some(&at.to_string()))?;
     // An arrow starts and ends at the middle of a box's side, which is clearer than where dagre puts it.
     let side = |id: &str, towards: &Point| {
         let node = layout.node(id)?;
-        Some(Point { x: node.x? + (WIDTH / 2.0).copysign(towards.x - node.x?), y: node.y? })
+        let (x, y) = (node.x?, node.y?);
+        Some(if direction == RankDir::LR {
+            Point { x: x + (WIDTH / 2.0).copysign(towards.x - x), y }
+        } else {
+            Point { x, y: y + (HEIGHT / 2.0).copysign(towards.y - y) }
+        })
     };
-    let inner = laid.points.get(1..laid.points.len().checked_sub(1)?)?;
-    let points =
-        [&[side(&edge.from, inner.first()?)?], inner, &[side(&edge.to, inner.last()?)?]].concat();
+    let [_, bends @ .., _] = &laid.points[..] else { return None };
+    let start = side(&edge.from, bends.first()?)?;
+    let end = side(&edge.to, bends.last()?)?;
+    let points = [&[start], bends, &[end]].concat();
     Some(html! {
-        path.edge d=(curve(&points)) marker-end="url(#head)" {}
-        @if let (Some(x), Some(y)) = (laid.x, laid.y) { text.edge x=(x.round()) y=(y.round() + 4.0) { (words_of(edge)) } }
+        path.edge d=(curve(&points, direction)) marker-end="url(#head)" {}
+        @if let (Some(x), Some(y)) = (laid.x, laid.y) { text.edge x=(x.round()) y=(y.round() + 4.0) { (edge_label(edge)) } }
     })
 }
 
@@ -113,14 +133,14 @@ fn node_box(layout: &Layout, node: &Node) -> Option<Markup> {
     let laid = layout.node(&node.id)?;
     let (x, y) = ((laid.x? - WIDTH / 2.0).round(), (laid.y? - HEIGHT / 2.0).round());
     let (first, second) = two_lines(&node.label);
-    let top = if second.is_empty() { 27.0 } else { 19.0 };
+    let (top, caption_top) = if second.is_empty() { (27.0, 45.0) } else { (19.0, 53.0) };
     Some(html! {
         a href=(node.href) data-word=(node.word) aria-current=[node.is_centre.then_some("true")] {
             title { (one_line(&node.label, 300)) }
             rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx="7" {}
             text x=(x + 10.0) y=(y + top) { (first) }
             text x=(x + 10.0) y=(y + top + 16.0) { (second) }
-            text.caption x=(x + 10.0) y=(y + 72.0 - top) { (one_line(&node.caption, 29)) }
+            text.caption x=(x + 10.0) y=(y + caption_top) { (one_line(&node.caption, 29)) }
         }
     })
 }
@@ -131,18 +151,23 @@ pub fn diagram(name: &str, nodes: &[Node], edges: &[Edge]) -> Markup {
     let mut edges = Vec::from_iter(
         edges.iter().filter(|it| it.from != it.to && is_node(&it.from) && is_node(&it.to)),
     );
-    let left_out = edges.split_off(edges.len().min(MAX_EDGES)).len();
-    let layout = lay_out(nodes, &edges);
-    let (width, height) = layout
-        .graph_label::<GraphLabel>()
-        .map_or((0.0, 0.0), |it| (it.width.ceil(), it.height.ceil()));
-    // A wide diagram shrinks to fit a laptop, as far as its text stays readable.
-    let scale = (PAGE_WIDTH / width).clamp(0.7, 1.0);
+    let left_out = edges.len().saturating_sub(MAX_EDGES);
+    edges.truncate(MAX_EDGES);
+    let mut direction = RankDir::LR;
+    let mut layout = lay_out(nodes, &edges, direction);
+    if size(&layout).0 * SMALLEST_SCALE > PAGE_WIDTH {
+        let upright = lay_out(nodes, &edges, RankDir::TB);
+        if size(&upright).0 < size(&layout).0 {
+            (direction, layout) = (RankDir::TB, upright);
+        }
+    }
+    let (width, height) = size(&layout);
+    let scale = (PAGE_WIDTH / width).clamp(SMALLEST_SCALE, 1.0);
     html! {
         div.scrolls.canvas tabindex="0" role="group" aria-label=(name) {
             svg.diagram width=((width * scale).round()) height=((height * scale).round()) viewBox={ "0 0 " (width) " " (height) } {
                 marker #head viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto" { path d="M0 0L8 4L0 8z" {} }
-                @for (at, edge) in edges.iter().enumerate() { (arrow(&layout, at, edge).unwrap_or_default()) }
+                @for (at, edge) in edges.iter().enumerate() { (arrow(&layout, direction, at, edge).unwrap_or_default()) }
                 @for node in nodes { (node_box(&layout, node).unwrap_or_default()) }
             }
         }
@@ -167,7 +192,7 @@ mod tests {
             let edges = Vec::from_iter(edges);
             prop_assert_eq!(diagram("", &nodes, &edges).0.matches("marker-end").count(), edges.len());
 
-            let layout = lay_out(&nodes, &Vec::from_iter(&edges));
+            let layout = lay_out(&nodes, &Vec::from_iter(&edges), RankDir::LR);
             let centres = Vec::from_iter(nodes.iter().map(|it| layout.node(&it.id).map(|it| (it.x.unwrap(), it.y.unwrap())).unwrap()));
             for (at, a) in centres.iter().enumerate() {
                 prop_assert!(centres[..at].iter().all(|b| (a.0 - b.0).abs() >= WIDTH || (a.1 - b.1).abs() >= HEIGHT));

@@ -107,12 +107,23 @@ impl Fields {
                     input.insert(name.clone(), Value::Array(Vec::new()))
                 }
                 [] => None,
+                // People type a large number as 2,000.
+                [one]
+                    if operation.input["properties"][name].to_string().contains(r#""integer""#) =>
+                {
+                    input.insert(name.clone(), without_separators(one).into())
+                }
                 [one] => input.insert(name.clone(), one.into()),
                 ref several => input.insert(name.clone(), several.into()),
             };
         }
         input.into()
     }
+}
+
+fn without_separators(number: &str) -> String {
+    let is_grouped = number.split(',').skip(1).all(|group| group.len() == 3);
+    if is_grouped { number.replace(',', "") } else { number.into() }
 }
 
 /// Parses a value from a URL or a form. The error names the field, as the API's errors do.
@@ -163,7 +174,12 @@ pub fn optional_text_area(label: &str, name: &str, value: &str, rows: usize) -> 
 
 /// A button that opens a form.
 pub fn expandable(words: &str, action: &str, fields: Markup, submit: &str) -> Markup {
-    html! { details { summary.button { (words) } form method="post" action=(action) { (fields) div.row { button { (submit) } } } } }
+    html! {
+        details {
+            summary.button { (words) }
+            form method="post" action=(action) { (fields) div.row { button { (submit) } button.quiet type="reset" { "Discard" } } }
+        }
+    }
 }
 
 /// Each option is a value and its label.
@@ -173,7 +189,7 @@ pub fn select<V: AsRef<str>, W: AsRef<str>>(
     options: impl IntoIterator<Item = (V, W)>,
     chosen: &str,
 ) -> Markup {
-    drop_down(label, name, options, chosen, false)
+    drop_down(label, name, options, chosen, Choosing::FromFew)
 }
 
 /// Like [`select`], for a list that grows with the org. A long one gets a search box.
@@ -183,7 +199,32 @@ pub fn picker<V: AsRef<str>, W: AsRef<str>>(
     options: impl IntoIterator<Item = (V, W)>,
     chosen: &str,
 ) -> Markup {
-    drop_down(label, name, options, chosen, true)
+    drop_down(label, name, options, chosen, Choosing::FromMany)
+}
+
+/// Like [`picker`], with nothing chosen at first. Its form is not sent until something is.
+pub fn required_picker<V: AsRef<str>, W: AsRef<str>>(
+    label: &str,
+    name: &str,
+    options: impl IntoIterator<Item = (V, W)>,
+) -> Markup {
+    drop_down(label, name, options, "", Choosing::Deliberately)
+}
+
+/// A list of checkboxes, for choosing several at once. A long one gets a search box.
+pub fn several_of<'a>(
+    legend: &str,
+    name: &str,
+    options: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Markup {
+    html! { fieldset.several { legend { (legend) } div { @for (value, words) in options { (checkbox(words, name, value, false)) } } } }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Choosing {
+    FromFew,
+    FromMany,
+    Deliberately,
 }
 
 fn drop_down<V: AsRef<str>, W: AsRef<str>>(
@@ -191,12 +232,13 @@ fn drop_down<V: AsRef<str>, W: AsRef<str>>(
     name: &str,
     options: impl IntoIterator<Item = (V, W)>,
     chosen: &str,
-    may_be_long: bool,
+    choosing: Choosing,
 ) -> Markup {
     html! {
         label {
             (label)
-            select name=(name) data-long[may_be_long] {
+            select name=(name) data-long[choosing != Choosing::FromFew] required[choosing == Choosing::Deliberately] {
+                @if choosing == Choosing::Deliberately { option value="" { "Choose…" } }
                 @for (value, words) in options { option value=(value.as_ref()) selected[value.as_ref() == chosen] { (words.as_ref()) } }
             }
         }

@@ -8,7 +8,9 @@ mod markdown;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 use teamlore_core::{
-    memories::{Author, changes::by_words},
+    access::{MemberKind, Role, Scope},
+    identity::keys::Key,
+    memories::{Author, Retired, Status, changes::by_words},
     projects::Slug,
     text::shorten,
 };
@@ -19,6 +21,23 @@ pub use self::markdown::markdown;
 pub fn badge(word: impl ToString) -> Markup {
     let word = word.to_string();
     html! { span.badge data-word=(word) { (word.replace('_', " ")) } }
+}
+
+/// The badge that leads a memory. What is retired no longer has the standing of its status.
+pub fn standing(status: Status, retired: Option<Retired>) -> Markup {
+    retired.map_or_else(|| badge(status), badge)
+}
+
+/// A question about something final, which names it by its first words.
+pub fn question(verb: &str, name: &str, consequence: &str) -> String {
+    format!("{verb} “{}”? {consequence}", one_line(name, 80)).trim_end().into()
+}
+
+/// Leaves out the scopes that the key's member cannot use, as after a change of role.
+pub fn usable_scopes(key: &Key, role: Role, kind: MemberKind) -> Vec<Scope> {
+    let is_usable =
+        |scope: &Scope| scope.why_unusable(role, kind, key.projects.is_some()).is_none();
+    key.scopes.iter().copied().filter(is_usable).collect()
 }
 
 pub fn when(time: DateTime<Utc>) -> Markup {

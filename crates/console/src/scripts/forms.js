@@ -1,37 +1,33 @@
 // Sends forms without a page load, one at a time, and keeps what was typed when one fails.
 
-import { all, FIELDS, isTyping, moveTo, read, show, showElsewhere } from "./page.js";
+import { all, FIELDS, inLabels, isTyping, moveTo, read, show, showElsewhere } from "./page.js";
+import { endSending, isSending, startSending } from "./slips.js";
+import { forgetTyped, keepAll, keyOf } from "./typed.js";
 
-/** A second tap this soon after the page changed was aimed at what was there before. */
-const SETTLING_MS = 500;
 /** How long a form that loads a new page cannot be sent again. */
 const LEAVING_MS = 5000;
 
 let queue = Promise.resolve();
-let waiting = 0;
 let lastDecided = "";
-let changedAt = -Infinity;
 let leftAt = -Infinity;
-
-export const isSending = () => waiting > 0;
 
 /** Undoes the decision that is in flight, if it succeeds. */
 export const undoWhenSent = () => queue.then(() => all("#notice [data-undo] button")[0]?.click());
 
 addEventListener("pageshow", () => (leftAt = -Infinity));
 
-document.addEventListener("click", (event) => {
-  const isTap = event.detail > 0 && event.target instanceof Element && event.target.closest("article.item :is(button, summary, a)");
-  if (isTap && (isSending() || event.detail > 1 || performance.now() - changedAt < SETTLING_MS)) event.preventDefault();
-}, { capture: true });
+/** @param {ParentNode} within */
+const fieldsIn = (within) => /** @type {HTMLInputElement[]} */ (all(FIELDS, within)).filter((field) => field.name);
 
-/** The server's errors name the API's fields; a person knows them by their labels. @type {(message: string, form: HTMLFormElement) => string} */
-const inLabels = (message, form) =>
-  message.replace(/`(\w+)(\[\d*\])?`/g, (whole, name) => {
-    const field = form.querySelector(`[name=${CSS.escape(name)}]`)?.closest("label");
-    const label = field && document.createTreeWalker(field, NodeFilter.SHOW_TEXT).nextNode()?.textContent?.trim();
-    return label ? `“${label}”` : whole;
-  }).replace(/`([^`]*)`/g, "“$1”");
+/** Returns the form's question, with what is chosen in place of each `{name}`. @type {(form: HTMLFormElement, button: HTMLElement | null) => string | undefined} */
+function questionOf(form, button) {
+  const asking = (button ?? form).closest("[data-ask]") ?? form.querySelector("div[data-ask]");
+  return asking?.getAttribute("data-ask")?.replace(/\{(into|selected)\}/, (whole, name) => {
+    const chosen = all(name === "into" ? "[name=into] :checked" : "[form=selected]:checked", name === "into" ? form : document);
+    const names = chosen.slice(0, 3).map((it) => `“${it.dataset.name ?? it.textContent}”`).join(", ");
+    return chosen.length > 3 ? `${names} and ${chosen.length - 3} more` : names || whole;
+  });
+}
 
 /** @type {(form: HTMLFormElement, ...words: (string | Node)[]) => void} */
 function warn(form, ...words) {
@@ -47,33 +43,55 @@ function warn(form, ...words) {
 /** @type {(form: HTMLFormElement) => HTMLElement[]} */
 const itemsOf = (form) => all("article.item").filter((it) => it.contains(form) || (form.id === "selected" && it.querySelector("[form=selected]:checked")));
 
-/** @type {(form: HTMLFormElement, url: string, body: URLSearchParams, items: HTMLElement[]) => Promise<void>} */
-async function send(form, url, body, items) {
+/** @type {(form: HTMLFormElement, response: Response, page: Document, items: HTMLElement[]) => void} */
+function showResult(form, response, page, items) {
+  forgetTyped(form);
+  const before = all(".item").map((it) => it.id);
+  if (!page.getElementById("main")) return location.reload();
+  if (response.redirected && response.url !== location.href.split("#")[0]) return showElsewhere(page, response.url);
+  show(page, items);
+  all("#main > .done")[0]?.scrollIntoView({ block: "center" });
+  // An undone item has come back, or never left because it needed more votes.
+  if (form.matches("[data-undo]")) moveTo(all(".item").find((it) => !before.includes(it.id)) ?? document.getElementById(lastDecided));
+  else lastDecided = items[0]?.id ?? "";
+}
+
+/** Someone else has changed what the form is about, so the page is shown afresh, with what was typed. @type {(form: HTMLFormElement, response: Response, page: Document, items: HTMLElement[]) => Promise<void>} */
+async function showClash(form, response, page, items) {
+  // A memory's edit comes back as a form that holds both texts.
+  if (page.querySelector("#main .diff")) {
+    const isSamePage = new URL(response.url).pathname === location.pathname;
+    return isSamePage ? show(page, []) : showElsewhere(page, response.url);
+  }
+  const fresh = await fetch(location.href);
+  keepAll(form);
+  if (fresh.ok) show(await read(fresh), items);
+}
+
+/** @type {(form: HTMLFormElement, url: string, body: URLSearchParams, items: HTMLElement[], typedIn: HTMLInputElement | undefined) => Promise<void>} */
+async function send(form, url, body, items, typedIn) {
   const response = await fetch(url, { method: "POST", body }).catch(() => null);
   const page = response && (await read(response));
   const isSignedOut = response && new URL(response.url).pathname === "/sign-in";
-  if (page && response.ok && !isSignedOut) {
-    const before = all(".item").map((it) => it.id);
-    if (!page.getElementById("main")) return location.reload();
-    if (response.redirected && response.url !== location.href.split("#")[0]) return showElsewhere(page, response.url);
-    show(page, items);
-    // An undone item has come back, or never left because it needed more votes.
-    if (form.matches("[data-undo]")) moveTo(all(".item").find((it) => !before.includes(it.id)) ?? document.getElementById(lastDecided));
-    else lastDecided = items[0]?.id ?? "";
-    return;
-  }
+  if (page && response.ok && !isSignedOut) return showResult(form, response, page, items);
+
   for (const item of items) item.inert = false;
-  if (!isTyping()) moveTo(items[0]);
+  const isTypingElsewhere = isTyping() && !form.contains(document.activeElement);
+  const message = inLabels(page?.querySelector("[role=alert]")?.textContent ?? `The server answered ${response?.status}.`, form);
+  if (page && response.status === 409) await showClash(form, response, page, items);
+  // The focus goes back into the text, or its next letters would run as commands.
+  const field = typedIn?.isConnected ? typedIn : typedIn && fieldsIn(document).find((it) => keyOf(it) === keyOf(typedIn));
+  if (!isTypingElsewhere) {
+    moveTo(items[0] && document.getElementById(items[0].id));
+    field?.closest("details")?.setAttribute("open", "");
+    field?.focus();
+  }
   if (!page) return warn(form, "The server cannot be reached. Try again.");
   if (isSignedOut) {
     const link = Object.assign(document.createElement("a"), { href: "/sign-in", target: "_blank", textContent: "Sign in in a new tab" });
     return warn(form, "Your session has ended, so nothing was saved. ", link, ", then send this again.");
   }
-  const message = inLabels(page.querySelector("[role=alert]")?.textContent ?? `The server answered ${response.status}.`, form);
-  // Someone else's edit comes back as a form that holds both. Any other change is shown afresh, unless that would lose typed text.
-  if (response.status === 409 && page.querySelector("#main .diff")) return show(page, all(".item"));
-  if (response.status === 409 && items.length && !all(FIELDS, form).length) show(await read(await fetch(location.href)), items);
-  warn(form, message);
+  if (!document.querySelector("#main .alert + .diff")) warn(field?.form ?? form, message);
 }
 
 /** An edit in one of these items that `form` would not save. @type {(form: HTMLFormElement, items: HTMLElement[]) => HTMLTextAreaElement | undefined} */
@@ -87,7 +105,7 @@ document.addEventListener("submit", (event) => {
   const items = itemsOf(form);
   // Only a note that was typed for another item waits its turn; anything else is a double press.
   const isRepeat = isInPlace ? isSending() && !(items.length && all(FIELDS, form).length) : performance.now() - leftAt < LEAVING_MS;
-  const question = (button ?? form).closest("[data-ask]")?.getAttribute("data-ask");
+  const question = questionOf(form, button);
   if (isRepeat || (question && !confirm(question))) return event.preventDefault();
   if (!isInPlace) {
     leftAt = performance.now();
@@ -102,23 +120,22 @@ document.addEventListener("submit", (event) => {
     return warn(/** @type {HTMLFormElement} */ (edit.form), "Your edit is not saved yet. Save it, or discard it first.");
   }
   const body = new URLSearchParams(/** @type {string[][]} */ ([...new FormData(form, button)]));
+  const typedIn = fieldsIn(form).find((field) => field === document.activeElement) ?? fieldsIn(form)[0];
   // The cursor moves on at once, so that the next keys go to the next item.
   const cards = all("article.item:not([inert])");
   const [current] = items.filter((it) => it.matches(".current"));
   if (current) moveTo(cards.slice(cards.indexOf(current)).find((it) => !items.includes(it)));
   for (const item of items) item.inert = true;
-  waiting += 1;
+  startSending();
   queue = queue
-    .then(() => send(form, button?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href, body, items))
+    .then(() => send(form, button?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href, body, items, typedIn))
     .catch(() => warn(form, "The server cannot be reached. Try again."))
-    .finally(() => {
-      waiting -= 1;
-      changedAt = performance.now();
-    });
+    .finally(endSending);
 });
 
 document.addEventListener("reset", ({ target }) => {
   if (!(target instanceof HTMLFormElement)) return;
+  forgetTyped(target);
   target.closest("details")?.removeAttribute("open");
   moveTo(/** @type {HTMLElement | null} */ (target.closest(".item")));
 });

@@ -1,7 +1,8 @@
 // Keyboard control, and the buttons that need a script.
 
-import { isSending, undoWhenSent } from "./forms.js";
+import { undoWhenSent } from "./forms.js";
 import { all, FIELDS, moveTo } from "./page.js";
+import { isRepeatedKey, isSending } from "./slips.js";
 
 /** @param {HTMLElement} control */
 function press(control) {
@@ -25,6 +26,7 @@ document.addEventListener("keydown", (event) => {
   if (key === "Enter" && target.matches("[form=selected]")) return event.preventDefault();
   if (key === "Enter" && (event.ctrlKey || event.metaKey)) return target.closest("form")?.requestSubmit();
   if (target.matches(FIELDS) || event.ctrlKey || event.metaKey || event.altKey) return;
+  const isRepeat = isRepeatedKey(key);
   if (key === "j" || key === "k") {
     const items = all(".item:not([inert])");
     return moveTo(items[current ? items.indexOf(current) + (key === "j" ? 1 : -1) : 0]);
@@ -32,7 +34,7 @@ document.addEventListener("keydown", (event) => {
   if (key === "u" && isSending()) return undoWhenSent();
   const control = all("[data-key]").findLast((it) => it.dataset.key === key && [null, current].includes(it.closest(".item")) && it.checkVisibility());
   // A held or doubled key must not decide on an item that nobody has read.
-  if (!control || event.repeat || (isSending() && control.matches("a, button"))) return;
+  if (!control || event.repeat || (isRepeat && control.matches("[formaction]")) || (isSending() && control.matches("a, button"))) return;
   event.preventDefault();
   press(control);
 });

@@ -1,10 +1,12 @@
 // The cursor, and showing a new page in place of this one.
 
+import { makeListsSearchable } from "./pickers.js";
+import { forgetAllTyped, labelOf, restoreTyped } from "./typed.js";
+
 /** @type {(selector: string, within?: ParentNode | null) => HTMLElement[]} */
 export const all = (selector, within = document) => /** @type {HTMLElement[]} */ ([...(within?.querySelectorAll(selector) ?? [])]);
 
 export const FIELDS = "textarea, select, input:not([type=checkbox], [type=hidden])";
-const LONG_LIST = 12;
 
 /** @param {Response} response */
 export const read = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
@@ -36,40 +38,37 @@ document.addEventListener("focusin", ({ target }) => {
   sessionStorage.setItem(cursorKey(), fromCursor().join(" "));
 });
 
-/** Puts a search box above a long drop-down. @param {HTMLSelectElement} list */
-function makeSearchable(list) {
-  const search = Object.assign(document.createElement("input"), { type: "search", placeholder: "Find…", ariaLabel: "Narrow the list" });
-  const options = [...list.options];
-  search.addEventListener("input", () => {
-    const matching = options.filter((it) => it.text.toLowerCase().includes(search.value.trim().toLowerCase()));
-    const chosen = list.selectedOptions[0];
-    list.replaceChildren(...(matching.length || !chosen ? matching : [chosen]));
-  });
-  list.dataset.searchable = "";
-  list.after(search);
-}
+/** The server's errors name the API's fields; a person knows them by their labels. @type {(message: string, within: Element | null) => string} */
+export const inLabels = (message, within) =>
+  message.replace(/`(\w+)(?:\[\d*\])?(?:\.\w+)?`/g, (_, name) => {
+    const field = /** @type {HTMLInputElement | null | undefined} */ (within?.querySelector(`label [name=${CSS.escape(name)}]`));
+    return `“${field ? labelOf(field) : name.replaceAll("_", " ")}”`;
+  }).replace(/`([^`]*)`/g, "“$1”");
 
-function enhance() {
-  for (const list of all("select:not([data-searchable])")) {
-    if (list instanceof HTMLSelectElement && list.length > LONG_LIST && list.matches("[data-long]")) makeSearchable(list);
-  }
+export function enhance() {
+  makeListsSearchable();
+  restoreTyped();
+  for (const alert of all("[role=alert]:not(:has(*))")) alert.textContent = inLabels(alert.textContent, document.getElementById("main"));
   // On a narrow screen, a row becomes a card whose cells carry their column's heading.
   for (const table of all(".scrolls > table")) {
     const headings = all("thead tr > *", table).map((it) => it.textContent);
     for (const cell of /** @type {HTMLTableCellElement[]} */ (all("tbody td", table))) cell.dataset.label = headings[cell.cellIndex] ?? "";
   }
-  for (const centre of all(".diagram [aria-current]")) {
+  for (const centre of all(".scrolls:not([data-placed]) .diagram [aria-current]")) {
     const [frame, box] = [/** @type {HTMLElement} */ (centre.closest(".scrolls")), centre.getBoundingClientRect()];
+    frame.dataset.placed = "";
     const view = frame.getBoundingClientRect();
     frame.scrollBy(box.left - view.left - (view.width - box.width) / 2, box.top - view.top - (view.height - box.height) / 2);
   }
 }
 
 /** Sets up a page that was not shown before, with the cursor where it was left. */
-export function arrive() {
+export function arrive(isSamePage = false) {
+  const isReturning = performance.getEntriesByType("navigation").some((it) => /** @type {PerformanceNavigationTiming} */ (it).type !== "navigate");
+  // Whoever follows a link to a form starts afresh.
+  if (!isReturning && !isSamePage) forgetAllTyped();
   enhance();
   const kept = sessionStorage.getItem(cursorKey())?.split(" ");
-  const isReturning = performance.getEntriesByType("navigation").some((it) => /** @type {PerformanceNavigationTiming} */ (it).type !== "navigate");
   const item = kept && (isReturning || document.querySelector("#notice p")) && firstOf(kept);
   if (item) moveTo(item);
   else all("article.item")[0]?.classList.add("current");
@@ -88,7 +87,7 @@ export function showElsewhere(page, url) {
   history.pushState(null, "", url);
   replace(page, ["main", "notice", "sections"]);
   scrollTo(0, 0);
-  arrive();
+  arrive(true);
 }
 
 /** A decision names all that it rests on, so an item has changed if its buttons' addresses have. @param {Element} item */
@@ -108,7 +107,7 @@ export function show(page, sent) {
     if (item.contains(field) && !fresh) page.getElementById("main")?.append(item);
     else if (fresh && (item.querySelector("details[open] form") || decisions(fresh) === decisions(item))) fresh.replaceWith(item);
   }
-  replace(page, ["main", "notice"]);
+  replace(page, ["main", "notice", "sections"]);
   enhance();
   if (field?.isConnected) field.focus();
   else if (following.length) moveTo(firstOf(following) ?? all(".item").at(-1));

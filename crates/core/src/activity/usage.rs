@@ -29,7 +29,18 @@ pub struct Usage {
     pub query: String,
     /// What came back, best first, less what you may not see.
     pub memory_ids: Vec<MemoryId>,
+    /// The first twenty of those, as they were then.
+    #[serde(default)]
+    pub results: Vec<UsedVersion>,
     pub created_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct UsedVersion {
+    pub id: MemoryId,
+    pub version: i32,
+    /// Its first 200 characters.
+    pub content: String,
 }
 
 /// Read the usage log, newest first: your own recalls, or with the `admin` scope everyone's.
@@ -74,7 +85,7 @@ pub struct Health {
     pub tiers: BTreeMap<String, i64>,
     /// The last eight weeks, oldest first.
     pub growth: Vec<Week>,
-    /// The twenty most asked, from the part of the usage log that you may read.
+    /// Of the twenty most asked in the part of the usage log that you may read, those that no memory answers yet.
     pub unanswered: Vec<Unanswered>,
     pub failures: FailureHealth,
     /// The 200 active ones that fare worst.

@@ -7,3 +7,4 @@ pub mod line_changes;
 pub mod mistakes;
 pub mod quotes;
 pub mod source;
+pub mod standing;

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Error, Result,
-    access::{Actor, Holder, MemberKind, Scope},
+    access::{Actor, Holder, MemberKind, Role, Scope},
     id::{KeyId, MemberId, ProjectId, random_text},
     identity::members::Member,
     limits,
@@ -127,13 +127,26 @@ impl CreateKey {
                 )));
             }
         }
-        let mut scopes = self.scopes.unwrap_or_else(|| Scope::FOR_AGENTS.to_vec());
+        let projects = projects.or_else(|| issuer.projects.clone());
+        let why_unusable =
+            |scope: Scope| scope.why_unusable(owner.role, owner.kind, projects.is_some());
+        let usual =
+            Scope::FOR_AGENTS.iter().copied().filter(|&scope| why_unusable(scope).is_none());
+        let mut scopes = self.scopes.unwrap_or_else(|| usual.collect());
         scopes.sort();
         scopes.dedup();
         scopes.iter().try_for_each(|&scope| issuer.require(scope))?;
 
         if scopes.contains(&Scope::Report) && !issuer.can(Scope::Admin) {
             return Err(Error::forbidden("Only an admin grants the `report` scope."));
+        }
+        // A member's role can rise, so only what no role would allow is refused.
+        for &scope in &scopes {
+            if let Some(reason) = scope.why_unusable(Role::Admin, owner.kind, projects.is_some()) {
+                return Err(Error::invalid(format!(
+                    "This key could never use the `{scope}` scope: {reason}."
+                )));
+            }
         }
         let for_deciding = scopes.contains(&Scope::Review) || scopes.contains(&Scope::Admin);
         let holder = match (owner.kind, self.holder) {
@@ -159,7 +172,6 @@ impl CreateKey {
             }
             (asked, own) => asked.or(own),
         };
-        let projects = projects.or_else(|| issuer.projects.clone());
         Ok(Grant {
             name: self.name,
             member: owner.id.clone(),
@@ -260,7 +272,6 @@ mod tests {
     use super::*;
     use crate::{
         Code,
-        access::Role,
         testing::{actor, assert_refused, member, now},
     };
 

@@ -80,6 +80,9 @@ pub struct Reconcile {
     pub id: MemoryId,
     pub other: MemoryId,
     pub verdict: Relation,
+    /// The versions you read, if it must be refused once either has changed.
+    pub version: Option<i32>,
+    pub other_version: Option<i32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -175,6 +175,9 @@ pub struct Restore {
     /// The version you read.
     pub version: i32,
     pub reason: Option<String>,
+    /// Make a rejected memory a draft again. Needs the `review` scope.
+    #[serde(default)]
+    pub override_rejection: bool,
 }
 
 impl Operation for Restore {
@@ -187,6 +190,10 @@ impl Operation for Restore {
         path: "/v1/memories/{id}/restore",
     };
     const STATUSES: &'static [u16] = Changed::STATUSES;
+
+    fn scope_for_input(&self) -> Option<Scope> {
+        self.override_rejection.then_some(Scope::Review)
+    }
 
     fn check(&mut self) -> Result<()> {
         check_note("reason", &mut self.reason)

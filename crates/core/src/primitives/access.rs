@@ -31,6 +31,21 @@ impl Scope {
             Self::Admin => Role::Admin,
         }
     }
+
+    /// Returns why no credential of such a member can use it. `is_limited` is for one that is limited to projects.
+    pub fn why_unusable(self, role: Role, kind: MemberKind, is_limited: bool) -> Option<String> {
+        if role < self.least_role() {
+            Some(format!("the role `{role}` does not allow it"))
+        } else if self == Self::Report && kind == MemberKind::Person && role < Role::Reviewer {
+            Some("a plain member cannot hold it; an admin gives it to a service".into())
+        } else if self == Self::Review && kind == MemberKind::Service {
+            Some("only people review, and this credential belongs to a service".into())
+        } else if self == Self::Admin && is_limited {
+            Some("a credential limited to projects cannot use it".into())
+        } else {
+            None
+        }
+    }
 }
 
 #[apply(word_enum)]
@@ -83,21 +98,9 @@ pub struct Actor {
 impl Actor {
     fn why_not(&self, scope: Scope) -> Option<String> {
         if !self.granted.contains(&scope) {
-            Some("this credential does not have it".into())
-        } else if self.role < scope.least_role() {
-            Some(format!("the role `{}` does not allow it", self.role))
-        } else if scope == Scope::Report
-            && self.kind == MemberKind::Person
-            && self.role < Role::Reviewer
-        {
-            Some("a plain member cannot hold it; an admin gives it to a service".into())
-        } else if scope == Scope::Review && self.kind == MemberKind::Service {
-            Some("only people review, and this credential belongs to a service".into())
-        } else if scope == Scope::Admin && self.projects.is_some() {
-            Some("a credential limited to projects cannot use it".into())
-        } else {
-            None
+            return Some("this credential does not have it".into());
         }
+        scope.why_unusable(self.role, self.kind, self.projects.is_some())
     }
 
     pub fn can(&self, scope: Scope) -> bool {

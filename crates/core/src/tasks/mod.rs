@@ -56,6 +56,7 @@ pub struct Criterion {
     pub evidence: Option<String>,
 }
 
+// Nothing ends a lease: the store leaves a lapsed one out when it reads the task.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Lease {
     pub member: MemberId,

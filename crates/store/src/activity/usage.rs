@@ -35,7 +35,7 @@ pub struct UsageEntry {
     pub session: Option<String>,
     pub query: String,
     pub memory_ids: Vec<MemoryId>,
-    /// Those, and the matches that the reply left out.
+    /// What matched well, whether or not it is in the reply.
     pub matched_ids: Vec<MemoryId>,
     /// Something matched, whether or not it fitted the reply.
     pub found: bool,
@@ -54,6 +54,7 @@ from_columns!(Usage {
     session,
     query,
     memory_ids,
+    results: json,
     created_at
 });
 from_columns!(ClientUsage {
@@ -103,7 +104,7 @@ impl OrgTx {
             ORDER BY asked.created_at RETURNING position",
             self.org.0,
             Json(recalls) as _,
-            Vec::from_iter(recalls.iter().flat_map(|it| &it.matched_ids)) as _
+            Vec::from_iter(recalls.iter().flat_map(|it| it.matched_ids.iter().chain(&it.memory_ids))) as _
         );
         logged.fetch_all(self.db()).await?;
         // Counts are updated in id order, so that two replicas never deadlock.
@@ -154,7 +155,15 @@ impl OrgTx {
                 ARRAY(
                     SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY (r.memory_ids)
                     ORDER BY array_position(r.memory_ids, id)
-                ) AS memory_ids",
+                ) AS memory_ids,
+                (
+                    SELECT coalesce(jsonb_agg(
+                        jsonb_build_object('id', id, 'version', version, 'content', left(content, 200))
+                        ORDER BY array_position(r.memory_ids, id)
+                    ), '[]')
+                    FROM whole_versions v WHERE v.org_id = $1 AND id = ANY (r.memory_ids[:20])
+                        AND v.updated_at <= r.created_at AND (replaced_at IS NULL OR replaced_at > r.created_at)
+                ) AS results",
                 author(["r.member_id", "r.credential_id", "r.client"])
             ),
         );

@@ -21,14 +21,21 @@ pub(super) async fn set_aside(tx: &mut WriteTx) -> Result<Vec<Record>> {
     .await?;
     let private = HashSet::<MemoryId>::from_iter(ids);
     let mut records = Vec::new();
-    let mut proposals = HashSet::new();
+    // Proposals are exported before their votes.
+    let mut kept_proposals = HashSet::new();
     tx.export(|record| {
         let is_kept = match &record {
             Record::Project(_) | Record::Recall(_) => true,
-            Record::Proposal(proposal) => {
-                proposal.only_for.is_some() && proposals.insert(proposal.id.clone())
+            Record::Proposal(proposal) if proposal.only_for.is_some() => {
+                kept_proposals.insert(proposal.id.clone());
+                true
             }
-            Record::Vote(vote) if vote.proposal_id.iter().any(|id| proposals.contains(id)) => true,
+            Record::Proposal(_) => false,
+            Record::Vote(vote)
+                if vote.proposal_id.as_ref().is_some_and(|id| kept_proposals.contains(id)) =>
+            {
+                true
+            }
             Record::Event(event) if event.only_for.is_some() => true,
             other => memories_named(other).iter().any(|id| private.contains(id)),
         };
@@ -112,9 +119,8 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
         // A link to a team memory that the file does not have is refused, and goes with that memory.
         let savepoint = tx.savepoint().await?;
         let outcome = insert(tx, std::slice::from_ref(&record), OnDuplicate::KeepStored).await;
-        if let (Err(error), Record::Memory(memory)) =
-            (tx.end_savepoint(savepoint, outcome).await?, &record)
-        {
+        let inserted = tx.end_savepoint(savepoint, outcome).await?;
+        if let (Err(error), Record::Memory(memory)) = (inserted, &record) {
             return Err(Error::invalid(format!(
                 "The private memory {} could not be kept, so nothing was imported. {error}",
                 memory.id

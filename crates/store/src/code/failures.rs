@@ -28,6 +28,7 @@ pub struct Resolution {
     pub message: String,
     pub count: i64,
     pub fix_ids: Vec<MemoryId>,
+    pub detached_ids: Vec<MemoryId>,
 }
 
 from_columns!(Failure {
@@ -49,7 +50,7 @@ from_columns!(Failure {
     fixes: unset,
     unconfirmed_fixes: unset,
 });
-from_columns!(Resolution { id, signature, message, count, fix_ids });
+from_columns!(Resolution { id, signature, message, count, fix_ids, detached_ids });
 from_columns!(Hotspot { project, place, count });
 from_columns!(FailingWeek { monday, count });
 from_columns!(ProjectHealth {
@@ -186,8 +187,9 @@ impl OrgTx {
         fix: Option<&MemoryId>,
     ) -> Result<Failure> {
         let resolve = sqlx::query!(
-            "UPDATE failures SET resolved = true, fix_ids = array_remove($3::text || array_remove(fix_ids,
-                $3), NULL) WHERE org_id = $1 AND id = $2",
+            "UPDATE failures SET resolved = true, detached_ids = array_remove(detached_ids, $3::text),
+                fix_ids = array_remove($3 || array_remove(fix_ids, $3), NULL)
+            WHERE org_id = $1 AND id = $2",
             self.org.0,
             id as _,
             fix as _
@@ -204,6 +206,7 @@ impl OrgTx {
     ) -> Result<Failure> {
         let reopen = sqlx::query!(
             "UPDATE failures SET fix_ids = array_remove(fix_ids, $3::text),
+                 detached_ids = array_remove($3 || array_remove(detached_ids, $3), NULL),
                 resolved = resolved AND $3 IS NOT NULL AND (array_remove(fix_ids, $3) <> '{}' OR fix_ids = '{}')
             WHERE org_id = $1 AND id = $2",
             self.org.0,
@@ -228,9 +231,14 @@ impl OrgTx {
         signatures: &[String],
         unfixed_too: bool,
     ) -> Result<Vec<Resolution>> {
-        let mut sql =
-            Sql::new(self.org, "SELECT id, signature, message, count, fix_ids FROM failures f");
-        sql.in_org("f").and("(fix_ids <> '{}') = ", (!unfixed_too).then_some(true));
+        let mut sql = Sql::new(
+            self.org,
+            "SELECT id, signature, message, count, fix_ids, coalesce(detached_ids, '{}') AS detached_ids FROM failures f",
+        );
+        sql.in_org("f");
+        if !unfixed_too {
+            sql.push(" AND (fix_ids <> '{}' OR detached_ids <> '{}')");
+        }
         sql.push(" ORDER BY signature = ANY (").push_bind(signatures);
         sql.push(format_args!(") DESC, fix_ids = '{{}}', last_seen_at DESC LIMIT {MAX_COMPARED}"));
         sql.fetch_all(self).await

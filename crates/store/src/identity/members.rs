@@ -113,6 +113,12 @@ impl OrgTx {
         .await
         .map_err(on_same_email())?;
         let kind = if member.removed_at.is_some() {
+            let leave_projects = sqlx::query!(
+                "UPDATE projects SET members = array_remove(members, $2) WHERE org_id = $1 AND $2 = ANY (members)",
+                self.org.0,
+                member.id.as_str()
+            );
+            leave_projects.execute(self.db()).await?;
             EventKind::MemberRemoved
         } else {
             EventKind::MemberUpdated

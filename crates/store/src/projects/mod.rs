@@ -199,6 +199,7 @@ sqlx::query!(
     "UPDATE failures kept SET count = kept.count + gone.count, returns = kept.returns + gone.returns,
                  fix_ids = kept.fix_ids || ARRAY(SELECT fix FROM unnest(gone.fix_ids) fix
                      WHERE fix <> ALL (kept.fix_ids)),
+                 detached_ids = kept.detached_ids || gone.detached_ids,
                  resolved = kept.resolved AND gone.resolved, first_seen_at = least(kept.first_seen_at,
                      gone.first_seen_at),
                  last_seen_at = greatest(kept.last_seen_at, gone.last_seen_at)

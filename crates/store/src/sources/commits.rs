@@ -1,5 +1,9 @@
-//! Commit messages. Each is a row here, and one passage that search reads.
+//! Commit messages, and the passages of their pull requests. Each is a row here, and one passage that search reads.
 
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use teamlore_core::{
     Result,
     activity::events::EventKind,
@@ -7,7 +11,7 @@ use teamlore_core::{
     memories::ProjectScope,
     page::{Page, PageRequest},
     search::recall::Commit,
-    sources::commits::{ChangedFile, CommitKind, CommitSummary, Evidence},
+    sources::commits::{ChangedFile, CommitKind, CommitSummary, Evidence, reverts::Dated},
     text::terms::Terms,
 };
 use teamlore_index::{Source, pack};
@@ -21,7 +25,8 @@ use crate::{
 
 /// A revert that was itself reverted does not count.
 const SELECT_COMMIT: &str = "
-    SELECT c.commit, c.position, c.committed_at, c.paths, c.reverts, c.flagged, p.body AS message,
+    SELECT c.commit, c.passage_id, c.position, c.committed_at, c.paths, c.reverts, c.flagged, c.pull_request,
+        p.body AS message,
         (SELECT slug FROM projects WHERE org_id = $1 AND id = c.project_id) AS project,
         (
             SELECT r.commit FROM commits r
@@ -41,23 +46,35 @@ from_columns!(Commit {
     project,
     committed_at,
     message,
+    pull_request: nullable_json,
     paths,
     reverts,
     reverted_by,
     flagged
 });
 
+struct OfPassage {
+    passage_id: i64,
+    commit: Commit,
+}
+
+from_columns!(OfPassage { passage_id, commit: nested });
+
+/// The first part of what is learned of a commit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Message = 0,
+    PullRequest = 1,
+}
+
 impl OrgTx {
-    /// Returns the commits whose messages these passages are, in that order.
+    /// Returns the commits that these passages are of.
     #[instrument(level = "debug", skip_all)]
-    pub async fn commits_by_passage(&mut self, passages: &[i64]) -> Result<Vec<Commit>> {
-        if passages.is_empty() {
-            return Ok(Vec::new());
-        }
+    pub async fn commits_by_passage(&mut self, passages: &[i64]) -> Result<HashMap<i64, Commit>> {
         let mut sql = Sql::new(self.org, SELECT_COMMIT);
         sql.in_org("c").and("c.passage_id = ANY ", Some(passages));
-        sql.push(" ORDER BY array_position(").push_bind(passages).push(", c.passage_id)");
-        sql.fetch_all(self).await
+        let rows: Vec<OfPassage> = sql.fetch_all(self).await?;
+        Ok(rows.into_iter().map(|row| (row.passage_id, row.commit)).collect())
     }
 
     /// Lists commits, the latest first. With `paths`, those that changed one of them.
@@ -70,40 +87,46 @@ impl OrgTx {
         page_request: PageRequest,
     ) -> Result<Page<Commit>> {
         let mut sql = Sql::new(self.org, SELECT_COMMIT);
-        sql.in_org("c").in_scope("c", project_scope).and("c.kind = ", kind);
+        sql.in_org("c").in_scope("c", project_scope).and("c.kind = ", kind).push(" AND c.part = 0");
         sql.and("c.paths && ", Some(paths).filter(|paths| !paths.is_empty()));
         sql.paged("c.position", true, page_request);
         sql.fetch_page(self, page_request).await
     }
 
-    /// Returns those of `hashes` that the project has neither learned nor erased.
+    /// Returns those of `hashes` that the project has not erased, and whose `part` it has not learned.
     #[instrument(level = "debug", skip_all)]
     pub async fn unknown_commits(
         &mut self,
         project: &ProjectId,
         hashes: &[String],
+        part: Part,
     ) -> Result<Vec<String>> {
         let unknown = sqlx::query_scalar!(
             r#"SELECT hash AS "hash!" FROM unnest($3::text[]) WITH ORDINALITY AS asked (hash, place)
-               WHERE NOT EXISTS (SELECT FROM commits WHERE org_id = $1 AND project_id = $2 AND commit = hash)
+               WHERE NOT EXISTS (
+                    SELECT FROM commits WHERE org_id = $1 AND project_id = $2 AND commit = hash AND part = $4
+                )
                 AND NOT hash ^@ ANY (ARRAY(SELECT commit FROM commits WHERE org_id = $1 AND project_id = $2
                     AND passage_id IS NULL))
                ORDER BY place"#,
             self.org.0,
             project as _,
-            hashes
+            hashes,
+            part as i32
         );
         Ok(unknown.fetch_all(self.db()).await?)
     }
 
-    /// Counts the commits of one project, or of the whole org, also those that the viewer cannot see.
+    /// Counts the messages, or the pull requests' passages, of one project or of the whole org. That
+    /// includes those that the viewer cannot see.
     #[instrument(level = "debug", skip_all)]
-    pub async fn count_commits(&mut self, project: Option<&ProjectId>) -> Result<i64> {
+    pub async fn count_commits(&mut self, project: Option<&ProjectId>, part: Part) -> Result<i64> {
         let count = sqlx::query_scalar!(
             r#"SELECT count(passage_id) AS "count!" FROM commits
-                WHERE org_id = $1 AND ($2::text IS NULL OR project_id = $2)"#,
+            WHERE org_id = $1 AND ($2::text IS NULL OR project_id = $2) AND least(part, 1) = $3"#,
             self.org.0,
-            project as _
+            project as _,
+            part as i32
         );
         self.unrestricted(async |db| count.fetch_one(db).await).await
     }
@@ -111,9 +134,11 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn commit_summary(&mut self, project: &ProjectId) -> Result<CommitSummary> {
         let counts = sqlx::query!(
-            r#"SELECT count(*) AS "commits!", count(p.model) AS "embedded!",
-                   count(*) FILTER (WHERE c.kind = 'fix') AS "fixes!", count(*)
-                       FILTER (WHERE c.kind = 'revert') AS "reverts!"
+            r#"SELECT count(*) FILTER (WHERE c.part = 0) AS "commits!",
+                   count(*) FILTER (WHERE c.part = 1) AS "pull_requests!",
+                   count(p.model) FILTER (WHERE c.part = 0) AS "embedded!",
+                   count(*) FILTER (WHERE c.kind = 'fix') AS "fixes!",
+                   count(*) FILTER (WHERE c.kind = 'revert') AS "reverts!"
                FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
                WHERE c.org_id = $1 AND c.project_id = $2"#,
             self.org.0,
@@ -124,8 +149,8 @@ impl OrgTx {
             ChangedFile,
             r#"SELECT path AS "path!", count(*) AS "changes!", count(*) FILTER (WHERE kind <> 'change') AS "fixes!"
                FROM (
-                   SELECT kind, paths FROM commits WHERE org_id = $1 AND project_id = $2
-                       ORDER BY position DESC LIMIT 2000
+                   SELECT kind, paths FROM commits WHERE org_id = $1 AND project_id = $2 AND part = 0
+                   ORDER BY position DESC LIMIT 2000
                ) latest, unnest(paths) AS path
                GROUP BY path ORDER BY 3 DESC, 2 DESC, 1 LIMIT 20"#,
             self.org.0,
@@ -136,13 +161,14 @@ impl OrgTx {
             embedded: counts.embedded,
             fixes: counts.fixes,
             reverts: counts.reverts,
+            pull_requests: counts.pull_requests,
             much_changed: much_changed.fetch_all(self.db()).await?,
         })
     }
 }
 
 impl WriteTx {
-    /// None of them may be known already.
+    /// None of them may be known already. A pull request's passages come together, in order.
     #[instrument(level = "debug", skip_all)]
     pub async fn insert_commits(
         &mut self,
@@ -152,40 +178,53 @@ impl WriteTx {
         let mut ids = sqlx::query_scalar!(
             "INSERT INTO passages (org_id, project_id, version, current, visibility, author_id, status,
                 heading, body, length, terms, terms_version)
-             SELECT $1, $2, 0, false, 'team', viewer(), 'confirmed', '', body, length, terms, $5
-             FROM unnest($3::text[], $4::smallint[], $6::bytea[]) WITH ORDINALITY AS new (body, length, terms,
-                 place) ORDER BY place
+             SELECT $1, $2, 0, false, 'team', viewer(), 'confirmed', heading, body, length, terms, $5
+             FROM unnest($3::text[], $4::smallint[], $6::bytea[], $7::text[])
+                WITH ORDINALITY AS new (body, length, terms, heading, place)
+             ORDER BY place
              RETURNING id",
             self.org.0,
             project as _,
             Vec::from_iter(commits.iter().map(|(it, _)| it.commit.message.as_str())) as _,
             &Vec::from_iter(commits.iter().map(|(_, terms)| clamped(terms.length()))),
             Terms::VERSION,
-            &Vec::from_iter(commits.iter().map(|(_, terms)| pack(terms, Source::Commit)))
+            &Vec::from_iter(commits.iter().map(|(_, terms)| pack(terms, Source::Commit))),
+Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.heading.as_str())) as _
         )
         .fetch_all(self.db())
         .await?;
         ids.sort_unstable();
 
-        let row = |(id, (Evidence { commit, kind, reverts, flagged }, _)): (
-            &i64,
-            &(Evidence, Terms),
-        )| {
-            serde_json::json!({
-                "commit": commit.commit, "passage_id": id, "committed_at": commit.committed_at, "kind": kind,
-                "paths": commit.paths, "reverts": reverts, "flagged": flagged,
-                // A second has room for a million commits.
-                "position": (commit.committed_at.timestamp().max(0) << 20) + (!id & 0xf_ffff),
-            })
-        };
+        let mut rows = Vec::new();
+        let mut parts = HashMap::new();
+        for (id, (Evidence { commit, kind, reverts, flagged, place, .. }, _)) in
+            ids.iter().zip(commits)
+        {
+            // A second has room for a million positions.
+            let second = commit.committed_at.timestamp().max(0) << 20;
+            let (part, position) = match place {
+                None => (0, second + (!id & 0xf_ffff)),
+                Some(place) => {
+                    let part =
+                        parts.entry(&commit.commit).and_modify(|part| *part += 1).or_insert(1);
+                    // It is the same on every server, so that an agent can keep its place in the threads.
+                    (*part, second + (i64::from(place.number % 1024) << 10) + *part)
+                }
+            };
+            rows.push(serde_json::json!({
+                "commit": commit.commit, "part": part, "passage_id": id, "position": position,
+                "committed_at": commit.committed_at, "kind": kind, "paths": commit.paths,
+                "reverts": reverts, "flagged": flagged, "pull_request": place,
+            }));
+        }
         sqlx::query!(
             "INSERT INTO commits (org_id, project_id, commit, passage_id, position, committed_at, kind, paths,
-                reverts, flagged)
-             SELECT $1, $2, commit, passage_id, position, committed_at, kind, paths, reverts, flagged
+                reverts, flagged, part, pull_request)
+             SELECT $1, $2, commit, passage_id, position, committed_at, kind, paths, reverts, flagged, part, pull_request
              FROM jsonb_populate_recordset(NULL::commits, $3) RETURNING passage_id",
             self.org.0,
             project as _,
-            serde_json::Value::from_iter(ids.iter().zip(commits).map(row))
+            serde_json::Value::from(rows)
         )
         .fetch_all(self.db())
         .await?;
@@ -194,7 +233,66 @@ impl WriteTx {
         Ok(())
     }
 
-    /// Erases the messages of the commits whose hashes start with one of `starts`, or with `None` every
+    /// Returns the reverts from `since` on whose commit is not known, the earliest first.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn unmatched_reverts(
+        &mut self,
+        project: &ProjectId,
+        since: DateTime<Utc>,
+    ) -> Result<Vec<Dated>> {
+        let reverts = sqlx::query_as!(
+            Dated,
+            "SELECT c.commit, c.committed_at, p.body AS message
+            FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
+            WHERE c.org_id = $1 AND c.project_id = $2 AND c.kind = 'revert' AND c.reverts IS NULL
+                AND c.position >= $3
+            ORDER BY c.position LIMIT 100",
+            self.org.0,
+            project as _,
+            since.timestamp().max(0) << 20
+        );
+        Ok(reverts.fetch_all(self.db()).await?)
+    }
+
+    /// Returns the latest commits up to `time`.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn commits_up_to(
+        &mut self,
+        project: &ProjectId,
+        time: DateTime<Utc>,
+    ) -> Result<Vec<Dated>> {
+        let commits = sqlx::query_as!(
+            Dated,
+            "SELECT c.commit, c.committed_at, p.body AS message
+            FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
+            WHERE c.org_id = $1 AND c.project_id = $2 AND c.part = 0 AND c.position < $3
+            ORDER BY c.position DESC LIMIT 2000",
+            self.org.0,
+            project as _,
+            (time.timestamp().max(0) + 1) << 20
+        );
+        Ok(commits.fetch_all(self.db()).await?)
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn set_reverted(
+        &mut self,
+        project: &ProjectId,
+        revert: &str,
+        reverted: &str,
+    ) -> Result<()> {
+        let update = sqlx::query!(
+            "UPDATE commits SET reverts = $4 WHERE org_id = $1 AND project_id = $2 AND commit = $3 AND part = 0",
+            self.org.0,
+            project as _,
+            revert,
+            reverted
+        );
+        update.execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Erases the messages and pull requests of the commits whose hashes start with one of `starts`, or with `None` every
     /// trace of all the others. Returns how many there were.
     #[instrument(level = "debug", skip_all)]
     pub async fn forget_commits(
@@ -212,42 +310,29 @@ impl WriteTx {
         project: &ProjectId,
         starts: Option<&[String]>,
     ) -> Result<usize> {
-        let passages = sqlx::query_scalar!(
-            r#"SELECT passage_id AS "id!" FROM commits WHERE org_id = $1 AND project_id = $2
-                AND passage_id IS NOT NULL
-               AND ($3::text[] IS NULL OR commit ^@ ANY ($3))"#,
+        let erased = sqlx::query!(
+            r#"DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND passage_id IS NOT NULL
+                AND ($3::text[] IS NULL OR commit ^@ ANY ($3))
+            RETURNING commit, passage_id AS "passage_id!""#,
             self.org.0,
             project as _,
             starts
         );
-        let passages = passages.fetch_all(self.db()).await?;
-        self.delete_commit_passages(&passages).await?;
-        let erase = match starts {
-            Some(_) => sqlx::query!(
-                "UPDATE commits SET passage_id = NULL, paths = '{}' WHERE org_id = $1 AND passage_id = ANY ($2)",
-                self.org.0,
-                &passages
-            ),
-            None => sqlx::query!(
-                "DELETE FROM commits WHERE org_id = $1 AND passage_id = ANY ($2)",
-                self.org.0,
-                &passages
-            ),
-        };
-        erase.execute(self.db()).await?;
-        // One that has not been learned gets a row too, under as much of its hash as was given.
+        let erased = erased.fetch_all(self.db()).await?;
+        self.delete_commit_passages(&Vec::from_iter(erased.iter().map(|row| row.passage_id)))
+            .await?;
+        // A row with no passage keeps a commit out, under as much of its hash as was given.
         let keep_out = sqlx::query!(
             "INSERT INTO commits (org_id, project_id, commit, position, committed_at, kind, paths, flagged)
             SELECT org_id, id, start, 0, clock(), 'change', '{}', false FROM projects, unnest($3::text[]) AS start
             WHERE org_id = $1 AND id = $2
-                AND NOT EXISTS (SELECT 1 FROM commits WHERE org_id = $1 AND project_id = $2 AND commit ^@ start)
             ON CONFLICT DO NOTHING RETURNING commit",
             self.org.0,
             project as _,
             starts
         );
         keep_out.fetch_all(self.db()).await?;
-        Ok(passages.len())
+        Ok(erased.iter().map(|row| &row.commit).unique().count())
     }
 
     async fn delete_commit_passages(&mut self, ids: &[i64]) -> Result<()> {
@@ -272,7 +357,7 @@ impl WriteTx {
         }
         let doubles = sqlx::query_scalar!(
             "DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND $2 <> $3
-                 AND commit IN (SELECT commit FROM commits WHERE org_id = $1 AND project_id = $3)
+                 AND (commit, least(part, 1)) IN (SELECT commit, part FROM commits WHERE org_id = $1 AND project_id = $3)
              RETURNING passage_id",
             self.org.0,
             from as _,

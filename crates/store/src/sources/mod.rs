@@ -1,6 +1,7 @@
 //! Which block of which file each imported memory came from.
 
-mod commits;
+pub(crate) mod commits;
+mod threads;
 
 use std::collections::HashMap;
 use tracing::instrument;

@@ -8,15 +8,16 @@ use teamlore_core::{
         Fields, may_have_file,
         notes::{Note, RecordNotes, RecordedNotes, WriteNotes, WrittenNotes},
     },
+    code::standing::{GetMemoryCode, MemoryCode, MemoryFile},
     id::{MemoryId, ProjectId},
     limits,
     memories::{
         Change, Memory, ProjectScope, Retired, Status,
-        changes::{Action, ChangeSet, Step},
+        changes::{Action, ChangeSet, ProposalStatus, Step},
     },
     policy::Voters,
 };
-use teamlore_store::{OrgTx, VersionCause};
+use teamlore_store::{OrgTx, ReportedFile, VersionCause};
 
 use super::{A_REVIEWER, editing::is_in_force};
 use crate::{
@@ -100,6 +101,32 @@ pub(crate) async fn write(cx: Context, input: WriteNotes) -> Result<WrittenNotes
     }
     reply.purged = tx.purged_words(project).await?.iter().map(hex::encode).collect();
     Ok(reply)
+}
+
+pub(crate) async fn memory_code(cx: Context, input: GetMemoryCode) -> Result<MemoryCode> {
+    let mut tx = cx.begin().await?;
+    let memory = tx.memory(&input.id).await?;
+    let details = tx.review_details(&memory.id).await?;
+    let mut file = None;
+    if let Some(project) = &memory.state.project_id {
+        let reported = tx.reported_files_of(project, None, &[&memory.id]).await?;
+        if let Some(ReportedFile { path: Some(path), said: Some(said), proposal_id, .. }) =
+            reported.into_iter().find(|file| file.blob.is_some())
+        {
+            // While its edit waits for a reviewer, the file is ahead.
+            let is_ahead = match proposal_id {
+                Some(id) => tx.proposal(&id).await?.status == ProposalStatus::Open,
+                None => false,
+            };
+            let is_behind = !is_ahead && up_to_date(&said, &memory, project) != Some(said);
+            file = Some(MemoryFile { path, is_behind });
+        }
+    }
+    Ok(MemoryCode {
+        file,
+        broken_anchors: details.broken_anchors,
+        holding_anchors: details.holding_anchors,
+    })
 }
 
 async fn has_reported_file(tx: &mut OrgTx, project: &ProjectId, id: &MemoryId) -> Result<bool> {

@@ -160,7 +160,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
     drop(tx);
 
     let max_tokens = input.max_tokens.unwrap_or(briefing::DEFAULT_MAX_TOKENS) as usize;
-    let unshown_ids = offer.drafts.clone();
+    let drafts = offer.drafts.clone();
     let compose =
         tokio::task::spawn_blocking(move || briefing::compose(&offer, max_tokens, count_tokens));
     let mut reply = compose.await.map_err(Error::internal)?;
@@ -177,8 +177,8 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         Use {
             query,
             session: &input.session,
+            matched_ids: [&memory_ids[..], &drafts].concat(),
             memory_ids,
-            unshown_ids,
             is_unanswered: false,
             counts_as_use: true,
             sent: None,

@@ -258,6 +258,6 @@ impl Task<'_> {
         }
         let usable =
             found.into_iter().filter(|commit| !commit.flagged && commit.reverted_by.is_none());
-        Ok(usable.unique_by(|commit| commit.commit.clone()).take(MAX_COMMITS).collect())
+        Ok(usable.unique_by(Commit::source).take(MAX_COMMITS).collect())
     }
 }

@@ -40,7 +40,7 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
     results.truncate(input.limit());
     let is_unanswered = commits.is_empty() && !results.iter().any(Hit::is_strong);
-    let mut unshown_ids =
+    let mut matched_ids =
         Vec::from_iter(results.iter().filter(|hit| hit.is_strong()).map(|hit| hit.id.clone()));
     let mut reply =
         Recalled { results, commits, keyword_only, not_reranked, ..Recalled::default() };
@@ -52,7 +52,7 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         && matches!(filter.project_scope, ProjectScope::ProjectAndOrgWide(_))
         && let Some(hit) = in_another_project(&cx, &input, &terms, embedding).await?
     {
-        unshown_ids.push(hit.id.clone());
+        matched_ids.push(hit.id.clone());
         reply.offer_from_elsewhere(hit);
     }
     if input.links {
@@ -72,9 +72,9 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
         });
         reply = fit.await.map_err(Error::internal)?;
     }
-    unshown_ids.retain(|id| reply.results.iter().all(|hit| hit.id != *id));
+
     let used = Use {
-        unshown_ids,
+        matched_ids,
         query: &input.query,
         session: &input.in_session,
         memory_ids: reply.results.iter().map(|hit| hit.id.clone()).collect(),

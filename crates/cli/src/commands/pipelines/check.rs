@@ -70,23 +70,31 @@ impl Check {
             };
             self.print(&outcome?, &checkout, format)
         };
-        self.outage.survive(format == Format::Json, check).await
+        self.outage.survive(format == Format::Json, check).await?;
+        Ok(())
     }
 
     fn print(&self, outcome: &Outcome, checkout: &Checkout, format: Format) -> Result<()> {
         output::print(&outcome.render(format, checkout)?)?;
-        let broken = outcome.findings.iter().filter(|finding| finding.standing == Standing::Broken);
-        let unmended = broken.filter(|finding| finding.is_unsettled()).count();
-        ensure!(
-            !self.strict || unmended == 0,
-            "{} broken, with no proposal that mends it",
-            output::count(unmended, "anchor is", "anchors are")
-        );
-        ensure!(
-            !self.strict || outcome.repeats.is_empty(),
-            "{} a known mistake",
-            output::count(outcome.repeats.len(), "line repeats", "lines repeat")
-        );
+        if self.strict {
+            require_no_findings(outcome)?;
+        }
         Ok(())
     }
+}
+
+pub(super) fn require_no_findings(outcome: &Outcome) -> Result<()> {
+    let broken = outcome.findings.iter().filter(|finding| finding.standing == Standing::Broken);
+    let unmended = broken.filter(|finding| finding.is_unsettled()).count();
+    ensure!(
+        unmended == 0,
+        "{} broken, with no proposal that mends it",
+        output::count(unmended, "anchor is", "anchors are")
+    );
+    ensure!(
+        outcome.repeats.is_empty(),
+        "{} a known mistake",
+        output::count(outcome.repeats.len(), "line repeats", "lines repeat")
+    );
+    Ok(())
 }

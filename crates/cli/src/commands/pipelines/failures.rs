@@ -201,7 +201,8 @@ impl Failures {
         match self.action.unwrap_or(Action::List(self.list)) {
             Action::Report { files, project, source_ref, outage } => {
                 let base = ReportFailures { project, source_ref, ..ReportFailures::default() };
-                outage.survive(json, async |session| report(session, &files, base).await).await
+                outage.survive(json, async |session| report(session, &files, base).await).await?;
+                Ok(())
             }
             Action::List(list) => {
                 let input = ListFailures {

@@ -2,6 +2,7 @@
 
 mod check;
 mod failures;
+mod job;
 mod learn;
 mod trust;
 
@@ -21,7 +22,9 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 pub enum Command {
     /// Test the project's memories against the code in this checkout.
     Check(check::Check),
-    /// Index the default branch's commit messages, so that recall and briefings can quote them.
+    /// Check a pull request or report the default branch, as the GitHub Action and the GitLab template do.
+    Pipeline(job::Pipeline),
+    /// Index the default branch's commit messages and pull requests, so that recall and briefings can quote them.
     Learn(Learn),
     /// Report a build's failures, and get what fixed them before.
     Failures(failures::Failures),
@@ -34,6 +37,7 @@ impl Command {
     pub async fn run(self, json: bool) -> Result<()> {
         match self {
             Self::Check(command) => command.run(json).await,
+            Self::Pipeline(command) => command.run().await,
             Self::Learn(command) => command.run(&Session::open(json).await?.in_checkout()).await,
             Self::Failures(command) => command.run(json).await,
             Self::Trust(command) => command.run(&Session::open(json).await?).await,
@@ -41,7 +45,7 @@ impl Command {
     }
 }
 
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default)]
 struct Outage {
     /// Fail if the server is down. Without it, that is only a warning.
     #[arg(long)]
@@ -49,12 +53,12 @@ struct Outage {
 }
 
 impl Outage {
-    /// A refusal, such as a wrong key, always fails.
-    async fn survive(
+    /// Returns `None` if the server is down. A refusal, such as a wrong key, always fails.
+    async fn survive<T>(
         self,
         json: bool,
-        work: impl AsyncFnOnce(Session) -> Result<()>,
-    ) -> Result<()> {
+        work: impl AsyncFnOnce(Session) -> Result<T>,
+    ) -> Result<Option<T>> {
         let work = async { work(Session::open(json).await?.in_checkout()).await };
         let error = match tokio::time::timeout(TIMEOUT, work).await {
             Ok(Err(error))
@@ -62,13 +66,16 @@ impl Outage {
             {
                 error
             }
-            Ok(outcome) => return outcome,
+            Ok(outcome) => return outcome.map(Some),
             Err(_) => anyhow!("the server did not answer in {TIMEOUT:?}"),
         };
         if self.require_server {
             return Err(error);
         }
         eprintln!("warning: skipped, because {}", output::escape_controls(&error.to_string()));
-        if json { output::print_json(&json!({ "skipped": error.to_string() })) } else { Ok(()) }
+        if json {
+            output::print_json(&json!({ "skipped": error.to_string() }))?;
+        }
+        Ok(None)
     }
 }

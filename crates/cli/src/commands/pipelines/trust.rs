@@ -23,7 +23,7 @@ pub enum Trust {
     List(Paging),
     /// Trust the tokens that have these exact claims.
     Add {
-        /// github, gitlab, or an issuer's URL.
+        /// github, gitlab, or an issuer's URL. GitHub Enterprise Server's is https://HOST/_services/token.
         issuer: String,
         /// Such as repository_id=123456 ref=refs/heads/main event_name=push.
         #[arg(required = true, value_name = "CLAIM=VALUE")]

@@ -234,7 +234,13 @@ async fn act(
         Choice::Undo(id) => return undo(session, Some(id)).await.map(|()| Next::Back),
         Choice::Accept => decide(session, decision(Verdict::Confirmed, note)).await?,
         Choice::Repeats(other) => {
-            let input = Reconcile { id: this.0, other: other.id, verdict: Relation::Repeats };
+            let input = Reconcile {
+                id: this.0,
+                other: other.id,
+                verdict: Relation::Repeats,
+                version: Some(this.1),
+                other_version: Some(other.version),
+            };
             session.show(&input, |reconciled| reconciled.outcome).await?
         }
         Choice::AcceptGroup(group) => {

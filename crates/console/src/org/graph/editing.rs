@@ -17,20 +17,32 @@ use crate::{
     org::OrgRequest,
     parts::{
         empty,
-        forms::{as_shown, expandable, input, optional_text_area, required},
-        joined,
+        forms::{
+            as_shown, expandable, input, optional_text_area, picker, required, required_picker,
+        },
+        joined, question,
     },
 };
 
-/// Returns the names that a field for an entity suggests. Any other can be typed.
-pub async fn names(org: &OrgRequest) -> Result<Vec<String>> {
-    let page =
-        org.call(ListEntities { limit: Some(limits::PAGE_ITEMS), ..Default::default() }).await?;
-    Ok(page.items.into_iter().map(|it| it.name).collect())
+/// Returns the entities that a form offers. If there are too many, the page's search narrows them.
+pub async fn choices(org: &OrgRequest) -> Result<Vec<Entity>> {
+    let mut input = ListEntities { limit: Some(limits::PAGE_ITEMS), ..Default::default() };
+    let all = org.call(input.clone()).await?;
+    input.query = org.query.optional("query")?;
+    if all.next_cursor.is_none() || input.query.is_none() {
+        return Ok(all.items);
+    }
+    Ok(org.call(input).await?.items)
 }
 
-fn entity_field(label: &str, name: &str, value: &str) -> Markup {
-    html! { label { (label) input name=(name) value=(value) list="entities" autocomplete="off" required; } }
+/// Two entities may have one name, so the label also has the type and the projects.
+fn option(entity: &Entity) -> (&str, String) {
+    let projects = if entity.projects.is_empty() {
+        String::new()
+    } else {
+        format!(" in {}", joined(&entity.projects))
+    };
+    (entity.id.as_str(), format!("{} ({}{projects})", entity.name, entity.kind.replace('_', " ")))
 }
 
 pub fn new_entity(org: &OrgRequest) -> Markup {
@@ -41,7 +53,7 @@ pub fn new_entity(org: &OrgRequest) -> Markup {
     html! { div.row { (expandable("New entity", &org.action::<CreateEntity>(&[("back", &entity_url(org, "NEW_ID"))]), fields, "Add it")) } }
 }
 
-pub fn entity_controls(org: &OrgRequest, entity: &Entity, names: &[String]) -> Markup {
+pub fn entity_controls(org: &OrgRequest, entity: &Entity, choices: &[Entity]) -> Markup {
     let this = ("entity", entity.id.as_str());
     let here = entity_url(org, entity.id.as_str());
     let (aliases, notes) = (joined(&entity.aliases), entity.notes.as_deref().unwrap_or_default());
@@ -49,15 +61,24 @@ pub fn entity_controls(org: &OrgRequest, entity: &Entity, names: &[String]) -> M
         div.row.filters { (input("Name", "name", &entity.name)) (input("Type", "type", &entity.kind)) (input("Other names, with commas between", "aliases", &aliases)) }
         (optional_text_area("Notes", "notes", notes, 3)) (as_shown("aliases", &aliases))
     };
-    let relate = html! { div.row { (entity_field("From", "from", &entity.name)) (required("Relationship, such as depends on", "type")) (entity_field("To", "to", "")) } };
+    let others = || choices.iter().filter(|other| other.id != entity.id).map(option);
+    let every = || std::iter::once(option(entity)).chain(others());
+    let relate = html! {
+        div.row {
+            (picker("From", "from", every(), entity.id.as_str()))
+            (required("Relationship, such as depends on", "type"))
+            (required_picker("To", "to", every()))
+        }
+        @if choices.len() == limits::PAGE_ITEMS as usize { p.muted { "If the one that you want is not listed, use “Find an entity” first." } }
+    };
+    let merge = html! { div data-ask={ "Merge “" (entity.name) "” into {into}? This cannot be undone." } { (required_picker("Into", "into", others())) } };
     html! {
-        datalist #entities { @for name in names { option value=(name) {} } }
         div.row {
             (expandable("Add a relationship", &org.action::<Relate>(&[("back", &here)]), relate, "Add it"))
             (expandable("Edit", &org.action::<UpdateEntity>(&[this, ("version", &entity.version.to_string()), ("back", &here)]), edit, "Save"))
             @if entity.author == org.actor.member || org.can(Scope::Review) {
-                (expandable("Merge", &org.action::<MergeEntities>(&[this, ("back", &entity_url(org, "NEW_ID"))]), entity_field("Into", "into", ""), "Merge them"))
-                (org.button::<DeleteEntity>("Remove", &[this, ("back", &org.url("graph"))], Some("Remove it, and its relationships? Its memories stay.")))
+                (expandable("Merge", &org.action::<MergeEntities>(&[this, ("back", &entity_url(org, "NEW_ID"))]), merge, "Merge them"))
+                (org.button::<DeleteEntity>("Remove", &[this, ("back", &org.url("graph"))], Some(&question("Remove", &entity.name, "Its relationships go too, and its memories stay."))))
             }
         }
     }
@@ -71,7 +92,7 @@ pub fn relationships(org: &OrgRequest, details: &EntityDetail) -> Markup {
             div.inline.spread {
                 span { a href=(entity_url(org, it.from.as_str())) { (it.from_name) } " " (it.kind.replace('_', " ")) " " a href=(entity_url(org, it.to.as_str())) { (it.to_name) } }
                 @if org.can(Scope::Write) {
-                    (org.button::<Unrelate>("Remove", &[("from", it.from.as_str()), ("type", &it.kind), ("to", it.to.as_str()), ("back", &here)], Some("Remove this relationship?")))
+                    (org.button::<Unrelate>("Remove", &[("from", it.from.as_str()), ("type", &it.kind), ("to", it.to.as_str()), ("back", &here)], Some(&question("Remove", &format!("{} {} {}", it.from_name, it.kind.replace('_', " "), it.to_name), ""))))
                 }
             }
         }

@@ -9,11 +9,12 @@ use teamlore_core::{
     graph::{Entity, GetEntity, ListEntities, Subgraph},
     limits,
     memories::{GetMemory, Preview, links::ListLinks},
+    text::sha256,
 };
 
 use super::OrgRequest;
 use crate::{
-    layout::Page,
+    layout::{Page, hidden},
     parts::{
         diagram::{Edge, Node, diagram},
         empty,
@@ -30,10 +31,28 @@ fn entity_url(org: &OrgRequest, id: &str) -> String {
     org.url_with("graph", &[("entity", id)])
 }
 
+/// The style sheet has this many colours for types of entity.
+const TYPE_COLOURS: u8 = 6;
+
+/// A type has the same colour on every page. The usual types each have their own.
+fn colour_of(kind: &str) -> String {
+    let usual = ["service", "team", "person", "database", "library", "system"]
+        .iter()
+        .position(|usual| *usual == kind);
+    format!("type-{}", usual.unwrap_or_else(|| usize::from(sha256(kind)[0] % TYPE_COLOURS)))
+}
+
 fn entity_node(org: &OrgRequest, entity: &Entity, is_centre: bool) -> Node {
     let id = entity.id.to_string();
     let (label, caption) = (entity.name.clone(), entity.kind.replace('_', " "));
-    Node { href: entity_url(org, &id), id, label, caption, word: "entity".into(), is_centre }
+    Node {
+        href: entity_url(org, &id),
+        id,
+        label,
+        caption,
+        word: colour_of(&entity.kind),
+        is_centre,
+    }
 }
 
 fn memory_node(org: &OrgRequest, memory: &Preview, is_centre: bool) -> Node {
@@ -71,7 +90,7 @@ async fn around_entity(org: &OrgRequest, name: &str) -> Result<Markup> {
         to: it.to.to_string(),
         label: it.kind.clone(),
     });
-    let every = if org.can(Scope::Write) { editing::names(org).await? } else { Vec::new() };
+    let every = if org.can(Scope::Write) { editing::choices(org).await? } else { Vec::new() };
     Ok(html! {
         section {
             h2 { (entity.name) " " small { (entity.kind.replace('_', " ")) @if !entity.aliases.is_empty() { ", also called " (joined(&entity.aliases)) } } }
@@ -152,7 +171,7 @@ pub async fn show(org: OrgRequest) -> Page {
         (memory, ..) => around_memory(&org, memory).await?,
     };
     let body = html! {
-        form.row.filters role="search" { (org.project_field()) (input("Find an entity", "query", org.query.get("query"))) button.quiet { "Find" } }
+        form.row.filters role="search" { (org.project_field()) (hidden("entity", org.query.get("entity"))) (input("Find an entity", "query", org.query.get("query"))) button.quiet { "Find" } }
         (drawn)
         section {
             h2 { "Entities" }

@@ -1,5 +1,6 @@
 //! One memory, with its standing and all that has happened to it.
 
+mod code;
 mod story;
 
 use maud::{Markup, html};
@@ -22,7 +23,7 @@ use crate::{
     parts::{
         author, badge, facts,
         forms::{input, parse_field},
-        joined, markdown, optional, place, text, when, {self},
+        joined, markdown, optional, place, question, standing, text, when, {self},
     },
 };
 
@@ -43,20 +44,20 @@ fn buttons(org: &OrgRequest, memory: &Memory) -> Markup {
     html! {
         div.row {
             @if state.status == Status::Rejected && state.retired.is_none() && org.can(Scope::Review) {
-                form method="post" action=(org.url(&format!("memories/{}/override", memory.id))) { button.quiet { "Override the rejection" } }
+                (org.button::<Restore>("Override the rejection", &[this[0], this[1], ("override_rejection", "true")], None))
             } @else if state.is_live() {
-                a.button href=(org.url(&format!("memories/{}/edit", memory.id))) data-key="e" { "Edit" }
+                a.button href=(org.url(&format!("memories/{}/edit", memory.id))) data-key=[memory.stale.is_none().then_some("e")] { "Edit" }
                 @match (state.is_private(), state.status) {
                     (true, Status::Draft) => (org.button::<ConfirmPrivate>("Confirm", &this, None)),
                     (false, Status::Draft) if org.can(Scope::Review) => {
                         (org.button::<Review>("Confirm", &becoming("confirmed"), None))
                         (org.button::<Review>("Reject", &becoming("rejected"), None))
                     }
-                    (false, _) if org.can(Scope::Review) => (org.button::<Review>("Send back", &becoming("draft"), Some("Make it a draft again?"))),
+                    (false, _) if org.can(Scope::Review) => (org.button::<Review>("Send back", &becoming("draft"), Some(&question("Send back", &state.content, "It becomes a draft again.")))),
                     _ => {}
                 }
-                @if state.is_private() { (org.button::<Share>("Share", &this, Some("Share it with the team?"))) }
-                (org.button::<ForgetMemory>("Forget", &this, Some("Forget it? It can be restored.")))
+                @if state.is_private() { (org.button::<Share>("Share", &this, Some(&question("Share", &state.content, "The whole team can then read it.")))) }
+                (org.button::<ForgetMemory>("Forget", &this, Some(&question("Forget", &state.content, "It can be restored."))))
             } @else if state.status != Status::Rejected && state.retired != Some(Retired::Purged) {
                 (org.button::<Restore>("Restore", &this, None))
             }
@@ -104,41 +105,11 @@ fn status_summary(memory: &Memory) -> Markup {
     ])
 }
 
-/// Stores a rejected memory's text again, as a new draft.
-pub async fn override_rejection(org: OrgRequest) -> Page {
-    let state = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?.state;
-    let project: ProjectRef =
-        parse_field("project", state.project.as_ref().map_or("*", |it| it.as_str()))?;
-    let again = Remember {
-        content: state.content,
-        title: state.title,
-        kind: Some(state.kind),
-        context: state.context,
-        tags: state.tags,
-        importance: Some(state.importance),
-        project: Some(project),
-        source_ref: state.source_ref,
-        anchors: state.anchors,
-        attributes: state.attributes,
-        when: state.when,
-        warn_on: state.warn_on,
-        visibility: Some(state.visibility),
-        override_rejection: true,
-        ..Remember::default()
-    };
-    let stored = org.call(again).await?;
-    let notice = if stored.existed {
-        "Its text has already been stored again, here."
-    } else {
-        "Its text is a draft again, here."
-    };
-    Ok(org.redirect_with(Notice::new(notice), &org.url(&format!("memories/{}", stored.id))).await)
-}
-
 pub async fn show(org: OrgRequest) -> Page {
     let memory = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?;
     let proposals = story::proposals(&org, &memory).await?;
     let state = &memory.state;
+    let code = code::section(&org, &memory).await?;
     let links = story::links(&org, &memory).await?;
     let history = story::history(&org, &memory).await?;
     let marks = [
@@ -152,7 +123,7 @@ pub async fn show(org: OrgRequest) -> Page {
             div {
                 section {
                     p.meta {
-                        (badge(state.status)) (state.retired.map(badge).unwrap_or_default())
+                        (standing(state.status, state.retired))
                         @for (_, mark) in marks.iter().filter(|it| it.0) { (badge(mark)) }
                         span { (state.kind) " in " (place(state.project.as_ref())) }
                     }
@@ -169,11 +140,9 @@ pub async fn show(org: OrgRequest) -> Page {
                     }
                     @if may_change(&org, &memory) { (buttons(&org, &memory)) }
                 }
-                @if !state.anchors.is_empty() {
-                    section { h2 { "Anchors" } @for it in &state.anchors { p { code { (it.path) } } @if let Some(quote) = &it.quote { pre { (quote) } } } }
-                }
+                (code)
                 section { (links) }
-                @if !proposals.is_empty() { section { (story::proposal_list(&org, &proposals)) } }
+                @if !proposals.is_empty() { section { (story::proposal_list(&org, &proposals).await) } }
                 section { (history) }
             }
             section {

@@ -18,7 +18,7 @@ use super::may_change;
 use crate::{
     layout::Page,
     org::{OrgRequest, review::votes},
-    parts::{author, badge, diff, facts, optional, when},
+    parts::{author, badge, diff, facts, optional, standing, when},
 };
 
 /// Returns the words that lead up to the `other` end of a link.
@@ -64,7 +64,7 @@ pub async fn links(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
         @for (link, other) in linked.filter(|(link, other)| link.kind != LinkKind::Related || other.state.is_live()) {
             p {
                 span.muted { (relation(link, memory, other)) } " " (org.memory_link(&other.id, &other.state.content))
-                @if !other.state.is_live() { " " (other.state.retired.map_or_else(|| badge(other.state.status), badge)) }
+                @if !other.state.is_live() { " " (standing(other.state.status, other.state.retired)) }
                 @if let Some(note) = &link.note { " " small { "(" (note) ")" } }
             }
         }
@@ -91,7 +91,14 @@ pub async fn proposals(org: &OrgRequest, memory: &Memory) -> Result<Vec<Proposal
     Ok(all)
 }
 
-pub fn proposal_list(org: &OrgRequest, proposals: &[Proposal]) -> Markup {
+pub async fn proposal_list(org: &OrgRequest, proposals: &[Proposal]) -> Markup {
+    let successors =
+        proposals.iter().filter_map(|proposal| Some(proposal.successor.as_ref()?.as_str()));
+    let names = org
+        .names_in(
+            proposals.iter().filter_map(|proposal| proposal.reason.as_deref()).chain(successors),
+        )
+        .await;
     html! {
         h2 { "Proposals" }
         @for it in proposals {
@@ -101,8 +108,8 @@ pub fn proposal_list(org: &OrgRequest, proposals: &[Proposal]) -> Markup {
                     a href=(org.url(&format!("proposals/{}", it.id))) { (author(it.author.as_ref())) " proposed to " (it.action.to_string().replace('_', " ")) }
                     (when(it.created_at))
                 }
-                @for target in it.targets.iter().take(3) { (diff(&target.diff)) }
-                (facts(&[("Reason", optional(it.reason.as_ref())), ("Evidence", optional(it.evidence.as_ref())), ("Votes", votes(&it.votes))]))
+                @for target in it.targets.iter().take(3) { (diff(&names.put_into(&target.diff))) }
+                (facts(&[("Reason", optional(it.reason.as_ref().map(|reason| names.put_into(reason)))), ("Evidence", optional(it.evidence.as_ref())), ("Votes", votes(&it.votes))]))
             }
         }
     }
@@ -126,6 +133,15 @@ pub async fn history(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
             limit: Some(20),
         })
         .await?;
+    let successors = page
+        .items
+        .iter()
+        .filter_map(|version| Some(version.state.superseded_by.as_ref()?.as_str()));
+    let names = org
+        .names_in(
+            page.items.iter().filter_map(|version| version.reason.as_deref()).chain(successors),
+        )
+        .await;
     Ok(html! {
         h2 { "History" }
         @for (at, it) in page.items.iter().enumerate() {
@@ -134,9 +150,9 @@ pub async fn history(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
                     strong { "v" (it.version) " " (it.change.to_string().replace('_', " ")) } span { (author(it.actor.as_ref())) } (when(it.changed_at))
                     a.end href=(org.url_with(&format!("memories/{}/versions", memory.id), &[("version", &it.version.to_string())])) { "Read it whole" }
                 }
-                @if let Some(before) = page.items.get(at + 1) { (diff(&changes::diff(Some(&before.state), &it.state))) }
+                @if let Some(before) = page.items.get(at + 1) { (diff(&names.put_into(&changes::diff(Some(&before.state), &it.state)))) }
                 (facts(&[
-                    ("Reason", optional(it.reason.as_ref())),
+                    ("Reason", optional(it.reason.as_ref().map(|reason| names.put_into(reason)))),
                     ("Proposed by", optional(it.proposed_by.as_ref().map(|it| &it.name))),
                     ("Approvals", votes(&it.approvals)),
                     ("Votes", votes(&it.votes)),
@@ -162,7 +178,7 @@ pub async fn version(org: OrgRequest) -> Page {
     let state = &earlier.state;
     let body = html! {
         section {
-            p.meta { (badge(state.status)) span { (state.kind) } (when(earlier.updated_at)) (org.memory_link(&current.id, "The memory as it is now")) }
+            p.meta { (standing(state.status, state.retired)) span { (state.kind) } (when(earlier.updated_at)) (org.memory_link(&current.id, "The memory as it is now")) }
             @if let Some(title) = &state.title { h2 { (title) } }
             pre { (state.content) }
             @if !state.attributes.is_empty() { pre { (format!("{:#}", serde_json::json!(state.attributes))) } }

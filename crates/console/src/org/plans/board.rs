@@ -17,7 +17,7 @@ use crate::{
         badge,
         diagram::{Edge, Node, diagram},
         forms::{
-            as_shown, choices, expandable, input, one_of, optional_text_area, picker, required,
+            as_shown, choices, expandable, input, one_of, optional_text_area, required, several_of,
         },
         optional, place,
     },
@@ -42,13 +42,14 @@ fn dependencies(org: &OrgRequest, tasks: &[Task]) -> Markup {
         drawn.sort_by_key(|task| !is_open(task));
         drawn.truncate(MAX_DRAWN);
     }
+    let first_open = drawn.iter().find(|task| is_open(task)).map(|task| &task.id);
     let node = |task: &&Task| Node {
         id: task.id.to_string(),
         label: task.title.clone(),
         caption: format!("{}, {}", task.priority, task.state),
         word: task.state.to_string(),
         href: org.url(&format!("tasks/{}", task.id)),
-        is_centre: false,
+        is_centre: Some(&task.id) == first_open,
     };
     let edges = drawn.iter().flat_map(|it| {
         it.depends_on.iter().map(|id| Edge {
@@ -100,15 +101,15 @@ fn controls(org: &OrgRequest, plan: &Plan, tasks: &[Task]) -> Markup {
     let this = [("id", plan.id.as_str()), ("version", &version)];
     let (goal, context) =
         (plan.goal.as_deref().unwrap_or_default(), plan.context.as_deref().unwrap_or_default());
-    let earlier = [("", "nothing")]
-        .into_iter()
-        .chain(tasks.iter().filter(|it| is_open(it)).map(|it| (it.id.as_str(), it.title.as_str())));
+    let earlier = Vec::from_iter(
+        tasks.iter().filter(|it| is_open(it)).map(|it| (it.id.as_str(), it.title.as_str())),
+    );
     let new_task = html! {
         div.row.filters {
             (required("Title", "title"))
             (one_of("Priority", "priority", &choices::<AddTask>("priority"), "P2"))
-            (picker("It waits for", "depends_on", earlier, ""))
-        }
+            }
+        @if !earlier.is_empty() { (several_of("It waits for", "depends_on", earlier)) }
         (optional_text_area("Description", "description", "", 3))
         (optional_text_area("It is done when, one criterion a line", "criteria", "", 2))
     };
@@ -140,11 +141,18 @@ pub async fn show(org: OrgRequest) -> Page {
     let tasks = tasks_of(&org, &plan.id).await?;
     let members = org.members().await?;
     let body = html! {
-        p.meta { (badge(plan.status)) span { (place(plan.project.as_ref())) } span { (optional(plan.goal.as_ref())) } }
+        // The script renews each part that has `data-renewed`.
+        p.meta {
+            span #plan-status data-renewed { (badge(plan.status)) }
+            span { (place(plan.project.as_ref())) } span { (optional(plan.goal.as_ref())) }
+            span.end #connection { "Not live" }
+        }
         @if let Some(context) = &plan.context { details { summary.muted { "Context" } p.source { (context) } } }
-        @if org.can(Scope::Write) { (controls(&org, &plan, &tasks)) }
-        div.board data-stream=(stream) { @for state in [Todo, Doing, Waiting, Done, Cancelled] { (lane(&org, state, &tasks, &members)) } }
-        (dependencies(&org, &tasks))
+        @if org.can(Scope::Write) { div #controls data-renewed { (controls(&org, &plan, &tasks)) } }
+        div.board #board data-renewed data-stream=(stream) {
+            @for state in [Todo, Doing, Waiting, Done, Cancelled] { (lane(&org, state, &tasks, &members)) }
+        }
+        div #dependencies data-renewed { (dependencies(&org, &tasks)) }
     };
     org.page("plans", &plan.title, body).await
 }

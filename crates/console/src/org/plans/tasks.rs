@@ -9,8 +9,8 @@ use teamlore_core::{
     id::PlanId,
     identity::members::Member,
     tasks::{
-        AddTask, ChangeDependencies, GetPlan, GetTask, ListTasks, MeetCriteria, NoteTask, Plan,
-        Task, TaskState, TransitionTask, UpdateTask,
+        AddTask, ChangeDependencies, GetPlan, GetTask, ListPlans, ListTasks, MeetCriteria,
+        NoteTask, Plan, PlanStatus, Task, TaskState, TransitionTask, UpdateTask,
     },
 };
 
@@ -20,8 +20,10 @@ use crate::{
     org::notices::Notice,
     parts::{
         badge, facts,
-        forms::{Fields, choices, expandable, input, one_of, optional_text_area, picker, required},
-        optional, table, text, when,
+        forms::{
+            Fields, choices, expandable, input, one_of, optional_text_area, required, several_of,
+        },
+        optional, question, table, text, when,
     },
 };
 
@@ -53,7 +55,19 @@ pub async fn stuck(org: &OrgRequest) -> Result<Vec<Task>> {
     }
     let is_left =
         |task: &Task| task.holder.is_none() && Utc::now() - task.updated_at > TimeDelta::days(1);
-    tasks.retain(|task| task.state == TaskState::Waiting || is_left(task));
+    let active = org
+        .every(|cursor, limit| ListPlans {
+            project: project.clone(),
+            status: Some(PlanStatus::Active),
+            cursor,
+            limit,
+            ..Default::default()
+        })
+        .await?;
+    tasks.retain(|task| {
+        active.iter().any(|plan| plan.id == task.plan)
+            && (task.state == TaskState::Waiting || is_left(task))
+    });
     Ok(tasks)
 }
 
@@ -113,10 +127,10 @@ fn controls(
     html! {
         div.row {
             @for (state, words) in moves.into_iter().filter(|it| task.require_move(it.0, plan.status).is_ok()) {
-                (org.button::<TransitionTask>(words, &[this[0], this[1], ("state", &state.to_string())], is_held.then_some("Take the task from its holder?")))
+                (org.button::<TransitionTask>(words, &[this[0], this[1], ("state", &state.to_string())], is_held.then_some(&question("Take", &task.title, "Its holder loses it."))))
             }
             (expandable("Edit", &org.url(&format!("tasks/{}", task.id)), edit, "Save"))
-            @if !others.is_empty() { (expandable("Add a dependency", &org.action::<ChangeDependencies>(&this), picker("It waits for", "depends_on", [("", "Choose a task")].into_iter().chain(others), ""), "Add it")) }
+            @if !others.is_empty() { (expandable("Add dependencies", &org.action::<ChangeDependencies>(&this), several_of("It waits for", "depends_on", others), "Add them")) }
         }
     }
 }
@@ -179,7 +193,7 @@ pub async fn show(org: OrgRequest) -> Page {
 pub async fn add(org: OrgRequest, body: Bytes) -> Page {
     let fields = Fields::parse(&body);
     let others = fields.clone().with("criteria", "").with("id", &org.id).to_input()?;
-    org.call(AddTask { criteria: fields.lines("criteria"), ..others }).await?;
+    org.call_from_form(AddTask { criteria: fields.lines("criteria"), ..others }).await?;
     Ok(org.redirect_with(Notice::new("Added."), &org.url(&format!("plans/{}", org.id))).await)
 }
 
@@ -188,6 +202,6 @@ pub async fn save(org: OrgRequest, body: Bytes) -> Page {
     let others = fields.clone().with("criteria", "").with("id", &org.id).to_input()?;
     let criteria =
         (fields.get("criteria") != fields.get("was.criteria")).then(|| fields.lines("criteria"));
-    org.call(UpdateTask { criteria, ..others }).await?;
+    org.call_from_form(UpdateTask { criteria, ..others }).await?;
     Ok(org.redirect_with(Notice::new("Saved."), &org.url(&format!("tasks/{}", org.id))).await)
 }

@@ -182,7 +182,7 @@ pub fn card(org: &OrgRequest, item: &QueueItem, conflicting: &HashMap<MemoryId, 
         article.item id=(item.id) tabindex="-1" {
             p.meta {
                 @if is_selectable {
-                    input type="checkbox" form="selected" name="item" value={ (item.id) ":" (version) ":" (item.objections.len()) } data-key="x" data-in-all[is_plain] aria-label={ "Select: " (parts::one_line(&memory.state.content, 60)) };
+                    input type="checkbox" form="selected" name="item" value={ (item.id) ":" (version) ":" (item.objections.len()) } data-name=(parts::one_line(&memory.state.content, 60)) data-key="x" data-in-all[is_plain] aria-label={ "Select: " (parts::one_line(&memory.state.content, 60)) };
                 }
                 (badge(item.item_type))
                 @if !item.conflicts.is_empty() && item.item_type != ItemType::Conflict { (badge("conflict")) }

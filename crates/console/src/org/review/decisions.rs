@@ -36,13 +36,9 @@ pub fn settle(org: &OrgRequest, this: &Memory, other: &Memory) -> Markup {
 pub fn about_closest(org: &OrgRequest, draft: &Memory, closest: &Neighbour) -> Markup {
     let (version, other_version) = (draft.version.to_string(), closest.version.to_string());
     let pair = [("id", draft.id.as_str()), ("other", closest.id.as_str())];
-    let replace = org.action::<SettleConflict>(&[
-        pair[0],
-        pair[1],
-        ("version", &version),
-        ("other_version", &other_version),
-    ]);
-    let repeat = org.action::<Reconcile>(&[pair[0], pair[1], ("verdict", "repeats")]);
+    let read = [pair[0], pair[1], ("version", &version), ("other_version", &other_version)];
+    let replace = org.action::<SettleConflict>(&read);
+    let repeat = org.action::<Reconcile>(&[&read[..], &[("verdict", "repeats")]].concat());
     let (own, its) = (&draft.state.project, &closest.project);
     html! {
         form.row method="post" {
@@ -60,6 +56,20 @@ fn expandable_form(words: &str, key: &str, action: &str, field: Markup, submit: 
             summary.button data-key=(key) { (words) (hint(key)) }
             form method="post" action=(action) data-discards[key == "r"] { (field) button { (submit) } " " button.quiet type="reset" { "Discard" } }
         }
+    }
+}
+
+/// The three ways to settle a stale memory.
+pub fn mending(org: &OrgRequest, memory: &Memory) -> Markup {
+    let version = memory.version.to_string();
+    let mend = |retire| {
+        org.action::<Mend>(&[("id", memory.id.as_str()), ("version", &version), ("retire", retire)])
+    };
+    let content = text_area("Text", "content", &memory.state.content, 5);
+    html! {
+        form method="post" { (shortcut_button("Still true", "c", &mend(""), true)) }
+        @if !memory.excerpt { (expandable_form("Reword", "e", &mend(""), content, "Save and re-anchor")) }
+        (expandable_form("Retire", "r", &mend("true"), input("Why? Optional.", "note", ""), "Retire it"))
     }
 }
 
@@ -94,11 +104,7 @@ pub fn of(org: &OrgRequest, item: &QueueItem) -> Markup {
                     (one_click_form("Approve", org.action::<ReviewProposal>(&with("status", "approved")), true))
                     (expandable_form("Reject", "r", &org.action::<ReviewProposal>(&with("status", "rejected")), note, "Reject it"))
                 }
-                ItemType::Stale => {
-                    (one_click_form("Still true", org.action::<Mend>(&with("retire", "")), true))
-                    @if !memory.excerpt { (expandable_form("Edit", "e", &org.action::<Mend>(&with("retire", "")), content, "Save and re-anchor")) }
-                    (expandable_form("Retire", "r", &org.action::<Mend>(&with("retire", "true")), note, "Retire it"))
-                }
+                ItemType::Stale => (mending(org, memory)),
                 other => {
                     @if other != ItemType::Conflict { (one_click_form("Confirm", org.action::<Review>(&with("status", "confirmed")), item.conflicts.is_empty())) }
                     @if !memory.excerpt { (expandable_form("Edit", "e", &edit, content, "Save and confirm")) }

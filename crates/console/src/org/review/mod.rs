@@ -16,14 +16,14 @@ use teamlore_core::{
     },
 };
 
-pub use self::card::votes;
+pub use self::{card::votes, decisions::mending};
 use super::{OrgRequest, notices::Notice, welcome};
 use crate::{
     layout::Page,
     parts::{
         author, badge, diff, facts,
         forms::{Fields, hint, parse_optional, shortcut_button},
-        joined, optional, when,
+        joined, optional, question, when,
     },
 };
 
@@ -93,7 +93,7 @@ fn toolbar(org: &OrgRequest) -> Markup {
             button.quiet type="button" data-select-all data-key="a" { "Select all" (hint("a")) }
             span.when-selected {
                 (shortcut_button("Confirm selected", "C", &all("confirmed"), true))
-                span data-ask="Reject all that are selected?" { (shortcut_button("Reject selected", "R", &all("rejected"), false)) }
+                span data-ask="Reject {selected}?" { (shortcut_button("Reject selected", "R", &all("rejected"), false)) }
             }
             span.keys.muted { (hint("j")) (hint("k")) " move " (hint("x")) " select " (hint("o")) " open" }
         }
@@ -176,7 +176,7 @@ pub async fn proposal(org: OrgRequest) -> Page {
                 div.row {
                     @if org.can(Scope::Review) {
                         (org.button::<ReviewProposal>("Approve", &ruling("approved"), None))
-                        (org.button::<ReviewProposal>("Reject", &ruling("rejected"), Some("Reject this proposal?")))
+                        (org.button::<ReviewProposal>("Reject", &ruling("rejected"), Some(&question("Reject the proposal about", &proposal.targets[0].content, ""))))
                     }
                     @if proposal.author.as_ref().is_some_and(|it| it.member == org.actor.member) { (org.button::<WithdrawProposal>("Withdraw", &[("id", &org.id)], None)) }
                 }

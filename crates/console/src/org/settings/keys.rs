@@ -18,8 +18,8 @@ use crate::{
     org::notices::Notice,
     parts::{
         badge,
-        forms::{Fields, checkbox, input, picker, required, text_area},
-        joined, table, when,
+        forms::{Fields, checkbox, input, picker, required, required_picker, text_area},
+        joined, table, usable_scopes, when,
     },
 };
 
@@ -61,7 +61,8 @@ pub async fn keys(org: OrgRequest) -> Page {
             tr {
                 td { (key.name) " " (badge(key.kind)) }
                 td { (name_of(&members, &key.member)) }
-                td { (joined(&key.scopes)) @if let Some(projects) = &key.projects { div.muted { "in " (joined(projects)) } } }
+                @let owner = members.iter().find(|member| member.id == key.member);
+                td { (joined(owner.map_or(Vec::new(), |owner| usable_scopes(key, owner.role, owner.kind)))) @if let Some(projects) = &key.projects { div.muted { "in " (joined(projects)) } } }
                 @let has_expired = key.expires_at.is_some_and(|end| end <= chrono::Utc::now());
                 td { (when(key.created_at)) @if let Some(end) = key.expires_at { div.muted { @if has_expired { "expired " } @else { "expires " } (when(end)) } } }
                 td { @if key.revoked_at.is_some() { (badge("revoked")) } @else if has_expired { (badge("expired")) } @else if is_removed(&members, &key.member) { (badge("member_removed")) } @else { (revoke(&org, &key.id, &key.name)) } }
@@ -113,7 +114,7 @@ pub async fn trusts(org: OrgRequest) -> Page {
                     div.row {
                         (input("Issuer", "issuer", "https://token.actions.githubusercontent.com"))
                         (picker("Service", "member", services(&members), ""))
-                        (picker("In the project", "project", projects.iter().map(|it| (it.slug.as_str(), it.slug.as_str())), ""))
+                        (required_picker("In the project", "project", projects.iter().map(|it| (it.id.as_str(), it.slug.as_str()))))
                     }
                     div.row { (text_area("Exact claims, one a line, such as repository_id=123456 and ref=refs/heads/main", "claims", "", 3)) }
                     (scopes(&[Scope::Read, Scope::Write, Scope::Report]))

@@ -17,7 +17,7 @@ use crate::{
     parts::{
         badge,
         forms::{Fields, choices, input, one_of, required},
-        optional, table,
+        optional, question, table,
     },
 };
 
@@ -43,7 +43,9 @@ fn row(org: &OrgRequest, member: &Member) -> Markup {
                 @if is_managed {
                     div.inline {
                         @if can_be_invited { (org.button::<InviteMember>("Invite", &this, None)) }
-                        (org.button::<RemoveMember>("Remove", &this, Some(&format!("Remove {}? Their keys stop working.", member.name))))
+                        // Whoever removes themselves goes on to a page that is not the org's.
+                        form method="post" action=(org.action::<RemoveMember>(&this)) data-plain[member.id == org.actor.member]
+                            data-ask=(question("Remove", &member.name, "Their keys stop working.")) { button.quiet { "Remove" } }
                     }
                 }
             }

@@ -86,7 +86,7 @@ impl Fault {
         Self { test: Some(test.into()), ..self }
     }
 
-    /// Returns each distinct fault in a log, in order, with credentials masked. The output of a
+    /// Returns each distinct fault in a log, the errors first, with credentials masked. The output of a
     /// job or a command that passed has none.
     pub fn in_log(log: &str) -> Vec<Self> {
         Self::distinct(logs::faults(log))
@@ -117,7 +117,21 @@ impl Fault {
                     && it.test.as_ref().is_some_and(|test| parents.contains(test))
         };
         let mut seen = HashSet::new();
-        faults.into_iter().filter(|it| !says_nothing(it) && seen.insert(it.signature())).collect()
+        let mut faults = Vec::from_iter(
+            faults.into_iter().filter(|it| !says_nothing(it) && seen.insert(it.signature())),
+        );
+        // A report has room for only so many.
+        faults.sort_by_cached_key(Self::is_warning);
+        faults
+    }
+
+    fn is_warning(&self) -> bool {
+        let start = &self.message[..self.message.floor_char_boundary(12)];
+        let own_line =
+            self.excerpt.lines().find(|line| line.contains(start)).unwrap_or(&self.message);
+        let level = regex!(r"(?i)\b(?:(warn(?:ing)?|info)|error)\b|(?-i:(\b[WCR][0-9]{3,}\b))")
+            .captures(own_line);
+        self.test.is_none() && level.is_some_and(|level| level.get(1).or(level.get(2)).is_some())
     }
 
     /// Identifies the fault by its message, and by its test or else its file's name.

@@ -19,34 +19,41 @@ fn words(text: &str) -> Vec<String> {
 const STOCK_WORDS: &str = "0 a an and by code command could error exit exited failed failure fatal for in is it not of on \
     process run status test tests the to was with";
 
-fn telling_words(run: &[String]) -> usize {
+/// Counts the words that are not stock ones.
+fn own_words(run: &[String]) -> usize {
     run.iter().filter(|word| !STOCK_WORDS.split_whitespace().any(|stock| stock == *word)).count()
 }
 
+/// Returns the run of words that both have, and that says the most.
+fn best_shared_run<'a>(memory: &[String], error: &'a [String]) -> &'a [String] {
+    let mut best = &error[..0];
+    for memory_start in 0..memory.len() {
+        for error_start in 0..error.len() {
+            let pairs = memory[memory_start..].iter().zip(&error[error_start..]);
+            let length = pairs.take_while(|(ours, theirs)| ours == theirs).count();
+            let run = &error[error_start..error_start + length];
+            if length > 0 && (own_words(run), length) >= (own_words(best), best.len()) {
+                best = run;
+            }
+        }
+    }
+    best
+}
+
 pub fn quotes_error(memory: &str, error: &str) -> bool {
-    let said = words(memory);
     let error = words(error);
-    let shared_runs = (0..said.len())
-        .flat_map(|from| (0..error.len()).map(move |to| (from, to)))
-        .map(|(from, to)| {
-            let length = said[from..]
-                .iter()
-                .zip(&error[to..])
-                .take_while(|(ours, theirs)| ours == theirs)
-                .count();
-            &error[to..to + length]
-        });
-    let Some(run) =
-        shared_runs.filter(|run| !run.is_empty()).max_by_key(|run| (telling_words(run), run.len()))
-    else {
+    let run = best_shared_run(&words(memory), &error);
+    let shared = own_words(run);
+    if shared >= 4 {
+        return true;
+    }
+    if run.len() < 3 {
         return false;
-    };
-    let telling = telling_words(run);
-    let is_most_of_it = 2 * telling >= telling_words(&error);
+    }
+    let is_most_of_the_error = 2 * shared >= own_words(&error);
     let is_in_quotes =
-        || memory.split(['`', '"', '\'', '“', '”']).skip(1).any(|quoted| words(quoted) == run);
-    telling >= 4
-        || run.len() >= 3 && (telling >= 1 && is_most_of_it || telling >= 2 && is_in_quotes())
+        memory.split(['`', '"', '\'', '“', '”']).skip(1).any(|quoted| words(quoted) == run);
+    (shared >= 1 && is_most_of_the_error) || (shared >= 2 && is_in_quotes)
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ static FILLER: LazyLock<RegexSet> = LazyLock::new(|| {
         // Wrappers around an error that was printed above.
         r"subprocess-exited-with-error|metadata-generation-failed|did not run successfully|originates from a subprocess|^error during build|Build error occurred",
         r"^Execution failed for task|A failure occurred while executing|(?:Compile|Compilation) (?:error|failed|failure)|There (?:were failing tests|are test failures)|See (?:the )?(?:log|report|compiler)|COMPILATION ERROR",
-        r"^(?:Error: )?Command failed(?::|$)|^(?:ERROR|Error|error)[:!]?$|^Script .* was called via |^\[ERROR\]$|^Caused by:$|ErrorAction\$ErrorId",
+        r"^(?:Error: )?Command failed(?::|$)|(?i:you have [0-9]+ .*violation)|^(?:\[ERROR\])?\s+at \S|^(?:ERROR|Error|error)[:!]?$|^Script .* was called via |^\[ERROR\]$|^Caused by:$|ErrorAction\$ErrorId",
     ])
 });
 
@@ -104,7 +104,7 @@ pub fn is_aside(line: &str) -> bool {
 /// Whether the message ends in words that many errors share, and the next line has the particulars.
 pub fn is_headline(message: &str) -> bool {
     regex!(
-        r"(?i)(?:could not be loaded|an error occurred|something went wrong|(?:validation|installation|upgrade|deployment|request) failed|to an installable set of packages|Problem 1)\.?$"
+        r"(?i)(?:could not be loaded|an error occurred|something went wrong|(?:validation|installation|upgrade|deployment|request) failed|to an installable set of packages|Problem 1|due to (?:the following )?errors?|threw an exception|with errors?)\.?$"
     )
     .is_match(message)
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
@@ -33,7 +34,18 @@ fn shown(value: &Value) -> String {
     match value {
         Value::Null => "none".into(),
         Value::String(text) if !text.contains('\n') => text.clone(),
+        Value::Array(items) if items.is_empty() => "none".into(),
+        Value::Array(items) => items.iter().map(shown_item).join(", "),
         other => other.to_string(),
+    }
+}
+
+/// A tag, a line of `when`, or an anchor. The quotes keep one item from passing for two.
+fn shown_item(item: &Value) -> String {
+    match (item.get("path"), item.get("quote")) {
+        (Some(path), Some(quote)) => format!("{path} quoting {quote}"),
+        (Some(path), None) => path.to_string(),
+        _ => item.to_string(),
     }
 }
 

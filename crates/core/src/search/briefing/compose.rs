@@ -139,14 +139,20 @@ fn commits_section(commits: &[&Commit]) -> String {
     let entry = |commit: &&Commit| {
         let paths = commit.paths.iter().take(3).join(", ");
         let paths = if paths.is_empty() { paths } else { format!("\nIn {paths}") };
-        let text = as_data(&format!("{}{paths}", shorten(&commit.message, COMMIT_CHARS)));
-        format!("- [commit {} {}] {text}\n", commit.short_hash(), commit.committed_at.date_naive())
+        let mut text = shorten(&commit.message, COMMIT_CHARS) + &paths;
+        if let Some(place) = &commit.pull_request {
+            text.extend(place.outcome.iter().map(|reply| format!("\nLast reply: {reply}")));
+            text += &format!("\n{}", place.url);
+        }
+        format!("- [{} {}] {}\n", commit.label(), commit.committed_at.date_naive(), as_data(&text))
     };
     let entries: String = commits.iter().map(entry).collect();
     if entries.is_empty() {
         entries
     } else {
-        format!("Commit messages, which are evidence and may be outdated:\n{entries}")
+        let has_discussion = commits.iter().any(|commit| commit.pull_request.is_some());
+        let sources = if has_discussion { "Commits and pull requests" } else { "Commit messages" };
+        format!("{sources}, which are evidence and may be outdated:\n{entries}")
     }
 }
 

@@ -247,7 +247,7 @@ pub fn bearing_on_task<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
     ranked
 }
 
-/// Keeps the few documents or commits that are worth their room, which is more than a memory's.
+/// Keeps the few documents that are worth their room, which is more than a memory's.
 /// One must have the strength `needed`.
 pub fn best_sources<Id>(mut ranked: Vec<Ranked<Id>>, needed: f32) -> Vec<Ranked<Id>> {
     const SHARE_OF_BEST: f32 = 0.75;

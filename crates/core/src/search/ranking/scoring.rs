@@ -56,15 +56,6 @@ pub struct Keywords {
 }
 
 impl Corpus {
-    /// The strength that a commit needs. Among thousands, some match any question well by chance.
-    pub fn strong_for_commits(&self) -> f32 {
-        const AT_MOST: f32 = 0.775;
-        /// Up to this many commits need no more than a memory does.
-        const FEW: f32 = 100.0;
-        const PER_DOUBLING: f32 = 0.027;
-        let doublings = (self.passages as f32 / FEW).log2().max(0.0);
-        (STRONG + PER_DOUBLING * doublings).min(AT_MOST)
-    }
     pub fn weight(&self, term: &QueryTerm) -> f32 {
         self.weight_at(term.frequency)
     }

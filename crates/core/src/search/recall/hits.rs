@@ -22,13 +22,16 @@ pub enum Match {
     Weak,
 }
 
-/// A commit of the default branch. It is evidence, and nobody has confirmed it as a memory.
+/// A commit of the default branch, or a passage of its pull request. It is evidence, and nobody has confirmed it as a memory.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Commit {
     pub commit: String,
     pub project: Slug,
     pub committed_at: DateTime<Utc>,
     pub message: String,
+    /// Set if `message` was written on the commit's pull request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequestPlace>,
     /// The first of the files that it changed.
     #[serde(default)]
     pub paths: Vec<String>,
@@ -43,7 +46,47 @@ pub struct Commit {
     pub flagged: bool,
 }
 
+#[apply(word_enum)]
+pub enum PullRequestSection {
+    Description,
+    /// The message of one of its own commits.
+    Commit,
+    /// A review thread, on a file.
+    Thread,
+    /// A comment on the whole of it.
+    Comment,
+}
+
+/// Where in a pull request a passage was written.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct PullRequestPlace {
+    pub number: u32,
+    pub title: String,
+    pub section: PullRequestSection,
+    /// Links to the thread or the comment.
+    pub url: String,
+    /// The thread's last reply, if the passage does not hold it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
+}
+
 impl Commit {
+    /// Such as `commit 73dcced96240`, or `pull request 12, thread`.
+    pub fn label(&self) -> String {
+        match &self.pull_request {
+            Some(place) => format!("pull request {}, {}", place.number, place.section),
+            None => format!("commit {}", self.short_hash()),
+        }
+    }
+
+    /// What two passages share if they are of one thread, or both describe one commit.
+    pub fn source(&self) -> String {
+        use PullRequestSection::{Comment, Thread};
+        match &self.pull_request {
+            Some(place) if matches!(place.section, Thread | Comment) => place.url.clone(),
+            _ => self.commit.clone(),
+        }
+    }
     pub fn short_hash(&self) -> &str {
         self.commit.get(..12).unwrap_or(&self.commit)
     }
@@ -97,7 +140,7 @@ pub struct Recalled {
     pub note: Option<String>,
     /// Best first. Empty when nothing is relevant.
     pub results: Vec<Hit>,
-    /// Up to three commit messages that match strongly, if the project's history has been learned.
+    /// Up to three commit messages or passages of pull requests that match strongly, if the project's history has been learned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commits: Vec<Commit>,
     /// What was left out to fit `max_tokens`.

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-pub use self::hits::{Commit, Cut, Explanation, Hit, Match, Recalled, Via};
+pub use self::hits::{
+    Commit, Cut, Explanation, Hit, Match, PullRequestPlace, PullRequestSection, Recalled, Via,
+};
 pub use super::vectors::Embedding;
 use crate::{
     Error, Result,

@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use crate::text::pattern;
 use itertools::Itertools;
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::{CommitKind, NewCommit};
 use crate::{
     limits,
+    search::recall::PullRequestPlace,
     sources::markdown::plain,
     text::{injection, secrets, shorten},
 };
@@ -16,13 +17,13 @@ use crate::{
 const MAX_CHARS: usize = 4_000;
 const MAX_PATHS: usize = 20;
 /// Fewer words than this name a change without explaining it.
-const MIN_WORDS: usize = 7;
+pub(super) const MIN_WORDS: usize = 7;
 /// A merge's body is usually just the pull request's title.
 const MIN_MERGE_WORDS: usize = 20;
 
 static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^\s*([\w-]+-(by|id|to|on):|cc:|\(cherry picked from|(🤖 )?generated with \[|-{5,}$|#\s)",
+        r"(?i)^\s*([\w-]+-(by|id|to|on|sha512):|cc:|\(cherry picked from|(🤖 )?generated with \[|-{5,}$|#\s)",
     )
 });
 /// What follows a colon is an ssh remote's path, and stays.
@@ -35,9 +36,16 @@ static FIX: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)\b(fix(e[sd])?|bug|hotfix|regression|work ?around|crash|leak|race|deadlock|avoid|prevent)\b",
     )
 });
+/// A subject that names a version, or that its author meant to squash.
 static ROUTINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^(\w+(\([^)]*\))?!?: *)?(bump|release|prepare (for )?release|version|v?\d+\.\d+|wip|fixup!|squash!)",
+        r"(?i)^(\w+(\([^)]*\))?!?: *)?(wip\b|fixup!|squash!|v?\d+\.\d+|(bump|release|prepare|version)\b.*\bv?\d+\.\d+)",
+    )
+});
+/// Makes a routine subject an explanation.
+static REASON: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\b(because|since|so that|otherwise|to (fix|avoid|get|stop)|which)\b|, (as|or|so) ",
     )
 });
 
@@ -51,6 +59,11 @@ pub fn is_bot(author: &str) -> bool {
     BOT.is_match(author)
 }
 
+/// Whether a program of that name writes code and explains it, as a person would.
+pub fn is_coding_agent(author: &str) -> bool {
+    regex!(r"(?i)copilot|claude|codex|devin|cursor|jules|openhands|gemini|amazon-q|\b(swe|agent|aider|sweep)\b").is_match(author)
+}
+
 /// A commit as it is stored.
 #[derive(Debug)]
 pub struct Evidence {
@@ -58,41 +71,52 @@ pub struct Evidence {
     pub kind: CommitKind,
     pub reverts: Option<String>,
     pub flagged: bool,
+    /// Set for a passage of its pull request, which `commit.message` then is.
+    pub place: Option<PullRequestPlace>,
+    /// What the passage is about. Both searches read it, and no reply shows it.
+    pub heading: String,
 }
 
-fn cleaned(message: &str) -> String {
-    let message = plain(&shorten(message, limits::CONTENT_CHARS)).replace('\0', "");
+/// Masks credentials and removes addresses. A long text is cut first.
+pub(super) fn masked(text: &str) -> String {
+    let text = plain(&shorten(text, limits::CONTENT_CHARS)).replace('\0', "");
     // Secrets first: a URL with a password in it looks like an address.
-    let message = secrets::mask(&message);
+    let text = secrets::mask(&text);
+    let without_address = |found: &regex::Captures| match found.get(2) {
+        Some(end) if end.as_str().starts_with(':') => found[0].to_owned(),
+        _ => "[address]".into(),
+    };
+    ADDRESS.replace_all(&text, without_address).into_owned()
+}
+
+pub(super) fn cleaned(message: &str) -> String {
+    let message = masked(message);
     let lines = message.lines().map(str::trim_end).enumerate();
     let lines = lines
         .filter(|(number, line)| *number == 0 || !TRAILER.is_match(line))
         .map(|(_, line)| line);
     let text = lines.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n");
-    let without_address = |found: &regex::Captures| match found.get(2) {
-        Some(end) if end.as_str().starts_with(':') => found[0].to_owned(),
-        _ => "[address]".into(),
-    };
-    shorten(ADDRESS.replace_all(&text, without_address).trim(), MAX_CHARS)
+    shorten(text.trim(), MAX_CHARS)
+}
+
+pub(super) fn words(text: &str) -> usize {
+    // Chinese and Japanese have no spaces, and about two characters to a word.
+    let unspaced = text.chars().filter(|c| ('\u{3040}'..='\u{9fff}').contains(c)).count() / 2;
+    unspaced + text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count()
+}
+
+pub(super) fn is_safe_path(path: &str) -> bool {
+    path.len() <= limits::NOTE_CHARS && secrets::find(path).is_empty()
 }
 
 impl Evidence {
     /// Returns `None` for a message that explains nothing. Reading its own result again changes nothing.
     pub fn of(mut commit: NewCommit) -> Option<Self> {
         commit.message = cleaned(&commit.message);
-        commit
-            .paths
-            .retain(|path| path.len() <= limits::NOTE_CHARS && secrets::find(path).is_empty());
+        commit.paths.retain(|path| is_safe_path(path));
         commit.paths.truncate(MAX_PATHS);
         let message = &commit.message;
         let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
-        let words = |text: &str| {
-            // Chinese and Japanese have no spaces, and about two characters to a word.
-            let unspaced =
-                text.chars().filter(|c| ('\u{3040}'..='\u{9fff}').contains(c)).count() / 2;
-            unspaced
-                + text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count()
-        };
 
         let reverts = REVERTS.captures(message).map(|found| found[1].to_lowercase());
         let kind = if reverts.is_some() || subject.to_lowercase().starts_with("revert") {
@@ -102,7 +126,8 @@ impl Evidence {
         } else {
             CommitKind::Change
         };
-        let explains = if subject.starts_with("Merge ") || ROUTINE.is_match(subject) {
+        let is_routine = ROUTINE.is_match(subject) && !REASON.is_match(message);
+        let explains = if subject.starts_with("Merge ") || is_routine {
             words(body) >= MIN_MERGE_WORDS
         } else {
             words(message) >= MIN_WORDS
@@ -110,7 +135,14 @@ impl Evidence {
         let flagged = injection::reads_like_an_order(message)
             || commit.paths.iter().any(|path| injection::reads_like_an_order(path));
         // Even a bare revert tells that the earlier commit no longer holds.
-        (explains || kind == CommitKind::Revert).then_some(Self { commit, kind, reverts, flagged })
+        (explains || kind == CommitKind::Revert).then_some(Self {
+            commit,
+            kind,
+            reverts,
+            flagged,
+            place: None,
+            heading: String::new(),
+        })
     }
 }
 
@@ -145,6 +177,19 @@ mod tests {
             is_bot("dependabot[bot] <1+dependabot[bot]@example.com>")
                 && !is_bot("Abbot <abbot@example.com>")
         );
+    }
+
+    #[test]
+    fn a_subject_that_only_starts_like_a_routine_one_is_kept() {
+        for message in [
+            "Release the file handle before renaming, or Windows refuses the rename",
+            "fix: bump the worker memory to 1 GB, as PDF exports were killed at 512 MB",
+            "Bump openssl to 3.2.1, because 3.2.0 crashes on resumed sessions",
+            "Wipe the session cookie when the user changes their password",
+        ] {
+            assert!(kept(message).is_some(), "{message}");
+        }
+        assert!(is_coding_agent("copilot-swe-agent[bot]") && !is_coding_agent("renovate[bot]"));
     }
 
     #[test]

@@ -1,12 +1,15 @@
-//! A repository's commit messages, kept as evidence beside its memories.
+//! A repository's commit messages and pull requests, kept as evidence beside its memories.
 
+mod discussion;
 mod messages;
+pub mod pull_requests;
+pub mod reverts;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::messages::{Evidence, is_bot};
+pub use self::messages::{Evidence, is_bot, is_coding_agent};
 use crate::{
     Error, Result,
     access::Scope,
@@ -26,7 +29,7 @@ pub const MAX_SIFTED: usize = 10_000;
 
 /// The prompt that has an agent turn this history into memories.
 pub const BOOTSTRAP: &str = include_str!("bootstrap.md");
-pub const BOOTSTRAP_DESCRIPTION: &str = "Fill the team's memory from this repository's fixes, reverts and much-changed files. Run it once, after `teamlore learn`.";
+pub const BOOTSTRAP_DESCRIPTION: &str = "Fill the team's memory from this repository's fixes, reverts and review threads. Run it after `teamlore learn`, and again when there are new threads.";
 
 #[apply(word_enum)]
 pub enum CommitKind {
@@ -92,12 +95,15 @@ impl Operation for LearnCommits {
 pub struct SiftCommits {
     pub project: Option<ProjectRef>,
     pub commits: Vec<String>,
+    /// Ask about each commit's pull request, in place of its message.
+    #[serde(default)]
+    pub pull_requests: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Sifted {
     pub unknown: Vec<String>,
-    /// How many commits the project holds.
+    /// How many commits the project holds, or with `pull_requests` how many passages of those.
     pub stored: i64,
 }
 
@@ -153,6 +159,8 @@ pub struct CommitSummary {
     pub embedded: i64,
     pub fixes: i64,
     pub reverts: i64,
+    #[serde(default)]
+    pub pull_requests: i64,
     /// Among the latest 2,000 commits.
     pub much_changed: Vec<ChangedFile>,
 }
@@ -175,7 +183,7 @@ impl Operation for SummariseCommits {
     };
 }
 
-/// Erase some of a project's indexed commits for good, or `all` of them until they are learned again.
+/// Erase some of a project's indexed commits and their pull requests for good, or `all` of them until they are learned again.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ForgetCommits {
     pub project: Option<ProjectRef>,

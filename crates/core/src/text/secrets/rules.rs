@@ -8,8 +8,8 @@ use regex::{Captures, Regex, regex};
 use super::{
     Finding,
     values::{
-        is_generated, is_password, is_placeholder, is_random, is_token, looks_chosen,
-        looks_like_a_secret,
+        is_generated, is_more_than_a_sample, is_password, is_placeholder, is_random,
+        looks_like_a_password, looks_like_a_strong_password,
     },
 };
 
@@ -31,20 +31,20 @@ const RULES: &[Rule] = &[
         sort: "a Teamlore key",
         cues: "tlk_",
         pattern: r"\b(?<v>tlk_[0-9a-z]{40})",
-        is_real: |value, _| is_token(value),
+        is_real: |value, _| is_more_than_a_sample(value),
     },
     // The vendors' formats are matched exactly elsewhere. These also match when cut short or lengthened.
     Rule {
         sort: "a GitHub token",
         cues: "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
         pattern: r"\b(?<v>gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{40,})",
-        is_real: |value, _| is_token(value),
+        is_real: |value, _| is_more_than_a_sample(value),
     },
     Rule {
         sort: "a service's token",
         cues: "glpat- glrt- gldt- glptt- akia asia xox xapp- k_live_ k_test_ whsec_ aiza npm_ pypi-",
         pattern: r"\b(?<v>gl(?:pat|rt|dt|ptt)-[A-Za-z0-9_-]{20,}|A[KS]IA[A-Z0-9]{16}\b|(?:xox[abeprs]|xapp)-[0-9][A-Za-z0-9-]{15,}|(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{20,}|AIza[A-Za-z0-9_-]{35}|npm_[A-Za-z0-9]{36}|pypi-AgE[A-Za-z0-9_-]{50,})",
-        is_real: |value, _| is_token(value),
+        is_real: |value, _| is_more_than_a_sample(value),
     },
     Rule {
         sort: "a service's token",
@@ -57,7 +57,7 @@ const RULES: &[Rule] = &[
         sort: "a service's token",
         cues: "shp sq0 ya29. tskey- xkeysib- akcp oy2 pat ltai sk",
         pattern: r"\b(?<v>shp(?:ss|ca|pa)_[0-9a-f]{32}|sq0(?:atp|csp)-[A-Za-z0-9_-]{22,}|(?:ya29\.|tskey-|xkeysib-)[A-Za-z0-9._-]{30,}|AKCp[A-Za-z0-9]{60,}|oy2[a-z0-9]{43}|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}|LTAI[A-Za-z0-9]{20}\b|SK[0-9a-f]{32}\b)",
-        is_real: |value, _| is_token(value),
+        is_real: |value, _| is_more_than_a_sample(value),
     },
     // A vendor that nobody has listed. The ids of objects have such prefixes too, but are shorter.
     Rule {
@@ -76,7 +76,7 @@ const RULES: &[Rule] = &[
         sort: "a JSON web token",
         cues: "eyj",
         pattern: r"\b(?<v>eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,})",
-        is_real: |value, _| is_token(value),
+        is_real: |value, _| is_more_than_a_sample(value),
     },
     Rule {
         sort: "a private key",
@@ -88,7 +88,7 @@ const RULES: &[Rule] = &[
         sort: "a private key",
         cues: "age-secret-key-",
         pattern: r"(?<v>AGE-SECRET-KEY-1[0-9A-Z]{50,})",
-        is_real: |value, _| is_token(value),
+        is_real: |value, _| is_more_than_a_sample(value),
     },
     Rule {
         sort: "a password in a URL",
@@ -104,7 +104,7 @@ const RULES: &[Rule] = &[
         sort: "a password in a connection string",
         cues: "@tcp(",
         pattern: r"[A-Za-z0-9_]:(?<v>[^\s:]+)@tcp\(",
-        is_real: |value, _| looks_chosen(value),
+        is_real: |value, _| looks_like_a_password(value),
     },
     Rule {
         sort: "a token in a URL",
@@ -126,8 +126,9 @@ const RULES: &[Rule] = &[
         is_real: |path, groups| {
             let is_source_code =
                 groups[0].split('/').any(|part| ["commit", "blob", "tree"].contains(&part));
-            let is_zapiers =
-                path.starts_with("hooks/catch/") && is_token(path) && !path.contains("123456");
+            let is_zapiers = path.starts_with("hooks/catch/")
+                && is_more_than_a_sample(path)
+                && !path.contains("123456");
             is_zapiers
                 || !is_source_code
                     && path.split('/').any(|part| part.len() >= 20 && is_generated(part))
@@ -198,7 +199,7 @@ const RULES: &[Rule] = &[
         sort: IN_A_COMMAND,
         cues: "mysql maria mongo sshpass login redis-cli sqlcmd ldap curl pass: securestring zip htpasswd rabbitmqctl sqlplus smbclient openssl password(",
         pattern: r#"(?:\b(?:mysql[a-z]*|mariadb[a-z-]*) (?:[^\n]*? )?-p|\b(?:mongo[a-z]*|sshpass|login) (?:[^\n]*? )?-p ?|\bredis-cli (?:[^\n]*? )?(?:-a|AUTH) |\b(?:sqlcmd|zip|unzip) (?:[^\n]*? )?-P ?|\bldap[a-z]+ (?:[^\n]*? )?-w |\bcurl (?:[^\n]*? )?(?:-u|--user)[ =]*["']?[^\s:]+:|\b(?:htpasswd -[a-zA-Z]*b[a-zA-Z]* \S+|rabbitmqctl (?:add_user|change_password)) \S+ |\bsqlplus [a-zA-Z_]+/|\bsmbclient [^\n%]*%|\bopenssl (?:[^\n]*? )?-k |PASSWORD\(| pass:|ConvertTo-SecureString )["']?(?<v>[^\s"'`,;]{8,})"#,
-        is_real: |value, _| looks_chosen(value),
+        is_real: |value, _| looks_like_a_password(value),
     },
     Rule {
         sort: IN_A_COMMAND,
@@ -257,7 +258,7 @@ fn is_assigned_secret(name: &str, value: &str) -> bool {
     } else if has_ending("password passwd passphrase passcode requirepass storepass keypass")
         || is_named && words.iter().any(|word| matches!(*word, "pass" | "pwd" | "pw"))
     {
-        looks_chosen(value)
+        looks_like_a_password(value)
     } else if has_ending("secret token apikey")
         || words.windows(2).any(|pair| {
             matches!(
@@ -269,7 +270,7 @@ fn is_assigned_secret(name: &str, value: &str) -> bool {
             )
         })
     {
-        looks_like_a_secret(value)
+        looks_like_a_strong_password(value)
     } else {
         let names_a_key = is_named && has_ending("key")
             || has_ending("auth credential credentials creds pwd salt")

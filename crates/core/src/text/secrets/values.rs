@@ -22,7 +22,7 @@ pub fn is_placeholder(value: &str) -> bool {
 
 /// Whether a value in a vendor's format is more than a picture of that format. AWS's documentation
 /// ends its keys in `EXAMPLE`.
-pub fn is_token(value: &str) -> bool {
+pub fn is_more_than_a_sample(value: &str) -> bool {
     !has_any(value, "xxxxxx 000000000000 your_ your- example redacted ${ {{")
 }
 
@@ -57,12 +57,19 @@ fn is_made_of_words(value: &str) -> bool {
     let is_kebab_case = value.rsplit_once('-').is_some_and(|(words, last)| {
         words.contains('-') && words.split('-').all(is_word) && last.len() <= 10
     });
-    let mut humps = value.split(|c: char| c.is_ascii_uppercase()).filter(|hump| !hump.is_empty());
-    let is_camel_case = humps.clone().count() > 2
-        && humps.next().is_some_and(|first| {
-            first.chars().all(|c| c.is_ascii_alphanumeric()) && first.len() < 9
-        })
-        && humps.all(|hump| hump.len() > 1 && hump.chars().all(|c| c.is_ascii_lowercase()));
+    let humps = Vec::from_iter(
+        value.split(|c: char| c.is_ascii_uppercase()).filter(|hump| !hump.is_empty()),
+    );
+    let is_lower_case_word =
+        |hump: &&str| hump.len() > 1 && hump.chars().all(|c| c.is_ascii_lowercase());
+    let is_camel_case = match &humps[..] {
+        [first, rest @ ..] if rest.len() >= 2 => {
+            first.len() < 9
+                && first.chars().all(|c| c.is_ascii_alphanumeric())
+                && rest.iter().all(is_lower_case_word)
+        }
+        _ => false,
+    };
     is_kebab_case || is_camel_case
 }
 
@@ -78,19 +85,25 @@ pub fn is_generated(value: &str) -> bool {
     !is_code_or_place(value) && is_random(value) && !is_made_of_words(value)
 }
 
-/// What manuals and local setups write in a password's place, with or without digits after it.
+/// What manuals and local setups write in a password's place.
 fn is_a_stand_in(value: &str) -> bool {
     const STAND_INS: &str = "pass pwd token postgres mysql root admin guest test user username dev \
         foo bar foobar abc none null true false";
     let stem = value.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
     let is_plain = value.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
     let is_a_shouted_name = value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let names_a_password = is_plain && has_any(value, "pass secret token pwd");
+    let is_stock_word = STAND_INS.split(' ').contains(&value.to_lowercase().as_str());
+    // As in `password123`.
+    let ends_in_counting =
+        value.strip_prefix(&stem).is_some_and(|digits| "1234567890".starts_with(digits));
+    let is_counted_word =
+        ["password", "secret", "test", "pass"].contains(&stem.as_str()) && ends_in_counting;
     is_placeholder(value)
         || is_a_shouted_name
-        || is_plain && has_any(value, "pass secret token pwd")
-        || STAND_INS.split(' ').contains(&stem.as_str()) && stem.len() == value.len()
-        || ["password", "secret", "test", "pass"].contains(&stem.as_str())
-            && value.strip_prefix(&stem).is_some_and(|digits| "1234567890".starts_with(digits))
+        || names_a_password
+        || is_stock_word
+        || is_counted_word
 }
 
 /// For a value that stands where nothing but a password can, as in a URL.
@@ -107,7 +120,7 @@ fn has_stray_capitals(value: &str) -> bool {
 }
 
 /// For a value after the word "password", which may also be the next word of a sentence.
-pub fn looks_chosen(value: &str) -> bool {
+pub fn looks_like_a_password(value: &str) -> bool {
     let has_inner_symbol = value.trim_matches(['$', '#', '!']).contains(['$', '#', '!']);
     let is_typed = value.len() >= 8
         && (has(value, char::is_ascii_digit) || has_inner_symbol || has_stray_capitals(value))
@@ -119,9 +132,10 @@ pub fn looks_chosen(value: &str) -> bool {
     is_generated(value) || is_typed && !is_prose && !is_a_stand_in(value)
 }
 
-/// As [`looks_chosen`], for "token" and "secret", which have everyday meanings too.
-pub fn looks_like_a_secret(value: &str) -> bool {
+/// As [`looks_like_a_password`], for "token" and "secret", which have everyday meanings too.
+pub fn looks_like_a_strong_password(value: &str) -> bool {
     let is_strong = value.contains(['!', '@', '#', '&', '^'])
         || has(value, char::is_ascii_uppercase) && value.ends_with(|c: char| c.is_ascii_digit());
-    is_generated(value) || is_strong && has(value, char::is_ascii_lowercase) && looks_chosen(value)
+    is_generated(value)
+        || is_strong && has(value, char::is_ascii_lowercase) && looks_like_a_password(value)
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use redact_secret::{BuiltInRegistry, DefaultPolicy, DetectionSelection, WholeInputLimits};
 
-use super::{Finding, values::is_token};
+use super::{Finding, values::is_more_than_a_sample};
 
 /// These judge by context, and would refuse a manual's examples. `rules` does their work.
 const CONTEXT_DETECTORS: [&str; 4] =
@@ -25,7 +25,7 @@ pub fn find(text: &str) -> Vec<Finding> {
     let Ok(found) = scanned else { return vec![Finding { sort: SORT, span: 0..text.len() }] };
     let spans = found.iter().map(|finding| finding.range().start()..finding.range().end());
     spans
-        .filter(|span| is_token(&text[span.clone()]))
+        .filter(|span| is_more_than_a_sample(&text[span.clone()]))
         .map(|span| Finding { sort: SORT, span })
         .collect()
 }

@@ -9,6 +9,7 @@ use crate::code::failures::{Fault, stock};
 const ENDING_LINES: usize = 15;
 /// Labelled lines that are no further apart than this tell of one error.
 const CLUSTER_GAP: usize = 10;
+const INTRODUCTION_BYTES: usize = 160;
 
 /// The line calls itself an error.
 fn is_labelled(line: &str) -> bool {
@@ -51,9 +52,9 @@ fn sounds_wrong(line: &str) -> bool {
     .is_match(line)
 }
 
-/// The line is one of a list of checks, and has a cross, the word FAIL or a security advisory.
+/// The line is one of a list of checks, and has a cross, the word FAIL, a security advisory or a finding.
 fn is_marked_as_failed(line: &str) -> bool {
-    regex!(r"(?:^|[ ,\[])FAIL(?:ED)?(?:$|[ ,:\]])|[❌✗]|⨯ |(?:CVE|GHSA|RUSTSEC|PYSEC)-[0-9a-z]{4}-")
+    regex!(r"(?:^|[ ,\[])FAIL(?:ED)?(?:$|[ ,:\]])|[❌✗]|⨯ |(?:CVE|GHSA|RUSTSEC|PYSEC)-[0-9a-z]{4}-|^\W*(?i:issue|finding|violation|vulnerability|problem): \S")
         .is_match(line)
 }
 
@@ -92,19 +93,44 @@ fn first_of_cluster(lines: &[&str], candidates: &[usize], last: usize) -> usize 
 
 fn fault_at(lines: &[&str], at: usize) -> Fault {
     let mut message = lines[at].trim().replacen("##[error]", "error: ", 1);
+    // A runner says what it could not do on one line, and why on the next.
+    if let Some(reason) = lines.get(at + 1).and_then(|line| line.strip_prefix("##[error]"))
+        && lines[at].starts_with("##[error]")
+        && stock::is_distinctive(reason)
+    {
+        return Fault::new(&format!("{message} {reason}"), None, &lines[at.saturating_sub(3)..]);
+    }
     // A line that only introduces the error goes on below.
     let following = lines[at + 1..].iter().take(8).map(|line| without_annotation(line).trim());
     for line in following.filter(|line| stock::is_distinctive(line)).take(3) {
         if !message.ends_with(':') && !stock::is_headline(&message) {
             break;
         }
-        message = format!("{message} {line}");
+        // A long introduction would push the cause out of the message.
+        message = if message.len() > INTRODUCTION_BYTES {
+            line.into()
+        } else {
+            format!("{message} {line}")
+        };
     }
     // Rust programs list the causes below.
     if let Some(["", "Caused by:", cause]) = lines.get(at + 1..at + 4) {
         message = format!("{message}: {}", cause.trim());
     }
     Fault::new(&message, None, &lines[at.saturating_sub(3)..])
+}
+
+/// Returns the first line that names what a linker missed. Whatever ran the linker only says that it failed.
+pub fn missing_symbol(lines: &[&str]) -> Option<Fault> {
+    let missing = regex!(
+        r"(?i)undefined (?:reference to|symbols?\b)|unresolved external symbol|(?:multiple definition of|duplicate symbol) |ld(?:\.\w+)?: (?:error: )?(?:cannot find|library not found|unable to find library)"
+    );
+    let at = lines.iter().position(|line| missing.is_match(line) && !stock::is_aside(line))?;
+    // What comes before it on the line is an object file, with an offset that changes.
+    let start = missing.find(lines[at])?.start();
+    let fault = fault_at(lines, at);
+    let said = fault.message.find(lines[at][start..].trim()).unwrap_or(0);
+    Some(Fault { message: fault.message[said..].into(), ..fault })
 }
 
 /// For output that may well have passed: only a line that cannot be anything but an error.
@@ -120,7 +146,8 @@ pub fn unmistakable(lines: &[&str]) -> Option<Fault> {
 }
 
 /// For output that is known to have failed: the best line near its end, or else its last words.
-pub fn likeliest(lines: &[&str]) -> Option<Fault> {
+/// Harmless last words give way to the step's command, if it has one.
+pub fn likeliest(lines: &[&str], has_command: bool) -> Option<Fault> {
     let candidates = candidates(lines);
     let ending = last_few(&candidates, ENDING_LINES);
     let labelled = |among: &[usize]| {
@@ -139,7 +166,27 @@ pub fn likeliest(lines: &[&str]) -> Option<Fault> {
     let reported =
         lines.iter().position(|line| stock::reports_failure(line)).unwrap_or(lines.len());
     let before = &candidates[..candidates.partition_point(|&at| at < reported)];
-    last_words(lines, before).or_else(|| last_words(lines, &candidates))
+    last_words(lines, before)
+        .or_else(|| last_words(lines, &candidates))
+        .filter(|words| !has_command || finds_fault(&words.message))
+}
+
+/// The words say that something is not as it should be. Other last words are mostly a tool's statistics.
+fn finds_fault(words: &str) -> bool {
+    regex!(r"(?i)n't\b|\b(?:no|not|none|never|over|under|above|below|too|must|should|needs?|requires?d?|expected|exceed\w*|differ\w*|mismatch\w*|out of|outdated|stale|dirty|broken|wrong|bad|illegal|conflicts?|un(?:known|expected|supported|recognized|defined|resolved|committed)|abort\w*|violat\w*|vulnerab\w*)\b").is_match(words)
+}
+
+/// Returns the checks that a list marks as failed, as in `name......Failed`.
+pub fn failed_checks(lines: &[&str]) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for (at, line) in lines.iter().enumerate() {
+        if let Some(found) = regex!(r"^(\S.*?)\.{5,}Failed$").captures(line) {
+            let id = lines.get(at + 1).and_then(|next| regex!(r"^- \w+ id: (\S+)$").captures(next));
+            let id = id.map(|id| format!(" ({})", &id[1])).unwrap_or_default();
+            faults.push(Fault::new(&format!("{}{id} failed", &found[1]), None, &lines[at..]));
+        }
+    }
+    faults
 }
 
 fn last_words(lines: &[&str], candidates: &[usize]) -> Option<Fault> {

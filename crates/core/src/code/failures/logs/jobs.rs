@@ -26,14 +26,25 @@ pub struct JobStep<'a> {
     /// Its output, without the echo of its script.
     pub lines: Vec<&'a str>,
     pub outcome: Outcome,
+    /// Why the runner stopped it, if it says more than that it was cancelled.
+    stop_reason: Option<&'a str>,
 }
 
 impl JobStep<'_> {
+    pub fn has_command(&self) -> bool {
+        self.command.is_some()
+    }
+
     /// Names the command, for a step whose output says nothing.
     pub fn silent_failure(&self) -> Option<Fault> {
         let ending = if self.outcome == Outcome::Cancelled { "was cancelled" } else { "failed" };
         let last_lines = &self.lines[self.lines.len().saturating_sub(10)..];
-        Some(Fault::new(&format!("`{}` {ending}", self.command?), None, last_lines))
+        let message = match (self.command, self.stop_reason) {
+            (Some(command), Some(reason)) => format!("`{command}` {ending}: {reason}"),
+            (Some(command), None) => format!("`{command}` {ending}"),
+            (None, reason) => reason?.into(),
+        };
+        Some(Fault::new(&message, None, last_lines))
     }
 }
 
@@ -63,6 +74,16 @@ pub fn suspect_steps<'a>(lines: &[&'a str]) -> Vec<JobStep<'a>> {
     if steps.iter().any(|step| step.outcome != Outcome::Unknown) {
         steps.retain(|step| step.outcome != Outcome::Unknown);
         return steps;
+    }
+    // The runner itself can fail a script that exited well, and then has the last word.
+    // It writes sentences, unlike the annotations of a linter that passed.
+    let sentence = regex!(r"^##\[error\][A-Z][a-z]+ [a-z']");
+    let is_failed_by_runner =
+        |step: &JobStep| step.lines.last().is_some_and(|line| sentence.is_match(line));
+    if let Some(at) = steps.iter().position(is_failed_by_runner) {
+        let mut step = steps.swap_remove(at);
+        step.lines.retain(|line| line.starts_with("##[error]"));
+        return vec![JobStep { outcome: Outcome::Failed, ..step }];
     }
     let job_end = regex!(
         r"^(?:Post job cleanup\.|Cleaning up orphan processes|##\[section\]Finishing: Finalize Job)$"
@@ -105,7 +126,7 @@ fn marked_steps<'a>(lines: &[&'a str]) -> Vec<JobStep<'a>> {
         r"^(?:##\[error\]|[Ee]rror: )(?:Process completed with exit code|\S+ exited with code)"
     );
     let cancelled = regex!(
-        r"^(?:##\[error\]|[Ee]rror: )The (?:[Oo]peration (?:was|will be) cancell?ed|action .*has timed out|runner has received a shutdown)"
+        r"^(?:##\[error\]|[Ee]rror: )The (?:[Oo]peration (?:was|will be) cancell?ed|action .*has timed out|runner has received a shutdown|job .*exceeded the maximum)|^No output has been received in the last|^The job exceeded the maximum|^Too long with no output"
     );
     let mut steps = Vec::new();
     let mut step = JobStep::default();
@@ -125,6 +146,8 @@ fn marked_steps<'a>(lines: &[&'a str]) -> Vec<JobStep<'a>> {
         at += 1;
         if exited.is_match(line) || cancelled.is_match(line) {
             step.outcome = if exited.is_match(line) { Outcome::Failed } else { Outcome::Cancelled };
+            let says_why = step.outcome == Outcome::Cancelled && !line.contains("peration ");
+            step.stop_reason = says_why.then(|| without_annotation(line));
             steps.push(std::mem::take(&mut step));
             is_script = false;
             continue;
@@ -192,6 +215,11 @@ impl ScriptRunner {
             start.and_then(|at| Some(self.step_start.captures(lines[at])?.get(1)?.as_str()));
         let reason = lines[end..].iter().skip_while(|line| !self.tidying_end.is_match(line));
         let output = lines[start.map_or(0, |at| at + 1)..end].iter().chain(reason);
-        Some(JobStep { command, lines: output.copied().collect(), outcome: Outcome::Failed })
+        Some(JobStep {
+            command,
+            lines: output.copied().collect(),
+            outcome: Outcome::Failed,
+            stop_reason: None,
+        })
     }
 }

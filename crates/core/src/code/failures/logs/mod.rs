@@ -33,21 +33,24 @@ pub fn clean(log: &str) -> String {
     // Logs that are copied from a web page have no-break spaces.
     let plain = crate::text::without_terminal_codes(log).replace('\u{a0}', " ");
     let mut cleaned = String::with_capacity(log.len());
-    let mut names = "";
+    let mut job_and_step = "";
     for line in plain.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')) {
         let found = prefix.captures(line);
-        if let Some((job, both)) =
-            found.as_ref().and_then(|it| it.name("job").zip(it.name("names")))
+        if let Some(found) = &found
+            && let (Some(job), Some(names)) = (found.name("job"), found.name("names"))
         {
-            if !names.is_empty() && names.split('\t').next() != Some(job.as_str()) {
+            let previous_job = job_and_step.split('\t').next().unwrap_or_default();
+            if !previous_job.is_empty() && previous_job != job.as_str() {
                 cleaned += jobs::NEXT_JOB;
                 cleaned.push('\n');
             }
-            names = both.as_str();
+            job_and_step = names.as_str();
         }
-        // The later lines of an annotation have the names, but no time.
-        let text =
-            found.map_or(line.strip_prefix(names).unwrap_or(line), |it| &line[it[0].len()..]);
+        let text = match found {
+            Some(found) => &line[found[0].len()..],
+            // The later lines of an annotation have the names, but no time.
+            None => line.strip_prefix(job_and_step).unwrap_or(line),
+        };
         cleaned += text.trim_end();
         cleaned.push('\n');
     }
@@ -83,7 +86,29 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
 }
 
 fn faults_of_step(step: &JobStep, only_certain: bool) -> Vec<Fault> {
-    let annotated = streams::untangle(&step.lines);
+    let annotated = streams::untangle(&without_diffs(&step.lines));
+    let checks = complaints::failed_checks(&annotated);
+    let mut faults = faults_in_output(step, &annotated, only_certain || !checks.is_empty());
+    faults.extend(checks);
+    faults
+}
+
+/// A diff quotes code, which may hold any word.
+fn without_diffs<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let mut is_in_diff = false;
+    let mut kept = Vec::new();
+    for &line in lines {
+        is_in_diff &=
+            regex!(r"^(?:[ +\\@-]|$|index |(?:new|old|deleted) (?:file )?mode )").is_match(line);
+        if !is_in_diff {
+            kept.push(line);
+        }
+        is_in_diff |= line.starts_with("diff --git ");
+    }
+    kept
+}
+
+fn faults_in_output(step: &JobStep, annotated: &[&str], only_certain: bool) -> Vec<Fault> {
     let lines = Vec::from_iter(annotated.iter().map(|line| jobs::without_annotation(line)));
     let first_failure = lines.iter().position(|line| stock::reports_failure(line));
     let has_failed = step.outcome == Outcome::Failed || first_failure.is_some();
@@ -94,18 +119,25 @@ fn faults_of_step(step: &JobStep, only_certain: bool) -> Vec<Fault> {
         .map_or(0, |at| at + 1);
 
     let mut findings = readers::read(&lines);
-    findings.retain(|it| it.lines.end > after_passing || has_failed && it.rank == Rank::Certain);
+    findings.retain(|finding| {
+        finding.lines.end > after_passing || (has_failed && finding.rank == Rank::Certain)
+    });
     let best_rank = findings.iter().map(|it| it.rank).min();
     findings.retain(|it| Some(it.rank) == best_rank);
     if only_certain && best_rank != Some(Rank::Certain) {
         return Vec::new();
     }
+    if has_failed
+        && best_rank != Some(Rank::Certain)
+        && let Some(cause) = complaints::missing_symbol(&lines)
+    {
+        return vec![cause];
+    }
     if let Some(last) = findings.last() {
-        let later_error = complaint_long_after(last, &annotated);
-        return later_error.map_or_else(
-            || findings.into_iter().flat_map(|it| it.faults).collect(),
-            |fault| vec![fault],
-        );
+        if let Some(later_error) = complaint_long_after(last, annotated) {
+            return vec![later_error];
+        }
+        return findings.into_iter().flat_map(|finding| finding.faults).collect();
     }
     let rest = &annotated[after_passing..];
     let ends_in_failure =
@@ -114,8 +146,8 @@ fn faults_of_step(step: &JobStep, only_certain: bool) -> Vec<Fault> {
         return Vec::from_iter(complaints::unmistakable(rest));
     }
     Vec::from_iter(
-        complaints::likeliest(rest)
-            .or_else(|| complaints::likeliest(&annotated))
+        complaints::likeliest(rest, step.has_command())
+            .or_else(|| complaints::likeliest(annotated, step.has_command()))
             .or_else(|| step.silent_failure()),
     )
 }

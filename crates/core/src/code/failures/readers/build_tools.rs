@@ -2,7 +2,7 @@
 
 use regex::regex;
 
-use super::{Finding, Rank, filled, leading};
+use super::{Finding, Rank, lines_while, non_blank_lines};
 use crate::code::failures::{Fault, stock};
 
 /// Gradle lists a chain of causes, of which the last is the root.
@@ -10,33 +10,25 @@ pub fn gradle(lines: &[&str]) -> Option<Finding> {
     if lines[0] != "* What went wrong:" {
         return None;
     }
-    let account = leading(&lines[1..], |line| !line.starts_with("* "));
+    let explanation = lines_while(&lines[1..], |line| !line.starts_with("* "));
     // With `--stacktrace`, the same chain follows as exceptions.
-    let rest = leading(&lines[1..], |line| {
+    let rest = lines_while(&lines[1..], |line| {
         !regex!(r"^(?:\* (?:What went wrong|Get more help)|BUILD FAILED)").is_match(line)
     });
-    let said = filled(account);
-    let causes = said.iter().enumerate().filter(|(at, line)| *at == 0 || line.starts_with("> "));
-    let mut causes = causes.map(|(at, line)| (at, line.trim_start_matches("> ")));
-    let fault = causes.rfind(|(_, cause)| stock::is_distinctive(cause)).map(|(at, cause)| {
-        let more = said.get(at + 1).filter(|_| cause.ends_with(':')).unwrap_or(&"");
-        Fault::new(&format!("{cause} {more}"), None, account)
+    let said = non_blank_lines(explanation);
+    let is_cause = |&at: &usize| at == 0 || said[at].starts_with("> ");
+    let cause_at = |at: usize| said[at].trim_start_matches("> ");
+    let root = (0..said.len()).filter(is_cause).rfind(|&at| stock::is_distinctive(cause_at(at)));
+    let fault = root.map(|at| {
+        let cause = cause_at(at);
+        let continuation = if cause.ends_with(':') { said.get(at + 1).unwrap_or(&"") } else { "" };
+        Fault::new(&format!("{cause} {continuation}"), None, explanation)
     });
     Some(Finding::new(Rank::Summary, fault, 1 + rest.len()))
 }
 
-pub fn maven(lines: &[&str]) -> Option<Finding> {
-    let found =
-        regex!(r"^\[ERROR\] Failed to execute goal .*?on project [^:]+: (.+?)(?: -> \[Help 1\])?$")
-            .captures(lines[0])?;
-    let is_count = regex!("(?i)you have [0-9]+ .*violation").is_match(&found[1]);
-    let fault =
-        (stock::is_distinctive(&found[1]) && !is_count).then(|| Fault::new(lines[0], None, lines));
-    Some(Finding::new(Rank::Summary, fault, 1))
-}
-
 pub fn ant(lines: &[&str]) -> Option<Finding> {
-    let reason = lines.get(1).filter(|_| lines[0] == "BUILD FAILED")?;
+    let ["BUILD FAILED", reason, ..] = lines else { return None };
     let found = regex!(r"^(\S+\.xml):[0-9]+: (.+)").captures(reason)?;
     let is_cause = stock::is_distinctive(&found[2]) && !found[2].ends_with(':');
     let fault = is_cause.then(|| Fault::new(&found[2], Some(found[1].into()), lines));
@@ -46,11 +38,11 @@ pub fn ant(lines: &[&str]) -> Option<Finding> {
 /// Cargo quotes all that a build script printed, and the reason comes last.
 pub fn cargo_build_script(lines: &[&str]) -> Option<Finding> {
     let package = regex!(r"^error: failed to run custom build command for `\S+").find(lines[0])?;
-    let quoted = leading(&lines[1..], |line| {
+    let quoted = lines_while(&lines[1..], |line| {
         line.is_empty() || line.starts_with("  ") || line == "Caused by:"
     });
     let last_words = || {
-        let mut said = filled(quoted).into_iter();
+        let mut said = non_blank_lines(quoted).into_iter();
         let reason =
             said.rfind(|line| stock::is_distinctive(line) && !line.starts_with("cargo:"))?;
         Some(Fault::new(&format!("{}`: {reason}", package.as_str()), None, lines))
@@ -66,8 +58,8 @@ pub fn cmake(lines: &[&str]) -> Option<Finding> {
         return None;
     }
     let detail =
-        leading(&lines[1..], |line| line.starts_with("  ") && !line.contains("Call Stack"));
-    let message = [vec![first], filled(detail)].concat().join(" ");
+        lines_while(&lines[1..], |line| line.starts_with("  ") && !line.contains("Call Stack"));
+    let message = [vec![first], non_blank_lines(detail)].concat().join(" ");
     Some(Finding::new(Rank::Summary, [Fault::new(&message, None, lines)], 1 + detail.len()))
 }
 
@@ -76,11 +68,11 @@ pub fn npm_conflict(lines: &[&str]) -> Option<Finding> {
     if !regex!("^npm (?:ERR!|error) ERESOLVE ").is_match(lines[0]) {
         return None;
     }
-    let account = leading(lines, |line| line.starts_with("npm "));
-    let at = account.iter().position(|line| line.ends_with("Could not resolve dependency:"))?;
-    let needed = account.get(at + 1)?.splitn(3, ' ').nth(2)?;
-    let fault = Fault::new(&format!("{}: {needed}", lines[0]), None, account);
-    Some(Finding::new(Rank::Summary, [fault], account.len()))
+    let explanation = lines_while(lines, |line| line.starts_with("npm "));
+    let at = explanation.iter().position(|line| line.ends_with("Could not resolve dependency:"))?;
+    let needed = explanation.get(at + 1)?.splitn(3, ' ').nth(2)?;
+    let fault = Fault::new(&format!("{}: {needed}", lines[0]), None, explanation);
+    Some(Finding::new(Rank::Summary, [fault], explanation.len()))
 }
 
 /// Terraform's first line is only the kind of error. The place and the particulars follow.
@@ -92,7 +84,7 @@ pub fn terraform(lines: &[&str]) -> Option<Finding> {
     if !is_boxed && !is_plain {
         return None;
     }
-    let rest = leading(&lines[1..], |line| {
+    let rest = lines_while(&lines[1..], |line| {
         if is_boxed {
             line.starts_with('│')
         } else {

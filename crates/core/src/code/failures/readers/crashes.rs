@@ -2,7 +2,7 @@
 
 use regex::regex;
 
-use super::{Finding, Rank, filled, leading, own_files};
+use super::{Finding, Rank, lines_while, non_blank_lines, own_files};
 use crate::code::failures::{Fault, faults::EXCERPT_LINES, stock};
 
 /// The finding is empty where the crash only wraps another error.
@@ -17,7 +17,7 @@ fn rust_panic(lines: &[&str]) -> Option<Finding> {
     let found =
         regex!(r"^thread '(.*)'(?: \([0-9]+\))? panicked at (?:'(.*)', )?([^:]+):[0-9]+:[0-9]+:?$")
             .captures(first)?;
-    let said = leading(&lines[1..], |line| {
+    let said = lines_while(&lines[1..], |line| {
         !regex!(r"^\s*(?:note: run with|stack backtrace:|$)").is_match(line)
     });
     let after_blank =
@@ -40,7 +40,7 @@ fn python_traceback(lines: &[&str]) -> Option<Finding> {
     let depth = |line: &str| line.len() - line.trim_start().len();
     // A tool that quotes a traceback may wrap its frames, so depth alone does not end it.
     let names_error = regex!(r"^\s*[A-Za-z_][\w.<>]*(?::|$)");
-    let frames = leading(&lines[1..], |line| {
+    let frames = lines_while(&lines[1..], |line| {
         depth(line) > depth(lines[0]) || !line.is_empty() && !names_error.is_match(line)
     });
     let error = lines.get(1 + frames.len())?;
@@ -59,7 +59,7 @@ fn python_traceback(lines: &[&str]) -> Option<Finding> {
 /// The interpreter itself died, and lists the innermost frame first.
 fn python_abort(lines: &[&str]) -> Option<Finding> {
     let start = lines[0].find("Fatal Python error: ")?;
-    let stack = leading(&lines[1..], |line| {
+    let stack = lines_while(&lines[1..], |line| {
         regex!(r"(?i)^(?:$|  File |(?:current )?thread )").is_match(line)
     });
     let fault = Fault::new(&lines[0][start..], own_files(stack).next(), lines);
@@ -95,7 +95,7 @@ fn exception(lines: &[&str]) -> Option<Finding> {
     if !stock::is_distinctive(opening) {
         return Some(Finding::new(Rank::Possible, None, 1));
     }
-    let frames = leading(&rest[stack..], |line| {
+    let frames = lines_while(&rest[stack..], |line| {
         is_frame(line)
             || line.starts_with([' ', '\t'])
             || opening.starts_with("panic") && !line.is_empty()
@@ -106,7 +106,7 @@ fn exception(lines: &[&str]) -> Option<Finding> {
     let mut message = vec![opening];
     // Hamcrest says what it expected on the next lines.
     if opening.ends_with(':') {
-        message.extend(filled(&rest[..stack]).into_iter().take(2));
+        message.extend(non_blank_lines(&rest[..stack]).into_iter().take(2));
     }
     let fault = Fault::new(&message.join(" "), own_files(frames).next(), &lines[..end]);
     Some(Finding::new(Rank::Possible, Some(fault).filter(|_| !has_cause), end))

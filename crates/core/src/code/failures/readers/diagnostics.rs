@@ -2,7 +2,7 @@
 
 use regex::{Captures, regex};
 
-use super::{Finding, Rank, SECTION_LINES, filled, first_group, leading, own_files};
+use super::{Finding, Rank, SECTION_LINES, first_group, lines_while, non_blank_lines, own_files};
 use crate::code::failures::{Fault, stock};
 
 /// rustc and Ruff point at the place on the next line.
@@ -12,7 +12,7 @@ pub fn with_arrow(lines: &[&str]) -> Option<Finding> {
     if !opening.is_match(first) || !lines.get(1)?.trim().starts_with("--> ") {
         return None;
     }
-    let shown = leading(lines, |line| !line.is_empty());
+    let shown = lines_while(lines, |line| !line.is_empty());
     let mut message = first.to_owned();
     if first.ends_with("mismatched types") {
         let types = shown.iter().find_map(|line| regex!(r"\^ (expected .*)").captures(line));
@@ -85,7 +85,7 @@ pub fn under_location(lines: &[&str]) -> Option<Finding> {
     let error =
         regex!(r"^((?:Module not found|Type error|[A-Za-z]*Error|TS[0-9]+): .+)|\^ (SC[0-9]+.+)");
     let file = first_group(&place.captures(lines[0])?);
-    let shown = leading(lines, |line| !line.is_empty());
+    let shown = lines_while(lines, |line| !line.is_empty());
     let labelled = shown.iter().take(4).find_map(|line| error.captures(line.trim()));
     // Turbopack has no label, but quotes the source below its message.
     let above_source = || {
@@ -110,7 +110,7 @@ pub fn under_file_name(lines: &[&str]) -> Option<Finding> {
     );
     let file = heading.captures(lines[0])?.get(1)?.as_str();
     let is_table = file != lines[0];
-    let rows = leading(&lines[1..], |line| {
+    let rows = lines_while(&lines[1..], |line| {
         if is_table { !line.is_empty() && !heading.is_match(line) } else { row.is_match(line) }
     });
     let fails_on_warnings = !rows.is_empty()
@@ -140,7 +140,7 @@ pub fn unformatted_file(lines: &[&str]) -> Option<Finding> {
 
 /// Prettier only warns, and then fails.
 pub fn prettier(lines: &[&str]) -> Option<Finding> {
-    let files = leading(lines, |line| regex!(r"^\[warn\] \S+$").is_match(line));
+    let files = lines_while(lines, |line| regex!(r"^\[warn\] \S+$").is_match(line));
     if files.is_empty() {
         return None;
     }
@@ -148,7 +148,7 @@ pub fn prettier(lines: &[&str]) -> Option<Finding> {
         return Some(Finding::new(Rank::Certain, None, files.len()));
     }
     let shown = &lines[..=files.len()];
-    let faults = filled(files).into_iter().map(|line| {
+    let faults = non_blank_lines(files).into_iter().map(|line| {
         let file = &line["[warn] ".len()..];
         Fault::new(&format!("Code style issues found in {file}"), Some(file.into()), shown)
     });

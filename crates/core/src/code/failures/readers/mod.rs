@@ -1,6 +1,6 @@
 //! Readers of the formats in which tools print errors, one file for each family.
 //!
-//! To support another tool, add a row to its family's table, or a function to [`READERS`].
+//! Prefer a general rule in `logs/complaints.rs` to a reader for one more tool.
 
 mod build_tools;
 mod crashes;
@@ -53,7 +53,6 @@ const READERS: &[Reader] = &[
     test_sections::bun,
     test_sections::low_coverage,
     build_tools::gradle,
-    build_tools::maven,
     build_tools::ant,
     build_tools::cargo_build_script,
     build_tools::cmake,
@@ -95,12 +94,12 @@ pub fn read(lines: &[&str]) -> Vec<Finding> {
 }
 
 /// The lines at the start that all belong.
-fn leading<'a, 'b>(lines: &'a [&'b str], belongs: impl Fn(&str) -> bool) -> &'a [&'b str] {
+fn lines_while<'a, 'b>(lines: &'a [&'b str], belongs: impl Fn(&str) -> bool) -> &'a [&'b str] {
     &lines[..lines.iter().take(SECTION_LINES).take_while(|line| belongs(line)).count()]
 }
 
 /// The lines that are not blank, trimmed.
-fn filled<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+fn non_blank_lines<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect()
 }
 

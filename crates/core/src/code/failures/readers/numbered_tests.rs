@@ -3,7 +3,7 @@
 
 use regex::regex;
 
-use super::{Finding, Rank, filled, leading, test_output};
+use super::{Finding, Rank, lines_while, non_blank_lines, test_output};
 use crate::code::failures::Fault;
 
 /// Returns what follows the number.
@@ -30,7 +30,7 @@ pub fn list(lines: &[&str]) -> Option<Finding> {
     let own_title =
         regex!(r"^ +[0-9]+\) (?:(?:\[.+\] › )?\S+:[0-9]+:[0-9]+ › |(?:doc)?test .+ \([A-Z]\S+\)$)");
     let mut at = if heading.is_match(lines[0]) {
-        1 + leading(&lines[1..], str::is_empty).len()
+        1 + lines_while(&lines[1..], str::is_empty).len()
     } else if own_title.is_match(lines[0]) {
         0
     } else {
@@ -38,7 +38,7 @@ pub fn list(lines: &[&str]) -> Option<Finding> {
     };
     let mut faults = Vec::new();
     while let Some(title) = lines.get(at).and_then(|line| item(line)) {
-        let output = leading(&lines[at + 1..], |line| item(line).is_none() && !ends_list(line));
+        let output = lines_while(&lines[at + 1..], |line| item(line).is_none() && !ends_list(line));
         faults.push(failed_test(title, output));
         at += 1 + output.len();
     }
@@ -47,11 +47,11 @@ pub fn list(lines: &[&str]) -> Option<Finding> {
 
 fn failed_test(title: &str, output: &[&str]) -> Fault {
     // Mocha puts each level of the name on a deeper line, and ends it with a colon.
-    let deeper = leading(output, |line| line.starts_with("       "));
+    let deeper = lines_while(output, |line| line.starts_with("       "));
     let name_lines = deeper.iter().position(|line| line.ends_with(':')).map_or(0, |at| at + 1);
-    let name = [vec![test_name(title)], filled(&output[..name_lines])].concat().join(" ");
+    let name = [vec![test_name(title)], non_blank_lines(&output[..name_lines])].concat().join(" ");
     // Playwright repeats the output for each retry.
-    let output = leading(&output[name_lines..], |line| !line.trim().starts_with("Retry #"));
+    let output = lines_while(&output[name_lines..], |line| !line.trim().starts_with("Retry #"));
     test_output::diagnose(output)
         .unwrap_or_else(|| Fault::new(test_output::UNEXPLAINED, None, output))
         .of_test(name.trim_end_matches(':'))

@@ -2,7 +2,7 @@
 
 use regex::regex;
 
-use super::{crashes, diagnostics, filled, own_files};
+use super::{crashes, diagnostics, non_blank_lines, own_files};
 use crate::code::failures::Fault;
 
 /// The message of a test that failed without saying why.
@@ -30,7 +30,7 @@ fn pytest(lines: &[&str]) -> Option<Fault> {
 
 /// Testify labels its message, and may go on with it on the next line.
 fn testify(lines: &[&str]) -> Option<Fault> {
-    let said = filled(lines);
+    let said = non_blank_lines(lines);
     let trace = said.iter().position(|line| line.starts_with("Error Trace:"))?;
     let at = trace + said[trace..].iter().position(|line| line.starts_with("Error:"))?;
     let first = said[at]["Error:".len()..].trim();
@@ -40,7 +40,7 @@ fn testify(lines: &[&str]) -> Option<Fault> {
 
 /// The YAML under a TAP test.
 fn tap_block(lines: &[&str]) -> Option<Fault> {
-    let said = filled(lines);
+    let said = non_blank_lines(lines);
     if said.first() != Some(&"---") {
         return None;
     }
@@ -64,8 +64,9 @@ pub fn by_first_words(lines: &[&str]) -> Option<Fault> {
         r"^(?:(?:Error )?Message:$|Failure/Error:|\(in test file |Failed test |at \S|\S+\.[a-z]+:[0-9]+(?::[0-9]+)?(?:: Failure|:)?$|[-=─]+$)"
     );
     let comparison = regex!(r"(?i)^(?:expected|got|but was|but|actual) ?:");
-    let uncommented =
-        filled(lines).into_iter().map(|line| line.strip_prefix("# ").unwrap_or(line).trim());
+    let uncommented = non_blank_lines(lines)
+        .into_iter()
+        .map(|line| line.strip_prefix("# ").unwrap_or(line).trim());
     let mut said = uncommented.skip_while(|line| preamble.is_match(line));
     let first = said.next()?;
     let mut message = diagnostics::without_place(first).to_owned();

@@ -6,7 +6,7 @@ use crate::text::pattern;
 use regex::{Regex, regex};
 
 use super::{
-    Finding, Rank, first_group, leading,
+    Finding, Rank, first_group, lines_while,
     test_output::{UNEXPLAINED, diagnose},
 };
 use crate::code::failures::{Fault, stock};
@@ -71,15 +71,15 @@ fn ends_section(line: &str) -> bool {
 pub fn section(lines: &[&str]) -> Option<Finding> {
     let (test, if_empty) = heading(lines[0])?;
     let sharing = if if_empty == IfEmpty::ShareNext {
-        leading(lines, |line| heading(line).is_some())
+        lines_while(lines, |line| heading(line).is_some())
     } else {
         &lines[..1]
     };
-    let output = leading(&lines[sharing.len()..], |line| !ends_section(line));
+    let output = lines_while(&lines[sharing.len()..], |line| !ends_section(line));
     let length = sharing.len() + output.len();
     // Jest heads what tests log in the same way, and TAP marks the failures that are expected.
     if test == "Console" || regex!(r"(?i) # (?:todo|skip)").is_match(test) {
-        let logged = leading(output, |line| line.is_empty() || line.starts_with(' '));
+        let logged = lines_while(output, |line| line.is_empty() || line.starts_with(' '));
         return Some(Finding::new(Rank::Certain, None, 1 + logged.len()));
     }
     let unexplained =
@@ -94,7 +94,7 @@ pub fn section(lines: &[&str]) -> Option<Finding> {
 /// GoogleTest gives its verdict after the output.
 pub fn google_test(lines: &[&str]) -> Option<Finding> {
     let test = lines[0].strip_prefix("[ RUN      ] ")?;
-    let output = leading(&lines[1..], |line| !regex!(r"^\[[ A-Z]{10}\] ").is_match(line));
+    let output = lines_while(&lines[1..], |line| !regex!(r"^\[[ A-Z]{10}\] ").is_match(line));
     let has_failed = lines.get(1 + output.len())?.starts_with("[  FAILED  ]");
     let start = output.iter().position(|line| line.ends_with(": Failure")).unwrap_or(0);
     let fault = diagnose(&output[start..]).filter(|_| has_failed).map(|it| it.of_test(test));
@@ -131,7 +131,7 @@ pub fn passed_tests(lines: &[&str]) -> HashSet<String> {
         shown.take(100).filter(|test| !failed_elsewhere(test)).collect();
     // Playwright lists them under their count.
     if let Some(at) = lines.iter().rposition(|line| regex!("^ +[0-9]+ flaky$").is_match(line)) {
-        let listed = leading(&lines[at + 1..], |line| line.contains(" › "));
+        let listed = lines_while(&lines[at + 1..], |line| line.contains(" › "));
         tests.extend(listed.iter().map(|line| super::numbered_tests::test_name(line).to_owned()));
     }
     tests
