@@ -9,7 +9,14 @@ defaults:
   run:
     shell: bash
 jobs:
+  tag:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - run: packaging/pack.sh tag "$GITHUB_REF_NAME"
+  # pack.sh starts what it builds, so each runner has its target's processor.
   client:
+    needs: tag
     strategy:
       matrix:
         include:
@@ -23,7 +30,7 @@ jobs:
             target: aarch64-unknown-linux-musl
             options: --compatibility manylinux2014 musllinux_1_1
           - { platform: darwin-arm64, os: macos-latest, target: aarch64-apple-darwin }
-          - { platform: darwin-x64, os: macos-latest, target: x86_64-apple-darwin }
+          - { platform: darwin-x64, os: macos-15-intel, target: x86_64-apple-darwin }
           - { platform: win32-x64, os: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
     steps:
@@ -33,30 +40,34 @@ jobs:
         run: |
           sudo apt-get update && sudo apt-get install --yes musl-tools
           echo "TARGET_CC=musl-gcc" >>"$GITHUB_ENV"
-      - run: packaging/pack.sh client ${{ matrix.platform }} --target ${{ matrix.target }} ${{ matrix.options }}
-      - uses: actions/upload-artifact@v4
+      - run: packaging/pack.sh client ${{ matrix.platform }} ${{ matrix.target }} ${{ matrix.options }}
+      - uses: actions/upload-artifact@v7
         with:
           name: client-${{ matrix.platform }}
           path: dist/*
   server:
+    needs: tag
     runs-on: ubuntu-24.04
     # The server runs on this glibc or a newer one.
     container: rust:1.95-bookworm
     steps:
       - uses: actions/checkout@v5
+      - run: apt-get update && apt-get install --yes --no-install-recommends jq
       - run: packaging/pack.sh server linux-x64
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: server
           path: dist/*
   image:
+    needs: tag
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
       - run: |
           docker build --file docker/Dockerfile --tag "teamlore:$GITHUB_REF_NAME" .
+          test "$(docker run --rm "teamlore:$GITHUB_REF_NAME" --version)" = "teamlore ${GITHUB_REF_NAME#v}"
           docker save "teamlore:$GITHUB_REF_NAME" | gzip >teamlore-image-linux-x64.tar.gz
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: image
           path: teamlore-image-linux-x64.tar.gz
@@ -67,7 +78,7 @@ jobs:
       contents: write
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           path: dist
           merge-multiple: true
