@@ -15,8 +15,12 @@ serve *arguments:
 test *arguments:
     cargo test --workspace "$@"
 
-# Check formatting, lints and types in every language.
-lint: lint-scripts lint-rust
+# Check formatting, lints and types in every language, and the dependencies.
+lint: lint-scripts lint-dependencies lint-rust
+
+# Check the crates' licences and sources against deny.toml. Needs cargo-deny.
+lint-dependencies:
+    cargo deny --locked --workspace check licenses sources bans
 
 # Check the Rust code, also of the client-only build.
 lint-rust:
@@ -24,7 +28,7 @@ lint-rust:
     cargo clippy --locked --workspace --all-targets -- -D warnings
     cargo clippy --locked --package teamlore --no-default-features -- -D warnings
 
-# Check the TypeScript, JavaScript, Python, shell and workflows. Needs biome, ruff, shellcheck, actionlint, Node and Python.
+# Check the TypeScript, JavaScript, Python, shell, workflows and alert rules. Needs biome, ruff, shellcheck, actionlint, promtool, Node and Python.
 lint-scripts:
     biome lint --error-on-warnings $(git ls-files '*.ts' '*.js')
     ruff check --no-cache $(git ls-files '*.py')
@@ -32,7 +36,12 @@ lint-scripts:
     shellcheck .ci/run $(git ls-files '*.sh')
     actionlint
     actionlint packaging/example-workflow.yml
+    promtool check rules packaging/alerts.yml
     tests/clients/type-check.sh
+
+# Type-check the client for Windows and macOS. Needs `rustup target add x86_64-pc-windows-msvc aarch64-apple-darwin`.
+platforms:
+    packaging/check-platforms.sh
 
 # Refresh the offline data that lets the checked SQL compile without a database.
 sqlx:
@@ -53,6 +62,11 @@ docs:
     cargo build --workspace
     tests/docs/run.sh "{{ target }}/debug/teamlore"
 
+# Check the files in docker/, with no container engine. Needs caddy, docker-compose, jq and Python.
+docker:
+    cargo build --workspace
+    tests/docker/run.sh "{{ target }}/debug/teamlore"
+
 # Run a benchmark. `just bench --help` lists them.
 bench +arguments:
     cargo build --release --workspace
@@ -71,7 +85,7 @@ schemathesis *options:
 fuzz seconds="120" *folders="docs tests/data":
     cargo run --release --package teamlore-bench -- fuzz --seconds {{ seconds }} {{ folders }}
 
-# Make a release's files for this Linux machine in dist/. Needs maturin and npm.
+# Make a release's files for this Linux machine in dist/. Needs jq, maturin, npm and pip.
 dist url=("file://" + justfile_directory() + "/dist"):
     packaging/pack.sh client linux-x64
     packaging/pack.sh server linux-x64
