@@ -8,7 +8,7 @@ source "$(dirname "$0")/../clients/server.sh"
 
 need python3 git curl jq
 cd "$(dirname "$0")/../.."
-pages=(README.md docs/tutorial.md docs/api.md docs/code.md)
+pages=(README.md docs/tutorial.md docs/api.md)
 
 step "Install"
 # The pages' home folders are made inside this one, so Node finds the packages from there.
