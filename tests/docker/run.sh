@@ -65,7 +65,7 @@ clean_up() {
 
 [[ $# -eq 1 && -f $1 && -x $1 ]] || fail "usage: $0 PATH_TO_TEAMLORE"
 binary=$(realpath "$1")
-for tool in caddy curl docker-compose git jq python3; do
+for tool in caddy cargo curl docker-compose git jq python3; do
   command -v "$tool" >/dev/null || fail "$tool is not on PATH; conda-forge has it"
 done
 
