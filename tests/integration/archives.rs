@@ -22,6 +22,12 @@ async fn filled() -> (Server, Caller, Terminal) {
     (server, owner, terminal)
 }
 
+/// An export's rows, but for the event that each export adds.
+fn without_audit(export: &str) -> Vec<&str> {
+    let rows = export.lines().filter(|line| line.starts_with(r#"{"table""#));
+    rows.filter(|row| !row.contains("audit.exported")).collect()
+}
+
 #[tokio::test]
 async fn an_org_moves_to_a_new_server_whole() {
     let (_old, owner, here) = filled().await;
@@ -50,7 +56,7 @@ async fn an_org_moves_to_a_new_server_whole() {
     let moved =
         Caller::new(&new.url, text(&there.json(&["admin", "import", "saved.jsonl"]).await["key"]));
     there.ok(&["admin", "export", &org, "again.jsonl"]).await;
-    assert_eq!(there.read("again.jsonl"), exported);
+    assert_eq!(without_audit(&there.read("again.jsonl")), without_audit(&exported));
 
     new.pass_days(1);
     new.run_jobs().await;
@@ -160,7 +166,10 @@ async fn a_backup_restores_here_or_into_a_new_folder() {
     for terminal in [&here, &Terminal::new()] {
         terminal.ok(&["admin", "restore", &backup, "--yes"]).await;
         terminal.ok(&["admin", "export", "default", "after.jsonl"]).await;
-        assert_eq!(terminal.read("after.jsonl"), here.read("before.jsonl"));
+        assert_eq!(
+            without_audit(&terminal.read("after.jsonl")),
+            without_audit(&here.read("before.jsonl"))
+        );
         let _served = terminal.serve().await;
         assert!(terminal.ok(&["recall", "backup"]).await.contains("From before"));
     }

@@ -95,6 +95,10 @@ async fn a_backlog_shows_in_metrics_and_in_doctor() {
     assert!(
         [
             "teamlore_embedding_backlog 1",
+            "teamlore_database_up 1",
+            "teamlore_embedder_up 0",
+            "teamlore_failing_jobs 0",
+            "teamlore_build_info{version=",
             r#"teamlore_requests_total{route="/v1/memories",status="201"} 1"#
         ]
         .iter()

@@ -33,6 +33,7 @@ mod input;
 mod invariants;
 mod layout;
 mod leaks;
+mod leavers;
 mod limits;
 mod links;
 mod matching;

@@ -272,6 +272,14 @@ async fn a_narrowed_token_only_reads_and_writes_and_cannot_renew_itself() {
 }
 
 #[tokio::test]
+async fn a_request_for_an_agent_only_reads_and_writes() {
+    let (_server, owner) = Server::start().await;
+    let agent = owner.with_header("Teamlore-For-Agent", "true");
+    assert_eq!(agent.ok("whoami", json!({})).await["scopes"], json!(["read", "write"]));
+    agent.call("create_key", json!({ "name": "x" })).await.is("forbidden", "agent");
+}
+
+#[tokio::test]
 async fn a_clients_document_is_fetched_once_and_never_from_a_private_address() {
     let requests = Arc::new(AtomicUsize::new(0));
     let counted = Arc::clone(&requests);

@@ -12,7 +12,7 @@ use teamlore_api::{Protocol, Provider, operator::orgs};
 
 use crate::harness::*;
 
-async fn sign_in(url: &str, email: &str, password: &str) -> (Browser, Reply) {
+pub async fn sign_in(url: &str, email: &str, password: &str) -> (Browser, Reply) {
     let browser = Browser::new(url);
     let reply = browser
         .post("/sign-in", &[("email", email), ("password", password), ("next", "//example.com")])
@@ -103,7 +103,7 @@ async fn guessing_is_throttled_and_a_reset_ends_other_sessions() {
 }
 
 /// GitHub, where a code is its own token, and reads `ID EMAIL VERIFIED`.
-async fn github() -> Provider {
+pub async fn github() -> Provider {
     let word = |headers: &HeaderMap, at: usize| {
         headers["authorization"].to_str().unwrap().split(' ').nth(at + 1).unwrap().to_owned()
     };
@@ -133,7 +133,7 @@ async fn github() -> Provider {
     }
 }
 
-async fn through_github(browser: &Browser, next: &str, code: &str) -> Reply {
+pub async fn through_github(browser: &Browser, next: &str, code: &str) -> Reply {
     let away = browser.post("/sso", &[("provider", "github"), ("next", next)]).await;
     browser
         .get(&format!("/sso/callback?code={code}&state={}", parameter(away.location(), "state")))

@@ -16,9 +16,7 @@ use crate::{
 pub struct LongTexts {
     /// JSON Lines with `_id` and `text`: about 50,000 short lines.
     corpus: PathBuf,
-    /// An earlier `teamlore` to compare with.
-    #[arg(long, value_name = "PROGRAM")]
-    release: PathBuf,
+
     #[arg(long, default_value_t = 400)]
     memories: usize,
 }
@@ -44,12 +42,9 @@ impl LongTexts {
 
     pub async fn run(self) -> Result<()> {
         let corpus = Corpus::load(&self.corpus)?;
-        let earlier =
-            self.import(&Server::start_program(&self.release, None, None).await?, &corpus).await?;
         let server = Server::start(None).await?;
-        let now = self.import(&server, &corpus).await?;
-        report("300 words: imported and linked, a second", now.0, "the release", earlier.0);
-        report("300 words: stored, KB each", now.1, "the release", earlier.1);
+        let (rate, size) = self.import(&server, &corpus).await?;
+        println!("300 words: {rate:.0} imported and linked a second, {size:.1} KB each");
 
         let org = server.first_org()?;
         let document =

@@ -42,11 +42,11 @@ enum Command {
     Operations(operations::Operations),
     /// Time one org's work while another overloads the server.
     Fairness(fairness::Fairness),
-    /// Time the hook with no server, and a report, with few memory files and with many.
+    /// Time the hook with no server, `check` and a report, in a small repository and a large one.
     Files,
     /// Replay a repository's history as its agents, and measure the hooks, the comment and the queue.
     Replay(replay::Replay),
-    /// Measure what long texts cost, beside an earlier release.
+    /// Measure what long texts cost.
     LongTexts(long_texts::LongTexts),
     /// Send input far past each stated limit, and repetitive input to every field, and print what they cost.
     Limits,

@@ -33,7 +33,7 @@ pub struct Server {
     pub database: PgPool,
     pub database_url: String,
     url: Url,
-    /// Opened only when needed, since that would migrate an earlier release's database.
+    /// Opened only when an org is made.
     store: OnceCell<Store>,
     http: reqwest::Client,
     // Dropped in this order: the server stops before its folder goes.
@@ -79,19 +79,15 @@ pub fn built_program() -> Result<PathBuf> {
 impl Server {
     /// A `data` folder is kept for the next run.
     pub async fn start(data: Option<&Path>) -> Result<Self> {
-        Self::start_program(&built_program()?, data, None).await
+        Self::start_on(data, None).await
     }
 
     /// Without a `database`, the server starts a PostgreSQL of its own.
-    pub async fn start_program(
-        program: &Path,
-        data: Option<&Path>,
-        database: Option<&str>,
-    ) -> Result<Self> {
+    pub async fn start_on(data: Option<&Path>, database: Option<&str>) -> Result<Self> {
         let temporary = tempfile::tempdir()?;
         let cache = env::var_os("TEAMLORE_CACHE_DIR").map(PathBuf::from);
         let folders = Folders::resolve(Some(data.unwrap_or(temporary.path()).into()), cache)?;
-        let mut serve = Command::new(program);
+        let mut serve = Command::new(built_program()?);
         serve
             .args(["serve", "--listen", "127.0.0.1:0", "--rate-limit", "0", "--data-dir"])
             .arg(&folders.data);

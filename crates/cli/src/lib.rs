@@ -23,6 +23,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::{
+    agents::hook::Hook,
     commands::{archives, connecting, doctor, offline, pipelines},
     session::Session,
 };
@@ -71,14 +72,31 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+pub fn main() -> ExitCode {
+    // A hook runs at every file that an agent opens, so it skips the other commands' set-up.
+    let mut arguments = std::env::args_os().skip(1).peekable();
+    if arguments.peek().is_some_and(|command| command == "hook")
+        && let Ok(hook) = Hook::try_parse_from(arguments)
+    {
+        run_hook(hook);
+        return ExitCode::SUCCESS;
+    }
+    run_command()
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn run_hook(hook: Hook) {
+    hook.run().await;
+}
+
 #[tokio::main]
-pub async fn main() -> ExitCode {
+async fn run_command() -> ExitCode {
     // clap's own `help` takes only the names of commands.
     if std::env::args_os().skip(1).eq(["help", "--all"]) {
         help::with_all_commands(Cli::command()).print_help().ok();
         return ExitCode::SUCCESS;
     }
-    // Laying out the help takes time, which a hook would pay at every call.
+    // Laying out the help takes time, so it is done only when it will be shown.
     let matches = Cli::command()
         .try_get_matches()
         .unwrap_or_else(|_| help::with_daily_commands(Cli::command()).get_matches());

@@ -16,7 +16,11 @@ use teamlore_core::{
 };
 
 use crate::{
-    agents::committed::project_of, checkout::Checkout, files::as_typed, logins::Server, output,
+    agents::committed::{keeps_off_servers, project_of},
+    checkout::{Checkout, root_above},
+    files::as_typed,
+    logins::Server,
+    output,
 };
 
 pub struct Session {
@@ -26,6 +30,12 @@ pub struct Session {
 
 impl Session {
     pub async fn open(json: bool) -> Result<Self> {
+        let root = std::env::current_dir().ok().and_then(|folder| root_above(&folder));
+        ensure!(
+            !root.is_some_and(|root| keeps_off_servers(&root)),
+            "this command needs a server, and this repository is set up for none; \
+     `teamlore init --url URL` connects one, and TEAMLORE_URL names one for a single command"
+        );
         let client = Server::find(None)?.client().await?.on_created_project(tell_of_new_project);
         Ok(Self { client, json })
     }
@@ -79,14 +89,36 @@ impl Session {
         }
     }
 
-    pub async fn member_named(&self, name: &str) -> Result<Option<Member>> {
-        let mut members = self.client.all(&ListMembers::default()).await?;
-        members.retain(|member| member.name.eq_ignore_ascii_case(name.trim()));
-        anyhow::ensure!(
+    /// Finds a present member by name or address.
+    pub async fn member_named(&self, who: &str) -> Result<Option<Member>> {
+        self.member_among(&ListMembers::default(), who).await
+    }
+
+    pub async fn member_among(&self, list: &ListMembers, who: &str) -> Result<Option<Member>> {
+        let wanted = who.trim().to_lowercase();
+        let mut members = self.client.all(list).await?;
+        // Anyone may choose another's address as their name, so an address goes first.
+        let by_address = members.iter().any(|member| member.email.as_ref() == Some(&wanted));
+        members.retain(|member| {
+            if by_address {
+                member.email.as_ref() == Some(&wanted)
+            } else {
+                member.name.to_lowercase() == wanted
+            }
+        });
+        ensure!(
             members.len() < 2,
-            "several members are called {name}; give an id from `teamlore members`"
+            "several members are called {who}; give an id from `teamlore members list`"
         );
         Ok(members.pop())
+    }
+
+    pub async fn member_ids(&self, ids_or_names: &[String]) -> Result<Vec<MemberId>> {
+        let mut ids = Vec::new();
+        for who in ids_or_names {
+            ids.push(self.member_id(who).await?);
+        }
+        Ok(ids)
     }
 
     pub async fn member_id(&self, id_or_name: &str) -> Result<MemberId> {

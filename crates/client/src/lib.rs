@@ -23,7 +23,7 @@ pub use self::oauth::{OAuth, Tokens, github_id_token};
 pub enum Error {
     #[error("{}", .0.detail)]
     Refused(Box<Problem>),
-    #[error("cannot reach Teamlore at {0}")]
+    #[error("cannot reach Teamlore at {0}{advice}", advice = certificate_advice(.1))]
     Unreachable(Url, #[source] reqwest::Error),
     #[error("{0} answered {1}, and not as Teamlore does")]
     NotTeamlore(Url, reqwest::StatusCode),
@@ -33,6 +33,15 @@ pub enum Error {
     OAuth { code: String, description: String },
     #[error("cannot read the server's reply")]
     Reply(#[from] serde_json::Error),
+}
+
+/// The HTTP library passes TLS faults on only as text.
+fn certificate_advice(error: &reqwest::Error) -> &'static str {
+    if format!("{error:?}").contains("UnknownIssuer") {
+        " (a private certificate authority signed its certificate; add that authority to the system's, or name its file in SSL_CERT_FILE)"
+    } else {
+        ""
+    }
 }
 
 impl Error {
@@ -63,6 +72,7 @@ pub struct Client {
     key: Secret,
     project: Option<ProjectRef>,
     head: GitHead,
+    is_for_agent: bool,
     idempotency_key: Option<String>,
     on_created_project: fn(&CreatedProject),
 }
@@ -113,9 +123,15 @@ impl Client {
             key,
             project: None,
             head: GitHead::default(),
+            is_for_agent: false,
             idempotency_key: None,
             on_created_project: |_| {},
         })
+    }
+
+    /// Has the server treat each call as an agent's, with no request for a narrowed token first.
+    pub fn for_agent(self) -> Self {
+        Self { is_for_agent: true, ..self }
     }
 
     pub fn with_key(&self, key: Secret) -> Self {
@@ -213,6 +229,7 @@ impl Client {
             ("Teamlore-Project", self.project.clone().map(String::from)),
             ("Teamlore-Branch", self.head.branch.clone()),
             ("Teamlore-Commit", self.head.commit.clone()),
+            ("Teamlore-For-Agent", self.is_for_agent.then(|| "true".into())),
             ("Idempotency-Key", self.idempotency_key.clone()),
         ] {
             if let Some(value) = value {

@@ -42,13 +42,14 @@ pub struct Fields {
 pub async fn orgs_to_join(visitor: &Visitor, person: &Person, next: &str) -> Result<Markup> {
     let orgs = sign_in::joinable(&visitor.app, person).await?;
     Ok(html! {
+        @for refusal in &person.refusals { p role="alert" { (refusal.detail) } }
         @if !orgs.is_empty() {
             p { "Your verified address lets you join:" }
             form.row method="post" action="/account/join" {
                 (hidden("next", next))
                 @for org in orgs { button name="org" value=(org) { "Join " (org) } }
             }
-        } @else if person.members.is_empty() {
+        } @else if person.members.is_empty() && person.refusals.is_empty() {
             p { "You are in no org. Ask an admin for an invitation." }
         }
     })

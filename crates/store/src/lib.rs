@@ -123,6 +123,13 @@ impl Store {
             url.starts_with("postgres://") || url.starts_with("postgresql://"),
             "the database URL must start with postgres://"
         );
+        // libpq reads `system` as the usual authorities, which are always trusted here. Like libpq,
+        // then check the certificate.
+        let url = match url.replace("sslrootcert=system", "sslmode=verify-full") {
+            replaced if replaced == url => replaced,
+            // Of several modes, the last counts.
+            replaced => replaced + "&sslmode=verify-full",
+        };
         let mut connection = url
             .parse::<PgConnectOptions>()
             .context("the database URL is not valid")?
@@ -133,12 +140,10 @@ impl Store {
         }
         let first = tokio::time::timeout(Duration::from_secs(15), connection.connect()).await;
         let first = first.map_err(anyhow::Error::from).and_then(|first| Ok(first?));
-        let first = first.with_context(|| {
-            format!(
-                "cannot connect to PostgreSQL at {}:{}",
-                connection.get_host(),
-                connection.get_port()
-            )
+        let first = first.map_err(|error| {
+            let (host, port) = (connection.get_host(), connection.get_port());
+            let advice = certificate_advice(&format!("{error:#}"));
+            error.context(format!("cannot connect to PostgreSQL at {host}:{port}{advice}"))
         })?;
         let database = db::setup::prepare(first, &options.trial_migrations).await?;
         // `Store::begin_with` finds a dead connection without the round trip of a test.
@@ -151,12 +156,16 @@ impl Store {
                 Box::pin(db::setup::load_vector_type(connection, vector_type.clone()))
             })
             .connect_lazy_with(connection);
+        let is_sharded = database.has_citus;
         let shared = Shared {
             can_reuse_plans: options.statement_cache && !database.has_citus,
             database,
             indexes: search::cache::Indexes::within(options.index_cache_megabytes << 20),
             queries: AtomicU64::default(),
-            connection_shares: db::shares::ConnectionShares::of_pool(options.max_connections),
+            connection_shares: db::shares::ConnectionShares::of_pool(
+                options.max_connections,
+                is_sharded,
+            ),
             write_permits: OrgShares::new(1),
         };
         let store = Self { pool, shared: Arc::new(shared) };
@@ -179,6 +188,17 @@ impl Store {
 
     pub async fn close(&self) {
         self.pool.close().await;
+    }
+}
+
+/// The driver passes TLS faults on only as text.
+fn certificate_advice(cause: &str) -> &'static str {
+    if cause.contains("UnknownIssuer") {
+        " (for a private certificate authority, add sslrootcert=FILE to the URL)"
+    } else if cause.contains("UnsupportedCertVersion") {
+        " (its certificate is of version 1, as the one that Citus makes is; give it one of version 3)"
+    } else {
+        ""
     }
 }
 

@@ -1,5 +1,6 @@
 //! The usage log and the health report. Recalls are buffered, and written off the request path.
 
+use futures::future::try_join_all;
 use teamlore_core::{
     Result,
     access::Scope,
@@ -32,11 +33,10 @@ pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {
     let mut health = tx.health(project_scope).await?;
     drop(tx);
     // What has been stored since may answer a question that nobody has asked again.
-    for question in std::mem::take(&mut health.unanswered) {
-        if !is_answered(&cx, &question.query, &input.project).await? {
-            health.unanswered.push(question);
-        }
-    }
+    let questions = health.unanswered.iter();
+    let checks = questions.map(|question| is_answered(&cx, &question.query, &input.project));
+    let mut answered = try_join_all(checks).await?.into_iter();
+    health.unanswered.retain(|_| answered.next() == Some(false));
     Ok(health)
 }
 

@@ -1,12 +1,13 @@
 //! Who is calling. Operations reach the store only through this.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Result,
     access::Actor,
+    id::KeyId,
     memories::GitHead,
     projects::{CreatedProject, ProjectRef},
     text::{invisible::visible, quote, tidy},
@@ -18,6 +19,17 @@ use crate::{
     App, Settings,
     app::{dispatch::report, indexer::Indexer, rate_limits},
 };
+
+/// Who made a request, for its line in the log.
+pub(crate) struct Caller {
+    pub org: String,
+    pub credential: KeyId,
+}
+
+tokio::task_local! {
+    /// Set once the request that is being answered has been authenticated.
+    pub(crate) static CALLER: Arc<OnceLock<Caller>>;
+}
 
 /// What an access token is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +70,8 @@ pub(crate) struct Context {
 
 impl Context {
     pub fn of(app: Arc<App>, actor: Actor) -> Self {
+        let caller = Caller { org: actor.org_slug.clone(), credential: actor.credential.clone() };
+        CALLER.try_with(|known| known.set(caller).ok()).ok();
         Self {
             app,
             actor,

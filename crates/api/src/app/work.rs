@@ -44,6 +44,10 @@ impl FailingJobs {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).len()
+    }
+
     pub fn latest_in(&self, org: OrgId) -> Option<Job> {
         let failing = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         failing.iter().rfind(|(of, _)| *of == org).map(|(_, job)| *job)

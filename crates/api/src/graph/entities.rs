@@ -20,7 +20,7 @@ use teamlore_store::{OrgTx, WriteTx};
 
 use crate::{app::context::Context, projects};
 
-const NEWEST_MEMORIES: u32 = 20;
+const NEWEST_MEMORIES: usize = 20;
 
 /// Finds an entity by its id, name or alias. If several share the name, the one in the caller's
 /// project wins.
@@ -211,13 +211,11 @@ pub(crate) async fn get(cx: Context, input: GetEntity) -> Result<EntityDetail> {
     let entity = named(&cx, &mut tx, &input.entity).await?;
     let relationships =
         tx.relationships(&[&entity.id], &ProjectScope::Everywhere, limits::PAGE_ITEMS).await?;
-    let linked = Filter { entity: Some(entity.id.clone()), ..Filter::default() };
-    let newest = tx.memories(&linked, true, PageRequest::new(None, Some(NEWEST_MEMORIES))?).await?;
-    Ok(EntityDetail {
-        entity,
-        relationships,
-        memories: newest.items.iter().map(Preview::from).collect(),
-    })
+    let linked = tx.memories_of(&[&entity.id], &Filter::default()).await?;
+    let ids = Vec::from_iter(linked.iter().take(NEWEST_MEMORIES).map(|(_, id)| id));
+    let newest = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let memories = ids.iter().filter_map(|id| newest.get(id)).map(Preview::from).collect();
+    Ok(EntityDetail { entity, relationships, memories })
 }
 
 pub(crate) async fn list(cx: Context, input: ListEntities) -> Result<Page<Entity>> {

@@ -38,7 +38,12 @@ pub(crate) async fn create(cx: Context, input: CreateMember) -> Result<Member> {
 
 pub(crate) async fn list(cx: Context, input: ListMembers) -> Result<Page<Member>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
-    cx.begin().await?.members(page_request).await
+    let mut tx = cx.begin().await?;
+    if input.removed {
+        tx.removed_members(page_request).await
+    } else {
+        tx.members(page_request).await
+    }
 }
 
 pub(crate) async fn update(cx: Context, input: UpdateMember) -> Result<Member> {

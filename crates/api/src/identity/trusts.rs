@@ -91,9 +91,9 @@ pub(crate) async fn verify(app: &App, token: &Secret) -> Result<Actor> {
     };
     let (issuer, meant_for) = text("iss").zip(text("aud")).ok_or_else(refusal)?;
 
-    let mut tx = app.begin_global().await?;
-    let org = tx.org_named(meant_for.strip_prefix(&prefix).ok_or_else(refusal)?).await?;
-    let mut tx = tx.enter(org.ok_or_else(refusal)?).await?;
+    let slug = meant_for.strip_prefix(&prefix).ok_or_else(refusal)?;
+    let org = app.begin_global().await?.org_named(slug).await?;
+    let mut tx = app.begin(org.ok_or_else(refusal)?).await?;
     let mut actor = None;
     for trust in tx.trusts_in(issuer).await? {
         if actor.is_none() && trust.admits(&claims) {

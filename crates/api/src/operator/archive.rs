@@ -8,12 +8,14 @@ use std::{
 use chrono::Utc;
 use futures::{Stream, StreamExt, stream};
 use serde::Serialize;
-use teamlore_core::{Error, Result, access::Holder, identity::keys::Secret, projects::Slug};
+use teamlore_core::{
+    Error, Result, access::Holder, activity::events::Audit, identity::keys::Secret, projects::Slug,
+};
 use teamlore_export::{FORMAT, Footer, Header, Record};
 use teamlore_store::{Org, OrgImport, OrgTx, Store, Viewer};
 use tokio::sync::mpsc;
 
-use crate::{App, operator::orgs};
+use crate::{App, operator::orgs, report};
 
 /// A reader that stalls for longer is holding a database connection for nothing.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -59,6 +61,8 @@ pub async fn export(
     store: &Store,
     org: &Org,
 ) -> Result<impl Stream<Item = Result<String>> + use<>> {
+    // A database that takes no writes is just when an export is needed, so that failure is only logged.
+    orgs::audit(store, org, Audit::ExportedByOperator).await.map_err(report).ok();
     Ok(lines(
         store.begin_snapshot(Viewer::Server(org.id), Utc::now()).await?,
         org.slug.clone(),

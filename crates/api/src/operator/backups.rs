@@ -51,7 +51,15 @@ async fn dump(folders: &Folders) -> Result<PathBuf> {
 pub async fn back_up(config: &Config) -> Result<PathBuf> {
     require_managed(config)?;
     let database = Database::open(config).await?;
-    dump(&database.folders).await
+    let file = dump(&database.folders).await?;
+    let record = async {
+        let mut tx = database.store.begin_global(Utc::now()).await?;
+        tx.record_backup().await?;
+        tx.commit().await
+    };
+    // The backup is good even if the database takes no writes.
+    record.await.map_err(crate::report).ok();
+    Ok(file)
 }
 
 #[derive(Serialize)]

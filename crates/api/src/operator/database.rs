@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use teamlore_core::access::Holder;
+use teamlore_core::{access::Holder, projects::Slug};
 use teamlore_embedded_pg::{Folders, Postgres};
 use teamlore_store::{Options, Store};
 
@@ -111,10 +111,16 @@ impl Database {
         if !needs_keys || orgs::org(&self.store, &slug).await.is_err() {
             return Ok(false);
         }
+        self.replace_local_keys(&slug).await?;
+        Ok(true)
+    }
+
+    /// Writes new keys for the org's longest-standing admin and their agent to the data folder.
+    pub async fn replace_local_keys(&self, org: &Slug) -> Result<()> {
         for (file, holder) in [(OWNER_KEY, Holder::Person), (AGENT_KEY, Holder::Agent)] {
-            let key = orgs::new_key(&self.store, &slug, holder).await?;
+            let key = orgs::new_key(&self.store, org, holder).await?;
             data_files::write_key(&self.folders.data, file, &key)?;
         }
-        Ok(true)
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use chrono::Utc;
 use teamlore_core::{
     Error, Result,
     access::{Holder, Role, Scope},
+    activity::events::Audit,
     id::MemberId,
     identity::{
         keys::{Grant, Secret},
@@ -150,6 +151,16 @@ pub async fn rotate_signing_key(store: &Store, at_once: bool) -> Result<()> {
     let mut tx = store.begin_global(Utc::now()).await?;
     let verify_until = if at_once { tx.now() } else { tx.now() + tokens::LIFETIME };
     tx.retire_signing_keys(verify_until).await?;
+    tx.commit().await?;
+    for org in orgs(store).await? {
+        audit(store, &org, Audit::SigningKeyRotated).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn audit(store: &Store, org: &Org, what: Audit) -> Result<()> {
+    let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
+    tx.audit(what, &"org");
     tx.commit().await
 }
 

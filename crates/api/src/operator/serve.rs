@@ -116,7 +116,7 @@ async fn prepare_database(config: &database::Config) -> Result<Database> {
     database.create_first_org().await?;
     if database.accepts_owner_key().await? == Some(false) {
         tracing::warn!(
-            "{OWNER_KEY} does not open this database; `teamlore admin org key default` prints a key that does"
+            "{OWNER_KEY} does not open this database; `teamlore admin org key default --replace-files` renews it"
         );
     }
     Ok(database)

@@ -6,7 +6,7 @@ use serde_json::Value;
 use teamlore_core::{
     Result,
     id::random_text,
-    operation::{Operation, fit, schema},
+    operation::{fit, schema},
     review::{Decided, Decision, Decisions, ItemDecision, ReviewBatch, Reviewed},
     text::secrets,
 };

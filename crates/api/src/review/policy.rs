@@ -1,7 +1,7 @@
 //! Reading and changing the org's policy.
 
 use teamlore_core::{
-    Result,
+    Error, Result,
     access::Role,
     policy::Policy,
     review::policy::{GetPolicy, UpdatePolicy},
@@ -18,10 +18,28 @@ pub(crate) async fn update(cx: Context, input: UpdatePolicy) -> Result<Policy> {
     if input.allowed_domains.is_some() {
         cx.actor.require_powers_of(Role::Member)?;
     }
+    if input.sso_only == Some(true) && cx.settings().providers.is_empty() {
+        return Err(Error::invalid_state(
+            "`sso_only` needs a single sign-on provider, and this server has none.",
+        ));
+    }
     let mut tx = cx.begin().await?;
+    tx.lock(Lock::Members).await?;
     tx.lock(Lock::Policy).await?;
-    let policy = input.apply(&tx.policy().await?)?;
+    let before = tx.policy().await?;
+    let policy = input.apply(&before)?;
     tx.save_policy(&policy).await?;
+    if (policy.key_days, policy.sso_only) != (before.key_days, before.sso_only) {
+        if let Some(end) = policy.latest_expiry(tx.now()) {
+            tx.expire_keys_by(end).await?;
+        }
+        if !tx.has_acting_admin().await? {
+            return Err(Error::invalid_state(
+                "This would lock out the last admin. First have an admin sign in to the console, \
+                 through a provider if the org is to be `sso_only`.",
+            ));
+        }
+    }
     tx.commit().await?;
     Ok(policy)
 }

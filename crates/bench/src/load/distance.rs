@@ -54,9 +54,7 @@ impl Run {
         let mut replicas = Vec::new();
         for delay in [Duration::ZERO, Duration::from_millis(1)] {
             let database = relay(&self.server.database_url, delay)?;
-            let replica =
-                Server::start_program(&crate::server::built_program()?, None, Some(&database))
-                    .await?;
+            let replica = Server::start_on(None, Some(&database)).await?;
             let org = replica.as_seen_here(org)?;
             time_recalls(&org, &self.corpus.queries(30)).await?;
             replicas.push((org, sqlx::PgConnection::connect(&database).await?, replica));

@@ -17,7 +17,7 @@ use self::{baseline::Baseline, mem0::Mem0};
 use crate::{
     copies,
     corpus::Corpus,
-    server::{Org, Server, built_program},
+    server::{Org, Server},
     times::{Times, report},
 };
 
@@ -182,7 +182,7 @@ impl Load {
         let org = run.server.org("load").await?;
         run.fill(&run.server, &org).await?;
         if let Some(database) = &self.database {
-            let other = Server::start_program(&built_program()?, None, Some(database)).await?;
+            let other = Server::start_on(None, Some(database)).await?;
             let there = other.org("load").await?;
             run.fill(&other, &there).await?;
             return run.compare(&there, "managed", Contender::Teamlore(&org)).await.map(drop);

@@ -59,17 +59,19 @@ pub fn is_server_named() -> bool {
     setting("TEAMLORE_URL").or(setting("TEAMLORE_TOKEN")).is_some()
 }
 
+/// Whether the repository is set up for no server. A sign-in may be for other work altogether, which
+/// must not get this repository's memories.
+pub fn keeps_off_servers(root: &Path) -> bool {
+    !is_server_named() && committed_settings(root).is_some_and(|it| it.has_no_server)
+}
+
 /// Returns the checkout's memory files if they stand in for a server: there is no sign-in to the
 /// one at `url`, or the repository is set up for none.
 pub fn files_alone(checkout: &Checkout, url: Option<&str>) -> Result<Option<MemoryFiles>> {
     let Some(files) = MemoryFiles::of(checkout) else { return Ok(None) };
-    // A sign-in may be for other work altogether, which must not get this repository's memories.
-    let has_no_server = || {
-        url.is_none()
-            && !is_server_named()
-            && committed_settings(&checkout.root).is_some_and(|it| it.has_no_server)
-    };
-    Ok((!Server::find(url)?.has_credential()? || has_no_server()).then_some(files))
+    Ok((!Server::find(url)?.has_credential()?
+        || url.is_none() && keeps_off_servers(&checkout.root))
+    .then_some(files))
 }
 
 /// [`files_alone`], for a command's working folder.

@@ -54,15 +54,25 @@ fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
 
 static HERE: LazyLock<Result<Option<Checkout>>> = LazyLock::new(|| Checkout::find(Path::new(".")));
 
+/// Returns the root of the checkout that has `path`, which need not exist yet. It runs no git.
+pub fn root_above(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find(|above| above.join(".git").exists())?.canonicalize().ok()
+}
+
 impl Checkout {
     /// Returns `None` outside a repository, and an error in one that git cannot open.
     fn find(folder: &Path) -> Result<Option<Self>> {
         if !folder.canonicalize()?.ancestors().any(|above| above.join(".git").exists()) {
             return Ok(None);
         }
-        let output = command(folder, &["rev-parse", "--show-toplevel"])
-            .output()
+        let finding_root = command(folder, &["rev-parse", "--show-toplevel"])
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
             .context("this is a git checkout, but git cannot be run; install it")?;
+        let remotes = remotes::of(folder);
+        let output = finding_root.wait_with_output()?;
         if !output.status.success() {
             bail!(
                 "git cannot open this checkout: {}",
@@ -71,7 +81,7 @@ impl Checkout {
         }
         let root = Path::new(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n'))
             .canonicalize()?;
-        Ok(Some(Self { root, remotes: remotes::of(folder) }))
+        Ok(Some(Self { root, remotes }))
     }
 
     pub fn around(folder: &Path) -> Option<Self> {

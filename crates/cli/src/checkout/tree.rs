@@ -243,14 +243,16 @@ impl<'a> Tree<'a> {
         let may_be_home = |file: &&String| {
             !file.starts_with(".teamlore/") && !self.checkout.root.join(file).is_symlink()
         };
-        for file in self.files.iter().filter(may_be_home) {
+        // Code that a comment, a test, a changelog or a memory's export still quotes has not moved there.
+        let is_alike = |old: &str, file: &str| {
+            (old.ends_with(".md") || !file.ends_with(".md")) && (!is_test(file) || is_test(old))
+        };
+        let is_worth_reading = |file: &&String| lost.iter().any(|(_, _, old)| is_alike(old, file));
+        for file in self.files.iter().filter(is_worth_reading).filter(may_be_home) {
             let Some(text) = self.text(file) else { continue };
             for found in quotes.in_text(&text) {
                 let (_, quote, old) = &lost[found];
-                // Code that a comment, a test, a changelog or a memory's export still quotes has not moved there.
-                let is_alike = (old.ends_with(".md") || !file.ends_with(".md"))
-                    && (is_test(old) || !is_test(file));
-                if is_alike && file != old && Source::new(file, &text).holds(quote) {
+                if is_alike(old, file) && file != old && Source::new(file, &text).holds(quote) {
                     homes[found].push(file);
                 }
             }

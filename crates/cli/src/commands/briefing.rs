@@ -18,6 +18,7 @@ use crate::{
     arguments,
     checkout::Checkout,
     local::changed_entries::test_briefing,
+    local::{knowledge::files_in_outage, memory_files::MemoryFiles},
     output,
     session::{Session, text_or_stdin},
 };
@@ -74,9 +75,22 @@ impl Context {
         };
         let checkout = Checkout::here();
         input.for_checkout = checkout.is_some();
+        let from_files =
+            |files: MemoryFiles| files.brief(&Parser::default().parse(serde_json::json!(input))?);
+        let from_server =
+            async { Ok(Session::open(json).await?.in_checkout().client.call(&input).await?) };
         let mut briefing = match files_alone_here()? {
-            Some(files) => files.brief(&Parser::default().parse(serde_json::json!(input))?)?,
-            None => Session::open(json).await?.in_checkout().client.call(&input).await?,
+            Some(files) => from_files(files)?,
+            None => match from_server.await {
+                Ok(briefing) => briefing,
+                Err(error) => {
+                    let files = files_in_outage(error, checkout.as_ref())?;
+                    eprintln!(
+                        "The server cannot be reached, so this is from the checkout's memory files."
+                    );
+                    from_files(files)?
+                }
+            },
         };
         if let Some(checkout) = &checkout {
             test_briefing(checkout, &mut briefing);

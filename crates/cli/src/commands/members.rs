@@ -1,14 +1,14 @@
 //! `teamlore members`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use teamlore_core::{
     id::MemberId,
     identity::{
         keys::Key,
         members::{
-            CreateMember, Invitation, InviteMember, ListMembers, Member, RemoveMember, Removed,
-            UpdateMember, WhoAmI,
+            CreateMember, EraseMember, ErasedMember, Invitation, InviteMember, ListMembers, Member,
+            RemoveMember, Removed, UpdateMember, WhoAmI,
         },
     },
 };
@@ -29,7 +29,13 @@ pub struct Members {
 #[derive(Subcommand)]
 enum MemberAction {
     /// List the org's members.
-    List(Paging),
+    List {
+        /// List those who were removed instead.
+        #[arg(long)]
+        removed: bool,
+        #[command(flatten)]
+        paging: Paging,
+    },
     /// Add a person or a service.
     #[command(alias = "create")]
     Add {
@@ -46,7 +52,8 @@ enum MemberAction {
     },
     /// Change a member's name, role or email.
     Update {
-        id: MemberId,
+        /// Their id, name or address.
+        who: String,
         /// Their new name.
         #[arg(long)]
         name: Option<String>,
@@ -69,7 +76,18 @@ enum MemberAction {
         email: Option<String>,
     },
     /// Remove a member. Their keys stop working.
-    Remove { id: MemberId },
+    Remove {
+        /// Their id, name or address.
+        who: String,
+    },
+    /// Erase a removed member's private memories and account for good, without showing them.
+    Erase {
+        /// Their id, name or address.
+        who: String,
+        /// Go ahead; it cannot be undone.
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
 impl Members {
@@ -86,9 +104,10 @@ impl Members {
             ]
         };
         let one = |member| output::table(HEADING, [row(member)]);
-        match self.action.unwrap_or(MemberAction::List(Paging::default())) {
-            MemberAction::List(paging) => {
-                let input = ListMembers { cursor: paging.cursor, limit: paging.limit };
+        let list = MemberAction::List { removed: false, paging: Paging::default() };
+        match self.action.unwrap_or(list) {
+            MemberAction::List { removed, paging } => {
+                let input = ListMembers { removed, cursor: paging.cursor, limit: paging.limit };
                 session.show(&input, |page| output::page_table(page, HEADING, row)).await
             }
             MemberAction::Add { name, role, kind, email } => {
@@ -100,7 +119,8 @@ impl Members {
                 };
                 session.show(&input, one).await
             }
-            MemberAction::Update { id, name, role, email } => {
+            MemberAction::Update { who, name, role, email } => {
+                let id = session.member_id(&who).await?;
                 let role = arguments::optional("role", role)?;
                 session.show(&UpdateMember { id, name, role, email }, one).await
             }
@@ -156,7 +176,9 @@ impl Members {
                 }
                 invited
             }
-            MemberAction::Remove { id } => {
+            MemberAction::Erase { who, yes } => erase(session, &who, yes).await,
+            MemberAction::Remove { who } => {
+                let id = session.member_id(&who).await?;
                 let render = |Removed { member, issued_keys }| {
                     let warning = |key: &Key| {
                         output::field(
@@ -174,4 +196,29 @@ impl Members {
             }
         }
     }
+}
+
+async fn erase(session: &Session, who: &str, is_sure: bool) -> Result<()> {
+    let id = match who.parse() {
+        Ok(id) => id,
+        Err(_) => {
+            let removed = ListMembers { removed: true, ..ListMembers::default() };
+            let advice = "remove them first, or see `teamlore members list --removed`";
+            let member = session.member_among(&removed, who).await?;
+            member.with_context(|| format!("no removed member is called {who}; {advice}"))?.id
+        }
+    };
+    anyhow::ensure!(
+        is_sure,
+        "this erases the private memories and the account of {id} for good; add --yes to go ahead"
+    );
+    let render = |erased: ErasedMember| {
+        format!(
+            "Erased what {} kept private (memories: {}){}.",
+            erased.member.name,
+            erased.private_memories,
+            if erased.account_deleted { ", and their account" } else { "" }
+        )
+    };
+    session.show(&EraseMember { id }, render).await
 }

@@ -71,11 +71,11 @@ enum ProjectAction {
         #[arg(long = "remove-remote", value_name = "URL")]
         remove_remotes: Vec<String>,
         /// A member who may see it, if it is restricted.
-        #[arg(long = "add-member", value_name = "ID")]
-        add_members: Vec<MemberId>,
+        #[arg(long = "add-member", value_name = "WHO")]
+        add_members: Vec<String>,
         /// A member who no longer may.
-        #[arg(long = "remove-member", value_name = "ID")]
-        remove_members: Vec<MemberId>,
+        #[arg(long = "remove-member", value_name = "WHO")]
+        remove_members: Vec<String>,
     },
     /// Move all of a project into another with the same access.
     Merge {
@@ -155,8 +155,8 @@ impl Projects {
                     default_branch,
                     add_remotes: arguments::list("add_remotes", add_remotes)?,
                     remove_remotes: arguments::list("remove_remotes", remove_remotes)?,
-                    add_members,
-                    remove_members,
+                    add_members: session.member_ids(&add_members).await?,
+                    remove_members: session.member_ids(&remove_members).await?,
                 };
                 session.show(&input, one).await
             }

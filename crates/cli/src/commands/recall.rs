@@ -13,6 +13,7 @@ use crate::{
     arguments,
     checkout::{Checkout, changed_here},
     local::OfflineStore,
+    local::memory_files::MemoryFiles,
     output,
     session::text_or_stdin,
 };
@@ -103,9 +104,18 @@ impl Recall {
             }
             Ok(reply)
         };
+        let from_files =
+            |files: MemoryFiles| files.recall(&Parser::default().parse(serde_json::json!(input))?);
+        let in_outage = |store: &OfflineStore, input, project| match Checkout::here()
+            .as_ref()
+            .and_then(MemoryFiles::of)
+        {
+            Some(files) if !store.has_copy() => from_files(files),
+            _ => store.recall(input, project),
+        };
         let mut reply = match files_alone_here()? {
-            Some(files) => files.recall(&Parser::default().parse(serde_json::json!(input))?)?,
-            None => offline::call(online, &input, OfflineStore::recall).await?,
+            Some(files) => from_files(files)?,
+            None => offline::call(online, &input, in_outage).await?,
         };
         let notice = reply["notice"].as_str().map(String::from);
         if json {

@@ -109,7 +109,7 @@ pub async fn check_work(
         return Ok(Outcome::default());
     }
     let (anchored, warning) =
-        tokio::try_join!(knowledge.anchored_to(&touched), knowledge.warning())?;
+        tokio::try_join!(knowledge.anchored_to(&touched), knowledge.warning(None))?;
     let memories =
         Vec::from_iter(anchored.into_iter().chain(warning).unique_by(|memory| memory.id.clone()));
     test_anchors(checkout, &Tree::read(checkout, Some(start.into()))?, &memories, Some(start))

@@ -7,12 +7,18 @@ use teamlore_core::{
     limits,
 };
 
-use super::memory_files::MemoryFiles;
+use super::{is_down, memory_files::MemoryFiles};
+use crate::checkout::Checkout;
 
 pub enum Knowledge {
     /// With the checkout's project as its default.
     Server(Client),
     Files(MemoryFiles),
+}
+
+/// Returns the checkout's memory files if `error` says that the server is down, and otherwise that error.
+pub fn files_in_outage(error: anyhow::Error, checkout: Option<&Checkout>) -> Result<MemoryFiles> {
+    checkout.filter(|_| is_down(&error)).and_then(MemoryFiles::of).ok_or(error)
 }
 
 /// Returns every page, as one.
@@ -44,17 +50,13 @@ impl Knowledge {
         }
     }
 
-    /// Returns the memories that have a `warn_on`.
-    pub async fn warning(&self) -> Result<Vec<Anchored>> {
+    /// Returns the memories that have a `warn_on`. It may leave out those that cannot match any of `texts`.
+    pub async fn warning(&self, texts: Option<&[&str]>) -> Result<Vec<Anchored>> {
         match self {
-            Self::Files(files) => files.warning(),
+            Self::Files(files) => files.warning(texts),
             Self::Server(client) => {
-                let input = ListAnchors {
-                    only_warning: true,
-                    limit: Some(limits::PAGE_ITEMS),
-                    ..ListAnchors::default()
-                };
-                Ok(client.call(&input).await?.items)
+                let input = ListAnchors { only_warning: true, ..ListAnchors::default() };
+                Ok(list_anchors(client, input).await?.items)
             }
         }
     }

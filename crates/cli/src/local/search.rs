@@ -98,8 +98,11 @@ impl MemoryFiles {
         self.anchored_where(|memory| memory.cover(&paths).is_some())
     }
 
-    pub fn warning(&self) -> Result<Vec<Anchored>> {
-        self.anchored_where(|memory| memory.warns)
+    /// Leaves out those whose `warn_on` cannot match any of `texts`, if they are given.
+    pub fn warning(&self, texts: Option<&[&str]>) -> Result<Vec<Anchored>> {
+        let occurs =
+            |start: &String| texts.is_none_or(|texts| texts.iter().any(|it| it.contains(start)));
+        self.anchored_where(|memory| memory.warning_starts.iter().any(occurs))
     }
 
     pub fn recall(&self, input: &Recall) -> Result<Value> {

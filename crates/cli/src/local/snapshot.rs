@@ -207,6 +207,10 @@ impl OfflineStore {
         Ok(Changes::between(&earlier.map(|it| it.memories).unwrap_or_default(), &updated.memories))
     }
 
+    pub fn has_copy(&self) -> bool {
+        self.folder.join(self.snapshot_file()).exists()
+    }
+
     pub fn recall(&self, input: Value, project: Option<ProjectRef>) -> Result<Value> {
         let copy: Snapshot = self
             .read(&self.snapshot_file())?

@@ -16,7 +16,10 @@ use teamlore_core::text::tidy;
 use teamlore_embedded_pg::Folders;
 
 use super::{Storage, models::Models, sign_on::SignOn};
-use crate::{output, settings::http_url};
+use crate::{
+    output,
+    settings::{http_url, setting},
+};
 
 #[derive(Args)]
 pub struct Serve {
@@ -76,7 +79,8 @@ impl Serve {
 fn welcome(url: &str, data: &Path) -> String {
     let ready = format!("Teamlore is ready at {url}, with its API reference at {url}/docs\n");
     let agent_key = data.join(AGENT_KEY);
-    if !agent_key.exists() {
+    // A container's paths and commands are of no use to someone who reads its log.
+    if !agent_key.exists() || setting("TEAMLORE_IN_CONTAINER").is_some_and(|it| it == "true") {
         return ready;
     }
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));

@@ -2,12 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    body::Bytes,
-    response::{IntoResponse, Redirect},
-    routing::post,
-};
+use axum::{Router, body::Bytes, routing::post};
 use maud::html;
 use teamlore_api::App;
 use teamlore_core::{

@@ -24,7 +24,7 @@ use axum::{
     Router,
     extract::DefaultBodyLimit,
     response::{IntoResponse, Redirect},
-    routing::{get, post},
+    routing::get,
 };
 use teamlore_api::App;
 use teamlore_core::limits;

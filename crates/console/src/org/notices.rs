@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use teamlore_core::{
     access::Scope,
     memories::{
-        GetMemory, Status,
+        Status,
         changes::{Action, Changed, Proposal, ProposalStatus},
     },
     review::{

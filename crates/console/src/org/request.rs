@@ -162,7 +162,7 @@ impl OrgRequest {
     }
 
     pub async fn members(&self) -> Result<Vec<Member>> {
-        self.every(|cursor, limit| ListMembers { cursor, limit }).await
+        self.every(|cursor, limit| ListMembers { cursor, limit, removed: false }).await
     }
 
     /// Returns the URL of one of this org's pages, keeping the chosen project.

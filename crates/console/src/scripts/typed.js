@@ -6,7 +6,10 @@
 const fieldsOf = (form) => /** @type {Field[]} */ ([...form.querySelectorAll("[name]:is(textarea, select, input):not([type=hidden], [type=password])")]);
 const forms = () => [...document.querySelectorAll("form")].filter((form) => form.method === "post");
 
-/** @type {(field: Field) => field is HTMLInputElement & { type: "checkbox" }} */
+/**
+ * @param {Field} field
+ * @returns {field is HTMLInputElement & { type: "checkbox" }}
+ */
 const isCheckbox = (field) => field.type === "checkbox";
 
 /** @param {Field} field */

@@ -181,4 +181,19 @@ pub enum EventKind {
     OrgReset,
     #[strum(to_string = "org.restored")]
     OrgRestored,
+    /// Only admins see these.
+    #[strum(to_string = "audit.{0}")]
+    Audit(Audit),
+}
+
+/// Who got in, and who took or erased data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Audit {
+    SignedIn,
+    SignInFailed,
+    Exported,
+    ExportedByOperator,
+    SigningKeyRotated,
+    MemberErased,
 }

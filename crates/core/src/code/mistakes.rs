@@ -1,6 +1,9 @@
 //! `warn_on`: a regular expression for a line that repeats the mistake which a memory is about.
 
+use std::sync::OnceLock;
+
 use regex::bytes::Regex;
+use regex_syntax::{ParserBuilder, hir::literal::Extractor};
 use serde::Serialize;
 
 use super::{anchors::Anchored, source::Source};
@@ -10,8 +13,6 @@ use crate::{
     text::paths::{self, Paths},
 };
 
-/// Of one project, the oldest first. More would slow every edit.
-pub const MAX_PATTERNS: usize = 200;
 /// A longer line is generated.
 const MAX_LINE_BYTES: usize = 2_000;
 
@@ -26,7 +27,11 @@ pub struct Repeat {
 
 struct Pattern {
     id: MemoryId,
-    regex: Regex,
+    warn_on: String,
+    /// From [`starts_of_matches`].
+    starts: OnceLock<Vec<String>>,
+    /// Compiling takes far longer than matching, and most patterns never need it.
+    regex: OnceLock<Option<Regex>>,
     /// The memory's folders and globs. With none, it applies to all code.
     scopes: Vec<String>,
 }
@@ -34,15 +39,37 @@ struct Pattern {
 /// Compiled once, and tried on many files.
 pub struct Patterns(Vec<Pattern>);
 
+/// Returns texts of which every match starts with one. That is the empty text if it may start with anything.
+pub fn starts_of_matches(warn_on: &str) -> Vec<String> {
+    let known = || -> Option<Vec<String>> {
+        let parsed = ParserBuilder::new().unicode(false).utf8(false).build().parse(warn_on).ok()?;
+        let starts = Extractor::new().limit_total(32).extract(&parsed);
+        let starts = starts.literals()?.iter();
+        starts.map(|start| String::from_utf8(start.as_bytes().into()).ok()).collect()
+    };
+    known().unwrap_or_else(|| vec![String::new()])
+}
+
 impl Pattern {
-    fn new(id: &MemoryId, warn_on: &str, anchors: &[Anchor]) -> Option<Self> {
+    fn new(id: &MemoryId, warn_on: &str, anchors: &[Anchor]) -> Self {
         let scopes =
             anchors.iter().map(|anchor| anchor.path.clone()).filter(|path| paths::is_scope(path));
-        Some(Self {
+        Self {
             id: id.clone(),
-            regex: compile_warn_on(warn_on).ok()?,
+            warn_on: warn_on.into(),
+            starts: OnceLock::new(),
+            regex: OnceLock::new(),
             scopes: scopes.collect(),
-        })
+        }
+    }
+
+    /// Returns `None` if nothing in `text` can match.
+    fn regex_for(&self, text: &str) -> Option<&Regex> {
+        let starts = self.starts.get_or_init(|| starts_of_matches(&self.warn_on));
+        if !starts.iter().any(|start| text.contains(start)) {
+            return None;
+        }
+        self.regex.get_or_init(|| compile_warn_on(&self.warn_on).ok()).as_ref()
     }
 
     fn applies_to(&self, path: &str, covered: &Paths) -> bool {
@@ -58,14 +85,14 @@ impl Patterns {
     /// Only confirmed memories warn.
     pub fn of(memories: &[Anchored]) -> Self {
         let confirmed = memories.iter().filter(|memory| memory.status == Status::Confirmed);
-        let patterns =
-            confirmed.filter_map(|it| Pattern::new(&it.id, it.warn_on.as_ref()?, &it.anchors));
-        Self(patterns.take(MAX_PATTERNS).collect())
+        let patterns = confirmed
+            .filter_map(|it| Some(Pattern::new(&it.id, it.warn_on.as_ref()?, &it.anchors)));
+        Self(patterns.collect())
     }
 
     /// For trying a pattern before it is stored.
     pub fn one(warn_on: &str, anchors: &[Anchor]) -> Self {
-        Self(Vec::from_iter(Pattern::new(&MemoryId::derived_from(""), warn_on, anchors)))
+        Self(vec![Pattern::new(&MemoryId::derived_from(""), warn_on, anchors)])
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,9 +118,10 @@ impl Patterns {
             .iter()
             .filter(|it| !path.starts_with(".teamlore/") && it.applies_to(path, &covered))
         {
+            let Some(regex) = pattern.regex_for(text) else { continue };
             for (index, line) in text.lines().enumerate() {
                 if line.len() <= MAX_LINE_BYTES
-                    && pattern.regex.is_match(line.as_bytes())
+                    && regex.is_match(line.as_bytes())
                     && is_new(index, line)
                 {
                     repeats.push(Repeat {
@@ -109,8 +137,7 @@ impl Patterns {
             let code = Vec::from_iter(Source::new(path, text).code_lines());
             let is_about_comments = |id: &MemoryId| {
                 self.0.iter().any(|it| {
-                    it.id == *id
-                        && ["#", "//", "@ts-"].iter().any(|mark| it.regex.as_str().contains(mark))
+                    it.id == *id && ["#", "//", "@ts-"].iter().any(|mark| it.warn_on.contains(mark))
                 })
             };
             repeats.retain(|repeat| {
@@ -123,7 +150,10 @@ impl Patterns {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::testing::seeded;
 
     #[test]
     fn a_pattern_is_tried_on_new_code_under_its_folders_and_globs() {
@@ -152,6 +182,20 @@ mod tests {
         {
             let error = compile_warn_on(pattern).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn no_match_is_skipped_to_save_compiling(
+            warn_on in r"(\(\?i\))?\^?([abé]|\\b|\[ab\]|\(a\|b\)|\.|[ab][*?+]|\|){1,6}",
+            line in "[abABé ]{0,8}",
+        ) {
+            let is_match = compile_warn_on(&warn_on).is_ok_and(|it| it.is_match(line.as_bytes()));
+            let pattern = Pattern::new(&MemoryId::derived_from(""), &warn_on, &[]);
+            prop_assert!(!is_match || pattern.regex_for(&line).is_some());
         }
     }
 }

@@ -80,19 +80,31 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Many quotes, looked for in one pass over each file.
-pub struct Quotes(AhoCorasick);
+pub struct Quotes {
+    squeezed: AhoCorasick,
+    /// Squeezing a text is slow, and needless if it has no quote's longest word.
+    longest_words: AhoCorasick,
+}
 
 impl Quotes {
     pub fn new<'a>(quotes: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let built = AhoCorasick::builder()
-            .kind(Some(AhoCorasickKind::ContiguousNFA))
-            .build(quotes.map(squeezed));
-        built.map(Self).map_err(Error::internal)
+        let quotes = Vec::from_iter(quotes.map(squeezed));
+        let longest_words = quotes.iter().map(|quote| words(quote).max_by_key(|word| word.len()));
+        let longest_words = AhoCorasick::new(longest_words.map(Option::unwrap_or_default));
+        let squeezed =
+            AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(&quotes);
+        Ok(Self {
+            squeezed: squeezed.map_err(Error::internal)?,
+            longest_words: longest_words.map_err(Error::internal)?,
+        })
     }
 
     /// Which of them, by their places, a text holds.
     pub fn in_text(&self, text: &str) -> HashSet<usize> {
-        self.0
+        if !self.longest_words.is_match(text) {
+            return HashSet::new();
+        }
+        self.squeezed
             .find_overlapping_iter(&squeezed(text))
             .map(|found| found.pattern().as_usize())
             .collect()

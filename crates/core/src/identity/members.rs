@@ -70,6 +70,9 @@ impl Operation for CreateMember {
 /// List the org's members.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ListMembers {
+    /// List those who were removed instead. Needs the `admin` scope.
+    #[serde(default)]
+    pub removed: bool,
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }
@@ -83,6 +86,10 @@ impl Operation for ListMembers {
         method: Method::Get,
         path: "/v1/members",
     };
+
+    fn scope_for_input(&self) -> Option<Scope> {
+        self.removed.then_some(Scope::Admin)
+    }
 }
 
 /// Change a member's name, role or email. A new role applies to their next request.
@@ -133,6 +140,32 @@ impl Operation for RemoveMember {
         effect: Effect::Destroys,
         method: Method::Delete,
         path: "/v1/members/{id}",
+    };
+}
+
+/// Erase a removed member's private memories, questions and account for good, without showing them.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct EraseMember {
+    pub id: MemberId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ErasedMember {
+    /// Their name and address stay, for history and so that an allowed domain does not let them back in.
+    pub member: Member,
+    pub private_memories: usize,
+    /// False if they had no account, or still use it in another org.
+    pub account_deleted: bool,
+}
+
+impl Operation for EraseMember {
+    type Output = ErasedMember;
+    const SPEC: Spec = Spec {
+        name: "erase_member",
+        scope: Scope::Admin,
+        effect: Effect::Destroys,
+        method: Method::Post,
+        path: "/v1/members/{id}/erase",
     };
 }
 

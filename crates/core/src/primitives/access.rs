@@ -96,11 +96,19 @@ pub struct Actor {
 }
 
 impl Actor {
+    /// Leaves only what an agent may do, whoever is signed in.
+    pub fn narrow(&mut self) {
+        self.granted.retain(|scope| Scope::FOR_AGENTS.contains(scope));
+        self.holder = Holder::Agent;
+        self.is_narrowed = true;
+    }
     fn why_not(&self, scope: Scope) -> Option<String> {
-        if !self.granted.contains(&scope) {
-            return Some("this credential does not have it".into());
-        }
-        scope.why_unusable(self.role, self.kind, self.projects.is_some())
+        let is_limited = self.projects.is_some();
+        let is_missing = !self.granted.contains(&scope);
+        // What no credential of theirs could do is said first, so that nobody asks for another in vain.
+        scope
+            .why_unusable(self.role, self.kind, is_limited)
+            .or_else(|| is_missing.then(|| "this credential does not have it".into()))
     }
 
     pub fn can(&self, scope: Scope) -> bool {

@@ -1,5 +1,6 @@
 //! An org's own rules for review, ranking and ageing.
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -23,6 +24,8 @@ pub struct Policy {
     pub clear_drafts_days: u32,
     pub usage_days: u32,
     pub allowed_domains: Vec<String>,
+    pub key_days: u32,
+    pub sso_only: bool,
 }
 
 impl Default for Policy {
@@ -43,6 +46,8 @@ impl Default for Policy {
             clear_drafts_days: 60,
             usage_days: 30,
             allowed_domains: Vec::new(),
+            key_days: 0,
+            sso_only: false,
         }
     }
 }
@@ -78,7 +83,13 @@ impl Policy {
         }
     }
 
+    /// When a key, an app or a sign-in that begins at `start` must end, if it must.
+    pub fn latest_expiry(&self, start: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        (self.key_days > 0).then(|| start + TimeDelta::days(self.key_days.into()))
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
+        limits::within("key_days", Some(self.key_days), 0..=36_500)?;
         limits::within("approvals_needed", Some(self.approvals_needed), 1..=10)?;
         limits::within("semantic_weight", Some(self.semantic_weight), 0.0..=1.0)?;
         limits::within("link_similarity", Some(self.link_similarity), 0.0..=1.0)?;

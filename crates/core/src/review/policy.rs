@@ -59,6 +59,10 @@ pub struct UpdatePolicy {
     pub usage_days: Option<u32>,
     /// Whoever signs in with a verified address at one of these may join, as a `member`.
     pub allowed_domains: Option<Vec<String>>,
+    /// Keys, connected apps and sign-ins last at most this long; 0 is no limit.
+    pub key_days: Option<u32>,
+    /// Only a sign-in through a single sign-on provider opens the org.
+    pub sso_only: Option<bool>,
 }
 
 impl UpdatePolicy {

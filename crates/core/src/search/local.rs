@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
+    code::mistakes::starts_of_matches,
     memories::{Memory, ProjectScope, State},
     search::{
         briefing::{self, Brief, Occasion, Offer, Section},
@@ -32,7 +33,8 @@ pub struct Indexed {
     paths: Vec<String>,
     pinned: bool,
     importance: i16,
-    pub warns: bool,
+    /// A match of its `warn_on` starts with one of these. With no pattern there are none.
+    pub warning_starts: Vec<String>,
 }
 
 impl Indexed {
@@ -47,7 +49,7 @@ impl Indexed {
             paths: state.anchors.iter().map(|anchor| anchor.path.clone()).collect(),
             pinned: state.pinned,
             importance: state.importance,
-            warns: state.warn_on.is_some(),
+            warning_starts: state.warn_on.as_deref().map(starts_of_matches).unwrap_or_default(),
         }
     }
 
@@ -157,7 +159,7 @@ impl LocalSearch<'_> {
                 .into_iter()
                 .filter_map(|place| Some((self.indexed[place].cover(&paths)?, place)));
             return briefing::for_file(anchored.collect(), &ranked, |&place| {
-                self.indexed[place].warns
+                !self.indexed[place].warning_starts.is_empty()
             });
         }
         let anchored = |wanted: Cover| {

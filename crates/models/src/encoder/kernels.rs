@@ -1,6 +1,10 @@
 //! The arithmetic of a transformer, on rten's kernels. Matrices are flat, with a row for each token.
 
+use std::ops::Range;
+
 use anyhow::Result;
+use multiversion::multiversion;
+use rayon::prelude::*;
 use rten_gemm::{
     GemmExecutor, GemmInputA, GemmInputB, GemmUninitOptions, PackedBMatrix, QuantParams,
 };
@@ -63,8 +67,7 @@ impl Dense {
             let least = least.min(0.0);
             let scale = (most.max(0.0) - least).max(f32::EPSILON) / 255.0;
             let zero_point = (-least / scale).round() as u8;
-            let (steps, zero) = (scale.recip(), f32::from(zero_point));
-            quantized.extend(row.iter().map(|value| nearest_byte(value * steps + zero)));
+            quantize(row, scale, zero_point, &mut quantized);
             token_scales.push(scale);
             zero_points.push(zero_point);
         }
@@ -86,13 +89,38 @@ impl Dense {
 
         let mut output = Vec::with_capacity(length);
         for (row, token_scale) in products.chunks(self.outputs()).zip(token_scales) {
-            let columns = row.iter().zip(&self.scales).zip(&self.bias);
-            output.extend(
-                columns.map(|((&sum, scale), bias)| sum as f32 * token_scale * scale + bias),
-            );
+            dequantize(row, token_scale, self, &mut output);
         }
         Ok(output)
     }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn quantize(row: &[f32], scale: f32, zero_point: u8, quantized: &mut Vec<u8>) {
+    let (steps, zero) = (scale.recip(), f32::from(zero_point));
+    quantized.extend(row.iter().map(|value| nearest_byte(value * steps + zero)));
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn dequantize(sums: &[i32], token_scale: f32, layer: &Dense, output: &mut Vec<f32>) {
+    let columns = sums.iter().zip(&layer.scales).zip(&layer.bias);
+    output.extend(columns.map(|((&sum, scale), bias)| sum as f32 * token_scale * scale + bias));
+}
+
+/// Shares out a matrix's rows among the threads, for steps that treat each token by itself. `work`
+/// gets the places of its rows' values.
+pub(super) fn by_tokens(
+    matrix: &[f32],
+    width: usize,
+    work: impl Fn(Range<usize>) -> Result<Vec<f32>> + Sync,
+) -> Result<Vec<f32>> {
+    /// The kernel multiplies this many rows at once.
+    const TILE: usize = 6;
+    let each = (matrix.len() / width).div_ceil(rayon::current_num_threads());
+    let length = width * each.next_multiple_of(TILE);
+    let starts = (0..matrix.len()).into_par_iter().step_by(length);
+    let parts = starts.map(|start| work(start..matrix.len().min(start + length)));
+    Ok(parts.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Unlike `round`, this compiles to vector instructions on every processor.
@@ -171,10 +199,9 @@ impl Attention {
             self.rotate(&mut projected, base);
         }
         let projected = Matrix::from_data([tokens, 3 * width], &projected[..]);
-        let mut mixed = vec![0.0; wanted * width];
-        let mut score_buffer = Vec::with_capacity(wanted * tokens);
-        let mut head_buffer = Vec::with_capacity(wanted * head_width);
-        for start in (0..width).step_by(head_width) {
+        let mix = |start: usize| {
+            let mut score_buffer = Vec::with_capacity(wanted * tokens);
+            let mut head_buffer = Vec::with_capacity(wanted * head_width);
             let part = |part: usize, rows: usize| {
                 projected.slice((..rows, part * width + start..part * width + start + head_width))
             };
@@ -189,9 +216,14 @@ impl Attention {
                 row[end..].fill(0.0);
             }
             let scores = Matrix::from_data([wanted, tokens], &scores[..]);
-            let head = multiply(scores, part(2, tokens), 1.0, &mut head_buffer)?;
-            for (row, values) in mixed.chunks_mut(width).zip(head.chunks(head_width)) {
-                row[start..start + head_width].copy_from_slice(values);
+            Ok(multiply(scores, part(2, tokens), 1.0, &mut head_buffer)?.to_vec())
+        };
+        let starts = (0..width).into_par_iter().step_by(head_width);
+        let by_head: Vec<Vec<f32>> = starts.map(mix).collect::<Result<_>>()?;
+        let mut mixed = Vec::with_capacity(wanted * width);
+        for token in 0..wanted {
+            for head in &by_head {
+                mixed.extend_from_slice(&head[token * head_width..][..head_width]);
             }
         }
         Ok(mixed)

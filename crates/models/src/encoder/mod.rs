@@ -12,7 +12,7 @@ use rten_vecmath::{Gelu, Silu};
 use serde::Deserialize;
 
 use self::{
-    kernels::{Attention, Dense, Norm, sum},
+    kernels::{Attention, Dense, Norm, by_tokens, sum},
     weights::{Table, Weights},
 };
 
@@ -117,7 +117,7 @@ impl Layer {
     }
 
     fn attend(&self, states: &[f32], wanted: usize) -> Result<Vec<f32>> {
-        self.attended.apply(&self.attention.apply(self.projection.apply(states)?, wanted)?)
+        self.attention.apply(self.projection.apply(states)?, wanted)
     }
 
     fn with_attention_norm(&self, states: Vec<f32>) -> Vec<f32> {
@@ -131,10 +131,14 @@ impl Layer {
         wanted: usize,
         activation: Activation,
     ) -> Result<Vec<f32>> {
-        let states = self.with_attention_norm(sum(self.attend(&states, wanted)?, &states));
-        let mut wide = self.widened.apply(&states)?;
-        activation.apply(&mut wide);
-        Ok(self.feed_forward_norm.apply(sum(self.narrowed.apply(&wide)?, &states)))
+        let mixed = self.attend(&states, wanted)?;
+        by_tokens(&mixed, self.attention.width, |part| {
+            let attended = self.attended.apply(&mixed[part.clone()])?;
+            let states = self.with_attention_norm(sum(attended, &states[part]));
+            let mut wide = self.widened.apply(&states)?;
+            activation.apply(&mut wide);
+            Ok(self.feed_forward_norm.apply(sum(self.narrowed.apply(&wide)?, &states)))
+        })
     }
 
     /// ModernBERT normalises before each step, and gates its feed-forward layer.
@@ -144,15 +148,18 @@ impl Layer {
         wanted: usize,
         activation: Activation,
     ) -> Result<Vec<f32>> {
-        let states = sum(self.attend(&self.with_attention_norm(states.clone()), wanted)?, &states);
-        let mut wide = self.widened.apply(&self.feed_forward_norm.apply(states.clone()))?;
-        let mut gated = Vec::with_capacity(wide.len() / 2);
-        for row in wide.chunks_mut(self.widened.outputs()) {
-            let (values, gates) = row.split_at_mut(row.len() / 2);
-            activation.apply(values);
-            gated.extend(values.iter().zip(&*gates).map(|(value, gate)| value * gate));
-        }
-        Ok(sum(self.narrowed.apply(&gated)?, &states))
+        let mixed = self.attend(&self.with_attention_norm(states.clone()), wanted)?;
+        by_tokens(&mixed, self.attention.width, |part| {
+            let states = sum(self.attended.apply(&mixed[part.clone()])?, &states[part]);
+            let mut wide = self.widened.apply(&self.feed_forward_norm.apply(states.clone()))?;
+            let mut gated = Vec::with_capacity(wide.len() / 2);
+            for row in wide.chunks_mut(self.widened.outputs()) {
+                let (values, gates) = row.split_at_mut(row.len() / 2);
+                activation.apply(values);
+                gated.extend(values.iter().zip(&*gates).map(|(value, gate)| value * gate));
+            }
+            Ok(sum(self.narrowed.apply(&gated)?, &states))
+        })
     }
 }
 

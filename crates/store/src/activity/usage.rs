@@ -220,23 +220,25 @@ impl OrgTx {
         sql.in_org("m").in_scope("m", project_scope);
         sql.push("), asked AS NOT MATERIALIZED (SELECT session, created_at").logged(project_scope);
         // The page's sessions are found by their last rows, newest first, so only theirs are counted.
-        sql.push("), latest AS (");
         let before = page_request.after.and_then(DateTime::from_timestamp_micros);
-        for (table, then) in [("stored", " UNION "), ("asked", ")")] {
+        let rows = page_request.rows_to_fetch();
+        let last_rows_in = |sql: &mut Sql, table: &str| {
             sql.push(format_args!(
-                "(SELECT DISTINCT created_at, session FROM {table} it WHERE session IS NOT NULL"
-            ));
-            sql.and("created_at < ", before).push(
-                " AND NOT EXISTS (SELECT FROM stored WHERE session = it.session
-                  AND created_at > it.created_at OFFSET 0)
-                AND NOT EXISTS (SELECT FROM asked WHERE session = it.session
-               AND created_at > it.created_at OFFSET 0)
-                ORDER BY created_at DESC LIMIT ",
-            );
-            sql.push_bind(page_request.rows_to_fetch()).push(")").push(then);
-        }
+        "), last_{table} AS (SELECT DISTINCT created_at, session FROM {table} it WHERE session IS NOT NULL
+            AND NOT EXISTS (SELECT FROM stored WHERE session = it.session AND created_at > it.created_at OFFSET 0)
+            AND NOT EXISTS (SELECT FROM asked WHERE session = it.session AND created_at > it.created_at OFFSET 0)"
+    ));
+            sql.and("created_at < ", before);
+        };
+        last_rows_in(&mut sql, "stored");
+        sql.push(" ORDER BY created_at DESC LIMIT ").push_bind(rows);
+        last_rows_in(&mut sql, "asked");
+        // Once a page of sessions is found, an older recall cannot be on it.
+        sql.push(" AND created_at >= coalesce((SELECT min(created_at) FROM last_stored HAVING count(*) = ");
+        sql.push_bind(rows).push("), '-infinity') ORDER BY created_at DESC LIMIT ").push_bind(rows);
         sql.push(
-            " SELECT * FROM (
+            "), latest AS (SELECT * FROM last_stored UNION SELECT * FROM last_asked)
+            SELECT * FROM (
                 SELECT session, s.count AS stored, a.count AS recalls, least(s.min, a.min) AS first_at,
                     created_at AS last_at,
                     (extract(epoch FROM created_at) * 1e6)::bigint AS position

@@ -4,7 +4,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
-    activity::events::EventKind,
+    activity::events::{Audit, EventKind},
     id::{MemberId, MemoryId, ProjectId, ProposalId},
     memories::Memory,
 };
@@ -51,6 +51,9 @@ impl NewEvent {
 }
 
 impl OrgTx {
+    pub fn audit(&mut self, what: Audit, subject: &impl ToString) {
+        self.events.push(NewEvent::new(EventKind::Audit(what), subject));
+    }
     /// Also logs the passages that changed, since the counter's lock puts both in the order of commits.
     pub(crate) async fn write_events(&mut self) -> Result<()> {
         const MICROSECONDS_A_DAY: i64 = 86_400_000_000;

@@ -1,5 +1,6 @@
 //! What every area needs of the database: setup, transactions, locks, and building and reading statements.
 
+mod backups;
 pub(crate) mod events;
 pub(crate) mod idempotency;
 pub(crate) mod indexed;

@@ -4,6 +4,7 @@
 pub const GLOBAL_TABLES: &[&str] = &[
     "_sqlx_migrations",
     "accounts",
+    "backups_taken",
     "credential_orgs",
     "guesses",
     "identities",

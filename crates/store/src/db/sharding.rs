@@ -78,10 +78,7 @@ impl Store {
             workers > 0,
             "this coordinator has no worker; add each with `SELECT citus_add_node('HOST', 5432)`"
         );
-        ensure!(
-            is_superuser,
-            "the database user must be a superuser while this runs, since it lets a role log in to the workers"
-        );
+        ensure!(is_superuser, "the database user must be the superuser who created the extension");
 
         // The coordinator connects to a worker as the role that a query runs as. Only Citus learns its password.
         let role = &database.tenant_role;
@@ -109,7 +106,12 @@ impl Store {
         .fetch_one(&mut *tx)
         .await?;
         tx.commit().await?;
-        self.prove_isolation(chrono::Utc::now()).await?;
+        self.prove_isolation(chrono::Utc::now()).await.with_context(|| {
+            format!(
+                "the tables are distributed, but the check after it failed; see that each worker's \
+                 pg_hba.conf admits {role}, and run this again"
+            )
+        })?;
         Ok(Sharding { tables, shards, workers })
     }
 }

@@ -51,9 +51,11 @@ impl ConnectionShares {
     const RECENTLY: Duration = Duration::from_secs(2);
     const TIMEOUT: Duration = Duration::from_secs(60);
 
-    pub fn of_pool(connections: u32) -> Self {
-        let alone = (connections as usize * 3 / 4).max(2);
+    /// On a sharded database it never gets more than that eighth. If its worker hangs, so do all the
+    /// connections that it holds, and the orgs on other workers need the rest.
+    pub fn of_pool(connections: u32, is_sharded: bool) -> Self {
         let among_others = (connections as usize / 8).max(2);
+        let alone = if is_sharded { among_others } else { (connections as usize * 3 / 4).max(2) };
         Self {
             shares: OrgShares::new(alone * among_others),
             costs: [among_others, alone],

@@ -140,7 +140,7 @@ impl OrgTx {
         Ok(())
     }
 
-    /// The newest memories of each entity that pass the filter.
+    /// The newest memories of each entity that pass the filter, the newest first.
     #[instrument(level = "debug", skip_all)]
     pub async fn memories_of(
         &mut self,

@@ -86,8 +86,15 @@ impl Store {
     /// request, so that a revocation or a lowered role applies at once.
     #[instrument(level = "debug", skip_all)]
     pub async fn actor(&self, secret: &Secret, now: DateTime<Utc>) -> Result<Option<Actor>> {
-        let query =
-            format!("SELECT actor_with_key(decode('{}', 'hex'))", hex::encode(secret.hash()));
+        let hash = format!("decode('{}', 'hex')", hex::encode(secret.hash()));
+        // A key is read on its org's worker. If that hangs, so does the connection.
+        let mut _share = None;
+        if self.shared.database.has_citus {
+            let query = format!("SELECT (SELECT org_id FROM credential_orgs WHERE hash = {hash})");
+            let Some(org) = self.read_at_once(&query, now).await? else { return Ok(None) };
+            _share = Some(self.shared.connection_shares.acquire(org).await?);
+        }
+        let query = format!("SELECT actor_with_key({hash})");
         Ok(self.read_at_once::<Option<_>>(&query, now).await?.map(into_actor))
     }
 }
@@ -128,6 +135,12 @@ impl OrgTx {
         kind: CredentialKind,
         grant: &Grant,
     ) -> Result<()> {
+        let mut expires_at = grant.expires_at;
+        // The console's credential and a trust have no secret. They work only with a fresh sign-in or token.
+        if matches!(kind, CredentialKind::Key | CredentialKind::App) {
+            let latest = self.policy().await?.latest_expiry(self.now());
+            expires_at = expires_at.into_iter().chain(latest).min();
+        }
         sqlx::query!(
             "INSERT INTO credentials (org_id, id, kind, name, member_id, holder, scopes, projects, expires_at,
                 issued_by)
@@ -139,14 +152,26 @@ impl OrgTx {
             grant.member as _,
             grant.holder as _,
             grant.scopes as _,
-            grant.projects as _,
-            grant.expires_at
+            grant.projects as _, expires_at
         )
         .execute(self.db())
         .await?;
         if kind != CredentialKind::Console {
             self.record_key_change(EventKind::KeyCreated, id).await?;
         }
+        Ok(())
+    }
+
+    /// Has every key and app that would last longer expire at `end`.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn expire_keys_by(&mut self, end: DateTime<Utc>) -> Result<()> {
+        let shorten = sqlx::query!(
+            "UPDATE credentials SET expires_at = least(expires_at, $2)
+             WHERE org_id = $1 AND kind IN ('key', 'app') AND revoked_at IS NULL",
+            self.org.0,
+            end
+        );
+        shorten.execute(self.db()).await?;
         Ok(())
     }
 

@@ -60,6 +60,20 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
+    #[instrument(level = "debug", skip_all)]
+    pub async fn removed_members(&mut self, page_request: PageRequest) -> Result<Page<Member>> {
+        let mut sql = Sql::new(self.org, SELECT_MEMBER);
+        sql.in_org("m").push(" AND removed_at IS NOT NULL").paged("position", false, page_request);
+        sql.fetch_page(self, page_request).await
+    }
+
+    #[instrument(level = "debug", skip_all)]
+    pub async fn present_or_removed_member(&mut self, id: &MemberId) -> Result<Member> {
+        let mut sql = Sql::new(self.org, SELECT_MEMBER);
+        sql.in_org("m").and("id = ", Some(id));
+        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
+    }
+
     /// The people who are admins, longest-standing first.
     #[instrument(level = "debug", skip_all)]
     pub async fn admins(&mut self) -> Result<Vec<Member>> {
@@ -71,14 +85,24 @@ impl OrgTx {
     /// Whether some admin can act in person, by signing in or with a key that does not expire.
     #[instrument(level = "debug", skip_all)]
     pub async fn has_acting_admin(&mut self) -> Result<bool> {
+        let mut shut_out: Vec<String> = Vec::new();
+        if self.policy().await?.sso_only {
+            let with_no_provider = sqlx::query_scalar!(
+                "SELECT credential_id FROM memberships
+                 WHERE org_id = $1 AND account_id NOT IN (SELECT account_id FROM identities)",
+                self.org.0
+            );
+            shut_out = with_no_provider.fetch_all(self.db()).await?;
+        }
         let any = sqlx::query_scalar!(
             r#"SELECT EXISTS (
                  SELECT FROM members m JOIN credentials c ON c.org_id = $1 AND c.member_id = m.id
                  WHERE m.org_id = $1 AND m.role = 'admin' AND m.kind = 'person' AND m.removed_at IS NULL
                      AND c.holder = 'person' AND 'admin' = ANY (c.scopes) AND c.projects IS NULL
-                     AND c.revoked_at IS NULL AND c.expires_at IS NULL
-            ) AS "any!""#,
-            self.org.0
+                     AND c.revoked_at IS NULL AND c.expires_at IS NULL AND c.id <> ALL ($2)
+               ) AS "any!""#,
+            self.org.0,
+            &shut_out
         );
         Ok(any.fetch_one(self.db()).await?)
     }

@@ -68,7 +68,7 @@ impl Choice<'_> {
             holder: if client.id == CLI { Holder::Person } else { Holder::Agent },
             scopes: scopes.collect(),
             projects: None,
-            expires_at: None,
+            expires_at: self.actor.expires_at,
         };
         Consent {
             client: client.id.clone(),

@@ -5,7 +5,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Error, Result,
-    access::{Actor, Holder, Scope},
+    access::{Actor, Scope},
     id::{KeyId, MemberId, OrgId, random_text},
     identity::{
         keys::{AgentToken, Secret},
@@ -143,11 +143,13 @@ pub(crate) async fn verify(
         return Ok(None);
     };
 
-    let mut tx = tx.enter(claims.org).await?;
+    // Unlike going on in this transaction, a new one counts against the org's share of connections.
+    drop(tx);
+    let mut tx = app.begin(claims.org).await?;
     let Some(mut actor) = tx.actor(&claims.credential).await? else { return Ok(None) };
     actor.granted.retain(|scope| scopes_in(&claims.scope).contains(scope));
     if claims.narrowed {
-        (actor.holder, actor.is_narrowed) = (Holder::Agent, true);
+        actor.narrow();
     }
     let resource = Resource::named(&claims.aud, &app.settings).unwrap_or(resource);
     Ok(Some((actor, Bounds { resource, expires_at })))

@@ -163,7 +163,7 @@ pub async fn sign_up(
     tx.set_password(&account, &login, &hash).await?;
     tx.save_member(&member).await?;
     bind(&mut tx, &account, &member).await?;
-    open_session(tx.leave().await?, account).await
+    open_session(tx.leave().await?, account, false).await
 }
 
 /// Returns each org that a verified address lets the person join, with that address. Orgs that

@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Code, Error, Result,
-    activity::events::EventKind,
+    activity::events::{Audit, EventKind},
     id::AccountId,
     identity::{accounts::check_password, keys::Secret},
     text::quote,
@@ -16,7 +16,10 @@ use teamlore_core::{
 use teamlore_store::{GlobalTx, Ticket};
 use tokio::sync::Semaphore;
 
-use super::{BrowserSession, Person, count_guess, open_session, sso::Attempt, used_link_error};
+use super::{
+    BrowserSession, Person, count_guess, open_session, record_in_each_org, sso::Attempt,
+    used_link_error,
+};
 use crate::{App, app::rate_limits::Anonymous, identity::oauth};
 
 /// Runs a password hash on a blocking thread. Each takes 19 MiB and a core, so only a few run at
@@ -41,7 +44,7 @@ fn tidy(login: &str) -> String {
 }
 
 async fn verify(app: &App, login: &str, password: &str) -> Result<AccountId> {
-    count_guess(app, login).await?;
+    let attempt = count_guess(app, login).await?;
     let (account, stored) = app.begin_global().await?.password_of(login).await?.unzip();
     let password = password.to_owned();
     let check = move || match stored.and_then(|it| PasswordHash::new(&it).ok()) {
@@ -53,6 +56,11 @@ async fn verify(app: &App, login: &str, password: &str) -> Result<AccountId> {
         }
     };
     let is_right = hashing(check).await?;
+    // Only the first failure of a period is recorded, so that a flood of them cannot fill the log.
+    if let Some(account) = account.as_ref().filter(|_| !is_right && attempt == 1) {
+        let failed = EventKind::Audit(Audit::SignInFailed);
+        record_in_each_org(app.begin_global().await?, account, failed).await?.commit().await?;
+    }
     account
         .filter(|_| is_right)
         .ok_or_else(|| Error::new(Code::Unauthenticated, "The address or the password is wrong."))
@@ -64,21 +72,7 @@ pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<Secret> {
     let account = verify(app, &login, password).await?;
     let mut tx = app.begin_global().await?;
     tx.forget_guesses(&login).await?;
-    open_session(tx, account).await
-}
-
-/// Writes the event in the log of each org that the account belongs to.
-async fn record_in_each_org(
-    mut tx: GlobalTx,
-    account: &AccountId,
-    kind: EventKind,
-) -> Result<GlobalTx> {
-    for membership in tx.memberships(account).await? {
-        let mut in_org = tx.enter(membership.org_id).await?;
-        in_org.record_sign_in_change(kind, &membership.member_id);
-        tx = in_org.leave().await?;
-    }
-    Ok(tx)
+    open_session(tx, account, false).await
 }
 
 /// Replaces the password, ends every session, and returns a new one.
@@ -89,7 +83,7 @@ async fn replace(mut tx: GlobalTx, account: AccountId, hash: &str) -> Result<Sec
     tx.void::<BrowserSession>(account.as_str()).await?;
     tx.void::<Attempt>(account.as_str()).await?;
     tx.void::<Reset>(account.as_str()).await?;
-    open_session(tx, account).await
+    open_session(tx, account, false).await
 }
 
 pub async fn change_password(

@@ -2,8 +2,8 @@
 //! on its body.
 
 use std::{
-    net::SocketAddr,
-    sync::Arc,
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -29,6 +29,7 @@ use crate::{
     App,
     app::{
         capacity::Capacity,
+        context::CALLER,
         rate_limits::{CLIENT_ADDRESS, client_address},
     },
 };
@@ -52,18 +53,17 @@ fn request_id(headers: &HeaderMap) -> String {
     }
 }
 
+fn client_of(request: &Request) -> Option<IpAddr> {
+    let peer = request.extensions().get::<ConnectInfo<SocketAddr>>()?.ip();
+    let forwarded_for = request.headers().get_all("X-Forwarded-For");
+    let forwarded_for = forwarded_for.iter().filter_map(|value| value.to_str().ok()).join(",");
+    Some(client_address(peer, &forwarded_for))
+}
+
 /// Runs the request, unless too many are running already or it takes too long.
 async fn run_within_limits(app: &App, request: Request, next: Next) -> Result<Response> {
     let _permit = app.capacity.running.try_acquire().map_err(|_| busy())?;
-    let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
-    let forwarded_for = request
-        .headers()
-        .get_all("X-Forwarded-For")
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .join(",");
-    let client = peer.map(|peer| client_address(peer, &forwarded_for));
-    timeout(TIME_LIMIT, CLIENT_ADDRESS.scope(client, next.run(request))).await.map_err(|_| {
+    timeout(TIME_LIMIT, next.run(request)).await.map_err(|_| {
         Error::new(
             Code::Unavailable,
             format!("The request took over {TIME_LIMIT:?}. Send less at once."),
@@ -81,11 +81,21 @@ pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
     let id = request_id(request.headers());
     let span = tracing::info_span!("request", id, method = %request.method(), route);
     let started = Instant::now();
-    let result = run_within_limits(&app, request, next).instrument(span.clone()).await;
+    let client = client_of(&request);
+    let caller = Arc::new(OnceLock::new());
+    let run = CLIENT_ADDRESS.scope(client, run_within_limits(&app, request, next));
+    let result = CALLER.scope(Arc::clone(&caller), run).instrument(span.clone()).await;
     let mut response = result.map_err(Failure).into_response();
     let status = response.status().as_u16();
     let took = started.elapsed();
-    tracing::info!(target: "teamlore::requests", parent: &span, status, ms = took.as_millis() as u64);
+    tracing::info!(
+        target: "teamlore::requests", parent: &span,
+        status,
+        ms = took.as_millis() as u64,
+        org = caller.get().map(|caller| caller.org.as_str()),
+        credential = caller.get().map(|caller| caller.credential.as_str()),
+        client = client.map(tracing::field::display),
+    );
     app.metrics.count(route, status, took);
     if let Ok(id) = HeaderValue::try_from(id) {
         response.headers_mut().insert("x-request-id", id);

@@ -155,6 +155,9 @@ async fn admit(
     if let Ok(Some(agent)) = header_text(headers, "User-Agent") {
         context.name_client(agent);
     }
+    if headers.contains_key("Teamlore-For-Agent") {
+        context.actor.narrow();
+    }
     let project = header_text(headers, "Teamlore-Project")?.map(str::parse).transpose();
     context.default_project = project
         .map_err(|error| Error::invalid(format!("The Teamlore-Project header: {error}.")))?;

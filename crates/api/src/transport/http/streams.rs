@@ -12,7 +12,7 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use serde_json::{Map, json};
-use teamlore_core::access::Scope;
+use teamlore_core::{access::Scope, activity::events::Audit};
 
 use super::{Failure, bearer, guard, header_text, rest::add_query};
 use crate::{
@@ -62,6 +62,9 @@ async fn export(
     }
     let permit =
         Arc::clone(&app.capacity.exports).try_acquire_owned().map_err(|_| guard::busy())?;
+    let mut tx = cx.begin().await?;
+    tx.audit(Audit::Exported, &"org");
+    tx.commit().await?;
     let lines =
         archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, false, permit);
     Ok((

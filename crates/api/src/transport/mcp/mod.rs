@@ -6,7 +6,13 @@ mod tools;
 
 use std::sync::Arc;
 
-use axum::{Router, http::request::Parts};
+use axum::{
+    Router,
+    http::request::Parts,
+    http::{StatusCode, header::CONTENT_TYPE},
+    middleware::map_response,
+    response::{IntoResponse, Response},
+};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -72,7 +78,20 @@ pub(crate) fn routes(settings: &Settings) -> Router {
         _ => config.with_allowed_hosts(loopback.into_iter().chain([host])),
     };
     let sessions = Arc::new(NeverSessionManager::default());
-    Router::new().route_service("/mcp", StreamableHttpService::new(|| Ok(Server), sessions, config))
+    Router::new()
+        .route_service("/mcp", StreamableHttpService::new(|| Ok(Server), sessions, config))
+        .route_layer(map_response(explain_refusal))
+}
+
+/// The library refuses another host or origin in plain text, and cannot name our setting.
+async fn explain_refusal(response: Response) -> Response {
+    let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|it| it == "application/json");
+    if response.status() != StatusCode::FORBIDDEN || is_json {
+        return response;
+    }
+    let detail = "The Host or Origin header does not name this server. \
+                  Its operator sets TEAMLORE_PUBLIC_URL to the address that clients use.";
+    (StatusCode::FORBIDDEN, detail).into_response()
 }
 
 struct Server;

@@ -22,12 +22,13 @@ use teamlore_core::{
 use super::{
     Hook,
     event::{Event, Moment},
-    place::{Place, WARNINGS, home_root, root_above},
+    place::{Place, WARNINGS, home_root},
     prompt,
     record::{Record, Told},
     stop,
     tool_call::Edit,
 };
+use crate::checkout::root_above;
 
 /// Keeps within the 10,000 characters that Claude Code takes.
 const START_TOKENS: usize = 1_200;
@@ -55,7 +56,7 @@ impl Conversation<'_> {
         let place = Place::at(self.hook, root, &self.folder)?;
         if let Some(checkout) = &place.checkout {
             let first_commit = self.record.first_commits.entry(checkout.root.clone());
-            first_commit.or_insert_with(|| checkout.head().commit.unwrap_or_default());
+            first_commit.or_insert_with(|| place.head().commit.clone().unwrap_or_default());
         }
         self.parts.is_from_files = place.files.is_some();
         Ok(place)
@@ -160,6 +161,7 @@ impl Conversation<'_> {
         told.memory_ids.extend(briefing.memory_ids);
         self.add(place, parts.entries);
         self.parts.rest += &parts.rest;
+        self.parts.is_from_files |= parts.is_from_files;
         Ok(())
     }
 

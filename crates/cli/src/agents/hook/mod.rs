@@ -12,13 +12,13 @@ mod tool_call;
 
 use std::{
     env,
-    io::Write,
+    io::{BufRead, BufReader, Write},
     process::{Command, Stdio},
     time::Duration,
 };
 
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::Parser;
 use teamlore_core::{
     projects::ProjectRef, search::briefing::Parts, sources::conversations::Extract,
 };
@@ -37,7 +37,7 @@ const TIMEOUT: Duration = Duration::from_millis(1_700);
 /// In a clone's own git settings, which no commit can change.
 pub const OPT_IN: &str = "teamlore.extract";
 
-#[derive(Args)]
+#[derive(Parser)]
 pub struct Hook {
     /// [default: the server in use]
     #[arg(long)]
@@ -137,7 +137,11 @@ fn hand_over() -> Result<()> {
     let mut worker = worker.spawn()?;
     worker.stdin.take().context("the worker has no input")?.write_all(input.as_bytes())?;
     if moment != Moment::End {
-        std::io::stdout().write_all(&worker.wait_with_output()?.stdout)?;
+        // The answer is one line. The worker logs it and saves its record while the agent goes on.
+        let mut answer = String::new();
+        let output = worker.stdout.take().context("the worker has no output")?;
+        BufReader::new(output).read_line(&mut answer)?;
+        std::io::stdout().write_all(answer.as_bytes())?;
     }
     Ok(())
 }

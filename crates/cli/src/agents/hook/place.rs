@@ -1,12 +1,15 @@
 //! The checkout that an event is about, and what the team knows there.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use anyhow::Result;
 use teamlore_client::Client;
 use teamlore_core::{
     code::{failures::LookUpFailure, line_changes::LineChanges, mistakes::Patterns},
-    memories::Visibility,
+    memories::{GitHead, Visibility},
     operation::Operation,
     projects::ProjectRef,
     search::briefing::{Brief, Briefing, Entry, Occasion, as_data},
@@ -16,13 +19,14 @@ use tokio::sync::OnceCell;
 
 use super::{Hook, tool_call::Edit};
 use crate::{
-    agents::{
-        bridge::agent_token,
-        committed::{committed_settings, files_alone, project_of},
-    },
-    checkout::{Checkout, changed_here},
+    agents::committed::{committed_settings, files_alone, project_of},
+    checkout::{Checkout, changed_here, root_above},
     files,
-    local::{changed_entries, knowledge::Knowledge, memory_files::MemoryFiles},
+    local::{
+        changed_entries,
+        knowledge::{Knowledge, files_in_outage},
+        memory_files::MemoryFiles,
+    },
     logins::Server,
 };
 
@@ -38,12 +42,8 @@ pub struct Place {
     url: Option<String>,
     /// What the hook's own settings name, if they are this checkout's.
     committed_project: Option<ProjectRef>,
+    head: OnceLock<GitHead>,
     client: OnceCell<Client>,
-}
-
-/// Returns the root of the checkout that has `path`, which need not exist yet.
-pub fn root_above(path: &Path) -> Option<PathBuf> {
-    path.ancestors().find(|above| above.join(".git").exists())?.canonicalize().ok()
 }
 
 /// Returns the root of the checkout that an agent in `folder` works on. In a submodule that is not
@@ -80,6 +80,7 @@ impl Place {
             checkout,
             url,
             committed_project,
+            head: OnceLock::new(),
             client: OnceCell::new(),
         })
     }
@@ -93,6 +94,10 @@ impl Place {
         real.strip_prefix(&self.root).ok().map(files::slashed)
     }
 
+    pub fn head(&self) -> &GitHead {
+        self.head.get_or_init(|| self.checkout.as_ref().map(Checkout::head).unwrap_or_default())
+    }
+
     pub async fn client(&self) -> Result<Client> {
         let connect = async || {
             let project = match (&self.checkout, self.committed_project.clone()) {
@@ -101,9 +106,8 @@ impl Place {
                 (None, committed) => committed,
             };
             let server = Server::find(self.url.as_deref())?;
-            let head = self.checkout.as_ref().map(Checkout::head).unwrap_or_default();
-            let token = agent_token(&server).await?.token;
-            anyhow::Ok(Client::new(server.url, token)?.in_project(project).at(head))
+            let client = server.client().await?;
+            anyhow::Ok(client.for_agent().in_project(project).at(self.head().clone()))
         };
         self.client.get_or_try_init(connect).await.cloned()
     }
@@ -122,12 +126,16 @@ impl Place {
     /// The reply has its `parts`, unless it is empty.
     pub async fn brief(&self, mut brief: Brief) -> Result<Briefing> {
         brief.for_checkout = true;
+        let from_files = |files: &MemoryFiles, mut brief: Brief| {
+            brief.check()?;
+            files.brief(&brief)
+        };
         let mut briefing = match &self.files {
-            Some(files) => {
-                brief.check()?;
-                files.brief(&brief)?
-            }
-            None => self.client().await?.call(&brief).await?,
+            Some(files) => from_files(files, brief)?,
+            None => match async { Ok(self.client().await?.call(&brief).await?) }.await {
+                Ok(briefing) => briefing,
+                Err(error) => from_files(&files_in_outage(error, self.checkout.as_ref())?, brief)?,
+            },
         };
         if let Some(checkout) = &self.checkout {
             changed_entries::test_briefing(checkout, &mut briefing);
@@ -176,7 +184,8 @@ impl Place {
         let Some(checkout) = self.checkout.as_ref().filter(|_| !edits.is_empty()) else {
             return Ok(Vec::new());
         };
-        let mut memories = self.knowledge().await?.warning().await?;
+        let texts = Vec::from_iter(edits.iter().map(|(_, edit)| edit.new.as_str()));
+        let mut memories = self.knowledge().await?.warning(Some(&texts)).await?;
         memories.retain(|memory| {
             memory.visibility == Visibility::Private || !reads_like_an_order(&memory.titled())
         });

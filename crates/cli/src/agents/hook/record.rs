@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, File},
+    io::Write,
     path::PathBuf,
     time::Duration,
 };
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use teamlore_core::{id::MemoryId, text::sha256};
 
 use super::{TIMEOUT, event::Event};
-use crate::{agents::instructions::Instructions, files, settings::config_folder};
+use crate::{agents::instructions::Instructions, settings::config_folder};
 
 /// While the server hangs, a conversation waits for it once in this time, not at every event.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -86,8 +87,11 @@ impl RecordFile {
     }
 
     pub fn write(&self, record: &Record) -> Result<()> {
-        // It holds a prompt.
-        files::write_private(&self.path, &serde_json::to_vec(record)?)
+        // It holds a prompt. It is not worth waiting for the disk: a lost record only repeats a memory.
+        let mut file = teamlore_files::private_beside(&self.path)?;
+        file.write_all(&serde_json::to_vec(record)?)?;
+        file.persist(&self.path)?;
+        Ok(())
     }
 
     /// A record outlives its session, which may be resumed.

@@ -19,7 +19,12 @@ pub(super) enum Action {
     /// List the orgs.
     List,
     /// Print a new key for an org's longest-standing admin, who has lost theirs.
-    Key { slug: Slug },
+    Key {
+        slug: Slug,
+        /// Write new owner.key and agent.key files in the data folder instead.
+        #[arg(long)]
+        replace_files: bool,
+    },
     /// Print a one-time link with which that admin sets up their sign-in.
     Link { slug: Slug },
     /// Set an org's limits. 0 removes one.
@@ -77,7 +82,15 @@ impl Action {
             Self::Create { slug } => {
                 new_key(&slug, &NewOrg::named(store, &slug).await?.commit().await?)
             }
-            Self::Key { slug } => {
+            Self::Key { slug, replace_files: true } => {
+                database.replace_local_keys(&slug).await?;
+                let folder = &database.folders.data;
+                Report::new(
+                    json!({ "org": slug, "folder": folder }),
+                    format!("The new owner.key and agent.key are in {}.", folder.display()),
+                )
+            }
+            Self::Key { slug, .. } => {
                 new_key(&slug, &orgs::new_key(store, &slug, Holder::Person).await?)
             }
             Self::Link { slug } => link(orgs::set_up_link(store, &slug, &public_url()?).await?),

@@ -8,10 +8,9 @@ use serde_json::json;
 use teamlore_core::{
     access::Scope,
     memories::{
-        ForgetMemory, GetMemory, Memory, Remember, Restore, Retired, Share, Status,
-        changes::ProposalStatus, feedback::Feedback,
+        ForgetMemory, GetMemory, Memory, Restore, Retired, Share, Status, changes::ProposalStatus,
+        feedback::Feedback,
     },
-    projects::ProjectRef,
     review::{ConfirmPrivate, Review},
 };
 
@@ -19,10 +18,9 @@ pub use self::story::version;
 use super::OrgRequest;
 use crate::{
     layout::Page,
-    org::notices::Notice,
     parts::{
         author, badge, facts,
-        forms::{input, parse_field},
+        forms::input,
         joined, markdown, optional, place, question, standing, text, when, {self},
     },
 };

@@ -126,7 +126,7 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
                 provider.name
             )));
         }
-        (Some(known), _) => return open_session(tx, known).await,
+        (Some(known), _) => return open_session(tx, known, true).await,
         (None, Purpose::Link(own)) => own,
         (None, Purpose::SignIn { invited }) => {
             let domain = domain_of(identity.verified_email.as_deref().unwrap_or_default());
@@ -140,5 +140,5 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
         }
     };
     tx.add_identity(&account, &identity).await?;
-    open_session(tx, account).await
+    open_session(tx, account, true).await
 }

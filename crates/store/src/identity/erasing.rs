@@ -1,0 +1,58 @@
+//! Finds and deletes what belonged to one person alone.
+
+use teamlore_core::{
+    Result,
+    id::{AccountId, MemberId, MemoryId},
+};
+
+use crate::{GlobalTx, WriteTx};
+
+impl WriteTx {
+    /// Those that are not purged yet. Only the server's own transaction finds another member's.
+    pub async fn private_memories_of(&mut self, member: &MemberId) -> Result<Vec<MemoryId>> {
+        let ids = sqlx::query_scalar!(
+            r#"SELECT id AS "id: MemoryId" FROM memories
+               WHERE org_id = $1 AND author_id = $2 AND visibility = 'private'
+                   AND retired IS DISTINCT FROM 'purged'"#,
+            self.org.0,
+            member as _
+        );
+        Ok(ids.fetch_all(self.db()).await?)
+    }
+
+    pub async fn delete_usage_of(&mut self, member: &MemberId) -> Result<()> {
+        let delete = sqlx::query!(
+            "DELETE FROM recalls WHERE org_id = $1 AND member_id = $2",
+            self.org.0,
+            member as _
+        );
+        delete.execute(self.db()).await?;
+        Ok(())
+    }
+
+    /// Returns the account that the member signed in with.
+    pub async fn delete_membership(&mut self, member: &MemberId) -> Result<Option<AccountId>> {
+        let delete = sqlx::query_scalar!(
+            r#"DELETE FROM memberships WHERE org_id = $1 AND member_id = $2
+               RETURNING account_id AS "account: AccountId""#,
+            self.org.0,
+            member as _
+        );
+        Ok(delete.fetch_optional(self.db()).await?)
+    }
+}
+
+impl GlobalTx {
+    /// Deletes it with its sessions, links and identities.
+    pub async fn delete_account(&mut self, account: &AccountId) -> Result<()> {
+        let delete = sqlx::query!(
+            "WITH sessions AS (DELETE FROM tickets WHERE subject = $1),
+                 identities AS (DELETE FROM identities WHERE account_id = $1),
+                 memberships AS (DELETE FROM memberships WHERE account_id = $1)
+             DELETE FROM accounts WHERE id = $1",
+            account as _
+        );
+        delete.execute(self.db()).await?;
+        Ok(())
+    }
+}
