@@ -45,6 +45,19 @@ async fn the_same_text_is_one_memory_even_when_sent_at_once() {
 }
 
 #[tokio::test]
+async fn a_repeated_text_names_the_fields_that_it_did_not_take() {
+    let (_server, owner) = Server::start().await;
+    let memory = json!({ "content": PRICE_CACHE, "anchors": [{ "path": "src/prices.rs" }] });
+    owner.ok("remember", memory.clone()).await;
+    assert_eq!(owner.ok("remember", memory.clone()).await["warnings"], Value::Null);
+
+    let mut with_more = memory;
+    with_more["warn_on"] = "cache_price".into();
+    let reply = owner.ok("remember", with_more).await;
+    assert!(text(&reply["warnings"][0]).contains("has not taken your `warn_on`."), "{reply}");
+}
+
+#[tokio::test]
 async fn a_close_text_is_stored_and_told_of_its_neighbour() {
     let (_server, owner) = Server::start().await;
     let first = owner.remember("The timeout is 30 seconds.").await;

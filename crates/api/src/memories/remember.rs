@@ -219,6 +219,10 @@ async fn store_in(
     });
     let next_step = (!candidates.is_empty()).then(|| reconcile::next_step(&memory.id));
     let embedding_pending = !existed && passages.iter().any(|passage| passage.embedding.is_none());
+    let mut warnings = input.warnings.clone();
+    if existed && cx.actor.can(Scope::Read) {
+        warnings.extend(reconcile::left_out(&state, &memory.state));
+    }
     Ok(Remembered {
         existed,
         candidates,
@@ -228,7 +232,7 @@ async fn store_in(
         proposals,
         file,
         embedding_pending,
-        warnings: input.warnings.clone(),
+        warnings,
         ..Remembered::of(memory)
     })
 }

@@ -65,6 +65,27 @@ pub fn next_step(id: &MemoryId) -> String {
     )
 }
 
+/// For a text that was stored already: names what the writer adds about who should be told of it.
+pub fn left_out(sent: &State, stored: &State) -> Option<String> {
+    let mut fields = Vec::new();
+    if sent.anchors.iter().any(|anchor| !stored.anchors.contains(anchor)) {
+        fields.push("`anchors`");
+    }
+    if sent.when.iter().any(|line| !stored.when.contains(line)) {
+        fields.push("`when`");
+    }
+    if sent.warn_on.is_some() && sent.warn_on != stored.warn_on {
+        fields.push("`warn_on`");
+    }
+    if fields.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "This text was stored already, and has not taken your {}. Revise that memory to add them.",
+        fields.join(" or ")
+    ))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Relation {

@@ -142,7 +142,7 @@ pub struct Remembered {
     /// With `file: now`, what to write, if it is a team draft of the `Teamlore-Project` header's project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<NewFile>,
-    /// What is amiss with its anchors.
+    /// What is amiss with its anchors, and what a memory that existed did not take.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }

@@ -8,10 +8,7 @@ use crate::{
     access::{Actor, Holder, MemberKind, Role, Scope},
     id::{KeyId, MemberId, MemoryId, OrgId, PlanId, TaskId},
     identity::members::Member,
-    memories::{
-        Author, Memory, Remember, State, WholeMemory,
-        feedback::{Tally, Tier},
-    },
+    memories::{Author, Memory, Remember, State, WholeMemory},
     policy::Policy,
     tasks::{Priority, Task, TaskState},
 };
@@ -75,35 +72,14 @@ pub fn draft(content: &str) -> State {
 
 /// The first version of a memory that `author` wrote.
 pub fn memory(author: &Actor, state: State) -> WholeMemory {
-    let memory = Memory {
-        id: MemoryId::random(),
-        version: 1,
-        state,
-        excerpt: false,
-        flagged: false,
-        author: Author {
-            member: author.member.clone(),
-            name: author.name.clone(),
-            credential: None,
-            client: None,
-        },
-        editor: None,
-        branch: None,
-        commit: None,
-        branch_only: false,
-        created_at: now(),
-        updated_at: now(),
-        last_seen_at: None,
-        recall_count: 0,
-        tier: Tier::Hot,
-        approvals: 0,
-        feedback: Tally::default(),
-        confidence: 0.5,
-        conflicts_with: Vec::new(),
-        stale: None,
-        supersedes: Vec::new(),
+    let author = Author {
+        member: author.member.clone(),
+        name: author.name.clone(),
+        credential: None,
+        client: None,
     };
-    WholeMemory::new(memory).unwrap()
+    let plain = Memory::from_file(MemoryId::random(), state.clone(), now());
+    WholeMemory::new(Memory { state, author, flagged: false, ..plain }).unwrap()
 }
 
 /// An unclaimed task with no criteria and no dependencies.
