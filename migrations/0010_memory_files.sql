@@ -44,6 +44,8 @@ CREATE TABLE reported_files (
     said_before json,
     -- Its present text was refused, so it no longer says `said`.
     is_refused boolean NOT NULL DEFAULT false,
+    -- No diff showed its last change.
+    is_unseen boolean NOT NULL DEFAULT false,
     -- Null for a file that was refused, and for an imported one.
     memory_id text,
     -- The memory's version that says just what the file says.

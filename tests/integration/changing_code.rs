@@ -13,7 +13,7 @@ async fn hook(terminal: &Terminal, name: &str, mut event: Value) -> String {
     terminal.typing(&["hook", "--wait"], &event.to_string()).await
 }
 
-async fn edit(terminal: &Terminal, path: &str, old: &str, new: &str) -> String {
+pub async fn edit(terminal: &Terminal, path: &str, old: &str, new: &str) -> String {
     let input = json!({ "file_path": path, "old_string": old, "new_string": new });
     let said =
         hook(terminal, "PreToolUse", json!({ "tool_name": "Edit", "tool_input": input })).await;
@@ -181,6 +181,12 @@ async fn a_pattern_warns_of_an_added_line_once_it_is_confirmed() {
             .contains("::warning file=src/bank.rs,line=2")
     );
     work.fails(&["check", "--base", "main", "--strict"], "repeat a known mistake").await;
+
+    // Only this branch's own proposal to retire the rule ends its warnings here.
+    repository.engineer.propose("deprecate", id, json!({ "reason": "It is noisy." })).await;
+    work.fails(&["check", "--base", "main", "--strict"], "repeat a known mistake").await;
+    work.ok(&["forget", id]).await;
+    work.ok(&["check", "--base", "main", "--strict"]).await;
 }
 
 #[tokio::test]

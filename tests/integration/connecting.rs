@@ -307,4 +307,10 @@ async fn a_local_setup_outlasts_a_worktrees_and_can_become_the_teams() {
     terminal.ok(&LOCAL[..4]).await;
     let status = terminal.git(&["status", "--porcelain"]);
     assert!(status.contains("?? .mcp.json") && status.contains("?? .teamlore/"), "{status}");
+
+    terminal.commit();
+    terminal.ok(&["init", "--no-server", "--ide", "cursor", "--local"]).await;
+    terminal.ok(&["init", "--local", "--remove"]).await;
+    assert!(!terminal.has(".cursor/mcp.json") && terminal.has(".mcp.json"));
+    assert_eq!(terminal.git(&["status", "--porcelain"]), "");
 }

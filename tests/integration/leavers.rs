@@ -46,11 +46,31 @@ async fn someone_whom_the_provider_has_dropped_loses_access_by_themselves() {
     owner.call("update_policy", both.clone()).await.is("invalid_state", "last admin");
     assert!(owner.ok("whoami", json!({})).await["expires_at"].is_null());
     through_github(&ann, "/account#linked", "71 ann@example.org yes").await.location();
+    let (_, pending) = owner.invite("member").await;
     owner.ok("update_policy", both).await;
+    Browser::new(&server.url).get(&pending).await.says(200, "");
 
     let (by_password, _) = sign_in(&server.url, &ann.email, PASSWORD).await;
     by_password.get(&overview).await.says(403, "only single sign-on");
     by_password.get("/account").await.says(200, "only single sign-on");
+    for browser in [&by_password, &ann] {
+        let private_account = "72 ann@elsewhere.example yes";
+        through_github(browser, "/account#linked", private_account)
+            .await
+            .says(403, "a domain that it allows");
+    }
+    assert!(audited(&owner).await.contains(&"provider_linked".into()));
+
+    // Every key now expires, so the console is where people are let in.
+    let newcomer = owner.ok("create_member", json!({ "name": "Bo", "role": "member" })).await;
+    owner
+        .call("invite_member", json!({ "id": newcomer["id"] }))
+        .await
+        .is("forbidden", "Use the console");
+    let invite =
+        format!("/orgs/{}/do/invite_member?id={}", owner.org().await, text(&newcomer["id"]));
+    let invited = ann.post(&invite, &[]).await;
+    invited.says(200, "/join?token=");
 
     server.pass_days(6);
     ann.get(&overview).await.says(200, "");
@@ -80,6 +100,10 @@ async fn a_removed_members_private_memories_and_account_are_erased_unread() {
     leaver
         .remember(json!({ "content": "I keep a walrus notebook.", "visibility": "private" }))
         .await;
+    let once_private =
+        leaver.remember(json!({ "content": "A walrus told me.", "visibility": "private" })).await;
+    leaver.change("revise", &once_private, json!({ "content": "Invoices are monthly." })).await;
+    assert_eq!(leaver.change("share", &once_private, json!({})).await.status, 200);
     let stays = owner.remember(json!({ "content": "My own note.", "visibility": "private" })).await;
     leaver.ok("recall", json!({ "query": "where is the zebra?" })).await;
     server.write_usage().await;
@@ -99,8 +123,26 @@ async fn a_removed_members_private_memories_and_account_are_erased_unread() {
     let everything: String = futures::TryStreamExt::try_collect(lines).await.unwrap();
     assert!(!everything.contains("walrus") && !everything.contains("zebra"));
     assert!(text(&owner.get(&shared).await["content"]).contains("billing"));
+    assert_eq!(owner.get(&once_private).await["content"], "Invoices are monthly.");
     assert_eq!(owner.get(&stays).await["content"], "My own note.");
     assert!(!browser.is_signed_in().await);
     sign_in(&server.url, &browser.email, PASSWORD).await.1.says(403, "is wrong");
     assert!(audited(&owner).await.contains(&"member_erased".into()));
+}
+
+#[tokio::test]
+async fn an_erased_member_cannot_join_again_by_their_other_address() {
+    let (server, owner) =
+        Server::with(Setup { providers: vec![github().await], ..Setup::default() }).await;
+    let domain = unique("team") + ".example.com";
+    owner.ok("update_policy", json!({ "allowed_domains": [domain] })).await;
+    let (cy, id) = Browser::invited(&owner, "member").await;
+    let at_work = format!("81 cy@{domain} yes");
+    through_github(&cy, "/account#linked", &at_work).await.location();
+    owner.ok("remove_member", json!({ "id": id })).await;
+    owner.ok("erase_member", json!({ "id": id })).await;
+
+    let again = Browser::new(&server.url);
+    through_github(&again, "/", &at_work).await.location();
+    again.post("/account/join", &[("org", &owner.org().await)]).await.says(403, "invitation");
 }

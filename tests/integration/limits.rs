@@ -115,3 +115,12 @@ async fn a_backlog_shows_in_metrics_and_in_doctor() {
         json!([false, "failed", "warning"])
     );
 }
+
+#[tokio::test]
+async fn a_refusal_that_may_leave_a_body_unread_says_that_the_connection_ends() {
+    let (_server, owner) = Server::start().await;
+    let request = owner.request("POST", "/v1/memories").header("Teamlore-Project", "no project!");
+    let reply = request.body("{}").send().await.unwrap();
+    assert!(reply.status().is_client_error());
+    assert_eq!(reply.headers()["connection"], "close");
+}

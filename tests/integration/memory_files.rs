@@ -357,3 +357,43 @@ async fn a_file_is_written_in_the_worktree_of_its_anchors() {
         assert_eq!(owner.get(&id).await["branch"], "bounce");
     }
 }
+
+#[tokio::test]
+async fn no_later_commit_confirms_what_no_diff_showed() {
+    let (_server, owner) = Server::start().await;
+    let (repository, id) = with_breaker(&owner).await;
+    let main = &repository.main;
+    let waits = async || {
+        let results = repository.land().await;
+        assert!(results.len() == 1 && results[0].starts_with("waiting"), "{results:?}");
+        assert_eq!(owner.get(&id).await["content"], BREAKER);
+    };
+    main.write(".gitattributes", "breaker.md -diff\n");
+    main.write(FILE, SANDBOX);
+    waits().await;
+    main.git(&["mv", FILE, OTHER]);
+    waits().await;
+    main.write(OTHER, format!("---\ntags: [bank]\n---\n{SANDBOX}"));
+    waits().await;
+
+    owner.approve(&owner.listed("list_proposals", json!({ "memory": id })).await[0]).await;
+    main.write(OTHER, LOGS);
+    assert_eq!(repository.land().await, ["confirmed changes"]);
+}
+
+#[tokio::test]
+async fn a_members_own_memory_neither_blocks_a_file_nor_removes_one() {
+    let (_server, owner) = Server::start().await;
+    let (repository, _) = with_breaker(&owner).await;
+    let (main, member) = (&repository.main, &repository.engineer);
+    let draft = member.remember(json!({ "content": LOGS, "project": "shop" })).await;
+    assert_eq!(member.change("forget", &draft, json!({})).await.status, 200);
+    main.write(".teamlore/memory/logs.md", LOGS);
+    main.write(OTHER, BREAKER);
+    let results = repository.land().await;
+    assert!(results[0] == "confirmed adds" && results[1].starts_with("refused"), "{results:?}");
+
+    let private = member.remember(json!({ "content": BREAKER, "visibility": "private" })).await;
+    assert_eq!(member.change("purge", &private, json!({})).await.status, 200);
+    assert_eq!(repository.branch("tidy").json(&["notes"]).await["removed"], json!([]));
+}

@@ -145,6 +145,8 @@ async fn a_store_comes_in_private_and_its_owner_shares_it() {
     assert_eq!((all(&owner).await.len(), all(&teammate).await.len()), (3, 0));
     terminal.ok(&["share", "--from", "basic-memory", "--tag", "db"]).await;
     assert_eq!(column(&json!(all(&teammate).await), "content"), json!(["The pool holds 40."]));
+    let rest = terminal.ok(&["share", "--from", "basic-memory"]).await;
+    assert!(rest.contains("Shared 1 memory") && !rest.contains("Ask for more"), "{rest}");
 }
 
 #[tokio::test]

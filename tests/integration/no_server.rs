@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::changing_code::edit;
 use crate::harness::{
     Server, Terminal, column,
     repository::{RETRY, Repository},
@@ -44,6 +45,7 @@ async fn a_repository_with_no_server_sends_nothing_to_one_that_is_signed_in_to()
 async fn the_files_answer_while_the_server_is_down() {
     let terminal = set_up().await;
     terminal.ok(&["remember", PAUSE, "--anchor", "src/retry.rs:3"]).await;
+    terminal.ok(&["remember", "Never block a worker.", "--warn-on", "thread::sleep"]).await;
     let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let terminal = terminal
         .with("TEAMLORE_URL", &format!("http://{unused}"))
@@ -52,6 +54,8 @@ async fn the_files_answer_while_the_server_is_down() {
     assert!(said.contains(PAUSE) && !said.contains("confirmed"), "{said}");
     assert!(terminal.ok(&["recall", "bank throttles"]).await.contains(PAUSE));
     assert!(terminal.briefing("make the retries pause less for the bank").await.contains(PAUSE));
+    let warned = edit(&terminal, "src/retry.rs", "= 3;", "= thread::sleep(3);").await;
+    assert!(warned.contains("Never block a worker."), "{warned}");
 }
 
 #[tokio::test]

@@ -236,3 +236,56 @@ async fn in_a_large_project_a_report_tests_only_what_may_have_changed() {
     main.commit();
     assert_eq!(standings().await, json!(["broken"]));
 }
+
+/// A repository whose CLAUDE.md a reviewer has imported, with the input of a plain import of it.
+async fn following_rules(
+    owner: &crate::harness::Caller,
+    confirms: bool,
+) -> (Repository, serde_json::Value) {
+    let repository = Repository::new(owner, confirms).await;
+    repository.main.write("CLAUDE.md", RULES);
+    repository.main.commit();
+    let import = json!({ "path": "CLAUDE.md", "text": RULES, "project": "shop", "apply": true });
+    let mut by_reviewer = import.clone();
+    by_reviewer["confirm"] = true.into();
+    owner.ok("import_file", by_reviewer).await;
+    repository.report().await;
+    (repository, import)
+}
+
+#[tokio::test]
+async fn an_import_from_an_older_checkout_does_not_cancel_a_merged_change() {
+    let (_server, owner) = Server::start().await;
+    let (repository, import) = following_rules(&owner, false).await;
+    repository.main.write("CLAUDE.md", RULES.replace("a card", "a whole card"));
+    assert_eq!(repository.land().await, ["waiting changes a reviewer"]);
+    let waiting = owner.listed("list_proposals", json!({})).await;
+    repository.engineer.ok("import_file", import).await;
+    assert_eq!(owner.listed("list_proposals", json!({})).await, waiting);
+}
+
+#[tokio::test]
+async fn an_import_confirms_no_field_and_no_change_that_the_file_did_not_show() {
+    let (_server, owner) = Server::start().await;
+    let (repository, mut import) = following_rules(&owner, true).await;
+    let main = &repository.main;
+    main.write(".gitattributes", "CLAUDE.md -diff\n");
+    let unseen = RULES.replace("a card", "a whole card");
+    main.write("CLAUDE.md", &unseen);
+    assert!(repository.land().await[0].starts_with("waiting"));
+    main.delete(".gitattributes");
+    main.write("CLAUDE.md", format!("{unseen}\n"));
+    repository.land().await;
+    assert_eq!(owner.listed("list_proposals", json!({})).await.len(), 1);
+
+    let member = &repository.engineer;
+    import["path"] = "AGENTS.md".into();
+    import["text"] = "- Deploys start at noon on weekdays only.\n".into();
+    let added = member.ok("import_file", import.clone()).await["results"][0]["id"].take();
+    let id = added.as_str().unwrap();
+    assert_eq!(member.change("revise", id, json!({ "pinned": true })).await.status, 200);
+    import["text"] = "- Deploys start at nine on weekdays only.\n".into();
+    import["confirm"] = true.into();
+    assert_eq!(owner.ok("import_file", import).await["results"][0]["id"], id);
+    assert_eq!(owner.get(id).await["status"], "draft");
+}

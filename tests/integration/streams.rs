@@ -31,3 +31,15 @@ async fn a_stream_resumes_shows_only_what_is_visible_and_ends_with_its_key() {
     let later = owner.remember("After the revocation.").await;
     assert!(!stream.text().await.unwrap().contains(&later));
 }
+
+#[tokio::test]
+async fn an_admins_stream_for_an_agent_holds_no_audit_event() {
+    let (_server, owner) = Server::start().await;
+    owner.request("GET", "/v1/export").send().await.unwrap().text().await.unwrap();
+    let last = owner.remember("After the export.").await;
+    for (header, is_shown) in [("X-Other", true), ("Teamlore-For-Agent", false)] {
+        let request = owner.request("GET", "/v1/events/stream?cursor=0").header(header, "true");
+        let read = read_until(&mut request.send().await.unwrap(), &last).await;
+        assert_eq!(read.contains("audit.exported"), is_shown, "{read}");
+    }
+}

@@ -116,3 +116,17 @@ async fn each_session_is_on_one_page_by_when_it_last_stored_or_asked() {
     }
     assert_eq!(json!(listed), json!([["a", 1, 1], ["d", 6, 1], ["c", 0, 1], ["b", 1, 0]]));
 }
+
+#[tokio::test]
+async fn a_query_that_finds_a_private_memory_in_another_project_is_not_logged() {
+    let (server, owner) = Server::start().await;
+    owner.ok("create_project", json!({ "slug": "shop" })).await;
+    owner.ok("create_project", json!({ "slug": "blog" })).await;
+    let content = "My divorce lawyer is called Okonkwo.";
+    owner.remember(json!({ "content": content, "visibility": "private", "project": "shop" })).await;
+    let query =
+        json!({ "query": "who is my divorce lawyer", "project": "blog", "only_strong": true });
+    assert!(owner.ok("recall", query).await.to_string().contains("Okonkwo"));
+    server.write_usage().await;
+    assert_eq!(owner.ok("list_usage", json!({})).await["items"][0]["query"], "[private]");
+}

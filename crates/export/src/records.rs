@@ -321,6 +321,7 @@ records! {
         words: Option<Hex>,
         said_before: Option<Map<String, Value>>,
         is_refused: bool,
+        is_unseen: bool,
         memory_id: Option<MemoryId>,
         version: Option<i32>,
         proposal_id: Option<ProposalId>,

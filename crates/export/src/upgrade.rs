@@ -48,7 +48,10 @@ fn to_format_3(table: &mut String, row: &mut Map<String, Value>) {
             *table = "reported_files".into();
             let key = row.shift_remove("key").unwrap_or_default();
             row.extend([("path_hash".into(), key), ("repository".into(), "".into())]);
-            (&["is_refused"], &["path", "blob", "said", "words", "said_before", "retiring_version"])
+            (
+                &["is_refused", "is_unseen"],
+                &["path", "blob", "said", "words", "said_before", "retiring_version"],
+            )
         }
         _ => return,
     };

@@ -3,7 +3,10 @@
 use teamlore_core::{
     Error, Result,
     activity::events::Audit,
-    identity::members::{EraseMember, ErasedMember},
+    identity::{
+        accounts::domain_of,
+        members::{EraseMember, ErasedMember, Member},
+    },
 };
 
 use crate::{app::context::Context, identity::sign_in};
@@ -27,8 +30,17 @@ pub(crate) async fn erase(cx: Context, input: EraseMember) -> Result<ErasedMembe
         let memory = tx.memory(id).await?;
         tx.purge(&memory, None).await?;
     }
+    tx.delete_private_history_of(&member.id).await?;
     tx.delete_usage_of(&member.id).await?;
     let account = tx.delete_membership(&member.id).await?;
+    if let Some(account) = &account {
+        // With the membership gone, only their address keeps them from joining again.
+        let mut addresses = tx.account(account).await?.verified_emails.into_iter();
+        if let Some(email) = addresses.find(|email| cx.actor.policy.allows_domain(domain_of(email)))
+        {
+            tx.save_member(&Member { email: Some(email), ..member.clone() }).await?;
+        }
+    }
     let mut tx = teamlore_store::OrgTx::from(tx).leave().await?;
     let mut account_deleted = false;
     if let Some(account) = account {

@@ -41,6 +41,8 @@ pub async fn call<O: Operation>(
             let project = Checkout::here().as_ref().and_then(project_of);
             OfflineStore::of(&Server::find(None)?)
                 .and_then(|store| fallback(&store, serde_json::to_value(input)?, project))
+                // The cause may be one that lasts, such as a certificate.
+                .inspect(|_| output::warn(&error.to_string()))
                 .map_err(|failure| anyhow!("{failure:#} ({error})"))
         }
         reply => reply,

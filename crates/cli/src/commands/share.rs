@@ -6,6 +6,7 @@ use serde_json::json;
 use teamlore_core::{
     id::MemoryId,
     memories::{self, BrowseMemory, Memory, Visibility},
+    sources::other_products::MARKED_PRIVATE,
 };
 
 use super::change::show_change;
@@ -15,7 +16,7 @@ use crate::{arguments, commands::archives::Product, output, session::Session};
 pub struct Share {
     #[arg(required_unless_present = "from", value_name = "ID")]
     ids: Vec<MemoryId>,
-    /// All your private memories that came from this product.
+    /// All your private memories that came from this product, but for those that it marked as private.
     #[arg(long, value_name = "PRODUCT", conflicts_with = "ids")]
     from: Option<Product>,
     /// Of those, only the ones with all of these tags.
@@ -45,6 +46,7 @@ impl Share {
             memories = session.client.all(&own).await?;
             memories.retain(|memory| {
                 memory.state.source_ref.as_ref().is_some_and(|it| it.starts_with(&source))
+                    && !memory.state.attributes.contains_key(MARKED_PRIVATE)
             });
         }
         Ok(memories)

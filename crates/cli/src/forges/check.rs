@@ -1,6 +1,6 @@
 //! What `teamlore check` does: for the checkout as it is, for a pull request, or as a report of the default branch.
 
-use std::collections::HashMap;
+use std::{cell::LazyCell, collections::HashMap};
 
 use anyhow::{Context, Result};
 use chrono::DateTime;
@@ -8,7 +8,7 @@ use itertools::Itertools;
 use teamlore_client::Client;
 use teamlore_core::{
     code::{
-        anchors::{AnchorList, Anchored, ListAnchors, ReportAnchors},
+        anchors::{AnchorList, Anchored, ListAnchors, Proposed, ReportAnchors},
         files::{
             FOLDER,
             report::{FileResult, PreviewFiles, ReportFiles},
@@ -55,13 +55,19 @@ fn test_anchors(
     let old_notes =
         touched.iter().filter(|path| path.starts_with(OLD_NOTES) && tree.has_file(path));
     let remark = |path| {
-        format!("{path} is no longer read. Run `teamlore notes`, commit {FOLDER}/, and delete it.")
+        format!(
+            "{path} is no longer read. Run `teamlore notes`, repeat in {FOLDER}/ any edit or deletion that you made in it, and delete it."
+        )
     };
     let mut findings = anchors::for_change(checkout, tree, memories, fork, &touched)?;
     // A change may end a rule on purpose, by deleting its file or proposing to retire it.
+    let branch = LazyCell::new(|| checkout.head().branch);
+    let is_retired_here = |proposal: &Proposed| {
+        proposal.retires && proposal.branch.is_some() && proposal.branch == *branch
+    };
     let is_ended = |memory: &Anchored| {
         memory.file.iter().any(|file| touched.contains(file) && !tree.has_file(file))
-            || memory.proposals.iter().any(|proposal| proposal.retires)
+            || memory.proposals.iter().any(is_retired_here)
     };
     let shared = Vec::from_iter(
         memories

@@ -128,14 +128,16 @@ impl MemoryFiles {
         guard::inside(&folder, inside.trim_start_matches('/'))
     }
 
-    pub fn write(&self, path: &str, text: &str) -> Result<()> {
-        guard::write(&self.real_path(path)?, text)
+    pub fn write(&self, path: &str, says: &Fields) -> Result<()> {
+        let real_path = self.real_path(path)?;
+        let old = if self.has(path) { self.checkout.read(path)? } else { String::new() };
+        guard::write(&real_path, &says.text_in_place_of(&old))
     }
 
     /// Writes a memory's first file. One that is there already may have been edited, and stays.
     pub fn add(&self, path: &str, text: &str) -> Result<()> {
         if !self.has(path) {
-            self.write(path, text)?;
+            guard::write(&self.real_path(path)?, text)?;
         }
         let list = fs::File::options().create(true).append(true).open(self.list_of_added()?);
         Ok(list?.write_all(format!("{path}\n").as_bytes())?)

@@ -155,7 +155,7 @@ impl Mending {
             new != old,
             "the anchors in {path} hold in this checkout, so there is nothing to mend"
         );
-        files.write(path, &new.text())?;
+        files.write(path, &new)?;
         let note =
             format!("Updated {path}. Commit it with your change.{}", remark.unwrap_or_default());
         Ok(

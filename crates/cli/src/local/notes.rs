@@ -138,9 +138,9 @@ impl Plan {
                 let version = NoteVersion { id: note.id.clone(), version: note.version };
                 match &note.says {
                     _ if self.withdrawn.contains(&note.id) => record.withdrawn.push(version),
-                    Some(says) if note.is_reported => files.write(&note.path, &says.text())?,
+                    Some(says) if note.is_reported => files.write(&note.path, says)?,
                     Some(says) => {
-                        files.write(&note.path, &says.text())?;
+                        files.write(&note.path, says)?;
                         files.add(&note.path, &says.text())?;
                         record.written.push(version);
                     }

@@ -192,6 +192,7 @@ pub enum EventKind {
 pub enum Audit {
     SignedIn,
     SignInFailed,
+    ProviderLinked,
     Exported,
     ExportedByOperator,
     SigningKeyRotated,

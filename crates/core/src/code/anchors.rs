@@ -33,6 +33,8 @@ pub struct BrokenAnchor {
 pub struct Proposed {
     pub id: ProposalId,
     pub retires: bool,
+    /// The git branch that it was made on.
+    pub branch: Option<String>,
     pub anchors: Vec<Anchor>,
 }
 

@@ -203,6 +203,7 @@ impl State {
             .into_iter()
             .flatten()
             .chain(&self.when)
+            .chain(self.anchors.iter().filter_map(|anchor| anchor.quote.as_ref()))
             .any(|text| injection::reads_like_an_order(text))
             || self.attributes.values().any(holds_an_order)
     }

@@ -89,6 +89,8 @@ pub struct Actor {
     pub expires_at: Option<DateTime<Utc>>,
     /// It acts through a token that was cut down for an agent, not with the credential itself.
     pub is_narrowed: bool,
+    /// They have signed in to the console, and can do so again when `expires_at` comes.
+    pub is_in_console: bool,
     pub memory_quota: Option<i64>,
     pub org_rate_limit: Option<i64>,
     /// Their org's.
@@ -133,8 +135,10 @@ impl Actor {
     pub fn require_powers_of(&self, role: Role) -> Result<()> {
         self.require_person("let someone in")?;
         self.require_whole_org()?;
-        if self.expires_at.is_some() {
-            return Err(Error::forbidden("A credential that expires cannot let someone in."));
+        if self.expires_at.is_some() && !self.is_in_console {
+            return Err(Error::forbidden(
+                "A credential that expires cannot let someone in. Use the console.",
+            ));
         }
         let powers = Scope::ALL
             .iter()

@@ -68,6 +68,10 @@ impl Voters {
 }
 
 impl Policy {
+    pub fn allows_domain(&self, domain: &str) -> bool {
+        self.allowed_domains.iter().any(|allowed| allowed == domain)
+    }
+
     /// Returns what a decision still waits for, given who is for it and who wrote its text.
     pub fn waiting_for(&self, voters: &Voters, authors: &[&MemberId]) -> Option<String> {
         let alone = |author: &&MemberId| voters.members.iter().all(|voter| voter == *author);

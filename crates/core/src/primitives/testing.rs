@@ -45,6 +45,7 @@ pub fn actor() -> Actor {
         projects: None,
         expires_at: None,
         is_narrowed: false,
+        is_in_console: false,
         memory_quota: None,
         org_rate_limit: None,
         policy: Policy::default(),

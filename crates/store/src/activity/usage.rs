@@ -91,7 +91,7 @@ impl OrgTx {
             "INSERT INTO recalls (org_id, member_id, credential_id, client, project_id, session, query,
                 memory_ids, found, moment, tokens, created_at)
             SELECT $1, member_id, credential_id, client, project_id, session,
-                CASE WHEN found AND matched_ids && ARRAY(
+                CASE WHEN matched_ids && ARRAY(
                     SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private'
                         AND kind <> 'preference'
                 ) THEN '[private]' ELSE query END, memory_ids, found, moment, tokens, asked.created_at

@@ -99,7 +99,8 @@ impl OrgTx {
                 coalesce(proposed.list, '[]') AS proposals
             FROM memories m LEFT JOIN (
                 SELECT step->>'id' AS id, jsonb_agg(jsonb_build_object(
-                    'id', p.id, 'retires', step->'state'->>'retired' IS NOT NULL, 'anchors', step->'state'->'anchors'
+                    'id', p.id, 'branch', p.branch,
+                    'retires', step->'state'->>'retired' IS NOT NULL, 'anchors', step->'state'->'anchors'
                 )) AS list
                 FROM open_proposals p, json_array_elements(p.steps) step WHERE p.org_id = $1 GROUP BY 1
             ) proposed USING (id)",

@@ -29,6 +29,8 @@ pub struct ReportedFile {
     pub said_before: Option<Fields>,
     /// Its present text was refused, so it no longer says `said`.
     pub is_refused: bool,
+    /// No diff showed its last change, so later commits confirm nothing until a reviewer decides that.
+    pub is_unseen: bool,
     pub memory_id: Option<MemoryId>,
     pub version: Option<i32>,
     pub proposal_id: Option<ProposalId>,
@@ -44,6 +46,7 @@ from_columns!(ReportedFile {
     words,
     said_before: nullable_json,
     is_refused,
+    is_unseen,
     memory_id,
     version,
     proposal_id,
@@ -173,12 +176,12 @@ impl OrgTx {
         let save = sqlx::query!(
             "INSERT INTO reported_files (
                 org_id, project_id, repository, path_hash, path, blob, said, words, said_before,
-                memory_id, version, proposal_id, retiring_version, is_refused
-            ) VALUES ($1, $2, $3, $4, $5, $6, $7::text::json, $8, $9::text::json, $10, $11, $12, $13, $14)
+                memory_id, version, proposal_id, retiring_version, is_refused, is_unseen
+            ) VALUES ($1, $2, $3, $4, $5, $6, $7::text::json, $8, $9::text::json, $10, $11, $12, $13, $14, $15)
             ON CONFLICT (org_id, project_id, repository, path_hash) DO UPDATE SET
                 (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version,
-                    is_refused)
-                = ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13, $14)",
+                    is_refused, is_unseen)
+                = ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13, $14, $15)",
             self.org.0,
             project as _,
             file.repository,
@@ -192,7 +195,8 @@ impl OrgTx {
             file.version,
             file.proposal_id as _,
             file.retiring_version,
-            file.is_refused
+            file.is_refused,
+file.is_unseen
         );
         save.execute(self.db()).await?;
         Ok(())

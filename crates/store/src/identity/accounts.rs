@@ -96,6 +96,15 @@ impl GlobalTx {
     }
 
     #[instrument(level = "debug", skip_all)]
+    pub async fn has_identity(&mut self, account: &AccountId) -> Result<bool> {
+        let any = sqlx::query_scalar!(
+            r#"SELECT EXISTS (SELECT FROM identities WHERE account_id = $1) AS "any!""#,
+            account as _
+        );
+        Ok(any.fetch_one(self.db()).await?)
+    }
+
+    #[instrument(level = "debug", skip_all)]
     pub async fn drop_identities(&mut self, account: &AccountId) -> Result<()> {
         sqlx::query!("DELETE FROM identities WHERE account_id = $1", account as _)
             .execute(self.db())

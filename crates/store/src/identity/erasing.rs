@@ -20,6 +20,24 @@ impl WriteTx {
         Ok(ids.fetch_all(self.db()).await?)
     }
 
+    /// Deletes what their memories said before they shared them, and the proposals from that time.
+    pub async fn delete_private_history_of(&mut self, member: &MemberId) -> Result<()> {
+        let proposals = sqlx::query!(
+            "DELETE FROM proposals WHERE org_id = $1 AND only_for = $2",
+            self.org.0,
+            member as _
+        );
+        proposals.execute(self.db()).await?;
+        let versions = sqlx::query!(
+            "DELETE FROM memory_versions WHERE org_id = $1 AND author_id = $2 AND visibility = 'private'
+                AND replaced_at IS NOT NULL",
+            self.org.0,
+            member as _
+        );
+        self.unrestricted(async |db| versions.execute(db).await).await?;
+        Ok(())
+    }
+
     pub async fn delete_usage_of(&mut self, member: &MemberId) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM recalls WHERE org_id = $1 AND member_id = $2",

@@ -15,7 +15,7 @@ use teamlore_core::{
 use tracing::instrument;
 
 use crate::db::rows::from_columns;
-use crate::{OrgTx, Store, db::events::NewEvent, db::query::Sql};
+use crate::{OrgTx, Store, db::events::NewEvent, db::query::Sql, db::transaction::in_time};
 
 const SELECT_KEY: &str = "
     SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at,
@@ -75,6 +75,7 @@ fn into_actor(Json(row): Json<ActorRow>) -> Actor {
         projects: row.projects,
         expires_at: row.expires_at,
         is_narrowed: false,
+        is_in_console: false,
         memory_quota: row.memory_quota,
         org_rate_limit: row.rate_limit,
         policy: row.policy,
@@ -87,15 +88,15 @@ impl Store {
     #[instrument(level = "debug", skip_all)]
     pub async fn actor(&self, secret: &Secret, now: DateTime<Utc>) -> Result<Option<Actor>> {
         let hash = format!("decode('{}', 'hex')", hex::encode(secret.hash()));
-        // A key is read on its org's worker. If that hangs, so does the connection.
-        let mut _share = None;
-        if self.shared.database.has_citus {
-            let query = format!("SELECT (SELECT org_id FROM credential_orgs WHERE hash = {hash})");
-            let Some(org) = self.read_at_once(&query, now).await? else { return Ok(None) };
-            _share = Some(self.shared.connection_shares.acquire(org).await?);
+        let read = self.read_at_once::<Option<_>>(&format!("SELECT actor_with_key({hash})"), now);
+        if !self.shared.database.has_citus {
+            return Ok(in_time(read).await?.map(into_actor));
         }
-        let query = format!("SELECT actor_with_key({hash})");
-        Ok(self.read_at_once::<Option<_>>(&query, now).await?.map(into_actor))
+        // A key is read on its org's worker. If that hangs, so does the connection.
+        let query = format!("SELECT (SELECT org_id FROM credential_orgs WHERE hash = {hash})");
+        let Some(org) = in_time(self.read_at_once(&query, now)).await? else { return Ok(None) };
+        let (actor, _permit) = self.within_share(org, read).await?;
+        Ok(actor.map(into_actor))
     }
 }
 

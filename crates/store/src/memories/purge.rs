@@ -206,11 +206,13 @@ impl WriteTx {
             // A file is named from its words, so only hashes stay.
             sqlx::query!(
                 "UPDATE reported_files SET path = NULL, said = NULL, said_before = NULL, proposal_id = NULL
-                WHERE org_id = $1 AND (memory_id = $2 OR memory_id IS NULL AND words IN (
+                WHERE org_id = $1 AND (memory_id = $2 OR $3 AND memory_id IS NULL AND words IN (
                     SELECT content_hash FROM purged_texts WHERE org_id = $1 AND memory_id = $2
                 ))",
                 org.0,
-                id as _
+                id as _,
+                // Anyone may purge a private memory, whatever words they gave it.
+                !memory.state.is_private()
             )
             .execute(&mut *db)
             .await?;

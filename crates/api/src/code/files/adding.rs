@@ -11,7 +11,7 @@ use teamlore_core::{
     },
     id::MemoryId,
     memories::{
-        Change, State, WholeMemory,
+        Change, Retired, State, Status, WholeMemory,
         changes::{Action, ChangeSet, ProposalStatus, Step},
     },
 };
@@ -156,8 +156,13 @@ impl Report {
         let Some(memory) = self.reachable(changes, id).await? else { return Ok(None) };
         let imported = changes.tx.imported_from(&self.project.id, id).await?;
         if !memory.state.is_live() {
-            let is_no_decision =
-                is_in_force(&memory.state) || imported.is_some_and(|it| it.removed);
+            // Any agent can store a draft with these words, and forget it again.
+            let is_withdrawn_draft = memory.state.status == Status::Draft
+                && memory.state.retired == Some(Retired::Forgotten)
+                && !changes.tx.was_ever_confirmed(id).await?;
+            let is_no_decision = is_in_force(&memory.state)
+                || is_withdrawn_draft
+                || imported.is_some_and(|it| it.removed);
             return if is_no_decision { Ok(None) } else { Err(refuse_to_revive(&memory)) };
         }
         if let Some(imported) = imported {

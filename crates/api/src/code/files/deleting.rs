@@ -70,6 +70,8 @@ impl Report {
         changes.act_as_merge(&self.authority, path);
         let base = withdraw_last_change(changes, &reported).await?;
         reported.proposal_id = None;
+        // If the file comes back, the diff shows all of it.
+        reported.is_unseen = false;
         if self.replaced.contains(&id) {
             reported.retiring_version = Some(memory.version);
             self.results.push(Taken::of(FileChange::Retires, &memory, &said).result(path, &said));

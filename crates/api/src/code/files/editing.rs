@@ -100,7 +100,11 @@ impl Report {
         if reported.words != Some(fields.words()) || reported.memory_id.is_none() {
             rejections::require_not_purged(&mut changes.tx, &fields.draft()).await?;
         }
-        let Some(id) = &reported.memory_id else { return self.add(changes, file, fields).await };
+        let Some(id) = &reported.memory_id else {
+            // It was refused, and the diff that mends it shows only the mending.
+            let is_hidden = file.is_hidden || reported.is_unseen;
+            return self.add(changes, &BranchFile { is_hidden, ..file.clone() }, fields).await;
+        };
         let memory = self.reachable(changes, id).await?;
         let is_its_own = memory.as_ref().is_some_and(|memory| {
             is_in_force(&memory.state) || was_retired_by_deletion(memory, reported.retiring_version)
@@ -137,7 +141,11 @@ impl Report {
             return Err(refuse_to_revive(&memory));
         }
         let base = withdraw_last_change(changes, reported).await?;
-        self.merge(changes, memory, base, fields, Doubt::of_file(file)).await
+        let is_undecided = memory.state.status == Status::Draft
+            || reported.is_refused
+            || reported.said.as_ref() != Some(&base);
+        let earlier = (reported.is_unseen && is_undecided).then_some(Doubt::EarlierUnseen);
+        self.merge(changes, memory, base, fields, Doubt::of_file(file).or(earlier)).await
     }
 
     /// Brings what the file has changed since `base` into its memory, and restores that if it is retired.

@@ -4,7 +4,7 @@ use teamlore_core::{
     Result,
     code::files::report::{BranchFile, FileChange, FileResult},
     id::MemoryId,
-    memories::{Missing, Stale, Status},
+    memories::{Missing, Stale, Status, changes::ProposalStatus},
     operation::Operation,
     sources::imports::{self, Format, ImportFile, Imported, Origin, Outcome, Reading},
 };
@@ -45,6 +45,20 @@ fn read(file: &BranchFile, origins: &[Origin]) -> Result<Reading> {
         reading.items.clear();
     }
     Ok(reading)
+}
+
+async fn is_any_waiting(changes: &mut Changes<'_>, origins: &[Origin]) -> Result<bool> {
+    for Origin { memory, proposal, .. } in origins {
+        if memory.state.is_live() && memory.state.status == Status::Draft {
+            return Ok(true);
+        }
+        if let Some(proposal) = proposal
+            && changes.tx.proposal_status(proposal).await? == Some(ProposalStatus::Open)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl Report {
@@ -98,8 +112,16 @@ impl Report {
         if reported.blob == file.blob {
             return Ok(changes);
         }
+        let was_unseen = match file.follows.as_ref().filter(|_| file.is_renamed) {
+            Some(old_path) => self.reported(&mut changes, old_path).await?.is_unseen,
+            None => reported.is_unseen,
+        };
         let Some(source) = self.source_of(&mut changes, file).await? else { return Ok(changes) };
         let origins = changes.tx.origins(&source).await?;
+        // A merge would approve all that waits in this file, also what no diff showed.
+        let is_hidden =
+            file.is_hidden || was_unseen && is_any_waiting(&mut changes, &origins).await?;
+        let file = &BranchFile { is_hidden, ..file.clone() };
         let drafts = origins.iter().filter(|origin| origin.memory.state.status == Status::Draft);
         let drafts = Vec::from_iter(drafts.map(|origin| origin.memory.id.clone()));
         let sent = file.clone();
@@ -108,7 +130,8 @@ impl Report {
             Err(refusal) => self.results.push(FileResult::refused(&file.path, refusal)),
         }
         if !self.is_overtaken {
-            let reported = ReportedFile { blob: file.blob.clone(), ..reported };
+            let reported =
+                ReportedFile { blob: file.blob.clone(), is_unseen: is_hidden, ..reported };
             changes.tx.save_reported_file(&self.project.id, &reported).await?;
             changes.tx.mark_followed(&source).await?;
         }

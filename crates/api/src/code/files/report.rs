@@ -262,10 +262,9 @@ impl Report {
         let is_reformatted = reported.blob.is_some()
             && reported.memory_id.is_some()
             && fields.as_ref().ok() == reported.said.as_ref();
-        reported.is_refused = !is_reformatted;
         match fields {
-            Ok(_) if is_reformatted => {}
-            Err(unreadable) => self.results.push(FileResult::refused(&file.path, unreadable)),
+            Ok(_) if is_reformatted => reported.is_refused = false,
+            Err(unreadable) => self.refuse(file, &mut reported, &unreadable),
             Ok(fields) => {
                 let savepoint = changes.tx.savepoint().await?;
                 let mut taken = self.add_or_edit(changes, file, &reported, &fields).await;
@@ -278,7 +277,7 @@ impl Report {
                         reported = taken.recorded(reported, fields);
                     }
                     Err(refusal) => {
-                        self.results.push(FileResult::refused(&file.path, &refusal));
+                        self.refuse(file, &mut reported, &refusal);
                         // Only a lack of room passes by itself, so only then is it tried again.
                         if refusal.code == Code::QuotaExceeded {
                             return Ok(());
@@ -295,6 +294,12 @@ impl Report {
         }
         reported.blob.clone_from(&file.blob);
         changes.tx.save_reported_file(&self.project.id, &reported).await
+    }
+
+    fn refuse(&mut self, file: &BranchFile, reported: &mut ReportedFile, why: &Error) {
+        self.results.push(FileResult::refused(&file.path, why));
+        reported.is_refused = true;
+        reported.is_unseen |= file.is_hidden;
     }
 
     /// How a change ends, given what it waits for.

@@ -34,11 +34,18 @@ pub(super) enum Doubt {
     SentBack,
     #[strum(to_string = "this new file would change a confirmed memory")]
     ChangesAnother,
+    #[strum(to_string = "an earlier change to this file, which no diff showed, still waits")]
+    EarlierUnseen,
 }
 
 impl Doubt {
     pub fn of_file(file: &BranchFile) -> Option<Self> {
         file.is_hidden.then_some(Self::Hidden)
+    }
+
+    /// Whether the next commit's diff would leave out what this one's did, so that the doubt must be kept.
+    fn is_about_the_diff(self) -> bool {
+        matches!(self, Self::Hidden | Self::ChangesAnother | Self::EarlierUnseen)
     }
 }
 
@@ -52,6 +59,8 @@ pub(super) struct Taken {
     /// What the proposal's change is measured from.
     pub base: Option<Fields>,
     pub waiting_for: Option<String>,
+    /// It waits, and no diff showed it.
+    pub is_unseen: bool,
 }
 
 impl Taken {
@@ -63,6 +72,7 @@ impl Taken {
             proposal: None,
             base: None,
             waiting_for: Some(waiting_for.into()),
+            is_unseen: false,
         }
     }
 
@@ -75,6 +85,7 @@ impl Taken {
             proposal: None,
             base: None,
             waiting_for: None,
+            is_unseen: false,
         }
     }
 
@@ -98,6 +109,7 @@ impl Taken {
             said: Some(file),
             said_before: self.base,
             is_refused: false,
+            is_unseen: self.is_unseen,
             memory_id: self.memory,
             version: self.version,
             proposal_id: self.proposal,
@@ -129,7 +141,8 @@ impl Report {
         if file.expires_at.is_some_and(|end| end <= changes.tx.now()) {
             return Err(Error::invalid("Its `expires_at` has passed."));
         }
-        let taken = Taken::of(change, &draft, file);
+        let is_unseen = doubt.is_some_and(Doubt::is_about_the_diff);
+        let taken = Taken { is_unseen, ..Taken::of(change, &draft, file) };
         if taken.version.is_none() {
             doubt = Some(Doubt::ChangedOnServer);
         }
@@ -176,6 +189,12 @@ impl Report {
             waiting_for = decided.await?.waiting_for;
         }
         let memory = changes.tx.memory(&step.id).await?;
-        Ok(Taken { proposal: Some(proposal.id), waiting_for, ..Taken::of(change, &memory, file) })
+        let is_unseen = doubt.is_some_and(Doubt::is_about_the_diff);
+        Ok(Taken {
+            proposal: Some(proposal.id),
+            waiting_for,
+            is_unseen,
+            ..Taken::of(change, &memory, file)
+        })
     }
 }

@@ -85,6 +85,8 @@ async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)
     let is_backed = match &invite.issuer {
         None => true,
         Some(issuer) => tx.actor(issuer).await?.is_some_and(|issuer| {
+            // `key_days` may have put an end to it since. Until then it counts.
+            let issuer = Actor { expires_at: None, ..issuer };
             (issuer.member == member.id || issuer.can(Scope::Admin))
                 && issuer.require_powers_of(member.role).is_ok()
         }),

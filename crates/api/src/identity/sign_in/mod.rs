@@ -42,6 +42,7 @@ impl BrowserSession {
     /// Applies the org's policy on sign-ins. Whatever `actor` then makes expires with the session.
     fn admit(&self, mut actor: Actor, now: DateTime<Utc>) -> Result<Actor, Refusal> {
         actor.expires_at = actor.policy.latest_expiry(self.started_at);
+        actor.is_in_console = true;
         let reason = if actor.policy.sso_only && !self.by_provider {
             "takes only single sign-on. Use a provider's button on your account page"
         } else if actor.expires_at.is_some_and(|end| end <= now) {

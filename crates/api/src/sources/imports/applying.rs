@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Instant};
 
 use teamlore_core::{
-    Code, Result,
+    Code, Error, Result,
     access::Scope,
     id::MemoryId,
     memories::{
@@ -59,6 +59,14 @@ pub(super) fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Importe
         kind: memory.state.kind,
         ..row
     }
+}
+
+/// Whether a memory holds nothing that whoever read the block has not seen.
+fn is_the_block(memory: &State, block: &Item) -> bool {
+    let State { source_ref, tags, status, .. } = memory.clone();
+    let anchors = block.state.chosen_anchors();
+    State { anchors: memory.chosen_anchors(), ..memory.clone() }
+        == State { anchors, source_ref, tags, status, ..block.state.clone() }
 }
 
 impl FileImport<'_, '_> {
@@ -270,19 +278,10 @@ impl FileImport<'_, '_> {
 
     /// With `confirm`, approves a draft that says just what the block says.
     async fn confirmed(&mut self, memory: WholeMemory, item: &Item) -> Result<Memory> {
-        let State { source_ref, tags, status, .. } = memory.state.clone();
-        let is_the_block = State { anchors: memory.state.chosen_anchors(), ..memory.state.clone() }
-            == State {
-                anchors: item.state.chosen_anchors(),
-                source_ref,
-                tags,
-                status,
-                ..item.state.clone()
-            };
         if !self.confirm
-            || status != Status::Draft
+            || memory.state.status != Status::Draft
             || memory.flagged
-            || !is_the_block
+            || !is_the_block(&memory.state, item)
             || !memory.supersedes.is_empty()
             || self.has_merge_voted(Subject::Version(&memory)).await?
             || self.changes.is_merge() && self.was_sent_back(&memory).await?
@@ -348,13 +347,15 @@ impl FileImport<'_, '_> {
         let memory = origin.memory.clone();
         let row = about(&memory, Outcome::Edited, item.row());
         let settled = Origin::settled(memory.clone(), item);
+        let after = update(&memory.state, &item.state);
+        // Approving a draft's edit confirms all of it, also what its author has set outside the file.
+        self.confirm &= memory.state.status != Status::Draft || is_the_block(&after, item);
         if origin.proposed.as_ref() == Some(&settled.fingerprint)
             && let Some(row) = self.raised_before(&origin, row.clone()).await?
         {
             return Ok(row);
         }
         self.withdraw(&origin).await?;
-        let after = update(&memory.state, &item.state);
         let (row, changed) = self.revise(memory, after, row).await?;
         let origin = match changed {
             Changed::Done(_) => settled,
@@ -428,13 +429,21 @@ impl FileImport<'_, '_> {
 
     /// Closes a proposal that the file no longer bears out.
     async fn withdraw(&mut self, origin: &Origin) -> Result<()> {
-        let tx = &mut self.changes.tx;
-        match &origin.proposal {
-            Some(id) if tx.proposal_status(id).await? == Some(ProposalStatus::Open) => {
-                tx.close_proposal(id, ProposalStatus::Withdrawn, None).await
-            }
-            _ => Ok(()),
+        let Some(id) = &origin.proposal else { return Ok(()) };
+        if self.changes.tx.proposal_status(id).await? != Some(ProposalStatus::Open) {
+            return Ok(());
         }
+        // What a merge proposed has made the memory stale. An older checkout must not take that back.
+        let actor = &self.changes.cx.actor;
+        if origin.memory.stale.is_some() && !self.changes.is_merge() && !actor.can(Scope::Review) {
+            let author = self.changes.tx.proposal(id).await?.author;
+            if author.is_none_or(|author| author.member != actor.member) {
+                return Err(Error::invalid_state(format!(
+                    "The default branch has changed this, which waits for a reviewer as {id}."
+                )));
+            }
+        }
+        self.changes.tx.close_proposal(id, ProposalStatus::Withdrawn, None).await
     }
 
     async fn submit(

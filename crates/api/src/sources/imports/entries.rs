@@ -2,7 +2,7 @@
 
 use teamlore_core::{
     Code, Result,
-    memories::{State, WholeMemory},
+    memories::{State, Status, WholeMemory},
     sources::{
         imports::{Imported, Item, Outcome, Why},
         markdown::marked::{MarkedMemory, entry_text},
@@ -55,6 +55,8 @@ impl FileImport<'_, '_> {
             _ if item.skip.is_some() => Ok(row),
             Standing::Unknown => self.add(item).await,
             Standing::Edited(memory, after) => {
+                // The file does not show a draft's other fields.
+                self.confirm &= memory.state.status == Status::Confirmed;
                 let row = about(&memory, Outcome::Edited, row);
                 Ok(self.revise(memory, *after, row).await?.0)
             }

@@ -8,9 +8,9 @@ use std::{
 };
 
 use axum::{
-    body::Body,
+    body::{Body, HttpBody},
     extract::{ConnectInfo, MatchedPath, Request, State},
-    http::{HeaderMap, HeaderValue},
+    http::{HeaderMap, HeaderValue, header::CONNECTION},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -82,6 +82,7 @@ pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
     let span = tracing::info_span!("request", id, method = %request.method(), route);
     let started = Instant::now();
     let client = client_of(&request);
+    let has_body = !request.body().is_end_stream();
     let caller = Arc::new(OnceLock::new());
     let run = CLIENT_ADDRESS.scope(client, run_within_limits(&app, request, next));
     let result = CALLER.scope(Arc::clone(&caller), run).instrument(span.clone()).await;
@@ -97,6 +98,10 @@ pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
         client = client.map(tracing::field::display),
     );
     app.metrics.count(route, status, took);
+    // A refusal may leave the body unread, which ends the connection. A client must be told, or it reuses it.
+    if has_body && status >= 400 {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     if let Ok(id) = HeaderValue::try_from(id) {
         response.headers_mut().insert("x-request-id", id);
     }

@@ -41,9 +41,16 @@ async fn event_stream(
     input
         .extend(header_text(&headers, "Last-Event-ID")?.map(|last| ("cursor".into(), last.into())));
     let key = bearer(&headers)?;
+    let is_narrowed = cx.actor.is_narrowed;
     let who = move |app| {
         let key = key.clone();
-        async move { authentication::authenticate(app, &key, Resource::All).await }
+        async move {
+            let mut cx = authentication::authenticate(app, &key, Resource::All).await?;
+            if is_narrowed {
+                cx.actor.narrow();
+            }
+            Ok(cx)
+        }
     };
     let events = follow(app, input.into(), who).await?.flat_map(stream::iter);
     let events =

@@ -116,27 +116,32 @@ impl Place {
         self.client.get().cloned()
     }
 
-    pub async fn knowledge(&self) -> Result<Knowledge> {
-        Ok(match &self.files {
-            Some(files) => Knowledge::Files(files.clone()),
-            None => Knowledge::Server(self.client().await?),
-        })
+    /// Asks the server, or the memory files if there is none or it is down.
+    pub async fn ask<T>(&self, question: impl AsyncFn(&Knowledge) -> Result<T>) -> Result<T> {
+        let files = match &self.files {
+            Some(files) => files.clone(),
+            None => {
+                match async { question(&Knowledge::Server(self.client().await?)).await }.await {
+                    Ok(answer) => return Ok(answer),
+                    Err(error) => files_in_outage(error, self.checkout.as_ref())?,
+                }
+            }
+        };
+        question(&Knowledge::Files(files)).await
     }
 
     /// The reply has its `parts`, unless it is empty.
     pub async fn brief(&self, mut brief: Brief) -> Result<Briefing> {
         brief.for_checkout = true;
-        let from_files = |files: &MemoryFiles, mut brief: Brief| {
-            brief.check()?;
-            files.brief(&brief)
+        let ask_for_briefing = async |knowledge: &Knowledge| match knowledge {
+            Knowledge::Server(client) => Ok(client.call(&brief).await?),
+            Knowledge::Files(files) => {
+                let mut brief = brief.clone();
+                brief.check()?;
+                files.brief(&brief)
+            }
         };
-        let mut briefing = match &self.files {
-            Some(files) => from_files(files, brief)?,
-            None => match async { Ok(self.client().await?.call(&brief).await?) }.await {
-                Ok(briefing) => briefing,
-                Err(error) => from_files(&files_in_outage(error, self.checkout.as_ref())?, brief)?,
-            },
-        };
+        let mut briefing = self.ask(ask_for_briefing).await?;
         if let Some(checkout) = &self.checkout {
             changed_entries::test_briefing(checkout, &mut briefing);
         }
@@ -185,7 +190,8 @@ impl Place {
             return Ok(Vec::new());
         };
         let texts = Vec::from_iter(edits.iter().map(|(_, edit)| edit.new.as_str()));
-        let mut memories = self.knowledge().await?.warning(Some(&texts)).await?;
+        let mut memories =
+            self.ask(async |knowledge| knowledge.warning(Some(&texts)).await).await?;
         memories.retain(|memory| {
             memory.visibility == Visibility::Private || !reads_like_an_order(&memory.titled())
         });

@@ -57,7 +57,8 @@ impl Place {
         let Some(start) = start.filter(|start| self.was_changed_in(record, start)) else {
             return Ok(Vec::new());
         };
-        let outcome = check_work(&self.knowledge().await?, checkout, &start).await?;
+        let outcome =
+            self.ask(async |knowledge| check_work(knowledge, checkout, &start).await).await?;
         let entry = |id: &MemoryId, name: &str, section, content: &str| Entry {
             label: as_data(name),
             ..Entry::new(id.clone(), section, as_data(&shorten(content, CONTENT_CHARS)))
@@ -122,7 +123,7 @@ impl Place {
         {
             return Ok(false);
         }
-        match self.knowledge().await? {
+        let has_stored_nothing = async |knowledge: &Knowledge| match knowledge {
             Knowledge::Files(files) => Ok(files
                 .list()?
                 .iter()
@@ -136,7 +137,8 @@ impl Place {
                 };
                 Ok(client.call(&own).await?.items.is_empty())
             }
-        }
+        };
+        self.ask(has_stored_nothing).await
     }
 }
 

@@ -45,6 +45,10 @@ impl Edits {
         self.delete_if(OPENCODE_PLUGIN, |text| text.contains(PLUGIN_MARK))
     }
 
+    pub fn leave_tracked_files(&mut self) {
+        self.files.retain(|path, _| !self.checkout.tracks(&path.to_string_lossy()));
+    }
+
     /// Edits a file, and what `--local` wrote in its place, where they exist.
     fn take_out(&mut self, name: &str, edit: impl Fn(&str) -> Result<String>) -> Result<()> {
         for name in [name, &format!("{LOCAL_FOLDER}/{name}")] {

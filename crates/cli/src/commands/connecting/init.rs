@@ -44,8 +44,8 @@ pub struct Init {
     /// For you alone: change no tracked file, and have git ignore the new ones.
     #[arg(long, conflicts_with_all = ["no_ide", "files"])]
     local: bool,
-    /// Take out all that `init` wrote. Memory files stay.
-    #[arg(long, conflicts_with_all = ["ide", "no_ide", "local", "no_server", "files", "url", "project", "via", "extract"])]
+    /// Take out all that `init` wrote, or with --local, what git does not track. Memory files stay.
+    #[arg(long, conflicts_with_all = ["ide", "no_ide", "no_server", "files", "url", "project", "via", "extract"])]
     remove: bool,
     /// Only show what would be written.
     #[arg(long)]
@@ -154,6 +154,9 @@ impl Init {
     fn take_out(&self, checkout: &Checkout, json: bool) -> Result<()> {
         let mut edits = Edits::new(checkout, false);
         edits.remove_all()?;
+        if self.local {
+            edits.leave_tracked_files();
+        }
         let changed = edits.finish(self.dry_run)?;
         if !self.dry_run {
             // Memories that were kept from git stay so.
@@ -276,7 +279,7 @@ impl Init {
         text += match connection {
             _ if changed.is_empty() => "Every file is up to date.\n",
             _ if self.local => {
-                "Git ignores them in this clone. `teamlore init --remove` takes them out.\n"
+                "Git ignores them in this clone. `teamlore init --local --remove` takes them out.\n"
             }
             Some(Connection { is_by_url: true, .. }) => {
                 "They hold no secret, so commit them. Each editor asks its user to sign in.\n"

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{FOLDER, Fields, may_have_kind};
+use super::{FOLDER, Fields, comments, may_have_kind};
 use crate::{
     Error, Result, limits,
     memories::{Kind, Remember},
@@ -141,11 +141,27 @@ impl Fields {
 
     /// The kind is always written, so that no text can pass for front matter.
     pub fn text(&self) -> String {
+        self.text_in_place_of("")
+    }
+
+    /// The text for a file that now holds `old`. Its comments stay, each above its field.
+    pub fn text_in_place_of(&self, old: &str) -> String {
+        let old = plain(old);
+        let mut comments = comments::by_field(front_matter::split(&old).unwrap_or_default().0);
         let values = json!(self);
         let defaults = json!(Self::default());
-        let written =
-            FIELDS.iter().filter(|&&name| name == "kind" || values[name] != defaults[name]);
-        let matter = written.map(|name| yaml(name, &values[name])).join("");
+        let mut matter = String::new();
+        for name in FIELDS {
+            for (_, comment) in comments.extract_if(.., |(field, _)| *field == name) {
+                matter += &format!("{comment}\n");
+            }
+            if name == "kind" || values[name] != defaults[name] {
+                matter += &yaml(name, &values[name]);
+            }
+        }
+        for (_, comment) in comments {
+            matter += &format!("{comment}\n");
+        }
         format!("---\n{matter}---\n\n{}\n", self.content)
     }
 

@@ -33,6 +33,17 @@ fn a_file_is_written_as_it_was_read_and_named_from_its_first_words() {
 }
 
 #[test]
+fn a_rewritten_file_keeps_its_comments_and_takes_no_quoted_code_for_one() {
+    let old = "---\n# Agreed with the bank.\nanchors:\n  - path: a.rs#run # the caller\n  - path: b.py\n    quote: |-\n      # five\n      N = 5\npinned: true # for now\n# Ask first.\n---\nA.\n";
+    let new = Fields { anchors: vec![anchor("c.py")], ..Fields::parse(old).unwrap() };
+    let expected = "---\nkind: fact\n# for now\npinned: true\n# Agreed with the bank.\n# the caller\nanchors:\n  - c.py\n# Ask first.\n---\n\nA.\n";
+    assert_eq!(new.text_in_place_of(old), expected);
+    assert_eq!(new.text_in_place_of(&old.replace('\n', "\r\n")), expected);
+    assert_eq!(new.text_in_place_of(expected), expected);
+    assert_eq!(Fields::parse(expected).unwrap(), new);
+}
+
+#[test]
 fn a_file_as_people_save_it_is_the_same_memory() {
     let clean = Fields::parse(BREAKER).unwrap();
     for saved in [

@@ -1,5 +1,6 @@
 //! Memory files: one memory in one file of the repository, so that its diff is its review.
 
+mod comments;
 mod fields;
 mod format;
 #[cfg(test)]

@@ -86,13 +86,18 @@ pub struct Brief {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+// A reply over MCP leaves some fields out, but one over REST has the required ones.
 #[serde(default)]
 pub struct Briefing {
     /// Empty when there is nothing to say.
+    #[schema(required = true)]
     pub text: String,
+    #[schema(required = true)]
     pub tokens: usize,
+    #[schema(required = true)]
     pub memory_ids: Vec<MemoryId>,
     /// How many more did not fit.
+    #[schema(required = true)]
     pub left_out: usize,
     /// How many unreviewed drafts bear on the task.
     #[serde(default)]

@@ -93,6 +93,9 @@ impl Operation for ImportMemories {
     }
 }
 
+/// The attribute of a memory that its product marked as private.
+pub const MARKED_PRIVATE: &str = "marked_private";
+
 /// One memory of another product.
 #[derive(Clone, Debug, Default)]
 pub struct Note {

@@ -2,8 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Row, postgres::PgRow};
-use teamlore_core::{Result, id::OrgId};
-use tokio::time::timeout;
+use teamlore_core::{Error, Result, id::OrgId};
+use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
 use super::{CONNECTION_TIMEOUT, GlobalTx, OrgTx, WriteTx};
 use crate::{Store, Viewer, db::sharding::one_by_one};
@@ -27,22 +27,24 @@ pub(super) fn plan_settings(reuses_plans: bool) -> [(&'static str, &'static str)
 
 impl Store {
     pub async fn begin_global(&self, now: DateTime<Utc>) -> Result<GlobalTx> {
-        self.begin_with("BEGIN", &self.settings([("statement_timeout", "60s")]), now).await
+        let begin = self.begin_with("BEGIN", &self.settings([("statement_timeout", "60s")]), now);
+        in_time(begin).await
     }
 
     pub async fn begin(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
-        let shares = &self.shared.connection_shares;
         if let Viewer::Member { actor, .. } = viewer {
-            shares.note_request(actor.org);
+            self.shared.connection_shares.note_request(actor.org);
         }
-        let _connection_permit = Some(shares.acquire(viewer.org()).await?);
-        Ok(OrgTx { _connection_permit, ..self.begin_in_org("BEGIN", viewer, now).await? })
+        let begin = self.begin_with("BEGIN", &self.viewer_statements(viewer), now);
+        let (tx, permit) = self.within_share(viewer.org(), begin).await?;
+        Ok(OrgTx { _connection_permit: Some(permit), ..OrgTx::new(tx, viewer) })
     }
 
     /// Begins a transaction that sees the org as it is at this moment, however long it reads.
     pub async fn begin_snapshot(&self, viewer: Viewer<'_>, now: DateTime<Utc>) -> Result<OrgTx> {
         let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-        let mut tx = self.begin_in_org(begin, viewer, now).await?;
+        let begin = self.begin_with(begin, &self.viewer_statements(viewer), now);
+        let mut tx = OrgTx::new(in_time(begin).await?, viewer);
         tx.set(&[("statement_timeout", "0")]).await?;
         tx.reuse_plans(false).await?;
         Ok(tx)
@@ -59,13 +61,19 @@ impl Store {
         WriteTx::lock_org(OrgTx { write_permit, ..self.begin(viewer, now()).await? }).await
     }
 
-    async fn begin_in_org(
+    /// Runs `work`, which takes a connection, within the org's share of the pool.
+    pub(crate) async fn within_share<T: Send + 'static>(
         &self,
-        begin: &str,
-        viewer: Viewer<'_>,
-        now: DateTime<Utc>,
-    ) -> Result<OrgTx> {
-        Ok(OrgTx::new(self.begin_with(begin, &self.viewer_statements(viewer), now).await?, viewer))
+        org: OrgId,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<(T, OwnedSemaphorePermit)> {
+        let permit = self.shared.connection_shares.acquire(org).await?;
+        let work = async move { Ok((work.await?, permit)) };
+        if !self.shared.database.has_citus {
+            return in_time(work).await;
+        }
+        // While a worker hangs, its connections stay busy though their callers give up. The task keeps counting them.
+        in_time(async { tokio::spawn(work).await.map_err(Error::internal)? }).await
     }
 
     /// The statements that every transaction starts with.
@@ -103,27 +111,47 @@ impl Store {
     }
 
     /// `BEGIN`, every setting and the statements `then` go in one round trip.
-    async fn begin_with(&self, begin: &str, then: &str, now: DateTime<Utc>) -> Result<GlobalTx> {
-        let pool = &self.pool;
+    fn begin_with(
+        &self,
+        begin: &str,
+        then: &str,
+        now: DateTime<Utc>,
+    ) -> impl Future<Output = Result<GlobalTx>> + use<> {
         let statements = format!("{begin};{}{then}", self.preamble(now));
-        let inner =
-            on_a_live_connection(pool, || pool.begin_with(AssertSqlSafe(statements.clone())))
-                .await?;
-        Ok(GlobalTx { inner, store: self.clone(), now, reuses_plans: self.shared.can_reuse_plans })
+        let store = self.clone();
+        async move {
+            let pool = &store.pool;
+            let inner =
+                on_a_live_connection(pool, || pool.begin_with(AssertSqlSafe(statements.clone())))
+                    .await?;
+            Ok(GlobalTx { inner, reuses_plans: store.shared.can_reuse_plans, store, now })
+        }
     }
 
     /// Runs a query for one value as a whole transaction, in one round trip.
-    pub(crate) async fn read_at_once<T>(&self, query: &str, now: DateTime<Utc>) -> Result<T>
+    pub(crate) fn read_at_once<T>(
+        &self,
+        query: &str,
+        now: DateTime<Utc>,
+    ) -> impl Future<Output = Result<T>> + use<T>
     where
         T: for<'r> sqlx::Decode<'r, Postgres> + sqlx::Type<Postgres>,
     {
         let statements = format!("{}{query}", self.preamble(now));
-        let rows: Vec<PgRow> = on_a_live_connection(&self.pool, || {
-            sqlx::raw_sql(AssertSqlSafe(statements.clone())).fetch_all(&self.pool)
-        })
-        .await?;
-        Ok(rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?)
+        let pool = self.pool.clone();
+        async move {
+            let rows: Vec<PgRow> = on_a_live_connection(&pool, || {
+                sqlx::raw_sql(AssertSqlSafe(statements.clone())).fetch_all(&pool)
+            })
+            .await?;
+            Ok(rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?)
+        }
     }
+}
+
+/// Gives up on a database that does not answer.
+pub(crate) async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(2 * CONNECTION_TIMEOUT, work).await.map_err(|_| sqlx::Error::PoolTimedOut)?
 }
 
 /// A pooled connection may have died while idle. `attempt` has changed nothing then, and is repeated on the next.
@@ -133,9 +161,7 @@ where
 {
     let mut others = pool.size();
     loop {
-        let outcome = timeout(2 * CONNECTION_TIMEOUT, attempt())
-            .await
-            .unwrap_or(Err(sqlx::Error::PoolTimedOut));
+        let outcome = attempt().await;
         let was_dead = match &outcome {
             Err(sqlx::Error::Io(_)) => true,
             // The server said why it closed the connection.

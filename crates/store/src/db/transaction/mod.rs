@@ -26,6 +26,7 @@ use teamlore_core::{
 use teamlore_index::Source;
 use tokio::sync::OwnedSemaphorePermit;
 
+pub(crate) use self::beginning::in_time;
 use self::beginning::{list_visible_projects, plan_settings};
 use crate::{
     Job, Lock, Store, Viewer,

@@ -8,13 +8,18 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use teamlore_core::{
     Code, Error, Result,
+    access::Actor,
+    activity::events::{Audit, EventKind},
     id::AccountId,
-    identity::{accounts::domain_of, keys::Secret},
+    identity::{
+        accounts::{Identity, domain_of},
+        keys::Secret,
+    },
 };
-use teamlore_store::Ticket;
+use teamlore_store::{GlobalTx, Ticket};
 use url::Url;
 
-use super::{Person, invitation, open_session};
+use super::{Person, invitation, open_session, record_in_each_org};
 use crate::{App, Provider, app::rate_limits::Anonymous};
 
 /// A sign-in that has been sent to a provider and has not come back yet.
@@ -97,6 +102,33 @@ pub async fn start_sso(
     Ok((url, state))
 }
 
+/// Keeps a member of an `sso_only` org from adding a way in that outlasts their account at its provider.
+async fn require_linkable(
+    mut tx: GlobalTx,
+    account: &AccountId,
+    identity: &Identity,
+) -> Result<GlobalTx> {
+    let is_first = !tx.has_identity(account).await?;
+    let email = identity.verified_email.as_deref().unwrap_or_default();
+    for membership in tx.memberships(account).await? {
+        let mut in_org = tx.enter(membership.org_id).await?;
+        if let Some(Actor { policy, org_slug, .. }) =
+            in_org.actor(&membership.credential_id).await?
+            && policy.sso_only
+        {
+            let is_allowed = policy.allows_domain(domain_of(email))
+                || is_first && policy.allowed_domains.is_empty();
+            if !is_allowed {
+                return Err(Error::forbidden(format!(
+                    "The org {org_slug} takes only single sign-on, so this needs a verified address in a domain that it allows."
+                )));
+            }
+        }
+        tx = in_org.leave().await?;
+    }
+    Ok(tx)
+}
+
 /// Handles the provider's callback, and returns the secret of a new session.
 pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret> {
     let mut tx = app.begin_global().await?;
@@ -127,7 +159,11 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
             )));
         }
         (Some(known), _) => return open_session(tx, known, true).await,
-        (None, Purpose::Link(own)) => own,
+        (None, Purpose::Link(own)) => {
+            tx = require_linkable(tx, &own, &identity).await?;
+            tx = record_in_each_org(tx, &own, EventKind::Audit(Audit::ProviderLinked)).await?;
+            own
+        }
         (None, Purpose::SignIn { invited }) => {
             let domain = domain_of(identity.verified_email.as_deref().unwrap_or_default());
             if !invited && tx.orgs_allowing(domain).await?.is_empty() {

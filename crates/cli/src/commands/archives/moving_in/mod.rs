@@ -17,7 +17,9 @@ use teamlore_core::{
     limits,
     memories::{Visibility, links::CreateLink},
     projects::{CreateProject, ListProjects, Project, ProjectRef, Slug},
-    sources::other_products::{DatedMemory, ImportMemories, ImportedMemory, Note, Reading},
+    sources::other_products::{
+        DatedMemory, ImportMemories, ImportedMemory, MARKED_PRIVATE, Note, Reading,
+    },
     tasks::{CreatePlan, ListPlans},
     text::sha256,
 };
@@ -121,6 +123,9 @@ impl Move<'_> {
 
     async fn add_notes(&mut self, product: Product, mut notes: Vec<Note>) -> Result<()> {
         for note in &mut notes {
+            if note.is_marked_private {
+                note.memory.attributes.insert(MARKED_PRIVATE.into(), true.into());
+            }
             if !self.is_shared(&note.owner) || note.is_marked_private {
                 note.memory.visibility = Some(Visibility::Private);
             }
