@@ -119,13 +119,14 @@ impl Store {
     ) -> impl Future<Output = Result<GlobalTx>> + use<> {
         let statements = format!("{begin};{}{then}", self.preamble(now));
         let store = self.clone();
-        async move {
+        // The future is large, and each one that wraps it would hold a copy on the stack.
+        Box::pin(async move {
             let pool = &store.pool;
             let inner =
                 on_a_live_connection(pool, || pool.begin_with(AssertSqlSafe(statements.clone())))
                     .await?;
             Ok(GlobalTx { inner, reuses_plans: store.shared.can_reuse_plans, store, now })
-        }
+        })
     }
 
     /// Runs a query for one value as a whole transaction, in one round trip.
@@ -139,13 +140,13 @@ impl Store {
     {
         let statements = format!("{}{query}", self.preamble(now));
         let pool = self.pool.clone();
-        async move {
+        Box::pin(async move {
             let rows: Vec<PgRow> = on_a_live_connection(&pool, || {
                 sqlx::raw_sql(AssertSqlSafe(statements.clone())).fetch_all(&pool)
             })
             .await?;
             Ok(rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?)
-        }
+        })
     }
 }
 
