@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::OnceLock,
 };
 
@@ -28,11 +28,16 @@ pub enum Verdict {
     Unknown,
 }
 
+struct Listed {
+    is_outside_sparse_checkout: bool,
+}
+
 pub struct Tree<'a> {
     checkout: &'a Checkout,
-    files: BTreeSet<String>,
+    /// What git lists. Few of these are ever asked about, so the disk is asked only then.
+    listed: BTreeMap<String, Listed>,
     /// Listed, but not here to be read.
-    opaque: Vec<String>,
+    opaque: OnceLock<Vec<String>>,
     /// Where renames were last looked for.
     since: Option<String>,
     renames: OnceLock<HashMap<String, String>>,
@@ -70,19 +75,14 @@ impl<'a> Tree<'a> {
         let listed = checkout
             .git(&["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"])
             .context("git cannot list the files")?;
-        let mut files = BTreeSet::new();
-        let mut opaque = Vec::new();
-        for (tag, path) in listed.split('\0').filter_map(|it| it.split_once(' ')) {
-            match checkout.root.join(path).symlink_metadata() {
-                Ok(found) if !found.is_dir() => drop(files.insert(path.to_owned())),
-                Err(_) if tag != "S" => {}
-                _ => opaque.push(path.trim_end_matches('/').to_owned()),
-            }
-        }
+        let entry = |line: &str| {
+            let (tag, path) = line.split_once(' ')?;
+            Some((path.to_owned(), Listed { is_outside_sparse_checkout: tag == "S" }))
+        };
         Ok(Self {
             checkout,
-            files,
-            opaque,
+            listed: listed.split('\0').filter_map(entry).collect(),
+            opaque: OnceLock::new(),
             since,
             renames: OnceLock::new(),
             sources: RefCell::default(),
@@ -90,23 +90,39 @@ impl<'a> Tree<'a> {
     }
 
     pub fn has_file(&self, path: &str) -> bool {
-        self.files.contains(path)
+        self.listed.contains_key(path)
+            && self.checkout.root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
     }
 
     pub fn text(&self, path: &str) -> Option<String> {
-        self.checkout.read(self.files.get(path)?).ok()
+        self.has_file(path).then(|| self.checkout.read(path).ok())?
     }
 
     fn has(&self, path: &str) -> bool {
         let folder = format!("{path}/");
+        let from_folder = self.listed.range(folder.clone()..).map(|(file, _)| file);
         self.has_file(path)
-            || self.files.range(folder.clone()..).next().is_some_and(|it| it.starts_with(&folder))
-            || paths::glob(path)
-                .is_some_and(|glob| self.files.iter().any(|file| glob.is_match(file)))
+            || from_folder.take_while(|file| file.starts_with(&folder)).any(|it| self.has_file(it))
+            || paths::glob(path).is_some_and(|glob| {
+                self.listed.keys().any(|file| glob.is_match(file) && self.has_file(file))
+            })
     }
 
     fn is_opaque(&self, path: &str) -> bool {
-        !self.opaque.is_empty() && paths::cover(path, &self.opaque).is_some()
+        let opaque = self.opaque.get_or_init(|| self.list_opaque());
+        !opaque.is_empty() && paths::cover(path, opaque).is_some()
+    }
+
+    fn list_opaque(&self) -> Vec<String> {
+        let mut opaque = Vec::new();
+        for (path, listed) in &self.listed {
+            let found = self.checkout.root.join(path).symlink_metadata();
+            // A folder that git lists is another repository.
+            if found.map_or(listed.is_outside_sparse_checkout, |found| found.is_dir()) {
+                opaque.push(path.trim_end_matches('/').to_owned());
+            }
+        }
+        opaque
     }
 
     /// Each old path with its next one: in recent history, since the last report, and not yet committed.
@@ -248,7 +264,7 @@ impl<'a> Tree<'a> {
             (old.ends_with(".md") || !file.ends_with(".md")) && (!is_test(file) || is_test(old))
         };
         let is_worth_reading = |file: &&String| lost.iter().any(|(_, _, old)| is_alike(old, file));
-        for file in self.files.iter().filter(is_worth_reading).filter(may_be_home) {
+        for file in self.listed.keys().filter(is_worth_reading).filter(may_be_home) {
             let Some(text) = self.text(file) else { continue };
             for found in quotes.in_text(&text) {
                 let (_, quote, old) = &lost[found];

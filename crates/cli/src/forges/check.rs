@@ -41,17 +41,29 @@ pub struct Checker<'a> {
     pub project: Option<ProjectRef>,
 }
 
-/// Tests `memories` against the tree, or for a pull request those that it touches since `fork`.
+/// A pull request, or the work that will become one.
+struct Work<'a> {
+    /// Where it branched off.
+    fork: &'a str,
+    touched: Vec<String>,
+}
+
+impl<'a> Work<'a> {
+    fn since(checkout: &Checkout, fork: &'a str) -> Result<Self> {
+        Ok(Self { fork, touched: checkout.touched_since(fork)? })
+    }
+}
+
+/// Tests `memories` against the tree, or only those that `work` touches.
 fn test_anchors(
     checkout: &Checkout,
     tree: &Tree,
     memories: &[Anchored],
-    fork: Option<&str>,
+    work: Option<&Work>,
 ) -> Result<Outcome> {
-    let Some(fork) = fork else {
+    let Some(Work { fork, touched }) = work else {
         return Ok(Outcome { findings: anchors::test_all(tree, memories)?, ..Outcome::default() });
     };
-    let touched = checkout.touched_since(fork)?;
     let old_notes =
         touched.iter().filter(|path| path.starts_with(OLD_NOTES) && tree.has_file(path));
     let remark = |path| {
@@ -59,7 +71,7 @@ fn test_anchors(
             "{path} is no longer read. Run `teamlore notes`, repeat in {FOLDER}/ any edit or deletion that you made in it, and delete it."
         )
     };
-    let mut findings = anchors::for_change(checkout, tree, memories, fork, &touched)?;
+    let mut findings = anchors::for_change(checkout, tree, memories, fork, touched)?;
     // A change may end a rule on purpose, by deleting its file or proposing to retire it.
     let branch = LazyCell::new(|| checkout.head().branch);
     let is_retired_here = |proposal: &Proposed| {
@@ -110,32 +122,32 @@ pub async fn check_work(
     checkout: &Checkout,
     start: &str,
 ) -> Result<Outcome> {
-    let touched = checkout.touched_since(start)?;
-    if touched.is_empty() {
+    let work = Work::since(checkout, start)?;
+    if work.touched.is_empty() {
         return Ok(Outcome::default());
     }
     let (anchored, warning) =
-        tokio::try_join!(knowledge.anchored_to(&touched), knowledge.warning(None))?;
+        tokio::try_join!(knowledge.anchored_to(&work.touched), knowledge.warning(None))?;
     let memories =
         Vec::from_iter(anchored.into_iter().chain(warning).unique_by(|memory| memory.id.clone()));
-    test_anchors(checkout, &Tree::read(checkout, Some(start.into()))?, &memories, Some(start))
+    test_anchors(checkout, &Tree::read(checkout, Some(start.into()))?, &memories, Some(&work))
 }
 
 /// With no server, the memories are the checkout's own files.
 pub fn check_files(files: &MemoryFiles, tree: &Tree, fork: Option<&str>) -> Result<Outcome> {
-    let touched = fork.map(|fork| files.checkout.touched_since(fork)).transpose()?;
+    let work = fork.map(|fork| Work::since(&files.checkout, fork)).transpose()?;
     let mut memories = Vec::new();
     let mut refused = Vec::new();
     for (path, says) in files.read_all()? {
         match says {
             Ok(says) => memories.extend(as_anchored(&path, says)),
-            Err(problem) if touched.as_ref().is_none_or(|touched| touched.contains(&path)) => {
+            Err(problem) if work.as_ref().is_none_or(|work| work.touched.contains(&path)) => {
                 refused.push(FileResult::refused(&path, format!("{problem:#}")))
             }
             Err(_) => {}
         }
     }
-    let outcome = test_anchors(&files.checkout, tree, &memories, fork)?;
+    let outcome = test_anchors(&files.checkout, tree, &memories, work.as_ref())?;
     Ok(Outcome { preview: refused, is_from_files: true, ..outcome })
 }
 
@@ -153,17 +165,12 @@ impl Checker<'_> {
         let Self { client, checkout, project } = self;
         let list = self.list(None).await?;
         let tree = Tree::read(checkout, fork.map(String::from).or(list.checked_commit))?;
-        let mut outcome = test_anchors(checkout, &tree, &list.items, fork)?;
-        let Some(fork) = fork else { return Ok(outcome) };
+        let work = fork.map(|fork| Work::since(checkout, fork)).transpose()?;
+        let mut outcome = test_anchors(checkout, &tree, &list.items, work.as_ref())?;
+        let Some(Work { fork, touched }) = work else { return Ok(outcome) };
 
         let last = files::last_reported(client, checkout, project).await?;
-        let changed = files::changed(
-            checkout,
-            &tree,
-            &last,
-            Some(fork),
-            Some(&checkout.touched_since(fork)?),
-        )?;
+        let changed = files::changed(checkout, &tree, &last, Some(fork), Some(&touched))?;
         for (files, deleted) in changed.in_requests() {
             if !files.is_empty() || !deleted.is_empty() {
                 let repository = last.repository.clone();
