@@ -68,6 +68,29 @@ async fn a_private_span_hides_every_turn_that_it_covers() {
 }
 
 #[tokio::test]
+async fn no_write_stores_a_private_span() {
+    let (_server, owner) = Server::start().await;
+    let words = "Deploy on Mondays <private>as the okapi is away on Fridays</private>.";
+    let id = owner.remember("Harmless.").await;
+    owner.call("remember", json!({ "content": words })).await.is("secret_detected", "<private>");
+    let note = json!({ "status": "rejected", "note": words });
+    owner.change("review", &id, note).await.is("secret_detected", "<private>");
+
+    let rules = format!("<private>\n\n- Feed the okapi at nine.\n\n</private>\n\n- {ORDER}");
+    let file = json!({ "path": "AGENTS.md", "text": rules, "apply": true });
+    let report = owner.ok("import_file", file).await;
+    assert_eq!(report["results"][0]["lines"], json!([7, 7]));
+    let file = json!({ "path": "a.md", "text": words, "format": "document", "apply": true });
+    assert_eq!(owner.ok("import_file", file).await["results"][0]["why"], "secret");
+    let moved = json!({ "source": "mem0", "items": [{ "memory": { "content": words } }] });
+    let moved = owner.ok("import_memories", moved).await;
+    assert_eq!(moved["results"][0]["error"]["code"], "secret_detected");
+
+    let stored = owner.ok("browse_memory", json!({})).await.to_string();
+    assert!(stored.contains(ORDER) && !format!("{stored}{report}").contains("okapi"), "{stored}");
+}
+
+#[tokio::test]
 async fn a_committed_link_leads_no_command_out_of_the_checkout() {
     let (_server, owner) = Server::start().await;
     owner.confirmed(PRICE_CACHE).await;

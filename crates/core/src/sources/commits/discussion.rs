@@ -279,6 +279,7 @@ mod tests {
                 "Mine.",
             ),
             ("Ask ops@example.com", "Ask [address]"),
+            ("It is late <private>as I\n\nwas ill</private>.", "It is late [redacted]."),
         ] {
             assert_eq!(said(written), expected);
         }

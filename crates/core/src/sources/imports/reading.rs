@@ -16,7 +16,7 @@ use crate::{
         markdown::{Lines, front_matter, marked::MarkedMemory, plain},
         skills,
     },
-    text::{secrets, shorten},
+    text::{private::without_closed_spans, secrets, shorten},
 };
 
 /// One block of a file, or the whole of one.
@@ -110,6 +110,8 @@ pub fn read(file: &ImportFile) -> Result<Reading> {
     }
     let memory = match file.format.unwrap_or_else(|| format_of(&file.path, &text)) {
         Format::Instructions => {
+            // A span may cover several blocks, and then no block would show both its tags.
+            let text = without_closed_spans(&text);
             return Ok(Reading { origin, is_whole: false, items: instructions(file, &text)? });
         }
         Format::Decision => decisions::read(&file.path, &text),

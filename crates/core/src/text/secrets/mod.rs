@@ -1,4 +1,4 @@
-//! Finds credentials in text, to refuse or mask them.
+//! Finds credentials and `<private>` spans in text, to refuse or mask them.
 
 mod rules;
 #[cfg(test)]
@@ -10,7 +10,12 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::{Code, Error, Result, text::field_path};
+use crate::{
+    Code, Error, Result,
+    text::{field_path, private},
+};
+
+const PRIVATE_SPAN: &str = "a <private> span";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -18,10 +23,13 @@ pub struct Finding {
     pub span: Range<usize>,
 }
 
-/// Every credential in `text`, in order.
+/// Every secret in `text`, in order.
 pub fn find(text: &str) -> Vec<Finding> {
     let mut findings = rules::find(text);
     findings.extend(vendors::find(text));
+    for span in private::closed_spans(text) {
+        findings.push(Finding { sort: PRIVATE_SPAN, span });
+    }
     findings.sort_by_key(|finding| finding.span.start);
     findings
 }
@@ -39,7 +47,7 @@ pub fn mask(text: &str) -> String {
     masked + &text[done..]
 }
 
-/// Refuses input that holds a credential in any field, saying which sort and where.
+/// Refuses input that holds a secret in any field, saying which sort and where.
 pub fn screen(value: &Value, path: &str) -> Result<()> {
     match value {
         Value::String(text) => screen_text(text, path),
@@ -64,11 +72,15 @@ pub fn screen(value: &Value, path: &str) -> Result<()> {
 pub fn screen_text(text: &str, path: &str) -> Result<()> {
     let Some(Finding { sort, span }) = find(text).into_iter().next() else { return Ok(()) };
     let line = text[..span.start].matches('\n').count() + 1;
+    let advice = if sort == PRIVATE_SPAN {
+        "Take it out, or store its words without the tags as a private memory."
+    } else {
+        "Put a placeholder such as ${NAME} in its place, or say where it is kept."
+    };
     Err(Error::new(
         Code::SecretDetected,
         format!(
-            "`{path}` holds what looks like {sort}, on line {line}, so nothing was stored. \
-             Put a placeholder such as ${{NAME}} in its place, or say where it is kept."
+            "`{path}` holds what looks like {sort}, on line {line}, so nothing was stored. {advice}"
         ),
     ))
 }
