@@ -12,6 +12,11 @@ export async function startBearerProxy(serverUrl: string, key: string): Promise<
     const headers = { ...incoming.headers, authorization: `Bearer ${key}` };
     const upstream = request(serverUrl, { method: incoming.method, path: incoming.url, headers });
     upstream.on("response", (reply) => {
+      // The client may have hung up by now, and `pipeline` throws on a closed stream.
+      if (outgoing.destroyed) {
+        upstream.destroy();
+        return;
+      }
       outgoing.writeHead(reply.statusCode ?? 502, reply.headers).flushHeaders();
       pipeline(reply, outgoing, () => upstream.destroy());
     });
