@@ -82,6 +82,13 @@ async fn no_write_stores_a_private_span() {
     assert_eq!(report["results"][0]["lines"], json!([7, 7]));
     let file = json!({ "path": "a.md", "text": words, "format": "document", "apply": true });
     assert_eq!(owner.ok("import_file", file).await["results"][0]["why"], "secret");
+    let terminal = Terminal::of(&owner);
+    terminal.git(&["init", "--quiet"]);
+    terminal.write("CLAUDE.md", "<private>\n\n@pay.md\n\n</private>\n\n@cache.md\n");
+    terminal.write("pay.md", "- The okapi earns more than the others.");
+    terminal.write("cache.md", format!("- {PRICE_CACHE}"));
+    let told = terminal.ok(&["md", "import", "CLAUDE.md", "--apply"]).await;
+    assert!(told.contains("cache.md") && !told.contains("pay.md"), "{told}");
     let moved = json!({ "source": "mem0", "items": [{ "memory": { "content": words } }] });
     let moved = owner.ok("import_memories", moved).await;
     assert_eq!(moved["results"][0]["error"]["code"], "secret_detected");

@@ -45,7 +45,7 @@ pub fn without_private(text: &str) -> String {
 }
 
 /// The spans of a text that was written to be stored, where a tag may also be a subject. So one
-/// that is never closed or is quoted as code does not count, and nor does a setting in XML.
+/// that is never closed or follows a backtick does not count, and nor does a setting in XML.
 pub fn closed_spans(text: &str) -> Vec<Range<usize>> {
     let mut spans = Vec::<Range<usize>>::new();
     let mut openings = Vec::new();

@@ -9,11 +9,12 @@ use crate::{
         plain, with_dashes,
         wording::Words,
     },
+    text::private::without_closed_spans,
 };
 
-/// The `@path` includes of a file, outside code and the marked block.
+/// The `@path` includes of a file, outside code, private spans and the marked block.
 pub fn includes(text: &str) -> Result<Vec<String>> {
-    let rest = with_dashes(&marked::read(text)?.rest);
+    let rest = with_dashes(&marked::read(&without_closed_spans(text))?.rest);
     let mut paths = Vec::new();
     let mut in_code = false;
     let events = pulldown_cmark::TextMergeStream::new(pulldown_cmark::Parser::new(&rest));
