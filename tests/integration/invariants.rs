@@ -81,10 +81,26 @@ impl Dice {
             let path = ["CLAUDE.md", "docs/rules.md"].choose(&mut self.random);
             input = json!({ "path": path, "text": String::from_iter(blocks), "apply": true, "confirm": input["confirm"] });
         }
+        if entry.spec.name == "import_memories" {
+            input["items"] = (0..3)
+                .map(|_| self.import_item(&entry.input["properties"]["items"]["items"]))
+                .collect();
+        }
         if entry.spec.name == "revert" {
             input["to_version"] = 1.into();
         }
         input
+    }
+
+    /// An item holds exactly one thing, which its schema does not say.
+    fn import_item(&mut self, schema: &Value) -> Value {
+        let parts = ["memory", "entity", "plan", "project", "link", "entity_link", "relationship"];
+        let mut item = self.value("", schema);
+        item.as_object_mut().unwrap().retain(|name, _| !parts.contains(&name.as_str()));
+        let is_memory = self.random.random_bool(0.5);
+        let part = if is_memory { "memory" } else { parts.choose(&mut self.random).unwrap() };
+        item[part] = self.value(part, &schema["properties"][part]);
+        item
     }
 
     fn value(&mut self, name: &str, schema: &Value) -> Value {

@@ -221,3 +221,138 @@ async fn a_memory_of_several_projects_stays_inside_a_restricted_one() {
     assert_eq!(again["imported"], json!({ "already here": 1 }));
     assert!(all(&owner.person("reviewer").await).await.is_empty());
 }
+
+/// A store of Forgetful's with one of each thing that can be removed here.
+fn write_linked_store(terminal: &Terminal) {
+    let database = rusqlite::Connection::open(terminal.path().join("forgetful.db")).unwrap();
+    let rows = "CREATE TABLE memories (id, content);
+        INSERT INTO memories VALUES (1, 'Orders use PostgreSQL.'), (2, 'Roses are pruned in March.');
+        CREATE TABLE memory_links (source_id, target_id); INSERT INTO memory_links VALUES (1, 2);
+        CREATE TABLE entities (id, name, entity_type);
+        INSERT INTO entities VALUES (1, 'Ledger', 'System'), (2, 'Acme', 'Organization'), (3, 'Fax', 'Device');
+        CREATE TABLE entity_relationships (source_entity_id, target_entity_id, relationship_type);
+        INSERT INTO entity_relationships VALUES (2, 1, 'owns');
+        CREATE TABLE memory_entity_association (memory_id, entity_id);
+        INSERT INTO memory_entity_association VALUES (1, 1);";
+    database.execute_batch(rows).unwrap();
+}
+
+#[tokio::test]
+async fn importing_again_brings_back_nothing_that_was_removed_whoever_does_it() {
+    let (_server, owner) = Server::start().await;
+    let import = ["import", "--from", "forgetful", "forgetful.db", "--share"];
+    let terminal = Terminal::of(&owner);
+    write_linked_store(&terminal);
+    let counts = json!({ "entities": 3, "links": 2, "memories": 2, "relationships": 1 });
+    assert_eq!(terminal.json(&[&import[..], &["--dry-run"]].concat()).await["imported"], counts);
+    assert_eq!(terminal.json(&import).await["imported"], counts);
+
+    let memories = all(&owner).await;
+    let (roses, orders) = (&memories[0]["id"], &memories[1]["id"]);
+    owner.ok("unlink", json!({ "id": orders, "kind": "related", "to": roses })).await;
+    owner.ok("unrelate", json!({ "from": "Acme", "type": "owns", "to": "Ledger" })).await;
+    owner.ok("link_entity", json!({ "entity": "Ledger", "memory": orders, "linked": false })).await;
+    owner.ok("delete_entity", json!({ "entity": "Fax" })).await;
+    owner.ok("update_entity", json!({ "entity": "Acme", "version": 1, "name": "Apex" })).await;
+
+    let teammates = Terminal::of(&owner.person("member").await);
+    write_linked_store(&teammates);
+    for terminal in [terminal, teammates] {
+        assert_eq!(terminal.json(&import).await["imported"], json!({ "already here": 2 }));
+    }
+    assert_eq!(owner.listed("list_entities", json!({})).await.len(), 2);
+    assert!(owner.listed("list_links", json!({ "id": orders })).await.is_empty());
+    let ledger = owner.ok("get_entity", json!({ "entity": "Ledger" })).await;
+    assert_eq!([&ledger["relationships"], &ledger["memories"]], [&json!([]), &json!([])]);
+}
+
+#[tokio::test]
+async fn the_server_keeps_private_what_a_program_imports_for_others() {
+    let (_server, owner) = Server::start().await;
+    let teammate = owner.person("reviewer").await;
+    let items = json!([
+        { "memory": "Deploys run on Tuesdays.", "owner": "ops", "projects": ["shop"] },
+        { "memory": "Ask for more in May.", "owner": "ops", "marked_private": true, "projects": ["salary"] },
+        { "memory": "Prefers dark mode.", "owner": "web", "projects": ["diary"] },
+        { "entity": { "name": "Dentist", "type": "person" }, "owner": "web", "projects": ["diary"] },
+        { "plan": "Find another job", "owner": "ops", "marked_private": true },
+    ]);
+    let input = json!({ "source": "notes", "shared_owners": ["ops"], "items": items });
+    let reply = owner.ok("import_memories", input).await;
+    assert_eq!(
+        column(&reply["results"], "visibility"),
+        json!(["team", "private", "private", null, null])
+    );
+    assert!(text(&reply["results"][3]["skipped"]).contains("not shared"));
+    assert_eq!(reply["new_projects"], json!(["shop"]));
+    assert_eq!(column(&json!(all(&teammate).await), "project"), json!(["shop"]));
+    for (list, count) in [("list_projects", 1), ("list_entities", 0), ("list_plans", 0)] {
+        assert_eq!(teammate.listed(list, json!({})).await.len(), count, "{list}");
+    }
+}
+
+#[tokio::test]
+async fn nothing_of_a_restricted_project_is_imported_into_an_open_one() {
+    let (_server, owner) = Server::start().await;
+    owner.ok("create_project", json!({ "slug": "open", "remotes": ["example.com/a/open"] })).await;
+    let member = owner.person("member").await;
+    for (caller, source, chosen, code) in [
+        (&owner, json!({ "slug": "open" }), None, "invalid_state"),
+        (
+            &owner,
+            json!({ "slug": "vault", "remotes": ["example.com/a/open"] }),
+            None,
+            "invalid_state",
+        ),
+        (&owner, json!({ "slug": "vault", "repository": "A/open" }), None, "invalid_state"),
+        (&owner, json!({ "slug": "vault" }), Some("open"), "invalid_state"),
+        (&owner, json!({ "slug": "vault" }), Some("*"), "invalid_state"),
+        (&member, json!({ "slug": "vault" }), None, "insufficient_scope"),
+    ] {
+        let mut source = source;
+        source["restricted"] = true.into();
+        let projects = json!([source, "shop"]);
+        let items = json!([
+            { "memory": "It opens at nine.", "projects": projects },
+            { "entity": { "name": "Door", "type": "device" }, "projects": projects },
+            { "plan": "New locks", "projects": projects },
+        ]);
+        let input = json!({ "source": "notes", "project": chosen, "items": items });
+        let reply = caller.ok("import_memories", input).await;
+        let errors = column(&reply["results"], "error");
+        assert_eq!(column(&errors, "code"), json!([code, code, code]), "{reply}");
+    }
+    assert!(all(&owner).await.is_empty());
+    assert_eq!(owner.listed("list_projects", json!({})).await.len(), 1);
+}
+
+#[tokio::test]
+async fn an_export_keeps_the_same_words_in_two_projects_and_undoes_no_reviewer() {
+    let (server, owner) = Server::start().await;
+    for project in ["*", "example.com/a/shop", "example.com/a/blog"] {
+        owner.remember(json!({ "content": PRICE_CACHE, "project": project })).await;
+        let entity = json!({ "name": "api", "type": "service", "projects": [project] });
+        owner.ok("create_entity", entity).await;
+        let plan = json!({ "title": "Upgrade", "external_ref": "OPS-1", "project": project });
+        owner.ok("create_plan", plan).await;
+    }
+    let terminal = Terminal::of(&owner);
+    terminal.ok(&["export", "org.jsonl"]).await;
+    let file = terminal.path().join("org.jsonl").display().to_string();
+    let newcomer = server.new_org().await;
+    let there = Terminal::of(&newcomer);
+    let counts = json!({ "entities": 3, "memories": 3, "plans": 3, "projects": 2 });
+    assert_eq!(there.json(&["import", &file, "--dry-run"]).await["imported"], counts);
+    assert!(newcomer.listed("list_projects", json!({})).await.is_empty());
+    assert_eq!(there.json(&["import", &file]).await["imported"], counts);
+
+    let copies = all(&newcomer).await;
+    assert_eq!(
+        column(&json!(copies), "created_at"),
+        column(&json!(all(&owner).await), "created_at")
+    );
+    newcomer.change("forget", text(&copies[0]["id"]), json!({ "reason": "Not so here." })).await;
+    newcomer.change("revise", text(&copies[1]["id"]), json!({ "content": "Use tabs." })).await;
+    let again = there.json(&["import", &file]).await;
+    assert_eq!(again["imported"], json!({ "memories": 0, "already here": 3 }));
+}

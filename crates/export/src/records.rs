@@ -278,6 +278,10 @@ records! {
         stale: Option<Stale>,
         by_reviewer: bool,
     }
+    "imported_parts" => ImportedPart {
+        fingerprint: Hex,
+        subject: Option<String>,
+    }
     "seen_anchors" => SeenAnchor {
         memory_id: MemoryId,
         key: String,

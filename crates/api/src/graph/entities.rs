@@ -10,7 +10,7 @@ use teamlore_core::{
     },
     id::{EntityId, ProjectId},
     limits,
-    memories::{Filter, Preview, ProjectScope},
+    memories::{Filter, Preview, ProjectScope, WholeMemory},
     page::{Page, PageRequest},
     projects::{ProjectRef, ProjectStatus},
     require_version,
@@ -113,29 +113,36 @@ async fn project_ids(cx: &Context, tx: &mut OrgTx, names: &[ProjectRef]) -> Resu
     Ok(ids)
 }
 
+/// Returns another entity of that type in one of its projects, and the name that the two share.
+pub(crate) async fn namesake(tx: &mut OrgTx, entity: &Entity) -> Result<Option<(Entity, String)>> {
+    let is_namesake = |other: &Entity| {
+        let shares_a_project = other.project_ids == entity.project_ids
+            || other.project_ids.iter().any(|id| entity.project_ids.contains(id));
+        other.id != entity.id && other.kind == entity.kind && shares_a_project
+    };
+    for name in [&entity.name].into_iter().chain(&entity.aliases) {
+        if let Some(other) = tx.entities_called(name).await?.into_iter().find(is_namesake) {
+            return Ok(Some((other, name.clone())));
+        }
+    }
+    Ok(None)
+}
+
 /// Saves the entity. Fails if its projects already have another of that type and name.
 async fn save(tx: &mut WriteTx, mut entity: Entity, kind: EventKind) -> Result<Entity> {
     entity.tidy()?;
-    let overlaps = |other: &Entity| {
-        other.project_ids == entity.project_ids
-            || other.project_ids.iter().any(|id| entity.project_ids.contains(id))
-    };
-    for name in [&entity.name].into_iter().chain(&entity.aliases) {
-        let others = tx.entities_called(name).await?;
-        if let Some(other) =
-            others.iter().find(|it| it.id != entity.id && it.kind == entity.kind && overlaps(it))
-        {
-            let detail =
-                format!("The {} `{}` already exists, as {}.", other.kind, quote(name), other.id);
-            return Err(Error::new(Code::AlreadyExists, detail));
-        }
+    if let Some((other, name)) = namesake(tx, &entity).await? {
+        let detail =
+            format!("The {} `{}` already exists, as {}.", other.kind, quote(&name), other.id);
+        return Err(Error::new(Code::AlreadyExists, detail));
     }
     tx.save_entity(&entity, kind).await
 }
 
 pub(crate) async fn create(cx: Context, input: CreateEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
-    let entity = insert(&cx, &mut tx, input).await?;
+    let entity = new_entity(&cx, &mut tx, input).await?;
+    let entity = insert(&mut tx, entity).await?;
     tx.commit().await?;
     Ok(entity)
 }
@@ -143,17 +150,27 @@ pub(crate) async fn create(cx: Context, input: CreateEntity) -> Result<Entity> {
 /// Creates an entity whose name came out of a memory, so that purging that memory erases it too.
 pub(crate) async fn create_extracted(cx: &Context, input: CreateEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
-    let entity = insert(cx, &mut tx, input).await?;
+    let entity = new_entity(cx, &mut tx, input).await?;
+    let entity = insert(&mut tx, entity).await?;
     tx.mark_extracted(&entity.id).await?;
     tx.commit().await?;
     Ok(entity)
 }
 
-async fn insert(cx: &Context, tx: &mut WriteTx, mut input: CreateEntity) -> Result<Entity> {
+pub(crate) async fn insert(tx: &mut WriteTx, entity: Entity) -> Result<Entity> {
+    save(tx, entity, EventKind::EntityCreated).await
+}
+
+/// Returns the entity that `input` describes, not yet saved.
+pub(crate) async fn new_entity(
+    cx: &Context,
+    tx: &mut OrgTx,
+    mut input: CreateEntity,
+) -> Result<Entity> {
     if input.projects.is_empty() {
         input.projects.extend(cx.default_project.clone());
     }
-    let entity = Entity {
+    let mut entity = Entity {
         id: EntityId::random(),
         version: 1,
         name: input.name,
@@ -166,7 +183,8 @@ async fn insert(cx: &Context, tx: &mut WriteTx, mut input: CreateEntity) -> Resu
         author: cx.actor.member.clone(),
         created_at: tx.now(),
     };
-    save(tx, entity, EventKind::EntityCreated).await
+    entity.tidy()?;
+    Ok(entity)
 }
 
 pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
@@ -274,12 +292,22 @@ pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
 
 pub(crate) async fn link(cx: Context, input: LinkEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
-    let entity = named(&cx, &mut tx, &input.entity).await?;
-    require_not_archived(&mut tx, &entity).await?;
-    let memory = tx.memory(&input.memory).await?;
-    memory.require_live()?;
-    projects::require_writable(&cx, &mut tx, memory.state.project_id.as_ref()).await?;
+    let (entity, memory) = ends_of_link(&cx, &mut tx, &input).await?;
     tx.link_entity(&entity, &memory, input.linked.unwrap_or(true)).await?;
     tx.commit().await?;
     Ok(entity)
+}
+
+/// Returns the entity and the memory, if the caller may link them.
+pub(crate) async fn ends_of_link(
+    cx: &Context,
+    tx: &mut OrgTx,
+    input: &LinkEntity,
+) -> Result<(Entity, WholeMemory)> {
+    let entity = named(cx, tx, &input.entity).await?;
+    require_not_archived(tx, &entity).await?;
+    let memory = tx.memory(&input.memory).await?;
+    memory.require_live()?;
+    projects::require_writable(cx, tx, memory.state.project_id.as_ref()).await?;
+    Ok((entity, memory))
 }

@@ -6,7 +6,8 @@ mod relationships;
 use self::entities::require_not_archived;
 pub(crate) use self::{
     entities::{
-        create, create_extracted, delete, get, is_restricted, link, list, merge, named, update,
+        create, create_extracted, delete, ends_of_link, get, insert, is_restricted, link, list,
+        merge, named, namesake, new_entity, update,
     },
-    relationships::{reach, relate, subgraph, unrelate},
+    relationships::{ends, reach, relate, save_relationship, subgraph, unrelate},
 };

@@ -22,7 +22,13 @@ const MAX_RELATIONSHIPS: u32 = 1_000;
 /// How many entities' memories one recall weighs.
 const MAX_REACHED: usize = 24;
 
-async fn ends(cx: &Context, tx: &mut OrgTx, from: &str, to: &str) -> Result<(Entity, Entity)> {
+/// Returns the two entities, if the caller may relate them.
+pub(crate) async fn ends(
+    cx: &Context,
+    tx: &mut OrgTx,
+    from: &str,
+    to: &str,
+) -> Result<(Entity, Entity)> {
     let from = named(cx, tx, from).await?;
     let to = named(cx, tx, to).await?;
     if from.project_ids.is_empty() && to.project_ids.is_empty() {
@@ -45,6 +51,18 @@ async fn less_visible<'a>(tx: &mut OrgTx, from: &'a Entity, to: &'a Entity) -> R
 pub(crate) async fn relate(cx: Context, input: Relate) -> Result<Relationship> {
     let mut tx = cx.begin_write().await?;
     let (from, to) = ends(&cx, &mut tx, &input.from, &input.to).await?;
+    let relationship = save_relationship(&mut tx, &from, &to, input).await?;
+    tx.commit().await?;
+    Ok(relationship)
+}
+
+/// Saves a relationship. One that exists keeps what `input` leaves out.
+pub(crate) async fn save_relationship(
+    tx: &mut OrgTx,
+    from: &Entity,
+    to: &Entity,
+    input: Relate,
+) -> Result<Relationship> {
     let earlier = tx.relationship(&from.id, &input.kind, &to.id).await?;
     let (strength, metadata) = earlier.map(|it| (it.strength, it.metadata)).unzip();
     let relationship = Relationship {
@@ -56,9 +74,8 @@ pub(crate) async fn relate(cx: Context, input: Relate) -> Result<Relationship> {
         strength: input.strength.or(strength).unwrap_or(1.0),
         metadata: input.metadata.or(metadata).unwrap_or_default(),
     };
-    let subject = less_visible(&mut tx, &from, &to).await?;
+    let subject = less_visible(tx, from, to).await?;
     tx.save_relationship(subject, &relationship).await?;
-    tx.commit().await?;
     Ok(relationship)
 }
 

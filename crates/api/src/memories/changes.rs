@@ -316,7 +316,7 @@ impl<'a> Changes<'a> {
             _ => Some(self.cx.indexer().split(after).await?),
         };
         let Some(stored) = before else {
-            let cause = VersionCause { learned_at: Some(&self.head), ..cause };
+            let cause = VersionCause { learned_at: cause.learned_at.or(Some(&self.head)), ..cause };
             let memory =
                 self.tx.insert_memory(id, after, &passages.unwrap_or_default(), cause).await?;
             self.relink(id).await?;

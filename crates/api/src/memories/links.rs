@@ -5,7 +5,7 @@ use teamlore_core::{
     access::Scope,
     activity::events::EventKind,
     memories::{
-        Filter, Liveness, Neighbour,
+        Filter, Liveness, Memory, Neighbour, WholeMemory,
         links::{CreateLink, Link, LinkKind, ListLinks, Nearness, RemoveLink, Similar},
     },
     page::{Page, PageRequest},
@@ -59,24 +59,42 @@ pub(crate) async fn list(cx: Context, input: ListLinks) -> Result<Page<Link>> {
 
 pub(crate) async fn create(cx: Context, input: CreateLink) -> Result<Link> {
     let mut changes = Changes::begin(&cx).await?;
+    let (from, to) = ends(&mut changes, &input).await?;
+    if let Some(existing) = changes.tx.link(&from.id, input.kind, &to.id).await? {
+        return Ok(existing);
+    }
+    let link = insert(&mut changes, &input, &from, &to).await?;
+    changes.commit().await?;
+    Ok(link)
+}
+
+/// Returns the two memories, if the caller may link them.
+pub(crate) async fn ends(
+    changes: &mut Changes<'_>,
+    input: &CreateLink,
+) -> Result<(WholeMemory, WholeMemory)> {
     let from = changes.read_live(&input.id, None).await?;
     let to = changes.tx.memory(&input.to).await?;
     to.require_live()?;
     if from.id == to.id {
         return Err(Error::invalid("A memory cannot link to itself."));
     }
-    if let Some(existing) = changes.tx.link(&from.id, input.kind, &to.id).await? {
-        return Ok(existing);
-    }
-    let author = Some(cx.actor.member.clone());
+    Ok((from, to))
+}
+
+pub(crate) async fn insert(
+    changes: &mut Changes<'_>,
+    input: &CreateLink,
+    from: &Memory,
+    to: &Memory,
+) -> Result<Link> {
     let link = Link {
-        author,
-        note: input.note,
+        author: Some(changes.cx.actor.member.clone()),
+        note: input.note.clone(),
         ..Link::new(&from.id, input.kind, &to.id, changes.tx.now())
     };
     changes.tx.insert_link(&link).await?;
-    changes.tx.record_link_change(EventKind::LinkCreated, &from, &to);
-    changes.commit().await?;
+    changes.tx.record_link_change(EventKind::LinkCreated, from, to);
     Ok(link)
 }
 

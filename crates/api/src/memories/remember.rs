@@ -172,12 +172,7 @@ async fn store_in(
     let mut state = input.draft();
     state.move_to(project);
 
-    let head = match &input.branch {
-        Some(branch) if Some(branch) != cx.head.branch.as_ref() => {
-            GitHead { branch: Some(branch.clone()), commit: input.commit.clone() }
-        }
-        _ => GitHead { commit: input.commit.clone().or(cx.head.commit.clone()), ..cx.head.clone() },
-    };
+    let head = input.learned_at(&cx.head);
     let duplicate = live_duplicate(tx, &state, input.override_rejection).await?;
     let existed = duplicate.is_some();
     let (memory, mut around) = match duplicate {

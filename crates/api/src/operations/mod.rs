@@ -23,7 +23,7 @@ use crate::{
     projects, review,
     review::{curator, digest, edits, policy, proposals, undo},
     search::{briefing, recall},
-    sources::{commits, conversations, imports, other_products},
+    sources::{bulk_import, commits, conversations, imports},
     tasks,
 };
 
@@ -60,7 +60,7 @@ static OPERATIONS: LazyLock<Vec<Endpoint>> = LazyLock::new(|| {
         Endpoint::new(links::create),
         Endpoint::new(links::remove),
         Endpoint::new(imports::import_file),
-        Endpoint::new(other_products::import_memories),
+        Endpoint::new(bulk_import::import_memories),
         Endpoint::new(imports::progress),
         Endpoint::new(imports::export_markdown),
         Endpoint::new(imports::export_skills),

@@ -19,10 +19,16 @@ pub(crate) use self::naming::{
 use crate::app::context::Context;
 
 pub(crate) async fn create(cx: Context, input: CreateProject) -> Result<Project> {
-    cx.actor.require_whole_org()?;
     let mut tx = cx.begin().await?;
+    let project = insert(&cx, &mut tx, input).await?;
+    tx.commit().await?;
+    Ok(project)
+}
+
+pub(crate) async fn insert(cx: &Context, tx: &mut OrgTx, input: CreateProject) -> Result<Project> {
+    cx.actor.require_whole_org()?;
     tx.lock(Lock::Projects).await?;
-    require_members(&mut tx, &input.members).await?;
+    require_members(tx, &input.members).await?;
     let blank = tx.insert_project(&input.slug).await?.ok_or_else(|| {
         Error::new(Code::AlreadyExists, format!("The project `{}` already exists.", input.slug))
     })?;
@@ -33,9 +39,7 @@ pub(crate) async fn create(cx: Context, input: CreateProject) -> Result<Project>
         remotes: input.remotes,
         ..blank
     };
-    let project = tx.save_project(&project, EventKind::ProjectCreated).await?;
-    tx.commit().await?;
-    Ok(project)
+    tx.save_project(&project, EventKind::ProjectCreated).await
 }
 
 pub(crate) async fn list(cx: Context, input: ListProjects) -> Result<Page<Project>> {

@@ -17,7 +17,7 @@ use self::editing::{new_task, require_still_done};
 pub(crate) use self::{
     claims::{claim, claim_next, heartbeat, meet_criteria, release, transition},
     editing::{add, change_dependencies, get, list, note, update},
-    plans::{create_plan, get_plan, list_plans, update_plan},
+    plans::{create_plan, get_plan, insert_plan, list_plans, update_plan},
 };
 use crate::{app::context::Context, projects};
 

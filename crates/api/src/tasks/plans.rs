@@ -3,7 +3,7 @@
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::{PlanId, TaskId},
+    id::{PlanId, ProjectId, TaskId},
     page::{Page, PageRequest},
     require_version,
     tasks::{
@@ -12,15 +12,29 @@ use teamlore_core::{
     },
     text::tidy,
 };
+use teamlore_store::OrgTx;
 
 use super::{LockedPlan, new_task};
 use crate::{app::context::Context, projects};
 
 pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<CreatedPlan> {
-    let dependencies = input.dependencies()?;
     let mut tx = cx.begin().await?;
     let project =
         projects::project_for_write(&cx, &mut tx, cx.project_or_default(&input.project)).await?;
+    let id = insert_plan(&cx, &mut tx, project.map(|project| project.id), input).await?;
+    let created = CreatedPlan { tasks: tx.tasks_of(&id).await?, plan: tx.plan(&id).await? };
+    tx.commit().await?;
+    Ok(created)
+}
+
+/// Saves a new plan with its tasks, in a project that the caller may write to.
+pub(crate) async fn insert_plan(
+    cx: &Context,
+    tx: &mut OrgTx,
+    project_id: Option<ProjectId>,
+    input: CreatePlan,
+) -> Result<PlanId> {
+    let dependencies = input.dependencies()?;
     let plan = Plan {
         id: PlanId::random(),
         version: 1,
@@ -30,7 +44,7 @@ pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<Create
         external_ref: tidy(input.external_ref),
         status: input.status.unwrap_or(PlanStatus::Active),
         project: None,
-        project_id: project.map(|it| it.id),
+        project_id,
         counts: TaskCounts::default(),
         author: cx.actor.member.clone(),
         created_at: tx.now(),
@@ -50,13 +64,10 @@ pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<Create
             depends_on,
             memories,
         };
-        let task = new_task(&mut tx, id.clone(), fields).await?;
+        let task = new_task(tx, id.clone(), fields).await?;
         tx.save_task(&plan, &task, EventKind::TaskCreated).await?;
     }
-    let created =
-        CreatedPlan { tasks: tx.tasks_of(&plan.id).await?, plan: tx.plan(&plan.id).await? };
-    tx.commit().await?;
-    Ok(created)
+    Ok(plan.id)
 }
 
 pub(crate) async fn get_plan(cx: Context, input: GetPlan) -> Result<Plan> {

@@ -6,7 +6,7 @@ use serde_json::json;
 use teamlore_core::{
     id::MemoryId,
     memories::{self, BrowseMemory, Memory, Visibility},
-    sources::other_products::MARKED_PRIVATE,
+    sources::bulk_import::may_be_shared_with_the_rest,
 };
 
 use super::change::show_change;
@@ -42,12 +42,9 @@ impl Share {
                 tags: self.tags.clone(),
                 ..BrowseMemory::default()
             };
-            let source = format!("{product}:");
             memories = session.client.all(&own).await?;
-            memories.retain(|memory| {
-                memory.state.source_ref.as_ref().is_some_and(|it| it.starts_with(&source))
-                    && !memory.state.attributes.contains_key(MARKED_PRIVATE)
-            });
+            let product = product.to_string();
+            memories.retain(|memory| may_be_shared_with_the_rest(&memory.state, &product));
         }
         Ok(memories)
     }

@@ -80,6 +80,14 @@ pub struct Remember {
 }
 
 impl Remember {
+    /// Where in git it was learned, if the caller's checkout is at `head`.
+    pub fn learned_at(&self, head: &GitHead) -> GitHead {
+        if self.branch.is_some() && self.branch != head.branch {
+            return GitHead { branch: self.branch.clone(), commit: self.commit.clone() };
+        }
+        GitHead { branch: head.branch.clone(), commit: self.commit.clone().or(head.commit.clone()) }
+    }
+
     /// The first version, not yet placed in a project.
     pub fn draft(&self) -> State {
         State {

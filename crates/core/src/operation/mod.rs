@@ -132,6 +132,13 @@ pub fn fit<T: DeserializeOwned>(input: Value, schema: &Value) -> Result<T> {
     deserialize(coerce::coerce(input, schema, "")?)
 }
 
+/// Like [`fit`], and takes out what is invisible.
+pub fn fit_for_storing<T: DeserializeOwned>(input: Value, schema: &Value) -> Result<T> {
+    let mut fitted = coerce::coerce(input, schema, "")?;
+    make_visible(&mut fitted);
+    deserialize(fitted)
+}
+
 fn deserialize<T: DeserializeOwned>(fitted: Value) -> Result<T> {
     serde_path_to_error::deserialize(fitted)
         .map_err(|error| Error::invalid(format!("`{}`: {}.", error.path(), error.inner())))
@@ -144,12 +151,11 @@ impl<O: Operation> Parser<O> {
                 text.retain(|c| c != '\0');
             }
         }
-        let mut fitted = coerce::coerce(input, &self.schema, "")?;
-        // A read may give its input back, as `export_markdown` does, and must then change no byte.
-        if O::SPEC.effect != Effect::Reads {
-            make_visible(&mut fitted);
-        }
-        let mut input: O = deserialize(fitted)?;
+        let mut input: O = match O::SPEC.effect {
+            // A read may give its input back, as `export_markdown` does, and must then change no byte.
+            Effect::Reads => fit(input, &self.schema)?,
+            Effect::Writes | Effect::Destroys => fit_for_storing(input, &self.schema)?,
+        };
         input.check()?;
         if O::SPEC.effect != Effect::Reads && O::REFUSES_SECRETS {
             secrets::screen(&serde_json::to_value(&input)?, "")?;

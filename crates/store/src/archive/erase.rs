@@ -13,6 +13,7 @@ pub(super) const KNOWLEDGE: &[&str] = &[
     "proposals",
     "memories",
     "entities",
+    "imported_parts",
     "task_notes",
     "tasks",
     "plans",

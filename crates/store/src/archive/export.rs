@@ -32,6 +32,7 @@ fn order(table: Table) -> &'static str {
         Table::MemoryToLink | Table::MemoryUsage | Table::Origin | Table::WrittenFile => {
             "memory_id"
         }
+        Table::ImportedPart => "fingerprint",
         Table::SeenAnchor => "memory_id, key",
         Table::PurgedText => "memory_id, content_hash",
         Table::CheckedCommit => "project_id",

@@ -44,8 +44,12 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn lock(&mut self, lock: Lock<'_>) -> Result<()> {
         let (rank, name) = lock.rank_and_name();
-        debug_assert!(rank >= self.lock_rank, "{lock:?} is taken out of order");
-        self.lock_rank = rank;
+        let holds_it = matches!(lock, Lock::Projects) && self.lock_ranks.contains(&rank);
+        debug_assert!(
+            holds_it || Some(&rank) >= self.lock_ranks.last(),
+            "{lock:?} is out of order"
+        );
+        self.lock_ranks.insert(rank);
         // Those who hold the write lock have waited for it already, and list their own changes.
         if self.write_permit.is_none() {
             self.searcher = None;

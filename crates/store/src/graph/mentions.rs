@@ -140,6 +140,22 @@ impl OrgTx {
         Ok(())
     }
 
+    /// Returns whether a member has linked the two or unlinked them, if any has done either.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn stated_link(
+        &mut self,
+        entity: &EntityId,
+        memory: &MemoryId,
+    ) -> Result<Option<bool>> {
+        let linked = sqlx::query_scalar!(
+            "SELECT linked FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND memory_id = $3",
+            self.org.0,
+            entity as _,
+            memory as _
+        );
+        Ok(linked.fetch_optional(self.db()).await?.flatten())
+    }
+
     /// The newest memories of each entity that pass the filter, the newest first.
     #[instrument(level = "debug", skip_all)]
     pub async fn memories_of(

@@ -64,6 +64,17 @@ impl OrgTx {
         self.fetch_project(sql).await
     }
 
+    /// Finds the first project with a remote for `repository`, which is `owner/name`, on any host.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn project_of_repository(&mut self, repository: &str) -> Result<Option<Project>> {
+        let mut sql = Sql::new(self.org, SELECT_PROJECT);
+        sql.in_org("p").push(" AND id IN (SELECT project_id FROM project_remotes r").in_org("r");
+        sql.push(" AND starts_with(reverse(remote), reverse(")
+            .push_bind(format!("/{}", repository.to_lowercase()))
+            .push("))) ORDER BY position LIMIT 1");
+        self.fetch_project(sql).await
+    }
+
     async fn fetch_project(&mut self, mut sql: Sql) -> Result<Option<Project>> {
         let Some(ProjectRow { project, is_listed }) = sql.fetch_optional(self).await? else {
             return Ok(None);

@@ -1,6 +1,7 @@
 //! Which block of which file each imported memory came from.
 
 pub(crate) mod commits;
+mod imported_parts;
 mod threads;
 
 use std::collections::HashMap;
@@ -55,19 +56,19 @@ impl OrgTx {
         Ok(self.origins_where(file, "file = ", Some(memory)).await?.pop())
     }
 
-    /// Returns the memory that was made from `state` when it came from `file` before, into any project.
+    /// Returns the memory that was made from one of `states` when it came from `file` before, into any project.
     #[instrument(level = "debug", skip_all)]
     pub async fn imported_as(
         &mut self,
         file: &SourceFile,
-        state: &State,
+        states: &[State],
     ) -> Result<Option<MemoryId>> {
         let earlier = sqlx::query_scalar!(
             r#"SELECT memory_id AS "id: MemoryId" FROM origins
-            WHERE org_id = $1 AND file = $2 AND fingerprint = $3 LIMIT 1"#,
+            WHERE org_id = $1 AND file = $2 AND fingerprint = ANY ($3) LIMIT 1"#,
             self.org.0,
             file.id,
-            fingerprint(state)
+            &Vec::from_iter(states.iter().map(fingerprint))
         );
         Ok(earlier.fetch_optional(self.db()).await?)
     }

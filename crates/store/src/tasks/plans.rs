@@ -3,7 +3,7 @@
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::PlanId,
+    id::{PlanId, ProjectId},
     memories::ProjectScope,
     page::{Page, PageRequest},
     tasks::{ListPlans, Plan},
@@ -78,6 +78,23 @@ impl OrgTx {
     }
 
     /// Saves a plan's next version, and records the event.
+    /// Returns the plan of a project, or of the whole org, that has this `external_ref`.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn plan_referring_to(
+        &mut self,
+        project: Option<&ProjectId>,
+        external_ref: &str,
+    ) -> Result<Option<PlanId>> {
+        let id = sqlx::query_scalar!(
+            r#"SELECT id AS "id: PlanId" FROM plans
+            WHERE org_id = $1 AND coalesce(project_id, '') = coalesce($2, '') AND external_ref = $3"#,
+            self.org.0,
+            project as _,
+            external_ref
+        );
+        Ok(id.fetch_optional(self.db()).await?)
+    }
+
     #[instrument(level = "debug", skip_all)]
     pub async fn save_plan(&mut self, plan: &Plan, kind: EventKind) -> Result<()> {
         let taken = "Another plan of this project has that `external_ref`; `list_plans` finds it."

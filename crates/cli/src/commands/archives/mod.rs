@@ -1,8 +1,9 @@
 //! `teamlore export` and `import`.
 
-mod drafts;
 mod file;
-mod moving_in;
+mod from_export;
+mod from_product;
+mod report;
 mod sender;
 
 use std::path::PathBuf;
@@ -10,12 +11,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use serde_json::json;
-use teamlore_core::projects::ProjectRef;
+use teamlore_core::{projects::ProjectRef, sources::bulk_import::ImportMemories};
 
-use self::moving_in::{Choices, Sharing};
 pub use self::{
     file::{Writer, open},
-    moving_in::Product,
+    from_product::Product,
 };
 use crate::{output, session::Session};
 
@@ -33,7 +33,7 @@ pub enum Command {
         file: Option<PathBuf>,
         /// Move in from this product.
         #[arg(long, value_name = "PRODUCT")]
-        from: Option<moving_in::Product>,
+        from: Option<Product>,
         /// Put it all in this project, by slug or git remote [default: the product's own projects, else the whole org].
         #[arg(long, short, requires = "from")]
         project: Option<ProjectRef>,
@@ -41,7 +41,7 @@ pub enum Command {
         #[arg(long, value_name = "USER", num_args = 0..=1, requires = "from")]
         share: Option<Vec<String>>,
         /// Only show what would be stored, and who would see it.
-        #[arg(long, requires = "from")]
+        #[arg(long)]
         dry_run: bool,
     },
 }
@@ -52,15 +52,17 @@ impl Command {
             Self::Import { file, from, project, mut share, dry_run } => {
                 let file = file.or_else(|| Some(share.as_mut()?.pop()?.into()));
                 let file = file.context("name the file or folder to import")?;
-                let Some(product) = from else { return drafts::import(session, &file).await };
-                let sharing = match share {
-                    None => Sharing::Nothing,
-                    Some(users) if users.is_empty() => Sharing::Everything,
-                    Some(users) => Sharing::Users(
-                        users.iter().flat_map(|list| list.split(',')).map(String::from).collect(),
-                    ),
+                let Some(product) = from else {
+                    return from_export::import(session, &file, dry_run).await;
                 };
-                moving_in::run(session, product, &file, Choices { project, sharing, dry_run }).await
+                let request = ImportMemories {
+                    source: product.to_string(),
+                    items: Vec::new(),
+                    project,
+                    shared_owners: shared_owners(share),
+                    dry_run,
+                };
+                from_product::import(session, product, &file, request).await
             }
             Self::Export { file } => {
                 let mut response = session.client.open("GET /v1/export", json!({})).await?;
@@ -79,6 +81,17 @@ impl Command {
                     output::print(&format!("Wrote {rows} rows to {}.", file.display()))
                 }
             }
+        }
+    }
+}
+
+/// With no `--share`, nobody's memories are shared. With a bare one, there is no list to keep to.
+fn shared_owners(share: Option<Vec<String>>) -> Option<Vec<String>> {
+    match share {
+        None => Some(Vec::new()),
+        Some(lists) if lists.is_empty() => None,
+        Some(lists) => {
+            Some(lists.iter().flat_map(|list| list.split(',')).map(String::from).collect())
         }
     }
 }

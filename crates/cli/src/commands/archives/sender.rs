@@ -1,81 +1,130 @@
-//! Sends what an import has read through the everyday operations, and keeps count.
+//! Sends what a reader finds to `import_memories`, in batches, and notes what came of each item.
 
-use std::collections::BTreeMap;
+use std::{collections::HashMap, mem::take};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use teamlore_client::Client;
 use teamlore_core::{
-    Code,
-    graph::{CreateEntity, GetEntity},
-    id::EntityId,
-    operation::Operation,
+    graph::{LinkEntity, Relate},
+    limits,
+    memories::links::{CreateLink, LinkKind},
+    sources::bulk_import::{ImportItem, ImportMemories, ImportResult},
 };
 
+use super::report::Report;
+
 pub struct Sender<'a> {
-    pub client: &'a Client,
-    pub imported: BTreeMap<&'static str, usize>,
-    pub refused: Vec<String>,
-    /// Things are counted, and not created.
-    pub dry_run: bool,
+    client: &'a Client,
+    /// Its `items` are the batch that has not been sent yet.
+    request: ImportMemories,
+    /// The same items, each with its key in the source.
+    batch: Vec<(String, ImportItem)>,
+    batch_bytes: usize,
+    /// The live items that have been sent, by key.
+    arrived: HashMap<String, Arrived>,
+    report: Report,
+}
+
+#[derive(Clone)]
+enum Arrived {
+    As(String),
+    /// In a dry run, what is new gets no id.
+    WouldArrive,
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(client: &'a Client) -> Self {
-        Self { client, imported: BTreeMap::new(), refused: Vec::new(), dry_run: false }
+    pub fn new(client: &'a Client, request: ImportMemories, report: Report) -> Self {
+        Self { client, request, batch: Vec::new(), batch_bytes: 0, arrived: HashMap::new(), report }
     }
 
-    pub fn count(&mut self, noun: &'static str, is_new: bool) {
-        *self.imported.entry(noun).or_default() += usize::from(is_new);
-    }
-
-    /// Creates one thing, and counts it or notes why it was refused. One that exists is left as it is.
-    pub async fn create<O: Operation>(
-        &mut self,
-        noun: &'static str,
-        name: impl ToString,
-        input: O,
-    ) -> Result<Option<O::Output>> {
-        if self.dry_run {
-            self.count(noun, true);
-            return Ok(None);
+    pub async fn add(&mut self, key: &str, item: ImportItem) -> Result<()> {
+        let json = serde_json::to_value(&item)?;
+        self.batch_bytes += json.to_string().len();
+        self.request.items.push(json);
+        self.batch.push((key.into(), item));
+        if self.batch.len() == limits::BATCH_ITEMS || self.batch_bytes > limits::BODY_BYTES / 4 {
+            self.flush().await?;
         }
-        match self.client.call_patiently(&input).await {
-            Ok(reply) => {
-                self.count(noun, true);
-                return Ok(Some(reply));
-            }
-            Err(error) if error.is_outage() => return Err(error.into()),
-            // A project that exists here was not in the list, so it is closed to this member.
-            Err(error) if error.code() == Some(Code::AlreadyExists) && noun != "projects" => {}
-            Err(error) => self.refused.push(format!("{}: {error}", name.to_string())),
-        }
-        Ok(None)
-    }
-
-    /// Returns the new entity, or the one of that name that exists.
-    pub async fn create_entity(&mut self, input: CreateEntity) -> Result<Option<EntityId>> {
-        let entity = input.name.clone();
-        Ok(match self.create("entities", &entity, input).await? {
-            Some(made) => Some(made.id),
-            None => self
-                .client
-                .call_patiently(&GetEntity { entity })
-                .await
-                .ok()
-                .map(|found| found.entity.id),
-        })
-    }
-
-    pub fn counts(&self) -> String {
-        self.imported.iter().map(|(noun, count)| format!("{noun}: {count}\n")).collect()
-    }
-
-    pub fn fail_if_any_was_refused(&self) -> Result<()> {
-        ensure!(
-            self.refused.is_empty(),
-            "{} refused; the rest is imported, and importing again adds nothing twice",
-            self.refused.len()
-        );
         Ok(())
+    }
+
+    /// Sends the batch. Call it before adding anything that refers to the items in it.
+    pub async fn flush(&mut self) -> Result<()> {
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        let reply = self.client.call_patiently(&self.request).await?;
+        self.request.items.clear();
+        self.batch_bytes = 0;
+        self.report.note_new_projects(reply.new_projects);
+        for ((key, item), result) in take(&mut self.batch).into_iter().zip(reply.results) {
+            self.report.note(&self.request, &key, &item, &result)?;
+            if let ImportResult::Stored { id, existed, live: true, .. } = result {
+                let is_here = existed || !self.request.dry_run;
+                let arrived = if is_here { Arrived::As(id) } else { Arrived::WouldArrive };
+                // A link is added under the key of its first end.
+                self.arrived.entry(key).or_insert(arrived);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_arrived(&self, key: &str) -> bool {
+        self.arrived.contains_key(key)
+    }
+
+    pub fn id_of(&self, key: &str) -> Option<&str> {
+        match self.arrived.get(key)? {
+            Arrived::As(id) => Some(id),
+            Arrived::WouldArrive => None,
+        }
+    }
+
+    /// Returns the ids of two items, if something can join them here. A dry run counts what it cannot send.
+    fn ends(&mut self, from: &str, to: &str, noun: &'static str) -> Option<(String, String)> {
+        match (self.arrived.get(from)?, self.arrived.get(to)?) {
+            (Arrived::As(from), Arrived::As(to)) => {
+                (from != to).then(|| (from.clone(), to.clone()))
+            }
+            _ => {
+                self.report.count(noun);
+                None
+            }
+        }
+    }
+
+    /// Links two memories, by their keys.
+    pub async fn link(
+        &mut self,
+        from: &str,
+        kind: LinkKind,
+        to: &str,
+        note: Option<String>,
+    ) -> Result<()> {
+        let Some((id, to)) = self.ends(from, to, "links") else { return Ok(()) };
+        let link = CreateLink { id: id.parse()?, kind, to: to.parse()?, note };
+        self.add(from, ImportItem { link: Some(link), ..ImportItem::default() }).await
+    }
+
+    /// Links an entity to a memory, by their keys.
+    pub async fn link_entity(&mut self, entity: &str, memory: &str) -> Result<()> {
+        let Some((id, memory)) = self.ends(entity, memory, "links") else { return Ok(()) };
+        let link = LinkEntity { entity: id, memory: memory.parse()?, linked: None };
+        self.add(entity, ImportItem { entity_link: Some(link), ..ImportItem::default() }).await
+    }
+
+    /// Relates two entities, whose keys are the ends of `by_keys`.
+    pub async fn relate(&mut self, by_keys: Relate) -> Result<()> {
+        let Some((from, to)) = self.ends(&by_keys.from, &by_keys.to, "relationships") else {
+            return Ok(());
+        };
+        let key = by_keys.from.clone();
+        let relationship = Some(Relate { from, to, ..by_keys });
+        self.add(&key, ImportItem { relationship, ..ImportItem::default() }).await
+    }
+
+    pub async fn finish(mut self) -> Result<Report> {
+        self.flush().await?;
+        Ok(self.report)
     }
 }

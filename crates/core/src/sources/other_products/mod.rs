@@ -1,100 +1,21 @@
-//! Moving in from another product. Each reader turns its store into notes, which `import_memories` takes.
+//! Readers of other products' stores. Each gives notes, which become the items of a bulk import.
 
 pub mod mem0;
 pub mod note_files;
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
 use crate::{
-    Problem, Result,
-    access::Scope,
-    id::MemoryId,
+    Result,
+    graph::names,
     limits,
-    memories::{Kind, Memory, Remember, Visibility, links::LinkKind},
-    operation::{Effect, Method, Operation, Spec},
-    text::shorten,
+    memories::{Kind, Remember, links::LinkKind},
+    projects::{ProjectRef, Slug},
+    sources::bulk_import::{ImportItem, SourceProject},
+    text::{sha256, shorten},
 };
-
-/// Store memories from another product as one group of drafts, with their dates. What was imported before is left as it is.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct ImportMemories {
-    /// The product's name, which the review queue shows for the group.
-    pub source: String,
-    /// Up to 500. One that is refused does not stop the others.
-    #[schema(value_type = Vec<DatedMemory>)]
-    pub items: Vec<Value>,
-    /// Only show what would be stored.
-    #[serde(default)]
-    pub dry_run: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct DatedMemory {
-    pub memory: Remember,
-    /// When it was first written; by default now.
-    pub created_at: Option<DateTime<Utc>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
-pub enum ImportedMemory {
-    Stored {
-        id: MemoryId,
-        existed: bool,
-        /// A note that came privately stays so once you have changed it.
-        visibility: Visibility,
-        /// False if it has since been rejected or retired.
-        live: bool,
-    },
-    Failed {
-        error: Problem,
-    },
-}
-
-impl ImportedMemory {
-    pub fn of(memory: &Memory, existed: bool) -> Self {
-        let Memory { id, state, .. } = memory;
-        Self::Stored {
-            id: id.clone(),
-            existed,
-            visibility: state.visibility,
-            live: state.is_live(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct ImportedMemories {
-    /// One for each item, in order.
-    pub results: Vec<ImportedMemory>,
-}
-
-impl Operation for ImportMemories {
-    type Output = ImportedMemories;
-    const SPEC: Spec = Spec {
-        name: "import_memories",
-        scope: Scope::Write,
-        effect: Effect::Writes,
-        method: Method::Post,
-        path: "/v1/imports/memories",
-    };
-    const ITEMS_FAIL_ALONE: bool = true;
-    const IS_REPEATABLE: bool = true;
-    const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
-
-    fn check(&mut self) -> Result<()> {
-        limits::filled("source", &self.source, limits::NAME_CHARS)?;
-        crate::text::secrets::screen_text(&self.source, "source")?;
-        limits::items("items", &self.items, limits::BATCH_ITEMS)
-    }
-}
-
-/// The attribute of a memory that its product marked as private.
-pub const MARKED_PRIVATE: &str = "marked_private";
 
 /// One memory of another product.
 #[derive(Clone, Debug, Default)]
@@ -107,8 +28,7 @@ pub struct Note {
     pub owner: Option<String>,
     /// The product itself marks it as private, so sharing the whole store leaves it out.
     pub is_marked_private: bool,
-    /// The names of its projects there.
-    pub projects: Vec<String>,
+    pub projects: Vec<SourceProject>,
     pub links: Vec<NoteLink>,
 }
 
@@ -162,7 +82,28 @@ pub fn labels(value: &Value) -> Vec<String> {
         .collect()
 }
 
+/// Returns a slug for a project's name, which may be in any script.
+pub fn slug_for(name: &str) -> Result<Slug> {
+    let key = names::key(name);
+    let is_ascii = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric());
+    match key.split(' ').filter(is_ascii).join("-").parse() {
+        Ok(slug) => Ok(slug),
+        Err(_) => format!("project-{}", hex::encode(&sha256(name)[..3])).parse(),
+    }
+}
+
 impl Note {
+    pub fn to_item(&self) -> ImportItem {
+        ImportItem {
+            memory: Some(Remember { project: Some(ProjectRef::WholeOrg), ..self.memory.clone() }),
+            created_at: self.created_at,
+            owner: self.owner.clone(),
+            marked_private: self.is_marked_private,
+            projects: self.projects.clone(),
+            ..ImportItem::default()
+        }
+    }
+
     /// Fits what the product gave to a memory's fields. Whatever is too long for one is kept in `attributes`.
     pub fn fitted(mut self) -> Self {
         let memory = &mut self.memory;

@@ -11,7 +11,7 @@
 mod beginning;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ops::{Deref, DerefMut},
     sync::atomic::Ordering,
     time::Duration,
@@ -61,8 +61,8 @@ pub struct OrgTx {
     pub(crate) memory_quota: Option<i64>,
     /// How many more live memories the org has because of this transaction.
     pub(crate) live_memories_added: i64,
-    /// The rank of the last lock taken; see [`Lock`].
-    pub(crate) lock_rank: u8,
+    /// The ranks of the locks that it holds; see [`Lock`].
+    pub(crate) lock_ranks: BTreeSet<u8>,
 
     access: Vec<Access>,
     looking_back: bool,
@@ -96,7 +96,7 @@ impl TableNames {
 pub struct Savepoint {
     events: usize,
     effects: usize,
-    lock_rank: u8,
+    lock_ranks: BTreeSet<u8>,
     live_memories_added: i64,
     reuses_plans: bool,
 }
@@ -158,7 +158,7 @@ impl OrgTx {
             jobs: BTreeMap::new(),
             memory_quota: actor.and_then(|actor| actor.memory_quota),
             live_memories_added: 0,
-            lock_rank: 0,
+            lock_ranks: BTreeSet::new(),
             request: request.map(Vec::from),
             access: viewer.access(),
             looking_back: false,
@@ -245,7 +245,7 @@ impl OrgTx {
         Ok(Savepoint {
             events: self.events.len(),
             effects: self.journal.effects.len(),
-            lock_rank: self.lock_rank,
+            lock_ranks: self.lock_ranks.clone(),
             live_memories_added: self.live_memories_added,
             reuses_plans: self.reuses_plans,
         })
@@ -266,7 +266,7 @@ impl OrgTx {
             Err(_) => {
                 self.events.truncate(savepoint.events);
                 self.journal.effects.truncate(savepoint.effects);
-                self.lock_rank = savepoint.lock_rank;
+                self.lock_ranks = savepoint.lock_ranks;
                 self.live_memories_added = savepoint.live_memories_added;
                 self.reuses_plans = savepoint.reuses_plans;
                 sqlx::raw_sql("ROLLBACK TO step; RELEASE step").execute(self.db()).await?;

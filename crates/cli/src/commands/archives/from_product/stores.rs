@@ -5,12 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use teamlore_core::{
-    graph::{CreateEntity, Relate},
-    sources::other_products::{
-        Reading, mem0,
-        note_files::{self, NoteFile},
+    graph::Relate,
+    sources::{
+        bulk_import::ImportItem,
+        other_products::{
+            Reading, mem0,
+            note_files::{self, NoteFile},
+        },
     },
-    tasks::CreatePlan,
 };
 use walkdir::WalkDir;
 
@@ -31,25 +33,21 @@ pub enum Product {
     Claude,
 }
 
-/// Something that has no private form here, so it comes only if it may be the team's.
-pub(super) struct Owned<T> {
-    pub item: T,
-    pub owner: Option<String>,
-    pub is_marked_private: bool,
-    pub projects: Vec<String>,
-}
-
-/// All that a store holds.
+/// All that a product's store holds.
 #[derive(Default)]
-pub(super) struct ReadMemories {
+pub(super) struct ProductStore {
     pub reading: Reading,
-    /// Each with its key, and the keys of the notes about it.
-    pub entities: Vec<(String, Owned<CreateEntity>, Vec<String>)>,
+    /// Each with its key.
+    pub entities_and_plans: Vec<(String, ImportItem)>,
+    pub entity_links: Vec<EntityLink>,
     /// Between entities' keys.
     pub relationships: Vec<Relate>,
-    pub plans: Vec<Owned<CreatePlan>>,
-    /// Projects' names, each with its repository as `owner/name`.
-    pub repositories: Vec<(String, String)>,
+}
+
+/// The keys of an entity and of a note about it.
+pub(super) struct EntityLink {
+    pub entity: String,
+    pub note: String,
 }
 
 fn read_folder(product: note_files::Product, folder: &Path) -> Result<Reading> {
@@ -101,7 +99,7 @@ fn read_mem0(path: &Path) -> Result<Reading> {
     Ok(mem0::read(&text, chrono::Utc::now())?)
 }
 
-pub(super) fn read(product: Product, path: &Path) -> Result<ReadMemories> {
+pub(super) fn read(product: Product, path: &Path) -> Result<ProductStore> {
     ensure!(path.exists(), "{} does not exist", path.display());
     let reading = match product {
         Product::Forgetful if path.is_dir() => return forgetful::read(&path.join("forgetful.db")),
@@ -110,5 +108,5 @@ pub(super) fn read(product: Product, path: &Path) -> Result<ReadMemories> {
         Product::BasicMemory => read_folder(note_files::Product::BasicMemory, path)?,
         Product::Claude => read_folder(note_files::Product::Claude, path)?,
     };
-    Ok(ReadMemories { reading, ..ReadMemories::default() })
+    Ok(ProductStore { reading, ..ProductStore::default() })
 }

@@ -8,12 +8,16 @@ use serde_json::{Map, Value};
 use teamlore_core::{
     graph::{CreateEntity, Relate},
     memories::{Kind, Remember, links::LinkKind},
-    sources::other_products::{Note, NoteLink, labels},
+    projects::ProjectRef,
+    sources::{
+        bulk_import::{ImportItem, SourceProject},
+        other_products::{Note, NoteLink, labels, slug_for},
+    },
     tasks::{CreatePlan, PlannedTask},
     time::instant,
 };
 
-use super::stores::{Owned, ReadMemories};
+use super::stores::{EntityLink, ProductStore};
 
 type Row = Map<String, Value>;
 
@@ -94,16 +98,17 @@ impl Database {
         self.projects.iter().filter(|project| ids.contains(&value(project, "id"))).collect()
     }
 
-    fn owned<T>(&self, row: &Row, projects: &[&Row], item: T) -> Owned<T> {
-        Owned {
-            item,
+    /// Returns an item that says whose the row is and where, and holds nothing yet.
+    fn item_for(&self, row: &Row, projects: &[&Row]) -> Result<ImportItem> {
+        Ok(ImportItem {
             owner: self.owner(row),
-            is_marked_private: has_personal(projects),
-            projects: projects.iter().filter_map(|it| text(it, "name")).collect(),
-        }
+            marked_private: has_personal(projects),
+            projects: source_projects(projects)?,
+            ..ImportItem::default()
+        })
     }
 
-    fn add_notes(&self, read_memories: &mut ReadMemories) -> Result<()> {
+    fn add_notes(&self, store: &mut ProductStore) -> Result<()> {
         let in_projects = self.rows("memory_project_association")?;
         for (table, noun, kind) in [
             ("memories", "memory", None),
@@ -114,7 +119,7 @@ impl Database {
             for row in self.rows(table)? {
                 let key = format!("{noun}/{}", value(&row, "id"));
                 if value(&row, "is_obsolete") == 1 {
-                    read_memories.reading.skipped.push(format!(
+                    store.reading.skipped.push(format!(
                         "{key}: it is obsolete ({})",
                         text(&row, "obsolete_reason").unwrap_or("no reason given".into())
                     ));
@@ -145,13 +150,13 @@ impl Database {
                     ..Remember::default()
                 };
                 let created_at = text(&row, "created_at").and_then(|time| instant(&time));
-                read_memories.reading.notes.push(
+                store.reading.notes.push(
                     Note {
                         key,
                         memory,
                         created_at,
                         owner: self.owner(&row),
-                        projects: names,
+                        projects: source_projects(&projects)?,
                         is_marked_private: has_personal(&projects),
                         links: Vec::new(),
                     }
@@ -162,9 +167,9 @@ impl Database {
         Ok(())
     }
 
-    fn add_links(&self, read_memories: &mut ReadMemories) -> Result<()> {
+    fn add_links(&self, store: &mut ProductStore) -> Result<()> {
         let places = HashMap::<String, usize>::from_iter(
-            read_memories.reading.notes.iter().map(|note| note.key.clone()).zip(0..),
+            store.reading.notes.iter().map(|note| note.key.clone()).zip(0..),
         );
         let mut ends = Vec::from_iter(self.rows("memory_links")?.iter().map(|link| {
             [value(link, "source_id"), value(link, "target_id")].map(|id| format!("memory/{id}"))
@@ -186,7 +191,7 @@ impl Database {
         // A link to what is obsolete goes with it.
         for [from, to] in ends.into_iter().filter(|[_, to]| places.contains_key(to)) {
             if let Some(&place) = places.get(&from) {
-                read_memories.reading.notes[place].links.push(NoteLink {
+                store.reading.notes[place].links.push(NoteLink {
                     kind: LinkKind::Related,
                     to,
                     note: None,
@@ -196,9 +201,8 @@ impl Database {
         Ok(())
     }
 
-    fn add_graph(&self, read_memories: &mut ReadMemories) -> Result<()> {
+    fn add_graph(&self, store: &mut ProductStore) -> Result<()> {
         let in_projects = self.rows("entity_project_association")?;
-        let mentions = self.rows("memory_entity_association")?;
         for row in self.rows("entities")? {
             let entity = CreateEntity {
                 name: text(&row, "name").unwrap_or_default(),
@@ -209,27 +213,29 @@ impl Database {
                 aliases: labels(value(&row, "aka")),
                 notes: text(&row, "notes"),
                 tags: labels(value(&row, "tags")),
-                projects: Vec::new(),
+                projects: vec![ProjectRef::WholeOrg],
             };
-            let own = mentions.iter().filter(|link| value(link, "entity_id") == value(&row, "id"));
-            let memories = own.map(|link| format!("memory/{}", value(link, "memory_id"))).collect();
-            let entity =
-                self.owned(&row, &self.projects_of(&row, &in_projects, "entity_id"), entity);
-            read_memories.entities.push((value(&row, "id").to_string(), entity, memories));
+            let item = self.item_for(&row, &self.projects_of(&row, &in_projects, "entity_id"))?;
+            let key = format!("entity/{}", value(&row, "id"));
+            store.entities_and_plans.push((key, ImportItem { entity: Some(entity), ..item }));
         }
-        read_memories.relationships.extend(self.rows("entity_relationships")?.iter().map(|row| {
-            Relate {
-                from: value(row, "source_entity_id").to_string(),
-                kind: text(row, "relationship_type").unwrap_or_default(),
-                to: value(row, "target_entity_id").to_string(),
-                strength: value(row, "strength").as_f64(),
-                metadata: value(row, "relationship_metadata").as_object().cloned(),
-            }
+        for link in self.rows("memory_entity_association")? {
+            store.entity_links.push(EntityLink {
+                entity: format!("entity/{}", value(&link, "entity_id")),
+                note: format!("memory/{}", value(&link, "memory_id")),
+            });
+        }
+        store.relationships.extend(self.rows("entity_relationships")?.iter().map(|row| Relate {
+            from: format!("entity/{}", value(row, "source_entity_id")),
+            kind: text(row, "relationship_type").unwrap_or_default(),
+            to: format!("entity/{}", value(row, "target_entity_id")),
+            strength: value(row, "strength").as_f64(),
+            metadata: value(row, "relationship_metadata").as_object().cloned(),
         }));
         Ok(())
     }
 
-    fn add_plans(&self, read_memories: &mut ReadMemories) -> Result<()> {
+    fn add_plans(&self, store: &mut ProductStore) -> Result<()> {
         let [tasks, criteria, dependencies] =
             ["tasks", "criteria", "task_dependencies"].map(|table| self.rows(table));
         let (tasks, criteria, dependencies) = (tasks?, criteria?, dependencies?);
@@ -242,14 +248,14 @@ impl Database {
         for row in self.rows("plans")? {
             let title = text(&row, "title").unwrap_or_default();
             if is_over(&row, "status") {
-                read_memories.reading.skipped.push(format!("plan {title}: it is over"));
+                store.reading.skipped.push(format!("plan {title}: it is over"));
                 continue;
             }
             let (over, open): (Vec<&Row>, Vec<&Row>) = tasks
                 .iter()
                 .filter(|task| value(task, "plan_id") == value(&row, "id"))
                 .partition(|task| is_over(task, "state"));
-            read_memories.reading.skipped.extend(over.iter().map(|task| {
+            store.reading.skipped.extend(over.iter().map(|task| {
                 format!("task {}: it is over", text(task, "title").unwrap_or_default())
             }));
             let planned = |task: &&Row| {
@@ -277,7 +283,7 @@ impl Database {
             };
             let plan = CreatePlan {
                 tasks: open.iter().map(planned).collect(),
-                project: None,
+                project: Some(ProjectRef::WholeOrg),
                 // With a reference, importing again finds that it exists.
                 external_ref: text(&row, "external_ref")
                     .or_else(|| Some(format!("forgetful:{}", text(&row, "created_at")?))),
@@ -286,10 +292,27 @@ impl Database {
                 context: text(&row, "context"),
                 status: serde_json::from_value(value(&row, "status").clone()).ok(),
             };
-            read_memories.plans.push(self.owned(&row, &self.projects_of(&row, &[], ""), plan));
+            let item = self.item_for(&row, &self.projects_of(&row, &[], ""))?;
+            let key = format!("plan/{}", value(&row, "id"));
+            store.entities_and_plans.push((key, ImportItem { plan: Some(plan), ..item }));
         }
         Ok(())
     }
+}
+
+fn source_projects(rows: &[&Row]) -> Result<Vec<SourceProject>> {
+    let mut projects = Vec::new();
+    for row in rows {
+        let Some(name) = text(row, "name") else { continue };
+        projects.push(SourceProject {
+            slug: slug_for(&name)?,
+            description: Some(name),
+            remotes: Vec::new(),
+            repository: text(row, "repo_name"),
+            restricted: false,
+        });
+    }
+    Ok(projects)
 }
 
 /// `personal` is one of Forgetful's own types of project.
@@ -297,7 +320,7 @@ fn has_personal(projects: &[&Row]) -> bool {
     projects.iter().any(|project| value(project, "project_type") == "personal")
 }
 
-pub(super) fn read(path: &Path) -> Result<ReadMemories> {
+pub(super) fn read(path: &Path) -> Result<ProductStore> {
     let not_forgetful =
         || format!("{} is not Forgetful's SQLite database, forgetful.db", path.display());
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -314,19 +337,17 @@ pub(super) fn read(path: &Path) -> Result<ReadMemories> {
     let owners = HashMap::from_iter(named.filter(|(id, _)| used.contains(id)));
     let database = Database { projects: rows(&connection, "projects")?, owners, connection };
 
-    let repository = |project| text(project, "name").zip(text(project, "repo_name"));
-    let repositories = database.projects.iter().filter_map(repository).collect();
-    let mut read_memories = ReadMemories { repositories, ..ReadMemories::default() };
-    database.add_notes(&mut read_memories)?;
-    database.add_links(&mut read_memories)?;
-    database.add_graph(&mut read_memories)?;
-    database.add_plans(&mut read_memories)?;
+    let mut store = ProductStore::default();
+    database.add_notes(&mut store)?;
+    database.add_links(&mut store)?;
+    database.add_graph(&mut store)?;
+    database.add_plans(&mut store)?;
     let files = database.rows("files")?;
-    read_memories.reading.skipped.extend(files.iter().map(|file| {
+    store.reading.skipped.extend(files.iter().map(|file| {
         format!(
             "file {}: Teamlore keeps no attachments",
             text(file, "filename").unwrap_or_default()
         )
     }));
-    Ok(read_memories)
+    Ok(store)
 }

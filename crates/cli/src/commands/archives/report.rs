@@ -1,0 +1,124 @@
+//! What an import tells the person who ran it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use teamlore_core::{
+    memories::Visibility,
+    projects::Slug,
+    sources::bulk_import::{ImportItem, ImportMemories, ImportResult, Part},
+};
+
+use crate::{output, session::Session};
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    /// How many of each kind are new, and how many memories were `already here`.
+    pub imported: BTreeMap<&'static str, usize>,
+    pub skipped: Vec<String>,
+    refused: Vec<String>,
+    /// The users whose memories stayed private for want of `--share`.
+    pub private_users: BTreeSet<String>,
+    dry_run: bool,
+    /// For a dry run: who would see each new memory, and its start.
+    #[serde(skip)]
+    preview: Vec<String>,
+    #[serde(skip)]
+    new_projects: BTreeSet<String>,
+}
+
+impl Report {
+    pub fn new(request: &ImportMemories) -> Self {
+        Self { dry_run: request.dry_run, ..Self::default() }
+    }
+
+    pub fn count(&mut self, noun: &'static str) {
+        *self.imported.entry(noun).or_default() += 1;
+    }
+
+    /// A dry run names a project again with each batch.
+    pub fn note_new_projects(&mut self, slugs: Vec<Slug>) {
+        for slug in slugs {
+            if self.new_projects.insert(slug.to_string()) {
+                self.count("projects");
+            }
+        }
+    }
+
+    pub fn note(
+        &mut self,
+        request: &ImportMemories,
+        key: &str,
+        item: &ImportItem,
+        result: &ImportResult,
+    ) -> Result<()> {
+        let part = item.part()?;
+        let name = match part {
+            Part::Entity(entity) => &entity.name,
+            Part::Plan(plan) => &plan.title,
+            Part::Project(project) => project.slug.as_str(),
+            _ => key,
+        };
+        match (result, part) {
+            (ImportResult::Failed { error }, _) => {
+                self.refused.push(format!("{name}: {}", error.detail));
+            }
+            (ImportResult::Skipped { skipped }, _) => {
+                self.skipped.push(format!("{name}: {skipped}"));
+            }
+            (ImportResult::Stored { id, existed, visibility, live }, Part::Memory(memory)) => {
+                let is_private = *visibility == Visibility::Private;
+                self.count(match (existed, is_private) {
+                    (true, _) => "already here",
+                    (false, true) => "private memories",
+                    (false, false) => "memories",
+                });
+                if self.dry_run && !existed {
+                    let start = output::one_line(&memory.content, 70);
+                    self.preview.push(format!("{visibility:<8} {key}  {start}"));
+                }
+                if is_private && !request.shares_owner_of(item) {
+                    self.private_users.extend(item.owner.clone());
+                } else if is_private && *live && request.shares(item) {
+                    self.skipped.push(format!(
+                        "{key}: you have changed it here, so it stays private until `teamlore share {id}`"
+                    ));
+                }
+            }
+            (ImportResult::Stored { existed: true, .. }, _) | (_, Part::Project(_)) => {}
+            (_, Part::Entity(_)) => self.count("entities"),
+            (_, Part::Plan(_)) => self.count("plans"),
+            (_, Part::Link(_) | Part::EntityLink(_)) => self.count("links"),
+            (_, Part::Relationship(_)) => self.count("relationships"),
+        }
+        Ok(())
+    }
+
+    /// Prints it with the reader's own `advice`, and fails if anything was refused.
+    pub fn print(&self, session: &Session, source: &str, advice: Vec<String>) -> Result<()> {
+        if session.json {
+            output::print_json(self)?;
+        } else {
+            let mut lines = self.preview.clone();
+            lines.extend(self.imported.iter().map(|(noun, count)| format!("{noun}: {count}")));
+            lines.extend(self.skipped.iter().map(|line| format!("Skipped {line}.")));
+            lines.extend(self.refused.iter().map(|line| format!("Refused {line}")));
+            lines.extend(advice);
+            if self.dry_run {
+                lines.push("This was a dry run, so nothing was stored.".into());
+            } else if self.imported.get("memories").is_some_and(|&count| count > 0) {
+                lines.push(format!(
+                    "The team's are drafts, in one group: teamlore review --group {source}"
+                ));
+            }
+            output::print(&lines.join("\n"))?;
+        }
+        ensure!(
+            self.refused.is_empty(),
+            "{} refused; the rest is imported, and importing again adds nothing twice",
+            self.refused.len()
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+-- The links, entities and plans that imports have brought, so that importing again brings back none that was removed.
+CREATE TABLE imported_parts (
+    org_id bigint NOT NULL,
+    -- A hash of what says which part it is.
+    fingerprint bytea NOT NULL,
+    -- The id that an entity or plan got.
+    subject text,
+    PRIMARY KEY (org_id, fingerprint)
+);
+CALL shard_by_org('imported_parts');
+CREATE POLICY tenant ON imported_parts USING (org_id = current_org());
