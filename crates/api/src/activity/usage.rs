@@ -1,23 +1,16 @@
-//! The usage log and the health report. Recalls are buffered, and written off the request path.
+//! The usage log. Recalls are buffered, and written off the request path.
 
-use futures::future::try_join_all;
 use teamlore_core::{
     Result,
     access::Scope,
     activity::hooks::{HookReport, HookUsage, LogSent, Logged},
-    activity::usage::{
-        ClientUsage, FailureReport, FailuresByProject, Health, HealthReport, ListUsage, SumUsage,
-        Usage,
-    },
+    activity::usage::{ClientUsage, ListUsage, SumUsage, Usage},
     page::{Page, PageRequest},
-    projects::ProjectRef,
-    search::recall::{Hit, Recall},
 };
 
 use crate::{
     app::{context::Context, usage_log::Use},
     projects,
-    search::recall::recall,
 };
 
 pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
@@ -25,37 +18,6 @@ pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     tx.usage(&project_scope, &input, page_request).await
-}
-
-pub(crate) async fn health(cx: Context, input: HealthReport) -> Result<Health> {
-    let mut tx = cx.begin().await?;
-    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    let mut health = tx.health(project_scope).await?;
-    drop(tx);
-    // What has been stored since may answer a question that nobody has asked again.
-    let questions = health.unanswered.iter();
-    let checks = questions.map(|question| is_answered(&cx, &question.query, &input.project));
-    let mut answered = try_join_all(checks).await?.into_iter();
-    health.unanswered.retain(|_| answered.next() == Some(false));
-    Ok(health)
-}
-
-async fn is_answered(cx: &Context, query: &str, project: &Option<ProjectRef>) -> Result<bool> {
-    let mut cx = cx.clone();
-    cx.is_looking_only = true;
-    let found =
-        recall(cx, Recall { query: query.into(), project: project.clone(), ..Recall::default() })
-            .await?;
-    Ok(found.results.iter().any(Hit::is_strong))
-}
-
-pub(crate) async fn failure_health(cx: Context, input: FailureReport) -> Result<FailuresByProject> {
-    let mut tx = cx.begin().await?;
-    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    Ok(FailuresByProject {
-        failures: tx.failure_health(&project_scope).await?,
-        projects: tx.project_health(&project_scope).await?,
-    })
 }
 
 pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage>> {

@@ -3,8 +3,8 @@
 use teamlore_core::{
     Code, Error, Result,
     memories::{
-        BrowseMemory, Filter, GetMemory, ListTemplates, Liveness, Memory, MemorySummary, Preview,
-        Summary, Template,
+        BrowseMemory, Filter, GetMemory, ListTemplates, Memory, MemorySummary, Preview, Summary,
+        Template,
     },
     page::{Page, PageRequest},
     search::offline::{Checksum, GetChecksum},
@@ -49,9 +49,9 @@ pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memo
 pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
+    let counts = tx.summary(&project_scope).await?;
     let live = Filter { project_scope, ..Filter::default() };
     let recent = tx.memories(&live, true, PageRequest::new(None, Some(RECENT))?).await?;
-    let counts = tx.count_memories(&Filter { liveness: Liveness::Any, ..live }).await?;
     Ok(Summary { recent: recent.items.iter().map(Preview::from).collect(), ..counts })
 }
 

@@ -13,7 +13,7 @@ use teamlore_core::{
 
 use crate::{
     Endpoint,
-    activity::{events, status, usage},
+    activity::{events, health, status, usage},
     app::context::Context,
     code::{anchors, failures, files, mending},
     graph,
@@ -126,8 +126,8 @@ static OPERATIONS: LazyLock<Vec<Endpoint>> = LazyLock::new(|| {
         Endpoint::new(trusts::create),
         Endpoint::new(trusts::list),
         Endpoint::new(curator::curate),
-        Endpoint::new(usage::health),
-        Endpoint::new(usage::failure_health),
+        Endpoint::new(health::report),
+        Endpoint::new(health::report_failures),
         Endpoint::new(usage::list),
         Endpoint::new(policy::get),
         Endpoint::new(policy::update),

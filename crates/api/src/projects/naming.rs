@@ -51,7 +51,7 @@ async fn find(tx: &mut OrgTx, name: &ProjectRef) -> Result<Option<Project>> {
                 return Ok(Some(project));
             }
             let slugs = tx.project_slugs().await?;
-            let mut close = nearest(slug.as_str(), slugs.iter().map(String::as_str));
+            let mut close = nearest(slug.as_str(), slugs.values().map(String::as_str));
             close.truncate(5);
             let hint = if close.is_empty() {
                 "Create it, or name its git remote.".to_owned()

@@ -12,7 +12,6 @@ use teamlore_core::{
         Filter, Memory, Neighbour, State, Status,
         changes::{Proposal, diff},
     },
-    operation::Operation,
     page::{Page, PageRequest},
     review::{CountQueue, Group, ItemType, QueueHealth, QueueItem, ReviewQueue, conflicts},
     search::recall::{Embedding, embedding_input, rounded},
@@ -33,11 +32,9 @@ const MAX_COMPARED: usize = 10;
 /// An item, and the new words that it proposes.
 type ItemWithState = (QueueItem, Option<State>);
 
-pub(crate) async fn count(cx: Context, input: CountQueue) -> Result<QueueHealth> {
+pub(crate) async fn count(cx: Context, CountQueue(queue): CountQueue) -> Result<QueueHealth> {
     let mut tx = cx.begin().await?;
-    let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    let mut queue = ReviewQueue::from(input);
-    queue.check()?;
+    let project_scope = projects::scope_to_list(&cx, &mut tx, &queue.project).await?;
     tx.queue_health(&queue, project_scope).await
 }
 

@@ -4,10 +4,9 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Map, json};
 use teamlore_core::{
+    activity::health::{self, HealthReport},
     activity::hooks::{HookReport, HookUsage},
-    activity::usage::{
-        HealthReport, ListUsage, {self},
-    },
+    activity::usage::{self, ListUsage},
     code::failures::{FailureHealth, ProjectHealth},
     policy::{self},
     review::policy::{GetPolicy, UpdatePolicy},
@@ -30,7 +29,7 @@ impl Health {
     }
 }
 
-fn render_health(health: usage::Health) -> String {
+fn render_health(health: health::Health) -> String {
     let teamlore_core::review::QueueHealth {
         drafts,
         proposals,

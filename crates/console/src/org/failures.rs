@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use teamlore_core::{
     Result,
     access::Scope,
-    activity::usage::FailureReport,
+    activity::health::FailureReport,
     code::failures::{Failure, GetFailure, ListFailures, ReopenFailure, ResolveFailure},
     search::recall::Recall,
 };

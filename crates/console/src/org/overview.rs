@@ -6,8 +6,8 @@ use maud::html;
 use teamlore_core::{
     access::Scope,
     activity::{
+        health::HealthReport,
         hooks::{HookReport, SentAt, SentMemory},
-        usage::HealthReport,
     },
     memories::MemorySummary,
 };

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use teamlore_core::{
     Result,
     access::Scope,
-    activity::usage::FailureReport,
+    activity::health::FailureReport,
     memories::MemorySummary,
     projects::{CreateProject, GetProject, MergeProjects, Project, UpdateProject},
 };

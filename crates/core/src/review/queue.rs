@@ -149,61 +149,9 @@ pub struct QueueHealth {
     pub median_days: Option<f64>,
 }
 
-/// Count what waits for review. The filters are those of `review_queue`.
+/// Count what `review_queue` lists for the same input, over all of its pages.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct CountQueue {
-    pub project: Option<ProjectRef>,
-    #[serde(default)]
-    pub kinds: Vec<Kind>,
-    #[serde(default)]
-    pub tags: Vec<String>,
-    pub author: Option<MemberId>,
-    pub session: Option<String>,
-    pub branch: Option<String>,
-    pub path: Option<String>,
-    pub changed_by: Option<String>,
-    pub source_ref: Option<String>,
-    pub group: Option<String>,
-    #[serde(rename = "type")]
-    pub item_type: Option<ItemType>,
-    #[serde(default)]
-    pub conflicts: bool,
-}
-
-impl From<CountQueue> for ReviewQueue {
-    fn from(count: CountQueue) -> Self {
-        let CountQueue {
-            project,
-            kinds,
-            tags,
-            author,
-            session,
-            branch,
-            path,
-            changed_by,
-            source_ref,
-            group,
-            item_type,
-            conflicts,
-        } = count;
-        Self {
-            project,
-            kinds,
-            tags,
-            author,
-            session,
-            branch,
-            path,
-            changed_by,
-            source_ref,
-            group,
-            item_type,
-            conflicts,
-            cursor: None,
-            limit: None,
-        }
-    }
-}
+pub struct CountQueue(pub ReviewQueue);
 
 impl Operation for CountQueue {
     type Output = QueueHealth;
@@ -214,4 +162,8 @@ impl Operation for CountQueue {
         method: Method::Get,
         path: "/v1/reviews/count",
     };
+
+    fn check(&mut self) -> Result<()> {
+        self.0.check()
+    }
 }

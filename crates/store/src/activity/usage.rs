@@ -1,16 +1,16 @@
-//! The usage log, how often each memory was recalled, and the counts of a health report.
+//! The usage log, and how often each memory was recalled.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
+    activity::health::Unanswered,
     activity::hooks::SentAt,
-    activity::usage::{ClientUsage, Health, ListUsage, Unanswered, Usage, Week},
+    activity::usage::{ClientUsage, ListUsage, Usage},
     id::{KeyId, MemberId, MemoryId, ProjectId},
-    memories::{Filter, ProjectScope},
+    memories::ProjectScope,
     page::{Page, PageRequest},
-    review::ReviewQueue,
     sources::conversations::Session,
 };
 use tracing::instrument;
@@ -19,7 +19,7 @@ use crate::db::query::Sql;
 use crate::db::rows::from_columns;
 use crate::{
     Job, OrgTx,
-    memories::filter::{PolicyDays, WITH_USAGE, author, policy_days_ago, tier},
+    memories::filter::{PolicyDays, author, policy_days_ago},
 };
 
 /// A conversation's briefings show their task only to whoever asked. Earlier releases logged prompts there.
@@ -69,7 +69,6 @@ from_columns!(ClientUsage {
     last_at
 });
 from_columns!(Session { session, stored, recalls, first_at, last_at });
-from_columns!(Week { monday, stored, confirmed });
 from_columns!(Unanswered { query, times, last_asked_at });
 
 impl Sql {
@@ -251,51 +250,9 @@ impl OrgTx {
         sql.fetch_page(self, page_request).await
     }
 
+    /// Returns the twenty queries that most often found nothing.
     #[instrument(level = "debug", skip_all)]
-    pub async fn health(&mut self, project_scope: ProjectScope) -> Result<Health> {
-        let live = Filter { project_scope: project_scope.clone(), ..Filter::default() };
-        let mut tiers =
-            Sql::new(self.org, format!("SELECT {}, count(*) FROM memories m {WITH_USAGE}", tier()));
-        tiers.where_memories(&live).push(" GROUP BY 1");
-        let tiers: Vec<(String, i64)> = tiers.fetch_all(self).await?;
-
-        let mut conflicts = Sql::new(
-            self.org,
-            "SELECT count(*) FROM open_conflicts c WHERE c.org_id = $1 AND forward AND EXISTS (SELECT FROM memories m",
-        );
-        conflicts
-            .in_org("m")
-            .in_scope("m", &project_scope)
-            .push(" AND m.id IN (memory_id, other_id))");
-        Ok(Health {
-            conflicts: conflicts.fetch_value(self).await?,
-            tiers: tiers.into_iter().collect(),
-            growth: self.growth(&project_scope).await?,
-            unanswered: self.unanswered(&project_scope).await?,
-            failures: self.failure_health(&project_scope).await?,
-            projects: self.project_health(&project_scope).await?,
-            queue: self.queue_health(&ReviewQueue::default(), project_scope).await?,
-        })
-    }
-
-    async fn growth(&mut self, project_scope: &ProjectScope) -> Result<Vec<Week>> {
-        let mut sql = Sql::new(self.org,
-            "SELECT monday, coalesce(stored, 0) AS stored, coalesce(confirmed, 0) AS confirmed
-            FROM (
-                SELECT date_trunc('week', clock() AT TIME ZONE 'UTC')::date - 7 * back AS monday
-                FROM generate_series(0, 7) AS back
-            ) weeks LEFT JOIN (
-                SELECT date_trunc('week', created_at AT TIME ZONE 'UTC')::date AS monday, count(*) AS stored,
-                    count(*) FILTER (WHERE status = 'confirmed') AS confirmed
-                FROM memories m",
-        );
-        sql.in_org("m")
-            .in_scope("m", project_scope)
-            .push(" GROUP BY 1) counts USING (monday) ORDER BY 1");
-        sql.fetch_all(self).await
-    }
-
-    async fn unanswered(&mut self, project_scope: &ProjectScope) -> Result<Vec<Unanswered>> {
+    pub async fn unanswered(&mut self, project_scope: &ProjectScope) -> Result<Vec<Unanswered>> {
         let mut sql = Sql::new(
             self.org,
             "SELECT min(query) AS query, count(*) AS times, max(created_at) AS last_asked_at",

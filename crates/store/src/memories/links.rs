@@ -5,7 +5,7 @@ use teamlore_core::{
     activity::events::EventKind,
     id::{MemoryId, ProjectId, ProposalId},
     memories::{
-        Filter, Memory,
+        Filter, Memory, ProjectScope,
         changes::ProposalStatus,
         links::{Link, LinkKind},
     },
@@ -131,6 +131,18 @@ impl OrgTx {
             only_for: event.only_for.clone().or(other.only_for),
             ..event
         });
+    }
+
+    /// Counts the pairs of live memories in conflict that have an end in `project_scope`.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn count_conflicts(&mut self, project_scope: &ProjectScope) -> Result<i64> {
+        let mut sql = Sql::new(
+            self.org,
+            "SELECT count(*) FROM open_conflicts c WHERE c.org_id = $1 AND forward
+                AND EXISTS (SELECT FROM memories m",
+        );
+        sql.in_org("m").in_scope("m", project_scope).push(" AND m.id IN (memory_id, other_id))");
+        sql.fetch_value(self).await
     }
 
     /// Drops what was inferred or settled about a memory's earlier text.

@@ -1,5 +1,6 @@
 //! Reads memories. `writing` changes them.
 
+mod counts;
 pub(crate) mod feedback;
 pub(crate) mod filter;
 pub(crate) mod history;
@@ -13,7 +14,7 @@ use teamlore_core::{
     Result,
     id::{MemoryId, OrgId},
     limits,
-    memories::{Filter, Kind, Memory, Retired, State, Status, Summary, WholeMemory, content_hash},
+    memories::{Filter, Memory, Retired, State, WholeMemory, content_hash},
     page::{Page, PageRequest},
     search::offline::Revision,
 };
@@ -297,33 +298,5 @@ impl OrgTx {
             self.org.0
         );
         Ok(live.fetch_all(self.db()).await?)
-    }
-
-    /// The counts of a summary, over every memory that passes `filter`.
-    #[instrument(level = "debug", skip_all)]
-    pub async fn count_memories(&mut self, filter: &Filter) -> Result<Summary> {
-        let mut sql = Sql::new(self.org,
-            "SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id), status, kind,
-                is_retired(retired, expires_at, clock()) AS gone, count(*)
-            FROM memories m",
-        );
-        sql.where_memories(filter).push(" GROUP BY project_id, status, kind, gone");
-        let groups: Vec<(Option<String>, Status, Kind, bool, i64)> = sql.fetch_all(self).await?;
-
-        let mut summary = Summary::default();
-        for (project, status, kind, retired, count) in groups {
-            if retired {
-                summary.retired += count;
-                continue;
-            }
-            *summary.by_status.entry(status.to_string()).or_default() += count;
-            if status != Status::Rejected {
-                summary.total += count;
-                *summary.by_kind.entry(kind.to_string()).or_default() += count;
-                *summary.by_project.entry(project.unwrap_or_else(|| "*".into())).or_default() +=
-                    count;
-            }
-        }
-        Ok(summary)
     }
 }

@@ -1,5 +1,7 @@
 //! Projects and their remotes.
 
+use std::collections::BTreeMap;
+
 use teamlore_core::{
     Result,
     activity::events::EventKind,
@@ -102,10 +104,11 @@ impl OrgTx {
         Ok(owner.fetch_optional(self.db()).await?)
     }
 
+    /// Returns each project's slug, by its id.
     #[instrument(level = "debug", skip_all)]
-    pub async fn project_slugs(&mut self) -> Result<Vec<String>> {
-        let slugs = sqlx::query_scalar!("SELECT slug FROM projects WHERE org_id = $1", self.org.0);
-        Ok(slugs.fetch_all(self.db()).await?)
+    pub async fn project_slugs(&mut self) -> Result<BTreeMap<String, String>> {
+        let rows = sqlx::query!("SELECT id, slug FROM projects WHERE org_id = $1", self.org.0);
+        Ok(rows.map(|row| (row.id, row.slug)).fetch_all(self.db()).await?.into_iter().collect())
     }
 
     #[instrument(level = "debug", skip_all)]

@@ -46,11 +46,11 @@ impl Passed {
 }
 
 /// Asks for one item at a time, since a decision can change or clear those after it.
-pub async fn run(session: &Session, filters: CountQueue) -> Result<()> {
+pub async fn run(session: &Session, filters: ReviewQueue) -> Result<()> {
     let may_review = session.client.call(&WhoAmI {}).await?.scopes.contains(&Scope::Review);
     ensure!(may_review, "this key may not review; --list shows the queue");
-    let total = session.client.call(&filters).await?.all as usize;
-    let mut queue = ReviewQueue { limit: Some(1), ..filters.into() };
+    let total = session.client.call(&CountQueue(filters.clone())).await?.all as usize;
+    let mut queue = ReviewQueue { limit: Some(1), ..filters };
     let mut passed: Vec<Passed> = Vec::new();
     loop {
         let Page { mut items, next_cursor } = session.client.call(&queue).await?;

@@ -17,8 +17,8 @@ use teamlore_core::{
     },
     page::Page,
     review::{
-        ConfirmPrivate, CountQueue, Decided, Decision, Decisions, ItemDecision, ItemType,
-        QueueItem, ReviewBatch, ReviewQueue, Reviewed, SettleConflict, Settled,
+        ConfirmPrivate, Decided, Decision, Decisions, ItemDecision, ItemType, QueueItem,
+        ReviewBatch, ReviewQueue, Reviewed, SettleConflict, Settled,
         undo::{UndoReview, Undone},
     },
 };
@@ -127,8 +127,8 @@ struct Remarks {
 }
 
 impl Review {
-    fn filters(self) -> Result<CountQueue> {
-        Ok(CountQueue {
+    fn filters(self) -> Result<ReviewQueue> {
+        Ok(ReviewQueue {
             project: arguments::optional("project", self.project)?,
             item_type: arguments::optional("type", self.item_type)?,
             kinds: arguments::list("kinds", self.kinds)?,
@@ -141,6 +141,7 @@ impl Review {
             branch: self.branch,
             path: self.path,
             changed_by: self.changed_by,
+            ..ReviewQueue::default()
         })
     }
 
@@ -159,9 +160,7 @@ impl Review {
             }
             None => {
                 let (cursor, limit) = (self.paging.cursor.take(), self.paging.limit);
-                session
-                    .show(&ReviewQueue { cursor, limit, ..self.filters()?.into() }, render_queue)
-                    .await
+                session.show(&ReviewQueue { cursor, limit, ..self.filters()? }, render_queue).await
             }
             Some(Action::Undo) => undo(session, None).await,
             Some(Action::Confirm(decision)) => decision.send(session, Verdict::Confirmed).await,
