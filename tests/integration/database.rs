@@ -26,6 +26,8 @@ async fn row_level_security_alone_hides_another_orgs_rows() {
         }
         org.ok("relate", json!({ "from": "checkout", "type": "calls", "to": "ledger" })).await;
         let plan = org.ok("create_plan", json!({ "title": "Plan", "tasks": ["Task"] })).await;
+        let moved_in = json!({ "source": "wiki", "items": [{ "plan": "Move in" }] });
+        org.ok("import_memories", moved_in).await;
         org.ok("note_task", json!({ "id": plan["tasks"][0]["id"], "note": "Note" })).await;
         org.ok("report_failures", json!({ "project": "b", "log": "error: it broke" })).await;
         let mention = org.remember(json!({ "content": "See a.rs.", "project": "b" })).await;
@@ -250,6 +252,6 @@ async fn without_a_statement_cache_a_new_connection_reads_vectors() {
     let store = Store::open(&database, &options).await.unwrap();
     let org = teamlore_store::Viewer::Server(teamlore_core::id::OrgId(1));
     let mut tx = store.begin(org, chrono::Utc::now()).await.unwrap();
-    let embeddings = tx.embeddings_of(&[&id], |_, _| Default::default()).await.unwrap();
+    let embeddings = tx.passages().embeddings_of(&[&id], |_, _| Default::default()).await.unwrap();
     assert_eq!(embeddings[&id].vector.len(), 384);
 }

@@ -126,6 +126,6 @@ fn whatever_changes_passages_records_that_for_the_index() {
         }
     }
     assert!(writers > 5);
-    // It only marks passages for later, which the index does not read.
-    assert_eq!(forgetful, ["request_reindexing"]);
+    // `ReindexingStore::request` only marks passages for later, which the index does not read.
+    assert_eq!(forgetful, ["request"]);
 }

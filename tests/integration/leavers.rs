@@ -141,6 +141,11 @@ async fn an_erased_member_cannot_join_again_by_their_other_address() {
     through_github(&cy, "/account#linked", &at_work).await.location();
     owner.ok("remove_member", json!({ "id": id })).await;
     owner.ok("erase_member", json!({ "id": id })).await;
+    let latest = owner.ok("list_events", json!({ "subject": id, "newest_first": true })).await;
+    let types = column(&latest["items"], "type");
+    assert_eq!([&types[0], &types[1]], ["audit.member_erased", "member.removed"]);
+    assert_ne!(types[2], "member.removed");
+    assert_eq!(latest["items"][0]["actor"], owner.member_id().await);
 
     let again = Browser::new(&server.url);
     through_github(&again, "/", &at_work).await.location();

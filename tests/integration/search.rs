@@ -290,9 +290,9 @@ async fn a_change_that_is_rolled_back_leaves_no_trace_in_the_index() {
     // The replica first reads the org's index in a transaction that has purged the memory.
     let tx = second.store.begin_write(teamlore_store::Viewer::Server(org), chrono::Utc::now);
     let mut tx = tx.await.unwrap();
-    let memory = tx.memory(&id.parse().unwrap()).await.unwrap();
+    let memory = tx.memories().get(&id.parse().unwrap()).await.unwrap();
     tx.purge(&memory, None).await.unwrap();
-    tx.prepare_search("zebra").await.unwrap();
+    tx.search().prepare("zebra").await.unwrap();
     drop(tx);
 
     assert_eq!(Caller::new(&second.url, &owner.key).recall("zebra").await, [id]);

@@ -1,7 +1,8 @@
 //! Every line of Teamlore's SQL, one module a subject.
 //!
-//! All tenant data is reached through a [`OrgTx`], which has entered an unprivileged role and one org.
+//! All tenant data is reached through an [`OrgTx`], which has entered an unprivileged role and one org.
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
+//! Each subject borrows the transaction for its own few methods, as in `tx.plans().get(id)`.
 
 mod activity;
 mod archive;

@@ -16,12 +16,12 @@ use crate::{app::context::Context, projects, search::recall::recall};
 pub(crate) async fn report(cx: Context, input: HealthReport) -> Result<Health> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    let conflicts = tx.count_conflicts(&project_scope).await?;
-    let tiers = tx.tiers(&project_scope).await?;
-    let growth = tx.growth(&project_scope).await?;
-    let asked_in_vain = tx.unanswered(&project_scope).await?;
+    let conflicts = tx.links().count_conflicts(&project_scope).await?;
+    let tiers = tx.counts().tiers(&project_scope).await?;
+    let growth = tx.counts().growth(&project_scope).await?;
+    let asked_in_vain = tx.usage().unanswered(&project_scope).await?;
     let FailuresByProject { failures, projects } = count_failures(&mut tx, &project_scope).await?;
-    let queue = tx.queue_health(&ReviewQueue::default(), project_scope).await?;
+    let queue = tx.queue().count(&ReviewQueue::default(), project_scope).await?;
     // Each recall takes a connection of its own.
     drop(tx);
     let unanswered = still_unanswered(&cx, asked_in_vain, &input.project).await?;
@@ -39,8 +39,8 @@ pub(crate) async fn report_failures(
 
 async fn count_failures(tx: &mut OrgTx, project_scope: &ProjectScope) -> Result<FailuresByProject> {
     Ok(FailuresByProject {
-        failures: tx.failure_health(project_scope).await?,
-        projects: tx.project_health(project_scope).await?,
+        failures: tx.failures().health(project_scope).await?,
+        projects: tx.failures().project_health(project_scope).await?,
     })
 }
 

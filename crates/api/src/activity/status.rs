@@ -32,11 +32,11 @@ pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
         rate_limit: settings.rate_limit.map(Into::into),
         org_rate_limit: rate_limits::org_limit(settings, &cx.actor).map(Into::into),
         memory_quota: cx.actor.memory_quota,
-        database: cx.begin().await?.database_status().await?,
+        database: cx.begin().await?.status().of_database().await?,
     })
 }
 
 pub(crate) async fn storage(cx: Context, input: ListStorage) -> Result<Page<ProjectStorage>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
-    cx.begin().await?.storage(page_request).await
+    cx.begin().await?.status().storage(page_request).await
 }

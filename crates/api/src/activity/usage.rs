@@ -17,25 +17,26 @@ pub(crate) async fn list(cx: Context, input: ListUsage) -> Result<Page<Usage>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.usage(&project_scope, &input, page_request).await
+    tx.usage().list(&project_scope, &input, page_request).await
 }
 
 pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.usage_by_client(
-        &project_scope,
-        (!cx.actor.can(Scope::Admin)).then_some(&cx.actor.member),
-        page_request,
-    )
-    .await
+    tx.usage()
+        .by_client(
+            &project_scope,
+            (!cx.actor.can(Scope::Admin)).then_some(&cx.actor.member),
+            page_request,
+        )
+        .await
 }
 
 pub(crate) async fn log_sent(cx: Context, input: LogSent) -> Result<Logged> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
-    let visible = tx.memories_by_id(&Vec::from_iter(&input.memory_ids), 0).await?;
+    let visible = tx.memories().by_id(&Vec::from_iter(&input.memory_ids), 0).await?;
     let used = Use {
         query: &format!("Briefing: {}", input.moment.in_words()),
         session: &Some(input.session),
@@ -58,5 +59,5 @@ pub(crate) async fn log_sent(cx: Context, input: LogSent) -> Result<Logged> {
 pub(crate) async fn hook_report(cx: Context, input: HookReport) -> Result<HookUsage> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.hook_usage(&project_scope, input.days()).await
+    tx.usage().of_hooks(&project_scope, input.days()).await
 }

@@ -182,7 +182,7 @@ impl Context {
         let noted = self.new_projects.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let mut created = Vec::new();
         for project in noted {
-            if self.begin().await?.project_named(project.id.as_str()).await?.is_some() {
+            if self.begin().await?.projects().named(project.id.as_str()).await?.is_some() {
                 created.push(project);
             }
         }

@@ -161,7 +161,7 @@ impl Indexer {
             let maker = [current].into_iter().chain(previous).find(|embedder| embedder.made(model));
             maker.and_then(|maker| maker.scale(Role::Passage, text)).unwrap_or_default()
         };
-        tx.embeddings_of(ids, scale).await
+        tx.passages().embeddings_of(ids, scale).await
     }
 
     /// The embedder that made the org's vectors.
@@ -172,8 +172,14 @@ impl Indexer {
         else {
             return current;
         };
-        let in_use =
-            async { self.store.begin(Viewer::Server(org), Utc::now()).await?.model_in_use().await };
+        let in_use = async {
+            self.store
+                .begin(Viewer::Server(org), Utc::now())
+                .await?
+                .reembedding()
+                .model_in_use()
+                .await
+        };
         let Ok(in_use) = in_use.await else { return current };
         let maker = previous
             .iter()

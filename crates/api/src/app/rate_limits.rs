@@ -21,8 +21,8 @@ const ANONYMOUS_LIMIT: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero"
 const REGISTRATION_LIMIT: NonZeroU32 = NonZeroU32::new(6_000).expect("it is not zero");
 
 tokio::task_local! {
-/// The address of the client whose request is being answered.
-pub(crate) static CLIENT_ADDRESS: Option<IpAddr>;
+    /// The address of the client whose request is being answered.
+    pub(crate) static CLIENT_ADDRESS: Option<IpAddr>;
 }
 
 /// What a client that is not signed in can make the server store, hash or fetch. Each is counted apart.

@@ -65,8 +65,8 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
     } else if !input.paths.is_empty() {
         listed = Listed::About(&input.paths);
     } else {
-        let checked = tx.checked_commit(&project).await?;
-        let (last_event, is_large) = tx.last_event_and_is_large(&project).await?;
+        let checked = tx.anchors().checked_commit(&project).await?;
+        let (last_event, is_large) = tx.anchors().last_event_and_is_large(&project).await?;
         let checked_event = checked.as_ref().and_then(|checked| checked.checked_event);
         if let (Some(paths), Some(event), true) = (&input.changed_paths, checked_event, is_large) {
             listed = Listed::ChangedSince(event, paths);
@@ -74,10 +74,10 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
         }
         list.last_event = last_event;
         list.checked_commit = checked.map(|checked| checked.commit);
-        let files = tx.followed_files(&project).await?;
+        let files = tx.origins().followed_files(&project).await?;
         list.imported_files = files.into_iter().map(|file| file.path).dedup().collect();
     }
-    let page = tx.anchored_in(&project, listed, page_request).await?;
+    let page = tx.anchors().memories_in(&project, listed, page_request).await?;
     let page = page.map(|it| Anchored {
         mentions: mentions(&it),
         content: shorten(&it.content, 1_000),
@@ -142,13 +142,13 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
     let mut changes = Changes::begin(&cx).await?;
     let tx = &mut changes.tx;
     let project = projects::project_to_report(&cx, tx, &input.project, &input.branch).await?.id;
-    let last = tx.checked_commit(&project).await?;
+    let last = tx.anchors().checked_commit(&project).await?;
     if last
         .is_some_and(|last| input.reported_commit().is_older_than(&last.commit, last.committed_at))
     {
         return Ok(Reported { outdated: true, ..Reported::default() });
     }
-    let stale_before = changes.tx.stale_in(&project).await?;
+    let stale_before = changes.tx.anchors().stale_in(&project).await?;
     let since = changes.tx.now();
 
     let mut results = BTreeMap::<&MemoryId, Vec<&AnchorResult>>::new();
@@ -160,7 +160,8 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
         let mut holding = Vec::new();
         for memory in changes
             .tx
-            .anchored_in(
+            .anchors()
+            .memories_in(
                 &project,
                 Listed::Only(ids.to_vec()),
                 PageRequest::new(None, Some(limits::PAGE_ITEMS))?,
@@ -195,7 +196,7 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
             }
             if anchors != memory.anchors {
                 // The one change to confirmed knowledge that needs no review.
-                let before = changes.tx.memory(&memory.id).await?;
+                let before = changes.tx.memories().get(&memory.id).await?;
                 let after = State { anchors, ..before.state.clone() };
                 changes
                     .apply(
@@ -207,8 +208,8 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
             }
             seen.extend(checked_anchors);
         }
-        changes.tx.save_checked_anchors(&seen).await?;
-        reported.arrived.extend(changes.tx.release_from_branch(&holding).await?);
+        changes.tx.anchors().save_checked(&seen).await?;
+        reported.arrived.extend(changes.tx.anchors().release_from_branch(&holding).await?);
     }
 
     let checked = CheckedCommit {
@@ -218,16 +219,16 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
             .checked_event
             .filter(|_| reported.reanchored.len() < MAX_NEWLY_ANCHORED),
     };
-    changes.tx.save_checked_commit(&project, &checked, input.branch.as_deref()).await?;
-    let stale_now = changes.tx.stale_in(&project).await?;
+    changes.tx.anchors().save_checked_commit(&project, &checked, input.branch.as_deref()).await?;
+    let stale_now = changes.tx.anchors().stale_in(&project).await?;
     let only_in = |ours: &[MemoryId], theirs: &[MemoryId]| {
         Vec::from_iter(ours.iter().filter(|id| !theirs.contains(id)).cloned())
     };
     (reported.became_stale, reported.recovered) =
         (only_in(&stale_now, &stale_before), only_in(&stale_before, &stale_now));
-    changes.tx.record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
-    changes.tx.record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
-    changes.tx.record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
+    changes.tx.anchors().record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
+    changes.tx.anchors().record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
+    changes.tx.anchors().record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
     changes.commit().await?;
     Ok(reported)
 }

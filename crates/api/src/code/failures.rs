@@ -30,7 +30,7 @@ struct Known(Vec<(Resolution, Gist)>);
 
 impl Known {
     async fn around(tx: &mut OrgTx, signatures: Vec<String>, unfixed_too: bool) -> Result<Self> {
-        let known = tx.resolutions(&signatures, unfixed_too).await?;
+        let known = tx.failures().resolutions(&signatures, unfixed_too).await?;
         let with_gist = |it: Resolution| {
             let gist = Gist::of(if it.fix_ids.is_empty() { "" } else { &it.message });
             (it, gist)
@@ -84,10 +84,8 @@ impl Known {
                 .take(10 * MAX_FIXES),
         );
         let mut memories = tx
-            .memories_by_id(
-                &offered.iter().map(|it| it.1).collect::<Vec<&MemoryId>>(),
-                Hit::WHOLE_CHARS,
-            )
+            .memories()
+            .by_id(&offered.iter().map(|it| it.1).collect::<Vec<&MemoryId>>(), Hit::WHOLE_CHARS)
             .await?;
         for memory in memories.values_mut() {
             follow_successors(tx, memory).await?;
@@ -121,7 +119,8 @@ async fn follow_successors(tx: &mut OrgTx, memory: &mut Memory) -> Result<()> {
     const MAX_SUCCESSORS: usize = 10;
     for _ in 0..MAX_SUCCESSORS {
         let Some(id) = memory.state.superseded_by.clone() else { break };
-        let Some(successor) = tx.memories_by_id(&[&id], Hit::WHOLE_CHARS).await?.remove(&id) else {
+        let Some(successor) = tx.memories().by_id(&[&id], Hit::WHOLE_CHARS).await?.remove(&id)
+        else {
             break;
         };
         *memory = successor;
@@ -159,7 +158,7 @@ async fn add_fixes(cx: &Context, failures: &mut [Failure]) -> Result<()> {
 
 /// Ends the transaction, and returns the failure with its fixes.
 async fn with_fixes(cx: &Context, mut tx: OrgTx, mut failure: Failure) -> Result<Failure> {
-    failure.unconfirmed_fixes = tx.unconfirmed_fixes(&failure.id).await?;
+    failure.unconfirmed_fixes = tx.failures().unconfirmed_fixes(&failure.id).await?;
     tx.commit().await?;
     add_fixes(cx, std::slice::from_mut(&mut failure)).await?;
     Ok(failure)
@@ -184,7 +183,7 @@ pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failure
     tx.lock(Lock::Failures(&project.id)).await?;
     let mut failures = Vec::new();
     for fault in faults.iter().take(MAX_RECORDED) {
-        failures.push(tx.record_failure(&project.id, fault, source_ref.as_deref()).await?);
+        failures.push(tx.failures().record(&project.id, fault, source_ref.as_deref()).await?);
     }
     tx.commit().await?;
     if cx.actor.can(Scope::Read) {
@@ -242,7 +241,7 @@ pub(crate) async fn look_up(
 
 pub(crate) async fn get(cx: Context, input: GetFailure) -> Result<Failure> {
     let mut tx = cx.begin().await?;
-    let failure = tx.failure(&input.id).await?;
+    let failure = tx.failures().get(&input.id).await?;
     with_fixes(&cx, tx, failure).await
 }
 
@@ -252,15 +251,15 @@ pub(crate) async fn list(cx: Context, input: ListFailures) -> Result<Page<Failur
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     // Health counts nothing as open in an archived project.
     let project_scope = if input.open { project_scope.without_archived() } else { project_scope };
-    tx.failures(&input, &project_scope, page_request).await
+    tx.failures().list(&input, &project_scope, page_request).await
 }
 
 pub(crate) async fn resolve(cx: Context, input: ResolveFailure) -> Result<Failure> {
     let mut tx = cx.begin().await?;
-    let failure = tx.failure(&input.id).await?;
+    let failure = tx.failures().get(&input.id).await?;
     projects::require_writable(&cx, &mut tx, failure.project_id.as_ref()).await?;
     if let Some(id) = &input.memory {
-        let memory = tx.memory(id).await?;
+        let memory = tx.memories().get(id).await?;
         memory.require_live()?;
         if memory.state.is_private() {
             return Err(Error::invalid_state(format!(
@@ -268,17 +267,17 @@ pub(crate) async fn resolve(cx: Context, input: ResolveFailure) -> Result<Failur
             )));
         }
     }
-    let failure = tx.resolve_failure(&input.id, input.memory.as_ref()).await?;
+    let failure = tx.failures().resolve(&input.id, input.memory.as_ref()).await?;
     with_fixes(&cx, tx, failure).await
 }
 
 pub(crate) async fn reopen(cx: Context, input: ReopenFailure) -> Result<Failure> {
     let mut tx = cx.begin().await?;
-    let failure = tx.failure(&input.id).await?;
+    let failure = tx.failures().get(&input.id).await?;
     projects::require_writable(&cx, &mut tx, failure.project_id.as_ref()).await?;
     if let Some(id) = &input.detach {
-        tx.memory(id).await?;
+        tx.memories().get(id).await?;
     }
-    let failure = tx.reopen_failure(&input.id, input.detach.as_ref()).await?;
+    let failure = tx.failures().reopen(&input.id, input.detach.as_ref()).await?;
     with_fixes(&cx, tx, failure).await
 }

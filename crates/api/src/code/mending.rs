@@ -22,7 +22,7 @@ use crate::{
 pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
     let mut changes = Changes::begin_decision(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let reported = changes.tx.review_details(&memory.id).await?.broken_anchors;
+    let reported = changes.tx.queue().details(&memory.id).await?.broken_anchors;
     // Until a report has seen the change, its code may never be merged, so even a reviewer only proposes.
     let approves = !reported.is_empty() && cx.actor.can(Scope::Review);
     let given = input.anchors.as_deref().unwrap_or_default();
@@ -69,7 +69,7 @@ pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
         broken: None,
         now: None,
     };
-    changes.tx.save_checked_anchors(&Vec::from_iter(followed.iter().map(checked))).await?;
+    changes.tx.anchors().save_checked(&Vec::from_iter(followed.iter().map(checked))).await?;
     let change_set = if input.retire {
         ChangeSet::of(Action::Deprecate, Step::retire(memory, Retired::Deprecated))
     } else {

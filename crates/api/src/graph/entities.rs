@@ -26,9 +26,9 @@ const NEWEST_MEMORIES: usize = 20;
 /// project wins.
 pub(crate) async fn named(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     if let Ok(id) = name.parse() {
-        return tx.entity(&id).await;
+        return tx.entities().get(&id).await;
     }
-    let mut found = tx.entities_called(name).await?;
+    let mut found = tx.entities().called(name).await?;
     if found.len() > 1
         && let ProjectScope::Project(here) = projects::scope_to_list(cx, tx, &None).await?
         && found.iter().any(|it| it.project_ids.contains(&here))
@@ -62,7 +62,7 @@ pub(super) async fn writable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result
 async fn closed_projects(tx: &mut OrgTx, entity: &Entity) -> Result<Vec<ProjectId>> {
     let mut closed = Vec::new();
     for id in &entity.project_ids {
-        let project = tx.project_named(id.as_str()).await?;
+        let project = tx.projects().named(id.as_str()).await?;
         if project.is_none_or(|project| project.status == ProjectStatus::Archived) {
             closed.push(id.clone());
         }
@@ -85,7 +85,7 @@ pub(super) async fn require_not_archived(tx: &mut OrgTx, entity: &Entity) -> Res
 /// Whether only the members of restricted projects can see the entity.
 pub(crate) async fn is_restricted(tx: &mut OrgTx, entity: &Entity) -> Result<bool> {
     for id in &entity.project_ids {
-        if tx.project_named(id.as_str()).await?.is_some_and(|project| !project.restricted) {
+        if tx.projects().named(id.as_str()).await?.is_some_and(|project| !project.restricted) {
             return Ok(false);
         }
     }
@@ -121,7 +121,7 @@ pub(crate) async fn namesake(tx: &mut OrgTx, entity: &Entity) -> Result<Option<(
         other.id != entity.id && other.kind == entity.kind && shares_a_project
     };
     for name in [&entity.name].into_iter().chain(&entity.aliases) {
-        if let Some(other) = tx.entities_called(name).await?.into_iter().find(is_namesake) {
+        if let Some(other) = tx.entities().called(name).await?.into_iter().find(is_namesake) {
             return Ok(Some((other, name.clone())));
         }
     }
@@ -136,7 +136,7 @@ async fn save(tx: &mut WriteTx, mut entity: Entity, kind: EventKind) -> Result<E
             format!("The {} `{}` already exists, as {}.", other.kind, quote(&name), other.id);
         return Err(Error::new(Code::AlreadyExists, detail));
     }
-    tx.save_entity(&entity, kind).await
+    tx.entities().save(&entity, kind).await
 }
 
 pub(crate) async fn create(cx: Context, input: CreateEntity) -> Result<Entity> {
@@ -152,7 +152,7 @@ pub(crate) async fn create_extracted(cx: &Context, input: CreateEntity) -> Resul
     let mut tx = cx.begin_write().await?;
     let entity = new_entity(cx, &mut tx, input).await?;
     let entity = insert(&mut tx, entity).await?;
-    tx.mark_extracted(&entity.id).await?;
+    tx.entities().mark_extracted(&entity.id).await?;
     tx.commit().await?;
     Ok(entity)
 }
@@ -204,8 +204,11 @@ pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
         let closed = closed_projects(&mut tx, &entity).await?;
         let mut open_names = Vec::new();
         for name in names {
-            let is_closed = matches!(name, ProjectRef::Slug(slug) if tx.project_named(slug.as_str()).await?.is_some_and(|project| closed.contains(&project.id)));
-            if !is_closed {
+            let project = match name {
+                ProjectRef::Slug(slug) => tx.projects().named(slug.as_str()).await?,
+                _ => None,
+            };
+            if !project.is_some_and(|project| closed.contains(&project.id)) {
                 open_names.push(name.clone());
             }
         }
@@ -227,11 +230,13 @@ pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
 pub(crate) async fn get(cx: Context, input: GetEntity) -> Result<EntityDetail> {
     let mut tx = cx.begin().await?;
     let entity = named(&cx, &mut tx, &input.entity).await?;
-    let relationships =
-        tx.relationships(&[&entity.id], &ProjectScope::Everywhere, limits::PAGE_ITEMS).await?;
-    let linked = tx.memories_of(&[&entity.id], &Filter::default()).await?;
+    let relationships = tx
+        .relationships()
+        .around(&[&entity.id], &ProjectScope::Everywhere, limits::PAGE_ITEMS)
+        .await?;
+    let linked = tx.mentions().memories_of(&[&entity.id], &Filter::default()).await?;
     let ids = Vec::from_iter(linked.iter().take(NEWEST_MEMORIES).map(|(_, id)| id));
-    let newest = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let newest = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
     let memories = ids.iter().filter_map(|id| newest.get(id)).map(Preview::from).collect();
     Ok(EntityDetail { entity, relationships, memories })
 }
@@ -240,14 +245,18 @@ pub(crate) async fn list(cx: Context, input: ListEntities) -> Result<Page<Entity
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
-    let page = tx.entities(&input, &project_scope, page_request).await?;
+    let page = tx.entities().list(&input, &project_scope, page_request).await?;
     let Some(query) = input.query.as_deref() else { return Ok(page) };
     if !page.items.is_empty() {
         return Ok(page);
     }
-    match teamlore_core::graph::names::respelt(query, &tx.entity_keys(&project_scope).await?) {
+    match teamlore_core::graph::names::respelt(
+        query,
+        &tx.entities().name_keys(&project_scope).await?,
+    ) {
         Some(query) => {
-            tx.entities(&ListEntities { query: Some(query), ..input }, &project_scope, page_request)
+            tx.entities()
+                .list(&ListEntities { query: Some(query), ..input }, &project_scope, page_request)
                 .await
         }
         None => Ok(page),
@@ -258,8 +267,8 @@ pub(crate) async fn delete(cx: Context, input: DeleteEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
     let entity = removable(&cx, &mut tx, &input.entity).await?;
     match &closed_projects(&mut tx, &entity).await?[..] {
-        [] => tx.delete_entity(&entity, None).await?,
-        closed => tx.withdraw_entity(&entity, closed).await?,
+        [] => tx.entities().delete(&entity, None).await?,
+        closed => tx.entities().withdraw(&entity, closed).await?,
     }
     tx.commit().await?;
     Ok(entity)
@@ -284,7 +293,7 @@ pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
         ));
     }
     into.absorb(&from);
-    tx.delete_entity(&from, Some(&into.id)).await?;
+    tx.entities().delete(&from, Some(&into.id)).await?;
     let merged = save(&mut tx, into, EventKind::EntityMerged).await?;
     tx.commit().await?;
     Ok(merged)
@@ -293,7 +302,7 @@ pub(crate) async fn merge(cx: Context, input: MergeEntities) -> Result<Entity> {
 pub(crate) async fn link(cx: Context, input: LinkEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
     let (entity, memory) = ends_of_link(&cx, &mut tx, &input).await?;
-    tx.link_entity(&entity, &memory, input.linked.unwrap_or(true)).await?;
+    tx.mentions().link(&entity, &memory, input.linked.unwrap_or(true)).await?;
     tx.commit().await?;
     Ok(entity)
 }
@@ -306,7 +315,7 @@ pub(crate) async fn ends_of_link(
 ) -> Result<(Entity, WholeMemory)> {
     let entity = named(cx, tx, &input.entity).await?;
     require_not_archived(tx, &entity).await?;
-    let memory = tx.memory(&input.memory).await?;
+    let memory = tx.memories().get(&input.memory).await?;
     memory.require_live()?;
     projects::require_writable(cx, tx, memory.state.project_id.as_ref()).await?;
     Ok((entity, memory))

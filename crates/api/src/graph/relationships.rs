@@ -63,7 +63,7 @@ pub(crate) async fn save_relationship(
     to: &Entity,
     input: Relate,
 ) -> Result<Relationship> {
-    let earlier = tx.relationship(&from.id, &input.kind, &to.id).await?;
+    let earlier = tx.relationships().find(&from.id, &input.kind, &to.id).await?;
     let (strength, metadata) = earlier.map(|it| (it.strength, it.metadata)).unzip();
     let relationship = Relationship {
         from: from.id.clone(),
@@ -75,21 +75,22 @@ pub(crate) async fn save_relationship(
         metadata: input.metadata.or(metadata).unwrap_or_default(),
     };
     let subject = less_visible(tx, from, to).await?;
-    tx.save_relationship(subject, &relationship).await?;
+    tx.relationships().save(subject, &relationship).await?;
     Ok(relationship)
 }
 
 pub(crate) async fn unrelate(cx: Context, input: Unrelate) -> Result<Relationship> {
     let mut tx = cx.begin_write().await?;
     let (from, to) = ends(&cx, &mut tx, &input.from, &input.to).await?;
-    let relationship = tx.relationship(&from.id, &input.kind, &to.id).await?.ok_or_else(|| {
-        Error::not_found(format!(
-            "{} has no `{}` relationship to {}.",
-            from.name, input.kind, to.name
-        ))
-    })?;
+    let relationship =
+        tx.relationships().find(&from.id, &input.kind, &to.id).await?.ok_or_else(|| {
+            Error::not_found(format!(
+                "{} has no `{}` relationship to {}.",
+                from.name, input.kind, to.name
+            ))
+        })?;
     let subject = less_visible(&mut tx, &from, &to).await?;
-    tx.delete_relationship(subject, &relationship).await?;
+    tx.relationships().delete(subject, &relationship).await?;
     tx.commit().await?;
     Ok(relationship)
 }
@@ -105,8 +106,10 @@ pub(crate) async fn subgraph(cx: Context, input: Subgraph) -> Result<Graph> {
     // One step more than `depth` finds the relationships among the outermost entities.
     for step in 0..=depth {
         let frontier = Vec::from_iter(&ids[walked..]);
-        let found =
-            tx.relationships(&frontier, &ProjectScope::Everywhere, MAX_RELATIONSHIPS).await?;
+        let found = tx
+            .relationships()
+            .around(&frontier, &ProjectScope::Everywhere, MAX_RELATIONSHIPS)
+            .await?;
         truncated |= found.len() == MAX_RELATIONSHIPS as usize;
         let earlier = walked;
         let inner = ids.len();
@@ -130,7 +133,7 @@ pub(crate) async fn subgraph(cx: Context, input: Subgraph) -> Result<Graph> {
         walked = inner;
     }
     Ok(Graph {
-        entities: tx.entities_by_id(&Vec::from_iter(&ids)).await?,
+        entities: tx.entities().by_id(&Vec::from_iter(&ids)).await?,
         relationships,
         truncated,
     })
@@ -143,7 +146,7 @@ pub(crate) async fn reach(
     terms: &Terms,
     filter: &Filter,
 ) -> Result<HashMap<MemoryId, Reach>> {
-    let named = tx.entities_named_in(query, &filter.project_scope).await?;
+    let named = tx.entities().named_in(query, &filter.project_scope).await?;
     if named.is_empty() {
         return Ok(HashMap::new());
     }
@@ -151,18 +154,15 @@ pub(crate) async fn reach(
         named.into_iter().map(|(id, name)| (id, Reach::named(name))).collect();
     for is_first in [true, false] {
         let around = tx
-            .relationships(
-                &Vec::from_iter(reached.keys()),
-                &filter.project_scope,
-                limits::PAGE_ITEMS,
-            )
+            .relationships()
+            .around(&Vec::from_iter(reached.keys()), &filter.project_scope, limits::PAGE_ITEMS)
             .await?;
         reach::step(&mut reached, &around, terms, is_first);
     }
     let mut closest = Vec::from_iter(reached.keys());
     closest.sort_by(|&a, &b| reached[b].closeness.total_cmp(&reached[a].closeness).then(a.cmp(b)));
     closest.truncate(MAX_REACHED);
-    let mut links = tx.memories_of(&closest, filter).await?;
+    let mut links = tx.mentions().memories_of(&closest, filter).await?;
     // The closest entity is sorted last, because a memory linked to several keeps the last one.
     links.sort_by_key(|(entity, _)| std::cmp::Reverse(closest.iter().position(|&id| id == entity)));
     Ok(links.into_iter().map(|(entity, memory)| (memory, reached[&entity].clone())).collect())

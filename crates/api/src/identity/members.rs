@@ -31,7 +31,7 @@ pub(crate) async fn whoami(cx: Context, _: WhoAmI) -> Result<Identity> {
 
 pub(crate) async fn create(cx: Context, input: CreateMember) -> Result<Member> {
     let mut tx = cx.begin().await?;
-    let member = tx.insert_member(&input).await?;
+    let member = tx.members().insert(&input).await?;
     tx.commit().await?;
     Ok(member)
 }
@@ -40,9 +40,9 @@ pub(crate) async fn list(cx: Context, input: ListMembers) -> Result<Page<Member>
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     if input.removed {
-        tx.removed_members(page_request).await
+        tx.members().list_removed(page_request).await
     } else {
-        tx.members(page_request).await
+        tx.members().list(page_request).await
     }
 }
 
@@ -58,7 +58,7 @@ pub(crate) async fn update(cx: Context, input: UpdateMember) -> Result<Member> {
 }
 
 pub(crate) async fn remove(cx: Context, input: RemoveMember) -> Result<Removed> {
-    let issued_keys = cx.begin().await?.keys_issued_by(&input.id).await?;
+    let issued_keys = cx.begin().await?.keys().issued_by(&input.id).await?;
     let member =
         change(&cx, &input.id, |member| Member { removed_at: Some(cx.now()), ..member }).await?;
     Ok(Removed { member, issued_keys })
@@ -66,7 +66,7 @@ pub(crate) async fn remove(cx: Context, input: RemoveMember) -> Result<Removed> 
 
 pub(crate) async fn invite(cx: Context, input: InviteMember) -> Result<Invitation> {
     let mut tx = cx.begin().await?;
-    let member = tx.member(&input.id).await?;
+    let member = tx.members().get(&input.id).await?;
     if member.id != cx.actor.member {
         cx.actor.require(Scope::Admin)?;
     }
@@ -86,12 +86,12 @@ async fn change(
     let mut tx = cx.begin().await?;
     // Without this lock, two admins could demote each other at once.
     tx.lock(Lock::Members).await?;
-    let before = tx.member(id).await?;
+    let before = tx.members().get(id).await?;
     let was_admin = before.role == Role::Admin && before.kind == MemberKind::Person;
     let member = edit(before);
-    tx.save_member(&member).await?;
+    tx.members().save(&member).await?;
     let steps_down = was_admin && (member.role != Role::Admin || member.removed_at.is_some());
-    if steps_down && !tx.has_acting_admin().await? {
+    if steps_down && !tx.members().has_acting_admin().await? {
         return Err(Error::invalid_state(
             "This is the org's last admin who can act. Make another person an admin first, and wait until they have signed in.",
         ));

@@ -41,7 +41,7 @@ fn with_audience(cx: &Context, trust: Trust) -> Trust {
 
 pub(crate) async fn create(cx: Context, input: CreateTrust) -> Result<Trust> {
     let mut tx = cx.begin().await?;
-    let member = tx.member(&input.member).await?;
+    let member = tx.members().get(&input.member).await?;
     let project = projects::existing(&mut tx, &input.project).await?;
     if member.kind != MemberKind::Service {
         return Err(Error::invalid(
@@ -55,15 +55,15 @@ pub(crate) async fn create(cx: Context, input: CreateTrust) -> Result<Trust> {
     };
     let id = KeyId::random();
     let grant = key.grant(&cx.actor, &member, Some(vec![project.id]), tx.now())?;
-    tx.insert_credential(&id, CredentialKind::Trust, &grant).await?;
-    let trust = tx.insert_trust(&id, &input).await?;
+    tx.keys().insert_credential(&id, CredentialKind::Trust, &grant).await?;
+    let trust = tx.trusts().insert(&id, &input).await?;
     tx.commit().await?;
     Ok(with_audience(&cx, trust))
 }
 
 pub(crate) async fn list(cx: Context, input: ListTrusts) -> Result<Page<Trust>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
-    Ok(cx.begin().await?.trusts(page_request).await?.map(|trust| with_audience(&cx, trust)))
+    Ok(cx.begin().await?.trusts().list(page_request).await?.map(|trust| with_audience(&cx, trust)))
 }
 
 /// Whether the token is a JWT that is not signed with our algorithm, and so may be a CI system's.
@@ -95,9 +95,9 @@ pub(crate) async fn verify(app: &App, token: &Secret) -> Result<Actor> {
     let org = app.begin_global().await?.org_named(slug).await?;
     let mut tx = app.begin(org.ok_or_else(refusal)?).await?;
     let mut actor = None;
-    for trust in tx.trusts_in(issuer).await? {
+    for trust in tx.trusts().in_issuer(issuer).await? {
         if actor.is_none() && trust.admits(&claims) {
-            actor = tx.actor(&trust.id).await?;
+            actor = tx.keys().actor(&trust.id).await?;
         }
     }
     drop(tx);

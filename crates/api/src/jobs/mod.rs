@@ -88,7 +88,7 @@ pub async fn write_usage(app: &App) {
     let write_for = |(org, recalls): (OrgId, Vec<UsageEntry>)| async move {
         let write = async {
             let mut tx = app.begin(org).await?;
-            tx.record_recalls(&recalls).await?;
+            tx.usage().record(&recalls).await?;
             tx.commit().await
         };
         surviving(write).await.map_err(report).ok();
@@ -144,7 +144,7 @@ async fn reembed(app: &App, org: OrgId) -> Result<Again> {
 
 async fn tidy(app: &App, org: OrgId) -> Result<Again> {
     let mut tx = app.begin(org).await?;
-    let any_left = tx.delete_old_requests().await? | tx.delete_old_recalls().await?;
+    let any_left = tx.requests().delete_old().await? | tx.usage().delete_old().await?;
     tx.commit().await?;
     Ok(any_left.then(|| TimeDelta::hours(1)))
 }
@@ -155,7 +155,7 @@ async fn curate(app: &App, org: OrgId) -> Result<Again> {
             .await?;
     let mut tx = app.begin_write(org).await?;
     curator::raise(&mut tx, findings).await?;
-    tx.close_outdated_proposals().await?;
+    tx.proposals().close_outdated().await?;
     tx.commit().await?;
     Ok(Some(TimeDelta::days(1)))
 }

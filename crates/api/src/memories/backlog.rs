@@ -34,7 +34,7 @@ pub(crate) async fn step(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
     if groups == GROUPS_PER_STEP || embedded > 0 {
         return Ok(Some(TimeDelta::zero()));
     }
-    Ok(app.begin(org).await?.has_refused_passages().await?.then(|| TimeDelta::days(1)))
+    Ok(app.begin(org).await?.passages().has_refused().await?.then(|| TimeDelta::days(1)))
 }
 
 /// Does the same at once for these memories, so that a reply can name their conflicts. The rest of a long
@@ -58,12 +58,12 @@ pub(crate) async fn embed_waiting(
     org: OrgId,
     among: Option<&[MemoryId]>,
 ) -> Result<Option<usize>> {
-    let waiting = app.begin(org).await?.unembedded(among, PASSAGES_PER_STEP).await?;
+    let waiting = app.begin(org).await?.passages().unembedded(among, PASSAGES_PER_STEP).await?;
     let Some(embedded) = app.indexer(org).embed_passages(&waiting).await else { return Ok(None) };
     if embedded.count() > 0 {
         let mut tx = app.begin(org).await?;
-        tx.set_embeddings(&embedded.embeddings).await?;
-        tx.mark_refused(&embedded.refused).await?;
+        tx.passages().set_embeddings(&embedded.embeddings).await?;
+        tx.passages().mark_refused(&embedded.refused).await?;
         tx.commit().await?;
     }
     Ok(Some(embedded.count()))
@@ -73,13 +73,13 @@ pub(crate) async fn embed_waiting(
 async fn link_next(app: &App, org: OrgId, among: Option<&[MemoryId]>) -> Result<bool> {
     // Hold the write lock, or a concurrent edit would get the links of the text it replaced.
     let mut tx = app.begin_write(org).await?;
-    let taken = tx.take_next_to_link(among, LINKED_TOGETHER).await?;
+    let taken = tx.links().take_next_to_link(among, LINKED_TOGETHER).await?;
     if taken.is_empty() {
         return Ok(false);
     }
     let ids = Vec::from_iter(&taken);
-    let policy = tx.policy().await?;
-    let memories = tx.memories_by_id(&ids, limits::DOCUMENT_CHARS).await?;
+    let policy = tx.this_org().policy().await?;
+    let memories = tx.memories().by_id(&ids, limits::DOCUMENT_CHARS).await?;
     let embeddings = app.indexer(org).stored(&mut tx, &ids).await?;
     for (memory, embedding) in ids.iter().filter_map(|id| memories.get(id).zip(embeddings.get(id)))
     {

@@ -16,13 +16,13 @@ const RECENT: u32 = 5;
 
 pub(crate) async fn get(cx: Context, input: GetMemory) -> Result<Memory> {
     let mut tx = cx.begin().await?;
-    let memory = tx.memory(&input.id).await?;
+    let memory = tx.memories().get(&input.id).await?;
     let wanted = match (input.version, input.as_of) {
-        (Some(version), _) => tx.memory_version(&input.id, version).await,
+        (Some(version), _) => tx.history().version(&input.id, version).await,
         (_, Some(as_of)) => {
             let then = as_of.end(tx.now());
             tx.look_back(then).await?;
-            tx.memory(&input.id).await.map_err(|error| match error.code {
+            tx.memories().get(&input.id).await.map_err(|error| match error.code {
                 Code::NotFound => {
                     Error::not_found(format!("{} has no version from {then}.", input.id))
                 }
@@ -42,16 +42,16 @@ pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memo
         Some(name) => Some(graph::named(&cx, &mut tx, name).await?.id),
         None => None,
     };
-    tx.memories(&Filter { entity, ..input.filter(project_scope, tx.now()) }, true, page_request)
-        .await
+    let filter = Filter { entity, ..input.filter(project_scope, tx.now()) };
+    tx.memories().list(&filter, true, page_request).await
 }
 
 pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    let counts = tx.summary(&project_scope).await?;
+    let counts = tx.counts().summary(&project_scope).await?;
     let live = Filter { project_scope, ..Filter::default() };
-    let recent = tx.memories(&live, true, PageRequest::new(None, Some(RECENT))?).await?;
+    let recent = tx.memories().list(&live, true, PageRequest::new(None, Some(RECENT))?).await?;
     Ok(Summary { recent: recent.items.iter().map(Preview::from).collect(), ..counts })
 }
 
@@ -60,5 +60,5 @@ pub(crate) async fn templates(_: Context, _: ListTemplates) -> Result<Page<Templ
 }
 
 pub(crate) async fn checksum(cx: Context, _: GetChecksum) -> Result<Checksum> {
-    Ok(Checksum::of(cx.begin().await?.live_revisions().await?))
+    Ok(Checksum::of(cx.begin().await?.memories().live_revisions().await?))
 }

@@ -43,9 +43,9 @@ pub(crate) async fn propose(
     justification: Justification<'_>,
     blocked_by: BlockedBy,
 ) -> Result<Proposal> {
-    let earlier_proposals = tx.earlier_proposals(change_set).await?;
+    let earlier_proposals = tx.proposals().earlier(change_set).await?;
     if let Some(open) = earlier_proposals.iter().find(|it| it.status == ProposalStatus::Open) {
-        return tx.proposal(&open.id).await;
+        return tx.proposals().get(&open.id).await;
     }
     let mut rejected = earlier_proposals.iter().filter(|it| it.status == ProposalStatus::Rejected);
     let blocking = rejected.find(|it| match blocked_by {
@@ -54,7 +54,7 @@ pub(crate) async fn propose(
         BlockedBy::Never => false,
     });
     if let Some(rejected) = blocking {
-        let rejected = tx.proposal(&rejected.id).await?;
+        let rejected = tx.proposals().get(&rejected.id).await?;
         let note = rejected.votes.last().and_then(|vote| vote.note.as_deref());
         let detail = format!(
             "The same change was rejected as {} ({}).",
@@ -63,7 +63,7 @@ pub(crate) async fn propose(
         );
         return Err(Error::new(Code::AlreadyRejected, detail).with_current(&rejected));
     }
-    tx.insert_proposal(change_set, justification).await
+    tx.proposals().insert(change_set, justification).await
 }
 
 pub(crate) struct Changes<'a> {
@@ -125,7 +125,7 @@ impl<'a> Changes<'a> {
         id: &MemoryId,
         version: impl Into<Option<i32>>,
     ) -> Result<WholeMemory> {
-        let memory = self.tx.memory(id).await?;
+        let memory = self.tx.memories().get(id).await?;
         if memory.author.credential.as_ref() != Some(&self.cx.actor.credential) {
             // Replies and refusals show the memory.
             self.cx.actor.require(Scope::Read)?;
@@ -164,14 +164,14 @@ impl<'a> Changes<'a> {
             self.start_journal();
         }
         let note = self.merge.as_ref().map(Merge::note).or(note);
-        self.tx.vote(subject, verdict, note, self.merge.is_some()).await
+        self.tx.votes().cast(subject, verdict, note, self.merge.is_some()).await
     }
 
     /// Returns whether [`Self::require_writable`] would pass.
     pub async fn is_writable(&mut self, change_set: &ChangeSet) -> Result<bool> {
         for id in change_set.projects() {
             let project = match id {
-                Some(id) => Some(self.tx.project(id).await?),
+                Some(id) => Some(self.tx.projects().get(id).await?),
                 None => None,
             };
             if projects::require_open(self.cx, project.as_ref()).is_err() {
@@ -279,14 +279,14 @@ impl<'a> Changes<'a> {
         if before.state.status != Status::Confirmed {
             return Ok(());
         }
-        for proposal in self.tx.proposals_for_version(&before.id, before.version).await? {
+        for proposal in self.tx.proposals().for_version(&before.id, before.version).await? {
             if proposal.action != Action::Edit
                 || proposal.author.is_none()
                 || Some(&proposal.id) == approved
             {
                 continue;
             }
-            let mut change_set = self.tx.change_set_of(&proposal.id).await?;
+            let mut change_set = self.tx.proposals().change_set_of(&proposal.id).await?;
             let [Step { before: Some(current), after, .. }] = &mut change_set.steps[..] else {
                 continue;
             };
@@ -297,13 +297,14 @@ impl<'a> Changes<'a> {
                 continue;
             }
             if !state.is_worded_like(after) || has_overlap {
-                self.tx.void_votes(&proposal.id).await?;
+                self.tx.proposals().void_votes(&proposal.id).await?;
             }
             *after = state;
             self.tx
-                .rebase_proposal(&proposal.id, &change_set, has_overlap || proposal.has_overlap)
+                .proposals()
+                .rebase(&proposal.id, &change_set, has_overlap || proposal.has_overlap)
                 .await?;
-            self.tx.mark_carried_over(&proposal.id).await?;
+            self.tx.proposals().mark_carried_over(&proposal.id).await?;
         }
         Ok(())
     }
@@ -318,7 +319,7 @@ impl<'a> Changes<'a> {
         let Some(stored) = before else {
             let cause = VersionCause { learned_at: cause.learned_at.or(Some(&self.head)), ..cause };
             let memory =
-                self.tx.insert_memory(id, after, &passages.unwrap_or_default(), cause).await?;
+                self.tx.memories().insert(id, after, &passages.unwrap_or_default(), cause).await?;
             self.relink(id).await?;
             return Ok(memory);
         };
@@ -328,10 +329,10 @@ impl<'a> Changes<'a> {
             rewords || (after.kind, &after.project_id) != (before.kind, &before.project_id);
         let is_shared = after.visibility != before.visibility;
         if says_otherwise {
-            self.tx.drop_inferred_links(id).await?;
+            self.tx.links().drop_inferred(id).await?;
         }
         if is_shared {
-            self.tx.drop_link_notes(id).await?;
+            self.tx.links().drop_notes(id).await?;
         }
         if after.is_live() && (says_otherwise || is_shared || !before.is_live()) {
             self.relink(id).await?;
@@ -341,7 +342,7 @@ impl<'a> Changes<'a> {
 
     async fn relink(&mut self, id: &MemoryId) -> Result<()> {
         self.reworded.push(id.clone());
-        self.tx.queue_for_linking(id).await
+        self.tx.links().queue_for_linking(id).await
     }
 
     pub async fn link_to_successor(&mut self, action: Action, step: &Step) -> Result<()> {
@@ -354,12 +355,13 @@ impl<'a> Changes<'a> {
                 } else {
                     LinkKind::Supersedes
                 };
-                self.tx.insert_link(&Link::new(successor, kind, &step.id, now)).await
+                self.tx.links().insert(&Link::new(successor, kind, &step.id, now)).await
             }
             // A `derived_from` link stays: the merged text did come from it.
             (Some(successor), None) => {
                 self.tx
-                    .delete_link(&Link::new(successor, LinkKind::Supersedes, &step.id, now))
+                    .links()
+                    .delete(&Link::new(successor, LinkKind::Supersedes, &step.id, now))
                     .await
             }
             _ => Ok(()),
@@ -388,7 +390,7 @@ impl<'a> Changes<'a> {
         self.commit().await?;
         if let (Changed::Done(memory), true) = (&mut changed, any_reworded) {
             memory.conflicts_with =
-                cx.begin().await?.memory(&memory.id).await?.conflicts_with.clone();
+                cx.begin().await?.memories().get(&memory.id).await?.conflicts_with.clone();
         }
         Ok(changed)
     }

@@ -18,8 +18,8 @@ use crate::{
 pub(crate) async fn give(cx: Context, input: Feedback) -> Result<Noted> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, None).await?;
-    changes.tx.give_feedback(&memory, input.vote, input.note.as_deref()).await?;
-    let memory = changes.tx.memory(&memory.id).await?;
+    changes.tx.feedback().give(&memory, input.vote, input.note.as_deref()).await?;
+    let memory = changes.tx.memories().get(&memory.id).await?;
 
     // A draft is before the reviewers already.
     let mut proposal = None;

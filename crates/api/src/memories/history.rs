@@ -17,14 +17,14 @@ use crate::{
 pub(crate) async fn list(cx: Context, input: History) -> Result<Page<Version>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
-    tx.memory(&input.id).await?;
-    tx.history(&input.id, page_request).await
+    tx.memories().get(&input.id).await?;
+    tx.history().list(&input.id, page_request).await
 }
 
 pub(crate) async fn revert(cx: Context, input: Revert) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let earlier = changes.tx.memory_version(&input.id, input.to_version).await?;
+    let earlier = changes.tx.history().version(&input.id, input.to_version).await?;
     let state = memory.state.with_fields_of(earlier.state.clone());
     if state == memory.state {
         let detail = format!(

@@ -20,12 +20,12 @@ pub(crate) async fn similar(cx: Context, input: Similar) -> Result<Page<Neighbou
     let indexer = cx.indexer();
     indexer.calibrate().await;
     let mut tx = cx.begin().await?;
-    let memory = tx.memory(&input.id).await?;
+    let memory = tx.memories().get(&input.id).await?;
     let filter = Filter::around(&memory);
     let limit = input.limit.unwrap_or(10) as usize;
     let items = match input.by.unwrap_or_default() {
         Nearness::Time => {
-            let around = tx.stored_around(&memory, &filter, limit).await?;
+            let around = tx.memories().stored_around(&memory, &filter, limit).await?;
             around.iter().map(|it| Neighbour::of(it, None, None)).collect()
         }
         Nearness::Content => match indexer.stored(&mut tx, &[&memory.id]).await?.remove(&memory.id)
@@ -49,18 +49,18 @@ pub(crate) async fn similar(cx: Context, input: Similar) -> Result<Page<Neighbou
 pub(crate) async fn list(cx: Context, input: ListLinks) -> Result<Page<Link>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
-    tx.memory(&input.id).await?;
+    tx.memories().get(&input.id).await?;
     let other_end = Filter {
         liveness: if input.all { Liveness::Any } else { Liveness::Live },
         ..Filter::default()
     };
-    tx.links(&[&input.id], &other_end, true, page_request).await
+    tx.links().list(&[&input.id], &other_end, true, page_request).await
 }
 
 pub(crate) async fn create(cx: Context, input: CreateLink) -> Result<Link> {
     let mut changes = Changes::begin(&cx).await?;
     let (from, to) = ends(&mut changes, &input).await?;
-    if let Some(existing) = changes.tx.link(&from.id, input.kind, &to.id).await? {
+    if let Some(existing) = changes.tx.links().find(&from.id, input.kind, &to.id).await? {
         return Ok(existing);
     }
     let link = insert(&mut changes, &input, &from, &to).await?;
@@ -74,7 +74,7 @@ pub(crate) async fn ends(
     input: &CreateLink,
 ) -> Result<(WholeMemory, WholeMemory)> {
     let from = changes.read_live(&input.id, None).await?;
-    let to = changes.tx.memory(&input.to).await?;
+    let to = changes.tx.memories().get(&input.to).await?;
     to.require_live()?;
     if from.id == to.id {
         return Err(Error::invalid("A memory cannot link to itself."));
@@ -93,16 +93,16 @@ pub(crate) async fn insert(
         note: input.note.clone(),
         ..Link::new(&from.id, input.kind, &to.id, changes.tx.now())
     };
-    changes.tx.insert_link(&link).await?;
-    changes.tx.record_link_change(EventKind::LinkCreated, from, to);
+    changes.tx.links().insert(&link).await?;
+    changes.tx.links().record_change(EventKind::LinkCreated, from, to);
     Ok(link)
 }
 
 pub(crate) async fn remove(cx: Context, input: RemoveLink) -> Result<Link> {
     let mut changes = Changes::begin(&cx).await?;
     let from = changes.read(&input.id, None).await?;
-    let to = changes.tx.memory(&input.to).await?;
-    let link = changes.tx.link(&from.id, input.kind, &to.id).await?;
+    let to = changes.tx.memories().get(&input.to).await?;
+    let link = changes.tx.links().find(&from.id, input.kind, &to.id).await?;
     let link = link.ok_or_else(|| {
         Error::not_found(format!("{} has no `{}` link to {}.", from.id, input.kind, to.id))
     })?;
@@ -113,8 +113,8 @@ pub(crate) async fn remove(cx: Context, input: RemoveLink) -> Result<Link> {
     if !is_own && !from.state.is_private() && !to.state.is_private() {
         cx.actor.require(Scope::Review)?;
     }
-    changes.tx.delete_link(&link).await?;
-    changes.tx.record_link_change(EventKind::LinkRemoved, &from, &to);
+    changes.tx.links().delete(&link).await?;
+    changes.tx.links().record_change(EventKind::LinkRemoved, &from, &to);
     changes.commit().await?;
     Ok(link)
 }

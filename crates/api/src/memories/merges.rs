@@ -44,7 +44,8 @@ pub(crate) async fn consolidate(cx: Context, input: Consolidate) -> Result<Chang
     };
     let found = changes
         .tx
-        .memories(&filter, false, PageRequest::new(None, Some(limits::PAGE_ITEMS))?)
+        .memories()
+        .list(&filter, false, PageRequest::new(None, Some(limits::PAGE_ITEMS))?)
         .await?;
     if found.items.len() < 2 || found.next_cursor.is_some() {
         return Err(Error::invalid_state(format!(
@@ -71,8 +72,8 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let merged = changes.read(&input.id, input.version).await?;
     let mut steps = Vec::new();
-    for id in changes.tx.derivations(&merged.id, false).await? {
-        let source = changes.tx.memory(&id).await?;
+    for id in changes.tx.links().derivations(&merged.id, false).await? {
+        let source = changes.tx.memories().get(&id).await?;
         if source.state.superseded_by.as_ref() == Some(&merged.id) {
             if source.state.visibility != merged.state.visibility {
                 return Err(Error::invalid_state(
@@ -82,7 +83,8 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
             steps.push(Step::restore(source));
         }
     }
-    let Some(first_merge) = changes.tx.first_merge(&merged.id).await?.filter(|_| !steps.is_empty())
+    let Some(first_merge) =
+        changes.tx.history().first_merge(&merged.id).await?.filter(|_| !steps.is_empty())
     else {
         return Err(Error::invalid_state(format!("No memory is merged into {}.", merged.id)));
     };
@@ -90,7 +92,7 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
     let undo = if first_merge == 1 {
         Step::retire(merged, Retired::Forgotten)
     } else {
-        let before = changes.tx.memory_version(&merged.id, first_merge - 1).await?;
+        let before = changes.tx.history().version(&merged.id, first_merge - 1).await?;
         let state = merged.state.with_fields_of(before.state.clone());
         Step::new(merged, state)
     };

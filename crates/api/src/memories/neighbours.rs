@@ -39,10 +39,10 @@ pub(crate) async fn closest(
     limit: usize,
 ) -> Result<Vec<(Memory, f32)>> {
     let probe = NeighbourQuery { filter: filter.clone(), embedding: embedding.clone(), limit };
-    let mut nearest = tx.nearest(&probe).await?;
+    let mut nearest = tx.search().nearest(&probe).await?;
     nearest.retain(|&(_, similarity)| similarity >= floor);
     let ids: Vec<&MemoryId> = nearest.iter().map(|(id, _)| id).collect();
-    let mut memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let mut memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
     Ok(nearest
         .iter()
         .filter_map(|(id, similarity)| Some((memories.remove(id)?, *similarity)))
@@ -105,7 +105,7 @@ async fn around(
         let now = tx.now();
         let hides_some =
             !found.iter().take(MAX_COMPARED).all(|(other, _)| filter.matches(other, now));
-        if is_crowded && hides_some && tx.may_find_any(&filter).await? {
+        if is_crowded && hides_some && tx.search().may_find_any(&filter).await? {
             found.extend(closest(tx, &filter, embedding, floor, MAX_COMPARED).await?);
         }
     }
@@ -121,7 +121,7 @@ async fn with_shared_anchor(
         return Ok(Vec::new());
     }
     let filter = live_around(memory);
-    let mut anchored = tx.anchored(&filter).await?;
+    let mut anchored = tx.briefing().anchored(&filter).await?;
     anchored.retain(|other| reconcile::share_an_anchor(&memory.state, &other.paths));
     if anchored.is_empty() {
         return Ok(Vec::new());
@@ -140,7 +140,7 @@ async fn mark_conflicts(
         let Some(note) = conflicts::between(&memory.state, &other.state) else { continue };
         let similarity = Some(rounded(*similarity));
         let link = Link::new(&memory.id, LinkKind::Contradicts, &other.id, tx.now());
-        tx.insert_link(&Link { similarity, note: Some(note.clone()), ..link }).await?;
+        tx.links().insert(&Link { similarity, note: Some(note.clone()), ..link }).await?;
         conflicts.push(Neighbour::of(other, similarity, Some(note)));
     }
     Ok(conflicts)
@@ -172,7 +172,7 @@ pub(crate) async fn relate(
         found.similar.push(Neighbour::of(
             other,
             Some(rounded(*similarity)),
-            tx.reason_for_removal(other).await?,
+            tx.memories().reason_for_removal(other).await?,
         ));
     }
     let close = others.iter().filter(|(other, similarity)| {
@@ -180,7 +180,7 @@ pub(crate) async fn relate(
     });
     for (other, similarity) in close.take(MAX_LINKED) {
         let link = Link::new(&memory.id, LinkKind::Related, &other.id, tx.now());
-        tx.insert_link(&Link { similarity: Some(rounded(*similarity)), ..link }).await?;
+        tx.links().insert(&Link { similarity: Some(rounded(*similarity)), ..link }).await?;
     }
     found.conflicts = mark_conflicts(tx, memory, &others).await?;
 
@@ -201,8 +201,8 @@ pub(crate) async fn conflicts_of(tx: &mut OrgTx, memory: &Memory) -> Result<Vec<
         return Ok(Vec::new());
     }
     let others =
-        tx.memories_by_id(&Vec::from_iter(&memory.conflicts_with), limits::NOTE_CHARS).await?;
-    Ok(conflicts_in(&tx.review_details(&memory.id).await?, &others))
+        tx.memories().by_id(&Vec::from_iter(&memory.conflicts_with), limits::NOTE_CHARS).await?;
+    Ok(conflicts_in(&tx.queue().details(&memory.id).await?, &others))
 }
 
 pub(crate) fn conflicts_in(
@@ -220,17 +220,17 @@ pub(crate) fn conflicts_in(
 /// Withdraws the conflicts that an earlier release raised and today's rule would not, unless someone has acted on them.
 pub(crate) async fn withdraw_false_alarms(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
     // Most orgs have none, and need not wait for the write lock.
-    if app.begin(org).await?.untouched_conflicts().await?.is_empty() {
+    if app.begin(org).await?.links().untouched_conflicts().await?.is_empty() {
         return Ok(None);
     }
     let mut tx = app.begin_write(org).await?;
-    for links in tx.untouched_conflicts().await?.chunks(limits::LIST_ITEMS) {
+    for links in tx.links().untouched_conflicts().await?.chunks(limits::LIST_ITEMS) {
         let ids = Vec::from_iter(links.iter().flat_map(|link| [&link.from, &link.to]));
-        let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+        let memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
         for link in links {
             let pair = memories.get(&link.from).zip(memories.get(&link.to));
             if pair.is_some_and(|(a, b)| conflicts::between(&a.state, &b.state).is_none()) {
-                tx.withdraw_conflict(link).await?;
+                tx.links().withdraw_conflict(link).await?;
             }
         }
     }

@@ -26,7 +26,7 @@ pub(super) async fn file_for(
         return Ok(None);
     };
     if wish != FileWish::Now {
-        tx.hold_back_file(&memory.id, wish).await?;
+        tx.written_files().hold_back(&memory.id, wish).await?;
         return Ok(None);
     }
     let checkouts = projects::scope_to_list(cx, tx, &None).await.ok();
@@ -35,13 +35,13 @@ pub(super) async fn file_for(
     }
     let mut ids = Vec::from_iter(supersedes);
     ids.push(&memory.id);
-    let mut files = tx.reported_files_of(project, None, &ids).await?;
+    let mut files = tx.reported_files().matching(project, None, &ids).await?;
     files.retain(|file| file.blob.is_some());
     if files.iter().any(|file| file.memory_id.as_ref() == Some(&memory.id)) {
         return Ok(None);
     }
     let says = Fields::of(&memory.state);
-    let path = tx.save_written_file(&memory.id, &says).await?;
+    let path = tx.written_files().save(&memory.id, &says).await?;
     let replaces = files.into_iter().filter_map(|file| file.path).collect();
     Ok(Some(NewFile { path, text: says.text(), replaces }))
 }

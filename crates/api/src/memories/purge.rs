@@ -23,7 +23,7 @@ fn require_may_purge(actor: &Actor, memory: &Memory) -> Result<()> {
 /// Works in an archived project too: a leak there is still a leak.
 pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
     let mut tx = cx.begin_write().await?;
-    let memory = tx.memory(&input.id).await?;
+    let memory = tx.memories().get(&input.id).await?;
     require_may_purge(&cx.actor, &memory)?;
     memory.require_version(input.version)?;
     // A second purge is only for the copies that the first one left.
@@ -32,14 +32,14 @@ pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
         memory.require_live()?;
     }
 
-    let copies = tx.copies_of(&memory.id).await?;
+    let copies = tx.purges().copies_of(&memory.id).await?;
     let mut to_erase = Vec::new();
     let mut left = Vec::new();
     if !is_purged {
         to_erase.push(memory.clone());
     }
     for id in &copies.all {
-        let copy = tx.memory(id).await?;
+        let copy = tx.memories().get(id).await?;
         if input.with_copies && require_may_purge(&cx.actor, &copy).is_ok() {
             to_erase.push(copy);
         } else {
@@ -50,11 +50,11 @@ pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
     let mut erased = Vec::from_iter(to_erase.iter().map(|memory| memory.id.to_string()));
     let mut entities_left = Vec::new();
     let ids = Vec::from_iter(to_erase.iter().map(|memory| &memory.id));
-    for (entity, is_extracted) in tx.entities_only_in(&ids).await? {
+    for (entity, is_extracted) in tx.purges().entities_only_in(&ids).await? {
         // A private memory's owner has no say over the team's graph.
         if cx.actor.can(Scope::Admin) && (is_extracted || input.with_copies) {
             erased.push(entity.id.to_string());
-            tx.delete_entity(&entity, None).await?;
+            tx.entities().delete(&entity, None).await?;
         } else {
             entities_left.push(EntityLeft { id: entity.id, name: entity.name });
         }
@@ -65,7 +65,7 @@ pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
         for memory in &to_erase {
             tx.purge(memory, input.reason.as_deref()).await?;
         }
-        tombstone = tx.memory(&input.id).await?;
+        tombstone = tx.memories().get(&input.id).await?;
         tx.commit().await?;
     }
     let is_left = |id: &_| left.iter().any(|copy| copy.id == *id);

@@ -25,7 +25,7 @@ pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconcile
         Holder::Agent => Changes::begin(&cx).await?,
     };
     let new = changes.read_live(&input.id, input.version).await?;
-    let old = changes.tx.memory(&input.other).await?;
+    let old = changes.tx.memories().get(&input.other).await?;
     old.require_version(input.other_version.unwrap_or(old.version))?;
     old.require_live()?;
     if new.id == old.id {
@@ -36,8 +36,12 @@ pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconcile
         Relation::Repeats => fold(&mut changes, new, old).await?,
         Relation::BothHold => {
             let link = Link::new(&new.id, LinkKind::Related, &old.id, changes.tx.now());
-            changes.tx.insert_link(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
-            changes.tx.record_link_change(EventKind::LinkCreated, &new, &old);
+            changes
+                .tx
+                .links()
+                .insert(&Link { author: Some(cx.actor.member.clone()), ..link })
+                .await?;
+            changes.tx.links().record_change(EventKind::LinkCreated, &new, &old);
             let rest = if new.conflicts_with.contains(&old.id) {
                 " Only a reviewer settles their conflict."
             } else {
@@ -94,7 +98,7 @@ async fn fold(changes: &mut Changes<'_>, new: WholeMemory, old: WholeMemory) -> 
     };
     let justification = Justification { reason: Some(&reason), ..Justification::default() };
     let changed = changes.submit(change_set, justification, BlockedBy::ByAny).await?;
-    changes.tx.give_feedback(&old, Opinion::Useful, None).await?;
+    changes.tx.feedback().give(&old, Opinion::Useful, None).await?;
     Ok(match changed {
         Changed::Done(_) => Reconciled {
             outcome: format!(

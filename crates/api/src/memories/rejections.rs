@@ -8,11 +8,11 @@ use teamlore_store::OrgTx;
 
 /// Fails if the text of `state` was rejected in its project.
 pub(crate) async fn require_not_rejected(tx: &mut OrgTx, state: &State) -> Result<()> {
-    let Some(id) = tx.rejected_copy(state).await? else { return Ok(()) };
+    let Some(id) = tx.memories().rejected_copy(state).await? else { return Ok(()) };
     // Where drafts are hidden, so are another member's rejected memory and the reason.
-    let which = match tx.memories_by_id(&[&id], 0).await?.get(&id) {
+    let which = match tx.memories().by_id(&[&id], 0).await?.get(&id) {
         Some(rejected) => {
-            let reason = tx.reason_for_removal(rejected).await?;
+            let reason = tx.memories().reason_for_removal(rejected).await?;
             format!(" as {id} ({})", reason.as_deref().unwrap_or("no reason given"))
         }
         None => String::new(),
@@ -34,7 +34,7 @@ pub(crate) async fn require_none_rejected(tx: &mut OrgTx, change_set: &ChangeSet
 
 /// Fails if the text of `state` was purged. Only someone who stores it on purpose brings it back.
 pub(crate) async fn require_not_purged(tx: &mut OrgTx, state: &State) -> Result<()> {
-    if tx.was_purged(state).await? {
+    if tx.purges().was_purged(state).await? {
         return Err(Error::new(Code::AlreadyRejected, "The same text was purged."));
     }
     Ok(())

@@ -186,10 +186,10 @@ async fn store_in(
         }
     };
     if let Some(source) = input.derived_from.as_ref().filter(|&source| *source != memory.id) {
-        let source = tx.memory(source).await?;
+        let source = tx.memories().get(source).await?;
         let link = Link::new(&memory.id, LinkKind::DerivedFrom, &source.id, tx.now());
-        tx.insert_link(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
-        tx.record_link_change(EventKind::LinkCreated, &memory, &source);
+        tx.links().insert(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
+        tx.links().record_change(EventKind::LinkCreated, &memory, &source);
     }
     let mut proposals = Vec::new();
     for old in &input.supersedes {
@@ -240,13 +240,13 @@ pub(crate) async fn live_duplicate(
 ) -> Result<Option<Memory>> {
     // Lock the text, so that concurrent requests to store it find the first one's memory.
     tx.lock(Lock::Text(&content_hash(&state.content))).await?;
-    let duplicates = tx.duplicates(state).await?;
+    let duplicates = tx.memories().duplicates(state).await?;
     // One line under two headings can mean two things.
     let titled_alike =
         |duplicate: &Memory| state.title.is_none() || duplicate.state.title == state.title;
     let live =
         duplicates.iter().find(|duplicate| duplicate.state.is_live() && titled_alike(duplicate));
-    let may_be_rejected = !duplicates.is_empty() || tx.may_hide_rejections();
+    let may_be_rejected = !duplicates.is_empty() || tx.memories().may_hide_rejections();
     if live.is_none() && may_be_rejected && !override_rejection {
         rejections::require_not_rejected(tx, state).await?;
     }
@@ -266,7 +266,7 @@ pub(crate) async fn insert(
         may_be_branch_only: !learned.on_default_branch,
         ..VersionCause::new(Change::Created, None)
     };
-    let memory = tx.insert_memory(&MemoryId::random(), state, passages, created).await?;
+    let memory = tx.memories().insert(&MemoryId::random(), state, passages, created).await?;
     let around = match passages
         .first()
         .and_then(|passage| passage.embedding.as_ref())
@@ -277,7 +277,7 @@ pub(crate) async fn insert(
         }
         Some(_) => Neighbours::default(),
         None => {
-            tx.queue_for_linking(&memory.id).await?;
+            tx.links().queue_for_linking(&memory.id).await?;
             Neighbours::default()
         }
     };
@@ -291,7 +291,7 @@ async fn propose_supersession(
     successor: &Memory,
     justification: Justification<'_>,
 ) -> Result<ProposalId> {
-    let old = tx.memory(old).await?;
+    let old = tx.memories().get(old).await?;
     projects::require_writable(cx, tx, old.state.project_id.as_ref()).await?;
     let change_set = ChangeSet::supersede(old, successor)?;
     Ok(propose(cx, tx, &change_set, justification, BlockedBy::ByAny).await?.id)

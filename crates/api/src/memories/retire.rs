@@ -47,7 +47,7 @@ async fn retire(
             ChangeSet::of(Action::Forget, Step::retire(memory, Retired::Forgotten))
         }
         Retirement::SupersededBy(successor) => {
-            ChangeSet::supersede(memory, &changes.tx.memory(&successor).await?.into())?
+            ChangeSet::supersede(memory, &changes.tx.memories().get(&successor).await?.into())?
         }
     };
     changes.finish(change_set, justification).await

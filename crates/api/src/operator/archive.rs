@@ -100,7 +100,7 @@ impl<'a> Importing<'a> {
         let Self { app, mut import } = self;
         let texts = import.texts_to_index().await?;
         for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
-            let stored = import.tx.memory_version(memory, *version).await?;
+            let stored = import.tx.history().version(memory, *version).await?;
             import
                 .index(memory, *indexed_as, &app.indexer(None).split(&stored.state).await?)
                 .await?;
@@ -108,6 +108,7 @@ impl<'a> Importing<'a> {
         }
         let mut tx = import.finish().await?;
         let admin = tx
+            .members()
             .admins()
             .await?
             .into_iter()

@@ -54,7 +54,7 @@ pub async fn back_up(config: &Config) -> Result<PathBuf> {
     let file = dump(&database.folders).await?;
     let record = async {
         let mut tx = database.store.begin_global(Utc::now()).await?;
-        tx.record_backup().await?;
+        tx.backups().record().await?;
         tx.commit().await
     };
     // The backup is good even if the database takes no writes.

@@ -43,7 +43,7 @@ impl NewOrg {
     async fn with_owner(mut tx: OrgTx) -> Result<Self> {
         let owner =
             CreateMember { name: "owner".into(), role: Role::Admin, kind: None, email: None };
-        let owner = tx.insert_member(&owner).await?.id;
+        let owner = tx.members().insert(&owner).await?.id;
         let owner_key = issue(&mut tx, &owner, Holder::Person).await?;
         Ok(Self { tx, owner, owner_key })
     }
@@ -85,27 +85,27 @@ pub async fn new_key(store: &Store, slug: &Slug, holder: Holder) -> Result<Secre
 
 pub async fn save_limits(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
-    tx.set_limits(org.memory_quota, org.rate_limit).await?;
+    tx.this_org().set_limits(org.memory_quota, org.rate_limit).await?;
     tx.commit().await
 }
 
 /// Asks the background jobs to rebuild the org's keyword index. Searches go on meanwhile.
 pub async fn reindex(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
-    tx.request_reindexing().await?;
+    tx.reindexing().request().await?;
     tx.commit().await
 }
 
 /// Erases what the org knows, and keeps its members, credentials, projects and settings.
 pub async fn reset(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin_write(Viewer::Server(org.id), Utc::now).await?;
-    tx.reset_org().await?;
+    tx.erasures().reset_org().await?;
     tx.commit().await
 }
 
 pub async fn delete(store: &Store, org: &Org) -> Result<()> {
     let mut tx = store.begin_write(Viewer::Server(org.id), Utc::now).await?;
-    tx.delete_org().await?;
+    tx.erasures().delete_org().await?;
     tx.commit().await?;
     Ok(())
 }
@@ -127,14 +127,14 @@ pub async fn reset_link(store: &Store, address: &str, base: &str) -> Result<Stri
 
 /// Returns the address that someone signs in with, given that or the one which an org lists for them.
 async fn login_for(store: &Store, address: &str) -> Result<String> {
-    if store.begin_global(Utc::now()).await?.password_of(address).await?.is_some() {
+    if store.begin_global(Utc::now()).await?.accounts().password_of(address).await?.is_some() {
         return Ok(address.into());
     }
     let mut logins = std::collections::BTreeSet::new();
     for org in store.orgs(Utc::now()).await? {
         let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
-        if let Some(member) = tx.member_with_email(address).await? {
-            logins.extend(tx.sign_in_of(&member.id).await?.and_then(|(_, login)| login));
+        if let Some(member) = tx.members().with_email(address).await? {
+            logins.extend(tx.members().sign_in_of(&member.id).await?.and_then(|(_, login)| login));
         }
     }
     if logins.len() > 1 {
@@ -150,7 +150,7 @@ async fn login_for(store: &Store, address: &str) -> Result<String> {
 pub async fn rotate_signing_key(store: &Store, at_once: bool) -> Result<()> {
     let mut tx = store.begin_global(Utc::now()).await?;
     let verify_until = if at_once { tx.now() } else { tx.now() + tokens::LIFETIME };
-    tx.retire_signing_keys(verify_until).await?;
+    tx.oauth().retire_signing_keys(verify_until).await?;
     tx.commit().await?;
     for org in orgs(store).await? {
         audit(store, &org, Audit::SigningKeyRotated).await?;
@@ -167,7 +167,7 @@ pub(super) async fn audit(store: &Store, org: &Org, what: Audit) -> Result<()> {
 async fn first_admin(store: &Store, slug: &Slug) -> Result<(OrgTx, Member)> {
     let org = org(store, slug).await?;
     let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
-    let admin = tx.admins().await?.into_iter().next();
+    let admin = tx.members().admins().await?.into_iter().next();
     Ok((tx, admin.ok_or_else(|| Error::internal("an org has no admin"))?))
 }
 
@@ -184,5 +184,5 @@ pub(crate) async fn issue(tx: &mut OrgTx, member: &MemberId, holder: Holder) -> 
         projects: None,
         expires_at: None,
     };
-    tx.insert_key(&grant).await?.key.ok_or_else(|| Error::internal("a new key has no secret"))
+    tx.keys().insert(&grant).await?.key.ok_or_else(|| Error::internal("a new key has no secret"))
 }

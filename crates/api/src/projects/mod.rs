@@ -29,7 +29,7 @@ pub(crate) async fn insert(cx: &Context, tx: &mut OrgTx, input: CreateProject) -
     cx.actor.require_whole_org()?;
     tx.lock(Lock::Projects).await?;
     require_members(tx, &input.members).await?;
-    let blank = tx.insert_project(&input.slug).await?.ok_or_else(|| {
+    let blank = tx.projects().insert(&input.slug).await?.ok_or_else(|| {
         Error::new(Code::AlreadyExists, format!("The project `{}` already exists.", input.slug))
     })?;
     let project = Project {
@@ -39,12 +39,12 @@ pub(crate) async fn insert(cx: &Context, tx: &mut OrgTx, input: CreateProject) -
         remotes: input.remotes,
         ..blank
     };
-    tx.save_project(&project, EventKind::ProjectCreated).await
+    tx.projects().save(&project, EventKind::ProjectCreated).await
 }
 
 pub(crate) async fn list(cx: Context, input: ListProjects) -> Result<Page<Project>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
-    cx.begin().await?.projects(page_request).await
+    cx.begin().await?.projects().list(page_request).await
 }
 
 pub(crate) async fn get(cx: Context, input: GetProject) -> Result<Project> {
@@ -66,7 +66,7 @@ pub(crate) async fn update(cx: Context, input: UpdateProject) -> Result<Project>
     project.remotes.extend(input.add_remotes);
     project.members.retain(|member| !input.remove_members.contains(member));
     project.members.extend(input.add_members);
-    let project = tx.save_project(&project, EventKind::ProjectUpdated).await?;
+    let project = tx.projects().save(&project, EventKind::ProjectUpdated).await?;
     tx.commit().await?;
     Ok(project)
 }
@@ -94,7 +94,7 @@ pub(crate) async fn merge(cx: Context, input: MergeProjects) -> Result<Project> 
 
 async fn require_members(tx: &mut OrgTx, ids: &[MemberId]) -> Result<()> {
     for id in ids {
-        tx.member(id).await?;
+        tx.members().get(id).await?;
     }
     Ok(())
 }

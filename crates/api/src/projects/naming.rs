@@ -18,8 +18,8 @@ async fn choose<'a>(tx: &mut OrgTx, name: &'a ProjectRef) -> Result<&'a ProjectR
     let ProjectRef::FirstKnown(candidates) = name else { return Ok(name) };
     for candidate in candidates {
         let is_known = match candidate {
-            ProjectRef::Slug(slug) => tx.project_exists(slug.as_str()).await?,
-            ProjectRef::Remote(remote) => tx.remote_owner(remote).await?.is_some(),
+            ProjectRef::Slug(slug) => tx.projects().exists(slug.as_str()).await?,
+            ProjectRef::Remote(remote) => tx.projects().remote_owner(remote).await?.is_some(),
             ProjectRef::WholeOrg => true,
             ProjectRef::FirstKnown(_) => false,
         };
@@ -40,17 +40,17 @@ async fn find(tx: &mut OrgTx, name: &ProjectRef) -> Result<Option<Project>> {
             _ => None,
         });
         if let Some(remotes) = remotes.collect::<Option<Vec<_>>>() {
-            return tx.project_at(&remotes).await;
+            return tx.projects().at_remote(&remotes).await;
         }
     }
     match choose(tx, name).await? {
         ProjectRef::WholeOrg | ProjectRef::FirstKnown(_) => Ok(None),
-        ProjectRef::Remote(remote) => tx.project_at(&[remote]).await,
+        ProjectRef::Remote(remote) => tx.projects().at_remote(&[remote]).await,
         ProjectRef::Slug(slug) => {
-            if let Some(project) = tx.project_named(slug.as_str()).await? {
+            if let Some(project) = tx.projects().named(slug.as_str()).await? {
                 return Ok(Some(project));
             }
-            let slugs = tx.project_slugs().await?;
+            let slugs = tx.projects().slugs().await?;
             let mut close = nearest(slug.as_str(), slugs.values().map(String::as_str));
             close.truncate(5);
             let hint = if close.is_empty() {
@@ -116,7 +116,9 @@ pub(crate) async fn project_for_write(
     };
     let project = match name {
         None | Some(ProjectRef::WholeOrg) => None,
-        Some(name @ ProjectRef::Remote(remote)) if tx.remote_owner(remote).await?.is_none() => {
+        Some(name @ ProjectRef::Remote(remote))
+            if tx.projects().remote_owner(remote).await?.is_none() =>
+        {
             claim(cx, tx, remote).await?;
             Some(existing(tx, name).await?)
         }
@@ -140,7 +142,7 @@ pub(crate) async fn project_to_report(
     let project = project_for_write(cx, tx, cx.project_or_default(named)).await?;
     let project = project.ok_or_else(name_a_project)?;
     match (&project.default_branch, branch) {
-        (None, Some(branch)) => tx.set_default_branch(&project.id, branch).await?,
+        (None, Some(branch)) => tx.projects().set_default_branch(&project.id, branch).await?,
         (Some(default), Some(branch)) if default != branch => {
             return Err(Error::invalid_state(format!(
                 "Only `{default}` reports for `{0}`, and this is `{branch}`. \
@@ -156,14 +158,14 @@ pub(crate) async fn project_to_report(
 async fn claim(cx: &Context, tx: &mut OrgTx, remote: &Remote) -> Result<()> {
     cx.actor.require_whole_org()?;
     tx.lock(Lock::Projects).await?;
-    if tx.remote_owner(remote).await?.is_some() {
+    if tx.projects().remote_owner(remote).await?.is_some() {
         return Ok(());
     }
     for slug in remote.slugs() {
-        if let Some(project) = tx.insert_project(&slug).await? {
+        if let Some(project) = tx.projects().insert(&slug).await? {
             let project = Project { remotes: vec![remote.clone()], ..project };
             let Project { id, slug, .. } =
-                tx.save_project(&project, EventKind::ProjectCreated).await?;
+                tx.projects().save(&project, EventKind::ProjectCreated).await?;
             cx.note_new_project(CreatedProject { id, slug, remote: remote.clone() });
             return Ok(());
         }
@@ -178,7 +180,7 @@ pub(crate) async fn require_writable(
     id: Option<&ProjectId>,
 ) -> Result<()> {
     match id {
-        Some(id) => require_open(cx, Some(&tx.project(id).await?)),
+        Some(id) => require_open(cx, Some(&tx.projects().get(id).await?)),
         None => require_open(cx, None),
     }
 }

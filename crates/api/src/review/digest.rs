@@ -40,7 +40,7 @@ fn shown(webhook: Option<Webhook>) -> Digest {
 }
 
 pub(crate) async fn get(cx: Context, _: GetDigest) -> Result<Digest> {
-    cx.begin().await?.webhook().await.map(shown)
+    cx.begin().await?.digest().webhook().await.map(shown)
 }
 
 pub(crate) async fn set(cx: Context, SetDigest { url, hour }: SetDigest) -> Result<Digest> {
@@ -56,14 +56,15 @@ pub(crate) async fn set(cx: Context, SetDigest { url, hour }: SetDigest) -> Resu
         failure: None,
     });
     let mut tx = cx.begin().await?;
-    tx.set_webhook(webhook.as_ref()).await?;
+    tx.digest().set_webhook(webhook.as_ref()).await?;
     tx.commit().await?;
     Ok(shown(webhook))
 }
 
 pub(crate) async fn send_now(cx: Context, _: SendDigest) -> Result<Digest> {
     let mut tx = cx.begin_for_team().await?;
-    let webhook = tx.webhook().await?.ok_or_else(|| Error::invalid_state("No webhook is set."))?;
+    let webhook =
+        tx.digest().webhook().await?.ok_or_else(|| Error::invalid_state("No webhook is set."))?;
     let (text, _) = compose(tx, cx.settings()).await?;
     let sent = post(&webhook.url, &text, cx.settings()).await;
     sent.map_err(|error| Error::invalid_state(format!("The digest was not delivered: {error}.")))?;
@@ -75,7 +76,7 @@ pub(crate) async fn send_now(cx: Context, _: SendDigest) -> Result<Digest> {
 pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
     let now = app.clock.now();
     let mut tx = app.store.begin(Viewer::Team(org), now).await?;
-    let Some(mut webhook) = tx.webhook().await? else { return Ok(None) };
+    let Some(mut webhook) = tx.digest().webhook().await? else { return Ok(None) };
     if webhook.next_at <= now {
         let (text, waiting) = compose(tx, &app.settings).await?;
         let sent =
@@ -84,7 +85,7 @@ pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelt
             if sent.is_ok() { digest::next_at(webhook.hour as u32, now) } else { now + RETRY };
         webhook.failure = sent.err().map(|error| error.to_string());
         let mut tx = app.store.begin(Viewer::Team(org), now).await?;
-        tx.record_delivery(&webhook).await?;
+        tx.digest().record_delivery(&webhook).await?;
         tx.commit().await?;
     }
     Ok(Some(webhook.next_at - now))
@@ -92,11 +93,12 @@ pub(crate) async fn send_if_due(app: &App, org: OrgId) -> Result<Option<TimeDelt
 
 /// Returns the digest's text, and how many items wait for review.
 async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
-    let org = tx.org_slug().await?;
-    let policy = tx.policy().await?;
-    let counts = tx.queue_health(&ReviewQueue::default(), ProjectScope::Active).await?;
+    let org = tx.this_org().slug().await?;
+    let policy = tx.this_org().policy().await?;
+    let counts = tx.queue().count(&ReviewQueue::default(), ProjectScope::Active).await?;
     let first = tx
-        .queue(
+        .queue()
+        .list(
             &ReviewQueue::default(),
             ProjectScope::Active,
             None,
@@ -105,7 +107,7 @@ async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
         .await?
         .items;
     let ids = Vec::from_iter(first.iter().map(|it| &it.memory_id));
-    let memories = tx.memories_by_id(&ids, Preview::CHARS).await?;
+    let memories = tx.memories().by_id(&ids, Preview::CHARS).await?;
     let quotable = ids.iter().filter_map(|&id| memories.get(id)).filter(|it| {
         !it.flagged && (policy.drafts_visible || it.state.status == Status::Confirmed)
     });

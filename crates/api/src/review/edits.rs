@@ -31,7 +31,7 @@ pub(crate) async fn approve(changes: &mut Changes<'_>, changed: Changed) -> Resu
     let memory = match changed {
         Changed::Done(memory) if memory.state.status == Status::Confirmed => *memory,
         Changed::Done(draft) => {
-            let draft = changes.tx.memory(&draft.id).await?;
+            let draft = changes.tx.memories().get(&draft.id).await?;
             review::decide(changes, draft, Status::Confirmed, None).await?.memory
         }
         Changed::Proposed { proposal } => {
@@ -40,7 +40,7 @@ pub(crate) async fn approve(changes: &mut Changes<'_>, changed: Changed) -> Resu
             if proposal.status == ProposalStatus::Open {
                 return Ok(Changed::Proposed { proposal: Box::new(proposal) });
             }
-            changes.tx.memory(&proposal.targets[0].id).await?.into()
+            changes.tx.memories().get(&proposal.targets[0].id).await?.into()
         }
     };
     Ok(Changed::Done(Box::new(memory)))

@@ -57,7 +57,7 @@ pub(crate) async fn review(cx: Context, input: Review) -> Result<Reviewed> {
 
 pub(crate) async fn confirm_private(cx: Context, input: ConfirmPrivate) -> Result<Reviewed> {
     let ConfirmPrivate { id, version } = input;
-    if !cx.begin().await?.memory(&id).await?.state.is_private() {
+    if !cx.begin().await?.memories().get(&id).await?.state.is_private() {
         return Err(Error::invalid_state(format!("{id} is not private; a reviewer confirms it.")));
     }
     review(cx, Review { id, version, status: Status::Confirmed, objections: None, note: None })
@@ -77,7 +77,7 @@ pub(crate) async fn decide(
     } else if !changes.is_merge() {
         actor.require(Scope::Review)?;
     }
-    let votes = changes.tx.votes(Subject::Version(&memory)).await?;
+    let votes = changes.tx.votes().list(Subject::Version(&memory)).await?;
     let disputed =
         memory.feedback.wrong > 0 || votes.iter().any(|vote| vote.verdict != Verdict::Confirmed);
     let change = transition(&memory, status, disputed)?;
@@ -91,7 +91,7 @@ pub(crate) async fn decide(
     let is_decided = waiting_for.is_none();
     if is_decided {
         if status == Status::Confirmed {
-            changes.tx.answer_objections(&memory.id).await?;
+            changes.tx.feedback().answer_objections(&memory.id).await?;
         }
         let merge_note = changes.merge_note();
         let reason = merge_note.as_deref().or(note);
@@ -115,7 +115,7 @@ pub(crate) async fn decide(
             neighbours::check_for_conflicts(&mut changes.tx, &memory, embedding).await?;
         }
     }
-    let memory = changes.tx.memory(&memory.id).await?;
+    let memory = changes.tx.memories().get(&memory.id).await?;
     Ok(Reviewed {
         previous_status,
         new_status: memory.state.status,
@@ -137,7 +137,7 @@ pub(crate) async fn still_needed(
     for memory in memories {
         writers.push(memory.author.member.clone());
         if policy.other_than_author && memory.state.status == Status::Draft {
-            writers.extend(changes.tx.draft_writers(memory).await?);
+            writers.extend(changes.tx.history().draft_writers(memory).await?);
         }
     }
     Ok(policy.waiting_for(voters, &Vec::from_iter(&writers)))
@@ -146,7 +146,7 @@ pub(crate) async fn still_needed(
 pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled> {
     let mut changes = Changes::begin_decision(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
-    let other = changes.tx.memory(&input.other).await?;
+    let other = changes.tx.memories().get(&input.other).await?;
     // An exception leaves the org-wide memory as it is, so it takes no right to change that.
     let other = if memory.is_exception_to(&other) && !input.keep_both {
         other.require_version(input.other_version)?;
@@ -156,17 +156,18 @@ pub(crate) async fn settle(cx: Context, input: SettleConflict) -> Result<Settled
         changes.read_live(&input.other, input.other_version).await?
     };
     let waiting_for = if input.keep_both {
-        let conflict = changes.tx.link(&memory.id, LinkKind::Contradicts, &other.id).await?;
+        let conflict =
+            changes.tx.links().find(&memory.id, LinkKind::Contradicts, &other.id).await?;
         let conflict = conflict.filter(|link| !link.settled).ok_or_else(|| {
             Error::invalid_state(format!("{} and {} have no open conflict.", memory.id, other.id))
         })?;
-        changes.tx.settle_link(&conflict, input.note.as_deref()).await?;
+        changes.tx.links().settle(&conflict, input.note.as_deref()).await?;
         None
     } else {
         prefer(&mut changes, memory, other, input.note).await?
     };
-    let memory = changes.tx.memory(&input.id).await?;
-    let other = changes.tx.memory(&input.other).await?;
+    let memory = changes.tx.memories().get(&input.id).await?;
+    let other = changes.tx.memories().get(&input.other).await?;
     changes.commit().await?;
     let outcome = if other.state.retired.is_some() {
         Settlement::Superseded
@@ -191,9 +192,11 @@ async fn make_exception(
     let waiting_for = decide(changes, draft, Status::Confirmed, note.as_deref()).await?.waiting_for;
     if waiting_for.is_none() {
         let link = Link::new(&id, LinkKind::Supersedes, &rule.id, changes.tx.now());
-        changes.tx.insert_link(&link).await?;
-        if let Some(conflict) = changes.tx.link(&id, LinkKind::Contradicts, &rule.id).await? {
-            changes.tx.settle_link(&conflict, note.as_deref()).await?;
+        changes.tx.links().insert(&link).await?;
+        if let Some(conflict) =
+            changes.tx.links().find(&id, LinkKind::Contradicts, &rule.id).await?
+        {
+            changes.tx.links().settle(&conflict, note.as_deref()).await?;
         }
     }
     Ok(waiting_for)

@@ -26,14 +26,14 @@ pub(crate) async fn update(cx: Context, input: UpdatePolicy) -> Result<Policy> {
     let mut tx = cx.begin().await?;
     tx.lock(Lock::Members).await?;
     tx.lock(Lock::Policy).await?;
-    let before = tx.policy().await?;
+    let before = tx.this_org().policy().await?;
     let policy = input.apply(&before)?;
-    tx.save_policy(&policy).await?;
+    tx.this_org().save_policy(&policy).await?;
     if (policy.key_days, policy.sso_only) != (before.key_days, before.sso_only) {
         if let Some(end) = policy.latest_expiry(tx.now()) {
-            tx.expire_keys_by(end).await?;
+            tx.keys().expire_all_by(end).await?;
         }
-        if !tx.has_acting_admin().await? {
+        if !tx.members().has_acting_admin().await? {
             return Err(Error::invalid_state(
                 "This would lock out the last admin. First have an admin sign in to the console, \
                  through a provider if the org is to be `sso_only`.",

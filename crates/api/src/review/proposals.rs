@@ -17,26 +17,27 @@ use teamlore_store::{Subject, VersionCause, Writer};
 use crate::{app::context::Context, memories::changes::Changes, projects, review};
 
 pub(crate) async fn get(cx: Context, input: GetProposal) -> Result<Proposal> {
-    cx.begin().await?.proposal(&input.id).await
+    cx.begin().await?.proposals().get(&input.id).await
 }
 
 pub(crate) async fn list(cx: Context, input: ListProposals) -> Result<Page<Proposal>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.proposals(
-        &project_scope,
-        input.status.unwrap_or(ProposalStatus::Open),
-        input.memory.as_ref(),
-        page_request,
-    )
-    .await
+    tx.proposals()
+        .list(
+            &project_scope,
+            input.status.unwrap_or(ProposalStatus::Open),
+            input.memory.as_ref(),
+            page_request,
+        )
+        .await
 }
 
 pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposal> {
     let mut changes = Changes::begin_decision(&cx).await?;
     if input.status == Ruling::Approved {
-        changes.tx.proposal(&input.id).await?.require_read_at(input.version)?;
+        changes.tx.proposals().get(&input.id).await?.require_read_at(input.version)?;
     }
     let proposal =
         decide_proposal(&mut changes, &input.id, input.status, input.note.as_deref()).await?;
@@ -54,16 +55,16 @@ pub(crate) async fn withdraw(cx: Context, input: WithdrawProposal) -> Result<Pro
             "Only its author withdraws a proposal. A reviewer can reject it.",
         ));
     }
-    changes.tx.close_proposal(&input.id, ProposalStatus::Withdrawn, None).await?;
-    let proposal = changes.tx.proposal(&input.id).await?;
+    changes.tx.proposals().close(&input.id, ProposalStatus::Withdrawn, None).await?;
+    let proposal = changes.tx.proposals().get(&input.id).await?;
     changes.commit().await?;
     Ok(proposal)
 }
 
 async fn open(changes: &mut Changes<'_>, id: &ProposalId) -> Result<(Proposal, ChangeSet)> {
-    let proposal = changes.tx.proposal(id).await?;
+    let proposal = changes.tx.proposals().get(id).await?;
     proposal.require_open()?;
-    let change_set = changes.tx.change_set_of(id).await?;
+    let change_set = changes.tx.proposals().change_set_of(id).await?;
     changes.require_writable(&change_set).await?;
     Ok((proposal, change_set))
 }
@@ -84,18 +85,19 @@ pub(crate) async fn decide_proposal(
     match ruling {
         Ruling::Rejected => {
             changes.vote(Subject::Proposal(id), Verdict::Rejected, note).await?;
-            changes.tx.close_proposal(id, ProposalStatus::Rejected, None).await?;
+            changes.tx.proposals().close(id, ProposalStatus::Rejected, None).await?;
             // The curator asked which side of a conflict is right, and the answer is both.
             if let (None, Some(successor)) = (&proposal.author, change_set.successor())
                 && let Some(conflict) = changes
                     .tx
-                    .link(successor, LinkKind::Contradicts, &change_set.steps[0].id)
+                    .links()
+                    .find(successor, LinkKind::Contradicts, &change_set.steps[0].id)
                     .await?
             {
-                changes.tx.settle_link(&conflict, note).await?;
+                changes.tx.links().settle(&conflict, note).await?;
             }
             if change_set.action == Action::Deprecate {
-                changes.tx.answer_objections(&change_set.steps[0].id).await?;
+                changes.tx.feedback().answer_objections(&change_set.steps[0].id).await?;
             }
         }
         // Whoever merged it has not seen what it would now replace.
@@ -122,7 +124,7 @@ pub(crate) async fn decide_proposal(
             }
         }
     }
-    Ok(Proposal { waiting_for, ..changes.tx.proposal(id).await? })
+    Ok(Proposal { waiting_for, ..changes.tx.proposals().get(id).await? })
 }
 
 /// Returns why the change set's successor cannot replace the old memory, or `None` if it can. A
@@ -134,7 +136,7 @@ async fn successor_error(
     let (Some(successor), Some(old)) = (change_set.successor(), &change_set.steps[0].before) else {
         return Ok(None);
     };
-    let successor = changes.tx.memory(successor).await?;
+    let successor = changes.tx.memories().get(successor).await?;
     if successor.state.status != Status::Confirmed {
         return Ok(Some(Error::invalid_state(format!(
             "{} would replace {}, but is still a draft. Confirm it first.",
@@ -163,7 +165,7 @@ async fn carry_out(
     };
     changes.apply(change_set, cause).await?;
     let created = change_set.steps.iter().find(|step| step.before.is_none()).map(|step| &step.id);
-    changes.tx.close_proposal(&proposal.id, ProposalStatus::Approved, created).await
+    changes.tx.proposals().close(&proposal.id, ProposalStatus::Approved, created).await
 }
 
 /// A vote to confirm a draft is also one for what it supersedes, as far as this reviewer can see
@@ -175,8 +177,8 @@ pub(crate) async fn approve_linked_proposals(
     confirmers: Option<&Voters>,
 ) -> Result<Vec<MemoryId>> {
     let mut superseded = Vec::new();
-    for proposal in changes.tx.linked_proposals(&draft.id).await? {
-        let change_set = changes.tx.change_set_of(&proposal.id).await?;
+    for proposal in changes.tx.proposals().linked_to(&draft.id).await? {
+        let change_set = changes.tx.proposals().change_set_of(&proposal.id).await?;
         if !changes.is_writable(&change_set).await? {
             continue;
         }

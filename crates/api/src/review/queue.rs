@@ -35,7 +35,7 @@ type ItemWithState = (QueueItem, Option<State>);
 pub(crate) async fn count(cx: Context, CountQueue(queue): CountQueue) -> Result<QueueHealth> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &queue.project).await?;
-    tx.queue_health(&queue, project_scope).await
+    tx.queue().count(&queue, project_scope).await
 }
 
 pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueItem>> {
@@ -49,7 +49,7 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let Page { items: waiting, next_cursor } =
-        tx.queue(&input, project_scope, started, page_request).await?;
+        tx.queue().list(&input, project_scope, started, page_request).await?;
     let started = started.unwrap_or(tx.now()).timestamp_micros();
     let next_cursor = next_cursor.map(|rank| format!("{rank}.{started}"));
     let items = describe(&cx, &mut tx, &waiting).await?;
@@ -61,21 +61,25 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
 
 async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<Vec<ItemWithState>> {
     let ids = Vec::from_iter(waiting.iter().map(|it| &it.memory_id));
-    let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
     let others = Vec::from_iter(
         memories.values().flat_map(|it| it.supersedes.iter().chain(&it.conflicts_with)),
     );
-    let others = tx.memories_by_id(&others, limits::NOTE_CHARS).await?;
-    let groups = tx.groups(&ids).await?;
-    let (merged, drafts) =
-        tx.merged_among(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str()))).await?;
+    let others = tx.memories().by_id(&others, limits::NOTE_CHARS).await?;
+    let groups = tx.origins().groups(&ids).await?;
+    let (merged, drafts) = tx
+        .reported_files()
+        .merged_among(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str())))
+        .await?;
     let merged_group = Group { id: files::MERGED_GROUP.into(), path: files::FOLDER.into(), drafts };
-    let all_details = tx.review_details_of(&ids).await?;
+    let all_details = tx.queue().details_of_each(&ids).await?;
     let baselines = tx
+        .history()
         .baselines(&Vec::from_iter(memories.values().filter(|it| it.version > 1).map(|it| &it.id)))
         .await?;
     let proposals = waiting.iter().filter(|it| it.item_type == ItemType::Proposal);
-    let proposals = tx.proposals_by_id(&Vec::from_iter(proposals.map(|it| it.id.as_str()))).await?;
+    let proposals =
+        tx.proposals().by_id(&Vec::from_iter(proposals.map(|it| it.id.as_str()))).await?;
 
     let item = |waiting: &Waiting| {
         let memory = memories.get(&waiting.memory_id)?;
@@ -175,13 +179,11 @@ async fn with_neighbours(
         probes.extend(probe);
     }
     let mut tx = cx.begin().await?;
-    let mut nearest = tx.nearest_to_each(&probes).await?;
+    let mut nearest = tx.search().nearest_to_each(&probes).await?;
     nearest.iter_mut().for_each(|found| found.retain(|it| it.1 >= NEAR));
     let others = tx
-        .memories_by_id(
-            &Vec::from_iter(nearest.iter().flatten().map(|it| &it.0)),
-            limits::CONTENT_CHARS,
-        )
+        .memories()
+        .by_id(&Vec::from_iter(nearest.iter().flatten().map(|it| &it.0)), limits::CONTENT_CHARS)
         .await?;
 
     for (at, found) in places.into_iter().zip(&nearest) {

@@ -22,7 +22,7 @@ fn built_on(id: &str) -> Error {
 
 pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
     let mut changes = Changes::begin(&cx).await?;
-    let decision = changes.tx.take_latest_decision().await?;
+    let decision = changes.tx.decisions().take_latest().await?;
     let decision = decision.ok_or_else(|| Error::invalid_state("You have no decision to undo."))?;
     if let Some(item) = &input.item
         && !is_about(&mut changes, &decision, item).await?
@@ -34,7 +34,7 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
     require_within_reach(&mut changes, &decision).await?;
     let changed = changed_memories(&mut changes, &decision).await?;
     for effect in decision.effects.iter().rev() {
-        changes.tx.reverse(effect).await?;
+        changes.tx.decisions().reverse(effect).await?;
     }
     let mut restored = Vec::new();
     let mut steps = Vec::new();
@@ -46,20 +46,24 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
     let proposals = reopen_proposals(&mut changes, &decision).await?;
     // The proposals that the decision put out of date hold again.
     for (id, earlier) in &restored {
-        for proposal in changes.tx.proposals_for_version(id, *earlier).await? {
-            let change_set = changes.tx.change_set_of(&proposal.id).await?;
+        for proposal in changes.tx.proposals().for_version(id, *earlier).await? {
+            let change_set = changes.tx.proposals().change_set_of(&proposal.id).await?;
             let is_as_proposed = |(step, target): (&Step, &Target)| {
                 step.before.as_ref().is_none_or(|it| it.version == target.version)
                     || restored.contains(&(target.id.clone(), target.version))
             };
             if change_set.steps.iter().zip(&proposal.targets).all(is_as_proposed) {
-                changes.tx.rebase_proposal(&proposal.id, &change_set, proposal.has_overlap).await?;
+                changes
+                    .tx
+                    .proposals()
+                    .rebase(&proposal.id, &change_set, proposal.has_overlap)
+                    .await?;
             }
         }
     }
     let mut memories = Vec::new();
     for id in memory_ids(&decision) {
-        memories.push(Preview::from(&*changes.tx.memory(&id).await?));
+        memories.push(Preview::from(&*changes.tx.memories().get(&id).await?));
     }
     changes.commit().await?;
     Ok(Undone { memories, proposals })
@@ -75,7 +79,7 @@ async fn is_about(
         return Ok(true);
     }
     for id in decision.subjects.iter().filter_map(|id| id.parse::<ProposalId>().ok()) {
-        if changes.tx.proposal(&id).await?.existing().any(|target| target.as_str() == item) {
+        if changes.tx.proposals().get(&id).await?.existing().any(|target| target.as_str() == item) {
             return Ok(true);
         }
     }
@@ -89,7 +93,7 @@ fn memory_ids(decision: &LatestDecision) -> Vec<MemoryId> {
 /// The member may be using a narrower key than the one that they decided with.
 async fn require_within_reach(changes: &mut Changes<'_>, decision: &LatestDecision) -> Result<()> {
     for id in memory_ids(decision) {
-        let memory = changes.tx.memories_by_id(&[&id], 0).await?.remove(&id);
+        let memory = changes.tx.memories().by_id(&[&id], 0).await?.remove(&id);
         let memory = memory.ok_or_else(|| {
             Error::forbidden("Your latest decision is about something that you cannot reach now.")
         })?;
@@ -118,7 +122,7 @@ async fn changed_memories(
             Effect::VotedOnMemory { id, version, .. } if !saved.contains_key(id) => {
                 // When that decision was undone, the vote went on to the version that the undo made.
                 let current = changes.read(id, None).await?;
-                let votes = changes.tx.votes(Subject::Version(&current)).await?;
+                let votes = changes.tx.votes().list(Subject::Version(&current)).await?;
                 if current.version != *version
                     && votes.iter().all(|it| it.member != changes.cx.actor.member)
                 {
@@ -126,7 +130,7 @@ async fn changed_memories(
                 }
             }
             Effect::VotedOnProposal { id, .. } | Effect::ChangedProposal { id, .. } => {
-                let proposal = changes.tx.proposal(id).await?;
+                let proposal = changes.tx.proposals().get(id).await?;
                 let is_closed_here = changed_proposals.iter().any(|it| it.0 == id)
                     && !decision.is_before(proposal.decided_at);
                 if proposal.status != ProposalStatus::Open && !is_closed_here {
@@ -141,7 +145,7 @@ async fn changed_memories(
         let memory = changes.read(id, None).await?;
         let earlier = versions[0] - 1;
         if memory.version != earlier + versions.len() as i32
-            || changes.tx.is_built_on(&memory, decision).await?
+            || changes.tx.decisions().is_built_on(&memory, decision).await?
         {
             return Err(built_on(id.as_str()));
         }
@@ -157,8 +161,8 @@ async fn require_none_rejected_since(
     decision: &LatestDecision,
 ) -> Result<()> {
     for step in steps.iter().filter(|step| step.serves_new_text()) {
-        let Some(copy) = changes.tx.rejected_copy(&step.after).await? else { continue };
-        let copy = changes.tx.memories_by_id(&[&copy], 0).await?.remove(&copy);
+        let Some(copy) = changes.tx.memories().rejected_copy(&step.after).await? else { continue };
+        let copy = changes.tx.memories().by_id(&[&copy], 0).await?.remove(&copy);
         if copy.is_none_or(|copy| decision.is_before(Some(copy.updated_at))) {
             let detail = format!(
                 "Your latest decision cannot be undone, since the earlier text of {} has since been rejected.",
@@ -177,11 +181,11 @@ async fn restore(changes: &mut Changes<'_>, memory: WholeMemory, earlier: i32) -
         changes.save(&step, VersionCause::new(Change::Forgotten, Some(REASON))).await?;
         return Ok(step);
     }
-    let state = changes.tx.memory_version(&memory.id, earlier).await?.state.clone();
+    let state = changes.tx.history().version(&memory.id, earlier).await?.state.clone();
     let step = Step::new(memory, state);
     let memory = changes.save(&step, VersionCause::new(Change::Reverted, Some(REASON))).await?;
     changes.link_to_successor(Action::Supersede, &step).await?;
-    changes.tx.restore_standing(&memory, earlier).await?;
+    changes.tx.decisions().restore_standing(&memory, earlier).await?;
     Ok(step)
 }
 
@@ -204,7 +208,7 @@ async fn reopen_proposals(
     let mut made = Vec::new();
     for effect in &decision.effects {
         if let Effect::Proposed { id } = effect {
-            changes.tx.close_proposal(id, ProposalStatus::Withdrawn, None).await?;
+            changes.tx.proposals().close(id, ProposalStatus::Withdrawn, None).await?;
             made.push(id);
         }
     }
@@ -212,8 +216,9 @@ async fn reopen_proposals(
     for (id, steps, had_overlap) in
         changed_proposals(decision).into_iter().filter(|it| !made.contains(&it.0))
     {
-        let proposal = changes.tx.proposal(id).await?;
-        let change_set = with_new_ids(changes.tx.change_set_from(proposal.action, steps).await?);
+        let proposal = changes.tx.proposals().get(id).await?;
+        let change_set =
+            with_new_ids(changes.tx.proposals().change_set_from(proposal.action, steps).await?);
         changes.require_writable(&change_set).await?;
         // A rejection changed no memory, but something else may have since.
         let is_as_proposed = proposal.status != ProposalStatus::Rejected
@@ -225,7 +230,7 @@ async fn reopen_proposals(
         if !is_as_proposed {
             return Err(built_on(proposal.targets[0].id.as_str()));
         }
-        changes.tx.rebase_proposal(id, &change_set, had_overlap).await?;
+        changes.tx.proposals().rebase(id, &change_set, had_overlap).await?;
         reopened.push(id.clone());
     }
     Ok(reopened)

@@ -27,7 +27,7 @@ pub(super) async fn anchored(
     filter: &Filter,
     files: &[String],
 ) -> Result<Anchored> {
-    let memories = tx.anchored(filter).await?;
+    let memories = tx.briefing().anchored(filter).await?;
     let files = Paths::new(files);
     off_thread(move |has_ended| {
         let mut found = Anchored::default();

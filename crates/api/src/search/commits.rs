@@ -28,12 +28,13 @@ pub(super) async fn matching(
     terms: &Terms,
     embedding: Option<&Embedding>,
 ) -> Result<Vec<Commit>> {
-    if !tx.has_commits(project_scope).await? {
+    if !tx.search().has_commits(project_scope).await? {
         return Ok(Vec::new());
     }
     let filter = Filter { project_scope: project_scope.clone(), ..Filter::default() };
     let search = Search { filter: &filter, terms, embedding, also: &[], limit: RANKED };
-    let Shortlist { keywords, candidates, postings } = tx.shortlist::<i64>(&search).await?;
+    let Shortlist { keywords, candidates, postings } =
+        tx.search().shortlist::<i64>(&search).await?;
     let weight = semantic_weight(cx, embedding);
     let ranked = ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), RANKED);
 
@@ -41,7 +42,7 @@ pub(super) async fn matching(
         return Ok(Vec::new());
     }
     let mut commits =
-        tx.commits_by_passage(&Vec::from_iter(ranked.iter().map(|found| found.passage))).await?;
+        tx.commits().by_passage(&Vec::from_iter(ranked.iter().map(|found| found.passage))).await?;
     let mut found = Vec::new();
     for passage in ranked {
         if let Some(commit) = commits.remove(&passage.passage) {

@@ -39,13 +39,14 @@ pub(crate) async fn memories_quoting(cx: &Context, error: &str) -> Result<Vec<Me
     let mut tx = cx.begin().await?;
     let ranked = retrieval.rank(cx, &mut tx, MAX_READ).await?;
     let mut memories = tx
-        .memories_by_id(&Vec::from_iter(ranked.iter().map(|it| &it.memory)), Hit::WHOLE_CHARS)
+        .memories()
+        .by_id(&Vec::from_iter(ranked.iter().map(|it| &it.memory)), Hit::WHOLE_CHARS)
         .await?;
     // A long text is read, and shown, by the passage that matched.
     let is_long = |id| memories.get(id).is_some_and(|memory: &Memory| memory.excerpt);
     let passages =
         Vec::from_iter(ranked.iter().filter(|it| is_long(&it.memory)).map(|it| it.passage));
-    let mut bodies = tx.passage_bodies(&passages).await?;
+    let mut bodies = tx.passages().bodies(&passages).await?;
     for it in &ranked {
         if let (Some(memory), Some(body)) =
             (memories.get_mut(&it.memory), bodies.remove(&it.passage))

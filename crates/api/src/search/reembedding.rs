@@ -38,12 +38,13 @@ pub async fn target(app: &App) -> Result<Arc<str>> {
 pub async fn status(app: &App, org: OrgId) -> Result<(Option<String>, Coverage)> {
     let target = target(app).await?;
     let mut tx = app.begin(org).await?;
-    Ok((tx.model_in_use().await?, tx.coverage(&target).await?))
+    Ok((tx.reembedding().model_in_use().await?, tx.reembedding().coverage(&target).await?))
 }
 
 pub async fn step(app: &App, org: OrgId) -> Result<Reembedding> {
     let target = target(app).await?;
-    let outdated = app.begin(org).await?.embedded_by_another(&target, PASSAGES_PER_STEP).await?;
+    let outdated =
+        app.begin(org).await?.reembedding().embedded_by_another(&target, PASSAGES_PER_STEP).await?;
     if outdated.is_empty() {
         let mut tx = app.begin_write(org).await?;
         if !tx.switch_embeddings(&target).await? {
@@ -56,8 +57,8 @@ pub async fn step(app: &App, org: OrgId) -> Result<Reembedding> {
     let embedded =
         app.indexer(None).embed_passages(&outdated).await.ok_or_else(embedder_is_down)?;
     let mut tx = app.begin(org).await?;
-    tx.stage_embeddings(&embedded.embeddings).await?;
-    tx.mark_refused(&embedded.refused).await?;
+    tx.reembedding().stage(&embedded.embeddings).await?;
+    tx.passages().mark_refused(&embedded.refused).await?;
     if !embedded.refused.is_empty() {
         tx.schedule_now(Job::Embed);
     }

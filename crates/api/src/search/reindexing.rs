@@ -12,13 +12,13 @@ const PASSAGES_PER_STEP: i64 = 100;
 /// Returns how soon to go on, or `None` when every passage is up to date.
 pub(crate) async fn step(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
     // Most runs find nothing, and need not wait for the write lock.
-    if app.begin(org).await?.passages_to_reindex(1).await?.is_empty() {
+    if app.begin(org).await?.reindexing().outdated(1).await?.is_empty() {
         return Ok(None);
     }
     let mut tx = app.begin_write(org).await?;
     let mut of_memories = Vec::new();
     let mut of_commits = Vec::new();
-    for passage in tx.passages_to_reindex(PASSAGES_PER_STEP).await? {
+    for passage in tx.reindexing().outdated(PASSAGES_PER_STEP).await? {
         let labels = match (&passage.memory_id, passage.version) {
             (None, _) => {
                 of_commits.push((
@@ -31,13 +31,13 @@ pub(crate) async fn step(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
                 ));
                 continue;
             }
-            (Some(id), Some(version)) => tx.memory_version(id, version).await?.state.labels(),
+            (Some(id), Some(version)) => tx.history().version(id, version).await?.state.labels(),
             (Some(_), None) => String::new(),
         };
         of_memories.push((passage.id, Terms::of_passage(&passage.heading, &passage.body, &labels)));
     }
-    tx.replace_terms(&of_memories, Source::Memory).await?;
-    tx.replace_terms(&of_commits, Source::Commit).await?;
+    tx.passages().replace_terms(&of_memories, Source::Memory).await?;
+    tx.passages().replace_terms(&of_commits, Source::Commit).await?;
     tx.commit().await?;
     Ok(Some(TimeDelta::zero()))
 }

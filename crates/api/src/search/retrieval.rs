@@ -47,7 +47,8 @@ impl Retrieval<'_> {
         };
         let search =
             Search { filter, terms, embedding, also: &Vec::from_iter(reached.keys()), limit };
-        let Shortlist { keywords, mut candidates, postings } = tx.shortlist(&search).await?;
+        let Shortlist { keywords, mut candidates, postings } =
+            tx.search().shortlist(&search).await?;
         if method == SearchMethod::Graph {
             candidates.retain(|candidate| reached.contains_key(&candidate.memory));
         }

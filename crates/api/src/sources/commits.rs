@@ -71,11 +71,11 @@ async fn store(
     let project = project.ok_or_else(name_a_project)?.id;
     let hashes =
         Vec::from_iter(passages.iter().map(|(evidence, _)| evidence.commit.commit.clone()).dedup());
-    let unknown = tx.unknown_commits(&project, &hashes, part).await?;
+    let unknown = tx.commits().unknown(&project, &hashes, part).await?;
     passages.retain(|(evidence, _)| unknown.contains(&evidence.commit.commit));
     if !passages.is_empty() {
         require_room(cx, &mut tx, &project, part, passages.len()).await?;
-        tx.insert_commits(&project, &passages).await?;
+        tx.commit_writer().insert(&project, &passages).await?;
     }
     let times = passages.iter().map(|(evidence, _)| evidence.commit.committed_at);
     if part == Part::Message
@@ -98,11 +98,11 @@ async fn require_room(
         Part::Message => (MAX_COMMITS, "commits"),
         Part::PullRequest => (MAX_PASSAGES, "passages of pull requests"),
     };
-    if tx.count_commits(Some(project), part).await? as usize + added > most {
+    if tx.commits().count(Some(project), part).await? as usize + added > most {
         return Err(Error::new(Code::LimitExceeded, format!("A project may hold {most} {noun}.")));
     }
     if let Some(quota) = cx.actor.memory_quota
-        && tx.count_commits(None, part).await? + added as i64 > quota
+        && tx.commits().count(None, part).await? + added as i64 > quota
     {
         let detail = format!(
             "This org may hold {quota} {noun}, as many as memories. Ask the server's operator for more."
@@ -119,13 +119,13 @@ async fn match_reverts(
     earliest: DateTime<Utc>,
     latest: DateTime<Utc>,
 ) -> Result<()> {
-    let unmatched = tx.unmatched_reverts(project, earliest).await?;
+    let unmatched = tx.commit_writer().unmatched_reverts(project, earliest).await?;
     if unmatched.is_empty() {
         return Ok(());
     }
-    let earlier = tx.commits_up_to(project, latest).await?;
+    let earlier = tx.commit_writer().up_to(project, latest).await?;
     for (revert, reverted) in off_thread(move |_| reverts::pairs(&unmatched, &earlier)).await? {
-        tx.set_reverted(project, &revert, &reverted).await?;
+        tx.commit_writer().set_reverted(project, &revert, &reverted).await?;
     }
     Ok(())
 }
@@ -136,7 +136,7 @@ pub(crate) async fn list_threads(cx: Context, input: ListThreads) -> Result<Thre
         after.map_err(|_| Error::invalid("`after` is not a `read_up_to` that this list gave."))?;
     let mut tx = cx.begin().await?;
     let project = project(&cx, &mut tx, &input.project).await?;
-    tx.threads(&project.id, after, input.since).await
+    tx.commits().threads(&project.id, after, input.since).await
 }
 
 pub(crate) async fn sift(cx: Context, input: SiftCommits) -> Result<Sifted> {
@@ -148,8 +148,8 @@ pub(crate) async fn sift(cx: Context, input: SiftCommits) -> Result<Sifted> {
     };
     let part = if input.pull_requests { Part::PullRequest } else { Part::Message };
     Ok(Sifted {
-        unknown: tx.unknown_commits(&project, &input.commits, part).await?,
-        stored: tx.count_commits(Some(&project), part).await?,
+        unknown: tx.commits().unknown(&project, &input.commits, part).await?,
+        stored: tx.commits().count(Some(&project), part).await?,
     })
 }
 
@@ -158,13 +158,13 @@ pub(crate) async fn list(cx: Context, input: ListCommits) -> Result<Page<Commit>
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let paths = input.path.as_deref().map(paths::readings).unwrap_or_default();
-    tx.commits(&project_scope, input.kind, &paths, page_request).await
+    tx.commits().list(&project_scope, input.kind, &paths, page_request).await
 }
 
 pub(crate) async fn summarise(cx: Context, input: SummariseCommits) -> Result<CommitSummary> {
     let mut tx = cx.begin().await?;
     let project = project(&cx, &mut tx, &input.project).await?;
-    tx.commit_summary(&project.id).await
+    tx.commits().summary(&project.id).await
 }
 
 /// Works in an archived project too: a leak there is still a leak.
@@ -172,7 +172,7 @@ pub(crate) async fn forget(cx: Context, input: ForgetCommits) -> Result<Forgotte
     let mut tx = cx.begin_write().await?;
     let project = project(&cx, &mut tx, &input.project).await?;
     let forgotten =
-        tx.forget_commits(&project.id, (!input.all).then_some(&input.commits[..])).await?;
+        tx.commit_writer().forget(&project.id, (!input.all).then_some(&input.commits[..])).await?;
     tx.commit().await?;
     Ok(ForgottenCommits { forgotten })
 }

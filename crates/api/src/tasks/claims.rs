@@ -47,16 +47,16 @@ pub(crate) async fn claim_next(cx: Context, input: ClaimNextTask) -> Result<Clai
             None => {
                 let project_scope =
                     projects::scope_to_list(&cx, &mut tx, &input.project).await?.without_archived();
-                let next = tx.next_ready(None, &project_scope, org_wide_too).await?;
+                let next = tx.tasks().next_ready(None, &project_scope, org_wide_too).await?;
                 (project_scope, next.map(|(plan, _)| plan))
             }
         };
         let Some(candidate) = candidate else { return nothing_ready(&mut tx, None).await };
         let mut locked = LockedPlan::plan(&cx, tx, &candidate).await?;
         // Another agent may have taken it while this one waited for the lock.
-        match locked.tx.next_ready(Some(&candidate), &project_scope, org_wide_too).await? {
+        match locked.tx.tasks().next_ready(Some(&candidate), &project_scope, org_wide_too).await? {
             Some((_, id)) => {
-                let task = locked.tx.task(&id).await?;
+                let task = locked.tx.tasks().get(&id).await?;
                 return take(cx, locked, task, input.agent, input.lease_seconds).await;
             }
             None if plan.is_some() => return nothing_ready(&mut locked.tx, plan).await,
@@ -69,7 +69,7 @@ async fn nothing_ready(tx: &mut OrgTx, plan: Option<&PlanId>) -> Result<Claimed>
     let next_step = match plan {
         None => "No task is ready. `list_tasks` shows any that are claimed, blocked or waiting."
             .to_owned(),
-        Some(id) => match tx.plan(id).await? {
+        Some(id) => match tx.plans().get(id).await? {
             plan if plan.counts.open() == 0 => {
                 format!("The plan is {}, and has no open task.", plan.status)
             }
@@ -100,11 +100,12 @@ async fn take(
         claim_hash: Some(sha256(&claim_id)),
         ..task
     };
-    locked.tx.save_task(&locked.plan, &task, EventKind::TaskClaimed).await?;
-    locked.tx.renew_lease(&task.id, Some(seconds.unwrap_or(DEFAULT_LEASE_SECONDS))).await?;
+    locked.tx.tasks().save(&locked.plan, &task, EventKind::TaskClaimed).await?;
+    locked.tx.tasks().renew_lease(&task.id, Some(seconds.unwrap_or(DEFAULT_LEASE_SECONDS))).await?;
     let notes = locked
         .tx
-        .task_notes(&Vec::from_iter([&task.id].into_iter().chain(&task.depends_on)), MAX_NOTES)
+        .tasks()
+        .notes(&Vec::from_iter([&task.id].into_iter().chain(&task.depends_on)), MAX_NOTES)
         .await?;
     let plan = locked.plan.clone();
     let task = locked.commit(&task.id).await?;
@@ -135,7 +136,7 @@ pub(crate) async fn heartbeat(cx: Context, input: Heartbeat) -> Result<Task> {
     let (mut locked, task) = LockedPlan::task(&cx, &input.id).await?;
     task.require_holder(Some(&input.claim_id), &cx.actor)?;
     locked.require_not_archived()?;
-    locked.tx.renew_lease(&task.id, input.lease_seconds).await?;
+    locked.tx.tasks().renew_lease(&task.id, input.lease_seconds).await?;
     locked.commit(&task.id).await
 }
 
@@ -149,7 +150,7 @@ async fn move_to(
 ) -> Result<Task> {
     if let Some(note) = note {
         let agent = task.holder.as_ref().and_then(|it| it.agent.as_deref());
-        locked.tx.add_task_note(&locked.plan, &task, note, agent).await?;
+        locked.tx.tasks().add_note(&locked.plan, &task, note, agent).await?;
     }
     locked
         .save_with_plan_status(&Task { state, holder: None, claim_hash: None, ..task }, kind)
@@ -220,7 +221,7 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
             context: Some(task.title.clone()),
             ..draft
         };
-        if locked.tx.rejected_copy(&draft).await?.is_some() {
+        if locked.tx.memories().rejected_copy(&draft).await?.is_some() {
             continue;
         }
         let memory = match memories::live_duplicate(&mut locked.tx, &draft, true).await? {

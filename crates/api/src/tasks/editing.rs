@@ -20,7 +20,7 @@ use super::LockedPlan;
 use crate::{app::context::Context, projects};
 
 async fn require_visible_memories(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
-    let found = tx.memories_by_id(&Vec::from_iter(&ids), 0).await?;
+    let found = tx.memories().by_id(&Vec::from_iter(&ids), 0).await?;
     if let Some(missing) = ids.iter().find(|id| !found.contains_key(id)) {
         return Err(missing.not_found());
     }
@@ -51,7 +51,7 @@ pub(super) async fn new_task(tx: &mut OrgTx, id: TaskId, fields: AddTask) -> Res
 /// Checks that the task's dependencies are in its plan, and that they form no cycle.
 async fn check_dependencies(tx: &mut OrgTx, task: &Task) -> Result<()> {
     limits::items("depends_on", &task.depends_on, limits::BATCH_ITEMS)?;
-    let mut edges = tx.dependencies_in(&task.plan).await?;
+    let mut edges = tx.tasks().dependencies_in(&task.plan).await?;
     if let Some(unknown) =
         task.depends_on.iter().find(|&needed| edges.iter().all(|(id, _)| id != needed))
     {
@@ -79,8 +79,8 @@ pub(crate) async fn add(cx: Context, input: AddTask) -> Result<Task> {
 pub(crate) async fn get(cx: Context, input: GetTask) -> Result<TaskDetail> {
     let mut tx = cx.begin().await?;
     Ok(TaskDetail {
-        task: tx.task(&input.id).await?,
-        notes: tx.task_notes(&[&input.id], limits::PAGE_ITEMS.into()).await?,
+        task: tx.tasks().get(&input.id).await?,
+        notes: tx.tasks().notes(&[&input.id], limits::PAGE_ITEMS.into()).await?,
     })
 }
 
@@ -88,10 +88,10 @@ pub(crate) async fn list(cx: Context, input: ListTasks) -> Result<Page<Task>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = match &input.plan {
-        Some(plan) => tx.plan(plan).await.map(|_| ProjectScope::Everywhere)?,
+        Some(plan) => tx.plans().get(plan).await.map(|_| ProjectScope::Everywhere)?,
         None => projects::scope_to_list(&cx, &mut tx, &input.project).await?,
     };
-    tx.tasks(&input, &project_scope, page_request).await
+    tx.tasks().list(&input, &project_scope, page_request).await
 }
 
 pub(crate) async fn update(cx: Context, input: UpdateTask) -> Result<Task> {
@@ -138,7 +138,8 @@ pub(crate) async fn note(cx: Context, input: NoteTask) -> Result<Task> {
     let (mut locked, task) = LockedPlan::task(&cx, &input.id).await?;
     locked
         .tx
-        .add_task_note(&locked.plan, &task, input.note.trim(), tidy(input.agent).as_deref())
+        .tasks()
+        .add_note(&locked.plan, &task, input.note.trim(), tidy(input.agent).as_deref())
         .await?;
     locked.commit(&task.id).await
 }

@@ -29,7 +29,7 @@ struct LockedPlan {
 
 impl LockedPlan {
     async fn plan(cx: &Context, mut tx: OrgTx, id: &PlanId) -> Result<Self> {
-        let plan = tx.lock_plan(id).await?;
+        let plan = tx.plans().lock(id).await?;
         projects::require_writable(cx, &mut tx, plan.project_id.as_ref()).await?;
         Ok(Self { tx, plan })
     }
@@ -39,9 +39,9 @@ impl LockedPlan {
     }
 
     async fn task_in(cx: &Context, mut tx: OrgTx, id: &TaskId) -> Result<(Self, Task)> {
-        let plan = tx.task(id).await?.plan;
+        let plan = tx.tasks().get(id).await?.plan;
         let mut locked = Self::plan(cx, tx, &plan).await?;
-        let task = locked.tx.task(id).await?;
+        let task = locked.tx.tasks().get(id).await?;
         Ok((locked, task))
     }
 
@@ -65,24 +65,25 @@ impl LockedPlan {
     }
 
     async fn save(mut self, task: &Task, kind: EventKind) -> Result<Task> {
-        self.tx.save_task(&self.plan, task, kind).await?;
+        self.tx.tasks().save(&self.plan, task, kind).await?;
         self.commit(&task.id).await
     }
 
     /// Saves a task that is new or has changed state, and updates the plan's status to match.
     async fn save_with_plan_status(mut self, task: &Task, kind: EventKind) -> Result<Task> {
-        self.tx.save_task(&self.plan, task, kind).await?;
-        let status = self.plan.status.following(self.tx.plan(&self.plan.id).await?.counts);
+        self.tx.tasks().save(&self.plan, task, kind).await?;
+        let status = self.plan.status.following(self.tx.plans().get(&self.plan.id).await?.counts);
         if status != self.plan.status {
             self.tx
-                .save_plan(&Plan { status, ..self.plan.clone() }, EventKind::PlanMoved(status))
+                .plans()
+                .save(&Plan { status, ..self.plan.clone() }, EventKind::PlanMoved(status))
                 .await?;
         }
         self.commit(&task.id).await
     }
 
     async fn commit(mut self, task: &TaskId) -> Result<Task> {
-        let task = self.tx.task(task).await?;
+        let task = self.tx.tasks().get(task).await?;
         self.tx.commit().await?;
         Ok(task)
     }

@@ -22,7 +22,8 @@ pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<Create
     let project =
         projects::project_for_write(&cx, &mut tx, cx.project_or_default(&input.project)).await?;
     let id = insert_plan(&cx, &mut tx, project.map(|project| project.id), input).await?;
-    let created = CreatedPlan { tasks: tx.tasks_of(&id).await?, plan: tx.plan(&id).await? };
+    let created =
+        CreatedPlan { tasks: tx.tasks().of_plan(&id).await?, plan: tx.plans().get(&id).await? };
     tx.commit().await?;
     Ok(created)
 }
@@ -50,7 +51,7 @@ pub(crate) async fn insert_plan(
         created_at: tx.now(),
         updated_at: tx.now(),
     };
-    tx.save_plan(&plan, EventKind::PlanCreated).await?;
+    tx.plans().save(&plan, EventKind::PlanCreated).await?;
     let ids: Vec<TaskId> = input.tasks.iter().map(|_| TaskId::random()).collect();
     for ((planned, needs), id) in input.tasks.into_iter().zip(dependencies).zip(&ids) {
         let PlannedTask { title, description, priority, criteria, memories, .. } = planned;
@@ -65,20 +66,20 @@ pub(crate) async fn insert_plan(
             memories,
         };
         let task = new_task(tx, id.clone(), fields).await?;
-        tx.save_task(&plan, &task, EventKind::TaskCreated).await?;
+        tx.tasks().save(&plan, &task, EventKind::TaskCreated).await?;
     }
     Ok(plan.id)
 }
 
 pub(crate) async fn get_plan(cx: Context, input: GetPlan) -> Result<Plan> {
-    cx.begin().await?.plan(&input.id).await
+    cx.begin().await?.plans().get(&input.id).await
 }
 
 pub(crate) async fn list_plans(cx: Context, input: ListPlans) -> Result<Page<Plan>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.plans(&input, &project_scope, page_request).await
+    tx.plans().list(&input, &project_scope, page_request).await
 }
 
 pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> {
@@ -95,8 +96,8 @@ pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> 
         status: moved.unwrap_or(old.status),
         ..old
     };
-    tx.save_plan(&plan, moved.map_or(EventKind::PlanUpdated, EventKind::PlanMoved)).await?;
-    let plan = tx.plan(&plan.id).await?;
+    tx.plans().save(&plan, moved.map_or(EventKind::PlanUpdated, EventKind::PlanMoved)).await?;
+    let plan = tx.plans().get(&plan.id).await?;
     tx.commit().await?;
     Ok(plan)
 }

@@ -31,7 +31,7 @@ async fn log_end(app: &App, org: OrgId) -> Result<i64> {
     let mut known = shared.lock().await;
     match *known {
         Some((end, read_at)) if read_at.elapsed() < POLL / 2 => Ok(end),
-        _ => Ok(known.insert((app.begin(org).await?.last_seq().await?, Instant::now())).0),
+        _ => Ok(known.insert((app.begin(org).await?.events().last_seq().await?, Instant::now())).0),
     }
 }
 

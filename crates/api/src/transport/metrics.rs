@@ -26,7 +26,7 @@ async fn embedding_backlog(app: &App) -> Result<i64> {
     let mut backlog = 0;
     for org in tx.orgs_waiting_for(teamlore_store::Job::Embed).await? {
         let mut in_org = tx.enter(org).await?;
-        backlog += in_org.database_status().await?.embedding_backlog;
+        backlog += in_org.status().of_database().await?.embedding_backlog;
         tx = in_org.leave().await?;
     }
     Ok(backlog)
@@ -40,7 +40,7 @@ async fn in_time<T>(check: impl Future<Output = Result<T>>) -> Option<T> {
 async fn scrape(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Failure> {
     let indexer = app.indexer(None);
     let (last_backup, backlog, embedded) = tokio::join!(
-        in_time(async { app.begin_global().await?.last_backup().await }),
+        in_time(async { app.begin_global().await?.backups().last_taken().await }),
         in_time(embedding_backlog(&app)),
         timeout(CHECK_TIMEOUT, indexer.current().probe()),
     );

@@ -69,9 +69,9 @@ pub fn keeps_off_servers(root: &Path) -> bool {
 /// one at `url`, or the repository is set up for none.
 pub fn files_alone(checkout: &Checkout, url: Option<&str>) -> Result<Option<MemoryFiles>> {
     let Some(files) = MemoryFiles::of(checkout) else { return Ok(None) };
-    Ok((!Server::find(url)?.has_credential()?
-        || url.is_none() && keeps_off_servers(&checkout.root))
-    .then_some(files))
+    let is_signed_in = Server::find(url)?.has_credential()?;
+    let is_alone = !is_signed_in || url.is_none() && keeps_off_servers(&checkout.root);
+    Ok(is_alone.then_some(files))
 }
 
 /// [`files_alone`], for a command's working folder.

@@ -97,9 +97,12 @@ impl Checkout {
                 Some(Missing::File) => warnings.push(format!(
                     "{path} is not in this checkout{}.",
                     self.suggestion_for(&anchor.file())
-)),
-None if self.has_quote_twice(anchor) => warnings.push(format!("{path} has the quoted lines more than once, so a change to one would go unnoticed. Quote more lines.")),
-None => {}
+                )),
+                None if self.has_quote_twice(anchor) => warnings.push(format!(
+                    "{path} has the quoted lines more than once, so a change to one would go unnoticed. \
+                     Quote more lines."
+                )),
+                None => {}
             }
         }
         Ok(warnings)

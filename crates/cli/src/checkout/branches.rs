@@ -120,8 +120,10 @@ impl Checkout {
     pub fn require_default_branch(&self, known: Option<&str>) -> Result<String> {
         let by_git = || self.default_branch().map(|(name, _)| name).or_else(|| self.only_branch());
         let default = known.map(String::from).or_else(by_git).context(
-"cannot tell which branch is the default, and only that one may report. Say so with `git remote set-head origin BRANCH`, or as an admin with `teamlore projects update PROJECT --default-branch BRANCH`",
-)?;
+            "cannot tell which branch is the default, and only that one may report. \
+             Say so with `git remote set-head origin BRANCH`, \
+             or as an admin with `teamlore projects update PROJECT --default-branch BRANCH`",
+        )?;
         let is_on_it = match self.head().branch {
             Some(here) => here == default,
             None => self.references_to(&default).iter().any(|tip| self.is_ancestor("HEAD", tip)),

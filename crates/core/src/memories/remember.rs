@@ -246,17 +246,19 @@ impl Operation for Remember {
             let (path, lines) = paths::with_lines(anchor.path.trim());
             if lines.is_some() && anchor.quote.is_none() {
                 self.warnings.push(format!(
-        "The server cannot read the lines of `{}`, so the anchor is the whole file. `revise` it with those lines as its `quote`.",
-        anchor.path
-    ));
+                    "The server cannot read the lines of `{}`, so the anchor is the whole file. \
+                     `revise` it with those lines as its `quote`.",
+                    anchor.path
+                ));
             }
             anchor.path = path.into();
-            if anchor
-                .quote
-                .as_ref()
-                .is_some_and(|quote| quote.trim().lines().count() > LONG_QUOTE_LINES)
-            {
-                self.warnings.push(format!("The quote in {0} is long, so any change there will put this in doubt. If it is about a function, type or setting, anchor it to `{0}#NAME` instead.", anchor.path));
+            let quoted_lines = anchor.quote.as_ref().map_or(0, |it| it.trim().lines().count());
+            if quoted_lines > LONG_QUOTE_LINES {
+                self.warnings.push(format!(
+                    "The quote in {0} is long, so any change there will put this in doubt. \
+                     If it is about a function, type or setting, anchor it to `{0}#NAME` instead.",
+                    anchor.path
+                ));
             }
         }
         let mut head = GitHead { branch: self.branch.take(), commit: self.commit.take() };

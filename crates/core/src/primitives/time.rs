@@ -1,8 +1,9 @@
 //! Points in time as people write them.
 
-use std::str::FromStr;
+use std::{ops::RangeInclusive, str::FromStr};
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -45,19 +46,28 @@ impl Moment {
     }
 }
 
+/// RFC 3339 writes a year in four digits, so no other could be read back.
+const YEARS: RangeInclusive<i32> = 1000..=9999;
+
 /// Reads an RFC 3339 time, or a date or time without a zone as UTC.
 pub fn instant(text: &str) -> Option<DateTime<Utc>> {
-    let mut text = text.trim().to_ascii_uppercase().replace(" +", "+");
-    // An unescaped `+02:00` reaches a query string as ` 02:00`.
-    if let Some(space) = text.rfind(' ').filter(|&at| at > "2026-03-01".len()) {
-        text.replace_range(space..=space, "+");
-    }
-    let text = text.replacen(' ', "T", 1);
-    let zoned = text.parse::<DateTime<Utc>>().ok();
-    zoned
-        .or_else(|| Some(text.parse::<NaiveDateTime>().ok()?.and_utc()))
-        .or_else(|| Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc()))
-        .filter(|instant| (1000..=9999).contains(&instant.year()))
+    let text = without_spaces(&text.trim().to_ascii_uppercase());
+    let instant = if let Ok(zoned) = text.parse::<DateTime<Utc>>() {
+        zoned
+    } else if let Ok(time) = text.parse::<NaiveDateTime>() {
+        time.and_utc()
+    } else {
+        text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc()
+    };
+    YEARS.contains(&instant.year()).then_some(instant)
+}
+
+/// Turns the spaces that people and programs put in a time into what RFC 3339 has there.
+fn without_spaces(text: &str) -> String {
+    // `2026-03-01 09:30:00` has one in place of the `T`.
+    let text = regex!(r"^([\d-]+) ").replace(text, "${1}T");
+    // Git has one before the offset, and an unescaped `+02:00` reaches a query string as ` 02:00`.
+    text.replace(" +", "+").replace(" -", "-").replace(' ', "+")
 }
 
 fn hours_in(span: &str) -> Option<u32> {
@@ -135,6 +145,7 @@ mod tests {
             ("2026-03-01T09:30:00+02:00", "2026-03-01T07:30:00Z"),
             ("2026-03-01T09:30:00 02:00", "2026-03-01T07:30:00Z"),
             ("2026-03-01 09:30:00 +0200", "2026-03-01T07:30:00Z"),
+            ("2026-03-01 09:30:00 -0500", "2026-03-01T14:30:00Z"),
             ("last_week", "2026-03-03T12:00:00Z"),
             ("Last 2 days", "2026-03-08T12:00:00Z"),
             ("yesterday", "2026-03-09T00:00:00Z"),

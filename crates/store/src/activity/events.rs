@@ -8,8 +8,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{query::Sql, rows::from_columns, subject::subject},
+};
 
 from_columns!(Event {
     seq,
@@ -38,17 +40,19 @@ const NAMED: [(&str, &str); 9] = [
     ("projects", "slug"),
 ];
 
-impl OrgTx {
+subject!(EventStore, OrgTx::events);
+
+impl EventStore<'_> {
     pub async fn last_seq(&mut self) -> Result<i64> {
         let last = sqlx::query_scalar!(
             "SELECT last_seq FROM event_counters WHERE org_id = $1",
-            self.org.0
+            self.tx.org.0
         );
-        Ok(last.fetch_one(self.db()).await?)
+        Ok(last.fetch_one(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn events(
+    pub async fn list(
         &mut self,
         wanted: &ListEvents,
         project_scope: &ProjectScope,
@@ -66,7 +70,7 @@ impl OrgTx {
         } else {
             ("NULL".into(), "NULL")
         };
-        let mut sql = Sql::new(self.org, format!(
+        let mut sql = Sql::new(self.tx.org, format!(
             "SELECT seq, kind, subject, version, actor_id AS actor, credential_id AS credential, created_at,
                 (SELECT slug FROM projects WHERE org_id = $1 AND id = e.project_id) AS project,
                 (SELECT name FROM members WHERE org_id = $1 AND id = e.actor_id) AS actor_name, {about} AS about,
@@ -77,7 +81,7 @@ impl OrgTx {
         sql.and("actor_id = ", wanted.actor.as_ref())
             .and("credential_id = ", wanted.credential.as_ref());
         sql.paged("seq", wanted.newest_first, page_request);
-        let events: Vec<Event> = sql.fetch_all(self).await?;
+        let events: Vec<Event> = sql.fetch_all(self.tx).await?;
         if events.is_empty()
             && !wanted.newest_first
             && page_request.after > Some(self.last_seq().await?)

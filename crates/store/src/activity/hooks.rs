@@ -9,7 +9,7 @@ use teamlore_core::{
 use tracing::instrument;
 
 use crate::{
-    OrgTx,
+    activity::usage::UsageStore,
     db::{query::Sql, rows::from_columns},
 };
 
@@ -20,30 +20,26 @@ const IS_CALLED_USELESS: &str =
     "(SELECT sum(CASE WHEN vote = 'useful' THEN -1 ELSE 1 END) FROM feedback f
     WHERE f.org_id = $1 AND f.memory_id = m.id AND NOT f.answered) > 0";
 
-impl OrgTx {
+impl UsageStore<'_> {
     /// Starts a statement in which `sent` has the period's entries.
     fn with_sent(&self, project_scope: &ProjectScope, days: u32) -> Sql {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "WITH sent AS (SELECT member_id, session, moment, tokens, memory_ids",
         );
         sql.logged(project_scope).push(" AND moment IS NOT NULL");
-        sql.and("r.created_at > ", Some(self.now() - TimeDelta::days(days.into()))).push(") ");
+        sql.and("r.created_at > ", Some(self.tx.now() - TimeDelta::days(days.into()))).push(") ");
         sql
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn hook_usage(
-        &mut self,
-        project_scope: &ProjectScope,
-        days: u32,
-    ) -> Result<HookUsage> {
+    pub async fn of_hooks(&mut self, project_scope: &ProjectScope, days: u32) -> Result<HookUsage> {
         let mut sessions = self.with_sent(project_scope, days);
         sessions.push("SELECT count(DISTINCT (member_id, session)) FROM sent");
-        let sessions: i64 = sessions.fetch_value(self).await?;
+        let sessions: i64 = sessions.fetch_value(self.tx).await?;
         let mut moments = self.with_sent(project_scope, days);
         moments.push("SELECT to_jsonb(moment) AS moment, count(*) AS times, sum(tokens) AS tokens FROM sent GROUP BY sent.moment ORDER BY 3 DESC, 1");
-        let moments: Vec<MomentUsage> = moments.fetch_all(self).await?;
+        let moments: Vec<MomentUsage> = moments.fetch_all(self.tx).await?;
         Ok(HookUsage {
             days,
             sessions,
@@ -69,6 +65,6 @@ impl OrgTx {
             ) counted JOIN memories m ON m.org_id = $1 AND m.id = counted.id
             WHERE m.retired IS NULL AND {condition} ORDER BY times DESC, m.id LIMIT 10"
         ));
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 }

@@ -7,8 +7,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, Store, db::migrations::last_migration, db::query::Sql};
+use crate::{
+    OrgTx, Store,
+    db::{migrations::last_migration, query::Sql, rows::from_columns, subject::subject},
+};
 
 from_columns!(ProjectStorage { project, memories, versions, bytes });
 
@@ -23,14 +25,16 @@ impl Store {
     }
 }
 
-impl OrgTx {
+subject!(StatusStore, OrgTx::status);
+
+impl StatusStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn database_status(&mut self) -> Result<DatabaseStatus> {
+    pub async fn of_database(&mut self) -> Result<DatabaseStatus> {
         let versions = sqlx::query!(
             r#"SELECT current_setting('server_version') AS "postgresql!", extversion AS pgvector
                 FROM pg_extension WHERE extname = 'vector'"#
         );
-        let versions = versions.fetch_one(self.db()).await?;
+        let versions = versions.fetch_one(self.tx.db()).await?;
         let status = sqlx::query_as!(
             DatabaseStatus,
             r#"SELECT $3::text AS "postgresql!", $2::bigint AS "migration!", $4::text AS "pgvector!",
@@ -45,17 +49,17 @@ impl OrgTx {
                              AND refused_at IS NOT NULL
                      )
                  ) AS "linking_backlog!""#,
-            self.org.0,
+            self.tx.org.0,
             last_migration(),
             versions.postgresql,
             versions.pgvector
         );
-        Ok(status.fetch_one(self.db()).await?)
+        Ok(status.fetch_one(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn storage(&mut self, page_request: PageRequest) -> Result<Page<ProjectStorage>> {
-        let mut sql = Sql::new(self.org,
+        let mut sql = Sql::new(self.tx.org,
             "SELECT * FROM (
                 SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id) AS project,
                     count(*) AS memories,
@@ -73,6 +77,6 @@ impl OrgTx {
         );
         sql.in_org("m").push(" GROUP BY m.project_id) projects WHERE true");
         sql.paged("position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 }

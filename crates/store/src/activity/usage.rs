@@ -15,10 +15,9 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::query::Sql;
-use crate::db::rows::from_columns;
 use crate::{
     Job, OrgTx,
+    db::{query::Sql, rows::from_columns, subject::subject},
     memories::filter::{PolicyDays, author, policy_days_ago},
 };
 
@@ -81,9 +80,11 @@ impl Sql {
     }
 }
 
-impl OrgTx {
+subject!(UsageStore, OrgTx::usage);
+
+impl UsageStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn record_recalls(&mut self, recalls: &[UsageEntry]) -> Result<()> {
+    pub async fn record(&mut self, recalls: &[UsageEntry]) -> Result<()> {
         // Admins read the log, and a query tells much of the private memory that it found. Preferences
         // are the exception, since every briefing has them.
         let logged = sqlx::query_scalar!(
@@ -101,11 +102,11 @@ impl OrgTx {
             WHERE NOT memory_ids && ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3)
                 AND retired = 'purged')
             ORDER BY asked.created_at RETURNING position",
-            self.org.0,
+            self.tx.org.0,
             Json(recalls) as _,
             Vec::from_iter(recalls.iter().flat_map(|it| it.matched_ids.iter().chain(&it.memory_ids))) as _
         );
-        logged.fetch_all(self.db()).await?;
+        logged.fetch_all(self.tx.db()).await?;
         // Counts are updated in id order, so that two replicas never deadlock.
         sqlx::query!(
             "INSERT INTO memory_usage AS u (org_id, memory_id, recall_count, last_seen_at)
@@ -116,37 +117,37 @@ impl OrgTx {
             ON CONFLICT (org_id, memory_id) DO UPDATE SET
                 recall_count = u.recall_count + excluded.recall_count,
                 last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)",
-            self.org.0,
+            self.tx.org.0,
             Json(recalls) as _
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
-        self.schedule(Job::Tidy, self.now() + TimeDelta::days(1));
+        self.tx.schedule(Job::Tidy, self.tx.now() + TimeDelta::days(1));
         Ok(())
     }
 
     /// Deletes old entries from the usage log. Returns whether any entry is left.
     #[instrument(level = "debug", skip_all)]
-    pub async fn delete_old_recalls(&mut self) -> Result<bool> {
-        let mut sql = Sql::new(self.org, "WITH deleted AS (DELETE FROM recalls r");
+    pub async fn delete_old(&mut self) -> Result<bool> {
+        let mut sql = Sql::new(self.tx.org, "WITH deleted AS (DELETE FROM recalls r");
         sql.in_org("r");
         sql.push(format_args!(
             " AND created_at <= {}) SELECT EXISTS (SELECT",
             policy_days_ago(PolicyDays::Usage)
         ));
         sql.logged(&ProjectScope::Everywhere).push(")");
-        sql.fetch_value(self).await
+        sql.fetch_value(self.tx).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn usage(
+    pub async fn list(
         &mut self,
         project_scope: &ProjectScope,
         wanted: &ListUsage,
         page_request: PageRequest,
     ) -> Result<Page<Usage>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             format!(
                 "SELECT position, session, {SHOWN_QUERY} AS query, created_at, {} AS asker,
                 (SELECT name FROM credentials WHERE org_id = $1 AND id = r.credential_id) AS credential_name,
@@ -172,19 +173,19 @@ impl OrgTx {
         sql.and("credential_id = ", wanted.credential.as_ref())
             .and("client = ", wanted.client.as_ref());
         sql.and("found = ", wanted.answered).paged("position", true, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     /// Returns usage for each credential and client, the busiest first, for `member` alone if
     /// given.
     #[instrument(level = "debug", skip_all)]
-    pub async fn usage_by_client(
+    pub async fn by_client(
         &mut self,
         project_scope: &ProjectScope,
         member: Option<&MemberId>,
         page_request: PageRequest,
     ) -> Result<Page<ClientUsage>> {
-        let mut sql = Sql::new(self.org,
+        let mut sql = Sql::new(self.tx.org,
             "SELECT * FROM (
                 SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member, client,
                   credential_id,
@@ -203,7 +204,7 @@ impl OrgTx {
         sql.and("member_id = ", member)
             .push(" GROUP BY member_id, credential_id, client) clients WHERE true");
         sql.paged("position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -213,7 +214,7 @@ impl OrgTx {
         page_request: PageRequest,
     ) -> Result<Page<Session>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "WITH stored AS NOT MATERIALIZED (SELECT session, created_at FROM memories m",
         );
         sql.in_org("m").in_scope("m", project_scope);
@@ -223,10 +224,13 @@ impl OrgTx {
         let rows = page_request.rows_to_fetch();
         let last_rows_in = |sql: &mut Sql, table: &str| {
             sql.push(format_args!(
-        "), last_{table} AS (SELECT DISTINCT created_at, session FROM {table} it WHERE session IS NOT NULL
-            AND NOT EXISTS (SELECT FROM stored WHERE session = it.session AND created_at > it.created_at OFFSET 0)
-            AND NOT EXISTS (SELECT FROM asked WHERE session = it.session AND created_at > it.created_at OFFSET 0)"
-    ));
+                "), last_{table} AS (SELECT DISTINCT created_at, session FROM {table} it
+                WHERE session IS NOT NULL
+                    AND NOT EXISTS (SELECT FROM stored
+                        WHERE session = it.session AND created_at > it.created_at OFFSET 0)
+                    AND NOT EXISTS (SELECT FROM asked
+                        WHERE session = it.session AND created_at > it.created_at OFFSET 0)"
+            ));
             sql.and("created_at < ", before);
         };
         last_rows_in(&mut sql, "stored");
@@ -247,18 +251,18 @@ impl OrgTx {
             ) sessions WHERE true",
         );
         sql.paged("position", true, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     /// Returns the twenty queries that most often found nothing.
     #[instrument(level = "debug", skip_all)]
     pub async fn unanswered(&mut self, project_scope: &ProjectScope) -> Result<Vec<Unanswered>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT min(query) AS query, count(*) AS times, max(created_at) AS last_asked_at",
         );
         sql.logged(project_scope)
             .push(" AND NOT found GROUP BY lower(query) ORDER BY 2 DESC, 3 DESC LIMIT 20");
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 }

@@ -4,7 +4,10 @@ use sqlx::AssertSqlSafe;
 use teamlore_core::{Result, activity::events::EventKind};
 use tracing::instrument;
 
-use crate::{WriteTx, db::events::NewEvent};
+use crate::{
+    WriteTx,
+    db::{events::NewEvent, subject::subject},
+};
 
 /// What an org knows, in an order in which it can be deleted. Other tables follow by cascade.
 pub(super) const KNOWLEDGE: &[&str] = &[
@@ -30,14 +33,16 @@ pub(super) const SETTINGS: &[&str] = &["project_remotes", "projects", "policies"
 pub(super) const ACCESS: &[&str] =
     &["trusts", "credential_orgs", "memberships", "credentials", "digests", "members"];
 
-impl WriteTx {
+subject!(ErasureStore, WriteTx::erasures);
+
+impl ErasureStore<'_> {
     pub(super) async fn delete_from(&mut self, tables: &[&str]) -> Result<()> {
-        self.changed_passages.is_all = true;
-        self.reuse_plans(false).await?;
+        self.tx.changed_passages.is_all = true;
+        self.tx.reuse_plans(false).await?;
         for table in tables {
             sqlx::query(AssertSqlSafe(format!("DELETE FROM {table} WHERE org_id = $1")))
-                .bind(self.org)
-                .execute(self.db())
+                .bind(self.tx.org)
+                .execute(self.tx.db())
                 .await?;
         }
         Ok(())
@@ -46,7 +51,7 @@ impl WriteTx {
     /// Erases what the org knows. Its members, credentials, projects and settings stay.
     #[instrument(level = "debug", skip_all)]
     pub async fn reset_org(&mut self) -> Result<()> {
-        self.events.push(NewEvent::new(EventKind::OrgReset, &"org"));
+        self.tx.events.push(NewEvent::new(EventKind::OrgReset, &"org"));
         self.delete_from(KNOWLEDGE).await
     }
 
@@ -56,9 +61,9 @@ impl WriteTx {
             [KNOWLEDGE, SETTINGS, ACCESS, &["event_counters", "index_changes", "work_due"]]
                 .concat();
         self.delete_from(&tables).await?;
-        self.changed_passages = Default::default();
-        self.store.shared.indexes.forget(self.org);
-        sqlx::query!("DELETE FROM orgs WHERE id = $1", self.org.0).execute(self.db()).await?;
+        self.tx.changed_passages = Default::default();
+        self.tx.store.shared.indexes.forget(self.tx.org);
+        sqlx::query!("DELETE FROM orgs WHERE id = $1", self.tx.org.0).execute(self.tx.db()).await?;
         Ok(())
     }
 }

@@ -85,7 +85,7 @@ pub(super) async fn insert(
 impl OrgImport {
     #[instrument(level = "debug", skip_all)]
     pub async fn begin(mut tx: WriteTx, header: &Header) -> Result<Self> {
-        let replaces = !tx.admins().await?.is_empty();
+        let replaces = !tx.members().admins().await?.is_empty();
         let set_aside =
             if header.by_operator { Vec::new() } else { private::set_aside(&mut tx).await? };
         // A project that was merged into another has that one's access.
@@ -100,7 +100,7 @@ impl OrgImport {
             tx.org.0
         );
         let project_access = project_access.fetch_all(tx.db()).await?;
-        tx.delete_from(&[KNOWLEDGE, SETTINGS].concat()).await?;
+        tx.erasures().delete_from(&[KNOWLEDGE, SETTINGS].concat()).await?;
         tx.reuse_plans(true).await?;
         Ok(Self {
             tx,
@@ -130,7 +130,7 @@ impl OrgImport {
             if !is_own {
                 self.set_aside.clear();
                 self.project_access.clear();
-                self.tx.delete_from(ACCESS).await?;
+                self.tx.erasures().delete_from(ACCESS).await?;
             }
         }
         insert(&mut self.tx, records, OnDuplicate::KeepStored).await
@@ -159,8 +159,8 @@ impl OrgImport {
         version: i32,
         passages: &[Passage],
     ) -> Result<()> {
-        self.tx.insert_passages(memory, Some(version), passages).await?;
-        self.tx.sync_passages(memory).await
+        self.tx.passages().insert(memory, Some(version), passages).await?;
+        self.tx.passages().sync(memory).await
     }
 
     /// The event log goes on from where the exported one ended.
@@ -186,8 +186,8 @@ impl OrgImport {
             );
             keep.execute(tx.db()).await?;
         }
-        let policy = tx.policy().await?;
-        tx.save_policy(&policy).await?;
+        let policy = tx.this_org().policy().await?;
+        tx.this_org().save_policy(&policy).await?;
         tx.events.clear();
         if self.replaces {
             tx.events.push(NewEvent::new(EventKind::OrgRestored, &"org"));

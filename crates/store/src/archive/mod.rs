@@ -1,6 +1,6 @@
 //! Reading, writing and erasing all the rows of one org.
 
-mod erase;
+pub(crate) mod erase;
 mod export;
 mod import;
 mod private;

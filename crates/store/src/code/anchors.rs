@@ -14,8 +14,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::events::NewEvent, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+};
 
 /// An anchor as a report found it.
 #[derive(Serialize)]
@@ -58,7 +60,7 @@ impl Sql {
                 SELECT FROM jsonb_array_elements(anchors) anchor, btrim(anchor->>'path', './ ') path
                 WHERE strpos(changed, path) > 0 OR strpos(anchor->>'path', changed) > 0 OR path ~ '[*?{\\]'
             ))",
-)
+        )
     }
 }
 
@@ -77,16 +79,18 @@ from_columns!(Anchored {
     proposals: json
 });
 
-impl OrgTx {
+subject!(AnchorStore, OrgTx::anchors);
+
+impl AnchorStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn anchored_in(
+    pub async fn memories_in(
         &mut self,
         project: &ProjectId,
         listed: Listed<'_>,
         page_request: PageRequest,
     ) -> Result<Page<Anchored>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             format!(
                 r"SELECT m.id, m.position, status, visibility, kind, title, substr(content, 1, {}) AS content,
                     anchors, warn_on,
@@ -127,7 +131,7 @@ impl OrgTx {
             }
         };
         sql.paged("m.position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -135,10 +139,10 @@ impl OrgTx {
         let last = sqlx::query_as!(
             CheckedCommit,
             "SELECT commit, committed_at, checked_event FROM checked_commits WHERE org_id = $1 AND project_id = $2",
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        Ok(last.fetch_optional(self.db()).await?)
+        Ok(last.fetch_optional(self.tx.db()).await?)
     }
 
     /// A date in the future says nothing, and would shut out later reports, so the last one stays.
@@ -154,14 +158,14 @@ impl OrgTx {
             VALUES ($1, $2, $3, coalesce($4, 'epoch'::timestamptz), $5, $6)
             ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $3, committed_at = coalesce($4, c.committed_at),
                 branch = coalesce($5, c.branch), checked_event = $6",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             checked.commit,
-            Some(checked.committed_at).filter(|&time| time <= self.now()),
+            Some(checked.committed_at).filter(|&time| time <= self.tx.now()),
             branch,
             checked.checked_event
         );
-        save.execute(self.db()).await?;
+        save.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -171,17 +175,17 @@ impl OrgTx {
         let found = sqlx::query!(
             r#"SELECT coalesce((SELECT last_seq FROM event_counters WHERE org_id = $1), 0) AS "event!",
                 EXISTS (SELECT FROM live_memories WHERE org_id = $1 AND project_id = $2 OFFSET $3) AS "is_large!""#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             i64::from(limits::PAGE_ITEMS)
         );
-        let found = found.fetch_one(self.db()).await?;
+        let found = found.fetch_one(self.tx.db()).await?;
         Ok((found.event, found.is_large))
     }
 
     /// One that stays broken keeps the commit that broke it.
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_checked_anchors(&mut self, checked_anchors: &[CheckedAnchor]) -> Result<()> {
+    pub async fn save_checked(&mut self, checked_anchors: &[CheckedAnchor]) -> Result<()> {
         let save = sqlx::query!(
             "INSERT INTO seen_anchors AS a (org_id, memory_id, key, anchor, broken, now)
             SELECT DISTINCT ON (memory_id, key) $1, memory_id, key, anchor, broken, now
@@ -190,10 +194,10 @@ impl OrgTx {
                 now = CASE WHEN excluded.broken->>'missing' = 'quote' THEN coalesce(excluded.now, a.now) END,
                 broken = CASE WHEN a.broken->'missing' = excluded.broken->'missing' THEN a.broken ELSE excluded.broken END
             WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL",
-            self.org.0,
+            self.tx.org.0,
             Json(checked_anchors) as _
         );
-        save.execute(self.db()).await?;
+        save.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -207,11 +211,11 @@ impl OrgTx {
             r#"SELECT id AS "id: MemoryId" FROM memories
             WHERE org_id = $1 AND project_id = $2 AND branch_only AND status = 'confirmed'
                 AND branch IS DISTINCT FROM $3"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             branch
         );
-        Ok(ids.fetch_all(self.db()).await?)
+        Ok(ids.fetch_all(self.tx.db()).await?)
     }
 
     /// Makes these memories everyone's, and returns those that held only on their branch until now.
@@ -220,19 +224,19 @@ impl OrgTx {
         let released = sqlx::query_scalar!(
             r#"UPDATE memories SET branch_only = false
             WHERE org_id = $1 AND id = ANY ($2) AND branch_only RETURNING id AS "id: MemoryId""#,
-            self.org.0,
+            self.tx.org.0,
             ids as _
         );
-        let released = released.fetch_all(self.db()).await?;
+        let released = released.fetch_all(self.tx.db()).await?;
         let questions = sqlx::query_scalar!(
             r#"SELECT id AS "id!: ProposalId" FROM open_proposals
             WHERE org_id = $1 AND author_id IS NULL AND action = 'deprecate' AND memory_ids <@ $2"#,
-            self.org.0,
+            self.tx.org.0,
             released as _
         );
         // The curator has asked whether to retire some of them for not being merged.
-        for id in questions.fetch_all(self.db()).await? {
-            self.close_proposal(&id, ProposalStatus::Withdrawn, None).await?;
+        for id in questions.fetch_all(self.tx.db()).await? {
+            self.tx.proposals().close(&id, ProposalStatus::Withdrawn, None).await?;
         }
         Ok(released)
     }
@@ -243,16 +247,16 @@ impl OrgTx {
             r#"SELECT id AS "id!: MemoryId" FROM live_memories
             WHERE org_id = $1 AND project_id = $2 AND id IN (SELECT memory_id FROM broken_anchors
                 WHERE org_id = $1) ORDER BY position"#,
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        Ok(stale.fetch_all(self.db()).await?)
+        Ok(stale.fetch_all(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn record_staleness(&mut self, ids: &[MemoryId], kind: EventKind) -> Result<()> {
-        let memories = self.memories_by_id(&Vec::from_iter(ids), 0).await?;
-        self.events.extend(
+        let memories = self.tx.memories().by_id(&Vec::from_iter(ids), 0).await?;
+        self.tx.events.extend(
             ids.iter().filter_map(|id| memories.get(id)).map(|it| NewEvent::about(kind, it)),
         );
         Ok(())

@@ -13,8 +13,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::events::NewEvent, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+};
 
 const SELECT_FAILURE: &str = "SELECT *, (SELECT slug FROM projects WHERE org_id = $1 AND id = f.project_id) AS project FROM failures f";
 const IS_OPEN: &str = "NOT resolved AND last_seen_at > clock() - interval '14 days'";
@@ -73,23 +75,25 @@ impl Sql {
     }
 }
 
-impl OrgTx {
+subject!(FailureStore, OrgTx::failures);
+
+impl FailureStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn failure(&mut self, id: &FailureId) -> Result<Failure> {
-        let mut sql = Sql::new(self.org, SELECT_FAILURE);
+    pub async fn get(&mut self, id: &FailureId) -> Result<Failure> {
+        let mut sql = Sql::new(self.tx.org, SELECT_FAILURE);
         sql.in_org("f").and("id = ", Some(id));
-        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
+        sql.fetch_optional(self.tx).await?.ok_or_else(|| id.not_found())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn failures(
+    pub async fn list(
         &mut self,
         wanted: &ListFailures,
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Failure>> {
         // The time in milliseconds, with the row's number to order the failures of one report.
-        let mut sql = Sql::new(self.org,
+        let mut sql = Sql::new(self.tx.org,
             "SELECT * FROM (
                 SELECT org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref,
                     count, returns,
@@ -111,7 +115,7 @@ impl OrgTx {
             sql.push(format_args!(" AND {IS_OPEN}"));
         }
         sql.paged("position", true, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -120,30 +124,30 @@ impl OrgTx {
             r#"SELECT m.id AS "id!: MemoryId" FROM failures f JOIN live_memories m ON m.org_id = $1
                 AND m.id = ANY (fix_ids)
             WHERE f.org_id = $1 AND f.id = $2 AND m.status = 'draft' ORDER BY m.position"#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        Ok(drafts.fetch_all(self.db()).await?)
+        Ok(drafts.fetch_all(self.tx.db()).await?)
     }
 
     /// The most frequent of those that are unresolved and recent.
     #[instrument(level = "debug", skip_all)]
-    pub async fn open_failures(
+    pub async fn most_frequent_open(
         &mut self,
         project: &ProjectId,
         limit: usize,
     ) -> Result<Vec<Failure>> {
-        let mut sql = Sql::new(self.org, SELECT_FAILURE);
+        let mut sql = Sql::new(self.tx.org, SELECT_FAILURE);
         sql.in_org("f").and("project_id = ", Some(project));
         sql.push(format_args!(
             " AND {IS_OPEN} ORDER BY count DESC, last_seen_at DESC LIMIT {limit}"
         ));
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     /// Counts it, and reopens it if it was resolved.
     #[instrument(level = "debug", skip_all)]
-    pub async fn record_failure(
+    pub async fn record(
         &mut self,
         project: &ProjectId,
         fault: &Fault,
@@ -164,7 +168,7 @@ impl OrgTx {
                 SELECT $1, id, (clock() AT TIME ZONE 'UTC')::date, 1 FROM seen
             ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + 1
                 RETURNING failure_id AS "id: FailureId""#,
-            self.org.0,
+            self.tx.org.0,
             FailureId::random() as _,
             project as _,
             fault.signature(),
@@ -175,51 +179,44 @@ impl OrgTx {
             fault.excerpt,
             source_ref
         )
-        .fetch_one(self.db())
+        .fetch_one(self.tx.db())
         .await?;
-        self.record_failure_change(EventKind::FailureSeen, &id).await
+        self.record_change(EventKind::FailureSeen, &id).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn resolve_failure(
-        &mut self,
-        id: &FailureId,
-        fix: Option<&MemoryId>,
-    ) -> Result<Failure> {
+    pub async fn resolve(&mut self, id: &FailureId, fix: Option<&MemoryId>) -> Result<Failure> {
         let resolve = sqlx::query!(
             "UPDATE failures SET resolved = true, detached_ids = array_remove(detached_ids, $3::text),
                 fix_ids = array_remove($3 || array_remove(fix_ids, $3), NULL)
             WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _,
             fix as _
         );
-        resolve.execute(self.db()).await?;
-        self.record_failure_change(EventKind::FailureResolved, id).await
+        resolve.execute(self.tx.db()).await?;
+        self.record_change(EventKind::FailureResolved, id).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn reopen_failure(
-        &mut self,
-        id: &FailureId,
-        detached: Option<&MemoryId>,
-    ) -> Result<Failure> {
+    pub async fn reopen(&mut self, id: &FailureId, detached: Option<&MemoryId>) -> Result<Failure> {
         let reopen = sqlx::query!(
             "UPDATE failures SET fix_ids = array_remove(fix_ids, $3::text),
                  detached_ids = array_remove($3 || array_remove(detached_ids, $3), NULL),
                 resolved = resolved AND $3 IS NOT NULL AND (array_remove(fix_ids, $3) <> '{}' OR fix_ids = '{}')
             WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _,
             detached as _
         );
-        reopen.execute(self.db()).await?;
-        self.record_failure_change(EventKind::FailureReopened, id).await
+        reopen.execute(self.tx.db()).await?;
+        self.record_change(EventKind::FailureReopened, id).await
     }
 
-    async fn record_failure_change(&mut self, kind: EventKind, id: &FailureId) -> Result<Failure> {
-        let failure = self.failure(id).await?;
-        self.events
+    async fn record_change(&mut self, kind: EventKind, id: &FailureId) -> Result<Failure> {
+        let failure = self.get(id).await?;
+        self.tx
+            .events
             .push(NewEvent { project_id: failure.project_id.clone(), ..NewEvent::new(kind, id) });
         Ok(failure)
     }
@@ -232,7 +229,7 @@ impl OrgTx {
         unfixed_too: bool,
     ) -> Result<Vec<Resolution>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT id, signature, message, count, fix_ids, coalesce(detached_ids, '{}') AS detached_ids FROM failures f",
         );
         sql.in_org("f");
@@ -241,27 +238,27 @@ impl OrgTx {
         }
         sql.push(" ORDER BY signature = ANY (").push_bind(signatures);
         sql.push(format_args!(") DESC, fix_ids = '{{}}', last_seen_at DESC LIMIT {MAX_COMPARED}"));
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
-    pub async fn failure_health(&mut self, project_scope: &ProjectScope) -> Result<FailureHealth> {
+    pub async fn health(&mut self, project_scope: &ProjectScope) -> Result<FailureHealth> {
         let mut hotspots = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project, coalesce(file, test) AS place, sum(d.count) AS count",
         );
         hotspots.recent_days( project_scope).push(" AND coalesce(file, test) IS NOT NULL GROUP BY project_id, 2 ORDER BY 3 DESC, 2 LIMIT 10");
-        let mut categories = Sql::new(self.org, "SELECT category, sum(d.count)");
+        let mut categories = Sql::new(self.tx.org, "SELECT category, sum(d.count)");
         categories.recent_days(project_scope).push(" GROUP BY 1");
-        let mut trend = Sql::new(self.org, "SELECT monday, (SELECT coalesce(sum(d.count), 0)");
+        let mut trend = Sql::new(self.tx.org, "SELECT monday, (SELECT coalesce(sum(d.count), 0)");
         trend.recent_days( project_scope).push(format_args!(
             " AND day BETWEEN monday AND monday + 6) AS count
             FROM (SELECT {THIS_MONDAY} - 7 * back AS monday FROM generate_series(0, 7) AS back) weeks ORDER BY 1"
         ));
-        let categories: Vec<(String, i64)> = categories.fetch_all(self).await?;
+        let categories: Vec<(String, i64)> = categories.fetch_all(self.tx).await?;
         Ok(FailureHealth {
-            hotspots: hotspots.fetch_all(self).await?,
+            hotspots: hotspots.fetch_all(self.tx).await?,
             categories: categories.into_iter().collect(),
-            trend: trend.fetch_all(self).await?,
+            trend: trend.fetch_all(self.tx).await?,
         })
     }
 
@@ -269,7 +266,7 @@ impl OrgTx {
         &mut self,
         project_scope: &ProjectScope,
     ) -> Result<Vec<ProjectHealth>> {
-        let mut sql = Sql::new(self.org, format!(
+        let mut sql = Sql::new(self.tx.org, format!(
             "SELECT slug AS project, failing.*, anchors.* FROM (SELECT org_id, id AS project_id, slug, status
                 FROM projects WHERE org_id = $1) p,
             LATERAL (
@@ -287,7 +284,7 @@ impl OrgTx {
             .in_scope("p", &project_scope.clone().without_archived())
             .push(" ORDER BY slug");
         let mut all =
-            Vec::from_iter(sql.fetch_all(self).await?.into_iter().map(ProjectHealth::scored));
+            Vec::from_iter(sql.fetch_all(self.tx).await?.into_iter().map(ProjectHealth::scored));
         all.sort_by_key(|it| it.score);
         all.truncate(limits::LIST_ITEMS);
         Ok(all)

@@ -14,7 +14,7 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::from_columns},
+    db::{query::Sql, rows::from_columns, subject::subject},
 };
 
 /// A row of `reported_files`, whose migration explains the fields.
@@ -59,9 +59,11 @@ pub struct ReportedRepository {
     pub committed_at: DateTime<Utc>,
 }
 
-impl OrgTx {
-    fn select_reported_files(&self, project: &ProjectId) -> Sql {
-        let mut sql = Sql::new(self.org, "SELECT * FROM reported_files f");
+subject!(ReportedFileStore, OrgTx::reported_files);
+
+impl ReportedFileStore<'_> {
+    fn select(&self, project: &ProjectId) -> Sql {
+        let mut sql = Sql::new(self.tx.org, "SELECT * FROM reported_files f");
         sql.in_org("f").and("project_id = ", Some(project));
         sql
     }
@@ -71,10 +73,10 @@ impl OrgTx {
         let repositories = sqlx::query_as!(
             ReportedRepository,
             "SELECT name, commit, committed_at FROM repositories WHERE org_id = $1 AND project_id = $2",
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        Ok(repositories.fetch_all(self.db()).await?)
+        Ok(repositories.fetch_all(self.tx.db()).await?)
     }
 
     /// A date in the future says nothing, and would shut out later reports, so the last one stays.
@@ -89,19 +91,19 @@ impl OrgTx {
             VALUES ($1, $2, $3, $4, coalesce($5, 'epoch'::timestamptz))
             ON CONFLICT (org_id, project_id, name) DO UPDATE SET commit = $4, committed_at = coalesce($5,
                 r.committed_at)",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             repository.name,
             repository.commit,
-            Some(repository.committed_at).filter(|&time| time <= self.now())
+            Some(repository.committed_at).filter(|&time| time <= self.tx.now())
         );
-        save.execute(self.db()).await?;
+        save.execute(self.tx.db()).await?;
         Ok(())
     }
 
     /// Returns each file's path, with its blob.
     #[instrument(level = "debug", skip_all)]
-    pub async fn reported_blobs(
+    pub async fn blobs(
         &mut self,
         project: &ProjectId,
         repository: &str,
@@ -109,24 +111,29 @@ impl OrgTx {
         let files = sqlx::query!(
             r#"SELECT path AS "path!", blob AS "blob!" FROM reported_files
             WHERE org_id = $1 AND project_id = $2 AND repository = $3 AND path IS NOT NULL AND blob IS NOT NULL"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             repository
         );
-        Ok(files.fetch_all(self.db()).await?.into_iter().map(|row| (row.path, row.blob)).collect())
+        Ok(files
+            .fetch_all(self.tx.db())
+            .await?
+            .into_iter()
+            .map(|row| (row.path, row.blob))
+            .collect())
     }
 
     /// Returns a blank one for a path that has never been reported.
     #[instrument(level = "debug", skip_all)]
-    pub async fn reported_file(
+    pub async fn at_path(
         &mut self,
         project: &ProjectId,
         repository: &str,
         path: &str,
     ) -> Result<ReportedFile> {
-        let mut sql = self.select_reported_files(project);
+        let mut sql = self.select(project);
         sql.and("repository = ", Some(repository)).and("path_hash = ", Some(path_hash(path)));
-        Ok(sql.fetch_optional(self).await?.unwrap_or_else(|| ReportedFile {
+        Ok(sql.fetch_optional(self.tx).await?.unwrap_or_else(|| ReportedFile {
             repository: repository.into(),
             path_hash: path_hash(path),
             path: Some(path.into()),
@@ -136,25 +143,25 @@ impl OrgTx {
 
     /// Returns the files, also deleted ones, that said these `words` or belong to one of `memories`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn reported_files_of(
+    pub async fn matching(
         &mut self,
         project: &ProjectId,
         words: Option<&[u8]>,
         memories: &[&MemoryId],
     ) -> Result<Vec<ReportedFile>> {
-        let mut sql = self.select_reported_files(project);
+        let mut sql = self.select(project);
         sql.push(" AND path IS NOT NULL AND (words = ").push_bind(words);
         sql.push(" OR memory_id = ANY (").push_bind(memories).push(")) ORDER BY path");
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     /// Returns the files whose memory has changed since they were in step, and that wait for no review.
     #[instrument(level = "debug", skip_all)]
-    pub async fn reported_files_behind(
+    pub async fn behind_their_memories(
         &mut self,
         project: &ProjectId,
     ) -> Result<Vec<ReportedFile>> {
-        let mut sql = self.select_reported_files(project);
+        let mut sql = self.select(project);
         sql.push(format_args!(
             " AND blob IS NOT NULL
             AND EXISTS (
@@ -164,15 +171,11 @@ impl OrgTx {
             AND NOT EXISTS (SELECT FROM open_proposals p WHERE p.org_id = $1 AND p.id = f.proposal_id)
             ORDER BY path LIMIT {MAX_FILES}"
         ));
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_reported_file(
-        &mut self,
-        project: &ProjectId,
-        file: &ReportedFile,
-    ) -> Result<()> {
+    pub async fn save(&mut self, project: &ProjectId, file: &ReportedFile) -> Result<()> {
         let save = sqlx::query!(
             "INSERT INTO reported_files (
                 org_id, project_id, repository, path_hash, path, blob, said, words, said_before,
@@ -182,7 +185,7 @@ impl OrgTx {
                 (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version,
                     is_refused, is_unseen)
                 = ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13, $14, $15)",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             file.repository,
             file.path_hash,
@@ -196,27 +199,23 @@ impl OrgTx {
             file.proposal_id as _,
             file.retiring_version,
             file.is_refused,
-file.is_unseen
+            file.is_unseen
         );
-        save.execute(self.db()).await?;
+        save.execute(self.tx.db()).await?;
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn delete_reported_file(
-        &mut self,
-        project: &ProjectId,
-        file: &ReportedFile,
-    ) -> Result<()> {
+    pub async fn delete(&mut self, project: &ProjectId, file: &ReportedFile) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM reported_files WHERE org_id = $1 AND project_id = $2 AND repository = $3
                 AND path_hash = $4",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             file.repository,
             file.path_hash
         );
-        delete.execute(self.db()).await?;
+        delete.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -229,10 +228,10 @@ file.is_unseen
                 FROM memory_versions WHERE org_id = $1 AND id = $2
             ) versions
             WHERE change <> 'reanchored' AND anchors IS DISTINCT FROM earlier ORDER BY version DESC LIMIT 1"#,
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        Ok(anchors.fetch_optional(self.db()).await?.map(|json| json.0).unwrap_or_default())
+        Ok(anchors.fetch_optional(self.tx.db()).await?.map(|json| json.0).unwrap_or_default())
     }
 
     /// For a draft, this means that a reviewer has sent it back, or taken back its confirmation.
@@ -243,10 +242,10 @@ file.is_unseen
                 SELECT FROM memory_versions WHERE org_id = $1 AND id = $2 AND status = 'confirmed'
                     AND visibility = 'team'
             ) AS "any!""#,
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        Ok(any.fetch_one(self.db()).await?)
+        Ok(any.fetch_one(self.tx.db()).await?)
     }
 
     /// Returns those of `ids`, each a draft's or a proposal's, that were merged, and how many drafts were in all.
@@ -256,10 +255,10 @@ file.is_unseen
             r#"SELECT coalesce(array_agg(id) FILTER (WHERE id = ANY ($2)), '{}') AS "ids!",
                 count(DISTINCT id) FILTER (WHERE id = memory_id) AS "drafts!"
             FROM merged_items WHERE org_id = $1"#,
-            self.org.0,
+            self.tx.org.0,
             ids as _
         );
-        let merged = merged.fetch_one(self.db()).await?;
+        let merged = merged.fetch_one(self.tx.db()).await?;
         Ok((merged.ids, merged.drafts))
     }
 }

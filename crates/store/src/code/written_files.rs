@@ -10,7 +10,7 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::from_columns},
+    db::{query::Sql, rows::from_columns, subject::subject},
 };
 
 pub struct WrittenFile {
@@ -24,10 +24,12 @@ pub struct WrittenFile {
 
 from_columns!(WrittenFile { memory_id, path, said: nullable_json, retiring_version });
 
-impl OrgTx {
-    fn select_written_files(&self, project: &ProjectId) -> Sql {
+subject!(WrittenFileStore, OrgTx::written_files);
+
+impl WrittenFileStore<'_> {
+    fn select(&self, project: &ProjectId) -> Sql {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT memory_id, path, said, retiring_version
             FROM written_files w JOIN memories m ON m.org_id = $1 AND m.id = w.memory_id",
         );
@@ -37,31 +39,31 @@ impl OrgTx {
 
     /// Returns the newest memory whose file was written to `path`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn written_to(
+    pub async fn at_path(
         &mut self,
         project: &ProjectId,
         path: &str,
     ) -> Result<Option<WrittenFile>> {
-        let mut sql = self.select_written_files(project);
+        let mut sql = self.select(project);
         sql.and("path_hash = ", Some(path_hash(path))).push(" ORDER BY m.position DESC LIMIT 1");
-        sql.fetch_optional(self).await
+        sql.fetch_optional(self.tx).await
     }
 
     /// Returns the files that the viewer has written, the newest first.
     #[instrument(level = "debug", skip_all)]
-    pub async fn written_by_viewer(&mut self, project: &ProjectId) -> Result<Vec<WrittenFile>> {
-        let mut sql = self.select_written_files(project);
+    pub async fn by_viewer(&mut self, project: &ProjectId) -> Result<Vec<WrittenFile>> {
+        let mut sql = self.select(project);
         sql.push(format_args!(
             " AND member_id = viewer() AND path IS NOT NULL AND retiring_version IS NULL
             ORDER BY m.position DESC LIMIT {MAX_FILES}"
         ));
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     /// Returns the team memories that have no file, oldest first: the viewer's drafts that never had
     /// one, those of `asked`, and with `confirmed` those that are. An imported one is in a file already.
     #[instrument(level = "debug", skip_all)]
-    pub async fn without_file(
+    pub async fn memories_without(
         &mut self,
         project: &ProjectId,
         asked: &[MemoryId],
@@ -81,18 +83,18 @@ impl OrgTx {
                     OR m.status = 'confirmed' AND $4 AND w.wish IS DISTINCT FROM 'never'
                 ))
             ORDER BY m.position LIMIT $5"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             asked as _,
             confirmed,
             MAX_FILES as i64
         );
-        Ok(ids.fetch_all(self.db()).await?)
+        Ok(ids.fetch_all(self.tx.db()).await?)
     }
 
     /// Records that the viewer writes the memory's file, and returns its path, which stays as it first was.
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_written_file(&mut self, memory: &MemoryId, says: &Fields) -> Result<String> {
+    pub async fn save(&mut self, memory: &MemoryId, says: &Fields) -> Result<String> {
         let path = says.path();
         let save = sqlx::query_scalar!(
             r#"INSERT INTO written_files AS w (org_id, memory_id, member_id, wish, path_hash, path, said)
@@ -100,28 +102,28 @@ impl OrgTx {
             ON CONFLICT (org_id, memory_id) DO UPDATE SET member_id = $3, wish = 'now', said = excluded.said,
                 path_hash = coalesce(w.path_hash, $4), path = coalesce(w.path, $5), retiring_version = NULL
             RETURNING path AS "path!""#,
-            self.org.0,
+            self.tx.org.0,
             memory as _,
-            self.member as _,
+            self.tx.member as _,
             path_hash(&path),
             path,
             serde_json::to_string(says)?
         );
-        Ok(save.fetch_one(self.db()).await?)
+        Ok(save.fetch_one(self.tx.db()).await?)
     }
 
     /// Keeps a memory out of the repository, unless it has a file already.
     #[instrument(level = "debug", skip_all)]
-    pub async fn hold_back_file(&mut self, memory: &MemoryId, wish: FileWish) -> Result<()> {
+    pub async fn hold_back(&mut self, memory: &MemoryId, wish: FileWish) -> Result<()> {
         let save = sqlx::query!(
             "INSERT INTO written_files (org_id, memory_id, member_id, wish) VALUES ($1, $2, $3, $4)
                 ON CONFLICT DO NOTHING",
-            self.org.0,
+            self.tx.org.0,
             memory as _,
-            self.member as _,
+            self.tx.member as _,
             if wish == FileWish::Never { "never" } else { "on_request" }
         );
-        save.execute(self.db()).await?;
+        save.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -129,22 +131,22 @@ impl OrgTx {
     pub async fn mark_withdrawn(&mut self, memory: &MemoryId, version: i32) -> Result<()> {
         let mark = sqlx::query!(
             "UPDATE written_files SET retiring_version = $3 WHERE org_id = $1 AND memory_id = $2",
-            self.org.0,
+            self.tx.org.0,
             memory as _,
             version
         );
-        mark.execute(self.db()).await?;
+        mark.execute(self.tx.db()).await?;
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn delete_written_file(&mut self, memory: &MemoryId) -> Result<()> {
+    pub async fn delete(&mut self, memory: &MemoryId) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM written_files WHERE org_id = $1 AND memory_id = $2",
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        delete.execute(self.db()).await?;
+        delete.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -158,9 +160,9 @@ impl OrgTx {
             JOIN written_files w ON w.org_id = $1 AND w.memory_id = t.memory_id AND w.wish = 'now'
             JOIN memories m ON m.org_id = $1 AND m.id = t.memory_id AND m.project_id = $2
             WHERE t.org_id = $1"#,
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        Ok(words.fetch_all(self.db()).await?)
+        Ok(words.fetch_all(self.tx.db()).await?)
     }
 }

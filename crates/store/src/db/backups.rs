@@ -3,19 +3,21 @@
 use chrono::{DateTime, Utc};
 use teamlore_core::Result;
 
-use crate::GlobalTx;
+use crate::{GlobalTx, db::subject::subject};
 
-impl GlobalTx {
-    pub async fn last_backup(&mut self) -> Result<Option<DateTime<Utc>>> {
+subject!(BackupStore, GlobalTx::backups);
+
+impl BackupStore<'_> {
+    pub async fn last_taken(&mut self) -> Result<Option<DateTime<Utc>>> {
         let last = sqlx::query_scalar!("SELECT max(taken_at) FROM backups_taken");
-        Ok(last.fetch_one(self.db()).await?)
+        Ok(last.fetch_one(self.tx.db()).await?)
     }
 
-    pub async fn record_backup(&mut self) -> Result<()> {
+    pub async fn record(&mut self) -> Result<()> {
         let record = sqlx::query!(
             "WITH earlier AS (DELETE FROM backups_taken) INSERT INTO backups_taken VALUES (clock())"
         );
-        record.execute(self.db()).await?;
+        record.execute(self.tx.db()).await?;
         Ok(())
     }
 }

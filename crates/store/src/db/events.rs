@@ -4,6 +4,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use teamlore_core::{
     Result,
+    access::Actor,
     activity::events::{Audit, EventKind},
     id::{MemberId, MemoryId, ProjectId, ProposalId},
     memories::Memory,
@@ -54,6 +55,15 @@ impl OrgTx {
     pub fn audit(&mut self, what: Audit, subject: &impl ToString) {
         self.events.push(NewEvent::new(EventKind::Audit(what), subject));
     }
+
+    /// Audits what the server has done as itself on `actor`'s request. Call it last: all of the
+    /// transaction's events then name them.
+    pub fn audit_for(&mut self, actor: &Actor, what: Audit, subject: &impl ToString) {
+        self.member = Some(actor.member.clone());
+        self.credential = Some(actor.credential.clone());
+        self.audit(what, subject);
+    }
+
     /// Also logs the passages that changed, since the counter's lock puts both in the order of commits.
     pub(crate) async fn write_events(&mut self) -> Result<()> {
         const MICROSECONDS_A_DAY: i64 = 86_400_000_000;

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use teamlore_core::{Result, id::MemoryId};
 use tracing::instrument;
 
-use crate::{Job, OrgTx};
+use crate::{Job, OrgTx, db::subject::subject};
 
 const KEPT: TimeDelta = TimeDelta::hours(24);
 /// A request with no sign of life for this long is assumed to have died with its server.
@@ -28,9 +28,11 @@ pub enum Claim {
     UsedForAnotherRequest,
 }
 
-impl OrgTx {
+subject!(RequestStore, OrgTx::requests);
+
+impl RequestStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn claim_request(
+    pub async fn claim(
         &mut self,
         key_hash: &[u8],
         request_hash: &[u8],
@@ -43,17 +45,17 @@ impl OrgTx {
                     alive_at = excluded.alive_at
             WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $6
                 AND r.request_hash = $3) THEN $4::timestamptz ELSE $5 END",
-            self.org.0,
+            self.tx.org.0,
             key_hash,
             request_hash,
-            self.now() - ABANDONED,
-            self.now() - KEPT,
+            self.tx.now() - ABANDONED,
+            self.tx.now() - KEPT,
             is_repeatable
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         if granted.rows_affected() == 1 {
-            self.schedule(Job::Tidy, self.now() + KEPT);
+            self.tx.schedule(Job::Tidy, self.tx.now() + KEPT);
             return Ok(Claim::Granted);
         }
         let record = sqlx::query!(
@@ -61,12 +63,12 @@ impl OrgTx {
                 CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects
                     WHERE org_id = $1) THEN sealed_reply END AS reply
             FROM idempotency_records WHERE org_id = $1 AND key_hash = $2"#,
-            self.org.0,
+            self.tx.org.0,
             key_hash,
             request_hash,
-            self.now() - ABANDONED
+            self.tx.now() - ABANDONED
         )
-        .fetch_one(self.db())
+        .fetch_one(self.tx.db())
         .await?;
         Ok(match (record.is_same, record.http_status, record.reply, record.is_abandoned) {
             (false, ..) => Claim::UsedForAnotherRequest,
@@ -80,34 +82,34 @@ impl OrgTx {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn renew_request(&mut self, key_hash: &[u8]) -> Result<()> {
+    pub async fn renew(&mut self, key_hash: &[u8]) -> Result<()> {
         let renew = sqlx::query!(
             "UPDATE idempotency_records SET alive_at = clock() WHERE org_id = $1 AND key_hash = $2",
-            self.org.0,
+            self.tx.org.0,
             key_hash
         );
-        renew.execute(self.db()).await?;
+        renew.execute(self.tx.db()).await?;
         Ok(())
     }
 
     /// Marks the request's idempotency record as committed. This runs in the transaction that makes
     /// the change, so that a crash cannot separate the two.
     pub(crate) async fn mark_committed(&mut self) -> Result<()> {
-        if let Some(key_hash) = self.request.take().filter(|_| !self.events.is_empty()) {
+        if let Some(key_hash) = self.tx.request.take().filter(|_| !self.tx.events.is_empty()) {
             let mark = sqlx::query!(
                 "UPDATE idempotency_records SET committed = true WHERE org_id = $1 AND key_hash = $2
                     AND NOT committed",
-                self.org.0,
+                self.tx.org.0,
                 key_hash
             );
-            mark.execute(self.db()).await?;
+            mark.execute(self.tx.db()).await?;
         }
         Ok(())
     }
 
     /// Keeps the reply, with the memories that it names and the projects that the caller can see.
     #[instrument(level = "debug", skip_all)]
-    pub async fn finish_request(
+    pub async fn finish(
         &mut self,
         key_hash: &[u8],
         reply: &SealedReply,
@@ -117,38 +119,38 @@ impl OrgTx {
             "UPDATE idempotency_records SET http_status = $3, sealed_reply = $4, memory_ids = $5,
                  project_ids = ARRAY(SELECT id FROM projects WHERE org_id = $1)
             WHERE org_id = $1 AND key_hash = $2",
-            self.org.0,
+            self.tx.org.0,
             key_hash,
             reply.http_status as i16,
             reply.body,
             memories as _
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         Ok(())
     }
 
     /// Frees the key of a request that failed, so that it can be tried again.
     #[instrument(level = "debug", skip_all)]
-    pub async fn release_request(&mut self, key_hash: &[u8]) -> Result<()> {
+    pub async fn release(&mut self, key_hash: &[u8]) -> Result<()> {
         let release = sqlx::query!(
             "DELETE FROM idempotency_records WHERE org_id = $1 AND key_hash = $2 AND NOT committed",
-            self.org.0,
+            self.tx.org.0,
             key_hash
         );
-        release.execute(self.db()).await?;
+        release.execute(self.tx.db()).await?;
         Ok(())
     }
 
     /// Deletes old idempotency records. Returns whether any record is left.
     #[instrument(level = "debug", skip_all)]
-    pub async fn delete_old_requests(&mut self) -> Result<bool> {
+    pub async fn delete_old(&mut self) -> Result<bool> {
         let left = sqlx::query_scalar!(
             r#"WITH deleted AS (DELETE FROM idempotency_records WHERE org_id = $1 AND alive_at <= $2)
             SELECT EXISTS (SELECT FROM idempotency_records WHERE org_id = $1 AND alive_at > $2) AS "any!""#,
-            self.org.0,
-            self.now() - KEPT
+            self.tx.org.0,
+            self.tx.now() - KEPT
         );
-        Ok(left.fetch_one(self.db()).await?)
+        Ok(left.fetch_one(self.tx.db()).await?)
     }
 }

@@ -17,5 +17,6 @@ pub(crate) mod rows;
 pub(crate) mod setup;
 pub(crate) mod sharding;
 pub(crate) mod shares;
+pub(crate) mod subject;
 pub(crate) mod transaction;
 pub(crate) mod viewer;

@@ -11,7 +11,10 @@ use teamlore_core::{
     memories::{Filter, Memory, State},
 };
 
-use crate::{OrgTx, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{query::Sql, subject::subject},
+};
 
 /// How many of an entity's newest memories one recall considers.
 const MAX_MEMORIES_PER_ENTITY: i64 = 100;
@@ -28,32 +31,30 @@ impl Sql {
     }
 }
 
-impl OrgTx {
-    pub(crate) async fn find_mentions_in(
-        &mut self,
-        memory: &MemoryId,
-        state: &State,
-    ) -> Result<()> {
+subject!(MentionStore, OrgTx::mentions);
+
+impl MentionStore<'_> {
+    pub(crate) async fn find_in(&mut self, memory: &MemoryId, state: &State) -> Result<()> {
         let text = format!("{}\n{}", state.title.as_deref().unwrap_or_default(), state.content);
         // The lock makes a name that is being deleted drop out, rather than fail the write.
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "INSERT INTO entity_memories (org_id, entity_id, memory_position, memory_id)
             SELECT $1, entity_id, (SELECT position FROM memories WHERE org_id = $1 AND id = $2), ",
         );
         sql.push_bind(memory);
         sql.names_in(&text).push(" FOR KEY SHARE SKIP LOCKED ON CONFLICT DO NOTHING");
-        sql.execute(self).await?;
+        sql.execute(self.tx).await?;
         Ok(())
     }
 
-    pub(crate) async fn drop_mentions_in(&mut self, memory: &MemoryId) -> Result<()> {
+    pub(crate) async fn drop_in(&mut self, memory: &MemoryId) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2 AND linked IS NULL",
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        delete.execute(self.db()).await?;
+        delete.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -62,19 +63,19 @@ impl OrgTx {
         let keys = entity.keys();
         let earlier = sqlx::query_scalar!(
             "DELETE FROM entity_names WHERE org_id = $1 AND entity_id = $2 RETURNING key",
-            self.org.0,
+            self.tx.org.0,
             entity.id as _
         );
-        let mut earlier: Vec<String> = earlier.fetch_all(self.db()).await?;
+        let mut earlier: Vec<String> = earlier.fetch_all(self.tx.db()).await?;
         let insert = sqlx::query!(
             "INSERT INTO entity_names (org_id, first_word, key, entity_id)
             SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text FROM unnest($3::text[]) AS key
                 RETURNING key",
-            self.org.0,
+            self.tx.org.0,
             entity.id as _,
             keys as _
         );
-        insert.fetch_all(self.db()).await?;
+        insert.fetch_all(self.tx.db()).await?;
         earlier.sort();
         if earlier == keys {
             return Ok(());
@@ -82,15 +83,15 @@ impl OrgTx {
 
         // Others' private memories are linked too, for those who see them.
         let terms: Vec<String> = keys.iter().flat_map(|key| names::index_terms(key)).collect();
-        let passages = self.passages_holding(&terms).await?;
-        self.reuse_plans(false).await?;
+        let passages = self.tx.search().passages_holding(&terms).await?;
+        self.tx.reuse_plans(false).await?;
         let texts = sqlx::query!(
             r#"SELECT id AS "id: MemoryId", position, concat_ws(' ', title, content) AS "text!" FROM memories
             WHERE org_id = $1 AND id IN (SELECT memory_id FROM passages WHERE org_id = $1 AND id = ANY ($2))"#,
-            self.org.0,
+            self.tx.org.0,
             &passages
         );
-        let texts = self.unrestricted(async |db| texts.fetch_all(db).await).await?;
+        let texts = self.tx.unrestricted(async |db| texts.fetch_all(db).await).await?;
         let find = tokio::task::spawn_blocking(move || {
             let mentions = |text: String| keys.iter().any(|key| names::mentions(&text, key));
             let found = texts.into_iter().filter(|row| mentions(names::key(&row.text)));
@@ -105,34 +106,29 @@ impl OrgTx {
             )
             INSERT INTO entity_memories (org_id, entity_id, memory_id, memory_position)
             SELECT $1, $2, unnest($3), unnest($4::bigint[]) ON CONFLICT DO NOTHING",
-            self.org.0,
+            self.tx.org.0,
             entity.id as _,
             found as _,
             &positions
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn link_entity(
-        &mut self,
-        entity: &Entity,
-        memory: &Memory,
-        linked: bool,
-    ) -> Result<()> {
+    pub async fn link(&mut self, entity: &Entity, memory: &Memory, linked: bool) -> Result<()> {
         let link = sqlx::query!(
             "INSERT INTO entity_memories (org_id, entity_id, memory_id, linked, memory_position)
             SELECT org_id, $2, id, $4, position FROM memories WHERE org_id = $1 AND id = $3
             ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = $4",
-            self.org.0,
+            self.tx.org.0,
             entity.id as _,
             memory.id as _,
             linked
         );
-        link.execute(self.db()).await?;
-        self.record_entity_change(
+        link.execute(self.tx.db()).await?;
+        self.tx.entities().record_change(
             if linked { EventKind::EntityLinked } else { EventKind::EntityUnlinked },
             entity,
             Some(memory),
@@ -149,11 +145,11 @@ impl OrgTx {
     ) -> Result<Option<bool>> {
         let linked = sqlx::query_scalar!(
             "SELECT linked FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND memory_id = $3",
-            self.org.0,
+            self.tx.org.0,
             entity as _,
             memory as _
         );
-        Ok(linked.fetch_optional(self.db()).await?.flatten())
+        Ok(linked.fetch_optional(self.tx.db()).await?.flatten())
     }
 
     /// The newest memories of each entity that pass the filter, the newest first.
@@ -163,7 +159,7 @@ impl OrgTx {
         entities: &[&EntityId],
         filter: &Filter,
     ) -> Result<Vec<(EntityId, MemoryId)>> {
-        let mut sql = Sql::new(self.org, "SELECT entity, newest.id FROM unnest(");
+        let mut sql = Sql::new(self.tx.org, "SELECT entity, newest.id FROM unnest(");
         sql.push_bind(entities).push(
             ") AS entity, LATERAL (
             SELECT memory_id AS id FROM entity_links l WHERE l.org_id = $1 AND entity_id = entity
@@ -173,6 +169,6 @@ impl OrgTx {
             " AND m.id = l.memory_id OFFSET 0) ORDER BY memory_position DESC LIMIT {MAX_MEMORIES_PER_ENTITY}) newest"
         ));
         sql.needs_fresh_plan = false;
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 }

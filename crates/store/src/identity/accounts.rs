@@ -8,7 +8,12 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::{GlobalTx, Org, OrgTx, db::events::NewEvent, on_conflict};
+use crate::{
+    GlobalTx, Org,
+    db::{events::NewEvent, subject::subject},
+    identity::members::MemberStore,
+    on_conflict,
+};
 
 #[derive(Clone, Debug)]
 pub struct Membership {
@@ -17,9 +22,11 @@ pub struct Membership {
     pub credential_id: KeyId,
 }
 
-impl GlobalTx {
+subject!(AccountStore, GlobalTx::accounts);
+
+impl AccountStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn account(&mut self, id: &AccountId) -> Result<Account> {
+    pub async fn get(&mut self, id: &AccountId) -> Result<Account> {
         let account = sqlx::query_as!(
             Account,
             r#"SELECT id AS "id: _", name, login,
@@ -28,17 +35,17 @@ impl GlobalTx {
             FROM accounts WHERE id = $1"#,
             id as _
         );
-        account.fetch_optional(self.db()).await?.ok_or_else(|| id.not_found())
+        account.fetch_optional(self.tx.db()).await?.ok_or_else(|| id.not_found())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn insert_account(&mut self, name: &str) -> Result<AccountId> {
+    pub async fn insert(&mut self, name: &str) -> Result<AccountId> {
         let insert = sqlx::query_scalar!(
             r#"INSERT INTO accounts (id, name) VALUES ($1, $2) RETURNING id AS "id: AccountId""#,
             AccountId::random() as _,
             name
         );
-        Ok(insert.fetch_one(self.db()).await?)
+        Ok(insert.fetch_one(self.tx.db()).await?)
     }
 
     /// The account that signs in with this address, and its password's hash.
@@ -48,7 +55,7 @@ impl GlobalTx {
             r#"SELECT id AS "id: AccountId", password_hash AS "hash!" FROM accounts WHERE login = $1"#,
             login
         );
-        Ok(found.fetch_optional(self.db()).await?.map(|account| (account.id, account.hash)))
+        Ok(found.fetch_optional(self.tx.db()).await?.map(|account| (account.id, account.hash)))
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -65,13 +72,13 @@ impl GlobalTx {
             login,
             hash
         );
-        set.execute(self.db()).await.map_err(on_conflict("login_is_unique", taken))?;
+        set.execute(self.tx.db()).await.map_err(on_conflict("login_is_unique", taken))?;
         Ok(())
     }
 
     /// The account that has this identity, whose address is brought up to date.
     #[instrument(level = "debug", skip_all)]
-    pub async fn account_known_as(&mut self, identity: &Identity) -> Result<Option<AccountId>> {
+    pub async fn known_as(&mut self, identity: &Identity) -> Result<Option<AccountId>> {
         let found = sqlx::query_scalar!(
             r#"UPDATE identities SET verified_email = $3 WHERE issuer = $1 AND subject = $2
                 RETURNING account_id AS "id: AccountId""#,
@@ -79,7 +86,7 @@ impl GlobalTx {
             identity.subject,
             identity.verified_email
         );
-        Ok(found.fetch_optional(self.db()).await?)
+        Ok(found.fetch_optional(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -91,7 +98,7 @@ impl GlobalTx {
             account as _,
             identity.verified_email
         );
-        add.execute(self.db()).await?;
+        add.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -101,13 +108,13 @@ impl GlobalTx {
             r#"SELECT EXISTS (SELECT FROM identities WHERE account_id = $1) AS "any!""#,
             account as _
         );
-        Ok(any.fetch_one(self.db()).await?)
+        Ok(any.fetch_one(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn drop_identities(&mut self, account: &AccountId) -> Result<()> {
         sqlx::query!("DELETE FROM identities WHERE account_id = $1", account as _)
-            .execute(self.db())
+            .execute(self.tx.db())
             .await?;
         Ok(())
     }
@@ -121,7 +128,7 @@ impl GlobalTx {
             FROM memberships WHERE account_id = $1 ORDER BY org_id"#,
             account as _
         );
-        Ok(all.fetch_all(self.db()).await?)
+        Ok(all.fetch_all(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -132,11 +139,11 @@ impl GlobalTx {
             FROM orgs o JOIN org_domains d ON d.org_id = o.id WHERE domain = $1 ORDER BY slug"#,
             domain
         );
-        Ok(orgs.fetch_all(self.db()).await?)
+        Ok(orgs.fetch_all(self.tx.db()).await?)
     }
 }
 
-impl OrgTx {
+impl MemberStore<'_> {
     /// Adds the account to this org, replacing any membership that it had here.
     #[instrument(level = "debug", skip_all)]
     pub async fn add_membership(
@@ -147,13 +154,13 @@ impl OrgTx {
     ) -> Result<()> {
         let add = sqlx::query!(
             "INSERT INTO memberships (account_id, org_id, member_id, credential_id) VALUES ($2, $1, $3, $4)
-            ON CONFLICT (account_id, org_id) DO UPDATE SET member_id = $3, credential_id = $4", self.org.0,
+            ON CONFLICT (account_id, org_id) DO UPDATE SET member_id = $3, credential_id = $4", self.tx.org.0,
             account as _,
             member as _,
             credential as _
         );
-        add.execute(self.db()).await?;
-        self.events.push(NewEvent::new(EventKind::MemberJoined, member));
+        add.execute(self.tx.db()).await?;
+        self.tx.events.push(NewEvent::new(EventKind::MemberJoined, member));
         Ok(())
     }
 
@@ -167,21 +174,9 @@ impl OrgTx {
             r#"SELECT credential_id AS "credential: KeyId", login FROM memberships JOIN accounts a
                 ON a.id = account_id
             WHERE org_id = $1 AND member_id = $2"#,
-            self.org.0,
+            self.tx.org.0,
             member as _
         );
-        Ok(found.fetch_optional(self.db()).await?.map(|row| (row.credential, row.login)))
-    }
-
-    /// The org that the transaction is in.
-    #[instrument(level = "debug", skip_all)]
-    pub async fn this_org(&mut self) -> Result<Org> {
-        let org = sqlx::query_as!(
-            Org,
-            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at
-            FROM orgs WHERE id = $1"#,
-            self.org.0
-        );
-        Ok(org.fetch_one(self.db()).await?)
+        Ok(found.fetch_optional(self.tx.db()).await?.map(|row| (row.credential, row.login)))
     }
 }

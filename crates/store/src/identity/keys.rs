@@ -14,8 +14,12 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, Store, db::events::NewEvent, db::query::Sql, db::transaction::in_time};
+use crate::{
+    OrgTx, Store,
+    db::{
+        events::NewEvent, query::Sql, rows::from_columns, subject::subject, transaction::in_time,
+    },
+};
 
 const SELECT_KEY: &str = "
     SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at,
@@ -100,33 +104,35 @@ impl Store {
     }
 }
 
-impl OrgTx {
+subject!(KeyStore, OrgTx::keys);
+
+impl KeyStore<'_> {
     /// Returns the actor for a credential, or `None` if it is revoked or expired, or its member was
     /// removed.
     #[instrument(level = "debug", skip_all)]
     pub async fn actor(&mut self, credential: &KeyId) -> Result<Option<Actor>> {
         let actor = sqlx::query_scalar!(
             r#"SELECT actor($1, $2) AS "actor: Json<ActorRow>""#,
-            self.org.0,
+            self.tx.org.0,
             credential as _
         );
-        Ok(actor.fetch_one(self.db()).await?.map(into_actor))
+        Ok(actor.fetch_one(self.tx.db()).await?.map(into_actor))
     }
 
     /// The returned key is the only one that ever carries its secret.
     #[instrument(level = "debug", skip_all)]
-    pub async fn insert_key(&mut self, grant: &Grant) -> Result<Key> {
+    pub async fn insert(&mut self, grant: &Grant) -> Result<Key> {
         let id = KeyId::random();
         let secret = Secret::random();
         let lookup = sqlx::query!(
             "INSERT INTO credential_orgs (hash, org_id, credential_id) VALUES ($2, $1, $3)",
-            self.org.0,
+            self.tx.org.0,
             secret.hash(),
             id as _
         );
-        lookup.execute(self.db()).await?;
+        lookup.execute(self.tx.db()).await?;
         self.insert_credential(&id, CredentialKind::Key, grant).await?;
-        Ok(Key { key: Some(secret), ..self.key(&id).await? })
+        Ok(Key { key: Some(secret), ..self.get(&id).await? })
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -139,14 +145,14 @@ impl OrgTx {
         let mut expires_at = grant.expires_at;
         // The console's credential and a trust have no secret. They work only with a fresh sign-in or token.
         if matches!(kind, CredentialKind::Key | CredentialKind::App) {
-            let latest = self.policy().await?.latest_expiry(self.now());
+            let latest = self.tx.this_org().policy().await?.latest_expiry(self.tx.now());
             expires_at = expires_at.into_iter().chain(latest).min();
         }
         sqlx::query!(
             "INSERT INTO credentials (org_id, id, kind, name, member_id, holder, scopes, projects, expires_at,
                 issued_by)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, viewer())",
-            self.org.0,
+            self.tx.org.0,
             id as _,
             kind as _,
             grant.name,
@@ -155,35 +161,35 @@ impl OrgTx {
             grant.scopes as _,
             grant.projects as _, expires_at
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         if kind != CredentialKind::Console {
-            self.record_key_change(EventKind::KeyCreated, id).await?;
+            self.record_change(EventKind::KeyCreated, id).await?;
         }
         Ok(())
     }
 
     /// Has every key and app that would last longer expire at `end`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn expire_keys_by(&mut self, end: DateTime<Utc>) -> Result<()> {
+    pub async fn expire_all_by(&mut self, end: DateTime<Utc>) -> Result<()> {
         let shorten = sqlx::query!(
             "UPDATE credentials SET expires_at = least(expires_at, $2)
              WHERE org_id = $1 AND kind IN ('key', 'app') AND revoked_at IS NULL",
-            self.org.0,
+            self.tx.org.0,
             end
         );
-        shorten.execute(self.db()).await?;
+        shorten.execute(self.tx.db()).await?;
         Ok(())
     }
 
     /// The working keys that a member made for others.
     #[instrument(level = "debug", skip_all)]
-    pub async fn keys_issued_by(&mut self, member: &MemberId) -> Result<Vec<Key>> {
-        let mut sql = Sql::new(self.org, SELECT_KEY);
+    pub async fn issued_by(&mut self, member: &MemberId) -> Result<Vec<Key>> {
+        let mut sql = Sql::new(self.tx.org, SELECT_KEY);
         sql.in_org("c").and("issued_by = ", Some(member)).push(
             " AND member_id <> issued_by AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > clock()) ORDER BY position",
         );
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -192,51 +198,52 @@ impl OrgTx {
             r#"UPDATE credentials SET revoked_at = clock()
              WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL
                  RETURNING id AS "id: KeyId""#,
-            self.org.0,
+            self.tx.org.0,
             member as _
         );
-        let revoked: Vec<KeyId> = revoke.fetch_all(self.db()).await?;
+        let revoked: Vec<KeyId> = revoke.fetch_all(self.tx.db()).await?;
         for id in &revoked {
-            self.record_key_change(EventKind::KeyRevoked, id).await?;
+            self.record_change(EventKind::KeyRevoked, id).await?;
         }
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn key(&mut self, id: &KeyId) -> Result<Key> {
-        let mut sql = Sql::new(self.org, SELECT_KEY);
+    pub async fn get(&mut self, id: &KeyId) -> Result<Key> {
+        let mut sql = Sql::new(self.tx.org, SELECT_KEY);
         sql.in_org("c").push(NOT_THE_CONSOLE);
         sql.and("id = ", Some(id));
-        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
+        sql.fetch_optional(self.tx).await?.ok_or_else(|| id.not_found())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn keys(
+    pub async fn list(
         &mut self,
         member: Option<&MemberId>,
         page_request: PageRequest,
     ) -> Result<Page<Key>> {
-        let mut sql = Sql::new(self.org, SELECT_KEY);
+        let mut sql = Sql::new(self.tx.org, SELECT_KEY);
         sql.in_org("c").push(NOT_THE_CONSOLE);
         sql.and("member_id = ", member).paged("position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn revoke_key(&mut self, id: &KeyId) -> Result<Key> {
+    pub async fn revoke(&mut self, id: &KeyId) -> Result<Key> {
         sqlx::query!(
             "UPDATE credentials SET revoked_at = clock() WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
-        self.record_key_change(EventKind::KeyRevoked, id).await
+        self.record_change(EventKind::KeyRevoked, id).await
     }
 
-    async fn record_key_change(&mut self, kind: EventKind, id: &KeyId) -> Result<Key> {
-        let key = self.key(id).await?;
-        self.events
+    async fn record_change(&mut self, kind: EventKind, id: &KeyId) -> Result<Key> {
+        let key = self.get(id).await?;
+        self.tx
+            .events
             .push(NewEvent { only_for: Some(key.member.clone()), ..NewEvent::new(kind, id) });
         Ok(key)
     }

@@ -7,11 +7,13 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::GlobalTx;
+use crate::{GlobalTx, db::subject::subject};
 
-impl GlobalTx {
+subject!(OAuthStore, GlobalTx::oauth);
+
+impl OAuthStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn oauth_client(
+    pub async fn client(
         &mut self,
         id: &str,
         saved_since: Option<DateTime<Utc>>,
@@ -22,11 +24,11 @@ impl GlobalTx {
             id,
             saved_since
         );
-        Ok(client.fetch_optional(self.db()).await?)
+        Ok(client.fetch_optional(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_oauth_client(&mut self, client: &Client) -> Result<()> {
+    pub async fn save_client(&mut self, client: &Client) -> Result<()> {
         let save = sqlx::query!(
             "WITH unused AS (DELETE FROM oauth_clients
                 WHERE NOT is_used AND saved_at < clock() - interval '30 days' AND id <> $1)
@@ -36,14 +38,14 @@ impl GlobalTx {
             client.name,
             client.redirect_uris as _
         );
-        save.execute(self.db()).await?;
+        save.execute(self.tx.db()).await?;
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn keep_oauth_client(&mut self, id: &str) -> Result<()> {
+    pub async fn keep_client(&mut self, id: &str) -> Result<()> {
         sqlx::query!("UPDATE oauth_clients SET is_used = true WHERE id = $1", id)
-            .execute(self.db())
+            .execute(self.tx.db())
             .await?;
         Ok(())
     }
@@ -61,7 +63,7 @@ impl GlobalTx {
             SELECT id AS "id!", secret AS "secret!" FROM newest UNION ALL SELECT id, secret FROM made"#,
             fresh
         );
-        let key = key.fetch_one(self.db()).await?;
+        let key = key.fetch_one(self.tx.db()).await?;
         Ok((key.id, key.secret.as_str().into()))
     }
 
@@ -71,7 +73,7 @@ impl GlobalTx {
             "SELECT secret FROM signing_keys WHERE id = $1 AND (verifies_until > clock()) IS NOT FALSE",
             id
         );
-        Ok(key.fetch_optional(self.db()).await?.map(|secret: String| secret.as_str().into()))
+        Ok(key.fetch_optional(self.tx.db()).await?.map(|secret: String| secret.as_str().into()))
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -80,7 +82,7 @@ impl GlobalTx {
             "UPDATE signing_keys SET verifies_until = least(verifies_until, $1)",
             verify_until
         );
-        retire.execute(self.db()).await?;
+        retire.execute(self.tx.db()).await?;
         Ok(())
     }
 }

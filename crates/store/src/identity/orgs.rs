@@ -8,7 +8,11 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::{GlobalTx, Job, OrgTx, Store, WriteTx, db::events::NewEvent, on_conflict};
+use crate::{
+    GlobalTx, Job, OrgTx, Store, WriteTx,
+    db::{events::NewEvent, subject::subject},
+    on_conflict,
+};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Org {
@@ -85,7 +89,21 @@ impl GlobalTx {
     }
 }
 
-impl OrgTx {
+subject!(OrgStore, OrgTx::this_org);
+
+impl OrgStore<'_> {
+    /// The org that the transaction is in.
+    #[instrument(level = "debug", skip_all)]
+    pub async fn get(&mut self) -> Result<Org> {
+        let org = sqlx::query_as!(
+            Org,
+            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at
+            FROM orgs WHERE id = $1"#,
+            self.tx.org.0
+        );
+        Ok(org.fetch_one(self.tx.db()).await?)
+    }
+
     #[instrument(level = "debug", skip_all)]
     pub async fn set_limits(
         &mut self,
@@ -94,19 +112,19 @@ impl OrgTx {
     ) -> Result<()> {
         let set = sqlx::query!(
             "UPDATE orgs SET memory_quota = $2, rate_limit = $3 WHERE id = $1",
-            self.org.0,
+            self.tx.org.0,
             memory_quota,
             rate_limit
         );
-        set.execute(self.db()).await?;
-        self.events.push(NewEvent::new(EventKind::OrgLimited, &"org"));
+        set.execute(self.tx.db()).await?;
+        self.tx.events.push(NewEvent::new(EventKind::OrgLimited, &"org"));
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn org_slug(&mut self) -> Result<String> {
-        Ok(sqlx::query_scalar!("SELECT slug FROM orgs WHERE id = $1", self.org.0)
-            .fetch_one(self.db())
+    pub async fn slug(&mut self) -> Result<String> {
+        Ok(sqlx::query_scalar!("SELECT slug FROM orgs WHERE id = $1", self.tx.org.0)
+            .fetch_one(self.tx.db())
             .await?)
     }
 
@@ -114,30 +132,30 @@ impl OrgTx {
     pub async fn policy(&mut self) -> Result<Policy> {
         let Json(policy) = sqlx::query_scalar!(
             r#"SELECT policy AS "policy: Json<Policy>" FROM policies WHERE org_id = $1"#,
-            self.org.0
+            self.tx.org.0
         )
-        .fetch_one(self.db())
+        .fetch_one(self.tx.db())
         .await?;
         Ok(policy)
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn save_policy(&mut self, policy: &Policy) -> Result<()> {
-        let forget = sqlx::query!("DELETE FROM org_domains WHERE org_id = $1", self.org.0);
-        forget.execute(self.db()).await?;
+        let forget = sqlx::query!("DELETE FROM org_domains WHERE org_id = $1", self.tx.org.0);
+        forget.execute(self.tx.db()).await?;
         let list = sqlx::query!(
             "INSERT INTO org_domains (domain, org_id) SELECT DISTINCT unnest($2::text[]), $1::bigint",
-            self.org.0,
+            self.tx.org.0,
             policy.allowed_domains as _
         );
-        list.execute(self.db()).await?;
+        list.execute(self.tx.db()).await?;
         let save = sqlx::query!(
             "UPDATE policies SET policy = $2 WHERE org_id = $1",
-            self.org.0,
+            self.tx.org.0,
             Json(policy) as _
         );
-        save.execute(self.db()).await?;
-        self.events.push(NewEvent::new(EventKind::PolicyUpdated, &"policy"));
+        save.execute(self.tx.db()).await?;
+        self.tx.events.push(NewEvent::new(EventKind::PolicyUpdated, &"policy"));
         Ok(())
     }
 }

@@ -6,14 +6,14 @@ use sqlx::types::Json;
 use teamlore_core::{Result, identity::keys::Secret, text::sha256};
 use tracing::instrument;
 
-use crate::GlobalTx;
+use crate::{GlobalTx, db::subject::subject};
 
 /// The data that a secret stands for. A lookup finds only tickets of its own `KIND`.
 pub trait Ticket: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
     const KIND: &str;
     const LIFETIME: TimeDelta;
 
-    /// Whom the ticket belongs to, so that [`GlobalTx::void`] can delete all of theirs.
+    /// Whom the ticket belongs to, so that [`TicketStore::void`] can delete all of theirs.
     fn subject(&self) -> &str {
         ""
     }
@@ -25,7 +25,9 @@ pub struct Taken<T> {
     pub used_at: Option<DateTime<Utc>>,
 }
 
-impl GlobalTx {
+subject!(TicketStore, GlobalTx::tickets);
+
+impl TicketStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn issue<T: Ticket>(&mut self, ticket: &T) -> Result<Secret> {
         let secret = Secret::random();
@@ -46,9 +48,9 @@ impl GlobalTx {
             T::KIND,
             ticket.subject(),
             Json(ticket) as _,
-            self.now() + T::LIFETIME
+            self.tx.now() + T::LIFETIME
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         Ok(())
     }
@@ -62,7 +64,7 @@ impl GlobalTx {
             secret.hash(),
             T::KIND
         );
-        Ok(peek.fetch_optional(self.db()).await?.map(|Json(ticket)| ticket))
+        Ok(peek.fetch_optional(self.tx.db()).await?.map(|Json(ticket)| ticket))
     }
 
     /// Marks the ticket as used and returns it, even if it was used before. Of two concurrent
@@ -77,7 +79,7 @@ impl GlobalTx {
             secret.hash(),
             T::KIND
         );
-        let taken = take.fetch_optional(self.db()).await?;
+        let taken = take.fetch_optional(self.tx.db()).await?;
         let Some(taken) = taken else { return Ok(None) };
         Ok(Some(Taken { ticket: serde_json::from_value(taken.data.0)?, used_at: taken.used_at }))
     }
@@ -91,7 +93,7 @@ impl GlobalTx {
     pub async fn void<T: Ticket>(&mut self, subject: &str) -> Result<()> {
         let void =
             sqlx::query!("DELETE FROM tickets WHERE kind = $1 AND subject = $2", T::KIND, subject);
-        void.execute(self.db()).await?;
+        void.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -106,7 +108,7 @@ impl GlobalTx {
             old,
             new
         );
-        Ok(replace.execute(self.db()).await.map(drop)?)
+        Ok(replace.execute(self.tx.db()).await.map(drop)?)
     }
 
     /// Counts a guess at `target`, and returns the count so far. The count restarts `period` after
@@ -116,21 +118,21 @@ impl GlobalTx {
         let forget = sqlx::query!(
             "DELETE FROM guesses WHERE target_hash IN (SELECT target_hash FROM guesses
                 WHERE first_at < $1 FOR UPDATE SKIP LOCKED)",
-            self.now() - period
+            self.tx.now() - period
         );
-        forget.execute(self.db()).await?;
+        forget.execute(self.tx.db()).await?;
         let count = sqlx::query_scalar!(
             "INSERT INTO guesses AS g (target_hash, count, first_at) VALUES ($1, 1, clock())
                 ON CONFLICT (target_hash) DO UPDATE SET count = g.count + 1 RETURNING count",
             sha256(target)
         );
-        Ok(count.fetch_one(self.db()).await?)
+        Ok(count.fetch_one(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn forget_guesses(&mut self, target: &str) -> Result<()> {
         sqlx::query!("DELETE FROM guesses WHERE target_hash = $1", sha256(target))
-            .execute(self.db())
+            .execute(self.tx.db())
             .await?;
         Ok(())
     }

@@ -9,14 +9,18 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{query::Sql, rows::from_columns, subject::subject},
+};
 
 from_columns!(Trust { id, name, issuer, claims: json, audience: unset, member, projects, scopes });
 
-impl OrgTx {
-    fn select_trusts(&self) -> Sql {
-        let mut sql = Sql::new(self.org,
+subject!(TrustStore, OrgTx::trusts);
+
+impl TrustStore<'_> {
+    fn select(&self) -> Sql {
+        let mut sql = Sql::new(self.tx.org,
             "SELECT id, position, name, issuer, claims, member_id AS member, scopes,
                 ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (c.projects)) AS projects
             FROM trusts t JOIN credentials c ON c.org_id = $1 AND c.id = t.credential_id",
@@ -26,31 +30,31 @@ impl OrgTx {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn insert_trust(&mut self, credential: &KeyId, trust: &CreateTrust) -> Result<Trust> {
+    pub async fn insert(&mut self, credential: &KeyId, trust: &CreateTrust) -> Result<Trust> {
         let insert = sqlx::query!(
             "INSERT INTO trusts (org_id, credential_id, issuer, claims) VALUES ($1, $2, $3, $4)",
-            self.org.0,
+            self.tx.org.0,
             credential as _,
             trust.issuer,
             Json(&trust.claims) as _
         );
-        insert.execute(self.db()).await?;
-        self.select_trusts().and("id = ", Some(credential)).fetch_one(self).await
+        insert.execute(self.tx.db()).await?;
+        self.select().and("id = ", Some(credential)).fetch_one(self.tx).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn trusts(&mut self, page_request: PageRequest) -> Result<Page<Trust>> {
-        let mut sql = self.select_trusts();
+    pub async fn list(&mut self, page_request: PageRequest) -> Result<Page<Trust>> {
+        let mut sql = self.select();
         sql.paged("position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     /// Returns the trusts in this issuer, the strongest first.
     #[instrument(level = "debug", skip_all)]
-    pub async fn trusts_in(&mut self, issuer: &str) -> Result<Vec<Trust>> {
-        let mut sql = self.select_trusts();
+    pub async fn in_issuer(&mut self, issuer: &str) -> Result<Vec<Trust>> {
+        let mut sql = self.select();
         sql.and("rtrim(issuer, '/') = ", Some(issuer.trim_end_matches('/')))
             .push(" ORDER BY cardinality(scopes) DESC, position");
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 }

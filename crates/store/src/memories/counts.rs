@@ -13,12 +13,14 @@ use tracing::instrument;
 use super::filter::{WITH_USAGE, tier};
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::FromColumns},
+    db::{query::Sql, rows::FromColumns, subject::subject},
 };
 
 const WEEKS_OF_GROWTH: u64 = 8;
 
-impl OrgTx {
+subject!(CountStore, OrgTx::counts);
+
+impl CountStore<'_> {
     /// Returns a row for each group of the memories that pass `filter`: the values of `columns`, then the count.
     async fn count_by<T: FromColumns>(
         &mut self,
@@ -29,9 +31,9 @@ impl OrgTx {
         let select =
             format!("SELECT {}, count(*) FROM memories m {WITH_USAGE}", columns.join(", "));
         let positions = Vec::from_iter((1..=columns.len()).map(|position| position.to_string()));
-        let mut sql = Sql::new(self.org, select);
+        let mut sql = Sql::new(self.tx.org, select);
         sql.where_memories(filter).push(format_args!(" GROUP BY {}", positions.join(", ")));
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     /// Returns a summary's counts, without its recent memories.
@@ -40,7 +42,7 @@ impl OrgTx {
         let columns = ["project_id", "status", "kind", "is_retired(retired, expires_at, clock())"];
         let groups: Vec<(Option<String>, Status, Kind, bool, i64)> =
             self.count_by(&columns, &live_or_not(project_scope)).await?;
-        let slugs = self.project_slugs().await?;
+        let slugs = self.tx.projects().slugs().await?;
 
         let mut summary = Summary::default();
         for (project, status, kind, is_retired, count) in groups {
@@ -69,7 +71,7 @@ impl OrgTx {
     /// Returns how many memories were stored in each of the last weeks, the oldest first.
     #[instrument(level = "debug", skip_all)]
     pub async fn growth(&mut self, project_scope: &ProjectScope) -> Result<Vec<Week>> {
-        let mut weeks = last_weeks(self.now());
+        let mut weeks = last_weeks(self.tx.now());
         let since = weeks[0].monday.and_time(NaiveTime::MIN).and_utc();
         let recent = Filter { since: Some(since), ..live_or_not(project_scope) };
         let columns = ["date_trunc('week', m.created_at AT TIME ZONE 'UTC')::date", "status"];

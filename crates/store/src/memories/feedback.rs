@@ -8,48 +8,48 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::{Effect, OrgTx, db::events::NewEvent};
+use crate::{
+    Effect, OrgTx,
+    db::{events::NewEvent, subject::subject},
+};
 
-impl OrgTx {
+subject!(FeedbackStore, OrgTx::feedback);
+
+impl FeedbackStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn give_feedback(
-        &mut self,
-        memory: &Memory,
-        vote: Opinion,
-        note: Option<&str>,
-    ) -> Result<()> {
+    pub async fn give(&mut self, memory: &Memory, vote: Opinion, note: Option<&str>) -> Result<()> {
         // Saying the same again does not reopen what a reviewer has answered.
         let is_repeat = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM feedback f JOIN memories m ON m.org_id = $1 AND m.id = f.memory_id
                 WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer() AND f.version >= m.worded_version
                     AND vote = $3 AND ($4::text IS NULL OR note = $4)) AS "is_repeat!""#,
-            self.org.0,
+            self.tx.org.0,
             memory.id as _,
             vote as _,
             note
         );
-        if is_repeat.fetch_one(self.db()).await? {
+        if is_repeat.fetch_one(self.tx.db()).await? {
             return Ok(());
         }
-        let earlier = self.take_feedback(&memory.id).await?;
-        self.note(Effect::GaveFeedback { id: memory.id.clone(), earlier });
+        let earlier = self.take_back(&memory.id).await?;
+        self.tx.note(Effect::GaveFeedback { id: memory.id.clone(), earlier });
         sqlx::query!(
             "INSERT INTO feedback (org_id, memory_id, version, member_id, vote, note)
                 VALUES ($1, $2, $3, viewer(), $4, $5)",
-            self.org.0,
+            self.tx.org.0,
             memory.id as _,
             memory.version,
             vote as _,
             note
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
-        self.events.push(NewEvent::about(EventKind::MemoryFeedback, memory));
+        self.tx.events.push(NewEvent::about(EventKind::MemoryFeedback, memory));
         Ok(())
     }
 
     /// Deletes the viewer's feedback on a memory, and returns it if it still counted.
-    pub(crate) async fn take_feedback(
+    pub(crate) async fn take_back(
         &mut self,
         id: &MemoryId,
     ) -> Result<Option<(Opinion, Option<String>)>> {
@@ -57,11 +57,11 @@ impl OrgTx {
             r#"DELETE FROM feedback f USING memories m
             WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer() AND m.org_id = $1 AND m.id = $2
             RETURNING vote AS "vote: Opinion", note, f.version >= m.worded_version AND NOT answered AS "counts!""#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
         // It may be on a version that its member can no longer see.
-        let taken = self.unrestricted(async |db| take.fetch_optional(db).await).await?;
+        let taken = self.tx.unrestricted(async |db| take.fetch_optional(db).await).await?;
         Ok(taken.filter(|it| it.counts).map(|it| (it.vote, it.note)))
     }
 
@@ -72,11 +72,11 @@ impl OrgTx {
             r#"UPDATE feedback SET answered = true WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong'
                 AND NOT answered
             RETURNING member_id AS "member: MemberId""#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        let members = answer.fetch_all(self.db()).await?;
-        self.note(Effect::AnsweredObjections { id: id.clone(), members });
+        let members = answer.fetch_all(self.tx.db()).await?;
+        self.tx.note(Effect::AnsweredObjections { id: id.clone(), members });
         Ok(())
     }
 }

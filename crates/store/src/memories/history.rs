@@ -9,10 +9,9 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::query::Sql;
-use crate::db::rows::from_columns;
 use crate::{
     OrgTx,
+    db::{query::Sql, rows::from_columns, subject::subject},
     memories::{filter::author, select_memories, select_state},
 };
 
@@ -31,14 +30,16 @@ from_columns!(Version {
     excerpt,
 });
 
-impl OrgTx {
+subject!(HistoryStore, OrgTx::history);
+
+impl HistoryStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn history(
+    pub async fn list(
         &mut self,
         id: &MemoryId,
         page_request: PageRequest,
     ) -> Result<Page<Version>> {
-        let mut sql = Sql::new(self.org, format!(
+        let mut sql = Sql::new(self.tx.org, format!(
             "{}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at, {} AS actor,
                {} AS votes,
                 (SELECT {} FROM proposals p WHERE p.org_id = $1 AND p.id = m.proposal_id) AS proposed_by,
@@ -60,15 +61,15 @@ impl OrgTx {
             votes_where("v.org_id = $1 AND v.proposal_id = m.proposal_id AND v.created_at <= coalesce(m.replaced_at, 'infinity')"),
         ));
         sql.in_org("m").and("m.id = ", Some(id)).paged("m.version", true, page_request);
-        let versions = sql.fetch_all(self).await?;
+        let versions = sql.fetch_all(self.tx).await?;
         Ok(page_request.page(versions, |it: &Version| it.version.into()))
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn memory_version(&mut self, id: &MemoryId, version: i32) -> Result<WholeMemory> {
-        let mut sql = select_memories(self.org, "whole_versions", limits::DOCUMENT_CHARS);
+    pub async fn version(&mut self, id: &MemoryId, version: i32) -> Result<WholeMemory> {
+        let mut sql = select_memories(self.tx.org, "whole_versions", limits::DOCUMENT_CHARS);
         sql.in_org("m").and("m.id = ", Some(id)).and("m.version = ", Some(version));
-        let found = self.fetch_all_memories(sql).await?.pop();
+        let found = self.tx.memories().fetch_all(sql).await?.pop();
         super::whole(
             found.ok_or_else(|| Error::not_found(format!("{id} has no version {version}.")))?,
         )
@@ -80,7 +81,7 @@ impl OrgTx {
         if drafts.is_empty() {
             return Ok(Vec::new());
         }
-        let mut sql = select_memories(self.org, "whole_versions", limits::CONTENT_CHARS);
+        let mut sql = select_memories(self.tx.org, "whole_versions", limits::CONTENT_CHARS);
         sql.in_org("m").and("m.id = ANY ", Some(drafts)).push(
             " AND m.version = (
                 SELECT version FROM memory_versions v WHERE v.org_id = $1 AND v.id = m.id AND visibility = 'team'
@@ -92,7 +93,7 @@ impl OrgTx {
                 ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
             )",
         );
-        self.fetch_all_memories(sql).await
+        self.tx.memories().fetch_all(sql).await
     }
 
     /// The version that the first merge still in force made.
@@ -102,10 +103,10 @@ impl OrgTx {
             "WITH versions AS (SELECT version, change, retired FROM memory_versions WHERE org_id = $1 AND id = $2)
             SELECT min(version) FROM versions WHERE change = 'merged' AND retired IS NULL
                 AND version > ALL (SELECT version FROM versions WHERE change = 'unmerged')",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        Ok(first.fetch_one(self.db()).await?)
+        Ok(first.fetch_one(self.tx.db()).await?)
     }
 
     /// Returns who has changed what a draft says, up to this version of it, since it was last confirmed.
@@ -117,11 +118,11 @@ impl OrgTx {
              SELECT DISTINCT worded_by AS "writer!: MemberId" FROM versions
              WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions
                  WHERE status = 'confirmed')"#,
-            self.org.0,
+            self.tx.org.0,
             draft.id as _,
             draft.version
         );
-        Ok(writers.fetch_all(self.db()).await?)
+        Ok(writers.fetch_all(self.tx.db()).await?)
     }
 }
 

@@ -13,8 +13,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{Effect, Job, OrgTx, db::events::NewEvent, db::query::Sql};
+use crate::{
+    Effect, Job, OrgTx,
+    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+};
 
 pub(crate) const SELECT_LINK: &str = r#"
     SELECT l.from_id AS "from", l.kind, l.to_id AS "to", l.position, l.similarity, l.note,
@@ -23,32 +25,34 @@ pub(crate) const SELECT_LINK: &str = r#"
 
 from_columns!(Link { from, kind, to, similarity, note, author, settled, created_at });
 
-impl OrgTx {
+subject!(LinkStore, OrgTx::links);
+
+impl LinkStore<'_> {
     /// Returns the link of this kind between two memories. A mutual link is found from either end.
     #[instrument(level = "debug", skip_all)]
-    pub async fn link(
+    pub async fn find(
         &mut self,
         from: &MemoryId,
         kind: LinkKind,
         to: &MemoryId,
     ) -> Result<Option<Link>> {
-        let mut sql = Sql::new(self.org, SELECT_LINK);
+        let mut sql = Sql::new(self.tx.org, SELECT_LINK);
         sql.in_org("l").and("kind = ", Some(kind));
         sql.and("from_id = ANY ", Some([from, to])).and("to_id = ANY ", Some([from, to]));
         sql.and("from_id = ", (!kind.is_mutual()).then_some(from));
-        sql.fetch_optional(self).await
+        sql.fetch_optional(self.tx).await
     }
 
     /// Does nothing if the two are already linked so.
     #[instrument(level = "debug", skip_all)]
-    pub async fn insert_link(&mut self, link: &Link) -> Result<()> {
+    pub async fn insert(&mut self, link: &Link) -> Result<()> {
         let inserted = sqlx::query!(
             "INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id)
                 SELECT $1, $2, $3, $4, $5, $6, $7
             FROM memories WHERE org_id = $1 AND id = $2 AND NOT ($8 AND EXISTS (SELECT 1 FROM links
                 WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
             ON CONFLICT DO NOTHING",
-            self.org.0,
+            self.tx.org.0,
             link.from as _,
             link.kind as _,
             link.to as _,
@@ -57,10 +61,10 @@ impl OrgTx {
             link.author as _,
             link.kind.is_mutual()
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         if inserted.rows_affected() > 0 {
-            self.note(Effect::Linked {
+            self.tx.note(Effect::Linked {
                 from: link.from.clone(),
                 kind: link.kind,
                 to: link.to.clone(),
@@ -70,36 +74,36 @@ impl OrgTx {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn delete_link(&mut self, link: &Link) -> Result<()> {
+    pub async fn delete(&mut self, link: &Link) -> Result<()> {
         sqlx::query!(
             "DELETE FROM links WHERE org_id = $1 AND from_id = $2 AND kind = $3 AND to_id = $4",
-            self.org.0,
+            self.tx.org.0,
             link.from as _,
             link.kind as _,
             link.to as _
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn settle_link(&mut self, link: &Link, note: Option<&str>) -> Result<()> {
+    pub async fn settle(&mut self, link: &Link, note: Option<&str>) -> Result<()> {
         sqlx::query!(
             "UPDATE links SET settled = true, note = coalesce($5, note)
             WHERE org_id = $1 AND from_id = $2 AND kind = $3 AND to_id = $4",
-            self.org.0,
+            self.tx.org.0,
             link.from as _,
             link.kind as _,
             link.to as _,
             note
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
-        let from = self.memory(&link.from).await?;
-        let to = self.memory(&link.to).await?;
-        self.record_link_change(EventKind::LinkSettled, &from, &to);
-        self.note(Effect::SettledConflict { from: link.from.clone(), to: link.to.clone() });
+        let from = self.tx.memories().get(&link.from).await?;
+        let to = self.tx.memories().get(&link.to).await?;
+        self.record_change(EventKind::LinkSettled, &from, &to);
+        self.tx.note(Effect::SettledConflict { from: link.from.clone(), to: link.to.clone() });
         Ok(())
     }
 
@@ -116,17 +120,17 @@ impl OrgTx {
                     WHERE m.org_id = $1 AND m.id = from_id AND m.project_id = $2 AND m.status = 'confirmed'
                         AND NOT m.branch_only OFFSET 0
                 )"#,
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        Ok(overruled.fetch_all(self.db()).await?)
+        Ok(overruled.fetch_all(self.tx.db()).await?)
     }
 
     /// Records a member's change to a link. The event is seen only by those who see both ends.
-    pub fn record_link_change(&mut self, kind: EventKind, from: &Memory, to: &Memory) {
+    pub fn record_change(&mut self, kind: EventKind, from: &Memory, to: &Memory) {
         let event = NewEvent::about(kind, from);
         let other = NewEvent::about(kind, to);
-        self.events.push(NewEvent {
+        self.tx.events.push(NewEvent {
             other_memory_id: other.memory_id,
             only_for: event.only_for.clone().or(other.only_for),
             ..event
@@ -137,42 +141,42 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn count_conflicts(&mut self, project_scope: &ProjectScope) -> Result<i64> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT count(*) FROM open_conflicts c WHERE c.org_id = $1 AND forward
                 AND EXISTS (SELECT FROM memories m",
         );
         sql.in_org("m").in_scope("m", project_scope).push(" AND m.id IN (memory_id, other_id))");
-        sql.fetch_value(self).await
+        sql.fetch_value(self.tx).await
     }
 
     /// Drops what was inferred or settled about a memory's earlier text.
     #[instrument(level = "debug", skip_all)]
-    pub async fn drop_inferred_links(&mut self, id: &MemoryId) -> Result<()> {
+    pub async fn drop_inferred(&mut self, id: &MemoryId) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM links WHERE org_id = $1 AND (from_id = $2 OR to_id = $2)
             AND (author_id IS NULL OR settled) AND kind IN ('related', 'contradicts')",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        self.unrestricted(async |db| delete.execute(db).await.map(drop)).await
+        self.tx.unrestricted(async |db| delete.execute(db).await.map(drop)).await
     }
 
     /// Erases the notes written on a memory's links while it was private.
     #[instrument(level = "debug", skip_all)]
-    pub async fn drop_link_notes(&mut self, id: &MemoryId) -> Result<()> {
+    pub async fn drop_notes(&mut self, id: &MemoryId) -> Result<()> {
         let erase = sqlx::query!(
             "UPDATE links SET note = NULL
             WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NOT NULL OR settled)",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        self.unrestricted(async |db| erase.execute(db).await.map(drop)).await
+        self.tx.unrestricted(async |db| erase.execute(db).await.map(drop)).await
     }
 
     /// Returns the open conflicts that the server raised, and that no reviewer has voted on.
     #[instrument(level = "debug", skip_all)]
     pub async fn untouched_conflicts(&mut self) -> Result<Vec<Link>> {
-        let mut sql = Sql::new(self.org, SELECT_LINK);
+        let mut sql = Sql::new(self.tx.org, SELECT_LINK);
         sql.in_org("l").push(
             " AND l.kind = 'contradicts' AND l.author_id IS NULL AND NOT l.settled AND NOT EXISTS (
                 SELECT FROM proposals p JOIN votes v ON v.org_id = $1 AND v.proposal_id = p.id
@@ -180,7 +184,7 @@ impl OrgTx {
                     AND p.memory_ids @> ARRAY[l.from_id, l.to_id]
             )",
         );
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     /// Deletes a conflict, and withdraws what the curator proposed because of it.
@@ -190,14 +194,14 @@ impl OrgTx {
             r#"SELECT id AS "id: ProposalId" FROM proposals WHERE org_id = $1 AND status = 'open'
                 AND author_id IS NULL
                AND successor_id IN ($2, $3) AND memory_ids @> ARRAY[$2, $3]"#,
-            self.org.0,
+            self.tx.org.0,
             link.from as _,
             link.to as _
         );
-        for id in proposals.fetch_all(self.db()).await? {
-            self.close_proposal(&id, ProposalStatus::Withdrawn, None).await?;
+        for id in proposals.fetch_all(self.tx.db()).await? {
+            self.tx.proposals().close(&id, ProposalStatus::Withdrawn, None).await?;
         }
-        self.delete_link(link).await
+        self.delete(link).await
     }
 
     /// Queues a memory for the background job that finds its links once it is embedded.
@@ -205,11 +209,11 @@ impl OrgTx {
     pub async fn queue_for_linking(&mut self, id: &MemoryId) -> Result<()> {
         let want = sqlx::query!(
             "INSERT INTO memories_to_link (org_id, memory_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        want.execute(self.db()).await?;
-        self.schedule_now(Job::Embed);
+        want.execute(self.tx.db()).await?;
+        self.tx.schedule_now(Job::Embed);
         Ok(())
     }
 
@@ -220,21 +224,21 @@ impl OrgTx {
         among: Option<&[MemoryId]>,
         limit: usize,
     ) -> Result<Vec<MemoryId>> {
-        let mut sql = Sql::new(self.org, "SELECT memory_id FROM memories_to_link w");
+        let mut sql = Sql::new(self.tx.org, "SELECT memory_id FROM memories_to_link w");
         sql.in_org("w").and("memory_id = ANY ", among).push(format_args!(
             " AND (
                 SELECT model IS NULL FROM passages p WHERE p.org_id = $1 AND p.memory_id = w.memory_id AND current
                 ORDER BY id + 0 LIMIT 1
             ) IS NOT TRUE LIMIT {limit}"
         ));
-        let next: Vec<MemoryId> = sql.fetch_column(self).await?;
+        let next: Vec<MemoryId> = sql.fetch_column(self.tx).await?;
         if !next.is_empty() {
             let take = sqlx::query!(
                 "DELETE FROM memories_to_link WHERE org_id = $1 AND memory_id = ANY ($2)",
-                self.org.0,
+                self.tx.org.0,
                 next as _
             );
-            take.execute(self.db()).await?;
+            take.execute(self.tx.db()).await?;
         }
         Ok(next)
     }
@@ -242,14 +246,14 @@ impl OrgTx {
     /// Returns the links between any of `ids` and memories that pass `other_end`. `with_sources`
     /// adds the links to what they were derived from, whatever the filter.
     #[instrument(level = "debug", skip_all)]
-    pub async fn links(
+    pub async fn list(
         &mut self,
         ids: &[&MemoryId],
         other_end: &Filter,
         with_sources: bool,
         page_request: PageRequest,
     ) -> Result<Page<Link>> {
-        let mut sql = Sql::new(self.org, SELECT_LINK);
+        let mut sql = Sql::new(self.tx.org, SELECT_LINK);
         sql.in_org("l").push(" AND (l.kind = 'derived_from' AND l.from_id = ANY (");
         sql.push_bind(if with_sources { ids } else { &[] }).push(")");
         for (near, far) in [("from_id", "to_id"), ("to_id", "from_id")] {
@@ -260,15 +264,15 @@ impl OrgTx {
         }
         sql.push(")");
         sql.paged("l.position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     /// The memories that one was derived from, or with `reverse` those derived from it.
     #[instrument(level = "debug", skip_all)]
     pub async fn derivations(&mut self, id: &MemoryId, reverse: bool) -> Result<Vec<MemoryId>> {
         let [near, far] = if reverse { ["to_id = ", "from_id"] } else { ["from_id = ", "to_id"] };
-        let mut sql = Sql::new(self.org, format!("SELECT {far} FROM links l"));
+        let mut sql = Sql::new(self.tx.org, format!("SELECT {far} FROM links l"));
         sql.in_org("l").and(near, Some(id)).push(" AND kind = 'derived_from' ORDER BY position");
-        sql.fetch_column(self).await
+        sql.fetch_column(self.tx).await
     }
 }

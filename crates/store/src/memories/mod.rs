@@ -23,7 +23,7 @@ use tracing::instrument;
 pub use self::writing::{VersionCause, Writer};
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::from_columns},
+    db::{query::Sql, rows::from_columns, subject::subject},
     memories::filter::{IS_BRANCH_ONLY, WITH_USAGE, author, tier},
 };
 
@@ -135,39 +135,41 @@ pub(crate) fn whole(memory: Memory) -> Result<WholeMemory> {
         .ok_or_else(|| teamlore_core::Error::internal("a stored text is over the limit"))
 }
 
-impl OrgTx {
+subject!(MemoryStore, OrgTx::memories);
+
+impl MemoryStore<'_> {
     fn with_confidence(&self, memory: Memory) -> Memory {
-        let days = (self.now() - memory.updated_at).num_days();
+        let days = (self.tx.now() - memory.updated_at).num_days();
         let confidence =
             teamlore_core::memories::feedback::confidence(memory.approvals, memory.feedback, days);
         Memory { confidence, ..memory }
     }
 
     /// Runs a query that [`select_memories`] began.
-    pub(crate) async fn fetch_all_memories(&mut self, mut sql: Sql) -> Result<Vec<Memory>> {
-        let memories = sql.fetch_all(self).await?;
+    pub(crate) async fn fetch_all(&mut self, mut sql: Sql) -> Result<Vec<Memory>> {
+        let memories = sql.fetch_all(self.tx).await?;
         Ok(memories.into_iter().map(|memory| self.with_confidence(memory)).collect())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn memory(&mut self, id: &MemoryId) -> Result<WholeMemory> {
+    pub async fn get(&mut self, id: &MemoryId) -> Result<WholeMemory> {
         whole(
-            self.look_up_memory(
-                select_memories(self.org, self.tables().memories, limits::DOCUMENT_CHARS),
+            self.look_up(
+                select_memories(self.tx.org, self.tx.tables().memories, limits::DOCUMENT_CHARS),
                 id,
             )
             .await?,
         )
     }
 
-    async fn look_up_memory(&mut self, mut sql: Sql, id: &MemoryId) -> Result<Memory> {
+    async fn look_up(&mut self, mut sql: Sql, id: &MemoryId) -> Result<Memory> {
         sql.in_org("m").and("m.id = ", Some(id));
-        self.fetch_all_memories(sql).await?.pop().ok_or_else(|| id.not_found())
+        self.fetch_all(sql).await?.pop().ok_or_else(|| id.not_found())
     }
 
     /// Returns the memories among `ids` that the viewer can see, with `content` cut to `max_chars`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn memories_by_id(
+    pub async fn by_id(
         &mut self,
         ids: &[&MemoryId],
         max_chars: usize,
@@ -175,20 +177,20 @@ impl OrgTx {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let mut sql = select_memories(self.org, self.tables().memories, max_chars);
+        let mut sql = select_memories(self.tx.org, self.tx.tables().memories, max_chars);
         sql.in_org("m").and("m.id = ANY ", Some(ids));
-        let memories = self.fetch_all_memories(sql).await?;
+        let memories = self.fetch_all(sql).await?;
         Ok(memories.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn memories(
+    pub async fn list(
         &mut self,
         filter: &Filter,
         newest_first: bool,
         page_request: PageRequest,
     ) -> Result<Page<Memory>> {
-        let mut sql = select_memories(self.org, "memories", limits::CONTENT_CHARS);
+        let mut sql = select_memories(self.tx.org, "memories", limits::CONTENT_CHARS);
         // The page is chosen first, so that only its memories are described.
         sql.in_org("m")
             .push(" AND m.id = ANY (ARRAY(SELECT m.id FROM memories m")
@@ -198,7 +200,7 @@ impl OrgTx {
             newest_first,
             page_request,
         );
-        Ok(sql.fetch_page(self, page_request).await?.map(|memory| self.with_confidence(memory)))
+        Ok(sql.fetch_page(self.tx, page_request).await?.map(|memory| self.with_confidence(memory)))
     }
 
     /// Returns up to `limit` memories that pass `filter`, those stored closest in time to `memory`
@@ -210,7 +212,7 @@ impl OrgTx {
         filter: &Filter,
         limit: usize,
     ) -> Result<Vec<Memory>> {
-        let mut sql = select_memories(self.org, "memories", limits::NOTE_CHARS);
+        let mut sql = select_memories(self.tx.org, "memories", limits::NOTE_CHARS);
         let distance = |sql: &mut Sql| {
             sql.push(" ORDER BY abs(date_part('epoch', m.created_at - ")
                 .push_bind(memory.created_at)
@@ -222,7 +224,7 @@ impl OrgTx {
                 .where_memories(filter),
         );
         distance(sql.push(" LIMIT ").push_bind(limit as i64).push("))"));
-        self.fetch_all_memories(sql).await
+        self.fetch_all(sql).await
     }
 
     /// Memories with the text, project and visibility of `state`.
@@ -231,20 +233,20 @@ impl OrgTx {
         // There seldom is one, and the full query is slow to start.
         let any = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM memories WHERE org_id = $1 AND content_hash = $2) AS "any!""#,
-            self.org.0,
+            self.tx.org.0,
             content_hash(&state.content)
         );
-        let any: bool = any.fetch_one(self.db()).await?;
+        let any: bool = any.fetch_one(self.tx.db()).await?;
         if !any {
             return Ok(Vec::new());
         }
-        let mut sql = select_memories(self.org, "memories", limits::CONTENT_CHARS);
+        let mut sql = select_memories(self.tx.org, "memories", limits::CONTENT_CHARS);
         sql.in_org("m")
             .and("m.content_hash = ", Some(content_hash(&state.content)))
             .and("m.visibility = ", Some(state.visibility))
             .and("m.project_id IS NOT DISTINCT FROM ", Some(&state.project_id))
             .push(" ORDER BY m.status = 'confirmed' DESC, m.position");
-        self.fetch_all_memories(sql).await
+        self.fetch_all(sql).await
     }
 
     /// The reason given for a memory's latest change, if it is no longer live.
@@ -255,16 +257,16 @@ impl OrgTx {
         }
         let reason = sqlx::query_scalar!(
             "SELECT reason FROM memory_versions WHERE org_id = $1 AND id = $2 AND version = $3",
-            self.org.0,
+            self.tx.org.0,
             memory.id as _,
             memory.version
         );
-        Ok(reason.fetch_optional(self.db()).await?.flatten())
+        Ok(reason.fetch_optional(self.tx.db()).await?.flatten())
     }
 
     /// Whether [`Self::duplicates`] may leave out a rejected copy, because others' drafts are hidden.
     pub fn may_hide_rejections(&self) -> bool {
-        !self.sees_all_drafts()
+        !self.tx.sees_all_drafts()
     }
 
     /// Returns the last rejected memory with the text, project and visibility of `state`, even if
@@ -277,15 +279,15 @@ impl OrgTx {
                  AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team'
                      OR author_id = viewer())
              ORDER BY updated_at DESC LIMIT 1"#,
-            self.org.0,
+            self.tx.org.0,
             content_hash(&state.content),
             state.project_id as _,
             state.visibility as _
         );
-        if self.sees_all_drafts() {
-            return Ok(query.fetch_optional(self.db()).await?);
+        if self.tx.sees_all_drafts() {
+            return Ok(query.fetch_optional(self.tx.db()).await?);
         }
-        self.unrestricted(async |db| query.fetch_optional(db).await).await
+        self.tx.unrestricted(async |db| query.fetch_optional(db).await).await
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -295,8 +297,8 @@ impl OrgTx {
             r#"SELECT id AS "id!: _", project_id AS "project_id: _", updated_at AS "updated_at!",
                 version AS "version!"
             FROM live_memories WHERE org_id = $1"#,
-            self.org.0
+            self.tx.org.0
         );
-        Ok(live.fetch_all(self.db()).await?)
+        Ok(live.fetch_all(self.tx.db()).await?)
     }
 }

@@ -8,7 +8,7 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::{OrgTx, VersionCause, WriteTx};
+use crate::{OrgTx, VersionCause, WriteTx, db::subject::subject};
 
 /// What may repeat a memory's text, of what the viewer can see.
 pub struct Copies {
@@ -18,7 +18,9 @@ pub struct Copies {
     pub all: Vec<MemoryId>,
 }
 
-impl OrgTx {
+subject!(PurgeStore, OrgTx::purges);
+
+impl PurgeStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn copies_of(&mut self, id: &MemoryId) -> Result<Copies> {
         let found = sqlx::query!(
@@ -44,10 +46,10 @@ impl OrgTx {
              WHERE org_id = $1 AND id <> $2 AND retired IS DISTINCT FROM 'purged'
                  AND id = ANY (ARRAY(SELECT id FROM sources UNION SELECT id FROM derived))
              ORDER BY position"#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         )
-        .fetch_all(self.db())
+        .fetch_all(self.tx.db())
         .await?;
         Ok(Copies {
             derived: found
@@ -64,10 +66,10 @@ impl OrgTx {
     pub async fn was_purged(&mut self, state: &State) -> Result<bool> {
         let holders = sqlx::query_scalar!(
             r#"SELECT memory_id AS "id: MemoryId" FROM purged_texts WHERE org_id = $1 AND content_hash = $2"#,
-            self.org.0,
+            self.tx.org.0,
             content_hash(&state.content)
         );
-        let holders = holders.fetch_all(self.db()).await?;
+        let holders = holders.fetch_all(self.tx.db()).await?;
         if holders.is_empty() {
             return Ok(false);
         }
@@ -77,10 +79,10 @@ impl OrgTx {
                 SELECT FROM memories WHERE org_id = $1 AND id = ANY ($2) AND sees_project(project_id)
                     AND (visibility = 'team' OR author_id = viewer())
             ) AS "any!""#,
-            self.org.0,
+            self.tx.org.0,
             holders as _
         );
-        self.unrestricted(async |db| counts.fetch_one(db).await).await
+        self.tx.unrestricted(async |db| counts.fetch_one(db).await).await
     }
 
     /// Returns the entities that no memory but these names, each with whether extraction made it.
@@ -95,11 +97,11 @@ impl OrgTx {
                  AND NOT EXISTS (
                      SELECT FROM entity_memories WHERE org_id = $1 AND entity_id = e.id AND memory_id <> ALL ($2)
                  )
-             ORDER BY position"#, self.org.0, memories as _)
-        .fetch_all(self.db())
+             ORDER BY position"#, self.tx.org.0, memories as _)
+        .fetch_all(self.tx.db())
         .await?;
         let entities =
-            self.entities_by_id(&Vec::from_iter(found.iter().map(|row| &row.id))).await?;
+            self.tx.entities().by_id(&Vec::from_iter(found.iter().map(|row| &row.id))).await?;
         Ok(entities.into_iter().zip(found.into_iter().map(|row| row.extracted)).collect())
     }
 }

@@ -14,8 +14,9 @@ use tracing::instrument;
 
 use super::{filter::author, select_state, whole};
 use crate::{
-    Effect, OrgTx, WriteTx,
+    Effect, WriteTx,
     db::{events::NewEvent, query::Sql},
+    memories::MemoryStore,
 };
 
 /// Why a memory has a new version.
@@ -102,17 +103,17 @@ fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
     Ok(())
 }
 
-impl OrgTx {
+impl MemoryStore<'_> {
     /// Stores a new memory. Its author is whoever proposed it, or else the viewer.
     #[instrument(level = "debug", skip_all)]
-    pub async fn insert_memory(
+    pub async fn insert(
         &mut self,
         id: &MemoryId,
         state: &State,
         passages: &[Passage],
         cause: VersionCause<'_>,
     ) -> Result<WholeMemory> {
-        let mut sql = Sql::new(self.org, format!(
+        let mut sql = Sql::new(self.tx.org, format!(
             "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id, author_credential, author_client,
                 approvals, branch, commit, branch_only, created_at, content, content_hash, {STATE_COLUMNS})
             VALUES ($1, 1, 1, 1, "
@@ -123,7 +124,7 @@ impl OrgTx {
         let (member, credential, client) = match cause.writer {
             Writer::Proposer(author) => (Some(&author.member), &author.credential, &author.client),
             Writer::Viewer | Writer::Curator => {
-                (self.member.as_ref(), &self.credential, &self.client)
+                (self.tx.member.as_ref(), &self.tx.credential, &self.tx.client)
             }
         };
         let approvals = cause.approvals.filter(|_| state.status == Status::Confirmed);
@@ -139,17 +140,17 @@ impl OrgTx {
             .push_bind(
                 cause
                     .first_written_at
-                    .map_or(self.now(), |time| time.clamp(DateTime::UNIX_EPOCH, self.now())),
+                    .map_or(self.tx.now(), |time| time.clamp(DateTime::UNIX_EPOCH, self.tx.now())),
             )
             .push_bind(&state.content)
             .push_bind(content_hash(&state.content))
             .push("");
         push_state(&mut sql, state)?;
-        sql.push(")").execute(self).await?;
-        self.insert_passages(id, None, passages).await?;
-        self.find_mentions_in(id, state).await?;
+        sql.push(")").execute(self.tx).await?;
+        self.tx.passages().insert(id, None, passages).await?;
+        self.tx.mentions().find_in(id, state).await?;
         let memory = self.record_version(id, cause).await?;
-        self.live_memories_added += i64::from(memory.state.is_live());
+        self.tx.live_memories_added += i64::from(memory.state.is_live());
         Ok(memory)
     }
 }
@@ -201,22 +202,22 @@ impl WriteTx {
         push_state(&mut sql, state)?;
         sql.push(")");
         sql.in_org("m").and("id = ", Some(id)).execute(self).await?;
-        self.sync_passages(id).await?;
+        self.passages().sync(id).await?;
         if let Some(passages) = passages {
-            self.insert_passages(id, None, passages).await?;
-            self.drop_mentions_in(id).await?;
-            self.find_mentions_in(id, state).await?;
+            self.passages().insert(id, None, passages).await?;
+            self.mentions().drop_in(id).await?;
+            self.mentions().find_in(id, state).await?;
         } else if state.labels() != before.state.labels() {
-            self.relabel(id, &state.labels()).await?;
+            self.passages().relabel(id, &state.labels()).await?;
         }
-        let memory = self.record_version(id, cause).await?;
+        let memory = self.memories().record_version(id, cause).await?;
         self.live_memories_added +=
             i64::from(memory.state.is_live()) - i64::from(before.state.is_live());
         Ok(memory)
     }
 }
 
-impl OrgTx {
+impl MemoryStore<'_> {
     /// Copies the memory's row into its history, except the text, which follows once it is replaced.
     /// A new column of `memories` belongs in both lists.
     async fn record_version(
@@ -245,22 +246,22 @@ impl OrgTx {
                  author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
                  $3, $4, viewer(), $5, $6, $7
              FROM m RETURNING version",
-            self.org.0,
+            self.tx.org.0,
             id as _,
             cause.change as _,
             cause.reason,
-            self.credential as _,
-            self.client,
+            self.tx.credential as _,
+            self.tx.client,
             cause.proposal as _
         )
-        .fetch_all(self.db())
+        .fetch_all(self.tx.db())
         .await?;
         let memory = match cause.change {
-            Change::Created => whole(self.look_up_memory(select_new_memory(self.org), id).await?)?,
-            _ => self.memory(id).await?,
+            Change::Created => whole(self.look_up(select_new_memory(self.tx.org), id).await?)?,
+            _ => self.get(id).await?,
         };
-        self.events.push(NewEvent::about(EventKind::Memory(cause.change), &memory));
-        self.note(Effect::Saved { id: id.clone(), version: memory.version });
+        self.tx.events.push(NewEvent::about(EventKind::Memory(cause.change), &memory));
+        self.tx.note(Effect::Saved { id: id.clone(), version: memory.version });
         Ok(memory)
     }
 
@@ -273,10 +274,10 @@ impl OrgTx {
         }
         let default = sqlx::query_scalar!(
             "SELECT default_branch FROM projects WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        let default = default.fetch_optional(self.db()).await?.flatten();
+        let default = default.fetch_optional(self.tx.db()).await?.flatten();
         Ok(teamlore_core::memories::is_branch_only(branch, default.as_deref(), &state.anchors))
     }
 }

@@ -13,9 +13,9 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::query::Sql;
 use crate::{
     OrgTx,
+    db::{query::Sql, subject::subject},
     memories::{
         filter::{IS_BRANCH_ONLY, PolicyDays, policy_days_ago},
         links::SELECT_LINK,
@@ -46,12 +46,14 @@ fn unused_for(setting: PolicyDays) -> String {
     )
 }
 
-impl OrgTx {
+subject!(CuratorStore, OrgTx::curator);
+
+impl CuratorStore<'_> {
     /// Links between team memories: conflicts found among confirmed ones, then the closest pairs.
     #[instrument(level = "debug", skip_all)]
     pub async fn links_to_curate(&mut self, project_scope: &ProjectScope) -> Result<Vec<Link>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             format!(
                 "{SELECT_LINK}
             JOIN live_memories a ON a.org_id = $1 AND a.id = l.from_id AND a.visibility = 'team'
@@ -72,7 +74,7 @@ impl OrgTx {
             ORDER BY random() LIMIT 1000"
         ));
         // A sample, so that pairs which come to nothing cannot crowd the others out for good.
-        let mut links: Vec<Link> = sql.fetch_all(self).await?;
+        let mut links: Vec<Link> = sql.fetch_all(self.tx).await?;
         links.sort_by_key(|it| {
             (
                 it.kind == LinkKind::Related,
@@ -154,10 +156,10 @@ impl OrgTx {
         let links = sqlx::query!(
             r#"SELECT from_id AS "from: MemoryId", to_id AS "to: MemoryId" FROM links
             WHERE org_id = $1 AND kind = 'related' AND from_id = ANY ($2) AND to_id = ANY ($2)"#,
-            self.org.0,
+            self.tx.org.0,
             ids as _
         );
-        let links = links.map(|link| (link.from, link.to)).fetch_all(self.db()).await?;
+        let links = links.map(|link| (link.from, link.to)).fetch_all(self.tx.db()).await?;
         let with_others = |attempt: WholeMemory| {
             let ends = links.iter().flat_map(|(from, to)| [(from, to), (to, from)]);
             let others =
@@ -176,12 +178,12 @@ impl OrgTx {
         let proposed = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3
                 AND versions @> $4) AS "any!""#,
-            self.org.0,
+            self.tx.org.0,
             change_set.action as _,
             ids as _,
             versions as _
         );
-        Ok(proposed.fetch_one(self.db()).await?)
+        Ok(proposed.fetch_one(self.tx.db()).await?)
     }
 
     async fn live_memories_where(
@@ -190,9 +192,9 @@ impl OrgTx {
         conditions: &str,
         limit: usize,
     ) -> Result<Vec<WholeMemory>> {
-        let mut sql = select_memories(self.org, "memories", limits::DOCUMENT_CHARS);
+        let mut sql = select_memories(self.tx.org, "memories", limits::DOCUMENT_CHARS);
         sql.where_memories(&Filter { project_scope: project_scope.clone(), ..Filter::default() });
         sql.push(format_args!("{conditions} ORDER BY m.position LIMIT {limit}"));
-        self.fetch_all_memories(sql).await?.into_iter().map(crate::memories::whole).collect()
+        self.tx.memories().fetch_all(sql).await?.into_iter().map(crate::memories::whole).collect()
     }
 }

@@ -14,7 +14,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::{Effect, OrgTx, WriteTx, db::events::NewEvent};
+use crate::{
+    Effect, OrgTx, WriteTx,
+    db::{events::NewEvent, subject::subject},
+};
 
 pub struct LatestDecision {
     /// The ids of the memories and proposals that it touched.
@@ -58,16 +61,18 @@ impl OrgTx {
     }
 }
 
-impl WriteTx {
+subject!(DecisionStore, WriteTx::decisions);
+
+impl DecisionStore<'_> {
     /// Removes the viewer's latest decision, and returns it.
     #[instrument(level = "debug", skip_all)]
-    pub async fn take_latest_decision(&mut self) -> Result<Option<LatestDecision>> {
+    pub async fn take_latest(&mut self) -> Result<Option<LatestDecision>> {
         let take = sqlx::query!(
             "DELETE FROM decisions WHERE org_id = $1 AND member_id = viewer()
                 RETURNING subjects, effects, created_at",
-            self.org.0
+            self.tx.org.0
         );
-        let Some(row) = take.fetch_optional(self.db()).await? else { return Ok(None) };
+        let Some(row) = take.fetch_optional(self.tx.db()).await? else { return Ok(None) };
         let effects = row.effects.iter().map(|it| serde_json::from_str(it)).try_collect()?;
         Ok(Some(LatestDecision { subjects: row.subjects, effects, made_at: row.created_at }))
     }
@@ -92,13 +97,13 @@ impl WriteTx {
                 WHERE f.org_id = $1 AND memory_id = $2 AND f.version = $3 AND vote = 'wrong'
                     AND m.worded_version = $3
             ) AS "is_built_on!""#,
-            self.org.0,
+            self.tx.org.0,
             memory.id.as_str(),
             memory.version,
             &decision.subjects,
             decision.made_at
         );
-        self.unrestricted(async |db| query.fetch_one(db).await).await
+        self.tx.unrestricted(async |db| query.fetch_one(db).await).await
     }
 
     /// Gives a memory's new version all that hung on `earlier`, whose state it has again: who
@@ -122,12 +127,12 @@ impl WriteTx {
             )
             UPDATE memories SET (worded_version, worded_by, approvals) = (SELECT * FROM earlier)
                 WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             memory.id.as_str(),
             memory.version,
             earlier
         );
-        self.unrestricted(async |db| restore.execute(db).await.map(drop)).await
+        self.tx.unrestricted(async |db| restore.execute(db).await.map(drop)).await
     }
 
     /// Reverses a vote, feedback or a change to a link. Versions and proposals are the caller's to reverse.
@@ -135,33 +140,36 @@ impl WriteTx {
     pub async fn reverse(&mut self, effect: &Effect) -> Result<()> {
         match effect {
             Effect::VotedOnMemory { position, id, .. } => {
-                let event = NewEvent::about(EventKind::MemoryVoted, &*self.memory(id).await?);
+                let event =
+                    NewEvent::about(EventKind::MemoryVoted, &*self.tx.memories().get(id).await?);
                 self.withdraw_vote(*position, event).await
             }
             Effect::VotedOnProposal { position, id } => {
-                let event = self.proposal_event(EventKind::ProposalVoted, id).await?;
+                let event = self.tx.proposals().record_change(EventKind::ProposalVoted, id).await?;
                 self.withdraw_vote(*position, event).await
             }
             Effect::AnsweredObjections { id, members } => {
                 let reopen = sqlx::query!(
                     "UPDATE feedback SET answered = false WHERE org_id = $1 AND memory_id = $2
                         AND member_id = ANY ($3)",
-                    self.org.0,
+                    self.tx.org.0,
                     id as _,
                     members as _
                 );
-                Ok(reopen.execute(self.db()).await.map(drop)?)
+                Ok(reopen.execute(self.tx.db()).await.map(drop)?)
             }
             Effect::GaveFeedback { id, earlier: Some((vote, note)) } => {
-                let memory = self.memory(id).await?;
-                self.give_feedback(&memory, *vote, note.as_deref()).await
+                let memory = self.tx.memories().get(id).await?;
+                self.tx.feedback().give(&memory, *vote, note.as_deref()).await
             }
-            Effect::GaveFeedback { id, earlier: None } => self.take_feedback(id).await.map(drop),
+            Effect::GaveFeedback { id, earlier: None } => {
+                self.tx.feedback().take_back(id).await.map(drop)
+            }
             // The undone merge's history still holds its sources' text, and a purge finds it by this link.
             Effect::Linked { kind: LinkKind::DerivedFrom, .. } => Ok(()),
             Effect::Linked { from, kind, to } => {
-                let link = Link::new(from, *kind, to, self.now());
-                self.delete_link(&link).await
+                let link = Link::new(from, *kind, to, self.tx.now());
+                self.tx.links().delete(&link).await
             }
             Effect::SettledConflict { from, to } => self.reopen_conflict(from, to).await,
             Effect::Saved { .. } | Effect::Proposed { .. } | Effect::ChangedProposal { .. } => {
@@ -177,25 +185,25 @@ impl WriteTx {
             WHERE cast_vote.org_id = $1 AND cast_vote.position = $2 AND v.org_id = $1 AND (v.position = $2
                 OR (v.memory_id, v.member_id, v.created_at) = (cast_vote.memory_id, cast_vote.member_id,
                     cast_vote.created_at))",
-            self.org.0,
+            self.tx.org.0,
             position
         );
-        withdraw.execute(self.db()).await?;
-        self.events.push(event);
+        withdraw.execute(self.tx.db()).await?;
+        self.tx.events.push(event);
         Ok(())
     }
 
     async fn reopen_conflict(&mut self, from: &MemoryId, to: &MemoryId) -> Result<()> {
         let reopen = sqlx::query!(
             "UPDATE links SET settled = false WHERE org_id = $1 AND from_id = $2 AND kind = $3 AND to_id = $4",
-            self.org.0,
+            self.tx.org.0,
             from as _,
             LinkKind::Contradicts as _,
             to as _
         );
-        reopen.execute(self.db()).await?;
-        let (from, to) = (self.memory(from).await?, self.memory(to).await?);
-        self.record_link_change(EventKind::LinkCreated, &from, &to);
+        reopen.execute(self.tx.db()).await?;
+        let (from, to) = (self.tx.memories().get(from).await?, self.tx.memories().get(to).await?);
+        self.tx.links().record_change(EventKind::LinkCreated, &from, &to);
         Ok(())
     }
 }

@@ -11,8 +11,11 @@ use teamlore_core::{
     memories::{Anchor, changes::Vote, feedback::Remark},
 };
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::query::Sql, memories::history::votes_where};
+use crate::{
+    db::{query::Sql, rows::from_columns},
+    memories::history::votes_where,
+    review::queue::QueueStore,
+};
 
 #[derive(Clone, Default)]
 pub struct ReviewDetails {
@@ -47,15 +50,15 @@ from_columns!(ReviewDetails {
 });
 from_columns!(Row { id, details: nested });
 
-impl OrgTx {
+impl QueueStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn review_details_of(
+    pub async fn details_of_each(
         &mut self,
         ids: &[&MemoryId],
     ) -> Result<HashMap<MemoryId, ReviewDetails>> {
         let its = "it.org_id = $1 AND it.memory_id = m.id";
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             format!(
                 "SELECT m.id, {} AS votes,
                 (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it
@@ -78,12 +81,12 @@ impl OrgTx {
             ),
         );
         sql.in_org("m").and("m.id = ANY ", Some(ids));
-        let rows: Vec<Row> = sql.fetch_all(self).await?;
+        let rows: Vec<Row> = sql.fetch_all(self.tx).await?;
         Ok(rows.into_iter().map(|row| (row.id, row.details)).collect())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn review_details(&mut self, id: &MemoryId) -> Result<ReviewDetails> {
-        Ok(self.review_details_of(&[id]).await?.remove(id).unwrap_or_default())
+    pub async fn details(&mut self, id: &MemoryId) -> Result<ReviewDetails> {
+        Ok(self.details_of_each(&[id]).await?.remove(id).unwrap_or_default())
     }
 }

@@ -4,7 +4,10 @@ use chrono::{DateTime, Utc};
 use teamlore_core::{Result, activity::events::EventKind};
 use tracing::instrument;
 
-use crate::{Job, Lock, OrgTx, db::events::NewEvent};
+use crate::{
+    Job, Lock, OrgTx,
+    db::{events::NewEvent, subject::subject},
+};
 
 pub struct Webhook {
     pub url: String,
@@ -13,35 +16,37 @@ pub struct Webhook {
     pub failure: Option<String>,
 }
 
-impl OrgTx {
+subject!(DigestStore, OrgTx::digest);
+
+impl DigestStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn webhook(&mut self) -> Result<Option<Webhook>> {
         let webhook = sqlx::query_as!(
             Webhook,
             "SELECT url, hour, next_at, failure FROM digests WHERE org_id = $1",
-            self.org.0
+            self.tx.org.0
         );
-        Ok(webhook.fetch_optional(self.db()).await?)
+        Ok(webhook.fetch_optional(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn set_webhook(&mut self, webhook: Option<&Webhook>) -> Result<()> {
-        self.lock(Lock::Digest).await?;
-        sqlx::query!("DELETE FROM digests WHERE org_id = $1", self.org.0)
-            .execute(self.db())
+        self.tx.lock(Lock::Digest).await?;
+        sqlx::query!("DELETE FROM digests WHERE org_id = $1", self.tx.org.0)
+            .execute(self.tx.db())
             .await?;
         if let Some(it) = webhook {
             let insert = sqlx::query!(
                 "INSERT INTO digests (org_id, url, hour, next_at) VALUES ($1, $2, $3, $4)",
-                self.org.0,
+                self.tx.org.0,
                 it.url,
                 it.hour,
                 it.next_at
             );
-            insert.execute(self.db()).await?;
-            self.schedule(Job::Digest, it.next_at);
+            insert.execute(self.tx.db()).await?;
+            self.tx.schedule(Job::Digest, it.next_at);
         }
-        self.events.push(NewEvent::new(EventKind::DigestUpdated, &"digest"));
+        self.tx.events.push(NewEvent::new(EventKind::DigestUpdated, &"digest"));
         Ok(())
     }
 
@@ -51,13 +56,13 @@ impl OrgTx {
     pub async fn record_delivery(&mut self, it: &Webhook) -> Result<()> {
         let record = sqlx::query!(
             "UPDATE digests SET next_at = $4, failure = $5 WHERE org_id = $1 AND url = $2 AND hour = $3",
-            self.org.0,
+            self.tx.org.0,
             it.url,
             it.hour,
             it.next_at,
             it.failure
         );
-        record.execute(self.db()).await?;
+        record.execute(self.tx.db()).await?;
         Ok(())
     }
 }

@@ -15,10 +15,10 @@ use teamlore_core::{
 use tokio::task::spawn_blocking;
 use tracing::instrument;
 
-use crate::db::query::Sql;
-use crate::db::rows::from_columns;
 use crate::{
-    Effect, OrgTx, db::events::NewEvent, memories::filter::author, memories::history::votes_where,
+    Effect, OrgTx,
+    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    memories::{filter::author, history::votes_where},
 };
 
 /// Why a change set is proposed, and by whom.
@@ -114,9 +114,11 @@ fn select_proposals(org: OrgId) -> Sql {
     ))
 }
 
-impl OrgTx {
+subject!(ProposalStore, OrgTx::proposals);
+
+impl ProposalStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn insert_proposal(
+    pub async fn insert(
         &mut self,
         change_set: &ChangeSet,
         justification: Justification<'_>,
@@ -128,10 +130,10 @@ impl OrgTx {
         if let Some(successor) = change_set.successor().filter(|_| !justification.on_confirmation) {
             let wording = sqlx::query_scalar!(
                 "SELECT worded_version FROM memories WHERE org_id = $1 AND id = $2",
-                self.org.0,
+                self.tx.org.0,
                 successor as _
             );
-            successor_wording = wording.fetch_optional(self.db()).await?;
+            successor_wording = wording.fetch_optional(self.tx.db()).await?;
         }
         let projects = Vec::from_iter(change_set.projects().into_iter().flatten());
         let mut live_states =
@@ -142,53 +144,52 @@ impl OrgTx {
         let (member, credential, client) = if justification.by_curator {
             (None, None, None)
         } else {
-            (self.member.clone(), self.credential.clone(), self.client.clone())
+            (self.tx.member.clone(), self.tx.credential.clone(), self.tx.client.clone())
         };
         sqlx::query!(
-    "INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids, targets, steps,
-                successor_id, on_confirmation, reason, evidence, flagged, author_id, author_credential,
-                    author_client,
-                only_for, branch, successor_wording)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15,
-                $16, $17, $18, $19, $20)",
-    self.org.0,
-    id as _,
-    change_set.action as _,
-    change_set.fingerprint()?,
-    memory_ids as _,
-    versions as _,
-    projects as _,
-    targets,
-    steps,
-    change_set.successor() as _,
-    justification.on_confirmation,
-    justification.reason,
-    justification.evidence,
-    is_flagged,
-    member as _,
-    credential as _,
-    client,
-    only_for as _,
-    justification.branch,
-    successor_wording
-)
-        .execute(self.db())
+            "INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids,
+                targets, steps, successor_id, on_confirmation, reason, evidence, flagged,
+                author_id, author_credential, author_client, only_for, branch, successor_wording)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14,
+                $15, $16, $17, $18, $19, $20)",
+            self.tx.org.0,
+            id as _,
+            change_set.action as _,
+            change_set.fingerprint()?,
+            memory_ids as _,
+            versions as _,
+            projects as _,
+            targets,
+            steps,
+            change_set.successor() as _,
+            justification.on_confirmation,
+            justification.reason,
+            justification.evidence,
+            is_flagged,
+            member as _,
+            credential as _,
+            client,
+            only_for as _,
+            justification.branch,
+            successor_wording
+        )
+        .execute(self.tx.db())
         .await?;
-        let event = self.proposal_event(EventKind::ProposalCreated, &id).await?;
-        self.events.push(event);
-        self.note(Effect::Proposed { id: id.clone() });
-        self.proposal(&id).await
+        let event = self.record_change(EventKind::ProposalCreated, &id).await?;
+        self.tx.events.push(event);
+        self.tx.note(Effect::Proposed { id: id.clone() });
+        self.get(&id).await
     }
 
     /// Makes a proposal open, with this change set in place of its own.
     #[instrument(level = "debug", skip_all)]
-    pub async fn rebase_proposal(
+    pub async fn rebase(
         &mut self,
         id: &ProposalId,
         change_set: &ChangeSet,
         has_overlap: bool,
     ) -> Result<()> {
-        self.note_proposal(id).await?;
+        self.note_for_undo(id).await?;
         let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set).await?;
         let rebase = sqlx::query!(
             "UPDATE proposals SET status = 'open', decided_at = NULL, fingerprint = $3, memory_ids = $4,
@@ -196,7 +197,7 @@ impl OrgTx {
                 targets = $6::text::json, steps = $7::text::json, has_overlap = $8, flagged = flagged OR $9,
                 project_ids = ARRAY(SELECT DISTINCT unnest(project_ids || $10))
             WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _,
             change_set.fingerprint()?,
             memory_ids as _,
@@ -207,9 +208,9 @@ impl OrgTx {
             change_set.steps.iter().any(|step| step.after.reads_like_an_order()),
             Vec::from_iter(change_set.projects().into_iter().flatten()) as _
         );
-        rebase.execute(self.db()).await?;
-        let event = self.proposal_event(EventKind::ProposalReopened, id).await?;
-        self.events.push(event);
+        rebase.execute(self.tx.db()).await?;
+        let event = self.record_change(EventKind::ProposalReopened, id).await?;
+        self.tx.events.push(event);
         Ok(())
     }
 
@@ -218,10 +219,10 @@ impl OrgTx {
     pub async fn mark_carried_over(&mut self, id: &ProposalId) -> Result<()> {
         let mark = sqlx::query!(
             "UPDATE proposals SET carried_over = true WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        mark.execute(self.db()).await?;
+        mark.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -230,39 +231,35 @@ impl OrgTx {
     pub async fn void_votes(&mut self, id: &ProposalId) -> Result<()> {
         let void = sqlx::query!(
             "UPDATE votes SET undone = true WHERE org_id = $1 AND proposal_id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        Ok(void.execute(self.db()).await.map(drop)?)
+        Ok(void.execute(self.tx.db()).await.map(drop)?)
     }
 
     /// Returns the undecided proposals that were made for this version of a memory, even if it is past.
     #[instrument(level = "debug", skip_all)]
-    pub async fn proposals_for_version(
-        &mut self,
-        id: &MemoryId,
-        version: i32,
-    ) -> Result<Vec<Proposal>> {
-        let mut sql = select_proposals(self.org);
+    pub async fn for_version(&mut self, id: &MemoryId, version: i32) -> Result<Vec<Proposal>> {
+        let mut sql = select_proposals(self.tx.org);
         sql.in_org("p").naming(Some(id));
         sql.push(" AND p.status = 'open' AND p.versions[array_position(p.memory_ids, ")
             .push_bind(id);
-        sql.push(")] = ").push_bind(version).push(" ORDER BY p.position").fetch_all(self).await
+        sql.push(")] = ").push_bind(version).push(" ORDER BY p.position").fetch_all(self.tx).await
     }
 
     /// Notes a proposal's steps in the journal, before they are replaced.
-    async fn note_proposal(&mut self, id: &ProposalId) -> Result<()> {
-        if !self.journal.is_on {
+    async fn note_for_undo(&mut self, id: &ProposalId) -> Result<()> {
+        if !self.tx.journal.is_on {
             return Ok(());
         }
         let read = sqlx::query!(
             r#"SELECT memory_ids AS "memories: Vec<MemoryId>", steps::text AS "steps!", has_overlap
             FROM proposals WHERE org_id = $1 AND id = $2"#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        let row = read.fetch_one(self.db()).await?;
-        self.note(Effect::ChangedProposal {
+        let row = read.fetch_one(self.tx.db()).await?;
+        self.tx.note(Effect::ChangedProposal {
             id: id.clone(),
             memories: row.memories,
             steps: row.steps,
@@ -271,7 +268,7 @@ impl OrgTx {
         Ok(())
     }
 
-    pub(crate) async fn proposal_event(
+    pub(crate) async fn record_change(
         &mut self,
         kind: EventKind,
         id: &ProposalId,
@@ -280,10 +277,10 @@ impl OrgTx {
             r#"SELECT m.project_id AS "project_id: ProjectId", p.only_for AS "only_for: MemberId"
             FROM proposals p JOIN memories m ON m.org_id = $1 AND m.id = p.memory_ids[1]
             WHERE p.org_id = $1 AND p.id = $2"#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         )
-        .fetch_one(self.db())
+        .fetch_one(self.tx.db())
         .await?;
         let event = NewEvent::new(kind, id);
         Ok(NewEvent {
@@ -295,21 +292,21 @@ impl OrgTx {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn proposal(&mut self, id: &ProposalId) -> Result<Proposal> {
-        let mut sql = select_proposals(self.org);
+    pub async fn get(&mut self, id: &ProposalId) -> Result<Proposal> {
+        let mut sql = select_proposals(self.tx.org);
         sql.in_org("p").and("p.id = ", Some(id));
-        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
+        sql.fetch_optional(self.tx).await?.ok_or_else(|| id.not_found())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn proposals(
+    pub async fn list(
         &mut self,
         project_scope: &ProjectScope,
         status: ProposalStatus,
         memory: Option<&MemoryId>,
         page_request: PageRequest,
     ) -> Result<Page<Proposal>> {
-        let mut sql = select_proposals(self.org);
+        let mut sql = select_proposals(self.tx.org);
         sql.in_org("p").and("p.status_now = ", Some(status));
         // Naming the stored status too spares the proposals that cannot have it.
         let stored =
@@ -319,29 +316,26 @@ impl OrgTx {
             .push(" AND EXISTS (SELECT FROM memories m");
         sql.in_org("m").in_scope("m", project_scope).push(" AND m.id = ANY (p.memory_ids))");
         sql.paged("p.position", true, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     /// Returns the proposals, each with the state that it would give its first target.
     #[instrument(level = "debug", skip_all)]
-    pub async fn proposals_by_id(
-        &mut self,
-        ids: &[&str],
-    ) -> Result<Vec<(Proposal, Option<State>)>> {
+    pub async fn by_id(&mut self, ids: &[&str]) -> Result<Vec<(Proposal, Option<State>)>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
         let states = sqlx::query!(
             r#"SELECT id AS "id: ProposalId", steps->0->'state' AS "state!: Json<StoredState>"
             FROM proposals WHERE org_id = $1 AND id = ANY ($2) AND steps->0 IS NOT NULL"#,
-            self.org.0,
+            self.tx.org.0,
             ids as _
         );
-        let states = states.map(|row| (row.id, row.state)).fetch_all(self.db()).await?;
+        let states = states.map(|row| (row.id, row.state)).fetch_all(self.tx.db()).await?;
         let mut states = std::collections::HashMap::<_, _>::from_iter(states);
-        let mut sql = select_proposals(self.org);
+        let mut sql = select_proposals(self.tx.org);
         sql.in_org("p").and("p.id = ANY ", Some(ids));
-        let proposals: Vec<Proposal> = sql.fetch_all(self).await?;
+        let proposals: Vec<Proposal> = sql.fetch_all(self.tx).await?;
         Ok(proposals
             .into_iter()
             .map(|it| {
@@ -353,50 +347,47 @@ impl OrgTx {
 
     /// The open proposals that confirming `successor` approves.
     #[instrument(level = "debug", skip_all)]
-    pub async fn linked_proposals(&mut self, successor: &MemoryId) -> Result<Vec<Proposal>> {
-        let mut sql = select_proposals(self.org);
+    pub async fn linked_to(&mut self, successor: &MemoryId) -> Result<Vec<Proposal>> {
+        let mut sql = select_proposals(self.tx.org);
         sql.in_org("p").and("p.successor_id = ", Some(successor));
         sql.push(" AND p.on_confirmation AND p.status_now = 'open' ORDER BY p.position");
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     /// Makes it an ordinary proposal, which confirming its successor does not approve.
     #[instrument(level = "debug", skip_all)]
-    pub async fn unlink_proposal(&mut self, id: &ProposalId) -> Result<()> {
+    pub async fn unlink(&mut self, id: &ProposalId) -> Result<()> {
         let unlink = sqlx::query!(
             "UPDATE proposals SET on_confirmation = false WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        unlink.execute(self.db()).await?;
+        unlink.execute(self.tx.db()).await?;
         Ok(())
     }
 
     /// Returns the earlier proposals of an equal change set, newest first.
     #[instrument(level = "debug", skip_all)]
-    pub async fn earlier_proposals(
-        &mut self,
-        change_set: &ChangeSet,
-    ) -> Result<Vec<EarlierProposal>> {
+    pub async fn earlier(&mut self, change_set: &ChangeSet) -> Result<Vec<EarlierProposal>> {
         let earlier = sqlx::query_as!(
             EarlierProposal,
             r#"SELECT id AS "id!: _", status_now AS "status!: _", author_id AS "author_id: _" FROM proposals_now
             WHERE org_id = $1 AND fingerprint = $2 ORDER BY position DESC"#,
-            self.org.0,
+            self.tx.org.0,
             change_set.fingerprint()?
         );
-        Ok(earlier.fetch_all(self.db()).await?)
+        Ok(earlier.fetch_all(self.tx.db()).await?)
     }
 
     /// Returns a proposal's status, or `None` if a purge has erased it.
     #[instrument(level = "debug", skip_all)]
-    pub async fn proposal_status(&mut self, id: &ProposalId) -> Result<Option<ProposalStatus>> {
+    pub async fn status(&mut self, id: &ProposalId) -> Result<Option<ProposalStatus>> {
         let status = sqlx::query_scalar!(
             r#"SELECT status_now AS "status!: ProposalStatus" FROM proposals_now WHERE org_id = $1 AND id = $2"#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        Ok(status.fetch_optional(self.db()).await?)
+        Ok(status.fetch_optional(self.tx.db()).await?)
     }
 
     /// What approving an open proposal would do.
@@ -405,10 +396,10 @@ impl OrgTx {
         let stored = sqlx::query!(
             r#"SELECT action AS "action: Action", steps::text AS "steps!" FROM proposals
                 WHERE org_id = $1 AND id = $2"#,
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        let stored = stored.fetch_one(self.db()).await?;
+        let stored = stored.fetch_one(self.tx.db()).await?;
         self.change_set_from(stored.action, &stored.steps).await
     }
 
@@ -416,7 +407,7 @@ impl OrgTx {
     pub async fn change_set_from(&mut self, action: Action, stored: &str) -> Result<ChangeSet> {
         let mut steps = Vec::new();
         for StoredStep { id, creates, state } in serde_json::from_str::<Vec<_>>(stored)? {
-            let before = if creates { None } else { Some(self.memory(&id).await?) };
+            let before = if creates { None } else { Some(self.tx.memories().get(&id).await?) };
             steps.push(Step { id, before, after: state.into() });
         }
         Ok(ChangeSet { action, steps })
@@ -425,36 +416,36 @@ impl OrgTx {
     /// Closes a proposal. `created` is added to the memories that it names, so that purging that
     /// memory erases the proposal too.
     #[instrument(level = "debug", skip_all)]
-    pub async fn close_proposal(
+    pub async fn close(
         &mut self,
         id: &ProposalId,
         status: ProposalStatus,
         created: Option<&MemoryId>,
     ) -> Result<()> {
-        self.note_proposal(id).await?;
+        self.note_for_undo(id).await?;
         sqlx::query!(
             "UPDATE proposals SET status = $3, decided_at = clock(), steps = '[]',
                 memory_ids = array_remove(memory_ids || $4::text, NULL)
             WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             id as _,
             status as _,
             created as _
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
-        let event = self.proposal_event(EventKind::ProposalClosed(status), id).await?;
-        self.events.push(event);
+        let event = self.record_change(EventKind::ProposalClosed(status), id).await?;
+        self.tx.events.push(event);
         Ok(())
     }
 
     /// Keeps the index of open proposals small. Readers already see these as out of date.
     #[instrument(level = "debug", skip_all)]
-    pub async fn close_outdated_proposals(&mut self) -> Result<()> {
+    pub async fn close_outdated(&mut self) -> Result<()> {
         sqlx::query!("UPDATE proposals SET status = 'out_of_date', steps = '[]' WHERE org_id = $1 AND id IN (
                 SELECT id FROM proposals_now WHERE org_id = $1 AND status = 'open' AND status_now = 'out_of_date'
-            )", self.org.0)
-        .execute(self.db())
+            )", self.tx.org.0)
+        .execute(self.tx.db())
         .await?;
         Ok(())
     }

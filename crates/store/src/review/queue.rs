@@ -11,8 +11,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{query::Sql, rows::from_columns, subject::subject},
+};
 
 #[derive(Debug)]
 pub struct Waiting {
@@ -241,32 +243,34 @@ impl Sql {
     }
 }
 
-impl OrgTx {
+subject!(QueueStore, OrgTx::queue);
+
+impl QueueStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn queue(
+    pub async fn list(
         &mut self,
         queue: &ReviewQueue,
         project_scope: ProjectScope,
         started: Option<DateTime<Utc>>,
         page_request: PageRequest,
     ) -> Result<Page<Waiting>> {
-        let mut sql = Sql::new(self.org, "SELECT * FROM (SELECT id, item_type, memory_id, ");
+        let mut sql = Sql::new(self.tx.org, "SELECT * FROM (SELECT id, item_type, memory_id, ");
         sql.push(format_args!(
             "CASE WHEN has_moved THEN (4::bigint << 60) | (position * 2 + (item_type = 'proposal')::integer) ELSE {RANK} END AS position"
         ));
         sql.waiting(queue, project_scope, Some(QueuePage { request: page_request, started }))
             .push(" OFFSET 0) ranked WHERE true");
         sql.paged("position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn queue_health(
+    pub async fn count(
         &mut self,
         queue: &ReviewQueue,
         project_scope: ProjectScope,
     ) -> Result<QueueHealth> {
-        let mut sql = Sql::new(self.org, format!(
+        let mut sql = Sql::new(self.tx.org, format!(
             "SELECT count(*) FILTER (WHERE item_type = 'draft') AS drafts,
                 count(*) FILTER (WHERE item_type = 'proposal') AS proposals,
                 count(*) FILTER (WHERE is_stale) AS stale,
@@ -276,6 +280,6 @@ impl OrgTx {
                 round(date_part('epoch', (SELECT clock()) - {WAITING_SINCE}) / 8640) / 10 AS days",
         ));
         sql.waiting(queue, project_scope, None).push(" OFFSET 0) aged");
-        sql.fetch_one(self).await
+        sql.fetch_one(self.tx).await
     }
 }

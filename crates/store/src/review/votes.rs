@@ -14,7 +14,9 @@ use teamlore_core::{
 use tracing::instrument;
 
 use crate::{
-    Effect, OrgTx, db::events::NewEvent, db::query::Sql, memories::history::VOTES_AS_JSON,
+    Effect, OrgTx,
+    db::{events::NewEvent, query::Sql, subject::subject},
+    memories::history::VOTES_AS_JSON,
 };
 
 /// What a vote is on.
@@ -37,11 +39,13 @@ impl Sql {
     }
 }
 
-impl OrgTx {
+subject!(VoteStore, OrgTx::votes);
+
+impl VoteStore<'_> {
     /// Casts the viewer's vote, or with `by_merge` that of a merge which they report.
     /// Returns all who now hold that verdict and may still review.
     #[instrument(level = "debug", skip_all)]
-    pub async fn vote(
+    pub async fn cast(
         &mut self,
         subject: Subject<'_>,
         verdict: Verdict,
@@ -50,21 +54,23 @@ impl OrgTx {
     ) -> Result<Voters> {
         let event = match subject {
             Subject::Version(memory) => NewEvent::about(EventKind::MemoryVoted, memory),
-            Subject::Proposal(id) => self.proposal_event(EventKind::ProposalVoted, id).await?,
+            Subject::Proposal(id) => {
+                self.tx.proposals().record_change(EventKind::ProposalVoted, id).await?
+            }
         };
         let position = sqlx::query_scalar!(
             "INSERT INTO votes (org_id, memory_id, version, proposal_id, member_id, verdict, note, by_merge)
             VALUES ($1, $2, $3, $4, viewer(), $5, $6, $7) RETURNING position",
-            self.org.0,
+            self.tx.org.0,
             event.memory_id as _,
             event.version,
             event.proposal_id as _,
             verdict as _, note, by_merge
         )
-        .fetch_one(self.db())
+        .fetch_one(self.tx.db())
         .await?;
-        self.events.push(event);
-        self.note(match subject {
+        self.tx.events.push(event);
+        self.tx.note(match subject {
             Subject::Version(it) => {
                 Effect::VotedOnMemory { position, id: it.id.clone(), version: it.version }
             }
@@ -72,7 +78,7 @@ impl OrgTx {
         });
 
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT member_id, by_merge FROM (SELECT DISTINCT ON (member_id) * FROM votes v",
         );
         sql.in_org("v").on(subject).push(
@@ -80,7 +86,7 @@ impl OrgTx {
             WHERE (by_merge OR m.id = viewer() OR (m.role IN ('reviewer', 'admin') AND m.removed_at IS NULL))",
         );
         let votes: Vec<(MemberId, bool)> =
-            sql.and("verdict = ", Some(verdict)).fetch_all(self).await?;
+            sql.and("verdict = ", Some(verdict)).fetch_all(self.tx).await?;
         let (merges, own): (Vec<_>, Vec<_>) =
             votes.into_iter().partition(|&(_, by_merge)| by_merge);
         Ok(Voters {
@@ -90,9 +96,9 @@ impl OrgTx {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn votes(&mut self, subject: Subject<'_>) -> Result<Vec<Vote>> {
-        let mut sql = Sql::new(self.org, VOTES_AS_JSON);
-        let Json(votes) = sql.in_org("v").on(subject).fetch_value(self).await?;
+    pub async fn list(&mut self, subject: Subject<'_>) -> Result<Vec<Vote>> {
+        let mut sql = Sql::new(self.tx.org, VOTES_AS_JSON);
+        let Json(votes) = sql.in_org("v").on(subject).fetch_value(self.tx).await?;
         Ok(votes)
     }
 }

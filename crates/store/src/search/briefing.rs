@@ -10,12 +10,13 @@ use teamlore_core::{
     search::briefing::BlockHash,
 };
 
-use crate::{OrgTx, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{query::Sql, rows::from_columns, subject::subject},
+};
 
 /// The most important first, then a project's before the org's, then as they were stored.
 const BY_IMPORTANCE: &str = " ORDER BY m.importance DESC, m.project_id IS NULL, m.position";
-
-use crate::db::rows::from_columns;
 
 /// An anchored memory.
 pub struct AnchorPaths {
@@ -27,7 +28,9 @@ pub struct AnchorPaths {
 
 from_columns!(AnchorPaths { id, paths, warns });
 
-impl OrgTx {
+subject!(BriefingStore, OrgTx::briefing);
+
+impl BriefingStore<'_> {
     /// The first `most`, and how many there are in all.
     #[instrument(level = "debug", skip_all)]
     pub async fn most_important(
@@ -35,9 +38,9 @@ impl OrgTx {
         filter: &Filter,
         limit: usize,
     ) -> Result<(Vec<MemoryId>, usize)> {
-        let mut sql = Sql::new(self.org, "SELECT m.id, count(*) OVER () FROM memories m");
+        let mut sql = Sql::new(self.tx.org, "SELECT m.id, count(*) OVER () FROM memories m");
         sql.where_memories(filter).push(format_args!("{BY_IMPORTANCE} LIMIT {limit}"));
-        let rows: Vec<(MemoryId, i64)> = sql.fetch_all(self).await?;
+        let rows: Vec<(MemoryId, i64)> = sql.fetch_all(self.tx).await?;
         let total = rows.first().map_or(0, |row| row.1 as usize);
         Ok((rows.into_iter().map(|row| row.0).collect(), total))
     }
@@ -50,10 +53,10 @@ impl OrgTx {
             WHERE org_id = $1 AND id = ANY ($2) AND anchors @? '$[*].quote' AND anchors <@ (
                 SELECT jsonb_agg(anchor) FROM seen_anchors WHERE org_id = $1 AND memory_id = m.id AND broken IS NULL
             )"#,
-            self.org.0,
+            self.tx.org.0,
             ids as _
         );
-        Ok(holding.fetch_all(self.db()).await?)
+        Ok(holding.fetch_all(self.tx.db()).await?)
     }
 
     /// Returns the memories that say, word for word, what one of these blocks of a file says.
@@ -65,10 +68,10 @@ impl OrgTx {
         let same_content = sqlx::query!(
             r#"SELECT id AS "id: MemoryId", content_hash, title FROM memories
                 WHERE org_id = $1 AND content_hash = ANY ($2)"#,
-            self.org.0,
+            self.tx.org.0,
             Vec::from_iter(blocks.iter().map(BlockHash::content_hash)) as _
         )
-        .fetch_all(self.db())
+        .fetch_all(self.tx.db())
         .await?;
         let blocks = HashSet::<&BlockHash>::from_iter(blocks);
         let same = same_content.into_iter().filter(|row| {
@@ -94,7 +97,7 @@ impl OrgTx {
             other => other.clone(),
         };
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT m.id FROM origins o JOIN memories m ON m.org_id = $1 AND m.id = o.memory_id",
         );
         sql.in_org("o").in_scope("o", &project_scope).and("o.path = ANY ", Some(paths));
@@ -102,20 +105,20 @@ impl OrgTx {
             " AND NOT o.removed AND o.proposal_id IS NULL AND m.worded_version = 1
                 AND starts_with(m.source_ref || ':', o.path || ':')",
         );
-        sql.fetch_column(self).await
+        sql.fetch_column(self.tx).await
     }
 
     /// Each memory that has anchors, with their paths, the most important first.
     #[instrument(level = "debug", skip_all)]
     pub async fn anchored(&mut self, filter: &Filter) -> Result<Vec<AnchorPaths>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             format!(
                 "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') AS paths, m.warn_on IS NOT NULL AS warns FROM {} m",
-                self.tables().memories
+                self.tx.tables().memories
             ),
         );
         sql.where_memories(filter).push(format_args!(" AND m.anchors <> '[]' {BY_IMPORTANCE}"));
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 }

@@ -18,7 +18,7 @@ use teamlore_core::{
 };
 use teamlore_index::{Index, Passage, Source, Standing, memory_key};
 
-use crate::{OrgShares, OrgTx, Store, Viewer, db::indexed::MAX_CHANGES};
+use crate::{OrgShares, Store, Viewer, db::indexed::MAX_CHANGES, search::SearchStore};
 
 #[derive(Clone, Default)]
 struct Cached {
@@ -111,7 +111,7 @@ impl Store {
             let store = self.clone();
             // If it fails, that search meets the same error.
             tokio::spawn(async move {
-                store.begin(Viewer::Server(org), Utc::now()).await?.index(None).await
+                store.begin(Viewer::Server(org), Utc::now()).await?.search().index(None).await
             });
         }
     }
@@ -131,10 +131,10 @@ fn by_id(rows: Vec<Row>) -> Changes {
     rows.into_iter().map(|row| (row.id, Some(row.into()))).collect()
 }
 
-impl OrgTx {
+impl SearchStore<'_> {
     /// Returns the org's index, with at least all that had been committed at `version`, or by now.
     pub(crate) async fn index(&mut self, version: Option<i64>) -> Result<Arc<Index>> {
-        let (store, org) = (self.store.clone(), self.org);
+        let (store, org) = (self.tx.store.clone(), self.tx.org);
         let indexes = &store.shared.indexes;
         let up_to_date = || indexes.at(org, version?);
         if let Some(index) = up_to_date() {
@@ -174,9 +174,9 @@ impl OrgTx {
 
     /// Gives other searches what this transaction has read, unless its own changes are too many to list.
     fn share(&self, mut cached: Cached) -> Cached {
-        if let Some(own) = self.changed_passages.listed() {
+        if let Some(own) = self.tx.changed_passages.listed() {
             cached.uncommitted = cached.uncommitted.iter().chain(own).copied().unique().collect();
-            self.store.shared.indexes.by_org.insert(self.org, cached.clone());
+            self.tx.store.shared.indexes.by_org.insert(self.tx.org, cached.clone());
         }
         cached
     }
@@ -187,11 +187,11 @@ impl OrgTx {
             r#"SELECT c.index_version, l.earlier_version AS "earlier_version?", l.passage_ids FROM event_counters c
             LEFT JOIN index_changes l ON l.org_id = $1 AND l.version > $2
             WHERE c.org_id = $1 ORDER BY l.version LIMIT $3"#,
-            self.org.0,
+            self.tx.org.0,
             known.unwrap_or(i64::MAX),
             MAX_CHANGES as i64 + 1
         );
-        let log = log.fetch_all(self.db()).await?;
+        let log = log.fetch_all(self.tx.db()).await?;
         let Some(first) = log.first() else { return Ok((0, None)) };
         let version = first.index_version;
         if known == Some(version) {
@@ -216,10 +216,10 @@ impl OrgTx {
                     retired AS "retired: _", expires_at,
                 model, length, terms, substr(bit_send(binary_quantize(embedding)), 5) AS signs
             FROM passages WHERE org_id = $1 AND id = ANY ($2)"#,
-            self.org.0,
+            self.tx.org.0,
             ids
         );
-        Ok(by_id(self.unrestricted(async |db| rows.fetch_all(db).await).await?))
+        Ok(by_id(self.tx.unrestricted(async |db| rows.fetch_all(db).await).await?))
     }
 
     async fn passages_after(&mut self, after: i64) -> Result<Changes> {
@@ -231,13 +231,13 @@ impl OrgTx {
                     retired AS "retired: _", expires_at,
                 model, length, terms, substr(bit_send(binary_quantize(embedding)), 5) AS signs
             FROM passages WHERE org_id = $1 AND id > $2 ORDER BY id LIMIT $3"#,
-            self.org.0,
+            self.tx.org.0,
             after,
             Index::PAGE as i64
         );
-        self.reuse_plans(false).await?;
-        let rows = self.unrestricted(async |db| rows.fetch_all(db).await).await?;
-        self.reuse_plans(true).await?;
+        self.tx.reuse_plans(false).await?;
+        let rows = self.tx.unrestricted(async |db| rows.fetch_all(db).await).await?;
+        self.tx.reuse_plans(true).await?;
         Ok(by_id(rows))
     }
 }

@@ -27,7 +27,7 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{indexed::Searcher, query::Sql},
+    db::{indexed::Searcher, query::Sql, subject::subject},
     memories::filter::needs_memories,
 };
 
@@ -104,15 +104,17 @@ impl Sql {
     }
 }
 
-impl OrgTx {
+subject!(SearchStore, OrgTx::search);
+
+impl SearchStore<'_> {
     /// Brings the index up to date, as the first search would, and in the same round trip returns whether
     /// `query` may name an entity. Call it while waiting for an embedding.
-    pub async fn prepare_search(&mut self, query: &str) -> Result<bool> {
+    pub async fn prepare(&mut self, query: &str) -> Result<bool> {
         Ok(self.load_searcher(&Vec::from_iter(names::key(query).split(' '))).await?.1)
     }
 
     async fn searcher(&mut self) -> Result<Searcher> {
-        match &self.searcher {
+        match &self.tx.searcher {
             Some(searcher) => Ok(searcher.clone()),
             None => Ok(self.load_searcher(&[]).await?.0),
         }
@@ -125,56 +127,56 @@ impl OrgTx {
                 array_agg(id) FILTER (WHERE status = 'active') AS "active: Vec<ProjectId>",
                 array_agg(id) FILTER (WHERE status <> 'active') AS "archived: Vec<ProjectId>"
             FROM projects WHERE org_id = $1"#,
-            self.org.0,
+            self.tx.org.0,
             words as _
         );
-        let org = org.fetch_one(self.db()).await?;
+        let org = org.fetch_one(self.tx.db()).await?;
         let viewer = teamlore_index::Viewer {
-            member: self.member.clone(),
-            sees_drafts: self.sees_all_drafts(),
-            sees_everything: self.sees_everything(),
+            member: self.tx.member.clone(),
+            sees_drafts: self.tx.sees_all_drafts(),
+            sees_everything: self.tx.sees_everything(),
             active_projects: org.active.into_iter().flatten().collect(),
             archived_projects: org.archived.into_iter().flatten().collect(),
         };
         let index = self.index(Some(org.version)).await?;
         Ok((
-            self.searcher.insert(Searcher { index, viewer: viewer.into() }).clone(),
+            self.tx.searcher.insert(Searcher { index, viewer: viewer.into() }).clone(),
             org.starts_a_name,
         ))
     }
 
     /// With `exactly`, PostgreSQL lists the passages in scope, which takes as long as they are many.
     async fn scope(&mut self, source: Source, filter: &Filter, exactly: bool) -> Result<Scope> {
-        let scope = Scope::new(self.searcher().await?.viewer, source, filter, self.now());
+        let scope = Scope::new(self.searcher().await?.viewer, source, filter, self.tx.now());
         if !exactly {
             return Ok(scope);
         }
-        let mut sql = Sql::new(self.org, "SELECT p.id");
+        let mut sql = Sql::new(self.tx.org, "SELECT p.id");
         Ok(scope.exactly(
-            sql.passages_in_scope(self.tables_of(source), filter).fetch_column(self).await?,
+            sql.passages_in_scope(self.tx.tables_of(source), filter).fetch_column(self.tx).await?,
         ))
     }
 
     /// Whether the index alone would mostly propose what `filter` leaves out.
     fn needs_exact_scope(&self, filter: &Filter) -> bool {
-        self.is_looking_back() || filter.only.is_some() || filter.entity.is_some()
+        self.tx.is_looking_back() || filter.only.is_some() || filter.entity.is_some()
     }
 
     /// Whether anything may pass `filter`. It is never false if something does.
     pub async fn may_find_any(&mut self, filter: &Filter) -> Result<bool> {
         let scope = self.scope(Source::Memory, filter, false).await?;
-        Ok(!self.changed_passages.is_empty() || self.searcher().await?.index.has_any(&scope))
+        Ok(!self.tx.changed_passages.is_empty() || self.searcher().await?.index.has_any(&scope))
     }
 
     pub async fn has_commits(&mut self, project_scope: &ProjectScope) -> Result<bool> {
         let Searcher { index, viewer } = self.searcher().await?;
         let filter = Filter { project_scope: project_scope.clone(), ..Filter::default() };
-        Ok(index.has_any(&Scope::new(viewer, Source::Commit, &filter, self.now())))
+        Ok(index.has_any(&Scope::new(viewer, Source::Commit, &filter, self.tx.now())))
     }
 
     /// Returns the passages that hold one of `terms`, whether or not the viewer sees them.
     pub(crate) async fn passages_holding(&mut self, terms: &[String]) -> Result<Vec<i64>> {
-        Ok([&self.searcher().await?.index.holding_any(terms)[..], &self.changed_passages.ids]
+        Ok([&self.searcher().await?.index.holding_any(terms)[..], &self.tx.changed_passages.ids]
             .concat())
     }
 
@@ -231,16 +233,16 @@ impl OrgTx {
         keys: impl sqlx::Encode<'a, sqlx::Postgres> + sqlx::Type<sqlx::Postgres>,
     ) -> Result<()> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT p.id, p.memory_id, p.length, p.terms, p.status = 'confirmed', ",
         );
         sql.cosine(search.embedding).passages_by_key(
-            self.tables_of(Id::SOURCE),
+            self.tx.tables_of(Id::SOURCE),
             search.filter,
             column,
             keys,
         );
-        let mut rows: Vec<CandidateRow<Id>> = sql.fetch_all(self).await?;
+        let mut rows: Vec<CandidateRow<Id>> = sql.fetch_all(self.tx).await?;
         let Shortlist { keywords, candidates, postings } = shortlist;
         rows.retain(|row| candidates.iter().all(|earlier| earlier.passage != row.0));
 

@@ -8,7 +8,7 @@ use teamlore_index::Source;
 use tracing::instrument;
 
 use super::is_mostly_refused;
-use crate::{OrgTx, db::query::Sql};
+use crate::{db::query::Sql, search::SearchStore};
 
 /// Asks for the memories closest to `embedding`.
 pub struct NeighbourQuery {
@@ -33,7 +33,7 @@ impl NeighbourQuery {
     }
 }
 
-impl OrgTx {
+impl SearchStore<'_> {
     /// It also finds what this transaction has written.
     #[instrument(level = "debug", skip_all)]
     pub async fn nearest(&mut self, query: &NeighbourQuery) -> Result<Nearest> {
@@ -47,10 +47,10 @@ impl OrgTx {
                 .await?
                 .scan(1, move |index| index.closest(&scope, &probe, wanted))
                 .await?;
-            let ids = [&proposed[..], &self.changed_passages.ids].concat();
-            let mut sql = Sql::new(self.org, "SELECT p.memory_id, ");
-            sql.cosine(Some(embedding)).passages_by_key(self.tables(), filter, "p.id", ids);
-            let found: Vec<(MemoryId, Option<f32>)> = sql.fetch_all(self).await?;
+            let ids = [&proposed[..], &self.tx.changed_passages.ids].concat();
+            let mut sql = Sql::new(self.tx.org, "SELECT p.memory_id, ");
+            sql.cosine(Some(embedding)).passages_by_key(self.tx.tables(), filter, "p.id", ids);
+            let found: Vec<(MemoryId, Option<f32>)> = sql.fetch_all(self.tx).await?;
             if exactly || !is_mostly_refused(filter, proposed.len(), found.len()) {
                 return Ok(
                     query.best_of(found.into_iter().filter_map(|(id, cosine)| Some((id, cosine?))))
@@ -91,13 +91,13 @@ impl OrgTx {
                 SELECT memory_id, embedding FROM passages WHERE org_id = $1 AND id = passage_id
                     AND model = ($4::text[])[number] OFFSET 0
             ) p"#,
-            self.org.0,
+            self.tx.org.0,
             &numbers,
             &ids,
             models as _,
             vectors as _
         );
-        let found = found.fetch_all(self.db()).await?;
+        let found = found.fetch_all(self.tx.db()).await?;
         let mut by_number =
             found.into_iter().map(|row| (row.number, (row.id, row.cosine))).into_group_map();
         let answer = |(number, query): (i32, &NeighbourQuery)| {

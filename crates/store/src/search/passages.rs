@@ -19,7 +19,7 @@ use teamlore_index::{Source, pack};
 
 use crate::{
     Job, OrgTx,
-    db::{query::Sql, rows::from_columns},
+    db::{query::Sql, rows::from_columns, subject::subject},
 };
 
 #[derive(Debug)]
@@ -43,8 +43,10 @@ pub(crate) fn columns(embedded: &[(i64, Embedding)]) -> Option<(&str, Vec<i64>, 
     Some((&embedded.first()?.1.model, ids, vectors))
 }
 
-impl OrgTx {
-    pub(crate) async fn insert_passages(
+subject!(PassageStore, OrgTx::passages);
+
+impl PassageStore<'_> {
+    pub(crate) async fn insert(
         &mut self,
         memory: &MemoryId,
         earlier_version: Option<i32>,
@@ -77,7 +79,7 @@ impl OrgTx {
             JOIN memories m ON m.org_id = $1 AND m.id = $2
             ORDER BY ordinal
             RETURNING id, model IS NULL AS "is_unembedded!""#,
-            self.org.0,
+            self.tx.org.0,
             memory as _,
             headings as _,
             bodies as _,
@@ -88,10 +90,10 @@ impl OrgTx {
             Terms::VERSION,
             &terms
         );
-        let inserted = inserted.fetch_all(self.db()).await?;
-        self.changed_passages.ids.extend(inserted.iter().map(|row| row.id));
+        let inserted = inserted.fetch_all(self.tx.db()).await?;
+        self.tx.changed_passages.ids.extend(inserted.iter().map(|row| row.id));
         if inserted.iter().any(|row| row.is_unembedded) {
-            self.schedule_now(Job::Embed);
+            self.tx.schedule_now(Job::Embed);
         }
         Ok(())
     }
@@ -102,10 +104,10 @@ impl OrgTx {
             Unembedded,
             "SELECT id, heading, body FROM passages WHERE org_id = $1
                 AND id = (SELECT min(id + 0) FROM passages WHERE org_id = $1 AND memory_id = $2 AND current)",
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        let Some(first) = first.fetch_optional(self.db()).await? else { return Ok(()) };
+        let Some(first) = first.fetch_optional(self.tx.db()).await? else { return Ok(()) };
         self.replace_terms(
             &[(first.id, Terms::of_passage(&first.heading, &first.body, labels))],
             Source::Memory,
@@ -120,19 +122,19 @@ impl OrgTx {
             "UPDATE passages p SET length = new.length, terms = new.terms, terms_version = $5
             FROM unnest($2::bigint[], $3::smallint[], $4::bytea[]) AS new (id, length, terms)
             WHERE p.org_id = $1 AND p.id = new.id AND p.id = ANY ($2)",
-            self.org.0,
+            self.tx.org.0,
             &ids,
             &Vec::from_iter(passages.iter().map(|(_, terms)| clamped(terms.length()))),
             &Vec::from_iter(passages.iter().map(|(_, terms)| pack(terms, source))),
             Terms::VERSION
         );
-        replace.execute(self.db()).await?;
-        self.changed_passages.ids.extend(ids);
+        replace.execute(self.tx.db()).await?;
+        self.tx.changed_passages.ids.extend(ids);
         Ok(())
     }
 
     /// Copies a memory's filter columns to those of its passages that differ. Those of earlier texts stay, for history.
-    pub(crate) async fn sync_passages(&mut self, memory: &MemoryId) -> Result<()> {
+    pub(crate) async fn sync(&mut self, memory: &MemoryId) -> Result<()> {
         let sync = sqlx::query_scalar!(
             "UPDATE passages p
             SET (current, project_id, visibility, status, retired, expires_at, kind) =
@@ -145,30 +147,35 @@ impl OrgTx {
                     (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired,
                         m.expires_at, m.kind)
             RETURNING p.id",
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        let changed = sync.fetch_all(self.db()).await?;
-        self.changed_passages.ids.extend(changed);
+        let changed = sync.fetch_all(self.tx.db()).await?;
+        self.tx.changed_passages.ids.extend(changed);
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn passage_bodies(&mut self, ids: &[i64]) -> Result<HashMap<i64, String>> {
+    pub async fn bodies(&mut self, ids: &[i64]) -> Result<HashMap<i64, String>> {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
         let bodies = sqlx::query!(
             "SELECT id, body FROM passages WHERE org_id = $1 AND id = ANY ($2)",
-            self.org.0,
+            self.tx.org.0,
             ids
         );
-        Ok(bodies.map(|row| (row.id, row.body)).fetch_all(self.db()).await?.into_iter().collect())
+        Ok(bodies
+            .map(|row| (row.id, row.body))
+            .fetch_all(self.tx.db())
+            .await?
+            .into_iter()
+            .collect())
     }
 
     /// Returns for each memory its first passage that holds one of `texts`, or else its first.
     #[instrument(level = "debug", skip_all)]
-    pub async fn passages_naming(
+    pub async fn naming(
         &mut self,
         memories: &[MemoryId],
         texts: &[String],
@@ -178,17 +185,17 @@ impl OrgTx {
             WHERE org_id = $1 AND memory_id = ANY ($2) AND current
             ORDER BY memory_id, EXISTS (SELECT FROM unnest($3::text[]) text
                WHERE strpos(body, text) > 0) DESC, id"#,
-            self.org.0,
+            self.tx.org.0,
             memories as _,
             texts
         );
-        Ok(passages.map(|row| (row.memory_id, row.id)).fetch_all(self.db()).await?)
+        Ok(passages.map(|row| (row.memory_id, row.id)).fetch_all(self.tx.db()).await?)
     }
 
     /// Returns each passage of a memory's present text: its id, and the text if it is within `reach`
     /// passages of `matched` or of the end.
     #[instrument(level = "debug", skip_all)]
-    pub async fn passages_around(
+    pub async fn around(
         &mut self,
         memory: &MemoryId,
         matched: i64,
@@ -199,12 +206,12 @@ impl OrgTx {
              FROM passages WHERE org_id = $1 AND memory_id = $2 AND current
              WINDOW near AS (ORDER BY id ROWS BETWEEN $4 PRECEDING AND $4 FOLLOWING), later AS (ORDER BY id DESC)
              ORDER BY id",
-            self.org.0,
+            self.tx.org.0,
             memory as _,
             matched,
             reach
         );
-        Ok(passages.map(|row| (row.id, row.body)).fetch_all(self.db()).await?)
+        Ok(passages.map(|row| (row.id, row.body)).fetch_all(self.tx.db()).await?)
     }
 
     /// Returns up to `limit` passages that wait for an embedding, only of the present texts of `memories`
@@ -215,10 +222,10 @@ impl OrgTx {
         memories: Option<&[MemoryId]>,
         limit: i64,
     ) -> Result<Vec<Unembedded>> {
-        let mut sql = Sql::new(self.org, "SELECT id, heading, body FROM passages p");
+        let mut sql = Sql::new(self.tx.org, "SELECT id, heading, body FROM passages p");
         sql.in_org("p").and("current AND memory_id = ANY ", memories);
         sql.push(" AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day') ORDER BY memory_id IS NULL, id LIMIT ").push_bind(limit);
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     /// Sets aside passages that the embedder refuses, so that the rest go on. They are tried again after a day.
@@ -230,19 +237,19 @@ impl OrgTx {
         sqlx::query!("UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL
              WHERE org_id = $1 AND id IN (
                  SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($2) FOR NO KEY UPDATE SKIP LOCKED
-             )", self.org.0, ids).execute(self.db()).await?;
-        self.changed_passages.ids.extend(ids);
+             )", self.tx.org.0, ids).execute(self.tx.db()).await?;
+        self.tx.changed_passages.ids.extend(ids);
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn has_refused_passages(&mut self) -> Result<bool> {
+    pub async fn has_refused(&mut self) -> Result<bool> {
         let any = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM passages WHERE org_id = $1 AND model IS NULL
                 AND refused_at IS NOT NULL) AS "any!""#,
-            self.org.0
+            self.tx.org.0
         );
-        Ok(any.fetch_one(self.db()).await?)
+        Ok(any.fetch_one(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -251,10 +258,10 @@ impl OrgTx {
             Progress,
             r#"SELECT count(*) AS "passages!", count(model) AS "embedded!" FROM passages
             WHERE org_id = $1 AND memory_id = $2 AND current"#,
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        Ok(progress.fetch_one(self.db()).await?)
+        Ok(progress.fetch_one(self.tx.db()).await?)
     }
 
     /// What stands for a memory in comparisons: its first passage's embedding, if it has one yet.
@@ -271,10 +278,10 @@ impl OrgTx {
                 SELECT DISTINCT ON (memory_id) memory_id, model, body, embedding FROM passages
                 WHERE org_id = $1 AND memory_id = ANY ($2) AND current ORDER BY memory_id, id
             ) first WHERE model IS NOT NULL"#,
-            self.org.0,
+            self.tx.org.0,
             memories as _
         );
-        let first = first.fetch_all(self.db()).await?;
+        let first = first.fetch_all(self.tx.db()).await?;
         Ok(first
             .into_iter()
             .map(|row| {
@@ -298,9 +305,9 @@ impl OrgTx {
             FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
             WHERE p.org_id = $1 AND p.id = new.id AND p.id IN (
                 SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($3) FOR NO KEY UPDATE SKIP LOCKED
-            )", self.org.0, model, &ids, vectors as _).execute(self.db())
+            )", self.tx.org.0, model, &ids, vectors as _).execute(self.tx.db())
         .await?;
-        self.changed_passages.ids.extend(ids);
+        self.tx.changed_passages.ids.extend(ids);
         Ok(())
     }
 }

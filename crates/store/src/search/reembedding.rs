@@ -4,7 +4,7 @@ use serde::Serialize;
 use teamlore_core::{Result, search::recall::Embedding};
 use tracing::instrument;
 
-use crate::{OrgTx, Unembedded, WriteTx, search::passages::columns};
+use crate::{OrgTx, Unembedded, WriteTx, db::subject::subject, search::passages::columns};
 
 /// How many of an org's passages one model has embedded.
 #[derive(Serialize)]
@@ -14,16 +14,18 @@ pub struct Coverage {
     pub done: i64,
 }
 
-impl OrgTx {
+subject!(ReembeddingStore, OrgTx::reembedding);
+
+impl ReembeddingStore<'_> {
     /// Returns the model of the org's vectors. It reads only the oldest, since a change of model
     /// replaces them all at once.
     #[instrument(level = "debug", skip_all)]
     pub async fn model_in_use(&mut self) -> Result<Option<String>> {
         let model = sqlx::query_scalar!(
             r#"SELECT model AS "model!" FROM passages WHERE org_id = $1 AND model IS NOT NULL ORDER BY id LIMIT 1"#,
-            self.org.0
+            self.tx.org.0
         );
-        Ok(model.fetch_optional(self.db()).await?)
+        Ok(model.fetch_optional(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -34,10 +36,10 @@ impl OrgTx {
                 count(*) FILTER (WHERE model = $2 OR id IN (SELECT passage_id FROM next_embeddings
                     WHERE org_id = $1 AND model = $2)) AS "done!"
             FROM passages WHERE org_id = $1 AND refused_at IS NULL"#,
-            self.org.0,
+            self.tx.org.0,
             model
         );
-        Ok(coverage.fetch_one(self.db()).await?)
+        Ok(coverage.fetch_one(self.tx.db()).await?)
     }
 
     /// Returns the next passages to embed again with `model`, after the last one whose new vector
@@ -53,27 +55,27 @@ impl OrgTx {
             "SELECT id, heading, body FROM passages WHERE org_id = $1 AND model <> $2
                 AND id > (SELECT coalesce(max(passage_id), 0) FROM next_embeddings WHERE org_id = $1 AND model = $2)
             ORDER BY id LIMIT $3",
-            self.org.0,
+            self.tx.org.0,
             model,
             limit
         );
-        Ok(next.fetch_all(self.db()).await?)
+        Ok(next.fetch_all(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn stage_embeddings(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
+    pub async fn stage(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
         let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
         let stage = sqlx::query!(
             "INSERT INTO next_embeddings (org_id, model, passage_id, embedding)
             SELECT $1, $2, id, new.embedding FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
                 JOIN passages p USING (id)
             WHERE p.org_id = $1 ON CONFLICT DO NOTHING",
-            self.org.0,
+            self.tx.org.0,
             model,
             &ids,
             vectors as _
         );
-        stage.execute(self.db()).await?;
+        stage.execute(self.tx.db()).await?;
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use teamlore_core::{Result, id::MemoryId, text::terms::Terms};
 use tracing::instrument;
 
-use crate::{Job, OrgTx};
+use crate::{Job, OrgTx, db::subject::subject};
 
 pub struct OutdatedPassage {
     pub id: i64,
@@ -17,19 +17,21 @@ pub struct OutdatedPassage {
     pub body: String,
 }
 
-impl OrgTx {
+subject!(ReindexingStore, OrgTx::reindexing);
+
+impl ReindexingStore<'_> {
     /// Asks for a background job to rebuild all of the org's terms.
     #[instrument(level = "debug", skip_all)]
-    pub async fn request_reindexing(&mut self) -> Result<()> {
-        sqlx::query!("UPDATE passages SET terms_version = 0 WHERE org_id = $1", self.org.0)
-            .execute(self.db())
+    pub async fn request(&mut self) -> Result<()> {
+        sqlx::query!("UPDATE passages SET terms_version = 0 WHERE org_id = $1", self.tx.org.0)
+            .execute(self.tx.db())
             .await?;
-        self.schedule_now(Job::Reindex);
+        self.tx.schedule_now(Job::Reindex);
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn passages_to_reindex(&mut self, limit: i64) -> Result<Vec<OutdatedPassage>> {
+    pub async fn outdated(&mut self, limit: i64) -> Result<Vec<OutdatedPassage>> {
         let outdated = sqlx::query_as!(
             OutdatedPassage,
             r#"SELECT id, memory_id AS "memory_id: _", heading, body, (
@@ -40,10 +42,10 @@ impl OrgTx {
                  )
              ) AS version, (SELECT paths FROM commits c WHERE c.org_id = $1 AND c.passage_id = p.id) AS paths
              FROM passages p WHERE org_id = $1 AND terms_version < $2 LIMIT $3"#,
-            self.org.0,
+            self.tx.org.0,
             Terms::VERSION,
             limit
         );
-        Ok(outdated.fetch_all(self.db()).await?)
+        Ok(outdated.fetch_all(self.tx.db()).await?)
     }
 }

@@ -19,7 +19,7 @@ use tracing::instrument;
 
 use crate::{
     Job, OrgTx, WriteTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns},
+    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
     search::passages::clamped,
 };
 
@@ -67,35 +67,37 @@ pub enum Part {
     PullRequest = 1,
 }
 
-impl OrgTx {
+subject!(CommitStore, OrgTx::commits);
+
+impl CommitStore<'_> {
     /// Returns the commits that these passages are of.
     #[instrument(level = "debug", skip_all)]
-    pub async fn commits_by_passage(&mut self, passages: &[i64]) -> Result<HashMap<i64, Commit>> {
-        let mut sql = Sql::new(self.org, SELECT_COMMIT);
+    pub async fn by_passage(&mut self, passages: &[i64]) -> Result<HashMap<i64, Commit>> {
+        let mut sql = Sql::new(self.tx.org, SELECT_COMMIT);
         sql.in_org("c").and("c.passage_id = ANY ", Some(passages));
-        let rows: Vec<OfPassage> = sql.fetch_all(self).await?;
+        let rows: Vec<OfPassage> = sql.fetch_all(self.tx).await?;
         Ok(rows.into_iter().map(|row| (row.passage_id, row.commit)).collect())
     }
 
     /// Lists commits, the latest first. With `paths`, those that changed one of them.
     #[instrument(level = "debug", skip_all)]
-    pub async fn commits(
+    pub async fn list(
         &mut self,
         project_scope: &ProjectScope,
         kind: Option<CommitKind>,
         paths: &[String],
         page_request: PageRequest,
     ) -> Result<Page<Commit>> {
-        let mut sql = Sql::new(self.org, SELECT_COMMIT);
+        let mut sql = Sql::new(self.tx.org, SELECT_COMMIT);
         sql.in_org("c").in_scope("c", project_scope).and("c.kind = ", kind).push(" AND c.part = 0");
         sql.and("c.paths && ", Some(paths).filter(|paths| !paths.is_empty()));
         sql.paged("c.position", true, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     /// Returns those of `hashes` that the project has not erased, and whose `part` it has not learned.
     #[instrument(level = "debug", skip_all)]
-    pub async fn unknown_commits(
+    pub async fn unknown(
         &mut self,
         project: &ProjectId,
         hashes: &[String],
@@ -109,30 +111,30 @@ impl OrgTx {
                 AND NOT hash ^@ ANY (ARRAY(SELECT commit FROM commits WHERE org_id = $1 AND project_id = $2
                     AND passage_id IS NULL))
                ORDER BY place"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             hashes,
             part as i32
         );
-        Ok(unknown.fetch_all(self.db()).await?)
+        Ok(unknown.fetch_all(self.tx.db()).await?)
     }
 
     /// Counts the messages, or the pull requests' passages, of one project or of the whole org. That
     /// includes those that the viewer cannot see.
     #[instrument(level = "debug", skip_all)]
-    pub async fn count_commits(&mut self, project: Option<&ProjectId>, part: Part) -> Result<i64> {
+    pub async fn count(&mut self, project: Option<&ProjectId>, part: Part) -> Result<i64> {
         let count = sqlx::query_scalar!(
             r#"SELECT count(passage_id) AS "count!" FROM commits
             WHERE org_id = $1 AND ($2::text IS NULL OR project_id = $2) AND least(part, 1) = $3"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             part as i32
         );
-        self.unrestricted(async |db| count.fetch_one(db).await).await
+        self.tx.unrestricted(async |db| count.fetch_one(db).await).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn commit_summary(&mut self, project: &ProjectId) -> Result<CommitSummary> {
+    pub async fn summary(&mut self, project: &ProjectId) -> Result<CommitSummary> {
         let counts = sqlx::query!(
             r#"SELECT count(*) FILTER (WHERE c.part = 0) AS "commits!",
                    count(*) FILTER (WHERE c.part = 1) AS "pull_requests!",
@@ -141,10 +143,10 @@ impl OrgTx {
                    count(*) FILTER (WHERE c.kind = 'revert') AS "reverts!"
                FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
                WHERE c.org_id = $1 AND c.project_id = $2"#,
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        let counts = counts.fetch_one(self.db()).await?;
+        let counts = counts.fetch_one(self.tx.db()).await?;
         let much_changed = sqlx::query_as!(
             ChangedFile,
             r#"SELECT path AS "path!", count(*) AS "changes!", count(*) FILTER (WHERE kind <> 'change') AS "fixes!"
@@ -153,7 +155,7 @@ impl OrgTx {
                    ORDER BY position DESC LIMIT 2000
                ) latest, unnest(paths) AS path
                GROUP BY path ORDER BY 3 DESC, 2 DESC, 1 LIMIT 20"#,
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
         Ok(CommitSummary {
@@ -162,15 +164,17 @@ impl OrgTx {
             fixes: counts.fixes,
             reverts: counts.reverts,
             pull_requests: counts.pull_requests,
-            much_changed: much_changed.fetch_all(self.db()).await?,
+            much_changed: much_changed.fetch_all(self.tx.db()).await?,
         })
     }
 }
 
-impl WriteTx {
+subject!(CommitWriter, WriteTx::commit_writer);
+
+impl CommitWriter<'_> {
     /// None of them may be known already. A pull request's passages come together, in order.
     #[instrument(level = "debug", skip_all)]
-    pub async fn insert_commits(
+    pub async fn insert(
         &mut self,
         project: &ProjectId,
         commits: &[(Evidence, Terms)],
@@ -183,15 +187,15 @@ impl WriteTx {
                 WITH ORDINALITY AS new (body, length, terms, heading, place)
              ORDER BY place
              RETURNING id",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             Vec::from_iter(commits.iter().map(|(it, _)| it.commit.message.as_str())) as _,
             &Vec::from_iter(commits.iter().map(|(_, terms)| clamped(terms.length()))),
             Terms::VERSION,
             &Vec::from_iter(commits.iter().map(|(_, terms)| pack(terms, Source::Commit))),
-Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.heading.as_str())) as _
+            Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.heading.as_str())) as _
         )
-        .fetch_all(self.db())
+        .fetch_all(self.tx.db())
         .await?;
         ids.sort_unstable();
 
@@ -222,14 +226,14 @@ Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.heading.as_str())) as
                 reverts, flagged, part, pull_request)
              SELECT $1, $2, commit, passage_id, position, committed_at, kind, paths, reverts, flagged, part, pull_request
              FROM jsonb_populate_recordset(NULL::commits, $3) RETURNING passage_id",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             serde_json::Value::from(rows)
         )
-        .fetch_all(self.db())
+        .fetch_all(self.tx.db())
         .await?;
-        self.changed_passages.ids.extend(ids);
-        self.schedule_now(Job::Embed);
+        self.tx.changed_passages.ids.extend(ids);
+        self.tx.schedule_now(Job::Embed);
         Ok(())
     }
 
@@ -247,31 +251,27 @@ Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.heading.as_str())) as
             WHERE c.org_id = $1 AND c.project_id = $2 AND c.kind = 'revert' AND c.reverts IS NULL
                 AND c.position >= $3
             ORDER BY c.position LIMIT 100",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             since.timestamp().max(0) << 20
         );
-        Ok(reverts.fetch_all(self.db()).await?)
+        Ok(reverts.fetch_all(self.tx.db()).await?)
     }
 
     /// Returns the latest commits up to `time`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn commits_up_to(
-        &mut self,
-        project: &ProjectId,
-        time: DateTime<Utc>,
-    ) -> Result<Vec<Dated>> {
+    pub async fn up_to(&mut self, project: &ProjectId, time: DateTime<Utc>) -> Result<Vec<Dated>> {
         let commits = sqlx::query_as!(
             Dated,
             "SELECT c.commit, c.committed_at, p.body AS message
             FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
             WHERE c.org_id = $1 AND c.project_id = $2 AND c.part = 0 AND c.position < $3
             ORDER BY c.position DESC LIMIT 2000",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             (time.timestamp().max(0) + 1) << 20
         );
-        Ok(commits.fetch_all(self.db()).await?)
+        Ok(commits.fetch_all(self.tx.db()).await?)
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -283,95 +283,94 @@ Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.heading.as_str())) as
     ) -> Result<()> {
         let update = sqlx::query!(
             "UPDATE commits SET reverts = $4 WHERE org_id = $1 AND project_id = $2 AND commit = $3 AND part = 0",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             revert,
             reverted
         );
-        update.execute(self.db()).await?;
+        update.execute(self.tx.db()).await?;
         Ok(())
     }
 
     /// Erases the messages and pull requests of the commits whose hashes start with one of `starts`, or with `None` every
     /// trace of all the others. Returns how many there were.
     #[instrument(level = "debug", skip_all)]
-    pub async fn forget_commits(
+    pub async fn forget(
         &mut self,
         project: &ProjectId,
         starts: Option<&[String]>,
     ) -> Result<usize> {
         let event = NewEvent::new(EventKind::CommitsForgotten, project);
-        self.events.push(NewEvent { project_id: Some(project.clone()), ..event });
-        self.erase_commits(project, starts).await
+        self.tx.events.push(NewEvent { project_id: Some(project.clone()), ..event });
+        self.erase(project, starts).await
     }
 
-    async fn erase_commits(
-        &mut self,
-        project: &ProjectId,
-        starts: Option<&[String]>,
-    ) -> Result<usize> {
+    async fn erase(&mut self, project: &ProjectId, starts: Option<&[String]>) -> Result<usize> {
         let erased = sqlx::query!(
             r#"DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND passage_id IS NOT NULL
                 AND ($3::text[] IS NULL OR commit ^@ ANY ($3))
             RETURNING commit, passage_id AS "passage_id!""#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             starts
         );
-        let erased = erased.fetch_all(self.db()).await?;
-        self.delete_commit_passages(&Vec::from_iter(erased.iter().map(|row| row.passage_id)))
-            .await?;
+        let erased = erased.fetch_all(self.tx.db()).await?;
+        self.delete_passages(&Vec::from_iter(erased.iter().map(|row| row.passage_id))).await?;
         // A row with no passage keeps a commit out, under as much of its hash as was given.
         let keep_out = sqlx::query!(
             "INSERT INTO commits (org_id, project_id, commit, position, committed_at, kind, paths, flagged)
             SELECT org_id, id, start, 0, clock(), 'change', '{}', false FROM projects, unnest($3::text[]) AS start
             WHERE org_id = $1 AND id = $2
             ON CONFLICT DO NOTHING RETURNING commit",
-            self.org.0,
+            self.tx.org.0,
             project as _,
             starts
         );
-        keep_out.fetch_all(self.db()).await?;
+        keep_out.fetch_all(self.tx.db()).await?;
         Ok(erased.iter().map(|row| &row.commit).unique().count())
     }
 
-    async fn delete_commit_passages(&mut self, ids: &[i64]) -> Result<()> {
-        self.changed_passages.ids.extend(ids);
-        sqlx::query!("DELETE FROM passages WHERE org_id = $1 AND id = ANY ($2)", self.org.0, ids)
-            .execute(self.db())
-            .await?;
+    async fn delete_passages(&mut self, ids: &[i64]) -> Result<()> {
+        self.tx.changed_passages.ids.extend(ids);
+        sqlx::query!(
+            "DELETE FROM passages WHERE org_id = $1 AND id = ANY ($2)",
+            self.tx.org.0,
+            ids
+        )
+        .execute(self.tx.db())
+        .await?;
         Ok(())
     }
 
     /// For a merge of projects. A commit that both have is kept once, and one that either erased is erased.
-    pub(crate) async fn move_commits(&mut self, from: &ProjectId, into: &ProjectId) -> Result<()> {
+    pub(crate) async fn move_all(&mut self, from: &ProjectId, into: &ProjectId) -> Result<()> {
         let erased = sqlx::query_scalar!(
             "SELECT commit FROM commits WHERE org_id = $1 AND project_id IN ($2, $3) AND passage_id IS NULL",
-            self.org.0,
+            self.tx.org.0,
             from as _,
             into as _
         );
-        let erased = erased.fetch_all(self.db()).await?;
+        let erased = erased.fetch_all(self.tx.db()).await?;
         for project in [from, into] {
-            self.erase_commits(project, Some(&erased)).await?;
+            self.erase(project, Some(&erased)).await?;
         }
         let doubles = sqlx::query_scalar!(
             "DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND $2 <> $3
                  AND (commit, least(part, 1)) IN (SELECT commit, part FROM commits WHERE org_id = $1 AND project_id = $3)
              RETURNING passage_id",
-            self.org.0,
+            self.tx.org.0,
             from as _,
             into as _
         );
-        let doubles = Vec::from_iter(doubles.fetch_all(self.db()).await?.into_iter().flatten());
-        self.delete_commit_passages(&doubles).await?;
+        let doubles = Vec::from_iter(doubles.fetch_all(self.tx.db()).await?.into_iter().flatten());
+        self.delete_passages(&doubles).await?;
         sqlx::query!(
             "UPDATE commits SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
-            self.org.0,
+            self.tx.org.0,
             from as _,
             into as _
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         Ok(())
     }

@@ -16,8 +16,10 @@ use teamlore_core::{
     sources::imports::{Origin, fingerprint},
 };
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{query::Sql, rows::from_columns, subject::subject},
+};
 
 #[derive(Clone)]
 pub struct SourceFile {
@@ -46,14 +48,16 @@ struct Row {
 
 from_columns!(Row { memory_id, label, fingerprint, proposal_id, proposed, removed });
 
-impl OrgTx {
+subject!(OriginStore, OrgTx::origins);
+
+impl OriginStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn origins(&mut self, file: &SourceFile) -> Result<Vec<Origin>> {
-        self.origins_where(file, "file = ", None).await
+    pub async fn in_file(&mut self, file: &SourceFile) -> Result<Vec<Origin>> {
+        self.select(file, "file = ", None).await
     }
 
-    pub async fn origin(&mut self, file: &SourceFile, memory: &MemoryId) -> Result<Option<Origin>> {
-        Ok(self.origins_where(file, "file = ", Some(memory)).await?.pop())
+    pub async fn find(&mut self, file: &SourceFile, memory: &MemoryId) -> Result<Option<Origin>> {
+        Ok(self.select(file, "file = ", Some(memory)).await?.pop())
     }
 
     /// Returns the memory that was made from one of `states` when it came from `file` before, into any project.
@@ -66,36 +70,36 @@ impl OrgTx {
         let earlier = sqlx::query_scalar!(
             r#"SELECT memory_id AS "id: MemoryId" FROM origins
             WHERE org_id = $1 AND file = $2 AND fingerprint = ANY ($3) LIMIT 1"#,
-            self.org.0,
+            self.tx.org.0,
             file.id,
             &Vec::from_iter(states.iter().map(fingerprint))
         );
-        Ok(earlier.fetch_optional(self.db()).await?)
+        Ok(earlier.fetch_optional(self.tx.db()).await?)
     }
 
     /// Where a memory was imported from, if that is another file of the same project.
     #[instrument(level = "debug", skip_all)]
-    pub async fn origin_elsewhere(
+    pub async fn elsewhere(
         &mut self,
         file: &SourceFile,
         memory: &MemoryId,
     ) -> Result<Option<Origin>> {
-        Ok(self.origins_where(file, "file <> ", Some(memory)).await?.pop())
+        Ok(self.select(file, "file <> ", Some(memory)).await?.pop())
     }
 
-    async fn origins_where(
+    async fn select(
         &mut self,
         file: &SourceFile,
         comparison: &str,
         memory: Option<&MemoryId>,
     ) -> Result<Vec<Origin>> {
-        let mut sql = Sql::new(self.org, "SELECT * FROM origins o");
+        let mut sql = Sql::new(self.tx.org, "SELECT * FROM origins o");
         sql.in_org("o").and(comparison, Some(&file.id)).and("memory_id = ", memory);
         sql.and("project_id IS NOT DISTINCT FROM ", Some(&file.project))
             .push(" ORDER BY memory_id");
-        let rows: Vec<Row> = sql.fetch_all(self).await?;
+        let rows: Vec<Row> = sql.fetch_all(self.tx).await?;
         let ids: Vec<&MemoryId> = rows.iter().map(|row| &row.memory_id).collect();
-        let mut memories = self.memories_by_id(&ids, limits::DOCUMENT_CHARS).await?;
+        let mut memories = self.tx.memories().by_id(&ids, limits::DOCUMENT_CHARS).await?;
         let origin =
             |Row { memory_id, label, fingerprint, proposal_id: proposal, proposed, removed }| {
                 let memory =
@@ -106,7 +110,7 @@ impl OrgTx {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_origin(&mut self, file: &SourceFile, origin: &Origin) -> Result<()> {
+    pub async fn save(&mut self, file: &SourceFile, origin: &Origin) -> Result<()> {
         sqlx::query!(
             "INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id,
                 proposed, removed)
@@ -117,7 +121,7 @@ impl OrgTx {
                 path = CASE WHEN origins.file = $3 THEN origins.path ELSE $5 END,
                 by_reviewer = origins.by_reviewer AND origins.file = $3,
                 stale = CASE WHEN origins.proposal_id = $8 THEN origins.stale END",
-            self.org.0,
+            self.tx.org.0,
             origin.memory.id as _,
             file.id,
             file.project as _,
@@ -128,7 +132,7 @@ impl OrgTx {
             origin.proposed,
             origin.removed
         )
-        .execute(self.db())
+        .execute(self.tx.db())
         .await?;
         Ok(())
     }
@@ -140,10 +144,10 @@ impl OrgTx {
             SourceFile,
             r#"SELECT DISTINCT file AS "id!", project_id AS "project: _", path AS "path!" FROM followed_origins
             WHERE org_id = $1 AND project_id = $2 ORDER BY 3"#,
-            self.org.0,
+            self.tx.org.0,
             project as _
         );
-        Ok(files.fetch_all(self.db()).await?)
+        Ok(files.fetch_all(self.tx.db()).await?)
     }
 
     /// Records that someone with review rights has imported the file, under this path.
@@ -152,12 +156,12 @@ impl OrgTx {
         let mark = sqlx::query!(
             "UPDATE origins SET by_reviewer = true, path = $4
             WHERE org_id = $1 AND project_id = $2 AND file = $3 AND (NOT by_reviewer OR path <> $4)",
-            self.org.0,
+            self.tx.org.0,
             file.project as _,
             file.id,
             file.path
         );
-        mark.execute(self.db()).await?;
+        mark.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -173,49 +177,49 @@ impl OrgTx {
                 EXISTS (SELECT FROM followed_origins f WHERE f.org_id = $1 AND f.memory_id = $3) AS "is_followed!",
                 (SELECT id FROM open_proposals p WHERE p.org_id = $1 AND p.id = o.proposal_id) AS "open_proposal: _"
             FROM origins o WHERE org_id = $1 AND project_id = $2 AND memory_id = $3"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             memory as _
         );
-        Ok(origin.fetch_optional(self.db()).await?)
+        Ok(origin.fetch_optional(self.tx.db()).await?)
     }
 
     /// Points the memories that were imported from `from` at `to`, after the file was renamed.
     #[instrument(level = "debug", skip_all)]
-    pub async fn move_origins(&mut self, from: &SourceFile, to: &SourceFile) -> Result<()> {
+    pub async fn move_all(&mut self, from: &SourceFile, to: &SourceFile) -> Result<()> {
         let rename = sqlx::query!(
             "UPDATE origins SET file = $4, path = $5 WHERE org_id = $1 AND project_id = $2 AND file = $3",
-            self.org.0,
+            self.tx.org.0,
             from.project as _,
             from.id,
             to.id,
             to.path
         );
-        rename.execute(self.db()).await?;
+        rename.execute(self.tx.db()).await?;
         Ok(())
     }
 
     /// Records that the file on the default branch no longer holds this memory. Returns false if
     /// nothing was newly marked.
     #[instrument(level = "debug", skip_all)]
-    pub async fn mark_origin_stale(&mut self, memory: &MemoryId, stale: &Stale) -> Result<bool> {
+    pub async fn mark_stale(&mut self, memory: &MemoryId, stale: &Stale) -> Result<bool> {
         let mark = sqlx::query!(
             "UPDATE origins SET stale = $3 WHERE org_id = $1 AND memory_id = $2 AND stale IS NULL",
-            self.org.0,
+            self.tx.org.0,
             memory as _,
             sqlx::types::Json(stale) as _
         );
-        Ok(mark.execute(self.db()).await?.rows_affected() > 0)
+        Ok(mark.execute(self.tx.db()).await?.rows_affected() > 0)
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn delete_origin(&mut self, memory: &MemoryId) -> Result<()> {
+    pub async fn delete(&mut self, memory: &MemoryId) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM origins WHERE org_id = $1 AND memory_id = $2",
-            self.org.0,
+            self.tx.org.0,
             memory as _
         );
-        delete.execute(self.db()).await?;
+        delete.execute(self.tx.db()).await?;
         Ok(())
     }
 
@@ -232,11 +236,11 @@ impl OrgTx {
                 ) AS drafts
                 FROM origins o WHERE org_id = $1 AND memory_id = ANY ($2) GROUP BY file, path OFFSET 0
             ) files"#,
-            self.org.0,
+            self.tx.org.0,
             ids as _
         );
         let groups = groups
             .map(|row| (row.memory, Group { id: row.file, path: row.path, drafts: row.drafts }));
-        Ok(groups.fetch_all(self.db()).await?.into_iter().collect())
+        Ok(groups.fetch_all(self.tx.db()).await?.into_iter().collect())
     }
 }

@@ -8,9 +8,9 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::OrgTx;
+use crate::sources::commits::CommitStore;
 
-impl OrgTx {
+impl CommitStore<'_> {
     /// Returns a page of the threads after the position `after`. What reads like an order to an agent is left out.
     #[instrument(level = "debug", skip_all)]
     pub async fn threads(
@@ -26,7 +26,7 @@ impl OrgTx {
             WHERE c.org_id = $1 AND c.project_id = $2 AND c.position > $3
                 AND c.pull_request ->> 'section' = 'thread' AND NOT c.flagged
             ORDER BY c.position LIMIT $4"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             start,
             MAX_PARTS as i64
@@ -36,7 +36,7 @@ impl OrgTx {
         let mut chars = 0;
         let mut read_up_to = after;
         let mut merged_at = None;
-        for passage in passages.fetch_all(self.db()).await? {
+        for passage in passages.fetch_all(self.tx.db()).await? {
             let length = passage.body.len() + passage.url.len();
             match items.last_mut() {
                 Some(thread) if thread.url == passage.url => {
@@ -57,11 +57,11 @@ impl OrgTx {
             r#"SELECT count(DISTINCT pull_request ->> 'url') AS "count!" FROM commits
             WHERE org_id = $1 AND project_id = $2 AND position > $3
                 AND pull_request ->> 'section' = 'thread' AND NOT flagged"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             read_up_to.unwrap_or(0).max(start)
         );
-        let left = left.fetch_one(self.db()).await?;
+        let left = left.fetch_one(self.tx.db()).await?;
         Ok(Threads {
             items,
             read_up_to: read_up_to.map(|position| position.to_string()),

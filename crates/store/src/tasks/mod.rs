@@ -13,8 +13,10 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::events::NewEvent, db::query::Sql};
+use crate::{
+    OrgTx,
+    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+};
 
 const SELECT_TASK: &str = "
     SELECT id, position, plan_id AS plan, version, title, description, priority, state_now AS state, criteria,
@@ -46,29 +48,31 @@ from_columns!(Task {
     claim_hash,
 });
 
-impl OrgTx {
+subject!(TaskStore, OrgTx::tasks);
+
+impl TaskStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn task(&mut self, id: &TaskId) -> Result<Task> {
-        let mut sql = Sql::new(self.org, SELECT_TASK);
+    pub async fn get(&mut self, id: &TaskId) -> Result<Task> {
+        let mut sql = Sql::new(self.tx.org, SELECT_TASK);
         sql.in_org("t").and("id = ", Some(id));
-        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
+        sql.fetch_optional(self.tx).await?.ok_or_else(|| id.not_found())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn tasks_of(&mut self, plan: &PlanId) -> Result<Vec<Task>> {
-        let mut sql = Sql::new(self.org, SELECT_TASK);
+    pub async fn of_plan(&mut self, plan: &PlanId) -> Result<Vec<Task>> {
+        let mut sql = Sql::new(self.tx.org, SELECT_TASK);
         sql.in_org("t").and("plan_id = ", Some(plan)).push(" ORDER BY position");
-        sql.fetch_all(self).await
+        sql.fetch_all(self.tx).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn tasks(
+    pub async fn list(
         &mut self,
         wanted: &ListTasks,
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Task>> {
-        let mut sql = Sql::new(self.org, SELECT_TASK);
+        let mut sql = Sql::new(self.tx.org, SELECT_TASK);
         sql.in_org("t").in_scope("t", project_scope).and("plan_id = ", wanted.plan.as_ref());
         sql.and("state_now = ", wanted.state)
             .and("priority = ", wanted.priority)
@@ -79,7 +83,7 @@ impl OrgTx {
             wanted.holder.as_ref().map(|it| [it]),
         );
         sql.paged("position", false, page_request);
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
     /// Returns the next task that is ready: by priority, then the older plan, then the order within
@@ -92,7 +96,7 @@ impl OrgTx {
         org_wide_too: bool,
     ) -> Result<Option<(PlanId, TaskId)>> {
         let mut sql = Sql::new(
-            self.org,
+            self.tx.org,
             "SELECT plan_id, id FROM (SELECT org_id, plan_id, id FROM tasks_now t",
         );
         sql.in_org("t").in_scope("t", project_scope).and("plan_id = ", plan);
@@ -103,7 +107,7 @@ impl OrgTx {
                 position OFFSET 0) open
             WHERE (SELECT ready FROM tasks_now t WHERE t.org_id = $1 AND t.id = open.id) LIMIT 1",
         );
-        sql.fetch_optional(self).await
+        sql.fetch_optional(self.tx).await
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -111,23 +115,23 @@ impl OrgTx {
         let edges = sqlx::query!(
             r#"SELECT id AS "id: TaskId", depends_on AS "depends_on: Vec<TaskId>"
             FROM tasks WHERE org_id = $1 AND plan_id = $2 ORDER BY position"#,
-            self.org.0,
+            self.tx.org.0,
             plan as _
         );
-        Ok(edges.map(|task| (task.id, task.depends_on)).fetch_all(self.db()).await?)
+        Ok(edges.map(|task| (task.id, task.depends_on)).fetch_all(self.tx.db()).await?)
     }
 
     /// Saves a task's next version, and records the event. Links to memories that the viewer cannot
     /// see stay.
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_task(&mut self, plan: &Plan, task: &Task, kind: EventKind) -> Result<()> {
+    pub async fn save(&mut self, plan: &Plan, task: &Task, kind: EventKind) -> Result<()> {
         let hidden = sqlx::query_scalar!(
             r#"SELECT linked AS "id!: MemoryId" FROM tasks, unnest(memory_ids) linked
                 WHERE org_id = $1 AND id = $2 AND NOT sees_memory(org_id, linked)"#,
-            self.org.0,
+            self.tx.org.0,
             task.id as _
         );
-        let memories = [task.memories.clone(), hidden.fetch_all(self.db()).await?].concat();
+        let memories = [task.memories.clone(), hidden.fetch_all(self.tx.db()).await?].concat();
         let version = sqlx::query_scalar!(
             "INSERT INTO tasks AS t (org_id, id, plan_id, version, title, description, priority, state,
                 criteria, depends_on, memory_ids)
@@ -138,7 +142,7 @@ impl OrgTx {
                 (claim_hash, holder_id, holder_agent, lease_until) = ($11, $12, $13, $14),
                 memory_ids = $10
             RETURNING version",
-            self.org.0,
+            self.tx.org.0,
             task.id as _,
             plan.id as _,
             task.title,
@@ -153,15 +157,15 @@ impl OrgTx {
             task.holder.as_ref().and_then(|it| it.agent.as_ref()),
             task.holder.as_ref().map(|it| it.until)
         )
-        .fetch_one(self.db())
+        .fetch_one(self.tx.db())
         .await?;
-        self.record_task_change(plan, &task.id, version, kind);
+        self.record_change(plan, &task.id, version, kind);
         Ok(())
     }
 
-    fn record_task_change(&mut self, plan: &Plan, task: &TaskId, version: i32, kind: EventKind) {
+    fn record_change(&mut self, plan: &Plan, task: &TaskId, version: i32, kind: EventKind) {
         let event = NewEvent::new(kind, task);
-        self.events.push(NewEvent {
+        self.tx.events.push(NewEvent {
             version: Some(version),
             project_id: plan.project_id.clone(),
             ..event
@@ -175,16 +179,16 @@ impl OrgTx {
             "UPDATE tasks SET lease_seconds = coalesce($3, lease_seconds),
                 lease_until = clock() + coalesce($3, lease_seconds) * interval '1 second'
             WHERE org_id = $1 AND id = $2",
-            self.org.0,
+            self.tx.org.0,
             task as _,
             seconds.map(|it| it as i32)
         );
-        renew.execute(self.db()).await?;
+        renew.execute(self.tx.db()).await?;
         Ok(())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn add_task_note(
+    pub async fn add_note(
         &mut self,
         plan: &Plan,
         task: &Task,
@@ -193,20 +197,20 @@ impl OrgTx {
     ) -> Result<()> {
         let add = sqlx::query!(
             "INSERT INTO task_notes (org_id, task_id, text, author_id, agent) VALUES ($1, $2, $3, viewer(), $4)",
-            self.org.0,
+            self.tx.org.0,
             task.id as _,
             text,
             agent
         );
-        add.execute(self.db()).await?;
-        self.record_task_change(plan, &task.id, task.version, EventKind::TaskNoted);
+        add.execute(self.tx.db()).await?;
+        self.record_change(plan, &task.id, task.version, EventKind::TaskNoted);
         Ok(())
     }
 
     /// Returns the latest `limit` notes, oldest first. If there are more, the first task's notes
     /// are kept before the others'.
     #[instrument(level = "debug", skip_all)]
-    pub async fn task_notes(&mut self, tasks: &[&TaskId], limit: i64) -> Result<Vec<TaskNote>> {
+    pub async fn notes(&mut self, tasks: &[&TaskId], limit: i64) -> Result<Vec<TaskNote>> {
         let notes = sqlx::query_as!(
             TaskNote,
             r#"SELECT task_id AS "task: _", 'unreviewed' AS "status!", text, agent, created_at,
@@ -215,10 +219,10 @@ impl OrgTx {
                 SELECT * FROM task_notes WHERE org_id = $1 AND task_id = ANY ($2)
                     ORDER BY task_id = $2[1] DESC, position DESC LIMIT $3
             ) latest ORDER BY position"#,
-            self.org.0,
+            self.tx.org.0,
             tasks as _,
             limit
         );
-        Ok(notes.fetch_all(self.db()).await?)
+        Ok(notes.fetch_all(self.tx.db()).await?)
     }
 }

@@ -10,8 +10,11 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::db::rows::from_columns;
-use crate::{OrgTx, db::events::NewEvent, db::query::Sql, on_conflict};
+use crate::{
+    OrgTx,
+    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    on_conflict,
+};
 
 const SELECT_PLAN: &str = "
     SELECT id, position, version, title, goal, context, external_ref, status, project_id, created_at, author_id AS author,
@@ -40,47 +43,48 @@ from_columns!(Plan {
     updated_at,
 });
 
-impl OrgTx {
+subject!(PlanStore, OrgTx::plans);
+
+impl PlanStore<'_> {
     #[instrument(level = "debug", skip_all)]
-    pub async fn plan(&mut self, id: &PlanId) -> Result<Plan> {
-        let mut sql = Sql::new(self.org, SELECT_PLAN);
+    pub async fn get(&mut self, id: &PlanId) -> Result<Plan> {
+        let mut sql = Sql::new(self.tx.org, SELECT_PLAN);
         sql.in_org("p").and("id = ", Some(id));
-        sql.fetch_optional(self).await?.ok_or_else(|| id.not_found())
+        sql.fetch_optional(self.tx).await?.ok_or_else(|| id.not_found())
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn lock_plan(&mut self, id: &PlanId) -> Result<Plan> {
+    pub async fn lock(&mut self, id: &PlanId) -> Result<Plan> {
         // A statement of its own, so that the next one sees what the last holder of the lock wrote.
         let lock = sqlx::query!(
             "SELECT FROM plans WHERE org_id = $1 AND id = $2 FOR NO KEY UPDATE",
-            self.org.0,
+            self.tx.org.0,
             id as _
         );
-        lock.execute(self.db()).await?;
-        self.plan(id).await
+        lock.execute(self.tx.db()).await?;
+        self.get(id).await
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn plans(
+    pub async fn list(
         &mut self,
         wanted: &ListPlans,
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Plan>> {
-        let mut sql = Sql::new(self.org, SELECT_PLAN);
+        let mut sql = Sql::new(self.tx.org, SELECT_PLAN);
         sql.in_org("p").in_scope("p", project_scope).and("status = ", wanted.status);
         sql.and("external_ref = ", wanted.external_ref.as_ref()).paged(
             "position",
             true,
             page_request,
         );
-        sql.fetch_page(self, page_request).await
+        sql.fetch_page(self.tx, page_request).await
     }
 
-    /// Saves a plan's next version, and records the event.
     /// Returns the plan of a project, or of the whole org, that has this `external_ref`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn plan_referring_to(
+    pub async fn referring_to(
         &mut self,
         project: Option<&ProjectId>,
         external_ref: &str,
@@ -88,15 +92,16 @@ impl OrgTx {
         let id = sqlx::query_scalar!(
             r#"SELECT id AS "id: PlanId" FROM plans
             WHERE org_id = $1 AND coalesce(project_id, '') = coalesce($2, '') AND external_ref = $3"#,
-            self.org.0,
+            self.tx.org.0,
             project as _,
             external_ref
         );
-        Ok(id.fetch_optional(self.db()).await?)
+        Ok(id.fetch_optional(self.tx.db()).await?)
     }
 
+    /// Saves a plan's next version, and records the event.
     #[instrument(level = "debug", skip_all)]
-    pub async fn save_plan(&mut self, plan: &Plan, kind: EventKind) -> Result<()> {
+    pub async fn save(&mut self, plan: &Plan, kind: EventKind) -> Result<()> {
         let taken = "Another plan of this project has that `external_ref`; `list_plans` finds it."
             .to_owned();
         let version = sqlx::query_scalar!(
@@ -107,7 +112,7 @@ impl OrgTx {
                 (version, title, goal, context, external_ref, status, updated_at) = (p.version + 1, $4, $5,
                     $6, $7, $8, excluded.updated_at)
             RETURNING version",
-            self.org.0,
+            self.tx.org.0,
             plan.id as _,
             plan.project_id as _,
             plan.title,
@@ -117,10 +122,10 @@ impl OrgTx {
             plan.status as _,
             plan.author as _
         )
-        .fetch_one(self.db())
+        .fetch_one(self.tx.db())
         .await
         .map_err(on_conflict("external_ref_is_unique", taken))?;
-        self.events.push(NewEvent {
+        self.tx.events.push(NewEvent {
             version: Some(version),
             project_id: plan.project_id.clone(),
             ..NewEvent::new(kind, &plan.id)

@@ -41,7 +41,7 @@ impl Report {
         }
         let taken = self.find_or_create(changes, file, fields).await?;
         if let Some(id) = &taken.memory {
-            changes.tx.delete_written_file(id).await?;
+            changes.tx.written_files().delete(id).await?;
         }
         self.added.insert(key, file.path.clone());
         Ok(taken)
@@ -60,11 +60,12 @@ impl Report {
         // One line under two headings can mean two things.
         let is_titled_alike =
             |title: &Option<String>| state.title.is_none() || *title == state.title;
-        let mut same = changes.tx.duplicates(&state).await?;
+        let mut same = changes.tx.memories().duplicates(&state).await?;
         same.retain(|memory| is_titled_alike(&memory.state.title));
 
         let ids = Vec::from_iter(same.iter().map(|memory| &memory.id));
-        let mut others = changes.tx.reported_files_of(&self.project.id, Some(&words), &ids).await?;
+        let mut others =
+            changes.tx.reported_files().matching(&self.project.id, Some(&words), &ids).await?;
         others.retain(|other| other.memory_id.is_some());
         if let Some(old) = others.iter().find(|other| self.is_leaving(other)) {
             return self.rename(changes, file, old, fields).await;
@@ -111,7 +112,7 @@ impl Report {
         fields: &Fields,
     ) -> Result<Taken> {
         let mut taken = self.edit(changes, file, old, fields).await?;
-        changes.tx.delete_reported_file(&self.project.id, old).await?;
+        changes.tx.reported_files().delete(&self.project.id, old).await?;
         self.deleted.retain(|path| Some(path) != old.path.as_ref());
         if taken.change == FileChange::Changes && old.said.as_ref() == Some(fields) {
             taken.change = FileChange::Renames;
@@ -126,7 +127,9 @@ impl Report {
         file: &BranchFile,
         fields: &Fields,
     ) -> Result<Option<Taken>> {
-        let Some(written) = changes.tx.written_to(&self.project.id, &file.path).await? else {
+        let Some(written) =
+            changes.tx.written_files().at_path(&self.project.id, &file.path).await?
+        else {
             return Ok(None);
         };
         let Some(memory) = self.reachable(changes, &written.memory_id).await? else {
@@ -138,7 +141,7 @@ impl Report {
             return Err(refuse_to_revive(&memory));
         }
         // The diff shows an addition, so other words may not replace what a reviewer has confirmed.
-        let was_confirmed = changes.tx.was_ever_confirmed(&memory.id).await?;
+        let was_confirmed = changes.tx.reported_files().was_ever_confirmed(&memory.id).await?;
         let base = written.said.filter(|said| !was_confirmed || said.content == fields.content);
         let Some(base) = base else { return Ok(None) };
         let base = was_confirmed.then_some(base);
@@ -154,12 +157,12 @@ impl Report {
         fields: &Fields,
     ) -> Result<Option<Taken>> {
         let Some(memory) = self.reachable(changes, id).await? else { return Ok(None) };
-        let imported = changes.tx.imported_from(&self.project.id, id).await?;
+        let imported = changes.tx.origins().imported_from(&self.project.id, id).await?;
         if !memory.state.is_live() {
             // Any agent can store a draft with these words, and forget it again.
             let is_withdrawn_draft = memory.state.status == Status::Draft
                 && memory.state.retired == Some(Retired::Forgotten)
-                && !changes.tx.was_ever_confirmed(id).await?;
+                && !changes.tx.reported_files().was_ever_confirmed(id).await?;
             let is_no_decision = is_in_force(&memory.state)
                 || is_withdrawn_draft
                 || imported.is_some_and(|it| it.removed);
@@ -173,13 +176,13 @@ impl Report {
                 return Err(duplicate_of(&imported.path));
             }
             if let Some(proposal) = &imported.open_proposal {
-                changes.tx.close_proposal(proposal, ProposalStatus::Withdrawn, None).await?;
+                changes.tx.proposals().close(proposal, ProposalStatus::Withdrawn, None).await?;
             }
-            changes.tx.delete_origin(id).await?;
+            changes.tx.origins().delete(id).await?;
             self.replaced.insert(id.clone());
         }
         let base = Fields { content: fields.content.clone(), ..Fields::default() };
-        let base = changes.tx.was_ever_confirmed(id).await?.then_some(base);
+        let base = changes.tx.reported_files().was_ever_confirmed(id).await?.then_some(base);
         self.adopt(changes, file, memory, base, fields).await.map(Some)
     }
 

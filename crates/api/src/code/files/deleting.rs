@@ -35,7 +35,7 @@ impl Report {
         id: &MemoryId,
     ) -> Result<bool> {
         let Some(memory) = self.reachable(changes, id).await? else { return Ok(false) };
-        let files = changes.tx.reported_files_of(&self.project.id, None, &[id]).await?;
+        let files = changes.tx.reported_files().matching(&self.project.id, None, &[id]).await?;
         Ok(files.iter().any(|file| self.is_leaving(file) && showed_its_words(file, &memory)))
     }
 
@@ -50,21 +50,21 @@ impl Report {
         }
         let project = self.project.id.clone();
         let Some(id) = reported.memory_id.clone() else {
-            return changes.tx.delete_reported_file(&project, &reported).await;
+            return changes.tx.reported_files().delete(&project, &reported).await;
         };
         let (Some(memory), Some(said)) =
             (self.reachable(changes, &id).await?, reported.said.clone())
         else {
-            return changes.tx.save_reported_file(&project, &reported).await;
+            return changes.tx.reported_files().save(&project, &reported).await;
         };
         if let Some(copy) = self.refused_copy_of(changes, &reported).await? {
             // It was renamed in two steps: copied first, and deleted now.
             let ReportedFile { path_hash, path, blob, .. } = copy;
             let renamed = Taken::of(FileChange::Renames, &memory, &said);
             self.results.push(renamed.result(path.as_deref().unwrap_or_default(), &said));
-            changes.tx.delete_reported_file(&project, &reported).await?;
+            changes.tx.reported_files().delete(&project, &reported).await?;
             let moved = ReportedFile { path_hash, path, blob, ..reported };
-            return changes.tx.save_reported_file(&project, &moved).await;
+            return changes.tx.reported_files().save(&project, &moved).await;
         }
 
         changes.act_as_merge(&self.authority, path);
@@ -89,7 +89,7 @@ impl Report {
         }
         reported.said = Some(base);
         reported.said_before = None;
-        changes.tx.save_reported_file(&project, &reported).await
+        changes.tx.reported_files().save(&project, &reported).await
     }
 
     /// Returns a file that stays, and was refused for having the words of `deleted`.
@@ -99,7 +99,7 @@ impl Report {
         deleted: &ReportedFile,
     ) -> Result<Option<ReportedFile>> {
         let words = deleted.words.as_deref();
-        let same = changes.tx.reported_files_of(&self.project.id, words, &[]).await?;
+        let same = changes.tx.reported_files().matching(&self.project.id, words, &[]).await?;
         Ok(same.into_iter().find(|file| {
             file.memory_id.is_none() && file.repository == self.repository && !self.is_leaving(file)
         }))

@@ -47,9 +47,9 @@ pub(super) async fn withdraw_last_change(
 ) -> Result<Fields> {
     let mut base = reported.said.as_ref();
     if let Some(proposal) = &reported.proposal_id {
-        let status = changes.tx.proposal_status(proposal).await?;
+        let status = changes.tx.proposals().status(proposal).await?;
         if status == Some(ProposalStatus::Open) {
-            changes.tx.close_proposal(proposal, ProposalStatus::Withdrawn, None).await?;
+            changes.tx.proposals().close(proposal, ProposalStatus::Withdrawn, None).await?;
         }
         if !matches!(status, Some(ProposalStatus::Approved | ProposalStatus::Rejected)) {
             base = reported.said_before.as_ref().or(base);
@@ -85,7 +85,7 @@ impl Report {
         changes: &mut Changes<'_>,
         id: &MemoryId,
     ) -> Result<Option<WholeMemory>> {
-        let found = changes.tx.memories_by_id(&[id], limits::DOCUMENT_CHARS).await?.remove(id);
+        let found = changes.tx.memories().by_id(&[id], limits::DOCUMENT_CHARS).await?.remove(id);
         let found = found.and_then(WholeMemory::new);
         Ok(found.filter(|memory| may_have_file(&memory.state, &self.project.id)))
     }
@@ -157,7 +157,7 @@ impl Report {
         fields: &Fields,
         mut doubt: Option<Doubt>,
     ) -> Result<Taken> {
-        let chosen_anchors = changes.tx.chosen_anchors(&memory.id).await?;
+        let chosen_anchors = changes.tx.reported_files().chosen_anchors(&memory.id).await?;
         let Merged { state: mut after, has_overlap } =
             fields.merged_into(&base, &memory.state, &chosen_anchors);
         let restores = !is_in_force(&memory.state);

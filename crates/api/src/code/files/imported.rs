@@ -53,7 +53,7 @@ async fn is_any_waiting(changes: &mut Changes<'_>, origins: &[Origin]) -> Result
             return Ok(true);
         }
         if let Some(proposal) = proposal
-            && changes.tx.proposal_status(proposal).await? == Some(ProposalStatus::Open)
+            && changes.tx.proposals().status(proposal).await? == Some(ProposalStatus::Open)
         {
             return Ok(true);
         }
@@ -83,7 +83,7 @@ impl Report {
         changes: &mut Changes<'_>,
         file: &BranchFile,
     ) -> Result<Option<SourceFile>> {
-        let followed = changes.tx.followed_files(&self.project.id).await?;
+        let followed = changes.tx.origins().followed_files(&self.project.id).await?;
         if let Some(source) = self.import_at(&followed, &file.path, file) {
             return Ok(Some(source.clone()));
         }
@@ -95,9 +95,9 @@ impl Report {
             path: file.path.clone(),
         };
         if file.is_renamed {
-            changes.tx.move_origins(earlier, &new).await?;
+            changes.tx.origins().move_all(earlier, &new).await?;
             let old = self.reported(changes, &earlier.path).await?;
-            changes.tx.delete_reported_file(&self.project.id, &old).await?;
+            changes.tx.reported_files().delete(&self.project.id, &old).await?;
             return Ok(Some(new));
         }
         Ok((imports::format_of(&file.path, &file.text) == Format::Decision).then_some(new))
@@ -117,7 +117,7 @@ impl Report {
             None => reported.is_unseen,
         };
         let Some(source) = self.source_of(&mut changes, file).await? else { return Ok(changes) };
-        let origins = changes.tx.origins(&source).await?;
+        let origins = changes.tx.origins().in_file(&source).await?;
         // A merge would approve all that waits in this file, also what no diff showed.
         let is_hidden =
             file.is_hidden || was_unseen && is_any_waiting(&mut changes, &origins).await?;
@@ -132,8 +132,8 @@ impl Report {
         if !self.is_overtaken {
             let reported =
                 ReportedFile { blob: file.blob.clone(), is_unseen: is_hidden, ..reported };
-            changes.tx.save_reported_file(&self.project.id, &reported).await?;
-            changes.tx.mark_followed(&source).await?;
+            changes.tx.reported_files().save(&self.project.id, &reported).await?;
+            changes.tx.origins().mark_followed(&source).await?;
         }
         Ok(changes)
     }
@@ -192,7 +192,7 @@ impl Report {
                     since: changes.tx.now(),
                     changed_by: None,
                 };
-                changes.tx.mark_origin_stale(id, &stale).await?
+                changes.tx.origins().mark_stale(id, &stale).await?
             }
             (id, Outcome::Unchanged | Outcome::Skipped) => {
                 row.status == Some(Status::Confirmed) && id.iter().any(|id| drafts.contains(id))

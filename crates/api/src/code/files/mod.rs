@@ -25,7 +25,7 @@ pub(crate) async fn list(cx: Context, input: ListFiles) -> Result<FileList> {
     let names = input.repositories;
     let mut tx = cx.begin().await?;
     let project = match projects::scope_to_list(&cx, &mut tx, &input.project).await? {
-        ProjectScope::Project(project) => tx.project(&project).await?,
+        ProjectScope::Project(project) => tx.projects().get(&project).await?,
         // Nothing has been stored for this repository yet.
         ProjectScope::OrgWide => {
             let repository = names.into_iter().next().unwrap_or_default();
@@ -33,7 +33,7 @@ pub(crate) async fn list(cx: Context, input: ListFiles) -> Result<FileList> {
         }
         _ => return Err(name_a_project()),
     };
-    let reported = tx.repositories(&project.id).await?.into_iter();
+    let reported = tx.reported_files().repositories(&project.id).await?.into_iter();
     let mut commits =
         std::collections::BTreeMap::from_iter(reported.map(|it| (it.name, it.commit)));
     let is_projects =
@@ -41,13 +41,17 @@ pub(crate) async fn list(cx: Context, input: ListFiles) -> Result<FileList> {
     let known = names.iter().find(|name| commits.contains_key(*name));
     let repository = known.or(names.iter().find(is_projects)).or(names.first());
     let repository = repository.cloned().unwrap_or_default();
-    let imported = tx.followed_files(&project.id).await?;
+    let imported = tx.origins().followed_files(&project.id).await?;
     Ok(FileList {
         commit: commits.remove(&repository),
         other_repositories: commits,
-        checked_commit: tx.checked_commit(&project.id).await?.map(|checked| checked.commit),
+        checked_commit: tx
+            .anchors()
+            .checked_commit(&project.id)
+            .await?
+            .map(|checked| checked.commit),
         default_branch: project.default_branch,
-        files: tx.reported_blobs(&project.id, &repository).await?,
+        files: tx.reported_files().blobs(&project.id, &repository).await?,
         imported_files: imported.into_iter().map(|file| file.path).dedup().collect(),
         repository,
     })

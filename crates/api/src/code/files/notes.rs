@@ -51,7 +51,7 @@ pub(crate) async fn write(cx: Context, input: WriteNotes) -> Result<WrittenNotes
     let mut reply =
         WrittenNotes { waiting_for: Some(A_REVIEWER.into()), ..WrittenNotes::default() };
     let project = match projects::scope_to_list(&cx, &mut tx, &input.project).await? {
-        ProjectScope::Project(project) => tx.project(&project).await?,
+        ProjectScope::Project(project) => tx.projects().get(&project).await?,
         // Nothing has been stored for this repository yet.
         ProjectScope::OrgWide => return Ok(reply),
         _ => return Err(name_a_project()),
@@ -61,13 +61,13 @@ pub(crate) async fn write(cx: Context, input: WriteNotes) -> Result<WrittenNotes
         reply.waiting_for = cx.actor.policy.waiting_for(&merge, &[]);
     }
     let project = &project.id;
-    let new = tx.without_file(project, &input.ids, input.all).await?;
-    let written = tx.written_by_viewer(project).await?;
-    let reported = tx.reported_files_behind(project).await?;
+    let new = tx.written_files().memories_without(project, &input.ids, input.all).await?;
+    let written = tx.written_files().by_viewer(project).await?;
+    let reported = tx.reported_files().behind_their_memories(project).await?;
     let mut ids = Vec::from_iter(&new);
     ids.extend(written.iter().map(|file| &file.memory_id));
     ids.extend(reported.iter().filter_map(|file| file.memory_id.as_ref()));
-    let memories = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
 
     let written_paths =
         HashMap::<_, _>::from_iter(written.iter().map(|it| (&it.memory_id, &it.path)));
@@ -99,23 +99,24 @@ pub(crate) async fn write(cx: Context, input: WriteNotes) -> Result<WrittenNotes
             reply.notes.push(Note { is_reported: true, ..note(memory, path, says, Some(said)) });
         }
     }
-    reply.purged = tx.purged_words(project).await?.iter().map(hex::encode).collect();
+    reply.purged =
+        tx.written_files().purged_words(project).await?.iter().map(hex::encode).collect();
     Ok(reply)
 }
 
 pub(crate) async fn memory_code(cx: Context, input: GetMemoryCode) -> Result<MemoryCode> {
     let mut tx = cx.begin().await?;
-    let memory = tx.memory(&input.id).await?;
-    let details = tx.review_details(&memory.id).await?;
+    let memory = tx.memories().get(&input.id).await?;
+    let details = tx.queue().details(&memory.id).await?;
     let mut file = None;
     if let Some(project) = &memory.state.project_id {
-        let reported = tx.reported_files_of(project, None, &[&memory.id]).await?;
+        let reported = tx.reported_files().matching(project, None, &[&memory.id]).await?;
         if let Some(ReportedFile { path: Some(path), said: Some(said), proposal_id, .. }) =
             reported.into_iter().find(|file| file.blob.is_some())
         {
             // While its edit waits for a reviewer, the file is ahead.
             let is_ahead = match proposal_id {
-                Some(id) => tx.proposal(&id).await?.status == ProposalStatus::Open,
+                Some(id) => tx.proposals().get(&id).await?.status == ProposalStatus::Open,
                 None => false,
             };
             let is_behind = !is_ahead && up_to_date(&said, &memory, project) != Some(said);
@@ -130,7 +131,12 @@ pub(crate) async fn memory_code(cx: Context, input: GetMemoryCode) -> Result<Mem
 }
 
 async fn has_reported_file(tx: &mut OrgTx, project: &ProjectId, id: &MemoryId) -> Result<bool> {
-    Ok(tx.reported_files_of(project, None, &[id]).await?.iter().any(|file| file.blob.is_some()))
+    Ok(tx
+        .reported_files()
+        .matching(project, None, &[id])
+        .await?
+        .iter()
+        .any(|file| file.blob.is_some()))
 }
 
 pub(crate) async fn record(cx: Context, input: RecordNotes) -> Result<RecordedNotes> {
@@ -138,7 +144,7 @@ pub(crate) async fn record(cx: Context, input: RecordNotes) -> Result<RecordedNo
     let is_own = |memory: &Memory| memory.author.member == cx.actor.member;
     for written in &input.written {
         let memory = changes.read(&written.id, None).await?;
-        let state = changes.tx.memory_version(&written.id, written.version).await?.state.clone();
+        let state = changes.tx.history().version(&written.id, written.version).await?.state.clone();
         let project = memory.state.project_id.as_ref().filter(|&id| may_have_file(&state, id));
         let project = project.ok_or_else(|| {
             Error::invalid(format!(
@@ -151,7 +157,7 @@ pub(crate) async fn record(cx: Context, input: RecordNotes) -> Result<RecordedNo
             && memory.state.is_live()
             && !has_reported_file(&mut changes.tx, project, &memory.id).await?
         {
-            changes.tx.save_written_file(&memory.id, &Fields::of(&state)).await?;
+            changes.tx.written_files().save(&memory.id, &Fields::of(&state)).await?;
         }
     }
     let mut withdrawn = Vec::new();
@@ -163,7 +169,7 @@ pub(crate) async fn record(cx: Context, input: RecordNotes) -> Result<RecordedNo
                 ChangeSet::of(Action::Forget, Step::retire(memory, Retired::Forgotten));
             let cause = VersionCause::new(Change::Forgotten, Some("Its file was deleted."));
             let memory = changes.apply(&change_set, cause).await?;
-            changes.tx.mark_withdrawn(&memory.id, memory.version).await?;
+            changes.tx.written_files().mark_withdrawn(&memory.id, memory.version).await?;
             withdrawn.push(memory.id.clone());
         }
     }

@@ -99,19 +99,23 @@ pub(crate) async fn report(cx: Context, mut input: ReportFiles) -> Result<FilesR
     let tx = &mut changes.tx;
     let project = projects::project_to_report(&cx, tx, &input.project, &input.branch).await?;
 
-    let mut repositories = tx.repositories(&project.id).await?.into_iter();
+    let mut repositories = tx.reported_files().repositories(&project.id).await?.into_iter();
     let last = match repositories.find(|repository| repository.name == input.repository) {
         Some(last) => Some((last.commit, last.committed_at)),
         // Another repository's commits say nothing about this one's.
         None if !input.repository.is_empty() => None,
-        None => tx.checked_commit(&project.id).await?.map(|last| (last.commit, last.committed_at)),
+        None => tx
+            .anchors()
+            .checked_commit(&project.id)
+            .await?
+            .map(|last| (last.commit, last.committed_at)),
     };
     if last.is_some_and(|(commit, at)| input.reported_commit().is_older_than(&commit, at)) {
         return Ok(FilesReported { outdated: true, results: Vec::new() });
     }
     let ReportFiles { repository: name, commit, committed_at, deleted, .. } = input;
     let repository = ReportedRepository { name, commit, committed_at };
-    tx.save_repository(&project.id, &repository).await?;
+    tx.reported_files().save_repository(&project.id, &repository).await?;
     Report::new(
         project,
         repository.name,
@@ -127,7 +131,7 @@ pub(crate) async fn preview(cx: Context, input: PreviewFiles) -> Result<FilesRep
     let files = off_thread(move |_| read(files)).await?;
     let mut changes = Changes::begin(&cx).await?;
     let project = match projects::scope_to_list(&cx, &mut changes.tx, &project).await? {
-        ProjectScope::Project(project) => changes.tx.project(&project).await?,
+        ProjectScope::Project(project) => changes.tx.projects().get(&project).await?,
         ProjectScope::OrgWide => return Ok(preview_of_new_project(files)),
         _ => return Err(name_a_project()),
     };
@@ -136,7 +140,7 @@ pub(crate) async fn preview(cx: Context, input: PreviewFiles) -> Result<FilesRep
         .run(changes, files)
         .await?;
     let ids = Vec::from_iter(reply.results.iter().filter_map(|result| result.id.as_ref()));
-    let existing = cx.begin().await?.memories_by_id(&ids, 0).await?;
+    let existing = cx.begin().await?.memories().by_id(&ids, 0).await?;
     for result in &mut reply.results {
         result.id.take_if(|id| !existing.contains_key(id));
         result.proposal = None;
@@ -187,7 +191,8 @@ impl Report {
         self.imported_texts = readable.map(|file| (file.path.clone(), file.text.clone())).collect();
         if files.memories.len() > 1 {
             // Edits come first, since a new file may take up words that an edit lets go of.
-            let known = changes.tx.reported_blobs(&self.project.id, &self.repository).await?;
+            let known =
+                changes.tx.reported_files().blobs(&self.project.id, &self.repository).await?;
             files.memories.sort_by_key(|(file, _)| !known.contains_key(&file.path));
         }
         for (file, fields) in files.memories {
@@ -238,14 +243,19 @@ impl Report {
         if let Some(commit) = self.authority.commit() {
             let is_ours =
                 |it: &ReportedRepository| it.name == self.repository && it.commit == *commit;
-            self.is_overtaken =
-                !changes.tx.repositories(&self.project.id).await?.iter().any(is_ours);
+            self.is_overtaken = !changes
+                .tx
+                .reported_files()
+                .repositories(&self.project.id)
+                .await?
+                .iter()
+                .any(is_ours);
         }
         Ok(changes)
     }
 
     pub async fn reported(&self, changes: &mut Changes<'_>, path: &str) -> Result<ReportedFile> {
-        changes.tx.reported_file(&self.project.id, &self.repository, path).await
+        changes.tx.reported_files().at_path(&self.project.id, &self.repository, path).await
     }
 
     async fn take_memory_file(
@@ -284,7 +294,7 @@ impl Report {
                         }
                         if reported.memory_id.is_none() {
                             reported.words = Some(fields.words());
-                            if changes.tx.was_purged(&fields.draft()).await? {
+                            if changes.tx.purges().was_purged(&fields.draft()).await? {
                                 reported.path = None;
                             }
                         }
@@ -293,7 +303,7 @@ impl Report {
             }
         }
         reported.blob.clone_from(&file.blob);
-        changes.tx.save_reported_file(&self.project.id, &reported).await
+        changes.tx.reported_files().save(&self.project.id, &reported).await
     }
 
     fn refuse(&mut self, file: &BranchFile, reported: &mut ReportedFile, why: &Error) {

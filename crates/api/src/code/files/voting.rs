@@ -146,20 +146,20 @@ impl Report {
         if taken.version.is_none() {
             doubt = Some(Doubt::ChangedOnServer);
         }
-        if draft.version > 1 && changes.tx.was_ever_confirmed(&draft.id).await? {
+        if draft.version > 1 && changes.tx.reported_files().was_ever_confirmed(&draft.id).await? {
             doubt = Some(Doubt::SentBack);
         }
         if let Some(waiting_for) = self.holds_back(&draft.state, doubt) {
             return Ok(Taken { waiting_for: Some(waiting_for), ..taken });
         }
         // A vote for a draft is also one for what it supersedes, which the diff must show as deleted.
-        for linked in changes.tx.linked_proposals(&draft.id).await? {
+        for linked in changes.tx.proposals().linked_to(&draft.id).await? {
             let mut is_shown = true;
             for old in linked.existing() {
                 is_shown &= self.deletes_file_of(changes, old).await?;
             }
             if !is_shown {
-                changes.tx.unlink_proposal(&linked.id).await?;
+                changes.tx.proposals().unlink(&linked.id).await?;
             }
         }
         let reviewed = review::decide(changes, draft, Status::Confirmed, None).await?;
@@ -188,7 +188,7 @@ impl Report {
             let decided = proposals::decide_proposal(changes, &proposal.id, Ruling::Approved, None);
             waiting_for = decided.await?.waiting_for;
         }
-        let memory = changes.tx.memory(&step.id).await?;
+        let memory = changes.tx.memories().get(&step.id).await?;
         let is_unseen = doubt.is_some_and(Doubt::is_about_the_diff);
         Ok(Taken {
             proposal: Some(proposal.id),

@@ -34,7 +34,7 @@ pub(super) async fn register(
     let client = Client::new(format!("app_{}", random_text(24)), metadata)
         .map_err(|error| Refusal::new("invalid_redirect_uri", error))?;
     let mut tx = app.begin_global().await?;
-    tx.save_oauth_client(&client).await?;
+    tx.oauth().save_client(&client).await?;
     tx.commit().await?;
     let registered = json!({
         "client_id": client.id,
@@ -50,7 +50,8 @@ pub(super) async fn register(
 
 pub(super) async fn is_known(app: &App, id: &str) -> Result<bool> {
     Ok(id == CLI
-        || !id.contains('\0') && app.begin_global().await?.oauth_client(id, None).await?.is_some())
+        || !id.contains('\0')
+            && app.begin_global().await?.oauth().client(id, None).await?.is_some())
 }
 
 pub(super) async fn find(app: &App, id: &str) -> Result<Client> {
@@ -67,7 +68,7 @@ pub(super) async fn find(app: &App, id: &str) -> Result<Client> {
     }
     let document = Url::parse(id).ok();
     let fresh_since = document.as_ref().map(|_| app.clock.now() - DOCUMENT_LIFETIME);
-    if let Some(client) = app.begin_global().await?.oauth_client(id, fresh_since).await? {
+    if let Some(client) = app.begin_global().await?.oauth().client(id, fresh_since).await? {
         return Ok(client);
     }
     let document = document.ok_or_else(unknown)?;
@@ -78,7 +79,7 @@ pub(super) async fn find(app: &App, id: &str) -> Result<Client> {
     })?;
     let client = Client::new(id.into(), metadata)?;
     let mut tx = app.begin_global().await?;
-    tx.save_oauth_client(&client).await?;
+    tx.oauth().save_client(&client).await?;
     tx.commit().await?;
     Ok(client)
 }

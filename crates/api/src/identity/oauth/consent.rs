@@ -152,8 +152,8 @@ impl Authorization {
             challenge: self.parameters.code_challenge.clone(),
         };
         let mut tx = app.begin_global().await?;
-        let code = tx.issue(&code).await?;
-        tx.keep_oauth_client(&self.client.id).await?;
+        let code = tx.tickets().issue(&code).await?;
+        tx.oauth().keep_client(&self.client.id).await?;
         tx.commit().await?;
         Ok(self.answer(&[("code", code.expose())]))
     }
@@ -169,7 +169,7 @@ pub async fn decide_device(
     let guesser = format!("device {}", person.account.id);
     sign_in::count_guess(app, &guesser).await?;
     let mut tx = app.begin_global().await?;
-    let code = tx.take_once::<UserCode>(&UserCode::secret(typed)).await?;
+    let code = tx.tickets().take_once::<UserCode>(&UserCode::secret(typed)).await?;
     let code = code.ok_or_else(|| {
         Error::invalid(
             "That code is wrong or has expired. Check it, or run `teamlore login` again.",
@@ -177,6 +177,6 @@ pub async fn decide_device(
     })?;
     let consent =
         choice.map(|it| it.consent(&Client::cli(), Scope::FOR_AGENTS.to_vec(), Resource::All));
-    tx.issue_as(&code.answer, &DeviceAnswer(consent)).await?;
+    tx.tickets().issue_as(&code.answer, &DeviceAnswer(consent)).await?;
     tx.commit().await
 }

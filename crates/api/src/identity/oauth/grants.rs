@@ -113,9 +113,9 @@ impl Ticket for DeviceAnswer {
 /// Disconnects a member's apps, including those that were allowed but have not collected their
 /// tokens yet.
 pub(crate) async fn disconnect_apps(tx: &mut OrgTx, member: &MemberId) -> Result<()> {
-    tx.void::<Code>(member.as_str()).await?;
-    tx.void::<DeviceAnswer>(member.as_str()).await?;
-    tx.disconnect_apps(member).await
+    tx.tickets().void::<Code>(member.as_str()).await?;
+    tx.tickets().void::<DeviceAnswer>(member.as_str()).await?;
+    tx.keys().disconnect_apps(member).await
 }
 
 #[derive(Default, Deserialize)]
@@ -175,7 +175,9 @@ pub(super) async fn token(
     let (consent, mut tx) = match redeemed {
         Ok(Redeemed::New(consent)) => {
             let mut tx = tx.enter(consent.org).await?;
-            tx.insert_credential(&consent.credential, CredentialKind::App, &consent.grant).await?;
+            tx.keys()
+                .insert_credential(&consent.credential, CredentialKind::App, &consent.grant)
+                .await?;
             (consent, tx)
         }
         Ok(Redeemed::Refreshed(consent)) => {
@@ -193,6 +195,7 @@ pub(super) async fn token(
         return Err(invalid_grant("It was issued to another client."));
     }
     let actor = tx
+        .keys()
         .actor(&consent.credential)
         .await?
         .ok_or_else(|| invalid_grant("This app was disconnected. Sign in again."))?;
@@ -207,7 +210,7 @@ pub(super) async fn token(
         access_token: tokens::issue(&mut tx, &app.settings, &actor, &scopes, resource).await?,
         token_type: "Bearer".into(),
         expires_in: tokens::LIFETIME.num_seconds(),
-        refresh_token: tx.issue(&Refresh(consent)).await?,
+        refresh_token: tx.tickets().issue(&Refresh(consent)).await?,
         scope: scope_text(&scopes),
     };
     tx.commit().await?;
@@ -226,14 +229,14 @@ enum Redeemed {
 /// Revokes an app's credential, and commits.
 async fn disconnect(tx: GlobalTx, org: OrgId, credential: &KeyId) -> Result<()> {
     let mut tx = tx.enter(org).await?;
-    if tx.actor(credential).await?.is_some() {
-        tx.revoke_key(credential).await?;
+    if tx.keys().actor(credential).await?.is_some() {
+        tx.keys().revoke(credential).await?;
     }
     tx.commit().await
 }
 
 async fn redeem_code(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, Refusal> {
-    let taken = tx.take::<Code>(&request.code.as_str().into()).await?;
+    let taken = tx.tickets().take::<Code>(&request.code.as_str().into()).await?;
     let Taken { ticket: code, used_at } =
         taken.ok_or_else(|| invalid_grant("This code is unknown or has expired."))?;
     let is_same_redirect = request
@@ -252,7 +255,7 @@ async fn redeem_code(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, R
 }
 
 async fn redeem_refresh(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, Refusal> {
-    let taken = tx.take(&request.refresh_token.as_str().into()).await?;
+    let taken = tx.tickets().take(&request.refresh_token.as_str().into()).await?;
     let Taken { ticket: Refresh(consent), used_at } =
         taken.ok_or_else(|| invalid_grant("This refresh token is unknown or has expired."))?;
     if used_at.is_some_and(|then| tx.now() - then > GRACE) {
@@ -265,13 +268,14 @@ async fn redeem_refresh(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed
 async fn redeem_device(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, Refusal> {
     let secret = request.device_code.as_str().into();
     let code = tx
+        .tickets()
         .peek::<DeviceCode>(&secret)
         .await?
         .ok_or_else(|| Refusal::new("expired_token", "The code has expired."))?;
-    let answer = tx.take_once(&code.answer).await?;
+    let answer = tx.tickets().take_once(&code.answer).await?;
     let DeviceAnswer(consent) =
         answer.ok_or_else(|| Refusal::new("authorization_pending", "Nobody has answered yet."))?;
-    tx.take::<DeviceCode>(&secret).await?;
+    tx.tickets().take::<DeviceCode>(&secret).await?;
     consent
         .map(Redeemed::New)
         .ok_or_else(|| Refusal::new("access_denied", "The sign-in was refused."))
@@ -292,8 +296,10 @@ pub(super) async fn start_device(
     let answer = Secret::random();
     let user_code = format!("{}-{}", random_text(4), random_text(4)).to_uppercase();
     let mut tx = app.begin_global().await?;
-    tx.issue_as(&UserCode::secret(&user_code), &UserCode { answer: answer.clone() }).await?;
-    let device_code = tx.issue(&DeviceCode { answer }).await?;
+    tx.tickets()
+        .issue_as(&UserCode::secret(&user_code), &UserCode { answer: answer.clone() })
+        .await?;
+    let device_code = tx.tickets().issue(&DeviceCode { answer }).await?;
     tx.commit().await?;
     let verification_uri = format!("{}/device", issuer(&app.settings, &headers));
     let started = DeviceAuthorization {
@@ -317,12 +323,15 @@ pub(super) async fn revoke(
     let by_access =
         tokens::verify(&app, &token, Resource::Mcp).await?.filter(|(actor, _)| !actor.is_narrowed);
     let mut tx = app.begin_global().await?;
-    let by_refresh =
-        tx.take(&token).await?.map(|Taken { ticket: Refresh(it), .. }| (it.org, it.credential));
+    let by_refresh = tx
+        .tickets()
+        .take(&token)
+        .await?
+        .map(|Taken { ticket: Refresh(it), .. }| (it.org, it.credential));
     match by_refresh.or(by_access.map(|(actor, _)| (actor.org, actor.credential))) {
         Some((org, credential)) => {
             let mut tx = tx.enter(org).await?;
-            if let Some(actor) = tx.actor(&credential).await? {
+            if let Some(actor) = tx.keys().actor(&credential).await? {
                 crate::identity::sign_in::keep_invitations(&mut tx, &actor).await?;
             }
             disconnect(tx.leave().await?, org, &credential).await?;

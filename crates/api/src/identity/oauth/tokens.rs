@@ -77,7 +77,7 @@ async fn sign(
         credential: actor.credential.clone(),
         narrowed,
     };
-    let (id, key) = tx.signing_key().await?;
+    let (id, key) = tx.oauth().signing_key().await?;
     // Only this server verifies them, so one shared key is enough.
     let header = Header {
         kid: Some(id.to_string()),
@@ -128,7 +128,7 @@ pub(crate) async fn verify(
         .and_then(|header| header.kid?.parse().ok());
     let Some(id) = id else { return Ok(None) };
     let mut tx = app.begin_global().await?;
-    let Some(key) = tx.verifying_key(id).await? else { return Ok(None) };
+    let Some(key) = tx.oauth().verifying_key(id).await? else { return Ok(None) };
     let mut validation = Validation::new(Algorithm::HS256);
     validation.set_required_spec_claims(&["exp", "aud", "iss"]);
     validation.set_issuer(&[app.settings.base()]);
@@ -146,7 +146,7 @@ pub(crate) async fn verify(
     // Unlike going on in this transaction, a new one counts against the org's share of connections.
     drop(tx);
     let mut tx = app.begin(claims.org).await?;
-    let Some(mut actor) = tx.actor(&claims.credential).await? else { return Ok(None) };
+    let Some(mut actor) = tx.keys().actor(&claims.credential).await? else { return Ok(None) };
     actor.granted.retain(|scope| scopes_in(&claims.scope).contains(scope));
     if claims.narrowed {
         actor.narrow();

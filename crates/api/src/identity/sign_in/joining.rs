@@ -56,10 +56,10 @@ pub(crate) async fn invite(
             member.name
         )));
     }
-    tx.void::<Invite>(member.id.as_str()).await?;
+    tx.tickets().void::<Invite>(member.id.as_str()).await?;
     let invite = Invite { org: tx.org(), member: member.id.clone(), issuer: issuer.cloned() };
-    let token = tx.issue(&invite).await?;
-    tx.record_sign_in_change(EventKind::MemberInvited, &member.id);
+    let token = tx.tickets().issue(&invite).await?;
+    tx.members().record_sign_in_change(EventKind::MemberInvited, &member.id);
     Ok(Invitation {
         member: member.id.clone(),
         url: format!("{base}/join?token={}", token.expose()),
@@ -69,8 +69,8 @@ pub(crate) async fn invite(
 
 /// Lets the invitations made with a credential outlive it, when its holder signs out of it themselves.
 pub(crate) async fn keep_invitations(tx: &mut OrgTx, leaving: &Actor) -> Result<()> {
-    let Some((console, _)) = tx.sign_in_of(&leaving.member).await? else { return Ok(()) };
-    tx.replace_in::<Invite>("issuer", leaving.credential.as_str(), console.as_str()).await
+    let Some((console, _)) = tx.members().sign_in_of(&leaving.member).await? else { return Ok(()) };
+    tx.tickets().replace_in::<Invite>("issuer", leaving.credential.as_str(), console.as_str()).await
 }
 
 /// Returns a transaction in the org, and the invited member. An invitation stops working once its
@@ -78,13 +78,13 @@ pub(crate) async fn keep_invitations(tx: &mut OrgTx, leaving: &Actor) -> Result<
 async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)> {
     let invite = invite.ok_or_else(used_link_error)?;
     let mut tx = tx.enter(invite.org).await?;
-    let member = tx
-        .member(&invite.member)
-        .await
-        .map_err(|error| if error.code == Code::NotFound { used_link_error() } else { error })?;
+    let member =
+        tx.members().get(&invite.member).await.map_err(|error| {
+            if error.code == Code::NotFound { used_link_error() } else { error }
+        })?;
     let is_backed = match &invite.issuer {
         None => true,
-        Some(issuer) => tx.actor(issuer).await?.is_some_and(|issuer| {
+        Some(issuer) => tx.keys().actor(issuer).await?.is_some_and(|issuer| {
             // `key_days` may have put an end to it since. Until then it counts.
             let issuer = Actor { expires_at: None, ..issuer };
             (issuer.member == member.id || issuer.can(Scope::Admin))
@@ -97,25 +97,26 @@ async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)
 /// Returns the org and the member that an invitation link is for.
 pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
     let mut tx = app.begin_global().await?;
-    let invite = tx.peek(token).await?;
+    let invite = tx.tickets().peek(token).await?;
     let (mut tx, member) = invitee(tx, invite).await?;
-    Ok((tx.this_org().await?.slug, member))
+    Ok((tx.this_org().get().await?.slug, member))
 }
 
 async fn bind(tx: &mut OrgTx, account: &AccountId, member: &Member) -> Result<()> {
     // Their address is recorded so that, if they are removed, they cannot rejoin through an allowed
     // domain.
-    let known = tx.account(account).await?;
+    let known = tx.accounts().get(account).await?;
     if let (None, Some(email)) =
         (&member.email, known.verified_emails.into_iter().chain(known.login).next())
-        && tx.member_with_email(&email).await?.is_none()
+        && tx.members().with_email(&email).await?.is_none()
     {
-        tx.save_member(&Member { email: Some(email), ..member.clone() }).await?;
+        tx.members().save(&Member { email: Some(email), ..member.clone() }).await?;
     }
     let org = tx.org();
     let credential = KeyId::random();
-    if let Some(earlier) = tx.memberships(account).await?.into_iter().find(|it| it.org_id == org)
-        && tx.actor(&earlier.credential_id).await?.is_some()
+    if let Some(earlier) =
+        tx.accounts().memberships(account).await?.into_iter().find(|it| it.org_id == org)
+        && tx.keys().actor(&earlier.credential_id).await?.is_some()
     {
         return Err(Error::invalid_state(
             "You are already a member of this org. The link is for someone else.",
@@ -129,13 +130,13 @@ async fn bind(tx: &mut OrgTx, account: &AccountId, member: &Member) -> Result<()
         projects: None,
         expires_at: None,
     };
-    tx.insert_credential(&credential, CredentialKind::Console, &grant).await?;
-    tx.add_membership(account, &member.id, &credential).await
+    tx.keys().insert_credential(&credential, CredentialKind::Console, &grant).await?;
+    tx.members().add_membership(account, &member.id, &credential).await
 }
 
 pub async fn accept(app: &App, person: &Person, token: &Secret) -> Result<()> {
     let mut tx = app.begin_global().await?;
-    let invite = tx.take_once(token).await?;
+    let invite = tx.tickets().take_once(token).await?;
     let (mut tx, member) = invitee(tx, invite).await?;
     bind(&mut tx, &person.account.id, &member).await?;
     tx.commit().await
@@ -158,12 +159,12 @@ pub async fn sign_up(
     let hash = passwords::hash(password).await?;
 
     let mut tx = app.begin_global().await?;
-    let invite = tx.take_once(token).await?;
+    let invite = tx.tickets().take_once(token).await?;
     let (mut tx, invited) = invitee(tx, invite).await?;
     let member = Member { name, ..invited };
-    let account = tx.insert_account(&member.name).await?;
-    tx.set_password(&account, &login, &hash).await?;
-    tx.save_member(&member).await?;
+    let account = tx.accounts().insert(&member.name).await?;
+    tx.accounts().set_password(&account, &login, &hash).await?;
+    tx.members().save(&member).await?;
     bind(&mut tx, &account, &member).await?;
     open_session(tx.leave().await?, account, false).await
 }
@@ -171,10 +172,10 @@ pub async fn sign_up(
 /// Returns each org that a verified address lets the person join, with that address. Orgs that
 /// removed them are left out.
 async fn open_to(tx: &mut GlobalTx, person: &Person) -> Result<Vec<(Org, String)>> {
-    let known = tx.memberships(&person.account.id).await?;
+    let known = tx.accounts().memberships(&person.account.id).await?;
     let mut open = Vec::<(Org, String)>::new();
     for email in &person.account.verified_emails {
-        for org in tx.orgs_allowing(domain_of(email)).await? {
+        for org in tx.accounts().orgs_allowing(domain_of(email)).await? {
             if known.iter().all(|it| it.org_id != org.id)
                 && open.iter().all(|(it, _)| it.id != org.id)
             {
@@ -207,7 +208,7 @@ pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
     let (org, email) = found.ok_or_else(refusal)?;
     let mut tx = tx.enter(org.id).await?;
     tx.lock(Lock::Members).await?;
-    let member = match tx.member_with_email(&email).await? {
+    let member = match tx.members().with_email(&email).await? {
         Some(it)
             if it.removed_at.is_some()
                 || it.signs_in
@@ -218,13 +219,14 @@ pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
         }
         Some(added_by_an_admin) => added_by_an_admin,
         None => {
-            tx.insert_member(&CreateMember {
-                name: person.account.name.clone(),
-                role: Role::Member,
-                kind: None,
-                email: Some(email),
-            })
-            .await?
+            tx.members()
+                .insert(&CreateMember {
+                    name: person.account.name.clone(),
+                    role: Role::Member,
+                    kind: None,
+                    email: Some(email),
+                })
+                .await?
         }
     };
     bind(&mut tx, &person.account.id, &member).await?;

@@ -76,11 +76,11 @@ async fn record_in_each_org(
     account: &AccountId,
     kind: EventKind,
 ) -> Result<GlobalTx> {
-    for membership in tx.memberships(account).await? {
+    for membership in tx.accounts().memberships(account).await? {
         let mut in_org = tx.enter(membership.org_id).await?;
         // An org that removed them must not learn what they do afterwards.
-        if in_org.actor(&membership.credential_id).await?.is_some() {
-            in_org.record_sign_in_change(kind, &membership.member_id);
+        if in_org.keys().actor(&membership.credential_id).await?.is_some() {
+            in_org.members().record_sign_in_change(kind, &membership.member_id);
         }
         tx = in_org.leave().await?;
     }
@@ -91,7 +91,7 @@ async fn record_in_each_org(
 async fn open_session(tx: GlobalTx, account: AccountId, by_provider: bool) -> Result<Secret> {
     let mut tx = record_in_each_org(tx, &account, EventKind::Audit(Audit::SignedIn)).await?;
     let started_at = tx.now();
-    let session = tx.issue(&BrowserSession { account, by_provider, started_at }).await?;
+    let session = tx.tickets().issue(&BrowserSession { account, by_provider, started_at }).await?;
     tx.commit().await?;
     Ok(session)
 }
@@ -101,21 +101,21 @@ pub(crate) async fn delete_account_if_unused(
     mut tx: GlobalTx,
     account: &AccountId,
 ) -> Result<(GlobalTx, bool)> {
-    for membership in tx.memberships(account).await? {
+    for membership in tx.accounts().memberships(account).await? {
         let mut in_org = tx.enter(membership.org_id).await?;
-        let is_member = in_org.actor(&membership.credential_id).await?.is_some();
+        let is_member = in_org.keys().actor(&membership.credential_id).await?.is_some();
         tx = in_org.leave().await?;
         if is_member {
             return Ok((tx, false));
         }
     }
-    tx.delete_account(account).await?;
+    tx.accounts().delete(account).await?;
     Ok((tx, true))
 }
 
 pub async fn sign_out(app: &App, session: &Secret) -> Result<()> {
     let mut tx = app.begin_global().await?;
-    tx.take::<BrowserSession>(session).await?;
+    tx.tickets().take::<BrowserSession>(session).await?;
     tx.commit().await
 }
 
@@ -123,7 +123,7 @@ pub async fn sign_out(app: &App, session: &Secret) -> Result<()> {
 /// limit. Returns which attempt of this period it is.
 pub(crate) async fn count_guess(app: &App, target: &str) -> Result<i32> {
     let mut tx = app.begin_global().await?;
-    let guesses = tx.count_guess(target, GUESSING_PERIOD).await?;
+    let guesses = tx.tickets().count_guess(target, GUESSING_PERIOD).await?;
     tx.commit().await?;
     if guesses > MAX_GUESSES {
         return Err(Error::new(Code::RateLimited, "Too many tries. Wait a quarter of an hour."));
@@ -142,15 +142,17 @@ pub struct Person {
 impl Person {
     pub async fn in_session(app: &App, session: &Secret) -> Result<Option<Self>> {
         let mut tx = app.begin_global().await?;
-        let Some(session) = tx.peek::<BrowserSession>(session).await? else { return Ok(None) };
-        let account = tx.account(&session.account).await?;
-        let memberships = tx.memberships(&session.account).await?;
+        let Some(session) = tx.tickets().peek::<BrowserSession>(session).await? else {
+            return Ok(None);
+        };
+        let account = tx.accounts().get(&session.account).await?;
+        let memberships = tx.accounts().memberships(&session.account).await?;
         drop(tx);
         let mut members = Vec::new();
         let mut refusals = Vec::new();
         for membership in memberships {
             let mut in_org = app.begin(membership.org_id).await?;
-            if let Some(actor) = in_org.actor(&membership.credential_id).await? {
+            if let Some(actor) = in_org.keys().actor(&membership.credential_id).await? {
                 match session.admit(actor, in_org.now()) {
                     Ok(actor) => members.push(actor),
                     Err(refusal) => refusals.push(refusal),

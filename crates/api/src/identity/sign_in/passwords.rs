@@ -45,7 +45,7 @@ fn tidy(login: &str) -> String {
 
 async fn verify(app: &App, login: &str, password: &str) -> Result<AccountId> {
     let attempt = count_guess(app, login).await?;
-    let (account, stored) = app.begin_global().await?.password_of(login).await?.unzip();
+    let (account, stored) = app.begin_global().await?.accounts().password_of(login).await?.unzip();
     let password = password.to_owned();
     let check = move || match stored.and_then(|it| PasswordHash::new(&it).ok()) {
         Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
@@ -71,18 +71,18 @@ pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<Secret> {
     let login = tidy(login);
     let account = verify(app, &login, password).await?;
     let mut tx = app.begin_global().await?;
-    tx.forget_guesses(&login).await?;
+    tx.tickets().forget_guesses(&login).await?;
     open_session(tx, account, false).await
 }
 
 /// Replaces the password, ends every session, and returns a new one.
 async fn replace(mut tx: GlobalTx, account: AccountId, hash: &str) -> Result<Secret> {
-    let login = tx.account(&account).await?.login.unwrap_or_default();
-    tx.set_password(&account, &login, hash).await?;
-    tx.forget_guesses(&login).await?;
-    tx.void::<BrowserSession>(account.as_str()).await?;
-    tx.void::<Attempt>(account.as_str()).await?;
-    tx.void::<Reset>(account.as_str()).await?;
+    let login = tx.accounts().get(&account).await?.login.unwrap_or_default();
+    tx.accounts().set_password(&account, &login, hash).await?;
+    tx.tickets().forget_guesses(&login).await?;
+    tx.tickets().void::<BrowserSession>(account.as_str()).await?;
+    tx.tickets().void::<Attempt>(account.as_str()).await?;
+    tx.tickets().void::<Reset>(account.as_str()).await?;
     open_session(tx, account, false).await
 }
 
@@ -113,12 +113,12 @@ impl Ticket for Reset {
 }
 
 pub(crate) async fn offer_reset(mut tx: GlobalTx, base: &str, login: &str) -> Result<String> {
-    let found = tx.password_of(&tidy(login)).await?;
+    let found = tx.accounts().password_of(&tidy(login)).await?;
     let (account, _) = found.ok_or_else(|| {
         Error::not_found(format!("Nobody signs in with a password as `{}`.", quote(login)))
     })?;
-    tx.void::<Reset>(account.as_str()).await?;
-    let token = tx.issue(&Reset(account.clone())).await?;
+    tx.tickets().void::<Reset>(account.as_str()).await?;
+    let token = tx.tickets().issue(&Reset(account.clone())).await?;
     record_in_each_org(tx, &account, EventKind::MemberResetOffered).await?.commit().await?;
     Ok(format!("{base}/reset?token={}", token.expose()))
 }
@@ -126,8 +126,8 @@ pub(crate) async fn offer_reset(mut tx: GlobalTx, base: &str, login: &str) -> Re
 /// Returns the address whose password this link resets.
 pub async fn reset_of(app: &App, token: &Secret) -> Result<String> {
     let mut tx = app.begin_global().await?;
-    let Reset(account) = tx.peek(token).await?.ok_or_else(used_link_error)?;
-    Ok(tx.account(&account).await?.login.unwrap_or_default())
+    let Reset(account) = tx.tickets().peek(token).await?.ok_or_else(used_link_error)?;
+    Ok(tx.accounts().get(&account).await?.login.unwrap_or_default())
 }
 
 /// Sets a new password. Someone else may have had the old one, so connected apps and linked sign-on
@@ -136,12 +136,14 @@ pub async fn reset_password(app: &App, token: &Secret, password: &str) -> Result
     reset_of(app, token).await?;
     let hash = hash(password).await?;
     let mut tx = app.begin_global().await?;
-    let Reset(account) = tx.take_once(token).await?.ok_or_else(used_link_error)?;
-    tx.drop_identities(&account).await?;
-    for membership in tx.memberships(&account).await? {
+    let Reset(account) = tx.tickets().take_once(token).await?.ok_or_else(used_link_error)?;
+    tx.accounts().drop_identities(&account).await?;
+    for membership in tx.accounts().memberships(&account).await? {
         let mut in_org = tx.enter(membership.org_id).await?;
         oauth::disconnect_apps(&mut in_org, &membership.member_id).await?;
-        in_org.record_sign_in_change(EventKind::MemberPasswordReset, &membership.member_id);
+        in_org
+            .members()
+            .record_sign_in_change(EventKind::MemberPasswordReset, &membership.member_id);
         tx = in_org.leave().await?;
     }
     replace(tx, account, &hash).await

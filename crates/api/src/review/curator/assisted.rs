@@ -79,7 +79,7 @@ impl Questions {
             .filter_map(|(index, it)| Some((index, it.change_set.successor()?)))
             .take(MAX_QUESTIONS)
         {
-            found_conflicts.push((index, tx.memory(id).await?));
+            found_conflicts.push((index, tx.memories().get(id).await?));
         }
 
         // Pairs that the model found compatible leave no trace, so each run takes others.
@@ -99,7 +99,7 @@ impl Questions {
             }
         }
 
-        let all = tx.attempts(project_scope).await?;
+        let all = tx.curator().attempts(project_scope).await?;
         let around = |(attempt, linked): &(WholeMemory, Vec<MemoryId>)| -> Vec<WholeMemory> {
             let belongs = |it: &&WholeMemory| {
                 (it.id == attempt.id || linked.contains(&it.id))
@@ -114,6 +114,7 @@ impl Questions {
             .take(MAX_QUESTIONS)
             .collect();
         let untagged = tx
+            .curator()
             .untagged(project_scope)
             .await?
             .into_iter()

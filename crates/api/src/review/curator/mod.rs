@@ -68,7 +68,7 @@ pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Ve
     for finding in findings {
         let Finding { change_set, reason, evidence } = &finding;
         let now =
-            tx.memories_by_id(&Vec::from_iter(change_set.memories().map(|it| &it.id)), 0).await?;
+            tx.memories().by_id(&Vec::from_iter(change_set.memories().map(|it| &it.id)), 0).await?;
         let is_unchanged = |then: &Memory| {
             now.get(&then.id).is_some_and(|it| {
                 (it.version, &it.state.project_id) == (then.version, &then.state.project_id)
@@ -76,12 +76,13 @@ pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Ve
         };
         let mut is_rejected = false;
         for step in change_set.steps.iter().filter(|step| step.serves_new_text()) {
-            is_rejected |= tx.rejected_copy(&step.after).await?.is_some();
+            is_rejected |= tx.memories().rejected_copy(&step.after).await?.is_some();
         }
         if !is_rejected
             && change_set.memories().all(is_unchanged)
             && tx
-                .earlier_proposals(change_set)
+                .proposals()
+                .earlier(change_set)
                 .await?
                 .iter()
                 .all(|it| it.status != ProposalStatus::Open)
@@ -92,7 +93,7 @@ pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Ve
                 by_curator: true,
                 ..Justification::default()
             };
-            let id = tx.insert_proposal(change_set, justification).await?.id;
+            let id = tx.proposals().insert(change_set, justification).await?.id;
             suggestions.push(finding.suggestion(Some(id)));
         }
     }
@@ -105,19 +106,19 @@ async fn findings(
     tx: &mut OrgTx,
     project_scope: &ProjectScope,
 ) -> Result<(Vec<Finding>, Vec<[WholeMemory; 2]>)> {
-    let policy = tx.policy().await?;
+    let policy = tx.this_org().policy().await?;
     let mut taken = HashSet::new();
     let (mut findings, unclear) = pairs(tx, project_scope, &mut taken).await?;
-    let mut unmerged = tx.long_unmerged(project_scope).await?;
+    let mut unmerged = tx.curator().long_unmerged(project_scope).await?;
     unmerged.retain(|memory| taken.insert(memory.id.clone()));
     findings.extend(unmerged.into_iter().map(Finding::unmerged));
     let free = |memory: &WholeMemory| !taken.contains(&memory.id);
 
-    let unused = tx.long_unused(project_scope).await?.into_iter().filter(free);
+    let unused = tx.curator().long_unused(project_scope).await?.into_iter().filter(free);
     findings.extend(unused.map(|memory| Finding::unused(memory, policy.recheck_days)));
     // A batch for each project, because a proposal is seen only by those who see all of it.
     let mut old_drafts = BTreeMap::<_, Vec<WholeMemory>>::new();
-    for draft in tx.old_unused_drafts(project_scope).await?.into_iter().filter(free) {
+    for draft in tx.curator().old_unused_drafts(project_scope).await?.into_iter().filter(free) {
         old_drafts.entry(draft.state.project_id.clone()).or_default().push(draft);
     }
     findings.extend(
@@ -125,8 +126,13 @@ async fn findings(
             .into_values()
             .map(|drafts| Finding::old_drafts(drafts, policy.clear_drafts_days)),
     );
-    findings
-        .extend(tx.much_used_private(project_scope).await?.into_iter().map(Finding::worth_sharing));
+    findings.extend(
+        tx.curator()
+            .much_used_private(project_scope)
+            .await?
+            .into_iter()
+            .map(Finding::worth_sharing),
+    );
     Ok((findings, unclear))
 }
 
@@ -135,9 +141,9 @@ async fn pairs(
     project_scope: &ProjectScope,
     taken: &mut HashSet<MemoryId>,
 ) -> Result<(Vec<Finding>, Vec<[WholeMemory; 2]>)> {
-    let links = tx.links_to_curate(project_scope).await?;
+    let links = tx.curator().links_to_curate(project_scope).await?;
     let ids: Vec<&MemoryId> = links.iter().flat_map(|link| [&link.from, &link.to]).collect();
-    let listed = tx.memories_by_id(&ids, limits::CONTENT_CHARS).await?;
+    let listed = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
     let memories: HashMap<MemoryId, WholeMemory> = listed
         .into_iter()
         .filter_map(|(id, memory)| Some((id, WholeMemory::new(memory)?)))
@@ -180,6 +186,6 @@ async fn pairs(
 
 async fn is_new(tx: &mut OrgTx, change_set: &ChangeSet) -> Result<bool> {
     // A chat model words a merge differently each time.
-    Ok(tx.earlier_proposals(change_set).await?.is_empty()
-        && !(change_set.action == Action::Merge && tx.was_proposed(change_set).await?))
+    Ok(tx.proposals().earlier(change_set).await?.is_empty()
+        && !(change_set.action == Action::Merge && tx.curator().was_proposed(change_set).await?))
 }

@@ -73,10 +73,10 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
     }
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
-    let mut known = tx.memories_saying(&input.known_blocks).await?;
-    known.extend(tx.memories_unchanged_from(&input.already_read, &project_scope).await?);
+    let mut known = tx.briefing().memories_saying(&input.known_blocks).await?;
+    known.extend(tx.briefing().memories_unchanged_from(&input.already_read, &project_scope).await?);
     if let ProjectScope::ProjectAndOrgWide(project) = &project_scope {
-        known.extend(tx.overruled_in(project).await?);
+        known.extend(tx.links().overruled_in(project).await?);
     }
     let confirmed = Filter {
         project_scope,
@@ -127,7 +127,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
         offer.most_important(Section::Important, marked).await?;
         offer.most_important(Section::Important, of_kinds(&GUIDANCE, &standing)).await?;
     } else if has_subject && input.occasion != Some(Occasion::Start) {
-        let mut memories = offer.tx.memories_by_id(&Vec::from_iter(linked), 0).await?;
+        let mut memories = offer.tx.memories().by_id(&Vec::from_iter(linked), 0).await?;
         memories.retain(|_, it| {
             it.state.is_live()
                 && it.state.status == Status::Confirmed
@@ -151,7 +151,7 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
     if let (ProjectScope::ProjectAndOrgWide(project), None) =
         (&confirmed.project_scope, input.occasion)
     {
-        offer.failures = tx.open_failures(project, FAILURES_COMPARED).await?;
+        offer.failures = tx.failures().most_frequent_open(project, FAILURES_COMPARED).await?;
         offer.failures.retain(|failure| {
             !has_subject || briefing::failure_bears_on(failure, &task.terms, &input.paths)
         });
@@ -207,7 +207,8 @@ impl OfferBuilder {
         ids.retain(|id| self.seen.insert(id.clone()));
         self.offer.more += ids.len().saturating_sub(MAX_FETCHED);
         ids.truncate(MAX_FETCHED);
-        let mut memories = self.tx.memories_by_id(&Vec::from_iter(&ids), Hit::WHOLE_CHARS).await?;
+        let mut memories =
+            self.tx.memories().by_id(&Vec::from_iter(&ids), Hit::WHOLE_CHARS).await?;
         self.offer
             .candidates
             .extend(ids.iter().filter_map(|id| Some((section, memories.remove(id)?))));
@@ -216,11 +217,12 @@ impl OfferBuilder {
 
     async fn persona(&mut self, filter: &Filter) -> Result<()> {
         let filter = of_kinds(&[Kind::Persona], filter);
-        if !self.tx.may_find_any(&filter).await? {
+        if !self.tx.search().may_find_any(&filter).await? {
             return Ok(());
         }
-        let (ids, _) = self.tx.most_important(&filter, MAX_FETCHED).await?;
-        let personas = self.tx.memories_by_id(&Vec::from_iter(&ids), limits::CONTENT_CHARS).await?;
+        let (ids, _) = self.tx.briefing().most_important(&filter, MAX_FETCHED).await?;
+        let personas =
+            self.tx.memories().by_id(&Vec::from_iter(&ids), limits::CONTENT_CHARS).await?;
         let chosen = briefing::persona(personas.into_values().collect())
             .filter(|it| !self.seen.contains(&it.id));
         self.offer.candidates.extend(chosen.map(|persona| (Section::Persona, persona)));
@@ -229,10 +231,10 @@ impl OfferBuilder {
     }
 
     async fn most_important(&mut self, section: Section, filter: Filter) -> Result<()> {
-        if !self.tx.may_find_any(&filter).await? {
+        if !self.tx.search().may_find_any(&filter).await? {
             return Ok(());
         }
-        let (ids, total) = self.tx.most_important(&filter, MAX_FETCHED).await?;
+        let (ids, total) = self.tx.briefing().most_important(&filter, MAX_FETCHED).await?;
         self.offer.more += total - ids.len();
         self.add(section, ids).await
     }
@@ -250,7 +252,7 @@ impl OfferBuilder {
         let candidates = &mut self.offer.candidates;
         let passages: Vec<i64> =
             candidates.iter().filter_map(|(_, memory)| passage(memory)).collect();
-        let mut bodies = self.tx.passage_bodies(&passages).await?;
+        let mut bodies = self.tx.passages().bodies(&passages).await?;
         for (_, memory) in candidates {
             if let Some(body) = passage(memory).and_then(|id| bodies.remove(&id)) {
                 memory.state.content = body;
@@ -288,7 +290,7 @@ impl OfferBuilder {
             memories.iter().filter(|memory| memory.stale.is_some()).map(|memory| &memory.id),
         );
         if !stale.is_empty() {
-            let details = self.tx.review_details_of(&stale).await?;
+            let details = self.tx.queue().details_of_each(&stale).await?;
             for (memory, stale) in
                 memories.iter().filter_map(|memory| Some((memory, memory.stale.as_ref()?)))
             {
@@ -313,7 +315,8 @@ impl OfferBuilder {
         if let Some(project) = self.offer.project.as_ref().filter(|_| !anchored.is_empty()) {
             let files = self
                 .tx
-                .reported_files_of(project, None, &anchored)
+                .reported_files()
+                .matching(project, None, &anchored)
                 .await?
                 .into_iter()
                 .filter(|file| file.blob.is_some());
@@ -325,7 +328,11 @@ impl OfferBuilder {
     /// Offers a checkout what may be its own work under another branch's name. It is searched apart, so that it crowds nothing out.
     async fn on_other_branches(&mut self, task: &Task<'_>, filter: &Filter) -> Result<()> {
         let Some(project) = self.offer.project.clone() else { return Ok(()) };
-        let ids = self.tx.confirmed_on_other_branches(&project, filter.branch.as_deref()).await?;
+        let ids = self
+            .tx
+            .anchors()
+            .confirmed_on_other_branches(&project, filter.branch.as_deref())
+            .await?;
         if ids.is_empty() {
             return Ok(());
         }
@@ -336,15 +343,15 @@ impl OfferBuilder {
 
     /// Counts the drafts that bear on the task, and offers those that the org's policy lets in.
     async fn drafts(&mut self, task: &Task<'_>, filter: Filter) -> Result<()> {
-        if !self.tx.may_find_any(&filter).await? {
+        if !self.tx.search().may_find_any(&filter).await? {
             return Ok(());
         }
         let mut found = task.search(&mut self.tx, &filter).await?;
         self.offer.drafts.clone_from(&found.ids);
         let actor = &task.cx.actor;
         if actor.policy.drafts_in_briefings {
-            let holding = self.tx.with_holding_quotes(&found.ids).await?;
-            let drafts = self.tx.memories_by_id(&Vec::from_iter(&found.ids), 0).await?;
+            let holding = self.tx.briefing().with_holding_quotes(&found.ids).await?;
+            let drafts = self.tx.memories().by_id(&Vec::from_iter(&found.ids), 0).await?;
             let is_let_in = |draft: &Memory| {
                 !draft.flagged
                     && (draft.author.member == actor.member || holding.contains(&draft.id))

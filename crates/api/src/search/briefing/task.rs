@@ -69,7 +69,7 @@ impl Task<'_> {
         filter: &Filter,
         limit: usize,
     ) -> Result<Vec<Ranked>> {
-        if !tx.may_find_any(filter).await? {
+        if !tx.search().may_find_any(filter).await? {
             return Ok(Vec::new());
         }
         let retrieval = Retrieval {
@@ -165,12 +165,12 @@ impl Task<'_> {
         };
         let mut wanted =
             VecDeque::from_iter(ranked.into_iter().map(|it| (it.memory, Some(it.passage))));
-        if !self.input.paths.is_empty() && tx.may_find_any(filter).await? {
+        if !self.input.paths.is_empty() && tx.search().may_find_any(filter).await? {
             // A document that is anchored to one of the files is shown where it names that file.
             let here = anchored(tx, filter, &self.input.paths).await?.here.into_iter();
             let only =
                 Vec::from_iter(here.filter(|(cover, _)| *cover == Cover::Exact).map(|(_, id)| id));
-            let naming = tx.passages_naming(&only, &self.input.paths).await?;
+            let naming = tx.passages().naming(&only, &self.input.paths).await?;
             wanted.extend(naming.into_iter().map(|(id, passage)| (id, Some(passage))));
         }
         let mut documents = Vec::<Document>::new();
@@ -182,7 +182,7 @@ impl Task<'_> {
             {
                 continue;
             }
-            let Some(memory) = tx.memories_by_id(&[&id], 0).await?.remove(&id) else { continue };
+            let Some(memory) = tx.memories().by_id(&[&id], 0).await?.remove(&id) else { continue };
             if let Some(later) = self.later_on_its_subject(tx, &memory, filter).await? {
                 let matched = wanted
                     .iter()
@@ -191,7 +191,8 @@ impl Task<'_> {
                 wanted.push_front((later, matched));
             }
             let all = tx
-                .passages_around(&id, passage.unwrap_or_default(), Document::REACH as i64)
+                .passages()
+                .around(&id, passage.unwrap_or_default(), Document::REACH as i64)
                 .await?;
             let total = all.len();
             let Some(matched) =
@@ -223,7 +224,8 @@ impl Task<'_> {
             except: Some(document.id.clone()),
             ..filter.clone()
         };
-        let closest = tx.nearest(&NeighbourQuery { filter, embedding, limit: 1 }).await?.pop();
+        let closest =
+            tx.search().nearest(&NeighbourQuery { filter, embedding, limit: 1 }).await?.pop();
         Ok(closest
             .filter(|(_, similarity)| *similarity >= Document::SAME_SUBJECT)
             .map(|(id, _)| id))
@@ -247,7 +249,8 @@ impl Task<'_> {
             let paths =
                 Vec::from_iter(self.input.paths.iter().flat_map(|path| paths::readings(path)));
             let latest = tx
-                .commits(project_scope, None, &paths, PageRequest::new(None, Some(10))?)
+                .commits()
+                .list(project_scope, None, &paths, PageRequest::new(None, Some(10))?)
                 .await?
                 .items;
             found.extend(

@@ -130,7 +130,8 @@ async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
 async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) -> Result<Vec<Hit>> {
     let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
     let links = tx
-        .links(&found, filter, false, PageRequest::new(None, Some(limits::PAGE_ITEMS))?)
+        .links()
+        .list(&found, filter, false, PageRequest::new(None, Some(limits::PAGE_ITEMS))?)
         .await?
         .items;
     let mut reached: Vec<(&MemoryId, Via)> = Vec::new();
@@ -147,7 +148,7 @@ async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) ->
     }
     reached.truncate(limit);
     let ids: Vec<&MemoryId> = reached.iter().map(|(id, _)| *id).collect();
-    let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+    let mut memories = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
     let hit = |(id, via)| {
         Some(Hit { via: Some(via), ..Hit::of(memories.remove(id)?, None, 0.0, Match::Weak) })
     };

@@ -132,7 +132,7 @@ impl<'a> Query<'a> {
         let Self { cx, input, terms, mut tx, filter, period, as_of, .. } = self;
         let method = input.method.unwrap_or_default();
         let mut reached = HashMap::new();
-        let may_name_an_entity = tx.prepare_search(&input.query).await?;
+        let may_name_an_entity = tx.search().prepare(&input.query).await?;
         if may_name_an_entity
             && as_of.is_none()
             && matches!(method, SearchMethod::Hybrid | SearchMethod::Graph)
@@ -169,7 +169,7 @@ impl<'a> Query<'a> {
         let ranked = retrieval.rank(cx, &mut tx, order.pool_for(page)).await?;
 
         let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
-        let mut memories = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+        let mut memories = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
         let mut pool = Vec::new();
         for found in ranked {
             if let Some(memory) = memories.remove(&found.memory) {
@@ -180,7 +180,7 @@ impl<'a> Query<'a> {
 
         let excerpts: Vec<i64> =
             best.iter().filter(|(_, it)| it.excerpt).map(|(found, _)| found.passage).collect();
-        let mut bodies = tx.passage_bodies(&excerpts).await?;
+        let mut bodies = tx.passages().bodies(&excerpts).await?;
         let hit = |(found, memory): (Ranked, Memory)| {
             let is_named = order.is_asked(&memory.id) || method == SearchMethod::Graph;
             let strength = if is_named { Match::Strong } else { found.matching() };
@@ -221,9 +221,10 @@ fn during(period: &Period, filter: Filter) -> Filter {
 }
 
 async fn newest(tx: &mut OrgTx, filter: &Filter, limit: usize, score: f32) -> Result<Vec<Hit>> {
-    let newest = tx.memories(filter, true, PageRequest::new(None, Some(limit as u32))?).await?;
+    let newest =
+        tx.memories().list(filter, true, PageRequest::new(None, Some(limit as u32))?).await?;
     let ids: Vec<&MemoryId> = newest.items.iter().map(|it| &it.id).collect();
-    let mut shown = tx.memories_by_id(&ids, Hit::WHOLE_CHARS).await?;
+    let mut shown = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
     Ok(ids
         .into_iter()
         .filter_map(|id| Some(Hit::of(shown.remove(id)?, None, score, Match::Strong)))

@@ -31,13 +31,14 @@ impl ItemImport<'_, '_> {
         let identities = self.identities(&state);
 
         // It stays where it came, and as reviewers have left it: reworded, rejected or forgotten.
-        if let Some(id) = self.changes.tx.imported_as(&teams_group, &identities).await? {
-            return Ok(ImportResult::of_memory(&*self.changes.tx.memory(&id).await?, true));
+        if let Some(id) = self.changes.tx.origins().imported_as(&teams_group, &identities).await? {
+            return Ok(ImportResult::of_memory(&*self.changes.tx.memories().get(&id).await?, true));
         }
-        let kept_private = match self.changes.tx.imported_as(&own_group, &identities).await? {
-            Some(id) => Some(self.changes.read(&id, None).await?),
-            None => None,
-        };
+        let kept_private =
+            match self.changes.tx.origins().imported_as(&own_group, &identities).await? {
+                Some(id) => Some(self.changes.read(&id, None).await?),
+                None => None,
+            };
         // What its owner has written into it since is not the product's to share.
         if let Some(kept) = &kept_private
             && (state.is_private() || kept.version > 1)
@@ -62,7 +63,7 @@ impl ItemImport<'_, '_> {
         self.changes.tx.check_quota().await?;
         let result = ImportResult::of_memory(&memory, false);
         let group = SourceFile { project: memory.state.project_id.clone(), ..group };
-        self.changes.tx.save_origin(&group, &Origin::whole(memory, &identities[0])).await?;
+        self.changes.tx.origins().save(&group, &Origin::whole(memory, &identities[0])).await?;
         Ok(result)
     }
 
@@ -96,7 +97,7 @@ impl ItemImport<'_, '_> {
         }
         let change_set = ChangeSet::of(Action::Share, step);
         self.changes.submit_or_propose(change_set, Justification::default()).await?;
-        self.changes.tx.memory(&id).await
+        self.changes.tx.memories().get(&id).await
     }
 
     async fn create(&mut self, input: &Remember, state: State) -> Result<WholeMemory> {

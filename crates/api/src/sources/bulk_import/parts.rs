@@ -39,7 +39,7 @@ impl ItemImport<'_, '_> {
     /// Notes that the part with this identity has come, and returns whether it had not before.
     /// The identity holds ids that the caller sees, so the answer tells of nothing hidden.
     async fn is_first_time(&mut self, identity: Value) -> Result<bool> {
-        self.changes.tx.note_imported_part(&sha256(identity.to_string()), None).await
+        self.changes.tx.imported_parts().note(&sha256(identity.to_string()), None).await
     }
 
     /// The fingerprint by which the caller's later imports know an entity or plan, wherever it went.
@@ -56,9 +56,9 @@ impl ItemImport<'_, '_> {
 
     pub(super) async fn entity(&mut self, input: &CreateEntity) -> Result<ImportResult> {
         let fingerprint = self.own_fingerprint(json!(["entity", input.kind, input.name]));
-        if let Some(id) = self.changes.tx.imported_part(&fingerprint).await? {
+        if let Some(id) = self.changes.tx.imported_parts().id_of(&fingerprint).await? {
             let id: EntityId = id.parse()?;
-            return Ok(known(&id, is_found(self.changes.tx.entity(&id).await)?));
+            return Ok(known(&id, is_found(self.changes.tx.entities().get(&id).await)?));
         }
         let input = CreateEntity { projects: self.homes(&input.projects).await?, ..input.clone() };
         let entity = graph::new_entity(self.changes.cx, &mut self.changes.tx, input).await?;
@@ -74,19 +74,19 @@ impl ItemImport<'_, '_> {
                 return Ok(ImportResult::Skipped { skipped });
             }
         };
-        tx.note_imported_part(&fingerprint, Some(id.as_str())).await?;
+        tx.imported_parts().note(&fingerprint, Some(id.as_str())).await?;
         Ok(stored(&id, existed, true))
     }
 
     pub(super) async fn plan(&mut self, input: &CreatePlan) -> Result<ImportResult> {
         let reference = input.external_ref.as_deref().map(str::trim);
         let fingerprint = self.own_fingerprint(json!(["plan", reference.unwrap_or(&input.title)]));
-        if let Some(id) = self.changes.tx.imported_part(&fingerprint).await? {
+        if let Some(id) = self.changes.tx.imported_parts().id_of(&fingerprint).await? {
             return Ok(known(&id, true));
         }
         // This org's own export refers to a plan by its id.
         if let Some(id) = reference.and_then(|reference| reference.parse::<PlanId>().ok())
-            && is_found(self.changes.tx.plan(&id).await)?
+            && is_found(self.changes.tx.plans().get(&id).await)?
         {
             return Ok(known(&id, true));
         }
@@ -97,7 +97,7 @@ impl ItemImport<'_, '_> {
         let project = projects::project_for_write(cx, tx, cx.project_or_default(&home)).await?;
         let project = project.map(|project| project.id);
         let same = match reference {
-            Some(reference) => tx.plan_referring_to(project.as_ref(), reference).await?,
+            Some(reference) => tx.plans().referring_to(project.as_ref(), reference).await?,
             None => None,
         };
         let existed = same.is_some();
@@ -105,14 +105,14 @@ impl ItemImport<'_, '_> {
             Some(id) => id,
             None => tasks::insert_plan(cx, tx, project, input.clone()).await?,
         };
-        tx.note_imported_part(&fingerprint, Some(id.as_str())).await?;
+        tx.imported_parts().note(&fingerprint, Some(id.as_str())).await?;
         Ok(stored(&id, existed, true))
     }
 
     pub(super) async fn link(&mut self, input: &CreateLink) -> Result<ImportResult> {
         let (from, to) = links::ends(self.changes, input).await?;
         let is_first_time = self.is_first_time(json!(["link", from.id, input.kind, to.id])).await?;
-        let is_here = self.changes.tx.link(&from.id, input.kind, &to.id).await?.is_some();
+        let is_here = self.changes.tx.links().find(&from.id, input.kind, &to.id).await?.is_some();
         if is_here || !is_first_time {
             return Ok(known(&from.id, is_here));
         }
@@ -124,10 +124,10 @@ impl ItemImport<'_, '_> {
     pub(super) async fn entity_link(&mut self, input: &LinkEntity) -> Result<ImportResult> {
         let tx = &mut self.changes.tx;
         let (entity, memory) = graph::ends_of_link(self.changes.cx, tx, input).await?;
-        if let Some(is_linked) = tx.stated_link(&entity.id, &memory.id).await? {
+        if let Some(is_linked) = tx.mentions().stated_link(&entity.id, &memory.id).await? {
             return Ok(known(&entity.id, is_linked));
         }
-        tx.link_entity(&entity, &memory, input.linked.unwrap_or(true)).await?;
+        tx.mentions().link(&entity, &memory, input.linked.unwrap_or(true)).await?;
         Ok(added(&entity.id))
     }
 
@@ -137,7 +137,7 @@ impl ItemImport<'_, '_> {
         let identity = json!(["relationship", from.id, input.kind, to.id]);
         let is_first_time = self.is_first_time(identity).await?;
         let tx = &mut self.changes.tx;
-        let is_here = tx.relationship(&from.id, &input.kind, &to.id).await?.is_some();
+        let is_here = tx.relationships().find(&from.id, &input.kind, &to.id).await?.is_some();
         if is_here || !is_first_time {
             return Ok(known(&from.id, is_here));
         }

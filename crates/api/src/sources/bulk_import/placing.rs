@@ -64,13 +64,13 @@ impl ItemImport<'_, '_> {
         let tx = &mut self.changes.tx;
         let mut here = None;
         if !source.remotes.is_empty() {
-            here = tx.project_at(&Vec::from_iter(&source.remotes)).await?;
+            here = tx.projects().at_remote(&Vec::from_iter(&source.remotes)).await?;
         }
         if let (None, Some(repository)) = (&here, &source.repository) {
-            here = tx.project_of_repository(repository).await?;
+            here = tx.projects().of_repository(repository).await?;
         }
         if here.is_none() {
-            here = tx.project_named(source.slug.as_str()).await?;
+            here = tx.projects().named(source.slug.as_str()).await?;
         }
         match here {
             Some(open) if source.restricted && !open.restricted => Err(open_here(source)),

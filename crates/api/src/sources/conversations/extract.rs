@@ -143,7 +143,7 @@ async fn take_purged(cx: &Context, lessons: &mut Vec<Lesson>) -> Result<Vec<Less
     let mut purged = Vec::new();
     for lesson in std::mem::take(lessons) {
         let memory = Remember { content: lesson.content.clone(), ..Remember::default() };
-        if tx.was_purged(&memory.draft()).await? {
+        if tx.purges().was_purged(&memory.draft()).await? {
             purged.push(lesson);
         } else {
             lessons.push(lesson);
@@ -287,7 +287,7 @@ async fn add_to_graph(
     for entity in std::mem::take(entities) {
         let mut tx = cx.begin().await?;
         let here = projects::scope_to_search(cx, &mut tx, &None).await?;
-        let mut known = tx.entities_called(&entity.name).await?;
+        let mut known = tx.entities().called(&entity.name).await?;
         drop(tx);
         known.retain(|candidate| {
             candidate.project_ids.is_empty()

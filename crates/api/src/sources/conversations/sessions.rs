@@ -16,7 +16,7 @@ pub(crate) async fn list_sessions(cx: Context, input: ListSessions) -> Result<Pa
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.sessions(&project_scope, page_request).await
+    tx.usage().sessions(&project_scope, page_request).await
 }
 
 pub(crate) async fn get_session(
@@ -27,10 +27,17 @@ pub(crate) async fn get_session(
     let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
     let filter =
         Filter { session: Some(session.clone()), liveness: Liveness::Any, ..Filter::default() };
-    let stored: Vec<Preview> =
-        tx.memories(&filter, true, page_request).await?.items.iter().map(Preview::from).collect();
+    let stored: Vec<Preview> = tx
+        .memories()
+        .list(&filter, true, page_request)
+        .await?
+        .items
+        .iter()
+        .map(Preview::from)
+        .collect();
     let recalls = tx
-        .usage(
+        .usage()
+        .list(
             &ProjectScope::Everywhere,
             &ListUsage { session: Some(session.clone()), ..ListUsage::default() },
             page_request,

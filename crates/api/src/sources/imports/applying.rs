@@ -98,7 +98,7 @@ impl FileImport<'_, '_> {
     }
 
     pub async fn plan<'a>(&mut self, items: &'a [Item]) -> Result<Work<'a>> {
-        let origins = self.changes.tx.origins(&self.file).await?;
+        let origins = self.changes.tx.origins().in_file(&self.file).await?;
         let matches = imports::pair(items, &origins, self.is_whole);
         let states = origins.iter().map(|origin| &origin.memory.state);
         let rejected = states.filter(|state| state.status == Status::Rejected).cloned().collect();
@@ -139,7 +139,7 @@ impl FileImport<'_, '_> {
 
     async fn up_to_date(&mut self, origin: Origin, work: &Work<'_>) -> Result<Option<Origin>> {
         if work.was_paused {
-            self.changes.tx.origin(&self.file, &origin.memory.id).await
+            self.changes.tx.origins().find(&self.file, &origin.memory.id).await
         } else {
             Ok(Some(origin))
         }
@@ -180,7 +180,7 @@ impl FileImport<'_, '_> {
         if items.iter().flat_map(|item| &item.exported).any(|entry| entry.id == origin.memory.id) {
             // Its text has moved into the marked block, which follows the memory from now on.
             self.withdraw(&origin).await?;
-            self.changes.tx.delete_origin(&origin.memory.id).await?;
+            self.changes.tx.origins().delete(&origin.memory.id).await?;
             return Ok(None);
         }
         let row = about(
@@ -202,7 +202,7 @@ impl FileImport<'_, '_> {
     }
 
     pub(super) async fn add(&mut self, item: &Item) -> Result<Imported> {
-        let copies = self.changes.tx.duplicates(&item.state).await?;
+        let copies = self.changes.tx.memories().duplicates(&item.state).await?;
         // A rejection of these words under another heading says nothing about this block.
         let is_rejected = |copy: &Memory| copy.state.status == Status::Rejected;
         let is_this_block =
@@ -220,7 +220,7 @@ impl FileImport<'_, '_> {
                 || duplicate.state.chosen_anchors() == item.state.anchors
         };
         if let Some(duplicate) = duplicate.filter(covers) {
-            let duplicate = self.changes.tx.memory(&duplicate.id).await?;
+            let duplicate = self.changes.tx.memories().get(&duplicate.id).await?;
             if !item.in_marked_block && duplicate.state.chosen_anchors() == item.state.anchors {
                 self.take_over(&duplicate, item).await?;
             }
@@ -240,7 +240,11 @@ impl FileImport<'_, '_> {
         let created = VersionCause::new(Change::Created, None);
         let memory = self.changes.apply(&ChangeSet::of(Action::Edit, step), created).await?;
         if !item.in_marked_block {
-            self.changes.tx.save_origin(&self.file, &Origin::settled(memory.clone(), item)).await?;
+            self.changes
+                .tx
+                .origins()
+                .save(&self.file, &Origin::settled(memory.clone(), item))
+                .await?;
         }
         Ok(about(&self.confirmed(memory, item).await?, Outcome::New, item.row()))
     }
@@ -258,17 +262,17 @@ impl FileImport<'_, '_> {
         {
             return Ok(());
         }
-        let Some(earlier) = self.changes.tx.origin_elsewhere(&self.file, &duplicate.id).await?
+        let Some(earlier) = self.changes.tx.origins().elsewhere(&self.file, &duplicate.id).await?
         else {
             return Ok(());
         };
         self.withdraw(&earlier).await?;
-        self.changes.tx.save_origin(&self.file, &Origin::settled(duplicate.clone(), item)).await
+        self.changes.tx.origins().save(&self.file, &Origin::settled(duplicate.clone(), item)).await
     }
 
     /// A SKILL.md that comes alone leaves the skill's other files as they are.
     pub(super) async fn keep_skill_files(&mut self, skill: &mut State) -> Result<()> {
-        let origins = self.changes.tx.origins(&self.file).await?;
+        let origins = self.changes.tx.origins().in_file(&self.file).await?;
         if let Some(Origin { memory, .. }) = origins.iter().find(|it| it.memory.state.is_live()) {
             let has_files = skills::copy_files(&memory.state, skill);
             self.confirm &= !has_files || memory.state.status == Status::Confirmed;
@@ -307,14 +311,21 @@ impl FileImport<'_, '_> {
     async fn was_sent_back(&mut self, memory: &Memory) -> Result<bool> {
         Ok(memory.state.status == Status::Draft
             && memory.version > 1
-            && self.changes.tx.was_ever_confirmed(&memory.id).await?)
+            && self.changes.tx.reported_files().was_ever_confirmed(&memory.id).await?)
     }
 
     /// A file may change again, but merges vote once.
     async fn has_merge_voted(&mut self, subject: Subject<'_>) -> Result<bool> {
         let reporter = &self.changes.cx.actor.member;
         Ok(self.changes.is_merge()
-            && self.changes.tx.votes(subject).await?.iter().any(|vote| vote.member == *reporter))
+            && self
+                .changes
+                .tx
+                .votes()
+                .list(subject)
+                .await?
+                .iter()
+                .any(|vote| vote.member == *reporter))
     }
 
     async fn keep(&mut self, item: &Item, origin: Origin) -> Result<Imported> {
@@ -333,7 +344,7 @@ impl FileImport<'_, '_> {
         let settled = Origin::settled(origin.memory, item);
         if origin.proposal.is_some() || origin.removed || origin.fingerprint != settled.fingerprint
         {
-            self.changes.tx.save_origin(&self.file, &settled).await?;
+            self.changes.tx.origins().save(&self.file, &settled).await?;
         }
         Ok(about(&self.confirmed(memory, item).await?, Outcome::Unchanged, item.row()))
     }
@@ -366,7 +377,7 @@ impl FileImport<'_, '_> {
                 ..origin
             },
         };
-        self.changes.tx.save_origin(&self.file, &origin).await?;
+        self.changes.tx.origins().save(&self.file, &origin).await?;
         Ok(row)
     }
 
@@ -400,7 +411,8 @@ impl FileImport<'_, '_> {
         };
         self.changes
             .tx
-            .save_origin(&self.file, &Origin { proposal, proposed: None, removed: true, ..origin })
+            .origins()
+            .save(&self.file, &Origin { proposal, proposed: None, removed: true, ..origin })
             .await?;
         Ok(row)
     }
@@ -408,12 +420,12 @@ impl FileImport<'_, '_> {
     /// How the last import's proposal stands, unless it must be raised anew.
     async fn raised_before(&mut self, origin: &Origin, row: Imported) -> Result<Option<Imported>> {
         let Some(id) = &origin.proposal else { return Ok(None) };
-        Ok(match self.changes.tx.proposal_status(id).await? {
+        Ok(match self.changes.tx.proposals().status(id).await? {
             Some(ProposalStatus::Rejected) => {
                 Some(skipped(row, Why::Rejected, format!("This change was rejected as {id}.")))
             }
             Some(ProposalStatus::Open) => {
-                let proposal = self.changes.tx.proposal(id).await?;
+                let proposal = self.changes.tx.proposals().get(id).await?;
                 let approves = self.confirm
                     && !proposal.flagged
                     && !self.has_merge_voted(Subject::Proposal(id)).await?;
@@ -430,20 +442,20 @@ impl FileImport<'_, '_> {
     /// Closes a proposal that the file no longer bears out.
     async fn withdraw(&mut self, origin: &Origin) -> Result<()> {
         let Some(id) = &origin.proposal else { return Ok(()) };
-        if self.changes.tx.proposal_status(id).await? != Some(ProposalStatus::Open) {
+        if self.changes.tx.proposals().status(id).await? != Some(ProposalStatus::Open) {
             return Ok(());
         }
         // What a merge proposed has made the memory stale. An older checkout must not take that back.
         let actor = &self.changes.cx.actor;
         if origin.memory.stale.is_some() && !self.changes.is_merge() && !actor.can(Scope::Review) {
-            let author = self.changes.tx.proposal(id).await?.author;
+            let author = self.changes.tx.proposals().get(id).await?.author;
             if author.is_none_or(|author| author.member != actor.member) {
                 return Err(Error::invalid_state(format!(
                     "The default branch has changed this, which waits for a reviewer as {id}."
                 )));
             }
         }
-        self.changes.tx.close_proposal(id, ProposalStatus::Withdrawn, None).await
+        self.changes.tx.proposals().close(id, ProposalStatus::Withdrawn, None).await
     }
 
     async fn submit(

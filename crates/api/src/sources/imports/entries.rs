@@ -26,12 +26,14 @@ pub(super) async fn standing(tx: &mut OrgTx, entry: &MarkedMemory) -> Result<Sta
         Err(error) if error.code == Code::NotFound => Ok(None),
         other => other.map(Some),
     };
-    let Some(memory) = found(tx.memory(&entry.id).await)? else { return Ok(Standing::Unknown) };
+    let Some(memory) = found(tx.memories().get(&entry.id).await)? else {
+        return Ok(Standing::Unknown);
+    };
     let now = entry_text(&memory.state);
     if now == entry.text {
         return Ok(Standing::Untouched(memory));
     }
-    let exported = found(tx.memory_version(&entry.id, entry.version).await)?;
+    let exported = found(tx.history().version(&entry.id, entry.version).await)?;
     Ok(match exported.map(|it| entry_text(&it.state)) {
         Some(then) if then == entry.text => Standing::Untouched(memory),
         // A purge has erased that version.

@@ -43,9 +43,9 @@ async fn whole_page(
     filter: &Filter,
     page_request: PageRequest,
 ) -> Result<Page<Memory>> {
-    let mut page = tx.memories(filter, false, page_request).await?;
+    let mut page = tx.memories().list(filter, false, page_request).await?;
     for memory in page.items.iter_mut().filter(|it| it.excerpt) {
-        *memory = tx.memory(&memory.id).await?.into();
+        *memory = tx.memories().get(&memory.id).await?.into();
     }
     Ok(page)
 }
@@ -133,7 +133,8 @@ async fn is_saved(tx: &mut OrgTx, mut item: Item, project_scope: &ProjectScope) 
         Standing::Untouched(_) => true,
         Standing::Stale(_) => false,
         Standing::Edited(memory, after) => !tx
-            .earlier_proposals(&ChangeSet::of(Action::Edit, Step::new(memory, *after)))
+            .proposals()
+            .earlier(&ChangeSet::of(Action::Edit, Step::new(memory, *after)))
             .await?
             .is_empty(),
         Standing::Unknown => {
@@ -141,7 +142,7 @@ async fn is_saved(tx: &mut OrgTx, mut item: Item, project_scope: &ProjectScope) 
                 item.state.project_id = Some(project.clone());
             }
             matches!(item.skip, Some((Why::NoContent, _)))
-                || !tx.duplicates(&item.state).await?.is_empty()
+                || !tx.memories().duplicates(&item.state).await?.is_empty()
         }
     })
 }

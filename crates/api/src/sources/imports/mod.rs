@@ -33,8 +33,12 @@ pub(crate) const MAX_LOCK_TIME: Duration = Duration::from_millis(25);
 
 pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progress> {
     let mut tx = cx.begin().await?;
-    tx.memories_by_id(&[&input.id], 0).await?.get(&input.id).ok_or_else(|| input.id.not_found())?;
-    tx.progress(&input.id).await
+    tx.memories()
+        .by_id(&[&input.id], 0)
+        .await?
+        .get(&input.id)
+        .ok_or_else(|| input.id.not_found())?;
+    tx.passages().progress(&input.id).await
 }
 
 pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<ImportReport> {
@@ -84,7 +88,7 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
     }
     let mut results = work.results;
     if cx.actor.can(Scope::Review) && !is_private {
-        import.changes.tx.mark_followed(&import.file).await?;
+        import.changes.tx.origins().mark_followed(&import.file).await?;
     }
     if is_private && imports::is_personal_memory(&input.text) {
         // What the team holds from this file is one person's, and is retired.
@@ -115,7 +119,7 @@ pub(crate) fn file_id(owner: &str, origin: &str) -> String {
 
 async fn add_conflicts(cx: &Context, results: &mut [Imported]) -> Result<()> {
     let ids: Vec<&MemoryId> = results.iter().filter_map(|row| row.id.as_ref()).collect();
-    let memories = cx.begin().await?.memories_by_id(&ids, 0).await?;
+    let memories = cx.begin().await?.memories().by_id(&ids, 0).await?;
     for row in results {
         let memory = row.id.as_ref().and_then(|id| memories.get(id));
         row.conflicts_with = memory.map(|it| it.conflicts_with.clone()).unwrap_or_default();

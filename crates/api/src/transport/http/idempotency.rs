@@ -43,7 +43,7 @@ pub(super) async fn once(
                 format!("This request was carried out, but {why}. Look up what it changed.");
             Err(Error::new(Code::AlreadyExists, detail))
         };
-        match tx.claim_request(&key_hash, &request_hash, entry.is_repeatable).await? {
+        match tx.requests().claim(&key_hash, &request_hash, entry.is_repeatable).await? {
             Claim::Granted => {
                 // The operation runs in its own task, so that a client that hangs up leaves a
                 // finished record to retry against.
@@ -90,9 +90,9 @@ async fn run(
             (entry.hide_credential)(&mut body);
             let body = body.to_string();
             let sealed = seal.close(reply.http_status, &body)?;
-            tx.finish_request(&key_hash, &sealed, &memories_named(&body)).await?;
+            tx.requests().finish(&key_hash, &sealed, &memories_named(&body)).await?;
         }
-        Err(_) => tx.release_request(&key_hash).await?,
+        Err(_) => tx.requests().release(&key_hash).await?,
     }
     tx.commit().await?;
     outcome
@@ -103,7 +103,7 @@ async fn renew(cx: Context, key_hash: Vec<u8>) {
     loop {
         tokio::time::sleep(RENEWAL).await;
         if let Ok(mut tx) = cx.begin().await
-            && tx.renew_request(&key_hash).await.is_ok()
+            && tx.requests().renew(&key_hash).await.is_ok()
         {
             tx.commit().await.ok();
         }

@@ -6,6 +6,9 @@
 //! | [`OrgTx`] | Also one org's rows, as one viewer sees them. It may add a memory. |
 //! | [`WriteTx`] | The same with the org's write lock. Only this one changes an existing memory. |
 //!
+//! They have only what any subject needs: locks, savepoints, jobs and the commit. The statements are
+//! on the subjects that they lend; see `subject!`.
+//!
 //! Dropping a transaction without `commit` rolls it back.
 
 mod beginning;
@@ -281,7 +284,7 @@ impl OrgTx {
     async fn flush(&mut self) -> Result<()> {
         self.save_decision().await?;
         self.enforce_quota().await?;
-        self.mark_committed().await?;
+        self.requests().mark_committed().await?;
         self.write_scheduled_jobs().await?;
         self.write_events().await
     }

@@ -93,7 +93,7 @@ pub async fn start_sso(
     let attempt =
         Attempt { provider: id.into(), verifier: Secret::random().expose().into(), purpose };
     let mut tx = app.begin_global().await?;
-    let state = tx.issue(&attempt).await?;
+    let state = tx.tickets().issue(&attempt).await?;
     tx.commit().await?;
     let url = provider
         .authorization_url(&callback(app), &state, &attempt.verifier)
@@ -108,12 +108,12 @@ async fn require_linkable(
     account: &AccountId,
     identity: &Identity,
 ) -> Result<GlobalTx> {
-    let is_first = !tx.has_identity(account).await?;
+    let is_first = !tx.accounts().has_identity(account).await?;
     let email = identity.verified_email.as_deref().unwrap_or_default();
-    for membership in tx.memberships(account).await? {
+    for membership in tx.accounts().memberships(account).await? {
         let mut in_org = tx.enter(membership.org_id).await?;
         if let Some(Actor { policy, org_slug, .. }) =
-            in_org.actor(&membership.credential_id).await?
+            in_org.keys().actor(&membership.credential_id).await?
             && policy.sso_only
         {
             let is_allowed = policy.allows_domain(domain_of(email))
@@ -133,6 +133,7 @@ async fn require_linkable(
 pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret> {
     let mut tx = app.begin_global().await?;
     let attempt: Attempt = tx
+        .tickets()
         .take_once(state)
         .await?
         .ok_or_else(|| Error::invalid("This sign-in took too long. Start it again."))?;
@@ -146,12 +147,12 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
     let mut tx = app.begin_global().await?;
     // An identity keeps one address: the first that some org allows, or else the primary one.
     for email in identity.verified_email.iter().chain(&identity.other_verified_emails) {
-        if !tx.orgs_allowing(domain_of(email)).await?.is_empty() {
+        if !tx.accounts().orgs_allowing(domain_of(email)).await?.is_empty() {
             identity.verified_email = Some(email.clone());
             break;
         }
     }
-    let account = match (tx.account_known_as(&identity).await?, attempt.purpose) {
+    let account = match (tx.accounts().known_as(&identity).await?, attempt.purpose) {
         (Some(known), Purpose::Link(own)) if known != own => {
             return Err(Error::invalid_state(format!(
                 "That {} account already signs in as someone else here.",
@@ -166,15 +167,15 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
         }
         (None, Purpose::SignIn { invited }) => {
             let domain = domain_of(identity.verified_email.as_deref().unwrap_or_default());
-            if !invited && tx.orgs_allowing(domain).await?.is_empty() {
+            if !invited && tx.accounts().orgs_allowing(domain).await?.is_empty() {
                 return Err(Error::forbidden(
                     "You need an invitation, or a verified address in a domain that an org allows. \
                      If you already have a password here, sign in with it and add this from your account page.",
                 ));
             }
-            tx.insert_account(&identity.name).await?
+            tx.accounts().insert(&identity.name).await?
         }
     };
-    tx.add_identity(&account, &identity).await?;
+    tx.accounts().add_identity(&account, &identity).await?;
     open_session(tx, account, true).await
 }
