@@ -336,15 +336,26 @@ async fn an_export_keeps_the_same_words_in_two_projects_and_undoes_no_reviewer()
         let plan = json!({ "title": "Upgrade", "external_ref": "OPS-1", "project": project });
         owner.ok("create_plan", plan).await;
     }
+    let cache =
+        owner.ok("create_entity", json!({ "name": "price cache", "type": "service" })).await;
+    for memory in all(&owner).await {
+        let unlink = json!({ "entity": cache["id"], "memory": memory["id"], "linked": false });
+        owner.ok("link_entity", unlink).await;
+    }
     let terminal = Terminal::of(&owner);
     terminal.ok(&["export", "org.jsonl"]).await;
     let file = terminal.path().join("org.jsonl").display().to_string();
     let newcomer = server.new_org().await;
     let there = Terminal::of(&newcomer);
-    let counts = json!({ "entities": 3, "memories": 3, "plans": 3, "projects": 2 });
+    let counts = json!({ "entities": 4, "links": 3, "memories": 3, "plans": 3, "projects": 2 });
     assert_eq!(there.json(&["import", &file, "--dry-run"]).await["imported"], counts);
     assert!(newcomer.listed("list_projects", json!({})).await.is_empty());
     assert_eq!(there.json(&["import", &file]).await["imported"], counts);
+
+    assert_eq!(
+        newcomer.ok("get_entity", json!({ "entity": "price cache" })).await["memories"],
+        json!([])
+    );
 
     let copies = all(&newcomer).await;
     assert_eq!(
@@ -355,4 +366,60 @@ async fn an_export_keeps_the_same_words_in_two_projects_and_undoes_no_reviewer()
     newcomer.change("revise", text(&copies[1]["id"]), json!({ "content": "Use tabs." })).await;
     let again = there.json(&["import", &file]).await;
     assert_eq!(again["imported"], json!({ "memories": 0, "already here": 3 }));
+}
+
+#[tokio::test]
+async fn a_project_that_is_renamed_merged_or_closed_here_never_comes_back_open() {
+    let (_server, owner) = Server::start().await;
+    let member = owner.person("member").await;
+    let import = async |caller: &Caller, content: &str, projects: Value| {
+        let items = json!([{ "memory": content, "projects": projects }]);
+        caller.ok("import_memories", json!({ "source": "notes", "items": items })).await["results"]
+            [0]
+        .take()
+    };
+    import(&owner, "The books close in March.", json!(["ledger"])).await;
+    import(&owner, "The shop opens at nine.", json!(["shop"])).await;
+    let renamed = json!({ "project": "ledger", "slug": "books", "restricted": true });
+    owner.ok("update_project", renamed).await;
+    owner.ok("create_project", json!({ "slug": "store" })).await;
+    owner.ok("merge_projects", json!({ "project": "shop", "into": "store" })).await;
+
+    for (source, here) in [("ledger", "books"), ("shop", "store")] {
+        let stored = import(&owner, "The audit is in May.", json!([source])).await;
+        assert_eq!(owner.get(text(&stored["id"])).await["project"], here);
+    }
+    for projects in [json!(["ledger"]), json!(["books"]), json!(["shop", "books"])] {
+        assert_eq!(
+            import(&member, "Both log in JSON.", projects).await["error"]["code"],
+            "not_found"
+        );
+    }
+    assert_eq!(owner.listed("list_projects", json!({})).await.len(), 2);
+    let nowhere = json!({ "source": "notes", "project": "nope", "items": [] });
+    owner.call("import_memories", nowhere).await.is("not_found", "nope");
+}
+
+#[tokio::test]
+async fn sharing_in_bulk_leaves_out_what_has_lost_its_project_or_is_about_one_person() {
+    let (_server, owner) = Server::start().await;
+    let teammate = owner.person("reviewer").await;
+    let memory =
+        json!({ "content": "The books close in March.", "source_ref": "forgetful:memory/1" });
+    let items = json!([{ "memory": memory, "projects": ["ledger"] }]);
+    owner
+        .ok(
+            "import_memories",
+            json!({ "source": "forgetful", "shared_owners": [], "items": items }),
+        )
+        .await;
+    let terminal = Terminal::of(&owner);
+    terminal.ok(&["share", "--from", "forgetful"]).await;
+    terminal.write("memory/tone.md", "---\nname: Tone\ntype: feedback\n---\nBe brief with me.");
+    terminal.ok(&["import", "--from", "claude", "memory", "--share"]).await;
+    assert!(all(&teammate).await.is_empty());
+
+    owner.ok("create_project", json!({ "slug": "books" })).await;
+    terminal.ok(&["share", "--from", "forgetful", "--project", "books"]).await;
+    assert_eq!(column(&json!(all(&teammate).await), "project"), json!(["books"]));
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use teamlore_core::{
     id::MemoryId,
     memories::{self, BrowseMemory, Memory, Visibility},
-    sources::bulk_import::may_be_shared_with_the_rest,
+    sources::bulk_import::{AWAITED_PROJECTS, may_be_shared_with_the_rest},
 };
 
 use super::change::show_change;
@@ -45,6 +45,19 @@ impl Share {
             memories = session.client.all(&own).await?;
             let product = product.to_string();
             memories.retain(|memory| may_be_shared_with_the_rest(&memory.state, &product));
+            // Sharing these as they are would give the whole org what may be a restricted project's.
+            let awaits_a_project = |memory: &mut Memory| {
+                self.project.is_none()
+                    && memory.state.project.is_none()
+                    && memory.state.attributes.contains_key(AWAITED_PROJECTS)
+            };
+            let left_out = memories.extract_if(.., awaits_a_project).count();
+            if left_out > 0 {
+                output::warn(&format!(
+                    "left out {} whose project was not here; name it with --project, or import again with --share",
+                    output::count(left_out, "memory", "memories")
+                ));
+            }
         }
         Ok(memories)
     }

@@ -23,6 +23,8 @@ use crate::{
 
 /// The attribute of a memory that its product marked as private.
 const MARKED_PRIVATE: &str = "marked_private";
+/// The attribute of a private memory that is in none of its source's projects here, and names them.
+pub const AWAITED_PROJECTS: &str = "awaited_projects";
 
 /// Store another product's or org's memories as one group of drafts, with their dates, projects, links, entities and plans. What was imported before is left as it is.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -143,6 +143,7 @@ impl Merge<'_> {
             END WHERE org_id = $1 AND project_id = $2",
             "UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
             WHERE org_id = $1 AND $2 = ANY (project_ids)",
+            "UPDATE imported_parts SET subject = $3 WHERE org_id = $1 AND subject = $2",
             "UPDATE project_remotes SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE credentials SET projects = array_replace(projects, $2, $3)
             WHERE org_id = $1 AND $2 = ANY (projects)",

@@ -73,15 +73,16 @@ impl ProjectStore<'_> {
         self.fetch(sql).await
     }
 
-    /// Finds the first project with a remote for `repository`, which is `owner/name`, on any host.
+    /// A project with a remote for `repository`, which is `owner/name`, on any host. The viewer may not see it.
     #[instrument(level = "debug", skip_all)]
-    pub async fn of_repository(&mut self, repository: &str) -> Result<Option<Project>> {
-        let mut sql = Sql::new(self.tx.org, SELECT_PROJECT);
-        sql.in_org("p").push(" AND id IN (SELECT project_id FROM project_remotes r").in_org("r");
-        sql.push(" AND starts_with(reverse(remote), reverse(")
-            .push_bind(format!("/{}", repository.to_lowercase()))
-            .push("))) ORDER BY position LIMIT 1");
-        self.fetch(sql).await
+    pub async fn repository_owner(&mut self, repository: &str) -> Result<Option<ProjectId>> {
+        let owner = sqlx::query_scalar!(
+            r#"SELECT project_id AS "id: ProjectId" FROM project_remotes
+            WHERE org_id = $1 AND right(remote, length($2)) = $2 ORDER BY remote LIMIT 1"#,
+            self.tx.org.0,
+            format!("/{}", repository.to_lowercase())
+        );
+        Ok(owner.fetch_optional(self.tx.db()).await?)
     }
 
     async fn fetch(&mut self, mut sql: Sql) -> Result<Option<Project>> {

@@ -1,4 +1,4 @@
-//! The links, entities and plans that bulk imports have brought, each known by a fingerprint.
+//! The projects, links, entities and plans that bulk imports have brought, each known by a fingerprint.
 
 use teamlore_core::Result;
 use tracing::instrument;

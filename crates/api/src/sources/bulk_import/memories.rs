@@ -8,7 +8,10 @@ use teamlore_core::{
         Change, Remember, State, Visibility, WholeMemory,
         changes::{Action, ChangeSet, Step},
     },
-    sources::{bulk_import::ImportResult, imports::Origin},
+    sources::{
+        bulk_import::{AWAITED_PROJECTS, ImportResult},
+        imports::Origin,
+    },
 };
 use teamlore_store::{Justification, SourceFile, VersionCause};
 
@@ -46,7 +49,11 @@ impl ItemImport<'_, '_> {
             return Ok(ImportResult::of_memory(kept, true));
         }
 
-        let home = self.home(&input.project).await?;
+        let home = self.home().await?;
+        if home.is_none() && state.is_private() && !self.item.projects.is_empty() {
+            state.attributes.insert(AWAITED_PROJECTS.into(), json!(self.item.source_slugs()));
+        }
+        let home = home.or(input.project.clone());
         let tx = &mut self.changes.tx;
         let project = projects::project_for_write(cx, tx, cx.project_or_default(&home)).await?;
         state.move_to(project.as_ref());

@@ -15,6 +15,7 @@ use teamlore_store::Lock;
 use crate::{
     app::{context::Context, dispatch::report},
     memories::changes::Changes,
+    projects,
 };
 
 /// They are stored under the write lock, which a reviewer may be waiting for.
@@ -29,6 +30,10 @@ struct ItemImport<'a, 'cx> {
 }
 
 pub(crate) async fn import_memories(cx: Context, input: ImportMemories) -> Result<ImportResults> {
+    if let Some(name) = &input.project {
+        // A project that takes no item fails the request, and not each item. Nothing is committed.
+        projects::project_for_write(&cx, &mut cx.begin().await?, Some(name)).await?;
+    }
     let _importing = cx.importing();
     let mut reply = ImportResults::default();
     // A plan may have hundreds of tasks, so it ends its group.

@@ -11,7 +11,7 @@ use teamlore_core::{
     text::sha256,
 };
 
-use super::ItemImport;
+use super::{ItemImport, placing::Counterpart};
 use crate::{graph, memories::links, projects, tasks};
 
 fn stored(id: &impl ToString, existed: bool, live: bool) -> ImportResult {
@@ -50,7 +50,7 @@ impl ItemImport<'_, '_> {
 
     pub(super) async fn project(&mut self, source: &SourceProject) -> Result<ImportResult> {
         let here = self.counterpart(source).await?;
-        let existed = here.is_some();
+        let existed = matches!(here, Counterpart::Visible(_));
         Ok(stored(&self.existing_or_new(here, source).await?.id, existed, true))
     }
 
@@ -60,7 +60,9 @@ impl ItemImport<'_, '_> {
             let id: EntityId = id.parse()?;
             return Ok(known(&id, is_found(self.changes.tx.entities().get(&id).await)?));
         }
-        let input = CreateEntity { projects: self.homes(&input.projects).await?, ..input.clone() };
+        let homes = self.homes().await?;
+        let projects = if homes.is_empty() { input.projects.clone() } else { homes };
+        let input = CreateEntity { projects, ..input.clone() };
         let entity = graph::new_entity(self.changes.cx, &mut self.changes.tx, input).await?;
         let identity = json!(["entity", entity.kind, entity.name, entity.project_ids]);
         let is_first_time = self.is_first_time(identity).await?;
@@ -92,7 +94,7 @@ impl ItemImport<'_, '_> {
         }
 
         let cx = self.changes.cx;
-        let home = self.home(&input.project).await?;
+        let home = self.home().await?.or(input.project.clone());
         let tx = &mut self.changes.tx;
         let project = projects::project_for_write(cx, tx, cx.project_or_default(&home)).await?;
         let project = project.map(|project| project.id);

@@ -1,40 +1,52 @@
 //! Which project here an imported item goes to.
 
+use serde_json::json;
 use teamlore_core::{
     Error, Result,
     operation::Operation,
     projects::{Project, ProjectRef},
     sources::bulk_import::SourceProject,
+    text::sha256,
 };
 
 use super::ItemImport;
 use crate::projects;
 
+/// The project here that a source's project stands for.
+pub(super) enum Counterpart {
+    Visible(Project),
+    /// It is closed to the caller, so its items must not go anywhere else.
+    Hidden,
+    Missing,
+}
+
 impl ItemImport<'_, '_> {
-    /// Returns the project of a memory or plan, which has only one. `own` is what its own field names.
-    pub(super) async fn home(&mut self, own: &Option<ProjectRef>) -> Result<Option<ProjectRef>> {
+    /// Returns the one project of a memory or plan, or `None` if it goes where its own field says.
+    pub(super) async fn home(&mut self) -> Result<Option<ProjectRef>> {
         if let Some(chosen) = self.chosen_project().await? {
             return Ok(Some(chosen));
         }
         let sources = &self.item.projects;
+        let is_shared = self.request.shares(self.item);
         for source in sources {
             let here = self.counterpart(source).await?;
-            let is_restricted = source.restricted || here.as_ref().is_some_and(|it| it.restricted);
             // What is in several projects is the whole org's, unless one of them is restricted.
-            if sources.len() > 1 && !is_restricted {
-                continue;
+            // What is private needs no project, and gets no new one, since everyone sees its name.
+            let goes_here = match &here {
+                _ if source.restricted => true,
+                Counterpart::Visible(project) => project.restricted || sources.len() == 1,
+                Counterpart::Hidden => is_shared,
+                Counterpart::Missing => is_shared && sources.len() == 1,
+            };
+            if goes_here {
+                return Ok(Some(ProjectRef::Slug(self.existing_or_new(here, source).await?.slug)));
             }
-            // Everyone sees an open project's name, so none is created for what is private.
-            if here.is_none() && !is_restricted && !self.request.shares(self.item) {
-                continue;
-            }
-            return Ok(Some(ProjectRef::Slug(self.existing_or_new(here, source).await?.slug)));
         }
-        Ok(own.clone())
+        Ok(None)
     }
 
-    /// Returns the projects of an entity. `own` is what its own field names.
-    pub(super) async fn homes(&mut self, own: &[ProjectRef]) -> Result<Vec<ProjectRef>> {
+    /// Returns the projects of an entity, or none if it goes where its own field says.
+    pub(super) async fn homes(&mut self) -> Result<Vec<ProjectRef>> {
         if let Some(chosen) = self.chosen_project().await? {
             return Ok(vec![chosen]);
         }
@@ -43,49 +55,76 @@ impl ItemImport<'_, '_> {
             let here = self.counterpart(source).await?;
             homes.push(ProjectRef::Slug(self.existing_or_new(here, source).await?.slug));
         }
-        Ok(if homes.is_empty() { own.to_vec() } else { homes })
+        Ok(homes)
     }
 
     /// Returns the project that the request puts everything in, if it names one.
     async fn chosen_project(&mut self) -> Result<Option<ProjectRef>> {
         let Some(name) = &self.request.project else { return Ok(None) };
-        for source in self.item.projects.iter().filter(|source| source.restricted) {
-            let chosen =
-                projects::project_for_write(self.changes.cx, &mut self.changes.tx, Some(name));
-            if !chosen.await?.is_some_and(|project| project.restricted) {
-                return Err(open_here(source));
+        if let Some(source) = self.item.projects.iter().find(|source| source.restricted) {
+            let tx = &mut self.changes.tx;
+            let chosen = projects::project_for_write(self.changes.cx, tx, Some(name)).await?;
+            if !chosen.is_some_and(|project| project.restricted) {
+                return Err(would_be_open(source));
             }
         }
         Ok(Some(name.clone()))
     }
 
-    /// Returns the project here that `source` stands for. Fails if that would show more than the source did.
-    pub(super) async fn counterpart(&mut self, source: &SourceProject) -> Result<Option<Project>> {
+    /// Looks by remote, repository and slug, and last for where an earlier import put it, which may have been renamed.
+    pub(super) async fn counterpart(&mut self, source: &SourceProject) -> Result<Counterpart> {
+        let fingerprint = self.fingerprint_of(source);
         let tx = &mut self.changes.tx;
-        let mut here = None;
-        if !source.remotes.is_empty() {
-            here = tx.projects().at_remote(&Vec::from_iter(&source.remotes)).await?;
+        let mut names = Vec::new();
+        for remote in &source.remotes {
+            names.extend(tx.projects().remote_owner(remote).await?.map(|id| id.to_string()));
         }
-        if let (None, Some(repository)) = (&here, &source.repository) {
-            here = tx.projects().of_repository(repository).await?;
+        if let Some(repository) = &source.repository {
+            let owner = tx.projects().repository_owner(repository).await?;
+            names.extend(owner.map(|id| id.to_string()));
         }
-        if here.is_none() {
-            here = tx.projects().named(source.slug.as_str()).await?;
+        names.push(source.slug.to_string());
+        names.extend(tx.imported_parts().id_of(&fingerprint).await?);
+
+        for name in names {
+            if let Some(project) = tx.projects().named(&name).await? {
+                return Ok(Counterpart::Visible(project));
+            }
+            if tx.projects().exists(&name).await? {
+                return Ok(Counterpart::Hidden);
+            }
         }
-        match here {
-            Some(open) if source.restricted && !open.restricted => Err(open_here(source)),
-            here => Ok(here),
-        }
+        Ok(Counterpart::Missing)
     }
 
+    /// Fails if the project would show its items to more people than the source did.
     pub(super) async fn existing_or_new(
         &mut self,
-        here: Option<Project>,
+        here: Counterpart,
         source: &SourceProject,
     ) -> Result<Project> {
-        if let Some(project) = here {
-            return Ok(project);
+        let project = match here {
+            Counterpart::Visible(open) if source.restricted && !open.restricted => {
+                return Err(would_be_open(source));
+            }
+            Counterpart::Visible(project) => project,
+            Counterpart::Missing => self.create_project(source).await?,
+            Counterpart::Hidden => {
+                return Err(Error::not_found(format!(
+                    "No project that you can see is `{}`, and you cannot create it. Ask an admin to let you in.",
+                    source.slug
+                )));
+            }
+        };
+        // One that was found by a remote is found so again, whatever it is called.
+        if project.slug == source.slug {
+            let fingerprint = self.fingerprint_of(source);
+            self.changes.tx.imported_parts().note(&fingerprint, Some(project.id.as_str())).await?;
         }
+        Ok(project)
+    }
+
+    async fn create_project(&mut self, source: &SourceProject) -> Result<Project> {
         let input = source.to_create();
         if let Some(scope) = input.scope_for_input() {
             self.changes.cx.actor.require(scope)?;
@@ -94,9 +133,13 @@ impl ItemImport<'_, '_> {
         self.new_projects.push(project.slug.clone());
         Ok(project)
     }
+
+    fn fingerprint_of(&self, source: &SourceProject) -> Vec<u8> {
+        sha256(json!(["project", self.request.source, source.slug]).to_string())
+    }
 }
 
-fn open_here(source: &SourceProject) -> Error {
+fn would_be_open(source: &SourceProject) -> Error {
     Error::invalid_state(format!(
         "The project `{}` is restricted in the source, and would be open here. Restrict the project here first.",
         source.slug

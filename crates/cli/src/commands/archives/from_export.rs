@@ -111,8 +111,12 @@ impl ExportImport<'_> {
                 self.sender.link(row.from_id.as_str(), row.kind, row.to_id.as_str(), row.note).await
             }
             Record::Entity(row) => self.add_entity(*row).await,
-            Record::EntityMemory(row) if row.linked == Some(true) => {
-                self.sender.link_entity(row.entity_id.as_str(), row.memory_id.as_str()).await
+            Record::EntityMemory(row) => {
+                // The server finds again the mentions that no member has spoken on.
+                let Some(linked) = row.linked else { return Ok(()) };
+                self.sender
+                    .link_entity(row.entity_id.as_str(), row.memory_id.as_str(), linked)
+                    .await
             }
             Record::Relationship(row) => {
                 let by_keys = Relate {

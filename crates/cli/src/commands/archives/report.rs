@@ -61,6 +61,9 @@ impl Report {
             _ => key,
         };
         match (result, part) {
+            (ImportResult::Failed { error }, Part::Project(_)) => {
+                self.refused.push(format!("{name}, with all that is in it: {}", error.detail));
+            }
             (ImportResult::Failed { error }, _) => {
                 self.refused.push(format!("{name}: {}", error.detail));
             }
@@ -104,6 +107,9 @@ impl Report {
             lines.extend(self.imported.iter().map(|(noun, count)| format!("{noun}: {count}")));
             lines.extend(self.skipped.iter().map(|line| format!("Skipped {line}.")));
             lines.extend(self.refused.iter().map(|line| format!("Refused {line}")));
+            if self.imported.contains_key("already here") {
+                lines.push("What was already here stays as it is, and in its project.".into());
+            }
             lines.extend(advice);
             if self.dry_run {
                 lines.push("This was a dry run, so nothing was stored.".into());

@@ -106,10 +106,10 @@ impl<'a> Sender<'a> {
         self.add(from, ImportItem { link: Some(link), ..ImportItem::default() }).await
     }
 
-    /// Links an entity to a memory, by their keys.
-    pub async fn link_entity(&mut self, entity: &str, memory: &str) -> Result<()> {
+    /// Links an entity to a memory, by their keys, or says that a mention does not link them.
+    pub async fn link_entity(&mut self, entity: &str, memory: &str, linked: bool) -> Result<()> {
         let Some((id, memory)) = self.ends(entity, memory, "links") else { return Ok(()) };
-        let link = LinkEntity { entity: id, memory: memory.parse()?, linked: None };
+        let link = LinkEntity { entity: id, memory: memory.parse()?, linked: Some(linked) };
         self.add(entity, ImportItem { entity_link: Some(link), ..ImportItem::default() }).await
     }
 

@@ -99,7 +99,7 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
         memory.tags.extend(inline.map(|tag| tag[1].to_owned()));
         memory.attributes = keys;
     } else if let Some(typed) = memory_files::read(&text) {
-        is_marked_private |= typed.kind == Some(Kind::Preference);
+        is_marked_private |= memory_files::is_personal_memory(&text);
         memory = typed;
     } else if name == "MEMORY" {
         let is_pointer = |line: &&str| regex!(r"^\s*[-*]\s*\[[^\]]*\]\([^)]*\.md\)").is_match(line);

@@ -41,7 +41,7 @@ pub async fn import(
         }
     }
     for link in store.entity_links {
-        sender.link_entity(&link.entity, &link.note).await?;
+        sender.link_entity(&link.entity, &link.note, true).await?;
     }
     for relationship in store.relationships {
         sender.relate(relationship).await?;
