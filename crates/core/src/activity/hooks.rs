@@ -76,8 +76,10 @@ pub struct HookReport {
 }
 
 impl HookReport {
+    const DEFAULT_DAYS: u32 = 30;
+
     pub fn days(&self) -> u32 {
-        self.days.unwrap_or(30)
+        self.days.unwrap_or(Self::DEFAULT_DAYS)
     }
 }
 

@@ -40,13 +40,8 @@ pub struct Entity {
 impl Entity {
     /// Returns the lookup keys of its name and aliases, sorted and without duplicates.
     pub fn keys(&self) -> Vec<String> {
-        [&self.name]
-            .into_iter()
-            .chain(&self.aliases)
-            .map(|name| names::key(name))
-            .sorted()
-            .dedup()
-            .collect()
+        let all_names = std::iter::once(&self.name).chain(&self.aliases);
+        all_names.map(|name| names::key(name)).sorted().dedup().collect()
     }
 
     /// Drops repeats, and applies the limits.
@@ -56,20 +51,21 @@ impl Entity {
         self.project_ids.sort();
         self.project_ids.dedup();
         self.tags = tidy_tags(&self.tags)?;
-        self.tags
-            .iter()
-            .try_for_each(|tag| limits::chars("tags[]", tag.as_str(), limits::TAG_CHARS))?;
-        limits::items("aliases", &self.aliases, limits::TAGS)?;
-        limits::items("projects", &self.project_ids, limits::TAGS)?;
+        for tag in &self.tags {
+            limits::chars("tags[]", tag.as_str(), limits::TAG_CHARS)?;
+        }
+        limits::items("aliases", &self.aliases, limits::ALIASES)?;
+        limits::items("projects", &self.project_ids, limits::ENTITY_PROJECTS)?;
         limits::chars("notes", self.notes.as_deref(), limits::CONTENT_CHARS)
     }
 
     /// Merges the details of `other` into this entity.
     pub fn absorb(&mut self, other: &Self) {
-        self.aliases.extend([&other.name].into_iter().chain(&other.aliases).cloned());
-        self.tags.extend(
-            other.tags.iter().filter(|tag| !self.tags.contains(tag)).cloned().collect::<Vec<_>>(),
-        );
+        self.aliases.push(other.name.clone());
+        self.aliases.extend_from_slice(&other.aliases);
+        let new_tags: Vec<String> =
+            other.tags.iter().filter(|tag| !self.tags.contains(tag)).cloned().collect();
+        self.tags.extend(new_tags);
         let notes: Vec<&str> =
             [&self.notes, &other.notes].into_iter().flatten().map(String::as_str).collect();
         self.notes = crate::text::tidy(Some(notes.join("\n\n")));
@@ -88,7 +84,8 @@ fn check_name(field: &str, name: &mut String) -> Result<()> {
 /// Normalises a type to lower-case words joined by `_`.
 pub(super) fn check_type(kind: &mut String) -> Result<()> {
     crate::text::secrets::screen_text(kind, "type")?;
-    *kind = kind.to_lowercase().split([' ', '-', '_']).filter(|it| !it.trim().is_empty()).join("_");
+    *kind =
+        kind.to_lowercase().split([' ', '-', '_']).filter(|word| !word.trim().is_empty()).join("_");
     limits::filled("type", kind, limits::TAG_CHARS)
 }
 
@@ -122,7 +119,7 @@ impl Operation for CreateEntity {
 
     fn check(&mut self) -> Result<()> {
         check_name("name", &mut self.name)?;
-        limits::items("projects", &self.projects, limits::TAGS)?;
+        limits::items("projects", &self.projects, limits::ENTITY_PROJECTS)?;
         self.aliases.iter_mut().try_for_each(|alias| check_name("aliases[]", alias))?;
         check_type(&mut self.kind)
     }
@@ -158,10 +155,19 @@ impl Operation for UpdateEntity {
     const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
-        limits::items("projects", self.projects.as_deref().unwrap_or_default(), limits::TAGS)?;
-        self.name.iter_mut().try_for_each(|name| check_name("name", name))?;
+        limits::items(
+            "projects",
+            self.projects.as_deref().unwrap_or_default(),
+            limits::ENTITY_PROJECTS,
+        )?;
+        if let Some(name) = &mut self.name {
+            check_name("name", name)?;
+        }
         self.aliases.iter_mut().flatten().try_for_each(|alias| check_name("aliases[]", alias))?;
-        self.kind.iter_mut().try_for_each(check_type)
+        if let Some(kind) = &mut self.kind {
+            check_type(kind)?;
+        }
+        Ok(())
     }
 }
 
@@ -223,7 +229,10 @@ impl Operation for ListEntities {
     fn check(&mut self) -> Result<()> {
         check_note("query", &mut self.query)?;
         self.tags = tidy_tags(&self.tags)?;
-        self.kind.iter_mut().try_for_each(check_type)
+        if let Some(kind) = &mut self.kind {
+            check_type(kind)?;
+        }
+        Ok(())
     }
 }
 

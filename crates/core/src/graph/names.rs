@@ -9,6 +9,7 @@ use crate::text::terms::Terms;
 pub fn key(text: &str) -> String {
     let mut key = String::with_capacity(text.len());
     for c in text.nfkd().filter(|&c| !is_combining_mark(c)).nfc().flat_map(char::to_lowercase) {
+        // These ranges are Chinese and Japanese, Korean, and Thai.
         let stands_alone =
             matches!(c, '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{e00}'..='\u{e7f}');
         // A trailing `+` or `#` is part of the name, as in C++ and C#.
@@ -44,22 +45,30 @@ pub fn index_terms(key: &str) -> Vec<String> {
     Terms::of(&word).0.into_keys().chain([word]).collect()
 }
 
-/// Returns `query` with each word that no name holds replaced by one a typo away, or `None` if that changes nothing.
+/// Returns the key of the first words of `query`, with typos corrected to words of the names whose
+/// `keys` are given. Returns `None` if that is just the key of `query`.
 pub fn respelt(query: &str, keys: &[String]) -> Option<String> {
     const MAX_WORDS: usize = 8;
     let query = key(&crate::text::shorten(query, crate::limits::NAME_CHARS));
     let known: Vec<&str> = keys.iter().flat_map(|key| key.split(' ')).collect();
-    let respell = |word: &str| {
-        let typos = if known.iter().any(|it| it.contains(word)) {
-            0
-        } else {
-            (word.chars().count() / 4).min(2)
-        };
-        let closest = known.iter().map(|it| (strsim::osa_distance(word, it), *it)).min();
-        closest.filter(|(distance, _)| *distance <= typos).map_or(word, |(_, it)| it).to_owned()
-    };
-    let respelt = Vec::from_iter(query.split(' ').take(MAX_WORDS).map(respell)).join(" ");
+    let words = query.split(' ').take(MAX_WORDS);
+    let respelt = Vec::from_iter(words.map(|word| correct_typos(word, &known))).join(" ");
     (respelt != query).then_some(respelt)
+}
+
+/// Returns the closest of the `known` words, or `word` itself if it is part of one or none is close.
+fn correct_typos<'a>(word: &'a str, known: &[&'a str]) -> &'a str {
+    const CHARS_PER_TYPO: usize = 4;
+    const MAX_TYPOS: usize = 2;
+    if known.iter().any(|candidate| candidate.contains(word)) {
+        return word;
+    }
+    let allowed_typos = (word.chars().count() / CHARS_PER_TYPO).min(MAX_TYPOS);
+    let with_typos = |&candidate: &&'a str| (strsim::osa_distance(word, candidate), candidate);
+    match known.iter().map(with_typos).min() {
+        Some((typos, closest)) if typos <= allowed_typos => closest,
+        _ => word,
+    }
 }
 
 #[cfg(test)]

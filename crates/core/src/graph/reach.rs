@@ -5,11 +5,22 @@ use std::collections::HashMap;
 use super::Relationship;
 use crate::{id::EntityId, text::terms::Terms};
 
-/// The weight of an entity that the query names. It is low, because its memories match by keyword
+/// The closeness of an entity that the query names. It is low, because its memories match by keyword
 /// anyway.
-const NAMED: f32 = 0.5;
-const FAINTEST: f32 = 0.12;
+const NAMED_CLOSENESS: f32 = 0.5;
+/// An entity that is less close than this does not count as reached.
+const MIN_CLOSENESS: f32 = 0.12;
 
+// Each of these factors lowers the closeness of the entity at the far end of a relationship.
+
+/// The relationship is followed from its `to` to its `from`.
+const BACKWARDS_FACTOR: f32 = 0.8;
+/// The query has no word of the relationship's type.
+const NOT_ASKED_FACTOR: f32 = 0.35;
+/// The relationship starts from an entity that an earlier step reached.
+const LATER_STEP_FACTOR: f32 = 0.9;
+
+/// How a query leads to one entity.
 #[derive(Clone, Debug)]
 pub struct Reach {
     /// From 0 to 1.
@@ -24,34 +35,37 @@ pub type Reached = HashMap<EntityId, Reach>;
 
 impl Reach {
     pub fn named(name: String) -> Self {
-        Self { closeness: NAMED, path: name, asked: false }
+        Self { closeness: NAMED_CLOSENESS, path: name, asked: false }
     }
 }
 
-/// Follows each relationship one step from what is already reached.
+/// Follows each relationship one step from what is already reached. After the first step, it goes
+/// on only where the query asks about this relationship or one on the way to it.
 pub fn step(reached: &mut Reached, relationships: &[Relationship], query: &Terms, is_first: bool) {
     let before = reached.clone();
-    for it in relationships {
-        let asked =
-            Terms::of(&it.kind.replace('_', " ")).0.keys().any(|term| query.0.contains_key(term));
-        for (near, far, direction) in [(&it.from, &it.to, 1.0), (&it.to, &it.from, 0.8)] {
-            let Some(from) = before.get(near).filter(|_| !before.contains_key(far)) else {
-                continue;
-            };
-            if !is_first && !asked && !from.asked {
+    for relationship in relationships {
+        let Relationship { from, from_name, kind, to, to_name, strength, .. } = relationship;
+        let kind_terms = Terms::of(&kind.replace('_', " "));
+        let is_asked = kind_terms.0.keys().any(|term| query.0.contains_key(term));
+        let asked_factor = if is_asked { 1.0 } else { NOT_ASKED_FACTOR };
+        // Even a relationship of strength 0 counts half.
+        let strength_factor = 0.5 + 0.5 * *strength as f32;
+        for (near, far, direction_factor) in [(from, to, 1.0), (to, from, BACKWARDS_FACTOR)] {
+            let Some(so_far) = before.get(near) else { continue };
+            if before.contains_key(far) {
                 continue;
             }
-            let start = if is_first { 1.0 } else { 0.9 * from.closeness };
-            let closeness = start
-                * direction
-                * if asked { 1.0 } else { 0.35 }
-                * (0.5 + 0.5 * it.strength as f32);
-            let edge = format!("{} {} {}", it.from_name, it.kind, it.to_name);
-            let path = if is_first { edge } else { format!("{}; {edge}", from.path) };
-            if closeness >= FAINTEST
-                && reached.get(far).is_none_or(|known| known.closeness < closeness)
-            {
-                reached.insert(far.clone(), Reach { closeness, path, asked: asked || from.asked });
+            let asked = is_asked || so_far.asked;
+            if !is_first && !asked {
+                continue;
+            }
+            let start = if is_first { 1.0 } else { LATER_STEP_FACTOR * so_far.closeness };
+            let closeness = start * direction_factor * asked_factor * strength_factor;
+            let edge = format!("{from_name} {kind} {to_name}");
+            let path = if is_first { edge } else { format!("{}; {edge}", so_far.path) };
+            let is_closest = reached.get(far).is_none_or(|known| known.closeness < closeness);
+            if closeness >= MIN_CLOSENESS && is_closest {
+                reached.insert(far.clone(), Reach { closeness, path, asked });
             }
         }
     }

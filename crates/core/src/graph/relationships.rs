@@ -54,11 +54,8 @@ impl Operation for Relate {
 
     fn check(&mut self) -> Result<()> {
         limits::within("strength", self.strength, 0.0..=1.0)?;
-        limits::chars(
-            "metadata",
-            serde_json::to_string(&self.metadata)?.as_str(),
-            limits::NOTE_CHARS,
-        )?;
+        let metadata = serde_json::to_string(&self.metadata)?;
+        limits::chars("metadata", metadata.as_str(), limits::NOTE_CHARS)?;
         check_type(&mut self.kind)
     }
 }

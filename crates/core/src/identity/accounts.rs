@@ -2,8 +2,8 @@
 
 use crate::{Error, Result, id::AccountId, limits};
 
-const MIN_PASSWORD: usize = 12;
-const MAX_PASSWORD: usize = 1_000;
+const MIN_PASSWORD_CHARS: usize = 12;
+const MAX_PASSWORD_CHARS: usize = 1_000;
 
 #[derive(Clone, Debug)]
 pub struct Account {
@@ -11,7 +11,7 @@ pub struct Account {
     pub name: String,
     /// The address that goes with their password, if they have one. Nobody has verified it.
     pub login: Option<String>,
-    /// As their single sign-on providers vouch.
+    /// The addresses that their single sign-on providers have verified.
     pub verified_emails: Vec<String>,
 }
 
@@ -31,10 +31,10 @@ pub fn domain_of(email: &str) -> &str {
 }
 
 pub fn check_password(password: &str) -> Result<()> {
-    if password.chars().count() < MIN_PASSWORD {
+    if password.chars().count() < MIN_PASSWORD_CHARS {
         return Err(Error::invalid(format!(
-            "A password needs at least {MIN_PASSWORD} characters."
+            "A password needs at least {MIN_PASSWORD_CHARS} characters."
         )));
     }
-    limits::chars("password", password, MAX_PASSWORD)
+    limits::chars("password", password, MAX_PASSWORD_CHARS)
 }

@@ -115,7 +115,8 @@ impl CreateKey {
         now: DateTime<Utc>,
     ) -> Result<Grant> {
         // A service with `admin` provisions others, though no person holds its key.
-        if issuer.kind == MemberKind::Person || !issuer.can(Scope::Admin) {
+        let is_admin_service = issuer.kind == MemberKind::Service && issuer.can(Scope::Admin);
+        if !is_admin_service {
             issuer.require_person("make keys")?;
         }
         if owner.id != issuer.member {
@@ -128,26 +129,53 @@ impl CreateKey {
             }
         }
         let projects = projects.or_else(|| issuer.projects.clone());
+        let is_limited_to_projects = projects.is_some();
+        let scopes = self.granted_scopes(issuer, owner, is_limited_to_projects)?;
+        let holder = self.granted_holder(issuer, owner, &scopes)?;
+        let expires_at = self.granted_expiry(issuer, now)?;
+        Ok(Grant {
+            name: self.name,
+            member: owner.id.clone(),
+            holder,
+            scopes,
+            projects,
+            expires_at,
+        })
+    }
+
+    fn granted_scopes(
+        &self,
+        issuer: &Actor,
+        owner: &Member,
+        is_limited_to_projects: bool,
+    ) -> Result<Vec<Scope>> {
         let why_unusable =
-            |scope: Scope| scope.why_unusable(owner.role, owner.kind, projects.is_some());
-        let usual =
-            Scope::FOR_AGENTS.iter().copied().filter(|&scope| why_unusable(scope).is_none());
-        let mut scopes = self.scopes.unwrap_or_else(|| usual.collect());
+            |scope: Scope, role| scope.why_unusable(role, owner.kind, is_limited_to_projects);
+        let mut scopes = match &self.scopes {
+            Some(asked) => asked.clone(),
+            None => {
+                let is_usable = |&scope: &Scope| why_unusable(scope, owner.role).is_none();
+                Scope::FOR_AGENTS.iter().copied().filter(is_usable).collect()
+            }
+        };
         scopes.sort();
         scopes.dedup();
         scopes.iter().try_for_each(|&scope| issuer.require(scope))?;
-
         if scopes.contains(&Scope::Report) && !issuer.can(Scope::Admin) {
             return Err(Error::forbidden("Only an admin grants the `report` scope."));
         }
         // A member's role can rise, so only what no role would allow is refused.
         for &scope in &scopes {
-            if let Some(reason) = scope.why_unusable(Role::Admin, owner.kind, projects.is_some()) {
+            if let Some(reason) = why_unusable(scope, Role::Admin) {
                 return Err(Error::invalid(format!(
                     "This key could never use the `{scope}` scope: {reason}."
                 )));
             }
         }
+        Ok(scopes)
+    }
+
+    fn granted_holder(&self, issuer: &Actor, owner: &Member, scopes: &[Scope]) -> Result<Holder> {
         let for_deciding = scopes.contains(&Scope::Review) || scopes.contains(&Scope::Admin);
         let holder = match (owner.kind, self.holder) {
             (MemberKind::Service, Some(Holder::Person)) => {
@@ -160,26 +188,22 @@ impl CreateKey {
         if holder == Holder::Person {
             issuer.require_person("make a key that acts in person")?;
         }
+        Ok(holder)
+    }
 
-        let expires_at = match (self.expires_at, issuer.expires_at) {
-            (Some(asked), _) if asked <= now => {
-                return Err(Error::invalid("`expires_at` has already passed."));
-            }
-            (Some(asked), Some(own)) if asked > own => {
-                return Err(Error::forbidden(format!(
-                    "A key cannot outlive the credential that makes it, which expires at {own}."
-                )));
-            }
-            (asked, own) => asked.or(own),
-        };
-        Ok(Grant {
-            name: self.name,
-            member: owner.id.clone(),
-            holder,
-            scopes,
-            projects,
-            expires_at,
-        })
+    fn granted_expiry(&self, issuer: &Actor, now: DateTime<Utc>) -> Result<Option<DateTime<Utc>>> {
+        let Some(asked) = self.expires_at else { return Ok(issuer.expires_at) };
+        if asked <= now {
+            return Err(Error::invalid("`expires_at` has already passed."));
+        }
+        if let Some(latest) = issuer.expires_at
+            && asked > latest
+        {
+            return Err(Error::forbidden(format!(
+                "A key cannot outlive the credential that makes it, which expires at {latest}."
+            )));
+        }
+        Ok(Some(asked))
     }
 }
 
@@ -193,8 +217,9 @@ impl Operation for CreateKey {
         path: "/v1/keys",
     };
     const STATUSES: &'static [u16] = &[201];
+
     fn hide_credential(reply: &mut serde_json::Value) {
-        reply["key"].take();
+        reply["key"] = serde_json::Value::Null;
     }
 
     fn check(&mut self) -> Result<()> {

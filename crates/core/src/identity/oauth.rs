@@ -18,6 +18,9 @@ pub const CLI: &str = "teamlore-cli";
 pub const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 /// Cursor registers it beside its others, and fails as a whole if it is refused.
 const CURSOR_CALLBACK: &str = "cursor://anysphere.cursor-mcp/oauth/callback";
+const MAX_REDIRECT_URIS: usize = 20;
+const MAX_REDIRECT_URI_BYTES: usize = 500;
+const MAX_CLIENT_NAME_CHARS: usize = 80;
 
 #[derive(Clone, Debug)]
 pub struct Client {
@@ -57,14 +60,33 @@ pub fn is_loopback(url: &Url) -> bool {
     matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
-fn redirect_uri(text: &str) -> Option<Url> {
-    let url =
-        Url::parse(text).ok().filter(|_| text.len() <= 500 && !text.contains(char::is_control))?;
+/// Parses a redirect URI. Returns `None` if it is not safe to send a browser there.
+fn safe_redirect_uri(text: &str) -> Option<Url> {
+    if text.len() > MAX_REDIRECT_URI_BYTES || text.contains(char::is_control) {
+        return None;
+    }
+    let url = Url::parse(text).ok()?;
+    if url.fragment().is_some() || !url.username().is_empty() || url.password().is_some() {
+        return None;
+    }
     let is_safe = url.scheme() == "https"
-        || url.scheme() == "http" && is_loopback(&url)
+        || (url.scheme() == "http" && is_loopback(&url))
         || text == CURSOR_CALLBACK;
-    (is_safe && url.fragment().is_none() && url.username().is_empty() && url.password().is_none())
-        .then_some(url)
+    is_safe.then_some(url)
+}
+
+/// Returns `None` unless `text` is a safe redirect URI on this machine.
+fn loopback_without_port(text: &str) -> Option<Url> {
+    let mut url = safe_redirect_uri(text).filter(is_loopback)?;
+    url.set_port(None).ok()?;
+    Some(url)
+}
+
+/// False for control characters, zero-width ones, and those that change the direction of text.
+fn is_shown(c: char) -> bool {
+    let is_invisible =
+        matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    !c.is_control() && !is_invisible
 }
 
 impl Client {
@@ -78,35 +100,29 @@ impl Client {
 
     /// Keeps the redirect URIs that are safe, and fails if none is.
     pub fn new(id: String, metadata: ClientMetadata) -> Result<Self> {
-        limits::items("redirect_uris", &metadata.redirect_uris, 20)?;
+        limits::items("redirect_uris", &metadata.redirect_uris, MAX_REDIRECT_URIS)?;
         let mut redirect_uris = metadata.redirect_uris;
-        let first = redirect_uris.first().map(|it| quote(it)).unwrap_or_default();
-        redirect_uris.retain(|uri| redirect_uri(uri).is_some());
+        let first = redirect_uris.first().map(|uri| quote(uri)).unwrap_or_default();
+        redirect_uris.retain(|uri| safe_redirect_uri(uri).is_some());
         if redirect_uris.is_empty() {
             return Err(Error::invalid(format!(
                 "A redirect URI must be https, or http on this machine; `{first}` is not."
             )));
         }
-        let is_shown = |c: &char| {
-            !c.is_control()
-                && !matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        };
-        let name = metadata.client_name.map(|name| name.chars().filter(is_shown).collect());
+        let name = metadata.client_name.map(|name| name.chars().filter(|&c| is_shown(c)).collect());
         let name = crate::text::tidy(name).unwrap_or_else(|| "An unnamed app".into());
-        Ok(Self { id, name: shorten(&name, 80), redirect_uris })
+        Ok(Self { id, name: shorten(&name, MAX_CLIENT_NAME_CHARS), redirect_uris })
     }
 
     /// Returns the redirect URI if it is registered. On loopback any port matches, because a
     /// desktop app picks a free one.
     pub fn redirect(&self, asked: &str) -> Option<Url> {
-        let portless = |text: &str| {
-            let mut url = redirect_uri(text).filter(is_loopback)?;
-            url.set_port(None).ok().map(|()| url)
-        };
-        let matches = |known: &String| {
-            known == asked || portless(known).is_some_and(|known| Some(known) == portless(asked))
-        };
-        redirect_uri(asked).filter(|_| self.redirect_uris.iter().any(matches))
+        let url = safe_redirect_uri(asked)?;
+        let portless = loopback_without_port(asked);
+        let is_registered = self.redirect_uris.iter().any(|known| {
+            known == asked || (portless.is_some() && loopback_without_port(known) == portless)
+        });
+        is_registered.then_some(url)
     }
 }
 

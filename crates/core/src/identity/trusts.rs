@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Without one of these, every repository on a shared CI system would match.
-const NAMES_A_REPOSITORY: [&str; 5] =
+const REPOSITORY_CLAIMS: [&str; 5] =
     ["repository_id", "repository", "project_id", "project_path", "sub"];
 
 /// Returns the audience that a CI token must have. It names the org, so no other org can trust the
@@ -43,9 +43,9 @@ impl Trust {
     /// string, so either matches.
     pub fn admits(&self, claims: &Map<String, Value>) -> bool {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        self.claims
-            .iter()
-            .all(|(name, wanted)| claims.get(name).is_some_and(|it| plain(it) == plain(wanted)))
+        self.claims.iter().all(|(name, wanted)| {
+            claims.get(name).is_some_and(|given| plain(given) == plain(wanted))
+        })
     }
 }
 
@@ -79,45 +79,56 @@ impl Operation for CreateTrust {
         limits::filled("issuer", &self.issuer, limits::NAME_CHARS)?;
         limits::chars("claims", serde_json::to_string(&self.claims)?.as_str(), limits::NOTE_CHARS)?;
         let scopes = self.scopes.get_or_insert_with(|| Scope::FOR_AGENTS.into());
-        let has = |name: &str| self.claims.contains_key(name);
-        let fault: String =
-            if !url::Url::parse(&self.issuer).is_ok_and(|it| it.scheme().starts_with("http")) {
-                "`issuer` must be a URL.".into()
-            } else if !NAMES_A_REPOSITORY.into_iter().any(has) {
-                format!(
-                    "`claims` must name the repository, with one of: {}.",
-                    NAMES_A_REPOSITORY.join(", ")
-                )
-            } else if self.claims.iter().any(|(name, value)| {
-                name.trim().is_empty() || value.as_str().is_some_and(|it| it.trim().is_empty())
-            }) {
-                "Each of `claims` needs a name and a value.".into()
-            } else if self.claims.values().any(|value| {
-                value.is_null()
-                    || value.is_array()
-                    || value.is_object()
-                    || value.to_string().contains('*')
-            }) {
-                "Each of `claims` is one exact value, with no wildcard.".into()
-            } else if self
-                .claims
-                .values()
-                .flat_map(Value::as_str)
-                .any(|it| it.ends_with(',') || it.contains([',', ' ']) && it.contains('='))
-            {
-                "One of `claims` looks like several. Give each by itself, with no comma.".into()
-            } else if scopes.is_empty()
-                || scopes.contains(&Scope::Review)
-                || scopes.contains(&Scope::Admin)
-            {
-                "`scopes` takes `read`, `write` and `report`.".into()
-            } else if scopes.contains(&Scope::Report) && !has("ref") && !has("sub") {
-                "`report` is for the default branch, so it needs the claim `ref`.".into()
-            } else {
-                return Ok(());
-            };
-        Err(Error::invalid(fault))
+        if !url::Url::parse(&self.issuer).is_ok_and(|url| url.scheme().starts_with("http")) {
+            return Err(Error::invalid("`issuer` must be a URL."));
+        }
+        check_claims(&self.claims)?;
+        if scopes.is_empty() || scopes.contains(&Scope::Review) || scopes.contains(&Scope::Admin) {
+            return Err(Error::invalid("`scopes` takes `read`, `write` and `report`."));
+        }
+        let names_a_branch = self.claims.contains_key("ref") || self.claims.contains_key("sub");
+        if scopes.contains(&Scope::Report) && !names_a_branch {
+            return Err(Error::invalid(
+                "`report` is for the default branch, so it needs the claim `ref`.",
+            ));
+        }
+        Ok(())
     }
+}
+
+fn check_claims(claims: &Map<String, Value>) -> Result<()> {
+    if !REPOSITORY_CLAIMS.iter().any(|&name| claims.contains_key(name)) {
+        return Err(Error::invalid(format!(
+            "`claims` must name the repository, with one of: {}.",
+            REPOSITORY_CLAIMS.join(", ")
+        )));
+    }
+    let is_blank = |text: &str| text.trim().is_empty();
+    if claims.iter().any(|(name, value)| is_blank(name) || value.as_str().is_some_and(is_blank)) {
+        return Err(Error::invalid("Each of `claims` needs a name and a value."));
+    }
+    if !claims.values().all(is_one_exact_value) {
+        return Err(Error::invalid("Each of `claims` is one exact value, with no wildcard."));
+    }
+    if claims.values().filter_map(Value::as_str).any(looks_like_several_claims) {
+        return Err(Error::invalid(
+            "One of `claims` looks like several. Give each by itself, with no comma.",
+        ));
+    }
+    Ok(())
+}
+
+fn is_one_exact_value(value: &Value) -> bool {
+    match value {
+        Value::Bool(_) | Value::Number(_) => true,
+        Value::String(text) => !text.contains('*'),
+        Value::Null | Value::Array(_) | Value::Object(_) => false,
+    }
+}
+
+/// Whether a value seems to run on into the next claim, as in `42, ref=main`.
+fn looks_like_several_claims(value: &str) -> bool {
+    value.ends_with(',') || (value.contains([',', ' ']) && value.contains('='))
 }
 
 /// List the CI systems that the org trusts.

@@ -23,20 +23,25 @@ impl Anchor {
     pub fn check(&self) -> Result<()> {
         limits::filled("anchors[].path", &self.path, limits::NOTE_CHARS)?;
         limits::chars("anchors[].quote", self.quote.as_deref(), limits::CONTENT_CHARS)?;
-        if self.path.starts_with(['/', '\\']) || self.path.split(['/', '\\']).any(|it| it == "..") {
+        let is_absolute = self.path.starts_with(['/', '\\']);
+        if is_absolute || self.path.split(['/', '\\']).any(|part| part == "..") {
             return Err(Error::invalid(
                 "`anchors[].path` must be inside the repository and relative to its root.",
             ));
         }
         Ok(())
     }
+
     /// The file, folder or glob, without a name or lines.
     pub fn file(&self) -> String {
-        paths::bare(paths::with_lines(&self.path).0)
+        let (path, _lines) = paths::with_lines(&self.path);
+        paths::bare(path)
     }
 
+    /// The `NAME` of a path written as `PATH#NAME`.
     pub fn name(&self) -> Option<&str> {
-        paths::with_name(&self.path).1
+        let (_file, name) = paths::with_name(&self.path);
+        name
     }
 
     /// Whether it is about some of a file's lines, rather than all of it.
@@ -46,7 +51,9 @@ impl Anchor {
 
     /// Names it in a report, so that the quote need not travel back.
     pub fn key(&self) -> String {
-        hex::encode(&sha256(serde_json::json!(self).to_string())[..8])
+        const KEY_BYTES: usize = 8;
+        let hash = sha256(serde_json::json!(self).to_string());
+        hex::encode(&hash[..KEY_BYTES])
     }
 }
 
@@ -57,9 +64,8 @@ pub enum Missing {
 }
 
 impl Missing {
-    /// `anchor` is the anchor's path.
-    pub fn in_words(self, anchor: &str) -> String {
-        match (self, paths::with_name(anchor)) {
+    pub fn in_words(self, anchor_path: &str) -> String {
+        match (self, paths::with_name(anchor_path)) {
             (Self::File, (path, _)) => format!("{path} is gone"),
             (Self::Quote, (path, Some(name))) => format!("{path} no longer has `{name}` as it was"),
             (Self::Quote, (path, None)) => format!("{path} no longer has the quoted lines"),
@@ -88,6 +94,9 @@ impl std::fmt::Display for Stale {
             self.missing.in_words(&self.path),
             self.commit
         )?;
-        self.changed_by.iter().try_for_each(|author| write!(formatter, ", by {author}"))
+        if let Some(author) = &self.changed_by {
+            write!(formatter, ", by {author}")?;
+        }
+        Ok(())
     }
 }

@@ -17,7 +17,10 @@ impl GitHead {
     pub fn check(&mut self) -> Result<()> {
         check_branch(&mut self.branch)?;
         self.commit = tidy(self.commit.take());
-        self.commit.as_deref().map_or(Ok(()), check_commit)
+        if let Some(commit) = &self.commit {
+            check_commit(commit)?;
+        }
+        Ok(())
     }
 }
 
@@ -32,6 +35,7 @@ pub fn check_branch(branch: &mut Option<String>) -> Result<()> {
     screen_text(name, "branch")
 }
 
+/// Accepts anything from git's shortest usual abbreviation, 7 digits, to a whole SHA-256 hash.
 pub fn check_commit(commit: &str) -> Result<()> {
     if (7..=64).contains(&commit.len()) && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Ok(());
@@ -42,8 +46,10 @@ pub fn check_commit(commit: &str) -> Result<()> {
 /// Whether a new memory is about code that may exist only on its `branch`. A lesson with no anchor
 /// holds everywhere. Until a report has named the default branch, the usual names count as it.
 pub fn is_branch_only(branch: &str, default_branch: Option<&str>, anchors: &[Anchor]) -> bool {
-    let is_default =
-        default_branch.map_or(["main", "master"].contains(&branch), |default| default == branch);
+    let is_default = match default_branch {
+        Some(default) => branch == default,
+        None => ["main", "master"].contains(&branch),
+    };
     !is_default && !anchors.is_empty()
 }
 

@@ -8,9 +8,10 @@ use utoipa::ToSchema;
 
 use super::{Category, Kind, Memory, Retired, Status, Template, Visibility, tidy_tags};
 use crate::{
-    Result,
+    Error, Result,
     access::Scope,
     id::{MemberId, MemoryId},
+    limits,
     memories::{Filter, Liveness, ProjectScope, feedback::Tier},
     operation::{
         Effect, Method, Operation, Spec,
@@ -41,12 +42,10 @@ impl Operation for GetMemory {
     };
 
     fn check(&mut self) -> Result<()> {
-        match (&self.as_of, self.version) {
-            (Some(_), Some(_)) => {
-                Err(crate::Error::invalid("Give `as_of` or `version`, not both."))
-            }
-            _ => Ok(()),
+        if self.as_of.is_some() && self.version.is_some() {
+            return Err(Error::invalid("Give `as_of` or `version`, not both."));
         }
+        Ok(())
     }
 }
 
@@ -88,10 +87,14 @@ pub struct BrowseMemory {
 
 impl BrowseMemory {
     pub fn filter(self, project_scope: ProjectScope, now: DateTime<Utc>) -> Filter {
-        let liveness = if self.all { Liveness::Any } else { Liveness::Live };
+        let liveness = match self.retired {
+            Some(why) => Liveness::Retired(why),
+            None if self.all => Liveness::Any,
+            None => Liveness::Live,
+        };
         Filter {
             project_scope,
-            liveness: self.retired.map_or(liveness, Liveness::Retired),
+            liveness,
             status: self.status,
             kinds: Kind::among(&self.kinds, self.category),
             tags: self.tags,
@@ -124,11 +127,7 @@ impl Operation for BrowseMemory {
     fn check(&mut self) -> Result<()> {
         self.tags = tidy_tags(&self.tags)?;
         super::check_attribute_filter(&self.attributes)?;
-        crate::limits::items(
-            "ids",
-            self.ids.as_deref().unwrap_or_default(),
-            crate::limits::LIST_ITEMS,
-        )
+        limits::items("ids", self.ids.as_deref().unwrap_or_default(), limits::LIST_ITEMS)
     }
 }
 

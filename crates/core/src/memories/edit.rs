@@ -39,6 +39,7 @@ pub enum Change {
     Purged,
 }
 
+/// Trims an optional note, turns a blank one into `None`, and checks its length.
 pub(crate) fn check_note(field: &str, note: &mut Option<String>) -> Result<()> {
     *note = tidy(note.take());
     limits::chars(field, note.as_deref(), limits::NOTE_CHARS)
@@ -92,10 +93,20 @@ pub struct Revise {
 impl Revise {
     /// `state` with every field but the project changed as asked.
     pub fn apply(&self, state: &State) -> Result<State> {
+        let is_cleared = |field| self.clear.contains(&field);
         let text = |field, new: &Option<String>, old: &Option<String>| {
-            tidy(new.clone().or(old.clone())).filter(|_| !self.clear.contains(&field))
+            if is_cleared(field) { None } else { tidy(new.clone().or(old.clone())) }
         };
-        let expires_at = self.expires_at.or(state.expires_at);
+        let expires_at = if is_cleared(OptionalField::ExpiresAt) {
+            None
+        } else {
+            self.expires_at.or(state.expires_at)
+        };
+        // A pattern is not trimmed as the texts are, since its spaces are part of what it matches.
+        let warn_on = match self.warn_on.as_ref().or(state.warn_on.as_ref()) {
+            Some(pattern) if pattern.trim().is_empty() || is_cleared(OptionalField::WarnOn) => None,
+            pattern => pattern.cloned(),
+        };
         let revised = State {
             content: self.content.as_ref().unwrap_or(&state.content).clone(),
             kind: self.kind.unwrap_or(state.kind),
@@ -108,11 +119,9 @@ impl Revise {
             anchors: self.anchors.as_ref().unwrap_or(&state.anchors).clone(),
             attributes: self.attributes.as_ref().unwrap_or(&state.attributes).clone(),
             pinned: self.pinned.unwrap_or(state.pinned),
-            expires_at: expires_at.filter(|_| !self.clear.contains(&OptionalField::ExpiresAt)),
+            expires_at,
             when: self.when.as_deref().map_or_else(|| state.when.clone(), tidy_when),
-            warn_on: self.warn_on.clone().or(state.warn_on.clone()).filter(|pattern| {
-                !pattern.trim().is_empty() && !self.clear.contains(&OptionalField::WarnOn)
-            }),
+            warn_on,
             ..state.clone()
         };
         revised.check()?;
@@ -168,7 +177,8 @@ impl Operation for Share {
     };
 }
 
-/// A label is logged even by operations that only read.
+/// Checks a session's label, and screens it for credentials. The parser screens only the input of
+/// writes, but reads store the label too, in the usage log.
 pub fn check_session(label: &mut Option<String>) -> Result<()> {
     *label = tidy(label.take());
     limits::chars("session", label.as_deref(), limits::NAME_CHARS)?;

@@ -1,4 +1,5 @@
-//! Feedback, and the confidence and tier that a memory earns. They label and nudge, and no more.
+//! Feedback, and the confidence and tier that a memory earns. They label it and move its rank
+//! a little, but never change its status.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -13,8 +14,10 @@ use crate::{
 };
 use crate::{apply, word_enum};
 
-/// The days in which what a memory has earned above even odds halves.
-const HALF_LIFE: f64 = 365.0;
+/// The confidence of a memory with no approval and no feedback. It neither raises nor lowers a rank.
+pub(super) const NEUTRAL_CONFIDENCE: f64 = 0.5;
+/// In this many days without a change, a memory loses half of its confidence above neutral.
+const HALF_LIFE_DAYS: f64 = 365.0;
 
 /// By days since last use. A draft attempt that no recall returned in its first week is noise.
 #[apply(word_enum)]
@@ -51,12 +54,18 @@ pub struct Remark {
 }
 
 /// From 0 to 1. An unreviewed draft has 0.5, and one approval makes that 0.75.
+///
+/// It is the share of support among support and doubt, to two decimals. Each starts at 1, and an
+/// approval or a `wrong` counts as two votes, a `useful` as one and a `not_useful` as half.
 pub fn confidence(approvals: i16, feedback: Tally, days_since_change: i64) -> f64 {
     let support = 1.0 + 2.0 * f64::from(approvals) + f64::from(feedback.useful);
     let doubt = 1.0 + 0.5 * f64::from(feedback.not_useful) + 2.0 * f64::from(feedback.wrong);
     let fresh = support / (support + doubt);
-    let left = 0.5_f64.powf(days_since_change.max(0) as f64 / HALF_LIFE);
-    (fresh.min(0.5 + (fresh - 0.5) * left) * 100.0).round() / 100.0
+    let share_left = 0.5_f64.powf(days_since_change.max(0) as f64 / HALF_LIFE_DAYS);
+    let aged = NEUTRAL_CONFIDENCE + (fresh - NEUTRAL_CONFIDENCE) * share_left;
+    // Age only lowers confidence: a doubted memory does not drift back up to neutral.
+    let confidence = fresh.min(aged);
+    (confidence * 100.0).round() / 100.0
 }
 
 /// Say whether a memory helped. `wrong` puts it before a reviewer; say why in `note`.

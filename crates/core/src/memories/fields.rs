@@ -69,14 +69,17 @@ impl Kind {
         Self::VARIANTS.iter().copied().filter(is_short).collect()
     }
 
-    /// The kinds that pass both filters; an empty `kinds` passes all.
+    /// Returns the kinds that pass both filters, where an empty `kinds` passes all. Returns `None`
+    /// if neither filter is set.
     pub fn among(kinds: &[Self], category: Option<Category>) -> Option<Vec<Self>> {
+        if kinds.is_empty() && category.is_none() {
+            return None;
+        }
         let passes = |kind: &Self| {
             (kinds.is_empty() || kinds.contains(kind))
                 && category.is_none_or(|category| kind.category() == category)
         };
-        let filtered = !kinds.is_empty() || category.is_some();
-        filtered.then(|| Self::VARIANTS.iter().copied().filter(passes).collect())
+        Some(Self::VARIANTS.iter().copied().filter(passes).collect())
     }
 }
 
@@ -112,7 +115,7 @@ pub fn tidy_tags(tags: &[String]) -> Result<Vec<String>> {
     limits::items("tags", tags, limits::TAGS)?;
     let mut tidy = Vec::new();
     for tag in tags {
-        // Before lower-casing, which would disguise a key.
+        // Screening comes first, because a credential in lower case would not be recognised.
         crate::text::secrets::screen_text(tag, "tags")?;
         let tag = tag.trim().to_lowercase();
         if !tag.is_empty() && !tidy.contains(&tag) {
@@ -172,9 +175,12 @@ impl Template {
     }
 
     pub fn named(name: &str) -> Result<Self> {
-        let found = Self::all().into_iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()));
+        let found = Self::all()
+            .into_iter()
+            .find(|template| template.name.eq_ignore_ascii_case(name.trim()));
         found.ok_or_else(|| {
-            let names: Vec<String> = Self::all().into_iter().map(|it| it.name).collect();
+            let names: Vec<String> =
+                Self::all().into_iter().map(|template| template.name).collect();
             Error::invalid(format!("`template` must be one of: {}.", names.join(", ")))
         })
     }

@@ -1,4 +1,4 @@
-//! What `remember` says and hears about a memory's file in the repository.
+//! The parts of `remember`'s input and reply that are about a memory's file in the repository.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

@@ -1,12 +1,13 @@
 //! Which memories a list or a search covers.
 
 use chrono::{DateTime, Utc};
-
 use serde_json::{Map, Value};
 
 use super::{Kind, Memory, Retired, Status, Visibility};
 use crate::{
+    Result,
     id::{EntityId, MemberId, MemoryId, ProjectId},
+    limits,
     memories::feedback::Tier,
 };
 
@@ -70,6 +71,7 @@ pub struct Filter {
     /// Imported from one of these files, each an id or a path.
     pub files: Vec<String>,
     pub without_ids: Vec<MemoryId>,
+    /// If set, a memory must be one of these.
     pub only: Option<Vec<MemoryId>>,
     pub without_stale: bool,
     pub without_noise: bool,
@@ -78,21 +80,20 @@ pub struct Filter {
     pub branch: Option<String>,
     /// Leaves out others' private memories, for the server, which sees them all.
     pub seen_by: Option<MemberId>,
+    /// Leaves out this one memory, such as the one whose neighbours are wanted.
     pub except: Option<MemoryId>,
     pub since: Option<DateTime<Utc>>,
     pub until: Option<DateTime<Utc>>,
 }
 
-pub fn check_attribute_filter(attributes: &Option<Map<String, Value>>) -> crate::Result<()> {
-    crate::limits::items(
-        "attributes",
-        &Vec::from_iter(attributes.iter().flatten()),
-        crate::limits::TAGS,
-    )
+pub fn check_attribute_filter(attributes: &Option<Map<String, Value>>) -> Result<()> {
+    let conditions = Vec::from_iter(attributes.iter().flatten());
+    limits::items("attributes", &conditions, limits::FILTER_ATTRIBUTES)
 }
 
 impl Filter {
-    /// The conditions that the search index can test too. `retired` counts expiry, and a commit has no `kind`.
+    /// Tests the conditions that the search index can test too. `retired` must be `Expired` for a
+    /// memory that has expired, and `kind` is `None` for a commit.
     pub fn admits(
         &self,
         status: Status,
@@ -100,21 +101,24 @@ impl Filter {
         kind: Option<Kind>,
         visibility: Visibility,
     ) -> bool {
-        let has_liveness = match self.liveness {
+        let liveness_matches = match self.liveness {
             Liveness::Live => {
                 retired.is_none() && (status != Status::Rejected || self.status.is_some())
             }
             Liveness::Retired(why) => retired == Some(why),
             Liveness::Any => true,
         };
-        has_liveness
+        let kind_matches = match (&self.kinds, kind) {
+            (None, _) => true,
+            (Some(wanted), Some(kind)) => wanted.contains(&kind),
+            (Some(_), None) => false,
+        };
+        liveness_matches
             && self.status.is_none_or(|wanted| wanted == status)
             && self.visibility.is_none_or(|wanted| wanted == visibility)
-            && self
-                .kinds
-                .as_ref()
-                .is_none_or(|wanted| kind.is_some_and(|kind| wanted.contains(&kind)))
+            && kind_matches
     }
+
     /// Whether a memory in hand passes, for the local copy. `store` writes the same conditions as SQL.
     /// Both take the filter apart field by field, so a new field does not compile until both know it.
     pub fn matches(&self, memory: &Memory, now: DateTime<Utc>) -> bool {
@@ -149,7 +153,10 @@ impl Filter {
         } = self;
         let state = &memory.state;
         let has_expired = state.expires_at.is_some_and(|time| time <= now);
-        let retired = state.retired.or(has_expired.then_some(Retired::Expired));
+        let retired = match state.retired {
+            None if has_expired => Some(Retired::Expired),
+            retired => retired,
+        };
         project_scope.covers(state.project_id.as_ref())
             && self.admits(state.status, retired, Some(state.kind), state.visibility)
             && tags.iter().all(|tag| state.tags.contains(tag))
@@ -175,11 +182,10 @@ impl Filter {
 
     /// The other memories that hold where `memory` does.
     pub fn around(memory: &Memory) -> Self {
-        let project_scope = memory
-            .state
-            .project_id
-            .clone()
-            .map_or(ProjectScope::Active, ProjectScope::ProjectAndOrgWide);
+        let project_scope = match &memory.state.project_id {
+            Some(project) => ProjectScope::ProjectAndOrgWide(project.clone()),
+            None => ProjectScope::Active,
+        };
         Self { project_scope, except: Some(memory.id.clone()), ..Self::default() }
     }
 }

@@ -48,12 +48,10 @@ pub struct Link {
 
 impl Link {
     pub fn new(from: &MemoryId, kind: LinkKind, to: &MemoryId, now: DateTime<Utc>) -> Self {
-        let from = from.clone();
-        let to = to.clone();
         Self {
-            from,
+            from: from.clone(),
             kind,
-            to,
+            to: to.clone(),
             similarity: None,
             note: None,
             author: None,

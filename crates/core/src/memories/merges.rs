@@ -17,7 +17,8 @@ use crate::{
     projects::ProjectRef,
 };
 
-/// The sources are superseded by `into` or a new memory, with `content`, or else with all their texts.
+/// Works out a merge, in which `into`, or else a new memory, supersedes the `sources`. Its text is
+/// `content`, or else all of their texts one after another.
 pub fn change_set(
     sources: Vec<WholeMemory>,
     into: Option<WholeMemory>,
@@ -30,18 +31,20 @@ pub fn change_set(
     };
     for memory in &all {
         memory.require_live()?;
-        if let Some(other) =
-            all.iter().find(|it| content.is_none() && memory.conflicts_with.contains(&it.id))
+        if content.is_none()
+            && let Some(other) = all.iter().find(|other| memory.conflicts_with.contains(&other.id))
         {
             return Err(Error::invalid(format!(
                 "{} and {} conflict. Give the merged `content`, or settle that first.",
                 memory.id, other.id
             )));
         }
-        let home = |state: &State| (state.project_id.clone(), state.visibility);
-        if home(&memory.state) != home(&first.state) {
+        if memory.state.project_id != first.state.project_id
+            || memory.state.visibility != first.state.visibility
+        {
             return Err(Error::invalid(format!(
-                "{} and {} differ in project or visibility. Move or share one first, or name one project.",
+                "{} and {} differ in project or visibility. \
+                 Move or share one first, or name one project.",
                 first.id, memory.id
             )));
         }
@@ -51,8 +54,8 @@ pub fn change_set(
     merged.title = title.or(merged.title);
     merged.check()?;
     let id = into.as_ref().map_or_else(MemoryId::random, |memory| memory.id.clone());
-    let retirements: Vec<Step> = sources.into_iter().map(|it| Step::supersede(it, &id)).collect();
-    let steps = [Step { id, before: into, after: merged }].into_iter().chain(retirements).collect();
+    let mut steps = vec![Step { id: id.clone(), before: into, after: merged }];
+    steps.extend(sources.into_iter().map(|source| Step::supersede(source, &id)));
     Ok(ChangeSet { action: Action::Merge, steps })
 }
 
@@ -60,11 +63,15 @@ pub fn change_set(
 fn combined(memories: &[&Memory]) -> State {
     let mut merged = memories[0].state.clone();
     for (index, Memory { state, .. }) in memories.iter().enumerate().skip(1) {
-        let text = match state.title.as_ref().filter(|_| state.title != merged.title) {
-            Some(title) => format!("## {title}\n\n{}", state.content.trim()),
-            None => state.content.trim().to_owned(),
+        let text = match &state.title {
+            Some(title) if state.title != merged.title => {
+                format!("## {title}\n\n{}", state.content.trim())
+            }
+            _ => state.content.trim().to_owned(),
         };
-        if memories[..index].iter().all(|earlier| earlier.state.content.trim() != text) {
+        let is_repeat =
+            memories[..index].iter().any(|earlier| earlier.state.content.trim() == text);
+        if !is_repeat {
             merged.content = format!("{}\n\n{text}", merged.content.trim_end());
         }
         add_new(&mut merged.tags, &state.tags);
@@ -79,7 +86,11 @@ fn combined(memories: &[&Memory]) -> State {
         add_new(&mut merged.when, &state.when);
         merged.when.truncate(limits::WHEN_LINES);
         merged.warn_on = merged.warn_on.or(state.warn_on.clone());
-        merged.expires_at = merged.expires_at.zip(state.expires_at).map(|(a, b)| a.max(b));
+        // The merged memory lasts as long as any of its parts would have.
+        merged.expires_at = match (merged.expires_at, state.expires_at) {
+            (Some(one), Some(other)) => Some(one.max(other)),
+            _ => None,
+        };
         // Confirmed knowledge never gives way to a draft.
         if state.status == Status::Confirmed {
             merged.status = Status::Confirmed;
@@ -137,8 +148,9 @@ impl Operation for Merge {
             return Err(Error::invalid("`versions` needs one number for each of `ids`."));
         }
         // Text written from an older version would silently drop the edits made since.
-        let unread = self.versions.is_none() || self.into.is_some() != self.into_version.is_some();
-        if self.content.is_some() && unread {
+        let lacks_versions =
+            self.versions.is_none() || self.into.is_some() != self.into_version.is_some();
+        if self.content.is_some() && lacks_versions {
             return Err(Error::invalid(
                 "`content` needs the `versions` you read, and with `into` its `into_version`.",
             ));

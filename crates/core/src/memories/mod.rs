@@ -44,7 +44,7 @@ use crate::{
     Error, Result,
     id::{KeyId, MemberId, MemoryId, ProjectId},
     limits,
-    memories::feedback::{Tally, Tier},
+    memories::feedback::{NEUTRAL_CONFIDENCE, Tally, Tier},
     projects::{Project, Slug},
     text::{injection, paths, sha256},
 };
@@ -131,7 +131,8 @@ pub struct Author {
     pub client: Option<String>,
 }
 
-/// Looks in a skill's front matter and files too.
+/// Whether any string in an attribute reads like an order to an agent to drop its instructions.
+/// It looks at every depth, because a skill keeps its front matter and files there.
 fn holds_an_order(value: &Value) -> bool {
     match value {
         Value::String(text) => injection::reads_like_an_order(text),
@@ -147,11 +148,13 @@ pub fn content_hash(content: &str) -> Vec<u8> {
 }
 
 impl State {
-    /// Whether it was live when it was read, at which point `retired` showed any expiry.
+    /// Whether it was live when it was read. This needs no clock, because the store sets `retired`
+    /// to `Expired` when it reads a memory that is past its `expires_at`.
     pub fn is_live(&self) -> bool {
-        self.is_live_at(DateTime::<Utc>::MIN_UTC)
+        self.status != Status::Rejected && self.retired.is_none()
     }
 
+    /// Whether it is live at `now`. Use this for a state that may have expired since it was read.
     pub fn is_live_at(&self, now: DateTime<Utc>) -> bool {
         is_live(self.status, self.retired, self.expires_at, now)
     }
@@ -162,12 +165,13 @@ impl State {
 
     /// Its anchors, less those that a report made from paths in its text.
     pub fn chosen_anchors(&self) -> Vec<Anchor> {
-        let is_mention =
-            |it: &&Anchor| it.quote.is_none() && paths::mentioned(&self.content).contains(&it.path);
-        self.anchors.iter().filter(|it| !is_mention(it)).cloned().collect()
+        let is_mention = |anchor: &Anchor| {
+            anchor.quote.is_none() && paths::mentioned(&self.content).contains(&anchor.path)
+        };
+        self.anchors.iter().filter(|anchor| !is_mention(anchor)).cloned().collect()
     }
 
-    /// A persona's.
+    /// A persona's priority, which is kept in its attributes. It is 0 if none is set.
     pub fn priority(&self) -> i64 {
         self.attributes.get("priority").and_then(Value::as_i64).unwrap_or(0)
     }
@@ -177,7 +181,8 @@ impl State {
         self.project_id = project.map(|project| project.id.clone());
     }
 
-    /// What a revert takes from `earlier`: all but where the memory is and how it stands.
+    /// Returns this state with the text, kind, tags, anchors and other details of `earlier`, as a
+    /// revert needs. Only its status, retirement, project, visibility and expiry stay as they are.
     pub fn with_fields_of(&self, earlier: Self) -> Self {
         Self {
             status: self.status,
@@ -198,13 +203,15 @@ impl State {
         Self { retired: Some(Retired::Purged), superseded_by: None, expires_at: None, ..blank }
     }
 
+    /// Whether any of its texts reads like an order to an agent to drop its instructions.
     pub fn reads_like_an_order(&self) -> bool {
-        [Some(&self.content), self.title.as_ref(), self.context.as_ref()]
-            .into_iter()
-            .flatten()
+        let quotes = self.anchors.iter().filter_map(|anchor| anchor.quote.as_ref());
+        let mut texts = std::iter::once(&self.content)
+            .chain(&self.title)
+            .chain(&self.context)
             .chain(&self.when)
-            .chain(self.anchors.iter().filter_map(|anchor| anchor.quote.as_ref()))
-            .any(|text| injection::reads_like_an_order(text))
+            .chain(quotes);
+        texts.any(|text| injection::reads_like_an_order(text))
             || self.attributes.values().any(holds_an_order)
     }
 
@@ -246,11 +253,13 @@ impl State {
         for line in &self.when {
             limits::chars("when[]", line.as_str(), limits::TITLE_CHARS)?;
         }
-        self.warn_on.as_deref().map(compile_warn_on).transpose()?;
+        if let Some(pattern) = &self.warn_on {
+            compile_warn_on(pattern)?;
+        }
         limits::items("anchors", &self.anchors, limits::ANCHORS)?;
         self.anchors.iter().try_for_each(Anchor::check)?;
         if self.kind == Kind::Persona
-            && self.attributes.get("priority").is_some_and(|it| !it.is_i64())
+            && self.attributes.get("priority").is_some_and(|priority| !priority.is_i64())
         {
             return Err(Error::invalid(
                 "A persona's `attributes.priority` must be a whole number.",
@@ -287,7 +296,8 @@ impl Memory {
             tier: Tier::Hot,
             approvals: 0,
             feedback: Tally::default(),
-            confidence: 0.5,
+            // Confidence comes from approvals and feedback, not from the status, and a file has neither.
+            confidence: NEUTRAL_CONFIDENCE,
             conflicts_with: Vec::new(),
             stale: None,
             supersedes: Vec::new(),
@@ -295,14 +305,19 @@ impl Memory {
     }
 
     /// Returns its branch, if it holds only there and the caller is on another.
-    pub fn other_branch(&self, callers: Option<&str>) -> Option<&str> {
-        self.branch.as_deref().filter(|&own| self.branch_only && Some(own) != callers)
+    pub fn other_branch(&self, callers_branch: Option<&str>) -> Option<&str> {
+        let branch = self.branch.as_deref()?;
+        if self.branch_only && Some(branch) != callers_branch { Some(branch) } else { None }
     }
 
-    /// Whether keeping this draft over `other` makes it an exception in its project, and leaves `other` elsewhere.
+    /// Whether this is a project's draft and `other` a confirmed org-wide memory, both the team's.
+    /// A reviewer who keeps this one over `other` then makes an exception for that project alone:
+    /// `other` is not retired, and still holds in every other project.
     pub fn is_exception_to(&self, other: &Self) -> bool {
-        let (own, other) = (&self.state, &other.state);
-        (own.status, other.status) == (Status::Draft, Status::Confirmed)
+        let own = &self.state;
+        let other = &other.state;
+        own.status == Status::Draft
+            && other.status == Status::Confirmed
             && own.project.is_some()
             && other.project.is_none()
             && !own.is_private()
@@ -314,8 +329,8 @@ impl Memory {
         self.state.kind.content_limit() == limits::CONTENT_CHARS
     }
 
-    pub fn require_version(&self, read: i32) -> Result<()> {
-        crate::require_version(self.id.as_str(), self.version, read, self)
+    pub fn require_version(&self, version_read: i32) -> Result<()> {
+        crate::require_version(self.id.as_str(), self.version, version_read, self)
     }
 
     pub fn require_live(&self) -> Result<()> {

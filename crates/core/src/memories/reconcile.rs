@@ -13,11 +13,13 @@ use crate::{
 };
 
 const MAX_CANDIDATES: usize = 3;
-/// The least score of a candidate, which is its similarity and what the rest adds.
-const LIKELY: f32 = 0.6;
-const SHARED_TERMS: f32 = 0.3;
-const SHARED_ANCHOR: f32 = 0.2;
-const TELLS_OF_A_CHANGE: f32 = 0.1;
+/// The least score of a candidate. A score is the similarity plus the three bonuses below.
+const MIN_SCORE: f32 = 0.6;
+/// Given in full if every term of the text with fewer terms is in the other, and otherwise in part.
+const SHARED_TERMS_BONUS: f32 = 0.3;
+const SHARED_ANCHOR_BONUS: f32 = 0.2;
+/// For a new text with words such as "no longer" or "instead".
+const CHANGE_WORDS_BONUS: f32 = 0.1;
 /// Nothing less similar can be a candidate without a shared anchor.
 pub const MIN_SIMILARITY: f32 = 0.35;
 
@@ -29,6 +31,7 @@ pub fn share_an_anchor(state: &State, paths: &[String]) -> bool {
 }
 
 /// Returns the few of `neighbours` that `new` is most likely to replace or repeat, the likeliest first.
+/// Each neighbour comes with its similarity to `new`.
 pub fn candidates<'a>(
     new: &State,
     neighbours: impl Iterator<Item = &'a (Memory, f32)>,
@@ -36,24 +39,27 @@ pub fn candidates<'a>(
     let change_pattern = regex!(
         r"(?i)\b(now|no longer|any ?more|instead|used to|fixed|changed|switched|moved|renamed|replaced|removed|dropped)\b"
     );
-    let change = if change_pattern.is_match(&new.content) { TELLS_OF_A_CHANGE } else { 0.0 };
-    let terms = Terms::of(&new.content).0;
-    let score = |(other, similarity): &(Memory, f32)| {
-        let theirs = Terms::of(&other.state.content).0;
-        let shared = terms.keys().filter(|term| theirs.contains_key(*term)).count();
+    let change_bonus = if change_pattern.is_match(&new.content) { CHANGE_WORDS_BONUS } else { 0.0 };
+    let new_terms = Terms::of(&new.content).0;
+    let mut scored = Vec::new();
+    for neighbour in neighbours {
+        let (other, similarity) = neighbour;
+        let is_too_private = other.state.is_private() && !new.is_private();
+        if !other.state.is_live() || !other.is_short() || is_too_private {
+            continue;
+        }
+        let other_terms = Terms::of(&other.state.content).0;
+        let shared = new_terms.keys().filter(|term| other_terms.contains_key(*term)).count();
+        let most_possible = new_terms.len().min(other_terms.len()).max(1);
+        let terms_bonus = SHARED_TERMS_BONUS * shared as f32 / most_possible as f32;
         let paths = Vec::from_iter(other.state.anchors.iter().map(|anchor| anchor.path.clone()));
-        let anchor = if share_an_anchor(new, &paths) { SHARED_ANCHOR } else { 0.0 };
-        similarity
-            + anchor
-            + change
-            + SHARED_TERMS * shared as f32 / terms.len().min(theirs.len()).max(1) as f32
-    };
-    let possible = neighbours.filter(|(other, _)| {
-        other.state.is_live() && other.is_short() && (new.is_private() || !other.state.is_private())
-    });
-    let mut scored =
-        Vec::from_iter(possible.map(|it| (score(it), it)).filter(|(score, _)| *score >= LIKELY));
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let anchor_bonus = if share_an_anchor(new, &paths) { SHARED_ANCHOR_BONUS } else { 0.0 };
+        let score = similarity + anchor_bonus + change_bonus + terms_bonus;
+        if score >= MIN_SCORE {
+            scored.push((score, neighbour));
+        }
+    }
+    scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     scored.into_iter().take(MAX_CANDIDATES).map(|(_, neighbour)| neighbour).collect()
 }
 
@@ -65,7 +71,8 @@ pub fn next_step(id: &MemoryId) -> String {
     )
 }
 
-/// For a text that was stored already: names what the writer adds about who should be told of it.
+/// Returns a warning if a text that was stored already is sent again with new `anchors`, `when` or
+/// `warn_on`, which the stored memory does not take.
 pub fn left_out(sent: &State, stored: &State) -> Option<String> {
     let mut fields = Vec::new();
     if sent.anchors.iter().any(|anchor| !stored.anchors.contains(anchor)) {

@@ -19,6 +19,8 @@ use crate::{
     text::{paths, shorten, tidy},
 };
 
+const DEFAULT_IMPORTANCE: i16 = 5;
+/// An anchor that quotes more lines than this gets a warning.
 const LONG_QUOTE_LINES: usize = 3;
 
 /// Store one self-contained fact as a draft for a person to confirm. Never include credentials.
@@ -82,6 +84,7 @@ pub struct Remember {
 impl Remember {
     /// Where in git it was learned, if the caller's checkout is at `head`.
     pub fn learned_at(&self, head: &GitHead) -> GitHead {
+        // The checkout's commit says nothing about another branch.
         if self.branch.is_some() && self.branch != head.branch {
             return GitHead { branch: self.branch.clone(), commit: self.commit.clone() };
         }
@@ -102,7 +105,7 @@ impl Remember {
             visibility: self.visibility.unwrap_or_default(),
             context: tidy(self.context.clone()),
             tags: self.tags.clone(),
-            importance: self.importance.unwrap_or(5),
+            importance: self.importance.unwrap_or(DEFAULT_IMPORTANCE),
             source_ref: tidy(self.source_ref.clone()),
             session: tidy(self.session.clone()),
             anchors: self.anchors.clone(),
@@ -200,12 +203,14 @@ pub struct Neighbour {
 }
 
 impl Neighbour {
-    /// Its text under its title, which may turn an order into a ban.
+    /// Returns its text after its title, since a title such as "Never" reverses what the text says.
     pub fn titled(&self) -> String {
-        self.title
-            .as_ref()
-            .map_or_else(|| self.content.clone(), |title| format!("{title}: {}", self.content))
+        match &self.title {
+            Some(title) => format!("{title}: {}", self.content),
+            None => self.content.clone(),
+        }
     }
+
     pub fn of(memory: &Memory, similarity: Option<f64>, reason: Option<String>) -> Self {
         Self {
             id: memory.id.clone(),
@@ -252,7 +257,8 @@ impl Operation for Remember {
                 ));
             }
             anchor.path = path.into();
-            let quoted_lines = anchor.quote.as_ref().map_or(0, |it| it.trim().lines().count());
+            let quoted_lines =
+                anchor.quote.as_ref().map_or(0, |quote| quote.trim().lines().count());
             if quoted_lines > LONG_QUOTE_LINES {
                 self.warnings.push(format!(
                     "The quote in {0} is long, so any change there will put this in doubt. \
@@ -263,7 +269,8 @@ impl Operation for Remember {
         }
         let mut head = GitHead { branch: self.branch.take(), commit: self.commit.take() };
         head.check()?;
-        (self.branch, self.commit) = (head.branch, head.commit);
+        self.branch = head.branch;
+        self.commit = head.commit;
         limits::items("supersedes", &self.supersedes, limits::SUPERSEDED)?;
         self.draft().check()
     }

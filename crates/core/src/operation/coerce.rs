@@ -3,11 +3,15 @@
 //! Agents send arrays and numbers as strings, one-item arrays as scalars, and `null` for what they
 //! leave out. Query strings have no types at all.
 
-use crate::text::field_path;
 use serde_json::{Map, Value};
 
-use crate::{Error, Result, text::nearest, time};
+use crate::{
+    Error, Result,
+    text::{field_path, nearest, quote, shorten},
+    time,
+};
 
+/// `path` names the value in errors, as in `anchors[0].path`. It is empty for the whole input.
 pub(super) fn coerce(value: Value, schema: &Value, path: &str) -> Result<Value> {
     match schema["type"].as_str() {
         Some("object") => object(value, schema, path),
@@ -26,24 +30,15 @@ fn mismatch(path: &str, expected: &str) -> Error {
 }
 
 fn object(value: Value, schema: &Value, path: &str) -> Result<Value> {
-    let fields: Map<String, Value> = match value {
+    let fields = match value {
         Value::Object(fields) => Some(fields),
-        // An object with one required field, such as an anchor, may be given as just that.
-        Value::String(text) => {
-            match (serde_json::from_str(&text), schema["required"].as_array().map(Vec::as_slice)) {
-                (Ok(fields), _) => Some(fields),
-                (_, Some([Value::String(only)])) if !path.is_empty() && !text.starts_with('{') => {
-                    Some(Map::from_iter([(only.clone(), text.into())]))
-                }
-                _ => None,
-            }
-        }
+        Value::String(text) => fields_from_text(text, schema, path),
         _ => None,
-    }
-    .ok_or_else(|| mismatch(path, "a JSON object"))?;
+    };
+    let fields = fields.ok_or_else(|| mismatch(path, "a JSON object"))?;
     let Some(known) = schema["properties"].as_object() else {
         let free_form = Value::Object(fields);
-        return if holds_nul(&free_form) { Err(nul(path)) } else { Ok(free_form) };
+        return if holds_nul(&free_form) { Err(nul_error(path)) } else { Ok(free_form) };
     };
 
     let mut fitted = Map::new();
@@ -51,10 +46,8 @@ fn object(value: Value, schema: &Value, path: &str) -> Result<Value> {
         let Some(field_schema) = known.get(&name) else {
             return Err(unknown_field(&name, known, path));
         };
-        let takes_any_text = field_schema["type"].as_str().is_none_or(|kind| kind == "string")
-            && field_schema["enum"].is_null()
-            && field_schema["format"].is_null();
-        if !value.is_null() && (value != "" || takes_any_text || field_schema["type"] == "array") {
+        let is_left_out = value.is_null() || (value == "" && !takes_empty_text(field_schema));
+        if !is_left_out {
             let value = coerce(value, field_schema, &field_path(path, &name))?;
             fitted.insert(name, value);
         }
@@ -66,29 +59,58 @@ fn object(value: Value, schema: &Value, path: &str) -> Result<Value> {
     }
 }
 
+/// Reads an object that was sent as a string.
+fn fields_from_text(text: String, schema: &Value, path: &str) -> Option<Map<String, Value>> {
+    if let Ok(fields) = serde_json::from_str(&text) {
+        return Some(fields);
+    }
+    if path.is_empty() || text.starts_with('{') {
+        return None;
+    }
+    // An inner object with one required field, such as an anchor, may be given as just that.
+    let [Value::String(only)] = schema["required"].as_array()?.as_slice() else { return None };
+    Some(Map::from_iter([(only.clone(), text.into())]))
+}
+
+/// Whether `""` is a value of this field, as it is of free text and of a list.
+fn takes_empty_text(schema: &Value) -> bool {
+    match schema["type"].as_str() {
+        Some("array") => true,
+        Some("string") | None => schema["enum"].is_null() && schema["format"].is_null(),
+        Some(_) => false,
+    }
+}
+
 fn unknown_field(name: &str, known: &Map<String, Value>, path: &str) -> Error {
     let names: Vec<&str> = known.keys().map(String::as_str).collect();
-    let shown = field_path(path, &crate::text::quote(name));
+    let shown = field_path(path, &quote(name));
     if names.is_empty() {
         return Error::invalid(format!("Unknown field `{shown}`; this operation takes none."));
     }
-    // Other products' names for a memory's text and a question.
-    let usual = match name {
-        "text" | "body" | "memory" | "fact" | "note" => ["content", "query", "task"].as_slice(),
+    let hint = match field_meant(name, &names) {
+        Some(meant) => format!("; the nearest is `{meant}`"),
+        None => String::new(),
+    };
+    Error::invalid(format!("Unknown field `{shown}`{hint}. The fields are: {}.", names.join(", ")))
+}
+
+/// Guesses which of the `known` fields the caller meant by the unknown `name`.
+fn field_meant<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    const MAX_COMPARED_CHARS: usize = 100;
+    const CHARS_PER_TYPO: usize = 4;
+    // These are other products' names for a memory's text and for a question.
+    let synonyms: &[&str] = match name {
+        "text" | "body" | "memory" | "fact" | "note" => &["content", "query", "task"],
         "q" | "question" | "search" => &["query", "task"],
         _ => &[],
     };
-    let is_a_typo = |near: &&str| {
-        strsim::osa_distance(&crate::text::shorten(name, 100).to_lowercase(), near)
-            <= near.len().div_ceil(4)
-    };
-    let meant = usual.iter().copied().find(|usual| names.contains(usual));
-    let hint =
-        match meant.or_else(|| nearest(name, names.iter().copied()).into_iter().find(is_a_typo)) {
-            Some(near) => format!("; the nearest is `{near}`"),
-            None => String::new(),
-        };
-    Error::invalid(format!("Unknown field `{shown}`{hint}. The fields are: {}.", names.join(", ")))
+    if let Some(&synonym) = synonyms.iter().find(|synonym| known.contains(synonym)) {
+        return Some(synonym);
+    }
+    let typed = shorten(name, MAX_COMPARED_CHARS).to_lowercase();
+    let is_mistyped =
+        |field: &&str| strsim::osa_distance(&typed, field) <= field.len().div_ceil(CHARS_PER_TYPO);
+    nearest(name, known.iter().copied()).into_iter().find(is_mistyped)
 }
 
 fn array(value: Value, schema: &Value, path: &str) -> Result<Value> {
@@ -112,7 +134,7 @@ fn string(value: Value, schema: &Value, path: &str) -> Result<Value> {
         _ => return Err(mismatch(path, "a string")),
     };
     if text.contains('\0') {
-        return Err(nul(path));
+        return Err(nul_error(path));
     }
     if let Some(choices) = schema["enum"].as_array() {
         let choices: Vec<&str> = choices.iter().flat_map(Value::as_str).collect();
@@ -151,13 +173,13 @@ fn holds_nul(value: &Value) -> bool {
         Value::String(text) => text.contains('\0'),
         Value::Array(items) => items.iter().any(holds_nul),
         Value::Object(fields) => {
-            fields.iter().any(|(name, it)| name.contains('\0') || holds_nul(it))
+            fields.iter().any(|(name, value)| name.contains('\0') || holds_nul(value))
         }
         _ => false,
     }
 }
 
-fn nul(path: &str) -> Error {
+fn nul_error(path: &str) -> Error {
     Error::invalid(format!("`{path}` holds a NUL character (U+0000); remove it."))
 }
 

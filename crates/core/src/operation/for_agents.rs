@@ -1,6 +1,6 @@
 //! What an agent gets over MCP: an operation's reply, less what would only cost it tokens.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::text::shorten;
 
@@ -24,12 +24,25 @@ impl ForAgents {
     pub const USUAL: Self = Self { defaults: |_, _| {}, trim: |_, _| {}, max_chars: TEXT_CHARS };
 }
 
-/// Cuts long texts, and leaves out fields that say nothing. A list that is the answer itself stays.
+/// These fields hold a caller's own JSON or a schema, so nothing inside them is cut or left out.
+const VERBATIM_FIELDS: [&str; 4] = ["attributes", "messages", "metadata", "input"];
+/// These lists are the answer itself, so they stay even when they are empty.
+const ANSWER_FIELDS: [&str; 3] = ["results", "items", "operations"];
+
+/// Cuts long texts, and leaves out fields that say nothing.
 pub fn compact(value: &mut Value, max_chars: usize) {
-    let Value::Object(fields) = value else {
-        value.as_array_mut().into_iter().flatten().for_each(|item| compact(item, max_chars));
-        return;
-    };
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                compact(item, max_chars);
+            }
+        }
+        Value::Object(fields) => compact_fields(fields, max_chars),
+        _ => {}
+    }
+}
+
+fn compact_fields(fields: &mut Map<String, Value>, max_chars: usize) {
     for name in ["content", "diff"] {
         if let Some(Value::String(text)) = fields.get_mut(name)
             && text.chars().nth(max_chars).is_some()
@@ -38,17 +51,20 @@ pub fn compact(value: &mut Value, max_chars: usize) {
             fields.insert("excerpt".into(), true.into());
         }
     }
-    fields.retain(|name, value| {
-        if !matches!(name.as_str(), "attributes" | "messages" | "metadata" | "input") {
+    for (name, value) in fields.iter_mut() {
+        if !VERBATIM_FIELDS.contains(&name.as_str()) {
             compact(value, max_chars);
         }
-        match value {
-            Value::Null | Value::Bool(false) => false,
-            Value::Array(items) => {
-                !items.is_empty() || matches!(name.as_str(), "results" | "items" | "operations")
-            }
-            Value::Object(fields) => fields.values().any(|it| it != 0),
-            _ => true,
-        }
-    });
+    }
+    fields.retain(|name, value| says_something(name, value));
+}
+
+fn says_something(name: &str, value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::Array(items) => !items.is_empty() || ANSWER_FIELDS.contains(&name),
+        // An object of counts, such as `feedback`, says nothing while they are all 0.
+        Value::Object(fields) => fields.values().any(|count| count != 0),
+        _ => true,
+    }
 }

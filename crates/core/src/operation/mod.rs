@@ -34,6 +34,7 @@ impl Method {
     }
 }
 
+/// What an operation does to stored data. MCP clients are told it, as hints on the tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Reads,
@@ -58,6 +59,7 @@ impl Spec {
     }
 }
 
+/// Returns `id` for the path segment `{id}`, and `None` for a fixed segment.
 pub fn path_field(segment: &str) -> Option<&str> {
     segment.strip_prefix('{')?.strip_suffix('}')
 }
@@ -74,9 +76,12 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// The operation parses and screens its `items`, or a file's blocks, one by one, so that a bad one fails alone.
     const ITEMS_FAIL_ALONE: bool = false;
 
-    /// Where in its schema those are, as a JSON pointer. Whatever is there passes unchecked.
+    /// With `ITEMS_FAIL_ALONE`, the JSON pointer to those items in its schema. The parser lets
+    /// whatever is there pass unchecked.
     const ITEMS: &'static str = "/properties/items/items";
-    /// False if it masks credentials itself, or is there to take one.
+
+    /// Whether the parser refuses a write whose input holds a credential. It is false for an
+    /// operation that screens or masks credentials itself, or is there to take one.
     const REFUSES_SECRETS: bool = !Self::ITEMS_FAIL_ALONE;
 
     /// Running it twice does no more than running it once.
@@ -87,6 +92,7 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
 
     /// Further scopes that it needs. A write whose reply shows stored data lists `read` here.
     const ALSO_NEEDS: &'static [Scope] = &[];
+
     /// The fields that take a program's raw output, as text and as XML. They are cleaned rather than refused.
     const RAW_FIELDS: &'static [&'static str] = &[];
 
@@ -106,6 +112,7 @@ pub trait Operation: Serialize + DeserializeOwned + ToSchema + Send + Sync + 'st
     /// Takes out of a reply the credential that is shown once, before it is kept for a repeat of the request.
     fn hide_credential(_reply: &mut Value) {}
 
+    /// The HTTP status of this reply, which is one of `STATUSES`.
     fn status(_output: &Self::Output) -> u16 {
         Self::STATUSES[0]
     }
@@ -120,7 +127,10 @@ pub struct Parser<O> {
 impl<O: Operation> Default for Parser<O> {
     fn default() -> Self {
         let mut schema = schema::inlined::<O>();
-        if let Some(items) = schema.pointer_mut(O::ITEMS).filter(|_| O::ITEMS_FAIL_ALONE) {
+        if O::ITEMS_FAIL_ALONE
+            && let Some(items) = schema.pointer_mut(O::ITEMS)
+        {
+            // The empty schema accepts anything.
             *items = json!({});
         }
         Self { schema, operation: PhantomData }

@@ -17,32 +17,38 @@ pub fn inlined<T: ToSchema>() -> Value {
     schema
 }
 
+/// `components` holds the schemas that a `$ref` can name.
 fn flatten(schema: Value, components: &HashMap<String, Value>) -> Value {
     let Value::Object(fields) = schema else { return schema };
+    // What a `$ref` or a `oneOf` brings in is kept apart, so that the schema's own keys win.
     let mut inherited = Map::new();
     let mut own = Map::new();
-    let mut inherit = |schema| {
-        if let Value::Object(fields) = flatten(schema, components) {
-            inherited.extend(fields);
-        }
+    let flat_fields = |schema| match flatten(schema, components) {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
     };
     for (key, value) in fields {
         match (key.as_str(), value) {
             ("$ref", Value::String(target)) => {
                 let name = target.rsplit('/').next().unwrap_or_default();
-                inherit(components[name].clone());
+                inherited.extend(flat_fields(components[name].clone()));
             }
             ("oneOf", Value::Array(choices)) => {
-                choices
-                    .into_iter()
-                    .filter(|choice| choice["type"] != "null")
-                    .for_each(&mut inherit);
+                for choice in choices {
+                    if choice["type"] != "null" {
+                        inherited.extend(flat_fields(choice));
+                    }
+                }
             }
             ("type", Value::Array(types)) => {
-                own.extend(types.into_iter().find(|name| name != "null").map(|name| (key, name)));
+                if let Some(name) = types.into_iter().find(|name| name != "null") {
+                    own.insert(key, name);
+                }
             }
             ("properties", Value::Object(properties)) => {
-                let flat = properties.into_iter().map(|(name, it)| (name, flatten(it, components)));
+                let flat = properties
+                    .into_iter()
+                    .map(|(name, property)| (name, flatten(property, components)));
                 own.insert(key, flat.collect());
             }
             ("items", items) => {
@@ -51,6 +57,7 @@ fn flatten(schema: Value, components: &HashMap<String, Value>) -> Value {
             ("description", Value::String(text)) => {
                 own.insert(key, text.replace('\n', " ").into());
             }
+            // These are left out.
             ("format", format) if format != "date-time" => {}
             ("minimum", zero) if zero == 0 => {}
             ("examples" | "propertyNames" | "additionalProperties", _) => {}

@@ -32,15 +32,20 @@ impl Scope {
         }
     }
 
-    /// Returns why no credential of such a member can use it. `is_limited` is for one that is limited to projects.
-    pub fn why_unusable(self, role: Role, kind: MemberKind, is_limited: bool) -> Option<String> {
+    /// Returns why no credential of such a member can use this scope, or `None` if one can.
+    pub fn why_unusable(
+        self,
+        role: Role,
+        kind: MemberKind,
+        is_limited_to_projects: bool,
+    ) -> Option<String> {
         if role < self.least_role() {
             Some(format!("the role `{role}` does not allow it"))
         } else if self == Self::Report && kind == MemberKind::Person && role < Role::Reviewer {
             Some("a plain member cannot hold it; an admin gives it to a service".into())
         } else if self == Self::Review && kind == MemberKind::Service {
             Some("only people review, and this credential belongs to a service".into())
-        } else if self == Self::Admin && is_limited {
+        } else if self == Self::Admin && is_limited_to_projects {
             Some("a credential limited to projects cannot use it".into())
         } else {
             None
@@ -104,13 +109,18 @@ impl Actor {
         self.holder = Holder::Agent;
         self.is_narrowed = true;
     }
+
+    /// Returns why they cannot use `scope`, or `None` if they can.
     fn why_not(&self, scope: Scope) -> Option<String> {
-        let is_limited = self.projects.is_some();
-        let is_missing = !self.granted.contains(&scope);
+        let is_limited_to_projects = self.projects.is_some();
         // What no credential of theirs could do is said first, so that nobody asks for another in vain.
-        scope
-            .why_unusable(self.role, self.kind, is_limited)
-            .or_else(|| is_missing.then(|| "this credential does not have it".into()))
+        if let Some(reason) = scope.why_unusable(self.role, self.kind, is_limited_to_projects) {
+            return Some(reason);
+        }
+        if !self.granted.contains(&scope) {
+            return Some("this credential does not have it".into());
+        }
+        None
     }
 
     pub fn can(&self, scope: Scope) -> bool {
@@ -140,10 +150,12 @@ impl Actor {
                 "A credential that expires cannot let someone in. Use the console.",
             ));
         }
-        let powers = Scope::ALL
-            .iter()
-            .filter(|&&scope| scope.least_role() <= role && scope != Scope::Report);
-        powers.copied().try_for_each(|scope| self.require(scope))
+        for &scope in Scope::ALL {
+            if scope.least_role() <= role && scope != Scope::Report {
+                self.require(scope)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn require_person(&self, action: &str) -> Result<()> {

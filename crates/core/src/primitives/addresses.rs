@@ -11,15 +11,17 @@ pub fn is_public(address: IpAddr) -> bool {
 }
 
 fn is_public_v4(address: Ipv4Addr) -> bool {
-    let is_reserved = matches!(
-        address.octets(),
-        [0 | 224.., ..]
-            | [100, 64..=127, ..]
-            | [192, 0, 0, _]
-            | [192, 88, 99, _]
-            | [198, 18 | 19, ..]
-            | [168, 63, 129, 16]
-    );
+    let is_reserved = match address.octets() {
+        // "This network", and everything from multicast up.
+        [0 | 224.., ..] => true,
+        // Carrier-grade NAT.
+        [100, 64..=127, ..] => true,
+        // Protocol assignments, 6to4 relays, and benchmarking.
+        [192, 0, 0, _] | [192, 88, 99, _] | [198, 18 | 19, ..] => true,
+        // Azure serves its virtual machines at this address.
+        [168, 63, 129, 16] => true,
+        _ => false,
+    };
     !(is_reserved
         || address.is_private()
         || address.is_loopback()
@@ -35,6 +37,7 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
         }
         // Teredo and other protocols' ranges, 6to4, and documentation.
         [0x2001, ..=0x1ff | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
+        // Only 2000::/3 is global unicast.
         [first, ..] => (0x2000..0x4000).contains(&first),
     }
 }

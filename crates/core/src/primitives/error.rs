@@ -68,7 +68,7 @@ pub struct Error {
     cause: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
-/// A stale version is answered with what is current.
+/// Fails unless the version that the caller `read` is still the `version`. The error holds `current`.
 pub fn require_version(id: &str, version: i32, read: i32, current: &impl Serialize) -> Result<()> {
     if version == read {
         return Ok(());
@@ -154,42 +154,57 @@ impl From<serde_json::Error> for Error {
 #[cfg(feature = "sqlx")]
 impl From<sqlx::Error> for Error {
     fn from(cause: sqlx::Error) -> Self {
-        // SQLSTATE classes: lost connection, deadlock, out of resources, shutting down,
-        // and a row that was deleted while this transaction came to refer to it.
-        const PASSING: [&str; 5] = ["08", "40", "53", "57", "23503"];
-        let passing = match &cause {
-            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
-            sqlx::Error::Database(error) => {
-                // Citus has no code for a worker that fails in the middle of a transaction.
-                error.message().starts_with("failure on connection")
-                    || error
-                        .code()
-                        .is_some_and(|code| PASSING.iter().any(|class| code.starts_with(class)))
-            }
-            _ => false,
-        };
-        let code = cause.as_database_error().and_then(|error| error.code());
-        if code.as_deref() == Some("53100") {
-            Self::new(
-                Code::Unavailable,
-                "The database's disk is full. Its operator must free some space.",
-            )
-            .caused_by(cause)
-        } else if code.as_deref() == Some("25006") {
-            Self::new(
-                Code::Unavailable,
-                "The database is read-only, as a standby is, or a hosted one that is full.",
-            )
-            .caused_by(cause)
-        } else if code.is_some_and(|code| ["42P05", "26000"].contains(&code.as_ref())) {
-            let detail = "The database's pooler loses prepared statements; set TEAMLORE_STATEMENT_CACHE=false";
-            Self::new(Code::Unavailable, detail).caused_by(cause)
-        } else if passing {
-            Self::new(Code::Unavailable, "The database is busy or out of reach. Try again shortly.")
-                .caused_by(cause)
-        } else {
-            Self::internal(cause)
+        match why_unavailable(&cause) {
+            Some(detail) => Self::new(Code::Unavailable, detail).caused_by(cause),
+            None => Self::internal(cause),
         }
+    }
+}
+
+/// Says what is wrong with the database, or returns `None` if the fault is the server's own.
+#[cfg(feature = "sqlx")]
+fn why_unavailable(cause: &sqlx::Error) -> Option<&'static str> {
+    // These are PostgreSQL's SQLSTATE codes.
+    const DISK_FULL: &str = "53100";
+    const READ_ONLY: &str = "25006";
+    const DUPLICATE_STATEMENT: &str = "42P05";
+    const UNKNOWN_STATEMENT: &str = "26000";
+
+    let code = cause.as_database_error().and_then(|error| error.code());
+    match code.as_deref() {
+        Some(DISK_FULL) => Some("The database's disk is full. Its operator must free some space."),
+        Some(READ_ONLY) => {
+            Some("The database is read-only, as a standby is, or a hosted one that is full.")
+        }
+        Some(DUPLICATE_STATEMENT | UNKNOWN_STATEMENT) => Some(
+            "The database's pooler loses prepared statements; set TEAMLORE_STATEMENT_CACHE=false",
+        ),
+        _ if is_transient(cause) => {
+            Some("The database is busy or out of reach. Try again shortly.")
+        }
+        _ => None,
+    }
+}
+
+/// Whether the same request may well succeed a moment later.
+#[cfg(feature = "sqlx")]
+fn is_transient(cause: &sqlx::Error) -> bool {
+    const SQLSTATE_PREFIXES: [&str; 5] = [
+        "08",    // The connection was lost.
+        "40",    // The transaction was rolled back, as in a deadlock.
+        "53",    // The database is out of resources.
+        "57",    // It is shutting down, or cancelled the statement.
+        "23503", // A row was deleted while this transaction came to refer to it.
+    ];
+    match cause {
+        sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
+        sqlx::Error::Database(error) => {
+            let code = error.code().unwrap_or_default();
+            // Citus has no code for a worker that fails in the middle of a transaction.
+            error.message().starts_with("failure on connection")
+                || SQLSTATE_PREFIXES.iter().any(|prefix| code.starts_with(prefix))
+        }
+        _ => false,
     }
 }
 

@@ -119,7 +119,7 @@ impl<K: IdKind> Id<K> {
         Self(format!("{}{}", K::PREFIX, random_text(RANDOM_LENGTH)), PhantomData)
     }
 
-    /// The same one for the same text, for what no server has named.
+    /// Returns the same id for the same text. It is for things that no server has given an id.
     pub fn derived_from(text: &str) -> Self {
         let letter = |byte: &u8| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()]);
         let letters: String = Sha256::digest(text)[..RANDOM_LENGTH].iter().map(letter).collect();

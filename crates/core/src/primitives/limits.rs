@@ -11,11 +11,19 @@ pub const NAME_CHARS: usize = 200;
 pub const BRANCH_CHARS: usize = 500;
 pub const NOTE_CHARS: usize = 2_000;
 pub const QUERY_CHARS: usize = 20_000;
+pub const EXTERNAL_REF_CHARS: usize = 500;
 pub const TAG_CHARS: usize = 64;
 pub const TAGS: usize = 32;
 pub const ANCHORS: usize = 32;
+pub const FILTER_ATTRIBUTES: usize = 32;
+pub const ALIASES: usize = 32;
+pub const ENTITY_PROJECTS: usize = 32;
+pub const CRITERIA: usize = 32;
+pub const TASK_MEMORIES: usize = 32;
+pub const ALLOWED_DOMAINS: usize = 32;
 pub const WHEN_LINES: usize = 3;
 pub const PATTERN_CHARS: usize = 300;
+/// The memories that one new memory may supersede.
 pub const SUPERSEDED: usize = 32;
 pub const LIST_ITEMS: usize = 200;
 pub const BATCH_ITEMS: usize = 500;
@@ -24,6 +32,7 @@ pub const KNOWN_BLOCKS: usize = 5_000;
 pub const PLAN_TASKS: usize = 2_000;
 pub const PAGE_ITEMS: u32 = 200;
 pub const DEFAULT_PAGE_ITEMS: u32 = 50;
+/// The JSON values in a request's body.
 pub const BODY_VALUES: usize = 300_000;
 pub const BODY_BYTES: usize = 8 * 1024 * 1024;
 
@@ -45,8 +54,8 @@ fn at_most(field: &str, count: usize, most: usize, unit: &str) -> Result<()> {
 
 /// Text that must say something, within a limit.
 pub fn filled(field: &str, text: &str, most: usize) -> Result<()> {
-    if text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200d}' | '\u{feff}'))
-    {
+    let is_zero_width = |c| matches!(c, '\u{200b}'..='\u{200d}' | '\u{feff}');
+    if text.chars().all(|c| c.is_whitespace() || is_zero_width(c)) {
         return Err(Error::invalid(format!("`{field}` is empty; give it some text.")));
     }
     chars(field, text, most)

@@ -33,7 +33,7 @@ impl<T: ToSchema> PartialSchema for Page<T> {
     }
 }
 
-/// Derived, the pages of all things would share one name.
+/// This is written by hand, because the derive would give every kind of page the same name.
 impl<T: ToSchema> ToSchema for Page<T> {
     fn name() -> std::borrow::Cow<'static, str> {
         format!("{}Page", T::name()).into()
@@ -55,11 +55,12 @@ pub struct PageRequest {
 impl PageRequest {
     pub fn new(cursor: Option<&str>, limit: Option<u32>) -> Result<Self> {
         limits::within("limit", limit, 1..=limits::PAGE_ITEMS)?;
-        let after = cursor.filter(|cursor| !cursor.is_empty()).map(str::parse).transpose();
-        Ok(Self {
-            after: after.map_err(|_| Error::invalid("`cursor` is not one that this list gave."))?,
-            limit: limit.unwrap_or(limits::DEFAULT_PAGE_ITEMS) as usize,
-        })
+        let invalid_cursor = |_| Error::invalid("`cursor` is not one that this list gave.");
+        let after = match cursor {
+            None | Some("") => None,
+            Some(cursor) => Some(cursor.parse().map_err(invalid_cursor)?),
+        };
+        Ok(Self { after, limit: limit.unwrap_or(limits::DEFAULT_PAGE_ITEMS) as usize })
     }
 
     /// One more than a page, which shows whether another follows.
@@ -67,10 +68,14 @@ impl PageRequest {
         self.limit as i64 + 1
     }
 
+    /// Makes a page of the rows that were fetched. `position` gives the cursor of a row.
     pub fn page<T>(&self, mut items: Vec<T>, position: impl Fn(&T) -> i64) -> Page<T> {
-        let more = items.len() > self.limit;
+        let has_more = items.len() > self.limit;
         items.truncate(self.limit);
-        let next_cursor = items.last().filter(|_| more).map(|last| position(last).to_string());
+        let next_cursor = match items.last() {
+            Some(last) if has_more => Some(position(last).to_string()),
+            _ => None,
+        };
         Page { items, next_cursor }
     }
 }

@@ -6,6 +6,10 @@ use utoipa::ToSchema;
 
 use crate::{Error, Result, id::MemberId, limits};
 
+const MAX_DAYS: u32 = 36_500;
+const MAX_DOMAIN_BYTES: usize = 253;
+
+// `UpdatePolicy`, in `review/policy.rs`, says what each setting does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Policy {
@@ -52,12 +56,12 @@ impl Default for Policy {
     }
 }
 
-/// Who is for a decision.
+/// Who has voted in favour of a decision.
 #[derive(Clone, Debug, Default)]
 pub struct Voters {
     /// Distinct members.
     pub members: Vec<MemberId>,
-    /// It was merged. That is one approval, by someone who may be the author.
+    /// The memory's file was merged in git. That is one approval, by someone who may be the author.
     pub merge: bool,
 }
 
@@ -74,11 +78,12 @@ impl Policy {
 
     /// Returns what a decision still waits for, given who is for it and who wrote its text.
     pub fn waiting_for(&self, voters: &Voters, authors: &[&MemberId]) -> Option<String> {
-        let alone = |author: &&MemberId| voters.members.iter().all(|voter| voter == *author);
-        match (self.approvals_needed as usize).saturating_sub(voters.count()) {
-            0 if self.other_than_author
-                && (voters.members.is_empty() || authors.iter().any(alone)) =>
-            {
+        let is_only_voter = |author: &MemberId| voters.members.iter().all(|voter| voter == author);
+        let has_no_other_voter =
+            voters.members.is_empty() || authors.iter().any(|author| is_only_voter(author));
+        let missing_approvals = (self.approvals_needed as usize).saturating_sub(voters.count());
+        match missing_approvals {
+            0 if self.other_than_author && has_no_other_voter => {
                 Some("a reviewer other than the author".into())
             }
             0 => None,
@@ -93,7 +98,7 @@ impl Policy {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        limits::within("key_days", Some(self.key_days), 0..=36_500)?;
+        limits::within("key_days", Some(self.key_days), 0..=MAX_DAYS)?;
         limits::within("approvals_needed", Some(self.approvals_needed), 1..=10)?;
         limits::within("semantic_weight", Some(self.semantic_weight), 0.0..=1.0)?;
         limits::within("link_similarity", Some(self.link_similarity), 0.0..=1.0)?;
@@ -111,13 +116,13 @@ impl Policy {
             ("clear_drafts_days", self.clear_drafts_days),
             ("usage_days", self.usage_days),
         ] {
-            limits::within(name, Some(days), 1..=36_500)?;
+            limits::within(name, Some(days), 1..=MAX_DAYS)?;
         }
-        limits::items("allowed_domains", &self.allowed_domains, limits::TAGS)?;
-        let is_domain = |it: &String| {
-            it.len() < 254
-                && it.contains('.')
-                && it.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+        limits::items("allowed_domains", &self.allowed_domains, limits::ALLOWED_DOMAINS)?;
+        let is_domain = |domain: &String| {
+            domain.len() <= MAX_DOMAIN_BYTES
+                && domain.contains('.')
+                && domain.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
         };
         if !self.allowed_domains.iter().all(is_domain) {
             return Err(Error::invalid(

@@ -70,9 +70,12 @@ fn without_spaces(text: &str) -> String {
     text.replace(" +", "+").replace(" -", "-").replace(' ', "+")
 }
 
+/// Reads a span such as `3d`, `last_week` or `past_2_days`. Returns `None` beyond a hundred years.
 fn hours_in(span: &str) -> Option<u32> {
+    const MAX_HOURS: u32 = 100 * 365 * 24;
     let span = span.strip_prefix("last_").or(span.strip_prefix("past_")).unwrap_or(span);
-    let (count, unit) = span.split_at(span.find(|c: char| !c.is_ascii_digit())?);
+    let unit_start = span.find(|c: char| !c.is_ascii_digit())?;
+    let (count, unit) = span.split_at(unit_start);
     let count: u32 = if count.is_empty() { 1 } else { count.parse().ok()? };
     let hours = match unit.trim_start_matches('_').trim_end_matches('s') {
         "h" | "hour" => 1,
@@ -82,7 +85,7 @@ fn hours_in(span: &str) -> Option<u32> {
         "y" | "year" => 365 * 24,
         _ => return None,
     };
-    count.checked_mul(hours).filter(|&hours| hours <= 100 * 365 * 24)
+    count.checked_mul(hours).filter(|&hours| hours <= MAX_HOURS)
 }
 
 impl FromStr for Moment {

@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 
 use crate::{Error, Result};
 
-const MAX_SLUG: usize = 64;
-const MAX_REMOTE: usize = 500;
+const MAX_SLUG_BYTES: usize = 64;
+const MAX_REMOTE_BYTES: usize = 500;
 
 /// Lower-case letters, digits, `-`, `_` and `.`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -61,11 +61,8 @@ impl ProjectRef {
     /// The name that stands for it when no candidate names a project.
     pub fn fallback(&self) -> &Self {
         let candidates = self.candidates();
-        candidates
-            .iter()
-            .find(|name| matches!(name, Self::Remote(_)))
-            .or(candidates.first())
-            .unwrap_or(self)
+        let first_remote = candidates.iter().find(|name| matches!(name, Self::Remote(_)));
+        first_remote.or(candidates.first()).unwrap_or(self)
     }
 }
 
@@ -84,20 +81,22 @@ impl FromStr for Slug {
 
     fn from_str(text: &str) -> Result<Self> {
         let slug = text.trim().to_lowercase();
-        if slug.len() <= MAX_SLUG
+        if slug.len() <= MAX_SLUG_BYTES
             && slug.starts_with(|c: char| c.is_ascii_alphanumeric())
             && slug.chars().all(fits_slug)
         {
             return Ok(Self(slug));
         }
         Err(Error::invalid(format!(
-            "a slug is 1 to {MAX_SLUG} letters, digits, `-`, `_` or `.`, and starts with a letter or digit"
+            "a slug is 1 to {MAX_SLUG_BYTES} letters, digits, `-`, `_` or `.`, \
+             and starts with a letter or digit"
         )))
     }
 }
 
 impl Remote {
-    /// Slugs for a project made from this remote, the plainest first.
+    /// Slugs for a project made from this remote, the plainest first. For `github.com/acme/api`
+    /// they are `api`, `acme-api`, `github.com-acme-api` and a random one.
     pub fn slugs(&self) -> Vec<Slug> {
         let parts: Vec<&str> = self.0.split(['/', ':']).collect();
         let ending = |count: usize| parts[parts.len() - count..].join("-");
@@ -153,7 +152,7 @@ fn azure_addresses(host: &str, path: &str) -> Option<Vec<String>> {
 }
 
 /// Undoes the ways in which well-known hosts' ssh, https and web addresses differ.
-fn repository<'a>(host: &'a str, path: &str) -> (&'a str, String) {
+fn usual_host_and_path<'a>(host: &'a str, path: &str) -> (&'a str, String) {
     let host = match host {
         "ssh.github.com" | "www.github.com" => "github.com",
         "altssh.gitlab.com" => "gitlab.com",
@@ -161,11 +160,16 @@ fn repository<'a>(host: &'a str, path: &str) -> (&'a str, String) {
         "ssh.dev.azure.com" => "dev.azure.com",
         other => other,
     };
+    // GitLab's pages follow a `-`, as in `acme/api/-/tree/main`.
     let mut parts: Vec<&str> =
-        path.split('/').filter(|it| !it.is_empty()).take_while(|&it| it != "-").collect();
+        path.split('/').filter(|part| !part.is_empty()).take_while(|&part| part != "-").collect();
     match (host, &parts[..]) {
+        // Only the owner and the name count, not a page such as `pull/12`.
         ("github.com" | "bitbucket.org", _) => parts.truncate(2),
-        ("dev.azure.com", ["v3", _, _, _]) | (_, ["scm", _, _]) => drop(parts.remove(0)),
+        // Only the ssh address has the `v3`, and only the https address the `scm`.
+        ("dev.azure.com", ["v3", _, _, _]) | (_, ["scm", _, _]) => {
+            parts.remove(0);
+        }
         _ => parts.retain(|&part| part != "_git"),
     }
     (host, parts.join("/"))
@@ -182,41 +186,54 @@ impl FromStr for Remote {
 
     /// The ssh and https forms come out equal, without user, token or port.
     fn from_str(text: &str) -> Result<Self> {
-        let text = text.trim();
-        let url = match (text.contains("://"), text.rsplit_once(':')) {
-            (true, _) => text.to_owned(),
-            (false, Some((host, path))) if !path.contains('@') => format!("ssh://{host}/{path}"),
-            // `acme/api` and `src/auth.rs` name no host.
-            (false, _)
-                if text
-                    .split_once('/')
-                    .is_some_and(|(host, path)| !host.contains('.') && !path.contains('/')) =>
-            {
-                String::new()
-            }
-            (false, _) => format!("ssh://{text}"),
-        };
-        let normalise = |url: Url| {
-            let host = url.host_str()?.to_lowercase();
-            let path = url.path().to_lowercase();
-            let (host, path) = match path.split_once("/_ssh/") {
-                // In Azure DevOps's first ssh addresses, only the user names the org.
-                Some((project, name)) if host == "vs-ssh.visualstudio.com" => {
-                    ("dev.azure.com", format!("{}{project}/{name}", url.username().to_lowercase()))
-                }
-                _ => repository(&host, &path),
-            };
-            // A comma separates the names in a list of projects.
-            let path = path.trim_end_matches(".git").replace(',', "%2c");
-            // Written so that it reads back the same.
-            let joint = if host.contains('.') || path.contains('/') { '/' } else { ':' };
-            let remote = format!("{host}{joint}{path}");
-            (!path.is_empty() && remote.len() <= MAX_REMOTE).then_some(Self(remote))
-        };
-        Url::parse(&url).ok().and_then(normalise).ok_or_else(|| {
-            Error::invalid("not a git remote, which looks like git@host:team/repo.git or https://host/team/repo")
+        remote_as_url(text.trim()).and_then(normalised_remote).ok_or_else(|| {
+            Error::invalid(
+                "not a git remote, which looks like git@host:team/repo.git \
+                 or https://host/team/repo",
+            )
         })
     }
+}
+
+/// Reads a URL, git's short form `git@host:path`, or a bare `host/path`.
+fn remote_as_url(text: &str) -> Option<Url> {
+    if text.contains("://") {
+        return Url::parse(text).ok();
+    }
+    if let Some((host, path)) = text.rsplit_once(':')
+        && !path.contains('@')
+    {
+        return Url::parse(&format!("ssh://{host}/{path}")).ok();
+    }
+    // `acme/api` and `src/auth.rs` name no host.
+    if let Some((host, path)) = text.split_once('/')
+        && !host.contains('.')
+        && !path.contains('/')
+    {
+        return None;
+    }
+    Url::parse(&format!("ssh://{text}")).ok()
+}
+
+fn normalised_remote(url: Url) -> Option<Remote> {
+    let host = url.host_str()?.to_lowercase();
+    let path = url.path().to_lowercase();
+    let (host, path) = match path.split_once("/_ssh/") {
+        // In Azure DevOps's first ssh addresses, only the user names the org.
+        Some((project, name)) if host == "vs-ssh.visualstudio.com" => {
+            ("dev.azure.com", format!("{}{project}/{name}", url.username().to_lowercase()))
+        }
+        _ => usual_host_and_path(&host, &path),
+    };
+    // A comma separates the names in a list of projects.
+    let path = path.trim_end_matches(".git").replace(',', "%2c");
+    // `gitea/api` would not read back as a remote, so that one is kept as `gitea:api`.
+    let separator = if host.contains('.') || path.contains('/') { '/' } else { ':' };
+    let remote = format!("{host}{separator}{path}");
+    if path.is_empty() || remote.len() > MAX_REMOTE_BYTES {
+        return None;
+    }
+    Some(Remote(remote))
 }
 
 impl FromStr for ProjectRef {
@@ -227,11 +244,11 @@ impl FromStr for ProjectRef {
             "*" => Ok(Self::WholeOrg),
             list if list.contains(',') => {
                 let candidates = list.split(',').map(str::parse).collect::<Result<Vec<Self>>>()?;
-                if candidates.len() > MAX_CANDIDATES
-                    || candidates.iter().rev().skip(1).any(|name| *name == Self::WholeOrg)
-                {
+                let all_but_last = &candidates[..candidates.len() - 1];
+                if candidates.len() > MAX_CANDIDATES || all_but_last.contains(&Self::WholeOrg) {
                     return Err(Error::invalid(format!(
-                        "a list of projects has up to {MAX_CANDIDATES} slugs or remotes, and may end with `*`"
+                        "a list of projects has up to {MAX_CANDIDATES} slugs or remotes, \
+                         and may end with `*`"
                     )));
                 }
                 Ok(Self::FirstKnown(candidates))

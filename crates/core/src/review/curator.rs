@@ -8,7 +8,7 @@ use crate::{
     access::Scope,
     id::ProposalId,
     memories::{
-        Memory, Retired, Status, WholeMemory,
+        Memory, Preview, Retired, Status, WholeMemory,
         changes::{Action, ChangeSet, Step, Target},
         merges,
     },
@@ -25,9 +25,10 @@ pub const MUCH_USED: i64 = 5;
 /// How long a memory may wait for its branch to be merged before a reviewer is asked.
 pub const BRANCH_DAYS: u32 = 30;
 
-/// A change set, and the case for it. A reason outlives a purge in other memories' history, so it quotes none.
+/// A change set, and the case for it.
 pub struct Finding {
     pub change_set: ChangeSet,
+    /// It quotes no memory, because it would outlive a purge in other memories' history.
     pub reason: String,
     pub evidence: String,
 }
@@ -55,7 +56,9 @@ impl Finding {
 
     /// Keeps the confirmed one's words, or else the fuller one's.
     pub fn duplicates(mut pair: [WholeMemory; 2], similarity: f64) -> Result<Self> {
-        pair.sort_by_key(|it| (it.state.status == Status::Confirmed, it.state.content.len()));
+        pair.sort_by_key(|memory| {
+            (memory.state.status == Status::Confirmed, memory.state.content.len())
+        });
         let [spare, keeper] = pair;
         let content = keeper.state.content.clone();
         Ok(Self {
@@ -78,7 +81,7 @@ impl Finding {
             evidence: format!(
                 "{}. The newer says: {}",
                 difference.unwrap_or_default(),
-                shorten(&newer.state.content, 300)
+                shorten(&newer.state.content, Preview::CHARS)
             ),
         }
     }
@@ -97,7 +100,8 @@ impl Finding {
     pub fn unmerged(memory: WholeMemory) -> Self {
         Self {
             reason: format!(
-                "Its code has not reached the default branch in {BRANCH_DAYS} days. Approve to retire it, or edit its anchors if it holds anyway."
+                "Its code has not reached the default branch in {BRANCH_DAYS} days. \
+                 Approve to retire it, or edit its anchors if it holds anyway."
             ),
             evidence: format!(
                 "Stored on the branch {} on {}.",
@@ -109,12 +113,12 @@ impl Finding {
     }
 
     pub fn old_drafts(drafts: Vec<WholeMemory>, days: u32) -> Self {
-        let never = drafts.iter().filter(|draft| draft.recall_count == 0).count();
+        let never_recalled = drafts.iter().filter(|draft| draft.recall_count == 0).count();
         Self {
             reason: format!(
                 "Drafts that nobody reviewed or recalled for {days} days. Each can be restored."
             ),
-            evidence: format!("{never} of these {} were never recalled.", drafts.len()),
+            evidence: format!("{never_recalled} of these {} were never recalled.", drafts.len()),
             change_set: ChangeSet {
                 action: Action::ClearOut,
                 steps: drafts

@@ -12,7 +12,7 @@ use crate::{
     Error, Problem, Result,
     access::Scope,
     apply,
-    id::MemoryId,
+    id::{MemoryId, ProposalId},
     limits,
     memories::{Memory, Status, changes::Verdict, check_note},
     operation::{Effect, Method, Operation, Spec},
@@ -72,7 +72,7 @@ impl TryFrom<Decision> for ItemDecision {
 
     fn try_from(decision: Decision) -> Result<Self> {
         let Decision { id, status, version, objections, note } = decision;
-        if let Ok(id) = id.parse() {
+        if let Ok(id) = id.parse::<ProposalId>() {
             let status = match status {
                 Verdict::Confirmed | Verdict::Approved => Ruling::Approved,
                 Verdict::Rejected => Ruling::Rejected,
@@ -84,7 +84,7 @@ impl TryFrom<Decision> for ItemDecision {
             review.check()?;
             return Ok(Self::Proposal(review));
         }
-        let id = id.parse()?;
+        let id: MemoryId = id.parse()?;
         let version =
             version.ok_or_else(|| Error::invalid("A memory needs the `version` you read."))?;
         let status = match status {

@@ -88,38 +88,38 @@ pub fn next_at(hour: u32, now: DateTime<Utc>) -> DateTime<Utc> {
     if today > now { today } else { today + TimeDelta::days(1) }
 }
 
-/// In Slack's markup. `console` is the URL of the org's pages.
+/// Writes the digest in Slack's markup. `console` is the URL of the org's pages, and `first` holds
+/// the memories at the head of the queue.
 pub fn message(org: &str, console: &str, counts: &QueueHealth, first: &[&Memory]) -> String {
-    let parts = [
-        (counts.drafts, "drafts"),
-        (counts.proposals, "proposals"),
-        (counts.in_conflict, "in conflict"),
-        (counts.stale, "stale"),
-    ];
-    let parts = Vec::from_iter(
-        parts.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("\n{what}: {count}")),
-    );
-    let line = |it: &&Memory| {
-        format!("\n• <{console}/memories/{0}|{0}> {1}", it.id, inert(&it.state.content))
-    };
-    format!(
-        "<{console}/review|Waiting for review in {org}: {}>{}{}",
-        counts.all,
-        parts.concat(),
-        String::from_iter(first.iter().map(line))
-    )
+    let mut text = format!("<{console}/review|Waiting for review in {org}: {}>", counts.all);
+    for (label, count) in [
+        ("drafts", counts.drafts),
+        ("proposals", counts.proposals),
+        ("in conflict", counts.in_conflict),
+        ("stale", counts.stale),
+    ] {
+        if count > 0 {
+            text += &format!("\n{label}: {count}");
+        }
+    }
+    for memory in first {
+        let id = &memory.id;
+        let start = escaped_start(&memory.state.content);
+        text += &format!("\n• <{console}/memories/{id}|{id}> {start}");
+    }
+    text
 }
 
-/// No link or mention survives.
-fn inert(text: &str) -> String {
-    let line = shorten(&Vec::from_iter(text.split_whitespace()).join(" "), 120);
-    let escapes = [
-        ("&", "&amp;"),
-        ("<", "&lt;"),
-        (">", "&gt;"),
-        ("@", "@\u{200b}"),
-        ("](", "] ("),
-        ("://", ":\u{200b}//"),
-    ];
-    escapes.iter().fold(line, |line, (mark, escape)| line.replace(mark, escape))
+/// Returns the start of `text` on one line, escaped so that the chat makes no link or mention of it.
+fn escaped_start(text: &str) -> String {
+    const MAX_CHARS: usize = 120;
+    let one_line = Vec::from_iter(text.split_whitespace()).join(" ");
+    // U+200B is a zero-width space, which breaks a mention or a URL without showing.
+    shorten(&one_line, MAX_CHARS)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('@', "@\u{200b}")
+        .replace("](", "] (")
+        .replace("://", ":\u{200b}//")
 }

@@ -27,7 +27,8 @@ use crate::{
     operation::{Effect, Method, Operation, Spec},
 };
 
-/// The change that takes `memory` to `status`, if review allows one.
+/// The change that takes `memory` to `status`, if review allows one. `disputed` means that a member
+/// called it wrong or a reviewer voted against it; such a memory can be confirmed again.
 pub fn transition(memory: &Memory, status: Status, disputed: bool) -> Result<Change> {
     memory.require_live()?;
     match status {

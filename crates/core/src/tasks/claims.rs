@@ -16,10 +16,12 @@ use crate::{
 };
 
 pub const DEFAULT_LEASE_SECONDS: u32 = 1_800;
+const MAX_LEASE_SECONDS: u32 = 7 * 24 * 60 * 60;
+const MAX_LEARNED_FACTS: usize = 10;
 
 fn check_lease(agent: &Option<String>, seconds: Option<u32>) -> Result<()> {
     limits::chars("agent", agent.as_deref(), limits::NAME_CHARS)?;
-    limits::within("lease_seconds", seconds, 1..=7 * 86_400)
+    limits::within("lease_seconds", seconds, 1..=MAX_LEASE_SECONDS)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -206,10 +208,10 @@ impl Operation for TransitionTask {
     const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
-        limits::items("learned", &self.learned, 10)?;
-        self.learned
-            .iter()
-            .try_for_each(|fact| limits::filled("learned[]", fact, limits::CONTENT_CHARS))?;
+        limits::items("learned", &self.learned, MAX_LEARNED_FACTS)?;
+        for fact in &self.learned {
+            limits::filled("learned[]", fact, limits::CONTENT_CHARS)?;
+        }
         check_note("note", &mut self.note)
     }
 }

@@ -15,6 +15,7 @@ use crate::{Error, Result};
 pub fn require_acyclic<T: Ord + Hash + Display>(edges: &[(T, Vec<T>)]) -> Result<()> {
     let graph: DiGraphMap<&T, ()> =
         edges.iter().flat_map(|(task, needs)| needs.iter().map(move |need| (task, need))).collect();
+    // Each group holds tasks that all lead to each other. A task alone is in a cycle if it needs itself.
     // Unlike petgraph's `tarjan_scc`, this does not recurse, so a long chain cannot overflow the stack.
     let in_cycles: HashSet<&T> = kosaraju_scc(&graph)
         .into_iter()
@@ -25,6 +26,7 @@ pub fn require_acyclic<T: Ord + Hash + Display>(edges: &[(T, Vec<T>)]) -> Result
     else {
         return Ok(());
     };
+    // With a cost of 1 for each edge and no estimate, A* finds the path with the fewest tasks.
     let (_, path) = astar(&graph, start, |task| graph.contains_edge(task, start), |_| 1, |_| 0)
         .expect("a task in a cycle has a path back to itself");
     Err(Error::invalid_state(format!(

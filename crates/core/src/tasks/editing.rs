@@ -21,22 +21,21 @@ pub(super) fn check_task<T>(
     depends_on: &[T],
     memories: &[MemoryId],
 ) -> Result<()> {
-    title.iter().try_for_each(|title| limits::filled("title", title, limits::TITLE_CHARS))?;
+    if let Some(title) = title {
+        limits::filled("title", title, limits::TITLE_CHARS)?;
+    }
     limits::chars("description", description.as_deref(), limits::CONTENT_CHARS)?;
-    limits::items("criteria", criteria, limits::TAGS)?;
+    limits::items("criteria", criteria, limits::CRITERIA)?;
     limits::items("depends_on", depends_on, limits::BATCH_ITEMS)?;
-    limits::items("memories", memories, limits::TAGS)?;
+    limits::items("memories", memories, limits::TASK_MEMORIES)?;
     criteria.iter().try_for_each(|text| limits::filled("criteria[]", text, limits::NOTE_CHARS))
 }
 
 /// Builds criteria from their texts. One whose text is unchanged keeps whether it is met.
 pub fn criteria_from(texts: &[String], earlier: &[Criterion]) -> Vec<Criterion> {
-    let criterion = |text: &str| {
-        earlier
-            .iter()
-            .find(|it| it.text == text)
-            .cloned()
-            .unwrap_or_else(|| Criterion { text: text.into(), ..Criterion::default() })
+    let criterion = |text: &str| match earlier.iter().find(|old| old.text == text) {
+        Some(unchanged) => unchanged.clone(),
+        None => Criterion { text: text.into(), ..Criterion::default() },
     };
     texts.iter().map(|text| criterion(text.trim())).collect()
 }

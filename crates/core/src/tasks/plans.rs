@@ -37,12 +37,16 @@ pub struct Plan {
 
 fn check_plan(
     title: Option<&str>,
-    [goal, context, external_ref]: [&Option<String>; 3],
+    goal: &Option<String>,
+    context: &Option<String>,
+    external_ref: &Option<String>,
 ) -> Result<()> {
-    title.iter().try_for_each(|title| limits::filled("title", title, limits::TITLE_CHARS))?;
+    if let Some(title) = title {
+        limits::filled("title", title, limits::TITLE_CHARS)?;
+    }
     limits::chars("goal", goal.as_deref(), limits::NOTE_CHARS)?;
     limits::chars("context", context.as_deref(), limits::CONTENT_CHARS)?;
-    limits::chars("external_ref", external_ref.as_deref(), 500)
+    limits::chars("external_ref", external_ref.as_deref(), limits::EXTERNAL_REF_CHARS)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -89,33 +93,33 @@ impl CreatePlan {
     pub fn dependencies(&self) -> Result<Vec<Vec<usize>>> {
         let keys: Vec<&str> =
             self.tasks.iter().map(|task| task.key.as_ref().unwrap_or(&task.title).trim()).collect();
-        let place = |key: &String| match Vec::from_iter(
-            (0..keys.len()).filter(|&at| keys[at] == key.trim()),
-        )[..]
-        {
-            [at] => Ok(at),
-            [] => Err(Error::invalid(format!(
-                "`depends_on` names `{}`, but no task here has that `key`.",
-                quote(key)
-            ))),
-            _ => Err(Error::invalid(format!(
-                "`depends_on` names `{}`, but several tasks have that `key`.",
-                quote(key)
-            ))),
-        };
-        let places: Vec<Vec<usize>> = self
-            .tasks
-            .iter()
-            .map(|task| task.depends_on.iter().map(place).collect())
-            .collect::<Result<_>>()?;
-        // A key that something depends on is unique, so only those can be in a cycle.
-        let edges = places
-            .iter()
-            .enumerate()
-            .map(|(at, needs)| (keys[at], needs.iter().map(|&at| keys[at]).collect()));
-        require_acyclic(&Vec::from_iter(edges))?;
-        Ok(places)
+        let mut dependencies = Vec::new();
+        // The cycle check names tasks by their keys. Two tasks may share one, but not if anything
+        // depends on it, so every task in a cycle has a key of its own.
+        let mut edges = Vec::new();
+        for (task, &key) in self.tasks.iter().zip(&keys) {
+            let needed: Vec<usize> = task
+                .depends_on
+                .iter()
+                .map(|wanted| index_of(wanted, &keys))
+                .collect::<Result<_>>()?;
+            edges.push((key, needed.iter().map(|&index| keys[index]).collect()));
+            dependencies.push(needed);
+        }
+        require_acyclic(&edges)?;
+        Ok(dependencies)
     }
+}
+
+/// Returns the index of the one task that has this key.
+fn index_of(key: &str, keys: &[&str]) -> Result<usize> {
+    let found = Vec::from_iter((0..keys.len()).filter(|&index| keys[index] == key.trim()));
+    let fault = match found[..] {
+        [index] => return Ok(index),
+        [] => "no task here has",
+        _ => "several tasks have",
+    };
+    Err(Error::invalid(format!("`depends_on` names `{}`, but {fault} that `key`.", quote(key))))
 }
 
 impl Operation for CreatePlan {
@@ -130,14 +134,21 @@ impl Operation for CreatePlan {
     const STATUSES: &'static [u16] = &[201];
 
     fn check(&mut self) -> Result<()> {
-        check_plan(Some(&self.title), [&self.goal, &self.context, &self.external_ref])?;
+        check_plan(Some(&self.title), &self.goal, &self.context, &self.external_ref)?;
         if matches!(self.status, Some(PlanStatus::Completed | PlanStatus::Archived)) {
             return Err(Error::invalid("A new plan is `active` or `draft`."));
         }
         limits::items("tasks", &self.tasks, limits::BATCH_ITEMS)?;
-        self.tasks.iter().try_for_each(|it| {
-            check_task(Some(&it.title), &it.description, &it.criteria, &it.depends_on, &it.memories)
-        })
+        for task in &self.tasks {
+            check_task(
+                Some(&task.title),
+                &task.description,
+                &task.criteria,
+                &task.depends_on,
+                &task.memories,
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -204,6 +215,6 @@ impl Operation for UpdatePlan {
     const ALSO_NEEDS: &'static [Scope] = &[Scope::Read];
 
     fn check(&mut self) -> Result<()> {
-        check_plan(self.title.as_deref(), [&self.goal, &self.context, &self.external_ref])
+        check_plan(self.title.as_deref(), &self.goal, &self.context, &self.external_ref)
     }
 }

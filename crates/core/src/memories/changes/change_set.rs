@@ -44,6 +44,7 @@ impl Action {
     }
 }
 
+/// What a change set does to one memory.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub id: MemoryId,
@@ -70,7 +71,8 @@ impl Step {
 
     pub fn restore(memory: WholeMemory) -> Self {
         let expired = memory.state.retired == Some(Retired::Expired);
-        let expires_at = memory.state.expires_at.filter(|_| !expired);
+        // A date that has passed would retire it again at once.
+        let expires_at = if expired { None } else { memory.state.expires_at };
         let after =
             State { retired: None, superseded_by: None, expires_at, ..memory.state.clone() };
         Self::new(memory, after)
@@ -128,8 +130,8 @@ impl ChangeSet {
         if old.state.visibility != successor.state.visibility {
             return Err(Error::invalid("A private and a team memory cannot supersede each other."));
         }
-        if let Some(project) =
-            successor.state.project.as_ref().filter(|&it| Some(it) != old.state.project.as_ref())
+        if let Some(project) = &successor.state.project
+            && successor.state.project != old.state.project
         {
             return Err(Error::invalid(format!(
                 "A memory in `{project}` cannot supersede {}, which holds elsewhere. \
@@ -140,6 +142,7 @@ impl ChangeSet {
         Ok(Self::of(Action::Supersede, Step::supersede(old, &successor.id)))
     }
 
+    /// The existing memories that it changes, as they are before it.
     pub fn memories(&self) -> impl Iterator<Item = &Memory> {
         self.steps.iter().filter_map(|step| step.before.as_deref())
     }
@@ -149,8 +152,10 @@ impl ChangeSet {
     }
 
     pub fn successor(&self) -> Option<&MemoryId> {
-        let step = self.steps.first().filter(|_| self.action == Action::Supersede)?;
-        step.after.superseded_by.as_ref()
+        if self.action != Action::Supersede {
+            return None;
+        }
+        self.steps.first()?.after.superseded_by.as_ref()
     }
 
     /// Every project that it takes from or puts into; `None` is the whole org.
@@ -172,7 +177,8 @@ impl ChangeSet {
         {
             return Ok(Route::Proposal);
         }
-        match self.memories().find(|memory| memory.author.member != actor.member) {
+        let someone_elses = self.memories().find(|memory| memory.author.member != actor.member);
+        match someone_elses {
             Some(_) if actor.can(Scope::Review) => Ok(Route::Direct),
             Some(_) if self.steps.len() > 1 => Ok(Route::Proposal),
             Some(memory) => Err(Error::forbidden(format!(
@@ -186,9 +192,11 @@ impl ChangeSet {
 
     /// The drafts whose words an approval would confirm.
     pub fn confirmed_drafts(&self) -> impl Iterator<Item = &Memory> {
-        let confirms =
-            self.steps.iter().any(|it| it.after.is_live() && it.after.status == Status::Confirmed);
-        self.memories().filter(move |it| confirms && it.state.status == Status::Draft)
+        let confirms = self
+            .steps
+            .iter()
+            .any(|step| step.after.is_live() && step.after.status == Status::Confirmed);
+        self.memories().filter(move |memory| confirms && memory.state.status == Status::Draft)
     }
 
     pub fn targets(&self) -> Vec<Target> {
@@ -206,23 +214,25 @@ impl ChangeSet {
 
     /// Equal for change sets that would do the same to the same versions.
     pub fn fingerprint(&self) -> Result<Vec<u8>> {
+        let is_created =
+            |id: &MemoryId| self.steps.iter().any(|step| step.id == *id && step.before.is_none());
         let mut steps = Vec::new();
         for step in &self.steps {
-            // A created memory's id is random, and a project can be renamed or merged.
-            let id = step.before.as_ref().map(|memory| &memory.id);
-            let created =
-                |id: &MemoryId| self.steps.iter().any(|it| it.id == *id && it.before.is_none());
-            let superseded_by = step.after.superseded_by.clone().filter(|id| !created(id));
-            let moves =
-                step.before.as_ref().is_some_and(|it| it.state.project_id != step.after.project_id);
-            let project_id = step.after.project_id.clone().filter(|_| moves);
-            let after = State { superseded_by, project: None, project_id, ..step.after.clone() };
-            steps.push(serde_json::to_string(&(
-                id,
-                step.version(),
-                moves,
-                StoredState::from(after),
-            ))?);
+            let before = step.before.as_ref();
+            let mut after = step.after.clone();
+            // A created memory's id is random, so it is left out wherever it appears.
+            let id = before.map(|memory| &memory.id);
+            if after.superseded_by.as_ref().is_some_and(is_created) {
+                after.superseded_by = None;
+            }
+            // A project can be renamed or merged, so it counts only in a move, and only by its id.
+            let moves = before.is_some_and(|memory| memory.state.project_id != after.project_id);
+            after.project = None;
+            if !moves {
+                after.project_id = None;
+            }
+            let hashed = (id, step.version(), moves, StoredState::from(after));
+            steps.push(serde_json::to_string(&hashed)?);
         }
         steps.sort();
         Ok(sha256(format!("{}{}", self.action, steps.concat())))

@@ -18,6 +18,7 @@ pub fn diff(before: Option<&State>, after: &State) -> String {
     let new = json!(after);
     let mut text = String::new();
     for (name, value) in new.as_object().into_iter().flatten() {
+        // `content` and `attributes` follow below, and `project` already shows a move.
         if old[name] == *value || ["content", "project_id", "attributes"].contains(&name.as_str()) {
             continue;
         }
@@ -49,14 +50,14 @@ fn shown_item(item: &Value) -> String {
     }
 }
 
-/// Key by key, so that a skill's changed file reads as lines.
+/// Compares two JSON values key by key, so that a skill's changed file reads as lines.
 fn changed_keys(path: &str, old: &Value, new: &Value) -> String {
     if old == new {
         return String::new();
     }
-    if [old, new].iter().all(|it| it.is_object() || it.is_null()) {
-        let names: BTreeSet<&String> =
-            [old, new].into_iter().flat_map(Value::as_object).flat_map(|it| it.keys()).collect();
+    if [old, new].iter().all(|value| value.is_object() || value.is_null()) {
+        let objects = [old, new].into_iter().filter_map(Value::as_object);
+        let names: BTreeSet<&String> = objects.flat_map(|object| object.keys()).collect();
         let inner = |name: &String| {
             changed_keys(&format!("{path}.{}", name.escape_debug()), &old[name], &new[name])
         };
@@ -72,36 +73,53 @@ fn changed_keys(path: &str, old: &Value, new: &Value) -> String {
 
 /// Turns each long line that is replaced by another into one `~` line of `[-old-]{+new+}` words.
 pub fn by_words(diff: &str) -> String {
-    const LONG: usize = 80;
     let mut lines = diff.lines().peekable();
     let mut text = String::new();
     while let Some(line) = lines.next() {
-        let old = line.strip_prefix("- ").filter(|old| old.len() > LONG);
-        let new = lines.peek().and_then(|next| next.strip_prefix("+ "));
-        let words = old
-            .zip(new)
-            .map(|(old, new)| TextDiff::configure().timeout(TIMEOUT).diff_words(old, new));
-        let Some(words) = words.filter(|words| words.ratio() > 0.7) else {
+        if let Some(old) = line.strip_prefix("- ")
+            && let Some(new) = lines.peek().and_then(|next| next.strip_prefix("+ "))
+            && let Some(marked) = mark_changed_words(old, new)
+        {
+            text += &format!("~ {marked}\n");
+            lines.next();
+        } else {
             text += &format!("{line}\n");
-            continue;
-        };
-        lines.next();
-        let marked = words.iter_all_changes().map(|change| match change.tag() {
-            ChangeTag::Equal => change.value().to_owned(),
-            ChangeTag::Delete => format!("[-{}-]", change.value()),
-            ChangeTag::Insert => format!("{{+{}+}}", change.value()),
-        });
-        text +=
-            &format!("~ {}\n", marked.collect::<String>().replace("-][-", "").replace("+}{+", ""));
+        }
     }
     text
 }
 
+/// Returns `None` if the old line is short, or the two have too little in common.
+fn mark_changed_words(old: &str, new: &str) -> Option<String> {
+    const SHORT_LINE_BYTES: usize = 80;
+    const MIN_SIMILARITY: f32 = 0.7;
+    if old.len() <= SHORT_LINE_BYTES {
+        return None;
+    }
+    let words = TextDiff::configure().timeout(TIMEOUT).diff_words(old, new);
+    if words.ratio() <= MIN_SIMILARITY {
+        return None;
+    }
+    let mut marked = String::new();
+    for change in words.iter_all_changes() {
+        match change.tag() {
+            ChangeTag::Equal => marked += change.value(),
+            ChangeTag::Delete => marked += &format!("[-{}-]", change.value()),
+            ChangeTag::Insert => marked += &format!("{{+{}+}}", change.value()),
+        }
+    }
+    // A run of changed words gets one pair of marks.
+    Some(marked.replace("-][-", "").replace("+}{+", ""))
+}
+
+/// Returns the changed lines, led by `-` or `+`, with a few unchanged ones around them.
 pub fn changed_lines(old: &str, new: &str) -> String {
+    const CONTEXT_LINES: usize = 2;
     let mut text = String::new();
-    let (old, new): (Vec<&str>, Vec<&str>) = (old.lines().collect(), new.lines().collect());
+    let old: Vec<&str> = old.lines().collect();
+    let new: Vec<&str> = new.lines().collect();
     let lines = TextDiff::configure().timeout(TIMEOUT).diff_slices(&old, &new);
-    for (index, hunk) in lines.grouped_ops(2).iter().enumerate() {
+    for (index, hunk) in lines.grouped_ops(CONTEXT_LINES).iter().enumerate() {
         if index > 0 {
             text += "…\n";
         }

@@ -82,13 +82,16 @@ impl Proposal {
     /// Fails if it has been carried over since the reviewer read it against this `version`.
     pub fn require_read_at(&self, version: Option<i32>) -> Result<()> {
         let current = self.existing_version();
-        if self.status != ProposalStatus::Open
-            || version.map_or(!self.carried_over, |read| Some(read) == current)
-        {
+        let has_read_current = match version {
+            Some(_) => version == current,
+            None => !self.carried_over,
+        };
+        if self.status != ProposalStatus::Open || has_read_current {
             return Ok(());
         }
         let detail = format!(
-            "{} has been carried over to a newer version of its memory. Read it again, and name the `version` {}.",
+            "{} has been carried over to a newer version of its memory. \
+             Read it again, and name the `version` {}.",
             self.id,
             current.unwrap_or_default()
         );
@@ -102,18 +105,16 @@ impl Proposal {
 
     /// Every target's diff; where there are several, each under its id and first words.
     pub fn diff(&self) -> String {
-        let named = |it: &Target| {
-            let start = shorten(it.content.lines().next().unwrap_or_default(), 80);
-            format!(
-                "@ {}{} {start}\n{}",
-                it.id,
-                if it.version == 0 { " (new)" } else { "" },
-                it.diff
-            )
+        const HEADING_CHARS: usize = 80;
+        let with_heading = |target: &Target| {
+            let first_line = target.content.lines().next().unwrap_or_default();
+            let start = shorten(first_line, HEADING_CHARS);
+            let new_mark = if target.version == 0 { " (new)" } else { "" };
+            format!("@ {}{new_mark} {start}\n{}", target.id, target.diff)
         };
         match &self.targets[..] {
             [only] => only.diff.clone(),
-            several => several.iter().map(named).collect(),
+            several => several.iter().map(with_heading).collect(),
         }
     }
 

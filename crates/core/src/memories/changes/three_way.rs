@@ -14,13 +14,20 @@ pub struct CarriedOver {
     pub has_overlap: bool,
 }
 
-/// Returns the stretches of `base` that `edited` replaces, each with its new words.
-fn replacements(base: &[&str], edited: &[&str]) -> Vec<(Range<usize>, String)> {
+/// A stretch of the base text's words, and the text that an edit puts in its place.
+#[derive(PartialEq)]
+struct Replacement {
+    words: Range<usize>,
+    text: String,
+}
+
+/// Returns what turns the words of `base` into those of `edited`.
+fn replacements(base: &[&str], edited: &[&str]) -> Vec<Replacement> {
     // Past the deadline the stretches get longer, so the worst outcome is a needless overlap.
     let deadline = Some(Instant::now() + TIMEOUT);
     let steps = capture_diff_slices_deadline(Algorithm::Myers, base, edited, deadline);
     let changed = steps.iter().map(DiffOp::as_tag_tuple).filter(|(tag, ..)| *tag != DiffTag::Equal);
-    changed.map(|(_, old, new)| (old, edited[new].concat())).collect()
+    changed.map(|(_, old, new)| Replacement { words: old, text: edited[new].concat() }).collect()
 }
 
 /// Merges word by word, since a memory is often one line. Returns `None` if the edits overlap.
@@ -33,28 +40,32 @@ fn merge_text(base: &str, current: &str, proposed: &str) -> Option<String> {
     }
     let [base, current, proposed] = [base, current, proposed]
         .map(|text| Vec::from_iter(text.split_inclusive(char::is_whitespace)));
-    let mut edits = [replacements(&base, &current), replacements(&base, &proposed)].concat();
-    edits.sort_by_key(|(old, _)| (old.start, old.end));
+    let mut edits = replacements(&base, &current);
+    edits.extend(replacements(&base, &proposed));
+    edits.sort_by_key(|edit| (edit.words.start, edit.words.end));
+    // An edit that both sides made counts once.
     edits.dedup();
-    let collide = |a: &Range<usize>, b: &Range<usize>| b.start <= a.end;
-    if edits.windows(2).any(|pair| collide(&pair[0].0, &pair[1].0)) {
+    // Edits that merely touch count as overlapping too.
+    if edits.array_windows().any(|[edit, next]| next.words.start <= edit.words.end) {
         return None;
     }
     let mut merged = String::new();
-    let mut done = 0;
-    for (old, new) in edits {
-        merged += &base[done..old.start].concat();
-        merged += &new;
-        done = old.end;
+    let mut next_word = 0;
+    for edit in edits {
+        merged += &base[next_word..edit.words.start].concat();
+        merged += &edit.text;
+        next_word = edit.words.end;
     }
-    Some(merged + &base[done..].concat())
+    Some(merged + &base[next_word..].concat())
 }
 
 /// Applies to `current` what `proposed` changes in `base`.
 pub fn carry_over(base: &State, current: &State, proposed: &State) -> Result<CarriedOver> {
     let text = merge_text(&base.content, &current.content, &proposed.content);
     let mut has_overlap = text.is_none();
-    let (base, mut merged) = (json!(base), json!(current));
+    // The other fields are compared as JSON, so that one loop covers them all.
+    let base = json!(base);
+    let mut merged = json!(current);
     for (name, value) in json!(proposed).as_object().into_iter().flatten() {
         if name != "content" && *value != base[name] {
             has_overlap |= merged[name] != base[name] && merged[name] != *value;

@@ -8,14 +8,13 @@ mod wording;
 
 use std::sync::LazyLock;
 
-use crate::text::pattern;
 use regex::Regex;
 
 use self::statements::{Dimension, Statement, Word, is_among, read};
 pub use self::wording::Wording;
 use crate::{
     memories::State,
-    text::{paths, terms::Terms},
+    text::{paths, pattern, terms::Terms},
 };
 
 // These lists hold words by their stems.
@@ -56,20 +55,20 @@ pub fn are_from_one_file(a: &State, b: &State) -> bool {
 }
 
 /// Whether each one's title names something that the other lacks, as "Staging" and "Production" do.
-fn have_other_subjects(a: &State, b: &State) -> bool {
-    let narrows = |state: &State, other: &State| {
+fn have_different_subjects(a: &State, b: &State) -> bool {
+    let names_more_than = |state: &State, other: &State| {
         let theirs =
             Terms::of(&format!("{} {}", other.title.as_deref().unwrap_or_default(), other.content));
         let title = BAN.replace_all(state.title.as_deref().unwrap_or_default(), "");
         Terms::of(&title).0.keys().any(|term| !theirs.0.contains_key(term))
     };
-    narrows(a, b) && narrows(b, a)
+    names_more_than(a, b) && names_more_than(b, a)
 }
 
 /// Whether two memories say the same. The same words under another heading are another memory.
 pub fn are_duplicates(a: &State, b: &State) -> bool {
     is_ban(a) == is_ban(b)
-        && !have_other_subjects(a, b)
+        && !have_different_subjects(a, b)
         && Wording::of(&a.content).repeats(&Wording::of(&b.content))
 }
 
@@ -84,70 +83,85 @@ pub fn between(a: &State, b: &State) -> Option<String> {
     }
     let claims = |state: &State| {
         let mut statements = read(&state.content);
-        // A title may also sum its text up, as in "Do not cache" above "Caching is off".
+        // A ban in the title negates each statement that is not negated already. It adds no second
+        // negation, because it may only sum the text up, as "Do not cache" above "Never cache" does.
         if is_ban(state) {
-            statements
-                .iter_mut()
-                .for_each(|statement| statement.negations = statement.negations.max(1));
+            for statement in &mut statements {
+                statement.negations = statement.negations.max(1);
+            }
         }
         statements
     };
-    clash(&claims(a), &claims(b)).filter(|_| !have_other_subjects(a, b))
+    let difference = clash(&claims(a), &claims(b))?;
+    if have_different_subjects(a, b) { None } else { Some(difference) }
 }
 
 /// The texts must agree but for one statement. What only one of them goes on to say does not count.
 fn clash(a: &[Statement], b: &[Statement]) -> Option<String> {
-    let mut differing =
+    let differing =
         a.iter().zip(b).filter(|(a, b)| a.negations != b.negations || !a.has_words_of(b));
-    let (a, b) = differing.next().filter(|_| differing.next().is_none())?;
+    let (a, b) = only_item(differing)?;
     if a.is_lead_in || b.is_lead_in || a.words.len() != b.words.len() || a.words.len() < 2 {
         return None;
     }
+    let negations = a.negations + b.negations;
     if a.has_words_of(b) {
-        return (a.negations + b.negations == 1).then(|| "one denies what the other says".into());
+        return (negations == 1).then(|| "one denies what the other says".into());
     }
-    let mut places = (0..a.words.len()).filter(|&place| a.words[place].key != b.words[place].key);
-    let place = places.next().filter(|_| places.next().is_none())?;
+    let differing_places =
+        (0..a.words.len()).filter(|&place| a.words[place].key != b.words[place].key);
+    let place = only_item(differing_places)?;
     // Two bans, such as of two versions, can both hold.
-    let is_clash = a.negations + b.negations == 0 && are_rivals(a, place, &b.words[place]);
+    let is_clash = negations == 0 && are_rivals(a, place, &b.words[place]);
     is_clash.then(|| format!("“{}” against “{}”", a.words[place].text, b.words[place].text))
+}
+
+/// Returns `None` unless there is exactly one item.
+fn only_item<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    let first = items.next()?;
+    if items.next().is_none() { Some(first) } else { None }
 }
 
 /// Whether the statement cannot be true both with its own word at `place` and with `other` there.
 fn are_rivals(statement: &Statement, place: usize, other: &Word) -> bool {
-    let own = &statement.words[place];
-    let key_at = |place: Option<usize>| {
-        place.and_then(|at| statement.words.get(at)).map_or("", |word| &word.key)
-    };
-    let (before, after) = (key_at(place.checked_sub(1)), key_at(Some(place + 1)));
-    let is_opposite = |a: &Word, b: &Word| {
-        OPPOSITES.contains(&(&a.key, &b.key))
-            || ["un", "non-"].iter().any(|not| a.text == format!("{not}{}", b.text))
-    };
     // At the start it says which thing is meant, as in "Public buckets are scanned".
     if place == 0 || statement.has(LISTING) {
         return false;
     }
+    let own = &statement.words[place];
+    let before = statement.words[place - 1].key.as_str();
+    let after = statement.words.get(place + 1).map_or("", |word| &word.key);
+    let is_last = after.is_empty();
     if is_opposite(own, other) || is_opposite(other, own) {
-        return before == "be" || after.is_empty() || is_among(&own.key, "before after");
+        return before == "be" || is_last || is_among(&own.key, "before after");
     }
     match (own.amount, other.amount) {
-        (Some(Dimension::None), Some(Dimension::None)) => {
-            let is_late = 2 * place >= statement.words.len();
-            !is_among(before, LABELS) && (is_late || is_among(before, BEFORE_VALUES))
+        (Some(Dimension::Unitless), Some(Dimension::Unitless)) => {
+            let is_in_second_half = 2 * place >= statement.words.len();
+            !is_among(before, LABELS) && (is_in_second_half || is_among(before, BEFORE_VALUES))
         }
         (Some(own), Some(other)) => own == other,
         (None, None) => {
+            // "Use tabs for indentation" chooses one thing for a purpose.
+            let is_a_choice = before == "use" && is_among(after, "for as");
+            // "Is …", "owned by …" and "runs on …" have room for only one value.
+            let takes_one_value = before == "be"
+                || (before == "by" && statement.has("own"))
+                || (is_among(before, "on to") && statement.has("run host default set"));
             let are_names =
                 [own, other].iter().all(|word| word.is_name && !word.text.contains('/'));
-            let is_plain_value = statement.has("default")
+            // A default branch cannot be both "main" and "master", but it can also be "protected".
+            let are_defaults = statement.has("default")
+                && is_last
                 && [own, other].iter().all(|word| !word.text.ends_with("ed"));
-            let has_one_place = before == "be"
-                || before == "by" && statement.has("own")
-                || is_among(before, "on to") && statement.has("run host default set");
-            before == "use" && is_among(after, "for as")
-                || has_one_place && (are_names || is_plain_value && after.is_empty())
+            is_a_choice || (takes_one_value && (are_names || are_defaults))
         }
         _ => false,
     }
+}
+
+/// Whether the two are listed in `OPPOSITES` in this order, or `a` is `b` after "un" or "non-".
+fn is_opposite(a: &Word, b: &Word) -> bool {
+    OPPOSITES.contains(&(&a.key, &b.key))
+        || ["un", "non-"].iter().any(|prefix| a.text == format!("{prefix}{}", b.text))
 }

@@ -33,7 +33,7 @@ pub(super) enum Dimension {
     Size,
     Share,
     /// A count, a port or a version.
-    None,
+    Unitless,
 }
 
 #[derive(Debug)]
@@ -42,6 +42,7 @@ pub(super) struct Word {
     pub text: String,
     /// Equal for words that mean the same, such as "deploys" and "deploying", or "60s" and "1 minute".
     pub key: String,
+    /// What it measures, if it is a number.
     pub amount: Option<Dimension>,
     /// It is in backticks, or has a capital where a plain word would not.
     pub is_name: bool,
@@ -57,10 +58,12 @@ pub(super) struct Statement {
     pub is_lead_in: bool,
 }
 
+/// Whether `word` is in `list`, which has a space between its words.
 pub(super) fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
+/// Returns the dimension and size of the unit with this name, which may be a plural.
 fn unit(name: &str) -> Option<(Dimension, f64)> {
     let singular = name.strip_suffix('s').filter(|rest| rest.len() > 1).unwrap_or(name);
     UNITS
@@ -69,80 +72,116 @@ fn unit(name: &str) -> Option<(Dimension, f64)> {
         .map(|&(_, dimension, size)| (dimension, size))
 }
 
-/// Reads `lower` as an amount, whose unit may be the `next` word. Returns its key, and whether it took that word.
-fn amount(lower: &str, next: &str) -> Option<(String, Dimension, bool)> {
+struct Amount {
+    /// The [`Word::key`] of the number with its unit.
+    key: String,
+    dimension: Dimension,
+    /// The unit was a word of its own, as in "60 seconds".
+    took_next_word: bool,
+}
+
+/// Reads the lower-case word `lower` as an amount, whose unit may be the `next` word.
+fn amount(lower: &str, next: &str) -> Option<Amount> {
     let number_pattern = regex!(r"^[v$~]?([0-9][0-9.,:]*)-?([a-z%]*)$");
     let spelled =
         NUMBERS.split(' ').position(|number| number == lower).map(|number| number.to_string());
     let found = number_pattern.captures(spelled.as_deref().unwrap_or(lower))?;
-    let (digits, suffix) = (found[1].replace(',', ""), &found[2]);
+    let digits = found[1].replace(',', "");
+    let suffix = &found[2];
     let unit = unit(if suffix.is_empty() { next } else { suffix });
-    Some(match (digits.parse::<f64>(), unit) {
-        (Ok(number), Some((dimension, size))) => {
-            (format!("{:.3} {dimension:?}", number * size), dimension, suffix.is_empty())
-        }
-        _ => (digits + suffix, Dimension::None, false),
-    })
+    let (Ok(number), Some((dimension, size))) = (digits.parse::<f64>(), unit) else {
+        let key = digits + suffix;
+        return Some(Amount { key, dimension: Dimension::Unitless, took_next_word: false });
+    };
+    let key = format!("{:.3} {dimension:?}", number * size);
+    Some(Amount { key, dimension, took_next_word: suffix.is_empty() })
 }
 
-fn bare(written: &str) -> &str {
+fn without_punctuation(written: &str) -> &str {
     written.trim_matches(|c: char| "`*_\"'“”()[].,;:!?".contains(c))
 }
 
-fn statement(written: &[&str]) -> Statement {
-    let is_lead_in = written.last().is_some_and(|last| last.trim_end_matches('*').ends_with(':'));
-    let mut statement = Statement { is_lead_in, ..Statement::default() };
-    let mut rest = written.iter().enumerate().peekable();
-    while let Some((place, written)) = rest.next() {
-        let text = bare(written);
-        let mut lower = text.to_lowercase().replace('’', "'");
-        if lower.ends_with("n't") || is_among(&lower, NEGATIONS) {
-            statement.negations += 1;
-            lower = match lower.as_str() {
-                "can't" | "cannot" => "can".into(),
-                "won't" => "will".into(),
-                other => other.strip_suffix("n't").unwrap_or_default().into(),
-            };
+/// Returns what is left of a negation: "is" of "isn't", and nothing of "never". Returns `None` for
+/// any other word.
+fn strip_negation(lower: &str) -> Option<&str> {
+    match lower {
+        "can't" | "cannot" => Some("can"),
+        "won't" => Some("will"),
+        _ if is_among(lower, NEGATIONS) => Some(""),
+        _ => lower.strip_suffix("n't"),
+    }
+}
+
+/// Gives a word that is no amount its stem as its key, and notes whether it is minor.
+fn reduce_to_stem(word: &mut Word) {
+    if is_among(&word.key, "is are be") {
+        word.key = "be".into();
+        word.is_minor = true;
+    } else if word.key.chars().all(char::is_alphabetic) {
+        let mut stems = Terms::of(&word.key).0.into_keys();
+        match (stems.next(), stems.next()) {
+            (Some(stem), None) => word.key = stem,
+            // Search ignores a word that has no stem, but a few of those change what is said.
+            (None, _) => word.is_minor = !word.is_name && !is_among(&word.key, "before after or"),
+            _ => {}
         }
-        if !lower.contains(char::is_alphanumeric)
-            || is_among(&lower, FILLERS) && (place == 0 || text != "A")
-        {
+    }
+}
+
+fn statement(sentence: &[&str]) -> Statement {
+    let is_lead_in = sentence.last().is_some_and(|last| last.trim_end_matches('*').ends_with(':'));
+    let mut statement = Statement { is_lead_in, ..Statement::default() };
+    let mut rest = sentence.iter().enumerate().peekable();
+    while let Some((place, written)) = rest.next() {
+        let is_first = place == 0;
+        let text = without_punctuation(written);
+        let mut lower = text.to_lowercase().replace('’', "'");
+        if let Some(stripped) = strip_negation(&lower) {
+            statement.negations += 1;
+            lower = stripped.to_owned();
+        }
+        // Inside a sentence a capital "A" is a name, as in "Service A".
+        let is_filler = is_among(&lower, FILLERS) && (is_first || text != "A");
+        if is_filler || !lower.contains(char::is_alphanumeric) {
             continue;
         }
-        let is_name = written.contains('`')
-            || text.chars().skip(usize::from(place == 0)).any(char::is_uppercase);
+        // Any sentence starts with a capital, so that one does not make a name.
+        let letters_to_skip = if is_first { 1 } else { 0 };
+        let is_name =
+            written.contains('`') || text.chars().skip(letters_to_skip).any(char::is_uppercase);
         let mut word =
             Word { text: text.into(), key: lower, amount: None, is_name, is_minor: false };
-        let next = rest.peek().map(|(_, next)| bare(next).to_lowercase()).unwrap_or_default();
-        if let Some((key, dimension, took_next)) = amount(&word.key, &next) {
-            (word.key, word.amount, word.is_name) = (key, Some(dimension), false);
-            word.text
-                .extend(rest.next_if(|_| took_next).map(|(_, unit)| format!(" {}", bare(unit))));
-        } else if is_among(&word.key, "is are be") {
-            (word.key, word.is_minor) = ("be".into(), true);
-        } else if word.key.chars().all(char::is_alphabetic) {
-            let mut stems = Terms::of(&word.key).0.into_keys();
-            match (stems.next(), stems.next()) {
-                (Some(stem), None) => word.key = stem,
-                (None, _) => word.is_minor = !is_name && !is_among(&word.key, "before after or"),
-                _ => {}
+        let next = rest.peek().map_or("", |(_, next)| without_punctuation(next));
+        if let Some(amount) = amount(&word.key, &next.to_lowercase()) {
+            word.key = amount.key;
+            word.amount = Some(amount.dimension);
+            word.is_name = false;
+            if amount.took_next_word {
+                word.text += &format!(" {next}");
+                rest.next();
             }
+        } else {
+            reduce_to_stem(&mut word);
         }
         statement.words.push(word);
     }
     statement
 }
 
+/// Reads the first `MAX_WORDS` words of a text, as one statement for each sentence or list item.
 pub(super) fn read(text: &str) -> Vec<Statement> {
+    let ends_a_sentence = |word: &&str| word.trim_end_matches('*').ends_with(['.', '!', '?', ':']);
     let mut statements = Vec::new();
-    let mut room = MAX_WORDS;
+    let mut words_left = MAX_WORDS;
     for block in text.split("\n\n").flat_map(|paragraph| paragraph.split("\n- ")) {
-        let words = Vec::from_iter(block.split_whitespace().take(room));
-        room -= words.len();
-        let sentences = words
-            .split_inclusive(|word| word.trim_end_matches('*').ends_with(['.', '!', '?', ':']));
-        statements
-            .extend(sentences.map(statement).filter(|it| !it.words.is_empty() || it.negations > 0));
+        let words = Vec::from_iter(block.split_whitespace().take(words_left));
+        words_left -= words.len();
+        for sentence in words.split_inclusive(ends_a_sentence) {
+            let statement = statement(sentence);
+            if !statement.words.is_empty() || statement.negations > 0 {
+                statements.push(statement);
+            }
+        }
     }
     statements
 }
@@ -153,10 +192,12 @@ pub(super) fn is_short(text: &str) -> bool {
 }
 
 impl Statement {
+    /// Whether the two have the same words in the same order, whatever their negations.
     pub fn has_words_of(&self, other: &Self) -> bool {
         self.words.iter().map(|word| &word.key).eq(other.words.iter().map(|word| &word.key))
     }
 
+    /// Whether it has any of `keys`, which have a space between them.
     pub fn has(&self, keys: &str) -> bool {
         self.words.iter().any(|word| is_among(&word.key, keys))
     }

@@ -36,14 +36,15 @@ impl<'a> Wording<'a> {
         if self.text.trim() == earlier.text.trim() {
             return true;
         }
-        let mut own = self.words.iter().peekable();
-        let adds_a_value = earlier
-            .words
-            .iter()
-            .filter(|word| own.next_if(|own| own.key == word.key).is_none())
-            .any(|word| word.is_name || word.amount.is_some());
-        !adds_a_value
-            && own.next().is_none()
+        let mut unmatched = self.words.iter().peekable();
+        for word in &earlier.words {
+            if unmatched.peek().is_some_and(|own| own.key == word.key) {
+                unmatched.next();
+            } else if word.is_name || word.amount.is_some() {
+                return false;
+            }
+        }
+        unmatched.peek().is_none()
             && self.negations == earlier.negations
             && !self.is_empty()
             && self.words.len() as f32 >= MIN_SHARE * earlier.words.len() as f32
@@ -58,9 +59,10 @@ impl<'a> Wording<'a> {
     /// Whether it is mostly made of `other`'s words, in any order, and brings no amount or negation of its own.
     pub fn restates(&self, other: &Wording) -> bool {
         let theirs = HashSet::<&String>::from_iter(other.words.iter().map(|word| &word.key));
-        let own = Vec::from_iter(self.words.iter().filter(|word| !theirs.contains(&word.key)));
+        let new_words =
+            Vec::from_iter(self.words.iter().filter(|word| !theirs.contains(&word.key)));
         self.negations == other.negations
-            && own.iter().all(|word| word.amount.is_none())
-            && own.len() as f32 <= (1.0 - MIN_SHARE) * self.words.len() as f32
+            && new_words.iter().all(|word| word.amount.is_none())
+            && new_words.len() as f32 <= (1.0 - MIN_SHARE) * self.words.len() as f32
     }
 }
