@@ -10,6 +10,7 @@ use crate::{FORMAT, Footer, Header, Record, Table, upgrade::upgrade};
 
 const BATCH_ROWS: usize = 100;
 const BATCH_BYTES: usize = 2 << 20;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -32,7 +33,7 @@ impl<R: BufRead> Reader<R> {
     pub fn new(input: R) -> Result<Self> {
         let mut lines = input.lines();
         let first = lines.next().and_then(Result::ok).unwrap_or_default();
-        let header: Header = serde_json::from_str(first.trim_start_matches('\u{feff}'))
+        let header: Header = serde_json::from_str(first.trim_start_matches(BYTE_ORDER_MARK))
             .map_err(|_| Error::invalid("it is not a Teamlore export in UTF-8"))?;
         if !(1..=FORMAT).contains(&header.format) {
             return Err(Error::invalid(format!(
@@ -50,13 +51,16 @@ impl<R: BufRead> Reader<R> {
         while let Some((record, size)) = self.next_record()? {
             bytes += size;
             let is_full = batch.len() == BATCH_ROWS || bytes > BATCH_BYTES;
-            if batch.first().is_some_and(|first| is_full || first.table() != record.table()) {
+            // A batch always takes its first record, however large.
+            if let Some(first) = batch.first()
+                && (is_full || first.table() != record.table())
+            {
                 self.held_back = Some((record, size));
                 break;
             }
             batch.push(record);
         }
-        Ok(Some(batch).filter(|batch| !batch.is_empty()))
+        Ok(if batch.is_empty() { None } else { Some(batch) })
     }
 
     /// Reads to the end, and returns how many records the file holds.
@@ -65,6 +69,7 @@ impl<R: BufRead> Reader<R> {
         Ok(self.rows)
     }
 
+    /// Returns the next record with its size in the file, or `None` at the end.
     fn next_record(&mut self) -> Result<Option<(Record, usize)>> {
         if self.held_back.is_some() {
             return Ok(self.held_back.take());

@@ -296,6 +296,7 @@ records! {
         branch: Option<String>,
         checked_event: Option<i64>,
     }
+    // Only erased commits are exported, so the fields of type `()` are always null.
     "commits" => ErasedCommit {
         project_id: ProjectId,
         commit: String,

@@ -58,6 +58,7 @@ fn to_format_3(table: &mut String, row: &mut Map<String, Value>) {
     add_fields(row, flags, nullable);
 }
 
+/// Adds each of `flags` as false, and each of `nullable` as null.
 fn add_fields(row: &mut Map<String, Value>, flags: &[&str], nullable: &[&str]) {
     row.extend(flags.iter().map(|&name| (name.into(), false.into())));
     row.extend(nullable.iter().map(|&name| (name.into(), Value::Null)));

@@ -3,6 +3,9 @@
 //! All tenant data is reached through an [`OrgTx`], which has entered an unprivileged role and one org.
 //! Row-level security then decides what it sees, so queries here hold no visibility conditions.
 //! Each subject borrows the transaction for its own few methods, as in `tx.plans().get(id)`.
+//!
+//! In `sqlx::query!`, an argument with `as _` is one whose type the macro does not check, such as an id.
+//! A column named `"x!"` is never null, one named `"x?"` may be, and `"x: T"` is read as a `T`.
 
 mod activity;
 mod archive;
@@ -26,9 +29,9 @@ use std::{
 };
 
 use anyhow::Context;
-pub use search::briefing::AnchorPaths;
+
 use sqlx::{
-    ConnectOptions, PgPool,
+    ConnectOptions, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use teamlore_core::{Code, Error, Result};
@@ -68,12 +71,13 @@ pub use self::{
         votes::Subject,
     },
     search::{
-        CandidateId, Search, Shortlist, neighbours::NeighbourQuery, passages::Unembedded,
-        reembedding::Coverage, reindexing::OutdatedPassage,
+        CandidateId, Search, Shortlist, briefing::AnchorPaths, neighbours::NeighbourQuery,
+        passages::Unembedded, reembedding::Coverage, reindexing::OutdatedPassage,
     },
-    sources::SourceFile,
-    sources::commits::Part,
+    sources::{SourceFile, commits::Part},
 };
+
+const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -120,48 +124,25 @@ struct Shared {
 impl Store {
     /// Connects, checks pgvector, and brings the schema up to date.
     pub async fn open(url: &str, options: &Options) -> anyhow::Result<Self> {
-        anyhow::ensure!(
-            url.starts_with("postgres://") || url.starts_with("postgresql://"),
-            "the database URL must start with postgres://"
-        );
-        // libpq reads `system` as the usual authorities, which are always trusted here. Like libpq,
-        // then check the certificate.
-        let url = match url.replace("sslrootcert=system", "sslmode=verify-full") {
-            replaced if replaced == url => replaced,
-            // Of several modes, the last counts.
-            replaced => replaced + "&sslmode=verify-full",
-        };
-        let mut connection = url
-            .parse::<PgConnectOptions>()
-            .context("the database URL is not valid")?
-            .application_name("teamlore")
-            .extra_float_digits(None);
-        if !options.statement_cache {
-            connection = connection.statement_cache_capacity(0);
-        }
-        let first = tokio::time::timeout(Duration::from_secs(15), connection.connect()).await;
-        let first = first.map_err(anyhow::Error::from).and_then(|first| Ok(first?));
-        let first = first.map_err(|error| {
-            let (host, port) = (connection.get_host(), connection.get_port());
-            let advice = certificate_advice(&format!("{error:#}"));
-            error.context(format!("cannot connect to PostgreSQL at {host}:{port}{advice}"))
-        })?;
-        let database = db::setup::prepare(first, &options.trial_migrations).await?;
-        // `Store::begin_with` finds a dead connection without the round trip of a test.
+        let connect_options = connect_options(url, options.statement_cache)?;
+        let first_connection = connect_first(&connect_options).await?;
+        let database = db::setup::prepare(first_connection, &options.trial_migrations).await?;
         let vector_type = database.vector_type.clone();
         let pool = PgPoolOptions::new()
             .max_connections(options.max_connections)
+            // `Store::begin_with` finds a dead connection without the round trip of a test.
             .test_before_acquire(false)
             .acquire_timeout(db::transaction::CONNECTION_TIMEOUT)
             .after_connect(move |connection, _| {
                 Box::pin(db::setup::load_vector_type(connection, vector_type.clone()))
             })
-            .connect_lazy_with(connection);
+            .connect_lazy_with(connect_options);
         let is_sharded = database.has_citus;
+        let index_cache_bytes = options.index_cache_megabytes << 20;
         let shared = Shared {
-            can_reuse_plans: options.statement_cache && !database.has_citus,
+            can_reuse_plans: options.statement_cache && !is_sharded,
             database,
-            indexes: search::cache::Indexes::within(options.index_cache_megabytes << 20),
+            indexes: search::cache::Indexes::within(index_cache_bytes),
             queries: AtomicU64::default(),
             connection_shares: db::shares::ConnectionShares::of_pool(
                 options.max_connections,
@@ -190,6 +171,38 @@ impl Store {
     pub async fn close(&self) {
         self.pool.close().await;
     }
+}
+
+fn connect_options(url: &str, statement_cache: bool) -> anyhow::Result<PgConnectOptions> {
+    anyhow::ensure!(
+        url.starts_with("postgres://") || url.starts_with("postgresql://"),
+        "the database URL must start with postgres://"
+    );
+    let mut url = url.to_owned();
+    // libpq reads `system` as the usual authorities, which are always trusted here. Like libpq,
+    // then check the certificate.
+    if url.contains("sslrootcert=system") {
+        url = url.replace("sslrootcert=system", "sslmode=verify-full");
+        // Of several modes, the last counts.
+        url += "&sslmode=verify-full";
+    }
+    let options = url
+        .parse::<PgConnectOptions>()
+        .context("the database URL is not valid")?
+        .application_name("teamlore")
+        .extra_float_digits(None);
+    Ok(if statement_cache { options } else { options.statement_cache_capacity(0) })
+}
+
+async fn connect_first(options: &PgConnectOptions) -> anyhow::Result<PgConnection> {
+    let error = match tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, options.connect()).await {
+        Ok(Ok(connection)) => return Ok(connection),
+        Ok(Err(failed)) => anyhow::Error::from(failed),
+        Err(timed_out) => anyhow::Error::from(timed_out),
+    };
+    let (host, port) = (options.get_host(), options.get_port());
+    let advice = certificate_advice(&format!("{error:#}"));
+    Err(error.context(format!("cannot connect to PostgreSQL at {host}:{port}{advice}")))
 }
 
 /// The driver passes TLS faults on only as text.

@@ -10,7 +10,11 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::from_columns, subject::subject},
+    db::{
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
 
 from_columns!(Event {
@@ -27,8 +31,11 @@ from_columns!(Event {
     created_at
 });
 
-/// What an event can be about, and the words that name it.
-const NAMED: [(&str, &str); 9] = [
+/// How much of its subject's words describe an event.
+const DESCRIPTION_CHARS: usize = 200;
+
+/// Each table that an event's subject can be in, with the SQL for the words that name it.
+const SUBJECT_TABLES: [(&str, &str); 9] = [
     ("memories", "content"),
     ("proposals", "targets->0->>'content'"),
     ("tasks", "title"),
@@ -60,27 +67,30 @@ impl EventStore<'_> {
     ) -> Result<Page<Event>> {
         let look_up = |(table, words)| {
             format!(
-                "(SELECT substr({words}, 1, 200) FROM {table} it WHERE it.org_id = $1 AND it.id = e.subject)"
+                "(SELECT substr({words}, 1, {DESCRIPTION_CHARS}) FROM {table} it
+                WHERE it.org_id = $1 AND it.id = e.subject)"
             )
         };
         let credential_name =
             "(SELECT name FROM credentials c WHERE c.org_id = $1 AND c.id = e.credential_id)";
         let (about, credential_name) = if wanted.describe {
-            (format!("coalesce({})", NAMED.map(look_up).join(", ")), credential_name)
+            (format!("coalesce({})", SUBJECT_TABLES.map(look_up).join(", ")), credential_name)
         } else {
             ("NULL".into(), "NULL")
         };
-        let mut sql = Sql::new(self.tx.org, format!(
+        let select = format!(
             "SELECT seq, kind, subject, version, actor_id AS actor, credential_id AS credential, created_at,
                 (SELECT slug FROM projects WHERE org_id = $1 AND id = e.project_id) AS project,
                 (SELECT name FROM members WHERE org_id = $1 AND id = e.actor_id) AS actor_name, {about} AS about,
                 {credential_name} AS credential_name
             FROM events e"
-        ));
+        );
+        let mut sql = Sql::new(self.tx.org, select);
         sql.in_org("e").in_scope("e", project_scope).and("subject = ", wanted.subject.as_ref());
         sql.and("actor_id = ", wanted.actor.as_ref())
             .and("credential_id = ", wanted.credential.as_ref());
-        sql.paged("seq", wanted.newest_first, page_request);
+        let order = if wanted.newest_first { Order::Descending } else { Order::Ascending };
+        sql.paged("seq", order, page_request);
         let events: Vec<Event> = sql.fetch_all(self.tx).await?;
         if events.is_empty()
             && !wanted.newest_first

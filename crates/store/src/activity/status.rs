@@ -9,7 +9,12 @@ use tracing::instrument;
 
 use crate::{
     OrgTx, Store,
-    db::{migrations::last_migration, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        migrations::last_migration,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
 
 from_columns!(ProjectStorage { project, memories, versions, bytes });
@@ -20,7 +25,9 @@ impl Store {
     pub async fn probe_writes(&self) -> Result<()> {
         self.ping().await?;
         let mut tx = self.pool.begin().await?;
-        sqlx::raw_sql("CREATE TEMPORARY TABLE write_probe AS SELECT repeat('x', 1000) FROM generate_series(1, 1000)").execute(&mut *tx).await?;
+        let write = "CREATE TEMPORARY TABLE write_probe AS \
+                     SELECT repeat('x', 1000) FROM generate_series(1, 1000)";
+        sqlx::raw_sql(write).execute(&mut *tx).await?;
         Ok(tx.rollback().await?)
     }
 }
@@ -70,13 +77,13 @@ impl StatusStore<'_> {
                         SELECT id, pg_column_size(content) AS size FROM memories WHERE org_id = $1
                         UNION ALL SELECT id, pg_column_size(content) FROM memory_versions
                             WHERE org_id = $1 AND content IS NOT NULL
-                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding),
-                            0) FROM passages WHERE org_id = $1
+                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding), 0)
+                            FROM passages WHERE org_id = $1
                     ) parts GROUP BY id
                 ) sizes USING (id)",
         );
         sql.in_org("m").push(" GROUP BY m.project_id) projects WHERE true");
-        sql.paged("position", false, page_request);
+        sql.paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 }

@@ -17,12 +17,21 @@ use tracing::instrument;
 
 use crate::{
     Job, OrgTx,
-    db::{query::Sql, rows::from_columns, subject::subject},
+    db::{
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
     memories::filter::{PolicyDays, author, policy_days_ago},
 };
 
 /// A conversation's briefings show their task only to whoever asked. Earlier releases logged prompts there.
-const SHOWN_QUERY: &str = "CASE WHEN session IS NOT NULL AND query ^@ 'Briefing: ' AND member_id <> viewer() THEN 'Briefing' ELSE query END";
+const SHOWN_QUERY: &str = "CASE WHEN session IS NOT NULL AND query ^@ 'Briefing: '
+    AND member_id <> viewer() THEN 'Briefing' ELSE query END";
+
+/// An entry shows this many of its results, and this much of each one's text.
+const SHOWN_RESULTS: usize = 20;
+const SHOWN_CHARS: usize = 200;
 
 /// One recall, on its way into the log.
 #[derive(Clone, Debug, Serialize)]
@@ -85,6 +94,9 @@ subject!(UsageStore, OrgTx::usage);
 impl UsageStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn record(&mut self, recalls: &[UsageEntry]) -> Result<()> {
+        let named_memories = Vec::from_iter(
+            recalls.iter().flat_map(|recall| recall.matched_ids.iter().chain(&recall.memory_ids)),
+        );
         // Admins read the log, and a query tells much of the private memory that it found. Preferences
         // are the exception, since every briefing has them.
         let logged = sqlx::query_scalar!(
@@ -104,7 +116,7 @@ impl UsageStore<'_> {
             ORDER BY asked.created_at RETURNING position",
             self.tx.org.0,
             Json(recalls) as _,
-            Vec::from_iter(recalls.iter().flat_map(|it| it.matched_ids.iter().chain(&it.memory_ids))) as _
+            named_memories as _
         );
         logged.fetch_all(self.tx.db()).await?;
         // Counts are updated in id order, so that two replicas never deadlock.
@@ -158,10 +170,10 @@ impl UsageStore<'_> {
                 ) AS memory_ids,
                 (
                     SELECT coalesce(jsonb_agg(
-                        jsonb_build_object('id', id, 'version', version, 'content', left(content, 200))
+                        jsonb_build_object('id', id, 'version', version, 'content', left(content, {SHOWN_CHARS}))
                         ORDER BY array_position(r.memory_ids, id)
                     ), '[]')
-                    FROM whole_versions v WHERE v.org_id = $1 AND id = ANY (r.memory_ids[:20])
+                    FROM whole_versions v WHERE v.org_id = $1 AND id = ANY (r.memory_ids[:{SHOWN_RESULTS}])
                         AND v.updated_at <= r.created_at AND (replaced_at IS NULL OR replaced_at > r.created_at)
                 ) AS results",
                 author(["r.member_id", "r.credential_id", "r.client"])
@@ -172,7 +184,7 @@ impl UsageStore<'_> {
             .and("session = ", wanted.session.as_ref());
         sql.and("credential_id = ", wanted.credential.as_ref())
             .and("client = ", wanted.client.as_ref());
-        sql.and("found = ", wanted.answered).paged("position", true, page_request);
+        sql.and("found = ", wanted.answered).paged("position", Order::Descending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
@@ -187,23 +199,26 @@ impl UsageStore<'_> {
     ) -> Result<Page<ClientUsage>> {
         let mut sql = Sql::new(self.tx.org,
             "SELECT * FROM (
-                SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member, client,
-                  credential_id,
+                SELECT (SELECT name FROM members WHERE org_id = $1 AND id = member_id) AS member,
+                    client, credential_id,
                     (SELECT name FROM credentials WHERE org_id = $1 AND id = credential_id) AS credential,
-                        max(created_at) AS last_at,
+                    max(created_at) AS last_at,
                     count(found) AS recalls, count(*) FILTER (WHERE NOT found) AS unanswered,
                     count(status) AS stored, count(*) FILTER (WHERE status = 'confirmed') AS confirmed,
                     row_number() OVER (ORDER BY count(*) DESC, credential_id, client) AS position
                 FROM (SELECT member_id, credential_id, client, created_at, found, NULL AS status",
         );
-        sql.logged( project_scope).push(" UNION ALL SELECT author_id, author_credential, author_client, created_at, NULL, status FROM memories m");
+        sql.logged(project_scope).push(
+            " UNION ALL SELECT author_id, author_credential, author_client, created_at, NULL, status
+            FROM memories m",
+        );
         sql.in_org("m").in_scope("m", project_scope).push(format_args!(
             " AND created_at > {}) used WHERE true",
             policy_days_ago(PolicyDays::Usage)
         ));
         sql.and("member_id = ", member)
             .push(" GROUP BY member_id, credential_id, client) clients WHERE true");
-        sql.paged("position", false, page_request);
+        sql.paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
@@ -237,7 +252,10 @@ impl UsageStore<'_> {
         sql.push(" ORDER BY created_at DESC LIMIT ").push_bind(rows);
         last_rows_in(&mut sql, "asked");
         // Once a page of sessions is found, an older recall cannot be on it.
-        sql.push(" AND created_at >= coalesce((SELECT min(created_at) FROM last_stored HAVING count(*) = ");
+        sql.push(
+            " AND created_at >= coalesce((SELECT min(created_at) FROM last_stored
+                HAVING count(*) = ",
+        );
         sql.push_bind(rows).push("), '-infinity') ORDER BY created_at DESC LIMIT ").push_bind(rows);
         sql.push(
             "), latest AS (SELECT * FROM last_stored UNION SELECT * FROM last_asked)
@@ -245,12 +263,12 @@ impl UsageStore<'_> {
                 SELECT session, s.count AS stored, a.count AS recalls, least(s.min, a.min) AS first_at,
                     created_at AS last_at,
                     (extract(epoch FROM created_at) * 1e6)::bigint AS position
-                FROM latest, LATERAL (SELECT count(*), min(created_at) FROM stored
-               WHERE session = latest.session) s,
+                FROM latest,
+                    LATERAL (SELECT count(*), min(created_at) FROM stored WHERE session = latest.session) s,
                     LATERAL (SELECT count(*), min(created_at) FROM asked WHERE session = latest.session) a
             ) sessions WHERE true",
         );
-        sql.paged("position", true, page_request);
+        sql.paged("position", Order::Descending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 

@@ -61,6 +61,7 @@ impl ErasureStore<'_> {
             [KNOWLEDGE, SETTINGS, ACCESS, &["event_counters", "index_changes", "work_due"]]
                 .concat();
         self.delete_from(&tables).await?;
+        // The commit would log the changed passages, for an org that is gone.
         self.tx.changed_passages = Default::default();
         self.tx.store.shared.indexes.forget(self.tx.org);
         sqlx::query!("DELETE FROM orgs WHERE id = $1", self.tx.org.0).execute(self.tx.db()).await?;

@@ -72,6 +72,7 @@ fn condition(table: Table) -> &'static str {
     }
 }
 
+/// Returns the SQL that selects a field. A task names only the memories that the viewer can see.
 fn column(table: Table, field: &'static str) -> &'static str {
     match (table, field) {
         (Table::Task, "memory_ids") => {
@@ -90,10 +91,13 @@ impl OrgTx {
         mut take: impl FnMut(Record) -> F,
     ) -> Result<()> {
         for &table in Table::ALL {
+            let columns = table.fields().iter().map(|field| column(table, field)).join(", ");
+            // Only the view has the text of every version.
+            let source =
+                if table == Table::MemoryVersion { "whole_versions" } else { table.name() };
             let select = format!(
-                "SELECT (SELECT to_json(fields) FROM (SELECT {}) fields) FROM {} t WHERE org_id = $1 AND {} ORDER BY {}",
-                table.fields().iter().map(|field| column(table, field)).join(", "),
-                if table == Table::MemoryVersion { "whole_versions" } else { table.name() },
+                "SELECT (SELECT to_json(fields) FROM (SELECT {columns}) fields) FROM {source} t \
+                 WHERE org_id = $1 AND {} ORDER BY {}",
                 condition(table),
                 order(table)
             );

@@ -19,7 +19,8 @@ pub struct OrgImport {
     format: u32,
     /// Whether the org held anything before.
     replaces: bool,
-    has_met_members: bool,
+    /// Whether the first batch of members has been added.
+    has_seen_members: bool,
     /// What the org had that the file cannot hold; see [`private`].
     set_aside: Vec<Record>,
     /// Who may see each project today. An older file must not let anyone back in.
@@ -46,7 +47,8 @@ pub(super) async fn insert(
     let Some(table) = records.first().map(Record::table) else { return Ok(()) };
     let name = table.name();
     let columns = table.fields().join(", ");
-    let (position, its_value) = match table {
+    // An export holds no positions, so these two tables copy their memory's new one.
+    let (position_column, position_value) = match table {
         Table::MemoryVersion => (
             ", position",
             ", (SELECT position FROM memories m WHERE m.org_id = $1 AND m.id = new.id)",
@@ -62,12 +64,16 @@ pub(super) async fn insert(
         OnDuplicate::KeepStored => "ON CONFLICT DO NOTHING",
     };
     let statement = format!(
-        "INSERT INTO {name} (org_id, {columns}{position}) SELECT $1, {columns}{its_value}
+        "INSERT INTO {name} (org_id, {columns}{position_column}) SELECT $1, {columns}{position_value}
          FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new
              ORDER BY ordinality {on_conflict} RETURNING org_id"
     );
-    let rows = records.iter().map(|record| Ok(serde_json::to_value(record)?["row"].take()));
-    let rows = Value::Array(rows.collect::<Result<_>>()?).to_string();
+    let mut rows = Vec::with_capacity(records.len());
+    for record in records {
+        // A record serializes as `{"table": …, "row": …}`.
+        rows.push(serde_json::to_value(record)?["row"].take());
+    }
+    let rows = Value::Array(rows).to_string();
     let outcome =
         sqlx::query(AssertSqlSafe(statement)).bind(tx.org).bind(rows).execute(tx.db()).await;
     // SQLSTATE classes 22 and 23 are bad values and broken constraints.
@@ -78,7 +84,8 @@ pub(super) async fn insert(
         {
             Err(Error::invalid(format!("A row of `{name}` is damaged: {}.", refusal.message())))
         }
-        other => Ok(other.map(drop)?),
+        Err(other) => Err(other.into()),
+        Ok(_) => Ok(()),
     }
 }
 
@@ -106,7 +113,7 @@ impl OrgImport {
             tx,
             format: header.format,
             replaces,
-            has_met_members: false,
+            has_seen_members: false,
             set_aside,
             project_access,
         })
@@ -119,7 +126,8 @@ impl OrgImport {
             return insert(&mut self.tx, records, OnDuplicate::Refuse).await;
         };
         // An org that gets its own export back keeps its members, keys and sign-ins as they are now.
-        if !std::mem::replace(&mut self.has_met_members, true) {
+        if !self.has_seen_members {
+            self.has_seen_members = true;
             let is_own: bool = sqlx::query_scalar!(
                 r#"SELECT EXISTS (SELECT FROM members WHERE org_id = $1 AND id = $2) AS "any!""#,
                 self.tx.org.0,
@@ -167,6 +175,7 @@ impl OrgImport {
     #[instrument(level = "debug", skip_all)]
     pub async fn finish(self) -> Result<WriteTx> {
         let mut tx = self.tx;
+        // These functions fill in what the older formats did not record.
         if self.format == 1 {
             sqlx::query!("SELECT FROM credit_proposers($1)", tx.org.0).execute(tx.db()).await?;
         }
@@ -186,6 +195,7 @@ impl OrgImport {
             );
             keep.execute(tx.db()).await?;
         }
+        // Saving the policy lists its domains in `org_domains`, which an export does not hold.
         let policy = tx.this_org().policy().await?;
         tx.this_org().save_policy(&policy).await?;
         tx.events.clear();

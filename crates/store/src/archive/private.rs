@@ -6,7 +6,10 @@
 use std::{collections::HashSet, future::ready};
 
 use teamlore_core::{Error, Result, id::MemoryId};
-use teamlore_export::Record;
+use teamlore_export::{
+    Record,
+    records::{Task, Vote},
+};
 
 use super::import::{OnDuplicate, insert};
 use crate::WriteTx;
@@ -53,9 +56,10 @@ pub(super) async fn set_aside(tx: &mut WriteTx) -> Result<Vec<Record>> {
             needed.extend(memory.project_id.clone());
         }
     }
-    records.retain(
-        |record| !matches!(record, Record::Project(project) if !needed.contains(&project.id)),
-    );
+    records.retain(|record| match record {
+        Record::Project(project) => needed.contains(&project.id),
+        _ => true,
+    });
     Ok(records)
 }
 
@@ -81,40 +85,14 @@ fn memories_named(record: &Record) -> Vec<&MemoryId> {
 /// Call it once the file's records are in. Where the file has a row too, the file's stays.
 pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<()> {
     for record in records {
-        match &record {
-            // Votes have no key that would show a duplicate.
-            Record::Vote(vote) => {
-                let is_there: bool = sqlx::query_scalar!(
-                    r#"SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
-                         AND (memory_id = $4 OR proposal_id = $5)) AS "any!""#,
-                    tx.org.0,
-                    vote.member_id as _,
-                    vote.created_at,
-                    vote.memory_id as _,
-                    vote.proposal_id as _
-                )
-                .fetch_one(tx.db())
-                .await?;
-                if is_there {
-                    continue;
-                }
-            }
-            // The task is the file's; only its links to private memories are missing there.
-            Record::Task(task) => {
-                sqlx::query!(
-                    "UPDATE tasks t SET memory_ids = memory_ids || ARRAY(
-                         SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY ($3)
-                             AND visibility = 'private' AND id <> ALL (t.memory_ids)
-                     ) WHERE org_id = $1 AND id = $2",
-                    tx.org.0,
-                    task.id as _,
-                    task.memory_ids as _
-                )
-                .execute(tx.db())
-                .await?;
-                continue;
-            }
-            _ => {}
+        if let Record::Vote(vote) = &record
+            && is_stored(tx, vote).await?
+        {
+            continue;
+        }
+        if let Record::Task(task) = &record {
+            link_private_memories(tx, task).await?;
+            continue;
         }
         // A link to a team memory that the file does not have is refused, and goes with that memory.
         let savepoint = tx.savepoint().await?;
@@ -135,5 +113,34 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
     )
     .execute(tx.db())
     .await?;
+    Ok(())
+}
+
+/// Votes have no key that would show a duplicate.
+async fn is_stored(tx: &mut WriteTx, vote: &Vote) -> Result<bool> {
+    let exists = sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
+                         AND (memory_id = $4 OR proposal_id = $5)) AS "any!""#,
+        tx.org.0,
+        vote.member_id as _,
+        vote.created_at,
+        vote.memory_id as _,
+        vote.proposal_id as _
+    );
+    Ok(exists.fetch_one(tx.db()).await?)
+}
+
+/// The task is the file's; only its links to private memories are missing there.
+async fn link_private_memories(tx: &mut WriteTx, task: &Task) -> Result<()> {
+    let link = sqlx::query!(
+        "UPDATE tasks t SET memory_ids = memory_ids || ARRAY(
+                         SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY ($3)
+                             AND visibility = 'private' AND id <> ALL (t.memory_ids)
+                     ) WHERE org_id = $1 AND id = $2",
+        tx.org.0,
+        task.id as _,
+        task.memory_ids as _
+    );
+    link.execute(tx.db()).await?;
     Ok(())
 }

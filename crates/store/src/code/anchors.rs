@@ -16,8 +16,16 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
+
+/// How much of a memory's text is searched for something that looks like a path.
+const CHARS_SEARCHED_FOR_PATHS: usize = 20_000;
 
 /// An anchor as a report found it.
 #[derive(Serialize)]
@@ -26,6 +34,7 @@ pub struct CheckedAnchor {
     pub key: String,
     pub anchor: Anchor,
     pub broken: Option<Stale>,
+    /// The lines that seem to have taken its quote's place.
     pub now: Option<String>,
 }
 
@@ -50,7 +59,8 @@ pub enum Listed<'a> {
 }
 
 impl Sql {
-    /// Loosely: a glob or a Windows path may cover any file.
+    /// Adds a condition: the memory may be about one of `paths`. It errs towards yes, since a glob or a
+    /// Windows path may cover any file.
     fn is_about(&mut self, paths: &[String]) -> &mut Self {
         if paths.is_empty() {
             return self.push("false");
@@ -116,7 +126,11 @@ impl AnchorStore<'_> {
             ..Filter::default()
         });
         // A skill's or a snippet's paths are not what it is about.
-        sql.push(r" AND (anchors <> '[]' OR warn_on IS NOT NULL OR kind NOT IN ('snippet', 'skill') AND substr(content, 1, 20000) ~ '[./]\w')");
+        sql.push(format_args!(
+            r" AND (anchors <> '[]' OR warn_on IS NOT NULL
+                OR kind NOT IN ('snippet', 'skill')
+                    AND substr(content, 1, {CHARS_SEARCHED_FOR_PATHS}) ~ '[./]\w')"
+        ));
         match listed {
             Listed::All => &mut sql,
             Listed::Only(ids) => sql.and("m.id = ANY ", Some(ids)),
@@ -130,7 +144,7 @@ impl AnchorStore<'_> {
                 sql.push_bind(event).push(") OR ").is_about(paths).push(")")
             }
         };
-        sql.paged("m.position", false, page_request);
+        sql.paged("m.position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
@@ -145,7 +159,7 @@ impl AnchorStore<'_> {
         Ok(last.fetch_optional(self.tx.db()).await?)
     }
 
-    /// A date in the future says nothing, and would shut out later reports, so the last one stays.
+    /// A commit date in the future would shut out later reports, so the stored date is kept instead.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_checked_commit(
         &mut self,
@@ -183,7 +197,7 @@ impl AnchorStore<'_> {
         Ok((found.event, found.is_large))
     }
 
-    /// One that stays broken keeps the commit that broke it.
+    /// An anchor that stays broken keeps the commit that broke it.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_checked(&mut self, checked_anchors: &[CheckedAnchor]) -> Result<()> {
         let save = sqlx::query!(
@@ -255,10 +269,12 @@ impl AnchorStore<'_> {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn record_staleness(&mut self, ids: &[MemoryId], kind: EventKind) -> Result<()> {
-        let memories = self.tx.memories().by_id(&Vec::from_iter(ids), 0).await?;
-        self.tx.events.extend(
-            ids.iter().filter_map(|id| memories.get(id)).map(|it| NewEvent::about(kind, it)),
-        );
+        // An event holds no text.
+        let max_chars = 0;
+        let memories = self.tx.memories().by_id(&Vec::from_iter(ids), max_chars).await?;
+        for memory in ids.iter().filter_map(|id| memories.get(id)) {
+            self.tx.events.push(NewEvent::about(kind, memory));
+        }
         Ok(())
     }
 }

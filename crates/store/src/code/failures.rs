@@ -15,14 +15,25 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
 
-const SELECT_FAILURE: &str = "SELECT *, (SELECT slug FROM projects WHERE org_id = $1 AND id = f.project_id) AS project FROM failures f";
+const SELECT_FAILURE: &str = "
+    SELECT *, (SELECT slug FROM projects WHERE org_id = $1 AND id = f.project_id) AS project
+    FROM failures f";
 const IS_OPEN: &str = "NOT resolved AND last_seen_at > clock() - interval '14 days'";
 const THIS_MONDAY: &str = "date_trunc('week', clock() AT TIME ZONE 'UTC')::date";
 /// How many failures an error is compared with.
 const MAX_COMPARED: usize = 2_000;
+/// The health report covers this week, and so many before it.
+const EARLIER_WEEKS: u32 = 7;
+const EARLIER_DAYS: u32 = 7 * EARLIER_WEEKS;
+const MAX_HOTSPOTS: usize = 10;
 
 pub struct Resolution {
     pub id: FailureId,
@@ -70,7 +81,7 @@ impl Sql {
         self.push(" FROM failures f JOIN failure_days d ON d.org_id = $1 AND d.failure_id = f.id");
         self.in_org("f")
             .in_scope("f", project_scope)
-            .push(format_args!(" AND day >= {THIS_MONDAY} - 49"));
+            .push(format_args!(" AND day >= {THIS_MONDAY} - {EARLIER_DAYS}"));
         self
     }
 }
@@ -92,12 +103,12 @@ impl FailureStore<'_> {
         project_scope: &ProjectScope,
         page_request: PageRequest,
     ) -> Result<Page<Failure>> {
-        // The time in milliseconds, with the row's number to order the failures of one report.
+        // The cursor is when it was last seen, in milliseconds, followed by the last six digits of its
+        // `position`, which order the failures of one report.
         let mut sql = Sql::new(self.tx.org,
             "SELECT * FROM (
                 SELECT org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref,
-                    count, returns,
-                    resolved, first_seen_at, last_seen_at,
+                    count, returns, resolved, first_seen_at, last_seen_at,
                     (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project,
                     (extract(epoch FROM last_seen_at) * 1000)::bigint * 1000000 + position % 1000000 AS position
                 FROM failures WHERE org_id = $1
@@ -114,7 +125,7 @@ impl FailureStore<'_> {
         if wanted.open {
             sql.push(format_args!(" AND {IS_OPEN}"));
         }
-        sql.paged("position", true, page_request);
+        sql.paged("position", Order::Descending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
@@ -198,6 +209,7 @@ impl FailureStore<'_> {
         self.record_change(EventKind::FailureResolved, id).await
     }
 
+    /// Reopens it. With `detached`, it takes that fix away instead, and reopens it only if that was its last.
     #[instrument(level = "debug", skip_all)]
     pub async fn reopen(&mut self, id: &FailureId, detached: Option<&MemoryId>) -> Result<Failure> {
         let reopen = sqlx::query!(
@@ -230,7 +242,8 @@ impl FailureStore<'_> {
     ) -> Result<Vec<Resolution>> {
         let mut sql = Sql::new(
             self.tx.org,
-            "SELECT id, signature, message, count, fix_ids, coalesce(detached_ids, '{}') AS detached_ids FROM failures f",
+            "SELECT id, signature, message, count, fix_ids, coalesce(detached_ids, '{}') AS detached_ids
+            FROM failures f",
         );
         sql.in_org("f");
         if !unfixed_too {
@@ -244,15 +257,21 @@ impl FailureStore<'_> {
     pub async fn health(&mut self, project_scope: &ProjectScope) -> Result<FailureHealth> {
         let mut hotspots = Sql::new(
             self.tx.org,
-            "SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project, coalesce(file, test) AS place, sum(d.count) AS count",
+            "SELECT (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project,
+                coalesce(file, test) AS place, sum(d.count) AS count",
         );
-        hotspots.recent_days( project_scope).push(" AND coalesce(file, test) IS NOT NULL GROUP BY project_id, 2 ORDER BY 3 DESC, 2 LIMIT 10");
+        hotspots.recent_days(project_scope).push(format_args!(
+            " AND coalesce(file, test) IS NOT NULL
+            GROUP BY project_id, 2 ORDER BY 3 DESC, 2 LIMIT {MAX_HOTSPOTS}"
+        ));
         let mut categories = Sql::new(self.tx.org, "SELECT category, sum(d.count)");
         categories.recent_days(project_scope).push(" GROUP BY 1");
         let mut trend = Sql::new(self.tx.org, "SELECT monday, (SELECT coalesce(sum(d.count), 0)");
-        trend.recent_days( project_scope).push(format_args!(
+        trend.recent_days(project_scope).push(format_args!(
             " AND day BETWEEN monday AND monday + 6) AS count
-            FROM (SELECT {THIS_MONDAY} - 7 * back AS monday FROM generate_series(0, 7) AS back) weeks ORDER BY 1"
+            FROM (SELECT {THIS_MONDAY} - 7 * back AS monday
+                FROM generate_series(0, {EARLIER_WEEKS}) AS back) weeks
+            ORDER BY 1"
         ));
         let categories: Vec<(String, i64)> = categories.fetch_all(self.tx).await?;
         Ok(FailureHealth {
@@ -266,7 +285,7 @@ impl FailureStore<'_> {
         &mut self,
         project_scope: &ProjectScope,
     ) -> Result<Vec<ProjectHealth>> {
-        let mut sql = Sql::new(self.tx.org, format!(
+        let select = format!(
             "SELECT slug AS project, failing.*, anchors.* FROM (SELECT org_id, id AS project_id, slug, status
                 FROM projects WHERE org_id = $1) p,
             LATERAL (
@@ -276,17 +295,18 @@ impl FailureStore<'_> {
             LATERAL (
                 SELECT count(*) AS anchored,
                     count(*) FILTER (WHERE m.id IN (SELECT memory_id FROM broken_anchors
-               WHERE org_id = $1)) AS stale
+                        WHERE org_id = $1)) AS stale
                 FROM live_memories m WHERE m.org_id = $1 AND m.project_id = p.project_id AND anchors <> '[]'
             ) anchors"
-        ));
+        );
+        let mut sql = Sql::new(self.tx.org, select);
         sql.in_org("p")
             .in_scope("p", &project_scope.clone().without_archived())
             .push(" ORDER BY slug");
-        let mut all =
-            Vec::from_iter(sql.fetch_all(self.tx).await?.into_iter().map(ProjectHealth::scored));
-        all.sort_by_key(|it| it.score);
-        all.truncate(limits::LIST_ITEMS);
-        Ok(all)
+        let unscored = sql.fetch_all(self.tx).await?;
+        let mut projects = Vec::from_iter(unscored.into_iter().map(ProjectHealth::scored));
+        projects.sort_by_key(|project| project.score);
+        projects.truncate(limits::LIST_ITEMS);
+        Ok(projects)
     }
 }

@@ -17,23 +17,31 @@ use crate::{
     db::{query::Sql, rows::from_columns, subject::subject},
 };
 
-/// A row of `reported_files`, whose migration explains the fields.
+/// A row of `reported_files`.
 #[derive(Clone, Default)]
 pub struct ReportedFile {
     pub repository: String,
     pub path_hash: Vec<u8>,
+    /// `None` after a purge.
     pub path: Option<String>,
+    /// `None` once the file is deleted.
     pub blob: Option<String>,
+    /// Its fields when it was last read.
     pub said: Option<Fields>,
+    /// A hash of the text of `said`.
     pub words: Option<Vec<u8>>,
+    /// What it said before the change that `proposal_id` proposes.
     pub said_before: Option<Fields>,
     /// Its present text was refused, so it no longer says `said`.
     pub is_refused: bool,
     /// No diff showed its last change, so later commits confirm nothing until a reviewer decides that.
     pub is_unseen: bool,
+    /// `None` for a file that was refused, and for an imported one.
     pub memory_id: Option<MemoryId>,
+    /// The memory's version that says just what the file says.
     pub version: Option<i32>,
     pub proposal_id: Option<ProposalId>,
+    /// The version that deleting the file gives the memory.
     pub retiring_version: Option<i32>,
 }
 
@@ -79,7 +87,7 @@ impl ReportedFileStore<'_> {
         Ok(repositories.fetch_all(self.tx.db()).await?)
     }
 
-    /// A date in the future says nothing, and would shut out later reports, so the last one stays.
+    /// A commit date in the future would shut out later reports, so the stored date is kept instead.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_repository(
         &mut self,
@@ -115,12 +123,8 @@ impl ReportedFileStore<'_> {
             project as _,
             repository
         );
-        Ok(files
-            .fetch_all(self.tx.db())
-            .await?
-            .into_iter()
-            .map(|row| (row.path, row.blob))
-            .collect())
+        let rows = files.fetch_all(self.tx.db()).await?;
+        Ok(rows.into_iter().map(|row| (row.path, row.blob)).collect())
     }
 
     /// Returns a blank one for a path that has never been reported.
@@ -231,7 +235,11 @@ impl ReportedFileStore<'_> {
             self.tx.org.0,
             memory as _
         );
-        Ok(anchors.fetch_optional(self.tx.db()).await?.map(|json| json.0).unwrap_or_default())
+        Ok(anchors
+            .fetch_optional(self.tx.db())
+            .await?
+            .map(|Json(anchors)| anchors)
+            .unwrap_or_default())
     }
 
     /// For a draft, this means that a reviewer has sent it back, or taken back its confirmation.

@@ -61,7 +61,7 @@ impl WrittenFileStore<'_> {
     }
 
     /// Returns the team memories that have no file, oldest first: the viewer's drafts that never had
-    /// one, those of `asked`, and with `confirmed` those that are. An imported one is in a file already.
+    /// one, those of `asked`, and with `confirmed` the confirmed ones. An imported one is in a file already.
     #[instrument(level = "debug", skip_all)]
     pub async fn memories_without(
         &mut self,

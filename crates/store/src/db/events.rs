@@ -12,6 +12,9 @@ use teamlore_core::{
 
 use crate::OrgTx;
 
+/// `index_changes` keeps its rows for a day. Its versions are times, in microseconds.
+const INDEX_CHANGES_KEPT_MICROSECONDS: i64 = 86_400_000_000;
+
 #[derive(Serialize)]
 pub(crate) struct NewEvent {
     pub kind: String,
@@ -66,7 +69,6 @@ impl OrgTx {
 
     /// Also logs the passages that changed, since the counter's lock puts both in the order of commits.
     pub(crate) async fn write_events(&mut self) -> Result<()> {
-        const MICROSECONDS_A_DAY: i64 = 86_400_000_000;
         let events = std::mem::take(&mut self.events);
         let changed = std::mem::take(&mut self.changed_passages);
         if events.is_empty() && changed.is_empty() {
@@ -106,7 +108,7 @@ impl OrgTx {
                     RETURNING version",
                 self.org.0,
                 changed.listed(),
-                version - MICROSECONDS_A_DAY
+                version - INDEX_CHANGES_KEPT_MICROSECONDS
             )
             .fetch_all(self.db())
             .await?;

@@ -6,6 +6,7 @@ use tracing::instrument;
 
 use crate::{Job, OrgTx, db::subject::subject};
 
+/// How long a record is kept after its last sign of life.
 const KEPT: TimeDelta = TimeDelta::hours(24);
 /// A request with no sign of life for this long is assumed to have died with its server.
 const ABANDONED: TimeDelta = TimeDelta::seconds(8);
@@ -31,6 +32,8 @@ pub enum Claim {
 subject!(RequestStore, OrgTx::requests);
 
 impl RequestStore<'_> {
+    /// Takes the key for this request, or says what became of the request that has it. An abandoned key
+    /// is free again if nothing was committed under it, or if this is the same request and `is_repeatable`.
     #[instrument(level = "debug", skip_all)]
     pub async fn claim(
         &mut self,
@@ -70,15 +73,14 @@ impl RequestStore<'_> {
         )
         .fetch_one(self.tx.db())
         .await?;
-        Ok(match (record.is_same, record.http_status, record.reply, record.is_abandoned) {
-            (false, ..) => Claim::UsedForAnotherRequest,
-            (_, Some(status), Some(body), _) => {
-                Claim::Finished(SealedReply { http_status: status as u16, body })
-            }
-            (_, Some(_), None, _) => Claim::ReplyWithheld,
-            (.., true) => Claim::ReplyLost,
-            _ => Claim::Running,
-        })
+        if !record.is_same {
+            return Ok(Claim::UsedForAnotherRequest);
+        }
+        let Some(status) = record.http_status else {
+            return Ok(if record.is_abandoned { Claim::ReplyLost } else { Claim::Running });
+        };
+        let Some(body) = record.reply else { return Ok(Claim::ReplyWithheld) };
+        Ok(Claim::Finished(SealedReply { http_status: status as u16, body }))
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -95,15 +97,18 @@ impl RequestStore<'_> {
     /// Marks the request's idempotency record as committed. This runs in the transaction that makes
     /// the change, so that a crash cannot separate the two.
     pub(crate) async fn mark_committed(&mut self) -> Result<()> {
-        if let Some(key_hash) = self.tx.request.take().filter(|_| !self.tx.events.is_empty()) {
-            let mark = sqlx::query!(
-                "UPDATE idempotency_records SET committed = true WHERE org_id = $1 AND key_hash = $2
-                    AND NOT committed",
-                self.tx.org.0,
-                key_hash
-            );
-            mark.execute(self.tx.db()).await?;
+        let Some(key_hash) = self.tx.request.take() else { return Ok(()) };
+        let has_changed_nothing = self.tx.events.is_empty();
+        if has_changed_nothing {
+            return Ok(());
         }
+        let mark = sqlx::query!(
+            "UPDATE idempotency_records SET committed = true WHERE org_id = $1 AND key_hash = $2
+                    AND NOT committed",
+            self.tx.org.0,
+            key_hash
+        );
+        mark.execute(self.tx.db()).await?;
         Ok(())
     }
 

@@ -18,6 +18,7 @@ pub(crate) struct Searcher {
 #[derive(Default)]
 pub(crate) struct ChangedPassages {
     pub ids: Vec<i64>,
+    /// Any passage may have changed, whatever `ids` holds.
     pub is_all: bool,
 }
 
@@ -26,7 +27,7 @@ impl ChangedPassages {
         self.ids.is_empty() && !self.is_all
     }
 
-    /// `None` stands for all.
+    /// Returns their ids, or `None` if any may have changed or they are too many to list.
     pub fn listed(&self) -> Option<&[i64]> {
         (!self.is_all && self.ids.len() <= MAX_CHANGES).then_some(&self.ids)
     }

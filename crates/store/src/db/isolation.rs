@@ -10,7 +10,19 @@ use teamlore_core::id::OrgId;
 use crate::{OrgTx, Store};
 
 /// A member of the org should see only the first memory, and the one link that stays with it.
-fn rows(org: i64) -> String {
+fn insert_test_rows(org: i64) -> String {
+    // Each has its id, position, project and visibility.
+    let memories = [
+        "'open', 0, NULL, 'team'",
+        "'private', 0, NULL, 'private'",
+        "'restricted', 0, 'closed', 'team'",
+    ];
+    let memories = memories.map(|own_columns| {
+        format!(
+            "({org}, {own_columns}, 'confirmed', 1, 1, 1, '', '', 'fact', '{{}}', 1, '[]', '{{}}', \
+             false, false, 0, 'author')"
+        )
+    });
     format!(
         "INSERT INTO orgs (id, slug) OVERRIDING SYSTEM VALUE VALUES ({org}, 'probe {org}');
         INSERT INTO members (org_id, id, position, name, role, kind) VALUES ({org}, 'author', 0, '', 'member', 'person');
@@ -21,9 +33,7 @@ fn rows(org: i64) -> String {
         ) VALUES {};
         INSERT INTO links (org_id, from_id, to_id, position, kind)
         VALUES ({org}, 'open', 'open', 0, 'related'), ({org}, 'open', 'private', 0, 'related');",
-        ["'open', 0, NULL, 'team'", "'private', 0, NULL, 'private'", "'restricted', 0, 'closed', 'team'"]
-            .map(|own| format!("({org}, {own}, 'confirmed', 1, 1, 1, '', '', 'fact', '{{}}', 1, '[]', '{{}}', false, false, 0, 'author')"))
-            .join(", ")
+        memories.join(", ")
     )
 }
 
@@ -69,7 +79,7 @@ impl Store {
 impl OrgTx {
     async fn prove_isolation(&mut self) -> Result<()> {
         let org = self.org.0;
-        let stored = sqlx::raw_sql(AssertSqlSafe(rows(org))).execute(self.db()).await;
+        let stored = sqlx::raw_sql(AssertSqlSafe(insert_test_rows(org))).execute(self.db()).await;
         stored.context(
             "a test row was refused; a setting may not reach the rows, or a worker is down",
         )?;
@@ -77,6 +87,7 @@ impl OrgTx {
             "SELECT (SELECT count(*) FROM memories WHERE org_id = $1), (SELECT count(*) FROM links
             WHERE org_id = $1),
             (SELECT count(*) FROM projects WHERE org_id = $1)";
+        // Each expects so many memories, links and projects.
         for (who, in_org, sees, expected) in [
             ("the server", org, "everything", (3, 2, 1)),
             ("a member", org, "drafts", (1, 1, 0)),

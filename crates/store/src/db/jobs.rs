@@ -31,6 +31,7 @@ pub enum Job {
 pub struct Lease {
     pub org: OrgId,
     pub job: Job,
+    /// How often the job had been requested when it was leased. A higher count shows a request since.
     requests: i64,
 }
 
@@ -49,7 +50,8 @@ impl GlobalTx {
 impl OrgTx {
     /// Asks for `job` to run in this org, no later than `due`.
     pub fn schedule(&mut self, job: Job, due: DateTime<Utc>) {
-        self.jobs.entry(job).and_modify(|it| *it = due.min(*it)).or_insert(due);
+        let earliest = self.jobs.entry(job).or_insert(due);
+        *earliest = due.min(*earliest);
     }
 
     pub fn schedule_now(&mut self, job: Job) {

@@ -41,6 +41,7 @@ pub enum Effect {
     },
     GaveFeedback {
         id: MemoryId,
+        /// The member's earlier vote and note, if they still counted.
         earlier: Option<(Opinion, Option<String>)>,
     },
     Linked {
@@ -77,7 +78,7 @@ impl Effect {
 pub(crate) struct Journal {
     pub effects: Vec<Effect>,
     pub is_on: bool,
-    /// Decisions with the same one are undone together.
+    /// Names a bulk request, whose decisions are undone together.
     pub request: Option<String>,
 }
 

@@ -44,13 +44,12 @@ impl OrgTx {
     #[instrument(level = "debug", skip_all)]
     pub async fn lock(&mut self, lock: Lock<'_>) -> Result<()> {
         let (rank, name) = lock.rank_and_name();
-        let holds_it = matches!(lock, Lock::Projects) && self.lock_ranks.contains(&rank);
-        debug_assert!(
-            holds_it || Some(&rank) >= self.lock_ranks.last(),
-            "{lock:?} is out of order"
-        );
+        let is_held_already = matches!(lock, Lock::Projects) && self.lock_ranks.contains(&rank);
+        let is_in_order = self.lock_ranks.last().is_none_or(|&highest| rank >= highest);
+        debug_assert!(is_held_already || is_in_order, "{lock:?} is out of order");
         self.lock_ranks.insert(rank);
-        // Those who hold the write lock have waited for it already, and list their own changes.
+        // Others may write while this waits, so the next search must check the index again. A holder
+        // of the write lock has done its waiting, and lists its own changes.
         if self.write_permit.is_none() {
             self.searcher = None;
         }

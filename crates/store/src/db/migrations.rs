@@ -74,25 +74,32 @@ pub(crate) async fn migrate(
     let set_clock = format!("SET LOCAL teamlore.now = '{}'", chrono::Utc::now().to_rfc3339());
     sqlx::raw_sql(AssertSqlSafe(set_clock)).execute(&mut *db).await?;
 
+    // sqlx can record a migration as applied without running it.
+    let skip_running = false;
     // The first migration creates views and forces row-level security itself, so it runs apart.
-    migrator.run_direct(Some(1), &mut *db, false).await.context(
+    migrator.run_direct(Some(1), &mut *db, skip_running).await.context(
         "cannot migrate the database, which must be empty, or Teamlore's own and no newer than this version",
     )?;
 
     // Replacing the views locks out other replicas, so it happens only when something has changed.
+    // The comment on the view `live_memories` holds the hash of what was last applied.
     let checksums = migrator.iter().flat_map(|migration| migration.checksum.iter().copied());
-    let schema = hex::encode(sha256(Vec::from_iter(checksums.chain(VIEWS.bytes()))));
+    let schema_hash = hex::encode(sha256(Vec::from_iter(checksums.chain(VIEWS.bytes()))));
     let applied: Option<String> =
         sqlx::query_scalar("SELECT obj_description(to_regclass('live_memories'), 'pg_class')")
             .fetch_one(&mut *db)
             .await?;
-    if applied.as_ref() == Some(&schema) {
+    if applied.as_ref() == Some(&schema_hash) {
         return Ok(());
     }
     let start = format!("{}; {BEFORE_MIGRATING}", drop_views());
     sqlx::raw_sql(script(&start)).execute(&mut *db).await.context("cannot drop the views")?;
-    migrator.run_direct(None, &mut *db, false).await.context("cannot migrate the database")?;
-    let finish = format!("{AFTER_MIGRATING}; {VIEWS} COMMENT ON VIEW live_memories IS '{schema}'");
+    migrator
+        .run_direct(None, &mut *db, skip_running)
+        .await
+        .context("cannot migrate the database")?;
+    let finish =
+        format!("{AFTER_MIGRATING}; {VIEWS} COMMENT ON VIEW live_memories IS '{schema_hash}'");
     sqlx::raw_sql(script(&finish)).execute(db).await.context("cannot create the views")?;
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Checks that a statement can be sent to one shard: each tenant table that it reads has `org_id = $1`.
 
+use std::sync::LazyLock;
+
 /// The tables that belong to no org, or are read before the org is known. Citus keeps them on the coordinator.
 pub const GLOBAL_TABLES: &[&str] = &[
     "_sqlx_migrations",
@@ -27,26 +29,30 @@ const SCHEMA: [&str; 6] = [
     super::migrations::VIEWS,
 ];
 
+/// The tables and views of [`SCHEMA`] that are not global.
+static TENANT_TABLES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let lines = SCHEMA.iter().flat_map(|file| file.lines());
+    lines.filter_map(name_created_by).filter(|name| !GLOBAL_TABLES.contains(name)).collect()
+});
+
+fn name_created_by(line: &str) -> Option<&str> {
+    let rest = line.strip_prefix("CREATE TABLE ").or(line.strip_prefix("CREATE VIEW "))?;
+    rest.split(' ').next()
+}
+
 /// Whether `sql` has at least as many org filters as references to tenant tables and views.
 pub(crate) fn filters_every_table(sql: &str) -> bool {
-    static TENANT: std::sync::LazyLock<Vec<&str>> = std::sync::LazyLock::new(|| {
-        let created = SCHEMA.iter().flat_map(|file| file.lines()).filter_map(|line| {
-            line.strip_prefix("CREATE TABLE ")
-                .or(line.strip_prefix("CREATE VIEW "))?
-                .split(' ')
-                .next()
-        });
-        created.filter(|name| !GLOBAL_TABLES.contains(name)).collect()
-    });
     let words = Vec::from_iter(
         sql.split(|c: char| c.is_whitespace() || "()".contains(c)).filter(|word| !word.is_empty()),
     );
-    let is_a_reference = |pair: &&[&str]| {
-        ["FROM", "JOIN", "UPDATE", "USING"].contains(&pair[0])
-            && TENANT.contains(&pair[1].trim_end_matches(','))
-    };
-    let is_a_filter = |three: &&[&str]| three[0].ends_with("org_id") && three[1..] == ["=", "$1"];
-    words.windows(3).filter(is_a_filter).count() >= words.windows(2).filter(is_a_reference).count()
+    let references = words.windows(2).filter(|run| {
+        matches!(run, ["FROM" | "JOIN" | "UPDATE" | "USING", table]
+            if TENANT_TABLES.contains(&table.trim_end_matches(',')))
+    });
+    let filters = words
+        .windows(3)
+        .filter(|run| matches!(run, [column, "=", "$1"] if column.ends_with("org_id")));
+    filters.count() >= references.count()
 }
 
 #[cfg(test)]

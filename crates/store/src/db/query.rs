@@ -1,4 +1,7 @@
 //! Builds the statements that depend on a filter or share a select list. Fixed ones use `sqlx::query!`.
+//!
+//! Two idioms recur in them. `WHERE true` lets any number of `AND`s follow. `OFFSET 0` makes PostgreSQL
+//! plan a subquery by itself, instead of merging it into the query around it.
 
 use std::ops::{Deref, DerefMut};
 
@@ -16,6 +19,13 @@ use crate::{
     OrgTx,
     db::{org_filter::filters_every_table, rows::FromColumns},
 };
+
+/// The direction in which a list is sorted and paged.
+#[derive(Clone, Copy)]
+pub(crate) enum Order {
+    Ascending,
+    Descending,
+}
 
 /// A statement under construction, in which `$1` is the org. Its text comes only from this crate;
 /// values are always bound.
@@ -76,11 +86,15 @@ impl Sql {
     }
 
     /// Ends the statement with the cursor's condition, the order and the limit.
-    pub fn paged(&mut self, column: &str, descending: bool, page: PageRequest) -> &mut Self {
+    pub fn paged(&mut self, column: &str, order: Order, page: PageRequest) -> &mut Self {
         self.needs_fresh_plan = true;
-        let (beyond, order) = if descending { ("<", "DESC") } else { (">", "ASC") };
+        let (beyond, direction) = match order {
+            Order::Ascending => (">", "ASC"),
+            Order::Descending => ("<", "DESC"),
+        };
         self.and(&format!("{column} {beyond} "), page.after);
-        self.push(format_args!(" ORDER BY {column} {order} LIMIT ")).push_bind(page.rows_to_fetch())
+        self.push(format_args!(" ORDER BY {column} {direction} LIMIT "))
+            .push_bind(page.rows_to_fetch())
     }
 
     async fn prepare(&self, tx: &mut OrgTx) -> Result<()> {

@@ -41,6 +41,6 @@ impl OrgTx {
     /// Returns the quota if this transaction adds live memories. An org that is over a lowered
     /// quota may still do anything that adds none.
     fn quota_to_check(&self) -> Option<i64> {
-        self.memory_quota.filter(|_| self.live_memories_added > 0)
+        if self.live_memories_added > 0 { self.memory_quota } else { None }
     }
 }

@@ -37,7 +37,8 @@ impl Store {
                 in_org.events.push(NewEvent::new(EventKind::OrgRestored, &"org"));
                 tx = in_org.leave().await?;
             }
-        } else if has_moved.is_some() {
+        } else if has_moved == Some(false) {
+            // The marker is there, and up to date.
             return Ok(());
         }
         sqlx::query!(

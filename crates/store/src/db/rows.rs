@@ -66,4 +66,3 @@ macro_rules! tuple_from_columns {
 tuple_from_columns!(A, B);
 tuple_from_columns!(A, B, C);
 tuple_from_columns!(A, B, C, D, E);
-tuple_from_columns!(A, B, C, D, E, F);

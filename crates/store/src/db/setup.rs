@@ -85,27 +85,15 @@ pub(crate) async fn prepare(
     check_server(&mut tx).await?;
     install_pgvector(&mut tx).await?;
 
-    // Hosts keep extensions in a schema of their own, which need not be on the search path.
-    let (own_schema, vector_schema, may_use_vectors): (Option<String>, String, bool) =
-        sqlx::query_as(
-            "SELECT quote_ident(current_schema()), extnamespace::regnamespace::text,
-             has_schema_privilege(extnamespace, 'USAGE')
-         FROM pg_extension WHERE extname = 'vector'",
-        )
-        .fetch_one(&mut *tx)
-        .await?;
-    let own_schema =
-        own_schema.context("the database user's search_path names no schema that exists")?;
-    ensure!(
-        may_use_vectors,
-        "pgvector is in the schema {vector_schema}; have a superuser grant the database user USAGE on it, WITH GRANT OPTION"
-    );
+    let Schemas { own_schema, vector_schema } = find_schemas(&mut tx).await?;
     let search_path = format!("{own_schema}, {vector_schema}");
     let has_citus = "SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus')";
     let has_citus = sqlx::query_scalar(has_citus).fetch_one(&mut *tx).await?;
     if has_citus {
         // Changes to the schema and to roles must reach each worker over one connection.
-        sqlx::raw_sql("SET LOCAL citus.multi_shard_modify_mode = sequential; SET LOCAL citus.propagate_set_commands = local").execute(&mut *tx).await?;
+        let settings = "SET LOCAL citus.multi_shard_modify_mode = sequential; \
+                        SET LOCAL citus.propagate_set_commands = local";
+        sqlx::raw_sql(settings).execute(&mut *tx).await?;
     }
     sqlx::raw_sql(AssertSqlSafe(format!("SET LOCAL search_path = {search_path}")))
         .execute(&mut *tx)
@@ -115,13 +103,13 @@ pub(crate) async fn prepare(
     sqlx::raw_sql(TENANT_ROLE).execute(&mut *tx).await.context(
         "cannot set up the role that isolates orgs; the database user must own the database and have CREATEROLE",
     )?;
-    let (tenant_role, usable): (String, bool) =
+    let (tenant_role, role_sees_vectors): (String, bool) =
         sqlx::query_as("SELECT current_user::text, to_regtype('halfvec') IS NOT NULL")
             .fetch_one(&mut *tx)
             .await?;
     tx.commit().await?;
     ensure!(
-        usable,
+        role_sees_vectors,
         "have a superuser run `GRANT USAGE ON SCHEMA {vector_schema} TO {tenant_role}`, so that queries can use pgvector"
     );
     connection.close().await?;
@@ -133,16 +121,40 @@ pub(crate) async fn prepare(
     })
 }
 
+/// Their names are quoted.
+struct Schemas {
+    own_schema: String,
+    vector_schema: String,
+}
+
+/// Hosts keep extensions in a schema of their own, which need not be on the search path.
+async fn find_schemas(connection: &mut PgConnection) -> Result<Schemas> {
+    let (own_schema, vector_schema, may_use_vectors): (Option<String>, String, bool) =
+        sqlx::query_as(
+            "SELECT quote_ident(current_schema()), extnamespace::regnamespace::text,
+             has_schema_privilege(extnamespace, 'USAGE')
+         FROM pg_extension WHERE extname = 'vector'",
+        )
+        .fetch_one(connection)
+        .await?;
+    let own_schema =
+        own_schema.context("the database user's search_path names no schema that exists")?;
+    ensure!(
+        may_use_vectors,
+        "pgvector is in the schema {vector_schema}; have a superuser grant the database user USAGE on it, WITH GRANT OPTION"
+    );
+    Ok(Schemas { own_schema, vector_schema })
+}
+
 /// Teaches a new connection the one type that PostgreSQL does not have built in. Without a statement
 /// cache, sqlx would look it up in the middle of a query that returns it, and lose that query.
 pub(crate) async fn load_vector_type(
     connection: &mut PgConnection,
     name: String,
 ) -> sqlx::Result<()> {
-    connection
-        .prepare(AssertSqlSafe(format!("SELECT NULL::{name}[]")).into_sql_str())
-        .await
-        .map(drop)
+    let statement = AssertSqlSafe(format!("SELECT NULL::{name}[]")).into_sql_str();
+    connection.prepare(statement).await?;
+    Ok(())
 }
 
 async fn check_server(connection: &mut PgConnection) -> Result<()> {

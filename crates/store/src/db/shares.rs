@@ -41,10 +41,18 @@ impl OrgShares {
 /// An org may use most of the pool while it is alone, and an eighth while others make requests too.
 pub(crate) struct ConnectionShares {
     shares: OrgShares,
-    /// How many permits a connection takes, alone and among others.
-    costs: [usize; 2],
-    /// The last two orgs that made a request, and when.
-    latest: Mutex<[Option<(OrgId, Instant)>; 2]>,
+    /// How many permits a connection takes while its org is alone.
+    cost_alone: usize,
+    /// How many it takes while other orgs make requests too.
+    cost_among_others: usize,
+    latest_requests: Mutex<LatestRequests>,
+}
+
+/// The last two orgs that made a request, and when.
+#[derive(Clone, Copy, Default)]
+struct LatestRequests {
+    last_org: Option<(OrgId, Instant)>,
+    org_before: Option<(OrgId, Instant)>,
 }
 
 impl ConnectionShares {
@@ -54,30 +62,35 @@ impl ConnectionShares {
     /// On a sharded database it never gets more than that eighth. If its worker hangs, so do all the
     /// connections that it holds, and the orgs on other workers need the rest.
     pub fn of_pool(connections: u32, is_sharded: bool) -> Self {
-        let among_others = (connections as usize / 8).max(2);
-        let alone = if is_sharded { among_others } else { (connections as usize * 3 / 4).max(2) };
+        let most_among_others = (connections as usize / 8).max(2);
+        let most_alone =
+            if is_sharded { most_among_others } else { (connections as usize * 3 / 4).max(2) };
+        // A semaphore's size is fixed, so the cost of a connection varies instead.
+        let permits = most_alone * most_among_others;
         Self {
-            shares: OrgShares::new(alone * among_others),
-            costs: [among_others, alone],
-            latest: Mutex::default(),
+            shares: OrgShares::new(permits),
+            cost_alone: permits / most_alone,
+            cost_among_others: permits / most_among_others,
+            latest_requests: Mutex::default(),
         }
     }
 
     pub fn note_request(&self, org: OrgId) {
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        if latest[0].is_some_and(|(last, _)| last != org) {
-            latest[1] = latest[0];
+        let mut latest = self.latest_requests.lock().unwrap_or_else(PoisonError::into_inner);
+        if latest.last_org.is_some_and(|(last, _)| last != org) {
+            latest.org_before = latest.last_org;
         }
-        latest[0] = Some((org, Instant::now()));
+        latest.last_org = Some((org, Instant::now()));
     }
 
     pub async fn acquire(&self, org: OrgId) -> Result<OwnedSemaphorePermit> {
-        let latest = *self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_among_others = latest
+        let latest = *self.latest_requests.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_among_others = [latest.last_org, latest.org_before]
             .iter()
             .flatten()
             .any(|(other, at)| *other != org && at.elapsed() < Self::RECENTLY);
-        let permit = self.shares.acquire_many(org, self.costs[usize::from(is_among_others)]);
+        let cost = if is_among_others { self.cost_among_others } else { self.cost_alone };
+        let permit = self.shares.acquire_many(org, cost);
         timeout(Self::TIMEOUT, permit).await.map_err(|_| {
             Error::new(
                 Code::Unavailable,

@@ -12,7 +12,12 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
 
 const SELECT_ENTITY: &str = "
@@ -36,16 +41,17 @@ from_columns!(Entity {
 
 /// The most entities that one query is taken to be about.
 const MAX_NAMED: i64 = 8;
+const MAX_NAME_KEYS: usize = 20_000;
 
 impl Sql {
     /// Adds a condition that keeps the entities of the project in scope, and the org-wide ones.
     pub(crate) fn entity_in(&mut self, table: &str, project_scope: &ProjectScope) -> &mut Self {
-        let projects = match project_scope {
+        let project = match project_scope {
             ProjectScope::Everywhere | ProjectScope::Active => return self,
             ProjectScope::OrgWide => None,
             ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => Some(id),
         };
-        self.push(format_args!(" AND ({table}.project_ids = '{{}}' OR ")).push_bind(projects);
+        self.push(format_args!(" AND ({table}.project_ids = '{{}}' OR ")).push_bind(project);
         self.push(format_args!(" = ANY ({table}.project_ids))"));
         self
     }
@@ -98,7 +104,7 @@ impl EntityStore<'_> {
         page_request: PageRequest,
     ) -> Result<Page<Entity>> {
         let query = names::key(wanted.query.as_deref().unwrap_or_default());
-        // An entity of exactly that name sorts before all others.
+        // An entity of exactly that name sorts before all others, since 2^62 is taken off its position.
         let mut sql = Sql::new(
             self.tx.org,
             "SELECT * FROM (
@@ -116,25 +122,25 @@ impl EntityStore<'_> {
             sql.push(" AND strpos(words, ").push_bind(word).push(") > 0");
         }
         if let Some(memory) = &wanted.memory {
-            sql.push(" AND e.id IN (SELECT entity_id FROM entity_links WHERE org_id = $1 AND memory_id = ");
+            sql.push(
+                " AND e.id IN (SELECT entity_id FROM entity_links
+                WHERE org_id = $1 AND memory_id = ",
+            );
             sql.push_bind(memory).push(")");
         }
-        sql.paged("position", false, page_request);
+        sql.paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
-    /// Returns the lookup keys of the entities' names and aliases, up to 20,000 of them.
+    /// Returns the lookup keys of the entities' names and aliases, up to `MAX_NAME_KEYS` of them.
     #[instrument(level = "debug", skip_all)]
     pub async fn name_keys(&mut self, project_scope: &ProjectScope) -> Result<Vec<String>> {
         let mut sql = Sql::new(
             self.tx.org,
             "SELECT DISTINCT key FROM entity_names n JOIN entities e ON e.org_id = $1 AND e.id = entity_id",
         );
-        sql.in_org("n")
-            .entity_in("e", project_scope)
-            .push(" LIMIT 20000")
-            .fetch_column(self.tx)
-            .await
+        sql.in_org("n").entity_in("e", project_scope).push(format_args!(" LIMIT {MAX_NAME_KEYS}"));
+        sql.fetch_column(self.tx).await
     }
 
     /// Writes every field, and records the event.
@@ -258,8 +264,12 @@ impl EntityStore<'_> {
         entity: &Entity,
         memory: Option<&Memory>,
     ) {
-        let org_wide = entity.project_ids.is_empty().then_some(None);
-        for project_id in entity.project_ids.iter().cloned().map(Some).chain(org_wide) {
+        let mut projects = Vec::from_iter(entity.project_ids.iter().cloned().map(Some));
+        if projects.is_empty() {
+            // An org-wide entity gets one event, in no project.
+            projects.push(None);
+        }
+        for project_id in projects {
             self.tx.events.push(NewEvent {
                 project_id,
                 memory_id: memory.map(|memory| memory.id.clone()),

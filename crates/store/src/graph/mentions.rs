@@ -1,7 +1,6 @@
 //! Which memories are about which entities: by a mention of a name, or by a member's word.
 
 use std::collections::BTreeSet;
-use tracing::instrument;
 
 use teamlore_core::{
     Result,
@@ -10,6 +9,7 @@ use teamlore_core::{
     id::{EntityId, MemoryId},
     memories::{Filter, Memory, State},
 };
+use tracing::instrument;
 
 use crate::{
     OrgTx,
@@ -34,6 +34,7 @@ impl Sql {
 subject!(MentionStore, OrgTx::mentions);
 
 impl MentionStore<'_> {
+    /// Records which entities a memory's title and text mention.
     pub(crate) async fn find_in(&mut self, memory: &MemoryId, state: &State) -> Result<()> {
         let text = format!("{}\n{}", state.title.as_deref().unwrap_or_default(), state.content);
         // The lock makes a name that is being deleted drop out, rather than fail the write.
@@ -48,6 +49,7 @@ impl MentionStore<'_> {
         Ok(())
     }
 
+    /// Forgets a memory's mentions. What a member has linked or unlinked stays.
     pub(crate) async fn drop_in(&mut self, memory: &MemoryId) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM entity_memories WHERE org_id = $1 AND memory_id = $2 AND linked IS NULL",
@@ -80,7 +82,11 @@ impl MentionStore<'_> {
         if earlier == keys {
             return Ok(());
         }
+        self.find_memories_naming(entity, keys).await
+    }
 
+    /// Replaces an entity's mentions with the memories that hold one of its name `keys`.
+    async fn find_memories_naming(&mut self, entity: &Entity, keys: Vec<String>) -> Result<()> {
         // Others' private memories are linked too, for those who see them.
         let terms: Vec<String> = keys.iter().flat_map(|key| names::index_terms(key)).collect();
         let passages = self.tx.search().passages_holding(&terms).await?;
@@ -128,11 +134,8 @@ impl MentionStore<'_> {
             linked
         );
         link.execute(self.tx.db()).await?;
-        self.tx.entities().record_change(
-            if linked { EventKind::EntityLinked } else { EventKind::EntityUnlinked },
-            entity,
-            Some(memory),
-        );
+        let kind = if linked { EventKind::EntityLinked } else { EventKind::EntityUnlinked };
+        self.tx.entities().record_change(kind, entity, Some(memory));
         Ok(())
     }
 
@@ -166,7 +169,8 @@ impl MentionStore<'_> {
                 AND EXISTS (SELECT FROM memories m",
         );
         sql.where_memories(filter).push(format_args!(
-            " AND m.id = l.memory_id OFFSET 0) ORDER BY memory_position DESC LIMIT {MAX_MEMORIES_PER_ENTITY}) newest"
+            " AND m.id = l.memory_id OFFSET 0)
+            ORDER BY memory_position DESC LIMIT {MAX_MEMORIES_PER_ENTITY}) newest"
         ));
         sql.needs_fresh_plan = false;
         sql.fetch_all(self.tx).await

@@ -58,17 +58,17 @@ impl RelationshipStore<'_> {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn save(&mut self, subject: &Entity, it: &Relationship) -> Result<()> {
+    pub async fn save(&mut self, subject: &Entity, relationship: &Relationship) -> Result<()> {
         let save = sqlx::query!(
             "INSERT INTO relationships (org_id, from_id, kind, to_id, strength, metadata)
                 VALUES ($1, $2, $3, $4, $5, $6)
             ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET strength = $5, metadata = $6",
             self.tx.org.0,
-            it.from as _,
-            it.kind,
-            it.to as _,
-            it.strength,
-            Json(&it.metadata) as _
+            relationship.from as _,
+            relationship.kind,
+            relationship.to as _,
+            relationship.strength,
+            Json(&relationship.metadata) as _
         );
         save.execute(self.tx.db()).await?;
         self.tx.entities().record_change(EventKind::EntityRelated, subject, None);
@@ -76,13 +76,13 @@ impl RelationshipStore<'_> {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn delete(&mut self, subject: &Entity, it: &Relationship) -> Result<()> {
+    pub async fn delete(&mut self, subject: &Entity, relationship: &Relationship) -> Result<()> {
         let delete = sqlx::query!(
             "DELETE FROM relationships WHERE org_id = $1 AND from_id = $2 AND kind = $3 AND to_id = $4",
             self.tx.org.0,
-            it.from as _,
-            it.kind,
-            it.to as _
+            relationship.from as _,
+            relationship.kind,
+            relationship.to as _
         );
         delete.execute(self.tx.db()).await?;
         self.tx.entities().record_change(EventKind::EntityUnrelated, subject, None);

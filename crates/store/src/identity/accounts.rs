@@ -154,7 +154,8 @@ impl MemberStore<'_> {
     ) -> Result<()> {
         let add = sqlx::query!(
             "INSERT INTO memberships (account_id, org_id, member_id, credential_id) VALUES ($2, $1, $3, $4)
-            ON CONFLICT (account_id, org_id) DO UPDATE SET member_id = $3, credential_id = $4", self.tx.org.0,
+            ON CONFLICT (account_id, org_id) DO UPDATE SET member_id = $3, credential_id = $4",
+            self.tx.org.0,
             account as _,
             member as _,
             credential as _

@@ -6,8 +6,7 @@ use teamlore_core::{
     Result,
     access::{Actor, Holder, MemberKind, Role, Scope},
     activity::events::EventKind,
-    id::ProjectId,
-    id::{KeyId, MemberId, OrgId},
+    id::{KeyId, MemberId, OrgId, ProjectId},
     identity::keys::{CredentialKind, Grant, Key, Secret},
     page::{Page, PageRequest},
     policy::Policy,
@@ -17,7 +16,11 @@ use tracing::instrument;
 use crate::{
     OrgTx, Store,
     db::{
-        events::NewEvent, query::Sql, rows::from_columns, subject::subject, transaction::in_time,
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+        transaction::in_time,
     },
 };
 
@@ -96,7 +99,8 @@ impl Store {
         if !self.shared.database.has_citus {
             return Ok(in_time(read).await?.map(into_actor));
         }
-        // A key is read on its org's worker. If that hangs, so does the connection.
+        // A key is read on its org's worker. If that hangs, so does the connection, so the org is looked
+        // up first and the read counts against its share of the pool.
         let query = format!("SELECT (SELECT org_id FROM credential_orgs WHERE hash = {hash})");
         let Some(org) = in_time(self.read_at_once(&query, now)).await? else { return Ok(None) };
         let (actor, _permit) = self.within_share(org, read).await?;
@@ -145,8 +149,10 @@ impl KeyStore<'_> {
         let mut expires_at = grant.expires_at;
         // The console's credential and a trust have no secret. They work only with a fresh sign-in or token.
         if matches!(kind, CredentialKind::Key | CredentialKind::App) {
-            let latest = self.tx.this_org().policy().await?.latest_expiry(self.tx.now());
-            expires_at = expires_at.into_iter().chain(latest).min();
+            let policy = self.tx.this_org().policy().await?;
+            if let Some(latest) = policy.latest_expiry(self.tx.now()) {
+                expires_at = Some(expires_at.map_or(latest, |asked| asked.min(latest)));
+            }
         }
         sqlx::query!(
             "INSERT INTO credentials (org_id, id, kind, name, member_id, holder, scopes, projects, expires_at,
@@ -159,7 +165,8 @@ impl KeyStore<'_> {
             grant.member as _,
             grant.holder as _,
             grant.scopes as _,
-            grant.projects as _, expires_at
+            grant.projects as _,
+            expires_at
         )
         .execute(self.tx.db())
         .await?;
@@ -187,7 +194,8 @@ impl KeyStore<'_> {
     pub async fn issued_by(&mut self, member: &MemberId) -> Result<Vec<Key>> {
         let mut sql = Sql::new(self.tx.org, SELECT_KEY);
         sql.in_org("c").and("issued_by = ", Some(member)).push(
-            " AND member_id <> issued_by AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > clock()) ORDER BY position",
+            " AND member_id <> issued_by AND revoked_at IS NULL
+            AND (expires_at IS NULL OR expires_at > clock()) ORDER BY position",
         );
         sql.fetch_all(self.tx).await
     }
@@ -224,7 +232,7 @@ impl KeyStore<'_> {
     ) -> Result<Page<Key>> {
         let mut sql = Sql::new(self.tx.org, SELECT_KEY);
         sql.in_org("c").push(NOT_THE_CONSOLE);
-        sql.and("member_id = ", member).paged("position", false, page_request);
+        sql.and("member_id = ", member).paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 

@@ -11,7 +11,12 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
     on_conflict,
 };
 
@@ -30,7 +35,7 @@ impl MemberStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn insert(&mut self, new: &CreateMember) -> Result<Member> {
         let id = MemberId::random();
-        sqlx::query!(
+        let insert = sqlx::query!(
             "INSERT INTO members (org_id, id, name, role, kind, email) VALUES ($1, $2, $3, $4, $5, $6)",
             self.tx.org.0,
             id as _,
@@ -38,9 +43,8 @@ impl MemberStore<'_> {
             new.role as _,
             new.kind.unwrap_or_default() as _,
             new.email
-        ).execute(self.tx.db())
-        .await
-        .map_err(on_same_email())?;
+        );
+        insert.execute(self.tx.db()).await.map_err(on_same_email())?;
         self.tx.events.push(NewEvent::new(EventKind::MemberCreated, &id));
         self.get(&id).await
     }
@@ -61,14 +65,15 @@ impl MemberStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn list(&mut self, page_request: PageRequest) -> Result<Page<Member>> {
         let mut sql = self.select_present();
-        sql.paged("position", false, page_request);
+        sql.paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn list_removed(&mut self, page_request: PageRequest) -> Result<Page<Member>> {
         let mut sql = Sql::new(self.tx.org, SELECT_MEMBER);
-        sql.in_org("m").push(" AND removed_at IS NOT NULL").paged("position", false, page_request);
+        sql.in_org("m").push(" AND removed_at IS NOT NULL");
+        sql.paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 

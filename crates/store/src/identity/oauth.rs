@@ -42,6 +42,7 @@ impl OAuthStore<'_> {
         Ok(())
     }
 
+    /// Marks a client as used. `save_client` deletes those that stay unused for 30 days.
     #[instrument(level = "debug", skip_all)]
     pub async fn keep_client(&mut self, id: &str) -> Result<()> {
         sqlx::query!("UPDATE oauth_clients SET is_used = true WHERE id = $1", id)
@@ -53,8 +54,8 @@ impl OAuthStore<'_> {
     /// The key that signs, with its id. The first use makes one.
     #[instrument(level = "debug", skip_all)]
     pub async fn signing_key(&mut self) -> Result<(i64, Secret)> {
-        let fresh =
-            [Secret::random(), Secret::random()].map(|half| half.expose().to_owned()).concat();
+        // This is stored only if there is no key yet.
+        let fresh = format!("{}{}", Secret::random().expose(), Secret::random().expose());
         let key = sqlx::query!(
             r#"WITH newest AS (SELECT id, secret FROM signing_keys WHERE verifies_until IS NULL
                 ORDER BY id DESC LIMIT 1),

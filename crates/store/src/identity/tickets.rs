@@ -84,9 +84,13 @@ impl TicketStore<'_> {
         Ok(Some(Taken { ticket: serde_json::from_value(taken.data.0)?, used_at: taken.used_at }))
     }
 
+    /// Like `take`, but returns the ticket only on its first use.
     #[instrument(level = "debug", skip_all)]
     pub async fn take_once<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<T>> {
-        Ok(self.take(secret).await?.filter(|it| it.used_at.is_none()).map(|it| it.ticket))
+        match self.take(secret).await? {
+            Some(Taken { ticket, used_at: None }) => Ok(Some(ticket)),
+            _ => Ok(None),
+        }
     }
 
     #[instrument(level = "debug", skip_all)]
@@ -108,7 +112,8 @@ impl TicketStore<'_> {
             old,
             new
         );
-        Ok(replace.execute(self.tx.db()).await.map(drop)?)
+        replace.execute(self.tx.db()).await?;
+        Ok(())
     }
 
     /// Counts a guess at `target`, and returns the count so far. The count restarts `period` after

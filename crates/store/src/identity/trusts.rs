@@ -11,7 +11,11 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::from_columns, subject::subject},
+    db::{
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
 
 from_columns!(Trust { id, name, issuer, claims: json, audience: unset, member, projects, scopes });
@@ -45,7 +49,7 @@ impl TrustStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn list(&mut self, page_request: PageRequest) -> Result<Page<Trust>> {
         let mut sql = self.select();
-        sql.paged("position", false, page_request);
+        sql.paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 

@@ -52,6 +52,7 @@ impl CountStore<'_> {
             }
             *summary.by_status.entry(status.to_string()).or_default() += count;
             if status != Status::Rejected {
+                // The memories of the whole org are counted under `*`.
                 let slug = project.and_then(|id| slugs.get(&id)).map_or("*", String::as_str);
                 summary.total += count;
                 *summary.by_kind.entry(kind.to_string()).or_default() += count;

@@ -62,7 +62,7 @@ impl FeedbackStore<'_> {
         );
         // It may be on a version that its member can no longer see.
         let taken = self.tx.unrestricted(async |db| take.fetch_optional(db).await).await?;
-        Ok(taken.filter(|it| it.counts).map(|it| (it.vote, it.note)))
+        Ok(taken.filter(|feedback| feedback.counts).map(|feedback| (feedback.vote, feedback.note)))
     }
 
     /// Records that reviewers have heard the objections to a memory, and hold that it is true.

@@ -36,10 +36,12 @@ pub(crate) fn policy_days_ago(setting: PolicyDays) -> String {
         PolicyDays::Usage => ("usage_days", defaults.usage_days),
     };
     format!(
-        "(SELECT clock() - coalesce((policy->>'{name}')::integer, {default}) * interval '24 hours' FROM policies WHERE org_id = $1)"
+        "(SELECT clock() - coalesce((policy->>'{name}')::integer, {default}) * interval '24 hours'
+        FROM policies WHERE org_id = $1)"
     )
 }
 
+/// Returns a SQL condition: the memory `m` is a draft attempt, over a week old, that was never recalled.
 fn is_noise(last_seen: &str) -> String {
     format!(
         "m.kind = 'attempt' AND m.status = 'draft' AND m.created_at < (SELECT clock() - interval '7 days')
@@ -76,6 +78,7 @@ pub(crate) fn author([member, credential, client]: [&str; 3]) -> String {
 
 /// Whether a search must read `memories`. For most, what a passage copies from its memory is enough.
 pub(crate) fn needs_memories(filter: &Filter) -> bool {
+    // The conditions are built, and never run, only to see whether there are any.
     let mut trial = Sql::new(teamlore_core::id::OrgId(0), "");
     !trial.matching_own_columns(filter).sql().as_str().is_empty()
 }
@@ -87,7 +90,8 @@ impl Sql {
         match project_scope {
             ProjectScope::Everywhere => return self,
             ProjectScope::Active => self.push(format_args!(
-                " AND ({column} IS NULL OR {column} IN (SELECT id FROM projects WHERE org_id = $1 AND status = 'active'))"
+                " AND ({column} IS NULL
+                    OR {column} IN (SELECT id FROM projects WHERE org_id = $1 AND status = 'active'))"
             )),
             ProjectScope::OrgWide => self.push(format_args!(" AND {column} IS NULL")),
             ProjectScope::Project(id) => self.push(format_args!(" AND {column} = ")).push_bind(id),
@@ -190,10 +194,10 @@ impl Sql {
         if !files.is_empty() {
             self.push(" AND m.id IN (SELECT memory_id FROM origins o").in_org("o");
             self.and("ARRAY[file, path] && ", Some(files));
-            if files
+            let has_merged_group = files
                 .iter()
-                .any(|group| [files::MERGED_GROUP, files::FOLDER].contains(&group.as_str()))
-            {
+                .any(|group| [files::MERGED_GROUP, files::FOLDER].contains(&group.as_str()));
+            if has_merged_group {
                 self.push(" UNION SELECT memory_id FROM merged_items n").in_org("n");
             }
             self.push(")");
@@ -201,6 +205,7 @@ impl Sql {
         self
     }
 
+    /// Adds the conditions that leave single memories out. `id` is the column that holds a memory's id.
     fn leaving_out(&mut self, id: &str, filter: &Filter) -> &mut Self {
         if filter.without_noise {
             self.push(format_args!(" AND {id} NOT IN (SELECT m.id FROM memories m"));
@@ -245,6 +250,7 @@ impl Sql {
             self.push(format_args!(" AND EXISTS (SELECT FROM {} m", tables.memories));
             self.in_org("m").matching_own_columns(filter).push(" AND m.id = p.memory_id OFFSET 0)");
         }
+        // `in_scope` has asked for a fresh plan, but these rows are found by key.
         self.needs_fresh_plan = false;
         self.leaving_out("p.memory_id", filter)
     }

@@ -11,7 +11,11 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::from_columns, subject::subject},
+    db::{
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
     memories::{filter::author, select_memories, select_state},
 };
 
@@ -39,40 +43,48 @@ impl HistoryStore<'_> {
         id: &MemoryId,
         page_request: PageRequest,
     ) -> Result<Page<Version>> {
-        let mut sql = Sql::new(self.tx.org, format!(
-            "{}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at, {} AS actor,
-               {} AS votes,
-                (SELECT {} FROM proposals p WHERE p.org_id = $1 AND p.id = m.proposal_id) AS proposed_by,
-                {} AS approvals,
+        let state = select_state(limits::CONTENT_CHARS, "m.updated_at");
+        let actor = author(["m.actor_id", "m.actor_credential", "m.actor_client"]);
+        let votes = votes_where("v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version");
+        let proposer = author(["p.author_id", "p.author_credential", "p.author_client"]);
+        // A proposal that was undone and approved again has made two versions.
+        let approvals = votes_where(
+            "v.org_id = $1 AND v.proposal_id = m.proposal_id
+            AND v.created_at <= coalesce(m.replaced_at, 'infinity')",
+        );
+        let select = format!(
+            "{state}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at,
+                {actor} AS actor, {votes} AS votes,
+                (SELECT {proposer} FROM proposals p WHERE p.org_id = $1 AND p.id = m.proposal_id) AS proposed_by,
+                {approvals} AS approvals,
                 (
                     SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
-                        SELECT f.*, member_id AS member, (SELECT name FROM members
-                  WHERE org_id = $1 AND id = member_id)
+                        SELECT f.*, member_id AS member,
+                            (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
                         FROM feedback f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.version = m.version
-                         AND vote = 'wrong'
+                            AND vote = 'wrong'
                     ) it
                 ) AS objections
-            FROM whole_versions m",
-            select_state(limits::CONTENT_CHARS, "m.updated_at"),
-            author(["m.actor_id", "m.actor_credential", "m.actor_client"]),
-            votes_where("v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version"),
-            author(["p.author_id", "p.author_credential", "p.author_client"]),
-            // A proposal that was undone and approved again has made two versions.
-            votes_where("v.org_id = $1 AND v.proposal_id = m.proposal_id AND v.created_at <= coalesce(m.replaced_at, 'infinity')"),
-        ));
-        sql.in_org("m").and("m.id = ", Some(id)).paged("m.version", true, page_request);
+            FROM whole_versions m"
+        );
+        let mut sql = Sql::new(self.tx.org, select);
+        sql.in_org("m").and("m.id = ", Some(id)).paged(
+            "m.version",
+            Order::Descending,
+            page_request,
+        );
         let versions = sql.fetch_all(self.tx).await?;
-        Ok(page_request.page(versions, |it: &Version| it.version.into()))
+        Ok(page_request.page(versions, |entry: &Version| entry.version.into()))
     }
 
     #[instrument(level = "debug", skip_all)]
     pub async fn version(&mut self, id: &MemoryId, version: i32) -> Result<WholeMemory> {
         let mut sql = select_memories(self.tx.org, "whole_versions", limits::DOCUMENT_CHARS);
         sql.in_org("m").and("m.id = ", Some(id)).and("m.version = ", Some(version));
-        let found = self.tx.memories().fetch_all(sql).await?.pop();
-        super::whole(
-            found.ok_or_else(|| Error::not_found(format!("{id} has no version {version}.")))?,
-        )
+        let Some(memory) = self.tx.memories().fetch_all(sql).await?.pop() else {
+            return Err(Error::not_found(format!("{id} has no version {version}.")));
+        };
+        super::whole(memory)
     }
 
     /// The version that a reviewer compares each draft with: its last confirmed one that was not undone, or else its first.
@@ -88,7 +100,7 @@ impl HistoryStore<'_> {
                     AND (version = 1 OR NOT EXISTS (
                         SELECT FROM memory_versions undo WHERE undo.org_id = $1 AND undo.id = v.id
                             AND undo.version = v.version + 1 AND undo.change = 'reverted'
-               AND undo.status <> v.status
+                            AND undo.status <> v.status
                     ))
                 ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
             )",

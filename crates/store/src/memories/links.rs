@@ -15,7 +15,12 @@ use tracing::instrument;
 
 use crate::{
     Effect, Job, OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
 
 pub(crate) const SELECT_LINK: &str = r#"
@@ -39,7 +44,9 @@ impl LinkStore<'_> {
         let mut sql = Sql::new(self.tx.org, SELECT_LINK);
         sql.in_org("l").and("kind = ", Some(kind));
         sql.and("from_id = ANY ", Some([from, to])).and("to_id = ANY ", Some([from, to]));
-        sql.and("from_id = ", (!kind.is_mutual()).then_some(from));
+        if !kind.is_mutual() {
+            sql.and("from_id = ", Some(from));
+        }
         sql.fetch_optional(self.tx).await
     }
 
@@ -207,12 +214,12 @@ impl LinkStore<'_> {
     /// Queues a memory for the background job that finds its links once it is embedded.
     #[instrument(level = "debug", skip_all)]
     pub async fn queue_for_linking(&mut self, id: &MemoryId) -> Result<()> {
-        let want = sqlx::query!(
+        let enqueue = sqlx::query!(
             "INSERT INTO memories_to_link (org_id, memory_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
             self.tx.org.0,
             id as _
         );
-        want.execute(self.tx.db()).await?;
+        enqueue.execute(self.tx.db()).await?;
         self.tx.schedule_now(Job::Embed);
         Ok(())
     }
@@ -224,6 +231,7 @@ impl LinkStore<'_> {
         among: Option<&[MemoryId]>,
         limit: usize,
     ) -> Result<Vec<MemoryId>> {
+        // `id + 0` keeps the planner from walking all passages in the order of their ids.
         let mut sql = Sql::new(self.tx.org, "SELECT memory_id FROM memories_to_link w");
         sql.in_org("w").and("memory_id = ANY ", among).push(format_args!(
             " AND (
@@ -263,16 +271,18 @@ impl LinkStore<'_> {
             sql.where_memories(other_end).push(format_args!(" AND m.id = l.{far} OFFSET 0)"));
         }
         sql.push(")");
-        sql.paged("l.position", false, page_request);
+        sql.paged("l.position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
     /// The memories that one was derived from, or with `reverse` those derived from it.
     #[instrument(level = "debug", skip_all)]
     pub async fn derivations(&mut self, id: &MemoryId, reverse: bool) -> Result<Vec<MemoryId>> {
-        let [near, far] = if reverse { ["to_id = ", "from_id"] } else { ["from_id = ", "to_id"] };
+        let (near, far) = if reverse { ("to_id", "from_id") } else { ("from_id", "to_id") };
         let mut sql = Sql::new(self.tx.org, format!("SELECT {far} FROM links l"));
-        sql.in_org("l").and(near, Some(id)).push(" AND kind = 'derived_from' ORDER BY position");
+        sql.in_org("l")
+            .and(&format!("{near} = "), Some(id))
+            .push(" AND kind = 'derived_from' ORDER BY position");
         sql.fetch_column(self.tx).await
     }
 }

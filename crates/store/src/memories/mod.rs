@@ -23,7 +23,11 @@ use tracing::instrument;
 pub use self::writing::{VersionCause, Writer};
 use crate::{
     OrgTx,
-    db::{query::Sql, rows::from_columns, subject::subject},
+    db::{
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
     memories::filter::{IS_BRANCH_ONLY, WITH_USAGE, author, tier},
 };
 
@@ -94,7 +98,7 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
     let state = select_state(max_chars, "clock()");
     let tier = tier();
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
-    Sql::new(org, format!(
+    let select = format!(
         "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
             nullif(m.worded_by, m.author_id) AS editor, m.branch, m.commit, {IS_BRANCH_ONLY} AS branch_only,
             {tier} AS tier, u.last_seen_at, coalesce(u.recall_count, 0) AS recall_count,
@@ -126,7 +130,8 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
                 ORDER BY p.position
             ) AS supersedes
         FROM {table} m {WITH_USAGE}"
-    ))
+    );
+    Sql::new(org, select)
 }
 
 /// Converts a memory that was read in full. Fails if its text was cut short.
@@ -153,13 +158,8 @@ impl MemoryStore<'_> {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn get(&mut self, id: &MemoryId) -> Result<WholeMemory> {
-        whole(
-            self.look_up(
-                select_memories(self.tx.org, self.tx.tables().memories, limits::DOCUMENT_CHARS),
-                id,
-            )
-            .await?,
-        )
+        let sql = select_memories(self.tx.org, self.tx.tables().memories, limits::DOCUMENT_CHARS);
+        whole(self.look_up(sql, id).await?)
     }
 
     async fn look_up(&mut self, mut sql: Sql, id: &MemoryId) -> Result<Memory> {
@@ -191,15 +191,13 @@ impl MemoryStore<'_> {
         page_request: PageRequest,
     ) -> Result<Page<Memory>> {
         let mut sql = select_memories(self.tx.org, "memories", limits::CONTENT_CHARS);
+        let order = if newest_first { Order::Descending } else { Order::Ascending };
         // The page is chosen first, so that only its memories are described.
         sql.in_org("m")
             .push(" AND m.id = ANY (ARRAY(SELECT m.id FROM memories m")
             .where_memories(filter);
-        sql.paged("m.position", newest_first, page_request).push("))").paged(
-            "m.position",
-            newest_first,
-            page_request,
-        );
+        sql.paged("m.position", order, page_request).push("))");
+        sql.paged("m.position", order, page_request);
         Ok(sql.fetch_page(self.tx, page_request).await?.map(|memory| self.with_confidence(memory)))
     }
 
@@ -213,17 +211,18 @@ impl MemoryStore<'_> {
         limit: usize,
     ) -> Result<Vec<Memory>> {
         let mut sql = select_memories(self.tx.org, "memories", limits::NOTE_CHARS);
-        let distance = |sql: &mut Sql| {
+        let order_by_distance = |sql: &mut Sql| {
             sql.push(" ORDER BY abs(date_part('epoch', m.created_at - ")
                 .push_bind(memory.created_at)
                 .push("))");
         };
-        distance(
-            sql.in_org("m")
-                .push(" AND m.id = ANY (ARRAY(SELECT m.id FROM memories m")
-                .where_memories(filter),
-        );
-        distance(sql.push(" LIMIT ").push_bind(limit as i64).push("))"));
+        // The closest are chosen first, so that only they are described.
+        sql.in_org("m")
+            .push(" AND m.id = ANY (ARRAY(SELECT m.id FROM memories m")
+            .where_memories(filter);
+        order_by_distance(&mut sql);
+        sql.push(" LIMIT ").push_bind(limit as i64).push("))");
+        order_by_distance(&mut sql);
         self.fetch_all(sql).await
     }
 

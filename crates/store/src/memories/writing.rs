@@ -63,14 +63,15 @@ impl<'a> VersionCause<'a> {
 fn select_new_memory(org: OrgId) -> Sql {
     let state = select_state(limits::DOCUMENT_CHARS, "clock()");
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
-    Sql::new(org, format!(
+    let select = format!(
         "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
             m.branch, m.commit, m.branch_only,
             NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at, 0::bigint AS recall_count,
             jsonb_build_object('useful', 0, 'not_useful', 0, 'wrong', 0) AS feedback,
             '{{}}'::text[] AS conflicts_with, NULL::jsonb AS stale, '{{}}'::text[] AS supersedes
         FROM memories m"
-    ))
+    );
+    Sql::new(org, select)
 }
 
 const STATE_COLUMNS: &str = "title, kind, status, retired, superseded_by,
@@ -83,6 +84,7 @@ fn push_state(sql: &mut Sql, state: &State) -> Result<()> {
         .push_bind(&state.title)
         .push_bind(state.kind)
         .push_bind(state.status)
+        // Expiry is not stored, but computed when the memory is read.
         .push_bind(state.retired.filter(|&why| why != Retired::Expired))
         .push_bind(&state.superseded_by)
         .push_bind(&state.project_id)
@@ -113,11 +115,13 @@ impl MemoryStore<'_> {
         passages: &[Passage],
         cause: VersionCause<'_>,
     ) -> Result<WholeMemory> {
-        let mut sql = Sql::new(self.tx.org, format!(
-            "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id, author_credential, author_client,
-                approvals, branch, commit, branch_only, created_at, content, content_hash, {STATE_COLUMNS})
+        let insert = format!(
+            "INSERT INTO memories (org_id, version, indexed_version, worded_version, id, author_id,
+                author_credential, author_client, approvals, branch, commit, branch_only, created_at,
+                content, content_hash, {STATE_COLUMNS})
             VALUES ($1, 1, 1, 1, "
-        ));
+        );
+        let mut sql = Sql::new(self.tx.org, insert);
         let branch = cause.learned_at.and_then(|head| head.branch.as_deref());
         let commit = cause.learned_at.and_then(|head| head.commit.as_deref());
         let branch_only = cause.may_be_branch_only && self.is_branch_only(state, branch).await?;
@@ -127,24 +131,24 @@ impl MemoryStore<'_> {
                 (self.tx.member.as_ref(), &self.tx.credential, &self.tx.client)
             }
         };
-        let approvals = cause.approvals.filter(|_| state.status == Status::Confirmed);
+        let approvals =
+            if state.status == Status::Confirmed { cause.approvals.unwrap_or(0) } else { 0 };
+        let now = self.tx.now();
+        let created_at =
+            cause.first_written_at.map_or(now, |time| time.clamp(DateTime::UNIX_EPOCH, now));
         sql.separated(", ")
             .push_bind(id)
             .push_bind(member)
             .push_bind(credential)
             .push_bind(client)
-            .push_bind(approvals.unwrap_or(0) as i16)
+            .push_bind(approvals as i16)
             .push_bind(branch)
             .push_bind(commit)
             .push_bind(branch_only)
-            .push_bind(
-                cause
-                    .first_written_at
-                    .map_or(self.tx.now(), |time| time.clamp(DateTime::UNIX_EPOCH, self.tx.now())),
-            )
+            .push_bind(created_at)
             .push_bind(&state.content)
-            .push_bind(content_hash(&state.content))
-            .push("");
+            .push_bind(content_hash(&state.content));
+        sql.push(", ");
         push_state(&mut sql, state)?;
         sql.push(")").execute(self.tx).await?;
         self.tx.passages().insert(id, None, passages).await?;
@@ -172,6 +176,7 @@ impl WriteTx {
             "UPDATE memories m SET version = version + 1, updated_at = greatest(updated_at, clock()), ",
         );
         if state.content != before.state.content {
+            // The versions that have the old text hold no copy of it until now.
             let keep_text = sqlx::query!(
                 "UPDATE memory_versions SET content = $3 WHERE org_id = $1 AND id = $2 AND content IS NULL",
                 self.org.0,

@@ -15,12 +15,19 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
     on_conflict,
 };
 
 const SELECT_PROJECT: &str = "
-    SELECT p.*, sees_project(p.id) AS is_listed, ARRAY(SELECT remote FROM project_remotes WHERE org_id = $1 AND project_id = p.id ORDER BY remote) AS remotes
+    SELECT p.*, sees_project(p.id) AS is_listed,
+        ARRAY(SELECT remote FROM project_remotes WHERE org_id = $1 AND project_id = p.id
+            ORDER BY remote) AS remotes
     FROM projects p";
 
 from_columns!(Project {
@@ -122,7 +129,7 @@ impl ProjectStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn list(&mut self, page_request: PageRequest) -> Result<Page<Project>> {
         let mut sql = Sql::new(self.tx.org, SELECT_PROJECT);
-        sql.in_org("p").paged("position", false, page_request);
+        sql.in_org("p").paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 

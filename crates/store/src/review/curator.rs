@@ -25,6 +25,8 @@ use crate::{
 
 /// The most findings of each kind in one run, so that the review queue stays manageable.
 const MAX_FINDINGS: usize = 20;
+/// How many links one run looks at.
+const SAMPLED_LINKS: usize = 1_000;
 
 /// Returns a SQL condition: the memory `m` is in no open proposal, and its current version is in no
 /// rejected or withdrawn proposal of `action`.
@@ -39,6 +41,7 @@ fn not_proposed(action: &str) -> String {
     )
 }
 
+/// Returns a SQL condition: the memory `m` is not pinned, and was neither changed nor recalled for that long.
 fn unused_for(setting: PolicyDays) -> String {
     format!(
         " AND NOT m.pinned AND greatest(m.updated_at, u.last_seen_at) < {}",
@@ -71,16 +74,15 @@ impl CuratorStore<'_> {
             )
             AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
             AND b.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
-            ORDER BY random() LIMIT 1000"
+            ORDER BY random() LIMIT {SAMPLED_LINKS}"
         ));
         // A sample, so that pairs which come to nothing cannot crowd the others out for good.
         let mut links: Vec<Link> = sql.fetch_all(self.tx).await?;
-        links.sort_by_key(|it| {
-            (
-                it.kind == LinkKind::Related,
-                (it.similarity.unwrap_or(0.0) * -1e3) as i64,
-                it.created_at,
-            )
+        links.sort_by_key(|link| {
+            let conflicts_first = link.kind == LinkKind::Related;
+            // In thousandths, since a float cannot be a sort key.
+            let closest_first = (link.similarity.unwrap_or(0.0) * -1e3) as i64;
+            (conflicts_first, closest_first, link.created_at)
         });
         Ok(links)
     }
@@ -132,13 +134,12 @@ impl CuratorStore<'_> {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn untagged(&mut self, project_scope: &ProjectScope) -> Result<Vec<WholeMemory>> {
-        let untagged = " AND m.status = 'confirmed' AND m.visibility = 'team' AND m.tags = '{}' AND m.kind <> 'persona'";
-        self.live_memories_where(
-            project_scope,
-            &format!("{untagged}{}", not_proposed("edit")),
-            MAX_FINDINGS,
-        )
-        .await
+        let conditions = format!(
+            " AND m.status = 'confirmed' AND m.visibility = 'team' AND m.tags = '{{}}'
+            AND m.kind <> 'persona'{}",
+            not_proposed("edit")
+        );
+        self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
     }
 
     /// Returns the team's `attempt` memories, each with the ids of the other attempts that it is
@@ -152,7 +153,7 @@ impl CuratorStore<'_> {
             format!(" AND m.kind = 'attempt' AND m.visibility = 'team'{}", not_proposed("merge"));
         let attempts =
             self.live_memories_where(project_scope, &conditions, limits::LIST_ITEMS).await?;
-        let ids: Vec<&MemoryId> = attempts.iter().map(|it| &it.id).collect();
+        let ids: Vec<&MemoryId> = attempts.iter().map(|attempt| &attempt.id).collect();
         let links = sqlx::query!(
             r#"SELECT from_id AS "from: MemoryId", to_id AS "to: MemoryId" FROM links
             WHERE org_id = $1 AND kind = 'related' AND from_id = ANY ($2) AND to_id = ANY ($2)"#,
@@ -174,7 +175,7 @@ impl CuratorStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn was_proposed(&mut self, change_set: &ChangeSet) -> Result<bool> {
         let (ids, versions): (Vec<&MemoryId>, Vec<i32>) =
-            change_set.memories().map(|it| (&it.id, it.version)).unzip();
+            change_set.memories().map(|memory| (&memory.id, memory.version)).unzip();
         let proposed = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3
                 AND versions @> $4) AS "any!""#,

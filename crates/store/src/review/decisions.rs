@@ -2,11 +2,10 @@
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
-use teamlore_core::id::random_text;
 use teamlore_core::{
     Result,
     activity::events::EventKind,
-    id::MemoryId,
+    id::{MemoryId, random_text},
     memories::{
         Memory,
         links::{Link, LinkKind},
@@ -29,7 +28,7 @@ pub struct LatestDecision {
 
 impl LatestDecision {
     pub fn is_before(&self, time: Option<DateTime<Utc>>) -> bool {
-        Some(self.made_at) < time
+        time.is_some_and(|time| self.made_at < time)
     }
 }
 
@@ -41,6 +40,7 @@ impl OrgTx {
         if journal.is_empty() {
             return Ok(());
         }
+        // Outside a bulk request, a random name keeps it from joining the decision before it.
         let request = self.journal.request.take().unwrap_or_else(|| random_text(16));
         let subjects = journal.iter().flat_map(Effect::subjects).unique().collect_vec();
         let effects: Vec<String> = journal.iter().map(serde_json::to_string).try_collect()?;
@@ -73,7 +73,7 @@ impl DecisionStore<'_> {
             self.tx.org.0
         );
         let Some(row) = take.fetch_optional(self.tx.db()).await? else { return Ok(None) };
-        let effects = row.effects.iter().map(|it| serde_json::from_str(it)).try_collect()?;
+        let effects = row.effects.iter().map(|json| serde_json::from_str(json)).try_collect()?;
         Ok(Some(LatestDecision { subjects: row.subjects, effects, made_at: row.created_at }))
     }
 
@@ -140,12 +140,12 @@ impl DecisionStore<'_> {
     pub async fn reverse(&mut self, effect: &Effect) -> Result<()> {
         match effect {
             Effect::VotedOnMemory { position, id, .. } => {
-                let event =
-                    NewEvent::about(EventKind::MemoryVoted, &*self.tx.memories().get(id).await?);
+                let memory = self.tx.memories().get(id).await?;
+                let event = NewEvent::about(EventKind::MemoryVoted, &memory);
                 self.withdraw_vote(*position, event).await
             }
             Effect::VotedOnProposal { position, id } => {
-                let event = self.tx.proposals().record_change(EventKind::ProposalVoted, id).await?;
+                let event = self.tx.proposals().event_about(EventKind::ProposalVoted, id).await?;
                 self.withdraw_vote(*position, event).await
             }
             Effect::AnsweredObjections { id, members } => {
@@ -156,7 +156,8 @@ impl DecisionStore<'_> {
                     id as _,
                     members as _
                 );
-                Ok(reopen.execute(self.tx.db()).await.map(drop)?)
+                reopen.execute(self.tx.db()).await?;
+                Ok(())
             }
             Effect::GaveFeedback { id, earlier: Some((vote, note)) } => {
                 let memory = self.tx.memories().get(id).await?;
@@ -202,7 +203,8 @@ impl DecisionStore<'_> {
             to as _
         );
         reopen.execute(self.tx.db()).await?;
-        let (from, to) = (self.tx.memories().get(from).await?, self.tx.memories().get(to).await?);
+        let from = self.tx.memories().get(from).await?;
+        let to = self.tx.memories().get(to).await?;
         self.tx.links().record_change(EventKind::LinkCreated, &from, &to);
         Ok(())
     }

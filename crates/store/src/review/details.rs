@@ -1,7 +1,6 @@
 //! What a reviewer needs to know about memories, read for a whole page at once.
 
 use std::collections::HashMap;
-use tracing::instrument;
 
 use serde::Deserialize;
 use teamlore_core::{
@@ -10,6 +9,7 @@ use teamlore_core::{
     id::MemoryId,
     memories::{Anchor, changes::Vote, feedback::Remark},
 };
+use tracing::instrument;
 
 use crate::{
     db::{query::Sql, rows::from_columns},
@@ -56,28 +56,28 @@ impl QueueStore<'_> {
         &mut self,
         ids: &[&MemoryId],
     ) -> Result<HashMap<MemoryId, ReviewDetails>> {
-        let its = "it.org_id = $1 AND it.memory_id = m.id";
+        let of_this_memory = "it.org_id = $1 AND it.memory_id = m.id";
+        let votes = votes_where(
+            "v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version AND NOT v.undone",
+        );
         let mut sql = Sql::new(
             self.tx.org,
             format!(
-                "SELECT m.id, {} AS votes,
-                (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it
-                   WHERE {its}) AS conflicts,
-                (SELECT coalesce(jsonb_agg(it ORDER BY key), '[]') FROM broken_anchors it
-                   WHERE {its}) AS broken_anchors,
-                (SELECT coalesce(jsonb_agg(anchor), '[]') FROM seen_anchors it
-                    WHERE {its} AND broken IS NULL) AS holding_anchors,
-                (
-                    SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
-                        SELECT *, member_id AS member, (SELECT name FROM members
-                WHERE org_id = $1 AND id = member_id)
-                    FROM standing_feedback WHERE org_id = $1
-                    ) it WHERE {its} AND vote = 'wrong'
-                ) AS objections
-            FROM memories m",
-                votes_where(
-                    "v.org_id = $1 AND v.memory_id = m.id AND v.version = m.version AND NOT v.undone"
-                ),
+                "SELECT m.id, {votes} AS votes,
+                    (SELECT coalesce(jsonb_agg(it ORDER BY other_id), '[]') FROM open_conflicts it
+                        WHERE {of_this_memory}) AS conflicts,
+                    (SELECT coalesce(jsonb_agg(it ORDER BY key), '[]') FROM broken_anchors it
+                        WHERE {of_this_memory}) AS broken_anchors,
+                    (SELECT coalesce(jsonb_agg(anchor), '[]') FROM seen_anchors it
+                        WHERE {of_this_memory} AND broken IS NULL) AS holding_anchors,
+                    (
+                        SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
+                            SELECT *, member_id AS member,
+                                (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
+                            FROM standing_feedback WHERE org_id = $1
+                        ) it WHERE {of_this_memory} AND vote = 'wrong'
+                    ) AS objections
+                FROM memories m"
             ),
         );
         sql.in_org("m").and("m.id = ANY ", Some(ids));

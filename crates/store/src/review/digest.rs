@@ -35,16 +35,16 @@ impl DigestStore<'_> {
         sqlx::query!("DELETE FROM digests WHERE org_id = $1", self.tx.org.0)
             .execute(self.tx.db())
             .await?;
-        if let Some(it) = webhook {
+        if let Some(webhook) = webhook {
             let insert = sqlx::query!(
                 "INSERT INTO digests (org_id, url, hour, next_at) VALUES ($1, $2, $3, $4)",
                 self.tx.org.0,
-                it.url,
-                it.hour,
-                it.next_at
+                webhook.url,
+                webhook.hour,
+                webhook.next_at
             );
             insert.execute(self.tx.db()).await?;
-            self.tx.schedule(Job::Digest, it.next_at);
+            self.tx.schedule(Job::Digest, webhook.next_at);
         }
         self.tx.events.push(NewEvent::new(EventKind::DigestUpdated, &"digest"));
         Ok(())
@@ -53,14 +53,14 @@ impl DigestStore<'_> {
     /// Saves the next delivery time and any failure. Does nothing if the webhook has been changed
     /// meanwhile.
     #[instrument(level = "debug", skip_all)]
-    pub async fn record_delivery(&mut self, it: &Webhook) -> Result<()> {
+    pub async fn record_delivery(&mut self, webhook: &Webhook) -> Result<()> {
         let record = sqlx::query!(
             "UPDATE digests SET next_at = $4, failure = $5 WHERE org_id = $1 AND url = $2 AND hour = $3",
             self.tx.org.0,
-            it.url,
-            it.hour,
-            it.next_at,
-            it.failure
+            webhook.url,
+            webhook.hour,
+            webhook.next_at,
+            webhook.failure
         );
         record.execute(self.tx.db()).await?;
         Ok(())

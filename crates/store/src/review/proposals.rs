@@ -1,5 +1,7 @@
 //! Proposals: a change set, kept until reviewers decide on it.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use teamlore_core::{
@@ -17,7 +19,12 @@ use tracing::instrument;
 
 use crate::{
     Effect, OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
     memories::{filter::author, history::votes_where},
 };
 
@@ -29,6 +36,7 @@ pub struct Justification<'a> {
     /// The git branch that the proposer is on.
     pub branch: Option<&'a str>,
     pub by_curator: bool,
+    /// Confirming the successor approves the proposal too.
     pub on_confirmation: bool,
 }
 
@@ -58,9 +66,10 @@ struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     async fn of(change_set: &'a ChangeSet) -> Result<Self> {
-        let named = change_set.memories().map(|it| (&it.id, Some(it.version)));
-        let (memory_ids, versions) =
-            named.chain(change_set.successor().map(|id| (id, None))).unzip();
+        let named = change_set.memories().map(|memory| (&memory.id, Some(memory.version)));
+        // The successor comes last, with no version.
+        let successor = change_set.successor().map(|id| (id, None));
+        let (memory_ids, versions) = named.chain(successor).unzip();
         let stored = |step: &Step| StoredStep {
             id: step.id.clone(),
             creates: step.before.is_none(),
@@ -104,14 +113,16 @@ impl Sql {
 }
 
 fn select_proposals(org: OrgId) -> Sql {
-    Sql::new(org, format!(
-        "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets, p.successor_id AS successor,
-            p.on_confirmation, p.reason, p.evidence, p.flagged, p.carried_over, p.has_overlap, p.created_at, p.decided_at,
-            {} AS author, {} AS votes
-        FROM proposals_now p",
-        author(["p.author_id", "p.author_credential", "p.author_client"]),
-        votes_where("v.org_id = $1 AND v.proposal_id = p.id"),
-    ))
+    let author = author(["p.author_id", "p.author_credential", "p.author_client"]);
+    let votes = votes_where("v.org_id = $1 AND v.proposal_id = p.id");
+    let select = format!(
+        "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets,
+            p.successor_id AS successor, p.on_confirmation, p.reason, p.evidence, p.flagged,
+            p.carried_over, p.has_overlap, p.created_at, p.decided_at,
+            {author} AS author, {votes} AS votes
+        FROM proposals_now p"
+    );
+    Sql::new(org, select)
 }
 
 subject!(ProposalStore, OrgTx::proposals);
@@ -126,15 +137,12 @@ impl ProposalStore<'_> {
         let id = ProposalId::random();
         let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set).await?;
 
-        let mut successor_wording = None;
-        if let Some(successor) = change_set.successor().filter(|_| !justification.on_confirmation) {
-            let wording = sqlx::query_scalar!(
-                "SELECT worded_version FROM memories WHERE org_id = $1 AND id = $2",
-                self.tx.org.0,
-                successor as _
-            );
-            successor_wording = wording.fetch_optional(self.tx.db()).await?;
-        }
+        let successor_wording = match change_set.successor() {
+            Some(successor) if !justification.on_confirmation => {
+                self.worded_version(successor).await?
+            }
+            _ => None,
+        };
         let projects = Vec::from_iter(change_set.projects().into_iter().flatten());
         let mut live_states =
             change_set.steps.iter().map(|step| &step.after).filter(|state| state.is_live());
@@ -175,10 +183,20 @@ impl ProposalStore<'_> {
         )
         .execute(self.tx.db())
         .await?;
-        let event = self.record_change(EventKind::ProposalCreated, &id).await?;
+        let event = self.event_about(EventKind::ProposalCreated, &id).await?;
         self.tx.events.push(event);
         self.tx.note(Effect::Proposed { id: id.clone() });
         self.get(&id).await
+    }
+
+    /// Returns the version that gave a memory its present words.
+    async fn worded_version(&mut self, memory: &MemoryId) -> Result<Option<i32>> {
+        let version = sqlx::query_scalar!(
+            "SELECT worded_version FROM memories WHERE org_id = $1 AND id = $2",
+            self.tx.org.0,
+            memory as _
+        );
+        Ok(version.fetch_optional(self.tx.db()).await?)
     }
 
     /// Makes a proposal open, with this change set in place of its own.
@@ -209,7 +227,7 @@ impl ProposalStore<'_> {
             Vec::from_iter(change_set.projects().into_iter().flatten()) as _
         );
         rebase.execute(self.tx.db()).await?;
-        let event = self.record_change(EventKind::ProposalReopened, id).await?;
+        let event = self.event_about(EventKind::ProposalReopened, id).await?;
         self.tx.events.push(event);
         Ok(())
     }
@@ -234,7 +252,8 @@ impl ProposalStore<'_> {
             self.tx.org.0,
             id as _
         );
-        Ok(void.execute(self.tx.db()).await.map(drop)?)
+        void.execute(self.tx.db()).await?;
+        Ok(())
     }
 
     /// Returns the undecided proposals that were made for this version of a memory, even if it is past.
@@ -268,7 +287,8 @@ impl ProposalStore<'_> {
         Ok(())
     }
 
-    pub(crate) async fn record_change(
+    /// Returns an event about a proposal, for the caller to record. Its project is that of the first memory.
+    pub(crate) async fn event_about(
         &mut self,
         kind: EventKind,
         id: &ProposalId,
@@ -308,14 +328,15 @@ impl ProposalStore<'_> {
     ) -> Result<Page<Proposal>> {
         let mut sql = select_proposals(self.tx.org);
         sql.in_org("p").and("p.status_now = ", Some(status));
-        // Naming the stored status too spares the proposals that cannot have it.
+        // `status_now` is computed for each row, so the stored status narrows the rows down first.
+        // A proposal that is out of date may still be stored as open.
         let stored =
             if status == ProposalStatus::OutOfDate { ProposalStatus::Open } else { status };
         sql.and("p.status = ANY ", Some([status, stored]))
             .naming(memory)
             .push(" AND EXISTS (SELECT FROM memories m");
         sql.in_org("m").in_scope("m", project_scope).push(" AND m.id = ANY (p.memory_ids))");
-        sql.paged("p.position", true, page_request);
+        sql.paged("p.position", Order::Descending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
@@ -332,17 +353,16 @@ impl ProposalStore<'_> {
             ids as _
         );
         let states = states.map(|row| (row.id, row.state)).fetch_all(self.tx.db()).await?;
-        let mut states = std::collections::HashMap::<_, _>::from_iter(states);
+        let mut states = HashMap::<_, _>::from_iter(states);
         let mut sql = select_proposals(self.tx.org);
         sql.in_org("p").and("p.id = ANY ", Some(ids));
         let proposals: Vec<Proposal> = sql.fetch_all(self.tx).await?;
-        Ok(proposals
-            .into_iter()
-            .map(|it| {
-                let state = states.remove(&it.id);
-                (it, state.map(|Json(state)| state.into()))
-            })
-            .collect())
+        let mut with_states = Vec::with_capacity(proposals.len());
+        for proposal in proposals {
+            let state = states.remove(&proposal.id).map(|Json(state)| state.into());
+            with_states.push((proposal, state));
+        }
+        Ok(with_states)
     }
 
     /// The open proposals that confirming `successor` approves.
@@ -434,7 +454,7 @@ impl ProposalStore<'_> {
         )
         .execute(self.tx.db())
         .await?;
-        let event = self.record_change(EventKind::ProposalClosed(status), id).await?;
+        let event = self.event_about(EventKind::ProposalClosed(status), id).await?;
         self.tx.events.push(event);
         Ok(())
     }
@@ -442,11 +462,13 @@ impl ProposalStore<'_> {
     /// Keeps the index of open proposals small. Readers already see these as out of date.
     #[instrument(level = "debug", skip_all)]
     pub async fn close_outdated(&mut self) -> Result<()> {
-        sqlx::query!("UPDATE proposals SET status = 'out_of_date', steps = '[]' WHERE org_id = $1 AND id IN (
+        let close = sqlx::query!(
+            "UPDATE proposals SET status = 'out_of_date', steps = '[]' WHERE org_id = $1 AND id IN (
                 SELECT id FROM proposals_now WHERE org_id = $1 AND status = 'open' AND status_now = 'out_of_date'
-            )", self.tx.org.0)
-        .execute(self.tx.db())
-        .await?;
+            )",
+            self.tx.org.0
+        );
+        close.execute(self.tx.db()).await?;
         Ok(())
     }
 }

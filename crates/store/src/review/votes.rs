@@ -31,8 +31,8 @@ impl Sql {
     fn on(&mut self, subject: Subject<'_>) -> &mut Self {
         self.push(" AND NOT undone");
         match subject {
-            Subject::Version(it) => {
-                self.and("memory_id = ", Some(&it.id)).and("version = ", Some(it.version))
+            Subject::Version(memory) => {
+                self.and("memory_id = ", Some(&memory.id)).and("version = ", Some(memory.version))
             }
             Subject::Proposal(id) => self.and("proposal_id = ", Some(id)),
         }
@@ -55,7 +55,7 @@ impl VoteStore<'_> {
         let event = match subject {
             Subject::Version(memory) => NewEvent::about(EventKind::MemoryVoted, memory),
             Subject::Proposal(id) => {
-                self.tx.proposals().record_change(EventKind::ProposalVoted, id).await?
+                self.tx.proposals().event_about(EventKind::ProposalVoted, id).await?
             }
         };
         let position = sqlx::query_scalar!(
@@ -65,14 +65,16 @@ impl VoteStore<'_> {
             event.memory_id as _,
             event.version,
             event.proposal_id as _,
-            verdict as _, note, by_merge
+            verdict as _,
+            note,
+            by_merge
         )
         .fetch_one(self.tx.db())
         .await?;
         self.tx.events.push(event);
         self.tx.note(match subject {
-            Subject::Version(it) => {
-                Effect::VotedOnMemory { position, id: it.id.clone(), version: it.version }
+            Subject::Version(memory) => {
+                Effect::VotedOnMemory { position, id: memory.id.clone(), version: memory.version }
             }
             Subject::Proposal(id) => Effect::VotedOnProposal { position, id: id.clone() },
         });
@@ -87,12 +89,15 @@ impl VoteStore<'_> {
         );
         let votes: Vec<(MemberId, bool)> =
             sql.and("verdict = ", Some(verdict)).fetch_all(self.tx).await?;
-        let (merges, own): (Vec<_>, Vec<_>) =
-            votes.into_iter().partition(|&(_, by_merge)| by_merge);
-        Ok(Voters {
-            members: own.into_iter().map(|(member, _)| member).collect(),
-            merge: !merges.is_empty(),
-        })
+        let mut voters = Voters { members: Vec::new(), merge: false };
+        for (member, by_merge) in votes {
+            if by_merge {
+                voters.merge = true;
+            } else {
+                voters.members.push(member);
+            }
+        }
+        Ok(voters)
     }
 
     #[instrument(level = "debug", skip_all)]

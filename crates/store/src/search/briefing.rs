@@ -1,7 +1,6 @@
 //! What a briefing draws on besides search.
 
 use std::collections::HashSet;
-use tracing::instrument;
 
 use teamlore_core::{
     Result,
@@ -9,6 +8,7 @@ use teamlore_core::{
     memories::{Filter, ProjectScope},
     search::briefing::BlockHash,
 };
+use tracing::instrument;
 
 use crate::{
     OrgTx,
@@ -31,7 +31,7 @@ from_columns!(AnchorPaths { id, paths, warns });
 subject!(BriefingStore, OrgTx::briefing);
 
 impl BriefingStore<'_> {
-    /// The first `most`, and how many there are in all.
+    /// Returns the first `limit` memories that pass `filter`, and how many pass it in all.
     #[instrument(level = "debug", skip_all)]
     pub async fn most_important(
         &mut self,
@@ -41,8 +41,8 @@ impl BriefingStore<'_> {
         let mut sql = Sql::new(self.tx.org, "SELECT m.id, count(*) OVER () FROM memories m");
         sql.where_memories(filter).push(format_args!("{BY_IMPORTANCE} LIMIT {limit}"));
         let rows: Vec<(MemoryId, i64)> = sql.fetch_all(self.tx).await?;
-        let total = rows.first().map_or(0, |row| row.1 as usize);
-        Ok((rows.into_iter().map(|row| row.0).collect(), total))
+        let total = rows.first().map_or(0, |&(_, total)| total as usize);
+        Ok((rows.into_iter().map(|(id, _)| id).collect(), total))
     }
 
     /// Returns those of `ids` that have a quote, and whose anchors the last report all found on the default branch.
@@ -114,7 +114,8 @@ impl BriefingStore<'_> {
         let mut sql = Sql::new(
             self.tx.org,
             format!(
-                "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') AS paths, m.warn_on IS NOT NULL AS warns FROM {} m",
+                "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') AS paths,
+                    m.warn_on IS NOT NULL AS warns FROM {} m",
                 self.tx.tables().memories
             ),
         );

@@ -11,6 +11,7 @@ pub(crate) mod reindexing;
 use std::sync::Arc;
 
 use pgvector::HalfVector;
+use sqlx::{Row, postgres::PgRow};
 use teamlore_core::{
     Error, Result,
     graph::names,
@@ -27,12 +28,14 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{indexed::Searcher, query::Sql, subject::subject},
+    db::{indexed::Searcher, query::Sql, rows::FromColumns, subject::subject},
     memories::filter::needs_memories,
 };
 
-/// Each arm proposes twice as many passages as there are to be results, and at least this many.
-const SHORTLIST: usize = 80;
+/// A search scans the index once by keywords, and once by meaning.
+const SCANS_PER_SEARCH: usize = 2;
+/// Each scan proposes twice as many passages as there are to be results, and at least this many.
+const MIN_PROPOSED: usize = 80;
 /// Scanning more passages than this would hold up the other requests on its thread.
 const MAX_SCANNED_INLINE: usize = 200_000;
 /// Setting a scan up takes about as long as going over this many passages.
@@ -42,7 +45,7 @@ pub struct Search<'a> {
     pub filter: &'a Filter,
     pub terms: &'a Terms,
     pub embedding: Option<&'a Embedding>,
-    /// Memories to score even if neither arm proposes them.
+    /// Memories to score even if neither scan proposes them.
     pub also: &'a [&'a MemoryId],
     /// How many results are wanted.
     pub limit: usize,
@@ -70,11 +73,40 @@ impl CandidateId for i64 {
     const SOURCE: Source = Source::Commit;
 }
 
-/// A passage's id, its memory's, its length, its terms, whether it is confirmed, and its cosine.
-type CandidateRow<Id> = (i64, Id, i16, Vec<u8>, bool, Option<f32>);
+struct CandidateRow<Id> {
+    passage: i64,
+    memory: Id,
+    length: i16,
+    packed_terms: Vec<u8>,
+    is_confirmed: bool,
+    cosine: Option<f32>,
+}
+
+/// The columns are those that `add_candidates` selects, in its order.
+impl<Id: CandidateId> FromColumns for CandidateRow<Id> {
+    fn from_columns(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            passage: row.try_get(0)?,
+            memory: row.try_get(1)?,
+            length: row.try_get(2)?,
+            packed_terms: row.try_get(3)?,
+            is_confirmed: row.try_get(4)?,
+            cosine: row.try_get(5)?,
+        })
+    }
+}
+
+/// How closely the passages that the index may propose follow a filter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Precision {
+    /// The index applies the conditions that it knows.
+    Approximate,
+    /// PostgreSQL lists the passages that pass, which takes longer the more there are.
+    Exact,
+}
 
 impl Searcher {
-    /// Runs `work`, which goes over the index so many times.
+    /// Runs `work` on the index: on a thread of its own, if going over it so many `times` takes long.
     async fn scan<T: Send + 'static>(
         &self,
         times: usize,
@@ -85,6 +117,31 @@ impl Searcher {
         }
         let index = Arc::clone(&self.index);
         tokio::task::spawn_blocking(move || work(&index)).await.map_err(Error::internal)
+    }
+
+    /// Returns the ids of the best passages by keywords and by meaning, and the keywords that it went by.
+    async fn propose(&self, scope: Scope, search: &Search<'_>) -> Result<(Vec<i64>, Keywords)> {
+        let wanted = MIN_PROPOSED.max(2 * search.limit);
+        let scope = Arc::new(scope);
+        let by_words = {
+            let scope = Arc::clone(&scope);
+            let terms = search.terms.clone();
+            self.scan(SCANS_PER_SEARCH, move |index| {
+                let keywords = index.keywords(&scope, &terms);
+                (index.best_matches(&scope, &keywords, wanted), keywords)
+            })
+        };
+        let embedding = search.embedding.cloned();
+        let by_meaning = self.scan(SCANS_PER_SEARCH, move |index| match embedding {
+            Some(embedding) => index.closest(&scope, &embedding, wanted),
+            None => Vec::new(),
+        });
+        // In a large index, each scan has a thread of its own.
+        let ((mut proposed, keywords), closest) = tokio::try_join!(by_words, by_meaning)?;
+        proposed.extend(closest);
+        proposed.sort_unstable();
+        proposed.dedup();
+        Ok((proposed, keywords))
     }
 }
 
@@ -110,16 +167,21 @@ impl SearchStore<'_> {
     /// Brings the index up to date, as the first search would, and in the same round trip returns whether
     /// `query` may name an entity. Call it while waiting for an embedding.
     pub async fn prepare(&mut self, query: &str) -> Result<bool> {
-        Ok(self.load_searcher(&Vec::from_iter(names::key(query).split(' '))).await?.1)
+        let key = names::key(query);
+        let words = Vec::from_iter(key.split(' '));
+        let (_, starts_a_name) = self.load_searcher(&words).await?;
+        Ok(starts_a_name)
     }
 
     async fn searcher(&mut self) -> Result<Searcher> {
-        match &self.tx.searcher {
-            Some(searcher) => Ok(searcher.clone()),
-            None => Ok(self.load_searcher(&[]).await?.0),
+        if let Some(searcher) = &self.tx.searcher {
+            return Ok(searcher.clone());
         }
+        let (searcher, _) = self.load_searcher(&[]).await?;
+        Ok(searcher)
     }
 
+    /// Also returns whether one of `words` starts an entity's name.
     async fn load_searcher(&mut self, words: &[&str]) -> Result<(Searcher, bool)> {
         let org = sqlx::query!(
             r#"SELECT coalesce((SELECT index_version FROM event_counters WHERE org_id = $1), 0) AS "version!",
@@ -139,32 +201,38 @@ impl SearchStore<'_> {
             archived_projects: org.archived.into_iter().flatten().collect(),
         };
         let index = self.index(Some(org.version)).await?;
-        Ok((
-            self.tx.searcher.insert(Searcher { index, viewer: viewer.into() }).clone(),
-            org.starts_a_name,
-        ))
+        let searcher = Searcher { index, viewer: viewer.into() };
+        self.tx.searcher = Some(searcher.clone());
+        Ok((searcher, org.starts_a_name))
     }
 
-    /// With `exactly`, PostgreSQL lists the passages in scope, which takes as long as they are many.
-    async fn scope(&mut self, source: Source, filter: &Filter, exactly: bool) -> Result<Scope> {
+    async fn scope(
+        &mut self,
+        source: Source,
+        filter: &Filter,
+        precision: Precision,
+    ) -> Result<Scope> {
         let scope = Scope::new(self.searcher().await?.viewer, source, filter, self.tx.now());
-        if !exactly {
+        if precision == Precision::Approximate {
             return Ok(scope);
         }
         let mut sql = Sql::new(self.tx.org, "SELECT p.id");
-        Ok(scope.exactly(
-            sql.passages_in_scope(self.tx.tables_of(source), filter).fetch_column(self.tx).await?,
-        ))
+        sql.passages_in_scope(self.tx.tables_of(source), filter);
+        Ok(scope.exactly(sql.fetch_column(self.tx).await?))
     }
 
-    /// Whether the index alone would mostly propose what `filter` leaves out.
-    fn needs_exact_scope(&self, filter: &Filter) -> bool {
-        self.tx.is_looking_back() || filter.only.is_some() || filter.entity.is_some()
+    /// A search starts out exact if the index alone would mostly propose what `filter` leaves out.
+    fn first_precision(&self, filter: &Filter) -> Precision {
+        if self.tx.is_looking_back() || filter.only.is_some() || filter.entity.is_some() {
+            Precision::Exact
+        } else {
+            Precision::Approximate
+        }
     }
 
     /// Whether anything may pass `filter`. It is never false if something does.
     pub async fn may_find_any(&mut self, filter: &Filter) -> Result<bool> {
-        let scope = self.scope(Source::Memory, filter, false).await?;
+        let scope = self.scope(Source::Memory, filter, Precision::Approximate).await?;
         Ok(!self.tx.changed_passages.is_empty() || self.searcher().await?.index.has_any(&scope))
     }
 
@@ -176,8 +244,10 @@ impl SearchStore<'_> {
 
     /// Returns the passages that hold one of `terms`, whether or not the viewer sees them.
     pub(crate) async fn passages_holding(&mut self, terms: &[String]) -> Result<Vec<i64>> {
-        Ok([&self.searcher().await?.index.holding_any(terms)[..], &self.tx.changed_passages.ids]
-            .concat())
+        let mut ids = self.searcher().await?.index.holding_any(terms);
+        // The index may not have this transaction's own changes.
+        ids.extend(&self.tx.changed_passages.ids);
+        Ok(ids)
     }
 
     /// Returns the best passages by keywords and by meaning, with their exact cosines and postings.
@@ -186,35 +256,17 @@ impl SearchStore<'_> {
         &mut self,
         search: &Search<'_>,
     ) -> Result<Shortlist<Id>> {
-        let wanted = SHORTLIST.max(2 * search.limit);
-        let mut exactly = self.needs_exact_scope(search.filter);
+        let mut precision = self.first_precision(search.filter);
         loop {
-            let scope = Arc::new(self.scope(Id::SOURCE, search.filter, exactly).await?);
-            let searcher = self.searcher().await?;
-            let by_words = {
-                let (scope, terms) = (Arc::clone(&scope), search.terms.clone());
-                searcher.scan(2, move |index| {
-                    let keywords = index.keywords(&scope, &terms);
-                    (index.best_matches(&scope, &keywords, wanted), keywords)
-                })
-            };
-            let embedding = search.embedding.cloned();
-            let by_meaning = searcher.scan(2, move |index| {
-                embedding
-                    .map_or_else(Vec::new, |embedding| index.closest(&scope, &embedding, wanted))
-            });
-            // In a large index, each scan has a thread of its own.
-            let ((mut proposed, keywords), closest) = tokio::try_join!(by_words, by_meaning)?;
-            proposed.extend(closest);
-            proposed.sort_unstable();
-            proposed.dedup();
+            let scope = self.scope(Id::SOURCE, search.filter, precision).await?;
+            let (proposed, keywords) = self.searcher().await?.propose(scope, search).await?;
             let mut shortlist =
                 Shortlist { keywords, candidates: Vec::new(), postings: Postings::new() };
             self.add_candidates(&mut shortlist, search, "p.id", &proposed).await?;
-            if !exactly
+            if precision == Precision::Approximate
                 && is_mostly_refused(search.filter, proposed.len(), shortlist.candidates.len())
             {
-                exactly = true;
+                precision = Precision::Exact;
                 continue;
             }
             if !search.also.is_empty() {
@@ -236,38 +288,34 @@ impl SearchStore<'_> {
             self.tx.org,
             "SELECT p.id, p.memory_id, p.length, p.terms, p.status = 'confirmed', ",
         );
-        sql.cosine(search.embedding).passages_by_key(
-            self.tx.tables_of(Id::SOURCE),
-            search.filter,
-            column,
-            keys,
-        );
+        let tables = self.tx.tables_of(Id::SOURCE);
+        sql.cosine(search.embedding).passages_by_key(tables, search.filter, column, keys);
         let mut rows: Vec<CandidateRow<Id>> = sql.fetch_all(self.tx).await?;
         let Shortlist { keywords, candidates, postings } = shortlist;
-        rows.retain(|row| candidates.iter().all(|earlier| earlier.passage != row.0));
+        rows.retain(|row| candidates.iter().all(|earlier| earlier.passage != row.passage));
 
         for term in &keywords.terms {
             let hash = TermHash::of(&term.text, Id::SOURCE);
-            let held = rows
-                .iter()
-                .filter_map(|(id, _, _, terms, ..)| Some((*id, count_in(terms, hash)?.into())));
-            postings.entry(term.text.clone()).or_default().extend(held);
+            let holders = postings.entry(term.text.clone()).or_default();
+            for row in &rows {
+                if let Some(count) = count_in(&row.packed_terms, hash) {
+                    holders.push((row.passage, count.into()));
+                }
+            }
         }
         let scale = search.embedding.map(|embedding| embedding.scale).unwrap_or_default();
-        candidates.extend(rows.into_iter().map(
-            |(passage, memory, length, _, is_confirmed, cosine)| Candidate {
-                passage,
-                memory,
-                length,
-                cosine: cosine.map(|cosine| scale.apply(cosine)),
-                is_confirmed,
-            },
-        ));
+        candidates.extend(rows.into_iter().map(|row| Candidate {
+            passage: row.passage,
+            memory: row.memory,
+            length: row.length,
+            cosine: row.cosine.map(|cosine| scale.apply(cosine)),
+            is_confirmed: row.is_confirmed,
+        }));
         Ok(())
     }
 }
 
-/// Whether a condition that the index does not know, such as a tag, has left too few.
+/// Whether a condition that the index does not know, such as a tag, has refused over half of its proposals.
 fn is_mostly_refused(filter: &Filter, proposed: usize, accepted: usize) -> bool {
     2 * accepted < proposed && (needs_memories(filter) || filter.without_noise)
 }

@@ -3,11 +3,10 @@
 use itertools::Itertools;
 use pgvector::HalfVector;
 use teamlore_core::{Result, id::MemoryId, memories::Filter, search::recall::Embedding};
-use teamlore_index::Index;
-use teamlore_index::Source;
+use teamlore_index::{Index, Source};
 use tracing::instrument;
 
-use super::is_mostly_refused;
+use super::{Precision, is_mostly_refused};
 use crate::{db::query::Sql, search::SearchStore};
 
 /// Asks for the memories closest to `embedding`.
@@ -21,13 +20,16 @@ pub struct NeighbourQuery {
 type Nearest = Vec<(MemoryId, f32)>;
 
 impl NeighbourQuery {
-    fn shortlist(&self) -> usize {
+    /// How many passages the index proposes. Several may be of one memory, and PostgreSQL may refuse some.
+    fn passages_wanted(&self) -> usize {
         3 * self.limit + 10
     }
 
-    /// Takes each passage's memory and cosine.
+    /// Ranks the memories of `passages`, each of which is given as its memory and its cosine.
     fn best_of(&self, passages: impl Iterator<Item = (MemoryId, f32)>) -> Nearest {
-        let best_first = passages.sorted_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        let best_first = passages.sorted_by(|(id, cosine), (other_id, other_cosine)| {
+            other_cosine.total_cmp(cosine).then_with(|| id.cmp(other_id))
+        });
         let memories = best_first.unique_by(|(id, _)| id.clone()).take(self.limit);
         memories.map(|(id, cosine)| (id, self.embedding.scale.apply(cosine))).collect()
     }
@@ -38,25 +40,24 @@ impl SearchStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn nearest(&mut self, query: &NeighbourQuery) -> Result<Nearest> {
         let NeighbourQuery { filter, embedding, .. } = query;
-        let mut exactly = self.needs_exact_scope(filter);
+        let mut precision = self.first_precision(filter);
         loop {
-            let scope = self.scope(Source::Memory, filter, exactly).await?;
-            let (wanted, probe) = (query.shortlist(), embedding.clone());
-            let proposed = self
-                .searcher()
-                .await?
-                .scan(1, move |index| index.closest(&scope, &probe, wanted))
-                .await?;
+            let scope = self.scope(Source::Memory, filter, precision).await?;
+            let wanted = query.passages_wanted();
+            let probe = embedding.clone();
+            let closest = move |index: &Index| index.closest(&scope, &probe, wanted);
+            let proposed = self.searcher().await?.scan(1, closest).await?;
             let ids = [&proposed[..], &self.tx.changed_passages.ids].concat();
             let mut sql = Sql::new(self.tx.org, "SELECT p.memory_id, ");
             sql.cosine(Some(embedding)).passages_by_key(self.tx.tables(), filter, "p.id", ids);
             let found: Vec<(MemoryId, Option<f32>)> = sql.fetch_all(self.tx).await?;
-            if exactly || !is_mostly_refused(filter, proposed.len(), found.len()) {
-                return Ok(
-                    query.best_of(found.into_iter().filter_map(|(id, cosine)| Some((id, cosine?))))
-                );
+            if precision == Precision::Exact
+                || !is_mostly_refused(filter, proposed.len(), found.len())
+            {
+                let embedded = found.into_iter().filter_map(|(id, cosine)| Some((id, cosine?)));
+                return Ok(query.best_of(embedded));
             }
-            exactly = true;
+            precision = Precision::Exact;
         }
     }
 
@@ -66,23 +67,26 @@ impl SearchStore<'_> {
         let mut probes = Vec::new();
         for query in queries {
             debug_assert!(!super::needs_memories(&query.filter));
-            probes.push((
-                self.scope(Source::Memory, &query.filter, false).await?,
-                query.embedding.clone(),
-                query.shortlist(),
-            ));
+            let scope = self.scope(Source::Memory, &query.filter, Precision::Approximate).await?;
+            probes.push((scope, query.embedding.clone(), query.passages_wanted()));
         }
+        // Each proposed passage goes with the number of its query, which counts from 1 as SQL arrays do.
         let propose = move |index: &Index| {
-            let numbered = (1..).zip(&probes).flat_map(|(number, (scope, embedding, wanted))| {
-                index.closest(scope, embedding, *wanted).into_iter().map(move |id| (number, id))
-            });
-            numbered.unzip()
+            let mut numbers = Vec::new();
+            let mut ids = Vec::new();
+            for (number, (scope, embedding, wanted)) in (1..).zip(&probes) {
+                for id in index.closest(scope, embedding, *wanted) {
+                    numbers.push(number);
+                    ids.push(id);
+                }
+            }
+            (numbers, ids)
         };
         let (numbers, ids): (Vec<i32>, Vec<i64>) =
             self.searcher().await?.scan(queries.len(), propose).await?;
-        let models = Vec::from_iter(queries.iter().map(|it| it.embedding.model.as_ref()));
+        let models = Vec::from_iter(queries.iter().map(|query| query.embedding.model.as_ref()));
         let vectors = Vec::from_iter(
-            queries.iter().map(|it| HalfVector::from_f32_slice(&it.embedding.vector)),
+            queries.iter().map(|query| HalfVector::from_f32_slice(&query.embedding.vector)),
         );
         let found = sqlx::query!(
             r#"SELECT number AS "number!", memory_id AS "id!: MemoryId",
@@ -100,9 +104,11 @@ impl SearchStore<'_> {
         let found = found.fetch_all(self.tx.db()).await?;
         let mut by_number =
             found.into_iter().map(|row| (row.number, (row.id, row.cosine))).into_group_map();
-        let answer = |(number, query): (i32, &NeighbourQuery)| {
-            query.best_of(by_number.remove(&number).into_iter().flatten())
-        };
-        Ok((1..).zip(queries).map(answer).collect())
+        let mut answers = Vec::with_capacity(queries.len());
+        for (number, query) in (1..).zip(queries) {
+            let passages = by_number.remove(&number).unwrap_or_default();
+            answers.push(query.best_of(passages.into_iter()));
+        }
+        Ok(answers)
     }
 }

@@ -1,7 +1,6 @@
 //! Writes passages, with their embeddings and terms. Each change is noted, for the indexes in memory.
 
 use std::collections::HashMap;
-use tracing::instrument;
 
 use pgvector::HalfVector;
 use teamlore_core::{
@@ -14,8 +13,8 @@ use teamlore_core::{
     sources::imports::Progress,
     text::terms::Terms,
 };
-
 use teamlore_index::{Source, pack};
+use tracing::instrument;
 
 use crate::{
     Job, OrgTx,
@@ -31,21 +30,36 @@ pub struct Unembedded {
 
 from_columns!(Unembedded { id, heading, body });
 
-pub(crate) fn clamped(count: usize) -> i16 {
-    count.try_into().unwrap_or(i16::MAX)
+/// The `length` column of a passage that has these terms. It is a `smallint`.
+pub(crate) fn stored_length(terms: &Terms) -> i16 {
+    terms.length().try_into().unwrap_or(i16::MAX)
 }
 
-/// Splits embeddings into their model, passage ids and vectors, or returns `None` if there are
-/// none. All must be of one model.
-pub(crate) fn columns(embedded: &[(i64, Embedding)]) -> Option<(&str, Vec<i64>, Vec<HalfVector>)> {
-    let (ids, vectors) =
-        embedded.iter().map(|(id, it)| (*id, HalfVector::from_f32_slice(&it.vector))).unzip();
-    Some((&embedded.first()?.1.model, ids, vectors))
+/// The embeddings of some passages, as a statement binds them.
+pub(crate) struct EmbeddingColumns<'a> {
+    pub model: &'a str,
+    pub ids: Vec<i64>,
+    pub vectors: Vec<HalfVector>,
+}
+
+impl<'a> EmbeddingColumns<'a> {
+    /// Returns `None` if there are no embeddings. All must be of one model.
+    pub fn of(embedded: &'a [(i64, Embedding)]) -> Option<Self> {
+        let (_, first) = embedded.first()?;
+        let (ids, vectors) =
+            embedded.iter().map(|(id, embedding)| (*id, half_vector(embedding))).unzip();
+        Some(Self { model: &first.model, ids, vectors })
+    }
+}
+
+fn half_vector(embedding: &Embedding) -> HalfVector {
+    HalfVector::from_f32_slice(&embedding.vector)
 }
 
 subject!(PassageStore, OrgTx::passages);
 
 impl PassageStore<'_> {
+    /// Stores the passages of a memory's present text, or of the text of its `earlier_version`.
     pub(crate) async fn insert(
         &mut self,
         memory: &MemoryId,
@@ -53,13 +67,12 @@ impl PassageStore<'_> {
         passages: &[Passage],
     ) -> Result<()> {
         let embeddings = passages.iter().map(|passage| passage.embedding.as_ref());
-        let models = Vec::from_iter(embeddings.clone().map(|it| it.map(|it| it.model.as_ref())));
-        let vectors = Vec::from_iter(
-            embeddings.map(|it| it.map(|it| HalfVector::from_f32_slice(&it.vector))),
-        );
+        let models =
+            Vec::from_iter(embeddings.clone().map(|embedding| Some(embedding?.model.as_ref())));
+        let vectors = Vec::from_iter(embeddings.map(|embedding| embedding.map(half_vector)));
         let headings = Vec::from_iter(passages.iter().map(|passage| passage.heading.as_str()));
         let bodies = Vec::from_iter(passages.iter().map(|passage| passage.body.as_str()));
-        let lengths: Vec<i16> = passages.iter().map(|it| clamped(it.terms.length())).collect();
+        let lengths = Vec::from_iter(passages.iter().map(|passage| stored_length(&passage.terms)));
         let terms =
             Vec::from_iter(passages.iter().map(|passage| pack(&passage.terms, Source::Memory)));
         // A passage that an edit left alone keeps its embedding.
@@ -100,6 +113,7 @@ impl PassageStore<'_> {
 
     /// Gives a memory's first passage the terms of its new labels. No other passage holds them.
     pub(crate) async fn relabel(&mut self, memory: &MemoryId, labels: &str) -> Result<()> {
+        // `id + 0` keeps the planner from walking all passages in the order of their ids.
         let first = sqlx::query_as!(
             Unembedded,
             "SELECT id, heading, body FROM passages WHERE org_id = $1
@@ -108,11 +122,8 @@ impl PassageStore<'_> {
             memory as _
         );
         let Some(first) = first.fetch_optional(self.tx.db()).await? else { return Ok(()) };
-        self.replace_terms(
-            &[(first.id, Terms::of_passage(&first.heading, &first.body, labels))],
-            Source::Memory,
-        )
-        .await
+        let terms = Terms::of_passage(&first.heading, &first.body, labels);
+        self.replace_terms(&[(first.id, terms)], Source::Memory).await
     }
 
     /// Replaces the terms of each passage, by its id.
@@ -124,7 +135,7 @@ impl PassageStore<'_> {
             WHERE p.org_id = $1 AND p.id = new.id AND p.id = ANY ($2)",
             self.tx.org.0,
             &ids,
-            &Vec::from_iter(passages.iter().map(|(_, terms)| clamped(terms.length()))),
+            &Vec::from_iter(passages.iter().map(|(_, terms)| stored_length(terms))),
             &Vec::from_iter(passages.iter().map(|(_, terms)| pack(terms, source))),
             Terms::VERSION
         );
@@ -165,12 +176,8 @@ impl PassageStore<'_> {
             self.tx.org.0,
             ids
         );
-        Ok(bodies
-            .map(|row| (row.id, row.body))
-            .fetch_all(self.tx.db())
-            .await?
-            .into_iter()
-            .collect())
+        let rows = bodies.fetch_all(self.tx.db()).await?;
+        Ok(rows.into_iter().map(|row| (row.id, row.body)).collect())
     }
 
     /// Returns for each memory its first passage that holds one of `texts`, or else its first.
@@ -224,7 +231,11 @@ impl PassageStore<'_> {
     ) -> Result<Vec<Unembedded>> {
         let mut sql = Sql::new(self.tx.org, "SELECT id, heading, body FROM passages p");
         sql.in_org("p").and("current AND memory_id = ANY ", memories);
-        sql.push(" AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day') ORDER BY memory_id IS NULL, id LIMIT ").push_bind(limit);
+        sql.push(
+            " AND model IS NULL AND (refused_at IS NULL OR refused_at < clock() - interval '1 day')
+            ORDER BY memory_id IS NULL, id LIMIT ",
+        )
+        .push_bind(limit);
         sql.fetch_all(self.tx).await
     }
 
@@ -234,10 +245,15 @@ impl PassageStore<'_> {
         if ids.is_empty() {
             return Ok(());
         }
-        sqlx::query!("UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL
+        let mark = sqlx::query!(
+            "UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL
              WHERE org_id = $1 AND id IN (
                  SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($2) FOR NO KEY UPDATE SKIP LOCKED
-             )", self.tx.org.0, ids).execute(self.tx.db()).await?;
+             )",
+            self.tx.org.0,
+            ids
+        );
+        mark.execute(self.tx.db()).await?;
         self.tx.changed_passages.ids.extend(ids);
         Ok(())
     }
@@ -281,32 +297,36 @@ impl PassageStore<'_> {
             self.tx.org.0,
             memories as _
         );
-        let first = first.fetch_all(self.tx.db()).await?;
-        Ok(first
-            .into_iter()
-            .map(|row| {
-                (
-                    row.id,
-                    Embedding {
-                        scale: scale(&row.model, &row.body),
-                        model: row.model.into(),
-                        vector: row.vector.as_slice().iter().map(|value| value.to_f32()).collect(),
-                    },
-                )
-            })
-            .collect())
+        let mut embeddings = HashMap::new();
+        for row in first.fetch_all(self.tx.db()).await? {
+            let embedding = Embedding {
+                scale: scale(&row.model, &row.body),
+                model: row.model.into(),
+                vector: row.vector.as_slice().iter().map(|value| value.to_f32()).collect(),
+            };
+            embeddings.insert(row.id, embedding);
+        }
+        Ok(embeddings)
     }
 
     /// Rows that an edit has locked are left for the next round, so the two never deadlock.
     #[instrument(level = "debug", skip_all)]
     pub async fn set_embeddings(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
-        let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
-        sqlx::query!("UPDATE passages p SET refused_at = NULL, model = $2, embedding = new.embedding
+        let Some(EmbeddingColumns { model, ids, vectors }) = EmbeddingColumns::of(embedded) else {
+            return Ok(());
+        };
+        let update = sqlx::query!(
+            "UPDATE passages p SET refused_at = NULL, model = $2, embedding = new.embedding
             FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
             WHERE p.org_id = $1 AND p.id = new.id AND p.id IN (
                 SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($3) FOR NO KEY UPDATE SKIP LOCKED
-            )", self.tx.org.0, model, &ids, vectors as _).execute(self.tx.db())
-        .await?;
+            )",
+            self.tx.org.0,
+            model,
+            &ids,
+            vectors as _
+        );
+        update.execute(self.tx.db()).await?;
         self.tx.changed_passages.ids.extend(ids);
         Ok(())
     }

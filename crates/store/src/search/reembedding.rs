@@ -4,7 +4,7 @@ use serde::Serialize;
 use teamlore_core::{Result, search::recall::Embedding};
 use tracing::instrument;
 
-use crate::{OrgTx, Unembedded, WriteTx, db::subject::subject, search::passages::columns};
+use crate::{OrgTx, Unembedded, WriteTx, db::subject::subject, search::passages::EmbeddingColumns};
 
 /// How many of an org's passages one model has embedded.
 #[derive(Serialize)]
@@ -62,9 +62,12 @@ impl ReembeddingStore<'_> {
         Ok(next.fetch_all(self.tx.db()).await?)
     }
 
+    /// Keeps new vectors aside, until [`WriteTx::switch_embeddings`] puts them into use.
     #[instrument(level = "debug", skip_all)]
     pub async fn stage(&mut self, embedded: &[(i64, Embedding)]) -> Result<()> {
-        let Some((model, ids, vectors)) = columns(embedded) else { return Ok(()) };
+        let Some(EmbeddingColumns { model, ids, vectors }) = EmbeddingColumns::of(embedded) else {
+            return Ok(());
+        };
         let stage = sqlx::query!(
             "INSERT INTO next_embeddings (org_id, model, passage_id, embedding)
             SELECT $1, $2, id, new.embedding FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)

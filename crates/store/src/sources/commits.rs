@@ -19,9 +19,25 @@ use tracing::instrument;
 
 use crate::{
     Job, OrgTx, WriteTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
-    search::passages::clamped,
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
+    search::passages::stored_length,
 };
+
+/// A row's `position` is the second of its commit times this, plus a number that breaks ties.
+const POSITIONS_PER_SECOND: i64 = 1 << 20;
+/// Within a second, each pull request has this many positions for its passages.
+const POSITIONS_PER_PULL_REQUEST: i64 = 1 << 10;
+const PULL_REQUESTS_PER_SECOND: i64 = POSITIONS_PER_SECOND / POSITIONS_PER_PULL_REQUEST;
+
+/// Returns the lowest `position` that a commit of this second can have.
+pub(super) fn first_position_at(time: DateTime<Utc>) -> i64 {
+    time.timestamp().max(0) * POSITIONS_PER_SECOND
+}
 
 /// A revert that was itself reverted does not count.
 const SELECT_COMMIT: &str = "
@@ -60,7 +76,8 @@ struct OfPassage {
 
 from_columns!(OfPassage { passage_id, commit: nested });
 
-/// The first part of what is learned of a commit.
+/// What can be learned of a commit. Each value is the `part` of its first row: a pull request's
+/// passages are the parts from 1 on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Message = 0,
@@ -91,7 +108,7 @@ impl CommitStore<'_> {
         let mut sql = Sql::new(self.tx.org, SELECT_COMMIT);
         sql.in_org("c").in_scope("c", project_scope).and("c.kind = ", kind).push(" AND c.part = 0");
         sql.and("c.paths && ", Some(paths).filter(|paths| !paths.is_empty()));
-        sql.paged("c.position", true, page_request);
+        sql.paged("c.position", Order::Descending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
@@ -169,6 +186,33 @@ impl CommitStore<'_> {
     }
 }
 
+/// Returns the rows of the table `commits`, as JSON. Each of `commits` has its passage in `passage_ids`.
+fn commit_rows(passage_ids: &[i64], commits: &[(Evidence, Terms)]) -> Vec<serde_json::Value> {
+    let mut rows = Vec::new();
+    let mut last_parts = HashMap::new();
+    for (id, (evidence, _)) in passage_ids.iter().zip(commits) {
+        let Evidence { commit, kind, reverts, flagged, place, .. } = evidence;
+        let (part, within_second) = match place {
+            // Of the messages of one second, the one stored first counts as the latest.
+            None => (0, POSITIONS_PER_SECOND - 1 - id.rem_euclid(POSITIONS_PER_SECOND)),
+            Some(place) => {
+                let part = last_parts.entry(&commit.commit).or_insert(0);
+                *part += 1;
+                // It is the same on every server, so that an agent can keep its place in the threads.
+                let pull_request = i64::from(place.number) % PULL_REQUESTS_PER_SECOND;
+                (*part, pull_request * POSITIONS_PER_PULL_REQUEST + *part)
+            }
+        };
+        let position = first_position_at(commit.committed_at) + within_second;
+        rows.push(serde_json::json!({
+            "commit": commit.commit, "part": part, "passage_id": id, "position": position,
+            "committed_at": commit.committed_at, "kind": kind, "paths": commit.paths,
+            "reverts": reverts, "flagged": flagged, "pull_request": place,
+        }));
+    }
+    rows
+}
+
 subject!(CommitWriter, WriteTx::commit_writer);
 
 impl CommitWriter<'_> {
@@ -189,38 +233,18 @@ impl CommitWriter<'_> {
              RETURNING id",
             self.tx.org.0,
             project as _,
-            Vec::from_iter(commits.iter().map(|(it, _)| it.commit.message.as_str())) as _,
-            &Vec::from_iter(commits.iter().map(|(_, terms)| clamped(terms.length()))),
+            Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.commit.message.as_str())) as _,
+            &Vec::from_iter(commits.iter().map(|(_, terms)| stored_length(terms))),
             Terms::VERSION,
             &Vec::from_iter(commits.iter().map(|(_, terms)| pack(terms, Source::Commit))),
             Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.heading.as_str())) as _
         )
         .fetch_all(self.tx.db())
         .await?;
+        // Ids are given out in the order of `commits`, so sorting lines the two up.
         ids.sort_unstable();
 
-        let mut rows = Vec::new();
-        let mut parts = HashMap::new();
-        for (id, (Evidence { commit, kind, reverts, flagged, place, .. }, _)) in
-            ids.iter().zip(commits)
-        {
-            // A second has room for a million positions.
-            let second = commit.committed_at.timestamp().max(0) << 20;
-            let (part, position) = match place {
-                None => (0, second + (!id & 0xf_ffff)),
-                Some(place) => {
-                    let part =
-                        parts.entry(&commit.commit).and_modify(|part| *part += 1).or_insert(1);
-                    // It is the same on every server, so that an agent can keep its place in the threads.
-                    (*part, second + (i64::from(place.number % 1024) << 10) + *part)
-                }
-            };
-            rows.push(serde_json::json!({
-                "commit": commit.commit, "part": part, "passage_id": id, "position": position,
-                "committed_at": commit.committed_at, "kind": kind, "paths": commit.paths,
-                "reverts": reverts, "flagged": flagged, "pull_request": place,
-            }));
-        }
+        let rows = commit_rows(&ids, commits);
         sqlx::query!(
             "INSERT INTO commits (org_id, project_id, commit, passage_id, position, committed_at, kind, paths,
                 reverts, flagged, part, pull_request)
@@ -253,7 +277,7 @@ impl CommitWriter<'_> {
             ORDER BY c.position LIMIT 100",
             self.tx.org.0,
             project as _,
-            since.timestamp().max(0) << 20
+            first_position_at(since)
         );
         Ok(reverts.fetch_all(self.tx.db()).await?)
     }
@@ -269,7 +293,7 @@ impl CommitWriter<'_> {
             ORDER BY c.position DESC LIMIT 2000",
             self.tx.org.0,
             project as _,
-            (time.timestamp().max(0) + 1) << 20
+            first_position_at(time) + POSITIONS_PER_SECOND
         );
         Ok(commits.fetch_all(self.tx.db()).await?)
     }
@@ -292,8 +316,9 @@ impl CommitWriter<'_> {
         Ok(())
     }
 
-    /// Erases the messages and pull requests of the commits whose hashes start with one of `starts`, or with `None` every
-    /// trace of all the others. Returns how many there were.
+    /// Erases the messages and pull requests of the commits whose hashes start with one of `starts`, and
+    /// keeps them from being learned again. With `None` it erases all, and they may be learned again.
+    /// Returns how many commits there were.
     #[instrument(level = "debug", skip_all)]
     pub async fn forget(
         &mut self,
@@ -354,7 +379,7 @@ impl CommitWriter<'_> {
         for project in [from, into] {
             self.erase(project, Some(&erased)).await?;
         }
-        let doubles = sqlx::query_scalar!(
+        let duplicates = sqlx::query_scalar!(
             "DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND $2 <> $3
                  AND (commit, least(part, 1)) IN (SELECT commit, part FROM commits WHERE org_id = $1 AND project_id = $3)
              RETURNING passage_id",
@@ -362,8 +387,8 @@ impl CommitWriter<'_> {
             from as _,
             into as _
         );
-        let doubles = Vec::from_iter(doubles.fetch_all(self.tx.db()).await?.into_iter().flatten());
-        self.delete_passages(&doubles).await?;
+        let passage_ids = duplicates.fetch_all(self.tx.db()).await?;
+        self.delete_passages(&Vec::from_iter(passage_ids.into_iter().flatten())).await?;
         sqlx::query!(
             "UPDATE commits SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             self.tx.org.0,

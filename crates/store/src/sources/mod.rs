@@ -5,16 +5,16 @@ mod imported_parts;
 mod threads;
 
 use std::collections::HashMap;
-use tracing::instrument;
 
 use teamlore_core::{
     Result,
     id::{MemoryId, ProjectId, ProposalId},
     limits,
-    memories::{Stale, State},
+    memories::{Stale, State, WholeMemory},
     review::Group,
     sources::imports::{Origin, fingerprint},
 };
+use tracing::instrument;
 
 use crate::{
     OrgTx,
@@ -87,6 +87,7 @@ impl OriginStore<'_> {
         Ok(self.select(file, "file <> ", Some(memory)).await?.pop())
     }
 
+    /// Returns the origins in the project of `file` whose own file compares so with it, such as `"file = "`.
     async fn select(
         &mut self,
         file: &SourceFile,
@@ -100,13 +101,21 @@ impl OriginStore<'_> {
         let rows: Vec<Row> = sql.fetch_all(self.tx).await?;
         let ids: Vec<&MemoryId> = rows.iter().map(|row| &row.memory_id).collect();
         let mut memories = self.tx.memories().by_id(&ids, limits::DOCUMENT_CHARS).await?;
-        let origin =
-            |Row { memory_id, label, fingerprint, proposal_id: proposal, proposed, removed }| {
-                let memory =
-                    teamlore_core::memories::WholeMemory::new(memories.remove(&memory_id)?)?;
-                Some(Origin { memory, label, fingerprint, proposal, proposed, removed })
+        let mut origins = Vec::new();
+        for row in rows {
+            let Some(memory) = memories.remove(&row.memory_id).and_then(WholeMemory::new) else {
+                continue;
             };
-        Ok(rows.into_iter().filter_map(origin).collect())
+            origins.push(Origin {
+                memory,
+                label: row.label,
+                fingerprint: row.fingerprint,
+                proposal: row.proposal_id,
+                proposed: row.proposed,
+                removed: row.removed,
+            });
+        }
+        Ok(origins)
     }
 
     #[instrument(level = "debug", skip_all)]

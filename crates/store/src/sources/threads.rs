@@ -8,7 +8,7 @@ use teamlore_core::{
 };
 use tracing::instrument;
 
-use crate::sources::commits::CommitStore;
+use crate::sources::commits::{CommitStore, first_position_at};
 
 impl CommitStore<'_> {
     /// Returns a page of the threads after the position `after`. What reads like an order to an agent is left out.
@@ -19,7 +19,7 @@ impl CommitStore<'_> {
         after: Option<i64>,
         since: Option<DateTime<Utc>>,
     ) -> Result<Threads> {
-        let start = after.unwrap_or(0).max(since.map_or(0, |time| time.timestamp().max(0) << 20));
+        let start = after.unwrap_or(0).max(since.map_or(0, first_position_at));
         let passages = sqlx::query!(
             r#"SELECT c.position, c.committed_at, c.paths, c.pull_request ->> 'url' AS "url!", p.body
             FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id

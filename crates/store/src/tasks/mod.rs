@@ -15,7 +15,12 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
 };
 
 const SELECT_TASK: &str = "
@@ -80,9 +85,9 @@ impl TaskStore<'_> {
         sql.and("(blocked_by <> '{}' AND state NOT IN ('done', 'cancelled')) = ", wanted.blocked);
         sql.and(
             "lease_until > clock() AND ARRAY[holder_id, holder_agent] @> ",
-            wanted.holder.as_ref().map(|it| [it]),
+            wanted.holder.as_ref().map(|holder| [holder]),
         );
-        sql.paged("position", false, page_request);
+        sql.paged("position", Order::Ascending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 
@@ -100,11 +105,13 @@ impl TaskStore<'_> {
             "SELECT plan_id, id FROM (SELECT org_id, plan_id, id FROM tasks_now t",
         );
         sql.in_org("t").in_scope("t", project_scope).and("plan_id = ", plan);
-        sql.and("(project_id IS NULL) = ", (!org_wide_too).then_some(false));
+        if !org_wide_too {
+            sql.and("(project_id IS NULL) = ", Some(false));
+        }
         // Sorted first, so that dependencies are looked up only until one task is ready.
         sql.push(
-            " AND state_now = 'todo' AND plan_status = 'active' ORDER BY priority, plan_position,
-                position OFFSET 0) open
+            " AND state_now = 'todo' AND plan_status = 'active'
+                ORDER BY priority, plan_position, position OFFSET 0) open
             WHERE (SELECT ready FROM tasks_now t WHERE t.org_id = $1 AND t.id = open.id) LIMIT 1",
         );
         sql.fetch_optional(self.tx).await
@@ -153,9 +160,9 @@ impl TaskStore<'_> {
             task.depends_on as _,
             memories as _,
             task.claim_hash,
-            task.holder.as_ref().map(|it| &it.member) as _,
-            task.holder.as_ref().and_then(|it| it.agent.as_ref()),
-            task.holder.as_ref().map(|it| it.until)
+            task.holder.as_ref().map(|lease| &lease.member) as _,
+            task.holder.as_ref().and_then(|lease| lease.agent.as_ref()),
+            task.holder.as_ref().map(|lease| lease.until)
         )
         .fetch_one(self.tx.db())
         .await?;
@@ -181,7 +188,7 @@ impl TaskStore<'_> {
             WHERE org_id = $1 AND id = $2",
             self.tx.org.0,
             task as _,
-            seconds.map(|it| it as i32)
+            seconds.map(|seconds| seconds as i32)
         );
         renew.execute(self.tx.db()).await?;
         Ok(())

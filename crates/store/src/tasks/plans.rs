@@ -12,12 +12,18 @@ use tracing::instrument;
 
 use crate::{
     OrgTx,
-    db::{events::NewEvent, query::Sql, rows::from_columns, subject::subject},
+    db::{
+        events::NewEvent,
+        query::{Order, Sql},
+        rows::from_columns,
+        subject::subject,
+    },
     on_conflict,
 };
 
 const SELECT_PLAN: &str = "
-    SELECT id, position, version, title, goal, context, external_ref, status, project_id, created_at, author_id AS author,
+    SELECT id, position, version, title, goal, context, external_ref, status, project_id, created_at,
+        author_id AS author,
         greatest(updated_at, (SELECT max(updated_at) FROM tasks t WHERE t.org_id = $1
             AND t.plan_id = p.id)) AS updated_at,
         (SELECT slug FROM projects WHERE org_id = $1 AND id = p.project_id) AS project, (
@@ -74,11 +80,8 @@ impl PlanStore<'_> {
     ) -> Result<Page<Plan>> {
         let mut sql = Sql::new(self.tx.org, SELECT_PLAN);
         sql.in_org("p").in_scope("p", project_scope).and("status = ", wanted.status);
-        sql.and("external_ref = ", wanted.external_ref.as_ref()).paged(
-            "position",
-            true,
-            page_request,
-        );
+        sql.and("external_ref = ", wanted.external_ref.as_ref());
+        sql.paged("position", Order::Descending, page_request);
         sql.fetch_page(self.tx, page_request).await
     }
 

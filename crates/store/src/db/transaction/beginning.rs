@@ -8,6 +8,11 @@ use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 use super::{CONNECTION_TIMEOUT, GlobalTx, OrgTx, WriteTx};
 use crate::{Store, Viewer, db::sharding::one_by_one};
 
+/// The start of the SQLSTATE codes with which the server ends a session, as when it shuts down.
+const SESSION_ENDED: &str = "57P";
+/// The SQLSTATE code `protocol_violation`.
+const PROTOCOL_VIOLATION: &str = "08P01";
+
 /// `SET` takes no parameters, so each value is written as a quoted literal.
 fn set_local<'a>(settings: impl IntoIterator<Item = (&'static str, &'a str)>) -> String {
     let statement = |(name, value): (&str, &str)| {
@@ -88,11 +93,14 @@ impl Store {
         if !database.has_citus {
             return settings;
         }
-        // Without the first, a worker would get no setting. Without the second, its policies could look nothing up.
-        let nested = set_local([("citus.allow_nested_distributed_execution", "on")]);
-        set_local([("citus.propagate_set_commands", "local")]) + &one_by_one(&(nested + &settings))
+        // Without this, a worker would get no setting.
+        let propagate = set_local([("citus.propagate_set_commands", "local")]);
+        // Without this, a worker's policies could look nothing up.
+        let allow_nested = set_local([("citus.allow_nested_distributed_execution", "on")]);
+        propagate + &one_by_one(&(allow_nested + &settings))
     }
 
+    /// Returns the statements that make these settings for the rest of the transaction.
     pub(super) fn settings<'a>(
         &self,
         settings: impl IntoIterator<Item = (&'static str, &'a str)>,
@@ -160,21 +168,21 @@ async fn on_a_live_connection<T, F>(pool: &PgPool, attempt: impl Fn() -> F) -> s
 where
     F: Future<Output = sqlx::Result<T>>,
 {
-    let mut others = pool.size();
+    let mut retries_left = pool.size();
     loop {
         let outcome = attempt().await;
         let was_dead = match &outcome {
             Err(sqlx::Error::Io(_)) => true,
             // The server said why it closed the connection.
-            Err(sqlx::Error::Database(error)) => {
-                error.code().is_some_and(|code| code.starts_with("57P") || code == "08P01")
-            }
+            Err(sqlx::Error::Database(error)) => error
+                .code()
+                .is_some_and(|code| code.starts_with(SESSION_ENDED) || code == PROTOCOL_VIOLATION),
             _ => false,
         };
-        if !was_dead || others == 0 {
+        if !was_dead || retries_left == 0 {
             return outcome;
         }
-        others -= 1;
+        retries_left -= 1;
     }
 }
 

@@ -33,15 +33,18 @@ pub(crate) use self::beginning::in_time;
 use self::beginning::{list_visible_projects, plan_settings};
 use crate::{
     Job, Lock, Store, Viewer,
-    db::indexed::{ChangedPassages, Searcher},
     db::{
         events::NewEvent,
+        indexed::{ChangedPassages, Searcher},
         journal::Journal,
         viewer::{Access, access_setting},
     },
 };
 
 pub(crate) const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A transaction that changes more passages than this is taken to be one of a batch.
+const MAX_PASSAGES_OF_ONE_WRITE: usize = 4;
 
 pub struct GlobalTx {
     inner: Transaction<'static, Postgres>,
@@ -97,14 +100,15 @@ impl TableNames {
 /// Where to return to if the next step is refused. End it with [`OrgTx::end_savepoint`].
 #[must_use]
 pub struct Savepoint {
-    events: usize,
-    effects: usize,
+    event_count: usize,
+    effect_count: usize,
     lock_ranks: BTreeSet<u8>,
     live_memories_added: i64,
     reuses_plans: bool,
 }
 
 impl GlobalTx {
+    /// Lends the connection for one query, which is counted for [`Store::queries`].
     pub(crate) fn db(&mut self) -> &mut PgConnection {
         self.store.shared.queries.fetch_add(1, Ordering::Relaxed);
         &mut self.inner
@@ -236,6 +240,7 @@ impl OrgTx {
         self.set(&[("teamlore.sees", &access_setting(&[Access::Everything]))]).await?;
         let outcome = statements(self.db()).await;
         let restored = self.set(&[("teamlore.sees", &usual)]).await;
+        // If the statements failed, so did the restoring. Their error is the one that says why.
         let value = outcome?;
         restored?;
         Ok(value)
@@ -246,8 +251,8 @@ impl OrgTx {
         // Steps may nest: a name means the latest savepoint that has it.
         sqlx::raw_sql("SAVEPOINT step").execute(self.db()).await?;
         Ok(Savepoint {
-            events: self.events.len(),
-            effects: self.journal.effects.len(),
+            event_count: self.events.len(),
+            effect_count: self.journal.effects.len(),
             lock_ranks: self.lock_ranks.clone(),
             live_memories_added: self.live_memories_added,
             reuses_plans: self.reuses_plans,
@@ -267,8 +272,8 @@ impl OrgTx {
                 sqlx::raw_sql("RELEASE step").execute(self.db()).await?;
             }
             Err(_) => {
-                self.events.truncate(savepoint.events);
-                self.journal.effects.truncate(savepoint.effects);
+                self.events.truncate(savepoint.event_count);
+                self.journal.effects.truncate(savepoint.effect_count);
                 self.lock_ranks = savepoint.lock_ranks;
                 self.live_memories_added = savepoint.live_memories_added;
                 self.reuses_plans = savepoint.reuses_plans;
@@ -297,8 +302,9 @@ impl OrgTx {
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        // A batch is followed by another, and would only pay for many small updates.
-        let is_one_write = (1..=4).contains(&self.changed_passages.ids.len());
+        // The index is not updated after each part of a batch, which would only make many small updates.
+        let is_one_write =
+            (1..=MAX_PASSAGES_OF_ONE_WRITE).contains(&self.changed_passages.ids.len());
         let store = self.store.clone();
         self.flush().await?;
         self.global.commit().await?;
