@@ -72,11 +72,13 @@ fn class(pattern: &mut Pattern) -> Option<Part> {
     let mut ranges = Vec::new();
     loop {
         let first = pattern.next()?;
+        // A `]` that comes first is a member of the class.
         if first == ']' && !ranges.is_empty() {
             return Some(Part::Class { ranges, is_negated });
         }
         let is_a_range = pattern.peek() == Some(&'-') && pattern.clone().nth(1) != Some(']');
-        ranges.push(first..=if is_a_range { pattern.nth(1)? } else { first });
+        let last = if is_a_range { pattern.nth(1)? } else { first };
+        ranges.push(first..=last);
     }
 }
 
@@ -93,6 +95,7 @@ fn choices(pattern: &mut Pattern, depth: usize) -> Option<Part> {
 fn places_after(parts: &[Part], path: &str, mut places: Vec<usize>) -> Vec<usize> {
     for part in parts {
         let Some(&first) = places.first() else { break };
+        // Each character from the first place on, with the offset just after it.
         let ends = path[first..].char_indices().map(|(at, c)| (first + at + c.len_utf8(), c));
         match part {
             Part::Char(wanted) => step(&mut places, path, |c| c == *wanted),
@@ -100,6 +103,7 @@ fn places_after(parts: &[Part], path: &str, mut places: Vec<usize>) -> Vec<usize
                 c != '/' && ranges.iter().any(|range| range.contains(&c)) != *is_negated
             }),
             Part::AnyName => {
+                // Every place stays, and also runs on to the end of its file's or folder's name.
                 let mut reached = vec![first];
                 for (end, c) in ends {
                     let goes_on = c != '/' && reached.last() == Some(&(end - c.len_utf8()));

@@ -12,6 +12,12 @@ const FLAGS: [&str; 3] = [
     "\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
 ];
 
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
+const ZERO_WIDTH_NON_JOINER: char = '\u{200c}';
+const ZERO_WIDTH_JOINER: char = '\u{200d}';
+const COMBINING_KEYCAP: char = '\u{20e3}';
+const FIRST_IDEOGRAPH: char = '\u{3400}';
+
 /// Removes invisible characters, except the few that shape an emoji or a script beside them.
 pub fn visible(text: &str) -> Cow<'_, str> {
     // Most text is ASCII, and then a command need not compile the pattern.
@@ -43,6 +49,11 @@ fn is_right_to_left(c: char) -> bool {
         && matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}')
 }
 
+/// The two overrides are left out: they show Latin letters in another order than they are read in.
+fn is_a_mark_of_direction(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202c}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Keeps at most one selector, one joiner and two marks of direction, which is too few to hold words.
 fn useful_part(
     run: &str,
@@ -54,23 +65,19 @@ fn useful_part(
         return run.into();
     }
     let follows_a_script = before.is_some_and(|c| !c.is_ascii());
-    let follows_an_ideograph = before.is_some_and(|c| c >= '\u{3400}' && c.is_alphabetic());
-    let is_a_keycap = after == Some('\u{20e3}');
+    let follows_an_ideograph = before.is_some_and(|c| c >= FIRST_IDEOGRAPH && c.is_alphabetic());
+    let is_a_keycap = after == Some(COMBINING_KEYCAP);
     let is_selector = |c: &char| match c {
         '\u{fe00}'..='\u{fe0f}' | '\u{180b}'..='\u{180f}' => follows_a_script || is_a_keycap,
         '\u{e0100}'..='\u{e01ef}' => follows_an_ideograph,
         _ => false,
     };
-    let is_joiner = |c: &char| match c {
-        '\u{200b}' => follows_a_script && after.is_some_and(|c| !c.is_ascii()),
-        '\u{200c}' | '\u{200d}' => follows_a_script,
+    let is_joiner = |c: &char| match *c {
+        ZERO_WIDTH_SPACE => follows_a_script && after.is_some_and(|c| !c.is_ascii()),
+        ZERO_WIDTH_NON_JOINER | ZERO_WIDTH_JOINER => follows_a_script,
         _ => false,
     };
-    // The two overrides are left out: they show Latin letters in another order than they are read in.
-    let is_direction = |c: &char| {
-        has_right_to_left
-            && matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202c}' | '\u{2066}'..='\u{2069}')
-    };
+    let is_direction = |c: &char| has_right_to_left && is_a_mark_of_direction(*c);
     let mut kept = String::new();
     kept.extend(run.chars().find(is_selector));
     kept.extend(run.chars().find(is_joiner));

@@ -12,18 +12,20 @@ pub mod terms;
 use std::borrow::Cow;
 
 use regex::regex;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     Sha256::digest(bytes).to_vec()
 }
 
-/// `candidates`, the closest in spelling to `wanted` first.
+/// Returns `candidates`, the closest in spelling to `wanted` first.
 pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let wanted = shorten(wanted, 100).to_lowercase();
+    const COMPARED_CHARS: usize = 100;
+    let wanted = shorten(wanted, COMPARED_CHARS).to_lowercase();
     let mut scored: Vec<_> =
         candidates.into_iter().map(|name| (strsim::jaro_winkler(&wanted, name), name)).collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     scored.into_iter().map(|(_, name)| name).collect()
 }
 
@@ -37,7 +39,10 @@ pub fn shorten(text: &str, chars: usize) -> String {
 
 /// The caller's text, safe to repeat in a message. Masking comes first: half a key no longer matches.
 pub fn quote(text: &str) -> String {
-    shorten(&secrets::mask(&shorten(text, 1_000)), 80)
+    const SCREENED_CHARS: usize = 1_000;
+    const SHOWN_CHARS: usize = 80;
+    let masked = secrets::mask(&shorten(text, SCREENED_CHARS));
+    shorten(&masked, SHOWN_CHARS)
 }
 
 /// Removes terminal codes and control characters. The codes are matched narrowly, so that one that
@@ -52,6 +57,14 @@ pub fn without_terminal_codes(text: &str) -> Cow<'_, str> {
 /// Trims optional text, and treats an empty one as absent.
 pub fn tidy(text: Option<String>) -> Option<String> {
     text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// Returns a JSON string without its quotes, and any other value as JSON.
+pub(crate) fn unquoted(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
 /// The path of `field` inside `parent`, as error messages write it.

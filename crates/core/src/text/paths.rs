@@ -20,32 +20,25 @@ pub fn with_name(anchor: &str) -> (&str, Option<&str>) {
         name.starts_with(|c: char| c.is_alphabetic() || "_$".contains(c))
             && name.chars().all(|c| c.is_alphanumeric() || "_$-.:".contains(c))
     };
-    match anchor.trim().rsplit_once('#') {
-        Some((path, name))
-            if is_name(name)
-                && !path.is_empty()
-                && !path.ends_with('/')
-                && with_lines(anchor).1.is_none() =>
-        {
-            (path, Some(name))
-        }
-        _ => (anchor, None),
+    let Some((path, name)) = anchor.trim().rsplit_once('#') else { return (anchor, None) };
+    let names_a_file = !path.is_empty() && !path.ends_with('/');
+    let ends_in_lines = || matches!(with_lines(anchor), (_, Some(_)));
+    if is_name(name) && names_a_file && !ends_in_lines() {
+        (path, Some(name))
+    } else {
+        (anchor, None)
     }
 }
 
 /// Braces with no comma are a name's own, as in a template's `{{name}}`.
 fn has_wildcard(anchor: &str) -> bool {
-    anchor.contains(['*', '?']) || anchor.contains('{') && anchor.contains(',')
+    anchor.contains(['*', '?']) || (anchor.contains('{') && anchor.contains(','))
 }
 
+/// Returns a path as it is compared: with forward slashes, and with no `#name`, `./` or outer slash.
 pub fn bare(path: &str) -> String {
-    with_name(path)
-        .0
-        .trim()
-        .replace('\\', "/")
-        .trim_start_matches("./")
-        .trim_matches('/')
-        .to_owned()
+    let (path, _) = with_name(path);
+    path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/').to_owned()
 }
 
 /// Whether it sets where a rule applies, rather than pointing at one file.
@@ -54,7 +47,10 @@ pub fn is_scope(anchor: &str) -> bool {
 }
 
 pub fn glob(anchor: &str) -> Option<Glob> {
-    let anchor = Some(bare(anchor)).filter(|bare| has_wildcard(bare))?;
+    let anchor = bare(anchor);
+    if !has_wildcard(&anchor) {
+        return None;
+    }
     // As in `.gitignore`, a glob with no folder applies in any.
     let pattern = if anchor.contains('/') { anchor } else { format!("**/{anchor}") };
     Glob::new(&pattern)
@@ -99,34 +95,40 @@ pub fn cover(anchor: &str, paths: &[String]) -> Option<Cover> {
     Paths::new(paths).cover(anchor)
 }
 
-/// What a path may be from a repository's root. The server does not know where in an absolute one that lies.
+/// Returns what a path may be, seen from a repository's root. The server does not know where the
+/// root lies in an absolute path, so `/home/shop/a.rs` gives `shop/a.rs`, `a.rs` and `home/shop/a.rs`.
 pub fn readings(path: &str) -> Vec<String> {
-    let is_absolute =
-        path.trim().starts_with(['/', '\\', '~']) || path.trim().get(1..2) == Some(":");
+    const MAX_ROOT_DEPTH: usize = 32;
+    let has_a_drive_letter = path.trim().get(1..2) == Some(":");
+    let is_absolute = path.trim().starts_with(['/', '\\', '~']) || has_a_drive_letter;
     let path = bare(path);
-    let tails = path
-        .match_indices('/')
-        .filter(|_| is_absolute)
-        .take(32)
-        .map(|(at, _)| path[at + 1..].to_owned());
-    tails.chain([path.clone()]).collect()
+    let mut readings = Vec::new();
+    if is_absolute {
+        for (slash, _) in path.match_indices('/').take(MAX_ROOT_DEPTH) {
+            readings.push(path[slash + 1..].to_owned());
+        }
+    }
+    readings.push(path);
+    readings
 }
 
 /// `src/a.rs:10-20` as its path and lines, counted from 1.
 pub fn with_lines(text: &str) -> (&str, Option<[usize; 2]>) {
     let lines_pattern = regex!(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$");
     let Some(found) = lines_pattern.captures(text) else { return (text, None) };
-    let number = |at: usize| found.get(at).and_then(|it| it.as_str().parse().ok());
-    (&text[..found.get_match().start()], number(1).map(|first| [first, number(2).unwrap_or(first)]))
+    let number = |group: usize| found.get(group)?.as_str().parse().ok();
+    let path = &text[..found.get_match().start()];
+    let Some(first) = number(1) else { return (path, None) };
+    let last = number(2).unwrap_or(first);
+    (path, Some([first, last]))
 }
 
 /// The words of a text that could be the path of a file.
 pub fn mentioned(text: &str) -> Vec<String> {
     let path_pattern = regex!(r"[\w@.~:/\[\]+-]*[\w\]]");
     let words = path_pattern.find_iter(text).map(|word| {
-        with_lines(word.as_str().trim_start_matches('[').trim_end_matches(']'))
-            .0
-            .trim_start_matches("./")
+        let (path, _) = with_lines(word.as_str().trim_start_matches('[').trim_end_matches(']'));
+        path.trim_start_matches("./")
     });
     let is_path = |word: &&str| {
         word.contains(['.', '/'])

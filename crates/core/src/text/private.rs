@@ -44,8 +44,9 @@ pub fn without_private(text: &str) -> String {
     PrivateSpans::default().outside(text)
 }
 
-/// The spans of a text that was written to be stored, where a tag may also be a subject. So one
-/// that is never closed or follows a backtick does not count, and nor does a setting in XML.
+/// Finds the spans of a text that was written to be stored. Such a text may be about the tags, so a
+/// tag that is never closed or follows a backtick does not count. Nor does a setting in XML, such
+/// as `<private>true</private>`.
 pub fn closed_spans(text: &str) -> Vec<Range<usize>> {
     let mut spans = Vec::<Range<usize>>::new();
     let mut openings = Vec::new();
@@ -59,7 +60,7 @@ pub fn closed_spans(text: &str) -> Vec<Range<usize>> {
         } else if let Some(opening) = openings.pop()
             && !matches!(&text[opening.end..place.start], "true" | "false")
         {
-            // Those inside it are part of it.
+            // The spans inside this one become part of it.
             spans.truncate(spans.partition_point(|span| span.start < opening.start));
             spans.push(opening.start..place.end);
         }
@@ -67,7 +68,7 @@ pub fn closed_spans(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
-/// Leaves only their line breaks, so that the lines after them keep their numbers.
+/// Removes the spans but for their line breaks, so that the lines after them keep their numbers.
 pub fn without_closed_spans(text: &str) -> String {
     let mut kept = String::new();
     let mut from = 0;

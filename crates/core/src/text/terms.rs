@@ -5,15 +5,18 @@ use std::{
     sync::LazyLock,
 };
 
-use crate::text::pattern;
 use regex::Regex;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
+use super::pattern;
+
 /// Longer runs are encoded data, not something a person searches for whole.
-const MAX_TERM: usize = 128;
+const MAX_TERM_BYTES: usize = 128;
 /// More would drown the words of the passage itself.
 const MAX_LABEL_TERMS: usize = 500;
+/// A word of letters and digits, such as `E0502`, is an identifier from this length on.
+const MIN_CODE_BYTES: usize = 4;
 
 static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     "a about after again all also am an and any are as at be because been before being but by can \
@@ -45,7 +48,9 @@ pub struct Terms(pub BTreeMap<String, Occurrence>);
 impl Terms {
     /// Raise it with any change to the terms that a text gives. Stored passages are then indexed again.
     pub const VERSION: i16 = 3;
+
     pub fn of(text: &str) -> Self {
+        // This removes accents.
         let folded: String = text.nfkd().filter(|&c| !is_combining_mark(c)).nfc().collect();
         // In capitals, "Größe" is written "GRÖSSE".
         let folded = folded.replace('ß', "ss").replace('ẞ', "SS");
@@ -82,18 +87,23 @@ impl Terms {
         self.0.values().map(|occurrence| usize::from(occurrence.count)).sum()
     }
 
+    fn add_word(&mut self, term: String) {
+        self.add(term, false);
+    }
+
     fn add(&mut self, term: String, identifier: bool) {
-        if term.len() <= MAX_TERM {
+        if term.len() <= MAX_TERM_BYTES {
             let occurrence = self.0.entry(term).or_default();
             occurrence.count = occurrence.count.saturating_add(1);
             occurrence.identifier |= identifier;
         }
     }
 
+    /// These scripts have no spaces to cut at, so each pair of neighbouring characters is a term.
     fn add_bigrams(&mut self, run: &str) {
         let chars: Vec<char> = run.chars().collect();
         for pair in chars.windows(chars.len().min(2)) {
-            self.add(pair.iter().collect(), false);
+            self.add_word(pair.iter().collect());
         }
     }
 
@@ -102,10 +112,10 @@ impl Terms {
         let whole = name.to_lowercase().replace('\\', "/");
         if words.len() > 1 || whole.ends_with(['+', '#']) {
             // `jwt.rs` should find `src/auth/jwt.rs`, and that should find `src/auth/jwt.rs:40`.
-            let place = whole.split(':').next().filter(|it| it.contains('.')).unwrap_or(&whole);
-            let file = place.rsplit('/').next().filter(|it| it.contains('.')).unwrap_or(place);
-            let version = whole.strip_prefix('v').filter(|it| it.starts_with(char::is_numeric));
-            let forms: HashSet<&str> = [&whole, place, file].into_iter().chain(version).collect();
+            let path = whole.split(':').next().filter(|path| path.contains('.')).unwrap_or(&whole);
+            let file = path.rsplit('/').next().filter(|file| file.contains('.')).unwrap_or(path);
+            let version = whole.strip_prefix('v').filter(|rest| rest.starts_with(char::is_numeric));
+            let forms: HashSet<&str> = [&whole, path, file].into_iter().chain(version).collect();
             // Plain hyphenated words, such as `well-known`, are prose.
             let identifier = !name.split('-').all(|word| words_in(word) == [word] && is_word(word));
             for form in forms {
@@ -115,15 +125,17 @@ impl Terms {
         for word in &words {
             let lower = word.to_lowercase();
             if !is_word(word) {
-                let code = words.len() == 1 && word.len() > 3 && word.contains(char::is_alphabetic);
-                self.add(lower, code);
+                let is_a_code = words.len() == 1
+                    && word.len() >= MIN_CODE_BYTES
+                    && word.contains(char::is_alphabetic);
+                self.add(lower, is_a_code);
             } else if STOP_WORDS.contains(lower.as_str()) {
                 // In capitals it may be an acronym, as `IT` and `CAN` are.
                 if word.len() > 1 && !word.contains(char::is_lowercase) {
-                    self.add(lower, false);
+                    self.add_word(lower);
                 }
-            } else if lower.len() <= MAX_TERM {
-                self.add(stemmer.stem(&lower).into_owned(), false);
+            } else if lower.len() <= MAX_TERM_BYTES {
+                self.add_word(stemmer.stem(&lower).into_owned());
             }
         }
     }
@@ -142,9 +154,8 @@ fn words_in(name: &str) -> Vec<&str> {
         let mut start = 0;
         for (index, &(at, c)) in chars.iter().enumerate().skip(1) {
             // Two lower-case letters, so that the plural in `URLs` starts no word.
-            if c.is_uppercase()
-                && (lower_at(index - 1) || lower_at(index + 1) && lower_at(index + 2))
-            {
+            let is_before_lower_case = || lower_at(index + 1) && lower_at(index + 2);
+            if c.is_uppercase() && (lower_at(index - 1) || is_before_lower_case()) {
                 words.push(&run[start..at]);
                 start = at;
             }

@@ -19,6 +19,7 @@ const PRIVATE_SPAN: &str = "a <private> span";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Finding {
+    /// What it looks like, as a message says it, such as "a GitHub token".
     pub sort: &'static str,
     pub span: Range<usize>,
 }
@@ -50,23 +51,27 @@ pub fn mask(text: &str) -> String {
 /// Refuses input that holds a secret in any field, saying which sort and where.
 pub fn screen(value: &Value, path: &str) -> Result<()> {
     match value {
-        Value::String(text) => screen_text(text, path),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, item)| screen(item, &format!("{path}[{index}]"))),
-        Value::Object(fields) => fields.iter().try_for_each(|(name, value)| {
-            screen_text(name, path)?;
-            let path = field_path(path, name);
-            match value {
-                // The value is screened with its field's name, so that `{"password": "…"}` reads as
-                // an assignment.
-                Value::String(text) => screen_text(&format!("{name}: {text}"), &path),
-                nested => screen(nested, &path),
+        Value::String(text) => screen_text(text, path)?,
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                screen(item, &format!("{path}[{index}]"))?;
             }
-        }),
-        _ => Ok(()),
+        }
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                screen_text(name, path)?;
+                let path = field_path(path, name);
+                match value {
+                    // The value is screened with its field's name, so that `{"password": "…"}`
+                    // reads as an assignment.
+                    Value::String(text) => screen_text(&format!("{name}: {text}"), &path)?,
+                    nested => screen(nested, &path)?,
+                }
+            }
+        }
+        _ => {}
     }
+    Ok(())
 }
 
 pub fn screen_text(text: &str, path: &str) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use crate::text;
 use regex::{Captures, Regex, regex};
 
 use super::{
@@ -12,6 +11,7 @@ use super::{
         looks_like_a_password, looks_like_a_strong_password,
     },
 };
+use crate::text;
 
 struct Rule {
     sort: &'static str,
@@ -20,6 +20,7 @@ struct Rule {
     cues: &'static str,
     /// Its group `v` is the secret.
     pattern: &'static str,
+    /// Tells a real secret from a sample or a piece of code.
     is_real: fn(value: &str, groups: &Captures) -> bool,
 }
 
@@ -66,7 +67,8 @@ const RULES: &[Rule] = &[
         pattern: r"\b(?<v>(?<prefix>(?:[a-z][a-z0-9]{1,9}_){1,3}|(?:key|api|token|secret)-)(?<body>[A-Za-z0-9]{32,}))",
         is_real: |_, groups| {
             let (prefix, body) = (&groups["prefix"], &groups["body"]);
-            let is_public = ["pk_", "cs_", "pub_", "phc_"].iter().any(|it| prefix.starts_with(it));
+            let is_public =
+                ["pk_", "cs_", "pub_", "phc_"].iter().any(|start| prefix.starts_with(start));
             let has_both_cases = body != body.to_lowercase() && body != body.to_uppercase();
             let is_called_a_key = body.len() == 32 && prefix.ends_with('-');
             !is_public && (has_both_cases || is_called_a_key) && is_generated(body)
@@ -129,9 +131,8 @@ const RULES: &[Rule] = &[
             let is_zapiers = path.starts_with("hooks/catch/")
                 && is_more_than_a_sample(path)
                 && !path.contains("123456");
-            is_zapiers
-                || !is_source_code
-                    && path.split('/').any(|part| part.len() >= 20 && is_generated(part))
+            let has_a_token = || path.split('/').any(|part| part.len() >= 20 && is_generated(part));
+            is_zapiers || (!is_source_code && has_a_token())
         },
     },
     Rule {
@@ -225,17 +226,47 @@ fn is_for_development(user: &str, password: &str, host: &str) -> bool {
     let is_a_plain_word =
         password.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !is_random(password);
     let is_a_container = !host.contains('.');
-    is_this_machine && is_a_plain_word || (is_this_machine || is_a_container) && user == password
+    let repeats_the_user = user == password;
+    (is_this_machine && (is_a_plain_word || repeats_the_user))
+        || (is_a_container && repeats_the_user)
 }
 
+/// Whether `value` is a secret, given the `name` that it is assigned to. The more surely the name
+/// means a secret, the less random the value has to be.
 fn is_assigned_secret(name: &str, value: &str) -> bool {
-    /// Keys and tokens that open nothing.
-    const HARMLESS: &str = "public pub cache primary foreign idempotency partition sort row object host \
-        site page next continuation gpg pgp recv publishable s3 ssh unique lookup dedup routing trace search";
-    /// Endings of a name that is about a secret.
-    const ABOUT: &str = "id ids name file path url uri hash sha sha1 sha256 digest version arn ref \
-        fingerprint type commit checksum";
+    const MIN_KEY_BYTES: usize = 12;
     let value = value.trim_end_matches(['.', ')', ',', ';']);
+    let spaced = split_camel_case(name).to_lowercase();
+    let words: Vec<&str> =
+        spaced.split([' ', '_', '.', '-']).filter(|word| !word.is_empty()).collect();
+    if names_no_secret(&spaced, &words) || is_placeholder(value) {
+        return false;
+    }
+    let has_ending = |endings: &str| {
+        words.iter().any(|word| endings.split(' ').any(|ending| word.ends_with(ending)))
+    };
+    let is_compound = words.len() > 1;
+
+    let names_a_password =
+        has_ending("password passwd passphrase passcode requirepass storepass keypass")
+            || (is_compound && words.iter().any(|word| matches!(*word, "pass" | "pwd" | "pw")));
+    if names_a_password {
+        return looks_like_a_password(value);
+    }
+    let names_a_token = has_ending("secret token apikey")
+        || has_pair(&words, "api access private account encryption signing master", "key");
+    if names_a_token {
+        return looks_like_a_strong_password(value);
+    }
+    let may_name_a_key = (is_compound && has_ending("key"))
+        || has_ending("auth credential credentials creds pwd salt")
+        || name == "KEY"
+        || matches!(words[..], ["pass" | "pw"]);
+    may_name_a_key && value.len() >= MIN_KEY_BYTES && is_generated(value)
+}
+
+/// Turns `apiKey` into `api Key`.
+fn split_camel_case(name: &str) -> String {
     let mut spaced = String::new();
     for c in name.chars() {
         if c.is_ascii_uppercase() && spaced.ends_with(|last: char| last.is_ascii_lowercase()) {
@@ -243,41 +274,27 @@ fn is_assigned_secret(name: &str, value: &str) -> bool {
         }
         spaced.push(c);
     }
-    let spaced = spaced.to_lowercase();
-    let words: Vec<&str> =
-        spaced.split([' ', '_', '.', '-']).filter(|word| !word.is_empty()).collect();
-    let has_ending =
-        |endings: &str| words.iter().any(|word| endings.split(' ').any(|it| word.ends_with(it)));
-    let is_harmless = words.windows(2).any(|pair| {
-        HARMLESS.split(' ').any(|it| it == pair[0]) && matches!(pair[1], "key" | "token")
-    }) || spaced.contains("publickey");
-    let is_about_one = words.last().is_some_and(|last| ABOUT.split(' ').any(|it| it == *last));
-    let is_named = words.len() > 1;
-    if is_about_one && !spaced.ends_with("secret_id") || is_harmless || is_placeholder(value) {
-        false
-    } else if has_ending("password passwd passphrase passcode requirepass storepass keypass")
-        || is_named && words.iter().any(|word| matches!(*word, "pass" | "pwd" | "pw"))
-    {
-        looks_like_a_password(value)
-    } else if has_ending("secret token apikey")
-        || words.windows(2).any(|pair| {
-            matches!(
-                pair,
-                [
-                    "api" | "access" | "private" | "account" | "encryption" | "signing" | "master",
-                    "key"
-                ]
-            )
-        })
-    {
-        looks_like_a_strong_password(value)
-    } else {
-        let names_a_key = is_named && has_ending("key")
-            || has_ending("auth credential credentials creds pwd salt")
-            || name == "KEY"
-            || matches!(words[..], ["pass" | "pw"]);
-        names_a_key && value.len() >= 12 && is_generated(value)
-    }
+    spaced
+}
+
+/// Whether one of `firsts` is followed by one of `seconds`. Both have spaces between their words.
+fn has_pair(words: &[&str], firsts: &str, seconds: &str) -> bool {
+    let is_among = |word: &str, list: &str| list.split(' ').any(|listed| listed == word);
+    words.windows(2).any(|pair| is_among(pair[0], firsts) && is_among(pair[1], seconds))
+}
+
+/// Whether a lower-case `name`, made of `words`, is one such as `cache_key` or `token_url`.
+fn names_no_secret(name: &str, words: &[&str]) -> bool {
+    /// Keys and tokens that open nothing.
+    const HARMLESS: &str = "public pub cache primary foreign idempotency partition sort row object host \
+        site page next continuation gpg pgp recv publishable s3 ssh unique lookup dedup routing trace search";
+    /// Endings of a name that is about a secret.
+    const ABOUT: &str = "id ids name file path url uri hash sha sha1 sha256 digest version arn ref \
+        fingerprint type commit checksum";
+    let is_harmless = has_pair(words, HARMLESS, "key token") || name.contains("publickey");
+    let is_about_one =
+        words.last().is_some_and(|last| ABOUT.split(' ').any(|ending| ending == *last));
+    is_harmless || (is_about_one && !name.ends_with("secret_id"))
 }
 
 pub fn find(text: &str) -> Vec<Finding> {
@@ -293,8 +310,11 @@ pub fn find(text: &str) -> Vec<Finding> {
             text::pattern(&rule.pattern.replace(r"\b", r"(?-u:\b)"))
         });
         for groups in pattern.captures_iter(text) {
-            let secret = groups.name("v").filter(|secret| (rule.is_real)(secret.as_str(), &groups));
-            findings.extend(secret.map(|secret| Finding { sort: rule.sort, span: secret.range() }));
+            if let Some(secret) = groups.name("v")
+                && (rule.is_real)(secret.as_str(), &groups)
+            {
+                findings.push(Finding { sort: rule.sort, span: secret.range() });
+            }
         }
     }
     findings

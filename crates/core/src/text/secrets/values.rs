@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+/// Whether the value holds, in any case, one of `marks`, which have spaces between them.
 fn has_any(value: &str, marks: &str) -> bool {
     let lower = value.to_lowercase();
     marks.split(' ').any(|mark| lower.contains(mark))
@@ -29,12 +30,19 @@ pub fn is_more_than_a_sample(value: &str) -> bool {
 /// Words and names keep to one class of character for long stretches, and have vowels. Generated
 /// secrets do neither.
 pub fn is_random(value: &str) -> bool {
+    const MIN_SWITCHES: usize = 4;
+    const SWITCHES_PER_BYTE_WITH_DIGITS: f32 = 0.25;
+    const SWITCHES_PER_BYTE_WITHOUT_DIGITS: f32 = 0.45;
     let runs = || value.split(|c: char| !c.is_ascii_alphanumeric());
     let class = |c: char| (c.is_ascii_digit(), c.is_ascii_uppercase());
     let switches_in = |run: &str| run.chars().map(class).dedup().count().saturating_sub(1);
     let switches: usize = runs().map(switches_in).sum();
-    let needed = if has(value, char::is_ascii_digit) { 0.25 } else { 0.45 };
-    let switches_often = switches >= 4 && switches as f32 >= needed * value.len() as f32;
+    let needed = if has(value, char::is_ascii_digit) {
+        SWITCHES_PER_BYTE_WITH_DIGITS
+    } else {
+        SWITCHES_PER_BYTE_WITHOUT_DIGITS
+    };
+    let switches_often = switches >= MIN_SWITCHES && switches as f32 >= needed * value.len() as f32;
 
     // Hex and lower-case keys have too few classes to switch that often.
     let is_long_and_mixed = |run: &str| {
@@ -42,13 +50,19 @@ pub fn is_random(value: &str) -> bool {
             !has(run, char::is_ascii_uppercase) || !has(run, char::is_ascii_lowercase);
         run.len() >= 20 && is_one_case && switches_in(run) > 2
     };
-    let is_unspeakable = |run: &str| {
+    let is_unpronounceable = |run: &str| {
         let letters = run.matches(char::is_alphabetic).count();
         let vowels = run.to_lowercase().matches(['a', 'e', 'i', 'o', 'u']).count();
-        run.len() >= 16 && 5 * vowels < letters && run.chars().unique().count() >= 10
+        let has_few_vowels = 5 * vowels < letters;
+        run.len() >= 16 && has_few_vowels && run.chars().unique().count() >= 10
     };
     !is_placeholder(value)
-        && (switches_often || runs().any(|run| is_long_and_mixed(run) || is_unspeakable(run)))
+        && (switches_often || runs().any(|run| is_long_and_mixed(run) || is_unpronounceable(run)))
+}
+
+/// The pieces between a value's capitals: `HashiCorp` has `ashi` and `orp`.
+fn humps(value: &str) -> Vec<&str> {
+    value.split(|c: char| c.is_ascii_uppercase()).filter(|hump| !hump.is_empty()).collect()
 }
 
 /// Whether the value is made of words, as `Argon2PasswordHasher` and `redis-auth-7f9c8d6b5` are.
@@ -57,12 +71,9 @@ fn is_made_of_words(value: &str) -> bool {
     let is_kebab_case = value.rsplit_once('-').is_some_and(|(words, last)| {
         words.contains('-') && words.split('-').all(is_word) && last.len() <= 10
     });
-    let humps = Vec::from_iter(
-        value.split(|c: char| c.is_ascii_uppercase()).filter(|hump| !hump.is_empty()),
-    );
     let is_lower_case_word =
         |hump: &&str| hump.len() > 1 && hump.chars().all(|c| c.is_ascii_lowercase());
-    let is_camel_case = match &humps[..] {
+    let is_camel_case = match &humps(value)[..] {
         [first, rest @ ..] if rest.len() >= 2 => {
             first.len() < 9
                 && first.chars().all(|c| c.is_ascii_alphanumeric())
@@ -73,7 +84,7 @@ fn is_made_of_words(value: &str) -> bool {
     is_kebab_case || is_camel_case
 }
 
-fn is_code_or_place(value: &str) -> bool {
+fn is_code_or_path(value: &str) -> bool {
     value.contains(['(', '['])
         || value.contains("://")
         || value.contains("::")
@@ -82,7 +93,7 @@ fn is_code_or_place(value: &str) -> bool {
 
 /// For a value that only its name marks as a secret.
 pub fn is_generated(value: &str) -> bool {
-    !is_code_or_place(value) && is_random(value) && !is_made_of_words(value)
+    !is_code_or_path(value) && is_random(value) && !is_made_of_words(value)
 }
 
 /// What manuals and local setups write in a password's place.
@@ -91,7 +102,7 @@ fn is_a_stand_in(value: &str) -> bool {
         foo bar foobar abc none null true false";
     let stem = value.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
     let is_plain = value.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
-    let is_a_shouted_name = value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let is_a_constants_name = value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
     let names_a_password = is_plain && has_any(value, "pass secret token pwd");
     let is_stock_word = STAND_INS.split(' ').contains(&value.to_lowercase().as_str());
     // As in `password123`.
@@ -100,7 +111,7 @@ fn is_a_stand_in(value: &str) -> bool {
     let is_counted_word =
         ["password", "secret", "test", "pass"].contains(&stem.as_str()) && ends_in_counting;
     is_placeholder(value)
-        || is_a_shouted_name
+        || is_a_constants_name
         || names_a_password
         || is_stock_word
         || is_counted_word
@@ -113,8 +124,7 @@ pub fn is_password(value: &str) -> bool {
 
 /// Whether capitals stand where no word starts, unlike those in `HashiCorpVault` and `PostgreSQL`.
 fn has_stray_capitals(value: &str) -> bool {
-    let humps: Vec<&str> =
-        value.split(|c: char| c.is_ascii_uppercase()).filter(|hump| !hump.is_empty()).collect();
+    let humps = humps(value);
     let is_no_word = |hump: &&str| hump.len() < 2 || !hump.contains(['a', 'e', 'i', 'o', 'u', 'y']);
     humps.len() > 1 && humps.iter().any(is_no_word)
 }
@@ -122,20 +132,20 @@ fn has_stray_capitals(value: &str) -> bool {
 /// For a value after the word "password", which may also be the next word of a sentence.
 pub fn looks_like_a_password(value: &str) -> bool {
     let has_inner_symbol = value.trim_matches(['$', '#', '!']).contains(['$', '#', '!']);
-    let is_typed = value.len() >= 8
+    let looks_chosen = value.len() >= 8
         && (has(value, char::is_ascii_digit) || has_inner_symbol || has_stray_capitals(value))
         && has(value, char::is_ascii_alphabetic)
         && !value.contains(['.', '/', '_', '-', '=', ':']);
-    let is_prose = is_code_or_place(value)
+    let is_prose = is_code_or_path(value)
         || is_made_of_words(value)
         || has_any(value, "argon2 base64 pbkdf2 sha256 sha512 utf8");
-    is_generated(value) || is_typed && !is_prose && !is_a_stand_in(value)
+    is_generated(value) || (looks_chosen && !is_prose && !is_a_stand_in(value))
 }
 
 /// As [`looks_like_a_password`], for "token" and "secret", which have everyday meanings too.
 pub fn looks_like_a_strong_password(value: &str) -> bool {
     let is_strong = value.contains(['!', '@', '#', '&', '^'])
-        || has(value, char::is_ascii_uppercase) && value.ends_with(|c: char| c.is_ascii_digit());
+        || (has(value, char::is_ascii_uppercase) && value.ends_with(|c: char| c.is_ascii_digit()));
     is_generated(value)
-        || is_strong && has(value, char::is_ascii_lowercase) && looks_like_a_password(value)
+        || (is_strong && has(value, char::is_ascii_lowercase) && looks_like_a_password(value))
 }
