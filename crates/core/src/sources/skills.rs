@@ -24,6 +24,10 @@ pub const MAIN_FILE: &str = "SKILL.md";
 const FRONT_MATTER: &str = "_front_matter";
 pub const FILES: &str = "_files";
 const EXECUTABLE: &str = "_executable";
+const NAME_CHARS: usize = 64;
+const DESCRIPTION_CHARS: usize = 1_024;
+/// An error shows this much of a path.
+const SHOWN_PATH_CHARS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SkillFile {
@@ -94,9 +98,10 @@ pub fn stays_inside(path: &str) -> bool {
 pub fn folder_name(name: &str) -> Option<String> {
     let lower = name.to_lowercase();
     let words: Vec<&str> =
-        lower.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
-    let name: String = words.join("-").chars().take(64).collect();
-    Some(name.trim_end_matches('-').to_owned()).filter(|name| !name.is_empty())
+        lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name: String = words.join("-").chars().take(NAME_CHARS).collect();
+    let name = name.trim_end_matches('-');
+    if name.is_empty() { None } else { Some(name.to_owned()) }
 }
 
 /// Parses a `SKILL.md` into its folder's name and the memory to store. `text` must have been
@@ -108,24 +113,19 @@ pub fn read(text: &str, files: &[SkillFile]) -> Result<(String, Remember)> {
         )
     })?;
     let mut attributes = front_matter::keys(matter);
-    let required = |key: &str| {
-        let value =
-            attributes.get(key).and_then(Value::as_str).map(str::trim).filter(|it| !it.is_empty());
-        value
-            .map(str::to_owned)
-            .ok_or_else(|| Error::invalid(format!("The skill's front matter has no `{key}`.")))
+    let required = |key: &str| match attributes.get(key).and_then(Value::as_str).map(str::trim) {
+        None | Some("") => Err(Error::invalid(format!("The skill's front matter has no `{key}`."))),
+        Some(value) => Ok(value.to_owned()),
     };
     let name = required("name")?;
     let description = required("description")?;
     let name = folder_name(&name)
         .ok_or_else(|| Error::invalid("The skill's `name` needs letters or digits."))?;
-    if let Some(file) =
-        files.iter().find(|it| !stays_inside(&it.path) || it.path.eq_ignore_ascii_case(MAIN_FILE))
-    {
-        return Err(Error::invalid(format!(
-            "`{}` is not a path beside {MAIN_FILE}.",
-            shorten(&file.path, 200)
-        )));
+    for file in files {
+        if !stays_inside(&file.path) || file.path.eq_ignore_ascii_case(MAIN_FILE) {
+            let path = shorten(&file.path, SHOWN_PATH_CHARS);
+            return Err(Error::invalid(format!("`{path}` is not a path beside {MAIN_FILE}.")));
+        }
     }
     if body.trim().is_empty() {
         return Err(Error::invalid("The skill has no instructions after its front matter."));
@@ -179,24 +179,10 @@ impl Skill {
             named.and_then(folder_name).unwrap_or_else(|| memory.id.as_str().replace('_', "-"));
 
         // The author's own front matter is used, unless its keys have been edited since.
-        let matter = folder
-            .front_matter
-            .filter(|matter| matter.ends_with('\n') && front_matter::keys(matter) == keys);
-        let matter = matter.unwrap_or_else(|| {
-            let about = state.context.as_ref().or(state.title.as_ref()).unwrap_or(&state.content);
-            keys.entry("name").or_insert(name.as_str().into());
-            keys.entry("description").or_insert(shorten(about, 1_024).into());
-            let is_plain = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-            // Values are written as JSON, which is also valid YAML.
-            let line = |(key, value): (&String, &Value)| {
-                if is_plain(key) {
-                    format!("{key}: {value}\n")
-                } else {
-                    format!("{}: {value}\n", Value::from(key.as_str()))
-                }
-            };
-            keys.iter().map(line).collect()
-        });
+        let matter = match folder.front_matter {
+            Some(matter) if matter.ends_with('\n') && front_matter::keys(&matter) == keys => matter,
+            _ => generated_front_matter(keys, &name, state),
+        };
         let main = SkillFile {
             path: MAIN_FILE.into(),
             text: format!("---\n{matter}---\n{}", state.content),
@@ -209,6 +195,20 @@ impl Skill {
             files: [main].into_iter().chain(folder.files).collect(),
         }
     }
+}
+
+fn generated_front_matter(mut keys: Map<String, Value>, name: &str, state: &State) -> String {
+    let description = state.context.as_ref().or(state.title.as_ref()).unwrap_or(&state.content);
+    keys.entry("name").or_insert(name.into());
+    keys.entry("description").or_insert(shorten(description, DESCRIPTION_CHARS).into());
+    let mut matter = String::new();
+    // Values, and keys that need quotes, are written as JSON, which is also valid YAML.
+    for (key, value) in keys {
+        let is_plain = key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let key = if is_plain { key } else { Value::from(key).to_string() };
+        matter += &format!("{key}: {value}\n");
+    }
+    matter
 }
 
 /// Get the team's confirmed skills as files: a project's and the org's, or with no project the org's.

@@ -15,7 +15,8 @@ use crate::{
     text::shorten,
 };
 
-/// Where a record names several, as one with a history does, the last of these holds.
+/// Where a record names several statuses, as one with a history does, the one that is declared last
+/// here holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Status {
@@ -44,29 +45,31 @@ const SPELLINGS: [(Status, &str); 9] = [
     (Status::Superseded, "superseded|superceded|superseeded|replaced by"),
 ];
 
+/// A title leaves at least this much room for a status such as " (superseded)".
+const STATUS_CHARS: usize = 15;
+
 pub(super) fn read(path: &str, text: &str) -> Remember {
     let (matter, body) = front_matter::split(text).unwrap_or(("", text));
     let mut body = with_dashes(body);
-    let title = first_heading(&body).map(|(title, range)| {
-        body.replace_range(range, "");
-        title
-    });
-    for node in nodes(&body).iter().rev() {
-        if let Shape::Heading(level @ 1..=6) = node.shape {
-            let heading = format!("{} {}", "#".repeat(level), node.words.trim());
-            body.replace_range(node.range.clone(), &heading);
+    let title = match first_heading(&body) {
+        Some((heading, range)) => {
+            body.replace_range(range, "");
+            heading
         }
-    }
+        None => file_name(path).into(),
+    };
+    write_headings_with_hashes(&mut body);
     // A passage of a record that no longer holds must say so.
-    let status = status(matter, &body).filter(|&status| status != Status::Accepted);
-    let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
-    let room = limits::TITLE_CHARS - status.len().max(15);
-    let title = shorten(&title.unwrap_or_else(|| file_name(path).into()), room);
+    let suffix = match status(matter, &body) {
+        None | Some(Status::Accepted) => String::new(),
+        Some(status) => format!(" ({status})"),
+    };
+    let title = shorten(&title, limits::TITLE_CHARS - suffix.len().max(STATUS_CHARS));
     let is_long = body.chars().count() > limits::CONTENT_CHARS;
     Remember {
         content: body.trim().lines().map(str::trim_end).join("\n"),
         kind: Some(if is_long { Kind::Document } else { Kind::Decision }),
-        title: Some(title + &status),
+        title: Some(title + &suffix),
         context: Some(format!("Decision record {}", file_name(path))),
         tags: vec!["adr".into()],
         attributes: front_matter::keys(matter),
@@ -74,23 +77,35 @@ pub(super) fn read(path: &str, text: &str) -> Remember {
     }
 }
 
+/// Rewrites each heading as `## Words`, also one that is underlined or in HTML.
+fn write_headings_with_hashes(body: &mut String) {
+    // Going backwards keeps the ranges of the earlier nodes valid.
+    for node in nodes(body).iter().rev() {
+        if let Shape::Heading(level @ 1..=6) = node.shape {
+            let heading = format!("{} {}", "#".repeat(level), node.words.trim());
+            body.replace_range(node.range.clone(), &heading);
+        }
+    }
+}
+
 /// Lower-case words, with the marks that separate a line's clauses or a table's cells as `|`.
 fn plain_words(line: &str) -> String {
+    // This is struck-out text, HTML tags, an unticked option, a tick, and the target of a link.
     let noise_pattern =
         regex!(r"~~.*?~~|<(?:s|del)>.*?</(?:s|del)>|<[^>]*>|\[ \].*|\[x\]|\]\([^)]*\)");
     let line = line.to_lowercase().replace("->", "|").replace([':', ',', ';', '.', '(', '→'], "|");
     let line = noise_pattern.replace_all(&line, " ").into_owned();
     let words = |clause: &str| {
-        clause.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).join(" ")
+        clause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join(" ")
     };
     line.split('|').map(words).filter(|clause| !clause.is_empty()).join("|")
 }
 
 /// The status that a clause starts with, after any date.
 fn named_by(clause: &str) -> Option<Status> {
-    const SUBJECTS: &str = "this|adr|decision|record|is|was|has|been|now|and|later|then";
+    const FILLERS: &str = "this|adr|decision|record|is|was|has|been|now|and|later|then";
     let is_filler = |word: &&str| {
-        word.starts_with(|c: char| c.is_ascii_digit()) || SUBJECTS.split('|').contains(word)
+        word.starts_with(|c: char| c.is_ascii_digit()) || FILLERS.split('|').contains(word)
     };
     let clause = clause.split(' ').skip_while(is_filler).join(" ");
     let is_named = |spellings: &str| spellings.split('|').any(|word| clause.starts_with(word));
@@ -99,82 +114,93 @@ fn named_by(clause: &str) -> Option<Status> {
 
 /// The statuses in a line that is about the status. An empty "Superseded by:" from a template is none.
 fn named_in(line: &str) -> Vec<Status> {
-    let successor = line.split_once("ed by").map(|(_, rest)| rest.trim_matches(['|', ' ']));
-    if successor.is_some_and(|rest| ["", "none", "n a", "na", "null", "nothing"].contains(&rest)) {
-        return line
-            .split('|')
-            .take_while(|clause| !clause.contains("ed by"))
-            .filter_map(named_by)
-            .collect();
+    const NO_SUCCESSOR: [&str; 6] = ["", "none", "n a", "na", "null", "nothing"];
+    // "ed by" ends "replaced by" and every spelling of "superseded by".
+    if let Some((_, successor)) = line.split_once("ed by")
+        && NO_SUCCESSOR.contains(&successor.trim_matches(['|', ' ']))
+    {
+        let before = line.split('|').take_while(|clause| !clause.contains("ed by"));
+        return before.filter_map(named_by).collect();
     }
-    // What this record supersedes has a status of its own.
-    let is_about_itself = |clause: &&str| {
-        !["supersedes", "supercedes", "replaces", "amends"].iter().any(|verb| clause.contains(verb))
-    };
-    let mut clauses = line.split('|');
-    let first =
-        clauses.next().filter(|clause| is_about_itself(clause) || named_by(clause).is_some());
-    let rest = clauses.take_while(|clause| {
-        first.is_some_and(|it| is_about_itself(&it)) && is_about_itself(clause)
-    });
-    first.into_iter().chain(rest).filter_map(named_by).collect()
+    let mut statuses = Vec::new();
+    for (index, clause) in line.split('|').enumerate() {
+        // What this record supersedes has a status of its own, so the line counts only up to there.
+        let names_another_record = ["supersedes", "supercedes", "replaces", "amends"]
+            .iter()
+            .any(|verb| clause.contains(verb));
+        if index == 0 || !names_another_record {
+            statuses.extend(named_by(clause));
+        }
+        if names_another_record {
+            break;
+        }
+    }
+    statuses
 }
 
+/// The statuses in a line such as "Status: accepted". Any other line has none.
+fn named_in_field(line: &str) -> Vec<Status> {
+    match line.strip_prefix("status") {
+        Some(value) if value.starts_with(['|', ' ']) => {
+            named_in(value.trim_start_matches(['|', ' ']))
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Returns the status that a record gives itself, in a field, a table, a section or a banner.
 pub(crate) fn status(matter: &str, body: &str) -> Option<Status> {
     #[derive(PartialEq)]
-    enum Part {
-        /// Above the first section.
+    enum Section {
+        /// Above the first heading.
         Top,
         Status,
         Other,
     }
     let mut found = Vec::new();
-    let mut part = Part::Top;
-    let mut has_field = false;
+    let mut section = Section::Top;
     let mut in_code = false;
+    // A table's header row sets this for the row below it.
     let mut status_column = None;
     for written in matter.lines().chain(body.lines()).map(str::trim) {
-        in_code ^= written.starts_with("```") || written.starts_with("~~~");
+        if written.starts_with("```") || written.starts_with("~~~") {
+            in_code = !in_code;
+        }
         let line = plain_words(written);
         if in_code || line.is_empty() {
             continue;
         }
-        let cells = || written.split('|').map(plain_words);
-        let field = line
-            .strip_prefix("status")
-            .filter(|rest| rest.is_empty() || rest.starts_with(['|', ' ']));
         if written.starts_with(['#', '=']) {
-            part = Part::Other;
+            section = Section::Other;
         }
+        let cells = || written.split('|').map(plain_words);
+        let in_field = named_in_field(&line);
         if let Some(column) = status_column.take() {
             found.extend(named_in(&cells().nth(column).unwrap_or_default()));
-        } else if line == "status" && !has_field {
-            part = Part::Status;
-        } else if let Some(statuses) = field
-            .map(|value| named_in(value.trim_start_matches(['|', ' '])))
-            .filter(|it| !it.is_empty())
-        {
-            // Later ones belong to the options that were weighed.
-            if !has_field || part != Part::Other {
-                found.extend(statuses);
+        } else if line == "status" && found.is_empty() {
+            section = Section::Status;
+        } else if !in_field.is_empty() {
+            // Later fields belong to the options that were weighed.
+            if found.is_empty() || section != Section::Other {
+                found.extend(in_field);
             }
-        } else if part != Part::Other && written.starts_with('|') && cells().contains("status") {
+        } else if section != Section::Other
+            && written.starts_with('|')
+            && cells().contains("status")
+        {
             status_column = cells().position(|cell| cell == "status");
-        } else if part == Part::Status {
+        } else if section == Section::Status {
             found.extend(named_in(&line));
         } else {
             // Elsewhere only a banner counts, or a link to the record that took its place.
-            let is_a_banner = part == Part::Top
+            let is_a_banner = section == Section::Top
                 && (written.starts_with(['>', '*', '_']) || line.starts_with("this "));
-            let is_a_link =
-                ["superseded by", "superceded by"].iter().any(|it| line.starts_with(it));
+            let is_a_link = line.starts_with("superseded by") || line.starts_with("superceded by");
             if is_a_banner || is_a_link {
-                found.extend(
-                    named_in(&line).into_iter().filter(|&status| status > Status::Accepted),
-                );
+                let statuses = named_in(&line).into_iter();
+                found.extend(statuses.filter(|&status| status > Status::Accepted));
             }
         }
-        has_field |= !found.is_empty();
     }
     found.into_iter().max()
 }

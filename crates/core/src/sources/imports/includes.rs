@@ -1,12 +1,12 @@
 //! Finds the other files that an instruction file includes with `@path`.
 
+use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
+
 use crate::{
     Result,
     sources::markdown::{
         blocks::{Options, blocks},
-        is_an_include,
-        marked::{self},
-        plain, with_dashes,
+        is_an_include, marked, plain, with_dashes,
         wording::Words,
     },
     text::private::without_closed_spans,
@@ -14,22 +14,22 @@ use crate::{
 
 /// The `@path` includes of a file, outside code, private spans and the marked block.
 pub fn includes(text: &str) -> Result<Vec<String>> {
-    let rest = with_dashes(&marked::read(&without_closed_spans(text))?.rest);
+    let file = marked::read(&without_closed_spans(text))?;
+    let rest = with_dashes(&file.rest);
     let mut paths = Vec::new();
     let mut in_code = false;
-    let events = pulldown_cmark::TextMergeStream::new(pulldown_cmark::Parser::new(&rest));
-    for event in events {
-        use pulldown_cmark::{Event, Tag, TagEnd};
+    for event in TextMergeStream::new(Parser::new(&rest)) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => in_code = true,
             Event::End(TagEnd::CodeBlock) => in_code = false,
             Event::Text(words) if !in_code => {
-                let words = words.split_whitespace().map(|word| {
-                    word.trim_start_matches('(').trim_end_matches(['.', ',', ';', ':', ')'])
-                });
-                paths.extend(
-                    words.filter(|word| is_an_include(word)).map(|word| word[1..].to_owned()),
-                );
+                for word in words.split_whitespace() {
+                    let word =
+                        word.trim_start_matches('(').trim_end_matches(['.', ',', ';', ':', ')']);
+                    if is_an_include(word) {
+                        paths.push(word["@".len()..].to_owned());
+                    }
+                }
             }
             _ => {}
         }

@@ -10,19 +10,27 @@ use crate::{
     text::{sha256, terms::Terms},
 };
 
-/// The share of words that a changed block must keep to count as the same one.
-const ALIKE: f32 = 0.5;
+/// The likeness from which a changed block counts as the same one. Without labels, likeness is the
+/// share of words that the block and the memory have in common.
+const MIN_LIKENESS: f32 = 0.5;
+/// The same label outranks any share of words.
+const SAME_LABEL_LIKENESS: f32 = 2.0;
+/// Staying under the same heading counts for a little.
+const SAME_HEADING_BONUS: f32 = 0.1;
+
+/// The label of a file that is stored as one memory.
+pub(super) const WHOLE_FILE_LABEL: &str = "file";
 
 /// What an earlier import made of a block.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub memory: WholeMemory,
     pub label: Option<String>,
-    /// Of the block as it was then; reviewers may have reworded the memory since.
+    /// The fingerprint of the block as it was then. Reviewers may have reworded the memory since.
     pub fingerprint: Vec<u8>,
-    /// The last one that an import raised.
+    /// The last proposal that an import raised.
     pub proposal: Option<ProposalId>,
-    /// Of the block as it was when an edit was last proposed.
+    /// The fingerprint of the block as it was when an edit was last proposed.
     pub proposed: Option<Vec<u8>>,
     /// An import found the block gone.
     pub removed: bool,
@@ -40,12 +48,20 @@ impl Origin {
     pub fn whole(memory: WholeMemory, state: &State) -> Self {
         Self {
             memory,
-            label: Some("file".into()),
+            label: Some(WHOLE_FILE_LABEL.into()),
             fingerprint: fingerprint(state),
             proposal: None,
             proposed: None,
             removed: false,
         }
+    }
+
+    /// A block is unchanged if it says what the memory says now, or what it said itself when it was
+    /// imported. Once an edit of the block has been approved, only the first counts.
+    fn unchanged_fingerprints(&self) -> Vec<Vec<u8>> {
+        let current = fingerprint(&self.memory.state);
+        let was_edit_approved = self.proposed.as_ref() == Some(&current);
+        if was_edit_approved { vec![current] } else { vec![current, self.fingerprint.clone()] }
     }
 }
 
@@ -71,12 +87,11 @@ pub fn fingerprint(state: &State) -> Vec<u8> {
 
 fn fingerprint_under(title: Option<&str>, state: &State) -> Vec<u8> {
     let paths: Vec<String> = state.chosen_anchors().into_iter().map(|anchor| anchor.path).collect();
-    sha256(
-        serde_json::json!([content_hash(&state.content), paths, title, state.attributes])
-            .to_string(),
-    )
+    let parts = serde_json::json!([content_hash(&state.content), paths, title, state.attributes]);
+    sha256(parts.to_string())
 }
 
+/// How a block compares with its origin. Each variant holds the index of that origin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Match {
     Same(usize),
@@ -92,90 +107,143 @@ impl Match {
     }
 }
 
-/// For each item, the index of its origin. Origins that none has are gone from the file.
+/// Finds each item's origin. An origin that no item is matched with is gone from the file.
+/// `is_whole` says that the file is stored as one memory.
 pub fn pair(items: &[Item], origins: &[Origin], is_whole: bool) -> Vec<Option<Match>> {
-    // A block that now holds a secret is still there, and must not be taken for removed.
-    let is_tracked = |item: &Item| {
-        !item.in_marked_block && matches!(item.skip, None | Some((Why::Secret | Why::Invalid, _)))
-    };
-    let known = |origin: &Origin| {
-        let now = fingerprint(&origin.memory.state);
-        let was_approved = origin.proposed.as_ref() == Some(&now);
-        [if was_approved { now.clone() } else { origin.fingerprint.clone() }, now]
-    };
-    let known: Vec<[Vec<u8>; 2]> = origins.iter().map(known).collect();
-    let mut matches = vec![None; items.len()];
-    let mut taken = HashSet::new();
-    for (index, item) in items.iter().enumerate().filter(|(_, item)| is_tracked(item)) {
-        let print = fingerprint(&item.state);
-        let same =
-            (0..origins.len()).filter(|at| !taken.contains(at) && known[*at].contains(&print));
-        if let Some(at) = same.max_by_key(|&at| origins[at].memory.state.is_live()) {
-            taken.insert(at);
-            matches[index] = Some(Match::Same(at));
+    let mut pairing =
+        Pairing { items, origins, matches: vec![None; items.len()], taken: HashSet::new() };
+    pairing.match_by_fingerprint();
+    pairing.match_by_format_1_fingerprint();
+    pairing.match_by_likeness(is_whole);
+    pairing.matches
+}
+
+/// The matches so far. Each pass looks only at the items and origins that the earlier ones left.
+struct Pairing<'a> {
+    items: &'a [Item],
+    origins: &'a [Origin],
+    /// One for each item.
+    matches: Vec<Option<Match>>,
+    /// The indexes of the origins that have an item.
+    taken: HashSet<usize>,
+}
+
+impl<'a> Pairing<'a> {
+    fn unmatched_items(&self) -> Vec<(usize, &'a Item)> {
+        let items = self.items.iter().enumerate();
+        items.filter(|&(index, item)| self.matches[index].is_none() && is_tracked(item)).collect()
+    }
+
+    fn free_origins(&self) -> impl Iterator<Item = (usize, &'a Origin)> {
+        self.origins.iter().enumerate().filter(|(index, _)| !self.taken.contains(index))
+    }
+
+    fn record(&mut self, item_index: usize, found: Match) {
+        self.matches[item_index] = Some(found);
+        self.taken.insert(found.origin());
+    }
+
+    /// Matches the blocks that have not changed, with a live memory if there is a choice.
+    fn match_by_fingerprint(&mut self) {
+        let unchanged: Vec<_> = self.origins.iter().map(Origin::unchanged_fingerprints).collect();
+        for (item_index, item) in self.unmatched_items() {
+            let wanted = fingerprint(&item.state);
+            let best = self
+                .free_origins()
+                .filter(|&(index, _)| unchanged[index].contains(&wanted))
+                .max_by_key(|(_, origin)| origin.memory.state.is_live());
+            if let Some((origin_index, _)) = best {
+                self.record(item_index, Match::Same(origin_index));
+            }
         }
     }
 
-    // Format 1's stored fingerprints have only the nearest heading. Without this, an import would undo a reviewer's rewording.
-    for (index, item) in items.iter().enumerate().filter(|(_, item)| is_tracked(item)) {
-        let nearest = item.state.title.as_deref().and_then(|title| title.rsplit(SEPARATOR).next());
-        let print = fingerprint_under(nearest, &item.state);
-        let same = (0..origins.len())
-            .filter(|at| !taken.contains(at) && origins[*at].fingerprint == print);
-        let is_titled_alike = |at: usize| origins[at].memory.state.title == item.state.title;
-        let Some(at) =
-            same.max_by_key(|&at| is_titled_alike(at)).filter(|_| matches[index].is_none())
-        else {
-            continue;
-        };
-        matches[index] = match (origins[at].memory.state.is_live(), origins[at].removed) {
-            _ if is_titled_alike(at) => Some(Match::Same(at)),
-            (true, _) => Some(Match::Retitled(at)),
-            // A person took it out, and more headings do not bring it back.
-            (false, false) => Some(Match::Same(at)),
-            (false, true) => continue,
-        };
-        taken.insert(at);
+    /// A fingerprint that was stored in format 1 has only the nearest heading. Without this pass,
+    /// an import would undo a reviewer's rewording.
+    fn match_by_format_1_fingerprint(&mut self) {
+        for (item_index, item) in self.unmatched_items() {
+            let title = item.state.title.as_deref();
+            let nearest_heading = title.and_then(|title| title.rsplit(SEPARATOR).next());
+            let wanted = fingerprint_under(nearest_heading, &item.state);
+            let has_same_title = |origin: &Origin| origin.memory.state.title == item.state.title;
+            let best = self
+                .free_origins()
+                .filter(|(_, origin)| origin.fingerprint == wanted)
+                .max_by_key(|(_, origin)| has_same_title(origin));
+            let Some((origin_index, origin)) = best else { continue };
+            if has_same_title(origin) {
+                self.record(item_index, Match::Same(origin_index));
+            } else if origin.memory.state.is_live() {
+                self.record(item_index, Match::Retitled(origin_index));
+            } else if !origin.removed {
+                // A person took it out, and more headings do not bring it back.
+                self.record(item_index, Match::Same(origin_index));
+            }
+        }
     }
 
-    let terms = |state: &State| if is_whole { Terms::default() } else { Terms::of(&state.content) };
-    let free = origins
-        .iter()
-        .enumerate()
-        .filter(|(at, it)| !taken.contains(at) && it.memory.state.is_live());
-    let free: Vec<(usize, &Origin, Terms)> =
-        free.map(|(at, it)| (at, it, terms(&it.memory.state))).collect();
-    let mut candidates = Vec::new();
-    for (index, item) in items
-        .iter()
-        .enumerate()
-        .filter(|(index, item)| matches[*index].is_none() && is_tracked(item))
-    {
-        let words = terms(&item.state);
-        for (at, origin, earlier) in &free {
-            let shared = words.0.keys().filter(|term| earlier.0.contains_key(*term)).count();
-            let likeness = match (&item.label, &origin.label) {
-                (Some(label), Some(earlier)) => f32::from(u8::from(label == earlier)) * 2.0,
-                _ => 2.0 * shared as f32 / (words.0.len() + earlier.0.len()).max(1) as f32,
-            };
-            let has_grown = likeness < ALIKE
-                && shared == earlier.0.len()
-                && origin.label.is_none()
-                && is_part_of(&origin.memory.state, &item.state);
-            let likeness = if has_grown { ALIKE } else { likeness };
-            // Staying under the same heading counts for a little.
-            let likeness =
-                likeness + if item.state.title == origin.memory.state.title { 0.1 } else { 0.0 };
-            candidates.extend((likeness >= ALIKE).then_some((likeness, index, *at)));
+    /// Matches the blocks that were edited with live memories, the most alike first.
+    fn match_by_likeness(&mut self, is_whole: bool) {
+        struct Candidate {
+            likeness: f32,
+            item_index: usize,
+            origin_index: usize,
+        }
+        // A whole file is known by its label, so its words are not compared.
+        let terms_of =
+            |state: &State| if is_whole { Terms::default() } else { Terms::of(&state.content) };
+        let live_origins: Vec<_> = self
+            .free_origins()
+            .filter(|(_, origin)| origin.memory.state.is_live())
+            .map(|(index, origin)| (index, origin, terms_of(&origin.memory.state)))
+            .collect();
+
+        let mut candidates = Vec::new();
+        for (item_index, item) in self.unmatched_items() {
+            let item_terms = terms_of(&item.state);
+            for &(origin_index, origin, ref origin_terms) in &live_origins {
+                let likeness = likeness(item, &item_terms, origin, origin_terms);
+                if likeness >= MIN_LIKENESS {
+                    candidates.push(Candidate { likeness, item_index, origin_index });
+                }
+            }
+        }
+        candidates.sort_by(|a, b| b.likeness.total_cmp(&a.likeness));
+        for Candidate { item_index, origin_index, .. } in candidates {
+            if self.matches[item_index].is_none() && !self.taken.contains(&origin_index) {
+                self.record(item_index, Match::Changed(origin_index));
+            }
         }
     }
-    candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
-    for (_, index, at) in candidates {
-        if matches[index].is_none() && taken.insert(at) {
-            matches[index] = Some(Match::Changed(at));
-        }
+}
+
+/// Whether an item can have an origin. A block that now holds a secret is still there, and must not
+/// be taken for removed.
+fn is_tracked(item: &Item) -> bool {
+    !item.in_marked_block && matches!(item.skip, None | Some((Why::Secret | Why::Invalid, _)))
+}
+
+fn likeness(item: &Item, item_terms: &Terms, origin: &Origin, origin_terms: &Terms) -> f32 {
+    let shared = item_terms.0.keys().filter(|term| origin_terms.0.contains_key(*term)).count();
+    let total = item_terms.0.len() + origin_terms.0.len();
+    let mut likeness = match (&item.label, &origin.label) {
+        (Some(label), Some(earlier)) if label == earlier => SAME_LABEL_LIKENESS,
+        (Some(_), Some(_)) => 0.0,
+        // A shared term is in the total twice.
+        _ => 2.0 * shared as f32 / total.max(1) as f32,
+    };
+    // A block that still holds the whole memory is the same one, however much was added to it.
+    let has_grown = likeness < MIN_LIKENESS
+        && shared == origin_terms.0.len()
+        && origin.label.is_none()
+        && is_part_of(&origin.memory.state, &item.state);
+    if has_grown {
+        likeness = MIN_LIKENESS;
     }
-    matches
+    if item.state.title == origin.memory.state.title {
+        likeness += SAME_HEADING_BONUS;
+    }
+    likeness
 }
 
 /// `stored` under the block's headings. A reviewer's rewording stays.

@@ -7,23 +7,22 @@ use crate::{
     limits,
     memories::{Kind, Remember},
     sources::markdown::{front_matter, plain},
-    text::shorten,
+    text::{shorten, unquoted},
 };
 
 /// Returns the memory that a file holds, or `None` if its front matter is not that of a memory file.
-/// `text` must be plain.
+/// `text` must have been through [`plain`].
 pub(crate) fn read(text: &str) -> Option<Remember> {
     let (matter, body) = front_matter::split(text)?;
     let keys = front_matter::keys(matter);
-    let sort = keys.get("type").or_else(|| keys.get("metadata")?.get("type"))?.as_str()?;
-    let kind = match sort.trim().to_lowercase().as_str() {
+    let memory_type = keys.get("type").or_else(|| keys.get("metadata")?.get("type"))?;
+    let kind = match memory_type.as_str()?.trim().to_lowercase().as_str() {
         "user" => Kind::Preference,
         "feedback" => Kind::Convention,
         "project" | "reference" => Kind::Fact,
         _ => return None,
     };
-    let name = keys.get("name")?;
-    let name = name.as_str().map_or_else(|| name.to_string(), str::to_owned);
+    let name = unquoted(keys.get("name")?);
     let description = keys.get("description").and_then(Value::as_str);
     Some(Remember {
         content: body.trim().to_owned(),

@@ -142,7 +142,7 @@ pub struct ImportReport {
 impl ImportFile {
     /// Fills in the `visibility` and `folder` that the file implies, unless they are given.
     pub fn fill_defaults(&mut self) {
-        let file_name = self.path.rsplit('/').next().unwrap_or_default();
+        let file_name = formats::file_name(&self.path);
         if self.visibility.is_none()
             && (is_personal_file(file_name) || is_personal_memory(&self.text))
         {
@@ -170,8 +170,7 @@ pub fn is_instruction_file(path: &str) -> bool {
         "copilot-instructions.md",
     ];
     const FOLDERS: [&str; 3] = [".claude/rules/", ".cursor/rules/", ".github/instructions/"];
-    NAMES.contains(&path.rsplit('/').next().unwrap_or(path))
-        || FOLDERS.iter().any(|folder| path.contains(folder))
+    NAMES.contains(&formats::file_name(path)) || FOLDERS.iter().any(|folder| path.contains(folder))
 }
 
 /// Returns the folder that agents apply a file to, or `None` if that is the whole repository.
@@ -204,7 +203,8 @@ impl Operation for ImportFile {
     const ITEMS_FAIL_ALONE: bool = true;
 
     fn check(&mut self) -> Result<()> {
-        limits::filled("path", &self.path, 1_000)?;
+        const PATH_CHARS: usize = 1_000;
+        limits::filled("path", &self.path, PATH_CHARS)?;
         screen_text(&self.path, "path")?;
         limits::chars("origin", self.origin.as_deref(), limits::NOTE_CHARS)?;
         limits::chars("text", self.text.as_str(), limits::DOCUMENT_CHARS + limits::CONTENT_CHARS)?;
@@ -215,7 +215,8 @@ impl Operation for ImportFile {
     }
 
     fn scope_for_input(&self) -> Option<Scope> {
-        (self.confirm && self.visibility != Some(Visibility::Private)).then_some(Scope::Review)
+        let confirms_for_the_team = self.confirm && self.visibility != Some(Visibility::Private);
+        confirms_for_the_team.then_some(Scope::Review)
     }
 }
 

@@ -6,6 +6,7 @@ use super::{
     Format, ImportFile, Imported, Outcome, Why, decisions,
     formats::{file_name, first_heading, format_of, language_of},
     instructions::instructions,
+    matching::WHOLE_FILE_LABEL,
 };
 use crate::{
     Code, Error, Result, limits,
@@ -30,6 +31,7 @@ pub struct Item {
     pub exported: Option<MarkedMemory>,
     /// It is in the marked block, which the next export rewrites.
     pub in_marked_block: bool,
+    /// Why it is not imported, with any detail for the report.
     pub skip: Option<(Why, Option<String>)>,
 }
 
@@ -37,6 +39,7 @@ pub struct Item {
 pub struct Reading {
     /// What makes this the same file next time.
     pub origin: String,
+    /// The file is stored as one memory, and not block by block.
     pub is_whole: bool,
     pub items: Vec<Item>,
 }
@@ -50,10 +53,9 @@ impl Item {
             [first, last] if first == last => format!("{}:{first}", file.path),
             [first, last] => format!("{}:{first}-{last}", file.path),
         });
-        let (state, skip) = match serde_json::to_value(&memory)
-            .map_err(Error::from)
-            .and_then(|it| PARSER.parse(it))
-        {
+        // Each block gets the checks of a `remember`, so that a bad one fails alone.
+        let json = serde_json::to_value(&memory).map_err(Error::from);
+        let (state, skip) = match json.and_then(|json| PARSER.parse(json)) {
             Ok(checked) => (checked.draft(), None),
             Err(error) => {
                 let why =
@@ -66,20 +68,18 @@ impl Item {
 
     /// A line for the report, as if nothing were stored yet.
     pub fn row(&self) -> Imported {
-        let (why, detail) = self.skip.clone().unzip();
-        let outcome = if why.is_some() { Outcome::Skipped } else { Outcome::New };
-        Imported {
-            lines: Some(self.lines),
-            why,
-            detail: detail.flatten(),
-            ..Imported::of(&self.state, outcome)
-        }
+        let (outcome, why, detail) = match self.skip.clone() {
+            Some((why, detail)) => (Outcome::Skipped, Some(why), detail),
+            None => (Outcome::New, None, None),
+        };
+        Imported { lines: Some(self.lines), why, detail, ..Imported::of(&self.state, outcome) }
     }
 }
 
 impl Imported {
     pub fn of(state: &State, outcome: Outcome) -> Self {
-        let has_secret = |text: &String| !secrets::find(text).is_empty();
+        let title_has_secret =
+            state.title.as_ref().is_some_and(|title| !secrets::find(title).is_empty());
         Self {
             lines: None,
             outcome,
@@ -92,8 +92,8 @@ impl Imported {
             kind: state.kind,
             title: state.title.as_deref().map(secrets::mask),
             content: shorten(&secrets::mask(&state.content), limits::NOTE_CHARS),
-            // Tags come from the headings, lower-cased past recognising.
-            tags: if state.title.iter().any(has_secret) { Vec::new() } else { state.tags.clone() },
+            // Tags are made of the headings in lower case, where masking would miss the secret.
+            tags: if title_has_secret { Vec::new() } else { state.tags.clone() },
             paths: state.anchors.iter().map(|anchor| secrets::mask(&anchor.path)).collect(),
             flagged: state.reads_like_an_order(),
             conflicts_with: Vec::new(),
@@ -115,45 +115,9 @@ pub fn read(file: &ImportFile) -> Result<Reading> {
             return Ok(Reading { origin, is_whole: false, items: instructions(file, &text)? });
         }
         Format::Decision => decisions::read(&file.path, &text),
-        Format::Document => {
-            let body = front_matter::split(&text).map_or(text.as_str(), |(_, body)| body);
-            let title = first_heading(body)
-                .map(|(title, _)| title)
-                .unwrap_or_else(|| file_name(&file.path).into());
-            Remember {
-                kind: Some(Kind::Document),
-                title: Some(title),
-                content: text.trim_end().into(),
-                ..Remember::default()
-            }
-        }
-        Format::Snippet => {
-            let name = file_name(&file.path);
-            let language = name
-                .rsplit_once('.')
-                .map(|(_, ending)| ("language".to_owned(), language_of(ending).into()));
-            let title = Some(name.into());
-            let content = text.trim_end().into();
-            Remember {
-                kind: Some(Kind::Snippet),
-                title,
-                content,
-                attributes: language.into_iter().collect(),
-                ..Remember::default()
-            }
-        }
-        Format::Persona => {
-            let (matter, body) = front_matter::split(&text).unwrap_or(("", &text));
-            let mut attributes = front_matter::keys(matter);
-            attributes
-                .extend(file.priority.map(|priority| ("priority".to_owned(), priority.into())));
-            Remember {
-                kind: Some(Kind::Persona),
-                content: body.trim().into(),
-                attributes,
-                ..Remember::default()
-            }
-        }
+        Format::Document => document(&file.path, &text),
+        Format::Snippet => snippet(&file.path, &text),
+        Format::Persona => persona(&text, file.priority),
         Format::Skill => {
             let (name, skill) = skills::read(&text, file.files.as_deref().unwrap_or_default())?;
             // Wherever it is imported from, a skill is known by its name.
@@ -161,17 +125,61 @@ pub fn read(file: &ImportFile) -> Result<Reading> {
             skill
         }
     };
+    Ok(Reading { origin, is_whole: true, items: vec![whole_file(file, &text, memory)] })
+}
+
+fn document(path: &str, text: &str) -> Remember {
+    let body = front_matter::split(text).map_or(text, |(_, body)| body);
+    let title = match first_heading(body) {
+        Some((heading, _)) => heading,
+        None => file_name(path).into(),
+    };
+    Remember {
+        kind: Some(Kind::Document),
+        title: Some(title),
+        content: text.trim_end().into(),
+        ..Remember::default()
+    }
+}
+
+fn snippet(path: &str, text: &str) -> Remember {
+    let name = file_name(path);
+    let mut memory = Remember {
+        kind: Some(Kind::Snippet),
+        title: Some(name.into()),
+        content: text.trim_end().into(),
+        ..Remember::default()
+    };
+    if let Some((_, extension)) = name.rsplit_once('.') {
+        memory.attributes.insert("language".into(), language_of(extension).into());
+    }
+    memory
+}
+
+fn persona(text: &str, priority: Option<i32>) -> Remember {
+    let (matter, body) = front_matter::split(text).unwrap_or(("", text));
+    let mut attributes = front_matter::keys(matter);
+    if let Some(priority) = priority {
+        attributes.insert("priority".into(), priority.into());
+    }
+    Remember {
+        kind: Some(Kind::Persona),
+        content: body.trim().into(),
+        attributes,
+        ..Remember::default()
+    }
+}
+
+fn whole_file(file: &ImportFile, text: &str, memory: Remember) -> Item {
     let is_empty = memory.content.trim().is_empty();
     let title = memory.title.as_deref().map(|title| shorten(title, limits::TITLE_CHARS));
     let memory = Remember { title, source_ref: Some(file.path.clone()), ..memory };
-    let mut item = Item {
-        label: Some("file".into()),
-        ..Item::new(file, [1, text.lines().count().max(1)], memory)
-    };
+    let mut item = Item::new(file, [1, text.lines().count().max(1)], memory);
+    item.label = Some(WHOLE_FILE_LABEL.into());
     if is_empty {
         item.skip = Some((Why::NoContent, None));
     }
-    Ok(Reading { origin, is_whole: true, items: vec![item] })
+    item
 }
 
 /// Returns a hash for each block of a file, cut as an import would cut it.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::memories::Kind;
 
-/// The first line that has a word of the nearest heading decides.
+/// Each kind, with the starts of the words that suggest it. Of several that fit, the first wins.
 const KINDS: [(Kind, &[&str]); 6] = [
     (
         Kind::Gotcha,
@@ -65,7 +65,7 @@ const KINDS: [(Kind, &[&str]); 6] = [
 
 fn words(heading: &str) -> String {
     let lower = heading.to_lowercase();
-    lower.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).join(" ")
+    lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join(" ")
 }
 
 /// Whether a heading names the file rather than a subject, as `CLAUDE.md` does.
@@ -76,8 +76,10 @@ pub fn names_the_file(heading: &str) -> bool {
             .contains(&words(heading).as_str())
 }
 
+/// Returns the kind that the nearest heading suggests, or else one further out.
 pub fn kind(trail: &[String]) -> Option<Kind> {
     trail.iter().rev().find_map(|heading| {
+        // With a space before each, a start matches only where a word begins.
         let words = format!(" {}", words(heading));
         let has = |starts: &[&str]| starts.iter().any(|start| words.contains(&format!(" {start}")));
         KINDS.iter().find(|(_, starts)| has(starts)).map(|&(kind, _)| kind)
@@ -94,7 +96,9 @@ pub fn announces_steps(label: &str) -> bool {
         Some(Kind::Convention | Kind::Gotcha) => false,
         _ => {
             words.starts_with("to ")
-                || words.split(' ').any(|word| STARTS.split(' ').any(|it| word.starts_with(it)))
+                || words
+                    .split(' ')
+                    .any(|word| STARTS.split(' ').any(|start| word.starts_with(start)))
         }
     }
 }
@@ -103,7 +107,7 @@ pub fn announces_steps(label: &str) -> bool {
 pub fn is_a_step(item: &str) -> bool {
     let words = words(item);
     matches!(words.split(' ').next(), Some("first" | "then" | "next" | "finally" | "afterwards"))
-        || words.split("step ").skip(1).any(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+        || words.split("step ").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// Stands between the headings in a block's title.
@@ -111,11 +115,14 @@ pub const SEPARATOR: &str = " › ";
 
 /// Makes tags from the short headings only, because a sentence makes a poor tag.
 pub fn tags(trail: &[String]) -> Vec<String> {
-    let nearest = &trail[trail.len().saturating_sub(2)..];
+    const MAX_TAGS: usize = 2;
+    const MAX_TAG_BYTES: usize = 32;
+    let nearest = &trail[trail.len().saturating_sub(MAX_TAGS)..];
     let tags = nearest.iter().map(|heading| words(heading).replace(' ', "-"));
-    tags.filter(|tag| !tag.is_empty() && tag.len() <= 32).collect()
+    tags.filter(|tag| !tag.is_empty() && tag.len() <= MAX_TAG_BYTES).collect()
 }
 
+/// The heading that an export lists a kind under, such as "Gotchas".
 pub fn section(kind: Kind) -> String {
     let name = kind.to_string();
     format!("{}{}s", name[..1].to_uppercase(), &name[1..])

@@ -8,7 +8,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use pulldown_cmark::Event;
 
-use super::{Lines, headings::section, parser, plain};
+use super::{Lines, gap_after, headings::section, nodes::tidied, parser, plain};
 use crate::{
     Error, Result,
     id::MemoryId,
@@ -31,59 +31,65 @@ pub struct MarkedMemory {
 
 /// What an entry shows of a memory.
 pub fn entry_text(state: &State) -> String {
-    let title =
-        state.title.iter().map(|title| format!("**{}**\n\n", title.split_whitespace().join(" ")));
-    let content = trimmed(&state.content.replace("\r\n", "\n").replace('\r', "\n"));
+    let mut text = String::new();
+    if let Some(title) = &state.title {
+        text += &format!("**{}**\n\n", title.split_whitespace().join(" "));
+    }
+    let content = state.content.replace("\r\n", "\n").replace('\r', "\n");
+    text += &tidied(content.lines());
     // The paths are listed, or a rule for one folder would read as a rule for all.
     let paths: Vec<String> = state
         .chosen_anchors()
         .iter()
-        .map(|it| format!("`{}`", it.path.replace(char::is_control, " ")))
+        .map(|anchor| format!("`{}`", anchor.path.replace(char::is_control, " ")))
         .collect();
-    let scope =
-        if paths.is_empty() { String::new() } else { format!("{APPLIES_TO}{}", paths.join(", ")) };
-    trimmed(&(title.collect::<String>() + &content + &scope))
-}
-
-fn trimmed(text: &str) -> String {
-    text.lines().map(str::trim_end).join("\n").trim_matches('\n').to_owned()
+    if !paths.is_empty() {
+        text += &format!("{APPLIES_TO}{}", paths.join(", "));
+    }
+    tidied(text.lines())
 }
 
 impl MarkedMemory {
-    /// Its title and content. A bold first line is a title, and a last line its anchors, unless `like` has none.
-    pub fn parts(&self, like: Option<&State>) -> (Option<String>, String) {
-        let titled = like.is_none_or(|it| it.title.is_some());
-        self.split(titled, like.is_some_and(|it| !it.chosen_anchors().is_empty()))
+    /// Returns its title and content. A bold first line is a title, unless the `stored` memory has
+    /// none. A last line that lists anchors is left out only if the `stored` memory has some.
+    pub fn parts(&self, stored: Option<&State>) -> (Option<String>, String) {
+        let has_anchors = stored.is_some_and(|state| !state.chosen_anchors().is_empty());
+        let text = if has_anchors { self.without_anchors() } else { self.text.as_str() };
+        let may_have_title = stored.is_none_or(|state| state.title.is_some());
+        if may_have_title { split_title(text) } else { (None, text.to_owned()) }
     }
 
     /// Its title and content, without a last line that lists its anchors.
     pub fn unscoped_parts(&self) -> (Option<String>, String) {
-        self.split(true, true)
+        split_title(self.without_anchors())
     }
 
-    fn split(&self, titled: bool, anchored: bool) -> (Option<String>, String) {
-        let scoped = self
-            .text
-            .rsplit_once(APPLIES_TO)
-            .filter(|(_, paths)| anchored && !paths.contains('\n'));
-        let text = scoped.map_or(self.text.as_str(), |(text, _)| text);
-        let (first, rest) = text.split_once("\n\n").unwrap_or_default();
-        match first
-            .strip_prefix("**")
-            .and_then(|it| it.strip_suffix("**"))
-            .filter(|it| titled && !it.contains('\n'))
-        {
-            Some(title) => (Some(title.to_owned()), rest.to_owned()),
-            None => (None, text.to_owned()),
+    fn without_anchors(&self) -> &str {
+        match self.text.rsplit_once(APPLIES_TO) {
+            Some((text, paths)) if !paths.contains('\n') => text,
+            _ => &self.text,
         }
     }
 }
 
+/// Splits off a first paragraph that is one bold line.
+fn split_title(text: &str) -> (Option<String>, String) {
+    if let Some((first, rest)) = text.split_once("\n\n")
+        && let Some(title) = first.strip_prefix("**").and_then(|bold| bold.strip_suffix("**"))
+        && !title.contains('\n')
+    {
+        return (Some(title.to_owned()), rest.to_owned());
+    }
+    (None, text.to_owned())
+}
+
+/// Writes the block. Each memory comes as its id, its version and its state.
 fn render<'a>(memories: impl Iterator<Item = (&'a MemoryId, i32, &'a State)>) -> String {
     let mut text = format!("{BEGIN} (after editing an entry, run: teamlore md import) -->\n");
     let mut last_kind = None;
     for (id, version, state) in memories {
-        if last_kind.replace(state.kind) != Some(state.kind) {
+        if last_kind != Some(state.kind) {
+            last_kind = Some(state.kind);
             text += &format!("\n## {}\n", section(state.kind));
         }
         text += &format!("\n{ENTRY}{id} version={version} kind={} -->\n", state.kind);
@@ -101,28 +107,33 @@ fn render<'a>(memories: impl Iterator<Item = (&'a MemoryId, i32, &'a State)>) ->
     text + &format!("\n{END} -->")
 }
 
-/// From the start of the first marker to the end of the last. Markers in a code block do not count.
+/// Returns where the first line at or after `from` starts that has `marker` as HTML, and so not as code.
+fn find_marker(text: &str, from: usize, marker: &str) -> Option<usize> {
+    let starts_a_line = |at: usize| at == from || text[..at].ends_with(['\n', '\r']);
+    parser(&text[from..])
+        .into_offset_iter()
+        .filter(|(event, _)| matches!(event, Event::Html(_)))
+        .map(|(_, range)| from + range.start)
+        .find(|&at| starts_a_line(at) && text[at..].starts_with(marker))
+}
+
+/// Finds the block, from the start of its first marker to the end of its last.
 fn find(text: &str) -> Result<Option<Range<usize>>> {
-    let marker = |from: usize, start: &str| {
-        let html = parser(&text[from..])
-            .into_offset_iter()
-            .filter(|(event, _)| matches!(event, Event::Html(_)));
-        let starts_a_line = |&at: &usize| at == from || text[..at].ends_with(['\n', '\r']);
-        html.map(|(_, range)| from + range.start)
-            .filter(starts_a_line)
-            .find(|&at| text[at..].starts_with(start))
-    };
-    let from = text.len() - text.trim_start_matches('\u{feff}').len();
+    let after_bom = text.len() - text.trim_start_matches('\u{feff}').len();
     let broken =
         |what: &str| Error::invalid(format!("The file has {what}. Mend or remove the markers."));
-    let Some(begin) = marker(from, BEGIN) else {
-        return marker(from, END)
-            .map_or(Ok(None), |_| Err(broken("a `teamlore:end` marker and no `teamlore:begin`")));
+    let Some(begin) = find_marker(text, after_bom, BEGIN) else {
+        if find_marker(text, after_bom, END).is_some() {
+            return Err(broken("a `teamlore:end` marker and no `teamlore:begin`"));
+        }
+        return Ok(None);
     };
-    let end = text[begin..].find(&format!("\n{END}")).map(|at| begin + at + 1);
-    let end = end.ok_or_else(|| broken("a `teamlore:begin` marker and no `teamlore:end`"))?;
-    let end = text[end..].find(['\r', '\n']).map_or(text.len(), |length| end + length);
-    if text[begin..end].contains(&format!("\n{BEGIN}")) || marker(end, BEGIN).is_some() {
+    let Some(newline) = text[begin..].find(&format!("\n{END}")) else {
+        return Err(broken("a `teamlore:begin` marker and no `teamlore:end`"));
+    };
+    let last_line = begin + newline + 1;
+    let end = text[last_line..].find(['\r', '\n']).map_or(text.len(), |length| last_line + length);
+    if text[begin..end].contains(&format!("\n{BEGIN}")) || find_marker(text, end, BEGIN).is_some() {
         return Err(broken("two `teamlore:begin` markers"));
     }
     Ok(Some(begin..end))
@@ -133,17 +144,13 @@ pub fn write<'a>(
     file: &str,
     memories: impl Iterator<Item = (&'a MemoryId, i32, &'a State)>,
 ) -> Result<String> {
-    let newline = if file.split_inclusive('\n').next().is_some_and(|it| it.ends_with("\r\n")) {
-        "\r\n"
-    } else {
-        "\n"
-    };
+    let first_line = file.split_inclusive('\n').next().unwrap_or_default();
+    let newline = if first_line.ends_with("\r\n") { "\r\n" } else { "\n" };
     let block = render(memories).replace('\n', newline);
     if let Some(old) = find(file)? {
         return Ok([&file[..old.start], &block, &file[old.end..]].concat());
     }
-    let gap =
-        newline.repeat(if file.is_empty() { 0 } else { 2 - usize::from(file.ends_with('\n')) });
+    let gap = gap_after(file, newline);
     let written = [file, &gap, &block, newline].concat();
     match find(&written) {
         Ok(Some(_)) => Ok(written),
@@ -159,60 +166,61 @@ pub struct Marked {
     pub entries: Vec<MarkedMemory>,
     /// The file with the markers, sections and entries blanked, so that lines keep their numbers.
     pub rest: String,
+    /// The lines of the two markers, if the file has a block.
     pub lines: Option<Lines>,
 }
 
 pub fn read(file: &str) -> Result<Marked> {
     let text = plain(file);
     let Some(range) = find(&text)? else { return Ok(Marked { rest: text, ..Marked::default() }) };
-    let first = text[..range.start].matches('\n').count() + 1;
+    let first_line = text[..range.start].matches('\n').count() + 1;
     let inside: Vec<&str> = text[range.clone()].split('\n').collect();
+    let end_marker = inside.len() - 1;
     let mut entries = Vec::new();
     let mut kept = vec![""; inside.len()];
+    // Line 0 is the begin marker.
     let mut at = 1;
-    while at + 1 < inside.len() {
-        let line = inside[at];
-        let Some(comment) = line.strip_prefix(ENTRY) else {
-            let is_section = |kind: &Kind| line.trim_end() == format!("## {}", section(*kind));
-            kept[at] = if <Kind as strum::VariantArray>::VARIANTS.iter().any(is_section) {
-                ""
-            } else {
-                line
-            };
+    while at < end_marker {
+        if let Some((entry, line_count)) = read_entry(&inside[at..], first_line + at) {
+            entries.push(entry);
+            at += line_count;
+        } else {
+            if !is_a_section_heading(inside[at]) {
+                kept[at] = inside[at];
+            }
             at += 1;
-            continue;
-        };
-        // A formatter may put a blank line after the comment, or change the bullet.
-        let start =
-            at + 1 + inside[at + 1..].iter().take_while(|line| line.trim().is_empty()).count();
-        let opening =
-            ["- ", "* ", "+ "].iter().find_map(|bullet| inside[start].strip_prefix(bullet));
-        let (Some(opening), Some(mut entry)) = (opening, identity(comment)) else {
-            kept[at] = line;
-            at += 1;
-            continue;
-        };
-        let continues = |line: &&&str| line.trim().is_empty() || line.starts_with("  ");
-        let more: Vec<&str> = inside[start + 1..]
-            .iter()
-            .take_while(continues)
-            .map(|line| line.strip_prefix("  ").unwrap_or(""))
-            .collect();
-        entry.text = trimmed(&format!("{opening}\n{}", more.join("\n")));
-        entry.lines = [first + start, first + start + entry.text.matches('\n').count()];
-        entries.push(entry);
-        at = start + 1 + more.len();
+        }
     }
     let rest = [&text[..range.start], &kept.join("\n"), &text[range.end..]].concat();
-    Ok(Marked { entries, rest, lines: Some([first, first + inside.len() - 1]) })
+    Ok(Marked { entries, rest, lines: Some([first_line, first_line + end_marker]) })
 }
 
-fn identity(comment: &str) -> Option<MarkedMemory> {
-    let mut words = comment.split_whitespace();
+fn is_a_section_heading(line: &str) -> bool {
+    let kinds = <Kind as strum::VariantArray>::VARIANTS;
+    kinds.iter().any(|&kind| line.trim_end() == format!("## {}", section(kind)))
+}
+
+/// Reads the entry that `lines` start with, if they do, and says how many lines it takes up.
+/// `line_number` is that of the first of them in the file.
+fn read_entry(lines: &[&str], line_number: usize) -> Option<(MarkedMemory, usize)> {
+    let mut words = lines[0].strip_prefix(ENTRY)?.split_whitespace();
     let id = words.next()?.parse().ok()?;
     let version = words.next()?.strip_prefix("version=")?.parse().ok()?;
     let kind = serde_json::from_value(words.next()?.strip_prefix("kind=")?.into()).ok()?;
-    Some(MarkedMemory { lines: [0, 0], id, version, kind, text: String::new() })
+
+    // A formatter may put a blank line after the comment, or change the bullet.
+    let start = (1..lines.len()).find(|&at| !lines[at].trim().is_empty())?;
+    let opening = ["- ", "* ", "+ "].iter().find_map(|bullet| lines[start].strip_prefix(bullet))?;
+    let more: Vec<&str> = lines[start + 1..]
+        .iter()
+        .take_while(|line| line.trim().is_empty() || line.starts_with("  "))
+        .map(|line| line.strip_prefix("  ").unwrap_or(""))
+        .collect();
+    let text = tidied(format!("{opening}\n{}", more.join("\n")).lines());
+    let first = line_number + start;
+    let last = first + text.matches('\n').count();
+    let entry = MarkedMemory { lines: [first, last], id, version, kind, text };
+    Some((entry, start + 1 + more.len()))
 }
 
 #[cfg(test)]

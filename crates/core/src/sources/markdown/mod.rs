@@ -11,19 +11,17 @@ mod passages;
 pub mod rules_block;
 pub mod wording;
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
-use crate::text::pattern;
-pub use crate::text::{front_matter, plain};
 use pulldown_cmark::{Event, Options, Parser, Tag};
-use regex::Regex;
 use regex::regex;
+
+pub use crate::text::{front_matter, plain};
 
 /// The first and last line of something, counted from 1.
 pub type Lines = [usize; 2];
 
-static MARKER_AND_NO_BREAK: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(#{1,6}|[-*+]|\d+[.)])\u{a0}"));
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// Whether a word is an `@path` that includes another file.
 pub fn is_an_include(word: &str) -> bool {
@@ -38,62 +36,82 @@ fn parser(text: &str) -> Parser<'_> {
 /// Every bullet becomes `-`, also the `•` of a word processor, and a no-break space after a marker
 /// becomes a plain one. Lines keep their numbers.
 pub fn with_dashes(text: &str) -> String {
-    let code: Vec<Range<usize>> = (parser(text).into_offset_iter())
-        .filter_map(|(event, range)| {
-            matches!(event, Event::Start(Tag::CodeBlock(_))).then_some(range)
-        })
+    let mut text = with_markdown_markers(text);
+    let item_starts: Vec<usize> = parser(&text)
+        .into_offset_iter()
+        .filter(|(event, _)| matches!(event, Event::Start(Tag::Item)))
+        .map(|(_, range)| range.start)
         .collect();
-    let mut typed = String::with_capacity(text.len());
+    for start in item_starts {
+        let marker = text.len() - text[start..].trim_start().len();
+        if text[marker..].starts_with(['*', '+']) {
+            text.replace_range(marker..=marker, "-");
+        }
+    }
+    text
+}
+
+/// Mends the bullets and no-break spaces that the parser would not take for markup. Code is left alone.
+fn with_markdown_markers(text: &str) -> String {
+    const SPACES: [char; 3] = [' ', '\t', NO_BREAK_SPACE];
+    let marker_and_no_break_space = regex!(r"^(#{1,6}|[-*+]|\d+[.)])\u{a0}");
+    let code_blocks: Vec<Range<usize>> = parser(text)
+        .into_offset_iter()
+        .filter(|(event, _)| matches!(event, Event::Start(Tag::CodeBlock(_))))
+        .map(|(_, range)| range)
+        .collect();
+    let is_in_code = |at: usize| {
+        let next = code_blocks.partition_point(|block| block.end <= at);
+        code_blocks.get(next).is_some_and(|block| block.contains(&at))
+    };
+    let mut mended = String::with_capacity(text.len());
     let mut offset = 0;
     for line in text.split_inclusive('\n') {
         let rest = line.trim_start_matches([' ', '\t']);
-        let at = offset + line.len() - rest.len();
-        let is_code =
-            code.get(code.partition_point(|it| it.end <= at)).is_some_and(|it| it.contains(&at));
-        match rest
-            .strip_prefix(['•', '◦', '▪', '‣', '●'])
-            .filter(|it| !is_code && it.starts_with([' ', '\t', '\u{a0}']))
+        let indent = &line[..line.len() - rest.len()];
+        if is_in_code(offset + indent.len()) {
+            mended += line;
+        } else if let Some(item) = rest.strip_prefix(['•', '◦', '▪', '‣', '●'])
+            && item.starts_with(SPACES)
         {
-            Some(item) => {
-                typed += &format!(
-                    "{}- {}",
-                    &line[..at - offset],
-                    item.trim_start_matches([' ', '\t', '\u{a0}'])
-                )
-            }
-            None if !is_code && MARKER_AND_NO_BREAK.is_match(rest) => {
-                typed += &line.replacen('\u{a0}', " ", 1)
-            }
-            None => typed += line,
+            mended += &format!("{indent}- {}", item.trim_start_matches(SPACES));
+        } else if marker_and_no_break_space.is_match(rest) {
+            mended += &line.replacen(NO_BREAK_SPACE, " ", 1);
+        } else {
+            mended += line;
         }
         offset += line.len();
     }
-    let items: Vec<usize> = (parser(&typed).into_offset_iter())
-        .filter_map(|(event, range)| {
-            matches!(event, Event::Start(Tag::Item)).then_some(range.start)
-        })
-        .collect();
-    for start in items {
-        let marker = typed.len() - typed[start..].trim_start().len();
-        if typed[marker..].starts_with(['*', '+']) {
-            typed.replace_range(marker..=marker, "-");
-        }
+    mended
+}
+
+/// The line breaks that leave a blank line between `file` and a block that is appended to it.
+fn gap_after(file: &str, newline: &str) -> String {
+    if file.is_empty() {
+        String::new()
+    } else if file.ends_with('\n') {
+        newline.to_owned()
+    } else {
+        newline.repeat(2)
     }
-    typed
 }
 
 /// Converts byte offsets in a text to line numbers.
-struct LineIndex(Vec<usize>);
+struct LineIndex {
+    newlines: Vec<usize>,
+}
 
 impl LineIndex {
     fn of(text: &str) -> Self {
-        Self(text.match_indices('\n').map(|(at, _)| at).collect())
+        Self { newlines: text.match_indices('\n').map(|(at, _)| at).collect() }
     }
 
+    /// Blank lines at either end of `range` do not count.
     fn lines(&self, text: &str, range: &Range<usize>) -> Lines {
         let piece = &text[range.clone()];
         let start = range.end - piece.trim_start().len();
         let end = range.start + piece.trim_end().len();
-        [start, end.max(start)].map(|at| self.0.partition_point(|&newline| newline < at) + 1)
+        let line_of = |at: usize| self.newlines.partition_point(|&newline| newline < at) + 1;
+        [line_of(start), line_of(end.max(start))]
     }
 }

@@ -7,13 +7,18 @@ use pulldown_cmark::{Event, Tag, TagEnd};
 use regex::regex;
 
 use super::{
-    parser,
+    NO_BREAK_SPACE, parser,
     wording::{Words, ends_with_a_colon, is_a_caption},
 };
 
 /// The level of an informal heading, such as a bold line or a comment in a `.cursorrules`. It is
 /// below every real heading, and leaves a level free for a label above labels.
 pub const LABEL: usize = 8;
+/// A label is shorter than this.
+const LABEL_BYTES: usize = 80;
+const MAX_BOLD_LABEL_WORDS: usize = 5;
+/// The width of a tab, and the indentation that makes code.
+const TAB_COLUMNS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -24,10 +29,10 @@ pub enum Shape {
     /// Also a quotation, or HTML.
     Prose,
     Item,
-    /// Code or a table.
-    Exhibit,
+    CodeOrTable,
     Comment,
-    Rule,
+    /// A line such as `---`.
+    HorizontalRule,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +43,7 @@ pub struct Node {
     pub text: String,
     /// Its text without markup, images left out.
     pub words: String,
-    /// That of an item in a numbered list.
+    /// Its number, if it is an item of a numbered list.
     pub number: Option<usize>,
     /// The comment just above it that gives it an identity.
     pub comment: Option<String>,
@@ -56,6 +61,13 @@ impl Node {
         }
     }
 
+    pub fn heading_level(&self) -> Option<usize> {
+        match self.shape {
+            Shape::Heading(level) => Some(level),
+            _ => None,
+        }
+    }
+
     pub fn wording(&self) -> Words {
         Words::of(&self.words)
     }
@@ -67,16 +79,17 @@ impl Node {
         ends_with_a_colon(&self.text) || wording.points_forward() || is_a_heading
     }
 
+    /// Fills in `text` and `number` from the file.
     fn read_text(&mut self, file: &str) {
         // An indented block starts, for the parser, after its indentation.
         let start = file[..self.range.start].trim_end_matches([' ', '\t']).len();
         let written = &file[start..self.range.end];
         self.text = match self.shape {
-            Shape::Item => unlisted(written),
-            Shape::Exhibit => tidied(written.lines()),
+            Shape::Item => without_list_marker(written),
+            Shape::CodeOrTable => tidied(written.lines()),
             _ => tidied(written.trim_start().lines()),
         };
-        self.words = self.words.replace('\u{a0}', " ");
+        self.words = self.words.replace(NO_BREAK_SPACE, " ");
         if self.shape == Shape::Item {
             let marker = written.trim_start().split(['.', ')']).next();
             self.number = marker.and_then(|digits| digits.parse().ok());
@@ -84,8 +97,9 @@ impl Node {
     }
 }
 
+/// Cuts a text into its top-level pieces, in order. Each item of a list is a piece of its own.
 pub fn nodes(text: &str) -> Vec<Node> {
-    // The parser would take a tag and the lines below it for one piece of HTML.
+    // The parser would take a tag and the lines below it for one piece of HTML, so it gets blanks there.
     let tags = section_tags(text);
     let mut untagged = text.to_owned();
     for tag in &tags {
@@ -118,24 +132,32 @@ fn parse(file: &str, part: Range<usize>) -> Vec<Node> {
     let mut nodes = Vec::<Node>::new();
     let mut depth = 0;
     let mut in_list = false;
-    let mut images = 0;
+    let mut open_images = 0;
     for (event, range) in parser(&file[part.clone()]).into_offset_iter() {
         let start = part.start + range.start;
         let written = &file[start..part.start + range.end];
         let range = || start..start + written.trim_end().len();
-        let is_top = depth == usize::from(in_list);
+        // A list is no node, so its items count as top-level.
+        let is_top = if in_list { depth == 1 } else { depth == 0 };
         match &event {
             Event::Start(Tag::List(_)) if depth == 0 => in_list = true,
             Event::End(TagEnd::List(_)) if depth == 1 && in_list => in_list = false,
             Event::Start(tag) if is_top => nodes.push(Node::new(shape(tag, written), range())),
-            Event::Rule if is_top => nodes.push(Node::new(Shape::Rule, range())),
-            Event::Start(Tag::Image { .. }) => images += 1,
-            Event::End(TagEnd::Image) => images -= 1,
-            _ if images > 0 => {}
-            other => nodes.last_mut().into_iter().for_each(|node| node.words += &words_of(other)),
+            Event::Rule if is_top => nodes.push(Node::new(Shape::HorizontalRule, range())),
+            Event::Start(Tag::Image { .. }) => open_images += 1,
+            Event::End(TagEnd::Image) => open_images -= 1,
+            _ if open_images > 0 => {}
+            other => {
+                if let Some(node) = nodes.last_mut() {
+                    node.words += &words_of(other);
+                }
+            }
         }
-        depth = depth + usize::from(matches!(event, Event::Start(_)))
-            - usize::from(matches!(event, Event::End(_)));
+        match event {
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
     }
     nodes
 }
@@ -150,15 +172,19 @@ fn section_tags(text: &str) -> Vec<Node> {
     let mut open = HashMap::<&str, Vec<Node>>::new();
     let mut tags = Vec::new();
     for found in tag_pattern.captures_iter(text) {
-        let name = found.get(2).map_or("", |name| name.as_str());
+        let group = |number: usize| found.get(number).map(|group| group.as_str());
+        let is_opening = found[1].is_empty();
+        let name = group(2).unwrap_or_default();
+        let attributes = group(3).unwrap_or_default();
+        let summary = group(4);
         let range = found.get_match().range();
         if HTML.split('|').contains(&name) {
             continue;
         }
-        if found[1].is_empty() {
-            let words = match (found.get(4), found.get(3)) {
-                (Some(summary), _) => without_html(summary.as_str()),
-                (None, attributes) => format!("{name}{}", attributes.map_or("", |it| it.as_str())),
+        if is_opening {
+            let words = match summary {
+                Some(summary) => without_html(summary),
+                None => format!("{name}{attributes}"),
             };
             open.entry(name)
                 .or_default()
@@ -182,8 +208,8 @@ fn swallowed_label(file: &str, node: &Node) -> Option<usize> {
     let wording = Words::of(line);
     let is_a_lead_in = (wording.takes_a_stance() || wording.forbids())
         && (is_a_caption(line) || wording.points_forward());
-    (ends_with_a_colon(line) || is_a_label(line) || is_a_lead_in)
-        .then(|| node.range.end - line.len())
+    let is_swallowed = ends_with_a_colon(line) || is_a_label(line) || is_a_lead_in;
+    is_swallowed.then(|| node.range.end - line.len())
 }
 
 fn without_html(html: &str) -> String {
@@ -204,15 +230,18 @@ fn words_of(event: &Event) -> String {
     }
 }
 
+/// Whether a paragraph is one short line, in bold or after `//`.
 fn is_a_label(written: &str) -> bool {
-    let line = written.trim().replace('\u{a0}', " ");
+    let line = written.trim().replace(NO_BREAK_SPACE, " ");
     let bold = ["**", "__"]
         .iter()
         .find_map(|mark| line.trim_end_matches(':').strip_prefix(mark)?.strip_suffix(mark));
     let is_bold = bold.is_some_and(|words| {
-        !words.contains("**") && !words.ends_with(['.', '!']) && words.split(' ').count() < 6
+        !words.contains("**")
+            && !words.ends_with(['.', '!'])
+            && words.split(' ').count() <= MAX_BOLD_LABEL_WORDS
     });
-    !line.contains('\n') && line.len() < 80 && (is_bold || line.starts_with("// "))
+    !line.contains('\n') && line.len() < LABEL_BYTES && (is_bold || line.starts_with("// "))
 }
 
 fn shape(tag: &Tag, written: &str) -> Shape {
@@ -224,7 +253,7 @@ fn shape(tag: &Tag, written: &str) -> Shape {
         Tag::Heading { level, .. } => Shape::Heading(*level as usize),
         Tag::Paragraph if is_a_label(written) => Shape::Heading(LABEL),
         Tag::Item => Shape::Item,
-        Tag::CodeBlock(_) | Tag::Table(_) => Shape::Exhibit,
+        Tag::CodeBlock(_) | Tag::Table(_) => Shape::CodeOrTable,
         Tag::HtmlBlock if written.starts_with("<!--") && written.ends_with("-->") => Shape::Comment,
         Tag::HtmlBlock => (1..=6).find(is_html_heading).map_or(Shape::Prose, Shape::Heading),
         _ => Shape::Prose,
@@ -234,40 +263,49 @@ fn shape(tag: &Tag, written: &str) -> Shape {
 /// Removes up to `columns` of a line's indentation.
 fn dedent(line: &str, columns: usize) -> &str {
     let mut column = 0;
-    line.trim_start_matches(|c| {
-        let is_indent = column < columns && matches!(c, ' ' | '\t');
-        column += if !is_indent {
-            columns
-        } else if c == '\t' {
-            4 - column % 4
-        } else {
-            1
-        };
-        is_indent
-    })
+    let mut rest = line;
+    while column < columns {
+        match rest.chars().next() {
+            Some(' ') => column += 1,
+            Some('\t') => column += TAB_COLUMNS - column % TAB_COLUMNS,
+            _ => break,
+        }
+        rest = &rest[1..];
+    }
+    rest
+}
+
+/// Counts the columns of a line's indentation, up to two tabs' worth, for as long as each further
+/// one makes `dedent` remove more. A tab at the start counts in full.
+fn indentation(line: &str) -> usize {
+    let is_indented_by = |&columns: &usize| {
+        dedent(line, columns) != dedent(line, columns - 1)
+            || (line.starts_with('\t') && columns <= TAB_COLUMNS)
+    };
+    (1..=2 * TAB_COLUMNS).take_while(is_indented_by).count()
 }
 
 /// A list item as a text of its own, with no marker and none of the list's indentation.
-fn unlisted(item: &str) -> String {
+fn without_list_marker(item: &str) -> String {
     let (first, rest) = item.split_once('\n').unwrap_or((item, ""));
     let after_marker = first.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
     let content = after_marker.get(1..).unwrap_or_default().trim_start();
-    let indent = |line: &str| {
-        (1..=8)
-            .take_while(|&columns| {
-                dedent(line, columns) != dedent(line, columns - 1)
-                    || line.starts_with('\t') && columns <= 4
-            })
-            .count()
-    };
     let marker_width = first.len() - content.len();
-    let least =
-        rest.lines().filter(|line| !line.trim().is_empty()).map(indent).filter(|&it| it > 0).min();
+    let least_indentation = rest
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(indentation)
+        .filter(|&columns| columns > 0)
+        .min();
     // Four further columns make code, and must stay.
-    let columns = least.filter(|&least| least < marker_width + 4).unwrap_or(marker_width);
+    let columns = match least_indentation {
+        Some(least) if least < marker_width + TAB_COLUMNS => least,
+        _ => marker_width,
+    };
     tidied([content].into_iter().chain(rest.lines().map(|line| dedent(line, columns))))
 }
 
+/// Joins lines, without spaces at their ends or blank lines around them.
 pub fn tidied<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     lines.map(str::trim_end).join("\n").trim_matches('\n').to_owned()
 }

@@ -11,6 +11,10 @@ use super::{
 
 /// The level of a label that has other labels under it.
 const OUTER_LABEL: usize = LABEL - 1;
+/// The level of a tag. It is above every heading, so no heading ends it.
+const TAG: usize = 0;
+/// With fewer words, a label such as "**Never do**" needs what is under it.
+const MIN_RULE_WORDS: usize = 4;
 
 /// Something that governs the blocks below it.
 pub struct Scope<'a> {
@@ -29,6 +33,7 @@ impl<'a> Scope<'a> {
         Self { node, range: node.range.clone(), text, level, is_used: false }
     }
 
+    /// Labels and tags count as headings. Only a lead-in does not.
     pub fn is_heading(&self) -> bool {
         self.node.shape != Shape::Prose
     }
@@ -46,7 +51,9 @@ impl<'a> Scope<'a> {
     fn is_waiting(&self) -> bool {
         let is_a_rule = || {
             let wording = Words::of(&self.text);
-            wording.takes_a_stance() && wording.count() > 3 && !wording.points_forward()
+            wording.takes_a_stance()
+                && wording.count() >= MIN_RULE_WORDS
+                && !wording.points_forward()
         };
         !self.is_used && self.is_informal() && (ends_with_a_colon(&self.node.text) || !is_a_rule())
     }
@@ -67,21 +74,21 @@ pub struct Outline<'a> {
     is_after_a_labels_list: bool,
 }
 
+/// A file's first heading is its title if it is the only one of level 1.
+fn title_start(nodes: &[Node]) -> Option<usize> {
+    let mut headings = nodes.iter().filter(|node| node.heading_level().is_some());
+    let is_level_1 = |node: &Node| node.shape == Shape::Heading(1);
+    let first = headings.next()?;
+    let is_the_title = is_level_1(first) && !headings.any(is_level_1);
+    is_the_title.then_some(first.range.start)
+}
+
 impl<'a> Outline<'a> {
     pub fn of(nodes: &[Node]) -> Self {
-        let mut headings = nodes.iter().filter_map(|node| match node.shape {
-            Shape::Heading(level) => Some((level, node.range.start)),
-            _ => None,
-        });
-        let title =
-            headings.next().filter(|&(top, _)| top == 1 && headings.all(|(level, _)| level > 1));
-        Self {
-            scopes: Vec::new(),
-            title_start: title.map(|(_, start)| start),
-            is_after_a_labels_list: false,
-        }
+        Self { scopes: Vec::new(), title_start: title_start(nodes), is_after_a_labels_list: false }
     }
 
+    /// The headings in force, outermost first.
     pub fn trail(&self) -> Vec<String> {
         let headings =
             self.scopes.iter().filter(|scope| scope.is_heading()).map(|scope| &scope.text);
@@ -100,6 +107,7 @@ impl<'a> Outline<'a> {
         self.scopes.iter_mut().for_each(|scope| scope.is_used = true);
     }
 
+    /// The innermost real heading or tag.
     fn section(&self) -> Option<&Scope<'a>> {
         self.scopes.iter().rfind(|scope| !scope.is_informal())
     }
@@ -126,6 +134,7 @@ impl<'a> Outline<'a> {
         self.scopes.iter().rposition(|scope| scope.level < level).map_or(0, |at| at + 1)
     }
 
+    /// How many scopes outlast the innermost tag.
     pub fn depth_outside_tag(&self) -> usize {
         let tag = self.scopes.iter().rposition(|scope| scope.node.shape == Shape::OpeningTag);
         tag.unwrap_or(self.scopes.len())
@@ -137,14 +146,13 @@ impl<'a> Outline<'a> {
     }
 
     pub fn open_tag(&mut self, tag: &'a Node) {
-        self.scopes.push(Scope::heading(tag, 0));
+        self.scopes.push(Scope::heading(tag, TAG));
     }
 
-    pub fn open_lead_in(&mut self, passage: &'a [Node], is_used: bool) {
+    pub fn open_lead_in(&mut self, passage: &'a [Node]) {
         // One announcement takes over from the last, unless that is a restriction.
         self.scopes.pop_if(|last| {
-            let restricts = |wording: Words| wording.forbids() || wording.has("only");
-            last.is_used && !last.is_heading() && !restricts(Words::of(&last.text))
+            last.is_used && !last.is_heading() && !Words::of(&last.text).restricts()
         });
         let level = self.scopes.last().map_or(0, |scope| scope.level);
         let range = passage[0].range.start..passage[passage.len() - 1].range.end;
@@ -153,14 +161,22 @@ impl<'a> Outline<'a> {
             range,
             text: written(passage),
             level,
-            is_used,
+            is_used: false,
         });
+    }
+
+    /// Opens a lead-in that is already in a block, and so must not become one when it ends.
+    pub fn open_used_lead_in(&mut self, passage: &'a [Node]) {
+        self.open_lead_in(passage);
+        if let Some(lead_in) = self.scopes.last_mut() {
+            lead_in.is_used = true;
+        }
     }
 
     /// Takes out what stands above a heading with nothing between, so that the heading does not end it.
     pub fn take_waiting(&mut self, level: usize) -> Waiting<'a> {
         let section_level = self.section_level();
-        // Above a section that is no deeper, only a colon shows that it speaks of that one.
+        // If the heading opens no subsection, only a colon shows that the scope is about it.
         let governs = |scope: &&Scope| {
             scope.is_waiting() && (level > section_level || ends_with_a_colon(&scope.node.text))
         };
@@ -192,10 +208,11 @@ impl<'a> Outline<'a> {
             return;
         }
         let informal = self.scopes.iter().rev().take_while(|scope| scope.is_informal()).count();
+        let section_depth = self.scopes.len() - informal;
         let is_over = |scope: &Scope| scope.is_used && Words::of(&scope.text).takes_a_stance();
-        let mut inner = self.scopes.split_off(self.scopes.len() - informal);
-        inner.truncate(inner.iter().position(is_over).unwrap_or(informal));
-        self.scopes.extend(inner);
+        if let Some(offset) = self.scopes[section_depth..].iter().position(is_over) {
+            self.scopes.truncate(section_depth + offset);
+        }
     }
 
     /// Ends the labels and lead-ins that `passage` is no longer under.
@@ -206,9 +223,8 @@ impl<'a> Outline<'a> {
             let has_own_label = first.text.starts_with("**")
                 && first.text.lines().next().is_some_and(ends_with_a_colon);
             // Under "**Never:**" and its list, the next paragraph is not one more thing never to do.
-            if self.is_after_a_labels_list
-                && (has_own_label || !has_list && !first.points_forward())
-            {
+            let stands_apart = has_own_label || (!has_list && !first.points_forward());
+            if self.is_after_a_labels_list && stands_apart {
                 self.scopes.pop_if(|scope| scope.is_label());
             }
             if has_list || ends_with_a_colon(&first.text) {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::gap_after;
 use crate::{Error, Result};
 
 const BEGIN: &str = "<!-- teamlore:rules -->";
@@ -23,7 +24,8 @@ If you have no `teamlore` tools, search that folder for your task's words and fo
 
 pub fn find(text: &str) -> Result<Option<Range<usize>>> {
     let starts_a_line = |&at: &usize| {
-        text[..at].trim_start_matches('\u{feff}').chars().next_back().is_none_or(|c| c == '\n')
+        let before = text[..at].trim_start_matches('\u{feff}');
+        before.is_empty() || before.ends_with('\n')
     };
     let Some(begin) = text.match_indices(BEGIN).map(|(at, _)| at).find(starts_a_line) else {
         return Ok(None);
@@ -39,8 +41,7 @@ pub fn write(file: &str, has_memory_files: bool) -> Result<String> {
     let newline = if file.contains("\r\n") { "\r\n" } else { "\n" };
     let files_rule = if has_memory_files { FILES_RULE } else { "" };
     let block = format!("{BEGIN}\n{RULES}{files_rule}\n{END}").replace('\n', newline);
-    let gap =
-        newline.repeat(if file.is_empty() { 0 } else { 2 - usize::from(file.ends_with('\n')) });
+    let gap = gap_after(file, newline);
     Ok(match find(file)? {
         Some(old) => [&file[..old.start], &block, &file[old.end..]].concat(),
         None => [file, &gap, &block, newline].concat(),

@@ -1,7 +1,7 @@
 //! What a sentence's English says about its place in a file.
 //!
-//! No ban depends on these cues when it stands in a heading or just above its list. They decide
-//! what else stays together, and text that shows none of them is cut less.
+//! A ban in a heading, or just above its list, stays with its items whether or not these cues know
+//! its words. The cues decide what else stays together, and text that shows none is cut less.
 
 use itertools::Itertools;
 use regex::regex;
@@ -33,6 +33,7 @@ const CONNECTIVES: &str = "also|and|but|or|nor|however|otherwise|instead|except|
     unless|likewise|similarly|then|because|why|reason|rationale|how to apply|for example|for instance|\
     e g|example|examples|such as|including|that is|in particular|specifically|the same|same";
 const PRONOUNS: &str = "it|its|this|these|they|that|those|both|neither|none of|all of";
+/// These start as a pronoun does, but refer to nothing earlier in the text.
 const THE_WHOLE: &str =
     "this project|this repo|this repository|this file|this document|this codebase";
 
@@ -41,6 +42,7 @@ pub struct Words(String);
 
 impl Words {
     pub fn of(text: &str) -> Self {
+        // Every second piece between backticks is code.
         let prose = text.split('`').step_by(2).join(" code ").to_lowercase();
         Self(prose.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join(" "))
     }
@@ -65,7 +67,7 @@ impl Words {
         phrases.split('|').any(|phrase| self.has_at(0, phrase))
     }
 
-    /// As "Force pushes are banned" does.
+    /// Whether it passes a verdict, as "Force pushes are banned" does.
     pub fn condemns(&self) -> bool {
         self.has(VERDICTS)
     }
@@ -74,7 +76,11 @@ impl Words {
         self.condemns() || self.has(NEGATIONS)
     }
 
-    /// It opens as "Always", "Don't" and "Allowed" do, and so ends the reach of another such opening.
+    pub fn restricts(&self) -> bool {
+        self.forbids() || self.has("only")
+    }
+
+    /// Whether it opens as "Always", "Don't" and "Allowed" do, and so ends the reach of another such opening.
     pub fn takes_a_stance(&self) -> bool {
         self.starts_with(STANCES)
     }
@@ -87,10 +93,10 @@ impl Words {
         self.has(FINITE_VERBS)
     }
 
-    /// As "Handles retries" does, whose subject is in the heading.
+    /// Whether it starts with its verb, as "Handles retries" does, whose subject is in the heading.
     pub fn lacks_a_subject(&self) -> bool {
-        let first = self.0.split(' ').next().and_then(|word| word.strip_suffix('s'));
-        first.is_some_and(|stem| VERBS.split('|').contains(&stem))
+        let first_word = self.0.split(' ').next().unwrap_or_default();
+        first_word.strip_suffix('s').is_some_and(|stem| VERBS.split('|').contains(&stem))
             && !self.has("is|are|have|go|run|live|need|use")
             && !self.has(DEMANDS)
     }
@@ -100,17 +106,19 @@ impl Words {
     }
 
     pub fn points_forward(&self) -> bool {
-        // Further on, these mostly stand for something that the paragraph itself has named.
-        let opening = Self(self.0.split(' ').take(10).join(" "));
+        const OPENING_WORDS: usize = 10;
+        // After the opening, "these" and "this" mostly stand for something that the paragraph itself has named.
+        let opening = Self(self.0.split(' ').take(OPENING_WORDS).join(" "));
         self.has(POINTERS) || opening.has("these|do this|any of this|all of this|none of this")
     }
 
-    /// It speaks for all the rest of its section, and not only for the next list.
+    /// Whether it speaks for all the rest of its section, and not only for the next list.
     pub fn covers_its_section(&self) -> bool {
         self.has("everything|anything|nothing|all|none|every")
             && self.has("below|this section|following sections")
     }
 
+    /// Whether it opens with a word such as "also" or "however".
     pub fn carries_on(&self) -> bool {
         self.starts_with(CONNECTIVES)
     }
@@ -120,7 +128,7 @@ impl Words {
             || self.has("items above|rules above|example above|code above|commands above")
     }
 
-    /// As "without step 3" and "the last step" do.
+    /// Whether it names a step by its place, as "without step 3" and "the last step" do.
     pub fn cites_a_step(&self) -> bool {
         regex!(
             r"\b(?:(?:step|item|point|rule|option)s? (?:\d{1,2}|one|two|three|four|five|six|seven|eight|nine)|(?:first|second|third|fourth|fifth|last|final) step)\b"
@@ -129,12 +137,13 @@ impl Words {
     }
 
     pub fn refers_back(&self) -> bool {
-        let is_about_it =
-            self.count() < 10 && self.has("do this|do that|do these|of these|of them");
+        const MAX_REMARK_WORDS: usize = 9;
+        let is_a_remark_on_the_above = self.count() <= MAX_REMARK_WORDS
+            && self.has("do this|do that|do these|of these|of them");
         self.carries_on()
-            || self.starts_with(PRONOUNS) && !self.starts_with(THE_WHOLE)
+            || (self.starts_with(PRONOUNS) && !self.starts_with(THE_WHOLE))
             || self.mentions_the_above()
-            || is_about_it
+            || is_a_remark_on_the_above
     }
 }
 
@@ -148,9 +157,11 @@ pub fn ends_a_sentence(text: &str) -> bool {
 
 /// A few words on a line of their own, as a heading in plain text is.
 pub fn is_a_caption(text: &str) -> bool {
+    const MAX_BYTES: usize = 79;
+    const MAX_WORDS: usize = 6;
     !text.contains('\n')
-        && text.len() < 80
+        && text.len() <= MAX_BYTES
         && !text.contains('`')
-        && Words::of(text).count() < 7
+        && Words::of(text).count() <= MAX_WORDS
         && !ends_a_sentence(text)
 }

@@ -5,17 +5,17 @@ use std::collections::HashSet;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-use super::{Note, Reading, kind_among, labels};
-use crate::{Error, Result, memories::Remember, time::instant};
+use super::{Note, Reading, importance, kind_among, labels};
+use crate::{Error, Result, memories::Remember, text::unquoted, time::instant};
 
 /// Unpacks lists, and the replies that hold them. `total` becomes the largest count that a page states.
 fn unpack(mut value: Value, items: &mut Vec<Value>, total: &mut usize) {
-    if let Some(list) =
-        ["results", "memories", "data"].into_iter().find(|name| value[name].is_array())
-    {
+    let list_field =
+        ["results", "memories", "data"].into_iter().find(|name| value[name].is_array());
+    if let Some(list_field) = list_field {
         let stated = value["count"].as_u64().unwrap_or_default();
         *total = (*total).max(stated as usize);
-        value = value[list].take();
+        value = value[list_field].take();
     }
     match value {
         Value::Array(listed) => listed.into_iter().for_each(|item| unpack(item, items, total)),
@@ -26,8 +26,8 @@ fn unpack(mut value: Value, items: &mut Vec<Value>, total: &mut usize) {
 fn items(file: &str) -> Result<Vec<Value>> {
     let mut items = Vec::new();
     let mut total = 0;
-    for value in serde_json::Deserializer::from_str(file.trim_start_matches('\u{feff}')).into_iter()
-    {
+    let file = file.trim_start_matches('\u{feff}');
+    for value in serde_json::Deserializer::from_str(file).into_iter() {
         let value = value.map_err(|error| Error::invalid(format!("It is not JSON: {error}.")))?;
         unpack(value, &mut items, &mut total);
     }
@@ -36,7 +36,8 @@ fn items(file: &str) -> Result<Vec<Value>> {
     items.retain(|item| text(item, "id").is_none_or(|id| seen.insert(id.to_owned())));
     if items.len() < total {
         return Err(Error::invalid(format!(
-            "It holds {} of {total} memories. Save every page that mem0 returns, one after another, in one file.",
+            "It holds {} of {total} memories. \
+             Save every page that mem0 returns, one after another, in one file.",
             items.len()
         )));
     }
@@ -61,25 +62,32 @@ pub fn read(file: &str, now: DateTime<Utc>) -> Result<Reading> {
     let mut reading = Reading::default();
     for (number, item) in (1..).zip(&items) {
         let key = text(item, "id").map_or_else(|| format!("item {number}"), String::from);
-        let expires_at = text(item, "expiration_date").and_then(instant);
-        match (content(item), text(item, "state")) {
-            (None, _) => reading.skipped.push(format!("{key}: it has no text")),
-            (_, Some(state @ ("deleted" | "archived"))) => {
-                reading.skipped.push(format!("{key}: it is {state}"))
-            }
-            _ if expires_at.is_none() && text(item, "expiration_date").is_some() => reading
-                .skipped
-                .push(format!("{key}: its expiration_date is not written as YYYY-MM-DD")),
-            _ if expires_at.is_some_and(|time| time <= now) => {
-                reading.skipped.push(format!("{key}: it has expired"))
-            }
-            (Some(content), _) => reading.notes.push(note(key, content, item, expires_at)),
+        match note(&key, item, now) {
+            Ok(note) => reading.notes.push(note),
+            Err(why) => reading.skipped.push(format!("{key}: {why}")),
         }
     }
     Ok(reading)
 }
 
-fn note(key: String, content: &str, item: &Value, expires_at: Option<DateTime<Utc>>) -> Note {
+/// The error says why the item is left behind.
+fn note(key: &str, item: &Value, now: DateTime<Utc>) -> Result<Note, &'static str> {
+    let content = content(item).ok_or("it has no text")?;
+    match text(item, "state") {
+        Some("deleted") => return Err("it is deleted"),
+        Some("archived") => return Err("it is archived"),
+        _ => {}
+    }
+    let expires_at = match text(item, "expiration_date") {
+        Some(date) => {
+            Some(instant(date).ok_or("its expiration_date is not written as YYYY-MM-DD")?)
+        }
+        None => None,
+    };
+    if expires_at.is_some_and(|time| time <= now) {
+        return Err("it has expired");
+    }
+
     let metadata = &item["metadata"];
     let mut attributes = metadata.as_object().cloned().unwrap_or_default();
     for field in ["user_id", "agent_id", "app_id", "actor_id", "role", "updated_at"] {
@@ -89,32 +97,27 @@ fn note(key: String, content: &str, item: &Value, expires_at: Option<DateTime<Ut
     if created_at.is_none() {
         attributes.insert("created_at".into(), item["created_at"].clone());
     }
+    let kind_labels =
+        ["kind", "type", "memory_type"].into_iter().filter_map(|field| text(metadata, field));
+    let tag_lists = [&item["categories"], &metadata["category"], &metadata["tags"]];
     let memory = Remember {
         content: content.into(),
         title: text(metadata, "title").map(String::from),
-        kind: kind_among(
-            ["kind", "type", "memory_type"].into_iter().filter_map(|field| text(metadata, field)),
-        ),
-        tags: [&item["categories"], &metadata["category"], &metadata["tags"]]
-            .into_iter()
-            .flat_map(labels)
-            .collect(),
-        importance: metadata["importance"]
-            .as_i64()
-            .filter(|it| (1..=10).contains(it))
-            .map(|it| it as i16),
+        kind: kind_among(kind_labels),
+        tags: tag_lists.into_iter().flat_map(labels).collect(),
+        importance: importance(&metadata["importance"]),
         source_ref: Some(format!("mem0:{key}")),
         session: text(item, "run_id").map(String::from),
         expires_at,
         attributes,
         ..Remember::default()
     };
-    let owner = [&item["user_id"], &metadata["user_id"]]
-        .into_iter()
-        .find(|id| !id.is_null())
-        .map(|id| id.as_str().map_or_else(|| id.to_string(), String::from));
+    let owner =
+        [&item["user_id"], &metadata["user_id"]].into_iter().find(|id| !id.is_null()).map(unquoted);
     let is_marked_private = metadata["private"] == true;
-    Note { key, memory, created_at, owner, is_marked_private, ..Note::default() }.fitted()
+    let note =
+        Note { key: key.into(), memory, created_at, owner, is_marked_private, ..Note::default() };
+    Ok(note.fitted())
 }
 
 #[cfg(test)]

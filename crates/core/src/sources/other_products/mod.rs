@@ -14,7 +14,7 @@ use crate::{
     memories::{Kind, Remember, links::LinkKind},
     projects::{ProjectRef, Slug},
     sources::bulk_import::{ImportItem, SourceProject},
-    text::{sha256, shorten},
+    text::{sha256, shorten, unquoted},
 };
 
 /// One memory of another product.
@@ -62,14 +62,19 @@ fn kind_among<'a>(labels: impl IntoIterator<Item = &'a str>) -> Option<Kind> {
     })
 }
 
+/// Returns `None` for anything but a whole number on our scale.
+fn importance(value: &Value) -> Option<i16> {
+    match value.as_i64()? {
+        number @ 1..=10 => Some(number as i16),
+        _ => None,
+    }
+}
+
 /// Reads a list that may also be one text with commas.
 pub fn labels(value: &Value) -> Vec<String> {
     let texts = match value {
         Value::String(text) => text.split(',').map(String::from).collect(),
-        Value::Array(items) => items
-            .iter()
-            .map(|item| item.as_str().map_or_else(|| item.to_string(), String::from))
-            .collect(),
+        Value::Array(items) => items.iter().map(unquoted).collect(),
         _ => Vec::new(),
     };
     texts
@@ -84,11 +89,12 @@ pub fn labels(value: &Value) -> Vec<String> {
 
 /// Returns a slug for a project's name, which may be in any script.
 pub fn slug_for(name: &str) -> Result<Slug> {
+    const HASH_BYTES: usize = 3;
     let key = names::key(name);
     let is_ascii = |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric());
     match key.split(' ').filter(is_ascii).join("-").parse() {
         Ok(slug) => Ok(slug),
-        Err(_) => format!("project-{}", hex::encode(&sha256(name)[..3])).parse(),
+        Err(_) => format!("project-{}", hex::encode(&sha256(name)[..HASH_BYTES])).parse(),
     }
 }
 

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use regex::regex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{Note, NoteLink, Reading, kind_among, labels};
+use super::{Note, NoteLink, Reading, importance, kind_among, labels};
 use crate::{
     graph::names,
     memories::{Kind, Remember, links::LinkKind},
@@ -18,6 +18,7 @@ use crate::{
         },
         markdown::{front_matter, plain},
     },
+    text::unquoted,
     time::instant,
 };
 
@@ -46,6 +47,7 @@ pub fn read(product: Product, files: &[NoteFile]) -> Reading {
     reading
 }
 
+/// The error says why the file is left behind.
 fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
     let text = plain(&file.text);
     // basic-memory's sync can put a second front matter above a note's own.
@@ -55,141 +57,186 @@ fn note(product: Product, file: &NoteFile) -> Result<Note, &'static str> {
         matter += more;
         body = rest;
     }
-    let mut keys = front_matter::keys(&matter);
-    let mut is_marked_private =
+    let keys = front_matter::keys(&matter);
+    let is_marked_private =
         keys.get("private").is_some_and(|value| *value != false && !value.is_null())
-            || keys.get("visibility").is_some_and(|value| value == "private");
+            || keys.get("visibility").is_some_and(|value| value == "private")
+            || (product == Product::Claude && memory_files::is_personal_memory(&text));
     let created_at = ["created", "created_at", "date"]
         .iter()
         .find_map(|name| instant(keys.get(*name)?.as_str()?));
     let name = file.path.rsplit('/').next().unwrap_or_default().trim_end_matches(".md");
 
-    let mut memory =
-        Remember { content: body.trim().into(), title: Some(name.into()), ..Remember::default() };
-    if product == Product::BasicMemory {
-        memory.title = keys
-            .shift_remove("title")
-            .map(|title| title.as_str().map_or_else(|| title.to_string(), String::from))
-            .or(memory.title);
-        let heading = format!("# {}\n", memory.title.as_deref().unwrap_or_default());
-        if let Some(rest) = memory.content.strip_prefix(&heading) {
-            memory.content = rest.trim_start_matches('\n').into();
-        }
-        memory.kind = kind_among(keys.get("type").and_then(Value::as_str));
-        // Another note's text may speak of the status of anything.
-        let is_a_decision = memory.kind == Some(Kind::Decision);
-        match decisions::status(&matter, if is_a_decision { body } else { "" }) {
-            Some(status) if status >= Status::Rejected => {
-                return Err("its status says that it no longer holds");
-            }
-            Some(status) if is_a_decision && status != Status::Accepted => {
-                memory.title = memory.title.map(|title| format!("{title} ({status})"));
-            }
-            _ => {}
-        }
-        memory.importance = keys
-            .get("importance")
-            .and_then(Value::as_i64)
-            .filter(|it| (1..=10).contains(it))
-            .map(|it| it as i16);
-        memory.tags = labels(&keys.shift_remove("tags").unwrap_or_default());
-        let inline = prose_lines(body)
-            .filter(|line| line.trim_start().starts_with(['-', '*']))
-            .flat_map(|line| regex!(r"\s#(\p{L}[\w-]*)").captures_iter(line));
-        memory.tags.extend(inline.map(|tag| tag[1].to_owned()));
-        memory.attributes = keys;
-    } else if let Some(typed) = memory_files::read(&text) {
-        is_marked_private |= memory_files::is_personal_memory(&text);
-        memory = typed;
-    } else if name == "MEMORY" {
-        let is_pointer = |line: &&str| regex!(r"^\s*[-*]\s*\[[^\]]*\]\([^)]*\.md\)").is_match(line);
-        memory.content = body.lines().filter(|line| !is_pointer(line)).join("\n").trim().into();
-        if memory.content.lines().all(|line| line.trim().is_empty() || line.starts_with('#')) {
-            return Err("it only lists the other files");
-        }
-    }
-
+    let (source, mut memory) = match product {
+        Product::BasicMemory => ("basic-memory", from_basic_memory(name, &matter, keys, body)?),
+        Product::Claude => ("claude", from_claude(name, &text, body)?),
+    };
     if memory.content.is_empty() {
         return Err("it has no text");
     }
-    let source = if product == Product::Claude { "claude" } else { "basic-memory" };
     memory.source_ref = Some(format!("{source}:{}", file.path));
-    let links = prose_lines(body).flat_map(links_in).collect();
-    Ok(Note {
+    let note = Note {
         key: file.path.clone(),
         memory,
         created_at: created_at.or(file.modified_at),
-        links,
+        links: prose_lines(body).into_iter().flat_map(links_in).collect(),
         is_marked_private,
         ..Note::default()
-    }
-    .fitted())
+    };
+    Ok(note.fitted())
 }
 
-fn prose_lines(body: &str) -> impl Iterator<Item = &str> {
-    let mut is_code = false;
-    body.lines().filter(move |line| {
-        is_code ^= line.trim_start().starts_with("```");
-        !is_code
+/// `keys` are those of `matter`, the note's front matter.
+fn from_basic_memory(
+    name: &str,
+    matter: &str,
+    mut keys: Map<String, Value>,
+    body: &str,
+) -> Result<Remember, &'static str> {
+    let mut title = match keys.shift_remove("title") {
+        Some(title) => unquoted(&title),
+        None => name.to_owned(),
+    };
+    let content = match body.trim().strip_prefix(&format!("# {title}\n")) {
+        Some(rest) => rest.trim_start_matches('\n'),
+        None => body.trim(),
+    };
+    let kind = kind_among(keys.get("type").and_then(Value::as_str));
+    let is_a_decision = kind == Some(Kind::Decision);
+    // Only a decision's body is searched, since another note's may speak of the status of anything.
+    match decisions::status(matter, if is_a_decision { body } else { "" }) {
+        Some(status) if status >= Status::Rejected => {
+            return Err("its status says that it no longer holds");
+        }
+        Some(status) if is_a_decision && status != Status::Accepted => {
+            title += &format!(" ({status})");
+        }
+        _ => {}
+    }
+    let mut tags = labels(&keys.shift_remove("tags").unwrap_or_default());
+    let hashtags = prose_lines(body)
+        .into_iter()
+        .filter(|line| line.trim_start().starts_with(['-', '*']))
+        .flat_map(|line| regex!(r"\s#(\p{L}[\w-]*)").captures_iter(line));
+    tags.extend(hashtags.map(|tag| tag[1].to_owned()));
+    Ok(Remember {
+        content: content.into(),
+        title: Some(title),
+        kind,
+        importance: keys.get("importance").and_then(importance),
+        tags,
+        attributes: keys,
+        ..Remember::default()
     })
+}
+
+/// `body` is `text` without its front matter.
+fn from_claude(name: &str, text: &str, body: &str) -> Result<Remember, &'static str> {
+    if let Some(memory) = memory_files::read(text) {
+        return Ok(memory);
+    }
+    let mut content = body.trim().to_owned();
+    // `MEMORY.md` is the index of the other files, and may hold notes of its own too.
+    if name == "MEMORY" {
+        let is_pointer = |line: &&str| regex!(r"^\s*[-*]\s*\[[^\]]*\]\([^)]*\.md\)").is_match(line);
+        content = body.lines().filter(|line| !is_pointer(line)).join("\n").trim().into();
+        if content.lines().all(|line| line.trim().is_empty() || line.starts_with('#')) {
+            return Err("it only lists the other files");
+        }
+    }
+    Ok(Remember { content, title: Some(name.into()), ..Remember::default() })
+}
+
+/// The lines outside code blocks.
+fn prose_lines(body: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
+    let mut in_code = false;
+    for line in body.lines() {
+        if line.trim_start().starts_with("```") {
+            in_code = !in_code;
+        }
+        if !in_code {
+            lines.push(line);
+        }
+    }
+    lines
 }
 
 /// Returns a line's links, each with its target as written.
 fn links_in(line: &str) -> Vec<NoteLink> {
     let line = regex!("`[^`]*`").replace_all(line, "");
-    let relation = regex!(r#"^\s*[-*]\s+(?:(\w+)|"([^"]+)")\s+\[\["#).captures(&line);
-    let mut relation =
-        relation.and_then(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned()));
-    let links = regex!(r"\[\[([^\]|#]+)[^\]]*\]\]|\]\(([^):]+\.md)\)").captures_iter(&line);
-    let link = |found: regex::Captures| {
-        // The server would take the other kinds as a member's word that something is wrong.
+    let relation_pattern = regex!(r#"^\s*[-*]\s+(?:(\w+)|"([^"]+)")\s+\[\["#);
+    let link_pattern = regex!(r"\[\[([^\]|#]+)[^\]]*\]\]|\]\(([^):]+\.md)\)");
+    // In `- depends_on [[Orders]]`, the word names the relation of the first link only.
+    let mut relation = relation_pattern.captures(&line).and_then(|found| either_group(&found));
+    let mut links = Vec::new();
+    for target in link_pattern.captures_iter(&line).filter_map(|found| either_group(&found)) {
         let note = relation.take();
-        let kind = match note.as_deref() {
+        // The server would take the other kinds as a member's word that something is wrong.
+        let kind = match note {
             Some("depends_on" | "requires") => LinkKind::DependsOn,
             Some("derived_from") => LinkKind::DerivedFrom,
             _ => LinkKind::Related,
         };
-        Some(NoteLink { kind, to: found.get(1).or(found.get(2))?.as_str().trim().into(), note })
-    };
-    links.filter_map(link).collect()
+        links.push(NoteLink { kind, to: target.trim().into(), note: note.map(String::from) });
+    }
+    links
 }
 
-/// Replaces each link's target by the key of the one note that has that path, permalink, title or name.
-fn find_targets(reading: &mut Reading) {
-    let spelling = |name: &str| {
-        names::key(
-            &name.trim_start_matches("memory://").trim_end_matches(".md").replace("%20", " "),
-        )
-    };
-    let mut by_name = <[HashMap<String, Vec<String>>; 3]>::default();
-    for note in &reading.notes {
-        let permalink = note.memory.attributes.get("permalink").and_then(Value::as_str);
-        let in_project = permalink.and_then(|permalink| Some(permalink.split_once('/')?.1));
-        let surest_first = [
-            vec![Some(note.key.as_str()), permalink, in_project],
-            vec![note.memory.title.as_deref()],
-            vec![note.key.rsplit('/').next()],
-        ];
-        for (known, names) in by_name.iter_mut().zip(surest_first) {
-            for name in names.into_iter().flatten().map(spelling).unique() {
-                known.entry(name).or_default().push(note.key.clone());
-            }
+/// For a pattern with two alternatives and a group in each.
+fn either_group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
+    Some(found.get(1).or(found.get(2))?.as_str())
+}
+
+/// The keys of the notes that go by each name.
+#[derive(Default)]
+struct KeysByName(HashMap<String, Vec<String>>);
+
+impl KeysByName {
+    fn spelling(name: &str) -> String {
+        let name = name.trim_start_matches("memory://").trim_end_matches(".md");
+        names::key(&name.replace("%20", " "))
+    }
+
+    fn add(&mut self, note: &Note, names: &[Option<&str>]) {
+        for name in names.iter().flatten().map(|name| Self::spelling(name)).unique() {
+            self.0.entry(name).or_default().push(note.key.clone());
         }
     }
+
+    fn get(&self, name: &str) -> Option<&[String]> {
+        self.0.get(&Self::spelling(name)).map(Vec::as_slice)
+    }
+}
+
+/// Replaces each link's target by the key of the one note that has that path, permalink, title or
+/// name. A link with no such note is dropped and reported, and a note's link to itself is dropped.
+fn find_targets(reading: &mut Reading) {
+    let mut by_path = KeysByName::default();
+    let mut by_title = KeysByName::default();
+    let mut by_file_name = KeysByName::default();
+    for note in &reading.notes {
+        let permalink = note.memory.attributes.get("permalink").and_then(Value::as_str);
+        let without_project = permalink.and_then(|permalink| Some(permalink.split_once('/')?.1));
+        by_path.add(note, &[Some(note.key.as_str()), permalink, without_project]);
+        by_title.add(note, &[note.memory.title.as_deref()]);
+        by_file_name.add(note, &[note.key.rsplit('/').next()]);
+    }
+    let surest_first = [by_path, by_title, by_file_name];
     for Note { key, links, .. } in &mut reading.notes {
-        links.retain_mut(|link| {
-            let found = by_name.iter().find_map(|known| known.get(&spelling(&link.to)));
-            let why = match found.map(Vec::as_slice) {
+        for link in std::mem::take(links) {
+            let why = match surest_first.iter().find_map(|keys| keys.get(&link.to)) {
                 Some([only]) => {
-                    link.to.clone_from(only);
-                    return only != key;
+                    if only != key {
+                        links.push(NoteLink { to: only.clone(), ..link });
+                    }
+                    continue;
                 }
                 Some(_) => "several notes have that name",
                 None => "no note has that name",
             };
             reading.skipped.push(format!("{key}: its link to {}, since {why}", link.to));
-            false
-        });
+        }
     }
 }
 
