@@ -5,7 +5,7 @@ use regex::regex;
 
 use super::{
     CommitKind, Evidence, NewCommit,
-    messages::{self, MIN_WORDS, is_safe_path, masked, words},
+    messages::{self, MIN_WORDS, is_safe_path, masked, word_count},
     pull_requests::{MAX_PARTS, NewPullRequest, NewThread},
 };
 use crate::{
@@ -15,12 +15,14 @@ use crate::{
 };
 
 /// A recall shows a passage of this length whole.
-const PASSAGE_CHARS: usize = 780;
+const PASSAGE_BYTES: usize = 780;
 const COMMENT_CHARS: usize = 4_000;
 const OUTCOME_CHARS: usize = 300;
+/// A passage that holds this much of its thread's last reply needs no outcome beside it.
+const OUTCOME_START_BYTES: usize = OUTCOME_CHARS / 3;
 const LINE_CHARS: usize = 160;
-/// Of the comment that a passage answers, this much helps to find it.
-const QUESTION_CHARS: usize = 240;
+/// Of the code that a passage is on and the comment that it answers, this much helps to find it.
+const CONTEXT_BYTES: usize = 240;
 /// A longer block of code is a patch or a log, whose start is enough.
 const CODE_LINES: usize = 8;
 
@@ -32,13 +34,21 @@ fn said(text: &str) -> String {
     let markup = regex!(
         r"(?s)<!--.*?(?:-->|\z)|!\[[^\]]*\]\([^)]*\)|</?(?:details|summary|img|sub|br|p)\b[^>]*>"
     );
-    let approval = regex!(
-        r"(?i)^\W*(?:(?:lgtm|looks (?:good|great|fine)(?: to me)?|(?:concept |approach |tested |code review |re-?|ut|t|cr)*ack|approved?|ship it|thanks?(?: you)?)(?: [0-9a-f]{6,40}\b[\s.,!:;-]*|\s*(?:[.,!:;]+\s*|- |$)))+"
-    );
     let text = masked(text);
     let text = generated.replace_all(&text, "");
     let text = markup.replace_all(&text, "");
+    let lines = authors_lines(&text);
+    let lines = without_empty_headings(&lines).into_iter();
+    let text = lines.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n");
+    shorten(text.trim(), COMMENT_CHARS)
+}
 
+/// Leaves out quotes, checklists, slash commands, words of approval, and the ends of long code blocks.
+fn authors_lines(text: &str) -> Vec<String> {
+    let approval = regex!(
+        r"(?i)^\W*(?:(?:lgtm|looks (?:good|great|fine)(?: to me)?|(?:concept |approach |tested |code review |re-?|ut|t|cr)*ack|approved?|ship it|thanks?(?: you)?)(?: [0-9a-f]{6,40}\b[\s.,!:;-]*|\s*(?:[.,!:;]+\s*|- |$)))+"
+    );
+    let noise = regex!(r"^\s*(?:>|[-*] \[[ xX]\]|/[a-z-]+( \S+)?$|-{3,}$|\+1$)");
     let mut lines = Vec::<String>::new();
     // How many lines of the open block of code have gone by.
     let mut code_lines = None;
@@ -51,25 +61,25 @@ fn said(text: &str) -> String {
             if *count <= CODE_LINES {
                 lines.push(line.into());
             }
-        } else if !regex!(r"^\s*(?:>|[-*] \[[ xX]\]|/[a-z-]+( \S+)?$|-{3,}$|\+1$)").is_match(line) {
+        } else if !noise.is_match(line) {
             lines.push(approval.replace(line, "").into());
         }
     }
-    // A template leaves headings with nothing under them.
-    let filled = Vec::from_iter(lines.iter().enumerate().filter(|(_, line)| !line.is_empty()));
-    let is_heading = |line: &str| regex!(r"^#{1,6} ").is_match(line);
-    let mut empty_headings = Vec::new();
-    for (at, (number, line)) in filled.iter().enumerate() {
-        if is_heading(line) && filled.get(at + 1).is_none_or(|(_, next)| is_heading(next)) {
-            empty_headings.push(*number);
+    lines
+}
+
+/// A template leaves headings with nothing under them.
+fn without_empty_headings(lines: &[String]) -> Vec<&String> {
+    let is_heading = |line: &String| regex!(r"^#{1,6} ").is_match(line);
+    let mut kept = Vec::new();
+    for (at, line) in lines.iter().enumerate() {
+        let is_empty_heading = is_heading(line)
+            && lines[at + 1..].iter().find(|next| !next.is_empty()).is_none_or(is_heading);
+        if !is_empty_heading {
+            kept.push(line);
         }
     }
-    let kept = lines
-        .iter()
-        .enumerate()
-        .filter(|(number, _)| empty_headings.binary_search(number).is_err())
-        .map(|(_, line)| line);
-    shorten(kept.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n").trim(), COMMENT_CHARS)
+    kept
 }
 
 /// Joins paragraphs into passages. One that is too long is cut after a sentence, or else after a word.
@@ -77,9 +87,10 @@ fn passages<'a>(paragraphs: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let mut passages = Vec::<String>::new();
     for mut rest in paragraphs {
         while !rest.is_empty() {
-            let mut end = rest.floor_char_boundary(PASSAGE_CHARS);
+            let mut end = rest.floor_char_boundary(PASSAGE_BYTES);
             if end < rest.len() {
                 let window = &rest[..end];
+                // A break in the first third would leave too short a piece.
                 let break_at = ["\n\n", ". ", "\n", " "]
                     .iter()
                     .find_map(|mark| window.rfind(mark).filter(|at| *at > end / 3));
@@ -88,7 +99,7 @@ fn passages<'a>(paragraphs: impl IntoIterator<Item = &'a str>) -> Vec<String> {
             let piece = rest[..end].trim();
             rest = rest[end..].trim_start();
             match passages.last_mut() {
-                Some(last) if last.len() + piece.len() + 2 <= PASSAGE_CHARS => {
+                Some(last) if last.len() + "\n\n".len() + piece.len() <= PASSAGE_BYTES => {
                     last.push_str("\n\n");
                     last.push_str(piece);
                 }
@@ -99,6 +110,10 @@ fn passages<'a>(paragraphs: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     passages
 }
 
+fn start_of(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
 fn first_line(text: &str, chars: usize) -> String {
     shorten(masked(text).lines().next().unwrap_or_default().trim(), chars)
 }
@@ -107,12 +122,15 @@ impl NewThread {
     /// Returns `None` if it says nothing.
     fn cleaned(self) -> Option<Self> {
         let comments = Vec::from_iter(
-            self.comments.iter().map(|comment| said(comment)).filter(|comment| words(comment) > 0),
+            self.comments
+                .iter()
+                .map(|comment| said(comment))
+                .filter(|comment| word_count(comment) > 0),
         );
         let code = |line: Option<String>| {
-            line.map(|line| first_line(&line, LINE_CHARS)).filter(|line| words(line) > 0)
+            line.map(|line| first_line(&line, LINE_CHARS)).filter(|line| word_count(line) > 0)
         };
-        if comments.iter().map(|comment| words(comment)).sum::<usize>() < MIN_WORDS {
+        if comments.iter().map(|comment| word_count(comment)).sum::<usize>() < MIN_WORDS {
             return None;
         }
         Some(Self {
@@ -133,7 +151,7 @@ impl NewPullRequest {
             title: first_line(&self.title, limits::TITLE_CHARS),
             description: said(&self.description),
             messages: messages
-                .filter(|message| words(message) >= MIN_WORDS)
+                .filter(|message| word_count(message) >= MIN_WORDS)
                 .unique()
                 .take(MAX_PARTS)
                 .collect(),
@@ -194,26 +212,22 @@ impl NewPullRequest {
             }
             _ => None,
         };
+        let contexts = [thread.definition.as_ref(), thread.line.as_ref(), question];
         let mut parts = Vec::new();
         for passage in cut {
             let mut part = self.part(section, &thread.url, passage);
-            for context in [&thread.definition, &thread.line].into_iter().flatten().chain(question)
-            {
-                let start = &context[..context.floor_char_boundary(QUESTION_CHARS)];
+            for context in contexts.into_iter().flatten() {
+                let start = start_of(context, CONTEXT_BYTES);
                 if !part.commit.message.contains(start) {
                     part.heading += &format!("\n{start}");
                 }
             }
             part.commit.paths.extend(thread.path.clone());
-            let outcome = last_reply.filter(|reply| {
-                !part
-                    .commit
-                    .message
-                    .contains(&reply[..reply.floor_char_boundary(OUTCOME_CHARS / 3)])
-            });
-            if let Some(place) = &mut part.place {
-                place.outcome = outcome
-                    .map(|reply| shorten(&reply.split_whitespace().join(" "), OUTCOME_CHARS));
+            if let Some(reply) = last_reply
+                && !part.commit.message.contains(start_of(reply, OUTCOME_START_BYTES))
+                && let Some(place) = &mut part.place
+            {
+                place.outcome = Some(shorten(&reply.split_whitespace().join(" "), OUTCOME_CHARS));
             }
             parts.push(part);
         }
@@ -286,14 +300,16 @@ mod tests {
     }
 
     proptest! {
-    #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
-    #[test]
-    fn passages_fit_and_lose_no_word(paragraphs in prop::collection::vec("([a-zé]{1,9}[ .\n]{1,2}){1,300}", 1..4)) {
-    let cut = passages(paragraphs.iter().map(String::as_str));
-    prop_assert!(cut.iter().all(|passage| passage.len() <= PASSAGE_CHARS));
-    let letters = |texts: &[String]| texts.concat().split_whitespace().join("");
-    prop_assert_eq!(letters(&cut), letters(&paragraphs));
-    }
+        #[test]
+        fn passages_fit_and_lose_no_word(
+            paragraphs in prop::collection::vec("([a-zé]{1,9}[ .\n]{1,2}){1,300}", 1..4),
+        ) {
+            let cut = passages(paragraphs.iter().map(String::as_str));
+            prop_assert!(cut.iter().all(|passage| passage.len() <= PASSAGE_BYTES));
+            let letters = |texts: &[String]| texts.concat().split_whitespace().join("");
+            prop_assert_eq!(letters(&cut), letters(&paragraphs));
+        }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use crate::text::pattern;
 use itertools::Itertools;
 use regex::{Regex, regex};
 
@@ -11,7 +10,7 @@ use crate::{
     limits,
     search::recall::PullRequestPlace,
     sources::markdown::plain,
-    text::{injection, secrets, shorten},
+    text::{injection, pattern, secrets, shorten},
 };
 
 const MAX_CHARS: usize = 4_000;
@@ -21,12 +20,13 @@ pub(super) const MIN_WORDS: usize = 7;
 /// A merge's body is usually just the pull request's title.
 const MIN_MERGE_WORDS: usize = 20;
 
+/// A line that a tool adds, such as `Signed-off-by:`.
 static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)^\s*([\w-]+-(by|id|to|on|sha512):|cc:|\(cherry picked from|(🤖 )?generated with \[|-{5,}$|#\s)",
     )
 });
-/// What follows a colon is an ssh remote's path, and stays.
+/// An email address. One that a colon and a path follow is an ssh remote, which `masked` keeps.
 static ADDRESS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"<?[\w.+%-]+@[\w-]+(\.[\w-]+)*\.[A-Za-z]{2,}(:\w|>)?"));
 static REVERTS: LazyLock<Regex> =
@@ -89,17 +89,17 @@ pub(super) fn masked(text: &str) -> String {
     ADDRESS.replace_all(&text, without_address).into_owned()
 }
 
+/// Masks a message, and removes its trailers and repeated blank lines.
 pub(super) fn cleaned(message: &str) -> String {
     let message = masked(message);
     let lines = message.lines().map(str::trim_end).enumerate();
-    let lines = lines
-        .filter(|(number, line)| *number == 0 || !TRAILER.is_match(line))
-        .map(|(_, line)| line);
+    let lines =
+        lines.filter(|(index, line)| *index == 0 || !TRAILER.is_match(line)).map(|(_, line)| line);
     let text = lines.dedup_by(|a, b| a.is_empty() && b.is_empty()).join("\n");
     shorten(text.trim(), MAX_CHARS)
 }
 
-pub(super) fn words(text: &str) -> usize {
+pub(super) fn word_count(text: &str) -> usize {
     // Chinese and Japanese have no spaces, and about two characters to a word.
     let unspaced = text.chars().filter(|c| ('\u{3040}'..='\u{9fff}').contains(c)).count() / 2;
     unspaced + text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count()
@@ -128,21 +128,17 @@ impl Evidence {
         };
         let is_routine = ROUTINE.is_match(subject) && !REASON.is_match(message);
         let explains = if subject.starts_with("Merge ") || is_routine {
-            words(body) >= MIN_MERGE_WORDS
+            word_count(body) >= MIN_MERGE_WORDS
         } else {
-            words(message) >= MIN_WORDS
+            word_count(message) >= MIN_WORDS
         };
+        // Even a bare revert tells that the earlier commit no longer holds.
+        if !explains && kind != CommitKind::Revert {
+            return None;
+        }
         let flagged = injection::reads_like_an_order(message)
             || commit.paths.iter().any(|path| injection::reads_like_an_order(path));
-        // Even a bare revert tells that the earlier commit no longer holds.
-        (explains || kind == CommitKind::Revert).then_some(Self {
-            commit,
-            kind,
-            reverts,
-            flagged,
-            place: None,
-            heading: String::new(),
-        })
+        Some(Self { commit, kind, reverts, flagged, place: None, heading: String::new() })
     }
 }
 

@@ -29,7 +29,9 @@ pub const MAX_SIFTED: usize = 10_000;
 
 /// The prompt that has an agent turn this history into memories.
 pub const BOOTSTRAP: &str = include_str!("bootstrap.md");
-pub const BOOTSTRAP_DESCRIPTION: &str = "Fill the team's memory from this repository's fixes, reverts and review threads. Run it after `teamlore learn`, and again when there are new threads.";
+pub const BOOTSTRAP_DESCRIPTION: &str = "Fill the team's memory from this repository's fixes, \
+    reverts and review threads. Run it after `teamlore learn`, \
+    and again when there are new threads.";
 
 #[apply(word_enum)]
 pub enum CommitKind {
@@ -83,9 +85,9 @@ impl Operation for LearnCommits {
 
     fn check(&mut self) -> Result<()> {
         limits::items("commits", &self.commits, limits::BATCH_ITEMS)?;
-        self.commits
-            .iter()
-            .try_for_each(|commit| limits::items("paths", &commit.paths, limits::LIST_ITEMS))?;
+        for commit in &self.commits {
+            limits::items("paths", &commit.paths, limits::LIST_ITEMS)?;
+        }
         check_hashes(self.commits.iter_mut().map(|commit| &mut commit.commit))
     }
 }
@@ -210,7 +212,8 @@ impl Operation for ForgetCommits {
     };
 
     fn check(&mut self) -> Result<()> {
-        if self.all != self.commits.is_empty() {
+        let names_commits = !self.commits.is_empty();
+        if self.all == names_commits {
             return Err(Error::invalid("Give either `commits` or `all`."));
         }
         limits::items("commits", &self.commits, limits::LIST_ITEMS)?;

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use regex::regex;
 
+/// A stored commit, with what is needed to match a revert to it.
 pub struct Dated {
     pub commit: String,
     pub committed_at: DateTime<Utc>,
@@ -14,17 +15,21 @@ fn subject(message: &str) -> &str {
     message.lines().next().unwrap_or_default()
 }
 
-/// A squash merge adds its pull request's number to the title.
+/// Returns a subject without a closing `(#12)`. A squash merge adds its pull request's number to
+/// the title.
 fn title(subject: &str) -> &str {
     let number = regex!(r" \([#!][0-9]+\)$").find(subject);
     subject[..number.map_or(subject.len(), |found| found.start())].trim()
 }
 
+/// The number of the pull request that a commit merged.
 fn own_number(message: &str) -> Option<&str> {
     let merged = regex!(
         r"\A(?:.*\([#!]([0-9]+)\)(?m:$)|Merge (?:pull request |\S+)#([0-9]+))|See merge request \S*!([0-9]+)"
     );
-    Some(merged.captures(message)?.iter().skip(1).flatten().next()?.as_str())
+    // Each form has a group of its own, and only one of them matches.
+    let number = merged.captures(message)?.iter().skip(1).flatten().next()?;
+    Some(number.as_str())
 }
 
 /// Returns the hash of each revert with that of the latest earlier commit that it names, by its pull
@@ -48,6 +53,7 @@ pub fn pairs(reverts: &[Dated], earlier: &[Dated]) -> Vec<(String, String)> {
     pairs
 }
 
+/// The number of the pull request that a revert says it takes back.
 fn named_number(revert: &str) -> Option<&str> {
     let number = regex!(
         r"(?im)^(?:this )?revert(?:s|ed)?:? (?:(?:pull|merge) request |PR )?(?:[\w./-]*[#!]|https?://\S+/(?:pull|merge_requests)/)([0-9]+)"
@@ -55,9 +61,12 @@ fn named_number(revert: &str) -> Option<&str> {
     Some(number.captures(revert)?.get(1)?.as_str())
 }
 
+/// The title in a subject such as `Revert "Retry payments"`, in lower case.
 fn named_title(revert: &str) -> Option<String> {
     let quoted = regex!(r#"(?i)^revert(?:\([^)]*\))?:? +["'“]?(.+?)["'”]?$"#);
-    Some(title(&quoted.captures(title(subject(revert)))?[1]).to_lowercase())
+    // The revert and the title that it quotes may each end in a pull request's number.
+    let found = quoted.captures(title(subject(revert)))?;
+    Some(title(&found[1]).to_lowercase())
 }
 
 #[cfg(test)]

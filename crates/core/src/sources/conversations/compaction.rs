@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use regex::regex;
 
 use super::{
@@ -21,6 +22,22 @@ const LATEST_TURNS: usize = 4;
 /// Compaction aims for this share of the threshold, so that the next few turns need none.
 const TARGET: f64 = 0.75;
 const MAX_SUMMARY_TOKENS: usize = 2_000;
+/// The briefing and the summary may each take one of this many parts of the window.
+const WINDOW_PARTS: usize = 6;
+/// A line of the summary is cut to this length.
+const LINE_CHARS: usize = 300;
+
+/// How much a line matters to the summary. The heaviest are chosen first.
+mod weight {
+    pub const LAST_REQUEST: u8 = 5;
+    pub const ORDER_OR_CAUSE: u8 = 4;
+    pub const START_OF_REQUEST: u8 = 3;
+    pub const EARLIER_SUMMARY: u8 = 3;
+    pub const ERROR: u8 = 2;
+    pub const TOOL_CALL: u8 = 1;
+    pub const CODE_OR_FIRST_SENTENCE: u8 = 1;
+    pub const OTHER: u8 = 0;
+}
 
 /// A message and the tool results that answer it. They stay together, because chat APIs refuse one
 /// without the other.
@@ -52,13 +69,10 @@ impl Conversation {
             let role = message.role();
             let tokens = message.tokens(count);
             before += tokens;
-            let is_briefing = |text: String| {
-                text.starts_with(briefing::OPENING)
-                    && text.find(briefing::CLOSING)
-                        == text.len().checked_sub(briefing::CLOSING.len())
-            };
+            if role == Role::System && is_briefing(&message.text()) {
+                continue;
+            }
             match turns.iter_mut().rfind(|turn| !turn.is_system) {
-                _ if role == Role::System && is_briefing(message.text()) => {}
                 Some(call) if role == Role::Tool => {
                     call.messages.push(message);
                     call.to_share.push(shared);
@@ -72,21 +86,19 @@ impl Conversation {
                 }),
             }
         }
-        let sum = |is_system| {
-            turns.iter().filter(|it| it.is_system == is_system).map(|it| it.tokens).sum()
-        };
-        let usage = TokenUse {
-            window,
-            before,
-            system: sum(true),
-            turns: sum(false),
-            ..TokenUse::default()
-        };
+        let mut usage = TokenUse { window, before, ..TokenUse::default() };
+        for turn in &turns {
+            if turn.is_system {
+                usage.system += turn.tokens;
+            } else {
+                usage.turns += turn.tokens;
+            }
+        }
         let conversation = Self { turns, usage };
-        if conversation.least() > window {
+        if conversation.required_tokens() > window {
             let detail = format!(
                 "The system messages and the latest turn alone have {} tokens; `window` is {window}.",
-                conversation.least()
+                conversation.required_tokens()
             );
             return Err(Error::new(Code::LimitExceeded, detail));
         }
@@ -97,20 +109,25 @@ impl Conversation {
         self.turns.iter().rev().filter(|turn| !turn.is_system)
     }
 
-    fn least(&self) -> usize {
+    /// The tokens of what must stay: the system messages and the latest turn.
+    fn required_tokens(&self) -> usize {
         self.usage.system + self.latest_first().next().map_or(0, |turn| turn.tokens)
     }
 
     /// What the user last asked for. A short reply such as "yes, do it" is read with what came before.
     pub fn task(&self) -> Option<String> {
+        const MAX_MESSAGES: usize = 3;
+        const ENOUGH_BYTES: usize = 40;
+        const MESSAGE_CHARS: usize = 4_000;
         let asked = self
             .latest_first()
             .filter_map(|turn| turn.to_share.first())
-            .filter(|it| it.role() == Role::User);
+            .filter(|message| message.role() == Role::User);
         let mut task = String::new();
-        for text in asked.map(Message::own_words).filter(|text| !text.is_empty()).take(3) {
-            if task.len() < 40 {
-                task = format!("{}\n{task}", shorten(&text, 4_000));
+        for text in asked.map(Message::own_words).filter(|text| !text.is_empty()).take(MAX_MESSAGES)
+        {
+            if task.len() < ENOUGH_BYTES {
+                task = format!("{}\n{task}", shorten(&text, MESSAGE_CHARS));
             }
         }
         crate::text::tidy(Some(task))
@@ -118,7 +135,8 @@ impl Conversation {
 
     pub fn room_for_briefing(&self, count: &impl Fn(&str) -> usize) -> usize {
         let framing = Message::new(Role::System, String::new()).tokens(count);
-        let room = (self.usage.window / 6).min(self.usage.window - self.least());
+        let room =
+            (self.usage.window / WINDOW_PARTS).min(self.usage.window - self.required_tokens());
         room.saturating_sub(framing).min(briefing::DEFAULT_MAX_TOKENS as usize)
     }
 
@@ -126,12 +144,13 @@ impl Conversation {
         if !text.is_empty() {
             let message = Message::new(Role::System, text);
             self.usage.memory = message.tokens(count);
-            self.insert(message, true);
+            self.insert(message);
         }
     }
 
     /// Inserts a message after the opening system messages.
-    fn insert(&mut self, message: Message, is_system: bool) {
+    fn insert(&mut self, message: Message) {
+        let is_system = message.role() == Role::System;
         let at = self.turns.iter().take_while(|turn| turn.is_system).count();
         self.turns.insert(
             at,
@@ -158,19 +177,13 @@ impl Conversation {
             tokens += turn.tokens;
         }
         self.usage.turns = tokens;
-        let mut surplus = self.latest_first().count() - kept;
-        let is_old = |turn: &mut Turn| {
-            if turn.is_system || surplus == 0 {
-                return false;
-            }
-            surplus -= 1;
-            true
-        };
-        self.turns.extract_if(.., is_old).flat_map(|turn| turn.to_share).collect()
+        let surplus = self.latest_first().count() - kept;
+        let oldest = self.turns.extract_if(.., |turn| !turn.is_system).take(surplus);
+        oldest.flat_map(|turn| turn.to_share).collect()
     }
 
     fn summary_share(&self) -> usize {
-        (self.usage.window / 6).min(MAX_SUMMARY_TOKENS)
+        (self.usage.window / WINDOW_PARTS).min(MAX_SUMMARY_TOKENS)
     }
 
     pub fn room_for_summary(&self) -> usize {
@@ -178,39 +191,32 @@ impl Conversation {
         self.summary_share().min(window - system - memory - turns)
     }
 
-    /// Adds as many of the weightiest `lines` as fit, in their order. Tool output is in there, so it is no system message.
+    /// Adds as many of the heaviest `lines` as fit, in their order. Each comes with its weight.
     pub fn add_summary(&mut self, lines: Vec<(u8, String)>, count: &impl Fn(&str) -> usize) {
-        let message = |lines: &[(usize, String)]| {
-            let mut lines = lines.to_vec();
-            lines.sort();
-            Message::new(
-                Role::User,
-                format!(
-                    "{OPENING}{}{CLOSING}",
-                    String::from_iter(lines.into_iter().map(|it| it.1))
-                ),
-            )
-        };
         let mut lines = Vec::from_iter(lines.into_iter().enumerate());
         // The first request has priority, then heavier lines, then later ones.
         lines.sort_by_key(|(place, (weight, _))| Reverse((*place == 0, *weight, *place)));
-        let mut room = self.room_for_summary().saturating_sub(message(&[]).tokens(count));
-        let mut chosen = Vec::<(usize, String)>::new();
+        let framing = summary_message(&[]).tokens(count);
+        let mut room = self.room_for_summary().saturating_sub(framing);
+        let mut chosen = Vec::<SummaryLine>::new();
         for (place, (_, line)) in lines.into_iter().take(MAX_SUMMARY_TOKENS) {
-            let line = format!("- {}\n", as_data(&line));
-            if let Some(left) =
-                room.checked_sub(count(&line)).filter(|_| chosen.iter().all(|it| it.1 != line))
-            {
-                room = left;
-                chosen.push((place, line));
+            let text = format!("- {}\n", as_data(&line));
+            let tokens = count(&text);
+            if tokens <= room && chosen.iter().all(|other| other.text != text) {
+                room -= tokens;
+                chosen.push(SummaryLine { place, text });
             }
         }
-        while !chosen.is_empty() && message(&chosen).tokens(count) > self.room_for_summary() {
+        // The lines were counted one by one, so the message as a whole may still be too long.
+        while !chosen.is_empty() {
+            let message = summary_message(&chosen);
+            let tokens = message.tokens(count);
+            if tokens <= self.room_for_summary() {
+                self.usage.summary = tokens;
+                self.insert(message);
+                return;
+            }
             chosen.pop();
-        }
-        if !chosen.is_empty() {
-            self.usage.summary = message(&chosen).tokens(count);
-            self.insert(message(&chosen), false);
         }
     }
 
@@ -221,59 +227,101 @@ impl Conversation {
     }
 }
 
+/// Whether a text is one briefing and nothing else.
+fn is_briefing(text: &str) -> bool {
+    text.starts_with(briefing::OPENING)
+        && text.find(briefing::CLOSING) == text.len().checked_sub(briefing::CLOSING.len())
+}
+
+struct SummaryLine {
+    /// Its position in the conversation.
+    place: usize,
+    text: String,
+}
+
+/// A summary holds tool output, so it is no system message.
+fn summary_message(lines: &[SummaryLine]) -> Message {
+    let in_order = lines.iter().sorted_by_key(|line| line.place);
+    let text: String = in_order.map(|line| line.text.as_str()).collect();
+    Message::new(Role::User, format!("{OPENING}{text}{CLOSING}"))
+}
+
 /// Whether a sentence gives an order, a decision or a cause, which the rest of the conversation may depend on.
-fn is_weighty(sentence: &str) -> bool {
+fn gives_an_order_or_cause(sentence: &str) -> bool {
     let cause_pattern =
         regex!(r"(?i)\b(root cause|caused by|turns out|the fix (is|was)|must|never|always)\b");
     rules::kind_of(sentence).is_some() || cause_pattern.is_match(sentence)
 }
 
-/// Lines taken word for word, weighted: what was learned or asked for, then errors, then the rest.
+/// `index` is the sentence's position in its message.
+fn sentence_weight(sentence: &str, index: usize, speaker: Role) -> u8 {
+    const OPENING_SENTENCES: usize = 3;
+    const SHORT_REPLY_BYTES: usize = 20;
+    if gives_an_order_or_cause(sentence) {
+        weight::ORDER_OR_CAUSE
+    } else if speaker == Role::User
+        && index < OPENING_SENTENCES
+        && sentence.len() > SHORT_REPLY_BYTES
+    {
+        weight::START_OF_REQUEST
+    } else if sentence.contains('`') || index == 0 {
+        weight::CODE_OR_FIRST_SENTENCE
+    } else {
+        weight::OTHER
+    }
+}
+
+/// Returns lines taken word for word, each with its weight, for [`Conversation::add_summary`].
 pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
-    const LINE_CHARS: usize = 300;
     const REQUEST_CHARS: usize = 1_000;
+    const CALL_CHARS: usize = 120;
+    let said = |speaker: Role, words: &str| format!("{speaker}: {}", shorten(words, LINE_CHARS));
+    let last_request = messages
+        .iter()
+        .rposition(|message| message.role() == Role::User && !message.own_words().is_empty());
     let mut lines = Vec::new();
-    let last_request =
-        messages.iter().rposition(|it| it.role() == Role::User && !it.own_words().is_empty());
     for (at, message) in messages.iter().enumerate() {
         let role = message.role();
         let text = message.text();
-        let said =
-            |weight, words: &str| (weight, format!("{role}: {}", shorten(words, LINE_CHARS)));
         if let Some(summary) = text.strip_prefix(OPENING) {
-            let summary = format!("\n{}", summary.trim_end_matches(CLOSING));
-            let earlier = summary.split("\n- ").skip(1).map(str::trim_end);
-            lines.extend(
-                earlier.map(|line| (if is_weighty(line) { 4 } else { 3 }, line.to_owned())),
-            );
-        } else {
-            lines
-                .extend(error_line(&text).filter(|_| role == Role::Tool).map(|line| said(2, line)));
-            let words = message.own_words();
-            let speaker = if role == Role::Assistant { role } else { Role::User };
-            if Some(at) == last_request && words.chars().count() <= REQUEST_CHARS {
-                // This message is kept whole, with its code, because it says what the work is
-                // about.
-                lines.push((5, format!("{speaker}: {words}")));
-                continue;
-            }
-            for (index, sentence) in paragraphs(&words).concat().iter().enumerate() {
-                let weight = if is_weighty(sentence) {
-                    4
-                } else if speaker == Role::User && index < 3 && sentence.len() > 20 {
-                    3
-                } else {
-                    u8::from(sentence.contains('`') || index == 0)
-                };
-                lines.push((weight, format!("{speaker}: {}", shorten(sentence, LINE_CHARS))));
-            }
-            lines.extend(
-                message
-                    .tool_calls()
-                    .iter()
-                    .map(|call| said(1, &format!("called {}", shorten(call, 120)))),
-            );
+            lines.extend(lines_of_earlier_summary(summary));
+            continue;
         }
+        if role == Role::Tool
+            && let Some(error) = error_line(&text)
+        {
+            lines.push((weight::ERROR, said(role, error)));
+        }
+        let words = message.own_words();
+        // The own words in a tool's result are what the user typed beside it.
+        let speaker = if role == Role::Assistant { role } else { Role::User };
+        if Some(at) == last_request && words.chars().count() <= REQUEST_CHARS {
+            // This message is kept whole, with its code, because it says what the work is about.
+            lines.push((weight::LAST_REQUEST, format!("{speaker}: {words}")));
+            continue;
+        }
+        for (index, sentence) in paragraphs(&words).concat().iter().enumerate() {
+            lines.push((sentence_weight(sentence, index, speaker), said(speaker, sentence)));
+        }
+        for call in message.tool_calls() {
+            let call = format!("called {}", shorten(&call, CALL_CHARS));
+            lines.push((weight::TOOL_CALL, said(role, &call)));
+        }
+    }
+    lines
+}
+
+/// `summary` is what follows `OPENING`.
+fn lines_of_earlier_summary(summary: &str) -> Vec<(u8, String)> {
+    let summary = format!("\n{}", summary.trim_end_matches(CLOSING));
+    let mut lines = Vec::new();
+    for line in summary.split("\n- ").skip(1).map(str::trim_end) {
+        let weight = if gives_an_order_or_cause(line) {
+            weight::ORDER_OR_CAUSE
+        } else {
+            weight::EARLIER_SUMMARY
+        };
+        lines.push((weight, line.to_owned()));
     }
     lines
 }

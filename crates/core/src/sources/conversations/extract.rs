@@ -97,12 +97,10 @@ pub struct Dropped {
 
 impl Dropped {
     pub fn new(content: &str, why: DropReason, message: usize) -> Self {
-        Self {
-            content: shorten(&secrets::mask(&shorten(content, limits::NOTE_CHARS)), 160),
-            why,
-            message,
-            id: None,
-        }
+        const SHOWN_CHARS: usize = 160;
+        // Masking comes before the last cut, because half a key no longer matches.
+        let masked = secrets::mask(&shorten(content, limits::NOTE_CHARS));
+        Self { content: shorten(&masked, SHOWN_CHARS), why, message, id: None }
     }
 }
 
@@ -156,8 +154,9 @@ impl Operation for Extract {
         match (self.transcript.take(), self.messages.is_empty()) {
             (Some(transcript), true) => {
                 limits::filled("transcript", &transcript, limits::BODY_BYTES)?;
-                Transcript { messages: self.messages, warnings: self.warnings } =
-                    Transcript::read(&transcript)?;
+                let transcript = Transcript::read(&transcript)?;
+                self.messages = transcript.messages;
+                self.warnings = transcript.warnings;
             }
             (None, false) => self.warnings.extend(hide_spans_or_warn(&mut self.messages)),
             _ => return Err(Error::invalid("Give either `messages` or `transcript`.")),

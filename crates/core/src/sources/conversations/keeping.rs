@@ -6,24 +6,35 @@ use super::{Message, Role};
 use crate::text::{secrets, shorten};
 
 const TITLE_CHARS: usize = 100;
+/// A shorter message is taken for a greeting, which says nothing of the subject.
+const MIN_SUBJECT_WORDS: usize = 4;
+
+struct Remark {
+    is_assistants: bool,
+    words: String,
+}
 
 /// Returns a title and what the user and the assistant said, or `None` if they said nothing. Tool output,
 /// injected text and private spans are left out, and credentials masked.
 pub fn as_document(messages: &[Message]) -> Option<(String, String)> {
-    let spoken = messages.iter().filter(|message| message.role() != Role::System);
-    let spoken = spoken
-        .map(|message| (message.role() == Role::Assistant, secrets::mask(&message.own_words())));
-    let spoken = Vec::from_iter(spoken.filter(|(_, words)| !words.is_empty()));
-
-    // A greeting says nothing of the subject.
-    let asked = spoken
+    let remarks: Vec<Remark> = messages
         .iter()
-        .find(|(is_assistant, words)| !is_assistant && words.split_whitespace().count() > 3);
-    let subject = asked.or(spoken.first())?.1.split_whitespace().join(" ");
-    let turn = |turn: &[(bool, String)]| {
-        let speaker = if turn[0].0 { "Assistant" } else { "User" };
-        format!("**{speaker}:** {}", turn.iter().map(|(_, words)| words).join("\n\n"))
+        .filter(|message| message.role() != Role::System)
+        .map(|message| Remark {
+            is_assistants: message.role() == Role::Assistant,
+            words: secrets::mask(&message.own_words()),
+        })
+        .filter(|remark| !remark.words.is_empty())
+        .collect();
+
+    let request = remarks.iter().find(|remark| {
+        !remark.is_assistants && remark.words.split_whitespace().count() >= MIN_SUBJECT_WORDS
+    });
+    let subject = request.or(remarks.first())?.words.split_whitespace().join(" ");
+    let turn = |turn: &[Remark]| {
+        let speaker = if turn[0].is_assistants { "Assistant" } else { "User" };
+        format!("**{speaker}:** {}", turn.iter().map(|remark| &remark.words).join("\n\n"))
     };
-    let text = spoken.chunk_by(|a, b| a.0 == b.0).map(turn).join("\n\n");
+    let text = remarks.chunk_by(|a, b| a.is_assistants == b.is_assistants).map(turn).join("\n\n");
     Some((shorten(&format!("Conversation: {subject}"), TITLE_CHARS), text))
 }

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use crate::text::pattern;
 use itertools::Itertools;
 use regex::{Regex, regex};
 use serde::{Deserialize, Serialize};
@@ -12,8 +11,9 @@ use utoipa::ToSchema;
 use crate::{
     Error, Result, limits,
     text::{
+        pattern,
         private::{PrivateSpans, without_private},
-        without_terminal_codes,
+        unquoted, without_terminal_codes,
     },
 };
 
@@ -46,7 +46,9 @@ pub(super) fn role_named(name: &str) -> Option<Role> {
 fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        Value::Array(parts) => parts.iter().map(text_of).filter(|it| !it.is_empty()).join("\n\n"),
+        Value::Array(parts) => {
+            parts.iter().map(text_of).filter(|text| !text.is_empty()).join("\n\n")
+        }
         Value::Object(part) => {
             part.get("text").or(part.get("content")).map(text_of).unwrap_or_default()
         }
@@ -54,15 +56,17 @@ fn text_of(content: &Value) -> String {
     }
 }
 
+/// Matches `<tag>…</tag>` for any of `tags`. A span that is never closed runs to the end.
 fn spans_of(tags: &str) -> Regex {
     let spans = tags.split_whitespace().map(|tag| format!(r"<{tag}(?: [^>]*)?>.*?(?:</{tag}>|$)"));
     pattern(&format!("(?s){}", Vec::from_iter(spans).join("|")))
 }
 
 /// Briefings and summaries. They stay in what is shared, so that extraction knows a restated memory.
-static OURS: LazyLock<Regex> = LazyLock::new(|| spans_of("team_memory earlier_turns"));
+static OUR_SPANS: LazyLock<Regex> = LazyLock::new(|| spans_of("team_memory earlier_turns"));
 
-/// A client injects the user's private instruction files and open files among these.
+/// Removes what the client put into a message, which includes the user's private instruction files
+/// and open files. A briefing inside it stays.
 fn without_injected(text: &str) -> String {
     static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
         spans_of(
@@ -88,21 +92,28 @@ fn without_injected(text: &str) -> String {
     let briefings_in = |span: &regex::Captures| {
         String::from_iter(BRIEFING.find_iter(&span[0]).map(|found| found.as_str())) + "\n\n"
     };
-    without_terminal_codes(&UNTAGGED.replace_all(&INJECTED.replace_all(text, briefings_in), ""))
-        .into_owned()
+    let text = INJECTED.replace_all(text, briefings_in);
+    let text = UNTAGGED.replace_all(&text, "");
+    without_terminal_codes(&text).into_owned()
 }
 
 /// When a user turns down one of Claude Code's tool calls, what they type instead arrives as its result.
 fn typed_into(result: &str) -> Option<String> {
     let rest = result.strip_prefix("The user doesn't want to proceed with this tool use.")?;
-    Some(rest.split_once("the user said:")?.1.into())
+    let (_, typed) = rest.split_once("the user said:")?;
+    Some(typed.into())
 }
 
 impl Message {
     pub fn new(role: Role, content: String) -> Self {
+        Self::with_json(role, content.into())
+    }
+
+    /// `content` is a text or a list of parts.
+    pub(super) fn with_json(role: Role, content: Value) -> Self {
         Self(Map::from_iter([
             ("role".into(), role.to_string().into()),
-            ("content".into(), content.into()),
+            ("content".into(), content),
         ]))
     }
 
@@ -115,10 +126,16 @@ impl Message {
             .filter(move |part| part["type"] == kind)
     }
 
+    fn has_tool_result(&self) -> bool {
+        self.parts("tool_result").next().is_some()
+    }
+
     /// Returns `Role::Tool` for a tool's result, even where the API wraps it in a user's message.
     pub fn role(&self) -> Role {
-        let named = self.0.get("role").and_then(Value::as_str).and_then(role_named);
-        named.filter(|_| self.parts("tool_result").next().is_none()).unwrap_or(Role::Tool)
+        if self.has_tool_result() {
+            return Role::Tool;
+        }
+        self.0.get("role").and_then(Value::as_str).and_then(role_named).unwrap_or(Role::Tool)
     }
 
     pub fn text(&self) -> String {
@@ -133,13 +150,13 @@ impl Message {
     /// What its author wrote, less private spans.
     pub fn own_words(&self) -> String {
         let said = without_injected(&without_private(&self.written()));
-        OURS.replace_all(&said, "\n\n").trim().to_owned()
+        OUR_SPANS.replace_all(&said, "\n\n").trim().to_owned()
     }
 
     /// Its text, or in a tool's result what the user typed beside it.
     fn written(&self) -> String {
         match self.role() {
-            Role::Tool if self.parts("tool_result").next().is_none() => String::new(),
+            Role::Tool if !self.has_tool_result() => String::new(),
             Role::Tool => {
                 let typed =
                     self.parts("tool_result").filter_map(|result| typed_into(&text_of(result)));
@@ -151,12 +168,17 @@ impl Message {
 
     /// Returns each tool call as its name and arguments.
     pub fn tool_calls(&self) -> Vec<String> {
-        let listed = self.0.get("tool_calls").and_then(Value::as_array).into_iter().flatten();
-        let listed = listed.map(|call| (&call["function"]["name"], &call["function"]["arguments"]));
-        let calls =
-            listed.chain(self.parts("tool_use").map(|call| (&call["name"], &call["input"])));
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        calls.map(|(name, arguments)| format!("{} {}", plain(name), plain(arguments))).collect()
+        let shown =
+            |name: &Value, arguments: &Value| format!("{} {}", unquoted(name), unquoted(arguments));
+        let mut calls = Vec::new();
+        // OpenAI lists them beside the content, and Anthropic among its parts.
+        for call in self.0.get("tool_calls").and_then(Value::as_array).into_iter().flatten() {
+            calls.push(shown(&call["function"]["name"], &call["function"]["arguments"]));
+        }
+        for call in self.parts("tool_use") {
+            calls.push(shown(&call["name"], &call["input"]));
+        }
+        calls
     }
 
     /// Counts the tokens of its text, plus a few for framing and a flat rate for each image or
@@ -168,18 +190,18 @@ impl Message {
             ["image", "image_url", "file", "input_audio"].iter().any(|&kind| part["type"] == kind)
                 || part["source"]["type"] == "base64"
         }
-        fn of(value: &Value, count: &impl Fn(&str) -> usize) -> usize {
+        fn tokens_in(value: &Value, count: &impl Fn(&str) -> usize) -> usize {
             match value {
                 Value::String(text) => count(text),
-                Value::Array(items) => items.iter().map(|item| of(item, count)).sum(),
+                Value::Array(items) => items.iter().map(|item| tokens_in(item, count)).sum(),
                 Value::Object(_) if is_binary(value) => IMAGE,
                 Value::Object(fields) => {
-                    fields.iter().map(|(name, it)| count(name) + of(it, count)).sum()
+                    fields.iter().map(|(name, field)| count(name) + tokens_in(field, count)).sum()
                 }
                 _ => 1,
             }
         }
-        FRAMING + self.0.values().map(|value| of(value, count)).sum::<usize>()
+        FRAMING + self.0.values().map(|value| tokens_in(value, count)).sum::<usize>()
     }
 }
 
@@ -203,12 +225,15 @@ pub(super) fn hide_spans_across_turns(messages: &mut [Message]) -> Option<usize>
             opened_in = Some(number);
         }
     }
-    opened_in.filter(|_| spans.is_open())
+    if spans.is_open() { opened_in } else { None }
 }
 
 /// Hides spans as [`hide_spans_across_turns`] does, and returns a warning if that leaves messages out for good.
 pub(super) fn hide_spans_or_warn(messages: &mut [Message]) -> Option<String> {
-    let number = hide_spans_across_turns(messages).filter(|&number| number < messages.len())?;
+    let number = hide_spans_across_turns(messages)?;
+    if number == messages.len() {
+        return None;
+    }
     Some(format!(
         "The <private> tag in message {number} is never closed, so all after it is left out."
     ))

@@ -2,22 +2,24 @@
 
 use std::sync::LazyLock;
 
-use crate::text::pattern;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{NamedEntity, NamedRelationship};
+use crate::text::pattern;
 
 const TYPES: &str = "service|team|api|worker|database|queue|cluster|library";
 /// Words that stand before "service" without naming one.
 const NOT_NAMES: &str = "the a an this that our your their its each every any no another other same new old whole own one which \
     public internal external test local production staging main of to in on for and or per";
 
+/// Its groups are the subject, its type, the verb, the object and its type.
 static RELATIONSHIP: LazyLock<Regex> = LazyLock::new(|| {
     let thing = r"(?:[Tt]he )?`?([\w][\w-]*)`?";
     let verbs = "depends on|calls|talks to|reads from|writes to|owns|maintains|is owned by|is maintained by|belongs to";
     pattern(&format!(r"{thing}(?: ({TYPES}))? ({verbs}) {thing}(?: ({TYPES}))?\b"))
 });
 
+/// Matches "the checkout service". Its groups are the name and the type.
 static TYPED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b[Tt]he `?([\w][\w-]*)`? (service|team)\b"));
 
@@ -26,43 +28,65 @@ fn is_name(word: &str) -> bool {
         && !NOT_NAMES
             .split_whitespace()
             .chain(TYPES.split('|'))
-            .any(|it| it.eq_ignore_ascii_case(word))
+            .any(|other| other.eq_ignore_ascii_case(word))
+}
+
+/// The subject or the object of a relationship.
+struct Mention<'a> {
+    name: &'a str,
+    kind: Option<&'a str>,
+}
+
+impl<'a> Mention<'a> {
+    /// Reads the name in `group`, and its type in the group after that.
+    fn in_group(found: &Captures<'a>, group: usize) -> Option<Self> {
+        let word = found.get(group)?;
+        let name = word.as_str();
+        let kind = found.get(group + 1).map(|kind| kind.as_str());
+        // A bare word is a name only if it looks like one. At the start, any word has a capital.
+        let has_a_capital = word.start() > 0 && name.starts_with(char::is_uppercase);
+        let looks_like_a_name = kind.is_some() || name.contains('-') || has_a_capital;
+        (looks_like_a_name && is_name(name)).then_some(Self { name, kind })
+    }
+}
+
+fn add_once(entities: &mut Vec<NamedEntity>, name: &str, kind: &str) {
+    if !entities.iter().any(|entity| entity.name.eq_ignore_ascii_case(name)) {
+        entities.push(NamedEntity { name: name.into(), kind: kind.into() });
+    }
 }
 
 pub fn find<'a>(
     statements: impl Iterator<Item = &'a str>,
 ) -> (Vec<NamedEntity>, Vec<NamedRelationship>) {
-    let mut entities = Vec::<NamedEntity>::new();
+    const SUBJECT: usize = 1;
+    const VERB: usize = 3;
+    const OBJECT: usize = 4;
+    let mut entities = Vec::new();
     let mut relationships = Vec::new();
-    let mut add = |name: &str, kind: &str| {
-        if !entities.iter().any(|it| it.name.eq_ignore_ascii_case(name)) {
-            entities.push(NamedEntity { name: name.into(), kind: kind.into() });
-        }
-    };
     for statement in statements {
-        TYPED
-            .captures_iter(statement)
-            .filter(|it| is_name(&it[1]))
-            .for_each(|it| add(&it[1], &it[2]));
-        for found in RELATIONSHIP.captures_iter(statement) {
-            // A bare word is a name only if it looks like one.
-            let end = |name: usize| {
-                let word = found.get(name)?;
-                let kind = found.get(name + 1).map(|it| it.as_str());
-                let is_capital = word.start() > 0 && word.as_str().starts_with(char::is_uppercase);
-                let is_named = kind.is_some() || word.as_str().contains('-') || is_capital;
-                (is_named && is_name(word.as_str())).then_some((word.as_str(), kind))
-            };
-            let (Some(mut from), Some(mut to)) = (end(1), end(4)) else { continue };
-            let verb = &found[3];
-            if verb.ends_with(" by") || verb == "belongs to" {
-                (from, to) = (to, from);
+        for found in TYPED.captures_iter(statement) {
+            let (_, [name, kind]) = found.extract();
+            if is_name(name) {
+                add_once(&mut entities, name, kind);
             }
-            let is_ownership = ["own", "maintain", "belong"].iter().any(|it| verb.contains(it));
-            add(from.0, from.1.unwrap_or(if is_ownership { "team" } else { "service" }));
-            add(to.0, to.1.unwrap_or("service"));
+        }
+        for found in RELATIONSHIP.captures_iter(statement) {
+            let Some(subject) = Mention::in_group(&found, SUBJECT) else { continue };
+            let Some(object) = Mention::in_group(&found, OBJECT) else { continue };
+            let verb = &found[VERB];
+            let is_reversed = verb.ends_with(" by") || verb == "belongs to";
+            let (from, to) = if is_reversed { (object, subject) } else { (subject, object) };
+            let is_ownership = ["own", "maintain", "belong"].iter().any(|stem| verb.contains(stem));
+            let usual_kind = if is_ownership { "team" } else { "service" };
+            add_once(&mut entities, from.name, from.kind.unwrap_or(usual_kind));
+            add_once(&mut entities, to.name, to.kind.unwrap_or("service"));
             let kind = if is_ownership { "owns".into() } else { verb.replace(' ', "_") };
-            relationships.push(NamedRelationship { from: from.0.into(), kind, to: to.0.into() });
+            relationships.push(NamedRelationship {
+                from: from.name.into(),
+                kind,
+                to: to.name.into(),
+            });
         }
     }
     (entities, relationships)

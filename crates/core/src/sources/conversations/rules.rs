@@ -3,18 +3,20 @@
 
 use std::sync::LazyLock;
 
-use crate::text::pattern;
 use regex::Regex;
 
 use super::{DropReason, Dropped, Lesson, Message, Role, paragraphs, technical::is_technical};
-use crate::{limits, memories::Kind, text::terms::Terms};
+use crate::{
+    limits,
+    memories::Kind,
+    text::{pattern, terms::Terms},
+};
 
 fn any_of(alternatives: &[&str]) -> Regex {
     pattern(&format!("(?i){}", alternatives.join("|")))
 }
 
-/// True only for this task or this moment, or a guess.
-static PASSING: LazyLock<Regex> = LazyLock::new(|| {
+static PASSING_STATE: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"\b(for now|right now|just now|at the moment|this time|this once|for this (task|pr|change|one|ticket|session|branch)|in this (pr|session|run)|so far|for today|yet)\b",
         r"\b(my|your) (laptop|machine|branch|guess|hunch|local)\b",
@@ -32,6 +34,7 @@ static NARRATION: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
+/// The cues of a standing order or a decision. The first kind that matches is taken.
 static STANDING: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
     let reason = r".*(\bbecause\b|\bsince\b|\botherwise\b|[,;:—–-] (as |or )?(it|it's|its|they|they're|that|we|i|the|this)\b)";
     [
@@ -70,20 +73,21 @@ static STANDING: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
 });
 
 /// What opens a remark and adds nothing to it.
-static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
+static FILLER: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"^((ok(ay)?|yes|yeah|yep|no|nope|oh|ah|hm+|right|great|good|thanks|btw|by the way|fyi|for the record|heads[ -]up|note|one more thing|also|actually)\s*[,:;.!—–-]+\s*|(also|and|but|so|btw|fyi|ok)\s+)+",
     ])
 });
 
 /// Matches a sentence that makes sense only with the one before it.
-static LEANS_BACK: LazyLock<Regex> = LazyLock::new(|| {
+static REFERS_BACK: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"^(it|it's|its|they|they're|their|this|that|that's|these|those|otherwise|instead|because)\b",
         r"^(\S+ ){1,4}(that|this|it|them)\W*$",
     ])
 });
 
+/// How an assistant starts to sum up what was decided.
 static RECAP: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"^\W*(so,? |ok(ay)?,? )?(settled|agreed|decided|to (recap|summari[sz]e|confirm)|recap(ping)?|confirming|for the record|locked in)\b[^.]{0,60}[:—–,]",
@@ -108,100 +112,173 @@ static TAKES_BACK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A user's message with a heading, or longer than this, is a pasted prompt or report, and not their own word.
-const MAX_TYPED_CHARS: usize = 3_000;
+const MAX_TYPED_BYTES: usize = 3_000;
 /// Two lessons are on one subject if the earlier has this share of its terms in the later.
 const ONE_SUBJECT: f32 = 0.5;
+/// They must also share this many terms.
+const MIN_SHARED_TERMS: usize = 3;
+const MIN_ORDER_WORDS: usize = 4;
+const MIN_RECAP_WORDS: usize = 12;
+/// A closing recap is compared with this many of the user's latest messages.
+const COMPARED_MESSAGES: usize = 10;
 
-pub fn is_passing(text: &str) -> bool {
-    PASSING.is_match(text)
+/// Whether a text is true only for this task or this moment, or is a guess.
+pub fn is_passing_state(text: &str) -> bool {
+    PASSING_STATE.is_match(text)
 }
 
 /// Returns the kind of a sentence that gives a standing order or states a decision.
 pub fn kind_of(sentence: &str) -> Option<Kind> {
-    let sentence = LEAD_IN.replace(sentence, "");
+    let sentence = FILLER.replace(sentence, "");
     STANDING.iter().find(|(_, cue)| cue.is_match(&sentence)).map(|(kind, _)| *kind)
 }
 
 fn is_lasting(sentence: &str) -> bool {
-    !is_passing(sentence)
-        && !NARRATION.is_match(&LEAD_IN.replace(sentence, ""))
+    !is_passing_state(sentence)
+        && !NARRATION.is_match(&FILLER.replace(sentence, ""))
         && !TAKES_BACK.is_match(sentence)
 }
 
 /// Returns a paragraph's order or decision, with the sentences that go on to explain it.
 fn standing_order(sentences: &[String]) -> Option<(String, Kind)> {
-    let (cue, kind) = sentences
-        .iter()
-        .enumerate()
-        .find_map(|(at, it)| Some((at, kind_of(it).filter(|_| is_lasting(it))?)))?;
-    let leans_back = |sentence: &str| LEANS_BACK.is_match(&LEAD_IN.replace(sentence, ""));
-    let start = if leans_back(&sentences[cue]) {
-        cue.checked_sub(1).filter(|&at| is_lasting(&sentences[at]))?
-    } else {
-        cue
-    };
+    let (cue, kind) = sentences.iter().enumerate().find_map(|(at, sentence)| {
+        let kind = kind_of(sentence)?;
+        is_lasting(sentence).then_some((at, kind))
+    })?;
+    let refers_back = |sentence: &str| REFERS_BACK.is_match(&FILLER.replace(sentence, ""));
+    let mut start = cue;
+    if refers_back(&sentences[cue]) {
+        // The order makes no sense without the sentence before it, so that one must last too.
+        if cue == 0 || !is_lasting(&sentences[cue - 1]) {
+            return None;
+        }
+        start = cue - 1;
+    }
     let end = cue + sentences[cue..].iter().take_while(|sentence| is_lasting(sentence)).count();
-    let text = LEAD_IN.replace(&sentences[start..end].join(" "), "").into_owned();
+    let text = FILLER.replace(&sentences[start..end].join(" "), "").into_owned();
     let is_taken_back = sentences[end..].iter().any(|sentence| TAKES_BACK.is_match(sentence));
-    (!is_taken_back && is_technical(&text) && text.split(' ').count() >= 4).then_some((text, kind))
+    if is_taken_back || !is_technical(&text) || text.split(' ').count() < MIN_ORDER_WORDS {
+        return None;
+    }
+    Some((text, kind))
 }
 
 /// Returns an assistant's message from where it sums up what was decided, less a closing question or offer.
 fn recap(message: &str) -> Option<String> {
     let blocks = Vec::from_iter(message.split("\n\n").skip_while(|block| !RECAP.is_match(block)));
     let mut text = blocks.join("\n\n");
-    for sentence in
-        paragraphs(&text).concat().iter().rev().take_while(|sentence| !is_lasting(sentence))
-    {
+    let sentences = paragraphs(&text).concat();
+    for sentence in sentences.iter().rev().take_while(|sentence| !is_lasting(sentence)) {
         text.truncate(text.rfind(sentence.as_str()).unwrap_or(text.len()));
     }
     let sentences = paragraphs(&text).concat();
-    let is_settled =
-        !sentences.is_empty() && sentences.iter().all(|it| is_lasting(it.trim_end_matches(':')));
-    (is_settled && text.len() <= limits::NOTE_CHARS && text.split(' ').count() >= 12)
-        .then(|| text.trim().into())
+    let is_settled = !sentences.is_empty()
+        && sentences.iter().all(|sentence| is_lasting(sentence.trim_end_matches(':')));
+    if !is_settled || text.len() > limits::NOTE_CHARS || text.split(' ').count() < MIN_RECAP_WORDS {
+        return None;
+    }
+    Some(text.trim().into())
 }
 
 /// A closing recap gets no answer. The user has let it stand if it mostly gives their own words back.
 fn is_in_users_words(recap: &str, messages: &[Message]) -> bool {
-    let latest = messages.iter().rev().filter(|message| message.role() == Role::User).take(10);
+    let latest = messages
+        .iter()
+        .rev()
+        .filter(|message| message.role() == Role::User)
+        .take(COMPARED_MESSAGES);
     let theirs = Terms::of(&Vec::from_iter(latest.map(Message::own_words)).join("\n")).0;
     let terms = Terms::of(recap).0;
     2 * terms.keys().filter(|term| theirs.contains_key(*term)).count() >= terms.len()
 }
 
-/// Adds a lesson in the place of earlier ones on its subject, which it sums up or corrects.
-fn add(lesson: Lesson, lessons: &mut Vec<Lesson>, dropped: &mut Vec<Dropped>) {
-    let terms = Terms::of(&lesson.content).0;
-    let is_on_subject = |earlier: &mut Lesson| {
-        let theirs = Terms::of(&earlier.content).0;
-        let shared = theirs.keys().filter(|term| terms.contains_key(*term)).count();
-        shared >= 3 && shared as f32 > ONE_SUBJECT * theirs.len() as f32
-    };
-    let recent = lessons.len().saturating_sub(limits::LIST_ITEMS);
-    let replaced = lessons.extract_if(recent.., is_on_subject);
-    dropped.extend(replaced.map(|it| Dropped::new(&it.content, DropReason::Duplicate, it.message)));
-    lessons.push(lesson);
+fn is_pasted(words: &str) -> bool {
+    words.len() > MAX_TYPED_BYTES
+        || words.lines().any(|line| line.starts_with("# ") || line.starts_with("## "))
 }
 
-/// A tool's output is never read, because it could say anything.
+/// What the assistant said last. Whether it holds a lesson depends on the user's reply.
+struct Answer {
+    text: String,
+    number: usize,
+}
+
+/// What has been kept and dropped so far. A `number` is that of a message, counted from 1.
+struct Findings<'a> {
+    lessons: Vec<Lesson>,
+    dropped: &'a mut Vec<Dropped>,
+}
+
+impl Findings<'_> {
+    fn leave_out(&mut self, text: &str, why: DropReason, number: usize) {
+        self.dropped.push(Dropped::new(text, why, number));
+    }
+
+    /// Adds a lesson in the place of earlier ones on its subject, which it sums up or corrects.
+    fn add(&mut self, lesson: Lesson) {
+        let terms = Terms::of(&lesson.content).0;
+        let is_on_subject = |earlier: &mut Lesson| {
+            let theirs = Terms::of(&earlier.content).0;
+            let shared = theirs.keys().filter(|term| terms.contains_key(*term)).count();
+            shared >= MIN_SHARED_TERMS && shared as f32 > ONE_SUBJECT * theirs.len() as f32
+        };
+        let recent = self.lessons.len().saturating_sub(limits::LIST_ITEMS);
+        for old in self.lessons.extract_if(recent.., is_on_subject) {
+            self.dropped.push(Dropped::new(&old.content, DropReason::Duplicate, old.message));
+        }
+        self.lessons.push(lesson);
+    }
+
+    fn take_back_since(&mut self, number: usize) {
+        for old in self.lessons.extract_if(.., |lesson| lesson.message >= number) {
+            self.dropped.push(Dropped::new(&old.content, DropReason::PassingState, old.message));
+        }
+    }
+
+    /// Keeps the recap in an answer, if it has one that the user accepted.
+    fn read_answer(&mut self, answer: Answer, is_accepted: impl Fn(&str) -> bool) {
+        match recap(&answer.text) {
+            Some(recap) if is_accepted(&recap) => {
+                self.add(Lesson::new(recap, Kind::Decision, answer.number));
+            }
+            _ => self.leave_out(&answer.text, DropReason::Chatter, answer.number),
+        }
+    }
+
+    fn read_users_paragraph(&mut self, sentences: &[String], number: usize) {
+        if let Some((order, kind)) = standing_order(sentences) {
+            self.add(Lesson::new(order, kind, number));
+        } else {
+            let text = sentences.join(" ");
+            let why = if is_passing_state(&text) {
+                DropReason::PassingState
+            } else {
+                DropReason::Chatter
+            };
+            self.leave_out(&text, why, number);
+        }
+    }
+}
+
+/// Returns the lessons of a conversation, and adds the rest to `dropped`. A tool's output is never
+/// read, because it could say anything.
 pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> {
-    let mut lessons = Vec::<Lesson>::new();
-    let mut last_answer = None::<(String, usize)>;
-    let mut last_asked = 0;
-    for (message, number) in
-        messages.iter().zip(1..).filter(|(message, _)| message.role() != Role::System)
-    {
+    let mut findings = Findings { lessons: Vec::new(), dropped };
+    let mut last_answer: Option<Answer> = None;
+    let mut last_users_number = 0;
+    for (message, number) in messages.iter().zip(1..) {
+        if message.role() == Role::System {
+            continue;
+        }
         let words = message.own_words().replace('’', "'");
         if words.is_empty() {
             continue;
         }
         if message.role() == Role::Assistant {
-            dropped.extend(
-                last_answer
-                    .replace((words, number))
-                    .map(|(text, at)| Dropped::new(&text, DropReason::Chatter, at)),
-            );
+            if let Some(earlier) = last_answer {
+                findings.leave_out(&earlier.text, DropReason::Chatter, earlier.number);
+            }
+            last_answer = Some(Answer { text: words, number });
             continue;
         }
 
@@ -209,42 +286,23 @@ pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> 
         let opening =
             paragraphs.first().and_then(|sentences| sentences.first()).map_or("", String::as_str);
         if TAKES_BACK.is_match(opening) {
-            let taken_back = lessons.extract_if(.., |lesson| lesson.message >= last_asked);
-            dropped.extend(
-                taken_back
-                    .map(|it| Dropped::new(&it.content, DropReason::PassingState, it.message)),
-            );
+            findings.take_back_since(last_users_number);
         }
-        if let Some((answer, at)) = last_answer.take() {
-            match recap(&answer).filter(|_| ACCEPTS.is_match(&words) && !OBJECTS.is_match(&words)) {
-                Some(text) => add(Lesson::new(text, Kind::Decision, at), &mut lessons, dropped),
-                None => dropped.push(Dropped::new(&answer, DropReason::Chatter, at)),
-            }
+        if let Some(answer) = last_answer.take() {
+            findings.read_answer(answer, |_| ACCEPTS.is_match(&words) && !OBJECTS.is_match(&words));
         }
-        last_asked = number;
+        last_users_number = number;
 
-        if words.len() > MAX_TYPED_CHARS
-            || words.lines().any(|line| line.starts_with("# ") || line.starts_with("## "))
-        {
-            dropped.push(Dropped::new(&words, DropReason::Chatter, number));
+        if is_pasted(&words) {
+            findings.leave_out(&words, DropReason::Chatter, number);
             continue;
         }
         for sentences in &paragraphs {
-            let text = sentences.join(" ");
-            match standing_order(sentences) {
-                Some((order, kind)) => add(Lesson::new(order, kind, number), &mut lessons, dropped),
-                None if is_passing(&text) => {
-                    dropped.push(Dropped::new(&text, DropReason::PassingState, number))
-                }
-                None => dropped.push(Dropped::new(&text, DropReason::Chatter, number)),
-            }
+            findings.read_users_paragraph(sentences, number);
         }
     }
-    if let Some((answer, at)) = last_answer {
-        match recap(&answer).filter(|recap| is_in_users_words(recap, messages)) {
-            Some(text) => add(Lesson::new(text, Kind::Decision, at), &mut lessons, dropped),
-            None => dropped.push(Dropped::new(&answer, DropReason::Chatter, at)),
-        }
+    if let Some(answer) = last_answer {
+        findings.read_answer(answer, |recap| is_in_users_words(recap, messages));
     }
-    lessons
+    findings.lessons
 }

@@ -2,20 +2,21 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-/// The paragraphs and list items of a message, each as its sentences. Code blocks, tables and quotations are left out.
+/// The paragraphs and list items of a message, each as its sentences. Code blocks, tables,
+/// quotations and headings are left out.
 pub fn paragraphs(text: &str) -> Vec<Vec<String>> {
     let mut found = Vec::new();
     let mut current = String::new();
-    let mut skipping = 0;
+    let mut skipped_depth = 0;
     for event in Parser::new_ext(text, Options::ENABLE_TABLES) {
         match event {
             Event::Start(
                 Tag::CodeBlock(_) | Tag::Table(_) | Tag::BlockQuote(_) | Tag::Heading { .. },
-            ) => skipping += 1,
+            ) => skipped_depth += 1,
             Event::End(
                 TagEnd::CodeBlock | TagEnd::Table | TagEnd::BlockQuote(_) | TagEnd::Heading(_),
-            ) => skipping -= 1,
-            _ if skipping > 0 => {}
+            ) => skipped_depth -= 1,
+            _ if skipped_depth > 0 => {}
             Event::Text(words) | Event::InlineHtml(words) => current += &words,
             Event::Code(code) => current += &format!("`{code}`"),
             Event::SoftBreak | Event::HardBreak => current.push(' '),
@@ -35,7 +36,9 @@ pub(super) fn sentences(paragraph: &str) -> Vec<String> {
     let mut in_code = false;
     for word in paragraph.split_whitespace() {
         current.push(word);
-        in_code ^= word.matches('`').count() % 2 == 1;
+        if word.matches('`').count() % 2 == 1 {
+            in_code = !in_code;
+        }
         let is_abbreviation =
             ["e.g.", "i.e.", "vs.", "etc.", "cf."].contains(&word.trim_start_matches('('));
         if word.ends_with(['.', '!', '?', '。']) && !in_code && !is_abbreviation {

@@ -34,5 +34,5 @@ pub(super) fn is_technical(text: &str) -> bool {
         || Terms::of(text)
             .0
             .iter()
-            .any(|(term, held)| held.identifier || VOCABULARY.0.contains_key(term))
+            .any(|(term, occurrence)| occurrence.identifier || VOCABULARY.0.contains_key(term))
 }

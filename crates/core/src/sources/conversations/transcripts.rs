@@ -2,20 +2,21 @@
 
 use std::sync::LazyLock;
 
-use crate::text::pattern;
-use regex::regex;
-use regex::{Captures, Regex};
-use serde_json::{Value, json};
+use regex::{Regex, regex};
+use serde_json::Value;
 
 use super::messages::{Message, Role, hide_spans_or_warn, role_named};
 use crate::{
     Error, Result,
     sources::markdown::plain,
-    text::{private::without_private, without_terminal_codes},
+    text::{pattern, private::without_private, without_terminal_codes},
 };
 
 /// At most this many unreadable lines are named one by one.
 const MAX_WARNINGS: usize = 10;
+/// A message that Gemini CLI writes again follows within this many records, so a long transcript is
+/// not searched whole.
+const MAX_REWRITE_DISTANCE: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Transcript {
@@ -27,8 +28,27 @@ pub struct Transcript {
 /// Returns what is inside, if the whole text is one code block, as when it is pasted from a chat.
 fn unfenced(text: &str) -> &str {
     let fence = &text[..text.len() - text.trim_start_matches(['`', '~']).len()];
-    let inside = text.split_once('\n').and_then(|(_, rest)| rest.strip_suffix(fence));
-    inside.filter(|_| fence.len() >= 3).map_or(text, str::trim)
+    if fence.len() >= "```".len()
+        && let Some((_, rest)) = text.split_once('\n')
+        && let Some(inside) = rest.strip_suffix(fence)
+    {
+        return inside.trim();
+    }
+    text
+}
+
+fn is_json(text: &str) -> bool {
+    let is_a_list_of_objects =
+        text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
+    if text.starts_with('{') || is_a_list_of_objects {
+        return true;
+    }
+    // The first line of JSON Lines may be cut off. Read as plain text, tools' output would pass for
+    // the user's words.
+    let is_a_turn =
+        |line| serde_json::from_str(line).is_ok_and(|record| !messages_in(record).is_empty());
+    text.lines().skip(1).all(|line| line.is_empty() || line.starts_with('{'))
+        && text.lines().any(is_a_turn)
 }
 
 impl Transcript {
@@ -36,18 +56,12 @@ impl Transcript {
         let text = plain(transcript);
         let text = without_terminal_codes(&text);
         let text = unfenced(text.trim());
-        // The first line of JSON Lines may be cut off. Read as plain text, tools' output would pass for the user's words.
-        let is_a_turn =
-            |line| serde_json::from_str(line).is_ok_and(|it| !messages_in(it).is_empty());
-        let is_json = text.starts_with('{')
-            || text.lines().skip(1).all(|line| line.is_empty() || line.starts_with('{'))
-                && text.lines().any(is_a_turn)
-            || text.strip_prefix('[').is_some_and(|it| it.trim_start().starts_with('{'));
         let mut transcript = Self::default();
-        if !is_json {
+        if !is_json(text) {
             transcript.messages = labelled(text);
             if !text.lines().any(|line| LABEL.is_match(line)) && text.contains("\n\n") {
-                let warning = "No line starts with a label such as `User:`, so all of it is read as one message of the user's.";
+                let warning = "No line starts with a label such as `User:`, \
+                               so all of it is read as one message of the user's.";
                 transcript.warnings.push(warning.into());
             }
             return Ok(transcript);
@@ -64,18 +78,21 @@ impl Transcript {
 
     /// An agent that cuts a text in the middle of an emoji writes JSON that is not valid.
     fn without_half_characters(&mut self, text: &str) -> String {
+        // An escaped backslash and a whole pair match too, to be passed over. The group is a lone half.
         let escape_pattern =
             regex!(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
-        let mend = |found: &Captures| {
-            let Some(half) = found.get(1) else { return found[0].to_owned() };
+        let mut mended = String::new();
+        let mut done = 0;
+        for half in escape_pattern.captures_iter(text).filter_map(|found| found.get(1)) {
+            mended += &text[done..half.start()];
+            done = half.end();
             if self.warnings.len() < MAX_WARNINGS {
                 let line = text[..half.start()].matches('\n').count() + 1;
                 self.warnings
                     .push(format!("Line {line} has half of a character, which is left out."));
             }
-            String::new()
-        };
-        escape_pattern.replace_all(text, mend).into_owned()
+        }
+        mended + &text[done..]
     }
 
     /// Reads JSON values one after another. In JSON Lines, a line that cannot be read costs only itself.
@@ -96,11 +113,11 @@ impl Transcript {
         if unreadable.len() > records.len() {
             return Err(Error::invalid(format!("The transcript is not valid JSON: {error}.")));
         }
-        let named = unreadable.iter().take(MAX_WARNINGS);
-        self.warnings.extend(named.map(|line: &usize| {
-            format!("Line {line} is cut off or is not JSON, and is left out.")
-        }));
-        if let Some(more @ 1..) = unreadable.len().checked_sub(MAX_WARNINGS) {
+        for line in unreadable.iter().take(MAX_WARNINGS) {
+            self.warnings.push(format!("Line {line} is cut off or is not JSON, and is left out."));
+        }
+        if unreadable.len() > MAX_WARNINGS {
+            let more = unreadable.len() - MAX_WARNINGS;
             self.warnings.push(format!("So are {more} more lines."));
         }
         Ok(records)
@@ -120,8 +137,7 @@ fn with_rewrites_applied(records: Vec<Value>) -> Vec<Value> {
         } else if let Some(id) = record.get("$rewindTo") {
             kept.truncate(kept.iter().position(|earlier| earlier["id"] == *id).unwrap_or(0));
         } else {
-            // The copy follows within a few records, so a long transcript is not searched whole.
-            let mut recent = kept.iter_mut().rev().take(100);
+            let mut recent = kept.iter_mut().rev().take(MAX_REWRITE_DISTANCE);
             let is_gemini = record["id"].is_string()
                 && record["role"].is_null()
                 && !record["content"].is_null();
@@ -134,12 +150,12 @@ fn with_rewrites_applied(records: Vec<Value>) -> Vec<Value> {
     kept
 }
 
-fn said(role: Role, content: Value) -> Message {
-    Message(
-        [("role".to_owned(), role.to_string().into()), ("content".to_owned(), content)]
-            .into_iter()
-            .collect(),
-    )
+/// Takes a value that already has a message's shape as it is. Any other gives no message.
+fn as_message(value: Value) -> Vec<Message> {
+    match value {
+        Value::Object(fields) if fields.contains_key("role") => vec![Message(fields)],
+        _ => Vec::new(),
+    }
 }
 
 /// Returns the turns in one record. Most records hold none: they have what the client injected, what a
@@ -151,62 +167,64 @@ fn messages_in(mut record: Value) -> Vec<Message> {
     if is_marked || !record.is_object() {
         return Vec::new();
     }
-    let whole = |message: Value| {
-        Vec::from_iter(
-            message.as_object().filter(|it| it.contains_key("role")).cloned().map(Message),
-        )
-    };
-    match record["type"].as_str().map(String::from).as_deref() {
+    let record_type = record["type"].as_str().map(String::from);
+    match record_type.as_deref() {
         Some("response_item") => Vec::from_iter(codex(record["payload"].take())),
         // What the user typed while Claude Code was working.
         Some("attachment") if record["attachment"]["commandMode"] == "prompt" => {
-            vec![said(Role::User, record["attachment"]["prompt"].take())]
+            vec![Message::with_json(Role::User, record["attachment"]["prompt"].take())]
         }
         // Claude Code hands the model's own plan back as the user's message.
         Some("user") if record["planContent"].is_string() => {
-            vec![said(Role::Assistant, record["planContent"].take())]
+            vec![Message::with_json(Role::Assistant, record["planContent"].take())]
         }
         Some("user" | "assistant") if record["message"].is_object() => {
-            whole(record["message"].take())
+            as_message(record["message"].take())
         }
-        Some(kind @ ("user" | "gemini")) if record["role"].is_null() => {
-            gemini(kind == "user", record)
-        }
+        Some("user") if record["role"].is_null() => gemini(Role::User, record),
+        Some("gemini") if record["role"].is_null() => gemini(Role::Assistant, record),
         Some(kind)
             if record["message"].is_null() && (kind == "message" || role_named(kind).is_some()) =>
         {
-            whole(record)
+            as_message(record)
         }
         Some(_) => Vec::new(),
-        None if record["message"].is_object() => whole(record["message"].take()),
-        None => whole(record),
+        None if record["message"].is_object() => as_message(record["message"].take()),
+        None => as_message(record),
     }
 }
 
 fn codex(mut item: Value) -> Option<Message> {
     match (item["type"].as_str()?, item["role"].as_str()) {
-        ("message", Some("user")) => Some(said(Role::User, item["content"].take())),
-        ("message", Some("assistant")) => Some(said(Role::Assistant, item["content"].take())),
+        ("message", Some("user")) => Some(Message::with_json(Role::User, item["content"].take())),
+        ("message", Some("assistant")) => {
+            Some(Message::with_json(Role::Assistant, item["content"].take()))
+        }
         ("function_call_output" | "custom_tool_call_output", _) => {
-            Some(said(Role::Tool, item["output"].take()))
+            Some(Message::with_json(Role::Tool, item["output"].take()))
         }
         _ => None,
     }
 }
 
-fn gemini(is_user: bool, mut record: Value) -> Vec<Message> {
+fn gemini(role: Role, mut record: Value) -> Vec<Message> {
     // `displayContent` is what was typed, before files were pasted into it.
     let field = if record["displayContent"].is_null() { "content" } else { "displayContent" };
     let mut content = record[field].take();
     if let Value::Array(parts) = &mut content {
         parts.retain(|part| part["thought"] != true);
     }
-    let calls = record["toolCalls"].as_array().into_iter().flatten();
-    let outputs =
-        calls.filter_map(|call| call.pointer("/result/0/functionResponse/response/output"));
-    let turn = said(if is_user { Role::User } else { Role::Assistant }, content);
-    let turn = Some(turn).filter(|turn| !turn.text().is_empty());
-    turn.into_iter().chain(outputs.map(|output| said(Role::Tool, json!(output)))).collect()
+    let mut messages = Vec::new();
+    let turn = Message::with_json(role, content);
+    if !turn.text().is_empty() {
+        messages.push(turn);
+    }
+    for call in record["toolCalls"].as_array().into_iter().flatten() {
+        if let Some(output) = call.pointer("/result/0/functionResponse/response/output") {
+            messages.push(Message::with_json(Role::Tool, output.clone()));
+        }
+    }
+    messages
 }
 
 /// `User:`, `## Assistant`, or SpecStory's `_**Agent (model gpt-5)**_`.
@@ -219,41 +237,50 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
 /// Reads text with labels such as `User:`. A line inside a code block is never a label.
 fn labelled(text: &str) -> Vec<Message> {
     let text = without_private(text);
-    let fence_of = |line: &str| {
-        ["```", "~~~"]
-            .into_iter()
-            .find(|fence| line.starts_with(fence) && line.matches(fence).count() == 1)
-    };
     let lines = Vec::from_iter(text.lines());
     let mut turns = vec![(Role::User, String::new())];
+    // The index of the first line after the latest code block.
     let mut code_end = 0;
-    for (number, &whole) in lines.iter().enumerate() {
-        let mut line = whole;
-        if number >= code_end {
+    for (index, mut line) in lines.iter().copied().enumerate() {
+        if index >= code_end {
             if let Some(label) = LABEL.captures(line) {
                 turns.push((role_named(&label[1]).unwrap_or(Role::Assistant), String::new()));
                 line = line[label[0].len()..].trim_start();
             }
             // A fence that is never closed opens no block.
-            let closing = fence_of(line.trim_start()).and_then(|fence| {
-                lines[number + 1..].iter().position(|later| later.trim() == fence)
-            });
-            code_end = closing.map_or(code_end, |offset| number + offset + 2);
+            if let Some(fence) = opening_fence(line.trim_start())
+                && let Some(closing) =
+                    (index + 1..lines.len()).find(|&at| lines[at].trim() == fence)
+            {
+                code_end = closing + 1;
+            }
         }
-        turns.last_mut().into_iter().for_each(|(_, said)| said.extend([line, "\n"]));
+        if let Some((_, said)) = turns.last_mut() {
+            said.extend([line, "\n"]);
+        }
     }
-    // A rule between two turns belongs to neither.
-    let messages =
-        turns.iter().map(|(role, said)| (*role, said.trim_end().trim_end_matches("\n---").trim()));
+    let mut messages = Vec::new();
+    for (role, said) in turns {
+        // A horizontal rule between two turns belongs to neither.
+        let said = said.trim_end().trim_end_matches("\n---").trim();
+        if !said.is_empty() {
+            messages.push(Message::new(role, said.into()));
+        }
+    }
     messages
-        .filter(|(_, said)| !said.is_empty())
-        .map(|(role, said)| Message::new(role, said.into()))
-        .collect()
+}
+
+/// Returns the fence that a line starts with, unless the same line closes it.
+fn opening_fence(line: &str) -> Option<&'static str> {
+    ["```", "~~~"]
+        .into_iter()
+        .find(|fence| line.starts_with(fence) && line.matches(fence).count() == 1)
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use serde_json::json;
 
     use super::*;
 
