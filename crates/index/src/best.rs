@@ -6,14 +6,19 @@ use teamlore_core::memories::Status;
 
 use crate::segment::{IndexedPassage, Segment};
 
-/// One memory fills at most this part of a shortlist, and as many confirmed memories are on it, so
-/// that neither a long document nor a crowd of drafts hides the rest.
-const PART: usize = 6;
+/// One memory's passages take at most one in this many places, so that a long document does not hide the rest.
+const MAX_PER_MEMORY_ONE_IN: usize = 6;
+/// The list has a confirmed memory for one in this many places, so that a crowd of drafts does not hide them.
+const MIN_CONFIRMED_ONE_IN: usize = 6;
+/// The list has a different memory for one in this many places, since a few long documents could take them all.
+const MIN_MEMORIES_ONE_IN: usize = 2;
 
+/// A passage that a scan has scored.
 #[derive(Clone, Copy)]
 pub(crate) struct Offer<'a> {
     pub score: f32,
     pub segment: &'a Segment,
+    /// Its index in the segment's `entries`.
     pub place: usize,
 }
 
@@ -25,69 +30,117 @@ impl Offer<'_> {
     fn is_confirmed(&self) -> bool {
         self.segment.standing(self.entry()).status == Status::Confirmed
     }
+
+    /// Packs the score and the id into one integer, which sorts the best offer first.
+    #[inline]
+    fn sort_key(&self) -> u64 {
+        const SIGN_BIT: u32 = 1 << 31;
+        // A float's bits sort as the float does, once those of a negative one are flipped and any
+        // other is lifted above them.
+        let bits = self.score.to_bits();
+        let score = if self.score < 0.0 { !bits } else { bits | SIGN_BIT };
+        // The id's low half breaks ties. Of equals, the newer wins, as it does in the ranking.
+        let id = self.entry().id as u32;
+        let worst_first = u64::from(score) << 32 | u64::from(id);
+        // Flipping every bit reverses the order.
+        !worst_first
+    }
 }
 
+/// What a shortlist should hold. It grows beyond `passages` to reach the two minimums.
+#[derive(Clone, Copy)]
+struct Quotas {
+    passages: usize,
+    max_passages_per_memory: usize,
+    min_memories: usize,
+    min_confirmed_memories: usize,
+}
+
+impl Quotas {
+    fn for_passages(passages: usize) -> Self {
+        Self {
+            passages,
+            max_passages_per_memory: passages.div_ceil(MAX_PER_MEMORY_ONE_IN),
+            min_memories: passages / MIN_MEMORIES_ONE_IN,
+            min_confirmed_memories: passages.div_ceil(MIN_CONFIRMED_ONE_IN),
+        }
+    }
+
+    /// A full list takes only confirmed memories, and only until it has enough of those.
+    fn is_full(self, passages: usize, memories: usize) -> bool {
+        passages >= self.passages && memories >= self.min_memories
+    }
+}
+
+/// The shortlist of one scan.
 pub(crate) struct Best<'a> {
-    wanted: usize,
-    /// Each with a key that sorts the best first.
+    quotas: Quotas,
+    /// Each with its [`Offer::sort_key`].
     offers: Vec<(u64, Offer<'a>)>,
-    /// A lower score cannot be kept, for a draft and for a confirmed memory.
-    floors: [f32; 2],
+    /// A passage that is not confirmed cannot be kept with a lower score.
+    draft_floor: f32,
+    /// The same for a confirmed passage.
+    confirmed_floor: f32,
 }
 
 impl<'a> Best<'a> {
     pub fn new(wanted: usize) -> Self {
-        Self { wanted: wanted.max(1), offers: Vec::new(), floors: [f32::MIN; 2] }
+        Self {
+            quotas: Quotas::for_passages(wanted.max(1)),
+            offers: Vec::new(),
+            draft_floor: f32::MIN,
+            confirmed_floor: f32::MIN,
+        }
     }
 
-    /// The lowest score in this segment that is worth offering.
+    /// The lowest score that is worth offering from a segment, by whether it has confirmed passages.
     pub fn floor(&self, has_confirmed: bool) -> f32 {
-        self.floors[usize::from(has_confirmed)]
+        if has_confirmed { self.confirmed_floor } else { self.draft_floor }
     }
 
     #[inline]
     pub fn offer(&mut self, offer: Offer<'a>) {
-        if offer.score >= self.floors[0] || offer.is_confirmed() {
-            // A float's bits sort as it does, once those of a negative one are flipped.
-            let bits = offer.score.to_bits();
-            let rising = if offer.score < 0.0 { !bits } else { bits | 1 << 31 };
-            // Of equals, the newer wins, as it does in the ranking.
-            self.offers
-                .push((!(u64::from(rising) << 32 | u64::from(offer.entry().id as u32)), offer));
-            if self.offers.len() > 2 * self.wanted {
+        if offer.score >= self.draft_floor || offer.is_confirmed() {
+            self.offers.push((offer.sort_key(), offer));
+            if self.offers.len() > 2 * self.quotas.passages {
                 self.trim();
             }
         }
     }
 
+    /// Keeps the offers that the quotas have room for, the best first, and sets the floors.
     fn trim(&mut self) {
         self.offers.sort_unstable_by_key(|(key, _)| *key);
-        let part = self.wanted.div_ceil(PART);
-        let mut of_memory = HashMap::<u64, usize>::with_capacity(self.wanted);
-        let mut kept = 0;
-        let mut confirmed = 0;
-        // Long documents may take all the places, so it also holds half as many different memories.
-        let is_full = |kept, memories| kept >= self.wanted && memories >= self.wanted / 2;
+        let quotas = self.quotas;
+        let mut kept_by_memory = HashMap::<u64, usize>::with_capacity(quotas.passages);
+        let mut kept_passages = 0;
+        let mut confirmed_memories = 0;
         self.offers.retain(|(_, offer)| {
+            let memory = offer.entry().memory;
             let is_confirmed = offer.is_confirmed();
-            let was_full = is_full(kept, of_memory.len());
-            let same_memory = of_memory.get(&offer.entry().memory).copied().unwrap_or(0);
-            let is_wanted = if same_memory == 0 {
-                !was_full || is_confirmed && confirmed < part
+            let was_full = quotas.is_full(kept_passages, kept_by_memory.len());
+            let kept_of_memory = kept_by_memory.get(&memory).copied().unwrap_or(0);
+            let is_new_memory = kept_of_memory == 0;
+            let has_room = if is_new_memory {
+                !was_full || (is_confirmed && confirmed_memories < quotas.min_confirmed_memories)
             } else {
-                kept < self.wanted && same_memory < part
+                kept_passages < quotas.passages && kept_of_memory < quotas.max_passages_per_memory
             };
-            if !is_wanted {
+            if !has_room {
                 return false;
             }
-            of_memory.insert(offer.entry().memory, same_memory + 1);
-            kept += 1;
-            confirmed += usize::from(is_confirmed && same_memory == 0);
-            if !was_full && is_full(kept, of_memory.len()) {
-                self.floors[0] = offer.score;
+
+            kept_by_memory.insert(memory, kept_of_memory + 1);
+            kept_passages += 1;
+            confirmed_memories += usize::from(is_confirmed && is_new_memory);
+
+            // The offer that takes the last place sets the score to beat.
+            let is_full = quotas.is_full(kept_passages, kept_by_memory.len());
+            if is_full && !was_full {
+                self.draft_floor = offer.score;
             }
-            if is_full(kept, of_memory.len()) && confirmed >= part {
-                self.floors[1] = offer.score;
+            if is_full && confirmed_memories >= quotas.min_confirmed_memories {
+                self.confirmed_floor = offer.score;
             }
             true
         });
@@ -101,11 +154,5 @@ impl<'a> Best<'a> {
 
     pub fn ids(self) -> Vec<i64> {
         self.finish().iter().map(|offer| offer.entry().id).collect()
-    }
-}
-
-impl Segment {
-    pub(crate) fn has_confirmed(&self) -> bool {
-        self.standings.iter().any(|standing| standing.status == Status::Confirmed)
     }
 }

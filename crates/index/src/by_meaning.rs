@@ -12,8 +12,10 @@ use crate::{
     segment::sign_words,
 };
 
-/// How many more than are wanted the first step picks.
+/// The first step picks this many times as many as are wanted.
 const OVERSAMPLING: usize = 4;
+/// The built-in models' 384 dimensions take this many words of sign bits.
+const BUILT_IN_WORDS: usize = 6;
 
 /// Writes how many of each passage's bits differ from the query's.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512vpopcntdq+popcnt", "x86_64+avx2+popcnt"))]
@@ -22,11 +24,11 @@ fn hamming(query: &[u64], signs: &[u64], distances: &mut [u16]) {
     fn distance(query: &[u64], signs: &[u64]) -> u16 {
         query.iter().zip(signs).map(|(a, b)| (a ^ b).count_ones()).sum::<u32>() as u16
     }
-    // With the built-in models' 384 dimensions, the compiler can unroll the loop.
-    if let Ok(query) = <&[u64; 6]>::try_from(query) {
+    // With a length that it knows, the compiler can unroll the loop.
+    if let Ok(query) = <&[u64; BUILT_IN_WORDS]>::try_from(query) {
         distances
             .iter_mut()
-            .zip(signs.as_chunks::<6>().0)
+            .zip(signs.as_chunks::<BUILT_IN_WORDS>().0)
             .for_each(|(to, signs)| *to = distance(query, signs));
     } else {
         distances
@@ -41,14 +43,18 @@ fn sums_by_byte(vector: &[f32]) -> Vec<[f32; 256]> {
     let of_byte = |dimensions: &[f32]| {
         let mut sums = [0.0; 256];
         for byte in 1..256_usize {
-            let lowest = dimensions.get(7 - byte.trailing_zeros() as usize).unwrap_or(&0.0);
-            sums[byte] = sums[byte & (byte - 1)] + lowest;
+            // A byte's sum is that of the same byte without its lowest set bit, plus that bit's
+            // dimension. The highest bit stands for the first dimension.
+            let without_lowest_bit = byte & (byte - 1);
+            let dimension = 7 - byte.trailing_zeros() as usize;
+            sums[byte] = sums[without_lowest_bit] + dimensions.get(dimension).unwrap_or(&0.0);
         }
         sums
     };
     vector.chunks(8).map(of_byte).collect()
 }
 
+/// Packs a vector as [`crate::Passage::signs`] is packed.
 pub(crate) fn signs(vector: &[f32]) -> Vec<u8> {
     let byte = |dimensions: &[f32]| {
         (0..).zip(dimensions).map(|(bit, &value)| u8::from(value > 0.0) << (7 - bit)).sum()
@@ -59,19 +65,41 @@ pub(crate) fn signs(vector: &[f32]) -> Vec<u8> {
 impl Index {
     /// Returns the ids of about `wanted` passages that the same model has embedded.
     pub fn closest(&self, scope: &Scope, embedding: &Embedding, wanted: usize) -> Vec<i64> {
+        let rough = self.closest_by_hamming(scope, embedding, OVERSAMPLING * wanted);
+        let sums = sums_by_byte(&embedding.vector);
+        let mut best = Best::new(wanted);
+        for offer in rough {
+            let bytes =
+                offer.segment.signs_at(offer.place).iter().flat_map(|word| word.to_le_bytes());
+            let score = bytes.zip(&sums).map(|(byte, sums)| sums[usize::from(byte)]).sum();
+            best.offer(Offer { score, ..offer });
+        }
+        best.ids()
+    }
+
+    /// A shortlist keeps the highest scores, so each offer's score is its distance, negated.
+    fn closest_by_hamming(
+        &self,
+        scope: &Scope,
+        embedding: &Embedding,
+        wanted: usize,
+    ) -> Vec<Offer<'_>> {
         let mut query = Vec::from_iter(sign_words(&signs(&embedding.vector)));
         let words = query.len();
-        let mut rough = Best::new(OVERSAMPLING * wanted);
+        let mut rough = Best::new(wanted);
         let mut distances = Vec::new();
-        for segment in self.segments.iter().filter(|segment| segment.sign_words >= words) {
+        for segment in self.segments.iter().filter(|segment| segment.words_per_entry >= words) {
             let gate = scope.gate(segment);
             if gate.is_shut() {
                 continue;
             }
             let is_comparable = Vec::from_iter(
-                segment.standings.iter().map(|it| it.model.as_deref() == Some(&*embedding.model)),
+                segment
+                    .standings
+                    .iter()
+                    .map(|standing| standing.model.as_deref() == Some(&*embedding.model)),
             );
-            query.resize(segment.sign_words, 0);
+            query.resize(segment.words_per_entry, 0);
             distances.resize(segment.entries.len(), 0);
             hamming(&query, &segment.signs, &mut distances);
 
@@ -88,15 +116,6 @@ impl Index {
                 }
             }
         }
-
-        let sums = sums_by_byte(&embedding.vector);
-        let mut best = Best::new(wanted);
-        for offer in rough.finish() {
-            let bytes =
-                offer.segment.signs_at(offer.place).iter().flat_map(|word| word.to_le_bytes());
-            let score = bytes.zip(&sums).map(|(byte, sums)| sums[usize::from(byte)]).sum();
-            best.offer(Offer { score, ..offer });
-        }
-        best.ids()
+        rough.finish()
     }
 }

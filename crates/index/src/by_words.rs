@@ -17,7 +17,7 @@ impl Index {
         let hashes = Vec::from_iter(terms.0.keys().map(|term| TermHash::of(term, scope.source)));
         let mut frequencies = vec![0; hashes.len()];
         let mut passages = 0;
-        let mut length = 0;
+        let mut total_length = 0;
         let visible = scope.unfiltered();
         for segment in &self.segments {
             let gate = visible.gate(segment);
@@ -25,7 +25,7 @@ impl Index {
             for group in &segment.groups {
                 if gate.admits(&group.example) {
                     passages += group.passages;
-                    length += group.length;
+                    total_length += group.total_length;
                 } else {
                     sees_all = false;
                 }
@@ -41,8 +41,8 @@ impl Index {
                     if sees_all { postings.len() } else { postings.iter().filter(is_seen).count() };
             }
         }
-        let corpus =
-            Corpus { passages, average_length: (length as f32 / passages.max(1) as f32).max(1.0) };
+        let average_length = (total_length as f32 / passages.max(1) as f32).max(1.0);
+        let corpus = Corpus { passages, average_length };
         let terms =
             terms.0.iter().zip(frequencies).map(|((text, occurrence), frequency)| QueryTerm {
                 text: text.clone(),
@@ -61,7 +61,10 @@ impl Index {
                 .iter()
                 .map(|term| (TermHash::of(&term.text, scope.source), corpus.weight(term))),
         );
-        let (fixed, per_term) = (K1 * (1.0 - B), K1 * B / corpus.average_length);
+        // BM25's denominator is `count + K1 * (1 - B + B * length / average_length)`. These are the
+        // parts of it that are the same for every passage.
+        let fixed = K1 * (1.0 - B);
+        let per_length = K1 * B / corpus.average_length;
         let mut best = Best::new(wanted);
         let mut scores = Vec::new();
         for segment in &self.segments {
@@ -75,10 +78,12 @@ impl Index {
                 for posting in segment.postings(term) {
                     let count = f32::from(posting.count());
                     let length = f32::from(segment.entries[posting.place()].length);
-                    scores[posting.place()] += weight * count / (count + fixed + per_term * length);
+                    scores[posting.place()] +=
+                        weight * count / (count + fixed + per_length * length);
                 }
             }
             let has_confirmed = segment.has_confirmed();
+            // A passage with none of the terms scores 0, and is never offered.
             let mut floor = best.floor(has_confirmed).max(f32::MIN_POSITIVE);
             for (place, &score) in scores.iter().enumerate() {
                 if score >= floor && gate.admits(&segment.entries[place]) {
@@ -95,13 +100,12 @@ impl Index {
         let mut ids = Vec::new();
         for term in terms.iter().map(|term| TermHash::of(term, Source::Memory)) {
             for segment in &self.segments {
-                let entries =
-                    segment.postings(term).iter().map(|posting| &segment.entries[posting.place()]);
-                ids.extend(
-                    entries
-                        .filter(|entry| segment.standing(entry).is_current)
-                        .map(|entry| entry.id),
-                );
+                for posting in segment.postings(term) {
+                    let entry = &segment.entries[posting.place()];
+                    if segment.standing(entry).is_current {
+                        ids.push(entry.id);
+                    }
+                }
             }
         }
         ids

@@ -2,6 +2,9 @@
 //!
 //! It only proposes which passages to score. PostgreSQL then decides which of those the viewer sees,
 //! and gives their exact cosines. This crate has no SQL and holds no text.
+//!
+//! The passages are stored in segments (`segment`). A search scans each segment by keywords (`by_words`)
+//! or by embedding (`by_meaning`), skips what is out of its `scope`, and keeps a shortlist (`best`).
 
 mod best;
 mod by_meaning;
@@ -50,16 +53,17 @@ impl Index {
 
         let mut segments = Vec::new();
         for segment in std::mem::take(&mut self.segments) {
-            let later = changes.split_off(&(segment.last_id() + 1));
-            let own = std::mem::replace(&mut changes, later);
-            if own.is_empty() {
+            let later_changes = changes.split_off(&(segment.last_id() + 1));
+            let own_changes = std::mem::replace(&mut changes, later_changes);
+            if own_changes.is_empty() {
                 segments.push(segment);
-            } else if let Some(patched) = segment.patched(&own) {
+            } else if let Some(patched) = segment.patched(&own_changes) {
                 segments.push(patched.into());
             } else {
-                let mut passages =
-                    BTreeMap::from_iter(segment.passages().map(|it| (it.id, Some(it))));
-                passages.extend(own);
+                let mut passages = BTreeMap::from_iter(
+                    segment.passages().map(|passage| (passage.id, Some(passage))),
+                );
+                passages.extend(own_changes);
                 segments.extend(Segment::build_all(passages.into_values().flatten().collect()));
             }
         }
@@ -68,15 +72,19 @@ impl Index {
     }
 
     fn append(&mut self, mut passages: Vec<Passage>) {
-        // The tail takes them in. Once it is full, so does the segment before it, if that has room.
+        // A small last segment is rebuilt with the new passages. Once they come to `TAIL_PASSAGES`
+        // together, so is the segment before it, if that has room.
         while !passages.is_empty()
-            && let Some(last) = self.segments.pop_if(|last| {
-                let size = last.entries.len();
-                size + passages.len() <= Segment::CAPACITY
-                    && (size < TAIL_PASSAGES || passages.len() >= TAIL_PASSAGES)
-            })
+            && let Some(last) = self.segments.last()
         {
+            let size = last.entries.len();
+            let has_room = size + passages.len() <= Segment::CAPACITY;
+            let is_worth_rebuilding = size < TAIL_PASSAGES || passages.len() >= TAIL_PASSAGES;
+            if !has_room || !is_worth_rebuilding {
+                break;
+            }
             passages.splice(..0, last.passages());
+            self.segments.pop();
         }
         self.segments.extend(Segment::build_all(passages));
     }

@@ -4,7 +4,9 @@ use teamlore_core::text::{sha256, terms::Terms};
 
 use crate::Source;
 
-const ENTRY_BYTES: usize = 6;
+const HASH_BYTES: usize = 5;
+/// The hash, and then one byte for the count.
+const ENTRY_BYTES: usize = HASH_BYTES + 1;
 /// No window of text has this many. The limit keeps a segment's offsets small.
 const MAX_TERMS: usize = 4_000;
 
@@ -20,9 +22,10 @@ impl TermHash {
     }
 
     fn from_bytes(bytes: &[u8]) -> Self {
-        Self(bytes[..ENTRY_BYTES - 1].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte)))
+        Self(bytes[..HASH_BYTES].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte)))
     }
 
+    /// Packs the term with its count.
     pub(crate) fn entry(self, count: u8) -> [u8; ENTRY_BYTES] {
         let [_, _, entry @ ..] = (self.0 << 8 | u64::from(count)).to_be_bytes();
         entry
@@ -39,12 +42,12 @@ pub fn pack(terms: &Terms, source: Source) -> Vec<u8> {
 
 pub(crate) fn unpack(packed: &[u8]) -> impl Iterator<Item = (TermHash, u8)> {
     let entries = packed.as_chunks::<ENTRY_BYTES>().0.iter().take(MAX_TERMS);
-    entries.map(|entry| (TermHash::from_bytes(entry), entry[ENTRY_BYTES - 1]))
+    entries.map(|entry| (TermHash::from_bytes(entry), entry[HASH_BYTES]))
 }
 
 /// How often the packed terms hold `term`, if at all.
 pub fn count_in(packed: &[u8], term: TermHash) -> Option<u8> {
     let entries = packed.as_chunks::<ENTRY_BYTES>().0;
     let place = entries.binary_search_by_key(&term, |entry| TermHash::from_bytes(entry)).ok()?;
-    Some(entries[place][ENTRY_BYTES - 1])
+    Some(entries[place][HASH_BYTES])
 }

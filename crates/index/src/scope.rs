@@ -26,12 +26,14 @@ pub struct Scope {
     pub(crate) source: Source,
     filter: Filter,
     now: DateTime<Utc>,
+    /// The [`memory_key`] of each memory that the filter leaves out.
     left_out: HashSet<u64>,
     /// If set, these are in scope and no others.
     exactly: Option<HashSet<i64>>,
 }
 
 /// A scope's verdicts on one segment's lists, so that testing a passage compares no text.
+/// Each list here is in the order of the segment's list of the same name.
 pub(crate) struct Gate<'a> {
     scope: &'a Scope,
     projects: Vec<bool>,
@@ -39,9 +41,13 @@ pub(crate) struct Gate<'a> {
     standings: Vec<Verdict>,
 }
 
-/// An author and a standing go together if their verdicts share a bit.
+/// A set of the bits below. An author's verdict says whose passages theirs are, and a standing's says
+/// whose passages are in scope with that standing. A passage is admitted if the two share a bit.
 type Verdict = u8;
+const NOBODY: Verdict = 0;
+/// Written by another member than the viewer.
 const OTHERS: Verdict = 1;
+/// Written by the viewer.
 const OWN: Verdict = 2;
 
 impl Scope {
@@ -62,6 +68,7 @@ impl Scope {
         Self::new(Arc::clone(&self.viewer), self.source, &filter, self.now)
     }
 
+    /// Whether the passage is one of those given to [`Self::exactly`].
     pub(crate) fn lists(&self, entry: &IndexedPassage) -> bool {
         self.exactly.as_ref().is_some_and(|ids| ids.contains(&entry.id))
     }
@@ -87,14 +94,14 @@ impl Scope {
         let scope = &self.filter.project_scope;
         let is_searched = |id: &ProjectId| {
             self.viewer.active_projects.contains(id)
-                || *scope != ProjectScope::Active && self.viewer.archived_projects.contains(id)
+                || (*scope != ProjectScope::Active && self.viewer.archived_projects.contains(id))
         };
         scope.covers(project) && project.is_none_or(is_searched)
     }
 
     fn for_author(&self, author: &MemberId) -> Verdict {
         if self.filter.author.as_ref().is_some_and(|wanted| wanted != author) {
-            return 0;
+            return NOBODY;
         }
         let owner = self.viewer.member.as_ref().or(self.filter.seen_by.as_ref());
         if owner == Some(author) { OWN } else { OTHERS }
@@ -112,7 +119,7 @@ impl Scope {
             Visibility::Private => viewer.sees_everything && filter.seen_by.is_none(),
         };
         match (passes, others_see_it) {
-            (false, _) => 0,
+            (false, _) => NOBODY,
             (true, false) => OWN,
             (true, true) => OWN | OTHERS,
         }
@@ -124,20 +131,19 @@ impl Gate<'_> {
     pub fn is_shut(&self) -> bool {
         self.scope.exactly.is_none()
             && (!self.projects.contains(&true)
-                || self.standings.iter().all(|&verdict| verdict == 0))
+                || self.standings.iter().all(|&verdict| verdict == NOBODY))
     }
 
     #[inline]
     pub fn admits(&self, entry: &IndexedPassage) -> bool {
-        match &self.scope.exactly {
-            Some(ids) => ids.contains(&entry.id),
-            None => {
-                self.projects[usize::from(entry.project)]
-                    && self.authors[usize::from(entry.author)]
-                        & self.standings[usize::from(entry.standing)]
-                        != 0
-                    && !self.scope.left_out.contains(&entry.memory)
-            }
+        if let Some(ids) = &self.scope.exactly {
+            return ids.contains(&entry.id);
         }
+        if !self.projects[usize::from(entry.project)] {
+            return false;
+        }
+        let author = self.authors[usize::from(entry.author)];
+        let standing = self.standings[usize::from(entry.standing)];
+        (author & standing) != NOBODY && !self.scope.left_out.contains(&entry.memory)
     }
 }

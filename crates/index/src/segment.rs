@@ -1,4 +1,4 @@
-//! A few thousand passages, packed tightly.
+//! A few thousand passages, packed tightly. A passage's "place" is its index in the segment's `entries`.
 
 use std::{
     collections::BTreeMap,
@@ -21,7 +21,7 @@ pub enum Source {
     Commit,
 }
 
-/// What many passages have in common.
+/// The fields that many passages have in common, so that a segment stores each combination once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Standing {
     pub source: Source,
@@ -44,6 +44,7 @@ pub struct Passage {
     pub project: Option<ProjectId>,
     pub author: MemberId,
     pub standing: Standing,
+    /// The sum of its terms' counts.
     pub length: u16,
     /// From [`crate::pack`].
     pub terms: Vec<u8>,
@@ -51,14 +52,11 @@ pub struct Passage {
     pub signs: Vec<u8>,
 }
 
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
+/// Stands for a memory's id in the index.
 pub fn memory_key(id: &MemoryId) -> u64 {
-    hash(id)
+    let mut hasher = DefaultHasher::new();
+    id.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// A passage in a segment. `project`, `author` and `standing` are places in the segment's lists.
@@ -78,23 +76,24 @@ pub(crate) struct Group {
     /// Any one of them.
     pub example: IndexedPassage,
     pub passages: i64,
-    /// The sum of their lengths.
-    pub length: i64,
+    pub total_length: i64,
 }
 
-/// A passage's place in its segment, and how often it holds a term. BM25 gains little from a higher count.
+/// A passage's place in its segment in the high 12 bits, and how often it holds a term in the low 4.
 #[derive(Clone, Copy)]
 pub(crate) struct Posting(u16);
 
 impl Posting {
-    const MAX_COUNT: u8 = 15;
+    const COUNT_BITS: u32 = 4;
+    /// BM25 gains little from a higher count.
+    const MAX_COUNT: u8 = (1 << Self::COUNT_BITS) - 1;
 
     fn new(place: usize, count: u8) -> Self {
-        Self((place as u16) << 4 | u16::from(count.min(Self::MAX_COUNT)))
+        Self((place as u16) << Self::COUNT_BITS | u16::from(count.min(Self::MAX_COUNT)))
     }
 
     pub fn place(self) -> usize {
-        usize::from(self.0 >> 4)
+        usize::from(self.0 >> Self::COUNT_BITS)
     }
 
     pub fn count(self) -> u8 {
@@ -102,9 +101,11 @@ impl Posting {
     }
 }
 
+/// The inverted index: for each term, the passages that hold it.
 #[derive(Default)]
 struct Inverted {
-    /// In order: each term's hash, and in the low bits where its postings start.
+    /// Sorted. Each has a term's hash in its high bits, and in its low `OFFSET_BITS` where the term's
+    /// postings start. They end where the next term's start.
     terms: Vec<u64>,
     postings: Vec<Posting>,
 }
@@ -113,32 +114,34 @@ impl Inverted {
     const OFFSET_BITS: u32 = 24;
 
     fn of(passages: &[Passage]) -> Self {
-        let mut all = Vec::new();
+        const POSTING_BITS: u32 = u16::BITS;
+        // Each key has a term's hash above a posting, so one sort orders them by term and then by place.
+        let mut keys = Vec::new();
         for (place, passage) in passages.iter().enumerate() {
-            let keyed = |(term, count): (TermHash, u8)| {
-                term.0 << 16 | u64::from(Posting::new(place, count).0)
+            let key = |(term, count): (TermHash, u8)| {
+                term.0 << POSTING_BITS | u64::from(Posting::new(place, count).0)
             };
-            all.extend(unpack(&passage.terms).map(keyed));
+            keys.extend(unpack(&passage.terms).map(key));
         }
-        all.sort_unstable();
-        let mut inverted = Self { terms: Vec::new(), postings: Vec::with_capacity(all.len()) };
-        for of_one_term in all.chunk_by(|a, b| a >> 16 == b >> 16) {
-            inverted
-                .terms
-                .push((of_one_term[0] >> 16) << Self::OFFSET_BITS | inverted.postings.len() as u64);
-            inverted.postings.extend(of_one_term.iter().map(|&keyed| Posting(keyed as u16)));
+        keys.sort_unstable();
+
+        let mut terms = Vec::new();
+        let mut postings = Vec::with_capacity(keys.len());
+        for of_one_term in keys.chunk_by(|a, b| a >> POSTING_BITS == b >> POSTING_BITS) {
+            let hash = of_one_term[0] >> POSTING_BITS;
+            let offset = postings.len() as u64;
+            terms.push(hash << Self::OFFSET_BITS | offset);
+            postings.extend(of_one_term.iter().map(|&key| Posting(key as u16)));
         }
-        inverted.terms.shrink_to_fit();
-        inverted
+        terms.shrink_to_fit();
+        Self { terms, postings }
     }
 
-    fn term_at(&self, place: usize) -> (TermHash, &[Posting]) {
+    fn term_at(&self, index: usize) -> (TermHash, &[Posting]) {
         let offset = |term: &u64| (term & ((1 << Self::OFFSET_BITS) - 1)) as usize;
-        let end = self.terms.get(place + 1).map_or(self.postings.len(), offset);
-        (
-            TermHash(self.terms[place] >> Self::OFFSET_BITS),
-            &self.postings[offset(&self.terms[place])..end],
-        )
+        let start = offset(&self.terms[index]);
+        let end = self.terms.get(index + 1).map_or(self.postings.len(), offset);
+        (TermHash(self.terms[index] >> Self::OFFSET_BITS), &self.postings[start..end])
     }
 }
 
@@ -149,14 +152,15 @@ pub(crate) struct Segment {
     pub projects: IndexSet<Option<ProjectId>>,
     pub authors: IndexSet<MemberId>,
     pub standings: IndexSet<Standing>,
-    /// `sign_words` for each entry, with zeros after its last bit.
+    /// The entries' sign bits, in `words_per_entry` words each, with zeros after an entry's last bit.
     pub signs: Vec<u64>,
-    pub sign_words: usize,
+    pub words_per_entry: usize,
     /// Its passages by project, author and standing, which decide who sees them.
     pub groups: Vec<Group>,
     inverted: Arc<Inverted>,
 }
 
+/// Reads sign bytes as little-endian words. The last word is padded with zeros.
 pub(crate) fn sign_words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.chunks(8).map(|word| word.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
 }
@@ -171,40 +175,41 @@ impl Segment {
     }
 
     fn build(passages: &[Passage]) -> Self {
-        let sign_words = passages.iter().map(|it| it.signs.len().div_ceil(8)).max().unwrap_or(0);
+        let words_per_entry =
+            passages.iter().map(|passage| passage.signs.len().div_ceil(8)).max().unwrap_or(0);
         let mut segment = Self {
             entries: Vec::with_capacity(passages.len()),
-            signs: vec![0; sign_words * passages.len()],
-            sign_words,
+            signs: vec![0; words_per_entry * passages.len()],
+            words_per_entry,
             inverted: Inverted::of(passages).into(),
             ..Self::default()
         };
         for (place, passage) in passages.iter().enumerate() {
-            let entry = segment.describe(place, passage);
+            let entry = segment.store(place, passage);
             segment.entries.push(entry);
         }
-        segment.grouped()
+        segment.with_groups()
     }
 
-    fn grouped(mut self) -> Self {
+    fn with_groups(mut self) -> Self {
         let mut groups = IndexMap::new();
         for &entry in &self.entries {
             let key = (entry.project, entry.author, entry.standing);
             let group =
-                groups.entry(key).or_insert(Group { example: entry, passages: 0, length: 0 });
+                groups.entry(key).or_insert(Group { example: entry, passages: 0, total_length: 0 });
             group.passages += 1;
-            group.length += i64::from(entry.length);
+            group.total_length += i64::from(entry.length);
         }
         self.groups = groups.into_values().collect();
         self
     }
 
-    /// Stores all of a passage but its terms.
-    fn describe(&mut self, place: usize, passage: &Passage) -> IndexedPassage {
+    /// Stores all of a passage but its terms, and returns the entry that the caller puts at `place`.
+    fn store(&mut self, place: usize, passage: &Passage) -> IndexedPassage {
         fn place_in<T: Clone + Eq + Hash>(list: &mut IndexSet<T>, value: &T) -> u16 {
             list.get_index_of(value).unwrap_or_else(|| list.insert_full(value.clone()).0) as u16
         }
-        let signs = &mut self.signs[place * self.sign_words..][..self.sign_words];
+        let signs = &mut self.signs[place * self.words_per_entry..][..self.words_per_entry];
         signs.fill(0);
         signs.iter_mut().zip(sign_words(&passage.signs)).for_each(|(word, bits)| *word = bits);
         IndexedPassage {
@@ -233,21 +238,21 @@ impl Segment {
             };
             // The length is the sum of the counts, so with the same length no term is left over.
             if passage.length != self.entries[place].length
-                || passage.signs.len() > 8 * self.sign_words
+                || passage.signs.len() > 8 * self.words_per_entry
                 || !unpack(&passage.terms).all(is_indexed)
             {
                 return None;
             }
-            patched.entries[place] = patched.describe(place, passage);
+            patched.entries[place] = patched.store(place, passage);
         }
-        Some(patched.grouped())
+        Some(patched.with_groups())
     }
 
     /// Unpacks the segment again, for a rebuild.
     pub fn passages(&self) -> impl Iterator<Item = Passage> {
         let mut terms = vec![Vec::new(); self.entries.len()];
-        for place in 0..self.inverted.terms.len() {
-            let (term, postings) = self.inverted.term_at(place);
+        for index in 0..self.inverted.terms.len() {
+            let (term, postings) = self.inverted.term_at(index);
             for posting in postings {
                 terms[posting.place()].extend(term.entry(posting.count()));
             }
@@ -268,28 +273,35 @@ impl Segment {
         &self.standings[usize::from(entry.standing)]
     }
 
+    pub fn has_confirmed(&self) -> bool {
+        self.standings.iter().any(|standing| standing.status == Status::Confirmed)
+    }
+
     pub fn signs_at(&self, place: usize) -> &[u64] {
-        &self.signs[place * self.sign_words..][..self.sign_words]
+        &self.signs[place * self.words_per_entry..][..self.words_per_entry]
     }
 
     pub fn postings(&self, term: TermHash) -> &[Posting] {
-        let found =
-            self.inverted.terms.binary_search_by_key(&term.0, |it| it >> Inverted::OFFSET_BITS);
-        found.map_or(&[], |place| self.inverted.term_at(place).1)
+        let found = self
+            .inverted
+            .terms
+            .binary_search_by_key(&term.0, |packed| packed >> Inverted::OFFSET_BITS);
+        found.map_or(&[], |index| self.inverted.term_at(index).1)
     }
 
     pub fn last_id(&self) -> i64 {
         self.entries.last().map_or(i64::MIN, |entry| entry.id)
     }
 
+    /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        const BYTES_A_LISTED_VALUE: usize = 100;
+        const BYTES_PER_LISTED_VALUE: usize = 100;
         size_of_val(&self.entries[..])
             + size_of_val(&self.signs[..])
             + size_of_val(&self.groups[..])
             + size_of_val(&self.inverted.terms[..])
             + size_of_val(&self.inverted.postings[..])
-            + BYTES_A_LISTED_VALUE
+            + BYTES_PER_LISTED_VALUE
                 * (self.projects.len() + self.authors.len() + self.standings.len())
     }
 }
