@@ -11,15 +11,15 @@ use crate::{Endpoint, count_tokens, endpoint::objects_to};
 
 /// No answer is longer, even with a reasoning model's thoughts.
 const MAX_REPLY_TOKENS: usize = 16_384;
-/// The longest task, with its schema.
+/// Room for the longest task, with its schema.
 const TASK_TOKENS: usize = 600;
 
 pub struct ChatModel {
     pub endpoint: Endpoint,
     /// How many tokens the model takes, for a request and its reply together.
     window: usize,
-    /// OpenAI's newer models refuse `max_tokens`. Mistral refuses the other name, and Ollama ignores it.
-    wants_completion_cap: AtomicBool,
+    /// OpenAI's newer models refuse `max_tokens`. Mistral refuses `max_completion_tokens`, and Ollama ignores it.
+    refuses_max_tokens: AtomicBool,
     /// DeepSeek takes no schema, only a request for JSON.
     refuses_schemas: AtomicBool,
 }
@@ -27,7 +27,7 @@ pub struct ChatModel {
 /// Rewrites a schema for OpenAI's strict mode: every field is required, and no others are allowed.
 fn strict(mut schema: Value) -> Value {
     if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
-        properties.values_mut().for_each(|it| *it = strict(it.take()));
+        properties.values_mut().for_each(|property| *property = strict(property.take()));
         schema["required"] = properties.keys().cloned().collect();
         schema["additionalProperties"] = false.into();
     }
@@ -41,7 +41,7 @@ impl ChatModel {
     pub const DEFAULT_WINDOW: usize = 8_192;
 
     pub fn new(endpoint: Endpoint, window: usize) -> Self {
-        Self { endpoint, window, wants_completion_cap: false.into(), refuses_schemas: false.into() }
+        Self { endpoint, window, refuses_max_tokens: false.into(), refuses_schemas: false.into() }
     }
 
     fn reply_tokens(&self) -> usize {
@@ -56,35 +56,39 @@ impl ChatModel {
 
     /// Sends a request in the form that this server took last, or else in the one that its refusal asks for.
     async fn complete(&self, messages: Value, schema: &Value) -> Result<Value> {
-        let mut has_new_cap = self.wants_completion_cap.load(Ordering::Relaxed);
-        let mut has_no_schema = self.refuses_schemas.load(Ordering::Relaxed);
+        let mut refuses_max_tokens = self.refuses_max_tokens.load(Ordering::Relaxed);
+        let mut refuses_schemas = self.refuses_schemas.load(Ordering::Relaxed);
         loop {
-            let mut body =
-                json!({ "messages": messages, "response_format": { "type": "json_object" } });
-            if !has_no_schema {
-                body["response_format"] = json!({ "type": "json_schema", "json_schema": { "name": "reply", "strict": true, "schema": schema } });
-            }
-            body[if has_new_cap { "max_completion_tokens" } else { "max_tokens" }] =
-                self.reply_tokens().into();
+            let format = if refuses_schemas {
+                json!({ "type": "json_object" })
+            } else {
+                let json_schema = json!({ "name": "reply", "strict": true, "schema": schema });
+                json!({ "type": "json_schema", "json_schema": json_schema })
+            };
+            let limit_field =
+                if refuses_max_tokens { "max_completion_tokens" } else { "max_tokens" };
+            let mut body = json!({ "messages": messages, "response_format": format });
+            body[limit_field] = self.reply_tokens().into();
             match self.endpoint.post("chat/completions", body, self.endpoint.timeout).await {
-                Err(error) if !has_new_cap && objects_to(&error, &["max_tokens"]) => {
-                    has_new_cap = true
+                Err(error) if !refuses_max_tokens && objects_to(&error, &["max_tokens"]) => {
+                    refuses_max_tokens = true
                 }
                 Err(error)
-                    if !has_no_schema
+                    if !refuses_schemas
                         && objects_to(&error, &["response_format", "json_schema"]) =>
                 {
-                    has_no_schema = true
+                    refuses_schemas = true
                 }
                 Err(error) => return Err(error),
                 Ok(reply) => {
-                    self.wants_completion_cap.store(has_new_cap, Ordering::Relaxed);
-                    self.refuses_schemas.store(has_no_schema, Ordering::Relaxed);
+                    self.refuses_max_tokens.store(refuses_max_tokens, Ordering::Relaxed);
+                    self.refuses_schemas.store(refuses_schemas, Ordering::Relaxed);
                     return Ok(reply);
                 }
             }
         }
     }
+
     /// `data` travels as JSON, apart from the `task`, with credentials masked.
     pub async fn ask<T: DeserializeOwned>(
         &self,
@@ -110,15 +114,21 @@ impl ChatModel {
             "its reply was cut off; if its window allows, raise TEAMLORE_CHAT_WINDOW"
         );
         let text = choice["message"]["content"].as_str().context("its reply has no content")?;
-        // Some models think aloud first, or fence their JSON.
-        let text = text.rsplit("</think>").next().unwrap_or(text);
-        let object =
-            text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
-        let answer = object
-            .filter(|it| !it.contains("\\u0000"))
-            .and_then(|it| serde_json::from_str(it).ok());
-        answer.context("its reply is not the JSON that was asked for")
+        parse_answer(text).context("its reply is not the JSON that was asked for")
     }
+}
+
+fn parse_answer<T: DeserializeOwned>(text: &str) -> Option<T> {
+    // Some models think aloud first, or fence their JSON.
+    let text = text.rsplit("</think>").next().unwrap_or(text);
+    let start = text.find('{')?;
+    let end = text.rfind('}')?;
+    let object = text.get(start..=end)?;
+    // PostgreSQL refuses text that holds a NUL.
+    if object.contains("\\u0000") {
+        return None;
+    }
+    serde_json::from_str(object).ok()
 }
 
 fn mask(value: &mut Value) {

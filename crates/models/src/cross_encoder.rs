@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::{
-    encoder::{Encoder, Wanted},
+    encoder::{Encoder, Head, Wanted},
     tokenizer::Tokenizer,
 };
 
@@ -15,13 +15,8 @@ const TEXT_TOKENS: usize = 288;
 pub(crate) struct CrossEncoder {
     tokenizer: Tokenizer,
     encoder: Encoder,
-    pooler: (Vec<f32>, Vec<f32>),
-    classifier: (Vec<f32>, Vec<f32>),
-}
-
-fn linear((weights, bias): &(Vec<f32>, Vec<f32>), input: &[f32]) -> Vec<f32> {
-    let dot = |row: &[f32]| row.iter().zip(input).map(|(a, b)| a * b).sum::<f32>();
-    weights.chunks(input.len()).zip(bias).map(|(row, bias)| dot(row) + bias).collect()
+    pooler: Head,
+    classifier: Head,
 }
 
 impl CrossEncoder {
@@ -41,7 +36,7 @@ impl CrossEncoder {
         let text = self.tokenizer.ids_within(text, TEXT_TOKENS)?;
         // Only the pair as a whole has a start marker.
         let state = self.encoder.encode(&query, &text[1..], Wanted::FirstToken)?;
-        let pooled = Vec::from_iter(linear(&self.pooler, &state).into_iter().map(f32::tanh));
-        Ok(linear(&self.classifier, &pooled)[0])
+        let pooled = Vec::from_iter(self.pooler.apply(&state).into_iter().map(f32::tanh));
+        Ok(self.classifier.apply(&pooled)[0])
     }
 }

@@ -80,11 +80,13 @@ impl Published {
         let Self { repository, revision, files } = self;
         let folder = self.folder(cache_dir);
         let hub = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
-        for (file, expected) in files.iter().filter(|(file, _)| !folder.join(file).exists()) {
+        for (file, expected_checksum) in
+            files.iter().filter(|(file, _)| !folder.join(file).exists())
+        {
             tracing::info!("Downloading {repository}/{file}");
             let url =
                 format!("{}/{repository}/resolve/{revision}/{file}", hub.trim_end_matches('/'));
-            download(&url, expected, &folder.join(file))
+            download(&url, expected_checksum, &folder.join(file))
                 .await
                 .with_context(|| format!("cannot download {url}"))?;
         }
@@ -92,7 +94,7 @@ impl Published {
     }
 }
 
-async fn download(url: &str, expected: &str, path: &Path) -> Result<()> {
+async fn download(url: &str, expected_checksum: &str, path: &Path) -> Result<()> {
     let timeout = Duration::from_secs(60);
     let client =
         reqwest::Client::builder().connect_timeout(timeout).read_timeout(timeout).build()?;
@@ -111,7 +113,7 @@ async fn download(url: &str, expected: &str, path: &Path) -> Result<()> {
         partial.write_all(&chunk)?;
     }
     progress.finish_and_clear();
-    ensure!(checksum(partial.path())? == expected, "the file does not match its checksum");
+    ensure!(checksum(partial.path())? == expected_checksum, "the file does not match its checksum");
     partial.as_file().sync_all()?;
     partial.persist(path)?;
     Ok(())

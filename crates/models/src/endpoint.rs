@@ -14,6 +14,9 @@ use teamlore_core::text::{secrets, shorten};
 const TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(600);
+/// How much of a refusal is kept for [`objects_to`], and how much of that is shown.
+const KEPT_REFUSAL_CHARS: usize = 2_000;
+const SHOWN_REFUSAL_CHARS: usize = 300;
 
 pub struct Endpoint {
     http: reqwest::Client,
@@ -28,11 +31,15 @@ pub struct Endpoint {
 
 /// A server's refusal, with credentials masked.
 #[derive(Debug)]
-struct Refusal(StatusCode, String);
+struct Refusal {
+    status: StatusCode,
+    text: String,
+}
 
 impl std::fmt::Display for Refusal {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "it answered {}: {}", self.0, shorten(&self.1, 300))
+        let text = shorten(&self.text, SHOWN_REFUSAL_CHARS);
+        write!(formatter, "it answered {}: {text}", self.status)
     }
 }
 
@@ -40,16 +47,21 @@ impl std::error::Error for Refusal {}
 
 /// Whether the server refused a request as malformed, and named one of `fields`. Servers differ in these.
 pub(crate) fn objects_to(error: &anyhow::Error, fields: &[&str]) -> bool {
-    error.downcast_ref().is_some_and(|Refusal(status, text)| {
+    error.downcast_ref().is_some_and(|Refusal { status, text }| {
         [StatusCode::BAD_REQUEST, StatusCode::UNPROCESSABLE_ENTITY].contains(status)
             && fields.iter().any(|field| text.contains(field))
     })
 }
 
+/// The header holds either a number of seconds or a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let seconds = text.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
-    seconds.or_else(|| httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok())
+    if let Ok(seconds) = text.parse()
+        && let Ok(pause) = Duration::try_from_secs_f64(seconds)
+    {
+        return Some(pause);
+    }
+    httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok()
 }
 
 impl Endpoint {
@@ -59,11 +71,28 @@ impl Endpoint {
         Ok(Self { http, url, model, key, timeout, not_before: Mutex::new(Instant::now()) })
     }
 
-    fn pause(&self, at_least: Duration) -> Duration {
+    /// Makes every call wait at least this long from now, and returns how long they must wait.
+    fn extend_pause(&self, at_least: Duration) -> Duration {
         let mut not_before = self.not_before.lock().expect("nothing panics while it is held");
         let now = Instant::now();
         *not_before = (*not_before).max(now + at_least.min(MAX_PAUSE));
         *not_before - now
+    }
+
+    /// The configured URL may already end in `path`.
+    fn url_of(&self, path: &str) -> Url {
+        let base =
+            self.url.path().trim_end_matches('/').trim_end_matches(path).trim_end_matches('/');
+        let mut url = self.url.clone();
+        url.set_path(&format!("{base}/{path}"));
+        url
+    }
+
+    fn refusal(&self, status: StatusCode, mut text: String) -> Refusal {
+        if let Some(key) = &self.key {
+            text = text.replace(key, "…");
+        }
+        Refusal { status, text: secrets::mask(&shorten(&text, KEPT_REFUSAL_CHARS)) }
     }
 
     /// Sends a request, and retries only the failures that may be temporary.
@@ -74,40 +103,43 @@ impl Endpoint {
         timeout: Duration,
     ) -> Result<T> {
         body["model"] = self.model.as_str().into();
-        let mut url = self.url.clone();
-        url.set_path(&format!(
-            "{}/{path}",
-            url.path().trim_end_matches('/').trim_end_matches(path).trim_end_matches('/')
-        ));
+        let url = self.url_of(path);
         let deadline = Instant::now() + timeout;
+        // This stands if an earlier `Retry-After` leaves no time for even one attempt.
         let mut failure = anyhow!("it asked for a pause");
         for attempt in 0..TRIES {
-            let pause = self.pause(Duration::ZERO).max(FIRST_PAUSE * attempt * attempt);
-            let Some(left) = deadline.checked_duration_since(Instant::now() + pause) else { break };
+            let backoff = FIRST_PAUSE * attempt * attempt;
+            let pause = self.extend_pause(Duration::ZERO).max(backoff);
+            let Some(time_left) = deadline.checked_duration_since(Instant::now() + pause) else {
+                break;
+            };
             tokio::time::sleep(pause).await;
-            let request = self.http.post(url.clone()).timeout(left).json(&body);
-            let response =
-                match self.key.iter().fold(request, |it, key| it.bearer_auth(key)).send().await {
-                    Ok(response) => response,
-                    Err(error) => {
-                        failure = error.without_url().into();
-                        continue;
-                    }
-                };
+
+            let mut request = self.http.post(url.clone()).timeout(time_left).json(&body);
+            if let Some(key) = &self.key {
+                request = request.bearer_auth(key);
+            }
+            let response = match request.send().await {
+                Ok(response) => response,
+                Err(error) => {
+                    failure = error.without_url().into();
+                    continue;
+                }
+            };
             let status = response.status();
-            let pause = retry_after(&response);
+            let asked_pause = retry_after(&response);
             let text = response.text().await.map_err(reqwest::Error::without_url)?;
             if status.is_success() {
                 return serde_json::from_str(&text)
                     .ok()
                     .context("its reply is not in OpenAI's format");
             }
-            let text = self.key.iter().fold(text, |text, key| text.replace(key, "…"));
-            failure = Refusal(status, secrets::mask(&shorten(&text, 2_000))).into();
-            let may_pass = status.is_server_error()
+
+            failure = self.refusal(status, text).into();
+            let may_be_temporary = status.is_server_error()
                 || [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status);
-            ensure!(may_pass, failure);
-            self.pause(pause.unwrap_or_default());
+            ensure!(may_be_temporary, failure);
+            self.extend_pause(asked_pause.unwrap_or_default());
         }
         Err(failure)
     }

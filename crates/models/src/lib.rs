@@ -75,8 +75,11 @@ pub fn count_tokens(text: &str) -> usize {
     while !rest.is_empty() {
         let piece;
         (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
-        tokens += tiktoken_rs::cl100k_base_singleton().count_ordinary(piece)
-            + usize::from(!rest.is_empty());
+        tokens += tiktoken_rs::cl100k_base_singleton().count_ordinary(piece);
+        // Each cut counts as one more token.
+        if !rest.is_empty() {
+            tokens += 1;
+        }
     }
     tokens
 }

@@ -17,11 +17,11 @@ use crate::{
     passages,
     pooling::{POOLING_FILE, pooled_tokens},
     threads,
-    tokenizer::Tokenizer,
+    tokenizer::{MARKER_TOKENS, Tokenizer},
     unit_vector,
 };
 
-/// The most tokens that are read of a text, its two markers included.
+/// The most tokens that are read of a text, its markers included.
 const WINDOW: usize = 256;
 
 pub struct LocalEmbedder {
@@ -50,6 +50,7 @@ struct Network {
     pooled: Wanted,
 }
 
+/// The file's SHA-256, in hex.
 pub(crate) fn checksum(path: &Path) -> Result<String> {
     let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
     let mut hash = Sha256::new();
@@ -69,11 +70,13 @@ impl LocalEmbedder {
     pub fn load(folder: &Path, prefixes: Prefixes) -> Result<Self> {
         ensure!(
             folder.join(WEIGHTS_FILE).exists(),
-            "{} has no {WEIGHTS_FILE}. A model's folder needs that, config.json, tokenizer.json and {POOLING_FILE}; ONNX files are not read",
+            "{} has no {WEIGHTS_FILE}. A model's folder needs that, config.json, \
+             tokenizer.json and {POOLING_FILE}; ONNX files are not read",
             folder.display()
         );
-        let embedder =
-            Self::unloaded(folder.into(), &checksum(&folder.join(WEIGHTS_FILE))?, prefixes);
+        let weights_checksum = checksum(&folder.join(WEIGHTS_FILE))?;
+        let embedder = Self::unloaded(folder.into(), &weights_checksum, prefixes);
+        // Loading it now makes a broken model fail here, and not at its first use.
         embedder.network.get()?;
         Ok(embedder)
     }
@@ -99,9 +102,11 @@ impl Network {
         let pooled = pooled_tokens(folder)?;
         Ok(Self { encoder: Encoder::load(folder)?, tokenizer: Tokenizer::load(folder)?, pooled })
     }
+
     fn embed(&self, text: &str) -> Result<Vec<f32>> {
-        let states =
-            self.encoder.encode(&self.tokenizer.ids_within(text, WINDOW)?, &[], self.pooled)?;
+        let ids = self.tokenizer.ids_within(text, WINDOW)?;
+        let states = self.encoder.encode(&ids, &[], self.pooled)?;
+        // The sum and the mean give the same unit vector.
         let mut sum = vec![0.0; self.encoder.width()];
         for token in states.chunks(sum.len()) {
             sum.iter_mut().zip(token).for_each(|(total, value)| *total += value);
@@ -120,12 +125,14 @@ impl Embedder for LocalEmbedder {
     }
 
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
-        let count =
-            |text: &str| match self.network.get().and_then(|network| network.tokenizer.ids(text)) {
-                Ok(ids) => ids.len().saturating_sub(2),
+        let count_tokens = |text: &str| {
+            let ids = self.network.get().and_then(|network| network.tokenizer.ids(text));
+            match ids {
+                Ok(ids) => ids.len().saturating_sub(MARKER_TOKENS),
                 Err(_) => text.len(),
-            };
-        passages::split(title, content, WINDOW - 2, count)
+            }
+        };
+        passages::split(title, content, WINDOW - MARKER_TOKENS, count_tokens)
     }
 
     fn embed(

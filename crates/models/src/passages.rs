@@ -5,15 +5,18 @@ use text_splitter::{ChunkConfig, ChunkSizer, MarkdownSplitter};
 use crate::Piece;
 
 /// Keeps a piece readable when its text makes few tokens, as a long unknown word does.
-const MAX_BYTES_A_TOKEN: usize = 8;
+const MAX_BYTES_PER_TOKEN: usize = 8;
 
-struct Tokens<F>(F);
+/// Far too long for any window. Counting exactly beyond this would make long texts slow to split.
+const MAX_COUNTED_TOKENS: usize = 1_024;
 
-impl<F: Fn(&str) -> usize> ChunkSizer for Tokens<F> {
+/// Measures a text for the splitter, with a function that counts tokens.
+struct TokenSizer<F>(F);
+
+impl<F: Fn(&str) -> usize> ChunkSizer for TokenSizer<F> {
     fn size(&self, text: &str) -> usize {
-        let at_least = text.len() / MAX_BYTES_A_TOKEN;
-        // Far too long for any window; counting exactly would make long texts slow to split.
-        if at_least > 1_024 { at_least } else { self.0(text).max(at_least) }
+        let at_least = text.len() / MAX_BYTES_PER_TOKEN;
+        if at_least > MAX_COUNTED_TOKENS { at_least } else { self.0(text).max(at_least) }
     }
 }
 
@@ -25,7 +28,8 @@ pub(crate) fn split(
 ) -> Vec<Piece> {
     let heading = title.unwrap_or_default();
     let room = window.saturating_sub(count_tokens(heading)).max(window / 2);
-    let splitter = MarkdownSplitter::new(ChunkConfig::new(room).with_sizer(Tokens(count_tokens)));
+    let splitter =
+        MarkdownSplitter::new(ChunkConfig::new(room).with_sizer(TokenSizer(count_tokens)));
     let piece = |body: &str| Piece { heading: heading.to_owned(), body: body.to_owned() };
     at_long_lines(content).flat_map(|part| splitter.chunks(part)).map(piece).collect()
 }
@@ -39,7 +43,8 @@ fn at_long_lines(mut rest: &str) -> impl Iterator<Item = &str> {
         for line in rest.split_inclusive('\n') {
             if line.len() > MAX_LINE_BYTES {
                 let start = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-                end += start.rfind(". ").or(start.rfind(' ')).map_or(start.len(), |at| at + 1);
+                let last_break = start.rfind(". ").or(start.rfind(' '));
+                end += last_break.map_or(start.len(), |at| at + 1);
                 break;
             }
             end += line.len();

@@ -15,7 +15,7 @@ use crate::{Embedder, Priority};
 const PROBES: &str = include_str!("probes.txt");
 
 /// Texts that have nothing to do with each other. A model that cannot read them finds them all alike.
-const FOREIGN: [(Script, [&str; 3]); 2] = [
+const FOREIGN: [(Script, [&str; TEXTS_PER_SCRIPT]); 2] = [
     (
         Script::Cjk,
         [
@@ -33,6 +33,8 @@ const FOREIGN: [(Script, [&str; 3]); 2] = [
         ],
     ),
 ];
+
+const TEXTS_PER_SCRIPT: usize = 3;
 
 /// Unrelated texts that seem closer than this, on the standard scale, have not been understood.
 const MAX_UNRELATED: f32 = 0.35;
@@ -83,14 +85,15 @@ fn median(cosines: impl Iterator<Item = f32>) -> f32 {
     cosines[cosines.len() / 2]
 }
 
-/// Returns the median cosine of the vectors at different places in the two lists, and at the same place.
-fn unrelated_and_related(left: &[Vec<f32>], right: &[Vec<f32>]) -> (f32, f32) {
-    let places = || (0..left.len()).flat_map(|a| (0..right.len()).map(move |b| (a, b)));
-    let cosine = |(a, b): (usize, usize)| dot(&left[a], &right[b]);
-    (
-        median(places().filter(|(a, b)| a != b).map(cosine)),
-        median(places().filter(|(a, b)| a == b).map(cosine)),
-    )
+/// The median cosine of the vectors at the same place in the two lists.
+fn related_cosine(left: &[Vec<f32>], right: &[Vec<f32>]) -> f32 {
+    median(left.iter().zip(right).map(|(a, b)| dot(a, b)))
+}
+
+/// The median cosine of the vectors at different places in the two lists.
+fn unrelated_cosine(left: &[Vec<f32>], right: &[Vec<f32>]) -> f32 {
+    let pairs = (0..left.len()).flat_map(|a| (0..right.len()).map(move |b| (a, b)));
+    median(pairs.filter(|(a, b)| a != b).map(|(a, b)| dot(&left[a], &right[b])))
 }
 
 async fn measure(embedder: &dyn Embedder) -> Result<Calibration> {
@@ -107,20 +110,32 @@ async fn measure(embedder: &dyn Embedder) -> Result<Calibration> {
     let count = PROBES.lines().count();
     let (statements, rest) = vectors.split_at(count);
     let (rewordings, queries) = rest.split_at(count);
-    let passages = Scale::of_passages(unrelated_and_related(rewordings, statements));
-    // A model that refuses these texts will refuse others like them, and its caller copes with that.
-    let foreign =
-        FOREIGN.iter().flat_map(|(_, texts)| texts).map(|text| format!("{passage}{text}"));
-    let foreign = embedder.embed(foreign.collect(), Priority::Query).await.unwrap_or_default();
-    let is_unreadable = |vectors: &[Vec<f32>]| {
-        passages.apply(unrelated_and_related(vectors, vectors).0) > MAX_UNRELATED
-    };
-    let unreadable =
-        FOREIGN.iter().zip(foreign.chunks_exact(3)).filter(|(_, vectors)| is_unreadable(vectors));
+    let passages = Scale::of_passages(
+        unrelated_cosine(rewordings, statements),
+        related_cosine(rewordings, statements),
+    );
+    let unreadable = unreadable_scripts(embedder, passages).await;
     Ok(Calibration {
         dimensions: vectors[0].len(),
-        queries: Scale::of_queries(unrelated_and_related(queries, statements)),
+        queries: Scale::of_queries(
+            unrelated_cosine(queries, statements),
+            related_cosine(queries, statements),
+        ),
         passages,
-        unreadable: unreadable.map(|((script, _), _)| *script).collect(),
+        unreadable,
     })
+}
+
+async fn unreadable_scripts(embedder: &dyn Embedder, scale: Scale) -> Vec<Script> {
+    let prefix = &embedder.profile().prefixes.passage;
+    let texts = FOREIGN.iter().flat_map(|(_, texts)| texts).map(|text| format!("{prefix}{text}"));
+    // A model that refuses these texts will refuse others like them, and its caller copes with that.
+    let vectors = embedder.embed(texts.collect(), Priority::Query).await.unwrap_or_default();
+    let mut unreadable = Vec::new();
+    for ((script, _), vectors) in FOREIGN.iter().zip(vectors.chunks_exact(TEXTS_PER_SCRIPT)) {
+        if scale.apply(unrelated_cosine(vectors, vectors)) > MAX_UNRELATED {
+            unreadable.push(*script);
+        }
+    }
+    unreadable
 }

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Embedder, Endpoint, Piece, Prefixes, Priority, Profile, count_tokens, passages, unit_vector,
+    Embedder, Endpoint, Piece, Prefixes, Priority, Profile, count_tokens, passages,
+    tokenizer::MARKER_TOKENS, unit_vector,
 };
 
 /// Fits models with a window of 512 of their own tokens.
@@ -42,15 +43,19 @@ impl RemoteEmbedder {
     pub fn new(endpoint: Endpoint, prefixes: Prefixes) -> Self {
         Self { profile: Profile::new(&endpoint.model, prefixes), endpoint }
     }
-    async fn batch(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>> {
-        let fitted = |text: &String| {
-            if count_tokens(text) > WINDOW {
-                self.split(None, text).into_iter().next().map(|it| it.body).unwrap_or_default()
-            } else {
-                text.clone()
-            }
-        };
-        let body = json!({ "input": Vec::from_iter(texts.iter().map(fitted)), "encoding_format": "float" });
+
+    /// Returns the text, or its first piece if it is too long for the window.
+    fn cut_to_window(&self, text: &str) -> String {
+        if count_tokens(text) <= WINDOW {
+            return text.to_owned();
+        }
+        let first_piece = self.split(None, text).into_iter().next();
+        first_piece.map(|piece| piece.body).unwrap_or_default()
+    }
+
+    async fn embed_batch(&self, texts: &[String], timeout: Duration) -> Result<Vec<Vec<f32>>> {
+        let input = Vec::from_iter(texts.iter().map(|text| self.cut_to_window(text)));
+        let body = json!({ "input": input, "encoding_format": "float" });
         let Reply { mut data } = self.endpoint.post("embeddings", body, timeout).await?;
         data.sort_by_key(|item| item.index);
         ensure!(
@@ -73,7 +78,7 @@ impl Embedder for RemoteEmbedder {
     }
 
     fn split(&self, title: Option<&str>, content: &str) -> Vec<Piece> {
-        passages::split(title, content, WINDOW - 2, count_tokens)
+        passages::split(title, content, WINDOW - MARKER_TOKENS, count_tokens)
     }
 
     fn embed(
@@ -89,7 +94,7 @@ impl Embedder for RemoteEmbedder {
         async move {
             let mut vectors = Vec::with_capacity(texts.len());
             for batch in texts.chunks(BATCH) {
-                vectors.extend(self.batch(batch, timeout).await?);
+                vectors.extend(self.embed_batch(batch, timeout).await?);
             }
             Ok(vectors)
         }

@@ -22,10 +22,14 @@ use crate::{
 const MAX_LOGIT: f32 = 11.0;
 
 pub struct Reranker(Source);
+
 enum Source {
     BuiltIn(Arc<BuiltIn>),
-    /// With whether it takes `texts` in place of `documents`, as Text Embeddings Inference does.
-    Remote(Box<Endpoint>, AtomicBool),
+    Remote {
+        endpoint: Box<Endpoint>,
+        /// It takes `texts` in place of `documents`, as Text Embeddings Inference does.
+        takes_texts: AtomicBool,
+    },
 }
 
 struct BuiltIn {
@@ -68,25 +72,27 @@ impl Reranker {
 
     /// Uses an endpoint that takes Cohere's `/rerank` request, as Jina, vLLM and llama.cpp do.
     pub fn remote(endpoint: Endpoint) -> Self {
-        Self(Source::Remote(Box::new(endpoint), false.into()))
+        Self(Source::Remote { endpoint: Box::new(endpoint), takes_texts: false.into() })
     }
 
     /// The built-in model reads English only. An endpoint's is trusted with any query.
     pub fn can_read(&self, query: &str) -> bool {
-        matches!(self.0, Source::Remote(..))
-            || Script::of(query).is_none() && !is_surely_not_english(query)
+        match self.0 {
+            Source::Remote { .. } => true,
+            Source::BuiltIn(_) => Script::of(query).is_none() && !is_surely_not_english(query),
+        }
     }
 
     /// A logit for each text, in order.
     pub async fn logits(&self, query: String, texts: Vec<String>) -> Result<Vec<f32>> {
         match &self.0 {
-            Source::Remote(endpoint, takes_texts) => {
+            Source::Remote { endpoint, takes_texts } => {
                 ask(endpoint, takes_texts, &query, &texts).await
             }
-            Source::BuiltIn(own) => {
+            Source::BuiltIn(built_in) => {
                 // Loading runs in its own task, so that a caller who stops waiting does not cancel
                 // the download.
-                let model = tokio::spawn(Arc::clone(own).model()).await??;
+                let model = tokio::spawn(Arc::clone(built_in).model()).await??;
                 let query: Arc<str> = query.into();
                 threads::map(Priority::Query, texts, move |text| model.logit(&query, text)).await
             }
@@ -103,31 +109,35 @@ async fn ask(
     let send = |field: &str| {
         endpoint.post("rerank", json!({ "query": query, field: texts }), endpoint.timeout)
     };
-    let mut reply =
-        send(if takes_texts.load(Ordering::Relaxed) { "texts" } else { "documents" }).await;
+    let field = if takes_texts.load(Ordering::Relaxed) { "texts" } else { "documents" };
+    let mut reply = send(field).await;
     if reply.as_ref().is_err_and(|error| objects_to(error, &["`texts`"])) {
         reply = send("texts").await;
         takes_texts.store(reply.is_ok(), Ordering::Relaxed);
     }
     let (Reply::Cohere { mut results } | Reply::Bare(mut results)) = reply?;
-    results.sort_by_key(|it| it.index);
+    results.sort_by_key(|scored| scored.index);
     ensure!(
-        results.iter().map(|it| it.index).eq(0..texts.len()),
+        results.iter().map(|scored| scored.index).eq(0..texts.len()),
         "it did not score each text once"
     );
     // Some servers give probabilities, and others logits.
-    let are_odds = results.iter().all(|it| (0.0..=1.0).contains(&it.relevance_score));
-    let logit = |score: f32| if are_odds { (score / (1.0 - score)).ln() } else { score };
-    Ok(results.iter().map(|it| logit(it.relevance_score).clamp(-MAX_LOGIT, MAX_LOGIT)).collect())
+    let are_probabilities =
+        results.iter().all(|scored| (0.0..=1.0).contains(&scored.relevance_score));
+    let logit = |score: f32| if are_probabilities { (score / (1.0 - score)).ln() } else { score };
+    let logits = results.iter().map(|scored| logit(scored.relevance_score));
+    Ok(logits.map(|logit| logit.clamp(-MAX_LOGIT, MAX_LOGIT)).collect())
 }
 
 /// A short query seldom shows which language it is in, but its likeliest one can be told from English.
 fn is_surely_not_english(query: &str) -> bool {
     use whatlang::{Detector, Lang};
-    let likeliest = whatlang::detect_lang(query).filter(|&language| language != Lang::Eng);
-    let of_the_two = likeliest
-        .and_then(|language| Detector::with_allowlist(vec![Lang::Eng, language]).detect(query));
-    of_the_two.is_some_and(|it| it.lang() != Lang::Eng && it.is_reliable())
+    let Some(likeliest) = whatlang::detect_lang(query) else { return false };
+    if likeliest == Lang::Eng {
+        return false;
+    }
+    let of_the_two = Detector::with_allowlist(vec![Lang::Eng, likeliest]).detect(query);
+    of_the_two.is_some_and(|detected| detected.lang() != Lang::Eng && detected.is_reliable())
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn pool(name: &'static str, on_start: fn(usize)) -> ThreadPool {
     builder.start_handler(on_start).panic_handler(drop).build().expect("threads can be started")
 }
 
-static QUERIES: LazyLock<ThreadPool> = LazyLock::new(|| pool("model", drop));
+static QUERIES: LazyLock<ThreadPool> = LazyLock::new(|| pool("model", |_thread| {}));
 /// These yield to every other thread, so an import takes only the processor time that requests leave.
 static BULK: LazyLock<ThreadPool> = LazyLock::new(|| pool("model-bulk", lower_priority));
 
@@ -42,6 +42,7 @@ pub(crate) async fn map<T: Send + 'static>(
         let (sender, receiver) = oneshot::channel();
         let work = work.clone();
         pool.spawn_fifo(move || {
+            // The caller may have stopped waiting while the job was queued.
             if !sender.is_closed() {
                 sender.send(work(&text)).ok();
             }

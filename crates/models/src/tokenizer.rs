@@ -6,6 +6,8 @@ use anyhow::{Result, anyhow};
 use tokenizers::{EncodeOptions, Override, Tokenizer as Pipeline};
 
 pub(crate) const FILE: &str = "tokenizer.json";
+/// A tokenizer puts one marker at the start of a text, and one at its end.
+pub(crate) const MARKER_TOKENS: usize = 2;
 
 pub(crate) struct Tokenizer(Pipeline);
 
@@ -21,7 +23,8 @@ impl Tokenizer {
     pub fn ids_within(&self, text: &str, most: usize) -> Result<Vec<u32>> {
         let mut ids = self.ids(text)?;
         if ids.len() > most {
-            ids.drain(most - 1..ids.len() - 1);
+            let end_marker = ids.len() - 1;
+            ids.drain(most - 1..end_marker);
         }
         Ok(ids)
     }
@@ -30,7 +33,8 @@ impl Tokenizer {
     /// and truncation.
     pub fn ids(&self, text: &str) -> Result<Vec<u32>> {
         // A `[SEP]` that a user wrote is encoded as ordinary text, not as the special token.
-        let options = (EncodeOptions::default().with_encode_special_tokens(true))
+        let options = EncodeOptions::default()
+            .with_encode_special_tokens(true)
             .with_padding(Override::Off)
             .with_truncation(Override::Off);
         let encodings = self.0.encode(text, &options).wait().map_err(|error| anyhow!(error))?;

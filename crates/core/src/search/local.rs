@@ -23,12 +23,13 @@ use crate::{
 
 /// Of each section of a briefing.
 const MAX_OFFERED: usize = 100;
+/// How many memories are ranked for a task or a prompt.
 const MAX_FOR_TASK: usize = 20;
 
 /// What search needs of one memory. It is small, so that thousands can be kept on disk and read at once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Indexed {
-    /// Each term as often as it occurs, with spaces between.
+    /// Each term as often as it occurs, in order, with spaces between.
     terms: String,
     paths: Vec<String>,
     pinned: bool,
@@ -42,8 +43,10 @@ impl Indexed {
         let title = state.title.as_deref().unwrap_or_default();
         let heading = format!("{}\n{title}", state.when.join("\n"));
         let terms = Terms::of_passage(&heading, &state.content, &state.labels());
-        let repeated =
-            terms.0.iter().flat_map(|(term, held)| std::iter::repeat_n(term, held.count.into()));
+        let repeated = terms
+            .0
+            .iter()
+            .flat_map(|(term, occurrence)| std::iter::repeat_n(term, occurrence.count.into()));
         Self {
             terms: repeated.format(" ").to_string(),
             paths: state.anchors.iter().map(|anchor| anchor.path.clone()).collect(),
@@ -58,7 +61,7 @@ impl Indexed {
     }
 }
 
-/// A client has no tokenizer, so it counts on the safe side.
+/// A client has no tokenizer, so it counts on the safe side: a token for every 2.5 bytes.
 pub fn estimate_tokens(text: &str) -> usize {
     text.len() * 2 / 5
 }
@@ -77,7 +80,7 @@ impl LocalSearch<'_> {
             asked.0.keys().map(|term| (term.as_str(), Vec::new())),
         );
         let mut candidates = Vec::new();
-        let mut all_terms = 0;
+        let mut total_length = 0;
         for (place, memory) in self.indexed.iter().enumerate() {
             let passage = place as i64;
             let mut length = 0;
@@ -89,7 +92,7 @@ impl LocalSearch<'_> {
                     matches = true;
                 }
             }
-            all_terms += length;
+            total_length += length;
             if matches {
                 let length = length.try_into().unwrap_or(i16::MAX);
                 candidates.push(Candidate {
@@ -103,7 +106,7 @@ impl LocalSearch<'_> {
         }
         let corpus = Corpus {
             passages: self.indexed.len() as i64,
-            average_length: all_terms as f32 / self.indexed.len().max(1) as f32,
+            average_length: total_length as f32 / self.indexed.len().max(1) as f32,
         };
         let terms = asked.0.iter().map(|(text, occurrence)| QueryTerm {
             text: text.clone(),
@@ -112,8 +115,10 @@ impl LocalSearch<'_> {
         });
         let keywords = Keywords::new(corpus, terms.collect());
         let postings =
-            Postings::from_iter(postings.into_iter().map(|(term, held)| (term.into(), held)));
-        ranking::rank(&keywords, &candidates, &postings, 0.0, &HashMap::new(), most)
+            Postings::from_iter(postings.into_iter().map(|(term, holders)| (term.into(), holders)));
+        let semantic_weight = 0.0;
+        let reached_by_graph = HashMap::new();
+        ranking::rank(&keywords, &candidates, &postings, semantic_weight, &reached_by_graph, most)
     }
 
     pub fn recall(&self, input: &Recall, project_scope: ProjectScope) -> Result<Recalled> {
@@ -124,10 +129,12 @@ impl LocalSearch<'_> {
         let asked = Terms::of(&input.query);
         let paths = Paths::new(&input.paths);
         let mut ranked = self.rank(&asked, self.indexed.len());
-        ranked
-            .retain(|it| input.paths.is_empty() || self.indexed[it.memory].cover(&paths).is_some());
+        if !input.paths.is_empty() {
+            ranked.retain(|found| self.indexed[found.memory].cover(&paths).is_some());
+        }
         let hit = |ranked: Ranked<usize>| {
-            let memory = (self.load)(ranked.memory).filter(|it| filter.matches(it, self.now))?;
+            let memory =
+                (self.load)(ranked.memory).filter(|memory| filter.matches(memory, self.now))?;
             Some(Hit::of(memory, None, ranked.score, ranked.matching()))
         };
         let results = ranked.into_iter().filter_map(hit).take(input.limit()).collect();
@@ -140,54 +147,62 @@ impl LocalSearch<'_> {
 
     /// Returns what is anchored to one of the files, then what bears on the task, then the rules for those folders.
     fn for_task(&self, input: &Brief) -> Vec<usize> {
-        let terms = Terms::of(input.task.as_deref().unwrap_or_default());
-        let ranked = match input.occasion {
-            Some(Occasion::File) => self.rank(&terms, self.indexed.len()),
-            Some(_) => {
-                let requests = briefing::requests_in(input.task.as_deref().unwrap_or_default());
-                let matches = requests.iter().map(|request| {
-                    briefing::strong_matches(self.rank(&Terms::of(request), MAX_FOR_TASK))
-                });
-                matches.into_iter().find(|matches| !matches.is_empty()).unwrap_or_default()
-            }
-            None => briefing::bearing_on_task(self.rank(&terms, MAX_FOR_TASK)),
-        };
+        let task = input.task.as_deref().unwrap_or_default();
         let paths = Paths::new(&input.paths);
-        if input.occasion == Some(Occasion::File) {
-            let anchored = self.most_important(|memory| memory.cover(&paths).is_some());
-            let anchored = anchored
-                .into_iter()
-                .filter_map(|place| Some((self.indexed[place].cover(&paths)?, place)));
-            return briefing::for_file(anchored.collect(), &ranked, |&place| {
-                !self.indexed[place].warning_starts.is_empty()
-            });
-        }
-        let anchored = |wanted: Cover| {
-            let is_wanted = |memory: &&Indexed| memory.cover(&paths) == Some(wanted);
-            if input.paths.is_empty() { Vec::new() } else { self.most_important(is_wanted) }
+        let ranked = match input.occasion {
+            Some(Occasion::File) => return self.for_file(task, &paths),
+            Some(Occasion::Start | Occasion::Prompt) => self.strong_matches(task),
+            None => briefing::bearing_on_task(self.rank(&Terms::of(task), MAX_FOR_TASK)),
         };
-        let ranked = ranked.into_iter().map(|it| it.memory).collect();
+        let ranked = ranked.into_iter().map(|found| found.memory).collect();
+        if input.paths.is_empty() {
+            return ranked;
+        }
+        let anchored =
+            |wanted: Cover| self.most_important(|memory| memory.cover(&paths) == Some(wanted));
         [anchored(Cover::Exact), ranked, anchored(Cover::Loose)].concat()
     }
 
+    fn for_file(&self, task: &str, paths: &Paths) -> Vec<usize> {
+        let ranked = self.rank(&Terms::of(task), self.indexed.len());
+        let anchored = self
+            .most_important(|memory| memory.cover(paths).is_some())
+            .into_iter()
+            .filter_map(|place| Some((self.indexed[place].cover(paths)?, place)));
+        let warns = |&place: &usize| !self.indexed[place].warning_starts.is_empty();
+        briefing::for_file(anchored.collect(), &ranked, warns)
+    }
+
+    /// Returns those of the first request in the prompt that has any.
+    fn strong_matches(&self, prompt: &str) -> Vec<Ranked<usize>> {
+        for request in briefing::requests_in(prompt) {
+            let matches = briefing::strong_matches(self.rank(&Terms::of(request), MAX_FOR_TASK));
+            if !matches.is_empty() {
+                return matches;
+            }
+        }
+        Vec::new()
+    }
+
+    /// Returns the places of the wanted memories, the most important first.
     fn most_important(&self, is_wanted: impl Fn(&&Indexed) -> bool) -> Vec<usize> {
         let places = self.indexed.iter().positions(is_wanted);
         places.sorted_by_key(|&place| Reverse(self.indexed[place].importance)).collect()
     }
 
     pub fn offer(&self, input: &Brief) -> Offer {
-        let mut places = Vec::new();
+        let mut sections = Vec::new();
         if matches!(input.occasion, None | Some(Occasion::Start)) {
-            places.push((Section::Pinned, self.most_important(|memory| memory.pinned)));
+            sections.push((Section::Pinned, self.most_important(|memory| memory.pinned)));
         }
         if input.task.is_some() || !input.paths.is_empty() {
-            places.push((Section::Task, self.for_task(input)));
+            sections.push((Section::Task, self.for_task(input)));
         } else if input.occasion.is_none() {
-            places.push((Section::Important, self.most_important(|_| true)));
+            sections.push((Section::Important, self.most_important(|_| true)));
         }
         let mut offer = Offer { is_unasked: input.occasion.is_some(), ..Offer::default() };
         let mut seen = input.except.clone();
-        for (section, places) in places {
+        for (section, places) in sections {
             offer.more += places.len().saturating_sub(MAX_OFFERED);
             for memory in places.into_iter().take(MAX_OFFERED).filter_map(self.load) {
                 if memory.state.is_live_at(self.now) && !seen.contains(&memory.id) {

@@ -43,18 +43,20 @@ impl Scale {
     const ANSWERED: f32 = 0.5;
 
     /// From a model's usual cosines between unrelated passages, and between reworded ones.
-    pub fn of_passages((unrelated, reworded): (f32, f32)) -> Self {
+    pub fn of_passages(unrelated: f32, reworded: f32) -> Self {
         Self::through(unrelated, reworded, Self::REWORDED)
     }
 
     /// From a model's usual cosines of a query with an unrelated passage, and with its answer.
-    pub fn of_queries((unrelated, answered): (f32, f32)) -> Self {
+    pub fn of_queries(unrelated: f32, answered: f32) -> Self {
         Self::through(unrelated, answered, Self::ANSWERED)
     }
 
+    /// The straight line that takes `unrelated` to [`Self::UNRELATED`], and `related` to `standard`.
     fn through(unrelated: f32, related: f32, standard: f32) -> Self {
+        const MIN_GAP: f32 = 0.01;
         // Stretching would only make noise of a model that cannot tell the two apart.
-        if related - unrelated < 0.01 {
+        if related - unrelated < MIN_GAP {
             return Self::default();
         }
         let slope = (standard - Self::UNRELATED) / (related - unrelated);
@@ -63,6 +65,7 @@ impl Scale {
 
     /// Keeps the order of cosines, and takes 1 to 1.
     pub fn apply(self, cosine: f32) -> f32 {
+        /// Above this similarity the line bends, so that it ends at 1.
         const KNEE: f32 = 0.8;
         let similarity = self.slope * cosine + self.offset;
         let highest = self.slope + self.offset;
@@ -84,13 +87,14 @@ pub enum Script {
 impl Script {
     /// Returns the script of most of a text, or `None` if that is Latin.
     pub fn of(text: &str) -> Option<Self> {
+        const SAMPLED_LETTERS: usize = 2_000;
         let letter_pattern =
             regex!(r"(\p{Latin})|([\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}])|\p{L}");
         if text.is_ascii() {
             return None;
         }
         let [mut latin, mut cjk, mut other] = [0; 3];
-        for letter in letter_pattern.captures_iter(text).take(2_000) {
+        for letter in letter_pattern.captures_iter(text).take(SAMPLED_LETTERS) {
             match (letter.get(1), letter.get(2)) {
                 (Some(_), _) => latin += 1,
                 // One such character says about as much as three letters.
@@ -98,7 +102,10 @@ impl Script {
                 _ => other += 1,
             }
         }
-        (cjk + other > latin).then_some(if cjk > other { Self::Cjk } else { Self::Other })
+        if cjk + other <= latin {
+            return None;
+        }
+        Some(if cjk > other { Self::Cjk } else { Self::Other })
     }
 }
 
@@ -114,7 +121,7 @@ mod tests {
         #[test]
         fn any_models_cosines_land_on_one_scale(unrelated in -0.1..0.85_f32, share in 0.3..0.9_f32, a in -1.0..1.0_f32, b in -1.0..1.0_f32) {
             let reworded = unrelated + share * (1.0 - unrelated);
-            let scale = Scale::of_passages((unrelated, reworded));
+            let scale = Scale::of_passages(unrelated, reworded);
             prop_assert!((scale.apply(unrelated) - Scale::UNRELATED).abs() < 1e-3);
             prop_assert!((scale.apply(reworded) - Scale::REWORDED).abs() < 1e-3);
             prop_assert!(scale.apply(1.0) <= 1.001 && scale.apply(a.min(b)) <= scale.apply(a.max(b)));

@@ -1,4 +1,5 @@
 //! The arithmetic of a transformer, on rten's kernels. Matrices are flat, with a row for each token.
+//! A "GEMM" is a matrix multiplication.
 
 use std::ops::Range;
 
@@ -32,7 +33,7 @@ impl Dense {
     pub fn load(weights: &Weights, names: &[String]) -> Result<Self> {
         let gemm = GemmExecutor::<u8, i8, i32>::new();
         // Without VNNI, x86 sums pairs of products in 16 bits, which full-range weights would overflow.
-        let range = if gemm.may_saturate() { 63.0 } else { 127.0 };
+        let max_weight = if gemm.may_saturate() { 63.0 } else { 127.0 };
         let mut quantized = Vec::new();
         let mut scales = Vec::new();
         let mut bias = Vec::new();
@@ -41,7 +42,7 @@ impl Dense {
             bias.extend(weights.bias(name, table.rows)?);
             for row in table.read(0, table.rows)?.chunks(table.columns) {
                 let (least, most) = MinMax::new(row).dispatch();
-                let scale = most.max(-least).max(f32::EPSILON) / range;
+                let scale = most.max(-least).max(f32::EPSILON) / max_weight;
                 quantized.extend(row.iter().map(|weight| (weight / scale).round() as i8));
                 scales.push(scale);
             }
@@ -66,6 +67,7 @@ impl Dense {
             let (least, most) = MinMax::new(row).dispatch();
             let least = least.min(0.0);
             let scale = (most.max(0.0) - least).max(f32::EPSILON) / 255.0;
+            // The byte that stands for 0.0.
             let zero_point = (-least / scale).round() as u8;
             quantize(row, scale, zero_point, &mut quantized);
             token_scales.push(scale);
@@ -97,8 +99,9 @@ impl Dense {
 
 #[multiversion(targets("x86_64+avx2"))]
 fn quantize(row: &[f32], scale: f32, zero_point: u8, quantized: &mut Vec<u8>) {
-    let (steps, zero) = (scale.recip(), f32::from(zero_point));
-    quantized.extend(row.iter().map(|value| nearest_byte(value * steps + zero)));
+    let steps_per_unit = scale.recip();
+    let zero = f32::from(zero_point);
+    quantized.extend(row.iter().map(|value| nearest_byte(value * steps_per_unit + zero)));
 }
 
 #[multiversion(targets("x86_64+avx2"))]
@@ -108,7 +111,7 @@ fn dequantize(sums: &[i32], token_scale: f32, layer: &Dense, output: &mut Vec<f3
 }
 
 /// Shares out a matrix's rows among the threads, for steps that treat each token by itself. `work`
-/// gets the places of its rows' values.
+/// gets the range of `matrix` that holds its rows.
 pub(super) fn by_tokens(
     matrix: &[f32],
     width: usize,
@@ -116,10 +119,10 @@ pub(super) fn by_tokens(
 ) -> Result<Vec<f32>> {
     /// The kernel multiplies this many rows at once.
     const TILE: usize = 6;
-    let each = (matrix.len() / width).div_ceil(rayon::current_num_threads());
-    let length = width * each.next_multiple_of(TILE);
-    let starts = (0..matrix.len()).into_par_iter().step_by(length);
-    let parts = starts.map(|start| work(start..matrix.len().min(start + length)));
+    let rows_per_thread = (matrix.len() / width).div_ceil(rayon::current_num_threads());
+    let part_length = width * rows_per_thread.next_multiple_of(TILE);
+    let starts = (0..matrix.len()).into_par_iter().step_by(part_length);
+    let parts = starts.map(|start| work(start..matrix.len().min(start + part_length)));
     Ok(parts.collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -161,6 +164,7 @@ impl Norm {
     }
 }
 
+/// Adds value by value. Where `added` is shorter, or empty, the rest stays as it is.
 pub(super) fn sum(mut rows: Vec<f32>, added: &[f32]) -> Vec<f32> {
     rows.iter_mut().zip(added).for_each(|(value, more)| *value += more);
     rows
@@ -179,6 +183,12 @@ fn multiply<'a>(
     Ok(FLOAT_GEMM.with(|gemm| gemm.gemm_uninit(space, left, right, options))?)
 }
 
+/// A projected token has three parts side by side, in this order. Each has a slice for every head.
+const QUERY: usize = 0;
+const KEY: usize = 1;
+const VALUE: usize = 2;
+const PARTS: usize = 3;
+
 /// Multi-head attention.
 pub(super) struct Attention {
     pub width: usize,
@@ -194,32 +204,39 @@ impl Attention {
     pub fn apply(&self, mut projected: Vec<f32>, wanted: usize) -> Result<Vec<f32>> {
         let Self { width, heads, .. } = *self;
         let head_width = width / heads;
-        let tokens = projected.len() / (3 * width);
+        let tokens = projected.len() / (PARTS * width);
         if let Some(base) = self.rotary_base {
             self.rotate(&mut projected, base);
         }
-        let projected = Matrix::from_data([tokens, 3 * width], &projected[..]);
-        let mix = |start: usize| {
+        let projected = Matrix::from_data([tokens, PARTS * width], &projected[..]);
+        let attend_with_head = |head_start: usize| {
             let mut score_buffer = Vec::with_capacity(wanted * tokens);
             let mut head_buffer = Vec::with_capacity(wanted * head_width);
-            let part = |part: usize, rows: usize| {
-                projected.slice((..rows, part * width + start..part * width + start + head_width))
+            let head_slice = |part: usize, rows: usize| {
+                let start = part * width + head_start;
+                projected.slice((..rows, start..start + head_width))
             };
+            let queries = head_slice(QUERY, wanted);
+            let keys = head_slice(KEY, tokens);
+            let values = head_slice(VALUE, tokens);
+
             let scale = (head_width as f32).sqrt().recip();
-            let scores =
-                multiply(part(0, wanted), part(1, tokens).transposed(), scale, &mut score_buffer)?;
+            let scores = multiply(queries, keys.transposed(), scale, &mut score_buffer)?;
+            let reach = self.reach.unwrap_or(tokens);
             for (token, row) in scores.chunks_mut(tokens).enumerate() {
-                let reach = self.reach.unwrap_or(tokens);
-                let (first, end) = (token.saturating_sub(reach), tokens.min(token + reach + 1));
+                let first = token.saturating_sub(reach);
+                let end = tokens.min(token + reach + 1);
                 Softmax::new_mut(&mut row[first..end]).dispatch();
                 row[..first].fill(0.0);
                 row[end..].fill(0.0);
             }
             let scores = Matrix::from_data([wanted, tokens], &scores[..]);
-            Ok(multiply(scores, part(2, tokens), 1.0, &mut head_buffer)?.to_vec())
+            Ok(multiply(scores, values, 1.0, &mut head_buffer)?.to_vec())
         };
-        let starts = (0..width).into_par_iter().step_by(head_width);
-        let by_head: Vec<Vec<f32>> = starts.map(mix).collect::<Result<_>>()?;
+        let head_starts = (0..width).into_par_iter().step_by(head_width);
+        let by_head: Vec<Vec<f32>> = head_starts.map(attend_with_head).collect::<Result<_>>()?;
+
+        // Each token's row gets the heads' outputs side by side.
         let mut mixed = Vec::with_capacity(wanted * width);
         for token in 0..wanted {
             for head in &by_head {
@@ -232,13 +249,16 @@ impl Attention {
     /// Turns each query and key by angles that grow with the token's position.
     fn rotate(&self, projected: &mut [f32], base: f32) {
         let half = self.width / self.heads / 2;
-        let speeds = Vec::from_iter((0..half).map(|pair| base.powf(-(pair as f32) / half as f32)));
-        for (position, row) in projected.chunks_mut(3 * self.width).enumerate() {
-            let turns =
-                Vec::from_iter(speeds.iter().map(|speed| (position as f32 * speed).sin_cos()));
-            for head in row[..2 * self.width].chunks_mut(2 * half) {
+        let frequencies =
+            Vec::from_iter((0..half).map(|pair| base.powf(-(pair as f32) / half as f32)));
+        for (position, row) in projected.chunks_mut(PARTS * self.width).enumerate() {
+            let rotations = Vec::from_iter(
+                frequencies.iter().map(|frequency| (position as f32 * frequency).sin_cos()),
+            );
+            let (queries_and_keys, _values) = row.split_at_mut(VALUE * self.width);
+            for head in queries_and_keys.chunks_mut(2 * half) {
                 let (xs, ys) = head.split_at_mut(half);
-                for ((x, y), (sin, cos)) in xs.iter_mut().zip(ys).zip(&turns) {
+                for ((x, y), (sin, cos)) in xs.iter_mut().zip(ys).zip(&rotations) {
                     (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
                 }
             }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rten_simd::SimdUnaryOp;
 use rten_vecmath::{Gelu, Silu};
 use serde::Deserialize;
+use teamlore_core::search::vectors::dot;
 
 use self::{
     kernels::{Attention, Dense, Norm, by_tokens, sum},
@@ -68,11 +69,12 @@ struct Layer {
     /// Makes the queries, keys and values.
     projection: Dense,
     attention: Attention,
-    attended: Dense,
+    attention_output: Dense,
     /// `None` in ModernBERT's first layer, whose input has just been normalised.
     attention_norm: Option<Norm>,
-    widened: Dense,
-    narrowed: Dense,
+    /// The feed-forward step widens each state with this, and narrows it again with the next.
+    feed_forward_in: Dense,
+    feed_forward_out: Dense,
     feed_forward_norm: Norm,
 }
 
@@ -95,49 +97,55 @@ impl Layer {
             return Ok(Self {
                 projection: Dense::load(weights, &parts)?,
                 attention,
-                attended: dense("attention.output.dense")?,
+                attention_output: dense("attention.output.dense")?,
                 attention_norm: Some(norm("attention.output.LayerNorm")?),
-                widened: dense("intermediate.dense")?,
-                narrowed: dense("output.dense")?,
+                feed_forward_in: dense("intermediate.dense")?,
+                feed_forward_out: dense("output.dense")?,
                 feed_forward_norm: norm("output.LayerNorm")?,
             });
         }
         let is_global = config.is_global(number)?;
         attention.rotary_base = Some(config.rotary_base(is_global)?);
-        attention.reach = config.local_attention.filter(|_| !is_global).map(|window| window / 2);
+        if !is_global {
+            attention.reach = config.local_attention.map(|window| window / 2);
+        }
         Ok(Self {
             projection: dense("attn.Wqkv")?,
             attention,
-            attended: dense("attn.Wo")?,
-            attention_norm: (number > 0).then(|| norm("attn_norm")).transpose()?,
-            widened: dense("mlp.Wi")?,
-            narrowed: dense("mlp.Wo")?,
+            attention_output: dense("attn.Wo")?,
+            attention_norm: if number == 0 { None } else { Some(norm("attn_norm")?) },
+            feed_forward_in: dense("mlp.Wi")?,
+            feed_forward_out: dense("mlp.Wo")?,
             feed_forward_norm: norm("mlp_norm")?,
         })
     }
 
-    fn attend(&self, states: &[f32], wanted: usize) -> Result<Vec<f32>> {
-        self.attention.apply(self.projection.apply(states)?, wanted)
+    fn attend(&self, states: &[f32], wanted_tokens: usize) -> Result<Vec<f32>> {
+        self.attention.apply(self.projection.apply(states)?, wanted_tokens)
     }
 
     fn with_attention_norm(&self, states: Vec<f32>) -> Vec<f32> {
-        self.attention_norm.iter().fold(states, |states, norm| norm.apply(states))
+        match &self.attention_norm {
+            Some(norm) => norm.apply(states),
+            None => states,
+        }
     }
 
     /// BERT normalises after each step.
     fn apply_classic(
         &self,
         states: Vec<f32>,
-        wanted: usize,
+        wanted_tokens: usize,
         activation: Activation,
     ) -> Result<Vec<f32>> {
-        let mixed = self.attend(&states, wanted)?;
+        let mixed = self.attend(&states, wanted_tokens)?;
         by_tokens(&mixed, self.attention.width, |part| {
-            let attended = self.attended.apply(&mixed[part.clone()])?;
+            let attended = self.attention_output.apply(&mixed[part.clone()])?;
             let states = self.with_attention_norm(sum(attended, &states[part]));
-            let mut wide = self.widened.apply(&states)?;
+            let mut wide = self.feed_forward_in.apply(&states)?;
             activation.apply(&mut wide);
-            Ok(self.feed_forward_norm.apply(sum(self.narrowed.apply(&wide)?, &states)))
+            let narrow = self.feed_forward_out.apply(&wide)?;
+            Ok(self.feed_forward_norm.apply(sum(narrow, &states)))
         })
     }
 
@@ -145,20 +153,22 @@ impl Layer {
     fn apply_modern(
         &self,
         states: Vec<f32>,
-        wanted: usize,
+        wanted_tokens: usize,
         activation: Activation,
     ) -> Result<Vec<f32>> {
-        let mixed = self.attend(&self.with_attention_norm(states.clone()), wanted)?;
+        let mixed = self.attend(&self.with_attention_norm(states.clone()), wanted_tokens)?;
         by_tokens(&mixed, self.attention.width, |part| {
-            let states = sum(self.attended.apply(&mixed[part.clone()])?, &states[part]);
-            let mut wide = self.widened.apply(&self.feed_forward_norm.apply(states.clone()))?;
+            let attended = self.attention_output.apply(&mixed[part.clone()])?;
+            let states = sum(attended, &states[part]);
+            let mut wide =
+                self.feed_forward_in.apply(&self.feed_forward_norm.apply(states.clone()))?;
             let mut gated = Vec::with_capacity(wide.len() / 2);
-            for row in wide.chunks_mut(self.widened.outputs()) {
+            for row in wide.chunks_mut(self.feed_forward_in.outputs()) {
                 let (values, gates) = row.split_at_mut(row.len() / 2);
                 activation.apply(values);
                 gated.extend(values.iter().zip(&*gates).map(|(value, gate)| value * gate));
             }
-            Ok(sum(self.narrowed.apply(&gated)?, &states))
+            Ok(sum(self.feed_forward_out.apply(&gated)?, &states))
         })
     }
 }
@@ -174,7 +184,9 @@ impl Activation {
 
 impl Config {
     fn norm(&self, weights: &Weights, name: &str) -> Result<Norm> {
-        Norm::load(weights, name, self.norm_eps.or(self.layer_norm_eps).unwrap_or(1e-5))
+        const DEFAULT_EPSILON: f32 = 1e-5;
+        let epsilon = self.norm_eps.or(self.layer_norm_eps).unwrap_or(DEFAULT_EPSILON);
+        Norm::load(weights, name, epsilon)
     }
 
     /// Some of ModernBERT's files have BERT's field too, which that model does not read.
@@ -210,12 +222,27 @@ pub(crate) enum Wanted {
     AllTokens,
 }
 
+/// A linear layer on top of the encoder, such as a classifier. It is not quantised.
+pub(crate) struct Head {
+    /// A row for each output.
+    weights: Vec<f32>,
+    bias: Vec<f32>,
+}
+
+impl Head {
+    pub fn apply(&self, input: &[f32]) -> Vec<f32> {
+        let rows = self.weights.chunks(input.len());
+        rows.zip(&self.bias).map(|(row, bias)| dot(row, input) + bias).collect()
+    }
+}
+
 pub(crate) struct Encoder {
     config: Config,
     weights: Weights,
     words: Table,
-    /// Both are empty in ModernBERT, which has rotary positions and no segments.
+    /// A row for each position in a text. Empty in ModernBERT, which has rotary positions.
     positions: Vec<f32>,
+    /// A row for the first text of a pair, and one for the second. Empty in ModernBERT.
     segments: Vec<f32>,
     first_norm: Norm,
     layers: Vec<Layer>,
@@ -232,6 +259,7 @@ impl Encoder {
     }
 
     fn read(config: Config, path: &Path) -> Result<Self> {
+        // A config with no activation is refused now, and not at the first text.
         config.activation()?;
         let weights = Weights::open(path)?;
         let layers =
@@ -240,7 +268,7 @@ impl Encoder {
         let name = |part: &str| format!("embeddings.{part}_embeddings.weight");
         let mut positions = Vec::new();
         let mut segments = Vec::new();
-        let (words, first_norm, last_norm) = if config.model_type == Family::ModernBert {
+        let (words_name, first_norm_name, last_norm) = if config.model_type == Family::ModernBert {
             ("tok", "embeddings.norm", Some(config.norm(&weights, "final_norm")?))
         } else {
             let table = weights.table(&name("position"))?;
@@ -251,9 +279,9 @@ impl Encoder {
             segments = weights.floats(&name("token_type"))?;
             ("word", "embeddings.LayerNorm", None)
         };
-        let words = weights.table(&name(words))?;
+        let words = weights.table(&name(words_name))?;
         ensure!(words.columns == config.hidden_size, "it does not match its config.json");
-        let first_norm = config.norm(&weights, first_norm)?;
+        let first_norm = config.norm(&weights, first_norm_name)?;
         Ok(Self { config, weights, words, positions, segments, first_norm, layers, last_norm })
     }
 
@@ -261,12 +289,11 @@ impl Encoder {
         self.config.hidden_size
     }
 
-    /// Returns the weights and the bias of a layer on top of the encoder, such as a classifier.
-    pub fn head(&self, name: &str) -> Result<(Vec<f32>, Vec<f32>)> {
-        Ok((
-            self.weights.floats(&format!("{name}.weight"))?,
-            self.weights.floats(&format!("{name}.bias"))?,
-        ))
+    pub fn head(&self, name: &str) -> Result<Head> {
+        Ok(Head {
+            weights: self.weights.floats(&format!("{name}.weight"))?,
+            bias: self.weights.floats(&format!("{name}.bias"))?,
+        })
     }
 
     /// Returns the final states of a text's tokens. `second` is the other text of a pair, or empty.
@@ -274,9 +301,10 @@ impl Encoder {
         let tokens = first.len() + second.len();
         let mut states = Vec::with_capacity(tokens * self.width());
         for (segment, ids) in [first, second].into_iter().enumerate() {
-            let segment = self.segments.get(segment * self.width()..).unwrap_or_default();
+            let segment_row = self.segments.get(segment * self.width()..).unwrap_or_default();
             for &id in ids {
-                states.extend(sum(self.words.read(id as usize, 1)?, segment));
+                let word_row = self.words.read(id as usize, 1)?;
+                states.extend(sum(word_row, segment_row));
             }
         }
         let mut states = self.first_norm.apply(sum(states, &self.positions));
@@ -284,14 +312,17 @@ impl Encoder {
         let activation = self.config.activation()?;
         for (number, layer) in self.layers.iter().enumerate() {
             let is_last = number + 1 == self.layers.len();
-            let wanted = if is_last && wanted == Wanted::FirstToken { 1 } else { tokens };
+            let wanted_tokens = if is_last && wanted == Wanted::FirstToken { 1 } else { tokens };
             states = match self.config.model_type {
                 Family::Bert | Family::Roberta => {
-                    layer.apply_classic(states, wanted, activation)?
+                    layer.apply_classic(states, wanted_tokens, activation)?
                 }
-                Family::ModernBert => layer.apply_modern(states, wanted, activation)?,
+                Family::ModernBert => layer.apply_modern(states, wanted_tokens, activation)?,
             };
         }
-        Ok(self.last_norm.iter().fold(states, |states, norm| norm.apply(states)))
+        if let Some(norm) = &self.last_norm {
+            states = norm.apply(states);
+        }
+        Ok(states)
     }
 }

@@ -19,7 +19,7 @@ pub(super) struct Weights {
 pub(super) struct Table {
     file: Arc<File>,
     start: u64,
-    number: Dtype,
+    dtype: Dtype,
     pub rows: usize,
     pub columns: usize,
 }
@@ -27,16 +27,16 @@ pub(super) struct Table {
 impl Weights {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)?;
-        let mut length = [0; LENGTH_BYTES as usize];
-        file.read_exact_at(&mut length, 0)?;
-        let length = u64::from_le_bytes(length);
-        let size = file.metadata()?.len();
-        ensure!(length < size, "it is not a safetensors file");
-        let mut header = vec![0; length as usize];
+        let mut length_bytes = [0; LENGTH_BYTES as usize];
+        file.read_exact_at(&mut length_bytes, 0)?;
+        let header_length = u64::from_le_bytes(length_bytes);
+        let file_length = file.metadata()?.len();
+        ensure!(header_length < file_length, "it is not a safetensors file");
+        let mut header = vec![0; header_length as usize];
         file.read_exact_at(&mut header, LENGTH_BYTES)?;
         let header: Metadata = serde_json::from_slice(&header)?;
-        let data_start = LENGTH_BYTES + length;
-        ensure!(data_start + header.data_len() as u64 == size, "it is cut off");
+        let data_start = LENGTH_BYTES + header_length;
+        ensure!(data_start + header.data_len() as u64 == file_length, "it is cut off");
         Ok(Self { file: Arc::new(file), header, data_start })
     }
 
@@ -50,7 +50,7 @@ impl Weights {
         Ok(Table {
             file: Arc::clone(&self.file),
             start: self.data_start + info.data_offsets.0 as u64,
-            number: info.dtype,
+            dtype: info.dtype,
             rows: rows.iter().product(),
             columns,
         })
@@ -71,11 +71,11 @@ impl Weights {
 impl Table {
     pub fn read(&self, first_row: usize, rows: usize) -> Result<Vec<f32>> {
         ensure!(first_row + rows <= self.rows, "the model has no row {first_row}");
-        let row_bytes = self.columns * self.number.bitsize() / 8;
+        let row_bytes = self.columns * self.dtype.bitsize() / 8;
         let mut bytes = vec![0; rows * row_bytes];
         self.file.read_exact_at(&mut bytes, self.start + (first_row * row_bytes) as u64)?;
         let halves = bytes.as_chunks().0.iter();
-        Ok(match self.number {
+        Ok(match self.dtype {
             Dtype::F32 => {
                 bytes.as_chunks().0.iter().map(|&word| f32::from_le_bytes(word)).collect()
             }

@@ -11,7 +11,9 @@ pub struct Document {
     pub memory: Memory,
     /// The passages around the one that matched and at the end, in order, each with its place in the whole.
     pub passages: Vec<(usize, String)>,
+    /// The place of the passage that matched.
     pub matched: usize,
+    /// How many passages the whole has.
     pub total: usize,
 }
 
@@ -25,22 +27,28 @@ impl Document {
 
     /// A task matches where a problem is raised. The decision follows, and in a conversation stands last.
     fn best_first(&self) -> impl Iterator<Item = &(usize, String)> {
+        /// A passage before the match counts as this many times as far as one after it.
+        const BEFORE_FACTOR: usize = 3;
+        /// In a conversation, the distance from the match counts this many times as much as that from the end.
+        const CONVERSATION_FACTOR: usize = 2;
         let is_conversation = self.memory.state.tags.iter().any(|tag| tag == Self::CONVERSATION);
         let distance = move |place: usize| {
             let from_match = if place >= self.matched {
                 place - self.matched
             } else {
-                3 * (self.matched - place)
+                BEFORE_FACTOR * (self.matched - place)
             };
             let from_end = self.total - 1 - place;
-            match from_match {
-                1.. if is_conversation => (2 * from_match).min(from_end + 1),
-                _ => from_match,
+            if is_conversation {
+                (CONVERSATION_FACTOR * from_match).min(from_end + 1)
+            } else {
+                from_match
             }
         };
         self.passages.iter().sorted_by_key(move |(place, _)| distance(*place))
     }
 
+    /// Returns the document with only these passages, and a mark where some are left out.
     fn showing(&self, places: &BTreeSet<usize>) -> Memory {
         let mut memory = self.memory.clone();
         memory.excerpt = places.len() < self.total;
@@ -53,29 +61,42 @@ impl Document {
     }
 }
 
+/// What is shown of one document so far.
+#[derive(Clone, Default)]
+struct Shown {
+    places: BTreeSet<usize>,
+    tokens: usize,
+}
+
 /// Returns each document with as many of its passages as `room` holds. Better matches get more of it.
 pub(super) fn excerpts(
     documents: &[Document],
     mut room: usize,
     tokens: impl Fn(&Memory) -> usize,
 ) -> Vec<Memory> {
+    // The best document may add a passage at every turn, the second at every second turn, and so on.
     let mut turns = Vec::new();
     for (rank, document) in documents.iter().enumerate() {
-        let passages = document.best_first().enumerate();
-        turns.extend(passages.map(|(turn, (place, _))| ((turn + 1) * (1 + rank), rank, *place)));
+        for (nth, (place, _)) in document.best_first().enumerate() {
+            let turn = (nth + 1) * (rank + 1);
+            turns.push((turn, rank, *place));
+        }
     }
     turns.sort_unstable();
 
-    let mut shown = vec![(BTreeSet::new(), 0); documents.len()];
+    let mut all_shown = vec![Shown::default(); documents.len()];
     for (_, rank, place) in turns {
-        let (places, spent) = &mut shown[rank];
-        places.insert(place);
-        let cost = tokens(&documents[rank].showing(places));
-        match (room + *spent).checked_sub(cost) {
-            Some(left) => (room, *spent) = (left, cost),
-            None => drop(places.remove(&place)),
+        let shown = &mut all_shown[rank];
+        shown.places.insert(place);
+        let cost = tokens(&documents[rank].showing(&shown.places));
+        let available = room + shown.tokens;
+        if cost <= available {
+            room = available - cost;
+            shown.tokens = cost;
+        } else {
+            shown.places.remove(&place);
         }
     }
-    let shown = documents.iter().zip(shown).filter(|(_, (places, _))| !places.is_empty());
-    shown.map(|(document, (places, _))| document.showing(&places)).collect()
+    let excerpted = documents.iter().zip(all_shown).filter(|(_, shown)| !shown.places.is_empty());
+    excerpted.map(|(document, shown)| document.showing(&shown.places)).collect()
 }

@@ -9,6 +9,7 @@ mod parts;
 
 use std::{cmp::Reverse, sync::LazyLock};
 
+use itertools::Itertools;
 use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -163,12 +164,13 @@ impl Operation for Brief {
 
 /// The highest priority wins, then a project's over the org's, then the newer.
 pub fn persona(personas: Vec<Memory>) -> Option<Memory> {
-    personas
-        .into_iter()
-        .max_by_key(|it| (it.state.priority(), it.state.project.is_some(), it.created_at))
+    personas.into_iter().max_by_key(|persona| {
+        (persona.state.priority(), persona.state.project.is_some(), persona.created_at)
+    })
 }
 
-/// "Run the tests" shares all of its words with some memory, and is about none.
+/// Whether a prompt has only routine words. "Run the tests" shares all of its words with some memory,
+/// and is about none.
 pub fn is_idle(prompt: &Terms) -> bool {
     static ROUTINE: LazyLock<Terms> = LazyLock::new(|| {
         Terms::of(
@@ -183,17 +185,23 @@ pub fn is_idle(prompt: &Terms) -> bool {
 /// routine instructions around a request make the whole match less well.
 pub fn requests_in(prompt: &str) -> Vec<&str> {
     const MAX_SENTENCES: usize = 4;
+    const MIN_TERMS: usize = 3;
     let end_pattern = regex!(r"[.!?;]\s+|\n+|, (?:and )?then ");
     let says_enough = |text: &&str| {
         let terms = Terms::of(text);
-        terms.0.len() >= 3 && !is_idle(&terms)
+        terms.0.len() >= MIN_TERMS && !is_idle(&terms)
     };
     let sentences = end_pattern
         .split(prompt)
         .filter(|sentence| sentence.len() < prompt.len())
         .filter(says_enough)
         .take(MAX_SENTENCES);
-    [prompt].into_iter().filter(|prompt| !is_idle(&Terms::of(prompt))).chain(sentences).collect()
+    let mut requests = Vec::new();
+    if !is_idle(&Terms::of(prompt)) {
+        requests.push(prompt);
+    }
+    requests.extend(sentences);
+    requests
 }
 
 /// Returns which of the memories that are `anchored` at an opened file to send, and in what order. `ranked` are
@@ -205,7 +213,7 @@ pub fn for_file<Id: PartialEq>(
 ) -> Vec<Id> {
     // A rule for many files that can spot its own mistake waits until that is made.
     anchored.retain(|(cover, id)| *cover == Cover::Exact || !warns(id));
-    let place = |id: &Id| ranked.iter().position(|it| it.memory == *id).unwrap_or(usize::MAX);
+    let place = |id: &Id| ranked.iter().position(|found| found.memory == *id).unwrap_or(usize::MAX);
     anchored.sort_by_key(|(cover, id)| (place(id), Reverse(*cover)));
     anchored.into_iter().map(|(_, id)| id).collect()
 }
@@ -214,14 +222,17 @@ pub fn for_file<Id: PartialEq>(
 pub fn strong_matches<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
     const SHARE_OF_BEST: f32 = 0.85;
     const MAX_MATCHES: usize = 2;
-    let is_specific = |it: &Ranked<Id>| {
-        it.parts.matched_terms.len() >= 2
-            || it.parts.identifier > 0.0
-            || it.parts.cosine > Some(0.5)
+    const MIN_TERMS: usize = 2;
+    const CLOSE_COSINE: f64 = 0.5;
+    let is_specific = |found: &Ranked<Id>| {
+        found.parts.matched_terms.len() >= MIN_TERMS
+            || found.parts.identifier > 0.0
+            || found.parts.cosine.is_some_and(|cosine| cosine > CLOSE_COSINE)
     };
-    let best = ranked.first().map_or(0.0, |it| it.score);
-    ranked
-        .retain(|it| it.strength >= STRONG && is_specific(it) && it.score >= SHARE_OF_BEST * best);
+    let best_score = ranked.first().map_or(0.0, |best| best.score);
+    ranked.retain(|found| {
+        found.strength >= STRONG && is_specific(found) && found.score >= SHARE_OF_BEST * best_score
+    });
     ranked.truncate(MAX_MATCHES);
     ranked
 }
@@ -229,26 +240,26 @@ pub fn strong_matches<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
 /// Whether an open failure has to do with the task or its files.
 pub fn failure_bears_on(failure: &Failure, task: &Terms, paths: &[String]) -> bool {
     let is_in_paths = failure.file.as_ref().is_some_and(|file| paths::cover(file, paths).is_some());
-    let about = [Some(&failure.message), failure.test.as_ref(), failure.file.as_ref()];
-    let about =
-        Terms::of(&Vec::from_iter(about.into_iter().flatten().map(String::as_str)).join(" "));
+    let texts = [Some(failure.message.as_str()), failure.test.as_deref(), failure.file.as_deref()];
+    let about = Terms::of(&texts.into_iter().flatten().join(" "));
     let shared = Vec::from_iter(about.0.iter().filter(|(term, _)| task.0.contains_key(*term)));
     is_in_paths || shared.len() >= 2 || shared.iter().any(|(_, occurrence)| occurrence.identifier)
 }
 
 /// Drops what matches too loosely for a briefing that was asked for.
 pub fn bearing_on_task<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
-    const CLEAR: f32 = 0.46;
-    const FAINT: f32 = 0.42;
+    const CLEAR_STRENGTH: f32 = 0.46;
+    const FAINT_STRENGTH: f32 = 0.42;
     const SHARE_OF_BEST: f32 = 0.6;
+    let bears =
+        |found: &Ranked<Id>, needed: f32| found.strength >= needed || found.parts.identifier > 0.0;
     // Once something clearly bears on the task, the task is about this project, and weaker matches may follow.
-    if !ranked.iter().any(|it| it.strength >= CLEAR || it.parts.identifier > 0.0) {
+    if !ranked.iter().any(|found| bears(found, CLEAR_STRENGTH)) {
         return Vec::new();
     }
-    let best = ranked[0].score;
-    ranked.retain(|it| {
-        it.score >= SHARE_OF_BEST * best && (it.strength >= FAINT || it.parts.identifier > 0.0)
-    });
+    let best_score = ranked[0].score;
+    ranked
+        .retain(|found| found.score >= SHARE_OF_BEST * best_score && bears(found, FAINT_STRENGTH));
     ranked
 }
 
@@ -257,12 +268,24 @@ pub fn bearing_on_task<Id>(mut ranked: Vec<Ranked<Id>>) -> Vec<Ranked<Id>> {
 pub fn best_sources<Id>(mut ranked: Vec<Ranked<Id>>, needed: f32) -> Vec<Ranked<Id>> {
     const SHARE_OF_BEST: f32 = 0.75;
     const MAX_SOURCES: usize = 3;
-    // A somewhat weaker match still counts if nothing else comes near it.
-    let stands_out = matches!(&ranked[..], [best, next, ..] if best.strength >= needed - 0.12 && next.score <= 0.85 * best.score);
-    let mut is_first = true;
-    ranked.retain(|it| std::mem::take(&mut is_first) && stands_out || it.strength >= needed);
-    let best = ranked.first().map_or(0.0, |it| it.score);
-    ranked.retain(|it| it.score >= SHARE_OF_BEST * best);
+    /// The best may be this much weaker if it stands out.
+    const SLACK: f32 = 0.12;
+    /// The best stands out if the next has at most this share of its score.
+    const STANDING_OUT: f32 = 0.85;
+    let standing_out = match &ranked[..] {
+        [best, next, ..]
+            if best.strength >= needed - SLACK && next.score <= STANDING_OUT * best.score =>
+        {
+            Some(ranked.remove(0))
+        }
+        _ => None,
+    };
+    ranked.retain(|found| found.strength >= needed);
+    if let Some(best) = standing_out {
+        ranked.insert(0, best);
+    }
+    let best_score = ranked.first().map_or(0.0, |best| best.score);
+    ranked.retain(|found| found.score >= SHARE_OF_BEST * best_score);
     ranked.truncate(MAX_SOURCES);
     ranked
 }

@@ -10,6 +10,18 @@ use crate::{
     search::vectors::{Embedding, dot},
 };
 
+/// Two memories this similar are on one subject. Documents have [`Document::SAME_SUBJECT`].
+const SAME_SUBJECT: f32 = 0.7;
+
+fn are_close(memory: &Memory, other: &Memory, embeddings: &HashMap<MemoryId, Embedding>) -> bool {
+    let (Some(a), Some(b)) = (embeddings.get(&memory.id), embeddings.get(&other.id)) else {
+        return false;
+    };
+    let needed =
+        if memory.state.kind == Kind::Document { Document::SAME_SUBJECT } else { SAME_SUBJECT };
+    a.model == b.model && a.scale.apply(dot(&a.vector, &b.vector)) >= needed
+}
+
 /// Returns the order in which to show `memories`, each as its place among them and the older entry that it
 /// stands before. But for that, the order stays.
 pub(super) fn newer_first<'a>(
@@ -17,13 +29,9 @@ pub(super) fn newer_first<'a>(
     embeddings: &HashMap<MemoryId, Embedding>,
 ) -> Vec<(usize, Option<&'a MemoryId>)> {
     let is_newer = |memory: &Memory, other: &Memory| {
-        let very_close =
-            if memory.state.kind == Kind::Document { Document::SAME_SUBJECT } else { 0.7 };
-        let is_close =
-            embeddings.get(&memory.id).zip(embeddings.get(&other.id)).is_some_and(|(a, b)| {
-                a.model == b.model && a.scale.apply(dot(&a.vector, &b.vector)) >= very_close
-            });
-        (is_close || memory.conflicts_with.contains(&other.id))
+        let has_same_subject =
+            are_close(memory, other, embeddings) || memory.conflicts_with.contains(&other.id);
+        has_same_subject
             && memory.created_at > other.created_at
             && !are_from_one_file(&memory.state, &other.state)
     };

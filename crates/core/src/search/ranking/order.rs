@@ -18,7 +18,7 @@ const RUNNERS_UP: usize = 10;
 /// Replaces [`RUNNERS_UP`] when time decides the order or adds to the score.
 const TIMED_RUNNERS_UP: usize = 100;
 /// One in this many places is kept for what the graph was asked for, or else for what is confirmed.
-const KEPT_PART: usize = 3;
+const RESERVED_ONE_IN: usize = 3;
 
 /// What decides the order of one query's hits, besides their scores.
 pub struct Order<'a> {
@@ -69,7 +69,8 @@ impl Order<'_> {
 
 /// Cuts `pool` to `size`, keeping part of the page for those that have a claim to it.
 fn cut<T>(pool: &mut Vec<T>, size: usize, has_claim: impl Fn(&T) -> bool) {
-    let mut reserved = pool.iter().filter(|result| has_claim(result)).count().min(size / KEPT_PART);
+    let mut reserved =
+        pool.iter().filter(|result| has_claim(result)).count().min(size / RESERVED_ONE_IN);
     let mut free = size - reserved;
     pool.retain(|result| {
         let places = if reserved > 0 && has_claim(result) { &mut reserved } else { &mut free };
@@ -85,16 +86,24 @@ const STALE_PENALTY: f64 = 0.15;
 
 /// The share by which a memory's standing raises or lowers its score.
 fn nudge(memory: &Memory, policy: &Policy) -> f32 {
+    const USUAL_IMPORTANCE: i16 = 5;
+    const MAX_IMPORTANCE: i16 = 10;
+    // A confidence of one half, the hot tier and the usual importance change nothing.
+    let confidence = 2.0 * memory.confidence - 1.0;
     let recency = match memory.tier {
         Tier::Hot => 0.0,
         Tier::Warm => -0.5,
         Tier::Cold | Tier::Noise => -1.0,
     };
-    let importance = if memory.state.pinned { 10 } else { memory.state.importance };
-    (policy.confidence_weight * (2.0 * memory.confidence - 1.0)
-        + policy.importance_weight * f64::from(importance - 5) / 5.0
-        + policy.recency_weight * recency
-        - if memory.stale.is_some() { STALE_PENALTY } else { 0.0 }) as f32
+    let importance = if memory.state.pinned { MAX_IMPORTANCE } else { memory.state.importance };
+    let above_usual = f64::from(importance - USUAL_IMPORTANCE);
+
+    let for_confidence = policy.confidence_weight * confidence;
+    let for_importance =
+        policy.importance_weight * above_usual / f64::from(MAX_IMPORTANCE - USUAL_IMPORTANCE);
+    let for_recency = policy.recency_weight * recency;
+    let for_staleness = if memory.stale.is_some() { STALE_PENALTY } else { 0.0 };
+    (for_confidence + for_importance + for_recency - for_staleness) as f32
 }
 
 /// How many results the reranker reads.
@@ -107,7 +116,9 @@ pub fn blend(hits: &mut [Hit], logits: &[f32]) {
     for (hit, logit) in hits.iter_mut().zip(logits) {
         let share = RERANK_WEIGHT * (logit - lowest);
         hit.score = rounded(hit.score as f32 + share);
-        hit.explain.iter_mut().for_each(|parts| parts.rerank = rounded(share));
+        if let Some(parts) = &mut hit.explain {
+            parts.rerank = rounded(share);
+        }
     }
     hits.sort_by(|a, b| b.score.total_cmp(&a.score));
 }

@@ -56,6 +56,7 @@ pub struct Keywords {
 }
 
 impl Corpus {
+    /// BM25's inverse document frequency: the fewer passages hold a term, the more it weighs.
     pub fn weight(&self, term: &QueryTerm) -> f32 {
         self.weight_at(term.frequency)
     }
@@ -74,16 +75,6 @@ impl Keywords {
         terms.sort_by_key(|term| term.frequency);
         terms.truncate(MAX_TERMS);
         Self { corpus, terms, total_weight }
-    }
-
-    /// The rarest terms whose postings number at most `budget`, and at least one.
-    pub fn rarest(&self, budget: i64) -> &[QueryTerm] {
-        let mut read = 0;
-        let affordable = self.terms.iter().take_while(|term| {
-            read += term.frequency;
-            read <= budget
-        });
-        &self.terms[..affordable.count().max(1).min(self.terms.len())]
     }
 }
 
@@ -134,9 +125,11 @@ fn strength(cosine: Option<f32>, found: &Overlap, coverage: f32, unique_weight: 
     cosine.unwrap_or(USUAL_COSINE) + KEYWORD_WEIGHT * (damping * keywords).min(MAX_KEYWORDS)
 }
 
+/// What one passage shares with the query.
 #[derive(Default)]
 struct Overlap<'a> {
     bm25: f32,
+    /// The sum of the weights of `terms`.
     weight: f32,
     rare_identifiers: usize,
     terms: Vec<&'a str>,
@@ -146,14 +139,18 @@ fn is_rare_identifier(term: &QueryTerm) -> bool {
     term.identifier && term.frequency <= RARE_IDENTIFIER
 }
 
-fn matches<'a, Id>(
+/// Returns one for each candidate, in order.
+fn overlaps<'a, Id>(
     keywords: &'a Keywords,
     candidates: &[Candidate<Id>],
     postings: &Postings,
 ) -> Vec<Overlap<'a>> {
-    let places: HashMap<i64, usize> =
-        candidates.iter().enumerate().map(|(place, it)| (it.passage, place)).collect();
-    let mut matches: Vec<Overlap> = candidates.iter().map(|_| Overlap::default()).collect();
+    let places: HashMap<i64, usize> = candidates
+        .iter()
+        .enumerate()
+        .map(|(place, candidate)| (candidate.passage, place))
+        .collect();
+    let mut overlaps: Vec<Overlap> = candidates.iter().map(|_| Overlap::default()).collect();
     for term in &keywords.terms {
         let weight = keywords.corpus.weight(term);
         for (passage, count) in postings.get(&term.text).into_iter().flatten() {
@@ -162,14 +159,14 @@ fn matches<'a, Id>(
             let length =
                 f32::from(candidates[place].length) / keywords.corpus.average_length.max(1.0);
             let damping = K1 * (1.0 - B + B * length);
-            let found = &mut matches[place];
+            let found = &mut overlaps[place];
             found.bm25 += weight * count * (K1 + 1.0) / (count + damping);
             found.weight += weight;
             found.rare_identifiers += usize::from(is_rare_identifier(term));
             found.terms.push(&term.text);
         }
     }
-    matches
+    overlaps
 }
 
 /// The `most` best memories, each by its best passage, and then those that the query asks the graph for
@@ -182,17 +179,17 @@ pub fn rank<Id: Clone + Eq + Hash>(
     reached: &HashMap<Id, Reach>,
     most: usize,
 ) -> Vec<Ranked<Id>> {
-    let matches = matches(keywords, candidates, postings);
-    let best_cosine = candidates.iter().filter_map(|it| it.cosine).fold(f32::EPSILON, f32::max);
-    let best_bm25 = matches.iter().map(|it| it.bm25).fold(f32::EPSILON, f32::max);
+    let overlaps = overlaps(keywords, candidates, postings);
+    let best_cosine =
+        candidates.iter().filter_map(|candidate| candidate.cosine).fold(f32::EPSILON, f32::max);
+    let best_bm25 = overlaps.iter().map(|found| found.bm25).fold(f32::EPSILON, f32::max);
     // When even the best passage holds little of the query, its words count for less.
     let full_bm25 = best_bm25.max((best_bm25 * keywords.total_weight).sqrt());
     let identifiers = keywords.terms.iter().filter(|term| is_rare_identifier(term)).count().max(1);
 
-    let coverage_of = |found: &Overlap| found.weight / keywords.total_weight.max(f32::EPSILON);
     let mut scored = Vec::new();
-    for (candidate, found) in candidates.iter().zip(&matches) {
-        let coverage = coverage_of(found);
+    for (candidate, found) in candidates.iter().zip(&overlaps) {
+        let coverage = found.weight / keywords.total_weight.max(f32::EPSILON);
         let reach = reached.get(&candidate.memory).map(|reach| reach.closeness);
         if !is_relevant(candidate.cosine, coverage)
             && found.rare_identifiers == 0
@@ -203,23 +200,34 @@ pub fn rank<Id: Clone + Eq + Hash>(
         let keyword = found.bm25 / full_bm25;
         // A passage that waits for its embedding is judged by its words alone.
         let semantic = candidate.cosine.map_or(keyword, |cosine| cosine.max(0.0) / best_cosine);
-        let parts = [
-            semantic_weight * semantic,
-            (1.0 - semantic_weight) * keyword,
-            IDENTIFIER_WEIGHT * found.rare_identifiers as f32 / identifiers as f32,
-            GRAPH_WEIGHT * reach.unwrap_or(0.0),
-        ];
-        scored.push(Scored { score: parts.iter().sum(), parts, candidate, found });
+        let parts = ScoreParts {
+            semantic: semantic_weight * semantic,
+            keyword: (1.0 - semantic_weight) * keyword,
+            identifier: IDENTIFIER_WEIGHT * found.rare_identifiers as f32 / identifiers as f32,
+            graph: GRAPH_WEIGHT * reach.unwrap_or(0.0),
+        };
+        let score = parts.semantic + parts.keyword + parts.identifier + parts.graph;
+        scored.push(Scored { score, parts, coverage, candidate, found });
     }
+    // Of equals, the newer passage comes first.
     scored.sort_by(|a, b| {
         b.score.total_cmp(&a.score).then(b.candidate.passage.cmp(&a.candidate.passage))
     });
+    best_memories(&scored, keywords.corpus, reached, most)
+}
 
+/// Makes [`rank`]'s choice from passages that are sorted best first. It has at most twice `most`.
+fn best_memories<Id: Clone + Eq + Hash>(
+    scored: &[Scored<Id>],
+    corpus: Corpus,
+    reached: &HashMap<Id, Reach>,
+    most: usize,
+) -> Vec<Ranked<Id>> {
     let mut ranked = Vec::new();
     let mut seen = HashSet::new();
     let mut confirmed = 0;
     for passage in scored {
-        let Scored { candidate, found, .. } = passage;
+        let candidate = passage.candidate;
         if ranked.len() == 2 * most {
             break;
         }
@@ -230,23 +238,32 @@ pub fn rank<Id: Clone + Eq + Hash>(
         let is_kept_as_confirmed = candidate.is_confirmed && confirmed <= CONFIRMED_KEPT;
         let is_asked = reached.get(&candidate.memory).is_some_and(|reach| reach.asked);
         if seen.len() <= most || is_kept_as_confirmed || is_asked {
-            ranked.push(passage.ranked(coverage_of(found), keywords.corpus));
+            ranked.push(passage.ranked(corpus));
         }
     }
     ranked
 }
 
+/// What a passage's score is the sum of.
+#[derive(Clone, Copy)]
+struct ScoreParts {
+    semantic: f32,
+    keyword: f32,
+    identifier: f32,
+    graph: f32,
+}
+
 struct Scored<'a, Id> {
     score: f32,
-    /// What the score is the sum of: meaning, keywords, identifiers and the graph.
-    parts: [f32; 4],
+    parts: ScoreParts,
+    coverage: f32,
     candidate: &'a Candidate<Id>,
     found: &'a Overlap<'a>,
 }
 
 impl<Id: Clone> Scored<'_, Id> {
-    fn ranked(&self, coverage: f32, corpus: Corpus) -> Ranked<Id> {
-        let Self { score, parts: [semantic, keyword, identifier, graph], candidate, found } = *self;
+    fn ranked(&self, corpus: Corpus) -> Ranked<Id> {
+        let Self { score, parts, coverage, candidate, found } = *self;
         Ranked {
             memory: candidate.memory.clone(),
             passage: candidate.passage,
@@ -254,10 +271,10 @@ impl<Id: Clone> Scored<'_, Id> {
             coverage,
             strength: strength(candidate.cosine, found, coverage, corpus.weight_at(1)),
             parts: Explanation {
-                semantic: rounded(semantic),
-                keyword: rounded(keyword),
-                identifier: rounded(identifier),
-                graph: rounded(graph),
+                semantic: rounded(parts.semantic),
+                keyword: rounded(parts.keyword),
+                identifier: rounded(parts.identifier),
+                graph: rounded(parts.graph),
                 time: 0.0,
                 nudge: 0.0,
                 rerank: 0.0,
@@ -273,6 +290,7 @@ fn is_relevant(cosine: Option<f32>, coverage: f32) -> bool {
     match cosine {
         None => coverage > 0.0,
         Some(cosine) => {
+            // Each is a share of what would be enough by itself, and they add up as a right triangle's sides do.
             let both = (cosine / CLOSE_COSINE).max(0.0).hypot(coverage / WORTHY_COVERAGE);
             both >= 1.0
         }

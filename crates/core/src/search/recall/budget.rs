@@ -1,5 +1,7 @@
 //! Fits a recall's whole reply, metadata included, into a number of tokens.
 
+use std::ops::Range;
+
 use super::{Cut, Recalled};
 use crate::text::{shorten, terms::Terms};
 
@@ -25,7 +27,9 @@ pub fn fit(
         json.len() <= max_tokens || count_tokens(&json) <= max_tokens
     };
     // Commits are only evidence, so they make room first.
-    while !fits(&reply) && reply.commits.pop().is_some() {}
+    while !reply.commits.is_empty() && !fits(&reply) {
+        reply.commits.pop();
+    }
     if fits(&reply) {
         return reply;
     }
@@ -37,42 +41,52 @@ pub fn fit(
     if fits(&reply) {
         return reply;
     }
-    let first = |kept: usize, shortened: bool| Recalled {
-        note: reply.note.clone().filter(|_| kept > 0),
+    let Some(best) = reply.results.first() else { return first_results(&reply, 0) };
+    let matching = best_sentence(&best.content, query);
+    let best_length = best.content.chars().count();
+    largest(1..reply.results.len(), |kept| first_results(&reply, kept), fits)
+        .or_else(|| largest(MIN_CHARS..best_length, |chars| stub(&reply, &matching, chars), fits))
+        .unwrap_or_else(|| first_results(&reply, 0))
+}
+
+/// Returns the reply with only its first `kept` results.
+fn first_results(reply: &Recalled, kept: usize) -> Recalled {
+    Recalled {
+        note: if kept > 0 { reply.note.clone() } else { None },
         commits: Vec::new(),
         results: reply.results[..kept].to_vec(),
-        cut: Some(Cut { results: reply.results.len() - kept, shortened }),
+        cut: Some(Cut { results: reply.results.len() - kept, shortened: false }),
         keyword_only: reply.keyword_only,
         not_reranked: reply.not_reranked,
+    }
+}
+
+/// Returns the reply with only its best result, shortened to `chars`. The text starts at the `matching`
+/// sentence if that would otherwise be cut off.
+fn stub(reply: &Recalled, matching: &Range<usize>, chars: usize) -> Recalled {
+    let mut stub = first_results(reply, 1);
+    let best = &mut stub.results[0];
+    let reaches_match = best.content[..matching.end].chars().count() < chars;
+    best.content = if reaches_match || matching.start == 0 {
+        shorten(&best.content, chars)
+    } else {
+        shorten(&format!("…{}", best.content[matching.start..].trim_start()), chars)
     };
-    let matching =
-        reply.results.first().map(|hit| best_sentence(&hit.content, query)).unwrap_or_default();
-    let stub = |chars: usize| {
-        let mut stub = first(1, true);
-        let content = &mut stub.results[0].content;
-        *content = if content[..matching.end].chars().count() < chars || matching.start == 0 {
-            shorten(content, chars)
-        } else {
-            shorten(&format!("…{}", content[matching.start..].trim_start()), chars)
-        };
-        stub.results[0].excerpt = true;
-        stub
-    };
-    let best_length = reply.results.first().map_or(0, |hit| hit.content.chars().count());
-    largest(1..reply.results.len(), |kept| first(kept, false), fits)
-        .or_else(|| largest(MIN_CHARS..best_length, stub, fits))
-        .unwrap_or_else(|| first(0, false))
+    best.excerpt = true;
+    stub.cut = Some(Cut { results: reply.results.len() - 1, shortened: true });
+    stub
 }
 
 /// Where the first of the sentences that hold the most of the query's terms is.
-fn best_sentence(content: &str, query: &Terms) -> std::ops::Range<usize> {
+fn best_sentence(content: &str, query: &Terms) -> Range<usize> {
     let mut best = 0..0;
     let mut most = 0;
     let mut start = 0;
     for sentence in content.split_inclusive('\n').flat_map(|line| line.split_inclusive(". ")) {
         let held = Terms::of(sentence).0.keys().filter(|term| query.0.contains_key(*term)).count();
         if held > most {
-            (best, most) = (start..start + sentence.len(), held);
+            best = start..start + sentence.len();
+            most = held;
         }
         start += sentence.len();
     }
@@ -81,7 +95,7 @@ fn best_sentence(content: &str, query: &Terms) -> std::ops::Range<usize> {
 
 /// Bisects for the largest size whose reply fits. Whatever it returns was itself checked.
 fn largest(
-    mut sizes: std::ops::Range<usize>,
+    mut sizes: Range<usize>,
     build: impl Fn(usize) -> Recalled,
     fits: impl Fn(&Recalled) -> bool,
 ) -> Option<Recalled> {

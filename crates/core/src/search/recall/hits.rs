@@ -87,8 +87,10 @@ impl Commit {
             _ => self.commit.clone(),
         }
     }
+
     pub fn short_hash(&self) -> &str {
-        self.commit.get(..12).unwrap_or(&self.commit)
+        const DIGITS: usize = 12;
+        self.commit.get(..DIGITS).unwrap_or(&self.commit)
     }
 }
 
@@ -115,10 +117,13 @@ impl Recalled {
             return;
         };
         // Drafts that match better must not hide what is confirmed.
-        let mut confirmed = self.results.iter().filter(|hit| hit.status == Status::Confirmed);
-        let confirmed = confirmed.find(|hit| hit.is_strong()).map(|hit| hit.id.clone());
+        let best_confirmed = self
+            .results
+            .iter()
+            .find(|hit| hit.status == Status::Confirmed && hit.is_strong())
+            .map(|hit| hit.id.clone());
         self.results.retain(|hit| {
-            let is_wanted = hit.through.is_some() || Some(&hit.id) == confirmed.as_ref();
+            let is_wanted = hit.through.is_some() || Some(&hit.id) == best_confirmed.as_ref();
             hit.is_strong() && (is_wanted || hit.score >= SHARE_OF_BEST * best)
         });
     }
@@ -127,7 +132,8 @@ impl Recalled {
     pub fn offer_from_elsewhere(&mut self, hit: Hit) {
         let Some(project) = &hit.project else { return };
         self.note = Some(format!(
-            "No strong match in this project. This is from the project {project}, and may not apply here."
+            "No strong match in this project. This is from the project {project}, \
+             and may not apply here."
         ));
         self.results = vec![hit];
     }
@@ -266,12 +272,16 @@ impl Hit {
         let state = memory.state;
         // Long attributes make a memory an excerpt too, but a hit shows none.
         let excerpt = memory.excerpt && state.content.chars().count() >= Self::WHOLE_CHARS;
+        let content = match passage {
+            Some(passage) if excerpt => passage,
+            _ => state.content,
+        };
         Self {
             id: memory.id,
             strength,
             // Text that an earlier release stored may hold invisible characters.
             title: state.title.map(|title| visible(&title).into()),
-            content: visible(&passage.filter(|_| excerpt).unwrap_or(state.content)).into(),
+            content: visible(&content).into(),
             excerpt,
             score: rounded(score),
             status: state.status,

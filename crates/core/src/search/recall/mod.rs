@@ -128,12 +128,13 @@ impl Recall {
         let has_standing_filter =
             self.status.is_some() || self.tier.is_some() || self.min_importance.is_some();
         let has_time_filter = self.since.is_some() || self.until.is_some() || self.as_of.is_some();
-        let is_special = matches!(self.method, Some(SearchMethod::Graph | SearchMethod::Temporal));
+        let is_for_memories_only =
+            matches!(self.method, Some(SearchMethod::Graph | SearchMethod::Temporal));
         !(has_text_filter
             || has_origin_filter
             || has_standing_filter
             || has_time_filter
-            || is_special)
+            || is_for_memories_only)
     }
 
     pub fn max_tokens(&self) -> usize {
@@ -175,11 +176,11 @@ fn shorten_hits(reply: &mut Value, input: &Value) {
     if !asks_for_the_default(input) {
         return;
     }
-    for hit in
-        reply["results"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
-    {
+    let Some(hits) = reply["results"].as_array_mut() else { return };
+    for hit in hits.iter_mut().filter_map(Value::as_object_mut) {
         hit.retain(|name, _| !["score", "confidence", "author", "tags"].contains(&name.as_str()));
         if let Some(Value::String(time)) = hit.get_mut("created_at") {
+            // Only the date stays.
             time.truncate("2026-03-01".len());
         }
     }

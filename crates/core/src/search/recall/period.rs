@@ -2,11 +2,13 @@
 
 use std::{ops::RangeInclusive, sync::LazyLock};
 
-use crate::text::pattern;
 use chrono::{DateTime, Datelike, Month, Months, NaiveDate, NaiveTime, TimeDelta, Utc};
 use regex::{Captures, Regex};
 
-use crate::{text::terms::Terms, time::Moment};
+use crate::{
+    text::{pattern, terms::Terms},
+    time::Moment,
+};
 
 const RECENT: TimeDelta = TimeDelta::days(14);
 
@@ -49,21 +51,28 @@ fn month(found: &Captures, now: DateTime<Utc>) -> Option<RangeInclusive<DateTime
         return None;
     }
     let month = month.number_from_month();
-    let year = year.unwrap_or(now.year() - i32::from(month > now.month()));
+    let latest_year = if month > now.month() { now.year() - 1 } else { now.year() };
+    let year = year.unwrap_or(latest_year);
     let start = NaiveDate::from_ymd_opt(year, month, 1)?.and_time(NaiveTime::MIN).and_utc();
-    Some(start..=start.checked_add_months(Months::new(1))? - TimeDelta::microseconds(1))
+    let next_month = start.checked_add_months(Months::new(1))?;
+    Some(start..=next_month - TimeDelta::microseconds(1))
 }
 
 fn period(found: &Captures, now: DateTime<Utc>) -> Option<Period> {
     let moment = |name: &str| found.name(name)?.as_str().parse::<Moment>().ok();
-    let range = (found.name("recent").map(|_| now - RECENT..=now))
-        .or_else(|| Some(moment("span")?.start(now)..=now))
-        .or_else(|| moment("day").map(|day| day.start(now)..=day.end(now)))
-        .or_else(|| month(found, now))?;
-    let is_open =
+    let range = if found.name("recent").is_some() {
+        now - RECENT..=now
+    } else if let Some(span) = moment("span") {
+        span.start(now)..=now
+    } else if let Some(day) = moment("day") {
+        day.start(now)..=day.end(now)
+    } else {
+        month(found, now)?
+    };
+    let lasts_until_now =
         found.name("lead").is_some_and(|lead| lead.as_str().eq_ignore_ascii_case("since "));
     Some(Period {
-        range: if is_open { *range.start()..=now } else { range },
+        range: if lasts_until_now { *range.start()..=now } else { range },
         is_date: found.name("month").is_some() || found[0].contains('-'),
     })
 }
@@ -74,7 +83,8 @@ pub fn named_in(query: &str, now: DateTime<Utc>) -> Option<Period> {
 
 /// Whether a query asks about anything but a time.
 pub fn has_topic(query: &str) -> bool {
-    Terms::of(&PERIOD.replace_all(query, "")).0.keys().any(|term| !VAGUE.0.contains_key(term))
+    let terms = Terms::of(&PERIOD.replace_all(query, ""));
+    terms.0.keys().any(|term| !VAGUE.0.contains_key(term))
 }
 
 #[cfg(test)]
