@@ -61,9 +61,10 @@ pub struct Anchored {
 impl Anchored {
     /// Its text under its title, which may turn an order into a ban.
     pub fn titled(&self) -> String {
-        self.title
-            .as_ref()
-            .map_or_else(|| self.content.clone(), |title| format!("{title}: {}", self.content))
+        match &self.title {
+            Some(title) => format!("{title}: {}", self.content),
+            None => self.content.clone(),
+        }
     }
 }
 
@@ -224,14 +225,12 @@ impl Operation for ReportAnchors {
         check_commit(&self.commit)?;
         check_branch(&mut self.branch)?;
         limits::items("results", &self.results, MAX_RESULTS)?;
+        // A detail that is too long or holds a credential is dropped, and the report still counts.
+        let has_secret = |text: &str| !secrets::find(text).is_empty();
         for result in &mut self.results {
-            result
-                .now
-                .take_if(|now| now.len() > limits::NOTE_CHARS || !secrets::find(now).is_empty());
-            result
-                .changed_by
-                .take_if(|name| name.len() > limits::NAME_CHARS || !secrets::find(name).is_empty());
-            result.path.take_if(|path| !secrets::find(path).is_empty());
+            result.now.take_if(|now| now.len() > limits::NOTE_CHARS || has_secret(now));
+            result.changed_by.take_if(|name| name.len() > limits::NAME_CHARS || has_secret(name));
+            result.path.take_if(|path| has_secret(path));
         }
         Ok(())
     }

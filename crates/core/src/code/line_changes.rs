@@ -34,10 +34,12 @@ impl LineChanges {
             Some(Instant::now() + TIMEOUT),
         );
         let mut changes = Self::default();
-        for (tag, from, to) in steps.iter().map(DiffOp::as_tag_tuple) {
+        for (tag, old_range, new_range) in steps.iter().map(DiffOp::as_tag_tuple) {
             if tag != DiffTag::Equal {
-                changes.removed.extend(old[from].iter().map(|&line| (to.start, line.to_owned())));
-                changes.added.extend(to);
+                changes
+                    .removed
+                    .extend(old[old_range].iter().map(|&line| (new_range.start, line.to_owned())));
+                changes.added.extend(new_range);
             }
         }
         changes
@@ -47,31 +49,40 @@ impl LineChanges {
     pub fn are_at(&self, anchor: &Anchor, text: &str) -> bool {
         let mut places = self.added.iter().chain(self.removed.iter().map(|(place, _)| place));
         if let Some(quote) = &anchor.quote {
-            let Some([first, last]) = Source::new(&anchor.file(), text).find(quote) else {
+            let Some(quoted) = Source::new(&anchor.file(), text).find(quote) else {
                 return true;
             };
-            return places.any(|&place| first <= place + NEAR_LINES && place <= last + NEAR_LINES);
+            let near = quoted.start().saturating_sub(NEAR_LINES)..=quoted.end() + NEAR_LINES;
+            return places.any(|place| near.contains(place));
         }
+        // Of `Client.charge`, the last part names the block.
         let Some(name) = anchor.name().and_then(|name| name.rsplit(['.', ':']).next()) else {
             return false;
         };
-        let has_name = |line: &str| {
-            line.split(|c: char| !c.is_alphanumeric() && !"_-$".contains(c))
-                .any(|word| word == name)
-        };
         let lines = Vec::from_iter(text.lines());
-        // A block opens at the nearest line above that is indented less. A signature's `)` opens none.
-        let is_in_its_block = |&place: &usize| {
-            let mut least = usize::MAX;
-            let above = lines.iter().take(place + 1).rev();
-            above.filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(')')).any(
-                |line| {
-                    let opens = indentation(line) < least;
-                    least = least.min(indentation(line));
-                    opens && has_name(line)
-                },
-            )
-        };
-        self.removed.iter().any(|(_, line)| has_name(line)) || places.any(is_in_its_block)
+        self.removed.iter().any(|(_, line)| has_word(line, name))
+            || places.any(|&place| is_in_block(&lines, place, name))
     }
+}
+
+fn has_word(line: &str, wanted: &str) -> bool {
+    line.split(|c: char| !c.is_alphanumeric() && !"_-$".contains(c)).any(|word| word == wanted)
+}
+
+/// Whether `name` is in the line at `place`, or in one that opens a block around it.
+fn is_in_block(lines: &[&str], place: usize, name: &str) -> bool {
+    let mut least_indentation = usize::MAX;
+    for line in lines.iter().take(place + 1).rev() {
+        // A block opens at the nearest line above that is indented less. A signature's `)` opens none.
+        if line.trim().is_empty() || line.trim_start().starts_with(')') {
+            continue;
+        }
+        if indentation(line) < least_indentation {
+            if has_word(line, name) {
+                return true;
+            }
+            least_indentation = indentation(line);
+        }
+    }
+    false
 }

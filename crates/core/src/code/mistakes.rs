@@ -13,7 +13,7 @@ use crate::{
     text::paths::{self, Paths},
 };
 
-/// A longer line is generated.
+/// A longer line is taken to be generated, and is not tried.
 const MAX_LINE_BYTES: usize = 2_000;
 
 /// A line that repeats a mistake.
@@ -41,9 +41,10 @@ pub struct Patterns(Vec<Pattern>);
 
 /// Returns texts of which every match starts with one. That is the empty text if it may start with anything.
 pub fn starts_of_matches(warn_on: &str) -> Vec<String> {
+    const MAX_STARTS: usize = 32;
     let known = || -> Option<Vec<String>> {
         let parsed = ParserBuilder::new().unicode(false).utf8(false).build().parse(warn_on).ok()?;
-        let starts = Extractor::new().limit_total(32).extract(&parsed);
+        let starts = Extractor::new().limit_total(MAX_STARTS).extract(&parsed);
         let starts = starts.literals()?.iter();
         starts.map(|start| String::from_utf8(start.as_bytes().into()).ok()).collect()
     };
@@ -75,9 +76,17 @@ impl Pattern {
     fn applies_to(&self, path: &str, covered: &Paths) -> bool {
         // Prose that speaks of a mistake does not make it, unless the memory is about such files.
         let is_prose = [".md", ".mdx", ".rst"].iter().any(|ending| path.ends_with(ending));
-        let covers =
-            |scope: &String| covered.cover(scope).is_some() && !(is_prose && scope.ends_with('/'));
-        if self.scopes.is_empty() { !is_prose } else { self.scopes.iter().any(covers) }
+        if self.scopes.is_empty() {
+            return !is_prose;
+        }
+        self.scopes.iter().any(|scope| {
+            let is_folder = scope.ends_with('/');
+            covered.cover(scope).is_some() && !(is_prose && is_folder)
+        })
+    }
+
+    fn is_about_comments(&self) -> bool {
+        ["#", "//", "@ts-"].iter().any(|mark| self.warn_on.contains(mark))
     }
 }
 
@@ -85,8 +94,9 @@ impl Patterns {
     /// Only confirmed memories warn.
     pub fn of(memories: &[Anchored]) -> Self {
         let confirmed = memories.iter().filter(|memory| memory.status == Status::Confirmed);
-        let patterns = confirmed
-            .filter_map(|it| Some(Pattern::new(&it.id, it.warn_on.as_ref()?, &it.anchors)));
+        let patterns = confirmed.filter_map(|memory| {
+            Some(Pattern::new(&memory.id, memory.warn_on.as_ref()?, &memory.anchors))
+        });
         Self(patterns.collect())
     }
 
@@ -111,13 +121,12 @@ impl Patterns {
         text: &str,
         is_new: impl Fn(usize, &str) -> bool,
     ) -> Vec<Repeat> {
+        if path.starts_with(".teamlore/") {
+            return Vec::new();
+        }
         let covered = Paths::new(&[path.to_owned()]);
         let mut repeats = Vec::new();
-        for pattern in self
-            .0
-            .iter()
-            .filter(|it| !path.starts_with(".teamlore/") && it.applies_to(path, &covered))
-        {
+        for pattern in self.0.iter().filter(|pattern| pattern.applies_to(path, &covered)) {
             let Some(regex) = pattern.regex_for(text) else { continue };
             for (index, line) in text.lines().enumerate() {
                 if line.len() <= MAX_LINE_BYTES
@@ -134,14 +143,14 @@ impl Patterns {
         }
         if !repeats.is_empty() {
             // A comment may well name the mistake, unless the mistake is a comment, such as `# noqa`.
-            let code = Vec::from_iter(Source::new(path, text).code_lines());
-            let is_about_comments = |id: &MemoryId| {
-                self.0.iter().any(|it| {
-                    it.id == *id && ["#", "//", "@ts-"].iter().any(|mark| it.warn_on.contains(mark))
-                })
-            };
+            let code_lines = Vec::from_iter(Source::new(path, text).code_lines());
             repeats.retain(|repeat| {
-                code.binary_search(&(repeat.line - 1)).is_ok() || is_about_comments(&repeat.id)
+                let is_code = code_lines.binary_search(&(repeat.line - 1)).is_ok();
+                is_code
+                    || self
+                        .0
+                        .iter()
+                        .any(|pattern| pattern.id == repeat.id && pattern.is_about_comments())
             });
         }
         repeats

@@ -1,6 +1,6 @@
 //! Finds where a quote has gone: to another file, or into other lines.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use similar::{Algorithm, DiffOp, DiffTag};
@@ -43,40 +43,48 @@ pub fn squeezed(text: &str) -> String {
 /// Returns the lines that a change from `old` to `new` put in the place of `quote`. There are none
 /// if it deleted the quote, or wrote something unrelated there.
 pub fn replacement(path: &str, quote: &str, old: &str, new: &str) -> Option<String> {
-    let [first, last] = Source::new(path, old).find(quote)?;
-    let quoted = first..last + 1;
+    let quoted = Source::new(path, old).find(quote)?;
+    let quoted = *quoted.start()..quoted.end() + 1;
+    let successors = lines_in_place_of(&quoted, old, new);
     let new_lines = Vec::from_iter(new.lines());
-    let [before, after] = [old, new].map(|text| Vec::from_iter(text.lines().map(str::trim)));
-    let hunks = similar::capture_diff_slices(Algorithm::Patience, &before, &after);
-    let mut taken = Vec::new();
-    for (tag, from, to) in hunks.iter().map(DiffOp::as_tag_tuple) {
-        let shared = from.start.max(quoted.start)..from.end.min(quoted.end);
-        match tag {
-            DiffTag::Insert if quoted.start < from.start && from.start < quoted.end => {
-                taken.extend(to)
+    let hunk = new_lines[*successors.first()?..=*successors.last()?].join("\n");
+
+    let quote_words = word_set(quote);
+    let kept_words = word_set(&hunk).intersection(&quote_words).count();
+    let is_recognisable = 2 * kept_words >= quote_words.len();
+    // The hunk of a larger rewrite holds more than the quote's successor.
+    let is_about_as_long = successors.len() <= 2 * quoted.len() + 2;
+    if is_about_as_long && is_recognisable { Some(hunk) } else { closest(quote, &hunk) }
+}
+
+/// Returns the numbers of the lines of `new` that stand where the `quoted` lines of `old` stood.
+fn lines_in_place_of(quoted: &Range<usize>, old: &str, new: &str) -> Vec<usize> {
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines().map(str::trim)));
+    let hunks = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
+    let mut lines = Vec::new();
+    for (tag, old_range, new_range) in hunks.iter().map(DiffOp::as_tag_tuple) {
+        let shared = old_range.start.max(quoted.start)..old_range.end.min(quoted.end);
+        if shared.is_empty() {
+            let is_inside_quote = quoted.start < old_range.start && old_range.start < quoted.end;
+            if tag == DiffTag::Insert && is_inside_quote {
+                lines.extend(new_range);
             }
-            _ if shared.is_empty() => {}
+        } else if old_range.len() == new_range.len() {
             // Lines that were each replaced by one line keep their places.
-            _ if from.len() == to.len() => {
-                taken.extend(shared.map(|line| line - from.start + to.start))
-            }
-            _ => taken.extend(to),
+            lines.extend(shared.map(|line| line - old_range.start + new_range.start));
+        } else {
+            lines.extend(new_range);
         }
     }
-    let hunk = new_lines[*taken.first()?..=*taken.last()?].join("\n");
-    let (words_now, words_then) =
-        (HashSet::<&str>::from_iter(words(&hunk)), HashSet::from_iter(words(quote)));
-    let is_recognisable = 2 * words_now.intersection(&words_then).count() >= words_then.len();
-    // The hunk of a larger rewrite holds more than the quote's successor.
-    if taken.len() <= 2 * quoted.len() + 2 && is_recognisable {
-        Some(hunk)
-    } else {
-        closest(quote, &hunk)
-    }
+    lines
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_word(c)).filter(|word| !word.is_empty())
+}
+
+fn word_set(text: &str) -> HashSet<&str> {
+    words(text).collect()
 }
 
 /// Many quotes, looked for in one pass over each file.
@@ -99,7 +107,7 @@ impl Quotes {
         })
     }
 
-    /// Which of them, by their places, a text holds.
+    /// Returns the index of each quote that the text holds, in the order that `new` was given them.
     pub fn in_text(&self, text: &str) -> HashSet<usize> {
         if !self.longest_words.is_match(text) {
             return HashSet::new();
@@ -111,30 +119,42 @@ impl Quotes {
     }
 }
 
+struct WordCounts {
+    /// The words of a line that the quote has too.
+    shared: usize,
+    all: usize,
+}
+
 /// The lines of `file` that are most like a quote which it no longer holds, if any are close.
 pub fn closest(quote: &str, file: &str) -> Option<String> {
-    const ALIKE: f32 = 0.6;
-    let wanted = HashSet::<&str>::from_iter(words(quote));
+    const MIN_LIKENESS: f32 = 0.6;
+    const COMPARED_IN_FULL: usize = 8;
+    let wanted = word_set(quote);
+    let quote_words = words(quote).count();
     let lines = Vec::from_iter(file.lines());
-    let counts =
-        Vec::from_iter(lines.iter().map(|line| {
-            (words(line).filter(|it| wanted.contains(it)).count(), words(line).count())
-        }));
+    let counts = Vec::from_iter(lines.iter().map(|line| WordCounts {
+        shared: words(line).filter(|word| wanted.contains(word)).count(),
+        all: words(line).count(),
+    }));
+
+    // Each run of as many lines as the quote has gets a likeness from 0 to 1.
     let height = quote.trim().lines().count().clamp(1, lines.len().max(1));
-    let size = words(quote).count();
-    let likeness = |window: &[(usize, usize)]| {
-        let (shared, all) =
-            window.iter().fold((0, 0), |sum, line| (sum.0 + line.0, sum.1 + line.1));
-        2.0 * shared.min(size) as f32 / (size + all).max(1) as f32
-    };
-    // The count passes over repeated words, so the best few are then compared in full.
-    let mut best =
-        Vec::from_iter(counts.windows(height).map(likeness).enumerate().filter(|it| it.1 >= ALIKE));
-    best.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let texts = best.iter().take(8).map(|&(at, _)| lines[at..at + height].join("\n"));
-    texts
-        .rev()
-        .max_by_key(|text| HashSet::<&str>::from_iter(words(text)).intersection(&wanted).count())
+    let mut alike = Vec::new();
+    for (start, window) in counts.windows(height).enumerate() {
+        let shared: usize = window.iter().map(|line| line.shared).sum();
+        let all: usize = window.iter().map(|line| line.all).sum();
+        let likeness = 2.0 * shared.min(quote_words) as f32 / (quote_words + all).max(1) as f32;
+        if likeness >= MIN_LIKENESS {
+            alike.push((start, likeness));
+        }
+    }
+    alike.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+
+    // The counts include repeated words, so the best few are then compared by their different words.
+    // `max_by_key` takes the last of equals, which `rev` makes the most alike.
+    let best = alike.iter().take(COMPARED_IN_FULL);
+    let texts = best.map(|&(start, _)| lines[start..start + height].join("\n"));
+    texts.rev().max_by_key(|text| word_set(text).intersection(&wanted).count())
 }
 
 #[cfg(test)]

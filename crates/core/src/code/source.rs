@@ -1,6 +1,9 @@
 //! Whether a file still has a quote or a name. It needs no parser: it knows only words, marks, strings and comments.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    ops::RangeInclusive,
+};
 
 use crate::{memories::Anchor, text::invisible::visible};
 
@@ -10,7 +13,9 @@ const MAX_INSERTED_LINES: usize = 60;
 /// How a language writes comments.
 #[derive(Clone, Copy)]
 struct Comments {
+    /// The marks that start a comment to the end of the line.
     line: &'static [&'static str],
+    /// The marks that open and close a block comment.
     block: Option<(&'static str, &'static str)>,
 }
 
@@ -39,9 +44,11 @@ impl Comments {
 /// A word, a number or a mark. Commas and semicolons are none, since formatters add and drop them.
 #[derive(Clone, Copy)]
 struct Token {
+    /// Of its text. All quotation marks have the same one, since formatters swap them.
     hash: u64,
-    first: char,
+    first_char: char,
     line: usize,
+    /// That of its line.
     indentation: usize,
     is_comment: bool,
     /// It is inside a string that opens and closes on its line.
@@ -61,12 +68,13 @@ fn is_quotation_mark(c: char) -> bool {
 /// Returns where the string that `rest` opens is closed, if that is on this line.
 fn closing_mark(rest: &str, mark: char) -> Option<usize> {
     let mut is_escaped = false;
-    let closes = |&(_, c): &(usize, char)| {
-        let closes = c == mark && !is_escaped;
+    for (at, c) in rest.char_indices().skip(1) {
+        if c == mark && !is_escaped {
+            return Some(at);
+        }
         is_escaped = c == '\\' && !is_escaped;
-        closes
-    };
-    rest.char_indices().skip(1).find(closes).map(|(at, _)| at)
+    }
+    None
 }
 
 /// Returns the length of the word or number that `rest` starts with.
@@ -81,53 +89,65 @@ fn word_length(rest: &str) -> usize {
     }
 }
 
+fn token_hash(text: &str) -> u64 {
+    let text = if text.starts_with(is_quotation_mark) { "\"" } else { text };
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    hasher.finish()
+}
+
 fn tokens(text: &str, comments: Comments) -> Vec<Token> {
+    /// The end of a block comment that goes on in the next line.
+    const BEYOND_LINE: usize = usize::MAX;
     let mut tokens = Vec::<Token>::new();
     let mut is_in_block = false;
     for (number, line) in visible(text).lines().enumerate() {
         let indentation = line.len() - line.trim_start().len();
-        // Where the comment or the string that is open ends.
         let block_end = |from: usize| {
             let (_, close) = comments.block?;
             Some(from + line[from..].find(close)? + close.len())
         };
-        let mut comment_end = if is_in_block { block_end(0).unwrap_or(usize::MAX) } else { 0 };
+        // Where in the line the latest comment ends, and where the latest string's closing mark is.
+        let mut comment_end = if is_in_block { block_end(0).unwrap_or(BEYOND_LINE) } else { 0 };
         let mut string_end = None;
         let mut at = indentation;
-        while let Some(first) = line[at..].chars().next() {
+        while let Some(first_char) = line[at..].chars().next() {
             let rest = &line[at..];
             let is_in_string = string_end.is_some_and(|end| at < end);
             if at >= comment_end && !is_in_string {
                 let follows_space = at == indentation || line[..at].ends_with([' ', '\t', ';']);
-                let opens_block = comments.block.filter(|(open, _)| rest.starts_with(open));
                 if follows_space && comments.line.iter().any(|mark| rest.starts_with(mark)) {
                     comment_end = line.len();
-                } else if let Some((open, _)) = opens_block.filter(|_| follows_space) {
-                    comment_end = block_end(at + open.len()).unwrap_or(usize::MAX);
-                } else if is_quotation_mark(first) && string_end != Some(at) {
-                    string_end = closing_mark(rest, first).map(|length| at + length);
+                } else if follows_space
+                    && let Some((open, _)) = comments.block
+                    && rest.starts_with(open)
+                {
+                    comment_end = block_end(at + open.len()).unwrap_or(BEYOND_LINE);
+                } else if is_quotation_mark(first_char) && string_end != Some(at) {
+                    string_end = closing_mark(rest, first_char).map(|length| at + length);
                 }
             }
-            let length = if is_word(first) { word_length(rest) } else { first.len_utf8() };
-            if matches!(first, ',' | ';') {
-                tokens.last_mut().into_iter().for_each(|last| last.ends_clause = true);
-            } else if !first.is_whitespace() {
-                let mut hasher = DefaultHasher::new();
-                (if is_quotation_mark(first) { "\"" } else { &rest[..length] }).hash(&mut hasher);
-                let (hash, is_comment) = (hasher.finish(), at < comment_end);
+
+            let length =
+                if is_word(first_char) { word_length(rest) } else { first_char.len_utf8() };
+            if matches!(first_char, ',' | ';') {
+                if let Some(last) = tokens.last_mut() {
+                    last.ends_clause = true;
+                }
+            } else if !first_char.is_whitespace() {
                 tokens.push(Token {
-                    hash,
-                    first,
+                    hash: token_hash(&rest[..length]),
+                    first_char,
                     line: number,
                     indentation,
-                    is_comment,
+                    is_comment: at < comment_end,
                     is_in_string,
                     ends_clause: false,
                 });
             }
             at += length;
         }
-        is_in_block = comment_end == usize::MAX;
+        is_in_block = comment_end == BEYOND_LINE;
     }
     tokens
 }
@@ -144,8 +164,9 @@ fn contains(tokens: &[Token], part: &[Token]) -> bool {
 pub struct Source {
     comments: Comments,
     all: Vec<Token>,
+    /// Those of `all` that are not in a comment.
     code: Vec<Token>,
-    /// The line where a Rust file's own tests begin.
+    /// The line where a Rust file's own tests begin, or `usize::MAX` if it has none.
     tests_from: usize,
 }
 
@@ -169,7 +190,7 @@ impl Source {
         self.code.chunk_by(|a, b| a.line == b.line).map(|line| line[0].line)
     }
 
-    /// Whether it has the anchor's name and quote, of those that it has.
+    /// Whether the file has the anchor's name and its quote. An anchor may lack either.
     pub fn has(&self, anchor: &Anchor) -> bool {
         anchor.name().is_none_or(|name| self.has_name(name))
             && anchor.quote.iter().all(|quote| self.holds(quote))
@@ -180,19 +201,22 @@ impl Source {
     }
 
     /// Returns the lines, counted from 0, where the quote begins and ends.
-    pub fn find(&self, quote: &str) -> Option<[usize; 2]> {
+    pub fn find(&self, quote: &str) -> Option<RangeInclusive<usize>> {
         let all = tokens(quote, self.comments);
         let code = Vec::from_iter(all.iter().copied().filter(|token| !token.is_comment));
         // Prose may well be quoted from inside a comment or a string.
-        let is_code = code.iter().any(|token| matches!(token.first, '=' | '(' | '{' | ':'))
+        let is_code = code.iter().any(|token| matches!(token.first_char, '=' | '(' | '{' | ':'))
             && !quote.trim_start().starts_with("* ");
         if !is_code && let Some(found) = find_in(&self.all, &all, |_| true) {
             return Some(found);
         }
+        // The quote's comments may stand anywhere in the file. Only its code must stand together.
         let runs = all.chunk_by(|a, b| a.line == b.line && a.is_comment == b.is_comment);
-        if !runs.filter(|run| run[0].is_comment).all(|remark| contains(&self.all, remark)) {
+        let mut comments = runs.filter(|run| run[0].is_comment);
+        if !comments.all(|comment| contains(&self.all, comment)) {
             return None;
         }
+        // Code that a string only quotes, as a test's may, does not count.
         let is_real = |found: &[Token]| {
             let is_in_a_test_string =
                 found[0].line > self.tests_from && self.is_in_long_string(found[0].line);
@@ -201,28 +225,32 @@ impl Source {
         find_in(&self.code, &code, is_real)
     }
 
-    /// Whether a string of several lines is open at the start of `line`.
+    /// Whether a string of several lines is open at the start of `line`, which is among the tests.
     fn is_in_long_string(&self, line: usize) -> bool {
         let before = self.code.iter().filter(|token| (self.tests_from..line).contains(&token.line));
-        before.filter(|token| token.first == '"' && !token.is_in_string).count() % 2 == 1
+        before.filter(|token| token.first_char == '"' && !token.is_in_string).count() % 2 == 1
     }
 }
 
+/// Returns the lines of the first place where `quote` stands in `tokens`, and that `is_real` accepts.
 fn find_in(
     tokens: &[Token],
     quote: &[Token],
     is_real: impl Fn(&[Token]) -> bool,
-) -> Option<[usize; 2]> {
+) -> Option<RangeInclusive<usize>> {
     let lines = Vec::from_iter(quote.chunk_by(|a, b| a.line == b.line));
-    let (first, rest) = lines.split_first()?;
-    (0..tokens.len()).filter(|&start| starts_with(&tokens[start..], first)).find_map(|start| {
-        let mut end = start + first.len();
-        for line in rest {
+    let (first_line, later_lines) = lines.split_first()?;
+    let last_line = lines.last()?;
+    let mut starts = (0..tokens.len()).filter(|&start| starts_with(&tokens[start..], first_line));
+    starts.find_map(|start| {
+        let mut end = start + first_line.len();
+        for line in later_lines {
             end = after_inserted_lines(tokens, end, line)? + line.len();
         }
-        let last = lines[lines.len() - 1];
-        (is_real(&tokens[start..end]) && !goes_on(tokens, end, last))
-            .then(|| [tokens[start].line, tokens[end - 1].line])
+        if !is_real(&tokens[start..end]) || goes_on(tokens, end, last_line) {
+            return None;
+        }
+        Some(tokens[start].line..=tokens[end - 1].line)
     })
 }
 
@@ -233,7 +261,7 @@ fn after_inserted_lines(tokens: &[Token], from: usize, line: &[Token]) -> Option
     let mut least_indentation = usize::MAX;
     for at in from..tokens.len() {
         let token = tokens[at];
-        let may_start = at == from || starts_line(at) && token.indentation <= least_indentation;
+        let may_start = at == from || (starts_line(at) && token.indentation <= least_indentation);
         if may_start && starts_with(&tokens[at..], line) {
             return Some(at);
         }
@@ -241,9 +269,10 @@ fn after_inserted_lines(tokens: &[Token], from: usize, line: &[Token]) -> Option
             return None;
         }
         least_indentation = least_indentation.min(token.indentation);
-        match token.first {
+        match token.first_char {
             _ if token.is_in_string => {}
             '(' | '[' | '{' => depth += 1,
+            // A bracket that the inserted lines did not open ends the block.
             ')' | ']' | '}' => depth = depth.checked_sub(1)?,
             _ => {}
         }
@@ -254,22 +283,24 @@ fn after_inserted_lines(tokens: &[Token], from: usize, line: &[Token]) -> Option
 /// Whether the value that the quote's last `line` ends with goes on at `end`, as `15` does in `15 * 60`.
 fn goes_on(tokens: &[Token], end: usize, line: &[Token]) -> bool {
     let last = tokens[end - 1];
-    let Some(next) = tokens.get(end).filter(|next| next.line == last.line && !last.ends_clause)
-    else {
+    let Some(next) = tokens.get(end) else { return false };
+    if next.line != last.line || next.is_comment || last.ends_clause || last.is_in_string {
         return false;
-    };
+    }
+    let is_operator = "*/+-%<>&|^".contains(next.first_char);
+    if last.first_char.is_ascii_digit() && is_operator {
+        return true;
+    }
+    // Any other value goes on only in an assignment, as in `LIMIT = 15 if fast else 60`.
     let start = end - line.len();
     let starts_line = start == 0 || tokens[start - 1].line != tokens[start].line;
-    let sets_a_value = starts_line && line.iter().any(|token| token.first == '=');
-    let is_operator = "*/+-%<>&|^".contains(next.first);
-    let ends_a_value =
-        is_word(last.first) || is_quotation_mark(last.first) || matches!(last.first, ')' | ']');
-    !next.is_comment
-        && !last.is_in_string
-        && (last.first.is_ascii_digit() && is_operator
-            || sets_a_value
-                && ends_a_value
-                && (is_operator || matches!(next.first, '.' | '?') || is_word(next.first)))
+    let sets_a_value = starts_line && line.iter().any(|token| token.first_char == '=');
+    let ends_a_value = is_word(last.first_char)
+        || is_quotation_mark(last.first_char)
+        || matches!(last.first_char, ')' | ']');
+    let continues_it =
+        is_operator || matches!(next.first_char, '.' | '?') || is_word(next.first_char);
+    sets_a_value && ends_a_value && continues_it
 }
 
 #[cfg(test)]

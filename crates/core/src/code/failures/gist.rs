@@ -33,11 +33,15 @@ impl Gist {
         let named = regex!(
             r#"(?:^|[ (])["'`‘]([^"'`’]+)["'`’]|: ([^\s<]+)$| ([1-5][0-9]{2})(?:$|[ :.,)])"#
         );
+        // Each alternative of the pattern has one group, and only one of them takes part in a match.
         let quoted = named.captures_iter(&message).filter_map(|found| {
-            Some(found.iter().skip(1).flatten().next()?.as_str().to_lowercase())
+            let group = found.iter().skip(1).flatten().next()?;
+            Some(group.as_str().to_lowercase())
         });
-        let identifiers =
-            terms.iter().filter(|(_, it)| it.identifier).map(|(term, _)| term.clone());
+        let identifiers = terms
+            .iter()
+            .filter(|(_, occurrence)| occurrence.identifier)
+            .map(|(term, _)| term.clone());
         let names = quoted.chain(identifiers).collect();
         Self { words: terms.into_keys().collect(), names }
     }

@@ -1,11 +1,16 @@
 //! Failures of builds and tests, counted and paired with what fixed them.
+//!
+//! `logs` and `reports` read a run's output into [`Fault`]s. Faults with the same `signature` are one
+//! [`Failure`]. `gist` and `quoting` find the fixes that were not named for that very failure.
 
+mod category;
 mod faults;
 mod gist;
 pub mod logs;
 mod quoting;
 mod readers;
 mod reports;
+mod signature;
 mod stock;
 #[cfg(test)]
 mod tests;
@@ -17,10 +22,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    faults::{Fault, steady},
-    gist::Gist,
-    quoting::quotes_error,
-    reports::is_report,
+    faults::Fault, gist::Gist, quoting::quotes_error, reports::is_report, signature::steady,
 };
 use crate::{
     Error, Result,
@@ -298,7 +300,14 @@ pub struct ProjectHealth {
 
 impl ProjectHealth {
     pub fn scored(self) -> Self {
-        let failing = (5 * self.open_failures + 5 * self.returned_failures).min(60);
-        Self { score: 100 - failing - 40 * self.stale / self.anchored.max(1), ..self }
+        /// Taken off for each open failure, and again if it had been resolved before.
+        const FAILURE_PENALTY: i64 = 5;
+        const MAX_FAILURES_PENALTY: i64 = 60;
+        /// Taken off if every anchored memory is stale.
+        const MAX_STALE_PENALTY: i64 = 40;
+        let failures = self.open_failures + self.returned_failures;
+        let for_failures = (FAILURE_PENALTY * failures).min(MAX_FAILURES_PENALTY);
+        let for_stale = MAX_STALE_PENALTY * self.stale / self.anchored.max(1);
+        Self { score: 100 - for_failures - for_stale, ..self }
     }
 }

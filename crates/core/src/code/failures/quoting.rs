@@ -41,13 +41,16 @@ fn best_shared_run<'a>(memory: &[String], error: &'a [String]) -> &'a [String] {
 }
 
 pub fn quotes_error(memory: &str, error: &str) -> bool {
+    /// A shared run with this many words that are not stock ones is a quote by itself.
+    const ENOUGH_OWN_WORDS: usize = 4;
+    const MIN_RUN_WORDS: usize = 3;
     let error = words(error);
     let run = best_shared_run(&words(memory), &error);
     let shared = own_words(run);
-    if shared >= 4 {
+    if shared >= ENOUGH_OWN_WORDS {
         return true;
     }
-    if run.len() < 3 {
+    if run.len() < MIN_RUN_WORDS {
         return false;
     }
     let is_most_of_the_error = 2 * shared >= own_words(&error);

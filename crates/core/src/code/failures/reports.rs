@@ -9,9 +9,8 @@ use super::{
 };
 use crate::{Error, Result, text::secrets};
 
-/// The deepest nesting that is accepted. The XML parser recurses, and real reports are only a few
-/// levels deep.
-const DEEPEST: usize = 100;
+/// The deepest nesting that is accepted. Real reports are only a few levels deep.
+const MAX_DEPTH: usize = 100;
 const MAX_FAILED_TESTS: usize = 5_000;
 /// The elements, one of which shows that a document is a test report.
 const REPORT_ELEMENTS: &[&str] = &[
@@ -29,7 +28,7 @@ const REPORT_ELEMENTS: &[&str] = &[
 pub fn is_report(text: &str) -> bool {
     let tag = text.trim_start_matches('\u{feff}').trim_start().strip_prefix('<');
     tag.is_some_and(|tag| {
-        ["?xml", "!--"].iter().chain(REPORT_ELEMENTS).any(|it| tag.starts_with(it))
+        ["?xml", "!--"].iter().chain(REPORT_ELEMENTS).any(|start| tag.starts_with(start))
     })
 }
 
@@ -48,12 +47,12 @@ struct FailedTest {
 const FORMATS: &[fn(Node) -> Option<FailedTest>] = &[junit, nunit_or_xunit, trx, testng];
 
 fn text_of(node: Node) -> String {
-    node.descendants().filter(Node::is_text).filter_map(|it| it.text()).collect()
+    node.descendants().filter(Node::is_text).filter_map(|text| text.text()).collect()
 }
 
 /// The text of the first element with this name, at any depth.
 fn text_in(node: Node, name: &str) -> String {
-    node.descendants().find(|it| it.has_tag_name(name)).map(text_of).unwrap_or_default()
+    node.descendants().find(|inner| inner.has_tag_name(name)).map(text_of).unwrap_or_default()
 }
 
 fn junit(case: Node) -> Option<FailedTest> {
@@ -61,27 +60,33 @@ fn junit(case: Node) -> Option<FailedTest> {
         return None;
     }
     // A `flakyFailure` passed when it was run again.
-    let failure =
-        case.children().find(|it| it.has_tag_name("failure") || it.has_tag_name("error"))?;
+    let failure = case
+        .children()
+        .find(|child| child.has_tag_name("failure") || child.has_tag_name("error"))?;
     let name = case.attribute("name").unwrap_or_default().trim();
     let group = case
         .attribute("classname")
         .map(str::trim)
         .filter(|group| !group.is_empty() && !name.starts_with(group));
-    let details = text_of(failure);
-    // PHPUnit starts with the test's name.
-    let after_name = details.trim_start().split_once('\n').filter(|(first, _)| {
-        first
-            .split_once("::")
-            .is_some_and(|(class, test)| !class.contains(' ') && test.starts_with(name))
-    });
     Some(FailedTest {
         name: group.map_or(name.into(), |group| format!("{group}.{name}")),
         file: case.attribute("file").map(String::from),
         message: failure.attribute("message").unwrap_or_default().into(),
-        details: after_name.map_or(details.as_str(), |(_, rest)| rest).into(),
+        details: without_phpunit_name(&text_of(failure), name).into(),
         output: format!("{}\n{}", text_in(case, "system-out"), text_in(case, "system-err")),
     })
+}
+
+/// PHPUnit starts the details with a line of `Class::name`.
+fn without_phpunit_name<'a>(details: &'a str, name: &str) -> &'a str {
+    if let Some((first_line, rest)) = details.trim_start().split_once('\n')
+        && let Some((class, test)) = first_line.split_once("::")
+        && !class.contains(' ')
+        && test.starts_with(name)
+    {
+        return rest;
+    }
+    details
 }
 
 fn nunit_or_xunit(case: Node) -> Option<FailedTest> {
@@ -100,11 +105,12 @@ fn nunit_or_xunit(case: Node) -> Option<FailedTest> {
 fn trx(result: Node) -> Option<FailedTest> {
     // A test with rows of data fails with the rows, which are results of their own.
     let is_leaf = result.has_tag_name("UnitTestResult")
-        && !result.children().any(|it| it.has_tag_name("InnerResults"));
+        && !result.children().any(|child| child.has_tag_name("InnerResults"));
     if !is_leaf || !matches!(result.attribute("outcome")?, "Failed" | "Error" | "Timeout") {
         return None;
     }
-    let error = result.descendants().find(|it| it.has_tag_name("ErrorInfo")).unwrap_or(result);
+    let error =
+        result.descendants().find(|inner| inner.has_tag_name("ErrorInfo")).unwrap_or(result);
     Some(FailedTest {
         name: result.attribute("testName")?.into(),
         message: text_in(error, "Message"),
@@ -134,11 +140,10 @@ impl FailedTest {
             regex!(r"(?i)^\s*(?:(?:test |assertion )?(?:failed|failure|error)\.?|\S+(?:Error|Exception))?\s*$")
                 .is_match(&self.message);
         let whole = format!("{}\n{}", self.message, self.details);
+        let explanation = if is_placeholder { &self.details } else { &whole };
         // An exception in the details has its type and its root cause, which the message lacks.
         let found = read(&self.details, test_output::by_format)
-            .or_else(|| {
-                read(if is_placeholder { &self.details } else { &whole }, test_output::diagnose)
-            })
+            .or_else(|| read(explanation, test_output::diagnose))
             .or_else(|| read(&self.message, test_output::diagnose))
             .or_else(|| read(&self.output, test_output::diagnose))
             .unwrap_or_else(|| Fault::new(UNEXPLAINED, None, &[]));
@@ -148,19 +153,24 @@ impl FailedTest {
 }
 
 fn is_too_deep(xml: &str) -> bool {
-    let mut depth = 0_usize;
+    // What stands in a CDATA section is text, whatever it looks like.
     let mut sections = xml.split("<![CDATA[");
-    let markup =
-        sections.next().into_iter().chain(sections.filter_map(|it| Some(it.split_once("]]>")?.1)));
-    markup.flat_map(|it| it.split('<').skip(1)).any(|tag| {
-        let is_empty = tag.starts_with(['?', '!']) || tag.contains("/>");
-        depth = if tag.starts_with('/') {
-            depth.saturating_sub(1)
-        } else {
-            depth + usize::from(!is_empty)
-        };
-        depth > DEEPEST
-    })
+    let before_cdata = sections.next();
+    let after_cdata = sections.filter_map(|section| Some(section.split_once("]]>")?.1));
+    let mut depth = 0_usize;
+    for markup in before_cdata.into_iter().chain(after_cdata) {
+        for tag in markup.split('<').skip(1) {
+            if tag.starts_with('/') {
+                depth = depth.saturating_sub(1);
+            } else if !tag.starts_with(['?', '!']) && !tag.contains("/>") {
+                depth += 1;
+            }
+            if depth > MAX_DEPTH {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Test runners copy colour codes and other control characters into their XML, which forbids them.
@@ -171,6 +181,7 @@ fn without_illegal_characters(xml: &str) -> String {
             None => found[1].parse().ok(),
         };
         match number.and_then(char::from_u32) {
+            // The escape character is removed below, with the colour code that it starts.
             Some('\u{1b}') => "\u{1b}".to_owned(),
             Some('\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..) => found[0].to_owned(),
             _ => String::new(),
@@ -184,13 +195,14 @@ fn without_illegal_characters(xml: &str) -> String {
 pub(super) fn faults(xml: &str) -> Result<Vec<Fault>> {
     let xml = without_illegal_characters(xml);
     if is_too_deep(&xml) {
-        return Err(Error::invalid(format!("`junit` is nested more than {DEEPEST} deep.")));
+        return Err(Error::invalid(format!("`junit` is nested more than {MAX_DEPTH} deep.")));
     }
     let document = Document::parse(xml.trim())
         .map_err(|error| Error::invalid(format!("`junit` is not valid XML: {error}.")))?;
-    if !document.descendants().any(|it| REPORT_ELEMENTS.contains(&it.tag_name().name())) {
+    if !document.descendants().any(|node| REPORT_ELEMENTS.contains(&node.tag_name().name())) {
         return Err(Error::invalid(
-            "`junit` has no `testsuite`, and is no NUnit, xUnit.net, TRX or TestNG report. Send other output as `log`.",
+            "`junit` has no `testsuite`, and is no NUnit, xUnit.net, TRX or TestNG report. \
+             Send other output as `log`.",
         ));
     }
     let failed =

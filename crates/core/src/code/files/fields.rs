@@ -67,7 +67,8 @@ pub fn tidy_anchors(anchors: &[Anchor]) -> Vec<Anchor> {
     anchors.iter().map(tidy_anchor).collect()
 }
 
-/// Gives `stored` the file's value, if the file has changed it. Returns whether both had.
+/// Gives `stored` the file's value, if the file has changed it. `base` is what the file said before, and
+/// `current` is `stored` as a file would say it. Returns whether the file and the server both changed it.
 fn merge_field<T: Clone + PartialEq>(stored: &mut T, base: &T, current: &T, file: &T) -> bool {
     if file == base || file == current {
         return false;
@@ -108,6 +109,7 @@ impl Fields {
         updated
     }
 
+    /// The hash of its content.
     pub fn words(&self) -> Vec<u8> {
         content_hash(&self.content)
     }
@@ -131,6 +133,7 @@ impl Fields {
     /// the memory had before reports moved any.
     pub fn merged_into(&self, base: &Self, stored: &State, chosen_anchors: &[Anchor]) -> Merged {
         let mut current = base.updated_to(stored);
+        // A report's moving an anchor is no change on the server that the file's could overlap with.
         let were_only_moved = chosen_anchors.iter().map(tidy_anchor).eq(base.anchors.clone());
         if were_only_moved && self.anchors != current.anchors {
             current.anchors.clone_from(&base.anchors);
@@ -161,7 +164,7 @@ impl Fields {
         Merged { state, has_overlap }
     }
 
-    /// For a reviewer: the text under its title, and then all else that is not a default.
+    /// For a reviewer: its kind and a few notable settings in brackets, and then the text under its title.
     pub fn summary(&self) -> String {
         let mut remarks = vec![self.kind.to_string()];
         if self.pinned {
@@ -170,8 +173,12 @@ impl Fields {
         if self.importance != Self::default().importance {
             remarks.push(format!("importance {}", self.importance));
         }
-        remarks.extend(self.expires_at.map(|end| format!("expires {}", end.date_naive())));
-        remarks.extend(self.warn_on.as_ref().map(|pattern| format!("warns on `{pattern}`")));
+        if let Some(end) = self.expires_at {
+            remarks.push(format!("expires {}", end.date_naive()));
+        }
+        if let Some(pattern) = &self.warn_on {
+            remarks.push(format!("warns on `{pattern}`"));
+        }
         let title = self.title.as_ref().map(|title| format!("{title}: ")).unwrap_or_default();
         format!("[{}] {title}{}", remarks.join(", "), self.content)
     }

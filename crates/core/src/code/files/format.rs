@@ -34,9 +34,11 @@ const MAX_CHARS: usize = 100_000;
 fn read_front_matter(matter: &str) -> Result<Map<String, Value>> {
     let mut fields: Map<String, Value> = serde_saphyr::from_str(matter).map_err(|error| {
         // The parser's message quotes the line, which may hold a credential.
+        // The file has the opening `---` above the front matter's first line.
         let line = error.location().map_or(1, |at| at.line() + 1);
         Error::invalid(format!(
-            "Line {line} is not valid YAML. Name each field once, and put quotation marks around a value that holds `: ` or starts with `*`."
+            "Line {line} is not valid YAML. Name each field once, and put quotation marks around a \
+             value that holds `: ` or starts with `*`."
         ))
     })?;
     if let Some(unknown) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
@@ -50,11 +52,13 @@ fn read_front_matter(matter: &str) -> Result<Map<String, Value>> {
         if anchors.is_string() {
             *anchors = json!(front_matter::patterns(anchors));
         }
-        for anchor in anchors.as_array_mut().into_iter().flatten().filter(|it| it.is_string()) {
-            *anchor = json!({ "path": anchor });
+        for anchor in anchors.as_array_mut().into_iter().flatten() {
+            if anchor.is_string() {
+                *anchor = json!({ "path": anchor });
+            }
         }
     }
-    // One line may well hold a comma.
+    // A single `when` is not split as `anchors` is, since it may well hold a comma.
     if let Some(when) = fields.get_mut("when").filter(|when| when.is_string()) {
         *when = json!([when]);
     }
@@ -66,6 +70,7 @@ fn split(text: &str) -> Result<(Map<String, Value>, &str)> {
     if let Some((matter, body)) = front_matter::split(text) {
         return Ok((read_front_matter(matter)?, body));
     }
+    // What is left is a text with no front matter, with an empty one, or with a broken one.
     let Some(rest) = text.trim_start().strip_prefix("---") else { return Ok((Map::new(), text)) };
     match rest.trim_start().strip_prefix("---") {
         Some(body) => Ok((Map::new(), body)),
@@ -100,21 +105,21 @@ fn scalar(text: &str, indent: &str) -> String {
     }
 }
 
-fn yaml(name: &str, value: &Value) -> String {
-    let item =
-        |item: &Value| match (item.as_str().or(item["path"].as_str()), item["quote"].as_str()) {
-            (Some(path), Some(quote)) => {
-                format!(
-                    "  - path: {}\n    quote: {}\n",
-                    scalar(path, "      "),
-                    scalar(quote, "      ")
-                )
-            }
-            (text, _) => format!("  - {}\n", scalar(text.unwrap_or_default(), "    ")),
-        };
+/// Writes one item of a list, which is a text or an anchor.
+fn list_item(item: &Value) -> String {
+    let text = item.as_str().or(item["path"].as_str());
+    if let (Some(path), Some(quote)) = (text, item["quote"].as_str()) {
+        let path = scalar(path, "      ");
+        let quote = scalar(quote, "      ");
+        return format!("  - path: {path}\n    quote: {quote}\n");
+    }
+    format!("  - {}\n", scalar(text.unwrap_or_default(), "    "))
+}
+
+fn yaml_field(name: &str, value: &Value) -> String {
     match value {
         Value::String(text) => format!("{name}: {}\n", scalar(text, "  ")),
-        Value::Array(items) => format!("{name}:\n{}", items.iter().map(item).join("")),
+        Value::Array(items) => format!("{name}:\n{}", items.iter().map(list_item).join("")),
         other => format!("{name}: {other}\n"),
     }
 }
@@ -131,7 +136,8 @@ impl Fields {
         }
         let (mut input, body) = split(&text)?;
         input.insert("content".into(), body.into());
-        let fields = Self::of(&PARSER.parse(input.into())?.draft());
+        let remember = PARSER.parse(input.into())?;
+        let fields = Self::of(&remember.draft());
         if !may_have_kind(fields.kind) {
             let kinds = Kind::short().iter().join(", ");
             return Err(Error::invalid(format!("A memory file's `kind` is one of: {kinds}.")));
@@ -147,7 +153,8 @@ impl Fields {
     /// The text for a file that now holds `old`. Its comments stay, each above its field.
     pub fn text_in_place_of(&self, old: &str) -> String {
         let old = plain(old);
-        let mut comments = comments::by_field(front_matter::split(&old).unwrap_or_default().0);
+        let (old_matter, _) = front_matter::split(&old).unwrap_or_default();
+        let mut comments = comments::by_field(old_matter);
         let values = json!(self);
         let defaults = json!(Self::default());
         let mut matter = String::new();
@@ -156,7 +163,7 @@ impl Fields {
                 matter += &format!("{comment}\n");
             }
             if name == "kind" || values[name] != defaults[name] {
-                matter += &yaml(name, &values[name]);
+                matter += &yaml_field(name, &values[name]);
             }
         }
         for (_, comment) in comments {
@@ -169,7 +176,9 @@ impl Fields {
     pub fn path(&self) -> String {
         const WORDS: usize = 6;
         const NAME_CHARS: usize = 48;
-        let start = self.title.as_ref().unwrap_or(&self.content).chars().take(200);
+        const READ_CHARS: usize = 200;
+        const HASH_BYTES: usize = 3;
+        let start = self.title.as_ref().unwrap_or(&self.content).chars().take(READ_CHARS);
         // Accents and apostrophes fall away, and the rest of what is not plain separates words.
         let start = start.nfkd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '\'' | '’'));
         let start = start.collect::<String>().to_ascii_lowercase();
@@ -179,6 +188,6 @@ impl Fields {
         name.truncate(NAME_CHARS);
         let name = if name.is_empty() { "memory" } else { name.trim_end_matches('-') };
         let hash = sha256(json!([self.title, self.content]).to_string());
-        format!("{FOLDER}/{name}-{}.md", hex::encode(&hash[..3]))
+        format!("{FOLDER}/{name}-{}.md", hex::encode(&hash[..HASH_BYTES]))
     }
 }

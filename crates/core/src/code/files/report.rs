@@ -192,6 +192,7 @@ pub struct FilesReported {
     pub results: Vec<FileResult>,
 }
 
+/// Where each file's `text` is in the input's schema.
 const FILES_TEXT: &str = "/properties/files/items/properties/text";
 
 fn check_files(repository: &str, files: &[BranchFile], deleted: &[String]) -> Result<()> {

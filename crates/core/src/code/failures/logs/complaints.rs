@@ -5,10 +5,15 @@ use regex::regex;
 use super::jobs::without_annotation;
 use crate::code::failures::{Fault, stock};
 
-/// A program says why it fails within this many telling lines of its end.
+/// A program says why it fails within this many candidate lines of its end.
 const ENDING_LINES: usize = 15;
+/// A weaker sign of an error counts only within this many candidate lines of the end.
+const NEAR_END_LINES: usize = 5;
+/// In output that may have passed, a plain sentence counts only this near the end.
+const VERY_END_LINES: usize = 2;
 /// Labelled lines that are no further apart than this tell of one error.
 const CLUSTER_GAP: usize = 10;
+/// A longer introduction is dropped, since it would push the cause out of the message.
 const INTRODUCTION_BYTES: usize = 160;
 
 /// The line calls itself an error.
@@ -91,22 +96,27 @@ fn first_of_cluster(lines: &[&str], candidates: &[usize], last: usize) -> usize 
     first
 }
 
+/// Makes a fault of the line `at`, and of the lines below that complete its message.
 fn fault_at(lines: &[&str], at: usize) -> Fault {
+    const CONTEXT_LINES: usize = 3;
+    const SEARCHED_LINES: usize = 8;
+    const MAX_ADDED_LINES: usize = 3;
+    let excerpt = &lines[at.saturating_sub(CONTEXT_LINES)..];
     let mut message = lines[at].trim().replacen("##[error]", "error: ", 1);
     // A runner says what it could not do on one line, and why on the next.
     if let Some(reason) = lines.get(at + 1).and_then(|line| line.strip_prefix("##[error]"))
         && lines[at].starts_with("##[error]")
         && stock::is_distinctive(reason)
     {
-        return Fault::new(&format!("{message} {reason}"), None, &lines[at.saturating_sub(3)..]);
+        return Fault::new(&format!("{message} {reason}"), None, excerpt);
     }
     // A line that only introduces the error goes on below.
-    let following = lines[at + 1..].iter().take(8).map(|line| without_annotation(line).trim());
-    for line in following.filter(|line| stock::is_distinctive(line)).take(3) {
+    let following =
+        lines[at + 1..].iter().take(SEARCHED_LINES).map(|line| without_annotation(line).trim());
+    for line in following.filter(|line| stock::is_distinctive(line)).take(MAX_ADDED_LINES) {
         if !message.ends_with(':') && !stock::is_headline(&message) {
             break;
         }
-        // A long introduction would push the cause out of the message.
         message = if message.len() > INTRODUCTION_BYTES {
             line.into()
         } else {
@@ -117,7 +127,7 @@ fn fault_at(lines: &[&str], at: usize) -> Fault {
     if let Some(["", "Caused by:", cause]) = lines.get(at + 1..at + 4) {
         message = format!("{message}: {}", cause.trim());
     }
-    Fault::new(&message, None, &lines[at.saturating_sub(3)..])
+    Fault::new(&message, None, excerpt)
 }
 
 /// Returns the first line that names what a linker missed. Whatever ran the linker only says that it failed.
@@ -129,8 +139,8 @@ pub fn missing_symbol(lines: &[&str]) -> Option<Fault> {
     // What comes before it on the line is an object file, with an offset that changes.
     let start = missing.find(lines[at])?.start();
     let fault = fault_at(lines, at);
-    let said = fault.message.find(lines[at][start..].trim()).unwrap_or(0);
-    Some(Fault { message: fault.message[said..].into(), ..fault })
+    let message_start = fault.message.find(lines[at][start..].trim()).unwrap_or(0);
+    Some(Fault { message: fault.message[message_start..].into(), ..fault })
 }
 
 /// For output that may well have passed: only a line that cannot be anything but an error.
@@ -140,8 +150,10 @@ pub fn unmistakable(lines: &[&str]) -> Option<Fault> {
     candidates.retain(|&at| !lines[at].starts_with("    "));
     let at = last_where(lines, &candidates, is_labelled)
         .map(|last| first_of_cluster(lines, &candidates, last))
-        .or_else(|| last_where(lines, last_few(&candidates, 5), is_system_error))
-        .or_else(|| last_where(lines, last_few(&candidates, 2), is_sentence_of_failure))?;
+        .or_else(|| last_where(lines, last_few(&candidates, NEAR_END_LINES), is_system_error))
+        .or_else(|| {
+            last_where(lines, last_few(&candidates, VERY_END_LINES), is_sentence_of_failure)
+        })?;
     Some(fault_at(lines, at))
 }
 
@@ -157,7 +169,7 @@ pub fn likeliest(lines: &[&str], has_command: bool) -> Option<Fault> {
         .or_else(|| last_where(lines, ending, is_system_error))
         .or_else(|| last_where(lines, ending, is_sentence_of_failure))
         .or_else(|| labelled(&candidates))
-        .or_else(|| last_where(lines, last_few(&candidates, 5), sounds_wrong))
+        .or_else(|| last_where(lines, last_few(&candidates, NEAR_END_LINES), sounds_wrong))
         .or_else(|| last_where(lines, &candidates, is_marked_as_failed));
     if let Some(at) = at {
         return Some(fault_at(lines, at));
@@ -168,12 +180,15 @@ pub fn likeliest(lines: &[&str], has_command: bool) -> Option<Fault> {
     let before = &candidates[..candidates.partition_point(|&at| at < reported)];
     last_words(lines, before)
         .or_else(|| last_words(lines, &candidates))
-        .filter(|words| !has_command || finds_fault(&words.message))
+        .filter(|words| !has_command || is_complaint(&words.message))
 }
 
 /// The words say that something is not as it should be. Other last words are mostly a tool's statistics.
-fn finds_fault(words: &str) -> bool {
-    regex!(r"(?i)n't\b|\b(?:no|not|none|never|over|under|above|below|too|must|should|needs?|requires?d?|expected|exceed\w*|differ\w*|mismatch\w*|out of|outdated|stale|dirty|broken|wrong|bad|illegal|conflicts?|un(?:known|expected|supported|recognized|defined|resolved|committed)|abort\w*|violat\w*|vulnerab\w*)\b").is_match(words)
+fn is_complaint(words: &str) -> bool {
+    let complaint = regex!(
+        r"(?i)n't\b|\b(?:no|not|none|never|over|under|above|below|too|must|should|needs?|requires?d?|expected|exceed\w*|differ\w*|mismatch\w*|out of|outdated|stale|dirty|broken|wrong|bad|illegal|conflicts?|un(?:known|expected|supported|recognized|defined|resolved|committed)|abort\w*|violat\w*|vulnerab\w*)\b"
+    );
+    complaint.is_match(words)
 }
 
 /// Returns the checks that a list marks as failed, as in `name......Failed`.
@@ -190,11 +205,12 @@ pub fn failed_checks(lines: &[&str]) -> Vec<Fault> {
 }
 
 fn last_words(lines: &[&str], candidates: &[usize]) -> Option<Fault> {
+    const CONTEXT_LINES: usize = 10;
     // The very last line is often advice that fits many errors, so the one before it counts too.
     let last = *candidates.last()?;
     let is_advice =
         regex!(r"(?i)^\s*(?:please|try|run|see|use|check|exiting|aborting|done)(?:[ .]|$)");
     let count = if is_advice.is_match(lines[last]) { 2 } else { 1 };
     let words = Vec::from_iter(last_few(candidates, count).iter().map(|&at| lines[at].trim()));
-    Some(Fault::new(&words.join(" "), None, &lines[last.saturating_sub(10)..=last]))
+    Some(Fault::new(&words.join(" "), None, &lines[last.saturating_sub(CONTEXT_LINES)..=last]))
 }

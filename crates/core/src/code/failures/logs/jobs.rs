@@ -6,6 +6,10 @@ use crate::code::failures::{Fault, stock};
 
 /// The longest script, with its settings, that is looked through for its end.
 const PREAMBLE_LINES: usize = 1_000;
+/// A group with no settings is taken for the echo of a script only if it is this short.
+const BARE_SCRIPT_LINES: usize = 15;
+/// How many of a step's last lines are the excerpt, when none of them is an error.
+const SILENT_EXCERPT_LINES: usize = 10;
 
 /// Cleaning leaves this line where the job's name changed.
 pub const NEXT_JOB: &str = "##[section]Next job";
@@ -38,7 +42,7 @@ impl JobStep<'_> {
     /// Names the command, for a step whose output says nothing.
     pub fn silent_failure(&self) -> Option<Fault> {
         let ending = if self.outcome == Outcome::Cancelled { "was cancelled" } else { "failed" };
-        let last_lines = &self.lines[self.lines.len().saturating_sub(10)..];
+        let last_lines = &self.lines[self.lines.len().saturating_sub(SILENT_EXCERPT_LINES)..];
         let message = match (self.command, self.stop_reason) {
             (Some(command), Some(reason)) => format!("`{command}` {ending}: {reason}"),
             (Some(command), None) => format!("`{command}` {ending}"),
@@ -110,14 +114,15 @@ fn step_start<'a>(lines: &[&'a str]) -> Option<(&'a str, usize)> {
         let has_settings =
             rest().take(length).any(|line| regex!("^(?:shell|with|env):").is_match(line));
         // A script may open a group of its own, such as "Run tests".
-        let is_echo =
-            has_settings || lines.get(1 + length) == Some(&"##[endgroup]") && length <= 15;
+        let is_closed = lines.get(1 + length) == Some(&"##[endgroup]");
+        let is_echo = has_settings || (is_closed && length <= BARE_SCRIPT_LINES);
         return is_echo.then_some((command, 1 + length));
     }
     // Copied from GitHub's web page, the script is only indented.
     let command = first.strip_prefix("Run ")?;
     let length = rest().take_while(|line| line.is_empty() || line.starts_with("  ")).count();
-    rest().take(length).any(|line| line.starts_with("  shell: ")).then_some((command, 1 + length))
+    let names_shell = rest().take(length).any(|line| line.starts_with("  shell: "));
+    names_shell.then_some((command, 1 + length))
 }
 
 /// Splits the log of a runner that marks each step's start and failure.
@@ -135,19 +140,20 @@ fn marked_steps<'a>(lines: &[&'a str]) -> Vec<JobStep<'a>> {
     let mut at = 0;
     while let Some(&line) = lines.get(at) {
         if let Some((command, length)) = step_start(&lines[at..]) {
-            steps.push(std::mem::replace(
-                &mut step,
-                JobStep { command: Some(command), ..JobStep::default() },
-            ));
-            is_script = lines[at..at + length].iter().any(|it| it.trim().starts_with("shell: "));
+            steps.push(step);
+            step = JobStep { command: Some(command), ..JobStep::default() };
+            is_script =
+                lines[at..at + length].iter().any(|line| line.trim().starts_with("shell: "));
             at += length;
             continue;
         }
         at += 1;
         if exited.is_match(line) || cancelled.is_match(line) {
             step.outcome = if exited.is_match(line) { Outcome::Failed } else { Outcome::Cancelled };
-            let says_why = step.outcome == Outcome::Cancelled && !line.contains("peration ");
-            step.stop_reason = says_why.then(|| without_annotation(line));
+            // "The operation was canceled", with a capital O or a small one, gives no reason.
+            if step.outcome == Outcome::Cancelled && !line.contains("peration ") {
+                step.stop_reason = Some(without_annotation(line));
+            }
             steps.push(std::mem::take(&mut step));
             is_script = false;
             continue;
@@ -197,7 +203,8 @@ fn script_runners() -> [ScriptRunner; 2] {
 
 impl ScriptRunner {
     fn failed_step<'a>(&self, lines: &[&'a str]) -> Option<JobStep<'a>> {
-        let lines = &lines[..=lines.iter().position(|line| self.failed.is_match(line))?];
+        let verdict = lines.iter().position(|line| self.failed.is_match(line))?;
+        let lines = &lines[..=verdict];
         let end = lines.iter().position(|line| self.tidying_start.is_match(line))?;
         // A last step that printed nothing, such as `exit $status`, passes on an earlier failure.
         let last_output = lines[..end]

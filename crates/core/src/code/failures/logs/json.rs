@@ -11,15 +11,18 @@ use super::clean;
 struct Unpacker {
     /// The log so far. Each Go test has a piece of its own, which grows as its output comes.
     pieces: Vec<String>,
+    /// The index of each Go test's piece, by its package and name.
     go_pieces: HashMap<String, usize>,
+    /// Each Dart test's name, by its id.
     dart_names: HashMap<u64, String>,
 }
 
 pub fn unpack(log: &str) -> String {
     let mut unpacker = Unpacker::default();
     for line in log.split_inclusive('\n') {
-        let event = line.starts_with('{').then(|| serde_json::from_str::<Value>(line).ok());
-        match event.flatten().and_then(|event| unpacker.text_of(&event)) {
+        let event =
+            if line.starts_with('{') { serde_json::from_str::<Value>(line).ok() } else { None };
+        match event.and_then(|event| unpacker.text_of(&event)) {
             Some(text) => unpacker.pieces.push(clean(&text)),
             None => unpacker.pieces.push(line.to_owned()),
         }
@@ -42,7 +45,9 @@ impl Unpacker {
     }
 
     fn go(&mut self, event: &Value) -> Option<String> {
-        event["Action"].as_str()?;
+        if !event["Action"].is_string() {
+            return None;
+        }
         let package = event["Package"].as_str().or(event["ImportPath"].as_str());
         let output = crate::text::without_terminal_codes(text(&event["Output"]));
         let Some(test) = event["Test"].as_str() else {
@@ -64,6 +69,7 @@ impl Unpacker {
             return Some(String::new());
         }
         let name = self.dart_names.get(&event["testID"].as_u64()?)?;
+        // This is the heading that `test_sections` knows, with a made-up time and counts.
         let failure = |error| format!("00:00 +0 -1: {name} [E]\n{error}");
         Some(event["error"].as_str().map(failure).unwrap_or_default())
     }
@@ -74,7 +80,10 @@ fn cargo(event: &Value) -> Option<String> {
     if event["reason"].is_string() && event["package_id"].is_string() {
         return Some(text(&event["message"]["rendered"]).to_owned());
     }
-    let name = event["name"].as_str().filter(|_| event["type"] == "test")?;
+    if event["type"] != "test" {
+        return None;
+    }
+    let name = event["name"].as_str()?;
     if event["event"] != "failed" {
         return Some(String::new());
     }

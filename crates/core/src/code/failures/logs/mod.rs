@@ -19,6 +19,7 @@ use super::{
 };
 use crate::text::secrets;
 
+/// A longer line is cut to this.
 const LINE_BYTES: usize = 2_000;
 /// A program that prints this many more lines has survived its error.
 const SURVIVED_LINES: usize = 30;
@@ -61,23 +62,34 @@ pub(super) fn lines(text: &str) -> Vec<&str> {
     text.lines().map(|line| &line[..line.floor_char_boundary(LINE_BYTES)]).collect()
 }
 
+/// Which errors of a step are reported.
+#[derive(Clone, Copy, PartialEq)]
+enum Accept {
+    /// The likeliest error, however unsure.
+    BestGuess,
+    /// Only what is [`Rank::Certain`], since something else already explains the failure.
+    OnlyCertain,
+}
+
 pub(super) fn faults(log: &str) -> Vec<Fault> {
     let log = secrets::mask(&json::unpack(&clean(log)));
     let lines = streams::without_clock(lines(&log));
     let mut found = Vec::new();
     let mut cancelled = None;
     for job in jobs::split(&lines) {
-        // After the first failure, a step mostly complains of files that were never made.
-        let mut is_aftermath = false;
+        let mut accept = Accept::BestGuess;
         for step in jobs::suspect_steps(job) {
             if step.outcome == Outcome::Cancelled {
                 cancelled = cancelled.or_else(|| step.silent_failure());
                 // Tests may have failed before it hung.
-                found.extend(faults_of_step(&step, true));
+                found.extend(faults_of_step(&step, Accept::OnlyCertain));
                 break;
             }
-            let faults = faults_of_step(&step, is_aftermath);
-            is_aftermath |= !faults.is_empty();
+            let faults = faults_of_step(&step, accept);
+            // After the first failure, a step mostly complains of files that were never made.
+            if !faults.is_empty() {
+                accept = Accept::OnlyCertain;
+            }
             found.extend(faults);
         }
     }
@@ -85,10 +97,11 @@ pub(super) fn faults(log: &str) -> Vec<Fault> {
     if found.is_empty() { Vec::from_iter(cancelled) } else { found }
 }
 
-fn faults_of_step(step: &JobStep, only_certain: bool) -> Vec<Fault> {
+fn faults_of_step(step: &JobStep, accept: Accept) -> Vec<Fault> {
     let annotated = streams::untangle(&without_diffs(&step.lines));
     let checks = complaints::failed_checks(&annotated);
-    let mut faults = faults_in_output(step, &annotated, only_certain || !checks.is_empty());
+    let accept = if checks.is_empty() { accept } else { Accept::OnlyCertain };
+    let mut faults = faults_in_output(step, &annotated, accept);
     faults.extend(checks);
     faults
 }
@@ -108,7 +121,8 @@ fn without_diffs<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     kept
 }
 
-fn faults_in_output(step: &JobStep, annotated: &[&str], only_certain: bool) -> Vec<Fault> {
+/// `annotated` is the step's output, still with GitHub's `##[error]` marks, which only `complaints` reads.
+fn faults_in_output(step: &JobStep, annotated: &[&str], accept: Accept) -> Vec<Fault> {
     let lines = Vec::from_iter(annotated.iter().map(|line| jobs::without_annotation(line)));
     let first_failure = lines.iter().position(|line| stock::reports_failure(line));
     let has_failed = step.outcome == Outcome::Failed || first_failure.is_some();
@@ -122,9 +136,9 @@ fn faults_in_output(step: &JobStep, annotated: &[&str], only_certain: bool) -> V
     findings.retain(|finding| {
         finding.lines.end > after_passing || (has_failed && finding.rank == Rank::Certain)
     });
-    let best_rank = findings.iter().map(|it| it.rank).min();
-    findings.retain(|it| Some(it.rank) == best_rank);
-    if only_certain && best_rank != Some(Rank::Certain) {
+    let best_rank = findings.iter().map(|finding| finding.rank).min();
+    findings.retain(|finding| Some(finding.rank) == best_rank);
+    if accept == Accept::OnlyCertain && best_rank != Some(Rank::Certain) {
         return Vec::new();
     }
     if has_failed
@@ -145,13 +159,13 @@ fn faults_in_output(step: &JobStep, annotated: &[&str], only_certain: bool) -> V
     if step.outcome != Outcome::Failed && !ends_in_failure {
         return Vec::from_iter(complaints::unmistakable(rest));
     }
-    Vec::from_iter(
-        complaints::likeliest(rest, step.has_command())
-            .or_else(|| complaints::likeliest(annotated, step.has_command()))
-            .or_else(|| step.silent_failure()),
-    )
+    let likeliest = complaints::likeliest(rest, step.has_command())
+        .or_else(|| complaints::likeliest(annotated, step.has_command()))
+        .or_else(|| step.silent_failure());
+    Vec::from_iter(likeliest)
 }
 
+/// Returns a later error, if the program went on long enough to have survived `finding`.
 fn complaint_long_after(finding: &Finding, lines: &[&str]) -> Option<Fault> {
     if finding.rank != Rank::Possible {
         return None;

@@ -9,12 +9,16 @@ use super::jobs::without_annotation;
 
 /// Removes the time of day, where a runner such as Jenkins has put it before most lines.
 pub fn without_clock(lines: Vec<&str>) -> Vec<&str> {
+    const MIN_STAMPED_LINES: usize = 3;
     let clock = regex!(r"^\[?[0-9]{2}:[0-9]{2}:[0-9]{2}\]?(?:  ?|$)");
     let stamped = lines.iter().filter(|line| clock.is_match(line)).count();
-    if stamped < 3 || 2 * stamped < lines.len() {
+    if stamped < MIN_STAMPED_LINES || 2 * stamped < lines.len() {
         return lines;
     }
-    lines.into_iter().map(|line| clock.find(line).map_or(line, |it| &line[it.end()..])).collect()
+    lines
+        .into_iter()
+        .map(|line| clock.find(line).map_or(line, |time| &line[time.end()..]))
+        .collect()
 }
 
 pub fn untangle<'a>(lines: &[&'a str]) -> Vec<&'a str> {
@@ -25,22 +29,25 @@ pub fn untangle<'a>(lines: &[&'a str]) -> Vec<&'a str> {
 /// recap, which only repeats its last lines.
 fn without_passed_layers<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let layer_of = |line: &'a str| Some(regex!("^#[0-9]+ ").find(line)?.as_str());
-    let failed = lines
+    let failed_layer = lines
         .iter()
         .find(|line| regex!("^#[0-9]+ ERROR: ").is_match(line))
         .and_then(|line| layer_of(line));
     let mut is_recap = false;
     let mut kept = Vec::new();
     for &line in lines {
+        // The recap runs from a line such as ` > [build 2/3] RUN make:` to a line of dashes.
         is_recap = line != "------" && (is_recap || regex!(r"^ > \[.*:$").is_match(line));
-        let prefix = match (is_recap, failed) {
+        let prefix = match (is_recap, failed_layer) {
             (true, Some(_)) => continue,
             (true, None) => regex!(r"^[0-9]+\.[0-9]+(?: |$)").find(line),
-            (false, Some(_)) if layer_of(line).is_some() && layer_of(line) != failed => continue,
+            (false, Some(_)) if layer_of(line).is_some() && layer_of(line) != failed_layer => {
+                continue;
+            }
             (false, _) => regex!(r"^#[0-9]+ (?:[0-9]+\.[0-9]+(?: |$)|(?:ERROR: ))").find(line),
         };
         // The layer's own error keeps its label.
-        let start = prefix.map_or(0, |it| it.as_str().trim_end_matches("ERROR: ").len());
+        let start = prefix.map_or(0, |prefix| prefix.as_str().trim_end_matches("ERROR: ").len());
         kept.push(&line[start..]);
     }
     kept
@@ -60,21 +67,40 @@ fn split_prefix(line: &str) -> Option<(&str, &str)> {
     // pytest's workers and log levels are spelled in the same way.
     let tag = regex!(r"^\[(?:gw[0-9]+|error|fatal|warn|warning|info|debug|notice|success)\]");
     let line = without_annotation(line);
-    let name = prefix.find(line).filter(|_| !tag.is_match(line))?.as_str();
+    let name = prefix.find(line)?.as_str();
+    if tag.is_match(line) {
+        return None;
+    }
     Some((name.trim_end(), &line[name.len()..]))
+}
+
+/// Where a line with a prefix stands.
+#[derive(Clone, Copy)]
+struct Position {
+    among_prefixed: usize,
+    among_all: usize,
 }
 
 /// Counts the lines of each prefix that names a stream. One that stands only here and there among
 /// plain lines is a part of its message.
 fn stream_lengths<'a>(split: &[Option<(&'a str, &str)>]) -> HashMap<&'a str, usize> {
-    let names = split.iter().enumerate().filter_map(|(at, line)| Some((line.as_ref()?.0, at)));
-    // For each name: where its lines stand among the prefixed lines, and among all lines.
-    let places = names.enumerate().map(|(nth, (name, at))| (name, (nth, at))).into_group_map();
-    let length = |(name, places): (&'a str, Vec<(usize, usize)>)| {
-        let [first, .., last] = places[..] else { return None };
-        (2 * (last.0 - first.0) >= last.1 - first.1).then_some((name, places.len()))
-    };
-    places.into_iter().filter_map(length).collect()
+    let prefixed =
+        split.iter().enumerate().filter_map(|(at, line)| line.map(|(name, _)| (name, at)));
+    let positions_by_name = prefixed
+        .enumerate()
+        .map(|(among_prefixed, (name, among_all))| (name, Position { among_prefixed, among_all }))
+        .into_group_map();
+    let mut lengths = HashMap::new();
+    for (name, positions) in positions_by_name {
+        let [first, .., last] = positions[..] else { continue };
+        // From a stream's first line to its last, at least half of the lines have some prefix.
+        let prefixed_lines = last.among_prefixed - first.among_prefixed;
+        let all_lines = last.among_all - first.among_all;
+        if 2 * prefixed_lines >= all_lines {
+            lengths.insert(name, positions.len());
+        }
+    }
+    lengths
 }
 
 /// Moves the lines that share a prefix to where the last of them stood, without it.
@@ -116,7 +142,9 @@ fn by_go_test(lines: Vec<&str>) -> Vec<&str> {
                 untangled.extend(output);
             }
             running = None;
-        } else if let Some(test) = running.filter(|_| line.starts_with("    ")) {
+        } else if let Some(test) = running
+            && line.starts_with("    ")
+        {
             held.entry(test).or_default().push(line);
         } else {
             untangled.push(line);

@@ -15,13 +15,15 @@ pub fn gradle(lines: &[&str]) -> Option<Finding> {
     let rest = lines_while(&lines[1..], |line| {
         !regex!(r"^(?:\* (?:What went wrong|Get more help)|BUILD FAILED)").is_match(line)
     });
-    let said = non_blank_lines(explanation);
-    let is_cause = |&at: &usize| at == 0 || said[at].starts_with("> ");
-    let cause_at = |at: usize| said[at].trim_start_matches("> ");
-    let root = (0..said.len()).filter(is_cause).rfind(|&at| stock::is_distinctive(cause_at(at)));
+    let non_blank = non_blank_lines(explanation);
+    let is_cause = |&at: &usize| at == 0 || non_blank[at].starts_with("> ");
+    let cause_at = |at: usize| non_blank[at].trim_start_matches("> ");
+    let root =
+        (0..non_blank.len()).filter(is_cause).rfind(|&at| stock::is_distinctive(cause_at(at)));
     let fault = root.map(|at| {
         let cause = cause_at(at);
-        let continuation = if cause.ends_with(':') { said.get(at + 1).unwrap_or(&"") } else { "" };
+        let continuation =
+            if cause.ends_with(':') { non_blank.get(at + 1).unwrap_or(&"") } else { "" };
         Fault::new(&format!("{cause} {continuation}"), None, explanation)
     });
     Some(Finding::new(Rank::Summary, fault, 1 + rest.len()))
@@ -42,13 +44,16 @@ pub fn cargo_build_script(lines: &[&str]) -> Option<Finding> {
         line.is_empty() || line.starts_with("  ") || line == "Caused by:"
     });
     let last_words = || {
-        let mut said = non_blank_lines(quoted).into_iter();
+        let mut non_blank = non_blank_lines(quoted).into_iter();
         let reason =
-            said.rfind(|line| stock::is_distinctive(line) && !line.starts_with("cargo:"))?;
+            non_blank.rfind(|line| stock::is_distinctive(line) && !line.starts_with("cargo:"))?;
         Some(Fault::new(&format!("{}`: {reason}", package.as_str()), None, lines))
     };
     let best = super::read(quoted).into_iter().min_by_key(|finding| finding.rank);
-    let faults = best.map_or_else(|| Vec::from_iter(last_words()), |finding| finding.faults);
+    let faults = match best {
+        Some(finding) => finding.faults,
+        None => Vec::from_iter(last_words()),
+    };
     Some(Finding::new(Rank::Summary, faults, 1 + quoted.len()))
 }
 
@@ -70,9 +75,16 @@ pub fn npm_conflict(lines: &[&str]) -> Option<Finding> {
     }
     let explanation = lines_while(lines, |line| line.starts_with("npm "));
     let at = explanation.iter().position(|line| line.ends_with("Could not resolve dependency:"))?;
+    // The next line names the dependency, after the two words of npm's prefix.
     let needed = explanation.get(at + 1)?.splitn(3, ' ').nth(2)?;
     let fault = Fault::new(&format!("{}: {needed}", lines[0]), None, explanation);
     Some(Finding::new(Rank::Summary, [fault], explanation.len()))
+}
+
+/// Removes the left edge of the box that Terraform draws around an error.
+fn without_box(line: &str) -> &str {
+    let Some(inner) = line.strip_prefix('│') else { return line };
+    inner.strip_prefix(' ').unwrap_or(inner)
 }
 
 /// Terraform's first line is only the kind of error. The place and the particulars follow.
@@ -80,7 +92,7 @@ pub fn terraform(lines: &[&str]) -> Option<Finding> {
     let is_boxed = lines[0].starts_with("│ Error: ");
     let place = regex!(r"^ +(?:on (\S+) line [0-9]+|with \S+,$)");
     let is_plain =
-        lines[0].starts_with("Error: ") && lines.get(2).is_some_and(|it| place.is_match(it));
+        lines[0].starts_with("Error: ") && lines.get(2).is_some_and(|line| place.is_match(line));
     if !is_boxed && !is_plain {
         return None;
     }
@@ -92,9 +104,7 @@ pub fn terraform(lines: &[&str]) -> Option<Finding> {
         }
     });
     let shown = &lines[..=rest.len()];
-    let text = Vec::from_iter(shown.iter().map(|line| {
-        line.strip_prefix('│').map_or(*line, |inner| inner.strip_prefix(' ').unwrap_or(inner))
-    }));
+    let text = Vec::from_iter(shown.iter().map(|line| without_box(line)));
     let file = text.iter().find_map(|line| Some(place.captures(line)?.get(1)?.as_str().to_owned()));
     let after_source = text[1..].iter().skip_while(|line| line.is_empty() || line.starts_with(' '));
     let detail =

@@ -17,20 +17,27 @@ fn rust_panic(lines: &[&str]) -> Option<Finding> {
     let found =
         regex!(r"^thread '(.*)'(?: \([0-9]+\))? panicked at (?:'(.*)', )?([^:]+):[0-9]+:[0-9]+:?$")
             .captures(first)?;
-    let said = lines_while(&lines[1..], |line| {
+    let thread = &found[1];
+    let on_first_line = found.get(2).map(|message| message.as_str());
+    let file = &found[3];
+
+    let below = lines_while(&lines[1..], |line| {
         !regex!(r"^\s*(?:note: run with|stack backtrace:|$)").is_match(line)
     });
-    let after_blank =
-        || lines.get(2).copied().filter(|line| lines[1].is_empty() && !line.is_empty());
-    let on_first_line = found.get(2).map(|it| it.as_str());
-    let message = on_first_line.or(said.first().copied()).or_else(after_blank).unwrap_or(first);
-    let is_test = !regex!("^(?:main$|<unnamed>$|tokio-)").is_match(&found[1]);
-    let fault = Fault {
-        test: is_test.then(|| found[1].to_owned()),
-        ..Fault::new(message, Some(found[3].into()), &lines[..=said.len()])
+    let after_blank = match lines {
+        [_, "", line, ..] if !line.is_empty() => Some(*line),
+        _ => None,
     };
-    let rank = if is_test { Rank::Certain } else { Rank::Possible };
-    Some(Finding::new(rank, [fault], 1 + said.len().min(1)))
+    let message = on_first_line.or(below.first().copied()).or(after_blank).unwrap_or(first);
+    let fault = Fault::new(message, Some(file.into()), &lines[..=below.len()]);
+    let length = 1 + below.len().min(1);
+    // The test harness names each thread after its test.
+    let is_test = !regex!("^(?:main$|<unnamed>$|tokio-)").is_match(thread);
+    if is_test {
+        Some(Finding::new(Rank::Certain, [fault.of_test(thread)], length))
+    } else {
+        Some(Finding::new(Rank::Possible, [fault], length))
+    }
 }
 
 fn python_traceback(lines: &[&str]) -> Option<Finding> {
@@ -41,19 +48,18 @@ fn python_traceback(lines: &[&str]) -> Option<Finding> {
     // A tool that quotes a traceback may wrap its frames, so depth alone does not end it.
     let names_error = regex!(r"^\s*[A-Za-z_][\w.<>]*(?::|$)");
     let frames = lines_while(&lines[1..], |line| {
-        depth(line) > depth(lines[0]) || !line.is_empty() && !names_error.is_match(line)
+        depth(line) > depth(lines[0]) || (!line.is_empty() && !names_error.is_match(line))
     });
     let error = lines.get(1 + frames.len())?;
     let end = frames.len() + 2;
     // In a chain of exceptions, the last is the one that ended the program.
     let is_chained = lines[end..].iter().take(3).any(|line| line.contains("above exception"));
+    if is_chained || error.trim().is_empty() {
+        return Some(Finding::new(Rank::Possible, None, end));
+    }
     let shown = &lines[end.saturating_sub(EXCERPT_LINES)..end];
     let fault = Fault::new(error, own_files(frames).next_back(), shown);
-    Some(Finding::new(
-        Rank::Possible,
-        Some(fault).filter(|it| !is_chained && !it.message.is_empty()),
-        end,
-    ))
+    Some(Finding::new(Rank::Possible, [fault], end))
 }
 
 /// The interpreter itself died, and lists the innermost frame first.
@@ -91,23 +97,25 @@ fn exception(lines: &[&str]) -> Option<Finding> {
     let rest = &lines[1..];
     let is_frame =
         |line: &str| line.trim().starts_with("at ") || line.trim().starts_with("goroutine ");
-    let stack = rest.iter().take(EXCERPT_LINES).position(|line| is_frame(line))?;
+    let stack_start = rest.iter().take(EXCERPT_LINES).position(|line| is_frame(line))?;
     if !stock::is_distinctive(opening) {
         return Some(Finding::new(Rank::Possible, None, 1));
     }
-    let frames = lines_while(&rest[stack..], |line| {
+    let frames = lines_while(&rest[stack_start..], |line| {
         is_frame(line)
             || line.starts_with([' ', '\t'])
-            || opening.starts_with("panic") && !line.is_empty()
+            || (opening.starts_with("panic") && !line.is_empty())
     });
-    let end = 1 + stack + frames.len();
+    let end = 1 + stack_start + frames.len();
     // Java ends with the root cause.
-    let has_cause = lines.get(end).is_some_and(|next| next.trim().starts_with("Caused by: "));
+    if lines.get(end).is_some_and(|next| next.trim().starts_with("Caused by: ")) {
+        return Some(Finding::new(Rank::Possible, None, end));
+    }
     let mut message = vec![opening];
     // Hamcrest says what it expected on the next lines.
     if opening.ends_with(':') {
-        message.extend(non_blank_lines(&rest[..stack]).into_iter().take(2));
+        message.extend(non_blank_lines(&rest[..stack_start]).into_iter().take(2));
     }
     let fault = Fault::new(&message.join(" "), own_files(frames).next(), &lines[..end]);
-    Some(Finding::new(Rank::Possible, Some(fault).filter(|_| !has_cause), end))
+    Some(Finding::new(Rank::Possible, [fault], end))
 }

@@ -5,6 +5,9 @@ use regex::{Captures, regex};
 use super::{Finding, Rank, SECTION_LINES, first_group, lines_while, non_blank_lines, own_files};
 use crate::code::failures::{Fault, stock};
 
+/// How many lines, from an error's first, are searched for its particulars.
+const DETAIL_LINES: usize = 4;
+
 /// rustc and Ruff point at the place on the next line.
 pub fn with_arrow(lines: &[&str]) -> Option<Finding> {
     let first = lines[0].trim();
@@ -16,7 +19,9 @@ pub fn with_arrow(lines: &[&str]) -> Option<Finding> {
     let mut message = first.to_owned();
     if first.ends_with("mismatched types") {
         let types = shown.iter().find_map(|line| regex!(r"\^ (expected .*)").captures(line));
-        message.extend(types.map(|found| format!(": {}", &found[1])));
+        if let Some(types) = types {
+            message += &format!(": {}", &types[1]);
+        }
     }
     Some(Finding::new(Rank::Certain, [Fault::new(&message, own_files(shown).next(), shown)], 2))
 }
@@ -46,9 +51,10 @@ fn located(line: &str) -> Option<Captures<'_>> {
 
 /// Returns the message of a line that starts with a place, and any other line as it is.
 pub fn without_place(line: &str) -> &str {
-    located(line).and_then(|found| found.name("message")).map_or(line, |it| it.as_str())
+    located(line).and_then(|found| found.name("message")).map_or(line, |message| message.as_str())
 }
 
+/// Reads `path:line: message`, the form of most compilers and linters.
 pub fn on_one_line(lines: &[&str]) -> Option<Finding> {
     let found = located(lines[0].trim())?;
     let file = &found["file"];
@@ -70,9 +76,13 @@ pub fn on_one_line(lines: &[&str]) -> Option<Finding> {
         return None;
     };
     if message.ends_with("cannot find symbol") {
-        let symbol =
-            lines.iter().take(4).find_map(|line| regex!(r"symbol *: +(.+)").captures(line));
-        message.extend(symbol.map(|found| format!(": {}", &found[1])));
+        let symbol = lines
+            .iter()
+            .take(DETAIL_LINES)
+            .find_map(|line| regex!(r"symbol *: +(.+)").captures(line));
+        if let Some(symbol) = symbol {
+            message += &format!(": {}", &symbol[1]);
+        }
     }
     Some(Finding::new(rank, [Fault::new(&message, Some(file.into()), &lines[..1])], 1))
 }
@@ -86,7 +96,7 @@ pub fn under_location(lines: &[&str]) -> Option<Finding> {
         regex!(r"^((?:Module not found|Type error|[A-Za-z]*Error|TS[0-9]+): .+)|\^ (SC[0-9]+.+)");
     let file = first_group(&place.captures(lines[0])?);
     let shown = lines_while(lines, |line| !line.is_empty());
-    let labelled = shown.iter().take(4).find_map(|line| error.captures(line.trim()));
+    let labelled = shown.iter().take(DETAIL_LINES).find_map(|line| error.captures(line.trim()));
     // Turbopack has no label, but quotes the source below its message.
     let above_source = || {
         let is_quoted = regex!(r"^>? +[0-9]+ \|").is_match(shown.get(2)?);
@@ -109,6 +119,7 @@ pub fn under_file_name(lines: &[&str]) -> Option<Finding> {
         r"^ *[0-9]+(?::[0-9]+ +(?<level>(?i:error|warning):?|[✖⚠])| \| (?<table_level>ERROR|WARNING) +\||  ) +(?<message>\S.*)$"
     );
     let file = heading.captures(lines[0])?.get(1)?.as_str();
+    // A table's heading has a label before the file's name.
     let is_table = file != lines[0];
     let rows = lines_while(&lines[1..], |line| {
         if is_table { !line.is_empty() && !heading.is_match(line) } else { row.is_match(line) }
@@ -118,14 +129,17 @@ pub fn under_file_name(lines: &[&str]) -> Option<Finding> {
     let mut faults = Vec::new();
     for &line in rows {
         let Some(found) = row.captures(line) else { continue };
-        let level = found.name("level").or(found.name("table_level")).map(|it| it.as_str());
+        let level = found.name("level").or(found.name("table_level")).map(|level| level.as_str());
         let is_error = level.map_or(is_table, |level| level.starts_with(['e', 'E', '✖']));
         if is_error || fails_on_warnings {
             let message = Vec::from_iter(found["message"].split_whitespace()).join(" ");
             faults.push(Fault::new(&message, Some(file.into()), &[lines[0], line]));
         }
     }
-    (!faults.is_empty()).then(|| Finding::new(Rank::Certain, faults, 1 + rows.len()))
+    if faults.is_empty() {
+        return None;
+    }
+    Some(Finding::new(Rank::Certain, faults, 1 + rows.len()))
 }
 
 /// Black, Ruff, rustfmt and isort name each file that they would change.

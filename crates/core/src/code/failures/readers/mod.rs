@@ -18,7 +18,8 @@ use super::Fault;
 /// How many lines are searched for the end of one error or one test's output.
 const SECTION_LINES: usize = 2_000;
 
-/// How sure it is that an error failed the build. Only the best rank in a step is reported.
+/// How sure it is that an error failed the build. Only the best rank in a step is reported,
+/// and the best sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     /// A failed test, or an error of a compiler or linter.
@@ -31,12 +32,14 @@ pub enum Rank {
 
 pub struct Finding {
     pub rank: Rank,
+    /// Empty where a reader knows the lines to hold no error, which keeps other readers off them.
     pub faults: Vec<Fault>,
     /// The lines that it was read from. A reader counts from the first line that it was given.
     pub lines: Range<usize>,
 }
 
 impl Finding {
+    /// `length` is how many lines the reader has used up.
     fn new(rank: Rank, faults: impl IntoIterator<Item = Fault>, length: usize) -> Self {
         Self { rank, faults: faults.into_iter().collect(), lines: 0..length }
     }
@@ -86,8 +89,11 @@ pub fn read(lines: &[&str]) -> Vec<Finding> {
             .faults
             .retain(|fault| fault.test.as_ref().is_none_or(|test| !passed.contains(test)));
     }
-    let explained: HashSet<String> =
-        findings.iter().flat_map(|it| &it.faults).filter_map(|it| it.test.clone()).collect();
+    let explained: HashSet<String> = findings
+        .iter()
+        .flat_map(|finding| &finding.faults)
+        .filter_map(|fault| fault.test.clone())
+        .collect();
     findings.extend(test_sections::only_listed(lines, &explained));
     findings.retain(|finding| !finding.faults.is_empty());
     findings
@@ -95,7 +101,8 @@ pub fn read(lines: &[&str]) -> Vec<Finding> {
 
 /// The lines at the start that all belong.
 fn lines_while<'a, 'b>(lines: &'a [&'b str], belongs: impl Fn(&str) -> bool) -> &'a [&'b str] {
-    &lines[..lines.iter().take(SECTION_LINES).take_while(|line| belongs(line)).count()]
+    let count = lines.iter().take(SECTION_LINES).take_while(|line| belongs(line)).count();
+    &lines[..count]
 }
 
 /// The lines that are not blank, trimmed.

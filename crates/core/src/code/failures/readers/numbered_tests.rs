@@ -42,7 +42,10 @@ pub fn list(lines: &[&str]) -> Option<Finding> {
         faults.push(failed_test(title, output));
         at += 1 + output.len();
     }
-    (!faults.is_empty()).then(|| Finding::new(Rank::Certain, faults, at))
+    if faults.is_empty() {
+        return None;
+    }
+    Some(Finding::new(Rank::Certain, faults, at))
 }
 
 fn failed_test(title: &str, output: &[&str]) -> Fault {

@@ -2,14 +2,16 @@
 
 use std::{collections::HashSet, sync::LazyLock};
 
-use crate::text::pattern;
 use regex::{Regex, regex};
 
 use super::{
     Finding, Rank, first_group, lines_while,
     test_output::{UNEXPLAINED, diagnose},
 };
-use crate::code::failures::{Fault, stock};
+use crate::{
+    code::failures::{Fault, stock},
+    text::pattern,
+};
 
 /// How far below its error a Bun test's verdict is looked for.
 const BUN_OUTPUT_LINES: usize = 200;
@@ -54,11 +56,14 @@ const HEADINGS: &[(&str, IfEmpty)] = &[
     (r"^\s+FAILED +(Tests\\.+? > .+?)(?:  +\S+)?$", IfEmpty::Report),
 ];
 
+/// If the line is a heading, returns its test's name.
 fn heading(line: &str) -> Option<(&str, IfEmpty)> {
     static COMPILED: LazyLock<Vec<Regex>> =
         LazyLock::new(|| HEADINGS.iter().map(|(text, _)| pattern(text)).collect());
     let row = COMPILED.iter().position(|heading| heading.is_match(line))?;
-    Some((first_group(&COMPILED[row].captures(line)?), HEADINGS[row].1))
+    let test = first_group(&COMPILED[row].captures(line)?);
+    let (_, if_empty) = HEADINGS[row];
+    Some((test, if_empty))
 }
 
 fn ends_section(line: &str) -> bool {
@@ -70,24 +75,31 @@ fn ends_section(line: &str) -> bool {
 
 pub fn section(lines: &[&str]) -> Option<Finding> {
     let (test, if_empty) = heading(lines[0])?;
-    let sharing = if if_empty == IfEmpty::ShareNext {
+    let headings = if if_empty == IfEmpty::ShareNext {
         lines_while(lines, |line| heading(line).is_some())
     } else {
         &lines[..1]
     };
-    let output = lines_while(&lines[sharing.len()..], |line| !ends_section(line));
-    let length = sharing.len() + output.len();
+    let output = lines_while(&lines[headings.len()..], |line| !ends_section(line));
+    let length = headings.len() + output.len();
     // Jest heads what tests log in the same way, and TAP marks the failures that are expected.
     if test == "Console" || regex!(r"(?i) # (?:todo|skip)").is_match(test) {
         let logged = lines_while(output, |line| line.is_empty() || line.starts_with(' '));
         return Some(Finding::new(Rank::Certain, None, 1 + logged.len()));
     }
-    let unexplained =
-        || (if_empty == IfEmpty::Report).then(|| Fault::new(UNEXPLAINED, None, sharing));
-    let is_parent = |fault: &Fault| regex!("subtests? failed$").is_match(&fault.message);
-    let fault = diagnose(output).or_else(unexplained).filter(|fault| !is_parent(fault));
-    let tests = sharing.iter().filter_map(|line| Some(heading(line)?.0));
-    let faults = tests.filter_map(|test| Some(fault.clone()?.of_test(test)));
+    let fault = match diagnose(output) {
+        Some(fault) => fault,
+        None if if_empty == IfEmpty::Report => Fault::new(UNEXPLAINED, None, headings),
+        None => return Some(Finding::new(Rank::Certain, None, length)),
+    };
+    let is_parent = regex!("subtests? failed$").is_match(&fault.message);
+    if is_parent {
+        return Some(Finding::new(Rank::Certain, None, length));
+    }
+    let faults = headings
+        .iter()
+        .filter_map(|line| heading(line))
+        .map(|(test, _)| fault.clone().of_test(test));
     Some(Finding::new(Rank::Certain, faults, length))
 }
 
@@ -97,11 +109,12 @@ pub fn google_test(lines: &[&str]) -> Option<Finding> {
     let output = lines_while(&lines[1..], |line| !regex!(r"^\[[ A-Z]{10}\] ").is_match(line));
     let has_failed = lines.get(1 + output.len())?.starts_with("[  FAILED  ]");
     let start = output.iter().position(|line| line.ends_with(": Failure")).unwrap_or(0);
-    let fault = diagnose(&output[start..]).filter(|_| has_failed).map(|it| it.of_test(test));
+    let fault = if has_failed { diagnose(&output[start..]) } else { None };
+    let fault = fault.map(|fault| fault.of_test(test));
     Some(Finding::new(Rank::Certain, fault, 1 + output.len()))
 }
 
-/// So does Bun.
+/// Bun names a test only in its verdict, which follows the error.
 pub fn bun(lines: &[&str]) -> Option<Finding> {
     if !regex!("^(?:error|[A-Za-z]*Error): ").is_match(lines[0]) {
         return None;
@@ -121,6 +134,8 @@ pub fn low_coverage(lines: &[&str]) -> Option<Finding> {
 
 /// Tests whose output looks like a failure, but which were meant to panic or passed on a retry.
 pub fn passed_tests(lines: &[&str]) -> HashSet<String> {
+    /// Each costs another search of all the lines.
+    const MAX_TESTS: usize = 100;
     let passed =
         regex!(r"^test (\S+) - should panic \.\.\. ok$|^\s*FLAKY .*\] (?:\(.*\) )?\S+ (\S+)$");
     let failed_elsewhere =
@@ -128,7 +143,7 @@ pub fn passed_tests(lines: &[&str]) -> HashSet<String> {
     let shown =
         lines.iter().filter_map(|line| Some(first_group(&passed.captures(line)?).to_owned()));
     let mut tests: HashSet<String> =
-        shown.take(100).filter(|test| !failed_elsewhere(test)).collect();
+        shown.take(MAX_TESTS).filter(|test| !failed_elsewhere(test)).collect();
     // Playwright lists them under their count.
     if let Some(at) = lines.iter().rposition(|line| regex!("^ +[0-9]+ flaky$").is_match(line)) {
         let listed = lines_while(&lines[at + 1..], |line| line.contains(" › "));
@@ -148,14 +163,14 @@ pub fn only_listed(lines: &[&str], explained: &HashSet<String>) -> Vec<Finding> 
     );
     let listed = |(at, line): (usize, &&str)| {
         let found = [pytest, cargo, ctest].iter().find_map(|row| row.captures(line))?;
-        let file = found.name("file").map(|it| it.as_str().to_owned());
+        let file = found.name("file").map(|file| file.as_str().to_owned());
         // pytest heads a method's section with a dot after its class.
         let test =
             if file.is_some() { found["test"].replace("::", ".") } else { found["test"].into() };
         if explained.contains(&test) || explained.contains(&format!("[doctest] {test}")) {
             return None;
         }
-        let message = found.name("message").map_or("failed", |it| it.as_str());
+        let message = found.name("message").map_or("failed", |message| message.as_str());
         let fault = Fault::new(message, file, &[line]).of_test(&test);
         Some(Finding { rank: Rank::Certain, faults: vec![fault], lines: at..at + 1 })
     };
