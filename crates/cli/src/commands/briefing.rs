@@ -8,7 +8,7 @@ use teamlore_core::{
     memories::{BrowseMemory, Kind, Memory},
     operation::Parser,
     projects::ProjectRef,
-    search::briefing::Brief,
+    search::briefing::{Brief, Briefing},
     sources::imports::{Format, ImportFile},
 };
 
@@ -17,8 +17,9 @@ use crate::{
     agents::{committed::files_alone_here, instructions::known_blocks},
     arguments,
     checkout::Checkout,
-    local::changed_entries::test_briefing,
-    local::{knowledge::files_in_outage, memory_files::MemoryFiles},
+    local::{
+        changed_entries::test_briefing, knowledge::files_in_outage, memory_files::MemoryFiles,
+    },
     output,
     session::{Session, text_or_stdin},
 };
@@ -49,18 +50,21 @@ pub struct Context {
 
 impl Context {
     pub async fn run(mut self, json: bool) -> Result<()> {
+        let checkout = Checkout::here();
         let mut known = Vec::new();
-        if let Some(checkout) = Checkout::here() {
-            self.paths
-                .iter_mut()
-                .chain(&mut self.already_read)
-                .for_each(|path| *path = checkout.path_from_root(path));
+        if let Some(checkout) = &checkout {
+            for path in self.paths.iter_mut().chain(&mut self.already_read) {
+                *path = checkout.path_from_root(path);
+            }
             // A file that is here is compared word for word. The server can only go by the name of another.
-            let here = self.already_read.extract_if(.., |path| checkout.root.join(path).is_file());
-            known =
-                known_blocks(here.map(|path| checkout.root.join(path)).collect(), &checkout.root);
+            let files_here = self
+                .already_read
+                .extract_if(.., |path| checkout.root.join(path).is_file())
+                .map(|path| checkout.root.join(path))
+                .collect();
+            known = known_blocks(files_here, &checkout.root);
         }
-        let mut input = Brief {
+        let input = Brief {
             task: Some(text_or_stdin(self.task.join(" "))?),
             project: arguments::optional("project", self.project)?,
             paths: self.paths,
@@ -71,27 +75,9 @@ impl Context {
             known_blocks: known,
             except: Vec::new(),
             occasion: None,
-            for_checkout: false,
+            for_checkout: checkout.is_some(),
         };
-        let checkout = Checkout::here();
-        input.for_checkout = checkout.is_some();
-        let from_files =
-            |files: MemoryFiles| files.brief(&Parser::default().parse(serde_json::json!(input))?);
-        let from_server =
-            async { Ok(Session::open(json).await?.in_checkout().client.call(&input).await?) };
-        let mut briefing = match files_alone_here()? {
-            Some(files) => from_files(files)?,
-            None => match from_server.await {
-                Ok(briefing) => briefing,
-                Err(error) => {
-                    let files = files_in_outage(error, checkout.as_ref())?;
-                    eprintln!(
-                        "The server cannot be reached, so this is from the checkout's memory files."
-                    );
-                    from_files(files)?
-                }
-            },
-        };
+        let mut briefing = fetch_briefing(&input, checkout.as_ref(), json).await?;
         if let Some(checkout) = &checkout {
             test_briefing(checkout, &mut briefing);
         }
@@ -100,12 +86,37 @@ impl Context {
             return output::print_json(&briefing);
         }
         // Standard output is pasted into prompts, so the note about an empty briefing goes to standard error.
-        match (briefing.text.is_empty(), briefing.left_out) {
-            (true, 0) => eprintln!("Nothing confirmed bears on this."),
-            (true, _) => eprintln!("Nothing fits; raise --max-tokens."),
-            _ => {}
+        if briefing.text.is_empty() {
+            if briefing.left_out == 0 {
+                eprintln!("Nothing confirmed bears on this.");
+            } else {
+                eprintln!("Nothing fits; raise --max-tokens.");
+            }
         }
         output::print(&briefing.text)
+    }
+}
+
+/// Asks the server, or the checkout's memory files if there is no server or it is down.
+async fn fetch_briefing(
+    input: &Brief,
+    checkout: Option<&Checkout>,
+    json: bool,
+) -> Result<Briefing> {
+    let from_files =
+        |files: MemoryFiles| files.brief(&Parser::default().parse(serde_json::json!(input))?);
+    if let Some(files) = files_alone_here()? {
+        return from_files(files);
+    }
+    let from_server =
+        async { Ok(Session::open(json).await?.in_checkout().client.call(input).await?) };
+    match from_server.await {
+        Ok(briefing) => Ok(briefing),
+        Err(error) => {
+            let files = files_in_outage(error, checkout)?;
+            eprintln!("The server cannot be reached, so this is from the checkout's memory files.");
+            from_files(files)
+        }
     }
 }
 
@@ -126,30 +137,36 @@ pub enum Persona {
 
 impl Persona {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let Self::Load { file, priority, options } = self else {
-            let row = |memory: Memory| {
-                let project = output::project_label(memory.state.project.as_ref());
-                [
-                    memory.id.to_string(),
-                    output::status_label(&memory),
-                    project,
-                    memory.state.priority().to_string(),
-                    output::one_line(&memory.state.content, 70),
-                ]
-            };
-            let input = BrowseMemory {
-                kinds: vec![Kind::Persona],
-                project: Some(ProjectRef::WholeOrg),
-                ..BrowseMemory::default()
-            };
-            let heading = ["ID", "STATUS", "PROJECT", "PRIORITY", "TEXT"];
-            return session.show(&input, |page| output::page_table(page, heading, row)).await;
-        };
-        let file = ImportFile {
-            format: Some(Format::Persona),
-            priority,
-            ..Source::at(&file)?.to_import(&options, true)?
-        };
-        send(session, vec![Ok(file)], Vec::new()).await
+        match self {
+            Self::Load { file, priority, options } => {
+                let apply = true;
+                let file = ImportFile {
+                    format: Some(Format::Persona),
+                    priority,
+                    ..Source::at(&file)?.to_import(&options, apply)?
+                };
+                send(session, vec![Ok(file)], Vec::new()).await
+            }
+            Self::List => list_personas(session).await,
+        }
     }
+}
+
+async fn list_personas(session: &Session) -> Result<()> {
+    let row = |memory: Memory| {
+        [
+            memory.id.to_string(),
+            output::status_label(&memory),
+            output::project_label(memory.state.project.as_ref()),
+            memory.state.priority().to_string(),
+            output::one_line(&memory.state.content, 70),
+        ]
+    };
+    let input = BrowseMemory {
+        kinds: vec![Kind::Persona],
+        project: Some(ProjectRef::WholeOrg),
+        ..BrowseMemory::default()
+    };
+    let heading = ["ID", "STATUS", "PROJECT", "PRIORITY", "TEXT"];
+    session.show(&input, |page| output::page_table(page, heading, row)).await
 }

@@ -7,11 +7,7 @@ use clap::Args;
 use teamlore_core::{
     activity::events::{Event, ListEvents},
     id::MemoryId,
-    memories::{
-        BrowseMemory, GetMemory, Memory, MemorySummary,
-        links::ListLinks,
-        {self},
-    },
+    memories::{self, BrowseMemory, GetMemory, Memory, MemorySummary, links::ListLinks},
 };
 
 use super::{Filters, Paging};
@@ -32,13 +28,13 @@ impl Show {
     pub async fn run(self, session: &Session) -> Result<()> {
         let mut links = String::new();
         if !session.json && self.as_of.is_none() && self.version.is_none() {
-            let page = session
-                .client
-                .call(&ListLinks { id: self.id.clone(), all: false, cursor: None, limit: None })
-                .await?;
-            links.extend(page.items.iter().map(|it| {
-                output::field("Link", Some(format!("{} {} {}", it.from, it.kind, it.to)))
-            }));
+            let input = ListLinks { id: self.id.clone(), all: false, cursor: None, limit: None };
+            for link in session.client.call(&input).await?.items {
+                links += &output::field(
+                    "Link",
+                    Some(format!("{} {} {}", link.from, link.kind, link.to)),
+                );
+            }
         }
         let input = GetMemory {
             id: self.id,
@@ -113,7 +109,9 @@ impl Summary {
             output::joined(counts.iter().map(|(name, count)| format!("{name} {count}")))
         };
         let render = |summary: memories::Summary| {
-            let recent = (summary.recent.iter())
+            let recent = summary
+                .recent
+                .iter()
                 .map(|it| format!("  {}  {}\n", it.id, output::one_line(&it.content, 90)));
             format!(
                 "{} live, {} retired\nStatus: {}\nKind: {}\nProject: {}\nRecent:\n{}",

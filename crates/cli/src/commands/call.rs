@@ -29,7 +29,9 @@ impl Call {
         let discover = Discover { name: self.operation, query: None };
         if self.list {
             let render = |catalog: Catalog| {
-                let rows = (catalog.operations.into_iter())
+                let rows = catalog
+                    .operations
+                    .into_iter()
                     .map(|it| [it.name, it.scope.to_string(), it.description]);
                 output::table(["OPERATION", "SCOPE", "WHAT IT DOES"], rows)
             };
@@ -42,13 +44,14 @@ impl Call {
         }
         let mut input = Map::new();
         for argument in self.input {
-            input.extend(fields(text_or_stdin(argument)?)?);
+            input.extend(parse_fields(text_or_stdin(argument)?)?);
         }
         output::print_json(&session.client.call_route(&operation.route, input.into()).await?)
     }
 }
 
-pub(super) fn fields(argument: String) -> Result<Map<String, Value>> {
+/// Reads a JSON object, or one `NAME=VALUE` pair.
+pub(super) fn parse_fields(argument: String) -> Result<Map<String, Value>> {
     if argument.trim_start().starts_with('{') {
         return serde_json::from_str(&argument).context("the input is not valid JSON");
     }

@@ -5,11 +5,7 @@ use clap::Args;
 use teamlore_core::{
     id::MemoryId,
     memories::{
-        Forgetting, OptionalField, Revise,
-        changes::Changed,
-        history,
-        merges::Unmerge,
-        {self},
+        self, Forgetting, OptionalField, Revise, changes::Changed, history, merges::Unmerge,
     },
     operation::Operation,
 };
@@ -301,10 +297,11 @@ fn describe_copies(purged: &history::Purged) -> String {
         .entities
         .iter()
         .map(|entity| format!("  {}  {}\n", entity.id, output::one_line(&entity.name, 70)));
-    match String::from_iter(copies.chain(entities)) {
-        none if none.is_empty() => none,
-        left => format!("\nIts text may live on in these, which --with-copies erases too:\n{left}"),
+    let listed: String = copies.chain(entities).collect();
+    if listed.is_empty() {
+        return String::new();
     }
+    format!("\nIts text may live on in these, which --with-copies erases too:\n{listed}")
 }
 
 impl Purge {
@@ -321,14 +318,9 @@ impl Purge {
         if input.dry_run {
             let preview = session.client.call(&input).await?;
             let start = output::one_line(&preview.tombstone.state.content, 60);
-            eprintln!(
-                "{}",
-                output::escape_controls(&format!(
-                    "It would erase {}.{}",
-                    output::joined(&preview.erased),
-                    describe_copies(&preview)
-                ))
-            );
+            let erased = output::joined(&preview.erased);
+            let notice = format!("It would erase {erased}.{}", describe_copies(&preview));
+            eprintln!("{}", output::escape_controls(&notice));
             bail!("this erases “{start}” and all its history for good; add --yes to go ahead");
         }
         let render = |purged: history::Purged| {
@@ -383,11 +375,11 @@ impl Forget {
                 format!("Forgot {0}. To undo that: teamlore restore {0}", memory.id)
             }
             Forgetting::Changed(proposed) => output::changed(&proposed, "Forgot"),
-            Forgetting::Preview { closest: Some(it), .. } => format!(
+            Forgetting::Preview { closest: Some(closest), .. } => format!(
                 "The closest memory:\n{}To forget it: teamlore forget {} --version {}",
-                output::neighbour(&it),
-                it.id,
-                it.version
+                output::neighbour(&closest),
+                closest.id,
+                closest.version
             ),
             Forgetting::Preview { next_step, .. } => next_step,
         };

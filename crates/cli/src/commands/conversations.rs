@@ -54,7 +54,9 @@ impl Extract {
         };
         anyhow::ensure!(!transcript.trim().is_empty(), "the transcript is empty");
         let Transcript { messages, warnings } = slim_transcript(&transcript)?;
-        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        for warning in &warnings {
+            eprintln!("warning: {warning}");
+        }
         let input = conversations::Extract {
             messages,
             keep: self.keep,
@@ -77,22 +79,20 @@ impl Extract {
 
 fn render(reply: Extracted, dry_run: bool) -> String {
     let mut text = String::new();
-    for it in &reply.results {
-        let id = it.id.as_ref().map(|id| format!("{id}  ")).unwrap_or_default();
-        text +=
-            &format!("{id}{}  message {}\n{}", it.kind, it.message, output::indented(&it.content));
-        text += &output::field("Conflicts with", Some(output::joined(&it.conflicts_with)));
+    for draft in &reply.results {
+        if let Some(id) = &draft.id {
+            text += &format!("{id}  ");
+        }
+        text += &format!("{}  message {}\n", draft.kind, draft.message);
+        text += &output::indented(&draft.content);
+        text += &output::field("Conflicts with", Some(output::joined(&draft.conflicts_with)));
     }
-    let mut counts = BTreeMap::<String, usize>::new();
-    for it in &reply.dropped {
-        *counts.entry(it.why.to_string().replace('_', " ")).or_default() += 1;
-        if !matches!(it.why, DropReason::Chatter | DropReason::PassingState) {
-            text += &format!(
-                "dropped ({})  message {}\n{}",
-                it.why,
-                it.message,
-                output::indented(&it.content)
-            );
+    let mut drops_by_reason = BTreeMap::<String, usize>::new();
+    for dropped in &reply.dropped {
+        *drops_by_reason.entry(dropped.why.to_string().replace('_', " ")).or_default() += 1;
+        if !matches!(dropped.why, DropReason::Chatter | DropReason::PassingState) {
+            text += &format!("dropped ({})  message {}\n", dropped.why, dropped.message);
+            text += &output::indented(&dropped.content);
         }
     }
     let verb = if dry_run { "Would store" } else { "Stored" };
@@ -102,22 +102,16 @@ fn render(reply: Extracted, dry_run: bool) -> String {
         output::project_label(reply.project.as_ref()),
         reply.dropped_in_all
     );
-    text +=
-        &output::field("Kept whole as", reply.document.map(|id| format!("{id}, a draft document")));
-    text += &output::field(
-        "Dropped",
-        Some(output::joined(counts.iter().map(|(why, count)| format!("{why} {count}")))),
-    );
-    text += &output::field(
-        "Entities",
-        Some(output::joined(reply.entities.iter().map(|it| format!("{} ({})", it.name, it.kind)))),
-    );
-    text + &output::field(
-        "Relationships",
-        Some(output::joined(
-            reply.relationships.iter().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
-        )),
-    )
+    let document = reply.document.map(|id| format!("{id}, a draft document"));
+    let drops = drops_by_reason.iter().map(|(why, count)| format!("{why} {count}"));
+    let entities = reply.entities.iter().map(|it| format!("{} ({})", it.name, it.kind));
+    let relationships =
+        reply.relationships.iter().map(|it| format!("{} {} {}", it.from, it.kind, it.to));
+    text += &output::field("Kept whole as", document);
+    text += &output::field("Dropped", Some(output::joined(drops)));
+    text += &output::field("Entities", Some(output::joined(entities)));
+    text += &output::field("Relationships", Some(output::joined(relationships)));
+    text
 }
 
 #[derive(Args)]
@@ -134,7 +128,7 @@ pub struct Sessions {
 impl Sessions {
     pub async fn run(self, session: &Session) -> Result<()> {
         if let Some(label) = self.session {
-            return session.show(&GetSession { session: label }, detail).await;
+            return session.show(&GetSession { session: label }, render_session).await;
         }
         let row = |conversation: conversations::Session| {
             [
@@ -149,26 +143,21 @@ impl Sessions {
             cursor: self.paging.cursor,
             limit: self.paging.limit,
         };
-        session
-            .show(&input, |page| {
-                output::page_table(page, ["SESSION", "STORED", "RECALLS", "LAST"], row)
-            })
-            .await
+        let heading = ["SESSION", "STORED", "RECALLS", "LAST"];
+        session.show(&input, |page| output::page_table(page, heading, row)).await
     }
 }
 
-fn detail(SessionDetail { stored, recalls, .. }: SessionDetail) -> String {
-    let stored = stored.iter().rev().map(|it| {
-        output::field(
-            "Stored",
-            Some(format!("{} ({}) {}", it.id, it.status, shorten(&it.content, 100))),
-        )
-    });
-    let recalls = recalls.iter().rev().map(|it| {
-        output::field(
-            "Asked",
-            Some(format!("{} → {}", shorten(&it.query, 100), output::joined(&it.memory_ids))),
-        )
-    });
-    recalls.chain(stored).collect()
+fn render_session(SessionDetail { stored, recalls, .. }: SessionDetail) -> String {
+    let mut text = String::new();
+    for recall in recalls.iter().rev() {
+        let found = output::joined(&recall.memory_ids);
+        text += &output::field("Asked", Some(format!("{} → {found}", shorten(&recall.query, 100))));
+    }
+    for memory in stored.iter().rev() {
+        let start = shorten(&memory.content, 100);
+        text +=
+            &output::field("Stored", Some(format!("{} ({}) {start}", memory.id, memory.status)));
+    }
+    text
 }

@@ -7,19 +7,13 @@ use teamlore_core::{
     memories::{
         Neighbour,
         changes::Proposal,
-        feedback::{
-            Noted, {self},
-        },
+        feedback::{self, Noted},
         links,
-        merges::{
-            Consolidate, {self},
-        },
+        merges::{self, Consolidate},
     },
     page::Page,
     review::{
-        curator::{
-            Curated, {self},
-        },
+        curator::{self, Curated},
         proposals::{GetProposal, ListProposals, ReviewProposal, Ruling, WithdrawProposal},
     },
 };
@@ -74,11 +68,15 @@ impl Merge {
             return session.show(&input, render).await;
         }
         let mut versions = Vec::new();
-        for id in self.ids.iter().chain(&self.into) {
+        for id in &self.ids {
             versions.push(session.memory(id).await?.version);
         }
+        let into_version = match &self.into {
+            Some(id) => Some(session.memory(id).await?.version),
+            None => None,
+        };
         let input = merges::Merge {
-            into_version: self.into.as_ref().and_then(|_| versions.pop()),
+            into_version,
             versions: Some(versions),
             content: self.content.map(text_or_stdin).transpose()?,
             ids: self.ids,
@@ -191,8 +189,7 @@ struct Vote {
 
 impl Proposals {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let outcome = |it: Proposal| output::decided(&it.id, &it.status, it.waiting_for.as_deref());
-        let (Vote { id, note }, status) = match self.action {
+        match self.action {
             None => {
                 let input = ListProposals {
                     status: arguments::optional("status", self.status)?,
@@ -201,22 +198,32 @@ impl Proposals {
                     cursor: self.paging.cursor,
                     limit: self.paging.limit,
                 };
-                return session.show(&input, table).await;
+                session.show(&input, proposals_table).await
             }
             Some(ProposalAction::Show { id }) => {
-                return session.show(&GetProposal { id }, |it| output::proposal(&it)).await;
+                session.show(&GetProposal { id }, |proposal| output::proposal(&proposal)).await
             }
             Some(ProposalAction::Withdraw { id }) => {
-                return session.show(&WithdrawProposal { id }, outcome).await;
+                session.show(&WithdrawProposal { id }, render_outcome).await
             }
-            Some(ProposalAction::Approve(vote)) => (vote, Ruling::Approved),
-            Some(ProposalAction::Reject(vote)) => (vote, Ruling::Rejected),
-        };
-        session.show(&ReviewProposal { id, status, version: None, note }, outcome).await
+            Some(ProposalAction::Approve(vote)) => vote.send(session, Ruling::Approved).await,
+            Some(ProposalAction::Reject(vote)) => vote.send(session, Ruling::Rejected).await,
+        }
     }
 }
 
-fn table(page: Page<Proposal>) -> String {
+impl Vote {
+    async fn send(self, session: &Session, status: Ruling) -> Result<()> {
+        let input = ReviewProposal { id: self.id, status, version: None, note: self.note };
+        session.show(&input, render_outcome).await
+    }
+}
+
+fn render_outcome(proposal: Proposal) -> String {
+    output::decided(&proposal.id, &proposal.status, proposal.waiting_for.as_deref())
+}
+
+fn proposals_table(page: Page<Proposal>) -> String {
     let row = |proposal: Proposal| {
         [
             proposal.id.to_string(),
@@ -241,28 +248,33 @@ pub struct Curate {
 
 impl Curate {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let render =
-            |curated: Curated| {
-                let mut text = String::new();
-                for it in &curated.results {
-                    let id = it.id.as_ref().map(|id| format!("{id}  ")).unwrap_or_default();
-                    text += &format!("{id}{}: {}\n", it.action, it.reason);
-                    text += &output::field("Evidence", Some(&it.evidence));
-                    text.extend(it.targets.iter().map(|it| {
-                        format!("  {}  {}\n", it.id, output::one_line(&it.content, 100))
-                    }));
-                    text += "\n";
-                }
-                text + match (curated.results.is_empty(), self.execute) {
-                    (true, _) => "Nothing new to propose.",
-                    (false, true) => "These proposals now wait for review.",
-                    (false, false) => "This was a preview. Add --execute to raise these proposals.",
-                }
-            };
         let input = curator::Curate {
             project: arguments::optional("project", self.project)?,
             execute: self.execute,
         };
-        session.show(&input, render).await
+        session.show(&input, |curated| render_curated(curated, self.execute)).await
+    }
+}
+
+fn render_curated(curated: Curated, were_raised: bool) -> String {
+    if curated.results.is_empty() {
+        return "Nothing new to propose.".into();
+    }
+    let mut text = String::new();
+    for suggestion in &curated.results {
+        if let Some(id) = &suggestion.id {
+            text += &format!("{id}  ");
+        }
+        text += &format!("{}: {}\n", suggestion.action, suggestion.reason);
+        text += &output::field("Evidence", Some(&suggestion.evidence));
+        for target in &suggestion.targets {
+            text += &format!("  {}  {}\n", target.id, output::one_line(&target.content, 100));
+        }
+        text += "\n";
+    }
+    if were_raised {
+        text + "These proposals now wait for review."
+    } else {
+        text + "This was a preview. Add --execute to raise these proposals."
     }
 }

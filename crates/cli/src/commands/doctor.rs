@@ -16,19 +16,23 @@ use teamlore_core::{
     text::{nearest, secrets},
 };
 
-use crate::checkout::guard;
 use crate::{
-    agents::committed::{committed_settings, files_alone_here, project_of},
-    agents::{editors::Editor, hook_files::OPENCODE_PLUGIN, settings_files::written_entry},
-    checkout::Checkout,
-    local::OfflineStore,
-    local::memory_files::MemoryFiles,
+    agents::{
+        committed::{committed_settings, files_alone_here, project_of},
+        editors::Editor,
+        hook_files::OPENCODE_PLUGIN,
+        settings_files::written_entry,
+    },
+    checkout::{Checkout, guard},
+    local::{OfflineStore, memory_files::MemoryFiles},
     logins::Server,
     output,
     settings::origin,
 };
 
 const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
+/// A credential that expires sooner than this gets a warning.
+const EXPIRY_WARNING: TimeDelta = TimeDelta::days(7);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +50,21 @@ struct Check {
     fix: Option<String>,
 }
 
+impl Check {
+    fn render(&self) -> String {
+        const STATUS_WIDTH: usize = 9;
+        const NAME_WIDTH: usize = 14;
+        let status = json!(self.status);
+        let status = status.as_str().unwrap_or_default();
+        let mut text = format!("{status:STATUS_WIDTH$}{:NAME_WIDTH$}{}\n", self.name, self.detail);
+        if let Some(fix) = &self.fix {
+            let indent = " ".repeat(STATUS_WIDTH + NAME_WIDTH);
+            text += &format!("{indent}{fix}\n");
+        }
+        text
+    }
+}
+
 #[derive(Default)]
 struct Checks(Vec<Check>);
 
@@ -59,114 +78,133 @@ impl Checks {
         });
     }
 
-    fn expect(&mut self, name: &'static str, is_fine: bool, detail: impl ToString, fix: &str) {
+    fn pass(&mut self, name: &'static str, detail: impl ToString) {
+        self.add(name, Status::Ok, detail, "");
+    }
+
+    fn pass_or_warn(
+        &mut self,
+        name: &'static str,
+        is_fine: bool,
+        detail: impl ToString,
+        fix: &str,
+    ) {
         self.add(name, if is_fine { Status::Ok } else { Status::Warning }, detail, fix);
     }
 
+    /// Returns the outcome's value, or records its error as a failed check.
     fn attempt<T>(
         &mut self,
         name: &'static str,
         outcome: Result<T, impl Into<anyhow::Error>>,
         fix: &str,
     ) -> Option<T> {
-        outcome
-            .map_err(|error| self.add(name, Status::Failed, format!("{:#}", error.into()), fix))
-            .ok()
+        match outcome {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.add(name, Status::Failed, format!("{:#}", error.into()), fix);
+                None
+            }
+        }
     }
 
+    /// Warns of each `TEAMLORE_` variable that `.env.example` does not list.
     fn settings(&mut self) {
-        let names = include_str!("../../../../.env.example")
+        let known: Vec<String> = include_str!("../../../../.env.example")
             .lines()
-            .filter_map(|it| Some(it.strip_prefix("# TEAMLORE_")?.split_once('=')?.0));
-        let known = Vec::from_iter(names.map(str::to_lowercase));
+            .filter_map(|line| line.strip_prefix("# TEAMLORE_")?.split_once('='))
+            .map(|(name, _)| name.to_lowercase())
+            .collect();
         let set = env::vars_os()
             .filter_map(|(name, _)| Some(name.to_str()?.strip_prefix("TEAMLORE_")?.to_owned()));
-        for name in set.filter(|it| !known.contains(&it.to_lowercase())) {
-            let fix = format!(
-                "The nearest is TEAMLORE_{}.",
-                nearest(&name, known.iter().map(String::as_str))[0].to_uppercase()
-            );
+        for name in set.filter(|name| !known.contains(&name.to_lowercase())) {
+            let closest = nearest(&name, known.iter().map(String::as_str))[0].to_uppercase();
             self.add(
                 "configuration",
                 Status::Warning,
                 format!("TEAMLORE_{name} is not a setting"),
-                &fix,
+                &format!("The nearest is TEAMLORE_{closest}."),
             );
         }
     }
 
+    /// Each step needs the one before it, so this stops with `None` at the first that fails.
     async fn server(&mut self, server: &Server) -> Option<()> {
-        let url = &server.url;
-        let name = origin(&server.url);
-        self.expect(
-            "configuration",
-            url.scheme() == "https" || is_loopback(url),
-            format!("the server is {name}"),
-            "Keys travel unencrypted; put the server behind TLS.",
-        );
-        let anonymous_client =
-            self.attempt("server", Client::new(url.clone(), "none".into()), "Check TEAMLORE_URL.")?;
-        let ready = async {
-            anyhow::Ok(
-                tokio::time::timeout(
-                    TIMEOUT,
-                    anonymous_client.call_route("GET /readyz", json!({})),
-                )
-                .await??,
-            )
-        }
-        .await;
-        self.attempt("server", ready, "Start it with `teamlore serve`, or check TEAMLORE_URL. If it runs, its log says why its database does not.")?;
-
-        let sign_in = format!("Run `teamlore login {name}`, or set TEAMLORE_TOKEN.");
-        let client = anonymous_client.with_key(self.attempt(
-            "credential",
-            server.credential(false).await,
-            &sign_in,
-        )?);
-        let me = self.attempt("credential", client.call(&WhoAmI {}).await, &sign_in)?;
-        let expiry =
-            me.expires_at.map(|end| format!(", until {}", output::day(end))).unwrap_or_default();
-        let lasts = me.expires_at.is_none_or(|end| end > Utc::now() + TimeDelta::days(7));
-        self.expect(
-            "credential",
-            lasts,
-            format!("{} in {}: {}{expiry}", me.name, me.org, output::joined(&me.scopes)),
-            "It expires soon; make a new key.",
-        );
+        let anonymous_client = self.connect(server).await?;
+        let client = self.sign_in(server, anonymous_client).await?;
         let status =
             self.attempt("server", client.call(&GetStatus {}).await, "See the server's log.")?;
         self.status(&status);
-        if let Some(project) = Checkout::here().as_ref().and_then(project_of) {
-            let found = client.call(&GetProject { project }).await;
-            self.expect(
-                "project",
-                found.is_ok(),
-                found.map_or_else(|error| error.to_string(), |project| format!("this checkout is {}", project.slug)),
-                "Your first `remember` creates it. If it exists and is restricted, ask an admin to let you in.",
-            );
-        }
+        self.backlog(&status);
+        self.project(&client).await;
         Some(())
     }
 
-    /// Reports on the server. Its database needs no check: a server starts only on one that is
+    /// Returns a client with no credential, if the server is ready.
+    async fn connect(&mut self, server: &Server) -> Option<Client> {
+        let url = &server.url;
+        self.pass_or_warn(
+            "configuration",
+            url.scheme() == "https" || is_loopback(url),
+            format!("the server is {}", origin(url)),
+            "Keys travel unencrypted; put the server behind TLS.",
+        );
+        let client =
+            self.attempt("server", Client::new(url.clone(), "none".into()), "Check TEAMLORE_URL.")?;
+        let fix = "Start it with `teamlore serve`, or check TEAMLORE_URL. \
+                   If it runs, its log says why its database does not.";
+        let request = client.call_route("GET /readyz", json!({}));
+        let reply = self.attempt("server", tokio::time::timeout(TIMEOUT, request).await, fix)?;
+        self.attempt("server", reply, fix)?;
+        Some(client)
+    }
+
+    /// Returns a client with the user's credential, if the server accepts that.
+    async fn sign_in(&mut self, server: &Server, anonymous_client: Client) -> Option<Client> {
+        let fix = format!("Run `teamlore login {}`, or set TEAMLORE_TOKEN.", origin(&server.url));
+        let renew = false;
+        let key = self.attempt("credential", server.credential(renew).await, &fix)?;
+        let client = anonymous_client.with_key(key);
+        let me = self.attempt("credential", client.call(&WhoAmI {}).await, &fix)?;
+        let expiry =
+            me.expires_at.map(|end| format!(", until {}", output::day(end))).unwrap_or_default();
+        self.pass_or_warn(
+            "credential",
+            me.expires_at.is_none_or(|end| end > Utc::now() + EXPIRY_WARNING),
+            format!("{} in {}: {}{expiry}", me.name, me.org, output::joined(&me.scopes)),
+            "It expires soon; make a new key.",
+        );
+        Some(client)
+    }
+
+    async fn project(&mut self, client: &Client) {
+        let Some(project) = Checkout::here().as_ref().and_then(project_of) else { return };
+        match client.call(&GetProject { project }).await {
+            Ok(project) => self.pass("project", format!("this checkout is {}", project.slug)),
+            Err(error) => {
+                let fix = "Your first `remember` creates it. \
+                           If it exists and is restricted, ask an admin to let you in.";
+                self.add("project", Status::Warning, error, fix);
+            }
+        }
+    }
+
+    /// Reports on the server. Its migrations need no check: a server starts only on a database that is
     /// fully migrated.
-    fn status(&mut self, it: &ServerStatus) {
+    fn status(&mut self, server: &ServerStatus) {
         let own = env!("CARGO_PKG_VERSION");
-        let database = &it.database;
-        self.expect(
+        let database = &server.database;
+        self.pass_or_warn(
             "server",
-            it.version == own,
-            format!("version {}; this client is {own}", it.version),
+            server.version == own,
+            format!("version {}; this client is {own}", server.version),
             "Upgrade the older of the two.",
         );
-        self.add(
+        self.pass(
             "database",
-            Status::Ok,
             format!("PostgreSQL {}, pgvector {}", database.postgresql, database.pgvector),
-            "",
         );
-        if let Some(fault) = &it.write_fault {
+        if let Some(fault) = &server.write_fault {
             self.add(
                 "database",
                 Status::Failed,
@@ -174,27 +212,19 @@ impl Checks {
                 "Free space on its disk, or see the server's log. Nothing needs a restart.",
             );
         }
-        self.add("migrations", Status::Ok, format!("applied up to {}", database.migration), "");
-        let (status, state) = if it.embedder_works {
-            (Status::Ok, "answers")
+        self.pass("migrations", format!("applied up to {}", database.migration));
+        let model_fix = "Check the server's TEAMLORE_EMBEDDING_ settings; its log has the cause.";
+        let embedder = &server.embedder;
+        if server.embedder_works {
+            self.pass("model", format!("{embedder} answers"));
         } else {
-            (Status::Failed, "does not answer")
-        };
-        self.add(
-            "model",
-            status,
-            format!("{} {state}", it.embedder),
-            "Check the server's TEAMLORE_EMBEDDING_ settings; its log has the cause.",
-        );
-        if let (Some(next), Some(false)) = (&it.next_embedder, it.next_embedder_works) {
-            self.add(
-                "model",
-                Status::Failed,
-                format!("{next}, which is to take over, does not answer"),
-                "Check the server's TEAMLORE_EMBEDDING_ settings; its log has the cause.",
-            );
+            self.add("model", Status::Failed, format!("{embedder} does not answer"), model_fix);
         }
-        if let Some(job) = &it.failing_job {
+        if let (Some(next), Some(false)) = (&server.next_embedder, server.next_embedder_works) {
+            let detail = format!("{next}, which is to take over, does not answer");
+            self.add("model", Status::Failed, detail, model_fix);
+        }
+        if let Some(job) = &server.failing_job {
             self.add(
                 "background",
                 Status::Failed,
@@ -202,6 +232,10 @@ impl Checks {
                 "The server's log has the cause. It is tried again every few seconds.",
             );
         }
+    }
+
+    fn backlog(&mut self, server: &ServerStatus) {
+        let database = &server.database;
         if database.refused_passages > 0 {
             let refused = output::count(database.refused_passages as usize, "passage", "passages");
             self.add(
@@ -215,7 +249,7 @@ impl Checks {
             output::count(database.linking_backlog as usize, "memory waits", "memories wait");
         let waiting =
             output::count(database.embedding_backlog as usize, "passage waits", "passages wait");
-        self.expect(
+        self.pass_or_warn(
             "backlog",
             database.embedding_backlog == 0 && database.linking_backlog == 0,
             format!("{waiting} to be embedded, and {unlinked} for links and conflict checks"),
@@ -228,12 +262,7 @@ impl Checks {
             return;
         };
         let count = output::count(all.len(), "memory file", "memory files");
-        self.add(
-            "configuration",
-            Status::Ok,
-            format!("no server or sign-in, so Teamlore works from {count}"),
-            "",
-        );
+        self.pass("configuration", format!("no server or sign-in, so Teamlore works from {count}"));
         if let Some(url) =
             committed_settings(&files.checkout.root).and_then(|settings| settings.url)
         {
@@ -244,10 +273,10 @@ impl Checks {
                 "Run `teamlore login` with its URL.",
             );
         }
-        for (path, says) in all {
+        for (path, parsed) in all {
             self.attempt(
                 "files",
-                says.map_err(|problem| problem.context(path)),
+                parsed.map_err(|problem| problem.context(path)),
                 "Until it is mended, no agent is told it.",
             );
         }
@@ -258,7 +287,7 @@ impl Checks {
             && let Some(queue) =
                 self.attempt("queue", local.queued(), "Repair or delete that file.")
         {
-            self.expect(
+            self.pass_or_warn(
                 "queue",
                 queue.is_empty(),
                 format!("{} unsent", queue.len()),
@@ -268,11 +297,16 @@ impl Checks {
     }
 
     fn ignored_files(&mut self, checkout: &Checkout) {
-        let layouts = Editor::value_variants().iter().map(|editor| editor.layout());
-        let files = layouts.flat_map(|it| {
-            it.files.iter().copied().chain(it.hooks.map(|hooks| hooks.path)).chain([it.new_rules])
-        });
-        for file in files.chain([OPENCODE_PLUGIN, ".teamlore/README.md"]).unique() {
+        let mut files = Vec::new();
+        for layout in Editor::value_variants().iter().map(|editor| editor.layout()) {
+            files.extend(layout.files.iter().copied());
+            if let Some(hooks) = layout.hooks {
+                files.push(hooks.path);
+            }
+            files.push(layout.new_rules);
+        }
+        files.extend([OPENCODE_PLUGIN, ".teamlore/README.md"]);
+        for file in files.into_iter().unique() {
             if checkout.read(file).is_ok_and(|text| text.contains("teamlore"))
                 && checkout.ignores(file)
             {
@@ -287,7 +321,7 @@ impl Checks {
     }
 
     fn editors(&mut self, checkout: &Checkout, server: &Server) {
-        let mut any = false;
+        let mut found_an_entry = false;
         for layout in Editor::value_variants().iter().map(|it| it.layout()) {
             for file in layout.files.iter().filter(|it| checkout.root.join(it).exists()) {
                 let entry = guard::read(&checkout.root.join(file))
@@ -297,29 +331,11 @@ impl Checks {
                 let Some(Some(entry)) = self.attempt("editors", entry, "Fix its syntax.") else {
                     continue;
                 };
-                let is_ours = !entry.contains("://")
-                    || entry.replace("//localhost:", "//127.0.0.1:").contains(&origin(&server.url));
-                self.expect(
-                    "editors",
-                    is_ours,
-                    format!("{file} names {} server", if is_ours { "this" } else { "another" }),
-                    &format!(
-                        "If it should be this one, run `teamlore init --url {}`.",
-                        origin(&server.url)
-                    ),
-                );
-                if !secrets::find(&entry).is_empty() {
-                    self.add(
-                        "editors",
-                        Status::Warning,
-                        format!("{file} holds a key"),
-                        "Keep it out of git; `teamlore init` writes settings that need none.",
-                    );
-                }
-                any = true;
+                self.editor_entry(file, &entry, server);
+                found_an_entry = true;
             }
         }
-        if !any {
+        if !found_an_entry {
             self.add(
                 "editors",
                 Status::Warning,
@@ -328,9 +344,31 @@ impl Checks {
             );
         }
     }
+
+    /// Checks Teamlore's entry in one editor's settings.
+    fn editor_entry(&mut self, file: &str, entry: &str, server: &Server) {
+        let origin = origin(&server.url);
+        let has_url = entry.contains("://");
+        let is_ours = !has_url || entry.replace("//localhost:", "//127.0.0.1:").contains(&origin);
+        self.pass_or_warn(
+            "editors",
+            is_ours,
+            format!("{file} names {} server", if is_ours { "this" } else { "another" }),
+            &format!("If it should be this one, run `teamlore init --url {origin}`."),
+        );
+        if !secrets::find(entry).is_empty() {
+            self.add(
+                "editors",
+                Status::Warning,
+                format!("{file} holds a key"),
+                "Keep it out of git; `teamlore init` writes settings that need none.",
+            );
+        }
+    }
 }
 
 pub async fn run(json: bool) -> Result<()> {
+    let checkout = Checkout::here();
     let mut checks = Checks::default();
     checks.settings();
     if let Ok(Some(files)) = files_alone_here() {
@@ -342,23 +380,19 @@ pub async fn run(json: bool) -> Result<()> {
     ) {
         checks.server(&server).await;
         checks.queue(&server);
-        Checkout::here().inspect(|checkout| checks.editors(checkout, &server));
+        if let Some(checkout) = &checkout {
+            checks.editors(checkout, &server);
+        }
     }
-    Checkout::here().inspect(|checkout| checks.ignored_files(checkout));
-    let is_fine = checks.0.iter().all(|it| it.status != Status::Failed);
-    let line = |it: &Check| {
-        let fix = it.fix.as_ref().map(|fix| format!("{:23}{fix}\n", "")).unwrap_or_default();
-        format!(
-            "{:9}{:14}{}\n{fix}",
-            json!(it.status).as_str().unwrap_or_default(),
-            it.name,
-            it.detail
-        )
-    };
+    if let Some(checkout) = &checkout {
+        checks.ignored_files(checkout);
+    }
+    let Checks(checks) = checks;
+    let is_fine = checks.iter().all(|check| check.status != Status::Failed);
     if json {
-        output::print_json(&json!({ "ok": is_fine, "checks": checks.0 }))?
+        output::print_json(&json!({ "ok": is_fine, "checks": checks }))?
     } else {
-        output::print(&String::from_iter(checks.0.iter().map(line)))?
+        output::print(&checks.iter().map(Check::render).join(""))?
     }
     ensure!(is_fine, "a check failed");
     Ok(())

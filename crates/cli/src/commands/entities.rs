@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde_json::json;
 use teamlore_core::graph::{
-    CreateEntity, DeleteEntity, EntityDetail, GetEntity, Graph, LinkEntity, ListEntities,
-    MergeEntities, Relate, Relationship, Subgraph, Unrelate, UpdateEntity, {self},
+    self, CreateEntity, DeleteEntity, EntityDetail, GetEntity, Graph, LinkEntity, ListEntities,
+    MergeEntities, Relate, Relationship, Subgraph, Unrelate, UpdateEntity,
 };
 
 use super::Paging;
@@ -106,44 +106,57 @@ fn projects_label(entity: &graph::Entity) -> String {
     }
 }
 
+/// Returns a renderer that says what was done to an entity.
 fn done(verb: &str) -> impl FnOnce(graph::Entity) -> String {
-    move |it| format!("{verb} {} ({} {}, {}).", it.id, it.kind, it.name, projects_label(&it))
+    move |entity| {
+        let projects = projects_label(&entity);
+        format!("{verb} {} ({} {}, {projects}).", entity.id, entity.kind, entity.name)
+    }
 }
 
-fn relationship(it: &Relationship) -> String {
-    let strength = (it.strength < 1.0).then(|| format!(" (strength {})", it.strength));
-    let metadata = (!it.metadata.is_empty()).then(|| format!(" {}", json!(it.metadata)));
-    format!(
-        "{} {} {}{}{}\n",
-        it.from_name,
-        it.kind,
-        it.to_name,
-        strength.unwrap_or_default(),
-        metadata.unwrap_or_default()
-    )
+fn row(entity: graph::Entity) -> [String; 5] {
+    let projects = projects_label(&entity);
+    [entity.id.to_string(), entity.kind, projects, entity.name, output::joined(entity.aliases)]
 }
 
-fn detail(EntityDetail { entity, relationships, memories }: EntityDetail) -> String {
+fn render_relationship(relationship: &Relationship) -> String {
+    let Relationship { from_name, kind, to_name, strength, metadata, .. } = relationship;
+    let mut text = format!("{from_name} {kind} {to_name}");
+    if *strength < 1.0 {
+        text += &format!(" (strength {strength})");
+    }
+    if !metadata.is_empty() {
+        text += &format!(" {}", json!(metadata));
+    }
+    text + "\n"
+}
+
+fn render_entity(EntityDetail { entity, relationships, memories }: EntityDetail) -> String {
     let mut text =
         format!("{}  {}  {}  {}\n", entity.id, entity.kind, entity.name, projects_label(&entity));
     text += &output::field("Aliases", Some(output::joined(&entity.aliases)));
     text += &output::field("Tags", Some(output::joined(&entity.tags)));
-    text.extend(entity.notes.as_deref().map(output::indented));
-    text.extend(
-        relationships.iter().map(|it| output::field("Relationship", Some(relationship(it)))),
-    );
-    text.extend(memories.iter().map(|it| {
-        format!("  {} ({}): {}\n", it.id, it.status, output::one_line(&it.content, 100))
-    }));
+    if let Some(notes) = &entity.notes {
+        text += &output::indented(notes);
+    }
+    for relationship in &relationships {
+        text += &output::field("Relationship", Some(render_relationship(relationship)));
+    }
+    for memory in &memories {
+        let start = output::one_line(&memory.content, 100);
+        text += &format!("  {} ({}): {start}\n", memory.id, memory.status);
+    }
     text
 }
 
 fn render_graph(graph: Graph) -> String {
-    let lines: String = graph.relationships.iter().map(relationship).collect();
-    match (lines.is_empty(), graph.truncated) {
-        (_, true) => lines + "There is more; raise --max-nodes.",
-        (true, _) => "No relationships.".into(),
-        _ => lines,
+    let lines: String = graph.relationships.iter().map(render_relationship).collect();
+    if graph.truncated {
+        lines + "There is more; raise --max-nodes."
+    } else if lines.is_empty() {
+        "No relationships.".into()
+    } else {
+        lines
     }
 }
 
@@ -159,15 +172,6 @@ impl Entity {
                     limit: paging.limit,
                     ..ListEntities::default()
                 };
-                let row = |entity: graph::Entity| {
-                    [
-                        entity.id.to_string(),
-                        entity.kind.clone(),
-                        projects_label(&entity),
-                        entity.name,
-                        output::joined(entity.aliases),
-                    ]
-                };
                 let heading = ["ID", "TYPE", "PROJECTS", "NAME", "ALIASES"];
                 session.show(&input, |page| output::page_table(page, heading, row)).await
             }
@@ -182,7 +186,7 @@ impl Entity {
                 };
                 session.show(&input, done("Added")).await
             }
-            Self::Show { entity } => session.show(&GetEntity { entity }, detail).await,
+            Self::Show { entity } => session.show(&GetEntity { entity }, render_entity).await,
             Self::Edit { entity, name, r#type: kind, details } => {
                 let current = session.client.call(&GetEntity { entity: entity.clone() }).await?;
                 let input = UpdateEntity {
@@ -200,10 +204,10 @@ impl Entity {
             Self::Relate { from, r#type: kind, to, strength, metadata } => {
                 let metadata = arguments::json_object("metadata", metadata)?;
                 let input = Relate { from, kind, to, strength, metadata };
-                session.show(&input, |added| relationship(&added)).await
+                session.show(&input, |added| render_relationship(&added)).await
             }
             Self::Unrelate { from, r#type: kind, to } => {
-                let render = |removed| format!("Removed: {}", relationship(&removed));
+                let render = |removed| format!("Removed: {}", render_relationship(&removed));
                 session.show(&Unrelate { from, kind, to }, render).await
             }
             Self::Link { entity, memory } => {

@@ -6,9 +6,7 @@ use teamlore_core::{
     id::MemoryId,
     memories::{
         changes::{by_words, diff},
-        history::{
-            Version, {self},
-        },
+        history::{self, Version},
     },
     page::Page,
 };
@@ -31,26 +29,33 @@ impl History {
     }
 }
 
+fn changed_by(version: &Version) -> String {
+    if let Some(proposal) = &version.proposal {
+        let proposer = version.proposed_by.as_ref().map_or("the curator", |author| &author.name);
+        return format!("{proposer}, as {proposal}");
+    }
+    version.actor.as_ref().map_or("the server", |actor| &actor.name).to_owned()
+}
+
 fn render(page: Page<Version>) -> String {
     let mut text = String::new();
     for (index, version) in page.items.iter().enumerate() {
-        let by = version.actor.as_ref().map_or("the server", |actor| &actor.name);
-        let proposer = version.proposed_by.as_ref().map_or("the curator", |author| &author.name);
-        let by =
-            version.proposal.as_ref().map_or(by.to_owned(), |id| format!("{proposer}, as {id}"));
         let heading = format!(
-            "Version {}  {} by {by}  {}",
+            "Version {}  {} by {}  {}",
             version.version,
             version.change,
+            changed_by(version),
             output::minute(version.changed_at)
         );
         text += &format!("{}\n", heading.replace('\n', " "));
         text += &output::field("Reason", version.reason.as_deref());
         text += &output::votes(&version.approvals);
-        text += &output::indented(&match page.items.get(index + 1) {
+        // The newest version comes first, so the next in the page is the one before this.
+        let change = match page.items.get(index + 1) {
             Some(earlier) => by_words(&diff(Some(&earlier.state), &version.state)),
             None => version.state.content.clone(),
-        });
+        };
+        text += &output::indented(&change);
         text += &output::votes(&version.votes);
         text += "\n";
     }

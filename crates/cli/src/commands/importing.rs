@@ -19,8 +19,12 @@ use teamlore_core::{
     },
 };
 
-use crate::checkout::guard;
-use crate::{agents::committed::project_of, checkout::Checkout, files, output, session::Session};
+use crate::{
+    agents::committed::project_of,
+    checkout::{Checkout, guard},
+    files, output,
+    session::Session,
+};
 
 #[derive(Args)]
 pub struct Options {
@@ -54,19 +58,22 @@ impl Source {
         let checkout =
             path.parent().and_then(Checkout::around).filter(|it| path.starts_with(&it.root));
         // The server sees only a symbolic link's target, so the name as typed is checked here.
-        let is_local = |path: &Path| {
+        let has_personal_name = |path: &Path| {
             path.file_name().is_some_and(|name| is_personal_file(&name.to_string_lossy()))
         };
-        Ok(Self { is_personal: is_local(typed) || is_local(&path), path, checkout })
+        let is_personal = has_personal_name(typed) || has_personal_name(&path);
+        Ok(Self { path, checkout, is_personal })
     }
 
     /// Returns the path from the checkout's root. Outside a checkout, returns only the file name,
     /// so that no local path reaches the server.
     pub fn name(&self) -> String {
-        let root = self.checkout.as_ref().map(|it| it.root.as_path()).or(self.path.parent());
-        files::slashed(
-            root.and_then(|root| self.path.strip_prefix(root).ok()).unwrap_or(&self.path),
-        )
+        let root = match &self.checkout {
+            Some(checkout) => Some(checkout.root.as_path()),
+            None => self.path.parent(),
+        };
+        let relative = root.and_then(|root| self.path.strip_prefix(root).ok());
+        files::slashed(relative.unwrap_or(&self.path))
     }
 
     pub fn project(&self, named: &Option<ProjectRef>) -> Option<ProjectRef> {
@@ -77,6 +84,7 @@ impl Source {
         self.checkout.as_ref().is_some_and(|it| it.ignores(&self.name()))
     }
 
+    /// Reads the file. The import is only a dry run unless `apply` or `--confirm` is set.
     pub fn to_import(&self, options: &Options, apply: bool) -> Result<ImportFile> {
         let origin = match &self.checkout {
             Some(checkout) => checkout.origin_of(&self.name()),
@@ -109,16 +117,11 @@ pub async fn send(
     let total = files.len();
     let mut reports = Vec::new();
     for file in files {
-        let sent = async {
-            let file = file?;
-            let waiting =
-                ProgressBar::new_spinner().with_message(output::escape_controls(&file.path));
-            waiting.enable_steady_tick(Duration::from_millis(100));
-            let report = session.client.call(&file).await;
-            waiting.finish_and_clear();
-            report.context(file.path)
+        let sent = match file {
+            Ok(file) => send_file(session, file).await,
+            Err(error) => Err(error),
         };
-        match sent.await {
+        match sent {
             Ok(report) => {
                 if !session.json {
                     output::print(&output::import_report(&report))?;
@@ -132,25 +135,45 @@ pub async fn send(
     }
     let closing = notes.iter().map(|note| format!("{note}\n")).collect::<String>()
         + &output::next_step(&reports);
-    match session.json {
-        true => output::print_json(&json!({ "files": reports, "notes": notes }))?,
-        false if closing.is_empty() => {}
-        false => output::print(&closing)?,
+    if session.json {
+        output::print_json(&json!({ "files": reports, "notes": notes }))?;
+    } else if !closing.is_empty() {
+        output::print(&closing)?;
     }
-    let is_refused = |it: &ImportReport| matches!(&it.results[..], [only] if matches!(only.why, Some(Why::Secret | Why::Invalid)));
-    let failed = total - reports.iter().filter(|it| !is_refused(it)).count();
+    let imported = reports.iter().filter(|report| !is_refused(report)).count();
+    let failed = total - imported;
     ensure!(failed == 0, "{failed} of {total} files could not be imported");
     Ok(())
 }
 
+async fn send_file(session: &Session, file: ImportFile) -> Result<ImportReport> {
+    let spinner = ProgressBar::new_spinner().with_message(output::escape_controls(&file.path));
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let report = session.client.call(&file).await;
+    spinner.finish_and_clear();
+    report.context(file.path)
+}
+
+/// Whether the file's only item was refused.
+fn is_refused(report: &ImportReport) -> bool {
+    let [only] = &report.results[..] else { return false };
+    matches!(only.why, Some(Why::Secret | Why::Invalid))
+}
+
+/// Shows the progress of embedding each long text that the import wrote.
 async fn follow_embedding(session: &Session, report: &ImportReport) -> Result<()> {
-    let is_long = |kind| matches!(kind, Kind::Document | Kind::Snippet | Kind::Skill);
-    let written =
-        report.results.iter().filter(|it| matches!(it.outcome, Outcome::New | Outcome::Edited));
-    for id in
-        written.filter(|it| report.applied && is_long(it.kind)).filter_map(|it| it.id.as_ref())
-    {
-        show_progress(session, id).await?;
+    if !report.applied {
+        return Ok(());
+    }
+    for result in &report.results {
+        let was_written = matches!(result.outcome, Outcome::New | Outcome::Edited);
+        let is_long = matches!(result.kind, Kind::Document | Kind::Snippet | Kind::Skill);
+        if was_written
+            && is_long
+            && let Some(id) = &result.id
+        {
+            show_progress(session, id).await?;
+        }
     }
     Ok(())
 }
@@ -210,7 +233,8 @@ impl Document {
     pub async fn run(self, session: &Session) -> Result<()> {
         let read = |path: &PathBuf| {
             let format = Some(if is_prose(path) { Format::Document } else { Format::Snippet });
-            Ok(ImportFile { format, ..Source::at(path)?.to_import(&self.options, !self.dry_run)? })
+            let file = Source::at(path)?.to_import(&self.options, !self.dry_run)?;
+            Ok(ImportFile { format, ..file })
         };
         send(session, self.files.iter().map(read).collect(), Vec::new()).await
     }

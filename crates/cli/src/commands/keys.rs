@@ -13,9 +13,7 @@ use teamlore_core::{
 use super::Paging;
 use crate::{
     arguments,
-    output::{
-        joined, {self},
-    },
+    output::{self, joined},
     session::Session,
 };
 
@@ -53,21 +51,27 @@ enum KeyAction {
     Revoke { id: KeyId },
 }
 
+const HEADING: [&str; 7] = ["ID", "NAME", "MEMBER", "HOLDER", "SCOPES", "PROJECTS", "ENDS"];
+
+fn row(key: Key) -> [String; 7] {
+    let ends = match (key.revoked_at, key.expires_at) {
+        (Some(_), _) => "revoked".into(),
+        (None, Some(expiry)) => output::minute(expiry),
+        (None, None) => "never".into(),
+    };
+    [
+        key.id.to_string(),
+        format!("{} ({})", key.name, key.kind),
+        key.member.to_string(),
+        key.holder.to_string(),
+        joined(key.scopes),
+        key.projects.map_or_else(|| "all".into(), joined),
+        ends,
+    ]
+}
+
 impl Keys {
     pub async fn run(self, session: &Session) -> Result<()> {
-        const HEADING: [&str; 7] = ["ID", "NAME", "MEMBER", "HOLDER", "SCOPES", "PROJECTS", "ENDS"];
-        let row = |key: Key| {
-            let revoked = key.revoked_at.map(|_| "revoked".to_owned());
-            [
-                key.id.to_string(),
-                format!("{} ({})", key.name, key.kind),
-                key.member.to_string(),
-                key.holder.to_string(),
-                joined(key.scopes),
-                key.projects.map_or_else(|| "all".into(), joined),
-                revoked.or(key.expires_at.map(output::minute)).unwrap_or_else(|| "never".into()),
-            ]
-        };
         match self.action.unwrap_or(KeyAction::List(Paging::default())) {
             KeyAction::List(paging) => {
                 let input = ListKeys { cursor: paging.cursor, limit: paging.limit };
@@ -87,13 +91,10 @@ impl Keys {
                     expires_at: arguments::date_time("expires_at", expires_at)?,
                 };
                 // Only the key goes to standard output, so that a script can capture it.
-                let render = |it: Key| {
-                    eprintln!(
-                        "Made {} ({}). It is shown only this once:",
-                        it.id,
-                        joined(it.scopes)
-                    );
-                    it.key.map(|key| key.expose().to_owned()).unwrap_or_default()
+                let render = |created: Key| {
+                    let scopes = joined(created.scopes);
+                    eprintln!("Made {} ({scopes}). It is shown only this once:", created.id);
+                    created.key.map(|secret| secret.expose().to_owned()).unwrap_or_default()
                 };
                 session.show(&input, render).await
             }

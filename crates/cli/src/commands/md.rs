@@ -7,19 +7,17 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
+use itertools::Itertools;
 use serde_json::json;
 use teamlore_core::{
     memories::Visibility,
     projects::ProjectRef,
-    sources::imports::{
-        ExportMarkdown, ExportedMarkdown, ImportFile, Imported, Why, {self},
-    },
+    sources::imports::{self, ExportMarkdown, ExportedMarkdown, ImportFile, Imported, Why},
 };
 use walkdir::WalkDir;
 
 use super::importing::{Options, Source, is_prose, send};
-use crate::checkout::guard;
-use crate::{arguments, output, session::Session};
+use crate::{arguments, checkout::guard, output, session::Session};
 
 const MAX_INCLUDE_DEPTH: usize = 5;
 
@@ -76,6 +74,7 @@ impl Md {
     }
 }
 
+/// Returns a folder's Markdown files, or else `path` itself.
 fn markdown_in(path: &Path) -> Vec<Result<PathBuf>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
@@ -84,17 +83,20 @@ fn markdown_in(path: &Path) -> Vec<Result<PathBuf>> {
     let entries = WalkDir::new(path).sort_by_file_name().into_iter();
     let entries =
         entries.filter_entry(|it| it.file_name() != ".git" && it.file_name() != "node_modules");
-    let found: Vec<Result<PathBuf>> = entries
-        .filter(|entry| {
-            entry.as_ref().map_or(true, |it| it.file_type().is_file() && is_markdown(it.path()))
-        })
-        .map(|entry| Ok(entry?.into_path()))
-        .collect();
-    if found.is_empty() {
-        vec![Err(anyhow::anyhow!("{} holds no Markdown file", path.display()))]
-    } else {
-        found
+    let mut found = Vec::new();
+    for entry in entries {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_markdown(entry.path()) => {
+                found.push(Ok(entry.into_path()))
+            }
+            Ok(_) => {}
+            Err(error) => found.push(Err(error.into())),
+        }
     }
+    if found.is_empty() {
+        found.push(Err(anyhow::anyhow!("{} holds no Markdown file", path.display())));
+    }
+    found
 }
 
 /// The file that `@written` means, or why it is not followed. Nothing outside the checkout is touched.
@@ -114,9 +116,8 @@ fn included(from: &Source, text: &str, written: &str) -> Result<Source, &'static
         return Err("it is not a Markdown or text file");
     }
     if imports::is_included_under_a_ban(text, written) {
-        return Err(
-            "it stands under a ban, which its memories would lack. Put the ban in that file, and import it by name",
-        );
+        return Err("it stands under a ban, which its memories would lack. \
+             Put the ban in that file, and import it by name");
     }
     let source = Source {
         checkout: from.checkout.clone(),
@@ -125,49 +126,74 @@ fn included(from: &Source, text: &str, written: &str) -> Result<Source, &'static
     Ok(Source { is_personal: source.is_personal || source.is_ignored(), ..source })
 }
 
+/// A file that is still to be read.
+struct PendingFile {
+    source: Source,
+    /// `None` unless another file includes it.
+    inherited: Option<Inherited>,
+    /// How many includes led to it.
+    depth: usize,
+}
+
+/// What an included file takes from the file that includes it.
+struct Inherited {
+    folder: Option<String>,
+    is_private: bool,
+}
+
+impl PendingFile {
+    fn read(&self, options: &Options, apply: bool) -> Result<ImportFile> {
+        let mut file = self.source.to_import(options, apply)?;
+        if let Some(inherited) = &self.inherited {
+            file.folder = inherited.folder.clone();
+            if inherited.is_private {
+                file.visibility.get_or_insert(Visibility::Private);
+            }
+        }
+        // The server does this too, but the files that this one includes inherit the result.
+        file.fill_defaults();
+        Ok(file)
+    }
+
+    /// Follows the include `@written` in `file`, which is what `read` returned, or says why not.
+    fn follow(&self, file: &ImportFile, written: &str) -> Result<Self, &'static str> {
+        if self.depth >= MAX_INCLUDE_DEPTH {
+            return Err("includes are followed five deep");
+        }
+        let source = included(&self.source, &file.text, written)?;
+        let is_private = file.visibility == Some(Visibility::Private);
+        let inherited = Inherited { folder: file.folder.clone(), is_private };
+        Ok(Self { source, inherited: Some(inherited), depth: self.depth + 1 })
+    }
+}
+
 impl ImportMarkdown {
     async fn run(self, session: &Session) -> Result<()> {
         let mut files = Vec::new();
-        let mut notes = Vec::new();
-        let mut seen = HashSet::new();
-        let mut waiting: VecDeque<(Source, Option<ImportFile>, usize)> = VecDeque::new();
-        for (named, found) in self
-            .files
-            .iter()
-            .flat_map(|named| markdown_in(named).into_iter().map(move |it| (named, it)))
-        {
-            match found.and_then(|path| Source::at(&path)) {
-                Ok(source) if named.is_dir() && !source.is_personal && source.is_ignored() => {}
-                Ok(source) => waiting.push_back((source, None, 0)),
-                Err(error) => files.push(Err(error)),
+        let mut pending = VecDeque::new();
+        for named in &self.files {
+            for found in markdown_in(named) {
+                match found.and_then(|path| Source::at(&path)) {
+                    // Of a folder, what git ignores is left out, unless it is a personal file.
+                    Ok(source) if named.is_dir() && !source.is_personal && source.is_ignored() => {}
+                    Ok(source) => {
+                        pending.push_back(PendingFile { source, inherited: None, depth: 0 })
+                    }
+                    Err(error) => files.push(Err(error)),
+                }
             }
         }
-        while let Some((source, includer, depth)) = waiting.pop_front() {
-            if !seen.insert(source.path.clone()) {
+        let mut notes = Vec::new();
+        let mut seen = HashSet::new();
+        while let Some(current) = pending.pop_front() {
+            if !seen.insert(current.source.path.clone()) {
                 continue;
             }
-            let file = source.to_import(&self.options, self.apply).map(|mut file| {
-                if let Some(includer) = includer {
-                    file.folder = includer.folder;
-                    file.visibility = file
-                        .visibility
-                        .or(includer.visibility.filter(|&it| it == Visibility::Private));
-                }
-                // The server does this too, but the files that this one includes inherit the result.
-                file.fill_defaults();
-                file
-            });
+            let file = current.read(&self.options, self.apply);
             if let Ok(file) = &file {
-                let inherited = ImportFile {
-                    folder: file.folder.clone(),
-                    visibility: file.visibility,
-                    ..ImportFile::default()
-                };
                 for written in imports::includes(&file.text).unwrap_or_default() {
-                    let next = (depth < MAX_INCLUDE_DEPTH)
-                        .then(|| included(&source, &file.text, &written));
-                    match next.unwrap_or(Err("includes are followed five deep")) {
-                        Ok(next) => waiting.push_back((next, Some(inherited.clone()), depth + 1)),
+                    match current.follow(file, &written) {
+                        Ok(next) => pending.push_back(next),
                         Err(why) => {
                             notes.push(format!("{}: @{written} is not followed: {why}.", file.path))
                         }
@@ -185,11 +211,12 @@ impl ImportMarkdown {
 
 impl Export {
     async fn run(self, session: &Session) -> Result<()> {
-        let source =
-            self.file.symlink_metadata().is_ok().then(|| Source::at(&self.file)).transpose()?;
-        let (path, old, project) = match source {
-            Some(it) => (it.path.clone(), guard::read(&it.path)?, it.project(&self.project)),
-            None => (self.file.clone(), String::new(), self.project),
+        let exists = self.file.symlink_metadata().is_ok();
+        let (path, old, project) = if exists {
+            let source = Source::at(&self.file)?;
+            (source.path.clone(), guard::read(&source.path)?, source.project(&self.project))
+        } else {
+            (self.file.clone(), String::new(), self.project)
         };
         let name = self.file.display();
         let input = ExportMarkdown {
@@ -211,12 +238,12 @@ impl Export {
             guard::write(&path, &text)?;
         }
         let count = output::count(memory_ids.len(), "confirmed memory", "confirmed memories");
-        match (session.json, changed) {
-            (true, _) => {
-                output::print_json(&json!({ "changed": changed, "memory_ids": memory_ids }))
-            }
-            (_, true) => output::print(&format!("Wrote {count} to {name}.")),
-            (_, false) => output::print(&format!("{name} is up to date, with {count}.")),
+        if session.json {
+            output::print_json(&json!({ "changed": changed, "memory_ids": memory_ids }))
+        } else if changed {
+            output::print(&format!("Wrote {count} to {name}."))
+        } else {
+            output::print(&format!("{name} is up to date, with {count}."))
         }
     }
 }
@@ -246,17 +273,15 @@ fn doctor(path: &Path, json: bool) -> Result<()> {
             _ if flagged => "it reads like an order to an agent to drop its instructions.".into(),
             _ => continue,
         };
-        problems.push(format!("{}:{}: {problem}", file.path, item.lines[0]));
+        let [first_line, _] = item.lines;
+        problems.push(format!("{}:{first_line}: {problem}", file.path));
     }
-    let notes: Vec<String> = (imports::includes(&file.text)?.iter())
-        .filter_map(|it| {
-            Some(format!(
-                "{}: @{it} is not followed: {}.",
-                file.path,
-                included(&source, &file.text, it).err()?
-            ))
-        })
-        .collect();
+    let mut notes = Vec::new();
+    for written in imports::includes(&file.text)? {
+        if let Err(why) = included(&source, &file.text, &written) {
+            notes.push(format!("{}: @{written} is not followed: {why}.", file.path));
+        }
+    }
     let blocks = items.iter().filter(|it| it.skip.is_none() && it.exported.is_none()).count();
     if json {
         output::print_json(
@@ -265,7 +290,7 @@ fn doctor(path: &Path, json: bool) -> Result<()> {
     } else {
         let summary =
             format!("{}: blocks to import {blocks}, exported entries {}.", file.path, ids.len());
-        output::print(&[&problems[..], &notes, &[summary]].concat().join("\n"))?;
+        output::print(&problems.iter().chain(&notes).chain([&summary]).join("\n"))?;
     }
     ensure!(problems.is_empty(), "{} found", output::count(problems.len(), "problem", "problems"));
     Ok(())

@@ -1,24 +1,17 @@
 //! `teamlore members`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use teamlore_core::{
     id::MemberId,
-    identity::{
-        keys::Key,
-        members::{
-            CreateMember, EraseMember, ErasedMember, Invitation, InviteMember, ListMembers, Member,
-            RemoveMember, Removed, UpdateMember, WhoAmI,
-        },
+    identity::members::{
+        CreateMember, EraseMember, ErasedMember, Invitation, InviteMember, ListMembers, Member,
+        RemoveMember, Removed, UpdateMember, WhoAmI,
     },
 };
 
 use super::Paging;
-use crate::{
-    arguments,
-    output::{self},
-    session::Session,
-};
+use crate::{arguments, output, session::Session};
 
 #[derive(Args)]
 pub struct Members {
@@ -90,20 +83,33 @@ enum MemberAction {
     },
 }
 
+const HEADING: [&str; 5] = ["ID", "NAME", "ROLE", "KIND", "EMAIL"];
+
+fn row(member: Member) -> [String; 5] {
+    [
+        member.id.to_string(),
+        member.name,
+        member.role.to_string(),
+        member.kind.to_string(),
+        member.email.unwrap_or_default(),
+    ]
+}
+
+fn render_member(member: Member) -> String {
+    output::table(HEADING, [row(member)])
+}
+
+fn render_removed(Removed { member, issued_keys }: Removed) -> String {
+    let mut text = format!("Removed {}.\n", member.name);
+    for key in issued_keys {
+        let label = format!("{} ({})", key.id, key.name);
+        text += &output::field("They made this key, which still works", Some(label));
+    }
+    text
+}
+
 impl Members {
     pub async fn run(self, session: &Session) -> Result<()> {
-        const HEADING: [&str; 5] = ["ID", "NAME", "ROLE", "KIND", "EMAIL"];
-        let row = |member: Member| {
-            let email = member.email.unwrap_or_default();
-            [
-                member.id.to_string(),
-                member.name,
-                member.role.to_string(),
-                member.kind.to_string(),
-                email,
-            ]
-        };
-        let one = |member| output::table(HEADING, [row(member)]);
         let list = MemberAction::List { removed: false, paging: Paging::default() };
         match self.action.unwrap_or(list) {
             MemberAction::List { removed, paging } => {
@@ -117,85 +123,78 @@ impl Members {
                     kind: arguments::optional("kind", kind)?,
                     email,
                 };
-                session.show(&input, one).await
+                session.show(&input, render_member).await
             }
             MemberAction::Update { who, name, role, email } => {
                 let id = session.member_id(&who).await?;
                 let role = arguments::optional("role", role)?;
-                session.show(&UpdateMember { id, name, role, email }, one).await
+                session.show(&UpdateMember { id, name, role, email }, render_member).await
             }
-            MemberAction::Invite { who, role, email } => {
-                let mut is_new = false;
-                let id = match who.as_deref().map(str::parse::<MemberId>) {
-                    None => session.client.call(&WhoAmI {}).await?.member,
-                    Some(Ok(id)) => {
-                        anyhow::ensure!(
-                            role.or(email).is_none(),
-                            "`members update` changes a member's role or address"
-                        );
-                        id
-                    }
-                    Some(Err(_))
-                        if let Some(known) =
-                            session.member_named(who.as_deref().unwrap_or_default()).await? =>
-                    {
-                        let is_as_asked = role
-                            .is_none_or(|it| it.eq_ignore_ascii_case(&known.role.to_string()))
-                            && email.is_none_or(|it| Some(it.to_lowercase()) == known.email);
-                        anyhow::ensure!(
-                            is_as_asked,
-                            "{} is already a member, as {}; `members update` changes them",
-                            known.name,
-                            known.id
-                        );
-                        known.id
-                    }
-                    Some(Err(_)) => {
-                        is_new = true;
-                        let role = role.unwrap_or_else(|| "member".into());
-                        let input = CreateMember {
-                            name: who.unwrap_or_default(),
-                            role: arguments::required("role", role)?,
-                            kind: None,
-                            email,
-                        };
-                        session.client.call(&input).await?.id
-                    }
-                };
-                let render = |invitation: Invitation| {
-                    eprintln!(
-                        "Whoever opens this link before {} signs in as {}:",
-                        output::day(invitation.expires_at),
-                        invitation.member
-                    );
-                    invitation.url
-                };
-                let invited = session.show(&InviteMember { id: id.clone() }, render).await;
-                if is_new && invited.is_err() {
-                    session.client.call(&RemoveMember { id }).await.ok();
-                }
-                invited
-            }
+            MemberAction::Invite { who, role, email } => invite(session, who, role, email).await,
             MemberAction::Erase { who, yes } => erase(session, &who, yes).await,
             MemberAction::Remove { who } => {
                 let id = session.member_id(&who).await?;
-                let render = |Removed { member, issued_keys }| {
-                    let warning = |key: &Key| {
-                        output::field(
-                            "They made this key, which still works",
-                            Some(format!("{} ({})", key.id, key.name)),
-                        )
-                    };
-                    format!(
-                        "Removed {}.\n{}",
-                        member.name,
-                        issued_keys.iter().map(warning).collect::<String>()
-                    )
-                };
-                session.show(&RemoveMember { id }, render).await
+                session.show(&RemoveMember { id }, render_removed).await
             }
         }
     }
+}
+
+/// Invites the caller, a member given by id or name, or else a new member of that name.
+async fn invite(
+    session: &Session,
+    who: Option<String>,
+    role: Option<String>,
+    email: Option<String>,
+) -> Result<()> {
+    let Some(who) = who else {
+        let own_id = session.client.call(&WhoAmI {}).await?.member;
+        return show_invitation(session, own_id).await;
+    };
+    if let Ok(id) = who.parse::<MemberId>() {
+        ensure!(
+            role.is_none() && email.is_none(),
+            "`members update` changes a member's role or address"
+        );
+        return show_invitation(session, id).await;
+    }
+    if let Some(member) = session.member_named(&who).await? {
+        let role_matches =
+            role.is_none_or(|role| role.eq_ignore_ascii_case(&member.role.to_string()));
+        let email_matches = email.is_none_or(|email| Some(email.to_lowercase()) == member.email);
+        ensure!(
+            role_matches && email_matches,
+            "{} is already a member, as {}; `members update` changes them",
+            member.name,
+            member.id
+        );
+        return show_invitation(session, member.id).await;
+    }
+    let role = arguments::required("role", role.unwrap_or_else(|| "member".into()))?;
+    add_and_invite(session, CreateMember { name: who, role, kind: None, email }).await
+}
+
+/// Removes the new member again if they cannot be invited.
+async fn add_and_invite(session: &Session, new_member: CreateMember) -> Result<()> {
+    let id = session.client.call(&new_member).await?.id;
+    let invited = show_invitation(session, id.clone()).await;
+    if invited.is_err() {
+        session.client.call(&RemoveMember { id }).await.ok();
+    }
+    invited
+}
+
+/// Only the link goes to standard output.
+async fn show_invitation(session: &Session, id: MemberId) -> Result<()> {
+    let render = |invitation: Invitation| {
+        eprintln!(
+            "Whoever opens this link before {} signs in as {}:",
+            output::day(invitation.expires_at),
+            invitation.member
+        );
+        invitation.url
+    };
+    session.show(&InviteMember { id }, render).await
 }
 
 async fn erase(session: &Session, who: &str, is_sure: bool) -> Result<()> {
@@ -208,7 +207,7 @@ async fn erase(session: &Session, who: &str, is_sure: bool) -> Result<()> {
             member.with_context(|| format!("no removed member is called {who}; {advice}"))?.id
         }
     };
-    anyhow::ensure!(
+    ensure!(
         is_sure,
         "this erases the private memories and the account of {id} for good; add --yes to go ahead"
     );

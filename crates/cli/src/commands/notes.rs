@@ -9,7 +9,7 @@ use teamlore_core::{
 };
 
 use crate::{
-    agents::committed::files_alone,
+    agents::committed::{files_alone, project_of},
     checkout::Checkout,
     forges::{check::check_work, findings::Finding},
     local::{knowledge::Knowledge, memory_files::MemoryFiles, notes::Plan},
@@ -45,43 +45,43 @@ fn render(plan: &Plan, dry_run: bool) -> String {
         text.extend(paths.iter().map(|path| format!("{would}{verb:<9} {path}\n")));
     }
     let has_changed = !text.is_empty();
-    text.extend(
-        plan.withdrawn
-            .iter()
-            .map(|id| format!("{would}withdrawn {id}, since its file was deleted\n")),
-    );
-    text.extend(plan.kept.iter().map(|path| {
-        format!("kept      {path}, which was edited here; its memory has changed too\n")
-    }));
+    for id in &plan.withdrawn {
+        text += &format!("{would}withdrawn {id}, since its file was deleted\n");
+    }
+    for path in &plan.kept {
+        text += &format!("kept      {path}, which was edited here; its memory has changed too\n");
+    }
     for (place, count) in plan.left_out.iter().counts().into_iter().sorted() {
         let count = output::count(count, "memory", "memories");
-        let how = if place.parse::<MemoryId>().is_ok() { "" } else { "--from " };
+        // A place is a memory's id or a branch.
+        let flag = if place.parse::<MemoryId>().is_ok() { "" } else { "--from " };
         text += &format!(
-            "Left out {count} from work that this checkout lacks; `teamlore notes {how}{place}` takes that in.\n"
+            "Left out {count} from work that this checkout lacks; \
+             `teamlore notes {flag}{place}` takes that in.\n"
         );
     }
-    text + &match &plan.waiting_for {
-        _ if !has_changed => format!("{FOLDER}/ is up to date."),
-        _ if dry_run => String::new(),
-        None => "Commit these with your change. Merging confirms them.".into(),
-        Some(needed) => {
-            format!("Commit these with your change. Once merged, they wait for {needed}.")
+    if !has_changed {
+        text += &format!("{FOLDER}/ is up to date.");
+    } else if !dry_run {
+        text += "Commit these with your change. ";
+        match &plan.waiting_for {
+            None => text += "Merging confirms them.",
+            Some(needed) => text += &format!("Once merged, they wait for {needed}."),
         }
     }
+    text
 }
 
 impl Notes {
     pub async fn run(self, json: bool) -> Result<()> {
         let checkout = Checkout::required()?;
+        let files = MemoryFiles { checkout: checkout.clone() };
         let mut plan = Plan::default();
         let mut knowledge = Knowledge::Files(MemoryFiles { checkout: checkout.clone() });
         if files_alone(&checkout, None)?.is_none() {
             // Another project's memories must not end up in this repository.
-            let project = checkout
-                .project_or(self.project)
-                .or_else(|| crate::agents::committed::project_of(&checkout));
+            let project = checkout.project_or(self.project).or_else(|| project_of(&checkout));
             let client = Session::open(json).await?.client.in_project(project);
-            let files = MemoryFiles { checkout: checkout.clone() };
             let input = WriteNotes { project: None, all: self.all, ids: self.ids };
             plan = Plan::of(&client, &files, &input, &self.from).await?;
             if !self.dry_run {
@@ -89,8 +89,8 @@ impl Notes {
             }
             knowledge = Knowledge::Server(client);
         }
-        for (path, says) in (MemoryFiles { checkout: checkout.clone() }).read_all()? {
-            if let Err(problem) = says {
+        for (path, parsed) in files.read_all()? {
+            if let Err(problem) = parsed {
                 output::warn(&format!("{path} is no memory: {problem:#}"));
             }
         }
@@ -112,7 +112,9 @@ impl Notes {
             return Ok(());
         }
         output::print(&format!(
-            "\nYour change touches the code of these memories:\n{}If one still holds, run `teamlore review mend ID`. Otherwise add `--content TEXT` or `--retire`.",
+            "\nYour change touches the code of these memories:\n{}\
+             If one still holds, run `teamlore review mend ID`. \
+             Otherwise add `--content TEXT` or `--retire`.",
             to_settle.iter().map(Finding::text).join("")
         ))
     }

@@ -35,24 +35,30 @@ pub async fn call<O: Operation>(
     input: &O,
     fallback: impl FnOnce(&OfflineStore, Value, Option<ProjectRef>) -> Result<Value>,
 ) -> Result<Value> {
-    let online = async { online(&Session::open(false).await?.in_checkout().client).await };
-    match online.await {
-        Err(error) if is_down(&error) => {
-            let project = Checkout::here().as_ref().and_then(project_of);
-            OfflineStore::of(&Server::find(None)?)
-                .and_then(|store| fallback(&store, serde_json::to_value(input)?, project))
-                // The cause may be one that lasts, such as a certificate.
-                .inspect(|_| output::warn(&error.to_string()))
-                .map_err(|failure| anyhow!("{failure:#} ({error})"))
-        }
-        reply => reply,
-    }
+    let from_server = async {
+        // This session prints no reply.
+        let json = false;
+        online(&Session::open(json).await?.in_checkout().client).await
+    };
+    let outage = match from_server.await {
+        Err(error) if is_down(&error) => error,
+        reply => return reply,
+    };
+    let project = Checkout::here().as_ref().and_then(project_of);
+    let reply = OfflineStore::of(&Server::find(None)?)
+        .and_then(|store| fallback(&store, serde_json::to_value(input)?, project))
+        .map_err(|failure| anyhow!("{failure:#} ({outage})"))?;
+    // The cause is shown, since it may be one that lasts, such as a certificate.
+    output::warn(&outage.to_string());
+    Ok(reply)
 }
 
 /// Reminds the user of queued memories, because recall does not search them.
 pub fn mention_queue() {
     let queued = Server::find(None).and_then(|server| OfflineStore::of(&server)?.queued());
-    if let Some(queued) = queued.ok().filter(|it| !it.is_empty()) {
+    if let Ok(queued) = queued
+        && !queued.is_empty()
+    {
         let count = output::count(queued.len(), "queued memory", "queued memories");
         eprintln!("Not searched: {count}, until `teamlore push`.");
     }
@@ -62,25 +68,31 @@ impl Command {
     pub async fn run(self, json: bool) -> Result<()> {
         let server = Server::find(None)?;
         let store = OfflineStore::of(&server)?;
-        let (value, words) = match self {
-            Self::Push(command) => return command.run(&store, json).await,
+        match self {
+            Self::Push(command) => command.run(&store, json).await,
             Self::Pull { dry_run } => {
                 let changes = store.pull(&server, dry_run).await?;
-                (json!(changes), changes.describe(dry_run))
+                print_json_or_text(json, json!(changes), &changes.describe(dry_run))
             }
             Self::Diff => {
                 let queued = store.queued()?;
-                let (pull, remote) = match store.pull(&server, true).await {
+                let dry_run = true;
+                let (pull_json, pull_text) = match store.pull(&server, dry_run).await {
+                    Ok(changes) => (json!(changes), changes.describe(dry_run)),
                     Err(error) if is_down(&error) => {
                         (Value::Null, format!("What has changed there is unknown: {error}."))
                     }
-                    changes => changes.map(|it| (json!(it), it.describe(true)))?,
+                    Err(error) => return Err(error),
                 };
-                (json!({ "push": queued, "pull": pull }), describe(&queued) + &remote)
+                let text = describe(&queued) + &pull_text;
+                print_json_or_text(json, json!({ "push": queued, "pull": pull_json }), &text)
             }
-        };
-        if json { output::print_json(&value) } else { output::print(&words) }
+        }
     }
+}
+
+fn print_json_or_text(json: bool, value: Value, text: &str) -> Result<()> {
+    if json { output::print_json(&value) } else { output::print(text) }
 }
 
 fn describe(queue: &[Queued]) -> String {
@@ -108,13 +120,10 @@ pub struct Push {
 
 impl Push {
     pub async fn run(self, store: &OfflineStore, json: bool) -> Result<()> {
-        let say = |value: Value, words: &str| {
-            if json { output::print_json(&value) } else { output::print(words) }
-        };
         if let Some(id) = &self.drop {
             ensure!(store.has_queued(id), "nothing is queued as {id}");
             store.dequeue(id)?;
-            return say(json!({ "dropped": id }), "Dropped.");
+            return print_json_or_text(json, json!({ "dropped": id }), "Dropped.");
         }
         if let [id, project] = &self.moved[..] {
             let mut item = store
@@ -136,39 +145,42 @@ impl Push {
             );
         }
         if self.dry_run || queue.is_empty() {
-            return say(json!({ "to_push": queue, "results": [] }), &describe(&queue));
+            let value = json!({ "to_push": queue, "results": [] });
+            return print_json_or_text(json, value, &describe(&queue));
         }
-        let client = Session::open(json).await?.client;
-        let mut results = Vec::new();
-        let mut words = String::new();
-        let mut refused = 0;
-        for item in &queue {
-            match client.once(&item.id).call_raw(&item.memory).await {
-                Ok(stored) => {
-                    store.dequeue(&item.id)?;
-                    words +=
-                        &format!("{} is {}\n", item.id, stored["id"].as_str().unwrap_or_default());
-                    results.push(json!({ "queued": item.id, "id": stored["id"] }));
-                }
-                Err(error) if error.is_outage() || error.code() == Some(Code::Unauthenticated) => {
-                    return Err(error).context(format!(
-                        "{} of {} are still queued",
-                        queue.len() - results.len() + refused,
-                        queue.len()
-                    ));
-                }
-                Err(error) => {
-                    words += &format!("{} was refused: {error}\n", item.id);
-                    results.push(json!({ "queued": item.id, "error": error.to_string() }));
-                    refused += 1;
-                }
+        send_queue(store, &queue, json).await
+    }
+}
+
+/// An item that the server refuses stays queued, and does not stop the others.
+async fn send_queue(store: &OfflineStore, queue: &[Queued], json: bool) -> Result<()> {
+    let client = Session::open(json).await?.client;
+    let mut results = Vec::new();
+    let mut text = String::new();
+    let mut still_queued = queue.len();
+    for item in queue {
+        match client.once(&item.id).call_raw(&item.memory).await {
+            Ok(stored) => {
+                store.dequeue(&item.id)?;
+                still_queued -= 1;
+                text += &format!("{} is {}\n", item.id, stored["id"].as_str().unwrap_or_default());
+                results.push(json!({ "queued": item.id, "id": stored["id"] }));
+            }
+            Err(error) if error.is_outage() || error.code() == Some(Code::Unauthenticated) => {
+                return Err(error)
+                    .context(format!("{still_queued} of {} are still queued", queue.len()));
+            }
+            Err(error) => {
+                text += &format!("{} was refused: {error}\n", item.id);
+                results.push(json!({ "queued": item.id, "error": error.to_string() }));
             }
         }
-        say(json!({ "results": results }), &words)?;
-        ensure!(
-            refused == 0,
-            "what was refused is still queued; `teamlore push --move ID PROJECT` redirects it, and `--drop ID` deletes it"
-        );
-        Ok(())
     }
+    print_json_or_text(json, json!({ "results": results }), &text)?;
+    ensure!(
+        still_queued == 0,
+        "what was refused is still queued; `teamlore push --move ID PROJECT` redirects it, \
+         and `--drop ID` deletes it"
+    );
+    Ok(())
 }

@@ -7,15 +7,14 @@ use clap::{Args, Subcommand};
 use serde_json::{Map, Value};
 use teamlore_core::{
     id::PlanId,
-    tasks::{
-        CreatePlan, CreatedPlan, GetPlan, ListPlans, ListTasks, UpdatePlan, {self},
-    },
+    tasks::{self, CreatePlan, CreatedPlan, GetPlan, ListPlans, ListTasks, UpdatePlan},
 };
 
 use super::Paging;
-use crate::checkout::guard;
 use crate::{
-    arguments, output,
+    arguments,
+    checkout::guard,
+    output,
     session::{Session, text_or_stdin},
 };
 
@@ -91,8 +90,10 @@ fn read_plan(
 ) -> Result<CreatePlan> {
     let text =
         if file.as_os_str() == "-" { text_or_stdin("-".into())? } else { guard::read(file)? };
-    let mut plan: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .context("the plan is not a JSON object")?;
+    const BYTE_ORDER_MARK: char = '\u{feff}';
+    let mut plan: Map<String, Value> =
+        serde_json::from_str(text.trim_start_matches(BYTE_ORDER_MARK))
+            .context("the plan is not a JSON object")?;
     for (name, argument) in [
         ("title", title),
         ("project", project),
@@ -108,6 +109,30 @@ fn read_plan(
     arguments::whole_input(plan)
 }
 
+fn row(plan: tasks::Plan) -> [String; 5] {
+    let not_cancelled = plan.counts.all() - plan.counts.cancelled;
+    [
+        plan.id.to_string(),
+        plan.status.to_string(),
+        output::project_label(plan.project.as_ref()),
+        format!("{}/{not_cancelled}", plan.counts.done),
+        plan.title,
+    ]
+}
+
+async fn show(session: &Session, id: PlanId, mermaid: bool) -> Result<()> {
+    let in_plan = ListTasks { plan: Some(id.clone()), ..ListTasks::default() };
+    let tasks = session.client.all(&in_plan).await?;
+    let plan = session.client.call(&GetPlan { id }).await?;
+    if session.json {
+        output::print_json(&CreatedPlan { plan, tasks })
+    } else if mermaid {
+        output::print(&output::mermaid(&tasks))
+    } else {
+        output::print(&output::plan(&plan, &tasks))
+    }
+}
+
 impl Plan {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
@@ -119,25 +144,8 @@ impl Plan {
                     cursor: paging.cursor,
                     limit: paging.limit,
                 };
-                let row = |plan: tasks::Plan| {
-                    let done = format!(
-                        "{}/{}",
-                        plan.counts.done,
-                        plan.counts.all() - plan.counts.cancelled
-                    );
-                    [
-                        plan.id.to_string(),
-                        plan.status.to_string(),
-                        output::project_label(plan.project.as_ref()),
-                        done,
-                        plan.title,
-                    ]
-                };
-                session
-                    .show(&input, |page| {
-                        output::page_table(page, ["ID", "STATUS", "PROJECT", "DONE", "TITLE"], row)
-                    })
-                    .await
+                let heading = ["ID", "STATUS", "PROJECT", "DONE", "TITLE"];
+                session.show(&input, |page| output::page_table(page, heading, row)).await
             }
             Self::Create { title, file, project, fields } => {
                 let input = match file {
@@ -156,16 +164,7 @@ impl Plan {
                     .show(&input, |CreatedPlan { plan, tasks }| output::plan(&plan, &tasks))
                     .await
             }
-            Self::Show { id, mermaid } => {
-                let in_plan = ListTasks { plan: Some(id.clone()), ..ListTasks::default() };
-                let tasks = session.client.all(&in_plan).await?;
-                let plan = session.client.call(&GetPlan { id }).await?;
-                match (session.json, mermaid) {
-                    (true, _) => output::print_json(&CreatedPlan { plan, tasks }),
-                    (_, true) => output::print(&output::mermaid(&tasks)),
-                    _ => output::print(&output::plan(&plan, &tasks)),
-                }
-            }
+            Self::Show { id, mermaid } => show(session, id, mermaid).await,
             Self::Edit { id, title, version, fields } => {
                 let version = match version {
                     Some(version) => version,

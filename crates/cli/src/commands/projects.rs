@@ -10,9 +10,7 @@ use teamlore_core::{
 use super::Paging;
 use crate::{
     arguments,
-    output::{
-        joined, {self},
-    },
+    output::{self, joined},
     session::Session,
 };
 
@@ -86,30 +84,31 @@ enum ProjectAction {
     },
 }
 
+const HEADING: [&str; 5] = ["PROJECT", "STATUS", "ACCESS", "REMOTES", "DESCRIPTION"];
+
+fn row(project: Project) -> [String; 5] {
+    let access = if project.restricted {
+        format!("admins {}", joined(project.members))
+    } else {
+        "open".into()
+    };
+    [
+        project.slug.to_string(),
+        project.status.to_string(),
+        access,
+        joined(project.remotes),
+        project.description.unwrap_or_default(),
+    ]
+}
+
+fn render_project(project: Project) -> String {
+    let on_merge = if project.confirm_on_merge { "A merge confirms its memory files." } else { "" };
+    let branch = output::field("Default branch", project.default_branch.as_ref());
+    output::table(HEADING, [row(project)]) + &branch + on_merge
+}
+
 impl Projects {
     pub async fn run(self, session: &Session) -> Result<()> {
-        const HEADING: [&str; 5] = ["PROJECT", "STATUS", "ACCESS", "REMOTES", "DESCRIPTION"];
-        let row = |project: Project| {
-            let access = if project.restricted {
-                format!("admins {}", joined(project.members))
-            } else {
-                "open".into()
-            };
-            let description = project.description.unwrap_or_default();
-            [
-                project.slug.to_string(),
-                project.status.to_string(),
-                access,
-                joined(project.remotes),
-                description,
-            ]
-        };
-        let one = |project: Project| {
-            let on_merge =
-                if project.confirm_on_merge { "A merge confirms its memory files." } else { "" };
-            let branch = output::field("Default branch", project.default_branch.as_ref());
-            output::table(HEADING, [row(project)]) + &branch + on_merge
-        };
         match self.action.unwrap_or(ProjectAction::List(Paging::default())) {
             ProjectAction::List(paging) => {
                 let input = ListProjects { cursor: paging.cursor, limit: paging.limit };
@@ -123,14 +122,14 @@ impl Projects {
                     restricted,
                     members,
                 };
-                session.show(&input, one).await
+                session.show(&input, render_project).await
             }
             ProjectAction::Merge { project, into } => {
                 let input = MergeProjects {
                     project: arguments::required("project", project)?,
                     into: arguments::required("into", into)?,
                 };
-                session.show(&input, one).await
+                session.show(&input, render_project).await
             }
             ProjectAction::Update {
                 project,
@@ -158,7 +157,7 @@ impl Projects {
                     add_members: session.member_ids(&add_members).await?,
                     remove_members: session.member_ids(&remove_members).await?,
                 };
-                session.show(&input, one).await
+                session.show(&input, render_project).await
             }
         }
     }

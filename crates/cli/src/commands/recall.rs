@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::Value;
+use teamlore_client::Client;
 use teamlore_core::{
     operation::Parser,
     search::recall::{self, Commit, Hit, Recalled},
@@ -9,11 +11,10 @@ use teamlore_core::{
 
 use super::{Filters, offline};
 use crate::{
-    agents::committed::files_alone_here,
+    agents::committed::{files_alone_here, project_of},
     arguments,
     checkout::{Checkout, changed_here},
-    local::OfflineStore,
-    local::memory_files::MemoryFiles,
+    local::{OfflineStore, memory_files::MemoryFiles},
     output,
     session::text_or_stdin,
 };
@@ -58,12 +59,19 @@ pub struct Recall {
 }
 
 impl Recall {
-    pub async fn run(mut self, json: bool) -> Result<()> {
-        if let Some(checkout) = Checkout::here().filter(|_| !self.paths.is_empty()) {
-            self.paths.iter_mut().for_each(|path| *path = checkout.path_from_root(path));
+    pub async fn run(self, json: bool) -> Result<()> {
+        let reply = search(&self.into_input()?).await?;
+        if json { output::print_json(&reply) } else { print_text(reply) }
+    }
+
+    fn into_input(mut self) -> Result<recall::Recall> {
+        if let Some(checkout) = Checkout::here() {
+            for path in &mut self.paths {
+                *path = checkout.path_from_root(path);
+            }
         }
         let filters = self.filters;
-        let input = recall::Recall {
+        Ok(recall::Recall {
             query: text_or_stdin(self.query.join(" "))?,
             project: arguments::optional("project", filters.project)?,
             status: arguments::optional("status", filters.status)?,
@@ -88,61 +96,63 @@ impl Recall {
             limit: self.limit,
             max_tokens: self.max_tokens,
             explain: self.explain,
-        };
-        let online = async |client: &teamlore_client::Client| {
-            let mut reply = client.call_raw(&input).await?;
-            if let Some(checkout) = Checkout::here().filter(|_| input.as_of.is_none()) {
-                // With no remote, the checkout is taken to be the project that is searched.
-                let project =
-                    crate::agents::committed::project_of(&checkout).or(input.project.clone());
-                changed_here::mark_recalled(
-                    &client.clone().in_project(project),
-                    &checkout,
-                    &mut reply,
-                )
-                .await;
-            }
-            Ok(reply)
-        };
-        let from_files =
-            |files: MemoryFiles| files.recall(&Parser::default().parse(serde_json::json!(input))?);
-        let in_outage = |store: &OfflineStore, input, project| match Checkout::here()
-            .as_ref()
-            .and_then(MemoryFiles::of)
-        {
-            Some(files) if !store.has_copy() => from_files(files),
-            _ => store.recall(input, project),
-        };
-        let mut reply = match files_alone_here()? {
-            Some(files) => from_files(files)?,
-            None => offline::call(online, &input, in_outage).await?,
-        };
-        let notice = reply["notice"].as_str().map(String::from);
-        if json {
-            return output::print_json(&reply);
-        }
-        for hit in reply["results"]
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .filter(|hit| hit["file"].is_string())
-        {
-            // A file has no status of the server's, and none is shown for it.
-            hit["status"] = "draft".into();
-        }
-        let reply: Recalled = serde_json::from_value(reply)?;
-        let keyword_only = reply.keyword_only && notice.is_none();
-        offline::mention_queue();
-        output::print(&(render(Recalled { keyword_only, ..reply }) + &notice.unwrap_or_default()))
+        })
     }
 }
 
+/// Asks the server. With none, the checkout's memory files answer. In an outage the offline copy
+/// does, or those files if there is no copy.
+async fn search(input: &recall::Recall) -> Result<Value> {
+    let from_files =
+        |files: MemoryFiles| files.recall(&Parser::default().parse(serde_json::json!(input))?);
+    if let Some(files) = files_alone_here()? {
+        return from_files(files);
+    }
+    let online = async |client: &Client| search_server(client, input).await;
+    let in_outage = |store: &OfflineStore, input, project| {
+        let files = Checkout::here().as_ref().and_then(MemoryFiles::of);
+        match files {
+            Some(files) if !store.has_copy() => from_files(files),
+            _ => store.recall(input, project),
+        }
+    };
+    offline::call(online, input, in_outage).await
+}
+
+/// Also marks the hits whose code has changed in this checkout.
+async fn search_server(client: &Client, input: &recall::Recall) -> Result<Value> {
+    let mut reply = client.call_raw(input).await?;
+    if input.as_of.is_none()
+        && let Some(checkout) = Checkout::here()
+    {
+        // With no remote, the checkout is taken to be the project that is searched.
+        let project = project_of(&checkout).or(input.project.clone());
+        let client = client.clone().in_project(project);
+        changed_here::mark_recalled(&client, &checkout, &mut reply).await;
+    }
+    Ok(reply)
+}
+
+fn print_text(mut reply: Value) -> Result<()> {
+    let notice = reply["notice"].as_str().map(String::from);
+    if let Some(hits) = reply["results"].as_array_mut() {
+        for hit in hits.iter_mut().filter(|hit| hit["file"].is_string()) {
+            // A hit from a file has no status of the server's. This one lets it parse, and is never shown.
+            hit["status"] = "draft".into();
+        }
+    }
+    let reply: Recalled = serde_json::from_value(reply)?;
+    let keyword_only = reply.keyword_only && notice.is_none();
+    offline::mention_queue();
+    let text = render(Recalled { keyword_only, ..reply });
+    output::print(&(text + &notice.unwrap_or_default()))
+}
+
 fn render(reply: Recalled) -> String {
-    let mut text: String = reply
-        .note
-        .iter()
-        .map(|note| format!("{}\n\n", note.replace("`commits`", "the commits")))
-        .collect();
+    let mut text = String::new();
+    if let Some(note) = &reply.note {
+        text += &format!("{}\n\n", note.replace("`commits`", "the commits"));
+    }
     text.extend(reply.results.iter().map(render_hit));
     text.extend(reply.commits.iter().map(render_commit));
     match reply.cut {
@@ -173,16 +183,19 @@ fn render_commit(commit: &Commit) -> String {
     }
     text += &output::field("Reverted by", commit.reverted_by.as_ref());
     text += &output::field("In", Some(output::joined(&commit.paths)));
-    if let Some(place) = &commit.pull_request {
-        text += &output::field("Title", Some(&place.title));
-        text += &output::field("Link", Some(&place.url));
-        text += &output::field("Last reply", place.outcome.as_ref());
+    if let Some(pull_request) = &commit.pull_request {
+        text += &output::field("Title", Some(&pull_request.title));
+        text += &output::field("Link", Some(&pull_request.url));
+        text += &output::field("Last reply", pull_request.outcome.as_ref());
     }
     text + &output::indented(&commit.message) + "\n"
 }
 
-fn render_hit(hit: &Hit) -> String {
-    let mut text = format!(
+fn hit_heading(hit: &Hit) -> String {
+    if let Some(file) = &hit.file {
+        return format!("{file}  {}  {} match\n", hit.kind, hit.strength);
+    }
+    format!(
         "{}  {}{}  {}  {}  {}  {}\n",
         hit.id,
         hit.status,
@@ -191,10 +204,11 @@ fn render_hit(hit: &Hit) -> String {
         output::project_label(hit.project.as_ref()),
         output::day(hit.created_at),
         if hit.via.is_some() { "linked".into() } else { format!("{} match", hit.strength) }
-    );
-    if let Some(file) = &hit.file {
-        text = format!("{file}  {}  {} match\n", hit.kind, hit.strength);
-    }
+    )
+}
+
+fn render_hit(hit: &Hit) -> String {
+    let mut text = hit_heading(hit);
     if hit.flagged {
         text += &format!("  {}\n", output::FLAGGED);
     }
@@ -203,20 +217,24 @@ fn render_hit(hit: &Hit) -> String {
         hit.via.as_ref().map(|it| format!("{} {} {}", it.from, it.kind, it.to)),
     );
     text += &output::field("Stale", hit.stale.as_ref().map(ToString::to_string));
-    text +=
-        &output::field("Changed here", hit.changed_here.as_ref().filter(|_| hit.stale.is_none()));
+    if hit.stale.is_none() {
+        text += &output::field("Changed here", hit.changed_here.as_ref());
+    }
     text += &output::field("Only on branch", hit.only_on_branch.as_ref());
     text += &output::field("Through", hit.through.as_ref());
     text += &output::field("Conflicts with", Some(output::joined(&hit.conflicts_with)));
     text += &output::field("Disputed", hit.disputed.then_some("a member says that it is wrong"));
-    text.extend(hit.title.as_deref().map(output::indented));
+    if let Some(title) = &hit.title {
+        text += &output::indented(title);
+    }
     text += &output::indented(&hit.content);
     if hit.excerpt {
         text += &format!("  An excerpt; for all of it: teamlore show {}\n", hit.id);
     }
     if let Some(parts) = &hit.explain {
         text += &format!(
-            "  score {:.2} = semantic {:.2} + keyword {:.2} + identifier {:.2} + graph {:.2} + time {:.2} + nudge {:.3} + rerank {:.2}; matched: {}\n",
+            "  score {:.2} = semantic {:.2} + keyword {:.2} + identifier {:.2} + graph {:.2} \
+             + time {:.2} + nudge {:.3} + rerank {:.2}; matched: {}\n",
             hit.score,
             parts.semantic,
             parts.keyword,

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
+use teamlore_client::Client;
 use teamlore_core::{
     id::MemoryId,
     memories::{self, FileWish, Neighbour, Remembered, Visibility},
@@ -95,14 +96,58 @@ impl Remember {
         let typed_paths = Vec::from_iter(self.anchors.iter().map(String::as_str));
         let checkout = checkout.map(|here| here.worktree_for(&typed_paths, self.branch.as_deref()));
         let files = checkout.as_ref().and_then(MemoryFiles::of);
-        let head = checkout.as_ref().map(Checkout::head).unwrap_or_default();
-        let mut input = memories::Remember {
-            file: if self.no_file {
-                Some(FileWish::Never)
-            } else {
-                files.as_ref().map(|_| FileWish::Now)
-            },
-            commit: head.commit.filter(|_| self.branch.is_none() || self.branch == head.branch),
+        let mut input = self.into_input(checkout.as_ref(), files.is_some())?;
+
+        let mut warnings = Vec::new();
+        let mut files_without_server = None;
+        if let Some(checkout) = &checkout {
+            warnings = checkout.check_new_anchors(&input.anchors)?;
+            files_without_server = files_alone(checkout, None)?;
+            if let Some(pattern) = &input.warn_on
+                && let Some(warning) = checkout.try_pattern(pattern, &input.anchors)
+            {
+                warnings.push(warning);
+            }
+            input.on_default_branch =
+                files_without_server.is_none() && checkout.default_branch_has(&input.anchors);
+        }
+        let mut reply = match &files_without_server {
+            Some(files) => files.remember(json!(input))?,
+            None => send_or_queue(&input, files.as_ref()).await?,
+        };
+        report_warnings(warnings, &mut reply);
+        if json {
+            return output::print_json(&reply);
+        }
+        let file_note = reply["file_note"].as_str().unwrap_or_default().to_owned();
+        if files_without_server.is_some() {
+            return output::print(&file_note);
+        }
+        reply["file"] = Value::Null;
+        let stored = match reply["notice"].as_str() {
+            Some(queued) => format!("{queued}\n"),
+            None => render(serde_json::from_value(reply)?),
+        };
+        output::print(&(stored + &file_note))
+    }
+
+    fn into_input(
+        self,
+        checkout: Option<&Checkout>,
+        has_memory_files: bool,
+    ) -> Result<memories::Remember> {
+        let head = checkout.map(Checkout::head).unwrap_or_default();
+        let is_on_this_branch = self.branch.is_none() || self.branch == head.branch;
+        let file = if self.no_file {
+            Some(FileWish::Never)
+        } else if has_memory_files {
+            Some(FileWish::Now)
+        } else {
+            None
+        };
+        Ok(memories::Remember {
+            file,
+            commit: if is_on_this_branch { head.commit } else { None },
             branch: self.branch.or(head.branch),
             content: text_or_stdin(self.content)?,
             kind: arguments::optional("kind", self.kind)?,
@@ -120,58 +165,37 @@ impl Remember {
             anchors: self
                 .anchors
                 .iter()
-                .map(|anchor| anchors::typed(checkout.as_ref(), anchor))
+                .map(|anchor| anchors::typed(checkout, anchor))
                 .collect::<Result<_>>()?,
             visibility: self.private.then_some(Visibility::Private),
             expires_at: arguments::date_time("expires_at", self.expires_at)?,
             supersedes: arguments::list("supersedes", self.supersedes)?,
             derived_from: arguments::optional("derived_from", self.derived_from)?,
             ..memories::Remember::default()
-        };
-        let mut warnings = Vec::new();
-        let mut alone = None;
-        if let Some(checkout) = &checkout {
-            warnings = checkout.check_new_anchors(&input.anchors)?;
-            alone = files_alone(checkout, None)?;
-            warnings.extend(
-                input
-                    .warn_on
-                    .as_ref()
-                    .and_then(|pattern| checkout.try_pattern(pattern, &input.anchors)),
-            );
-            input.on_default_branch =
-                alone.is_none() && checkout.default_branch_has(&input.anchors);
-        }
-        let mut reply = match &alone {
-            Some(files) => files.remember(json!(input))?,
-            None => {
-                let online =
-                    async |client: &teamlore_client::Client| Ok(client.call_raw(&input).await?);
-                let mut reply = offline::call(online, &input, OfflineStore::enqueue).await?;
-                if let Some(files) = &files {
-                    files.write_from_reply(&json!(input), &mut reply)?;
-                }
-                reply
-            }
-        };
-        warnings.extend(
-            serde_json::from_value::<Vec<String>>(reply["warnings"].clone()).unwrap_or_default(),
-        );
-        warnings.iter().for_each(|warning| output::warn(warning));
-        if !warnings.is_empty() {
-            reply["warnings"] = warnings.into();
-        }
-        if json {
-            return output::print_json(&reply);
-        }
-        let file_note = reply["file_note"].as_str().unwrap_or_default().to_owned();
-        reply["file"].take();
-        let stored = match reply["notice"].as_str() {
-            _ if alone.is_some() => String::new(),
-            Some(queued) => format!("{queued}\n"),
-            None => render(serde_json::from_value(reply)?),
-        };
-        output::print(&(stored + &file_note))
+        })
+    }
+}
+
+/// Stores the memory on the server, or queues it in an outage. Writes its file if the reply has one.
+async fn send_or_queue(input: &memories::Remember, files: Option<&MemoryFiles>) -> Result<Value> {
+    let online = async |client: &Client| Ok(client.call_raw(input).await?);
+    let mut reply = offline::call(online, input, OfflineStore::enqueue).await?;
+    if let Some(files) = files {
+        files.write_from_reply(&json!(input), &mut reply)?;
+    }
+    Ok(reply)
+}
+
+/// Prints the checkout's warnings and then the reply's, and puts them all in the reply.
+fn report_warnings(mut warnings: Vec<String>, reply: &mut Value) {
+    let in_reply: Vec<String> =
+        serde_json::from_value(reply["warnings"].clone()).unwrap_or_default();
+    warnings.extend(in_reply);
+    for warning in &warnings {
+        output::warn(warning);
+    }
+    if !warnings.is_empty() {
+        reply["warnings"] = warnings.into();
     }
 }
 
@@ -198,6 +222,7 @@ fn render(mut stored: Remembered) -> String {
             output::joined(&stored.proposals)
         );
     }
+    // Each neighbour is shown only under the first heading that has it.
     let is_in = |list: &[Neighbour], id: &MemoryId| list.iter().any(|listed| listed.id == *id);
     stored
         .similar
@@ -208,7 +233,8 @@ fn render(mut stored: Remembered) -> String {
     text += &output::neighbours("Similar", &stored.similar);
     if stored.next_step.is_some() {
         text += &format!(
-            "Say which with `teamlore reconcile {} replaces ID`, or `repeats ID`. If both hold, do nothing.\n",
+            "Say which with `teamlore reconcile {} replaces ID`, or `repeats ID`. \
+             If both hold, do nothing.\n",
             stored.id
         );
     }

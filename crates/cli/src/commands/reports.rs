@@ -4,15 +4,20 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Map, json};
 use teamlore_core::{
-    activity::health::{self, HealthReport},
-    activity::hooks::{HookReport, HookUsage},
-    activity::usage::{self, ListUsage},
+    activity::{
+        health::{self, HealthReport},
+        hooks::{HookReport, HookUsage, SentMemory},
+        usage::{self, ListUsage},
+    },
     code::failures::{FailureHealth, ProjectHealth},
-    policy::{self},
-    review::policy::{GetPolicy, UpdatePolicy},
+    policy,
+    review::{
+        QueueHealth,
+        policy::{GetPolicy, UpdatePolicy},
+    },
 };
 
-use super::{Paging, call::fields};
+use super::{Paging, call::parse_fields};
 use crate::{arguments, output, session::Session};
 
 #[derive(Args)]
@@ -30,64 +35,64 @@ impl Health {
 }
 
 fn render_health(health: health::Health) -> String {
-    let teamlore_core::review::QueueHealth {
-        drafts,
-        proposals,
-        stale,
-        oldest_days,
-        median_days,
-        ..
-    } = health.queue;
-    let ages = oldest_days
-        .zip(median_days)
-        .map(|(oldest, median)| format!("; days waited: median {median}, oldest {oldest}"));
     let tiers = ["hot", "warm", "cold", "noise"]
         .map(|tier| format!("{tier} {}", health.tiers.get(tier).unwrap_or(&0)));
-    let weeks = health
-        .growth
-        .iter()
-        .map(|it| [it.monday.to_string(), it.stored.to_string(), it.confirmed.to_string()]);
-    let mut text = format!(
-        "Queue: drafts {drafts}, proposals {proposals}, stale {stale}{}\nConflicts: {}\nTiers: {}\n\n{}",
-        ages.unwrap_or_default(),
-        health.conflicts,
-        output::joined(tiers),
-        output::table(["WEEK OF", "STORED", "NOW CONFIRMED"], weeks)
-    );
+    let mut text = render_queue(&health.queue);
+    text += &format!("Conflicts: {}\n", health.conflicts);
+    text += &format!("Tiers: {}\n", output::joined(tiers));
+
+    let mut sections = vec![text, growth_table(&health.growth)];
     if !health.projects.is_empty() {
-        let row = |health: ProjectHealth| {
-            [
-                health.project.to_string(),
-                health.score.to_string(),
-                health.open_failures.to_string(),
-                format!("{} of {}", health.stale, health.anchored),
-            ]
-        };
-        text += &format!(
-            "\n{}",
-            output::table(
-                ["PROJECT", "SCORE", "OPEN FAILURES", "STALE"],
-                health.projects.into_iter().map(row)
-            )
-        );
+        sections.push(projects_table(&health.projects));
     }
-    let FailureHealth { hotspots, categories, trend } = health.failures;
-    if !categories.is_empty() {
-        text +=
-            &format!("\nFailures by week: {}\n", output::joined(trend.iter().map(|it| it.count)));
-        text += &format!(
-            "By category: {}\n",
-            output::joined(categories.iter().map(|(name, count)| format!("{name} {count}")))
-        );
-        let rows =
-            hotspots.into_iter().map(|it| [it.count.to_string(), it.project.to_string(), it.place]);
-        text += &output::table(["FAILED", "PROJECT", "HOTSPOT"], rows);
+    if !health.failures.categories.is_empty() {
+        sections.push(render_failures(health.failures));
     }
     if !health.unanswered.is_empty() {
-        let rows = health.unanswered.into_iter().map(|it| [it.times.to_string(), it.query]);
-        text += &format!("\n{}", output::table(["ASKED", "AND FOUND NOTHING"], rows));
+        let rows =
+            health.unanswered.into_iter().map(|asked| [asked.times.to_string(), asked.query]);
+        sections.push(output::table(["ASKED", "AND FOUND NOTHING"], rows));
     }
-    text
+    sections.join("\n")
+}
+
+fn render_queue(queue: &QueueHealth) -> String {
+    let QueueHealth { drafts, proposals, stale, .. } = queue;
+    let mut text = format!("Queue: drafts {drafts}, proposals {proposals}, stale {stale}");
+    if let (Some(median), Some(oldest)) = (queue.median_days, queue.oldest_days) {
+        text += &format!("; days waited: median {median}, oldest {oldest}");
+    }
+    text + "\n"
+}
+
+fn growth_table(weeks: &[health::Week]) -> String {
+    let row = |week: &health::Week| {
+        [week.monday.to_string(), week.stored.to_string(), week.confirmed.to_string()]
+    };
+    output::table(["WEEK OF", "STORED", "NOW CONFIRMED"], weeks.iter().map(row))
+}
+
+fn projects_table(projects: &[ProjectHealth]) -> String {
+    let row = |health: &ProjectHealth| {
+        [
+            health.project.to_string(),
+            health.score.to_string(),
+            health.open_failures.to_string(),
+            format!("{} of {}", health.stale, health.anchored),
+        ]
+    };
+    output::table(["PROJECT", "SCORE", "OPEN FAILURES", "STALE"], projects.iter().map(row))
+}
+
+fn render_failures(FailureHealth { hotspots, categories, trend }: FailureHealth) -> String {
+    let by_week = output::joined(trend.iter().map(|week| week.count));
+    let by_category =
+        output::joined(categories.iter().map(|(name, count)| format!("{name} {count}")));
+    let rows = hotspots
+        .into_iter()
+        .map(|hotspot| [hotspot.count.to_string(), hotspot.project.to_string(), hotspot.place]);
+    let table = output::table(["FAILED", "PROJECT", "HOTSPOT"], rows);
+    format!("Failures by week: {by_week}\nBy category: {by_category}\n{table}")
 }
 
 #[derive(Args)]
@@ -164,22 +169,25 @@ fn render_hooks(usage: HookUsage) -> String {
         usage.tokens_per_session,
         output::table(["SENT", "TIMES", "TOKENS"], moments)
     );
-    for (heading, memories) in
-        [("MOST SENT", usage.most_sent), ("SENT, AND CALLED USELESS", usage.called_useless)]
-    {
-        if !memories.is_empty() {
-            let rows = memories.into_iter().map(|it| {
-                [
-                    it.id.to_string(),
-                    it.times.to_string(),
-                    output::joined(it.moments),
-                    output::one_line(&it.content, 60),
-                ]
-            });
-            text += &format!("\n{}", output::table(["ID", "TIMES", "AT", heading], rows));
-        }
-    }
+    text += &sent_memories_table("MOST SENT", usage.most_sent);
+    text += &sent_memories_table("SENT, AND CALLED USELESS", usage.called_useless);
     text
+}
+
+/// Returns a blank line and the table, or nothing if there are no memories.
+fn sent_memories_table(heading: &str, memories: Vec<SentMemory>) -> String {
+    if memories.is_empty() {
+        return String::new();
+    }
+    let rows = memories.into_iter().map(|memory| {
+        [
+            memory.id.to_string(),
+            memory.times.to_string(),
+            output::joined(memory.moments),
+            output::one_line(&memory.content, 60),
+        ]
+    });
+    format!("\n{}", output::table(["ID", "TIMES", "AT", heading], rows))
 }
 
 #[derive(Args)]
@@ -202,7 +210,7 @@ impl Policy {
         };
         let mut changes = Map::new();
         for change in self.changes {
-            changes.extend(fields(change)?);
+            changes.extend(parse_fields(change)?);
         }
         if changes.is_empty() {
             session.show(&GetPolicy {}, render).await

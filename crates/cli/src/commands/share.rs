@@ -32,32 +32,39 @@ pub struct Share {
 
 impl Share {
     async fn chosen(&self, session: &Session) -> Result<Vec<Memory>> {
+        if let Some(product) = self.from {
+            return self.imported_from(product, session).await;
+        }
         let mut memories = Vec::new();
         for id in &self.ids {
             memories.push(session.memory(id).await?);
         }
-        if let Some(product) = self.from {
-            let own = BrowseMemory {
-                visibility: Some(Visibility::Private),
-                tags: self.tags.clone(),
-                ..BrowseMemory::default()
-            };
-            memories = session.client.all(&own).await?;
-            let product = product.to_string();
-            memories.retain(|memory| may_be_shared_with_the_rest(&memory.state, &product));
-            // Sharing these as they are would give the whole org what may be a restricted project's.
-            let awaits_a_project = |memory: &mut Memory| {
-                self.project.is_none()
-                    && memory.state.project.is_none()
-                    && memory.state.attributes.contains_key(AWAITED_PROJECTS)
-            };
-            let left_out = memories.extract_if(.., awaits_a_project).count();
-            if left_out > 0 {
-                output::warn(&format!(
-                    "left out {} whose project was not here; name it with --project, or import again with --share",
-                    output::count(left_out, "memory", "memories")
-                ));
-            }
+        Ok(memories)
+    }
+
+    /// Returns the caller's private memories from `product` that may be shared.
+    async fn imported_from(&self, product: Product, session: &Session) -> Result<Vec<Memory>> {
+        let own = BrowseMemory {
+            visibility: Some(Visibility::Private),
+            tags: self.tags.clone(),
+            ..BrowseMemory::default()
+        };
+        let mut memories = session.client.all(&own).await?;
+        let product = product.to_string();
+        memories.retain(|memory| may_be_shared_with_the_rest(&memory.state, &product));
+        // Sharing these as they are would give the whole org what may be a restricted project's.
+        let awaits_a_project = |memory: &mut Memory| {
+            self.project.is_none()
+                && memory.state.project.is_none()
+                && memory.state.attributes.contains_key(AWAITED_PROJECTS)
+        };
+        let left_out = memories.extract_if(.., awaits_a_project).count();
+        if left_out > 0 {
+            output::warn(&format!(
+                "left out {} whose project was not here; \
+                 name it with --project, or import again with --share",
+                output::count(left_out, "memory", "memories")
+            ));
         }
         Ok(memories)
     }

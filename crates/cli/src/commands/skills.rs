@@ -15,20 +15,23 @@ use teamlore_core::{
     sources::{
         imports::{Format, ImportFile},
         markdown::plain,
-        skills::{
-            ExportSkills, MAIN_FILE, SkillFile, {self},
-        },
+        skills::{self, ExportSkills, MAIN_FILE, SkillFile},
     },
     text::sha256,
 };
 use walkdir::{DirEntry, WalkDir};
 
 use super::importing::{Options, Source, send};
-use crate::checkout::guard;
-use crate::{checkout::Checkout, files, output, session::Session};
+use crate::{
+    checkout::{Checkout, guard},
+    files, output,
+    session::Session,
+};
 
 /// The hash of each file that an export wrote, by which the next tells its own files from the user's.
 const MANIFEST: &str = ".teamlore-skills.json";
+/// How deep `import` looks into a folder for skills.
+const MAX_SEARCH_DEPTH: usize = 4;
 
 #[derive(Subcommand)]
 pub enum Skill {
@@ -81,19 +84,28 @@ fn main_file(folder: &Path) -> Option<PathBuf> {
     [MAIN_FILE, "skill.md"].iter().map(|name| folder.join(name)).find(|path| path.is_file())
 }
 
-/// Each skill's main file, and whether its folder is known to be its own.
-fn skills_at(path: &Path) -> Result<Vec<(PathBuf, bool)>> {
+struct FoundSkill {
+    main: PathBuf,
+    /// Whether the folder of its main file is known to be the skill's own.
+    owns_folder: bool,
+}
+
+fn skills_at(path: &Path) -> Result<Vec<FoundSkill>> {
     if !path.is_dir() {
-        return Ok(vec![(path.to_owned(), false)]);
+        return Ok(vec![FoundSkill { main: path.to_owned(), owns_folder: false }]);
     }
     let mut found = Vec::new();
-    let mut entries = WalkDir::new(path).max_depth(4).sort_by_file_name().into_iter();
+    let mut entries =
+        WalkDir::new(path).max_depth(MAX_SEARCH_DEPTH).sort_by_file_name().into_iter();
     while let Some(entry) = entries.next().transpose()? {
-        let main = main_file(entry.path()).filter(|_| !is_hidden(&entry));
-        if entry.file_type().is_dir() && (main.is_some() || is_hidden(&entry)) {
+        if !is_hidden(&entry) {
+            let Some(main) = main_file(entry.path()) else { continue };
+            found.push(FoundSkill { main, owns_folder: true });
+        }
+        // Neither a hidden folder nor a skill's is searched for more skills.
+        if entry.file_type().is_dir() {
             entries.skip_current_dir();
         }
-        found.extend(main.map(|main| (main, true)));
     }
     ensure!(!found.is_empty(), "{} holds no {MAIN_FILE}", path.display());
     Ok(found)
@@ -137,60 +149,67 @@ fn files_beside(main: &Path, notes: &mut Vec<String>) -> Result<Vec<SkillFile>> 
 /// Whether a skill is an unchanged export. Importing one would undo later changes, or turn an
 /// org-wide skill into a project's.
 fn is_as_exported(main: &Path, skill: &ImportFile) -> bool {
-    let recorded = || {
-        let folder = main.parent()?;
-        let prefix = format!("{}/", folder.file_name()?.to_str()?);
-        let manifest: BTreeMap<String, String> =
-            serde_json::from_str(&guard::read(&folder.parent()?.join(MANIFEST)).ok()?).ok()?;
-        Some(
-            manifest
-                .into_iter()
-                .filter_map(|(name, hash)| Some((name.strip_prefix(&prefix)?.to_owned(), hash)))
-                .collect(),
-        )
-    };
-    let beside = skill.files.iter().flatten().map(|it| (it.path.clone(), hash(&it.text)));
-    recorded() == Some(BTreeMap::from_iter(beside.chain([(MAIN_FILE.into(), hash(&skill.text))])))
+    let mut hashes = BTreeMap::new();
+    for file in skill.files.iter().flatten() {
+        hashes.insert(file.path.clone(), hash(&file.text));
+    }
+    hashes.insert(MAIN_FILE.into(), hash(&skill.text));
+    exported_hashes(main) == Some(hashes)
+}
+
+/// Returns the manifest's hashes of one skill's files, by their paths in the skill's folder.
+fn exported_hashes(main: &Path) -> Option<BTreeMap<String, String>> {
+    let folder = main.parent()?;
+    let prefix = format!("{}/", folder.file_name()?.to_str()?);
+    let text = guard::read(&folder.parent()?.join(MANIFEST)).ok()?;
+    let manifest: BTreeMap<String, String> = serde_json::from_str(&text).ok()?;
+    let of_this_skill = manifest
+        .into_iter()
+        .filter_map(|(name, hash)| Some((name.strip_prefix(&prefix)?.to_owned(), hash)));
+    Some(of_this_skill.collect())
 }
 
 impl ImportSkills {
     async fn run(self, session: &Session) -> Result<()> {
         let mut notes = Vec::new();
-        let mut read = |(main, owns_folder): (PathBuf, bool)| {
-            let source = Source::at(&main)?;
-            let file = ImportFile {
-                format: Some(Format::Skill),
-                ..source.to_import(&self.options, !self.dry_run)?
-            };
-            let (name, _) = skills::read(&plain(&file.text), &[])
-                .with_context(|| main.display().to_string())?;
-            // A SKILL.md in a downloads folder must not take its neighbours along.
-            let folder = source
-                .path
-                .parent()
-                .and_then(Path::file_name)
-                .and_then(|it| skills::folder_name(it.to_str()?));
-            let is_own = (owns_folder && !main.is_symlink()) || folder == Some(name);
-            let file = ImportFile {
-                files: is_own.then(|| files_beside(&source.path, &mut notes)).transpose()?,
-                ..file
-            };
-            if is_as_exported(&source.path, &file) {
-                notes.push(format!("{} is as it was exported, so it is left out.", main.display()));
-                return Ok(None);
-            }
-            Ok(Some(file))
-        };
         let mut files = Vec::new();
         for path in &self.paths {
             match skills_at(path) {
                 Ok(found) => {
-                    files.extend(found.into_iter().map(&mut read).filter_map(Result::transpose))
+                    for skill in found {
+                        if let Some(file) = self.read(skill, &mut notes).transpose() {
+                            files.push(file);
+                        }
+                    }
                 }
                 Err(error) => files.push(Err(error)),
             }
         }
         send(session, files, notes).await
+    }
+
+    /// Returns `None` for a skill that is as it was exported.
+    fn read(&self, skill: FoundSkill, notes: &mut Vec<String>) -> Result<Option<ImportFile>> {
+        let FoundSkill { main, owns_folder } = skill;
+        let source = Source::at(&main)?;
+        let mut file = source.to_import(&self.options, !self.dry_run)?;
+        file.format = Some(Format::Skill);
+        let (name, _) =
+            skills::read(&plain(&file.text), &[]).with_context(|| main.display().to_string())?;
+        // A SKILL.md in a downloads folder must not take its neighbours along.
+        let folder_name = source
+            .path
+            .parent()
+            .and_then(Path::file_name)
+            .and_then(|name| skills::folder_name(name.to_str()?));
+        if (owns_folder && !main.is_symlink()) || folder_name == Some(name) {
+            file.files = Some(files_beside(&source.path, notes)?);
+        }
+        if is_as_exported(&source.path, &file) {
+            notes.push(format!("{} is as it was exported, so it is left out.", main.display()));
+            return Ok(None);
+        }
+        Ok(Some(file))
     }
 }
 
@@ -205,6 +224,7 @@ struct Exporter {
 }
 
 impl Exporter {
+    /// Whether an earlier export wrote the file, and nobody has changed it since.
     fn is_ours(&self, name: &str, path: &Path) -> bool {
         guard::read(path).is_ok_and(|text| self.manifest.get(name) == Some(&hash(&text)))
     }
@@ -224,10 +244,10 @@ impl Exporter {
             planned.push((name, path, file, is_current));
         }
         for (name, path, file, is_current) in planned {
-            // A copy that was here before any export stays the user's, and is never removed.
             if !is_current {
                 guard::write(&path, &file.text)?;
             }
+            // A copy that was here before any export stays the user's, and is never removed.
             if !is_current || self.manifest.contains_key(&name) {
                 self.manifest.insert(name, hash(&file.text));
             }
@@ -239,15 +259,19 @@ impl Exporter {
     /// Removes what an earlier export wrote, no confirmed skill has any more, and nobody has changed.
     fn remove_all_but(&mut self, wanted: &[String]) -> Result<Vec<String>> {
         let mut removed = Vec::new();
-        for name in
-            Vec::from_iter(self.manifest.keys().filter(|name| !wanted.contains(name)).cloned())
-        {
-            if let Some(path) =
-                guard::inside(&self.folder, &name).ok().filter(|path| self.is_ours(&name, path))
+        let unwanted: Vec<String> =
+            self.manifest.keys().filter(|name| !wanted.contains(name)).cloned().collect();
+        for name in unwanted {
+            if let Ok(path) = guard::inside(&self.folder, &name)
+                && self.is_ours(&name, &path)
             {
                 fs::remove_file(&path)?;
-                let folders = path.ancestors().skip(1).take_while(|&it| it != self.folder);
-                folders.map(fs::remove_dir).find(Result::is_err);
+                // The folders that this leaves empty go too. `remove_dir` fails on any other.
+                for folder in path.ancestors().skip(1) {
+                    if folder == self.folder || fs::remove_dir(folder).is_err() {
+                        break;
+                    }
+                }
                 removed.push(name.clone());
             }
             self.manifest.remove(&name);
@@ -264,11 +288,11 @@ impl Export {
         let root = Checkout::here().map_or_else(std::env::current_dir, |it| Ok(it.root))?;
         let has_other_agents =
             [".agents", ".codex", ".gemini"].iter().any(|sign| root.join(sign).exists());
-        let inside = |name: &&str| guard::inside(&root, name);
-        [".claude/skills", ".agents/skills"][..=usize::from(has_other_agents)]
-            .iter()
-            .map(inside)
-            .collect()
+        let mut folders = vec![guard::inside(&root, ".claude/skills")?];
+        if has_other_agents {
+            folders.push(guard::inside(&root, ".agents/skills")?);
+        }
+        Ok(folders)
     }
 
     async fn run(self, session: &Session) -> Result<()> {
@@ -280,30 +304,38 @@ impl Export {
             let Some(next) = page.next_cursor else { break };
             input.cursor = Some(next);
         }
-        // Of two with one name, the project's wins, and then the newer.
+        // Of two with one name, the map keeps the later: the project's, and then the newer.
         all.sort_by_key(|skill| !skill.org_wide);
         let by_name: BTreeMap<&String, &skills::Skill> =
             all.iter().map(|it| (&it.name, it)).collect();
 
-        let folders = self.folders()?;
-        // JSON is one object, so it tells of the first folder.
-        for (number, folder) in folders.into_iter().enumerate() {
-            self.export(&by_name, folder, session.json.then_some(number == 0))?;
+        for (index, folder) in self.folders()?.into_iter().enumerate() {
+            let exported = self.export(&by_name, folder)?;
+            if !session.json {
+                output::print(&exported.render())?;
+            } else if index == 0 {
+                // JSON is one object, so it tells of the first folder.
+                let Exported { folder, written, removed } = &exported;
+                output::print_json(
+                    &json!({ "folder": folder, "skills": written, "removed": removed }),
+                )?;
+            }
+            let failed = by_name.len() - exported.written.len();
+            ensure!(failed == 0, "{failed} of {} skills are not exported", by_name.len());
         }
         Ok(())
     }
 
-    /// `json` is `None` for text, and otherwise says whether to print.
+    /// A skill that cannot be written is reported, and does not stop the others.
     fn export(
         &self,
         by_name: &BTreeMap<&String, &skills::Skill>,
         folder: PathBuf,
-        json: Option<bool>,
-    ) -> Result<()> {
-        let record = guard::inside(&folder, MANIFEST)?;
-        let manifest = if record.exists() {
-            serde_json::from_str(&guard::read(&record)?)
-                .with_context(|| format!("cannot read {}", record.display()))?
+    ) -> Result<Exported> {
+        let manifest_path = guard::inside(&folder, MANIFEST)?;
+        let manifest = if manifest_path.exists() {
+            serde_json::from_str(&guard::read(&manifest_path)?)
+                .with_context(|| format!("cannot read {}", manifest_path.display()))?
         } else {
             BTreeMap::new()
         };
@@ -316,33 +348,35 @@ impl Export {
         let mut written = Vec::new();
         for (name, skill) in by_name {
             match exporter.write(skill) {
-                Ok(()) => written.push(name),
+                Ok(()) => written.push(skill.name.clone()),
                 Err(error) => {
                     output::print_error(&error.context(format!("{name} is not exported")))
                 }
             }
         }
-        if record.exists() || !exporter.manifest.is_empty() {
-            guard::write(&record, &(serde_json::to_string_pretty(&exporter.manifest)? + "\n"))?;
+        if manifest_path.exists() || !exporter.manifest.is_empty() {
+            let text = serde_json::to_string_pretty(&exporter.manifest)? + "\n";
+            guard::write(&manifest_path, &text)?;
         }
+        Ok(Exported { folder: exporter.folder, written, removed })
+    }
+}
 
-        if json == Some(true) {
-            output::print_json(
-                &json!({ "folder": exporter.folder, "skills": written, "removed": removed }),
-            )?;
-        } else if json.is_none() {
-            let count = output::count(written.len(), "confirmed skill", "confirmed skills");
-            let fields =
-                [("Skills", output::joined(&written)), ("Removed", output::joined(&removed))];
-            let fields = fields.map(|(name, value)| output::field(name, Some(value))).concat();
-            output::print(&format!("{} holds {count}.\n{fields}", exporter.folder.display()))?;
-        }
-        ensure!(
-            written.len() == by_name.len(),
-            "{} of {} skills are not exported",
-            by_name.len() - written.len(),
-            by_name.len()
-        );
-        Ok(())
+/// What an export did to one folder.
+struct Exported {
+    folder: PathBuf,
+    /// The names of skills.
+    written: Vec<String>,
+    /// The paths of files.
+    removed: Vec<String>,
+}
+
+impl Exported {
+    fn render(&self) -> String {
+        let count = output::count(self.written.len(), "confirmed skill", "confirmed skills");
+        let mut text = format!("{} holds {count}.\n", self.folder.display());
+        text += &output::field("Skills", Some(output::joined(&self.written)));
+        text += &output::field("Removed", Some(output::joined(&self.removed)));
+        text
     }
 }

@@ -6,9 +6,8 @@ use teamlore_core::{
     id::{PlanId, TaskId},
     operation::Operation,
     tasks::{
-        AddTask, ChangeDependencies, ClaimNextTask, ClaimTask, GetTask, Heartbeat, ListTasks,
+        self, AddTask, ChangeDependencies, ClaimNextTask, ClaimTask, GetTask, Heartbeat, ListTasks,
         MeetCriteria, NoteTask, ReleaseTask, TaskDetail, TaskState, TransitionTask, UpdateTask,
-        {self},
     },
 };
 
@@ -201,6 +200,10 @@ async fn show<O: Operation<Output = tasks::Task>>(session: &Session, input: &O) 
     session.show(input, |task| output::task(&task, &[])).await
 }
 
+fn row(task: tasks::Task) -> [String; 4] {
+    [task.id.to_string(), task.priority.to_string(), output::task_state_label(&task), task.title]
+}
+
 impl Task {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
@@ -216,14 +219,6 @@ impl Task {
                     blocked: blocked.then_some(true),
                     cursor: paging.cursor,
                     limit: paging.limit,
-                };
-                let row = |task: tasks::Task| {
-                    [
-                        task.id.to_string(),
-                        task.priority.to_string(),
-                        output::task_state_label(&task),
-                        task.title,
-                    ]
                 };
                 let heading = ["ID", "PRIORITY", "STATE", "TITLE"];
                 session.show(&input, |page| output::page_table(page, heading, row)).await

@@ -79,12 +79,14 @@ impl Init {
         if self.no_ide || !self.ide.is_empty() {
             let known = || output::joined(all.iter().map(|it| it.name()));
             let named = |name: &String| {
-                Editor::from_str(name.trim(), true)
+                let ignore_case = true;
+                Editor::from_str(name.trim(), ignore_case)
                     .map_err(|_| anyhow!("`{name}` is none of: all, {}", known()))
             };
             return self.ide.iter().map(named).collect();
         }
-        let folders = Vec::from_iter([root.to_owned()].into_iter().chain(dirs::home_dir()));
+        let mut folders = vec![root.to_owned()];
+        folders.extend(dirs::home_dir());
         let is_in_use = |editor: &Editor| {
             let layout = editor.layout();
             layout
@@ -108,17 +110,21 @@ impl Init {
         if self.no_server || is_named {
             return Ok(self.no_server);
         }
-        let was_chosen = committed.is_some_and(|it| it.has_no_server);
+        let chose_no_server = committed.is_some_and(|it| it.has_no_server);
         let server = Server::find(None)?;
         if server.has_credential()? {
+            let asks_to_connect = self.project.is_some() || self.via.is_some();
+            if !chose_no_server || asks_to_connect {
+                return Ok(false);
+            }
             // A sign-in may be for other work altogether.
             let question = format!("This repository has no server. Connect it to {}?", server.url);
-            let connects = self.project.is_some() || self.via.is_some();
-            return Ok(was_chosen && !connects && !(may_ask && ask(&question)?));
+            let connects = may_ask && ask(&question)?;
+            return Ok(!connects);
         }
         let question =
             format!("You are not signed in to a server. Keep memories in {FOLDER}/, with none?");
-        Ok(was_chosen || may_ask && ask(&question)?)
+        Ok(chose_no_server || (may_ask && ask(&question)?))
     }
 
     /// What the team has set up stays, unless an option says otherwise.
@@ -143,7 +149,10 @@ impl Init {
             project = None;
         }
         let project = self.project.clone().or(project).or(checkout.project_or(None));
-        let project = project.context("this checkout has no remote; name its project with --project, or '*' for the whole org")?;
+        let project = project.context(
+            "this checkout has no remote; name its project with --project, \
+             or '*' for the whole org",
+        )?;
         Ok(Connection {
             url: server.url.origin().ascii_serialization(),
             project: project.into(),
@@ -151,8 +160,9 @@ impl Init {
         })
     }
 
-    fn take_out(&self, checkout: &Checkout, json: bool) -> Result<()> {
-        let mut edits = Edits::new(checkout, false);
+    fn remove_setup(&self, checkout: &Checkout, json: bool) -> Result<()> {
+        let is_local = false;
+        let mut edits = Edits::new(checkout, is_local);
         edits.remove_all()?;
         if self.local {
             edits.leave_tracked_files();
@@ -187,15 +197,10 @@ impl Init {
     pub async fn run(self, json: bool) -> Result<()> {
         let checkout = Checkout::required()?;
         if self.remove {
-            return self.take_out(&checkout, json);
+            return self.remove_setup(&checkout, json);
         }
         let committed = committed_settings(&checkout.root);
-        let changes_setup = !self.ide.is_empty()
-            || self.url.is_some()
-            || self.project.is_some()
-            || self.via.is_some()
-            || self.files;
-        let only_opts_in = self.extract.is_some() && committed.is_some() && !changes_setup;
+        let only_opts_in = self.extract.is_some() && committed.is_some() && !self.changes_setup();
         let may_ask = !json && !self.dry_run && !only_opts_in && std::io::stdin().is_terminal();
         let was_connected = committed.as_ref().is_some_and(|committed| committed.url.is_some());
         let connection = if self.has_no_server(committed.as_ref(), may_ask)? {
@@ -205,12 +210,9 @@ impl Init {
         };
         let editors = if only_opts_in { Vec::new() } else { self.editors(&checkout.root)? };
 
-        let question = format!(
-            "Also keep memories in {FOLDER}/, where pull requests review them and all who read the repository see them?"
-        );
         let is_undecided = !self.local && !was_connected && MemoryFiles::of(&checkout).is_none();
         let wants_files =
-            connection.is_none() || self.files || may_ask && is_undecided && ask(&question)?;
+            connection.is_none() || self.files || (may_ask && is_undecided && ask_about_files()?);
         let mut edits = Edits::new(&checkout, self.local);
         edits.add_memory_folder(wants_files)?;
         edits.add_editors(&editors, connection.as_ref())?;
@@ -221,36 +223,21 @@ impl Init {
         if !self.local && !self.dry_run && !only_opts_in {
             edits.share_with_git()?;
         }
-        if let Some(wanted) = self.extract.filter(|_| !self.dry_run) {
+        if let Some(wanted) = self.extract
+            && !self.dry_run
+        {
             checkout.set(OPT_IN, wanted).context("cannot change this clone's git settings")?;
         }
 
-        for file in &changed {
-            if let Some(tracked) = file.strip_prefix(&format!("{LOCAL_FOLDER}/")) {
-                output::warn(&format!(
-                    "{tracked} is tracked, so it is unchanged. Copy {file} into your editor's own settings."
-                ));
-            } else if !self.local && checkout.ignores(file) {
-                output::warn(&format!(
-                    "git ignores {file}, so teammates will not get it. Add it with `git add --force`."
-                ));
-            }
-        }
-        let url = connection.as_ref().map(|connection| &connection.url);
-        if let Some(url) = url.filter(|url| url.parse().is_ok_and(|url| is_loopback(&url)))
-            && !changed.is_empty()
-            && !self.no_ide
-            && !self.local
-        {
-            output::warn(&format!(
-                "these files name {url}, which only this machine can reach. Before teammates use them, run `teamlore init --url` with a shared address."
-            ));
-        }
+        self.warn_about_files(&checkout, connection.as_ref(), &changed);
         if json {
-            let project = connection.as_ref().map(|connection| &connection.project);
-            return output::print_json(
-                &json!({ "project": project, "url": url, "changed": changed, "snippets": edits.snippets, "dry_run": self.dry_run }),
-            );
+            return output::print_json(&json!({
+                "project": connection.as_ref().map(|connection| &connection.project),
+                "url": connection.as_ref().map(|connection| &connection.url),
+                "changed": changed,
+                "snippets": edits.snippets,
+                "dry_run": self.dry_run,
+            }));
         }
         output::print(&self.summary(connection.as_ref(), &changed, &edits))?;
         if self.dry_run || changed.is_empty() {
@@ -258,10 +245,51 @@ impl Init {
         }
         let Some(connection) = connection else {
             return output::print(
-                "Next: start your agent here, and let it trust the project's server and hooks. Or try `teamlore remember` yourself.",
+                "Next: start your agent here, and let it trust the project's server and hooks. \
+                 Or try `teamlore remember` yourself.",
             );
         };
         offers::after_connecting(&checkout, &connection, was_connected, may_ask).await
+    }
+
+    fn changes_setup(&self) -> bool {
+        !self.ide.is_empty()
+            || self.url.is_some()
+            || self.project.is_some()
+            || self.via.is_some()
+            || self.files
+    }
+
+    /// Warns of changed files that will not work as they are, for the user or for teammates.
+    fn warn_about_files(
+        &self,
+        checkout: &Checkout,
+        connection: Option<&Connection>,
+        changed: &[String],
+    ) {
+        for file in changed {
+            if let Some(tracked) = file.strip_prefix(&format!("{LOCAL_FOLDER}/")) {
+                output::warn(&format!(
+                    "{tracked} is tracked, so it is unchanged. \
+                     Copy {file} into your editor's own settings."
+                ));
+            } else if !self.local && checkout.ignores(file) {
+                output::warn(&format!(
+                    "git ignores {file}, so teammates will not get it. \
+                     Add it with `git add --force`."
+                ));
+            }
+        }
+        let wrote_shared_settings = !changed.is_empty() && !self.no_ide && !self.local;
+        if wrote_shared_settings
+            && let Some(Connection { url, .. }) = connection
+            && url.parse().is_ok_and(|url| is_loopback(&url))
+        {
+            output::warn(&format!(
+                "these files name {url}, which only this machine can reach. \
+                 Before teammates use them, run `teamlore init --url` with a shared address."
+            ));
+        }
     }
 
     fn summary(
@@ -294,11 +322,19 @@ impl Init {
         };
         for (file, snippet) in &edits.snippets {
             text += &format!(
-                "\nAdd this to {file}. That file serves every repository, so change the project when you move to another.\n{snippet}"
+                "\nAdd this to {file}. That file serves every repository, \
+                 so change the project when you move to another.\n{snippet}"
             );
         }
         text
     }
+}
+
+fn ask_about_files() -> Result<bool> {
+    ask(&format!(
+        "Also keep memories in {FOLDER}/, where pull requests review them \
+         and all who read the repository see them?"
+    ))
 }
 
 /// Whether the server knows the checkout's remote as another project than `committed`, as after copying a file.

@@ -23,6 +23,8 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(600);
+/// The most that is read of a request from the browser.
+const MAX_REQUEST_BYTES: u64 = 64 * 1024;
 
 #[derive(Args)]
 pub struct Login {
@@ -35,9 +37,9 @@ pub struct Login {
 
 fn has_browser() -> bool {
     let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-    is_set("BROWSER")
-        || !is_set("SSH_CONNECTION")
-            && (cfg!(not(target_os = "linux")) || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY"))
+    let has_display =
+        cfg!(not(target_os = "linux")) || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY");
+    is_set("BROWSER") || (has_display && !is_set("SSH_CONNECTION"))
 }
 
 impl Login {
@@ -49,7 +51,8 @@ impl Login {
         let issuer = oauth.issuer().await?;
         ensure!(
             server_url(&issuer)?.origin() == url.origin(),
-            "this server calls itself {issuer}. Sign in there, or have its operator set TEAMLORE_PUBLIC_URL"
+            "this server calls itself {issuer}. \
+             Sign in there, or have its operator set TEAMLORE_PUBLIC_URL"
         );
         let signing_in = async {
             if self.device || !has_browser() {
@@ -102,7 +105,10 @@ async fn in_browser(oauth: &OAuth) -> Result<Tokens> {
     let mut visits = JoinSet::new();
     let mut answer = loop {
         tokio::select! {
-            accepted = listener.accept() => drop(visits.spawn(callback(accepted?.0, sign_in.state.clone()))),
+            accepted = listener.accept() => {
+                let (stream, _) = accepted?;
+                visits.spawn(callback(stream, sign_in.state.clone()));
+            }
             Some(Ok(Some(answer))) = visits.join_next() => break answer,
         }
     };
@@ -115,15 +121,21 @@ async fn in_browser(oauth: &OAuth) -> Result<Tokens> {
     }
 }
 
-/// The query of a request that carries our `state`.
+/// Answers one request from the browser, and returns its query if that carries our `state`.
 async fn callback(mut stream: TcpStream, state: String) -> Option<HashMap<String, String>> {
-    let mut lines = BufReader::new((&mut stream).take(64 * 1024)).lines();
-    let first = lines.next_line().await.ok()??;
+    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
+    // It reads like `GET /callback?code=…&state=… HTTP/1.1`.
+    let request_line = lines.next_line().await.ok()??;
+    // This skips the headers, which end with an empty line.
     while !lines.next_line().await.ok()??.is_empty() {}
-    let url = Url::parse(&format!("http://127.0.0.1{}", first.split(' ').nth(1)?)).ok()?;
-    let query = Some(HashMap::from_iter(url.query_pairs().into_owned()))
-        .filter(|it| it.get("state") == Some(&state))?;
-    let reply = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\nYou can go back to your terminal.\n";
+    let target = request_line.split(' ').nth(1)?;
+    let url = Url::parse(&format!("http://127.0.0.1{target}")).ok()?;
+    let query: HashMap<String, String> = url.query_pairs().into_owned().collect();
+    if query.get("state") != Some(&state) {
+        return None;
+    }
+    let reply = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
+                 You can go back to your terminal.\n";
     stream.write_all(reply.as_bytes()).await.ok();
     Some(query)
 }
@@ -134,10 +146,14 @@ pub async fn logout(named: Option<String>, json: bool) -> Result<()> {
     let login = Logins::set(&url, None)
         .await?
         .with_context(|| format!("you are not signed in to {url}"))?;
-    local?.forget_snapshots(std::time::Duration::ZERO)?;
+    local?.forget_snapshots(Duration::ZERO)?;
     let revoked = OAuth::new(&url)?.revoke(&login.refresh_token).await;
-    revoked.context("signed out here, but the server was not told; revoke the command line on your account page")?;
-    if Server::find(Some(url.as_str()))?.credential(false).await.is_ok() {
+    revoked.context(
+        "signed out here, but the server was not told; \
+         revoke the command line on your account page",
+    )?;
+    let renew = false;
+    if Server::find(Some(url.as_str()))?.credential(renew).await.is_ok() {
         eprintln!(
             "Commands still reach it, with TEAMLORE_TOKEN or the owner's key on this machine."
         );

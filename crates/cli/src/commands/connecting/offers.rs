@@ -50,37 +50,51 @@ pub async fn after_connecting(
     let project = checkout.project_or(Some(connection.project.parse()?));
     let files = MemoryFiles::of(checkout).map(|files| files.list()).transpose()?;
 
-    if let Some(files) = files.as_ref().filter(|files| !files.is_empty() && !was_connected)
-        && !(may_ask && was_taken(take_files_in(&server, checkout, &project).await))
-    {
-        output::print(&format!(
-            "The server does not know the {} in {FOLDER}/ yet. On the default branch, an admin runs:\n  \
-             teamlore check --report\n  \
-             teamlore review --group merged    # offers to confirm them in one step\n  \
-             teamlore projects update {} --confirm-on-merge    # if a merge is to confirm from now on",
-            output::count(files.len(), "memory", "memories"),
-            connection.project
-        ))?;
+    if !was_connected {
+        match files {
+            Some(files) if files.is_empty() => {}
+            Some(files) => {
+                let were_sent =
+                    may_ask && was_taken(offer_to_send_files(&server, checkout, &project).await);
+                if !were_sent {
+                    output::print(&how_to_send_files(files.len(), &connection.project))?;
+                }
+            }
+            None if is_signed_in => output::print(
+                "`teamlore init --files` also keeps memories in the repository, \
+                 where pull requests review them.",
+            )?,
+            None => output::print(
+                "You are not signed in. \
+                 With no server, `teamlore init --no-server` keeps memories in the repository.",
+            )?,
+        }
     }
-    if files.is_none() && !was_connected {
-        output::print(if is_signed_in {
-            "`teamlore init --files` also keeps memories in the repository, where pull requests review them."
-        } else {
-            "You are not signed in. With no server, `teamlore init --no-server` keeps memories in the repository."
-        })?;
-    }
-    let learned = may_ask && was_taken(learn(&server, project).await);
-    let learn = if learned {
+    let learned = may_ask && was_taken(offer_to_learn(&server, project).await);
+    let first_step = if learned {
         ""
     } else {
         "run `teamlore learn`, which indexes this repository's commit messages. Then "
     };
     output::print(&format!(
-        "Next: {learn}start your agent here, let it trust the project's server and hooks, and ask it to run the {BOOTSTRAP_SKILL} skill."
+        "Next: {first_step}start your agent here, let it trust the project's server and hooks, \
+         and ask it to run the {BOOTSTRAP_SKILL} skill."
     ))
 }
 
-async fn take_files_in(
+fn how_to_send_files(count: usize, project: &str) -> String {
+    let memories = output::count(count, "memory", "memories");
+    format!(
+        "The server does not know the {memories} in {FOLDER}/ yet. \
+         On the default branch, an admin runs:\n  \
+         teamlore check --report\n  \
+         teamlore review --group merged    # offers to confirm them in one step\n  \
+         teamlore projects update {project} --confirm-on-merge    \
+         # if a merge is to confirm from now on"
+    )
+}
+
+async fn offer_to_send_files(
     server: &Server,
     checkout: &Checkout,
     project: &Option<ProjectRef>,
@@ -100,9 +114,9 @@ async fn take_files_in(
     {
         confirm(&client, &waiting).await?;
     }
-    if ask(
-        "From now on, let a merge confirm a memory? That trusts whoever can push to the default branch.",
-    )? {
+    if ask("From now on, let a merge confirm a memory? \
+         That trusts whoever can push to the default branch.")?
+    {
         client
             .call_untyped::<UpdateProject>(json!({ "project": project, "confirm_on_merge": true }))
             .await?;
@@ -117,16 +131,17 @@ async fn confirm(client: &Client, ids: &[MemoryId]) -> Result<()> {
             status: Some(Status::Draft),
             ..BrowseMemory::default()
         };
-        let drafts = client.all(&drafts).await?.into_iter();
-        let items = Vec::from_iter(drafts.map(
-            |draft| json!({ "id": draft.id, "version": draft.version, "status": "confirmed" }),
-        ));
+        let drafts = client.all(&drafts).await?;
+        let items: Vec<_> = drafts
+            .iter()
+            .map(|draft| json!({ "id": draft.id, "version": draft.version, "status": "confirmed" }))
+            .collect();
         client.call_untyped::<ReviewBatch>(json!({ "items": items })).await?;
     }
     Ok(())
 }
 
-async fn learn(server: &Server, project: Option<ProjectRef>) -> Result<bool> {
+async fn offer_to_learn(server: &Server, project: Option<ProjectRef>) -> Result<bool> {
     if !ask(
         "Send the default branch's commit messages to the server, so that agents can find them?",
     )? {

@@ -13,6 +13,7 @@ use crate::{
         findings::{Format, Outcome},
     },
     output,
+    session::Session,
 };
 
 #[derive(Args)]
@@ -45,8 +46,10 @@ impl Check {
         let fork = self.base.as_ref().map(|base| checkout.fork_point(base)).transpose()?;
         let format = if json { Format::Json } else { self.format.unwrap_or(Format::Text) };
         // A pipeline that has lost its credential must not pass for one that reports.
-        let needs_server = self.outage.require_server || self.report && is_server_named();
-        if let Some(files) = files_alone(&checkout, None)?.filter(|_| !needs_server) {
+        let needs_server = self.outage.require_server || (self.report && is_server_named());
+        if let Some(files) = files_alone(&checkout, None)?
+            && !needs_server
+        {
             if self.report {
                 output::warn("there is no server or sign-in, so nothing was reported");
             }
@@ -57,7 +60,7 @@ impl Check {
             self.project.is_some() || project_of(&checkout).is_some(),
             "this checkout has no remote; name its project with --project"
         );
-        let check = async |session: crate::session::Session| {
+        let check = async |session: Session| {
             let checker = Checker {
                 client: &session.client,
                 checkout: &checkout,

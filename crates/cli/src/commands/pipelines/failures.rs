@@ -11,8 +11,8 @@ use clap::{Args, Subcommand};
 use teamlore_core::{
     Code,
     code::failures::{
-        Failure, Fix, GetFailure, KnownErrors, ListFailures, LookUpFailure, ReportFailures,
-        ResolveFailure, logs, {self},
+        self, Failure, Fix, GetFailure, KnownErrors, ListFailures, LookUpFailure, ReportFailures,
+        ResolveFailure, logs,
     },
     id::{FailureId, MemoryId},
     projects::ProjectRef,
@@ -20,13 +20,11 @@ use teamlore_core::{
 };
 
 use super::Outage;
-use crate::checkout::guard;
 use crate::{
     arguments,
+    checkout::guard,
     commands::Paging,
-    output::{
-        one_line, {self},
-    },
+    output::{self, one_line},
     session::Session,
 };
 
@@ -89,110 +87,154 @@ enum Action {
 }
 
 fn read(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = if file.as_os_str() == "-" {
-        std::io::stdin().read_to_end(&mut bytes).map(drop)
+    let bytes = if file.as_os_str() == "-" {
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
     } else {
-        fs::read(guard::real_path(file)?).map(|it| bytes = it)
+        fs::read(guard::real_path(file)?)
     };
-    read.with_context(|| format!("cannot read {}", file.display()))?;
+    let bytes = bytes.with_context(|| format!("cannot read {}", file.display()))?;
     // Windows PowerShell redirects output as UTF-16, with a byte order mark that this follows.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!text.trim().is_empty(), "{} is empty", file.display());
     Ok(text.into_owned())
 }
 
-/// Credentials never leave this machine.
+/// Masks credentials, which never leave this machine, and cuts the middle out of a long log.
 fn fit_to_send(log: &str) -> String {
     let mut log = secrets::mask(&logs::clean(log));
     if log.len() > HEAD_BYTES + TAIL_BYTES {
-        log.replace_range(
-            log.floor_char_boundary(HEAD_BYTES)..log.floor_char_boundary(log.len() - TAIL_BYTES),
-            "\n",
-        );
+        let head_end = log.floor_char_boundary(HEAD_BYTES);
+        let tail_start = log.floor_char_boundary(log.len() - TAIL_BYTES);
+        log.replace_range(head_end..tail_start, "\n");
     }
     log
 }
 
-/// Bars lead others' text, so that none can pass for a command to the CI system.
-fn barred(text: &str) -> String {
-    text.replace("##[", "## [").lines().map(|line| format!("    | {line}\n")).collect()
+/// Breaks up `##[`, so that others' text cannot pass for a command to the CI system.
+fn without_ci_commands(text: &str) -> String {
+    text.replace("##[", "## [")
 }
 
-fn fixes(fixes: &[Fix]) -> String {
-    let fix = |it: &Fix| {
-        let how = if it.exact { "Fixed before" } else { "A similar failure was fixed" };
-        let stale = if it.stale { ", whose code has changed since" } else { "" };
-        format!(
-            "  {how} by {} ({}{stale}):\n{}",
-            it.id,
-            output::project_label(it.project.as_ref()),
-            barred(&it.content)
-        )
-    };
-    fixes.iter().map(fix).collect()
+/// Starts each line of others' text with a bar, so that none can pass for a command to the CI system.
+fn quoted(text: &str) -> String {
+    without_ci_commands(text).lines().map(|line| format!("    | {line}\n")).collect()
 }
 
-fn state_label(it: &Failure) -> &'static str {
-    match (it.resolved, it.returns) {
-        (true, _) => "resolved",
-        (_, 0) => "open",
-        _ => "back again",
+fn render_fixes(fixes: &[Fix]) -> String {
+    let mut text = String::new();
+    for fix in fixes {
+        let how = if fix.exact { "Fixed before" } else { "A similar failure was fixed" };
+        let project = output::project_label(fix.project.as_ref());
+        let stale = if fix.stale { ", whose code has changed since" } else { "" };
+        text += &format!("  {how} by {} ({project}{stale}):\n{}", fix.id, quoted(&fix.content));
+    }
+    text
+}
+
+fn state_label(failure: &Failure) -> &'static str {
+    if failure.resolved {
+        "resolved"
+    } else if failure.returns == 0 {
+        "open"
+    } else {
+        "back again"
     }
 }
 
-fn failure(it: &Failure, text: &str) -> String {
-    let location = one_line(it.test.as_ref().or(it.file.as_ref()).map_or("", String::as_str), 200)
-        .replace("##[", "## [");
+fn render_failure(failure: &Failure, text: &str) -> String {
+    let location = failure.test.as_deref().or(failure.file.as_deref()).unwrap_or_default();
+    let location = without_ci_commands(&one_line(location, 200));
     format!(
         "{}  {}  seen {}×  {}  {location}\n{}{}",
-        it.id,
-        it.category,
-        it.count,
-        state_label(it),
-        barred(text),
-        fixes(&it.fixes)
+        failure.id,
+        failure.category,
+        failure.count,
+        state_label(failure),
+        quoted(text),
+        render_fixes(&failure.fixes)
     )
 }
 
-fn prepared(file: &Path, base: &ReportFailures) -> Result<ReportFailures> {
+fn render_known_errors(KnownErrors { results }: KnownErrors) -> String {
+    let mut text = String::new();
+    for error in &results {
+        text += &format!("Seen {}×  {}\n", error.count, output::joined(&error.seen_as));
+        text += &quoted(&error.message);
+        text += &render_fixes(&error.fixes);
+    }
+    text
+}
+
+fn row(failure: Failure) -> [String; 6] {
+    [
+        failure.id.to_string(),
+        failure.project.to_string(),
+        state_label(&failure).into(),
+        failure.count.to_string(),
+        output::day(failure.last_seen_at),
+        one_line(&failure.message, 70),
+    ]
+}
+
+async fn report_file(
+    session: &Session,
+    file: &Path,
+    base: &ReportFailures,
+) -> Result<failures::Failures> {
     let text = read(file)?;
-    Ok(if failures::is_report(&text) {
+    let input = if failures::is_report(&text) {
         ReportFailures { junit: Some(text), ..base.clone() }
     } else {
         ReportFailures { log: Some(fit_to_send(&text)), ..base.clone() }
-    })
+    };
+    Ok(session.client.call(&input).await?)
 }
 
 /// A crashed job leaves empty and cut-off files, which must not keep the others from being reported.
 async fn report(session: Session, files: &[PathBuf], base: ReportFailures) -> Result<()> {
     let mut all = failures::Failures { failures: Vec::new(), left_out: 0 };
-    let mut unread = Vec::new();
+    let mut problems = Vec::new();
     for file in files {
-        match async { anyhow::Ok(session.client.call(&prepared(file, &base)?).await?) }.await {
+        match report_file(&session, file, &base).await {
             Ok(reply) => {
                 all.failures.extend(reply.failures);
                 all.left_out += reply.left_out;
             }
-            Err(error) => match error.downcast_ref().map(teamlore_client::Error::code) {
-                None => unread.push(format!("{error:#}")),
-                Some(Some(Code::InvalidInput | Code::LimitExceeded | Code::BodyTooLarge)) => {
-                    unread.push(format!("{}: {error}", file.display()))
+            Err(error) => match error.downcast_ref::<teamlore_client::Error>() {
+                // The file could not be read, and the error names it already.
+                None => problems.push(format!("{error:#}")),
+                Some(refusal) if is_about_the_file(refusal) => {
+                    problems.push(format!("{}: {error}", file.display()))
                 }
                 Some(_) => return Err(error),
             },
         }
     }
-    let listed: String = all.failures.iter().map(|it| failure(it, &it.message)).collect();
-    match (session.json, all.left_out) {
-        _ if unread.len() == files.len() => {}
-        (true, _) => output::print_json(&all)?,
-        _ if listed.is_empty() => output::print("No error was found in it.")?,
-        (_, 0) => output::print(&listed)?,
-        (_, more) => output::print(&format!("{listed}{more} more were not recorded."))?,
+    if problems.len() < files.len() {
+        print_reported(&all, session.json)?;
     }
-    ensure!(unread.is_empty(), "{}", unread.join("; "));
+    ensure!(problems.is_empty(), "{}", problems.join("; "));
     Ok(())
+}
+
+fn is_about_the_file(error: &teamlore_client::Error) -> bool {
+    matches!(error.code(), Some(Code::InvalidInput | Code::LimitExceeded | Code::BodyTooLarge))
+}
+
+fn print_reported(reported: &failures::Failures, json: bool) -> Result<()> {
+    if json {
+        return output::print_json(reported);
+    }
+    if reported.failures.is_empty() {
+        return output::print("No error was found in it.");
+    }
+    let mut text: String =
+        reported.failures.iter().map(|failure| render_failure(failure, &failure.message)).collect();
+    if reported.left_out > 0 {
+        text += &format!("{} more were not recorded.", reported.left_out);
+    }
+    output::print(&text)
 }
 
 impl Failures {
@@ -213,48 +255,27 @@ impl Failures {
                     limit: list.paging.limit,
                     ..ListFailures::default()
                 };
-                let row = |it: Failure| {
-                    [
-                        it.id.to_string(),
-                        it.project.to_string(),
-                        state_label(&it).into(),
-                        it.count.to_string(),
-                        output::day(it.last_seen_at),
-                        one_line(&it.message, 70),
-                    ]
-                };
                 let heading = ["ID", "PROJECT", "STATE", "SEEN", "LAST", "ERROR"];
                 session().await?.show(&input, |page| output::page_table(page, heading, row)).await
             }
             Action::Lookup { text } => {
-                let log = fit_to_send(&if text == "-" { read(Path::new("-"))? } else { text });
-                let render = |KnownErrors { results }| {
-                    String::from_iter(results.iter().map(|it| {
-                        format!(
-                            "Seen {}×  {}\n{}{}",
-                            it.count,
-                            output::joined(&it.seen_as),
-                            barred(&it.message),
-                            fixes(&it.fixes)
-                        )
-                    }))
-                };
-                session().await?.show(&LookUpFailure { log }, render).await
+                let text = if text == "-" { read(Path::new("-"))? } else { text };
+                let input = LookUpFailure { log: fit_to_send(&text) };
+                session().await?.show(&input, render_known_errors).await
             }
             Action::Show { id } => {
-                session().await?.show(&GetFailure { id }, |it| failure(&it, &it.excerpt)).await
+                let render = |failure: Failure| render_failure(&failure, &failure.excerpt);
+                session().await?.show(&GetFailure { id }, render).await
             }
             Action::Resolve { id, memory } => {
-                let is_waiting = |it: &Failure| {
-                    memory.as_ref().is_some_and(|id| it.fixes.iter().all(|fix| fix.id != *id))
-                };
-                let render = |it: Failure| {
-                    failure(&it, &it.message)
-                        + if is_waiting(&it) {
-                            "Builds are told of the fix once it is confirmed."
-                        } else {
-                            ""
-                        }
+                let render = |failure: Failure| {
+                    let mut text = render_failure(&failure, &failure.message);
+                    if let Some(memory) = &memory
+                        && !failure.fixes.iter().any(|fix| fix.id == *memory)
+                    {
+                        text += "Builds are told of the fix once it is confirmed.";
+                    }
+                    text
                 };
                 session().await?.show(&ResolveFailure { id, memory: memory.clone() }, render).await
             }

@@ -64,14 +64,16 @@ async fn check(
             Ok(None)
         }
         Source::Files(files) => {
-            Ok(Some(check_files(&files, &Tree::read(checkout, fork.map(String::from))?, fork)?))
+            let tree = Tree::read(checkout, fork.map(String::from))?;
+            Ok(Some(check_files(&files, &tree, fork)?))
         }
         Source::Server => {
             let on_server = async |session: Session| {
                 let checker = Checker { client: &session.client, checkout, project: None };
                 if fork.is_some() { checker.check(fork).await } else { checker.report().await }
             };
-            let outcome = Outage::default().survive(false, on_server).await?;
+            let json = false;
+            let outcome = Outage::default().survive(json, on_server).await?;
             if outcome.is_none() {
                 job.say(Level::Warning, "The server did not answer, so nothing was checked.")?;
             }
@@ -87,7 +89,8 @@ impl Pipeline {
             Trigger::Change { number } => self.check_change(&job, number).await,
             Trigger::DefaultBranch => report(&job).await,
             Trigger::Other => output::print(
-                "This is neither a pull request nor a push to the default branch, so there is nothing to check.",
+                "This is neither a pull request nor a push to the default branch, \
+                 so there is nothing to check.",
             ),
         };
         if let Err(error) = &outcome
@@ -104,14 +107,13 @@ impl Pipeline {
         let base = job
             .base(&checkout)
             .context("The base branch could not be fetched; check out the whole history")?;
-        let Some(outcome) =
-            check(job, source, &checkout, Some(&checkout.fork_point(&base)?)).await?
-        else {
+        let fork = checkout.fork_point(&base)?;
+        let Some(outcome) = check(job, source, &checkout, Some(&fork)).await? else {
             return Ok(());
         };
         output::print(&outcome.render(job.format(), &checkout)?)?;
-        let markdown =
-            output::escape_controls(outcome.render(Format::Markdown, &checkout)?.trim_end()) + "\n";
+        let markdown = outcome.render(Format::Markdown, &checkout)?;
+        let markdown = output::escape_controls(markdown.trim_end()) + "\n";
         job.summarise(&markdown)?;
         // On GitHub, a job that gets no ID token may not comment either.
         let may_comment =
@@ -120,12 +122,8 @@ impl Pipeline {
             && may_comment
             && let Some(number) = number
         {
-            job.keep_comment(
-                number,
-                &markdown,
-                markdown.lines().any(|line| line.starts_with("### ")),
-            )
-            .await?;
+            let has_findings = markdown.lines().any(|line| line.starts_with("### "));
+            job.keep_comment(number, &markdown, has_findings).await?;
         }
         if self.strict {
             require_no_findings(&outcome)?;

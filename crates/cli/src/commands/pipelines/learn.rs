@@ -1,9 +1,10 @@
 //! `teamlore learn`: sends the default branch's commit messages and pull requests to the server.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
+use teamlore_client::Client;
 use teamlore_core::{
     projects::ProjectRef,
     sources::commits::{ForgetCommits, MAX_COMMITS},
@@ -13,7 +14,7 @@ use crate::{
     agents::committed::project_of,
     checkout::Checkout,
     forges::{
-        commits::{hashes, history, send, sift},
+        commits::{HistoryEntry, hashes, history, send, sift},
         host::Forge,
         pull_requests::{self, Tally},
     },
@@ -48,16 +49,7 @@ impl Learn {
     pub async fn run(self, session: &Session) -> Result<()> {
         let Self { limit, project, forget, pull_requests, repository } = self;
         if let Some(commits) = forget {
-            let input = ForgetCommits { project, all: commits.is_empty(), commits };
-            return session
-                .show(&input, |reply| {
-                    let erased = output::count(reply.forgotten, "commit", "commits");
-                    if reply.forgotten < input.commits.len() {
-                        return format!("Erased {erased}. The rest are not on the server, and will never be learned.");
-                    }
-                    format!("Erased {erased}.")
-                })
-                .await;
+            return forget_commits(session, project, commits).await;
         }
         let checkout = Checkout::required()?;
         ensure!(
@@ -65,65 +57,113 @@ impl Learn {
             "this checkout has no remote; name its project with --project"
         );
         // What has not been pushed and merged is not the team's yet.
-        let tip = match checkout.default_branch() {
-            Some((name, references)) => references
-                .into_iter()
-                .next()
-                .with_context(|| format!("this clone does not have `{name}`; fetch it first"))?,
-            None => anyhow::bail!(
-                "cannot tell which branch is the default; `git remote set-head origin BRANCH` says so"
-            ),
-        };
+        let tip = default_branch_tip(&checkout)?;
         let forge =
-            pull_requests.then(|| Forge::of(&checkout, repository.as_deref())).transpose()?;
-        let all = history(&checkout, &tip, limit.min(MAX_COMMITS))?;
-        let unknown = sift(&session.client, &project, &hashes(&all), false).await?.unknown;
-        let style = ProgressStyle::with_template("{bar:40} {pos}/{len} commits")?;
-        let progress = ProgressBar::new(unknown.len() as u64).with_style(style);
-        let learned = send(&session.client, &checkout, &project, &unknown, &progress).await;
-        progress.finish_and_clear();
-        let learned = learned
-            .context("not every commit was learned; running this again goes on from here")?;
-
-        let known = all.len() - unknown.len();
-        let skipped = unknown.len() - learned;
-        let mut tally = None;
-        if let Some(forge) = forge {
-            let style =
-                ProgressStyle::with_template("{bar:40} {pos}/{len} pull requests, {eta} left")?;
-            let progress = ProgressBar::new(0).with_style(style);
-            let read =
-                pull_requests::learn(&session.client, &checkout, &project, forge, &all, &progress)
-                    .await;
-            progress.finish_and_clear();
-            tally = Some(read.context(
-                "not every pull request was learned; running this again goes on from here",
-            )?);
-        }
+            if pull_requests { Some(Forge::of(&checkout, repository.as_deref())?) } else { None };
+        let history = history(&checkout, &tip, limit.min(MAX_COMMITS))?;
+        let client = &session.client;
+        let commits = learn_commits(client, &checkout, &project, &history).await?;
+        let pull_requests = match forge {
+            Some(forge) => {
+                Some(learn_pull_requests(client, &checkout, &project, forge, &history).await?)
+            }
+            None => None,
+        };
         if session.json {
-            let mut counts = json!({ "learned": learned, "known": known, "skipped": skipped });
-            if let Some(tally) = tally {
+            let mut counts = json!(commits);
+            if let Some(tally) = pull_requests {
                 counts["pull_requests"] = json!(tally);
             }
             return output::print_json(&counts);
         }
-        let mut text = format!(
-            "Learned {}. Already known: {known}. Skipped, as a bot's or as explaining nothing: {skipped}.\n",
-            output::count(learned, "commit", "commits")
-        );
-        if let Some(Tally { learned, known, skipped }) = tally {
-            text += &format!(
-                "Learned {}. Already known: {known}. Skipped, as a bot's or as not on this branch: {skipped}.\n",
-                output::count(learned, "pull request", "pull requests")
-            );
-        }
-        if checkout.is_shallow() {
-            text += "This clone is shallow; `git fetch --unshallow` brings the rest.\n";
-        }
-        if learned > 0 || tally.is_some_and(|tally| tally.learned > 0) {
-            text += "`teamlore recall` finds them by keyword now, and by meaning once they are embedded.\n\
-                Next: ask your agent to run the `teamlore-bootstrap` skill, which turns this history into memories.\n";
-        }
-        output::print(&text)
+        output::print(&render(&checkout, &commits, pull_requests.as_ref()))
     }
+}
+
+/// With no `commits`, it forgets all that was learned.
+async fn forget_commits(
+    session: &Session,
+    project: Option<ProjectRef>,
+    commits: Vec<String>,
+) -> Result<()> {
+    let input = ForgetCommits { project, all: commits.is_empty(), commits };
+    session
+        .show(&input, |reply| {
+            let erased = output::count(reply.forgotten, "commit", "commits");
+            let mut text = format!("Erased {erased}.");
+            if reply.forgotten < input.commits.len() {
+                text += " The rest are not on the server, and will never be learned.";
+            }
+            text
+        })
+        .await
+}
+
+/// Returns the remote's reference to the default branch, or else the local one.
+fn default_branch_tip(checkout: &Checkout) -> Result<String> {
+    let Some((name, references)) = checkout.default_branch() else {
+        bail!(
+            "cannot tell which branch is the default; `git remote set-head origin BRANCH` says so"
+        );
+    };
+    let tip = references.into_iter().next();
+    tip.with_context(|| format!("this clone does not have `{name}`; fetch it first"))
+}
+
+async fn learn_commits(
+    client: &Client,
+    checkout: &Checkout,
+    project: &Option<ProjectRef>,
+    history: &[HistoryEntry],
+) -> Result<Tally> {
+    let pull_requests = false;
+    let unknown = sift(client, project, &hashes(history), pull_requests).await?.unknown;
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} commits")?;
+    let progress = ProgressBar::new(unknown.len() as u64).with_style(style);
+    let learned = send(client, checkout, project, &unknown, &progress).await;
+    progress.finish_and_clear();
+    let learned =
+        learned.context("not every commit was learned; running this again goes on from here")?;
+    Ok(Tally { learned, known: history.len() - unknown.len(), skipped: unknown.len() - learned })
+}
+
+async fn learn_pull_requests(
+    client: &Client,
+    checkout: &Checkout,
+    project: &Option<ProjectRef>,
+    forge: Forge,
+    history: &[HistoryEntry],
+) -> Result<Tally> {
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} pull requests, {eta} left")?;
+    let progress = ProgressBar::new(0).with_style(style);
+    let tally = pull_requests::learn(client, checkout, project, forge, history, &progress).await;
+    progress.finish_and_clear();
+    tally.context("not every pull request was learned; running this again goes on from here")
+}
+
+fn render(checkout: &Checkout, commits: &Tally, pull_requests: Option<&Tally>) -> String {
+    let mut text = format!(
+        "Learned {}. Already known: {}. Skipped, as a bot's or as explaining nothing: {}.\n",
+        output::count(commits.learned, "commit", "commits"),
+        commits.known,
+        commits.skipped
+    );
+    if let Some(tally) = pull_requests {
+        text += &format!(
+            "Learned {}. Already known: {}. Skipped, as a bot's or as not on this branch: {}.\n",
+            output::count(tally.learned, "pull request", "pull requests"),
+            tally.known,
+            tally.skipped
+        );
+    }
+    if checkout.is_shallow() {
+        text += "This clone is shallow; `git fetch --unshallow` brings the rest.\n";
+    }
+    if commits.learned > 0 || pull_requests.is_some_and(|tally| tally.learned > 0) {
+        text += "`teamlore recall` finds them by keyword now, \
+                 and by meaning once they are embedded.\n\
+                 Next: ask your agent to run the `teamlore-bootstrap` skill, \
+                 which turns this history into memories.\n";
+    }
+    text
 }

@@ -53,7 +53,7 @@ struct Outage {
 }
 
 impl Outage {
-    /// Returns `None` if the server is down. A refusal, such as a wrong key, always fails.
+    /// Runs `work`, and returns `None` if the server is down. A refusal, such as a wrong key, always fails.
     async fn survive<T>(
         self,
         json: bool,

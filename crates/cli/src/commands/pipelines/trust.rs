@@ -6,10 +6,9 @@ use teamlore_core::{
     id::KeyId,
     identity::{
         keys::RevokeKey,
-        trusts::{
-            CreateTrust, ListTrusts, {self},
-        },
+        trusts::{self, CreateTrust, ListTrusts},
     },
+    page::Page,
 };
 
 use crate::{
@@ -42,23 +41,25 @@ pub enum Trust {
     Remove { id: KeyId },
 }
 
-fn describe(it: &trusts::Trust) -> String {
-    let claims = it.claims.iter().map(|(name, value)| {
-        format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), String::from))
+fn describe(trust: &trusts::Trust) -> String {
+    let claims = trust.claims.iter().map(|(name, value)| match value.as_str() {
+        Some(text) => format!("{name}={text}"),
+        None => format!("{name}={value}"),
     });
-    let fields = [
-        ("Issuer", it.issuer.clone()),
-        ("Claims", output::joined(claims)),
-        ("Audience", it.audience.clone()),
-    ];
-    let fields = fields.map(|(name, value)| output::field(name, Some(value))).concat();
-    format!(
-        "{}  {} in {}: {}\n{fields}",
-        it.id,
-        it.member,
-        output::joined(&it.projects),
-        output::joined(&it.scopes)
-    )
+    let projects = output::joined(&trust.projects);
+    let scopes = output::joined(&trust.scopes);
+    let mut text = format!("{}  {} in {projects}: {scopes}\n", trust.id, trust.member);
+    text += &output::field("Issuer", Some(&trust.issuer));
+    text += &output::field("Claims", Some(output::joined(claims)));
+    text += &output::field("Audience", Some(&trust.audience));
+    text
+}
+
+fn render_page(page: Page<trusts::Trust>) -> String {
+    if page.items.is_empty() {
+        return "None.".into();
+    }
+    page.items.iter().map(describe).collect::<String>() + &output::more(page.next_cursor)
 }
 
 impl Trust {
@@ -66,16 +67,7 @@ impl Trust {
         match self {
             Self::List(paging) => {
                 let input = ListTrusts { cursor: paging.cursor, limit: paging.limit };
-                session
-                    .show(&input, |page| {
-                        if page.items.is_empty() {
-                            "None.".into()
-                        } else {
-                            page.items.iter().map(describe).collect::<String>()
-                                + &output::more(page.next_cursor)
-                        }
-                    })
-                    .await
+                session.show(&input, render_page).await
             }
             Self::Add { issuer, claims, member, project, scopes } => {
                 let issuer = match issuer.as_str() {

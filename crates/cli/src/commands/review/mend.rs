@@ -49,13 +49,13 @@ fn beside_its_code(content: &str, anchors: &[Anchor]) -> String {
 }
 
 fn render(mut reply: Value, is_retired: bool) -> Result<String> {
-    if let Some(note) = reply["file_note"].as_str().map(|note| format!("{note}\n")) {
+    if let Some(file_note) = reply["file_note"].as_str() {
+        let mut text = format!("{file_note}\n");
         let anchors: Option<Vec<Anchor>> = serde_json::from_value(reply["anchors"].take())?;
-        let shown = reply["content"]
-            .as_str()
-            .zip(anchors)
-            .map(|(content, anchors)| beside_its_code(content, &anchors));
-        return Ok(note + &shown.unwrap_or_default());
+        if let (Some(content), Some(anchors)) = (reply["content"].as_str(), anchors) {
+            text += &beside_its_code(content, &anchors);
+        }
+        return Ok(text);
     }
     Ok(match serde_json::from_value(reply)? {
         changed if is_retired => output::changed(&changed, "Retired"),
@@ -83,34 +83,22 @@ impl Mend {
             .map(|anchor| typed(checkout.as_ref(), anchor))
             .collect::<Result<Vec<_>>>()?;
         let Self { memory, content, retire, remarks: Remarks { version, note }, .. } = self;
-        let anchors = Some(anchors).filter(|anchors| !anchors.is_empty());
-        let reply = match (checkout, files_alone_here()?) {
-            (Some(checkout), files) => {
-                let knowledge = match files {
-                    Some(files) => Knowledge::Files(files),
-                    None => Knowledge::Server(Session::open(json).await?.in_checkout().client),
-                };
-                Mending { memory, version, content, anchors, retire, note }
-                    .run(&knowledge, &checkout)
-                    .await?
-            }
-            (None, _) => {
-                let session = Session::open(json).await?;
-                let id = memory.parse()?;
-                let version = session.version_or_current(&id, version).await?;
-                session
-                    .client
-                    .call_raw(&anchors::Mend {
-                        id,
-                        version,
-                        content,
-                        anchors,
-                        broken: Vec::new(),
-                        retire,
-                        note,
-                    })
-                    .await?
-            }
+        let anchors = if anchors.is_empty() { None } else { Some(anchors) };
+        let files = files_alone_here()?;
+        let reply = if let Some(checkout) = checkout {
+            let knowledge = match files {
+                Some(files) => Knowledge::Files(files),
+                None => Knowledge::Server(Session::open(json).await?.in_checkout().client),
+            };
+            let mending = Mending { memory, version, content, anchors, retire, note };
+            mending.run(&knowledge, &checkout).await?
+        } else {
+            let session = Session::open(json).await?;
+            let id = memory.parse()?;
+            let version = session.version_or_current(&id, version).await?;
+            let input =
+                anchors::Mend { id, version, content, anchors, broken: Vec::new(), retire, note };
+            session.client.call_raw(&input).await?
         };
         if json { output::print_json(&reply) } else { output::print(&render(reply, retire)?) }
     }

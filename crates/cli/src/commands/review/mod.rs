@@ -146,7 +146,7 @@ impl Review {
     }
 
     pub async fn run(mut self, json: bool) -> Result<()> {
-        // It may need no server.
+        // Mending may need no server, so it comes before the session is opened.
         if let Some(Action::Mend(mend)) =
             self.action.take_if(|action| matches!(action, Action::Mend(_)))
         {
@@ -168,39 +168,36 @@ impl Review {
             Some(Action::Reject(decision)) => decision.send(session, Verdict::Rejected).await,
             Some(Action::Mend(mend)) => mend.run(json).await,
             Some(Action::Keep { id, over, remarks }) => {
-                let version = remarks.version_read(session, &id, true).await?;
-                let other_version = session.memory(&over).await?.version;
-                settle(
-                    session,
-                    SettleConflict {
-                        id,
-                        version,
-                        other: over,
-                        other_version,
-                        keep_both: false,
-                        note: remarks.note,
-                    },
-                )
-                .await
+                keep(session, id, over, remarks, Keeping::One).await
             }
             Some(Action::KeepBoth { id, other, remarks }) => {
-                let version = remarks.version_read(session, &id, false).await?;
-                let other_version = session.memory(&other).await?.version;
-                settle(
-                    session,
-                    SettleConflict {
-                        id,
-                        version,
-                        other,
-                        other_version,
-                        keep_both: true,
-                        note: remarks.note,
-                    },
-                )
-                .await
+                keep(session, id, other, remarks, Keeping::Both).await
             }
         }
     }
+}
+
+/// How a conflict between two memories is settled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keeping {
+    /// The first is confirmed, and the other gives way.
+    One,
+    Both,
+}
+
+async fn keep(
+    session: &Session,
+    id: MemoryId,
+    other: MemoryId,
+    remarks: Remarks,
+    keeping: Keeping,
+) -> Result<()> {
+    let keep_both = keeping == Keeping::Both;
+    let confirming = !keep_both;
+    let version = remarks.version_read(session, &id, confirming).await?;
+    let other_version = session.memory(&other).await?.version;
+    let input = SettleConflict { id, version, other, other_version, keep_both, note: remarks.note };
+    settle(session, input).await
 }
 
 impl Remarks {
@@ -215,22 +212,19 @@ impl Remarks {
         if let Some(version) = self.version {
             return Ok(version);
         }
-        let versions = session
-            .client
-            .call(&History { id: id.clone(), cursor: None, limit: Some(10) })
-            .await?
-            .items;
+        let history = History { id: id.clone(), cursor: None, limit: Some(10) };
+        let versions = session.client.call(&history).await?.items;
         let Some(latest) = versions.first() else { bail!("{id} has no version") };
         let by_a_member = versions.iter().find(|it| it.change != Change::Reanchored);
         let is_unedited = by_a_member.is_some_and(|it| {
             it.version == 1 || matches!(it.change, Change::SentBack | Change::Shared)
         });
+        let is_live_draft = latest.state.status == Status::Draft && latest.state.is_live();
+        let confirms_an_edit = confirming && is_live_draft && !is_unedited;
         ensure!(
-            !confirming
-                || is_unedited
-                || latest.state.status != Status::Draft
-                || !latest.state.is_live(),
-            "{id} has been changed. Read it with `teamlore show {id}`, then decide on it alone, with --version {}",
+            !confirms_an_edit,
+            "{id} has been changed. Read it with `teamlore show {id}`, \
+             then decide on it alone, with --version {}",
             latest.version
         );
         Ok(latest.version)
@@ -242,14 +236,12 @@ impl DecisionArgs {
         let Self { ids, remarks } = self;
         ensure!(ids.len() == 1 || remarks.version.is_none(), "--version goes with one id");
         let mut items = Vec::new();
+        let confirming = verdict == Verdict::Confirmed;
         for id in &ids {
-            let version = match id.parse::<ProposalId>() {
-                Ok(_) => remarks.version,
-                Err(_) => Some(
-                    remarks
-                        .version_read(session, &id.parse()?, verdict == Verdict::Confirmed)
-                        .await?,
-                ),
+            let version = if id.parse::<ProposalId>().is_ok() {
+                remarks.version
+            } else {
+                Some(remarks.version_read(session, &id.parse()?, confirming).await?)
             };
             items.push(Decision {
                 id: id.clone(),
@@ -315,9 +307,8 @@ async fn decide(session: &Session, decision: Decision) -> Result<()> {
         text + &output::conflicts(&reviewed.memory)
     };
     if review.status == Status::Confirmed && session.memory(id).await?.state.is_private() {
-        return session
-            .show(&ConfirmPrivate { id: id.clone(), version: review.version }, render)
-            .await;
+        let input = ConfirmPrivate { id: id.clone(), version: review.version };
+        return session.show(&input, render).await;
     }
     session.show(&review, render).await
 }
