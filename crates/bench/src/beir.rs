@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fs, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 /// A document or a query.
@@ -45,16 +45,23 @@ pub fn texts(path: &Path) -> Result<Vec<Text>> {
 fn judgements(path: &Path) -> Result<HashMap<String, Judgements>> {
     let mut judged = HashMap::<String, Judgements>::new();
     for (index, line) in read(path)?.lines().enumerate() {
-        let cells: Vec<&str> = line.trim().split('\t').collect();
-        match (&cells[..], cells.last().and_then(|score| score.parse().ok())) {
-            ([query, document, _], Some(score)) if score > 0.0 => {
-                judged.entry((*query).into()).or_default().insert((*document).into(), score);
-            }
-            ([_, _, _], Some(_)) | ([""], _) => {}
-            ([_, _, _], None) if index == 0 => {}
-            _ => {
-                bail!("{}:{}: expected a query, a document and a score", path.display(), index + 1)
-            }
+        let line = line.trim();
+        if line.is_empty() {
+            continue;
+        }
+        let malformed = || {
+            anyhow!("{}:{}: expected a query, a document and a score", path.display(), index + 1)
+        };
+        let cells: Vec<&str> = line.split('\t').collect();
+        let [query, document, score] = cells[..] else { return Err(malformed()) };
+        let score: f64 = match score.parse() {
+            Ok(score) => score,
+            // The first line may be a heading.
+            Err(_) if index == 0 => continue,
+            Err(_) => return Err(malformed()),
+        };
+        if score > 0.0 {
+            judged.entry(query.into()).or_default().insert(document.into(), score);
         }
     }
     Ok(judged)
@@ -62,10 +69,11 @@ fn judgements(path: &Path) -> Result<HashMap<String, Judgements>> {
 
 impl Set {
     pub fn load(folder: &Path) -> Result<Self> {
-        let split = folder.join("qrels/test.tsv");
-        let mut judged =
-            judgements(&if split.exists() { split } else { folder.join("qrels.tsv") })?;
-        let queries: Vec<_> = (texts(&folder.join("queries.jsonl"))?.into_iter())
+        let test_split = folder.join("qrels/test.tsv");
+        let qrels = if test_split.exists() { test_split } else { folder.join("qrels.tsv") };
+        let mut judged = judgements(&qrels)?;
+        let queries: Vec<_> = texts(&folder.join("queries.jsonl"))?
+            .into_iter()
             .filter_map(|query| judged.remove(&query.id).map(|judgements| (query, judgements)))
             .collect();
         ensure!(!queries.is_empty(), "{} has no judged query", folder.display());

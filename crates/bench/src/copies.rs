@@ -19,6 +19,8 @@ const TABLES: [&str; 10] = [
     "events",
 ];
 
+/// Returns the SQL for a column's value in a copied row. In it, `number` counts a row's copies from
+/// 1 to 9, and `copy` is that plus a random offset.
 fn copied(table: &str, column: &str) -> String {
     match (table, column) {
         ("memories" | "memory_versions", "id")
@@ -41,7 +43,8 @@ pub async fn multiply(server: &Server, org: &Org) -> Result<()> {
     let mut tx = server.database.begin().await?;
     // The copies are consistent, and checking their foreign keys would take most of the time.
     sqlx::raw_sql("SET LOCAL session_replication_role = replica").execute(&mut *tx).await?;
-    let round = i64::from(rand::random::<u32>()) * 10;
+    // The offset gives these copies other ids than those of an earlier call.
+    let offset = i64::from(rand::random::<u32>()) * 10;
     for table in TABLES {
         let columns: Vec<String> = sqlx::query_scalar(
             "SELECT attname::text FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
@@ -64,7 +67,7 @@ pub async fn multiply(server: &Server, org: &Org) -> Result<()> {
             columns.join(", "),
             values.join(", ")
         );
-        sqlx::query(AssertSqlSafe(copy)).bind(org.id).bind(round).execute(&mut *tx).await?;
+        sqlx::query(AssertSqlSafe(copy)).bind(org.id).bind(offset).execute(&mut *tx).await?;
     }
     let counters = "UPDATE event_counters SET last_seq = 10 * last_seq, index_version = index_version + 1 WHERE org_id = $1";
     sqlx::query(counters).bind(org.id).execute(&mut *tx).await?;

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::beir;
 
 const QUERY_LINES: usize = 6_000;
+const MIN_LINES: usize = 5 * QUERY_LINES;
 
 pub struct Corpus {
     lines: Vec<String>,
@@ -22,10 +24,9 @@ impl Corpus {
         lines.sort();
         lines.dedup();
         ensure!(
-            lines.len() > 5 * QUERY_LINES,
-            "{} needs over {} different lines",
-            path.display(),
-            5 * QUERY_LINES
+            lines.len() > MIN_LINES,
+            "{} needs over {MIN_LINES} different lines",
+            path.display()
         );
         lines.shuffle(&mut StdRng::seed_from_u64(1));
         // A line is often a description and then a command, and people ask in words.
@@ -52,12 +53,18 @@ impl Corpus {
 
     /// About 300 words, the size that agents write.
     pub fn long_memory(&self, number: usize) -> String {
+        const MAX_WORDS: usize = 305;
+        const LINES_APART: usize = 40;
         let mut words = 0;
-        let lines = (0..).map(|line| self.memory(40 * number + line)).take_while(|line| {
+        let mut lines = Vec::new();
+        loop {
+            let line = self.memory(LINES_APART * number + lines.len());
             words += line.split_whitespace().count();
-            words <= 305
-        });
-        Vec::from_iter(lines).join("\n")
+            if words > MAX_WORDS {
+                return lines.join("\n");
+            }
+            lines.push(line);
+        }
     }
 
     /// None is repeated until thousands have been asked.
@@ -71,10 +78,12 @@ impl Corpus {
     }
 
     pub fn long_queries(&mut self, count: usize, words: usize) -> Vec<String> {
-        let mut long = || {
-            Vec::from_iter(self.queries(words / 5).join(". ").split_whitespace().take(words))
-                .join(" ")
-        };
-        (0..count).map(|_| long()).collect()
+        (0..count).map(|_| self.long_query(words)).collect()
+    }
+
+    /// Short queries, joined and cut to at most `words` words.
+    fn long_query(&mut self, words: usize) -> String {
+        let joined = self.queries(words / 5).join(". ");
+        joined.split_whitespace().take(words).join(" ")
     }
 }

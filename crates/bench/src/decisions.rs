@@ -23,7 +23,7 @@ use crate::{
 
 const PROJECT: &str = "example.com/bench/decisions";
 /// The share of a decision's own words that the briefing must hold.
-const DELIVERED: f64 = 0.8;
+const DELIVERED_SHARE: f64 = 0.8;
 
 #[derive(Args)]
 pub struct Decisions {
@@ -62,40 +62,43 @@ fn words(text: &str) -> BTreeSet<String> {
 
 impl Task {
     fn commit_message(&self) -> Option<String> {
-        Some(format!(
-            "{}\n\n{}",
-            self.decision_subject.as_ref()?,
-            self.decision_rationale.as_ref()?
-        ))
+        let subject = self.decision_subject.as_ref()?;
+        let rationale = self.decision_rationale.as_ref()?;
+        Some(format!("{subject}\n\n{rationale}"))
     }
 
     /// It counts the words of the policy that its source has and its bug report lacks.
     fn is_delivered(&self, briefing: &str) -> bool {
         let said =
             self.conversations.iter().flatten().map(Message::text).chain(self.commit_message());
-        let wanted = &(&words(&self.policy) & &words(&Vec::from_iter(said).join(" ")))
-            - &words(&self.bug_report);
-        (&wanted & &words(briefing)).len() as f64 >= DELIVERED * wanted.len() as f64
+        let in_source = words(&Vec::from_iter(said).join(" "));
+        let in_bug_report = words(&self.bug_report);
+        let mut wanted = words(&self.policy);
+        wanted.retain(|word| in_source.contains(word) && !in_bug_report.contains(word));
+        let delivered = wanted.intersection(&words(briefing)).count();
+        delivered as f64 >= DELIVERED_SHARE * wanted.len() as f64
     }
 }
 
+/// Stores a conversation whole, with its lessons, and confirms them all.
 async fn keep(client: &Client, messages: &[Message]) -> Result<Extracted> {
-    let kept = client
-        .call(&Extract { messages: messages.into(), keep: true, ..Extract::default() })
-        .await?;
-    for id in
-        kept.document.iter().chain(kept.results.iter().filter_map(|lesson| lesson.id.as_ref()))
-    {
+    let input = Extract { messages: messages.into(), keep: true, ..Extract::default() };
+    let kept = client.call(&input).await?;
+    let lessons = kept.results.iter().filter_map(|lesson| lesson.id.as_ref());
+    for id in kept.document.iter().chain(lessons) {
         confirm(client, id).await?;
     }
     Ok(kept)
 }
 
 impl Decisions {
+    /// Counts in `rate` whether the task's briefing delivers its decision. Returns the briefing's memories.
     async fn brief(&self, client: &Client, task: &Task, rate: &mut Rate) -> Result<Vec<MemoryId>> {
         let briefing =
             client.call(&Brief { task: Some(task.bug_report.clone()), ..Brief::default() }).await?;
-        if !rate.count(task.is_delivered(&briefing.text)) && self.explain {
+        let is_delivered = task.is_delivered(&briefing.text);
+        rate.count(is_delivered);
+        if !is_delivered && self.explain {
             println!("{}: {}\n{}", task.task_id, task.policy, briefing.text);
         }
         Ok(briefing.memory_ids)
@@ -113,9 +116,9 @@ impl Decisions {
         let mut delivered = Rate::default();
         let mut amendment_first = Rate::default();
         // An amended task retells another's subject, so those come once the others have been asked.
-        for count in [1, 2] {
+        for conversations in [1, 2] {
             let mut stored = Vec::new();
-            for task in tasks.iter().filter(|task| task.conversations.len() == count) {
+            for task in tasks.iter().filter(|task| task.conversations.len() == conversations) {
                 let mut documents = Vec::new();
                 for messages in &task.conversations {
                     documents.extend(keep(&client, messages).await?.document);
@@ -125,14 +128,16 @@ impl Decisions {
             server.finish_background_work().await?;
             for (task, documents) in stored {
                 let told = self.brief(&client, task, &mut delivered).await?;
-                if count > 1 {
-                    amendment_first
-                        .count(told.iter().find(|id| documents.contains(id)) == documents.last());
+                if conversations > 1 {
+                    let first_told = told.iter().find(|id| documents.contains(id));
+                    let amendment = documents.last();
+                    amendment_first.count(first_told == amendment);
                 }
             }
         }
         println!(
-            "Conversations: delivered {delivered}; the amendment is there and first in {amendment_first}"
+            "Conversations: delivered {delivered}; \
+             the amendment is there and first in {amendment_first}"
         );
         Ok(())
     }
@@ -160,12 +165,8 @@ impl Decisions {
                 paths: vec![task.module.clone()],
             })
         };
-        client
-            .call(&LearnCommits {
-                project: None,
-                commits: tasks.iter().filter_map(commit).collect(),
-            })
-            .await?;
+        let commits = tasks.iter().filter_map(commit).collect();
+        client.call(&LearnCommits { project: None, commits }).await?;
         server.finish_background_work().await?;
         let mut delivered = Rate::default();
         for task in tasks.iter().filter(|task| task.commit_message().is_some()) {

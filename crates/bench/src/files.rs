@@ -3,12 +3,12 @@
 use std::{fs, path::Path, process::Command, time::Duration};
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use teamlore_core::id::random_text;
 
 use crate::{
-    processes::{git, timed},
-    server::{Server, built_program},
+    processes::{Finished, git, timed},
+    server::{Org, Server, built_program},
 };
 
 #[derive(Clone, Copy)]
@@ -18,10 +18,8 @@ struct Size {
     source_files: usize,
 }
 
-const SIZES: [Size; 2] = [
-    Size { memories: 20, patterns: 5, source_files: 500 },
-    Size { memories: 2_000, patterns: 500, source_files: 50_000 },
-];
+const SMALL: Size = Size { memories: 20, patterns: 5, source_files: 500 };
+const LARGE: Size = Size { memories: 2_000, patterns: 500, source_files: 50_000 };
 const RUNS: usize = 15;
 
 fn median(mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
@@ -43,7 +41,8 @@ fn make_repository(folder: &Path, size: Size) -> Result<()> {
     }
     for memory in 0..memories {
         let file = if memory == 0 { 0 } else { 1 + memory % (source_files - 1) };
-        let [service, queue] = [random_text(6), random_text(6)];
+        let service = random_text(6);
+        let queue = random_text(6);
         let warn_on = if memory < patterns {
             format!("warn_on: 'send_{memory}\\(\\w+'\n")
         } else {
@@ -62,77 +61,103 @@ fn make_repository(folder: &Path, size: Size) -> Result<()> {
     git(folder, "commit --quiet --message Start").map(drop)
 }
 
+/// What was timed, and how long it took.
+type Timing = (&'static str, Duration);
+
+/// Returns the command line with no sign-in, so that it works from the memory files alone.
+fn without_server(home: &Path, arguments: &[&str]) -> Result<Command> {
+    let mut command = Command::new(built_program()?);
+    command.args(arguments).env_clear().env("HOME", home);
+    if let Ok(path) = std::env::var("PATH") {
+        command.env("PATH", path);
+    }
+    Ok(command)
+}
+
+fn time_hooks(folder: &Path, home: &Path) -> Result<Vec<Timing>> {
+    let hook = |event: &Value| {
+        let mut event = event.clone();
+        event["session_id"] = random_text(8).into();
+        timed(without_server(home, &["hook"])?, folder, &event.to_string())
+    };
+    let hook_that_says = |event: &Value, expected: &str| {
+        let Finished { time, stdout } = hook(event)?;
+        ensure!(stdout.contains(expected), "the hook said: {stdout}");
+        Ok(time)
+    };
+    let opening = json!({
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Read",
+        "tool_input": { "file_path": "src/part0.rs" },
+    });
+    let prompt = json!({
+        "hook_event_name": "UserPromptSubmit",
+        "prompt": "Show the order's currency in the invoice footer",
+    });
+    let edit = json!({
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Edit",
+        "tool_input": {
+            "file_path": "src/part0.rs",
+            "old_string": "",
+            "new_string": "send_3(order);",
+        },
+    });
+    Ok(vec![
+        ("first hook", hook(&opening)?.time),
+        ("hook at a file", median(|| hook_that_says(&opening, "lesson-0.md"))?),
+        ("hook at a prompt", median(|| Ok(hook(&prompt)?.time))?),
+        ("hook at an edit", median(|| hook_that_says(&edit, "known mistake"))?),
+    ])
+}
+
+fn time_check(folder: &Path, home: &Path) -> Result<Timing> {
+    fs::write(folder.join("src/part0.rs"), "// A change.\nconst LIMIT: u32 = 0;\n")?;
+    let time = median(|| {
+        let check = without_server(home, &["check", "--base", "main"])?;
+        Ok(timed(check, folder, "")?.time)
+    })?;
+    git(folder, "commit --quiet --all --message Change")?;
+    Ok(("check --base", time))
+}
+
+async fn time_reports(server: &Server, org: &Org, folder: &Path) -> Result<Vec<Timing>> {
+    let report = || {
+        let mut report = server.command(&org.key)?;
+        report.args(["check", "--report"]);
+        Ok(timed(report, folder, "")?.time)
+    };
+    let first = report()?;
+    server.settle().await?;
+    let later = median(|| {
+        fs::write(folder.join("NEWS"), random_text(8))?;
+        git(folder, "add NEWS")?;
+        git(folder, "commit --quiet --message News")?;
+        report()
+    })?;
+    Ok(vec![("first report", first), ("report with nothing new", later)])
+}
+
+async fn measure(server: &Server, org: &Org, size: Size) -> Result<Vec<Timing>> {
+    let repository = tempfile::tempdir()?;
+    let home = tempfile::tempdir()?;
+    let folder = repository.path();
+    make_repository(folder, size)?;
+    let mut timings = time_hooks(folder, home.path())?;
+    timings.push(time_check(folder, home.path())?);
+    timings.extend(time_reports(server, org, folder).await?);
+    Ok(timings)
+}
+
 pub async fn run() -> Result<()> {
     let server = Server::start(None).await?;
     let org = server.first_org()?;
-    let mut rows = Vec::new();
-    for size in SIZES {
-        let (repository, home) = (tempfile::tempdir()?, tempfile::tempdir()?);
-        let folder = repository.path();
-        make_repository(folder, size)?;
-        let alone = |arguments: &[&str]| {
-            let mut command = Command::new(built_program()?);
-            command.args(arguments).env_clear().env("HOME", home.path());
-            command.envs(std::env::var("PATH").map(|path| ("PATH", path)));
-            anyhow::Ok(command)
-        };
-        let hook = |mut event: serde_json::Value| {
-            event["session_id"] = random_text(8).into();
-            timed(alone(&["hook"])?, folder, &event.to_string())
-        };
-        let opening = json!({ "hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": { "file_path": "src/part0.rs" } });
-        let first = hook(opening.clone())?.0;
-        let at_file = median(|| {
-            let (time, said) = hook(opening.clone())?;
-            ensure!(said.contains("lesson-0.md"), "the hook said: {said}");
-            Ok(time)
-        })?;
-        let prompt = json!({ "hook_event_name": "UserPromptSubmit", "prompt": "Show the order's currency in the invoice footer" });
-        let at_prompt = median(|| Ok(hook(prompt.clone())?.0))?;
-
-        let edit = json!({ "hook_event_name": "PreToolUse", "tool_name": "Edit", "tool_input": { "file_path": "src/part0.rs", "old_string": "", "new_string": "send_3(order);" } });
-        let at_edit = median(|| {
-            let (time, said) = hook(edit.clone())?;
-            ensure!(said.contains("known mistake"), "the hook said: {said}");
-            Ok(time)
-        })?;
-        fs::write(folder.join("src/part0.rs"), "// A change.\nconst LIMIT: u32 = 0;\n")?;
-        let check = median(|| Ok(timed(alone(&["check", "--base", "main"])?, folder, "")?.0))?;
-        git(folder, "commit --quiet --all --message Change")?;
-
-        let report = || {
-            let mut report = server.command(&org.key)?;
-            report.args(["check", "--report"]);
-            Ok(timed(report, folder, "")?.0)
-        };
-        let first_report = report()?;
-        server.settle().await?;
-        let next_report = median(|| {
-            fs::write(folder.join("NEWS"), random_text(8))?;
-            git(folder, "add NEWS")?;
-            git(folder, "commit --quiet --message News")?;
-            report()
-        })?;
-        rows.push([first, at_file, at_prompt, at_edit, check, first_report, next_report]);
-    }
-    let names = [
-        "first hook",
-        "hook at a file",
-        "hook at a prompt",
-        "hook at an edit",
-        "check --base",
-        "first report",
-        "report with nothing new",
-    ];
-    println!(
-        "{:<26}{:>10}{:>10}{:>8}",
-        "Memory files", SIZES[0].memories, SIZES[1].memories, "ratio"
-    );
-    for ((name, few), many) in names.iter().zip(rows[0]).zip(rows[1]) {
-        println!(
-            "{name:<26}{few:>10.1?}{many:>10.1?}{:>8.2}",
-            many.as_secs_f64() / few.as_secs_f64()
-        );
+    let in_small = measure(&server, &org, SMALL).await?;
+    let in_large = measure(&server, &org, LARGE).await?;
+    println!("{:<26}{:>10}{:>10}{:>8}", "Memory files", SMALL.memories, LARGE.memories, "ratio");
+    for ((name, small), (_, large)) in in_small.into_iter().zip(in_large) {
+        let ratio = large.as_secs_f64() / small.as_secs_f64();
+        println!("{name:<26}{small:>10.1?}{large:>10.1?}{ratio:>8.2}");
     }
     Ok(())
 }

@@ -31,6 +31,7 @@ use walkdir::WalkDir;
 
 const MAX_BYTES: usize = 8_000;
 const SLOW: Duration = Duration::from_secs(1);
+/// Text that means something to one of the parsers, or is awkward to handle.
 const PIECES: [&str; 32] = [
     "\n",
     "\r\n",
@@ -68,12 +69,8 @@ const PIECES: [&str; 32] = [
 
 fn markdown(text: &str) {
     for path in ["CLAUDE.md", "docs/adr/0001-a.md", ".cursor/rules/a.mdc"] {
-        imports::read(&ImportFile {
-            path: path.into(),
-            text: text.into(),
-            ..ImportFile::default()
-        })
-        .ok();
+        let file = ImportFile { path: path.into(), text: text.into(), ..ImportFile::default() };
+        imports::read(&file).ok();
     }
     imports::includes(text).ok();
     marked::read(text).ok();
@@ -144,29 +141,31 @@ pub struct Fuzz {
     seed: u64,
 }
 
-fn stretch(text: &str, most: usize, random: &mut StdRng) -> std::ops::Range<usize> {
+/// Returns a range of about `max_bytes` at most, which splits no character.
+fn random_range(text: &str, max_bytes: usize, random: &mut StdRng) -> std::ops::Range<usize> {
     let start = text.floor_char_boundary(random.random_range(0..=text.len()));
-    start..text.floor_char_boundary(start + random.random_range(0..=most))
+    start..text.floor_char_boundary(start + random.random_range(0..=max_bytes))
 }
 
+/// Takes the start or a random part of one file, and replaces a few bytes of it in several places.
 fn mutated(files: &[String], random: &mut StdRng) -> String {
     let file = &files[random.random_range(0..files.len())];
-    let mut text = file[if random.random() {
+    let part = if random.random() {
         0..file.floor_char_boundary(MAX_BYTES)
     } else {
-        stretch(file, 600, random)
-    }]
-    .to_owned();
+        random_range(file, 600, random)
+    };
+    let mut text = file[part].to_owned();
     for _ in 0..random.random_range(1..24) {
         let other = &files[random.random_range(0..files.len())];
-        let new = match random.random_range(0..8) {
+        let replacement = match random.random_range(0..8) {
             0 => String::new(),
-            1 => other[stretch(other, 200, random)].into(),
+            1 => other[random_range(other, 200, random)].into(),
             2 => random.random::<char>().into(),
-            3 => text[stretch(&text, 8, random)].repeat(random.random_range(1..200)),
+            3 => text[random_range(&text, 8, random)].repeat(random.random_range(1..200)),
             _ => PIECES.choose(random).copied().unwrap_or_default().into(),
         };
-        text.replace_range(stretch(&text, 6, random), &new);
+        text.replace_range(random_range(&text, 6, random), &replacement);
     }
     text
 }
@@ -187,9 +186,9 @@ impl Fuzz {
             let mut inputs = 0;
             while started.elapsed().as_secs() < self.seconds {
                 let text = mutated(&files, &mut random);
-                let began = Instant::now();
+                let parse_started = Instant::now();
                 inputs += 1;
-                if catch_unwind(|| parse(&text)).is_err() || began.elapsed() > SLOW {
+                if catch_unwind(|| parse(&text)).is_err() || parse_started.elapsed() > SLOW {
                     let path = std::env::temp_dir().join(format!("teamlore-fuzz-{name}.txt"));
                     fs::write(&path, text)?;
                     println!("{name} panicked or was slow on {}", path.display());

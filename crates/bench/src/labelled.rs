@@ -11,6 +11,7 @@ use teamlore_core::{
     review::Review,
 };
 
+/// How many of the cases so far were hits.
 #[derive(Default)]
 pub struct Rate {
     hits: usize,
@@ -18,10 +19,9 @@ pub struct Rate {
 }
 
 impl Rate {
-    pub fn count(&mut self, is_hit: bool) -> bool {
+    pub fn count(&mut self, is_hit: bool) {
         self.hits += usize::from(is_hit);
         self.total += 1;
-        is_hit
     }
 }
 
@@ -43,14 +43,8 @@ pub fn read_lines<T: DeserializeOwned>(file: &Path) -> Result<Vec<T>> {
 pub async fn confirm(client: &Client, id: &MemoryId) -> Result<()> {
     let version =
         client.call(&GetMemory { id: id.clone(), as_of: None, version: None }).await?.version;
-    client
-        .call(&Review {
-            id: id.clone(),
-            status: Status::Confirmed,
-            version,
-            objections: None,
-            note: None,
-        })
-        .await?;
+    let review =
+        Review { id: id.clone(), status: Status::Confirmed, version, objections: None, note: None };
+    client.call(&review).await?;
     Ok(())
 }

@@ -61,12 +61,9 @@ async fn sweep_repetitive(server: &Server) -> Result<()> {
     let mut all = Vec::new();
     let sizes = [200_000, 20_000, 2_000, 200];
     repetitive::sweep(&client, &sizes, |_| PATTERNS.into(), |measured| all.push(measured)).await?;
-    let line = |Measurement { field, pattern: (unit, _), size, small, large, .. }: &Measurement| {
-        println!("  {field:<36}{size:>7} of {:<24}{small:>8.0?}{large:>8.0?}", format!("{unit:?}"));
-    };
     all.sort_by_key(|measured| Reverse(measured.large));
     println!("The slowest, with the time at 1/{FACTOR} of the size and at all of it:");
-    all.iter().unique_by(|measured| &measured.field).take(15).for_each(line);
+    all.iter().unique_by(|measured| &measured.field).take(15).for_each(print_measurement);
     let fields = all.iter().unique_by(|measured| &measured.field).count();
     let superlinear = Vec::from_iter(all.iter().filter(|measured| measured.is_superlinear()));
     println!(
@@ -74,8 +71,14 @@ async fn sweep_repetitive(server: &Server) -> Result<()> {
         all.len(),
         superlinear.len()
     );
-    superlinear.into_iter().for_each(line);
+    superlinear.into_iter().for_each(print_measurement);
     Ok(())
+}
+
+fn print_measurement(measurement: &Measurement) {
+    let Measurement { field, pattern: (unit, _), size, small, large, .. } = measurement;
+    let unit = format!("{unit:?}");
+    println!("  {field:<36}{size:>7} of {unit:<24}{small:>8.0?}{large:>8.0?}");
 }
 
 async fn refuse_oversized(server: &Server) -> Result<()> {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 use teamlore_bench::scenarios::{self, Variables};
 
 use crate::{
@@ -64,39 +64,51 @@ impl Run {
             org.call("create_entity", json!({ "name": name, "type": "tool" })).await?;
         }
         for number in 0..MEMORIES {
-            let content = if number % 10 == 3 {
-                self.corpus.long_memory(number)
-            } else {
-                self.corpus.memory(number)
-            };
-            let kind = ["fact", "gotcha", "convention", "decision", "playbook"][number % 5];
-            let project = ["api", "web", "*"][number % 3];
-            let anchors = Vec::from_iter(
-                (number % 8 == 0 && project != "*")
-                    .then(|| json!({ "path": format!("src/{number}.rs") })),
-            );
-            let input = json!({ "content": content, "kind": kind, "project": project, "anchors": anchors, "session": format!("session-{}", number / 10) });
+            let session = format!("session-{}", number / 10);
+            let input = self.new_memory(number, &session);
             // A few lines hold example credentials, and are refused.
             let Ok(mut memory) = org.call("remember", input).await else { continue };
             if number % 7 == 0 {
-                memory = org
-                    .call(
-                        "revise",
-                        json!({ "id": memory["id"], "version": 1, "tags": ["revised"] }),
-                    )
-                    .await?;
+                let edit = json!({ "id": memory["id"], "version": 1, "tags": ["revised"] });
+                memory = org.call("revise", edit).await?;
             }
+            let id = &memory["id"];
             if number % 10 < 8 {
-                org.call("review", json!({ "id": memory["id"], "version": memory["version"], "status": "confirmed" })).await?;
+                let vote = json!({ "id": id, "version": memory["version"], "status": "confirmed" });
+                org.call("review", vote).await?;
             }
             if number % 20 == 0 {
-                org.call("feedback", json!({ "id": memory["id"], "vote": "useful" })).await?;
-                org.call("recall", json!({ "query": self.corpus.query(), "in_session": format!("session-{}", number / 10) })).await?;
+                org.call("feedback", json!({ "id": id, "vote": "useful" })).await?;
+                let query = self.corpus.query();
+                org.call("recall", json!({ "query": query, "in_session": session })).await?;
             }
         }
         self.server.settle().await
     }
 
+    /// Returns the input of `remember` for the memory of this number.
+    fn new_memory(&self, number: usize, session: &str) -> Value {
+        let content = if number % 10 == 3 {
+            self.corpus.long_memory(number)
+        } else {
+            self.corpus.memory(number)
+        };
+        let kind = ["fact", "gotcha", "convention", "decision", "playbook"][number % 5];
+        let project = ["api", "web", "*"][number % 3];
+        let mut anchors = Vec::new();
+        if number.is_multiple_of(8) && project != "*" {
+            anchors.push(json!({ "path": format!("src/{number}.rs") }));
+        }
+        json!({
+            "content": content,
+            "kind": kind,
+            "project": project,
+            "anchors": anchors,
+            "session": session,
+        })
+    }
+
+    /// Calls every operation and opens every page once, and adds each time to `times`.
     async fn round(&mut self, cookie: &str, times: &mut BTreeMap<String, Times>) -> Result<()> {
         for scenario in scenarios::all() {
             let name = scenario.entry.spec.name;
@@ -145,28 +157,30 @@ impl Operations {
             for _ in 0..self.rounds {
                 run.round(&cookie, &mut times).await?;
             }
-            times.into_iter().for_each(|(name, times)| {
-                medians.entry(name).or_default().push(times.percentile(50))
-            });
+            for (name, times) in times {
+                medians.entry(name).or_default().push(times.percentile(50));
+            }
         }
-        let growth =
-            |times: &[f64]| times.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max);
-        let mut rows = Vec::from_iter(medians);
-        rows.sort_by(|a, b| growth(&b.1).total_cmp(&growth(&a.1)));
-        println!("p50 in ms at each size from {MEMORIES} memories, and the largest step");
-        for (name, times) in &rows {
-            println!(
-                "{name:<28}{}{:>8.2} x",
-                String::from_iter(times.iter().map(|ms| format!("{ms:>9.1}"))),
-                growth(times)
-            );
-        }
-        println!(
-            "{} of {} grow by at most 1.5 x a step",
-            rows.iter().filter(|row| growth(&row.1) <= 1.5).count(),
-            rows.len()
-        );
+        print_medians(medians);
         println!("server memory, MB: {:.0}", run.server.megabytes()?);
         Ok(())
     }
+}
+
+/// Returns the largest ratio between the median at one size and that at the size before.
+fn largest_step(medians: &[f64]) -> f64 {
+    medians.windows(2).map(|pair| pair[1] / pair[0]).fold(0.0, f64::max)
+}
+
+/// Prints each operation's median at each size, with the one that grows fastest first.
+fn print_medians(medians: BTreeMap<String, Vec<f64>>) {
+    let mut rows = Vec::from_iter(medians);
+    rows.sort_by(|(_, a), (_, b)| largest_step(b).total_cmp(&largest_step(a)));
+    println!("p50 in ms at each size from {MEMORIES} memories, and the largest step");
+    for (name, medians) in &rows {
+        let cells: String = medians.iter().map(|ms| format!("{ms:>9.1}")).collect();
+        println!("{name:<28}{cells}{:>8.2} x", largest_step(medians));
+    }
+    let steady = rows.iter().filter(|(_, medians)| largest_step(medians) <= 1.5).count();
+    println!("{steady} of {} grow by at most 1.5 x a step", rows.len());
 }

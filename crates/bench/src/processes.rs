@@ -9,8 +9,14 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-/// Returns how long the command took, and what it printed.
-pub fn timed(mut command: Command, folder: &Path, input: &str) -> Result<(Duration, String)> {
+/// A command that has run and succeeded.
+pub struct Finished {
+    pub time: Duration,
+    pub stdout: String,
+}
+
+/// Runs the command in `folder`, with `input` as its standard input.
+pub fn timed(mut command: Command, folder: &Path, input: &str) -> Result<Finished> {
     command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let started = Instant::now();
     let mut child = command.spawn()?;
@@ -22,7 +28,7 @@ pub fn timed(mut command: Command, folder: &Path, input: &str) -> Result<(Durati
         command.get_args(),
         String::from_utf8_lossy(&output.stderr)
     );
-    Ok((started.elapsed(), String::from_utf8(output.stdout)?))
+    Ok(Finished { time: started.elapsed(), stdout: String::from_utf8(output.stdout)? })
 }
 
 /// `arguments` are separated by spaces.
@@ -30,5 +36,5 @@ pub fn git(folder: &Path, arguments: &str) -> Result<String> {
     let mut git = Command::new("git");
     git.args(["-c", "user.name=Bench", "-c", "user.email=bench@example.com"])
         .args(arguments.split(' '));
-    Ok(timed(git, folder, "")?.1)
+    Ok(timed(git, folder, "")?.stdout)
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     path::PathBuf,
+    time::Instant,
 };
 
 use anyhow::Result;
@@ -22,82 +23,80 @@ use crate::{
     server::Server,
 };
 
-const DEPTH: usize = 10;
+/// How many results are scored: the 10 of nDCG@10 and recall@10.
+const CUTOFF: usize = 10;
+
+/// The documents that each memory stands for; equal texts share one.
+type DocumentsByMemory<'a> = HashMap<MemoryId, Vec<&'a str>>;
+
+#[derive(Clone, Copy, Default)]
+struct Scores {
+    ndcg: f64,
+    recall: f64,
+    ms: f64,
+}
+
+impl Scores {
+    /// Adds one of the `count` values that this is the mean of.
+    fn add_to_mean(&mut self, one: Self, count: usize) {
+        self.ndcg += one.ndcg / count as f64;
+        self.recall += one.recall / count as f64;
+        self.ms += one.ms / count as f64;
+    }
+
+    fn columns(self) -> String {
+        format!("{:>9.3}{:>11.3}{:>6.0}", self.ndcg, self.recall, self.ms)
+    }
+}
 
 pub async fn run(folders: &[PathBuf], thorough: bool) -> Result<()> {
     let sets: Vec<Set> = folders.iter().map(|folder| Set::load(folder)).collect::<Result<_>>()?;
     let server = Server::start(None).await?;
-    let depths = &[Depth::Fast, Depth::Thorough][..=usize::from(thorough)];
+    let depths: &[Depth] = if thorough { &[Depth::Fast, Depth::Thorough] } else { &[Depth::Fast] };
     println!(
         "{:<12}{:<10}{:>10}{:>9}{:>9}{:>11}{:>6}",
         "set", "depth", "documents", "queries", "nDCG@10", "recall@10", "ms"
     );
-    let mut means = vec![[0.0; 3]; depths.len()];
+    let mut means = vec![Scores::default(); depths.len()];
     for (number, (folder, set)) in folders.iter().zip(&sets).enumerate() {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        for ((depth, figures), mean) in
-            depths.iter().zip(measure(&server, number, set, depths).await?).zip(&mut means)
-        {
-            let ([ndcg, recall, ms], documents, queries) =
-                (figures, set.documents.len(), set.queries.len());
-            println!(
-                "{name:<12}{:<10}{documents:>10}{queries:>9}{ndcg:>9.3}{recall:>11.3}{ms:>6.0}",
-                format!("{depth:?}")
-            );
-            mean.iter_mut()
-                .zip(figures)
-                .for_each(|(mean, figure)| *mean += figure / sets.len() as f64);
+        let documents = set.documents.len();
+        let queries = set.queries.len();
+        let by_depth = measure(&server, number, set, depths).await?;
+        for (index, scores) in by_depth.into_iter().enumerate() {
+            let depth = format!("{:?}", depths[index]);
+            println!("{name:<12}{depth:<10}{documents:>10}{queries:>9}{}", scores.columns());
+            means[index].add_to_mean(scores, sets.len());
         }
     }
-    for (depth, [ndcg, recall, ms]) in depths.iter().zip(means) {
-        println!("{:<12}{:<29}{ndcg:>9.3}{recall:>11.3}{ms:>6.0}", "mean", format!("{depth:?}"));
+    for (depth, mean) in depths.iter().zip(means) {
+        println!("{:<12}{:<29}{}", "mean", format!("{depth:?}"), mean.columns());
     }
     Ok(())
 }
 
-/// Each group of documents gets an org of its own.
+/// Returns the set's mean scores at each of `depths`. Each group of documents gets an org of its own.
 async fn measure(
     server: &Server,
     number: usize,
     set: &Set,
     depths: &[Depth],
-) -> Result<Vec<[f64; 3]>> {
+) -> Result<Vec<Scores>> {
     let mut groups = BTreeMap::<_, Vec<&Text>>::new();
     for document in &set.documents {
         groups.entry(&document.metadata.group).or_default().push(document);
     }
     let progress = ProgressBar::new((set.documents.len() + set.queries.len()) as u64);
-    let mut means = vec![[0.0; 3]; depths.len()];
+    let mut means = vec![Scores::default(); depths.len()];
     for (index, (group, documents)) in groups.into_iter().enumerate() {
         let client = server.org(&format!("set-{number}-{index}")).await?.client;
         let stored = store(&client, &documents, &progress).await?;
         server.finish_background_work().await?;
-        for (query, judgements) in set.queries.iter().filter(|it| it.0.metadata.group == *group) {
+        let queries = set.queries.iter().filter(|(query, _)| query.metadata.group == *group);
+        for (query, judgements) in queries {
             for (&depth, mean) in depths.iter().zip(&mut means) {
-                let started = std::time::Instant::now();
-                let hits = client
-                    .call(&Recall {
-                        query: query.text.clone(),
-                        depth: Some(depth),
-                        ..Recall::default()
-                    })
-                    .await?;
-                anyhow::ensure!(!hits.keyword_only && !hits.not_reranked, "a model is down");
-                let found: Vec<&str> = hits
-                    .results
-                    .iter()
-                    .flat_map(|hit| &stored[&hit.id])
-                    .copied()
-                    .take(DEPTH)
-                    .collect();
-                let figures = [
-                    ndcg(&found, judgements),
-                    recall(&found, judgements),
-                    started.elapsed().as_secs_f64() * 1_000.0,
-                ];
-                mean.iter_mut()
-                    .zip(figures)
-                    .for_each(|(mean, figure)| *mean += figure / set.queries.len() as f64);
+                let scores = ask(&client, &query.text, depth, &stored, judgements).await?;
+                mean.add_to_mean(scores, set.queries.len());
             }
             progress.inc(1);
         }
@@ -106,18 +105,40 @@ async fn measure(
     Ok(means)
 }
 
-/// The documents that each memory stands for; equal texts share one. A refused one counts as a miss.
+/// Asks one query, and scores the answer.
+async fn ask(
+    client: &Client,
+    query: &str,
+    depth: Depth,
+    stored: &DocumentsByMemory<'_>,
+    judgements: &Judgements,
+) -> Result<Scores> {
+    let started = Instant::now();
+    let input = Recall { query: query.into(), depth: Some(depth), ..Recall::default() };
+    let hits = client.call(&input).await?;
+    anyhow::ensure!(!hits.keyword_only && !hits.not_reranked, "a model is down");
+    let found: Vec<&str> =
+        hits.results.iter().flat_map(|hit| &stored[&hit.id]).copied().take(CUTOFF).collect();
+    Ok(Scores {
+        ndcg: ndcg(&found, judgements),
+        recall: recall(&found, judgements),
+        ms: started.elapsed().as_secs_f64() * 1_000.0,
+    })
+}
+
+/// A document that is refused counts as a miss.
 async fn store<'a>(
     client: &Client,
     documents: &[&'a Text],
     progress: &ProgressBar,
-) -> Result<HashMap<MemoryId, Vec<&'a str>>> {
-    let mut stored = HashMap::<MemoryId, Vec<&str>>::new();
+) -> Result<DocumentsByMemory<'a>> {
+    let mut stored = DocumentsByMemory::new();
     for batch in documents.chunks(100) {
         let item = |document: &&Text| {
             let title = document.title.as_ref().map(|title| shorten(title, limits::TITLE_CHARS));
-            let long = document.text.chars().count() > limits::CONTENT_CHARS;
-            json!({ "title": title, "content": document.text, "kind": long.then_some(Kind::Document) })
+            let is_long = document.text.chars().count() > limits::CONTENT_CHARS;
+            let kind = is_long.then_some(Kind::Document);
+            json!({ "title": title, "content": document.text, "kind": kind })
         };
         let reply = client.call(&RememberBatch { items: batch.iter().map(item).collect() }).await?;
         for (document, result) in batch.iter().zip(reply.results) {
@@ -137,7 +158,8 @@ async fn store<'a>(
 
 fn ndcg(found: &[&str], judgements: &Judgements) -> f64 {
     let discounted = |gains: Vec<f64>| -> f64 {
-        gains.iter().take(DEPTH).zip(2..).map(|(gain, rank)| gain / f64::from(rank).log2()).sum()
+        let ranked = gains.iter().take(CUTOFF).zip(1..);
+        ranked.map(|(gain, rank)| gain / f64::from(rank + 1).log2()).sum()
     };
     let mut ideal: Vec<f64> = judgements.values().copied().collect();
     ideal.sort_by(|a, b| b.total_cmp(a));

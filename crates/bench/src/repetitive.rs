@@ -11,7 +11,7 @@ use teamlore_api::Endpoint;
 use teamlore_client::{Client, Error};
 use teamlore_core::{Code, id::random_text};
 
-use crate::scenarios::{self, Variables};
+use crate::scenarios::{self, Scenario, Variables};
 
 /// What is repeated, and what ends the text.
 pub type Pattern = (&'static str, &'static str);
@@ -51,8 +51,8 @@ pub const FACTOR: usize = 4;
 struct Field {
     /// Names of fields, and `0` for a list's first item.
     path: Vec<String>,
-    /// For a list, the schema of its items, which are then what is repeated.
-    items: Option<Value>,
+    /// Whether it is a list, whose items are then what is repeated.
+    is_list: bool,
 }
 
 pub struct Measurement {
@@ -62,30 +62,39 @@ pub struct Measurement {
     /// The larger input's, in characters.
     pub size: usize,
     pub was_accepted: bool,
+    /// The time for the smaller input.
     pub small: Duration,
+    /// The time for the larger input.
     pub large: Duration,
 }
 
 impl Measurement {
-    /// Shorter times are mostly noise.
+    /// Whether the time grew over twice as much as the input did.
     pub fn is_superlinear(&self) -> bool {
-        self.large > Duration::from_millis(100) && self.large > 2 * FACTOR as u32 * self.small
+        // Shorter times are mostly noise.
+        const NOISE: Duration = Duration::from_millis(100);
+        self.large > NOISE && self.large > 2 * FACTOR as u32 * self.small
     }
 }
 
-fn fields(schema: &Value, path: Vec<String>, found: &mut Vec<Field>) {
+/// Adds each text and list field of the schema at `path` to `found`.
+fn collect_fields(schema: &Value, path: Vec<String>, found: &mut Vec<Field>) {
     let below = |name: &str| [&path[..], &[name.to_owned()]].concat();
     match (schema["type"].as_str(), schema["properties"].as_object()) {
         (Some("object"), Some(properties)) => {
-            properties.iter().for_each(|(name, schema)| fields(schema, below(name), found));
+            for (name, schema) in properties {
+                collect_fields(schema, below(name), found);
+            }
         }
         // A free-form object, such as a chat message.
-        (Some("object"), None) => found.push(Field { path: below("content"), items: None }),
+        (Some("object"), None) => found.push(Field { path: below("content"), is_list: false }),
         (Some("array"), _) => {
-            fields(&schema["items"], below("0"), found);
-            found.push(Field { path, items: Some(schema["items"].clone()) });
+            collect_fields(&schema["items"], below("0"), found);
+            found.push(Field { path, is_list: true });
         }
-        (Some("string"), _) if schema["enum"].is_null() => found.push(Field { path, items: None }),
+        (Some("string"), _) if schema["enum"].is_null() => {
+            found.push(Field { path, is_list: false })
+        }
         _ => {}
     }
 }
@@ -100,43 +109,48 @@ fn place<'a>(input: &'a mut Value, path: &[String]) -> &'a mut Value {
             return &mut value[0];
         }
         if !value.is_object() {
+            // An anchor with a quote needs a path too.
             *value = if name == "quote" { json!({ "path": "a" }) } else { json!({}) };
         }
         &mut value[name]
     })
 }
 
+/// Returns `base` with about `size` characters of the pattern in the field.
 fn filled(base: &Value, field: &Field, (unit, end): Pattern, size: usize) -> Value {
     const ITEM_CHARS: usize = 100;
     // The start differs each time, or a repeat would be answered as a duplicate.
     let text = |chars: usize| {
-        format!(
-            "{}\n{}{end}",
-            random_text(4),
-            unit.repeat(chars.saturating_sub(20) / unit.chars().count())
-        )
+        let repeats = chars.saturating_sub(20) / unit.chars().count();
+        format!("{}\n{}{end}", random_text(4), unit.repeat(repeats))
     };
     let mut input = base.clone();
     let slot = place(&mut input, &field.path);
-    *slot = match (&field.items, slot.get(0)) {
-        (None, _) => text(size).into(),
-        (Some(_), Some(first)) => vec![first.clone(); size / ITEM_CHARS].into(),
-        (Some(_), None) => (0..size / ITEM_CHARS).map(|_| text(60)).collect(),
+    let items = size / ITEM_CHARS;
+    *slot = if !field.is_list {
+        text(size).into()
+    } else if let Some(first) = slot.get(0) {
+        vec![first.clone(); items].into()
+    } else {
+        (0..items).map(|_| text(60)).collect()
     };
     input
 }
 
+enum Answer {
+    Accepted(Value),
+    TooLarge,
+    /// For any other reason than its size.
+    Refused,
+}
+
 /// Makes a call, again with the current version if an earlier one has raised that. A fault is an error.
-async fn timed(
-    client: &Client,
-    entry: &Endpoint,
-    mut input: Value,
-) -> Result<(Duration, Result<Value, Option<Code>>)> {
+async fn timed(client: &Client, entry: &Endpoint, mut input: Value) -> Result<(Duration, Answer)> {
     let mut may_retry = true;
     loop {
         let started = Instant::now();
         let problem = match scenarios::call(client, entry, input.clone()).await {
-            Ok(reply) => return Ok((started.elapsed(), Ok(reply))),
+            Ok(reply) => return Ok((started.elapsed(), Answer::Accepted(reply))),
             // The embedder also counts as unavailable for a script that it cannot read.
             Err(Error::Refused(problem))
                 if problem.status < 500 || problem.detail.contains("script") =>
@@ -145,23 +159,54 @@ async fn timed(
             }
             // Too long for a URL.
             Err(Error::NotTeamlore(_, status)) if status.is_client_error() => {
-                return Ok((started.elapsed(), Err(Some(Code::LimitExceeded))));
+                return Ok((started.elapsed(), Answer::TooLarge));
             }
             Err(Error::Unreachable(_, error)) if error.is_builder() => {
-                return Ok((started.elapsed(), Err(Some(Code::LimitExceeded))));
+                return Ok((started.elapsed(), Answer::TooLarge));
             }
-            Err(Error::Request(_)) => return Ok((started.elapsed(), Err(None))),
+            Err(Error::Request(_)) => return Ok((started.elapsed(), Answer::Refused)),
             Err(fault) => {
                 bail!("{} failed: {fault}, for {:.200}", entry.spec.name, input.to_string())
             }
         };
         let current = problem.current.as_ref().and_then(|current| current.get("version"));
-        match current.filter(|_| may_retry && problem.code == Code::StaleVersion) {
-            Some(version) => input["version"] = version.clone(),
-            None => return Ok((started.elapsed(), Err(Some(problem.code)))),
+        match (problem.code, current) {
+            (Code::StaleVersion, Some(version)) if may_retry => input["version"] = version.clone(),
+            (Code::LimitExceeded | Code::BodyTooLarge, _) => {
+                return Ok((started.elapsed(), Answer::TooLarge));
+            }
+            _ => return Ok((started.elapsed(), Answer::Refused)),
         }
         may_retry = false;
     }
+}
+
+/// Times one pattern in one field, at a fraction of `size` and at all of it. Returns the answer to the larger.
+async fn measure(
+    client: &Client,
+    scenario: &Scenario,
+    base: &Value,
+    field: &Field,
+    pattern: Pattern,
+    size: usize,
+) -> Result<(Measurement, Answer)> {
+    let time = |size| timed(client, scenario.entry, filled(base, field, pattern, size));
+    let (small, _) = time(size / FACTOR).await?;
+    let (large, answer) = time(size).await?;
+    let mut measurement = Measurement {
+        field: format!("{} {}", scenario.entry.spec.name, field.path.join(".")),
+        pattern,
+        size,
+        was_accepted: matches!(answer, Answer::Accepted(_)),
+        small,
+        large,
+    };
+    // A slow call may be noise, so the better of two counts.
+    if measurement.is_superlinear() {
+        let (again, _) = time(size).await?;
+        measurement.large = large.min(again);
+    }
+    Ok((measurement, answer))
 }
 
 /// Tries `sizes` in order on each field, until one is within its limit. `patterns` gives those for the
@@ -185,38 +230,26 @@ pub async fn sweep(
             variables.input(&scenario, || format!("why does the {} cache fail", random_text(6)))?;
         let mut found = Vec::new();
         if swept.insert(entry.spec.name) {
-            fields(&entry.input, Vec::new(), &mut found);
+            collect_fields(&entry.input, Vec::new(), &mut found);
         }
         for field in &found {
             number += 1;
             for pattern in patterns(number) {
                 for &size in sizes {
-                    let time = |size| timed(client, entry, filled(&base, field, pattern, size));
-                    let (small, _) = time(size / FACTOR).await?;
-                    let (large, reply) = time(size).await?;
-                    let mut measurement = Measurement {
-                        field: format!("{} {}", entry.spec.name, field.path.join(".")),
-                        pattern,
-                        size,
-                        was_accepted: reply.is_ok(),
-                        small,
-                        large,
-                    };
-                    if measurement.is_superlinear() {
-                        measurement.large = large.min(time(size).await?.0);
-                    }
+                    let (measurement, answer) =
+                        measure(client, &scenario, &base, field, pattern, size).await?;
                     measured(measurement);
-                    match reply {
-                        Ok(reply) => variables.keep(&scenario, reply),
-                        Err(Some(Code::LimitExceeded | Code::BodyTooLarge)) => continue,
-                        Err(_) => {}
+                    match answer {
+                        Answer::Accepted(reply) => variables.keep(&scenario, reply),
+                        Answer::TooLarge => continue,
+                        Answer::Refused => {}
                     }
                     break;
                 }
             }
         }
         // Some can be done only once, and then one of the calls above has taken this one's place.
-        if let (_, Ok(reply)) = timed(client, entry, base).await? {
+        if let (_, Answer::Accepted(reply)) = timed(client, entry, base).await? {
             variables.keep(&scenario, reply);
         }
     }

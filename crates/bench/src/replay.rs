@@ -15,7 +15,7 @@ use teamlore_models::count_tokens;
 
 use crate::{
     processes::{git, timed},
-    server::{Org, Server},
+    server::{Org, Server, tool_call},
 };
 
 /// An agent that changes more files than this opens only these.
@@ -65,19 +65,71 @@ struct Label {
     wanted: Vec<String>,
 }
 
+/// What is replayed.
+struct History {
+    /// Oldest first.
+    commits: Vec<String>,
+    lessons: Vec<Lesson>,
+    falsified: Vec<Falsified>,
+    tasks: Vec<Task>,
+    labels: Vec<Label>,
+}
+
+impl History {
+    fn read(folder: &Path) -> Result<Self> {
+        let commits = fs::read_to_string(folder.join("commits.txt"))?;
+        Ok(Self {
+            commits: commits.lines().map(String::from).collect(),
+            lessons: read_json_lines(folder, "lessons")?,
+            falsified: read_json_lines(folder, "falsified")?,
+            tasks: read_json_lines(folder, "tasks")?,
+            labels: read_json_lines(folder, "labels")?,
+        })
+    }
+}
+
+fn read_json_lines<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<Vec<T>> {
+    let text = fs::read_to_string(folder.join(format!("{name}.jsonl"))).context(name.to_owned())?;
+    Ok(text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
+}
+
+/// What the hooks sent during tasks.
 #[derive(Default)]
 struct HookCounts {
     tasks: usize,
+    /// The lessons that the tasks needed.
     needed: usize,
+    /// The needed lessons that were sent.
     arrived: usize,
     sent: usize,
+    /// The sent items that were worth sending.
     wanted: usize,
     tokens: usize,
 }
 
-fn lines<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<Vec<T>> {
-    let text = fs::read_to_string(folder.join(format!("{name}.jsonl"))).context(name.to_owned())?;
-    Ok(text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
+impl HookCounts {
+    fn print(&self, name: &str) {
+        let Self { tasks, needed, arrived, sent, wanted, tokens } = *self;
+        let each = tokens / tasks.max(1);
+        println!(
+            "{tasks} tasks {name}: {arrived} of {needed} needed lessons arrived, \
+             {wanted} of {sent} items were wanted, {each} tokens a task"
+        );
+    }
+}
+
+#[derive(Default)]
+struct Figures {
+    tuned_on: HookCounts,
+    /// Every second task is kept apart from tuning.
+    kept_apart: HookCounts,
+    /// The lessons made false that were shown to the agent who made them so.
+    false_and_shown: usize,
+    /// Those that the stop hook showed.
+    false_and_shown_at_stop: usize,
+    asked_to_settle: usize,
+    /// For each commit, the length of its pull request's comment.
+    comment_words: Vec<usize>,
 }
 
 struct Team<'a> {
@@ -86,13 +138,16 @@ struct Team<'a> {
     checkout: &'a Path,
     /// Each lesson's key, by its memory's id and by its file.
     keys: HashMap<String, String>,
+    imported_files: BTreeSet<&'static str>,
+    /// The keys of the lessons that the commits so far have made false.
+    false_by_now: BTreeSet<String>,
 }
 
 impl Team<'_> {
     fn run(&self, arguments: &[&str], input: &str) -> Result<String> {
         let mut command = self.server.command(&self.org.key)?;
         command.args(arguments);
-        Ok(timed(command, self.checkout, input)?.1)
+        Ok(timed(command, self.checkout, input)?.stdout)
     }
 
     fn json(&self, arguments: &[&str]) -> Result<Value> {
@@ -140,156 +195,169 @@ impl Team<'_> {
     /// Stores a lesson as the bridge would. Returns what trying its pattern showed.
     fn remember(&mut self, lesson: &Lesson) -> Result<Vec<String>> {
         let Lesson { content, kind, anchors, when, warn_on, .. } = lesson;
-        let arguments = json!({ "content": content, "kind": kind, "anchors": anchors, "when": when, "warn_on": warn_on });
-        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "remember", "arguments": arguments } });
-        let reply: Value = serde_json::from_str(&self.run(&["mcp"], &format!("{call}\n"))?)?;
-        let reply: Value =
-            serde_json::from_str(reply["result"]["content"][0]["text"].as_str().unwrap_or("null"))?;
-        let Some((id, file)) = reply["id"].as_str().zip(reply["file"].as_str()) else {
+        let arguments = json!({
+            "content": content,
+            "kind": kind,
+            "anchors": anchors,
+            "when": when,
+            "warn_on": warn_on,
+        });
+        let call = tool_call("remember", arguments);
+        let response: Value = serde_json::from_str(&self.run(&["mcp"], &format!("{call}\n"))?)?;
+        let text = response["result"]["content"][0]["text"].as_str().unwrap_or("null");
+        let reply: Value = serde_json::from_str(text)?;
+        let (Some(id), Some(file)) = (reply["id"].as_str(), reply["file"].as_str()) else {
             return Ok(vec![format!("was refused: {reply}")]);
         };
         self.keys.extend([id, file].map(|name| (name.to_owned(), lesson.key.clone())));
         Ok(serde_json::from_value(reply["warnings"].clone()).unwrap_or_default())
     }
+
+    /// Does the commit's tasks, makes its change on a branch, checks that, and merges it.
+    fn replay_commit(
+        &mut self,
+        history: &History,
+        commit: &str,
+        figures: &mut Figures,
+    ) -> Result<()> {
+        for file in INSTRUCTION_FILES {
+            if self.checkout.join(file).exists() && self.imported_files.insert(file) {
+                self.run(&["md", "import", file, "--confirm"], "")?;
+            }
+        }
+        self.do_tasks(history, commit, figures)?;
+
+        git(self.checkout, "switch --quiet --force-create work")?;
+        let at_opening = self.make_change(commit)?;
+        let at_stop = self.stop(commit)?;
+        for lesson in history.falsified.iter().filter(|lesson| lesson.commit == commit) {
+            let shows_it = |said: &str| self.entries(said).any(|(_, key)| key == Some(&lesson.key));
+            let was_told = shows_it(&at_opening) || shows_it(&at_stop);
+            if !was_told {
+                println!("{commit:.9} made {} false, and its agent was not told", lesson.key);
+            }
+            figures.false_and_shown += usize::from(was_told);
+            figures.false_and_shown_at_stop += usize::from(shows_it(&at_stop));
+            self.false_by_now.insert(lesson.key.clone());
+        }
+        figures.asked_to_settle += self.settle(commit, &at_stop);
+        for lesson in history.lessons.iter().filter(|lesson| lesson.commit == commit) {
+            for warning in self.remember(lesson)? {
+                println!("{commit:.9} {}: {warning}", lesson.key);
+            }
+        }
+        git(self.checkout, "add --all")?;
+        git(self.checkout, "commit --quiet --allow-empty --message Change")?;
+
+        figures.comment_words.push(self.check_pull_request(commit)?);
+        git(self.checkout, "switch --quiet --force-create main")?;
+        self.run(&["check", "--report"], "")?;
+        Ok(())
+    }
+
+    fn do_tasks(&self, history: &History, commit: &str, figures: &mut Figures) -> Result<()> {
+        for (index, task) in history.tasks.iter().enumerate() {
+            if task.commit != commit {
+                continue;
+            }
+            let label = history.labels.iter().find(|label| label.task == task.key);
+            let label = label.context("a task has no label")?;
+            let counts =
+                if index % 2 == 0 { &mut figures.tuned_on } else { &mut figures.kept_apart };
+            self.do_task(task, label, counts)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the files that the commit changes, and then applies it. Returns what the agent is told.
+    fn make_change(&self, commit: &str) -> Result<String> {
+        let diff = format!("diff --name-only --diff-filter=MD --no-renames {commit}^ {commit}");
+        let changed = git(self.checkout, &diff)?;
+        let said = self.open(commit, changed.lines().take(MAX_OPENED))?;
+        let apply = format!("restore --source {commit} --staged --worktree -- . :!.teamlore");
+        git(self.checkout, &apply)?;
+        Ok(said)
+    }
+
+    /// Runs the stop hook until it has no more to say, and returns all that it said.
+    fn stop(&self, session: &str) -> Result<String> {
+        let mut said = String::new();
+        loop {
+            let more = self.hook(session, "Stop", json!({}))?;
+            if more.is_empty() {
+                return Ok(said);
+            }
+            said += &more;
+        }
+    }
+
+    /// Of the stop hook's entries, retires those that are false and mends those that are unchecked.
+    /// Returns how many that was.
+    fn settle(&self, commit: &str, at_stop: &str) -> usize {
+        let mut asked = 0;
+        for (id, key) in self.entries(at_stop) {
+            let is_false = key.is_some_and(|key| self.false_by_now.contains(key));
+            let is_unchecked =
+                at_stop.lines().any(|line| line.contains(id) && line.contains("unchecked"));
+            let arguments: &[&str] = if is_false {
+                &["review", "mend", id, "--retire"]
+            } else if is_unchecked {
+                &["review", "mend", id]
+            } else {
+                continue;
+            };
+            asked += 1;
+            if let Err(error) = self.run(arguments, "") {
+                println!("{commit:.9}: {error}");
+            }
+        }
+        asked
+    }
+
+    /// Prints each known mistake that the branch repeats, and returns how many words its comment has.
+    fn check_pull_request(&self, commit: &str) -> Result<usize> {
+        let outcome = self.json(&["check", "--base", "main"])?;
+        for repeat in outcome["repeats"].as_array().into_iter().flatten() {
+            let key = repeat["id"].as_str().and_then(|id| self.keys.get(id));
+            println!("{commit:.9} repeats {key:?} at {}:{}", repeat["path"], repeat["line"]);
+        }
+        let comment = self.run(&["check", "--base", "main", "--format", "markdown"], "")?;
+        let has_findings = comment.contains("### ");
+        Ok(if has_findings { comment.split_whitespace().count() } else { 0 })
+    }
 }
 
-impl Replay {
-    pub async fn run(self) -> Result<()> {
-        let folder = self.folder.canonicalize()?;
-        let commits = fs::read_to_string(folder.join("commits.txt"))?;
-        let commits = Vec::from_iter(commits.lines());
-        let lessons: Vec<Lesson> = lines(&folder, "lessons")?;
-        let falsified: Vec<Falsified> = lines(&folder, "falsified")?;
-        let tasks: Vec<Task> = lines(&folder, "tasks")?;
-        let labels: Vec<Label> = lines(&folder, "labels")?;
+/// Makes `checkout` a repository as it was before the first commit, with a folder for memory files.
+fn make_checkout(checkout: &Path, folder: &Path, history: &History) -> Result<()> {
+    git(checkout, "init --quiet --initial-branch main")?;
+    git(checkout, "remote add origin https://example.com/acme/replay")?;
+    // Through this file, git reads the clone's commits without copying them.
+    fs::write(
+        checkout.join(".git/objects/info/alternates"),
+        folder.join("repo/.git/objects").as_os_str().as_encoded_bytes(),
+    )?;
+    let first = history.commits.first().context("there is no commit")?;
+    git(checkout, &format!("reset --quiet --hard {first}^"))?;
+    fs::create_dir_all(checkout.join(".teamlore/memory"))?;
+    fs::write(checkout.join(".teamlore/memory/.gitkeep"), "")?;
+    git(checkout, "add --all")?;
+    git(checkout, "commit --quiet --message Start")?;
+    Ok(())
+}
 
-        let server = Server::start(None).await?;
-        let org = server.first_org()?;
-        org.call(
-            "create_project",
-            json!({ "slug": "replay", "remotes": ["example.com/acme/replay"] }),
-        )
-        .await?;
-        org.call("update_project", json!({ "project": "replay", "confirm_on_merge": true }))
-            .await?;
-        let scratch = tempfile::tempdir()?;
-        let checkout = scratch.path();
-        git(checkout, "init --quiet --initial-branch main")?;
-        git(checkout, "remote add origin https://example.com/acme/replay")?;
-        fs::write(
-            checkout.join(".git/objects/info/alternates"),
-            folder.join("repo/.git/objects").as_os_str().as_encoded_bytes(),
-        )?;
-        git(
-            checkout,
-            &format!("reset --quiet --hard {}^", commits.first().context("there is no commit")?),
-        )?;
-        fs::create_dir_all(checkout.join(".teamlore/memory"))?;
-        fs::write(checkout.join(".teamlore/memory/.gitkeep"), "")?;
-        git(checkout, "add --all")?;
-        git(checkout, "commit --quiet --message Start")?;
-
-        let mut team = Team { server: &server, org: &org, checkout, keys: HashMap::new() };
-        let mut imported = BTreeSet::new();
-        let mut false_by_now = BTreeSet::new();
-        // Every second task is kept apart from tuning.
-        let mut halves = [HookCounts::default(), HookCounts::default()];
-        let mut comment_words = Vec::new();
-        let (mut put_before, mut asked_in_time, mut asked) = (0, 0, 0);
-        for commit in &commits {
-            for file in INSTRUCTION_FILES {
-                if checkout.join(file).exists() && imported.insert(file) {
-                    team.run(&["md", "import", file, "--confirm"], "")?;
-                }
-            }
-            for (number, task) in
-                tasks.iter().enumerate().filter(|(_, task)| task.commit == *commit)
-            {
-                let label = labels
-                    .iter()
-                    .find(|label| label.task == task.key)
-                    .context("a task has no label")?;
-                team.do_task(task, label, &mut halves[number % 2])?;
-            }
-
-            git(checkout, "switch --quiet --force-create work")?;
-            let changed = git(
-                checkout,
-                &format!("diff --name-only --diff-filter=MD --no-renames {commit}^ {commit}"),
-            )?;
-            let opened = team.open(commit, changed.lines().take(MAX_OPENED))?;
-            git(
-                checkout,
-                &format!("restore --source {commit} --staged --worktree -- . :!.teamlore"),
-            )?;
-            let mut at_stop = String::new();
-            loop {
-                let more = team.hook(commit, "Stop", json!({}))?;
-                if more.is_empty() {
-                    break;
-                }
-                at_stop += &more;
-            }
-            for lesson in falsified.iter().filter(|lesson| lesson.commit == *commit) {
-                let has_it =
-                    |said: &str| team.entries(said).any(|(_, key)| key == Some(&lesson.key));
-                let was_told = has_it(&opened) || has_it(&at_stop);
-                if !was_told {
-                    println!("{commit:.9} made {} false, and its agent was not told", lesson.key);
-                }
-                put_before += usize::from(was_told);
-                asked_in_time += usize::from(has_it(&at_stop));
-                false_by_now.insert(&lesson.key);
-            }
-            for (id, key) in team.entries(&at_stop) {
-                let retire = key.filter(|key| false_by_now.contains(key)).map(|_| "--retire");
-                if retire.is_none()
-                    && !at_stop.lines().any(|line| line.contains(id) && line.contains("unchecked"))
-                {
-                    continue;
-                }
-                asked += 1;
-                if let Err(error) =
-                    team.run(&Vec::from_iter(["review", "mend", id].into_iter().chain(retire)), "")
-                {
-                    println!("{commit:.9}: {error}");
-                }
-            }
-            for lesson in lessons.iter().filter(|lesson| lesson.commit == *commit) {
-                team.remember(lesson)?
-                    .iter()
-                    .for_each(|said| println!("{commit:.9} {}: {said}", lesson.key));
-            }
-            git(checkout, "add --all")?;
-            git(checkout, "commit --quiet --allow-empty --message Change")?;
-
-            for repeat in
-                team.json(&["check", "--base", "main"])?["repeats"].as_array().into_iter().flatten()
-            {
-                let key = repeat["id"].as_str().and_then(|id| team.keys.get(id));
-                println!("{commit:.9} repeats {key:?} at {}:{}", repeat["path"], repeat["line"]);
-            }
-            let comment = team.run(&["check", "--base", "main", "--format", "markdown"], "")?;
-            comment_words.push(if comment.contains("### ") {
-                comment.split_whitespace().count()
-            } else {
-                0
-            });
-            git(checkout, "switch --quiet --force-create main")?;
-            team.run(&["check", "--report"], "")?;
-        }
-
-        server.finish_background_work().await?;
-        let queue = org.call("review_queue", json!({})).await?["items"].take();
-        let queue = queue.as_array().context("the queue is no list")?;
-        comment_words.sort_unstable();
-        let words = |share: usize| comment_words[(comment_words.len() - 1) * share / 100];
-        println!("{} commits and {} lessons", commits.len(), lessons.len());
+impl Figures {
+    fn print(mut self, history: &History, queue: &[Value]) {
+        self.comment_words.sort_unstable();
+        let words =
+            |percent: usize| self.comment_words[(self.comment_words.len() - 1) * percent / 100];
+        println!("{} commits and {} lessons", history.commits.len(), history.lessons.len());
         println!(
-            "Of {} made false, {put_before} were put before that agent, and {asked_in_time} before it stopped",
-            falsified.len()
+            "Of {} made false, {} were put before that agent, and {} before it stopped",
+            history.falsified.len(),
+            self.false_and_shown,
+            self.false_and_shown_at_stop
         );
-        println!("Agents were asked to settle {asked}");
+        println!("Agents were asked to settle {}", self.asked_to_settle);
         println!(
             "Words in the comment: median {}, 95% {}, most {}",
             words(50),
@@ -297,17 +365,44 @@ impl Replay {
             words(100)
         );
         println!("Left in the queue: {}", queue.len());
-        queue.iter().for_each(|item| {
-            println!("  {} {:.100}", item["type"], item["memory"]["content"].to_string())
-        });
-        for (name, HookCounts { tasks, needed, arrived, sent, wanted, tokens }) in
-            ["tuned on", "kept apart"].iter().zip(halves)
-        {
-            let each = tokens / tasks.max(1);
-            println!(
-                "{tasks} tasks {name}: {arrived} of {needed} needed lessons arrived, {wanted} of {sent} items were wanted, {each} tokens a task"
-            );
+        for item in queue {
+            println!("  {} {:.100}", item["type"], item["memory"]["content"].to_string());
         }
+        self.tuned_on.print("tuned on");
+        self.kept_apart.print("kept apart");
+    }
+}
+
+impl Replay {
+    pub async fn run(self) -> Result<()> {
+        let folder = self.folder.canonicalize()?;
+        let history = History::read(&folder)?;
+
+        let server = Server::start(None).await?;
+        let org = server.first_org()?;
+        let project = json!({ "slug": "replay", "remotes": ["example.com/acme/replay"] });
+        org.call("create_project", project).await?;
+        org.call("update_project", json!({ "project": "replay", "confirm_on_merge": true }))
+            .await?;
+        let checkout = tempfile::tempdir()?;
+        make_checkout(checkout.path(), &folder, &history)?;
+
+        let mut team = Team {
+            server: &server,
+            org: &org,
+            checkout: checkout.path(),
+            keys: HashMap::new(),
+            imported_files: BTreeSet::new(),
+            false_by_now: BTreeSet::new(),
+        };
+        let mut figures = Figures::default();
+        for commit in &history.commits {
+            team.replay_commit(&history, commit, &mut figures)?;
+        }
+
+        server.finish_background_work().await?;
+        let queue = org.call("review_queue", json!({})).await?;
+        figures.print(&history, queue["items"].as_array().context("the queue is no list")?);
         Ok(())
     }
 }

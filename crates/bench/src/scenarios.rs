@@ -17,6 +17,7 @@ pub struct Scenario {
     keep_as: Option<&'static str>,
 }
 
+/// Finds an operation by name, and panics if there is none.
 pub fn entry(operation: &str) -> &'static Endpoint {
     let found = teamlore_api::operations().iter().find(|entry| entry.spec.name == operation);
     found.unwrap_or_else(|| panic!("no operation is named {operation}"))
@@ -30,15 +31,20 @@ pub async fn call(
     client.call_route(&format!("{} {}", entry.spec.method, entry.spec.path), input).await
 }
 
+/// Reads `OPERATION {INPUT}` or `OPERATION as NAME {INPUT}`.
+fn parse_line(line: &'static str) -> Option<Scenario> {
+    let (head, template) = line.split_at(line.find('{')?);
+    let words = head.split_whitespace().collect_vec();
+    Some(Scenario { entry: entry(words[0]), template, keep_as: words.get(2).copied() })
+}
+
 /// The file's lines in order, and then each other operation with no input.
 pub fn all() -> Vec<Scenario> {
-    let read = |line: &'static str| {
-        let (head, template) = line.split_at(line.find('{')?);
-        let words = head.split_whitespace().collect_vec();
-        Some(Scenario { entry: entry(words[0]), template, keep_as: words.get(2).copied() })
-    };
-    let mut scenarios =
-        SCENARIOS.lines().filter(|line| !line.starts_with('#')).filter_map(read).collect_vec();
+    let mut scenarios = SCENARIOS
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(parse_line)
+        .collect_vec();
     for entry in teamlore_api::operations() {
         let name = entry.spec.name;
         if !LEFT_OUT.contains(&name) && scenarios.iter().all(|it| it.entry.spec.name != name) {
@@ -73,25 +79,16 @@ impl Variables {
     /// Fills in a template's variables, as JSON. `query` gives a new question.
     pub fn expand(&mut self, template: &str, mut query: impl FnMut() -> String) -> String {
         let replace = |found: &Captures| {
-            let kept = |path: &str| {
-                self.kept
-                    .pointer(&format!("/{}", path.replace('.', "/")))
-                    .cloned()
-                    .unwrap_or_default()
+            // The pattern's first group is a version in quotes, which becomes a number without them.
+            if let Some(version) = found.get(1) {
+                return self.kept_at(version.as_str()).to_string();
+            }
+            // The second is the name of a new value, and the third a path into a kept reply.
+            let text = match found.get(2) {
+                Some(name) => self.new_value(name.as_str(), &mut query),
+                None => self.kept_at(&found[3]).as_str().unwrap_or_default().to_owned(),
             };
-            let text = match (found.get(1), found.get(2).map(|name| name.as_str())) {
-                (Some(number), _) => return kept(number.as_str()).to_string(),
-                (_, None) => kept(&found[3]).as_str().unwrap_or_default().to_owned(),
-                (_, Some("name")) => format!("n{}", random_text(8)),
-                (_, Some("query")) => query(),
-                (_, Some("hash")) => hex::encode(rand::random::<[u8; 20]>()),
-                (_, Some("anchor")) => Anchor { path: "src/lib.rs".into(), quote: None }.key(),
-                (_, Some("now")) => chrono::Utc::now().to_rfc3339(),
-                (_, Some(_)) => {
-                    self.texts_used += 1;
-                    format!("{}, as case {} showed.", query(), self.texts_used)
-                }
-            };
+            // The template has the quotes already.
             let quoted = json!(text).to_string();
             quoted[1..quoted.len() - 1].to_owned()
         };
@@ -99,5 +96,26 @@ impl Variables {
             r#""\$(\w+\.[\w.]*version)"|\$(name|text|query|hash|now|anchor)|\$(\w+(?:\.\w+)+)"#
         );
         variable.replace_all(template, replace).into()
+    }
+
+    /// Follows a path such as `a.id` into the kept replies.
+    fn kept_at(&self, path: &str) -> Value {
+        let pointer = format!("/{}", path.replace('.', "/"));
+        self.kept.pointer(&pointer).cloned().unwrap_or_default()
+    }
+
+    fn new_value(&mut self, name: &str, mut query: impl FnMut() -> String) -> String {
+        match name {
+            "name" => format!("n{}", random_text(8)),
+            "query" => query(),
+            "hash" => hex::encode(rand::random::<[u8; 20]>()),
+            "anchor" => Anchor { path: "src/lib.rs".into(), quote: None }.key(),
+            "now" => chrono::Utc::now().to_rfc3339(),
+            // Only `$text` is left.
+            _ => {
+                self.texts_used += 1;
+                format!("{}, as case {} showed.", query(), self.texts_used)
+            }
+        }
     }
 }

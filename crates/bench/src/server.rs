@@ -64,7 +64,9 @@ impl Org {
 
     /// Stores texts in batches, as an import does.
     pub async fn store(&self, texts: impl Iterator<Item = String>) -> Result<()> {
-        for batch in Vec::from_iter(texts.map(|text| json!({ "content": text }))).chunks(500) {
+        const BATCH_ITEMS: usize = 500;
+        let items: Vec<Value> = texts.map(|text| json!({  "content": text })).collect();
+        for batch in items.chunks(BATCH_ITEMS) {
             self.call("remember_batch", json!({ "items": batch })).await?;
         }
         Ok(())
@@ -74,6 +76,16 @@ impl Org {
 /// The `teamlore` that was built beside this program.
 pub fn built_program() -> Result<PathBuf> {
     Ok(env::current_exe()?.with_file_name("teamlore"))
+}
+
+/// The MCP request that calls a tool.
+pub fn tool_call(name: &str, arguments: Value) -> Value {
+    json!({
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": { "name": name, "arguments": arguments },
+    })
 }
 
 impl Server {
@@ -91,16 +103,16 @@ impl Server {
         serve
             .args(["serve", "--listen", "127.0.0.1:0", "--rate-limit", "0", "--data-dir"])
             .arg(&folders.data);
-        serve
-            .env_remove("TEAMLORE_DATABASE_URL")
-            .envs(database.map(|url| ("TEAMLORE_DATABASE_URL", url)))
-            .env("TEAMLORE_LOG", "error")
-            .stdout(Stdio::piped());
+        match database {
+            Some(url) => serve.env("TEAMLORE_DATABASE_URL", url),
+            None => serve.env_remove("TEAMLORE_DATABASE_URL"),
+        };
+        serve.env("TEAMLORE_LOG", "error").stdout(Stdio::piped());
         let mut process =
             Process(serve.spawn().context("cannot run teamlore; build the whole workspace first")?);
+        let output = process.0.stdout.as_mut().context("it has no output")?;
         let mut greeting = String::new();
-        BufReader::new(process.0.stdout.as_mut().context("it has no output")?)
-            .read_line(&mut greeting)?;
+        BufReader::new(output).read_line(&mut greeting)?;
         ensure!(greeting.contains("ready"), "the server did not start");
 
         let url = fs::read_to_string(folders.data.join("server.url"))?;
@@ -135,16 +147,15 @@ impl Server {
             Ok(new) => new.commit().await?,
             Err(_) => orgs::new_key(store, &slug, Holder::Person).await?,
         };
-        self.with_key(orgs::org(store, &slug).await?.id.0, name, key)
+        let id = orgs::org(store, &slug).await?.id;
+        self.with_key(id.0, name, key)
     }
 
     /// The org that the server made at its first start.
     pub fn first_org(&self) -> Result<Org> {
-        self.with_key(
-            1,
-            "default",
-            fs::read_to_string(self.folders.data.join("owner.key"))?.trim().into(),
-        )
+        const FIRST_ORG_ID: i64 = 1;
+        let key = fs::read_to_string(self.folders.data.join("owner.key"))?;
+        self.with_key(FIRST_ORG_ID, "default", key.trim().into())
     }
 
     /// An org of another replica, through this one.
@@ -192,7 +203,7 @@ impl Server {
 
     /// Calls an MCP tool, and returns the text that a model would read.
     pub async fn call_tool(&self, key: &Secret, name: &str, arguments: Value) -> Result<String> {
-        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": name, "arguments": arguments } });
+        let call = tool_call(name, arguments);
         let request = self.http.post(self.url.join("mcp")?).bearer_auth(key.expose()).json(&call);
         let reply: Value = request
             .header("Accept", "application/json, text/event-stream")
@@ -200,10 +211,8 @@ impl Server {
             .await?
             .json()
             .await?;
-        Ok(reply["result"]["content"][0]["text"]
-            .as_str()
-            .with_context(|| reply.to_string())?
-            .into())
+        let text = reply["result"]["content"][0]["text"].as_str();
+        Ok(text.with_context(|| reply.to_string())?.into())
     }
 
     pub async fn finish_background_work(&self) -> Result<()> {
@@ -213,6 +222,7 @@ impl Server {
             "SELECT 1 FROM memories_to_link LIMIT 1",
             "SELECT 1 FROM passages WHERE model IS NULL LIMIT 1",
         ];
+        // Each is asked twice, since the statements do not see the database at one moment.
         for query in signs_of_work.iter().chain(&signs_of_work) {
             while sqlx::query(*query).fetch_optional(&self.database).await?.is_some() {
                 tokio::time::sleep(Duration::from_millis(200)).await;
@@ -243,6 +253,7 @@ impl Server {
         let kilobytes = status.lines().find_map(|line| {
             line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse::<f64>().ok()
         });
+        // The kernel's kilobyte is 1,024 bytes.
         Ok(kilobytes.context("no VmRSS")? * 1.024 / 1_000.0)
     }
 }

@@ -1,6 +1,10 @@
 //! How far an agent can trust what it is told, on one team's labelled memories, writes, queries and prompts.
 
-use std::{collections::HashMap, fs, path::PathBuf};
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -47,6 +51,7 @@ struct Stored {
     when: Vec<String>,
 }
 
+/// A new text. If it is labelled `update` or `duplicate`, `old_key` names the memory that it is that of.
 #[derive(Deserialize)]
 struct Write {
     label: String,
@@ -65,6 +70,7 @@ struct Run<'a> {
     options: &'a Team,
     server: &'a Server,
     org: Org,
+    /// Each stored memory's key in the labelled files.
     keys: HashMap<MemoryId, String>,
 }
 
@@ -74,54 +80,73 @@ impl Run<'_> {
     }
 
     fn count(&self, rate: &mut Rate, is_right: bool, what: &str) {
-        if !rate.count(is_right) && self.options.explain {
+        rate.count(is_right);
+        if !is_right && self.options.explain {
             println!("  wrong: {what}");
         }
     }
 
-    async fn queries(&self, file: &std::path::Path) -> Result<()> {
+    async fn store_memories(&mut self) -> Result<()> {
+        let client = &self.org.client;
+        let mut with_candidates = Rate::default();
+        let memories = read_lines(&self.options.folder.join("memories.jsonl"))?;
+        for Stored { key, kind, content, when } in memories {
+            let input = Remember { content, when, kind: Some(kind), ..Remember::default() };
+            let stored = client.call(&input).await?;
+            with_candidates.count(!stored.candidates.is_empty());
+            confirm(client, &stored.id).await?;
+            self.keys.insert(stored.id, key);
+        }
+        println!(
+            "Distinct memories: {} conflict, and {with_candidates} were shown candidates",
+            count_conflicts(client).await?
+        );
+        Ok(())
+    }
+
+    async fn queries(&self, file: &Path) -> Result<()> {
         let queries = read_lines::<Query>(file)?;
-        let (mut answered, mut declined, mut tokens) = (Rate::default(), Rate::default(), 0);
+        let mut answered = Rate::default();
+        let mut declined = Rate::default();
+        let mut tokens = 0;
         for Query { query, relevant } in &queries {
             let text =
                 self.server.call_tool(&self.org.key, "recall", json!({ "query": query })).await?;
             tokens += count_tokens(&text);
             let reply: Value = serde_json::from_str(&text)?;
-            let strong = reply["results"]
-                .as_array()
-                .context("no results")?
+            let hits = reply["results"].as_array().context("no results")?;
+            let strong: Vec<MemoryId> = hits
                 .iter()
-                .filter(|hit| hit["match"] == "strong");
-            let strong = Vec::from_iter(strong.filter_map(|hit| hit["id"].as_str()?.parse().ok()));
+                .filter(|hit| hit["match"] == "strong")
+                .filter_map(|hit| hit["id"].as_str()?.parse().ok())
+                .collect();
             if relevant.is_empty() {
                 self.count(&mut declined, strong.is_empty(), query);
             } else {
-                self.count(
-                    &mut answered,
-                    strong.iter().take(3).any(|id| self.is_among(id, relevant)),
-                    query,
-                );
+                let is_in_top_three = strong.iter().take(3).any(|id| self.is_among(id, relevant));
+                self.count(&mut answered, is_in_top_three, query);
             }
         }
         let tokens = tokens / queries.len().max(1);
         println!(
-            "{}: a strong right hit for {answered}; no strong hit for {declined}; {tokens} tokens a call",
+            "{}: a strong right hit for {answered}; no strong hit for {declined}; \
+             {tokens} tokens a call",
             file.display()
         );
         Ok(())
     }
 
-    async fn prompts(&self, file: &std::path::Path) -> Result<()> {
+    async fn prompts(&self, file: &Path) -> Result<()> {
         let brief = async |occasion, task: Option<&String>| -> Result<Briefing> {
-            Ok(self
-                .org
-                .client
-                .call(&Brief { task: task.cloned(), occasion, ..Brief::default() })
-                .await?)
+            let input = Brief { task: task.cloned(), occasion, ..Brief::default() };
+            Ok(self.org.client.call(&input).await?)
         };
-        let [mut relevant_told, mut helped, mut silent, mut briefed] =
-            std::array::from_fn(|_| Rate::default());
-        let (mut tokens, mut tasks) = (0, 0);
+        let mut relevant_told = Rate::default();
+        let mut helped = Rate::default();
+        let mut silent = Rate::default();
+        let mut briefed = Rate::default();
+        let mut tokens = 0;
+        let mut tasks = 0;
         for Query { query, relevant } in read_lines(file)? {
             let told = brief(Some(Occasion::Prompt), Some(&query)).await?;
             for id in &told.memory_ids {
@@ -132,18 +157,15 @@ impl Run<'_> {
                 continue;
             }
             helped.count(told.memory_ids.iter().any(|id| self.is_among(id, &relevant)));
-            briefed.count(
-                brief(None, Some(&query))
-                    .await?
-                    .memory_ids
-                    .iter()
-                    .any(|id| self.is_among(id, &relevant)),
-            );
-            (tokens, tasks) = (tokens + told.tokens, tasks + 1);
+            let when_asked = brief(None, Some(&query)).await?;
+            briefed.count(when_asked.memory_ids.iter().any(|id| self.is_among(id, &relevant)));
+            tokens += told.tokens;
+            tasks += 1;
         }
         let start = brief(Some(Occasion::Start), None).await?.tokens;
         println!(
-            "{}: unasked, relevant {relevant_told}, tasks helped {helped}, idle prompts silent {silent}; \
+            "{}: unasked, relevant {relevant_told}, tasks helped {helped}, \
+             idle prompts silent {silent}; \
              {start} tokens at the start and {} a task; `context` helps {briefed}",
             file.display(),
             tokens / tasks.max(1)
@@ -152,34 +174,35 @@ impl Run<'_> {
     }
 
     async fn writes(&self) -> Result<()> {
-        let [mut updates, mut repeats, mut raised, mut false_alarms] =
-            std::array::from_fn(|_| Rate::default());
-        for Write { label, old_key, new } in read_lines(&self.options.folder.join("writes.jsonl"))?
-        {
-            let stored = self
-                .org
-                .client
-                .call(&Remember { content: new.clone(), ..Remember::default() })
-                .await?;
+        let client = &self.org.client;
+        let mut updates = Rate::default();
+        let mut repeats = Rate::default();
+        let mut raised = Rate::default();
+        let mut false_alarms = Rate::default();
+        let writes = read_lines(&self.options.folder.join("writes.jsonl"))?;
+        for Write { label, old_key, new } in writes {
+            let stored =
+                client.call(&Remember { content: new.clone(), ..Remember::default() }).await?;
             let old = Vec::from_iter(old_key);
             let is_shown = stored.candidates.iter().any(|it| self.is_among(&it.id, &old));
-            let is_right = |id: &MemoryId| label == "update" && self.is_among(id, &old);
-            false_alarms.count(stored.conflicts.iter().any(|it| !is_right(&it.id)));
+            let is_true_conflict = |id: &MemoryId| label == "update" && self.is_among(id, &old);
+            false_alarms.count(stored.conflicts.iter().any(|it| !is_true_conflict(&it.id)));
             match label.as_str() {
                 "update" => {
                     self.count(&mut updates, is_shown, &new);
-                    raised.count(stored.conflicts.iter().any(|it| is_right(&it.id)));
+                    raised.count(stored.conflicts.iter().any(|it| is_true_conflict(&it.id)));
                 }
                 "duplicate" => self.count(&mut repeats, is_shown, &new),
                 _ => {}
             }
-            self.org
-                .client
+            // It is forgotten, so that each write meets only the labelled memories.
+            client
                 .call(&ForgetMemory { id: stored.id, version: stored.version, reason: None })
                 .await?;
         }
         println!(
-            "Among the candidates: the outdated memory for {updates} updates, the original for {repeats} repeats"
+            "Among the candidates: the outdated memory for {updates} updates, \
+             the original for {repeats} repeats"
         );
         println!("Conflicts raised: on {raised} updates; falsely on {false_alarms} writes");
         Ok(())
@@ -199,6 +222,22 @@ async fn count_conflicts(client: &Client) -> Result<Rate> {
     }
 }
 
+async fn import_instructions(server: &Server, folder: &Path) -> Result<()> {
+    let client = server.org("instructions").await?.client;
+    for file in fs::read_dir(folder)? {
+        let file = file?;
+        let path = format!("{}/AGENTS.md", file.file_name().to_string_lossy());
+        let text = fs::read_to_string(file.path())?;
+        client.call(&ImportFile { path, text, apply: true, ..ImportFile::default() }).await?;
+    }
+    server.finish_background_work().await?;
+    println!(
+        "Instruction files, all in one org: {} memories conflict",
+        count_conflicts(&client).await?
+    );
+    Ok(())
+}
+
 impl Team {
     pub async fn run(self) -> Result<()> {
         let server = Server::start(None).await?;
@@ -208,43 +247,18 @@ impl Team {
             org: server.org("team").await?,
             keys: HashMap::new(),
         };
-        let mut with_candidates = Rate::default();
-        for Stored { key, kind, content, when } in read_lines(&self.folder.join("memories.jsonl"))?
-        {
-            let stored = run
-                .org
-                .client
-                .call(&Remember { content, when, kind: Some(kind), ..Remember::default() })
-                .await?;
-            with_candidates.count(!stored.candidates.is_empty());
-            confirm(&run.org.client, &stored.id).await?;
-            run.keys.insert(stored.id, key);
-        }
-        println!(
-            "Distinct memories: {} conflict, and {with_candidates} were shown candidates",
-            count_conflicts(&run.org.client).await?
-        );
-        for file in [&self.folder.join("queries.jsonl")].into_iter().chain(&self.queries) {
+        run.store_memories().await?;
+        run.queries(&self.folder.join("queries.jsonl")).await?;
+        for file in &self.queries {
             run.queries(file).await?;
         }
         for file in &self.prompts {
             run.prompts(file).await?;
         }
         run.writes().await?;
-
-        let Some(folder) = &self.instructions else { return Ok(()) };
-        let client = server.org("instructions").await?.client;
-        for file in fs::read_dir(folder)? {
-            let file = file?;
-            let path = format!("{}/AGENTS.md", file.file_name().to_string_lossy());
-            let text = fs::read_to_string(file.path())?;
-            client.call(&ImportFile { path, text, apply: true, ..ImportFile::default() }).await?;
+        if let Some(folder) = &self.instructions {
+            import_instructions(&server, folder).await?;
         }
-        server.finish_background_work().await?;
-        println!(
-            "Instruction files, all in one org: {} memories conflict",
-            count_conflicts(&client).await?
-        );
         Ok(())
     }
 }

@@ -9,14 +9,15 @@ use anyhow::Result;
 pub struct Times(pub Vec<f64>);
 
 impl Times {
+    /// Runs `work`, and records how long it took if it succeeds.
     pub async fn time<T, E: Into<anyhow::Error>>(
         &mut self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
         let started = Instant::now();
-        work.await
-            .inspect(|_| self.0.push(started.elapsed().as_secs_f64() * 1_000.0))
-            .map_err(Into::into)
+        let value = work.await.map_err(Into::into)?;
+        self.0.push(started.elapsed().as_secs_f64() * 1_000.0);
+        Ok(value)
     }
 
     pub fn percentile(&self, percent: usize) -> f64 {
@@ -26,6 +27,7 @@ impl Times {
     }
 }
 
+/// Prints a figure, the `other` that it is compared with, and their ratio. `against` labels the other.
 pub fn report(what: &str, value: f64, against: &str, other: f64) {
     println!("{what:<52}{value:>9.1}  {against:<18}{other:>9.1}  ratio {:.2}", value / other);
 }

@@ -10,11 +10,8 @@ pub struct Baseline(LocalEmbedder);
 
 impl Baseline {
     pub async fn load(server: &Server) -> Result<Self> {
-        LocalEmbedder::load(
-            &Published::ENGLISH.fetch(&server.folders.cache).await?,
-            Prefixes::default(),
-        )
-        .map(Self)
+        let model = Published::ENGLISH.fetch(&server.folders.cache).await?;
+        Ok(Self(LocalEmbedder::load(&model, Prefixes::default())?))
     }
 
     /// The ten closest memories, with their similarities on the standard scale.

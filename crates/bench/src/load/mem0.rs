@@ -36,10 +36,12 @@ impl Mem0 {
             .spawn()?;
         let replies = BufReader::new(process.stdout.take().context("it has no output")?);
         let mut peer = Self { process, replies };
-        peer.ask("fill", memories).map(|_| peer)
+        peer.ask("fill", memories)?;
+        Ok(peer)
     }
 
     pub fn time(&mut self, work: Work, texts: &[String]) -> Result<Vec<f64>> {
+        // `mem0_peer.py` knows each kind of work by its variant's name.
         self.ask(&format!("{work:?}"), texts)
     }
 

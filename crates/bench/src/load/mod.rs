@@ -23,8 +23,8 @@ use crate::{
 
 const SAMPLES: usize = 300;
 const MEMORIES: usize = 10_000;
-/// Recall drops what is further than this.
-const RELEVANT: f64 = 0.28;
+/// Recall drops what is less similar than this.
+const MIN_SIMILARITY: f64 = 0.28;
 
 #[derive(Args)]
 pub struct Load {
@@ -66,6 +66,25 @@ enum Work {
     EightClients,
 }
 
+/// One contender's times for each kind of work.
+#[derive(Default)]
+struct WorkTimes {
+    recall: Times,
+    remember: Times,
+    eight_clients: Times,
+}
+
+impl WorkTimes {
+    fn add(&mut self, work: Work, measured: Vec<f64>) {
+        let times = match work {
+            Work::Recall => &mut self.recall,
+            Work::Remember => &mut self.remember,
+            Work::EightClients => &mut self.eight_clients,
+        };
+        times.0.extend(measured);
+    }
+}
+
 /// What is timed. Two take turns, so that a shared machine's swings reach both.
 enum Contender<'a> {
     Teamlore(&'a Org),
@@ -83,19 +102,14 @@ impl Contender<'_> {
             Work::Recall => times = time_recalls(org, texts).await?,
             Work::Remember => {
                 for text in texts {
+                    let content = format!("{text}, as of run {}.", std::process::id());
                     // A few lines hold example credentials, and are refused.
-                    times.time(org.call("remember", json!({ "content": format!("{text}, as of run {}.", std::process::id()) }))).await.ok();
+                    times.time(org.call("remember", json!({ "content": content }))).await.ok();
                 }
             }
             Work::EightClients => {
-                times
-                    .time(
-                        stream::iter(texts)
-                            .map(|query| recall(org, query))
-                            .buffer_unordered(8)
-                            .try_collect::<()>(),
-                    )
-                    .await?;
+                let recalls = stream::iter(texts).map(|query| recall(org, query));
+                times.time(recalls.buffer_unordered(8).try_collect::<()>()).await?;
             }
         }
         Ok(times.0)
@@ -108,6 +122,7 @@ struct Run {
 }
 
 impl Run {
+    /// Stores the memories, unless the org has some from an earlier run.
     async fn fill(&self, server: &Server, org: &Org) -> Result<()> {
         if org.call("memory_summary", json!({})).await?["total"] == 0 {
             let started = Instant::now();
@@ -126,44 +141,49 @@ impl Run {
     }
 
     /// Prints our figures beside the other's, and returns our median recall.
-    async fn compare(&mut self, org: &Org, name: &str, other: Contender<'_>) -> Result<f64> {
+    async fn compare(&mut self, org: &Org, name: &str, mut other: Contender<'_>) -> Result<f64> {
         const TURNS: usize = 10;
         const EACH_TURN: usize = SAMPLES / TURNS;
-        let mut contenders = [Contender::Teamlore(org), other];
-        let mut times = <[[Times; 3]; 2]>::default();
+        let mut teamlore = Contender::Teamlore(org);
+        let mut ours = WorkTimes::default();
+        let mut theirs = WorkTimes::default();
         for turn in 0..=TURNS {
-            for (place, work) in
-                [Work::Recall, Work::Remember, Work::EightClients].into_iter().enumerate()
-            {
+            for work in [Work::Recall, Work::Remember, Work::EightClients] {
                 let texts = self.corpus.queries(EACH_TURN);
-                for (contender, times) in contenders.iter_mut().zip(&mut times) {
-                    let timed = contender.time(work, &texts).await?;
-                    // The first turn only warms up.
-                    times[place].0.extend(timed.into_iter().filter(|_| turn > 0));
+                let our_times = teamlore.time(work, &texts).await?;
+                let their_times = other.time(work, &texts).await?;
+                // The first turn only warms up.
+                if turn > 0 {
+                    ours.add(work, our_times);
+                    theirs.add(work, their_times);
                 }
             }
         }
-        let [ours, theirs] = times;
-        report("recall p50, ms", ours[0].percentile(50), name, theirs[0].percentile(50));
-        report("recall p95, ms", ours[0].percentile(95), name, theirs[0].percentile(95));
-        report("remember p50, ms", ours[1].percentile(50), name, theirs[1].percentile(50));
-        let rate = |times: &Times| 1_000.0 * EACH_TURN as f64 / times.percentile(50);
-        report("recalls a second, eight clients", rate(&ours[2]), name, rate(&theirs[2]));
-        Ok(ours[0].percentile(50))
+        let our_median = ours.recall.percentile(50);
+        report("recall p50, ms", our_median, name, theirs.recall.percentile(50));
+        report("recall p95, ms", ours.recall.percentile(95), name, theirs.recall.percentile(95));
+        report(
+            "remember p50, ms",
+            ours.remember.percentile(50),
+            name,
+            theirs.remember.percentile(50),
+        );
+        let rate =
+            |times: &WorkTimes| 1_000.0 * EACH_TURN as f64 / times.eight_clients.percentile(50);
+        report("recalls a second, eight clients", rate(&ours), name, rate(&theirs));
+        Ok(our_median)
     }
 
-    async fn check_the_vector_arm(&mut self, org: &Org) -> Result<()> {
+    /// Prints how many of the exact nearest neighbours a search by meaning finds.
+    async fn compare_with_exact_search(&mut self, org: &Org) -> Result<()> {
         let baseline = Baseline::load(&self.server).await?;
         let mut kept = 0;
         let mut wanted = 0;
         for query in self.corpus.queries(SAMPLES / 2) {
             let exact = baseline.search(&self.server, org, &query).await?;
-            let found = org
-                .client
-                .call(&Recall { query, method: Some(SearchMethod::Semantic), ..Recall::default() })
-                .await?
-                .results;
-            for (id, _) in exact.iter().filter(|(_, cosine)| *cosine >= RELEVANT) {
+            let input = Recall { query, method: Some(SearchMethod::Semantic), ..Recall::default() };
+            let found = org.client.call(&input).await?.results;
+            for (id, _) in exact.iter().filter(|(_, similarity)| *similarity >= MIN_SIMILARITY) {
                 kept += usize::from(found.iter().any(|hit| hit.id.as_str() == id));
                 wanted += 1;
             }
@@ -191,18 +211,14 @@ impl Load {
             Some(python) => {
                 let memories =
                     Vec::from_iter((0..MEMORIES).map(|number| run.corpus.memory(number)));
-                run.compare(
-                    &org,
-                    "mem0",
-                    Contender::Mem0(Mem0::start(python, &run.server, &memories).await?),
-                )
-                .await?
+                let mem0 = Mem0::start(python, &run.server, &memories).await?;
+                run.compare(&org, "mem0", Contender::Mem0(mem0)).await?
             }
             None => time_recalls(&org, &run.corpus.queries(SAMPLES)).await?.percentile(50),
         };
         let long = time_recalls(&org, &run.corpus.long_queries(30, 200)).await?;
         report("a 200-word query p50, ms", long.percentile(50), "a short one", recall_p50);
-        run.check_the_vector_arm(&org).await?;
+        run.compare_with_exact_search(&org).await?;
         run.time_at_a_distance(&org).await?;
         run.time_agents(&org, MEMORIES, recall_p50).await?;
         println!("server memory, MB: {:.0}", run.server.megabytes()?);
