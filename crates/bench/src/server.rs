@@ -65,7 +65,7 @@ impl Org {
     /// Stores texts in batches, as an import does.
     pub async fn store(&self, texts: impl Iterator<Item = String>) -> Result<()> {
         const BATCH_ITEMS: usize = 500;
-        let items: Vec<Value> = texts.map(|text| json!({  "content": text })).collect();
+        let items: Vec<Value> = texts.map(|text| json!({ "content": text })).collect();
         for batch in items.chunks(BATCH_ITEMS) {
             self.call("remember_batch", json!({ "items": batch })).await?;
         }
