@@ -19,12 +19,12 @@ pub(crate) async fn report(cx: Context, input: HealthReport) -> Result<Health> {
     let conflicts = tx.links().count_conflicts(&project_scope).await?;
     let tiers = tx.counts().tiers(&project_scope).await?;
     let growth = tx.counts().growth(&project_scope).await?;
-    let asked_in_vain = tx.usage().unanswered(&project_scope).await?;
+    let once_unanswered = tx.usage().unanswered(&project_scope).await?;
     let FailuresByProject { failures, projects } = count_failures(&mut tx, &project_scope).await?;
     let queue = tx.queue().count(&ReviewQueue::default(), project_scope).await?;
     // Each recall takes a connection of its own.
     drop(tx);
-    let unanswered = still_unanswered(&cx, asked_in_vain, &input.project).await?;
+    let unanswered = still_unanswered(&cx, once_unanswered, &input.project).await?;
     Ok(Health { queue, conflicts, tiers, growth, unanswered, failures, projects })
 }
 
@@ -56,7 +56,8 @@ async fn still_unanswered(
         let input =
             Recall { query: question.query.clone(), project: project.clone(), ..Recall::default() };
         let is_answered = recall(cx, input).await?.results.iter().any(Hit::is_strong);
-        Ok((!is_answered).then_some(question))
+        if is_answered { Ok(None) } else { Ok(Some(question)) }
     };
-    Ok(try_join_all(questions.into_iter().map(ask)).await?.into_iter().flatten().collect())
+    let unanswered = try_join_all(questions.into_iter().map(ask)).await?;
+    Ok(unanswered.into_iter().flatten().collect())
 }

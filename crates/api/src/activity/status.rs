@@ -15,9 +15,11 @@ pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
     let settings = cx.settings();
     let indexer = cx.indexer();
     let serving = indexer.serving().await;
-    let next = Some(indexer.current()).filter(|current| !Arc::ptr_eq(current, serving));
-    let (answer, next_answer) =
-        tokio::join!(serving.probe(), OptionFuture::from(next.map(|next| next.probe())));
+    let current = indexer.current();
+    // The org's vectors may still be those of an earlier model.
+    let next = if Arc::ptr_eq(current, serving) { None } else { Some(current) };
+    let probe_next = OptionFuture::from(next.map(|next| next.probe()));
+    let (answer, next_answer) = tokio::join!(serving.probe(), probe_next);
     Ok(ServerStatus {
         version: env!("CARGO_PKG_VERSION").into(),
         public_url: settings.base().into(),
@@ -27,8 +29,8 @@ pub(crate) async fn get(cx: Context, _: GetStatus) -> Result<ServerStatus> {
         next_embedder_works: next_answer.map(|answer| answer.is_some()),
         write_fault: cx.write_fault().await,
         failing_job: cx.failing_job().map(|job| job.to_string()),
-        chat_model: cx.chat().map(|it| it.endpoint.model.clone()),
-        sign_on: settings.providers.iter().map(|it| it.name.clone()).collect(),
+        chat_model: cx.chat().map(|chat| chat.endpoint.model.clone()),
+        sign_on: settings.providers.iter().map(|provider| provider.name.clone()).collect(),
         rate_limit: settings.rate_limit.map(Into::into),
         org_rate_limit: rate_limits::org_limit(settings, &cx.actor).map(Into::into),
         memory_quota: cx.actor.memory_quota,

@@ -10,6 +10,7 @@ use teamlore_core::{
 
 use crate::{
     app::{context::Context, usage_log::Use},
+    memories::NO_CONTENT,
     projects,
 };
 
@@ -24,28 +25,20 @@ pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.usage()
-        .by_client(
-            &project_scope,
-            (!cx.actor.can(Scope::Admin)).then_some(&cx.actor.member),
-            page_request,
-        )
-        .await
+    let only_member = if cx.actor.can(Scope::Admin) { None } else { Some(&cx.actor.member) };
+    tx.usage().by_client(&project_scope, only_member, page_request).await
 }
 
 pub(crate) async fn log_sent(cx: Context, input: LogSent) -> Result<Logged> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
-    let visible = tx.memories().by_id(&Vec::from_iter(&input.memory_ids), 0).await?;
+    let visible = tx.memories().by_id(&Vec::from_iter(&input.memory_ids), NO_CONTENT).await?;
+    let mut memory_ids = input.memory_ids;
+    memory_ids.retain(|id| visible.contains_key(id));
     let used = Use {
         query: &format!("Briefing: {}", input.moment.in_words()),
         session: &Some(input.session),
-        memory_ids: input
-            .memory_ids
-            .iter()
-            .filter(|id| visible.contains_key(id))
-            .cloned()
-            .collect(),
+        memory_ids,
         matched_ids: Vec::new(),
         is_unanswered: false,
         // Being sent unasked says nothing of whether it was of use.

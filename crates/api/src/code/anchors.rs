@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use teamlore_core::{
     Result,
@@ -9,7 +10,7 @@ use teamlore_core::{
     code::anchors::{
         AnchorList, AnchorResult, Anchored, ListAnchors, ReportAnchors, Reported, Standing,
     },
-    id::MemoryId,
+    id::{MemoryId, ProjectId},
     limits,
     memories::{
         Anchor, Change, Kind, Missing, ProjectScope, Stale, State, Status,
@@ -26,24 +27,27 @@ use crate::{
     projects::{self, name_a_project},
 };
 
-/// Each is a new version, made while the org's other changes wait. The next report goes on.
+/// The most memories that one report gives new anchors. Each gets a new version, while the org's other
+/// changes wait. The next report does the rest.
 const MAX_NEWLY_ANCHORED: usize = 200;
+const LISTED_CHARS: usize = 1_000;
 
-fn mentions(memory: &Anchored) -> Vec<String> {
+/// Returns the paths in a memory's text that could become new anchors.
+fn new_mentions(memory: &Anchored) -> Vec<String> {
+    // A new version would put its proposals out of date.
+    if !memory.proposals.is_empty() {
+        return Vec::new();
+    }
+    let is_confirmed_document = memory.kind == Kind::Document && memory.status == Status::Confirmed;
+    if !Kind::short().contains(&memory.kind) && !is_confirmed_document {
+        return Vec::new();
+    }
     let is_new = |path: &String| {
         // One that was seen and is no anchor now was removed by a person.
         !memory.seen.contains(&Anchor { path: path.clone(), quote: None }.key())
-            && memory.anchors.iter().all(|it| paths::bare(&it.path) != *path)
+            && memory.anchors.iter().all(|anchor| paths::bare(&anchor.path) != *path)
     };
-    // A new version would put its proposals out of date.
-    let is_open = memory.proposals.is_empty()
-        && (Kind::short().contains(&memory.kind)
-            || memory.kind == Kind::Document && memory.status == Status::Confirmed);
-    if is_open {
-        paths::mentioned(&memory.content).into_iter().filter(is_new).collect()
-    } else {
-        Vec::new()
-    }
+    paths::mentioned(&memory.content).into_iter().filter(is_new).collect()
 }
 
 pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> {
@@ -51,9 +55,8 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
     let mut tx = cx.begin().await?;
     let project = match projects::scope_to_list(&cx, &mut tx, &input.project).await? {
         ProjectScope::Project(project) => project,
-        ProjectScope::OrgWide => {
-            return Ok(AnchorList::default());
-        }
+        // Nothing has been stored for this repository yet.
+        ProjectScope::OrgWide => return Ok(AnchorList::default()),
         _ => return Err(name_a_project()),
     };
     let mut list = AnchorList::default();
@@ -68,7 +71,10 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
         let checked = tx.anchors().checked_commit(&project).await?;
         let (last_event, is_large) = tx.anchors().last_event_and_is_large(&project).await?;
         let checked_event = checked.as_ref().and_then(|checked| checked.checked_event);
-        if let (Some(paths), Some(event), true) = (&input.changed_paths, checked_event, is_large) {
+        if is_large
+            && let Some(paths) = &input.changed_paths
+            && let Some(event) = checked_event
+        {
             listed = Listed::ChangedSince(event, paths);
             list.is_partial = true;
         }
@@ -78,157 +84,159 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
         list.imported_files = files.into_iter().map(|file| file.path).dedup().collect();
     }
     let page = tx.anchors().memories_in(&project, listed, page_request).await?;
-    let page = page.map(|it| Anchored {
-        mentions: mentions(&it),
-        content: shorten(&it.content, 1_000),
-        ..it
+    let page = page.map(|memory| Anchored {
+        mentions: new_mentions(&memory),
+        content: shorten(&memory.content, LISTED_CHARS),
+        ..memory
     });
     Ok(AnchorList { items: page.items, next_cursor: page.next_cursor, ..list })
-}
-
-/// The memory's anchors after these results, and what was seen of them.
-fn apply(
-    memory: &Anchored,
-    results: &[&AnchorResult],
-    stale: impl Fn(&Anchor, Missing) -> Stale,
-    may_add: bool,
-) -> (Vec<Anchor>, Vec<CheckedAnchor>) {
-    let mut anchors = memory.anchors.clone();
-    let mut checked_anchors = Vec::new();
-    for result in results {
-        let known = memory.anchors.iter().position(|it| it.key() == result.key);
-        let elsewhere = result
-            .path
-            .clone()
-            .map(|path| Anchor { path, quote: known.and_then(|at| anchors[at].quote.clone()) });
-        let (anchor, broken) =
-            match (result.standing, known, elsewhere.filter(|it| it.check().is_ok())) {
-                (Standing::Holds, Some(at), _) => (anchors[at].clone(), None),
-                (Standing::Broken, Some(at), _) if memory.seen.contains(&result.key) => (
-                    anchors[at].clone(),
-                    Some(Stale {
-                        changed_by: result.changed_by.clone(),
-                        ..stale(&anchors[at], result.missing.unwrap_or(Missing::Quote))
-                    }),
-                ),
-                (Standing::Moved, Some(at), Some(moved)) => {
-                    anchors[at] = moved.clone();
-                    (moved, None)
-                }
-                (Standing::Mentioned, None, Some(new))
-                    if may_add
-                        && anchors.len() < limits::ANCHORS
-                        && mentions(memory).contains(&new.path)
-                        && !anchors.contains(&new) =>
-                {
-                    anchors.push(new.clone());
-                    (new, None)
-                }
-                _ => continue,
-            };
-        let now = result.now.clone().filter(|_| broken.is_some());
-        checked_anchors.push(CheckedAnchor {
-            memory_id: memory.id.clone(),
-            key: anchor.key(),
-            anchor,
-            broken,
-            now,
-        });
-    }
-    (anchors, checked_anchors)
 }
 
 pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported> {
     let mut changes = Changes::begin(&cx).await?;
     let tx = &mut changes.tx;
     let project = projects::project_to_report(&cx, tx, &input.project, &input.branch).await?.id;
-    let last = tx.anchors().checked_commit(&project).await?;
-    if last
-        .is_some_and(|last| input.reported_commit().is_older_than(&last.commit, last.committed_at))
+    if let Some(last) = tx.anchors().checked_commit(&project).await?
+        && input.reported_commit().is_older_than(&last.commit, last.committed_at)
     {
         return Ok(Reported { outdated: true, ..Reported::default() });
     }
-    let stale_before = changes.tx.anchors().stale_in(&project).await?;
-    let since = changes.tx.now();
+    let stale_before = tx.anchors().stale_in(&project).await?;
+    let mut reported = save_results(&mut changes, &project, &input).await?;
 
-    let mut results = BTreeMap::<&MemoryId, Vec<&AnchorResult>>::new();
-    input.results.iter().for_each(|result| results.entry(&result.id).or_default().push(result));
-    let mut reported = Reported::default();
-    let reason = format!("The code at commit {}.", input.commit);
-    for ids in Vec::from_iter(results.keys().map(|&id| id.clone())).chunks(limits::LIST_ITEMS) {
-        let mut seen = Vec::new();
-        let mut holding = Vec::new();
-        for memory in changes
-            .tx
-            .anchors()
-            .memories_in(
-                &project,
-                Listed::Only(ids.to_vec()),
-                PageRequest::new(None, Some(limits::PAGE_ITEMS))?,
-            )
-            .await?
-            .items
-        {
-            let stale = |anchor: &Anchor, missing| Stale {
-                path: anchor.path.clone(),
-                missing,
-                commit: input.commit.clone(),
-                since,
-                changed_by: None,
-            };
-            let (anchors, checked_anchors) = apply(
-                &memory,
-                &results[&memory.id],
-                stale,
-                reported.reanchored.len() < MAX_NEWLY_ANCHORED,
-            );
-            // An anchor with no result is one that the checkout could not test.
-            let has_held = |result: &&AnchorResult| {
-                matches!(result.standing, Standing::Holds | Standing::Moved)
-                    || memory.seen.contains(&result.key)
-            };
-            let is_current = |result: &&&AnchorResult| {
-                memory.anchors.iter().any(|anchor| anchor.key() == result.key)
-            };
-            let tested = Vec::from_iter(results[&memory.id].iter().filter(is_current).copied());
-            if !tested.is_empty() && tested.iter().all(has_held) {
-                holding.push(memory.id.clone());
-            }
-            if anchors != memory.anchors {
-                // The one change to confirmed knowledge that needs no review.
-                let before = changes.tx.memories().get(&memory.id).await?;
-                let after = State { anchors, ..before.state.clone() };
-                changes
-                    .apply(
-                        &ChangeSet::of(Action::Edit, Step::new(before, after)),
-                        VersionCause::new(Change::Reanchored, Some(&reason)),
-                    )
-                    .await?;
-                reported.reanchored.push(memory.id);
-            }
-            seen.extend(checked_anchors);
-        }
-        changes.tx.anchors().save_checked(&seen).await?;
-        reported.arrived.extend(changes.tx.anchors().release_from_branch(&holding).await?);
-    }
-
+    let tx = &mut changes.tx;
+    let is_complete = reported.reanchored.len() < MAX_NEWLY_ANCHORED;
     let checked = CheckedCommit {
         commit: input.commit.clone(),
         committed_at: input.committed_at,
-        checked_event: input
-            .checked_event
-            .filter(|_| reported.reanchored.len() < MAX_NEWLY_ANCHORED),
+        checked_event: if is_complete { input.checked_event } else { None },
     };
-    changes.tx.anchors().save_checked_commit(&project, &checked, input.branch.as_deref()).await?;
-    let stale_now = changes.tx.anchors().stale_in(&project).await?;
-    let only_in = |ours: &[MemoryId], theirs: &[MemoryId]| {
-        Vec::from_iter(ours.iter().filter(|id| !theirs.contains(id)).cloned())
-    };
-    (reported.became_stale, reported.recovered) =
-        (only_in(&stale_now, &stale_before), only_in(&stale_before, &stale_now));
-    changes.tx.anchors().record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
-    changes.tx.anchors().record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
-    changes.tx.anchors().record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
+    tx.anchors().save_checked_commit(&project, &checked, input.branch.as_deref()).await?;
+
+    let stale_now = tx.anchors().stale_in(&project).await?;
+    reported.became_stale = difference(&stale_now, &stale_before);
+    reported.recovered = difference(&stale_before, &stale_now);
+    tx.anchors().record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
+    tx.anchors().record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
+    tx.anchors().record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
     changes.commit().await?;
     Ok(reported)
+}
+
+fn difference(ids: &[MemoryId], without: &[MemoryId]) -> Vec<MemoryId> {
+    ids.iter().filter(|id| !without.contains(id)).cloned().collect()
+}
+
+/// Saves what the report found of each anchor. Fills in `reanchored` and `arrived` of the reply.
+async fn save_results(
+    changes: &mut Changes<'_>,
+    project: &ProjectId,
+    input: &ReportAnchors,
+) -> Result<Reported> {
+    let now = changes.tx.now();
+    let reason = format!("The code at commit {}.", input.commit);
+    let mut by_memory = BTreeMap::<&MemoryId, Vec<&AnchorResult>>::new();
+    for result in &input.results {
+        by_memory.entry(&result.id).or_default().push(result);
+    }
+    let ids = Vec::from_iter(by_memory.keys().map(|&id| id.clone()));
+
+    let mut reported = Reported::default();
+    for group in ids.chunks(limits::LIST_ITEMS) {
+        let listed = Listed::Only(group.to_vec());
+        let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
+        let memories = changes.tx.anchors().memories_in(project, listed, page_request).await?;
+        let mut checked = Vec::new();
+        let mut holding = Vec::new();
+        for memory in memories.items {
+            let results = &by_memory[&memory.id];
+            let may_add = reported.reanchored.len() < MAX_NEWLY_ANCHORED;
+            let (anchors, checked_anchors) =
+                anchors_after(&memory, results, &input.commit, now, may_add);
+            checked.extend(checked_anchors);
+            if has_reached_default_branch(&memory, results) {
+                holding.push(memory.id.clone());
+            }
+            if anchors != memory.anchors {
+                // This is the one change to confirmed knowledge that needs no review.
+                let before = changes.tx.memories().get(&memory.id).await?;
+                let after = State { anchors, ..before.state.clone() };
+                let change_set = ChangeSet::of(Action::Edit, Step::new(before, after));
+                let cause = VersionCause::new(Change::Reanchored, Some(&reason));
+                changes.apply(&change_set, cause).await?;
+                reported.reanchored.push(memory.id);
+            }
+        }
+        changes.tx.anchors().save_checked(&checked).await?;
+        reported.arrived.extend(changes.tx.anchors().release_from_branch(&holding).await?);
+    }
+    Ok(reported)
+}
+
+/// Whether some of the memory's anchors were tested, and each of those holds now or has held before.
+/// An anchor with no result is one that the checkout could not test.
+fn has_reached_default_branch(memory: &Anchored, results: &[&AnchorResult]) -> bool {
+    let mut tested = results.to_vec();
+    tested.retain(|result| memory.anchors.iter().any(|anchor| anchor.key() == result.key));
+    let has_held = |result: &AnchorResult| {
+        matches!(result.standing, Standing::Holds | Standing::Moved)
+            || memory.seen.contains(&result.key)
+    };
+    !tested.is_empty() && tested.into_iter().all(has_held)
+}
+
+/// Returns the memory's anchors after these results, and what to record of each anchor that was tested.
+fn anchors_after(
+    memory: &Anchored,
+    results: &[&AnchorResult],
+    commit: &str,
+    checked_at: DateTime<Utc>,
+    may_add: bool,
+) -> (Vec<Anchor>, Vec<CheckedAnchor>) {
+    let mut anchors = memory.anchors.clone();
+    let mut checked_anchors = Vec::new();
+    for result in results {
+        let index = memory.anchors.iter().position(|anchor| anchor.key() == result.key);
+        let at_new_path = result.path.clone().and_then(|path| {
+            let quote = index.and_then(|index| anchors[index].quote.clone());
+            let anchor = Anchor { path, quote };
+            anchor.check().is_ok().then_some(anchor)
+        });
+        let (anchor, broken) = match (result.standing, index, at_new_path) {
+            (Standing::Holds, Some(index), _) => (anchors[index].clone(), None),
+            (Standing::Broken, Some(index), _) if memory.seen.contains(&result.key) => {
+                let stale = Stale {
+                    path: anchors[index].path.clone(),
+                    missing: result.missing.unwrap_or(Missing::Quote),
+                    commit: commit.into(),
+                    since: checked_at,
+                    changed_by: result.changed_by.clone(),
+                };
+                (anchors[index].clone(), Some(stale))
+            }
+            (Standing::Moved, Some(index), Some(moved)) => {
+                anchors[index] = moved.clone();
+                (moved, None)
+            }
+            (Standing::Mentioned, None, Some(new))
+                if may_add
+                    && anchors.len() < limits::ANCHORS
+                    && new_mentions(memory).contains(&new.path)
+                    && !anchors.contains(&new) =>
+            {
+                anchors.push(new.clone());
+                (new, None)
+            }
+            _ => continue,
+        };
+        let lines_now = if broken.is_some() { result.now.clone() } else { None };
+        checked_anchors.push(CheckedAnchor {
+            memory_id: memory.id.clone(),
+            key: anchor.key(),
+            anchor,
+            broken,
+            now: lines_now,
+        });
+    }
+    (anchors, checked_anchors)
 }

@@ -22,30 +22,37 @@ use crate::{app::context::Context, projects, search};
 const MAX_RECORDED: usize = 50;
 const MAX_LOOKED_UP: usize = 10;
 const MAX_FIXES: usize = 5;
-const SIMILAR: f32 = 0.6;
-const MIN_FRAGMENT: usize = 10;
+/// More fixes are read than are offered, since some turn out to be retired, unconfirmed or private.
+const MAX_FIXES_READ: usize = 10 * MAX_FIXES;
+const MIN_LIKENESS: f32 = 0.6;
+/// Likeness goes up to 1, so this puts the same failure before any similar one.
+const SAME_SIGNATURE_LIKENESS: f32 = 2.0;
+const MIN_FRAGMENT_BYTES: usize = 10;
+const MAX_PASTED_CHARS: usize = 500;
 
 /// The failures that errors are compared with.
-struct Known(Vec<(Resolution, Gist)>);
+struct KnownFailures {
+    failures: Vec<Resolution>,
+    /// The gist of each of `failures`. It is empty for one that has no fix to offer.
+    gists: Vec<Gist>,
+}
 
-impl Known {
-    async fn around(tx: &mut OrgTx, signatures: Vec<String>, unfixed_too: bool) -> Result<Self> {
-        let known = tx.failures().resolutions(&signatures, unfixed_too).await?;
-        let with_gist = |it: Resolution| {
-            let gist = Gist::of(if it.fix_ids.is_empty() { "" } else { &it.message });
-            (it, gist)
+impl KnownFailures {
+    async fn load(tx: &mut OrgTx, signatures: Vec<String>, unfixed_too: bool) -> Result<Self> {
+        let failures = tx.failures().resolutions(&signatures, unfixed_too).await?;
+        let gist_of = |failure: &Resolution| {
+            Gist::of(if failure.fix_ids.is_empty() { "" } else { &failure.message })
         };
-        spawn_blocking(move || Self(known.into_iter().map(with_gist).collect()))
-            .await
-            .map_err(Error::internal)
+        let with_gists = move || Self { gists: failures.iter().map(gist_of).collect(), failures };
+        spawn_blocking(with_gists).await.map_err(Error::internal)
     }
 
     /// The memories that someone has detached from this failure, and that nobody has named as its fix.
     fn detached(&self, signature: &str) -> Vec<&MemoryId> {
         let same =
-            || self.0.iter().map(|(known, _)| known).filter(|known| known.signature == signature);
-        let is_fix = |id: &MemoryId| same().any(|known| known.fix_ids.contains(id));
-        same().flat_map(|known| &known.detached_ids).filter(|id| !is_fix(id)).collect()
+            Vec::from_iter(self.failures.iter().filter(|known| known.signature == signature));
+        let is_fix = |id: &MemoryId| same.iter().any(|known| known.fix_ids.contains(id));
+        same.iter().flat_map(|known| &known.detached_ids).filter(|id| !is_fix(id)).collect()
     }
 
     /// Adds the memories that quote the error, after those that resolved a failure. It opens transactions of its own.
@@ -67,36 +74,44 @@ impl Known {
         Ok(())
     }
 
-    /// Of the same failure in any project, then of the most similar ones.
-    async fn fixes(&self, tx: &mut OrgTx, signature: &str, message: &str) -> Result<Vec<Fix>> {
+    /// Returns the same failure in any project, and then the similar ones, the most similar first.
+    fn most_alike(&self, signature: &str, message: &str) -> Vec<&Resolution> {
         let gist = Gist::of(message);
-        let likeness = |(it, theirs): &(Resolution, Gist)| {
-            if it.signature == signature { 2.0 } else { gist.likeness(theirs) }
-        };
-        let mut alike = Vec::from_iter(
-            self.0.iter().map(|it| (likeness(it), &it.0)).filter(|it| it.0 >= SIMILAR),
-        );
-        alike.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let offered = Vec::from_iter(
-            alike
-                .iter()
-                .flat_map(|(_, it)| it.fix_ids.iter().map(move |id| (*it, id)))
-                .take(10 * MAX_FIXES),
-        );
-        let mut memories = tx
-            .memories()
-            .by_id(&offered.iter().map(|it| it.1).collect::<Vec<&MemoryId>>(), Hit::WHOLE_CHARS)
-            .await?;
+        let mut alike = Vec::new();
+        for (failure, its_gist) in self.failures.iter().zip(&self.gists) {
+            let likeness = if failure.signature == signature {
+                SAME_SIGNATURE_LIKENESS
+            } else {
+                gist.likeness(its_gist)
+            };
+            if likeness >= MIN_LIKENESS {
+                alike.push((likeness, failure));
+            }
+        }
+        alike.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        alike.into_iter().map(|(_, failure)| failure).collect()
+    }
+
+    /// Returns the fixes of the failures that are most like this one.
+    async fn fixes(&self, tx: &mut OrgTx, signature: &str, message: &str) -> Result<Vec<Fix>> {
+        let offered: Vec<(&Resolution, &MemoryId)> = self
+            .most_alike(signature, message)
+            .into_iter()
+            .flat_map(|failure| failure.fix_ids.iter().map(move |id| (failure, id)))
+            .take(MAX_FIXES_READ)
+            .collect();
+        let ids = Vec::from_iter(offered.iter().map(|&(_, id)| id));
+        let mut memories = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
         for memory in memories.values_mut() {
             follow_successors(tx, memory).await?;
         }
-        // A build's log is read by the whole team.
         let detached = self.detached(signature);
-        memories.retain(|_, it| {
-            !detached.contains(&&it.id)
-                && it.state.is_live()
-                && it.state.status == Status::Confirmed
-                && !it.state.is_private()
+        memories.retain(|_, memory| {
+            !detached.contains(&&memory.id)
+                && memory.state.is_live()
+                && memory.state.status == Status::Confirmed
+                // A build's log is read by the whole team.
+                && !memory.state.is_private()
         });
         let fix = |(failure, id): (&Resolution, &MemoryId)| {
             Some(Fix {
@@ -145,7 +160,8 @@ fn fix_from(memory: Memory) -> Fix {
 async fn add_fixes(cx: &Context, failures: &mut [Failure]) -> Result<()> {
     let mut tx = cx.begin().await?;
     let signatures = failures.iter().map(|failure| failure.signature.clone()).collect();
-    let known = Known::around(&mut tx, signatures, false).await?;
+    let unfixed_too = false;
+    let known = KnownFailures::load(&mut tx, signatures, unfixed_too).await?;
     for failure in &mut *failures {
         failure.fixes = known.fixes(&mut tx, &failure.signature, &failure.message).await?;
     }
@@ -166,11 +182,9 @@ async fn with_fixes(cx: &Context, mut tx: OrgTx, mut failure: Failure) -> Result
 
 pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failures> {
     let ReportFailures { project, log, junit, source_ref } = input;
-    let read = move || {
-        junit.map_or_else(
-            || Ok(Fault::in_log(&log.unwrap_or_default())),
-            |xml| Fault::in_junit(&xml),
-        )
+    let read = move || match junit {
+        Some(xml) => Fault::in_junit(&xml),
+        None => Ok(Fault::in_log(&log.unwrap_or_default())),
     };
     let faults = spawn_blocking(read).await.map_err(Error::internal)??;
 
@@ -192,48 +206,59 @@ pub(crate) async fn report(cx: Context, input: ReportFailures) -> Result<Failure
     Ok(Failures { left_out: faults.len() - failures.len(), failures })
 }
 
+fn faults_to_look_up(log: &str) -> Vec<Fault> {
+    let mut faults = Fault::in_log(log);
+    if faults.is_empty() {
+        // Someone who pastes one line means that line, whatever its shape.
+        let masked = secrets::mask(&logs::clean(log));
+        let message = shorten(masked.trim(), MAX_PASTED_CHARS);
+        return vec![Fault { message, ..Fault::default() }];
+    }
+    faults.truncate(MAX_LOOKED_UP);
+    faults
+}
+
 pub(crate) async fn look_up(
     cx: Context,
     LookUpFailure { log }: LookUpFailure,
 ) -> Result<KnownErrors> {
     let may_be_a_fragment = !log.trim().contains('\n');
-    let read = move || match Fault::in_log(&log) {
-        // Someone who pastes one line means that line, whatever its shape.
-        none if none.is_empty() => vec![Fault {
-            message: shorten(secrets::mask(&logs::clean(&log)).trim(), 500),
-            ..Fault::default()
-        }],
-        found => found.into_iter().take(MAX_LOOKED_UP).collect(),
-    };
-    let faults = spawn_blocking(read).await.map_err(Error::internal)?;
+    let faults = spawn_blocking(move || faults_to_look_up(&log)).await.map_err(Error::internal)?;
     let mut tx = cx.begin().await?;
-    let known = Known::around(&mut tx, faults.iter().map(Fault::signature).collect(), true).await?;
-    let messages: Vec<String> = known.0.iter().map(|(it, _)| steady(&it.message)).collect();
-    let mut known_as = Vec::new();
+    let signatures = faults.iter().map(Fault::signature).collect();
+    let unfixed_too = true;
+    let known = KnownFailures::load(&mut tx, signatures, unfixed_too).await?;
+    let known_messages = Vec::from_iter(known.failures.iter().map(|known| steady(&known.message)));
+    let mut known_signatures = Vec::new();
     let mut results = Vec::new();
     for fault in faults {
         let signature = fault.signature();
         let message = steady(&fault.message);
-        let is_same = |(it, theirs): &(&Resolution, &String)| {
-            it.signature == signature || fault.test.is_none() && **theirs == message
-        };
-        let seen = || known.0.iter().map(|it| &it.0).zip(&messages);
-        let mut same = Vec::from_iter(seen().filter(is_same).map(|it| it.0));
-        if same.is_empty() && may_be_a_fragment && message.len() >= MIN_FRAGMENT {
-            same.extend(seen().filter(|it| it.1.contains(&message)).map(|it| it.0));
+        let mut same = Vec::new();
+        for (failure, its_message) in known.failures.iter().zip(&known_messages) {
+            if failure.signature == signature || (fault.test.is_none() && *its_message == message) {
+                same.push(failure);
+            }
         }
-        let same_signature = same.first().map_or(&signature, |it| &it.signature).clone();
+        if same.is_empty() && may_be_a_fragment && message.len() >= MIN_FRAGMENT_BYTES {
+            for (failure, its_message) in known.failures.iter().zip(&known_messages) {
+                if its_message.contains(&message) {
+                    same.push(failure);
+                }
+            }
+        }
+        let known_signature = same.first().map_or(&signature, |first| &first.signature).clone();
         results.push(KnownError {
-            count: same.iter().map(|it| it.count).sum(),
-            seen_as: same.iter().take(MAX_LOOKED_UP).map(|it| it.id.clone()).collect(),
-            fixes: known.fixes(&mut tx, &same_signature, &fault.message).await?,
+            count: same.iter().map(|failure| failure.count).sum(),
+            seen_as: same.iter().take(MAX_LOOKED_UP).map(|failure| failure.id.clone()).collect(),
+            fixes: known.fixes(&mut tx, &known_signature, &fault.message).await?,
             message: fault.message,
             signature,
         });
-        known_as.push(same_signature);
+        known_signatures.push(known_signature);
     }
     drop(tx);
-    for (error, signature) in results.iter_mut().zip(&known_as) {
+    for (error, signature) in results.iter_mut().zip(&known_signatures) {
         known.add_quoting(&cx, signature, &error.message, &mut error.fixes).await?;
     }
     Ok(KnownErrors { results })

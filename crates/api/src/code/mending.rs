@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use teamlore_core::{
     Error, Result,
     access::Scope,
-    code::anchors::Mend,
+    code::anchors::{BrokenAnchor, Mend},
     memories::{
-        Anchor, Missing, Retired, State,
+        Anchor, Missing, Retired, Stale, State,
         changes::{Action, ChangeSet, Changed, Step},
     },
 };
@@ -26,21 +26,21 @@ pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
     // Until a report has seen the change, its code may never be merged, so even a reviewer only proposes.
     let approves = !reported.is_empty() && cx.actor.can(Scope::Review);
     let given = input.anchors.as_deref().unwrap_or_default();
-    if reported.is_empty()
-        && input.broken.is_empty()
-        && given.is_empty()
-        && input.content.is_none()
-        && !input.retire
-    {
+    let asks_for_change =
+        !input.broken.is_empty() || !given.is_empty() || input.content.is_some() || input.retire;
+    if reported.is_empty() && !asks_for_change {
         return Err(Error::invalid_state(format!(
             "{} is not stale. If your change breaks its anchors, give the new `anchors`.",
             memory.id
         )));
     }
-    let successors = HashMap::<_, _>::from_iter(
-        reported.into_iter().map(|it| (it.anchor.key(), Anchor { quote: it.now, ..it.anchor })),
-    );
+    // Each broken anchor's key leads to an anchor on the lines that are there now.
+    let mut successors = HashMap::new();
+    for BrokenAnchor { anchor, now } in reported {
+        successors.insert(anchor.key(), Anchor { quote: now, ..anchor });
+    }
     let is_broken = |anchor: &Anchor| {
+        // If none is known to be broken, the given anchors replace those in their files.
         if successors.is_empty() && input.broken.is_empty() {
             return given.iter().any(|new| new.file() == anchor.file());
         }
@@ -48,20 +48,8 @@ pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
     };
     let (gone, holding): (Vec<Anchor>, Vec<Anchor>) =
         memory.state.anchors.iter().cloned().partition(is_broken);
+    let followed = anchors_to_follow(&gone, &successors, memory.stale.as_ref());
     // Lines that a report saw are on the default branch, so their next change makes it stale again.
-    let mut followed = Vec::new();
-    for anchor in gone.iter().filter_map(|anchor| successors.get(&anchor.key())) {
-        let has_file = memory
-            .stale
-            .as_ref()
-            .is_some_and(|stale| stale.path != anchor.path || stale.missing != Missing::File);
-        match anchor.quote {
-            Some(_) => followed.push(anchor.clone()),
-            // With no lines to follow, it is still about that file.
-            None if has_file => followed.push(Anchor { path: anchor.file(), quote: None }),
-            None => {}
-        }
-    }
     let checked = |anchor: &Anchor| CheckedAnchor {
         memory_id: memory.id.clone(),
         key: anchor.key(),
@@ -81,11 +69,31 @@ pub(crate) async fn mend(cx: Context, input: Mend) -> Result<Changed> {
         after.check()?;
         ChangeSet::of(Action::Edit, Step::new(memory, after))
     };
-    let blocked_by = if approves { BlockedBy::Never } else { BlockedBy::ByAny };
+    let blocked_by = if approves { BlockedBy::Nothing } else { BlockedBy::AnyRejection };
     let mut changed =
         changes.submit(change_set, justification(&input.note, &None), blocked_by).await?;
     if approves && matches!(changed, Changed::Proposed { .. }) {
         changed = edits::approve(&mut changes, changed).await?;
     }
     changes.commit_with(changed).await
+}
+
+/// Returns an anchor in place of each one that is `gone`, if its lines or its file are still there.
+fn anchors_to_follow(
+    gone: &[Anchor],
+    successors: &HashMap<String, Anchor>,
+    stale: Option<&Stale>,
+) -> Vec<Anchor> {
+    let mut followed = Vec::new();
+    for anchor in gone.iter().filter_map(|anchor| successors.get(&anchor.key())) {
+        let has_file =
+            stale.is_some_and(|stale| stale.path != anchor.path || stale.missing != Missing::File);
+        if anchor.quote.is_some() {
+            followed.push(anchor.clone());
+        } else if has_file {
+            // With no lines to follow, it is still about that file.
+            followed.push(Anchor { path: anchor.file(), quote: None });
+        }
+    }
+    followed
 }

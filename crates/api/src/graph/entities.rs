@@ -6,7 +6,7 @@ use teamlore_core::{
     activity::events::EventKind,
     graph::{
         CreateEntity, DeleteEntity, Entity, EntityDetail, GetEntity, LinkEntity, ListEntities,
-        MergeEntities, UpdateEntity,
+        MergeEntities, UpdateEntity, names::respelt,
     },
     id::{EntityId, ProjectId},
     limits,
@@ -31,13 +31,14 @@ pub(crate) async fn named(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<En
     let mut found = tx.entities().called(name).await?;
     if found.len() > 1
         && let ProjectScope::Project(here) = projects::scope_to_list(cx, tx, &None).await?
-        && found.iter().any(|it| it.project_ids.contains(&here))
+        && found.iter().any(|entity| entity.project_ids.contains(&here))
     {
-        found.retain(|it| it.project_ids.contains(&here));
+        found.retain(|entity| entity.project_ids.contains(&here));
     }
     let name = quote(name);
     if found.len() > 1 {
-        let each: Vec<String> = found.iter().map(|it| format!("{} ({})", it.id, it.kind)).collect();
+        let each: Vec<String> =
+            found.iter().map(|entity| format!("{} ({})", entity.id, entity.kind)).collect();
         return Err(Error::invalid(format!(
             "`{name}` could be {}. Name one by its id.",
             each.join(" or ")
@@ -83,7 +84,7 @@ pub(super) async fn require_not_archived(tx: &mut OrgTx, entity: &Entity) -> Res
 }
 
 /// Whether only the members of restricted projects can see the entity.
-pub(crate) async fn is_restricted(tx: &mut OrgTx, entity: &Entity) -> Result<bool> {
+pub(super) async fn is_restricted(tx: &mut OrgTx, entity: &Entity) -> Result<bool> {
     for id in &entity.project_ids {
         if tx.projects().named(id.as_str()).await?.is_some_and(|project| !project.restricted) {
             return Ok(false);
@@ -92,6 +93,7 @@ pub(crate) async fn is_restricted(tx: &mut OrgTx, entity: &Entity) -> Result<boo
     Ok(!entity.project_ids.is_empty())
 }
 
+/// Finds an entity as [`writable`] does, and checks that the caller may remove it.
 async fn removable(cx: &Context, tx: &mut OrgTx, name: &str) -> Result<Entity> {
     let entity = writable(cx, tx, name).await?;
     if entity.author != cx.actor.member && !cx.actor.can(Scope::Review) {
@@ -200,31 +202,41 @@ pub(crate) async fn update(cx: Context, input: UpdateEntity) -> Result<Entity> {
         ..old
     };
     if let Some(names) = &input.projects {
-        // The entity stays in its archived projects, whether or not the input names them.
-        let closed = closed_projects(&mut tx, &entity).await?;
-        let mut open_names = Vec::new();
-        for name in names {
-            let project = match name {
-                ProjectRef::Slug(slug) => tx.projects().named(slug.as_str()).await?,
-                _ => None,
-            };
-            if !project.is_some_and(|project| closed.contains(&project.id)) {
-                open_names.push(name.clone());
-            }
-        }
-        let is_only_closed = open_names.is_empty() && !names.is_empty();
-        let open = if is_only_closed {
-            Vec::new()
-        } else {
-            project_ids(&cx, &mut tx, &open_names).await?
-        };
-        // An org-wide entity is in every project already.
-        entity.project_ids =
-            if open.is_empty() && !is_only_closed { open } else { [open, closed].concat() };
+        entity.project_ids = projects_after_update(&cx, &mut tx, &entity, names).await?;
     }
     let entity = save(&mut tx, entity, EventKind::EntityUpdated).await?;
     tx.commit().await?;
     Ok(entity)
+}
+
+/// The entity stays in its closed projects, whether or not `names` has them.
+async fn projects_after_update(
+    cx: &Context,
+    tx: &mut OrgTx,
+    entity: &Entity,
+    names: &[ProjectRef],
+) -> Result<Vec<ProjectId>> {
+    let closed = closed_projects(tx, entity).await?;
+    let mut open_names = Vec::new();
+    for name in names {
+        let project = match name {
+            ProjectRef::Slug(slug) => tx.projects().named(slug.as_str()).await?,
+            _ => None,
+        };
+        if !project.is_some_and(|project| closed.contains(&project.id)) {
+            open_names.push(name.clone());
+        }
+    }
+    let names_only_closed = open_names.is_empty() && !names.is_empty();
+    if names_only_closed {
+        return Ok(closed);
+    }
+    let open = project_ids(cx, tx, &open_names).await?;
+    if open.is_empty() {
+        // An org-wide entity is in every project already.
+        return Ok(Vec::new());
+    }
+    Ok([open, closed].concat())
 }
 
 pub(crate) async fn get(cx: Context, input: GetEntity) -> Result<EntityDetail> {
@@ -250,25 +262,22 @@ pub(crate) async fn list(cx: Context, input: ListEntities) -> Result<Page<Entity
     if !page.items.is_empty() {
         return Ok(page);
     }
-    match teamlore_core::graph::names::respelt(
-        query,
-        &tx.entities().name_keys(&project_scope).await?,
-    ) {
-        Some(query) => {
-            tx.entities()
-                .list(&ListEntities { query: Some(query), ..input }, &project_scope, page_request)
-                .await
-        }
-        None => Ok(page),
-    }
+    // Nothing matches, so the query may have a typo.
+    let known_names = tx.entities().name_keys(&project_scope).await?;
+    let Some(corrected) = respelt(query, &known_names) else { return Ok(page) };
+    let input = ListEntities { query: Some(corrected), ..input };
+    tx.entities().list(&input, &project_scope, page_request).await
 }
 
 pub(crate) async fn delete(cx: Context, input: DeleteEntity) -> Result<Entity> {
     let mut tx = cx.begin_write().await?;
     let entity = removable(&cx, &mut tx, &input.entity).await?;
-    match &closed_projects(&mut tx, &entity).await?[..] {
-        [] => tx.entities().delete(&entity, None).await?,
-        closed => tx.entities().withdraw(&entity, closed).await?,
+    let closed = closed_projects(&mut tx, &entity).await?;
+    if closed.is_empty() {
+        tx.entities().delete(&entity, None).await?;
+    } else {
+        // It stays in the projects that the caller cannot change.
+        tx.entities().withdraw(&entity, &closed).await?;
     }
     tx.commit().await?;
     Ok(entity)

@@ -3,11 +3,10 @@
 mod entities;
 mod relationships;
 
-use self::entities::require_not_archived;
 pub(crate) use self::{
     entities::{
-        create, create_extracted, delete, ends_of_link, get, insert, is_restricted, link, list,
-        merge, named, namesake, new_entity, update,
+        create, create_extracted, delete, ends_of_link, get, insert, link, list, merge, named,
+        namesake, new_entity, update,
     },
     relationships::{ends, reach, relate, save_relationship, subgraph, unrelate},
 };

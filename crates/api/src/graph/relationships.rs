@@ -15,9 +15,13 @@ use teamlore_core::{
 };
 use teamlore_store::OrgTx;
 
-use super::{is_restricted, named, require_not_archived};
+use super::entities::{is_restricted, named, require_not_archived};
 use crate::app::context::Context;
 
+const DEFAULT_STRENGTH: f64 = 1.0;
+const DEFAULT_DEPTH: u32 = 2;
+const DEFAULT_MAX_NODES: u32 = 50;
+/// The most that one step of a walk reads.
 const MAX_RELATIONSHIPS: u32 = 1_000;
 /// How many entities' memories one recall weighs.
 const MAX_REACHED: usize = 24;
@@ -64,15 +68,18 @@ pub(crate) async fn save_relationship(
     input: Relate,
 ) -> Result<Relationship> {
     let earlier = tx.relationships().find(&from.id, &input.kind, &to.id).await?;
-    let (strength, metadata) = earlier.map(|it| (it.strength, it.metadata)).unzip();
+    let (earlier_strength, earlier_metadata) = match earlier {
+        Some(earlier) => (earlier.strength, earlier.metadata),
+        None => (DEFAULT_STRENGTH, Default::default()),
+    };
     let relationship = Relationship {
         from: from.id.clone(),
         from_name: from.name.clone(),
         kind: input.kind,
         to: to.id.clone(),
         to_name: to.name.clone(),
-        strength: input.strength.or(strength).unwrap_or(1.0),
-        metadata: input.metadata.or(metadata).unwrap_or_default(),
+        strength: input.strength.unwrap_or(earlier_strength),
+        metadata: input.metadata.unwrap_or(earlier_metadata),
     };
     let subject = less_visible(tx, from, to).await?;
     tx.relationships().save(subject, &relationship).await?;
@@ -98,39 +105,37 @@ pub(crate) async fn unrelate(cx: Context, input: Unrelate) -> Result<Relationshi
 pub(crate) async fn subgraph(cx: Context, input: Subgraph) -> Result<Graph> {
     let mut tx = cx.begin().await?;
     let mut ids = vec![named(&cx, &mut tx, &input.entity).await?.id];
-    let depth = input.depth.unwrap_or(2);
-    let limit = input.max_nodes.unwrap_or(50) as usize;
+    let depth = input.depth.unwrap_or(DEFAULT_DEPTH);
+    let limit = input.max_nodes.unwrap_or(DEFAULT_MAX_NODES) as usize;
     let mut relationships = Vec::<Relationship>::new();
-    let mut walked = 0;
+    // `ids` grows outwards, and its end holds the entities that the last step found.
+    let mut frontier_start = 0;
     let mut truncated = false;
     // One step more than `depth` finds the relationships among the outermost entities.
     for step in 0..=depth {
-        let frontier = Vec::from_iter(&ids[walked..]);
+        let frontier_end = ids.len();
+        let frontier = Vec::from_iter(&ids[frontier_start..]);
         let found = tx
             .relationships()
             .around(&frontier, &ProjectScope::Everywhere, MAX_RELATIONSHIPS)
             .await?;
         truncated |= found.len() == MAX_RELATIONSHIPS as usize;
-        let earlier = walked;
-        let inner = ids.len();
         for relationship in found {
-            let far = if ids[..inner].contains(&relationship.from) {
-                &relationship.to
-            } else {
-                &relationship.from
-            };
-            if step < depth && !ids.contains(far) {
+            let Relationship { from, to, .. } = &relationship;
+            let far_end = if ids[..frontier_end].contains(from) { to } else { from };
+            if step < depth && !ids.contains(far_end) {
                 truncated |= ids.len() == limit;
                 if ids.len() < limit {
-                    ids.push(far.clone());
+                    ids.push(far_end.clone());
                 }
             }
-            if [&relationship.from, &relationship.to].iter().all(|end| ids[earlier..].contains(end))
-            {
+            // One with an end before the frontier was found by an earlier step.
+            let unwalked = &ids[frontier_start..];
+            if unwalked.contains(from) && unwalked.contains(to) {
                 relationships.push(relationship);
             }
         }
-        walked = inner;
+        frontier_start = frontier_end;
     }
     Ok(Graph {
         entities: tx.entities().by_id(&Vec::from_iter(&ids)).await?,
@@ -152,12 +157,12 @@ pub(crate) async fn reach(
     }
     let mut reached: Reached =
         named.into_iter().map(|(id, name)| (id, Reach::named(name))).collect();
-    for is_first in [true, false] {
+    for is_first_step in [true, false] {
         let around = tx
             .relationships()
             .around(&Vec::from_iter(reached.keys()), &filter.project_scope, limits::PAGE_ITEMS)
             .await?;
-        reach::step(&mut reached, &around, terms, is_first);
+        reach::step(&mut reached, &around, terms, is_first_step);
     }
     let mut closest = Vec::from_iter(reached.keys());
     closest.sort_by(|&a, &b| reached[b].closeness.total_cmp(&reached[a].closeness).then(a.cmp(b)));

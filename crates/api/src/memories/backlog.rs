@@ -11,7 +11,8 @@ use crate::{App, memories::neighbours};
 
 pub(crate) const RETRY: TimeDelta = TimeDelta::seconds(10);
 const WAIT_FOR_IMPORT: TimeDelta = TimeDelta::seconds(2);
-/// They are linked under the write lock, which a reviewer may be waiting for.
+const RETRY_REFUSED: TimeDelta = TimeDelta::days(1);
+/// Kept small, since memories are linked under the write lock, which a reviewer may be waiting for.
 const LINKED_TOGETHER: usize = 8;
 const GROUPS_PER_STEP: usize = 4;
 /// Kept small, so that one org's backlog does not hold up the others.
@@ -34,7 +35,8 @@ pub(crate) async fn step(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
     if groups == GROUPS_PER_STEP || embedded > 0 {
         return Ok(Some(TimeDelta::zero()));
     }
-    Ok(app.begin(org).await?.passages().has_refused().await?.then(|| TimeDelta::days(1)))
+    let has_refused_passages = app.begin(org).await?.passages().has_refused().await?;
+    Ok(has_refused_passages.then_some(RETRY_REFUSED))
 }
 
 /// Does the same at once for these memories, so that a reply can name their conflicts. The rest of a long
@@ -81,9 +83,11 @@ async fn link_next(app: &App, org: OrgId, among: Option<&[MemoryId]>) -> Result<
     let policy = tx.this_org().policy().await?;
     let memories = tx.memories().by_id(&ids, limits::DOCUMENT_CHARS).await?;
     let embeddings = app.indexer(org).stored(&mut tx, &ids).await?;
-    for (memory, embedding) in ids.iter().filter_map(|id| memories.get(id).zip(embeddings.get(id)))
-    {
-        if memory.state.is_live() {
+    for id in ids {
+        if let Some(memory) = memories.get(id)
+            && let Some(embedding) = embeddings.get(id)
+            && memory.state.is_live()
+        {
             neighbours::relate(&mut tx, memory, embedding, &policy).await?;
         }
     }

@@ -17,21 +17,19 @@ const RECENT: u32 = 5;
 pub(crate) async fn get(cx: Context, input: GetMemory) -> Result<Memory> {
     let mut tx = cx.begin().await?;
     let memory = tx.memories().get(&input.id).await?;
-    let wanted = match (input.version, input.as_of) {
-        (Some(version), _) => tx.history().version(&input.id, version).await,
-        (_, Some(as_of)) => {
-            let then = as_of.end(tx.now());
-            tx.look_back(then).await?;
-            tx.memories().get(&input.id).await.map_err(|error| match error.code {
-                Code::NotFound => {
-                    Error::not_found(format!("{} has no version from {then}.", input.id))
-                }
-                _ => error,
-            })
+    if let Some(version) = input.version {
+        return Ok(tx.history().version(&input.id, version).await?.into());
+    }
+    let Some(as_of) = input.as_of else { return Ok(memory.into()) };
+    let then = as_of.end(tx.now());
+    tx.look_back(then).await?;
+    match tx.memories().get(&input.id).await {
+        Ok(earlier) => Ok(earlier.into()),
+        Err(error) if error.code == Code::NotFound => {
+            Err(Error::not_found(format!("{} has no version from {then}.", input.id)))
         }
-        _ => Ok(memory),
-    };
-    wanted.map(Memory::from)
+        Err(error) => Err(error),
+    }
 }
 
 pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memory>> {
@@ -43,7 +41,8 @@ pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memo
         None => None,
     };
     let filter = Filter { entity, ..input.filter(project_scope, tx.now()) };
-    tx.memories().list(&filter, true, page_request).await
+    let newest_first = true;
+    tx.memories().list(&filter, newest_first, page_request).await
 }
 
 pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary> {
@@ -51,7 +50,9 @@ pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let counts = tx.counts().summary(&project_scope).await?;
     let live = Filter { project_scope, ..Filter::default() };
-    let recent = tx.memories().list(&live, true, PageRequest::new(None, Some(RECENT))?).await?;
+    let newest_first = true;
+    let page_request = PageRequest::new(None, Some(RECENT))?;
+    let recent = tx.memories().list(&live, newest_first, page_request).await?;
     Ok(Summary { recent: recent.items.iter().map(Preview::from).collect(), ..counts })
 }
 

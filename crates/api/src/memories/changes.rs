@@ -29,10 +29,11 @@ use crate::{
 /// Which rejections keep an equal proposal from being raised again.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BlockedBy {
-    ByAny,
-    ByOwn,
+    AnyRejection,
+    /// Only the rejection of a proposal that the caller raised.
+    OwnRejection,
     /// A reviewer is approving it as they propose it.
-    Never,
+    Nothing,
 }
 
 /// Raises a proposal, or returns the equal one that is open.
@@ -44,15 +45,18 @@ pub(crate) async fn propose(
     blocked_by: BlockedBy,
 ) -> Result<Proposal> {
     let earlier_proposals = tx.proposals().earlier(change_set).await?;
-    if let Some(open) = earlier_proposals.iter().find(|it| it.status == ProposalStatus::Open) {
+    let open = earlier_proposals.iter().find(|earlier| earlier.status == ProposalStatus::Open);
+    if let Some(open) = open {
         return tx.proposals().get(&open.id).await;
     }
-    let mut rejected = earlier_proposals.iter().filter(|it| it.status == ProposalStatus::Rejected);
-    let blocking = rejected.find(|it| match blocked_by {
-        BlockedBy::ByAny => true,
-        BlockedBy::ByOwn => it.author_id.as_ref() == Some(&cx.actor.member),
-        BlockedBy::Never => false,
-    });
+    let blocking = earlier_proposals
+        .iter()
+        .filter(|earlier| earlier.status == ProposalStatus::Rejected)
+        .find(|rejected| match blocked_by {
+            BlockedBy::AnyRejection => true,
+            BlockedBy::OwnRejection => rejected.author_id.as_ref() == Some(&cx.actor.member),
+            BlockedBy::Nothing => false,
+        });
     if let Some(rejected) = blocking {
         let rejected = tx.proposals().get(&rejected.id).await?;
         let note = rejected.votes.last().and_then(|vote| vote.note.as_deref());
@@ -66,6 +70,7 @@ pub(crate) async fn propose(
     tx.proposals().insert(change_set, justification).await
 }
 
+/// A transaction that holds the org's write lock, and changes memories for one caller.
 pub(crate) struct Changes<'a> {
     pub cx: &'a Context,
     pub tx: WriteTx,
@@ -211,7 +216,7 @@ impl<'a> Changes<'a> {
         justification: Justification<'_>,
     ) -> Result<Changed> {
         let route = change_set.route(&self.cx.actor).unwrap_or(Route::Proposal);
-        self.submit_by(route, change_set, justification, BlockedBy::ByAny).await
+        self.submit_by(route, change_set, justification, BlockedBy::AnyRejection).await
     }
 
     async fn submit_by(
@@ -235,9 +240,8 @@ impl<'a> Changes<'a> {
             // Only its owner, in person, vouches for the new words of a private memory.
             change_set.steps[0].after.status = Status::Draft;
         }
-        let memory = self
-            .apply(&change_set, VersionCause::new(change_set.action.change(), justification.reason))
-            .await?;
+        let cause = VersionCause::new(change_set.action.change(), justification.reason);
+        let memory = self.apply(&change_set, cause).await?;
         Ok(Changed::Done(Box::new(memory.into())))
     }
 
@@ -247,7 +251,7 @@ impl<'a> Changes<'a> {
         change_set: ChangeSet,
         justification: Justification<'_>,
     ) -> Result<Changed> {
-        let changed = self.submit(change_set, justification, BlockedBy::ByAny).await?;
+        let changed = self.submit(change_set, justification, BlockedBy::AnyRejection).await?;
         self.commit_with(changed).await
     }
 
@@ -262,8 +266,8 @@ impl<'a> Changes<'a> {
             saved.push(self.save(step, cause).await?);
             self.link_to_successor(change_set.action, step).await?;
         }
-        if let (Action::Edit | Action::Revert, Some(before)) =
-            (change_set.action, &change_set.steps[0].before)
+        if matches!(change_set.action, Action::Edit | Action::Revert)
+            && let Some(before) = &change_set.steps[0].before
         {
             self.carry_edits_over(before, cause.proposal).await?;
         }
@@ -290,9 +294,11 @@ impl<'a> Changes<'a> {
             let [Step { before: Some(current), after, .. }] = &mut change_set.steps[..] else {
                 continue;
             };
-            let states = [before.state.clone(), current.state.clone(), after.clone()];
+            let base = before.state.clone();
+            let latest = current.state.clone();
+            let proposed = after.clone();
             let CarriedOver { state, has_overlap } =
-                off_thread(move |_| carry_over(&states[0], &states[1], &states[2])).await??;
+                off_thread(move |_| carry_over(&base, &latest, &proposed)).await??;
             if state == current.state || state.check().is_err() {
                 continue;
             }
@@ -300,10 +306,8 @@ impl<'a> Changes<'a> {
                 self.tx.proposals().void_votes(&proposal.id).await?;
             }
             *after = state;
-            self.tx
-                .proposals()
-                .rebase(&proposal.id, &change_set, has_overlap || proposal.has_overlap)
-                .await?;
+            let has_overlap = has_overlap || proposal.has_overlap;
+            self.tx.proposals().rebase(&proposal.id, &change_set, has_overlap).await?;
             self.tx.proposals().mark_carried_over(&proposal.id).await?;
         }
         Ok(())
@@ -324,17 +328,18 @@ impl<'a> Changes<'a> {
             return Ok(memory);
         };
         let before = &stored.state;
-        let rewords = (&after.content, &after.title) != (&before.content, &before.title);
-        let says_otherwise =
-            rewords || (after.kind, &after.project_id) != (before.kind, &before.project_id);
-        let is_shared = after.visibility != before.visibility;
-        if says_otherwise {
+        let changes_meaning = after.content != before.content
+            || after.title != before.title
+            || after.kind != before.kind
+            || after.project_id != before.project_id;
+        let changes_visibility = after.visibility != before.visibility;
+        if changes_meaning {
             self.tx.links().drop_inferred(id).await?;
         }
-        if is_shared {
+        if changes_visibility {
             self.tx.links().drop_notes(id).await?;
         }
-        if after.is_live() && (says_otherwise || is_shared || !before.is_live()) {
+        if after.is_live() && (changes_meaning || changes_visibility || !before.is_live()) {
             self.relink(id).await?;
         }
         self.tx.save_memory(stored, after, passages.as_deref(), cause).await
@@ -359,10 +364,8 @@ impl<'a> Changes<'a> {
             }
             // A `derived_from` link stays: the merged text did come from it.
             (Some(successor), None) => {
-                self.tx
-                    .links()
-                    .delete(&Link::new(successor, LinkKind::Supersedes, &step.id, now))
-                    .await
+                let link = Link::new(successor, LinkKind::Supersedes, &step.id, now);
+                self.tx.links().delete(&link).await
             }
             _ => Ok(()),
         }
@@ -370,11 +373,12 @@ impl<'a> Changes<'a> {
 
     pub async fn commit(self) -> Result<()> {
         let cx = self.cx;
-        catch_up(cx, &self.commit_only().await?).await;
+        let reworded = self.commit_only().await?;
+        catch_up(cx, &reworded).await;
         Ok(())
     }
 
-    /// Returns the memories that [`catch_up`] should get.
+    /// Commits without embedding or linking. Returns the memories that [`catch_up`] should get.
     pub async fn commit_only(self) -> Result<Vec<MemoryId>> {
         if self.merge.as_ref().is_some_and(Merge::is_preview) {
             return Err(Error::internal("a preview must not be committed"));
@@ -388,9 +392,9 @@ impl<'a> Changes<'a> {
         let cx = self.cx;
         let any_reworded = !self.reworded.is_empty();
         self.commit().await?;
-        if let (Changed::Done(memory), true) = (&mut changed, any_reworded) {
-            memory.conflicts_with =
-                cx.begin().await?.memories().get(&memory.id).await?.conflicts_with.clone();
+        if any_reworded && let Changed::Done(memory) = &mut changed {
+            let linked = cx.begin().await?.memories().get(&memory.id).await?;
+            memory.conflicts_with = linked.conflicts_with.clone();
         }
         Ok(changed)
     }
@@ -398,7 +402,9 @@ impl<'a> Changes<'a> {
 
 /// Embeds and links reworded memories. The background does the same later if this fails.
 pub(crate) async fn catch_up(cx: &Context, reworded: &[MemoryId]) {
-    backlog::catch_up(&cx.app, cx.actor.org, reworded).await.map_err(report).ok();
+    if let Err(error) = backlog::catch_up(&cx.app, cx.actor.org, reworded).await {
+        report(error);
+    }
 }
 
 pub(crate) fn justification<'a>(

@@ -22,18 +22,16 @@ pub(crate) async fn submit_revision(changes: &mut Changes<'_>, input: &Revise) -
     let memory = changes.read_live(&input.id, input.version).await?;
     let mut state = input.apply(&memory.state)?;
     if input.project.is_some() {
-        state.move_to(
-            projects::project_for_write(cx, &mut changes.tx, input.project.as_ref())
-                .await?
-                .as_ref(),
-        );
+        let project =
+            projects::project_for_write(cx, &mut changes.tx, input.project.as_ref()).await?;
+        state.move_to(project.as_ref());
     }
     if state == memory.state {
         return Ok(Changed::Done(Box::new(memory.into())));
     }
     changes.overrides_rejection =
         state.content != memory.state.content && cx.actor.can(Scope::Review);
-    let blocked_by = if input.confirm { BlockedBy::Never } else { BlockedBy::ByAny };
+    let blocked_by = if input.confirm { BlockedBy::Nothing } else { BlockedBy::AnyRejection };
     let change_set = ChangeSet::of(Action::Edit, Step::new(memory, state));
     changes.submit(change_set, justification(&input.reason, &input.evidence), blocked_by).await
 }
@@ -50,7 +48,9 @@ pub(crate) async fn share(cx: Context, input: Share) -> Result<Changed> {
             projects::project_for_write(&cx, &mut changes.tx, input.project.as_ref()).await?;
         step.after.move_to(project.as_ref());
     }
-    if let Some(duplicate) = super::live_duplicate(&mut changes.tx, &step.after, false).await? {
+    let override_rejection = false;
+    let duplicate = super::live_duplicate(&mut changes.tx, &step.after, override_rejection).await?;
+    if let Some(duplicate) = duplicate {
         return Err(Error::new(
             Code::AlreadyExists,
             format!("The team already has this text, as {}.", duplicate.id),

@@ -21,8 +21,8 @@ pub(crate) async fn give(cx: Context, input: Feedback) -> Result<Noted> {
     changes.tx.feedback().give(&memory, input.vote, input.note.as_deref()).await?;
     let memory = changes.tx.memories().get(&memory.id).await?;
 
-    // A draft is before the reviewers already.
     let mut proposal = None;
+    // Only a confirmed memory gets a proposal, since a draft is in the review queue already.
     if input.vote == Opinion::Wrong
         && memory.feedback.wrong > 0
         && memory.state.status == Status::Confirmed
@@ -36,9 +36,11 @@ pub(crate) async fn give(cx: Context, input: Feedback) -> Result<Noted> {
             ..Justification::default()
         };
         let savepoint = changes.tx.savepoint().await?;
-        let proposed = changes.propose(&change_set, justification, BlockedBy::ByOwn).await;
+        let proposed = changes.propose(&change_set, justification, BlockedBy::OwnRejection).await;
         // If the member's proposal was rejected before, the memory is still in the queue, as disputed.
-        proposal = changes.tx.end_savepoint(savepoint, proposed).await?.ok().map(|it| it.id);
+        if let Ok(raised) = changes.tx.end_savepoint(savepoint, proposed).await? {
+            proposal = Some(raised.id);
+        }
     }
     changes.commit().await?;
     Ok(Noted { id: input.id, feedback: memory.feedback, confidence: memory.confidence, proposal })

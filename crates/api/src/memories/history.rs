@@ -17,6 +17,7 @@ use crate::{
 pub(crate) async fn list(cx: Context, input: History) -> Result<Page<Version>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
+    // This fails if the caller cannot see the memory.
     tx.memories().get(&input.id).await?;
     tx.history().list(&input.id, page_request).await
 }
@@ -34,10 +35,6 @@ pub(crate) async fn revert(cx: Context, input: Revert) -> Result<Changed> {
         return Err(Error::invalid_state(detail));
     }
     let reason = input.reason.or_else(|| Some(format!("Back to version {}.", input.to_version)));
-    changes
-        .finish(
-            ChangeSet::of(Action::Revert, Step::new(memory, state)),
-            justification(&reason, &None),
-        )
-        .await
+    let change_set = ChangeSet::of(Action::Revert, Step::new(memory, state));
+    changes.finish(change_set, justification(&reason, &None)).await
 }

@@ -16,32 +16,31 @@ use crate::{
     memories::{changes::Changes, neighbours::neighbours},
 };
 
+const DEFAULT_LIMIT: u32 = 10;
+const DEFAULT_MIN_SCORE: f32 = 0.5;
+
 pub(crate) async fn similar(cx: Context, input: Similar) -> Result<Page<Neighbour>> {
     let indexer = cx.indexer();
     indexer.calibrate().await;
     let mut tx = cx.begin().await?;
     let memory = tx.memories().get(&input.id).await?;
     let filter = Filter::around(&memory);
-    let limit = input.limit.unwrap_or(10) as usize;
+    let limit = input.limit.unwrap_or(DEFAULT_LIMIT) as usize;
     let items = match input.by.unwrap_or_default() {
         Nearness::Time => {
             let around = tx.memories().stored_around(&memory, &filter, limit).await?;
-            around.iter().map(|it| Neighbour::of(it, None, None)).collect()
+            around.iter().map(|other| Neighbour::of(other, None, None)).collect()
         }
-        Nearness::Content => match indexer.stored(&mut tx, &[&memory.id]).await?.remove(&memory.id)
-        {
-            Some(embedding) => {
-                neighbours(&mut tx, &filter, &embedding, input.min_score.unwrap_or(0.5), limit)
-                    .await?
-            }
-            None => {
+        Nearness::Content => {
+            let mut embeddings = indexer.stored(&mut tx, &[&memory.id]).await?;
+            let Some(embedding) = embeddings.remove(&memory.id) else {
                 memory.require_live()?;
-                return Err(Error::new(
-                    Code::Unavailable,
-                    "It is not embedded yet. Try again shortly.",
-                ));
-            }
-        },
+                let detail = "It is not embedded yet. Try again shortly.";
+                return Err(Error::new(Code::Unavailable, detail));
+            };
+            let min_score = input.min_score.unwrap_or(DEFAULT_MIN_SCORE);
+            neighbours(&mut tx, &filter, &embedding, min_score, limit).await?
+        }
     };
     Ok(Page { items, next_cursor: None })
 }
@@ -49,12 +48,14 @@ pub(crate) async fn similar(cx: Context, input: Similar) -> Result<Page<Neighbou
 pub(crate) async fn list(cx: Context, input: ListLinks) -> Result<Page<Link>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
+    // This fails if the caller cannot see the memory.
     tx.memories().get(&input.id).await?;
     let other_end = Filter {
         liveness: if input.all { Liveness::Any } else { Liveness::Live },
         ..Filter::default()
     };
-    tx.links().list(&[&input.id], &other_end, true, page_request).await
+    let with_sources = true;
+    tx.links().list(&[&input.id], &other_end, with_sources, page_request).await
 }
 
 pub(crate) async fn create(cx: Context, input: CreateLink) -> Result<Link> {

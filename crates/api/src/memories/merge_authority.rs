@@ -1,4 +1,5 @@
-//! The right to vote as a merge. Only a check can make a [`MergeAuthority`].
+//! The right to vote as a merge. A [`MergeAuthority`] that can commit is made only by checking the
+//! `report` scope.
 
 use teamlore_core::{Result, access::Scope};
 
@@ -33,11 +34,15 @@ impl MergeAuthority {
         self.commit.as_deref()
     }
 
+    pub fn is_preview(&self) -> bool {
+        self.commit.is_none()
+    }
+
     pub fn for_file(&self, path: &str) -> Merge {
         let commit = self.commit().unwrap_or_default();
         Merge {
             note: format!("Merged in commit {commit} ({path})."),
-            is_preview: self.commit.is_none(),
+            is_preview: self.is_preview(),
         }
     }
 }

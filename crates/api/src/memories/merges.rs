@@ -5,9 +5,7 @@ use teamlore_core::{
     memories::{
         Filter, Retired, Visibility,
         changes::{Action, ChangeSet, Changed, Step},
-        merges::{
-            Consolidate, Merge, Unmerge, {self},
-        },
+        merges::{self, Consolidate, Merge, Unmerge},
     },
     page::PageRequest,
     text::quote,
@@ -23,8 +21,8 @@ pub(crate) async fn merge(cx: Context, input: Merge) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let mut sources = Vec::new();
     for (index, id) in input.ids.iter().enumerate() {
-        sources
-            .push(changes.read(id, input.versions.as_ref().map(|versions| versions[index])).await?);
+        let version = input.versions.as_ref().map(|versions| versions[index]);
+        sources.push(changes.read(id, version).await?);
     }
     let into = match &input.into {
         Some(id) => Some(changes.read(id, input.into_version).await?),
@@ -42,11 +40,9 @@ pub(crate) async fn consolidate(cx: Context, input: Consolidate) -> Result<Chang
         visibility: Some(Visibility::Team),
         ..Filter::default()
     };
-    let found = changes
-        .tx
-        .memories()
-        .list(&filter, false, PageRequest::new(None, Some(limits::PAGE_ITEMS))?)
-        .await?;
+    let newest_first = false;
+    let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
+    let found = changes.tx.memories().list(&filter, newest_first, page_request).await?;
     if found.items.len() < 2 || found.next_cursor.is_some() {
         return Err(Error::invalid_state(format!(
             "Consolidating takes 2 to {} live memories, and {}{} came from `{}`.",
@@ -60,19 +56,17 @@ pub(crate) async fn consolidate(cx: Context, input: Consolidate) -> Result<Chang
     for listed in &found.items {
         sources.push(changes.read(&listed.id, None).await?);
     }
-    changes
-        .finish(
-            merges::change_set(sources, None, None, input.title)?,
-            justification(&input.reason, &None),
-        )
-        .await
+    let change_set = merges::change_set(sources, None, None, input.title)?;
+    changes.finish(change_set, justification(&input.reason, &None)).await
 }
 
 pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let merged = changes.read(&input.id, input.version).await?;
     let mut steps = Vec::new();
-    for id in changes.tx.links().derivations(&merged.id, false).await? {
+    let reverse = false;
+    let source_ids = changes.tx.links().derivations(&merged.id, reverse).await?;
+    for id in source_ids {
         let source = changes.tx.memories().get(&id).await?;
         if source.state.superseded_by.as_ref() == Some(&merged.id) {
             if source.state.visibility != merged.state.visibility {
@@ -83,16 +77,16 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
             steps.push(Step::restore(source));
         }
     }
-    let Some(first_merge) =
-        changes.tx.history().first_merge(&merged.id).await?.filter(|_| !steps.is_empty())
-    else {
-        return Err(Error::invalid_state(format!("No memory is merged into {}.", merged.id)));
+    let merge_version = match changes.tx.history().first_merge(&merged.id).await? {
+        Some(version) if !steps.is_empty() => version,
+        _ => return Err(Error::invalid_state(format!("No memory is merged into {}.", merged.id))),
     };
     merged.require_live()?;
-    let undo = if first_merge == 1 {
+    let was_created_by_merge = merge_version == 1;
+    let undo = if was_created_by_merge {
         Step::retire(merged, Retired::Forgotten)
     } else {
-        let before = changes.tx.history().version(&merged.id, first_merge - 1).await?;
+        let before = changes.tx.history().version(&merged.id, merge_version - 1).await?;
         let state = merged.state.with_fields_of(before.state.clone());
         Step::new(merged, state)
     };

@@ -23,3 +23,6 @@ pub(crate) use self::{
     remember::{Learned, Linking, insert, live_duplicate, remember, remember_batch, store},
     retire::{deprecate, forget, forget_by_id, restore, supersede},
 };
+
+/// The `max_chars` for reading memories whose content is not needed.
+pub(crate) const NO_CONTENT: usize = 0;

@@ -30,17 +30,17 @@ const MAX_LINKED: usize = 3;
 const MAX_SIMILAR: usize = 5;
 const SIMILAR: f32 = 0.6;
 
-/// Returns up to `limit` memories with a similarity of at least `floor`, the closest first.
+/// Returns up to `limit` memories with a similarity of at least `min_similarity`, the closest first.
 pub(crate) async fn closest(
     tx: &mut OrgTx,
     filter: &Filter,
     embedding: &Embedding,
-    floor: f32,
+    min_similarity: f32,
     limit: usize,
 ) -> Result<Vec<(Memory, f32)>> {
     let probe = NeighbourQuery { filter: filter.clone(), embedding: embedding.clone(), limit };
     let mut nearest = tx.search().nearest(&probe).await?;
-    nearest.retain(|&(_, similarity)| similarity >= floor);
+    nearest.retain(|&(_, similarity)| similarity >= min_similarity);
     let ids: Vec<&MemoryId> = nearest.iter().map(|(id, _)| id).collect();
     let mut memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
     Ok(nearest
@@ -53,10 +53,10 @@ pub(crate) async fn neighbours(
     tx: &mut OrgTx,
     filter: &Filter,
     embedding: &Embedding,
-    floor: f32,
+    min_similarity: f32,
     limit: usize,
 ) -> Result<Vec<Neighbour>> {
-    let closest = closest(tx, filter, embedding, floor, limit).await?;
+    let closest = closest(tx, filter, embedding, min_similarity, limit).await?;
     Ok(closest
         .iter()
         .map(|(memory, similarity)| Neighbour::of(memory, Some(rounded(*similarity)), None))
@@ -76,28 +76,23 @@ fn live_around(memory: &Memory) -> Filter {
     Filter { seen_by: Some(memory.author.member.clone()), ..Filter::around(memory) }
 }
 
-/// Returns the closest memories of any standing. Where those may hide live or confirmed ones, the closest of these too.
+/// Returns the closest memories, live or not. If those may have crowded out short live ones, or
+/// confirmed ones, the closest of these are added.
 async fn around(
     tx: &mut OrgTx,
     memory: &Memory,
     embedding: &Embedding,
-    floor: f32,
+    min_similarity: f32,
 ) -> Result<Vec<(Memory, f32)>> {
     let live = live_around(memory);
     // A text that the model cannot read is similar to nothing, but may still conflict word for word.
-    let floor = if embedding.scale == Scale::UNREADABLE { 0.0 } else { floor };
-    let mut found = closest(
-        tx,
-        &Filter { liveness: Liveness::Any, ..live.clone() },
-        embedding,
-        floor,
-        MAX_COMPARED,
-    )
-    .await?;
+    let min_similarity = if embedding.scale == Scale::UNREADABLE { 0.0 } else { min_similarity };
+    let live_or_not = Filter { liveness: Liveness::Any, ..live.clone() };
+    let mut found = closest(tx, &live_or_not, embedding, min_similarity, MAX_COMPARED).await?;
 
     // Documents, drafts or what is retired can fill the list.
     let is_crowded = found.last().is_some_and(|(last, similarity)| {
-        !last.is_short() || found.len() == MAX_COMPARED && *similarity >= SIMILAR
+        !last.is_short() || (found.len() == MAX_COMPARED && *similarity >= SIMILAR)
     });
     let short = Filter { kinds: Some(Kind::short()), ..live };
     let confirmed = Filter { status: Some(Status::Confirmed), ..short.clone() };
@@ -106,7 +101,7 @@ async fn around(
         let hides_some =
             !found.iter().take(MAX_COMPARED).all(|(other, _)| filter.matches(other, now));
         if is_crowded && hides_some && tx.search().may_find_any(&filter).await? {
-            found.extend(closest(tx, &filter, embedding, floor, MAX_COMPARED).await?);
+            found.extend(closest(tx, &filter, embedding, min_similarity, MAX_COMPARED).await?);
         }
     }
     Ok(found.into_iter().unique_by(|(other, _)| other.id.clone()).collect())
@@ -153,7 +148,8 @@ pub(crate) async fn check_for_conflicts(
     embedding: &Embedding,
 ) -> Result<()> {
     let others = around(tx, memory, embedding, SIMILAR).await?;
-    mark_conflicts(tx, memory, &others).await.map(drop)
+    mark_conflicts(tx, memory, &others).await?;
+    Ok(())
 }
 
 /// Links a memory to its closest, and records which of them it contradicts.
@@ -163,17 +159,13 @@ pub(crate) async fn relate(
     embedding: &Embedding,
     policy: &Policy,
 ) -> Result<Neighbours> {
-    let others =
-        around(tx, memory, embedding, MIN_SIMILARITY.min(policy.link_similarity as f32)).await?;
+    let min_similarity = MIN_SIMILARITY.min(policy.link_similarity as f32);
+    let others = around(tx, memory, embedding, min_similarity).await?;
     let mut found = Neighbours::default();
-    for (other, similarity) in
-        others.iter().filter(|(_, similarity)| *similarity >= SIMILAR).take(MAX_SIMILAR)
-    {
-        found.similar.push(Neighbour::of(
-            other,
-            Some(rounded(*similarity)),
-            tx.memories().reason_for_removal(other).await?,
-        ));
+    let similar = others.iter().filter(|(_, similarity)| *similarity >= SIMILAR);
+    for (other, similarity) in similar.take(MAX_SIMILAR) {
+        let why_removed = tx.memories().reason_for_removal(other).await?;
+        found.similar.push(Neighbour::of(other, Some(rounded(*similarity)), why_removed));
     }
     let close = others.iter().filter(|(other, similarity)| {
         other.state.is_live() && rounded(*similarity) >= policy.link_similarity
@@ -209,12 +201,13 @@ pub(crate) fn conflicts_in(
     details: &ReviewDetails,
     memories: &HashMap<MemoryId, Memory>,
 ) -> Vec<Neighbour> {
-    let conflicts = details.conflicts.iter();
-    conflicts
-        .filter_map(|it| {
-            Some(Neighbour::of(memories.get(&it.other_id)?, it.similarity, it.note.clone()))
-        })
-        .collect()
+    let mut neighbours = Vec::new();
+    for conflict in &details.conflicts {
+        if let Some(other) = memories.get(&conflict.other_id) {
+            neighbours.push(Neighbour::of(other, conflict.similarity, conflict.note.clone()));
+        }
+    }
+    neighbours
 }
 
 /// Withdraws the conflicts that an earlier release raised and today's rule would not, unless someone has acted on them.
@@ -228,8 +221,10 @@ pub(crate) async fn withdraw_false_alarms(app: &App, org: OrgId) -> Result<Optio
         let ids = Vec::from_iter(links.iter().flat_map(|link| [&link.from, &link.to]));
         let memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
         for link in links {
-            let pair = memories.get(&link.from).zip(memories.get(&link.to));
-            if pair.is_some_and(|(a, b)| conflicts::between(&a.state, &b.state).is_none()) {
+            if let Some(from) = memories.get(&link.from)
+                && let Some(to) = memories.get(&link.to)
+                && conflicts::between(&from.state, &to.state).is_none()
+            {
                 tx.links().withdraw_conflict(link).await?;
             }
         }

@@ -20,17 +20,16 @@ pub(super) async fn file_for(
 ) -> Result<Option<NewFile>> {
     let is_own_draft =
         memory.author.member == cx.actor.member && memory.state.status == Status::Draft;
-    let project = memory.state.project_id.as_ref();
-    let Some(project) = project.filter(|&id| is_own_draft && may_have_file(&memory.state, id))
-    else {
+    let Some(project) = &memory.state.project_id else { return Ok(None) };
+    if !is_own_draft || !may_have_file(&memory.state, project) {
         return Ok(None);
-    };
+    }
     if wish != FileWish::Now {
         tx.written_files().hold_back(&memory.id, wish).await?;
         return Ok(None);
     }
-    let checkouts = projects::scope_to_list(cx, tx, &None).await.ok();
-    if checkouts != Some(ProjectScope::Project(project.clone())) {
+    let checkout_scope = projects::scope_to_list(cx, tx, &None).await.ok();
+    if checkout_scope != Some(ProjectScope::Project(project.clone())) {
         return Ok(None);
     }
     let mut ids = Vec::from_iter(supersedes);

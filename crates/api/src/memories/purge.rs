@@ -26,7 +26,7 @@ pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
     let memory = tx.memories().get(&input.id).await?;
     require_may_purge(&cx.actor, &memory)?;
     memory.require_version(input.version)?;
-    // A second purge is only for the copies that the first one left.
+    // A second purge is only for the copies that the first one left. `require_live` refuses any other.
     let is_purged = memory.state.retired == Some(Retired::Purged);
     if is_purged && !input.with_copies && !input.dry_run {
         memory.require_live()?;

@@ -33,25 +33,29 @@ pub(crate) async fn reconcile(cx: Context, input: Reconcile) -> Result<Reconcile
     }
     let reconciled = match input.verdict {
         Relation::Replaces => replace(&mut changes, new, old).await?,
-        Relation::Repeats => fold(&mut changes, new, old).await?,
-        Relation::BothHold => {
-            let link = Link::new(&new.id, LinkKind::Related, &old.id, changes.tx.now());
-            changes
-                .tx
-                .links()
-                .insert(&Link { author: Some(cx.actor.member.clone()), ..link })
-                .await?;
-            changes.tx.links().record_change(EventKind::LinkCreated, &new, &old);
-            let rest = if new.conflicts_with.contains(&old.id) {
-                " Only a reviewer settles their conflict."
-            } else {
-                ""
-            };
-            Reconciled { outcome: format!("Both stay, and are linked.{rest}"), proposal: None }
-        }
+        Relation::Repeats => retire_repeat(&mut changes, new, old).await?,
+        Relation::BothHold => keep_both(&mut changes, &new, &old).await?,
     };
     changes.commit().await?;
     Ok(reconciled)
+}
+
+async fn keep_both(
+    changes: &mut Changes<'_>,
+    new: &WholeMemory,
+    old: &WholeMemory,
+) -> Result<Reconciled> {
+    let link = Link {
+        author: Some(changes.cx.actor.member.clone()),
+        ..Link::new(&new.id, LinkKind::Related, &old.id, changes.tx.now())
+    };
+    changes.tx.links().insert(&link).await?;
+    changes.tx.links().record_change(EventKind::LinkCreated, new, old);
+    let mut outcome = String::from("Both stay, and are linked.");
+    if new.conflicts_with.contains(&old.id) {
+        outcome += " Only a reviewer settles their conflict.";
+    }
+    Ok(Reconciled { outcome, proposal: None })
 }
 
 async fn replace(
@@ -62,20 +66,18 @@ async fn replace(
     let old_id = old.id.clone();
     let change_set = ChangeSet::supersede(old, &new)?;
     changes.require_writable(&change_set).await?;
-    let is_own_to_change = ChangeSet::of(Action::Edit, Step::new(new.clone(), new.state.clone()))
-        .route(&changes.cx.actor)
-        .is_ok();
-    let on_confirmation = new.state.status == Status::Draft && is_own_to_change;
+    // An edit that changes nothing is enough to ask whether the caller may edit it.
+    let empty_edit = ChangeSet::of(Action::Edit, Step::new(new.clone(), new.state.clone()));
+    let may_edit_new = empty_edit.route(&changes.cx.actor).is_ok();
+    let on_confirmation = new.state.status == Status::Draft && may_edit_new;
     // The new version makes a reviewer who has read the draft read it again, since confirming it now does more.
     if on_confirmation && !new.supersedes.contains(&old_id) {
         let reason = format!("It replaces {old_id}.");
-        changes
-            .tx
-            .save_memory(&new, &new.state, None, VersionCause::new(Change::Edited, Some(&reason)))
-            .await?;
+        let cause = VersionCause::new(Change::Edited, Some(&reason));
+        changes.tx.save_memory(&new, &new.state, None, cause).await?;
     }
     let justification = Justification { on_confirmation, ..Justification::default() };
-    let proposal = changes.propose(&change_set, justification, BlockedBy::ByAny).await?;
+    let proposal = changes.propose(&change_set, justification, BlockedBy::AnyRejection).await?;
     let when = if proposal.on_confirmation {
         format!("{} is confirmed", new.id)
     } else {
@@ -87,7 +89,11 @@ async fn replace(
     })
 }
 
-async fn fold(changes: &mut Changes<'_>, new: WholeMemory, old: WholeMemory) -> Result<Reconciled> {
+async fn retire_repeat(
+    changes: &mut Changes<'_>,
+    new: WholeMemory,
+    old: WholeMemory,
+) -> Result<Reconciled> {
     let reason = format!("It repeats {}.", old.id);
     let new_id = new.id.clone();
     // A private memory cannot point to the team's as its successor, so it is just put away.
@@ -97,7 +103,7 @@ async fn fold(changes: &mut Changes<'_>, new: WholeMemory, old: WholeMemory) -> 
         ChangeSet::supersede(new, &old)?
     };
     let justification = Justification { reason: Some(&reason), ..Justification::default() };
-    let changed = changes.submit(change_set, justification, BlockedBy::ByAny).await?;
+    let changed = changes.submit(change_set, justification, BlockedBy::AnyRejection).await?;
     changes.tx.feedback().give(&old, Opinion::Useful, None).await?;
     Ok(match changed {
         Changed::Done(_) => Reconciled {

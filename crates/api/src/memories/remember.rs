@@ -37,9 +37,9 @@ use crate::{
     projects,
 };
 
-/// A longer batch is an import, which nobody reads the neighbours of. The background links it.
+/// A longer batch is an import, whose neighbours nobody reads. The background links it.
 const LINKED_AT_ONCE: usize = 50;
-/// A batch's items share a transaction, which costs as much as one of them.
+/// How many of a batch's items share a transaction, which costs as much as storing one of them.
 const STORED_TOGETHER: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,17 +78,16 @@ pub(crate) async fn remember_batch(cx: Context, input: RememberBatch) -> Result<
     let linking = if input.items.len() > LINKED_AT_ONCE { Linking::Later } else { Linking::Now };
     let _importing = (linking == Linking::Later).then(|| cx.importing());
     // The next group is embedded while this one is written.
-    let mut groups = (stream::iter(input.items).map(prepare).buffered(STORED_TOGETHER))
+    let mut groups = stream::iter(input.items)
+        .map(prepare)
+        .buffered(STORED_TOGETHER)
         .map(|item| item.map_err(Error::internal).flatten())
         .chunks(STORED_TOGETHER);
     let mut results = Vec::new();
     while let Some(group) = groups.next().await {
         // If one item is refused, the group is rolled back and each is tried alone.
-        let mut together = store_together(&cx, &group, linking)
-            .await
-            .map_err(report)
-            .unwrap_or_default()
-            .into_iter();
+        let together = store_together(&cx, &group, linking).await.map_err(report);
+        let mut together = together.unwrap_or_default().into_iter();
         for item in group {
             let stored = match item {
                 Ok((item, passages)) => match together.next() {
@@ -140,21 +139,19 @@ async fn store_together(
 ) -> Result<Vec<Remembered>> {
     // Only a holder of the write lock may lock many texts.
     let mut tx = cx.begin_write().await?;
-    // Creating a project takes a lock that comes before any text's.
-    let mut found = HashMap::new();
-    let name_in =
+    // All projects are found first, since creating one takes a lock that comes before any text's.
+    let mut project_by_name = HashMap::new();
+    let project_name =
         |input: &Remember| cx.project_or_default(&input.project).cloned().map(String::from);
     for (input, _) in items.iter().flatten() {
-        if let Entry::Vacant(unknown) = found.entry(name_in(input)) {
-            unknown.insert(
-                projects::project_for_write(cx, &mut tx, cx.project_or_default(&input.project))
-                    .await?,
-            );
+        if let Entry::Vacant(entry) = project_by_name.entry(project_name(input)) {
+            let name = cx.project_or_default(&input.project);
+            entry.insert(projects::project_for_write(cx, &mut tx, name).await?);
         }
     }
     let mut stored = Vec::new();
     for (input, passages) in items.iter().flatten() {
-        let project = found[&name_in(input)].as_ref();
+        let project = project_by_name[&project_name(input)].as_ref();
         stored.push(store_in(cx, &mut tx, input, project, passages, linking).await?);
     }
     tx.commit().await?;
@@ -185,11 +182,10 @@ async fn store_in(
             insert(cx, tx, &state, passages, linking, learned).await?
         }
     };
-    if let Some(source) = input.derived_from.as_ref().filter(|&source| *source != memory.id) {
-        let source = tx.memories().get(source).await?;
-        let link = Link::new(&memory.id, LinkKind::DerivedFrom, &source.id, tx.now());
-        tx.links().insert(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
-        tx.links().record_change(EventKind::LinkCreated, &memory, &source);
+    if let Some(source) = &input.derived_from
+        && *source != memory.id
+    {
+        link_to_source(cx, tx, &memory, source).await?;
     }
     let mut proposals = Vec::new();
     for old in &input.supersedes {
@@ -232,6 +228,19 @@ async fn store_in(
     })
 }
 
+async fn link_to_source(
+    cx: &Context,
+    tx: &mut OrgTx,
+    memory: &Memory,
+    source: &MemoryId,
+) -> Result<()> {
+    let source = tx.memories().get(source).await?;
+    let link = Link::new(&memory.id, LinkKind::DerivedFrom, &source.id, tx.now());
+    tx.links().insert(&Link { author: Some(cx.actor.member.clone()), ..link }).await?;
+    tx.links().record_change(EventKind::LinkCreated, memory, &source);
+    Ok(())
+}
+
 /// The live memory with the same text as `state`. Fails if that text was rejected.
 pub(crate) async fn live_duplicate(
     tx: &mut OrgTx,
@@ -267,11 +276,11 @@ pub(crate) async fn insert(
         ..VersionCause::new(Change::Created, None)
     };
     let memory = tx.memories().insert(&MemoryId::random(), state, passages, created).await?;
-    let around = match passages
-        .first()
-        .and_then(|passage| passage.embedding.as_ref())
-        .filter(|_| linking == Linking::Now)
-    {
+    let embedding = match linking {
+        Linking::Now => passages.first().and_then(|passage| passage.embedding.as_ref()),
+        Linking::Later => None,
+    };
+    let around = match embedding {
         Some(embedding) if memory.state.is_live() => {
             neighbours::relate(tx, &memory, embedding, &cx.actor.policy).await?
         }
@@ -294,5 +303,5 @@ async fn propose_supersession(
     let old = tx.memories().get(old).await?;
     projects::require_writable(cx, tx, old.state.project_id.as_ref()).await?;
     let change_set = ChangeSet::supersede(old, successor)?;
-    Ok(propose(cx, tx, &change_set, justification, BlockedBy::ByAny).await?.id)
+    Ok(propose(cx, tx, &change_set, justification, BlockedBy::AnyRejection).await?.id)
 }

@@ -9,7 +9,6 @@ use teamlore_core::{
         changes::{Action, ChangeSet, Changed, Step},
     },
 };
-
 use teamlore_store::{Justification, VersionCause};
 
 use crate::{
@@ -47,7 +46,8 @@ async fn retire(
             ChangeSet::of(Action::Forget, Step::retire(memory, Retired::Forgotten))
         }
         Retirement::SupersededBy(successor) => {
-            ChangeSet::supersede(memory, &changes.tx.memories().get(&successor).await?.into())?
+            let successor = changes.tx.memories().get(&successor).await?;
+            ChangeSet::supersede(memory, &successor)?
         }
     };
     changes.finish(change_set, justification).await
@@ -73,24 +73,23 @@ pub(crate) async fn forget(cx: Context, input: Forget) -> Result<Forgetting> {
         let by_id = ForgetMemory { id, version, reason: input.reason };
         return forget_by_id(cx, by_id).await.map(Forgetting::Changed);
     }
-    let embedding =
-        cx.indexer().query(&input.query.unwrap_or_default()).await.ok_or_else(|| {
-            Error::new(
-                Code::Unavailable,
-                "The embedder is down, or cannot read this script. Find the memory with `recall`.",
-            )
-        })?;
+    let query = input.query.unwrap_or_default();
+    let Some(embedding) = cx.indexer().query(&query).await else {
+        let detail =
+            "The embedder is down, or cannot read this script. Find the memory with `recall`.";
+        return Err(Error::new(Code::Unavailable, detail));
+    };
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
     let filter = Filter { project_scope, ..Filter::default() };
-    let floor = input.min_score.unwrap_or(DEFAULT_MIN_SCORE);
-    let closest = neighbours::neighbours(&mut tx, &filter, &embedding, floor, 1).await?.pop();
+    let min_score = input.min_score.unwrap_or(DEFAULT_MIN_SCORE);
+    let closest = neighbours::neighbours(&mut tx, &filter, &embedding, min_score, 1).await?.pop();
     let next_step = match &closest {
-        Some(it) => format!(
+        Some(memory) => format!(
             "Nothing is forgotten yet. If this is the one, forget id {} at version {}.",
-            it.id, it.version
+            memory.id, memory.version
         ),
-        None => format!("No memory scores {floor} or more, so nothing is forgotten."),
+        None => format!("No memory scores {min_score} or more, so nothing is forgotten."),
     };
     Ok(Forgetting::Preview { closest, next_step })
 }
@@ -107,15 +106,12 @@ pub(crate) async fn restore(cx: Context, input: Restore) -> Result<Changed> {
     if matches!(memory.state.retired, None | Some(Retired::Purged))
         || memory.state.status == Status::Rejected
     {
+        // For a purged or rejected memory, this gives the error that says so.
         memory.require_live()?;
         return Err(Error::invalid_state(format!("{} is not retired.", memory.id)));
     }
-    changes
-        .finish(
-            ChangeSet::of(Action::Restore, Step::restore(memory)),
-            justification(&input.reason, &None),
-        )
-        .await
+    let change_set = ChangeSet::of(Action::Restore, Step::restore(memory));
+    changes.finish(change_set, justification(&input.reason, &None)).await
 }
 
 /// Makes a rejected memory a draft again, so that its history keeps the rejection.
@@ -128,7 +124,8 @@ async fn override_rejection(
         changes.cx.actor.require_person("review a private memory")?;
     }
     let draft = State { status: Status::Draft, ..memory.state.clone() };
-    if let Some(same) = live_duplicate(&mut changes.tx, &draft, true).await? {
+    let override_rejection = true;
+    if let Some(same) = live_duplicate(&mut changes.tx, &draft, override_rejection).await? {
         return Err(Error::new(
             Code::AlreadyExists,
             format!("Its text has been stored again, as {}.", same.id),

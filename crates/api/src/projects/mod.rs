@@ -79,6 +79,7 @@ pub(crate) async fn merge(cx: Context, input: MergeProjects) -> Result<Project> 
     if from.id == into.id {
         return Err(Error::invalid("A project cannot be merged into itself."));
     }
+    // `None` stands for everyone.
     let readers = |project: &Project| project.restricted.then(|| project.members.clone());
     if readers(&from) != readers(&into) {
         return Err(Error::invalid_state(format!(

@@ -12,6 +12,8 @@ use teamlore_store::{Lock, OrgTx};
 
 use crate::app::context::Context;
 
+const MAX_SUGGESTED_SLUGS: usize = 5;
+
 /// Picks the first candidate that names a project. One that the caller cannot see counts too, or a
 /// write from a fork of a restricted repository would make an open project.
 async fn choose<'a>(tx: &mut OrgTx, name: &'a ProjectRef) -> Result<&'a ProjectRef> {
@@ -52,7 +54,7 @@ async fn find(tx: &mut OrgTx, name: &ProjectRef) -> Result<Option<Project>> {
             }
             let slugs = tx.projects().slugs().await?;
             let mut close = nearest(slug.as_str(), slugs.values().map(String::as_str));
-            close.truncate(5);
+            close.truncate(MAX_SUGGESTED_SLUGS);
             let hint = if close.is_empty() {
                 "Create it, or name its git remote.".to_owned()
             } else {
@@ -77,18 +79,17 @@ pub(crate) async fn scope_to_list(
     tx: &mut OrgTx,
     named: &Option<ProjectRef>,
 ) -> Result<ProjectScope> {
-    Ok(match cx.project_or_default(named) {
-        None | Some(ProjectRef::WholeOrg) => ProjectScope::Everywhere,
-        Some(name) => match find(tx, name).await? {
-            Some(project) => ProjectScope::Project(project.id),
-            None if name.candidates().contains(&ProjectRef::WholeOrg)
-                && *choose(tx, name).await? == ProjectRef::WholeOrg =>
-            {
-                ProjectScope::Everywhere
-            }
-            None => ProjectScope::OrgWide,
-        },
-    })
+    let name = match cx.project_or_default(named) {
+        None | Some(ProjectRef::WholeOrg) => return Ok(ProjectScope::Everywhere),
+        Some(name) => name,
+    };
+    if let Some(project) = find(tx, name).await? {
+        return Ok(ProjectScope::Project(project.id));
+    }
+    // `find` gives `None` both for the whole org and for an unknown remote.
+    let means_whole_org = name.candidates().contains(&ProjectRef::WholeOrg)
+        && *choose(tx, name).await? == ProjectRef::WholeOrg;
+    Ok(if means_whole_org { ProjectScope::Everywhere } else { ProjectScope::OrgWide })
 }
 
 /// A search in a project also covers what holds for the whole org.
@@ -119,7 +120,7 @@ pub(crate) async fn project_for_write(
         Some(name @ ProjectRef::Remote(remote))
             if tx.projects().remote_owner(remote).await?.is_none() =>
         {
-            claim(cx, tx, remote).await?;
+            create_for_remote(cx, tx, remote).await?;
             Some(existing(tx, name).await?)
         }
         Some(name) => Some(existing(tx, name).await?),
@@ -146,7 +147,8 @@ pub(crate) async fn project_to_report(
         (Some(default), Some(branch)) if default != branch => {
             return Err(Error::invalid_state(format!(
                 "Only `{default}` reports for `{0}`, and this is `{branch}`. \
-                 If the default branch has changed, an admin runs `teamlore projects update {0} --default-branch {branch}`.",
+                 If the default branch has changed, an admin runs \
+                 `teamlore projects update {0} --default-branch {branch}`.",
                 project.slug
             )));
         }
@@ -155,9 +157,10 @@ pub(crate) async fn project_to_report(
     Ok(project)
 }
 
-async fn claim(cx: &Context, tx: &mut OrgTx, remote: &Remote) -> Result<()> {
+async fn create_for_remote(cx: &Context, tx: &mut OrgTx, remote: &Remote) -> Result<()> {
     cx.actor.require_whole_org()?;
     tx.lock(Lock::Projects).await?;
+    // Another request may have created it while this one waited for the lock.
     if tx.projects().remote_owner(remote).await?.is_some() {
         return Ok(());
     }
@@ -185,6 +188,7 @@ pub(crate) async fn require_writable(
     }
 }
 
+/// Fails if the project is archived. With `None`, fails unless the caller may write for the whole org.
 pub(crate) fn require_open(cx: &Context, project: Option<&Project>) -> Result<()> {
     match project {
         None => cx.actor.require_whole_org(),

@@ -10,9 +10,7 @@ use teamlore_core::{
     page::PageRequest,
     review::{
         ReviewQueue,
-        digest::{
-            Digest, GetDigest, SendDigest, SetDigest, {self},
-        },
+        digest::{self, Digest, GetDigest, SendDigest, SetDigest},
     },
 };
 use teamlore_store::{OrgTx, Viewer, Webhook};
@@ -23,24 +21,23 @@ use crate::{
     app::{context::Context, outbound},
 };
 
-const USUAL_HOUR: u32 = 9;
+const DEFAULT_HOUR: u32 = 9;
 const ITEMS_SHOWN: u32 = 5;
 const RETRY: TimeDelta = TimeDelta::hours(1);
 
-fn shown(webhook: Option<Webhook>) -> Digest {
-    let host = |url: &str| Some(Url::parse(url).ok()?.host_str()?.to_owned());
-    webhook
-        .map(|it| Digest {
-            host: host(&it.url),
-            hour: Some(it.hour),
-            next_at: Some(it.next_at),
-            failure: it.failure,
-        })
-        .unwrap_or_default()
+fn describe(webhook: Option<Webhook>) -> Digest {
+    let Some(webhook) = webhook else { return Digest::default() };
+    let url = Url::parse(&webhook.url).ok();
+    Digest {
+        host: url.and_then(|url| url.host_str().map(String::from)),
+        hour: Some(webhook.hour),
+        next_at: Some(webhook.next_at),
+        failure: webhook.failure,
+    }
 }
 
 pub(crate) async fn get(cx: Context, _: GetDigest) -> Result<Digest> {
-    cx.begin().await?.digest().webhook().await.map(shown)
+    cx.begin().await?.digest().webhook().await.map(describe)
 }
 
 pub(crate) async fn set(cx: Context, SetDigest { url, hour }: SetDigest) -> Result<Digest> {
@@ -48,7 +45,7 @@ pub(crate) async fn set(cx: Context, SetDigest { url, hour }: SetDigest) -> Resu
         let allowed = async { outbound::guarded(&url.parse()?, cx.settings()).await };
         allowed.await.map_err(|error| Error::invalid(format!("`url` cannot be used: {error}.")))?;
     }
-    let hour = hour.unwrap_or(USUAL_HOUR);
+    let hour = hour.unwrap_or(DEFAULT_HOUR);
     let webhook = url.map(|url| Webhook {
         url,
         hour: hour as i32,
@@ -58,7 +55,7 @@ pub(crate) async fn set(cx: Context, SetDigest { url, hour }: SetDigest) -> Resu
     let mut tx = cx.begin().await?;
     tx.digest().set_webhook(webhook.as_ref()).await?;
     tx.commit().await?;
-    Ok(shown(webhook))
+    Ok(describe(webhook))
 }
 
 pub(crate) async fn send_now(cx: Context, _: SendDigest) -> Result<Digest> {
@@ -68,7 +65,7 @@ pub(crate) async fn send_now(cx: Context, _: SendDigest) -> Result<Digest> {
     let (text, _) = compose(tx, cx.settings()).await?;
     let sent = post(&webhook.url, &text, cx.settings()).await;
     sent.map_err(|error| Error::invalid_state(format!("The digest was not delivered: {error}.")))?;
-    Ok(shown(Some(webhook)))
+    Ok(describe(Some(webhook)))
 }
 
 /// Sends the digest if it is due and anything waits for review. Returns the time until the next
@@ -96,30 +93,17 @@ async fn compose(mut tx: OrgTx, settings: &Settings) -> Result<(String, i64)> {
     let org = tx.this_org().slug().await?;
     let policy = tx.this_org().policy().await?;
     let counts = tx.queue().count(&ReviewQueue::default(), ProjectScope::Active).await?;
-    let first = tx
-        .queue()
-        .list(
-            &ReviewQueue::default(),
-            ProjectScope::Active,
-            None,
-            PageRequest::new(None, Some(ITEMS_SHOWN))?,
-        )
-        .await?
-        .items;
-    let ids = Vec::from_iter(first.iter().map(|it| &it.memory_id));
+    let page_request = PageRequest::new(None, Some(ITEMS_SHOWN))?;
+    let first_page =
+        tx.queue().list(&ReviewQueue::default(), ProjectScope::Active, None, page_request).await?;
+    let ids = Vec::from_iter(first_page.items.iter().map(|item| &item.memory_id));
     let memories = tx.memories().by_id(&ids, Preview::CHARS).await?;
-    let quotable = ids.iter().filter_map(|&id| memories.get(id)).filter(|it| {
-        !it.flagged && (policy.drafts_visible || it.state.status == Status::Confirmed)
+    let mut quotable = Vec::from_iter(ids.iter().filter_map(|&id| memories.get(id)));
+    quotable.retain(|memory| {
+        !memory.flagged && (policy.drafts_visible || memory.state.status == Status::Confirmed)
     });
-    Ok((
-        digest::message(
-            &org,
-            &format!("{}/orgs/{org}", settings.link_base()),
-            &counts,
-            &Vec::from_iter(quotable),
-        ),
-        counts.all,
-    ))
+    let link = format!("{}/orgs/{org}", settings.link_base());
+    Ok((digest::message(&org, &link, &counts, &quotable), counts.all))
 }
 
 async fn post(url: &str, text: &str, settings: &Settings) -> anyhow::Result<()> {

@@ -42,7 +42,7 @@ pub(crate) async fn review(cx: Context, input: Review) -> Result<Reviewed> {
     let mut changes = Changes::begin_decision(&cx).await?;
     let memory = changes.read(&input.id, input.version).await?;
     if input.status == Status::Confirmed
-        && input.objections.is_some_and(|read| memory.feedback.wrong > read)
+        && input.objections.is_some_and(|objections_read| memory.feedback.wrong > objections_read)
     {
         let detail = format!(
             "Someone has called {} wrong since you read it. Read it again first.",
@@ -83,10 +83,13 @@ pub(crate) async fn decide(
     let change = transition(&memory, status, disputed)?;
     let previous_status = memory.state.status;
     let voters = changes.vote(Subject::Version(&memory), status.into(), note).await?;
-    let is_weighty =
+    // The policy governs only what enters or leaves the team's confirmed knowledge.
+    let is_under_policy =
         !memory.state.is_private() && [previous_status, status].contains(&Status::Confirmed);
-    let waiting_for =
-        if is_weighty { still_needed(changes, &voters, None, vec![&memory]).await? } else { None };
+    let mut waiting_for = None;
+    if is_under_policy {
+        waiting_for = still_needed(changes, &voters, None, vec![&memory]).await?;
+    }
 
     let is_decided = waiting_for.is_none();
     if is_decided {
@@ -97,18 +100,14 @@ pub(crate) async fn decide(
         let reason = merge_note.as_deref().or(note);
         let cause =
             VersionCause { approvals: Some(voters.count()), ..VersionCause::new(change, reason) };
-        changes
-            .tx
-            .save_memory(&memory, &State { status, ..memory.state.clone() }, None, cause)
-            .await?;
+        let after = State { status, ..memory.state.clone() };
+        changes.tx.save_memory(&memory, &after, None, cause).await?;
     }
-    let superseded = match change {
-        Change::Confirmed => {
-            proposals::approve_linked_proposals(changes, &memory, is_decided.then_some(&voters))
-                .await?
-        }
-        _ => Vec::new(),
-    };
+    let mut superseded = Vec::new();
+    if change == Change::Confirmed {
+        let confirmers = is_decided.then_some(&voters);
+        superseded = proposals::approve_linked_proposals(changes, &memory, confirmers).await?;
+    }
     if is_decided && change == Change::Confirmed && memory.state.kind.states_a_claim() {
         let stored = changes.cx.indexer().stored(&mut changes.tx, &[&memory.id]).await?;
         if let Some(embedding) = stored.get(&memory.id) {
@@ -217,9 +216,11 @@ async fn prefer(
     }
     let kept_id = kept.id.clone();
     let mut waiting_for = None;
-    let supersession = (other.state.status == Status::Confirmed)
-        .then(|| ChangeSet::supersede(other.clone(), &kept))
-        .transpose()?;
+    let supersession = if other.state.status == Status::Confirmed {
+        Some(ChangeSet::supersede(other.clone(), &kept)?)
+    } else {
+        None
+    };
     if kept.state.status == Status::Draft {
         let reviewed = decide(changes, kept, Status::Confirmed, note.as_deref()).await?;
         if reviewed.superseded.contains(&other.id) {
@@ -235,12 +236,11 @@ async fn prefer(
         }
         return Ok(waiting_for);
     };
-    Ok(match changes.submit(change_set, justification(&note, &None), BlockedBy::Never).await? {
-        Changed::Done(_) => None,
-        Changed::Proposed { proposal } => {
-            proposals::decide_proposal(changes, &proposal.id, Ruling::Approved, note.as_deref())
-                .await?
-                .waiting_for
-        }
-    })
+    let changed =
+        changes.submit(change_set, justification(&note, &None), BlockedBy::Nothing).await?;
+    let Changed::Proposed { proposal } = changed else { return Ok(None) };
+    let decided =
+        proposals::decide_proposal(changes, &proposal.id, Ruling::Approved, note.as_deref())
+            .await?;
+    Ok(decided.waiting_for)
 }

@@ -29,7 +29,7 @@ pub(crate) async fn update(cx: Context, input: UpdatePolicy) -> Result<Policy> {
     let before = tx.this_org().policy().await?;
     let policy = input.apply(&before)?;
     tx.this_org().save_policy(&policy).await?;
-    if (policy.key_days, policy.sso_only) != (before.key_days, before.sso_only) {
+    if policy.key_days != before.key_days || policy.sso_only != before.sso_only {
         if let Some(end) = policy.latest_expiry(tx.now()) {
             tx.keys().expire_all_by(end).await?;
         }

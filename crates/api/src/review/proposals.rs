@@ -24,14 +24,8 @@ pub(crate) async fn list(cx: Context, input: ListProposals) -> Result<Page<Propo
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    tx.proposals()
-        .list(
-            &project_scope,
-            input.status.unwrap_or(ProposalStatus::Open),
-            input.memory.as_ref(),
-            page_request,
-        )
-        .await
+    let status = input.status.unwrap_or(ProposalStatus::Open);
+    tx.proposals().list(&project_scope, status, input.memory.as_ref(), page_request).await
 }
 
 pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposal> {
@@ -47,7 +41,7 @@ pub(crate) async fn review(cx: Context, input: ReviewProposal) -> Result<Proposa
 
 pub(crate) async fn withdraw(cx: Context, input: WithdrawProposal) -> Result<Proposal> {
     let mut changes = Changes::begin(&cx).await?;
-    let (proposal, change_set) = open(&mut changes, &input.id).await?;
+    let (proposal, change_set) = read_open(&mut changes, &input.id).await?;
     if !change_set.is_private()
         && proposal.author.is_none_or(|author| author.member != cx.actor.member)
     {
@@ -61,7 +55,8 @@ pub(crate) async fn withdraw(cx: Context, input: WithdrawProposal) -> Result<Pro
     Ok(proposal)
 }
 
-async fn open(changes: &mut Changes<'_>, id: &ProposalId) -> Result<(Proposal, ChangeSet)> {
+/// Returns a proposal and its change set, if it is open and the caller may write to its projects.
+async fn read_open(changes: &mut Changes<'_>, id: &ProposalId) -> Result<(Proposal, ChangeSet)> {
     let proposal = changes.tx.proposals().get(id).await?;
     proposal.require_open()?;
     let change_set = changes.tx.proposals().change_set_of(id).await?;
@@ -76,30 +71,14 @@ pub(crate) async fn decide_proposal(
     ruling: Ruling,
     note: Option<&str>,
 ) -> Result<Proposal> {
-    let (proposal, change_set) = open(changes, id).await?;
+    let (proposal, change_set) = read_open(changes, id).await?;
     let actor = &changes.cx.actor;
     if change_set.is_private() {
         actor.require_person("review a private memory")?;
     }
     let mut waiting_for = None;
     match ruling {
-        Ruling::Rejected => {
-            changes.vote(Subject::Proposal(id), Verdict::Rejected, note).await?;
-            changes.tx.proposals().close(id, ProposalStatus::Rejected, None).await?;
-            // The curator asked which side of a conflict is right, and the answer is both.
-            if let (None, Some(successor)) = (&proposal.author, change_set.successor())
-                && let Some(conflict) = changes
-                    .tx
-                    .links()
-                    .find(successor, LinkKind::Contradicts, &change_set.steps[0].id)
-                    .await?
-            {
-                changes.tx.links().settle(&conflict, note).await?;
-            }
-            if change_set.action == Action::Deprecate {
-                changes.tx.feedback().answer_objections(&change_set.steps[0].id).await?;
-            }
-        }
+        Ruling::Rejected => reject(changes, &proposal, &change_set, note).await?,
         // Whoever merged it has not seen what it would now replace.
         Ruling::Approved if proposal.carried_over && changes.is_merge() => {
             waiting_for = Some("a reviewer, since the memory has changed".into());
@@ -108,13 +87,8 @@ pub(crate) async fn decide_proposal(
             let voters = changes.vote(Subject::Proposal(id), Verdict::Approved, note).await?;
             if !change_set.is_private() {
                 let proposer = proposal.author.as_ref().map(|author| &author.member);
-                waiting_for = review::still_needed(
-                    changes,
-                    &voters,
-                    proposer,
-                    change_set.confirmed_drafts().collect(),
-                )
-                .await?;
+                let drafts = change_set.confirmed_drafts().collect();
+                waiting_for = review::still_needed(changes, &voters, proposer, drafts).await?;
             }
             if waiting_for.is_none() {
                 if let Some(refusal) = successor_error(changes, &change_set).await? {
@@ -125,6 +99,30 @@ pub(crate) async fn decide_proposal(
         }
     }
     Ok(Proposal { waiting_for, ..changes.tx.proposals().get(id).await? })
+}
+
+async fn reject(
+    changes: &mut Changes<'_>,
+    proposal: &Proposal,
+    change_set: &ChangeSet,
+    note: Option<&str>,
+) -> Result<()> {
+    changes.vote(Subject::Proposal(&proposal.id), Verdict::Rejected, note).await?;
+    changes.tx.proposals().close(&proposal.id, ProposalStatus::Rejected, None).await?;
+    let target = &change_set.steps[0].id;
+    // The curator asked which side of a conflict is right, and the answer is both.
+    let is_by_curator = proposal.author.is_none();
+    if is_by_curator
+        && let Some(successor) = change_set.successor()
+        && let Some(conflict) =
+            changes.tx.links().find(successor, LinkKind::Contradicts, target).await?
+    {
+        changes.tx.links().settle(&conflict, note).await?;
+    }
+    if change_set.action == Action::Deprecate {
+        changes.tx.feedback().answer_objections(target).await?;
+    }
+    Ok(())
 }
 
 /// Returns why the change set's successor cannot replace the old memory, or `None` if it can. A
@@ -152,11 +150,10 @@ async fn carry_out(
     change_set: &ChangeSet,
     approvals: usize,
 ) -> Result<()> {
-    let reason = [&proposal.reason, &changes.merge_note()]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .reduce(|why, merge| format!("{why} {merge}"));
+    let reason = match (proposal.reason.clone(), changes.merge_note()) {
+        (Some(reason), Some(merge_note)) => Some(format!("{reason} {merge_note}")),
+        (reason, merge_note) => reason.or(merge_note),
+    };
     let cause = VersionCause {
         proposal: Some(&proposal.id),
         approvals: Some(approvals),

@@ -24,13 +24,16 @@ use crate::{
     projects,
 };
 
-const PAGE: u32 = 25;
-const NEAR: f32 = 0.5;
+const DEFAULT_LIMIT: u32 = 25;
+const MIN_SIMILARITY: f32 = 0.5;
 const MAX_NEIGHBOURS: usize = 3;
 const MAX_COMPARED: usize = 10;
 
-/// An item, and the new words that it proposes.
-type ItemWithState = (QueueItem, Option<State>);
+struct DescribedItem {
+    item: QueueItem,
+    /// The state that it proposes, if that has new words.
+    reworded: Option<State>,
+}
 
 pub(crate) async fn count(cx: Context, CountQueue(queue): CountQueue) -> Result<QueueHealth> {
     let mut tx = cx.begin().await?;
@@ -43,7 +46,7 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
     let cursor = input.cursor.as_deref().unwrap_or_default();
     let (rank, started) = cursor.split_once('.').unwrap_or((cursor, ""));
     let started = started.parse().ok().and_then(DateTime::from_timestamp_micros);
-    let page_request = PageRequest::new(Some(rank), input.limit.or(Some(PAGE)))?;
+    let page_request = PageRequest::new(Some(rank), input.limit.or(Some(DEFAULT_LIMIT)))?;
     let indexer = cx.indexer();
     indexer.calibrate().await;
     let mut tx = cx.begin().await?;
@@ -53,52 +56,46 @@ pub(crate) async fn queue(cx: Context, input: ReviewQueue) -> Result<Page<QueueI
     let started = started.unwrap_or(tx.now()).timestamp_micros();
     let next_cursor = next_cursor.map(|rank| format!("{rank}.{started}"));
     let items = describe(&cx, &mut tx, &waiting).await?;
-    let stored =
-        indexer.stored(&mut tx, &Vec::from_iter(waiting.iter().map(|it| &it.memory_id))).await?;
+    let ids = Vec::from_iter(waiting.iter().map(|waiting| &waiting.memory_id));
+    let stored = indexer.stored(&mut tx, &ids).await?;
     drop(tx);
     Ok(Page { items: with_neighbours(&cx, items, &stored).await?, next_cursor })
 }
 
-async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<Vec<ItemWithState>> {
-    let ids = Vec::from_iter(waiting.iter().map(|it| &it.memory_id));
+async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<Vec<DescribedItem>> {
+    let ids = Vec::from_iter(waiting.iter().map(|waiting| &waiting.memory_id));
     let memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
-    let others = Vec::from_iter(
-        memories.values().flat_map(|it| it.supersedes.iter().chain(&it.conflicts_with)),
+    let other_ids = Vec::from_iter(
+        memories.values().flat_map(|memory| memory.supersedes.iter().chain(&memory.conflicts_with)),
     );
-    let others = tx.memories().by_id(&others, limits::NOTE_CHARS).await?;
+    let others = tx.memories().by_id(&other_ids, limits::NOTE_CHARS).await?;
     let groups = tx.origins().groups(&ids).await?;
-    let (merged, drafts) = tx
-        .reported_files()
-        .merged_among(&Vec::from_iter(waiting.iter().map(|it| it.id.as_str())))
-        .await?;
+    let item_ids = Vec::from_iter(waiting.iter().map(|waiting| waiting.id.as_str()));
+    let (merged, drafts) = tx.reported_files().merged_among(&item_ids).await?;
     let merged_group = Group { id: files::MERGED_GROUP.into(), path: files::FOLDER.into(), drafts };
     let all_details = tx.queue().details_of_each(&ids).await?;
-    let baselines = tx
-        .history()
-        .baselines(&Vec::from_iter(memories.values().filter(|it| it.version > 1).map(|it| &it.id)))
-        .await?;
-    let proposals = waiting.iter().filter(|it| it.item_type == ItemType::Proposal);
-    let proposals =
-        tx.proposals().by_id(&Vec::from_iter(proposals.map(|it| it.id.as_str()))).await?;
+    let edited = memories.values().filter(|memory| memory.version > 1);
+    let edited_ids = Vec::from_iter(edited.map(|memory| &memory.id));
+    let baselines = tx.history().baselines(&edited_ids).await?;
+    let proposals = waiting.iter().filter(|waiting| waiting.item_type == ItemType::Proposal);
+    let proposal_ids = Vec::from_iter(proposals.map(|waiting| waiting.id.as_str()));
+    let proposals = tx.proposals().by_id(&proposal_ids).await?;
 
-    let item = |waiting: &Waiting| {
+    let describe_one = |waiting: &Waiting| {
         let memory = memories.get(&waiting.memory_id)?;
         let details = all_details.get(&waiting.memory_id)?.clone();
-        let baseline =
-            baselines.iter().find(|it| it.id == memory.id && waiting.item_type == ItemType::Draft);
+        let group =
+            if merged.contains(&waiting.id) { Some(&merged_group) } else { groups.get(&memory.id) };
+        let is_draft = waiting.item_type == ItemType::Draft;
+        let baseline = baselines.iter().find(|baseline| is_draft && baseline.id == memory.id);
+        let draft_diff = baseline.map(|baseline| diff(Some(&baseline.state), &memory.state));
         let item = QueueItem {
             id: waiting.id.clone(),
             item_type: waiting.item_type,
             version: memory.version,
             proposal: None,
-            group: merged
-                .contains(&waiting.id)
-                .then_some(&merged_group)
-                .or(groups.get(&memory.id))
-                .cloned(),
-            diff: baseline
-                .map(|it| diff(Some(&it.state), &memory.state))
-                .filter(|it| !it.is_empty()),
+            group: group.cloned(),
+            diff: draft_diff.filter(|diff| !diff.is_empty()),
             author: Some(memory.author.clone()),
             neighbours: Vec::new(),
             conflicts: neighbours::conflicts_in(&details, &others),
@@ -116,98 +113,99 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
             created_at: memory.created_at,
             memory: memory.clone(),
         };
-        match waiting.item_type {
-            ItemType::Proposal => proposals
-                .iter()
-                .find(|it| it.0.id.as_str() == waiting.id)
-                .cloned()
-                .map(|(proposal, after)| proposed(item, proposal, after)),
-            _ => Some((item, None)),
+        if waiting.item_type != ItemType::Proposal {
+            return Some(DescribedItem { item, reworded: None });
         }
+        let (proposal, after) =
+            proposals.iter().find(|(proposal, _)| proposal.id.as_str() == waiting.id)?;
+        Some(with_proposal(item, proposal.clone(), after.clone()))
     };
-    Ok(waiting.iter().filter_map(item).collect())
+    Ok(waiting.iter().filter_map(describe_one).collect())
 }
 
-fn proposed(item: QueueItem, proposal: Proposal, after: Option<State>) -> ItemWithState {
-    let rewords = proposal.targets[0].diff.lines().any(|line| line.starts_with('+'));
-    let diff = Some(proposal.diff());
-    let author = proposal.author.clone();
-    let votes = proposal.votes.clone();
-    (
-        QueueItem {
-            diff,
-            author,
-            votes,
-            created_at: proposal.created_at,
-            proposal: Some(proposal),
-            ..item
-        },
-        after.filter(|_| rewords),
-    )
+fn with_proposal(item: QueueItem, proposal: Proposal, after: Option<State>) -> DescribedItem {
+    let adds_words = proposal.targets[0].diff.lines().any(|line| line.starts_with('+'));
+    let item = QueueItem {
+        diff: Some(proposal.diff()),
+        author: proposal.author.clone(),
+        votes: proposal.votes.clone(),
+        created_at: proposal.created_at,
+        proposal: Some(proposal),
+        ..item
+    };
+    DescribedItem { item, reworded: if adds_words { after } else { None } }
 }
 
 /// A proposal with new words gets the neighbours and conflicts that those would have.
 async fn with_neighbours(
     cx: &Context,
-    mut items: Vec<ItemWithState>,
+    mut items: Vec<DescribedItem>,
     stored: &HashMap<MemoryId, Embedding>,
 ) -> Result<Vec<QueueItem>> {
-    let mut places = Vec::new();
-    let mut probes = Vec::new();
-    for (at, (QueueItem { memory, .. }, after)) in items.iter().enumerate() {
-        let probe = match after {
-            Some(after) => {
-                let filter = Filter::around(&Memory { state: after.clone(), ..memory.clone() });
-                let text =
-                    embedding_input(after.title.as_deref().unwrap_or_default(), &after.content);
-                cx.indexer().one(&text, Role::Passage).await.map(|embedding| NeighbourQuery {
-                    filter,
-                    embedding,
-                    limit: MAX_COMPARED,
-                })
-            }
-            None => {
-                let filter = Filter { status: Some(Status::Confirmed), ..Filter::around(memory) };
-                stored.get(&memory.id).cloned().map(|embedding| NeighbourQuery {
-                    filter,
-                    embedding,
-                    limit: MAX_NEIGHBOURS,
-                })
-            }
-        };
-        places.extend(probe.is_some().then_some(at));
-        probes.extend(probe);
-    }
-    let mut tx = cx.begin().await?;
-    let mut nearest = tx.search().nearest_to_each(&probes).await?;
-    nearest.iter_mut().for_each(|found| found.retain(|it| it.1 >= NEAR));
-    let others = tx
-        .memories()
-        .by_id(&Vec::from_iter(nearest.iter().flatten().map(|it| &it.0)), limits::CONTENT_CHARS)
-        .await?;
-
-    for (at, found) in places.into_iter().zip(&nearest) {
-        let (item, after) = &mut items[at];
-        item.conflicts.retain(|_| after.is_none());
-        let is_target = |id: &MemoryId| {
-            after.is_some() && item.proposal.iter().flat_map(Proposal::existing).any(|it| it == id)
-        };
-        for (other, cosine) in found
-            .iter()
-            .filter(|it| !is_target(&it.0))
-            .filter_map(|(id, cosine)| Some((others.get(id)?, *cosine)))
-        {
-            let near = |reason| Neighbour::of(other, Some(rounded(cosine)), reason);
-            item.conflicts.extend(
-                after
-                    .as_ref()
-                    .and_then(|after| conflicts::between(after, &other.state))
-                    .map(|it| near(Some(it))),
-            );
-            if other.state.status == Status::Confirmed && item.neighbours.len() < MAX_NEIGHBOURS {
-                item.neighbours.push(near(None));
-            }
+    let mut searched_items = Vec::new();
+    let mut queries = Vec::new();
+    for item in &mut items {
+        if let Some(query) = neighbour_query(cx, item, stored).await {
+            searched_items.push(item);
+            queries.push(query);
         }
     }
-    Ok(items.into_iter().map(|(item, _)| item).collect())
+    let mut tx = cx.begin().await?;
+    let mut nearest = tx.search().nearest_to_each(&queries).await?;
+    for found in &mut nearest {
+        found.retain(|&(_, similarity)| similarity >= MIN_SIMILARITY);
+    }
+    let ids = Vec::from_iter(nearest.iter().flatten().map(|(id, _)| id));
+    let others = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
+
+    for (item, found) in searched_items.into_iter().zip(&nearest) {
+        add_neighbours(item, found, &others);
+    }
+    Ok(items.into_iter().map(|described| described.item).collect())
+}
+
+/// Returns `None` if there is no embedding to search with.
+async fn neighbour_query(
+    cx: &Context,
+    DescribedItem { item, reworded }: &DescribedItem,
+    stored: &HashMap<MemoryId, Embedding>,
+) -> Option<NeighbourQuery> {
+    let memory = &item.memory;
+    let Some(state) = reworded else {
+        let filter = Filter { status: Some(Status::Confirmed), ..Filter::around(memory) };
+        let embedding = stored.get(&memory.id)?.clone();
+        return Some(NeighbourQuery { filter, embedding, limit: MAX_NEIGHBOURS });
+    };
+    let filter = Filter::around(&Memory { state: state.clone(), ..memory.clone() });
+    let text = embedding_input(state.title.as_deref().unwrap_or_default(), &state.content);
+    let embedding = cx.indexer().one(&text, Role::Passage).await?;
+    Some(NeighbourQuery { filter, embedding, limit: MAX_COMPARED })
+}
+
+fn add_neighbours(
+    DescribedItem { item, reworded }: &mut DescribedItem,
+    nearest: &[(MemoryId, f32)],
+    memories: &HashMap<MemoryId, Memory>,
+) {
+    if reworded.is_some() {
+        // These are the conflicts of the old words.
+        item.conflicts.clear();
+    }
+    for (id, similarity) in nearest {
+        let is_target =
+            item.proposal.iter().flat_map(Proposal::existing).any(|target| target == id);
+        if reworded.is_some() && is_target {
+            continue;
+        }
+        let Some(other) = memories.get(id) else { continue };
+        let similarity = Some(rounded(*similarity));
+        if let Some(state) = reworded
+            && let Some(note) = conflicts::between(state, &other.state)
+        {
+            item.conflicts.push(Neighbour::of(other, similarity, Some(note)));
+        }
+        if other.state.status == Status::Confirmed && item.neighbours.len() < MAX_NEIGHBOURS {
+            item.neighbours.push(Neighbour::of(other, similarity, None));
+        }
+    }
 }

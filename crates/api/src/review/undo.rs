@@ -12,11 +12,15 @@ use teamlore_core::{
 };
 use teamlore_store::{Effect, LatestDecision, Subject, VersionCause};
 
-use crate::{app::context::Context, memories::changes::Changes};
+use crate::{
+    app::context::Context,
+    memories::{NO_CONTENT, changes::Changes},
+};
 
 fn built_on(id: &str) -> Error {
     Error::invalid_state(format!(
-        "Your latest decision cannot be undone, since it has been built on: {id} has a newer version, proposal or vote."
+        "Your latest decision cannot be undone, since it has been built on: \
+         {id} has a newer version, proposal or vote."
     ))
 }
 
@@ -44,14 +48,28 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
     }
     require_none_rejected_since(&mut changes, &steps, &decision).await?;
     let proposals = reopen_proposals(&mut changes, &decision).await?;
-    // The proposals that the decision put out of date hold again.
-    for (id, earlier) in &restored {
-        for proposal in changes.tx.proposals().for_version(id, *earlier).await? {
+    rebase_outdated_proposals(&mut changes, &restored).await?;
+    let mut memories = Vec::new();
+    for id in memory_ids(&decision) {
+        memories.push(Preview::from(&*changes.tx.memories().get(&id).await?));
+    }
+    changes.commit().await?;
+    Ok(Undone { memories, proposals })
+}
+
+/// Makes the proposals that the decision put out of date hold again. `restored` has each memory with the
+/// version that it went back to.
+async fn rebase_outdated_proposals(
+    changes: &mut Changes<'_>,
+    restored: &[(MemoryId, i32)],
+) -> Result<()> {
+    let is_as_proposed = |(step, target): (&Step, &Target)| {
+        step.before.as_ref().is_none_or(|memory| memory.version == target.version)
+            || restored.contains(&(target.id.clone(), target.version))
+    };
+    for (id, version) in restored {
+        for proposal in changes.tx.proposals().for_version(id, *version).await? {
             let change_set = changes.tx.proposals().change_set_of(&proposal.id).await?;
-            let is_as_proposed = |(step, target): (&Step, &Target)| {
-                step.before.as_ref().is_none_or(|it| it.version == target.version)
-                    || restored.contains(&(target.id.clone(), target.version))
-            };
             if change_set.steps.iter().zip(&proposal.targets).all(is_as_proposed) {
                 changes
                     .tx
@@ -61,12 +79,7 @@ pub(crate) async fn undo(cx: Context, input: UndoReview) -> Result<Undone> {
             }
         }
     }
-    let mut memories = Vec::new();
-    for id in memory_ids(&decision) {
-        memories.push(Preview::from(&*changes.tx.memories().get(&id).await?));
-    }
-    changes.commit().await?;
-    Ok(Undone { memories, proposals })
+    Ok(())
 }
 
 /// A vote on a proposal is also about the memories that it would change.
@@ -93,7 +106,7 @@ fn memory_ids(decision: &LatestDecision) -> Vec<MemoryId> {
 /// The member may be using a narrower key than the one that they decided with.
 async fn require_within_reach(changes: &mut Changes<'_>, decision: &LatestDecision) -> Result<()> {
     for id in memory_ids(decision) {
-        let memory = changes.tx.memories().by_id(&[&id], 0).await?.remove(&id);
+        let memory = changes.tx.memories().by_id(&[&id], NO_CONTENT).await?.remove(&id);
         let memory = memory.ok_or_else(|| {
             Error::forbidden("Your latest decision is about something that you cannot reach now.")
         })?;
@@ -104,8 +117,8 @@ async fn require_within_reach(changes: &mut Changes<'_>, decision: &LatestDecisi
     Ok(())
 }
 
-/// Returns each memory that the decision changed, with the version that it had before; 0 if it made it.
-/// Fails if anything has built on the decision.
+/// Returns each memory that the decision changed, with the version that it had before. That is 0 for a
+/// memory that the decision created. Fails if anything has built on the decision.
 async fn changed_memories(
     changes: &mut Changes<'_>,
     decision: &LatestDecision,
@@ -124,14 +137,14 @@ async fn changed_memories(
                 let current = changes.read(id, None).await?;
                 let votes = changes.tx.votes().list(Subject::Version(&current)).await?;
                 if current.version != *version
-                    && votes.iter().all(|it| it.member != changes.cx.actor.member)
+                    && votes.iter().all(|vote| vote.member != changes.cx.actor.member)
                 {
                     return Err(built_on(id.as_str()));
                 }
             }
             Effect::VotedOnProposal { id, .. } | Effect::ChangedProposal { id, .. } => {
                 let proposal = changes.tx.proposals().get(id).await?;
-                let is_closed_here = changed_proposals.iter().any(|it| it.0 == id)
+                let is_closed_here = changed_proposals.iter().any(|changed| changed.id == id)
                     && !decision.is_before(proposal.decided_at);
                 if proposal.status != ProposalStatus::Open && !is_closed_here {
                     return Err(built_on(id.as_str()));
@@ -144,9 +157,8 @@ async fn changed_memories(
     for (id, versions) in saved.into_iter().sorted() {
         let memory = changes.read(id, None).await?;
         let earlier = versions[0] - 1;
-        if memory.version != earlier + versions.len() as i32
-            || changes.tx.decisions().is_built_on(&memory, decision).await?
-        {
+        let has_newer_version = memory.version != earlier + versions.len() as i32;
+        if has_newer_version || changes.tx.decisions().is_built_on(&memory, decision).await? {
             return Err(built_on(id.as_str()));
         }
         changed.push((memory, earlier));
@@ -162,10 +174,11 @@ async fn require_none_rejected_since(
 ) -> Result<()> {
     for step in steps.iter().filter(|step| step.serves_new_text()) {
         let Some(copy) = changes.tx.memories().rejected_copy(&step.after).await? else { continue };
-        let copy = changes.tx.memories().by_id(&[&copy], 0).await?.remove(&copy);
+        let copy = changes.tx.memories().by_id(&[&copy], NO_CONTENT).await?.remove(&copy);
         if copy.is_none_or(|copy| decision.is_before(Some(copy.updated_at))) {
             let detail = format!(
-                "Your latest decision cannot be undone, since the earlier text of {} has since been rejected.",
+                "Your latest decision cannot be undone, \
+                 since the earlier text of {} has since been rejected.",
                 step.id
             );
             return Err(Error::new(Code::AlreadyRejected, detail));
@@ -176,7 +189,8 @@ async fn require_none_rejected_since(
 
 async fn restore(changes: &mut Changes<'_>, memory: WholeMemory, earlier: i32) -> Result<Step> {
     const REASON: &str = "The reviewer took their decision back.";
-    if earlier == 0 {
+    let was_created_by_decision = earlier == 0;
+    if was_created_by_decision {
         let step = Step::retire(memory, Retired::Forgotten);
         changes.save(&step, VersionCause::new(Change::Forgotten, Some(REASON))).await?;
         return Ok(step);
@@ -189,15 +203,21 @@ async fn restore(changes: &mut Changes<'_>, memory: WholeMemory, earlier: i32) -
     Ok(step)
 }
 
-/// Returns each proposal that the decision closed or carried over, with its steps and overlap from before.
-fn changed_proposals(decision: &LatestDecision) -> Vec<(&ProposalId, &str, bool)> {
+/// A proposal as it was before the decision closed it or carried it over.
+struct ChangedProposal<'a> {
+    id: &'a ProposalId,
+    steps: &'a str,
+    had_overlap: bool,
+}
+
+fn changed_proposals(decision: &LatestDecision) -> Vec<ChangedProposal<'_>> {
     let changed = decision.effects.iter().filter_map(|effect| match effect {
         Effect::ChangedProposal { id, steps, had_overlap, .. } => {
-            Some((id, steps.as_str(), *had_overlap))
+            Some(ChangedProposal { id, steps, had_overlap: *had_overlap })
         }
         _ => None,
     });
-    changed.unique_by(|it| it.0).collect()
+    changed.unique_by(|proposal| proposal.id).collect()
 }
 
 /// Withdraws the proposals that the decision made, and puts back those that it closed or carried over.
@@ -213,21 +233,18 @@ async fn reopen_proposals(
         }
     }
     let mut reopened = Vec::new();
-    for (id, steps, had_overlap) in
-        changed_proposals(decision).into_iter().filter(|it| !made.contains(&it.0))
-    {
+    for ChangedProposal { id, steps, had_overlap } in changed_proposals(decision) {
+        if made.contains(&id) {
+            continue;
+        }
         let proposal = changes.tx.proposals().get(id).await?;
-        let change_set =
-            with_new_ids(changes.tx.proposals().change_set_from(proposal.action, steps).await?);
+        let change_set = changes.tx.proposals().change_set_from(proposal.action, steps).await?;
+        let change_set = with_new_ids(change_set);
         changes.require_writable(&change_set).await?;
         // A rejection changed no memory, but something else may have since.
-        let is_as_proposed = proposal.status != ProposalStatus::Rejected
-            || change_set
-                .steps
-                .iter()
-                .map(Step::version)
-                .eq(proposal.targets.iter().map(|it| it.version));
-        if !is_as_proposed {
+        let versions_now = Vec::from_iter(change_set.steps.iter().map(Step::version));
+        let versions_then = Vec::from_iter(proposal.targets.iter().map(|target| target.version));
+        if proposal.status == ProposalStatus::Rejected && versions_now != versions_then {
             return Err(built_on(proposal.targets[0].id.as_str()));
         }
         changes.tx.proposals().rebase(id, &change_set, had_overlap).await?;
@@ -241,9 +258,11 @@ fn with_new_ids(mut change_set: ChangeSet) -> ChangeSet {
     if let Some(created) = change_set.steps.iter_mut().find(|step| step.before.is_none()) {
         let new = MemoryId::random();
         let old = std::mem::replace(&mut created.id, new.clone());
-        let successors =
-            change_set.steps.iter_mut().filter_map(|step| step.after.superseded_by.as_mut());
-        successors.filter(|id| **id == old).for_each(|id| *id = new.clone());
+        for step in &mut change_set.steps {
+            if step.after.superseded_by.as_ref() == Some(&old) {
+                step.after.superseded_by = Some(new.clone());
+            }
+        }
     }
     change_set
 }

@@ -14,7 +14,7 @@ use crate::app::threads::off_thread;
 
 #[derive(Default)]
 pub(super) struct Anchored {
-    /// The most important first.
+    /// Those with an anchor that covers one of the files, the most important first.
     pub here: Vec<(Cover, MemoryId)>,
     /// Rules whose folders and globs cover none of the files.
     pub elsewhere: Vec<MemoryId>,
@@ -31,21 +31,24 @@ pub(super) async fn anchored(
     let files = Paths::new(files);
     off_thread(move |has_ended| {
         let mut found = Anchored::default();
-        // The rules of one imported file all have its folder.
+        // Each anchor is matched once, since the rules of one imported file all have its folder.
         let mut covers = HashMap::new();
-        for AnchorPaths { id, paths: anchors, warns } in
-            memories.iter().take_while(|_| !has_ended.is_cancelled())
-        {
-            let cover = |anchor| *covers.entry(anchor).or_insert_with(|| files.cover(anchor));
-            match anchors.iter().map(String::as_str).filter_map(cover).max() {
-                Some(cover) => {
-                    found.here.push((cover, id.clone()));
-                    found.warning.extend(warns.then(|| id.clone()));
+        for AnchorPaths { id, paths: anchors, warns } in &memories {
+            if has_ended.is_cancelled() {
+                break;
+            }
+            let mut best_cover = None;
+            for anchor in anchors {
+                let cover = *covers.entry(anchor).or_insert_with(|| files.cover(anchor));
+                best_cover = best_cover.max(cover);
+            }
+            if let Some(cover) = best_cover {
+                found.here.push((cover, id.clone()));
+                if *warns {
+                    found.warning.insert(id.clone());
                 }
-                None if anchors.iter().all(|anchor| paths::is_scope(anchor)) => {
-                    found.elsewhere.push(id.clone());
-                }
-                None => {}
+            } else if anchors.iter().all(|anchor| paths::is_scope(anchor)) {
+                found.elsewhere.push(id.clone());
             }
         }
         found

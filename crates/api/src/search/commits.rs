@@ -17,8 +17,8 @@ use teamlore_store::{OrgTx, Search, Shortlist};
 use super::retrieval::semantic_weight;
 use crate::app::context::Context;
 
-const RANKED: usize = 10;
-const OFFERED: usize = 3;
+const MAX_RANKED: usize = 10;
+const MAX_OFFERED: usize = 3;
 
 /// Returns the few that match strongly, the best first.
 pub(super) async fn matching(
@@ -32,11 +32,12 @@ pub(super) async fn matching(
         return Ok(Vec::new());
     }
     let filter = Filter { project_scope: project_scope.clone(), ..Filter::default() };
-    let search = Search { filter: &filter, terms, embedding, also: &[], limit: RANKED };
+    let search = Search { filter: &filter, terms, embedding, also: &[], limit: MAX_RANKED };
     let Shortlist { keywords, candidates, postings } =
         tx.search().shortlist::<i64>(&search).await?;
     let weight = semantic_weight(cx, embedding);
-    let ranked = ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), RANKED);
+    let ranked =
+        ranking::rank(&keywords, &candidates, &postings, weight, &HashMap::new(), MAX_RANKED);
 
     if !ranked.iter().any(|found| ranking::may_be_offered(found, keywords.corpus)) {
         return Ok(Vec::new());
@@ -50,5 +51,5 @@ pub(super) async fn matching(
         }
     }
     let offered = ranking::worth_offering(found, keywords.corpus);
-    Ok(offered.into_iter().unique_by(Commit::source).take(OFFERED).collect())
+    Ok(offered.into_iter().unique_by(Commit::source).take(MAX_OFFERED).collect())
 }

@@ -38,29 +38,26 @@ pub(crate) async fn memories_quoting(cx: &Context, error: &str) -> Result<Vec<Me
     };
     let mut tx = cx.begin().await?;
     let ranked = retrieval.rank(cx, &mut tx, MAX_READ).await?;
-    let mut memories = tx
-        .memories()
-        .by_id(&Vec::from_iter(ranked.iter().map(|it| &it.memory)), Hit::WHOLE_CHARS)
-        .await?;
+    let ids = Vec::from_iter(ranked.iter().map(|found| &found.memory));
+    let mut memories = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
     // A long text is read, and shown, by the passage that matched.
     let is_long = |id| memories.get(id).is_some_and(|memory: &Memory| memory.excerpt);
-    let passages =
-        Vec::from_iter(ranked.iter().filter(|it| is_long(&it.memory)).map(|it| it.passage));
+    let passages = Vec::from_iter(
+        ranked.iter().filter(|found| is_long(&found.memory)).map(|found| found.passage),
+    );
     let mut bodies = tx.passages().bodies(&passages).await?;
-    for it in &ranked {
-        if let (Some(memory), Some(body)) =
-            (memories.get_mut(&it.memory), bodies.remove(&it.passage))
-        {
+
+    let mut quoting = Vec::new();
+    for found in &ranked {
+        let Some(mut memory) = memories.remove(&found.memory) else { continue };
+        if let Some(body) = bodies.remove(&found.passage) {
             memory.state.content = body;
         }
+        let is_in_title =
+            memory.state.title.as_ref().is_some_and(|title| quotes_error(title, error));
+        if is_in_title || quotes_error(&memory.state.content, error) {
+            quoting.push(memory);
+        }
     }
-    let quotes = |memory: &Memory| {
-        memory
-            .state
-            .title
-            .iter()
-            .chain([&memory.state.content])
-            .any(|text| quotes_error(text, error))
-    };
-    Ok(ranked.iter().filter_map(|it| memories.remove(&it.memory)).filter(quotes).collect())
+    Ok(quoting)
 }

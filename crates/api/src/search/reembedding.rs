@@ -9,9 +9,7 @@ use teamlore_store::Job;
 
 use crate::{
     App,
-    memories::backlog::{
-        PASSAGES_PER_STEP, {self},
-    },
+    memories::backlog::{self, PASSAGES_PER_STEP},
 };
 
 /// A write that began before the switch may still bring an old vector.
@@ -66,7 +64,8 @@ pub async fn step(app: &App, org: OrgId) -> Result<Reembedding> {
     Ok(Reembedding::Embedded(embedded.count()))
 }
 
-/// Works until every passage has a vector of the current model, telling `progress` of each few.
+/// Works until every passage has a vector of the current model, and calls `progress` with the size
+/// of each batch.
 pub async fn backfill(app: &App, org: OrgId, progress: impl Fn(usize)) -> Result<()> {
     loop {
         match step(app, org).await? {

@@ -2,7 +2,6 @@
 
 use chrono::TimeDelta;
 use teamlore_core::{Result, id::OrgId, text::terms::Terms};
-
 use teamlore_store::Source;
 
 use crate::{App, app::indexer::commit_terms};
@@ -19,20 +18,14 @@ pub(crate) async fn step(app: &App, org: OrgId) -> Result<Option<TimeDelta>> {
     let mut of_memories = Vec::new();
     let mut of_commits = Vec::new();
     for passage in tx.reindexing().outdated(PASSAGES_PER_STEP).await? {
-        let labels = match (&passage.memory_id, passage.version) {
-            (None, _) => {
-                of_commits.push((
-                    passage.id,
-                    commit_terms(
-                        &passage.heading,
-                        &passage.body,
-                        &passage.paths.unwrap_or_default(),
-                    ),
-                ));
-                continue;
-            }
-            (Some(id), Some(version)) => tx.history().version(id, version).await?.state.labels(),
-            (Some(_), None) => String::new(),
+        let Some(memory_id) = &passage.memory_id else {
+            let paths = passage.paths.unwrap_or_default();
+            of_commits.push((passage.id, commit_terms(&passage.heading, &passage.body, &paths)));
+            continue;
+        };
+        let labels = match passage.version {
+            Some(version) => tx.history().version(memory_id, version).await?.state.labels(),
+            None => String::new(),
         };
         of_memories.push((passage.id, Terms::of_passage(&passage.heading, &passage.body, &labels)));
     }

@@ -23,7 +23,7 @@ use crate::app::context::Context;
 const MIN_FOREIGN_COVERAGE: f32 = 0.25;
 
 pub(super) fn semantic_weight(cx: &Context, embedding: Option<&Embedding>) -> f32 {
-    embedding.map_or(0.0, |_| cx.actor.policy.semantic_weight as f32)
+    if embedding.is_some() { cx.actor.policy.semantic_weight as f32 } else { 0.0 }
 }
 
 pub(super) struct Retrieval<'a> {
@@ -56,7 +56,9 @@ impl Retrieval<'_> {
             ranking::rank(&keywords, &candidates, &postings, semantic_weight, reached, limit);
         if embedding.is_none() && method != SearchMethod::Keyword && Script::of(self.text).is_some()
         {
-            ranked.retain(|it| it.coverage >= MIN_FOREIGN_COVERAGE || it.parts.identifier > 0.0);
+            ranked.retain(|found| {
+                found.coverage >= MIN_FOREIGN_COVERAGE || found.parts.identifier > 0.0
+            });
         }
         Ok(ranked)
     }

@@ -24,15 +24,17 @@ use crate::{
     projects,
 };
 
-const PAGE: u32 = 20;
+const DEFAULT_LIMIT: u32 = 20;
 
 fn name_a_project() -> Error {
     Error::invalid("Commits belong to one repository. Name its `project`.")
 }
 
 async fn project(cx: &Context, tx: &mut OrgTx, named: &Option<ProjectRef>) -> Result<Project> {
-    let named = cx.project_or_default(named).filter(|named| !matches!(named, ProjectRef::WholeOrg));
-    projects::existing(tx, named.ok_or_else(name_a_project)?).await
+    match cx.project_or_default(named) {
+        None | Some(ProjectRef::WholeOrg) => Err(name_a_project()),
+        Some(name) => projects::existing(tx, name).await,
+    }
 }
 
 pub(crate) async fn learn(cx: Context, input: LearnCommits) -> Result<Learned> {
@@ -42,13 +44,8 @@ pub(crate) async fn learn(cx: Context, input: LearnCommits) -> Result<Learned> {
 
 pub(crate) async fn learn_pull_requests(cx: Context, input: LearnPullRequests) -> Result<Learned> {
     let pull_requests = input.pull_requests.into_iter().unique_by(|merged| merged.commit.clone());
-    store(
-        &cx,
-        &input.project,
-        Part::PullRequest,
-        pull_requests.flat_map(NewPullRequest::into_parts),
-    )
-    .await
+    let evidence = pull_requests.flat_map(NewPullRequest::into_parts);
+    store(&cx, &input.project, Part::PullRequest, evidence).await
 }
 
 /// Stores those of `evidence` whose commits are new, and counts the commits.
@@ -105,7 +102,8 @@ async fn require_room(
         && tx.commits().count(None, part).await? + added as i64 > quota
     {
         let detail = format!(
-            "This org may hold {quota} {noun}, as many as memories. Ask the server's operator for more."
+            "This org may hold {quota} {noun}, as many as memories. \
+             Ask the server's operator for more."
         );
         return Err(Error::new(Code::QuotaExceeded, detail));
     }
@@ -154,7 +152,8 @@ pub(crate) async fn sift(cx: Context, input: SiftCommits) -> Result<Sifted> {
 }
 
 pub(crate) async fn list(cx: Context, input: ListCommits) -> Result<Page<Commit>> {
-    let page_request = PageRequest::new(input.cursor.as_deref(), input.limit.or(Some(PAGE)))?;
+    let page_request =
+        PageRequest::new(input.cursor.as_deref(), input.limit.or(Some(DEFAULT_LIMIT)))?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let paths = input.path.as_deref().map(paths::readings).unwrap_or_default();
@@ -171,8 +170,8 @@ pub(crate) async fn summarise(cx: Context, input: SummariseCommits) -> Result<Co
 pub(crate) async fn forget(cx: Context, input: ForgetCommits) -> Result<ForgottenCommits> {
     let mut tx = cx.begin_write().await?;
     let project = project(&cx, &mut tx, &input.project).await?;
-    let forgotten =
-        tx.commit_writer().forget(&project.id, (!input.all).then_some(&input.commits[..])).await?;
+    let only = if input.all { None } else { Some(&input.commits[..]) };
+    let forgotten = tx.commit_writer().forget(&project.id, only).await?;
     tx.commit().await?;
     Ok(ForgottenCommits { forgotten })
 }

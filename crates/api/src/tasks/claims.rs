@@ -5,20 +5,20 @@ use teamlore_core::{
     activity::events::EventKind,
     id::{PlanId, TaskId, random_text},
     limits,
-    memories::{ProjectScope, Remember, State},
+    memories::{Memory, ProjectScope, Remember, State},
     projects::ProjectRef,
     require_version,
     search::{briefing::Brief, recall::Passage},
     tasks::{
         ClaimNextTask, ClaimTask, Claimed, DEFAULT_LEASE_SECONDS, Heartbeat, Lease, MeetCriteria,
-        ReleaseTask, Task, TaskState, TransitionTask,
+        Plan, ReleaseTask, Task, TaskState, TransitionTask,
     },
     text::{sha256, shorten, tidy},
 };
 use teamlore_models::Priority;
 use teamlore_store::OrgTx;
 
-use super::{LockedPlan, require_still_done};
+use super::{LockedPlan, editing::require_still_done};
 use crate::{
     app::{context::Context, dispatch::report},
     memories, projects,
@@ -66,23 +66,22 @@ pub(crate) async fn claim_next(cx: Context, input: ClaimNextTask) -> Result<Clai
 }
 
 async fn nothing_ready(tx: &mut OrgTx, plan: Option<&PlanId>) -> Result<Claimed> {
-    let next_step = match plan {
-        None => "No task is ready. `list_tasks` shows any that are claimed, blocked or waiting."
-            .to_owned(),
-        Some(id) => match tx.plans().get(id).await? {
-            plan if plan.counts.open() == 0 => {
-                format!("The plan is {}, and has no open task.", plan.status)
-            }
-            plan => format!(
-                "The plan is {}, and none of its {} open tasks is ready. Try again later.",
-                plan.status,
-                plan.counts.open()
-            ),
-        },
+    let Some(id) = plan else {
+        let next_step =
+            "No task is ready. `list_tasks` shows any that are claimed, blocked or waiting.".into();
+        return Ok(Claimed { next_step, ..Claimed::default() });
+    };
+    let Plan { status, counts, .. } = tx.plans().get(id).await?;
+    let next_step = match counts.open() {
+        0 => format!("The plan is {status}, and has no open task."),
+        open => format!(
+            "The plan is {status}, and none of its {open} open tasks is ready. Try again later."
+        ),
     };
     Ok(Claimed { next_step, ..Claimed::default() })
 }
 
+/// Claims the task, and returns it with what the agent needs to start.
 async fn take(
     cx: Context,
     mut locked: LockedPlan,
@@ -92,6 +91,7 @@ async fn take(
 ) -> Result<Claimed> {
     task.require_move(TaskState::Doing, locked.plan.status)?;
     let claim_id = format!("clm_{}", random_text(24));
+    // `renew_lease`, below, sets the real `until`.
     let lease =
         Lease { member: cx.actor.member.clone(), agent: tidy(agent), until: locked.tx.now() };
     let task = Task {
@@ -102,11 +102,8 @@ async fn take(
     };
     locked.tx.tasks().save(&locked.plan, &task, EventKind::TaskClaimed).await?;
     locked.tx.tasks().renew_lease(&task.id, Some(seconds.unwrap_or(DEFAULT_LEASE_SECONDS))).await?;
-    let notes = locked
-        .tx
-        .tasks()
-        .notes(&Vec::from_iter([&task.id].into_iter().chain(&task.depends_on)), MAX_NOTES)
-        .await?;
+    let with_dependencies = Vec::from_iter([&task.id].into_iter().chain(&task.depends_on));
+    let notes = locked.tx.tasks().notes(&with_dependencies, MAX_NOTES).await?;
     let plan = locked.plan.clone();
     let task = locked.commit(&task.id).await?;
 
@@ -120,7 +117,8 @@ async fn take(
     // The claim has committed, so its id must reach the caller whatever happens here.
     let briefing = briefing::context_with(cx, brief, &task.memories).await.map_err(report).ok();
     Ok(Claimed {
-        next_step: "Do the task, and call `heartbeat` before the lease ends. Then `meet_criteria`, and `transition_task` to `done`; \
+        next_step: "Do the task, and call `heartbeat` before the lease ends. \
+            Then `meet_criteria`, and `transition_task` to `done`; \
             or `release_task`. Each takes the `claim_id`."
             .into(),
         task: Some(task),
@@ -149,12 +147,11 @@ async fn move_to(
     kind: EventKind,
 ) -> Result<Task> {
     if let Some(note) = note {
-        let agent = task.holder.as_ref().and_then(|it| it.agent.as_deref());
+        let agent = task.holder.as_ref().and_then(|lease| lease.agent.as_deref());
         locked.tx.tasks().add_note(&locked.plan, &task, note, agent).await?;
     }
-    locked
-        .save_with_plan_status(&Task { state, holder: None, claim_hash: None, ..task }, kind)
-        .await
+    let task = Task { state, holder: None, claim_hash: None, ..task };
+    locked.save_with_plan_status(&task, kind).await
 }
 
 pub(crate) async fn release(cx: Context, input: ReleaseTask) -> Result<Task> {
@@ -191,8 +188,9 @@ pub(crate) async fn meet_criteria(cx: Context, input: MeetCriteria) -> Result<Ta
                 "There is no criterion {number}; the task has {count}, numbered from 1."
             ))
         })?;
-        (criterion.met, criterion.by, criterion.evidence) =
-            (input.met.unwrap_or(true), Some(cx.actor.member.clone()), input.evidence.clone());
+        criterion.met = input.met.unwrap_or(true);
+        criterion.by = Some(cx.actor.member.clone());
+        criterion.evidence = input.evidence.clone();
     }
     require_still_done(&task)?;
     locked.save(&task, EventKind::TaskUpdated).await
@@ -214,7 +212,9 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
         as_holder(&cx, tx, &input.id, input.version, input.claim_id).await?;
     task.require_move(input.state, locked.plan.status)?;
     // A reviewer's note must not be signed with the holder's name.
-    task.holder.take_if(|_| !is_holder);
+    if !is_holder {
+        task.holder = None;
+    }
     for (draft, passages) in learned {
         let draft = State {
             project_id: locked.plan.project_id.clone(),
@@ -224,18 +224,28 @@ pub(crate) async fn transition(cx: Context, input: TransitionTask) -> Result<Tas
         if locked.tx.memories().rejected_copy(&draft).await?.is_some() {
             continue;
         }
-        let memory = match memories::live_duplicate(&mut locked.tx, &draft, true).await? {
-            None => {
-                let learned = memories::Learned { head: &cx.head, on_default_branch: false };
-                let linking = memories::Linking::Now;
-                memories::insert(&cx, &mut locked.tx, &draft, &passages, linking, learned).await?.0
-            }
-            Some(duplicate) => duplicate,
-        };
+        let memory = find_or_insert(&cx, &mut locked.tx, &draft, &passages).await?;
         if !task.memories.contains(&memory.id) {
             task.memories.push(memory.id);
         }
     }
     move_to(locked, task, input.state, input.note.as_deref(), EventKind::TaskMoved(input.state))
         .await
+}
+
+/// The caller has already checked that the text was not rejected.
+async fn find_or_insert(
+    cx: &Context,
+    tx: &mut OrgTx,
+    draft: &State,
+    passages: &[Passage],
+) -> Result<Memory> {
+    let override_rejection = true;
+    if let Some(duplicate) = memories::live_duplicate(tx, draft, override_rejection).await? {
+        return Ok(duplicate);
+    }
+    let learned = memories::Learned { head: &cx.head, on_default_branch: false };
+    let (memory, _) =
+        memories::insert(cx, tx, draft, passages, memories::Linking::Now, learned).await?;
+    Ok(memory)
 }

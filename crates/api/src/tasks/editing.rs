@@ -17,10 +17,10 @@ use teamlore_core::{
 use teamlore_store::OrgTx;
 
 use super::LockedPlan;
-use crate::{app::context::Context, projects};
+use crate::{app::context::Context, memories::NO_CONTENT, projects};
 
 async fn require_visible_memories(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
-    let found = tx.memories().by_id(&Vec::from_iter(&ids), 0).await?;
+    let found = tx.memories().by_id(&Vec::from_iter(&ids), NO_CONTENT).await?;
     if let Some(missing) = ids.iter().find(|id| !found.contains_key(id)) {
         return Err(missing.not_found());
     }
@@ -88,7 +88,11 @@ pub(crate) async fn list(cx: Context, input: ListTasks) -> Result<Page<Task>> {
     let page_request = PageRequest::new(input.cursor.as_deref(), input.limit)?;
     let mut tx = cx.begin().await?;
     let project_scope = match &input.plan {
-        Some(plan) => tx.plans().get(plan).await.map(|_| ProjectScope::Everywhere)?,
+        Some(plan) => {
+            // This fails if the caller cannot see the plan.
+            tx.plans().get(plan).await?;
+            ProjectScope::Everywhere
+        }
         None => projects::scope_to_list(&cx, &mut tx, &input.project).await?,
     };
     tx.tasks().list(&input, &project_scope, page_request).await
@@ -111,7 +115,7 @@ pub(crate) async fn update(cx: Context, input: UpdateTask) -> Result<Task> {
 }
 
 pub(super) fn require_still_done(task: &Task) -> Result<()> {
-    if task.state == TaskState::Done && task.criteria.iter().any(|it| !it.met) {
+    if task.state == TaskState::Done && task.criteria.iter().any(|criterion| !criterion.met) {
         return Err(Error::invalid_state(
             "A task that is done has every criterion met. Reopen it first, with the state `todo`.",
         ));
@@ -136,10 +140,7 @@ pub(crate) async fn change_dependencies(cx: Context, input: ChangeDependencies) 
 
 pub(crate) async fn note(cx: Context, input: NoteTask) -> Result<Task> {
     let (mut locked, task) = LockedPlan::task(&cx, &input.id).await?;
-    locked
-        .tx
-        .tasks()
-        .add_note(&locked.plan, &task, input.note.trim(), tidy(input.agent).as_deref())
-        .await?;
+    let agent = tidy(input.agent);
+    locked.tx.tasks().add_note(&locked.plan, &task, input.note.trim(), agent.as_deref()).await?;
     locked.commit(&task.id).await
 }

@@ -13,7 +13,6 @@ use teamlore_core::{
 };
 use teamlore_store::OrgTx;
 
-use self::editing::{new_task, require_still_done};
 pub(crate) use self::{
     claims::{claim, claim_next, heartbeat, meet_criteria, release, transition},
     editing::{add, change_dependencies, get, list, note, update},
@@ -41,6 +40,7 @@ impl LockedPlan {
     async fn task_in(cx: &Context, mut tx: OrgTx, id: &TaskId) -> Result<(Self, Task)> {
         let plan = tx.tasks().get(id).await?.plan;
         let mut locked = Self::plan(cx, tx, &plan).await?;
+        // The task may have changed while this waited for the lock.
         let task = locked.tx.tasks().get(id).await?;
         Ok((locked, task))
     }
@@ -55,13 +55,11 @@ impl LockedPlan {
     }
 
     fn require_not_archived(&self) -> Result<()> {
-        match self.plan.status {
-            PlanStatus::Archived => Err(Error::invalid_state(format!(
-                "The plan {} is archived. Make it active first.",
-                self.plan.id
-            ))),
-            _ => Ok(()),
+        if self.plan.status == PlanStatus::Archived {
+            let detail = format!("The plan {} is archived. Make it active first.", self.plan.id);
+            return Err(Error::invalid_state(detail));
         }
+        Ok(())
     }
 
     async fn save(mut self, task: &Task, kind: EventKind) -> Result<Task> {
@@ -72,12 +70,11 @@ impl LockedPlan {
     /// Saves a task that is new or has changed state, and updates the plan's status to match.
     async fn save_with_plan_status(mut self, task: &Task, kind: EventKind) -> Result<Task> {
         self.tx.tasks().save(&self.plan, task, kind).await?;
-        let status = self.plan.status.following(self.tx.plans().get(&self.plan.id).await?.counts);
+        let counts = self.tx.plans().get(&self.plan.id).await?.counts;
+        let status = self.plan.status.following(counts);
         if status != self.plan.status {
-            self.tx
-                .plans()
-                .save(&Plan { status, ..self.plan.clone() }, EventKind::PlanMoved(status))
-                .await?;
+            let plan = Plan { status, ..self.plan.clone() };
+            self.tx.plans().save(&plan, EventKind::PlanMoved(status)).await?;
         }
         self.commit(&task.id).await
     }

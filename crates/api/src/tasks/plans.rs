@@ -14,7 +14,7 @@ use teamlore_core::{
 };
 use teamlore_store::OrgTx;
 
-use super::{LockedPlan, new_task};
+use super::{LockedPlan, editing::new_task};
 use crate::{app::context::Context, projects};
 
 pub(crate) async fn create_plan(cx: Context, input: CreatePlan) -> Result<CreatedPlan> {
@@ -55,7 +55,7 @@ pub(crate) async fn insert_plan(
     let ids: Vec<TaskId> = input.tasks.iter().map(|_| TaskId::random()).collect();
     for ((planned, needs), id) in input.tasks.into_iter().zip(dependencies).zip(&ids) {
         let PlannedTask { title, description, priority, criteria, memories, .. } = planned;
-        let depends_on = needs.into_iter().map(|at| ids[at].clone()).collect();
+        let depends_on = needs.into_iter().map(|index| ids[index].clone()).collect();
         let fields = AddTask {
             id: plan.id.clone(),
             title,
@@ -86,17 +86,21 @@ pub(crate) async fn update_plan(cx: Context, input: UpdatePlan) -> Result<Plan> 
     let LockedPlan { mut tx, plan: old } =
         LockedPlan::plan(&cx, cx.begin().await?, &input.id).await?;
     require_version(old.id.as_str(), old.version, input.version, &old)?;
-    let moved = input.status.filter(|&status| status != old.status);
-    moved.iter().try_for_each(|&status| old.status.require_move(status, old.counts))?;
+    let status = input.status.unwrap_or(old.status);
+    let mut event = EventKind::PlanUpdated;
+    if status != old.status {
+        old.status.require_move(status, old.counts)?;
+        event = EventKind::PlanMoved(status);
+    }
     let plan = Plan {
         title: tidy(input.title).unwrap_or(old.title),
         goal: tidy(input.goal.or(old.goal)),
         context: tidy(input.context.or(old.context)),
         external_ref: tidy(input.external_ref.or(old.external_ref)),
-        status: moved.unwrap_or(old.status),
+        status,
         ..old
     };
-    tx.plans().save(&plan, moved.map_or(EventKind::PlanUpdated, EventKind::PlanMoved)).await?;
+    tx.plans().save(&plan, event).await?;
     let plan = tx.plans().get(&plan.id).await?;
     tx.commit().await?;
     Ok(plan)

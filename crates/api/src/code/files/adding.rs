@@ -64,6 +64,7 @@ impl Report {
         same.retain(|memory| is_titled_alike(&memory.state.title));
 
         let ids = Vec::from_iter(same.iter().map(|memory| &memory.id));
+        // Another file with these words is this one's old name, unless it stays in the repository.
         let mut others =
             changes.tx.reported_files().matching(&self.project.id, Some(&words), &ids).await?;
         others.retain(|other| other.memory_id.is_some());
@@ -71,8 +72,8 @@ impl Report {
             return self.rename(changes, file, old, fields).await;
         }
         others.retain(|other| {
-            other.memory_id.iter().any(|id| ids.contains(&id))
-                || other.said.iter().any(|said| is_titled_alike(&said.title))
+            other.memory_id.as_ref().is_some_and(|id| ids.contains(&id))
+                || other.said.as_ref().is_some_and(|said| is_titled_alike(&said.title))
         });
         if let Some(other) = others.iter().find(|other| other.blob.is_some()) {
             return Err(duplicate_of(other.path.as_deref().unwrap_or_default()));
@@ -84,6 +85,7 @@ impl Report {
         if let Some(taken) = self.adopt_written(changes, file, fields).await? {
             return Ok(taken);
         }
+        // Live memories are tried first.
         same.sort_by_key(|memory| !memory.state.is_live());
         for memory in same {
             if let Some(taken) = self.adopt_by_words(changes, file, &memory.id, fields).await? {
@@ -101,7 +103,7 @@ impl Report {
     /// Whether this commit deletes the file.
     pub(super) fn is_leaving(&self, file: &ReportedFile) -> bool {
         file.repository == self.repository
-            && file.path.iter().any(|path| self.deleted.contains(path))
+            && file.path.as_ref().is_some_and(|path| self.deleted.contains(path))
     }
 
     async fn rename(
@@ -142,9 +144,11 @@ impl Report {
         }
         // The diff shows an addition, so other words may not replace what a reviewer has confirmed.
         let was_confirmed = changes.tx.reported_files().was_ever_confirmed(&memory.id).await?;
-        let base = written.said.filter(|said| !was_confirmed || said.content == fields.content);
-        let Some(base) = base else { return Ok(None) };
-        let base = was_confirmed.then_some(base);
+        let Some(said) = written.said else { return Ok(None) };
+        if was_confirmed && said.content != fields.content {
+            return Ok(None);
+        }
+        let base = was_confirmed.then_some(said);
         self.adopt(changes, file, memory, base, fields).await.map(Some)
     }
 
@@ -163,15 +167,16 @@ impl Report {
             let is_withdrawn_draft = memory.state.status == Status::Draft
                 && memory.state.retired == Some(Retired::Forgotten)
                 && !changes.tx.reported_files().was_ever_confirmed(id).await?;
-            let is_no_decision = is_in_force(&memory.state)
+            let may_be_stored_anew = is_in_force(&memory.state)
                 || is_withdrawn_draft
-                || imported.is_some_and(|it| it.removed);
-            return if is_no_decision { Ok(None) } else { Err(refuse_to_revive(&memory)) };
+                || imported.is_some_and(|imported| imported.removed);
+            return if may_be_stored_anew { Ok(None) } else { Err(refuse_to_revive(&memory)) };
         }
         if let Some(imported) = imported {
-            let now = self.imported_texts.get(&imported.path);
+            let new_text = self.imported_texts.get(&imported.path);
             let has_moved_out = imported.removed
-                || now.is_some_and(|text| !squeezed(text).contains(&squeezed(&fields.content)));
+                || new_text
+                    .is_some_and(|text| !squeezed(text).contains(&squeezed(&fields.content)));
             if imported.is_followed && !has_moved_out {
                 return Err(duplicate_of(&imported.path));
             }
@@ -182,7 +187,8 @@ impl Report {
             self.replaced.insert(id.clone());
         }
         let base = Fields { content: fields.content.clone(), ..Fields::default() };
-        let base = changes.tx.reported_files().was_ever_confirmed(id).await?.then_some(base);
+        let was_confirmed = changes.tx.reported_files().was_ever_confirmed(id).await?;
+        let base = was_confirmed.then_some(base);
         self.adopt(changes, file, memory, base, fields).await.map(Some)
     }
 

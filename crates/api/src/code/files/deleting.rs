@@ -45,16 +45,17 @@ impl Report {
         path: &str,
     ) -> Result<()> {
         let mut reported = self.reported(changes, path).await?;
-        if reported.blob.take().is_none() {
+        // Only a file that is in the repository has a blob.
+        if reported.blob.is_none() {
             return Ok(());
         }
+        reported.blob = None;
         let project = self.project.id.clone();
         let Some(id) = reported.memory_id.clone() else {
             return changes.tx.reported_files().delete(&project, &reported).await;
         };
-        let (Some(memory), Some(said)) =
-            (self.reachable(changes, &id).await?, reported.said.clone())
-        else {
+        let memory = self.reachable(changes, &id).await?;
+        let (Some(memory), Some(said)) = (memory, reported.said.clone()) else {
             return changes.tx.reported_files().save(&project, &reported).await;
         };
         if let Some(copy) = self.refused_copy_of(changes, &reported).await? {
@@ -112,7 +113,8 @@ impl Report {
         memory: WholeMemory,
         said: &Fields,
     ) -> Result<Taken> {
-        let doubt = (!showed_its_words(reported, &memory)).then_some(Doubt::ChangedOnServer);
+        let doubt =
+            if showed_its_words(reported, &memory) { None } else { Some(Doubt::ChangedOnServer) };
         let step = Step::retire(memory.clone(), Retired::Forgotten);
         if memory.state.status == Status::Draft && doubt.is_none() {
             let draft = change_draft(changes, memory, step.after).await?;

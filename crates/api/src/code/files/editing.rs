@@ -23,7 +23,7 @@ use crate::memories::{changes::Changes, rejections};
 
 /// An expired memory is still its file's, which may move the date.
 pub(super) fn is_in_force(state: &State) -> bool {
-    state.is_live() || state.retired == Some(Retired::Expired) && state.status != Status::Rejected
+    state.is_live() || (state.retired == Some(Retired::Expired) && state.status != Status::Rejected)
 }
 
 /// Whether deleting its file retired the memory, as opposed to a person's decision.
@@ -35,7 +35,8 @@ pub(super) fn was_retired_by_deletion(memory: &WholeMemory, retiring_version: Op
 pub(super) fn refuse_to_revive(memory: &WholeMemory) -> Error {
     let why = memory.state.retired.map_or("rejected".into(), |why| why.to_string());
     Error::invalid_state(format!(
-        "Its memory, {}, was {why} on the server, and no file brings it back. Delete the file, or ask a reviewer.",
+        "Its memory, {}, was {why} on the server, and no file brings it back. \
+         Delete the file, or ask a reviewer.",
         memory.id
     ))
 }
@@ -85,9 +86,9 @@ impl Report {
         changes: &mut Changes<'_>,
         id: &MemoryId,
     ) -> Result<Option<WholeMemory>> {
-        let found = changes.tx.memories().by_id(&[id], limits::DOCUMENT_CHARS).await?.remove(id);
-        let found = found.and_then(WholeMemory::new);
-        Ok(found.filter(|memory| may_have_file(&memory.state, &self.project.id)))
+        let mut found = changes.tx.memories().by_id(&[id], limits::DOCUMENT_CHARS).await?;
+        let memory = found.remove(id).and_then(WholeMemory::new);
+        Ok(memory.filter(|memory| may_have_file(&memory.state, &self.project.id)))
     }
 
     pub(super) async fn add_or_edit(
@@ -97,7 +98,8 @@ impl Report {
         reported: &ReportedFile,
         fields: &Fields,
     ) -> Result<Taken> {
-        if reported.words != Some(fields.words()) || reported.memory_id.is_none() {
+        let has_new_words = reported.words != Some(fields.words());
+        if has_new_words || reported.memory_id.is_none() {
             rejections::require_not_purged(&mut changes.tx, &fields.draft()).await?;
         }
         let Some(id) = &reported.memory_id else {
@@ -106,13 +108,12 @@ impl Report {
             return self.add(changes, &BranchFile { is_hidden, ..file.clone() }, fields).await;
         };
         let memory = self.reachable(changes, id).await?;
-        let is_its_own = memory.as_ref().is_some_and(|memory| {
+        let still_has_memory = memory.as_ref().is_some_and(|memory| {
             is_in_force(&memory.state) || was_retired_by_deletion(memory, reported.retiring_version)
         });
-        let reuses_name = reported.blob.is_none()
-            && reported.path.is_some()
-            && reported.words != Some(fields.words());
-        if reuses_name && !is_its_own {
+        // A new file may reuse the name of one that was deleted.
+        let was_deleted = reported.blob.is_none() && reported.path.is_some();
+        if was_deleted && has_new_words && !still_has_memory {
             return self.add(changes, file, fields).await;
         }
         self.edit(changes, file, reported, fields).await
@@ -144,8 +145,11 @@ impl Report {
         let is_undecided = memory.state.status == Status::Draft
             || reported.is_refused
             || reported.said.as_ref() != Some(&base);
-        let earlier = (reported.is_unseen && is_undecided).then_some(Doubt::EarlierUnseen);
-        self.merge(changes, memory, base, fields, Doubt::of_file(file).or(earlier)).await
+        let mut doubt = Doubt::of_file(file);
+        if doubt.is_none() && reported.is_unseen && is_undecided {
+            doubt = Some(Doubt::EarlierUnseen);
+        }
+        self.merge(changes, memory, base, fields, doubt).await
     }
 
     /// Brings what the file has changed since `base` into its memory, and restores that if it is retired.
@@ -165,7 +169,7 @@ impl Report {
             after.retired = None;
             after.superseded_by = None;
         }
-        if has_overlap || restores && !fields.is_worded_like(&Fields::of(&after)) {
+        if has_overlap || (restores && !fields.is_worded_like(&Fields::of(&after))) {
             doubt = doubt.or(Some(Doubt::ChangedOnServer));
         }
         let (change, action) = if restores {

@@ -2,7 +2,7 @@
 
 use teamlore_core::{
     Result,
-    code::files::report::{BranchFile, FileChange, FileResult},
+    code::files::report::{A_REVIEWER, BranchFile, FileChange, FileResult},
     id::MemoryId,
     memories::{Missing, Stale, Status, changes::ProposalStatus},
     operation::Operation,
@@ -11,14 +11,13 @@ use teamlore_core::{
 use teamlore_store::{ReportedFile, SourceFile};
 
 use super::{
-    A_REVIEWER,
     report::{Report, require_readable},
     voting::Doubt,
 };
 use crate::{
     app::threads::off_thread,
     memories::changes::Changes,
-    sources::imports::{FileImport, file_id},
+    sources::imports::{FileImport, team_file_id},
 };
 
 /// Reads a file as its import did. `origins` are the memories that it has.
@@ -33,10 +32,13 @@ fn read(file: &BranchFile, origins: &[Origin]) -> Result<Reading> {
     input.check()?;
     input.visibility = None;
     // An included file took its folder from the file that included it.
-    let mut scopes = origins.iter().map(|origin| origin.memory.state.chosen_anchors());
-    if let (None, Some([folder])) = (&input.folder, scopes.next().as_deref()) {
-        input.folder = Some(folder.path.clone())
-            .filter(|path| path.ends_with('/') && !file.text.contains(path.as_str()));
+    if input.folder.is_none()
+        && let Some(first) = origins.first()
+        && let [anchor] = &first.memory.state.chosen_anchors()[..]
+        && anchor.path.ends_with('/')
+        && !file.text.contains(anchor.path.as_str())
+    {
+        input.folder = Some(anchor.path.clone());
     }
     let mut reading = imports::read(&input)?;
     // An exported block may be behind its memories, and is no statement of the team's.
@@ -71,9 +73,8 @@ impl Report {
     ) -> Option<&'a SourceFile> {
         let by_remote = self.project.remotes.iter().map(|remote| format!("{remote} {path}"));
         let as_sent = file.origin.iter().map(|origin| origin.replace(&file.path, path));
-        let ids = Vec::from_iter(
-            as_sent.chain(by_remote).chain([path.into()]).map(|origin| file_id("", &origin)),
-        );
+        let origins = as_sent.chain(by_remote).chain([path.into()]);
+        let ids = Vec::from_iter(origins.map(|origin| team_file_id(&origin)));
         followed.iter().find(|source| source.path == path && ids.contains(&source.id))
     }
 
@@ -90,7 +91,7 @@ impl Report {
         let earlier = file.follows.as_ref().and_then(|path| self.import_at(&followed, path, file));
         let Some(earlier) = earlier else { return Ok(None) };
         let new = SourceFile {
-            id: file_id("", file.origin.as_ref().unwrap_or(&file.path)),
+            id: team_file_id(file.origin.as_ref().unwrap_or(&file.path)),
             project: Some(self.project.id.clone()),
             path: file.path.clone(),
         };
@@ -100,9 +101,11 @@ impl Report {
             changes.tx.reported_files().delete(&self.project.id, &old).await?;
             return Ok(Some(new));
         }
-        Ok((imports::format_of(&file.path, &file.text) == Format::Decision).then_some(new))
+        let is_decision_record = imports::format_of(&file.path, &file.text) == Format::Decision;
+        Ok(is_decision_record.then_some(new))
     }
 
+    /// Imports a changed file again, if it is one that the project follows.
     pub(super) async fn follow<'cx>(
         &mut self,
         mut changes: Changes<'cx>,
@@ -112,15 +115,17 @@ impl Report {
         if reported.blob == file.blob {
             return Ok(changes);
         }
-        let was_unseen = match file.follows.as_ref().filter(|_| file.is_renamed) {
-            Some(old_path) => self.reported(&mut changes, old_path).await?.is_unseen,
-            None => reported.is_unseen,
+        let was_unseen = match &file.follows {
+            Some(old_path) if file.is_renamed => {
+                self.reported(&mut changes, old_path).await?.is_unseen
+            }
+            _ => reported.is_unseen,
         };
         let Some(source) = self.source_of(&mut changes, file).await? else { return Ok(changes) };
         let origins = changes.tx.origins().in_file(&source).await?;
         // A merge would approve all that waits in this file, also what no diff showed.
         let is_hidden =
-            file.is_hidden || was_unseen && is_any_waiting(&mut changes, &origins).await?;
+            file.is_hidden || (was_unseen && is_any_waiting(&mut changes, &origins).await?);
         let file = &BranchFile { is_hidden, ..file.clone() };
         let drafts = origins.iter().filter(|origin| origin.memory.state.status == Status::Draft);
         let drafts = Vec::from_iter(drafts.map(|origin| origin.memory.id.clone()));
@@ -147,7 +152,9 @@ impl Report {
         mut reading: Reading,
         drafts: &[MemoryId],
     ) -> Result<Changes<'cx>> {
-        reading.items.iter_mut().for_each(|item| item.state.move_to(Some(&self.project)));
+        for item in &mut reading.items {
+            item.state.move_to(Some(&self.project));
+        }
         let confirm = self.project.confirm_on_merge && !file.is_hidden;
         let is_whole = reading.is_whole;
         let mut work = None;
@@ -167,7 +174,7 @@ impl Report {
             };
             is_done = import.advance(work, Some(self.step_ends)).await?;
             for row in std::mem::take(&mut work.results) {
-                self.note_block(&mut changes, file, row, drafts).await?;
+                self.add_block_result(&mut changes, file, row, drafts).await?;
             }
             changes = self.let_others_in(changes).await?;
         }
@@ -175,14 +182,14 @@ impl Report {
     }
 
     /// Adds a block to the results, if this report has changed anything about it.
-    async fn note_block(
+    async fn add_block_result(
         &mut self,
         changes: &mut Changes<'_>,
         file: &BranchFile,
         row: Imported,
         drafts: &[MemoryId],
     ) -> Result<()> {
-        let is_news = match (&row.id, row.outcome) {
+        let has_changed = match (&row.id, row.outcome) {
             (Some(id), _) if self.replaced.contains(id) => false,
             (Some(id), _) if row.proposed => {
                 let stale = Stale {
@@ -195,15 +202,16 @@ impl Report {
                 changes.tx.origins().mark_stale(id, &stale).await?
             }
             (id, Outcome::Unchanged | Outcome::Skipped) => {
-                row.status == Some(Status::Confirmed) && id.iter().any(|id| drafts.contains(id))
+                let was_draft = id.as_ref().is_some_and(|id| drafts.contains(id));
+                was_draft && row.status == Some(Status::Confirmed)
             }
             _ => true,
         };
-        if !is_news {
+        if !has_changed {
             return Ok(());
         }
         let waits =
-            row.proposed || row.status == Some(Status::Draft) && row.outcome != Outcome::Retired;
+            row.proposed || (row.status == Some(Status::Draft) && row.outcome != Outcome::Retired);
         let waiting_for = waits.then(|| match Doubt::of_file(file) {
             Some(doubt) => format!("{A_REVIEWER}, since {doubt}"),
             None => A_REVIEWER.into(),

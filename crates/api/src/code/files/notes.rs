@@ -7,6 +7,7 @@ use teamlore_core::{
     code::files::{
         Fields, may_have_file,
         notes::{Note, RecordNotes, RecordedNotes, WriteNotes, WrittenNotes},
+        report::A_REVIEWER,
     },
     code::standing::{GetMemoryCode, MemoryCode, MemoryFile},
     id::{MemoryId, ProjectId},
@@ -19,13 +20,14 @@ use teamlore_core::{
 };
 use teamlore_store::{OrgTx, ReportedFile, VersionCause};
 
-use super::{A_REVIEWER, editing::is_in_force};
+use super::editing::is_in_force;
 use crate::{
     app::context::Context,
     memories::changes::Changes,
     projects::{self, name_a_project},
 };
 
+/// `said` is what the file at `path` holds, and `says` is what it should hold.
 fn note(memory: &Memory, path: String, says: Option<Fields>, said: Option<Fields>) -> Note {
     Note {
         id: memory.id.clone(),
@@ -70,7 +72,7 @@ pub(crate) async fn write(cx: Context, input: WriteNotes) -> Result<WrittenNotes
     let memories = tx.memories().by_id(&ids, limits::CONTENT_CHARS).await?;
 
     let written_paths =
-        HashMap::<_, _>::from_iter(written.iter().map(|it| (&it.memory_id, &it.path)));
+        HashMap::<_, _>::from_iter(written.iter().map(|file| (&file.memory_id, &file.path)));
     for memory in new.iter().filter_map(|id| memories.get(id)) {
         if may_have_file(&memory.state, project) {
             let says = Fields::of(&memory.state);
@@ -93,9 +95,11 @@ pub(crate) async fn write(cx: Context, input: WriteNotes) -> Result<WrittenNotes
         };
         let says = up_to_date(&said, memory, project);
         // Another member's edit of a draft is for a reviewer to read, and not for this pull request.
-        let is_theirs =
+        let is_anothers_draft =
             memory.state.status == Status::Draft && memory.author.member != cx.actor.member;
-        if says.is_none() || says.as_ref() != Some(&said) && !is_theirs {
+        let should_go = says.is_none();
+        let is_behind = says.as_ref() != Some(&said);
+        if should_go || (is_behind && !is_anothers_draft) {
             reply.notes.push(Note { is_reported: true, ..note(memory, path, says, Some(said)) });
         }
     }
@@ -131,12 +135,8 @@ pub(crate) async fn memory_code(cx: Context, input: GetMemoryCode) -> Result<Mem
 }
 
 async fn has_reported_file(tx: &mut OrgTx, project: &ProjectId, id: &MemoryId) -> Result<bool> {
-    Ok(tx
-        .reported_files()
-        .matching(project, None, &[id])
-        .await?
-        .iter()
-        .any(|file| file.blob.is_some()))
+    let files = tx.reported_files().matching(project, None, &[id]).await?;
+    Ok(files.iter().any(|file| file.blob.is_some()))
 }
 
 pub(crate) async fn record(cx: Context, input: RecordNotes) -> Result<RecordedNotes> {

@@ -9,7 +9,10 @@ use teamlore_core::{
     Code, Error, Result,
     code::files::{
         Fields, is_memory_file,
-        report::{BranchFile, FileResult, FilesReported, MergeOutcome, PreviewFiles, ReportFiles},
+        report::{
+            A_REVIEWER, BranchFile, FileResult, FilesReported, MergeOutcome, PreviewFiles,
+            ReportFiles,
+        },
     },
     id::MemoryId,
     limits,
@@ -19,10 +22,11 @@ use teamlore_core::{
 };
 use teamlore_store::{ReportedFile, ReportedRepository};
 
-use super::{A_REVIEWER, voting::Taken};
+use super::voting::Taken;
 use crate::{
     app::{context::Context, threads::off_thread},
     memories::{
+        NO_CONTENT,
         changes::{Changes, catch_up},
         merge_authority::MergeAuthority,
     },
@@ -34,6 +38,7 @@ use crate::{
 const MAX_PREVIEW_LOCK_TIME: Duration = Duration::from_millis(200);
 /// The background embeds and links a report of more memories than this.
 const MAX_LINKED_AT_ONCE: usize = 50;
+const MAX_PATH_CHARS: usize = 1_000;
 
 /// One report's work.
 pub(super) struct Report {
@@ -51,7 +56,9 @@ pub(super) struct Report {
     pub results: Vec<FileResult>,
     /// A report of another commit has begun, and takes over.
     pub is_overtaken: bool,
+    /// When the write lock is next given up.
     pub step_ends: Instant,
+    /// The memories to embed and link at the end.
     reworded: Vec<MemoryId>,
 }
 
@@ -77,7 +84,9 @@ fn read(files: Vec<BranchFile>) -> Files {
         file.blob.get_or_insert_with(|| hex::encode(sha256(&file.text)));
         file.text = visible(&file.text).into();
         let path = &file.path;
-        if let Err(error) = limits::filled("path", path, 1_000).and(screen_text(path, "path")) {
+        if let Err(error) =
+            limits::filled("path", path, MAX_PATH_CHARS).and(screen_text(path, "path"))
+        {
             read.refused.push(FileResult::refused(path, error));
         } else if is_memory_file(path) {
             let fields = require_readable(&file).and_then(|()| Fields::parse(&file.text));
@@ -92,7 +101,8 @@ fn read(files: Vec<BranchFile>) -> Files {
 pub(crate) async fn report(cx: Context, mut input: ReportFiles) -> Result<FilesReported> {
     let files = std::mem::take(&mut input.files);
     let files = off_thread(move |_| read(files)).await?;
-    if input.branch.is_none() && !(files.memories.is_empty() && input.deleted.is_empty()) {
+    let has_memory_files = !files.memories.is_empty() || !input.deleted.is_empty();
+    if has_memory_files && input.branch.is_none() {
         return Err(Error::invalid("A report of memory files names its `branch`."));
     }
     let mut changes = Changes::begin(&cx).await?;
@@ -104,11 +114,10 @@ pub(crate) async fn report(cx: Context, mut input: ReportFiles) -> Result<FilesR
         Some(last) => Some((last.commit, last.committed_at)),
         // Another repository's commits say nothing about this one's.
         None if !input.repository.is_empty() => None,
-        None => tx
-            .anchors()
-            .checked_commit(&project.id)
-            .await?
-            .map(|last| (last.commit, last.committed_at)),
+        None => {
+            let checked = tx.anchors().checked_commit(&project.id).await?;
+            checked.map(|checked| (checked.commit, checked.committed_at))
+        }
     };
     if last.is_some_and(|(commit, at)| input.reported_commit().is_older_than(&commit, at)) {
         return Ok(FilesReported { outdated: true, results: Vec::new() });
@@ -116,14 +125,8 @@ pub(crate) async fn report(cx: Context, mut input: ReportFiles) -> Result<FilesR
     let ReportFiles { repository: name, commit, committed_at, deleted, .. } = input;
     let repository = ReportedRepository { name, commit, committed_at };
     tx.reported_files().save_repository(&project.id, &repository).await?;
-    Report::new(
-        project,
-        repository.name,
-        MergeAuthority::of_report(&cx, repository.commit)?,
-        deleted,
-    )
-    .run(changes, files)
-    .await
+    let authority = MergeAuthority::of_report(&cx, repository.commit)?;
+    Report::new(project, repository.name, authority, deleted).run(changes, files).await
 }
 
 pub(crate) async fn preview(cx: Context, input: PreviewFiles) -> Result<FilesReported> {
@@ -136,11 +139,11 @@ pub(crate) async fn preview(cx: Context, input: PreviewFiles) -> Result<FilesRep
         _ => return Err(name_a_project()),
     };
     projects::require_open(&cx, Some(&project))?;
-    let mut reply = Report::new(project, repository, MergeAuthority::of_preview(), deleted)
-        .run(changes, files)
-        .await?;
+    let report = Report::new(project, repository, MergeAuthority::of_preview(), deleted);
+    let mut reply = report.run(changes, files).await?;
+    // What the preview created has been rolled back, so its ids name nothing.
     let ids = Vec::from_iter(reply.results.iter().filter_map(|result| result.id.as_ref()));
-    let existing = cx.begin().await?.memories().by_id(&ids, 0).await?;
+    let existing = cx.begin().await?.memories().by_id(&ids, NO_CONTENT).await?;
     for result in &mut reply.results {
         result.id.take_if(|id| !existing.contains_key(id));
         result.proposal = None;
@@ -196,20 +199,24 @@ impl Report {
             files.memories.sort_by_key(|(file, _)| !known.contains_key(&file.path));
         }
         for (file, fields) in files.memories {
-            if !self.is_overtaken {
-                self.take_memory_file(&mut changes, &file, fields).await?;
-                changes = self.let_others_in(changes).await?;
+            if self.is_overtaken {
+                break;
             }
+            self.take_memory_file(&mut changes, &file, fields).await?;
+            changes = self.let_others_in(changes).await?;
         }
-        // After the new files, which deal with those that they were renamed from.
-        while let Some(path) = self.deleted.pop_first().filter(|_| !self.is_overtaken) {
+        // Deletions come after the new files, which deal with those that they were renamed from.
+        while !self.is_overtaken
+            && let Some(path) = self.deleted.pop_first()
+        {
             self.take_deletion(&mut changes, &path).await?;
             changes = self.let_others_in(changes).await?;
         }
         for file in &files.imported {
-            if !self.is_overtaken {
-                changes = self.follow(changes, file).await?;
+            if self.is_overtaken {
+                break;
             }
+            changes = self.follow(changes, file).await?;
         }
         self.end_step(changes).await?;
         if self.reworded.len() <= MAX_LINKED_AT_ONCE {
@@ -219,13 +226,13 @@ impl Report {
     }
 
     fn start_step(&mut self) {
-        let time =
-            if self.authority.commit().is_some() { MAX_LOCK_TIME } else { MAX_PREVIEW_LOCK_TIME };
+        let time = if self.authority.is_preview() { MAX_PREVIEW_LOCK_TIME } else { MAX_LOCK_TIME };
         self.step_ends = Instant::now() + time;
     }
 
+    /// Commits the step. A preview's is dropped, which rolls it back.
     async fn end_step(&mut self, changes: Changes<'_>) -> Result<()> {
-        if self.authority.commit().is_some() {
+        if !self.authority.is_preview() {
             self.reworded.extend(changes.commit_only().await?);
         }
         Ok(())
@@ -241,19 +248,16 @@ impl Report {
         let mut changes = Changes::begin(cx).await?;
         self.start_step();
         if let Some(commit) = self.authority.commit() {
-            let is_ours =
-                |it: &ReportedRepository| it.name == self.repository && it.commit == *commit;
-            self.is_overtaken = !changes
-                .tx
-                .reported_files()
-                .repositories(&self.project.id)
-                .await?
+            let repositories = changes.tx.reported_files().repositories(&self.project.id).await?;
+            let is_still_latest = repositories
                 .iter()
-                .any(is_ours);
+                .any(|latest| latest.name == self.repository && latest.commit == *commit);
+            self.is_overtaken = !is_still_latest;
         }
         Ok(changes)
     }
 
+    /// Returns what earlier reports recorded of the file at `path`.
     pub async fn reported(&self, changes: &mut Changes<'_>, path: &str) -> Result<ReportedFile> {
         changes.tx.reported_files().at_path(&self.project.id, &self.repository, path).await
     }
@@ -276,19 +280,15 @@ impl Report {
             Ok(_) if is_reformatted => reported.is_refused = false,
             Err(unreadable) => self.refuse(file, &mut reported, &unreadable),
             Ok(fields) => {
-                let savepoint = changes.tx.savepoint().await?;
-                let mut taken = self.add_or_edit(changes, file, &reported, &fields).await;
-                if taken.is_ok() {
-                    taken = changes.tx.check_quota().await.and(taken);
-                }
-                match changes.tx.end_savepoint(savepoint, taken).await? {
+                match self.try_add_or_edit(changes, file, &reported, &fields).await? {
                     Ok(taken) => {
                         self.results.push(taken.result(&file.path, &fields));
                         reported = taken.recorded(reported, fields);
                     }
                     Err(refusal) => {
                         self.refuse(file, &mut reported, &refusal);
-                        // Only a lack of room passes by itself, so only then is it tried again.
+                        // A full quota can clear up with no change to the file. So its blob is not
+                        // saved, and the next report tries it again.
                         if refusal.code == Code::QuotaExceeded {
                             return Ok(());
                         }
@@ -304,6 +304,24 @@ impl Report {
         }
         reported.blob.clone_from(&file.blob);
         changes.tx.reported_files().save(&self.project.id, &reported).await
+    }
+
+    /// The inner error is a refusal of this file, after which none of its changes stay.
+    async fn try_add_or_edit(
+        &mut self,
+        changes: &mut Changes<'_>,
+        file: &BranchFile,
+        reported: &ReportedFile,
+        fields: &Fields,
+    ) -> Result<Result<Taken>> {
+        let savepoint = changes.tx.savepoint().await?;
+        let mut taken = self.add_or_edit(changes, file, reported, fields).await;
+        if taken.is_ok()
+            && let Err(error) = changes.tx.check_quota().await
+        {
+            taken = Err(error);
+        }
+        changes.tx.end_savepoint(savepoint, taken).await
     }
 
     fn refuse(&mut self, file: &BranchFile, reported: &mut ReportedFile, why: &Error) {

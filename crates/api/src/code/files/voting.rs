@@ -4,7 +4,7 @@ use teamlore_core::{
     Error, Result,
     code::files::{
         Fields,
-        report::{BranchFile, FileChange, FileResult},
+        report::{A_REVIEWER, BranchFile, FileChange, FileResult},
     },
     id::{MemoryId, ProposalId},
     memories::{State, Status, WholeMemory, changes::ChangeSet},
@@ -12,7 +12,7 @@ use teamlore_core::{
 };
 use teamlore_store::{Justification, ReportedFile};
 
-use super::{A_REVIEWER, report::Report};
+use super::report::Report;
 use crate::{
     memories::{
         changes::{BlockedBy, Changes},
@@ -49,7 +49,7 @@ impl Doubt {
     }
 }
 
-/// Where a file's change went.
+/// What became of one file's change.
 pub(super) struct Taken {
     pub change: FileChange,
     pub memory: Option<MemoryId>,
@@ -102,6 +102,7 @@ impl Taken {
         }
     }
 
+    /// Returns the file's record after this change.
     pub fn recorded(self, before: ReportedFile, file: Fields) -> ReportedFile {
         let is_still_retired = self.change == FileChange::Restores && self.waiting_for.is_some();
         ReportedFile {
@@ -113,7 +114,7 @@ impl Taken {
             memory_id: self.memory,
             version: self.version,
             proposal_id: self.proposal,
-            retiring_version: before.retiring_version.filter(|_| is_still_retired),
+            retiring_version: if is_still_retired { before.retiring_version } else { None },
             ..before
         }
     }
@@ -121,11 +122,13 @@ impl Taken {
 
 impl Report {
     /// Returns what `state` waits for, if the merge casts no vote for it.
-    pub(super) fn holds_back(&self, state: &State, doubt: Option<Doubt>) -> Option<String> {
+    pub(super) fn waits_for(&self, state: &State, doubt: Option<Doubt>) -> Option<String> {
         let is_flagged = state.is_live() && state.reads_like_an_order();
-        match is_flagged.then_some(Doubt::Flagged).or(doubt) {
+        let doubt = if is_flagged { Some(Doubt::Flagged) } else { doubt };
+        match doubt {
             Some(doubt) => Some(format!("{A_REVIEWER}, since {doubt}")),
-            None => (!self.project.confirm_on_merge).then(|| A_REVIEWER.into()),
+            None if self.project.confirm_on_merge => None,
+            None => Some(A_REVIEWER.into()),
         }
     }
 
@@ -149,7 +152,7 @@ impl Report {
         if draft.version > 1 && changes.tx.reported_files().was_ever_confirmed(&draft.id).await? {
             doubt = Some(Doubt::SentBack);
         }
-        if let Some(waiting_for) = self.holds_back(&draft.state, doubt) {
+        if let Some(waiting_for) = self.waits_for(&draft.state, doubt) {
             return Ok(Taken { waiting_for: Some(waiting_for), ..taken });
         }
         // A vote for a draft is also one for what it supersedes, which the diff must show as deleted.
@@ -182,8 +185,8 @@ impl Report {
         let merge_note = changes.merge_note();
         let evidence = merge_note.as_deref();
         let justification = Justification { evidence, ..Justification::default() };
-        let proposal = changes.propose(&change_set, justification, BlockedBy::ByAny).await?;
-        let mut waiting_for = self.holds_back(&step.after, doubt);
+        let proposal = changes.propose(&change_set, justification, BlockedBy::AnyRejection).await?;
+        let mut waiting_for = self.waits_for(&step.after, doubt);
         if waiting_for.is_none() {
             let decided = proposals::decide_proposal(changes, &proposal.id, Ruling::Approved, None);
             waiting_for = decided.await?.waiting_for;

@@ -1,6 +1,6 @@
 //! What the curator asks a chat model. Only team memories are sent, and every answer is only a proposal.
 
-use std::{collections::HashSet, ops::Deref, time::Duration};
+use std::{collections::HashSet, ops::Deref, slice, time::Duration};
 
 use rand::seq::SliceRandom;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -26,7 +26,11 @@ use utoipa::ToSchema;
 const MAX_QUESTIONS: usize = 5;
 /// Short enough to end within a background job's lease.
 const TIMEOUT: Duration = Duration::from_secs(90);
-const REPEATED: usize = 3;
+/// How many linked attempts are distilled into one fact.
+const MIN_ATTEMPTS: usize = 3;
+const MAX_ATTEMPTS: usize = 10;
+const MAX_TAGS: usize = 3;
+const MAX_REASON_CHARS: usize = 500;
 
 #[derive(Deserialize, ToSchema)]
 struct Text {
@@ -55,6 +59,39 @@ pub(super) struct Questions {
     untagged: Vec<WholeMemory>,
 }
 
+/// Adds the memories to `taken`, if all of them are short and none is in it yet. Returns whether it did.
+fn try_take(taken: &mut HashSet<MemoryId>, memories: &[WholeMemory]) -> bool {
+    let are_free = memories.iter().all(|memory| memory.is_short() && !taken.contains(&memory.id));
+    if are_free {
+        taken.extend(memories.iter().map(|memory| memory.id.clone()));
+    }
+    are_free
+}
+
+/// Returns groups of attempts that are linked and in one project. Each of `attempts` comes with the ids
+/// that it is linked to.
+fn take_attempt_groups(
+    attempts: &[(WholeMemory, Vec<MemoryId>)],
+    taken: &mut HashSet<MemoryId>,
+) -> Vec<Vec<WholeMemory>> {
+    let mut groups = Vec::new();
+    for (attempt, linked) in attempts {
+        let belongs = |other: &&WholeMemory| {
+            (other.id == attempt.id || linked.contains(&other.id))
+                && other.state.project_id == attempt.state.project_id
+        };
+        let all = attempts.iter().map(|(other, _)| other);
+        let group = Vec::from_iter(all.filter(belongs).take(MAX_ATTEMPTS).cloned());
+        if group.len() >= MIN_ATTEMPTS && try_take(taken, &group) {
+            groups.push(group);
+        }
+        if groups.len() == MAX_QUESTIONS {
+            break;
+        }
+    }
+    groups
+}
+
 impl Questions {
     pub async fn gather(
         tx: &mut OrgTx,
@@ -62,69 +99,46 @@ impl Questions {
         findings: &[Finding],
         mut pairs: Vec<[WholeMemory; 2]>,
     ) -> Result<Self> {
-        let named = findings.iter().flat_map(|it| {
-            it.change_set.memories().map(|it| &it.id).chain(it.change_set.successor())
-        });
-        let mut taken: HashSet<MemoryId> = named.cloned().collect();
-        let mut take = |memories: &[WholeMemory]| {
-            memories.iter().all(|it| it.is_short() && !taken.contains(&it.id)) && {
-                taken.extend(memories.iter().map(|it| it.id.clone()));
-                true
-            }
-        };
+        // A memory is in one finding at most, since approving one would put the others out of date.
+        let mut taken = HashSet::new();
         let mut found_conflicts = Vec::new();
-        for (index, id) in findings
-            .iter()
-            .enumerate()
-            .filter_map(|(index, it)| Some((index, it.change_set.successor()?)))
-            .take(MAX_QUESTIONS)
-        {
-            found_conflicts.push((index, tx.memories().get(id).await?));
+        for (index, Finding { change_set, .. }) in findings.iter().enumerate() {
+            taken.extend(change_set.memories().map(|memory| memory.id.clone()));
+            let Some(newer) = change_set.successor() else { continue };
+            taken.insert(newer.clone());
+            if found_conflicts.len() < MAX_QUESTIONS {
+                found_conflicts.push((index, tx.memories().get(newer).await?));
+            }
         }
 
         // Pairs that the model found compatible leave no trace, so each run takes others.
         pairs.shuffle(&mut rand::rng());
-        pairs.retain(|pair| {
-            pair.iter()
-                .all(|it| it.state.status == Status::Confirmed && it.state.kind.states_a_claim())
-        });
+        let is_confirmed_claim = |memory: &WholeMemory| {
+            memory.state.status == Status::Confirmed && memory.state.kind.states_a_claim()
+        };
+        pairs.retain(|pair| pair.iter().all(is_confirmed_claim));
         let mut unclear = Vec::new();
         for mut pair in pairs.into_iter().take(MAX_QUESTIONS) {
-            pair.sort_by_key(|it| it.created_at);
-            if let Ok(change_set) = ChangeSet::supersede(pair[0].clone(), &pair[1])
+            pair.sort_by_key(|memory| memory.created_at);
+            let [older, newer] = &pair;
+            if let Ok(change_set) = ChangeSet::supersede(older.clone(), newer)
                 && super::is_new(tx, &change_set).await?
-                && take(&pair)
+                && try_take(&mut taken, &pair)
             {
-                unclear.push((change_set, pair[1].clone()));
+                unclear.push((change_set, newer.clone()));
             }
         }
 
-        let all = tx.curator().attempts(project_scope).await?;
-        let around = |(attempt, linked): &(WholeMemory, Vec<MemoryId>)| -> Vec<WholeMemory> {
-            let belongs = |it: &&WholeMemory| {
-                (it.id == attempt.id || linked.contains(&it.id))
-                    && it.state.project_id == attempt.state.project_id
-            };
-            all.iter().map(|(it, _)| it).filter(belongs).take(10).cloned().collect()
-        };
-        let attempts = all
-            .iter()
-            .map(around)
-            .filter(|it| it.len() >= REPEATED && take(it))
-            .take(MAX_QUESTIONS)
-            .collect();
-        let untagged = tx
-            .curator()
-            .untagged(project_scope)
-            .await?
-            .into_iter()
-            .filter(|it| take(std::slice::from_ref(it)));
-        Ok(Self {
-            found_conflicts,
-            unclear,
-            attempts,
-            untagged: untagged.take(MAX_QUESTIONS).collect(),
-        })
+        let all_attempts = tx.curator().attempts(project_scope).await?;
+        let attempts = take_attempt_groups(&all_attempts, &mut taken);
+
+        let mut untagged = Vec::new();
+        for memory in tx.curator().untagged(project_scope).await? {
+            if untagged.len() < MAX_QUESTIONS && try_take(&mut taken, slice::from_ref(&memory)) {
+                untagged.push(memory);
+            }
+        }
+        Ok(Self { found_conflicts, unclear, attempts, untagged })
     }
 
     /// Asks the chat model and updates `findings`. If it fails, the rules' findings stay as they
@@ -139,22 +153,17 @@ impl Questions {
                 findings[*index].evidence += &format!("\nThe chat model {verdict}: {reason}");
             }
         }
-        for finding in findings
-            .iter_mut()
-            .filter(|it| it.change_set.action == Action::Merge)
-            .take(MAX_QUESTIONS)
-        {
+        let merges =
+            findings.iter_mut().filter(|finding| finding.change_set.action == Action::Merge);
+        for finding in merges.take(MAX_QUESTIONS) {
             model.reword_merge(finding).await;
         }
         for (change_set, newer) in self.unclear {
             if let Some(Judgement { conflict: true, reason }) =
                 model.judge(&change_set, &newer).await
             {
-                findings.push(Finding::conflict(
-                    change_set,
-                    &newer,
-                    Some(format!("The chat model says: {}", reason.trim_end_matches('.'))),
-                ));
+                let note = format!("The chat model says: {}", reason.trim_end_matches('.'));
+                findings.push(Finding::conflict(change_set, &newer, Some(note)));
             }
         }
         for attempts in self.attempts {
@@ -183,30 +192,32 @@ impl Model<'_> {
     ) -> Option<T> {
         let notes: Value = notes
             .into_iter()
-            .map(|it| json!({ "title": it.state.title, "text": it.state.content }))
+            .map(|note| json!({ "title": note.state.title, "text": note.state.content }))
             .collect();
-        let answer = timeout_at(self.deadline, self.chat.ask(task, notes, schema::inlined::<T>()))
-            .await
-            .ok()?;
+        let question = self.chat.ask(task, notes, schema::inlined::<T>());
+        let answer = timeout_at(self.deadline, question).await.ok()?;
         answer.inspect_err(|error| tracing::warn!("The chat model failed: {error:#}")).ok()
     }
 
     async fn judge(&self, change_set: &ChangeSet, newer: &Memory) -> Option<Judgement> {
         const TASK: &str = "Two notes from an engineering team follow. They conflict if both cannot be true at once. \
             Notes about different things do not conflict. Give your reason in one sentence.";
-        let Judgement { reason, conflict } =
-            self.ask(TASK, [change_set.steps[0].before.as_ref()?, newer]).await?;
-        Some(Judgement { reason: shorten(&secrets::mask(&reason), 500), conflict })
+        let older = change_set.steps[0].before.as_ref()?;
+        let Judgement { reason, conflict } = self.ask(TASK, [older, newer]).await?;
+        Some(Judgement { reason: shorten(&secrets::mask(&reason), MAX_REASON_CHARS), conflict })
     }
 
-    async fn reword_merge(&self, finding: &mut Finding) -> Option<()> {
-        const TASK: &str = "These notes say nearly the same. Write one short note that keeps every detail of them, and adds none.";
-        let Text { text } = self.ask(TASK, Vec::from_iter(finding.change_set.memories())).await?;
+    async fn reword_merge(&self, finding: &mut Finding) {
+        const TASK: &str = "These notes say nearly the same. Write one short note \
+            that keeps every detail of them, and adds none.";
+        let notes = Vec::from_iter(finding.change_set.memories());
+        let Some(Text { text }) = self.ask(TASK, notes).await else { return };
         let merged = &mut finding.change_set.steps[0].after;
-        *merged =
-            Some(State { content: text.trim().into(), ..merged.clone() }).filter(is_storable)?;
-        finding.evidence += " The chat model drafted the merged text.";
-        Some(())
+        let reworded = State { content: text.trim().into(), ..merged.clone() };
+        if is_storable(&reworded) {
+            *merged = reworded;
+            finding.evidence += " The chat model drafted the merged text.";
+        }
     }
 
     async fn distil(&self, attempts: Vec<WholeMemory>) -> Option<Finding> {
@@ -226,13 +237,15 @@ impl Model<'_> {
     }
 
     async fn tag(&self, memory: WholeMemory) -> Option<Finding> {
-        const TASK: &str = "Give one to three short lower-case tags for this engineering note: the tools or areas it is about.";
+        const TASK: &str = "Give one to three short lower-case tags for this engineering note: \
+            the tools or areas it is about.";
         let Tags { mut tags } = self.ask(TASK, [&*memory]).await?;
-        tags.truncate(3);
-        let after = State {
-            tags: tidy_tags(&tags).ok().filter(|it| !it.is_empty())?,
-            ..memory.state.clone()
-        };
+        tags.truncate(MAX_TAGS);
+        let tags = tidy_tags(&tags).ok()?;
+        if tags.is_empty() {
+            return None;
+        }
+        let after = State { tags, ..memory.state.clone() };
         is_storable(&after).then(|| Finding {
             change_set: ChangeSet::of(Action::Edit, Step::new(memory, after)),
             reason: "It has no tags.".into(),

@@ -21,7 +21,7 @@ use teamlore_core::{
 use teamlore_models::ChatModel;
 use teamlore_store::{Justification, OrgTx, WriteTx};
 
-use crate::{app::context::Context, projects};
+use crate::{app::context::Context, memories::NO_CONTENT, projects};
 
 /// The most findings about pairs of memories in one run, so that the review queue stays manageable.
 const MAX_PAIRS: usize = 50;
@@ -36,7 +36,7 @@ pub(crate) async fn curate(cx: Context, input: Curate) -> Result<Curated> {
     let findings = find(tx, cx.chat(), &project_scope).await?;
     if !input.execute {
         return Ok(Curated {
-            results: findings.into_iter().map(|it| it.suggestion(None)).collect(),
+            results: findings.into_iter().map(|finding| finding.suggestion(None)).collect(),
         });
     }
     let mut tx = cx.begin_write().await?;
@@ -51,7 +51,7 @@ pub(crate) async fn find(
     chat: Option<&ChatModel>,
     project_scope: &ProjectScope,
 ) -> Result<Vec<Finding>> {
-    let (mut findings, unclear) = findings(&mut tx, project_scope).await?;
+    let (mut findings, unclear) = find_by_rules(&mut tx, project_scope).await?;
     if let Some(chat) = chat {
         let questions =
             assisted::Questions::gather(&mut tx, project_scope, &findings, unclear).await?;
@@ -67,26 +67,7 @@ pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Ve
     let mut suggestions = Vec::new();
     for finding in findings {
         let Finding { change_set, reason, evidence } = &finding;
-        let now =
-            tx.memories().by_id(&Vec::from_iter(change_set.memories().map(|it| &it.id)), 0).await?;
-        let is_unchanged = |then: &Memory| {
-            now.get(&then.id).is_some_and(|it| {
-                (it.version, &it.state.project_id) == (then.version, &then.state.project_id)
-            })
-        };
-        let mut is_rejected = false;
-        for step in change_set.steps.iter().filter(|step| step.serves_new_text()) {
-            is_rejected |= tx.memories().rejected_copy(&step.after).await?.is_some();
-        }
-        if !is_rejected
-            && change_set.memories().all(is_unchanged)
-            && tx
-                .proposals()
-                .earlier(change_set)
-                .await?
-                .iter()
-                .all(|it| it.status != ProposalStatus::Open)
-        {
+        if can_be_raised(tx, change_set).await? {
             let justification = Justification {
                 reason: Some(reason),
                 evidence: Some(evidence),
@@ -100,43 +81,58 @@ pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Ve
     Ok(suggestions)
 }
 
+async fn can_be_raised(tx: &mut OrgTx, change_set: &ChangeSet) -> Result<bool> {
+    let ids = Vec::from_iter(change_set.memories().map(|memory| &memory.id));
+    let current = tx.memories().by_id(&ids, NO_CONTENT).await?;
+    for step in change_set.steps.iter().filter(|step| step.serves_new_text()) {
+        if tx.memories().rejected_copy(&step.after).await?.is_some() {
+            return Ok(false);
+        }
+    }
+    let is_unchanged = |then: &Memory| {
+        current.get(&then.id).is_some_and(|now| {
+            now.version == then.version && now.state.project_id == then.state.project_id
+        })
+    };
+    if !change_set.memories().all(is_unchanged) {
+        return Ok(false);
+    }
+    let equal_proposals = tx.proposals().earlier(change_set).await?;
+    Ok(equal_proposals.iter().all(|proposal| proposal.status != ProposalStatus::Open))
+}
+
 /// Returns what the rules find, and the close pairs that they cannot judge. A memory is in one
 /// finding at most, since approving one would put the others out of date.
-async fn findings(
+async fn find_by_rules(
     tx: &mut OrgTx,
     project_scope: &ProjectScope,
 ) -> Result<(Vec<Finding>, Vec<[WholeMemory; 2]>)> {
     let policy = tx.this_org().policy().await?;
     let mut taken = HashSet::new();
-    let (mut findings, unclear) = pairs(tx, project_scope, &mut taken).await?;
-    let mut unmerged = tx.curator().long_unmerged(project_scope).await?;
-    unmerged.retain(|memory| taken.insert(memory.id.clone()));
-    findings.extend(unmerged.into_iter().map(Finding::unmerged));
-    let free = |memory: &WholeMemory| !taken.contains(&memory.id);
+    let (mut findings, unclear) = find_among_pairs(tx, project_scope, &mut taken).await?;
+    for memory in tx.curator().long_unmerged(project_scope).await? {
+        if taken.insert(memory.id.clone()) {
+            findings.push(Finding::unmerged(memory));
+        }
+    }
+    let is_free = |memory: &WholeMemory| !taken.contains(&memory.id);
 
-    let unused = tx.curator().long_unused(project_scope).await?.into_iter().filter(free);
+    let unused = tx.curator().long_unused(project_scope).await?.into_iter().filter(is_free);
     findings.extend(unused.map(|memory| Finding::unused(memory, policy.recheck_days)));
     // A batch for each project, because a proposal is seen only by those who see all of it.
     let mut old_drafts = BTreeMap::<_, Vec<WholeMemory>>::new();
-    for draft in tx.curator().old_unused_drafts(project_scope).await?.into_iter().filter(free) {
+    for draft in tx.curator().old_unused_drafts(project_scope).await?.into_iter().filter(is_free) {
         old_drafts.entry(draft.state.project_id.clone()).or_default().push(draft);
     }
-    findings.extend(
-        old_drafts
-            .into_values()
-            .map(|drafts| Finding::old_drafts(drafts, policy.clear_drafts_days)),
-    );
-    findings.extend(
-        tx.curator()
-            .much_used_private(project_scope)
-            .await?
-            .into_iter()
-            .map(Finding::worth_sharing),
-    );
+    for drafts in old_drafts.into_values() {
+        findings.push(Finding::old_drafts(drafts, policy.clear_drafts_days));
+    }
+    let much_used = tx.curator().much_used_private(project_scope).await?;
+    findings.extend(much_used.into_iter().map(Finding::worth_sharing));
     Ok((findings, unclear))
 }
 
-async fn pairs(
+async fn find_among_pairs(
     tx: &mut OrgTx,
     project_scope: &ProjectScope,
     taken: &mut HashSet<MemoryId>,
@@ -184,8 +180,14 @@ async fn pairs(
     Ok((findings, unclear))
 }
 
+/// Whether this change has never been proposed.
 async fn is_new(tx: &mut OrgTx, change_set: &ChangeSet) -> Result<bool> {
-    // A chat model words a merge differently each time.
-    Ok(tx.proposals().earlier(change_set).await?.is_empty()
-        && !(change_set.action == Action::Merge && tx.curator().was_proposed(change_set).await?))
+    if !tx.proposals().earlier(change_set).await?.is_empty() {
+        return Ok(false);
+    }
+    // A chat model words a merge differently each time, so an earlier one need not be equal.
+    if change_set.action == Action::Merge {
+        return Ok(!tx.curator().was_proposed(change_set).await?);
+    }
+    Ok(true)
 }

@@ -4,12 +4,11 @@ mod task;
 
 use std::collections::HashSet;
 
-use futures::future::join_all;
 use teamlore_core::{
     Error, Result,
     activity::hooks::SentAt,
     code::anchors::BrokenAnchor,
-    id::MemoryId,
+    id::{MemoryId, ProjectId},
     limits,
     memories::{Filter, Kind, Memory, ProjectScope, Status},
     search::{
@@ -24,10 +23,11 @@ use teamlore_store::OrgTx;
 use self::task::{Task, TaskMatches};
 use crate::{
     app::{context::Context, usage_log::Use},
+    memories::NO_CONTENT,
     projects,
 };
 
-/// Of each section; the rest are only counted.
+/// The most memories that are read for one section. The rest are only counted.
 const MAX_FETCHED: usize = 100;
 const MAX_FAILURES: usize = 3;
 /// How many open failures are compared with a task.
@@ -40,7 +40,8 @@ pub(crate) async fn context(cx: Context, input: Brief) -> Result<Briefing> {
     context_with(cx, input, &[]).await
 }
 
-/// For a task that is the last turn of someone's conversation. That is no query that they chose to send, so it is not kept.
+/// For a task that is the last turn of someone's conversation. They did not choose to send that as a
+/// query, so the usage log does not keep it.
 pub(crate) async fn context_for_prompt(cx: Context, input: Brief) -> Result<Briefing> {
     brief(cx, input, &[], SentAt::Prompt.in_words()).await
 }
@@ -60,131 +61,83 @@ async fn brief(cx: Context, input: Brief, linked: &[MemoryId], logged: &str) -> 
     if input.occasion == Some(Occasion::Prompt) && briefing::is_idle(&terms) {
         return Ok(Briefing::default());
     }
-    let embedding = match &input.task {
-        Some(task) => cx.indexer().query(task).await,
-        None => None,
-    };
-    let mut sentences = Vec::new();
-    if let (Some(prompt), Some(Occasion::Prompt)) = (&input.task, input.occasion) {
-        let indexer = cx.indexer();
-        let parts =
-            briefing::requests_in(prompt).into_iter().filter(|part| part.len() < prompt.len());
-        sentences = join_all(parts.map(async |part| (part, indexer.query(part).await))).await;
-    }
-    let mut tx = cx.begin().await?;
-    let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
-    let mut known = tx.briefing().memories_saying(&input.known_blocks).await?;
-    known.extend(tx.briefing().memories_unchanged_from(&input.already_read, &project_scope).await?);
-    if let ProjectScope::ProjectAndOrgWide(project) = &project_scope {
-        known.extend(tx.links().overruled_in(project).await?);
-    }
-    let confirmed = Filter {
-        project_scope,
-        status: Some(Status::Confirmed),
-        without_ids: known,
+    let task = Task::embed(&cx, &input, terms).await;
 
-        without_other_branches: true,
-        branch: cx.branch_or_default(&input.branch),
-        ..Filter::default()
+    let mut tx = cx.begin().await?;
+    let confirmed = confirmed_filter(&cx, &mut tx, &input).await?;
+    let mut offer = Offer {
+        is_unasked: input.occasion.is_some(),
+        branch: confirmed.branch.clone(),
+        ..Offer::default()
     };
-    // With no project named, one project's persona and pins would mislead in another.
-    let standing = match confirmed.project_scope {
-        ProjectScope::Active => {
-            Filter { project_scope: ProjectScope::OrgWide, ..confirmed.clone() }
-        }
-        _ => confirmed.clone(),
-    };
-    let mut offer =
-        OfferBuilder { tx, seen: input.except.iter().cloned().collect(), offer: Offer::default() };
-    offer.offer.is_unasked = input.occasion.is_some();
-    offer.offer.branch.clone_from(&confirmed.branch);
-    if let (ProjectScope::ProjectAndOrgWide(project), true) =
-        (&confirmed.project_scope, input.for_checkout)
+    if input.for_checkout
+        && let ProjectScope::ProjectAndOrgWide(project) = &confirmed.project_scope
+        && is_checkouts_project(&cx, &mut tx, &input, project).await
     {
-        // The header names the checkout's project, and the input may ask about another.
-        let is_own = input.project.is_none()
-            || match projects::scope_to_list(&cx, &mut offer.tx, &None).await {
-                Ok(ProjectScope::Project(own)) => own == *project,
-                other => matches!(other, Ok(ProjectScope::Everywhere)),
-            };
-        offer.offer.project = is_own.then(|| project.clone());
+        offer.project = Some(project.clone());
     }
-    if matches!(input.occasion, None | Some(Occasion::Start)) {
-        offer.persona(&standing).await?;
-        offer
-            .most_important(Section::Pinned, Filter { pinned: Some(true), ..standing.clone() })
-            .await?;
-        let own = Filter {
-            author: Some(cx.actor.member.clone()),
-            ..of_kinds(&[Kind::Preference], &standing)
-        };
-        offer.most_important(Section::Preferences, own).await?;
-    }
-    let task = Task { cx: &cx, input: &input, terms, embedding, sentences };
-    let has_subject = input.task.is_some() || !input.paths.is_empty();
-    if !has_subject && input.occasion.is_none() {
-        let marked = Filter { min_importance: Some(IMPORTANT), ..guidance_and_facts(&standing) };
-        offer.most_important(Section::Important, marked).await?;
-        offer.most_important(Section::Important, of_kinds(&GUIDANCE, &standing)).await?;
-    } else if has_subject && input.occasion != Some(Occasion::Start) {
-        let mut memories = offer.tx.memories().by_id(&Vec::from_iter(linked), 0).await?;
-        memories.retain(|_, it| {
-            it.state.is_live()
-                && it.state.status == Status::Confirmed
-                && it.other_branch(confirmed.branch.as_deref()).is_none()
-        });
-        offer
-            .add(
-                Section::Task,
-                linked.iter().filter(|id| memories.contains_key(id)).cloned().collect(),
-            )
-            .await?;
-        let filter = guidance_and_facts(&confirmed);
-        offer.for_task(&task, &filter).await?;
-        offer.on_other_branches(&task, &filter).await?;
-        if input.occasion != Some(Occasion::File) || cx.actor.policy.drafts_in_briefings {
-            offer.drafts(&task, Filter { status: Some(Status::Draft), ..filter }).await?;
-        }
-    }
-    offer.describe_code().await?;
-    let OfferBuilder { mut tx, mut offer, .. } = offer;
-    if let (ProjectScope::ProjectAndOrgWide(project), None) =
-        (&confirmed.project_scope, input.occasion)
-    {
-        offer.failures = tx.failures().most_frequent_open(project, FAILURES_COMPARED).await?;
-        offer.failures.retain(|failure| {
-            !has_subject || briefing::failure_bears_on(failure, &task.terms, &input.paths)
-        });
-        offer.failures.truncate(MAX_FAILURES);
-    }
-    drop(tx);
+    let builder = OfferBuilder { tx, seen: input.except.iter().cloned().collect(), offer };
+    let offer = builder.build(&task, &confirmed, linked).await?;
 
     let max_tokens = input.max_tokens.unwrap_or(briefing::DEFAULT_MAX_TOKENS) as usize;
     let drafts = offer.drafts.clone();
     let compose =
         tokio::task::spawn_blocking(move || briefing::compose(&offer, max_tokens, count_tokens));
     let mut reply = compose.await.map_err(Error::internal)?;
-    reply.parts.take_if(|_| !input.for_checkout);
+    if !input.for_checkout {
+        reply.parts = None;
+    }
     // A hook logs what it goes on to send.
     if input.occasion.is_some() {
         return Ok(reply);
     }
-    let query = &format!("Briefing: {logged}");
-    let memory_ids = reply.memory_ids.clone();
-
-    cx.log_use(
-        &confirmed.project_scope,
-        Use {
-            query,
-            session: &input.session,
-            matched_ids: [&memory_ids[..], &drafts].concat(),
-            memory_ids,
-            is_unanswered: false,
-            counts_as_use: true,
-            sent: None,
-        },
-    );
+    let used = Use {
+        query: &format!("Briefing: {logged}"),
+        session: &input.session,
+        matched_ids: [&reply.memory_ids[..], &drafts].concat(),
+        memory_ids: reply.memory_ids.clone(),
+        is_unanswered: false,
+        counts_as_use: true,
+        sent: None,
+    };
+    cx.log_use(&confirmed.project_scope, used);
     Ok(reply)
+}
+
+/// Passes the confirmed memories, except those that the agent has already or that the project overrules.
+async fn confirmed_filter(cx: &Context, tx: &mut OrgTx, input: &Brief) -> Result<Filter> {
+    let project_scope = projects::scope_to_search(cx, tx, &input.project).await?;
+    let mut left_out = tx.briefing().memories_saying(&input.known_blocks).await?;
+    left_out
+        .extend(tx.briefing().memories_unchanged_from(&input.already_read, &project_scope).await?);
+    if let ProjectScope::ProjectAndOrgWide(project) = &project_scope {
+        left_out.extend(tx.links().overruled_in(project).await?);
+    }
+    Ok(Filter {
+        project_scope,
+        status: Some(Status::Confirmed),
+        without_ids: left_out,
+        without_other_branches: true,
+        branch: cx.branch_or_default(&input.branch),
+        ..Filter::default()
+    })
+}
+
+/// The request's header names the checkout's project, and the input may ask about another.
+async fn is_checkouts_project(
+    cx: &Context,
+    tx: &mut OrgTx,
+    input: &Brief,
+    project: &ProjectId,
+) -> bool {
+    if input.project.is_none() {
+        return true;
+    }
+    match projects::scope_to_list(cx, tx, &None).await {
+        Ok(ProjectScope::Project(own)) => own == *project,
+        Ok(ProjectScope::Everywhere) => true,
+        _ => false,
+    }
 }
 
 fn of_kinds(kinds: &[Kind], filter: &Filter) -> Filter {
@@ -198,20 +151,93 @@ fn guidance_and_facts(filter: &Filter) -> Filter {
 /// Fills an [`Offer`], section by section.
 struct OfferBuilder {
     tx: OrgTx,
+    /// These are not offered again.
     seen: HashSet<MemoryId>,
     offer: Offer,
 }
 
 impl OfferBuilder {
+    /// Fills each section that the occasion calls for, and ends the transaction.
+    async fn build(
+        mut self,
+        task: &Task<'_>,
+        confirmed: &Filter,
+        linked: &[MemoryId],
+    ) -> Result<Offer> {
+        let Task { cx, input, .. } = *task;
+        // With no project named, one project's persona and pins would mislead in another.
+        let mut general = confirmed.clone();
+        if general.project_scope == ProjectScope::Active {
+            general.project_scope = ProjectScope::OrgWide;
+        }
+        if matches!(input.occasion, None | Some(Occasion::Start)) {
+            self.persona(&general).await?;
+            let pinned = Filter { pinned: Some(true), ..general.clone() };
+            self.most_important(Section::Pinned, pinned).await?;
+            let own = Filter {
+                author: Some(cx.actor.member.clone()),
+                ..of_kinds(&[Kind::Preference], &general)
+            };
+            self.most_important(Section::Preferences, own).await?;
+        }
+
+        let has_subject = input.task.is_some() || !input.paths.is_empty();
+        if !has_subject && input.occasion.is_none() {
+            let marked = Filter { min_importance: Some(IMPORTANT), ..guidance_and_facts(&general) };
+            self.most_important(Section::Important, marked).await?;
+            self.most_important(Section::Important, of_kinds(&GUIDANCE, &general)).await?;
+        } else if has_subject && input.occasion != Some(Occasion::Start) {
+            self.linked_to_task(linked, confirmed.branch.as_deref()).await?;
+            let filter = guidance_and_facts(confirmed);
+            self.for_task(task, &filter).await?;
+            self.on_other_branches(task, &filter).await?;
+            if input.occasion != Some(Occasion::File) || cx.actor.policy.drafts_in_briefings {
+                self.drafts(task, Filter { status: Some(Status::Draft), ..filter }).await?;
+            }
+        }
+        self.describe_stale_code().await?;
+        self.name_memory_files().await?;
+
+        if input.occasion.is_none()
+            && let ProjectScope::ProjectAndOrgWide(project) = &confirmed.project_scope
+        {
+            let mut failures =
+                self.tx.failures().most_frequent_open(project, FAILURES_COMPARED).await?;
+            if has_subject {
+                failures.retain(|failure| {
+                    briefing::failure_bears_on(failure, &task.terms, &input.paths)
+                });
+            }
+            failures.truncate(MAX_FAILURES);
+            self.offer.failures = failures;
+        }
+        Ok(self.offer)
+    }
+
+    /// Adds those of `linked` that are live, confirmed, and not only on another branch.
+    async fn linked_to_task(&mut self, linked: &[MemoryId], branch: Option<&str>) -> Result<()> {
+        let mut memories = self.tx.memories().by_id(&Vec::from_iter(linked), NO_CONTENT).await?;
+        memories.retain(|_, memory| {
+            memory.state.is_live()
+                && memory.state.status == Status::Confirmed
+                && memory.other_branch(branch).is_none()
+        });
+        let ids = linked.iter().filter(|id| memories.contains_key(id)).cloned().collect();
+        self.add(Section::Task, ids).await
+    }
+
+    /// Adds those of `ids` that have not been seen yet.
     async fn add(&mut self, section: Section, mut ids: Vec<MemoryId>) -> Result<()> {
         ids.retain(|id| self.seen.insert(id.clone()));
         self.offer.more += ids.len().saturating_sub(MAX_FETCHED);
         ids.truncate(MAX_FETCHED);
         let mut memories =
             self.tx.memories().by_id(&Vec::from_iter(&ids), Hit::WHOLE_CHARS).await?;
-        self.offer
-            .candidates
-            .extend(ids.iter().filter_map(|id| Some((section, memories.remove(id)?))));
+        for id in &ids {
+            if let Some(memory) = memories.remove(id) {
+                self.offer.candidates.push((section, memory));
+            }
+        }
         Ok(())
     }
 
@@ -223,9 +249,11 @@ impl OfferBuilder {
         let (ids, _) = self.tx.briefing().most_important(&filter, MAX_FETCHED).await?;
         let personas =
             self.tx.memories().by_id(&Vec::from_iter(&ids), limits::CONTENT_CHARS).await?;
-        let chosen = briefing::persona(personas.into_values().collect())
-            .filter(|it| !self.seen.contains(&it.id));
-        self.offer.candidates.extend(chosen.map(|persona| (Section::Persona, persona)));
+        if let Some(persona) = briefing::persona(personas.into_values().collect())
+            && !self.seen.contains(&persona.id)
+        {
+            self.offer.candidates.push((Section::Persona, persona));
+        }
         self.seen.extend(ids);
         Ok(())
     }
@@ -247,7 +275,10 @@ impl OfferBuilder {
         self.add(section, ids).await?;
         // A long memory is shown by the passage that matched.
         let passage = |memory: &Memory| {
-            ranked.iter().find(|it| memory.excerpt && it.memory == memory.id).map(|it| it.passage)
+            if !memory.excerpt {
+                return None;
+            }
+            ranked.iter().find(|found| found.memory == memory.id).map(|found| found.passage)
         };
         let candidates = &mut self.offer.candidates;
         let passages: Vec<i64> =
@@ -283,56 +314,57 @@ impl OfferBuilder {
         Ok(())
     }
 
-    /// Adds how the code of stale candidates has changed, and for a checkout the files of anchored ones.
-    async fn describe_code(&mut self) -> Result<()> {
+    /// Adds how the code of each stale candidate has changed.
+    async fn describe_stale_code(&mut self) -> Result<()> {
         let memories = Vec::from_iter(self.offer.candidates.iter().map(|(_, memory)| memory));
-        let stale = Vec::from_iter(
+        let stale_ids = Vec::from_iter(
             memories.iter().filter(|memory| memory.stale.is_some()).map(|memory| &memory.id),
         );
-        if !stale.is_empty() {
-            let details = self.tx.queue().details_of_each(&stale).await?;
-            for (memory, stale) in
-                memories.iter().filter_map(|memory| Some((memory, memory.stale.as_ref()?)))
-            {
-                let mut broken =
-                    details.get(&memory.id).into_iter().flat_map(|details| &details.broken_anchors);
-                if let Some(BrokenAnchor { anchor, now }) =
-                    broken.find(|broken| broken.anchor.path == stale.path)
-                {
-                    self.offer.changes.insert(
-                        memory.id.clone(),
-                        briefing::describe_change(anchor, stale.missing, now.as_deref()),
-                    );
-                }
-            }
+        if stale_ids.is_empty() {
+            return Ok(());
         }
-        let anchored = Vec::from_iter(
-            memories
-                .iter()
-                .filter(|memory| !memory.state.anchors.is_empty())
-                .map(|memory| &memory.id),
-        );
-        if let Some(project) = self.offer.project.as_ref().filter(|_| !anchored.is_empty()) {
-            let files = self
-                .tx
-                .reported_files()
-                .matching(project, None, &anchored)
-                .await?
-                .into_iter()
-                .filter(|file| file.blob.is_some());
-            self.offer.files = files.filter_map(|file| file.memory_id.zip(file.path)).collect();
+        let all_details = self.tx.queue().details_of_each(&stale_ids).await?;
+        for memory in memories {
+            let Some(stale) = &memory.stale else { continue };
+            let Some(details) = all_details.get(&memory.id) else { continue };
+            let broken =
+                details.broken_anchors.iter().find(|broken| broken.anchor.path == stale.path);
+            if let Some(BrokenAnchor { anchor, now }) = broken {
+                let change = briefing::describe_change(anchor, stale.missing, now.as_deref());
+                self.offer.changes.insert(memory.id.clone(), change);
+            }
         }
         Ok(())
     }
 
-    /// Offers a checkout what may be its own work under another branch's name. It is searched apart, so that it crowds nothing out.
+    /// For a checkout, adds the path of each anchored candidate's memory file.
+    async fn name_memory_files(&mut self) -> Result<()> {
+        let Some(project) = &self.offer.project else { return Ok(()) };
+        let mut anchored = Vec::new();
+        for (_, memory) in &self.offer.candidates {
+            if !memory.state.anchors.is_empty() {
+                anchored.push(&memory.id);
+            }
+        }
+        if anchored.is_empty() {
+            return Ok(());
+        }
+        for file in self.tx.reported_files().matching(project, None, &anchored).await? {
+            if file.blob.is_some()
+                && let (Some(id), Some(path)) = (file.memory_id, file.path)
+            {
+                self.offer.files.insert(id, path);
+            }
+        }
+        Ok(())
+    }
+
+    /// Offers a checkout what may be its own work under another branch's name. It is searched apart, so
+    /// that it crowds nothing out.
     async fn on_other_branches(&mut self, task: &Task<'_>, filter: &Filter) -> Result<()> {
         let Some(project) = self.offer.project.clone() else { return Ok(()) };
-        let ids = self
-            .tx
-            .anchors()
-            .confirmed_on_other_branches(&project, filter.branch.as_deref())
-            .await?;
+        let branch = filter.branch.as_deref();
+        let ids = self.tx.anchors().confirmed_on_other_branches(&project, branch).await?;
         if ids.is_empty() {
             return Ok(());
         }
@@ -351,7 +383,7 @@ impl OfferBuilder {
         let actor = &task.cx.actor;
         if actor.policy.drafts_in_briefings {
             let holding = self.tx.briefing().with_holding_quotes(&found.ids).await?;
-            let drafts = self.tx.memories().by_id(&Vec::from_iter(&found.ids), 0).await?;
+            let drafts = self.tx.memories().by_id(&Vec::from_iter(&found.ids), NO_CONTENT).await?;
             let is_let_in = |draft: &Memory| {
                 !draft.flagged
                     && (draft.author.member == actor.member || holding.contains(&draft.id))

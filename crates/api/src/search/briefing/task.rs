@@ -5,6 +5,7 @@ use std::{
     collections::{HashMap, HashSet, VecDeque},
 };
 
+use futures::future::join_all;
 use itertools::Itertools;
 use teamlore_core::{
     Result,
@@ -25,6 +26,7 @@ use teamlore_store::{NeighbourQuery, OrgTx};
 
 use crate::{
     app::context::Context,
+    memories::NO_CONTENT,
     search::{
         anchored::{Anchored, anchored},
         commits,
@@ -36,7 +38,9 @@ const MAX_FOR_TASK: usize = 20;
 const MAX_DOCUMENTS: usize = 4;
 const MAX_COMMITS: usize = 3;
 /// A commit that changed more files than this says little about any one of them.
-const FOCUSED_COMMIT: usize = 5;
+const MAX_COMMIT_FILES: usize = 5;
+/// How many of the latest commits to the task's files are looked at.
+const LATEST_COMMITS: u32 = 10;
 
 pub(super) struct Task<'a> {
     pub cx: &'a Context,
@@ -54,7 +58,22 @@ pub(super) struct TaskMatches {
     pub ranked: Vec<Ranked>,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    /// Call it before a transaction begins, since it waits for the embedder.
+    pub async fn embed(cx: &'a Context, input: &'a Brief, terms: Terms) -> Self {
+        let mut task = Self { cx, input, terms, embedding: None, sentences: Vec::new() };
+        let Some(text) = &input.task else { return task };
+        let indexer = cx.indexer();
+        task.embedding = indexer.query(text).await;
+        if input.occasion == Some(Occasion::Prompt) {
+            let parts =
+                briefing::requests_in(text).into_iter().filter(|part| part.len() < text.len());
+            task.sentences =
+                join_all(parts.map(async |part| (part, indexer.query(part).await))).await;
+        }
+        task
+    }
+
     async fn rank(&self, tx: &mut OrgTx, filter: &Filter, limit: usize) -> Result<Vec<Ranked>> {
         let Some(text) = &self.input.task else { return Ok(Vec::new()) };
         self.rank_for(text, &self.terms, self.embedding.as_ref(), tx, filter, limit).await
@@ -87,19 +106,14 @@ impl Task<'_> {
     async fn strong_for_prompt(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Vec<Ranked>> {
         let mut strong = briefing::strong_matches(self.rank(tx, filter, MAX_FOR_TASK).await?);
         for (sentence, embedding) in &self.sentences {
-            if strong.is_empty() {
-                let ranked = self
-                    .rank_for(
-                        sentence,
-                        &Terms::of(sentence),
-                        embedding.as_ref(),
-                        tx,
-                        filter,
-                        MAX_FOR_TASK,
-                    )
-                    .await?;
-                strong = briefing::strong_matches(ranked);
+            if !strong.is_empty() {
+                break;
             }
+            let terms = Terms::of(sentence);
+            let ranked = self
+                .rank_for(sentence, &terms, embedding.as_ref(), tx, filter, MAX_FOR_TASK)
+                .await?;
+            strong = briefing::strong_matches(ranked);
         }
         Ok(strong)
     }
@@ -126,7 +140,7 @@ impl Task<'_> {
             Some(Occasion::Prompt) if input.paths.is_empty() => {
                 let ranked = self.strong_for_prompt(tx, filter).await?;
                 return Ok(TaskMatches {
-                    ids: ranked.iter().map(|it| it.memory.clone()).collect(),
+                    ids: ranked.iter().map(|found| found.memory.clone()).collect(),
                     ranked,
                 });
             }
@@ -140,7 +154,7 @@ impl Task<'_> {
         let elsewhere = HashSet::<MemoryId>::from_iter(elsewhere);
 
         let mut ranked = self.rank(tx, filter, MAX_FOR_TASK + elsewhere.len()).await?;
-        ranked.retain(|it| !elsewhere.contains(&it.memory));
+        ranked.retain(|found| !elsewhere.contains(&found.memory));
         ranked.truncate(MAX_FOR_TASK);
         ranked = match input.occasion {
             Some(_) => briefing::strong_matches(ranked),
@@ -148,14 +162,20 @@ impl Task<'_> {
         };
 
         covered.sort_by_key(|(cover, _)| Reverse(*cover));
-        let exact = covered.partition_point(|(cover, _)| *cover == Cover::Exact);
+        let exact_count = covered.partition_point(|(cover, _)| *cover == Cover::Exact);
         let mut ids: Vec<MemoryId> = covered.into_iter().map(|(_, id)| id).collect();
-        ids.splice(exact..exact, ranked.iter().map(|it| it.memory.clone()));
+        let folder_rules = ids.split_off(exact_count);
+        ids.extend(ranked.iter().map(|found| found.memory.clone()));
+        ids.extend(folder_rules);
         Ok(TaskMatches { ids: ids.into_iter().unique().collect(), ranked })
     }
 
-    /// `filter` must pass only documents.
-    pub async fn documents(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Vec<Document>> {
+    /// Returns the documents that bear on the task or name its files, each with the id of the passage to show.
+    async fn wanted_documents(
+        &self,
+        tx: &mut OrgTx,
+        filter: &Filter,
+    ) -> Result<VecDeque<(MemoryId, Option<i64>)>> {
         let ranked = match self.input.occasion {
             Some(Occasion::File) => Vec::new(),
             Some(_) => briefing::strong_matches(self.rank(tx, filter, MAX_FOR_TASK).await?),
@@ -163,8 +183,9 @@ impl Task<'_> {
                 briefing::best_sources(self.rank(tx, filter, MAX_FOR_TASK).await?, ranking::STRONG)
             }
         };
-        let mut wanted =
-            VecDeque::from_iter(ranked.into_iter().map(|it| (it.memory, Some(it.passage))));
+        let mut wanted = VecDeque::from_iter(
+            ranked.into_iter().map(|found| (found.memory, Some(found.passage))),
+        );
         if !self.input.paths.is_empty() && tx.search().may_find_any(filter).await? {
             // A document that is anchored to one of the files is shown where it names that file.
             let here = anchored(tx, filter, &self.input.paths).await?.here.into_iter();
@@ -173,16 +194,23 @@ impl Task<'_> {
             let naming = tx.passages().naming(&only, &self.input.paths).await?;
             wanted.extend(naming.into_iter().map(|(id, passage)| (id, Some(passage))));
         }
+        Ok(wanted)
+    }
+
+    /// `filter` must pass only documents.
+    pub async fn documents(&self, tx: &mut OrgTx, filter: &Filter) -> Result<Vec<Document>> {
+        let mut wanted = self.wanted_documents(tx, filter).await?;
         let mut documents = Vec::<Document>::new();
-        while let Some((id, passage)) =
-            wanted.pop_front().filter(|_| documents.len() < MAX_DOCUMENTS)
+        while documents.len() < MAX_DOCUMENTS
+            && let Some((id, passage)) = wanted.pop_front()
         {
             if self.input.except.contains(&id)
                 || documents.iter().any(|shown| shown.memory.id == id)
             {
                 continue;
             }
-            let Some(memory) = tx.memories().by_id(&[&id], 0).await?.remove(&id) else { continue };
+            let memory = tx.memories().by_id(&[&id], NO_CONTENT).await?.remove(&id);
+            let Some(memory) = memory else { continue };
             if let Some(later) = self.later_on_its_subject(tx, &memory, filter).await? {
                 let matched = wanted
                     .iter()
@@ -190,19 +218,9 @@ impl Task<'_> {
                     .and_then(|(_, passage)| *passage);
                 wanted.push_front((later, matched));
             }
-            let all = tx
-                .passages()
-                .around(&id, passage.unwrap_or_default(), Document::REACH as i64)
-                .await?;
-            let total = all.len();
-            let Some(matched) =
-                all.iter().position(|(id, _)| Some(*id) == passage).or(total.checked_sub(1))
-            else {
-                continue;
-            };
-            let passages =
-                all.into_iter().enumerate().filter_map(|(place, (_, text))| Some((place, text?)));
-            documents.push(Document { memory, passages: passages.collect(), matched, total });
+            if let Some(document) = read_around(tx, memory, passage).await? {
+                documents.push(document);
+            }
         }
         Ok(documents)
     }
@@ -248,19 +266,35 @@ impl Task<'_> {
         {
             let paths =
                 Vec::from_iter(self.input.paths.iter().flat_map(|path| paths::readings(path)));
-            let latest = tx
-                .commits()
-                .list(project_scope, None, &paths, PageRequest::new(None, Some(10))?)
-                .await?
-                .items;
-            found.extend(
-                latest
-                    .into_iter()
-                    .filter(|it| it.paths.len() <= FOCUSED_COMMIT && it.message.contains('\n')),
-            );
+            let page_request = PageRequest::new(None, Some(LATEST_COMMITS))?;
+            for commit in tx.commits().list(project_scope, None, &paths, page_request).await?.items
+            {
+                let has_body = commit.message.contains('\n');
+                if has_body && commit.paths.len() <= MAX_COMMIT_FILES {
+                    found.push(commit);
+                }
+            }
         }
         let usable =
             found.into_iter().filter(|commit| !commit.flagged && commit.reverted_by.is_none());
         Ok(usable.unique_by(Commit::source).take(MAX_COMMITS).collect())
     }
+}
+
+/// Reads a document around `passage`, or else at its end. Returns `None` if it has no passages.
+async fn read_around(
+    tx: &mut OrgTx,
+    memory: Memory,
+    passage: Option<i64>,
+) -> Result<Option<Document>> {
+    let reach = Document::REACH as i64;
+    let all = tx.passages().around(&memory.id, passage.unwrap_or_default(), reach).await?;
+    if all.is_empty() {
+        return Ok(None);
+    }
+    let total = all.len();
+    let matched = all.iter().position(|(id, _)| Some(*id) == passage).unwrap_or(total - 1);
+    let passages =
+        all.into_iter().enumerate().filter_map(|(place, (_, text))| Some((place, text?)));
+    Ok(Some(Document { memory, passages: passages.collect(), matched, total }))
 }

@@ -28,6 +28,7 @@ const RERANK_TIMEOUT: Duration = Duration::from_secs(45);
 pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     let by_meaning = input.method != Some(SearchMethod::Keyword);
     let terms = Terms::of(&input.query);
+    // The query is embedded while its filter is prepared. `shared` lets several places await the result.
     let embedding =
         async { if by_meaning { cx.indexer().query(&input.query).await } else { None } }.shared();
     let search = async {
@@ -37,7 +38,10 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     let (embedded, found) = tokio::join!(embedding.clone(), search);
     let keyword_only = by_meaning && embedded.is_none();
     let (filter, PageOfHits { mut results, commits, is_worth_reranking }) = found?;
-    let not_reranked = is_worth_reranking && !rerank(&cx, &input.query, &mut results).await;
+    let mut not_reranked = false;
+    if is_worth_reranking {
+        not_reranked = !rerank(&cx, &input.query, &mut results).await;
+    }
     results.truncate(input.limit());
     let is_unanswered = commits.is_empty() && !results.iter().any(Hit::is_strong);
     let mut matched_ids =
@@ -62,16 +66,11 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     }
     let branch = cx.branch_or_default(&input.branch);
     for hit in &mut reply.results {
-        hit.only_on_branch.take_if(|own| Some(&*own) == branch.as_ref());
+        if hit.only_on_branch == branch {
+            hit.only_on_branch = None;
+        }
     }
-    let max_tokens = input.max_tokens();
-    // Counting tokens can take long, but no token is shorter than a byte.
-    if serde_json::to_vec(&reply)?.len() > max_tokens {
-        let fit = tokio::task::spawn_blocking(move || {
-            budget::fit(reply, &terms, max_tokens, count_tokens)
-        });
-        reply = fit.await.map_err(Error::internal)?;
-    }
+    let reply = fit_to_budget(reply, terms, input.max_tokens()).await?;
 
     let used = Use {
         matched_ids,
@@ -84,6 +83,15 @@ pub(crate) async fn recall(cx: Context, input: Recall) -> Result<Recalled> {
     };
     cx.log_use(&filter.project_scope, used);
     Ok(reply)
+}
+
+async fn fit_to_budget(reply: Recalled, terms: Terms, max_tokens: usize) -> Result<Recalled> {
+    // Counting tokens can take long, but no token is shorter than a byte.
+    if serde_json::to_vec(&reply)?.len() <= max_tokens {
+        return Ok(reply);
+    }
+    let fit = move || budget::fit(reply, &terms, max_tokens, count_tokens);
+    tokio::task::spawn_blocking(fit).await.map_err(Error::internal)
 }
 
 /// Returns the best strong match among all the projects that the caller can see.
@@ -99,15 +107,11 @@ async fn in_another_project(
     }
     let mut query = Query::prepare(cx, input, terms).await?;
     query.filter.project_scope = ProjectScope::Active;
-    Ok(query
-        .hits(embedding)
-        .await?
-        .results
-        .into_iter()
-        .find(|hit| hit.is_strong() && hit.project.is_some()))
+    let hits = query.hits(embedding).await?.results;
+    Ok(hits.into_iter().find(|hit| hit.is_strong() && hit.project.is_some()))
 }
 
-/// Returns false if the reranker is down.
+/// Returns false if there is no reranker, or if it fails.
 async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
     let Some(reranker) = cx.reranker() else { return false };
     if !reranker.can_read(query) {
@@ -119,30 +123,32 @@ async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
         hits.iter().take(ranking::RERANKED).map(read).collect(),
     );
     let logits = async { tokio::time::timeout(RERANK_TIMEOUT, logits).await? }.await;
-    logits
-        .map(|logits| ranking::blend(hits, &logits))
-        .inspect_err(|error| tracing::warn!("The reranker failed: {error:#}"))
-        .is_ok()
+    match logits {
+        Ok(logits) => {
+            ranking::blend(hits, &logits);
+            true
+        }
+        Err(error) => {
+            tracing::warn!("The reranker failed: {error:#}");
+            false
+        }
+    }
 }
 
 /// Returns up to `limit` memories that pass the filter and are linked to a hit. Those linked to the
 /// best hit come first.
 async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) -> Result<Vec<Hit>> {
     let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
-    let links = tx
-        .links()
-        .list(&found, filter, false, PageRequest::new(None, Some(limits::PAGE_ITEMS))?)
-        .await?
-        .items;
+    let with_sources = false;
+    let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
+    let links = tx.links().list(&found, filter, with_sources, page_request).await?.items;
     let mut reached: Vec<(&MemoryId, Via)> = Vec::new();
     for &id in &found {
         for link in links.iter().filter(|link| link.from == *id || link.to == *id) {
             let other = link.other_end(id);
             if !found.contains(&other) && reached.iter().all(|(id, _)| *id != other) {
-                reached.push((
-                    other,
-                    Via { from: link.from.clone(), kind: link.kind, to: link.to.clone() },
-                ));
+                let via = Via { from: link.from.clone(), kind: link.kind, to: link.to.clone() };
+                reached.push((other, via));
             }
         }
     }

@@ -24,6 +24,9 @@ use crate::{
 };
 
 const COMMIT_CHARS: usize = 800;
+const COMMIT_PATHS: usize = 3;
+/// The score of a memory that the query names by its id.
+const NAMED_BY_ID: f32 = 1.0;
 /// A search that waits longer than this for its embedding gives its connection back meanwhile.
 const MAX_IDLE: Duration = Duration::from_millis(25);
 
@@ -51,8 +54,8 @@ pub(super) struct Query<'a> {
 impl<'a> Query<'a> {
     pub async fn prepare(cx: &'a Context, input: &'a Recall, terms: &'a Terms) -> Result<Self> {
         let mut tx = cx.begin().await?;
-        let mut filter =
-            input.filter(projects::scope_to_search(cx, &mut tx, &input.project).await?, tx.now());
+        let project_scope = projects::scope_to_search(cx, &mut tx, &input.project).await?;
+        let mut filter = input.filter(project_scope, tx.now());
         let as_of = input.as_of.as_ref().map(|moment| moment.end(tx.now()));
         if let Some(then) = as_of {
             tx.look_back(then).await?;
@@ -66,10 +69,11 @@ impl<'a> Query<'a> {
         let method = input.method.unwrap_or_default();
         let is_now = input.as_of.is_none();
         let by_time = method == SearchMethod::Temporal;
-        let period = period::named_in(text, tx.now())
-            .filter(|_| is_now && (by_time || method == SearchMethod::Hybrid));
-        let asks_only_when = (period.is_some() || by_time && is_now) && !period::has_topic(text);
-        if let Some(period) = period.as_ref().filter(|_| by_time) {
+        let heeds_period = is_now && (by_time || method == SearchMethod::Hybrid);
+        let period = if heeds_period { period::named_in(text, tx.now()) } else { None };
+        let is_about_time = period.is_some() || (by_time && is_now);
+        let asks_only_when = is_about_time && !period::has_topic(text);
+        if by_time && let Some(period) = &period {
             filter = during(period, filter);
         }
         Ok(Self { cx, input, terms, tx, filter, period, asks_only_when, as_of })
@@ -79,32 +83,35 @@ impl<'a> Query<'a> {
         mut self,
         embedding: impl Future<Output = Option<Embedding>>,
     ) -> Result<PageOfHits> {
-        let mut named = self.named_by_id().await?;
+        // These are found without a search: by their ids, or by when they were stored.
+        let mut listed = self.named_by_id().await?;
         let asks_only_for_ids =
-            !named.is_empty() && self.input.query.split_whitespace().count() == named.len();
+            !listed.is_empty() && self.input.query.split_whitespace().count() == listed.len();
         if self.asks_only_when {
-            let filter = self
-                .period
-                .iter()
-                .fold(self.filter.clone(), |filter, period| during(period, filter));
-            named = newest(&mut self.tx, &filter, self.input.limit(), IN_PERIOD).await?;
+            let mut filter = self.filter.clone();
+            if let Some(period) = &self.period {
+                filter = during(period, filter);
+            }
+            listed = newest(&mut self.tx, &filter, self.input.limit(), IN_PERIOD).await?;
         }
         // A memory may also mention a date, as when it tells of a freeze or an outage.
         let may_be_mentioned = self.period.as_ref().is_some_and(|period| period.is_date);
-        if asks_only_for_ids || self.asks_only_when && !may_be_mentioned {
-            return Ok(PageOfHits { results: named, ..PageOfHits::default() });
+        if asks_only_for_ids || (self.asks_only_when && !may_be_mentioned) {
+            return Ok(PageOfHits { results: listed, ..PageOfHits::default() });
         }
 
         let asks_only_when = self.asks_only_when;
-        let mut found = self.search(embedding).await?;
+        let mut page = self.search(embedding).await?;
         if asks_only_when {
-            found.results.retain(Hit::is_strong);
-            std::mem::swap(&mut named, &mut found.results);
+            // What mentions the date comes before what was stored on it.
+            page.results.retain(Hit::is_strong);
+            page.results = concat_unique(page.results, listed);
+            page.is_worth_reranking = false;
+        } else if !listed.is_empty() {
+            page.results = concat_unique(listed, page.results);
+            page.is_worth_reranking = false;
         }
-        found.is_worth_reranking &= named.is_empty() && !asks_only_when;
-        found.results.retain(|hit| named.iter().all(|first| first.id != hit.id));
-        found.results.splice(..0, named);
-        Ok(found)
+        Ok(page)
     }
 
     async fn named_by_id(&mut self) -> Result<Vec<Hit>> {
@@ -116,13 +123,8 @@ impl<'a> Query<'a> {
         if ids.is_empty() || self.as_of.is_some() {
             return Ok(Vec::new());
         }
-        newest(
-            &mut self.tx,
-            &Filter { only: Some(ids), ..self.filter.clone() },
-            self.input.limit(),
-            1.0,
-        )
-        .await
+        let filter = Filter { only: Some(ids), ..self.filter.clone() };
+        newest(&mut self.tx, &filter, self.input.limit(), NAMED_BY_ID).await
     }
 
     async fn search(
@@ -139,20 +141,9 @@ impl<'a> Query<'a> {
         {
             reached = graph::reach(&mut tx, &input.query, terms, &filter).await?;
         }
-        let mut embedding = pin!(embedding);
-        let embedding = match tokio::time::timeout(MAX_IDLE, &mut embedding).await {
-            Ok(embedding) => embedding,
-            Err(_) => {
-                drop(tx);
-                let embedding = embedding.await;
-                tx = cx.begin().await?;
-                if let Some(then) = as_of {
-                    tx.look_back(then).await?;
-                }
-                embedding
-            }
-        };
-        let (embedding, reached) = (embedding.as_ref(), &reached);
+        let (mut tx, embedding) = wait_for_embedding(cx, tx, as_of, embedding).await?;
+        let embedding = embedding.as_ref();
+        let reached = &reached;
         let retrieval =
             Retrieval { filter: &filter, text: &input.query, terms, embedding, method, reached };
 
@@ -165,8 +156,9 @@ impl<'a> Query<'a> {
         let is_thorough = input.depth == Some(Depth::Thorough)
             && !order.is_newest_first
             && !reached.values().any(|reach| reach.asked);
-        let page = input.limit().max(if is_thorough { ranking::RERANKED } else { 0 });
-        let ranked = retrieval.rank(cx, &mut tx, order.pool_for(page)).await?;
+        let page_size =
+            if is_thorough { input.limit().max(ranking::RERANKED) } else { input.limit() };
+        let ranked = retrieval.rank(cx, &mut tx, order.pool_for(page_size)).await?;
 
         let ids: Vec<&MemoryId> = ranked.iter().map(|found| &found.memory).collect();
         let mut memories = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
@@ -176,10 +168,13 @@ impl<'a> Query<'a> {
                 pool.push((found, memory));
             }
         }
-        let best = order.page(pool, page);
+        let best = order.page(pool, page_size);
 
-        let excerpts: Vec<i64> =
-            best.iter().filter(|(_, it)| it.excerpt).map(|(found, _)| found.passage).collect();
+        let excerpts: Vec<i64> = best
+            .iter()
+            .filter(|(_, memory)| memory.excerpt)
+            .map(|(found, _)| found.passage)
+            .collect();
         let mut bodies = tx.passages().bodies(&excerpts).await?;
         let hit = |(found, memory): (Ranked, Memory)| {
             let is_named = order.is_asked(&memory.id) || method == SearchMethod::Graph;
@@ -195,14 +190,7 @@ impl<'a> Query<'a> {
         if input.covers_commits() {
             commits =
                 commits::matching(cx, &mut tx, &filter.project_scope, terms, embedding).await?;
-            let touches = |commit: &Commit| {
-                commit.paths.iter().any(|path| paths::cover(path, &input.paths).is_some())
-            };
-            commits.retain(|commit| input.paths.is_empty() || touches(commit));
-            for commit in &mut commits {
-                commit.message = shorten(&commit.message, COMMIT_CHARS);
-                commit.paths.truncate(3);
-            }
+            commits = shown_commits(commits, &input.paths);
         }
         Ok(PageOfHits {
             is_worth_reranking: is_thorough && best.len() > 1,
@@ -210,6 +198,46 @@ impl<'a> Query<'a> {
             commits,
         })
     }
+}
+
+/// Returns the transaction to go on in, which is a new one if the embedding took over [`MAX_IDLE`].
+async fn wait_for_embedding(
+    cx: &Context,
+    tx: OrgTx,
+    as_of: Option<DateTime<Utc>>,
+    embedding: impl Future<Output = Option<Embedding>>,
+) -> Result<(OrgTx, Option<Embedding>)> {
+    let mut embedding = pin!(embedding);
+    if let Ok(embedding) = tokio::time::timeout(MAX_IDLE, &mut embedding).await {
+        return Ok((tx, embedding));
+    }
+    drop(tx);
+    let embedding = embedding.await;
+    let mut tx = cx.begin().await?;
+    if let Some(then) = as_of {
+        tx.look_back(then).await?;
+    }
+    Ok((tx, embedding))
+}
+
+/// Keeps the commits that touch `files`, if any are named, and shortens them.
+fn shown_commits(mut commits: Vec<Commit>, files: &[String]) -> Vec<Commit> {
+    if !files.is_empty() {
+        commits
+            .retain(|commit| commit.paths.iter().any(|path| paths::cover(path, files).is_some()));
+    }
+    for commit in &mut commits {
+        commit.message = shorten(&commit.message, COMMIT_CHARS);
+        commit.paths.truncate(COMMIT_PATHS);
+    }
+    commits
+}
+
+/// Returns `first`, and then those of `rest` that are not among them.
+fn concat_unique(mut first: Vec<Hit>, mut rest: Vec<Hit>) -> Vec<Hit> {
+    rest.retain(|hit| first.iter().all(|earlier| earlier.id != hit.id));
+    first.extend(rest);
+    first
 }
 
 fn during(period: &Period, filter: Filter) -> Filter {
@@ -221,9 +249,10 @@ fn during(period: &Period, filter: Filter) -> Filter {
 }
 
 async fn newest(tx: &mut OrgTx, filter: &Filter, limit: usize, score: f32) -> Result<Vec<Hit>> {
-    let newest =
-        tx.memories().list(filter, true, PageRequest::new(None, Some(limit as u32))?).await?;
-    let ids: Vec<&MemoryId> = newest.items.iter().map(|it| &it.id).collect();
+    let newest_first = true;
+    let page_request = PageRequest::new(None, Some(limit as u32))?;
+    let newest = tx.memories().list(filter, newest_first, page_request).await?;
+    let ids: Vec<&MemoryId> = newest.items.iter().map(|memory| &memory.id).collect();
     let mut shown = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
     Ok(ids
         .into_iter()

@@ -8,16 +8,16 @@ use teamlore_core::{
     graph::{Entity, Relate, names},
     id::MemoryId,
     limits,
-    memories::{Filter, Kind, Liveness, ProjectScope, Remember, Status, Visibility},
+    memories::{FileWish, Filter, Kind, Liveness, ProjectScope, Remember, Status, Visibility},
     operation::Parser,
     review::conflicts::Wording,
     search::{briefing::Document, recall::Passage},
     sources::conversations::{
-        DropReason, Dropped, Extract, Extracted, Lesson, NamedEntity, NamedRelationship, Reader,
-        gate, keeping, named, rules,
+        DropReason, Dropped, Extract, Extracted, Lesson, Message, NamedEntity, NamedRelationship,
+        Reader, gate, keeping, named, rules,
     },
 };
-use teamlore_models::Priority;
+use teamlore_models::{ChatModel, Priority};
 
 use super::reading::{self, Reading};
 use crate::{
@@ -27,15 +27,19 @@ use crate::{
     projects,
 };
 
-const NEAR: f32 = 0.75;
+/// A lesson's wording is compared with the closest few memories that are at least this similar.
+const MIN_SIMILARITY: f32 = 0.75;
+const MAX_COMPARED: usize = 5;
 /// The most drafts that one call stores, so that the review queue stays manageable.
 const MAX_STORED: usize = 30;
 const MAX_ENTITIES: usize = 20;
 const PURGED: &str = "[purged]";
 
 pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extracted> {
-    cx.default_project = input.project.take().or(cx.default_project.take());
-    let chat = cx.chat().filter(|_| input.by != Some(Reader::Rules));
+    if let Some(project) = input.project.take() {
+        cx.default_project = Some(project);
+    }
+    let chat = if input.by == Some(Reader::Rules) { None } else { cx.chat() };
     if chat.is_none() && input.by == Some(Reader::Model) {
         return Err(Error::invalid_state(
             "This server has no chat model. Leave out `by`, or ask its operator.",
@@ -46,36 +50,14 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     let project =
         projects::project_for_write(&cx, &mut cx.begin().await?, cx.default_project.as_ref())
             .await?;
-    let project_scope = project
-        .as_ref()
-        .map_or(ProjectScope::OrgWide, |it| ProjectScope::ProjectAndOrgWide(it.id.clone()));
+    let project_scope = match &project {
+        Some(project) => ProjectScope::ProjectAndOrgWide(project.id.clone()),
+        None => ProjectScope::OrgWide,
+    };
 
     let messages = std::mem::take(&mut input.messages);
-    let by_model = match chat {
-        Some(chat) => Some(reading::read(chat, &messages).await?),
-        None => None,
-    };
-    let is_kept = input.keep;
-    let sift = move || {
-        let mut dropped = Vec::new();
-        let mut reading = by_model.unwrap_or_else(|| Reading {
-            lessons: rules::lessons(&messages, &mut dropped),
-            ..Reading::default()
-        });
-        reading.lessons = gate::pass(reading.lessons, &messages, &mut dropped);
-        let whole = if is_kept { keeping::as_document(&messages) } else { None };
-        (reading, dropped, whole)
-    };
-    let (mut reading, mut dropped, mut whole) = off_thread(move |_| sift()).await?;
-    for lesson in take_purged(&cx, &mut reading.lessons).await? {
-        dropped.push(Dropped::new(PURGED, DropReason::Rejected, lesson.message));
-        if let Some((title, content)) = &mut whole {
-            *content = content.replace(&lesson.content, PURGED);
-            // It quotes the first request, which may be that text.
-            *title = "Conversation".into();
-        }
-    }
-    let document = if is_kept { keep(&cx, &input, whole).await? } else { None };
+    let Sifted { reading, mut dropped, transcript } = sift(&cx, chat, messages, input.keep).await?;
+    let document = if input.keep { keep(&cx, &input, transcript).await? } else { None };
 
     let mut results = Vec::new();
     for lesson in reading.lessons {
@@ -93,28 +75,16 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     }
     let (mut entities, mut relationships) = match chat {
         Some(_) => (reading.entities, reading.relationships),
-        None => named::find(results.iter().map(|it| it.content.as_str())),
+        None => named::find(results.iter().map(|lesson| lesson.content.as_str())),
     };
-    // Only entities that a kept memory names are stored, so that nothing else of the conversation
-    // stays behind.
-    let kept =
-        names::key(&results.iter().map(|it| format!("{}\n", it.content)).collect::<String>());
-    entities.retain(|entity| {
-        !names::key(&entity.name).is_empty() && names::mentions(&kept, &names::key(&entity.name))
-    });
-    entities.truncate(MAX_ENTITIES);
-    relationships.retain(|relationship| {
-        [&relationship.from, &relationship.to]
-            .iter()
-            .all(|&end| entities.iter().any(|entity| names::key(&entity.name) == names::key(end)))
-    });
-    relationships.truncate(MAX_ENTITIES);
+    retain_named_in(&results, &mut entities, &mut relationships);
     if !input.dry_run && input.visibility != Some(Visibility::Private) {
         let is_restricted = project.as_ref().is_some_and(|project| project.restricted);
         add_to_graph(&cx, is_restricted, &mut entities, &mut relationships).await?;
     }
 
     let dropped_in_all = dropped.len();
+    // Chatter sorts last, and passing state before it, so that they are the first to be cut.
     dropped.sort_by_key(|dropped| {
         (
             dropped.why == DropReason::Chatter,
@@ -126,7 +96,7 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
     let by = if chat.is_some() { Reader::Model } else { Reader::Rules };
     Ok(Extracted {
         by,
-        project: project.map(|it| it.slug),
+        project: project.map(|project| project.slug),
         results,
         document,
         warnings: input.warnings,
@@ -135,6 +105,68 @@ pub(crate) async fn extract(mut cx: Context, mut input: Extract) -> Result<Extra
         entities,
         relationships,
     })
+}
+
+struct Sifted {
+    reading: Reading,
+    dropped: Vec<Dropped>,
+    /// The conversation's title and text, if it is to be kept.
+    transcript: Option<(String, String)>,
+}
+
+/// Finds the lessons, by the chat model or else by the rules, and drops those that must not be stored.
+async fn sift(
+    cx: &Context,
+    chat: Option<&ChatModel>,
+    messages: Vec<Message>,
+    with_transcript: bool,
+) -> Result<Sifted> {
+    let by_model = match chat {
+        Some(chat) => Some(reading::read(chat, &messages).await?),
+        None => None,
+    };
+    let apply_rules = move || {
+        let mut dropped = Vec::new();
+        let mut reading = match by_model {
+            Some(reading) => reading,
+            None => {
+                Reading { lessons: rules::lessons(&messages, &mut dropped), ..Reading::default() }
+            }
+        };
+        reading.lessons = gate::pass(reading.lessons, &messages, &mut dropped);
+        let transcript = if with_transcript { keeping::as_document(&messages) } else { None };
+        Sifted { reading, dropped, transcript }
+    };
+    let mut sifted = off_thread(move |_| apply_rules()).await?;
+    for lesson in take_purged(cx, &mut sifted.reading.lessons).await? {
+        sifted.dropped.push(Dropped::new(PURGED, DropReason::Rejected, lesson.message));
+        if let Some((title, content)) = &mut sifted.transcript {
+            *content = content.replace(&lesson.content, PURGED);
+            // The title quotes the first request, which may be that text.
+            *title = "Conversation".into();
+        }
+    }
+    Ok(sifted)
+}
+
+/// Keeps only the entities that a stored lesson names, and the relationships among those, so that nothing
+/// else of the conversation stays behind.
+fn retain_named_in(
+    lessons: &[Lesson],
+    entities: &mut Vec<NamedEntity>,
+    relationships: &mut Vec<NamedRelationship>,
+) {
+    let text: String = lessons.iter().map(|lesson| format!("{}\n", lesson.content)).collect();
+    let text = names::key(&text);
+    entities.retain(|entity| {
+        let name = names::key(&entity.name);
+        !name.is_empty() && names::mentions(&text, &name)
+    });
+    entities.truncate(MAX_ENTITIES);
+    let is_kept =
+        |name: &str| entities.iter().any(|entity| names::key(&entity.name) == names::key(name));
+    relationships.retain(|relationship| is_kept(&relationship.from) && is_kept(&relationship.to));
+    relationships.truncate(MAX_ENTITIES);
 }
 
 /// Removes the lessons whose text was purged, and returns them.
@@ -156,9 +188,9 @@ async fn take_purged(cx: &Context, lessons: &mut Vec<Lesson>) -> Result<Vec<Less
 async fn keep(
     cx: &Context,
     input: &Extract,
-    whole: Option<(String, String)>,
+    transcript: Option<(String, String)>,
 ) -> Result<Option<MemoryId>> {
-    let (title, content) = whole.ok_or_else(|| {
+    let (title, content) = transcript.ok_or_else(|| {
         Error::invalid(
             "There is nothing to keep: neither the user nor the assistant says anything.",
         )
@@ -182,8 +214,10 @@ async fn keep(
     Ok(Some(memories::store(cx, &document, &passages).await?.id))
 }
 
+/// Why a lesson is not stored, and the memory that already says it, if there is one.
 type Refusal = (DropReason, Option<MemoryId>);
 
+/// The outer error ends the request. The inner one drops only this lesson.
 async fn store(
     cx: &Context,
     input: &Extract,
@@ -191,21 +225,21 @@ async fn store(
     lesson: &Lesson,
     document: &Option<MemoryId>,
 ) -> Result<Result<Lesson, Refusal>> {
+    let source_ref = match &input.source_ref {
+        Some(source_ref) => source_ref.clone(),
+        None => format!("conversation, message {}", lesson.message),
+    };
     let memory = Remember {
         content: lesson.content.clone(),
         kind: Some(lesson.kind),
         derived_from: document.clone(),
-        file: Some(teamlore_core::memories::FileWish::OnRequest),
+        file: Some(FileWish::OnRequest),
         session: input.session.clone(),
-        source_ref: Some(
-            input
-                .source_ref
-                .clone()
-                .unwrap_or_else(|| format!("conversation, message {}", lesson.message)),
-        ),
+        source_ref: Some(source_ref),
         visibility: input.visibility,
         ..Remember::default()
     };
+    // Parsing it runs the checks that a `remember` request gets.
     let memory = match Parser::<Remember>::default().parse(json!(memory)) {
         Err(error) if error.code == Code::SecretDetected => {
             return Ok(Err((DropReason::Secret, None)));
@@ -220,15 +254,15 @@ async fn store(
     if input.dry_run {
         return Ok(Ok(lesson.clone()));
     }
-    Ok(match memories::store(cx, &memory, &passages).await {
-        Err(error) if error.code == Code::AlreadyRejected => Err((DropReason::Rejected, None)),
-        Ok(stored) if stored.existed => Err((DropReason::Duplicate, Some(stored.id))),
-        stored => {
-            let stored = stored?;
-            let conflicts_with = stored.conflicts.into_iter().map(|it| it.id).collect();
-            Ok(Lesson { id: Some(stored.id), conflicts_with, ..lesson.clone() })
+    match memories::store(cx, &memory, &passages).await {
+        Err(error) if error.code == Code::AlreadyRejected => Ok(Err((DropReason::Rejected, None))),
+        Err(error) => Err(error),
+        Ok(stored) if stored.existed => Ok(Err((DropReason::Duplicate, Some(stored.id)))),
+        Ok(stored) => {
+            let conflicts_with = stored.conflicts.into_iter().map(|conflict| conflict.id).collect();
+            Ok(Ok(Lesson { id: Some(stored.id), conflicts_with, ..lesson.clone() }))
         }
-    })
+    }
 }
 
 /// A retired memory counts too: extraction is automatic, and must not bring back what people removed.
@@ -238,11 +272,11 @@ async fn said_before(
     project_scope: &ProjectScope,
     passages: &[Passage],
 ) -> Result<Option<Refusal>> {
-    let Some(embedding) = passages.first().and_then(|it| it.embedding.as_ref()) else {
+    let Some(embedding) = passages.first().and_then(|passage| passage.embedding.as_ref()) else {
         return Ok(None);
     };
-    let visibility =
-        Some(Visibility::Team).filter(|_| memory.visibility != Some(Visibility::Private));
+    let is_private = memory.visibility == Some(Visibility::Private);
+    let visibility = if is_private { None } else { Some(Visibility::Team) };
     let filter = Filter {
         project_scope: project_scope.clone(),
         liveness: Liveness::Any,
@@ -250,29 +284,37 @@ async fn said_before(
         ..Filter::default()
     };
     let wording = Wording::of(&memory.content);
-    let closest = neighbours::closest(&mut cx.begin().await?, &filter, embedding, NEAR, 5).await?;
+    let closest = neighbours::closest(
+        &mut cx.begin().await?,
+        &filter,
+        embedding,
+        MIN_SIMILARITY,
+        MAX_COMPARED,
+    )
+    .await?;
     let same = closest
         .into_iter()
         .map(|(stored, _)| stored)
         // A short conversation that is kept says little more than its one lesson.
         .filter(|stored| Some(&stored.id) != memory.derived_from.as_ref())
         .find(|stored| wording.repeats(&Wording::of(&stored.state.content)));
-    Ok(same.map(|stored| {
-        (
-            if stored.state.status == Status::Rejected {
-                DropReason::Rejected
-            } else {
-                DropReason::Duplicate
-            },
-            Some(stored.id),
-        )
-    }))
+    let Some(same) = same else { return Ok(None) };
+    let why = if same.state.status == Status::Rejected {
+        DropReason::Rejected
+    } else {
+        DropReason::Duplicate
+    };
+    Ok(Some((why, Some(same.id))))
 }
 
 /// Returns `None` for a refusal, such as a name that is ambiguous or too long. Other errors pass
 /// through.
 fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
-    result.map(Some).or_else(|error| if error.is_refusal() { Ok(None) } else { Err(error) })
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.is_refusal() => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 /// Adds entities and relationships to the graph, and removes from the lists those that it could not
@@ -289,10 +331,11 @@ async fn add_to_graph(
         let here = projects::scope_to_search(cx, &mut tx, &None).await?;
         let mut known = tx.entities().called(&entity.name).await?;
         drop(tx);
-        known.retain(|candidate| {
-            candidate.project_ids.is_empty()
-                || matches!(&here, ProjectScope::ProjectAndOrgWide(id) if candidate.project_ids.contains(id))
-        });
+        let is_here = |candidate: &Entity| match &here {
+            ProjectScope::ProjectAndOrgWide(id) => candidate.project_ids.contains(id),
+            _ => false,
+        };
+        known.retain(|candidate| candidate.project_ids.is_empty() || is_here(candidate));
         let input = Parser::default().parse(json!(entity));
         let create = async { graph::create_extracted(cx, input?).await };
         let found = if known.is_empty() { unless_refused(create.await)? } else { known.pop() };
@@ -301,21 +344,19 @@ async fn add_to_graph(
             entities.push(entity);
         }
     }
-    for it in std::mem::take(relationships) {
-        let [Some(from), Some(to)] = [&it.from, &it.to].map(|name| stored.get(&names::key(name)))
-        else {
-            continue;
-        };
+    for relationship in std::mem::take(relationships) {
+        let Some(from) = stored.get(&names::key(&relationship.from)) else { continue };
+        let Some(to) = stored.get(&names::key(&relationship.to)) else { continue };
         // Whoever sees both ends sees a relationship, so one end must be hidden as the project is.
         let is_only_here = |end: &Entity| end.project_ids.len() == 1;
         if is_restricted && !is_only_here(from) && !is_only_here(to) {
             continue;
         }
-        let input = json!({ "from": from.id, "type": it.kind, "to": to.id });
+        let input = json!({ "from": from.id, "type": relationship.kind, "to": to.id });
         let relate =
             async { graph::relate(cx.clone(), Parser::<Relate>::default().parse(input)?).await };
         if unless_refused(relate.await)?.is_some() {
-            relationships.push(it);
+            relationships.push(relationship);
         }
     }
     Ok(())

@@ -39,12 +39,13 @@ pub(crate) async fn prepare(cx: Context, input: Prepare) -> Result<Prepared> {
 
     let oldest = conversation.take_oldest(threshold.unwrap_or(DEFAULT_THRESHOLD));
     // The conversation must go on, so a model that fails gives way to the rules.
-    let by_model = match cx.chat() {
-        Some(chat) => {
-            reading::summarise(chat, &oldest).await.map_err(report).ok().filter(|it| !it.is_empty())
-        }
-        None => None,
-    };
+    let mut by_model = None;
+    if let Some(chat) = cx.chat()
+        && let Ok(lines) = reading::summarise(chat, &oldest).await.map_err(report)
+        && !lines.is_empty()
+    {
+        by_model = Some(lines);
+    }
     let finish = move || {
         let reader = if by_model.is_some() { Reader::Model } else { Reader::Rules };
         conversation.add_summary(by_model.unwrap_or_else(|| key_lines(&oldest)), &count_tokens);

@@ -14,6 +14,8 @@ use utoipa::ToSchema;
 
 const MAX_CHARS: usize = 384_000;
 const TOOL_OUTPUT_CHARS: usize = 600;
+/// What the commas and brackets of the list add for each piece.
+const PUNCTUATION_TOKENS: usize = 3;
 
 const EXTRACT: &str = "You keep an engineering team's shared memory. From these messages, take only what would \
     save a teammate time months from now: decisions with their reasons, conventions, the user's standing preferences, \
@@ -75,9 +77,12 @@ pub(super) struct Reading {
 /// Numbered messages, in parts of at most `room` tokens.
 fn parts(messages: &[Message], room: usize) -> Result<Vec<Vec<Value>>> {
     let mut parts = Vec::<Vec<Value>>::new();
-    let mut left = 0;
+    let mut tokens_left = 0;
     let mut chars = 0;
-    for (message, number) in messages.iter().zip(1..).filter(|(it, _)| it.role() != Role::System) {
+    for (message, number) in messages.iter().zip(1..) {
+        if message.role() == Role::System {
+            continue;
+        }
         // Secrets are masked before the text is cut, because half a key is no longer recognised.
         let text = secrets::mask(&message.text_to_share());
         let text =
@@ -89,23 +94,29 @@ fn parts(messages: &[Message], room: usize) -> Result<Vec<Vec<Value>>> {
             );
             return Err(Error::new(Code::LimitExceeded, detail));
         }
-        let mut pieces = Vec::from_iter(Some(text.as_str()).filter(|text| !text.is_empty()));
+        if text.is_empty() {
+            continue;
+        }
+        // A piece that fits in no part is halved. `pieces` is a stack, so the first half goes on top.
+        let mut pieces = vec![text.as_str()];
         while let Some(piece) = pieces.pop() {
             let numbered =
                 json!({ "message": number, "role": message.role().to_string(), "text": piece });
-            // The list's own commas and brackets count too.
-            let tokens = count_tokens(&numbered.to_string()) + 3;
+            let tokens = count_tokens(&numbered.to_string()) + PUNCTUATION_TOKENS;
             if tokens > room {
                 let (first, second) = piece.split_at(piece.ceil_char_boundary(piece.len() / 2));
                 pieces.extend([second, first]);
                 continue;
             }
-            if tokens > left {
-                parts.push(Vec::new());
-                left = room;
+            if tokens <= tokens_left
+                && let Some(part) = parts.last_mut()
+            {
+                part.push(numbered);
+            } else {
+                parts.push(vec![numbered]);
+                tokens_left = room;
             }
-            left -= tokens;
-            parts.last_mut().into_iter().for_each(|part| part.push(numbered.clone()));
+            tokens_left -= tokens;
         }
     }
     Ok(parts)
@@ -148,7 +159,9 @@ pub(super) async fn summarise(chat: &ChatModel, messages: &[Message]) -> Result<
     for part in parts(messages, chat.room())? {
         let Summary { lines } =
             chat.ask(SUMMARISE, part.into(), schema::inlined::<Summary>()).await.map_err(failed)?;
-        weighted.extend((0..=u8::MAX).rev().zip(lines).filter(|(_, line)| !line.trim().is_empty()));
+        // The model puts the most important line first, so the weights count down.
+        let weights = (0..=u8::MAX).rev();
+        weighted.extend(weights.zip(lines).filter(|(_, line)| !line.trim().is_empty()));
     }
     Ok(weighted)
 }

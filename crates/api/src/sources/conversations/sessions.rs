@@ -27,23 +27,12 @@ pub(crate) async fn get_session(
     let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
     let filter =
         Filter { session: Some(session.clone()), liveness: Liveness::Any, ..Filter::default() };
-    let stored: Vec<Preview> = tx
-        .memories()
-        .list(&filter, true, page_request)
-        .await?
-        .items
-        .iter()
-        .map(Preview::from)
-        .collect();
-    let recalls = tx
-        .usage()
-        .list(
-            &ProjectScope::Everywhere,
-            &ListUsage { session: Some(session.clone()), ..ListUsage::default() },
-            page_request,
-        )
-        .await?
-        .items;
+    let newest_first = true;
+    let memories = tx.memories().list(&filter, newest_first, page_request).await?.items;
+    let stored: Vec<Preview> = memories.iter().map(Preview::from).collect();
+    let in_session = ListUsage { session: Some(session.clone()), ..ListUsage::default() };
+    let recalls =
+        tx.usage().list(&ProjectScope::Everywhere, &in_session, page_request).await?.items;
     if stored.is_empty() && recalls.is_empty() {
         return Err(Error::not_found(format!(
             "No conversation is labelled `{}`.",

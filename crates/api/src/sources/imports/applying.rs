@@ -11,9 +11,7 @@ use teamlore_core::{
         changes::{Action, ChangeSet, Changed, ProposalStatus, Step},
     },
     sources::{
-        imports::{
-            Imported, Item, Match, Origin, Outcome, Why, {self},
-        },
+        imports::{self, Imported, Item, Match, Origin, Outcome, Why},
         skills,
     },
 };
@@ -30,7 +28,10 @@ pub(crate) struct FileImport<'a, 'cx> {
     pub file: SourceFile,
     /// The file is one memory, rather than one for each block.
     pub is_whole: bool,
+    /// False for a dry run.
     pub apply: bool,
+    /// Whether to approve the changes too. A step may turn it off for the block in hand, and it is
+    /// restored after that block.
     pub confirm: bool,
 }
 
@@ -41,6 +42,7 @@ pub(crate) struct Work<'a> {
     blocks: VecDeque<(&'a Item, Option<(Match, Origin)>)>,
     /// The memories whose blocks are gone.
     unmatched: VecDeque<Origin>,
+    /// The file's memories that a reviewer has rejected.
     rejected: Vec<State>,
     /// The write lock has been released since the origins were read.
     was_paused: bool,
@@ -51,6 +53,7 @@ pub(super) fn skipped(row: Imported, why: Why, detail: impl ToString) -> Importe
     Imported { outcome: Outcome::Skipped, why: Some(why), detail: Some(detail.to_string()), ..row }
 }
 
+/// Makes `row` a result about this memory.
 pub(super) fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Imported {
     Imported {
         outcome,
@@ -62,11 +65,17 @@ pub(super) fn about(memory: &Memory, outcome: Outcome, row: Imported) -> Importe
 }
 
 /// Whether a memory holds nothing that whoever read the block has not seen.
-fn is_the_block(memory: &State, block: &Item) -> bool {
-    let State { source_ref, tags, status, .. } = memory.clone();
-    let anchors = block.state.chosen_anchors();
-    State { anchors: memory.chosen_anchors(), ..memory.clone() }
-        == State { anchors, source_ref, tags, status, ..block.state.clone() }
+fn says_only_the_block(memory: &State, block: &Item) -> bool {
+    let stored = State { anchors: memory.chosen_anchors(), ..memory.clone() };
+    // The source, the tags and the status are left out of the comparison.
+    let read = State {
+        anchors: block.state.chosen_anchors(),
+        source_ref: memory.source_ref.clone(),
+        tags: memory.tags.clone(),
+        status: memory.status,
+        ..block.state.clone()
+    };
+    stored == read
 }
 
 impl FileImport<'_, '_> {
@@ -79,9 +88,11 @@ impl FileImport<'_, '_> {
     ) -> Result<Imported> {
         // Undoing an import takes back its approvals, and leaves its drafts and proposals.
         self.changes.tx.pause_journal();
-        if outcome.as_ref().is_ok_and(|row| matches!(row.outcome, Outcome::New | Outcome::Restored))
-        {
-            outcome = self.changes.tx.check_quota().await.and(outcome);
+        let adds_a_memory = outcome
+            .as_ref()
+            .is_ok_and(|row| matches!(row.outcome, Outcome::New | Outcome::Restored));
+        if adds_a_memory && let Err(error) = self.changes.tx.check_quota().await {
+            outcome = Err(error);
         }
         Ok(match self.changes.tx.end_savepoint(savepoint, outcome).await? {
             Ok(imported) => imported,
@@ -91,10 +102,12 @@ impl FileImport<'_, '_> {
             Err(refusal) => skipped(row, Why::Invalid, refusal),
         })
     }
+
     /// Imports all of a file in the present transaction.
     pub async fn run(&mut self, items: &[Item]) -> Result<Vec<Imported>> {
         let mut work = self.plan(items).await?;
-        self.advance(&mut work, None).await.map(|_| work.results)
+        self.advance(&mut work, None).await?;
+        Ok(work.results)
     }
 
     pub async fn plan<'a>(&mut self, items: &'a [Item]) -> Result<Work<'a>> {
@@ -102,11 +115,18 @@ impl FileImport<'_, '_> {
         let matches = imports::pair(items, &origins, self.is_whole);
         let states = origins.iter().map(|origin| &origin.memory.state);
         let rejected = states.filter(|state| state.status == Status::Rejected).cloned().collect();
+        // Each block takes its origin out of this list, which leaves the origins that have no block.
         let mut origins: Vec<Option<Origin>> = origins.into_iter().map(Some).collect();
-        let matched = matches
-            .into_iter()
-            .map(|found| found.and_then(|found| Some((found, origins[found.origin()].take()?))));
-        let blocks = items.iter().zip(matched).collect();
+        let mut blocks = VecDeque::new();
+        for (item, found) in items.iter().zip(matches) {
+            if let Some(found) = found
+                && let Some(origin) = origins[found.origin()].take()
+            {
+                blocks.push_back((item, Some((found, origin))));
+            } else {
+                blocks.push_back((item, None));
+            }
+        }
         let unmatched = origins.into_iter().flatten().collect();
         Ok(Work { items, blocks, unmatched, rejected, was_paused: false, results: Vec::new() })
     }
@@ -122,12 +142,12 @@ impl FileImport<'_, '_> {
                 if let Some((found, origin)) = matched.take() {
                     matched = self.up_to_date(origin, work).await?.map(|origin| (found, origin));
                 }
-                work.results.push(self.block(item, matched, &work.rejected).await?);
+                work.results.push(self.import_block(item, matched, &work.rejected).await?);
             } else if let Some(origin) = work.unmatched.pop_front()
                 && let Some(origin) = self.up_to_date(origin, work).await?
                 && origin.memory.state.is_live()
             {
-                work.results.extend(self.without_block(origin, work.items).await?);
+                work.results.extend(self.retire_unmatched(origin, work.items).await?);
             }
             let is_done = work.blocks.is_empty() && work.unmatched.is_empty();
             if is_done || deadline.is_some_and(|deadline| deadline <= Instant::now()) {
@@ -137,6 +157,7 @@ impl FileImport<'_, '_> {
         }
     }
 
+    /// Reads an origin again if another writer may have changed it. Returns `None` if it is gone.
     async fn up_to_date(&mut self, origin: Origin, work: &Work<'_>) -> Result<Option<Origin>> {
         if work.was_paused {
             self.changes.tx.origins().find(&self.file, &origin.memory.id).await
@@ -145,18 +166,21 @@ impl FileImport<'_, '_> {
         }
     }
 
-    async fn block(
+    async fn import_block(
         &mut self,
         item: &Item,
         matched: Option<(Match, Origin)>,
         rejected: &[State],
     ) -> Result<Imported> {
-        let confirm = self.confirm;
+        let confirm_for_file = self.confirm;
         // A list with an item that was once rejected is for a reviewer to judge.
-        self.confirm =
-            confirm && !rejected.iter().any(|part| imports::is_part_of(part, &item.state));
-        if let Some((_, origin)) = &matched {
-            self.confirm &= !self.would_undo_a_reviewer(origin).await?;
+        if self.confirm && rejected.iter().any(|part| imports::is_part_of(part, &item.state)) {
+            self.confirm = false;
+        }
+        if let Some((_, origin)) = &matched
+            && self.would_undo_a_reviewer(origin).await?
+        {
+            self.confirm = false;
         }
         let savepoint = self.changes.tx.savepoint().await?;
         let result = match (&item.exported, matched) {
@@ -164,7 +188,6 @@ impl FileImport<'_, '_> {
             _ if item.skip.is_some() => Ok(item.row()),
             (_, None) => self.add(item).await,
             (_, Some((Match::Same(_), origin))) => self.keep(item, origin).await,
-
             (_, Some((Match::Retitled(_), origin))) => {
                 self.edit(item, origin, imports::retitled).await
             }
@@ -172,32 +195,35 @@ impl FileImport<'_, '_> {
                 self.edit(item, origin, imports::updated).await
             }
         };
-        self.confirm = confirm;
+        self.confirm = confirm_for_file;
         self.end_block(savepoint, result, item.row()).await
     }
 
-    async fn without_block(&mut self, origin: Origin, items: &[Item]) -> Result<Option<Imported>> {
+    async fn retire_unmatched(
+        &mut self,
+        origin: Origin,
+        items: &[Item],
+    ) -> Result<Option<Imported>> {
         if items.iter().flat_map(|item| &item.exported).any(|entry| entry.id == origin.memory.id) {
             // Its text has moved into the marked block, which follows the memory from now on.
             self.withdraw(&origin).await?;
             self.changes.tx.origins().delete(&origin.memory.id).await?;
             return Ok(None);
         }
-        let row = about(
-            &origin.memory,
-            Outcome::Retired,
-            Imported::of(&origin.memory.state, Outcome::Retired),
-        );
+        let row = Imported::of(&origin.memory.state, Outcome::Retired);
+        let row = about(&origin.memory, Outcome::Retired, row);
         let savepoint = self.changes.tx.savepoint().await?;
         let is_joined = items.iter().any(|item| {
             item.skip.is_none() && imports::is_part_of(&origin.memory.state, &item.state)
         });
         let why =
             if is_joined { "It is now part of a longer memory from" } else { "It is gone from" };
-        let confirm = self.confirm;
-        self.confirm &= !self.would_undo_a_reviewer(&origin).await?;
+        let confirm_for_file = self.confirm;
+        if self.would_undo_a_reviewer(&origin).await? {
+            self.confirm = false;
+        }
         let result = self.retire(origin, why, row.clone()).await;
-        self.confirm = confirm;
+        self.confirm = confirm_for_file;
         self.end_block(savepoint, result, row).await.map(Some)
     }
 
@@ -215,22 +241,19 @@ impl FileImport<'_, '_> {
                 .await?;
         let duplicate =
             same.into_iter().chain(copies).find(|copy| copy.state.is_live() && is_this_block(copy));
-        let covers = |duplicate: &Memory| {
+        let covers_its_files = |duplicate: &Memory| {
             duplicate.state.chosen_anchors().is_empty()
                 || duplicate.state.chosen_anchors() == item.state.anchors
         };
-        if let Some(duplicate) = duplicate.filter(covers) {
+        if let Some(duplicate) = duplicate.filter(covers_its_files) {
             let duplicate = self.changes.tx.memories().get(&duplicate.id).await?;
             if !item.in_marked_block && duplicate.state.chosen_anchors() == item.state.anchors {
                 self.take_over(&duplicate, item).await?;
             }
-            let duplicate = self.confirmed(duplicate, item).await?;
+            let duplicate = self.confirm_draft(duplicate, item).await?;
             let row = about(&duplicate, Outcome::Skipped, item.row());
-            return Ok(skipped(
-                row,
-                Why::Duplicate,
-                format!("{} has the same text.", duplicate.id),
-            ));
+            let detail = format!("{} has the same text.", duplicate.id);
+            return Ok(skipped(row, Why::Duplicate, detail));
         }
         require_not_purged(&mut self.changes.tx, &item.state).await?;
         if !self.apply {
@@ -240,13 +263,11 @@ impl FileImport<'_, '_> {
         let created = VersionCause::new(Change::Created, None);
         let memory = self.changes.apply(&ChangeSet::of(Action::Edit, step), created).await?;
         if !item.in_marked_block {
-            self.changes
-                .tx
-                .origins()
-                .save(&self.file, &Origin::settled(memory.clone(), item))
-                .await?;
+            let origin = Origin::settled(memory.clone(), item);
+            self.changes.tx.origins().save(&self.file, &origin).await?;
         }
-        Ok(about(&self.confirmed(memory, item).await?, Outcome::New, item.row()))
+        let memory = self.confirm_draft(memory, item).await?;
+        Ok(about(&memory, Outcome::New, item.row()))
     }
 
     /// A block that has moved here from another file, or whose file was renamed, is followed here from now on.
@@ -255,11 +276,11 @@ impl FileImport<'_, '_> {
         let actor = &self.changes.cx.actor;
         let is_own_draft =
             duplicate.state.status == Status::Draft && duplicate.author.member == actor.member;
-        if !(is_own_draft
+        let may_move = is_own_draft
             || duplicate.state.is_private()
             || actor.can(Scope::Review)
-            || self.changes.is_merge())
-        {
+            || self.changes.is_merge();
+        if !may_move {
             return Ok(());
         }
         let Some(earlier) = self.changes.tx.origins().elsewhere(&self.file, &duplicate.id).await?
@@ -273,22 +294,25 @@ impl FileImport<'_, '_> {
     /// A SKILL.md that comes alone leaves the skill's other files as they are.
     pub(super) async fn keep_skill_files(&mut self, skill: &mut State) -> Result<()> {
         let origins = self.changes.tx.origins().in_file(&self.file).await?;
-        if let Some(Origin { memory, .. }) = origins.iter().find(|it| it.memory.state.is_live()) {
+        let live = origins.iter().find(|origin| origin.memory.state.is_live());
+        if let Some(Origin { memory, .. }) = live {
             let has_files = skills::copy_files(&memory.state, skill);
-            self.confirm &= !has_files || memory.state.status == Status::Confirmed;
+            if has_files && memory.state.status != Status::Confirmed {
+                self.confirm = false;
+            }
         }
         Ok(())
     }
 
     /// With `confirm`, approves a draft that says just what the block says.
-    async fn confirmed(&mut self, memory: WholeMemory, item: &Item) -> Result<Memory> {
+    async fn confirm_draft(&mut self, memory: WholeMemory, item: &Item) -> Result<Memory> {
         if !self.confirm
             || memory.state.status != Status::Draft
             || memory.flagged
-            || !is_the_block(&memory.state, item)
+            || !says_only_the_block(&memory.state, item)
             || !memory.supersedes.is_empty()
             || self.has_merge_voted(Subject::Version(&memory)).await?
-            || self.changes.is_merge() && self.was_sent_back(&memory).await?
+            || (self.changes.is_merge() && self.was_sent_back(&memory).await?)
         {
             return Ok(memory.into());
         }
@@ -316,25 +340,19 @@ impl FileImport<'_, '_> {
 
     /// A file may change again, but merges vote once.
     async fn has_merge_voted(&mut self, subject: Subject<'_>) -> Result<bool> {
-        let reporter = &self.changes.cx.actor.member;
-        Ok(self.changes.is_merge()
-            && self
-                .changes
-                .tx
-                .votes()
-                .list(subject)
-                .await?
-                .iter()
-                .any(|vote| vote.member == *reporter))
+        if !self.changes.is_merge() {
+            return Ok(false);
+        }
+        let votes = self.changes.tx.votes().list(subject).await?;
+        Ok(votes.iter().any(|vote| vote.member == self.changes.cx.actor.member))
     }
 
     async fn keep(&mut self, item: &Item, origin: Origin) -> Result<Imported> {
         let memory = origin.memory.clone();
         if memory.state.retired == Some(Retired::Forgotten) && origin.removed {
             let change_set = ChangeSet::of(Action::Restore, Step::restore(memory.clone()));
-            let (row, _) = self
-                .submit(change_set, "It is back in", about(&memory, Outcome::Restored, item.row()))
-                .await?;
+            let row = about(&memory, Outcome::Restored, item.row());
+            let (row, _) = self.submit(change_set, "It is back in", row).await?;
             return Ok(row);
         }
         if let Err(gone) = memory.require_live() {
@@ -346,7 +364,8 @@ impl FileImport<'_, '_> {
         {
             self.changes.tx.origins().save(&self.file, &settled).await?;
         }
-        Ok(about(&self.confirmed(memory, item).await?, Outcome::Unchanged, item.row()))
+        let memory = self.confirm_draft(memory, item).await?;
+        Ok(about(&memory, Outcome::Unchanged, item.row()))
     }
 
     async fn edit(
@@ -360,7 +379,9 @@ impl FileImport<'_, '_> {
         let settled = Origin::settled(memory.clone(), item);
         let after = update(&memory.state, &item.state);
         // Approving a draft's edit confirms all of it, also what its author has set outside the file.
-        self.confirm &= memory.state.status != Status::Draft || is_the_block(&after, item);
+        if memory.state.status == Status::Draft && !says_only_the_block(&after, item) {
+            self.confirm = false;
+        }
         if origin.proposed.as_ref() == Some(&settled.fingerprint)
             && let Some(row) = self.raised_before(&origin, row.clone()).await?
         {
@@ -391,8 +412,8 @@ impl FileImport<'_, '_> {
         if after.content != memory.state.content {
             require_not_purged(&mut self.changes.tx, &after).await?;
         }
-        self.submit(ChangeSet::of(Action::Edit, Step::new(memory, after)), "It was changed in", row)
-            .await
+        let change_set = ChangeSet::of(Action::Edit, Step::new(memory, after));
+        self.submit(change_set, "It was changed in", row).await
     }
 
     async fn retire(&mut self, origin: Origin, why: &str, row: Imported) -> Result<Imported> {
@@ -409,11 +430,8 @@ impl FileImport<'_, '_> {
             Changed::Done(_) => None,
             Changed::Proposed { proposal } => Some(proposal.id),
         };
-        self.changes
-            .tx
-            .origins()
-            .save(&self.file, &Origin { proposal, proposed: None, removed: true, ..origin })
-            .await?;
+        let origin = Origin { proposal, proposed: None, removed: true, ..origin };
+        self.changes.tx.origins().save(&self.file, &origin).await?;
         Ok(row)
     }
 
@@ -433,7 +451,7 @@ impl FileImport<'_, '_> {
                 if approves {
                     changed = edits::approve(self.changes, changed).await?;
                 }
-                Some(self.report(&changed, row))
+                Some(self.with_change(&changed, row))
             }
             _ => None,
         })
@@ -458,6 +476,7 @@ impl FileImport<'_, '_> {
         self.changes.tx.proposals().close(id, ProposalStatus::Withdrawn, None).await
     }
 
+    /// `why` is the start of the reason, and the file's path ends it.
     async fn submit(
         &mut self,
         change_set: ChangeSet,
@@ -475,10 +494,10 @@ impl FileImport<'_, '_> {
         {
             changed = edits::approve(self.changes, changed).await?;
         }
-        Ok((self.report(&changed, row), changed))
+        Ok((self.with_change(&changed, row), changed))
     }
 
-    fn report(&self, changed: &Changed, row: Imported) -> Imported {
+    fn with_change(&self, changed: &Changed, row: Imported) -> Imported {
         match changed {
             Changed::Done(memory) => about(memory, row.outcome, row),
             Changed::Proposed { proposal } => Imported {

@@ -12,6 +12,7 @@ use teamlore_store::OrgTx;
 
 use super::applying::{FileImport, about, skipped};
 
+/// How an entry compares with its memory.
 pub(super) enum Standing {
     /// It was exported from another server, or from a project that the caller cannot see.
     Unknown,
@@ -22,19 +23,19 @@ pub(super) enum Standing {
 }
 
 pub(super) async fn standing(tx: &mut OrgTx, entry: &MarkedMemory) -> Result<Standing> {
-    let found = |result: Result<WholeMemory>| match result {
+    let unless_missing = |result: Result<WholeMemory>| match result {
         Err(error) if error.code == Code::NotFound => Ok(None),
         other => other.map(Some),
     };
-    let Some(memory) = found(tx.memories().get(&entry.id).await)? else {
+    let Some(memory) = unless_missing(tx.memories().get(&entry.id).await)? else {
         return Ok(Standing::Unknown);
     };
     let now = entry_text(&memory.state);
     if now == entry.text {
         return Ok(Standing::Untouched(memory));
     }
-    let exported = found(tx.history().version(&entry.id, entry.version).await)?;
-    Ok(match exported.map(|it| entry_text(&it.state)) {
+    let exported = unless_missing(tx.history().version(&entry.id, entry.version).await)?;
+    Ok(match exported.map(|version| entry_text(&version.state)) {
         Some(then) if then == entry.text => Standing::Untouched(memory),
         // A purge has erased that version.
         None if !memory.state.is_live() => Standing::Untouched(memory),
@@ -58,9 +59,12 @@ impl FileImport<'_, '_> {
             Standing::Unknown => self.add(item).await,
             Standing::Edited(memory, after) => {
                 // The file does not show a draft's other fields.
-                self.confirm &= memory.state.status == Status::Confirmed;
+                if memory.state.status != Status::Confirmed {
+                    self.confirm = false;
+                }
                 let row = about(&memory, Outcome::Edited, row);
-                Ok(self.revise(memory, *after, row).await?.0)
+                let (row, _) = self.revise(memory, *after, row).await?;
+                Ok(row)
             }
             Standing::Stale(memory) => {
                 let detail = format!(

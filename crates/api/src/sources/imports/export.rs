@@ -9,9 +9,7 @@ use teamlore_core::{
     page::{Page, PageRequest},
     projects::ProjectRef,
     sources::{
-        imports::{
-            ExportMarkdown, ExportedMarkdown, Format, ImportFile, Item, Why, {self},
-        },
+        imports::{self, ExportMarkdown, ExportedMarkdown, Format, ImportFile, Item, Why},
         markdown::marked,
         skills::{ExportSkills, Skill},
     },
@@ -23,8 +21,9 @@ use crate::{app::context::Context, projects};
 
 /// Each can hold two million characters.
 const SKILLS_PER_PAGE: u32 = 10;
+const MAX_EXPORTED_CHARS: usize = limits::DOCUMENT_CHARS / 2;
 
-/// With no project only the org's, so that one repository's file never holds another's memories.
+/// With no project, only org-wide memories pass, so that one repository's file never holds another's.
 async fn exportable(cx: &Context, tx: &mut OrgTx, project: &Option<ProjectRef>) -> Result<Filter> {
     let project_scope = match projects::scope_to_search(cx, tx, project).await? {
         ProjectScope::Active => ProjectScope::OrgWide,
@@ -38,13 +37,15 @@ async fn exportable(cx: &Context, tx: &mut OrgTx, project: &Option<ProjectRef>) 
     })
 }
 
+/// Returns a page of memories with their whole text, which a list would cut short.
 async fn whole_page(
     tx: &mut OrgTx,
     filter: &Filter,
     page_request: PageRequest,
 ) -> Result<Page<Memory>> {
-    let mut page = tx.memories().list(filter, false, page_request).await?;
-    for memory in page.items.iter_mut().filter(|it| it.excerpt) {
+    let newest_first = false;
+    let mut page = tx.memories().list(filter, newest_first, page_request).await?;
+    for memory in page.items.iter_mut().filter(|memory| memory.excerpt) {
         *memory = tx.memories().get(&memory.id).await?.into();
     }
     Ok(page)
@@ -83,44 +84,42 @@ pub(crate) async fn export_markdown(
         ..exportable(&cx, &mut tx, &input.project).await?
     };
 
-    let mut memories = Vec::<Memory>::new();
-    let mut cursor = None;
-    loop {
-        let page = whole_page(
-            &mut tx,
-            &filter,
-            PageRequest::new(cursor.as_deref(), Some(limits::PAGE_ITEMS))?,
-        )
-        .await?;
-        memories.extend(page.items);
-        let chars: usize = memories.iter().map(|it| it.state.content.chars().count()).sum();
-        if memories.len() > limits::IMPORTED_BLOCKS || chars > limits::DOCUMENT_CHARS / 2 {
-            let detail = format!(
-                "A file holds up to {} memories and {} characters of them. Choose some by kind or tag.",
-                limits::IMPORTED_BLOCKS,
-                limits::DOCUMENT_CHARS / 2
-            );
-            return Err(Error::new(Code::LimitExceeded, detail));
-        }
-        let Some(next) = page.next_cursor else { break };
-        cursor = Some(next);
-    }
+    let mut memories = read_all(&mut tx, &filter).await?;
     memories.sort_by_key(|memory| memory.state.kind as u8);
 
     let mut unsaved_lines = Vec::new();
     for item in items.into_iter().filter(|item| item.in_marked_block) {
-        let line = item.lines[0];
+        let [first_line, _] = item.lines;
         if !is_saved(&mut tx, item, &filter.project_scope).await? {
-            unsaved_lines.push(line);
+            unsaved_lines.push(first_line);
         }
     }
-    let text =
-        marked::write(&file.text, memories.iter().map(|it| (&it.id, it.version, &it.state)))?;
-    Ok(ExportedMarkdown {
-        text,
-        memory_ids: memories.into_iter().map(|it| it.id).collect(),
-        unsaved_lines,
-    })
+    let entries = memories.iter().map(|memory| (&memory.id, memory.version, &memory.state));
+    let text = marked::write(&file.text, entries)?;
+    let memory_ids = memories.into_iter().map(|memory| memory.id).collect();
+    Ok(ExportedMarkdown { text, memory_ids, unsaved_lines })
+}
+
+/// Fails if more pass `filter` than one file can hold.
+async fn read_all(tx: &mut OrgTx, filter: &Filter) -> Result<Vec<Memory>> {
+    let mut memories = Vec::<Memory>::new();
+    let mut cursor = None;
+    loop {
+        let page_request = PageRequest::new(cursor.as_deref(), Some(limits::PAGE_ITEMS))?;
+        let page = whole_page(tx, filter, page_request).await?;
+        memories.extend(page.items);
+        let chars: usize = memories.iter().map(|memory| memory.state.content.chars().count()).sum();
+        if memories.len() > limits::IMPORTED_BLOCKS || chars > MAX_EXPORTED_CHARS {
+            let detail = format!(
+                "A file holds up to {} memories and {MAX_EXPORTED_CHARS} characters of them. \
+                 Choose some by kind or tag.",
+                limits::IMPORTED_BLOCKS
+            );
+            return Err(Error::new(Code::LimitExceeded, detail));
+        }
+        let Some(next) = page.next_cursor else { return Ok(memories) };
+        cursor = Some(next);
+    }
 }
 
 /// Whether the server knows what this part of the old block says.
@@ -132,11 +131,11 @@ async fn is_saved(tx: &mut OrgTx, mut item: Item, project_scope: &ProjectScope) 
     Ok(match standing {
         Standing::Untouched(_) => true,
         Standing::Stale(_) => false,
-        Standing::Edited(memory, after) => !tx
-            .proposals()
-            .earlier(&ChangeSet::of(Action::Edit, Step::new(memory, *after)))
-            .await?
-            .is_empty(),
+        Standing::Edited(memory, after) => {
+            let edit = ChangeSet::of(Action::Edit, Step::new(memory, *after));
+            let proposals = tx.proposals().earlier(&edit).await?;
+            !proposals.is_empty()
+        }
         Standing::Unknown => {
             if let ProjectScope::ProjectAndOrgWide(project) = project_scope {
                 item.state.project_id = Some(project.clone());

@@ -11,9 +11,7 @@ use teamlore_core::{
     access::Scope,
     id::{MemoryId, random_text},
     memories::{Kind, Visibility},
-    sources::imports::{
-        ImportFile, ImportReport, Imported, IndexProgress, Progress, {self},
-    },
+    sources::imports::{self, ImportFile, ImportReport, Imported, IndexProgress, Progress},
     text::sha256,
 };
 use teamlore_store::SourceFile;
@@ -24,7 +22,10 @@ pub(crate) use self::{
 };
 use crate::{
     app::context::Context,
-    memories::changes::{Changes, catch_up},
+    memories::{
+        NO_CONTENT,
+        changes::{Changes, catch_up},
+    },
     projects,
 };
 
@@ -33,11 +34,10 @@ pub(crate) const MAX_LOCK_TIME: Duration = Duration::from_millis(25);
 
 pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progress> {
     let mut tx = cx.begin().await?;
-    tx.memories()
-        .by_id(&[&input.id], 0)
-        .await?
-        .get(&input.id)
-        .ok_or_else(|| input.id.not_found())?;
+    let visible = tx.memories().by_id(&[&input.id], NO_CONTENT).await?;
+    if !visible.contains_key(&input.id) {
+        return Err(input.id.not_found());
+    }
     tx.passages().progress(&input.id).await
 }
 
@@ -47,18 +47,21 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
     if input.confirm && is_private {
         cx.actor.require_person("confirm a private memory")?;
     }
-    let read = tokio::task::spawn_blocking(move || imports::read(&input).map(|it| (input, it)));
+    let read =
+        tokio::task::spawn_blocking(move || imports::read(&input).map(|reading| (input, reading)));
     let (input, mut reading) = read.await.map_err(Error::internal)??;
 
     let mut changes = Changes::begin(&cx).await?;
     let project =
         projects::project_for_write(&cx, &mut changes.tx, cx.project_or_default(&input.project))
             .await?;
-    reading.items.iter_mut().for_each(|item| item.state.move_to(project.as_ref()));
+    for item in &mut reading.items {
+        item.state.move_to(project.as_ref());
+    }
     let owner = if is_private { cx.actor.member.as_str() } else { "" };
     let file = SourceFile {
         id: file_id(owner, &reading.origin),
-        project: project.as_ref().map(|it| it.id.clone()),
+        project: project.as_ref().map(|project| project.id.clone()),
         path: input.path.clone(),
     };
     let mut import = FileImport {
@@ -68,7 +71,8 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
         apply: input.apply,
         confirm: input.confirm,
     };
-    if let ([item], None) = (&mut reading.items[..], &input.files)
+    if input.files.is_none()
+        && let [item] = &mut reading.items[..]
         && item.state.kind == Kind::Skill
     {
         import.keep_skill_files(&mut item.state).await?;
@@ -77,6 +81,7 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
     let mut reworded = Vec::new();
     let _importing = cx.importing();
     while !import.advance(&mut work, Some(Instant::now() + MAX_LOCK_TIME)).await? {
+        // Others get the write lock for a moment. `import` borrows the transaction, so it is made anew.
         let FileImport { file, is_whole, apply, confirm, .. } = import;
         if apply {
             reworded.extend(changes.commit_only().await?);
@@ -92,7 +97,7 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
     }
     if is_private && imports::is_personal_memory(&input.text) {
         // What the team holds from this file is one person's, and is retired.
-        import.file.id = file_id("", &reading.origin);
+        import.file.id = team_file_id(&reading.origin);
         import.confirm &= cx.actor.can(Scope::Review);
         results.extend(import.run(&[]).await?);
     }
@@ -105,7 +110,7 @@ pub(crate) async fn import_file(mut cx: Context, input: ImportFile) -> Result<Im
     }
     Ok(ImportReport {
         path: input.path,
-        project: project.map(|it| it.slug),
+        project: project.map(|project| project.slug),
         private: is_private,
         applied: input.apply,
         results,
@@ -117,12 +122,16 @@ pub(crate) fn file_id(owner: &str, origin: &str) -> String {
     hex::encode(&sha256(format!("{owner}\n{origin}"))[..8])
 }
 
+pub(crate) fn team_file_id(origin: &str) -> String {
+    file_id("", origin)
+}
+
 async fn add_conflicts(cx: &Context, results: &mut [Imported]) -> Result<()> {
     let ids: Vec<&MemoryId> = results.iter().filter_map(|row| row.id.as_ref()).collect();
-    let memories = cx.begin().await?.memories().by_id(&ids, 0).await?;
+    let memories = cx.begin().await?.memories().by_id(&ids, NO_CONTENT).await?;
     for row in results {
         let memory = row.id.as_ref().and_then(|id| memories.get(id));
-        row.conflicts_with = memory.map(|it| it.conflicts_with.clone()).unwrap_or_default();
+        row.conflicts_with = memory.map(|memory| memory.conflicts_with.clone()).unwrap_or_default();
     }
     Ok(())
 }
