@@ -71,6 +71,7 @@ pub(crate) struct Context {
 impl Context {
     pub fn of(app: Arc<App>, actor: Actor) -> Self {
         let caller = Caller { org: actor.org_slug.clone(), credential: actor.credential.clone() };
+        // Outside a request there is no `CALLER`, and within one the first caller stays.
         CALLER.try_with(|known| known.set(caller).ok()).ok();
         Self {
             app,

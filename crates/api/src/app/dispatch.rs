@@ -28,6 +28,7 @@ pub struct Endpoint {
     pub description: String,
     /// A flat JSON schema.
     pub input: Value,
+    /// This field and those below, up to `statuses`, copy the [`Operation`] items of the same names.
     pub other_scope: Option<Scope>,
     pub also_needs: &'static [Scope],
     pub(crate) raw_fields: &'static [&'static str],
@@ -93,6 +94,7 @@ impl Endpoint {
         }
     }
 
+    /// Fails unless `actor` has a scope that lets them call the operation.
     pub(crate) fn admit(&self, actor: &Actor) -> Result<()> {
         if self.other_scope.is_some_and(|scope| actor.can(scope)) {
             return Ok(());

@@ -63,12 +63,10 @@ impl GuardedEmbedder {
     /// Returns `None` until the model has been measured.
     pub fn scale(&self, role: Role, text: &str) -> Option<Scale> {
         let calibration = self.calibration.get()?;
+        if Script::of(text).is_some_and(|script| calibration.unreadable.contains(&script)) {
+            return Some(Scale::UNREADABLE);
+        }
         Some(match role {
-            _ if Script::of(text)
-                .is_some_and(|script| calibration.unreadable.contains(&script)) =>
-            {
-                Scale::UNREADABLE
-            }
             Role::Query => calibration.queries,
             Role::Passage => calibration.passages,
         })
@@ -132,6 +130,7 @@ impl GuardedEmbedder {
     async fn has_recovered(self: &Arc<Self>) -> bool {
         let Ok(only_probe) = Arc::clone(&self.probing).try_lock_owned() else { return false };
         let embedder = Arc::clone(self);
+        // In a task of its own, the probe goes on after this caller has stopped waiting.
         let probe = tokio::spawn(async move {
             let _held = only_probe;
             embedder.probe().await.is_some()
@@ -145,8 +144,8 @@ impl GuardedEmbedder {
         role: Role,
         priority: Priority,
     ) -> Option<Vec<Embedding>> {
-        let embeddings =
-            async { timeout(TIMEOUT, self.try_call(texts, role, priority)).await? }.await;
+        let in_time = timeout(TIMEOUT, self.try_call(texts, role, priority)).await;
+        let embeddings = in_time.unwrap_or_else(|elapsed| Err(elapsed.into()));
         embeddings.inspect_err(|error| tracing::warn!("The embedder failed: {error:#}")).ok()
     }
 

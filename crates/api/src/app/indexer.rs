@@ -33,6 +33,7 @@ const QUERY_CHARS_EMBEDDED: usize = 4_000;
 /// What became of passages that were sent to the embedder.
 #[derive(Default)]
 pub(crate) struct Embedded {
+    /// Each with its passage's id.
     pub embeddings: Vec<(i64, Embedding)>,
     pub refused: Vec<i64>,
 }
@@ -46,11 +47,8 @@ impl Embedded {
 /// The terms that keyword search finds a commit by. The names in a sweeping change say nothing about it.
 pub(crate) fn commit_terms(heading: &str, message: &str, paths: &[String]) -> Terms {
     const FEW_PATHS: usize = 5;
-    Terms::of_passage(
-        heading,
-        message,
-        &if paths.len() <= FEW_PATHS { paths.join("\n") } else { String::new() },
-    )
+    let names = if paths.len() <= FEW_PATHS { paths.join("\n") } else { String::new() };
+    Terms::of_passage(heading, message, &names)
 }
 
 pub(crate) struct Embedders {
@@ -102,29 +100,30 @@ impl Indexer {
         let embedder = Arc::clone(&self.embedders.current.model);
         let title = state.title.clone();
         let content = state.content.clone();
-        let mut labels = state.labels();
-        let mut when = state.when.join("\n");
-        let split = move || -> Vec<Passage> {
-            let index = |Piece { mut heading, body }| {
-                // They stand above the first passage, so both searches find it by them and no reply shows them.
-                if !when.is_empty() {
-                    heading = format!("{}\n{heading}", std::mem::take(&mut when)).trim().into();
+        let labels = state.labels();
+        let when = state.when.join("\n");
+        let split = move || {
+            let mut passages = Vec::new();
+            for Piece { mut heading, body } in embedder.split(title.as_deref(), &content) {
+                let is_first = passages.is_empty();
+                // The `when` lines stand above the first passage, so both searches find it by them
+                // and no reply shows them.
+                if is_first && !when.is_empty() {
+                    heading = format!("{when}\n{heading}").trim().into();
                 }
-                Passage {
-                    terms: Terms::of_passage(&heading, &body, &std::mem::take(&mut labels)),
-                    heading,
-                    body,
-                    embedding: None,
-                }
-            };
-            embedder.split(title.as_deref(), &content).into_iter().map(index).collect()
+                let terms = Terms::of_passage(&heading, &body, if is_first { &labels } else { "" });
+                passages.push(Passage { terms, heading, body, embedding: None });
+            }
+            passages
         };
         tokio::task::spawn_blocking(split).await.map_err(Error::internal)
     }
 
     pub async fn passages(&self, state: &State, priority: Priority) -> Result<Vec<Passage>> {
         let mut passages = self.split(state).await?;
-        let texts: Vec<String> = (passages.iter().take(EMBEDDED_AT_ONCE))
+        let texts: Vec<String> = passages
+            .iter()
+            .take(EMBEDDED_AT_ONCE)
             .map(|passage| embedding_input(&passage.heading, &passage.body))
             .collect();
         let priority = if texts.len() > SHORT_PASSAGES { Priority::Bulk } else { priority };
@@ -167,18 +166,13 @@ impl Indexer {
     /// The embedder that made the org's vectors.
     pub async fn serving(&self) -> &Arc<GuardedEmbedder> {
         let Embedders { current, previous, reembedded_orgs, .. } = &*self.embedders;
-        let Some(org) =
-            self.org.filter(|org| !previous.is_empty() && !reembedded_orgs.contains_key(org))
-        else {
+        let Some(org) = self.org else { return current };
+        if previous.is_empty() || reembedded_orgs.contains_key(&org) {
             return current;
-        };
+        }
         let in_use = async {
-            self.store
-                .begin(Viewer::Server(org), Utc::now())
-                .await?
-                .reembedding()
-                .model_in_use()
-                .await
+            let mut tx = self.store.begin(Viewer::Server(org), Utc::now()).await?;
+            tx.reembedding().model_in_use().await
         };
         let Ok(in_use) = in_use.await else { return current };
         let maker = previous
@@ -200,9 +194,8 @@ impl Indexer {
         let texts = passages.iter().map(|it| embedding_input(&it.heading, &it.body)).collect();
         let mut embedded = Embedded::default();
         let _share = self.share(Priority::Bulk).await;
-        for (passage, embedding) in
-            passages.iter().zip(self.serving().await.embed_each(texts).await?)
-        {
+        let embeddings = self.serving().await.embed_each(texts).await?;
+        for (passage, embedding) in passages.iter().zip(embeddings) {
             match embedding {
                 Some(embedding) => embedded.embeddings.push((passage.id, embedding)),
                 None => embedded.refused.push(passage.id),
@@ -221,6 +214,7 @@ impl Indexer {
         self.serving().await.embed(texts, role, priority).await
     }
 
+    /// Waits until the org may make another call to the embedder. With no org, there is no limit.
     async fn share(&self, priority: Priority) -> Option<tokio::sync::OwnedSemaphorePermit> {
         let Embedders { query_shares, bulk_shares, .. } = &*self.embedders;
         let shares = if priority == Priority::Query { query_shares } else { bulk_shares };

@@ -43,6 +43,7 @@ pub struct App {
     pub(crate) store: Store,
     pub(crate) models: Models,
     pub(crate) embedders: Arc<indexer::Embedders>,
+    /// The name under which the current embedder's vectors are stored, once it has answered.
     pub(crate) target_model: tokio::sync::OnceCell<Arc<str>>,
     pub settings: Settings,
     pub clock: Clock,

@@ -58,13 +58,9 @@ impl Keys {
         let is_signing_key = |key: &&Value| {
             key["use"] != "enc" && header.kid.as_ref().is_none_or(|kid| key["kid"] == kid.as_str())
         };
-        let key: Jwk = serde_json::from_value(
-            self.keys
-                .iter()
-                .find(is_signing_key)
-                .context("no key of the issuer's signed it")?
-                .clone(),
-        )?;
+        let key =
+            self.keys.iter().find(is_signing_key).context("no key of the issuer's signed it")?;
+        let key: Jwk = serde_json::from_value(key.clone())?;
         let key = DecodingKey::from_jwk(&key)?;
         ensure!(key.family() != AlgorithmFamily::Hmac, "a published secret proves nothing");
         let mut validation = Validation::new_for_family(key.family());
@@ -76,6 +72,7 @@ impl Keys {
     }
 }
 
+/// Each issuer's keys, and when they were fetched.
 pub(crate) struct IssuerKeys(pub Cache<String, (Arc<Keys>, Instant)>);
 
 impl Default for IssuerKeys {

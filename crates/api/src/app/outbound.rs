@@ -2,7 +2,7 @@
 
 use std::{io, net::SocketAddr, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use futures::{TryFutureExt, future::BoxFuture};
 use openidconnect::{AsyncHttpClient, HttpRequest, HttpResponse};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response, redirect::Policy};
@@ -28,18 +28,22 @@ pub(crate) fn trusting() -> Result<Client> {
 /// name cannot resolve to another in between.
 pub(crate) async fn guarded(url: &Url, settings: &Settings) -> Result<Client> {
     // The operator vouches for these, so their addresses need no check, and a proxy may resolve them.
-    if url.host_str().is_some_and(|host| {
+    let is_listed = |host: &str| {
         settings.allowed_hosts.iter().any(|allowed| allowed.trim().eq_ignore_ascii_case(host))
-    }) {
+    };
+    if url.host_str().is_some_and(is_listed) {
         return trusting();
     }
     let is_trusted = settings.trusts_loopback && is_loopback(url);
     ensure!(url.scheme() == "https" || is_trusted, "it is not an https URL");
-    let (host, port) = url.host_str().zip(url.port_or_known_default()).context("it has no host")?;
-    let found =
-        tokio::time::timeout(TIMEOUT, tokio::net::lookup_host(format!("{host}:{port}"))).await;
-    let addresses: Vec<SocketAddr> =
-        found.ok().and_then(Result::ok).into_iter().flatten().collect();
+    let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
+        bail!("it has no host");
+    };
+    let lookup = tokio::net::lookup_host(format!("{host}:{port}"));
+    let addresses: Vec<SocketAddr> = match tokio::time::timeout(TIMEOUT, lookup).await {
+        Ok(Ok(found)) => found.collect(),
+        _ => Vec::new(),
+    };
     // An unknown host and a private one get the same message, or a caller could map the names on
     // our network.
     let is_allowed =
@@ -52,7 +56,7 @@ async fn bounded_body(mut response: Response) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
-        ensure!(body.len() <= MAX_BYTES, "its reply is over {} KiB", MAX_BYTES >> 10);
+        ensure!(body.len() <= MAX_BYTES, "its reply is over {} KiB", MAX_BYTES / 1024);
     }
     Ok(body)
 }

@@ -16,6 +16,7 @@ use crate::Settings;
 /// An org's default rate limit, as a multiple of the limit for one credential.
 const ORG_SHARE: NonZeroU32 = NonZeroU32::new(5).expect("it is not zero");
 
+/// Requests a minute from one address, for each kind of [`Anonymous`] request.
 const ANONYMOUS_LIMIT: NonZeroU32 = NonZeroU32::new(600).expect("it is not zero");
 /// Each registration is kept for a month, so all clients together have a limit too.
 const REGISTRATION_LIMIT: NonZeroU32 = NonZeroU32::new(6_000).expect("it is not zero");
@@ -52,6 +53,7 @@ pub(crate) fn client_address(peer: IpAddr, forwarded_for: &str) -> IpAddr {
     }
 }
 
+/// A limiter for each caller and limit, so that a changed limit gets a new one.
 pub(crate) struct Limiters(Cache<(String, NonZeroU32), Arc<DefaultDirectRateLimiter>>);
 
 impl Default for Limiters {

@@ -42,7 +42,6 @@ impl Settings {
             rate_limit: None,
             providers: Vec::new(),
             advertises_iss: true,
-
             allowed_hosts: Vec::new(),
             trusts_loopback: false,
         }

@@ -18,15 +18,16 @@ pub(crate) async fn off_thread<T: Send + 'static>(
     tokio::task::spawn_blocking(move || work(&has_ended)).await.map_err(Error::internal)
 }
 
+/// Estimates how many bytes `input` holds.
 fn size(input: &Value) -> usize {
-    match input {
-        Value::String(text) => text.len() + 8,
-        Value::Array(items) => items.iter().map(size).sum::<usize>() + 8,
-        Value::Object(fields) => {
-            fields.iter().map(|(name, value)| name.len() + size(value)).sum::<usize>() + 8
-        }
-        _ => 8,
-    }
+    const BYTES_PER_VALUE: usize = 8;
+    let contents = match input {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + size(value)).sum(),
+        _ => 0,
+    };
+    BYTES_PER_VALUE + contents
 }
 
 pub(crate) fn is_large(input: &Value) -> bool {

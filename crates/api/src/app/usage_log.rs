@@ -35,16 +35,14 @@ impl Context {
             ProjectScope::Project(id) | ProjectScope::ProjectAndOrgWide(id) => Some(id.clone()),
             _ => None,
         };
+        let query = secrets::mask(without_private(&visible(used.query)).trim());
         let recall = UsageEntry {
             member_id: self.actor.member.clone(),
             credential_id: self.actor.credential.clone(),
             client: self.client.clone(),
             project_id,
             session: used.session.clone(),
-            query: shorten(
-                &secrets::mask(without_private(&visible(used.query)).trim()),
-                LOGGED_QUERY_CHARS,
-            ),
+            query: shorten(&query, LOGGED_QUERY_CHARS),
             matched_ids: used.matched_ids,
             memory_ids: used.memory_ids,
             found: !used.is_unanswered,

@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, PoisonError},
+    time::Instant,
 };
 
 use moka::sync::Cache;
@@ -33,7 +34,7 @@ impl Imports {
 
 /// The jobs whose last run on this replica failed, for `doctor`.
 #[derive(Default)]
-pub(crate) struct FailingJobs(std::sync::Mutex<Vec<(OrgId, Job)>>);
+pub(crate) struct FailingJobs(Mutex<Vec<(OrgId, Job)>>);
 
 impl FailingJobs {
     pub fn record(&self, org: OrgId, job: Job, has_failed: bool) {
@@ -54,9 +55,17 @@ impl FailingJobs {
     }
 }
 
-/// The end of each followed org's event log, and when it was read. All of the org's followers share it.
-pub(crate) type LogEnds = Cache<OrgId, Arc<tokio::sync::Mutex<Option<(i64, std::time::Instant)>>>>;
+/// The end of an org's event log, and when it was read.
+#[derive(Clone, Copy)]
+pub(crate) struct LogEnd {
+    pub seq: i64,
+    pub read_at: Instant,
+}
 
+/// One for each followed org. All of the org's followers share it.
+pub(crate) type LogEnds = Cache<OrgId, Arc<tokio::sync::Mutex<Option<LogEnd>>>>;
+
+/// Entries of the usage log that `jobs::write_usage` has not written yet.
 #[derive(Default)]
 pub(crate) struct UsageBuffer(Mutex<HashMap<OrgId, Vec<UsageEntry>>>);
 

@@ -25,7 +25,8 @@ pub(crate) async fn authenticate(
         tokens::verify(&app, secret, resource).await?.unzip()
     };
     let actor = actor.ok_or_else(|| {
-        let detail = "This key or token is unknown, revoked or expired. Sign in again, or ask an admin for a new key.";
+        let detail = "This key or token is unknown, revoked or expired. \
+                      Sign in again, or ask an admin for a new key.";
         Error::new(Code::Unauthenticated, detail)
     })?;
     let mut cx = Context::of(app, actor);

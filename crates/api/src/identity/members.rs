@@ -71,9 +71,8 @@ pub(crate) async fn invite(cx: Context, input: InviteMember) -> Result<Invitatio
         cx.actor.require(Scope::Admin)?;
     }
     cx.actor.require_powers_of(member.role)?;
-    let invitation =
-        sign_in::invite(&mut tx, &cx.settings().link_base(), &member, Some(&cx.actor.credential))
-            .await?;
+    let base = cx.settings().link_base();
+    let invitation = sign_in::invite(&mut tx, &base, &member, Some(&cx.actor.credential)).await?;
     tx.commit().await?;
     Ok(invitation)
 }
@@ -93,7 +92,8 @@ async fn change(
     let steps_down = was_admin && (member.role != Role::Admin || member.removed_at.is_some());
     if steps_down && !tx.members().has_acting_admin().await? {
         return Err(Error::invalid_state(
-            "This is the org's last admin who can act. Make another person an admin first, and wait until they have signed in.",
+            "This is the org's last admin who can act. Make another person an admin first, \
+             and wait until they have signed in.",
         ));
     }
     tx.commit().await?;

@@ -33,7 +33,7 @@ use crate::{
 
 /// A token signed with an unknown key makes us fetch its issuer's keys again, but no more often
 /// than this.
-const PAUSE: Duration = Duration::from_secs(30);
+const REFETCH_AFTER: Duration = Duration::from_secs(30);
 
 fn with_audience(cx: &Context, trust: Trust) -> Trust {
     Trust { audience: audience(cx.settings().base(), &cx.actor.org_slug), ..trust }
@@ -71,25 +71,28 @@ pub(crate) fn is_foreign(token: &Secret) -> bool {
     jsonwebtoken::decode_header(token.expose()).is_ok_and(|header| header.alg != Algorithm::HS256)
 }
 
+/// Returns a claim's text, or the first one if it is a list. PostgreSQL refuses text with a NUL.
+fn text_claim<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a str> {
+    let claim = claims.get(name)?;
+    let text = claim.get(0).unwrap_or(claim).as_str()?;
+    if text.contains('\0') { None } else { Some(text) }
+}
+
 /// Verifies a CI system's token. Until the signature is checked, its claims only select the rules
 /// and keys to check it against.
 pub(crate) async fn verify(app: &App, token: &Secret) -> Result<Actor> {
     let prefix = audience(app.settings.base(), "");
     let refusal = || {
         let detail = format!(
-            "No trust admits this token. Its audience must be {prefix}ORG, and its claims those of `teamlore trust list`."
+            "No trust admits this token. Its audience must be {prefix}ORG, \
+             and its claims those of `teamlore trust list`."
         );
         Error::new(Code::Unauthenticated, detail)
     };
     let claims: Map<String, Value> =
         insecure_decode_claims(token.expose()).map_err(|_| refusal())?;
-    let text = |name: &str| {
-        claims
-            .get(name)
-            .and_then(|it| it.get(0).unwrap_or(it).as_str())
-            .filter(|it| !it.contains('\0'))
-    };
-    let (issuer, meant_for) = text("iss").zip(text("aud")).ok_or_else(refusal)?;
+    let issuer = text_claim(&claims, "iss").ok_or_else(refusal)?;
+    let meant_for = text_claim(&claims, "aud").ok_or_else(refusal)?;
 
     let slug = meant_for.strip_prefix(&prefix).ok_or_else(refusal)?;
     let org = app.begin_global().await?.org_named(slug).await?;
@@ -102,18 +105,17 @@ pub(crate) async fn verify(app: &App, token: &Secret) -> Result<Actor> {
     }
     drop(tx);
     let actor = actor.ok_or_else(refusal)?;
-    let verified = keys_of(app, issuer, token).await?.verify(token.expose(), issuer, meant_for);
-    verified.map(|_| actor).map_err(|error| {
+    let keys = keys_of(app, issuer, token).await?;
+    keys.verify(token.expose(), issuer, meant_for).map_err(|error| {
         Error::new(Code::Unauthenticated, format!("This CI token is not valid: {error}."))
-    })
+    })?;
+    Ok(actor)
 }
 
 async fn keys_of(app: &App, issuer: &str, token: &Secret) -> Result<Arc<Keys>> {
-    let known =
-        app.issuer_keys.0.get(issuer).filter(|(keys, fetched)| {
-            keys.has_key_for(token.expose()) || fetched.elapsed() < PAUSE
-        });
-    if let Some((keys, _)) = known {
+    if let Some((keys, fetched_at)) = app.issuer_keys.0.get(issuer)
+        && (keys.has_key_for(token.expose()) || fetched_at.elapsed() < REFETCH_AFTER)
+    {
         return Ok(keys);
     }
     app.limiters.count_anonymous(Anonymous::Fetch)?;
@@ -122,7 +124,11 @@ async fn keys_of(app: &App, issuer: &str, token: &Secret) -> Result<Arc<Keys>> {
         fetch::<Keys>(app, found.of(issuer)?.jwks_uri.parse()?).await
     };
     let keys = Arc::new(fetched.await.map_err(|error| {
-        Error::new(Code::Unavailable, format!("Cannot get the keys of this token's issuer: {error}. A host on a private network must be in TEAMLORE_ALLOWED_HOSTS."))
+        let detail = format!(
+            "Cannot get the keys of this token's issuer: {error}. \
+             A host on a private network must be in TEAMLORE_ALLOWED_HOSTS."
+        );
+        Error::new(Code::Unavailable, detail)
     })?);
     app.issuer_keys.0.insert(issuer.into(), (Arc::clone(&keys), Instant::now()));
     Ok(keys)

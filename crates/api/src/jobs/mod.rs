@@ -18,16 +18,16 @@ use crate::{
     memories::{backlog, neighbours},
     review::{curator, digest},
     search::{
-        reembedding::{
-            Reembedding, {self},
-        },
+        reembedding::{self, Reembedding},
         reindexing,
     },
 };
 
+/// How often due jobs are looked for, and the usage log is written.
 const PAUSE: Duration = Duration::from_millis(500);
 /// Each serves another org, so a slow job holds up only its own.
 const WORKERS: usize = 4;
+/// How often a running job's lease is renewed.
 const RENEWAL: Duration = Duration::from_secs(30);
 
 /// Runs until `stop`, then writes what is still buffered.
@@ -144,15 +144,15 @@ async fn reembed(app: &App, org: OrgId) -> Result<Again> {
 
 async fn tidy(app: &App, org: OrgId) -> Result<Again> {
     let mut tx = app.begin(org).await?;
-    let any_left = tx.requests().delete_old().await? | tx.usage().delete_old().await?;
+    let any_requests_left = tx.requests().delete_old().await?;
+    let any_usage_left = tx.usage().delete_old().await?;
     tx.commit().await?;
-    Ok(any_left.then(|| TimeDelta::hours(1)))
+    Ok(if any_requests_left || any_usage_left { Some(TimeDelta::hours(1)) } else { None })
 }
 
 async fn curate(app: &App, org: OrgId) -> Result<Again> {
-    let findings =
-        curator::find(app.begin(org).await?, app.models.chat.as_ref(), &ProjectScope::Active)
-            .await?;
+    let reading = app.begin(org).await?;
+    let findings = curator::find(reading, app.models.chat.as_ref(), &ProjectScope::Active).await?;
     let mut tx = app.begin_write(org).await?;
     curator::raise(&mut tx, findings).await?;
     tx.proposals().close_outdated().await?;

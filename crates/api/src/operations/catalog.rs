@@ -21,6 +21,7 @@ pub(crate) async fn discover(cx: Context, input: Discover) -> Result<Catalog> {
             let shared = |text: &str| {
                 Terms::of(text).0.keys().filter(|term| wanted.0.contains_key(*term)).count()
             };
+            // A word in the name counts twice as much as one in the description.
             let score = |entry: &Endpoint| 2 * shared(entry.spec.name) + shared(&entry.description);
             let mut matches: Vec<&Endpoint> = allowed.filter(|entry| score(entry) > 0).collect();
             matches.sort_by_cached_key(|entry| Reverse(score(entry)));

@@ -63,12 +63,9 @@ pub async fn export(
 ) -> Result<impl Stream<Item = Result<String>> + use<>> {
     // A database that takes no writes is just when an export is needed, so that failure is only logged.
     orgs::audit(store, org, Audit::ExportedByOperator).await.map_err(report).ok();
-    Ok(lines(
-        store.begin_snapshot(Viewer::Server(org.id), Utc::now()).await?,
-        org.slug.clone(),
-        true,
-        (),
-    ))
+    let tx = store.begin_snapshot(Viewer::Server(org.id), Utc::now()).await?;
+    let by_operator = true;
+    Ok(lines(tx, org.slug.clone(), by_operator, ()))
 }
 
 /// An org that is being imported. Nothing changes until it is finished.
@@ -101,19 +98,13 @@ impl<'a> Importing<'a> {
         let texts = import.texts_to_index().await?;
         for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
             let stored = import.tx.history().version(memory, *version).await?;
-            import
-                .index(memory, *indexed_as, &app.indexer(None).split(&stored.state).await?)
-                .await?;
+            let passages = app.indexer(None).split(&stored.state).await?;
+            import.index(memory, *indexed_as, &passages).await?;
             progress(done + 1, texts.len());
         }
         let mut tx = import.finish().await?;
-        let admin = tx
-            .members()
-            .admins()
-            .await?
-            .into_iter()
-            .next()
-            .ok_or_else(|| Error::invalid("The file holds no admin."))?;
+        let admins = tx.members().admins().await?;
+        let admin = admins.first().ok_or_else(|| Error::invalid("The file holds no admin."))?;
         let key = orgs::issue(&mut tx, &admin.id, Holder::Person).await?;
         tx.commit().await?;
         Ok(key)

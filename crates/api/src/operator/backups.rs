@@ -34,7 +34,8 @@ fn new_backup_path(folders: &Folders, name: &str, extension: &str) -> PathBuf {
 fn require_managed(config: &Config) -> Result<()> {
     ensure!(
         config.url.is_none(),
-        "this is for the managed database; for your own, use pg_dump and pg_restore, or `teamlore admin export`"
+        "this is for the managed database; \
+         for your own, use pg_dump and pg_restore, or `teamlore admin export`"
     );
     Ok(())
 }
@@ -118,11 +119,13 @@ pub async fn restore(
         Database::open_restored(config, &postgres).await?.renew_local_keys().await
     };
     let has_new_local_keys = finish.await.with_context(|| {
-        let kept = replaced.iter().map(|old| format!(" What it replaced is in {}.", old.display()));
+        let kept = match &replaced {
+            Some(old) => format!(" What it replaced is in {}.", old.display()),
+            None => String::new(),
+        };
         format!(
-            "The backup has replaced the database, but the restore is not finished.{} \
-            If the disk is full, free some space. Then run this again",
-            String::from_iter(kept)
+            "The backup has replaced the database, but the restore is not finished.{kept} \
+            If the disk is full, free some space. Then run this again"
         )
     })?;
     Ok(Restored { replaced, has_new_local_keys })

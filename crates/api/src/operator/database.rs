@@ -34,7 +34,7 @@ pub struct Database {
 impl Database {
     /// Opens the database for a server, creating the managed one if there is none yet.
     pub(super) async fn open_or_create(config: &Config) -> Result<Self> {
-        let database = Self::connect(config, config.url.clone(), false).await?;
+        let database = Self::connect(config, config.url.clone(), Options::default()).await?;
         database.store.prove_isolation(chrono::Utc::now()).await?;
         Ok(database)
     }
@@ -47,16 +47,17 @@ impl Database {
             "{} holds no database; run `teamlore serve` first, or set TEAMLORE_DATABASE_URL",
             config.folders.data.display()
         );
-        Self::connect(config, url, false).await
+        Self::connect(config, url, Options::default()).await
     }
 
     /// Opens the managed database just after a backup has been restored into it.
     pub(super) async fn open_restored(config: &Config, postgres: &Postgres) -> Result<Self> {
-        Self::connect(config, Some(postgres.url()), true).await
+        let options = Options { is_restored: true, ..Options::default() };
+        Self::connect(config, Some(postgres.url()), options).await
     }
 
     /// Connects to `url`, or starts the managed PostgreSQL if there is none.
-    async fn connect(config: &Config, url: Option<String>, is_restored: bool) -> Result<Self> {
+    async fn connect(config: &Config, url: Option<String>, options: Options) -> Result<Self> {
         let (url, postgres) = match url {
             Some(url) => (url, None),
             None => {
@@ -65,11 +66,10 @@ impl Database {
             }
         };
         let options = Options {
-            is_restored,
             max_connections: config.max_connections,
             statement_cache: config.statement_cache,
             index_cache_megabytes: config.index_cache_megabytes,
-            ..Options::default()
+            ..options
         };
         let store = Store::open(&url, &options).await?;
         Ok(Self { store, folders: config.folders.clone(), postgres })

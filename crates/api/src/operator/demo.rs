@@ -9,10 +9,12 @@ use teamlore_core::{Error, Result, identity::keys::Secret};
 
 use crate::{App, app::context::Resource, identity::authentication, jobs, operations};
 
+const SECONDS_A_DAY: f64 = 86_400.0;
+
 #[derive(Deserialize)]
 struct DemoCall {
     days_ago: f64,
-    /// The name of the step that made the key.
+    /// Who calls: the name of the step that made their key.
     by: String,
     call: String,
     with: Value,
@@ -23,6 +25,7 @@ struct DemoCall {
     confirm: bool,
 }
 
+/// Replaces each `$name` and `$name/json/pointer` in `value` with that part of an earlier reply.
 fn resolve(value: &mut Value, replies: &HashMap<String, Value>) {
     match value {
         Value::String(text) if text.starts_with('$') => {
@@ -44,12 +47,8 @@ pub async fn fill(app: Arc<App>, owner_key: &Secret) -> Result<()> {
     let mut replies =
         HashMap::from([("owner".to_owned(), json!({ "key": owner_key, "name": "console" }))]);
     let call = async |key: &Value, operation: &str, input: Value| {
-        let mut cx = authentication::authenticate(
-            Arc::clone(&app),
-            &key["key"].as_str().unwrap_or_default().into(),
-            Resource::All,
-        )
-        .await?;
+        let secret = Secret::from(key["key"].as_str().unwrap_or_default());
+        let mut cx = authentication::authenticate(Arc::clone(&app), &secret, Resource::All).await?;
         cx.name_client(key["name"].as_str().unwrap_or_default());
         let reply = operations::named(operation)?.call(cx, input).await;
         reply.map(|reply| reply.body).map_err(|error| {
@@ -59,19 +58,14 @@ pub async fn fill(app: Arc<App>, owner_key: &Secret) -> Result<()> {
     let today = app.clock.now();
     for line in include_str!("demo.jsonl").lines() {
         let mut step: DemoCall = serde_json::from_str(line)?;
-        app.clock.advance(
-            today - TimeDelta::seconds((step.days_ago * 86_400.0) as i64) - app.clock.now(),
-        );
+        let step_time = today - TimeDelta::seconds((step.days_ago * SECONDS_A_DAY) as i64);
+        app.clock.advance(step_time - app.clock.now());
         resolve(&mut step.with, &replies);
         let reply = call(&replies[&step.by], &step.call, step.with).await?;
         if step.confirm {
             app.clock.advance(TimeDelta::minutes(10));
-            call(
-                &replies["owner"],
-                "review",
-                json!({ "id": reply["id"], "version": 1, "status": "confirmed" }),
-            )
-            .await?;
+            let review = json!({ "id": reply["id"], "version": 1, "status": "confirmed" });
+            call(&replies["owner"], "review", review).await?;
         }
         if let Some(name) = step.name {
             replies.insert(name, reply);

@@ -133,8 +133,10 @@ async fn login_for(store: &Store, address: &str) -> Result<String> {
     let mut logins = std::collections::BTreeSet::new();
     for org in store.orgs(Utc::now()).await? {
         let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
-        if let Some(member) = tx.members().with_email(address).await? {
-            logins.extend(tx.members().sign_in_of(&member.id).await?.and_then(|(_, login)| login));
+        if let Some(member) = tx.members().with_email(address).await?
+            && let Some((_, Some(login))) = tx.members().sign_in_of(&member.id).await?
+        {
+            logins.insert(login);
         }
     }
     if logins.len() > 1 {
@@ -171,6 +173,7 @@ async fn first_admin(store: &Store, slug: &Slug) -> Result<(OrgTx, Member)> {
     Ok((tx, admin.ok_or_else(|| Error::internal("an org has no admin"))?))
 }
 
+/// Makes a key that never expires, for an admin or for their agent.
 pub(crate) async fn issue(tx: &mut OrgTx, member: &MemberId, holder: Holder) -> Result<Secret> {
     let (name, scopes) = match holder {
         Holder::Person => ("owner", Scope::ALL),

@@ -59,10 +59,11 @@ impl Server {
         let listener = TcpListener::bind(&listen).await.with_context(|| {
             format!("cannot listen on {listen}; is a server running? --listen sets the address")
         })?;
-        let metrics_listener = OptionFuture::from(metrics_listen.map(TcpListener::bind))
-            .await
-            .transpose()
-            .context("cannot listen on TEAMLORE_METRICS_LISTEN")?;
+        let mut metrics_listener = None;
+        if let Some(address) = metrics_listen {
+            let bound = TcpListener::bind(address).await;
+            metrics_listener = Some(bound.context("cannot listen on TEAMLORE_METRICS_LISTEN")?);
+        }
         let prepare = async { anyhow::Ok((models.await?, prepare_database(database).await?)) };
         let Some(prepared) = stop.run_until_cancelled(prepare).await else {
             return Ok(None);
@@ -116,7 +117,8 @@ async fn prepare_database(config: &database::Config) -> Result<Database> {
     database.create_first_org().await?;
     if database.accepts_owner_key().await? == Some(false) {
         tracing::warn!(
-            "{OWNER_KEY} does not open this database; `teamlore admin org key default --replace-files` renews it"
+            "{OWNER_KEY} does not open this database; \
+             `teamlore admin org key default --replace-files` renews it"
         );
     }
     Ok(database)

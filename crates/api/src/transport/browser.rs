@@ -14,8 +14,7 @@ use super::follow::follow;
 use crate::{App, app::context::Context, identity::sign_in::Person, operations};
 
 async fn run<O: Operation>(cx: Context, input: O) -> Result<O::Output> {
-    let reply = operations::named(O::SPEC.name)?.call(cx, serde_json::to_value(input)?).await?;
-    Ok(serde_json::from_value(reply.body)?)
+    operations::call::<O>(cx, serde_json::to_value(input)?).await
 }
 
 impl Person {

@@ -18,7 +18,11 @@ use teamlore_core::{
     page::Page,
 };
 
-use crate::{App, app::context::Context, operations};
+use crate::{
+    App,
+    app::{context::Context, work::LogEnd},
+    operations,
+};
 
 /// The log is polled, because PostgreSQL's `LISTEN` does not work through a connection pooler.
 const POLL: Duration = Duration::from_secs(1);
@@ -29,10 +33,14 @@ const RECHECK: TimeDelta = TimeDelta::seconds(30);
 async fn log_end(app: &App, org: OrgId) -> Result<i64> {
     let shared = app.log_ends.get_with(org, Arc::default);
     let mut known = shared.lock().await;
-    match *known {
-        Some((end, read_at)) if read_at.elapsed() < POLL / 2 => Ok(end),
-        _ => Ok(known.insert((app.begin(org).await?.events().last_seq().await?, Instant::now())).0),
+    if let Some(end) = *known
+        && end.read_at.elapsed() < POLL / 2
+    {
+        return Ok(end.seq);
     }
+    let seq = app.begin(org).await?.events().last_seq().await?;
+    *known = Some(LogEnd { seq, read_at: Instant::now() });
+    Ok(seq)
 }
 
 /// Waits until the log has grown past `known`, or it is time to check the follower. Returns its end.
@@ -52,37 +60,35 @@ async fn wait_for_more(app: &App, org: OrgId, known: i64) -> Result<i64> {
 pub(crate) async fn follow<F>(
     app: Arc<App>,
     mut input: Value,
-    who: impl Fn(Arc<App>) -> F + Send + Sync + 'static,
+    authenticate: impl Fn(Arc<App>) -> F + Send + Sync + 'static,
 ) -> Result<BoxStream<'static, Vec<Event>>>
 where
     F: Future<Output = Result<Context>> + Send,
 {
     input["newest_first"] = false.into();
-    let cx = who(Arc::clone(&app)).await?;
+    let cx = authenticate(Arc::clone(&app)).await?;
     let org = cx.actor.org;
     let first = operations::call::<ListEvents>(cx, input.clone()).await?;
     let closing = app.closing.clone().cancelled_owned();
-    let batches = stream::unfold(
-        (app, who, input, Some(first)),
-        move |(app, who, mut input, mut page)| async move {
+    // `unfold` hands this from one batch to the next. Returning `None`, on any error, ends the stream.
+    let state = (app, authenticate, input, Some(first));
+    let batches =
+        stream::unfold(state, move |(app, authenticate, mut input, mut first)| async move {
             let mut end = 0;
             loop {
-                let Page { items, .. } = match page.take() {
+                let Page { items, .. } = match first.take() {
                     Some(page) => page,
-                    None => operations::call::<ListEvents>(
-                        who(Arc::clone(&app)).await.ok()?,
-                        input.clone(),
-                    )
-                    .await
-                    .ok()?,
+                    None => {
+                        let cx = authenticate(Arc::clone(&app)).await.ok()?;
+                        operations::call::<ListEvents>(cx, input.clone()).await.ok()?
+                    }
                 };
                 if let Some(last) = items.last() {
                     input["cursor"] = last.seq.into();
-                    return Some((items, (app, who, input, None)));
+                    return Some((items, (app, authenticate, input, None)));
                 }
                 end = wait_for_more(&app, org, end).await.ok()?;
             }
-        },
-    );
+        });
     Ok(batches.take_until(closing).boxed())
 }

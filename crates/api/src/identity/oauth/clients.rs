@@ -20,7 +20,9 @@ use crate::{
     app::{outbound, rate_limits::Anonymous},
 };
 
+/// How long a client's metadata document is used before it is fetched again.
 const DOCUMENT_LIFETIME: TimeDelta = TimeDelta::hours(1);
+const MAX_ID_BYTES: usize = 500;
 
 /// Every client is public: PKCE protects its code, and it gets no secret.
 pub(super) async fn register(
@@ -49,9 +51,14 @@ pub(super) async fn register(
 }
 
 pub(super) async fn is_known(app: &App, id: &str) -> Result<bool> {
-    Ok(id == CLI
-        || !id.contains('\0')
-            && app.begin_global().await?.oauth().client(id, None).await?.is_some())
+    if id == CLI {
+        return Ok(true);
+    }
+    // PostgreSQL refuses text that holds a NUL.
+    if id.contains('\0') {
+        return Ok(false);
+    }
+    Ok(app.begin_global().await?.oauth().client(id, None).await?.is_some())
 }
 
 pub(super) async fn find(app: &App, id: &str) -> Result<Client> {
@@ -63,7 +70,7 @@ pub(super) async fn find(app: &App, id: &str) -> Result<Client> {
     if id == CLI {
         return Ok(Client::cli());
     }
-    if id.len() > 500 || id.contains(char::is_control) {
+    if id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
         return Err(unknown());
     }
     let document = Url::parse(id).ok();
@@ -91,8 +98,8 @@ async fn fetch(app: &App, id: &str, url: Url) -> anyhow::Result<ClientMetadata> 
         && url.username().is_empty()
         && url.password().is_none();
     anyhow::ensure!(is_plain, "its URL needs a path, and no user or fragment");
-    let metadata: ClientMetadata =
-        outbound::json(outbound::guarded(&url, &app.settings).await?.get(url)).await?;
+    let http = outbound::guarded(&url, &app.settings).await?;
+    let metadata: ClientMetadata = outbound::json(http.get(url)).await?;
     anyhow::ensure!(
         metadata.client_id.as_deref() == Some(id),
         "its `client_id` is not its own URL"

@@ -22,6 +22,9 @@ use crate::{
     identity::sign_in::{self, Person},
 };
 
+/// The length of a SHA-256 hash in base64 without padding.
+const S256_CHALLENGE_CHARS: usize = 43;
+
 /// The query string of an authorization request.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -54,19 +57,19 @@ pub struct Choice<'a> {
 
 impl Choice<'_> {
     fn consent(&self, client: &Client, everyday: Vec<Scope>, resource: Resource) -> Consent {
-        let ticked =
-            [(self.review, Scope::Review), (self.admin, Scope::Report), (self.admin, Scope::Admin)]
-                .into_iter()
-                .filter(|it| it.0);
-        let scopes = everyday
-            .into_iter()
-            .chain(ticked.map(|it| it.1))
-            .filter(|&scope| self.actor.can(scope));
+        let mut scopes = everyday;
+        if self.review {
+            scopes.push(Scope::Review);
+        }
+        if self.admin {
+            scopes.extend([Scope::Report, Scope::Admin]);
+        }
+        scopes.retain(|&scope| self.actor.can(scope));
         let grant = Grant {
             name: client.name.clone(),
             member: self.actor.member.clone(),
             holder: if client.id == CLI { Holder::Person } else { Holder::Agent },
-            scopes: scopes.collect(),
+            scopes,
             projects: None,
             expires_at: self.actor.expires_at,
         };
@@ -85,8 +88,11 @@ impl Authorization {
     /// is not yet trusted.
     pub async fn check(app: &App, parameters: Parameters, issuer: String) -> Result<Self> {
         let client = clients::find(app, &parameters.client_id).await?;
-        let only = client.redirect_uris.first().filter(|_| client.redirect_uris.len() == 1);
-        let redirect = parameters.redirect_uri.as_ref().or(only).and_then(|it| client.redirect(it));
+        let redirect = match (&parameters.redirect_uri, &client.redirect_uris[..]) {
+            (Some(asked), _) => client.redirect(asked),
+            (None, [only]) => client.redirect(only),
+            (None, _) => None,
+        };
         let redirect = redirect.ok_or_else(|| {
             Error::invalid(
                 "This app asked to be answered at an address that it has not registered.",
@@ -104,7 +110,7 @@ impl Authorization {
         let Parameters { response_type, code_challenge, code_challenge_method, .. } =
             &self.parameters;
         let is_s256 = code_challenge_method == "S256"
-            && code_challenge.len() == 43
+            && code_challenge.len() == S256_CHALLENGE_CHARS
             && !code_challenge.contains(char::is_control);
         let (error, description) = if response_type != "code" {
             ("unsupported_response_type", "Only `code` is supported.")
@@ -132,19 +138,22 @@ impl Authorization {
 
     fn answer(&self, fields: &[(&str, &str)]) -> Url {
         let mut url = self.redirect.clone();
-        let state = self.parameters.state.as_deref().map(|state| ("state", state));
-        url.query_pairs_mut()
-            .extend_pairs(fields)
-            .extend_pairs(state)
-            .append_pair("iss", &self.issuer);
+        url.query_pairs_mut().extend_pairs(fields);
+        if let Some(state) = &self.parameters.state {
+            url.query_pairs_mut().append_pair("state", state);
+        }
+        url.query_pairs_mut().append_pair("iss", &self.issuer);
         url
     }
 
     /// Records the decision and returns where to send the browser. A `choice` of `None` is a
     /// refusal.
     pub async fn decide(&self, app: &App, choice: Option<Choice<'_>>) -> Result<Url> {
-        let (Some(choice), Some(resource), None) = (choice, self.resource, self.fault()) else {
-            return Ok(self.fault().unwrap_or_else(|| self.answer(&[("error", "access_denied")])));
+        if let Some(url) = self.fault() {
+            return Ok(url);
+        }
+        let (Some(choice), Some(resource)) = (choice, self.resource) else {
+            return Ok(self.answer(&[("error", "access_denied")]));
         };
         let code = Code {
             consent: choice.consent(&self.client, self.everyday_scopes(), resource),

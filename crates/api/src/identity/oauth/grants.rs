@@ -91,6 +91,7 @@ impl Ticket for UserCode {
 }
 
 impl UserCode {
+    /// A code has no `o`, `i` or `l`, so each is read as the digit that it looks like.
     pub fn secret(typed: &str) -> Secret {
         let plain =
             typed.to_lowercase().replace(['-', ' '], "").replace('o', "0").replace(['i', 'l'], "1");
@@ -98,6 +99,7 @@ impl UserCode {
     }
 }
 
+/// The person's decision on a device code. `None` is a refusal.
 #[derive(Serialize, Deserialize)]
 pub(super) struct DeviceAnswer(pub Option<Consent>);
 
@@ -153,59 +155,25 @@ pub(super) async fn token(
     if !clients::is_known(&app, &request.client_id).await? {
         return Err(Refusal::new("invalid_client", "This `client_id` is not registered."));
     }
-    let resource = Some(&request.resource)
-        .filter(|it| !it.is_empty())
-        .map(|it| Resource::named(it, &app.settings));
-    let resource = resource
-        .map(|resource| {
-            resource.ok_or_else(|| Refusal::new("invalid_target", "`resource` is not this server."))
-        })
-        .transpose()?;
-
-    let mut tx = app.begin_global().await?;
-    let redeemed = match request.grant_type.as_str() {
-        "authorization_code" => redeem_code(&mut tx, &request).await,
-        "refresh_token" => redeem_refresh(&mut tx, &request).await,
-        DEVICE_GRANT => redeem_device(&mut tx, &request).await,
-        _ => Err(Refusal::new(
-            "unsupported_grant_type",
-            "Use `authorization_code` or `refresh_token`.",
-        )),
-    };
-    let (consent, mut tx) = match redeemed {
-        Ok(Redeemed::New(consent)) => {
-            let mut tx = tx.enter(consent.org).await?;
-            tx.keys()
-                .insert_credential(&consent.credential, CredentialKind::App, &consent.grant)
-                .await?;
-            (consent, tx)
-        }
-        Ok(Redeemed::Refreshed(consent)) => {
-            let tx = tx.enter(consent.org).await?;
-            (consent, tx)
-        }
-        Ok(Redeemed::Replayed(consent, why)) => {
-            disconnect(tx, consent.org, &consent.credential).await?;
-            return Err(invalid_grant(why));
-        }
-        // The transaction commits on a refusal too, so that the code cannot be tried again.
-        Err(refusal) => return Err(tx.commit().await.map_or_else(Refusal::from, |()| refusal)),
-    };
+    let asked_resource = Resource::named(&request.resource, &app.settings);
+    if !request.resource.is_empty() && asked_resource.is_none() {
+        return Err(Refusal::new("invalid_target", "`resource` is not this server."));
+    }
+    let (consent, mut tx) = redeem(&app, &request).await?;
     if consent.client != request.client_id {
         return Err(invalid_grant("It was issued to another client."));
     }
-    let actor = tx
-        .keys()
-        .actor(&consent.credential)
-        .await?
-        .ok_or_else(|| invalid_grant("This app was disconnected. Sign in again."))?;
+    let Some(actor) = tx.keys().actor(&consent.credential).await? else {
+        return Err(invalid_grant("This app was disconnected. Sign in again."));
+    };
     let mut scopes = actor.granted.clone();
     let asked = scopes_in(&request.scope);
     // Clients repeat the scopes that they first asked for, which must not undo what the person ticked.
     if asked == [Scope::Read] {
         scopes.retain(|scope| asked.contains(scope));
     }
-    let resource = if resource == Some(Resource::Mcp) { Resource::Mcp } else { consent.resource };
+    let resource =
+        if asked_resource == Some(Resource::Mcp) { Resource::Mcp } else { consent.resource };
     let tokens = Tokens {
         access_token: tokens::issue(&mut tx, &app.settings, &actor, &scopes, resource).await?,
         token_type: "Bearer".into(),
@@ -215,6 +183,43 @@ pub(super) async fn token(
     };
     tx.commit().await?;
     Ok(uncached(StatusCode::OK, tokens))
+}
+
+/// Uses up the request's code or refresh token. Returns the consent behind it, and the open
+/// transaction, which has entered that consent's org.
+async fn redeem(app: &App, request: &Request) -> Result<(Consent, OrgTx), Refusal> {
+    let mut tx = app.begin_global().await?;
+    let redeemed = match request.grant_type.as_str() {
+        "authorization_code" => redeem_code(&mut tx, request).await,
+        "refresh_token" => redeem_refresh(&mut tx, request).await,
+        DEVICE_GRANT => redeem_device(&mut tx, request).await,
+        _ => Err(Refusal::new(
+            "unsupported_grant_type",
+            "Use `authorization_code` or `refresh_token`.",
+        )),
+    };
+    match redeemed {
+        Ok(Redeemed::New(consent)) => {
+            let mut tx = tx.enter(consent.org).await?;
+            tx.keys()
+                .insert_credential(&consent.credential, CredentialKind::App, &consent.grant)
+                .await?;
+            Ok((consent, tx))
+        }
+        Ok(Redeemed::Refreshed(consent)) => {
+            let tx = tx.enter(consent.org).await?;
+            Ok((consent, tx))
+        }
+        Ok(Redeemed::Replayed(consent, why)) => {
+            disconnect(tx, consent.org, &consent.credential).await?;
+            Err(invalid_grant(why))
+        }
+        Err(refusal) => {
+            // The transaction commits on a refusal too, so that the code cannot be tried again.
+            tx.commit().await?;
+            Err(refusal)
+        }
+    }
 }
 
 enum Redeemed {
@@ -242,7 +247,7 @@ async fn redeem_code(tx: &mut GlobalTx, request: &Request) -> Result<Redeemed, R
     let is_same_redirect = request
         .redirect_uri
         .as_ref()
-        .is_none_or(|it| Url::parse(it).is_ok_and(|it| it.as_str() == code.redirect));
+        .is_none_or(|given| Url::parse(given).is_ok_and(|url| url.as_str() == code.redirect));
     if challenge(&request.code_verifier) != code.challenge || !is_same_redirect {
         return Err(invalid_grant(
             "`code_verifier` or `redirect_uri` is not the one that the code was made for.",
@@ -327,7 +332,7 @@ pub(super) async fn revoke(
         .tickets()
         .take(&token)
         .await?
-        .map(|Taken { ticket: Refresh(it), .. }| (it.org, it.credential));
+        .map(|Taken { ticket: Refresh(consent), .. }| (consent.org, consent.credential));
     match by_refresh.or(by_access.map(|(actor, _)| (actor.org, actor.credential))) {
         Some((org, credential)) => {
             let mut tx = tx.enter(org).await?;

@@ -54,6 +54,7 @@ pub fn issuer(settings: &Settings, headers: &HeaderMap) -> String {
     }
 }
 
+/// Whether `url` is another spelling of a public URL on this machine, as `localhost` is of `127.0.0.1`.
 fn is_local_alias(settings: &Settings, url: &url::Url) -> bool {
     let own = &settings.public_url;
     let is_local = is_loopback(own) || matches!(own.host_str(), Some("0.0.0.0" | "[::]"));
@@ -123,7 +124,8 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let problem = report(error);
-        let code = if problem.status < 429 { "invalid_request" } else { "temporarily_unavailable" };
+        let is_callers_fault = problem.status < StatusCode::TOO_MANY_REQUESTS.as_u16();
+        let code = if is_callers_fault { "invalid_request" } else { "temporarily_unavailable" };
         Self {
             status: StatusCode::from_u16(problem.status).unwrap_or_default(),
             code,

@@ -97,7 +97,8 @@ pub(super) async fn issue(
     resource: Resource,
 ) -> Result<Secret> {
     let bounds = Bounds { resource, expires_at: tx.now() + LIFETIME };
-    sign(tx, settings, actor, scopes, bounds, false).await
+    let narrowed = false;
+    sign(tx, settings, actor, scopes, bounds, narrowed).await
 }
 
 /// Issues a short-lived token for an agent. It never outlives the token that requested it, so a
@@ -112,7 +113,8 @@ pub(crate) async fn narrowed(
         from.unwrap_or(Bounds { resource: Resource::All, expires_at: tx.now() + LIFETIME });
     let scopes: Vec<Scope> =
         Scope::FOR_AGENTS.iter().copied().filter(|&scope| actor.can(scope)).collect();
-    let token = sign(tx, settings, actor, &scopes, bounds, true).await?;
+    let narrowed = true;
+    let token = sign(tx, settings, actor, &scopes, bounds, narrowed).await?;
     Ok(AgentToken { token, expires_in: (bounds.expires_at - tx.now()).num_seconds() })
 }
 
@@ -123,10 +125,8 @@ pub(crate) async fn verify(
     token: &Secret,
     resource: Resource,
 ) -> Result<Option<(Actor, Bounds)>> {
-    let id = jsonwebtoken::decode_header(token.expose())
-        .ok()
-        .and_then(|header| header.kid?.parse().ok());
-    let Some(id) = id else { return Ok(None) };
+    let Ok(header) = jsonwebtoken::decode_header(token.expose()) else { return Ok(None) };
+    let Some(id) = header.kid.and_then(|kid| kid.parse().ok()) else { return Ok(None) };
     let mut tx = app.begin_global().await?;
     let Some(key) = tx.oauth().verifying_key(id).await? else { return Ok(None) };
     let mut validation = Validation::new(Algorithm::HS256);
@@ -138,10 +138,10 @@ pub(crate) async fn verify(
     let decoded = DecodingKey::from_secret(key.expose().as_bytes())
         .and_then(|key| jsonwebtoken::decode::<Claims>(token.expose(), &key, &validation));
     let Ok(claims) = decoded.map(|it| it.claims) else { return Ok(None) };
-    let Some(expires_at) = DateTime::from_timestamp(claims.exp, 0).filter(|&it| it > tx.now())
-    else {
+    let Some(expires_at) = DateTime::from_timestamp(claims.exp, 0) else { return Ok(None) };
+    if expires_at <= tx.now() {
         return Ok(None);
-    };
+    }
 
     // Unlike going on in this transaction, a new one counts against the org's share of connections.
     drop(tx);

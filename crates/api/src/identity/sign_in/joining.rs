@@ -17,7 +17,7 @@ use teamlore_core::{
 };
 use teamlore_store::{GlobalTx, Lock, Org, OrgTx, Ticket};
 
-use super::{Person, open_session, passwords};
+use super::{Person, SignedInBy, open_session, passwords};
 use crate::App;
 
 #[derive(Serialize, Deserialize)]
@@ -78,14 +78,15 @@ pub(crate) async fn keep_invitations(tx: &mut OrgTx, leaving: &Actor) -> Result<
 async fn invitee(tx: GlobalTx, invite: Option<Invite>) -> Result<(OrgTx, Member)> {
     let invite = invite.ok_or_else(used_link_error)?;
     let mut tx = tx.enter(invite.org).await?;
-    let member =
-        tx.members().get(&invite.member).await.map_err(|error| {
-            if error.code == Code::NotFound { used_link_error() } else { error }
-        })?;
+    let member = match tx.members().get(&invite.member).await {
+        Err(error) if error.code == Code::NotFound => return Err(used_link_error()),
+        found => found?,
+    };
     let is_backed = match &invite.issuer {
         None => true,
         Some(issuer) => tx.keys().actor(issuer).await?.is_some_and(|issuer| {
-            // `key_days` may have put an end to it since. Until then it counts.
+            // The policy's `key_days` may have given the credential an expiry since. It has not
+            // expired yet, so that must not count against it.
             let issuer = Actor { expires_at: None, ..issuer };
             (issuer.member == member.id || issuer.can(Scope::Admin))
                 && issuer.require_powers_of(member.role).is_ok()
@@ -102,20 +103,22 @@ pub async fn invitation(app: &App, token: &Secret) -> Result<(Slug, Member)> {
     Ok((tx.this_org().get().await?.slug, member))
 }
 
-async fn bind(tx: &mut OrgTx, account: &AccountId, member: &Member) -> Result<()> {
+/// Lets `account` sign in as `member`, through a new credential for the console.
+async fn add_membership(tx: &mut OrgTx, account: &AccountId, member: &Member) -> Result<()> {
     // Their address is recorded so that, if they are removed, they cannot rejoin through an allowed
     // domain.
     let known = tx.accounts().get(account).await?;
-    if let (None, Some(email)) =
-        (&member.email, known.verified_emails.into_iter().chain(known.login).next())
+    let address = known.verified_emails.into_iter().next().or(known.login);
+    if member.email.is_none()
+        && let Some(email) = address
         && tx.members().with_email(&email).await?.is_none()
     {
         tx.members().save(&Member { email: Some(email), ..member.clone() }).await?;
     }
     let org = tx.org();
     let credential = KeyId::random();
-    if let Some(earlier) =
-        tx.accounts().memberships(account).await?.into_iter().find(|it| it.org_id == org)
+    let memberships = tx.accounts().memberships(account).await?;
+    if let Some(earlier) = memberships.iter().find(|membership| membership.org_id == org)
         && tx.keys().actor(&earlier.credential_id).await?.is_some()
     {
         return Err(Error::invalid_state(
@@ -138,7 +141,7 @@ pub async fn accept(app: &App, person: &Person, token: &Secret) -> Result<()> {
     let mut tx = app.begin_global().await?;
     let invite = tx.tickets().take_once(token).await?;
     let (mut tx, member) = invitee(tx, invite).await?;
-    bind(&mut tx, &person.account.id, &member).await?;
+    add_membership(&mut tx, &person.account.id, &member).await?;
     tx.commit().await
 }
 
@@ -165,8 +168,8 @@ pub async fn sign_up(
     let account = tx.accounts().insert(&member.name).await?;
     tx.accounts().set_password(&account, &login, &hash).await?;
     tx.members().save(&member).await?;
-    bind(&mut tx, &account, &member).await?;
-    open_session(tx.leave().await?, account, false).await
+    add_membership(&mut tx, &account, &member).await?;
+    open_session(tx.leave().await?, account, SignedInBy::Password).await
 }
 
 /// Returns each org that a verified address lets the person join, with that address. Orgs that
@@ -176,9 +179,9 @@ async fn open_to(tx: &mut GlobalTx, person: &Person) -> Result<Vec<(Org, String)
     let mut open = Vec::<(Org, String)>::new();
     for email in &person.account.verified_emails {
         for org in tx.accounts().orgs_allowing(domain_of(email)).await? {
-            if known.iter().all(|it| it.org_id != org.id)
-                && open.iter().all(|(it, _)| it.id != org.id)
-            {
+            let has_joined = known.iter().any(|membership| membership.org_id == org.id);
+            let is_listed = open.iter().any(|(listed, _)| listed.id == org.id);
+            if !has_joined && !is_listed {
                 open.push((org, email.clone()));
             }
         }
@@ -187,11 +190,16 @@ async fn open_to(tx: &mut GlobalTx, person: &Person) -> Result<Vec<(Org, String)
 }
 
 pub async fn joinable(app: &App, person: &Person) -> Result<Vec<Slug>> {
-    Ok(open_to(&mut app.begin_global().await?, person)
-        .await?
-        .into_iter()
-        .map(|(org, _)| org.slug)
-        .collect())
+    let open = open_to(&mut app.begin_global().await?, person).await?;
+    Ok(open.into_iter().map(|(org, _)| org.slug).collect())
+}
+
+/// Whether a verified address is enough to become this member, whom an admin has added with it.
+fn can_be_claimed_by_address(member: &Member) -> bool {
+    member.removed_at.is_none()
+        && !member.signs_in
+        && member.kind != MemberKind::Service
+        && member.role <= Role::Member
 }
 
 /// Joins an org that allows the person's domain. It is never automatic, because any admin may allow
@@ -209,26 +217,14 @@ pub async fn join(app: &App, person: &Person, slug: &str) -> Result<()> {
     let mut tx = tx.enter(org.id).await?;
     tx.lock(Lock::Members).await?;
     let member = match tx.members().with_email(&email).await? {
-        Some(it)
-            if it.removed_at.is_some()
-                || it.signs_in
-                || it.kind == MemberKind::Service
-                || it.role > Role::Member =>
-        {
-            return Err(refusal());
-        }
-        Some(added_by_an_admin) => added_by_an_admin,
+        Some(listed) if can_be_claimed_by_address(&listed) => listed,
+        Some(_) => return Err(refusal()),
         None => {
-            tx.members()
-                .insert(&CreateMember {
-                    name: person.account.name.clone(),
-                    role: Role::Member,
-                    kind: None,
-                    email: Some(email),
-                })
-                .await?
+            let name = person.account.name.clone();
+            let new = CreateMember { name, role: Role::Member, kind: None, email: Some(email) };
+            tx.members().insert(&new).await?
         }
     };
-    bind(&mut tx, &person.account.id, &member).await?;
+    add_membership(&mut tx, &person.account.id, &member).await?;
     tx.commit().await
 }

@@ -87,8 +87,15 @@ async fn record_in_each_org(
     Ok(tx)
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SignedInBy {
+    Password,
+    Provider,
+}
+
 /// Commits, and returns the secret for the browser's cookie.
-async fn open_session(tx: GlobalTx, account: AccountId, by_provider: bool) -> Result<Secret> {
+async fn open_session(tx: GlobalTx, account: AccountId, by: SignedInBy) -> Result<Secret> {
+    let by_provider = by == SignedInBy::Provider;
     let mut tx = record_in_each_org(tx, &account, EventKind::Audit(Audit::SignedIn)).await?;
     let started_at = tx.now();
     let session = tx.tickets().issue(&BrowserSession { account, by_provider, started_at }).await?;

@@ -17,8 +17,8 @@ use teamlore_store::{GlobalTx, Ticket};
 use tokio::sync::Semaphore;
 
 use super::{
-    BrowserSession, Person, count_guess, open_session, record_in_each_org, sso::Attempt,
-    used_link_error,
+    BrowserSession, Person, SignedInBy, count_guess, open_session, record_in_each_org,
+    sso::Attempt, used_link_error,
 };
 use crate::{App, app::rate_limits::Anonymous, identity::oauth};
 
@@ -27,7 +27,12 @@ use crate::{App, app::rate_limits::Anonymous, identity::oauth};
 async fn hashing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     static AT_ONCE: Semaphore = Semaphore::const_new(2);
     let permit = AT_ONCE.acquire().await.map_err(Error::internal)?;
-    tokio::task::spawn_blocking(move || (work(), permit).0).await.map_err(Error::internal)
+    let run = move || {
+        // The thread holds the permit, because it goes on even if the request ends.
+        let _permit = permit;
+        work()
+    };
+    tokio::task::spawn_blocking(run).await.map_err(Error::internal)
 }
 
 pub(super) async fn hash(password: &str) -> Result<String> {
@@ -56,14 +61,17 @@ async fn verify(app: &App, login: &str, password: &str) -> Result<AccountId> {
         }
     };
     let is_right = hashing(check).await?;
-    // Only the first failure of a period is recorded, so that a flood of them cannot fill the log.
-    if let Some(account) = account.as_ref().filter(|_| !is_right && attempt == 1) {
-        let failed = EventKind::Audit(Audit::SignInFailed);
-        record_in_each_org(app.begin_global().await?, account, failed).await?.commit().await?;
+    if let Some(account) = account {
+        if is_right {
+            return Ok(account);
+        }
+        // Only the first failure of a period is recorded, so that a flood of them cannot fill the log.
+        if attempt == 1 {
+            let failed = EventKind::Audit(Audit::SignInFailed);
+            record_in_each_org(app.begin_global().await?, &account, failed).await?.commit().await?;
+        }
     }
-    account
-        .filter(|_| is_right)
-        .ok_or_else(|| Error::new(Code::Unauthenticated, "The address or the password is wrong."))
+    Err(Error::new(Code::Unauthenticated, "The address or the password is wrong."))
 }
 
 pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<Secret> {
@@ -72,7 +80,7 @@ pub async fn sign_in(app: &App, login: &str, password: &str) -> Result<Secret> {
     let account = verify(app, &login, password).await?;
     let mut tx = app.begin_global().await?;
     tx.tickets().forget_guesses(&login).await?;
-    open_session(tx, account, false).await
+    open_session(tx, account, SignedInBy::Password).await
 }
 
 /// Replaces the password, ends every session, and returns a new one.
@@ -83,7 +91,7 @@ async fn replace(mut tx: GlobalTx, account: AccountId, hash: &str) -> Result<Sec
     tx.tickets().void::<BrowserSession>(account.as_str()).await?;
     tx.tickets().void::<Attempt>(account.as_str()).await?;
     tx.tickets().void::<Reset>(account.as_str()).await?;
-    open_session(tx, account, false).await
+    open_session(tx, account, SignedInBy::Password).await
 }
 
 pub async fn change_password(
@@ -94,9 +102,8 @@ pub async fn change_password(
 ) -> Result<Secret> {
     let account = verify(app, person.account.login.as_deref().unwrap_or_default(), current).await?;
     let hash = hash(new).await?;
-    let tx =
-        record_in_each_org(app.begin_global().await?, &account, EventKind::MemberPasswordChanged)
-            .await?;
+    let tx = app.begin_global().await?;
+    let tx = record_in_each_org(tx, &account, EventKind::MemberPasswordChanged).await?;
     replace(tx, account, &hash).await
 }
 
@@ -133,6 +140,7 @@ pub async fn reset_of(app: &App, token: &Secret) -> Result<String> {
 /// Sets a new password. Someone else may have had the old one, so connected apps and linked sign-on
 /// accounts are removed too.
 pub async fn reset_password(app: &App, token: &Secret, password: &str) -> Result<Secret> {
+    // The link is checked first, so that a wrong one costs no hash.
     reset_of(app, token).await?;
     let hash = hash(password).await?;
     let mut tx = app.begin_global().await?;

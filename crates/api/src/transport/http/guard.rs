@@ -110,12 +110,16 @@ pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: N
 
 /// Values are counted before parsing, because a parsed value takes far more memory than its text.
 fn holds_too_many_values(json: &[u8]) -> bool {
+    // A comma or an opening bracket outside a string comes before about one value.
     let mut values = 0;
     let mut in_string = false;
     let mut escaped = false;
     for &byte in json {
-        values += usize::from(!in_string && matches!(byte, b',' | b'[' | b'{'));
-        in_string ^= byte == b'"' && !escaped;
+        match byte {
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            b'"' if !escaped => in_string = !in_string,
+            _ => {}
+        }
         escaped = byte == b'\\' && !escaped;
     }
     values > limits::BODY_VALUES
@@ -124,7 +128,7 @@ fn holds_too_many_values(json: &[u8]) -> bool {
 impl Capacity {
     /// Reads the body. A large one comes with permits, which the caller must hold until it has
     /// replied.
-    pub(super) async fn read(
+    pub(super) async fn read_body(
         &self,
         org: OrgId,
         headers: &HeaderMap,
@@ -158,7 +162,7 @@ impl Capacity {
         let is_raw = header_text(headers, "Content-Type")?
             .is_some_and(|it| it.starts_with("text/") || it.contains("xml"));
         let limit = if size > limits::BODY_BYTES {
-            format!("{} MiB", limits::BODY_BYTES >> 20)
+            format!("{} MiB", limits::BODY_BYTES / (1024 * 1024))
         } else if !is_raw && holds_too_many_values(&bytes) {
             format!("{} JSON values", limits::BODY_VALUES)
         } else {

@@ -17,9 +17,11 @@ use crate::{
     app::{context::Context, dispatch::Reply},
 };
 
+/// A repeat of a request that is still running waits for its reply: this long, `MAX_POLLS` times.
 const POLL: Duration = Duration::from_millis(100);
-const POLLS: usize = 100;
+const MAX_POLLS: usize = 100;
 const RENEWAL: Duration = Duration::from_secs(2);
+const MAX_KEY_CHARS: usize = 255;
 
 pub(super) async fn once(
     entry: &'static Endpoint,
@@ -27,7 +29,7 @@ pub(super) async fn once(
     key: &str,
     mut input: Value,
 ) -> Result<Reply> {
-    limits::chars("Idempotency-Key", key, 255)?;
+    limits::chars("Idempotency-Key", key, MAX_KEY_CHARS)?;
     let key = format!("{}\n{key}", cx.actor.credential);
     let mut request = json!([entry.spec.name, cx.default_project, input]);
     request.sort_all_objects();
@@ -36,7 +38,7 @@ pub(super) async fn once(
     let request_hash = sha256(&request);
     let seal = Seal::new(&format!("{key}\n{request}"))?;
 
-    for _ in 0..POLLS {
+    for _ in 0..MAX_POLLS {
         let mut tx = cx.begin().await?;
         let already_done = |why: &str| {
             let detail =
@@ -116,6 +118,7 @@ fn memories_named(reply: &str) -> Vec<MemoryId> {
     id_pattern.find_iter(reply).filter_map(|id| id.as_str().parse().ok()).collect()
 }
 
+/// Encrypts and decrypts a stored reply.
 struct Seal(RandomizedNonceKey);
 
 impl Seal {

@@ -72,15 +72,16 @@ impl From<Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let wait = self.0.retry_after.or(match self.0.code {
+        let wait_seconds = self.0.retry_after.or(match self.0.code {
             Code::RateLimited => Some(60),
             Code::Unavailable | Code::InProgress => Some(2),
             _ => None,
         });
         let problem = report(self.0);
-        let advice = wait.map(|it| [(header::RETRY_AFTER, it.to_string())]);
+        let retry_after = wait_seconds.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]);
         let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
-        (status(problem.status), content_type, advice, Extension(problem.code), Json(problem))
+        // `authenticate` reads the code from the extension, to choose its `WWW-Authenticate` header.
+        (status(problem.status), content_type, retry_after, Extension(problem.code), Json(problem))
             .into_response()
     }
 }
@@ -105,9 +106,11 @@ async fn wrong_method(method: Method) -> Failure {
 }
 
 fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>> {
-    let text = headers.get(name).map(HeaderValue::as_bytes).map(str::from_utf8).transpose();
-    let text = text.map_err(|_| Error::invalid(format!("The {name} header is not UTF-8.")))?;
-    Ok(text.map(str::trim).filter(|text| !text.is_empty()))
+    let Some(value) = headers.get(name) else { return Ok(None) };
+    let text = str::from_utf8(value.as_bytes())
+        .map_err(|_| Error::invalid(format!("The {name} header is not UTF-8.")))?
+        .trim();
+    Ok(if text.is_empty() { None } else { Some(text) })
 }
 
 /// Authenticates a request. A refusal gets a `WWW-Authenticate` header that tells the client how to
@@ -133,14 +136,16 @@ async fn authenticate(State(app): State<Arc<App>>, request: Request, next: Next)
 
 fn bearer(headers: &HeaderMap) -> Result<Secret> {
     let given = header_text(headers, "Authorization")?.and_then(|value| value.split_once(' '));
-    let key = given
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map(|(_, key)| key.into());
-    key.ok_or_else(|| {
-        Error::new(Code::Unauthenticated, "Send a key in the header `Authorization: Bearer KEY`.")
-    })
+    match given {
+        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => Ok(key.into()),
+        _ => Err(Error::new(
+            Code::Unauthenticated,
+            "Send a key in the header `Authorization: Bearer KEY`.",
+        )),
+    }
 }
 
+/// Builds the caller's `Context` from the headers, reads the body within its limits, and runs the route.
 async fn admit(
     app: Arc<App>,
     resource: Resource,
@@ -149,9 +154,9 @@ async fn admit(
 ) -> Result<Response, Failure> {
     let (mut parts, body) = request.into_parts();
     let headers = &parts.headers;
-    let mut context = authentication::authenticate(Arc::clone(&app), &bearer(headers)?, resource)
-        .await?
-        .counted()?;
+    let key = bearer(headers)?;
+    let mut context =
+        authentication::authenticate(Arc::clone(&app), &key, resource).await?.counted()?;
     if let Ok(Some(agent)) = header_text(headers, "User-Agent") {
         context.name_client(agent);
     }
@@ -166,6 +171,6 @@ async fn admit(
     context.head.check()?;
     let org = context.actor.org;
     parts.extensions.insert(context);
-    let (body, _permits) = app.capacity.read(org, &parts.headers, body).await?;
+    let (body, _permits) = app.capacity.read_body(org, &parts.headers, body).await?;
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }

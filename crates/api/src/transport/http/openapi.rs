@@ -96,7 +96,8 @@ fn needed_scopes(entry: &Endpoint) -> String {
     format!("Needs the `{}` scope{instead}{also}.", entry.spec.scope)
 }
 
-fn operation(entry: &Endpoint, reply: &Value) -> Value {
+/// Returns an operation's parameters, and its request body if it has one.
+fn parameters_and_body(entry: &Endpoint) -> (Vec<Value>, Option<Value>) {
     let spec = entry.spec;
     let is_required =
         |name: &str| entry.input["required"].as_array().is_some_and(|it| it.contains(&name.into()));
@@ -107,7 +108,12 @@ fn operation(entry: &Endpoint, reply: &Value) -> Value {
         let in_path = spec.path_fields().any(|field| field == name);
         if in_path || !spec.method.has_body() {
             let place = if in_path { "path" } else { "query" };
-            let as_text = json!({ "type": "string", "contentMediaType": "application/json", "description": schema["description"] });
+            // In a URL, an object is written as JSON text.
+            let as_text = json!({
+                "type": "string",
+                "contentMediaType": "application/json",
+                "description": schema["description"],
+            });
             let schema = if is_object(schema) { &as_text } else { schema };
             parameters.push(
                 json!({ "name": name, "in": place, "required": is_required(name), "schema": schema }),
@@ -128,6 +134,27 @@ fn operation(entry: &Endpoint, reply: &Value) -> Value {
         }));
     }
 
+    if !spec.method.has_body() {
+        return (parameters, None);
+    }
+    let schema = json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    });
+    let body = json!({
+        "required": !required.is_empty(),
+        "content": { "application/json": { "schema": schema } },
+    });
+    (parameters, Some(body))
+}
+
+fn operation(entry: &Endpoint, reply: &Value) -> Value {
+    let spec = entry.spec;
+    let (parameters, body) = parameters_and_body(entry);
+    // The path's first segment after `/v1`.
+    let tag = spec.path.split('/').nth(2);
     let mut responses = json!({});
     for &status in entry.statuses {
         responses[status.to_string()] = json!({
@@ -143,21 +170,12 @@ fn operation(entry: &Endpoint, reply: &Value) -> Value {
         "operationId": spec.name,
         "summary": entry.description,
         "description": needed_scopes(entry),
-        "tags": [spec.path.split('/').nth(2)],
+        "tags": [tag],
         "parameters": parameters,
         "responses": responses,
     });
-    if spec.method.has_body() {
-        let schema = json!({
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": false,
-        });
-        operation["requestBody"] = json!({
-            "required": !required.is_empty(),
-            "content": { "application/json": { "schema": schema } },
-        });
+    if let Some(body) = body {
+        operation["requestBody"] = body;
     }
     operation
 }

@@ -1,5 +1,7 @@
 //! A route for each operation. The path, query string and body together make its input.
 
+use std::borrow::Cow;
+
 use axum::{
     Extension, Json, Router,
     body::Bytes,
@@ -8,8 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{MethodFilter, on},
 };
-use regex::Captures;
-use regex::regex;
+use regex::{Captures, regex};
 use serde_json::{Map, Value};
 use teamlore_core::{
     Error, Result,
@@ -22,7 +23,8 @@ use crate::{Endpoint, app::context::Context, operations};
 type PathParams = Result<RawPathParams, RawPathParamsRejection>;
 
 pub(super) fn routes() -> Router {
-    let add = |router: Router, entry: &'static Endpoint| {
+    let mut router = Router::new();
+    for entry in operations::all() {
         let method = match entry.spec.method {
             Method::Get => MethodFilter::GET,
             Method::Post => MethodFilter::POST,
@@ -32,10 +34,10 @@ pub(super) fn routes() -> Router {
         let handler = move |Extension(context), path, RawQuery(query), headers, body| {
             handle(entry, context, path, query, headers, body)
         };
-        router.route(entry.spec.path, on(method, handler))
-    };
+        router = router.route(entry.spec.path, on(method, handler));
+    }
     // Authentication has already applied the limit.
-    operations::all().iter().fold(Router::new(), add).layer(DefaultBodyLimit::disable())
+    router.layer(DefaultBodyLimit::disable())
 }
 
 async fn handle(
@@ -54,11 +56,12 @@ async fn handle(
     };
     nulls_to_clear(&mut input, entry);
     add_query(&mut input, query.as_deref().unwrap_or_default());
-    for (name, value) in &path.map_err(|error| Error::invalid(error.body_text()))? {
-        if input.insert(name.into(), value.into()).is_some_and(|given| given != value) {
-            return Err(
-                Error::invalid(format!("`{name}` differs from the one in the path.")).into()
-            );
+    let path = path.map_err(|error| Error::invalid(error.body_text()))?;
+    for (name, value) in &path {
+        let given = input.insert(name.into(), value.into());
+        if given.is_some_and(|given| given != value) {
+            let detail = format!("`{name}` differs from the one in the path.");
+            return Err(Error::invalid(detail).into());
         }
     }
     let reply = match header_text(&headers, "Idempotency-Key")? {
@@ -71,7 +74,8 @@ async fn handle(
 }
 
 fn body_fields(body: &[u8]) -> Result<Map<String, Value>> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+    const BYTE_ORDER_MARK: &str = "\u{feff}";
+    let body = body.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(body).trim_ascii();
     if body.is_empty() {
         return Ok(Map::new());
     }
@@ -91,29 +95,37 @@ fn body_fields(body: &[u8]) -> Result<Map<String, Value>> {
 
 /// A program's output may be the whole body, and need not be valid Unicode.
 fn raw_fields(entry: &Endpoint, headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value>> {
-    let escape_pattern = regex!(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\\\");
     let text = String::from_utf8_lossy(body);
-    let sort = header_text(headers, "Content-Type")?.unwrap_or_default();
-    let field = if sort.contains("xml") {
+    let content_type = header_text(headers, "Content-Type")?.unwrap_or_default();
+    let field = if content_type.contains("xml") {
         entry.raw_fields.last()
+    } else if content_type.starts_with("text/") {
+        entry.raw_fields.first()
     } else {
-        entry.raw_fields.first().filter(|_| sort.starts_with("text/"))
+        None
     };
     match field {
         Some(&field) => Ok(Map::from_iter([(field.into(), text.into())])),
-        None => {
-            let whole = |escape: &Captures| {
-                if escape.get(1).is_some() { "\u{fffd}".into() } else { escape[0].to_owned() }
-            };
-            body_fields(escape_pattern.replace_all(&text, whole).as_bytes())
-        }
+        None => body_fields(without_lone_surrogates(&text).as_bytes()),
     }
+}
+
+/// Replaces each escaped half of a surrogate pair that stands alone, which `serde_json` refuses.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    // It matches a whole pair, a lone half (group 1), or an escaped backslash, which is skipped.
+    let escape_pattern = regex!(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\\\");
+    escape_pattern.replace_all(json, |escape: &Captures| {
+        if escape.get(1).is_some() { "\u{fffd}".into() } else { escape[0].to_owned() }
+    })
 }
 
 /// Adds a query string to the input. A repeated name makes a list, and an empty value counts as
 /// absent.
 pub(super) fn add_query(input: &mut Map<String, Value>, query: &str) {
-    for (name, value) in form_urlencoded::parse(query.as_bytes()).filter(|it| !it.1.is_empty()) {
+    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+        if value.is_empty() {
+            continue;
+        }
         match input.entry(name).or_insert(Value::Null) {
             slot @ Value::Null => *slot = value.into(),
             Value::Array(values) => values.push(value.into()),

@@ -35,14 +35,16 @@ async fn event_stream(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Failure> {
     let mut input = Map::from_iter([("project".into(), json!(cx.default_project))]);
+    // The query is parsed apart, so that its `project` replaces the default instead of making a list.
     let mut given = Map::new();
     add_query(&mut given, query.as_deref().unwrap_or_default());
     input.extend(given);
-    input
-        .extend(header_text(&headers, "Last-Event-ID")?.map(|last| ("cursor".into(), last.into())));
+    if let Some(last) = header_text(&headers, "Last-Event-ID")? {
+        input.insert("cursor".into(), last.into());
+    }
     let key = bearer(&headers)?;
     let is_narrowed = cx.actor.is_narrowed;
-    let who = move |app| {
+    let authenticate = move |app| {
         let key = key.clone();
         async move {
             let mut cx = authentication::authenticate(app, &key, Resource::All).await?;
@@ -52,9 +54,10 @@ async fn event_stream(
             Ok(cx)
         }
     };
-    let events = follow(app, input.into(), who).await?.flat_map(stream::iter);
+    let events = follow(app, input.into(), authenticate).await?.flat_map(stream::iter);
     let events =
         events.map(|event| sse::Event::default().id(event.seq.to_string()).json_data(event));
+    // The header tells nginx to pass each event on at once.
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(sse::KeepAlive::default())))
 }
 
@@ -72,8 +75,9 @@ async fn export(
     let mut tx = cx.begin().await?;
     tx.audit(Audit::Exported, &"org");
     tx.commit().await?;
-    let lines =
-        archive::lines(cx.begin_snapshot().await?, cx.actor.org_slug.parse()?, false, permit);
+    let snapshot = cx.begin_snapshot().await?;
+    let by_operator = false;
+    let lines = archive::lines(snapshot, cx.actor.org_slug.parse()?, by_operator, permit);
     Ok((
         [(header::CONTENT_TYPE, "application/jsonl")],
         Body::from_stream(lines.map(|line| line.map_err(|error| report(error).detail))),

@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    http::request::Parts,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{StatusCode, header::CONTENT_TYPE, request::Parts},
     middleware::map_response,
     response::{IntoResponse, Response},
 };
@@ -28,7 +27,7 @@ use rmcp::{
 };
 use serde_json::json;
 use teamlore_core::{
-    Code, Error,
+    Code, Error, Problem,
     access::Holder,
     limits,
     operation::for_agents::{ForAgents, compact},
@@ -136,15 +135,15 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let context = caller(&request)?;
         let resolved = tools::resolve(&call.name, call.arguments.unwrap_or_default());
-        let agents =
+        let for_agents =
             resolved.as_ref().map_or(ForAgents::USUAL, |(endpoint, _)| endpoint.for_agents);
         let outcome = match resolved {
             Ok((endpoint, sent)) => {
                 let mut input = sent.clone();
-                (agents.defaults)(&mut input, context.client());
+                (for_agents.defaults)(&mut input, context.client());
                 let mut reply = endpoint.call(context, input).await;
                 if let Ok(reply) = &mut reply {
-                    (agents.trim)(&mut reply.body, &sent);
+                    (for_agents.trim)(&mut reply.body, &sent);
                 }
                 reply
             }
@@ -154,14 +153,15 @@ impl ServerHandler for Server {
         // The reply is text only, because clients differ in whether they show the model text or
         // structured content.
         let text = |mut body| {
-            compact(&mut body, agents.max_chars);
+            compact(&mut body, for_agents.max_chars);
             vec![ContentBlock::text(body.to_string())]
         };
         let result = match outcome.map_err(report) {
             Ok(reply) => CallToolResult::success(text(reply.body)),
-            Err(problem) => CallToolResult::error(text(
-                json!({ "code": problem.code, "detail": problem.detail, "current": problem.current }),
-            )),
+            Err(Problem { code, detail, current, .. }) => {
+                let body = json!({ "code": code, "detail": detail, "current": current });
+                CallToolResult::error(text(body))
+            }
         };
         Ok(result.into())
     }
@@ -180,10 +180,8 @@ impl ServerHandler for Server {
         request: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let arguments = prompt.arguments.unwrap_or_default().into();
-        Ok(prompts::get(caller(&request)?, &prompt.name, arguments)
-            .await
-            .map_err(protocol_error)?
-            .into())
+        let result = prompts::get(caller(&request)?, &prompt.name, arguments).await;
+        Ok(result.map_err(protocol_error)?.into())
     }
 
     async fn list_resources(

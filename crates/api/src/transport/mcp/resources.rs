@@ -6,7 +6,7 @@ use rmcp::model::{
 use serde_json::json;
 use teamlore_core::{
     Error, Result,
-    memories::{BrowseMemory, GetMemory, Memory},
+    memories::{BrowseMemory, GetMemory},
     operation::for_agents::{WHOLE_TEXT_CHARS, compact},
     projects::{ListProjects, ProjectStatus},
     search::{briefing, recall::Hit},
@@ -15,6 +15,7 @@ use teamlore_core::{
 
 use crate::{app::context::Context, operations};
 
+/// Each is the plural of a kind of memory.
 const LISTS: [&str; 3] = ["decisions", "gotchas", "failures"];
 const NEWEST: u32 = 50;
 
@@ -44,6 +45,23 @@ pub(super) async fn list(cx: Context, cursor: Option<String>) -> Result<ListReso
     Ok(page)
 }
 
+/// Returns a project's newest confirmed memories of one kind, written as in a briefing.
+async fn confirmed_list(cx: Context, project: &str, kind: &str) -> Result<String> {
+    let filter =
+        json!({ "project": project, "kinds": kind, "status": "confirmed", "limit": NEWEST });
+    let page = operations::call::<BrowseMemory>(cx, filter).await?;
+    let mut entries = String::new();
+    for mut memory in page.items {
+        memory.excerpt |= memory.state.content.chars().count() > Hit::WHOLE_CHARS;
+        memory.state.content = shorten(&memory.state.content, Hit::WHOLE_CHARS);
+        entries.push_str(&briefing::entry(&memory));
+    }
+    if page.next_cursor.is_some() {
+        entries.push_str("Older ones are left out; `browse_memory` lists them.\n");
+    }
+    Ok(briefing::Parts { rest: entries, ..Default::default() }.text())
+}
+
 pub(super) async fn read(cx: Context, uri: &str) -> Result<ReadResourceResult> {
     let path: Vec<&str> = uri.strip_prefix("teamlore://").unwrap_or_default().split('/').collect();
     let contents = match path[..] {
@@ -53,22 +71,8 @@ pub(super) async fn read(cx: Context, uri: &str) -> Result<ReadResourceResult> {
             ResourceContents::text(memory.to_string(), uri).with_mime_type("application/json")
         }
         ["projects", project, list] if LISTS.contains(&list) => {
-            let filter = json!({ "project": project, "kinds": list.trim_end_matches('s'), "status": "confirmed", "limit": NEWEST });
-            let page = operations::call::<BrowseMemory>(cx, filter).await?;
-            let entry = |mut memory: Memory| {
-                memory.excerpt |= memory.state.content.chars().count() > Hit::WHOLE_CHARS;
-                memory.state.content = shorten(&memory.state.content, Hit::WHOLE_CHARS);
-                briefing::entry(&memory)
-            };
-            let more = page
-                .next_cursor
-                .map_or("", |_| "Older ones are left out; `browse_memory` lists them.\n");
-            let entries: String = page.items.into_iter().map(entry).collect();
-            ResourceContents::text(
-                briefing::Parts { rest: entries + more, ..Default::default() }.text(),
-                uri,
-            )
-            .with_mime_type("text/markdown")
+            let text = confirmed_list(cx, project, list.trim_end_matches('s')).await?;
+            ResourceContents::text(text, uri).with_mime_type("text/markdown")
         }
         _ => return Err(Error::not_found("No resource has that URI.")),
     };

@@ -58,6 +58,7 @@ pub(super) async fn identify(
     let user: Value = json(http.get(format!("{api}/user")).bearer_auth(token)).await?;
     let mut emails: Vec<Value> =
         json(http.get(format!("{api}/user/emails")).bearer_auth(token)).await?;
+    // The primary address comes first.
     emails.sort_by_key(|entry| entry["primary"] != true);
     let verified_emails = emails
         .iter()

@@ -19,7 +19,7 @@ use teamlore_core::{
 use teamlore_store::{GlobalTx, Ticket};
 use url::Url;
 
-use super::{Person, invitation, open_session, record_in_each_org};
+use super::{Person, SignedInBy, invitation, open_session, record_in_each_org};
 use crate::{App, Provider, app::rate_limits::Anonymous};
 
 /// A sign-in that has been sent to a provider and has not come back yet.
@@ -59,14 +59,11 @@ fn provider<'a>(app: &'a App, id: &str) -> Result<&'a Provider> {
 
 fn failed(provider: &Provider) -> impl FnOnce(anyhow::Error) -> Error {
     move |error| {
-        Error::new(
-            Code::Unavailable,
-            format!(
-                "Signing in with {} failed. Try again; the server's log has the cause.",
-                provider.name
-            ),
-        )
-        .caused_by(format!("Signing in with {} failed: {error:#}", provider.name))
+        let name = &provider.name;
+        let detail =
+            format!("Signing in with {name} failed. Try again; the server's log has the cause.");
+        Error::new(Code::Unavailable, detail)
+            .caused_by(format!("Signing in with {name} failed: {error:#}"))
     }
 }
 
@@ -87,9 +84,10 @@ pub async fn start_sso(
     if let Some(token) = invite {
         invitation(app, token).await?;
     }
-    let purpose = person.map_or(Purpose::SignIn { invited: invite.is_some() }, |person| {
-        Purpose::Link(person.account.id.clone())
-    });
+    let purpose = match person {
+        Some(person) => Purpose::Link(person.account.id.clone()),
+        None => Purpose::SignIn { invited: invite.is_some() },
+    };
     let attempt =
         Attempt { provider: id.into(), verifier: Secret::random().expose().into(), purpose };
     let mut tx = app.begin_global().await?;
@@ -117,10 +115,11 @@ async fn require_linkable(
             && policy.sso_only
         {
             let is_allowed = policy.allows_domain(domain_of(email))
-                || is_first && policy.allowed_domains.is_empty();
+                || (is_first && policy.allowed_domains.is_empty());
             if !is_allowed {
                 return Err(Error::forbidden(format!(
-                    "The org {org_slug} takes only single sign-on, so this needs a verified address in a domain that it allows."
+                    "The org {org_slug} takes only single sign-on, \
+                     so this needs a verified address in a domain that it allows."
                 )));
             }
         }
@@ -159,7 +158,7 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
                 provider.name
             )));
         }
-        (Some(known), _) => return open_session(tx, known, true).await,
+        (Some(known), _) => return open_session(tx, known, SignedInBy::Provider).await,
         (None, Purpose::Link(own)) => {
             tx = require_linkable(tx, &own, &identity).await?;
             tx = record_in_each_org(tx, &own, EventKind::Audit(Audit::ProviderLinked)).await?;
@@ -177,5 +176,5 @@ pub async fn finish_sso(app: &App, state: &Secret, code: &str) -> Result<Secret>
         }
     };
     tx.accounts().add_identity(&account, &identity).await?;
-    open_session(tx, account, true).await
+    open_session(tx, account, SignedInBy::Provider).await
 }
