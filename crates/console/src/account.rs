@@ -56,21 +56,17 @@ pub async fn orgs_to_join(visitor: &Visitor, person: &Person, next: &str) -> Res
 }
 
 async fn own_keys(visitor: &Visitor, person: &Person, member: &Actor) -> Result<Vec<Key>> {
+    let is_own_and_working = |key: &Key| {
+        key.member == member.member
+            && key.revoked_at.is_none()
+            && key.expires_at.is_none_or(|end| end > chrono::Utc::now())
+    };
     let mut keys = Vec::new();
     let mut cursor = None;
     loop {
-        let page = person
-            .call(
-                &visitor.app,
-                &member.org_slug,
-                ListKeys { cursor, limit: Some(limits::PAGE_ITEMS) },
-            )
-            .await?;
-        keys.extend(page.items.into_iter().filter(|it| {
-            it.member == member.member
-                && it.revoked_at.is_none()
-                && it.expires_at.is_none_or(|end| end > chrono::Utc::now())
-        }));
+        let input = ListKeys { cursor, limit: Some(limits::PAGE_ITEMS) };
+        let page = person.call(&visitor.app, &member.org_slug, input).await?;
+        keys.extend(page.items.into_iter().filter(is_own_and_working));
         cursor = page.next_cursor;
         if cursor.is_none() {
             return Ok(keys);
@@ -78,36 +74,46 @@ async fn own_keys(visitor: &Visitor, person: &Person, member: &Actor) -> Result<
     }
 }
 
+fn key_row(member: &Actor, key: &Key) -> Markup {
+    let is_from_admin = key.issued_by.as_ref().is_some_and(|issuer| *issuer != member.member);
+    let ask = question("Revoke", &key.name, "It stops working at once.");
+    html! {
+        tr {
+            td { (key.name) " " small { (key.kind) @if is_from_admin { ", made by an admin" } } }
+            td { (scope_text(&usable_scopes(key, member.role, member.kind))) }
+            td { (key.created_at.date_naive()) }
+            td {
+                form method="post" action="/account/revoke" data-ask=(ask) {
+                    (hidden("org", &member.org_slug))
+                    button.quiet name="id" value=(key.id) aria-label={ "Revoke " (key.name) } {
+                        "Revoke"
+                    }
+                }
+            }
+        }
+    }
+}
+
 fn org_section(member: &Actor, keys: &[Key]) -> Markup {
-    let org = hidden("org", &member.org_slug);
+    let rows = html! { @for key in keys { (key_row(member, key)) } };
     html! {
         section {
-            h2 { a href={ "/orgs/" (member.org_slug) "/review" } { (member.org_slug) } " " small { (member.role) } }
-            @if keys.is_empty() { p.muted { "No keys or connected apps." } } @else {
-                (table("Keys and apps", &["Key or app", "Scopes", "Since", ""], html! {
-                    @for key in keys {
-                        tr {
-                            td {
-                                (key.name) " " small {
-                                    (key.kind)
-                                    @if key.issued_by.as_ref().is_some_and(|it| *it != member.member) { ", made by an admin" }
-                                }
-                            }
-                            td { (scope_text(&usable_scopes(key, member.role, member.kind))) }
-                            td { (key.created_at.date_naive()) }
-                            td {
-                                form method="post" action="/account/revoke" data-ask=(question("Revoke", &key.name, "It stops working at once.")) {
-                                    (org) button.quiet name="id" value=(key.id) aria-label={ "Revoke " (key.name) } { "Revoke" }
-                                }
-                            }
-                        }
-                    }
-                }))
+            h2 {
+                a href={ "/orgs/" (member.org_slug) "/review" } { (member.org_slug) } " "
+                small { (member.role) }
+            }
+            @if keys.is_empty() {
+                p.muted { "No keys or connected apps." }
+            } @else {
+                (table("Keys and apps", &["Key or app", "Scopes", "Since", ""], rows))
             }
             @if member.can(Scope::Write) {
                 form.row method="post" action="/account/keys" {
-                    (org)
-                    label { "A key for an agent that cannot sign in" input name="name" placeholder="What it is for" required; }
+                    (hidden("org", &member.org_slug))
+                    label {
+                        "A key for an agent that cannot sign in"
+                        input name="name" placeholder="What it is for" required;
+                    }
                     button.quiet { "Make a key" }
                 }
             }
@@ -135,11 +141,17 @@ pub async fn show(visitor: Visitor) -> Page {
         @for org in orgs { (org) }
         section #linked {
             h2 { "Signing in" }
-            @for email in &account.verified_emails { p { "By single sign-on, as " strong { (email) } "." } }
+            @for email in &account.verified_emails {
+                p { "By single sign-on, as " strong { (email) } "." }
+            }
             @if let Some(login) = &account.login {
                 p { "With a password, as " strong { (login) } "." }
                 form.row method="post" action="/account/password" {
-                    label { "Current password" input type="password" name="current" autocomplete="current-password" required; }
+                    label {
+                        "Current password"
+                        input type="password" name="current" autocomplete="current-password"
+                            required;
+                    }
                     (new_password_field())
                     button.quiet { "Change it" }
                 }
@@ -164,7 +176,10 @@ pub async fn create_key(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
         .call(&visitor.app, &fields.org, CreateKey { name: fields.name, ..Default::default() })
         .await?;
     let body = html! {
-        p { "It can read and store drafts in " strong { (fields.org) } ", and is shown only this once." }
+        p {
+            "It can read and store drafts in " strong { (fields.org) }
+            ", and is shown only this once."
+        }
         @if let Some(secret) = &key.key { (copyable(secret.expose())) }
         a href=(HERE) { "Back to your account" }
     };
@@ -172,21 +187,17 @@ pub async fn create_key(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
 }
 
 pub async fn revoke(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
-    visitor
-        .signed_in(HERE)?
-        .call(&visitor.app, &fields.org, RevokeKey { id: parse_field("id", &fields.id)? })
-        .await?;
+    let person = visitor.signed_in(HERE)?;
+    let id = parse_field("id", &fields.id)?;
+    person.call(&visitor.app, &fields.org, RevokeKey { id }).await?;
+    // Nothing stands before the `|`, because there is nothing to undo. See `NOTICE`.
     Ok(visitor.redirect_with_cookie(NOTICE, "|Revoked.", HERE))
 }
 
 pub async fn change_password(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
-    let session = sign_in::change_password(
-        &visitor.app,
-        visitor.signed_in(HERE)?,
-        &fields.current,
-        &fields.password,
-    )
-    .await?;
+    let person = visitor.signed_in(HERE)?;
+    let session =
+        sign_in::change_password(&visitor.app, person, &fields.current, &fields.password).await?;
     let notice = visitor.cookie_for(NOTICE, "|Your password is changed.");
     Ok((CookieJar::new().add(notice), visitor.start_session(&session, HERE)).into_response())
 }

@@ -39,36 +39,56 @@ impl Answer {
     fn starting_from(visitor: &Visitor) -> Self {
         Self { org: visitor.cookie(LAST_ORG).unwrap_or_default().into(), ..Self::default() }
     }
+
+    /// Returns what the person allowed, or `None` if they denied the request.
     fn choice<'a>(&self, person: &'a Person) -> Result<Option<Choice<'a>>> {
-        let choice =
-            |actor| Choice { actor, review: self.review.is_some(), admin: self.admin.is_some() };
-        (self.decision == "allow").then(|| person.in_org(&self.org).map(choice)).transpose()
+        if self.decision != "allow" {
+            return Ok(None);
+        }
+        let actor = person.in_org(&self.org)?;
+        Ok(Some(Choice { actor, review: self.review.is_some(), admin: self.admin.is_some() }))
     }
 }
 
-fn choices(person: &Person, chosen: &Answer, everyday: &[Scope], in_person: bool) -> Markup {
+/// `is_cli` says that the app is Teamlore's command line, which acts as the person themselves.
+fn choices(person: &Person, chosen: &Answer, everyday: &[Scope], is_cli: bool) -> Markup {
     let may = |scope| person.members.iter().any(|member| member.can(scope));
     html! {
         @if let [only] = &person.members[..] {
             (hidden("org", &only.org_slug))
             p { "In the org " strong { (only.org_slug) } ", it will be able to:" }
         } @else {
-            label { "Org" select name="org" { @for member in &person.members { option selected[member.org_slug.as_str() == chosen.org] { (member.org_slug) } } } }
+            label {
+                "Org"
+                select name="org" {
+                    @for member in &person.members {
+                        option selected[member.org_slug.as_str() == chosen.org] {
+                            (member.org_slug)
+                        }
+                    }
+                }
+            }
             p { "There, as far as your role allows, it will be able to:" }
         }
         ul {
             li { "Read what you can read, your private memories too" }
-            @if everyday.contains(&Scope::Write) && may(Scope::Write) { li { "Store drafts and propose changes" } }
-            @if in_person { li { "Act as you in person, and make keys" } }
+            @if everyday.contains(&Scope::Write) && may(Scope::Write) {
+                li { "Store drafts and propose changes" }
+            }
+            @if is_cli { li { "Act as you in person, and make keys" } }
         }
         @if may(Scope::Review) {
             label {
-                input type="checkbox" name="review" checked[chosen.review.is_some()]; " Also " strong { "review" } ": confirm and reject in your name."
-                @if !in_person { " Only for an agent that asks you each time." }
+                input type="checkbox" name="review" checked[chosen.review.is_some()];
+                " Also " strong { "review" } ": confirm and reject in your name."
+                @if !is_cli { " Only for an agent that asks you each time." }
             }
         }
         @if may(Scope::Admin) {
-            label { input type="checkbox" name="admin" checked[chosen.admin.is_some()]; " Also " strong { "admin" } ": manage members, keys, CI reports and policy." }
+            label {
+                input type="checkbox" name="admin" checked[chosen.admin.is_some()];
+                " Also " strong { "admin" } ": manage members, keys, CI reports and policy."
+            }
         }
         div.row {
             button name="decision" value="allow" { "Allow" }
@@ -78,12 +98,8 @@ fn choices(person: &Person, chosen: &Answer, everyday: &[Scope], in_person: bool
 }
 
 async fn no_org(visitor: &Visitor, person: &Person) -> Result<Response> {
-    Ok(dialog(
-        "Join an org first",
-        Some(person),
-        account::orgs_to_join(visitor, person, &visitor.here).await?,
-    )
-    .into_response())
+    let orgs = account::orgs_to_join(visitor, person, &visitor.here).await?;
+    Ok(dialog("Join an org first", Some(person), orgs).into_response())
 }
 
 pub async fn show(
@@ -93,12 +109,8 @@ pub async fn show(
 ) -> Page {
     // Sign-in is checked first, so that an anonymous caller cannot cause a fetch or a redirect.
     let person = visitor.signed_in(&visitor.here)?;
-    let request = Authorization::check(
-        &visitor.app,
-        parameters,
-        oauth::issuer(&visitor.app.settings, &headers),
-    )
-    .await?;
+    let issuer = oauth::issuer(&visitor.app.settings, &headers);
+    let request = Authorization::check(&visitor.app, parameters, issuer).await?;
     if let Some(url) = request.fault() {
         return Ok(Redirect::to(url.as_str()).into_response());
     }
@@ -106,6 +118,8 @@ pub async fn show(
         return Ok(no_org(&visitor, person).await?);
     }
     let Authorization { client, redirect, .. } = &request;
+    let answer = Answer::starting_from(&visitor);
+    // A client whose id is a URL got its name from the document at that URL.
     let vouching_host =
         url::Url::parse(&client.id).ok().and_then(|url| url.host_str().map(String::from));
     let body = html! {
@@ -113,10 +127,14 @@ pub async fn show(
             @if let Some(host) = vouching_host { "Its name comes from " strong { (host) } ". " }
             @else if client.id != CLI { "It chose its name itself. " }
             "Access goes to " strong { (redirect.host_str().unwrap_or_default()) }
-            @if is_loopback(redirect) || redirect.scheme() != "https" { ", a program on this computer" }
+            @if is_loopback(redirect) || redirect.scheme() != "https" {
+                ", a program on this computer"
+            }
             ". Allow it only if you have just asked to connect it."
         }
-        form method="post" { (choices(person, &Answer::starting_from(&visitor), &request.everyday_scopes(), client.id == CLI)) }
+        form method="post" {
+            (choices(person, &answer, &request.everyday_scopes(), client.id == CLI))
+        }
     };
     Ok(dialog(&format!("Connect {}?", client.name), Some(person), body).into_response())
 }
@@ -128,24 +146,27 @@ pub async fn decide(
     Form(answer): Form<Answer>,
 ) -> Page {
     let person = visitor.signed_in(&visitor.here)?;
-    let request = Authorization::check(
-        &visitor.app,
-        parameters,
-        oauth::issuer(&visitor.app.settings, &headers),
-    )
-    .await?;
-    Ok(Redirect::to(request.decide(&visitor.app, answer.choice(person)?).await?.as_str())
-        .into_response())
+    let issuer = oauth::issuer(&visitor.app.settings, &headers);
+    let request = Authorization::check(&visitor.app, parameters, issuer).await?;
+    let url = request.decide(&visitor.app, answer.choice(person)?).await?;
+    Ok(Redirect::to(url.as_str()).into_response())
 }
 
 /// The code must be typed. If a link could carry it, an attacker could send one with their own code.
 fn device_form(person: &Person, answer: &Answer, alert: Markup) -> Markup {
+    let is_cli = true;
     let body = html! {
         (alert)
-        p { "Type the code that " code { "teamlore login" } " shows in your own terminal. Never use one that someone sent you." }
+        p {
+            "Type the code that " code { "teamlore login" }
+            " shows in your own terminal. Never use one that someone sent you."
+        }
         form method="post" {
-            label { "Code" input name="code" value=(answer.code) autocomplete="off" autofocus required; }
-            (choices(person, answer, Scope::FOR_AGENTS, true))
+            label {
+                "Code"
+                input name="code" value=(answer.code) autocomplete="off" autofocus required;
+            }
+            (choices(person, answer, Scope::FOR_AGENTS, is_cli))
         }
     };
     dialog("Sign in on the command line", Some(person), body)

@@ -13,6 +13,7 @@ pub type Page = Result<Response, PageError>;
 /// Why a page is not shown.
 pub enum PageError {
     Failed(Error),
+    /// Nobody is signed in. It holds the URL of the sign-in page to redirect to.
     SignIn(String),
 }
 
@@ -37,10 +38,11 @@ impl IntoResponse for PageError {
 pub fn status_and_alert(error: Error) -> (StatusCode, Markup) {
     let problem = report(error);
     // A 401 asks for HTTP authentication, which these pages do not use, so it becomes a 403.
-    let status = StatusCode::from_u16(problem.status)
-        .ok()
-        .filter(|&status| status != StatusCode::UNAUTHORIZED);
-    (status.unwrap_or(StatusCode::FORBIDDEN), html! { p.alert role="alert" { (problem.detail) } })
+    let status = match StatusCode::from_u16(problem.status) {
+        Ok(StatusCode::UNAUTHORIZED) | Err(_) => StatusCode::FORBIDDEN,
+        Ok(status) => status,
+    };
+    (status, html! { p.alert role="alert" { (problem.detail) } })
 }
 
 /// Shows a page again with the error in it, so that a form keeps what was typed.
@@ -74,8 +76,12 @@ pub fn banner(person: Option<&Person>, org: Option<&str>) -> Markup {
                 details.orgs {
                     summary aria-label={ "Org: " (org) } { (org) }
                     nav aria-label="Your orgs" {
-                        @for it in &person.members {
-                            a href={ "/orgs/" (it.org_slug) "/review" } aria-current=[(it.org_slug.as_str() == org).then_some("true")] { (it.org_slug) " " small { (it.role) } }
+                        @for member in &person.members {
+                            @let current = (member.org_slug.as_str() == org).then_some("true");
+                            a href={ "/orgs/" (member.org_slug) "/review" } aria-current=[current] {
+                                (member.org_slug) " "
+                                small { (member.role) }
+                            }
                         }
                         a href="/account" { "Your account" }
                     }
@@ -90,10 +96,12 @@ pub fn banner(person: Option<&Person>, org: Option<&str>) -> Markup {
 }
 
 fn with_banner(title: &str, person: Option<&Person>, class: &str, body: Markup) -> Markup {
-    document(
-        title,
-        html! { (banner(person, None)) main id=[(class == "page").then_some("main")] class=(class) { h1 { (title) } (body) } },
-    )
+    let id = (class == "page").then_some("main");
+    let body = html! {
+        (banner(person, None))
+        main id=[id] class=(class) { h1 { (title) } (body) }
+    };
+    document(title, body)
 }
 
 pub fn page(title: &str, person: &Person, body: Markup) -> Markup {
@@ -110,14 +118,20 @@ pub fn hidden(name: &str, value: &str) -> Markup {
 }
 
 pub fn email_field(value: &str) -> Markup {
-    html! { label { "Email" input type="email" name="email" value=(value) autocomplete="username" required; } }
+    html! {
+        label {
+            "Email"
+            input type="email" name="email" value=(value) autocomplete="username" required;
+        }
+    }
 }
 
 pub fn new_password_field() -> Markup {
     html! {
         label {
             "New password " small { "(12 characters or more)" }
-            input type="password" name="password" autocomplete="new-password" minlength="12" required;
+            input type="password" name="password" autocomplete="new-password" minlength="12"
+                required;
         }
     }
 }

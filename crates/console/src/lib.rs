@@ -1,4 +1,12 @@
 //! The web pages. They call operations as the member who is signed in, and never reach the store.
+//!
+//! The scripts in `scripts/` act on `data-` attributes of the HTML. These are the common ones:
+//!
+//! - `data-ask` is a question to confirm before a form is sent. `forms.js` replaces `{into}` and
+//!   `{selected}` in it with what the person has chosen.
+//! - `data-plain` lets the browser send a form and load the next page, instead of `forms.js`.
+//! - `data-live` sends a form as soon as one of its drop-downs changes.
+//! - `data-key` is an element's keyboard shortcut.
 
 mod account;
 mod consent;
@@ -19,6 +27,9 @@ use axum::{
     routing::{MethodRouter, get, post},
 };
 use teamlore_api::App;
+
+/// For the pages outside an org. `org::routes` sets its own limit.
+const MAX_FORM_BYTES: usize = 256 * 1024;
 
 fn script(source: &'static str) -> MethodRouter<Arc<App>> {
     get(([(header::CONTENT_TYPE, "text/javascript")], source))
@@ -55,7 +66,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/account/revoke", post(account::revoke))
         .route("/account/password", post(account::change_password))
         .layer(middleware::from_fn_with_state(Arc::clone(&app), visitor::guard))
-        .layer(DefaultBodyLimit::max(256 * 1024))
+        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .with_state(Arc::clone(&app));
     teamlore_api::router(app, pages)
 }

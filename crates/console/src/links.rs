@@ -41,16 +41,23 @@ pub struct Fields {
 
 fn invitation(
     visitor: &Visitor,
-    (org, member): &(Slug, Member),
+    org: &Slug,
+    member: &Member,
     fields: &Fields,
     alert: Markup,
 ) -> Markup {
     let body = html! {
         (alert)
-        p { "This link makes you " strong { (member.name) } ", with the role " strong { (member.role) } "." }
+        p {
+            "This link makes you " strong { (member.name) } ", with the role "
+            strong { (member.role) } "."
+        }
         form method="post" {
             @if visitor.person.is_none() {
-                label { "Your name" input name="name" value=(fields.name) autocomplete="name" required; }
+                label {
+                    "Your name"
+                    input name="name" value=(fields.name) autocomplete="name" required;
+                }
                 (email_field(&fields.email))
                 (new_password_field())
             }
@@ -58,20 +65,24 @@ fn invitation(
         }
         @if visitor.person.is_none() {
             (sso_buttons(visitor, "Continue with", &visitor.here))
-            p.muted { "Already have an account here? " a href=(sign_in_url(&visitor.here)) { "Sign in first" } "." }
+            p.muted {
+                "Already have an account here? "
+                a href=(sign_in_url(&visitor.here)) { "Sign in first" }
+                "."
+            }
         }
     };
     dialog(&format!("Join {org}"), visitor.person.as_ref(), body)
 }
 
 pub async fn show_invitation(visitor: Visitor, Query(link): Query<Link>) -> Page {
-    let invited = sign_in::invitation(&visitor.app, &link.secret()).await?;
+    let (org, member) = sign_in::invitation(&visitor.app, &link.secret()).await?;
     let fields = Fields {
-        name: invited.1.name.clone(),
-        email: invited.1.email.clone().unwrap_or_default(),
+        name: member.name.clone(),
+        email: member.email.clone().unwrap_or_default(),
         ..Fields::default()
     };
-    Ok(invitation(&visitor, &invited, &fields, html! {}).into_response())
+    Ok(invitation(&visitor, &org, &member, &fields, html! {}).into_response())
 }
 
 pub async fn accept(
@@ -79,41 +90,39 @@ pub async fn accept(
     Query(link): Query<Link>,
     Form(fields): Form<Fields>,
 ) -> Page {
-    let invited = sign_in::invitation(&visitor.app, &link.secret()).await?;
-    let home = format!("/orgs/{}/review", invited.0);
+    let token = link.secret();
+    let (org, member) = sign_in::invitation(&visitor.app, &token).await?;
+    let home = format!("/orgs/{org}/review");
     let joined = match &visitor.person {
-        Some(person) => sign_in::accept(&visitor.app, person, &link.secret())
+        Some(person) => sign_in::accept(&visitor.app, person, &token)
             .await
             .map(|()| Redirect::to(&home).into_response()),
         None => {
-            let session = sign_in::sign_up(
-                &visitor.app,
-                &link.secret(),
-                &fields.name,
-                &fields.email,
-                &fields.password,
-            )
-            .await;
+            let Fields { name, email, password } = &fields;
+            let session = sign_in::sign_up(&visitor.app, &token, name, email, password).await;
             session.map(|session| visitor.start_session(&session, &home))
         }
     };
     Ok(joined.unwrap_or_else(|error| {
-        show_with_error(error, |alert| invitation(&visitor, &invited, &fields, alert))
+        show_with_error(error, |alert| invitation(&visitor, &org, &member, &fields, alert))
     }))
 }
 
 fn reset_form(login: &str, alert: Markup) -> Markup {
     let body = html! {
         (alert)
-        p { "For " strong { (login) } ". This signs you out everywhere else, and disconnects your apps and sign-on accounts." }
+        p {
+            "For " strong { (login) }
+            ". This signs you out everywhere else, and disconnects your apps and sign-on accounts."
+        }
         form method="post" { (new_password_field()) button { "Set the password" } }
     };
     dialog("Reset your password", None, body)
 }
 
 pub async fn show_reset(visitor: Visitor, Query(link): Query<Link>) -> Page {
-    Ok(reset_form(&sign_in::reset_of(&visitor.app, &link.secret()).await?, html! {})
-        .into_response())
+    let login = sign_in::reset_of(&visitor.app, &link.secret()).await?;
+    Ok(reset_form(&login, html! {}).into_response())
 }
 
 pub async fn reset(visitor: Visitor, Query(link): Query<Link>, Form(fields): Form<Fields>) -> Page {

@@ -35,7 +35,9 @@ pub fn sso_buttons(visitor: &Visitor, verb: &str, next: &str) -> Markup {
             form.row method="post" action="/sso" data-plain {
                 (hidden("next", next))
                 @for provider in &visitor.app.settings.providers {
-                    button.quiet name="provider" value=(provider.id()) { (verb) " " (provider.name) }
+                    button.quiet name="provider" value=(provider.id()) {
+                        (verb) " " (provider.name)
+                    }
                 }
             }
         }
@@ -48,12 +50,16 @@ fn form(visitor: &Visitor, fields: &Fields, alert: Markup) -> Markup {
         form method="post" action="/sign-in" {
             (hidden("next", &fields.next))
             (email_field(&fields.email))
-            label { "Password" input type="password" name="password" autocomplete="current-password" required; }
+            label {
+                "Password"
+                input type="password" name="password" autocomplete="current-password" required;
+            }
             button { "Sign in" }
         }
         (sso_buttons(visitor, "Continue with", &fields.next))
         p.muted {
-            "No account? Ask an admin for an invitation. With a key, run " code { "teamlore members invite" }
+            "No account? Ask an admin for an invitation. With a key, run "
+            code { "teamlore members invite" }
             ". The server's operator can reset a password."
         }
     };
@@ -90,18 +96,14 @@ pub async fn start_sso(visitor: Visitor, Form(fields): Form<Fields>) -> Page {
 }
 
 pub async fn finish_sso(visitor: Visitor, Query(fields): Query<Fields>) -> Page {
-    let attempt = visitor
-        .cookie(ATTEMPT)
-        .and_then(|it| it.split_once(' '))
-        .filter(|(state, _)| *state == fields.state);
-    let (state, next) = attempt.ok_or_else(|| {
-        Error::invalid("This sign-in was begun in another browser or tab. Start it again.")
-    })?;
+    let attempt = visitor.cookie(ATTEMPT).and_then(|cookie| cookie.split_once(' '));
+    let Some((state, next)) = attempt.filter(|(state, _)| *state == fields.state) else {
+        let detail = "This sign-in was begun in another browser or tab. Start it again.";
+        return Err(Error::invalid(detail).into());
+    };
     if fields.code.is_empty() {
         return Err(Error::forbidden("The provider did not sign you in.").into());
     }
-    Ok(visitor.start_session(
-        &sign_in::finish_sso(&visitor.app, &state.into(), &fields.code).await?,
-        next,
-    ))
+    let session = sign_in::finish_sso(&visitor.app, &state.into(), &fields.code).await?;
+    Ok(visitor.start_session(&session, next))
 }

@@ -27,7 +27,8 @@ pub const LAST_ORG: &str = "teamlore_org";
 /// cookie because anyone could forge it in a URL.
 pub const NOTICE: &str = "teamlore_notice";
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; \
+    connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 
 const HEADERS: [(&str, &str); 3] = [
     ("referrer-policy", "same-origin"),
@@ -68,15 +69,17 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
 /// Returns `next` if it is a path on this site, and otherwise `/`, to prevent open redirects.
 pub fn local_path(next: &str) -> String {
     let base = Url::parse("http://own.invalid").expect("the URL is valid");
-    let url = base
-        .join(next)
-        .ok()
-        .filter(|url| url.origin() == base.origin() && !url.path().starts_with("//"));
-    url.map_or_else(|| "/".into(), |url| url[url::Position::BeforePath..].to_owned())
+    match base.join(next) {
+        Ok(url) if url.origin() == base.origin() && !url.path().starts_with("//") => {
+            url[url::Position::BeforePath..].to_owned()
+        }
+        _ => "/".into(),
+    }
 }
 
 pub fn sign_in_url(next: &str) -> String {
-    format!("/sign-in?next={}", String::from_iter(form_urlencoded::byte_serialize(next.as_bytes())))
+    let encoded: String = form_urlencoded::byte_serialize(next.as_bytes()).collect();
+    format!("/sign-in?next={encoded}")
 }
 
 pub struct Visitor {

@@ -177,6 +177,8 @@ async fn create_key(org: OrgRequest, body: Bytes) -> Page {
 }
 
 async fn shown_once(org: &OrgRequest, title: &str, about: &str, secret: &str, back: &str) -> Page {
-    let body = html! { section { p { (about) } (copyable(secret)) a.button href=(local_path(back)) { "Done" } } };
+    let body = html! {
+        section { p { (about) } (copyable(secret)) a.button href=(local_path(back)) { "Done" } }
+    };
     org.page("settings", title, body).await
 }

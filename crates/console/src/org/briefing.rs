@@ -12,11 +12,8 @@ use crate::{
 pub async fn preview(org: OrgRequest) -> Page {
     let query = &org.query;
     // A briefing counts as use, so one is made only when asked for.
-    let briefing = if query.all("task").next().is_some() {
-        Some(org.call_with_filters::<Brief>().await)
-    } else {
-        None
-    };
+    let briefing =
+        if query.has("task") { Some(org.call_with_filters::<Brief>().await) } else { None };
     let body = html! {
         p.muted { "What an agent is told before a task: confirmed memories only." }
         form.filters {
@@ -29,9 +26,15 @@ pub async fn preview(org: OrgRequest) -> Page {
             }
         }
         @match briefing {
-            Some(Err(error)) => (status_and_alert(error).1),
-            Some(Ok(it)) if it.text.is_empty() => (empty("The agent would be told nothing.")),
-            Some(Ok(it)) => section { p.meta { span { (it.tokens) " tokens" } span { (it.left_out) " left out" } } (copyable(&it.text)) },
+            Some(Err(error)) => {
+                @let (_, alert) = status_and_alert(error);
+                (alert)
+            }
+            Some(Ok(brief)) if brief.text.is_empty() => (empty("The agent would be told nothing.")),
+            Some(Ok(brief)) => section {
+                p.meta { span { (brief.tokens) " tokens" } span { (brief.left_out) " left out" } }
+                (copyable(&brief.text))
+            },
             None => {}
         }
     };

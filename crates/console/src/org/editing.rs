@@ -9,6 +9,7 @@ use teamlore_core::{
         Anchor, GetMemory, Memory, Remember, Revise, Status,
         changes::{self, Changed},
     },
+    projects::Project,
 };
 
 use super::{OrgRequest, notices};
@@ -24,6 +25,7 @@ use crate::{
 
 fn fields_of(memory: &Memory) -> Fields {
     let state = &memory.state;
+    let paths: Vec<&str> = state.anchors.iter().map(|anchor| anchor.path.as_str()).collect();
     Fields::default()
         .with("content", &state.content)
         .with("title", state.title.as_deref().unwrap_or_default())
@@ -32,81 +34,91 @@ fn fields_of(memory: &Memory) -> Fields {
         .with("importance", &state.importance.to_string())
         .with("when", &state.when.join("\n"))
         .with("warn_on", state.warn_on.as_deref().unwrap_or_default())
-        .with(
-            "anchors",
-            &Vec::from_iter(state.anchors.iter().map(|anchor| anchor.path.as_str())).join("\n"),
-        )
+        .with("anchors", &paths.join("\n"))
         .with("project", state.project.as_ref().map_or("*", |it| it.as_str()))
 }
 
 /// Returns the anchors that the form lists by their paths. One that the memory has already keeps its quote.
 fn anchors_of(entered: &Fields, mut earlier: Vec<Anchor>) -> Vec<Anchor> {
-    let anchor = |path: String| match earlier.iter().position(|anchor| anchor.path == path) {
-        Some(at) => earlier.remove(at),
-        None => Anchor { path, quote: None },
-    };
-    entered.lines("anchors").into_iter().map(anchor).collect()
+    let mut anchors = Vec::new();
+    for path in entered.lines("anchors") {
+        match earlier.iter().position(|anchor| anchor.path == path) {
+            Some(at) => anchors.push(earlier.remove(at)),
+            None => anchors.push(Anchor { path, quote: None }),
+        }
+    }
+    anchors
 }
 
 /// `when` and `anchors` are typed as lines, which may hold commas.
 fn without_lines(entered: &Fields) -> Fields {
-    entered.clone().with("when", "").with("anchors", "")
+    entered.clone().without(&["when", "anchors"])
 }
 
+/// The fields that a new memory and an edit have in common.
+fn common_fields(entered: &Fields, projects: &[Project]) -> Markup {
+    let mut places = vec![("*", "The whole org")];
+    places.extend(projects.iter().map(|project| (project.slug.as_str(), project.slug.as_str())));
+    let field = |label, name| input(label, name, entered.get(name));
+    let lines = |label, name| optional_text_area(label, name, entered.get(name), 3);
+    html! {
+        (field("Title (optional)", "title"))
+        (text_area("Text, in Markdown", "content", entered.get("content"), 12))
+        div.row {
+            (one_of("Kind", "kind", &choices::<Remember>("kind"), entered.get("kind")))
+            (picker("Belongs to", "project", places, entered.get("project")))
+            (field("Tags", "tags"))
+            (field("Importance, 1 to 10", "importance"))
+        }
+        div.row {
+            (lines("Needed when, up to three lines", "when"))
+            (lines("Anchors, a path on each line", "anchors"))
+        }
+        div.row { (field("Warns on a line that matches", "warn_on")) }
+    }
+}
+
+/// The page that edits `memory`, or writes a new one. `above` is shown above the form.
 async fn form(
     org: &OrgRequest,
     memory: Option<&Memory>,
     entered: &Fields,
     above: Markup,
 ) -> Result<Markup> {
-    let slugs = Vec::from_iter(org.projects().await?.into_iter().map(|it| it.slug.to_string()));
-    let projects = [("*", "The whole org")]
-        .into_iter()
-        .chain(slugs.iter().map(|it| (it.as_str(), it.as_str())));
-    let page = memory.map_or("memories".into(), |it| format!("memories/{}", it.id));
-    let action = org.url_with(
-        &format!("{page}/{}", if memory.is_some() { "edit" } else { "new" }),
-        &[("project", ""), ("back", org.query.get("back"))],
-    );
+    let projects = org.projects().await?;
+    let (title, page, step) = match memory {
+        Some(memory) => ("Edit a memory", format!("memories/{}", memory.id), "edit"),
+        None => ("New memory", "memories".into(), "new"),
+    };
+    let action = org
+        .url_with(&format!("{page}/{step}"), &[("project", ""), ("back", org.query.get("back"))]);
     let is_confirmed =
         memory.is_some_and(|it| it.state.status == Status::Confirmed && !it.state.is_private());
     let body = html! {
         section {
             (above)
             form method="post" action=(action) {
-                (input("Title (optional)", "title", entered.get("title")))
-                (text_area("Text, in Markdown", "content", entered.get("content"), 12))
-                div.row {
-                    (one_of("Kind", "kind", &choices::<Remember>("kind"), entered.get("kind")))
-                    (picker("Belongs to", "project", projects, entered.get("project")))
-                    (input("Tags", "tags", entered.get("tags")))
-                    (input("Importance, 1 to 10", "importance", entered.get("importance")))
-                }
-                div.row {
-                    (optional_text_area("Needed when, up to three lines", "when", entered.get("when"), 3))
-                    (optional_text_area("Anchors, a path on each line", "anchors", entered.get("anchors"), 3))
-                }
-                div.row { (input("Warns on a line that matches", "warn_on", entered.get("warn_on"))) }
+                (common_fields(entered, &projects))
                 div.row {
                     @if let Some(memory) = memory {
                         (hidden("version", &memory.version.to_string()))
                         (input("Why it changes", "reason", entered.get("reason")))
-                    } @else { (checkbox("Only for me", "visibility", "private", entered.get("visibility") == "private")) }
+                    } @else {
+                        @let is_private = entered.get("visibility") == "private";
+                        (checkbox("Only for me", "visibility", "private", is_private))
+                    }
                 }
                 div.row {
                     button { @if is_confirmed { "Propose the change" } @else { "Save" } }
-                    @if memory.is_some() && org.can(Scope::Review) { button.quiet name="confirm" value="true" { "Save and confirm" } }
+                    @if memory.is_some() && org.can(Scope::Review) {
+                        button.quiet name="confirm" value="true" { "Save and confirm" }
+                    }
                     a href=(org.url(&page)) { "Cancel" }
                 }
             }
         }
     };
-    org.with_navigation(
-        "memories",
-        if memory.is_some() { "Edit a memory" } else { "New memory" },
-        body,
-    )
-    .await
+    org.with_navigation("memories", title, body).await
 }
 
 pub async fn blank(org: OrgRequest) -> Result<Markup, PageError> {
@@ -126,16 +138,12 @@ pub async fn store(org: OrgRequest, body: Bytes) -> Page {
         .await
     };
     match storing.await {
-        Ok(it) => Ok(org
-            .redirect_with(
-                Notice::new(if it.existed {
-                    "This text was already stored."
-                } else {
-                    "Stored as a draft."
-                }),
-                &org.url(&format!("memories/{}", it.id)),
-            )
-            .await),
+        Ok(stored) => {
+            let words =
+                if stored.existed { "This text was already stored." } else { "Stored as a draft." };
+            let url = org.url(&format!("memories/{}", stored.id));
+            Ok(org.redirect_with(Notice::new(words), &url).await)
+        }
         Err(error) => show_with_error(&org, None, &entered, error, html! {}).await,
     }
 }
@@ -162,35 +170,50 @@ pub async fn save(org: OrgRequest, body: Bytes) -> Page {
         .call(GetMemory { id: org.path_id()?, as_of: None, version: entered.optional("version")? })
         .await?;
     // Only the changed fields are sent, so that a form's way of writing a field never counts as an edit.
-    let changed = entered.clone().without_those_in(&fields_of(&read));
-    let has = |name| changed.all(name).next().is_some();
+    let changed = entered.clone().changed_from(&fields_of(&read));
     let revising = async {
         let others = without_lines(&changed).with("id", &org.id).to_input()?;
-        let anchors = has("anchors").then(|| anchors_of(&changed, read.state.anchors.clone()));
-        org.call(Revise { when: has("when").then(|| changed.lines("when")), anchors, ..others })
-            .await
+        let when = changed.has("when").then(|| changed.lines("when"));
+        let anchors =
+            changed.has("anchors").then(|| anchors_of(&changed, read.state.anchors.clone()));
+        org.call(Revise { when, anchors, ..others }).await
     };
-    let error = match revising.await {
-        Ok(reply) => {
-            let here = org.url(&format!("memories/{}", org.id));
-            let back = Some(entered.get("back")).filter(|url| !url.is_empty()).unwrap_or(&here);
-            return Ok(org
-                .redirect_with(saved(&org.id, &reply, !entered.get("confirm").is_empty()), back)
-                .await);
-        }
-        Err(error) => error,
+    let reply = match revising.await {
+        Ok(reply) => reply,
+        Err(error) => return show_refused_edit(&org, &read, &changed, error).await,
     };
+    let was_vote = !entered.get("confirm").is_empty();
+    let back = match entered.get("back") {
+        "" => org.url(&format!("memories/{}", org.id)),
+        url => url.into(),
+    };
+    Ok(org.redirect_with(saved(&org.id, &reply, was_vote), &back).await)
+}
+
+/// Shows the form for the current version with the `changed` fields in it, and how that version
+/// differs from the one that was `read`.
+async fn show_refused_edit(
+    org: &OrgRequest,
+    read: &Memory,
+    changed: &Fields,
+    error: Error,
+) -> Page {
     let current = org.call(GetMemory { id: org.path_id()?, as_of: None, version: None }).await?;
-    let meanwhile = html! { @if current.version != read.version { (diff(&changes::diff(Some(&read.state), &current.state))) } };
+    let meanwhile = html! {
+        @if current.version != read.version {
+            (diff(&changes::diff(Some(&read.state), &current.state)))
+        }
+    };
     let error = match error.code {
         Code::StaleVersion => Error::new(
             error.code,
-            "Someone changed this while you were editing, as shown here. Your text is kept below; saving again replaces theirs.",
+            "Someone changed this while you were editing, as shown here. \
+             Your text is kept below; saving again replaces theirs.",
         ),
         _ => error,
     };
-    show_with_error(&org, Some(&current), &fields_of(&current).overlaid(&changed), error, meanwhile)
-        .await
+    let entered = fields_of(&current).overlaid(changed);
+    show_with_error(org, Some(&current), &entered, error, meanwhile).await
 }
 
 async fn show_with_error(

@@ -72,12 +72,10 @@ pub fn routes() -> Router<Arc<App>> {
 /// Redirects to the org last visited, or else to the person's first org.
 pub async fn home(visitor: Visitor) -> Page {
     let person = visitor.signed_in("/")?;
-    let member = visitor
-        .cookie(LAST_ORG)
-        .and_then(|slug| person.in_org(slug).ok())
-        .or(person.members.first());
-    Ok(Redirect::to(
-        &member.map_or("/account".into(), |it| format!("/orgs/{}/review", it.org_slug)),
-    )
-    .into_response())
+    let last_visited = visitor.cookie(LAST_ORG).and_then(|slug| person.in_org(slug).ok());
+    let url = match last_visited.or(person.members.first()) {
+        Some(member) => format!("/orgs/{}/review", member.org_slug),
+        None => "/account".into(),
+    };
+    Ok(Redirect::to(&url).into_response())
 }

@@ -6,6 +6,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 use teamlore_core::{
     access::Scope,
+    id::{MemoryId, TaskId},
     memories::{
         Status,
         changes::{Action, Changed, Proposal, ProposalStatus},
@@ -20,16 +21,26 @@ use teamlore_core::{
 
 use super::OrgRequest;
 use crate::{
-    parts::{forms::shortcut_button, joined, one_line},
+    parts::{
+        forms::{ButtonStyle, shortcut_button},
+        joined, one_line,
+    },
     visitor::{NOTICE, local_path},
 };
+
+/// Stands in a form's `back` URL for an id that is only known once the form has been handled.
+/// [`OrgRequest::redirect_with`] replaces it with the id that was given to [`Notice::made`].
+pub const NEW_ID: &str = "NEW_ID";
+
+/// A notice travels in a cookie, which must stay small.
+const MAX_NOTICE_CHARS: usize = 400;
 
 pub struct Notice {
     /// The ids of memories and tasks in it are shown as their first words.
     words: String,
     /// The memory or proposal whose decision the notice offers to undo.
     undo: Option<String>,
-    /// What the form has made. It replaces `NEW_ID` in the next page's address.
+    /// What the form has made. It replaces [`NEW_ID`] in the next page's address.
     new_id: Option<String>,
 }
 
@@ -135,9 +146,9 @@ pub fn undone(reply: &Undone) -> Notice {
 impl OrgRequest {
     /// Redirects to `next`, which then shows `notice`.
     pub async fn redirect_with(&self, notice: Notice, next: &str) -> Response {
-        let words = shorten(&self.with_names(&notice.words).await, 400);
+        let words = shorten(&self.with_names(&notice.words).await, MAX_NOTICE_CHARS);
         let cookie = format!("{}|{words}", notice.undo.unwrap_or_default());
-        let next = next.replace("NEW_ID", &notice.new_id.unwrap_or_default());
+        let next = next.replace(NEW_ID, &notice.new_id.unwrap_or_default());
         self.visitor.redirect_with_cookie(NOTICE, &cookie, &local_path(&next))
     }
 
@@ -154,16 +165,17 @@ impl OrgRequest {
                 .into_iter()
                 .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')),
         );
-        let ids = Vec::from_iter(words.iter().filter_map(|word| word.parse().ok()));
+        let memory_ids: Vec<MemoryId> = words.iter().filter_map(|word| word.parse().ok()).collect();
+        let task_ids: Vec<TaskId> =
+            words.iter().filter_map(|word| word.parse().ok()).take(MAX_TASKS).collect();
         let mut names = Vec::new();
-        if !ids.is_empty() {
-            let memories = self.memories(ids).await.unwrap_or_default();
+        if !memory_ids.is_empty() {
+            let memories = self.memories(memory_ids).await.unwrap_or_default();
             names.extend(
                 memories.into_values().map(|memory| (memory.id.to_string(), memory.state.content)),
             );
         }
-        for id in Vec::from_iter(words.iter().filter_map(|word| word.parse().ok()).take(MAX_TASKS))
-        {
+        for id in task_ids {
             if let Ok(detail) = self.call(GetTask { id }).await {
                 names.push((detail.task.id.to_string(), detail.task.title));
             }
@@ -172,13 +184,24 @@ impl OrgRequest {
     }
 
     pub fn undo_button(&self, words: &str, item: &str) -> Markup {
-        html! { form method="post" data-undo { (shortcut_button(words, "u", &self.action::<UndoReview>(&[("item", item)]), false)) } }
+        let action = self.action::<UndoReview>(&[("item", item)]);
+        html! {
+            form method="post" data-undo {
+                (shortcut_button(words, "u", &action, ButtonStyle::Quiet))
+            }
+        }
     }
 
     pub(super) fn notice(&self) -> Markup {
+        let notice = self.visitor.cookie(NOTICE).and_then(|cookie| cookie.split_once('|'));
         html! {
-            @if let Some((item, words)) = self.visitor.cookie(NOTICE).and_then(|it| it.split_once('|')) {
-                div { p { (words) } @if !item.is_empty() && self.can(Scope::Review) { (self.undo_button("Undo", item)) } }
+            @if let Some((item, words)) = notice {
+                div {
+                    p { (words) }
+                    @if !item.is_empty() && self.can(Scope::Review) {
+                        (self.undo_button("Undo", item))
+                    }
+                }
             }
         }
     }

@@ -1,6 +1,9 @@
 //! A request to one of an org's pages, and the navigation around them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
 use axum::{
     extract::{FromRequestParts, Path},
@@ -30,6 +33,7 @@ use crate::{
     visitor::{LAST_ORG, NOTICE, Visitor, sign_in_url},
 };
 
+/// The navigation: each section's page and label.
 const SECTIONS: [(&str, &str); 11] = [
     ("review", "Review"),
     ("memories", "Memories"),
@@ -62,7 +66,9 @@ impl FromRequestParts<Arc<App>> for OrgRequest {
         let named = Path::<HashMap<String, String>>::from_request_parts(parts, app).await;
         let Path(mut named) = named.map_err(|error| Error::invalid(error.body_text()))?;
         let person = visitor.person.take().ok_or_else(|| {
-            PageError::SignIn(sign_in_url(if parts.method.is_safe() { &visitor.here } else { "/" }))
+            // A redirect cannot send a form again, so signing in then leads to the home page.
+            let next = if parts.method.is_safe() { &visitor.here } else { "/" };
+            PageError::SignIn(sign_in_url(next))
         })?;
         let (path, query) = visitor.here.split_once('?').unwrap_or((&visitor.here, ""));
         let path = path.to_owned();
@@ -91,7 +97,8 @@ impl OrgRequest {
     pub async fn call_from_form<O: Operation>(&self, input: O) -> Result<O::Output> {
         match self.call(input).await {
             Err(error) if error.code == Code::StaleVersion => {
-                let detail = "Someone changed it, decided on it or called it wrong after this page was loaded, so nothing was done.";
+                let detail = "Someone changed it, decided on it or called it wrong \
+                    after this page was loaded, so nothing was done.";
                 Err(Error::new(error.code, detail))
             }
             Err(error) if error.is_refusal() => {
@@ -126,10 +133,9 @@ impl OrgRequest {
         &self,
         ids: impl IntoIterator<Item = MemoryId>,
     ) -> Result<HashMap<MemoryId, Memory>> {
-        let mut seen = std::collections::HashSet::new();
-        let ids = Vec::from_iter(
-            ids.into_iter().filter(|id| seen.insert(id.clone())).take(limits::LIST_ITEMS),
-        );
+        let mut seen = HashSet::new();
+        let distinct = ids.into_iter().filter(|id| seen.insert(id.clone()));
+        let ids: Vec<MemoryId> = distinct.take(limits::LIST_ITEMS).collect();
         let page = self
             .call(BrowseMemory {
                 ids: Some(ids),
@@ -165,25 +171,28 @@ impl OrgRequest {
         self.every(|cursor, limit| ListMembers { cursor, limit, removed: false }).await
     }
 
+    /// Returns the path of one of this org's pages, with no query string.
+    pub fn path_of(&self, page: &str) -> String {
+        format!("/orgs/{}/{page}", self.actor.org_slug)
+    }
+
     /// Returns the URL of one of this org's pages, keeping the chosen project.
     pub fn url(&self, page: &str) -> String {
         self.url_with(page, &[])
     }
 
+    /// Like [`Self::url`], with more fields. An empty value removes a field, so `("project", "")`
+    /// drops the chosen project.
     pub fn url_with(&self, page: &str, fields: &[(&str, &str)]) -> String {
         let query = Fields::default().with("project", self.query.get("project"));
-        fields
-            .iter()
-            .fold(query, |query, (name, value)| query.with(name, value))
-            .to_url(&format!("/orgs/{}/{page}", self.actor.org_slug))
+        query.with_all(fields).to_url(&self.path_of(page))
     }
 
     /// Returns a form action that calls `O` with `fields` and the form's own, then returns to this page.
+    /// A field `back` names another page to go to. The routes are in `actions.rs`.
     pub fn action<O: Operation>(&self, fields: &[(&str, &str)]) -> String {
-        self.url_with(
-            &format!("do/{}", O::SPEC.name),
-            &[&[("project", ""), ("back", &self.visitor.here)], fields].concat(),
-        )
+        let query = Fields::default().with("back", &self.visitor.here).with_all(fields);
+        query.to_url(&self.path_of(&format!("do/{}", O::SPEC.name)))
     }
 
     /// A form that is only a button. With a `question`, it asks first.
@@ -193,7 +202,11 @@ impl OrgRequest {
         fields: &[(&str, &str)],
         question: Option<&str>,
     ) -> Markup {
-        html! { form method="post" action=(self.action::<O>(fields)) data-ask=[question] { button.quiet { (words) } } }
+        html! {
+            form method="post" action=(self.action::<O>(fields)) data-ask=[question] {
+                button.quiet { (words) }
+            }
+        }
     }
 
     pub fn memory_link(&self, id: &MemoryId, content: &str) -> Markup {
@@ -208,8 +221,12 @@ impl OrgRequest {
     pub fn pager(&self, next_cursor: Option<&String>) -> Markup {
         html! {
             div.row {
-                @if !self.query.get("cursor").is_empty() { a.button href=(self.here_with("cursor", "")) { "First page" } }
-                @if let Some(next) = next_cursor { a.button href=(self.here_with("cursor", next)) rel="next" { "Next page" } }
+                @if !self.query.get("cursor").is_empty() {
+                    a.button href=(self.here_with("cursor", "")) { "First page" }
+                }
+                @if let Some(next) = next_cursor {
+                    a.button href=(self.here_with("cursor", next)) rel="next" { "Next page" }
+                }
             }
         }
     }
@@ -217,19 +234,26 @@ impl OrgRequest {
     /// Each tab is a label and a URL.
     pub fn tabs(&self, tabs: &[(Markup, String)]) -> Markup {
         // The same fields may come in another order.
-        let parts = |url: &str| {
-            std::collections::BTreeSet::from_iter(url.split(['?', '&']).map(String::from))
-        };
+        let parts = |url: &str| BTreeSet::from_iter(url.split(['?', '&']).map(String::from));
         let here = parts(&self.here_with("cursor", ""));
-        html! { nav.tabs aria-label="Views" { @for (words, url) in tabs { a href=(url) aria-current=[(parts(url) == here).then_some("page")] { (words) } } } }
+        let current = |url: &str| (parts(url) == here).then_some("page");
+        html! {
+            nav.tabs aria-label="Views" {
+                @for (words, url) in tabs { a href=(url) aria-current=[current(url)] { (words) } }
+            }
+        }
     }
 
     /// Shows each of these filters that is set, as a link that removes it. Each is a field and its words.
     pub fn active_filters(&self, filters: &[(&str, String)]) -> Markup {
+        let active = filters.iter().filter(|(name, _)| !self.query.get(name).is_empty());
         html! {
             div.row.filters {
-                @for (name, words) in filters.iter().filter(|it| !self.query.get(it.0).is_empty()) {
-                    a.button href=(self.here_with(name, "")) title="Remove this filter" { (one_line(words, 40)) " ×" }
+                @for (name, words) in active {
+                    a.button href=(self.here_with(name, "")) title="Remove this filter" {
+                        (one_line(words, 40))
+                        " ×"
+                    }
                 }
             }
         }
@@ -258,12 +282,23 @@ impl OrgRequest {
             (banner(Some(&self.person), Some(&self.actor.org_slug)))
             div.shell {
                 nav.sections #sections aria-label="Sections" {
-                    form action=(self.url_with(section, &[("project", "")])) data-live {
+                    form action=(self.path_of(section)) data-live {
                         (forms::picker("Project", "project", projects, self.query.get("project")))
-                        @if self.path.ends_with(section) { (self.query.clone().with("project", "").with("cursor", "").as_hidden()) }
+                        // On a section's own page, choosing a project keeps the other filters.
+                        @if self.path.ends_with(section) {
+                            (self.query.clone().without(&["project", "cursor"]).as_hidden())
+                        }
                         noscript { button.quiet { "Show" } }
                     }
-                    div { @for (path, name) in SECTIONS { a href=(self.url(path)) aria-current=[(path == section).then_some("page")] { (name) } } }
+                    div {
+                        @for (path, name) in SECTIONS {
+                            a href=(self.url(path))
+                                aria-current=[(path == section).then_some("page")]
+                            {
+                                (name)
+                            }
+                        }
+                    }
                 }
                 main #main { h1 { (title) } (body) }
             }

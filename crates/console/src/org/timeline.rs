@@ -22,6 +22,7 @@ use crate::{
     visitor::SESSION,
 };
 
+/// The prefix of an id, and the page that shows what has such an id.
 const PAGES: [(&str, &str); 6] = [
     ("mem_", "memories"),
     ("prp_", "proposals"),
@@ -31,22 +32,42 @@ const PAGES: [(&str, &str); 6] = [
     ("prj_", "projects"),
 ];
 
+/// Returns the page of what an event is about, if it has one.
+fn subject_url(org: &OrgRequest, event: &Event) -> Option<String> {
+    let subject = &event.subject;
+    match PAGES.iter().find(|(prefix, _)| subject.starts_with(prefix)) {
+        Some((_, page)) => Some(org.url(&format!("{page}/{subject}"))),
+        None if event.kind.starts_with("entity.") => {
+            Some(org.url_with("graph", &[("entity", subject)]))
+        }
+        None => None,
+    }
+}
+
 fn row(org: &OrgRequest, event: &Event) -> Markup {
     let about = one_line(event.about.as_deref().unwrap_or_default(), 140);
+    let url = if event.about.is_some() { subject_url(org, event) } else { None };
     let filtered = |name, value: &str| org.url_with("timeline", &[(name, value)]);
-    let page = PAGES.iter().find(|it| event.about.is_some() && event.subject.starts_with(it.0));
     html! {
         li data-type=(event.kind) {
             p.meta {
                 strong { (event.kind.replace(['.', '_'], " ")) }
-                @if let (Some(id), Some(name)) = (&event.actor, &event.actor_name) { a href=(filtered("actor", id.as_str())) { (name) } } @else { span { "The server" } }
-                @if let (Some(id), Some(name)) = (&event.credential, &event.credential_name) { a href=(filtered("credential", id.as_str())) { "with " (one_line(name, 40)) } }
+                @if let (Some(id), Some(name)) = (&event.actor, &event.actor_name) {
+                    a href=(filtered("actor", id.as_str())) { (name) }
+                } @else {
+                    span { "The server" }
+                }
+                @if let (Some(id), Some(name)) = (&event.credential, &event.credential_name) {
+                    a href=(filtered("credential", id.as_str())) { "with " (one_line(name, 40)) }
+                }
                 span { (optional(event.project.as_ref())) }
                 span.end { (when(event.created_at)) }
             }
-            @if let Some((_, page)) = page { a href=(org.url(&format!("{page}/{}", event.subject))) { (about) } }
-            @else if event.about.is_some() && event.kind.starts_with("entity.") { a href=(org.url_with("graph", &[("entity", &event.subject)])) { (about) } }
-            @else { (about) }
+            @if let Some(url) = url {
+                a href=(url) { (about) }
+            } @else {
+                (about)
+            }
         }
     }
 }
@@ -64,28 +85,28 @@ pub async fn show(org: OrgRequest) -> Page {
         .call(ListEvents { newest_first: true, describe: true, ..org.query.to_input()? })
         .await?;
     let latest = page.items.first().map_or(0, |it| it.seq).to_string();
-    let stream = org.query.get("cursor").is_empty().then(|| {
-        org.query
-            .clone()
-            .with("cursor", &latest)
-            .to_url(&org.url_with("timeline/stream", &[("project", "")]))
-    });
+    // Only the first page is live.
+    let stream = if org.query.get("cursor").is_empty() {
+        Some(org.query.clone().with("cursor", &latest).to_url(&org.path_of("timeline/stream")))
+    } else {
+        None
+    };
     let members = org.members().await?;
     let members = [("", "anyone")]
         .into_iter()
         .chain(members.iter().map(|it| (it.id.as_str(), it.name.as_str())));
     let keys = org.every(|cursor, limit| ListKeys { cursor, limit }).await?;
     let chosen_key = org.query.get("credential");
-    let unlisted = Some((chosen_key, "the chosen one"))
-        .filter(|it| !it.0.is_empty() && keys.iter().all(|key| key.id.as_str() != it.0));
-    let keys = [("", "any")]
-        .into_iter()
-        .chain(unlisted)
-        .chain(keys.iter().map(|it| (it.id.as_str(), it.name.as_str())));
+    let mut key_options = vec![("", "any")];
+    if !chosen_key.is_empty() && keys.iter().all(|key| key.id.as_str() != chosen_key) {
+        key_options.push((chosen_key, "the chosen one"));
+    }
+    key_options.extend(keys.iter().map(|key| (key.id.as_str(), key.name.as_str())));
     let body = html! {
         form.row.filters data-live {
             (org.project_field())
-            (picker("Member", "actor", members, org.query.get("actor"))) (picker("Key or app", "credential", keys, chosen_key))
+            (picker("Member", "actor", members, org.query.get("actor")))
+            (picker("Key or app", "credential", key_options, chosen_key))
             noscript { button.quiet { "Show" } }
         }
         @if stream.is_some() { p.muted #connection { "Not live" } }
@@ -111,12 +132,10 @@ pub async fn stream(org: OrgRequest, headers: HeaderMap) -> Page {
     )
     .await?;
     let messages = batches.flat_map(stream::iter).map(move |event| {
-        Ok::<_, Infallible>(
-            sse::Event::default()
-                .id(event.seq.to_string())
-                .data(row(&org, &event).0.replace('\r', "")),
-        )
+        let html = row(&org, &event).into_string().replace('\r', "");
+        Ok::<_, Infallible>(sse::Event::default().id(event.seq.to_string()).data(html))
     });
+    // The header tells nginx to pass each event on at once.
     Ok(([("x-accel-buffering", "no")], Sse::new(messages).keep_alive(sse::KeepAlive::default()))
         .into_response())
 }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use teamlore_core::{
     Result,
     access::Scope,
-    activity::usage::{ClientUsage, ListUsage, SumUsage},
+    activity::usage::{ClientUsage, ListUsage, SumUsage, Usage},
 };
 
 use super::OrgRequest;
@@ -46,10 +46,57 @@ async fn totals(org: &OrgRequest) -> Result<Markup> {
     Ok(html! { section { (table("Use", &headings, rows)) (org.pager(page.next_cursor.as_ref())) } })
 }
 
+fn question_row(org: &OrgRequest, entry: &Usage) -> Markup {
+    let asker = &entry.asker;
+    html! {
+        li {
+            @if entry.query.is_empty() {
+                span.muted { "A briefing with no task" }
+            } @else {
+                (one_line(&entry.query, 200))
+            }
+            p.meta {
+                a href=(org.here_with("member", asker.member.as_str())) { (asker.name) }
+                @if let (Some(id), Some(name)) = (&asker.credential, &entry.credential_name) {
+                    a href=(org.here_with("credential", id.as_str())) { (one_line(name, 40)) }
+                }
+                @if let Some(client) = &asker.client {
+                    a href=(org.here_with("client", client)) { "via " (one_line(client, 30)) }
+                }
+                span { (optional(entry.project.as_ref())) }
+                span.end { (when(entry.created_at)) }
+            }
+            (results(org, entry))
+        }
+    }
+}
+
+/// The memories that a question got, each linked to the version that was returned.
+fn results(org: &OrgRequest, entry: &Usage) -> Markup {
+    if entry.memory_ids.is_empty() {
+        return html! { p.meta { "It got nothing." } };
+    }
+    let unlisted = entry.memory_ids.len().saturating_sub(entry.results.len());
+    html! {
+        details {
+            summary.muted { "It got " (entry.memory_ids.len()) }
+            ol {
+                @for used in &entry.results {
+                    @let page = format!("memories/{}/versions", used.id);
+                    @let url = org.url_with(&page, &[("version", &used.version.to_string())]);
+                    li { a href=(url) { (one_line(&used.content, 200)) } }
+                }
+            }
+            @if unlisted > 0 { p.muted { "And " (unlisted) " more." } }
+        }
+    }
+}
+
 async fn questions(org: &OrgRequest) -> Result<Markup> {
     let page =
         org.call(ListUsage { limit: Some(QUESTIONS_A_PAGE), ..org.query.to_input()? }).await?;
 
+    // The query string holds ids. Every row passes the filters, so the first one has their names.
     let first = page.items.first();
     let filters = [
         ("member", first.map_or("One member".into(), |it| it.asker.name.clone())),
@@ -61,32 +108,7 @@ async fn questions(org: &OrgRequest) -> Result<Markup> {
     Ok(html! {
         (org.active_filters(&filters))
         @if page.items.is_empty() { (empty("Nothing was asked.")) }
-        ul.list {
-            @for entry in &page.items {
-                li {
-                    @if entry.query.is_empty() { span.muted { "A briefing with no task" } } @else { (one_line(&entry.query, 200)) }
-                    p.meta {
-                        a href=(org.here_with("member", entry.asker.member.as_str())) { (entry.asker.name) }
-                        @if let (Some(id), Some(name)) = (&entry.asker.credential, &entry.credential_name) { a href=(org.here_with("credential", id.as_str())) { (one_line(name, 40)) } }
-                        @if let Some(client) = &entry.asker.client { a href=(org.here_with("client", client)) { "via " (one_line(client, 30)) } }
-                        span { (optional(entry.project.as_ref())) }
-                        span.end { (when(entry.created_at)) }
-                    }
-                    @if entry.memory_ids.is_empty() { p.meta { "It got nothing." } } @else {
-                        details {
-                            summary.muted { "It got " (entry.memory_ids.len()) }
-                            ol {
-                                @for used in &entry.results {
-                                    @let version = org.url_with(&format!("memories/{}/versions", used.id), &[("version", &used.version.to_string())]);
-                                    li { a href=(version) { (one_line(&used.content, 200)) } }
-                                }
-                            }
-                            @if entry.memory_ids.len() > entry.results.len() { p.muted { "And " (entry.memory_ids.len() - entry.results.len()) " more." } }
-                        }
-                    }
-                }
-            }
-        }
+        ul.list { @for entry in &page.items { (question_row(org, entry)) } }
         (org.pager(page.next_cursor.as_ref()))
     })
 }
@@ -96,9 +118,14 @@ pub async fn show(org: OrgRequest) -> Page {
         "" => (totals(&org).await?, org.url_with("usage", &[("view", "questions")])),
         _ => (questions(&org).await?, org.here_with("cursor", "")),
     };
+    let tabs =
+        [(text("By agent and client"), org.url("usage")), (text("Questions"), questions_url)];
     let body = html! {
-        (org.tabs(&[(text("By agent and client"), org.url("usage")), (text("Questions"), questions_url)]))
-        p.muted { @if org.can(Scope::Admin) { "Everyone's use" } @else { "Your own use" } " in the last " (org.actor.policy.usage_days) " days." }
+        (org.tabs(&tabs))
+        p.muted {
+            @if org.can(Scope::Admin) { "Everyone's use" } @else { "Your own use" }
+            " in the last " (org.actor.policy.usage_days) " days."
+        }
         (list)
     };
     org.page("usage", "Usage", body).await

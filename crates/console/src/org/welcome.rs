@@ -8,12 +8,8 @@ use crate::parts::{copyable, empty};
 
 /// Fills an empty list: with `words` if the org has memories, and otherwise with how to add some.
 pub async fn or_empty(org: &OrgRequest, words: &str) -> Result<Markup> {
-    if !org
-        .call(BrowseMemory { all: true, limit: Some(1), ..Default::default() })
-        .await?
-        .items
-        .is_empty()
-    {
+    let any_memory = BrowseMemory { all: true, limit: Some(1), ..Default::default() };
+    if !org.call(any_memory).await?.items.is_empty() {
         return Ok(empty(words));
     }
     let base = org.visitor.app.settings.link_base();
@@ -27,7 +23,10 @@ pub async fn or_empty(org: &OrgRequest, words: &str) -> Result<Markup> {
         }
         section {
             h2 { "2. Bring in what you have written" }
-            p { "Agents load a CLAUDE.md by themselves, but not your decision records. Each becomes a draft." }
+            p {
+                "Agents load a CLAUDE.md by themselves, but not your decision records. Each \
+                 becomes a draft."
+            }
             (copyable("teamlore md import docs/adr --apply"))
         }
     })

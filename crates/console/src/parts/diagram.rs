@@ -18,6 +18,9 @@ const SMALLEST_SCALE: f64 = 0.85;
 const LINE_CHARS: usize = 25;
 const LABEL_HEIGHT: f64 = 14.0;
 const LABEL_CHAR_WIDTH: f64 = 6.6;
+/// How far a box's text stands from its left edge.
+const TEXT_INDENT: f64 = 10.0;
+const LINE_HEIGHT: f64 = 16.0;
 /// Laying out more than this takes long, and nobody can follow it.
 const MAX_EDGES: usize = 150;
 
@@ -78,10 +81,12 @@ fn lay_out(nodes: &[Node], edges: &[&Edge], rankdir: RankDir) -> Layout {
     graph
 }
 
-fn size(layout: &Layout) -> (f64, f64) {
-    layout
-        .graph_label::<GraphLabel>()
-        .map_or((0.0, 0.0), |label| (label.width.ceil(), label.height.ceil()))
+fn width_of(layout: &Layout) -> f64 {
+    layout.graph_label::<GraphLabel>().map_or(0.0, |label| label.width.ceil())
+}
+
+fn height_of(layout: &Layout) -> f64 {
+    layout.graph_label::<GraphLabel>().map_or(0.0, |label| label.height.ceil())
 }
 
 /// A smooth path that leaves and meets each of its points in the diagram's direction.
@@ -115,7 +120,9 @@ fn arrow(layout: &Layout, direction: RankDir, at: usize, edge: &Edge) -> Option<
     let points = [&[start], bends, &[end]].concat();
     Some(html! {
         path.edge d=(curve(&points, direction)) marker-end="url(#head)" {}
-        @if let (Some(x), Some(y)) = (laid.x, laid.y) { text.edge x=(x.round()) y=(y.round() + 4.0) { (edge_label(edge)) } }
+        @if let (Some(x), Some(y)) = (laid.x, laid.y) {
+            text.edge x=(x.round()) y=(y.round() + 4.0) { (edge_label(edge)) }
+        }
     })
 }
 
@@ -138,9 +145,9 @@ fn node_box(layout: &Layout, node: &Node) -> Option<Markup> {
         a href=(node.href) data-word=(node.word) aria-current=[node.is_centre.then_some("true")] {
             title { (one_line(&node.label, 300)) }
             rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx="7" {}
-            text x=(x + 10.0) y=(y + top) { (first) }
-            text x=(x + 10.0) y=(y + top + 16.0) { (second) }
-            text.caption x=(x + 10.0) y=(y + caption_top) { (one_line(&node.caption, 29)) }
+            text x=(x + TEXT_INDENT) y=(y + top) { (first) }
+            text x=(x + TEXT_INDENT) y=(y + top + LINE_HEIGHT) { (second) }
+            text.caption x=(x + TEXT_INDENT) y=(y + caption_top) { (one_line(&node.caption, 29)) }
         }
     })
 }
@@ -148,26 +155,35 @@ fn node_box(layout: &Layout, node: &Node) -> Option<Markup> {
 /// Edges with an end that is not among `nodes` are left out.
 pub fn diagram(name: &str, nodes: &[Node], edges: &[Edge]) -> Markup {
     let is_node = |id: &String| nodes.iter().any(|node| node.id == *id);
-    let mut edges = Vec::from_iter(
-        edges.iter().filter(|it| it.from != it.to && is_node(&it.from) && is_node(&it.to)),
-    );
+    let is_drawable =
+        |edge: &&Edge| edge.from != edge.to && is_node(&edge.from) && is_node(&edge.to);
+    let mut edges: Vec<&Edge> = edges.iter().filter(is_drawable).collect();
     let left_out = edges.len().saturating_sub(MAX_EDGES);
     edges.truncate(MAX_EDGES);
     let mut direction = RankDir::LR;
     let mut layout = lay_out(nodes, &edges, direction);
-    if size(&layout).0 * SMALLEST_SCALE > PAGE_WIDTH {
+    if width_of(&layout) * SMALLEST_SCALE > PAGE_WIDTH {
         let upright = lay_out(nodes, &edges, RankDir::TB);
-        if size(&upright).0 < size(&layout).0 {
+        if width_of(&upright) < width_of(&layout) {
             (direction, layout) = (RankDir::TB, upright);
         }
     }
-    let (width, height) = size(&layout);
+    let width = width_of(&layout);
+    let height = height_of(&layout);
     let scale = (PAGE_WIDTH / width).clamp(SMALLEST_SCALE, 1.0);
     html! {
         div.scrolls.canvas tabindex="0" role="group" aria-label=(name) {
-            svg.diagram width=((width * scale).round()) height=((height * scale).round()) viewBox={ "0 0 " (width) " " (height) } {
-                marker #head viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto" { path d="M0 0L8 4L0 8z" {} }
-                @for (at, edge) in edges.iter().enumerate() { (arrow(&layout, direction, at, edge).unwrap_or_default()) }
+            svg.diagram width=((width * scale).round()) height=((height * scale).round())
+                viewBox={ "0 0 " (width) " " (height) }
+            {
+                marker #head viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7"
+                    orient="auto"
+                {
+                    path d="M0 0L8 4L0 8z" {}
+                }
+                @for (at, edge) in edges.iter().enumerate() {
+                    (arrow(&layout, direction, at, edge).unwrap_or_default())
+                }
                 @for node in nodes { (node_box(&layout, node).unwrap_or_default()) }
             }
         }

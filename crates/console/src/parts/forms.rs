@@ -10,6 +10,7 @@ use teamlore_core::{
     operation::{Method, Operation, fit},
 };
 
+/// Names and values, in the order that they were sent. A name may occur several times.
 #[derive(Clone, Default)]
 pub struct Fields(Vec<(String, String)>);
 
@@ -27,6 +28,11 @@ impl Fields {
         self.0.iter().filter(move |(field, _)| field == name).map(|(_, value)| value.as_str())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    /// Returns the last value of a field, or an empty string if it has none.
     pub fn get(&self, name: &str) -> &str {
         self.all(name).last().unwrap_or_default()
     }
@@ -40,14 +46,25 @@ impl Fields {
         self
     }
 
+    /// Like [`Self::with`], for several fields.
+    pub fn with_all(self, fields: &[(&str, &str)]) -> Self {
+        fields.iter().fold(self, |all, (name, value)| all.with(name, value))
+    }
+
+    pub fn without(mut self, names: &[&str]) -> Self {
+        self.0.retain(|(name, _)| !names.contains(&name.as_str()));
+        self
+    }
+
     /// `other`'s fields replace those of the same name.
     pub fn overlaid(mut self, other: &Self) -> Self {
-        self.0.retain(|(name, _)| other.all(name).next().is_none());
+        self.0.retain(|(name, _)| !other.has(name));
         self.0.extend(other.0.iter().cloned());
         self
     }
 
-    pub fn without_those_in(mut self, other: &Self) -> Self {
+    /// Keeps the fields whose value differs from the one in `other`.
+    pub fn changed_from(mut self, other: &Self) -> Self {
         self.0.retain(|(name, value)| *value != other.get(name).replace("\r\n", "\n"));
         self
     }
@@ -90,34 +107,35 @@ impl Fields {
     /// A group of checkboxes with none ticked sends nothing, so a hidden `NAME[]` marks the group.
     pub fn to_untyped_input(&self, operation: &Endpoint) -> Value {
         let mut input = Map::new();
-        let is_changed =
-            |name: &&String| self.all(&format!("was.{name}")).all(|shown| shown != self.get(name));
-        for name in operation.input["properties"]
-            .as_object()
-            .into_iter()
-            .flat_map(Map::keys)
-            .filter(is_changed)
-        {
-            match Vec::from_iter(
-                self.all(name)
-                    .filter(|it| !it.is_empty() || operation.spec.method == Method::Patch),
-            )[..]
+        for (name, schema) in operation.input["properties"].as_object().into_iter().flatten() {
+            if self.differs_from_shown(name)
+                && let Some(value) = self.json_value(name, schema, operation.spec.method)
             {
-                [] if self.all(&format!("{name}[]")).next().is_some() => {
-                    input.insert(name.clone(), Value::Array(Vec::new()))
-                }
-                [] => None,
-                // People type a large number as 2,000.
-                [one]
-                    if operation.input["properties"][name].to_string().contains(r#""integer""#) =>
-                {
-                    input.insert(name.clone(), without_separators(one).into())
-                }
-                [one] => input.insert(name.clone(), one.into()),
-                ref several => input.insert(name.clone(), several.into()),
-            };
+                input.insert(name.clone(), value);
+            }
         }
         input.into()
+    }
+
+    /// Compares a field with the value that [`as_shown`] recorded. Without one, it counts as changed.
+    fn differs_from_shown(&self, name: &str) -> bool {
+        self.all(&format!("was.{name}")).all(|shown| shown != self.get(name))
+    }
+
+    fn json_value(&self, name: &str, schema: &Value, method: Method) -> Option<Value> {
+        let is_edit = method == Method::Patch;
+        let values: Vec<&str> =
+            self.all(name).filter(|value| is_edit || !value.is_empty()).collect();
+        match values[..] {
+            [] if self.has(&format!("{name}[]")) => Some(Value::Array(Vec::new())),
+            [] => None,
+            // People type a large number as 2,000.
+            [one] if schema.to_string().contains(r#""integer""#) => {
+                Some(without_separators(one).into())
+            }
+            [one] => Some(one.into()),
+            _ => Some(values.into()),
+        }
     }
 }
 
@@ -138,14 +156,11 @@ pub fn parse_optional<T: FromStr<Err: Display>>(name: &str, text: &str) -> Resul
 
 /// Returns the values that an enum field of `O` can have.
 pub fn choices<O: Operation>(field: &str) -> Vec<&'static str> {
-    let schema = teamlore_api::operation(O::SPEC.name)
-        .map_or(&Value::Null, |it| &it.input["properties"][field]);
-    schema.get("items").unwrap_or(schema)["enum"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .flat_map(Value::as_str)
-        .collect()
+    let Ok(operation) = teamlore_api::operation(O::SPEC.name) else { return Vec::new() };
+    let schema = &operation.input["properties"][field];
+    // A list has its values in the schema of its items.
+    let values = &schema.get("items").unwrap_or(schema)["enum"];
+    values.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
 /// Records the value that a field was shown with. The field is then only saved if it was changed, so
@@ -177,7 +192,10 @@ pub fn expandable(words: &str, action: &str, fields: Markup, submit: &str) -> Ma
     html! {
         details {
             summary.button { (words) }
-            form method="post" action=(action) { (fields) div.row { button { (submit) } button.quiet type="reset" { "Discard" } } }
+            form method="post" action=(action) {
+                (fields)
+                div.row { button { (submit) } button.quiet type="reset" { "Discard" } }
+            }
         }
     }
 }
@@ -189,7 +207,7 @@ pub fn select<V: AsRef<str>, W: AsRef<str>>(
     options: impl IntoIterator<Item = (V, W)>,
     chosen: &str,
 ) -> Markup {
-    drop_down(label, name, options, chosen, Choosing::FromFew)
+    drop_down(label, name, options, chosen, DropDown::Plain)
 }
 
 /// Like [`select`], for a list that grows with the org. A long one gets a search box.
@@ -199,7 +217,7 @@ pub fn picker<V: AsRef<str>, W: AsRef<str>>(
     options: impl IntoIterator<Item = (V, W)>,
     chosen: &str,
 ) -> Markup {
-    drop_down(label, name, options, chosen, Choosing::FromMany)
+    drop_down(label, name, options, chosen, DropDown::Picker)
 }
 
 /// Like [`picker`], with nothing chosen at first. Its form is not sent until something is.
@@ -208,7 +226,7 @@ pub fn required_picker<V: AsRef<str>, W: AsRef<str>>(
     name: &str,
     options: impl IntoIterator<Item = (V, W)>,
 ) -> Markup {
-    drop_down(label, name, options, "", Choosing::Deliberately)
+    drop_down(label, name, options, "", DropDown::RequiredPicker)
 }
 
 /// A list of checkboxes, for choosing several at once. A long one gets a search box.
@@ -217,14 +235,19 @@ pub fn several_of<'a>(
     name: &str,
     options: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Markup {
-    html! { fieldset.several { legend { (legend) } div { @for (value, words) in options { (checkbox(words, name, value, false)) } } } }
+    html! {
+        fieldset.several {
+            legend { (legend) }
+            div { @for (value, words) in options { (checkbox(words, name, value, false)) } }
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Choosing {
-    FromFew,
-    FromMany,
-    Deliberately,
+enum DropDown {
+    Plain,
+    Picker,
+    RequiredPicker,
 }
 
 fn drop_down<V: AsRef<str>, W: AsRef<str>>(
@@ -232,14 +255,19 @@ fn drop_down<V: AsRef<str>, W: AsRef<str>>(
     name: &str,
     options: impl IntoIterator<Item = (V, W)>,
     chosen: &str,
-    choosing: Choosing,
+    kind: DropDown,
 ) -> Markup {
+    let is_required = kind == DropDown::RequiredPicker;
     html! {
         label {
             (label)
-            select name=(name) data-long[choosing != Choosing::FromFew] required[choosing == Choosing::Deliberately] {
-                @if choosing == Choosing::Deliberately { option value="" { "Choose…" } }
-                @for (value, words) in options { option value=(value.as_ref()) selected[value.as_ref() == chosen] { (words.as_ref()) } }
+            select name=(name) data-long[kind != DropDown::Plain] required[is_required] {
+                @if is_required { option value="" { "Choose…" } }
+                @for (value, words) in options {
+                    option value=(value.as_ref()) selected[value.as_ref() == chosen] {
+                        (words.as_ref())
+                    }
+                }
             }
         }
     }
@@ -251,23 +279,33 @@ pub fn one_of(label: &str, name: &str, values: &[&str], chosen: &str) -> Markup 
 
 /// A drop-down that filters a list by one of `values`, with "any" as its first option.
 pub fn filter(label: &str, name: &str, values: &[&str], query: &Fields) -> Markup {
-    select(
-        label,
-        name,
-        [("", "any".into())].into_iter().chain(values.iter().map(|&it| (it, it.replace('_', " ")))),
-        query.get(name),
-    )
+    let options = values.iter().map(|&value| (value, value.replace('_', " ")));
+    select(label, name, [("", "any".into())].into_iter().chain(options), query.get(name))
 }
 
 pub fn checkbox(label: &str, name: &str, value: &str, checked: bool) -> Markup {
-    html! { label { input type="checkbox" name=(name) value=(value) checked[checked]; " " (label) } }
+    html! {
+        label { input type="checkbox" name=(name) value=(value) checked[checked]; " " (label) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ButtonStyle {
+    Main,
+    Quiet,
 }
 
 /// A button that `key` presses, and that sends its form to `action`.
-pub fn shortcut_button(words: &str, key: &str, action: &str, is_main: bool) -> Markup {
-    html! { button.quiet[!is_main] formaction=(action) data-key=(key) aria-keyshortcuts=(key) { (words) (hint(key)) } }
+pub fn shortcut_button(words: &str, key: &str, action: &str, style: ButtonStyle) -> Markup {
+    let is_quiet = style == ButtonStyle::Quiet;
+    html! {
+        button.quiet[is_quiet] formaction=(action) data-key=(key) aria-keyshortcuts=(key) {
+            (words) (hint(key))
+        }
+    }
 }
 
+/// Shows a keyboard shortcut.
 pub fn hint(key: &str) -> Markup {
     html! { kbd aria-hidden="true" { (key) } }
 }

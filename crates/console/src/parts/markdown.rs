@@ -35,6 +35,7 @@ fn hides_words(text: &str) -> bool {
             | Event::Html(piece)
             | Event::InlineHtml(piece) => piece,
             Event::Start(Tag::Link { dest_url, id, .. } | Tag::Image { dest_url, id, .. }) => {
+                // A reference's id is written twice: where it is used, and where it is defined.
                 &*format!("{dest_url} {id} {id}")
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
@@ -52,6 +53,7 @@ fn hides_words(text: &str) -> bool {
 }
 
 pub fn markdown(text: &str) -> Markup {
+    // What to write at the end of each link or image that is open.
     let mut closings = Vec::new();
     let events = parser(text).map(|event| match event {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
@@ -61,16 +63,12 @@ pub fn markdown(text: &str) -> Markup {
         Event::Start(
             Tag::Link { dest_url, title, id, .. } | Tag::Image { dest_url, title, id, .. },
         ) => {
-            let is_link = is_web_address(&dest_url);
-            closings.push(if is_link {
-                Event::End(TagEnd::Link)
-            } else {
-                Event::Text(format!(" ({dest_url})").into())
-            });
-            let link_type = pulldown_cmark::LinkType::Inline;
-            if is_link {
+            if is_web_address(&dest_url) {
+                closings.push(Event::End(TagEnd::Link));
+                let link_type = pulldown_cmark::LinkType::Inline;
                 Event::Start(Tag::Link { link_type, dest_url, title, id })
             } else {
+                closings.push(Event::Text(format!(" ({dest_url})").into()));
                 Event::Text("".into())
             }
         }

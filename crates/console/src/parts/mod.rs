@@ -6,6 +6,7 @@ pub mod forms;
 mod markdown;
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use maud::{Markup, html};
 use teamlore_core::{
     access::{MemberKind, Role, Scope},
@@ -40,15 +41,19 @@ pub fn usable_scopes(key: &Key, role: Role, kind: MemberKind) -> Vec<Scope> {
     key.scopes.iter().copied().filter(is_usable).collect()
 }
 
+/// Shows a time as "5 min ago" or "in 2 days", or as a date if it is a month or more away.
 pub fn when(time: DateTime<Utc>) -> Markup {
+    const HOUR: i64 = 60;
+    const DAY: i64 = 24 * HOUR;
+    const MONTH: i64 = 30 * DAY;
     let minutes = (Utc::now() - time).num_minutes();
     let span =
         |text: String| if minutes > 0 { format!("{text} ago") } else { format!("in {text}") };
     let words = match minutes.abs() {
         0 => "just now".into(),
-        few @ ..60 => span(format!("{few} min")),
-        more @ ..1_440 => span(format!("{} h", more / 60)),
-        many @ ..43_200 => span(count(many / 1_440, "day", "days")),
+        distance @ ..HOUR => span(format!("{distance} min")),
+        distance @ ..DAY => span(format!("{} h", distance / HOUR)),
+        distance @ ..MONTH => span(count(distance / DAY, "day", "days")),
         _ => time.format("%-d %b %Y").to_string(),
     };
     html! { time datetime=(time.format("%FT%TZ")) title=(time.format("%F %R UTC")) { (words) } }
@@ -59,11 +64,19 @@ pub fn count(number: i64, one: &str, many: &str) -> String {
 }
 
 pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    Vec::from_iter(items.into_iter().map(|it| it.to_string())).join(", ")
+    items.into_iter().map(|item| item.to_string()).join(", ")
 }
 
+/// Returns the start of `text` in at most `chars` characters, with single spaces between words.
 pub fn one_line(text: &str, chars: usize) -> String {
-    shorten(&Vec::from_iter(shorten(text, 4 * chars).split_whitespace()).join(" "), chars)
+    // Only the start is split into words, with room for the whitespace that is dropped.
+    let start = shorten(text, 4 * chars);
+    shorten(&start.split_whitespace().join(" "), chars)
+}
+
+/// The first characters of a commit's hash.
+pub fn short_commit(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
 }
 
 pub fn place(project: Option<&Slug>) -> String {
@@ -72,15 +85,22 @@ pub fn place(project: Option<&Slug>) -> String {
 
 pub fn author(author: Option<&Author>) -> Markup {
     html! {
-        @if let Some(it) = author {
-            (it.name) @if let Some(client) = &it.client { " via " (one_line(client, 30)) }
+        @if let Some(author) = author {
+            (author.name)
+            @if let Some(client) = &author.client { " via " (one_line(client, 30)) }
         } @else { "The curator" }
     }
 }
 
 /// Shows a source reference, as a link only if it is a web address.
 pub fn source(text: &str) -> Markup {
-    html! { @if markdown::is_web_address(text) { a href=(text) rel="noreferrer nofollow" { (one_line(text, 80)) } } @else { (text) } }
+    html! {
+        @if markdown::is_web_address(text) {
+            a href=(text) rel="noreferrer nofollow" { (one_line(text, 80)) }
+        } @else {
+            (text)
+        }
+    }
 }
 
 pub fn empty(words: &str) -> Markup {
@@ -98,7 +118,13 @@ pub fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
         @if rows.0.is_empty() { (empty("None yet.")) } @else {
             div.scrolls tabindex="0" role="group" aria-label=(label) {
                 table {
-                    thead { tr { @for heading in headings { @if heading.is_empty() { td {} } @else { th { (heading) } } } } }
+                    thead {
+                        tr {
+                            @for heading in headings {
+                                @if heading.is_empty() { td {} } @else { th { (heading) } }
+                            }
+                        }
+                    }
                     tbody { (rows) }
                 }
             }
@@ -108,7 +134,8 @@ pub fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
 
 /// Terms and their values; one with no value is left out.
 pub fn facts(facts: &[(&str, Markup)]) -> Markup {
-    html! { dl { @for (term, value) in facts.iter().filter(|it| !it.1.0.is_empty()) { dt { (term) } dd { (value) } } } }
+    let filled = facts.iter().filter(|(_, value)| !value.0.is_empty());
+    html! { dl { @for (term, value) in filled { dt { (term) } dd { (value) } } } }
 }
 
 pub fn text(value: impl ToString) -> Markup {
@@ -124,12 +151,12 @@ fn changed_words(mut rest: &str) -> Markup {
     let mut pieces = Vec::new();
     while let Some(at) = [rest.find("[-"), rest.find("{+")].into_iter().flatten().min() {
         let is_old = rest[at..].starts_with('[');
-        let Some((words, after)) = rest[at + 2..].split_once(if is_old { "-]" } else { "+}" })
-        else {
-            break;
-        };
-        pieces
-            .push(html! { (rest[..at]) @if is_old { del { (words) } } @else { ins { (words) } } });
+        let closing = if is_old { "-]" } else { "+}" };
+        let Some((words, after)) = rest[at + 2..].split_once(closing) else { break };
+        pieces.push(html! {
+            (rest[..at])
+            @if is_old { del { (words) } } @else { ins { (words) } }
+        });
         rest = after;
     }
     html! { @for piece in pieces { (piece) } (rest) }
@@ -142,8 +169,11 @@ pub fn diff(diff: &str) -> Markup {
     html! {
         div.diff {
             @for line in diff.lines() {
-                @if let Some(words) = line.strip_prefix("~ ") { div { "~ " (changed_words(words)) } }
-                @else { div.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) } }
+                @if let Some(words) = line.strip_prefix("~ ") {
+                    div { "~ " (changed_words(words)) }
+                } @else {
+                    div.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) }
+                }
             }
         }
     }

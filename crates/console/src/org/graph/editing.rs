@@ -6,7 +6,7 @@ use teamlore_core::{
     access::Scope,
     graph::{
         CreateEntity, DeleteEntity, Entity, EntityDetail, ListEntities, MergeEntities, Relate,
-        Unrelate, UpdateEntity,
+        Relationship, Unrelate, UpdateEntity,
     },
     limits,
 };
@@ -14,7 +14,7 @@ use teamlore_core::{
 use super::entity_url;
 use crate::{
     layout::hidden,
-    org::OrgRequest,
+    org::{OrgRequest, notices::NEW_ID},
     parts::{
         empty,
         forms::{
@@ -48,52 +48,117 @@ fn option(entity: &Entity) -> (&str, String) {
 pub fn new_entity(org: &OrgRequest) -> Markup {
     let fields = html! {
         (hidden("projects", org.query.get("project")))
-        div.row { (required("Name", "name")) (required("Type, such as service or team", "type")) (input("Other names, with commas between", "aliases", "")) }
+        div.row {
+            (required("Name", "name"))
+            (required("Type, such as service or team", "type"))
+            (input("Other names, with commas between", "aliases", ""))
+        }
     };
-    html! { div.row { (expandable("New entity", &org.action::<CreateEntity>(&[("back", &entity_url(org, "NEW_ID"))]), fields, "Add it")) } }
+    let action = org.action::<CreateEntity>(&[("back", &entity_url(org, NEW_ID))]);
+    html! { div.row { (expandable("New entity", &action, fields, "Add it")) } }
+}
+
+fn relate_form(org: &OrgRequest, entity: &Entity, choices: &[Entity]) -> Markup {
+    let mut options = vec![option(entity)];
+    options.extend(choices.iter().filter(|other| other.id != entity.id).map(option));
+    let fields = html! {
+        div.row {
+            (picker("From", "from", options.clone(), entity.id.as_str()))
+            (required("Relationship, such as depends on", "type"))
+            (required_picker("To", "to", options))
+        }
+        @if choices.len() == limits::PAGE_ITEMS as usize {
+            p.muted { "If the one that you want is not listed, use “Find an entity” first." }
+        }
+    };
+    let action = org.action::<Relate>(&[("back", &entity_url(org, entity.id.as_str()))]);
+    expandable("Add a relationship", &action, fields, "Add it")
+}
+
+fn edit_form(org: &OrgRequest, entity: &Entity) -> Markup {
+    let aliases = joined(&entity.aliases);
+    let fields = html! {
+        div.row.filters {
+            (input("Name", "name", &entity.name))
+            (input("Type", "type", &entity.kind))
+            (input("Other names, with commas between", "aliases", &aliases))
+        }
+        (optional_text_area("Notes", "notes", entity.notes.as_deref().unwrap_or_default(), 3))
+        // The list is split at commas when it is saved, which would break up an alias that holds
+        // one, so it is saved only if it was edited. The other fields come back as they are, and
+        // `version` already refuses an old page.
+        (as_shown("aliases", &aliases))
+    };
+    let action = org.action::<UpdateEntity>(&[
+        ("entity", entity.id.as_str()),
+        ("version", &entity.version.to_string()),
+        ("back", &entity_url(org, entity.id.as_str())),
+    ]);
+    expandable("Edit", &action, fields, "Save")
+}
+
+fn merge_form(org: &OrgRequest, entity: &Entity, choices: &[Entity]) -> Markup {
+    let others = choices.iter().filter(|other| other.id != entity.id).map(option);
+    let fields = html! {
+        // forms.js replaces `{into}` with the entity that is chosen.
+        div data-ask={ "Merge “" (entity.name) "” into {into}? This cannot be undone." } {
+            (required_picker("Into", "into", others))
+        }
+    };
+    let back = entity_url(org, NEW_ID);
+    let action = org.action::<MergeEntities>(&[("entity", entity.id.as_str()), ("back", &back)]);
+    expandable("Merge", &action, fields, "Merge them")
+}
+
+fn remove_button(org: &OrgRequest, entity: &Entity) -> Markup {
+    let fields = [("entity", entity.id.as_str()), ("back", &org.url("graph"))];
+    let ask = question("Remove", &entity.name, "Its relationships go too, and its memories stay.");
+    org.button::<DeleteEntity>("Remove", &fields, Some(&ask))
 }
 
 pub fn entity_controls(org: &OrgRequest, entity: &Entity, choices: &[Entity]) -> Markup {
-    let this = ("entity", entity.id.as_str());
-    let here = entity_url(org, entity.id.as_str());
-    let (aliases, notes) = (joined(&entity.aliases), entity.notes.as_deref().unwrap_or_default());
-    let edit = html! {
-        div.row.filters { (input("Name", "name", &entity.name)) (input("Type", "type", &entity.kind)) (input("Other names, with commas between", "aliases", &aliases)) }
-        (optional_text_area("Notes", "notes", notes, 3)) (as_shown("aliases", &aliases))
-    };
-    let others = || choices.iter().filter(|other| other.id != entity.id).map(option);
-    let every = || std::iter::once(option(entity)).chain(others());
-    let relate = html! {
-        div.row {
-            (picker("From", "from", every(), entity.id.as_str()))
-            (required("Relationship, such as depends on", "type"))
-            (required_picker("To", "to", every()))
-        }
-        @if choices.len() == limits::PAGE_ITEMS as usize { p.muted { "If the one that you want is not listed, use “Find an entity” first." } }
-    };
-    let merge = html! { div data-ask={ "Merge “" (entity.name) "” into {into}? This cannot be undone." } { (required_picker("Into", "into", others())) } };
     html! {
         div.row {
-            (expandable("Add a relationship", &org.action::<Relate>(&[("back", &here)]), relate, "Add it"))
-            (expandable("Edit", &org.action::<UpdateEntity>(&[this, ("version", &entity.version.to_string()), ("back", &here)]), edit, "Save"))
+            (relate_form(org, entity, choices))
+            (edit_form(org, entity))
             @if entity.author == org.actor.member || org.can(Scope::Review) {
-                (expandable("Merge", &org.action::<MergeEntities>(&[this, ("back", &entity_url(org, "NEW_ID"))]), merge, "Merge them"))
-                (org.button::<DeleteEntity>("Remove", &[this, ("back", &org.url("graph"))], Some(&question("Remove", &entity.name, "Its relationships go too, and its memories stay."))))
+                (merge_form(org, entity, choices))
+                (remove_button(org, entity))
             }
+        }
+    }
+}
+
+/// `back` is the page to return to once it is removed.
+fn relationship_row(org: &OrgRequest, relationship: &Relationship, back: &str) -> Markup {
+    let Relationship { from, from_name, kind, to, to_name, .. } = relationship;
+    let verb = kind.replace('_', " ");
+    let fields = [("from", from.as_str()), ("type", kind), ("to", to.as_str()), ("back", back)];
+    let ask = question("Remove", &format!("{from_name} {verb} {to_name}"), "");
+    html! {
+        div.inline.spread {
+            span {
+                a href=(entity_url(org, from.as_str())) { (from_name) }
+                " " (verb) " "
+                a href=(entity_url(org, to.as_str())) { (to_name) }
+            }
+            @if org.can(Scope::Write) { (org.button::<Unrelate>("Remove", &fields, Some(&ask))) }
         }
     }
 }
 
 pub fn relationships(org: &OrgRequest, details: &EntityDetail) -> Markup {
     let here = entity_url(org, details.entity.id.as_str());
+    let is_cut_short = details.relationships.len() == limits::LIST_ITEMS;
     html! {
-        @if details.relationships.is_empty() { (empty("It has none.")) }
-        @for it in &details.relationships {
-            div.inline.spread {
-                span { a href=(entity_url(org, it.from.as_str())) { (it.from_name) } " " (it.kind.replace('_', " ")) " " a href=(entity_url(org, it.to.as_str())) { (it.to_name) } }
-                @if org.can(Scope::Write) {
-                    (org.button::<Unrelate>("Remove", &[("from", it.from.as_str()), ("type", &it.kind), ("to", it.to.as_str()), ("back", &here)], Some(&question("Remove", &format!("{} {} {}", it.from_name, it.kind.replace('_', " "), it.to_name), ""))))
-                }
+        section {
+            h2 {
+                "Relationships "
+                @if is_cut_short { small { "the " (limits::LIST_ITEMS) " strongest" } }
+            }
+            @if details.relationships.is_empty() { (empty("It has none.")) }
+            @for relationship in &details.relationships {
+                (relationship_row(org, relationship, &here))
             }
         }
     }

@@ -6,8 +6,7 @@ use maud::{Markup, html};
 use teamlore_core::{
     Result,
     access::Scope,
-    graph::{Entity, GetEntity, ListEntities, Subgraph},
-    limits,
+    graph::{Entity, EntityDetail, GetEntity, ListEntities, Subgraph},
     memories::{GetMemory, Preview, links::ListLinks},
     text::sha256,
 };
@@ -42,27 +41,25 @@ fn colour_of(kind: &str) -> String {
     format!("type-{}", usual.unwrap_or_else(|| usize::from(sha256(kind)[0] % TYPE_COLOURS)))
 }
 
-fn entity_node(org: &OrgRequest, entity: &Entity, is_centre: bool) -> Node {
-    let id = entity.id.to_string();
-    let (label, caption) = (entity.name.clone(), entity.kind.replace('_', " "));
+fn entity_node(org: &OrgRequest, entity: &Entity) -> Node {
     Node {
-        href: entity_url(org, &id),
-        id,
-        label,
-        caption,
+        id: entity.id.to_string(),
+        label: entity.name.clone(),
+        caption: entity.kind.replace('_', " "),
+        href: entity_url(org, entity.id.as_str()),
         word: colour_of(&entity.kind),
-        is_centre,
+        is_centre: false,
     }
 }
 
-fn memory_node(org: &OrgRequest, memory: &Preview, is_centre: bool) -> Node {
+fn memory_node(org: &OrgRequest, memory: &Preview) -> Node {
     Node {
         id: memory.id.to_string(),
         label: memory.content.clone(),
         caption: format!("{} {} in {}", memory.status, memory.kind, place(memory.project.as_ref())),
         word: memory.status.to_string(),
         href: org.url_with("graph", &[("memory", memory.id.as_str())]),
-        is_centre,
+        is_centre: false,
     }
 }
 
@@ -83,39 +80,62 @@ async fn around_entity(org: &OrgRequest, name: &str) -> Result<Markup> {
         depth = 1;
         graph = around(depth).await?;
     }
-    let nodes =
-        Vec::from_iter(graph.entities.iter().map(|it| entity_node(org, it, it.id == entity.id)));
+    let node =
+        |drawn: &Entity| Node { is_centre: drawn.id == entity.id, ..entity_node(org, drawn) };
+    let nodes: Vec<Node> = graph.entities.iter().map(node).collect();
     let edges = graph.relationships.iter().map(|it| Edge {
         from: it.from.to_string(),
         to: it.to.to_string(),
         label: it.kind.clone(),
     });
-    let every = if org.can(Scope::Write) { editing::choices(org).await? } else { Vec::new() };
+    let choices = if org.can(Scope::Write) { editing::choices(org).await? } else { Vec::new() };
     Ok(html! {
         section {
-            h2 { (entity.name) " " small { (entity.kind.replace('_', " ")) @if !entity.aliases.is_empty() { ", also called " (joined(&entity.aliases)) } } }
-            @if let Some(notes) = &entity.notes { p.source { (notes) } }
-            nav.tabs aria-label="Hops" {
-                @for (words, hops) in [("One hop", 1), ("Two hops", 2)] { a href=(org.here_with("hops", &hops.to_string())) aria-current=[(hops == depth).then_some("true")] { (words) } }
-            }
-            (diagram("Graph", &nodes, &Vec::from_iter(edges)))
-            @if graph.truncated { p.muted { "Only the " (MAX_DRAWN) " nearest entities are drawn. Its own relationships are listed below." } }
-            @if org.can(Scope::Write) { (editing::entity_controls(org, entity, &every)) }
-        }
-        div.grid {
-            section {
-                h2 { "Relationships " @if details.relationships.len() == limits::LIST_ITEMS { small { "the " (limits::LIST_ITEMS) " strongest" } } }
-                (editing::relationships(org, &details))
-            }
-            section {
-                h2 { "Its newest memories" }
-                @if details.memories.is_empty() { (empty("No memory mentions it.")) } @else {
-                    @for memory in &details.memories { p { (org.memory_link(&memory.id, &memory.content)) } }
-                    a.button href=(org.url_with("memories", &[("entity", entity.id.as_str()), ("project", "")])) { "All its memories" }
+            h2 {
+                (entity.name) " "
+                small {
+                    (entity.kind.replace('_', " "))
+                    @if !entity.aliases.is_empty() { ", also called " (joined(&entity.aliases)) }
                 }
             }
+            @if let Some(notes) = &entity.notes { p.source { (notes) } }
+            nav.tabs aria-label="Hops" {
+                @for (words, hops) in [("One hop", 1), ("Two hops", 2)] {
+                    @let url = org.here_with("hops", &hops.to_string());
+                    a href=(url) aria-current=[(hops == depth).then_some("true")] { (words) }
+                }
+            }
+            (diagram("Graph", &nodes, &Vec::from_iter(edges)))
+            @if graph.truncated {
+                p.muted {
+                    "Only the " (MAX_DRAWN)
+                    " nearest entities are drawn. Its own relationships are listed below."
+                }
+            }
+            @if org.can(Scope::Write) { (editing::entity_controls(org, entity, &choices)) }
+        }
+        div.grid {
+            (editing::relationships(org, &details))
+            (newest_memories(org, &details))
         }
     })
+}
+
+fn newest_memories(org: &OrgRequest, details: &EntityDetail) -> Markup {
+    let all = org.url_with("memories", &[("entity", details.entity.id.as_str()), ("project", "")]);
+    html! {
+        section {
+            h2 { "Its newest memories" }
+            @if details.memories.is_empty() {
+                (empty("No memory mentions it."))
+            } @else {
+                @for memory in &details.memories {
+                    p { (org.memory_link(&memory.id, &memory.content)) }
+                }
+                a.button href=(all) { "All its memories" }
+            }
+        }
+    }
 }
 
 async fn around_memory(org: &OrgRequest, id: &str) -> Result<Markup> {
@@ -135,10 +155,11 @@ async fn around_memory(org: &OrgRequest, id: &str) -> Result<Markup> {
         })
         .await?;
 
-    let mut nodes = vec![memory_node(org, &(&memory).into(), true)];
-    nodes.extend(others.values().map(|it| memory_node(org, &it.into(), false)));
+    let mut nodes = vec![Node { is_centre: true, ..memory_node(org, &Preview::from(&memory)) }];
+    nodes.extend(others.values().map(|other| memory_node(org, &Preview::from(other))));
+    // `others` is a hash map, whose order would differ from one request to the next.
     nodes.sort_by(|a, b| a.id.cmp(&b.id));
-    nodes.extend(entities.items.iter().map(|it| entity_node(org, it, false)));
+    nodes.extend(entities.items.iter().map(|entity| entity_node(org, entity)));
     let linked = links.items.iter().map(|it| Edge {
         from: it.from.to_string(),
         to: it.to.to_string(),
@@ -153,7 +174,9 @@ async fn around_memory(org: &OrgRequest, id: &str) -> Result<Markup> {
         section {
             p { (org.memory_link(&memory.id, &memory.state.content)) }
             (diagram("Graph", &nodes, &Vec::from_iter(linked.chain(mentioned))))
-            @if links.next_cursor.is_some() || entities.next_cursor.is_some() { p.muted { "It has more links than are drawn. Its own page lists them." } }
+            @if links.next_cursor.is_some() || entities.next_cursor.is_some() {
+                p.muted { "It has more links than are drawn. Its own page lists them." }
+            }
         }
     })
 }
@@ -161,21 +184,37 @@ async fn around_memory(org: &OrgRequest, id: &str) -> Result<Markup> {
 pub async fn show(org: OrgRequest) -> Page {
     let entities =
         org.call(org.query.clone().with("memory", "").to_input::<ListEntities>()?).await?;
-    let drawn = match (org.query.get("memory"), org.query.get("entity"), entities.items.first()) {
-        ("", "", None) if org.query.get("query").is_empty() => empty(
-            "No entities here. They are the services, teams and people that memories are about.",
-        ),
-        ("", "", None) => empty("No entity has those words."),
-        ("", "", Some(first)) => around_entity(&org, first.id.as_str()).await?,
-        ("", entity, _) => around_entity(&org, entity).await?,
-        (memory, ..) => around_memory(&org, memory).await?,
+    let memory = org.query.get("memory");
+    let entity = org.query.get("entity");
+    let drawn = if !memory.is_empty() {
+        around_memory(&org, memory).await?
+    } else if !entity.is_empty() {
+        around_entity(&org, entity).await?
+    } else if let Some(first) = entities.items.first() {
+        around_entity(&org, first.id.as_str()).await?
+    } else if org.query.get("query").is_empty() {
+        empty("No entities here. They are the services, teams and people that memories are about.")
+    } else {
+        empty("No entity has those words.")
     };
     let body = html! {
-        form.row.filters role="search" { (org.project_field()) (hidden("entity", org.query.get("entity"))) (input("Find an entity", "query", org.query.get("query"))) button.quiet { "Find" } }
+        form.row.filters role="search" {
+            (org.project_field())
+            (hidden("entity", entity))
+            (input("Find an entity", "query", org.query.get("query")))
+            button.quiet { "Find" }
+        }
         (drawn)
         section {
             h2 { "Entities" }
-            div.row { @for it in &entities.items { a.button href=(entity_url(&org, it.id.as_str())) { (one_line(&it.name, 30)) " " small { (one_line(&it.kind, 20)) } } } }
+            div.row {
+                @for listed in &entities.items {
+                    a.button href=(entity_url(&org, listed.id.as_str())) {
+                        (one_line(&listed.name, 30)) " "
+                        small { (one_line(&listed.kind, 20)) }
+                    }
+                }
+            }
             (org.pager(entities.next_cursor.as_ref()))
             @if org.can(Scope::Write) { (editing::new_entity(&org)) }
         }

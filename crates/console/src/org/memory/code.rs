@@ -23,7 +23,9 @@ fn anchor(anchor: &Anchor, code: &MemoryCode) -> Markup {
     html! {
         p { code { (anchor.path) } " " (badge(standing)) }
         @match (&anchor.quote, broken) {
-            (Some(before), Some(broken)) => (diff(&changed_lines(before, broken.now.as_deref().unwrap_or_default()))),
+            (Some(before), Some(broken)) => {
+                (diff(&changed_lines(before, broken.now.as_deref().unwrap_or_default())))
+            }
             (Some(quote), None) => pre { (quote) },
             (None, _) => {}
         }
@@ -40,10 +42,17 @@ pub async fn section(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
             h2 { "In the repository" }
             @if let Some(file) = &code.file {
                 p { "Its file is " code { (file.path) } "." }
-                @if file.is_behind { p.warning { "The file is behind this memory. " code { "teamlore notes" } " brings it up to date." } }
+                @if file.is_behind {
+                    p.warning {
+                        "The file is behind this memory. " code { "teamlore notes" }
+                        " brings it up to date."
+                    }
+                }
             }
             @for each in &memory.state.anchors { (anchor(each, &code)) }
-            @if memory.stale.is_some() && memory.state.is_live() && may_change(org, memory) { div.row { (mending(org, memory)) } }
+            @if memory.stale.is_some() && memory.state.is_live() && may_change(org, memory) {
+                div.row { (mending(org, memory)) }
+            }
         }
     })
 }

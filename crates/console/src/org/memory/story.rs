@@ -53,24 +53,35 @@ pub async fn links(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
     let cursor = org.query.optional("links")?;
     let mut page =
         org.call(ListLinks { id: memory.id.clone(), all: true, cursor, limit: None }).await?;
+    // Links that only say "related" come last.
     page.items.sort_by_key(|link| link.kind == LinkKind::Related);
     let others = org
         .memories(Vec::from_iter(page.items.iter().map(|it| it.other_end(&memory.id).clone())))
         .await?;
     let linked =
         page.items.iter().filter_map(|link| Some((link, others.get(link.other_end(&memory.id))?)));
+    let shown =
+        linked.filter(|(link, other)| link.kind != LinkKind::Related || other.state.is_live());
     Ok(html! {
         h2 { "Links" }
-        @for (link, other) in linked.filter(|(link, other)| link.kind != LinkKind::Related || other.state.is_live()) {
+        @for (link, other) in shown {
             p {
-                span.muted { (relation(link, memory, other)) } " " (org.memory_link(&other.id, &other.state.content))
-                @if !other.state.is_live() { " " (standing(other.state.status, other.state.retired)) }
+                span.muted { (relation(link, memory, other)) } " "
+                (org.memory_link(&other.id, &other.state.content))
+                @if !other.state.is_live() {
+                    " "
+                    (standing(other.state.status, other.state.retired))
+                }
                 @if let Some(note) = &link.note { " " small { "(" (note) ")" } }
             }
         }
         div.row {
-            @if let Some(next) = &page.next_cursor { a.button href=(org.here_with("links", next)) { "More links" } }
-            a.button href=(org.url_with("graph", &[("memory", memory.id.as_str())])) { "Show in the graph" }
+            @if let Some(next) = &page.next_cursor {
+                a.button href=(org.here_with("links", next)) { "More links" }
+            }
+            a.button href=(org.url_with("graph", &[("memory", memory.id.as_str())])) {
+                "Show in the graph"
+            }
         }
     })
 }
@@ -101,15 +112,26 @@ pub async fn proposal_list(org: &OrgRequest, proposals: &[Proposal]) -> Markup {
         .await;
     html! {
         h2 { "Proposals" }
-        @for it in proposals {
+        @for proposal in proposals {
+            @let reason = proposal.reason.as_ref().map(|reason| names.put_into(reason));
             div.version {
                 p.meta {
-                    (badge(it.status))
-                    a href=(org.url(&format!("proposals/{}", it.id))) { (author(it.author.as_ref())) " proposed to " (it.action.to_string().replace('_', " ")) }
-                    (when(it.created_at))
+                    (badge(proposal.status))
+                    a href=(org.url(&format!("proposals/{}", proposal.id))) {
+                        (author(proposal.author.as_ref()))
+                        " proposed to "
+                        (proposal.action.to_string().replace('_', " "))
+                    }
+                    (when(proposal.created_at))
                 }
-                @for target in it.targets.iter().take(3) { (diff(&names.put_into(&target.diff))) }
-                (facts(&[("Reason", optional(it.reason.as_ref().map(|reason| names.put_into(reason)))), ("Evidence", optional(it.evidence.as_ref())), ("Votes", votes(&it.votes))]))
+                @for target in proposal.targets.iter().take(3) {
+                    (diff(&names.put_into(&target.diff)))
+                }
+                (facts(&[
+                    ("Reason", optional(reason)),
+                    ("Evidence", optional(proposal.evidence.as_ref())),
+                    ("Votes", votes(&proposal.votes)),
+                ]))
             }
         }
     }
@@ -122,7 +144,11 @@ fn revert_button(org: &OrgRequest, memory: &Memory, earlier: &State, version: i3
         ("version", &memory.version.to_string()),
         ("to_version", &version.to_string()),
     ];
-    html! { @if differs && memory.state.is_live() && may_change(org, memory) { (org.button::<Revert>("Go back to this version", &fields, None)) } }
+    html! {
+        @if differs && memory.state.is_live() && may_change(org, memory) {
+            (org.button::<Revert>("Go back to this version", &fields, None))
+        }
+    }
 }
 
 pub async fn history(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
@@ -142,23 +168,40 @@ pub async fn history(org: &OrgRequest, memory: &Memory) -> Result<Markup> {
             page.items.iter().filter_map(|version| version.reason.as_deref()).chain(successors),
         )
         .await;
+    let versions_page = format!("memories/{}/versions", memory.id);
     Ok(html! {
         h2 { "History" }
-        @for (at, it) in page.items.iter().enumerate() {
+        @for (at, entry) in page.items.iter().enumerate() {
+            @let number = entry.version.to_string();
+            @let url = org.url_with(&versions_page, &[("version", &number)]);
+            @let reason = entry.reason.as_ref().map(|reason| names.put_into(reason));
             div.version {
                 p.meta {
-                    strong { "v" (it.version) " " (it.change.to_string().replace('_', " ")) } span { (author(it.actor.as_ref())) } (when(it.changed_at))
-                    a.end href=(org.url_with(&format!("memories/{}/versions", memory.id), &[("version", &it.version.to_string())])) { "Read it whole" }
+                    strong { "v" (number) " " (entry.change.to_string().replace('_', " ")) }
+                    span { (author(entry.actor.as_ref())) }
+                    (when(entry.changed_at))
+                    a.end href=(url) { "Read it whole" }
                 }
-                @if let Some(before) = page.items.get(at + 1) { (diff(&names.put_into(&changes::diff(Some(&before.state), &it.state)))) }
+                // The newest version comes first, so the next entry is the one before this.
+                @if let Some(before) = page.items.get(at + 1) {
+                    (diff(&names.put_into(&changes::diff(Some(&before.state), &entry.state))))
+                }
+                @let objections = html! {
+                    @for remark in &entry.objections {
+                        div {
+                            "by " (remark.name)
+                            @if let Some(note) = &remark.note { ": " (note) }
+                        }
+                    }
+                };
                 (facts(&[
-                    ("Reason", optional(it.reason.as_ref().map(|reason| names.put_into(reason)))),
-                    ("Proposed by", optional(it.proposed_by.as_ref().map(|it| &it.name))),
-                    ("Approvals", votes(&it.approvals)),
-                    ("Votes", votes(&it.votes)),
-                    ("Called wrong", html! { @for remark in &it.objections { div { "by " (remark.name) @if let Some(note) = &remark.note { ": " (note) } } } }),
+                    ("Reason", optional(reason)),
+                    ("Proposed by", optional(entry.proposed_by.as_ref().map(|it| &it.name))),
+                    ("Approvals", votes(&entry.approvals)),
+                    ("Votes", votes(&entry.votes)),
+                    ("Called wrong", objections),
                 ]))
-                @if !it.excerpt { (revert_button(org, memory, &it.state, it.version)) }
+                @if !entry.excerpt { (revert_button(org, memory, &entry.state, entry.version)) }
             }
         }
         (org.pager(page.next_cursor.as_ref()))
@@ -178,13 +221,25 @@ pub async fn version(org: OrgRequest) -> Page {
     let state = &earlier.state;
     let body = html! {
         section {
-            p.meta { (standing(state.status, state.retired)) span { (state.kind) } (when(earlier.updated_at)) (org.memory_link(&current.id, "The memory as it is now")) }
+            p.meta {
+                (standing(state.status, state.retired))
+                span { (state.kind) }
+                (when(earlier.updated_at))
+                (org.memory_link(&current.id, "The memory as it is now"))
+            }
             @if let Some(title) = &state.title { h2 { (title) } }
             pre { (state.content) }
-            @if !state.attributes.is_empty() { pre { (format!("{:#}", serde_json::json!(state.attributes))) } }
+            @if !state.attributes.is_empty() {
+                pre { (format!("{:#}", serde_json::json!(state.attributes))) }
+            }
             (revert_button(&org, &current, state, earlier.version))
         }
-        @if *state != current.state { section { h2 { "What has changed since" } (diff(&changes::diff(Some(state), &current.state))) } }
+        @if *state != current.state {
+            section {
+                h2 { "What has changed since" }
+                (diff(&changes::diff(Some(state), &current.state)))
+            }
+        }
     };
     org.page("memories", &format!("Version {} of {}", earlier.version, current.version), body).await
 }

@@ -51,18 +51,24 @@ fn dependencies(org: &OrgRequest, tasks: &[Task]) -> Markup {
         href: org.url(&format!("tasks/{}", task.id)),
         is_centre: Some(&task.id) == first_open,
     };
-    let edges = drawn.iter().flat_map(|it| {
-        it.depends_on.iter().map(|id| Edge {
-            from: id.to_string(),
-            to: it.id.to_string(),
+    let nodes: Vec<Node> = drawn.iter().map(node).collect();
+    let edges = drawn.iter().flat_map(|task| {
+        task.depends_on.iter().map(|needed| Edge {
+            from: needed.to_string(),
+            to: task.id.to_string(),
             label: String::new(),
         })
     });
     html! {
         @if linked > 0 {
             section {
-                h2 { "Dependencies " @if linked > MAX_DRAWN { small { "the first " (MAX_DRAWN) " of " (linked) ", open ones first" } } }
-                (diagram("Dependencies", &Vec::from_iter(drawn.iter().map(node)), &Vec::from_iter(edges)))
+                h2 {
+                    "Dependencies "
+                    @if linked > MAX_DRAWN {
+                        small { "the first " (MAX_DRAWN) " of " (linked) ", open ones first" }
+                    }
+                }
+                (diagram("Dependencies", &nodes, &Vec::from_iter(edges)))
             }
         }
     }
@@ -77,7 +83,11 @@ fn lane(org: &OrgRequest, state: TaskState, tasks: &[Task], members: &[Member]) 
                 a.title href=(org.url(&format!("tasks/{}", task.id))) data-key="o" { (task.title) }
                 p.meta {
                     span { (task.priority) }
-                    @if task.ready { (badge("ready")) } @else if !task.blocked_by.is_empty() { span { "waits for " (task.blocked_by.len()) } }
+                    @if task.ready {
+                        (badge("ready"))
+                    } @else if !task.blocked_by.is_empty() {
+                        span { "waits for " (task.blocked_by.len()) }
+                    }
                     span { (holder(task, members)) }
                 }
             }
@@ -90,7 +100,12 @@ fn lane(org: &OrgRequest, state: TaskState, tasks: &[Task], members: &[Member]) 
             div {
                 h2 { (badge(state)) " " small { (tasks.len()) } }
                 @for task in tasks.iter().take(shown) { (card(task)) }
-                @if tasks.len() > shown { a.button href=(org.here_with("lane", &state.to_string())) { "Show " (tasks.len() - shown) " more" } }
+                @if tasks.len() > shown {
+                    a.button href=(org.here_with("lane", &state.to_string())) {
+                        "Show " (tasks.len() - shown)
+                        " more"
+                    }
+                }
             }
         }
     }
@@ -98,9 +113,10 @@ fn lane(org: &OrgRequest, state: TaskState, tasks: &[Task], members: &[Member]) 
 
 fn controls(org: &OrgRequest, plan: &Plan, tasks: &[Task]) -> Markup {
     let version = plan.version.to_string();
-    let this = [("id", plan.id.as_str()), ("version", &version)];
-    let (goal, context) =
-        (plan.goal.as_deref().unwrap_or_default(), plan.context.as_deref().unwrap_or_default());
+    let id = ("id", plan.id.as_str());
+    let version = ("version", version.as_str());
+    let goal = plan.goal.as_deref().unwrap_or_default();
+    let context = plan.context.as_deref().unwrap_or_default();
     let earlier = Vec::from_iter(
         tasks.iter().filter(|it| is_open(it)).map(|it| (it.id.as_str(), it.title.as_str())),
     );
@@ -108,13 +124,15 @@ fn controls(org: &OrgRequest, plan: &Plan, tasks: &[Task]) -> Markup {
         div.row.filters {
             (required("Title", "title"))
             (one_of("Priority", "priority", &choices::<AddTask>("priority"), "P2"))
-            }
+        }
         @if !earlier.is_empty() { (several_of("It waits for", "depends_on", earlier)) }
         (optional_text_area("Description", "description", "", 3))
         (optional_text_area("It is done when, one criterion a line", "criteria", "", 2))
     };
     let edit = html! {
-        (input("Title", "title", &plan.title)) (input("Goal", "goal", goal)) (optional_text_area("Context", "context", context, 4))
+        (input("Title", "title", &plan.title))
+        (input("Goal", "goal", goal))
+        (optional_text_area("Context", "context", context, 4))
         (as_shown("title", &plan.title)) (as_shown("goal", goal)) (as_shown("context", context))
     };
     let moves = [
@@ -124,10 +142,16 @@ fn controls(org: &OrgRequest, plan: &Plan, tasks: &[Task]) -> Markup {
     ];
     html! {
         div.row {
-            @if plan.status != PlanStatus::Archived { (expandable("Add a task", &org.url(&format!("plans/{}", plan.id)), new_task, "Add it")) }
-            (expandable("Edit the plan", &org.action::<UpdatePlan>(&this), edit, "Save"))
-            @for (status, words) in moves.into_iter().filter(|it| plan.status.require_move(it.0, plan.counts).is_ok()) {
-                (org.button::<UpdatePlan>(words, &[this[0], this[1], ("status", &status.to_string())], None))
+            @if plan.status != PlanStatus::Archived {
+                @let action = org.url(&format!("plans/{}", plan.id));
+                (expandable("Add a task", &action, new_task, "Add it"))
+            }
+            (expandable("Edit the plan", &org.action::<UpdatePlan>(&[id, version]), edit, "Save"))
+            @for (status, words) in moves {
+                @if plan.status.require_move(status, plan.counts).is_ok() {
+                    @let status = status.to_string();
+                    (org.button::<UpdatePlan>(words, &[id, version, ("status", &status)], None))
+                }
             }
         }
     }
@@ -147,10 +171,14 @@ pub async fn show(org: OrgRequest) -> Page {
             span { (place(plan.project.as_ref())) } span { (optional(plan.goal.as_ref())) }
             span.end #connection { "Not live" }
         }
-        @if let Some(context) = &plan.context { details { summary.muted { "Context" } p.source { (context) } } }
+        @if let Some(context) = &plan.context {
+            details { summary.muted { "Context" } p.source { (context) } }
+        }
         @if org.can(Scope::Write) { div #controls data-renewed { (controls(&org, &plan, &tasks)) } }
         div.board #board data-renewed data-stream=(stream) {
-            @for state in [Todo, Doing, Waiting, Done, Cancelled] { (lane(&org, state, &tasks, &members)) }
+            @for state in [Todo, Doing, Waiting, Done, Cancelled] {
+                (lane(&org, state, &tasks, &members))
+            }
         }
         div #dependencies data-renewed { (dependencies(&org, &tasks)) }
     };

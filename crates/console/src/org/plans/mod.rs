@@ -36,19 +36,31 @@ pub async fn list(org: OrgRequest) -> Page {
                 td { a href=(org.url(&format!("plans/{}", plan.id))) { (plan.title) } }
                 td { (place(plan.project.as_ref())) }
                 td { (badge(plan.status)) }
-                td { progress value=(counts.done) max=(wanted.max(1)) aria-label="Progress" {} " " (counts.done) " of " (wanted) }
+                td {
+                    progress value=(counts.done) max=(wanted.max(1)) aria-label="Progress" {} " "
+                    (counts.done) " of " (wanted)
+                }
                 td { (when(plan.updated_at)) }
             }
         }
     };
     let body = html! {
-        @if page.items.is_empty() { (empty("No plans here. A plan shares out tasks between agents.")) }
-        @else { section { (table("Plans", &["Plan", "Project", "Status", "Done", "Changed"], rows)) (org.pager(page.next_cursor.as_ref())) } }
+        @if page.items.is_empty() {
+            (empty("No plans here. A plan shares out tasks between agents."))
+        } @else {
+            section {
+                (table("Plans", &["Plan", "Project", "Status", "Done", "Changed"], rows))
+                (org.pager(page.next_cursor.as_ref()))
+            }
+        }
         @if org.can(Scope::Write) {
             section {
                 h2 { "New plan" }
                 form method="post" action=(org.url("plans")) {
-                    div.row.filters { (required("Title", "title")) (picker("Belongs to", "project", projects, org.query.get("project"))) }
+                    div.row.filters {
+                        (required("Title", "title"))
+                        (picker("Belongs to", "project", projects, org.query.get("project")))
+                    }
                     (input("Goal", "goal", ""))
                     (optional_text_area("Tasks, one a line", "tasks", "", 4))
                     button { "Create" }
@@ -69,7 +81,6 @@ pub async fn create(org: OrgRequest, body: Bytes) -> Page {
         .map(|title| serde_json::json!({ "title": title }))
         .collect();
     let created = org.call(fit::<CreatePlan>(input, &operation.input)?).await?;
-    Ok(org
-        .redirect_with(Notice::new("Created."), &org.url(&format!("plans/{}", created.plan.id)))
-        .await)
+    let url = org.url(&format!("plans/{}", created.plan.id));
+    Ok(org.redirect_with(Notice::new("Created."), &url).await)
 }

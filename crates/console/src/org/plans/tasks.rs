@@ -21,7 +21,8 @@ use crate::{
     parts::{
         badge, facts,
         forms::{
-            Fields, choices, expandable, input, one_of, optional_text_area, required, several_of,
+            Fields, as_shown, choices, expandable, input, one_of, optional_text_area, required,
+            several_of,
         },
         optional, question, table, text, when,
     },
@@ -42,18 +43,16 @@ pub async fn stuck(org: &OrgRequest) -> Result<Vec<Task>> {
     let project = org.query.optional("project")?;
     let mut tasks = Vec::new();
     for state in [TaskState::Waiting, TaskState::Doing] {
-        tasks.extend(
-            org.every(|cursor, limit| ListTasks {
-                project: project.clone(),
-                state: Some(state),
-                cursor,
-                limit,
-                ..Default::default()
-            })
-            .await?,
-        );
+        let input = |cursor, limit| ListTasks {
+            project: project.clone(),
+            state: Some(state),
+            cursor,
+            limit,
+            ..Default::default()
+        };
+        tasks.extend(org.every(input).await?);
     }
-    let is_left =
+    let is_abandoned =
         |task: &Task| task.holder.is_none() && Utc::now() - task.updated_at > TimeDelta::days(1);
     let active = org
         .every(|cursor, limit| ListPlans {
@@ -66,17 +65,26 @@ pub async fn stuck(org: &OrgRequest) -> Result<Vec<Task>> {
         .await?;
     tasks.retain(|task| {
         active.iter().any(|plan| plan.id == task.plan)
-            && (task.state == TaskState::Waiting || is_left(task))
+            && (task.state == TaskState::Waiting || is_abandoned(task))
     });
     Ok(tasks)
 }
 
 pub async fn list_stuck(org: OrgRequest) -> Page {
     let rows = html! {
-        @for task in stuck(&org).await? { tr { td { (link(&org, &task)) } td { (badge(task.state)) } td { (when(task.updated_at)) } } }
+        @for task in stuck(&org).await? {
+            tr {
+                td { (link(&org, &task)) }
+                td { (badge(task.state)) }
+                td { (when(task.updated_at)) }
+            }
+        }
     };
     let body = html! {
-        p.muted { "These wait for someone, or have been in progress for a day with nobody holding them. No agent will claim them." }
+        p.muted {
+            "These wait for someone, or have been in progress for a day with nobody holding them. \
+             No agent will claim them."
+        }
         section { (table("Stuck tasks", &["Task", "State", "Since"], rows)) }
     };
     org.page("plans", "Stuck tasks", body).await
@@ -90,20 +98,19 @@ pub fn holder(task: &Task, members: &[Member]) -> Markup {
     html! {
         @if let Some(lease) = &task.holder {
             (optional(members.iter().find(|it| it.id == lease.member).map(|it| &it.name)))
-            @if let Some(agent) = &lease.agent { " (" (agent) ")" } "; the lease ends " (when(lease.until))
+            @if let Some(agent) = &lease.agent { " (" (agent) ")" }
+            "; the lease ends " (when(lease.until))
         }
     }
 }
 
-/// The moves that the task's state allows, and the forms that change it. `this` names it and its version.
-fn controls(
-    org: &OrgRequest,
-    task: &Task,
-    plan: &Plan,
-    siblings: &[Task],
-    this: [(&str, &str); 2],
-) -> Markup {
+/// The moves that the task's state allows, and the forms that change it.
+fn controls(org: &OrgRequest, task: &Task, plan: &Plan, siblings: &[Task]) -> Markup {
+    let id = ("id", org.id.as_str());
+    let version = task.version.to_string();
     let is_held = task.holder.is_some();
+    let take_over = question("Take", &task.title, "Its holder loses it.");
+    let ask = is_held.then_some(take_over.as_str());
     let moves = [
         (TaskState::Todo, if is_held { "Free it" } else { "Put it back to do" }),
         (TaskState::Doing, "Start it"),
@@ -112,25 +119,83 @@ fn controls(
         (TaskState::Cancelled, "Cancel it"),
     ];
     let criteria = Vec::from_iter(task.criteria.iter().map(|it| it.text.as_str())).join("\n");
+    let description = task.description.as_deref().unwrap_or_default();
+    let priorities = choices::<UpdateTask>("priority");
     let edit = html! {
-        (hidden("version", this[1].1)) (hidden("was.criteria", &criteria))
-        div.row.filters { (input("Title", "title", &task.title)) (one_of("Priority", "priority", &choices::<UpdateTask>("priority"), &task.priority.to_string())) }
-        (optional_text_area("Description", "description", task.description.as_deref().unwrap_or_default(), 4))
+        (hidden("version", &version))
+        (as_shown("criteria", &criteria))
+        div.row.filters {
+            (input("Title", "title", &task.title))
+            (one_of("Priority", "priority", &priorities, &task.priority.to_string()))
+        }
+        (optional_text_area("Description", "description", description, 4))
         (optional_text_area("It is done when, one criterion a line", "criteria", &criteria, 3))
     };
-    let others = Vec::from_iter(
-        siblings
-            .iter()
-            .filter(|it| it.id != task.id && !task.depends_on.contains(&it.id))
-            .map(|it| (it.id.as_str(), it.title.as_str())),
-    );
+    let others: Vec<_> = siblings
+        .iter()
+        .filter(|other| other.id != task.id && !task.depends_on.contains(&other.id))
+        .map(|other| (other.id.as_str(), other.title.as_str()))
+        .collect();
     html! {
         div.row {
-            @for (state, words) in moves.into_iter().filter(|it| task.require_move(it.0, plan.status).is_ok()) {
-                (org.button::<TransitionTask>(words, &[this[0], this[1], ("state", &state.to_string())], is_held.then_some(&question("Take", &task.title, "Its holder loses it."))))
+            @for (state, words) in moves {
+                @if task.require_move(state, plan.status).is_ok() {
+                    @let state = state.to_string();
+                    @let fields = [id, ("version", &version), ("state", &state)];
+                    (org.button::<TransitionTask>(words, &fields, ask))
+                }
             }
             (expandable("Edit", &org.url(&format!("tasks/{}", task.id)), edit, "Save"))
-            @if !others.is_empty() { (expandable("Add dependencies", &org.action::<ChangeDependencies>(&this), several_of("It waits for", "depends_on", others), "Add them")) }
+            @if !others.is_empty() {
+                @let action = org.action::<ChangeDependencies>(&[id, ("version", &version)]);
+                @let boxes = several_of("It waits for", "depends_on", others);
+                (expandable("Add dependencies", &action, boxes, "Add them"))
+            }
+        }
+    }
+}
+
+fn may_change(org: &OrgRequest, task: &Task) -> bool {
+    org.can(Scope::Write) && task.require_holder(None, &org.actor).is_ok()
+}
+
+fn dependency_list(org: &OrgRequest, task: &Task, siblings: &[Task]) -> Markup {
+    let version = task.version.to_string();
+    let remove_button = |needed: &Task| {
+        let fields = [
+            ("id", org.id.as_str()),
+            ("version", &version),
+            ("depends_on", needed.id.as_str()),
+            ("remove", "true"),
+        ];
+        org.button::<ChangeDependencies>("Remove", &fields, None)
+    };
+    html! {
+        @for needed in siblings.iter().filter(|other| task.depends_on.contains(&other.id)) {
+            div.inline {
+                (badge(needed.state))
+                (link(org, needed))
+                @if may_change(org, task) { (remove_button(needed)) }
+            }
+        }
+    }
+}
+
+fn criteria_list(org: &OrgRequest, task: &Task) -> Markup {
+    let version = task.version.to_string();
+    let may_meet = may_change(org, task) && task.state == TaskState::Doing;
+    let meet_button = |number: u32| {
+        let fields =
+            [("id", org.id.as_str()), ("version", &version), ("criteria", &number.to_string())];
+        org.button::<MeetCriteria>("It is met", &fields, None)
+    };
+    html! {
+        @for (criterion, number) in task.criteria.iter().zip(1..) {
+            div.inline {
+                (badge(if criterion.met { "met" } else { "not_met" }))
+                span { (criterion.text) " " small { (optional(criterion.evidence.as_ref())) } }
+                @if may_meet && !criterion.met { (meet_button(number)) }
+            }
         }
     }
 }
@@ -142,25 +207,15 @@ pub async fn show(org: OrgRequest) -> Page {
     let siblings = tasks_of(&org, &plan.id).await?;
     let members = org.members().await?;
     let memories = org.memories(task.memories.clone()).await?;
-    let version = task.version.to_string();
-    let this = [("id", org.id.as_str()), ("version", version.as_str())];
-    let may_change = org.can(Scope::Write) && task.require_holder(None, &org.actor).is_ok();
-    let needs = html! {
-        @for it in siblings.iter().filter(|it| task.depends_on.contains(&it.id)) {
-            div.inline {
-                (badge(it.state)) (link(&org, it))
-                @if may_change { (org.button::<ChangeDependencies>("Remove", &[this[0], this[1], ("depends_on", it.id.as_str()), ("remove", "true")], None)) }
-            }
+    let plan_link = html! { a href=(org.url(&format!("plans/{}", plan.id))) { (plan.title) } };
+    let needed_by = html! {
+        @for other in siblings.iter().filter(|other| other.depends_on.contains(&task.id)) {
+            div { (link(&org, other)) }
         }
     };
-    let criteria = html! {
-        @for (it, number) in task.criteria.iter().zip(1u32..) {
-            div.inline {
-                (badge(if it.met { "met" } else { "not_met" })) span { (it.text) " " small { (optional(it.evidence.as_ref())) } }
-                @if may_change && !it.met && task.state == TaskState::Doing {
-                    (org.button::<MeetCriteria>("It is met", &[this[0], this[1], ("criteria", &number.to_string())], None))
-                }
-            }
+    let memory_links = html! {
+        @for memory in task.memories.iter().filter_map(|id| memories.get(id)) {
+            div { (org.memory_link(&memory.id, &memory.state.content)) }
         }
     };
     let body = html! {
@@ -169,20 +224,26 @@ pub async fn show(org: OrgRequest) -> Page {
             (facts(&[
                 ("State", badge(task.state)),
                 ("Priority", text(task.priority)),
-                ("Plan", html! { a href=(org.url(&format!("plans/{}", plan.id))) { (plan.title) } }),
+                ("Plan", plan_link),
                 ("Held by", holder(task, &members)),
-                ("Depends on", needs),
-                ("Needed by", html! { @for it in siblings.iter().filter(|it| it.depends_on.contains(&task.id)) { div { (link(&org, it)) } } }),
-                ("Criteria", criteria),
-                ("Memories", html! { @for it in task.memories.iter().filter_map(|id| memories.get(id)) { div { (org.memory_link(&it.id, &it.state.content)) } } }),
+                ("Depends on", dependency_list(&org, task, &siblings)),
+                ("Needed by", needed_by),
+                ("Criteria", criteria_list(&org, task)),
+                ("Memories", memory_links),
             ]))
-            @if may_change { (controls(&org, task, &plan, &siblings, this)) }
+            @if may_change(&org, task) { (controls(&org, task, &plan, &siblings)) }
         }
         section {
             h2 { "Notes" }
-            @for note in &detail.notes { p.meta { span { (note.author) } (when(note.created_at)) } p.source { (note.text) } }
+            @for note in &detail.notes {
+                p.meta { span { (note.author) } (when(note.created_at)) }
+                p.source { (note.text) }
+            }
             @if org.can(Scope::Write) {
-                form.row method="post" action=(org.action::<NoteTask>(&this[..1])) { (required("A note for whoever works on it", "note")) button.quiet { "Add" } }
+                form.row method="post" action=(org.action::<NoteTask>(&[("id", &org.id)])) {
+                    (required("A note for whoever works on it", "note"))
+                    button.quiet { "Add" }
+                }
             }
         }
     };
@@ -200,8 +261,8 @@ pub async fn add(org: OrgRequest, body: Bytes) -> Page {
 pub async fn save(org: OrgRequest, body: Bytes) -> Page {
     let fields = Fields::parse(&body);
     let others = fields.clone().with("criteria", "").with("id", &org.id).to_input()?;
-    let criteria =
-        (fields.get("criteria") != fields.get("was.criteria")).then(|| fields.lines("criteria"));
+    let is_changed = fields.get("criteria") != fields.get("was.criteria");
+    let criteria = is_changed.then(|| fields.lines("criteria"));
     org.call_from_form(UpdateTask { criteria, ..others }).await?;
     Ok(org.redirect_with(Notice::new("Saved."), &org.url(&format!("tasks/{}", org.id))).await)
 }

@@ -8,8 +8,12 @@ use teamlore_core::{
 };
 
 use super::OrgRequest;
-use crate::parts::forms::{hint, input, shortcut_button, text_area};
+use crate::parts::forms::{
+    ButtonStyle::{self, Main, Quiet},
+    hint, input, shortcut_button, text_area,
+};
 
+/// The three ways to settle a conflict between two memories.
 pub fn settle(org: &OrgRequest, this: &Memory, other: &Memory) -> Markup {
     let keep = |kept: &Memory, other: &Memory, both| {
         let version = kept.version.to_string();
@@ -23,38 +27,60 @@ pub fn settle(org: &OrgRequest, this: &Memory, other: &Memory) -> Markup {
         ];
         org.action::<SettleConflict>(&fields)
     };
+    let keep_this = if this.is_exception_to(other) {
+        "Keep this one, as its project's exception"
+    } else {
+        "Keep this one"
+    };
     html! {
         form.row method="post" {
-            (shortcut_button(if this.is_exception_to(other) { "Keep this one, as its project's exception" } else { "Keep this one" }, "1", &keep(this, other, ""), true))
-            (shortcut_button("Keep the other", "2", &keep(other, this, ""), false))
-            (shortcut_button("Both are true", "b", &keep(this, other, "true"), false))
+            (shortcut_button(keep_this, "1", &keep(this, other, ""), Main))
+            (shortcut_button("Keep the other", "2", &keep(other, this, ""), Quiet))
+            (shortcut_button("Both are true", "b", &keep(this, other, "true"), Quiet))
         }
     }
 }
 
 /// The two things that a draft can be to the closest confirmed memory, other than new.
 pub fn about_closest(org: &OrgRequest, draft: &Memory, closest: &Neighbour) -> Markup {
-    let (version, other_version) = (draft.version.to_string(), closest.version.to_string());
-    let pair = [("id", draft.id.as_str()), ("other", closest.id.as_str())];
-    let read = [pair[0], pair[1], ("version", &version), ("other_version", &other_version)];
-    let replace = org.action::<SettleConflict>(&read);
-    let repeat = org.action::<Reconcile>(&[&read[..], &[("verdict", "repeats")]].concat());
-    let (own, its) = (&draft.state.project, &closest.project);
+    let version = draft.version.to_string();
+    let other_version = closest.version.to_string();
+    let pair = [
+        ("id", draft.id.as_str()),
+        ("other", closest.id.as_str()),
+        ("version", &version),
+        ("other_version", &other_version),
+    ];
+    let replace = org.action::<SettleConflict>(&pair);
+    let repeat = org.action::<Reconcile>(&[&pair[..], &[("verdict", "repeats")]].concat());
+    let is_same_project = draft.state.project == closest.project;
+    let is_draft_org_wide = draft.state.project.is_none();
+    let is_closest_org_wide = closest.project.is_none();
     html! {
         form.row method="post" {
-            @if own.is_none() || own == its { (shortcut_button("It replaces this", "1", &replace, false)) }
-            @else if its.is_none() { (shortcut_button("It is an exception to this", "1", &replace, false)) }
-            @if its.is_none() || own == its { (shortcut_button("It repeats this", "2", &repeat, false)) }
+            @if is_same_project || is_draft_org_wide {
+                (shortcut_button("It replaces this", "1", &replace, Quiet))
+            } @else if is_closest_org_wide {
+                (shortcut_button("It is an exception to this", "1", &replace, Quiet))
+            }
+            @if is_same_project || is_closest_org_wide {
+                (shortcut_button("It repeats this", "2", &repeat, Quiet))
+            }
         }
     }
 }
 
 /// A button that opens a form. Rejecting or retiring makes an unsaved edit pointless, so it may drop one.
 fn expandable_form(words: &str, key: &str, action: &str, field: Markup, submit: &str) -> Markup {
+    let rejects_or_retires = key == "r";
     html! {
         details {
             summary.button data-key=(key) { (words) (hint(key)) }
-            form method="post" action=(action) data-discards[key == "r"] { (field) button { (submit) } " " button.quiet type="reset" { "Discard" } }
+            form method="post" action=(action) data-discards[rejects_or_retires] {
+                (field)
+                button { (submit) } " "
+                button.quiet type="reset" { "Discard" }
+            }
         }
     }
 }
@@ -67,32 +93,43 @@ pub fn mending(org: &OrgRequest, memory: &Memory) -> Markup {
     };
     let content = text_area("Text", "content", &memory.state.content, 5);
     html! {
-        form method="post" { (shortcut_button("Still true", "c", &mend(""), true)) }
-        @if !memory.excerpt { (expandable_form("Reword", "e", &mend(""), content, "Save and re-anchor")) }
-        (expandable_form("Retire", "r", &mend("true"), input("Why? Optional.", "note", ""), "Retire it"))
+        form method="post" { (shortcut_button("Still true", "c", &mend(""), Main)) }
+        @if !memory.excerpt {
+            (expandable_form("Reword", "e", &mend(""), content, "Save and re-anchor"))
+        }
+        @let note = input("Why? Optional.", "note", "");
+        (expandable_form("Retire", "r", &mend("true"), note, "Retire it"))
     }
 }
 
-pub fn of(org: &OrgRequest, item: &QueueItem) -> Markup {
+/// The version that a decision on this item must name.
+pub fn version_of(item: &QueueItem) -> i32 {
+    item.proposal.as_ref().and_then(|proposal| proposal.existing_version()).unwrap_or(item.version)
+}
+
+/// A form that is only a button, with the shortcut `c`.
+fn accept_button(words: &str, action: &str, style: ButtonStyle) -> Markup {
+    html! { form method="post" { (shortcut_button(words, "c", action, style)) } }
+}
+
+/// The buttons that decide on an item, which depend on its type.
+pub fn buttons(org: &OrgRequest, item: &QueueItem) -> Markup {
     let memory = &item.memory;
-    let version = item
-        .proposal
-        .as_ref()
-        .and_then(|it| it.existing_version())
-        .unwrap_or(item.version)
-        .to_string();
+    let version = version_of(item).to_string();
     let objections = item.objections.len().to_string();
-    let with = |name, value| {
+    let fields = |status| {
         [
             ("id", item.id.as_str()),
             ("version", version.as_str()),
             ("objections", objections.as_str()),
-            (name, value),
+            ("status", status),
         ]
     };
+    let review = |status| org.action::<Review>(&fields(status));
+    let review_proposal = |status| org.action::<ReviewProposal>(&fields(status));
     let note = input("Why? Optional; the author and their agent see it.", "note", "");
     let content = text_area("Text", "content", &memory.state.content, 5);
-    let one_click_form = |words, action: String, is_main| html! { form method="post" { (shortcut_button(words, "c", &action, is_main)) } };
+    let confirm_style = if item.conflicts.is_empty() { Main } else { Quiet };
     let edit = org.url_with(
         &format!("memories/{}/edit", memory.id),
         &[("project", ""), ("version", &version), ("confirm", "true"), ("back", &org.visitor.here)],
@@ -101,14 +138,19 @@ pub fn of(org: &OrgRequest, item: &QueueItem) -> Markup {
         div.row {
             @match item.item_type {
                 ItemType::Proposal => {
-                    (one_click_form("Approve", org.action::<ReviewProposal>(&with("status", "approved")), true))
-                    (expandable_form("Reject", "r", &org.action::<ReviewProposal>(&with("status", "rejected")), note, "Reject it"))
+                    (accept_button("Approve", &review_proposal("approved"), Main))
+                    @let reject = review_proposal("rejected");
+                    (expandable_form("Reject", "r", &reject, note, "Reject it"))
                 }
                 ItemType::Stale => (mending(org, memory)),
                 other => {
-                    @if other != ItemType::Conflict { (one_click_form("Confirm", org.action::<Review>(&with("status", "confirmed")), item.conflicts.is_empty())) }
-                    @if !memory.excerpt { (expandable_form("Edit", "e", &edit, content, "Save and confirm")) }
-                    (expandable_form("Reject", "r", &org.action::<Review>(&with("status", "rejected")), note, "Reject it"))
+                    @if other != ItemType::Conflict {
+                        (accept_button("Confirm", &review("confirmed"), confirm_style))
+                    }
+                    @if !memory.excerpt {
+                        (expandable_form("Edit", "e", &edit, content, "Save and confirm"))
+                    }
+                    (expandable_form("Reject", "r", &review("rejected"), note, "Reject it"))
                 }
             }
         }

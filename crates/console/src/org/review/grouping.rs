@@ -58,10 +58,7 @@ pub fn filters(org: &OrgRequest, members: &[Member]) -> Markup {
     let authors = [("", "anyone")]
         .into_iter()
         .chain(members.iter().map(|it| (it.id.as_str(), it.name.as_str())));
-    let others = FIELDS
-        .iter()
-        .chain(&["by", "cursor"])
-        .fold(query.clone(), |query, name| query.with(name, ""));
+    let others = query.clone().without(&FIELDS).without(&["by", "cursor"]);
     let is_in_use = FIELDS.iter().chain(&["by"]).any(|name| !query.get(name).is_empty());
     html! {
         details.filters open[is_in_use] {

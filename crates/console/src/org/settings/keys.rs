@@ -6,9 +6,9 @@ use teamlore_core::{
     access::{MemberKind, Scope},
     id::{KeyId, MemberId},
     identity::{
-        keys::{CreateKey, ListKeys, RevokeKey},
+        keys::{CreateKey, Key, ListKeys, RevokeKey},
         members::Member,
-        trusts::{CreateTrust, ListTrusts, parse_claims},
+        trusts::{CreateTrust, ListTrusts, Trust, audience, parse_claims},
     },
 };
 
@@ -42,7 +42,16 @@ fn services(members: &[Member]) -> impl Iterator<Item = (&str, &str)> {
 fn scopes(scopes: &[Scope]) -> Markup {
     // The hidden field sends an empty list when none is ticked, so the operation refuses it instead
     // of using its default scopes.
-    html! { fieldset.row { legend { "Scopes" } (hidden("scopes[]", "")) @for it in scopes { (checkbox(&it.to_string(), "scopes", &it.to_string(), Scope::FOR_AGENTS.contains(it))) } } }
+    html! {
+        fieldset.row {
+            legend { "Scopes" }
+            (hidden("scopes[]", ""))
+            @for scope in scopes {
+                @let name = scope.to_string();
+                (checkbox(&name, "scopes", &name, Scope::FOR_AGENTS.contains(scope)))
+            }
+        }
+    }
 }
 
 fn revoke(org: &OrgRequest, id: &KeyId, name: &str) -> Markup {
@@ -53,32 +62,60 @@ fn revoke(org: &OrgRequest, id: &KeyId, name: &str) -> Markup {
     )
 }
 
+fn key_row(org: &OrgRequest, key: &Key, members: &[Member]) -> Markup {
+    let owner = members.iter().find(|member| member.id == key.member);
+    let scopes = owner.map_or(Vec::new(), |owner| usable_scopes(key, owner.role, owner.kind));
+    let has_expired = key.expires_at.is_some_and(|end| end <= chrono::Utc::now());
+    html! {
+        tr {
+            td { (key.name) " " (badge(key.kind)) }
+            td { (name_of(members, &key.member)) }
+            td {
+                (joined(scopes))
+                @if let Some(projects) = &key.projects { div.muted { "in " (joined(projects)) } }
+            }
+            td {
+                (when(key.created_at))
+                @if let Some(end) = key.expires_at {
+                    div.muted { @if has_expired { "expired " } @else { "expires " } (when(end)) }
+                }
+            }
+            td {
+                @if key.revoked_at.is_some() {
+                    (badge("revoked"))
+                } @else if has_expired {
+                    (badge("expired"))
+                } @else if owner.is_none() {
+                    (badge("member_removed"))
+                } @else {
+                    (revoke(org, &key.id, &key.name))
+                }
+            }
+        }
+    }
+}
+
 pub async fn keys(org: OrgRequest) -> Page {
     let page = org.call_with_filters::<ListKeys>().await?;
     let members = org.members().await?;
-    let rows = html! {
-        @for key in &page.items {
-            tr {
-                td { (key.name) " " (badge(key.kind)) }
-                td { (name_of(&members, &key.member)) }
-                @let owner = members.iter().find(|member| member.id == key.member);
-                td { (joined(owner.map_or(Vec::new(), |owner| usable_scopes(key, owner.role, owner.kind)))) @if let Some(projects) = &key.projects { div.muted { "in " (joined(projects)) } } }
-                @let has_expired = key.expires_at.is_some_and(|end| end <= chrono::Utc::now());
-                td { (when(key.created_at)) @if let Some(end) = key.expires_at { div.muted { @if has_expired { "expired " } @else { "expires " } (when(end)) } } }
-                td { @if key.revoked_at.is_some() { (badge("revoked")) } @else if has_expired { (badge("expired")) } @else if is_removed(&members, &key.member) { (badge("member_removed")) } @else { (revoke(&org, &key.id, &key.name)) } }
-            }
-        }
-    };
-    let owners =
-        [("", "Me")].into_iter().chain(services(&members).filter(|_| org.can(Scope::Admin)));
+    let rows = html! { @for key in &page.items { (key_row(&org, key, &members)) } };
+    let mut owners = vec![("", "Me")];
+    if org.can(Scope::Admin) {
+        owners.extend(services(&members));
+    }
     let body = html! {
-        section { (table("Keys and apps", &["Name", "Member", "Scopes", "Made", ""], rows)) (org.pager(page.next_cursor.as_ref())) }
+        section {
+            (table("Keys and apps", &["Name", "Member", "Scopes", "Made", ""], rows))
+            (org.pager(page.next_cursor.as_ref()))
+        }
         @if org.can(Scope::Write) {
             section {
                 h2 { "New key" }
                 form method="post" action=(org.action::<CreateKey>(&[])) {
                     div.row {
-                        (required("What it is for", "name")) (picker("Whose", "member", owners, "")) (input("Only in these projects", "projects", ""))
+                        (required("What it is for", "name"))
+                        (picker("Whose", "member", owners, ""))
+                        (input("Only in these projects", "projects", ""))
                         label { "Expires" input type="date" name="expires_at"; }
                     }
                     (scopes(&org.actor.scopes()))
@@ -90,6 +127,14 @@ pub async fn keys(org: OrgRequest) -> Page {
     super::page(&org, body).await
 }
 
+/// Returns the claims as `name=value`, with no quotes around a string.
+fn claims_of(trust: &Trust) -> String {
+    joined(trust.claims.iter().map(|(name, value)| match value.as_str() {
+        Some(text) => format!("{name}={text}"),
+        None => format!("{name}={value}"),
+    }))
+}
+
 pub async fn trusts(org: OrgRequest) -> Page {
     let page = org.call_with_filters::<ListTrusts>().await?;
     let members = org.members().await?;
@@ -97,26 +142,45 @@ pub async fn trusts(org: OrgRequest) -> Page {
     let rows = html! {
         @for trust in &page.items {
             tr {
-                td { (trust.issuer) div.muted { (joined(trust.claims.iter().map(|(name, value)| format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), String::from))))) } }
+                td { (trust.issuer) div.muted { (claims_of(trust)) } }
                 td { (name_of(&members, &trust.member)) " in " (joined(&trust.projects)) }
                 td { (joined(&trust.scopes)) }
-                td { @if is_removed(&members, &trust.member) { (badge("service_removed")) } @else { (revoke(&org, &trust.id, &trust.name)) } }
+                td {
+                    @if is_removed(&members, &trust.member) {
+                        (badge("service_removed"))
+                    } @else {
+                        (revoke(&org, &trust.id, &trust.name))
+                    }
+                }
             }
         }
     };
+    let audience = audience(org.visitor.app.settings.base(), &org.actor.org_slug);
+    let project_options =
+        projects.iter().map(|project| (project.id.as_str(), project.slug.as_str()));
+    let claims_label =
+        "Exact claims, one a line, such as repository_id=123456 and ref=refs/heads/main";
     let body = html! {
-        section { (table("Trusts", &["Issuer and claims", "Acts as", "Scopes", ""], rows)) (org.pager(page.next_cursor.as_ref())) }
+        section {
+            (table("Trusts", &["Issuer and claims", "Acts as", "Scopes", ""], rows))
+            (org.pager(page.next_cursor.as_ref()))
+        }
         section {
             h2 { "Trust a CI system" }
-            p.muted { "Its jobs then need no stored secret. Their tokens' audience must be " code { (teamlore_core::identity::trusts::audience(org.visitor.app.settings.base(), &org.actor.org_slug)) } "." }
-            @if services(&members).next().is_none() || projects.is_empty() { p { "First add a service under Members, and create a project." } } @else {
+            p.muted {
+                "Its jobs then need no stored secret. Their tokens' audience must be "
+                code { (audience) } "."
+            }
+            @if services(&members).next().is_none() || projects.is_empty() {
+                p { "First add a service under Members, and create a project." }
+            } @else {
                 form method="post" action=(org.url("settings/trusts")) {
                     div.row {
                         (input("Issuer", "issuer", "https://token.actions.githubusercontent.com"))
                         (picker("Service", "member", services(&members), ""))
-                        (required_picker("In the project", "project", projects.iter().map(|it| (it.id.as_str(), it.slug.as_str()))))
+                        (required_picker("In the project", "project", project_options))
                     }
-                    div.row { (text_area("Exact claims, one a line, such as repository_id=123456 and ref=refs/heads/main", "claims", "", 3)) }
+                    div.row { (text_area(claims_label, "claims", "", 3)) }
                     (scopes(&[Scope::Read, Scope::Write, Scope::Report]))
                     button { "Trust it" }
                 }

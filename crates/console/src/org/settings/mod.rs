@@ -11,6 +11,7 @@ use teamlore_core::access::Scope;
 use super::OrgRequest;
 use crate::{layout::Page, parts::text};
 
+/// Each tab's label, its page, and the scope that a member needs to see it.
 const TABS: [(&str, &str, Scope); 6] = [
     ("Members", "settings", Scope::Read),
     ("Keys and apps", "settings/keys", Scope::Read),
@@ -21,8 +22,7 @@ const TABS: [(&str, &str, Scope); 6] = [
 ];
 
 async fn page(org: &OrgRequest, body: Markup) -> Page {
-    let tabs = Vec::from_iter(
-        TABS.iter().filter(|it| org.can(it.2)).map(|(name, page, _)| (text(name), org.url(page))),
-    );
+    let allowed = TABS.iter().filter(|(_, _, scope)| org.can(*scope));
+    let tabs: Vec<_> = allowed.map(|(label, page, _)| (text(label), org.url(page))).collect();
     org.page("settings", "Settings", html! { (org.tabs(&tabs)) (body) }).await
 }

@@ -22,28 +22,47 @@ pub async fn show(org: OrgRequest) -> Page {
     let or_none = |value: Option<String>| {
         text(value.filter(|it| !it.is_empty()).as_deref().unwrap_or("none"))
     };
+    let database = &status.database;
+    let versions = format!(
+        "PostgreSQL {}, pgvector {}, migration {}",
+        database.postgresql, database.pgvector, database.migration
+    );
+    let embedder = html! { (status.embedder) " " @if !status.embedder_works { (badge("down")) } };
+    let org_limit = status.org_rate_limit.map(|limit| format!("{limit} requests a minute"));
+    let rate_limit =
+        status.rate_limit.map(|limit| format!("{limit} requests a minute for one credential"));
+    let configuration = facts(&[
+        ("Version", text(&status.version)),
+        ("Public URL", text(&status.public_url)),
+        ("Database", text(versions)),
+        ("Embedder", embedder),
+        ("To embed", text(format!("{} passages", database.embedding_backlog))),
+        ("Chat model", or_none(status.chat_model)),
+        ("Single sign-on", or_none(Some(joined(&status.sign_on)))),
+        ("Org's limit", or_none(org_limit)),
+        ("Quota", or_none(status.memory_quota.map(|quota| format!("{quota} memories")))),
+        ("Rate limit", or_none(rate_limit)),
+    ]);
     let body = html! {
         section {
             h2 { "Configuration " small { "set by the server's operator" } }
-            (facts(&[
-                ("Version", text(&status.version)),
-                ("Public URL", text(&status.public_url)),
-                ("Database", text(format!("PostgreSQL {}, pgvector {}, migration {}", status.database.postgresql, status.database.pgvector, status.database.migration))),
-                ("Embedder", html! { (status.embedder) " " @if !status.embedder_works { (badge("down")) } }),
-                ("To embed", text(format!("{} passages", status.database.embedding_backlog))),
-                ("Chat model", or_none(status.chat_model)),
-                ("Single sign-on", or_none(Some(joined(&status.sign_on)))),
-                ("Org's limit", or_none(status.org_rate_limit.map(|it| format!("{it} requests a minute")))),
-                ("Quota", or_none(status.memory_quota.map(|it| format!("{it} memories")))),
-                ("Rate limit", or_none(status.rate_limit.map(|it| format!("{it} requests a minute for one credential")))),
-            ]))
+            (configuration)
         }
         @if let Some(page) = storage {
+            @let rows = html! {
+                @for row in &page.items {
+                    @let kilobytes_rounded_up = (row.bytes + 999) / 1_000;
+                    tr {
+                        td { (place(row.project.as_ref())) }
+                        td { (row.memories) }
+                        td { (row.versions) }
+                        td { (kilobytes_rounded_up) " kB" }
+                    }
+                }
+            };
             section {
                 h2 { "Storage" }
-                (table("Storage", &["Project", "Memories", "Versions", "Text and vectors"], html! { @for row in &page.items {
-                    tr { td { (place(row.project.as_ref())) } td { (row.memories) } td { (row.versions) } td { ((row.bytes + 999) / 1_000) " kB" } }
-                } }))
+                (table("Storage", &["Project", "Memories", "Versions", "Text and vectors"], rows))
                 (org.pager(page.next_cursor.as_ref()))
             }
         }
