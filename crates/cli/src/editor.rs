@@ -2,7 +2,7 @@
 
 use std::{env, fs, io::IsTerminal, process::Command};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempPath;
 
 const USUAL_EDITOR: &str = if cfg!(windows) { "notepad" } else { "vi" };
@@ -16,8 +16,11 @@ pub fn edit(text: &str) -> Result<Draft> {
     let chosen = ["VISUAL", "EDITOR"]
         .iter()
         .find_map(|name| env::var(name).ok().filter(|it| !it.is_empty()));
-    let editor = chosen.or_else(|| std::io::stdin().is_terminal().then(|| USUAL_EDITOR.into()));
-    let editor = editor.context("give the new text or an option, or set EDITOR")?;
+    let editor = match chosen {
+        Some(editor) => editor,
+        None if std::io::stdin().is_terminal() => USUAL_EDITOR.into(),
+        None => bail!("give the new text or an option, or set EDITOR"),
+    };
     let file =
         tempfile::Builder::new().prefix("teamlore-").suffix(".md").tempfile()?.into_temp_path();
     fs::write(&file, format!("{text}\n"))?;

@@ -58,6 +58,7 @@ pub fn is_executable(path: &Path) -> bool {
 pub fn set_executable(path: &Path, executable: bool) -> Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let mode = fs::metadata(path)?.permissions().mode() & !0o111;
+    // Whoever may read it may then run it.
     let mode = if executable { mode | (mode & 0o444) >> 2 } else { mode };
     Ok(fs::set_permissions(path, fs::Permissions::from_mode(mode))?)
 }

@@ -2,9 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
@@ -24,6 +23,9 @@ const FILE: &str = "logins.json";
 /// command.
 const REFRESH_MARGIN: TimeDelta = TimeDelta::minutes(20);
 
+/// A token is taken to last no longer than this, whatever the server says.
+const MAX_TOKEN_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Login {
     /// Identifies the login, and stays the same when its tokens are renewed.
@@ -35,7 +37,7 @@ pub struct Login {
 
 impl From<Tokens> for Login {
     fn from(tokens: Tokens) -> Self {
-        let expires_at = Utc::now() + tokens.expires_in.min(std::time::Duration::from_secs(86_400));
+        let expires_at = Utc::now() + tokens.expires_in.min(MAX_TOKEN_LIFE);
         Self {
             id: teamlore_core::id::random_text(16),
             access_token: tokens.access_token,
@@ -79,7 +81,12 @@ impl Logins {
     pub async fn set(url: &Url, login: Option<Login>) -> Result<Option<Login>> {
         Self::update(async |logins| {
             let earlier = logins.servers.remove(&origin(url));
-            logins.current.take_if(|it| http_url(it).is_ok_and(|it| origin(&it) == origin(url)));
+            let is_this_server = |current: &str| {
+                http_url(current).is_ok_and(|current| origin(&current) == origin(url))
+            };
+            if logins.current.as_deref().is_some_and(is_this_server) {
+                logins.current = None;
+            }
             if let Some(login) = login {
                 logins.servers.insert(origin(url), login);
                 logins.current = Some(url.to_string());
@@ -103,9 +110,37 @@ fn local_access() -> Option<(Url, Secret)> {
     None
 }
 
+/// Returns the owner's key of the server at `url`, if that runs on this machine.
+fn owners_key(url: &Url) -> Option<Secret> {
+    let (own_url, key) = local_access()?;
+    (origin(&own_url) == origin(url)).then_some(key)
+}
+
 /// Whether the server runs on this machine, which then has its owner's key.
 pub fn has_owners_key(url: &Url) -> bool {
-    local_access().is_some_and(|(own, _)| origin(&own) == origin(url))
+    owners_key(url).is_some()
+}
+
+/// Returns the server that is used when a command names none. `has_key` is for TEAMLORE_TOKEN.
+fn usual_url(has_key: bool) -> Result<Url> {
+    if let Some(url) = setting("TEAMLORE_URL") {
+        return server_url(&url).context("TEAMLORE_URL");
+    }
+    if (has_key || setting("TEAMLORE_DATA_DIR").is_some())
+        && let Some((url, _)) = local_access()
+    {
+        return Ok(url);
+    }
+    if has_key {
+        return http_url(DEFAULT_URL);
+    }
+    if let Some(current) = Logins::read()?.current {
+        return http_url(&current);
+    }
+    match local_access() {
+        Some((url, _)) => http_url(url.as_str()),
+        None => http_url(DEFAULT_URL),
+    }
 }
 
 pub struct Server {
@@ -118,52 +153,32 @@ impl Server {
     /// `named` may come from a repository's settings, so TEAMLORE_TOKEN does not follow it elsewhere.
     pub fn find(named: Option<&str>) -> Result<Self> {
         let key = setting("TEAMLORE_TOKEN").map(|key| Secret::from(key.as_str()));
-        let usual = match (
-            setting("TEAMLORE_URL"),
-            key.is_some() || setting("TEAMLORE_DATA_DIR").is_some(),
-        ) {
-            (Some(url), _) => Some(server_url(&url).context("TEAMLORE_URL")?),
-            (None, true) => local_access().map(|(url, _)| url),
-            (None, false) => None,
-        };
-        let usual = match (usual, &key) {
-            (Some(url), _) => url,
-            (None, Some(_)) => http_url(DEFAULT_URL)?,
-            (None, None) => http_url(
-                &Logins::read()?
-                    .current
-                    .or_else(|| Some(local_access()?.0.into()))
-                    .unwrap_or(DEFAULT_URL.into()),
-            )?,
-        };
-        let url = named.map_or_else(|| Ok(usual.clone()), server_url)?;
-        Ok(Self { key: key.filter(|_| origin(&url) == origin(&usual)), url })
+        let usual = usual_url(key.is_some())?;
+        let Some(named) = named else { return Ok(Self { url: usual, key }) };
+        let url = server_url(named)?;
+        let key = if origin(&url) == origin(&usual) { key } else { None };
+        Ok(Self { url, key })
     }
 
     /// Tells one credential from another without asking the server, and without giving it away.
     pub fn fingerprint(&self) -> Result<String> {
-        let own = || {
-            local_access().filter(|(url, _)| origin(url) == origin(&self.url)).map(|(_, key)| key)
-        };
-        let login = if self.key.is_none() {
-            Logins::read()?.servers.remove(&origin(&self.url))
+        let known = if let Some(key) = &self.key {
+            key.clone()
+        } else if let Some(login) = Logins::read()?.servers.get(&origin(&self.url)) {
+            login.id.as_str().into()
         } else {
-            None
+            owners_key(&self.url).context("you are not signed in")?
         };
-        let known = login
-            .map(|it| it.id.as_str().into())
-            .or(self.key.clone())
-            .or_else(own)
-            .context("you are not signed in")?;
         Ok(hex::encode(&sha256(format!("offline {}", known.expose()))[..8]))
     }
 
     /// Where a GitHub job gets its ID token, and with what. The token goes only to the server that the job names.
     fn github_job(&self) -> Option<(String, String)> {
         let named = server_url(&setting("TEAMLORE_URL")?).ok()?;
-        let job =
-            setting("ACTIONS_ID_TOKEN_REQUEST_URL").zip(setting("ACTIONS_ID_TOKEN_REQUEST_TOKEN"));
-        job.filter(|_| named == self.url)
+        if named != self.url {
+            return None;
+        }
+        Some((setting("ACTIONS_ID_TOKEN_REQUEST_URL")?, setting("ACTIONS_ID_TOKEN_REQUEST_TOKEN")?))
     }
 
     pub async fn client(&self) -> Result<Client> {
@@ -178,7 +193,8 @@ impl Server {
             || has_owners_key(&self.url))
     }
 
-    /// TEAMLORE_TOKEN, a GitHub job's token, a login, or on the server's own machine its owner's key. `renew` refreshes a login early.
+    /// Returns the first of: TEAMLORE_TOKEN, a GitHub job's token, a login, and on the server's own
+    /// machine its owner's key. `renew` refreshes a login early.
     pub async fn credential(&self, renew: bool) -> Result<Secret> {
         if let Some(key) = &self.key {
             return Ok(key.clone());
@@ -186,18 +202,15 @@ impl Server {
         let url = &self.url;
         let origin = origin(&self.url);
         if let Some((address, token)) = self.github_job() {
-            let audience = trusts::audience(
-                url.as_str(),
-                &setting("TEAMLORE_ORG").unwrap_or("default".into()),
-            );
+            let org = setting("TEAMLORE_ORG").unwrap_or("default".into());
+            let audience = trusts::audience(url.as_str(), &org);
             return Ok(github_id_token(http_url(&address)?, &token, &audience).await?);
         }
         let Some(login) = Logins::read()?.servers.remove(&origin) else {
-            let owner_key =
-                local_access().filter(|(own, _)| self::origin(own) == origin).map(|(_, key)| key);
-            return owner_key.with_context(|| {
+            return owners_key(url).with_context(|| {
                 format!(
-                    "no key; run `teamlore login {origin}`, or set TEAMLORE_URL and TEAMLORE_TOKEN. With no server, run `teamlore init --no-server`"
+                    "no key; run `teamlore login {origin}`, or set TEAMLORE_URL and TEAMLORE_TOKEN. \
+                     With no server, run `teamlore init --no-server`"
                 )
             });
         };

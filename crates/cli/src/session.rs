@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use teamlore_client::Client;
 use teamlore_core::{
-    id::MemberId,
-    id::MemoryId,
+    id::{MemberId, MemoryId},
     identity::members::{ListMembers, Member},
     memories::{GetMemory, Memory},
     operation::Operation,
@@ -34,7 +33,8 @@ impl Session {
         ensure!(
             !root.is_some_and(|root| keeps_off_servers(&root)),
             "this command needs a server, and this repository is set up for none; \
-     `teamlore init --url URL` connects one, and TEAMLORE_URL names one for a single command"
+             `teamlore init --url URL` connects one, \
+             and TEAMLORE_URL names one for a single command"
         );
         let client = Server::find(None)?.client().await?.on_created_project(tell_of_new_project);
         Ok(Self { client, json })

@@ -38,7 +38,9 @@ pub fn for_command_line(refusal: &str, cli: &Command, matches: &ArgMatches) -> S
     let quoted_name = pattern(r"`([a-z_]+)(?:\[\d+\])?`( scope)?");
     let reword = |found: &Captures| {
         let name = &found[1];
-        let is_a_value = found.get(2).is_some() || typed.iter().any(|value| value == name);
+        // A scope, or something that the user typed, may be spelled like a field.
+        let is_a_scope = found.get(2).is_some();
+        let is_a_value = is_a_scope || typed.iter().any(|value| value == name);
         let flag =
             command.get_arguments().find(|it| it.get_id() == name).and_then(|it| it.get_long());
         let other_command = COMMANDS.iter().find(|(operation, _)| *operation == name);

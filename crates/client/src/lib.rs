@@ -4,7 +4,7 @@ mod oauth;
 
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use teamlore_core::{
@@ -26,7 +26,7 @@ pub enum Error {
     #[error("cannot reach Teamlore at {0}{advice}", advice = certificate_advice(.1))]
     Unreachable(Url, #[source] reqwest::Error),
     #[error("{0} answered {1}, and not as Teamlore does")]
-    NotTeamlore(Url, reqwest::StatusCode),
+    NotTeamlore(Url, StatusCode),
     #[error("{0}")]
     Request(String),
     #[error("{description}")]
@@ -38,7 +38,8 @@ pub enum Error {
 /// The HTTP library passes TLS faults on only as text.
 fn certificate_advice(error: &reqwest::Error) -> &'static str {
     if format!("{error:?}").contains("UnknownIssuer") {
-        " (a private certificate authority signed its certificate; add that authority to the system's, or name its file in SSL_CERT_FILE)"
+        " (a private certificate authority signed its certificate; \
+         add that authority to the system's, or name its file in SSL_CERT_FILE)"
     } else {
         ""
     }
@@ -56,7 +57,7 @@ impl Error {
     pub fn is_outage(&self) -> bool {
         match self {
             Self::Unreachable(..) => true,
-            Self::Refused(problem) => problem.status >= 429,
+            Self::Refused(problem) => problem.status >= StatusCode::TOO_MANY_REQUESTS.as_u16(),
             Self::NotTeamlore(_, status) => status.is_server_error(),
             _ => false,
         }
@@ -243,8 +244,10 @@ impl Client {
             return Ok(response);
         }
         let body = response.bytes().await.map_err(|error| self.unreachable(error))?;
-        Err(serde_json::from_slice(&body)
-            .map_or_else(|_| Error::NotTeamlore(self.url.clone(), status), Error::Refused))
+        match serde_json::from_slice(&body) {
+            Ok(problem) => Err(Error::Refused(problem)),
+            Err(_) => Err(Error::NotTeamlore(self.url.clone(), status)),
+        }
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Error {
@@ -257,12 +260,15 @@ impl Client {
         let method: Method = method.parse().map_err(|_| no_route())?;
         let mut segments = Vec::new();
         for segment in path.split('/') {
-            segments.push(match path_field(segment) {
-                None => segment.to_owned(),
-                Some(name) => (fields.shift_remove(name).as_ref().map(as_text))
-                    .filter(|text| !text.trim_matches('.').is_empty())
-                    .ok_or_else(|| Error::Request(format!("`{name}` is required")))?,
-            });
+            let Some(name) = path_field(segment) else {
+                segments.push(segment.to_owned());
+                continue;
+            };
+            let value = fields.shift_remove(name).as_ref().map(as_text).unwrap_or_default();
+            if value.trim_matches('.').is_empty() {
+                return Err(Error::Request(format!("`{name}` is required")));
+            }
+            segments.push(value);
         }
         let mut url = self.url.clone();
         url.path_segments_mut().map_err(|()| no_route())?.pop_if_empty().extend(segments);

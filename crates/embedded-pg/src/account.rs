@@ -1,9 +1,7 @@
 //! The system account that PostgreSQL runs as, since it refuses to run as root.
 
 use std::{
-    fs::{
-        DirBuilder, {self},
-    },
+    fs::{self, DirBuilder},
     os::unix::{
         fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown},
         process::CommandExt,
@@ -39,7 +37,8 @@ impl Account {
         Ok(Self(Some((user.uid.as_raw(), user.gid.as_raw()))))
     }
 
-    /// Out of this process's group, so that Ctrl-C lets requests finish before PostgreSQL stops.
+    /// The command runs outside this process's group, so that Ctrl-C lets requests finish before
+    /// PostgreSQL stops.
     pub fn command(self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/").stdin(Stdio::null());
@@ -64,9 +63,11 @@ impl Account {
         if self.0.is_none() {
             return Ok(());
         }
+        const GROUP_AND_OTHERS_MAY_ENTER: u32 = 0o011;
         let mode = fs::metadata(folder)?.mode();
-        if mode & 0o011 != 0o011 {
-            fs::set_permissions(folder, fs::Permissions::from_mode(mode | 0o011))?;
+        let wanted = mode | GROUP_AND_OTHERS_MAY_ENTER;
+        if mode != wanted {
+            fs::set_permissions(folder, fs::Permissions::from_mode(wanted))?;
         }
         if !self.command("test").arg("-x").arg(folder).status()?.success() {
             bail!(

@@ -22,20 +22,18 @@ impl Folders {
     pub async fn dump(&self, mut file: File) -> Result<()> {
         let sockets = recorded_socket_folder(&self.cluster())
             .context("the managed PostgreSQL is not running")?;
-        let mut dump = client(
-            Account::for_cluster(&self.cluster())?,
-            &self.programs().await?,
-            "pg_dump",
-            &sockets,
-        );
+        let account = Account::for_cluster(&self.cluster())?;
+        let mut dump = client(account, &self.programs().await?, "pg_dump", &sockets);
         // Through a pipe: straight to a file, it would append its table of contents again.
         let mut dump = dump
             .args(["--format=custom", "postgres"])
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let copied =
-            dump.stdout.take().map(|mut output| io::copy(&mut output, &mut file)).transpose();
+        let copied = match dump.stdout.take() {
+            Some(mut output) => io::copy(&mut output, &mut file),
+            None => Ok(0),
+        };
         let ended = dump.wait_with_output()?;
         copied.context("cannot write the backup")?;
         ensure!(

@@ -1,9 +1,7 @@
 //! Installs PostgreSQL and pgvector from conda-forge into the cache folder.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     path::{Path, PathBuf},
 };
 
@@ -24,10 +22,12 @@ pub(crate) async fn programs(cache_dir: &Path, major: u32) -> Result<PathBuf> {
     if !finished.exists() {
         let lock = File::create(cache_dir.join("postgresql.lock"))?;
         let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        // Another process may have installed it while this one waited for the lock.
         if !finished.exists() {
             tracing::info!("Installing PostgreSQL {major} with pgvector into {}", prefix.display());
             install(cache_dir, &prefix, major).await.context(
-                "cannot install PostgreSQL from conda-forge; without network access, set TEAMLORE_DATABASE_URL",
+                "cannot install PostgreSQL from conda-forge; \
+                 without network access, set TEAMLORE_DATABASE_URL",
             )?;
             File::create(finished)?;
         }

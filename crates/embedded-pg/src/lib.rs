@@ -8,9 +8,7 @@ mod install;
 
 use std::{
     convert::Infallible,
-    fs::{
-        File, TryLockError, {self},
-    },
+    fs::{self, File, TryLockError},
     io::ErrorKind,
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
@@ -54,7 +52,7 @@ impl Folders {
         self.data.join("postgres")
     }
 
-    /// Those of the version that made the data folder.
+    /// Returns the folder of PostgreSQL's programs, in the version that made the data folder.
     pub async fn programs(&self) -> Result<PathBuf> {
         let major = match fs::read_to_string(self.cluster().join("PG_VERSION")) {
             Ok(version) => {
@@ -208,8 +206,9 @@ fn create_cluster(programs: &Path, cluster: &Path, account: Account) -> Result<(
 }
 
 fn recorded_socket_folder(cluster: &Path) -> Option<PathBuf> {
+    const SOCKET_FOLDER_LINE: usize = 4;
     let status = fs::read_to_string(cluster.join("postmaster.pid")).ok()?;
-    status.lines().nth(4).map(PathBuf::from)
+    status.lines().nth(SOCKET_FOLDER_LINE).map(PathBuf::from)
 }
 
 /// Finds a PostgreSQL that outlived its server, and clears the traces of one that died with it.

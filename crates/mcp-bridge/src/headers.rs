@@ -10,7 +10,7 @@ pub struct Handshake {
     client: Option<String>,
 }
 
-/// As MCP wraps a value that a header cannot carry.
+/// Wraps a value that a header cannot carry, in the way that MCP does.
 fn fit_for_a_header(text: &str) -> String {
     let is_plain = text.trim() == text
         && !text.starts_with("=?")

@@ -30,14 +30,19 @@ use self::headers::Handshake;
 const TIMEOUT: Duration = Duration::from_secs(15);
 /// An editor gives up on a server that is slow to start.
 const TIMEOUT_AT_START: Duration = Duration::from_secs(3);
-const PAUSE: Duration = Duration::from_millis(250);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+// JSON-RPC's error codes.
+const PARSE_ERROR: i32 = -32700;
+const METHOD_NOT_FOUND: i32 = -32601;
+const INTERNAL_ERROR: i32 = -32603;
 
 /// What the bridge needs from the machine that it runs on.
 pub trait Host: Send + Sync + 'static {
     /// What the host has worked out about one call of an operation.
     type Call: Send + Sync;
 
-    /// Another than `refused`, if the server has refused one.
+    /// Returns a token for the server. `refused` is one that it has just refused, which is not reused.
     fn token<'a>(&'a self, refused: Option<&'a Secret>) -> BoxFuture<'a, Result<Secret>>;
 
     /// Where in git this machine is at this moment.
@@ -89,6 +94,10 @@ fn is_outage(error: &anyhow::Error) -> bool {
         || error.downcast_ref().is_some_and(teamlore_client::Error::is_outage)
 }
 
+fn success(id: &Value, result: Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "result": result })
+}
+
 fn failure(id: &Value, code: i32, message: String) -> Value {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
 }
@@ -107,7 +116,7 @@ fn tool_result(id: &Value, reply: Result<Value>) -> Value {
     );
     let content = json!([{ "type": "text", "text": reply.to_string() }]);
     let result = json!({ "resultType": "complete", "isError": is_error, "content": content });
-    json!({ "jsonrpc": "2.0", "id": id, "result": result })
+    success(id, result)
 }
 
 /// Returns the operation that a message calls, also through `execute`, and where its arguments are.
@@ -137,7 +146,7 @@ impl<T: Host> Bridge<T> {
         })
     }
 
-    /// Until standard input ends, and what was asked is answered.
+    /// Runs until standard input ends, and what was asked is answered.
     pub async fn run(self) -> Result<()> {
         let bridge = Arc::new(self);
         let mut running = JoinSet::new();
@@ -147,12 +156,9 @@ impl<T: Host> Bridge<T> {
             running.spawn(async move { bridge.answer(&line).await });
             while running.try_join_next().is_some() {}
         }
-        // A subscription never ends by itself.
-        tokio::time::timeout(2 * TIMEOUT, running.join_all())
-            .await
-            .unwrap_or_default()
-            .into_iter()
-            .collect()
+        // A subscription never ends by itself, so the wait has a limit.
+        let finished = tokio::time::timeout(2 * TIMEOUT, running.join_all()).await;
+        finished.unwrap_or_default().into_iter().collect()
     }
 
     async fn answer(&self, line: &[u8]) -> Result<()> {
@@ -160,17 +166,21 @@ impl<T: Host> Bridge<T> {
             Ok(message) => message,
             Err(_) if line.trim_ascii().is_empty() => return Ok(()),
             Err(error) => {
-                return self.write(&failure(&Value::Null, -32700, error.to_string())).await;
+                return self.write(&failure(&Value::Null, PARSE_ERROR, error.to_string())).await;
             }
         };
 
-        let completed = operation_in(&message).map(|(operation, at)| {
-            self.host.complete(&operation, message.pointer_mut(at).unwrap_or(&mut Value::Null))
-        });
-        let call = match completed.transpose() {
-            Ok(call) => call,
-            Err(refusal) => return self.write(&tool_result(&message["id"], Err(refusal))).await,
-        };
+        let mut call = None;
+        if let Some((operation, pointer)) = operation_in(&message) {
+            let mut no_arguments = Value::Null;
+            let arguments = message.pointer_mut(pointer).unwrap_or(&mut no_arguments);
+            match self.host.complete(&operation, arguments) {
+                Ok(completed) => call = Some(completed),
+                Err(refusal) => {
+                    return self.write(&tool_result(&message["id"], Err(refusal))).await;
+                }
+            }
+        }
         let request = Request::<T> { message, call };
         if let Some(call) = &request.call
             && let Some(reply) = self.host.call_here(call).await
@@ -180,27 +190,31 @@ impl<T: Host> Bridge<T> {
         if self.host.is_alone() {
             return self.answer_alone(&request).await;
         }
+        match self.relay(&request).await {
+            Ok(()) => Ok(()),
+            Err(error) => self.answer_after_failure(&request, error).await,
+        }
+    }
+
+    /// In an outage this machine may have an answer. Otherwise the editor gets the error.
+    async fn answer_after_failure(
+        &self,
+        request: &Request<T>,
+        mut error: anyhow::Error,
+    ) -> Result<()> {
         let message = &request.message;
-        let mut error = match self.relay(&request).await {
-            Ok(()) => return Ok(()),
-            Err(error) => error,
-        };
-        match is_outage(&error).then(|| self.host.answer_offline(message)).flatten() {
-            Some(Ok(result)) => {
-                return self
-                    .pass_on(
-                        &request,
-                        json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }),
-                    )
-                    .await;
+        if is_outage(&error)
+            && let Some(offline) = self.host.answer_offline(message)
+        {
+            match offline {
+                Ok(result) => return self.pass_on(request, success(&message["id"], result)).await,
+                Err(why) => error = why.context(error.to_string()),
             }
-            Some(Err(why)) => error = why.context(error.to_string()),
-            None => {}
         }
         let said = format!("Teamlore: {error:#}");
         eprintln!("{said}");
         match (message.get("id"), message.get("method")) {
-            (Some(id), Some(_)) => self.write(&failure(id, -32603, said)).await,
+            (Some(id), Some(_)) => self.write(&failure(id, INTERNAL_ERROR, said)).await,
             _ => Ok(()),
         }
     }
@@ -211,8 +225,10 @@ impl<T: Host> Bridge<T> {
         };
         let reply = match (call, self.host.answer_alone(message)) {
             (Some(call), _) => tool_result(id, self.host.call_alone(call)),
-            (None, Some(result)) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
-            (None, None) => failure(id, -32601, format!("Teamlore: `{method}` needs a server.")),
+            (None, Some(result)) => success(id, result),
+            (None, None) => {
+                failure(id, METHOD_NOT_FOUND, format!("Teamlore: `{method}` needs a server."))
+            }
         };
         self.handshake().note(message, &reply);
         self.write(&reply).await
@@ -230,16 +246,23 @@ impl<T: Host> Bridge<T> {
 
     async fn post(&self, message: &Value, refused: Option<&Secret>) -> Result<(Secret, Response)> {
         let token = self.host.token(refused).await?;
-        let project = self.project.clone().map(|it| ("Teamlore-Project", String::from(it)));
-        let headers = self.handshake().headers_for(message).into_iter().chain(project);
+        let mut headers = self.handshake().headers_for(message);
         let GitHead { branch, commit } =
             if message["method"] == "initialize" { GitHead::default() } else { self.host.head() };
-        let git = [("Teamlore-Branch", branch), ("Teamlore-Commit", commit)];
-        let headers =
-            headers.chain(git.into_iter().filter_map(|(name, value)| Some((name, value?))));
-        let request = self.http.post(self.url.clone()).bearer_auth(token.expose()).json(message);
-        let request =
-            headers.fold(request, |request, (name, value)| request.header(name, value.as_bytes()));
+        for (name, value) in [
+            ("Teamlore-Project", self.project.clone().map(String::from)),
+            ("Teamlore-Branch", branch),
+            ("Teamlore-Commit", commit),
+        ] {
+            if let Some(value) = value {
+                headers.push((name, value));
+            }
+        }
+        let mut request =
+            self.http.post(self.url.clone()).bearer_auth(token.expose()).json(message);
+        for (name, value) in headers {
+            request = request.header(name, value.as_bytes());
+        }
         Ok((token, teamlore_client::send(request).await?))
     }
 
@@ -259,12 +282,12 @@ impl<T: Host> Bridge<T> {
                     refused = Some(token)
                 }
                 Err(error) if never_connected(&error) && started.elapsed() < wait_for_server => {
-                    tokio::time::sleep(PAUSE).await
+                    tokio::time::sleep(RETRY_PAUSE).await
                 }
                 outcome => {
-                    self.was_down
-                        .store(outcome.as_ref().is_err_and(never_connected), Ordering::Relaxed);
-                    return Ok(outcome?.1);
+                    let is_down = outcome.as_ref().is_err_and(never_connected);
+                    self.was_down.store(is_down, Ordering::Relaxed);
+                    return outcome.map(|(_token, response)| response);
                 }
             }
         }
@@ -273,11 +296,8 @@ impl<T: Host> Bridge<T> {
     async fn relay(&self, request: &Request<T>) -> Result<()> {
         let response = self.send(&request.message).await?;
         let status = response.status();
-        if response
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
-        {
+        let content_type = response.headers().get(CONTENT_TYPE);
+        if content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream")) {
             let mut events = SseStream::from_bytes_stream(response.bytes_stream());
             while let Some(event) = events.next().await {
                 if let Some(reply) = event?.data.and_then(|data| serde_json::from_str(&data).ok()) {
@@ -287,13 +307,19 @@ impl<T: Host> Bridge<T> {
             return Ok(());
         }
         let reply: Value = serde_json::from_slice(&response.bytes().await?).unwrap_or_default();
-        match reply["detail"].as_str() {
-            _ if reply["jsonrpc"] == "2.0" => self.pass_on(request, reply).await,
-            _ if status == StatusCode::ACCEPTED => Ok(()),
-            _ if status.is_server_error() => {
-                Err(teamlore_client::Error::NotTeamlore(self.url.clone(), status))
-                    .context(reply["detail"].as_str().unwrap_or("the server is down").to_owned())
-            }
+        if reply["jsonrpc"] == "2.0" {
+            return self.pass_on(request, reply).await;
+        }
+        if status == StatusCode::ACCEPTED {
+            return Ok(());
+        }
+        let detail = reply["detail"].as_str();
+        if status.is_server_error() {
+            // As the client's error, it counts as an outage.
+            let error = teamlore_client::Error::NotTeamlore(self.url.clone(), status);
+            return Err(error).context(detail.unwrap_or("the server is down").to_owned());
+        }
+        match detail {
             Some(problem) => bail!("{problem}"),
             None => bail!("the server answered {status}"),
         }
@@ -301,7 +327,10 @@ impl<T: Host> Bridge<T> {
 
     /// A tool's result is one text, which holds the operation's reply as JSON.
     async fn amend(&self, request: &Request<T>, result: &mut Value) -> Option<()> {
-        let call = request.call.as_ref().filter(|_| result["isError"] != true)?;
+        let call = request.call.as_ref()?;
+        if result["isError"] == true {
+            return None;
+        }
         let text = result.pointer_mut("/content/0/text")?;
         let mut body = serde_json::from_str(text.as_str()?).ok().filter(Value::is_object)?;
         self.host.amend(call, &mut body).await;

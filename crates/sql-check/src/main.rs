@@ -62,9 +62,11 @@ async fn create_schema(url: &str, migrations: &Path) -> Result<()> {
     let setup = "CREATE EXTENSION vector; ALTER ROLE CURRENT_USER SET teamlore.now = '2000-01-01'";
     sqlx::raw_sql(setup).execute(&mut db).await?;
     let migrator = Migrator::new(migrations).await?;
-    migrator.run_direct(Some(1), &mut db, false).await?;
+    // The first migration makes views, which must be gone while the later ones run.
+    let skip = false;
+    migrator.run_direct(Some(1), &mut db, skip).await?;
     sqlx::raw_sql(DROP_VIEWS).execute(&mut db).await?;
-    migrator.run_direct(None, &mut db, false).await?;
+    migrator.run_direct(None, &mut db, skip).await?;
     let views = fs::read_to_string(migrations.join("repeatable/views.sql"))?;
     sqlx::raw_sql(AssertSqlSafe(views)).execute(&mut db).await?;
     Ok(())

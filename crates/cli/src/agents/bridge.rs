@@ -18,7 +18,7 @@ use teamlore_core::{
     operation::{Operation, Parser},
     projects::ProjectRef,
     search::briefing::Briefing,
-    text::sha256,
+    text::{paths, sha256},
 };
 use teamlore_mcp_bridge::{Bridge, Host};
 use tokio::sync::Mutex;
@@ -37,6 +37,9 @@ use crate::{
     logins::Server,
 };
 
+/// A token is held for no longer than this, whatever the server says.
+const MAX_TOKEN_SECONDS: i64 = 24 * 60 * 60;
+
 #[derive(Args)]
 pub struct Mcp {
     /// [default: the server in use]
@@ -50,12 +53,13 @@ pub struct Mcp {
     no_server: bool,
 }
 
-/// Cut down by the server to `read` and `write`, whoever is signed in.
+/// Returns a token that the server has narrowed to `read` and `write`, whoever is signed in.
 pub async fn agent_token(server: &Server) -> Result<AgentToken> {
-    let client = Client::new(server.url.clone(), server.credential(false).await?)?;
+    let client = server.client().await?;
     match client.call(&NarrowToken {}).await {
         Err(teamlore_client::Error::Refused(problem)) if problem.code == Code::Unauthenticated => {
-            Ok(client.with_key(server.credential(true).await?).call(&NarrowToken {}).await?)
+            let renewed = server.credential(true).await?;
+            Ok(client.with_key(renewed).call(&NarrowToken {}).await?)
         }
         token => Ok(token?),
     }
@@ -88,14 +92,23 @@ struct ThisMachine {
     /// With no key of its own, so that its connections outlive each token.
     client: Client,
 
-    held: Mutex<Option<(Secret, Instant)>>,
+    held: Mutex<Option<HeldToken>>,
+}
+
+struct HeldToken {
+    token: Secret,
+    /// A little before it expires.
+    renew_at: Instant,
 }
 
 /// Where the answer to a message is kept, if an editor needs it to start.
 fn greeting_file(message: &Value) -> Option<String> {
-    let method = message["method"]
-        .as_str()
-        .filter(|it| ["initialize", "server/discover"].contains(it) || it.ends_with("/list"))?;
+    let method = message["method"].as_str()?;
+    let is_needed_to_start =
+        matches!(method, "initialize" | "server/discover") || method.ends_with("/list");
+    if !is_needed_to_start {
+        return None;
+    }
     let params = &message["params"];
     let asked = json!([
         method,
@@ -125,10 +138,10 @@ fn complete_anchors(checkout: Option<&Checkout>, listed: &mut [Value]) -> Result
     for given in listed {
         let Some(path) = given.as_str().or(given["path"].as_str()) else { continue };
         let anchor = match given["quote"].as_str() {
-            Some(quote) => Anchor {
-                quote: Some(quote.into()),
-                ..anchors::typed(checkout, teamlore_core::text::paths::with_lines(path).0)?
-            },
+            Some(quote) => {
+                let (path, _lines) = paths::with_lines(path);
+                Anchor { quote: Some(quote.into()), ..anchors::typed(checkout, path)? }
+            }
             None => anchors::typed(checkout, path)?,
         };
         if !given.is_object() {
@@ -186,17 +199,16 @@ impl ThisMachine {
             Err(error) if operation != "remember" => vec![format!("{error}.")],
             warnings => warnings?,
         };
-        warnings.extend(
-            arguments["warn_on"]
-                .as_str()
-                .and_then(|pattern| checkout.try_pattern(pattern, anchors)),
-        );
+        if let Some(pattern) = arguments["warn_on"].as_str() {
+            warnings.extend(checkout.try_pattern(pattern, anchors));
+        }
         Ok(warnings)
     }
 
     async fn mend(&self, checkout: &Checkout, arguments: &Value) -> Result<Value> {
         let memory = arguments["id"].as_str().context("`id` is required")?.to_owned();
-        // The id may be a file's name, and the version is looked up if there is none.
+        // `Mend` needs an id and a version to parse, so it gets stand-ins. The real id may be a
+        // file's name, and the version is looked up later if there is none.
         let mut arguments = arguments.clone();
         arguments["id"] = json!(MemoryId::derived_from(&memory));
         let has_version = !arguments["version"].is_null();
@@ -209,9 +221,8 @@ impl ThisMachine {
             Some(files) => Knowledge::Files(files),
             None => Knowledge::Server(self.client().await?.at(checkout.head())),
         };
-        Mending { memory, version: has_version.then_some(version), content, anchors, retire, note }
-            .run(&knowledge, checkout)
-            .await
+        let version = has_version.then_some(version);
+        Mending { memory, version, content, anchors, retire, note }.run(&knowledge, checkout).await
     }
 
     async fn amend_in(&self, checkout: &Checkout, call: &Call, reply: &mut Value) -> Result<()> {
@@ -226,12 +237,14 @@ impl ThisMachine {
                 let mut briefing: Briefing = serde_json::from_value(reply.clone())?;
                 test_briefing(checkout, &mut briefing);
                 reply["text"] = briefing.text.into();
-                reply.as_object_mut().and_then(|fields| fields.shift_remove("parts"));
+                if let Some(fields) = reply.as_object_mut() {
+                    fields.shift_remove("parts");
+                }
                 if !briefing.changed_here.is_empty() {
                     reply["changed_here"] = json!(briefing.changed_here);
                 }
             }
-            // Or the merge would confirm words that the agent has since taken back.
+            // The file must follow, or the merge would confirm words that the agent has taken back.
             ("revise" | "forget" | "reconcile", Some(files)) => {
                 let Ok(id) = serde_json::from_value(call.arguments["id"].clone()) else {
                     return Ok(());
@@ -261,7 +274,10 @@ impl Host for ThisMachine {
         call: &'a Call,
     ) -> Pin<Box<dyn Future<Output = Option<Result<Value>>> + Send + 'a>> {
         Box::pin(async move {
-            let checkout = call.checkout.as_ref().filter(|_| call.operation == Mend::SPEC.name)?;
+            if call.operation != Mend::SPEC.name {
+                return None;
+            }
+            let checkout = call.checkout.as_ref()?;
             Some(self.mend(checkout, &call.arguments).await)
         })
     }
@@ -284,6 +300,7 @@ impl Host for ThisMachine {
     fn answer_alone(&self, message: &Value) -> Option<Value> {
         files_mcp::answer(message)
     }
+
     fn keep(&self, message: &Value, result: &Value) {
         if let Some(file) = greeting_file(message) {
             OfflineStore::of(&self.server).and_then(|local| local.write(&file, result)).ok();
@@ -292,14 +309,21 @@ impl Host for ThisMachine {
 
     fn answer_offline(&self, message: &Value) -> Option<Result<Value>> {
         let local = OfflineStore::of(&self.server).ok()?;
-        let answer = match (message["method"].as_str()?, message["params"]["name"].as_str()) {
+        let params = &message["params"];
+        let reply = match (message["method"].as_str()?, params["name"].as_str()) {
             ("ping", _) => return Some(Ok(json!({}))),
-            ("tools/call", Some("remember")) => OfflineStore::enqueue,
-            ("tools/call", Some("recall")) => OfflineStore::recall,
+            ("tools/call", Some("remember")) => {
+                local.enqueue(params["arguments"].clone(), self.project.clone())
+            }
+            ("tools/call", Some("recall")) => {
+                local.recall(params["arguments"].clone(), self.project.clone())
+            }
             _ => return local.read(&greeting_file(message)?).transpose(),
         };
-        let reply = answer(&local, message["params"]["arguments"].clone(), self.project.clone());
-        Some(reply.map(|it| json!({ "resultType": "complete", "content": [{ "type": "text", "text": it.to_string() }] })))
+        Some(reply.map(|reply| {
+            let content = json!([{ "type": "text", "text": reply.to_string() }]);
+            json!({ "resultType": "complete", "content": content })
+        }))
     }
 
     fn head(&self) -> GitHead {
@@ -313,9 +337,11 @@ impl Host for ThisMachine {
         }
         let branch = arguments["branch"].as_str().map(String::from);
         let listed = listed_anchors(arguments);
-        let typed =
-            Vec::from_iter(listed.iter().filter_map(|it| it.as_str().or(it["path"].as_str())));
-        let checkout = Checkout::here().map(|here| here.worktree_for(&typed, branch.as_deref()));
+        let typed_paths = Vec::from_iter(
+            listed.iter().filter_map(|anchor| anchor.as_str().or(anchor["path"].as_str())),
+        );
+        let checkout =
+            Checkout::here().map(|here| here.worktree_for(&typed_paths, branch.as_deref()));
         let anchors = complete_anchors(checkout.as_ref(), listed)?;
         let warnings = match &checkout {
             Some(checkout) if arguments.is_object() => {
@@ -350,16 +376,18 @@ impl Host for ThisMachine {
     ) -> Pin<Box<dyn Future<Output = Result<Secret>> + Send + 'a>> {
         Box::pin(async move {
             let mut held = self.held.lock().await;
-            held.take_if(|(token, until)| {
-                *until < Instant::now() || refused.is_some_and(|it| it.expose() == token.expose())
-            });
-            if let Some((token, _)) = &*held {
-                return Ok(token.clone());
+            if let Some(HeldToken { token, renew_at }) = &*held {
+                let was_refused = refused.is_some_and(|refused| refused.expose() == token.expose());
+                if Instant::now() <= *renew_at && !was_refused {
+                    return Ok(token.clone());
+                }
             }
+            *held = None;
             let AgentToken { token, expires_in } = agent_token(&self.server).await?;
-            let until = Instant::now()
-                + Duration::from_secs(expires_in.clamp(0, 86_400).unsigned_abs() * 9 / 10);
-            Ok(held.insert((token, until)).0.clone())
+            let seconds = expires_in.clamp(0, MAX_TOKEN_SECONDS).unsigned_abs();
+            let renew_at = Instant::now() + Duration::from_secs(seconds * 9 / 10);
+            *held = Some(HeldToken { token: token.clone(), renew_at });
+            Ok(token)
         })
     }
 }
@@ -378,20 +406,14 @@ impl Mcp {
         );
         let url = server.url.clone();
         let client = Client::new(url.clone(), "".into())?;
-        Bridge::new(
-            &url,
-            project.clone(),
-            ThisMachine {
-                server,
-                url: self.url,
-                has_no_server: self.no_server,
-                project,
-                client,
-
-                held: Mutex::default(),
-            },
-        )?
-        .run()
-        .await
+        let host = ThisMachine {
+            server,
+            url: self.url,
+            has_no_server: self.no_server,
+            project: project.clone(),
+            client,
+            held: Mutex::default(),
+        };
+        Bridge::new(&url, project, host)?.run().await
     }
 }

@@ -24,25 +24,31 @@ pub struct CommittedSettings {
     pub has_no_server: bool,
 }
 
+/// Returns Teamlore's entry in one of the editor's files, or in what `--local` wrote in its place.
+fn entry_of(editor: Editor, root: &Path) -> Option<Value> {
+    let layout = editor.layout();
+    let entry_in = |file: &str| {
+        let text = guard::read(&root.join(file)).ok()?;
+        server_entry(file, &text, layout.section)
+    };
+    layout
+        .files
+        .iter()
+        .find_map(|file| entry_in(file).or_else(|| entry_in(&format!("{LOCAL_FOLDER}/{file}"))))
+}
+
 /// Returns the settings in the first editor's file that names Teamlore.
 pub fn committed_settings(root: &Path) -> Option<CommittedSettings> {
-    let entry_of = |editor: &Editor| {
-        let layout = editor.layout();
-        let in_file =
-            |file: &&str| server_entry(file, &guard::read(&root.join(file)).ok()?, layout.section);
-        let in_local_copy = |file: &&str| in_file(&format!("{LOCAL_FOLDER}/{file}").as_str());
-        layout.files.iter().find_map(|file| in_file(file).or_else(|| in_local_copy(file)))
-    };
-    let entry = Editor::value_variants().iter().find_map(entry_of)?;
+    let entry = Editor::value_variants().iter().find_map(|&editor| entry_of(editor, root))?;
     let words = ["command", "args"].iter().filter_map(|&field| entry[field].as_array()).flatten();
     let words = Vec::from_iter(words.filter_map(Value::as_str));
-    let after = |flag: &str| words.iter().skip_while(|&&word| word != flag).nth(1).copied();
+    let value_of = |flag: &str| words.iter().skip_while(|&&word| word != flag).nth(1).copied();
     let header = ["headers", "http_headers"]
         .iter()
         .find_map(|&field| entry[field]["Teamlore-Project"].as_str());
     Some(CommittedSettings {
-        project: header.or(after("--project")).and_then(|name| name.parse().ok()),
-        url: entry["url"].as_str().or(after("--url")).map(String::from),
+        project: header.or(value_of("--project")).and_then(|name| name.parse().ok()),
+        url: entry["url"].as_str().or(value_of("--url")).map(String::from),
         is_by_url: entry["url"].is_string(),
         has_no_server: words.contains(&"--no-server"),
     })
@@ -70,7 +76,7 @@ pub fn keeps_off_servers(root: &Path) -> bool {
 pub fn files_alone(checkout: &Checkout, url: Option<&str>) -> Result<Option<MemoryFiles>> {
     let Some(files) = MemoryFiles::of(checkout) else { return Ok(None) };
     let is_signed_in = Server::find(url)?.has_credential()?;
-    let is_alone = !is_signed_in || url.is_none() && keeps_off_servers(&checkout.root);
+    let is_alone = !is_signed_in || (url.is_none() && keeps_off_servers(&checkout.root));
     Ok(is_alone.then_some(files))
 }
 

@@ -47,9 +47,9 @@ pub struct Layout {
     pub elsewhere: &'static str,
     /// The table or object that holds the servers.
     pub section: &'static str,
-    /// It reads only the first of these that exists.
+    /// Its instruction files, of which it reads only the first that exists.
     pub rules: &'static [&'static str],
-    /// Made if there is none of those.
+    /// The instruction file that is made if there is none of those.
     pub new_rules: &'static str,
     pub hooks: Option<HookFile>,
     /// The folder that has its `skills` folder.
@@ -221,24 +221,37 @@ impl Editor {
         }
     }
 
+    /// Returns Teamlore's entry for this editor's list of MCP servers.
     pub fn entry(self, route: &Route) -> Value {
-        let (url, project) = match (self, route) {
-            (Self::Opencode | Self::Kilo, Route::Bridge(args)) => {
-                return json!({ "type": "local", "command": Vec::from_iter(["teamlore"].into_iter().chain(args.iter().map(String::as_str))) });
+        match route {
+            Route::Bridge(args) => self.bridge_entry(args),
+            Route::Url { url, project } => self.url_entry(url, project),
+        }
+    }
+
+    fn bridge_entry(self, args: &[String]) -> Value {
+        match self {
+            Self::Opencode | Self::Kilo => {
+                let mut command = vec!["teamlore"];
+                command.extend(args.iter().map(String::as_str));
+                json!({ "type": "local", "command": command })
             }
-            (Self::ClaudeCode | Self::Vscode, Route::Bridge(args)) => {
-                return json!({ "type": "stdio", "command": "teamlore", "args": args });
+            Self::ClaudeCode | Self::Vscode => {
+                json!({ "type": "stdio", "command": "teamlore", "args": args })
             }
             // These two do not pass a key in the environment on unless they are told to.
-            (Self::Codex, Route::Bridge(args)) => {
-                return json!({ "command": "teamlore", "args": args, "env_vars": BRIDGE_VARIABLES });
+            Self::Codex => {
+                json!({ "command": "teamlore", "args": args, "env_vars": BRIDGE_VARIABLES })
             }
-            (Self::Gemini, Route::Bridge(args)) => {
-                return json!({ "command": "teamlore", "args": args, "env": { "TEAMLORE_TOKEN": "${TEAMLORE_TOKEN}" } });
+            Self::Gemini => {
+                let env = json!({ "TEAMLORE_TOKEN": "${TEAMLORE_TOKEN}" });
+                json!({ "command": "teamlore", "args": args, "env": env })
             }
-            (_, Route::Bridge(args)) => return json!({ "command": "teamlore", "args": args }),
-            (_, Route::Url { url, project }) => (url, project),
-        };
+            _ => json!({ "command": "teamlore", "args": args }),
+        }
+    }
+
+    fn url_entry(self, url: &str, project: &str) -> Value {
         let mut entry = match self {
             Self::ClaudeCode | Self::Vscode | Self::Gemini => json!({ "type": "http", "url": url }),
             Self::Cursor | Self::Codex | Self::Windsurf | Self::Zed => json!({ "url": url }),
@@ -246,8 +259,8 @@ impl Editor {
             Self::Roo => json!({ "type": "streamable-http", "url": url }),
             Self::Opencode | Self::Kilo => json!({ "type": "remote", "url": url }),
         };
-        entry[if self == Self::Codex { "http_headers" } else { "headers" }] =
-            json!({ "Teamlore-Project": project });
+        let headers = if self == Self::Codex { "http_headers" } else { "headers" };
+        entry[headers] = json!({ "Teamlore-Project": project });
         entry
     }
 }

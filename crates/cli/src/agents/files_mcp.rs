@@ -22,12 +22,22 @@ Call `remember` when you learn something that would save a teammate time and tha
 a convention, a gotcha, a failure and its fix. Give `anchors` to the code that it is about, and commit the file with your change. \
 To change or retire a memory, edit or delete its file.";
 
-fn tool<O: Operation>(description: &str, arguments: &[&str], is_read_only: bool) -> Value {
+#[derive(PartialEq)]
+enum Access {
+    Reads,
+    Writes,
+}
+
+/// Describes the operation as a tool that takes only `arguments`.
+fn tool<O: Operation>(description: &str, arguments: &[&str], access: Access) -> Value {
     let mut input = schema::inlined::<O>();
     if let Some(properties) = input["properties"].as_object_mut() {
         properties.retain(|name, _| arguments.contains(&name.as_str()));
     }
-    input.as_object_mut().and_then(|fields| fields.shift_remove("description"));
+    if let Some(fields) = input.as_object_mut() {
+        fields.shift_remove("description");
+    }
+    let is_read_only = access == Access::Reads;
     json!({
         "name": O::SPEC.name,
         "description": description,
@@ -41,39 +51,38 @@ fn tools() -> Value {
     let mut mend = tool::<Mend>(
         "Settle a memory whose code has changed. With only `id` it is still true, and follows the code.",
         &["id", "content", "anchors", "retire"],
-        false,
+        Access::Writes,
     );
     mend["inputSchema"]["required"] = json!(["id"]);
     mend["inputSchema"]["properties"]["id"] =
         json!({ "type": "string", "description": "Its file's name." });
-    json!([
-        tool::<Brief>(
-            "Get a short briefing of what the team knows. Call it when you start a task.",
-            &["task", "paths"],
-            true
-        ),
-        tool::<Recall>(
-            "Search the team's memory files by keyword.",
-            &["query", "kinds", "tags", "limit"],
-            true
-        ),
-        tool::<Remember>(
-            "Write one self-contained fact to a file that the team reviews with your change. Never include credentials.",
-            &[
-                "content",
-                "kind",
-                "title",
-                "tags",
-                "importance",
-                "anchors",
-                "when",
-                "warn_on",
-                "supersedes"
-            ],
-            false
-        ),
-        mend,
-    ])
+    let context = tool::<Brief>(
+        "Get a short briefing of what the team knows. Call it when you start a task.",
+        &["task", "paths"],
+        Access::Reads,
+    );
+    let recall = tool::<Recall>(
+        "Search the team's memory files by keyword.",
+        &["query", "kinds", "tags", "limit"],
+        Access::Reads,
+    );
+    let remember = tool::<Remember>(
+        "Write one self-contained fact to a file that the team reviews with your change. \
+         Never include credentials.",
+        &[
+            "content",
+            "kind",
+            "title",
+            "tags",
+            "importance",
+            "anchors",
+            "when",
+            "warn_on",
+            "supersedes",
+        ],
+        Access::Writes,
+    );
+    json!([context, recall, remember, mend])
 }
 
 pub fn call(files: &MemoryFiles, operation: &str, arguments: Value) -> Result<Value> {
@@ -112,9 +121,12 @@ pub fn answer(message: &Value) -> Option<Value> {
                 .iter()
                 .find(|&&version| message["params"]["protocolVersion"] == version);
             let version = asked.or(with_handshake.last());
-            return Some(
-                json!({ "protocolVersion": version, "capabilities": capabilities, "serverInfo": server, "instructions": INSTRUCTIONS }),
-            );
+            return Some(json!({
+                "protocolVersion": version,
+                "capabilities": capabilities,
+                "serverInfo": server,
+                "instructions": INSTRUCTIONS,
+            }));
         }
         "server/discover" => json!({
             "supportedVersions": VERSIONS,

@@ -33,6 +33,7 @@ pub struct HookFile {
 impl HookFile {
     /// Returns what is added to an event's list.
     pub fn entry(&self, command: &str, tools: Option<&str>) -> Value {
+        // Gemini counts in milliseconds.
         let timeout =
             if self.agent == Agent::Gemini { 1_000 * TIMEOUT_SECONDS } else { TIMEOUT_SECONDS };
         let mut hook = json!({ "type": "command", "command": command, "timeout": timeout });

@@ -8,15 +8,16 @@ use std::{
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-
 use teamlore_core::{
     limits,
     search::briefing::BlockHash,
     sources::imports::{block_hashes, includes, is_instruction_file},
 };
 
-use crate::checkout::{Checkout, guard};
-use crate::files;
+use crate::{
+    checkout::{Checkout, guard},
+    files,
+};
 
 /// The blocks of all the instruction files in one checkout, which are read again only when one has changed.
 #[derive(Default, Serialize, Deserialize)]
@@ -35,11 +36,7 @@ impl Instructions {
         let is_current =
             self.root == root && self.files.iter().all(|(path, time)| modified(path) == *time);
         if !is_current {
-            let listed = checkout
-                .and_then(|it| {
-                    it.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
-                })
-                .unwrap_or_default();
+            let listed = checkout.and_then(Checkout::list_files).unwrap_or_default();
             // Git may ignore these, and they may be made later.
             let at_root =
                 ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"];
@@ -62,10 +59,13 @@ pub fn known_blocks(files: Vec<PathBuf>, root: &Path) -> Vec<BlockHash> {
     blocks_and_files(files, root).0
 }
 
+/// Like [`known_blocks`], but also returns the files that were looked for.
 fn blocks_and_files(mut waiting: Vec<PathBuf>, root: &Path) -> (Vec<BlockHash>, Vec<PathBuf>) {
     let mut seen = HashSet::new();
     let mut blocks = Vec::new();
-    while let Some(path) = waiting.pop().filter(|_| seen.len() < limits::LIST_ITEMS) {
+    while let Some(path) = waiting.pop()
+        && seen.len() < limits::LIST_ITEMS
+    {
         let Ok(path) = guard::real_path(&path) else { continue };
         let Ok(name) = path.strip_prefix(root).map(files::slashed) else { continue };
         if seen.insert(name.clone())

@@ -13,6 +13,7 @@ use super::{hook::Agent, hook_files::HookFile};
 pub const NAME: &str = "teamlore";
 /// None of them changes what is confirmed.
 const ALLOWED_TOOLS: [&str; 4] = ["context", "recall", "remember", "mend"];
+
 /// The fields that say how to connect, or with what credential. An entry's others, such as `disabled`, are the user's.
 fn is_about_connecting(field: &str) -> bool {
     ["type", "url", "command", "args", "env", "header", "auth", "token"]
@@ -20,12 +21,20 @@ fn is_about_connecting(field: &str) -> bool {
         .any(|word| field.to_lowercase().contains(word))
 }
 
-fn input(value: &Value) -> CstInputValue {
+fn field_name(field: &CstObjectProp) -> String {
+    field.name().and_then(|name| name.decoded_value().ok()).unwrap_or_default()
+}
+
+fn field_value(field: &CstObjectProp) -> Option<Value> {
+    field.value()?.to_serde_value()
+}
+
+fn json_input(value: &Value) -> CstInputValue {
     match value {
         Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(json_input).collect()),
         Value::Object(fields) => CstInputValue::Object(
-            fields.iter().map(|(name, it)| (name.clone(), input(it))).collect(),
+            fields.iter().map(|(name, it)| (name.clone(), json_input(it))).collect(),
         ),
         number => CstInputValue::Number(number.to_string()),
     }
@@ -35,29 +44,29 @@ fn object_in(parent: &CstObject, name: &str) -> Result<CstObject> {
     parent.object_value_or_create(name).with_context(|| format!("`{name}` is not an object"))
 }
 
+/// An object is set field by field, so that the user's other fields in it stay.
 fn set(object: &CstObject, name: &str, value: &Value) -> Result<()> {
-    match (value, object.get(name)) {
-        (Value::Object(fields), Some(_)) => {
-            return fields
-                .iter()
-                .try_for_each(|(inner, it)| set(&object_in(object, name)?, inner, it));
+    let Some(old) = object.get(name) else {
+        object.append(name, json_input(value));
+        return Ok(());
+    };
+    if let Value::Object(fields) = value {
+        for (inner_name, inner_value) in fields {
+            set(&object_in(object, name)?, inner_name, inner_value)?;
         }
-        (_, Some(old))
-            if old.value().and_then(|it| it.to_serde_value()).as_ref() == Some(value) => {}
-        (_, Some(old)) => old.set_value(input(value)),
-        (_, None) => drop(object.append(name, input(value))),
+    } else if field_value(&old).as_ref() != Some(value) {
+        old.set_value(json_input(value));
     }
     Ok(())
 }
 
 fn edit_json(text: &str, edit: impl FnOnce(&CstObject) -> Result<()>) -> Result<String> {
     let body = text.trim_start_matches('\u{feff}');
-    let root = CstRootNode::parse(
-        if body.trim().is_empty() { "{\n}\n" } else { body },
-        &ParseOptions::default(),
-    )?;
+    let byte_order_mark = &text[..text.len() - body.len()];
+    let json = if body.trim().is_empty() { "{\n}\n" } else { body };
+    let root = CstRootNode::parse(json, &ParseOptions::default())?;
     edit(&root.object_value_or_create().context("it is not a JSON object")?)?;
-    Ok(format!("{}{root}", &text[..text.len() - body.len()]))
+    Ok(format!("{byte_order_mark}{root}"))
 }
 
 /// Teamlore's entry in a JSON or TOML file of MCP servers.
@@ -81,17 +90,15 @@ pub fn with_json_server(text: &str, section: &str, entry: &Value) -> Result<Stri
         if let Some(old) = servers.object_value(NAME) {
             // A credential that was meant for another server must not go to this one.
             let is_same = |name: &&str| {
-                old.get(name).and_then(|it| it.value()?.to_serde_value()).as_ref()
-                    == entry.get(name)
+                let old_value = old.get(name).and_then(|field| field_value(&field));
+                old_value.as_ref() == entry.get(name)
             };
             if !["url", "serverUrl", "command", "args"].iter().all(is_same) {
-                let is_stale = |field: &CstObjectProp| {
-                    field
-                        .name()
-                        .and_then(|it| it.decoded_value().ok())
-                        .is_some_and(|it| is_about_connecting(&it))
-                };
-                old.properties().into_iter().filter(is_stale).for_each(CstObjectProp::remove);
+                for field in old.properties() {
+                    if is_about_connecting(&field_name(&field)) {
+                        field.remove();
+                    }
+                }
             }
         }
         set(&servers, NAME, entry)
@@ -99,13 +106,14 @@ pub fn with_json_server(text: &str, section: &str, entry: &Value) -> Result<Stri
 }
 
 fn is_our_hook(hook: &CstObject) -> bool {
-    let written = hook.get("command").and_then(|field| field.value()?.to_serde_value());
-    written.as_ref().and_then(Value::as_str).is_some_and(|written| {
-        ["teamlore hook --url ", "teamlore hook --agent "]
-            .iter()
-            .any(|start| written.starts_with(start))
-            && (written.ends_with("; exit 0") || written.ends_with("2>/dev/null || true"))
-    })
+    let Some(Value::String(command)) = hook.get("command").and_then(|field| field_value(&field))
+    else {
+        return false;
+    };
+    let starts_as_ours = command.starts_with("teamlore hook --url ")
+        || command.starts_with("teamlore hook --agent ");
+    let ends_as_ours = command.ends_with("; exit 0") || command.ends_with("2>/dev/null || true");
+    starts_as_ours && ends_as_ours
 }
 
 pub(super) fn with_hooks(text: &str, file: &HookFile, command: &str) -> Result<String> {
@@ -124,13 +132,12 @@ pub(super) fn with_hooks(text: &str, file: &HookFile, command: &str) -> Result<S
                 .iter()
                 .filter_map(|item| item.array_value("hooks"))
                 .flat_map(|group| group.elements());
-            match grouped
-                .filter_map(|hook| hook.as_object())
-                .chain(items.iter().cloned())
-                .find(is_our_hook)
-            {
-                Some(hook) => set(&hook, "command", &command.into())?,
-                None => drop(list.append(input(&file.entry(command, tools)))),
+            let mut hooks =
+                grouped.filter_map(|hook| hook.as_object()).chain(items.iter().cloned());
+            if let Some(hook) = hooks.find(is_our_hook) {
+                set(&hook, "command", &command.into())?;
+            } else {
+                list.append(json_input(&file.entry(command, tools)));
             }
         }
         Ok(())
@@ -141,7 +148,7 @@ fn add_to_list(object: &CstObject, name: &str, item: &str) -> Result<()> {
     let list =
         object.array_value_or_create(name).with_context(|| format!("`{name}` is not a list"))?;
     if !list.elements().iter().any(|listed| listed.to_serde_value() == Some(item.into())) {
-        list.append(input(&item.into()));
+        list.append(json_input(&item.into()));
     }
     Ok(())
 }
@@ -189,99 +196,101 @@ fn table_in<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn
         .with_context(|| format!("`{name}` is not a table"))
 }
 
+/// Keeps the comments and spaces around an old value.
+fn set_toml(table: &mut dyn TableLike, name: &str, value: &Value) {
+    let mut value = toml_value(value);
+    if let Some(old) = table.get_mut(name).and_then(Item::as_value_mut) {
+        *value.decor_mut() = old.decor().clone();
+        *old = value;
+    } else {
+        table.insert(name, Item::Value(value));
+    }
+}
+
+fn with_line_endings_of(old: &str, new: String) -> String {
+    if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new }
+}
+
 pub fn with_toml_server(text: &str, section: &str, entry: &Value) -> Result<String> {
     let mut document: DocumentMut = text.parse()?;
     let before = document.to_string();
     let server = table_in(table_in(document.as_table_mut(), section)?, NAME)?;
+    // A credential that was meant for another server must not go to this one.
     if server.get("url").and_then(Item::as_str) != entry["url"].as_str() {
         let stale = Vec::from_iter(
             server.iter().map(|(name, _)| name.to_owned()).filter(|name| is_about_connecting(name)),
         );
-        stale.iter().for_each(|name| drop(server.remove(name)));
-    }
-    let mut fields: Vec<(Option<&str>, &String, &Value)> = Vec::new();
-    for (name, value) in entry.as_object().into_iter().flatten() {
-        match value.as_object().filter(|_| server.contains_key(name)) {
-            Some(inner) => {
-                fields.extend(inner.iter().map(|(inner, it)| (Some(name.as_str()), inner, it)))
-            }
-            None => fields.push((None, name, value)),
+        for name in stale {
+            server.remove(&name);
         }
     }
-    for (within, name, value) in fields {
-        let table = match within {
-            Some(within) => table_in(server, within)?,
-            None => &mut *server,
-        };
-        let mut value = toml_value(value);
-        match table.get_mut(name).and_then(Item::as_value_mut) {
-            Some(old) => {
-                *value.decor_mut() = old.decor().clone();
-                *old = value;
+    for (name, value) in entry.as_object().into_iter().flatten() {
+        match value {
+            // A table that is there already keeps the user's other fields.
+            Value::Object(fields) if server.contains_key(name) => {
+                for (inner_name, inner_value) in fields {
+                    set_toml(table_in(server, name)?, inner_name, inner_value);
+                }
             }
-            None => drop(table.insert(name, Item::Value(value))),
+            _ => set_toml(server, name, value),
         }
     }
     let after = document.to_string();
-    Ok(if after == before {
-        text.into()
-    } else if text.contains("\r\n") {
-        after.replace("\r\n", "\n").replace('\n', "\r\n")
-    } else {
-        after
-    })
+    Ok(if after == before { text.into() } else { with_line_endings_of(text, after) })
 }
 
 /// Teamlore's entry in an editor's settings, as text. Fails if the editor could not read them either.
 pub fn written_entry(file: &str, text: &str, section: &str) -> Result<Option<String>> {
     if file.ends_with(".toml") {
-        return Ok(text
-            .parse::<DocumentMut>()?
-            .get(section)
-            .and_then(|it| it.get(NAME))
-            .map(ToString::to_string));
+        let document: DocumentMut = text.parse()?;
+        let entry = document.get(section).and_then(|servers| servers.get(NAME));
+        return Ok(entry.map(ToString::to_string));
     }
+    // An edit that changes nothing still fails on text that is no JSON object.
     edit_json(text, |_| Ok(()))?;
     Ok(json_field(text, section, NAME).map(|it| it.to_string()))
 }
 
-/// Removes Teamlore's server, hooks and permissions, and what they leave empty. Returns whether `node` itself should go.
-fn prune(node: &CstNode, is_section: bool, section: &str) -> bool {
+/// Whether a field means nothing by itself.
+fn is_filler(field: &CstObjectProp) -> bool {
+    match field_name(field).as_str() {
+        "matcher" | "version" => true,
+        "instructions" => field_value(field) == Some(["CLAUDE.md"].into()),
+        _ => false,
+    }
+}
+
+/// Removes Teamlore's server, hooks and permissions, and what they leave empty. Returns whether
+/// `node` itself should go. `node_name` is the field that holds it, if one does.
+fn prune(node: &CstNode, node_name: Option<&str>, section: &str) -> bool {
     let mut was_pruned = false;
     if let Some(object) = node.as_object() {
         if is_our_hook(&object) {
             return true;
         }
         for field in object.properties() {
-            let name = field.name().and_then(|name| name.decoded_value().ok()).unwrap_or_default();
-            if is_section && name == NAME
-                || field.value().is_some_and(|value| prune(&value, name == section, section))
+            let name = field_name(&field);
+            let is_our_server = node_name == Some(section) && name == NAME;
+            if is_our_server
+                || field.value().is_some_and(|value| prune(&value, Some(&name), section))
             {
                 field.remove();
                 was_pruned = true;
             }
         }
-        // These mean nothing by themselves.
-        let is_filler = |field: &CstObjectProp| {
-            let name = field.name().and_then(|name| name.decoded_value().ok()).unwrap_or_default();
-            let value = field.value().and_then(|value| value.to_serde_value());
-            name == "matcher"
-                || name == "version"
-                || name == "instructions" && value == Some(["CLAUDE.md"].into())
-        };
-        return was_pruned && object.properties().iter().all(is_filler);
-    }
-    let Some(list) = node.as_array() else {
+        was_pruned && object.properties().iter().all(is_filler)
+    } else if let Some(list) = node.as_array() {
+        for item in list.elements() {
+            if prune(&item, None, section) {
+                item.remove();
+                was_pruned = true;
+            }
+        }
+        was_pruned && list.elements().is_empty()
+    } else {
         let text = node.to_serde_value();
-        return ALLOWED_TOOLS
-            .iter()
-            .any(|tool| text == Some(format!("mcp__{NAME}__{tool}").into()));
-    };
-    for item in list.elements().into_iter().filter(|item| prune(item, false, section)) {
-        item.remove();
-        was_pruned = true;
+        ALLOWED_TOOLS.iter().any(|tool| text == Some(format!("mcp__{NAME}__{tool}").into()))
     }
-    was_pruned && list.elements().is_empty()
 }
 
 /// Returns a settings file without what `init` put in it, or no text if that was all it held.
@@ -290,10 +299,7 @@ pub fn without_teamlore(file: &str, text: &str, section: &str) -> Result<String>
         let mut document: DocumentMut = text.parse()?;
         let servers = document.get_mut(section).and_then(Item::as_table_like_mut);
         return Ok(match servers.and_then(|servers| servers.remove(NAME)) {
-            Some(_) if text.contains("\r\n") => {
-                document.to_string().replace("\r\n", "\n").replace('\n', "\r\n")
-            }
-            Some(_) => document.to_string(),
+            Some(_) => with_line_endings_of(text, document.to_string()),
             None => text.into(),
         });
     }
@@ -303,7 +309,7 @@ pub fn without_teamlore(file: &str, text: &str, section: &str) -> Result<String>
     }
     let mut is_empty = false;
     let rest = edit_json(text, |root| {
-        is_empty = prune(&root.clone().into(), false, section);
+        is_empty = prune(&root.clone().into(), None, section);
         Ok(())
     })?;
     let has_comment = rest.contains('/');

@@ -17,11 +17,8 @@ pub fn read_transcript_file(path: &Path) -> Result<String> {
         .with_context(|| format!("cannot read {}", path.display()))?;
     let is_only_cut_off =
         str::from_utf8(&bytes).err().is_none_or(|error| error.error_len().is_none());
-    anyhow::ensure!(
-        is_only_cut_off && !bytes.starts_with(b"{\0"),
-        "{} is not UTF-8",
-        path.display()
-    );
+    let is_utf16 = bytes.starts_with(b"{\0");
+    anyhow::ensure!(is_only_cut_off && !is_utf16, "{} is not UTF-8", path.display());
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
@@ -31,11 +28,11 @@ pub fn slim_transcript(transcript: &str) -> Result<Transcript> {
     const TOOL_OUTPUT_CHARS: usize = 1_000;
     let slim = |message: &Message| {
         let text = message.text_to_share().replace('\0', "");
-        let is_output = message.role() == Role::Tool;
-        if !is_output {
+        if message.role() != Role::Tool {
             return Message::new(message.role(), text);
         }
-        let output = json!({ "type": "tool_result", "content": shorten(&secrets::mask(&text), TOOL_OUTPUT_CHARS) });
+        let content = shorten(&secrets::mask(&text), TOOL_OUTPUT_CHARS);
+        let output = json!({ "type": "tool_result", "content": content });
         let typed = json!({ "type": "text", "text": message.own_words().replace('\0', "") });
         Message(serde_json::Map::from_iter([
             ("role".into(), "user".into()),

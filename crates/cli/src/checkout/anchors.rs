@@ -3,16 +3,14 @@
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use teamlore_core::{
-    code::quotes::squeezed,
-    code::{mistakes::Patterns, source::Source},
+    code::{mistakes::Patterns, quotes::squeezed, source::Source},
     memories::{Anchor, Missing},
     text::{nearest, paths},
 };
 
-use super::Checkout;
-use crate::checkout::guard;
+use super::{Checkout, guard};
 
-/// From `PATH`, or `PATH:10-20` with those lines as its quote.
+/// Reads an anchor as someone types it: `PATH`, `PATH#NAME`, or `PATH:10-20` to quote those lines.
 pub fn typed(checkout: Option<&Checkout>, text: &str) -> Result<Anchor> {
     let (path, lines) = paths::with_lines(text.trim());
     let (path, name) = paths::with_name(path);
@@ -24,6 +22,7 @@ pub fn typed(checkout: Option<&Checkout>, text: &str) -> Result<Anchor> {
         return Ok(Anchor { path: format!("{from_root}#{name}"), quote: None });
     }
     let Some([first, last]) = lines else { return Ok(Anchor { path: from_root, quote: None }) };
+    // If git cannot open the checkout, that is the error to give.
     Checkout::here_or_why_not()?;
     let checkout =
         checkout.context("an anchor's lines can be quoted only inside a git checkout")?;
@@ -32,17 +31,16 @@ pub fn typed(checkout: Option<&Checkout>, text: &str) -> Result<Anchor> {
         "cannot read {path}: there is no such file{}",
         checkout.suggestion_for(&from_root)
     );
-    let real =
-        guard::inside(&checkout.root, &from_root).ok().filter(|_| !checkout.ignores(&from_root));
-    let file = guard::read(
-        &real.with_context(|| format!("{path} is outside the checkout, or ignored by git"))?,
-    )?;
+    let real = match guard::inside(&checkout.root, &from_root) {
+        Ok(real) if !checkout.ignores(&from_root) => real,
+        _ => bail!("{path} is outside the checkout, or ignored by git"),
+    };
+    let file = guard::read(&real)?;
     let all = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
-    let quote =
-        first.checked_sub(1).and_then(|start| all.get(start..last)).map(|lines| lines.join("\n"));
-    let quote = quote.filter(|quote| !quote.trim().is_empty());
-    ensure!(quote.is_some(), "{text} quotes nothing; the file ends at line {}", all.len());
-    Ok(Anchor { path: from_root, quote })
+    let quoted = first.checked_sub(1).and_then(|start| all.get(start..last));
+    let quote = quoted.unwrap_or_default().join("\n");
+    ensure!(!quote.trim().is_empty(), "{text} quotes nothing; the file ends at line {}", all.len());
+    Ok(Anchor { path: from_root, quote: Some(quote) })
 }
 
 /// The file or folder that an anchor names. A glob names none.
@@ -52,24 +50,30 @@ fn named_path(anchor: &Anchor) -> Option<String> {
 
 impl Checkout {
     /// Returns what of `anchor` this checkout lacks. `None` if it holds, or cannot be tested here.
-    pub fn lacks(&self, anchor: &Anchor) -> Option<Missing> {
-        let path = named_path(anchor).filter(|_| anchor.check().is_ok())?;
-        let file = self.root.join(&path);
-        if file.symlink_metadata().is_err() {
-            // Git makes an empty folder only for a submodule that has not been cloned.
-            let folder = file.ancestors().find_map(|above| above.read_dir().ok());
-            let is_in_submodule = folder.is_some_and(|mut entries| entries.next().is_none())
-                && self.root.join(".gitmodules").exists();
-            let is_left_out = self.is_set("core.sparseCheckout")
-                && self
-                    .git(&["--literal-pathspecs", "ls-files", "-t", "--", &path])
-                    .is_some_and(|tags| tags.starts_with('S'));
-            return (!is_in_submodule && !is_left_out).then_some(Missing::File);
+    pub fn missing_part(&self, anchor: &Anchor) -> Option<Missing> {
+        let path = named_path(anchor)?;
+        anchor.check().ok()?;
+        if self.root.join(&path).symlink_metadata().is_err() {
+            return if self.is_not_checked_out(&path) { None } else { Some(Missing::File) };
         }
         if !anchor.is_within_a_file() {
             return None;
         }
-        (!Source::new(&path, &self.read(&path).ok()?).has(anchor)).then_some(Missing::Quote)
+        let text = self.read(&path).ok()?;
+        if Source::new(&path, &text).has(anchor) { None } else { Some(Missing::Quote) }
+    }
+
+    /// Whether a file that is not here is in a submodule that was not cloned, or outside a sparse checkout.
+    fn is_not_checked_out(&self, path: &str) -> bool {
+        // Git makes an empty folder only for a submodule that has not been cloned.
+        let folder = self.root.join(path).ancestors().find_map(|above| above.read_dir().ok());
+        let is_in_submodule = folder.is_some_and(|mut entries| entries.next().is_none())
+            && self.root.join(".gitmodules").exists();
+        let is_outside_sparse_checkout = self.is_set("core.sparseCheckout")
+            && self
+                .git(&["--literal-pathspecs", "ls-files", "-t", "--", path])
+                .is_some_and(|tags| tags.starts_with('S'));
+        is_in_submodule || is_outside_sparse_checkout
     }
 
     fn has_quote_twice(&self, anchor: &Anchor) -> bool {
@@ -83,17 +87,16 @@ impl Checkout {
         let mut warnings = Vec::new();
         for anchor in anchors {
             let path = &anchor.path;
-            match self.lacks(anchor) {
+            match self.missing_part(anchor) {
                 Some(Missing::Quote) if anchor.quote.is_none() => bail!(
                     "{} has no `{}` outside its comments",
                     anchor.file(),
                     anchor.name().unwrap_or_default()
                 ),
-                Some(Missing::Quote) => {
-                    bail!(
-                        "{path} does not have the quoted lines. Copy whole lines of code exactly, or give them as {path}:FIRST-LAST"
-                    )
-                }
+                Some(Missing::Quote) => bail!(
+                    "{path} does not have the quoted lines. \
+                     Copy whole lines of code exactly, or give them as {path}:FIRST-LAST"
+                ),
                 Some(Missing::File) => warnings.push(format!(
                     "{path} is not in this checkout{}.",
                     self.suggestion_for(&anchor.file())
@@ -112,7 +115,7 @@ impl Checkout {
     pub fn try_pattern(&self, warn_on: &str, anchors: &[Anchor]) -> Option<String> {
         const TOO_MANY: usize = 20;
         let patterns = Patterns::one(warn_on, anchors);
-        let listed = self.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        let listed = self.list_files()?;
         let files = listed.split_terminator('\0').filter(|path| patterns.apply_to(path));
         let matches = files.flat_map(|path| {
             patterns.repeats(path, &self.read(path).unwrap_or_default(), |_, _| true)
@@ -123,20 +126,21 @@ impl Checkout {
         match places.len() {
             0 => None,
             TOO_MANY => Some(format!(
-                "`warn_on` matches too much: {TOO_MANY} lines or more, such as {}. Narrow it, or anchor the memory to a folder or glob.",
+                "`warn_on` matches too much: {TOO_MANY} lines or more, such as {}. \
+                 Narrow it, or anchor the memory to a folder or glob.",
                 places[..3].join(", ")
             )),
             _ => Some(format!(
-                "`warn_on` matches now at {}. Each is the same mistake, or shows that the pattern is too wide.",
+                "`warn_on` matches now at {}. \
+                 Each is the same mistake, or shows that the pattern is too wide.",
                 places.join(", ")
             )),
         }
     }
 
+    /// Returns the end of a sentence that names the file which may be meant, or no text.
     fn suggestion_for(&self, path: &str) -> String {
-        let listed = self
-            .git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
-            .unwrap_or_default();
+        let listed = self.list_files().unwrap_or_default();
         let name = format!("/{}", path.rsplit('/').next().unwrap_or(path));
         let same_name = listed.split('\0').filter(|file| file.ends_with(&name)).exactly_one().ok();
         let similar = listed.split('\0').filter(|file| file.len().abs_diff(path.len()) < 4);
@@ -153,15 +157,12 @@ impl Checkout {
         let Some(tip) = references.first() else { return false };
         let named =
             Vec::from_iter(anchors.iter().filter_map(|anchor| Some((named_path(anchor)?, anchor))));
-        let files = self.committed(&Vec::from_iter(
-            named.iter().map(|(path, _)| (tip.as_str(), path.as_str())),
-        ));
-        let has = |(file, (path, anchor)): (Option<Vec<u8>>, &(String, &Anchor))| {
-            file.is_some_and(|file| {
-                !anchor.is_within_a_file()
-                    || Source::new(path, &String::from_utf8_lossy(&file)).has(anchor)
-            })
-        };
-        files.is_ok_and(|files| files.into_iter().zip(&named).all(has))
+        let wanted = Vec::from_iter(named.iter().map(|(path, _)| (tip.as_str(), path.as_str())));
+        let Ok(files) = self.committed(&wanted) else { return false };
+        named.iter().zip(files).all(|((path, anchor), file)| {
+            let Some(file) = file else { return false };
+            !anchor.is_within_a_file()
+                || Source::new(path, &String::from_utf8_lossy(&file)).has(anchor)
+        })
     }
 }

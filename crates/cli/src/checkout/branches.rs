@@ -7,34 +7,32 @@ use teamlore_core::memories::GitHead;
 use super::Checkout;
 use crate::settings::setting;
 
-/// CI systems check out a commit, and name its branch in one of these.
-const BRANCH_SETTINGS: [&str; 4] = [
-    "GITHUB_HEAD_REF",
-    "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
-    "CI_COMMIT_BRANCH",
-    "GITHUB_REF_NAME",
-];
+/// CI systems check out a commit, and name a pull request's branch in one of these.
+const PULL_REQUEST_BRANCH_SETTINGS: [&str; 2] =
+    ["GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"];
+/// They name any other branch in one of these.
+const BRANCH_SETTINGS: [&str; 2] = ["CI_COMMIT_BRANCH", "GITHUB_REF_NAME"];
 
 fn branch_by_ci() -> Option<String> {
-    BRANCH_SETTINGS.into_iter().find_map(setting)
+    PULL_REQUEST_BRANCH_SETTINGS.into_iter().chain(BRANCH_SETTINGS).find_map(setting)
 }
 
 fn default_branch_by_ci() -> Option<String> {
     setting("CI_DEFAULT_BRANCH").or_else(|| {
-        let event: Value =
-            serde_json::from_slice(&std::fs::read(setting("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+        let bytes = std::fs::read(setting("GITHUB_EVENT_PATH")?).ok()?;
+        let event: Value = serde_json::from_slice(&bytes).ok()?;
         Some(event["repository"]["default_branch"].as_str()?.into())
     })
 }
 
 impl Checkout {
     pub fn head(&self) -> GitHead {
-        let both = self.git(&["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"]);
-        // A new repository has a branch, and no commit yet.
-        let both = both
-            .or_else(|| Some(format!("\n{}", self.git(&["symbolic-ref", "HEAD"])?)))
-            .unwrap_or_default();
-        let (commit, reference) = both.split_once('\n').unwrap_or_default();
+        let lines = match self.git(&["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"]) {
+            Some(lines) => lines,
+            // A new repository has a branch and no commit yet, so the commit's line is empty.
+            None => format!("\n{}", self.git(&["symbolic-ref", "HEAD"]).unwrap_or_default()),
+        };
+        let (commit, reference) = lines.split_once('\n').unwrap_or_default();
         let branch =
             reference.trim().strip_prefix("refs/heads/").map(String::from).or_else(branch_by_ci);
         let mut head = GitHead { branch, commit: Some(commit.into()) };
@@ -57,12 +55,15 @@ impl Checkout {
         let fetched =
             self.git(&["config", "--get-regexp", r"^remote\..*\.fetch$"]).unwrap_or_default();
         let is_whole = fetched.lines().all(|line| line.contains('*')) && !self.is_shallow();
-        let here = self.head().branch.filter(|_| is_whole)?;
+        let here = self.head().branch?;
+        if !is_whole {
+            return None;
+        }
         let all =
             self.git(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
         let own = self.references_to(&here);
-        (!own.is_empty() && all.lines().all(|reference| own.iter().any(|it| it == reference)))
-            .then_some(here)
+        let has_no_other = all.lines().all(|reference| own.iter().any(|own| own == reference));
+        (!own.is_empty() && has_no_other).then_some(here)
     }
 
     pub fn is_default_branch(&self, name: &Option<String>) -> bool {
@@ -96,6 +97,7 @@ impl Checkout {
             ["main", "master"].into_iter().map(|name| (name.to_owned(), self.references_to(name)));
         let mut usual = Vec::from_iter(usual.filter(|(_, references)| !references.is_empty()));
         let here = self.head().branch;
+        // If there are both, the one that is checked out comes first.
         usual.sort_by_key(|(name, _)| Some(name) != here.as_ref());
         usual.into_iter().next()
     }
@@ -106,7 +108,8 @@ impl Checkout {
 
     /// Fails if the CI system says that this is not the default branch.
     pub fn require_no_other_branch_by_ci() -> Result<()> {
-        let is_pull_request = BRANCH_SETTINGS[..2].iter().any(|name| setting(name).is_some());
+        let is_pull_request =
+            PULL_REQUEST_BRANCH_SETTINGS.iter().any(|name| setting(name).is_some());
         let is_elsewhere =
             default_branch_by_ci().is_some_and(|default| branch_by_ci() != Some(default));
         ensure!(
@@ -130,7 +133,8 @@ impl Checkout {
         };
         ensure!(
             is_on_it,
-            "--report is for the default branch, `{default}`; on another, use --base. An admin changes it with `teamlore projects update PROJECT --default-branch BRANCH`"
+            "--report is for the default branch, `{default}`; on another, use --base. \
+             An admin changes it with `teamlore projects update PROJECT --default-branch BRANCH`"
         );
         Ok(default)
     }
@@ -143,26 +147,30 @@ impl Checkout {
         let fork = tip.as_ref().and_then(|tip| self.git(&["merge-base", tip, "HEAD"]));
         let fork = fork.map_or(head, |fork| fork.trim().into());
         let has_remote = tip.is_some_and(|tip| tip.starts_with("refs/remotes/"));
-        let earlier = first_seen.filter(|first| !has_remote && self.is_ancestor(first, &fork));
-        Some(earlier.map_or(fork, String::from))
+        match first_seen {
+            Some(first) if !has_remote && self.is_ancestor(first, &fork) => Some(first.into()),
+            _ => Some(fork),
+        }
     }
 
     /// Where a pull request branched off. A shallow clone may know only `base` itself.
     pub fn fork_point(&self, base: &str) -> Result<String> {
         let commit = |name: &str| {
-            self.git(&[
-                "rev-parse",
-                "--verify",
-                "--quiet",
-                "--end-of-options",
-                &format!("{name}^{{commit}}"),
-            ])
+            let revision = format!("{name}^{{commit}}");
+            self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &revision])
         };
-        let tip = commit(base).or_else(|| commit(&format!("origin/{base}"))).with_context(|| {
-            format!("this clone does not have `{base}`; fetch it first, such as with `git fetch --depth 1 origin BRANCH` and --base FETCH_HEAD")
-        })?;
+        let tip =
+            commit(base).or_else(|| commit(&format!("origin/{base}"))).with_context(|| {
+                format!(
+                    "this clone does not have `{base}`; fetch it first, \
+                     such as with `git fetch --depth 1 origin BRANCH` and --base FETCH_HEAD"
+                )
+            })?;
         let fork = self.git(&["merge-base", tip.trim(), "HEAD"]).unwrap_or_else(|| {
-            eprintln!("warning: this clone's history does not reach where it left {base}, so it is compared with its tip");
+            eprintln!(
+                "warning: this clone's history does not reach where it left {base}, \
+                 so it is compared with its tip"
+            );
             tip
         });
         Ok(fork.trim().into())

@@ -20,14 +20,12 @@ pub fn first_changed<'a>(
     seen: &[String],
 ) -> Option<(&'a Anchor, Missing)> {
     anchors.iter().find_map(|anchor| {
-        let missing = checkout.lacks(anchor)?;
+        let missing = checkout.missing_part(anchor)?;
         // A path that never existed is a slip of the writer's, and says nothing of the code.
-        let existed = || {
-            anchor.is_within_a_file()
-                || seen.contains(&anchor.key())
-                || checkout.has_ever_had(&anchor.file())
-        };
-        existed().then_some((anchor, missing))
+        let has_existed = anchor.is_within_a_file()
+            || seen.contains(&anchor.key())
+            || checkout.has_ever_had(&anchor.file());
+        has_existed.then_some((anchor, missing))
     })
 }
 
@@ -64,7 +62,7 @@ pub async fn differences(
     differences
 }
 
-/// It works on JSON, so that fields which a newer server adds are kept.
+/// Adds `changed_here` to a recall's hits. It works on JSON, so that a newer server's fields are kept.
 pub async fn mark_recalled(client: &Client, checkout: &Checkout, reply: &mut Value) {
     let Some(hits) = reply.get_mut("results").and_then(Value::as_array_mut) else { return };
     let id = |hit: &Value| hit["id"].as_str()?.parse::<MemoryId>().ok();

@@ -24,14 +24,18 @@ pub struct Changes(Vec<ChangedFile>);
 
 impl Changes {
     pub fn since(checkout: &Checkout, commit: &str, paths: &[String]) -> Result<Self> {
-        let before = checkout
-            .committed(&Vec::from_iter(paths.iter().map(|path| (commit, path.as_str()))))?;
-        let changed = |(path, old): (&String, Option<Vec<u8>>)| {
+        let wanted = Vec::from_iter(paths.iter().map(|path| (commit, path.as_str())));
+        let mut files = Vec::new();
+        for (path, old) in paths.iter().zip(checkout.committed(&wanted)?) {
             let text = checkout.read(path).unwrap_or_default();
             let old = String::from_utf8(old.unwrap_or_default()).unwrap_or_default();
-            ChangedFile { path: path.clone(), lines: LineChanges::between(&old, &text), text }
-        };
-        Ok(Self(paths.iter().zip(before).map(changed).collect()))
+            files.push(ChangedFile {
+                path: path.clone(),
+                lines: LineChanges::between(&old, &text),
+                text,
+            });
+        }
+        Ok(Self(files))
     }
 
     /// Returns the added lines that repeat a mistake. A line that was only moved is no new one.

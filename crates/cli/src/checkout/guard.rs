@@ -43,16 +43,18 @@ fn follow(link: &Path) -> Result<PathBuf> {
     let is_ignored = |path: &Path| {
         git(root, &["check-ignore", "--quiet", "--", &path.to_string_lossy()]).is_some()
     };
+    let leads_to_shared_file = is_inside(root, &target) && !is_ignored(&target);
     ensure!(
-        is_inside(root, &target) && !is_ignored(&target) || is_ignored(link),
+        leads_to_shared_file || is_ignored(link),
         "{name} is a symbolic link that leads out of the checkout, or to a file that git ignores"
     );
     Ok(target)
 }
 
 fn is_inside(root: &Path, real: &Path) -> bool {
-    let is_gits = |inside: &Path| inside.iter().any(|part| part.eq_ignore_ascii_case(".git"));
-    real.strip_prefix(root).is_ok_and(|inside| !is_gits(inside))
+    let is_in_git_folder =
+        |inside: &Path| inside.iter().any(|part| part.eq_ignore_ascii_case(".git"));
+    real.strip_prefix(root).is_ok_and(|inside| !is_in_git_folder(inside))
 }
 
 /// Like [`real_path`], for a name that the user did not type. It must also stay inside `folder`.

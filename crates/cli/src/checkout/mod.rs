@@ -65,6 +65,7 @@ impl Checkout {
         if !folder.canonicalize()?.ancestors().any(|above| above.join(".git").exists()) {
             return Ok(None);
         }
+        // The remotes are read while this runs.
         let finding_root = command(folder, &["rev-parse", "--show-toplevel"])
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -129,11 +130,14 @@ impl Checkout {
         }
     }
 
-    /// A path as the user typed it, from the root instead. One that exists only from there is so already.
+    /// Turns a path as the user typed it into one from the root. One that exists only when read from
+    /// the root is returned as it is.
     pub fn path_from_root(&self, typed: &str) -> String {
-        let real = Path::new(typed).canonicalize().ok().or_else(|| {
-            std::path::absolute(typed).ok().filter(|_| !self.root.join(typed).exists())
-        });
+        let real = match Path::new(typed).canonicalize() {
+            Ok(real) => Some(real),
+            Err(_) if self.root.join(typed).exists() => None,
+            Err(_) => std::path::absolute(typed).ok(),
+        };
         let inside = real.as_deref().unwrap_or(Path::new(typed)).strip_prefix(&self.root);
         inside.map_or_else(|_| typed.to_owned(), files::slashed)
     }
@@ -141,6 +145,11 @@ impl Checkout {
     /// Reads a file of the working tree, by its path from the root.
     pub fn read(&self, path: &str) -> Result<String> {
         files::read_unguarded(&guard::inside(&self.root, path)?)
+    }
+
+    /// Returns the files that git tracks or does not ignore, each with a NUL after it.
+    pub fn list_files(&self) -> Option<String> {
+        self.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
     }
 
     pub fn ignores(&self, path: &str) -> bool {
@@ -234,13 +243,12 @@ impl Checkout {
         let mut stdin = git.stdin.take()?;
         // On a thread, or git's output would fill its pipe while this is still writing.
         std::thread::spawn(move || stdin.write_all(input.as_bytes()));
-        git.wait_with_output()
-            .ok()
-            .filter(|output| output.status.success())
-            .map(|output| output.stdout)
+        let output = git.wait_with_output().ok()?;
+        output.status.success().then_some(output.stdout)
     }
 
-    /// Returns each file as its commit has it, or `None` where there is none. A folder is not text.
+    /// Reads each `(commit, path)`, or gives `None` where there is none. A folder comes as git's
+    /// listing of it, which is not text.
     pub fn committed(&self, files: &[(&str, &str)]) -> Result<Vec<Option<Vec<u8>>>> {
         let name =
             |(commit, path): &(&str, &str)| format!("{commit}:{path}").replace('\n', " ") + "\n";
@@ -249,6 +257,8 @@ impl Checkout {
             .git_with_input(&["cat-file", "--batch=%(objectsize)"], names)
             .context("git cannot read this checkout's commits")?;
 
+        // For each file, git prints a line with its size, then its bytes and a newline. For one that
+        // is missing, it prints only a line that is no number.
         let mut rest = &output[..];
         let mut found = Vec::new();
         for _ in files {
@@ -256,10 +266,14 @@ impl Checkout {
                 .iter()
                 .position(|&byte| byte == b'\n')
                 .context("git cannot read this checkout's commits")?;
-            let size = String::from_utf8_lossy(&rest[..end]).parse::<usize>().ok();
+            let size = String::from_utf8_lossy(&rest[..end]).parse::<usize>();
             rest = &rest[end + 1..];
-            found.push(size.and_then(|size| rest.get(..size)).map(<[u8]>::to_vec));
-            rest = rest.get(size.map_or(0, |size| size + 1)..).unwrap_or_default();
+            if let Ok(size) = size {
+                found.push(rest.get(..size).map(<[u8]>::to_vec));
+                rest = rest.get(size + 1..).unwrap_or_default();
+            } else {
+                found.push(None);
+            }
         }
         Ok(found)
     }

@@ -38,9 +38,10 @@ fn behind_ssh_alias(url: &str, remote: &Remote) -> Option<Remote> {
     let real = settings.lines().find_map(|line| line.strip_prefix("hostname "))?;
     // `ssh.github.com` and a bare address are ways to a host, not its name.
     let real = real.trim_start_matches("altssh.").trim_start_matches("ssh.");
-    real.parse::<std::net::IpAddr>()
-        .is_err()
-        .then(|| remote.as_ref().replacen(alias, real, 1).parse().ok())?
+    if real.parse::<std::net::IpAddr>().is_ok() {
+        return None;
+    }
+    remote.as_ref().replacen(alias, real, 1).parse().ok()
 }
 
 /// `origin` comes first. A remote may have several names, of which the likeliest to be shared leads.
@@ -52,17 +53,18 @@ pub fn of(folder: &Path) -> Vec<Remote> {
         settings.lines().filter_map(|line| line.strip_prefix("remote.")?.split_once(".url "));
     let mut remotes = Vec::new();
     for (name, url) in written.sorted_by_key(|(name, _)| *name != "origin") {
-        let rewritten = settings
-            .contains(".insteadof ")
-            .then(|| git(folder, &["remote", "get-url", "--", name]))
-            .flatten();
+        let rewritten = if settings.contains(".insteadof ") {
+            git(folder, &["remote", "get-url", "--", name])
+        } else {
+            None
+        };
+        let rewritten = rewritten.as_deref().unwrap_or(url).trim();
         let mut names = Vec::new();
-        // A folder on this machine names nothing that teammates share.
-        for url in [url, rewritten.as_deref().unwrap_or(url).trim()]
-            .into_iter()
-            .dedup()
-            .filter(|url| url.contains(':'))
-        {
+        for url in [url, rewritten].into_iter().dedup() {
+            // A folder on this machine names nothing that teammates share.
+            if !url.contains(':') {
+                continue;
+            }
             let Ok(remote) = url.parse() else { continue };
             names.extend(behind_ssh_alias(url, &remote));
             names.push(remote);

@@ -7,9 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use teamlore_core::{
-    code::quotes::{self, Quotes},
-    code::source::Source,
+    code::{
+        quotes::{self, Quotes},
+        source::Source,
+    },
     memories::{Anchor, Missing},
     text::paths,
 };
@@ -47,11 +50,26 @@ pub struct Tree<'a> {
 
 /// How many earlier versions of a file are searched for a quote that it has lost.
 const VERSIONS_SEARCHED: &str = "30";
+/// How many of the latest renaming commits are read.
+const RENAMING_COMMITS: &str = "500";
+/// Renames may lead in a circle, so no more than this many are followed.
+const MAX_RENAMES_FOLLOWED: usize = 50;
+
+/// A quote that is not where its anchor says.
+struct LostQuote<'a> {
+    /// The anchor's place in the list that is being tested.
+    index: usize,
+    quote: &'a str,
+    /// The file that it was in.
+    path: String,
+}
 
 /// What git says changed: the old path, and the new one.
 fn changes(name_status: &str) -> Vec<(String, String)> {
-    let mut fields =
-        name_status.split('\0').map(|it| it.trim_start_matches('\n')).filter(|it| !it.is_empty());
+    let mut fields = name_status
+        .split('\0')
+        .map(|field| field.trim_start_matches('\n'))
+        .filter(|field| !field.is_empty());
     let mut changes = Vec::new();
     while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
         let new = if status.starts_with(['R', 'C']) { fields.next().unwrap_or(old) } else { old };
@@ -95,9 +113,10 @@ impl<'a> Tree<'a> {
     }
 
     pub fn text(&self, path: &str) -> Option<String> {
-        self.has_file(path).then(|| self.checkout.read(path).ok())?
+        if self.has_file(path) { self.checkout.read(path).ok() } else { None }
     }
 
+    /// Whether `path` is a file, a folder with a file in it, or a glob that matches one.
     fn has(&self, path: &str) -> bool {
         let folder = format!("{path}/");
         let from_folder = self.listed.range(folder.clone()..).map(|(file, _)| file);
@@ -130,7 +149,7 @@ impl<'a> Tree<'a> {
         let how = ["-z", "-M", "--diff-filter=R", "--name-status"];
         let log = self
             .checkout
-            .git(&[&["log", "--format=", "--reverse", "-n", "500"], &how[..]].concat());
+            .git(&[&["log", "--format=", "--reverse", "-n", RENAMING_COMMITS], &how[..]].concat());
         let diffs = [self.since.as_deref(), Some("HEAD")].into_iter().flatten();
         let diffs = diffs.filter_map(|from| {
             self.checkout.git(&[&["diff"], &how[..], &["--end-of-options", from, "--"]].concat())
@@ -140,34 +159,21 @@ impl<'a> Tree<'a> {
 
     /// Returns a file's earlier texts, newest first, as far as this clone has them.
     fn earlier_texts(&self, path: &str) -> Result<Vec<String>> {
-        let log = self
-            .checkout
-            .git(&[
-                "--literal-pathspecs",
-                "log",
-                "-n",
-                VERSIONS_SEARCHED,
-                "--format=%H",
-                "--",
-                path,
-            ])
-            .unwrap_or_default();
-        let commits =
-            Vec::from_iter(log.lines().chain(self.since.as_deref()).map(|commit| (commit, path)));
-        Ok(self
-            .checkout
-            .committed(&commits)?
-            .into_iter()
-            .flatten()
-            .filter_map(|bytes| String::from_utf8(bytes).ok())
-            .collect())
+        let arguments =
+            ["--literal-pathspecs", "log", "-n", VERSIONS_SEARCHED, "--format=%H", "--", path];
+        let log = self.checkout.git(&arguments).unwrap_or_default();
+        let commits = log.lines().chain(self.since.as_deref());
+        let wanted = Vec::from_iter(commits.map(|commit| (commit, path)));
+        let versions = self.checkout.committed(&wanted)?.into_iter().flatten();
+        Ok(versions.filter_map(|bytes| String::from_utf8(bytes).ok()).collect())
     }
 
+    /// Returns where a file or folder is now, if it has been renamed.
     pub fn renamed(&self, path: &str) -> Option<String> {
         let renames = self.renames.get_or_init(|| self.renames());
         let follow = |path: &String| {
             std::iter::successors(renames.get(path), |&it| renames.get(it))
-                .take(50)
+                .take(MAX_RENAMES_FOLLOWED)
                 .find(|it| self.has_file(it))
         };
         if let Some(file) = follow(&path.to_owned()) {
@@ -179,13 +185,16 @@ impl<'a> Tree<'a> {
             |old: &String| follow(old)?.strip_suffix(old.strip_prefix(&folder)?).map(String::from);
         let folders: HashSet<String> =
             renames.keys().filter(|old| old.starts_with(&folder)).filter_map(new_folder).collect();
-        folders.iter().next().filter(|it| folders.len() == 1 && it.ends_with('/')).cloned()
+        folders.into_iter().exactly_one().ok().filter(|folder| folder.ends_with('/'))
     }
 
     /// Returns `None` if the file cannot be read as text.
     fn holds(&self, path: &str, anchor: &Anchor) -> Option<bool> {
-        if !anchor.is_within_a_file() || !self.has_file(path) {
-            return Some(!anchor.is_within_a_file() && self.has(path));
+        if !anchor.is_within_a_file() {
+            return Some(self.has(path));
+        }
+        if !self.has_file(path) {
+            return Some(false);
         }
         let mut sources = self.sources.borrow_mut();
         let source = sources
@@ -216,19 +225,25 @@ impl<'a> Tree<'a> {
 
     pub fn verdicts(&self, anchors: &[&Anchor]) -> Result<Vec<Verdict>> {
         let mut verdicts = Vec::from_iter(anchors.iter().map(|anchor| self.verdict(anchor)));
-        let gone = anchors
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| matches!(verdicts[*at], Verdict::Gone { .. }));
-        let lost = Vec::from_iter(
-            gone.filter_map(|(at, anchor)| Some((at, anchor.quote.as_deref()?, anchor.file()))),
-        );
-        for (at, file) in self.sole_homes(&lost)? {
-            verdicts[at] = Verdict::Moved(with_name_of(anchors[at], &file));
+        let mut lost = Vec::new();
+        for (index, anchor) in anchors.iter().enumerate() {
+            if let (Verdict::Gone { .. }, Some(quote)) = (&verdicts[index], &anchor.quote) {
+                lost.push(LostQuote { index, quote, path: anchor.file() });
+            }
         }
+        for (index, file) in self.moved_quotes(&lost)? {
+            verdicts[index] = Verdict::Moved(with_name_of(anchors[index], &file));
+        }
+        self.find_replacements(&lost, &mut verdicts)?;
+        Ok(verdicts)
+    }
+
+    /// For each quote that is still gone, fills in the lines that have taken its place.
+    fn find_replacements(&self, lost: &[LostQuote], verdicts: &mut [Verdict]) -> Result<()> {
+        // Each file's earlier texts are read once, and each is parsed only when it is searched.
         let mut histories = HashMap::new();
-        for (at, quote, path) in &lost {
-            let (Verdict::Gone { now, .. }, Some(text)) = (&mut verdicts[*at], self.text(path))
+        for LostQuote { index, quote, path } in lost {
+            let (Verdict::Gone { now, .. }, Some(text)) = (&mut verdicts[*index], self.text(path))
             else {
                 continue;
             };
@@ -246,15 +261,15 @@ impl<'a> Tree<'a> {
                 None => None,
             };
         }
-        Ok(verdicts)
+        Ok(())
     }
 
-    /// The quotes that stand in exactly one file, and that file. Each comes with its place, and the file that it was in.
-    fn sole_homes(&self, lost: &[(usize, &str, String)]) -> Result<Vec<(usize, String)>> {
+    /// Returns the `index` of each lost quote that stands in exactly one other file, with that file.
+    fn moved_quotes(&self, lost: &[LostQuote]) -> Result<Vec<(usize, String)>> {
         if lost.is_empty() {
             return Ok(Vec::new());
         }
-        let quotes = Quotes::new(lost.iter().map(|it| it.1))?;
+        let quotes = Quotes::new(lost.iter().map(|lost| lost.quote))?;
         let mut homes = vec![Vec::new(); lost.len()];
         let may_be_home = |file: &&String| {
             !file.starts_with(".teamlore/") && !self.checkout.root.join(file).is_symlink()
@@ -263,17 +278,17 @@ impl<'a> Tree<'a> {
         let is_alike = |old: &str, file: &str| {
             (old.ends_with(".md") || !file.ends_with(".md")) && (!is_test(file) || is_test(old))
         };
-        let is_worth_reading = |file: &&String| lost.iter().any(|(_, _, old)| is_alike(old, file));
+        let is_worth_reading = |file: &&String| lost.iter().any(|lost| is_alike(&lost.path, file));
         for file in self.listed.keys().filter(is_worth_reading).filter(may_be_home) {
             let Some(text) = self.text(file) else { continue };
             for found in quotes.in_text(&text) {
-                let (_, quote, old) = &lost[found];
+                let LostQuote { quote, path: old, .. } = &lost[found];
                 if is_alike(old, file) && file != old && Source::new(file, &text).holds(quote) {
                     homes[found].push(file);
                 }
             }
         }
         let sole = lost.iter().zip(homes).filter(|(_, homes)| homes.len() == 1);
-        Ok(sole.map(|((at, ..), homes)| (*at, homes[0].clone())).collect())
+        Ok(sole.map(|(lost, homes)| (lost.index, homes[0].clone())).collect())
     }
 }

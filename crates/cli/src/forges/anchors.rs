@@ -1,6 +1,7 @@
 //! Tests memories' anchors against the working tree.
 
 use anyhow::Result;
+use itertools::izip;
 use teamlore_core::{
     code::{
         anchors::{AnchorResult, Anchored, Standing},
@@ -22,21 +23,23 @@ use crate::checkout::{
 };
 use crate::local::memory_files::MemoryFiles;
 
-/// One that names more is a map of the code, and about none of them.
+/// A document that names more files is a map of the code, and about none of them.
 const MAX_FILES_OF_A_DOCUMENT: usize = 10;
 
 /// Returns the author of the last commit that changed what an anchor is about.
 fn changed_by(checkout: &Checkout, anchor: &Anchor) -> Option<String> {
     let file = anchor.file();
     let last = |options: &[&str]| {
-        let log = checkout.git(
-            &[&["--literal-pathspecs", "log", "-1", "--format=%aN"], options, &["--", &file]]
-                .concat(),
-        )?;
-        Some(log.trim().to_owned()).filter(|author| !author.is_empty())
+        let log = ["--literal-pathspecs", "log", "-1", "--format=%aN"];
+        let author = checkout.git(&[&log, options, &["--", &file]].concat())?;
+        Some(author.trim().to_owned()).filter(|author| !author.is_empty())
     };
     let lines = anchor.quote.as_deref().or(anchor.name()).unwrap_or_default();
-    last(&[&format!("-S{}", lines.trim())]).filter(|_| !lines.is_empty()).or_else(|| last(&[]))
+    // `-S` finds the commits that added or removed this text.
+    match last(&[&format!("-S{}", lines.trim())]) {
+        Some(author) if !lines.is_empty() => Some(author),
+        _ => last(&[]),
+    }
 }
 
 /// Returns what a report tells the server.
@@ -46,19 +49,19 @@ pub fn results(
     memories: &[Anchored],
     findings: &[Finding],
 ) -> Vec<AnchorResult> {
-    let result = |it: &Finding| AnchorResult {
-        id: it.id.clone(),
-        key: it.anchor.key(),
-        standing: it.standing,
-        path: it.moved_to.clone(),
-        missing: it.missing,
-        changed_by: (it.standing == Standing::Broken)
-            .then(|| changed_by(checkout, &it.anchor))
-            .flatten(),
-        now: it
-            .now
-            .clone()
-            .filter(|now| now.len() <= limits::NOTE_CHARS && secrets::find(now).is_empty()),
+    let is_fit_to_send =
+        |now: &String| now.len() <= limits::NOTE_CHARS && secrets::find(now).is_empty();
+    let result = |finding: &Finding| AnchorResult {
+        id: finding.id.clone(),
+        key: finding.anchor.key(),
+        standing: finding.standing,
+        path: finding.moved_to.clone(),
+        missing: finding.missing,
+        changed_by: match finding.standing {
+            Standing::Broken => changed_by(checkout, &finding.anchor),
+            _ => None,
+        },
+        now: finding.now.clone().filter(is_fit_to_send),
     };
     let mentions = memories.iter().flat_map(|memory| {
         let mut held =
@@ -89,21 +92,26 @@ fn anchors_of<'a>(
     memories.flat_map(|memory| memory.anchors.iter().map(move |anchor| (memory, anchor)))
 }
 
+fn has_broken_anchor(tree: &Tree, anchors: &[Anchor]) -> Result<bool> {
+    let verdicts = tree.verdicts(&Vec::from_iter(anchors))?;
+    Ok(verdicts.iter().any(|verdict| matches!(verdict, Verdict::Gone { .. })))
+}
+
 fn findings<'a>(
     tree: &Tree,
     anchors: impl Iterator<Item = (&'a Anchored, &'a Anchor)>,
 ) -> Result<Vec<Finding>> {
     let (memories, anchors): (Vec<&Anchored>, Vec<&Anchor>) = anchors.unzip();
+    let verdicts = tree.verdicts(&anchors)?;
     let mut found = Vec::new();
-    for ((memory, anchor), verdict) in
-        memories.into_iter().zip(&anchors).zip(tree.verdicts(&anchors)?)
-    {
+    for (memory, anchor, verdict) in izip!(memories, anchors, verdicts) {
         let mut finding = Finding::holding(memory, anchor);
         match verdict {
             Verdict::Unknown => continue,
             Verdict::Holds => {}
             Verdict::Moved(path) => {
-                (finding.standing, finding.moved_to) = (Standing::Moved, Some(path))
+                finding.standing = Standing::Moved;
+                finding.moved_to = Some(path);
             }
             Verdict::Gone { missing, now } => {
                 finding.standing = if memory.seen.contains(&anchor.key()) {
@@ -111,17 +119,10 @@ fn findings<'a>(
                 } else {
                     Standing::Pending
                 };
-                (finding.missing, finding.now) = (Some(missing), now);
+                finding.missing = Some(missing);
+                finding.now = now;
                 for proposal in &memory.proposals {
-                    let is_sound = || {
-                        Ok::<_, anyhow::Error>(
-                            !tree
-                                .verdicts(&Vec::from_iter(&proposal.anchors))?
-                                .iter()
-                                .any(|it| matches!(it, Verdict::Gone { .. })),
-                        )
-                    };
-                    if proposal.retires || is_sound()? {
+                    if proposal.retires || !has_broken_anchor(tree, &proposal.anchors)? {
                         finding.mended_by = Some(proposal.id.clone());
                     }
                 }
@@ -160,6 +161,7 @@ pub fn for_change(
             || before().is_some_and(|text| Source::new(&file, &text).has(&finding.anchor))
     });
 
+    // The memory files that the change writes are tested as it leaves them.
     let files = MemoryFiles { checkout: checkout.clone() };
     let changed = touched.iter().filter(|path| is_memory_file(path) && tree.has_file(path));
     let changed = Vec::from_iter(changed.filter_map(|path| files.anchored(path)));

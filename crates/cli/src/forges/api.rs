@@ -44,6 +44,7 @@ pub struct Pages<'a> {
     number: usize,
 }
 
+/// Returns the first of these headers that holds a number.
 fn header(response: &Response, names: &[&str]) -> Option<i64> {
     names.iter().find_map(|name| response.headers().get(*name)?.to_str().ok()?.trim().parse().ok())
 }
@@ -51,9 +52,12 @@ fn header(response: &Response, names: &[&str]) -> Option<i64> {
 /// How long the reply's headers say to wait, if they tell of a rate limit.
 fn wait_asked(response: &Response) -> Option<Duration> {
     let is_used_up = header(response, &["x-ratelimit-remaining", "ratelimit-remaining"]) == Some(0);
-    let reset = header(response, &["x-ratelimit-reset", "ratelimit-reset"]).filter(|_| is_used_up);
-    let seconds = header(response, &["retry-after"])
-        .or(reset.map(|time| time - Utc::now().timestamp() + 1))?;
+    let reset_at = header(response, &["x-ratelimit-reset", "ratelimit-reset"]);
+    let seconds = match (header(response, &["retry-after"]), reset_at) {
+        (Some(seconds), _) => seconds,
+        (None, Some(time)) if is_used_up => time - Utc::now().timestamp() + 1,
+        _ => return None,
+    };
     Some(Duration::from_secs(seconds.max(1).unsigned_abs()))
 }
 
@@ -123,9 +127,11 @@ impl Api {
             // A comment may have been made although its reply was lost.
             let may_repeat = method != Method::POST && attempt <= ATTEMPTS / 2;
             let sent = request.send().await;
-            if may_repeat
-                && !sent.as_ref().is_ok_and(|response| !response.status().is_server_error())
-            {
+            let has_failed = match &sent {
+                Ok(response) => response.status().is_server_error(),
+                Err(_) => true,
+            };
+            if may_repeat && has_failed {
                 tokio::time::sleep(Duration::from_secs(attempt.into())).await;
                 continue;
             }
@@ -149,28 +155,31 @@ impl Api {
                 );
                 continue;
             }
-            let asked = wait_asked(&response);
-            let reply: Value = response.json().await.unwrap_or_default();
-            let message = reply["message"].as_str().unwrap_or_default();
-            let is_limited = status == StatusCode::TOO_MANY_REQUESTS
-                || status == StatusCode::FORBIDDEN
-                    && (asked.is_some() || message.contains("rate limit"));
-            if !is_limited {
-                let advice = if status.is_client_error() {
-                    format!("; check {}", self.token_name)
-                } else {
-                    String::new()
-                };
-                bail!(
-                    "{} answered {status} to {}: {}{advice}",
-                    self.root,
-                    url.path(),
-                    output::one_line(message, 200)
-                );
-            }
-            self.wait_out_limit(asked.unwrap_or(USUAL_WAIT)).await?;
+            let wait = self.wait_after_refusal(response, &url).await?;
+            self.wait_out_limit(wait).await?;
         }
         bail!("{} did not answer {} in {ATTEMPTS} attempts", self.root, url.path())
+    }
+
+    /// Returns how long to wait if the refusal is for a rate limit. Any other is an error.
+    async fn wait_after_refusal(&self, response: Response, url: &Url) -> Result<Duration> {
+        let status = response.status();
+        let asked = wait_asked(&response);
+        let reply: Value = response.json().await.unwrap_or_default();
+        let message = reply["message"].as_str().unwrap_or_default();
+        let tells_of_limit = asked.is_some() || message.contains("rate limit");
+        if status == StatusCode::TOO_MANY_REQUESTS
+            || (status == StatusCode::FORBIDDEN && tells_of_limit)
+        {
+            return Ok(asked.unwrap_or(USUAL_WAIT));
+        }
+        let advice = if status.is_client_error() {
+            format!("; check {}", self.token_name)
+        } else {
+            String::new()
+        };
+        let message = output::one_line(message, 200);
+        bail!("{} answered {status} to {}: {message}{advice}", self.root, url.path())
     }
 
     fn missing(&self, url: &Url) -> String {
@@ -195,8 +204,8 @@ impl Api {
     }
 
     /// Returns every item of a list. One that does not exist is empty.
-    pub async fn all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let mut pages = self.pages(path)?;
+    pub async fn all<T: DeserializeOwned>(&self, path: String) -> Result<Vec<T>> {
+        let mut pages = self.pages(&path)?;
         let mut items = Vec::new();
         while let Some(page) = pages.next_if_any().await? {
             items.extend(page);
@@ -229,6 +238,7 @@ impl Pages<'_> {
             Some(links) => regex::regex!(r#"<[^?>]*\?([^>]*)>;\s*rel="next""#)
                 .captures(links)
                 .map(|found| found[1].to_owned()),
+            // With no links, a full page may have another after it.
             None if items.len() == PAGE_ITEMS => {
                 let others = url
                     .query()

@@ -3,7 +3,7 @@
 use std::{cell::LazyCell, collections::HashMap};
 
 use anyhow::{Context, Result};
-use chrono::DateTime;
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
 use teamlore_client::Client;
 use teamlore_core::{
@@ -21,7 +21,8 @@ use teamlore_core::{
 };
 
 use super::{
-    anchors, commits, files,
+    anchors, commits,
+    files::{self, FileBatch},
     findings::{Outcome, Warning, name_of},
 };
 use crate::{
@@ -54,6 +55,41 @@ impl<'a> Work<'a> {
     }
 }
 
+/// How `HEAD` is ordered against the last reported commit. Both are `None` if git cannot tell.
+#[derive(Default)]
+struct HeadOrder {
+    /// That commit, if `HEAD` comes after it.
+    after: Option<String>,
+    /// That commit, if `HEAD` comes before it.
+    before: Option<String>,
+}
+
+impl HeadOrder {
+    fn of(checkout: &Checkout, head: &str, last: Option<&str>) -> Self {
+        match last {
+            Some(last) if last == head => Self::default(),
+            Some(last) if checkout.is_ancestor(last, head) => {
+                Self { after: Some(last.into()), before: None }
+            }
+            Some(last) if checkout.is_ancestor(head, last) => {
+                Self { after: None, before: Some(last.into()) }
+            }
+            _ => Self::default(),
+        }
+    }
+}
+
+/// Returns the hash of `HEAD`, and when it was committed.
+fn head_commit(checkout: &Checkout) -> Result<(String, DateTime<Utc>)> {
+    const END_OF_9999: i64 = 253_402_300_799;
+    let head =
+        checkout.git(&["log", "-1", "--format=%H %ct"]).context("this checkout has no commit")?;
+    let (commit, time) = head.trim().split_once(' ').context("git gave no commit")?;
+    // A commit may claim any date. The server passes over one in the future.
+    let seconds = time.parse().unwrap_or(END_OF_9999).clamp(0, END_OF_9999);
+    Ok((commit.into(), DateTime::from_timestamp_secs(seconds).unwrap_or_default()))
+}
+
 /// Tests `memories` against the tree, or only those that `work` touches.
 fn test_anchors(
     checkout: &Checkout,
@@ -64,15 +100,34 @@ fn test_anchors(
     let Some(Work { fork, touched }) = work else {
         return Ok(Outcome { findings: anchors::test_all(tree, memories)?, ..Outcome::default() });
     };
-    let old_notes =
-        touched.iter().filter(|path| path.starts_with(OLD_NOTES) && tree.has_file(path));
-    let remark = |path| {
-        format!(
-            "{path} is no longer read. Run `teamlore notes`, repeat in {FOLDER}/ any edit or deletion that you made in it, and delete it."
-        )
-    };
     let mut findings = anchors::for_change(checkout, tree, memories, fork, touched)?;
-    // A change may end a rule on purpose, by deleting its file or proposing to retire it.
+    let rules = rules_in_force(checkout, tree, memories, touched);
+    let patterns = Patterns::of(&rules);
+    let is_worth_reading = |path: &&String| {
+        patterns.apply_to(path) || findings.iter().any(|finding| finding.anchor.file() == **path)
+    };
+    let paths = Vec::from_iter(touched.iter().filter(is_worth_reading).cloned());
+    let changes = Changes::since(checkout, fork, &paths)?;
+    for finding in &mut findings {
+        finding.is_at_change = changes.are_at(&finding.anchor);
+    }
+    Ok(Outcome {
+        findings,
+        repeats: warnings(changes.repeats(&patterns), &rules),
+        remarks: remarks_on_old_notes(tree, touched),
+        touched: Some(touched.len()),
+        ..Outcome::default()
+    })
+}
+
+/// Returns the team's memories, but for those that the change ends on purpose, by deleting the
+/// memory's file or proposing to retire it.
+fn rules_in_force(
+    checkout: &Checkout,
+    tree: &Tree,
+    memories: &[Anchored],
+    touched: &[String],
+) -> Vec<Anchored> {
     let branch = LazyCell::new(|| checkout.head().branch);
     let is_retired_here = |proposal: &Proposed| {
         proposal.retires && proposal.branch.is_some() && proposal.branch == *branch
@@ -81,39 +136,42 @@ fn test_anchors(
         memory.file.iter().any(|file| touched.contains(file) && !tree.has_file(file))
             || memory.proposals.iter().any(is_retired_here)
     };
-    let shared = Vec::from_iter(
-        memories
-            .iter()
-            .filter(|memory| memory.visibility == Visibility::Team && !is_ended(memory))
-            .cloned(),
-    );
-    let patterns = Patterns::of(&shared);
-    let is_read = |path: &&String| {
-        patterns.apply_to(path) || findings.iter().any(|finding| finding.anchor.file() == **path)
-    };
-    let changes =
-        Changes::since(checkout, fork, &Vec::from_iter(touched.iter().filter(is_read).cloned()))?;
-    for finding in &mut findings {
-        finding.is_at_change = changes.are_at(&finding.anchor);
-    }
-    let warning = |repeat: Repeat| {
-        let memory = shared.iter().find(|memory| memory.id == repeat.id)?;
-        Some(Warning { repeat, content: memory.titled(), name: name_of(memory) })
-    };
-    // Only the first few are annotated, so each memory's first line comes before any second one.
+    let shared = memories.iter().filter(|memory| memory.visibility == Visibility::Team);
+    shared.filter(|memory| !is_ended(memory)).cloned().collect()
+}
+
+/// Only the first few are annotated, so each memory's first line comes before any second one.
+fn warnings(repeats: Vec<Repeat>, memories: &[Anchored]) -> Vec<Warning> {
     let mut counts = HashMap::new();
-    let with_turn = |repeat: Repeat| {
-        (*counts.entry(repeat.id.clone()).and_modify(|count| *count += 1).or_insert(0), repeat)
+    let mut numbered = Vec::new();
+    for repeat in repeats {
+        let Some(memory) = memories.iter().find(|memory| memory.id == repeat.id) else { continue };
+        let count = counts.entry(&memory.id).or_insert(0);
+        *count += 1;
+        let warning = Warning { repeat, content: memory.titled(), name: name_of(memory) };
+        numbered.push((*count, warning));
+    }
+    numbered.sort_by_key(|(number, _)| *number);
+    numbered.into_iter().map(|(_, warning)| warning).collect()
+}
+
+fn remarks_on_old_notes(tree: &Tree, touched: &[String]) -> Vec<String> {
+    let old_notes =
+        touched.iter().filter(|path| path.starts_with(OLD_NOTES) && tree.has_file(path));
+    let remark = |path| {
+        format!(
+            "{path} is no longer read. Run `teamlore notes`, \
+             repeat in {FOLDER}/ any edit or deletion that you made in it, and delete it."
+        )
     };
-    let repeats =
-        changes.repeats(&patterns).into_iter().map(with_turn).sorted_by_key(|(turn, _)| *turn);
-    Ok(Outcome {
-        findings,
-        repeats: repeats.filter_map(|(_, repeat)| warning(repeat)).collect(),
-        remarks: old_notes.map(remark).collect(),
-        touched: Some(touched.len()),
-        ..Outcome::default()
-    })
+    old_notes.map(remark).collect()
+}
+
+fn remark_on_not_imported(path: &str) -> String {
+    format!(
+        "Nobody has imported {path}. \
+         If agents that do not load it need it, run `teamlore md import {path}`."
+    )
 }
 
 /// Returns what the work since `start` does to memories, as its pull request would show it.
@@ -127,10 +185,11 @@ pub async fn check_work(
         return Ok(Outcome::default());
     }
     let (anchored, warning) =
-        tokio::try_join!(knowledge.anchored_to(&work.touched), knowledge.warning(None))?;
+        tokio::try_join!(knowledge.anchored_to(&work.touched), knowledge.with_warn_on(None))?;
     let memories =
         Vec::from_iter(anchored.into_iter().chain(warning).unique_by(|memory| memory.id.clone()));
-    test_anchors(checkout, &Tree::read(checkout, Some(start.into()))?, &memories, Some(&work))
+    let tree = Tree::read(checkout, Some(start.into()))?;
+    test_anchors(checkout, &tree, &memories, Some(&work))
 }
 
 /// With no server, the memories are the checkout's own files.
@@ -153,11 +212,9 @@ pub fn check_files(files: &MemoryFiles, tree: &Tree, fork: Option<&str>) -> Resu
 
 impl Checker<'_> {
     async fn list(&self, changed_paths: Option<Vec<String>>) -> Result<AnchorList> {
-        list_anchors(
-            self.client,
-            ListAnchors { project: self.project.clone(), changed_paths, ..ListAnchors::default() },
-        )
-        .await
+        let input =
+            ListAnchors { project: self.project.clone(), changed_paths, ..ListAnchors::default() };
+        list_anchors(self.client, input).await
     }
 
     /// For a pull request, `fork` is where it branched off.
@@ -171,7 +228,7 @@ impl Checker<'_> {
 
         let last = files::last_reported(client, checkout, project).await?;
         let changed = files::changed(checkout, &tree, &last, Some(fork), Some(&touched))?;
-        for (files, deleted) in changed.in_requests() {
+        for FileBatch { files, deleted } in changed.in_batches() {
             if !files.is_empty() || !deleted.is_empty() {
                 let repository = last.repository.clone();
                 let input = PreviewFiles { project: project.clone(), repository, files, deleted };
@@ -185,45 +242,26 @@ impl Checker<'_> {
         Ok(outcome)
     }
 
-    /// Returns `last` as the commit that `HEAD` comes after, and as the one that it comes before, where git knows.
-    fn place_of_head(&self, head: &str, last: &Option<String>) -> [Option<String>; 2] {
-        let last = last.clone().filter(|last| last != head);
-        let after = last.clone().filter(|last| self.checkout.is_ancestor(last, head));
-        let before = last.filter(|last| after.is_none() && self.checkout.is_ancestor(head, last));
-        [after, before]
-    }
-
     pub async fn report(&self) -> Result<Outcome> {
         let Self { client, checkout, project } = self;
         let last = files::last_reported(client, checkout, project).await?;
         let branch = Some(checkout.require_default_branch(last.default_branch.as_deref())?);
-        let head = checkout
-            .git(&["log", "-1", "--format=%H %ct"])
-            .context("this checkout has no commit")?;
-        let (commit, time) = head.trim().split_once(' ').context("git gave no commit")?;
-        // A commit may claim any date. The server passes over one in the future.
-        const END_OF_9999: i64 = 253_402_300_799;
-        let seconds = time.parse().unwrap_or(END_OF_9999).clamp(0, END_OF_9999);
-        let committed_at = DateTime::from_timestamp_secs(seconds).unwrap_or_default();
+        let (commit, committed_at) = head_commit(checkout)?;
 
         let tree = Tree::read(checkout, last.checked_commit.clone())?;
         let mut outcome = Outcome::default();
         // Files come first, so that the anchors of what was merged are tested in the same run.
         let since = last.commit.as_deref().or(last.checked_commit.as_deref());
         let changed = files::changed(checkout, &tree, &last, since, None)?;
-        let remark = |path| {
-            format!(
-                "Nobody has imported {path}. If agents that do not load it need it, run `teamlore md import {path}`."
-            )
-        };
-        outcome.remarks = changed.not_imported.iter().map(remark).collect();
-        let [after, before] = self.place_of_head(commit, &last.commit);
-        for (files, deleted) in changed.in_requests() {
+        outcome.remarks =
+            changed.not_imported.iter().map(|path| remark_on_not_imported(path)).collect();
+        let HeadOrder { after, before } = HeadOrder::of(checkout, &commit, last.commit.as_deref());
+        for FileBatch { files, deleted } in changed.in_batches() {
             let input = ReportFiles {
                 project: project.clone(),
                 repository: last.repository.clone(),
                 branch: branch.clone(),
-                commit: commit.into(),
+                commit: commit.clone(),
                 committed_at,
                 after: after.clone(),
                 before: before.clone(),
@@ -239,10 +277,11 @@ impl Checker<'_> {
             self.list(changed_paths.filter(|paths| paths.len() <= limits::LIST_ITEMS / 2)).await?;
         outcome.findings = anchors::test_all(&tree, &list.items)?;
         outcome.is_partial = list.is_partial;
-        let [after, before] = self.place_of_head(commit, &last.checked_commit);
+        let HeadOrder { after, before } =
+            HeadOrder::of(checkout, &commit, last.checked_commit.as_deref());
         let input = ReportAnchors {
             project: project.clone(),
-            commit: commit.into(),
+            commit,
             committed_at,
             after,
             before,

@@ -7,13 +7,13 @@ use teamlore_core::{
     text::shorten,
 };
 
-use super::findings::{Finding, Outcome, reason};
+use super::findings::{Finding, Outcome, Warning, reason};
 
-/// Of what a merge confirms, which its reviewer is to read.
+/// How much is shown of what a merge confirms, which its reviewer is to read.
 const FULL_CHARS: usize = 1_000;
-/// Of a memory that is only being pointed to.
+/// How much is shown of a memory that is only being pointed to.
 const SHORT_CHARS: usize = 200;
-/// Of one repeated mistake.
+/// How many places of one repeated mistake are listed.
 const MAX_PLACES: usize = 5;
 
 /// No markup, link, image or mention survives.
@@ -67,7 +67,7 @@ fn as_text(text: &str, chars: usize) -> String {
         };
         // Two spans that touch would read as a longer fence.
         let between = text.get(done..range.start).unwrap_or_default();
-        let gap = if done > 0 && between.is_empty() || between.ends_with('`') { " " } else { "" };
+        let gap = if (done > 0 && between.is_empty()) || between.ends_with('`') { " " } else { "" };
         shown += &(escaped(between) + gap + &code);
         done = range.end;
     }
@@ -89,31 +89,31 @@ fn file_item(file: &FileResult) -> String {
         (Some(change), Some(says)) => format!("**{change}** {}", as_text(says, FULL_CHARS)),
         _ => span(&file.path),
     };
-    lead + &reason(file)
-        .map(|why| format!(" **({})**", as_text(&why, FULL_CHARS)))
-        .unwrap_or_default()
+    match reason(file) {
+        Some(why) => format!("{lead} **({})**", as_text(&why, FULL_CHARS)),
+        None => lead,
+    }
+}
+
+/// `warnings` are all of one memory, and there is at least one.
+fn repeat_item(warnings: &[&Warning]) -> String {
+    let place =
+        |warning: &&Warning| span(&format!("{}:{}", warning.repeat.path, warning.repeat.line));
+    let places = warnings.iter().take(MAX_PLACES).map(place).join(", ");
+    let text = as_text(&warnings[0].content, FULL_CHARS);
+    let more = warnings.len().saturating_sub(MAX_PLACES);
+    if more == 0 {
+        return format!("{places}: {text}");
+    }
+    let retire = span(&format!("teamlore review mend {} --retire", warnings[0].name));
+    format!("{places} and {more} more: {text} If this change ends that rule, run {retire}.")
 }
 
 /// Returns nothing if there is nothing to say.
 pub fn comment(outcome: &Outcome) -> String {
     let repeats = outcome.repeats.iter().into_group_map_by(|warning| &warning.repeat.id);
-    let repeats = repeats.into_iter().sorted_by_key(|(id, _)| *id).map(|(_, warnings)| {
-        let places = warnings
-            .iter()
-            .take(MAX_PLACES)
-            .map(|it| span(&format!("{}:{}", it.repeat.path, it.repeat.line)))
-            .join(", ");
-        let text = as_text(&warnings[0].content, FULL_CHARS);
-        match warnings.len().saturating_sub(MAX_PLACES) {
-            0 => format!("{places}: {text}"),
-            more => {
-                let retire = span(&format!("teamlore review mend {} --retire", warnings[0].name));
-                format!(
-                    "{places} and {more} more: {text} If this change ends that rule, run {retire}."
-                )
-            }
-        }
-    });
+    let repeats = repeats.into_iter().sorted_by_key(|(id, _)| *id);
+    let repeats = repeats.map(|(_, warnings)| repeat_item(&warnings));
     let mut text = section("This may repeat a known mistake", repeats);
 
     let unsettled = outcome
@@ -126,7 +126,8 @@ pub fn comment(outcome: &Outcome) -> String {
     );
     text += &section("These memories may no longer be true", unsettled.clone());
     if !unsettled.is_empty() {
-        text += "If one still holds, run `teamlore review mend ID`. Otherwise add `--content TEXT` or `--retire`.\n\n";
+        text += "If one still holds, run `teamlore review mend ID`. \
+                 Otherwise add `--content TEXT` or `--retire`.\n\n";
     }
     let proposed = outcome.findings.iter().unique_by(|finding| &finding.id).filter_map(|finding| {
         let proposal = finding.mended_by.as_ref()?;
@@ -139,10 +140,8 @@ pub fn comment(outcome: &Outcome) -> String {
         (MergeOutcome::Waiting, "Once merged, these wait for review"),
         (MergeOutcome::Refused, "These files will be refused"),
     ] {
-        text += &section(
-            heading,
-            outcome.preview.iter().filter(|file| file.outcome == wanted).map(file_item),
-        );
+        let files = outcome.preview.iter().filter(|file| file.outcome == wanted);
+        text += &section(heading, files.map(file_item));
     }
     text += &section("To do", outcome.remarks.iter().map(|remark| as_text(remark, FULL_CHARS)));
     text + &section("About this code", outcome.lessons().into_iter().map(lesson))

@@ -58,7 +58,7 @@ pub fn hashes(history: &[HistoryEntry]) -> Vec<String> {
     history.iter().map(|entry| entry.commit.clone()).collect()
 }
 
-/// Asks which of the commits, or of their pull requests, the server lacks.
+/// Asks which of the commits the server lacks, or with `pull_requests` which of their pull requests.
 pub async fn sift(
     client: &Client,
     project: &Option<ProjectRef>,
@@ -67,13 +67,9 @@ pub async fn sift(
 ) -> Result<Sifted> {
     let mut all = Sifted { unknown: Vec::new(), stored: 0 };
     for commits in hashes.chunks(MAX_SIFTED) {
-        let sifted = client
-            .call_patiently(&SiftCommits {
-                project: project.clone(),
-                commits: commits.into(),
-                pull_requests,
-            })
-            .await?;
+        let input =
+            SiftCommits { project: project.clone(), commits: commits.into(), pull_requests };
+        let sifted = client.call_patiently(&input).await?;
         all.unknown.extend(sifted.unknown);
         all.stored = sifted.stored;
     }
@@ -159,14 +155,9 @@ pub async fn keep_current(
     };
     if sift(client, project, &hashes, true).await?.stored > 0 {
         let learning = async {
-            let learning = pull_requests::learn(
-                client,
-                checkout,
-                project,
-                Forge::of(checkout, None)?,
-                &history,
-                &progress,
-            );
+            let forge = Forge::of(checkout, None)?;
+            let learning =
+                pull_requests::learn(client, checkout, project, forge, &history, &progress);
             tokio::time::timeout(FORGE_TIMEOUT, learning)
                 .await
                 .context("the forge took too long")?

@@ -17,7 +17,7 @@ use teamlore_core::{
     text::paths,
 };
 
-use super::comment::comment;
+use super::{comment::comment, job::Level};
 use crate::{
     checkout::Checkout,
     local::memory_files::id_of,
@@ -109,7 +109,15 @@ pub(super) fn reason(file: &FileResult) -> Option<String> {
     file.detail.as_ref().map(|detail| format!("{waits}{detail}"))
 }
 
-fn file_text(file: &FileResult, is_preview: bool) -> String {
+/// Whether a file's result is what a merge will do, or what it has done.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Preview,
+    Merged,
+}
+
+fn file_text(file: &FileResult, stage: Stage) -> String {
+    let is_preview = stage == Stage::Preview;
     let outcome = match file.outcome {
         MergeOutcome::Confirmed if is_preview => "confirms".into(),
         outcome => outcome.to_string(),
@@ -126,13 +134,14 @@ fn file_text(file: &FileResult, is_preview: bool) -> String {
         one_line(&file.path, 200),
         change.chain(ids).join(" ")
     );
-    let says = file.says.clone().filter(|_| is_preview);
+    let says = if is_preview { file.says.clone() } else { None };
     text_item(&lead, &reason(file).into_iter().chain(says).join(": "))
 }
 
-/// `kind` is the annotation's level and its title.
+/// Returns the line that has GitHub show `text` beside a line of the diff.
 fn annotation(
-    [level, title]: [&str; 2],
+    level: Level,
+    title: &str,
     id: &MemoryId,
     path: &str,
     line: usize,
@@ -151,7 +160,8 @@ impl Warning {
 
     fn annotation(&self) -> String {
         let Repeat { id, path, line } = &self.repeat;
-        annotation(["warning", "This may repeat a known mistake"], id, path, *line, &self.content)
+        let title = "This may repeat a known mistake";
+        annotation(Level::Warning, title, id, path, *line, &self.content)
     }
 }
 
@@ -180,7 +190,7 @@ impl Finding {
     /// A report follows code that has moved. With no server, nothing does.
     pub fn is_unsettled(&self) -> bool {
         let is_open = self.standing == Standing::Broken
-            || self.standing == Standing::Moved && self.status.is_none();
+            || (self.standing == Standing::Moved && self.status.is_none());
         is_open && self.mended_by.is_none() && !self.is_changed_by_notes
     }
 
@@ -223,23 +233,25 @@ impl Finding {
         let line = first.and_then(|first| {
             checkout.read(&path).ok()?.lines().position(|line| line.contains(first))
         });
-        let kind = match self.standing {
-            Standing::Broken => ["warning", "This may no longer be true"],
-            _ => ["notice", "The team knows"],
+        let (level, title) = match self.standing {
+            Standing::Broken => (Level::Warning, "This may no longer be true"),
+            _ => (Level::Notice, "The team knows"),
         };
-        annotation(
-            kind,
-            &self.id,
-            &path,
-            line.unwrap_or(0) + 1,
-            &format!("{}\n{}", self.content, self.remark()),
-        )
+        let text = format!("{}\n{}", self.content, self.remark());
+        annotation(level, title, &self.id, &path, line.unwrap_or(0) + 1, &text)
     }
 }
 
+/// Returns such as "broken 1, holds 3".
+fn counted(names: impl Iterator<Item = String>) -> String {
+    let counts = names.counts().into_iter().sorted();
+    output::joined(counts.map(|(name, count)| format!("{name} {count}")))
+}
+
 impl Outcome {
-    /// The broken first. What holds is shown once for each memory, and only for a pull request.
-    fn shown(&self) -> [Vec<&Finding>; 2] {
+    /// Returns the broken findings, and the others that are shown. What holds is shown once for each
+    /// memory, and only for a pull request.
+    fn shown(&self) -> (Vec<&Finding>, Vec<&Finding>) {
         let (broken, mut others): (Vec<&Finding>, Vec<&Finding>) =
             self.findings.iter().partition(|finding| finding.standing == Standing::Broken);
         let mut seen: HashSet<&MemoryId> = broken.iter().map(|finding| &finding.id).collect();
@@ -249,7 +261,7 @@ impl Outcome {
             Standing::Pending => self.reported.is_none(),
             _ => true,
         });
-        [broken, others]
+        (broken, others)
     }
 
     /// The few memories that are about the very lines changed, and then those about one of the files as a whole.
@@ -262,8 +274,8 @@ impl Outcome {
             unsettled.map(|it| &it.id).chain(self.repeats.iter().map(|it| &it.repeat.id)),
         );
         let is_about_it = |finding: &&Finding| {
-            finding.is_at_change
-                || !paths::is_scope(&finding.anchor.path) && !finding.anchor.is_within_a_file()
+            let anchor = &finding.anchor;
+            finding.is_at_change || (!paths::is_scope(&anchor.path) && !anchor.is_within_a_file())
         };
         let lessons =
             self.findings.iter().filter(is_about_it).filter(|finding| !shown.contains(&finding.id));
@@ -272,18 +284,7 @@ impl Outcome {
     }
 
     fn summary(&self) -> String {
-        let counted = |names: Vec<String>| {
-            output::joined(
-                names
-                    .into_iter()
-                    .counts()
-                    .iter()
-                    .sorted()
-                    .map(|(name, count)| format!("{name} {count}")),
-            )
-        };
-        let counts =
-            counted(self.findings.iter().map(|finding| finding.standing.to_string()).collect());
+        let counts = counted(self.findings.iter().map(|finding| finding.standing.to_string()));
         let known = if self.is_from_files { "in the memory files" } else { "confirmed" };
         let mut text = match self.touched {
             Some(files) if counts.is_empty() => format!(
@@ -312,10 +313,8 @@ impl Outcome {
             text += &format!(" Known mistakes: {}.", self.repeats.len());
         }
         if !self.merged.is_empty() {
-            text += &format!(
-                " Merged: {}.",
-                counted(self.merged.iter().map(|file| file.outcome.to_string()).collect())
-            );
+            let counts = counted(self.merged.iter().map(|file| file.outcome.to_string()));
+            text += &format!(" Merged: {counts}.");
         }
         if self.learned > 0 {
             text += &format!(" Learned {}.", output::count(self.learned, "commit", "commits"));
@@ -326,36 +325,40 @@ impl Outcome {
         text
     }
 
-    fn text(&self, repeats: &[Warning], findings: [&[&Finding]; 2]) -> String {
+    fn text(&self, repeats: &[Warning], broken: &[&Finding], others: &[&Finding]) -> String {
         let mut text: String = repeats.iter().map(Warning::text).collect();
-        text.extend(findings.into_iter().flatten().map(|finding| finding.text()));
-        text.extend(self.preview.iter().map(|file| file_text(file, true)));
-        text.extend(self.merged.iter().map(|file| file_text(file, false)));
+        text.extend(broken.iter().chain(others).map(|finding| finding.text()));
+        text.extend(self.preview.iter().map(|file| file_text(file, Stage::Preview)));
+        text.extend(self.merged.iter().map(|file| file_text(file, Stage::Merged)));
         text.extend(self.remarks.iter().map(|remark| text_item("note", remark)));
         text + &self.summary()
     }
 
+    /// Annotates as much as GitHub will show, and gives the rest as text.
+    fn for_github(&self, checkout: &Checkout) -> String {
+        let (broken, mut others) = self.shown();
+        let (repeats, more_repeats) = self.repeats.split_at(self.repeats.len().min(ANNOTATIONS));
+        let (warnings, more_broken) =
+            broken.split_at(broken.len().min(ANNOTATIONS - repeats.len()));
+        let lessons = self.lessons();
+        others.retain(|other| lessons.iter().all(|lesson| lesson.id != other.id));
+        let mut text: String = repeats.iter().map(Warning::annotation).collect();
+        text.extend(warnings.iter().chain(&lessons).map(|finding| finding.annotation(checkout)));
+        text + &self.text(more_repeats, more_broken, &others)
+    }
+
     pub fn render(&self, format: Format, checkout: &Checkout) -> Result<String> {
-        let [broken, mut others] = self.shown();
         Ok(match format {
             Format::Json => serde_json::to_string_pretty(self)?,
-            Format::Text => self.text(&self.repeats, [&broken, &others]),
-            Format::Markdown => Some(comment(self))
-                .filter(|text| !text.is_empty())
-                .unwrap_or_else(|| self.summary()),
-            Format::Github => {
-                let (repeats, more_repeats) =
-                    self.repeats.split_at(self.repeats.len().min(ANNOTATIONS));
-                let (warnings, more_broken) =
-                    broken.split_at(broken.len().min(ANNOTATIONS - repeats.len()));
-                let lessons = self.lessons();
-                others.retain(|other| lessons.iter().all(|lesson| lesson.id != other.id));
-                let mut text: String = repeats.iter().map(Warning::annotation).collect();
-                text.extend(
-                    warnings.iter().chain(&lessons).map(|finding| finding.annotation(checkout)),
-                );
-                text + &self.text(more_repeats, [more_broken, &others])
+            Format::Text => {
+                let (broken, others) = self.shown();
+                self.text(&self.repeats, &broken, &others)
             }
+            Format::Markdown => {
+                let text = comment(self);
+                if text.is_empty() { self.summary() } else { text }
+            }
+            Format::Github => self.for_github(checkout),
         })
     }
 }

@@ -150,17 +150,11 @@ impl GitHub {
     pub async fn discussion(&self, merged: &Merged) -> Result<Discussion> {
         let path =
             |kind: &str, list: &str| format!("{}/{kind}/{}/{list}", self.repository, merged.number);
-        let paths = [
-            path("pulls", "commits"),
-            path("pulls", "comments"),
-            path("pulls", "reviews"),
-            path("issues", "comments"),
-        ];
         let (commits, on_code, reviews, comments) = tokio::try_join!(
-            self.api.all::<Value>(&paths[0]),
-            self.api.all::<Remark>(&paths[1]),
-            self.api.all::<Remark>(&paths[2]),
-            self.api.all::<Remark>(&paths[3]),
+            self.api.all::<Value>(path("pulls", "commits")),
+            self.api.all::<Remark>(path("pulls", "comments")),
+            self.api.all::<Remark>(path("pulls", "reviews")),
+            self.api.all::<Remark>(path("issues", "comments")),
         )?;
         let message = |commit: &Value| {
             Some((commit["sha"].as_str()?.into(), commit["commit"]["message"].as_str()?.into()))
@@ -185,10 +179,8 @@ impl GitHub {
     }
 
     pub async fn comments(&self, number: u32) -> Result<Vec<Comment>> {
-        let remarks = self
-            .api
-            .all::<Remark>(&format!("{}/issues/{number}/comments", self.repository))
-            .await?;
+        let path = format!("{}/issues/{number}/comments", self.repository);
+        let remarks = self.api.all::<Remark>(path).await?;
         let comment = |remark: Remark| Comment {
             id: remark.id,
             author: remark.user.unwrap_or_default().login,

@@ -84,7 +84,7 @@ impl GitLab {
     }
 
     pub async fn merged(&mut self, since: DateTime<Utc>) -> Result<Vec<Merged>> {
-        let members = self.api.all::<User>(&format!("{}/members/all", self.project)).await?;
+        let members = self.api.all::<User>(format!("{}/members/all", self.project)).await?;
         self.trusted.extend(members.into_iter().map(|member| member.username));
         let mut pages = self
             .api
@@ -120,7 +120,7 @@ impl GitLab {
     fn counts_for(&self, note: &Note, merged: &Merged) -> bool {
         let author = &note.author;
         let is_trusted = author.username == merged.author
-            || self.trusted.contains(&author.username) && !author.is_bot();
+            || (self.trusted.contains(&author.username) && !author.is_bot());
         let is_public = !note.internal && note.confidential != Some(true);
         is_trusted
             && is_public
@@ -129,10 +129,11 @@ impl GitLab {
     }
 
     pub async fn discussion(&self, merged: &Merged) -> Result<Discussion> {
-        let paths = ["commits", "discussions"]
-            .map(|list| format!("{}/merge_requests/{}/{list}", self.project, merged.number));
-        let (commits, discussions) =
-            tokio::try_join!(self.api.all::<Value>(&paths[0]), self.api.all::<Thread>(&paths[1]))?;
+        let path = |list: &str| format!("{}/merge_requests/{}/{list}", self.project, merged.number);
+        let (commits, discussions) = tokio::try_join!(
+            self.api.all::<Value>(path("commits")),
+            self.api.all::<Thread>(path("discussions")),
+        )?;
         let message = |commit: &Value| {
             Some((commit["id"].as_str()?.into(), commit["message"].as_str()?.into()))
         };
@@ -144,7 +145,6 @@ impl GitLab {
             threads.push(NewThread {
                 url: format!("{}#note_{}", merged.url, first.id),
                 path: first.position["new_path"].as_str().map(String::from),
-
                 comments: notes.into_iter().map(|note| note.body).collect(),
                 ..NewThread::default()
             });
@@ -161,7 +161,7 @@ impl GitLab {
     }
 
     pub async fn comments(&self, number: u32) -> Result<Vec<Comment>> {
-        let notes = self.api.all::<Note>(&self.notes(number)).await?;
+        let notes = self.api.all::<Note>(self.notes(number)).await?;
         Ok(notes
             .into_iter()
             .map(|note| Comment { id: note.id, author: note.author.username, body: note.body })

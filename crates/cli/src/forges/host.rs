@@ -25,9 +25,9 @@ pub struct Merged {
     pub commits: Vec<String>,
 }
 
-/// What takes further requests.
+/// The parts of a merged pull request that take further requests to read.
 pub struct Discussion {
-    /// Each with its hash.
+    /// The hash and the message of each commit.
     pub messages: Vec<(String, String)>,
     pub threads: Vec<NewThread>,
 }
@@ -55,7 +55,8 @@ impl Forge {
             (_, _, "github.com") => Self::GitHub(GitHub::new("https://api.github.com", path)?),
             (_, _, "gitlab.com") => Self::GitLab(GitLab::new("https://gitlab.com/api/v4", path)?),
             _ => bail!(
-                "cannot tell which forge {host} is; set GITHUB_API_URL=https://{host}/api/v3, or GITLAB_API_URL=https://{host}/api/v4"
+                "cannot tell which forge {host} is; set GITHUB_API_URL=https://{host}/api/v3, \
+                 or GITLAB_API_URL=https://{host}/api/v4"
             ),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use clap::ValueEnum;
 use serde_json::Value;
@@ -88,42 +88,40 @@ impl Job {
     }
 
     pub fn trigger(&self) -> Result<Trigger> {
-        Ok(match self.system {
-            System::Github => {
-                let default_branch =
-                    self.event["repository"]["default_branch"].as_str().unwrap_or_default();
-                match required("GITHUB_EVENT_NAME")?.as_str() {
-                    "pull_request" => Trigger::Change {
-                        number: serde_json::from_value(
-                            self.event["pull_request"]["number"].clone(),
-                        )?,
-                    },
-                    "push" if required("GITHUB_REF")? == format!("refs/heads/{default_branch}") => {
-                        Trigger::DefaultBranch
-                    }
-                    _ => Trigger::Other,
-                }
+        match self.system {
+            System::Github => self.github_trigger(),
+            System::Gitlab => Self::gitlab_trigger(),
+        }
+    }
+
+    fn github_trigger(&self) -> Result<Trigger> {
+        let default_branch =
+            self.event["repository"]["default_branch"].as_str().unwrap_or_default();
+        Ok(match required("GITHUB_EVENT_NAME")?.as_str() {
+            "pull_request" => {
+                let number = serde_json::from_value(self.event["pull_request"]["number"].clone())?;
+                Trigger::Change { number }
             }
-            System::Gitlab => {
-                match (setting("CI_MERGE_REQUEST_IID"), setting("CI_COMMIT_BRANCH")) {
-                    (Some(number), _) => Trigger::Change { number: Some(number.parse()?) },
-                    (_, Some(branch)) if branch == required("CI_DEFAULT_BRANCH")? => {
-                        Trigger::DefaultBranch
-                    }
-                    (_, Some(_)) => {
-                        // Each is like `group/project!12`.
-                        let open = setting("CI_OPEN_MERGE_REQUESTS").unwrap_or_default();
-                        let own = format!("{}!", setting("CI_PROJECT_PATH").unwrap_or_default());
-                        Trigger::Change {
-                            number: open
-                                .split(',')
-                                .find_map(|request| request.strip_prefix(&own)?.parse().ok()),
-                        }
-                    }
-                    (None, None) => Trigger::Other,
-                }
+            "push" if required("GITHUB_REF")? == format!("refs/heads/{default_branch}") => {
+                Trigger::DefaultBranch
             }
+            _ => Trigger::Other,
         })
+    }
+
+    fn gitlab_trigger() -> Result<Trigger> {
+        if let Some(number) = setting("CI_MERGE_REQUEST_IID") {
+            return Ok(Trigger::Change { number: Some(number.parse()?) });
+        }
+        let Some(branch) = setting("CI_COMMIT_BRANCH") else { return Ok(Trigger::Other) };
+        if branch == required("CI_DEFAULT_BRANCH")? {
+            return Ok(Trigger::DefaultBranch);
+        }
+        // Each is like `group/project!12`.
+        let open = setting("CI_OPEN_MERGE_REQUESTS").unwrap_or_default();
+        let own = format!("{}!", setting("CI_PROJECT_PATH").unwrap_or_default());
+        let number = open.split(',').find_map(|request| request.strip_prefix(&own)?.parse().ok());
+        Ok(Trigger::Change { number })
     }
 
     pub fn sign_in(&self) -> SignIn {
@@ -154,9 +152,9 @@ impl Job {
         if checkout.git_with_setting(&arguments, None) {
             return Ok(());
         }
-        let token = GitHub::token()
-            .filter(|_| self.system == System::Github)
-            .context("git cannot fetch from origin")?;
+        let (System::Github, Some(token)) = (self.system, GitHub::token()) else {
+            bail!("git cannot fetch from origin");
+        };
         let setting = format!("http.{}/.extraheader", required("GITHUB_SERVER_URL")?);
         let header = format!(
             "Authorization: Basic {}",
@@ -170,11 +168,8 @@ impl Job {
     }
 
     fn head(checkout: &Checkout) -> Result<String> {
-        Ok(checkout
-            .git(&["rev-parse", "HEAD"])
-            .context("this checkout has no commit")?
-            .trim()
-            .into())
+        let head = checkout.git(&["rev-parse", "HEAD"]).context("this checkout has no commit")?;
+        Ok(head.trim().into())
     }
 
     pub fn fetch_history(&self, checkout: &Checkout) -> Result<()> {
@@ -233,7 +228,8 @@ impl Job {
 
     /// Adds Markdown to the job's summary, which only GitHub has.
     pub fn summarise(&self, markdown: &str) -> Result<()> {
-        if let Some(path) = setting("GITHUB_STEP_SUMMARY").filter(|_| self.system == System::Github)
+        if self.system == System::Github
+            && let Some(path) = setting("GITHUB_STEP_SUMMARY")
         {
             let mut summary = std::fs::File::options().append(true).create(true).open(path)?;
             summary.write_all(shortened(markdown, SUMMARY_BYTES).as_bytes())?;
@@ -241,25 +237,23 @@ impl Job {
         Ok(())
     }
 
-    /// Keeps one comment on the pull request. It makes none while there are no findings.
-    pub async fn keep_comment(&self, number: u32, report: &str, has_findings: bool) -> Result<()> {
-        let (mut forge, advice) = match self.system {
-            System::Github => (
-                Forge::GitHub(GitHub::new(
-                    &required("GITHUB_API_URL")?,
-                    &required("GITHUB_REPOSITORY")?,
-                )?),
-                "It needs 'pull-requests: write' in the job's permissions.",
-            ),
+    fn forge(&self) -> Result<Forge> {
+        Ok(match self.system {
+            System::Github => {
+                let api = required("GITHUB_API_URL")?;
+                Forge::GitHub(GitHub::new(&api, &required("GITHUB_REPOSITORY")?)?)
+            }
             System::Gitlab => {
                 let project = required("CI_MERGE_REQUEST_PROJECT_ID")
                     .or_else(|_| required("CI_PROJECT_ID"))?;
-                (
-                    Forge::GitLab(GitLab::new(&required("CI_API_V4_URL")?, &project)?),
-                    "TEAMLORE_GITLAB_TOKEN needs the api scope.",
-                )
+                Forge::GitLab(GitLab::new(&required("CI_API_V4_URL")?, &project)?)
             }
-        };
+        })
+    }
+
+    /// Keeps one comment on the pull request. It makes none while there are no findings.
+    pub async fn keep_comment(&self, number: u32, report: &str, has_findings: bool) -> Result<()> {
+        let mut forge = self.forge()?;
         if self.system == System::Gitlab && !forge.api().has_token() {
             return self.say(
                 Level::Notice,
@@ -269,13 +263,8 @@ impl Job {
         let writing = async {
             let id = forge.own_comment(number, MARKER).await?;
             if id.is_some() || has_findings {
-                forge
-                    .write_comment(
-                        number,
-                        id,
-                        &format!("{MARKER}\n{}", shortened(report, COMMENT_BYTES)),
-                    )
-                    .await?;
+                let body = format!("{MARKER}\n{}", shortened(report, COMMENT_BYTES));
+                forge.write_comment(number, id, &body).await?;
             }
             anyhow::Ok(())
         };
@@ -283,12 +272,11 @@ impl Job {
             .await
             .context("the forge took too long")
             .flatten();
-        match written {
-            Ok(()) => Ok(()),
-            Err(error) => self.say(
-                Level::Warning,
-                &format!("The comment could not be written. {advice} ({error:#})"),
-            ),
-        }
+        let Err(error) = written else { return Ok(()) };
+        let advice = match self.system {
+            System::Github => "It needs 'pull-requests: write' in the job's permissions.",
+            System::Gitlab => "TEAMLORE_GITLAB_TOKEN needs the api scope.",
+        };
+        self.say(Level::Warning, &format!("The comment could not be written. {advice} ({error:#})"))
     }
 }

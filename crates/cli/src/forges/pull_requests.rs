@@ -18,11 +18,11 @@ use teamlore_core::{
 
 use super::{
     commits::{HistoryEntry, sift},
-    host::{Forge, Merged},
+    host::{Discussion, Forge, Merged},
 };
 use crate::checkout::Checkout;
 
-/// An interruption loses the requests of at most this many.
+/// An interruption loses what was read of at most this many pull requests.
 const SENT_TOGETHER: usize = 5;
 /// A line that this many descriptions share is of a template, perhaps an earlier one.
 const TEMPLATE_USES: usize = 5;
@@ -68,6 +68,45 @@ fn template_lines(checkout: &Checkout, merged: &[Merged]) -> HashSet<String> {
         .collect()
 }
 
+/// Returns the pull requests worth learning, each by the one of `hashes` that it brought.
+fn by_commit<'a>(merged: &'a [Merged], hashes: &HashSet<&String>) -> HashMap<String, &'a Merged> {
+    let mut by_commit = HashMap::new();
+    for pull_request in merged {
+        if pull_request.is_by_bot && !is_coding_agent(&pull_request.author) {
+            continue;
+        }
+        if let Some(commit) = pull_request.commits.iter().find(|commit| hashes.contains(commit)) {
+            by_commit.entry(commit.clone()).or_insert(pull_request);
+        }
+    }
+    by_commit
+}
+
+/// Returns what is sent of a pull request. It is cleaned here, so that no address or secret leaves
+/// this machine.
+fn to_send(
+    merged: &Merged,
+    commit: &str,
+    mut discussion: Discussion,
+    template: &HashSet<String>,
+) -> NewPullRequest {
+    for thread in &mut discussion.threads {
+        thread.comments.truncate(MAX_PARTS);
+    }
+    let mut own_lines = merged.description.lines().filter(|line| !template.contains(line.trim()));
+    let pull_request = NewPullRequest {
+        number: merged.number,
+        url: merged.url.clone(),
+        commit: commit.into(),
+        merged_at: merged.merged_at,
+        title: merged.title.clone(),
+        description: own_lines.join("\n"),
+        messages: discussion.messages.into_iter().map(|(_, message)| message).collect(),
+        threads: discussion.threads,
+    };
+    pull_request.cleaned()
+}
+
 /// Learns the pull requests that brought the commits of `history`, the latest first.
 pub async fn learn(
     client: &Client,
@@ -84,14 +123,7 @@ pub async fn learn(
     let hashes = HashSet::<&String>::from_iter(history.iter().map(|entry| &entry.commit));
     let subjects = HashSet::<&str>::from_iter(history.iter().map(|entry| entry.subject.as_str()));
 
-    let mut by_commit = HashMap::new();
-    for pull_request in
-        merged.iter().filter(|merged| !merged.is_by_bot || is_coding_agent(&merged.author))
-    {
-        if let Some(commit) = pull_request.commits.iter().find(|commit| hashes.contains(commit)) {
-            by_commit.entry(commit.clone()).or_insert(pull_request);
-        }
-    }
+    let by_commit = by_commit(&merged, &hashes);
     let in_order = history
         .iter()
         .map(|entry| entry.commit.clone())
@@ -115,31 +147,11 @@ pub async fn learn(
                     || subjects.contains(message.lines().next().unwrap_or_default())
             };
             discussion.messages.retain(|(hash, message)| !is_on_branch(hash, message));
-            for thread in &mut discussion.threads {
-                thread.comments.truncate(MAX_PARTS);
-            }
-            let read = NewPullRequest {
-                number: merged.number,
-                url: merged.url.clone(),
-                commit: commit.clone(),
-                merged_at: merged.merged_at,
-                title: merged.title.clone(),
-                description: merged
-                    .description
-                    .lines()
-                    .filter(|line| !template.contains(line.trim()))
-                    .join("\n"),
-                messages: discussion.messages.into_iter().map(|(_, message)| message).collect(),
-                threads: discussion.threads,
-            };
-            // It is cleaned here, so that no address or secret leaves this machine.
-            pull_requests.push(read.cleaned());
+            pull_requests.push(to_send(merged, commit, discussion, &template));
             progress.inc(1);
         }
-        tally.learned += client
-            .call_patiently(&LearnPullRequests { project: project.clone(), pull_requests })
-            .await?
-            .learned;
+        let input = LearnPullRequests { project: project.clone(), pull_requests };
+        tally.learned += client.call_patiently(&input).await?.learned;
     }
     Ok(tally)
 }

@@ -1,7 +1,10 @@
 //! Tests a briefing's entries against the checkout. Nothing that is stored changes.
 
 use teamlore_core::{
-    code::{files::FOLDER, quotes},
+    code::{
+        files::{FOLDER, tidy_anchors},
+        quotes,
+    },
     memories::Anchor,
     search::briefing::{Briefing, Entry, as_data, describe_change},
 };
@@ -12,8 +15,8 @@ use crate::checkout::{Checkout, changed_here::first_changed};
 /// Whether this checkout has the work that another branch's memory is about.
 fn has_its_work(checkout: &Checkout, entry: &Entry) -> bool {
     !entry.anchors.is_empty()
-        && entry.anchors.iter().all(|anchor| checkout.lacks(anchor).is_none())
-        && entry.commit.iter().any(|commit| checkout.is_ancestor(commit, "HEAD"))
+        && entry.anchors.iter().all(|anchor| checkout.missing_part(anchor).is_none())
+        && entry.commit.as_ref().is_some_and(|commit| checkout.is_ancestor(commit, "HEAD"))
 }
 
 /// Returns the lines that have taken the place of an anchor's quote, if that is plain without the history.
@@ -33,14 +36,17 @@ fn test_entry(checkout: &Checkout, entry: &mut Entry) -> bool {
             entry.change = Some(describe_change(anchor, missing, now.as_deref()));
         }
     }
-    let Some(path) = entry.file.clone().filter(|_| entry.change.is_some()) else { return true };
+    if entry.change.is_none() {
+        return true;
+    }
+    let Some(path) = entry.file.clone() else { return true };
     let files = MemoryFiles { checkout: checkout.clone() };
     if !files.has(&path) {
         return !checkout.has_ever_had(&path);
     }
     if let Ok(says) = files.read(&path)
-        && says.anchors.iter().all(|anchor| checkout.lacks(anchor).is_none())
-        && says.anchors != teamlore_core::code::files::tidy_anchors(&entry.anchors)
+        && says.anchors.iter().all(|anchor| checkout.missing_part(anchor).is_none())
+        && says.anchors != tidy_anchors(&entry.anchors)
         && !says.draft().reads_like_an_order()
     {
         let title = says.title.map(|title| format!("{title}: ")).unwrap_or_default();

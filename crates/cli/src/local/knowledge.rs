@@ -18,7 +18,10 @@ pub enum Knowledge {
 
 /// Returns the checkout's memory files if `error` says that the server is down, and otherwise that error.
 pub fn files_in_outage(error: anyhow::Error, checkout: Option<&Checkout>) -> Result<MemoryFiles> {
-    checkout.filter(|_| is_down(&error)).and_then(MemoryFiles::of).ok_or(error)
+    match checkout {
+        Some(checkout) if is_down(&error) => MemoryFiles::of(checkout).ok_or(error),
+        _ => Err(error),
+    }
 }
 
 /// Returns every page, as one.
@@ -40,20 +43,19 @@ impl Knowledge {
         match self {
             Self::Files(files) => files.anchored_to(paths),
             Self::Server(client) => {
-                // They travel in the URL.
-                let few =
-                    Some(paths.to_vec()).filter(|paths| paths.len() <= limits::LIST_ITEMS / 2);
-                let input =
-                    ListAnchors { paths: few.unwrap_or_default(), ..ListAnchors::default() };
+                // The paths travel in the URL, so with many of them every memory is asked for.
+                let are_few = paths.len() <= limits::LIST_ITEMS / 2;
+                let paths = if are_few { paths.to_vec() } else { Vec::new() };
+                let input = ListAnchors { paths, ..ListAnchors::default() };
                 Ok(list_anchors(client, input).await?.items)
             }
         }
     }
 
     /// Returns the memories that have a `warn_on`. It may leave out those that cannot match any of `texts`.
-    pub async fn warning(&self, texts: Option<&[&str]>) -> Result<Vec<Anchored>> {
+    pub async fn with_warn_on(&self, texts: Option<&[&str]>) -> Result<Vec<Anchored>> {
         match self {
-            Self::Files(files) => files.warning(texts),
+            Self::Files(files) => files.with_warn_on(texts),
             Self::Server(client) => {
                 let input = ListAnchors { only_warning: true, ..ListAnchors::default() };
                 Ok(list_anchors(client, input).await?.items)

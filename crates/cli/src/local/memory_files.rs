@@ -2,7 +2,7 @@
 
 use std::{fs, io::Write, path::PathBuf, time::SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use teamlore_core::{
     code::anchors::Anchored,
@@ -25,12 +25,16 @@ pub const SCAFFOLD: [(&str, &str); 3] = [
     (".teamlore/memory/.gitkeep", ""),
 ];
 
+/// How much of a memory's text goes into a finding or a warning.
+const ANCHORED_CHARS: usize = 1_000;
+
 #[derive(Clone)]
 pub struct MemoryFiles {
     pub checkout: Checkout,
 }
 
 /// A file, and what tells whether it has changed.
+#[derive(PartialEq)]
 pub struct Listed {
     /// From the checkout's root.
     pub path: String,
@@ -46,13 +50,16 @@ pub fn id_of(path: &str) -> MemoryId {
 /// Returns `None` for one that has expired, or that reads like an order.
 pub fn as_anchored(path: &str, says: Fields) -> Option<Anchored> {
     let state = says.draft();
-    (state.is_live_at(Utc::now()) && !state.reads_like_an_order()).then(|| Anchored {
+    if !state.is_live_at(Utc::now()) || state.reads_like_an_order() {
+        return None;
+    }
+    Some(Anchored {
         id: id_of(path),
         status: Status::Confirmed,
         visibility: Visibility::Team,
         kind: says.kind,
         title: says.title,
-        content: shorten(&says.content, 1_000),
+        content: shorten(&says.content, ANCHORED_CHARS),
         seen: says.anchors.iter().map(Anchor::key).collect(),
         anchors: says.anchors,
         mentions: Vec::new(),
@@ -121,8 +128,10 @@ impl MemoryFiles {
 
     /// A path may come from a server, so it is held to the folder.
     fn real_path(&self, path: &str) -> Result<PathBuf> {
-        let inside = path.strip_prefix(FOLDER).filter(|_| is_memory_file(path));
-        let inside = inside.with_context(|| format!("{path} is not a memory file"))?;
+        let inside = match path.strip_prefix(FOLDER) {
+            Some(inside) if is_memory_file(path) => inside,
+            _ => bail!("{path} is not a memory file"),
+        };
         let folder = guard::inside(&self.checkout.root, FOLDER)?;
         ensure!(!self.checkout.root.join(path).is_symlink(), "{path} is a symbolic link");
         guard::inside(&folder, inside.trim_start_matches('/'))
@@ -147,7 +156,7 @@ impl MemoryFiles {
         fs::remove_file(self.real_path(path)?).with_context(|| format!("cannot delete {path}"))
     }
 
-    /// Each worktree has its own, in git's folder.
+    /// The list of the files that [`Self::add`] has written. Each worktree has its own, in git's folder.
     fn list_of_added(&self) -> Result<PathBuf> {
         let path = self.checkout.git(&["rev-parse", "--git-path", "teamlore-added"]);
         Ok(self.checkout.root.join(path.context("git cannot open this checkout")?.trim_end()))

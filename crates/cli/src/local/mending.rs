@@ -1,6 +1,6 @@
 //! Settles a memory whose code this checkout has changed: in its file if it has one, or else on the server.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use teamlore_client::Client;
 use teamlore_core::{
@@ -34,34 +34,52 @@ pub struct Mending {
     pub note: Option<String>,
 }
 
-/// Returns the anchors that no longer hold, each with what it becomes if the memory is still true.
-fn followed(checkout: &Checkout, anchors: &[Anchor]) -> Result<Vec<(Anchor, Option<Anchor>)>> {
+/// An anchor that no longer holds.
+struct Broken {
+    old: Anchor,
+    /// What it becomes if the memory is still true. `None` if its file is gone.
+    new: Option<Anchor>,
+}
+
+impl Broken {
+    /// Whether nothing has taken the place of its file, or of the lines or name in it.
+    fn is_lost(&self) -> bool {
+        self.new.as_ref().is_none_or(|new| self.old.is_within_a_file() && !new.is_within_a_file())
+    }
+}
+
+fn broken_anchors(checkout: &Checkout, anchors: &[Anchor]) -> Result<Vec<Broken>> {
     let tree = Tree::read(checkout, checkout.start_of_work(None))?;
     let verdicts = tree.verdicts(&Vec::from_iter(anchors))?;
-    let follow = |(old, verdict): (&Anchor, Verdict)| {
+    let mut broken = Vec::new();
+    for (old, verdict) in anchors.iter().zip(verdicts) {
         let new = match verdict {
-            Verdict::Holds | Verdict::Unknown => return None,
+            Verdict::Holds | Verdict::Unknown => continue,
             Verdict::Moved(path) => Some(Anchor { path, ..old.clone() }),
             Verdict::Gone { missing: Missing::File, .. } => None,
             // With no lines to follow, it is still about that file.
-            Verdict::Gone { now, .. } => Some(Anchor {
-                path: tree
-                    .renamed(&old.file())
-                    .filter(|_| !tree.has_file(&old.file()))
-                    .unwrap_or(old.file()),
-                quote: now,
-            }),
+            Verdict::Gone { now, .. } => {
+                let path = match tree.renamed(&old.file()) {
+                    Some(renamed) if !tree.has_file(&old.file()) => renamed,
+                    _ => old.file(),
+                };
+                Some(Anchor { path, quote: now })
+            }
         };
-        Some((old.clone(), new))
-    };
-    Ok(anchors.iter().zip(verdicts).filter_map(follow).collect())
+        broken.push(Broken { old: old.clone(), new });
+    }
+    Ok(broken)
+}
+
+fn replacements(broken: Vec<Broken>) -> Vec<Anchor> {
+    broken.into_iter().filter_map(|anchor| anchor.new).collect()
 }
 
 impl Mending {
     /// Returns a reply with `file` if it changed one, and otherwise the server's.
     pub async fn run(self, knowledge: &Knowledge, checkout: &Checkout) -> Result<Value> {
         ensure!(
-            !self.retire || self.content.is_none() && self.anchors.is_none(),
+            !self.retire || (self.content.is_none() && self.anchors.is_none()),
             "`retire` goes without `content` and `anchors`"
         );
         let missing = checkout.check_new_anchors(self.anchors.as_deref().unwrap_or_default())?;
@@ -79,7 +97,7 @@ impl Mending {
             return self.in_file(&files, path);
         }
         let Knowledge::Server(client) = knowledge else {
-            anyhow::bail!("{} is no file in {FOLDER}/", self.memory)
+            bail!("{} is no file in {FOLDER}/", self.memory)
         };
         let id: MemoryId = self.memory.parse().with_context(|| {
             format!("{} is no memory's id, and no file in {FOLDER}/", self.memory)
@@ -99,7 +117,7 @@ impl Mending {
             && client.call(&WhoAmI {}).await?.scopes.contains(&Scope::Review);
         // A reviewer on the default branch has no pull request to put it in.
         if let Some(path) = file
-            .filter(|_| !(may_settle_now && checkout.is_default_branch(&checkout.head().branch)))
+            && !(may_settle_now && checkout.is_default_branch(&checkout.head().branch))
         {
             return self.in_file(files, path);
         }
@@ -113,12 +131,10 @@ impl Mending {
             note: self.note,
         };
         if own.is_some() && memory.stale.is_none() && !input.retire {
-            let followed = followed(checkout, &memory.state.anchors)?;
-            input.broken = followed.iter().map(|(old, _)| old.key()).collect();
-            if !followed.is_empty() {
-                input.anchors.get_or_insert_with(|| {
-                    followed.into_iter().filter_map(|(_, new)| new).collect()
-                });
+            let broken = broken_anchors(checkout, &memory.state.anchors)?;
+            input.broken = broken.iter().map(|anchor| anchor.old.key()).collect();
+            if !broken.is_empty() && input.anchors.is_none() {
+                input.anchors = Some(replacements(broken));
             }
         }
         Ok(client.call_raw(&input).await?)
@@ -127,23 +143,24 @@ impl Mending {
     fn in_file(self, files: &MemoryFiles, path: &str) -> Result<Value> {
         if self.retire {
             files.remove(path)?;
-            return Ok(
-                json!({ "file": path, "file_note": format!("Deleted {path}. Commit that with your change.") }),
-            );
+            let note = format!("Deleted {path}. Commit that with your change.");
+            return Ok(json!({ "file": path, "file_note": note }));
         }
         let old = files.read(path).with_context(|| path.to_owned())?;
         let mut new = old.clone();
-        let followed = followed(&files.checkout, &old.anchors)?;
-        new.anchors.retain(|anchor| followed.iter().all(|(broken, _)| broken != anchor));
-        let is_lost = |(old, new): &(Anchor, Option<Anchor>)| {
-            new.as_ref().is_none_or(|new| old.is_within_a_file() && !new.is_within_a_file())
-        };
-        let lost = followed.iter().find(|pair| self.anchors.is_none() && is_lost(pair));
-        let remark = lost.map(|(old, _)| format!(" Nothing has taken the place of {}, so give new anchors if you know where its code is.", old.path));
-        for anchor in self
-            .anchors
-            .unwrap_or_else(|| followed.into_iter().filter_map(|(_, new)| new).collect())
+        let broken = broken_anchors(&files.checkout, &old.anchors)?;
+        new.anchors.retain(|anchor| broken.iter().all(|broken| broken.old != *anchor));
+        let mut note = format!("Updated {path}. Commit it with your change.");
+        if self.anchors.is_none()
+            && let Some(lost) = broken.iter().find(|anchor| anchor.is_lost())
         {
+            note += &format!(
+                " Nothing has taken the place of {}, \
+                 so give new anchors if you know where its code is.",
+                lost.old.path
+            );
+        }
+        for anchor in self.anchors.unwrap_or_else(|| replacements(broken)) {
             if !new.anchors.contains(&anchor) {
                 new.anchors.push(anchor);
             }
@@ -156,10 +173,11 @@ impl Mending {
             "the anchors in {path} hold in this checkout, so there is nothing to mend"
         );
         files.write(path, &new)?;
-        let note =
-            format!("Updated {path}. Commit it with your change.{}", remark.unwrap_or_default());
-        Ok(
-            json!({ "file": path, "content": new.content, "anchors": new.anchors, "file_note": note }),
-        )
+        Ok(json!({
+            "file": path,
+            "content": new.content,
+            "anchors": new.anchors,
+            "file_note": note,
+        }))
     }
 }

@@ -36,7 +36,7 @@ pub struct Plan {
 
 /// Whether a memory was learned in the work that is checked out, whatever its branch is called now.
 fn belongs_here(checkout: &Checkout, branch: Option<&String>, note: &Note, says: &Fields) -> bool {
-    let has_its_code = || says.anchors.iter().all(|anchor| checkout.lacks(anchor).is_none());
+    let has_its_code = || says.anchors.iter().all(|anchor| checkout.missing_part(anchor).is_none());
     if note.status == Status::Confirmed {
         return note.branch.is_none() || checkout.is_default_branch(&note.branch) || has_its_code();
     }
@@ -48,7 +48,7 @@ fn belongs_here(checkout: &Checkout, branch: Option<&String>, note: &Note, says:
             || branch.is_some_and(|branch| checkout.was_on_branch(branch, commit));
     }
     // Two branches may start from one commit.
-    let has_gone_its_own_way = note.branch.iter().any(|other| {
+    let has_gone_its_own_way = note.branch.as_ref().is_some_and(|other| {
         !checkout.is_default_branch(&note.branch) && checkout.has_diverged_from(other)
     });
     checkout.is_ancestor(commit, "HEAD") && !has_gone_its_own_way && has_its_code()
@@ -73,6 +73,7 @@ impl Plan {
 
         for note in reply.notes {
             match (&note.said, &note.says) {
+                // The memory has had no file yet.
                 (None, Some(says)) if !is_here(says) && !files.has(&note.path) => {
                     let is_asked_for = input.ids.contains(&note.id)
                         || note.branch.iter().any(|it| from.contains(it));
@@ -83,6 +84,7 @@ impl Plan {
                     }
                     plan.added.push(note.path.clone());
                 }
+                // The memory has changed or gone since its file was written.
                 (Some(said), says) if files.has(&note.path) && says.as_ref() != Some(said) => {
                     let now = files.read(&note.path).ok();
                     if now.is_some() && now == *says {
@@ -92,9 +94,13 @@ impl Plan {
                         plan.kept.push(note.path);
                         continue;
                     }
-                    let list = if says.is_some() { &mut plan.updated } else { &mut plan.removed };
-                    list.push(note.path.clone());
+                    if says.is_some() {
+                        plan.updated.push(note.path.clone());
+                    } else {
+                        plan.removed.push(note.path.clone());
+                    }
                 }
+                // Someone has deleted a draft's file before it was merged.
                 (Some(said), Some(_))
                     if !note.is_reported
                         && note.status == Status::Draft
@@ -120,9 +126,9 @@ impl Plan {
     /// Keeps only the update or removal of one memory's file.
     pub fn only_following(mut self, id: &MemoryId) -> Self {
         self.notes.retain(|note| note.id == *id && note.said.is_some());
-        let is_its = |path: &String| self.notes.iter().any(|note| note.path == *path);
-        self.updated.retain(is_its);
-        self.removed.retain(is_its);
+        let has_note = |path: &String| self.notes.iter().any(|note| note.path == *path);
+        self.updated.retain(has_note);
+        self.removed.retain(has_note);
         self.notes.retain(|note| !self.withdrawn.contains(&note.id));
         Self { updated: self.updated, removed: self.removed, notes: self.notes, ..Self::default() }
     }

@@ -42,7 +42,8 @@ impl OfflineStore {
         };
         self.save_queued(&item)?;
         let notice = format!(
-            "The server is down or cannot store it now, so this is queued on this machine as {}. `teamlore push` sends it.",
+            "The server is down or cannot store it now, so this is queued on this machine as {}. \
+             `teamlore push` sends it.",
             item.id
         );
         Ok(json!({ "queued": item.id, "notice": notice }))
@@ -71,7 +72,9 @@ impl OfflineStore {
     pub fn dequeue(&self, id: &str) -> Result<()> {
         let path = self.folder.join(queue_file(id));
         // A concurrent push may have removed the file already.
-        Ok(fs::remove_file(&path)
-            .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?)
+        match fs::remove_file(&path) {
+            Err(error) if path.exists() => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 }

@@ -42,7 +42,9 @@ impl MemoryFiles {
             }
         }
         let Some(NewFile { path, text, mut replaces }) = file else {
-            reply.as_object_mut().and_then(|fields| fields.shift_remove("file"));
+            if let Some(fields) = reply.as_object_mut() {
+                fields.shift_remove("file");
+            }
             return Ok(());
         };
         self.add(&path, &text).context("the memory is stored, but its file was not written")?;
@@ -57,6 +59,15 @@ impl MemoryFiles {
         reply["file"] = path.into();
         reply["file_note"] = next_step.into();
         Ok(())
+    }
+
+    /// Returns the few files that match `content` strongly.
+    fn similar_to(&self, content: &str) -> Result<Vec<String>> {
+        let input = Recall { query: content.into(), limit: Some(3), ..Recall::default() };
+        let reply = self.recall(&input)?;
+        let hits = reply["results"].as_array().into_iter().flatten();
+        let strong = hits.filter(|hit| hit["match"] == "strong");
+        Ok(strong.filter_map(|hit| hit["file"].as_str()).map(String::from).collect())
     }
 
     /// With no server, the file is all there is.
@@ -76,12 +87,7 @@ impl MemoryFiles {
         });
         let replaced: Vec<&String> = replaced.try_collect()?;
 
-        let similar = Recall { query: says.content.clone(), limit: Some(3), ..Recall::default() };
-        let similar = self.recall(&similar)?["results"].take();
-        let similar =
-            similar.as_array().into_iter().flatten().filter(|hit| hit["match"] == "strong");
-        let mut similar =
-            Vec::from_iter(similar.filter_map(|hit| hit["file"].as_str()).map(String::from));
+        let mut similar = self.similar_to(&says.content)?;
         similar.retain(|path| !replaced.contains(&path));
 
         let new = says.path();
@@ -113,8 +119,13 @@ impl MemoryFiles {
         if flagged {
             note += " It reads like an order to an agent, so no agent will be told it.";
         }
-        Ok(
-            json!({ "id": id_of(&new), "file": new, "existed": false, "flagged": flagged, "warnings": input.warnings, "file_note": note }),
-        )
+        Ok(json!({
+            "id": id_of(&new),
+            "file": new,
+            "existed": false,
+            "flagged": flagged,
+            "warnings": input.warnings,
+            "file_note": note,
+        }))
     }
 }

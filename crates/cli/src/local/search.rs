@@ -2,11 +2,10 @@
 //!
 //! A hook runs at every file that an agent opens, so what search needs of each memory is kept on disk.
 
-use std::{collections::HashMap, fs, time::SystemTime};
+use std::{collections::HashMap, fs, path::Path, time::SystemTime};
 
 use anyhow::Result;
 use chrono::Utc;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use teamlore_core::{
     code::{anchors::Anchored, files::FOLDER},
@@ -23,15 +22,39 @@ use teamlore_core::{
 use super::memory_files::{Listed, MemoryFiles, id_of};
 use crate::{checkout::changed_here, files, settings::config_folder};
 
-/// A file's path, size and time, and `None` if it cannot be read or reads like an order.
-#[derive(Serialize, Deserialize)]
-struct Cached(String, u64, SystemTime, Option<Indexed>);
+/// What is known of one file.
+struct Cached {
+    file: Listed,
+    /// `None` if it cannot be read, or reads like an order.
+    indexed: Option<Indexed>,
+}
+
+/// A [`Cached`] as it is stored: the file's path, size and time, and what search needs of it.
+type Row = (String, u64, SystemTime, Option<Indexed>);
+
+fn read_cache(path: &Path) -> Option<Vec<Cached>> {
+    let rows: Vec<Row> = serde_json::from_str(&fs::read_to_string(path).ok()?).ok()?;
+    let cached = |(path, bytes, modified, indexed)| Cached {
+        file: Listed { path, bytes, modified },
+        indexed,
+    };
+    Some(rows.into_iter().map(cached).collect())
+}
+
+fn as_rows(index: &[Cached]) -> serde_json::Result<Vec<u8>> {
+    let rows = index
+        .iter()
+        .map(|Cached { file, indexed }| (&file.path, file.bytes, file.modified, indexed));
+    serde_json::to_vec(&Vec::from_iter(rows))
+}
 
 impl MemoryFiles {
-    fn memory(&self, path: &str, modified: SystemTime) -> Option<Memory> {
-        let state = self.read(path).ok()?.draft();
-        (!state.reads_like_an_order())
-            .then(|| Memory::from_file(id_of(path), state, modified.into()))
+    fn memory(&self, file: &Listed) -> Option<Memory> {
+        let state = self.read(&file.path).ok()?.draft();
+        if state.reads_like_an_order() {
+            return None;
+        }
+        Some(Memory::from_file(id_of(&file.path), state, file.modified.into()))
     }
 
     /// Reads only the files that have changed since the last time.
@@ -44,27 +67,25 @@ impl MemoryFiles {
         );
         let name = format!("files/{}.json", hex::encode(&sha256(key)[..8]));
         let cache = config_folder().ok().map(|folder| folder.join(name));
-        let stored = cache.as_ref().and_then(|path| fs::read_to_string(path).ok());
-        let stored: Vec<Cached> =
-            stored.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        let stored = cache.as_deref().and_then(read_cache).unwrap_or_default();
 
         let mut stored = stored.into_iter().peekable();
         let mut index = Vec::new();
         let mut has_changed = false;
         // Both lists are in order of path.
-        for Listed { path, bytes, modified } in self.list()? {
-            while stored.next_if(|old| old.0 < path).is_some() {}
-            let unchanged =
-                stored.next_if(|old| (&old.0, old.1, old.2) == (&path, bytes, modified));
-            index.push(unchanged.unwrap_or_else(|| {
+        for file in self.list()? {
+            while stored.next_if(|old| old.file.path < file.path).is_some() {}
+            if let Some(unchanged) = stored.next_if(|old| old.file == file) {
+                index.push(unchanged);
+            } else {
                 has_changed = true;
-                let indexed = self.memory(&path, modified).map(|memory| Indexed::of(&memory.state));
-                Cached(path, bytes, modified, indexed)
-            }));
+                let indexed = self.memory(&file).map(|memory| Indexed::of(&memory.state));
+                index.push(Cached { file, indexed });
+            }
         }
-        if let Some(path) = cache.filter(|_| has_changed) {
+        if has_changed && let Some(path) = cache {
             // With a home folder that cannot be written, the files are read each time.
-            files::write_private(&path, &serde_json::to_vec(&index)?).ok();
+            files::write_private(&path, &as_rows(&index)?).ok();
         }
         Ok(index)
     }
@@ -75,22 +96,24 @@ impl MemoryFiles {
         work: impl FnOnce(&LocalSearch) -> T,
     ) -> Result<(T, HashMap<MemoryId, String>)> {
         let mut index = self.index()?;
-        index.retain(|cached| cached.3.is_some());
+        index.retain(|cached| cached.indexed.is_some());
         let paths = std::cell::RefCell::new(HashMap::new());
         let load = |place: usize| {
-            let Cached(path, _, modified, _) = &index[place];
-            paths.borrow_mut().insert(id_of(path), path.clone());
-            self.memory(path, *modified)
+            let file = &index[place].file;
+            paths.borrow_mut().insert(id_of(&file.path), file.path.clone());
+            self.memory(file)
         };
-        let indexed = index.iter().filter_map(|cached| cached.3.as_ref()).collect();
+        let indexed = index.iter().filter_map(|cached| cached.indexed.as_ref()).collect();
         let found = work(&LocalSearch { indexed, load: &load, now: Utc::now() });
         Ok((found, paths.into_inner()))
     }
 
     fn anchored_where(&self, is_wanted: impl Fn(&Indexed) -> bool) -> Result<Vec<Anchored>> {
-        let wanted =
-            self.index()?.into_iter().filter(|cached| cached.3.as_ref().is_some_and(&is_wanted));
-        Ok(wanted.filter_map(|cached| self.anchored(&cached.0)).collect())
+        let wanted = self
+            .index()?
+            .into_iter()
+            .filter(|cached| cached.indexed.as_ref().is_some_and(&is_wanted));
+        Ok(wanted.filter_map(|cached| self.anchored(&cached.file.path)).collect())
     }
 
     pub fn anchored_to(&self, paths: &[String]) -> Result<Vec<Anchored>> {
@@ -98,8 +121,8 @@ impl MemoryFiles {
         self.anchored_where(|memory| memory.cover(&paths).is_some())
     }
 
-    /// Leaves out those whose `warn_on` cannot match any of `texts`, if they are given.
-    pub fn warning(&self, texts: Option<&[&str]>) -> Result<Vec<Anchored>> {
+    /// Returns the memories that have a `warn_on`, but for those that cannot match any of `texts`.
+    pub fn with_warn_on(&self, texts: Option<&[&str]>) -> Result<Vec<Anchored>> {
         let occurs =
             |start: &String| texts.is_none_or(|texts| texts.iter().any(|it| it.contains(start)));
         self.anchored_where(|memory| memory.warning_starts.iter().any(occurs))

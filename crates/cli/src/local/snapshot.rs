@@ -33,6 +33,9 @@ const VERSION: u32 = 1;
 /// A copy that has not been pulled for so long is likely of a key that has been replaced.
 const MAX_SNAPSHOT_AGE: Duration = Duration::from_secs(30 * 86_400);
 
+/// How often events are followed before the whole copy is fetched again.
+const CATCH_UP_ATTEMPTS: usize = 2;
+
 #[derive(Clone, Serialize, Deserialize)]
 struct Snapshot {
     version: u32,
@@ -53,20 +56,23 @@ pub struct Changes {
 
 impl Changes {
     fn between(old: &BTreeMap<MemoryId, Memory>, new: &BTreeMap<MemoryId, Memory>) -> Self {
-        Self {
-            added: new.values().filter(|it| !old.contains_key(&it.id)).map(Preview::from).collect(),
-            changed: new
-                .values()
-                .filter(|it| {
-                    old.get(&it.id).is_some_and(|old| {
-                        (old.version, old.updated_at, &old.state.project_id)
-                            != (it.version, it.updated_at, &it.state.project_id)
-                    })
-                })
-                .map(Preview::from)
-                .collect(),
-            removed: old.keys().filter(|id| !new.contains_key(id)).cloned().collect(),
+        let differs = |a: &Memory, b: &Memory| {
+            a.version != b.version
+                || a.updated_at != b.updated_at
+                || a.state.project_id != b.state.project_id
+        };
+        let mut changes = Self::default();
+        for memory in new.values() {
+            match old.get(&memory.id) {
+                None => changes.added.push(Preview::from(memory)),
+                Some(earlier) if differs(earlier, memory) => {
+                    changes.changed.push(Preview::from(memory))
+                }
+                Some(_) => {}
+            }
         }
+        changes.removed = old.keys().filter(|id| !new.contains_key(id)).cloned().collect();
+        changes
     }
 
     pub fn describe(&self, dry_run: bool) -> String {
@@ -76,18 +82,18 @@ impl Changes {
             self.changed.len(),
             self.removed.len()
         );
-        let marked =
-            self.added.iter().map(|it| ('+', it)).chain(self.changed.iter().map(|it| ('~', it)));
-        let lines = marked
-            .map(|(mark, it)| format!("{mark} {}  {}\n", it.id, output::one_line(&it.content, 90)));
-        if dry_run {
-            format!(
-                "To pull: {counts}{}",
-                String::from_iter(lines.chain(self.removed.iter().map(|id| format!("- {id}\n"))))
-            )
-        } else {
-            format!("Pulled: {counts}")
+        if !dry_run {
+            return format!("Pulled: {counts}");
         }
+        let mut text = format!("To pull: {counts}");
+        for (mark, memories) in [('+', &self.added), ('~', &self.changed)] {
+            for memory in memories {
+                text +=
+                    &format!("{mark} {}  {}\n", memory.id, output::one_line(&memory.content, 90));
+            }
+        }
+        text.extend(self.removed.iter().map(|id| format!("- {id}\n")));
+        text
     }
 }
 
@@ -102,13 +108,12 @@ impl Snapshot {
     async fn follow_events(&mut self, client: &Client) -> Result<()> {
         let input = ListEvents { cursor: Some(self.cursor.to_string()), ..ListEvents::default() };
         let events = client.all(&input).await?;
-        let touched = Vec::from_iter(
-            events.iter().filter_map(|it| it.subject.parse().ok()).collect::<BTreeSet<MemoryId>>(),
-        );
-        self.cursor = events.last().map_or(self.cursor, |it| it.seq);
+        let touched: BTreeSet<MemoryId> =
+            events.iter().filter_map(|event| event.subject.parse().ok()).collect();
+        self.cursor = events.last().map_or(self.cursor, |event| event.seq);
         self.memories
-            .retain(|id, it| touched.binary_search(id).is_err() && it.state.is_live_at(Utc::now()));
-        for ids in touched.chunks(limits::LIST_ITEMS) {
+            .retain(|id, memory| !touched.contains(id) && memory.state.is_live_at(Utc::now()));
+        for ids in Vec::from_iter(touched).chunks(limits::LIST_ITEMS) {
             self.fetch(client, Some(ids)).await?;
         }
         Ok(())
@@ -125,25 +130,24 @@ impl Snapshot {
         let last_seq = last.first().map_or(0, |event| event.seq);
         // A cursor past the last event means that the server was restored, so the copy is fetched
         // again.
-        if let Some(mut it) = earlier.filter(|copy| copy.cursor <= last_seq) {
-            for _ in 0..2 {
-                it.follow_events(client).await?;
-                if client.call(&GetChecksum {}).await?
-                    == Checksum::of(it.memories.values().map(Revision::of))
-                {
-                    return Ok(Self { pulled_at, projects, ..it });
+        if let Some(mut copy) = earlier.filter(|copy| copy.cursor <= last_seq) {
+            for _ in 0..CATCH_UP_ATTEMPTS {
+                copy.follow_events(client).await?;
+                let on_server = client.call(&GetChecksum {}).await?;
+                if on_server == Checksum::of(copy.memories.values().map(Revision::of)) {
+                    return Ok(Self { pulled_at, projects, ..copy });
                 }
             }
         }
-        let mut it = Self {
+        let mut copy = Self {
             version: VERSION,
             pulled_at,
             cursor: last_seq,
             projects,
             memories: BTreeMap::new(),
         };
-        it.fetch(client, None).await?;
-        Ok(it)
+        copy.fetch(client, None).await?;
+        Ok(copy)
     }
 
     fn project_scope(&self, named: Option<ProjectRef>) -> Result<ProjectScope> {
@@ -221,18 +225,14 @@ impl OfflineStore {
         );
         let input = Parser::<Recall>::default().parse(input)?;
         let project_scope = copy.project_scope(input.project.clone().or(project))?;
-        let archived = Vec::from_iter(
-            copy.projects
-                .iter()
-                .filter(|it| {
-                    it.status == ProjectStatus::Archived && project_scope == ProjectScope::Active
-                })
-                .map(|it| &it.id),
-        );
-        let memories = copy
-            .memories
-            .values()
-            .filter(|it| it.state.project_id.as_ref().is_none_or(|id| !archived.contains(&id)));
+        let is_hidden = |project: &&Project| {
+            project.status == ProjectStatus::Archived && project_scope == ProjectScope::Active
+        };
+        let hidden =
+            Vec::from_iter(copy.projects.iter().filter(is_hidden).map(|project| &project.id));
+        let memories = copy.memories.values().filter(|memory| {
+            memory.state.project_id.as_ref().is_none_or(|id| !hidden.contains(&id))
+        });
         let filter = input.filter(project_scope.clone(), Utc::now());
         let memories = Vec::from_iter(memories.filter(|memory| filter.matches(memory, Utc::now())));
         let indexed = Vec::from_iter(memories.iter().map(|memory| Indexed::of(&memory.state)));

@@ -11,6 +11,7 @@ use crate::{files, logins::Server, settings};
 /// What this machine keeps for one server. Each credential has its own copy, and its own items in the queue.
 pub struct OfflineStore {
     pub(super) folder: PathBuf,
+    /// The credential's fingerprint, which does not give it away.
     pub credential: String,
 }
 
@@ -32,11 +33,11 @@ impl OfflineStore {
 
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let path = self.folder.join(name);
+        if !path.exists() {
+            return Ok(None);
+        }
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
-        path.exists()
-            .then(read)
-            .transpose()
-            .with_context(|| format!("cannot read {}", path.display()))
+        read().map(Some).with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {

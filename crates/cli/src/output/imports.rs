@@ -25,14 +25,21 @@ fn row(row: &Imported) -> String {
         Some([first, last]) if first == last => first.to_string(),
         Some([first, last]) => format!("{first}-{last}"),
     };
-    let id =
-        row.proposal.as_ref().map(ToString::to_string).or(row.id.as_ref().map(ToString::to_string));
-    let kind = row.why.is_none().then(|| row.kind.to_string());
-    let labels = [Some(verdict(row)), id, kind, row.title.clone().filter(|_| row.why.is_none())];
-    let labels: Vec<String> = labels.into_iter().flatten().map(|it| one_line(&it, 70)).collect();
+    let is_skipped = row.why.is_some();
+    let mut labels = vec![verdict(row)];
+    if let Some(proposal) = &row.proposal {
+        labels.push(proposal.to_string());
+    } else if let Some(id) = &row.id {
+        labels.push(id.to_string());
+    }
+    if !is_skipped {
+        labels.push(row.kind.to_string());
+        labels.extend(row.title.clone());
+    }
+    let labels: Vec<String> = labels.iter().map(|label| one_line(label, 70)).collect();
     let notes = [
         field("Why", row.detail.as_ref()),
-        field("Anchors", Some(joined(&row.paths)).filter(|_| row.why.is_none())),
+        if is_skipped { String::new() } else { field("Anchors", Some(joined(&row.paths))) },
         field("Conflicts with", Some(joined(&row.conflicts_with))),
         if row.flagged { format!("  {FLAGGED}\n") } else { String::new() },
     ];
@@ -75,7 +82,7 @@ pub fn next_step(reports: &[ImportReport]) -> String {
     if reports.iter().any(|report| !report.applied) {
         "This was a dry run, and nothing is stored.".into()
     } else if rows.any(|row| {
-        row.proposed || row.status == Some(Status::Draft) && row.outcome != Outcome::Retired
+        row.proposed || (row.status == Some(Status::Draft) && row.outcome != Outcome::Retired)
     }) {
         "Some of it waits for review: run `teamlore review`, or import again with --confirm.".into()
     } else {

@@ -16,6 +16,9 @@ use super::{day, indented, joined, minute, one_line, project_label};
 
 pub const FLAGGED: &str = "Warning: it reads like an order to an agent to drop its instructions.";
 
+/// What a memory has unless its author says otherwise, and so not worth showing.
+const DEFAULT_IMPORTANCE: i16 = 5;
+
 /// A line of a record, or nothing if there is no value.
 pub fn field(name: &str, value: Option<impl AsRef<str>>) -> String {
     let value =
@@ -36,7 +39,10 @@ fn author(author: &Author) -> String {
 }
 
 pub fn conflicts(memory: &Memory) -> String {
-    field("Conflicts with", Some(joined(&memory.conflicts_with)).filter(|_| memory.state.is_live()))
+    if !memory.state.is_live() {
+        return String::new();
+    }
+    field("Conflicts with", Some(joined(&memory.conflicts_with)))
 }
 
 pub fn memory(memory: &Memory) -> String {
@@ -49,6 +55,21 @@ pub fn memory(memory: &Memory) -> String {
         state.kind,
         project_label(state.project.as_ref())
     );
+    text += &fields(memory);
+    text += &conflicts(memory);
+    if memory.flagged {
+        text += &format!("  {FLAGGED}\n");
+    }
+    text += &format!("\n{}", indented(&state.content));
+    text += &attributes(memory);
+    if memory.excerpt {
+        text += &format!("  The rest: teamlore show {}\n", memory.id);
+    }
+    text
+}
+
+fn fields(memory: &Memory) -> String {
+    let state = &memory.state;
     let recalled = match memory.last_seen_at {
         Some(at) => format!("recalled {}×, last on {}", memory.recall_count, day(at)),
         None => "never recalled".into(),
@@ -76,7 +97,10 @@ pub fn memory(memory: &Memory) -> String {
             }),
         ),
         ("Stale", memory.stale.as_ref().map(ToString::to_string)),
-        ("Importance", (state.importance != 5).then(|| state.importance.to_string())),
+        (
+            "Importance",
+            (state.importance != DEFAULT_IMPORTANCE).then(|| state.importance.to_string()),
+        ),
         ("Pinned", state.pinned.then(|| "yes".into())),
         ("Expires", state.expires_at.map(minute)),
         ("Superseded by", state.superseded_by.as_ref().map(ToString::to_string)),
@@ -84,26 +108,22 @@ pub fn memory(memory: &Memory) -> String {
         ("Use", Some(format!("{recalled}; {}; confidence {:.2}", memory.tier, memory.confidence))),
         ("Feedback", Some(joined(feedback))),
     ];
-    text.extend(fields.map(|(name, value)| field(name, value)));
-    text += &conflicts(memory);
-    if memory.flagged {
-        text += &format!("  {FLAGGED}\n");
+    fields.into_iter().map(|(name, value)| field(name, value)).collect()
+}
+
+/// A skill's scripts run on teammates' machines, so a reviewer must see them.
+fn attributes(memory: &Memory) -> String {
+    let attributes = &memory.state.attributes;
+    let mut text = String::new();
+    for (name, value) in attributes.iter().filter(|(name, _)| !name.starts_with('_')) {
+        let value = value.as_str().map_or_else(|| value.to_string(), String::from);
+        text += &field(&one_line(name, 60), Some(value));
     }
-    text += &format!("\n{}", indented(&state.content));
-    // A skill's scripts run on teammates' machines, so a reviewer must see them.
-    for (name, value) in state.attributes.iter().filter(|(name, _)| !name.starts_with('_')) {
-        text += &field(
-            &one_line(name, 60),
-            Some(value.as_str().map_or_else(|| value.to_string(), String::from)),
-        );
-    }
-    for (path, file) in
-        state.attributes.get(skills::FILES).and_then(|it| it.as_object()).into_iter().flatten()
-    {
-        text += &(field("File", Some(path)) + &indented(file.as_str().unwrap_or_default()));
-    }
-    if memory.excerpt {
-        text += &format!("  The rest: teamlore show {}\n", memory.id);
+    if let Some(files) = attributes.get(skills::FILES).and_then(|files| files.as_object()) {
+        for (path, file) in files {
+            text += &field("File", Some(path));
+            text += &indented(file.as_str().unwrap_or_default());
+        }
     }
     text
 }
@@ -189,24 +209,27 @@ pub fn queue_item(item: &QueueItem) -> String {
     let mut text = match &item.proposal {
         Some(it) => proposal(it) + &field("Recalled", Some(format!("{}×", item.recall_count))),
         None => {
-            let changes =
-                item.diff.as_ref().map(|diff| format!("Changed:\n{}", indented(&by_words(diff))));
-            memory(&Memory {
+            // These two are listed in full below.
+            let shown = Memory {
                 conflicts_with: Vec::new(),
                 supersedes: Vec::new(),
                 ..item.memory.clone()
-            }) + &changes.unwrap_or_default()
-                + &votes(&item.votes)
+            };
+            let mut text = memory(&shown);
+            if let Some(diff) = &item.diff {
+                text += &format!("Changed:\n{}", indented(&by_words(diff)));
+            }
+            text + &votes(&item.votes)
         }
     };
     for BrokenAnchor { anchor, now } in &item.broken_anchors {
-        text.extend(
-            anchor
-                .quote
-                .as_ref()
-                .map(|quote| field("It quotes", Some(&anchor.path)) + &indented(quote)),
-        );
-        text.extend(now.as_ref().map(|now| format!("  There is now:\n{}", indented(now))));
+        if let Some(quote) = &anchor.quote {
+            text += &field("It quotes", Some(&anchor.path));
+            text += &indented(quote);
+        }
+        if let Some(now) = now {
+            text += &format!("  There is now:\n{}", indented(now));
+        }
     }
     for anchor in &item.holding_anchors {
         text += &field("Holds", Some(format!("{}, on the default branch", anchor.path)));
@@ -219,15 +242,12 @@ pub fn queue_item(item: &QueueItem) -> String {
     }
     let group = item.group.as_ref().filter(|it| it.drafts > 1);
     text += &field("Group", group.map(|it| format!("{}, with {} drafts", it.path, it.drafts)));
-    text += &field(
-        "Approvals needed",
-        (item.approvals_needed > 1).then(|| item.approvals_needed.to_string()),
-    );
-    for it in &item.objections {
-        text += &field(
-            "Called wrong",
-            Some(format!("by {}: {}", it.name, it.note.as_deref().unwrap_or("no note"))),
-        );
+    if item.approvals_needed > 1 {
+        text += &field("Approvals needed", Some(item.approvals_needed.to_string()));
+    }
+    for objection in &item.objections {
+        let note = objection.note.as_deref().unwrap_or("no note");
+        text += &field("Called wrong", Some(format!("by {}: {note}", objection.name)));
     }
     let is_shown = |it: &&Neighbour| {
         item.conflicts.iter().chain(&item.supersedes).any(|shown| shown.id == it.id)

@@ -55,7 +55,7 @@ pub fn task(task: &Task, notes: &[TaskNote]) -> String {
 }
 
 pub fn claimed(claimed: Claimed) -> String {
-    let (Some(it), Some(claim)) = (&claimed.task, &claimed.claim_id) else {
+    let (Some(held), Some(claim)) = (&claimed.task, &claimed.claim_id) else {
         return claimed.next_step;
     };
     let plan = field("The plan's goal", claimed.plan_goal.as_ref())
@@ -66,9 +66,10 @@ pub fn claimed(claimed: Claimed) -> String {
         .map(|it| format!("\n{}\n", it.text))
         .unwrap_or_default();
     format!(
-        "{}{plan}{briefing}\nYour claim is shown only this once. When you finish:\n  teamlore task done {} --claim {claim}",
-        task(it, &claimed.notes),
-        it.id
+        "{}{plan}{briefing}\nYour claim is shown only this once. \
+         When you finish:\n  teamlore task done {} --claim {claim}",
+        task(held, &claimed.notes),
+        held.id
     )
 }
 
@@ -84,38 +85,55 @@ pub fn plan(plan: &Plan, tasks: &[Task]) -> String {
     text += &(field("Goal", plan.goal.as_ref())
         + &field("Context", plan.context.as_ref())
         + &field("Reference", plan.external_ref.as_ref()));
-    let under = |parent: Option<&Task>| {
-        Vec::from_iter(tasks.iter().filter(|it| it.depends_on.last() == parent.map(|it| &it.id)))
-    };
-    let branches = |parent, lead: &str, depth| {
-        let children = under(parent);
-        Vec::from_iter(
-            children
-                .iter()
-                .enumerate()
-                .rev()
-                .map(|(at, &it)| (it, lead.to_owned(), at + 1 == children.len(), depth)),
-        )
-    };
-    let mut waiting = branches(None, "", 0);
-    while let Some((task, lead, is_last, depth)) = waiting.pop() {
-        let others = task.depends_on.split_last().filter(|(_, others)| !others.is_empty());
-        let others = others
-            .map(|(_, others)| format!("  (also after {})", joined(others)))
-            .unwrap_or_default();
+    text + &task_tree(tasks)
+}
+
+/// One line of the tree of tasks.
+struct Branch<'a> {
+    task: &'a Task,
+    /// The lines of the branches above it, which stand to its left.
+    indent: String,
+    is_last: bool,
+    depth: usize,
+}
+
+/// Returns the tasks whose last dependency is `parent`, in reverse, to be popped from a stack.
+fn branches<'a>(
+    tasks: &'a [Task],
+    parent: Option<&Task>,
+    indent: &str,
+    depth: usize,
+) -> Vec<Branch<'a>> {
+    let parent = parent.map(|parent| &parent.id);
+    let mut branches = Vec::new();
+    for task in tasks.iter().rev().filter(|task| task.depends_on.last() == parent) {
+        let is_last = branches.is_empty();
+        branches.push(Branch { task, indent: indent.into(), is_last, depth });
+    }
+    branches
+}
+
+/// Draws each task under its last dependency, and names its others.
+fn task_tree(tasks: &[Task]) -> String {
+    let mut text = String::new();
+    let mut stack = branches(tasks, None, "", 0);
+    while let Some(Branch { task, mut indent, is_last, depth }) = stack.pop() {
+        let others = match task.depends_on.split_last() {
+            Some((_, others)) if !others.is_empty() => format!("  (also after {})", joined(others)),
+            _ => String::new(),
+        };
         let (fork, trunk) = if is_last { ("└─", "   ") } else { ("├─", "│  ") };
         text += &format!(
-            "{lead}{fork} {}  {}  {}  {}{others}\n",
+            "{indent}{fork} {}  {}  {}  {}{others}\n",
             task.id,
             task.priority,
             task_state_label(task),
             one_line(&task.title, 80)
         );
-        waiting.extend(branches(
-            Some(task),
-            &if depth < MAX_INDENT_LEVELS { lead + trunk } else { lead },
-            depth + 1,
-        ));
+        if depth < MAX_INDENT_LEVELS {
+            indent += trunk;
+        }
+        stack.extend(branches(tasks, Some(task), &indent, depth + 1));
     }
     text
 }

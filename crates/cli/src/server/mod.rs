@@ -42,7 +42,8 @@ struct Storage {
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     statement_cache: bool,
     /// Megabytes of memory for the search indexes of recently searched orgs.
-    #[arg(long, env = "TEAMLORE_INDEX_CACHE_MB", value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u64).range(1..1 << 30))]
+    #[arg(long, env = "TEAMLORE_INDEX_CACHE_MB", value_name = "N", default_value_t = 128)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 30))]
     index_cache_mb: u64,
 }
 
@@ -62,8 +63,14 @@ impl Storage {
     }
 }
 
-/// Logs to stderr. A server logs JSON, unless stderr is a terminal.
-fn start_logging(is_server: bool) {
+#[derive(PartialEq)]
+enum LogFormat {
+    Text,
+    JsonUnlessTerminal,
+}
+
+/// Logs to stderr.
+fn start_logging(format: LogFormat) {
     // Libraries' own messages can quote requests, so only their errors pass unless asked for.
     let filter = EnvFilter::try_from_env("TEAMLORE_LOG");
     let log = tracing_subscriber::fmt()
@@ -73,7 +80,7 @@ fn start_logging(is_server: bool) {
         .with_target(false);
     let is_terminal = std::io::stderr().is_terminal();
     let log = log.with_env_filter(filter.unwrap_or_else(|_| "error,rmcp=off,teamlore=info".into()));
-    if is_server && !is_terminal {
+    if format == LogFormat::JsonUnlessTerminal && !is_terminal {
         log.json().flatten_event(true).with_span_list(false).init()
     } else {
         log.with_ansi(is_terminal).init()

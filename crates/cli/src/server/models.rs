@@ -16,6 +16,9 @@ use teamlore_models::{
 
 use crate::settings::http_url;
 
+/// How long a remote embedder or reranker may take to answer.
+const TIMEOUT_SECONDS: u32 = 20;
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum BuiltIn {
     English,
@@ -130,9 +133,12 @@ impl Models {
     /// The embedder is the first that is set of: an endpoint, a folder, the built-in model.
     async fn embedder(&self, cache: &Path) -> Result<Arc<dyn Embedder>> {
         let prefixes = prefixes(&self.query_prefix, &self.passage_prefix);
-        if let Some(endpoint) =
-            endpoint("TEAMLORE_EMBEDDING", &self.embedding_url, &self.embedding_model, 20)?
-        {
+        if let Some(endpoint) = endpoint(
+            "TEAMLORE_EMBEDDING",
+            &self.embedding_url,
+            &self.embedding_model,
+            TIMEOUT_SECONDS,
+        )? {
             return Ok(Arc::new(RemoteEmbedder::new(endpoint, prefixes)));
         }
         if let Some(folder) = &self.model_dir {
@@ -149,25 +155,31 @@ impl Models {
             "TEAMLORE_PREVIOUS_EMBEDDING",
             &self.previous_embedding_url,
             &self.previous_embedding_model,
-            20,
+            TIMEOUT_SECONDS,
         )?;
-        let mut previous = Vec::from_iter(
-            named.map(|endpoint| Arc::new(RemoteEmbedder::new(endpoint, prefixes.clone())) as _),
-        );
-        if let Some(folder) = self.model_dir.as_ref().filter(|_| self.embedding_url.is_some()) {
+        let mut previous: Vec<Arc<dyn Embedder>> = Vec::new();
+        if let Some(endpoint) = named {
+            previous.push(Arc::new(RemoteEmbedder::new(endpoint, prefixes.clone())));
+        }
+        // An endpoint takes the place of the folder's model, which may then be the previous one.
+        if self.embedding_url.is_some()
+            && let Some(folder) = &self.model_dir
+        {
             previous.push(local(folder, prefixes)?);
         }
-        let built_in = BuiltIn::value_variants()
-            .iter()
-            .filter_map(|model| LocalEmbedder::on_demand(&model.published(), cache));
-        previous.extend(built_in.map(|embedder| Arc::new(embedder) as _));
+        for model in BuiltIn::value_variants() {
+            if let Some(embedder) = LocalEmbedder::on_demand(&model.published(), cache) {
+                previous.push(Arc::new(embedder));
+            }
+        }
         Ok(previous)
     }
 
     pub async fn load(&self, cache: &Path) -> Result<teamlore_api::Models> {
         let chat = endpoint("TEAMLORE_CHAT", &self.chat_url, &self.chat_model, self.chat_timeout)?
             .map(|endpoint| ChatModel::new(endpoint, self.chat_window as usize));
-        let reranker = endpoint("TEAMLORE_RERANK", &self.rerank_url, &self.rerank_model, 20)?;
+        let reranker =
+            endpoint("TEAMLORE_RERANK", &self.rerank_url, &self.rerank_model, TIMEOUT_SECONDS)?;
         let reranker =
             Some(reranker.map_or_else(|| Reranker::built_in(cache.into()), Reranker::remote));
         let mut previous_embedders = self.previous_embedders(cache)?;

@@ -15,7 +15,7 @@ use teamlore_api::{
 use teamlore_core::text::tidy;
 use teamlore_embedded_pg::Folders;
 
-use super::{Storage, models::Models, sign_on::SignOn};
+use super::{LogFormat, Storage, models::Models, sign_on::SignOn, start_logging};
 use crate::{
     output,
     settings::{http_url, setting},
@@ -50,7 +50,7 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> Result<()> {
-        super::start_logging(true);
+        start_logging(LogFormat::JsonUnlessTerminal);
         let database = self.storage.config()?;
         let providers = self.sign_on.providers()?;
         let public_url = tidy(self.public_url).map(|url| http_url(&url));
@@ -64,7 +64,6 @@ impl Serve {
             rate_limit: NonZeroU32::new(self.rate_limit),
             providers,
             advertises_iss: self.sign_on.advertise_iss,
-
             allowed_hosts: self.sign_on.allowed_hosts,
             ..Settings::at(public_url)
         };

@@ -22,7 +22,8 @@ pub struct SignOn {
     #[arg(long, env = "TEAMLORE_OIDC_NAME", default_value = "single sign-on", value_name = "NAME")]
     oidc_name: String,
     /// Take every address that it gives as verified. Only for a provider where people cannot change their own.
-    #[arg(long, env = "TEAMLORE_OIDC_TRUST_EMAIL", default_value_t = false, action = clap::ArgAction::Set, value_name = "BOOL")]
+    #[arg(long, env = "TEAMLORE_OIDC_TRUST_EMAIL", default_value_t = false, value_name = "BOOL")]
+    #[arg(action = clap::ArgAction::Set)]
     oidc_trust_email: bool,
     /// A GitHub OAuth app's id; the secret is read from TEAMLORE_GITHUB_CLIENT_SECRET.
     #[arg(long, env = "TEAMLORE_GITHUB_CLIENT_ID", value_name = "ID")]
@@ -40,7 +41,8 @@ pub struct SignOn {
     #[arg(long, env = "TEAMLORE_ALLOWED_HOSTS", value_delimiter = ',', value_name = "HOSTS")]
     pub allowed_hosts: Vec<String>,
     /// False for Codex 0.143 to 0.146, which fail when `iss` is advertised.
-    #[arg(long, env = "TEAMLORE_ADVERTISE_ISS", default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
+    #[arg(long, env = "TEAMLORE_ADVERTISE_ISS", default_value_t = true, value_name = "BOOL")]
+    #[arg(action = clap::ArgAction::Set)]
     pub advertise_iss: bool,
 }
 
@@ -67,22 +69,25 @@ fn provider(
 
 impl SignOn {
     pub fn providers(&self) -> Result<Vec<Provider>> {
-        let [issuer, oidc_id, github_id] =
-            [&self.oidc_issuer, &self.oidc_client_id, &self.github_client_id]
-                .map(|setting| tidy(setting.clone()));
-        let oidc = (issuer.is_some() || oidc_id.is_some())
-            .then(|| provider(Protocol::OpenId, "TEAMLORE_OIDC", &self.oidc_name, issuer, oidc_id));
-        let oidc =
-            oidc.map(|made| Ok(Provider { trusts_addresses: self.oidc_trust_email, ..made? }));
-        let github = github_id.map(|id| {
-            provider(
+        let mut providers = Vec::new();
+        let issuer = tidy(self.oidc_issuer.clone());
+        let oidc_id = tidy(self.oidc_client_id.clone());
+        if issuer.is_some() || oidc_id.is_some() {
+            let oidc =
+                provider(Protocol::OpenId, "TEAMLORE_OIDC", &self.oidc_name, issuer, oidc_id)?;
+            providers.push(Provider { trusts_addresses: self.oidc_trust_email, ..oidc });
+        }
+        let github_id = tidy(self.github_client_id.clone());
+        if github_id.is_some() {
+            let url = Some(self.github_url.clone());
+            providers.push(provider(
                 Protocol::GitHub,
                 "TEAMLORE_GITHUB",
                 "GitHub",
-                Some(self.github_url.clone()),
-                Some(id),
-            )
-        });
-        oidc.into_iter().chain(github).collect()
+                url,
+                github_id,
+            )?);
+        }
+        Ok(providers)
     }
 }

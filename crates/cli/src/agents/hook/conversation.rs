@@ -34,9 +34,12 @@ use crate::checkout::root_above;
 const START_TOKENS: usize = 1_200;
 /// For a prompt, a file or a failure.
 const MOMENT_TOKENS: usize = 500;
+/// For all that is in the agent's context at one time.
 const SESSION_TOKENS: usize = 4_000;
+/// English takes about this many.
+const BYTES_PER_TOKEN: usize = 4;
 const LOG_TIMEOUT: Duration = Duration::from_millis(100);
-/// Of the last prompt, which says which of a file's memories come first.
+/// How much of the last prompt is kept. It decides which of a file's memories come first.
 const TASK_CHARS: usize = 1_000;
 
 pub struct Conversation<'a> {
@@ -112,8 +115,7 @@ impl Conversation<'_> {
             Moment::Stop => SentAt::Stop,
             _ => SentAt::File,
         };
-        // English takes about four bytes a token.
-        let tokens = (text.len() / 4).try_into().unwrap_or(u16::MAX);
+        let tokens = (text.len() / BYTES_PER_TOKEN).try_into().unwrap_or(u16::MAX);
         let sent = LogSent {
             project: None,
             session: self.event.session.clone(),
@@ -126,9 +128,12 @@ impl Conversation<'_> {
 
     fn add(&mut self, place: &Place, entries: impl IntoIterator<Item = Entry>) {
         self.parts.entries.extend(entries);
-        self.told_by = place.client_in_use().or(self.told_by.take());
+        if let Some(client) = place.client_in_use() {
+            self.told_by = Some(client);
+        }
     }
 
+    /// Returns how many tokens of `budget` the session can still take.
     fn room(&self, budget: usize) -> usize {
         budget.min(SESSION_TOKENS.saturating_sub(self.record.told.tokens))
     }
@@ -172,42 +177,51 @@ impl Conversation<'_> {
             by_root.entry(root_above(&self.folder.join(path))).or_default().push(path);
         }
         for (root, typed_paths) in by_root {
-            if root.is_none() && root_above(&self.folder).is_some() {
-                continue;
+            let is_outside_the_work = root.is_none() && root_above(&self.folder).is_some();
+            if !is_outside_the_work {
+                self.at_files_of(root, &typed_paths, edits).await?;
             }
-            let is_known =
-                |path: &&String| self.record.told.files.contains(&self.folder.join(path));
-            if edits.is_empty() && typed_paths.iter().all(is_known) {
-                continue;
+        }
+        Ok(())
+    }
+
+    /// Handles the files of one checkout. `edits` may hold those of other files too.
+    async fn at_files_of(
+        &mut self,
+        root: Option<PathBuf>,
+        typed_paths: &[&String],
+        edits: &[Edit],
+    ) -> Result<()> {
+        let is_new = |path: &&String| !self.record.told.files.contains(&self.folder.join(path));
+        let new_paths = Vec::from_iter(typed_paths.iter().copied().filter(is_new));
+        if edits.is_empty() && new_paths.is_empty() {
+            return Ok(());
+        }
+        let place = self.place(root.as_deref())?;
+        let from_root = |path: &String| place.path_from_root(&self.folder.join(path));
+        let edits = edits.iter().filter(|edit| typed_paths.contains(&&edit.path));
+        let edits = Vec::from_iter(edits.filter_map(|edit| Some((from_root(&edit.path)?, edit))));
+        let paths = Vec::from_iter(new_paths.into_iter().filter_map(from_root));
+
+        self.record.told.files.extend(typed_paths.iter().map(|path| self.folder.join(path)));
+        if !edits.is_empty() {
+            self.record.has_edited = true;
+            self.record.edited_roots.extend(root);
+        }
+        for (path, warning) in place.warnings(&edits).await? {
+            if self.record.warned.insert((warning.id.clone(), path)) {
+                self.record.told.memory_ids.push(warning.id.clone());
+                self.add(&place, [warning]);
             }
-            let place = self.place(root.as_deref())?;
-            let from_root = |path: &String| place.path_from_root(&self.folder.join(path));
-            let edits = edits.iter().filter(|edit| typed_paths.contains(&&edit.path));
-            let edits =
-                Vec::from_iter(edits.filter_map(|edit| Some((from_root(&edit.path)?, edit))));
-            let is_new = |path: &&String| !self.record.told.files.contains(&self.folder.join(path));
-            let paths =
-                Vec::from_iter(typed_paths.iter().copied().filter(is_new).filter_map(from_root));
-            self.record.told.files.extend(typed_paths.iter().map(|path| self.folder.join(path)));
-            if !edits.is_empty() {
-                self.record.has_edited = true;
-                self.record.edited_roots.extend(root);
-            }
-            for (path, warning) in place.warnings(&edits).await? {
-                if self.record.warned.insert((warning.id.clone(), path)) {
-                    self.record.told.memory_ids.push(warning.id.clone());
-                    self.add(&place, [warning]);
-                }
-            }
-            if !paths.is_empty() {
-                let brief = Brief {
-                    paths,
-                    task: self.record.task.clone(),
-                    occasion: Some(Occasion::File),
-                    ..Brief::default()
-                };
-                self.brief(&place, brief, MOMENT_TOKENS).await?;
-            }
+        }
+        if !paths.is_empty() {
+            let brief = Brief {
+                paths,
+                task: self.record.task.clone(),
+                occasion: Some(Occasion::File),
+                ..Brief::default()
+            };
+            self.brief(&place, brief, MOMENT_TOKENS).await?;
         }
         Ok(())
     }

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
 use super::{
     prompt, stop,
     tool_call::{self, Edit},
 };
-use clap::ValueEnum;
-use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -66,10 +67,8 @@ fn is_from_cursor(name: &str) -> bool {
 fn prompt_moment(prompt: &str) -> Moment {
     let typed = prompt::typed_words(prompt);
     // An agent may pass on our own request, or the summary of a conversation, as a prompt.
-    let is_not_typed =
-        [stop::OPENING, "This session is being continued from a previous conversation"]
-            .iter()
-            .any(|start| typed.starts_with(start));
+    let is_not_typed = typed.starts_with(stop::OPENING)
+        || typed.starts_with("This session is being continued from a previous conversation");
     if typed.is_empty() || is_not_typed { Moment::Other } else { Moment::Prompt(typed) }
 }
 
@@ -140,12 +139,14 @@ impl Event {
                 answer
             }
             _ if is_from_cursor(&self.name) => json!({ "additional_context": text }),
-            // Copilot also runs Claude Code's hooks, and reads only the outer field. Codex refuses that one.
-            _ if self.has_timestamp && agent != Some(Agent::Gemini) => {
-                json!({ "additionalContext": text, "hookSpecificOutput": { "hookEventName": self.name, "additionalContext": text } })
-            }
             _ => {
-                json!({ "hookSpecificOutput": { "hookEventName": self.name, "additionalContext": text } })
+                let inner = json!({ "hookEventName": self.name, "additionalContext": text });
+                // Copilot also runs Claude Code's hooks, and reads only the outer field. Codex refuses that one.
+                if self.has_timestamp && agent != Some(Agent::Gemini) {
+                    json!({ "additionalContext": text, "hookSpecificOutput": inner })
+                } else {
+                    json!({ "hookSpecificOutput": inner })
+                }
             }
         }
     }

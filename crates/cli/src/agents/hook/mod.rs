@@ -33,8 +33,9 @@ use self::{
 use super::transcripts::{read_transcript_file, slim_transcript};
 use crate::output;
 
+/// How long the agent is kept waiting, at most.
 const TIMEOUT: Duration = Duration::from_millis(1_700);
-/// In a clone's own git settings, which no commit can change.
+/// Lets a session's transcript be sent when it ends. It is a git setting, which no commit can change.
 pub const OPT_IN: &str = "teamlore.extract";
 
 #[derive(Parser)]
@@ -99,10 +100,11 @@ impl Hook {
     }
 }
 
+/// Sends the session's transcript for the server to draft memories from, if this clone has opted in.
 async fn extract(place: &Place, event: &Event) -> Result<()> {
     let has_opted_in =
         place.files.is_none() && place.checkout.iter().any(|checkout| checkout.is_set(OPT_IN));
-    if let Some(transcript) = event.transcript.as_ref().filter(|_| has_opted_in) {
+    if has_opted_in && let Some(transcript) = &event.transcript {
         let messages = slim_transcript(&read_transcript_file(transcript)?)?.messages;
         let session = Some(event.session.clone());
         place.client().await?.call(&Extract { messages, session, ..Extract::default() }).await?;
@@ -118,10 +120,16 @@ fn read_event() -> Result<(String, Event)> {
     Ok((input, Event::read(&event)))
 }
 
+/// Whether a prompt is a single plain word, such as "yes" or "continue", and so about nothing.
+fn is_one_plain_word(prompt: &str) -> bool {
+    let word = prompt.trim().trim_end_matches(['.', '!']);
+    word.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
+/// Gives the event to a second process, and passes its answer on.
 fn hand_over() -> Result<()> {
     let (input, Event { moment, .. }) = read_event()?;
-    // A single plain word, such as "yes" or "continue", is about nothing.
-    let is_idle = matches!(&moment, Moment::Prompt(prompt) if prompt.trim().trim_end_matches(['.', '!']).bytes().all(|byte| byte.is_ascii_lowercase()));
+    let is_idle = matches!(&moment, Moment::Prompt(prompt) if is_one_plain_word(prompt));
     if moment == Moment::Other || is_idle {
         return Ok(());
     }

@@ -8,7 +8,11 @@ use std::{
 use anyhow::Result;
 use teamlore_client::Client;
 use teamlore_core::{
-    code::{failures::LookUpFailure, line_changes::LineChanges, mistakes::Patterns},
+    code::{
+        failures::{Fix, LookUpFailure},
+        line_changes::LineChanges,
+        mistakes::Patterns,
+    },
     memories::{GitHead, Visibility},
     operation::Operation,
     projects::ProjectRef,
@@ -31,6 +35,9 @@ use crate::{
 };
 
 const ENTRY_CHARS: usize = 1_000;
+/// How much of an added line a warning quotes.
+const LINE_CHARS: usize = 160;
+/// The heading of the entries whose `warn_on` has matched.
 pub const WARNINGS: &str = "This edit may repeat a known mistake";
 
 pub struct Place {
@@ -52,8 +59,13 @@ pub fn home_root(folder: &Path) -> Option<PathBuf> {
     let root = root_above(folder)?;
     let is_submodule =
         std::fs::read_to_string(root.join(".git")).is_ok_and(|link| link.contains("/modules/"));
-    let around = root.parent().filter(|_| is_submodule && committed_settings(&root).is_none());
-    around.and_then(home_root).or(Some(root))
+    if is_submodule
+        && committed_settings(&root).is_none()
+        && let Some(around) = root.parent().and_then(home_root)
+    {
+        return Some(around);
+    }
+    Some(root)
 }
 
 impl Place {
@@ -67,16 +79,18 @@ impl Place {
             }
             None => true,
         };
-        let committed_project =
-            hook.project.clone().filter(|_| checkout.as_ref().is_none_or(is_home));
+        let committed_project = match &hook.project {
+            Some(project) if checkout.as_ref().is_none_or(is_home) => Some(project.clone()),
+            _ => None,
+        };
         let url = hook.url.clone();
+        let files = match &checkout {
+            Some(checkout) => files_alone(checkout, url.as_deref())?,
+            None => None,
+        };
         Ok(Self {
             root: checkout.as_ref().map_or(folder, |checkout| &checkout.root).into(),
-            files: checkout
-                .as_ref()
-                .map(|it| files_alone(it, url.as_deref()))
-                .transpose()?
-                .flatten(),
+            files,
             checkout,
             url,
             committed_project,
@@ -121,7 +135,9 @@ impl Place {
         let files = match &self.files {
             Some(files) => files.clone(),
             None => {
-                match async { question(&Knowledge::Server(self.client().await?)).await }.await {
+                let from_server =
+                    async { question(&Knowledge::Server(self.client().await?)).await };
+                match from_server.await {
                     Ok(answer) => return Ok(answer),
                     Err(error) => files_in_outage(error, self.checkout.as_ref())?,
                 }
@@ -168,40 +184,40 @@ impl Place {
             Some(checkout) => changed_here::differences(&client, checkout, &ids).await,
             None => Default::default(),
         };
-        let entry = |fix: teamlore_core::code::failures::Fix| {
-            let title = fix.title.map(|title| format!("{title}: ")).unwrap_or_default();
-            let stale = fix.stale.then(|| "Its code has changed on the default branch.".into());
-            let change = changed.remove(&fix.id).map(|change| as_data(&change)).or(stale);
-            Entry {
-                change,
-                ..Entry::new(
-                    fix.id,
-                    SECTION,
-                    as_data(&shorten(&(title + &fix.content), ENTRY_CHARS)),
-                )
-            }
-        };
-        Ok(fixes.into_iter().map(entry).collect())
+        let mut entries = Vec::new();
+        for Fix { id, title, content, stale, .. } in fixes {
+            let title = title.map(|title| format!("{title}: ")).unwrap_or_default();
+            let text = as_data(&shorten(&(title + &content), ENTRY_CHARS));
+            let change = match changed.remove(&id) {
+                Some(difference) => Some(as_data(&difference)),
+                None if stale => Some("Its code has changed on the default branch.".into()),
+                None => None,
+            };
+            entries.push(Entry { change, ..Entry::new(id, SECTION, text) });
+        }
+        Ok(entries)
     }
 
     /// Returns the memories whose `warn_on` matches a line that the edits add, each with that file.
     pub async fn warnings(&self, edits: &[(String, &Edit)]) -> Result<Vec<(String, Entry)>> {
-        let Some(checkout) = self.checkout.as_ref().filter(|_| !edits.is_empty()) else {
+        let Some(checkout) = &self.checkout else { return Ok(Vec::new()) };
+        if edits.is_empty() {
             return Ok(Vec::new());
-        };
+        }
         let texts = Vec::from_iter(edits.iter().map(|(_, edit)| edit.new.as_str()));
         let mut memories =
-            self.ask(async |knowledge| knowledge.warning(Some(&texts)).await).await?;
+            self.ask(async |knowledge| knowledge.with_warn_on(Some(&texts)).await).await?;
         memories.retain(|memory| {
             memory.visibility == Visibility::Private || !reads_like_an_order(&memory.titled())
         });
         let patterns = Patterns::of(&memories);
         let mut warnings = Vec::new();
-        for (path, edit) in edits
-            .iter()
-            .filter(|(path, edit)| !patterns.repeats(path, &edit.new, |_, _| true).is_empty())
-        {
-            // A whole file is written anew, and may have been written already.
+        for (path, edit) in edits {
+            // Finding the added lines may run git, so it is done only if some line matches.
+            if patterns.repeats(path, &edit.new, |_, _| true).is_empty() {
+                continue;
+            }
+            // An edit of a whole file has no old text, and the disk may hold the new one already.
             let old = edit
                 .old
                 .clone()
@@ -211,8 +227,8 @@ impl Place {
                 let Some(memory) = memories.iter().find(|memory| memory.id == repeat.id) else {
                     continue;
                 };
-                let line =
-                    shorten(edit.new.lines().nth(repeat.line - 1).unwrap_or_default().trim(), 160);
+                let line = edit.new.lines().nth(repeat.line - 1).unwrap_or_default();
+                let line = shorten(line.trim(), LINE_CHARS);
                 let text =
                     as_data(&format!("{}\nYou are adding to {path}: {line}", memory.titled()));
                 warnings.push((path.clone(), Entry::new(repeat.id, WARNINGS, text)));

@@ -2,10 +2,11 @@
 
 use std::{path::Path, sync::LazyLock};
 
-use regex::Regex;
-use regex::regex;
-use teamlore_core::text::pattern;
-use teamlore_core::{limits, text::private::without_private};
+use regex::{Regex, regex};
+use teamlore_core::{
+    limits,
+    text::{paths, pattern, private::without_private},
+};
 
 /// Agents also pass on text that nobody typed. They wrap it in a tag of their own, such as
 /// `<system-reminder>` or `<hook_context>`, before or after the person's words.
@@ -19,11 +20,12 @@ pub fn typed_words(prompt: &str) -> String {
     let mut rest = prompt.as_str();
     while let Some(tag) = opening_pattern.captures(rest) {
         let (whole, name) = (tag.get_match(), &tag[1]);
-        let closed = rest[whole.end()..].split_once(&format!("</{name}>"));
-        // A person may paste a tag too, but not one of these.
-        let is_agents = ["task-notification", "system-reminder"].contains(&name);
-        let Some((inside, after)) = closed.or(is_agents.then_some(("", ""))) else {
-            break;
+        let (inside, after) = match rest[whole.end()..].split_once(&format!("</{name}>")) {
+            Some(parts) => parts,
+            // Only an agent writes these, so all that follows one is dropped.
+            None if ["task-notification", "system-reminder"].contains(&name) => ("", ""),
+            // A person may have pasted any other tag that is not closed.
+            None => break,
         };
         typed += &rest[..whole.start()];
         if name == TYPED {
@@ -39,9 +41,9 @@ pub fn named_files(prompt: &str, folder: &Path) -> Vec<String> {
     let words = prompt.split(|c: char| c.is_whitespace() || "`'\"(),<>".contains(c));
     let words =
         words.map(|word| word.trim_start_matches('@').trim_end_matches(['.', ':', '?', '!', ';']));
-    let paths = words.filter(|word| word.contains(['.', '/'])).take(limits::LIST_ITEMS);
-    let paths = paths.map(|word| teamlore_core::text::paths::with_lines(word).0);
-    paths.filter(|path| folder.join(path).is_file()).map(String::from).collect()
+    let path_like = words.filter(|word| word.contains(['.', '/'])).take(limits::LIST_ITEMS);
+    let without_lines = path_like.map(|word| paths::with_lines(word).0);
+    without_lines.filter(|path| folder.join(path).is_file()).map(String::from).collect()
 }
 
 /// Whether a person settles something for the future, or corrects the agent. Only plain forms count.

@@ -18,7 +18,7 @@ use crate::{agents::instructions::Instructions, settings::config_folder};
 
 /// While the server hangs, a conversation waits for it once in this time, not at every event.
 const PAUSE: Duration = Duration::from_secs(60);
-const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+const MAX_AGE: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 /// What is in the agent's context. A compaction loses it.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct Told {
     pub memory_ids: Vec<MemoryId>,
     pub files: BTreeSet<PathBuf>,
     pub tokens: usize,
+    /// It has been told that drafts match.
     pub of_drafts: bool,
 }
 
@@ -68,10 +69,12 @@ impl RecordFile {
         fs::create_dir_all(&folder)?;
         let name = hex::encode(&sha256(format!("{} {:?}", event.session, event.subagent))[..12]);
         let path = folder.join(name);
-        let lock = File::options().create(true).append(true).open(path.with_extension("lock"))?;
+        let lock_path = path.with_extension("lock");
+        let lock = File::options().create(true).append(true).open(&lock_path)?;
         if lock.try_lock().is_err() {
-            if age(&path.with_extension("lock")).is_some_and(|age| (TIMEOUT..PAUSE).contains(&age))
-            {
+            // The lock file's time says when its holder took it.
+            let held_for = age(&lock_path);
+            if held_for.is_some_and(|time| (TIMEOUT..PAUSE).contains(&time)) {
                 return Ok(None);
             }
             lock.lock()?;
@@ -96,9 +99,10 @@ impl RecordFile {
 
     /// A record outlives its session, which may be resumed.
     pub fn delete_old_ones(&self) {
-        let entries = self.path.parent().and_then(|folder| fs::read_dir(folder).ok());
-        for entry in entries.into_iter().flatten().flatten() {
-            if age(&entry.path()).is_some_and(|age| age > KEPT) {
+        let Some(folder) = self.path.parent() else { return };
+        let Ok(entries) = fs::read_dir(folder) else { return };
+        for entry in entries.flatten() {
+            if age(&entry.path()).is_some_and(|age| age > MAX_AGE) {
                 fs::remove_file(entry.path()).ok();
             }
         }

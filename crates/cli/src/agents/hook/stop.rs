@@ -17,7 +17,10 @@ use super::{
     record::Record,
 };
 use crate::{
-    forges::{check::check_work, findings::Warning},
+    forges::{
+        check::check_work,
+        findings::{Outcome, Warning},
+    },
     local::knowledge::Knowledge,
     settings::setting,
 };
@@ -35,14 +38,59 @@ const ANSWER_AGAIN: &str = " Then give your final answer again, in full and in t
 const MAX_TO_SETTLE: usize = 20;
 const CONTENT_CHARS: usize = 300;
 
+fn entry(id: &MemoryId, name: &str, section: &str, content: &str) -> Entry {
+    let text = as_data(&shorten(content, CONTENT_CHARS));
+    Entry { label: as_data(name), ..Entry::new(id.clone(), section, text) }
+}
+
+/// Returns the memories whose code the work has changed, unless the agent has been asked about them.
+fn unsettled(outcome: &Outcome, record: &Record) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for finding in &outcome.findings {
+        if finding.is_unsettled() && !record.asked_to_settle.contains(&finding.id) {
+            let missing = finding.missing.unwrap_or(Missing::File);
+            let change = describe_change(&finding.anchor, missing, finding.now.as_deref());
+            entries.push(Entry {
+                change: Some(change),
+                ..entry(&finding.id, &finding.name, "", &finding.content)
+            });
+        }
+    }
+    entries
+}
+
+/// Returns the warnings, and the memories about the changed lines, that the agent has not been told.
+/// A command may have made the changes, and then no hook has spoken of them.
+fn not_yet_told(outcome: &Outcome, record: &Record) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for Warning { repeat, content, name } in &outcome.repeats {
+        if record.warned.iter().all(|(id, _)| *id != repeat.id) {
+            let content = format!("At {}:{}: {content}", repeat.path, repeat.line);
+            entries.push(entry(&repeat.id, name, WARNINGS, &content));
+        }
+    }
+    for finding in &outcome.findings {
+        let was_told = record.told.memory_ids.contains(&finding.id);
+        if finding.is_at_change && finding.missing.is_none() && !was_told {
+            let section = "About the code that you changed";
+            entries.push(entry(&finding.id, &finding.name, section, &finding.content));
+        }
+    }
+    entries.retain(|entry| {
+        !record.shown_at_stop.contains(&entry.id) && !reads_like_an_order(&entry.to_string())
+    });
+    entries
+}
+
 impl Place {
     /// Whether the session has changed a file, which a command may do as well as an editing tool.
     fn was_changed_in(&self, record: &Record, start: &str) -> bool {
         let Some(checkout) = &self.checkout else { return false };
         let is_new = |path: &String| {
             let path = checkout.root.join(path);
+            // A deleted file has no time, so that of the nearest folder above it counts.
             let modified =
-                path.ancestors().find_map(|it| it.symlink_metadata().ok()?.modified().ok());
+                path.ancestors().find_map(|above| above.symlink_metadata().ok()?.modified().ok());
             modified.map(DateTime::<Utc>::from) >= record.started_at
         };
         record.has_edited
@@ -52,75 +100,33 @@ impl Place {
     /// Returns each memory that the work has touched and that the agent has not been asked about.
     pub(super) async fn to_settle(&self, record: &mut Record) -> Result<Vec<Entry>> {
         let Some(checkout) = &self.checkout else { return Ok(Vec::new()) };
-        let start =
-            checkout.start_of_work(record.first_commits.get(&checkout.root).map(String::as_str));
-        let Some(start) = start.filter(|start| self.was_changed_in(record, start)) else {
+        let first_commit = record.first_commits.get(&checkout.root).map(String::as_str);
+        let Some(start) = checkout.start_of_work(first_commit) else { return Ok(Vec::new()) };
+        if !self.was_changed_in(record, &start) {
             return Ok(Vec::new());
-        };
+        }
         let outcome =
             self.ask(async |knowledge| check_work(knowledge, checkout, &start).await).await?;
-        let entry = |id: &MemoryId, name: &str, section, content: &str| Entry {
-            label: as_data(name),
-            ..Entry::new(id.clone(), section, as_data(&shorten(content, CONTENT_CHARS)))
-        };
-        let mut entries = Vec::new();
-        for finding in outcome.findings.iter().filter(|finding| finding.is_unsettled()) {
-            let change = describe_change(
-                &finding.anchor,
-                finding.missing.unwrap_or(Missing::File),
-                finding.now.as_deref(),
-            );
-            entries.push(Entry {
-                change: Some(change),
-                ..entry(&finding.id, &finding.name, "", &finding.content)
-            });
-        }
-        entries.retain(|entry| !record.asked_to_settle.contains(&entry.id));
-        // A command may have made these changes, and then no hook has spoken of them.
-        let mut unheard = Vec::new();
-        for Warning { repeat, content, name } in &outcome.repeats {
-            if record.warned.iter().all(|(id, _)| *id != repeat.id) {
-                unheard.push(entry(
-                    &repeat.id,
-                    name,
-                    WARNINGS,
-                    &format!("At {}:{}: {content}", repeat.path, repeat.line),
-                ));
+        let all = unsettled(&outcome, record).into_iter().chain(not_yet_told(&outcome, record));
+        let entries = Vec::from_iter(all.unique_by(|entry| entry.id.clone()).take(MAX_TO_SETTLE));
+        for entry in &entries {
+            if entry.change.is_some() {
+                record.asked_to_settle.insert(entry.id.clone());
             }
+            record.shown_at_stop.insert(entry.id.clone());
         }
-        for finding in outcome.findings.iter().filter(|it| {
-            it.is_at_change && it.missing.is_none() && !record.told.memory_ids.contains(&it.id)
-        }) {
-            unheard.push(entry(
-                &finding.id,
-                &finding.name,
-                "About the code that you changed",
-                &finding.content,
-            ));
-        }
-        entries.extend(unheard.into_iter().filter(|entry| {
-            !record.shown_at_stop.contains(&entry.id) && !reads_like_an_order(&entry.to_string())
-        }));
-        let entries = Vec::from_iter(
-            entries.into_iter().unique_by(|entry| entry.id.clone()).take(MAX_TO_SETTLE),
-        );
-        record.asked_to_settle.extend(
-            entries.iter().filter(|entry| entry.change.is_some()).map(|entry| entry.id.clone()),
-        );
-        record.shown_at_stop.extend(entries.iter().map(|entry| entry.id.clone()));
         Ok(entries)
     }
 
-    /// Once, after an edit or a decision, unless the member has stored something since the session began.
+    /// The agent is reminded to store what it learned once, after an edit or a decision, unless the
+    /// member has stored something since the session began.
     pub(super) async fn should_remind(&self, record: &Record) -> Result<bool> {
-        if record.was_reminded || !record.has_edited && !record.has_decided {
+        if record.was_reminded || !(record.has_edited || record.has_decided) {
             return Ok(false);
         }
         let in_git = || self.checkout.as_ref()?.git(&["config", "--bool", "teamlore.remind"]);
-        if setting("TEAMLORE_REMIND")
-            .or_else(in_git)
-            .is_some_and(|value| ["false", "0", "off", "no"].contains(&value.trim()))
-        {
+        let choice = setting("TEAMLORE_REMIND").or_else(in_git);
+        if choice.is_some_and(|value| ["false", "0", "off", "no"].contains(&value.trim())) {
             return Ok(false);
         }
         let has_stored_nothing = async |knowledge: &Knowledge| match knowledge {
@@ -148,10 +154,11 @@ pub fn request(to_settle: &Parts, reminds: bool) -> String {
     if !to_settle.is_empty() {
         requests.push(to_settle.text());
     }
-    for (is_unchecked, request) in [(true, SETTLE), (false, COMPARE)] {
-        if to_settle.entries.iter().any(|entry| entry.change.is_some() == is_unchecked) {
-            requests.push(format!("{OPENING}{request}"));
-        }
+    if to_settle.entries.iter().any(|entry| entry.change.is_some()) {
+        requests.push(format!("{OPENING}{SETTLE}"));
+    }
+    if to_settle.entries.iter().any(|entry| entry.change.is_none()) {
+        requests.push(format!("{OPENING}{COMPARE}"));
     }
     if reminds {
         requests.push(format!("{OPENING}{REMEMBER}"));

@@ -80,9 +80,10 @@ fn edit_of(path: &str, input: &Value) -> Edit {
     let steps = steps.iter().filter(|step| text(step, PATH_FIELDS).is_none_or(|own| own == path));
     let joined =
         |fields| Vec::from_iter(steps.clone().filter_map(|step| text(step, fields))).join("\n");
+    let old = joined(OLD_TEXT_FIELDS);
     Edit {
         path: path.into(),
-        old: Some(joined(OLD_TEXT_FIELDS)).filter(|old| !old.is_empty()),
+        old: if old.is_empty() { None } else { Some(old) },
         new: joined(NEW_TEXT_FIELDS),
     }
 }
@@ -107,13 +108,12 @@ fn printed_files(command: &str, folder: &Path) -> (Vec<String>, bool) {
                     .filter(|path| path.is_file());
                 paths.extend(files.map(|path| path.to_string_lossy().into_owned()));
             }
-            // The `1` is what is left of `2>&1`.
-            Some(program) => {
-                only_looks &= LOOKING_PROGRAMS.contains(&program)
-                    || program == "1"
-                    || program == "git"
-                        && words.next().is_some_and(|verb| LOOKING_VERBS.contains(&verb))
+            Some("git") => {
+                only_looks &= words.next().is_some_and(|verb| LOOKING_VERBS.contains(&verb));
             }
+            // This is what is left of `2>&1`.
+            Some("1") => {}
+            Some(program) => only_looks &= LOOKING_PROGRAMS.contains(&program),
         }
     }
     (paths, only_looks)
@@ -121,16 +121,19 @@ fn printed_files(command: &str, folder: &Path) -> (Vec<String>, bool) {
 
 /// Returns a command's output, if it failed.
 fn failed_output(result: &Value) -> Option<String> {
+    // Gemini's result has this field.
     if let Some(report) = result["llmContent"].as_str() {
         let (output, code) = report.rsplit_once("\nExit Code: ")?;
         let (_, output) = output.split_once("Output: ")?;
-        return (!code.starts_with('0')).then(|| end_of(output).into());
+        let has_failed = !code.starts_with('0');
+        return has_failed.then(|| end_of(output).into());
     }
     if let Some(report) = result["text_result_for_llm"].as_str() {
         let (output, code) = report.rsplit_once("completed with exit code ")?;
+        // The code stands in a tag after the output: `<shellId: 0 completed with exit code 1>`.
         let output = end_of(output.rsplit_once('<').map_or(output, |(output, _)| output));
-        return (!code.starts_with('0') || !Fault::in_log(output).is_empty())
-            .then(|| output.trim().into());
+        let has_failed = !code.starts_with('0') || !Fault::in_log(output).is_empty();
+        return has_failed.then(|| output.trim().into());
     }
     let output = all_text(result);
     let output = end_of(&output);
@@ -151,7 +154,11 @@ pub fn moment(event: &Value, folder: &Path) -> Moment {
     let paths = if is_search { Vec::new() } else { named_files(input) };
     if !paths.is_empty() {
         let is_edit = EDITING_WORDS.iter().any(|word| tool.contains(word));
-        let edits = paths.iter().filter(|_| is_edit).map(|path| edit_of(path, input)).collect();
+        let edits = if is_edit {
+            paths.iter().map(|path| edit_of(path, input)).collect()
+        } else {
+            Vec::new()
+        };
         return Moment::Files { paths, edits };
     }
     let Some(command) = text(input, &["command"]) else { return Moment::Other };

@@ -69,8 +69,13 @@ pub struct Edits {
     has_memory_files: bool,
     /// What a user adds by hand to a file outside the repository, by that file's name.
     pub snippets: BTreeMap<&'static str, String>,
-    /// Each file's text as it is, and as it will be.
-    files: BTreeMap<PathBuf, (String, String)>,
+    files: BTreeMap<PathBuf, FileEdit>,
+}
+
+/// A file's text as it is, and as it will be. No text stands for no file.
+struct FileEdit {
+    old: String,
+    new: String,
 }
 
 impl Edits {
@@ -149,40 +154,47 @@ impl Edits {
     /// Writes the files that change, unless this is a dry run, and returns their paths.
     pub fn finish(&self, dry_run: bool) -> Result<Vec<String>> {
         let mut changed = Vec::new();
-        for (path, (old, new)) in &self.files {
+        for (path, FileEdit { old, new }) in &self.files {
             let is_new_scaffold =
                 !path.exists() && SCAFFOLD.iter().any(|(name, _)| path.ends_with(name));
-            if old != new || is_new_scaffold {
-                match (dry_run, new.is_empty() && !is_new_scaffold) {
-                    (true, _) => {}
-                    (false, true) => self.delete(path)?,
-                    (false, false) => guard::write(path, new)?,
-                }
-                changed.extend(path.strip_prefix(&self.checkout.root).map(files::slashed));
+            if old == new && !is_new_scaffold {
+                continue;
             }
-        }
-
-        if self.is_local && !dry_run {
-            let paths =
-                self.files.keys().filter_map(|path| path.strip_prefix(&self.checkout.root).ok());
-            let is_own_folder = !self.checkout.tracks(".teamlore");
-            let own = paths.map(files::slashed).map(|path| {
-                if is_own_folder && path.starts_with(".teamlore/") {
-                    ".teamlore/".into()
+            if !dry_run {
+                if new.is_empty() && !is_new_scaffold {
+                    self.delete(path)?;
                 } else {
-                    path
+                    guard::write(path, new)?;
                 }
-            });
-            self.checkout.exclude(&own.unique().collect_vec())?;
+            }
+            changed.extend(self.name_of(path));
+        }
+        if self.is_local && !dry_run {
+            self.hide_from_git()?;
         }
         Ok(changed)
+    }
+
+    /// Returns the path from the checkout's root.
+    fn name_of(&self, path: &Path) -> Option<String> {
+        path.strip_prefix(&self.checkout.root).ok().map(files::slashed)
+    }
+
+    /// Has git ignore each file, and `.teamlore/` as a whole if the team keeps nothing in it.
+    fn hide_from_git(&self) -> Result<()> {
+        let is_own_folder = !self.checkout.tracks(".teamlore");
+        let names = self.files.keys().filter_map(|path| self.name_of(path));
+        let ignored = names.map(|name| {
+            if is_own_folder && name.starts_with(".teamlore/") { ".teamlore/".into() } else { name }
+        });
+        self.checkout.exclude(&ignored.unique().collect_vec())
     }
 
     /// Lets git see the files that `--local` had it ignore, now that they are the team's.
     pub fn share_with_git(&self) -> Result<()> {
         let is_written = |path: &str| self.files.contains_key(&self.checkout.root.join(path));
         self.checkout.stop_excluding(|path| {
-            is_written(path) || path == ".teamlore/" && self.has_memory_files
+            is_written(path) || (path == ".teamlore/" && self.has_memory_files)
         })?;
         if self.has(LOCAL_FOLDER) {
             self.checkout.exclude(&[format!("{LOCAL_FOLDER}/")])?;
@@ -198,15 +210,16 @@ impl Edits {
         }
         Ok(())
     }
+
     fn edit(&mut self, name: &str, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
         let mut real = guard::inside(&self.checkout.root, name)?;
         if self.is_local && self.checkout.tracks(&real.to_string_lossy()) {
             real = guard::inside(&self.checkout.root, format!("{LOCAL_FOLDER}/{name}"))?;
         }
         let old = if real.exists() { guard::read(&real)? } else { String::new() };
-        let (_, text) = self.files.entry(real).or_insert((old.clone(), old));
-        *text =
-            edit(text).with_context(|| format!("cannot edit {name}, so nothing was written"))?;
+        let file = self.files.entry(real).or_insert(FileEdit { new: old.clone(), old });
+        file.new = edit(&file.new)
+            .with_context(|| format!("cannot edit {name}, so nothing was written"))?;
         Ok(())
     }
 
@@ -248,12 +261,13 @@ impl Edits {
         if self.is_local && editor == Editor::ClaudeCode {
             file.path = CLAUDE_LOCAL_SETTINGS;
         }
-        // In sh and in PowerShell alike, a teammate without the binary sees no error.
+
         let server = server
             .iter()
             .tuples()
             .map(|(flag, value)| format!(" {flag} {}", quoted(value)))
             .join("");
+        // With `exit 0`, in sh and in PowerShell alike, a teammate without the binary sees no error.
         let command = format!("teamlore hook{server} --agent {}; exit 0", file.agent);
         self.edit(file.path, |text| with_hooks(text, &file, &command))?;
         if editor == Editor::ClaudeCode {
@@ -276,6 +290,7 @@ impl Edits {
             self.edit(name, |_| Ok(CLAUDE_INCLUDE.into()))?;
         }
         let is_only_a_pointer = |text: &str| text.lines().any(|line| line.trim() == "@AGENTS.md");
+        // This edit changes nothing. It looks at the text that the file will have.
         let mut target = name;
         self.edit(name, |text| {
             if name == "CLAUDE.md" && is_only_a_pointer(text) && rules_block::find(text)?.is_none()

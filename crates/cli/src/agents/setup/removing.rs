@@ -25,11 +25,8 @@ impl Edits {
             for file in layout.rules.iter().chain([&layout.new_rules]) {
                 self.take_out(file, |text| {
                     let rest = rules_block::remove(text)?;
-                    Ok(if rest != text && rest.lines().eq(CLAUDE_POINTER.lines()) {
-                        String::new()
-                    } else {
-                        rest
-                    })
+                    let was_all_ours = rest != text && rest.lines().eq(CLAUDE_POINTER.lines());
+                    Ok(if was_all_ours { String::new() } else { rest })
                 })?;
             }
             if let Some(folder) = layout.skills {

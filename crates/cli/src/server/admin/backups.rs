@@ -68,14 +68,16 @@ pub struct Restore {
 
 impl Restore {
     pub async fn run(self, config: &database::Config) -> Result<Report> {
-        let danger = "This replaces every org with what the backup holds, and so brings back revoked keys and purged text.";
+        let danger = "This replaces every org with what the backup holds, \
+                      and so brings back revoked keys and purged text.";
         let restored =
             backups::restore(config, &self.file, || self.consent.ask(danger, "restore")).await?;
         if restored.has_new_local_keys {
             eprintln!("{NEW_LOCAL_KEYS}");
         }
         eprintln!(
-            "Keys that were revoked, members who were removed and text that was purged since the backup are back. Remove them again."
+            "Keys that were revoked, members who were removed \
+             and text that was purged since the backup are back. Remove them again."
         );
         let text = match &restored.replaced {
             Some(backup) => format!("Restored. What it replaced is in {}.", backup.display()),
@@ -121,10 +123,11 @@ impl ImportOrg {
         let app = database.app(self.models.load(&database.folders.cache).await?)?;
         let mut replaced = None;
         if let Some(org) = orgs::find(&database.store, &slug).await? {
-            self.consent.ask(
-                &format!("This replaces all that the org {slug} knows; unless the file is from this org, its members and keys too."),
-                slug.as_str(),
-            )?;
+            let danger = format!(
+                "This replaces all that the org {slug} knows; \
+                 unless the file is from this org, its members and keys too."
+            );
+            self.consent.ask(&danger, slug.as_str())?;
             let saved = SavedOrg::save::<Writer>(database, org).await?;
             eprintln!("What it replaces is in {}.", saved.file().display());
             replaced = Some(saved);

@@ -39,7 +39,12 @@ impl Embeddings {
                 bar.finish_and_clear();
             }
             let (in_use, progress) = reembedding::status(&app, org.id).await?;
-            items.push(json!({ "org": org.slug, "in_use": in_use, "passages": progress.passages, "done": progress.done }));
+            items.push(json!({
+                "org": org.slug,
+                "in_use": in_use,
+                "passages": progress.passages,
+                "done": progress.done,
+            }));
             rows.push([
                 org.slug.to_string(),
                 in_use.unwrap_or("-".into()),

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use teamlore_api::operator::{self, database::Database, demo, orgs::NewOrg};
 use teamlore_core::{projects::Slug, text::tidy};
 
-use super::{Storage, models::Models};
+use super::{LogFormat, Storage, models::Models, start_logging};
 use crate::{output, settings::http_url};
 
 #[derive(Args)]
@@ -104,9 +104,9 @@ fn public_url() -> Result<String> {
     let url = match tidy(std::env::var("TEAMLORE_PUBLIC_URL").ok()) {
         Some(url) => http_url(&url)?,
         None => {
-            crate::logins::local_access()
-                .context("set TEAMLORE_PUBLIC_URL, which the link starts with")?
-                .0
+            let (url, _key) = crate::logins::local_access()
+                .context("set TEAMLORE_PUBLIC_URL, which the link starts with")?;
+            url
         }
     };
     Ok(url.as_str().trim_end_matches('/').into())
@@ -118,7 +118,7 @@ fn link(url: String) -> Report {
 
 impl Admin {
     pub async fn run(self, json: bool) -> Result<()> {
-        super::start_logging(false);
+        start_logging(LogFormat::Text);
         let report = self.subject.run(&self.storage).await?;
         if json { output::print_json(&report.json) } else { output::print(&report.text) }
     }
@@ -138,7 +138,8 @@ impl Subject {
             Self::Distribute => {
                 let sharding = database().await?.store.distribute().await?;
                 let text = format!(
-                    "{} tables are sharded by org, in {} shards on {} workers. Each shard hides what it must.",
+                    "{} tables are sharded by org, in {} shards on {} workers. \
+                     Each shard hides what it must.",
                     sharding.tables, sharding.shards, sharding.workers
                 );
                 Ok(Report::new(json!(sharding), text))
@@ -164,10 +165,10 @@ impl Subject {
                     format!("Created the org {slug}. Join it as its owner:\n{url}"),
                 ))
             }
-            Self::ResetLink { email } => Ok(link(
-                operator::orgs::reset_link(&database().await?.store, &email, &public_url()?)
-                    .await?,
-            )),
+            Self::ResetLink { email } => {
+                let database = database().await?;
+                Ok(link(operator::orgs::reset_link(&database.store, &email, &public_url()?).await?))
+            }
             Self::RotateSigningKey { at_once } => {
                 operator::orgs::rotate_signing_key(&database().await?.store, at_once).await?;
                 Ok(Report::new(json!({ "rotated": true }), "The next token gets a new key."))
