@@ -227,7 +227,7 @@ fn write_linked_store(terminal: &Terminal) {
     let database = rusqlite::Connection::open(terminal.path().join("forgetful.db")).unwrap();
     let rows = "CREATE TABLE memories (id, content);
         INSERT INTO memories VALUES (1, 'Orders use PostgreSQL.'), (2, 'Roses are pruned in March.');
-        CREATE TABLE memory_links (source_id, target_id); INSERT INTO memory_links VALUES (1, 2);
+        CREATE TABLE memory_links (source_id, target_id); INSERT INTO memory_links VALUES (1, 2), (2, 1);
         CREATE TABLE entities (id, name, entity_type);
         INSERT INTO entities VALUES (1, 'Ledger', 'System'), (2, 'Acme', 'Organization'), (3, 'Fax', 'Device');
         CREATE TABLE entity_relationships (source_entity_id, target_entity_id, relationship_type);
@@ -243,7 +243,11 @@ async fn importing_again_brings_back_nothing_that_was_removed_whoever_does_it() 
     let import = ["import", "--from", "forgetful", "forgetful.db", "--share"];
     let terminal = Terminal::of(&owner);
     write_linked_store(&terminal);
-    let counts = json!({ "entities": 3, "links": 2, "memories": 2, "relationships": 1 });
+    assert_eq!(
+        terminal.json(&import[..4]).await["imported"],
+        json!({ "links": 1, "private memories": 2 })
+    );
+    let counts = json!({ "entities": 3, "links": 1, "memories": 2, "relationships": 1 });
     assert_eq!(terminal.json(&[&import[..], &["--dry-run"]].concat()).await["imported"], counts);
     assert_eq!(terminal.json(&import).await["imported"], counts);
 

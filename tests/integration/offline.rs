@@ -80,6 +80,19 @@ async fn the_queue_is_sent_exactly_once() {
 }
 
 #[tokio::test]
+async fn a_push_moves_each_item_that_it_is_told_to() {
+    let (_server, owner) = Server::start().await;
+    owner.ok("create_project", json!({ "slug": "vault", "restricted": true })).await;
+    let (laptop, set) = laptop(&owner).await;
+    set(Line::Down);
+    let first = laptop.json(&["remember", "It opens at nine."]).await["queued"].take();
+    let second = laptop.json(&["remember", "The door sticks."]).await["queued"].take();
+    set(Line::Up);
+    laptop.ok(&["push", "--move", text(&first), "vault", "--move", text(&second), "vault"]).await;
+    assert_eq!(owner.listed("browse_memory", json!({ "project": "vault" })).await.len(), 2);
+}
+
+#[tokio::test]
 async fn the_copy_follows_changes_removals_and_lost_access() {
     let (_server, owner) = Server::start().await;
     let member = owner.person("member").await;

@@ -28,7 +28,29 @@ pub fn inputs(entry: &Endpoint, name: &str) -> Vec<Value> {
         input[field] = sample(schema, name);
         (input != least && input[field].to_string().contains(name)).then_some(input)
     });
-    with_each.chain([least.clone()]).collect()
+    let mut inputs = Vec::from_iter(with_each.chain([least.clone()]));
+    if entry.spec.name == "import_memories" {
+        inputs.push(json!({ "source": "sweep", "items": import_items(name) }));
+    }
+    inputs
+}
+
+/// An import's items have no required field, so each kind is listed here, with `name` wherever it can name something.
+fn import_items(name: &str) -> Value {
+    let projects = json!([{ "slug": name }]);
+    json!([
+        { "project": { "slug": name } },
+        { "project": { "slug": "by-remote", "remotes": [name] } },
+        { "memory": "Moved in.", "projects": projects },
+        { "memory": "Moved in.", "projects": [{ "slug": "by-repository", "repository": name }] },
+        { "memory": { "content": "Moved in.", "project": name } },
+        { "entity": { "name": "moved", "type": "thing" }, "projects": projects },
+        { "plan": { "title": "Moved in", "external_ref": name, "tasks": [{ "title": "One", "memories": [name] }] } },
+        { "plan": { "title": "Moved in", "external_ref": name } },
+        { "link": { "id": name, "kind": "related", "to": name } },
+        { "entity_link": { "entity": name, "memory": name } },
+        { "relationship": { "from": name, "type": "calls", "to": "moved" } },
+    ])
 }
 
 async fn over_mcp(caller: &Caller, entry: &Endpoint, input: &Value) -> Reply {

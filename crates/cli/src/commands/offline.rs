@@ -125,7 +125,7 @@ impl Push {
             store.dequeue(id)?;
             return print_json_or_text(json, json!({ "dropped": id }), "Dropped.");
         }
-        if let [id, project] = &self.moved[..] {
+        for [id, project] in self.moved.as_chunks().0 {
             let mut item = store
                 .queued()?
                 .into_iter()

@@ -148,7 +148,7 @@ impl OrgRequest {
     pub async fn redirect_with(&self, notice: Notice, next: &str) -> Response {
         let words = shorten(&self.with_names(&notice.words).await, MAX_NOTICE_CHARS);
         let cookie = format!("{}|{words}", notice.undo.unwrap_or_default());
-        let next = next.replace(NEW_ID, &notice.new_id.unwrap_or_default());
+        let next = notice.new_id.map_or_else(|| next.to_owned(), |id| next.replace(NEW_ID, &id));
         self.visitor.redirect_with_cookie(NOTICE, &cookie, &local_path(&next))
     }
 

@@ -31,10 +31,7 @@ pub fn key(text: &str) -> String {
 
 /// Whether the key of a text holds the key of a name, as whole words.
 pub fn mentions(text: &str, name: &str) -> bool {
-    let is_edge = |c: Option<char>| c.is_none_or(|c| c == ' ');
-    text.match_indices(name).any(|(at, _)| {
-        is_edge(text[..at].chars().next_back()) && is_edge(text[at + name.len()..].chars().next())
-    })
+    format!(" {text} ").contains(&format!(" {name} "))
 }
 
 /// A passage that mentions the name with this key is indexed under one of these terms.
@@ -79,6 +76,7 @@ mod tests {
     fn a_name_is_found_as_whole_words_however_it_is_written() {
         for (text, name, found) in [
             ("Restart CHECKOUT-api's pods.", "Checkout API", true),
+            ("The logo: go, go!", "Go Go", true),
             ("Ask Zoë.", "zoe", true),
             ("支付服务依赖数据库", "支付服务", true),
             ("Written in C++.", "C", false),

@@ -79,7 +79,8 @@ impl Operation for CreateTrust {
         limits::filled("issuer", &self.issuer, limits::NAME_CHARS)?;
         limits::chars("claims", serde_json::to_string(&self.claims)?.as_str(), limits::NOTE_CHARS)?;
         let scopes = self.scopes.get_or_insert_with(|| Scope::FOR_AGENTS.into());
-        if !url::Url::parse(&self.issuer).is_ok_and(|url| url.scheme().starts_with("http")) {
+        if !url::Url::parse(&self.issuer).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+        {
             return Err(Error::invalid("`issuer` must be a URL."));
         }
         check_claims(&self.claims)?;

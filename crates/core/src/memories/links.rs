@@ -29,6 +29,14 @@ impl LinkKind {
     pub fn is_mutual(self) -> bool {
         matches!(self, Self::Related | Self::Contradicts)
     }
+
+    /// Orders a link's ends so that two links which say the same have them alike.
+    pub fn in_usual_order<T: Ord>(self, mut ends: [T; 2]) -> [T; 2] {
+        if self.is_mutual() {
+            ends.sort();
+        }
+        ends
+    }
 }
 
 /// Reads as "`from` `kind` `to`".

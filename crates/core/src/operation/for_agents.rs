@@ -63,8 +63,23 @@ fn says_something(name: &str, value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => false,
         Value::Array(items) => !items.is_empty() || ANSWER_FIELDS.contains(&name),
+        Value::Object(fields) if VERBATIM_FIELDS.contains(&name) => !fields.is_empty(),
         // An object of counts, such as `feedback`, says nothing while they are all 0.
         Value::Object(fields) => fields.values().any(|count| count != 0),
         _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_callers_own_zero_stays_and_an_empty_count_goes() {
+        let mut reply = serde_json::json!({
+            "attributes": { "retries": 0 }, "metadata": {}, "feedback": { "useful": 0 },
+        });
+        compact(&mut reply, TEXT_CHARS);
+        assert_eq!(reply, serde_json::json!({ "attributes": { "retries": 0 } }));
     }
 }

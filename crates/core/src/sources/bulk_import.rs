@@ -128,7 +128,7 @@ impl ImportItem {
 
     fn check(&mut self) -> Result<()> {
         self.part()?;
-        limits::items("projects", &self.projects, limits::TAGS)?;
+        limits::items("projects", &self.projects, limits::ENTITY_PROJECTS)?;
         for project in self.projects.iter().chain(&self.project) {
             limits::chars("repository", project.repository.as_deref(), limits::NAME_CHARS)?;
             project.to_create().check()?;

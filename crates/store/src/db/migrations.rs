@@ -40,7 +40,7 @@ BEGIN
 END $$;
 SET LOCAL row_security = on";
 
-fn built_in() -> Vec<Migration> {
+pub(super) fn built_in() -> Vec<Migration> {
     sqlx::migrate!("../../migrations").iter().cloned().collect()
 }
 

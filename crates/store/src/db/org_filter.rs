@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use super::migrations::{VIEWS, built_in};
+
 /// The tables that belong to no org, or are read before the org is known. Citus keeps them on the coordinator.
 pub const GLOBAL_TABLES: &[&str] = &[
     "_sqlx_migrations",
@@ -20,19 +22,12 @@ pub const GLOBAL_TABLES: &[&str] = &[
     "work_due",
 ];
 
-const SCHEMA: [&str; 6] = [
-    include_str!("../../../../migrations/0001_schema.sql"),
-    include_str!("../../../../migrations/0004_branches.sql"),
-    include_str!("../../../../migrations/0005_commits.sql"),
-    include_str!("../../../../migrations/0006_undo.sql"),
-    include_str!("../../../../migrations/0007_search_index.sql"),
-    super::migrations::VIEWS,
-];
-
-/// The tables and views of [`SCHEMA`] that are not global.
-static TENANT_TABLES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let lines = SCHEMA.iter().flat_map(|file| file.lines());
-    lines.filter_map(name_created_by).filter(|name| !GLOBAL_TABLES.contains(name)).collect()
+/// The tables and views that are not global.
+static TENANT_TABLES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let migrations = built_in();
+    let files = migrations.iter().map(|migration| migration.sql.as_str()).chain([VIEWS]);
+    let names = files.flat_map(str::lines).filter_map(name_created_by);
+    names.filter(|name| !GLOBAL_TABLES.contains(name)).map(String::from).collect()
 });
 
 fn name_created_by(line: &str) -> Option<&str> {
@@ -47,7 +42,7 @@ pub(crate) fn filters_every_table(sql: &str) -> bool {
     );
     let references = words.windows(2).filter(|run| {
         matches!(run, ["FROM" | "JOIN" | "UPDATE" | "USING", table]
-            if TENANT_TABLES.contains(&table.trim_end_matches(',')))
+            if TENANT_TABLES.iter().any(|name| name == table.trim_end_matches(',')))
     });
     let filters = words
         .windows(3)
@@ -64,6 +59,7 @@ mod tests {
         assert!(filters_every_table(
             "SELECT FROM memories m JOIN orgs o ON true WHERE m.org_id = $1"
         ));
+        assert!(!filters_every_table("SELECT * FROM reported_files"));
         assert!(!filters_every_table(
             "SELECT (SELECT 1 FROM links l WHERE l.org_id = m.org_id) FROM memories m WHERE m.org_id = $1"
         ));

@@ -113,7 +113,8 @@ impl ItemImport<'_, '_> {
 
     pub(super) async fn link(&mut self, input: &CreateLink) -> Result<ImportResult> {
         let (from, to) = links::ends(self.changes, input).await?;
-        let is_first_time = self.is_first_time(json!(["link", from.id, input.kind, to.id])).await?;
+        let ends = input.kind.in_usual_order([from.id.as_str(), to.id.as_str()]);
+        let is_first_time = self.is_first_time(json!(["link", input.kind, ends])).await?;
         let is_here = self.changes.tx.links().find(&from.id, input.kind, &to.id).await?.is_some();
         if is_here || !is_first_time {
             return Ok(known(&from.id, is_here));

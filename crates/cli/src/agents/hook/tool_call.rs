@@ -66,8 +66,13 @@ fn named_files(input: &Value) -> Vec<String> {
 /// Returns what an editing tool's input does to the file at `path`.
 fn edit_of(path: &str, input: &Value) -> Edit {
     let all = all_text(input);
-    if let Some((_, patch)) = all.split_once(&format!(" File: {path}")) {
-        let lines = patch.split("\n*** ").next().unwrap_or_default().lines();
+    // A patch has a section for each file, which starts like `*** Update File: PATH`.
+    let is_its_section = |section: &&str| {
+        let heading = section.lines().next().unwrap_or_default();
+        heading.split_once(" File: ").is_some_and(|(_, named)| named.trim() == path)
+    };
+    if let Some(section) = all.split("\n*** ").find(is_its_section) {
+        let lines = section.lines();
         let marked = |mark| {
             Vec::from_iter(lines.clone().filter_map(|line| line.strip_prefix(mark))).join("\n")
         };
@@ -233,5 +238,12 @@ mod tests {
             let expected = if has_failed { Moment::Failure(error.into()) } else { Moment::Other };
             assert_eq!(moment_of(event), expected, "{result}");
         }
+    }
+
+    #[test]
+    fn a_patch_gives_each_file_its_own_lines() {
+        let patch = "*** Begin Patch\n*** Update File: a.tsx\n+x\n*** Update File: a.ts\n-w\n+y\n*** End Patch";
+        let edit = edit_of("a.ts", &json!({ "command": patch }));
+        assert_eq!((edit.old.as_deref(), edit.new.as_str()), (Some("w"), "y"));
     }
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use teamlore_core::{
-    memories::Visibility,
+    Code,
+    memories::{Remember, Visibility},
     projects::Slug,
     sources::bulk_import::{ImportItem, ImportMemories, ImportResult, Part},
 };
@@ -33,7 +34,7 @@ impl Report {
         Self { dry_run: request.dry_run, ..Self::default() }
     }
 
-    pub fn count(&mut self, noun: &'static str) {
+    fn count(&mut self, noun: &'static str) {
         *self.imported.entry(noun).or_default() += 1;
     }
 
@@ -60,27 +61,30 @@ impl Report {
             Part::Project(project) => project.slug.as_str(),
             _ => key,
         };
-        match (result, part) {
-            (ImportResult::Failed { error }, Part::Project(_)) => {
+        let joins_two = matches!(part, Part::Link(_) | Part::EntityLink(_) | Part::Relationship(_));
+        match result {
+            // A dry run has not stored its ends.
+            ImportResult::Failed { error }
+                if self.dry_run && joins_two && error.code == Code::NotFound =>
+            {
+                self.count_new(&part);
+            }
+            ImportResult::Failed { error } if item.project.is_some() => {
                 self.refused.push(format!("{name}, with all that is in it: {}", error.detail));
             }
-            (ImportResult::Failed { error }, _) => {
-                self.refused.push(format!("{name}: {}", error.detail));
+            ImportResult::Failed { error } => {
+                self.refused.push(format!("{name}: {}", error.detail))
             }
-            (ImportResult::Skipped { skipped }, _) => {
-                self.skipped.push(format!("{name}: {skipped}"));
-            }
-            (ImportResult::Stored { id, existed, visibility, live }, Part::Memory(memory)) => {
+            ImportResult::Skipped { skipped } => self.skipped.push(format!("{name}: {skipped}")),
+            ImportResult::Stored { id, existed, visibility, live } => {
+                let Part::Memory(memory) = part else {
+                    if !existed {
+                        self.count_new(&part);
+                    }
+                    return Ok(());
+                };
+                self.note_memory(key, memory, *existed, *visibility);
                 let is_private = *visibility == Visibility::Private;
-                self.count(match (existed, is_private) {
-                    (true, _) => "already here",
-                    (false, true) => "private memories",
-                    (false, false) => "memories",
-                });
-                if self.dry_run && !existed {
-                    let start = output::one_line(&memory.content, 70);
-                    self.preview.push(format!("{visibility:<8} {key}  {start}"));
-                }
                 if is_private && !request.shares_owner_of(item) {
                     self.private_users.extend(item.owner.clone());
                 } else if is_private && *live && request.shares(item) {
@@ -89,13 +93,33 @@ impl Report {
                     ));
                 }
             }
-            (ImportResult::Stored { existed: true, .. }, _) | (_, Part::Project(_)) => {}
-            (_, Part::Entity(_)) => self.count("entities"),
-            (_, Part::Plan(_)) => self.count("plans"),
-            (_, Part::Link(_) | Part::EntityLink(_)) => self.count("links"),
-            (_, Part::Relationship(_)) => self.count("relationships"),
         }
         Ok(())
+    }
+
+    fn count_new(&mut self, part: &Part) {
+        match part {
+            Part::Entity(_) => self.count("entities"),
+            Part::Plan(_) => self.count("plans"),
+            Part::Link(_) | Part::EntityLink(_) => self.count("links"),
+            Part::Relationship(_) => self.count("relationships"),
+            // `note_memory` and `note_new_projects` count these.
+            Part::Memory(_) | Part::Project(_) => {}
+        }
+    }
+
+    fn note_memory(&mut self, key: &str, memory: &Remember, existed: bool, visibility: Visibility) {
+        if existed {
+            return self.count("already here");
+        }
+        self.count(match visibility {
+            Visibility::Private => "private memories",
+            Visibility::Team => "memories",
+        });
+        if self.dry_run {
+            let start = output::one_line(&memory.content, 70);
+            self.preview.push(format!("{visibility:<8} {key}  {start}"));
+        }
     }
 
     /// Prints it with the reader's own `advice`, and fails if anything was refused.

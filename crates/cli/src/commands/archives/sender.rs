@@ -1,6 +1,9 @@
 //! Sends what a reader finds to `import_memories`, in batches, and notes what came of each item.
 
-use std::{collections::HashMap, mem::take};
+use std::{
+    collections::{HashMap, HashSet},
+    mem::take,
+};
 
 use anyhow::Result;
 use teamlore_client::Client;
@@ -22,19 +25,28 @@ pub struct Sender<'a> {
     batch_bytes: usize,
     /// The live items that have been sent, by key.
     arrived: HashMap<String, Arrived>,
+    /// Notes often link to each other twice, or both ways.
+    links_added: HashSet<(String, [String; 2])>,
     report: Report,
 }
 
-#[derive(Clone)]
-enum Arrived {
-    As(String),
-    /// In a dry run, what is new gets no id.
-    WouldArrive,
+struct Arrived {
+    id: String,
+    /// False for what a dry run would have stored.
+    is_stored: bool,
 }
 
 impl<'a> Sender<'a> {
     pub fn new(client: &'a Client, request: ImportMemories, report: Report) -> Self {
-        Self { client, request, batch: Vec::new(), batch_bytes: 0, arrived: HashMap::new(), report }
+        Self {
+            client,
+            request,
+            batch: Vec::new(),
+            batch_bytes: 0,
+            arrived: HashMap::new(),
+            links_added: HashSet::new(),
+            report,
+        }
     }
 
     pub async fn add(&mut self, key: &str, item: ImportItem) -> Result<()> {
@@ -60,8 +72,7 @@ impl<'a> Sender<'a> {
         for ((key, item), result) in take(&mut self.batch).into_iter().zip(reply.results) {
             self.report.note(&self.request, &key, &item, &result)?;
             if let ImportResult::Stored { id, existed, live: true, .. } = result {
-                let is_here = existed || !self.request.dry_run;
-                let arrived = if is_here { Arrived::As(id) } else { Arrived::WouldArrive };
+                let arrived = Arrived { id, is_stored: existed || !self.request.dry_run };
                 // A link is added under the key of its first end.
                 self.arrived.entry(key).or_insert(arrived);
             }
@@ -74,23 +85,15 @@ impl<'a> Sender<'a> {
     }
 
     pub fn id_of(&self, key: &str) -> Option<&str> {
-        match self.arrived.get(key)? {
-            Arrived::As(id) => Some(id),
-            Arrived::WouldArrive => None,
-        }
+        let stored = self.arrived.get(key).filter(|arrived| arrived.is_stored)?;
+        Some(&stored.id)
     }
 
-    /// Returns the ids of two items, if something can join them here. A dry run counts what it cannot send.
-    fn ends(&mut self, from: &str, to: &str, noun: &'static str) -> Option<(String, String)> {
-        match (self.arrived.get(from)?, self.arrived.get(to)?) {
-            (Arrived::As(from), Arrived::As(to)) => {
-                (from != to).then(|| (from.clone(), to.clone()))
-            }
-            _ => {
-                self.report.count(noun);
-                None
-            }
-        }
+    /// Returns the ids of two items, if both have arrived and have not become one.
+    fn ends(&self, from: &str, to: &str) -> Option<(String, String)> {
+        let from = &self.arrived.get(from)?.id;
+        let to = &self.arrived.get(to)?.id;
+        (from != to).then(|| (from.clone(), to.clone()))
     }
 
     /// Links two memories, by their keys.
@@ -101,21 +104,27 @@ impl<'a> Sender<'a> {
         to: &str,
         note: Option<String>,
     ) -> Result<()> {
-        let Some((id, to)) = self.ends(from, to, "links") else { return Ok(()) };
+        let Some((id, to)) = self.ends(from, to) else { return Ok(()) };
+        if !self
+            .links_added
+            .insert((kind.to_string(), kind.in_usual_order([id.clone(), to.clone()])))
+        {
+            return Ok(());
+        }
         let link = CreateLink { id: id.parse()?, kind, to: to.parse()?, note };
         self.add(from, ImportItem { link: Some(link), ..ImportItem::default() }).await
     }
 
     /// Links an entity to a memory, by their keys, or says that a mention does not link them.
     pub async fn link_entity(&mut self, entity: &str, memory: &str, linked: bool) -> Result<()> {
-        let Some((id, memory)) = self.ends(entity, memory, "links") else { return Ok(()) };
+        let Some((id, memory)) = self.ends(entity, memory) else { return Ok(()) };
         let link = LinkEntity { entity: id, memory: memory.parse()?, linked: Some(linked) };
         self.add(entity, ImportItem { entity_link: Some(link), ..ImportItem::default() }).await
     }
 
     /// Relates two entities, whose keys are the ends of `by_keys`.
     pub async fn relate(&mut self, by_keys: Relate) -> Result<()> {
-        let Some((from, to)) = self.ends(&by_keys.from, &by_keys.to, "relationships") else {
+        let Some((from, to)) = self.ends(&by_keys.from, &by_keys.to) else {
             return Ok(());
         };
         let key = by_keys.from.clone();

@@ -157,12 +157,14 @@ fn is_too_deep(xml: &str) -> bool {
     let mut sections = xml.split("<![CDATA[");
     let before_cdata = sections.next();
     let after_cdata = sections.filter_map(|section| Some(section.split_once("]]>")?.1));
+    // An attribute's value may hold a `>`.
+    let closes_itself = regex!(r#"^(?:[^>"']|"[^"]*"|'[^']*')*/>"#);
     let mut depth = 0_usize;
     for markup in before_cdata.into_iter().chain(after_cdata) {
         for tag in markup.split('<').skip(1) {
             if tag.starts_with('/') {
                 depth = depth.saturating_sub(1);
-            } else if !tag.starts_with(['?', '!']) && !tag.contains("/>") {
+            } else if !tag.starts_with(['?', '!']) && !closes_itself.is_match(tag) {
                 depth += 1;
             }
             if depth > MAX_DEPTH {
@@ -208,4 +210,15 @@ pub(super) fn faults(xml: &str) -> Result<Vec<Fault>> {
     let failed =
         document.descendants().filter_map(|node| FORMATS.iter().find_map(|read| read(node)));
     Ok(failed.take(MAX_FAILED_TESTS).map(FailedTest::fault).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_tag_that_closes_itself_adds_no_depth() {
+        assert!(is_too_deep(&"<a>/>".repeat(MAX_DEPTH + 1)));
+        assert!(!is_too_deep(&r#"<a name="x > y" />"#.repeat(MAX_DEPTH + 1)));
+    }
 }

@@ -218,11 +218,13 @@ pub(super) fn hide_spans_across_turns(messages: &mut [Message]) -> Option<usize>
         let written =
             regex!("`</?private>`").replace_all(&without_injected(&written), "").into_owned();
         let outside = spans.outside(&written);
+        // Any text outside the spans shows that the one from before has closed.
+        if !was_open || !outside.is_empty() {
+            opened_in = Some(number);
+        }
         if was_open {
             let is_typed = role == Role::Tool && !outside.is_empty();
             *message = Message::new(if is_typed { Role::User } else { role }, outside);
-        } else {
-            opened_in = Some(number);
         }
     }
     if spans.is_open() { opened_in } else { None }
@@ -263,4 +265,16 @@ pub fn error_line(output: &str) -> Option<&str> {
     let error_pattern =
         regex!(r"(?i)\w*(error|exception)\b[:\[ ]|\bpanic(ked)?\b|\bfatal\b|\bfailed:");
     output.lines().map(str::trim).find(|line| error_pattern.is_match(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_span_that_never_closes_is_named_by_the_message_that_opens_it() {
+        let texts = ["<private>a", "</private> b <private>c", "d"];
+        let mut messages = texts.map(|text| Message::new(Role::User, text.to_owned()));
+        assert_eq!(hide_spans_across_turns(&mut messages), Some(2));
+    }
 }
