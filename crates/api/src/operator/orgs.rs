@@ -173,7 +173,7 @@ async fn first_admin(store: &Store, slug: &Slug) -> Result<(OrgTx, Member)> {
     Ok((tx, admin.ok_or_else(|| Error::internal("an org has no admin"))?))
 }
 
-/// Makes a key that never expires, for an admin or for their agent.
+/// Makes a key for an admin or for their agent. It expires only if the policy sets `key_days`.
 pub(crate) async fn issue(tx: &mut OrgTx, member: &MemberId, holder: Holder) -> Result<Secret> {
     let (name, scopes) = match holder {
         Holder::Person => ("owner", Scope::ALL),

@@ -111,8 +111,9 @@ struct QueuePage {
 impl Sql {
     /// Adds the sets of memories and proposals that stand out. All are small beside the drafts.
     ///
-    /// `unsettled` has the memories in conflict with a confirmed team memory, unless a proposal's first two
-    /// memories are that pair. `moved` has those that may have moved up the queue since `started`.
+    /// `unsettled` has the memories whose `contradicts` link points to a confirmed team memory, unless a
+    /// proposal's first two memories are that pair.
+    /// `moved` has those that may have moved up the queue since `started`.
     fn with_what_stands_out(&mut self, started: Option<DateTime<Utc>>) -> &mut Self {
         self.push(
             "WITH

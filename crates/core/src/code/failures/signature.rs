@@ -41,7 +41,7 @@ pub fn steady(text: &str) -> String {
                 r#"(?i)(?:[a-z]:)?[^\s'"`(=]*[/\\](?:tmp|temp|_temp|var/folders)[/\\][^\s'"`):,]*"#,
                 "<tmp>",
             ),
-            // Of an absolute path, only the file's name stays.
+            // Of a path under a usual home or build folder, only the file's name stays.
             (
                 r#"(^|[\s'"`(=])(?:file://|[A-Z]:)?[/\\](?:home|Users|root|builds?|work|workspace|var|opt|usr|app|github|__w|a)[/\\](?:[^\s'"`/\\]+[/\\])*"#,
                 "$1",

@@ -93,8 +93,8 @@ fn plain_words(line: &str) -> String {
     // This is struck-out text, HTML tags, an unticked option, a tick, and the target of a link.
     let noise_pattern =
         regex!(r"~~.*?~~|<(?:s|del)>.*?</(?:s|del)>|<[^>]*>|\[ \].*|\[x\]|\]\([^)]*\)");
-    let line = line.to_lowercase().replace("->", "|").replace([':', ',', ';', '.', '(', '→'], "|");
-    let line = noise_pattern.replace_all(&line, " ").into_owned();
+    let line = line.to_lowercase().replace("->", "|");
+    let line = noise_pattern.replace_all(&line, " ").replace([':', ',', ';', '.', '(', '→'], "|");
     let words = |clause: &str| {
         clause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join(" ")
     };
@@ -215,6 +215,7 @@ mod tests {
             ("", "## Status\n\nAccepted\n\nSuperseded by [11. Images](0011.md)", " (superseded)"),
             ("", "## Status\n\nAccepted\n\nSuperceded by [11. Images](0011.md)", " (superseded)"),
             ("", "## Status\n\nAccepted\n\nSupersedes [2. Deprecated hosts](0002.md)", ""),
+            ("", "Status: accepted, see [the plan](rejected-options.md)", ""),
             ("", "## Status\n\n~~Proposed~~ Accepted", ""),
             ("", "## Status\n\n~~Accepted~~ Deprecated (no successor)", " (deprecated)"),
             ("", "## Status\n\n- 2020-01-05 Proposed\n- 2020-02-01 Accepted", ""),
