@@ -149,6 +149,13 @@ pub struct Server {
     key: Option<Secret>,
 }
 
+/// When a login's access token is refreshed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refresh {
+    IfExpiring,
+    Now,
+}
+
 impl Server {
     /// `named` may come from a repository's settings, so TEAMLORE_TOKEN does not follow it elsewhere.
     pub fn find(named: Option<&str>) -> Result<Self> {
@@ -182,7 +189,7 @@ impl Server {
     }
 
     pub async fn client(&self) -> Result<Client> {
-        Ok(Client::new(self.url.clone(), self.credential(false).await?)?)
+        Ok(Client::new(self.url.clone(), self.credential(Refresh::IfExpiring).await?)?)
     }
 
     /// Whether there is anything to sign in with. The server is not asked.
@@ -194,8 +201,8 @@ impl Server {
     }
 
     /// Returns the first of: TEAMLORE_TOKEN, a GitHub job's token, a login, and on the server's own
-    /// machine its owner's key. `renew` refreshes a login early.
-    pub async fn credential(&self, renew: bool) -> Result<Secret> {
+    /// machine its owner's key.
+    pub async fn credential(&self, refresh: Refresh) -> Result<Secret> {
         if let Some(key) = &self.key {
             return Ok(key.clone());
         }
@@ -214,7 +221,7 @@ impl Server {
                 )
             });
         };
-        if !renew && login.expires_at > Utc::now() + REFRESH_MARGIN {
+        if refresh == Refresh::IfExpiring && login.expires_at > Utc::now() + REFRESH_MARGIN {
             return Ok(login.access_token);
         }
         Logins::update(async |logins| {

@@ -28,7 +28,7 @@ impl Offer<'_> {
     }
 
     fn is_confirmed(&self) -> bool {
-        self.segment.standing(self.entry()).status == Status::Confirmed
+        self.segment.shared(self.entry()).status == Status::Confirmed
     }
 
     /// Packs the score and the id into one integer, which sorts the best offer first.

@@ -95,9 +95,9 @@ impl Index {
             }
             let is_comparable = Vec::from_iter(
                 segment
-                    .standings
+                    .shared_fields
                     .iter()
-                    .map(|standing| standing.model.as_deref() == Some(&*embedding.model)),
+                    .map(|shared| shared.model.as_deref() == Some(&*embedding.model)),
             );
             query.resize(segment.words_per_entry, 0);
             distances.resize(segment.entries.len(), 0);
@@ -108,7 +108,7 @@ impl Index {
             for (place, &distance) in distances.iter().enumerate() {
                 if distance <= farthest
                     && let entry = &segment.entries[place]
-                    && is_comparable[usize::from(entry.standing)]
+                    && is_comparable[usize::from(entry.shared)]
                     && gate.admits(entry)
                 {
                     rough.offer(Offer { score: -f32::from(distance), segment, place });

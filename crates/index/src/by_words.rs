@@ -102,7 +102,7 @@ impl Index {
             for segment in &self.segments {
                 for posting in segment.postings(term) {
                     let entry = &segment.entries[posting.place()];
-                    if segment.standing(entry).is_current {
+                    if segment.shared(entry).is_current {
                         ids.push(entry.id);
                     }
                 }

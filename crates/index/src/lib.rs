@@ -21,7 +21,7 @@ use self::segment::Segment;
 pub use self::{
     packed_terms::{TermHash, count_in, pack},
     scope::{Scope, Viewer},
-    segment::{Passage, Source, Standing, memory_key},
+    segment::{Passage, SharedFields, Source, memory_key},
 };
 
 /// New passages gather in a segment of at most this many, so that adding one rebuilds little.

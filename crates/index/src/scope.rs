@@ -8,7 +8,7 @@ use teamlore_core::{
     memories::{Filter, Liveness, ProjectScope, Retired, Status, Visibility},
 };
 
-use crate::segment::{IndexedPassage, Segment, Source, Standing, memory_key};
+use crate::segment::{IndexedPassage, Segment, SharedFields, Source, memory_key};
 
 #[derive(Clone, Debug, Default)]
 pub struct Viewer {
@@ -38,11 +38,11 @@ pub(crate) struct Gate<'a> {
     scope: &'a Scope,
     projects: Vec<bool>,
     authors: Vec<Verdict>,
-    standings: Vec<Verdict>,
+    shared_fields: Vec<Verdict>,
 }
 
-/// A set of the bits below. An author's verdict says whose passages theirs are, and a standing's says
-/// whose passages are in scope with that standing. A passage is admitted if the two share a bit.
+/// A set of the bits below. An author's verdict says whose passages theirs are, and that of shared fields
+/// says whose passages are in scope with those fields. A passage is admitted if the two share a bit.
 type Verdict = u8;
 const NOBODY: Verdict = 0;
 /// Written by another member than the viewer.
@@ -82,10 +82,10 @@ impl Scope {
                 .map(|project| self.covers(project.as_ref()))
                 .collect(),
             authors: segment.authors.iter().map(|author| self.for_author(author)).collect(),
-            standings: segment
-                .standings
+            shared_fields: segment
+                .shared_fields
                 .iter()
-                .map(|standing| self.for_standing(standing))
+                .map(|shared| self.for_shared_fields(shared))
                 .collect(),
         }
     }
@@ -107,15 +107,15 @@ impl Scope {
         if owner == Some(author) { OWN } else { OTHERS }
     }
 
-    fn for_standing(&self, standing: &Standing) -> Verdict {
+    fn for_shared_fields(&self, shared: &SharedFields) -> Verdict {
         let Self { viewer, filter, .. } = self;
-        let has_expired = standing.expires_at.is_some_and(|time| time <= self.now);
-        let retired = standing.retired.or(has_expired.then_some(Retired::Expired));
-        let passes = standing.source == self.source
-            && standing.is_current
-            && filter.admits(standing.status, retired, standing.kind, standing.visibility);
-        let others_see_it = match standing.visibility {
-            Visibility::Team => standing.status == Status::Confirmed || viewer.sees_drafts,
+        let has_expired = shared.expires_at.is_some_and(|time| time <= self.now);
+        let retired = shared.retired.or(has_expired.then_some(Retired::Expired));
+        let passes = shared.source == self.source
+            && shared.is_current
+            && filter.admits(shared.status, retired, shared.kind, shared.visibility);
+        let others_see_it = match shared.visibility {
+            Visibility::Team => shared.status == Status::Confirmed || viewer.sees_drafts,
             Visibility::Private => viewer.sees_everything && filter.seen_by.is_none(),
         };
         match (passes, others_see_it) {
@@ -131,7 +131,7 @@ impl Gate<'_> {
     pub fn is_shut(&self) -> bool {
         self.scope.exactly.is_none()
             && (!self.projects.contains(&true)
-                || self.standings.iter().all(|&verdict| verdict == NOBODY))
+                || self.shared_fields.iter().all(|&verdict| verdict == NOBODY))
     }
 
     #[inline]
@@ -143,7 +143,7 @@ impl Gate<'_> {
             return false;
         }
         let author = self.authors[usize::from(entry.author)];
-        let standing = self.standings[usize::from(entry.standing)];
-        (author & standing) != NOBODY && !self.scope.left_out.contains(&entry.memory)
+        let shared = self.shared_fields[usize::from(entry.shared)];
+        (author & shared) != NOBODY && !self.scope.left_out.contains(&entry.memory)
     }
 }

@@ -23,7 +23,7 @@ pub enum Source {
 
 /// The fields that many passages have in common, so that a segment stores each combination once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Standing {
+pub struct SharedFields {
     pub source: Source,
     /// False for a memory's earlier text.
     pub is_current: bool,
@@ -43,7 +43,7 @@ pub struct Passage {
     pub memory: u64,
     pub project: Option<ProjectId>,
     pub author: MemberId,
-    pub standing: Standing,
+    pub shared: SharedFields,
     /// The sum of its terms' counts.
     pub length: u16,
     /// From [`crate::pack`].
@@ -59,7 +59,7 @@ pub fn memory_key(id: &MemoryId) -> u64 {
     hasher.finish()
 }
 
-/// A passage in a segment. `project`, `author` and `standing` are places in the segment's lists.
+/// A passage in a segment. `project`, `author` and `shared` are places in the segment's lists.
 #[derive(Clone, Copy)]
 pub(crate) struct IndexedPassage {
     pub id: i64,
@@ -67,7 +67,7 @@ pub(crate) struct IndexedPassage {
     pub length: u16,
     pub project: u16,
     pub author: u16,
-    pub standing: u16,
+    pub shared: u16,
 }
 
 /// Passages that are seen by the same members.
@@ -151,11 +151,11 @@ pub(crate) struct Segment {
     pub entries: Vec<IndexedPassage>,
     pub projects: IndexSet<Option<ProjectId>>,
     pub authors: IndexSet<MemberId>,
-    pub standings: IndexSet<Standing>,
+    pub shared_fields: IndexSet<SharedFields>,
     /// The entries' sign bits, in `words_per_entry` words each, with zeros after an entry's last bit.
     pub signs: Vec<u64>,
     pub words_per_entry: usize,
-    /// Its passages by project, author and standing, which decide who sees them.
+    /// Its passages by project, author and shared fields, which decide who sees them.
     pub groups: Vec<Group>,
     inverted: Arc<Inverted>,
 }
@@ -194,7 +194,7 @@ impl Segment {
     fn with_groups(mut self) -> Self {
         let mut groups = IndexMap::new();
         for &entry in &self.entries {
-            let key = (entry.project, entry.author, entry.standing);
+            let key = (entry.project, entry.author, entry.shared);
             let group =
                 groups.entry(key).or_insert(Group { example: entry, passages: 0, total_length: 0 });
             group.passages += 1;
@@ -218,14 +218,14 @@ impl Segment {
             length: passage.length,
             project: place_in(&mut self.projects, &passage.project),
             author: place_in(&mut self.authors, &passage.author),
-            standing: place_in(&mut self.standings, &passage.standing),
+            shared: place_in(&mut self.shared_fields, &passage.shared),
         }
     }
 
     /// Returns a copy with the changes, if they leave every passage its terms. That takes far less than a rebuild.
     pub fn patched(&self, changes: &BTreeMap<i64, Option<Passage>>) -> Option<Self> {
         // Values that are no longer used stay in the lists until a rebuild.
-        if self.projects.len().max(self.standings.len()) > 2 * Self::CAPACITY {
+        if self.projects.len().max(self.shared_fields.len()) > 2 * Self::CAPACITY {
             return None;
         }
         let mut patched = self.clone();
@@ -262,19 +262,19 @@ impl Segment {
             memory: entry.memory,
             project: self.projects[usize::from(entry.project)].clone(),
             author: self.authors[usize::from(entry.author)].clone(),
-            standing: self.standing(entry).clone(),
+            shared: self.shared(entry).clone(),
             length: entry.length,
             terms,
             signs: self.signs_at(place).iter().flat_map(|word| word.to_le_bytes()).collect(),
         })
     }
 
-    pub fn standing(&self, entry: &IndexedPassage) -> &Standing {
-        &self.standings[usize::from(entry.standing)]
+    pub fn shared(&self, entry: &IndexedPassage) -> &SharedFields {
+        &self.shared_fields[usize::from(entry.shared)]
     }
 
     pub fn has_confirmed(&self) -> bool {
-        self.standings.iter().any(|standing| standing.status == Status::Confirmed)
+        self.shared_fields.iter().any(|shared| shared.status == Status::Confirmed)
     }
 
     pub fn signs_at(&self, place: usize) -> &[u64] {
@@ -302,6 +302,6 @@ impl Segment {
             + size_of_val(&self.inverted.terms[..])
             + size_of_val(&self.inverted.postings[..])
             + BYTES_PER_LISTED_VALUE
-                * (self.projects.len() + self.authors.len() + self.standings.len())
+                * (self.projects.len() + self.authors.len() + self.shared_fields.len())
     }
 }

@@ -23,7 +23,7 @@ fn passage(id: i64, text: &str, status: Status) -> Passage {
         memory: id as u64,
         project: None,
         author: "mbr_000000000000".parse().unwrap(),
-        standing: Standing {
+        shared: SharedFields {
             source: Source::Memory,
             is_current: true,
             kind: Some(Kind::Fact),

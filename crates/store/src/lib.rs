@@ -39,11 +39,11 @@ pub use teamlore_index::Source;
 
 pub use self::{
     activity::usage::UsageEntry,
-    archive::{LEFT_OUT_OF_EXPORTS, OrgImport},
+    archive::{LEFT_OUT_OF_EXPORTS, OrgImport, TextToIndex},
     code::{
-        anchors::{CheckedAnchor, CheckedCommit, Listed},
-        failures::Resolution,
-        reported_files::{ReportedFile, ReportedRepository},
+        anchors::{CheckedAnchor, CheckedCommit, Listed, ListingFacts},
+        failures::{Resolution, WhichFailures},
+        reported_files::{MergedItems, ReportedFile, ReportedRepository},
     },
     db::{
         idempotency::{Claim, SealedReply},
@@ -51,17 +51,22 @@ pub use self::{
         journal::Effect,
         locks::Lock,
         org_filter::GLOBAL_TABLES,
+        query::Order,
         sharding::Sharding,
         shares::OrgShares,
         transaction::{GlobalTx, OrgTx, Savepoint, WriteTx},
         viewer::Viewer,
     },
     identity::{
-        accounts::Membership,
+        accounts::{ConsoleSignIn, Membership},
         orgs::Org,
         tickets::{Taken, Ticket},
     },
-    memories::{VersionCause, Writer, purge::Copies},
+    memories::{
+        VersionCause, Writer,
+        links::SourceLinks,
+        purge::{Copies, OrphanedEntity},
+    },
     review::{
         decisions::LatestDecision,
         details::ReviewDetails,

@@ -5,12 +5,15 @@ use teamlore_core::{
     access::Scope,
     activity::hooks::{HookReport, HookUsage, LogSent, Logged},
     activity::usage::{ClientUsage, ListUsage, SumUsage, Usage},
+    limits,
     page::{Page, PageRequest},
 };
 
 use crate::{
-    app::{context::Context, usage_log::Use},
-    memories::NO_CONTENT,
+    app::{
+        context::Context,
+        usage_log::{SentByHook, Use},
+    },
     projects,
 };
 
@@ -32,7 +35,8 @@ pub(crate) async fn sum(cx: Context, input: SumUsage) -> Result<Page<ClientUsage
 pub(crate) async fn log_sent(cx: Context, input: LogSent) -> Result<Logged> {
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_search(&cx, &mut tx, &input.project).await?;
-    let visible = tx.memories().by_id(&Vec::from_iter(&input.memory_ids), NO_CONTENT).await?;
+    let visible =
+        tx.memories().by_id(&Vec::from_iter(&input.memory_ids), limits::NO_CONTENT).await?;
     let mut memory_ids = input.memory_ids;
     memory_ids.retain(|id| visible.contains_key(id));
     let used = Use {
@@ -43,7 +47,7 @@ pub(crate) async fn log_sent(cx: Context, input: LogSent) -> Result<Logged> {
         is_unanswered: false,
         // Being sent unasked says nothing of whether it was of use.
         counts_as_use: false,
-        sent: Some((input.moment, input.tokens)),
+        sent: Some(SentByHook { moment: input.moment, tokens: input.tokens }),
     };
     cx.log_use(&project_scope, used);
     Ok(Logged {})

@@ -22,8 +22,14 @@ pub(crate) struct Use<'a> {
     pub is_unanswered: bool,
     /// Whether it adds to the memories' recall counts.
     pub counts_as_use: bool,
-    /// When a hook sent it unasked, and in how many tokens.
-    pub sent: Option<(SentAt, u16)>,
+    pub sent: Option<SentByHook>,
+}
+
+/// When a hook sent it unasked, and in how many tokens.
+#[derive(Clone, Copy)]
+pub(crate) struct SentByHook {
+    pub moment: SentAt,
+    pub tokens: u16,
 }
 
 impl Context {
@@ -47,8 +53,8 @@ impl Context {
             memory_ids: used.memory_ids,
             found: !used.is_unanswered,
             counts_as_use: used.counts_as_use,
-            moment: used.sent.map(|(moment, _)| moment),
-            tokens: used.sent.map(|(_, tokens)| tokens),
+            moment: used.sent.map(|sent| sent.moment),
+            tokens: used.sent.map(|sent| sent.tokens),
             created_at: self.now(),
         };
         self.app.usage.push(self.actor.org, recall);

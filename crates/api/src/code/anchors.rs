@@ -69,16 +69,16 @@ pub(crate) async fn list(cx: Context, input: ListAnchors) -> Result<AnchorList> 
         listed = Listed::About(&input.paths);
     } else {
         let checked = tx.anchors().checked_commit(&project).await?;
-        let (last_event, is_large) = tx.anchors().last_event_and_is_large(&project).await?;
+        let facts = tx.anchors().listing_facts(&project).await?;
         let checked_event = checked.as_ref().and_then(|checked| checked.checked_event);
-        if is_large
+        if facts.is_large
             && let Some(paths) = &input.changed_paths
             && let Some(event) = checked_event
         {
             listed = Listed::ChangedSince(event, paths);
             list.is_partial = true;
         }
-        list.last_event = last_event;
+        list.last_event = facts.last_event;
         list.checked_commit = checked.map(|checked| checked.commit);
         let files = tx.origins().followed_files(&project).await?;
         list.imported_files = files.into_iter().map(|file| file.path).dedup().collect();

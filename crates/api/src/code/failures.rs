@@ -6,7 +6,7 @@ use teamlore_core::{
     access::Scope,
     code::failures::{
         Failure, Failures, Fault, Fix, GetFailure, Gist, KnownError, KnownErrors, ListFailures,
-        LookUpFailure, ReopenFailure, ReportFailures, ResolveFailure, logs, steady,
+        LookUpFailure, ReopenFailure, ReportFailures, ResolveFailure, logs, normalize,
     },
     id::MemoryId,
     memories::{Memory, State, Status},
@@ -14,7 +14,7 @@ use teamlore_core::{
     search::recall::Hit,
     text::{secrets, shorten},
 };
-use teamlore_store::{Lock, OrgTx, Resolution};
+use teamlore_store::{Lock, OrgTx, Resolution, WhichFailures};
 use tokio::task::spawn_blocking;
 
 use crate::{app::context::Context, projects, search};
@@ -38,8 +38,8 @@ struct KnownFailures {
 }
 
 impl KnownFailures {
-    async fn load(tx: &mut OrgTx, signatures: Vec<String>, unfixed_too: bool) -> Result<Self> {
-        let failures = tx.failures().resolutions(&signatures, unfixed_too).await?;
+    async fn load(tx: &mut OrgTx, signatures: Vec<String>, which: WhichFailures) -> Result<Self> {
+        let failures = tx.failures().resolutions(&signatures, which).await?;
         let gist_of = |failure: &Resolution| {
             Gist::of(if failure.fix_ids.is_empty() { "" } else { &failure.message })
         };
@@ -160,8 +160,7 @@ fn fix_from(memory: Memory) -> Fix {
 async fn add_fixes(cx: &Context, failures: &mut [Failure]) -> Result<()> {
     let mut tx = cx.begin().await?;
     let signatures = failures.iter().map(|failure| failure.signature.clone()).collect();
-    let unfixed_too = false;
-    let known = KnownFailures::load(&mut tx, signatures, unfixed_too).await?;
+    let known = KnownFailures::load(&mut tx, signatures, WhichFailures::EverFixed).await?;
     for failure in &mut *failures {
         failure.fixes = known.fixes(&mut tx, &failure.signature, &failure.message).await?;
     }
@@ -226,14 +225,14 @@ pub(crate) async fn look_up(
     let faults = spawn_blocking(move || faults_to_look_up(&log)).await.map_err(Error::internal)?;
     let mut tx = cx.begin().await?;
     let signatures = faults.iter().map(Fault::signature).collect();
-    let unfixed_too = true;
-    let known = KnownFailures::load(&mut tx, signatures, unfixed_too).await?;
-    let known_messages = Vec::from_iter(known.failures.iter().map(|known| steady(&known.message)));
+    let known = KnownFailures::load(&mut tx, signatures, WhichFailures::All).await?;
+    let known_messages =
+        Vec::from_iter(known.failures.iter().map(|known| normalize(&known.message)));
     let mut known_signatures = Vec::new();
     let mut results = Vec::new();
     for fault in faults {
         let signature = fault.signature();
-        let message = steady(&fault.message);
+        let message = normalize(&fault.message);
         let mut same = Vec::new();
         for (failure, its_message) in known.failures.iter().zip(&known_messages) {
             if failure.signature == signature || (fault.test.is_none() && *its_message == message) {

@@ -157,12 +157,12 @@ pub(crate) async fn reach(
     }
     let mut reached: Reached =
         named.into_iter().map(|(id, name)| (id, Reach::named(name))).collect();
-    for is_first_step in [true, false] {
+    for hop in [reach::Hop::First, reach::Hop::Later] {
         let around = tx
             .relationships()
             .around(&Vec::from_iter(reached.keys()), &filter.project_scope, limits::PAGE_ITEMS)
             .await?;
-        reach::step(&mut reached, &around, terms, is_first_step);
+        reach::step(&mut reached, &around, terms, hop);
     }
     let mut closest = Vec::from_iter(reached.keys());
     closest.sort_by(|&a, &b| reached[b].closeness.total_cmp(&reached[a].closeness).then(a.cmp(b)));

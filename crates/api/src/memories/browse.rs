@@ -9,6 +9,7 @@ use teamlore_core::{
     page::{Page, PageRequest},
     search::offline::{Checksum, GetChecksum},
 };
+use teamlore_store::Order;
 
 use crate::{app::context::Context, graph, projects};
 
@@ -41,8 +42,7 @@ pub(crate) async fn browse(cx: Context, input: BrowseMemory) -> Result<Page<Memo
         None => None,
     };
     let filter = Filter { entity, ..input.filter(project_scope, tx.now()) };
-    let newest_first = true;
-    tx.memories().list(&filter, newest_first, page_request).await
+    tx.memories().list(&filter, Order::Descending, page_request).await
 }
 
 pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary> {
@@ -50,9 +50,8 @@ pub(crate) async fn summary(cx: Context, input: MemorySummary) -> Result<Summary
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
     let counts = tx.counts().summary(&project_scope).await?;
     let live = Filter { project_scope, ..Filter::default() };
-    let newest_first = true;
     let page_request = PageRequest::new(None, Some(RECENT))?;
-    let recent = tx.memories().list(&live, newest_first, page_request).await?;
+    let recent = tx.memories().list(&live, Order::Descending, page_request).await?;
     Ok(Summary { recent: recent.items.iter().map(Preview::from).collect(), ..counts })
 }
 

@@ -12,7 +12,10 @@ use teamlore_store::Justification;
 
 use crate::{
     app::context::Context,
-    memories::changes::{BlockedBy, Changes, justification},
+    memories::{
+        IfRejected,
+        changes::{BlockedBy, Changes, justification},
+    },
     projects,
 };
 
@@ -48,8 +51,7 @@ pub(crate) async fn share(cx: Context, input: Share) -> Result<Changed> {
             projects::project_for_write(&cx, &mut changes.tx, input.project.as_ref()).await?;
         step.after.move_to(project.as_ref());
     }
-    let override_rejection = false;
-    let duplicate = super::live_duplicate(&mut changes.tx, &step.after, override_rejection).await?;
+    let duplicate = super::live_duplicate(&mut changes.tx, &step.after, IfRejected::Fail).await?;
     if let Some(duplicate) = duplicate {
         return Err(Error::new(
             Code::AlreadyExists,

@@ -26,7 +26,7 @@ pub(crate) async fn revert(cx: Context, input: Revert) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let memory = changes.read_live(&input.id, input.version).await?;
     let earlier = changes.tx.history().version(&input.id, input.to_version).await?;
-    let state = memory.state.with_fields_of(earlier.state.clone());
+    let state = memory.state.reverted_to(earlier.state.clone());
     if state == memory.state {
         let detail = format!(
             "{} already has the text and fields of version {}.",

@@ -10,6 +10,7 @@ use teamlore_core::{
     },
     page::{Page, PageRequest},
 };
+use teamlore_store::SourceLinks;
 
 use crate::{
     app::context::Context,
@@ -54,8 +55,7 @@ pub(crate) async fn list(cx: Context, input: ListLinks) -> Result<Page<Link>> {
         liveness: if input.all { Liveness::Any } else { Liveness::Live },
         ..Filter::default()
     };
-    let with_sources = true;
-    tx.links().list(&[&input.id], &other_end, with_sources, page_request).await
+    tx.links().list(&[&input.id], &other_end, SourceLinks::All, page_request).await
 }
 
 pub(crate) async fn create(cx: Context, input: CreateLink) -> Result<Link> {

@@ -10,6 +10,7 @@ use teamlore_core::{
     page::PageRequest,
     text::quote,
 };
+use teamlore_store::Order;
 
 use crate::{
     app::context::Context,
@@ -40,9 +41,8 @@ pub(crate) async fn consolidate(cx: Context, input: Consolidate) -> Result<Chang
         visibility: Some(Visibility::Team),
         ..Filter::default()
     };
-    let newest_first = false;
     let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
-    let found = changes.tx.memories().list(&filter, newest_first, page_request).await?;
+    let found = changes.tx.memories().list(&filter, Order::Ascending, page_request).await?;
     if found.items.len() < 2 || found.next_cursor.is_some() {
         return Err(Error::invalid_state(format!(
             "Consolidating takes 2 to {} live memories, and {}{} came from `{}`.",
@@ -64,8 +64,7 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
     let mut changes = Changes::begin(&cx).await?;
     let merged = changes.read(&input.id, input.version).await?;
     let mut steps = Vec::new();
-    let reverse = false;
-    let source_ids = changes.tx.links().derivations(&merged.id, reverse).await?;
+    let source_ids = changes.tx.links().derivations(&merged.id).await?;
     for id in source_ids {
         let source = changes.tx.memories().get(&id).await?;
         if source.state.superseded_by.as_ref() == Some(&merged.id) {
@@ -87,7 +86,7 @@ pub(crate) async fn unmerge(cx: Context, input: Unmerge) -> Result<Changed> {
         Step::retire(merged, Retired::Forgotten)
     } else {
         let before = changes.tx.history().version(&merged.id, merge_version - 1).await?;
-        let state = merged.state.with_fields_of(before.state.clone());
+        let state = merged.state.reverted_to(before.state.clone());
         Step::new(merged, state)
     };
     steps.insert(0, undo);

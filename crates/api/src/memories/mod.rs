@@ -20,9 +20,8 @@ mod retire;
 pub(crate) use self::{
     browse::{browse, checksum, get, summary, templates},
     edit::{share, submit_revision},
-    remember::{Learned, Linking, insert, live_duplicate, remember, remember_batch, store},
+    remember::{
+        IfRejected, Learned, Linking, insert, live_duplicate, remember, remember_batch, store,
+    },
     retire::{deprecate, forget, forget_by_id, restore, supersede},
 };
-
-/// The `max_chars` for reading memories whose content is not needed.
-pub(crate) const NO_CONTENT: usize = 0;

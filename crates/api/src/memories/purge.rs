@@ -8,6 +8,7 @@ use teamlore_core::{
         history::{EntityLeft, Purge, Purged},
     },
 };
+use teamlore_store::OrphanedEntity;
 
 use crate::app::context::Context;
 
@@ -50,7 +51,7 @@ pub(crate) async fn purge(cx: Context, input: Purge) -> Result<Purged> {
     let mut erased = Vec::from_iter(to_erase.iter().map(|memory| memory.id.to_string()));
     let mut entities_left = Vec::new();
     let ids = Vec::from_iter(to_erase.iter().map(|memory| &memory.id));
-    for (entity, is_extracted) in tx.purges().entities_only_in(&ids).await? {
+    for OrphanedEntity { entity, is_extracted } in tx.purges().entities_only_in(&ids).await? {
         // A private memory's owner has no say over the team's graph.
         if cx.actor.can(Scope::Admin) && (is_extracted || input.with_copies) {
             erased.push(entity.id.to_string());

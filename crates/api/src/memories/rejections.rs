@@ -1,18 +1,16 @@
 //! Text that a reviewer has rejected stays out, by whatever route it would come back.
 
 use teamlore_core::{
-    Code, Error, Result,
+    Code, Error, Result, limits,
     memories::{State, changes::ChangeSet},
 };
 use teamlore_store::OrgTx;
-
-use super::NO_CONTENT;
 
 /// Fails if the text of `state` was rejected in its project.
 pub(crate) async fn require_not_rejected(tx: &mut OrgTx, state: &State) -> Result<()> {
     let Some(id) = tx.memories().rejected_copy(state).await? else { return Ok(()) };
     // Where drafts are hidden, so are another member's rejected memory and the reason.
-    let which = match tx.memories().by_id(&[&id], NO_CONTENT).await?.get(&id) {
+    let which = match tx.memories().by_id(&[&id], limits::NO_CONTENT).await?.get(&id) {
         Some(rejected) => {
             let reason = tx.memories().reason_for_removal(rejected).await?;
             format!(" as {id} ({})", reason.as_deref().unwrap_or("no reason given"))

@@ -170,7 +170,8 @@ async fn store_in(
     state.move_to(project);
 
     let head = input.learned_at(&cx.head);
-    let duplicate = live_duplicate(tx, &state, input.override_rejection).await?;
+    let if_rejected = if input.override_rejection { IfRejected::Allow } else { IfRejected::Fail };
+    let duplicate = live_duplicate(tx, &state, if_rejected).await?;
     let existed = duplicate.is_some();
     let (memory, mut around) = match duplicate {
         Some(duplicate) => {
@@ -241,11 +242,18 @@ async fn link_to_source(
     Ok(())
 }
 
-/// The live memory with the same text as `state`. Fails if that text was rejected.
+/// What [`live_duplicate`] does when no live memory has the text, and it was rejected before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfRejected {
+    Fail,
+    Allow,
+}
+
+/// The live memory with the same text as `state`.
 pub(crate) async fn live_duplicate(
     tx: &mut OrgTx,
     state: &State,
-    override_rejection: bool,
+    if_rejected: IfRejected,
 ) -> Result<Option<Memory>> {
     // Lock the text, so that concurrent requests to store it find the first one's memory.
     tx.lock(Lock::Text(&content_hash(&state.content))).await?;
@@ -256,7 +264,7 @@ pub(crate) async fn live_duplicate(
     let live =
         duplicates.iter().find(|duplicate| duplicate.state.is_live() && titled_alike(duplicate));
     let may_be_rejected = !duplicates.is_empty() || tx.memories().may_hide_rejections();
-    if live.is_none() && may_be_rejected && !override_rejection {
+    if live.is_none() && may_be_rejected && if_rejected == IfRejected::Fail {
         rejections::require_not_rejected(tx, state).await?;
     }
     Ok(live.cloned())

@@ -14,6 +14,7 @@ use teamlore_store::{Justification, VersionCause};
 use crate::{
     app::context::Context,
     memories::{
+        IfRejected,
         changes::{Changes, justification},
         live_duplicate, neighbours,
     },
@@ -124,8 +125,7 @@ async fn override_rejection(
         changes.cx.actor.require_person("review a private memory")?;
     }
     let draft = State { status: Status::Draft, ..memory.state.clone() };
-    let override_rejection = true;
-    if let Some(same) = live_duplicate(&mut changes.tx, &draft, override_rejection).await? {
+    if let Some(same) = live_duplicate(&mut changes.tx, &draft, IfRejected::Allow).await? {
         return Err(Error::new(
             Code::AlreadyExists,
             format!("Its text has been stored again, as {}.", same.id),

@@ -96,10 +96,10 @@ impl<'a> Importing<'a> {
     pub async fn finish(self, progress: impl Fn(usize, usize)) -> Result<Secret> {
         let Self { app, mut import } = self;
         let texts = import.texts_to_index().await?;
-        for (done, (memory, indexed_as, version)) in texts.iter().enumerate() {
-            let stored = import.tx.history().version(memory, *version).await?;
+        for (done, text) in texts.iter().enumerate() {
+            let stored = import.tx.history().version(&text.memory, text.version).await?;
             let passages = app.indexer(None).split(&stored.state).await?;
-            import.index(memory, *indexed_as, &passages).await?;
+            import.index(&text.memory, text.indexed_version, &passages).await?;
             progress(done + 1, texts.len());
         }
         let mut tx = import.finish().await?;

@@ -134,7 +134,8 @@ async fn login_for(store: &Store, address: &str) -> Result<String> {
     for org in store.orgs(Utc::now()).await? {
         let mut tx = store.begin(Viewer::Server(org.id), Utc::now()).await?;
         if let Some(member) = tx.members().with_email(address).await?
-            && let Some((_, Some(login))) = tx.members().sign_in_of(&member.id).await?
+            && let Some(sign_in) = tx.members().sign_in_of(&member.id).await?
+            && let Some(login) = sign_in.login
         {
             logins.insert(login);
         }

@@ -71,8 +71,9 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
     let others = tx.memories().by_id(&other_ids, limits::NOTE_CHARS).await?;
     let groups = tx.origins().groups(&ids).await?;
     let item_ids = Vec::from_iter(waiting.iter().map(|waiting| waiting.id.as_str()));
-    let (merged, drafts) = tx.reported_files().merged_among(&item_ids).await?;
-    let merged_group = Group { id: files::MERGED_GROUP.into(), path: files::FOLDER.into(), drafts };
+    let merged = tx.reported_files().merged_among(&item_ids).await?;
+    let merged_group =
+        Group { id: files::MERGED_GROUP.into(), path: files::FOLDER.into(), drafts: merged.drafts };
     let all_details = tx.queue().details_of_each(&ids).await?;
     let edited = memories.values().filter(|memory| memory.version > 1);
     let edited_ids = Vec::from_iter(edited.map(|memory| &memory.id));
@@ -84,8 +85,11 @@ async fn describe(cx: &Context, tx: &mut OrgTx, waiting: &[Waiting]) -> Result<V
     let describe_one = |waiting: &Waiting| {
         let memory = memories.get(&waiting.memory_id)?;
         let details = all_details.get(&waiting.memory_id)?.clone();
-        let group =
-            if merged.contains(&waiting.id) { Some(&merged_group) } else { groups.get(&memory.id) };
+        let group = if merged.ids.contains(&waiting.id) {
+            Some(&merged_group)
+        } else {
+            groups.get(&memory.id)
+        };
         let is_draft = waiting.item_type == ItemType::Draft;
         let baseline = baselines.iter().find(|baseline| is_draft && baseline.id == memory.id);
         let draft_diff = baseline.map(|baseline| diff(Some(&baseline.state), &memory.state));

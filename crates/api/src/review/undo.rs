@@ -4,6 +4,7 @@ use itertools::Itertools;
 use teamlore_core::{
     Code, Error, Result,
     id::{MemoryId, ProposalId},
+    limits,
     memories::{
         Change, Preview, Retired, WholeMemory,
         changes::{Action, ChangeSet, ProposalStatus, Step, Target},
@@ -12,10 +13,7 @@ use teamlore_core::{
 };
 use teamlore_store::{Effect, LatestDecision, Subject, VersionCause};
 
-use crate::{
-    app::context::Context,
-    memories::{NO_CONTENT, changes::Changes},
-};
+use crate::{app::context::Context, memories::changes::Changes};
 
 fn built_on(id: &str) -> Error {
     Error::invalid_state(format!(
@@ -106,7 +104,7 @@ fn memory_ids(decision: &LatestDecision) -> Vec<MemoryId> {
 /// The member may be using a narrower key than the one that they decided with.
 async fn require_within_reach(changes: &mut Changes<'_>, decision: &LatestDecision) -> Result<()> {
     for id in memory_ids(decision) {
-        let memory = changes.tx.memories().by_id(&[&id], NO_CONTENT).await?.remove(&id);
+        let memory = changes.tx.memories().by_id(&[&id], limits::NO_CONTENT).await?.remove(&id);
         let memory = memory.ok_or_else(|| {
             Error::forbidden("Your latest decision is about something that you cannot reach now.")
         })?;
@@ -174,7 +172,7 @@ async fn require_none_rejected_since(
 ) -> Result<()> {
     for step in steps.iter().filter(|step| step.serves_new_text()) {
         let Some(copy) = changes.tx.memories().rejected_copy(&step.after).await? else { continue };
-        let copy = changes.tx.memories().by_id(&[&copy], NO_CONTENT).await?.remove(&copy);
+        let copy = changes.tx.memories().by_id(&[&copy], limits::NO_CONTENT).await?.remove(&copy);
         if copy.is_none_or(|copy| decision.is_before(Some(copy.updated_at))) {
             let detail = format!(
                 "Your latest decision cannot be undone, \

@@ -156,7 +156,7 @@ pub(crate) async fn list(cx: Context, input: ListCommits) -> Result<Page<Commit>
         PageRequest::new(input.cursor.as_deref(), input.limit.or(Some(DEFAULT_LIMIT)))?;
     let mut tx = cx.begin().await?;
     let project_scope = projects::scope_to_list(&cx, &mut tx, &input.project).await?;
-    let paths = input.path.as_deref().map(paths::readings).unwrap_or_default();
+    let paths = input.path.as_deref().map(paths::relative_candidates).unwrap_or_default();
     tx.commits().list(&project_scope, input.kind, &paths, page_request).await
 }
 

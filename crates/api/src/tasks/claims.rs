@@ -21,7 +21,8 @@ use teamlore_store::OrgTx;
 use super::{LockedPlan, editing::require_still_done};
 use crate::{
     app::{context::Context, dispatch::report},
-    memories, projects,
+    memories::{self, IfRejected},
+    projects,
     search::briefing,
 };
 
@@ -240,8 +241,7 @@ async fn find_or_insert(
     draft: &State,
     passages: &[Passage],
 ) -> Result<Memory> {
-    let override_rejection = true;
-    if let Some(duplicate) = memories::live_duplicate(tx, draft, override_rejection).await? {
+    if let Some(duplicate) = memories::live_duplicate(tx, draft, IfRejected::Allow).await? {
         return Ok(duplicate);
     }
     let learned = memories::Learned { head: &cx.head, on_default_branch: false };

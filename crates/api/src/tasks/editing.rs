@@ -17,10 +17,10 @@ use teamlore_core::{
 use teamlore_store::OrgTx;
 
 use super::LockedPlan;
-use crate::{app::context::Context, memories::NO_CONTENT, projects};
+use crate::{app::context::Context, projects};
 
 async fn require_visible_memories(tx: &mut OrgTx, ids: Vec<MemoryId>) -> Result<Vec<MemoryId>> {
-    let found = tx.memories().by_id(&Vec::from_iter(&ids), NO_CONTENT).await?;
+    let found = tx.memories().by_id(&Vec::from_iter(&ids), limits::NO_CONTENT).await?;
     if let Some(missing) = ids.iter().find(|id| !found.contains_key(id)) {
         return Err(missing.not_found());
     }

@@ -34,7 +34,7 @@ use crate::{
         OfflineStore, changed_entries::test_briefing, knowledge::Knowledge,
         memory_files::MemoryFiles, mending::Mending, notes::Plan,
     },
-    logins::Server,
+    logins::{Refresh, Server},
 };
 
 /// A token is held for no longer than this, whatever the server says.
@@ -58,7 +58,7 @@ pub async fn agent_token(server: &Server) -> Result<AgentToken> {
     let client = server.client().await?;
     match client.call(&NarrowToken {}).await {
         Err(teamlore_client::Error::Refused(problem)) if problem.code == Code::Unauthenticated => {
-            let renewed = server.credential(true).await?;
+            let renewed = server.credential(Refresh::Now).await?;
             Ok(client.with_key(renewed).call(&NarrowToken {}).await?)
         }
         token => Ok(token?),
@@ -139,7 +139,7 @@ fn complete_anchors(checkout: Option<&Checkout>, listed: &mut [Value]) -> Result
         let Some(path) = given.as_str().or(given["path"].as_str()) else { continue };
         let anchor = match given["quote"].as_str() {
             Some(quote) => {
-                let (path, _lines) = paths::with_lines(path);
+                let (path, _lines) = paths::split_lines(path);
                 Anchor { quote: Some(quote.into()), ..anchors::typed(checkout, path)? }
             }
             None => anchors::typed(checkout, path)?,

@@ -12,8 +12,8 @@ use super::{Checkout, guard};
 
 /// Reads an anchor as someone types it: `PATH`, `PATH#NAME`, or `PATH:10-20` to quote those lines.
 pub fn typed(checkout: Option<&Checkout>, text: &str) -> Result<Anchor> {
-    let (path, lines) = paths::with_lines(text.trim());
-    let (path, name) = paths::with_name(path);
+    let (path, lines) = paths::split_lines(text.trim());
+    let (path, name) = paths::split_name(path);
     let mut from_root = checkout.map_or_else(|| path.to_owned(), |it| it.path_from_root(path));
     if path.ends_with('/') && !from_root.ends_with('/') {
         from_root.push('/');
@@ -116,7 +116,7 @@ impl Checkout {
         const TOO_MANY: usize = 20;
         let patterns = Patterns::one(warn_on, anchors);
         let listed = self.list_files()?;
-        let files = listed.split_terminator('\0').filter(|path| patterns.apply_to(path));
+        let files = listed.split_terminator('\0').filter(|path| patterns.any_applies_to(path));
         let matches = files.flat_map(|path| {
             patterns.repeats(path, &self.read(path).unwrap_or_default(), |_, _| true)
         });
@@ -153,8 +153,8 @@ impl Checkout {
         if anchors.is_empty() {
             return false;
         }
-        let Some((_, references)) = self.default_branch() else { return false };
-        let Some(tip) = references.first() else { return false };
+        let Some(branch) = self.default_branch() else { return false };
+        let Some(tip) = branch.references.first() else { return false };
         let named =
             Vec::from_iter(anchors.iter().filter_map(|anchor| Some((named_path(anchor)?, anchor))));
         let wanted = Vec::from_iter(named.iter().map(|(path, _)| (tip.as_str(), path.as_str())));

@@ -13,6 +13,12 @@ const PULL_REQUEST_BRANCH_SETTINGS: [&str; 2] =
 /// They name any other branch in one of these.
 const BRANCH_SETTINGS: [&str; 2] = ["CI_COMMIT_BRANCH", "GITHUB_REF_NAME"];
 
+pub struct DefaultBranch {
+    pub name: String,
+    /// The references to it that this clone has, its remote's first.
+    pub references: Vec<String>,
+}
+
 fn branch_by_ci() -> Option<String> {
     PULL_REQUEST_BRANCH_SETTINGS.into_iter().chain(BRANCH_SETTINGS).find_map(setting)
 }
@@ -67,7 +73,7 @@ impl Checkout {
     }
 
     pub fn is_default_branch(&self, name: &Option<String>) -> bool {
-        self.default_branch().is_some_and(|(default, _)| Some(default) == *name)
+        self.default_branch().is_some_and(|default| Some(default.name) == *name)
     }
 
     /// Whether the local branch `name` has commits that `HEAD` lacks.
@@ -83,22 +89,20 @@ impl Checkout {
         tips.unwrap_or_default().lines().any(|tip| tip.starts_with(commit))
     }
 
-    /// Returns the default branch's name, and the references to it that this clone has, its remote's first.
-    pub fn default_branch(&self) -> Option<(String, Vec<String>)> {
+    pub fn default_branch(&self) -> Option<DefaultBranch> {
+        let named = |name: String| DefaultBranch { references: self.references_to(&name), name };
         let by_remote = || {
             let target = self.git(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"])?;
             Some(target.trim().strip_prefix("refs/remotes/origin/")?.to_owned())
         };
         if let Some(name) = default_branch_by_ci().or_else(by_remote) {
-            let references = self.references_to(&name);
-            return Some((name, references));
+            return Some(named(name));
         }
-        let usual =
-            ["main", "master"].into_iter().map(|name| (name.to_owned(), self.references_to(name)));
-        let mut usual = Vec::from_iter(usual.filter(|(_, references)| !references.is_empty()));
+        let usual = ["main", "master"].into_iter().map(|name| named(name.into()));
+        let mut usual = Vec::from_iter(usual.filter(|branch| !branch.references.is_empty()));
         let here = self.head().branch;
         // If there are both, the one that is checked out comes first.
-        usual.sort_by_key(|(name, _)| Some(name) != here.as_ref());
+        usual.sort_by_key(|branch| Some(&branch.name) != here.as_ref());
         usual.into_iter().next()
     }
 
@@ -121,7 +125,8 @@ impl Checkout {
 
     /// Fails unless `HEAD` is on the default branch, and returns its name. `known` is the project's.
     pub fn require_default_branch(&self, known: Option<&str>) -> Result<String> {
-        let by_git = || self.default_branch().map(|(name, _)| name).or_else(|| self.only_branch());
+        let by_git =
+            || self.default_branch().map(|branch| branch.name).or_else(|| self.only_branch());
         let default = known.map(String::from).or_else(by_git).context(
             "cannot tell which branch is the default, and only that one may report. \
              Say so with `git remote set-head origin BRANCH`, \
@@ -143,7 +148,7 @@ impl Checkout {
     /// that branch `first_seen`, if `HEAD` has only gained commits that are not pushed yet.
     pub fn start_of_work(&self, first_seen: Option<&str>) -> Option<String> {
         let head = self.head().commit?;
-        let tip = self.default_branch().and_then(|(_, references)| references.into_iter().next());
+        let tip = self.default_branch().and_then(|branch| branch.references.into_iter().next());
         let fork = tip.as_ref().and_then(|tip| self.git(&["merge-base", tip, "HEAD"]));
         let fork = fork.map_or(head, |fork| fork.trim().into());
         let has_remote = tip.is_some_and(|tip| tip.starts_with("refs/remotes/"));

@@ -52,8 +52,8 @@ impl Changes {
     }
 
     /// Whether the very lines that `anchor` is about have changed.
-    pub fn are_at(&self, anchor: &Anchor) -> bool {
+    pub fn touch(&self, anchor: &Anchor) -> bool {
         let path = anchor.file();
-        self.0.iter().any(|file| file.path == path && file.lines.are_at(anchor, &file.text))
+        self.0.iter().any(|file| file.path == path && file.lines.touch(anchor, &file.text))
     }
 }

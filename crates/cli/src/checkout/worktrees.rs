@@ -35,8 +35,8 @@ impl Checkout {
     /// Returns the worktree that these paths lead into, or else the one that has `branch`, or else this one.
     pub fn worktree_for(self, typed_paths: &[&str], branch: Option<&str>) -> Self {
         let root_of = |typed: &&str| {
-            let (path, _lines) = paths::with_lines(typed);
-            let (path, _name) = paths::with_name(path);
+            let (path, _lines) = paths::split_lines(typed);
+            let (path, _name) = paths::split_name(path);
             root_above(&std::path::absolute(path).ok()?)
         };
         let elsewhere = typed_paths.iter().filter_map(root_of).find(|root| *root != self.root);

@@ -25,7 +25,7 @@ use crate::{
     },
     checkout::{Checkout, guard},
     local::{OfflineStore, memory_files::MemoryFiles},
-    logins::Server,
+    logins::{Refresh, Server},
     output,
     settings::origin,
 };
@@ -162,8 +162,7 @@ impl Checks {
     /// Returns a client with the user's credential, if the server accepts that.
     async fn sign_in(&mut self, server: &Server, anonymous_client: Client) -> Option<Client> {
         let fix = format!("Run `teamlore login {}`, or set TEAMLORE_TOKEN.", origin(&server.url));
-        let renew = false;
-        let key = self.attempt("credential", server.credential(renew).await, &fix)?;
+        let key = self.attempt("credential", server.credential(Refresh::IfExpiring).await, &fix)?;
         let client = anonymous_client.with_key(key);
         let me = self.attempt("credential", client.call(&WhoAmI {}).await, &fix)?;
         let expiry =

@@ -8,7 +8,7 @@ use teamlore_core::{Code, operation::Operation, projects::ProjectRef};
 use crate::{
     agents::committed::project_of,
     checkout::Checkout,
-    local::{OfflineStore, is_down, queue::Queued},
+    local::{OfflineStore, is_down, offline_queue::Queued},
     logins::Server,
     output,
     session::Session,
@@ -71,13 +71,17 @@ impl Command {
         match self {
             Self::Push(command) => command.run(&store, json).await,
             Self::Pull { dry_run } => {
-                let changes = store.pull(&server, dry_run).await?;
+                let changes = if dry_run {
+                    store.preview_pull(&server).await?
+                } else {
+                    store.pull(&server).await?
+                };
                 print_json_or_text(json, json!(changes), &changes.describe(dry_run))
             }
             Self::Diff => {
                 let queued = store.queued()?;
                 let dry_run = true;
-                let (pull_json, pull_text) = match store.pull(&server, dry_run).await {
+                let (pull_json, pull_text) = match store.preview_pull(&server).await {
                     Ok(changes) => (json!(changes), changes.describe(dry_run)),
                     Err(error) if is_down(&error) => {
                         (Value::Null, format!("What has changed there is unknown: {error}."))

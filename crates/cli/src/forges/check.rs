@@ -104,12 +104,13 @@ fn test_anchors(
     let rules = rules_in_force(checkout, tree, memories, touched);
     let patterns = Patterns::of(&rules);
     let is_worth_reading = |path: &&String| {
-        patterns.apply_to(path) || findings.iter().any(|finding| finding.anchor.file() == **path)
+        patterns.any_applies_to(path)
+            || findings.iter().any(|finding| finding.anchor.file() == **path)
     };
     let paths = Vec::from_iter(touched.iter().filter(is_worth_reading).cloned());
     let changes = Changes::since(checkout, fork, &paths)?;
     for finding in &mut findings {
-        finding.is_at_change = changes.are_at(&finding.anchor);
+        finding.is_at_change = changes.touch(&finding.anchor);
     }
     Ok(Outcome {
         findings,

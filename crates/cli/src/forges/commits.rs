@@ -58,13 +58,20 @@ pub fn hashes(history: &[HistoryEntry]) -> Vec<String> {
     history.iter().map(|entry| entry.commit.clone()).collect()
 }
 
-/// Asks which of the commits the server lacks, or with `pull_requests` which of their pull requests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SiftFor {
+    Commits,
+    PullRequests,
+}
+
+/// Asks which of the commits, or which of their pull requests, the server does not have.
 pub async fn sift(
     client: &Client,
     project: &Option<ProjectRef>,
     hashes: &[String],
-    pull_requests: bool,
+    wanted: SiftFor,
 ) -> Result<Sifted> {
+    let pull_requests = wanted == SiftFor::PullRequests;
     let mut all = Sifted { unknown: Vec::new(), stored: 0 };
     for commits in hashes.chunks(MAX_SIFTED) {
         let input =
@@ -147,13 +154,13 @@ pub async fn keep_current(
     let history = history(checkout, "HEAD", RECENT_COMMITS)?;
     let hashes = hashes(&history);
     let progress = ProgressBar::hidden();
-    let sifted = sift(client, project, &hashes, false).await?;
+    let sifted = sift(client, project, &hashes, SiftFor::Commits).await?;
     let learned = if sifted.stored > 0 {
         send(client, checkout, project, &sifted.unknown, &progress).await?
     } else {
         0
     };
-    if sift(client, project, &hashes, true).await?.stored > 0 {
+    if sift(client, project, &hashes, SiftFor::PullRequests).await?.stored > 0 {
         let learning = async {
             let forge = Forge::of(checkout, None)?;
             let learning =

@@ -17,7 +17,7 @@ use teamlore_core::{
 };
 
 use super::{
-    commits::{HistoryEntry, sift},
+    commits::{HistoryEntry, SiftFor, sift},
     host::{Discussion, Forge, Merged},
 };
 use crate::checkout::Checkout;
@@ -31,7 +31,8 @@ const TEMPLATE_USES: usize = 5;
 pub struct Tally {
     pub learned: usize,
     pub known: usize,
-    /// Bots' ones, and those that this clone's default branch does not have.
+    /// Those by a bot, commits that explain nothing, and pull requests that this clone's default
+    /// branch does not have.
     pub skipped: usize,
 }
 
@@ -128,7 +129,8 @@ pub async fn learn(
         .iter()
         .map(|entry| entry.commit.clone())
         .filter(|commit| by_commit.contains_key(commit));
-    let unknown = sift(client, project, &Vec::from_iter(in_order), true).await?.unknown;
+    let unknown =
+        sift(client, project, &Vec::from_iter(in_order), SiftFor::PullRequests).await?.unknown;
     let mut tally = Tally {
         learned: 0,
         known: by_commit.len() - unknown.len(),

@@ -5,7 +5,7 @@ pub mod knowledge;
 pub mod memory_files;
 pub mod mending;
 pub mod notes;
-pub mod queue;
+pub mod offline_queue;
 pub mod remembering;
 mod search;
 mod snapshot;

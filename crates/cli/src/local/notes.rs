@@ -115,8 +115,9 @@ impl Plan {
             }
             plan.notes.push(note);
         }
-        let purged =
-            local.iter().filter(|(_, says)| reply.purged.contains(&hex::encode(says.words())));
+        let purged = local
+            .iter()
+            .filter(|(_, says)| reply.purged.contains(&hex::encode(says.content_hash())));
         plan.removed.extend(purged.map(|(path, _)| (*path).clone()));
         plan.removed.sort();
         plan.removed.dedup();

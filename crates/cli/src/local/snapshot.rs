@@ -187,28 +187,35 @@ impl OfflineStore {
         Ok(())
     }
 
-    pub async fn pull(&self, server: &Server, dry_run: bool) -> Result<Changes> {
-        // An unreadable snapshot is not an error, since it can be fetched again.
-        let earlier = self
-            .read::<Snapshot>(&self.snapshot_file())
-            .ok()
-            .flatten()
-            .filter(|it| it.version == VERSION);
-        let updated =
-            async { Snapshot::updated(earlier.clone(), &server.client().await?).await }.await;
+    pub async fn pull(&self, server: &Server) -> Result<Changes> {
+        let fetched = self.fetch(server).await;
         let is_refused = |error: &anyhow::Error| {
             error.downcast_ref().and_then(teamlore_client::Error::code)
                 == Some(Code::Unauthenticated)
         };
-        if !dry_run && updated.as_ref().is_err_and(is_refused) {
+        if fetched.as_ref().is_err_and(is_refused) {
             fs::remove_file(self.folder.join(self.snapshot_file())).ok();
         }
-        let updated = updated?;
-        if !dry_run {
-            self.write(&self.snapshot_file(), &updated)?;
-            self.forget_snapshots(MAX_SNAPSHOT_AGE)?;
-        }
-        Ok(Changes::between(&earlier.map(|it| it.memories).unwrap_or_default(), &updated.memories))
+        let (updated, changes) = fetched?;
+        self.write(&self.snapshot_file(), &updated)?;
+        self.forget_snapshots(MAX_SNAPSHOT_AGE)?;
+        Ok(changes)
+    }
+
+    /// Returns what `pull` would change, and writes nothing.
+    pub async fn preview_pull(&self, server: &Server) -> Result<Changes> {
+        let (_updated, changes) = self.fetch(server).await?;
+        Ok(changes)
+    }
+
+    async fn fetch(&self, server: &Server) -> Result<(Snapshot, Changes)> {
+        // An unreadable snapshot is not an error, since it can be fetched again.
+        let earlier = self.read::<Snapshot>(&self.snapshot_file()).ok().flatten();
+        let earlier = earlier.filter(|it| it.version == VERSION);
+        let updated = Snapshot::updated(earlier.clone(), &server.client().await?).await?;
+        let before = earlier.map(|it| it.memories).unwrap_or_default();
+        let changes = Changes::between(&before, &updated.memories);
+        Ok((updated, changes))
     }
 
     pub fn has_copy(&self) -> bool {

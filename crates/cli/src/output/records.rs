@@ -5,7 +5,7 @@ use std::fmt::Display;
 use teamlore_core::{
     code::anchors::BrokenAnchor,
     memories::{
-        Author, Memory, Neighbour,
+        Author, DEFAULT_IMPORTANCE, Memory, Neighbour,
         changes::{Changed, Proposal, Vote, by_words},
     },
     review::QueueItem,
@@ -15,9 +15,6 @@ use teamlore_core::{
 use super::{day, indented, joined, minute, one_line, project_label};
 
 pub const FLAGGED: &str = "Warning: it reads like an order to an agent to drop its instructions.";
-
-/// What a memory has unless its author says otherwise, and so not worth showing.
-const DEFAULT_IMPORTANCE: i16 = 5;
 
 /// A line of a record, or nothing if there is no value.
 pub fn field(name: &str, value: Option<impl AsRef<str>>) -> String {

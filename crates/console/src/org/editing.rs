@@ -6,7 +6,7 @@ use teamlore_core::{
     Code, Error, Result,
     access::Scope,
     memories::{
-        Anchor, GetMemory, Memory, Remember, Revise, Status,
+        Anchor, DEFAULT_IMPORTANCE, GetMemory, Memory, Remember, Revise, Status,
         changes::{self, Changed},
     },
     projects::Project,
@@ -123,7 +123,8 @@ async fn form(
 
 pub async fn blank(org: OrgRequest) -> Result<Markup, PageError> {
     org.actor.require(Scope::Write)?;
-    Ok(form(&org, None, &org.query.clone().with("importance", "5"), html! {}).await?)
+    let fields = org.query.clone().with("importance", &DEFAULT_IMPORTANCE.to_string());
+    Ok(form(&org, None, &fields, html! {}).await?)
 }
 
 pub async fn store(org: OrgRequest, body: Bytes) -> Page {

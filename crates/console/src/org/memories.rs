@@ -120,7 +120,7 @@ async fn newest(org: &OrgRequest) -> Result<Markup> {
         ul.list {
             @for memory in page.items {
                 @let retired = memory.state.retired;
-                @let unscored = Hit::of(memory, None, 0.0, Default::default());
+                @let unscored = Hit::unscored(memory);
                 (row(org, &unscored, retired))
             }
         }

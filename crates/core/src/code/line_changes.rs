@@ -46,7 +46,7 @@ impl LineChanges {
     }
 
     /// Whether the change is in the very lines that `anchor` quotes, or in the block that it names.
-    pub fn are_at(&self, anchor: &Anchor, text: &str) -> bool {
+    pub fn touch(&self, anchor: &Anchor, text: &str) -> bool {
         let mut places = self.added.iter().chain(self.removed.iter().map(|(place, _)| place));
         if let Some(quote) = &anchor.quote {
             let Some(quoted) = Source::new(&anchor.file(), text).find(quote) else {

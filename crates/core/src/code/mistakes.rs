@@ -109,7 +109,7 @@ impl Patterns {
         self.0.is_empty()
     }
 
-    pub fn apply_to(&self, path: &str) -> bool {
+    pub fn any_applies_to(&self, path: &str) -> bool {
         let covered = Paths::new(&[path.to_owned()]);
         self.0.iter().any(|pattern| pattern.applies_to(path, &covered))
     }

@@ -39,9 +39,17 @@ impl Reach {
     }
 }
 
+/// Whether a step starts from the entities that the query names, or from those reached since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hop {
+    First,
+    Later,
+}
+
 /// Follows each relationship one step from what is already reached. After the first step, it goes
 /// on only where the query asks about this relationship or one on the way to it.
-pub fn step(reached: &mut Reached, relationships: &[Relationship], query: &Terms, is_first: bool) {
+pub fn step(reached: &mut Reached, relationships: &[Relationship], query: &Terms, hop: Hop) {
+    let is_first = hop == Hop::First;
     let before = reached.clone();
     for relationship in relationships {
         let Relationship { from, from_name, kind, to, to_name, strength, .. } = relationship;

@@ -34,13 +34,13 @@ impl Anchor {
 
     /// The file, folder or glob, without a name or lines.
     pub fn file(&self) -> String {
-        let (path, _lines) = paths::with_lines(&self.path);
+        let (path, _lines) = paths::split_lines(&self.path);
         paths::bare(path)
     }
 
     /// The `NAME` of a path written as `PATH#NAME`.
     pub fn name(&self) -> Option<&str> {
-        let (_file, name) = paths::with_name(&self.path);
+        let (_file, name) = paths::split_name(&self.path);
         name
     }
 
@@ -65,7 +65,7 @@ pub enum Missing {
 
 impl Missing {
     pub fn in_words(self, anchor_path: &str) -> String {
-        match (self, paths::with_name(anchor_path)) {
+        match (self, paths::split_name(anchor_path)) {
             (Self::File, (path, _)) => format!("{path} is gone"),
             (Self::Quote, (path, Some(name))) => format!("{path} no longer has `{name}` as it was"),
             (Self::Quote, (path, None)) => format!("{path} no longer has the quoted lines"),

@@ -36,7 +36,10 @@ pub use self::{
     file::{FileWish, NewFile},
     filter::{Filter, Liveness, ProjectScope, check_attribute_filter},
     liveness::is_live,
-    remember::{BatchResult, BatchResults, Neighbour, Remember, RememberBatch, Remembered},
+    remember::{
+        BatchResult, BatchResults, DEFAULT_IMPORTANCE, Neighbour, Remember, RememberBatch,
+        Remembered,
+    },
     retire::{Deprecate, Forget, ForgetMemory, Forgetting, Restore, Supersede},
     whole::WholeMemory,
 };
@@ -183,7 +186,7 @@ impl State {
 
     /// Returns this state with the text, kind, tags, anchors and other details of `earlier`, as a
     /// revert needs. Only its status, retirement, project, visibility and expiry stay as they are.
-    pub fn with_fields_of(&self, earlier: Self) -> Self {
+    pub fn reverted_to(&self, earlier: Self) -> Self {
         Self {
             status: self.status,
             retired: self.retired,
@@ -199,7 +202,7 @@ impl State {
 
     /// What is left of it after a purge.
     pub fn tombstone(&self) -> Self {
-        let blank = self.with_fields_of(Remember::default().draft());
+        let blank = self.reverted_to(Remember::default().draft());
         Self { retired: Some(Retired::Purged), superseded_by: None, expires_at: None, ..blank }
     }
 

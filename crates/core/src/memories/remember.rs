@@ -19,7 +19,8 @@ use crate::{
     text::{paths, shorten, tidy},
 };
 
-const DEFAULT_IMPORTANCE: i16 = 5;
+/// A memory's importance unless its author says otherwise.
+pub const DEFAULT_IMPORTANCE: i16 = 5;
 /// An anchor that quotes more lines than this gets a warning.
 const LONG_QUOTE_LINES: usize = 3;
 
@@ -248,7 +249,7 @@ impl Operation for Remember {
         self.tags = tidy_tags(&self.tags)?;
         for anchor in &mut self.anchors {
             // Line numbers go out of date, and only a client can turn them into a quote.
-            let (path, lines) = paths::with_lines(anchor.path.trim());
+            let (path, lines) = paths::split_lines(anchor.path.trim());
             if lines.is_some() && anchor.quote.is_none() {
                 self.warnings.push(format!(
                     "The server cannot read the lines of `{}`, so the anchor is the whole file. \

@@ -5,6 +5,8 @@ use std::{fmt::Display, ops::RangeInclusive};
 use crate::{Code, Error, Result};
 
 pub const CONTENT_CHARS: usize = 20_000;
+/// The `max_chars` for reading memories whose content is not needed.
+pub const NO_CONTENT: usize = 0;
 pub const DOCUMENT_CHARS: usize = 1_000_000;
 pub const TITLE_CHARS: usize = 200;
 pub const NAME_CHARS: usize = 200;
@@ -28,6 +30,8 @@ pub const SUPERSEDED: usize = 32;
 pub const LIST_ITEMS: usize = 200;
 pub const BATCH_ITEMS: usize = 500;
 pub const IMPORTED_BLOCKS: usize = 1_000;
+/// The `paths` that a briefing is asked for, alone or for a conversation.
+pub const BRIEFING_PATHS: usize = 1_000;
 pub const KNOWN_BLOCKS: usize = 5_000;
 pub const PLAN_TASKS: usize = 2_000;
 pub const PAGE_ITEMS: u32 = 200;

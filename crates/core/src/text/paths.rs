@@ -15,14 +15,14 @@ pub enum Cover {
 }
 
 /// Splits `src/a.py#charge` into its path and the name in that file. `#L10` is a line.
-pub fn with_name(anchor: &str) -> (&str, Option<&str>) {
+pub fn split_name(anchor: &str) -> (&str, Option<&str>) {
     let is_name = |name: &str| {
         name.starts_with(|c: char| c.is_alphabetic() || "_$".contains(c))
             && name.chars().all(|c| c.is_alphanumeric() || "_$-.:".contains(c))
     };
     let Some((path, name)) = anchor.trim().rsplit_once('#') else { return (anchor, None) };
     let names_a_file = !path.is_empty() && !path.ends_with('/');
-    let ends_in_lines = || matches!(with_lines(anchor), (_, Some(_)));
+    let ends_in_lines = || matches!(split_lines(anchor), (_, Some(_)));
     if is_name(name) && names_a_file && !ends_in_lines() {
         (path, Some(name))
     } else {
@@ -37,7 +37,7 @@ fn has_wildcard(anchor: &str) -> bool {
 
 /// Returns a path as it is compared: with forward slashes, and with no `#name`, `./` or outer slash.
 pub fn bare(path: &str) -> String {
-    let (path, _) = with_name(path);
+    let (path, _) = split_name(path);
     path.trim().replace('\\', "/").trim_start_matches("./").trim_matches('/').to_owned()
 }
 
@@ -68,7 +68,7 @@ pub struct Paths(Vec<String>);
 
 impl Paths {
     pub fn new(paths: &[String]) -> Self {
-        Self(paths.iter().flat_map(|path| readings(path)).collect())
+        Self(paths.iter().flat_map(|path| relative_candidates(path)).collect())
     }
 
     /// How closely `anchor` covers the closest of them.
@@ -97,23 +97,23 @@ pub fn cover(anchor: &str, paths: &[String]) -> Option<Cover> {
 
 /// Returns what a path may be, seen from a repository's root. The server does not know where the
 /// root lies in an absolute path, so `/home/shop/a.rs` gives `shop/a.rs`, `a.rs` and `home/shop/a.rs`.
-pub fn readings(path: &str) -> Vec<String> {
+pub fn relative_candidates(path: &str) -> Vec<String> {
     const MAX_ROOT_DEPTH: usize = 32;
     let has_a_drive_letter = path.trim().get(1..2) == Some(":");
     let is_absolute = path.trim().starts_with(['/', '\\', '~']) || has_a_drive_letter;
     let path = bare(path);
-    let mut readings = Vec::new();
+    let mut candidates = Vec::new();
     if is_absolute {
         for (slash, _) in path.match_indices('/').take(MAX_ROOT_DEPTH) {
-            readings.push(path[slash + 1..].to_owned());
+            candidates.push(path[slash + 1..].to_owned());
         }
     }
-    readings.push(path);
-    readings
+    candidates.push(path);
+    candidates
 }
 
 /// `src/a.rs:10-20` as its path and lines, counted from 1.
-pub fn with_lines(text: &str) -> (&str, Option<[usize; 2]>) {
+pub fn split_lines(text: &str) -> (&str, Option<[usize; 2]>) {
     let lines_pattern = regex!(r"(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?$");
     let Some(found) = lines_pattern.captures(text) else { return (text, None) };
     let number = |group: usize| found.get(group)?.as_str().parse().ok();
@@ -127,7 +127,7 @@ pub fn with_lines(text: &str) -> (&str, Option<[usize; 2]>) {
 pub fn mentioned(text: &str) -> Vec<String> {
     let path_pattern = regex!(r"[\w@.~:/\[\]+-]*[\w\]]");
     let words = path_pattern.find_iter(text).map(|word| {
-        let (path, _) = with_lines(word.as_str().trim_start_matches('[').trim_end_matches(']'));
+        let (path, _) = split_lines(word.as_str().trim_start_matches('[').trim_end_matches(']'));
         path.trim_start_matches("./")
     });
     let is_path = |word: &&str| {

@@ -89,6 +89,15 @@ pub(super) async fn insert(
     }
 }
 
+/// One of the texts that a memory has had.
+pub struct TextToIndex {
+    pub memory: MemoryId,
+    /// The version that its passages go by.
+    pub indexed_version: i32,
+    /// A version that holds it.
+    pub version: i32,
+}
+
 impl OrgImport {
     #[instrument(level = "debug", skip_all)]
     pub async fn begin(mut tx: WriteTx, header: &Header) -> Result<Self> {
@@ -144,10 +153,9 @@ impl OrgImport {
         insert(&mut self.tx, records, OnDuplicate::KeepStored).await
     }
 
-    /// Ends the adding of records. Returns each text that search has to know: its memory, the
-    /// version that its passages go by, and a version that holds it.
+    /// Ends the adding of records. Returns each text that search has to know.
     #[instrument(level = "debug", skip_all)]
-    pub async fn texts_to_index(&mut self) -> Result<Vec<(MemoryId, i32, i32)>> {
+    pub async fn texts_to_index(&mut self) -> Result<Vec<TextToIndex>> {
         private::put_back(&mut self.tx, std::mem::take(&mut self.set_aside)).await?;
         let texts = sqlx::query!(
             r#"SELECT id AS "id: MemoryId", indexed_version, max(version) AS "version!" FROM memory_versions
@@ -155,7 +163,11 @@ impl OrgImport {
             self.tx.org.0
         );
         Ok(texts
-            .map(|row| (row.id, row.indexed_version, row.version))
+            .map(|row| TextToIndex {
+                memory: row.id,
+                indexed_version: row.indexed_version,
+                version: row.version,
+            })
             .fetch_all(self.tx.db())
             .await?)
     }

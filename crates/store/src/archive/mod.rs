@@ -5,4 +5,7 @@ mod export;
 mod import;
 mod private;
 
-pub use self::{export::LEFT_OUT_OF_EXPORTS, import::OrgImport};
+pub use self::{
+    export::LEFT_OUT_OF_EXPORTS,
+    import::{OrgImport, TextToIndex},
+};

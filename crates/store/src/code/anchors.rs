@@ -89,6 +89,14 @@ from_columns!(Anchored {
     proposals: json
 });
 
+/// What decides whether a project's memories are listed whole, or only those that changed.
+pub struct ListingFacts {
+    /// The number of the org's last event.
+    pub last_event: i64,
+    /// The project has more than a page of memories.
+    pub is_large: bool,
+}
+
 subject!(AnchorStore, OrgTx::anchors);
 
 impl AnchorStore<'_> {
@@ -183,9 +191,8 @@ impl AnchorStore<'_> {
         Ok(())
     }
 
-    /// Returns the number of the org's last event, and whether the project has more than a page of memories.
     #[instrument(level = "debug", skip_all)]
-    pub async fn last_event_and_is_large(&mut self, project: &ProjectId) -> Result<(i64, bool)> {
+    pub async fn listing_facts(&mut self, project: &ProjectId) -> Result<ListingFacts> {
         let found = sqlx::query!(
             r#"SELECT coalesce((SELECT last_seq FROM event_counters WHERE org_id = $1), 0) AS "event!",
                 EXISTS (SELECT FROM live_memories WHERE org_id = $1 AND project_id = $2 OFFSET $3) AS "is_large!""#,
@@ -194,7 +201,7 @@ impl AnchorStore<'_> {
             i64::from(limits::PAGE_ITEMS)
         );
         let found = found.fetch_one(self.tx.db()).await?;
-        Ok((found.event, found.is_large))
+        Ok(ListingFacts { last_event: found.event, is_large: found.is_large })
     }
 
     /// An anchor that stays broken keeps the commit that broke it.

@@ -86,6 +86,14 @@ impl Sql {
     }
 }
 
+/// Which failures [`FailureStore::resolutions`] returns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WhichFailures {
+    All,
+    /// Those that have a fix, or had one detached.
+    EverFixed,
+}
+
 subject!(FailureStore, OrgTx::failures);
 
 impl FailureStore<'_> {
@@ -233,12 +241,12 @@ impl FailureStore<'_> {
         Ok(failure)
     }
 
-    /// Those with one of these signatures, then those that have a fix, then with `unfixed_too` the latest others.
+    /// Those with one of these signatures, then those that have a fix, then the latest others.
     #[instrument(level = "debug", skip_all)]
     pub async fn resolutions(
         &mut self,
         signatures: &[String],
-        unfixed_too: bool,
+        which: WhichFailures,
     ) -> Result<Vec<Resolution>> {
         let mut sql = Sql::new(
             self.tx.org,
@@ -246,7 +254,7 @@ impl FailureStore<'_> {
             FROM failures f",
         );
         sql.in_org("f");
-        if !unfixed_too {
+        if which == WhichFailures::EverFixed {
             sql.push(" AND (fix_ids <> '{}' OR detached_ids <> '{}')");
         }
         sql.push(" ORDER BY signature = ANY (").push_bind(signatures);

@@ -17,14 +17,16 @@ use crate::{
     db::{query::Sql, rows::from_columns, subject::subject},
 };
 
-/// A row of `reported_files`.
+/// A file as it was last reported: a row of `reported_files`.
 #[derive(Clone, Default)]
 pub struct ReportedFile {
+    /// Which of the project's repositories has the file.
     pub repository: String,
+    /// Identifies the file in its repository, even once `path` is gone.
     pub path_hash: Vec<u8>,
     /// `None` after a purge.
     pub path: Option<String>,
-    /// `None` once the file is deleted.
+    /// Git's id for the file's contents. `None` means that the file is deleted.
     pub blob: Option<String>,
     /// Its fields when it was last read.
     pub said: Option<Fields>,
@@ -40,6 +42,7 @@ pub struct ReportedFile {
     pub memory_id: Option<MemoryId>,
     /// The memory's version that says just what the file says.
     pub version: Option<i32>,
+    /// The proposal that a change to the file raised.
     pub proposal_id: Option<ProposalId>,
     /// The version that deleting the file gives the memory.
     pub retiring_version: Option<i32>,
@@ -65,6 +68,14 @@ pub struct ReportedRepository {
     pub name: String,
     pub commit: String,
     pub committed_at: DateTime<Utc>,
+}
+
+/// The drafts and proposals whose files were merged.
+pub struct MergedItems {
+    /// Those of the ids that were asked about.
+    pub ids: Vec<String>,
+    /// How many drafts were merged in all.
+    pub drafts: i64,
 }
 
 subject!(ReportedFileStore, OrgTx::reported_files);
@@ -256,17 +267,17 @@ impl ReportedFileStore<'_> {
         Ok(any.fetch_one(self.tx.db()).await?)
     }
 
-    /// Returns those of `ids`, each a draft's or a proposal's, that were merged, and how many drafts were in all.
+    /// Returns those of `ids`, each a draft's or a proposal's, that were merged.
     #[instrument(level = "debug", skip_all)]
-    pub async fn merged_among(&mut self, ids: &[&str]) -> Result<(Vec<String>, i64)> {
-        let merged = sqlx::query!(
+    pub async fn merged_among(&mut self, ids: &[&str]) -> Result<MergedItems> {
+        let merged = sqlx::query_as!(
+            MergedItems,
             r#"SELECT coalesce(array_agg(id) FILTER (WHERE id = ANY ($2)), '{}') AS "ids!",
                 count(DISTINCT id) FILTER (WHERE id = memory_id) AS "drafts!"
             FROM merged_items WHERE org_id = $1"#,
             self.tx.org.0,
             ids as _
         );
-        let merged = merged.fetch_one(self.tx.db()).await?;
-        Ok((merged.ids, merged.drafts))
+        Ok(merged.fetch_one(self.tx.db()).await?)
     }
 }

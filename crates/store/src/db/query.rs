@@ -22,7 +22,7 @@ use crate::{
 
 /// The direction in which a list is sorted and paged.
 #[derive(Clone, Copy)]
-pub(crate) enum Order {
+pub enum Order {
     Ascending,
     Descending,
 }

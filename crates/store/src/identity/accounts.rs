@@ -22,6 +22,13 @@ pub struct Membership {
     pub credential_id: KeyId,
 }
 
+/// How a member signs in to the console.
+pub struct ConsoleSignIn {
+    pub credential: KeyId,
+    /// The address that goes with their password, if they have one.
+    pub login: Option<String>,
+}
+
 subject!(AccountStore, GlobalTx::accounts);
 
 impl AccountStore<'_> {
@@ -165,19 +172,16 @@ impl MemberStore<'_> {
         Ok(())
     }
 
-    /// Returns the credential that a member uses in the console, and the address of their password, if any.
     #[instrument(level = "debug", skip_all)]
-    pub async fn sign_in_of(
-        &mut self,
-        member: &MemberId,
-    ) -> Result<Option<(KeyId, Option<String>)>> {
-        let found = sqlx::query!(
+    pub async fn sign_in_of(&mut self, member: &MemberId) -> Result<Option<ConsoleSignIn>> {
+        let found = sqlx::query_as!(
+            ConsoleSignIn,
             r#"SELECT credential_id AS "credential: KeyId", login FROM memberships JOIN accounts a
                 ON a.id = account_id
             WHERE org_id = $1 AND member_id = $2"#,
             self.tx.org.0,
             member as _
         );
-        Ok(found.fetch_optional(self.tx.db()).await?.map(|row| (row.credential, row.login)))
+        Ok(found.fetch_optional(self.tx.db()).await?)
     }
 }

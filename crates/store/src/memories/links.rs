@@ -30,6 +30,15 @@ pub(crate) const SELECT_LINK: &str = r#"
 
 from_columns!(Link { from, kind, to, similarity, note, author, settled, created_at });
 
+/// Which links to the memories that one was derived from are listed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SourceLinks {
+    /// All of them, whatever the filter.
+    All,
+    /// Those whose other end passes the filter, as with any other link.
+    Filtered,
+}
+
 subject!(LinkStore, OrgTx::links);
 
 impl LinkStore<'_> {
@@ -251,19 +260,18 @@ impl LinkStore<'_> {
         Ok(next)
     }
 
-    /// Returns the links between any of `ids` and memories that pass `other_end`. `with_sources`
-    /// adds the links to what they were derived from, whatever the filter.
+    /// Returns the links between any of `ids` and memories that pass `other_end`.
     #[instrument(level = "debug", skip_all)]
     pub async fn list(
         &mut self,
         ids: &[&MemoryId],
         other_end: &Filter,
-        with_sources: bool,
+        sources: SourceLinks,
         page_request: PageRequest,
     ) -> Result<Page<Link>> {
         let mut sql = Sql::new(self.tx.org, SELECT_LINK);
         sql.in_org("l").push(" AND (l.kind = 'derived_from' AND l.from_id = ANY (");
-        sql.push_bind(if with_sources { ids } else { &[] }).push(")");
+        sql.push_bind(if sources == SourceLinks::All { ids } else { &[] }).push(")");
         for (near, far) in [("from_id", "to_id"), ("to_id", "from_id")] {
             sql.push(format_args!(" OR l.{near} = ANY ("))
                 .push_bind(ids)
@@ -275,13 +283,12 @@ impl LinkStore<'_> {
         sql.fetch_page(self.tx, page_request).await
     }
 
-    /// The memories that one was derived from, or with `reverse` those derived from it.
+    /// The memories that one was derived from.
     #[instrument(level = "debug", skip_all)]
-    pub async fn derivations(&mut self, id: &MemoryId, reverse: bool) -> Result<Vec<MemoryId>> {
-        let (near, far) = if reverse { ("to_id", "from_id") } else { ("from_id", "to_id") };
-        let mut sql = Sql::new(self.tx.org, format!("SELECT {far} FROM links l"));
+    pub async fn derivations(&mut self, id: &MemoryId) -> Result<Vec<MemoryId>> {
+        let mut sql = Sql::new(self.tx.org, "SELECT to_id FROM links l");
         sql.in_org("l")
-            .and(&format!("{near} = "), Some(id))
+            .and("from_id = ", Some(id))
             .push(" AND kind = 'derived_from' ORDER BY position");
         sql.fetch_column(self.tx).await
     }

@@ -183,15 +183,15 @@ impl MemoryStore<'_> {
         Ok(memories.into_iter().map(|memory| (memory.id.clone(), memory)).collect())
     }
 
+    /// `order` is that of storing, so `Descending` lists the newest first.
     #[instrument(level = "debug", skip_all)]
     pub async fn list(
         &mut self,
         filter: &Filter,
-        newest_first: bool,
+        order: Order,
         page_request: PageRequest,
     ) -> Result<Page<Memory>> {
         let mut sql = select_memories(self.tx.org, "memories", limits::CONTENT_CHARS);
-        let order = if newest_first { Order::Descending } else { Order::Ascending };
         // The page is chosen first, so that only its memories are described.
         sql.in_org("m")
             .push(" AND m.id = ANY (ARRAY(SELECT m.id FROM memories m")

@@ -19,6 +19,13 @@ pub struct Copies {
     pub all: Vec<MemoryId>,
 }
 
+/// An entity that no memory will name after a purge.
+pub struct OrphanedEntity {
+    pub entity: Entity,
+    /// Extraction made it.
+    pub is_extracted: bool,
+}
+
 subject!(PurgeStore, OrgTx::purges);
 
 impl PurgeStore<'_> {
@@ -86,12 +93,12 @@ impl PurgeStore<'_> {
         self.tx.unrestricted(async |db| counts.fetch_one(db).await).await
     }
 
-    /// Returns the entities that no memory but these names, each with whether extraction made it.
+    /// Returns the entities that no memory but these names.
     #[instrument(level = "debug", skip_all)]
     pub async fn entities_only_in(
         &mut self,
         memories: &[&MemoryId],
-    ) -> Result<Vec<(Entity, bool)>> {
+    ) -> Result<Vec<OrphanedEntity>> {
         // `entity_memories` has no visibility policy, so a hidden memory's mention counts too.
         let found = sqlx::query!(
             r#"SELECT id AS "id: EntityId", extracted FROM entities e WHERE org_id = $1
@@ -107,7 +114,11 @@ impl PurgeStore<'_> {
         let ids = Vec::from_iter(found.iter().map(|row| &row.id));
         // They come back in the order of `ids`.
         let entities = self.tx.entities().by_id(&ids).await?;
-        Ok(entities.into_iter().zip(found).map(|(entity, row)| (entity, row.extracted)).collect())
+        Ok(entities
+            .into_iter()
+            .zip(found)
+            .map(|(entity, row)| OrphanedEntity { entity, is_extracted: row.extracted })
+            .collect())
     }
 }
 

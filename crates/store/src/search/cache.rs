@@ -16,7 +16,7 @@ use teamlore_core::{
     id::{MemberId, MemoryId, OrgId, ProjectId},
     memories::{Kind, Retired, Status, Visibility},
 };
-use teamlore_index::{Index, Passage, Source, Standing, memory_key};
+use teamlore_index::{Index, Passage, SharedFields, Source, memory_key};
 
 use crate::{OrgShares, Store, Viewer, db::indexed::MAX_CHANGES, search::SearchStore};
 
@@ -106,7 +106,7 @@ impl From<PassageRow> for Passage {
             memory,
             project: row.project_id,
             author: row.author_id,
-            standing: Standing {
+            shared: SharedFields {
                 source,
                 is_current: row.current || source == Source::Commit,
                 kind: row.kind,

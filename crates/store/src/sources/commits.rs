@@ -11,7 +11,7 @@ use teamlore_core::{
     memories::ProjectScope,
     page::{Page, PageRequest},
     search::recall::Commit,
-    sources::commits::{ChangedFile, CommitKind, CommitSummary, Evidence, reverts::Dated},
+    sources::commits::{ChangedFile, CommitKind, CommitSummary, Evidence, reverts::CommitMessage},
     text::terms::Terms,
 };
 use teamlore_index::{Source, pack};
@@ -267,9 +267,9 @@ impl CommitWriter<'_> {
         &mut self,
         project: &ProjectId,
         since: DateTime<Utc>,
-    ) -> Result<Vec<Dated>> {
+    ) -> Result<Vec<CommitMessage>> {
         let reverts = sqlx::query_as!(
-            Dated,
+            CommitMessage,
             "SELECT c.commit, c.committed_at, p.body AS message
             FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
             WHERE c.org_id = $1 AND c.project_id = $2 AND c.kind = 'revert' AND c.reverts IS NULL
@@ -284,9 +284,13 @@ impl CommitWriter<'_> {
 
     /// Returns the latest commits up to `time`.
     #[instrument(level = "debug", skip_all)]
-    pub async fn up_to(&mut self, project: &ProjectId, time: DateTime<Utc>) -> Result<Vec<Dated>> {
+    pub async fn up_to(
+        &mut self,
+        project: &ProjectId,
+        time: DateTime<Utc>,
+    ) -> Result<Vec<CommitMessage>> {
         let commits = sqlx::query_as!(
-            Dated,
+            CommitMessage,
             "SELECT c.commit, c.committed_at, p.body AS message
             FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
             WHERE c.org_id = $1 AND c.project_id = $2 AND c.part = 0 AND c.position < $3

@@ -55,7 +55,7 @@ impl Report {
     ) -> Result<Taken> {
         let mut state = fields.draft();
         state.move_to(Some(&self.project));
-        let words = fields.words();
+        let words = fields.content_hash();
         changes.tx.lock(Lock::Text(&words)).await?;
         // One line under two headings can mean two things.
         let is_titled_alike =

@@ -98,7 +98,7 @@ impl Report {
         reported: &ReportedFile,
         fields: &Fields,
     ) -> Result<Taken> {
-        let has_new_words = reported.words != Some(fields.words());
+        let has_new_words = reported.words != Some(fields.content_hash());
         if has_new_words || reported.memory_id.is_none() {
             rejections::require_not_purged(&mut changes.tx, &fields.draft()).await?;
         }

@@ -26,7 +26,6 @@ use super::voting::Taken;
 use crate::{
     app::{context::Context, threads::off_thread},
     memories::{
-        NO_CONTENT,
         changes::{Changes, catch_up},
         merge_authority::MergeAuthority,
     },
@@ -143,7 +142,7 @@ pub(crate) async fn preview(cx: Context, input: PreviewFiles) -> Result<FilesRep
     let mut reply = report.run(changes, files).await?;
     // What the preview created has been rolled back, so its ids name nothing.
     let ids = Vec::from_iter(reply.results.iter().filter_map(|result| result.id.as_ref()));
-    let existing = cx.begin().await?.memories().by_id(&ids, NO_CONTENT).await?;
+    let existing = cx.begin().await?.memories().by_id(&ids, limits::NO_CONTENT).await?;
     for result in &mut reply.results {
         result.id.take_if(|id| !existing.contains_key(id));
         result.proposal = None;
@@ -293,7 +292,7 @@ impl Report {
                             return Ok(());
                         }
                         if reported.memory_id.is_none() {
-                            reported.words = Some(fields.words());
+                            reported.words = Some(fields.content_hash());
                             if changes.tx.purges().was_purged(&fields.draft()).await? {
                                 reported.path = None;
                             }

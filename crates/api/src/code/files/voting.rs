@@ -106,7 +106,7 @@ impl Taken {
     pub fn recorded(self, before: ReportedFile, file: Fields) -> ReportedFile {
         let is_still_retired = self.change == FileChange::Restores && self.waiting_for.is_some();
         ReportedFile {
-            words: Some(file.words()),
+            words: Some(file.content_hash()),
             said: Some(file),
             said_before: self.base,
             is_refused: false,

@@ -69,8 +69,10 @@ pub(crate) async fn invite(
 
 /// Lets the invitations made with a credential outlive it, when its holder signs out of it themselves.
 pub(crate) async fn keep_invitations(tx: &mut OrgTx, leaving: &Actor) -> Result<()> {
-    let Some((console, _)) = tx.members().sign_in_of(&leaving.member).await? else { return Ok(()) };
-    tx.tickets().replace_in::<Invite>("issuer", leaving.credential.as_str(), console.as_str()).await
+    let Some(console) = tx.members().sign_in_of(&leaving.member).await? else { return Ok(()) };
+    tx.tickets()
+        .replace_in::<Invite>("issuer", leaving.credential.as_str(), console.credential.as_str())
+        .await
 }
 
 /// Returns a transaction in the org, and the invited member. An invitation stops working once its

@@ -21,7 +21,7 @@ use teamlore_core::{
 use teamlore_models::ChatModel;
 use teamlore_store::{Justification, OrgTx, WriteTx};
 
-use crate::{app::context::Context, memories::NO_CONTENT, projects};
+use crate::{app::context::Context, projects};
 
 /// The most findings about pairs of memories in one run, so that the review queue stays manageable.
 const MAX_PAIRS: usize = 50;
@@ -83,7 +83,7 @@ pub(crate) async fn raise(tx: &mut WriteTx, findings: Vec<Finding>) -> Result<Ve
 
 async fn can_be_raised(tx: &mut OrgTx, change_set: &ChangeSet) -> Result<bool> {
     let ids = Vec::from_iter(change_set.memories().map(|memory| &memory.id));
-    let current = tx.memories().by_id(&ids, NO_CONTENT).await?;
+    let current = tx.memories().by_id(&ids, limits::NO_CONTENT).await?;
     for step in change_set.steps.iter().filter(|step| step.serves_new_text()) {
         if tx.memories().rejected_copy(&step.after).await?.is_some() {
             return Ok(false);

@@ -23,7 +23,6 @@ use teamlore_store::OrgTx;
 use self::task::{Task, TaskMatches};
 use crate::{
     app::{context::Context, usage_log::Use},
-    memories::NO_CONTENT,
     projects,
 };
 
@@ -216,7 +215,8 @@ impl OfferBuilder {
 
     /// Adds those of `linked` that are live, confirmed, and not only on another branch.
     async fn linked_to_task(&mut self, linked: &[MemoryId], branch: Option<&str>) -> Result<()> {
-        let mut memories = self.tx.memories().by_id(&Vec::from_iter(linked), NO_CONTENT).await?;
+        let mut memories =
+            self.tx.memories().by_id(&Vec::from_iter(linked), limits::NO_CONTENT).await?;
         memories.retain(|_, memory| {
             memory.state.is_live()
                 && memory.state.status == Status::Confirmed
@@ -383,7 +383,8 @@ impl OfferBuilder {
         let actor = &task.cx.actor;
         if actor.policy.drafts_in_briefings {
             let holding = self.tx.briefing().with_holding_quotes(&found.ids).await?;
-            let drafts = self.tx.memories().by_id(&Vec::from_iter(&found.ids), NO_CONTENT).await?;
+            let drafts =
+                self.tx.memories().by_id(&Vec::from_iter(&found.ids), limits::NO_CONTENT).await?;
             let is_let_in = |draft: &Memory| {
                 !draft.flagged
                     && (draft.author.member == actor.member || holding.contains(&draft.id))

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use teamlore_core::{
     Result,
     id::MemoryId,
+    limits,
     memories::{Filter, Memory, ProjectScope},
     page::PageRequest,
     search::{
@@ -26,7 +27,6 @@ use teamlore_store::{NeighbourQuery, OrgTx};
 
 use crate::{
     app::context::Context,
-    memories::NO_CONTENT,
     search::{
         anchored::{Anchored, anchored},
         commits,
@@ -209,7 +209,7 @@ impl<'a> Task<'a> {
             {
                 continue;
             }
-            let memory = tx.memories().by_id(&[&id], NO_CONTENT).await?.remove(&id);
+            let memory = tx.memories().by_id(&[&id], limits::NO_CONTENT).await?.remove(&id);
             let Some(memory) = memory else { continue };
             if let Some(later) = self.later_on_its_subject(tx, &memory, filter).await? {
                 let matched = wanted
@@ -264,8 +264,9 @@ impl<'a> Task<'a> {
         if matches!(project_scope, ProjectScope::ProjectAndOrgWide(_))
             && !self.input.paths.is_empty()
         {
-            let paths =
-                Vec::from_iter(self.input.paths.iter().flat_map(|path| paths::readings(path)));
+            let paths = Vec::from_iter(
+                self.input.paths.iter().flat_map(|path| paths::relative_candidates(path)),
+            );
             let page_request = PageRequest::new(None, Some(LATEST_COMMITS))?;
             for commit in tx.commits().list(project_scope, None, &paths, page_request).await?.items
             {

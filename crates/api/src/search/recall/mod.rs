@@ -13,12 +13,12 @@ use teamlore_core::{
     page::PageRequest,
     search::ranking,
     search::recall::{
-        Embedding, Hit, Match, Recall, Recalled, SearchMethod, Via, budget, embedding_input,
+        Embedding, Hit, Recall, Recalled, SearchMethod, Via, budget, embedding_input,
     },
     text::{shorten, terms::Terms},
 };
 use teamlore_models::count_tokens;
-use teamlore_store::OrgTx;
+use teamlore_store::{OrgTx, SourceLinks};
 
 use self::query::{PageOfHits, Query};
 use crate::app::{context::Context, usage_log::Use};
@@ -139,9 +139,8 @@ async fn rerank(cx: &Context, query: &str, hits: &mut [Hit]) -> bool {
 /// best hit come first.
 async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) -> Result<Vec<Hit>> {
     let found: Vec<&MemoryId> = hits.iter().map(|hit| &hit.id).collect();
-    let with_sources = false;
     let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
-    let links = tx.links().list(&found, filter, with_sources, page_request).await?.items;
+    let links = tx.links().list(&found, filter, SourceLinks::Filtered, page_request).await?.items;
     let mut reached: Vec<(&MemoryId, Via)> = Vec::new();
     for &id in &found {
         for link in links.iter().filter(|link| link.from == *id || link.to == *id) {
@@ -155,8 +154,6 @@ async fn one_hop(tx: &mut OrgTx, hits: &[Hit], filter: &Filter, limit: usize) ->
     reached.truncate(limit);
     let ids: Vec<&MemoryId> = reached.iter().map(|(id, _)| *id).collect();
     let mut memories = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
-    let hit = |(id, via)| {
-        Some(Hit { via: Some(via), ..Hit::of(memories.remove(id)?, None, 0.0, Match::Weak) })
-    };
+    let hit = |(id, via)| Some(Hit { via: Some(via), ..Hit::unscored(memories.remove(id)?) });
     Ok(reached.into_iter().filter_map(hit).collect())
 }

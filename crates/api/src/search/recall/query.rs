@@ -249,9 +249,9 @@ fn during(period: &Period, filter: Filter) -> Filter {
 }
 
 async fn newest(tx: &mut OrgTx, filter: &Filter, limit: usize, score: f32) -> Result<Vec<Hit>> {
-    let newest_first = true;
     let page_request = PageRequest::new(None, Some(limit as u32))?;
-    let newest = tx.memories().list(filter, newest_first, page_request).await?;
+    let newest =
+        tx.memories().list(filter, teamlore_store::Order::Descending, page_request).await?;
     let ids: Vec<&MemoryId> = newest.items.iter().map(|memory| &memory.id).collect();
     let mut shown = tx.memories().by_id(&ids, Hit::WHOLE_CHARS).await?;
     Ok(ids

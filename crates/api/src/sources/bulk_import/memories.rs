@@ -17,7 +17,7 @@ use teamlore_store::{Justification, SourceFile, VersionCause};
 
 use super::ItemImport;
 use crate::{
-    memories::{self, rejections::require_not_purged},
+    memories::{self, IfRejected, rejections::require_not_purged},
     projects,
     sources::imports::file_id,
 };
@@ -57,7 +57,7 @@ impl ItemImport<'_, '_> {
         let tx = &mut self.changes.tx;
         let project = projects::project_for_write(cx, tx, cx.project_or_default(&home)).await?;
         state.move_to(project.as_ref());
-        if let Some(same) = memories::live_duplicate(tx, &state, false).await? {
+        if let Some(same) = memories::live_duplicate(tx, &state, IfRejected::Fail).await? {
             return Ok(ImportResult::of_memory(&same, true));
         }
         require_not_purged(tx, &state).await?;

@@ -6,7 +6,9 @@ use teamlore_core::{
     Code, Error, Result,
     memories::Kind,
     operation::schema,
-    sources::conversations::{Lesson, Message, NamedEntity, NamedRelationship, Role},
+    sources::conversations::{
+        Lesson, Message, NamedEntity, NamedRelationship, Role, compaction::WeightedLine,
+    },
     text::{secrets, shorten},
 };
 use teamlore_models::{ChatModel, count_tokens};
@@ -154,14 +156,15 @@ pub(super) async fn read(chat: &ChatModel, messages: &[Message]) -> Result<Readi
 }
 
 /// Returns a summary as weighted lines, for `Conversation::add_summary`.
-pub(super) async fn summarise(chat: &ChatModel, messages: &[Message]) -> Result<Vec<(u8, String)>> {
+pub(super) async fn summarise(chat: &ChatModel, messages: &[Message]) -> Result<Vec<WeightedLine>> {
     let mut weighted = Vec::new();
     for part in parts(messages, chat.room())? {
         let Summary { lines } =
             chat.ask(SUMMARISE, part.into(), schema::inlined::<Summary>()).await.map_err(failed)?;
         // The model puts the most important line first, so the weights count down.
         let weights = (0..=u8::MAX).rev();
-        weighted.extend(weights.zip(lines).filter(|(_, line)| !line.trim().is_empty()));
+        let lines = weights.zip(lines).map(|(weight, text)| WeightedLine { weight, text });
+        weighted.extend(lines.filter(|line| !line.text.trim().is_empty()));
     }
     Ok(weighted)
 }

@@ -9,6 +9,7 @@ use teamlore_core::{
     sources::conversations::{GetSession, ListSessions, Session, SessionDetail},
     text::quote,
 };
+use teamlore_store::Order;
 
 use crate::{app::context::Context, projects};
 
@@ -27,8 +28,7 @@ pub(crate) async fn get_session(
     let page_request = PageRequest::new(None, Some(limits::PAGE_ITEMS))?;
     let filter =
         Filter { session: Some(session.clone()), liveness: Liveness::Any, ..Filter::default() };
-    let newest_first = true;
-    let memories = tx.memories().list(&filter, newest_first, page_request).await?.items;
+    let memories = tx.memories().list(&filter, Order::Descending, page_request).await?.items;
     let stored: Vec<Preview> = memories.iter().map(Preview::from).collect();
     let in_session = ListUsage { session: Some(session.clone()), ..ListUsage::default() };
     let recalls =

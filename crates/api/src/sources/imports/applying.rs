@@ -18,8 +18,7 @@ use teamlore_core::{
 use teamlore_store::{Justification, Savepoint, SourceFile, Subject, VersionCause};
 
 use crate::{
-    memories,
-    memories::{changes::Changes, rejections::require_not_purged},
+    memories::{self, IfRejected, changes::Changes, rejections::require_not_purged},
     review::edits,
 };
 
@@ -236,9 +235,8 @@ impl FileImport<'_, '_> {
         let is_rejected_elsewhere = !self.is_whole
             && copies.iter().any(is_rejected)
             && !copies.iter().any(|copy| is_rejected(copy) && is_this_block(copy));
-        let same =
-            memories::live_duplicate(&mut self.changes.tx, &item.state, is_rejected_elsewhere)
-                .await?;
+        let if_rejected = if is_rejected_elsewhere { IfRejected::Allow } else { IfRejected::Fail };
+        let same = memories::live_duplicate(&mut self.changes.tx, &item.state, if_rejected).await?;
         let duplicate =
             same.into_iter().chain(copies).find(|copy| copy.state.is_live() && is_this_block(copy));
         let covers_its_files = |duplicate: &Memory| {

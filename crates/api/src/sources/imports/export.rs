@@ -14,7 +14,7 @@ use teamlore_core::{
         skills::{ExportSkills, Skill},
     },
 };
-use teamlore_store::OrgTx;
+use teamlore_store::{Order, OrgTx};
 
 use super::entries::{Standing, standing};
 use crate::{app::context::Context, projects};
@@ -43,8 +43,7 @@ async fn whole_page(
     filter: &Filter,
     page_request: PageRequest,
 ) -> Result<Page<Memory>> {
-    let newest_first = false;
-    let mut page = tx.memories().list(filter, newest_first, page_request).await?;
+    let mut page = tx.memories().list(filter, Order::Ascending, page_request).await?;
     for memory in page.items.iter_mut().filter(|memory| memory.excerpt) {
         *memory = tx.memories().get(&memory.id).await?.into();
     }
@@ -140,7 +139,7 @@ async fn is_saved(tx: &mut OrgTx, mut item: Item, project_scope: &ProjectScope) 
             if let ProjectScope::ProjectAndOrgWide(project) = project_scope {
                 item.state.project_id = Some(project.clone());
             }
-            matches!(item.skip, Some((Why::NoContent, _)))
+            item.skip.as_ref().is_some_and(|skip| skip.why == Why::NoContent)
                 || !tx.memories().duplicates(&item.state).await?.is_empty()
         }
     })

@@ -10,6 +10,7 @@ use teamlore_core::{
     Error, Result,
     access::Scope,
     id::{MemoryId, random_text},
+    limits,
     memories::{Kind, Visibility},
     sources::imports::{self, ImportFile, ImportReport, Imported, IndexProgress, Progress},
     text::sha256,
@@ -22,10 +23,7 @@ pub(crate) use self::{
 };
 use crate::{
     app::context::Context,
-    memories::{
-        NO_CONTENT,
-        changes::{Changes, catch_up},
-    },
+    memories::changes::{Changes, catch_up},
     projects,
 };
 
@@ -34,7 +32,7 @@ pub(crate) const MAX_LOCK_TIME: Duration = Duration::from_millis(25);
 
 pub(crate) async fn progress(cx: Context, input: IndexProgress) -> Result<Progress> {
     let mut tx = cx.begin().await?;
-    let visible = tx.memories().by_id(&[&input.id], NO_CONTENT).await?;
+    let visible = tx.memories().by_id(&[&input.id], limits::NO_CONTENT).await?;
     if !visible.contains_key(&input.id) {
         return Err(input.id.not_found());
     }
@@ -128,7 +126,7 @@ pub(crate) fn team_file_id(origin: &str) -> String {
 
 async fn add_conflicts(cx: &Context, results: &mut [Imported]) -> Result<()> {
     let ids: Vec<&MemoryId> = results.iter().filter_map(|row| row.id.as_ref()).collect();
-    let memories = cx.begin().await?.memories().by_id(&ids, NO_CONTENT).await?;
+    let memories = cx.begin().await?.memories().by_id(&ids, limits::NO_CONTENT).await?;
     for row in results {
         let memory = row.id.as_ref().and_then(|id| memories.get(id));
         row.conflicts_with = memory.map(|memory| memory.conflicts_with.clone()).unwrap_or_default();

@@ -42,7 +42,7 @@ pub fn named_files(prompt: &str, folder: &Path) -> Vec<String> {
     let words =
         words.map(|word| word.trim_start_matches('@').trim_end_matches(['.', ':', '?', '!', ';']));
     let path_like = words.filter(|word| word.contains(['.', '/'])).take(limits::LIST_ITEMS);
-    let without_lines = path_like.map(|word| paths::with_lines(word).0);
+    let without_lines = path_like.map(|word| paths::split_lines(word).0);
     without_lines.filter(|path| folder.join(path).is_file()).map(String::from).collect()
 }
 

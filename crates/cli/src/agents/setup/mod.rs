@@ -79,7 +79,7 @@ struct FileEdit {
 }
 
 impl Edits {
-    pub fn new(checkout: &Checkout, is_local: bool) -> Self {
+    pub fn new(checkout: &Checkout) -> Self {
         let nested = checkout.git(&[
             "ls-files",
             "--cached",
@@ -89,12 +89,17 @@ impl Edits {
         ]);
         Self {
             checkout: checkout.clone(),
-            is_local,
+            is_local: false,
             has_nested_agents_md: nested.is_some_and(|listed| !listed.is_empty()),
             has_memory_files: MemoryFiles::of(checkout).is_some(),
             snippets: BTreeMap::new(),
             files: BTreeMap::new(),
         }
+    }
+
+    /// Edits that change no tracked file.
+    pub fn local(checkout: &Checkout) -> Self {
+        Self { is_local: true, ..Self::new(checkout) }
     }
 
     /// Completes the folder for memory files. `makes_one` makes it, if there is none.

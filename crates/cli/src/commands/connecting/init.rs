@@ -161,8 +161,7 @@ impl Init {
     }
 
     fn remove_setup(&self, checkout: &Checkout, json: bool) -> Result<()> {
-        let is_local = false;
-        let mut edits = Edits::new(checkout, is_local);
+        let mut edits = Edits::new(checkout);
         edits.remove_all()?;
         if self.local {
             edits.leave_tracked_files();
@@ -213,7 +212,7 @@ impl Init {
         let is_undecided = !self.local && !was_connected && MemoryFiles::of(&checkout).is_none();
         let wants_files =
             connection.is_none() || self.files || (may_ask && is_undecided && ask_about_files()?);
-        let mut edits = Edits::new(&checkout, self.local);
+        let mut edits = if self.local { Edits::local(&checkout) } else { Edits::new(&checkout) };
         edits.add_memory_folder(wants_files)?;
         edits.add_editors(&editors, connection.as_ref())?;
         if self.no_ide {

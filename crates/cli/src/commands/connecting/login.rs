@@ -16,7 +16,7 @@ use url::Url;
 use crate::{
     commands::whoami,
     local::OfflineStore,
-    logins::{Logins, Server, has_owners_key},
+    logins::{Logins, Refresh, Server, has_owners_key},
     output,
     session::Session,
     settings::server_url,
@@ -152,8 +152,7 @@ pub async fn logout(named: Option<String>, json: bool) -> Result<()> {
         "signed out here, but the server was not told; \
          revoke the command line on your account page",
     )?;
-    let renew = false;
-    if Server::find(Some(url.as_str()))?.credential(renew).await.is_ok() {
+    if Server::find(Some(url.as_str()))?.credential(Refresh::IfExpiring).await.is_ok() {
         eprintln!(
             "Commands still reach it, with TEAMLORE_TOKEN or the owner's key on this machine."
         );

@@ -14,7 +14,7 @@ use crate::{
     agents::committed::project_of,
     checkout::Checkout,
     forges::{
-        commits::{HistoryEntry, hashes, history, send, sift},
+        commits::{HistoryEntry, SiftFor, hashes, history, send, sift},
         host::Forge,
         pull_requests::{self, Tally},
     },
@@ -101,13 +101,13 @@ async fn forget_commits(
 
 /// Returns the remote's reference to the default branch, or else the local one.
 fn default_branch_tip(checkout: &Checkout) -> Result<String> {
-    let Some((name, references)) = checkout.default_branch() else {
+    let Some(branch) = checkout.default_branch() else {
         bail!(
             "cannot tell which branch is the default; `git remote set-head origin BRANCH` says so"
         );
     };
-    let tip = references.into_iter().next();
-    tip.with_context(|| format!("this clone does not have `{name}`; fetch it first"))
+    let tip = branch.references.into_iter().next();
+    tip.with_context(|| format!("this clone does not have `{}`; fetch it first", branch.name))
 }
 
 async fn learn_commits(
@@ -116,8 +116,7 @@ async fn learn_commits(
     project: &Option<ProjectRef>,
     history: &[HistoryEntry],
 ) -> Result<Tally> {
-    let pull_requests = false;
-    let unknown = sift(client, project, &hashes(history), pull_requests).await?.unknown;
+    let unknown = sift(client, project, &hashes(history), SiftFor::Commits).await?.unknown;
     let style = ProgressStyle::with_template("{bar:40} {pos}/{len} commits")?;
     let progress = ProgressBar::new(unknown.len() as u64).with_style(style);
     let learned = send(client, checkout, project, &unknown, &progress).await;

@@ -138,7 +138,7 @@ pub async fn proposal_list(org: &OrgRequest, proposals: &[Proposal]) -> Markup {
 }
 
 fn revert_button(org: &OrgRequest, memory: &Memory, earlier: &State, version: i32) -> Markup {
-    let differs = memory.state.with_fields_of(earlier.clone()) != memory.state;
+    let differs = memory.state.reverted_to(earlier.clone()) != memory.state;
     let fields = [
         ("id", memory.id.as_str()),
         ("version", &memory.version.to_string()),

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::regex;
 
-use super::steady;
+use super::normalize;
 use crate::text::terms::Terms;
 
 /// Any error, failed assertion or runner's last line may have these.
@@ -24,7 +24,7 @@ pub struct Gist {
 impl Gist {
     pub fn of(message: &str) -> Self {
         static STOCK: LazyLock<Terms> = LazyLock::new(|| Terms::of(STOCK_WORDS));
-        let message = steady(message);
+        let message = normalize(message);
         // Jest's matchers, such as `expect(jest.fn()).toHaveBeenCalled()`, name nothing of the project's.
         let message =
             regex!(r"expect\((?:received|jest\.fn\(\)|locator)\)\S+").replace(&message, "");

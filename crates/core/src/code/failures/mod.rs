@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::{
-    faults::Fault, gist::Gist, quoting::quotes_error, reports::is_report, signature::steady,
+    faults::Fault, gist::Gist, quoting::quotes_error, reports::is_report, signature::normalize,
 };
 use crate::{
     Error, Result,

@@ -15,20 +15,20 @@ impl Fault {
     /// Identifies the fault by its message, and by its test or else its file's name.
     pub fn signature(&self) -> String {
         let place = match (&self.test, &self.file) {
-            (Some(test), _) => steady(test),
+            (Some(test), _) => normalize(test),
             // A temporary file's name may differ from run to run.
-            (None, Some(file)) if !steady(file).contains("<tmp>") => {
+            (None, Some(file)) if !normalize(file).contains("<tmp>") => {
                 file.rsplit('/').next().unwrap_or_default().to_owned()
             }
             _ => String::new(),
         };
-        let hash = sha256(format!("{place}\n{}", steady(&self.message)));
+        let hash = sha256(format!("{place}\n{}", normalize(&self.message)));
         hex::encode(&hash[..SIGNATURE_BYTES])
     }
 }
 
 /// `text` without what differs from one run to the next. Short numbers stay: a 401 is not a 503.
-pub fn steady(text: &str) -> String {
+pub fn normalize(text: &str) -> String {
     /// Each pattern with what replaces it, in the order that they are applied.
     static REPLACEMENTS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         let rules = [
@@ -102,7 +102,7 @@ mod tests {
             ("no column utf8mb4", "no column base64"),
             ("GET /api/users", "GET /api/orders"),
         ] {
-            assert_ne!(steady(a), steady(b));
+            assert_ne!(normalize(a), normalize(b));
         }
     }
 
@@ -114,7 +114,7 @@ mod tests {
             time in "20[0-9]{2}-[01][0-9]-[0-2][0-9]T[01][0-9]:[0-5][0-9]:[0-5][0-9]Z", id in "[0-9][0-9a-f]{11}", folder in "[a-z0-9_]{6}", line in 1..999, port in 1_024..65_535,
         ) {
             let message = format!("{time} request {id} to 10.0.{}.1:{port} took {line}ms in /tmp/{folder}/a.db at /home/{folder}/src/a.rs:{line}:5 (0x{id})", line % 255);
-            prop_assert_eq!(steady(&message), "<time> request <id> to <address>:<n> took <duration> in <tmp> at a.rs (<id>)");
+            prop_assert_eq!(normalize(&message), "<time> request <id> to <address>:<n> took <duration> in <tmp> at a.rs (<id>)");
         }
     }
 }

@@ -109,8 +109,7 @@ impl Fields {
         updated
     }
 
-    /// The hash of its content.
-    pub fn words(&self) -> Vec<u8> {
+    pub fn content_hash(&self) -> Vec<u8> {
         content_hash(&self.content)
     }
 

@@ -48,7 +48,7 @@ static BAN: LazyLock<Regex> = LazyLock::new(|| {
 /// Whether both are blocks of one imported file. Its author wrote them to hold together.
 pub fn are_from_one_file(a: &State, b: &State) -> bool {
     fn file(state: &State) -> Option<&str> {
-        let (path, lines) = paths::with_lines(state.source_ref.as_deref()?);
+        let (path, lines) = paths::split_lines(state.source_ref.as_deref()?);
         lines.map(|_| path)
     }
     file(a).is_some() && file(a) == file(b) && a.project_id == b.project_id

@@ -151,12 +151,12 @@ impl Operation for Brief {
         self.task = tidy(self.task.as_deref().map(without_private));
         limits::chars("task", self.task.as_deref(), limits::QUERY_CHARS)?;
         limits::within("max_tokens", self.max_tokens, 1..=MAX_TOKENS)?;
-        paths::check_list("paths", &self.paths, limits::IMPORTED_BLOCKS)?;
+        paths::check_list("paths", &self.paths, limits::BRIEFING_PATHS)?;
         paths::check_list("already_read", &self.already_read, limits::LIST_ITEMS)?;
         limits::items("known_blocks", &self.known_blocks, limits::KNOWN_BLOCKS)?;
         limits::items("except", &self.except, limits::IMPORTED_BLOCKS)?;
         self.already_read =
-            self.already_read.iter().flat_map(|path| paths::readings(path)).collect();
+            self.already_read.iter().flat_map(|path| paths::relative_candidates(path)).collect();
         crate::memories::check_branch(&mut self.branch)?;
         crate::memories::check_session(&mut self.session)
     }

@@ -6,7 +6,7 @@ use super::Ranked;
 use crate::{
     graph::reach::Reach,
     id::MemoryId,
-    memories::{Memory, Status, feedback::Tier},
+    memories::{DEFAULT_IMPORTANCE, Memory, Status, feedback::Tier},
     policy::Policy,
     search::recall::{Hit, Match, period::Period, rounded},
 };
@@ -86,9 +86,8 @@ const STALE_PENALTY: f64 = 0.15;
 
 /// The share by which a memory's standing raises or lowers its score.
 fn nudge(memory: &Memory, policy: &Policy) -> f32 {
-    const USUAL_IMPORTANCE: i16 = 5;
     const MAX_IMPORTANCE: i16 = 10;
-    // A confidence of one half, the hot tier and the usual importance change nothing.
+    // A confidence of one half, the hot tier and the default importance change nothing.
     let confidence = 2.0 * memory.confidence - 1.0;
     let recency = match memory.tier {
         Tier::Hot => 0.0,
@@ -96,11 +95,11 @@ fn nudge(memory: &Memory, policy: &Policy) -> f32 {
         Tier::Cold | Tier::Noise => -1.0,
     };
     let importance = if memory.state.pinned { MAX_IMPORTANCE } else { memory.state.importance };
-    let above_usual = f64::from(importance - USUAL_IMPORTANCE);
+    let above_default = f64::from(importance - DEFAULT_IMPORTANCE);
 
     let for_confidence = policy.confidence_weight * confidence;
     let for_importance =
-        policy.importance_weight * above_usual / f64::from(MAX_IMPORTANCE - USUAL_IMPORTANCE);
+        policy.importance_weight * above_default / f64::from(MAX_IMPORTANCE - DEFAULT_IMPORTANCE);
     let for_recency = policy.recency_weight * recency;
     let for_staleness = if memory.stale.is_some() { STALE_PENALTY } else { 0.0 };
     (for_confidence + for_importance + for_recency - for_staleness) as f32

@@ -266,6 +266,11 @@ impl Hit {
         self.strength == Match::Strong
     }
 
+    /// A hit for a memory that no query matched.
+    pub fn unscored(memory: Memory) -> Self {
+        Self::of(memory, None, 0.0, Match::Weak)
+    }
+
     pub fn of(memory: Memory, passage: Option<String>, score: f32, strength: Match) -> Self {
         let private = memory.state.is_private();
         let only_on_branch = memory.other_branch(None).map(String::from);

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use regex::regex;
 
 /// A stored commit, with what is needed to match a revert to it.
-pub struct Dated {
+pub struct CommitMessage {
     pub commit: String,
     pub committed_at: DateTime<Utc>,
     pub message: String,
@@ -34,7 +34,7 @@ fn own_number(message: &str) -> Option<&str> {
 
 /// Returns the hash of each revert with that of the latest earlier commit that it names, by its pull
 /// request's number or else by its title.
-pub fn pairs(reverts: &[Dated], earlier: &[Dated]) -> Vec<(String, String)> {
+pub fn pairs(reverts: &[CommitMessage], earlier: &[CommitMessage]) -> Vec<(String, String)> {
     let by_number = earlier.iter().into_group_map_by(|commit| own_number(&commit.message));
     let by_title =
         earlier.iter().into_group_map_by(|commit| title(subject(&commit.message)).to_lowercase());
@@ -73,8 +73,8 @@ fn named_title(revert: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn at(second: i64, message: &str) -> Dated {
-        Dated {
+    fn at(second: i64, message: &str) -> CommitMessage {
+        CommitMessage {
             commit: second.to_string(),
             committed_at: DateTime::from_timestamp_secs(second).unwrap(),
             message: message.into(),

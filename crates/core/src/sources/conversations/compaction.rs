@@ -39,6 +39,13 @@ mod weight {
     pub const OTHER: u8 = 0;
 }
 
+/// A line that the summary may take.
+pub struct WeightedLine {
+    /// The heaviest are chosen first.
+    pub weight: u8,
+    pub text: String,
+}
+
 /// A message and the tool results that answer it. They stay together, because chat APIs refuse one
 /// without the other.
 struct Turn {
@@ -191,16 +198,16 @@ impl Conversation {
         self.summary_share().min(window - system - memory - turns)
     }
 
-    /// Adds as many of the heaviest `lines` as fit, in their order. Each comes with its weight.
-    pub fn add_summary(&mut self, lines: Vec<(u8, String)>, count: &impl Fn(&str) -> usize) {
+    /// Adds as many of the heaviest `lines` as fit, in their order.
+    pub fn add_summary(&mut self, lines: Vec<WeightedLine>, count: &impl Fn(&str) -> usize) {
         let mut lines = Vec::from_iter(lines.into_iter().enumerate());
         // The first request has priority, then heavier lines, then later ones.
-        lines.sort_by_key(|(place, (weight, _))| Reverse((*place == 0, *weight, *place)));
+        lines.sort_by_key(|(place, line)| Reverse((*place == 0, line.weight, *place)));
         let framing = summary_message(&[]).tokens(count);
         let mut room = self.room_for_summary().saturating_sub(framing);
         let mut chosen = Vec::<SummaryLine>::new();
-        for (place, (_, line)) in lines.into_iter().take(MAX_SUMMARY_TOKENS) {
-            let text = format!("- {}\n", as_data(&line));
+        for (place, line) in lines.into_iter().take(MAX_SUMMARY_TOKENS) {
+            let text = format!("- {}\n", as_data(&line.text));
             let tokens = count(&text);
             if tokens <= room && chosen.iter().all(|other| other.text != text) {
                 room -= tokens;
@@ -271,8 +278,8 @@ fn sentence_weight(sentence: &str, index: usize, speaker: Role) -> u8 {
     }
 }
 
-/// Returns lines taken word for word, each with its weight, for [`Conversation::add_summary`].
-pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
+/// Returns lines taken word for word, for [`Conversation::add_summary`].
+pub fn key_lines(messages: &[Message]) -> Vec<WeightedLine> {
     const REQUEST_CHARS: usize = 1_000;
     const CALL_CHARS: usize = 120;
     let said = |speaker: Role, words: &str| format!("{speaker}: {}", shorten(words, LINE_CHARS));
@@ -290,29 +297,33 @@ pub fn key_lines(messages: &[Message]) -> Vec<(u8, String)> {
         if role == Role::Tool
             && let Some(error) = error_line(&text)
         {
-            lines.push((weight::ERROR, said(role, error)));
+            lines.push(WeightedLine { weight: weight::ERROR, text: said(role, error) });
         }
         let words = message.own_words();
         // The own words in a tool's result are what the user typed beside it.
         let speaker = if role == Role::Assistant { role } else { Role::User };
         if Some(at) == last_request && words.chars().count() <= REQUEST_CHARS {
             // This message is kept whole, with its code, because it says what the work is about.
-            lines.push((weight::LAST_REQUEST, format!("{speaker}: {words}")));
+            lines.push(WeightedLine {
+                weight: weight::LAST_REQUEST,
+                text: format!("{speaker}: {words}"),
+            });
             continue;
         }
         for (index, sentence) in paragraphs(&words).concat().iter().enumerate() {
-            lines.push((sentence_weight(sentence, index, speaker), said(speaker, sentence)));
+            let weight = sentence_weight(sentence, index, speaker);
+            lines.push(WeightedLine { weight, text: said(speaker, sentence) });
         }
         for call in message.tool_calls() {
             let call = format!("called {}", shorten(&call, CALL_CHARS));
-            lines.push((weight::TOOL_CALL, said(role, &call)));
+            lines.push(WeightedLine { weight: weight::TOOL_CALL, text: said(role, &call) });
         }
     }
     lines
 }
 
 /// `summary` is what follows `OPENING`.
-fn lines_of_earlier_summary(summary: &str) -> Vec<(u8, String)> {
+fn lines_of_earlier_summary(summary: &str) -> Vec<WeightedLine> {
     let summary = format!("\n{}", summary.trim_end_matches(CLOSING));
     let mut lines = Vec::new();
     for line in summary.split("\n- ").skip(1).map(str::trim_end) {
@@ -321,7 +332,7 @@ fn lines_of_earlier_summary(summary: &str) -> Vec<(u8, String)> {
         } else {
             weight::EARLIER_SUMMARY
         };
-        lines.push((weight, line.to_owned()));
+        lines.push(WeightedLine { weight, text: line.to_owned() });
     }
     lines
 }

@@ -67,7 +67,7 @@ impl Operation for Prepare {
         check_messages(&self.messages)?;
         limits::within("window", Some(self.window), 1..=10_000_000)?;
         limits::within("threshold", self.threshold, 0.1..=1.0)?;
-        crate::text::paths::check_list("paths", &self.paths, limits::IMPORTED_BLOCKS)?;
+        crate::text::paths::check_list("paths", &self.paths, limits::BRIEFING_PATHS)?;
         check_session(&mut self.session)
     }
 }

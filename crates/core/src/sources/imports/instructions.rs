@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::{ImportFile, Item, Why, formats::file_name, memory_files};
+use super::{ImportFile, Item, Skip, Why, formats::file_name, memory_files};
 use crate::{
     Result, limits,
     memories::{Anchor, Kind, Remember, content_hash},
@@ -49,10 +49,10 @@ pub(super) fn instructions(file: &ImportFile, text: &str) -> Result<Vec<Item>> {
             marked.lines.is_some_and(|[first, last]| (first..=last).contains(&first_line));
         let is_repeated =
             !seen.insert((content_hash(&item.state.content), item.state.title.clone()));
-        let because = |why, detail: &str| Some((why, Some(detail.to_owned())));
+        let because = |why, detail: &str| Some(Skip { why, detail: Some(detail.to_owned()) });
         item.skip = match block.role {
-            Role::Empty => Some((Why::NoContent, None)),
-            Role::Include => Some((Why::Include, None)),
+            Role::Empty => Some(Skip { why: Why::NoContent, detail: None }),
+            Role::Include => Some(Skip { why: Why::Include, detail: None }),
             Role::IndexEntry => {
                 because(Why::NoContent, "An entry of an index. Import the file that it names.")
             }
@@ -103,7 +103,7 @@ fn from_front_matter(file: &ImportFile, matter: &str, line_count: usize) -> Item
     let memory = Remember { content: matter.trim().into(), ..Remember::default() };
     let item = Item::new(file, [1, line_count.max(1)], memory);
     let detail = "Front matter, read for its description and globs.";
-    Item { skip: Some((Why::NoContent, Some(detail.into()))), ..item }
+    Item { skip: Some(Skip { why: Why::NoContent, detail: Some(detail.into()) }), ..item }
 }
 
 fn from_exported_entry(file: &ImportFile, entry: MarkedMemory) -> Item {
@@ -119,7 +119,7 @@ fn from_memory_file(file: &ImportFile, text: &str, memory: Remember) -> Item {
     let memory =
         Remember { kind: if is_long { Some(Kind::Document) } else { memory.kind }, ..memory };
     let item = Item::new(file, [1, text.lines().count()], memory);
-    let skip = if is_empty { Some((Why::NoContent, None)) } else { item.skip };
+    let skip = if is_empty { Some(Skip { why: Why::NoContent, detail: None }) } else { item.skip };
     Item { label: Some("memory".into()), skip, ..item }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Item, Why};
+use super::{Item, Skip, Why};
 use crate::{
     id::ProposalId,
     memories::{State, WholeMemory, content_hash},
@@ -220,7 +220,8 @@ impl<'a> Pairing<'a> {
 /// Whether an item can have an origin. A block that now holds a secret is still there, and must not
 /// be taken for removed.
 fn is_tracked(item: &Item) -> bool {
-    !item.in_marked_block && matches!(item.skip, None | Some((Why::Secret | Why::Invalid, _)))
+    !item.in_marked_block
+        && matches!(item.skip, None | Some(Skip { why: Why::Secret | Why::Invalid, .. }))
 }
 
 fn likeness(item: &Item, item_terms: &Terms, origin: &Origin, origin_terms: &Terms) -> f32 {

@@ -20,7 +20,7 @@ pub use self::{
         Match, Origin, fingerprint, is_part_of, is_under_the_same_heading, pair, retitled, updated,
     },
     memory_files::{is_about_its_user, is_claudes_own_note, is_personal_memory},
-    reading::{Item, Reading, block_hashes, read},
+    reading::{Item, Reading, Skip, block_hashes, read},
 };
 use crate::{
     Result,

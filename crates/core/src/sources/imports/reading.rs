@@ -31,8 +31,14 @@ pub struct Item {
     pub exported: Option<MarkedMemory>,
     /// It is in the marked block, which the next export rewrites.
     pub in_marked_block: bool,
-    /// Why it is not imported, with any detail for the report.
-    pub skip: Option<(Why, Option<String>)>,
+    pub skip: Option<Skip>,
+}
+
+/// Why an item is not imported, with any detail for the report.
+#[derive(Clone, Debug)]
+pub struct Skip {
+    pub why: Why,
+    pub detail: Option<String>,
 }
 
 #[derive(Debug)]
@@ -60,7 +66,7 @@ impl Item {
             Err(error) => {
                 let why =
                     if error.code == Code::SecretDetected { Why::Secret } else { Why::Invalid };
-                (memory.draft(), Some((why, Some(error.to_string()))))
+                (memory.draft(), Some(Skip { why, detail: Some(error.to_string()) }))
             }
         };
         Self { lines, state, label: None, exported: None, in_marked_block: false, skip }
@@ -69,7 +75,7 @@ impl Item {
     /// A line for the report, as if nothing were stored yet.
     pub fn row(&self) -> Imported {
         let (outcome, why, detail) = match self.skip.clone() {
-            Some((why, detail)) => (Outcome::Skipped, Some(why), detail),
+            Some(Skip { why, detail }) => (Outcome::Skipped, Some(why), detail),
             None => (Outcome::New, None, None),
         };
         Imported { lines: Some(self.lines), why, detail, ..Imported::of(&self.state, outcome) }
@@ -177,7 +183,7 @@ fn whole_file(file: &ImportFile, text: &str, memory: Remember) -> Item {
     let mut item = Item::new(file, [1, text.lines().count().max(1)], memory);
     item.label = Some(WHOLE_FILE_LABEL.into());
     if is_empty {
-        item.skip = Some((Why::NoContent, None));
+        item.skip = Some(Skip { why: Why::NoContent, detail: None });
     }
     item
 }
