@@ -68,7 +68,7 @@ impl EventStore<'_> {
         let look_up = |(table, words)| {
             format!(
                 "(SELECT substr({words}, 1, {DESCRIPTION_CHARS}) FROM {table} it
-                WHERE it.org_id = $1 AND it.id = e.subject)"
+                    WHERE it.org_id = $1 AND it.id = e.subject)"
             )
         };
         let credential_name =
@@ -81,8 +81,8 @@ impl EventStore<'_> {
         let select = format!(
             "SELECT seq, kind, subject, version, actor_id AS actor, credential_id AS credential, created_at,
                 (SELECT slug FROM projects WHERE org_id = $1 AND id = e.project_id) AS project,
-                (SELECT name FROM members WHERE org_id = $1 AND id = e.actor_id) AS actor_name, {about} AS about,
-                {credential_name} AS credential_name
+                (SELECT name FROM members WHERE org_id = $1 AND id = e.actor_id) AS actor_name,
+                {about} AS about, {credential_name} AS credential_name
             FROM events e"
         );
         let mut sql = Sql::new(self.tx.org, select);

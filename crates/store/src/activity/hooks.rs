@@ -23,7 +23,7 @@ const EXCERPT_CHARS: usize = 200;
 /// True if the memory `m` has more unanswered votes against it than votes that it is useful.
 const IS_CALLED_USELESS: &str =
     "(SELECT sum(CASE WHEN vote = 'useful' THEN -1 ELSE 1 END) FROM feedback f
-    WHERE f.org_id = $1 AND f.memory_id = m.id AND NOT f.answered) > 0";
+        WHERE f.org_id = $1 AND f.memory_id = m.id AND NOT f.answered) > 0";
 
 impl UsageStore<'_> {
     /// Starts a statement in which `sent` has the period's entries.
@@ -44,8 +44,8 @@ impl UsageStore<'_> {
         let sessions: i64 = sessions.fetch_value(self.tx).await?;
         let mut moments = self.with_sent(project_scope, days);
         moments.push(
-            "SELECT to_jsonb(moment) AS moment, count(*) AS times, sum(tokens) AS tokens
-            FROM sent GROUP BY sent.moment ORDER BY 3 DESC, 1",
+            "SELECT to_jsonb(moment) AS moment, count(*) AS times, sum(tokens) AS tokens FROM sent
+            GROUP BY sent.moment ORDER BY 3 DESC, 1",
         );
         let moments: Vec<MomentUsage> = moments.fetch_all(self.tx).await?;
         let tokens: i64 = moments.iter().map(|moment| moment.tokens).sum();
@@ -69,8 +69,9 @@ impl UsageStore<'_> {
         sql.push(format_args!(
             "SELECT m.id, left(m.content, {EXCERPT_CHARS}) AS content, times, moments FROM (
                 SELECT id, count(*) AS times, jsonb_agg(DISTINCT moment) AS moments
-                    FROM sent, unnest(memory_ids) AS id GROUP BY id
-            ) counted JOIN memories m ON m.org_id = $1 AND m.id = counted.id
+                FROM sent, unnest(memory_ids) AS id GROUP BY id
+            ) counted
+            JOIN memories m ON m.org_id = $1 AND m.id = counted.id
             WHERE m.retired IS NULL AND {condition} ORDER BY times DESC, m.id LIMIT {MAX_MOST_SENT}"
         ));
         sql.fetch_all(self.tx).await

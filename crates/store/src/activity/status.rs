@@ -39,23 +39,26 @@ impl StatusStore<'_> {
     pub async fn of_database(&mut self) -> Result<DatabaseStatus> {
         let versions = sqlx::query!(
             r#"SELECT current_setting('server_version') AS "postgresql!", extversion AS pgvector
-                FROM pg_extension WHERE extname = 'vector'"#
+            FROM pg_extension WHERE extname = 'vector'"#
         );
         let versions = versions.fetch_one(self.tx.db()).await?;
         let status = sqlx::query_as!(
             DatabaseStatus,
             r#"SELECT $3::text AS "postgresql!", $2::bigint AS "migration!", $4::text AS "pgvector!",
-                (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current
-                    AND refused_at IS NULL) AS "embedding_backlog!",
-                 (SELECT count(*) FROM passages WHERE org_id = $1 AND model IS NULL AND current
-                     AND refused_at IS NOT NULL) AS "refused_passages!",
-                 (
-                     SELECT count(*) FROM memories_to_link w JOIN memories m ON m.org_id = $1 AND m.id = w.memory_id
-                     WHERE w.org_id = $1 AND NOT EXISTS (
-                         SELECT FROM passages p WHERE p.org_id = $1 AND p.memory_id = m.id AND current
-                             AND refused_at IS NOT NULL
-                     )
-                 ) AS "linking_backlog!""#,
+                (SELECT count(*) FROM passages
+                    WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NULL)
+                    AS "embedding_backlog!",
+                (SELECT count(*) FROM passages
+                    WHERE org_id = $1 AND model IS NULL AND current AND refused_at IS NOT NULL)
+                    AS "refused_passages!",
+                (
+                    SELECT count(*)
+                    FROM memories_to_link w JOIN memories m ON m.org_id = $1 AND m.id = w.memory_id
+                    WHERE w.org_id = $1 AND NOT EXISTS (
+                        SELECT FROM passages p
+                        WHERE p.org_id = $1 AND p.memory_id = m.id AND current AND refused_at IS NOT NULL
+                    )
+                ) AS "linking_backlog!""#,
             self.tx.org.0,
             last_migration(),
             versions.postgresql,
@@ -77,7 +80,8 @@ impl StatusStore<'_> {
                         SELECT id, pg_column_size(content) AS size FROM memories WHERE org_id = $1
                         UNION ALL SELECT id, pg_column_size(content) FROM memory_versions
                             WHERE org_id = $1 AND content IS NOT NULL
-                        UNION ALL SELECT memory_id, pg_column_size(body) + coalesce(pg_column_size(embedding), 0)
+                        UNION ALL SELECT memory_id,
+                            pg_column_size(body) + coalesce(pg_column_size(embedding), 0)
                             FROM passages WHERE org_id = $1
                     ) parts GROUP BY id
                 ) sizes USING (id)",

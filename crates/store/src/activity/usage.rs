@@ -26,8 +26,9 @@ use crate::{
 };
 
 /// A conversation's briefings show their task only to whoever asked. Earlier releases logged prompts there.
-const SHOWN_QUERY: &str = "CASE WHEN session IS NOT NULL AND query ^@ 'Briefing: '
-    AND member_id <> viewer() THEN 'Briefing' ELSE query END";
+const SHOWN_QUERY: &str =
+    "CASE WHEN session IS NOT NULL AND query ^@ 'Briefing: ' AND member_id <> viewer()
+    THEN 'Briefing' ELSE query END";
 
 /// An entry shows this many of its results, and this much of each one's text.
 const SHOWN_RESULTS: usize = 20;
@@ -104,15 +105,16 @@ impl UsageStore<'_> {
                 memory_ids, found, moment, tokens, created_at)
             SELECT $1, member_id, credential_id, client, project_id, session,
                 CASE WHEN matched_ids && ARRAY(
-                    SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private'
-                        AND kind <> 'preference'
-                ) THEN '[private]' ELSE query END, memory_ids, found, moment, tokens, asked.created_at
-            FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text, project_id text,
-                session text, query text, memory_ids text[], matched_ids text[], found boolean, moment text,
-                    tokens integer, created_at timestamptz)
+                    SELECT id FROM memories
+                    WHERE org_id = $1 AND id = ANY ($3) AND visibility = 'private' AND kind <> 'preference'
+                ) THEN '[private]' ELSE query END,
+                memory_ids, found, moment, tokens, asked.created_at
+            FROM jsonb_to_recordset($2) AS asked (member_id text, credential_id text, client text,
+                project_id text, session text, query text, memory_ids text[], matched_ids text[],
+                found boolean, moment text, tokens integer, created_at timestamptz)
             JOIN members m ON m.org_id = $1 AND m.id = member_id
-            WHERE NOT memory_ids && ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3)
-                AND retired = 'purged')
+            WHERE NOT memory_ids &&
+                ARRAY(SELECT id FROM memories WHERE org_id = $1 AND id = ANY ($3) AND retired = 'purged')
             ORDER BY asked.created_at RETURNING position",
             self.tx.org.0,
             Json(recalls) as _,
@@ -123,11 +125,12 @@ impl UsageStore<'_> {
         sqlx::query!(
             "INSERT INTO memory_usage AS u (org_id, memory_id, recall_count, last_seen_at)
             SELECT $1, id, count(*), max(created_at)
-            FROM jsonb_to_recordset($2) AS asked (memory_ids text[], counts_as_use boolean,
-                created_at timestamptz), unnest(memory_ids) AS id
+            FROM jsonb_to_recordset($2) AS asked
+                (memory_ids text[], counts_as_use boolean, created_at timestamptz),
+                unnest(memory_ids) AS id
             WHERE counts_as_use GROUP BY id ORDER BY id
-            ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                recall_count = u.recall_count + excluded.recall_count,
+            ON CONFLICT (org_id, memory_id) DO UPDATE
+            SET recall_count = u.recall_count + excluded.recall_count,
                 last_seen_at = greatest(u.last_seen_at, excluded.last_seen_at)",
             self.tx.org.0,
             Json(recalls) as _
@@ -162,20 +165,24 @@ impl UsageStore<'_> {
             self.tx.org,
             format!(
                 "SELECT position, session, {SHOWN_QUERY} AS query, created_at, {} AS asker,
-                (SELECT name FROM credentials WHERE org_id = $1 AND id = r.credential_id) AS credential_name,
-                (SELECT slug FROM projects WHERE org_id = $1 AND id = r.project_id) AS project,
-                ARRAY(
-                    SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY (r.memory_ids)
-                    ORDER BY array_position(r.memory_ids, id)
-                ) AS memory_ids,
-                (
-                    SELECT coalesce(jsonb_agg(
-                        jsonb_build_object('id', id, 'version', version, 'content', left(content, {SHOWN_CHARS}))
+                    (SELECT name FROM credentials WHERE org_id = $1 AND id = r.credential_id)
+                        AS credential_name,
+                    (SELECT slug FROM projects WHERE org_id = $1 AND id = r.project_id) AS project,
+                    ARRAY(
+                        SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY (r.memory_ids)
                         ORDER BY array_position(r.memory_ids, id)
-                    ), '[]')
-                    FROM whole_versions v WHERE v.org_id = $1 AND id = ANY (r.memory_ids[:{SHOWN_RESULTS}])
-                        AND v.updated_at <= r.created_at AND (replaced_at IS NULL OR replaced_at > r.created_at)
-                ) AS results",
+                    ) AS memory_ids,
+                    (
+                        SELECT coalesce(jsonb_agg(
+                            jsonb_build_object('id', id, 'version', version,
+                                'content', left(content, {SHOWN_CHARS}))
+                            ORDER BY array_position(r.memory_ids, id)
+                        ), '[]')
+                        FROM whole_versions v
+                        WHERE v.org_id = $1 AND id = ANY (r.memory_ids[:{SHOWN_RESULTS}])
+                            AND v.updated_at <= r.created_at
+                            AND (replaced_at IS NULL OR replaced_at > r.created_at)
+                    ) AS results",
                 author(["r.member_id", "r.credential_id", "r.client"])
             ),
         );
@@ -260,8 +267,8 @@ impl UsageStore<'_> {
         sql.push(
             "), latest AS (SELECT * FROM last_stored UNION SELECT * FROM last_asked)
             SELECT * FROM (
-                SELECT session, s.count AS stored, a.count AS recalls, least(s.min, a.min) AS first_at,
-                    created_at AS last_at,
+                SELECT session, s.count AS stored, a.count AS recalls,
+                    least(s.min, a.min) AS first_at, created_at AS last_at,
                     (extract(epoch FROM created_at) * 1e6)::bigint AS position
                 FROM latest,
                     LATERAL (SELECT count(*), min(created_at) FROM stored WHERE session = latest.session) s,

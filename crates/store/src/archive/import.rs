@@ -64,9 +64,10 @@ pub(super) async fn insert(
         OnDuplicate::KeepStored => "ON CONFLICT DO NOTHING",
     };
     let statement = format!(
-        "INSERT INTO {name} (org_id, {columns}{position_column}) SELECT $1, {columns}{position_value}
-         FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new
-             ORDER BY ordinality {on_conflict} RETURNING org_id"
+        "INSERT INTO {name} (org_id, {columns}{position_column})
+        SELECT $1, {columns}{position_value}
+        FROM json_populate_recordset(NULL::{name}, $2::json) WITH ORDINALITY new
+        ORDER BY ordinality {on_conflict} RETURNING org_id"
     );
     let mut rows = Vec::with_capacity(records.len());
     for record in records {
@@ -108,10 +109,9 @@ impl OrgImport {
         let project_access = sqlx::query_as!(
             ProjectAccess,
             r#"SELECT id AS "id!", restricted AS "restricted!", members AS "members!" FROM projects
-                WHERE org_id = $1
-            UNION ALL
-            SELECT subject, restricted, members FROM events e JOIN projects p ON p.org_id = $1
-                AND p.id = e.project_id
+            WHERE org_id = $1
+            UNION ALL SELECT subject, restricted, members
+            FROM events e JOIN projects p ON p.org_id = $1 AND p.id = e.project_id
             WHERE e.org_id = $1 AND e.kind = 'project.merged'"#,
             tx.org.0
         );
@@ -158,8 +158,9 @@ impl OrgImport {
     pub async fn texts_to_index(&mut self) -> Result<Vec<TextToIndex>> {
         private::put_back(&mut self.tx, std::mem::take(&mut self.set_aside)).await?;
         let texts = sqlx::query!(
-            r#"SELECT id AS "id: MemoryId", indexed_version, max(version) AS "version!" FROM memory_versions
-             WHERE org_id = $1 AND content <> '' GROUP BY position, 1, 2 ORDER BY position, 2"#,
+            r#"SELECT id AS "id: MemoryId", indexed_version, max(version) AS "version!"
+            FROM memory_versions WHERE org_id = $1 AND content <> '' GROUP BY position, 1, 2
+            ORDER BY position, 2"#,
             self.tx.org.0
         );
         Ok(texts
@@ -215,9 +216,10 @@ impl OrgImport {
             tx.events.push(NewEvent::new(EventKind::OrgRestored, &"org"));
         }
         sqlx::query!(
-            "INSERT INTO event_counters (org_id, last_seq) SELECT $1, coalesce(max(seq), 0) FROM events
-                WHERE org_id = $1
-             ON CONFLICT (org_id) DO UPDATE SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)",
+            "INSERT INTO event_counters (org_id, last_seq)
+            SELECT $1, coalesce(max(seq), 0) FROM events WHERE org_id = $1
+            ON CONFLICT (org_id) DO UPDATE
+            SET last_seq = greatest(event_counters.last_seq, excluded.last_seq)",
             tx.org.0
         )
         .execute(tx.db())

@@ -17,7 +17,8 @@ use crate::WriteTx;
 /// Returns the records of every memory that is or was private, and the rest that only an operator's export has.
 pub(super) async fn set_aside(tx: &mut WriteTx) -> Result<Vec<Record>> {
     let ids: Vec<MemoryId> = sqlx::query_scalar!(
-        r#"SELECT DISTINCT id AS "id: MemoryId" FROM memory_versions WHERE org_id = $1 AND visibility = 'private'"#,
+        r#"SELECT DISTINCT id AS "id: MemoryId" FROM memory_versions
+        WHERE org_id = $1 AND visibility = 'private'"#,
         tx.org.0
     )
     .fetch_all(tx.db())
@@ -108,7 +109,7 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
     // Where the file has the memory, it has gone back to the file's version.
     sqlx::query!(
         "DELETE FROM memory_versions v USING memories m
-         WHERE v.org_id = $1 AND m.org_id = $1 AND m.id = v.id AND v.version > m.version",
+        WHERE v.org_id = $1 AND m.org_id = $1 AND m.id = v.id AND v.version > m.version",
         tx.org.0
     )
     .execute(tx.db())
@@ -119,8 +120,9 @@ pub(super) async fn put_back(tx: &mut WriteTx, records: Vec<Record>) -> Result<(
 /// Votes have no key that would show a duplicate.
 async fn is_stored(tx: &mut WriteTx, vote: &Vote) -> Result<bool> {
     let exists = sqlx::query_scalar!(
-        r#"SELECT EXISTS (SELECT FROM votes WHERE org_id = $1 AND member_id = $2 AND created_at = $3
-                         AND (memory_id = $4 OR proposal_id = $5)) AS "any!""#,
+        r#"SELECT EXISTS (SELECT FROM votes
+            WHERE org_id = $1 AND member_id = $2 AND created_at = $3 AND (memory_id = $4 OR proposal_id = $5))
+            AS "any!""#,
         tx.org.0,
         vote.member_id as _,
         vote.created_at,
@@ -133,10 +135,12 @@ async fn is_stored(tx: &mut WriteTx, vote: &Vote) -> Result<bool> {
 /// The task is the file's; only its links to private memories are missing there.
 async fn link_private_memories(tx: &mut WriteTx, task: &Task) -> Result<()> {
     let link = sqlx::query!(
-        "UPDATE tasks t SET memory_ids = memory_ids || ARRAY(
-                         SELECT id FROM memories m WHERE m.org_id = $1 AND id = ANY ($3)
-                             AND visibility = 'private' AND id <> ALL (t.memory_ids)
-                     ) WHERE org_id = $1 AND id = $2",
+        "UPDATE tasks t
+        SET memory_ids = memory_ids || ARRAY(
+            SELECT id FROM memories m
+            WHERE m.org_id = $1 AND id = ANY ($3) AND visibility = 'private' AND id <> ALL (t.memory_ids)
+        )
+        WHERE org_id = $1 AND id = $2",
         tx.org.0,
         task.id as _,
         task.memory_ids as _

@@ -68,7 +68,8 @@ impl Sql {
         self.push("EXISTS (SELECT FROM unnest(").push_bind(paths).push(
             r"::text[]) changed WHERE strpos(content, changed) > 0 OR EXISTS (
                 SELECT FROM jsonb_array_elements(anchors) anchor, btrim(anchor->>'path', './ ') path
-                WHERE strpos(changed, path) > 0 OR strpos(anchor->>'path', changed) > 0 OR path ~ '[*?{\\]'
+                WHERE strpos(changed, path) > 0 OR strpos(anchor->>'path', changed) > 0
+                    OR path ~ '[*?{\\]'
             ))",
         )
     }
@@ -112,20 +113,24 @@ impl AnchorStore<'_> {
             format!(
                 r"SELECT m.id, m.position, status, visibility, kind, title, substr(content, 1, {}) AS content,
                     anchors, warn_on,
-                coalesce(
-                    (SELECT min(path) FROM reported_files f WHERE f.org_id = $1 AND f.memory_id = m.id
-                       AND blob IS NOT NULL),
-                    (SELECT path FROM written_files w WHERE w.org_id = $1 AND w.memory_id = m.id)
-                ) AS file,
-                ARRAY(SELECT key FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id) AS seen,
-                coalesce(proposed.list, '[]') AS proposals
-            FROM memories m LEFT JOIN (
-                SELECT step->>'id' AS id, jsonb_agg(jsonb_build_object(
-                    'id', p.id, 'branch', p.branch,
-                    'retires', step->'state'->>'retired' IS NOT NULL, 'anchors', step->'state'->'anchors'
-                )) AS list
-                FROM open_proposals p, json_array_elements(p.steps) step WHERE p.org_id = $1 GROUP BY 1
-            ) proposed USING (id)",
+                    coalesce(
+                        (SELECT min(path) FROM reported_files f
+                            WHERE f.org_id = $1 AND f.memory_id = m.id AND blob IS NOT NULL),
+                        (SELECT path FROM written_files w WHERE w.org_id = $1 AND w.memory_id = m.id)
+                    ) AS file,
+                    ARRAY(SELECT key FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id) AS seen,
+                    coalesce(proposed.list, '[]') AS proposals
+                FROM memories m
+                LEFT JOIN (
+                    SELECT step->>'id' AS id,
+                        jsonb_agg(jsonb_build_object(
+                            'id', p.id, 'branch', p.branch,
+                            'retires', step->'state'->>'retired' IS NOT NULL,
+                            'anchors', step->'state'->'anchors'
+                        )) AS list
+                    FROM open_proposals p, json_array_elements(p.steps) step WHERE p.org_id = $1
+                    GROUP BY 1
+                ) proposed USING (id)",
                 limits::CONTENT_CHARS
             ),
         );
@@ -160,7 +165,8 @@ impl AnchorStore<'_> {
     pub async fn checked_commit(&mut self, project: &ProjectId) -> Result<Option<CheckedCommit>> {
         let last = sqlx::query_as!(
             CheckedCommit,
-            "SELECT commit, committed_at, checked_event FROM checked_commits WHERE org_id = $1 AND project_id = $2",
+            "SELECT commit, committed_at, checked_event FROM checked_commits
+            WHERE org_id = $1 AND project_id = $2",
             self.tx.org.0,
             project as _
         );
@@ -176,10 +182,12 @@ impl AnchorStore<'_> {
         branch: Option<&str>,
     ) -> Result<()> {
         let save = sqlx::query!(
-            "INSERT INTO checked_commits AS c (org_id, project_id, commit, committed_at, branch, checked_event)
+            "INSERT INTO checked_commits AS c
+                (org_id, project_id, commit, committed_at, branch, checked_event)
             VALUES ($1, $2, $3, coalesce($4, 'epoch'::timestamptz), $5, $6)
-            ON CONFLICT (org_id, project_id) DO UPDATE SET commit = $3, committed_at = coalesce($4, c.committed_at),
-                branch = coalesce($5, c.branch), checked_event = $6",
+            ON CONFLICT (org_id, project_id) DO UPDATE
+            SET commit = $3, committed_at = coalesce($4, c.committed_at), branch = coalesce($5, c.branch),
+                checked_event = $6",
             self.tx.org.0,
             project as _,
             checked.commit,
@@ -195,7 +203,8 @@ impl AnchorStore<'_> {
     pub async fn listing_facts(&mut self, project: &ProjectId) -> Result<ListingFacts> {
         let found = sqlx::query!(
             r#"SELECT coalesce((SELECT last_seq FROM event_counters WHERE org_id = $1), 0) AS "event!",
-                EXISTS (SELECT FROM live_memories WHERE org_id = $1 AND project_id = $2 OFFSET $3) AS "is_large!""#,
+                EXISTS (SELECT FROM live_memories WHERE org_id = $1 AND project_id = $2 OFFSET $3)
+                    AS "is_large!""#,
             self.tx.org.0,
             project as _,
             i64::from(limits::PAGE_ITEMS)
@@ -210,10 +219,11 @@ impl AnchorStore<'_> {
         let save = sqlx::query!(
             "INSERT INTO seen_anchors AS a (org_id, memory_id, key, anchor, broken, now)
             SELECT DISTINCT ON (memory_id, key) $1, memory_id, key, anchor, broken, now
-                FROM jsonb_populate_recordset(NULL::seen_anchors, $2)
-            ON CONFLICT (org_id, memory_id, key) DO UPDATE SET
-                now = CASE WHEN excluded.broken->>'missing' = 'quote' THEN coalesce(excluded.now, a.now) END,
-                broken = CASE WHEN a.broken->'missing' = excluded.broken->'missing' THEN a.broken ELSE excluded.broken END
+            FROM jsonb_populate_recordset(NULL::seen_anchors, $2)
+            ON CONFLICT (org_id, memory_id, key) DO UPDATE
+            SET now = CASE WHEN excluded.broken->>'missing' = 'quote' THEN coalesce(excluded.now, a.now) END,
+                broken = CASE WHEN a.broken->'missing' = excluded.broken->'missing' THEN a.broken
+                    ELSE excluded.broken END
             WHERE a.broken IS NOT NULL OR excluded.broken IS NOT NULL",
             self.tx.org.0,
             Json(checked_anchors) as _
@@ -266,8 +276,9 @@ impl AnchorStore<'_> {
     pub async fn stale_in(&mut self, project: &ProjectId) -> Result<Vec<MemoryId>> {
         let stale = sqlx::query_scalar!(
             r#"SELECT id AS "id!: MemoryId" FROM live_memories
-            WHERE org_id = $1 AND project_id = $2 AND id IN (SELECT memory_id FROM broken_anchors
-                WHERE org_id = $1) ORDER BY position"#,
+            WHERE org_id = $1 AND project_id = $2
+                AND id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)
+            ORDER BY position"#,
             self.tx.org.0,
             project as _
         );

@@ -24,8 +24,7 @@ use crate::{
 };
 
 const SELECT_FAILURE: &str = "
-    SELECT *, (SELECT slug FROM projects WHERE org_id = $1 AND id = f.project_id) AS project
-    FROM failures f";
+    SELECT *, (SELECT slug FROM projects WHERE org_id = $1 AND id = f.project_id) AS project FROM failures f";
 const IS_OPEN: &str = "NOT resolved AND last_seen_at > clock() - interval '14 days'";
 const THIS_MONDAY: &str = "date_trunc('week', clock() AT TIME ZONE 'UTC')::date";
 /// How many failures an error is compared with.
@@ -118,7 +117,8 @@ impl FailureStore<'_> {
                 SELECT org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref,
                     count, returns, resolved, first_seen_at, last_seen_at,
                     (SELECT slug FROM projects WHERE org_id = $1 AND id = project_id) AS project,
-                    (extract(epoch FROM last_seen_at) * 1000)::bigint * 1000000 + position % 1000000 AS position
+                    (extract(epoch FROM last_seen_at) * 1000)::bigint * 1000000 + position % 1000000
+                        AS position
                 FROM failures WHERE org_id = $1
             ) f");
         sql.in_org("f")
@@ -140,8 +140,8 @@ impl FailureStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn unconfirmed_fixes(&mut self, id: &FailureId) -> Result<Vec<MemoryId>> {
         let drafts = sqlx::query_scalar!(
-            r#"SELECT m.id AS "id!: MemoryId" FROM failures f JOIN live_memories m ON m.org_id = $1
-                AND m.id = ANY (fix_ids)
+            r#"SELECT m.id AS "id!: MemoryId"
+            FROM failures f JOIN live_memories m ON m.org_id = $1 AND m.id = ANY (fix_ids)
             WHERE f.org_id = $1 AND f.id = $2 AND m.status = 'draft' ORDER BY m.position"#,
             self.tx.org.0,
             id as _
@@ -174,19 +174,19 @@ impl FailureStore<'_> {
     ) -> Result<Failure> {
         let id: FailureId = sqlx::query_scalar!(
             r#"WITH seen AS (
-                INSERT INTO failures AS f (org_id, id, project_id, signature, category, test, file, message,
-                    excerpt, source_ref)
+                INSERT INTO failures AS f
+                    (org_id, id, project_id, signature, category, test, file, message, excerpt, source_ref)
                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-                ON CONFLICT (org_id, project_id, signature) DO UPDATE SET
-                    (file, message, excerpt, source_ref, count, returns, resolved, last_seen_at) =
-                        ($7, $8, $9, $10, f.count + 1, f.returns + f.resolved::integer, false,
-                            excluded.last_seen_at)
+                ON CONFLICT (org_id, project_id, signature) DO UPDATE
+                SET (file, message, excerpt, source_ref, count, returns, resolved, last_seen_at) =
+                    ($7, $8, $9, $10, f.count + 1, f.returns + f.resolved::integer, false,
+                        excluded.last_seen_at)
                 RETURNING id
             )
             INSERT INTO failure_days AS d (org_id, failure_id, day, count)
-                SELECT $1, id, (clock() AT TIME ZONE 'UTC')::date, 1 FROM seen
+            SELECT $1, id, (clock() AT TIME ZONE 'UTC')::date, 1 FROM seen
             ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + 1
-                RETURNING failure_id AS "id: FailureId""#,
+            RETURNING failure_id AS "id: FailureId""#,
             self.tx.org.0,
             FailureId::random() as _,
             project as _,
@@ -206,7 +206,8 @@ impl FailureStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn resolve(&mut self, id: &FailureId, fix: Option<&MemoryId>) -> Result<Failure> {
         let resolve = sqlx::query!(
-            "UPDATE failures SET resolved = true, detached_ids = array_remove(detached_ids, $3::text),
+            "UPDATE failures
+            SET resolved = true, detached_ids = array_remove(detached_ids, $3::text),
                 fix_ids = array_remove($3 || array_remove(fix_ids, $3), NULL)
             WHERE org_id = $1 AND id = $2",
             self.tx.org.0,
@@ -221,9 +222,11 @@ impl FailureStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn reopen(&mut self, id: &FailureId, detached: Option<&MemoryId>) -> Result<Failure> {
         let reopen = sqlx::query!(
-            "UPDATE failures SET fix_ids = array_remove(fix_ids, $3::text),
-                 detached_ids = array_remove($3 || array_remove(detached_ids, $3), NULL),
-                resolved = resolved AND $3 IS NOT NULL AND (array_remove(fix_ids, $3) <> '{}' OR fix_ids = '{}')
+            "UPDATE failures
+            SET fix_ids = array_remove(fix_ids, $3::text),
+                detached_ids = array_remove($3 || array_remove(detached_ids, $3), NULL),
+                resolved = resolved AND $3 IS NOT NULL
+                    AND (array_remove(fix_ids, $3) <> '{}' OR fix_ids = '{}')
             WHERE org_id = $1 AND id = $2",
             self.tx.org.0,
             id as _,
@@ -269,8 +272,8 @@ impl FailureStore<'_> {
                 coalesce(file, test) AS place, sum(d.count) AS count",
         );
         hotspots.recent_days(project_scope).push(format_args!(
-            " AND coalesce(file, test) IS NOT NULL
-            GROUP BY project_id, 2 ORDER BY 3 DESC, 2 LIMIT {MAX_HOTSPOTS}"
+            " AND coalesce(file, test) IS NOT NULL GROUP BY project_id, 2
+            ORDER BY 3 DESC, 2 LIMIT {MAX_HOTSPOTS}"
         ));
         let mut categories = Sql::new(self.tx.org, "SELECT category, sum(d.count)");
         categories.recent_days(project_scope).push(" GROUP BY 1");
@@ -294,18 +297,19 @@ impl FailureStore<'_> {
         project_scope: &ProjectScope,
     ) -> Result<Vec<ProjectHealth>> {
         let select = format!(
-            "SELECT slug AS project, failing.*, anchors.* FROM (SELECT org_id, id AS project_id, slug, status
-                FROM projects WHERE org_id = $1) p,
-            LATERAL (
-                SELECT count(*) AS open_failures, count(*) FILTER (WHERE returns > 0) AS returned_failures
-                FROM failures f WHERE f.org_id = $1 AND f.project_id = p.project_id AND {IS_OPEN}
-            ) failing,
-            LATERAL (
-                SELECT count(*) AS anchored,
-                    count(*) FILTER (WHERE m.id IN (SELECT memory_id FROM broken_anchors
-                        WHERE org_id = $1)) AS stale
-                FROM live_memories m WHERE m.org_id = $1 AND m.project_id = p.project_id AND anchors <> '[]'
-            ) anchors"
+            "SELECT slug AS project, failing.*, anchors.*
+            FROM (SELECT org_id, id AS project_id, slug, status FROM projects WHERE org_id = $1) p,
+                LATERAL (
+                    SELECT count(*) AS open_failures, count(*) FILTER (WHERE returns > 0) AS returned_failures
+                    FROM failures f WHERE f.org_id = $1 AND f.project_id = p.project_id AND {IS_OPEN}
+                ) failing,
+                LATERAL (
+                    SELECT count(*) AS anchored,
+                        count(*) FILTER
+                            (WHERE m.id IN (SELECT memory_id FROM broken_anchors WHERE org_id = $1)) AS stale
+                    FROM live_memories m
+                    WHERE m.org_id = $1 AND m.project_id = p.project_id AND anchors <> '[]'
+                ) anchors"
         );
         let mut sql = Sql::new(self.tx.org, select);
         sql.in_org("p")

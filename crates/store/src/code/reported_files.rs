@@ -108,8 +108,8 @@ impl ReportedFileStore<'_> {
         let save = sqlx::query!(
             "INSERT INTO repositories AS r (org_id, project_id, name, commit, committed_at)
             VALUES ($1, $2, $3, $4, coalesce($5, 'epoch'::timestamptz))
-            ON CONFLICT (org_id, project_id, name) DO UPDATE SET commit = $4, committed_at = coalesce($5,
-                r.committed_at)",
+            ON CONFLICT (org_id, project_id, name) DO UPDATE
+            SET commit = $4, committed_at = coalesce($5, r.committed_at)",
             self.tx.org.0,
             project as _,
             repository.name,
@@ -129,7 +129,8 @@ impl ReportedFileStore<'_> {
     ) -> Result<BTreeMap<String, String>> {
         let files = sqlx::query!(
             r#"SELECT path AS "path!", blob AS "blob!" FROM reported_files
-            WHERE org_id = $1 AND project_id = $2 AND repository = $3 AND path IS NOT NULL AND blob IS NOT NULL"#,
+            WHERE org_id = $1 AND project_id = $2 AND repository = $3 AND path IS NOT NULL
+                AND blob IS NOT NULL"#,
             self.tx.org.0,
             project as _,
             repository
@@ -178,12 +179,10 @@ impl ReportedFileStore<'_> {
     ) -> Result<Vec<ReportedFile>> {
         let mut sql = self.select(project);
         sql.push(format_args!(
-            " AND blob IS NOT NULL
-            AND EXISTS (
-                SELECT FROM memories m WHERE m.org_id = $1 AND m.id = f.memory_id
-                    AND m.version IS DISTINCT FROM f.version
-            )
-            AND NOT EXISTS (SELECT FROM open_proposals p WHERE p.org_id = $1 AND p.id = f.proposal_id)
+            " AND blob IS NOT NULL AND EXISTS (
+                SELECT FROM memories m
+                WHERE m.org_id = $1 AND m.id = f.memory_id AND m.version IS DISTINCT FROM f.version
+            ) AND NOT EXISTS (SELECT FROM open_proposals p WHERE p.org_id = $1 AND p.id = f.proposal_id)
             ORDER BY path LIMIT {MAX_FILES}"
         ));
         sql.fetch_all(self.tx).await
@@ -193,13 +192,14 @@ impl ReportedFileStore<'_> {
     pub async fn save(&mut self, project: &ProjectId, file: &ReportedFile) -> Result<()> {
         let save = sqlx::query!(
             "INSERT INTO reported_files (
-                org_id, project_id, repository, path_hash, path, blob, said, words, said_before,
-                memory_id, version, proposal_id, retiring_version, is_refused, is_unseen
-            ) VALUES ($1, $2, $3, $4, $5, $6, $7::text::json, $8, $9::text::json, $10, $11, $12, $13, $14, $15)
-            ON CONFLICT (org_id, project_id, repository, path_hash) DO UPDATE SET
-                (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version,
-                    is_refused, is_unseen)
-                = ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13, $14, $15)",
+                org_id, project_id, repository, path_hash, path, blob, said, words, said_before, memory_id,
+                version, proposal_id, retiring_version, is_refused, is_unseen
+            )
+            VALUES ($1, $2, $3, $4, $5, $6, $7::text::json, $8, $9::text::json, $10, $11, $12, $13, $14, $15)
+            ON CONFLICT (org_id, project_id, repository, path_hash) DO UPDATE
+            SET (path, blob, said, words, said_before, memory_id, version, proposal_id, retiring_version,
+                is_refused, is_unseen) =
+                ($5, $6, excluded.said, $8, excluded.said_before, $10, $11, $12, $13, $14, $15)",
             self.tx.org.0,
             project as _,
             file.repository,
@@ -223,8 +223,8 @@ impl ReportedFileStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn delete(&mut self, project: &ProjectId, file: &ReportedFile) -> Result<()> {
         let delete = sqlx::query!(
-            "DELETE FROM reported_files WHERE org_id = $1 AND project_id = $2 AND repository = $3
-                AND path_hash = $4",
+            "DELETE FROM reported_files
+            WHERE org_id = $1 AND project_id = $2 AND repository = $3 AND path_hash = $4",
             self.tx.org.0,
             project as _,
             file.repository,
@@ -242,7 +242,8 @@ impl ReportedFileStore<'_> {
                 SELECT version, change, anchors, lag(anchors) OVER (ORDER BY version) AS earlier
                 FROM memory_versions WHERE org_id = $1 AND id = $2
             ) versions
-            WHERE change <> 'reanchored' AND anchors IS DISTINCT FROM earlier ORDER BY version DESC LIMIT 1"#,
+            WHERE change <> 'reanchored' AND anchors IS DISTINCT FROM earlier
+            ORDER BY version DESC LIMIT 1"#,
             self.tx.org.0,
             memory as _
         );
@@ -258,8 +259,8 @@ impl ReportedFileStore<'_> {
     pub async fn was_ever_confirmed(&mut self, memory: &MemoryId) -> Result<bool> {
         let any = sqlx::query_scalar!(
             r#"SELECT EXISTS (
-                SELECT FROM memory_versions WHERE org_id = $1 AND id = $2 AND status = 'confirmed'
-                    AND visibility = 'team'
+                SELECT FROM memory_versions
+                WHERE org_id = $1 AND id = $2 AND status = 'confirmed' AND visibility = 'team'
             ) AS "any!""#,
             self.tx.org.0,
             memory as _

@@ -70,18 +70,19 @@ impl WrittenFileStore<'_> {
         confirmed: bool,
     ) -> Result<Vec<MemoryId>> {
         let ids = sqlx::query_scalar!(
-            r#"SELECT m.id AS "id!: MemoryId" FROM live_memories m
+            r#"SELECT m.id AS "id!: MemoryId"
+            FROM live_memories m
             LEFT JOIN written_files w ON w.org_id = $1 AND w.memory_id = m.id
-            WHERE m.org_id = $1 AND m.project_id = $2 AND m.visibility = 'team'
-                AND NOT EXISTS (
-                    SELECT FROM reported_files f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.path IS NOT NULL
-                        AND (f.blob IS NOT NULL OR f.retiring_version > m.version)
-                )
-                AND (m.id = ANY ($3) OR NOT EXISTS (SELECT FROM origins o WHERE o.org_id = $1
-                    AND o.memory_id = m.id) AND (
-                    m.status = 'draft' AND m.author_id = viewer() AND w.wish IS NULL
-                    OR m.status = 'confirmed' AND $4 AND w.wish IS DISTINCT FROM 'never'
-                ))
+            WHERE m.org_id = $1 AND m.project_id = $2 AND m.visibility = 'team' AND NOT EXISTS (
+                SELECT FROM reported_files f
+                WHERE f.org_id = $1 AND f.memory_id = m.id AND f.path IS NOT NULL
+                    AND (f.blob IS NOT NULL OR f.retiring_version > m.version)
+            )
+                AND (m.id = ANY ($3)
+                    OR NOT EXISTS (SELECT FROM origins o WHERE o.org_id = $1 AND o.memory_id = m.id) AND (
+                        m.status = 'draft' AND m.author_id = viewer() AND w.wish IS NULL
+                            OR m.status = 'confirmed' AND $4 AND w.wish IS DISTINCT FROM 'never'
+                    ))
             ORDER BY m.position LIMIT $5"#,
             self.tx.org.0,
             project as _,
@@ -99,8 +100,9 @@ impl WrittenFileStore<'_> {
         let save = sqlx::query_scalar!(
             r#"INSERT INTO written_files AS w (org_id, memory_id, member_id, wish, path_hash, path, said)
             VALUES ($1, $2, $3, 'now', $4, $5, $6::text::json)
-            ON CONFLICT (org_id, memory_id) DO UPDATE SET member_id = $3, wish = 'now', said = excluded.said,
-                path_hash = coalesce(w.path_hash, $4), path = coalesce(w.path, $5), retiring_version = NULL
+            ON CONFLICT (org_id, memory_id) DO UPDATE
+            SET member_id = $3, wish = 'now', said = excluded.said, path_hash = coalesce(w.path_hash, $4),
+                path = coalesce(w.path, $5), retiring_version = NULL
             RETURNING path AS "path!""#,
             self.tx.org.0,
             memory as _,
@@ -117,7 +119,7 @@ impl WrittenFileStore<'_> {
     pub async fn hold_back(&mut self, memory: &MemoryId, wish: FileWish) -> Result<()> {
         let save = sqlx::query!(
             "INSERT INTO written_files (org_id, memory_id, member_id, wish) VALUES ($1, $2, $3, $4)
-                ON CONFLICT DO NOTHING",
+            ON CONFLICT DO NOTHING",
             self.tx.org.0,
             memory as _,
             self.tx.member as _,
@@ -156,7 +158,8 @@ impl WrittenFileStore<'_> {
         let words = sqlx::query_scalar!(
             r#"SELECT words AS "words!" FROM reported_files
             WHERE org_id = $1 AND project_id = $2 AND path IS NULL AND words IS NOT NULL
-            UNION SELECT t.content_hash FROM purged_texts t
+            UNION SELECT t.content_hash
+            FROM purged_texts t
             JOIN written_files w ON w.org_id = $1 AND w.memory_id = t.memory_id AND w.wish = 'now'
             JOIN memories m ON m.org_id = $1 AND m.id = t.memory_id AND m.project_id = $2
             WHERE t.org_id = $1"#,

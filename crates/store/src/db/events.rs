@@ -79,14 +79,13 @@ impl OrgTx {
         sqlx::query!(
             "WITH counter AS (
                 INSERT INTO event_counters AS c (org_id, last_seq, index_version)
-                    VALUES ($1, $2, coalesce($6::bigint, 0))
-                ON CONFLICT (org_id) DO UPDATE SET last_seq = c.last_seq + $2,
-                    earlier_index_version = c.index_version,
+                VALUES ($1, $2, coalesce($6::bigint, 0))
+                ON CONFLICT (org_id) DO UPDATE
+                SET last_seq = c.last_seq + $2, earlier_index_version = c.index_version,
                     index_version = greatest(c.index_version + ($6 IS NOT NULL)::integer, $6)
                 RETURNING last_seq - $2 AS before
             )
-            INSERT INTO events
-                (org_id, seq, kind, subject, version, memory_id, other_memory_id, proposal_id,
+            INSERT INTO events (org_id, seq, kind, subject, version, memory_id, other_memory_id, proposal_id,
                 project_id, only_for, actor_id, credential_id)
             SELECT $1, before + ordinality, kind, subject, version, memory_id, other_memory_id, proposal_id,
                 project_id, only_for, $4, $5
@@ -104,8 +103,8 @@ impl OrgTx {
             sqlx::query!(
                 "WITH pruned AS (DELETE FROM index_changes WHERE org_id = $1 AND version < $3)
                 INSERT INTO index_changes (org_id, version, earlier_version, passage_ids)
-                SELECT $1, index_version, earlier_index_version, $2 FROM event_counters WHERE org_id = $1
-                    RETURNING version",
+                SELECT $1, index_version, earlier_index_version, $2 FROM event_counters
+                WHERE org_id = $1 RETURNING version",
                 self.org.0,
                 changed.listed(),
                 version - INDEX_CHANGES_KEPT_MICROSECONDS

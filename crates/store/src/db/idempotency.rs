@@ -43,11 +43,13 @@ impl RequestStore<'_> {
     ) -> Result<Claim> {
         let granted = sqlx::query!(
             "INSERT INTO idempotency_records AS r (org_id, key_hash, request_hash) VALUES ($1, $2, $3)
-            ON CONFLICT (org_id, key_hash) DO UPDATE SET
-                request_hash = $3, committed = false, http_status = NULL, sealed_reply = NULL,
-                    alive_at = excluded.alive_at
-            WHERE r.alive_at < CASE WHEN r.http_status IS NULL AND (NOT r.committed OR $6
-                AND r.request_hash = $3) THEN $4::timestamptz ELSE $5 END",
+            ON CONFLICT (org_id, key_hash) DO UPDATE
+            SET request_hash = $3, committed = false, http_status = NULL, sealed_reply = NULL,
+                alive_at = excluded.alive_at
+            WHERE r.alive_at < CASE
+                WHEN r.http_status IS NULL AND (NOT r.committed OR $6 AND r.request_hash = $3)
+                THEN $4::timestamptz ELSE $5
+            END",
             self.tx.org.0,
             key_hash,
             request_hash,
@@ -63,8 +65,8 @@ impl RequestStore<'_> {
         }
         let record = sqlx::query!(
             r#"SELECT request_hash = $3 AS "is_same!", http_status, alive_at < $4 AS "is_abandoned!",
-                CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects
-                    WHERE org_id = $1) THEN sealed_reply END AS reply
+                CASE WHEN project_ids <@ ARRAY(SELECT id FROM projects WHERE org_id = $1)
+                    THEN sealed_reply END AS reply
             FROM idempotency_records WHERE org_id = $1 AND key_hash = $2"#,
             self.tx.org.0,
             key_hash,
@@ -103,8 +105,8 @@ impl RequestStore<'_> {
             return Ok(());
         }
         let mark = sqlx::query!(
-            "UPDATE idempotency_records SET committed = true WHERE org_id = $1 AND key_hash = $2
-                    AND NOT committed",
+            "UPDATE idempotency_records SET committed = true
+            WHERE org_id = $1 AND key_hash = $2 AND NOT committed",
             self.tx.org.0,
             key_hash
         );
@@ -121,8 +123,9 @@ impl RequestStore<'_> {
         memories: &[MemoryId],
     ) -> Result<()> {
         sqlx::query!(
-            "UPDATE idempotency_records SET http_status = $3, sealed_reply = $4, memory_ids = $5,
-                 project_ids = ARRAY(SELECT id FROM projects WHERE org_id = $1)
+            "UPDATE idempotency_records
+            SET http_status = $3, sealed_reply = $4, memory_ids = $5,
+                project_ids = ARRAY(SELECT id FROM projects WHERE org_id = $1)
             WHERE org_id = $1 AND key_hash = $2",
             self.tx.org.0,
             key_hash,

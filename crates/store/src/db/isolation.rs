@@ -25,12 +25,15 @@ fn insert_test_rows(org: i64) -> String {
     });
     format!(
         "INSERT INTO orgs (id, slug) OVERRIDING SYSTEM VALUE VALUES ({org}, 'probe {org}');
-        INSERT INTO members (org_id, id, position, name, role, kind) VALUES ({org}, 'author', 0, '', 'member', 'person');
+        INSERT INTO members (org_id, id, position, name, role, kind)
+        VALUES ({org}, 'author', 0, '', 'member', 'person');
         INSERT INTO projects (org_id, id, position, slug, restricted) VALUES ({org}, 'closed', 0, '', true);
         INSERT INTO memories (
-            org_id, id, position, project_id, visibility, status, version, indexed_version, worded_version, content, content_hash,
-            kind, tags, importance, anchors, attributes, pinned, flagged, approvals, author_id
-        ) VALUES {};
+            org_id, id, position, project_id, visibility, status, version, indexed_version, worded_version,
+            content, content_hash, kind, tags, importance, anchors, attributes, pinned, flagged, approvals,
+            author_id
+        )
+        VALUES {};
         INSERT INTO links (org_id, from_id, to_id, position, kind)
         VALUES ({org}, 'open', 'open', 0, 'related'), ({org}, 'open', 'private', 0, 'related');",
         memories.join(", ")
@@ -40,10 +43,11 @@ fn insert_test_rows(org: i64) -> String {
 /// Lists the tenant tables whose policies are not in force, or would not be once copied to a worker.
 const UNGUARDED: &str = "
     SELECT string_agg(relname, ', ') FROM pg_class c
-    WHERE relnamespace = quote_ident(current_schema())::regnamespace AND EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid AND polname = 'tenant')
+    WHERE relnamespace = quote_ident(current_schema())::regnamespace
+        AND EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid AND polname = 'tenant')
         AND (NOT relrowsecurity OR NOT relforcerowsecurity OR EXISTS (
-            SELECT FROM pg_policy WHERE polrelid = c.oid AND polpermissive
-                AND polname !~ '^tenant(_inserts|_updates|_deletes)?$'
+            SELECT FROM pg_policy
+            WHERE polrelid = c.oid AND polpermissive AND polname !~ '^tenant(_inserts|_updates|_deletes)?$'
         ))";
 
 impl Store {
@@ -58,7 +62,7 @@ impl Store {
             let one_in_each_shard =
                 "SELECT max(id) FROM generate_series(-20000::bigint, -1) id, pg_dist_partition
                 WHERE logicalrelid = 'members'::regclass
-               GROUP BY get_shard_id_for_distribution_column('members', id)
+                GROUP BY get_shard_id_for_distribution_column('members', id)
                 UNION SELECT -1";
             sqlx::query_scalar(one_in_each_shard).fetch_all(tx.db()).await?
         } else {
@@ -83,10 +87,9 @@ impl OrgTx {
         stored.context(
             "a test row was refused; a setting may not reach the rows, or a worker is down",
         )?;
-        let count =
-            "SELECT (SELECT count(*) FROM memories WHERE org_id = $1), (SELECT count(*) FROM links
-            WHERE org_id = $1),
-            (SELECT count(*) FROM projects WHERE org_id = $1)";
+        let count = "SELECT (SELECT count(*) FROM memories WHERE org_id = $1),
+                (SELECT count(*) FROM links WHERE org_id = $1),
+                (SELECT count(*) FROM projects WHERE org_id = $1)";
         // Each expects so many memories, links and projects.
         for (who, in_org, sees, expected) in [
             ("the server", org, "everything", (3, 2, 1)),

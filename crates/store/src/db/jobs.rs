@@ -64,7 +64,8 @@ impl OrgTx {
         for (job, due) in std::mem::take(&mut self.jobs) {
             sqlx::query!(
                 "INSERT INTO work_due AS w (org_id, job, due_at) VALUES ($1, $2, $3)
-                ON CONFLICT (org_id, job) DO UPDATE SET due_at = least(w.due_at, $3), requests = w.requests + 1",
+                ON CONFLICT (org_id, job) DO UPDATE
+                SET due_at = least(w.due_at, $3), requests = w.requests + 1",
                 self.org.0,
                 job as _,
                 due
@@ -94,11 +95,12 @@ impl Store {
         let mut tx = self.begin_global(now).await?;
         let lease = sqlx::query_as!(
             Lease,
-            r#"UPDATE work_due SET leased_until = clock() + interval '2 minutes',
-                due_at = clock() + interval '2 minutes'
+            r#"UPDATE work_due
+            SET leased_until = clock() + interval '2 minutes', due_at = clock() + interval '2 minutes'
             WHERE (org_id, job) = (
                 SELECT org_id, job FROM work_due
-                WHERE due_at <= clock() AND (leased_until IS NULL OR leased_until <= clock()) AND org_id <> ALL ($1)
+                WHERE due_at <= clock() AND (leased_until IS NULL OR leased_until <= clock())
+                    AND org_id <> ALL ($1)
                 ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
             )
             RETURNING org_id AS "org: _", job AS "job: _", requests"#,
@@ -113,8 +115,8 @@ impl Store {
     pub async fn renew_job(&self, lease: Lease, now: DateTime<Utc>) -> Result<()> {
         let mut tx = self.begin_global(now).await?;
         let renew = sqlx::query!(
-            "UPDATE work_due SET leased_until = clock() + interval '2 minutes' WHERE org_id = $1 AND job = $2
-                AND leased_until IS NOT NULL",
+            "UPDATE work_due SET leased_until = clock() + interval '2 minutes'
+            WHERE org_id = $1 AND job = $2 AND leased_until IS NOT NULL",
             lease.org.0,
             lease.job as _
         );
@@ -143,9 +145,9 @@ impl Store {
         }
         // A request that came while it ran may be due sooner than the job wants.
         sqlx::query!(
-            "UPDATE work_due SET leased_until = NULL, due_at = CASE WHEN requests = $4 THEN $3 ELSE least($3,
-                due_at) END
-             WHERE org_id = $1 AND job = $2",
+            "UPDATE work_due
+            SET leased_until = NULL, due_at = CASE WHEN requests = $4 THEN $3 ELSE least($3, due_at) END
+            WHERE org_id = $1 AND job = $2",
             lease.org.0,
             lease.job as _,
             again.unwrap_or(now),

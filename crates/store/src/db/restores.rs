@@ -43,8 +43,8 @@ impl Store {
         }
         sqlx::query!(
             "INSERT INTO restore_marker (stored_at)
-             VALUES (concat('restore_marker'::regclass::oid, ' ', pg_current_xact_id()::xid))
-             ON CONFLICT (only_row) DO UPDATE SET stored_at = excluded.stored_at"
+            VALUES (concat('restore_marker'::regclass::oid, ' ', pg_current_xact_id()::xid))
+            ON CONFLICT (only_row) DO UPDATE SET stored_at = excluded.stored_at"
         )
         .execute(tx.db())
         .await?;

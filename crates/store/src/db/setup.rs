@@ -35,8 +35,10 @@ BEGIN
     -- A host's default privileges may have opened each new table to its anonymous role.
     FOR exposed IN SELECT DISTINCT c.oid::regclass AS relation, given.grantee
         FROM pg_class c, aclexplode(relacl) given
-        WHERE relnamespace = own_schema AND pg_get_userbyid(relowner) = current_user AND given.grantee <> relowner
-            AND (given.grantee = 0 OR given.grantee IN (SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl))
+        WHERE relnamespace = own_schema AND pg_get_userbyid(relowner) = current_user
+            AND given.grantee <> relowner
+            AND (given.grantee = 0
+                OR given.grantee IN (SELECT (aclexplode(defaclacl)).grantee FROM pg_default_acl))
     LOOP
         EXECUTE format('REVOKE ALL ON %s FROM %s', exposed.relation,
             CASE exposed.grantee WHEN 0 THEN 'PUBLIC' ELSE exposed.grantee::regrole::text END);
@@ -45,8 +47,11 @@ BEGIN
     IF NOT has_schema_privilege(tenant, own_schema, 'USAGE') THEN
         EXECUTE format('GRANT USAGE ON SCHEMA %I TO %I', current_schema(), tenant);
     END IF;
-    FOR missing IN SELECT format('GRANT %s ON %s TO %I', privilege, string_agg(format('%I', relname), ', '), tenant)
-        FROM pg_class c, unnest(CASE relkind WHEN 'S' THEN '{USAGE}' ELSE '{SELECT,INSERT,UPDATE,DELETE}' END::text[]) privilege
+    FOR missing IN
+        SELECT format('GRANT %s ON %s TO %I', privilege, string_agg(format('%I', relname), ', '), tenant)
+        FROM pg_class c,
+            unnest(CASE relkind WHEN 'S' THEN '{USAGE}' ELSE '{SELECT,INSERT,UPDATE,DELETE}' END::text[])
+                privilege
         WHERE relnamespace = own_schema AND relkind IN ('r', 'v', 'S')
             AND pg_get_userbyid(relowner) = current_user AND relname <> '_sqlx_migrations'
             AND NOT EXISTS (
@@ -132,8 +137,8 @@ async fn find_schemas(connection: &mut PgConnection) -> Result<Schemas> {
     let (own_schema, vector_schema, may_use_vectors): (Option<String>, String, bool) =
         sqlx::query_as(
             "SELECT quote_ident(current_schema()), extnamespace::regnamespace::text,
-             has_schema_privilege(extnamespace, 'USAGE')
-         FROM pg_extension WHERE extname = 'vector'",
+                has_schema_privilege(extnamespace, 'USAGE')
+            FROM pg_extension WHERE extname = 'vector'",
         )
         .fetch_one(connection)
         .await?;

@@ -42,7 +42,8 @@ BEGIN
     END LOOP;
 
     -- The coordinator's own copy would keep whatever is purged later.
-    PERFORM truncate_local_data_after_distributing_table(relation::regclass) FROM unnest(tenant_tables) relation;
+    PERFORM truncate_local_data_after_distributing_table(relation::regclass)
+    FROM unnest(tenant_tables) relation;
 END $$";
 
 /// Wraps statements in a block that runs each by itself. For each change of a setting or of the schema,
@@ -70,7 +71,8 @@ impl Store {
         );
         let mut tx = self.pool.begin().await?;
         let (workers, is_superuser): (i64, bool) = sqlx::query_as(
-            "SELECT count(*), current_setting('is_superuser')::boolean FROM pg_dist_node WHERE groupid <> 0 AND isactive AND noderole = 'primary'",
+            "SELECT count(*), current_setting('is_superuser')::boolean FROM pg_dist_node
+            WHERE groupid <> 0 AND isactive AND noderole = 'primary'",
         )
         .fetch_one(&mut *tx)
         .await?;
@@ -101,7 +103,8 @@ impl Store {
             .await
             .context("cannot distribute the tables; nothing was changed")?;
         let (tables, shards) = sqlx::query_as(
-            "SELECT count(DISTINCT logicalrelid), count(*) FILTER (WHERE logicalrelid = 'members'::regclass) FROM pg_dist_shard",
+            "SELECT count(DISTINCT logicalrelid), count(*) FILTER (WHERE logicalrelid = 'members'::regclass)
+            FROM pg_dist_shard",
         )
         .fetch_one(&mut *tx)
         .await?;

@@ -22,7 +22,8 @@ use crate::{
 
 const SELECT_ENTITY: &str = "
     SELECT e.*, e.author_id AS author,
-        ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (e.project_ids) ORDER BY slug) AS projects
+        ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (e.project_ids) ORDER BY slug)
+            AS projects
     FROM entities e";
 
 from_columns!(Entity {
@@ -111,7 +112,7 @@ impl EntityStore<'_> {
                 SELECT org_id, id, version, name, kind, aliases, notes, tags, words, project_ids,
                     author_id AS author, created_at,
                     ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (project_ids)
-                      ORDER BY slug) AS projects,
+                        ORDER BY slug) AS projects,
                     position - ((id IN (SELECT entity_id FROM entity_names n",
         );
         sql.in_org("n").and("first_word = ", query.split(' ').next()).and("key = ", Some(&query));
@@ -153,13 +154,13 @@ impl EntityStore<'_> {
             .chain(&entity.tags);
         let words: Vec<String> = texts.map(|text| names::key(text)).collect();
         sqlx::query!(
-            "INSERT INTO entities AS e (org_id, id, version, name, kind, aliases, notes, tags, words,
-                project_ids, author_id)
+            "INSERT INTO entities AS e
+                (org_id, id, version, name, kind, aliases, notes, tags, words, project_ids, author_id)
             VALUES ($1, $2, 1, $3, $4, $5, $6, $7, $8, $9, $10)
-            ON CONFLICT (org_id, id) DO UPDATE SET
-                (version, name, kind, aliases, notes, tags, words, project_ids) = (e.version + 1, $3, $4, $5,
-                    $6, $7, $8, $9),
-                 extracted = false",
+            ON CONFLICT (org_id, id) DO UPDATE
+            SET (version, name, kind, aliases, notes, tags, words, project_ids) =
+                (e.version + 1, $3, $4, $5, $6, $7, $8, $9),
+                extracted = false",
             self.tx.org.0,
             entity.id as _,
             entity.name,
@@ -233,8 +234,9 @@ impl EntityStore<'_> {
             SELECT org_id, replace(from_id, $2, $3), kind, replace(to_id, $2, $3), strength, metadata
             FROM relationships
             WHERE org_id = $1 AND $2 IN (from_id, to_id) AND $3 NOT IN (from_id, to_id)
-            ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET
-                strength = greatest(r.strength, excluded.strength), metadata = excluded.metadata || r.metadata",
+            ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE
+            SET strength = greatest(r.strength, excluded.strength),
+                metadata = excluded.metadata || r.metadata",
             self.tx.org.0,
             entity as _,
             successor as _
@@ -243,7 +245,8 @@ impl EntityStore<'_> {
             "INSERT INTO entity_memories AS l (org_id, entity_id, memory_id, linked, memory_position)
             SELECT org_id, $3, memory_id, linked, memory_position FROM entity_memories
             WHERE org_id = $1 AND entity_id = $2
-            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE SET linked = greatest(l.linked, excluded.linked)",
+            ON CONFLICT (org_id, entity_id, memory_id) DO UPDATE
+            SET linked = greatest(l.linked, excluded.linked)",
             self.tx.org.0,
             entity as _,
             successor as _

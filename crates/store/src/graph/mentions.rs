@@ -71,8 +71,8 @@ impl MentionStore<'_> {
         let mut earlier: Vec<String> = earlier.fetch_all(self.tx.db()).await?;
         let insert = sqlx::query!(
             "INSERT INTO entity_names (org_id, first_word, key, entity_id)
-            SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text FROM unnest($3::text[]) AS key
-                RETURNING key",
+            SELECT DISTINCT $1::bigint, split_part(key, ' ', 1), key, $2::text
+            FROM unnest($3::text[]) AS key RETURNING key",
             self.tx.org.0,
             entity.id as _,
             keys as _
@@ -92,8 +92,10 @@ impl MentionStore<'_> {
         let passages = self.tx.search().passages_holding(&terms).await?;
         self.tx.reuse_plans(false).await?;
         let texts = sqlx::query!(
-            r#"SELECT id AS "id: MemoryId", position, concat_ws(' ', title, content) AS "text!" FROM memories
-            WHERE org_id = $1 AND id IN (SELECT memory_id FROM passages WHERE org_id = $1 AND id = ANY ($2))"#,
+            r#"SELECT id AS "id: MemoryId", position, concat_ws(' ', title, content) AS "text!"
+            FROM memories
+            WHERE org_id = $1
+                AND id IN (SELECT memory_id FROM passages WHERE org_id = $1 AND id = ANY ($2))"#,
             self.tx.org.0,
             &passages
         );
@@ -107,11 +109,12 @@ impl MentionStore<'_> {
             find.await.map_err(teamlore_core::Error::internal)?;
         sqlx::query!(
             "WITH gone AS (
-                DELETE FROM entity_memories WHERE org_id = $1 AND entity_id = $2 AND linked IS NULL
-                    AND memory_id <> ALL ($3)
+                DELETE FROM entity_memories
+                WHERE org_id = $1 AND entity_id = $2 AND linked IS NULL AND memory_id <> ALL ($3)
             )
             INSERT INTO entity_memories (org_id, entity_id, memory_id, memory_position)
-            SELECT $1, $2, unnest($3), unnest($4::bigint[]) ON CONFLICT DO NOTHING",
+            SELECT $1, $2, unnest($3), unnest($4::bigint[])
+            ON CONFLICT DO NOTHING",
             self.tx.org.0,
             entity.id as _,
             found as _,

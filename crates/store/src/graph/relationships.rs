@@ -16,9 +16,9 @@ use crate::{
 };
 
 const SELECT_RELATIONSHIP: &str = r#"
-    SELECT r.from_id AS "from", f.name AS from_name, r.kind, r.to_id AS "to", t.name AS to_name, r.strength, r.metadata
-    FROM relationships r
-    JOIN entities f ON f.org_id = $1 AND f.id = r.from_id
+    SELECT r.from_id AS "from", f.name AS from_name, r.kind, r.to_id AS "to", t.name AS to_name, r.strength,
+        r.metadata
+    FROM relationships r JOIN entities f ON f.org_id = $1 AND f.id = r.from_id
     JOIN entities t ON t.org_id = $1 AND t.id = r.to_id"#;
 
 from_columns!(Relationship { from, from_name, kind, to, to_name, strength, metadata: json });
@@ -61,7 +61,7 @@ impl RelationshipStore<'_> {
     pub async fn save(&mut self, subject: &Entity, relationship: &Relationship) -> Result<()> {
         let save = sqlx::query!(
             "INSERT INTO relationships (org_id, from_id, kind, to_id, strength, metadata)
-                VALUES ($1, $2, $3, $4, $5, $6)
+            VALUES ($1, $2, $3, $4, $5, $6)
             ON CONFLICT (org_id, from_id, kind, to_id) DO UPDATE SET strength = $5, metadata = $6",
             self.tx.org.0,
             relationship.from as _,

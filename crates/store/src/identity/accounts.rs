@@ -37,8 +37,8 @@ impl AccountStore<'_> {
         let account = sqlx::query_as!(
             Account,
             r#"SELECT id AS "id: _", name, login,
-                ARRAY(SELECT verified_email FROM identities WHERE account_id = $1
-                    AND verified_email IS NOT NULL) AS "verified_emails!"
+                ARRAY(SELECT verified_email FROM identities
+                    WHERE account_id = $1 AND verified_email IS NOT NULL) AS "verified_emails!"
             FROM accounts WHERE id = $1"#,
             id as _
         );
@@ -88,7 +88,7 @@ impl AccountStore<'_> {
     pub async fn known_as(&mut self, identity: &Identity) -> Result<Option<AccountId>> {
         let found = sqlx::query_scalar!(
             r#"UPDATE identities SET verified_email = $3 WHERE issuer = $1 AND subject = $2
-                RETURNING account_id AS "id: AccountId""#,
+            RETURNING account_id AS "id: AccountId""#,
             identity.issuer,
             identity.subject,
             identity.verified_email
@@ -143,7 +143,8 @@ impl AccountStore<'_> {
         let orgs = sqlx::query_as!(
             Org,
             r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at
-            FROM orgs o JOIN org_domains d ON d.org_id = o.id WHERE domain = $1 ORDER BY slug"#,
+            FROM orgs o JOIN org_domains d ON d.org_id = o.id
+            WHERE domain = $1 ORDER BY slug"#,
             domain
         );
         Ok(orgs.fetch_all(self.tx.db()).await?)
@@ -160,7 +161,8 @@ impl MemberStore<'_> {
         credential: &KeyId,
     ) -> Result<()> {
         let add = sqlx::query!(
-            "INSERT INTO memberships (account_id, org_id, member_id, credential_id) VALUES ($2, $1, $3, $4)
+            "INSERT INTO memberships (account_id, org_id, member_id, credential_id)
+            VALUES ($2, $1, $3, $4)
             ON CONFLICT (account_id, org_id) DO UPDATE SET member_id = $3, credential_id = $4",
             self.tx.org.0,
             account as _,
@@ -176,8 +178,8 @@ impl MemberStore<'_> {
     pub async fn sign_in_of(&mut self, member: &MemberId) -> Result<Option<ConsoleSignIn>> {
         let found = sqlx::query_as!(
             ConsoleSignIn,
-            r#"SELECT credential_id AS "credential: KeyId", login FROM memberships JOIN accounts a
-                ON a.id = account_id
+            r#"SELECT credential_id AS "credential: KeyId", login
+            FROM memberships JOIN accounts a ON a.id = account_id
             WHERE org_id = $1 AND member_id = $2"#,
             self.tx.org.0,
             member as _

@@ -12,8 +12,8 @@ impl ErasureStore<'_> {
     pub async fn private_memories_of(&mut self, member: &MemberId) -> Result<Vec<MemoryId>> {
         let ids = sqlx::query_scalar!(
             r#"SELECT id AS "id: MemoryId" FROM memories
-               WHERE org_id = $1 AND author_id = $2 AND visibility = 'private'
-                   AND retired IS DISTINCT FROM 'purged'"#,
+            WHERE org_id = $1 AND author_id = $2 AND visibility = 'private'
+                AND retired IS DISTINCT FROM 'purged'"#,
             self.tx.org.0,
             member as _
         );
@@ -29,8 +29,8 @@ impl ErasureStore<'_> {
         );
         proposals.execute(self.tx.db()).await?;
         let versions = sqlx::query!(
-            "DELETE FROM memory_versions WHERE org_id = $1 AND author_id = $2 AND visibility = 'private'
-                AND replaced_at IS NOT NULL",
+            "DELETE FROM memory_versions
+            WHERE org_id = $1 AND author_id = $2 AND visibility = 'private' AND replaced_at IS NOT NULL",
             self.tx.org.0,
             member as _
         );
@@ -52,7 +52,7 @@ impl ErasureStore<'_> {
     pub async fn delete_membership(&mut self, member: &MemberId) -> Result<Option<AccountId>> {
         let delete = sqlx::query_scalar!(
             r#"DELETE FROM memberships WHERE org_id = $1 AND member_id = $2
-               RETURNING account_id AS "account: AccountId""#,
+            RETURNING account_id AS "account: AccountId""#,
             self.tx.org.0,
             member as _
         );
@@ -65,9 +65,9 @@ impl AccountStore<'_> {
     pub async fn delete(&mut self, account: &AccountId) -> Result<()> {
         let delete = sqlx::query!(
             "WITH sessions AS (DELETE FROM tickets WHERE subject = $1),
-                 identities AS (DELETE FROM identities WHERE account_id = $1),
-                 memberships AS (DELETE FROM memberships WHERE account_id = $1)
-             DELETE FROM accounts WHERE id = $1",
+            identities AS (DELETE FROM identities WHERE account_id = $1),
+            memberships AS (DELETE FROM memberships WHERE account_id = $1)
+            DELETE FROM accounts WHERE id = $1",
             account as _
         );
         delete.execute(self.tx.db()).await?;

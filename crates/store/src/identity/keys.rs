@@ -26,7 +26,8 @@ use crate::{
 
 const SELECT_KEY: &str = "
     SELECT id, position, kind, name, member_id AS member, holder, scopes, issued_by, created_at, expires_at,
-        coalesce(revoked_at, (SELECT removed_at FROM members WHERE org_id = $1 AND id = c.member_id)) AS revoked_at,
+        coalesce(revoked_at, (SELECT removed_at FROM members WHERE org_id = $1 AND id = c.member_id))
+            AS revoked_at,
         CASE WHEN c.projects IS NOT NULL
             THEN ARRAY(SELECT slug FROM projects WHERE org_id = $1 AND id = ANY (c.projects) ORDER BY slug)
         END AS projects
@@ -155,8 +156,8 @@ impl KeyStore<'_> {
             }
         }
         sqlx::query!(
-            "INSERT INTO credentials (org_id, id, kind, name, member_id, holder, scopes, projects, expires_at,
-                issued_by)
+            "INSERT INTO credentials
+                (org_id, id, kind, name, member_id, holder, scopes, projects, expires_at, issued_by)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, viewer())",
             self.tx.org.0,
             id as _,
@@ -181,7 +182,7 @@ impl KeyStore<'_> {
     pub async fn expire_all_by(&mut self, end: DateTime<Utc>) -> Result<()> {
         let shorten = sqlx::query!(
             "UPDATE credentials SET expires_at = least(expires_at, $2)
-             WHERE org_id = $1 AND kind IN ('key', 'app') AND revoked_at IS NULL",
+            WHERE org_id = $1 AND kind IN ('key', 'app') AND revoked_at IS NULL",
             self.tx.org.0,
             end
         );
@@ -195,7 +196,8 @@ impl KeyStore<'_> {
         let mut sql = Sql::new(self.tx.org, SELECT_KEY);
         sql.in_org("c").and("issued_by = ", Some(member)).push(
             " AND member_id <> issued_by AND revoked_at IS NULL
-            AND (expires_at IS NULL OR expires_at > clock()) ORDER BY position",
+                AND (expires_at IS NULL OR expires_at > clock())
+            ORDER BY position",
         );
         sql.fetch_all(self.tx).await
     }
@@ -204,8 +206,8 @@ impl KeyStore<'_> {
     pub async fn disconnect_apps(&mut self, member: &MemberId) -> Result<()> {
         let revoke = sqlx::query_scalar!(
             r#"UPDATE credentials SET revoked_at = clock()
-             WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL
-                 RETURNING id AS "id: KeyId""#,
+            WHERE org_id = $1 AND member_id = $2 AND kind = 'app' AND revoked_at IS NULL
+            RETURNING id AS "id: KeyId""#,
             self.tx.org.0,
             member as _
         );

@@ -99,18 +99,18 @@ impl MemberStore<'_> {
         if self.tx.this_org().policy().await?.sso_only {
             let with_no_provider = sqlx::query_scalar!(
                 "SELECT credential_id FROM memberships
-                 WHERE org_id = $1 AND account_id NOT IN (SELECT account_id FROM identities)",
+                WHERE org_id = $1 AND account_id NOT IN (SELECT account_id FROM identities)",
                 self.tx.org.0
             );
             shut_out = with_no_provider.fetch_all(self.tx.db()).await?;
         }
         let any = sqlx::query_scalar!(
             r#"SELECT EXISTS (
-                 SELECT FROM members m JOIN credentials c ON c.org_id = $1 AND c.member_id = m.id
-                 WHERE m.org_id = $1 AND m.role = 'admin' AND m.kind = 'person' AND m.removed_at IS NULL
-                     AND c.holder = 'person' AND 'admin' = ANY (c.scopes) AND c.projects IS NULL
-                     AND c.revoked_at IS NULL AND c.expires_at IS NULL AND c.id <> ALL ($2)
-               ) AS "any!""#,
+                SELECT FROM members m JOIN credentials c ON c.org_id = $1 AND c.member_id = m.id
+                WHERE m.org_id = $1 AND m.role = 'admin' AND m.kind = 'person' AND m.removed_at IS NULL
+                    AND c.holder = 'person' AND 'admin' = ANY (c.scopes) AND c.projects IS NULL
+                    AND c.revoked_at IS NULL AND c.expires_at IS NULL AND c.id <> ALL ($2)
+            ) AS "any!""#,
             self.tx.org.0,
             &shut_out
         );
@@ -161,7 +161,8 @@ impl MemberStore<'_> {
         .map_err(on_same_email())?;
         let kind = if member.removed_at.is_some() {
             let leave_projects = sqlx::query!(
-                "UPDATE projects SET members = array_remove(members, $2) WHERE org_id = $1 AND $2 = ANY (members)",
+                "UPDATE projects SET members = array_remove(members, $2)
+                WHERE org_id = $1 AND $2 = ANY (members)",
                 self.tx.org.0,
                 member.id.as_str()
             );

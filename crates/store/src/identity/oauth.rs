@@ -57,11 +57,12 @@ impl OAuthStore<'_> {
         // This is stored only if there is no key yet.
         let fresh = format!("{}{}", Secret::random().expose(), Secret::random().expose());
         let key = sqlx::query!(
-            r#"WITH newest AS (SELECT id, secret FROM signing_keys WHERE verifies_until IS NULL
-                ORDER BY id DESC LIMIT 1),
-            made AS (INSERT INTO signing_keys (secret) SELECT $1 WHERE NOT EXISTS (SELECT FROM newest)
-                RETURNING id, secret)
-            SELECT id AS "id!", secret AS "secret!" FROM newest UNION ALL SELECT id, secret FROM made"#,
+            r#"WITH newest AS
+                (SELECT id, secret FROM signing_keys WHERE verifies_until IS NULL ORDER BY id DESC LIMIT 1),
+            made AS (INSERT INTO signing_keys (secret)
+                SELECT $1 WHERE NOT EXISTS (SELECT FROM newest) RETURNING id, secret)
+            SELECT id AS "id!", secret AS "secret!" FROM newest
+            UNION ALL SELECT id, secret FROM made"#,
             fresh
         );
         let key = key.fetch_one(self.tx.db()).await?;

@@ -53,8 +53,8 @@ impl Store {
         let mut tx = self.begin_global(now).await?;
         let orgs = sqlx::query_as!(
             Org,
-            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at
-            FROM orgs ORDER BY slug"#
+            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at FROM orgs
+            ORDER BY slug"#
         );
         Ok(orgs.fetch_all(tx.db()).await?)
     }
@@ -97,8 +97,8 @@ impl OrgStore<'_> {
     pub async fn get(&mut self) -> Result<Org> {
         let org = sqlx::query_as!(
             Org,
-            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at
-            FROM orgs WHERE id = $1"#,
+            r#"SELECT id AS "id: _", slug AS "slug: _", memory_quota, rate_limit, created_at FROM orgs
+            WHERE id = $1"#,
             self.tx.org.0
         );
         Ok(org.fetch_one(self.tx.db()).await?)

@@ -40,8 +40,9 @@ impl TicketStore<'_> {
     pub async fn issue_as<T: Ticket>(&mut self, secret: &Secret, ticket: &T) -> Result<()> {
         sqlx::query!(
             "WITH expired AS (
-                DELETE FROM tickets WHERE hash IN (SELECT hash FROM tickets WHERE expires_at < clock()
-                    LIMIT 10 FOR UPDATE SKIP LOCKED)
+                DELETE FROM tickets
+                WHERE hash IN
+                    (SELECT hash FROM tickets WHERE expires_at < clock() LIMIT 10 FOR UPDATE SKIP LOCKED)
             )
             INSERT INTO tickets (hash, kind, subject, data, expires_at) VALUES ($1, $2, $3, $4, $5)",
             secret.hash(),
@@ -59,8 +60,8 @@ impl TicketStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn peek<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<T>> {
         let peek = sqlx::query_scalar!(
-            r#"SELECT data AS "data: Json<T>" FROM tickets WHERE hash = $1 AND kind = $2
-                AND expires_at > clock() AND used_at IS NULL"#,
+            r#"SELECT data AS "data: Json<T>" FROM tickets
+            WHERE hash = $1 AND kind = $2 AND expires_at > clock() AND used_at IS NULL"#,
             secret.hash(),
             T::KIND
         );
@@ -72,9 +73,10 @@ impl TicketStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn take<T: Ticket>(&mut self, secret: &Secret) -> Result<Option<Taken<T>>> {
         let take = sqlx::query!(
-            r#"WITH found AS (SELECT hash, data, used_at FROM tickets WHERE hash = $1 AND kind = $2
-                AND expires_at > clock() FOR UPDATE)
-            UPDATE tickets t SET used_at = coalesce(found.used_at, clock()) FROM found WHERE t.hash = found.hash
+            r#"WITH found AS (SELECT hash, data, used_at FROM tickets
+                WHERE hash = $1 AND kind = $2 AND expires_at > clock() FOR UPDATE)
+            UPDATE tickets t SET used_at = coalesce(found.used_at, clock()) FROM found
+            WHERE t.hash = found.hash
             RETURNING found.data AS "data: Json<serde_json::Value>", found.used_at"#,
             secret.hash(),
             T::KIND
@@ -106,7 +108,7 @@ impl TicketStore<'_> {
     pub async fn replace_in<T: Ticket>(&mut self, field: &str, old: &str, new: &str) -> Result<()> {
         let replace = sqlx::query!(
             "UPDATE tickets SET data = jsonb_set(data, ARRAY[$2], to_jsonb($4::text))
-                WHERE kind = $1 AND used_at IS NULL AND data->>$2 = $3",
+            WHERE kind = $1 AND used_at IS NULL AND data->>$2 = $3",
             T::KIND,
             field,
             old,
@@ -121,14 +123,15 @@ impl TicketStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn count_guess(&mut self, target: &str, period: TimeDelta) -> Result<i32> {
         let forget = sqlx::query!(
-            "DELETE FROM guesses WHERE target_hash IN (SELECT target_hash FROM guesses
-                WHERE first_at < $1 FOR UPDATE SKIP LOCKED)",
+            "DELETE FROM guesses
+            WHERE target_hash IN
+                (SELECT target_hash FROM guesses WHERE first_at < $1 FOR UPDATE SKIP LOCKED)",
             self.tx.now() - period
         );
         forget.execute(self.tx.db()).await?;
         let count = sqlx::query_scalar!(
             "INSERT INTO guesses AS g (target_hash, count, first_at) VALUES ($1, 1, clock())
-                ON CONFLICT (target_hash) DO UPDATE SET count = g.count + 1 RETURNING count",
+            ON CONFLICT (target_hash) DO UPDATE SET count = g.count + 1 RETURNING count",
             sha256(target)
         );
         Ok(count.fetch_one(self.tx.db()).await?)

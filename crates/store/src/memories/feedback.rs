@@ -21,8 +21,9 @@ impl FeedbackStore<'_> {
         // Saying the same again does not reopen what a reviewer has answered.
         let is_repeat = sqlx::query_scalar!(
             r#"SELECT EXISTS (SELECT FROM feedback f JOIN memories m ON m.org_id = $1 AND m.id = f.memory_id
-                WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer() AND f.version >= m.worded_version
-                    AND vote = $3 AND ($4::text IS NULL OR note = $4)) AS "is_repeat!""#,
+                WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer()
+                    AND f.version >= m.worded_version AND vote = $3 AND ($4::text IS NULL OR note = $4))
+                AS "is_repeat!""#,
             self.tx.org.0,
             memory.id as _,
             vote as _,
@@ -35,7 +36,7 @@ impl FeedbackStore<'_> {
         self.tx.note(Effect::GaveFeedback { id: memory.id.clone(), earlier });
         sqlx::query!(
             "INSERT INTO feedback (org_id, memory_id, version, member_id, vote, note)
-                VALUES ($1, $2, $3, viewer(), $4, $5)",
+            VALUES ($1, $2, $3, viewer(), $4, $5)",
             self.tx.org.0,
             memory.id as _,
             memory.version,
@@ -56,7 +57,8 @@ impl FeedbackStore<'_> {
         let take = sqlx::query!(
             r#"DELETE FROM feedback f USING memories m
             WHERE f.org_id = $1 AND memory_id = $2 AND member_id = viewer() AND m.org_id = $1 AND m.id = $2
-            RETURNING vote AS "vote: Opinion", note, f.version >= m.worded_version AND NOT answered AS "counts!""#,
+            RETURNING vote AS "vote: Opinion", note,
+                f.version >= m.worded_version AND NOT answered AS "counts!""#,
             self.tx.org.0,
             id as _
         );
@@ -69,8 +71,8 @@ impl FeedbackStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn answer_objections(&mut self, id: &MemoryId) -> Result<()> {
         let answer = sqlx::query_scalar!(
-            r#"UPDATE feedback SET answered = true WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong'
-                AND NOT answered
+            r#"UPDATE feedback SET answered = true
+            WHERE org_id = $1 AND memory_id = $2 AND vote = 'wrong' AND NOT answered
             RETURNING member_id AS "member: MemberId""#,
             self.tx.org.0,
             id as _

@@ -37,7 +37,7 @@ pub(crate) fn policy_days_ago(setting: PolicyDays) -> String {
     };
     format!(
         "(SELECT clock() - coalesce((policy->>'{name}')::integer, {default}) * interval '24 hours'
-        FROM policies WHERE org_id = $1)"
+            FROM policies WHERE org_id = $1)"
     )
 }
 
@@ -45,7 +45,7 @@ pub(crate) fn policy_days_ago(setting: PolicyDays) -> String {
 fn is_noise(last_seen: &str) -> String {
     format!(
         "m.kind = 'attempt' AND m.status = 'draft' AND m.created_at < (SELECT clock() - interval '7 days')
-        AND {last_seen} IS NULL"
+            AND {last_seen} IS NULL"
     )
 }
 
@@ -62,8 +62,10 @@ fn tier_by(last_seen: &str) -> String {
     let [hot, warm] = [PolicyDays::Hot, PolicyDays::Warm].map(policy_days_ago);
     let last_use = format!("greatest(m.created_at, {last_seen})");
     format!(
-        "CASE WHEN {} THEN 'noise' WHEN {last_use} > {hot} THEN 'hot' WHEN {last_use} > {warm} THEN 'warm'
-        ELSE 'cold' END",
+        "CASE WHEN {} THEN 'noise'
+            WHEN {last_use} > {hot} THEN 'hot'
+            WHEN {last_use} > {warm} THEN 'warm'
+            ELSE 'cold' END",
         is_noise(last_seen)
     )
 }
@@ -71,8 +73,9 @@ fn tier_by(last_seen: &str) -> String {
 /// An `Author` as JSON, from three columns; null if the first is.
 pub(crate) fn author([member, credential, client]: [&str; 3]) -> String {
     format!(
-        "(SELECT jsonb_build_object('member', id, 'name', name, 'credential', {credential}, 'client', {client})
-        FROM members WHERE org_id = $1 AND id = {member})"
+        "(SELECT
+            jsonb_build_object('member', id, 'name', name, 'credential', {credential}, 'client', {client})
+            FROM members WHERE org_id = $1 AND id = {member})"
     )
 }
 

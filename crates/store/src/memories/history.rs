@@ -50,18 +50,20 @@ impl HistoryStore<'_> {
         // A proposal that was undone and approved again has made two versions.
         let approvals = votes_where(
             "v.org_id = $1 AND v.proposal_id = m.proposal_id
-            AND v.created_at <= coalesce(m.replaced_at, 'infinity')",
+                AND v.created_at <= coalesce(m.replaced_at, 'infinity')",
         );
         let select = format!(
             "{state}, m.change, m.reason, m.proposal_id AS proposal, m.updated_at AS changed_at,
                 {actor} AS actor, {votes} AS votes,
-                (SELECT {proposer} FROM proposals p WHERE p.org_id = $1 AND p.id = m.proposal_id) AS proposed_by,
+                (SELECT {proposer} FROM proposals p WHERE p.org_id = $1 AND p.id = m.proposal_id)
+                    AS proposed_by,
                 {approvals} AS approvals,
                 (
                     SELECT coalesce(jsonb_agg(it ORDER BY created_at), '[]') FROM (
                         SELECT f.*, member_id AS member,
                             (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
-                        FROM feedback f WHERE f.org_id = $1 AND f.memory_id = m.id AND f.version = m.version
+                        FROM feedback f
+                        WHERE f.org_id = $1 AND f.memory_id = m.id AND f.version = m.version
                             AND vote = 'wrong'
                     ) it
                 ) AS objections
@@ -96,12 +98,12 @@ impl HistoryStore<'_> {
         let mut sql = select_memories(self.tx.org, "whole_versions", limits::CONTENT_CHARS);
         sql.in_org("m").and("m.id = ANY ", Some(drafts)).push(
             " AND m.version = (
-                SELECT version FROM memory_versions v WHERE v.org_id = $1 AND v.id = m.id AND visibility = 'team'
-                    AND (version = 1 OR NOT EXISTS (
-                        SELECT FROM memory_versions undo WHERE undo.org_id = $1 AND undo.id = v.id
-                            AND undo.version = v.version + 1 AND undo.change = 'reverted'
-                            AND undo.status <> v.status
-                    ))
+                SELECT version FROM memory_versions v
+                WHERE v.org_id = $1 AND v.id = m.id AND visibility = 'team' AND (version = 1 OR NOT EXISTS (
+                    SELECT FROM memory_versions undo
+                    WHERE undo.org_id = $1 AND undo.id = v.id AND undo.version = v.version + 1
+                        AND undo.change = 'reverted' AND undo.status <> v.status
+                ))
                 ORDER BY CASE WHEN status = 'confirmed' THEN -version ELSE version END LIMIT 1
             )",
         );
@@ -112,8 +114,10 @@ impl HistoryStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn first_merge(&mut self, id: &MemoryId) -> Result<Option<i32>> {
         let first = sqlx::query_scalar!(
-            "WITH versions AS (SELECT version, change, retired FROM memory_versions WHERE org_id = $1 AND id = $2)
-            SELECT min(version) FROM versions WHERE change = 'merged' AND retired IS NULL
+            "WITH versions AS
+                (SELECT version, change, retired FROM memory_versions WHERE org_id = $1 AND id = $2)
+            SELECT min(version) FROM versions
+            WHERE change = 'merged' AND retired IS NULL
                 AND version > ALL (SELECT version FROM versions WHERE change = 'unmerged')",
             self.tx.org.0,
             id as _
@@ -127,9 +131,9 @@ impl HistoryStore<'_> {
         let writers = sqlx::query_scalar!(
             r#"WITH versions AS (SELECT version, status, worded_by FROM memory_versions
                 WHERE org_id = $1 AND id = $2 AND version <= $3)
-             SELECT DISTINCT worded_by AS "writer!: MemberId" FROM versions
-             WHERE worded_by IS NOT NULL AND version > ALL (SELECT version FROM versions
-                 WHERE status = 'confirmed')"#,
+            SELECT DISTINCT worded_by AS "writer!: MemberId" FROM versions
+            WHERE worded_by IS NOT NULL
+                AND version > ALL (SELECT version FROM versions WHERE status = 'confirmed')"#,
             self.tx.org.0,
             draft.id as _,
             draft.version
@@ -142,7 +146,8 @@ pub(crate) const VOTES_AS_JSON: &str = "
     SELECT coalesce(jsonb_agg(jsonb_build_object(
         'member', v.member_id, 'name', (SELECT name FROM members WHERE org_id = $1 AND id = v.member_id),
         'verdict', v.verdict, 'note', v.note, 'undone', v.undone, 'created_at', v.created_at
-    ) ORDER BY v.position), '[]') FROM votes v";
+    ) ORDER BY v.position), '[]')
+    FROM votes v";
 
 pub(crate) fn votes_where(condition: &str) -> String {
     format!("({VOTES_AS_JSON} WHERE {condition})")

@@ -64,9 +64,10 @@ impl LinkStore<'_> {
     pub async fn insert(&mut self, link: &Link) -> Result<()> {
         let inserted = sqlx::query!(
             "INSERT INTO links (org_id, from_id, kind, to_id, similarity, note, author_id)
-                SELECT $1, $2, $3, $4, $5, $6, $7
-            FROM memories WHERE org_id = $1 AND id = $2 AND NOT ($8 AND EXISTS (SELECT 1 FROM links
-                WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
+            SELECT $1, $2, $3, $4, $5, $6, $7 FROM memories
+            WHERE org_id = $1 AND id = $2
+                AND NOT ($8 AND EXISTS (SELECT 1 FROM links
+                    WHERE org_id = $1 AND from_id = $4 AND kind = $3 AND to_id = $2))
             ON CONFLICT DO NOTHING",
             self.tx.org.0,
             link.from as _,
@@ -127,10 +128,10 @@ impl LinkStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn overruled_in(&mut self, project: &ProjectId) -> Result<Vec<MemoryId>> {
         let overruled = sqlx::query_scalar!(
-            r#"SELECT to_id AS "id: MemoryId" FROM links l WHERE l.org_id = $1 AND l.kind = 'supersedes'
-                AND l.author_id IS NULL
-                AND EXISTS (SELECT FROM live_memories m WHERE m.org_id = $1 AND m.id = to_id
-                    AND m.project_id IS NULL OFFSET 0)
+            r#"SELECT to_id AS "id: MemoryId" FROM links l
+            WHERE l.org_id = $1 AND l.kind = 'supersedes' AND l.author_id IS NULL
+                AND EXISTS (SELECT FROM live_memories m
+                    WHERE m.org_id = $1 AND m.id = to_id AND m.project_id IS NULL OFFSET 0)
                 AND EXISTS (
                     SELECT FROM live_memories m
                     WHERE m.org_id = $1 AND m.id = from_id AND m.project_id = $2 AND m.status = 'confirmed'
@@ -169,8 +170,9 @@ impl LinkStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn drop_inferred(&mut self, id: &MemoryId) -> Result<()> {
         let delete = sqlx::query!(
-            "DELETE FROM links WHERE org_id = $1 AND (from_id = $2 OR to_id = $2)
-            AND (author_id IS NULL OR settled) AND kind IN ('related', 'contradicts')",
+            "DELETE FROM links
+            WHERE org_id = $1 AND (from_id = $2 OR to_id = $2) AND (author_id IS NULL OR settled)
+                AND kind IN ('related', 'contradicts')",
             self.tx.org.0,
             id as _
         );
@@ -207,9 +209,9 @@ impl LinkStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn withdraw_conflict(&mut self, link: &Link) -> Result<()> {
         let proposals = sqlx::query_scalar!(
-            r#"SELECT id AS "id: ProposalId" FROM proposals WHERE org_id = $1 AND status = 'open'
-                AND author_id IS NULL
-               AND successor_id IN ($2, $3) AND memory_ids @> ARRAY[$2, $3]"#,
+            r#"SELECT id AS "id: ProposalId" FROM proposals
+            WHERE org_id = $1 AND status = 'open' AND author_id IS NULL AND successor_id IN ($2, $3)
+                AND memory_ids @> ARRAY[$2, $3]"#,
             self.tx.org.0,
             link.from as _,
             link.to as _
@@ -244,8 +246,8 @@ impl LinkStore<'_> {
         let mut sql = Sql::new(self.tx.org, "SELECT memory_id FROM memories_to_link w");
         sql.in_org("w").and("memory_id = ANY ", among).push(format_args!(
             " AND (
-                SELECT model IS NULL FROM passages p WHERE p.org_id = $1 AND p.memory_id = w.memory_id AND current
-                ORDER BY id + 0 LIMIT 1
+                SELECT model IS NULL FROM passages p
+                WHERE p.org_id = $1 AND p.memory_id = w.memory_id AND current ORDER BY id + 0 LIMIT 1
             ) IS NOT TRUE LIMIT {limit}"
         ));
         let next: Vec<MemoryId> = sql.fetch_column(self.tx).await?;

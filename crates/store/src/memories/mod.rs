@@ -83,10 +83,12 @@ pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
     // `substr` reads only the start of a long value from disk.
     format!(
         "SELECT m.version, m.updated_at, substr(m.content, 1, {max_chars}) AS content,
-            substr(m.content, {max_chars} + 1, 1) <> '' OR length(m.attributes::text) > {max_chars} AS excerpt,
-            m.title, m.kind, m.status, m.project_id, m.visibility, m.context, m.tags,
-            m.importance, m.source_ref, m.session, m.anchors, m.pinned, m.expires_at, m.needed_when AS \"when\", m.warn_on,
-            CASE WHEN length(m.attributes::text) <= {max_chars} THEN m.attributes ELSE '{{}}' END AS attributes,
+            substr(m.content, {max_chars} + 1, 1) <> ''
+                OR length(m.attributes::text) > {max_chars} AS excerpt,
+            m.title, m.kind, m.status, m.project_id, m.visibility, m.context, m.tags, m.importance,
+            m.source_ref, m.session, m.anchors, m.pinned, m.expires_at, m.needed_when AS \"when\", m.warn_on,
+            CASE WHEN length(m.attributes::text) <= {max_chars} THEN m.attributes ELSE '{{}}' END
+                AS attributes,
             coalesce(m.retired, CASE WHEN m.expires_at <= {at} THEN 'expired' END) AS retired,
             (SELECT id FROM memories WHERE org_id = $1 AND id = m.superseded_by) AS superseded_by,
             (SELECT slug FROM projects WHERE org_id = $1 AND id = m.project_id) AS project"
@@ -116,9 +118,9 @@ pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql 
                 SELECT other_id FROM open_conflicts c WHERE c.org_id = $1 AND c.memory_id = m.id ORDER BY 1
             ) AS conflicts_with,
             coalesce((
-                SELECT broken FROM seen_anchors a WHERE a.org_id = $1 AND a.memory_id = m.id
-                    AND (broken->>'since')::timestamptz <= clock()
-                   AND anchor IN (SELECT jsonb_array_elements(m.anchors))
+                SELECT broken FROM seen_anchors a
+                WHERE a.org_id = $1 AND a.memory_id = m.id AND (broken->>'since')::timestamptz <= clock()
+                    AND anchor IN (SELECT jsonb_array_elements(m.anchors))
                 ORDER BY broken->>'since', key LIMIT 1
             ), (
                 SELECT stale FROM outdated_imports o
@@ -273,11 +275,11 @@ impl MemoryStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn rejected_copy(&mut self, state: &State) -> Result<Option<MemoryId>> {
         let query = sqlx::query_scalar!(
-            r#"SELECT id AS "id: MemoryId" FROM memories WHERE org_id = $1 AND content_hash = $2
-                AND status = 'rejected'
-                 AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4 AND (visibility = 'team'
-                     OR author_id = viewer())
-             ORDER BY updated_at DESC LIMIT 1"#,
+            r#"SELECT id AS "id: MemoryId" FROM memories
+            WHERE org_id = $1 AND content_hash = $2 AND status = 'rejected'
+                AND project_id IS NOT DISTINCT FROM $3 AND visibility = $4
+                AND (visibility = 'team' OR author_id = viewer())
+            ORDER BY updated_at DESC LIMIT 1"#,
             self.tx.org.0,
             content_hash(&state.content),
             state.project_id as _,

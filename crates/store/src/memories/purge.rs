@@ -33,27 +33,30 @@ impl PurgeStore<'_> {
     pub async fn copies_of(&mut self, id: &MemoryId) -> Result<Copies> {
         let found = sqlx::query!(
             r#"WITH RECURSIVE sources AS (
-                 SELECT $2::text AS id
-                 UNION SELECT to_id FROM links l JOIN sources ON from_id = sources.id WHERE l.org_id = $1
-                     AND kind = 'derived_from'
-             ), texts AS (
-                 SELECT content_hash FROM memory_versions WHERE org_id = $1 AND id = $2
-                     AND retired IS DISTINCT FROM 'purged'
-             ), same_text AS (
-                 SELECT $2::text AS id
-                 UNION SELECT id FROM memories WHERE org_id = $1 AND content_hash = ANY (ARRAY(SELECT * FROM texts))
-                 UNION SELECT id FROM memory_versions WHERE org_id = $1 AND content IS NOT NULL
-                     AND content_hash = ANY (ARRAY(SELECT * FROM texts))
-             ), derived AS (
-                 SELECT id, id = $2 AS from_this FROM same_text
-                 UNION SELECT from_id, from_this FROM links l JOIN derived ON to_id = derived.id
-                     WHERE l.org_id = $1 AND kind = 'derived_from'
-             )
-             SELECT id AS "id: MemoryId", id IN (SELECT id FROM derived WHERE from_this) AS "is_derived!"
-                 FROM memories
-             WHERE org_id = $1 AND id <> $2 AND retired IS DISTINCT FROM 'purged'
-                 AND id = ANY (ARRAY(SELECT id FROM sources UNION SELECT id FROM derived))
-             ORDER BY position"#,
+                SELECT $2::text AS id
+                UNION SELECT to_id
+                FROM links l JOIN sources ON from_id = sources.id
+                WHERE l.org_id = $1 AND kind = 'derived_from'
+            ), texts AS (
+                SELECT content_hash FROM memory_versions
+                WHERE org_id = $1 AND id = $2 AND retired IS DISTINCT FROM 'purged'
+            ), same_text AS (
+                SELECT $2::text AS id
+                UNION SELECT id FROM memories
+                WHERE org_id = $1 AND content_hash = ANY (ARRAY(SELECT * FROM texts))
+                UNION SELECT id FROM memory_versions
+                WHERE org_id = $1 AND content IS NOT NULL AND content_hash = ANY (ARRAY(SELECT * FROM texts))
+            ), derived AS (
+                SELECT id, id = $2 AS from_this FROM same_text
+                UNION SELECT from_id, from_this
+                FROM links l JOIN derived ON to_id = derived.id
+                WHERE l.org_id = $1 AND kind = 'derived_from'
+            )
+            SELECT id AS "id: MemoryId", id IN (SELECT id FROM derived WHERE from_this) AS "is_derived!"
+            FROM memories
+            WHERE org_id = $1 AND id <> $2 AND retired IS DISTINCT FROM 'purged'
+                AND id = ANY (ARRAY(SELECT id FROM sources UNION SELECT id FROM derived))
+            ORDER BY position"#,
             self.tx.org.0,
             id as _
         )
@@ -84,7 +87,8 @@ impl PurgeStore<'_> {
         // Where drafts are hidden, so is what is left of a purged one.
         let counts = sqlx::query_scalar!(
             r#"SELECT EXISTS (
-                SELECT FROM memories WHERE org_id = $1 AND id = ANY ($2) AND sees_project(project_id)
+                SELECT FROM memories
+                WHERE org_id = $1 AND id = ANY ($2) AND sees_project(project_id)
                     AND (visibility = 'team' OR author_id = viewer())
             ) AS "any!""#,
             self.tx.org.0,
@@ -101,12 +105,14 @@ impl PurgeStore<'_> {
     ) -> Result<Vec<OrphanedEntity>> {
         // `entity_memories` has no visibility policy, so a hidden memory's mention counts too.
         let found = sqlx::query!(
-            r#"SELECT id AS "id: EntityId", extracted FROM entities e WHERE org_id = $1
-                 AND id IN (SELECT entity_id FROM entity_memories WHERE org_id = $1 AND memory_id = ANY ($2))
-                 AND NOT EXISTS (
-                     SELECT FROM entity_memories WHERE org_id = $1 AND entity_id = e.id AND memory_id <> ALL ($2)
-                 )
-             ORDER BY position"#,
+            r#"SELECT id AS "id: EntityId", extracted FROM entities e
+            WHERE org_id = $1
+                AND id IN (SELECT entity_id FROM entity_memories WHERE org_id = $1 AND memory_id = ANY ($2))
+                AND NOT EXISTS (
+                    SELECT FROM entity_memories
+                    WHERE org_id = $1 AND entity_id = e.id AND memory_id <> ALL ($2)
+                )
+            ORDER BY position"#,
             self.tx.org.0,
             memories as _
         );
@@ -159,31 +165,37 @@ async fn erase_from_proposals(
     id: &MemoryId,
 ) -> sqlx::Result<()> {
     let clear_reasons = sqlx::query!(
-        "UPDATE memory_versions SET reason = NULL WHERE org_id = $1
-                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
+        "UPDATE memory_versions SET reason = NULL
+        WHERE org_id = $1
+            AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
         org.0,
         id as _
     );
     clear_reasons.execute(&mut *db).await?;
     let delete_proposals = sqlx::query!(
-        "DELETE FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids)
-                 AND (status <> 'approved' OR cardinality(memory_ids) = 1)",
+        "DELETE FROM proposals
+        WHERE org_id = $1 AND $2 = ANY (memory_ids)
+            AND (status <> 'approved' OR cardinality(memory_ids) = 1)",
         org.0,
         id as _
     );
     delete_proposals.execute(&mut *db).await?;
     let clear_vote_notes = sqlx::query!(
-        "UPDATE votes SET note = NULL WHERE org_id = $1
-                 AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
+        "UPDATE votes SET note = NULL
+        WHERE org_id = $1
+            AND proposal_id IN (SELECT id FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids))",
         org.0,
         id as _
     );
     clear_vote_notes.execute(&mut *db).await?;
     let clear_proposals = sqlx::query!(
-        r#"UPDATE proposals SET reason = NULL, evidence = NULL, branch = NULL, targets = (
-                 SELECT json_agg(target || '{"content": "", "diff": ""}')
-                     FROM jsonb_array_elements(targets::jsonb) target
-             ) WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
+        r#"UPDATE proposals
+        SET reason = NULL, evidence = NULL, branch = NULL,
+            targets = (
+                SELECT json_agg(target || '{"content": "", "diff": ""}')
+                FROM jsonb_array_elements(targets::jsonb) target
+            )
+        WHERE org_id = $1 AND $2 = ANY (memory_ids)"#,
         org.0,
         id as _
     );
@@ -262,8 +274,8 @@ async fn keep_only_hashes(
     let id = &memory.id;
     let keep_hashes = sqlx::query!(
         "INSERT INTO purged_texts (org_id, content_hash, memory_id)
-                SELECT DISTINCT org_id, content_hash, id FROM memory_versions WHERE org_id = $1 AND id = $2
-                ON CONFLICT DO NOTHING",
+        SELECT DISTINCT org_id, content_hash, id FROM memory_versions WHERE org_id = $1 AND id = $2
+        ON CONFLICT DO NOTHING",
         org.0,
         id as _
     );
@@ -272,9 +284,9 @@ async fn keep_only_hashes(
     let also_files_with_its_words = !memory.state.is_private();
     let clear_reported = sqlx::query!(
         "UPDATE reported_files SET path = NULL, said = NULL, said_before = NULL, proposal_id = NULL
-                WHERE org_id = $1 AND (memory_id = $2 OR $3 AND memory_id IS NULL AND words IN (
-                    SELECT content_hash FROM purged_texts WHERE org_id = $1 AND memory_id = $2
-                ))",
+        WHERE org_id = $1 AND (memory_id = $2 OR $3 AND memory_id IS NULL AND words IN (
+            SELECT content_hash FROM purged_texts WHERE org_id = $1 AND memory_id = $2
+        ))",
         org.0,
         id as _,
         also_files_with_its_words
@@ -291,8 +303,7 @@ async fn keep_only_hashes(
 
 async fn erase_history(db: &mut PgConnection, org: OrgId, id: &MemoryId) -> sqlx::Result<()> {
     let clear_branch = sqlx::query!(
-        "UPDATE memories SET branch = NULL, commit = NULL, branch_only = false
-                    WHERE org_id = $1 AND id = $2",
+        "UPDATE memories SET branch = NULL, commit = NULL, branch_only = false WHERE org_id = $1 AND id = $2",
         org.0,
         id as _
     );

@@ -64,9 +64,9 @@ fn select_new_memory(org: OrgId) -> Sql {
     let state = select_state(limits::DOCUMENT_CHARS, "clock()");
     let author = author(["m.author_id", "m.author_credential", "m.author_client"]);
     let select = format!(
-        "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author,
-            m.branch, m.commit, m.branch_only,
-            NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at, 0::bigint AS recall_count,
+        "{state}, m.id, m.position, m.flagged, m.approvals, m.created_at, {author} AS author, m.branch,
+            m.commit, m.branch_only, NULL AS editor, 'hot' AS tier, NULL::timestamptz AS last_seen_at,
+            0::bigint AS recall_count,
             jsonb_build_object('useful', 0, 'not_useful', 0, 'wrong', 0) AS feedback,
             '{{}}'::text[] AS conflicts_with, NULL::jsonb AS stale, '{{}}'::text[] AS supersedes
         FROM memories m"
@@ -232,25 +232,24 @@ impl MemoryStore<'_> {
     ) -> Result<WholeMemory> {
         sqlx::query!(
             "WITH m AS (SELECT * FROM memories WHERE org_id = $1 AND id = $2),
-             replaced AS (
-                 UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
-                 WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
-             )
-             INSERT INTO memory_versions (
-                 org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
-                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged,
-                     approvals, author_id,
-                 author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
-                 change, reason, actor_id, actor_credential, actor_client, proposal_id
-             ) SELECT
-                 org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
-                 title, kind, status, retired, superseded_by, project_id, visibility, context, tags, importance,
-                 source_ref, session, anchors, attributes, pinned, expires_at, needed_when, warn_on, flagged,
-                     approvals, author_id,
-                 author_credential, author_client, branch, commit, branch_only, created_at, updated_at,
-                 $3, $4, viewer(), $5, $6, $7
-             FROM m RETURNING version",
+            replaced AS (
+                UPDATE memory_versions v SET replaced_at = m.updated_at FROM m
+                WHERE v.org_id = $1 AND v.id = $2 AND v.version = m.version - 1
+            )
+            INSERT INTO memory_versions (
+                org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
+                title, kind, status, retired, superseded_by, project_id, visibility, context, tags,
+                importance, source_ref, session, anchors, attributes, pinned, expires_at, needed_when,
+                warn_on, flagged, approvals, author_id, author_credential, author_client, branch, commit,
+                branch_only, created_at, updated_at, change, reason, actor_id, actor_credential, actor_client,
+                proposal_id
+            )
+            SELECT org_id, id, position, version, indexed_version, worded_version, worded_by, content_hash,
+                title, kind, status, retired, superseded_by, project_id, visibility, context, tags,
+                importance, source_ref, session, anchors, attributes, pinned, expires_at, needed_when,
+                warn_on, flagged, approvals, author_id, author_credential, author_client, branch, commit,
+                branch_only, created_at, updated_at, $3, $4, viewer(), $5, $6, $7
+            FROM m RETURNING version",
             self.tx.org.0,
             id as _,
             cause.change as _,

@@ -63,8 +63,9 @@ impl Merge<'_> {
     async fn move_memories(&mut self) -> sqlx::Result<()> {
         // They may now have neighbours and conflicts in the other project.
         let link_again = sqlx::query!(
-            "INSERT INTO memories_to_link (org_id, memory_id) SELECT org_id, id FROM live_memories
-            WHERE org_id = $1 AND project_id = $2 ON CONFLICT DO NOTHING",
+            "INSERT INTO memories_to_link (org_id, memory_id)
+            SELECT org_id, id FROM live_memories WHERE org_id = $1 AND project_id = $2
+            ON CONFLICT DO NOTHING",
             self.org.0,
             self.from as _
         );
@@ -73,7 +74,8 @@ impl Merge<'_> {
             self,
             "UPDATE memories SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE memory_versions SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
-            r#"UPDATE proposals SET project_ids = array_replace(project_ids, $2, $3),
+            r#"UPDATE proposals
+            SET project_ids = array_replace(project_ids, $2, $3),
                 steps = replace(steps::text, '"project_id":"' || $2, '"project_id":"' || $3)::json
             WHERE org_id = $1 AND $2 = ANY (project_ids)"#,
             "UPDATE decisions SET effects = replace(effects::text, $2, $3)::text[] WHERE org_id = $1",
@@ -85,9 +87,10 @@ impl Merge<'_> {
     async fn move_failures(&mut self) -> sqlx::Result<()> {
         run!(
             self,
-            "UPDATE failures kept SET count = kept.count + gone.count, returns = kept.returns + gone.returns,
-                fix_ids = kept.fix_ids
-                    || ARRAY(SELECT fix FROM unnest(gone.fix_ids) fix WHERE fix <> ALL (kept.fix_ids)),
+            "UPDATE failures kept
+            SET count = kept.count + gone.count, returns = kept.returns + gone.returns,
+                fix_ids = kept.fix_ids ||
+                    ARRAY(SELECT fix FROM unnest(gone.fix_ids) fix WHERE fix <> ALL (kept.fix_ids)),
                 detached_ids = kept.detached_ids || gone.detached_ids,
                 resolved = kept.resolved AND gone.resolved,
                 first_seen_at = least(kept.first_seen_at, gone.first_seen_at),
@@ -96,14 +99,16 @@ impl Merge<'_> {
             WHERE kept.org_id = $1 AND gone.org_id = $1 AND gone.project_id = $2 AND kept.project_id = $3
                 AND gone.signature = kept.signature",
             "INSERT INTO failure_days AS d (org_id, failure_id, day, count)
-            SELECT $1, kept.id, days.day, days.count FROM failure_days days, failures gone, failures kept
+            SELECT $1, kept.id, days.day, days.count
+            FROM failure_days days, failures gone, failures kept
             WHERE days.org_id = $1 AND gone.org_id = $1 AND kept.org_id = $1 AND days.failure_id = gone.id
                 AND gone.project_id = $2 AND kept.project_id = $3 AND gone.signature = kept.signature
             ON CONFLICT (org_id, failure_id, day) DO UPDATE SET count = d.count + excluded.count",
             "UPDATE events e SET subject = kept.id FROM failures gone, failures kept
             WHERE e.org_id = $1 AND gone.org_id = $1 AND kept.org_id = $1 AND e.subject = gone.id
                 AND gone.project_id = $2 AND kept.project_id = $3 AND gone.signature = kept.signature",
-            "DELETE FROM failures WHERE org_id = $1 AND project_id = $2
+            "DELETE FROM failures
+            WHERE org_id = $1 AND project_id = $2
                 AND signature IN (SELECT signature FROM failures WHERE org_id = $1 AND project_id = $3)",
             "UPDATE failures SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
         );
@@ -114,11 +119,14 @@ impl Merge<'_> {
     async fn move_files(&mut self) -> sqlx::Result<()> {
         run!(
             self,
-            "UPDATE reported_files f SET project_id = $3 WHERE org_id = $1 AND project_id = $2 AND NOT EXISTS (
-                SELECT FROM reported_files kept WHERE kept.org_id = $1 AND kept.project_id = $3
+            "UPDATE reported_files f SET project_id = $3
+            WHERE org_id = $1 AND project_id = $2 AND NOT EXISTS (
+                SELECT FROM reported_files kept
+                WHERE kept.org_id = $1 AND kept.project_id = $3
                     AND (kept.repository, kept.path_hash) = (f.repository, f.path_hash)
             )",
-            "UPDATE repositories SET project_id = $3 WHERE org_id = $1 AND project_id = $2
+            "UPDATE repositories SET project_id = $3
+            WHERE org_id = $1 AND project_id = $2
                 AND name NOT IN (SELECT name FROM repositories WHERE org_id = $1 AND project_id = $3)",
             "UPDATE origins SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
         );
@@ -137,10 +145,13 @@ impl Merge<'_> {
             self,
             "UPDATE events SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
             "UPDATE recalls SET project_id = $3 WHERE org_id = $1 AND project_id = $2",
-            "UPDATE plans SET project_id = $3, external_ref = CASE
-                WHEN external_ref IN (SELECT external_ref FROM plans WHERE org_id = $1 AND project_id = $3)
-                THEN external_ref || ' (' || id || ')' ELSE external_ref
-            END WHERE org_id = $1 AND project_id = $2",
+            "UPDATE plans
+            SET project_id = $3,
+                external_ref = CASE WHEN external_ref IN
+                    (SELECT external_ref FROM plans WHERE org_id = $1 AND project_id = $3)
+                    THEN external_ref || ' (' || id || ')'
+                    ELSE external_ref END
+            WHERE org_id = $1 AND project_id = $2",
             "UPDATE entities SET project_ids = array_remove(array_remove(project_ids, $2), $3) || $3
             WHERE org_id = $1 AND $2 = ANY (project_ids)",
             "UPDATE imported_parts SET subject = $3 WHERE org_id = $1 AND subject = $2",

@@ -26,8 +26,8 @@ use crate::{
 
 const SELECT_PROJECT: &str = "
     SELECT p.*, sees_project(p.id) AS is_listed,
-        ARRAY(SELECT remote FROM project_remotes WHERE org_id = $1 AND project_id = p.id
-            ORDER BY remote) AS remotes
+        ARRAY(SELECT remote FROM project_remotes WHERE org_id = $1 AND project_id = p.id ORDER BY remote)
+            AS remotes
     FROM projects p";
 
 from_columns!(Project {
@@ -111,8 +111,8 @@ impl ProjectStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn remote_owner(&mut self, remote: &Remote) -> Result<Option<ProjectId>> {
         let owner = sqlx::query_scalar!(
-            r#"SELECT project_id AS "id: ProjectId" FROM project_remotes WHERE org_id = $1 AND remote = ANY ($2)
-            ORDER BY array_position($2, remote) LIMIT 1"#,
+            r#"SELECT project_id AS "id: ProjectId" FROM project_remotes
+            WHERE org_id = $1 AND remote = ANY ($2) ORDER BY array_position($2, remote) LIMIT 1"#,
             self.tx.org.0,
             &Vec::from_iter(addresses(remote))
         );
@@ -177,9 +177,9 @@ impl ProjectStore<'_> {
         let taken = format!("The project `{}` already exists.", project.slug);
         sqlx::query!(
             "WITH dropped AS (DELETE FROM project_remotes WHERE org_id = $1 AND project_id = $2)
-            UPDATE projects SET slug = $3, description = $4, status = $5, restricted = $6,
-                confirm_on_merge = $8, default_branch = $9,
-                members = ARRAY(SELECT DISTINCT unnest($7::text[]) ORDER BY 1)
+            UPDATE projects
+            SET slug = $3, description = $4, status = $5, restricted = $6, confirm_on_merge = $8,
+                default_branch = $9, members = ARRAY(SELECT DISTINCT unnest($7::text[]) ORDER BY 1)
             WHERE org_id = $1 AND id = $2",
             self.tx.org.0,
             project.id as _,

@@ -33,11 +33,11 @@ const SAMPLED_LINKS: usize = 1_000;
 fn not_proposed(action: &str) -> String {
     format!(
         " AND m.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
-        AND (m.id, m.version) NOT IN (
-            SELECT named.id, coalesce(named.version, 0)
+            AND (m.id, m.version) NOT IN (
+                SELECT named.id, coalesce(named.version, 0)
                 FROM proposals p, unnest(memory_ids, versions) AS named (id, version)
-            WHERE p.org_id = $1 AND p.action = '{action}' AND p.status IN ('rejected', 'withdrawn')
-        )"
+                WHERE p.org_id = $1 AND p.action = '{action}' AND p.status IN ('rejected', 'withdrawn')
+            )"
     )
 }
 
@@ -59,8 +59,8 @@ impl CuratorStore<'_> {
             self.tx.org,
             format!(
                 "{SELECT_LINK}
-            JOIN live_memories a ON a.org_id = $1 AND a.id = l.from_id AND a.visibility = 'team'
-            JOIN live_memories b ON b.org_id = $1 AND b.id = l.to_id AND b.visibility = 'team'"
+                JOIN live_memories a ON a.org_id = $1 AND a.id = l.from_id AND a.visibility = 'team'
+                JOIN live_memories b ON b.org_id = $1 AND b.id = l.to_id AND b.visibility = 'team'"
             ),
         );
         sql.in_org("l").in_scope("a", project_scope).push(format_args!(
@@ -69,11 +69,11 @@ impl CuratorStore<'_> {
                     AND a.status = 'confirmed' AND b.status = 'confirmed'
                 OR l.kind = 'related' AND l.similarity >= {NEAR_DUPLICATE}
                     AND a.project_id IS NOT DISTINCT FROM b.project_id
-                    AND NOT EXISTS (SELECT FROM links c WHERE c.org_id = $1 AND c.kind = 'contradicts'
-                        AND c.from_id IN (a.id, b.id) AND c.to_id IN (a.id, b.id))
-            )
-            AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
-            AND b.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
+                    AND NOT EXISTS (SELECT FROM links c
+                        WHERE c.org_id = $1 AND c.kind = 'contradicts'
+                            AND c.from_id IN (a.id, b.id) AND c.to_id IN (a.id, b.id))
+            ) AND a.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
+                AND b.id NOT IN (SELECT unnest(memory_ids) FROM open_proposals WHERE org_id = $1)
             ORDER BY random() LIMIT {SAMPLED_LINKS}"
         ));
         // A sample, so that pairs which come to nothing cannot crowd the others out for good.
@@ -103,7 +103,7 @@ impl CuratorStore<'_> {
     ) -> Result<Vec<WholeMemory>> {
         let conditions = format!(
             " AND m.status = 'confirmed' AND m.visibility = 'team' AND {IS_BRANCH_ONLY}
-        AND m.created_at < clock() - interval '{BRANCH_DAYS} days'{}",
+                AND m.created_at < clock() - interval '{BRANCH_DAYS} days'{}",
             not_proposed("deprecate")
         );
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
@@ -136,7 +136,7 @@ impl CuratorStore<'_> {
     pub async fn untagged(&mut self, project_scope: &ProjectScope) -> Result<Vec<WholeMemory>> {
         let conditions = format!(
             " AND m.status = 'confirmed' AND m.visibility = 'team' AND m.tags = '{{}}'
-            AND m.kind <> 'persona'{}",
+                AND m.kind <> 'persona'{}",
             not_proposed("edit")
         );
         self.live_memories_where(project_scope, &conditions, MAX_FINDINGS).await
@@ -177,8 +177,8 @@ impl CuratorStore<'_> {
         let (ids, versions): (Vec<&MemoryId>, Vec<i32>) =
             change_set.memories().map(|memory| (&memory.id, memory.version)).unzip();
         let proposed = sqlx::query_scalar!(
-            r#"SELECT EXISTS (SELECT FROM proposals WHERE org_id = $1 AND action = $2 AND memory_ids @> $3
-                AND versions @> $4) AS "any!""#,
+            r#"SELECT EXISTS (SELECT FROM proposals
+                WHERE org_id = $1 AND action = $2 AND memory_ids @> $3 AND versions @> $4) AS "any!""#,
             self.tx.org.0,
             change_set.action as _,
             ids as _,

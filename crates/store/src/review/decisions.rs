@@ -46,9 +46,9 @@ impl OrgTx {
         let effects: Vec<String> = journal.iter().map(serde_json::to_string).try_collect()?;
         let save = sqlx::query!(
             "INSERT INTO decisions AS d (org_id, member_id, request, subjects, effects)
-                VALUES ($1, viewer(), $2, $3, $4)
-            ON CONFLICT (org_id, member_id) DO UPDATE SET request = $2,
-                subjects = CASE WHEN d.request = $2 THEN d.subjects END || $3,
+            VALUES ($1, viewer(), $2, $3, $4)
+            ON CONFLICT (org_id, member_id) DO UPDATE
+            SET request = $2, subjects = CASE WHEN d.request = $2 THEN d.subjects END || $3,
                 effects = CASE WHEN d.request = $2 THEN d.effects END || $4,
                 created_at = excluded.created_at",
             self.org.0,
@@ -69,7 +69,7 @@ impl DecisionStore<'_> {
     pub async fn take_latest(&mut self) -> Result<Option<LatestDecision>> {
         let take = sqlx::query!(
             "DELETE FROM decisions WHERE org_id = $1 AND member_id = viewer()
-                RETURNING subjects, effects, created_at",
+            RETURNING subjects, effects, created_at",
             self.tx.org.0
         );
         let Some(row) = take.fetch_optional(self.tx.db()).await? else { return Ok(None) };
@@ -86,12 +86,13 @@ impl DecisionStore<'_> {
     ) -> Result<bool> {
         let query = sqlx::query_scalar!(
             r#"SELECT EXISTS (
-                SELECT FROM proposals WHERE org_id = $1 AND $2 = ANY (memory_ids) AND id <> ALL ($4)
-                    AND (status = 'approved' AND decided_at > $5 OR status = 'open' AND author_id IS NOT NULL
-                        AND created_at > $5)
+                SELECT FROM proposals
+                WHERE org_id = $1 AND $2 = ANY (memory_ids) AND id <> ALL ($4)
+                    AND (status = 'approved' AND decided_at > $5
+                        OR status = 'open' AND author_id IS NOT NULL AND created_at > $5)
             ) OR EXISTS (
-                SELECT FROM votes WHERE org_id = $1 AND memory_id = $2 AND version = $3
-                    AND member_id <> viewer() AND NOT undone
+                SELECT FROM votes
+                WHERE org_id = $1 AND memory_id = $2 AND version = $3 AND member_id <> viewer() AND NOT undone
             ) OR EXISTS (
                 SELECT FROM feedback f JOIN memories m ON m.org_id = $1 AND m.id = f.memory_id
                 WHERE f.org_id = $1 AND memory_id = $2 AND f.version = $3 AND vote = 'wrong'
@@ -112,10 +113,11 @@ impl DecisionStore<'_> {
     pub async fn restore_standing(&mut self, memory: &Memory, earlier: i32) -> Result<()> {
         let restore = sqlx::query!(
             "WITH earlier AS (
-                SELECT worded_version, worded_by, approvals FROM memory_versions WHERE org_id = $1 AND id = $2
-                    AND version = $4
+                SELECT worded_version, worded_by, approvals FROM memory_versions
+                WHERE org_id = $1 AND id = $2 AND version = $4
             ), in_history AS (
-                UPDATE memory_versions SET (worded_version, worded_by, approvals) = (SELECT * FROM earlier)
+                UPDATE memory_versions
+                SET (worded_version, worded_by, approvals) = (SELECT * FROM earlier)
                 WHERE org_id = $1 AND id = $2 AND version = $3
             ), in_file AS (
                 UPDATE reported_files SET version = $3 WHERE org_id = $1 AND memory_id = $2 AND version = $4
@@ -123,10 +125,10 @@ impl DecisionStore<'_> {
                 INSERT INTO votes (org_id, memory_id, version, member_id, verdict, note, by_merge, created_at)
                 SELECT org_id, memory_id, $3, member_id, verdict, note, by_merge, created_at FROM votes
                 WHERE org_id = $1 AND memory_id = $2 AND version = $4 AND NOT undone ORDER BY position
-                    RETURNING position
+                RETURNING position
             )
             UPDATE memories SET (worded_version, worded_by, approvals) = (SELECT * FROM earlier)
-                WHERE org_id = $1 AND id = $2",
+            WHERE org_id = $1 AND id = $2",
             self.tx.org.0,
             memory.id.as_str(),
             memory.version,
@@ -150,8 +152,8 @@ impl DecisionStore<'_> {
             }
             Effect::AnsweredObjections { id, members } => {
                 let reopen = sqlx::query!(
-                    "UPDATE feedback SET answered = false WHERE org_id = $1 AND memory_id = $2
-                        AND member_id = ANY ($3)",
+                    "UPDATE feedback SET answered = false
+                    WHERE org_id = $1 AND memory_id = $2 AND member_id = ANY ($3)",
                     self.tx.org.0,
                     id as _,
                     members as _
@@ -183,9 +185,10 @@ impl DecisionStore<'_> {
         // With it go its copies on later versions.
         let withdraw = sqlx::query!(
             "UPDATE votes v SET undone = true FROM votes cast_vote
-            WHERE cast_vote.org_id = $1 AND cast_vote.position = $2 AND v.org_id = $1 AND (v.position = $2
-                OR (v.memory_id, v.member_id, v.created_at) = (cast_vote.memory_id, cast_vote.member_id,
-                    cast_vote.created_at))",
+            WHERE cast_vote.org_id = $1 AND cast_vote.position = $2 AND v.org_id = $1
+                AND (v.position = $2
+                    OR (v.memory_id, v.member_id, v.created_at) =
+                        (cast_vote.memory_id, cast_vote.member_id, cast_vote.created_at))",
             self.tx.org.0,
             position
         );

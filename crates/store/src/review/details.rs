@@ -75,7 +75,8 @@ impl QueueStore<'_> {
                             SELECT *, member_id AS member,
                                 (SELECT name FROM members WHERE org_id = $1 AND id = member_id)
                             FROM standing_feedback WHERE org_id = $1
-                        ) it WHERE {of_this_memory} AND vote = 'wrong'
+                        ) it
+                        WHERE {of_this_memory} AND vote = 'wrong'
                     ) AS objections
                 FROM memories m"
             ),

@@ -116,10 +116,9 @@ fn select_proposals(org: OrgId) -> Sql {
     let author = author(["p.author_id", "p.author_credential", "p.author_client"]);
     let votes = votes_where("v.org_id = $1 AND v.proposal_id = p.id");
     let select = format!(
-        "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets,
-            p.successor_id AS successor, p.on_confirmation, p.reason, p.evidence, p.flagged,
-            p.carried_over, p.has_overlap, p.created_at, p.decided_at,
-            {author} AS author, {votes} AS votes
+        "SELECT p.id, p.position, p.action, p.status_now AS status, p.targets, p.successor_id AS successor,
+            p.on_confirmation, p.reason, p.evidence, p.flagged, p.carried_over, p.has_overlap, p.created_at,
+            p.decided_at, {author} AS author, {votes} AS votes
         FROM proposals_now p"
     );
     Sql::new(org, select)
@@ -156,10 +155,10 @@ impl ProposalStore<'_> {
         };
         sqlx::query!(
             "INSERT INTO proposals (org_id, id, action, fingerprint, memory_ids, versions, project_ids,
-                targets, steps, successor_id, on_confirmation, reason, evidence, flagged,
-                author_id, author_credential, author_client, only_for, branch, successor_wording)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14,
-                $15, $16, $17, $18, $19, $20)",
+                targets, steps, successor_id, on_confirmation, reason, evidence, flagged, author_id,
+                author_credential, author_client, only_for, branch, successor_wording)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9::text::json, $10, $11, $12, $13, $14, $15,
+                $16, $17, $18, $19, $20)",
             self.tx.org.0,
             id as _,
             change_set.action as _,
@@ -210,8 +209,8 @@ impl ProposalStore<'_> {
         self.note_for_undo(id).await?;
         let Columns { memory_ids, versions, steps, targets } = Columns::of(change_set).await?;
         let rebase = sqlx::query!(
-            "UPDATE proposals SET status = 'open', decided_at = NULL, fingerprint = $3, memory_ids = $4,
-                versions = $5,
+            "UPDATE proposals
+            SET status = 'open', decided_at = NULL, fingerprint = $3, memory_ids = $4, versions = $5,
                 targets = $6::text::json, steps = $7::text::json, has_overlap = $8, flagged = flagged OR $9,
                 project_ids = ARRAY(SELECT DISTINCT unnest(project_ids || $10))
             WHERE org_id = $1 AND id = $2",
@@ -391,8 +390,8 @@ impl ProposalStore<'_> {
     pub async fn earlier(&mut self, change_set: &ChangeSet) -> Result<Vec<EarlierProposal>> {
         let earlier = sqlx::query_as!(
             EarlierProposal,
-            r#"SELECT id AS "id!: _", status_now AS "status!: _", author_id AS "author_id: _" FROM proposals_now
-            WHERE org_id = $1 AND fingerprint = $2 ORDER BY position DESC"#,
+            r#"SELECT id AS "id!: _", status_now AS "status!: _", author_id AS "author_id: _"
+            FROM proposals_now WHERE org_id = $1 AND fingerprint = $2 ORDER BY position DESC"#,
             self.tx.org.0,
             change_set.fingerprint()?
         );
@@ -415,7 +414,7 @@ impl ProposalStore<'_> {
     pub async fn change_set_of(&mut self, id: &ProposalId) -> Result<ChangeSet> {
         let stored = sqlx::query!(
             r#"SELECT action AS "action: Action", steps::text AS "steps!" FROM proposals
-                WHERE org_id = $1 AND id = $2"#,
+            WHERE org_id = $1 AND id = $2"#,
             self.tx.org.0,
             id as _
         );
@@ -444,7 +443,8 @@ impl ProposalStore<'_> {
     ) -> Result<()> {
         self.note_for_undo(id).await?;
         sqlx::query!(
-            "UPDATE proposals SET status = $3, decided_at = clock(), steps = '[]',
+            "UPDATE proposals
+            SET status = $3, decided_at = clock(), steps = '[]',
                 memory_ids = array_remove(memory_ids || $4::text, NULL)
             WHERE org_id = $1 AND id = $2",
             self.tx.org.0,
@@ -463,8 +463,10 @@ impl ProposalStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn close_outdated(&mut self) -> Result<()> {
         let close = sqlx::query!(
-            "UPDATE proposals SET status = 'out_of_date', steps = '[]' WHERE org_id = $1 AND id IN (
-                SELECT id FROM proposals_now WHERE org_id = $1 AND status = 'open' AND status_now = 'out_of_date'
+            "UPDATE proposals SET status = 'out_of_date', steps = '[]'
+            WHERE org_id = $1 AND id IN (
+                SELECT id FROM proposals_now
+                WHERE org_id = $1 AND status = 'open' AND status_now = 'out_of_date'
             )",
             self.tx.org.0
         );

@@ -63,14 +63,16 @@ const UNRECALLED_DRAFT_RANK: i64 = ORDINARY << URGENCY_SHIFT | MAX_RECALLS << RE
 /// Returns the SQL for the rank of an item that [`Sql::waiting`] finds.
 fn rank() -> String {
     let urgency = format!(
-        "CASE WHEN merged THEN {MERGED} WHEN in_conflict THEN {IN_CONFLICT}
-            WHEN disputed THEN {DISPUTED} ELSE {ORDINARY} END"
+        "CASE WHEN merged THEN {MERGED}
+            WHEN in_conflict THEN {IN_CONFLICT}
+            WHEN disputed THEN {DISPUTED}
+            ELSE {ORDINARY} END"
     );
     let recalls = format!("({MAX_RECALLS} - least(recalls, {MAX_RECALLS}))");
     let age = format!("(position * {RANKS_PER_POSITION} + (item_type = 'proposal')::integer)");
     format!(
         "CASE WHEN has_moved THEN ({MOVED}::bigint << {URGENCY_SHIFT}) | {age}
-        ELSE ({urgency}::bigint << {URGENCY_SHIFT}) | ({recalls} << {RECALLS_SHIFT}) | {age} END"
+            ELSE ({urgency}::bigint << {URGENCY_SHIFT}) | ({recalls} << {RECALLS_SHIFT}) | {age} END"
     )
 }
 
@@ -82,18 +84,18 @@ const WAITING_SINCE: &str = "
             WHERE v.org_id = $1 AND v.id = item.id AND (status <> 'draft' OR visibility <> 'team')
         ) END
         WHEN 'conflict' THEN (
-            SELECT min(created_at) FROM links l WHERE l.org_id = $1 AND from_id = item.id
-                AND kind = 'contradicts' AND NOT settled
+            SELECT min(created_at) FROM links l
+            WHERE l.org_id = $1 AND from_id = item.id AND kind = 'contradicts' AND NOT settled
         )
         WHEN 'stale' THEN (
-            SELECT min((broken->>'since')::timestamptz) FROM broken_anchors a WHERE a.org_id = $1
-                AND a.memory_id = item.id
+            SELECT min((broken->>'since')::timestamptz) FROM broken_anchors a
+            WHERE a.org_id = $1 AND a.memory_id = item.id
         )
         WHEN 'disputed' THEN least(
-            (SELECT min(created_at) FROM standing_feedback f WHERE f.org_id = $1 AND f.memory_id = item.id
-                AND vote = 'wrong'),
-            (SELECT max(created_at) FROM votes v WHERE v.org_id = $1 AND v.memory_id = item.id
-                AND verdict <> 'confirmed' AND NOT undone)
+            (SELECT min(created_at) FROM standing_feedback f
+                WHERE f.org_id = $1 AND f.memory_id = item.id AND vote = 'wrong'),
+            (SELECT max(created_at) FROM votes v
+                WHERE v.org_id = $1 AND v.memory_id = item.id AND verdict <> 'confirmed' AND NOT undone)
         )
     END, created_at)";
 
@@ -117,8 +119,8 @@ impl Sql {
     fn with_what_stands_out(&mut self, started: Option<DateTime<Utc>>) -> &mut Self {
         self.push(
             "WITH
-            conflicts AS MATERIALIZED (SELECT memory_id, other_id FROM open_conflicts
-                WHERE org_id = $1 AND forward),
+            conflicts AS MATERIALIZED
+                (SELECT memory_id, other_id FROM open_conflicts WHERE org_id = $1 AND forward),
             conflicting AS (SELECT unnest(ARRAY[memory_id, other_id]) AS memory_id FROM conflicts),
             proposed AS MATERIALIZED (
                 SELECT id, memory_ids, successor_id, on_confirmation, position, author_id, created_at
@@ -126,8 +128,8 @@ impl Sql {
             ),
             disputed AS MATERIALIZED (
                 SELECT memory_id FROM standing_feedback WHERE org_id = $1 AND vote = 'wrong'
-                UNION SELECT memory_id FROM votes v JOIN memories m ON m.org_id = $1 AND m.id = memory_id
-                    AND m.version = v.version
+                UNION SELECT memory_id
+                FROM votes v JOIN memories m ON m.org_id = $1 AND m.id = memory_id AND m.version = v.version
                 WHERE v.org_id = $1 AND verdict IN ('draft', 'rejected') AND NOT undone
             ),
             stale AS MATERIALIZED (SELECT memory_id FROM broken_anchors WHERE org_id = $1),
@@ -135,9 +137,10 @@ impl Sql {
             unsettled AS MATERIALIZED (
                 SELECT memory_id FROM (
                     SELECT memory_id, other_id FROM conflicts
-                    EXCEPT SELECT memory_ids[side], memory_ids[3 - side] FROM proposed, generate_series(1, 2) side
-                ) pairs JOIN memories o ON o.org_id = $1 AND o.id = other_id WHERE o.status = 'confirmed'
-                    AND o.visibility = 'team'
+                    EXCEPT SELECT memory_ids[side], memory_ids[3 - side]
+                    FROM proposed, generate_series(1, 2) side
+                ) pairs JOIN memories o ON o.org_id = $1 AND o.id = other_id
+                WHERE o.status = 'confirmed' AND o.visibility = 'team'
             ),
             moved AS MATERIALIZED (",
         );
@@ -148,8 +151,8 @@ impl Sql {
         self.push("WITH started (at) AS (SELECT ").push_bind(started).push(
             ")
                 SELECT memory_id FROM memory_usage, started WHERE org_id = $1 AND last_seen_at > at
-                UNION SELECT memory_id FROM feedback, started WHERE org_id = $1 AND vote = 'wrong'
-                    AND created_at > at
+                UNION SELECT memory_id FROM feedback, started
+                    WHERE org_id = $1 AND vote = 'wrong' AND created_at > at
                 UNION SELECT memory_id FROM broken_anchors, started
                     WHERE org_id = $1 AND (broken->>'since')::timestamptz > at
                 UNION SELECT unnest(ARRAY[from_id, to_id]) FROM links, started
@@ -186,7 +189,8 @@ impl Sql {
         self.where_memories(drafts).and("m.position > ", Some(after_position));
         self.push(
             " AND m.id NOT IN (SELECT * FROM standing_out)
-                AND NOT EXISTS (SELECT FROM memory_usage u WHERE u.org_id = $1 AND u.memory_id = m.id OFFSET 0)
+                AND NOT EXISTS
+                    (SELECT FROM memory_usage u WHERE u.org_id = $1 AND u.memory_id = m.id OFFSET 0)
             ORDER BY m.position LIMIT ",
         );
         self.push_bind(rows).push(")")
@@ -216,11 +220,14 @@ impl Sql {
     ) -> &mut Self {
         self.push(
             ", of_memories AS (
-                SELECT m.id, m.id AS memory_id, m.version, m.position, m.author_id, m.created_at, m.updated_at, CASE
-                    WHEN m.status = 'draft' THEN 'draft'
-                    WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict'
-                    WHEN m.id IN (SELECT * FROM stale) THEN 'stale' ELSE 'disputed'
-                END AS item_type
+                SELECT m.id, m.id AS memory_id, m.version, m.position, m.author_id, m.created_at,
+                    m.updated_at,
+                    CASE
+                        WHEN m.status = 'draft' THEN 'draft'
+                        WHEN m.id IN (SELECT * FROM unsettled) THEN 'conflict'
+                        WHEN m.id IN (SELECT * FROM stale) THEN 'stale'
+                        ELSE 'disputed'
+                    END AS item_type
                 FROM memories m",
         );
         self.where_memories(filter);
@@ -254,8 +261,8 @@ impl Sql {
             ", of_proposals AS (
                 SELECT p.id, named.id AS memory_id, named.place, p.position, p.author_id, p.created_at
                 FROM proposed p, unnest(memory_ids) WITH ORDINALITY AS named (id, place)
-                WHERE NOT (p.on_confirmation AND (SELECT status FROM memories
-                    WHERE org_id = $1 AND id = p.successor_id) = 'draft')
+                WHERE NOT (p.on_confirmation
+                        AND (SELECT status FROM memories WHERE org_id = $1 AND id = p.successor_id) = 'draft')
                     AND EXISTS (SELECT FROM memories m",
         );
         self.where_memories(&Filter { liveness: Liveness::Any, visibility: None, ..filter });
@@ -266,21 +273,21 @@ impl Sql {
     fn select_items(&mut self) -> &mut Self {
         let in_conflict = "memory_id IN (SELECT * FROM conflicting)";
         let disputed = "memory_id IN (SELECT * FROM disputed UNION SELECT * FROM stale)";
-        let is_stale = "memory_id IN (SELECT * FROM stale
-            UNION SELECT memory_id FROM outdated_imports WHERE org_id = $1)";
+        let is_stale = "memory_id IN
+                (SELECT * FROM stale UNION SELECT memory_id FROM outdated_imports WHERE org_id = $1)";
         let recalls = "(SELECT recall_count FROM memory_usage u
-            WHERE u.org_id = $1 AND u.memory_id = it.memory_id)";
+                WHERE u.org_id = $1 AND u.memory_id = it.memory_id)";
         self.push(format_args!(
             " SELECT *, id IN (SELECT * FROM merged) AS merged,
-                memory_id IN (SELECT * FROM moved) AS has_moved FROM (
+                memory_id IN (SELECT * FROM moved) AS has_moved
+            FROM (
                 SELECT id, item_type, version, position, author_id, created_at, updated_at, memory_id,
-                    {in_conflict} AS in_conflict,
-                    {disputed} AS disputed, {is_stale} AS is_stale, coalesce({recalls}, 0) AS recalls
+                    {in_conflict} AS in_conflict, {disputed} AS disputed, {is_stale} AS is_stale,
+                    coalesce({recalls}, 0) AS recalls
                 FROM of_memories it
-                UNION ALL
-                SELECT id, 'proposal', 1, position, author_id, created_at, created_at,
-                    (array_agg(memory_id ORDER BY place))[1],
-                    bool_or({in_conflict}), bool_or({disputed}), bool_or({is_stale}), coalesce(max({recalls}), 0)
+                UNION ALL SELECT id, 'proposal', 1, position, author_id, created_at, created_at,
+                    (array_agg(memory_id ORDER BY place))[1], bool_or({in_conflict}), bool_or({disputed}),
+                    bool_or({is_stale}), coalesce(max({recalls}), 0)
                 FROM of_proposals it GROUP BY id, position, author_id, created_at
             ) both_sorts "
         ))
@@ -356,7 +363,8 @@ impl QueueStore<'_> {
                 count(*) FILTER (WHERE item_type = 'proposal') AS proposals,
                 count(*) FILTER (WHERE is_stale) AS stale,
                 count(*) FILTER (WHERE in_conflict) AS in_conflict, count(*) AS \"all\",
-                max(days) AS oldest_days, percentile_disc(0.5) WITHIN GROUP (ORDER BY days) AS median_days
+                max(days) AS oldest_days,
+                percentile_disc(0.5) WITHIN GROUP (ORDER BY days) AS median_days
             FROM (SELECT item_type, in_conflict, is_stale,
                 round(date_part('epoch', (SELECT clock()) - {WAITING_SINCE}) / {SECONDS_IN_TENTH_OF_DAY})
                     / 10 AS days"

@@ -51,7 +51,8 @@ impl BriefingStore<'_> {
         let holding = sqlx::query_scalar!(
             r#"SELECT id AS "id: MemoryId" FROM memories m
             WHERE org_id = $1 AND id = ANY ($2) AND anchors @? '$[*].quote' AND anchors <@ (
-                SELECT jsonb_agg(anchor) FROM seen_anchors WHERE org_id = $1 AND memory_id = m.id AND broken IS NULL
+                SELECT jsonb_agg(anchor) FROM seen_anchors
+                WHERE org_id = $1 AND memory_id = m.id AND broken IS NULL
             )"#,
             self.tx.org.0,
             ids as _
@@ -67,7 +68,7 @@ impl BriefingStore<'_> {
         }
         let same_content = sqlx::query!(
             r#"SELECT id AS "id: MemoryId", content_hash, title FROM memories
-                WHERE org_id = $1 AND content_hash = ANY ($2)"#,
+            WHERE org_id = $1 AND content_hash = ANY ($2)"#,
             self.tx.org.0,
             Vec::from_iter(blocks.iter().map(BlockHash::content_hash)) as _
         )
@@ -115,7 +116,8 @@ impl BriefingStore<'_> {
             self.tx.org,
             format!(
                 "SELECT m.id, ARRAY(SELECT jsonb_array_elements(m.anchors)->>'path') AS paths,
-                    m.warn_on IS NOT NULL AS warns FROM {} m",
+                    m.warn_on IS NOT NULL AS warns
+                FROM {} m",
                 self.tx.tables().memories
             ),
         );

@@ -236,7 +236,8 @@ impl SearchStore<'_> {
     async fn catch_up_from(&mut self, known: Option<i64>) -> Result<CatchUp> {
         // One row more than `MAX_CHANGES` is enough to show that there are too many.
         let log = sqlx::query!(
-            r#"SELECT c.index_version, l.earlier_version AS "earlier_version?", l.passage_ids FROM event_counters c
+            r#"SELECT c.index_version, l.earlier_version AS "earlier_version?", l.passage_ids
+            FROM event_counters c
             LEFT JOIN index_changes l ON l.org_id = $1 AND l.version > $2
             WHERE c.org_id = $1 ORDER BY l.version LIMIT $3"#,
             self.tx.org.0,
@@ -267,10 +268,9 @@ impl SearchStore<'_> {
         let rows = sqlx::query_as!(
             PassageRow,
             r#"SELECT id, memory_id AS "memory_id: _", project_id AS "project_id: _",
-                author_id AS "author_id: _", current,
-                kind AS "kind: _", visibility AS "visibility: _", status AS "status: _",
-                    retired AS "retired: _", expires_at,
-                model, length, terms, substr(bit_send(binary_quantize(embedding)), 5) AS signs
+                author_id AS "author_id: _", current, kind AS "kind: _", visibility AS "visibility: _",
+                status AS "status: _", retired AS "retired: _", expires_at, model, length, terms,
+                substr(bit_send(binary_quantize(embedding)), 5) AS signs
             FROM passages WHERE org_id = $1 AND id = ANY ($2)"#,
             self.tx.org.0,
             ids
@@ -282,10 +282,9 @@ impl SearchStore<'_> {
         let rows = sqlx::query_as!(
             PassageRow,
             r#"SELECT id, memory_id AS "memory_id: _", project_id AS "project_id: _",
-                author_id AS "author_id: _", current,
-                kind AS "kind: _", visibility AS "visibility: _", status AS "status: _",
-                    retired AS "retired: _", expires_at,
-                model, length, terms, substr(bit_send(binary_quantize(embedding)), 5) AS signs
+                author_id AS "author_id: _", current, kind AS "kind: _", visibility AS "visibility: _",
+                status AS "status: _", retired AS "retired: _", expires_at, model, length, terms,
+                substr(bit_send(binary_quantize(embedding)), 5) AS signs
             FROM passages WHERE org_id = $1 AND id > $2 ORDER BY id LIMIT $3"#,
             self.tx.org.0,
             after,

@@ -185,7 +185,8 @@ impl SearchStore<'_> {
     async fn load_searcher(&mut self, words: &[&str]) -> Result<(Searcher, bool)> {
         let org = sqlx::query!(
             r#"SELECT coalesce((SELECT index_version FROM event_counters WHERE org_id = $1), 0) AS "version!",
-                EXISTS (SELECT FROM entity_names WHERE org_id = $1 AND first_word = ANY ($2)) AS "starts_a_name!",
+                EXISTS (SELECT FROM entity_names WHERE org_id = $1 AND first_word = ANY ($2))
+                    AS "starts_a_name!",
                 array_agg(id) FILTER (WHERE status = 'active') AS "active: Vec<ProjectId>",
                 array_agg(id) FILTER (WHERE status <> 'active') AS "archived: Vec<ProjectId>"
             FROM projects WHERE org_id = $1"#,

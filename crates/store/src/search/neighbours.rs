@@ -91,10 +91,11 @@ impl SearchStore<'_> {
         let found = sqlx::query!(
             r#"SELECT number AS "number!", memory_id AS "id!: MemoryId",
                 -(embedding <#> ($5::halfvec[])[number])::real AS "cosine!"
-            FROM unnest($2::integer[], $3::bigint[]) AS proposed (number, passage_id), LATERAL (
-                SELECT memory_id, embedding FROM passages WHERE org_id = $1 AND id = passage_id
-                    AND model = ($4::text[])[number] OFFSET 0
-            ) p"#,
+            FROM unnest($2::integer[], $3::bigint[]) AS proposed (number, passage_id),
+                LATERAL (
+                    SELECT memory_id, embedding FROM passages
+                    WHERE org_id = $1 AND id = passage_id AND model = ($4::text[])[number] OFFSET 0
+                ) p"#,
             self.tx.org.0,
             &numbers,
             &ids,

@@ -77,20 +77,18 @@ impl PassageStore<'_> {
             Vec::from_iter(passages.iter().map(|passage| pack(&passage.terms, Source::Memory)));
         // A passage that an edit left alone keeps its embedding.
         let inserted = sqlx::query!(
-            r#"INSERT INTO passages (org_id, memory_id, version, project_id, visibility, author_id, status, retired,
-                expires_at, kind, heading, body, length, terms, model, embedding, terms_version)
+            r#"INSERT INTO passages (org_id, memory_id, version, project_id, visibility, author_id, status,
+                retired, expires_at, kind, heading, body, length, terms, model, embedding, terms_version)
             SELECT $1, m.id, coalesce($8, m.version), m.project_id, m.visibility, m.author_id, m.status,
-                m.retired, m.expires_at, m.kind,
-                heading, body, new.length, terms, coalesce(new.model, old.model),
-                    coalesce(new.embedding, old.embedding), $9
+                m.retired, m.expires_at, m.kind, heading, body, new.length, terms,
+                coalesce(new.model, old.model), coalesce(new.embedding, old.embedding), $9
             FROM unnest($3::text[], $4::text[], $5::smallint[], $6::text[], $7::halfvec[], $10::bytea[])
                 WITH ORDINALITY AS new (heading, body, length, model, embedding, terms, ordinal)
             LEFT JOIN (
                 SELECT DISTINCT ON (heading, body) heading, body, model, embedding FROM passages
                 WHERE org_id = $1 AND memory_id = $2 AND model IS NOT NULL
             ) old USING (heading, body)
-            JOIN memories m ON m.org_id = $1 AND m.id = $2
-            ORDER BY ordinal
+            JOIN memories m ON m.org_id = $1 AND m.id = $2 ORDER BY ordinal
             RETURNING id, model IS NULL AS "is_unembedded!""#,
             self.tx.org.0,
             memory as _,
@@ -116,7 +114,8 @@ impl PassageStore<'_> {
         // `id + 0` keeps the planner from walking all passages in the order of their ids.
         let first = sqlx::query_as!(
             Unembedded,
-            "SELECT id, heading, body FROM passages WHERE org_id = $1
+            "SELECT id, heading, body FROM passages
+            WHERE org_id = $1
                 AND id = (SELECT min(id + 0) FROM passages WHERE org_id = $1 AND memory_id = $2 AND current)",
             self.tx.org.0,
             memory as _
@@ -153,10 +152,9 @@ impl PassageStore<'_> {
                     m.kind)
             FROM memories m
             WHERE m.org_id = $1 AND m.id = $2 AND p.org_id = $1 AND p.memory_id = $2
-                AND (p.current, p.project_id, p.visibility, p.status, p.retired, p.expires_at,
-                    p.kind) IS DISTINCT FROM
-                    (p.version = m.indexed_version, m.project_id, m.visibility, m.status, m.retired,
-                        m.expires_at, m.kind)
+                AND (p.current, p.project_id, p.visibility, p.status, p.retired, p.expires_at, p.kind)
+                    IS DISTINCT FROM (p.version = m.indexed_version, m.project_id, m.visibility, m.status,
+                        m.retired, m.expires_at, m.kind)
             RETURNING p.id",
             self.tx.org.0,
             memory as _
@@ -190,8 +188,8 @@ impl PassageStore<'_> {
         let passages = sqlx::query!(
             r#"SELECT DISTINCT ON (memory_id) memory_id AS "memory_id!: MemoryId", id FROM passages
             WHERE org_id = $1 AND memory_id = ANY ($2) AND current
-            ORDER BY memory_id, EXISTS (SELECT FROM unnest($3::text[]) text
-               WHERE strpos(body, text) > 0) DESC, id"#,
+            ORDER BY memory_id,
+                EXISTS (SELECT FROM unnest($3::text[]) text WHERE strpos(body, text) > 0) DESC, id"#,
             self.tx.org.0,
             memories as _,
             texts
@@ -209,10 +207,13 @@ impl PassageStore<'_> {
         reach: i64,
     ) -> Result<Vec<(i64, Option<String>)>> {
         let passages = sqlx::query!(
-            "SELECT id, CASE WHEN bool_or(id = $3) OVER near OR count(*) OVER later <= $4 THEN body END AS body
-             FROM passages WHERE org_id = $1 AND memory_id = $2 AND current
-             WINDOW near AS (ORDER BY id ROWS BETWEEN $4 PRECEDING AND $4 FOLLOWING), later AS (ORDER BY id DESC)
-             ORDER BY id",
+            "SELECT id,
+                CASE WHEN bool_or(id = $3) OVER near OR count(*) OVER later <= $4 THEN body END AS body
+            FROM passages
+            WHERE org_id = $1 AND memory_id = $2 AND current
+            WINDOW near AS (ORDER BY id ROWS BETWEEN $4 PRECEDING AND $4 FOLLOWING),
+                later AS (ORDER BY id DESC)
+            ORDER BY id",
             self.tx.org.0,
             memory as _,
             matched,
@@ -247,9 +248,9 @@ impl PassageStore<'_> {
         }
         let mark = sqlx::query!(
             "UPDATE passages SET refused_at = clock(), model = NULL, embedding = NULL
-             WHERE org_id = $1 AND id IN (
-                 SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($2) FOR NO KEY UPDATE SKIP LOCKED
-             )",
+            WHERE org_id = $1 AND id IN (
+                SELECT id FROM passages WHERE org_id = $1 AND id = ANY ($2) FOR NO KEY UPDATE SKIP LOCKED
+            )",
             self.tx.org.0,
             ids
         );
@@ -261,8 +262,9 @@ impl PassageStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn has_refused(&mut self) -> Result<bool> {
         let any = sqlx::query_scalar!(
-            r#"SELECT EXISTS (SELECT FROM passages WHERE org_id = $1 AND model IS NULL
-                AND refused_at IS NOT NULL) AS "any!""#,
+            r#"SELECT EXISTS
+                (SELECT FROM passages WHERE org_id = $1 AND model IS NULL AND refused_at IS NOT NULL)
+                AS "any!""#,
             self.tx.org.0
         );
         Ok(any.fetch_one(self.tx.db()).await?)
@@ -290,10 +292,12 @@ impl PassageStore<'_> {
     ) -> Result<HashMap<MemoryId, Embedding>> {
         let first = sqlx::query!(
             r#"SELECT memory_id AS "id!: MemoryId", model AS "model!", embedding AS "vector!: HalfVector",
-                body FROM (
+                body
+            FROM (
                 SELECT DISTINCT ON (memory_id) memory_id, model, body, embedding FROM passages
                 WHERE org_id = $1 AND memory_id = ANY ($2) AND current ORDER BY memory_id, id
-            ) first WHERE model IS NOT NULL"#,
+            ) first
+            WHERE model IS NOT NULL"#,
             self.tx.org.0,
             memories as _
         );

@@ -22,7 +22,8 @@ impl ReembeddingStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn model_in_use(&mut self) -> Result<Option<String>> {
         let model = sqlx::query_scalar!(
-            r#"SELECT model AS "model!" FROM passages WHERE org_id = $1 AND model IS NOT NULL ORDER BY id LIMIT 1"#,
+            r#"SELECT model AS "model!" FROM passages WHERE org_id = $1 AND model IS NOT NULL
+            ORDER BY id LIMIT 1"#,
             self.tx.org.0
         );
         Ok(model.fetch_optional(self.tx.db()).await?)
@@ -33,8 +34,9 @@ impl ReembeddingStore<'_> {
         let coverage = sqlx::query_as!(
             Coverage,
             r#"SELECT count(*) AS "passages!",
-                count(*) FILTER (WHERE model = $2 OR id IN (SELECT passage_id FROM next_embeddings
-                    WHERE org_id = $1 AND model = $2)) AS "done!"
+                count(*) FILTER (WHERE model = $2
+                    OR id IN (SELECT passage_id FROM next_embeddings WHERE org_id = $1 AND model = $2))
+                    AS "done!"
             FROM passages WHERE org_id = $1 AND refused_at IS NULL"#,
             self.tx.org.0,
             model
@@ -52,8 +54,10 @@ impl ReembeddingStore<'_> {
     ) -> Result<Vec<Unembedded>> {
         let next = sqlx::query_as!(
             Unembedded,
-            "SELECT id, heading, body FROM passages WHERE org_id = $1 AND model <> $2
-                AND id > (SELECT coalesce(max(passage_id), 0) FROM next_embeddings WHERE org_id = $1 AND model = $2)
+            "SELECT id, heading, body FROM passages
+            WHERE org_id = $1 AND model <> $2
+                AND id > (SELECT coalesce(max(passage_id), 0) FROM next_embeddings
+                    WHERE org_id = $1 AND model = $2)
             ORDER BY id LIMIT $3",
             self.tx.org.0,
             model,
@@ -70,9 +74,10 @@ impl ReembeddingStore<'_> {
         };
         let stage = sqlx::query!(
             "INSERT INTO next_embeddings (org_id, model, passage_id, embedding)
-            SELECT $1, $2, id, new.embedding FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding)
-                JOIN passages p USING (id)
-            WHERE p.org_id = $1 ON CONFLICT DO NOTHING",
+            SELECT $1, $2, id, new.embedding
+            FROM unnest($3::bigint[], $4::halfvec[]) AS new (id, embedding) JOIN passages p USING (id)
+            WHERE p.org_id = $1
+            ON CONFLICT DO NOTHING",
             self.tx.org.0,
             model,
             &ids,
@@ -89,8 +94,8 @@ impl WriteTx {
     pub async fn switch_embeddings(&mut self, model: &str) -> Result<bool> {
         let switch = sqlx::query!(
             "WITH n AS (DELETE FROM next_embeddings WHERE org_id = $1 AND model = $2 RETURNING *)
-            UPDATE passages p SET model = n.model, embedding = n.embedding
-            FROM n WHERE p.org_id = $1 AND p.id = n.passage_id",
+            UPDATE passages p SET model = n.model, embedding = n.embedding FROM n
+            WHERE p.org_id = $1 AND p.id = n.passage_id",
             self.org.0,
             model
         );

@@ -34,14 +34,18 @@ impl ReindexingStore<'_> {
     pub async fn outdated(&mut self, limit: i64) -> Result<Vec<OutdatedPassage>> {
         let outdated = sqlx::query_as!(
             OutdatedPassage,
-            r#"SELECT id, memory_id AS "memory_id: _", heading, body, (
-                 SELECT max(version) FROM memory_versions v
-                 WHERE v.org_id = $1 AND v.id = p.memory_id AND v.indexed_version = p.version AND NOT EXISTS (
-                     SELECT FROM passages e WHERE e.org_id = $1 AND e.memory_id = p.memory_id
-                         AND e.version = p.version AND e.id < p.id
-                 )
-             ) AS version, (SELECT paths FROM commits c WHERE c.org_id = $1 AND c.passage_id = p.id) AS paths
-             FROM passages p WHERE org_id = $1 AND terms_version < $2 LIMIT $3"#,
+            r#"SELECT id, memory_id AS "memory_id: _", heading, body,
+                (
+                    SELECT max(version) FROM memory_versions v
+                    WHERE v.org_id = $1 AND v.id = p.memory_id AND v.indexed_version = p.version
+                        AND NOT EXISTS (
+                            SELECT FROM passages e
+                            WHERE e.org_id = $1 AND e.memory_id = p.memory_id AND e.version = p.version
+                                AND e.id < p.id
+                        )
+                ) AS version,
+                (SELECT paths FROM commits c WHERE c.org_id = $1 AND c.passage_id = p.id) AS paths
+            FROM passages p WHERE org_id = $1 AND terms_version < $2 LIMIT $3"#,
             self.tx.org.0,
             Terms::VERSION,
             limit

@@ -42,18 +42,15 @@ pub(super) fn first_position_at(time: DateTime<Utc>) -> i64 {
 /// A revert that was itself reverted does not count.
 const SELECT_COMMIT: &str = "
     SELECT c.commit, c.passage_id, c.position, c.committed_at, c.paths, c.reverts, c.flagged, c.pull_request,
-        p.body AS message,
-        (SELECT slug FROM projects WHERE org_id = $1 AND id = c.project_id) AS project,
+        p.body AS message, (SELECT slug FROM projects WHERE org_id = $1 AND id = c.project_id) AS project,
         (
             SELECT r.commit FROM commits r
             WHERE r.org_id = $1 AND r.project_id = c.project_id AND r.reverts IS NOT NULL
-                AND starts_with(c.commit, r.reverts)
-                AND NOT EXISTS (
+                AND starts_with(c.commit, r.reverts) AND NOT EXISTS (
                     SELECT FROM commits again
                     WHERE again.org_id = $1 AND again.project_id = r.project_id AND again.reverts IS NOT NULL
                         AND starts_with(r.commit, again.reverts)
-                )
-            LIMIT 1
+                ) LIMIT 1
         ) AS reverted_by
     FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id";
 
@@ -122,12 +119,12 @@ impl CommitStore<'_> {
     ) -> Result<Vec<String>> {
         let unknown = sqlx::query_scalar!(
             r#"SELECT hash AS "hash!" FROM unnest($3::text[]) WITH ORDINALITY AS asked (hash, place)
-               WHERE NOT EXISTS (
-                    SELECT FROM commits WHERE org_id = $1 AND project_id = $2 AND commit = hash AND part = $4
-                )
-                AND NOT hash ^@ ANY (ARRAY(SELECT commit FROM commits WHERE org_id = $1 AND project_id = $2
-                    AND passage_id IS NULL))
-               ORDER BY place"#,
+            WHERE NOT EXISTS (
+                SELECT FROM commits WHERE org_id = $1 AND project_id = $2 AND commit = hash AND part = $4
+            )
+                AND NOT hash ^@ ANY (ARRAY(SELECT commit FROM commits
+                    WHERE org_id = $1 AND project_id = $2 AND passage_id IS NULL))
+            ORDER BY place"#,
             self.tx.org.0,
             project as _,
             hashes,
@@ -154,24 +151,25 @@ impl CommitStore<'_> {
     pub async fn summary(&mut self, project: &ProjectId) -> Result<CommitSummary> {
         let counts = sqlx::query!(
             r#"SELECT count(*) FILTER (WHERE c.part = 0) AS "commits!",
-                   count(*) FILTER (WHERE c.part = 1) AS "pull_requests!",
-                   count(p.model) FILTER (WHERE c.part = 0) AS "embedded!",
-                   count(*) FILTER (WHERE c.kind = 'fix') AS "fixes!",
-                   count(*) FILTER (WHERE c.kind = 'revert') AS "reverts!"
-               FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
-               WHERE c.org_id = $1 AND c.project_id = $2"#,
+                count(*) FILTER (WHERE c.part = 1) AS "pull_requests!",
+                count(p.model) FILTER (WHERE c.part = 0) AS "embedded!",
+                count(*) FILTER (WHERE c.kind = 'fix') AS "fixes!",
+                count(*) FILTER (WHERE c.kind = 'revert') AS "reverts!"
+            FROM commits c JOIN passages p ON p.org_id = $1 AND p.id = c.passage_id
+            WHERE c.org_id = $1 AND c.project_id = $2"#,
             self.tx.org.0,
             project as _
         );
         let counts = counts.fetch_one(self.tx.db()).await?;
         let much_changed = sqlx::query_as!(
             ChangedFile,
-            r#"SELECT path AS "path!", count(*) AS "changes!", count(*) FILTER (WHERE kind <> 'change') AS "fixes!"
-               FROM (
-                   SELECT kind, paths FROM commits WHERE org_id = $1 AND project_id = $2 AND part = 0
-                   ORDER BY position DESC LIMIT 2000
-               ) latest, unnest(paths) AS path
-               GROUP BY path ORDER BY 3 DESC, 2 DESC, 1 LIMIT 20"#,
+            r#"SELECT path AS "path!", count(*) AS "changes!",
+                count(*) FILTER (WHERE kind <> 'change') AS "fixes!"
+            FROM (
+                SELECT kind, paths FROM commits WHERE org_id = $1 AND project_id = $2 AND part = 0
+                ORDER BY position DESC LIMIT 2000
+            ) latest, unnest(paths) AS path
+            GROUP BY path ORDER BY 3 DESC, 2 DESC, 1 LIMIT 20"#,
             self.tx.org.0,
             project as _
         );
@@ -226,11 +224,10 @@ impl CommitWriter<'_> {
         let mut ids = sqlx::query_scalar!(
             "INSERT INTO passages (org_id, project_id, version, current, visibility, author_id, status,
                 heading, body, length, terms, terms_version)
-             SELECT $1, $2, 0, false, 'team', viewer(), 'confirmed', heading, body, length, terms, $5
-             FROM unnest($3::text[], $4::smallint[], $6::bytea[], $7::text[])
+            SELECT $1, $2, 0, false, 'team', viewer(), 'confirmed', heading, body, length, terms, $5
+            FROM unnest($3::text[], $4::smallint[], $6::bytea[], $7::text[])
                 WITH ORDINALITY AS new (body, length, terms, heading, place)
-             ORDER BY place
-             RETURNING id",
+            ORDER BY place RETURNING id",
             self.tx.org.0,
             project as _,
             Vec::from_iter(commits.iter().map(|(evidence, _)| evidence.commit.message.as_str())) as _,
@@ -248,8 +245,9 @@ impl CommitWriter<'_> {
         sqlx::query!(
             "INSERT INTO commits (org_id, project_id, commit, passage_id, position, committed_at, kind, paths,
                 reverts, flagged, part, pull_request)
-             SELECT $1, $2, commit, passage_id, position, committed_at, kind, paths, reverts, flagged, part, pull_request
-             FROM jsonb_populate_recordset(NULL::commits, $3) RETURNING passage_id",
+            SELECT $1, $2, commit, passage_id, position, committed_at, kind, paths, reverts, flagged, part,
+                pull_request
+            FROM jsonb_populate_recordset(NULL::commits, $3) RETURNING passage_id",
             self.tx.org.0,
             project as _,
             serde_json::Value::from(rows)
@@ -336,7 +334,8 @@ impl CommitWriter<'_> {
 
     async fn erase(&mut self, project: &ProjectId, starts: Option<&[String]>) -> Result<usize> {
         let erased = sqlx::query!(
-            r#"DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND passage_id IS NOT NULL
+            r#"DELETE FROM commits
+            WHERE org_id = $1 AND project_id = $2 AND passage_id IS NOT NULL
                 AND ($3::text[] IS NULL OR commit ^@ ANY ($3))
             RETURNING commit, passage_id AS "passage_id!""#,
             self.tx.org.0,
@@ -348,8 +347,8 @@ impl CommitWriter<'_> {
         // A row with no passage keeps a commit out, under as much of its hash as was given.
         let keep_out = sqlx::query!(
             "INSERT INTO commits (org_id, project_id, commit, position, committed_at, kind, paths, flagged)
-            SELECT org_id, id, start, 0, clock(), 'change', '{}', false FROM projects, unnest($3::text[]) AS start
-            WHERE org_id = $1 AND id = $2
+            SELECT org_id, id, start, 0, clock(), 'change', '{}', false
+            FROM projects, unnest($3::text[]) AS start WHERE org_id = $1 AND id = $2
             ON CONFLICT DO NOTHING RETURNING commit",
             self.tx.org.0,
             project as _,
@@ -384,9 +383,11 @@ impl CommitWriter<'_> {
             self.erase(project, Some(&erased)).await?;
         }
         let duplicates = sqlx::query_scalar!(
-            "DELETE FROM commits WHERE org_id = $1 AND project_id = $2 AND $2 <> $3
-                 AND (commit, least(part, 1)) IN (SELECT commit, part FROM commits WHERE org_id = $1 AND project_id = $3)
-             RETURNING passage_id",
+            "DELETE FROM commits
+            WHERE org_id = $1 AND project_id = $2 AND $2 <> $3
+                AND (commit, least(part, 1)) IN
+                    (SELECT commit, part FROM commits WHERE org_id = $1 AND project_id = $3)
+            RETURNING passage_id",
             self.tx.org.0,
             from as _,
             into as _

@@ -12,7 +12,8 @@ impl ImportedPartStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn note(&mut self, fingerprint: &[u8], id: Option<&str>) -> Result<bool> {
         let insert = sqlx::query!(
-            "INSERT INTO imported_parts (org_id, fingerprint, subject) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            "INSERT INTO imported_parts (org_id, fingerprint, subject) VALUES ($1, $2, $3)
+            ON CONFLICT DO NOTHING",
             self.tx.org.0,
             fingerprint,
             id

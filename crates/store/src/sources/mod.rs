@@ -124,9 +124,9 @@ impl OriginStore<'_> {
             "INSERT INTO origins (org_id, memory_id, file, project_id, path, label, fingerprint, proposal_id,
                 proposed, removed)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-            ON CONFLICT (org_id, memory_id) DO UPDATE SET
-                (file, project_id, label, fingerprint, proposal_id, proposed, removed) = ($3, $4, $6, $7, $8,
-                    $9, $10),
+            ON CONFLICT (org_id, memory_id) DO UPDATE
+            SET (file, project_id, label, fingerprint, proposal_id, proposed, removed) =
+                ($3, $4, $6, $7, $8, $9, $10),
                 path = CASE WHEN origins.file = $3 THEN origins.path ELSE $5 END,
                 by_reviewer = origins.by_reviewer AND origins.file = $3,
                 stale = CASE WHEN origins.proposal_id = $8 THEN origins.stale END",
@@ -151,8 +151,8 @@ impl OriginStore<'_> {
     pub async fn followed_files(&mut self, project: &ProjectId) -> Result<Vec<SourceFile>> {
         let files = sqlx::query_as!(
             SourceFile,
-            r#"SELECT DISTINCT file AS "id!", project_id AS "project: _", path AS "path!" FROM followed_origins
-            WHERE org_id = $1 AND project_id = $2 ORDER BY 3"#,
+            r#"SELECT DISTINCT file AS "id!", project_id AS "project: _", path AS "path!"
+            FROM followed_origins WHERE org_id = $1 AND project_id = $2 ORDER BY 3"#,
             self.tx.org.0,
             project as _
         );
@@ -183,8 +183,10 @@ impl OriginStore<'_> {
         let origin = sqlx::query_as!(
             ImportedFrom,
             r#"SELECT path, removed,
-                EXISTS (SELECT FROM followed_origins f WHERE f.org_id = $1 AND f.memory_id = $3) AS "is_followed!",
-                (SELECT id FROM open_proposals p WHERE p.org_id = $1 AND p.id = o.proposal_id) AS "open_proposal: _"
+                EXISTS (SELECT FROM followed_origins f WHERE f.org_id = $1 AND f.memory_id = $3)
+                    AS "is_followed!",
+                (SELECT id FROM open_proposals p WHERE p.org_id = $1 AND p.id = o.proposal_id)
+                    AS "open_proposal: _"
             FROM origins o WHERE org_id = $1 AND project_id = $2 AND memory_id = $3"#,
             self.tx.org.0,
             project as _,
@@ -238,11 +240,14 @@ impl OriginStore<'_> {
     pub async fn groups(&mut self, ids: &[&MemoryId]) -> Result<HashMap<MemoryId, Group>> {
         let groups = sqlx::query!(
             r#"SELECT unnest(memory_ids) AS "memory!: MemoryId", file AS "file!", path AS "path!",
-                drafts AS "drafts!" FROM (
-                SELECT array_agg(memory_id) AS memory_ids, file, path, (
-                    SELECT count(*) FROM origins s JOIN live_memories m ON m.org_id = $1 AND m.id = s.memory_id
-                    WHERE s.org_id = $1 AND s.file = o.file AND m.status = 'draft'
-                ) AS drafts
+                drafts AS "drafts!"
+            FROM (
+                SELECT array_agg(memory_id) AS memory_ids, file, path,
+                    (
+                        SELECT count(*)
+                        FROM origins s JOIN live_memories m ON m.org_id = $1 AND m.id = s.memory_id
+                        WHERE s.org_id = $1 AND s.file = o.file AND m.status = 'draft'
+                    ) AS drafts
                 FROM origins o WHERE org_id = $1 AND memory_id = ANY ($2) GROUP BY file, path OFFSET 0
             ) files"#,
             self.tx.org.0,

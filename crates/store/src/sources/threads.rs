@@ -55,8 +55,8 @@ impl CommitStore<'_> {
         }
         let left = sqlx::query_scalar!(
             r#"SELECT count(DISTINCT pull_request ->> 'url') AS "count!" FROM commits
-            WHERE org_id = $1 AND project_id = $2 AND position > $3
-                AND pull_request ->> 'section' = 'thread' AND NOT flagged"#,
+            WHERE org_id = $1 AND project_id = $2 AND position > $3 AND pull_request ->> 'section' = 'thread'
+                AND NOT flagged"#,
             self.tx.org.0,
             project as _,
             read_up_to.unwrap_or(0).max(start)

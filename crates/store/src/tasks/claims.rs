@@ -41,7 +41,8 @@ impl TaskStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn renew_lease(&mut self, task: &TaskId, seconds: Option<u32>) -> Result<()> {
         let renew = sqlx::query!(
-            "UPDATE tasks SET lease_seconds = coalesce($3, lease_seconds),
+            "UPDATE tasks
+            SET lease_seconds = coalesce($3, lease_seconds),
                 lease_until = clock() + coalesce($3, lease_seconds) * interval '1 second'
             WHERE org_id = $1 AND id = $2",
             self.tx.org.0,

@@ -31,8 +31,8 @@ const SELECT_TASK: &str = "
         CASE WHEN lease_until > clock()
             THEN jsonb_build_object('member', holder_id, 'agent', holder_agent, 'until', lease_until)
         END AS holder,
-        ARRAY(SELECT id FROM memories m WHERE m.org_id = $1 AND m.id = ANY (t.memory_ids)
-            ORDER BY position) AS memories
+        ARRAY(SELECT id FROM memories m WHERE m.org_id = $1 AND m.id = ANY (t.memory_ids) ORDER BY position)
+            AS memories
     FROM tasks_now t";
 
 from_columns!(Task {
@@ -95,8 +95,8 @@ impl TaskStore<'_> {
     #[instrument(level = "debug", skip_all)]
     pub async fn dependencies_in(&mut self, plan: &PlanId) -> Result<Vec<(TaskId, Vec<TaskId>)>> {
         let edges = sqlx::query!(
-            r#"SELECT id AS "id: TaskId", depends_on AS "depends_on: Vec<TaskId>"
-            FROM tasks WHERE org_id = $1 AND plan_id = $2 ORDER BY position"#,
+            r#"SELECT id AS "id: TaskId", depends_on AS "depends_on: Vec<TaskId>" FROM tasks
+            WHERE org_id = $1 AND plan_id = $2 ORDER BY position"#,
             self.tx.org.0,
             plan as _
         );
@@ -109,7 +109,7 @@ impl TaskStore<'_> {
     pub async fn save(&mut self, plan: &Plan, task: &Task, kind: EventKind) -> Result<()> {
         let hidden = sqlx::query_scalar!(
             r#"SELECT linked AS "id!: MemoryId" FROM tasks, unnest(memory_ids) linked
-                WHERE org_id = $1 AND id = $2 AND NOT sees_memory(org_id, linked)"#,
+            WHERE org_id = $1 AND id = $2 AND NOT sees_memory(org_id, linked)"#,
             self.tx.org.0,
             task.id as _
         );
@@ -118,11 +118,10 @@ impl TaskStore<'_> {
             "INSERT INTO tasks AS t (org_id, id, plan_id, version, title, description, priority, state,
                 criteria, depends_on, memory_ids)
             VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8, $9, $10)
-            ON CONFLICT (org_id, id) DO UPDATE SET
-                (version, title, description, priority, state, criteria, depends_on, updated_at) =
-                    (t.version + 1, $4, $5, $6, $7, $8, $9, excluded.updated_at),
-                (claim_hash, holder_id, holder_agent, lease_until) = ($11, $12, $13, $14),
-                memory_ids = $10
+            ON CONFLICT (org_id, id) DO UPDATE
+            SET (version, title, description, priority, state, criteria, depends_on, updated_at) =
+                (t.version + 1, $4, $5, $6, $7, $8, $9, excluded.updated_at),
+                (claim_hash, holder_id, holder_agent, lease_until) = ($11, $12, $13, $14), memory_ids = $10
             RETURNING version",
             self.tx.org.0,
             task.id as _,
@@ -184,8 +183,9 @@ impl TaskStore<'_> {
                 (SELECT name FROM members WHERE org_id = $1 AND id = author_id) AS "author!"
             FROM (
                 SELECT * FROM task_notes WHERE org_id = $1 AND task_id = ANY ($2)
-                    ORDER BY task_id = $2[1] DESC, position DESC LIMIT $3
-            ) latest ORDER BY position"#,
+                ORDER BY task_id = $2[1] DESC, position DESC LIMIT $3
+            ) latest
+            ORDER BY position"#,
             self.tx.org.0,
             tasks as _,
             limit

@@ -24,13 +24,15 @@ use crate::{
 const SELECT_PLAN: &str = "
     SELECT id, position, version, title, goal, context, external_ref, status, project_id, created_at,
         author_id AS author,
-        greatest(updated_at, (SELECT max(updated_at) FROM tasks t WHERE t.org_id = $1
-            AND t.plan_id = p.id)) AS updated_at,
-        (SELECT slug FROM projects WHERE org_id = $1 AND id = p.project_id) AS project, (
-        SELECT coalesce(jsonb_object_agg(state_now, count), '{}') FROM (
-            SELECT state_now, count(*) FROM tasks_now t WHERE t.org_id = $1 AND t.plan_id = p.id GROUP BY 1
-        ) states
-    ) AS counts
+        greatest(updated_at, (SELECT max(updated_at) FROM tasks t WHERE t.org_id = $1 AND t.plan_id = p.id))
+            AS updated_at,
+        (SELECT slug FROM projects WHERE org_id = $1 AND id = p.project_id) AS project,
+        (
+            SELECT coalesce(jsonb_object_agg(state_now, count), '{}') FROM (
+                SELECT state_now, count(*) FROM tasks_now t WHERE t.org_id = $1 AND t.plan_id = p.id
+                GROUP BY 1
+            ) states
+        ) AS counts
     FROM plans p";
 
 from_columns!(Plan {
@@ -108,12 +110,12 @@ impl PlanStore<'_> {
         let taken = "Another plan of this project has that `external_ref`; `list_plans` finds it."
             .to_owned();
         let version = sqlx::query_scalar!(
-            "INSERT INTO plans AS p (org_id, id, version, project_id, title, goal, context, external_ref,
-                status, author_id)
+            "INSERT INTO plans AS p
+                (org_id, id, version, project_id, title, goal, context, external_ref, status, author_id)
             VALUES ($1, $2, 1, $3, $4, $5, $6, $7, $8, $9)
-            ON CONFLICT (org_id, id) DO UPDATE SET
-                (version, title, goal, context, external_ref, status, updated_at) = (p.version + 1, $4, $5,
-                    $6, $7, $8, excluded.updated_at)
+            ON CONFLICT (org_id, id) DO UPDATE
+            SET (version, title, goal, context, external_ref, status, updated_at) =
+                (p.version + 1, $4, $5, $6, $7, $8, excluded.updated_at)
             RETURNING version",
             self.tx.org.0,
             plan.id as _,
