@@ -90,7 +90,7 @@ from_columns!(Anchored {
     proposals: json
 });
 
-/// What decides whether a project's memories are listed whole, or only those that changed.
+/// What is needed to list only those of a project's memories that have changed.
 pub struct ListingFacts {
     /// The number of the org's last event.
     pub last_event: i64,

@@ -85,7 +85,7 @@ impl Sql {
     }
 }
 
-/// Which failures [`FailureStore::resolutions`] returns.
+/// Which failures `resolutions` returns.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WhichFailures {
     All,
