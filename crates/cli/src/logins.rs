@@ -121,7 +121,9 @@ pub fn has_owners_key(url: &Url) -> bool {
     owners_key(url).is_some()
 }
 
-/// Returns the server that is used when a command names none. `has_key` is for TEAMLORE_TOKEN.
+/// Returns the server that is used when a command names none: TEAMLORE_URL, the last login's, the one
+/// on this machine, or the default. With TEAMLORE_TOKEN (`has_key`) the last login is passed over, so that
+/// no `login` redirects that key. With TEAMLORE_DATA_DIR, the server in that folder comes before it.
 fn usual_url(has_key: bool) -> Result<Url> {
     if let Some(url) = setting("TEAMLORE_URL") {
         return server_url(&url).context("TEAMLORE_URL");
@@ -138,7 +140,7 @@ fn usual_url(has_key: bool) -> Result<Url> {
         return http_url(&current);
     }
     match local_access() {
-        Some((url, _)) => http_url(url.as_str()),
+        Some((url, _)) => Ok(url),
         None => http_url(DEFAULT_URL),
     }
 }
@@ -167,7 +169,8 @@ impl Server {
         Ok(Self { url, key })
     }
 
-    /// Tells one credential from another without asking the server, and without giving it away.
+    /// Tells whose an offline copy or a queued memory is, without asking the server. It is a short hash of
+    /// the credential, with a prefix so that it is no part of the hash that the server keeps.
     pub fn fingerprint(&self) -> Result<String> {
         let known = if let Some(key) = &self.key {
             key.clone()
@@ -213,7 +216,7 @@ impl Server {
             let audience = trusts::audience(url.as_str(), &org);
             return Ok(github_id_token(http_url(&address)?, &token, &audience).await?);
         }
-        let Some(login) = Logins::read()?.servers.remove(&origin) else {
+        let Some(login) = Logins::read()?.servers.get(&origin).cloned() else {
             return owners_key(url).with_context(|| {
                 format!(
                     "no key; run `teamlore login {origin}`, or set TEAMLORE_URL and TEAMLORE_TOKEN. \
@@ -232,7 +235,8 @@ impl Server {
                     Err(teamlore_client::Error::OAuth { code, .. }) if code == "invalid_grant" => {
                         bail!("your sign-in has ended; run `teamlore login {origin}`")
                     }
-                    tokens => Login { id: login.id, ..tokens?.into() },
+                    Err(error) => return Err(error.into()),
+                    Ok(tokens) => Login { id: login.id, ..tokens.into() },
                 };
             }
             Ok(stored.access_token.clone())

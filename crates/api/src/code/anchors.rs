@@ -168,7 +168,7 @@ async fn save_results(
             }
         }
         changes.tx.anchors().save_checked(&checked).await?;
-        reported.arrived.extend(changes.tx.anchors().release_from_branch(&holding).await?);
+        reported.arrived.extend(changes.tx.branches().release(&holding).await?);
     }
     Ok(reported)
 }

@@ -199,7 +199,7 @@ async fn store_in(
         proposals.push(propose_supersession(cx, tx, old, &memory, justification).await?);
     }
     let file = match input.file {
-        Some(wish) => new_file::file_for(cx, tx, &memory, wish, &input.supersedes).await?,
+        Some(wish) => new_file::assign_file(cx, tx, &memory, wish, &input.supersedes).await?,
         None => None,
     };
     if !cx.actor.can(Scope::Read) {

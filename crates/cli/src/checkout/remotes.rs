@@ -16,7 +16,8 @@ fn behind_ssh_alias(url: &str, remote: &Remote) -> Option<Remote> {
     let alias = host(remote);
     let file = dirs::home_dir()?.join(".ssh/config");
     let config = std::fs::read_to_string(&file).ok()?.to_lowercase();
-    // Asking ssh takes a while, so only a host that may be an alias is asked about.
+    // Asking ssh takes a while, so only a host that may be an alias is asked about. One such as
+    // `github.com-work` may match a wildcard, and so not be spelt out in the file.
     let may_be_an_alias = config.contains(alias)
         || config.contains("include")
         || !alias.contains('.')
@@ -59,19 +60,25 @@ pub fn of(folder: &Path) -> Vec<Remote> {
             None
         };
         let rewritten = rewritten.as_deref().unwrap_or(url).trim();
-        let mut names = Vec::new();
-        for url in [url, rewritten].into_iter().dedup() {
-            // A folder on this machine names nothing that teammates share.
-            if !url.contains(':') {
-                continue;
-            }
-            let Ok(remote) = url.parse() else { continue };
-            names.extend(behind_ssh_alias(url, &remote));
-            names.push(remote);
-        }
-        // `insteadOf` may lead from the real name to a mirror, or from a short name to the real one.
-        names.sort_by_key(|remote| !host(remote).contains('.'));
-        remotes.extend(names);
+        remotes.extend(addresses_of(url, rewritten));
     }
     remotes.into_iter().unique_by(|remote| remote.as_ref().to_owned()).collect()
+}
+
+/// Returns the addresses of one remote, from its URL as written and as `insteadOf` rewrites it.
+fn addresses_of(url: &str, rewritten: &str) -> Vec<Remote> {
+    let mut addresses = Vec::new();
+    for url in [url, rewritten].into_iter().dedup() {
+        // A folder on this machine names nothing that teammates share.
+        if !url.contains(':') {
+            continue;
+        }
+        let Ok(remote) = url.parse() else { continue };
+        addresses.extend(behind_ssh_alias(url, &remote));
+        addresses.push(remote);
+    }
+    // `insteadOf` may lead from the real name to a mirror, or from a short name to the real one.
+    // So hosts with a dot go first, and otherwise the order is kept.
+    addresses.sort_by_key(|remote| !host(remote).contains('.'));
+    addresses
 }

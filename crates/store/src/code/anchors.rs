@@ -7,9 +7,9 @@ use teamlore_core::{
     Result,
     activity::events::EventKind,
     code::anchors::Anchored,
-    id::{MemoryId, ProjectId, ProposalId},
+    id::{MemoryId, ProjectId},
     limits,
-    memories::{Anchor, Filter, ProjectScope, Stale, changes::ProposalStatus},
+    memories::{Anchor, Filter, ProjectScope, Stale},
     page::{Page, PageRequest},
 };
 use tracing::instrument;
@@ -60,7 +60,8 @@ pub enum Listed<'a> {
 
 impl Sql {
     /// Adds a condition: the memory may be about one of `paths`. It errs towards yes, since a glob or a
-    /// Windows path may cover any file.
+    /// Windows path may cover any file. The first `strpos` on anchors finds a folder that holds the changed
+    /// file, and the second an anchor that is longer than the path, such as `src/a.rs#name`.
     fn is_about(&mut self, paths: &[String]) -> &mut Self {
         if paths.is_empty() {
             return self.push("false");
@@ -101,6 +102,8 @@ pub struct ListingFacts {
 subject!(AnchorStore, OrgTx::anchors);
 
 impl AnchorStore<'_> {
+    /// Lists the live memories that have an anchor or a `warn_on`, or whose text may mention a path.
+    /// Each comes with its file, the anchors that a report has seen, and its open proposals.
     #[instrument(level = "debug", skip_all)]
     pub async fn memories_in(
         &mut self,
@@ -199,6 +202,7 @@ impl AnchorStore<'_> {
         Ok(())
     }
 
+    /// Answers both in one round trip.
     #[instrument(level = "debug", skip_all)]
     pub async fn listing_facts(&mut self, project: &ProjectId) -> Result<ListingFacts> {
         let found = sqlx::query!(
@@ -213,7 +217,8 @@ impl AnchorStore<'_> {
         Ok(ListingFacts { last_event: found.event, is_large: found.is_large })
     }
 
-    /// An anchor that stays broken keeps the commit that broke it.
+    /// An anchor that stays broken keeps the commit that broke it. The lines in its quote's place, `now`,
+    /// are kept only while the quote is missing. An anchor that held and still holds is not written again.
     #[instrument(level = "debug", skip_all)]
     pub async fn save_checked(&mut self, checked_anchors: &[CheckedAnchor]) -> Result<()> {
         let save = sqlx::query!(
@@ -233,46 +238,6 @@ impl AnchorStore<'_> {
     }
 
     #[instrument(level = "debug", skip_all)]
-    pub async fn confirmed_on_other_branches(
-        &mut self,
-        project: &ProjectId,
-        branch: Option<&str>,
-    ) -> Result<Vec<MemoryId>> {
-        let ids = sqlx::query_scalar!(
-            r#"SELECT id AS "id: MemoryId" FROM memories
-            WHERE org_id = $1 AND project_id = $2 AND branch_only AND status = 'confirmed'
-                AND branch IS DISTINCT FROM $3"#,
-            self.tx.org.0,
-            project as _,
-            branch
-        );
-        Ok(ids.fetch_all(self.tx.db()).await?)
-    }
-
-    /// Makes these memories everyone's, and returns those that held only on their branch until now.
-    #[instrument(level = "debug", skip_all)]
-    pub async fn release_from_branch(&mut self, ids: &[MemoryId]) -> Result<Vec<MemoryId>> {
-        let released = sqlx::query_scalar!(
-            r#"UPDATE memories SET branch_only = false
-            WHERE org_id = $1 AND id = ANY ($2) AND branch_only RETURNING id AS "id: MemoryId""#,
-            self.tx.org.0,
-            ids as _
-        );
-        let released = released.fetch_all(self.tx.db()).await?;
-        let questions = sqlx::query_scalar!(
-            r#"SELECT id AS "id!: ProposalId" FROM open_proposals
-            WHERE org_id = $1 AND author_id IS NULL AND action = 'deprecate' AND memory_ids <@ $2"#,
-            self.tx.org.0,
-            released as _
-        );
-        // The curator has asked whether to retire some of them for not being merged.
-        for id in questions.fetch_all(self.tx.db()).await? {
-            self.tx.proposals().close(&id, ProposalStatus::Withdrawn, None).await?;
-        }
-        Ok(released)
-    }
-
-    #[instrument(level = "debug", skip_all)]
     pub async fn stale_in(&mut self, project: &ProjectId) -> Result<Vec<MemoryId>> {
         let stale = sqlx::query_scalar!(
             r#"SELECT id AS "id!: MemoryId" FROM live_memories
@@ -287,9 +252,7 @@ impl AnchorStore<'_> {
 
     #[instrument(level = "debug", skip_all)]
     pub async fn record_staleness(&mut self, ids: &[MemoryId], kind: EventKind) -> Result<()> {
-        // An event holds no text.
-        let max_chars = 0;
-        let memories = self.tx.memories().by_id(&Vec::from_iter(ids), max_chars).await?;
+        let memories = self.tx.memories().by_id(&Vec::from_iter(ids), limits::NO_CONTENT).await?;
         for memory in ids.iter().filter_map(|id| memories.get(id)) {
             self.tx.events.push(NewEvent::about(kind, memory));
         }

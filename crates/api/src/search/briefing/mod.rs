@@ -364,7 +364,7 @@ impl OfferBuilder {
     async fn on_other_branches(&mut self, task: &Task<'_>, filter: &Filter) -> Result<()> {
         let Some(project) = self.offer.project.clone() else { return Ok(()) };
         let branch = filter.branch.as_deref();
-        let ids = self.tx.anchors().confirmed_on_other_branches(&project, branch).await?;
+        let ids = self.tx.branches().confirmed_on_others(&project, branch).await?;
         if ids.is_empty() {
             return Ok(());
         }

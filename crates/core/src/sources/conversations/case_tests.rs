@@ -35,7 +35,15 @@ fn an_accepted_recap_stands_for_all_that_was_said_on_its_subject() {
         kept(&format!("{order}\nAssistant: {RECAP} Shall I write it?\nUser: Yes, exactly.")),
         [RECAP]
     );
-    assert!(kept(&format!("Assistant: {RECAP}\nUser: Yes, but make it 30.")).is_empty());
+    assert_eq!(kept(&format!("Assistant: {RECAP}\nUser: Right. Go on.")), [RECAP]);
+    for reply in [
+        "Yes, but make it 30.",
+        "That's the wrong rule.",
+        "Correct the size to 30.",
+        "Right now it fails.",
+    ] {
+        assert!(kept(&format!("Assistant: {RECAP}\nUser: {reply}")).is_empty(), "{reply}");
+    }
 
     let told = "User: Bill overage in blocks of 50 units, rounded up, with the first 25 free.";
     assert_eq!(kept(&format!("{told}\nAssistant: {RECAP}")), [RECAP]);
@@ -50,6 +58,7 @@ fn narration_guesses_small_talk_and_what_was_taken_back_are_left() {
         "User: why is the export slow?\nAssistant: The root cause is a missing index on the orders table.\n\
          User: No, that is wrong, the index is there.\nAssistant: You are right, sorry.",
         "User: Always pin the docker base image.\nAssistant: Will do.\nUser: Scratch that, we rebuild nightly.",
+        "User: Always pin the docker base image.\n\nScratch that.",
         "User: Maybe we should never cache the session token.",
         "User: Morning! We always go for noodles on Fridays, because the place next door is cheap.",
         "User: ## Operating constraints\n\nNever modify any files in the repository.",

@@ -57,6 +57,7 @@ static STANDING: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
         (
             Kind::Convention,
             any_of(&[
+                // The verb must be an order, so it ends in no `d` or `s`, as "never used" and "always fails" do.
                 r"^(please |you (should|must) )?(always|never) (\w*[^ds\W]|\w*ss|add|build|send|read|load) ",
                 r"\bwe (always|never|(should|must) (always|never))\b|^we (only|don't|do not) (use|allow|support|store|commit|deploy|run|put)\b",
                 r"\b(must|should) (always|never)\b|\b(don't|do not) ever\b",
@@ -100,11 +101,17 @@ static RECAP: LazyLock<Regex> = LazyLock::new(|| {
 
 static ACCEPTS: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
-        r"^\W*(yes|yep|yeah|right|correct|exactly|precisely|agreed|confirmed|perfect|that('s| is) (it|right|correct|the|exactly))\b",
+        r"^\W*(yes|yep|yeah|exactly|precisely|agreed|confirmed|perfect|that('s| is) (it|right|correct|the|exactly))\b",
+        // These accept only when they stand alone, unlike in "Right now it fails" and "Correct the timeout".
+        r"^\W*(right|correct) *([^\w ]|$)",
     ])
 });
-static OBJECTS: LazyLock<Regex> =
-    LazyLock::new(|| any_of(&[r"\b(but|except|however|although|one (correction|change|thing))\b"]));
+static RAISES_OBJECTION: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[
+        r"\b(but|except|however|although|one (correction|change|thing))\b",
+        r"^\W*that('s| is) (the|exactly)( the)? (wrong|opposite|backwards)\b",
+    ])
+});
 static TAKES_BACK: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"\b(scratch that|(forget|ignore|disregard) (that|what i)|never ?mind|take (that|it) back|changed my mind|i was wrong|on second thought)\b|^\W*actually,? (no|wait)\b",
@@ -119,6 +126,10 @@ const ONE_SUBJECT: f32 = 0.5;
 const MIN_SHARED_TERMS: usize = 3;
 const MIN_ORDER_WORDS: usize = 4;
 const MIN_RECAP_WORDS: usize = 12;
+/// A new lesson is compared with this many of the latest, which bounds the work in a long conversation.
+const COMPARED_LESSONS: usize = 200;
+/// The share of a closing recap's terms that the user must have used.
+const IN_USERS_WORDS: f32 = 0.5;
 /// A closing recap is compared with this many of the user's latest messages.
 const COMPARED_MESSAGES: usize = 10;
 
@@ -172,6 +183,7 @@ fn recap(message: &str) -> Option<String> {
         text.truncate(text.rfind(sentence.as_str()).unwrap_or(text.len()));
     }
     let sentences = paragraphs(&text).concat();
+    // A colon that leads into a list is no narration here, as one that ends the message is.
     let is_settled = !sentences.is_empty()
         && sentences.iter().all(|sentence| is_lasting(sentence.trim_end_matches(':')));
     if !is_settled || text.len() > limits::NOTE_CHARS || text.split(' ').count() < MIN_RECAP_WORDS {
@@ -189,7 +201,12 @@ fn is_in_users_words(recap: &str, messages: &[Message]) -> bool {
         .take(COMPARED_MESSAGES);
     let theirs = Terms::of(&Vec::from_iter(latest.map(Message::own_words)).join("\n")).0;
     let terms = Terms::of(recap).0;
-    2 * terms.keys().filter(|term| theirs.contains_key(*term)).count() >= terms.len()
+    let shared = terms.keys().filter(|term| theirs.contains_key(*term)).count();
+    shared as f32 >= IN_USERS_WORDS * terms.len() as f32
+}
+
+fn opens_by_taking_back(sentences: &[String]) -> bool {
+    sentences.first().is_some_and(|sentence| TAKES_BACK.is_match(sentence))
 }
 
 fn is_pasted(words: &str) -> bool {
@@ -222,8 +239,8 @@ impl Findings<'_> {
             let shared = theirs.keys().filter(|term| terms.contains_key(*term)).count();
             shared >= MIN_SHARED_TERMS && shared as f32 > ONE_SUBJECT * theirs.len() as f32
         };
-        let recent = self.lessons.len().saturating_sub(limits::LIST_ITEMS);
-        for old in self.lessons.extract_if(recent.., is_on_subject) {
+        let first_compared = self.lessons.len().saturating_sub(COMPARED_LESSONS);
+        for old in self.lessons.extract_if(first_compared.., is_on_subject) {
             self.dropped.push(Dropped::new(&old.content, DropReason::Duplicate, old.message));
         }
         self.lessons.push(lesson);
@@ -270,6 +287,7 @@ pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> 
         if message.role() == Role::System {
             continue;
         }
+        // Of a tool's message, these are only what the user typed beside the output.
         let words = message.own_words().replace('’', "'");
         if words.is_empty() {
             continue;
@@ -283,13 +301,13 @@ pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> 
         }
 
         let paragraphs = paragraphs(&words);
-        let opening =
-            paragraphs.first().and_then(|sentences| sentences.first()).map_or("", String::as_str);
-        if TAKES_BACK.is_match(opening) {
+        if paragraphs.first().is_some_and(|sentences| opens_by_taking_back(sentences)) {
             findings.take_back_since(last_users_number);
         }
         if let Some(answer) = last_answer.take() {
-            findings.read_answer(answer, |_| ACCEPTS.is_match(&words) && !OBJECTS.is_match(&words));
+            findings.read_answer(answer, |_| {
+                ACCEPTS.is_match(&words) && !RAISES_OBJECTION.is_match(&words)
+            });
         }
         last_users_number = number;
 
@@ -298,6 +316,9 @@ pub fn lessons(messages: &[Message], dropped: &mut Vec<Dropped>) -> Vec<Lesson> 
             continue;
         }
         for sentences in &paragraphs {
+            if opens_by_taking_back(sentences) {
+                findings.take_back_since(number);
+            }
             findings.read_users_paragraph(sentences, number);
         }
     }
