@@ -6,13 +6,6 @@ use teamlore_core::memories::Status;
 
 use crate::segment::{IndexedPassage, Segment};
 
-/// One memory's passages take at most one in this many places, so that a long document does not hide the rest.
-const MAX_PER_MEMORY_ONE_IN: usize = 6;
-/// The list has a confirmed memory for one in this many places, so that a crowd of drafts does not hide them.
-const MIN_CONFIRMED_ONE_IN: usize = 6;
-/// The list has a different memory for one in this many places, since a few long documents could take them all.
-const MIN_MEMORIES_ONE_IN: usize = 2;
-
 /// A passage that a scan has scored.
 #[derive(Clone, Copy)]
 pub(crate) struct Offer<'a> {
@@ -60,13 +53,16 @@ impl Quotas {
     fn for_passages(passages: usize) -> Self {
         Self {
             passages,
-            max_passages_per_memory: passages.div_ceil(MAX_PER_MEMORY_ONE_IN),
-            min_memories: passages / MIN_MEMORIES_ONE_IN,
-            min_confirmed_memories: passages.div_ceil(MIN_CONFIRMED_ONE_IN),
+            // A sixth, so that one long document does not hide the rest.
+            max_passages_per_memory: passages.div_ceil(6),
+            // Half as many as passages, since a few long documents could fill the list.
+            min_memories: passages / 2,
+            // A sixth as many, so that a crowd of drafts does not hide them.
+            min_confirmed_memories: passages.div_ceil(6),
         }
     }
 
-    /// A full list takes only confirmed memories, and only until it has enough of those.
+    /// Whether a list has enough passages, and enough different memories.
     fn is_full(self, passages: usize, memories: usize) -> bool {
         passages >= self.passages && memories >= self.min_memories
     }
@@ -98,6 +94,7 @@ impl<'a> Best<'a> {
         if has_confirmed { self.confirmed_floor } else { self.draft_floor }
     }
 
+    /// The caller has already skipped scores below [`Self::floor`].
     #[inline]
     pub fn offer(&mut self, offer: Offer<'a>) {
         if offer.score >= self.draft_floor || offer.is_confirmed() {
@@ -121,6 +118,7 @@ impl<'a> Best<'a> {
             let was_full = quotas.is_full(kept_passages, kept_by_memory.len());
             let kept_of_memory = kept_by_memory.get(&memory).copied().unwrap_or(0);
             let is_new_memory = kept_of_memory == 0;
+            // A full list takes only confirmed memories, and only until it has enough of those.
             let has_room = if is_new_memory {
                 !was_full || (is_confirmed && confirmed_memories < quotas.min_confirmed_memories)
             } else {

@@ -116,9 +116,9 @@ pub(crate) async fn report(cx: Context, input: ReportAnchors) -> Result<Reported
     let stale_now = tx.anchors().stale_in(&project).await?;
     reported.became_stale = difference(&stale_now, &stale_before);
     reported.recovered = difference(&stale_before, &stale_now);
-    tx.anchors().record_staleness(&reported.became_stale, EventKind::MemoryStale).await?;
-    tx.anchors().record_staleness(&reported.recovered, EventKind::MemoryRecovered).await?;
-    tx.anchors().record_staleness(&reported.arrived, EventKind::MemoryArrived).await?;
+    tx.anchors().record_events(&reported.became_stale, EventKind::MemoryStale).await?;
+    tx.anchors().record_events(&reported.recovered, EventKind::MemoryRecovered).await?;
+    tx.anchors().record_events(&reported.arrived, EventKind::MemoryArrived).await?;
     changes.commit().await?;
     Ok(reported)
 }

@@ -100,15 +100,16 @@ impl Database {
         }
     }
 
-    /// Writes new keys to the data folder if replacing the org `default` has made the old ones
-    /// useless. Returns whether it did.
+    /// Writes new keys to the data folder if a restore or an import over the org `default` has made
+    /// the old ones useless. Returns whether it did.
     pub(super) async fn renew_local_keys(&self) -> Result<bool> {
         let slug = DEFAULT_ORG.parse()?;
         let needs_keys = match self.accepts_owner_key().await? {
             Some(is_accepted) => !is_accepted,
+            // A folder with no key file gets keys only if it holds the managed database.
             None => self.folders.has_database(),
         };
-        if !needs_keys || orgs::org(&self.store, &slug).await.is_err() {
+        if !needs_keys || orgs::find(&self.store, &slug).await?.is_none() {
             return Ok(false);
         }
         self.replace_local_keys(&slug).await?;

@@ -94,7 +94,8 @@ impl EventStore<'_> {
         let events: Vec<Event> = sql.fetch_all(self.tx).await?;
         if events.is_empty()
             && !wanted.newest_first
-            && page_request.after > Some(self.last_seq().await?)
+            && let Some(cursor) = page_request.after
+            && cursor > self.last_seq().await?
         {
             return Err(Error::invalid_state(
                 "`cursor` is past the end of the log, so it is from before a restore or from another server. Start again without it.",

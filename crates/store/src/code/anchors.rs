@@ -24,8 +24,8 @@ use crate::{
     },
 };
 
-/// How much of a memory's text is searched for something that looks like a path.
-const CHARS_SEARCHED_FOR_PATHS: usize = 20_000;
+/// How much of a memory's text is listed, and searched for something that looks like a path.
+const LISTED_CHARS: usize = limits::CONTENT_CHARS;
 
 /// An anchor as a report found it.
 #[derive(Serialize)]
@@ -42,7 +42,7 @@ pub struct CheckedAnchor {
 pub struct CheckedCommit {
     pub commit: String,
     pub committed_at: DateTime<Utc>,
-    /// The last event whose memory it took into account, if it tested every anchor.
+    /// The org's last event when the report fetched its list. `None` unless it tested every anchor.
     pub checked_event: Option<i64>,
 }
 
@@ -103,7 +103,8 @@ subject!(AnchorStore, OrgTx::anchors);
 
 impl AnchorStore<'_> {
     /// Lists the live memories that have an anchor or a `warn_on`, or whose text may mention a path.
-    /// Each comes with its file, the anchors that a report has seen, and its open proposals.
+    /// Each comes with its file, the anchors that a report has seen, and its open proposals. Its file is
+    /// the reported one, unless that was deleted and so has no blob, or else the one that was written for it.
     #[instrument(level = "debug", skip_all)]
     pub async fn memories_in(
         &mut self,
@@ -114,7 +115,7 @@ impl AnchorStore<'_> {
         let mut sql = Sql::new(
             self.tx.org,
             format!(
-                r"SELECT m.id, m.position, status, visibility, kind, title, substr(content, 1, {}) AS content,
+                r"SELECT m.id, m.position, status, visibility, kind, title, substr(content, 1, {LISTED_CHARS}) AS content,
                     anchors, warn_on,
                     coalesce(
                         (SELECT min(path) FROM reported_files f
@@ -133,8 +134,7 @@ impl AnchorStore<'_> {
                         )) AS list
                     FROM open_proposals p, json_array_elements(p.steps) step WHERE p.org_id = $1
                     GROUP BY 1
-                ) proposed USING (id)",
-                limits::CONTENT_CHARS
+                ) proposed USING (id)"
             ),
         );
         sql.where_memories(&Filter {
@@ -145,7 +145,7 @@ impl AnchorStore<'_> {
         sql.push(format_args!(
             r" AND (anchors <> '[]' OR warn_on IS NOT NULL
                 OR kind NOT IN ('snippet', 'skill')
-                    AND substr(content, 1, {CHARS_SEARCHED_FOR_PATHS}) ~ '[./]\w')"
+                    AND substr(content, 1, {LISTED_CHARS}) ~ '[./]\w')"
         ));
         match listed {
             Listed::All => &mut sql,
@@ -250,8 +250,9 @@ impl AnchorStore<'_> {
         Ok(stale.fetch_all(self.tx.db()).await?)
     }
 
+    /// Records an event of `kind` for each of these memories.
     #[instrument(level = "debug", skip_all)]
-    pub async fn record_staleness(&mut self, ids: &[MemoryId], kind: EventKind) -> Result<()> {
+    pub async fn record_events(&mut self, ids: &[MemoryId], kind: EventKind) -> Result<()> {
         let memories = self.tx.memories().by_id(&Vec::from_iter(ids), limits::NO_CONTENT).await?;
         for memory in ids.iter().filter_map(|id| memories.get(id)) {
             self.tx.events.push(NewEvent::about(kind, memory));

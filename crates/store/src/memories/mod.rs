@@ -95,7 +95,11 @@ pub(crate) fn select_state(max_chars: usize, at: &str) -> String {
     )
 }
 
-/// Begins `SELECT … FROM {table} m`, with each `content` cut to `max_chars`.
+/// Begins `SELECT … FROM {table} m`, with each `content` cut to `max_chars`. The table
+/// `tx.tables().memories` follows `look_back`, and "memories" is always the present.
+///
+/// `stale` is the first anchor that broke and that the memory still has, or else its outdated import. One
+/// that broke after the time that is read does not count. A supersession names one memory, the old one.
 pub(crate) fn select_memories(org: OrgId, table: &str, max_chars: usize) -> Sql {
     let state = select_state(max_chars, "clock()");
     let tier = tier();

@@ -143,7 +143,7 @@ pub(crate) async fn verify(
         return Ok(None);
     }
 
-    // Unlike going on in this transaction, a new one counts against the org's share of connections.
+    // The org is now known. A new transaction makes the rest count against its share of connections.
     drop(tx);
     let mut tx = app.begin(claims.org).await?;
     let Some(mut actor) = tx.keys().actor(&claims.credential).await? else { return Ok(None) };
@@ -151,6 +151,7 @@ pub(crate) async fn verify(
     if claims.narrowed {
         actor.narrow();
     }
-    let resource = Resource::named(&claims.aud, &app.settings).unwrap_or(resource);
-    Ok(Some((actor, Bounds { resource, expires_at })))
+    // A token for `All` keeps that reach when it is used at `/mcp`.
+    let Some(reach) = Resource::named(&claims.aud, &app.settings) else { return Ok(None) };
+    Ok(Some((actor, Bounds { resource: reach, expires_at })))
 }
