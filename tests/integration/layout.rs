@@ -50,7 +50,7 @@ fn product_code(file: &Path) -> String {
 
 #[test]
 fn the_folders_of_each_crate_import_each_other_in_no_circle() {
-    for name in ["core", "store", "api", "cli"] {
+    for name in ["core", "store", "api", "console", "cli"] {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates").join(name).join("src");
         let entries =
             Vec::from_iter(fs::read_dir(&root).unwrap().map(|entry| entry.unwrap().path()));

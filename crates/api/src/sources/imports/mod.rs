@@ -3,6 +3,7 @@
 mod applying;
 mod entries;
 mod export;
+mod walking;
 
 use std::time::{Duration, Instant};
 
